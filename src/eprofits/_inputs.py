@@ -1,0 +1,230 @@
+"""Validation at the public boundary. Private functions trust what leaves this module."""
+
+import math
+import numbers
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Bools: TypeAlias = NDArray[np.bool_]
+Rows: TypeAlias = NDArray[np.intp]
+# One number for all rows, or one for each.
+Values: TypeAlias = float | Floats
+
+
+class InputError(ValueError):
+    """A mistake in the data or the settings. The message names the cause and the remedy."""
+
+    # Messages write an argument as `name=`, which the command line shows as --name.
+
+
+class DataWarning(UserWarning):
+    """The work goes on, but something in the data bears on how far to trust the result."""
+
+
+def listing(values: Iterable[object], most: int = 12) -> str:
+    """Quote values for a message, cutting a long list short."""
+    quoted = [repr(value)[:80] for value in values]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun: '1 row', '1,200 rows'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """Build the error for a name that does not exist, suggesting the nearest one."""
+    from difflib import get_close_matches
+
+    folded = {str(each).casefold(): each for each in known}
+    close = get_close_matches(str(name).casefold(), folded, n=1)
+    hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
+    choices = f"Choose from {listing(folded.values(), 40)}." if folded else "There are none."
+    return InputError(f"Unknown {kind} {name!r}.{hint} {choices}")
+
+
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise unknown(f"`{name}=`", value, choices)
+    return value
+
+
+def number(name: str, value: Any, lower: float = -math.inf, upper: float = math.inf) -> float:
+    """Return one finite number within inclusive bounds."""
+    if not isinstance(value, float | int | numbers.Real) or not math.isfinite(value):
+        raise InputError(f"`{name}=` must be one finite number, not {value!r}.")
+    if not lower <= value <= upper:
+        hint = " Write a share as a fraction: 30% is 0.3." if upper == 1 < value else ""
+        raise InputError(f"`{name}=` must be {_span(lower, upper)}, not {value:g}.{hint}")
+    return float(value)
+
+
+def whole_number(name: str, value: Any, lower: float, upper: float = math.inf) -> int:
+    if not isinstance(value, numbers.Integral) or not lower <= int(value) <= upper:
+        raise InputError(f"`{name}=` must be a whole number, {_span(lower, upper)}, not {value!r}.")
+    return int(value)
+
+
+def _span(lower: float, upper: float) -> str:
+    if upper == math.inf:
+        return f"at least {lower:.10g}"
+    if lower == -math.inf:
+        return f"at most {upper:.10g}"
+    return f"between {lower:.10g} and {upper:.10g}"
+
+
+def same_rows(arrays: Mapping[str, Any]) -> None:
+    """Refuse pandas objects whose indexes disagree: pairing them by position would mix rows."""
+    first = None
+    for name, values in arrays.items():
+        index = getattr(values, "index", None)
+        if index is None or not hasattr(index, "equals"):
+            continue
+        if first is None:
+            first = name, index
+        elif len(index) == len(first[1]) and not index.equals(first[1]):
+            raise InputError(
+                f"The pandas indexes of {first[0]} and {name} disagree, so their rows may not "
+                "match. Reindex one by the other, or pass .to_numpy() to pair them by position."
+            )
+
+
+def _vector(name: str, values: Any, length: int | None) -> NDArray[Any]:
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        raise InputError(f"{name} has masked values. Drop or fill those rows.")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} must hold one value for each row.") from error
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        two = array.ndim == 2 and array.shape[1] == 2
+        hint = " For predict_proba, pass the positive class's column: [:, 1]." if two else ""
+        raise InputError(f"{name} must hold one value for each row, not shape {array.shape}.{hint}")
+    if not len(array):
+        raise InputError(f"{name} is empty. Pass at least one row.")
+    if length is not None and len(array) != length:
+        raise InputError(
+            f"{name} has length {len(array):,}, but there are {counted(length, 'row')}. "
+            "Pass one value for each row."
+        )
+    return array
+
+
+def as_numbers(
+    name: str,
+    values: Any,
+    length: int | None = None,
+    lower: float = -math.inf,
+    upper: float = math.inf,
+    remedy: str = "Correct or drop those rows.",
+) -> Floats:
+    """Return a vector of finite floats within inclusive bounds."""
+    array = _vector(name, values, length)
+    try:
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"it has type {array.dtype}")
+        floats = np.ascontiguousarray(array, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers, with none missing ({error}).") from error
+    least, most = floats.min(), floats.max()
+    if not (math.isfinite(least) and math.isfinite(most)):
+        bad = np.flatnonzero(~np.isfinite(floats))
+        raise InputError(
+            f"{name} is NaN or infinite in {counted(len(bad), 'row')}, first at position "
+            f"{bad[0]}. Drop or fill those rows."
+        )
+    if least < lower or most > upper:
+        bad = np.flatnonzero((floats < lower) | (floats > upper))
+        fault = "negative" if (lower, upper) == (0, math.inf) else "outside that range"
+        raise InputError(
+            f"{name} must be {_span(lower, upper)}, but is {fault} in {counted(len(bad), 'row')}, "
+            f"such as {floats[bad[0]]:g}. {remedy}"
+        )
+    return floats
+
+
+def as_probabilities(name: str, values: Any, length: int | None = None) -> Floats:
+    remedy = "Probabilities in [0, 1] are needed: divide percentages by 100; calibrate raw scores."
+    return as_numbers(name, values, length, 0, 1, remedy)
+
+
+def as_values(
+    name: str, values: Any, length: int, lower: float = -math.inf, upper: float = math.inf
+) -> Values:
+    """Return a parameter that is one number for all rows, or one for each."""
+    if isinstance(values, float | int | numbers.Real | str | None):
+        return number(name, values, lower, upper)
+    if np.size(values) == 1:
+        return float(as_numbers(name, np.ravel(values), 1, lower, upper)[0])
+    return as_numbers(name, values, length, lower, upper)
+
+
+def as_labels(
+    values: Any, pos_label: object = None, length: int | None = None, name: str = "y_true"
+) -> Bools:
+    """Return True for the event. Labels other than 0/1 and booleans need ``pos_label``."""
+    array = _vector(name, values, length)
+    if pos_label is None and array.dtype.kind == "b":
+        return array
+    if pos_label is None and array.dtype.kind in "iuf":
+        events: Bools = array == 1
+        if np.count_nonzero(events) == np.count_nonzero(array):
+            return events
+    classes = list(dict.fromkeys(array.tolist()))
+    # NaN is the one value unequal to itself, and pandas' NA does not even answer.
+    if any(each is None or (each == each) is not True for each in classes):
+        raise InputError(f"{name} has missing values (NaN). Drop the rows that have no label.")
+    if len(classes) > 2:
+        raise InputError(f"{name} must have two classes, but holds {listing(classes)}. Recode it.")
+    if pos_label is None and not set(classes) <= {0, 1}:
+        raise InputError(
+            f"{name} holds {listing(classes)}. Use 0/1 or booleans, or name the positive class "
+            "with `pos_label=`."
+        )
+    if pos_label is not None and pos_label not in classes and len(classes) == 2:
+        raise unknown("`pos_label=`", pos_label, classes)
+    return np.asarray(array == (1 if pos_label is None else pos_label), dtype=np.bool_)
+
+
+def both_classes(y: Bools, name: str = "y_true") -> None:
+    if y.all() or not y.any():
+        raise InputError(
+            f"{name} has one class only: {'every' if y[0] else 'no'} row is positive (a churner). "
+            "Pass rows of both classes."
+        )
+
+
+def column(frame: Any, name: str) -> Any:
+    """Return a column of any eager data frame, as that library's series."""
+    import narwhals as nw
+
+    table = nw.from_native(frame, eager_only=True, pass_through=True)
+    if not isinstance(table, nw.DataFrame):
+        raise InputError(
+            f"Column {name!r} is read from X, so X must be a pandas or Polars data frame, "
+            f"not {type(frame).__name__}."
+        )
+    if name not in table.columns:
+        raise unknown("column", name, table.columns)
+    return table.get_column(name).to_native()
+
+
+def frame_like(columns: Mapping[str, Any], *sources: Any, same_index: bool = False) -> Any:
+    """Build a frame in the library of the first source that has one, or else in Polars."""
+    import narwhals as nw
+
+    for source in sources:
+        like = nw.from_native(source, allow_series=True, pass_through=True)
+        if isinstance(like, nw.DataFrame | nw.Series):
+            frame: Any = nw.from_dict(dict(columns), backend=like.implementation).to_native()
+            if same_index and like.implementation.is_pandas_like():
+                frame.index = source.index
+            return frame
+    return nw.from_dict(dict(columns), backend="polars").to_native()
