@@ -1,0 +1,197 @@
+"""Find the header and the customers among the rows that people put around them."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import median_high
+
+import polars as pl
+
+from eprofits._inputs import InputError, counted, listing
+from eprofits.tables._cells import Places, fold, readings, trimmed
+
+# Commas also occur inside numbers and prose, so each counts for less.
+_SEPARATORS = {",": 0.5, ";": 1.0, "\t": 1.0, "|": 1.0}
+_SUMMARY = re.compile(r"(grand |sub ?)?(totals?|sum|summe|gesamt|totaal|totale|average|mean)\b")
+_SAMPLE = 100
+
+
+def split(text: str, notes: list[str]) -> tuple[list[str], pl.DataFrame, Places, str]:
+    """Split text without NULs into header, cells, line numbers and separator."""
+    lines = text.removesuffix("\n").split("\n")
+    declared = re.fullmatch(r'"?sep=([^"])"?[,;\t|]*', lines[0], re.IGNORECASE)
+    skip = 1 if declared else 0
+    separator = declared[1] if declared else _separator(lines)
+    rows = pl.DataFrame(
+        _records(lines, separator, skip), {"line": pl.Int64, "row": pl.String}, orient="row"
+    )
+    filled = rows.filter(pl.col("row").str.contains(r"[^\s\x00]"))
+    if filled.is_empty():
+        raise InputError("The file is empty. It needs a header and one row for each customer.")
+    _note_empty(len(rows) - len(filled), notes)
+    top = [row.split("\0") for row in filled["row"].head(_SAMPLE)]
+    start = _header_row(top)
+    if start:
+        notes.append(f"Skipped {counted(start, 'row')} above the header.")
+    header, body = top[start], filled[start + 1 :]
+    widths = body["row"].str.count_matches("\0", literal=True) + 1
+    named = max(at + 1 for at, name in enumerate(header) if name.strip() or not at)
+    # Rows may differ from the header by trailing separators, but only if they all do.
+    width = len(header) if len(header) in widths or body.is_empty() else max(named, widths[0])
+    ragged = widths != width
+    if ragged.any() and _SUMMARY.match(fold(body["row"][-1])) and widths[-1] < width:
+        notes.append(f"Dropped 1 row of totals (line {body['line'][-1]}).")
+        body, ragged = body[:-1], ragged[:-1]
+    places = Places("line", body["line"])
+    if ragged.any():
+        at = ragged.arg_true()[0]
+        raise InputError(
+            f"The header has {counted(len(header), 'cell')}, but {places.first(ragged)} has "
+            f"{widths[at]:,} ({counted(int(ragged.sum()), 'such row')} in all). Give each row one "
+            f"cell for each column, and put quotes around cells that contain {separator!r}."
+        )
+    cells = body["row"].str.split_exact("\0", width - 1).struct.unnest()
+    return (header + [""] * width)[:width], cells, places, separator
+
+
+def _separator(lines: list[str]) -> str:
+    def score(separator: str) -> float:
+        sample = (re.sub(r'"[^"]*"', "", line) for line in lines[:_SAMPLE])
+        counts = Counter(line.count(separator) for line in sample)
+        return _SEPARATORS[separator] * max(count * rows for count, rows in counts.items())
+
+    return max(_SEPARATORS, key=score)
+
+
+def _records(lines: list[str], separator: str, skip: int) -> list[tuple[int, str]]:
+    """Return each record's first line and its cells, joined by NULs."""
+    # Polars' own reader pads short rows without a word, and knows no line numbers.
+    source: Iterator[str] = (line + "\n" for line in lines[skip:])
+    reader = csv.reader(source, delimiter=separator, skipinitialspace=separator != " ", strict=True)
+    records, line = [], skip + 1
+    try:
+        for row in reader:
+            records.append((line, "\0".join(row)))
+            line = skip + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"Cannot split line {line} into cells ({error}). Close each quoted cell just before "
+            "the separator, and double any quote inside it."
+        ) from error
+    return records
+
+
+def _header_row(top: list[list[str]]) -> int:
+    """Pick the fullest row before the data: titles and group names fill fewer cells."""
+    filled = [[cell.strip() for cell in row if cell.strip()] for row in top]
+    usual = median_high(map(len, filled))
+    wide = [at for at, row in enumerate(filled) if 2 * len(row) > usual] or [0]
+    cells = pl.Series([cell for row in filled for cell in row], dtype=pl.String)
+    numbers = set(readings(cells).filter("number")["text"])
+    data = next((at for at in wide[1:] if numbers.intersection(filled[at])), wide[0] + 1)
+    return max(range(data), key=lambda at: len(filled[at]))
+
+
+def customers(
+    header: Sequence[str], cells: pl.DataFrame, places: Places, notes: list[str]
+) -> tuple[pl.DataFrame, Places]:
+    """Name the columns, and drop the rows and columns that describe no customer."""
+    frame = _named(header, cells.with_columns(trimmed(pl.col(pl.String))), places, notes)
+
+    def drop(rows: pl.Series, what: str) -> None:
+        nonlocal frame, places
+        if rows.any():
+            count = int(rows.sum())
+            where = ("first at " if count > 1 else "") + places.first(rows)
+            notes.append(f"Dropped {counted(count, 'row')} {what} ({where}).")
+            frame, places = frame.filter(~rows), Places(places.noun, places.numbers.filter(~rows))
+
+    drop(frame.select(pl.all_horizontal(pl.all().is_null())).to_series(), "with no values")
+    drop(_repeats_header(frame), "repeating the header")
+    if len(frame) > 1 and _describes_columns(frame):
+        drop(places.numbers == places.numbers[0], "of units or descriptions")
+    while len(frame) > 1 and _sums_up(frame, notes):
+        drop(places.numbers == places.numbers[-1], "of totals")
+    if frame.is_empty():
+        raise InputError("The table has a header but no rows. Add one row for each customer.")
+    return frame, places
+
+
+def _note_empty(count: int, notes: list[str]) -> None:
+    if count:
+        notes.append(f"Dropped {counted(count, 'row')} with no values.")
+
+
+def _named(
+    header: Sequence[str], cells: pl.DataFrame, places: Places, notes: list[str]
+) -> pl.DataFrame:
+    columns: dict[str, pl.Series] = {}
+    for at, (written, column) in enumerate(zip(header, cells, strict=True)):
+        name = " ".join(written.replace("\ufeff", "").split())
+        if re.fullmatch(r"(Unnamed: \d+)?", name):
+            if column.null_count() == len(column):
+                continue
+            # Only the first column, a saved index, has a reason to be nameless.
+            if at:
+                raise InputError(
+                    f"Column {at + 1} has no name, but holds {listing(column.drop_nulls()[:1])} "
+                    f"({places.first(column.is_not_null())}). Name or remove the column, and "
+                    "check that the row has not shifted."
+                )
+            name = "Unnamed: 0"
+        if fold(name) in columns:
+            raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
+        columns[fold(name)] = column.alias(name)
+    if not columns:
+        raise InputError("The table has no columns of numbers, text or dates. Check the source.")
+    if dropped := len(header) - len(columns):
+        notes.append(f"Dropped {counted(dropped, 'column')} with no name and no values.")
+    return pl.DataFrame(list(columns.values()))
+
+
+def _repeats_header(frame: pl.DataFrame) -> pl.Series:
+    rows = pl.repeat(True, len(frame), eager=True)
+    for column in frame:
+        if rows.any() and column.name != "Unnamed: 0":
+            text = column.cast(pl.String).str.replace_all(r"\s+", " ").str.to_lowercase()
+            rows &= text.eq_missing(column.name.lower())
+    return rows
+
+
+def _describes_columns(frame: pl.DataFrame) -> bool:
+    """Tell whether the first row has words over numbers, and nothing that a customer would."""
+    over_numbers = False
+    for column in frame.head(_SAMPLE).cast(pl.String):
+        first, rest = readings(column[:1]), readings(column[1:])
+        if first["number"].any() or (first["word"].any() and column[0] in rest["text"]):
+            return False
+        over_numbers |= first["word"].any() and rest["number"].sum() > rest["word"].sum()
+    return over_numbers
+
+
+def _sums_up(frame: pl.DataFrame, notes: list[str]) -> bool:
+    """Tell whether the last row has two of three signs of totals: a label, gaps, sums."""
+    above, last = frame[:-1], frame[-1:].cast(pl.String)
+    cells = {column.name: readings(column) for column in last}
+    words = [cell["text"][0] for cell in cells.values() if cell["word"].any()]
+    labelled = len(words) == 1 and _SUMMARY.match(fold(words[0])) is not None
+    if words and not labelled:
+        return False
+    gaps = any(
+        cells[column.name].is_empty() and 2 * column.null_count() < len(column) for column in above
+    )
+    if labelled == gaps:
+        return labelled
+    sums = [_is_sum(cell, above[name]) for name, cell in cells.items() if cell["number"].any()]
+    if 2 * sum(sums) > len(sums) and (labelled or len(above) > 2):
+        return True
+    if labelled:
+        notes.append(f"Kept 1 last row, {words[0]!r}, as a customer: it does not sum the others.")
+    return False
+
+
+def _is_sum(cell: pl.DataFrame, column: pl.Series) -> bool:
+    levels = readings(column.cast(pl.String))
+    totals = ((cell[mark][0], (levels[mark] * levels["count"]).sum()) for mark in ".,")
+    return any(given and abs(given - total) <= 1e-3 * abs(given) for given, total in totals)
