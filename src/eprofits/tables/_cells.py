@@ -12,9 +12,12 @@ _VOID = r"(?i)^(nan|nat|null|<na>|\\N|#(n/a|div/0!|value!|ref!|name\?|num!|null!
 # These can be real levels (NA is North America), so they are missing only among numbers.
 _NO_NUMBER = r"(?i)^(n/?a|n\.a\.|none|missing|[-\u2013\u2014]+|[.?])$"
 _UNIT = r"(?:%|[A-Z]{0,2}\$|\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|JPY|CNY|INR|BRL|SEK|NOK|DKK|PLN)"
+MISSING = f"{_VOID}|{_NO_NUMBER}"
+# The digits before each decimal mark: plain, or grouped in thousands (or in India's lakhs).
+_GROUPED = r"[0-9]+|[1-9][0-9]{0,2}([ '\u2019][0-9]{3})+"
 _WHOLE = {
-    ".": r"[0-9]+|[1-9][0-9]{0,2}(,[0-9]{2})*([, '\u2019][0-9]{3})+",
-    ",": r"[0-9]+|[1-9][0-9]{0,2}([. '\u2019][0-9]{3})+",
+    ".": _GROUPED + r"|[1-9][0-9]{0,2}(,[0-9]{2})*(,[0-9]{3})+",
+    ",": _GROUPED + r"|[1-9][0-9]{0,2}(\.[0-9]{3})+",
 }
 
 
@@ -42,9 +45,10 @@ def trimmed(cells: pl.Expr) -> pl.Expr:
 def readings(cells: pl.Series) -> pl.DataFrame:
     """Read each distinct cell as a number twice: in columns "." and ",", by decimal mark."""
     text, bare, unit = pl.col("text"), pl.col("bare"), pl.col("unit")
+    # Normalising turns full-width digits into plain ones, but must not do so to a footnote mark.
+    normal = text.str.replace_all(r"\p{No}", "*").str.normalize("NFKC")
     undressed = (
-        text.str.normalize("NFKC")
-        .str.replace("\u2212", "-", literal=True)
+        normal.str.replace("\u2212", "-", literal=True)
         .str.replace(rf"^([-+(]?) *{_UNIT} *| *{_UNIT}(\)?)$", "${1}${2}")
         .str.replace(r"^\((.+)\)$|^([0-9.,]+)-$", "-${1}${2}")
     )
@@ -61,10 +65,10 @@ def readings(cells: pl.Series) -> pl.DataFrame:
         .alias("text")
         .value_counts()
         .lazy()
-        .with_columns(bare=undressed, unit=text.str.extract(_UNIT, 0))
+        .with_columns(bare=undressed, unit=normal.str.extract(_UNIT, 0))
         .with_columns(read(".").alias("."), read(",").alias(","))
         .with_columns(number=pl.coalesce(".", ",").is_not_null())
-        .with_columns(word=~(pl.col("number") | text.str.contains(f"{_VOID}|{_NO_NUMBER}")))
+        .with_columns(word=~(pl.col("number") | text.str.contains(MISSING)))
         .collect()
     )
 
@@ -74,20 +78,32 @@ def typed(
 ) -> pl.DataFrame:
     """Type every text column. ``points`` says that the source reads 1.234 as a decimal."""
     columns = {column.name: column for column in frame}
-    numeric = {}
+    numeric, elsewhere = {}, set()
     for name, cells in columns.items():
         if cells.dtype != pl.String:
+            continue
+        if decimal != "," and (decimals := _plain_decimals(cells)) is not None:
+            columns[name] = decimals
+            elsewhere.add(".")
             continue
         levels = readings(cells)
         if _holds_numbers(cells, levels, places, notes):
             numeric[name] = levels
+            elsewhere.update(_marks(levels))
         else:
             columns[name] = _text(cells, levels, notes)
-    elsewhere = {mark for levels in numeric.values() for mark in _marks(levels)}
     for name, levels in numeric.items():
         mark = decimal or _decimal_mark(columns[name], levels, elsewhere, points, places)
         columns[name] = _numbers(columns[name], levels, mark, places, notes)
     return pl.DataFrame([_settled(column) for column in columns.values()])
+
+
+def _plain_decimals(cells: pl.Series) -> pl.Series | None:
+    """Cast a column of clean decimals at once: it has too many distinct cells to parse fast."""
+    if not cells.head(100).str.contains(r"\.([0-9]{1,2}|[0-9]{4,})$").any():
+        return None
+    values = cells.cast(pl.Float64, strict=False).fill_nan(None)
+    return values if values.null_count() == cells.null_count() else None
 
 
 def _cite(cells: pl.Series, levels: pl.DataFrame, places: Places) -> str:
@@ -105,11 +121,15 @@ def _holds_numbers(
 ) -> bool:
     numbers, words = levels.filter("number"), levels.filter("word")
     good, bad = _count(numbers), _count(words)
-    digits = numbers["text"].str.contains(r"^[0-9]+$")
-    too_long = digits & numbers["text"].cast(pl.Int64, strict=False).is_null()
-    padded = digits.all() and numbers["text"].str.contains(r"^0.").any()
-    if padded or too_long.any():
-        return False
+    text = pl.col("text")
+    if numbers["text"].str.contains(r"^[0-9]+$").all():
+        ids = numbers.filter(text.str.contains("^0.") | text.cast(pl.Int64, strict=False).is_null())
+        if len(ids):
+            notes.append(
+                f"Read {cells.name!r} as codes, not numbers, because of leading zeros or length "
+                f"in {counted(_count(ids), 'cell')}, such as {_cite(cells, ids, places)}."
+            )
+            return False
     if not bad:
         return good > 0
     if good > bad and bad <= max(1, (good + bad) // 20):
@@ -118,7 +138,7 @@ def _holds_numbers(
             f"{_cite(cells, words, places)}. Write a number there or leave the cell empty, or "
             "remove the column."
         )
-    measures = words.filter(pl.col("text").str.contains(r"^-?[0-9][0-9.,]* \D+$"))
+    measures = words.filter(text.str.contains(r"^-?[0-9][0-9.,]* \D+$"))
     if 2 * (good + _count(measures)) > good + bad:
         notes.append(
             f"Read {cells.name!r} as categories, not numbers, because of the text in "
@@ -204,7 +224,7 @@ def _text(cells: pl.Series, levels: pl.DataFrame, notes: list[str]) -> pl.Series
     if coded + (len(levels) > 20) + (2 * len(levels) > _count(levels)) < 2:
         usual: dict[str, str] = {}
         merged = {}
-        ranked = levels.sort("count", "text", descending=[True, False])
+        ranked = levels.sort("count", "text", descending=True)
         for text, count in ranked.select("text", "count").iter_rows():
             changes[text] = usual.setdefault(fold(text), text)
             if changes[text] != text:

@@ -1,20 +1,22 @@
 """Find the header and the customers among the rows that people put around them."""
 
 import csv
+import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from statistics import median_high
 
 import polars as pl
 
 from eprofits._inputs import InputError, counted, listing
-from eprofits.tables._cells import Places, fold, readings, trimmed
+from eprofits.tables._cells import MISSING, Places, fold, readings, trimmed
 
 # Commas also occur inside numbers and prose, so each counts for less.
 _SEPARATORS = {",": 0.5, ";": 1.0, "\t": 1.0, "|": 1.0}
 _SUMMARY = re.compile(r"(grand |sub ?)?(totals?|sum|summe|gesamt|totaal|totale|average|mean)\b")
 _SAMPLE = 100
+_INDEX = "Unnamed: 0"
 
 
 def split(text: str, notes: list[str]) -> tuple[list[str], pl.DataFrame, Places, str]:
@@ -29,7 +31,8 @@ def split(text: str, notes: list[str]) -> tuple[list[str], pl.DataFrame, Places,
     filled = rows.filter(pl.col("row").str.contains(r"[^\s\x00]"))
     if filled.is_empty():
         raise InputError("The file is empty. It needs a header and one row for each customer.")
-    _note_empty(len(rows) - len(filled), notes)
+    if empty := len(rows) - len(filled):
+        notes.append(f"Dropped {counted(empty, 'row')} with no values.")
     top = [row.split("\0") for row in filled["row"].head(_SAMPLE)]
     start = _header_row(top)
     if start:
@@ -67,7 +70,7 @@ def _separator(lines: list[str]) -> str:
 def _records(lines: list[str], separator: str, skip: int) -> list[tuple[int, str]]:
     """Return each record's first line and its cells, joined by NULs."""
     # Polars' own reader pads short rows without a word, and knows no line numbers.
-    source: Iterator[str] = (line + "\n" for line in lines[skip:])
+    source = (line + "\n" for line in lines[skip:])
     reader = csv.reader(source, delimiter=separator, skipinitialspace=separator != " ", strict=True)
     records, line = [], skip + 1
     try:
@@ -107,8 +110,10 @@ def customers(
             notes.append(f"Dropped {counted(count, 'row')} {what} ({where}).")
             frame, places = frame.filter(~rows), Places(places.noun, places.numbers.filter(~rows))
 
-    drop(frame.select(pl.all_horizontal(pl.all().is_null())).to_series(), "with no values")
-    drop(_repeats_header(frame), "repeating the header")
+    drop(
+        _rows_of(frame, lambda cells: cells.str.contains(MISSING).fill_null(True)), "with no values"
+    )
+    drop(_rows_of(frame, _is_own_name), "repeating the header")
     if len(frame) > 1 and _describes_columns(frame):
         drop(places.numbers == places.numbers[0], "of units or descriptions")
     while len(frame) > 1 and _sums_up(frame, notes):
@@ -116,11 +121,6 @@ def customers(
     if frame.is_empty():
         raise InputError("The table has a header but no rows. Add one row for each customer.")
     return frame, places
-
-
-def _note_empty(count: int, notes: list[str]) -> None:
-    if count:
-        notes.append(f"Dropped {counted(count, 'row')} with no values.")
 
 
 def _named(
@@ -139,7 +139,9 @@ def _named(
                     f"({places.first(column.is_not_null())}). Name or remove the column, and "
                     "check that the row has not shifted."
                 )
-            name = "Unnamed: 0"
+            name = _INDEX
+        if re.fullmatch(r"\*|\^.*\$", name):  # Polars would select other columns by it
+            raise InputError(f"The column name {name!r} reads as a pattern. Rename the column.")
         if fold(name) in columns:
             raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
         columns[fold(name)] = column.alias(name)
@@ -150,13 +152,17 @@ def _named(
     return pl.DataFrame(list(columns.values()))
 
 
-def _repeats_header(frame: pl.DataFrame) -> pl.Series:
+def _rows_of(frame: pl.DataFrame, test: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Mark the rows whose cells all pass a test. The first column or two rule most rows out."""
     rows = pl.repeat(True, len(frame), eager=True)
     for column in frame:
-        if rows.any() and column.name != "Unnamed: 0":
-            text = column.cast(pl.String).str.replace_all(r"\s+", " ").str.to_lowercase()
-            rows &= text.eq_missing(column.name.lower())
+        if rows.any() and column.name != _INDEX:
+            rows &= test(column.cast(pl.String))
     return rows
+
+
+def _is_own_name(cells: pl.Series) -> pl.Series:
+    return cells.str.replace_all(r"\s+", " ").str.to_lowercase().eq_missing(cells.name.lower())
 
 
 def _describes_columns(frame: pl.DataFrame) -> bool:
@@ -172,26 +178,30 @@ def _describes_columns(frame: pl.DataFrame) -> bool:
 
 def _sums_up(frame: pl.DataFrame, notes: list[str]) -> bool:
     """Tell whether the last row has two of three signs of totals: a label, gaps, sums."""
-    above, last = frame[:-1], frame[-1:].cast(pl.String)
-    cells = {column.name: readings(column) for column in last}
+    above = frame[:-1]
+    cells = {column.name: readings(column) for column in frame[-1:].cast(pl.String)}
     words = [cell["text"][0] for cell in cells.values() if cell["word"].any()]
-    labelled = len(words) == 1 and _SUMMARY.match(fold(words[0])) is not None
-    if words and not labelled:
+    label = _SUMMARY.match(fold(words[0])) if len(words) == 1 else None
+    gaps = [c for c in above if cells[c.name].is_empty() and 2 * c.null_count() < len(c)]
+    if not label and (words or not gaps):
         return False
-    gaps = any(
-        cells[column.name].is_empty() and 2 * column.null_count() < len(column) for column in above
-    )
-    if labelled == gaps:
-        return labelled
-    sums = [_is_sum(cell, above[name]) for name, cell in cells.items() if cell["number"].any()]
-    if 2 * sum(sums) > len(sums) and (labelled or len(above) > 2):
+    # A customer can be called Total and lack a number, but hardly lack all other text too.
+    bare = label and _SUMMARY.fullmatch(label.string.rstrip(": "))
+    if bare and any(readings(gap.head(_SAMPLE).cast(pl.String))["word"].any() for gap in gaps):
         return True
-    if labelled:
+    numbers = {name: cell for name, cell in cells.items() if cell["number"].any()}
+    sums = sum(_is_summary(cell, above[name], bool(label)) for name, cell in numbers.items())
+    if label and 2 * sums <= len(numbers):
         notes.append(f"Kept 1 last row, {words[0]!r}, as a customer: it does not sum the others.")
+    return 2 * sums > len(numbers)
+
+
+def _is_summary(cell: pl.DataFrame, column: pl.Series, labelled: bool) -> bool:
+    levels = readings(column.cast(pl.String)).filter("number")
+    for mark in ".,":
+        given, total = cell[mark][0], (levels[mark] * levels["count"]).sum()
+        if given and len(levels) > 1 and given not in levels[mark]:
+            fits = [total, total / int(levels["count"].sum())] if labelled else [total]
+            if any(math.isclose(given, fit, rel_tol=1e-3) for fit in fits):
+                return True
     return False
-
-
-def _is_sum(cell: pl.DataFrame, column: pl.Series) -> bool:
-    levels = readings(column.cast(pl.String))
-    totals = ((cell[mark][0], (levels[mark] * levels["count"]).sum()) for mark in ".,")
-    return any(given and abs(given - total) <= 1e-3 * abs(given) for given, total in totals)

@@ -94,9 +94,10 @@ def _from_frame(source: Any, mark: str, notes: list[str]) -> tuple[list[str], pl
                 "Parquet file, or a pandas or Polars data frame (collect a lazy one first)."
             )
         columns = [(column.name, column) for column in frame.to_polars()]
-    header, kept, left_out = [], {}, []
+    header: list[str] = []
+    kept, left_out = {}, []
     for name, column in columns:
-        plain = _plain(column.alias(name), mark, notes)
+        plain = _plain(name, column.alias(""), mark, notes)
         if plain is None:
             left_out.append(name)
         else:
@@ -140,10 +141,10 @@ def _from_objects(cells: list[Any], mark: str) -> pl.Series:
     )
 
 
-def _plain(column: pl.Series, mark: str, notes: list[str]) -> pl.Series | None:
+def _plain(name: str, column: pl.Series, mark: str, notes: list[str]) -> pl.Series | None:
     """Cast to one of the table's four types, or return None if there is no fitting one."""
     if column.dtype == pl.Object:
-        column = _from_objects(column.to_list(), mark).alias(column.name)
+        column = _from_objects(column.to_list(), mark)
     kind = column.dtype
     if kind.is_integer() or (isinstance(kind, pl.Decimal) and not kind.scale):
         whole = column.cast(pl.Int64, strict=False)
@@ -152,9 +153,7 @@ def _plain(column: pl.Series, mark: str, notes: list[str]) -> pl.Series | None:
         return column.cast(pl.Float64).fill_nan(None)
     if kind == pl.Datetime:
         if timed := int((column.dt.time() != datetime.time()).sum()):
-            notes.append(
-                f"Dropped the time of day from {counted(timed, 'cell')} in {column.name!r}."
-            )
+            notes.append(f"Dropped the time of day from {counted(timed, 'cell')} in {name!r}.")
         return column.dt.date()
     if kind in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null):
         return column.cast(pl.String)
