@@ -32,7 +32,7 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int | np.integer[Any], noun: str) -> str:
     """Write a count with its noun: '1 row', '1,200 rows'."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -58,8 +58,8 @@ def number(name: str, value: Any, lower: float = -math.inf, upper: float = math.
     """Return one finite number within inclusive bounds."""
     if not isinstance(value, float | int | numbers.Real) or not math.isfinite(value):
         raise InputError(f"`{name}=` must be one finite number, not {value!r}.")
-    if not lower <= value <= upper:
-        hint = " Write a share as a fraction: 30% is 0.3." if upper == 1 < value else ""
+    if not lower <= float(value) <= upper:
+        hint = " Write a share as a fraction: 30% is 0.3." if upper == 1 < float(value) else ""
         raise InputError(f"`{name}=` must be {_span(lower, upper)}, not {value:g}.{hint}")
     return float(value)
 

@@ -1,0 +1,1 @@
+"""Retention curves, and the economics that turn a table's columns into payoffs."""

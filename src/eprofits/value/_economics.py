@@ -1,0 +1,274 @@
+"""From a table's columns to what each customer is worth."""
+
+import copy
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from eprofits._inputs import (
+    Bools,
+    DataWarning,
+    Floats,
+    InputError,
+    Values,
+    as_labels,
+    as_numbers,
+    as_probabilities,
+    both_classes,
+    column,
+    counted,
+    frame_like,
+    number,
+    one_of,
+    same_rows,
+)
+from eprofits.metrics._payoffs import (
+    BOUNDS,
+    SEGMENTS,
+    Payoffs,
+    Threshold,
+    check_cap,
+    check_step,
+    check_threshold,
+    lifetime_value,
+    monthly_retention,
+)
+from eprofits.metrics._scorer import positive_scores
+from eprofits.value._retention import KaplanMeier
+from eprofits.value._units import REVENUE_UNITS, TENURE_UNITS, resolution, to_whole_months
+
+
+class Economics(BaseEstimator):  # type: ignore[misc]
+    """What customers are worth and what contacting them costs, read from a frame's columns.
+
+    Parameters
+    ----------
+    revenue, tenure
+        The columns that lifetime value is built from.
+    clv
+        A column of ready lifetime values, in place of ``revenue``. No margin is applied to it.
+    tenure_unit
+        ``"days"``, ``"weeks"``, ``"months"`` or ``"years"``.
+    revenue_unit
+        The period that revenue covers: ``"month"``, ``"quarter"`` or ``"year"``. Both units are
+        monthly if unset, except that ``compare`` and ``evaluate`` read them from the headers.
+    margin, offer_rate, min_contact_cost, contact_rate, accept_rate
+        As in :func:`eprofits.metrics.e_profits_score`: a number, or a column's name.
+    retention_cap
+        The highest monthly retention that counts towards lifetime value.
+    retention_step
+        The months over which retention is measured. If unset it is one month, or the tenure's
+        resolution where that is coarser.
+    retention_rate
+        ``"trr"`` for the retention at each customer's own tenure, or ``"arr"`` for its mean over
+        the training rows.
+    pos_label
+        The label of a churner, where labels are not 0/1 or booleans.
+
+    Attributes
+    ----------
+    curve_
+        The fitted :class:`KaplanMeier` curve in months, or None without a tenure column.
+    retention_step_
+        The step in use.
+    average_retention_
+        ARR: the training rows' mean retention over that step.
+    """
+
+    def __init__(
+        self,
+        *,
+        revenue: str | None = None,
+        tenure: str | None = None,
+        clv: str | None = None,
+        tenure_unit: str | None = None,
+        revenue_unit: str | None = None,
+        margin: float | str = 0.3,
+        offer_rate: float | str = 0.1,
+        min_contact_cost: float | str = 5.0,
+        contact_rate: float | str = 0.3,
+        accept_rate: float | str = 1.0,
+        retention_cap: float = 0.995,
+        retention_step: float | None = None,
+        retention_rate: str = "trr",
+        pos_label: object = None,
+    ) -> None:
+        self.revenue = revenue
+        self.tenure = tenure
+        self.clv = clv
+        self.tenure_unit = tenure_unit
+        self.revenue_unit = revenue_unit
+        self.margin = margin
+        self.offer_rate = offer_rate
+        self.min_contact_cost = min_contact_cost
+        self.contact_rate = contact_rate
+        self.accept_rate = accept_rate
+        self.retention_cap = retention_cap
+        self.retention_step = retention_step
+        self.retention_rate = retention_rate
+        self.pos_label = pos_label
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Learn the retention curve. Pass training rows only."""
+        self._check_settings()
+        self._check_columns()
+        same_rows({"X": X, "y": y})
+        if self.tenure is None:
+            self.curve_ = None
+            return self
+        months = self._months(X)
+        churned = as_labels(y, self.pos_label, len(months), "y")
+        both_classes(churned, "y")
+        self._resolution = resolution(months)
+        months = self._tenure(X)
+        self.curve_ = KaplanMeier().fit(months, churned)
+        self.retention_step_ = float(self.retention_step or max(self._resolution, 1))
+        self.average_retention_ = float(self.curve_.retention(months, self.retention_step_).mean())
+        return self
+
+    def retention(self, X: Any) -> Floats:
+        """Return each customer's probability of staying for ``retention_step_`` more months."""
+        if getattr(self, "curve_", None) is None or self.curve_ is None:
+            raise NotFittedError(
+                "Economics has no retention curve. Name a `tenure=` column and call "
+                "fit(X_train, y_train) first."
+            )
+        own = self.curve_.retention(self._tenure(X), self.retention_step_)
+        return np.full_like(own, self.average_retention_) if self.retention_rate == "arr" else own
+
+    def lifetime_value(self, X: Any) -> Floats:
+        """Return each customer's lifetime value. Negative revenue is valued at zero."""
+        return self._payoffs(X).clv
+
+    def break_even(self, X: Any) -> Floats:
+        """Return the churn probability above which contacting each customer pays."""
+        return self._payoffs(X).break_even()
+
+    def breakdown(
+        self,
+        X: Any,
+        y: ArrayLike,
+        y_score: ArrayLike,
+        *,
+        threshold: Threshold = "break-even",
+        top: float = 1.0,
+        top_by: str = "revenue",
+    ) -> Any:
+        """Return :func:`eprofits.metrics.e_profits_breakdown` as a frame of X's library."""
+        payoffs, churned, probability = self._outcomes(X, y, y_score)
+        columns = payoffs.breakdown(churned, probability, check_threshold(threshold), top, top_by)
+        return frame_like(columns, X, same_index=True)
+
+    def scorer(
+        self,
+        *,
+        threshold: Threshold = "break-even",
+        top: float = 1.0,
+        top_by: str = "revenue",
+        per_customer: bool = True,
+    ) -> "_Scorer":
+        """Return a picklable ``(estimator, X, y)`` scorer that reads its columns from X.
+
+        It gives e-Profits per customer, so that unequal folds compare, or with
+        ``per_customer=False`` each fold's total. It keeps the curve as it is fitted now.
+        """
+        # A search turns errors in a scorer into NaN scores, so raise them here.
+        self._check_ready()
+        number("top", top, 0, 1)
+        one_of("top_by", top_by, SEGMENTS)
+        return _Scorer(copy.deepcopy(self), check_threshold(threshold), top, top_by, per_customer)
+
+    def _check_settings(self) -> None:
+        for name, span in BOUNDS.items():
+            if not isinstance(getattr(self, name), str):
+                number(name, getattr(self, name), *span)
+        check_cap(self.retention_cap)
+        if self.retention_step is not None:
+            check_step(self.retention_step)
+        one_of("retention_rate", self.retention_rate, ("trr", "arr"))
+        one_of("tenure_unit", self.tenure_unit or "months", TENURE_UNITS)
+        one_of("revenue_unit", self.revenue_unit or "month", REVENUE_UNITS)
+        if self.revenue is not None and self.clv is not None:
+            raise InputError("Name a `revenue=` column or a ready `clv=` column, not both.")
+
+    def _check_columns(self) -> None:
+        if self.clv is None and (self.revenue is None or self.tenure is None):
+            raise InputError("Name the `revenue=` and `tenure=` columns, or a ready `clv=` column.")
+
+    def _check_ready(self) -> None:
+        self._check_settings()
+        self._check_columns()
+        if self.clv is None and getattr(self, "curve_", None) is None:
+            raise NotFittedError(
+                "Economics has no retention curve yet: call fit(X_train, y_train)."
+            )
+
+    def _with(self, **changes: Any) -> Self:
+        """Copy with other settings, keeping the fitted curve."""
+        other = copy.copy(self)
+        other.set_params(**changes)
+        return other
+
+    def _months(self, X: Any) -> Floats:
+        tenure = as_numbers(f"Tenure {self.tenure!r}", column(X, str(self.tenure)), lower=0)
+        return tenure * TENURE_UNITS[self.tenure_unit or "months"]
+
+    def _tenure(self, X: Any) -> Floats:
+        return to_whole_months(self._months(X)) if self._resolution else self._months(X)
+
+    def _rate(self, X: Any, name: str) -> Values:
+        value = getattr(self, name)
+        if isinstance(value, str):
+            return as_numbers(f"`{name}=` column {value!r}", column(X, value), None, *BOUNDS[name])
+        return float(value)
+
+    def _monthly_retention(self, X: Any) -> Values:
+        return monthly_retention(self.retention(X), self.retention_step_)
+
+    def _payoffs(self, X: Any, warn: bool = True) -> Payoffs:
+        self._check_ready()
+        name = str(self.revenue if self.clv is None else self.clv)
+        money = as_numbers(f"Column {name!r}", column(X, name))
+        if warn and (negative := int((money < 0).sum())):
+            warnings.warn(negative_values(name, negative), DataWarning, stacklevel=3)
+        money = clv = np.maximum(money, 0)
+        rates = {name: self._rate(X, name) for name in BOUNDS}
+        margin = rates.pop("margin")
+        if self.clv is None:
+            money = money / REVENUE_UNITS[self.revenue_unit or "month"]
+            clv = lifetime_value(money, self._monthly_retention(X), margin, self.retention_cap)
+        return Payoffs.of(money, clv, **rates)
+
+    def _outcomes(self, X: Any, y: ArrayLike, y_score: ArrayLike) -> tuple[Payoffs, Bools, Floats]:
+        same_rows({"X": X, "y": y, "y_score": y_score})
+        payoffs = self._payoffs(X)
+        churned = as_labels(y, self.pos_label, len(payoffs.clv), "y")
+        return payoffs, churned, as_probabilities("y_score", y_score, len(churned))
+
+
+def negative_values(name: str, count: int) -> str:
+    return f"{name!r} is negative for {counted(count, 'customer')}, valued at zero."
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    economics: Economics
+    threshold: Threshold
+    top: float
+    top_by: str
+    per_customer: bool
+
+    @property
+    def __name__(self) -> str:
+        return "e_profits_per_customer" if self.per_customer else "e_profits_total"
+
+    def __call__(self, estimator: Any, X: Any, y: ArrayLike) -> float:
+        scores = positive_scores(estimator, X, self.economics.pos_label, probabilities=True)
+        payoffs, churned, probability = self.economics._outcomes(X, y, scores)
+        profits = payoffs.profits(churned, probability, self.threshold, self.top, self.top_by)
+        return float(profits.mean() if self.per_customer else profits.sum())

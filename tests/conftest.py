@@ -1,0 +1,48 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import settings
+
+from eprofits import compare, simulate_customers
+from eprofits.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def customers():
+    return simulate_customers(1500, seed=1)
+
+
+@pytest.fixture(scope="session")
+def scored(customers):
+    """The customers with a good, a noisy and a useless churn probability, all calibrated."""
+    rng = np.random.default_rng(0)
+    y = (customers["churned"] == "Yes").to_numpy()
+    prior = np.log(y.mean() / (1 - y.mean()))
+
+    def probability(gap):
+        signal = rng.normal(gap * y, 1)
+        return 1 / (1 + np.exp(-(prior + gap * signal - gap**2 / 2)))
+
+    columns = {"good": probability(2), "noisy": probability(0.7), "useless": probability(0.01)}
+    return customers.with_columns(pl.Series(name, values) for name, values in columns.items())
+
+
+@pytest.fixture(scope="session")
+def study(customers):
+    return compare(customers, models="logit,lgbm", folds=3, jobs=1)
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Run the command in an empty folder; give its exit status, output and error output."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(each) for each in arguments])
+        return (stop.value.code, *capsys.readouterr())
+
+    return run
