@@ -1,6 +1,8 @@
 """Turn columns of text cells into numbers or tidy levels."""
 
 import unicodedata
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
@@ -74,9 +76,19 @@ def readings(cells: pl.Series) -> pl.DataFrame:
 
 
 def typed(
-    frame: pl.DataFrame, places: Places, decimal: str | None, points: bool, notes: list[str]
+    frame: pl.DataFrame,
+    places: Places,
+    decimal: str | None,
+    points: bool,
+    notes: list[str],
+    unused: Collection[str],
 ) -> pl.DataFrame:
     """Type every text column. ``points`` says that the source reads 1.234 as a decimal."""
+
+    def refusal(name: str) -> suppress:
+        """A column that no model will use stays text, where another would be refused."""
+        return suppress(InputError) if fold(name) in map(fold, unused) else suppress()
+
     columns = {column.name: column for column in frame}
     numeric, elsewhere = {}, set()
     for name, cells in columns.items():
@@ -87,14 +99,16 @@ def typed(
             elsewhere.add(".")
             continue
         levels = readings(cells)
-        if _holds_numbers(cells, levels, places, notes):
-            numeric[name] = levels
-            elsewhere.update(_marks(levels))
-        else:
-            columns[name] = _text(cells, levels, notes)
+        with refusal(name):
+            if _holds_numbers(cells, levels, places, notes):
+                numeric[name] = levels
+                elsewhere.update(_marks(levels))
+            else:
+                columns[name] = _text(cells, levels, notes)
     for name, levels in numeric.items():
-        mark = decimal or _decimal_mark(columns[name], levels, elsewhere, points, places)
-        columns[name] = _numbers(columns[name], levels, mark, places, notes)
+        with refusal(name):
+            mark = decimal or _decimal_mark(columns[name], levels, elsewhere, points, places)
+            columns[name] = _numbers(columns[name], levels, mark, places, notes)
     return pl.DataFrame([_settled(column) for column in columns.values()])
 
 
@@ -136,7 +150,7 @@ def _holds_numbers(
         raise InputError(
             f"Column {cells.name!r} holds numbers, except in {counted(bad, 'cell')}, such as "
             f"{_cite(cells, words, places)}. Write a number there or leave the cell empty, or "
-            "remove the column."
+            "leave the column out with `drop=`."
         )
     measures = words.filter(text.str.contains(r"^-?[0-9][0-9.,]* \D+$"))
     if 2 * (good + _count(measures)) > good + bad:

@@ -4,6 +4,7 @@ import datetime
 import io
 import numbers
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -33,7 +34,11 @@ class Table:
 
 
 def read_table(
-    source: str | os.PathLike[str] | Any, *, encoding: str = "utf-8", decimal: str | None = None
+    source: str | os.PathLike[str] | Any,
+    *,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+    unused: Collection[str] = (),
 ) -> Table:
     """Read delimited text, Parquet or an eager data frame by the rules in docs/files.md."""
     if decimal not in (None, ".", ","):
@@ -49,7 +54,7 @@ def read_table(
         header, cells = _from_frame(content, decimal or ".", notes)
         places, points = Places("row", pl.int_range(1, len(cells) + 1, eager=True)), True
     frame, places = customers(header, cells, places, notes)
-    return Table(typed(frame, places, decimal, points, notes), tuple(notes))
+    return Table(typed(frame, places, decimal, points, notes, unused), tuple(notes))
 
 
 def _load(path: str, encoding: str) -> str | pl.DataFrame:

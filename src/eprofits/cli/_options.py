@@ -1,0 +1,121 @@
+"""The options that commands share. An option left unset takes the Python default."""
+
+import inspect
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from eprofits._inputs import InputError, unknown
+
+
+def _option(
+    name: str, kind: Any, help: str, panel: str, *flags: str, **more: Any
+) -> inspect.Parameter:
+    flags = flags or (f"--{name.replace('_', '-')}",)
+    option = typer.Option(*flags, help=help, rich_help_panel=panel, show_default=False, **more)
+    return inspect.Parameter(
+        name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option],
+    )
+
+
+def _group(panel: str, *options: tuple[str, Any, str, str]) -> list[inspect.Parameter]:
+    return [_option(name, kind, help, panel, metavar=meta) for name, kind, meta, help in options]
+
+
+def _read_config(ctx: typer.Context, path: Path | None) -> None:
+    """Make a TOML file's settings the defaults, checked as if they had been typed."""
+    if path is None:
+        return
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Could not read the settings in {str(path)!r}: {error}") from error
+    options = {each.name: each for each in ctx.command.params}
+    known = {each.name for each in (*COLUMNS, *ECONOMICS, *READING, *TRAINING, *SCORES, *RUN)}
+    ctx.default_map = {}
+    for key, value in settings.items():
+        name = key.replace("-", "_")
+        # One file serves every command, so another command's setting is no mistake.
+        if name not in known - {"config"}:
+            raise unknown(f"setting in {str(path)!r}:", key, sorted(known - {"config"}))
+        if name in options:
+            typed = [str(each) for each in (value if isinstance(value, list) else [value])]
+            ctx.default_map[name] = typed if options[name].multiple else ",".join(typed)
+
+
+COLUMNS = _group(
+    "Columns (found from usual headers if not named)",
+    ("label", str, "COL", "The column that says who churned."),
+    ("churned", list[str], "VALUE", "The label value that marks a churner. May be repeated."),
+    ("tenure", str, "COL", "How long each has been a customer."),
+    ("revenue", str, "COL", "Revenue per period."),
+    ("clv", str, "COL", "Ready lifetime values, in place of revenue."),
+    ("id", str, "COL", "The customer id."),
+    ("tenure_unit", str, "UNIT", "days, weeks, months or years."),
+    ("revenue_unit", str, "UNIT", "month, quarter or year."),
+    ("drop", list[str], "COL", "Leave this column out. May be repeated."),
+    ("keep", list[str], "COL", "Use this column even if it looks like a leak. May be repeated."),
+)
+ECONOMICS = _group(
+    "Economics",
+    ("margin", str, "X|COL", "The share of revenue that is profit. Default 0.3."),
+    ("offer_rate", str, "X|COL", "The offer's cost as a share of lifetime value. Default 0.1."),
+    ("contact_rate", str, "X|COL", "A contact's cost as a share of the offer. Default 0.3."),
+    ("min_contact_cost", str, "X|COL", "The least that a contact costs. Default 5."),
+    ("accept_rate", str, "X|COL", "The share of contacted churners who stay. Default 1."),
+    ("retention_cap", float, "X", "The highest monthly retention. Default 0.995."),
+    ("retention_step", float, "MONTHS", "Default 1, or the tenure's resolution if coarser."),
+    ("retention_rate", str, "trr|arr", "Retention by tenure (default), or the average."),
+    ("threshold", str, "X", "Contact above this probability. Default: each one's break-even."),
+)
+READING = _group(
+    "File",
+    ("encoding", str, "NAME", "The text encoding. Default utf-8."),
+    ("decimal", str, "MARK", "The decimal mark, where the file leaves it open."),
+)
+TRAINING = _group(
+    "Training",
+    ("models", str, "A,B", "From logit, rf and lgbm. Default: all three."),
+    ("holdout", float, "X", "The share of customers held out. Default 0.3."),
+    ("folds", int, "N", "Cross-validation folds. Default 5."),
+    ("jobs", int, "N", "Fits to run at once. Default: all cores."),
+)
+SCORES = _group(
+    "Scores",
+    ("score", list[str], "COL", "A column of churn probabilities. Required; may be repeated."),
+    ("history", Path, "FILE", "Fit retention on this file's label and tenure."),
+)
+RUN = [
+    _option("out", Path, "The run folder to write, with the report.", "Run", metavar="FOLDER"),
+    _option("force", bool, "Replace a finished run in that folder.", "Run"),
+    _option("seed", int, "The same seed gives the same result. Default 0.", "Run", metavar="N"),
+    _option("json", bool, "Print one JSON object in place of the tables.", "Run"),
+    _option(
+        "config",
+        Path,
+        "A TOML file of these settings. A flag overrides it.",
+        "Run",
+        metavar="FILE",
+        callback=_read_config,
+        is_eager=True,
+    ),
+]
+
+
+def takes(*groups: list[inspect.Parameter]) -> Callable[[Any], Any]:
+    """Give a command these options, which it receives as ``**options``."""
+
+    def decorate(command: Any) -> Any:
+        own = list(inspect.signature(command).parameters.values())[:-1]
+        parameters = [*own, *(option for group in groups for option in group)]
+        command.__signature__ = inspect.Signature(parameters)
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        return command
+
+    return decorate

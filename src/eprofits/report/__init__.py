@@ -1,0 +1,1 @@
+"""Words, figures and pages from finished results. Nothing is fitted here."""

@@ -1,0 +1,116 @@
+"""Tables of formatted text, shared by the page, the notebook and the terminal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from eprofits.report._words import money, rule_in_words, span
+from eprofits.study._results import Results
+
+Form = Callable[[Any], str]
+
+
+@dataclass(frozen=True)
+class TextTable:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+
+def _columns(
+    results: Results, title: str, columns: list[tuple[str, str, Form]], note: str
+) -> TextTable:
+    columns = [each for each in columns if each[0] in results.models[0]]
+    rows = [
+        [entry.title, *("-" if row[key] is None else form(row[key]) for key, _, form in columns)]
+        for entry, row in zip(results.entries, results.models, strict=True)
+    ]
+    return TextTable(title, ["Model", *(heading for _, heading, _ in columns)], rows, note)
+
+
+def leaderboard(results: Results) -> TextTable:
+    order = "cross-validation" if results.trial.held_out else "profit"
+    table = _columns(
+        results,
+        "Leaderboard",
+        [
+            ("e_profits", "Total profit", money),
+            ("e_profits_per_customer", "Per customer", money),
+            ("contacted", "Contacted", "{:,}".format),
+            ("spend", "Total spend", money),
+            ("return_on_spend", "Return on spend", "{:.0%}".format),
+            ("auc", "AUC", "{:.3f}".format),
+        ],
+        f"In order of {order}. Return on spend is profit over the cost of contacts and offers.",
+    )
+    table.header.insert(2, "95% interval")
+    for cells, row in zip(table.rows, results.models, strict=True):
+        cells.insert(2, span(row["e_profits_low"], row["e_profits_high"]))
+    return table
+
+
+def comparisons(results: Results) -> TextTable:
+    titles = {
+        "nobody": "Contact nobody",
+        "everyone": "Contact everyone",
+        "simple_rule": f"Simple rule: {rule_in_words(results)}",
+    }
+    others = [
+        (entry.title, row["e_profits"], results.over_models[entry.name])
+        for entry, row in zip(results.entries[1:], results.models[1:], strict=True)
+    ]
+    others += [(titles[key], results.baselines[key], results.over_baselines[key]) for key in titles]
+    rows = [
+        [
+            title,
+            money(profit),
+            money(lead["difference"]),
+            span(lead["low"], lead["high"]),
+            "ahead" if lead["low"] > 0 else "behind" if lead["high"] < 0 else "tied",
+        ]
+        for title, profit, lead in others
+    ]
+    rows.append(["Perfect foresight", money(results.baselines["perfect"]), "", "", ""])
+    header = ["Alternative", "Total profit", "Winner's lead", "95% interval", "Winner is"]
+    note = "Tied means that the interval of the lead includes zero."
+    return TextTable(f"{results.winner.title} against the alternatives", header, rows, note)
+
+
+def details(results: Results) -> list[TextTable]:
+    threshold = results.trial.threshold
+    rule = "break-even" if threshold == "break-even" else f"at {threshold:g}"
+    valued = "e_profits_trr" in results.models[0]
+    profits = [
+        _columns(
+            results,
+            f"Total profit by decision rule{title}",
+            [
+                (f"e_profits{infix}{segment}{cut}", f"{who}, {how}", money)
+                for segment, who in (("", "All"), ("_top", "Top 20%"))
+                for cut, how in (("", rule), ("_at_half", "at 0.5"))
+            ],
+            f"The top 20% are the customers with the highest {'revenue' if valued else 'value'}.",
+        )
+        for infix, title in (
+            {"_trr": ", retention by tenure (TRR)", "_arr": ", average retention (ARR)"}
+            if valued
+            else {"": ""}
+        ).items()
+    ]
+    three = "{:.3f}".format
+    classic = _columns(
+        results,
+        "Other measures",
+        [
+            ("auc", "AUC", three),
+            ("f1", "F1", three),
+            ("accuracy", "Accuracy", three),
+            ("top_decile_lift", "Top-decile lift", "{:.2f}".format),
+            ("lift_index", "Lift index", three),
+            ("cv_score", "Cross-validation", "{:.4f}".format),
+            ("parameters", "Settings", str),
+        ],
+        "F1 and accuracy flag a customer above 0.5.",
+    )
+    return [*profits, classic]

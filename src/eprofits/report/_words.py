@@ -1,0 +1,170 @@
+"""The verdict and the assumptions, in plain sentences."""
+
+import math
+from collections.abc import Sequence
+
+from eprofits._inputs import counted
+from eprofits.study._bootstrap import CONFIDENCE, REPLICATES
+from eprofits.study._results import Results
+
+
+def money(amount: float) -> str:
+    """Whole units, or three significant digits for small amounts. The currency is the table's."""
+    digits = min(max(2 - math.floor(math.log10(abs(amount))), 0), 6) if amount else 0
+    return f"{amount + 0.0:,.{digits}f}"
+
+
+def joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def span(low: float, high: float) -> str:
+    return f"{money(low)} to {money(high)}"
+
+
+def _interval(lead: dict[str, float], sign: int = 1) -> str:
+    return f"({CONFIDENCE:.0%} interval {span(*sorted([sign * lead['low'], sign * lead['high']]))})"
+
+
+def _lead(lead: dict[str, float], other: str) -> str:
+    difference = lead["difference"]
+    if lead["low"] == lead["high"] == 0:
+        return f"the same as {other}"
+    side, sign = ("more", 1) if difference >= 0 else ("less", -1)
+    unsure = ", a gap that could be chance" if lead["low"] <= 0 <= lead["high"] else ""
+    return f"{money(abs(difference))} {side} than {other} {_interval(lead, sign)}{unsure}"
+
+
+def rule_in_words(results: Results) -> str:
+    rule = results.trial.rule
+    return f"contact {'if ' if rule.column else ''}{rule.description}"
+
+
+def headline(results: Results) -> str:
+    title = results.winner.title
+    if not results.beat_baselines:
+        return "No model beats the simple baselines."
+    if results.winner.name not in results.beat_baselines:
+        if all(results.over_baselines[name]["low"] > 0 for name in ("nobody", "everyone")):
+            return f"{title} ranks first, but a simple rule may earn as much."
+        return f"{title} ranks first, but does not surely beat the simple baselines."
+    if len(results.entries) == 1:
+        return f"{title} beats the simple baselines."
+    others = ["", ", tied with another model", f", tied with {len(results.tied)} other models"]
+    chosen = "is the best choice" if results.trial.held_out else "earns the most"
+    return f"{title} {chosen}{others[min(len(results.tied), 2)]}."
+
+
+def verdict(results: Results) -> list[str]:
+    """The headline, then what the winner earns, against what, and on which assumption."""
+    best, size = results.models[0], len(results.trial.rows)
+    title, everyone = results.winner.title, results.baselines["everyone"]
+    who = counted(size, "held-out customer" if results.trial.held_out else "customer")
+    picked = results.trial.held_out and len(results.entries) > 1
+    opening = (
+        f"{title} did best in cross-validation. On the {who} it"
+        if picked
+        else f"On the {who}, {title}"
+    )
+    said = [
+        headline(results),
+        f"{opening} earns {money(best['e_profits'])} in total "
+        f"{_interval(results.over_baselines['nobody'])}, or "
+        f"{money(best['e_profits_per_customer'])} per customer, by contacting "
+        f"{best['contacted']:,} of them.",
+        f"That is {_lead(results.over_baselines['everyone'], 'contacting everyone')}. Contacting "
+        f"everyone {'earns' if everyone >= 0 else 'loses'} {money(abs(everyone))}.",
+    ]
+    if results.trial.rule.column is not None:
+        lead = _lead(results.over_baselines["simple_rule"], "the best simple rule")
+        said.append(f"It is {lead}. That rule is: {rule_in_words(results)}.")
+    said += _trivial_policy(results) + _rivals(results)
+    return [*said, _acceptance(results)]
+
+
+def _trivial_policy(results: Results) -> list[str]:
+    contacted = results.models[0]["contacted"]
+    if contacted in (0, len(results.trial.rows)):
+        whom = "everyone" if contacted else "nobody"
+        return [f"Its policy is to contact {whom}, which needs no model."]
+    whom = max(("nobody", "everyone"), key=results.baselines.__getitem__)
+    if results.baselines[whom] >= max(row["e_profits"] for row in results.models):
+        return [f"The best policy on these customers is to contact {whom}."]
+    return []
+
+
+def _rivals(results: Results) -> list[str]:
+    titles = {entry.name: entry.title for entry in results.entries}
+    said = []
+    if results.tied:
+        said.append(
+            f"It is tied with {joined([titles[name] for name in results.tied])}: the difference "
+            "in profit is within chance, so prefer whichever is easier to run."
+        )
+    if behind := [titles[name] for name, lead in results.over_models.items() if lead["low"] > 0]:
+        said.append(f"It surely earns more than {joined(behind)}.")
+    for name, lead in results.over_models.items():
+        if lead["high"] < 0:
+            said.append(f"On these customers it earns {_lead(lead, titles[name])}.")
+    return said
+
+
+def _setting(value: float | str, form: str = "{:.4g}%", scale: float = 100) -> str:
+    return f"the customer's {value!r}" if isinstance(value, str) else form.format(scale * value)
+
+
+def _acceptance(results: Results) -> str:
+    rate, needed = results.trial.economics.accept_rate, results.models[0]["break_even_accept_rate"]
+    if isinstance(rate, str):
+        assumed = f"These figures take each churner's chance of accepting the offer from {rate!r}."
+    elif rate == 1:
+        assumed = "These figures assume that every contacted churner stays, which is the best case."
+    else:
+        assumed = f"These figures assume that {_setting(rate)} of contacted churners stay."
+    if needed is None:
+        return assumed
+    if needed > 1:
+        return f"{assumed} This list loses money even if all of them stay."
+    return f"{assumed} The same list breaks even if {needed:.0%} of them do."
+
+
+def assumptions(results: Results) -> list[str]:
+    trial, economics = results.trial, results.trial.economics
+    said = list(trial.method)
+    if economics.clv is None:
+        whose = (
+            "at the customer's own tenure (TRR)"
+            if economics.retention_rate == "trr"
+            else "averaged over customers (ARR)"
+        )
+        said += [
+            f"Lifetime value is monthly revenue times a margin of {_setting(economics.margin)}, "
+            "divided by the monthly chance of leaving. It is not discounted.",
+            f"That chance comes from the Kaplan-Meier curve, over {economics.retention_step_:g} "
+            f"month{'' if economics.retention_step_ == 1 else 's'}, {whose}. Average retention "
+            f"over that step is {economics.average_retention_:.2%}.",
+            f"Monthly retention is capped at {economics.retention_cap:g}, a lifetime of "
+            f"{1 / (1 - economics.retention_cap):,.0f} months, and {results.share_at_cap:.0%} of "
+            "the evaluated customers are at the cap. Past the longest tenure seen the curve is "
+            "flat, so retention there is the cap.",
+        ]
+    rule = (
+        "their own break-even point, where the expected saving covers the cost"
+        if trial.threshold == "break-even"
+        else f"{trial.threshold:g}"
+    )
+    return [
+        *said,
+        f"The offer costs {_setting(economics.offer_rate)} of lifetime value. A contact costs "
+        f"{_setting(economics.contact_rate)} of the offer, and at least "
+        f"{_setting(economics.min_contact_cost, '{:g}', 1)}.",
+        f"The acceptance rate among contacted churners is {_setting(economics.accept_rate)}; those "
+        "who accept stay. Every contacted customer who would have stayed anyway takes the offer. "
+        "Nothing here measures what an offer really does: that takes a control group.",
+        f"A customer is contacted when their churn probability is above {rule}.",
+        f"Profits are totals of lifetime value saved, less costs, over the {len(trial.rows):,} "
+        "evaluated customers, in the table's currency. They are not profits per month or year.",
+        f"Intervals come from {REPLICATES:,} paired bootstrap resamples of those customers, and "
+        "those between models allow for the number compared. They cover the luck of the sample, "
+        "not errors in the retention curve or in these assumptions.",
+    ]

@@ -1,0 +1,1 @@
+"""Splitting, tuning, predicting and the statistics of a comparison; the run folder."""

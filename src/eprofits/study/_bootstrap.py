@@ -1,0 +1,48 @@
+"""Paired bootstrap intervals for total profits and their differences."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from eprofits._inputs import Floats
+
+CONFIDENCE = 0.95
+REPLICATES = 2000
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Policies' totals over resamples of the customers. All policies share each resample."""
+
+    totals: Floats  # one for each policy
+    replicates: Floats  # replicate by policy
+
+    @classmethod
+    def of(cls, profits: Floats, seed: int, replicates: int = REPLICATES) -> Self:
+        """Resample a matrix with a row for each customer and a column for each policy."""
+        rng, rows = np.random.default_rng(seed), len(profits)
+        draws = [
+            np.bincount(rng.integers(rows, size=rows), minlength=rows) @ profits
+            for _ in range(replicates)
+        ]
+        return cls(profits.sum(axis=0), np.array(draws))
+
+    def intervals(self, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Floats]:
+        """Return (difference, low, high) for each pair of policies; all hold at once.
+
+        The width is the bootstrap quantile of the largest standardised error among the pairs
+        (the max-t method of Westfall and Young, 1993), so it grows with their number.
+        """
+        if not pairs:
+            return {}
+        first, second = np.transpose(pairs)
+        differences = self.totals[first] - self.totals[second]
+        errors = self.replicates[:, first] - self.replicates[:, second] - differences
+        spread = errors.std(axis=0)
+        # Policies that make the same decisions differ by rounding alone.
+        varies = spread > 1e-12 * np.abs(self.replicates).max()
+        largest = np.abs(errors[:, varies] / spread[varies]).max(axis=1, initial=0)
+        half = np.quantile(largest, CONFIDENCE) * spread * varies
+        limits = np.column_stack([differences, differences - half, differences + half])
+        return dict(zip(pairs, limits, strict=True))

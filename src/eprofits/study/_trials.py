@@ -1,0 +1,174 @@
+"""The two ways to get models' probabilities: train them here, or read them from columns."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from eprofits._inputs import InputError, as_probabilities, counted, frame_like, listing
+from eprofits.metrics._payoffs import Threshold
+from eprofits.study._families import Family
+from eprofits.study._features import Features
+from eprofits.study._results import Entry, Trial
+from eprofits.study._rule import best_rule
+from eprofits.study._splits import Split
+from eprofits.study._tuning import Data, Track, tune
+from eprofits.tables._customers import Customers, complete_rows, labels, require_numbers
+from eprofits.tables._reading import Table
+from eprofits.tables._roles import resolve
+from eprofits.tables._screening import Screening, screen
+
+
+def screen_columns(
+    customers: Customers, rows: Any, drop: Sequence[str], keep: Sequence[str], *others: str
+) -> Screening:
+    """Choose the feature columns by looking at the given rows only."""
+    frame, roles = customers.frame, customers.roles
+    dropped, kept = ([resolve(name, frame.columns) for name in names] for names in (drop, keep))
+    if clash := [name for name in kept if name in (*dropped, roles["label"], roles.get("id"))]:
+        raise InputError(f"`keep=` names {listing(clash)}, which is dropped, the label or the id.")
+    excluded = {roles["id"]: "it is the id"} if "id" in roles else {}
+    excluded |= dict.fromkeys(dropped, "it was dropped on request")
+    inputs = [frame[name] for name in frame.columns if name not in (roles["label"], *others)]
+    return screen(pl.DataFrame(inputs)[rows], customers.y[rows], excluded=excluded, keep=kept)
+
+
+def train(
+    customers: Customers,
+    source: Any,
+    split: Split,
+    screening: Screening,
+    families: dict[str, Family],
+    *,
+    threshold: Threshold,
+    seed: int,
+    jobs: int,
+    track: Track,
+) -> tuple[Trial, dict[str, Any]]:
+    """Return the trial, and the winning model in a form to store."""
+    if not screening.features:
+        raise InputError(
+            f"No column is left to learn from: {listing(screening.excluded)} are left out. "
+            "Add columns that describe the customers, or bring one back with `keep=`."
+        )
+    frame, y = customers.frame, customers.y
+    economics = clone(customers.economics).fit(frame[split.train], y[split.train])
+    economics._payoffs(frame, warn=False)  # a bad held-out row should fail before the fits do
+    payoffs = economics._payoffs(frame[split.train], warn=False)
+    if not payoffs.clv.any():
+        raise InputError("Every training customer is worth zero. Check `margin=` and the revenue.")
+
+    inputs = pl.DataFrame([frame[name] for name in screening.features])
+    features = Features.of(inputs[split.train])
+    named = None
+    if not all(family.encode for family in families.values()):
+        named = frame_like({each.name: each.to_list() for each in inputs}, source)
+    data = Data(features.matrix(inputs), features.encoder(), named, y)
+    tuned = tune(families, data, split, payoffs.clv, jobs, track)
+
+    method = [
+        f"{counted(len(split.test), 'customer')} of {len(y):,} were held out at random. The "
+        f"models, the retention curve and the simple rule were learnt on the other "
+        f"{len(split.train):,}.",
+        f"Each model was tuned and calibrated by {len(split.folds)}-fold cross-validation. The "
+        "winner had the lowest log loss there, weighted by lifetime value; the held-out customers "
+        "had no say in it.",
+    ]
+    trial = Trial(
+        customers=customers,
+        economics=economics,
+        rows=split.test,
+        entries=[
+            Entry(
+                each.name,
+                each.title,
+                each.probability,
+                {"cv_score": each.cv_score, "parameters": _spelt(each.parameters)},
+            )
+            for each in tuned
+        ],
+        held_out=True,
+        rule=best_rule(inputs[split.train], payoffs.gain(y[split.train])),
+        threshold=threshold,
+        seed=seed,
+        excluded=screening.excluded,
+        method=method,
+    )
+    members = [
+        {"pipeline": pipeline, "slope": calibration.slope, "intercept": calibration.intercept}
+        for pipeline, calibration in tuned[0].members
+    ]
+    return trial, {"columns": features.names, "levels": features.levels, "members": members}
+
+
+def _spelt(parameters: dict[str, Any]) -> str:
+    return " ".join(f"{name.rpartition('__')[2]}={value}" for name, value in parameters.items())
+
+
+def read_scores(
+    customers: Customers,
+    scores: Sequence[str],
+    history: Table | None,
+    screening: Screening,
+    *,
+    threshold: Threshold,
+    seed: int,
+    warn: Callable[[str], None],
+) -> Trial:
+    frame, y, economics = customers.frame, customers.y, clone(customers.economics)
+    entries = []
+    for name in scores:
+        if name in customers.roles.values():
+            raise InputError(f"{name!r} already has another role, so it cannot be a `score=`.")
+        require_numbers(frame[name], "score")
+        entries.append(Entry(name, name, as_probabilities(f"Score {name!r}", frame[name]), {}))
+
+    method = [
+        f"The scores were made elsewhere and are judged on all {counted(len(y), 'customer')}. If "
+        "a model was trained on these customers, its profit is overstated.",
+        "The winner was picked on these same customers, so the intervals allow for the "
+        f"{counted(len(scores), 'model')} compared. The simple rule was also learnt on them, "
+        "which flatters the rule.",
+    ]
+    if history is None:
+        economics.fit(frame, y)
+        method.append("The retention curve was fitted on these same customers.")
+    else:
+        past, churned = _history(history, customers, warn)
+        economics.fit(past, churned)
+        method.append(f"The retention curve was fitted on {len(past):,} rows of history.")
+    gain = economics._payoffs(frame, warn=False).gain(y)
+    return Trial(
+        customers=customers,
+        economics=economics,
+        rows=np.arange(len(y)),
+        entries=entries,
+        held_out=False,
+        rule=best_rule(pl.DataFrame([frame[name] for name in screening.features]), gain),
+        threshold=threshold,
+        seed=seed,
+        excluded=screening.excluded,
+        method=method,
+    )
+
+
+def _history(history: Table, customers: Customers, warn: Callable[[str], None]) -> tuple[Any, Any]:
+    if "clv" in customers.roles:
+        raise InputError("Ready lifetime values need no retention curve, so leave out `history=`.")
+    try:
+        label, tenure = (
+            resolve(customers.roles[role], history.frame.columns) for role in ("label", "tenure")
+        )
+        require_numbers(history.frame[tenure], "tenure")
+        usable, notes = complete_rows(history.frame, [label, tenure])
+        past = history.frame.filter(usable)
+        churned, _ = labels(past[label], customers.named_churned)
+    except InputError as error:
+        raise InputError(
+            f"In the history, which needs the same label and tenure: {error}"
+        ) from error
+    for note in (*history.notes, *notes):
+        warn(f"In the history: {note}")
+    return pl.DataFrame({customers.roles["tenure"]: past[tenure]}), churned

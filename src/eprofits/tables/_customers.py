@@ -1,0 +1,188 @@
+"""A table with its roles settled and its unusable rows counted out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from eprofits._inputs import Bools, InputError, Rows, both_classes, counted, listing
+from eprofits.metrics._payoffs import BOUNDS
+from eprofits.tables import _roles
+from eprofits.tables._reading import Table
+from eprofits.value._economics import Economics, negative_values
+
+
+@dataclass(frozen=True)
+class Customers:
+    frame: pl.DataFrame
+    y: Bools
+    source: pl.DataFrame  # with the unusable rows too
+    source_rows: Rows  # each usable row's position in it
+    roles: dict[str, str]
+    named_churned: object  # the churner's label as the user named it, if they did
+    economics: Economics  # unfitted, with its columns and units filled in
+    choices: list[str]  # how each role was read, in words
+    warnings: list[str]
+
+
+def prepare(
+    table: Table,
+    economics: Economics,
+    *,
+    label: str | None,
+    churned: object,
+    id: str | None,
+    not_roles: Sequence[str] = (),
+) -> Customers:
+    """Settle the roles, never guessing one of ``not_roles``."""
+    frame = table.frame
+    economics = clone(economics)
+    economics._check_settings()
+    given = {"label": label, "id": id} | {
+        role: getattr(economics, role) for role in ("tenure", "revenue", "clv")
+    }
+    roles = _settle_roles(frame, given, not_roles)
+    rates = {
+        name: _rate_column(name, getattr(economics, name), frame)
+        for name in BOUNDS
+        if isinstance(getattr(economics, name), str)
+    }
+    money = {role: roles[role] for role in ("tenure", "revenue", "clv") if role in roles}
+    for role, name in (money | rates).items():
+        require_numbers(frame[name], role)
+
+    # Tenure only draws the retention curve when lifetime values come ready.
+    if "clv" in roles and given["tenure"] is None and "tenure" in roles:
+        tenure = frame[roles["tenure"]]
+        if tenure.has_nulls():
+            del roles["tenure"], money["tenure"]
+    needed = [roles["label"], *money.values()]
+    usable, warnings = complete_rows(frame, needed)
+    frame = frame.filter(usable)
+    churned = economics.pos_label if churned is None else churned
+    y, values = labels(frame[roles["label"]], churned)
+
+    economics.set_params(**money, **rates, pos_label=None)
+    choices = _describe(frame, roles, values, economics)
+    warnings = [*table.notes, *warnings, *_oddities(frame, roles)]
+    return Customers(
+        frame, y, table.frame, np.flatnonzero(usable), roles, churned, economics, choices, warnings
+    )
+
+
+def _settle_roles(
+    frame: pl.DataFrame, given: dict[str, str | None], not_roles: Sequence[str]
+) -> dict[str, str]:
+    roles = {
+        role: _roles.resolve(name, frame.columns)
+        for role, name in given.items()
+        if name is not None
+    }
+    if len(set(roles.values())) < len(roles):
+        named = ", ".join(f"`{role}=` {name!r}" for role, name in roles.items())
+        raise InputError(f"One column cannot have two roles: {named}. Name a column for each.")
+    free = [name for name in frame.columns if name not in (*roles.values(), *not_roles)]
+    for role in ("label", "tenure", "revenue", "clv"):
+        valued = role in ("revenue", "clv") and roles.keys() & {"revenue", "clv"}
+        if role not in roles and not valued and (name := _roles.find(role, free)) is not None:
+            roles[role] = name
+    for role in ("label",) if "clv" in roles else ("label", "revenue", "tenure"):
+        if role not in roles:
+            raise _roles.not_found(role, frame)
+    # No figure depends on the id, so several candidates need not stop the run.
+    if "id" not in roles and (ids := _roles.candidates("id", free)):
+        roles["id"] = max(ids, key=lambda name: frame[name].n_unique())
+    return {
+        role: roles[role] for role in ("label", "tenure", "revenue", "clv", "id") if role in roles
+    }
+
+
+def _rate_column(setting: str, name: str, frame: pl.DataFrame) -> str:
+    try:
+        return _roles.resolve(name, frame.columns)
+    except InputError as error:
+        raise InputError(
+            f"`{setting}=` takes a number such as 0.3, or a column. {error}"
+        ) from error
+
+
+def require_numbers(values: pl.Series, role: str) -> None:
+    if not values.dtype.is_numeric() and values.null_count() < len(values):
+        text = values.drop_nulls().cast(pl.String)
+        words = text.filter(text.cast(pl.Float64, strict=False).is_null())
+        shown = (words if len(words) else text).unique(maintain_order=True).head(3)
+        raise InputError(
+            f"The {role} column {values.name!r} must hold plain numbers, but has text such as "
+            f"{listing(shown)}. Correct those cells, or name another column with `{role}=`."
+        )
+
+
+def complete_rows(frame: pl.DataFrame, needed: Sequence[str]) -> tuple[Bools, list[str]]:
+    """Mark the rows that have every needed value, and count the others."""
+    usable = np.ones(len(frame), dtype=np.bool_)
+    warnings = []
+    for name in needed:
+        missing = usable & frame[name].is_null().to_numpy()
+        usable &= ~missing
+        if not usable.any():
+            raise InputError(f"No row is left once those with an empty {name!r} are. Fill it in.")
+        if missing.any():
+            warnings.append(
+                f"Left out {counted(int(missing.sum()), 'row')} where {name!r} is missing (empty "
+                "or NaN). Fill in those cells to include them."
+            )
+    return usable, warnings
+
+
+def labels(label: pl.Series, churned: object) -> tuple[Bools, list[Any]]:
+    values = _roles.churn_values(label, churned)
+    y = label.is_in(values).to_numpy() if values else np.zeros(len(label), dtype=np.bool_)
+    both_classes(y, f"The label {label.name!r}")
+    return y, values
+
+
+def _describe(
+    frame: pl.DataFrame, roles: dict[str, str], churned: list[Any], economics: Economics
+) -> list[str]:
+    """Say how each role is read, filling in the units that the user left open."""
+    others = [each for each in frame[roles["label"]].unique().sort() if each not in churned]
+    detail = {"label": f", where {listing(churned)} is a churner and {listing(others)} is not"}
+    for role, monthly, wording in (("tenure", "months", "in"), ("revenue", "month", "per")):
+        if role in roles:
+            setting = f"{role}_unit"
+            unit = getattr(economics, setting) or _roles.unit_in_header(setting, roles[role])
+            assumed = "" if unit else " (assumed, as the header names no unit)"
+            detail[role] = f", {wording} {unit or monthly}{assumed}"
+            economics.set_params(**{setting: unit or monthly})
+    detail["clv"] = ", taken as a ready lifetime value with no margin applied"
+    return [
+        f"{'CLV' if role == 'clv' else role.capitalize()}: {name!r}{detail.get(role, '')}."
+        for role, name in roles.items()
+    ]
+
+
+def _oddities(frame: pl.DataFrame, roles: dict[str, str]) -> list[str]:
+    found = []
+    money = roles["revenue"] if "revenue" in roles else roles["clv"]
+    if negative := int((frame[money] < 0).sum()):
+        found.append(negative_values(money, negative))
+    if not (frame[money] > 0).any():
+        raise InputError(
+            f"{money!r} is positive for no customer, so no campaign can earn anything."
+        )
+    if repeats := len(frame) - frame.n_unique():
+        found.append(
+            f"Kept {counted(repeats, 'duplicate row')}. Copies of one customer make results look "
+            "better and surer than they are."
+        )
+    elif "id" in roles:
+        ids = frame[roles["id"]].drop_nulls()
+        if repeats := len(ids) - ids.n_unique():
+            found.append(
+                f"{ids.name!r} repeats an earlier id in {counted(repeats, 'row')}. Each row counts "
+                "as a customer of its own."
+            )
+    return found

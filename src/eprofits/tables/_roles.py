@@ -1,0 +1,143 @@
+"""Which column is the label, the tenure, the revenue and the id."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from eprofits._inputs import InputError, listing, unknown
+from eprofits.tables._cells import fold
+
+_WHO = "(?:(?:customer|cust|client|account|subscriber|subscription|member|user|contract) ?)"
+_SPAN = "(?:days?|weeks?|months?|years?)"
+_IN = f"(?: (?:in )?{_SPAN})?"
+_PERIOD = "(?:monthly|quarterly|annual|yearly)"
+_MONEY = "(?:charges?|revenue|fees?|bill|spend|price|payment|amount)"
+_CURRENCY = "(?: (?:in )?(?:usd|eur|gbp))?"
+
+# Usual headers, as lower-case words. A match on an earlier line hides those on later lines.
+_HEADERS = {
+    "label": [
+        f"(?:is |has |did |{_WHO})?churn(?:ed|er)?(?: (?:flag|label|status|value|ind|indicator))?",
+        "(?:is |has )?(?:exited|attrition|attrited|cancell?ed)(?: flag)?",
+        f"{_WHO}status",
+        "label|target|status",
+    ],
+    "tenure": [
+        f"{_WHO}?tenure{_IN}",
+        f"{_WHO}(?:length|duration){_IN}|(?:account|subscription) age{_IN}"
+        f"|{_SPAN} (?:active|subscribed|in service|as (?:a )?customer|with (?:us|company))",
+    ],
+    "revenue": [
+        f"(?:(?:avg |average )?monthly ?(?:recurring )?{_MONEY}|{_MONEY} (?:per month|monthly)"
+        f"|(?:mrr|arpu|arpa)(?: amount)?){_CURRENCY}",
+        f"(?:{_PERIOD} ?(?:recurring )?{_MONEY}|{_MONEY} (?:per (?:quarter|year)|{_PERIOD})"
+        f"|arr(?: amount)?|revenue){_CURRENCY}",
+    ],
+    "clv": [f"(?:clv|cltv|ltv|(?:customer )?life ?time value|customer value){_CURRENCY}"],
+    "id": [f"{_WHO}(?:id|number|no|key)|id", ".* (?:id|uuid|guid)"],
+}
+_UNITS = {
+    "tenure_unit": {unit: f"{unit}?" for unit in ("days", "weeks", "months", "years")},
+    "revenue_unit": {
+        "month": "month(?:ly)?|mrr",
+        "quarter": "quarter(?:ly)?",
+        "year": "year(?:ly)?|annual|arr",
+    },
+}
+
+_YES, _NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
+_LEFT = {"churned", "churn", "churner", "left", "lost", "exited", "cancelled", "canceled"}
+_LEFT |= {"attrited", "attrited customer"}
+_STAYED = {"stayed", "stay", "joined", "active", "retained", "current", "existing", "new"}
+_STAYED |= {"existing customer", "not churned", "no churn"}
+# Under such a header, "yes" may well mean that the customer stayed.
+_UNCLEAR = (
+    "status|(?:in)?active|retained|retention|renew\\w*|stay\\w*|surviv\\w*|censor\\w*|not?|non"
+)
+
+
+def words(header: str) -> str:
+    """Spell a header as lower-case words: 'MonthlyCharges' and 'monthly_charges' are the same."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
+
+
+def resolve(name: str, columns: Iterable[str]) -> str:
+    """Return the column that a user means, whatever the case and spacing."""
+    columns = list(columns)
+    if name in columns:
+        return name
+    same = [each for each in columns if fold(each) == fold(str(name))]
+    if len(same) != 1:
+        raise unknown("column", name, columns)
+    return same[0]
+
+
+def candidates(role: str, columns: Iterable[str]) -> list[str]:
+    spelt = {name: words(name) for name in columns}
+    for pattern in _HEADERS[role]:
+        if found := [name for name in spelt if re.fullmatch(pattern, spelt[name])]:
+            return found
+    return []
+
+
+def find(role: str, columns: Iterable[str]) -> str | None:
+    """Return the one column with a usual header for the role. More than one is the user's call."""
+    found = candidates(role, columns)
+    if len(found) > 1:
+        raise InputError(
+            f"Several columns could be the {role}: {listing(found)}. Name one with `{role}=`."
+        )
+    return found[0] if found else None
+
+
+def not_found(role: str, frame: pl.DataFrame) -> InputError:
+    possible = [
+        each.name
+        for each in frame
+        if (each.n_unique() <= 5 if role == "label" else each.dtype.is_numeric())
+    ]
+    other = ", or a column of ready lifetime values with `clv=`" if role != "label" else ""
+    return InputError(
+        f"No column has a usual header for the {role}. Name it with `{role}=`{other}. "
+        f"Candidates: {listing(possible or frame.columns, 40)}."
+    )
+
+
+def unit_in_header(setting: str, header: str) -> str | None:
+    for unit, pattern in _UNITS[setting].items():
+        if re.search(rf"\b(?:{pattern})\b", words(header)):
+            return unit
+    return None
+
+
+def looks_like_id(header: str) -> bool:
+    saved_index = re.fullmatch(r"unnamed 0|index|row ?(?:number|num|no)?", words(header))
+    return bool(saved_index or candidates("id", [header]))
+
+
+def _spelling(value: object) -> str:
+    """Spell a label so that 1, 1.0 and '1' are the same, as are 'Yes' and 'yes '."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(str(value)))
+
+
+def churn_values(label: pl.Series, churned: object) -> list[object]:
+    """Return the values of the label column that mean that the customer left."""
+    values = label.drop_nulls().unique().sort().to_list()
+    spelt = {value: _spelling(value) for value in values}
+    if churned is not None:
+        named = churned if isinstance(churned, list | tuple | set) else [churned]
+        for each in named:
+            if _spelling(each) not in spelt.values():
+                raise unknown(f"`churned=` value of {label.name!r}:", each, values)
+        return [value for value in values if spelt[value] in map(_spelling, named)]
+    header = words(label.name)
+    about_churn = re.fullmatch(_HEADERS["label"][0], header)
+    yes_is_churn = about_churn or not re.search(rf"\b(?:{_UNCLEAR})\b", header)
+    left, stayed = (_LEFT | _YES, _STAYED | _NO) if yes_is_churn else (_LEFT, _STAYED)
+    if not set(spelt.values()) <= left | stayed:
+        raise InputError(
+            f"The label {label.name!r} holds {listing(values)}. Say which value marks a churner "
+            "with `churned=`, or name another column with `label=`."
+        )
+    return [value for value in values if spelt[value] in left]

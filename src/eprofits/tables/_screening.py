@@ -1,0 +1,120 @@
+"""Columns that a model must not learn from: ids, and those that give the label away."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import Bools, Floats
+from eprofits.metrics._ranking import Ranking, auc
+from eprofits.tables._roles import looks_like_id
+
+LEAK_AUC = 0.98
+SUSPECT_AUC = 0.9
+FEW_LEVELS = 20
+# A group of rows that are all churners means something only if it is at least this large.
+_PURE_ROWS, _PURE_SHARE_OF_CHURNERS = 20, 0.2
+
+
+@dataclass(frozen=True)
+class Screening:
+    features: list[str]
+    excluded: dict[str, str]  # column -> reason
+    warnings: list[str]
+
+
+def screen(
+    frame: pl.DataFrame, y: Bools, *, excluded: dict[str, str], keep: Collection[str]
+) -> Screening:
+    """Judge each column that is not already ``excluded``. Pass training rows only."""
+    features, excluded, warnings = [], dict(excluded), []
+    for values in frame:
+        if values.name in excluded:
+            continue
+        reason = None if values.name in keep else _no_feature(values)
+        if reason is None:
+            leak, doubt = _leak(values, y)
+            if values.name in keep:
+                doubt = leak or doubt
+            else:
+                reason = leak and f"it gives the label away: {leak}"
+            if doubt and not reason:
+                warnings.append(
+                    f"{values.name!r} may give the label away: {doubt}. If it is not known before "
+                    "a customer leaves, leave it out with `drop=`."
+                )
+        if reason:
+            excluded[values.name] = reason
+        else:
+            features.append(values.name)
+    return Screening(features, excluded, warnings)
+
+
+def _no_feature(values: pl.Series) -> str | None:
+    if values.n_unique() == 1:
+        return "it is the same in every row"
+    if values.dtype.is_temporal():
+        return "it holds dates"
+    filled = values.drop_nulls()
+    distinct = filled.n_unique()
+    if distinct <= FEW_LEVELS:
+        return None
+    if looks_like_id(values.name):
+        return "it is an id"
+    if values.dtype == pl.String and distinct > 0.9 * len(filled):
+        return "it is an id or free text: nearly every value differs"
+    # Training rows are a sample, so a row number has gaps, but hardly ever a repeat.
+    if values.dtype.is_integer() and distinct == len(values) > 0.3 * np.ptp(filled.to_numpy()):
+        return "it is an id or a row number: every value differs"
+    return None
+
+
+def _leak(values: pl.Series, y: Bools) -> tuple[str | None, str | None]:
+    """Return what proves a leak, and what only suggests one."""
+    empty = values.is_null().to_numpy()
+    for state, rows in (("filled", ~empty), ("empty", empty)):
+        if _nearly_all_churners(rows, y):
+            return f"it is {state} almost only for churners", None
+    strength = separation(empty.astype(np.float64), y)
+    if strength >= LEAK_AUC:
+        return f"whether it is empty predicts churn with AUC {strength:.3f}", None
+    doubt = None
+    if values.dtype.is_numeric():
+        # Empty cells may belong at either end.
+        numbers = values.cast(pl.Float64)
+        for end in (-1e300, 1e300)[: 1 + bool(empty.any())]:
+            strength = max(strength, separation(numbers.fill_null(end).to_numpy(), y))
+    if not values.dtype.is_numeric() or values.n_unique() <= FEW_LEVELS:
+        codes = values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+        strength = max(strength, separation(_churn_rate_of_level(codes, y), y))
+        commonest = np.argsort(-np.bincount(codes, y))[:5]
+        if any(_nearly_all_churners(codes == code, y) for code in commonest):
+            doubt = "one of its values occurs almost only for churners"
+    found = f"alone it predicts churn with AUC {strength:.3f}"
+    if strength >= LEAK_AUC:
+        return found, None
+    return None, found if strength >= SUSPECT_AUC else doubt
+
+
+def separation(scores: Floats, y: Bools) -> float:
+    """Two-sided AUC: a column that is perfectly wrong leaks as much as one perfectly right."""
+    area = auc(y, Ranking.of(np.clip(scores, -1e300, 1e300)))
+    return max(area, 1 - area)
+
+
+def _nearly_all_churners(rows: Bools, y: Bools) -> bool:
+    enough = max(_PURE_ROWS, _PURE_SHARE_OF_CHURNERS * y.sum())
+    return bool(rows.sum() >= enough and y[rows].mean() >= 0.99 > y.mean())
+
+
+def _churn_rate_of_level(codes: np.typing.NDArray[np.intp], y: Bools) -> Floats:
+    """Score each half of the rows by the other half, or rare levels would seem to predict."""
+    half = np.zeros(len(y), dtype=np.bool_)
+    half[np.argsort(y, kind="stable")[::2]] = True
+    rates = np.empty(len(y))
+    for rows in (half, ~half):
+        churners = np.bincount(codes[~rows], y[~rows], codes.max() + 1)
+        customers = np.bincount(codes[~rows], minlength=codes.max() + 1)
+        rates[rows] = ((churners + y.mean()) / (customers + 1))[codes[rows]]
+    return rates

@@ -1,0 +1,114 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from eprofits import Economics, evaluate
+
+QUICK = ("--models", "logit", "--folds", 3, "--jobs", 1)
+
+
+@pytest.fixture
+def file(command, scored):
+    scored.write_csv("scored.csv")
+    return "scored.csv"
+
+
+def test_compare_writes_a_run_and_keeps_it(command, customers):
+    customers.write_parquet("customers.parquet")
+    arguments = ("compare", "customers.parquet", "--out", "run", *QUICK)
+    status, out, err = command(*arguments)
+    assert status == 0
+    assert "contacting everyone" in out
+    for said in ("Tenure: 'tenure_months', in months", "Left out 'cancel_reason'", "12 of 12 fits"):
+        assert said in err
+    before = Path("run/results.json").read_text()
+
+    status, _, err = command(*arguments, "--seed", 1)
+    assert (status, Path("run/results.json").read_text()) == (2, before)
+    assert "--force" in err
+    assert "Tuning" not in err
+    assert command(*arguments, "--seed", 1, "--force")[0] == 0
+    assert Path("run/results.json").read_text() != before
+
+
+def test_json_is_the_python_result(command, file, scored):
+    status, out, _ = command(
+        "evaluate", file, "--score", "good", "--score", "noisy", "--accept-rate", 0.4, "--json"
+    )
+    expected = evaluate(scored, score=["good", "noisy"], economics=Economics(accept_rate=0.4))
+    assert (status, json.loads(out)) == (0, expected.to_dict())
+
+
+def test_a_flag_overrides_the_settings_file(command, file):
+    Path("mine.toml").write_text(
+        '\ufeffscore = ["good"]\r\nmargin = 0.5\noffer-rate = 0.2\nthreshold = 0.4\nfolds = 3',
+        encoding="utf-8",
+    )
+    assert (
+        command("evaluate", file, "--config", "mine.toml", "--margin", 0.6, "--out", "run")[0] == 0
+    )
+    stored = json.loads(Path("run/settings.json").read_text())
+    assert (stored["economics"]["margin"], stored["economics"]["offer_rate"]) == (0.6, 0.2)
+    assert (stored["threshold"], stored["scores"]) == (0.4, ["good"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [("margn = 1", "Did you mean 'margin'"), ("margin = ", "line 1"), ("seed = 1.5", "seed")],
+)
+def test_bad_settings_file(command, file, settings, message):
+    Path("mine.toml").write_text(settings + "\n")
+    status, _, err = command("evaluate", file, "--score", "good", "--config", "mine.toml")
+    assert status == 2
+    assert message in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["compare", "empty.csv"], "empty"),
+        (["compare", "absent.csv"], "absent.csv"),
+        (["compare", "scored.csv", "--margin", "30"], "--margin must be between 0 and 1"),
+        (["compare", "scored.csv", "--margin", "30%"], "--margin"),
+        (["compare", "scored.csv", "--accept-rate", "nan"], "--accept-rate"),
+        (["compare", "scored.csv", "--revenue", "nope"], "Unknown column 'nope'"),
+        (["compare", "scored.csv", "--out", "empty.csv/run"], "not a folder"),
+        (["evaluate", "scored.csv"], "--score"),
+    ],
+)
+def test_mistakes_exit_with_2_and_write_nothing(command, file, arguments, message):
+    Path("empty.csv").touch()
+    status, out, err = command(*arguments)
+    assert (status, out) == (2, "")
+    assert message in err
+    assert sorted(path.name for path in Path().iterdir()) == ["empty.csv", "scored.csv"]
+
+
+def test_names_stay_text_in_the_terminal(command, scored):
+    name = "[/red]\x1b[2J:smile:"
+    scored.with_columns(pl.col("good").alias(name)).write_parquet("odd.parquet")
+    status, out, err = command("evaluate", "odd.parquet", "--score", name, "--score", "noisy")
+    assert status == 0
+    assert r"[/red]\x1b[2J:smile:" in out
+    assert "\x1b[2J" not in out + err
+
+
+def test_demo(command):
+    status, out, _ = command("demo", *QUICK)
+    assert status == 0
+    assert "Logistic regression beats the simple baselines" in out
+    assert Path("eprofits-demo/report.html").exists()
+
+
+def test_help_and_metrics_import_nothing_heavy():
+    program = (
+        "import sys, eprofits.metrics, eprofits.cli\n"
+        "try: eprofits.cli.main(['compare', '--help'])\n"
+        "finally: print({'sklearn', 'sympy', 'numba', 'scipy.stats', 'polars'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert done.stdout.split()[-1] == b"set()"

@@ -1,0 +1,41 @@
+"""Every example in the manual runs, in a folder that holds the files it names."""
+
+import doctest
+import re
+import shlex
+
+import pytest
+from shared import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|pycon|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    return BLOCK.findall(page.read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_examples(page, command, customers, scored, tmp_path):
+    customers[:600].write_csv("customers.csv")
+    scored.rename({"good": "new_model", "noisy": "old_model"}).write_csv("scored.csv")
+    names = {"__name__": "manual"}
+    for language, code in examples(page):
+        if language == "python":
+            exec(code, names)
+        elif language == "pycon":
+            example = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
+            assert not doctest.DocTestRunner().run(example, clear_globs=False).failed
+            names = example.globs
+        elif language == "toml":
+            (tmp_path / "settings.toml").write_text(code)
+        else:
+            for line in re.findall(r"^eprofits (.*)", code.replace("\\\n", ""), re.MULTILINE):
+                status, _, err = command(*shlex.split(line, comments=True))
+                assert status == 0, err
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []

@@ -1,0 +1,57 @@
+"""Published numbers, and the whole job on real tables."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier
+from shared import shared
+from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.model_selection import train_test_split
+
+from eprofits import Economics
+
+
+@pytest.mark.parametrize(
+    ("model", "published"),
+    [
+        (
+            LGBMClassifier(random_state=42, verbose=-1, n_jobs=1),
+            {("trr", 1): 8_421_249, ("arr", 1): 6_746_884},
+        ),
+        (
+            GradientBoostingClassifier(random_state=42),
+            {("trr", 1): 8_518_455, ("trr", 0.2): 511_788, ("arr", 0.2): 268_062},
+        ),
+    ],
+)
+def test_published_profits(model, published):
+    table = pd.read_csv(shared("data/ibm-telco.csv")).drop(columns="customerID")
+    table = table.replace(["No internet service", "No phone service"], "No")
+    table["TotalCharges"] = pd.to_numeric(table["TotalCharges"], errors="coerce").fillna(0)
+    for name in table.select_dtypes(exclude="number"):
+        table[name] = np.unique(table[name], return_inverse=True)[1]
+    y = table.pop("Churn")
+    table["R"] = table["MonthlyCharges"] * (table["tenure"] + 1)
+    train, test, y_train, y_test = train_test_split(table, y, test_size=0.3, random_state=42)
+    model.fit(train, y_train)
+    for (rate, top), profit in published.items():
+        economics = Economics(revenue="R", tenure="tenure", min_contact_cost=0, retention_rate=rate)
+        scorer = economics.fit(train, y_train).scorer(threshold=0.5, top=top, per_customer=False)
+        assert scorer(model, test, y_test) == pytest.approx(profit, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "excluded"),
+    [
+        ("ibm-telco.csv", {"customerID"}),
+        ("maven-telecom.csv", {"Customer ID", "Churn Category", "Churn Reason"}),
+    ],
+)
+def test_no_flags_are_needed(command, name, excluded):
+    status, out, _ = command("compare", shared(f"data/{name}"), "--out", "run", "--json")
+    result = json.loads(out)
+    assert (status, result["customers"], result["churners"]) == (0, 7043, 1869)
+    assert result["excluded"].keys() == excluded
+    assert result["models"][0]["e_profits"] >= 1.10 * result["baselines"]["everyone"]
