@@ -142,5 +142,5 @@ def test_a_dropped_column_need_not_be_clean(scored):
 
 
 def test_a_saved_index_is_no_feature(scored):
-    frame = scored.with_columns((pl.int_range(pl.len()) * 50).alias("Unnamed: 0"))
+    frame = scored.select((pl.int_range(pl.len()) * 50).alias("Unnamed: 0"), pl.all())
     assert "Unnamed: 0" in read(frame).to_dict()["excluded"]

@@ -60,22 +60,28 @@ def number(name: str, value: Any, lower: float = -math.inf, upper: float = math.
         raise InputError(f"`{name}=` must be one finite number, not {value!r}.")
     if not lower <= float(value) <= upper:
         hint = " Write a share as a fraction: 30% is 0.3." if upper == 1 < float(value) else ""
-        raise InputError(f"`{name}=` must be {_span(lower, upper)}, not {value:g}.{hint}")
+        raise InputError(f"`{name}=` must be {span(lower, upper)}, not {value:g}.{hint}")
     return float(value)
 
 
 def whole_number(name: str, value: Any, lower: float, upper: float = math.inf) -> int:
     if not isinstance(value, numbers.Integral) or not lower <= int(value) <= upper:
-        raise InputError(f"`{name}=` must be a whole number, {_span(lower, upper)}, not {value!r}.")
+        raise InputError(f"`{name}=` must be a whole number, {span(lower, upper)}, not {value!r}.")
     return int(value)
 
 
-def _span(lower: float, upper: float) -> str:
+def span(lower: float, upper: float) -> str:
     if upper == math.inf:
         return f"at least {lower:.10g}"
     if lower == -math.inf:
         return f"at most {upper:.10g}"
     return f"between {lower:.10g} and {upper:.10g}"
+
+
+def finite(values: Any) -> bool:
+    if isinstance(values, float):
+        return math.isfinite(values)
+    return bool(np.count_nonzero(np.isfinite(values)) == np.size(values))
 
 
 def same_rows(arrays: Mapping[str, Any]) -> None:
@@ -144,7 +150,7 @@ def as_numbers(
         bad = np.flatnonzero((floats < lower) | (floats > upper))
         fault = "negative" if (lower, upper) == (0, math.inf) else "outside that range"
         raise InputError(
-            f"{name} must be {_span(lower, upper)}, but is {fault} in {counted(len(bad), 'row')}, "
+            f"{name} must be {span(lower, upper)}, but is {fault} in {counted(len(bad), 'row')}, "
             f"such as {floats[bad[0]]:g}. {remedy}"
         )
     return floats
@@ -164,6 +170,15 @@ def as_values(
     if np.size(values) == 1:
         return float(as_numbers(name, np.ravel(values), 1, lower, upper)[0])
     return as_numbers(name, values, length, lower, upper)
+
+
+def as_weights(values: Any, length: int) -> Floats | None:
+    if values is None:
+        return None
+    weights = as_numbers("sample_weight", values, length, 0)
+    if not weights.any():
+        raise InputError("sample_weight is zero in every row. Give some row a weight.")
+    return weights
 
 
 def as_labels(

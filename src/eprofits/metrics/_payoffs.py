@@ -6,6 +6,9 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 
 from eprofits._inputs import Bools, Floats, InputError, Values, number, one_of
+from eprofits.costs._costs import break_even, by_label
+from eprofits.costs._expression import Traced
+from eprofits.costs._matrix import CostMatrix
 from eprofits.metrics._ranking import segment_size, top_places
 
 Threshold: TypeAlias = float | Literal["break-even"]
@@ -55,7 +58,17 @@ def contact_terms(
     """Equations 4, 5 and 2: the offer, the contact cost, and a churner's and a stayer's profit."""
     offer = offer_rate * clv
     contact = np.maximum(min_contact_cost, contact_rate * offer)
-    return offer, contact, accept_rate * (clv - offer) - contact, -offer - contact
+    return offer, contact, accept_rate * (clv - offer) - contact, -(offer + contact)
+
+
+def cost_matrix() -> CostMatrix:
+    """The same formulas as a matrix, in ``clv`` and the four rates."""
+    rates = [name for name in BOUNDS if name != "margin"]
+    *_, churner, stayer = contact_terms(Traced("clv"), **{name: Traced(name) for name in rates})
+    matrix = CostMatrix().add_tp_benefit(churner).add_fp_benefit(stayer).constrain("clv", 0)
+    for name in rates:
+        matrix.constrain(name, *BOUNDS[name])
+    return matrix
 
 
 @dataclass(frozen=True)
@@ -80,7 +93,7 @@ class Payoffs:
 
     def gain(self, y: Bools) -> Floats:
         """The profit of contacting each customer, given what they went on to do."""
-        return np.where(y, self.churner, self.stayer)
+        return by_label(y, self.churner, self.stayer)
 
     def expected_gain(self, probability: Floats) -> Floats:
         return probability * self.churner + (1 - probability) * self.stayer
@@ -91,9 +104,7 @@ class Payoffs:
 
     def break_even(self) -> Floats:
         """The churn probability above which contact pays: inf where it never does."""
-        never = np.full(len(self.clv), np.inf)
-        np.divide(-self.stayer, self.churner - self.stayer, out=never, where=self.churner > 0)
-        return never
+        return break_even(self.churner, self.stayer)
 
     def contacted(self, probability: Floats, threshold: Threshold) -> Bools:
         # Strictly above, as a classifier's predict() decides and the paper's tables count.

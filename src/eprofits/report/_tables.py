@@ -108,9 +108,14 @@ def details(results: Results) -> list[TextTable]:
             ("accuracy", "Accuracy", three),
             ("top_decile_lift", "Top-decile lift", "{:.2f}".format),
             ("lift_index", "Lift index", three),
+            ("emp", "EMP", "{:.2f}".format),
+            ("emp_top", "EMP, top 20%", "{:.2f}".format),
+            ("auepc", "AUEPC", three),
             ("cv_score", "Cross-validation", "{:.4f}".format),
             ("parameters", "Settings", str),
         ],
-        "F1 and accuracy flag a customer above 0.5.",
+        "F1 and accuracy flag a customer above 0.5. EMP is the expected maximum profit per "
+        "customer with the literature's fixed values (lifetime value 200), over all customers or "
+        "the riskiest 20%. AUEPC is the area under the profit curve; a perfect ranking has 1.",
     )
     return [*profits, classic]

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from eprofits._inputs import Bools, Floats
+from eprofits.metrics._empirical import profit_area
+from eprofits.metrics._named import empc_score
 from eprofits.metrics._payoffs import Payoffs, Threshold
 from eprofits.metrics._ranking import Ranking, auc, lift, lift_index
 
@@ -32,10 +34,11 @@ def measure(
 ) -> dict[str, Any]:
     """``valuations`` maps a column's infix to payoffs; the run's own has the empty one."""
     row: dict[str, Any] = {}
+    top = max(TOP, 1 / len(y))
     for infix, payoffs in valuations.items():
-        for segment, top in (("", 1.0), ("_top", max(TOP, 1 / len(y)))):
+        for segment, share in (("", 1.0), ("_top", top)):
             for rule, cut in (("", threshold), ("_at_half", HALF)):
-                profit = payoffs.profits(y, probability, cut, top).sum()
+                profit = payoffs.profits(y, probability, cut, share).sum()
                 row[f"e_profits{infix}{segment}{rule}"] = float(profit)
     payoffs, ranking = valuations[""], Ranking.of(probability)
     contacted = payoffs.contacted(probability, threshold)
@@ -52,4 +55,9 @@ def measure(
         "accuracy": accuracy(y, probability),
         "top_decile_lift": float(lift(y, ranking, max(len(y) // 10, 1))),
         "lift_index": lift_index(y, ranking),
+        "emp": empc_score(y, probability),
+        "emp_top": empc_score(
+            y, probability, sample_weight=payoffs.segment(probability, top, "risk")
+        ),
+        "auepc": profit_area(payoffs.gain(y), ranking),
     }

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 
 import polars as pl
@@ -85,9 +85,9 @@ def typed(
 ) -> pl.DataFrame:
     """Type every text column. ``points`` says that the source reads 1.234 as a decimal."""
 
-    def refusal(name: str) -> suppress:
+    def refusal(name: str) -> AbstractContextManager[None]:
         """A column that no model will use stays text, where another would be refused."""
-        return suppress(InputError) if fold(name) in map(fold, unused) else suppress()
+        return suppress(InputError) if fold(name) in map(fold, unused) else nullcontext()
 
     columns = {column.name: column for column in frame}
     numeric, elsewhere = {}, set()

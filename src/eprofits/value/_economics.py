@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -27,6 +28,8 @@ from eprofits._inputs import (
     one_of,
     same_rows,
 )
+from eprofits.costs._matrix import CostMatrix
+from eprofits.metrics._metric import Metric
 from eprofits.metrics._payoffs import (
     BOUNDS,
     SEGMENTS,
@@ -35,10 +38,12 @@ from eprofits.metrics._payoffs import (
     check_cap,
     check_step,
     check_threshold,
+    cost_matrix,
     lifetime_value,
     monthly_retention,
 )
 from eprofits.metrics._scorer import positive_scores
+from eprofits.metrics._strategy import Strategy
 from eprofits.value._retention import KaplanMeier
 from eprofits.value._units import REVENUE_UNITS, TENURE_UNITS, resolution, to_whole_months
 
@@ -164,21 +169,43 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         columns = payoffs.breakdown(churned, probability, check_threshold(threshold), top, top_by)
         return frame_like(columns, X, same_index=True)
 
+    def cost_matrix(self) -> CostMatrix:
+        """Return the payoffs as a matrix for any strategy. :meth:`parameters` gives its values."""
+        self._check_settings()
+        matrix = cost_matrix()
+        rates = {name: getattr(self, name) for name in matrix._symbols() - {"clv"}}
+        return matrix.set_default(
+            **{k: v for k, v in sorted(rates.items()) if not isinstance(v, str)}
+        )
+
+    def parameters(self, X: Any) -> dict[str, Floats]:
+        """Return the cost matrix's values for these customers: ``clv``, and rates by column."""
+        payoffs = self._payoffs(X)
+        rates = {name: rate for name, rate in payoffs.rates.items() if isinstance(rate, np.ndarray)}
+        return {"clv": payoffs.clv} | rates
+
     def scorer(
         self,
+        strategy: Strategy | None = None,
         *,
         threshold: Threshold = "break-even",
         top: float = 1.0,
         top_by: str = "revenue",
         per_customer: bool = True,
-    ) -> "_Scorer":
+    ) -> Callable[..., float]:
         """Return a picklable ``(estimator, X, y)`` scorer that reads its columns from X.
 
         It gives e-Profits per customer, so that unequal folds compare, or with
-        ``per_customer=False`` each fold's total. It keeps the curve as it is fitted now.
+        ``per_customer=False`` each fold's total. It keeps the curve as it is fitted now. With a
+        ``strategy``, it gives that strategy's score of the cost matrix, signed so that higher is
+        better.
         """
         # A search turns errors in a scorer into NaN scores, so raise them here.
         self._check_ready()
+        if strategy is not None:
+            if (threshold, top, per_customer) != ("break-even", 1, True):
+                raise InputError("A strategy settles how rows are counted, so pass it alone.")
+            return _StrategyScorer(copy.deepcopy(self), Metric(self.cost_matrix(), strategy))
         number("top", top, 0, 1)
         one_of("top_by", top_by, SEGMENTS)
         return _Scorer(copy.deepcopy(self), check_threshold(threshold), top, top_by, per_customer)
@@ -272,3 +299,17 @@ class _Scorer:
         payoffs, churned, probability = self.economics._outcomes(X, y, scores)
         profits = payoffs.profits(churned, probability, self.threshold, self.top, self.top_by)
         return float(profits.mean() if self.per_customer else profits.sum())
+
+
+@dataclass(frozen=True)
+class _StrategyScorer:
+    economics: Economics
+    metric: Metric
+
+    @property
+    def __name__(self) -> str:
+        return self.metric.scorer().__name__
+
+    def __call__(self, estimator: Any, X: Any, y: ArrayLike) -> float:
+        scorer = self.metric.scorer(pos_label=self.economics.pos_label)
+        return scorer(estimator, X, y, **self.economics.parameters(X))

@@ -1,0 +1,1 @@
+"""Cost matrices: expressions, parameters and the laws of the random ones."""

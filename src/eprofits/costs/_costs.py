@@ -1,0 +1,119 @@
+"""A cost matrix with values for its parameters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from eprofits._inputs import Bools, Floats, InputError, Values, finite
+from eprofits.costs._expression import evaluate, names, show
+from eprofits.costs._laws import Law
+from eprofits.costs._matrix import CELLS, CostMatrix
+
+
+def by_label(y: Bools, positive: Values, negative: Values) -> Floats:
+    return np.where(y, positive, negative)
+
+
+def break_even(positive: Any, negative: Any) -> Floats:
+    """The probability at which acting starts to pay, from its gain on either class.
+
+    It is ``inf`` where acting never pays, 0 where it always does, and NaN where it pays only
+    below some probability (Elkan, 2001).
+    """
+    limit = np.where(
+        positive > 0, 0.0, np.where(negative > 0, np.where(positive < 0, np.nan, 0), np.inf)
+    )
+    np.divide(-negative, positive - negative, out=limit, where=(positive > 0) & (negative < 0))
+    return limit
+
+
+@dataclass(frozen=True)
+class Costs:
+    """The costs that a strategy scores with. Random parameters stand at their means.
+
+    Attributes
+    ----------
+    tp, fp, fn, tn
+        Each outcome's cost: one number, or one for each row.
+    options
+        The call's arguments that the strategy lists in its ``options``.
+    """
+
+    _matrix: CostMatrix
+    _values: Mapping[str, Any]  # by symbol: numbers, arrays and laws
+    options: Mapping[str, Any]
+
+    @property
+    def tp(self) -> Values:
+        return self._cells[0]
+
+    @property
+    def fp(self) -> Values:
+        return self._cells[1]
+
+    @property
+    def fn(self) -> Values:
+        return self._cells[2]
+
+    @property
+    def tn(self) -> Values:
+        return self._cells[3]
+
+    def gain(self, y: Bools) -> Floats:
+        """What targeting each row is worth: the cost of leaving it less that of targeting it."""
+        return by_label(y, *self._gains)
+
+    @property
+    def _gains(self) -> tuple[Values, Values]:
+        tp, fp, fn, tn = self._cells
+        return fn - tp, tn - fp
+
+    @cached_property
+    def _cells(self) -> list[Values]:
+        with np.errstate(all="ignore"):
+            values = {**self._values, **{name: law.mean for name, law in self._laws().items()}}
+            cells = [evaluate(self._matrix._cells[cell], values) for cell in CELLS]
+        for cell, value in zip(CELLS, cells, strict=True):
+            # A bare parameter was checked as it came in.
+            if isinstance(self._matrix._cells[cell], tuple) and not finite(value):
+                raise not_finite(self._matrix, cell)
+        if not any(isinstance(value, np.ndarray) or value for value in cells):
+            raise InputError("Every cost is zero, so every model would score the same. Set some.")
+        return cells
+
+    def _laws(self) -> dict[str, Law]:
+        laws = {name: value for name, value in self._values.items() if isinstance(value, Law)}
+        for name, variable in self._matrix._variables.items():
+            if laws and any(not laws.keys().isdisjoint(names(each)) for each in variable.arguments):
+                raise InputError(f"The law of {name!r} takes numbers, not another law.")
+            laws[name] = variable.law(self._values)
+        return laws
+
+    def _averaged(self, weights: Floats | None) -> Self:
+        """Replace each parameter that varies by row with its mean."""
+        means = {
+            name: np.average(value, weights=weights)
+            for name, value in self._values.items()
+            if isinstance(value, np.ndarray)
+        }
+        return replace(self, _values={**self._values, **means}) if means else self
+
+    def _take(self, rows: Any) -> Self:
+        values, options = (
+            {
+                name: each[rows] if isinstance(each, np.ndarray) else each
+                for name, each in given.items()
+            }
+            for given in (self._values, self.options)
+        )
+        return replace(self, _values=values, options=options)
+
+
+def not_finite(matrix: CostMatrix, cell: str) -> InputError:
+    return InputError(
+        f"The {cell.upper()} cost, {show(matrix._cells[cell])[:200]}, is NaN or infinite for these "
+        "parameters. Look for a division by zero, an overflow, or a root or log of a negative."
+    )

@@ -1,0 +1,195 @@
+"""The laws of random parameters, in the few forms that integration needs."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import scipy
+
+from eprofits._inputs import Floats, InputError, finite
+from eprofits.costs._moments import STANDARD
+
+MOST_ATOMS = 2**22
+# Tail probabilities at which a law is probed. Far ones are used as far as they stay finite.
+TAILS = np.array([1e-9, 1e-12, 1e-15, 1e-30, 1e-60, 1e-100])
+
+
+class Law:
+    """A law with a finite ``mean``. ``quantile(p)`` has probability p below it, or above."""
+
+    mean: Any
+    depth = TAILS[-1]  # the smallest tail probability that ``quantile`` resolves
+
+    def quantile(self, p: Floats, upper: bool = False) -> Floats:
+        raise NotImplementedError
+
+
+def _no_mean(name: str) -> InputError:
+    return InputError(f"The law of {name!r} has no finite mean. Use one with lighter tails.")
+
+
+class Named(Law):
+    """A continuous family of scipy.stats, which is imported only if a closed form will not do."""
+
+    def __init__(
+        self, name: str, family: str, shapes: tuple[Any, ...], loc: Any = 0.0, scale: Any = 1.0
+    ) -> None:
+        self.family, self.shapes, self.loc, self.scale = family, shapes, loc, scale
+        self.standard = STANDARD.get(family)
+        valid = scale > 0
+        for shape in shapes if self.standard else ():
+            valid &= (shape >= 0) & (shape <= 1) if family == "triang" else shape > 0
+        if not (valid is True or valid is np.True_ or np.all(valid)):
+            raise InputError(
+                f"The {family} law of {name!r} has a parameter out of range: shapes, rates and "
+                "spreads must be positive."
+            )
+        self.mean = (
+            loc + scale * self.standard.mean(*shapes) if self.standard else self._frozen.mean()
+        )
+        if not finite(self.mean):
+            raise _no_mean(name)
+
+    @cached_property
+    def _frozen(self) -> Any:
+        return getattr(scipy.stats, self.family)(*self.shapes, loc=self.loc, scale=self.scale)
+
+    def quantile(self, p: Floats, upper: bool = False) -> Floats:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about the far tails, which the caller checks
+            return np.asarray((self._frozen.isf if upper else self._frozen.ppf)(p))
+
+
+@dataclass(frozen=True)
+class Inverted(Law):
+    """Any continuous law with a quantile function, ``source.ppf``."""
+
+    source: Any
+    mean: float
+    depth = TAILS[1]
+
+    def quantile(self, p: Floats, upper: bool = False) -> Floats:
+        return np.asarray(self.source.ppf(1 - p if upper else p))
+
+
+class Atoms(Law):
+    """A discrete law."""
+
+    def __init__(self, name: str, values: Any, probabilities: Any) -> None:
+        values, probabilities = np.asarray(values, float), np.asarray(probabilities, float)
+        if not abs(probabilities.sum() - 1) < 1e-8 or probabilities.min() < 0:
+            raise InputError(
+                f"The probabilities of {name!r} do not sum to 1 within {MOST_ATOMS:,} values. "
+                "Check its parameters, or use a continuous law."
+            )
+        order = np.argsort(values)
+        order = order[probabilities[order] > 0]
+        self.values, self.probabilities = values[order], probabilities[order]
+        self.mean = self.values @ self.probabilities
+
+    def quantile(self, p: Floats, upper: bool = False) -> Floats:
+        steps = np.cumsum(self.probabilities)[:-1]
+        return np.asarray(self.values[np.searchsorted(steps, 1 - p if upper else p)])
+
+
+def from_density(
+    name: str, density: Callable[[Any], Any], support: tuple[float, float], hints: Iterable[float]
+) -> Law:
+    """Tabulate the quantiles of a law that has none, and prove that no mass was missed."""
+    from scipy.stats.sampling import NumericalInversePolynomial
+
+    def pdf(x: Any) -> Any:
+        return np.nan_to_num(density(np.asarray(x, float)) + np.zeros_like(x), posinf=0)
+
+    offsets = np.geomspace(1e-9, 1e12, 20_000)
+    centres = [0.0, *hints, *(end for end in support if np.isfinite(end))]
+    probes = np.add.outer(centres, np.concatenate([-offsets, offsets])).ravel()
+    probes = np.unique(probes[(probes > support[0]) & (probes < support[1])])
+    failure = InputError(
+        f"The density of {name!r} could not be integrated to 1. Check its parameters, or pass a "
+        "scipy.stats law that has a quantile function."
+    )
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        mass = np.cumsum(pdf(probes) * np.gradient(probes))
+        centre = probes[np.searchsorted(mass, mass[-1] / 2)]
+        try:
+            source = SimpleNamespace(pdf=lambda x: float(pdf(x)))
+            table = NumericalInversePolynomial(
+                source, center=centre, domain=support, u_resolution=1e-12
+            )
+        except (RuntimeError, ValueError) as error:
+            raise failure from error
+        # The table is normalised to the mass that it found: that must be all of it.
+        if abs(scipy.integrate.quad(pdf, *table.ppf([0.25, 0.75]))[0] - 0.5) > 1e-6:
+            raise failure
+    p, weights = nodes(4001, Inverted.depth)
+    terms = weights * table.ppf(p)
+    if np.abs(table.ppf([1e-11, 1 - 1e-11])).sum() * 1e-11 > 1e-4 * np.abs(terms).sum():
+        raise _no_mean(name)
+    return Inverted(table, float(terms.sum()))
+
+
+def nodes(count: int, depth: float) -> tuple[Floats, Floats]:
+    """Probabilities and weights of the trapezoid rule on a scale that crowds into both tails."""
+    steps = np.linspace(-1, 1, count) * np.arcsinh(-np.log(depth))
+    p = scipy.special.expit(np.sinh(steps))
+    weights = np.cosh(steps) * p * p[::-1]
+    return p, weights / weights.sum()
+
+
+def is_scipy_law(value: object) -> bool:
+    stats = sys.modules.get("scipy.stats")
+    dist = getattr(value, "dist", value)
+    return stats is not None and isinstance(dist, stats.rv_continuous | stats.rv_discrete)
+
+
+def from_scipy(name: str, frozen: Any) -> Law:
+    if not hasattr(frozen, "dist"):
+        if frozen.shapes:
+            raise InputError(f"Freeze the law of {name!r} with its parameters: stats.beta(6, 14).")
+        frozen = frozen()
+    dist: Any = frozen.dist
+    shapes = (dist.shapes or "").replace(",", " ").split()
+    given = dict(zip([*shapes, "loc", "scale"], frozen.args, strict=False)) | frozen.kwds
+    if any(np.ndim(each) for each in given.values()):
+        raise InputError(f"The law of {name!r} must have one number for each of its parameters.")
+    if np.isnan(frozen.support()).any():
+        raise InputError(f"The {dist.name} law of {name!r} has a parameter out of range.")
+    loc, scale = np.float64(given.get("loc", 0)), np.float64(given.get("scale", 1))
+    if hasattr(dist, "xk"):
+        return Atoms(name, dist.xk + loc, dist.pk)
+    if isinstance(dist, scipy.stats.rv_discrete):
+        if not np.isfinite(frozen.mean()):
+            raise _no_mean(name)
+        return counted_out(name, frozen.pmf, frozen.median(), frozen.support())
+    # Without the _ppf hook, scipy finds each quantile by a slow search that can miss the mass.
+    if type(dist)._ppf is scipy.stats.rv_continuous._ppf and dist.name not in STANDARD:
+        return from_density(name, frozen.pdf, frozen.support(), given.values())
+    if type(dist) is type(getattr(scipy.stats, dist.name or "", None)):
+        return Named(
+            name, frozen.dist.name, tuple(np.float64(given[each]) for each in shapes), loc, scale
+        )
+    if not np.isfinite(mean := frozen.mean()):
+        raise _no_mean(name)
+    return Inverted(frozen, mean)
+
+
+def counted_out(
+    name: str, pmf: Callable[[Any], Any], centre: float, support: tuple[float, float]
+) -> Law:
+    """List a law on the integers, widening the range until it holds all the mass."""
+    reach = 32
+    while True:
+        values = np.arange(max(centre - reach, support[0]), min(centre + reach, support[1]) + 1)
+        probabilities = np.nan_to_num(pmf(values))
+        rim = np.abs(values - centre) > reach / 2
+        settled = probabilities.sum() > 0.5 and probabilities[rim].sum() * reach < 1e-12
+        if settled or 2 * reach >= MOST_ATOMS:
+            return Atoms(name, values, probabilities)
+        reach *= 4

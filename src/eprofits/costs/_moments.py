@@ -1,0 +1,67 @@
+"""Partial moments E[Z^k; Z <= z] in closed form, for laws in scipy.stats' standard forms."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy  # which loads scipy.special on first use
+
+
+class Standard(NamedTuple):
+    lower: float
+    upper: float
+    mean: Callable[..., Any]
+    partial_moment: Callable[..., Any]  # of (k, z, *shapes)
+
+
+def _beta(k: int, z: Any, a: Any, b: Any) -> Any:
+    moment = scipy.special.betainc(a + k, b, z)
+    for step in range(k):  # a product of ratios cannot overflow, as gamma functions would
+        moment *= (a + step) / (a + b + step)
+    return moment
+
+
+def _gamma(k: int, z: Any, a: Any) -> Any:
+    return scipy.special.poch(a, k) * scipy.special.gammainc(a + k, z)
+
+
+def _normal(k: int, z: Any) -> Any:
+    if k == 0:
+        return scipy.special.ndtr(z)
+    z = np.clip(z, -40, 40)  # the density is 0 beyond, and inf * 0 is not
+    edge = z ** (k - 1) * np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+    return -edge if k == 1 else (k - 1) * _normal(k - 2, z) - edge
+
+
+def _log_normal(k: int, z: Any, s: Any) -> Any:
+    return np.exp((k * s) ** 2 / 2) * scipy.special.ndtr(np.log(z) / s - k * s)
+
+
+def _pareto(k: int, z: Any, b: Any) -> Any:
+    return b * np.log(z) if k == b else b / (b - k) * (1 - z ** (k - b))
+
+
+def _triangular(k: int, z: Any, c: Any) -> Any:
+    def falling(x: Any) -> Any:
+        return 2 * (x ** (k + 1) / (k + 1) - x ** (k + 2) / (k + 2)) / (1 - c)
+
+    rise = 2 * np.minimum(z, c) ** (k + 2) / (c * (k + 2)) if c > 0 else 0
+    return rise + (falling(np.maximum(z, c)) - falling(c) if c < 1 - 1e-9 else 0)
+
+
+def _weibull(k: int, z: Any, c: Any) -> Any:
+    return scipy.special.gamma(1 + k / c) * scipy.special.gammainc(1 + k / c, z**c)
+
+
+STANDARD = {
+    "uniform": Standard(0, 1, lambda: 0.5, lambda k, z: z ** (k + 1) / (k + 1)),
+    "beta": Standard(0, 1, lambda a, b: a / (a + b), _beta),
+    "norm": Standard(-np.inf, np.inf, lambda: 0.0, _normal),
+    "lognorm": Standard(0, np.inf, lambda s: np.exp(s * s / 2), _log_normal),
+    "gamma": Standard(0, np.inf, lambda a: a, _gamma),
+    "expon": Standard(0, np.inf, lambda: 1.0, lambda k, z: _gamma(k, z, 1)),
+    "chi2": Standard(0, np.inf, lambda df: df, lambda k, z, df: 2**k * _gamma(k, z / 2, df / 2)),
+    "pareto": Standard(1, np.inf, lambda b: np.where(b > 1, b / (b - 1), np.inf), _pareto),
+    "triang": Standard(0, 1, lambda c: (1 + c) / 3, _triangular),
+    "weibull_min": Standard(0, np.inf, lambda c: scipy.special.gamma(1 + 1 / c), _weibull),
+}

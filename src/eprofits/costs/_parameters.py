@@ -1,0 +1,66 @@
+"""Parameters' values, and the constraints on them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eprofits._inputs import InputError, as_values, number, span
+from eprofits.costs._laws import Law, from_scipy, is_scipy_law
+
+Predicate = Callable[[dict[str, Any]], Any]
+
+
+def as_parameter(name: str, value: Any, rows: int) -> Any:
+    """Return a number, a number for each row, or a law."""
+    if isinstance(value, Law):
+        return value
+    if not isinstance(value, float | int | np.ndarray) and is_scipy_law(value):
+        return from_scipy(name, value)
+    values = as_values(name, value, rows)
+    # Python's floats raise or turn complex where NumPy's give inf or NaN, which are caught later.
+    return np.float64(values) if isinstance(values, float) else values
+
+
+@dataclass(frozen=True)
+class Constraint:
+    target: str | Predicate
+    lower: float
+    upper: float
+    message: str | None
+
+    @classmethod
+    def of(cls, target: Any, lower: Any, upper: Any, message: str | None) -> "Constraint":
+        bounded = lower is not None or upper is not None
+        if callable(target) and not hasattr(target, "free_symbols"):
+            if message is None or bounded:
+                raise InputError("A predicate needs a `message=`, and takes no bounds.")
+            return cls(target, -np.inf, np.inf, message)
+        least = -np.inf if lower in (None, -np.inf) else number("lower", lower)
+        most = np.inf if upper in (None, np.inf) else number("upper", upper)
+        if not bounded or least > most:
+            raise InputError(
+                f"Give {target} a `lower=` bound, an `upper=` bound above it, or both."
+            )
+        return cls(str(target), least, most, message)
+
+    def check(self, values: Mapping[str, Any]) -> None:
+        if not isinstance(self.target, str):
+            means = {
+                name: each.mean if isinstance(each, Law) else each for name, each in values.items()
+            }
+            if not np.all(self.target(means)):
+                raise InputError(self.message)
+            return
+        least = most = value = values[self.target]
+        if isinstance(value, Law):
+            # A normal law's far tails may stray past a bound without making it a mistake.
+            least, most = value.quantile(np.array([0.001, 0.999]))
+        elif isinstance(value, np.ndarray):
+            least = value.min() if self.lower > -np.inf else self.lower
+            most = value.max() if self.upper < np.inf else self.upper
+        if least < self.lower or most > self.upper:
+            found = least if least < self.lower else most
+            usual = f"{self.target} must be {span(self.lower, self.upper)}, not {found:g}."
+            raise InputError(self.message or usual)

@@ -1,0 +1,57 @@
+"""Random variables whose laws depend on a matrix's parameters."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import scipy
+
+from eprofits.costs._expression import Expression, evaluate, show
+from eprofits.costs._laws import Law, Named, from_scipy
+
+# By sympy.stats' name: its arguments as scipy.stats' family, shapes, location and scale.
+FAMILIES: dict[str, Callable[..., tuple[Any, ...]]] = {
+    "Uniform": lambda low, high: ("uniform", (), low, high - low),
+    "Beta": lambda a, b: ("beta", (a, b)),
+    "Normal": lambda mean, sd: ("norm", (), mean, sd),
+    "LogNormal": lambda mu, sigma: ("lognorm", (sigma,), 0.0, np.exp(mu)),
+    "Gamma": lambda shape, scale: ("gamma", (shape,), 0.0, scale),
+    "Pareto": lambda minimum, shape: ("pareto", (shape,), 0.0, minimum),
+    "Triangular": lambda low, high, mode: (
+        "triang",
+        ((mode - low) / (high - low),),
+        low,
+        high - low,
+    ),
+    "Exponential": lambda rate: ("expon", (), 0.0, 1 / rate),
+    "ChiSquared": lambda df: ("chi2", (df,)),
+    "Weibull": lambda scale, shape: ("weibull_min", (shape,), 0.0, scale),
+    "Logistic": lambda location, scale: ("logistic", (), location, scale),
+    "Laplace": lambda location, scale: ("laplace", (), location, scale),
+    "Cauchy": lambda location, scale: ("cauchy", (), location, scale),
+    "StudentT": lambda df: ("t", (df,)),
+    "GammaInverse": lambda shape, scale: ("invgamma", (shape,), 0.0, scale),
+}
+COUNTS = {"Poisson": "poisson", "Geometric": "geom"}
+
+
+@dataclass(frozen=True)
+class RandomVariable:
+    name: str
+    family: str
+    arguments: tuple[Expression, ...]
+    symbol: Any = field(default=None, compare=False)  # the sympy variable, if it came as one
+
+    def law(self, values: Mapping[str, Any]) -> Law:
+        arguments = [evaluate(each, values) for each in self.arguments]
+        if self.family in FAMILIES:
+            return Named(self.name, *FAMILIES[self.family](*arguments))
+        if self.family in COUNTS:
+            return from_scipy(self.name, getattr(scipy.stats, COUNTS[self.family])(*arguments))
+        from eprofits.costs._sympy import other_law
+
+        return other_law(self.symbol, dict(zip(self.arguments, arguments, strict=True)))
+
+    def __str__(self) -> str:
+        return f"{self.name} ~ {self.family}({', '.join(map(show, self.arguments))})"

@@ -1,0 +1,86 @@
+"""To and from sympy. Imported only when the user passes or asks for a sympy expression."""
+
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.stats.rv import RandomSymbol
+
+from eprofits._inputs import InputError
+from eprofits.costs import _expression
+from eprofits.costs._expression import Expression
+from eprofits.costs._laws import Atoms, Law, counted_out, from_density
+from eprofits.costs._random import COUNTS, FAMILIES, RandomVariable
+
+_ARITHMETIC = {sympy.Add: "add", sympy.Mul: "multiply", sympy.Pow: "power"}
+
+
+def from_sympy(term: Any, found: list[RandomVariable], depth: int = 0) -> Expression:
+    """Convert a term, adding its random variables to ``found``."""
+    _expression.within_depth(depth)
+    if isinstance(term, RandomSymbol):
+        found.append(_variable(term))
+        return found[-1].name
+    if isinstance(term, sympy.Symbol):
+        return str(term.name)
+    if not term.args:
+        return _expression.constant(term)
+    operands = [from_sympy(each, found, depth + 1) for each in term.args]
+    if term.func in _ARITHMETIC:
+        return (_ARITHMETIC[term.func], *operands)
+    return _expression.call(term.func.__name__, operands)
+
+
+def _variable(symbol: Any) -> RandomVariable:
+    name, law = str(symbol.symbol), getattr(symbol.pspace, "distribution", None)
+    if law is None or any(each.has(RandomSymbol) for each in law.args):
+        raise InputError(
+            f"The law of {name!r} depends on another random variable. They must be independent."
+        )
+    family = type(law).__name__.removesuffix("Distribution")
+    if family in FAMILIES or family in COUNTS:
+        return RandomVariable(
+            name, family, tuple(from_sympy(each, []) for each in law.args), symbol
+        )
+    parameters = sorted({str(each) for each in law.free_symbols} - {name})
+    return RandomVariable(name, family, tuple(parameters), symbol)
+
+
+def other_law(symbol: Any, values: Mapping[Any, Any]) -> Law:
+    """Build any other law of sympy.stats from its density."""
+    name, law = str(symbol.symbol), symbol.pspace.distribution
+    if any(np.ndim(each) for each in values.values()):
+        raise InputError(f"The law of {name!r} must have one number for each of its parameters.")
+    exact = {key: int(value) if value % 1 == 0 else float(value) for key, value in values.items()}
+    law = law.subs({each: exact[str(each)] for each in law.free_symbols if str(each) in exact})
+    if symbol.pspace.is_Finite:
+        return Atoms(name, *zip(*((float(x), float(p)) for x, p in law.dict.items()), strict=True))
+    x = sympy.Dummy(real=True)
+    formula = law.pdf(x)
+    density = sympy.lambdify(x, formula, "scipy", dummify=True)
+    support = float(law.set.inf), float(law.set.sup)
+    if symbol.pspace.is_Discrete:
+        return counted_out(name, density, float(np.clip(0, *support)), support)
+    hints = [sign * float(each) for each in formula.atoms(sympy.Number) for sign in (1, -1)]
+    return from_density(name, density, support, filter(np.isfinite, hints))
+
+
+def to_sympy(expression: Expression, variables: Mapping[str, RandomVariable]) -> Any:
+    def convert(node: Expression) -> Any:
+        if isinstance(node, str):
+            known = variables.get(node)
+            return sympy.Symbol(node) if known is None or known.symbol is None else known.symbol
+        if not isinstance(node, tuple):
+            return sympy.Integer(int(node)) if node % 1 == 0 else sympy.Float(node)
+        operation, operands = _OPERATIONS[node[0]], [convert(each) for each in node[1:]]
+        return reduce(operation, operands) if len(operands) > 1 else operation(operands[0])
+
+    return convert(expression)
+
+
+_OPERATIONS = _expression.OPERATIONS | {
+    operation: getattr(sympy, name, None) or getattr(sympy, name.title())
+    for name, operation in _expression.FUNCTIONS.items()
+}

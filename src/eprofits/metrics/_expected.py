@@ -1,0 +1,140 @@
+"""Strategies that take scores as probabilities."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy
+
+from eprofits._inputs import Bools, Floats, InputError, Values, as_probabilities, one_of
+from eprofits.costs._costs import Costs, break_even
+from eprofits.metrics._strategy import Direction, Sample, Strategy
+
+BASELINES = ("zero_one", "zero", "one", "prior")
+_EPSILON = 2.0**-52
+
+
+def weighted_cost(costs: Costs, sample: Sample, acting: Any, leaving: Any) -> float:
+    """The mean cost per row, where targeting and leaving each row count by the given weights."""
+    total = 0.0
+    for cost, weight, positive in (
+        (costs.tp, acting, True),
+        (costs.fp, acting, False),
+        (costs.fn, leaving, True),
+        (costs.tn, leaving, False),
+    ):
+        if isinstance(cost, np.ndarray) or cost:
+            total += sample.mean((sample.y if positive else ~sample.y) * weight * cost)
+    return total
+
+
+def expected_cost(costs: Costs, sample: Sample, acting: Any) -> float:
+    return weighted_cost(costs, sample, acting, 1 - acting)
+
+
+def pays(costs: Costs, probability: Floats, compare: Any) -> Bools:
+    """Where targeting is cheaper in expectation. ``compare`` settles a score on the threshold."""
+    positive, negative = costs._gains
+    limit = break_even(positive, negative)
+    expected = probability * positive + (1 - probability) * negative
+    return np.where(negative > 0, expected > 0, compare(probability, limit))
+
+
+class _OnProbabilities(Strategy):
+    probabilities = True
+    weighted = True
+
+    def optimal_rate(self, costs: Costs, sample: Sample) -> float:
+        return sample.mean(pays(costs, sample.scores, np.greater_equal).astype(np.float64))
+
+    def optimal_threshold(self, costs: Costs, sample: Sample) -> Values:
+        limit = break_even(*costs._gains)
+        if np.isnan(limit).any():
+            raise InputError(
+                "With these costs, targeting pays for low scores and not for high ones, so no "
+                "threshold describes it. Check for swapped costs or labels."
+            )
+        return limit if limit.ndim else float(limit)
+
+    def derivatives(self, costs: Costs, sample: Sample) -> tuple[Floats, Floats]:
+        """Hoeppner et al. (2022). The curvature drops a factor 1 - 2p, which starts at zero."""
+        acting, gain = scipy.special.expit(sample.scores), costs.gain(sample.y)
+        slope = acting * (1 - acting)
+        return -gain * slope, np.abs(gain) * slope
+
+
+@dataclass(frozen=True)
+class Cost(_OnProbabilities):
+    """The expected cost per row, if each row is targeted with its score as probability."""
+
+    direction = Direction.MINIMIZE
+
+    def score(self, costs: Costs, sample: Sample) -> float:
+        return -self.direction.value * expected_cost(costs, sample, sample.scores)
+
+
+class Profit(Cost):
+    """:class:`Cost` with the opposite sign."""
+
+    direction = Direction.MAXIMIZE
+
+
+@dataclass(frozen=True)
+class LogCost(_OnProbabilities):
+    """Each outcome's cost, weighted by the log of its probability.
+
+    With ``bounded=True`` it is cross-entropy, with label "targeting pays" and the size of the gain
+    as weight. That is never negative, and models always train on it.
+    """
+
+    bounded: bool = False
+
+    direction = Direction.MINIMIZE
+
+    def score(self, costs: Costs, sample: Sample) -> float:
+        if self.bounded:
+            return self._loss(costs, sample)
+        return weighted_cost(costs, sample, *_logs(sample.scores))
+
+    def _loss(self, costs: Costs, sample: Sample) -> float:
+        gain = costs.gain(sample.y)
+        return sample.mean(-np.abs(gain) * np.where(gain > 0, *_logs(sample.scores)))
+
+    def derivatives(self, costs: Costs, sample: Sample) -> tuple[Floats, Floats]:
+        acting, gain = scipy.special.expit(sample.scores), costs.gain(sample.y)
+        return np.abs(gain) * (acting - (gain > 0)), np.abs(gain) * acting * (1 - acting)
+
+
+def _logs(scores: Floats) -> tuple[Floats, Floats]:
+    clipped = scores.clip(_EPSILON, 1 - _EPSILON)
+    return np.log(clipped), np.log1p(-clipped)
+
+
+@dataclass(frozen=True)
+class Savings(_OnProbabilities):
+    """The share of a baseline's cost B that the scores save: (B - cost) / |B|.
+
+    The call's ``baseline`` is ``"zero"`` (target nobody), ``"one"`` (everyone), ``"zero_one"``
+    (the cheaper of those, the default), ``"prior"`` or another model's probabilities.
+    """
+
+    options = ("baseline",)
+
+    def score(self, costs: Costs, sample: Sample) -> float:
+        baseline = costs.options.get("baseline", "zero_one")
+        if isinstance(baseline, str):
+            prior = sample.mean(sample.y.astype(np.float64))
+            choices: dict[str, list[Any]] = {"zero": [0.0], "one": [1.0], "prior": [prior]}
+            name = one_of("baseline", baseline, BASELINES)
+            rivals = choices.get(name, [0.0, 1.0])
+        else:
+            name, rivals = "given", [as_probabilities("baseline", baseline, len(sample.y))]
+        base = min(expected_cost(costs, sample, rival) for rival in rivals)
+        cost = expected_cost(costs, sample, sample.scores)
+        # Costs and benefits that cancel leave rounding error, not an exact zero.
+        if abs(base) <= 1e-13 * sum(sample.mean(np.abs(cell)) for cell in costs._cells):
+            raise InputError(
+                f"The {name!r} baseline costs nothing, so savings against it are undefined. Choose "
+                "another `baseline=`, or use Cost."
+            )
+        return (base - cost) / abs(base)

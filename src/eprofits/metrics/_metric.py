@@ -1,0 +1,242 @@
+"""A cost matrix and a strategy make a metric."""
+
+import copy
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from eprofits._inputs import (
+    Bools,
+    Floats,
+    InputError,
+    Values,
+    as_labels,
+    as_numbers,
+    as_weights,
+    column,
+    frame_like,
+    listing,
+    same_rows,
+    unknown,
+)
+from eprofits.costs._costs import Costs
+from eprofits.costs._matrix import CostMatrix, Totals
+from eprofits.costs._parameters import as_parameter
+from eprofits.metrics._expected import BASELINES
+from eprofits.metrics._objective import (
+    Objective,
+    Part,
+    SmoothObjective,
+    rate_of,
+    sample_of,
+    threshold_of,
+)
+from eprofits.metrics._scorer import positive_scores
+from eprofits.metrics._strategy import Direction, Sample, Strategy
+
+KEYWORDS = ("validate", "check_input", "pos_label", "sample_weight")
+
+
+class BaseMetric:
+    """What metrics and their mixtures share.
+
+    Every method takes the matrix's parameters as keywords, and these: ``pos_label``, for labels
+    other than 0/1 or booleans; ``sample_weight``; and ``validate`` (or ``check_input``), which if
+    false skips the matrix's constraints. Arrays are always checked.
+    """
+
+    __name__: str
+    direction: Direction
+
+    @property
+    def parameter_names(self) -> frozenset[str]:
+        """The names that calls may give values for, with aliases."""
+        raise NotImplementedError
+
+    @property
+    def _strategies(self) -> list[Strategy]:
+        raise NotImplementedError
+
+    def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[Part]:
+        raise NotImplementedError
+
+    def score(self, y_true: ArrayLike, y_score: ArrayLike, **parameters: Any) -> float:
+        """Return the metric's value. Calling the metric does the same."""
+        return self._score(*self._read(y_true, y_score, parameters))
+
+    __call__ = score
+
+    def optimal_rate(self, y_true: ArrayLike, y_score: ArrayLike, **parameters: Any) -> float:
+        """Return the share of rows to target."""
+        return rate_of(*self._read(y_true, y_score, parameters))
+
+    def optimal_threshold(self, y_true: ArrayLike, y_score: ArrayLike, **parameters: Any) -> Values:
+        """Return the score from which to target: ``inf`` for nobody, and by row if costs are."""
+        return threshold_of(*self._read(y_true, y_score, parameters))
+
+    def profit_curve(self, y_true: ArrayLike, y_score: ArrayLike, **parameters: Any) -> Any:
+        """Return a frame of every cut: its ``threshold``, ``rate`` and ``profit`` per row.
+
+        Random parameters stand at their means.
+        """
+        parts, sample = self._read(y_true, y_score, parameters)
+        profit = sum(weight * strategy._profits(costs, sample) for weight, strategy, costs in parts)
+        curve = {"threshold": sample._ranking.thresholds, "rate": sample._rates, "profit": profit}
+        return frame_like(curve, y_true, y_score)
+
+    def bind(self, y_true: ArrayLike, **parameters: Any) -> Objective:
+        """Check and evaluate the costs once, for a model to train on."""
+        parts, y, weights = self._bind(*copy.deepcopy((y_true, parameters)))
+        smooth = all(hasattr(part.strategy, "derivatives") for part in parts)
+        objective = (SmoothObjective if smooth else Objective)(parts, y, weights)
+        objective.gain  # noqa: B018 - bad costs should fail here, not in the middle of a fit
+        return objective
+
+    def scorer(self, **parameters: Any) -> "Scorer":
+        """Return a picklable ``(estimator, X, y)`` scorer for which higher is better.
+
+        A parameter given as a string is read from that column of X, so it follows its rows into
+        every fold.
+        """
+        options = [name for strategy in self._strategies for name in strategy.options]
+        self._check_names(parameters, (*KEYWORDS, *options))
+        for name, value in parameters.items():
+            if np.ndim(value) and np.size(value) > 1:
+                raise InputError(
+                    f"An array for `{name}=` would not follow its rows into folds. Make it a "
+                    "column of X, and pass the column's name."
+                )
+        return Scorer(self, parameters)
+
+    def _check_names(self, parameters: Mapping[str, Any], others: tuple[str, ...]) -> None:
+        for name in parameters:
+            if name not in self.parameter_names and name not in others:
+                raise unknown("parameter", name, [*sorted(self.parameter_names), *others])
+
+    def _bind(self, y_true: Any, given: dict[str, Any]) -> tuple[list[Part], Bools, Floats | None]:
+        same_rows({"y_true": y_true, **given})
+        parameters = {name: value for name, value in given.items() if name not in KEYWORDS}
+        y = as_labels(y_true, given.get("pos_label"))
+        weights = as_weights(given.get("sample_weight"), len(y))
+        parts = self._parts(
+            len(y), parameters, given.get("validate", True) and given.get("check_input", True)
+        )
+        if weights is not None and not all(part.strategy.weighted for part in parts):
+            raise InputError(f"`sample_weight=` has no meaning for {self.__name__}. Leave it out.")
+        return parts, y, weights
+
+    def _read(self, y_true: Any, y_score: Any, given: dict[str, Any]) -> tuple[list[Part], Sample]:
+        if hasattr(y_score, "index"):
+            same_rows({"y_true": y_true, "y_score": y_score, **given})
+        parts, y, weights = self._bind(y_true, given)
+        return parts, sample_of(parts, y, y_score, weights)
+
+    def _score(self, parts: list[Part], sample: Sample) -> float:
+        total = sum(weight * strategy.score(costs, sample) for weight, strategy, costs in parts)
+        if not math.isfinite(total):
+            raise InputError(f"{self.__name__} came out as {total}. Check the costs' size.")
+        return float(total)
+
+    def _score_and_rate(
+        self, y_true: Any, y_score: Any, given: dict[str, Any]
+    ) -> tuple[float, float]:
+        parts, sample = self._read(y_true, y_score, given)
+        return self._score(parts, sample), rate_of(parts, sample)
+
+
+class Metric(BaseMetric, Totals):
+    """A cost matrix scored by a strategy. Both are copied.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import Cost
+    >>> matrix = CostMatrix().add_tp_cost(1).add_fp_cost(20).add_fn_cost("loss").add_tn_cost(4000)
+    >>> y, decisions = [1, 0, 0, 1, 1, 1, 1, 0, 0, 0], [1, 1, 1, 0, 0, 0, 0, 0, 0, 0]
+    >>> round(10 * Metric(matrix, Cost())(y, decisions, loss=300))  # 1 + 2*20 + 4*300 + 3*4000
+    13241
+    """
+
+    def __init__(self, cost_matrix: CostMatrix, strategy: Strategy) -> None:
+        if not isinstance(cost_matrix, CostMatrix) or not isinstance(strategy, Strategy):
+            raise InputError("Metric takes a CostMatrix and a strategy object, such as Cost().")
+        self._matrix, self._strategy = copy.deepcopy((cost_matrix, strategy))
+        self._symbols = self._matrix._symbols()
+        self._defaults = self._matrix._by_symbol(self._matrix._defaults)
+        self._names = self._symbols.union(self._matrix._aliases)
+        if taken := self._names & {*KEYWORDS, *strategy.options, "self", "y_true", "y_score"}:
+            raise InputError(f"{listing(sorted(taken))} is an argument of every call. Rename it.")
+        self.__name__, self.direction = strategy.name, strategy.direction
+
+    @property
+    def cost_matrix(self) -> CostMatrix:
+        """A copy of the matrix."""
+        return copy.deepcopy(self._matrix)
+
+    @property
+    def strategy(self) -> Strategy:
+        return self._strategy
+
+    @property
+    def parameter_names(self) -> frozenset[str]:
+        return self._names
+
+    @property
+    def _strategies(self) -> list[Strategy]:
+        return [self._strategy]
+
+    def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[Part]:
+        matrix, options = self._matrix, {}
+        self._check_names(parameters, self._strategy.options)
+        for name in self._strategy.options:
+            if name in parameters:
+                value = parameters.pop(name)
+                options[name] = as_numbers(name, value, rows) if np.ndim(value) else value
+        given = self._defaults | matrix._by_symbol(parameters)
+        if len(given) < len(self._symbols):
+            missing = sorted(self._symbols - given.keys())
+            raise InputError(
+                f"{self.__name__} needs a value for {listing(missing)}. Pass it by keyword."
+            )
+        values = {name: as_parameter(name, value, rows) for name, value in given.items()}
+        if validate and matrix._constraints:
+            named = values | {alias: values[symbol] for alias, symbol in matrix._aliases.items()}
+            for constraint in matrix._constraints:
+                constraint.check(named)
+        return [Part(1.0, self._strategy, Costs(matrix, values, options))]
+
+    def __repr__(self) -> str:
+        return f"Metric {self.__name__!r}: {self._strategy!r}\n{self._matrix!r}"
+
+
+@dataclass(frozen=True)
+class Scorer:
+    metric: BaseMetric
+    parameters: dict[str, Any]
+
+    @property
+    def __name__(self) -> str:
+        return ("" if self.metric.direction.value > 0 else "neg_") + self.metric.__name__
+
+    def __call__(self, estimator: Any, X: Any, y: ArrayLike, **more: Any) -> float:
+        same_rows({"X": X, "y": y})
+        given = read_columns(X, self.parameters) | more
+        probabilities = any(strategy.probabilities for strategy in self.metric._strategies)
+        scores = positive_scores(estimator, X, given.get("pos_label"), probabilities=probabilities)
+        return self.metric.direction.value * self.metric(y, scores, **given)
+
+
+def read_columns(X: Any, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace each parameter that names a column with that column."""
+
+    def names_column(name: str, value: Any) -> bool:
+        keyword = name == "pos_label" or (name == "baseline" and str(value) in BASELINES)
+        return isinstance(value, str) and not keyword
+
+    return {
+        name: column(X, value) if names_column(name, value) else value
+        for name, value in parameters.items()
+    }

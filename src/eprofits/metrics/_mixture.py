@@ -1,0 +1,149 @@
+"""Weighted sums of metrics."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from eprofits._inputs import InputError, number
+from eprofits.costs._parameters import Constraint, as_parameter
+from eprofits.metrics._metric import BaseMetric, Metric
+from eprofits.metrics._objective import Part
+from eprofits.metrics._strategy import Strategy
+
+
+@dataclass(frozen=True)
+class MixtureComponent:
+    """A metric with its weight and the parameters that are fixed for it.
+
+    The weight is a number, a parameter's name, or a function of the dict of parameters.
+    """
+
+    weight: float | str | Callable[[Mapping[str, Any]], float]
+    metric: BaseMetric
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+
+class _Watched(Mapping[str, Any]):
+    """Notes what a weight function reads, so that a name nothing reads can be refused."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.given, self.read = values, set[str]()
+
+    def __getitem__(self, name: str) -> Any:
+        self.read.add(name)
+        return self.given[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.given)
+
+    def __len__(self) -> int:
+        return len(self.given)
+
+
+class MixtureMetric(BaseMetric):
+    """A weighted sum of metrics, for a parameter with several regimes.
+
+    Weights are non-negative and sum to 1, and components share a direction. The rate is the
+    weighted sum of theirs, and the threshold follows from it.
+    """
+
+    def __init__(
+        self, components: Iterable[MixtureComponent], defaults: Mapping[str, Any] | None = None
+    ) -> None:
+        self._components, self._defaults = copy.deepcopy((list(components), dict(defaults or {})))
+        self._constraints: list[Constraint] = []
+        directions = {each.metric.direction for each in self._components}
+        if len(directions) != 1:
+            raise InputError("A mixture needs components, all with the same direction.")
+        self.__name__, self.direction = "mixture", directions.pop()
+        self._free = [_free_names(each) for each in self._components]
+        weights = [each.weight for each in self._components]
+        named = [weight for weight in weights if isinstance(weight, str)]
+        self._names = frozenset(self._defaults).union(named, *self._free)
+        self._opaque = any(map(callable, weights))
+        if not named and not self._opaque:
+            self._weights({})
+
+    def constrain(
+        self,
+        target: Any,
+        lower: float | None = None,
+        upper: float | None = None,
+        *,
+        message: str | None = None,
+    ) -> Self:
+        """As :meth:`CostMatrix.constrain`, on the call's parameters and the mixture's defaults."""
+        constraint = Constraint.of(target, lower, upper, message)
+        if isinstance(constraint.target, str) and not self._opaque:
+            self._check_names({constraint.target: None}, ())
+        self._constraints.append(constraint)
+        return self
+
+    @property
+    def parameter_names(self) -> frozenset[str]:
+        return self._names
+
+    @property
+    def _strategies(self) -> list[Strategy]:
+        return [strategy for each in self._components for strategy in each.metric._strategies]
+
+    def _check_names(self, parameters: Mapping[str, Any], others: tuple[str, ...]) -> None:
+        if self._opaque and not self._names.issuperset(parameters):
+            watched = _Watched(self._defaults | dict(parameters))
+            for each in self._components:
+                with suppress(KeyError):  # reported once the weights are needed
+                    if callable(each.weight):
+                        each.weight(watched)
+            others = (*others, *watched.read)
+        super()._check_names(parameters, others)
+
+    def _weights(self, values: Mapping[str, Any]) -> list[float]:
+        weights = []
+        for each in self._components:
+            weight: Any = each.weight
+            try:
+                weight = values[weight] if isinstance(weight, str) else weight
+                weights.append(number("weight", weight(values) if callable(weight) else weight))
+            except KeyError as error:
+                raise InputError(
+                    f"A weight needs a value for {error}. Pass it by keyword."
+                ) from None
+        if min(weights) < -1e-12 or abs(sum(weights) - 1) > 1e-9:
+            shown = ", ".join(f"{each:g}" for each in weights)
+            raise InputError(f"Mixture weights must be non-negative and sum to 1, not {shown}.")
+        return weights
+
+    def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[Part]:
+        options = tuple(name for strategy in self._strategies for name in strategy.options)
+        self._check_names(parameters, options)
+        values = {
+            name: value if name in options else as_parameter(name, value, rows)
+            for name, value in (self._defaults | parameters).items()
+        }
+        for constraint in self._constraints if validate else ():
+            if constraint.target in values or callable(constraint.target):
+                constraint.check(values)
+        parts = []
+        for weight, each, free in zip(
+            self._weights(values), self._components, self._free, strict=True
+        ):
+            own = [name for strategy in each.metric._strategies for name in strategy.options]
+            given = {name: values[name] for name in values if name in free or name in own}
+            inner = each.metric._parts(rows, given | dict(each.parameters), validate)
+            parts += [Part(weight * part.weight, part.strategy, part.costs) for part in inner]
+        return parts
+
+    def __repr__(self) -> str:
+        return f"MixtureMetric {self.__name__!r} of {len(self._components)} components"
+
+
+def _free_names(component: MixtureComponent) -> frozenset[str]:
+    """The component's parameters that it does not fix, under any of their names."""
+    metric = component.metric
+    aliases = metric._matrix._aliases if isinstance(metric, Metric) else {}
+    fixed = {aliases.get(name, name) for name in component.parameters}
+    return frozenset(
+        name for name in metric.parameter_names if aliases.get(name, name) not in fixed
+    )
