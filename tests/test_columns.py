@@ -98,12 +98,14 @@ def test_leaks_and_ids_are_left_out(scored):
         backwards=noise / 2 - y,
         second_label=np.where(y, "x", "y"),
         middle_code=np.where(y, 2, np.where(noise > 0.5, 1, 3)),
-        only_stayers=where(~y),
-        some_churners=where(y & (noise > 0.5)),
+        only_stayers=where(~y) * 9,
+        some_churners=where(y & (noise > 0.5)) * 9,
+        exit_fee=np.where(y & (noise > 0.3), 9 * noise, 0),
+        rare_reason=np.where(y & (noise > 0.88), "price", "none"),
         email=np.array([f"{each}@example.com" for each in range(len(y))]),
         line=np.arange(len(y)),
         constant=7,
-        harmless=where(noise > 0.7),
+        harmless=where(noise > 0.7) * 9,
         branch=np.array([f"B{each}" for each in rng.integers(700, size=len(y))]),
         old_score=rng.normal(2.3 * y),
     )
@@ -117,13 +119,16 @@ def test_leaks_and_ids_are_left_out(scored):
         "middle_code",
         "only_stayers",
         "some_churners",
+        "exit_fee",
     }
-    assert result["excluded"].keys() - leaks == {"customer_id", "email", "line", "constant"}
+    others = {"customer_id", "email", "line", "constant", "noisy", "useless"}
+    assert result["excluded"].keys() - leaks == others
+    assert any("'rare_reason' may give the label away" in each for each in result["warnings"])
     assert any("'old_score' may give the label away" in each for each in result["warnings"])
 
 
 def test_drop_and_keep_override(scored):
-    result = read(scored, drop="Plan", keep="cancel_reason").to_dict()
+    result = read(scored, drop="Plan", keep=["cancel_reason", "noisy", "useless"]).to_dict()
     assert result["excluded"].keys() == {"customer_id", "plan"}
     assert any("'cancel_reason' may give" in each for each in result["warnings"])
 
@@ -144,3 +149,20 @@ def test_a_dropped_column_need_not_be_clean(scored):
 def test_a_saved_index_is_no_feature(scored):
     frame = scored.select((pl.int_range(pl.len()) * 50).alias("Unnamed: 0"), pl.all())
     assert "Unnamed: 0" in read(frame).to_dict()["excluded"]
+
+
+@pytest.mark.parametrize("wiped", [0.0, None])
+def test_revenue_wiped_at_cancellation(scored, wiped):
+    def wipe(rows):
+        revenue = pl.when(rows).then(wiped).otherwise("monthly_revenue")
+        return read(scored.with_columns(monthly_revenue=revenue))
+
+    left = pl.col("churned") == "Yes"
+    assert "last value before leaving" in " ".join(wipe(left & (pl.col("age") > 50)).warnings)
+    with pytest.raises(InputError, match="100% of churners but 0% of stayers"):
+        wipe(left)
+
+
+def test_a_setting_that_ready_values_ignore_is_reported(scored):
+    study = read(scored.rename({"monthly_revenue": "clv"}), economics=Economics(margin=0.5))
+    assert "`margin=` has no effect" in " ".join(study.warnings)

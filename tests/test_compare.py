@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 import skops.io
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
@@ -185,6 +185,8 @@ def test_a_failed_save_loses_nothing(study, tmp_path, monkeypatch):
         ([], {"models": "lgb"}, "Did you mean 'lgbm'"),
         ([], {"models": [LogisticRegression()]}, "as a dict"),
         ([], {"models": {"tree": (DecisionTreeClassifier(), {"depth": [1]})}}, "valid grid"),
+        ([], {"models": {"bad": LogisticRegression(C=-1)}}, "failed to fit"),
+        ([], {"economics": {"margin": 0.3}}, "takes an Economics"),
         ([], {"holdout": 30}, "between 0 and 1"),
         ([], {"folds": 1}, "at least 2"),
         ([], {"jobs": 0}, "at least 1"),
@@ -194,3 +196,23 @@ def test_a_failed_save_loses_nothing(study, tmp_path, monkeypatch):
 def test_bad_input(customers, edit, settings, message):
     with pytest.raises(InputError, match=message):
         compare(customers.with_columns(edit), **QUICK | settings)
+
+
+def test_a_pipeline_sees_the_users_own_frame(customers):
+    frame = pd.DataFrame(customers.to_dict(as_series=False)).astype({"contract": "category"})
+    frame = frame.set_index("customer_id")
+    frame.iloc[3, -1] = None
+
+    def run(columns):
+        mine = make_pipeline(
+            make_column_transformer((OneHotEncoder(), columns)), LogisticRegression()
+        )
+        return compare(frame, models={"mine": mine}, folds=3, jobs=1), mine
+
+    study, mine = run(make_column_selector(dtype_include="category"))
+    assert study.predictions.equals(run(["contract"])[0].predictions)
+    assert study.table["auc"][0] > 0.6
+    assert study.predictions["id"].tolist() == frame.index[study.predictions["row"]].tolist()
+    X, labels, scorer = frame[4:], frame["churned"][4:], study.economics.scorer()
+    coded = labels == "Yes"
+    assert scorer(mine.fit(X, labels), X, labels) == scorer(mine.fit(X, coded), X, coded)

@@ -147,7 +147,7 @@ def test_named_labels():
         ({"accept_rate": -0.1}, "accept_rate"),
         ({"retention_cap": 1}, "below 1"),
         ({"retention_step": 0}, "positive"),
-        ({"threshold": "breakeven"}, "Did you mean 'break-even'"),
+        ({"threshold": "breakeven"}, "or 'break-even'"),
         ({"top": 0.1}, "holds no customer"),
         ({"top": 0.5, "sample_weight": [1] * 5}, "cannot go with"),
         ({"y_true": pd.Series(Y), "revenue": pd.Series(Y)[::-1]}, "indexes"),

@@ -57,7 +57,7 @@ def test_retention_can_come_from_history(scored):
     history = scored[:700].select("churned", "tenure_months")
     study = evaluate(scored, score="good", history=history)
     economics = Economics(revenue="monthly_revenue", tenure="tenure_months", pos_label="Yes")
-    expected = economics.fit(history, history["churned"]).lifetime_value(scored)
+    expected = economics.fit(scored[:700], history["churned"]).lifetime_value(scored)
     np.testing.assert_allclose(study.predictions["clv"], expected)
     with pytest.raises(InputError, match="In the history.*Unknown column 'tenure_months'"):
         evaluate(scored, score="good", history=history.select("churned", age=1))
@@ -113,3 +113,16 @@ def test_simple_rule_is_the_best_there_is(rows):
     rules += [np.isin(level, some) for k in range(4) for some in itertools.combinations("abc", k)]
     found = best_rule(frame, gain).contacted(frame)
     assert gain[found].sum() == max(gain[rule].sum() for rule in rules)
+
+
+def test_the_verdict_never_recommends_a_worse_baseline(scored):
+    assert (
+        "best policy on these customers is the simple rule"
+        in evaluate(scored, score="noisy", threshold=0.5).verdict
+    )
+
+
+def test_decisions_may_be_booleans(scored):
+    flags = scored.with_columns(flag=pl.col("good") > 0.5)
+    table = evaluate(flags, score=["good", "flag"], threshold=0.5).table
+    assert table["e_profits"].n_unique() == 1

@@ -74,6 +74,7 @@ def test_lifetime_value_by_hand():
         ("days", lambda months: (months * 30.4375).round()),
         ("days", lambda months: months * 30),
         ("weeks", lambda months: months * 30.4375 / 7),
+        ("weeks", lambda months: (months * 30.4375 / 7).round()),
         ("years", lambda months: months / 12),
         ("years", lambda months: (months / 12).round(2)),
     ],
@@ -91,6 +92,40 @@ def test_whole_years_get_a_step_of_a_year():
     economics = Economics(revenue="r", tenure="t", tenure_unit="years").fit(X, y)
     assert economics.retention_step_ == 12
     assert economics.lifetime_value(X)[0] == pytest.approx(3 / (1 - 0.75 ** (1 / 12)))
+
+
+@pytest.mark.parametrize(
+    ("unit", "tenures", "step"),
+    [
+        ("years", np.arange(60) / 10, 1.2),
+        ("days", np.arange(72) * 31, 31 / 30.4375),
+        ("days", np.floor(np.arange(12) * 365.25), 12),
+        ("years", np.append(np.arange(60) % 7, 0.5), 12),
+        ("months", np.array([6, 18, 30, 42, 54]), 12),
+        ("months", np.array([1, 5, 12, 30]), 1),
+        ("days", np.arange(900), 1),
+    ],
+)
+def test_the_step_is_the_tenure_resolution(unit, tenures, step):
+    X = pl.DataFrame({"t": np.tile(tenures, 2), "r": 1.0})
+    y = np.repeat([1, 0], len(tenures))
+    economics = Economics(revenue="r", tenure="t", tenure_unit=unit).fit(X, y)
+    assert economics.retention_step_ == pytest.approx(step)
+    if step > 1:
+        assert (economics.retention(X) == 1).sum() == 2 * (tenures == tenures.max()).sum()
+
+
+@pytest.mark.parametrize("header", ["ANNUALREVENUE", "yearlyfee", "arr_amount", "Fee per year"])
+def test_units_are_read_from_names(header):
+    X, y = small()
+    X = X.select((pl.col("r") * 12).alias(header), tenureYears=pl.col("t") / 12)
+    economics = Economics(revenue=header, tenure="tenureYears").fit(X, y)
+    assert economics.lifetime_value(X) == pytest.approx([12, 600, 600, 600, 600])
+
+
+def test_a_misspelt_column_fails_before_a_search():
+    with pytest.raises(InputError, match="Unknown column 'rev'"):
+        Economics(revenue="rev", tenure="t").fit(*small())
 
 
 def test_negative_revenue_is_valued_at_zero():

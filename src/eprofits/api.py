@@ -123,7 +123,7 @@ class Study:
             run.REPORT: run.text(self.to_html()),
             run.SETTINGS: run.versioned_json(self._settings),
             run.RESULTS: run.versioned_json(self.to_dict()),
-            run.TABLE: self._results.trial.customers.source.write_parquet,
+            run.TABLE: self._results.trial.customers.source.frame.write_parquet,
             run.PREDICTIONS: pl.DataFrame(self._predictions()).write_parquet,
         }
         if self._model is not None:
@@ -330,7 +330,7 @@ def evaluate(
     known = prepare(
         table, economics or Economics(), label=label, churned=churned, id=id, not_roles=scores
     )
-    screening = screen_columns(known, slice(None), _names(drop), _names(keep), *scores)
+    screening = screen_columns(known, slice(None), _names(drop), _names(keep), scores)
     job.announce(known, screening)
     past = None if history is None else read_table(history, encoding=encoding, decimal=decimal)
     trial = read_scores(

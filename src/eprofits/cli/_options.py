@@ -58,7 +58,7 @@ COLUMNS = _group(
     ("clv", str, "COL", "Ready lifetime values, in place of revenue."),
     ("id", str, "COL", "The customer id."),
     ("tenure_unit", str, "UNIT", "days, weeks, months or years."),
-    ("revenue_unit", str, "UNIT", "month, quarter or year."),
+    ("revenue_unit", str, "UNIT", "day, week, month, quarter or year."),
     ("drop", list[str], "COL", "Leave this column out. May be repeated."),
     ("keep", list[str], "COL", "Use this column even if it looks like a leak. May be repeated."),
 )

@@ -38,7 +38,10 @@ def check_step(step: Any) -> float:
 
 def check_threshold(threshold: Any) -> Threshold:
     if isinstance(threshold, str):
-        one_of("threshold", threshold, ["break-even"])
+        if threshold != "break-even":
+            raise InputError(
+                f"`threshold=` is a probability such as 0.5, or 'break-even', not {threshold!r}."
+            )
         return "break-even"
     return number("threshold", threshold, 0, 1)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from eprofits._inputs import counted
 from eprofits.study._bootstrap import CONFIDENCE, REPLICATES
-from eprofits.study._results import Results
+from eprofits.study._results import SIMPLE_BASELINES, Results
 
 
 def money(amount: float) -> str:
@@ -42,12 +42,14 @@ def rule_in_words(results: Results) -> str:
 
 def headline(results: Results) -> str:
     title = results.winner.title
-    if not results.beat_baselines:
-        return "No model beats the simple baselines."
     if results.winner.name not in results.beat_baselines:
-        if all(results.over_baselines[name]["low"] > 0 for name in ("nobody", "everyone")):
-            return f"{title} ranks first, but a simple rule may earn as much."
-        return f"{title} ranks first, but does not surely beat the simple baselines."
+        trivial = ("nobody", "everyone")
+        if all(results.over_baselines[name]["low"] > 0 for name in trivial):
+            whom = max(trivial, key=results.baselines.__getitem__)
+            return f"{title} beats contacting {whom}, but not surely a simple rule."
+        if results.beat_baselines:
+            return f"{title} ranks first, but does not surely beat the simple baselines."
+        return "No model beats the simple baselines."
     if len(results.entries) == 1:
         return f"{title} beats the simple baselines."
     others = ["", ", tied with another model", f", tied with {len(results.tied)} other models"]
@@ -87,9 +89,10 @@ def _trivial_policy(results: Results) -> list[str]:
     if contacted in (0, len(results.trial.rows)):
         whom = "everyone" if contacted else "nobody"
         return [f"Its policy is to contact {whom}, which needs no model."]
-    whom = max(("nobody", "everyone"), key=results.baselines.__getitem__)
+    whom = max(SIMPLE_BASELINES, key=results.baselines.__getitem__)
     if results.baselines[whom] >= max(row["e_profits"] for row in results.models):
-        return [f"The best policy on these customers is to contact {whom}."]
+        policy = "the simple rule" if whom == "simple_rule" else f"to contact {whom}"
+        return [f"The best policy on these customers is {policy}."]
     return []
 
 

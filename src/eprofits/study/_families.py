@@ -9,7 +9,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eprofits._inputs import InputError, unknown
@@ -30,8 +30,8 @@ class Family:
         The settings to try, as for ``GridSearchCV``.
     encode
         If true, the estimator gets a numeric matrix with text one-hot encoded and gaps filled.
-        If false, it gets the feature columns as a frame. By default only a pipeline that starts
-        with a ``ColumnTransformer`` gets the frame.
+        If false, it gets the feature columns as a frame. By default only an estimator that holds
+        a ``ColumnTransformer`` gets the frame.
     title
         The name that reports show.
     """
@@ -113,6 +113,8 @@ def _complete(name: str, given: Any, seed: int) -> Family:
         if key.rpartition("__")[2] == "random_state" and value is None
     ]
     estimator.set_params(**dict.fromkeys(unseeded, seed))
-    picks_columns = isinstance(estimator, Pipeline) and isinstance(estimator[0], ColumnTransformer)
+    picks_columns = any(
+        isinstance(each, ColumnTransformer) for each in estimator.get_params().values()
+    )
     encode = not picks_columns if family.encode is None else family.encode
     return replace(family, estimator=estimator, encode=encode, title=family.title or name)

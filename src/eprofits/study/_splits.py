@@ -25,7 +25,7 @@ def split(y: Bools, holdout: float, folds: int, seed: int) -> Split:
             raise InputError(
                 f"Too few {kind}s: there {'is' if count == 1 else 'are'} {counted(count, kind)}, "
                 f"but {folds} folds and a {holdout:.0%} hold-out need {needed}. Use more customers "
-                "or fewer `folds=`."
+                "or other `folds=` and `holdout=`."
             )
     train, test = map(
         np.sort,

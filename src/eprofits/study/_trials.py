@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import InputError, as_probabilities, counted, frame_like, listing
+from eprofits._inputs import InputError, as_probabilities, counted, listing
 from eprofits.metrics._payoffs import Threshold
 from eprofits.study._families import Family
 from eprofits.study._features import Features
@@ -15,14 +16,19 @@ from eprofits.study._results import Entry, Trial
 from eprofits.study._rule import best_rule
 from eprofits.study._splits import Split
 from eprofits.study._tuning import Data, Track, tune
+from eprofits.tables._cells import fold
 from eprofits.tables._customers import Customers, complete_rows, labels, require_numbers
 from eprofits.tables._reading import Table
 from eprofits.tables._roles import resolve
-from eprofits.tables._screening import Screening, screen
+from eprofits.tables._screening import Screening, looks_like_score, screen
 
 
 def screen_columns(
-    customers: Customers, rows: Any, drop: Sequence[str], keep: Sequence[str], *others: str
+    customers: Customers,
+    rows: Any,
+    drop: Sequence[str],
+    keep: Sequence[str],
+    scores: Sequence[str] = (),
 ) -> Screening:
     """Choose the feature columns by looking at the given rows only."""
     frame, roles = customers.frame, customers.roles
@@ -31,7 +37,11 @@ def screen_columns(
         raise InputError(f"`keep=` names {listing(clash)}, which is dropped, the label or the id.")
     excluded = {roles["id"]: "it is the id"} if "id" in roles else {}
     excluded |= dict.fromkeys(dropped, "it was dropped on request")
-    inputs = [frame[name] for name in frame.columns if name not in (roles["label"], *others)]
+    inputs = [frame[name] for name in frame.columns if name not in (roles["label"], *scores)]
+    for values in inputs if scores else ():
+        # Another model, cut at the best place in hindsight, is no simple rule.
+        if values.name not in (*kept, *excluded, *roles.values()) and looks_like_score(values):
+            excluded[values.name] = "it may be another model's score"
     return screen(pl.DataFrame(inputs)[rows], customers.y[rows], excluded=excluded, keep=kept)
 
 
@@ -64,7 +74,7 @@ def train(
     features = Features.of(inputs[split.train])
     named = None
     if not all(family.encode for family in families.values()):
-        named = frame_like({each.name: each.to_list() for each in inputs}, source)
+        named = _own_columns(source, customers, inputs)
     data = Data(features.matrix(inputs), features.encoder(), named, y)
     tuned = tune(families, data, split, payoffs.clv, jobs, track)
 
@@ -103,6 +113,17 @@ def train(
     return trial, {"columns": features.names, "levels": features.levels, "members": members}
 
 
+def _own_columns(source: Any, customers: Customers, inputs: pl.DataFrame) -> Any:
+    """The features as the user's frame has them, so that their pipeline sees its usual types."""
+    frame = nw.from_native(source, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return inputs
+    rows = customers.source.places.to_numpy()[customers.source_rows] - 1
+    wanted = set(map(fold, inputs.columns))
+    positions = [at for at, name in enumerate(frame.columns) if fold(str(name)) in wanted]
+    return frame[rows, positions].to_native()
+
+
 def _spelt(parameters: dict[str, Any]) -> str:
     return " ".join(f"{name.rpartition('__')[2]}={value}" for name, value in parameters.items())
 
@@ -122,8 +143,11 @@ def read_scores(
     for name in scores:
         if name in customers.roles.values():
             raise InputError(f"{name!r} already has another role, so it cannot be a `score=`.")
-        require_numbers(frame[name], "score")
-        entries.append(Entry(name, name, as_probabilities(f"Score {name!r}", frame[name]), {}))
+        values = frame[name]
+        if values.dtype == pl.String and values.is_in(["True", "False"]).all():
+            values = (values == "True").cast(pl.Float64)
+        require_numbers(values, "score")
+        entries.append(Entry(name, name, as_probabilities(f"Score {name!r}", values), {}))
 
     method = [
         f"The scores were made elsewhere and are judged on all {counted(len(y), 'customer')}. If "
@@ -137,7 +161,7 @@ def read_scores(
         method.append("The retention curve was fitted on these same customers.")
     else:
         past, churned = _history(history, customers, warn)
-        economics.fit(past, churned)
+        economics._fit_curve(past, churned)
         method.append(f"The retention curve was fitted on {len(past):,} rows of history.")
     gain = economics._payoffs(frame, warn=False).gain(y)
     return Trial(

@@ -58,8 +58,11 @@ def _fit(
         X, model = data.matrix, Pipeline([("encode", clone(data.encoder)), ("model", model)])
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
-        model.fit(_take(X, fit), data.y[fit].astype(int))
-        scores = positive_scores(model, _take(X, score), 1, probabilities=False)
+        try:
+            model.fit(_take(X, fit), data.y[fit].astype(int))
+            scores = positive_scores(model, _take(X, score), 1, probabilities=False)
+        except Exception as error:  # a user's estimator can fail in any way
+            raise InputError(f"{family.title} failed to fit: {error}") from error
     if not np.isfinite(scores).all():
         raise InputError(f"{family.title} gave NaN or infinite scores. Check its settings.")
     return scores if hasattr(model, "predict_proba") else expit(scores), model if keep else None

@@ -13,13 +13,14 @@ from eprofits.metrics._payoffs import BOUNDS
 from eprofits.tables import _roles
 from eprofits.tables._reading import Table
 from eprofits.value._economics import Economics, negative_values
+from eprofits.value._units import unit_in_header
 
 
 @dataclass(frozen=True)
 class Customers:
     frame: pl.DataFrame
     y: Bools
-    source: pl.DataFrame  # with the unusable rows too
+    source: Table  # with the unusable rows too
     source_rows: Rows  # each usable row's position in it
     roles: dict[str, str]
     named_churned: object  # the churner's label as the user named it, if they did
@@ -39,6 +40,8 @@ def prepare(
 ) -> Customers:
     """Settle the roles, never guessing one of ``not_roles``."""
     frame = table.frame
+    if not isinstance(economics, Economics):
+        raise InputError("`economics=` takes an Economics object, such as Economics(margin=0.4).")
     economics = clone(economics)
     economics._check_settings()
     given = {"label": label, "id": id} | {
@@ -59,18 +62,49 @@ def prepare(
         tenure = frame[roles["tenure"]]
         if tenure.has_nulls():
             del roles["tenure"], money["tenure"]
-    needed = [roles["label"], *money.values()]
-    usable, warnings = complete_rows(frame, needed)
-    frame = frame.filter(usable)
     churned = economics.pos_label if churned is None else churned
+    usable, warnings = complete_rows(frame, [roles["label"], *money.values()])
+    warnings += _worthless_churners(frame, roles, churned)
+    frame = frame.filter(usable)
     y, values = labels(frame[roles["label"]], churned)
 
-    economics.set_params(**money, **rates, pos_label=None)
+    # Scorers made from the result then take the table's own labels.
+    named = values[0] if len(values) == 1 and isinstance(values[0], str) else None
+    economics.set_params(**money, **rates, pos_label=None if named == "True" else named)
     choices = _describe(frame, roles, values, economics)
-    warnings = [*table.notes, *warnings, *_oddities(frame, roles)]
+    warnings = [*table.notes, *warnings, *_oddities(frame, roles), *_unused(economics)]
     return Customers(
-        frame, y, table.frame, np.flatnonzero(usable), roles, churned, economics, choices, warnings
+        frame, y, table, np.flatnonzero(usable), roles, churned, economics, choices, warnings
     )
+
+
+def _worthless_churners(frame: pl.DataFrame, roles: dict[str, str], churned: object) -> list[str]:
+    """Billing systems often wipe the revenue of those who leave, which is what a campaign saves."""
+    money = roles["revenue"] if "revenue" in roles else roles["clv"]
+    frame = frame.filter(frame[roles["label"]].is_not_null())
+    y, _ = labels(frame[roles["label"]], churned)
+    wiped = (frame[money].fill_null(0) <= 0).to_numpy()
+    churners, stayers = wiped[y].mean(), wiped[~y].mean()
+    if churners < 2 * stayers + 0.05 or wiped[y].sum() < 5:
+        return []
+    message = (
+        f"{money!r} is zero or missing for {churners:.0%} of churners but {stayers:.0%} of "
+        "stayers. If it was wiped when they left, profits are understated and the label leaks: "
+        "use each churner's last value before leaving."
+    )
+    if churners > 0.9:
+        raise InputError(message)
+    return [message]
+
+
+def _unused(economics: Economics) -> list[str]:
+    usual = Economics()
+    settings = ("margin", "revenue_unit", "retention_cap", "retention_step", "retention_rate")
+    return [
+        f"`{name}=` has no effect, because {economics.clv!r} holds ready lifetime values."
+        for name in settings
+        if economics.clv is not None and getattr(economics, name) != getattr(usual, name)
+    ]
 
 
 def _settle_roles(
@@ -150,13 +184,13 @@ def _describe(
     """Say how each role is read, filling in the units that the user left open."""
     others = [each for each in frame[roles["label"]].unique().sort() if each not in churned]
     detail = {"label": f", where {listing(churned)} is a churner and {listing(others)} is not"}
-    for role, monthly, wording in (("tenure", "months", "in"), ("revenue", "month", "per")):
+    for role, wording in (("tenure", "in"), ("revenue", "per")):
         if role in roles:
             setting = f"{role}_unit"
-            unit = getattr(economics, setting) or _roles.unit_in_header(setting, roles[role])
+            unit = getattr(economics, setting) or unit_in_header(setting, roles[role])
             assumed = "" if unit else " (assumed, as the header names no unit)"
-            detail[role] = f", {wording} {unit or monthly}{assumed}"
-            economics.set_params(**{setting: unit or monthly})
+            detail[role] = f", {wording} {economics._unit(setting)}{assumed}"
+            economics.set_params(**{setting: economics._unit(setting)})
     detail["clv"] = ", taken as a ready lifetime value with no margin applied"
     return [
         f"{'CLV' if role == 'clv' else role.capitalize()}: {name!r}{detail.get(role, '')}."

@@ -31,6 +31,7 @@ class Table:
 
     frame: pl.DataFrame
     notes: tuple[str, ...]
+    places: pl.Series  # each row's line in a text file, or its number in a frame, from 1
 
 
 def read_table(
@@ -54,7 +55,7 @@ def read_table(
         header, cells = _from_frame(content, decimal or ".", notes)
         places, points = Places("row", pl.int_range(1, len(cells) + 1, eager=True)), True
     frame, places = customers(header, cells, places, notes)
-    return Table(typed(frame, places, decimal, points, notes, unused), tuple(notes))
+    return Table(typed(frame, places, decimal, points, notes, unused), tuple(notes), places.numbers)
 
 
 def _load(path: str, encoding: str) -> str | pl.DataFrame:
@@ -90,7 +91,10 @@ def _load(path: str, encoding: str) -> str | pl.DataFrame:
 
 def _from_frame(source: Any, mark: str, notes: list[str]) -> tuple[list[str], pl.DataFrame]:
     if nw.dependencies.is_pandas_like_dataframe(source):
-        columns = [(str(name), _from_pandas(values, mark)) for name, values in source.items()]
+        # A named index holds data, usually the id.
+        index = [name for name in source.index.names if name is not None and name not in source]
+        given = [*source.items(), *((name, source.index.get_level_values(name)) for name in index)]
+        columns = [(str(name), _from_pandas(values, mark)) for name, values in given]
     else:
         frame = nw.from_native(source, eager_only=True, pass_through=True)
         if not isinstance(frame, nw.DataFrame):
@@ -121,7 +125,7 @@ def _from_pandas(values: Any, mark: str) -> pl.Series:
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iufb":
         return pl.Series(values.to_numpy(np.float64 if values.dtype.kind == "f" else None))
     cells = values.astype(object).to_numpy(copy=True)
-    cells[values.isna().to_numpy()] = None
+    cells[np.asarray(values.isna())] = None
     return _from_objects(cells.tolist(), mark)
 
 

@@ -7,11 +7,12 @@ import polars as pl
 
 from eprofits._inputs import InputError, listing, unknown
 from eprofits.tables._cells import fold
+from eprofits.value._units import words
 
 _WHO = "(?:(?:customer|cust|client|account|subscriber|subscription|member|user|contract) ?)"
 _SPAN = "(?:days?|weeks?|months?|years?)"
 _IN = f"(?: (?:in )?{_SPAN})?"
-_PERIOD = "(?:monthly|quarterly|annual|yearly)"
+_PERIOD = "(?:weekly|monthly|quarterly|annual|yearly)"
 _MONEY = "(?:charges?|revenue|fees?|bill|spend|price|payment|amount)"
 _CURRENCY = "(?: (?:in )?(?:usd|eur|gbp))?"
 
@@ -37,14 +38,6 @@ _HEADERS = {
     "clv": [f"(?:clv|cltv|ltv|(?:customer )?life ?time value|customer value){_CURRENCY}"],
     "id": [f"{_WHO}(?:id|number|no|key)|id", ".* (?:id|uuid|guid)"],
 }
-_UNITS = {
-    "tenure_unit": {unit: f"{unit}?" for unit in ("days", "weeks", "months", "years")},
-    "revenue_unit": {
-        "month": "month(?:ly)?|mrr",
-        "quarter": "quarter(?:ly)?",
-        "year": "year(?:ly)?|annual|arr",
-    },
-}
 
 _YES, _NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
 _LEFT = {"churned", "churn", "churner", "left", "lost", "exited", "cancelled", "canceled"}
@@ -55,11 +48,6 @@ _STAYED |= {"existing customer", "not churned", "no churn"}
 _UNCLEAR = (
     "status|(?:in)?active|retained|retention|renew\\w*|stay\\w*|surviv\\w*|censor\\w*|not?|non"
 )
-
-
-def words(header: str) -> str:
-    """Spell a header as lower-case words: 'MonthlyCharges' and 'monthly_charges' are the same."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
 
 
 def resolve(name: str, columns: Iterable[str]) -> str:
@@ -102,13 +90,6 @@ def not_found(role: str, frame: pl.DataFrame) -> InputError:
         f"No column has a usual header for the {role}. Name it with `{role}=`{other}. "
         f"Candidates: {listing(possible or frame.columns, 40)}."
     )
-
-
-def unit_in_header(setting: str, header: str) -> str | None:
-    for unit, pattern in _UNITS[setting].items():
-        if re.search(rf"\b(?:{pattern})\b", words(header)):
-            return unit
-    return None
 
 
 def looks_like_id(header: str) -> bool:

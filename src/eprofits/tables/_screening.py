@@ -13,7 +13,7 @@ from eprofits.tables._roles import looks_like_id
 LEAK_AUC = 0.98
 SUSPECT_AUC = 0.9
 FEW_LEVELS = 20
-# A group of rows that are all churners means something only if it is at least this large.
+# A group of rows that are all churners is suspect from this size, and a leak from this share.
 _PURE_ROWS, _PURE_SHARE_OF_CHURNERS = 20, 0.2
 
 
@@ -70,27 +70,41 @@ def _no_feature(values: pl.Series) -> str | None:
     return None
 
 
+def looks_like_score(values: pl.Series) -> bool:
+    return (
+        values.dtype.is_float() and values.n_unique() > FEW_LEVELS and values.is_between(0, 1).all()
+    )
+
+
 def _leak(values: pl.Series, y: Bools) -> tuple[str | None, str | None]:
     """Return what proves a leak, and what only suggests one."""
     empty = values.is_null().to_numpy()
-    for state, rows in (("filled", ~empty), ("empty", empty)):
+    codes = values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+    # A default such as 0 or "none" does the job of an empty cell.
+    groups = {
+        "it is filled": ~empty,
+        "it is empty": empty,
+        "it differs from its usual value": codes != np.bincount(codes, ~y).argmax(),
+    }
+    doubt = None
+    for state, rows in groups.items():
         if _nearly_all_churners(rows, y):
-            return f"it is {state} almost only for churners", None
+            doubt = f"{state} almost only for churners"
+            if rows.sum() >= _PURE_SHARE_OF_CHURNERS * y.sum():
+                return doubt, None
+    commonest = np.argsort(-np.bincount(codes, y), kind="stable")[:5]
+    if any(_nearly_all_churners(codes == code, y) for code in commonest):
+        doubt = doubt or "one of its values occurs almost only for churners"
+
     strength = separation(empty.astype(np.float64), y)
     if strength >= LEAK_AUC:
         return f"whether it is empty predicts churn with AUC {strength:.3f}", None
-    doubt = None
     if values.dtype.is_numeric():
         # Empty cells may belong at either end.
-        numbers = values.cast(pl.Float64)
-        for end in (-1e300, 1e300)[: 1 + bool(empty.any())]:
-            strength = max(strength, separation(numbers.fill_null(end).to_numpy(), y))
+        for end in (0, codes.max() + 1)[: 1 + bool(empty.any())]:
+            strength = max(strength, separation(np.where(empty, float(end), codes), y))
     if not values.dtype.is_numeric() or values.n_unique() <= FEW_LEVELS:
-        codes = values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
         strength = max(strength, separation(_churn_rate_of_level(codes, y), y))
-        commonest = np.argsort(-np.bincount(codes, y))[:5]
-        if any(_nearly_all_churners(codes == code, y) for code in commonest):
-            doubt = "one of its values occurs almost only for churners"
     found = f"alone it predicts churn with AUC {strength:.3f}"
     if strength >= LEAK_AUC:
         return found, None
@@ -99,13 +113,12 @@ def _leak(values: pl.Series, y: Bools) -> tuple[str | None, str | None]:
 
 def separation(scores: Floats, y: Bools) -> float:
     """Two-sided AUC: a column that is perfectly wrong leaks as much as one perfectly right."""
-    area = auc(y, Ranking.of(np.clip(scores, -1e300, 1e300)))
+    area = auc(y, Ranking.of(scores))
     return max(area, 1 - area)
 
 
 def _nearly_all_churners(rows: Bools, y: Bools) -> bool:
-    enough = max(_PURE_ROWS, _PURE_SHARE_OF_CHURNERS * y.sum())
-    return bool(rows.sum() >= enough and y[rows].mean() >= 0.99 > y.mean())
+    return bool(rows.sum() >= _PURE_ROWS and y[rows].mean() >= 0.99 > y.mean())
 
 
 def _churn_rate_of_level(codes: np.typing.NDArray[np.intp], y: Bools) -> Floats:

@@ -45,7 +45,7 @@ from eprofits.metrics._payoffs import (
 from eprofits.metrics._scorer import positive_scores
 from eprofits.metrics._strategy import Strategy
 from eprofits.value._retention import KaplanMeier
-from eprofits.value._units import REVENUE_UNITS, TENURE_UNITS, resolution, to_whole_months
+from eprofits.value._units import UNITS, Grid, unit_in_header
 
 
 class Economics(BaseEstimator):  # type: ignore[misc]
@@ -60,8 +60,8 @@ class Economics(BaseEstimator):  # type: ignore[misc]
     tenure_unit
         ``"days"``, ``"weeks"``, ``"months"`` or ``"years"``.
     revenue_unit
-        The period that revenue covers: ``"month"``, ``"quarter"`` or ``"year"``. Both units are
-        monthly if unset, except that ``compare`` and ``evaluate`` read them from the headers.
+        The period that revenue covers: ``"day"``, ``"week"``, ``"month"``, ``"quarter"`` or
+        ``"year"``. An unset unit is the one that the column's name says, or else monthly.
     margin, offer_rate, min_contact_cost, contact_rate, accept_rate
         As in :func:`eprofits.metrics.e_profits_score`: a number, or a column's name.
     retention_cap
@@ -122,19 +122,11 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         """Learn the retention curve. Pass training rows only."""
         self._check_settings()
         self._check_columns()
-        same_rows({"X": X, "y": y})
-        if self.tenure is None:
-            self.curve_ = None
-            return self
-        months = self._months(X)
-        churned = as_labels(y, self.pos_label, len(months), "y")
-        both_classes(churned, "y")
-        self._resolution = resolution(months)
-        months = self._tenure(X)
-        self.curve_ = KaplanMeier().fit(months, churned)
-        self.retention_step_ = float(self.retention_step or max(self._resolution, 1))
-        self.average_retention_ = float(self.curve_.retention(months, self.retention_step_).mean())
-        return self
+        # In a search, a misspelt column would only show later, as NaN scores.
+        for name in (self.revenue, self.clv, *(getattr(self, rate) for rate in BOUNDS)):
+            if isinstance(name, str):
+                column(X, name)
+        return self._fit_curve(X, y)
 
     def retention(self, X: Any) -> Floats:
         """Return each customer's probability of staying for ``retention_step_`` more months."""
@@ -210,6 +202,21 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         one_of("top_by", top_by, SEGMENTS)
         return _Scorer(copy.deepcopy(self), check_threshold(threshold), top, top_by, per_customer)
 
+    def _fit_curve(self, X: Any, y: ArrayLike) -> Self:
+        same_rows({"X": X, "y": y})
+        if self.tenure is None:
+            self.curve_ = None
+            return self
+        months = self._months(X)
+        churned = as_labels(y, self._positive(y), len(months), "y")
+        both_classes(churned, "y")
+        self._grid = Grid.of(*np.unique(months, return_counts=True))
+        months = self._tenure(X)
+        self.curve_ = KaplanMeier().fit(months, churned)
+        self.retention_step_ = float(self.retention_step or (self._grid.step if self._grid else 1))
+        self.average_retention_ = float(self.curve_.retention(months, self.retention_step_).mean())
+        return self
+
     def _check_settings(self) -> None:
         for name, span in BOUNDS.items():
             if not isinstance(getattr(self, name), str):
@@ -218,8 +225,8 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         if self.retention_step is not None:
             check_step(self.retention_step)
         one_of("retention_rate", self.retention_rate, ("trr", "arr"))
-        one_of("tenure_unit", self.tenure_unit or "months", TENURE_UNITS)
-        one_of("revenue_unit", self.revenue_unit or "month", REVENUE_UNITS)
+        for setting, units in UNITS.items():
+            one_of(setting, self._unit(setting), units)
         if self.revenue is not None and self.clv is not None:
             raise InputError("Name a `revenue=` column or a ready `clv=` column, not both.")
 
@@ -241,12 +248,23 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         other.set_params(**changes)
         return other
 
+    def _unit(self, setting: str) -> str:
+        header = str(getattr(self, setting.removesuffix("_unit")))
+        return (
+            getattr(self, setting) or unit_in_header(setting, header) or next(iter(UNITS[setting]))
+        )
+
+    def _positive(self, y: ArrayLike) -> object:
+        """A label named as text does not apply to labels that are already 0/1."""
+        coded = isinstance(self.pos_label, str) and np.asarray(y).dtype.kind in "biuf"
+        return None if coded else self.pos_label
+
     def _months(self, X: Any) -> Floats:
         tenure = as_numbers(f"Tenure {self.tenure!r}", column(X, str(self.tenure)), lower=0)
-        return tenure * TENURE_UNITS[self.tenure_unit or "months"]
+        return tenure * UNITS["tenure_unit"][self._unit("tenure_unit")]
 
     def _tenure(self, X: Any) -> Floats:
-        return to_whole_months(self._months(X)) if self._resolution else self._months(X)
+        return self._grid.snap(self._months(X)) if self._grid else self._months(X)
 
     def _rate(self, X: Any, name: str) -> Values:
         value = getattr(self, name)
@@ -267,14 +285,14 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         rates = {name: self._rate(X, name) for name in BOUNDS}
         margin = rates.pop("margin")
         if self.clv is None:
-            money = money / REVENUE_UNITS[self.revenue_unit or "month"]
+            money = money / UNITS["revenue_unit"][self._unit("revenue_unit")]
             clv = lifetime_value(money, self._monthly_retention(X), margin, self.retention_cap)
         return Payoffs.of(money, clv, **rates)
 
     def _outcomes(self, X: Any, y: ArrayLike, y_score: ArrayLike) -> tuple[Payoffs, Bools, Floats]:
         same_rows({"X": X, "y": y, "y_score": y_score})
         payoffs = self._payoffs(X)
-        churned = as_labels(y, self.pos_label, len(payoffs.clv), "y")
+        churned = as_labels(y, self._positive(y), len(payoffs.clv), "y")
         return payoffs, churned, as_probabilities("y_score", y_score, len(churned))
 
 
@@ -295,7 +313,7 @@ class _Scorer:
         return "e_profits_per_customer" if self.per_customer else "e_profits_total"
 
     def __call__(self, estimator: Any, X: Any, y: ArrayLike) -> float:
-        scores = positive_scores(estimator, X, self.economics.pos_label, probabilities=True)
+        scores = positive_scores(estimator, X, self.economics._positive(y), probabilities=True)
         payoffs, churned, probability = self.economics._outcomes(X, y, scores)
         profits = payoffs.profits(churned, probability, self.threshold, self.top, self.top_by)
         return float(profits.mean() if self.per_customer else profits.sum())
@@ -311,5 +329,5 @@ class _StrategyScorer:
         return self.metric.scorer().__name__
 
     def __call__(self, estimator: Any, X: Any, y: ArrayLike) -> float:
-        scorer = self.metric.scorer(pos_label=self.economics.pos_label)
+        scorer = self.metric.scorer(pos_label=self.economics._positive(y))
         return scorer(estimator, X, y, **self.economics.parameters(X))

@@ -1,26 +1,73 @@
 """Lengths of time. Everything is computed in months."""
 
+import re
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
-from eprofits._inputs import Floats
+from eprofits._inputs import Floats, Rows
 
-DAYS_IN_MONTH = 365.25 / 12
-TENURE_UNITS = {"days": 1 / DAYS_IN_MONTH, "weeks": 7 / DAYS_IN_MONTH, "months": 1.0, "years": 12.0}
-REVENUE_UNITS = {"month": 1.0, "quarter": 3.0, "year": 12.0}
+_DAY = 12 / 365.25
+UNITS = {
+    "tenure_unit": {"months": 1.0, "days": _DAY, "weeks": 7 * _DAY, "years": 12.0},
+    "revenue_unit": {"month": 1.0, "day": _DAY, "week": 7 * _DAY, "quarter": 3.0, "year": 12.0},
+}
+_SPELLINGS = {
+    "month": "month|mrr",
+    "day": r"days\b|\bday\b|daily",
+    "week": "week",
+    "quarter": "quarter",
+    "year": r"year|annual|\barr\b|\byrs?\b",
+}
 
-# Whole months written as whole days, or as years to two decimals, are off by less than this.
-_ROUNDING = 0.07
+
+def words(header: str) -> str:
+    """Spell a header as lower-case words: 'MonthlyCharges' and 'monthly_charges' are the same."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
 
 
-def to_whole_months(months: Floats) -> Floats:
-    """Undo the rounding of a monthly tenure that was written in another unit."""
-    whole = np.rint(months)
-    return np.where(np.abs(months - whole) <= _ROUNDING, whole, months)
+def unit_in_header(setting: str, header: str) -> str | None:
+    for unit in UNITS[setting]:
+        if re.search(_SPELLINGS[unit.removesuffix("s")], words(header)):
+            return unit
+    return None
 
 
-def resolution(months: Floats) -> int:
-    """Return the whole number of months that tenures are recorded in, or 0 if it is finer."""
-    distinct = np.unique(to_whole_months(months))
-    if len(distinct) < 2 or (distinct % 1).any():
-        return 0
-    return int(np.gcd.reduce(np.diff(distinct).astype(np.int64)))
+@dataclass(frozen=True)
+class Grid:
+    """Evenly spaced tenures. Snapping to them undoes the rounding of another unit."""
+
+    step: float
+    offset: float
+    tolerance: float
+
+    def snap(self, months: Floats) -> Floats:
+        nearest = self._nearest(months)
+        return np.where(np.abs(months - nearest) <= self.tolerance, np.abs(nearest), months)
+
+    def _nearest(self, months: Floats) -> Floats:
+        return self.offset + self.step * np.rint((months - self.offset) / self.step)
+
+    def _holds(self, months: Floats, counts: Rows) -> bool:
+        nearest = self._nearest(months)
+        near = np.average(np.abs(months - nearest) <= self.tolerance, weights=counts)
+        return bool(near >= 0.95 and np.ptp(nearest) > 0)
+
+    @classmethod
+    def of(cls, months: Floats, counts: Rows) -> Self | None:
+        """Find the grid, of a month or more, that nearly all of these tenures lie on."""
+        # Months written as whole weeks, or as years to two decimals, are off by less than this.
+        whole = cls(1.0, 0.0, 0.125)
+        monthly = whole._holds(months, counts)
+        distinct = np.unique(whole.snap(months) if monthly else months)
+        if len(gaps := np.diff(distinct)):
+            _, first, often = np.unique(gaps.round(6), return_index=True, return_counts=True)
+            usual = first[np.argmax(often)]
+            step = float(gaps[usual])
+            # Any two values are evenly spaced, so bands' midpoints need more to be believed.
+            offset = float(distinct[usual] % step) if often.max() > 2 else 0.0
+            coarse = cls(step, offset, whole.tolerance)
+            if step > 1 and coarse._holds(months, counts):
+                return coarse
+        return whole if monthly else None
