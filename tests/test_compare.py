@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from eprofits import Economics, InputError, KaplanMeier, compare
-from eprofits.metrics import e_profits_score
+from eprofits.metrics import AUEPC, Metric, e_profits_score, empc_score
 from eprofits.study._calibration import Calibration
 from eprofits.study._features import Features
 
@@ -57,6 +57,12 @@ def test_leaderboard_against_independent_sums(study, customers):
         assert row["lift_index"] == pytest.approx(
             deciles @ np.arange(10, 0, -1) / 10 / y.sum(), 0.01
         )
+        assert row["emp"] == pytest.approx(empc_score(y, p))
+        assert row["emp_top"] == pytest.approx(
+            empc_score(y[np.argsort(-p)[:90]], np.sort(p)[:-91:-1])
+        )
+        area = Metric(study.economics.cost_matrix(), AUEPC())
+        assert row["auepc"] == pytest.approx(area(y, p, clv=held["clv"]))
         contacted = p > held["break_even"].to_numpy()
         saved = held["clv"].to_numpy()[contacted & y].sum()
         assert row["contacted"] == contacted.sum()

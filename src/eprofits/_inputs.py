@@ -15,6 +15,10 @@ Rows: TypeAlias = NDArray[np.intp]
 Values: TypeAlias = float | Floats
 
 
+_PLAIN = (float, int)
+_SINGLE = (float, int, np.generic, str, type(None))
+
+
 class InputError(ValueError):
     """A mistake in the data or the settings. The message names the cause and the remedy."""
 
@@ -56,7 +60,9 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
 
 def number(name: str, value: Any, lower: float = -math.inf, upper: float = math.inf) -> float:
     """Return one finite number within inclusive bounds."""
-    if not isinstance(value, float | int | numbers.Real) or not math.isfinite(value):
+    if type(value) in _PLAIN and lower <= value <= upper and -1e300 < value < 1e300:
+        return float(value)
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise InputError(f"`{name}=` must be one finite number, not {value!r}.")
     if not lower <= float(value) <= upper:
         hint = " Write a share as a fraction: 30% is 0.3." if upper == 1 < float(value) else ""
@@ -81,16 +87,21 @@ def span(lower: float, upper: float) -> str:
 def finite(values: Any) -> bool:
     if isinstance(values, float):
         return math.isfinite(values)
-    return bool(np.count_nonzero(np.isfinite(values)) == np.size(values))
+    return bool(np.count_nonzero(np.isfinite(values)) == values.size)
+
+
+def extremes(values: Floats) -> tuple[float, float]:
+    """The least and the greatest, or NaN. On short arrays argmin is quicker than min."""
+    return values.item(values.argmin()), values.item(values.argmax())
 
 
 def same_rows(arrays: Mapping[str, Any]) -> None:
     """Refuse pandas objects whose indexes disagree: pairing them by position would mix rows."""
     first = None
     for name, values in arrays.items():
-        index = getattr(values, "index", None)
-        if index is None or not hasattr(index, "equals"):
+        if not hasattr(values, "iloc"):
             continue
+        index = values.index
         if first is None:
             first = name, index
         elif len(index) == len(first[1]) and not index.equals(first[1]):
@@ -101,7 +112,7 @@ def same_rows(arrays: Mapping[str, Any]) -> None:
 
 
 def _vector(name: str, values: Any, length: int | None) -> NDArray[Any]:
-    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+    if type(values) is not np.ndarray and np.ma.is_masked(values):
         raise InputError(f"{name} has masked values. Drop or fill those rows.")
     try:
         array = np.asarray(values)
@@ -123,6 +134,15 @@ def _vector(name: str, values: Any, length: int | None) -> NDArray[Any]:
     return array
 
 
+def _plainly_within(floats: Floats, lower: float, upper: float) -> bool:
+    """Settle the usual ranges in one pass over the values. False is no verdict."""
+    if lower == 0:
+        # As unsigned integers, NaN and every negative float come after infinity.
+        most = floats.item(floats.view(np.uint64).argmax())
+        return math.copysign(1, most) > 0 and most <= upper and most < math.inf
+    return lower == -upper == -math.inf and finite(floats)
+
+
 def as_numbers(
     name: str,
     values: Any,
@@ -139,7 +159,9 @@ def as_numbers(
         floats = np.ascontiguousarray(array, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers, with none missing ({error}).") from error
-    least, most = floats.min(), floats.max()
+    if _plainly_within(floats, lower, upper):
+        return floats
+    least, most = extremes(floats)
     if not (math.isfinite(least) and math.isfinite(most)):
         bad = np.flatnonzero(~np.isfinite(floats))
         raise InputError(
@@ -165,9 +187,9 @@ def as_values(
     name: str, values: Any, length: int, lower: float = -math.inf, upper: float = math.inf
 ) -> Values:
     """Return a parameter that is one number for all rows, or one for each."""
-    if isinstance(values, float | int | numbers.Real | str | None):
+    if isinstance(values, _SINGLE):
         return number(name, values, lower, upper)
-    if np.size(values) == 1:
+    if (values.size if isinstance(values, np.ndarray) else np.size(values)) == 1:
         return float(as_numbers(name, np.ravel(values), 1, lower, upper)[0])
     return as_numbers(name, values, length, lower, upper)
 

@@ -1,8 +1,10 @@
-"""Lazy exports, so that importing a package does not import scikit-learn."""
+"""Work put off until it is needed: imports, and derived attributes."""
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any
+from typing import Any, Generic, TypeVar
+
+_Value = TypeVar("_Value")
 
 
 def exports(package: str, homes: dict[str, str]) -> Callable[[str], Any]:
@@ -14,3 +16,16 @@ def exports(package: str, homes: dict[str, str]) -> Callable[[str], Any]:
         return getattr(import_module(homes[name], package), name)
 
     return find
+
+
+class cached(Generic[_Value]):
+    """``functools.cached_property`` without the lock that makes it slow in Python 3.11."""
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, owner: Any, kind: Any = None) -> _Value:
+        if owner is None:
+            return self  # type: ignore[return-value]
+        value = owner.__dict__[self._compute.__name__] = self._compute(owner)
+        return value

@@ -1,13 +1,14 @@
 """A cost matrix with values for its parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from eprofits._blocks import BLOCK, blocks, part
 from eprofits._inputs import Bools, Floats, InputError, Values, finite
+from eprofits._lazy import cached
 from eprofits.costs._expression import evaluate, names, show
 from eprofits.costs._laws import Law
 from eprofits.costs._matrix import CELLS, CostMatrix
@@ -15,6 +16,10 @@ from eprofits.costs._matrix import CELLS, CostMatrix
 
 def by_label(y: Bools, positive: Values, negative: Values) -> Floats:
     return np.where(y, positive, negative)
+
+
+def _gains(tp: Values, fp: Values, fn: Values, tn: Values) -> tuple[Values, Values]:
+    return fn - tp, tn - fp
 
 
 def break_even(positive: Any, negative: Any) -> Floats:
@@ -64,30 +69,66 @@ class Costs:
 
     def gain(self, y: Bools) -> Floats:
         """What targeting each row is worth: the cost of leaving it less that of targeting it."""
-        return by_label(y, *self._gains)
+        if len(y) <= BLOCK:
+            return by_label(y, *self._gains)
+        gain = np.empty(len(y))
+        for rows in blocks(len(y)):
+            gain[rows] = by_label(y[rows], *_gains(*(self._cell(at, rows) for at in range(4))))
+        return gain
 
     @property
     def _gains(self) -> tuple[Values, Values]:
-        tp, fp, fn, tn = self._cells
-        return fn - tp, tn - fp
+        return _gains(*self._cells)
 
-    @cached_property
+    @cached
     def _cells(self) -> list[Values]:
-        with np.errstate(all="ignore"):
-            values = {**self._values, **{name: law.mean for name, law in self._laws().items()}}
-            cells = [evaluate(self._matrix._cells[cell], values) for cell in CELLS]
-        for cell, value in zip(CELLS, cells, strict=True):
-            # A bare parameter was checked as it came in.
-            if isinstance(self._matrix._cells[cell], tuple) and not finite(value):
-                raise not_finite(self._matrix, cell)
+        cells = self._evaluate(CELLS, None)
         if not any(isinstance(value, np.ndarray) or value for value in cells):
             raise InputError("Every cost is zero, so every model would score the same. Set some.")
         return cells
 
+    def _cell(self, index: int, rows: slice) -> Any:
+        """One cell on a block of rows, without evaluating long arrays whole."""
+        if "_cells" in vars(self) or not self._is_long:
+            return part(self._cells[index], rows)
+        if isinstance(name := self._matrix._cells[CELLS[index]], str) and not self._laws:
+            return part(self._values[name], rows)
+        return self._evaluate([CELLS[index]], rows)[0]
+
+    @cached
+    def _is_long(self) -> bool:
+        return any(
+            isinstance(each, np.ndarray) and len(each) > BLOCK for each in self._values.values()
+        )
+
+    @property
+    def _in_use(self) -> list[int]:
+        """The positions of the cells that are not simply zero."""
+        cells = [self._cell(at, slice(1)) for at in range(4)] if self._is_long else self._cells
+        return [at for at, cell in enumerate(cells) if isinstance(cell, np.ndarray) or cell]
+
+    @cached
+    def _at_means(self) -> dict[str, Any]:
+        return {**self._values, **{name: law.mean for name, law in self._laws.items()}}
+
+    @np.errstate(all="ignore")
+    def _evaluate(self, cells: Iterable[str], rows: slice | None) -> list[Any]:
+        found, values = [], self._at_means
+        if rows is not None:
+            values = {name: part(each, rows) for name, each in values.items()}
+        for cell in cells:
+            found.append(evaluate(expression := self._matrix._cells[cell], values))
+            # A bare parameter was checked as it came in.
+            if isinstance(expression, tuple) and not finite(found[-1]):
+                raise not_finite(self._matrix, cell)
+        return found
+
+    @cached
     def _laws(self) -> dict[str, Law]:
         laws = {name: value for name, value in self._values.items() if isinstance(value, Law)}
+        given = set(laws)
         for name, variable in self._matrix._variables.items():
-            if laws and any(not laws.keys().isdisjoint(names(each)) for each in variable.arguments):
+            if given and any(given & names(each) for each in variable.arguments):
                 raise InputError(f"The law of {name!r} takes numbers, not another law.")
             laws[name] = variable.law(self._values)
         return laws
@@ -103,10 +144,7 @@ class Costs:
 
     def _take(self, rows: Any) -> Self:
         values, options = (
-            {
-                name: each[rows] if isinstance(each, np.ndarray) else each
-                for name, each in given.items()
-            }
+            {name: part(each, rows) for name, each in given.items()}
             for given in (self._values, self.options)
         )
         return replace(self, _values=values, options=options)

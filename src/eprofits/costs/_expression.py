@@ -132,13 +132,15 @@ def evaluate(
 ) -> Any:
     if not isinstance(expression, tuple):
         return values[expression] if isinstance(expression, str) else expression
-    operation = operations[expression[0]]
-    result = evaluate(expression[1], values, operations)
-    if len(expression) == 2:
-        return operation(result)
-    for operand in expression[2:]:
-        result = operation(result, evaluate(operand, values, operations))
-    return result
+    operation, result = operations[expression[0]], None
+    for operand in expression[1:]:
+        kind = type(operand)  # leaves are read in place: a tuning loop comes here very often
+        if kind is str:
+            operand = values[operand]
+        elif kind is tuple:
+            operand = evaluate(operand, values, operations)
+        result = operand if result is None else operation(result, operand)
+    return operation(result) if len(expression) == 2 else result
 
 
 class _NoPolynomial(Exception):

@@ -101,46 +101,38 @@ def from_density(
     name: str, density: Callable[[Any], Any], support: tuple[float, float], hints: Iterable[float]
 ) -> Law:
     """Tabulate the quantiles of a law that has none, and prove that no mass was missed."""
-    from scipy.stats.sampling import NumericalInversePolynomial
+    offsets = np.geomspace(1e-15, 1e20, 30_000)
+    points, weights = np.polynomial.legendre.leggauss(3)
 
-    def pdf(x: Any) -> Any:
-        return np.nan_to_num(density(np.asarray(x, float)) + np.zeros_like(x), posinf=0)
+    def panels(centres: Iterable[float]) -> tuple[Floats, Floats, Floats]:
+        """Edges that crowd in on each centre, with the mass and first moment between them."""
+        edges = np.add.outer(list(centres), np.concatenate([-offsets, [0], offsets]))
+        edges = np.unique(edges.clip(*support))
+        half = np.diff(edges)[:, None] / 2
+        x = edges[:-1, None] + half * (1 + points)
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            mass = np.nan_to_num(density(x) * half * weights, posinf=0)
+        return edges, mass.sum(axis=1), (mass * x).sum(axis=1)
 
-    offsets = np.geomspace(1e-9, 1e12, 20_000)
-    centres = [0.0, *hints, *(end for end in support if np.isfinite(end))]
-    probes = np.add.outer(centres, np.concatenate([-offsets, offsets])).ravel()
-    probes = np.unique(probes[(probes > support[0]) & (probes < support[1])])
-    failure = InputError(
-        f"The density of {name!r} could not be integrated to 1. Check its parameters, or pass a "
-        "scipy.stats law that has a quantile function."
-    )
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
-        mass = np.cumsum(pdf(probes) * np.gradient(probes))
-        centre = probes[np.searchsorted(mass, mass[-1] / 2)]
-        try:
-            source = SimpleNamespace(pdf=lambda x: float(pdf(x)))
-            table = NumericalInversePolynomial(
-                source, center=centre, domain=support, u_resolution=1e-12
-            )
-        except (RuntimeError, ValueError) as error:
-            raise failure from error
-        # The table is normalised to the mass that it found: that must be all of it.
-        if abs(scipy.integrate.quad(pdf, *table.ppf([0.25, 0.75]))[0] - 0.5) > 1e-6:
-            raise failure
-    p, weights = nodes(4001, Inverted.depth)
-    terms = weights * table.ppf(p)
-    if np.abs(table.ppf([1e-11, 1 - 1e-11])).sum() * 1e-11 > 1e-4 * np.abs(terms).sum():
+    centres = {0.0, *hints, *filter(np.isfinite, support)}
+    edges, mass, _ = panels(centres)
+    edges, mass, moment = panels({*centres, edges[np.argmax(mass.cumsum() >= mass.sum() / 2)]})
+    if not abs(mass.sum() - 1) < 1e-6 or mass.min() < -1e-12:
+        raise InputError(
+            f"The density of {name!r} could not be integrated to 1. Check its parameters, or pass "
+            "a scipy.stats law that has a quantile function."
+        )
+    if np.abs(moment[np.abs(edges[1:]) > 1e18]).sum() > 1e-5 * np.abs(moment).sum():
         raise _no_mean(name)
-    return Inverted(table, float(terms.sum()))
-
-
-def nodes(count: int, depth: float) -> tuple[Floats, Floats]:
-    """Probabilities and weights of the trapezoid rule on a scale that crowds into both tails."""
-    steps = np.linspace(-1, 1, count) * np.arcsinh(-np.log(depth))
-    p = scipy.special.expit(np.sinh(steps))
-    weights = np.cosh(steps) * p * p[::-1]
-    return p, weights / weights.sum()
+    below = np.append(0, mass.cumsum()) / mass.sum()
+    # Keep the edges of panels that hold mass, once for each probability.
+    rising = np.diff(below.round(15)) > 0
+    kept = np.append(rising, False) | np.append(False, rising)
+    levels = below[kept].round(15)
+    levels[1:] += 3e-16 * (np.diff(levels) <= 0)  # either side of a gap in the support
+    quantiles = scipy.interpolate.PchipInterpolator(levels, edges[kept])
+    return Inverted(SimpleNamespace(ppf=quantiles), float(moment.sum()))
 
 
 def is_scipy_law(value: object) -> bool:

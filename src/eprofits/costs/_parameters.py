@@ -1,12 +1,13 @@
 """Parameters' values, and the constraints on them."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from eprofits._inputs import InputError, as_values, number, span
+from eprofits._inputs import InputError, as_values, extremes, number, span
 from eprofits.costs._laws import Law, from_scipy, is_scipy_law
 
 Predicate = Callable[[dict[str, Any]], Any]
@@ -14,10 +15,13 @@ Predicate = Callable[[dict[str, Any]], Any]
 
 def as_parameter(name: str, value: Any, rows: int) -> Any:
     """Return a number, a number for each row, or a law."""
-    if isinstance(value, Law):
-        return value
-    if not isinstance(value, float | int | np.ndarray) and is_scipy_law(value):
-        return from_scipy(name, value)
+    if isinstance(value, float) and math.isfinite(value):
+        return np.float64(value)
+    if not isinstance(value, (float, int, np.ndarray)):
+        if isinstance(value, Law):
+            return value
+        if is_scipy_law(value):
+            return from_scipy(name, value)
     values = as_values(name, value, rows)
     # Python's floats raise or turn complex where NumPy's give inf or NaN, which are caught later.
     return np.float64(values) if isinstance(values, float) else values
@@ -50,7 +54,8 @@ class Constraint:
             means = {
                 name: each.mean if isinstance(each, Law) else each for name, each in values.items()
             }
-            if not np.all(self.target(means)):
+            holds = self.target(means)
+            if not (holds.all() if isinstance(holds, np.ndarray) else holds):
                 raise InputError(self.message)
             return
         least = most = value = values[self.target]
@@ -58,8 +63,7 @@ class Constraint:
             # A normal law's far tails may stray past a bound without making it a mistake.
             least, most = value.quantile(np.array([0.001, 0.999]))
         elif isinstance(value, np.ndarray):
-            least = value.min() if self.lower > -np.inf else self.lower
-            most = value.max() if self.upper < np.inf else self.upper
+            least, most = extremes(value)
         if least < self.lower or most > self.upper:
             found = least if least < self.lower else most
             usual = f"{self.target} must be {span(self.lower, self.upper)}, not {found:g}."

@@ -1,17 +1,19 @@
 """The e-Profits metric on arrays."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from eprofits._blocks import blocks, part
 from eprofits._inputs import (
     Floats,
     InputError,
     as_labels,
-    as_numbers,
     as_probabilities,
     as_values,
+    as_weights,
     frame_like,
     same_rows,
     unknown,
@@ -28,24 +30,32 @@ from eprofits.metrics._payoffs import (
 )
 
 
-def _payoffs(rows: int, given: dict[str, Any]) -> Payoffs:
-    """Validate the economic arguments that the public functions share."""
+def _money(name: str, given: Any, rows: int) -> Floats | None:
+    values = None if given is None else as_values(name, given, rows, 0)
+    return np.full(rows, values) if isinstance(values, float) else values
+
+
+def _economics(rows: int, given: dict[str, Any]) -> Callable[[slice], Payoffs]:
+    """Validate the economic arguments. The result gives the payoffs of any run of rows."""
     same_rows(given)
     rates = {name: as_values(name, given[name], rows, *span) for name, span in BOUNDS.items()}
     margin = rates.pop("margin")
     cap, step = check_cap(given["retention_cap"]), check_step(given["retention_step"])
-    money = {
-        name: np.broadcast_to(as_values(name, given[name], rows, 0), rows)
-        for name in ("revenue", "clv")
-        if given[name] is not None
-    }
-    if "clv" in money and given["retention"] is None:
-        return Payoffs.of(money.get("revenue", money["clv"]), money["clv"], **rates)
-    if "clv" in money or "revenue" not in money or given["retention"] is None:
+    revenue, clv = _money("revenue", given["revenue"], rows), _money("clv", given["clv"], rows)
+    retention = given["retention"]
+    if (clv is None) == (retention is None) or (clv is None and revenue is None):
         raise InputError("Pass either `revenue=` and `retention=`, or a ready `clv=`.")
-    retention = monthly_retention(as_values("retention", given["retention"], rows, 0, 1), step)
-    clv = lifetime_value(money["revenue"], retention, margin, cap)
-    return Payoffs.of(money["revenue"], clv, **rates)
+    if retention is not None:
+        retention = as_values("retention", retention, rows, 0, 1)
+
+    def payoffs(some: slice) -> Payoffs:
+        money, value = part(clv if revenue is None else revenue, some), part(clv, some)
+        if value is None:
+            monthly = monthly_retention(part(retention, some), step)
+            value = lifetime_value(money, monthly, part(margin, some), cap)
+        return Payoffs.of(money, value, **{name: part(rate, some) for name, rate in rates.items()})
+
+    return payoffs
 
 
 def e_profits_score(
@@ -119,14 +129,14 @@ def e_profits_score(
     given = dict(locals())
     y = as_labels(y_true, pos_label)
     probability = as_probabilities("y_score", y_score, len(y))
-    profits = _payoffs(len(y), given).profits(
-        y, probability, check_threshold(threshold), top, top_by
-    )
-    if sample_weight is None:
-        return float(profits.sum())
-    if top != 1:
+    payoffs, threshold = _economics(len(y), given), check_threshold(threshold)
+    weights, total = as_weights(sample_weight, len(y)), 0.0
+    if top != 1 and weights is not None:
         raise InputError("A top segment counts rows, so `top=` cannot go with `sample_weight=`.")
-    return float(profits @ as_numbers("sample_weight", sample_weight, len(y), 0))
+    for rows in blocks(len(y)) if top == 1 else [slice(None)]:
+        profits = payoffs(rows).profits(y[rows], probability[rows], threshold, top, top_by)
+        total += profits.sum() if weights is None else profits.dot(weights[rows])
+    return float(total)
 
 
 def _with_defaults(settings: dict[str, Any], *without: str) -> dict[str, Any]:
@@ -149,7 +159,7 @@ def e_profits_breakdown(y_true: ArrayLike, y_score: ArrayLike, **settings: Any) 
     given.update(y_true=y_true, y_score=y_score)
     y = as_labels(y_true, given["pos_label"])
     probability = as_probabilities("y_score", y_score, len(y))
-    columns = _payoffs(len(y), given).breakdown(
+    columns = _economics(len(y), given)(slice(None)).breakdown(
         y, probability, check_threshold(given["threshold"]), given["top"], given["top_by"]
     )
     sources = [each for each in (y_true, *given.values()) if np.shape(each)[:1] == y.shape]
@@ -166,4 +176,4 @@ def break_even_threshold(**settings: Any) -> Floats:
     [0.13, 0.15, inf]
     """
     given = _with_defaults(settings, "threshold", "top", "top_by", "pos_label", "sample_weight")
-    return _payoffs(max(np.size(each) for each in given.values()), given).break_even()
+    return _economics(max(map(np.size, given.values())), given)(slice(None)).break_even()

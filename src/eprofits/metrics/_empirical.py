@@ -44,9 +44,11 @@ class AUEPC(Strategy):
 
 
 def profit_area(gain: Floats, ranking: Ranking, normalize: bool = True) -> float:
-    perfect = np.sort(gain)[::-1].cumsum()
+    perfect = -gain
+    perfect.sort()
+    np.negative(perfect, out=perfect).cumsum(out=perfect)
     # The curve is concave, so its positive part comes first. A true zero may carry rounding.
-    size = int(np.count_nonzero(perfect > 1e-12 * max(perfect.max(), 0)))
+    size = int(np.count_nonzero(perfect > 1e-12 * max(perfect[perfect.argmax()], 0)))
     if size == 0:
         return 0.0
     totals = ranking.totals(gain)

@@ -4,8 +4,7 @@ With one gain for all positives and one for all negatives, a cut's profit is lin
 counts, so the best cut is a corner of the convex hull of the ROC curve.
 """
 
-from functools import cached_property
-from importlib import import_module
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,60 +12,61 @@ import numpy as np
 from eprofits._inputs import Bools, Floats
 from eprofits.metrics._ranking import Ranking
 
-# An edge must gain more than rounding could, so that the smallest of equal cuts wins.
-_ROUNDING = 1 + 1e-12
+_NOBODY = np.zeros((1, 2))
 
 
-class Chain:
-    """One side of the hull, from nobody to everyone, in shares of all rows."""
+@cache
+def _kernels() -> Any:
+    from eprofits.metrics import _kernels
 
-    def __init__(self, points: Floats) -> None:
-        self.hits, self.misses = shares = points.T / (points[-1, 0] + points[-1, 1])
-        self.rise, self.run = shares[:, 1:] - shares[:, :-1]
-        self._price = self.run / self.rise * _ROUNDING  # misses for each hit, ascending
-
-    def best(self, hit: Any, miss: Any) -> tuple[Any, Any]:
-        """Follow the edges while they gain. Where a hit gains nothing, stay at the start."""
-        corner = self._price.searchsorted(hit / np.maximum(-miss, 0.0))
-        corner = np.where(miss > 0, len(self._price), corner) * (hit > 0)
-        return self.hits[corner], self.misses[corner]
+    return _kernels
 
 
 class Envelope:
-    """Call its methods under ``np.errstate(all="ignore")``: flat edges divide by zero."""
-
     def __init__(self, y: Bools, scores: Floats, weights: Floats | None) -> None:
-        self._kernels = import_module("eprofits.metrics._kernels")
+        self._weighted = weights is not None
         if weights is None:
-            self._classes = self._kernels.by_class(y, scores)
+            # Sorting each class and merging them is several times quicker than an argsort.
+            both = np.empty(len(y))
+            positives = _kernels().by_class(y, scores, both)
+            self._classes = both[:positives], both[positives:]
             for each in self._classes:
                 each.sort()
         else:
             ranking = Ranking.of(scores)
             self._classes = ranking.totals(weights * y), ranking.totals(weights * ~y)
-        self._weighted = weights is not None
-        self.upper = self._chain(*self._classes)
-        self.positives, self.negatives = self.upper.hits[-1], self.upper.misses[-1]
+        self._upper = self._chain(*self._classes)
 
-    def _chain(self, hits: Floats, misses: Floats) -> Chain:
+    def _chain(self, hits: Floats, misses: Floats) -> Any:
         if self._weighted:
-            return Chain(self._kernels.convex(np.column_stack([hits, misses])))
-        return Chain(self._kernels.convex(self._kernels.corners(hits, misses)))
+            return _kernels().convex(np.column_stack([hits, misses]))
+        return _kernels().hull(hits, misses)
 
     @cached_property
-    def lower(self) -> Chain:
-        """The side for when only negatives pay; its hits are the negatives."""
+    def _lower(self) -> Any:
+        """The side for costs under which negatives are the ones worth targeting."""
         return self._chain(*self._classes[::-1])
 
-    def best(self, positive: Any, negative: Any) -> tuple[Any, Any]:
-        """Return the best cut's true and false positives, as shares of all rows."""
-        tp, fp = self.upper.best(positive, negative)
-        if np.count_nonzero(negative > 0):
-            other_fp, other_tp = self.lower.best(negative, positive)
-            tp, fp = np.where(positive > 0, tp, other_tp), np.where(positive > 0, fp, other_fp)
-        return tp, fp
+    def best(self, costs: Floats) -> tuple[Floats, Floats]:
+        """For each column of TP, FP, FN and TN costs, return the best cut's shares and profit."""
+        lower = self._lower if np.count_nonzero(costs[3] > costs[1]) else _NOBODY
+        shares, profits = _kernels().best_cuts(self._upper, lower, costs)
+        return shares, profits
 
-    def profit(self, tp: Any, fp: Any, cells: list[Any]) -> Any:
-        """The profit per row of a cut, given the TP, FP, FN and TN costs."""
-        fn, tn = self.positives - tp, self.negatives - fp
-        return -(tp * cells[0] + fp * cells[1] + fn * cells[2] + tn * cells[3])
+    def pieces(self, costs: Floats, low: float, high: float) -> tuple[Floats, Floats]:
+        """For costs that are polynomials in z, split its range where the best cut changes.
+
+        Return the limits of the pieces, and the best cut's four shares on each.
+        """
+        fp, tn = costs[1].tolist(), costs[3].tolist()
+        lower = self._lower if tn[0] > fp[0] or tn[1:] != fp[1:] else _NOBODY
+        edges = _kernels().edge_gains(self._upper, lower, costs)
+        if len(fp) == 2:
+            roots = -edges[:, 0] / edges[:, 1]
+        else:  # with the complex roots' real parts too: one limit too many does no harm
+            roots = np.concatenate([np.roots(each[::-1]).real for each in edges], dtype=float)
+        roots.sort()
+        limits, shares = _kernels().pieces(
+            self._upper, lower, costs, roots, float(low), float(high)
+        )
+        return limits, shares

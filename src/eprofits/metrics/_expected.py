@@ -14,24 +14,6 @@ BASELINES = ("zero_one", "zero", "one", "prior")
 _EPSILON = 2.0**-52
 
 
-def weighted_cost(costs: Costs, sample: Sample, acting: Any, leaving: Any) -> float:
-    """The mean cost per row, where targeting and leaving each row count by the given weights."""
-    total = 0.0
-    for cost, weight, positive in (
-        (costs.tp, acting, True),
-        (costs.fp, acting, False),
-        (costs.fn, leaving, True),
-        (costs.tn, leaving, False),
-    ):
-        if isinstance(cost, np.ndarray) or cost:
-            total += sample.mean((sample.y if positive else ~sample.y) * weight * cost)
-    return total
-
-
-def expected_cost(costs: Costs, sample: Sample, acting: Any) -> float:
-    return weighted_cost(costs, sample, acting, 1 - acting)
-
-
 def pays(costs: Costs, probability: Floats, compare: Any) -> Bools:
     """Where targeting is cheaper in expectation. ``compare`` settles a score on the threshold."""
     positive, negative = costs._gains
@@ -70,7 +52,7 @@ class Cost(_OnProbabilities):
     direction = Direction.MINIMIZE
 
     def score(self, costs: Costs, sample: Sample) -> float:
-        return -self.direction.value * expected_cost(costs, sample, sample.scores)
+        return -self.direction.value * sample._cost(costs, sample.scores)
 
 
 class Profit(Cost):
@@ -94,7 +76,7 @@ class LogCost(_OnProbabilities):
     def score(self, costs: Costs, sample: Sample) -> float:
         if self.bounded:
             return self._loss(costs, sample)
-        return weighted_cost(costs, sample, *_logs(sample.scores))
+        return sample._cost(costs, *_logs(sample.scores))
 
     def _loss(self, costs: Costs, sample: Sample) -> float:
         gain = costs.gain(sample.y)
@@ -129,8 +111,8 @@ class Savings(_OnProbabilities):
             rivals = choices.get(name, [0.0, 1.0])
         else:
             name, rivals = "given", [as_probabilities("baseline", baseline, len(sample.y))]
-        base = min(expected_cost(costs, sample, rival) for rival in rivals)
-        cost = expected_cost(costs, sample, sample.scores)
+        base = min(sample._cost(costs, rival) for rival in rivals)
+        cost = sample._cost(costs, sample.scores)
         # Costs and benefits that cancel leave rounding error, not an exact zero.
         if abs(base) <= 1e-13 * sum(sample.mean(np.abs(cell)) for cell in costs._cells):
             raise InputError(

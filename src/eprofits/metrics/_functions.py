@@ -18,7 +18,7 @@ from eprofits._inputs import (
     same_rows,
 )
 from eprofits.costs._costs import Costs
-from eprofits.metrics._expected import expected_cost, pays
+from eprofits.metrics._expected import pays
 from eprofits.metrics._named import expected_cost_loss, expected_savings_score
 from eprofits.metrics._ranking import lift
 from eprofits.metrics._strategy import Sample
@@ -45,7 +45,7 @@ def cost_loss(
     """
     ((_, _, costs),), sample = expected_cost_loss._read(y_true, y_pred, parameters)
     both_classes(sample.y)
-    cost = expected_cost(costs, sample, _decisions(costs, sample.scores))
+    cost = sample._cost(costs, _decisions(costs, sample.scores))
     rows = len(sample.y) if sample.weights is None else sample.weights.sum()
     return float(cost if normalize else cost * rows)
 

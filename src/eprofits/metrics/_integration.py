@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from eprofits._inputs import Floats, InputError
-from eprofits.costs._laws import MOST_ATOMS, TAILS, Atoms, Law, nodes
+from eprofits.costs._laws import MOST_ATOMS, TAILS, Atoms, Law
 
 METHODS = ("auto", "quad", "monte-carlo", "quasi-monte-carlo")
 Integrand = Callable[[Mapping[str, Floats]], Floats]
@@ -91,6 +91,14 @@ def _adaptive(integrand: Callable[[Floats], Floats], depth: float) -> float:
     return float(total)
 
 
+def _nodes(count: int, depth: float) -> tuple[Floats, Floats]:
+    """Probabilities and weights of the trapezoid rule on a scale that crowds into both tails."""
+    steps = np.linspace(-1, 1, count) * np.arcsinh(-np.log(depth))
+    p = scipy.special.expit(np.sinh(steps))
+    weights = np.cosh(steps) * p * p[::-1]
+    return p, weights / weights.sum()
+
+
 def _on_grid(
     integrand: Integrand,
     laws: Mapping[str, Law],
@@ -107,7 +115,7 @@ def _on_grid(
         if isinstance(law, Atoms):
             values, shares = law.values, law.probabilities
         else:
-            p, shares = nodes(count, max(*depths[name], 1e-30))
+            p, shares = _nodes(count, max(*depths[name], 1e-30))
             values = np.where(p < 0.5, law.quantile(p), law.quantile(p[::-1], True))
         points[name] = values.reshape(-1, *[1] * (len(laws) - axis - 1))
         weights = np.multiply.outer(weights, shares)

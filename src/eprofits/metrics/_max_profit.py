@@ -1,5 +1,6 @@
 """Maximum profit and its expectation over random costs (Verbraken, Verbeke and Baesens, 2013)."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -69,33 +70,25 @@ class MaxProfit(Strategy):
     def _profits(self, costs: Costs, sample: Sample) -> Floats:
         return super()._profits(costs._averaged(sample.weights), sample)
 
+    @np.errstate(all="ignore")
     def _expected(self, costs: Costs, sample: Sample, rate: bool) -> float:
-        costs = costs._averaged(sample.weights)
-        with np.errstate(all="ignore"):
-            envelope, laws = sample._envelope, costs._laws()
+        costs, envelope = costs._averaged(sample.weights), sample._envelope
+        if not (laws := costs._laws):
+            return _at_best_cut(envelope, np.array(costs._cells)[:, None], rate).item()
+        if self.integration_method == "auto" and len(laws) == 1:
+            exact = _closed_form(costs, *next(iter(laws.items())), envelope, rate)
+            if math.isfinite(exact):
+                return exact
 
-            def at_best_cut(cells: list[Any]) -> Any:
-                tp, fp = envelope.best(cells[2] - cells[0], cells[3] - cells[1])
-                profit = envelope.profit(tp, fp, cells)
-                return np.where(np.isfinite(profit), tp + fp, np.nan) if rate else profit
+        def integrand(points: Mapping[str, Floats]) -> Floats:
+            values = {**costs._values, **points}
+            cells = [evaluate(cell, values) for cell in costs._matrix._cells.values()]
+            table = np.array(np.broadcast_arrays(*cells, *points.values())[:4])
+            return _at_best_cut(envelope, table.reshape(4, -1), rate).reshape(table.shape[1:])
 
-            def integrand(points: Mapping[str, Floats]) -> Floats:
-                values = {**costs._values, **points}
-                cells = [evaluate(cell, values) for cell in costs._matrix._cells.values()]
-                shape = np.broadcast_shapes(*(each.shape for each in points.values()))
-                return np.broadcast_to(at_best_cut(cells), shape)
-
-            if not laws:
-                return float(at_best_cut(costs._cells))
-            if self.integration_method == "auto" and len(laws) == 1:
-                exact = _closed_form(costs, *next(iter(laws.items())), envelope, rate)
-                if finite(exact):
-                    return exact
-            seed = self.random_state or 0
-            found = expectation(
-                integrand, laws, self.integration_method, 2**self.n_mc_samples_exp, seed
-            )
-        if not finite(found):
+        draws, seed = 2**self.n_mc_samples_exp, self.random_state or 0
+        found = expectation(integrand, laws, self.integration_method, draws, seed)
+        if not math.isfinite(found):
             raise InputError("A cost is NaN or infinite for some values of the random parameters.")
         return found
 
@@ -104,6 +97,12 @@ class MinCost(MaxProfit):
     """:class:`MaxProfit` with the opposite sign."""
 
     direction = Direction.MINIMIZE
+
+
+def _at_best_cut(envelope: Envelope, cells: Floats, rate: bool) -> Floats:
+    """The best cut's profit or share, for each column of TP, FP, FN and TN costs."""
+    shares, profit = envelope.best(cells)
+    return np.where(np.isfinite(profit), shares[0] + shares[1], np.nan) if rate else profit
 
 
 def _closed_form(costs: Costs, name: str, law: Law, envelope: Envelope, rate: bool) -> float:
@@ -115,35 +114,13 @@ def _closed_form(costs: Costs, name: str, law: Law, envelope: Envelope, rate: bo
     cells = [coefficients(cell, values) or [np.nan] for cell in costs._matrix._cells.values()]
     terms = max(map(len, cells))
     table = np.array([cell + [0.0] * (terms - len(cell)) for cell in cells])
-    if not finite(table):
+    if terms != 2 and not finite(table):  # with two terms, NaN carries through to the result
         return np.nan
-    positive, negative = gains = table[2:] - table[:2]
-
-    # The best cut changes only where the gain along some edge of the hull changes sign.
-    edges = envelope.upper.rise[:, None] * positive + envelope.upper.run[:, None] * negative
-    if negative[0] > 0 or np.count_nonzero(negative[1:]):
-        lower = envelope.lower.rise[:, None] * negative + envelope.lower.run[:, None] * positive
-        edges = np.concatenate([edges, lower, gains])
-    roots = -edges[:, 0] / edges[:, 1] if terms == 2 else _roots(edges)
-    low, high = law.standard.lower, law.standard.upper
-    limits = np.concatenate([roots[(roots > low) & (roots < high)], (low, high)])
-    limits.sort()
-    inside = (limits[:-1] + limits[1:]) / 2
-    if high == np.inf:
-        inside[-1] = 1 + 2 * abs(limits[-2]) if len(inside) > 1 else 1
-    if low == -np.inf:
-        inside[0] = -1 - 2 * abs(limits[1]) if len(inside) > 1 else 0
-    tp, fp = envelope.best(*(gains @ inside ** np.arange(terms)[:, None]))
-
-    moments = np.array(
+    limits, shares = envelope.pieces(table, law.standard.lower, law.standard.upper)
+    below = np.array(
         [law.standard.partial_moment(k, limits, *law.shapes) for k in range(1 if rate else terms)]
     )
-    moments = moments[:, 1:] - moments[:, :-1]
-    if rate:
-        return float((tp + fp) @ moments[0])
-    return float(envelope.profit(tp, fp, table @ moments).sum())
-
-
-def _roots(polynomials: Floats) -> Floats:
-    """Real parts of all roots: one limit too many does no harm."""
-    return np.concatenate([np.roots(each[::-1]).real for each in polynomials])
+    moments = below[:, 1:] - below[:, :-1]
+    return float(
+        (shares[0] + shares[1]).dot(moments[0]) if rate else -np.vdot(shares, table.dot(moments))
+    )

@@ -51,6 +51,7 @@ class BaseMetric:
 
     __name__: str
     direction: Direction
+    _options: tuple[str, ...]  # the strategies' own arguments
 
     @property
     def parameter_names(self) -> frozenset[str]:
@@ -102,8 +103,7 @@ class BaseMetric:
         A parameter given as a string is read from that column of X, so it follows its rows into
         every fold.
         """
-        options = [name for strategy in self._strategies for name in strategy.options]
-        self._check_names(parameters, (*KEYWORDS, *options))
+        self._check_names(parameters, (*KEYWORDS, *self._options))
         for name, value in parameters.items():
             if np.ndim(value) and np.size(value) > 1:
                 raise InputError(
@@ -130,7 +130,7 @@ class BaseMetric:
         return parts, y, weights
 
     def _read(self, y_true: Any, y_score: Any, given: dict[str, Any]) -> tuple[list[Part], Sample]:
-        if hasattr(y_score, "index"):
+        if hasattr(y_score, "iloc"):
             same_rows({"y_true": y_true, "y_score": y_score, **given})
         parts, y, weights = self._bind(y_true, given)
         return parts, sample_of(parts, y, y_score, weights)
@@ -164,8 +164,17 @@ class Metric(BaseMetric, Totals):
         if not isinstance(cost_matrix, CostMatrix) or not isinstance(strategy, Strategy):
             raise InputError("Metric takes a CostMatrix and a strategy object, such as Cost().")
         self._matrix, self._strategy = copy.deepcopy((cost_matrix, strategy))
-        self._symbols = self._matrix._symbols()
+        self._symbols, self._options = self._matrix._symbols(), strategy.options
         self._defaults = self._matrix._by_symbol(self._matrix._defaults)
+        # Plain numbers need checking only once.
+        self._ready = {
+            name: as_parameter(name, self._defaults.pop(name), 1)
+            for name in list(self._defaults)
+            if isinstance(self._defaults[name], float | int)
+        }
+        for constraint in self._matrix._constraints:
+            if constraint.target in self._ready:
+                constraint.check(self._ready)
         self._names = self._symbols.union(self._matrix._aliases)
         if taken := self._names & {*KEYWORDS, *strategy.options, "self", "y_true", "y_score"}:
             raise InputError(f"{listing(sorted(taken))} is an argument of every call. Rename it.")
@@ -190,22 +199,23 @@ class Metric(BaseMetric, Totals):
 
     def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[Part]:
         matrix, options = self._matrix, {}
-        self._check_names(parameters, self._strategy.options)
-        for name in self._strategy.options:
+        self._check_names(parameters, self._options)
+        for name in self._options:
             if name in parameters:
                 value = parameters.pop(name)
                 options[name] = as_numbers(name, value, rows) if np.ndim(value) else value
         given = self._defaults | matrix._by_symbol(parameters)
-        if len(given) < len(self._symbols):
-            missing = sorted(self._symbols - given.keys())
-            raise InputError(
-                f"{self.__name__} needs a value for {listing(missing)}. Pass it by keyword."
-            )
-        values = {name: as_parameter(name, value, rows) for name, value in given.items()}
+        values = self._ready | {
+            name: as_parameter(name, value, rows) for name, value in given.items()
+        }
+        if len(values) < len(self._symbols):
+            missing = listing(sorted(self._symbols - values.keys()))
+            raise InputError(f"{self.__name__} needs a value for {missing}. Pass it by keyword.")
         if validate and matrix._constraints:
             named = values | {alias: values[symbol] for alias, symbol in matrix._aliases.items()}
             for constraint in matrix._constraints:
-                constraint.check(named)
+                if constraint.target not in self._ready or constraint.target in given:
+                    constraint.check(named)
         return [Part(1.0, self._strategy, Costs(matrix, values, options))]
 
     def __repr__(self) -> str:

@@ -58,10 +58,15 @@ class MixtureMetric(BaseMetric):
         if len(directions) != 1:
             raise InputError("A mixture needs components, all with the same direction.")
         self.__name__, self.direction = "mixture", directions.pop()
-        self._free = [_free_names(each) for each in self._components]
+        self._options = tuple(name for each in self._components for name in each.metric._options)
+        free = [_free_names(each) for each in self._components]
+        self._free = [
+            names.union(each.metric._options)
+            for names, each in zip(free, self._components, strict=True)
+        ]
         weights = [each.weight for each in self._components]
         named = [weight for weight in weights if isinstance(weight, str)]
-        self._names = frozenset(self._defaults).union(named, *self._free)
+        self._names = frozenset(self._defaults).union(named, *free)
         self._opaque = any(map(callable, weights))
         if not named and not self._opaque:
             self._weights({})
@@ -116,7 +121,7 @@ class MixtureMetric(BaseMetric):
         return weights
 
     def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[Part]:
-        options = tuple(name for strategy in self._strategies for name in strategy.options)
+        options = self._options
         self._check_names(parameters, options)
         values = {
             name: value if name in options else as_parameter(name, value, rows)
@@ -129,8 +134,7 @@ class MixtureMetric(BaseMetric):
         for weight, each, free in zip(
             self._weights(values), self._components, self._free, strict=True
         ):
-            own = [name for strategy in each.metric._strategies for name in strategy.options]
-            given = {name: values[name] for name in values if name in free or name in own}
+            given = {name: values[name] for name in values if name in free}
             inner = each.metric._parts(rows, given | dict(each.parameters), validate)
             parts += [Part(weight * part.weight, part.strategy, part.costs) for part in inner]
         return parts

@@ -1,7 +1,6 @@
 """What contacting a customer earns: equations 2 to 5 of Manzoor et al., "e-Profits"."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -74,8 +73,7 @@ def cost_matrix() -> CostMatrix:
     return matrix
 
 
-@dataclass(frozen=True)
-class Payoffs:
+class Payoffs(NamedTuple):
     """For each customer, what a contact costs and what it earns if they would churn or stay."""
 
     revenue: Floats  # lifetime value stands in where there is no revenue
@@ -133,8 +131,10 @@ class Payoffs:
         top_by: str = "revenue",
     ) -> Floats:
         """Each customer's term of e-Profits."""
-        earned = np.where(self.contacted(probability, threshold), self.gain(y), 0.0)
-        return earned * self.segment(probability, top, top_by)
+        earned = self.gain(y)
+        earned *= self.contacted(probability, threshold)
+        whole = top == 1 and top_by in SEGMENTS
+        return earned if whole else earned * self.segment(probability, top, top_by)
 
     def breakdown(
         self, y: Bools, probability: Floats, threshold: Threshold, top: float, top_by: str
@@ -149,5 +149,5 @@ class Payoffs:
             "contacted": contacted,
             "outcome": outcomes[2 * contacted + y].tolist(),
             "in_segment": self.segment(probability, top, top_by),
-            "profit": self.profits(y, probability, threshold, top, top_by),
+            "profit": self.profits(y, probability, threshold, top, top_by) + 0.0,  # not -0.0
         }

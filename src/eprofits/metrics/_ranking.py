@@ -7,33 +7,78 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from eprofits._blocks import blocks
 from eprofits._inputs import Bools, Floats, InputError, Rows, counted
+from eprofits._lazy import cached
 
 
 @dataclass(frozen=True)
 class Ranking:
     """The cuts of a score: nobody, then all rows at or above each distinct score."""
 
+    scores: Floats
     order: Rows  # rows by falling score
-    sizes: Rows  # rows targeted by each cut, from 0 to n
-    thresholds: Floats  # lowest score that each cut targets, from inf down
+    _ends_cut: Bools  # for 0 to n rows, whether they stop between two distinct scores
 
     @classmethod
     def of(cls, scores: Floats) -> Self:
-        order = np.argsort(scores)[::-1]
-        ranked = np.concatenate(([np.inf], scores[order], [-np.inf]))
-        sizes = np.flatnonzero(ranked[:-1] != ranked[1:])
-        return cls(order, sizes, ranked[sizes])
+        ends = np.empty(len(scores) + 1, dtype=np.bool_)
+        ends[0] = ends[-1] = True
+        if len(scores) < 4096:
+            order = scores.argsort()[::-1]
+            ranked = scores[order]
+            np.not_equal(ranked[1:], ranked[:-1], out=ends[1:-1])
+            return cls(scores, order, ends)
+        order = _nearly_sorted(scores, ends[1:-1])
+        close = np.flatnonzero(~(ends[1:] & ends[:-1]))
+        ranked = scores[order[close]]
+        if (ranked[1:] > ranked[:-1]).any():
+            right = ranked.argsort()[::-1]
+            order[close], ranked = order[close[right]], ranked[right]
+        ends[close[1:]] = ranked[1:] != ranked[:-1]
+        return cls(scores, order, ends)
+
+    @cached
+    def sizes(self) -> Rows:
+        """The rows that each cut targets, from 0 to n."""
+        return np.flatnonzero(self._ends_cut)
+
+    @cached
+    def thresholds(self) -> Floats:
+        """The lowest score that each cut targets, from inf down."""
+        return np.append(np.inf, self.scores[self.order])[self._ends_cut]
 
     def totals(self, values: NDArray[Any]) -> Floats:
         """Sum ``values`` over the rows of each cut."""
-        running = np.zeros(len(values) + 1)
-        np.cumsum(values[self.order], out=running[1:])
-        return running if len(running) == len(self.sizes) else running[self.sizes]
+        running = np.empty(len(values) + 1)
+        running[0] = 0
+        values.astype(np.float64, copy=False).take(self.order, out=running[1:], mode="clip")
+        running.cumsum(out=running)
+        return (
+            running if np.count_nonzero(self._ends_cut) == len(running) else running[self._ends_cut]
+        )
 
     def totals_at(self, values: NDArray[Any], sizes: Any) -> Floats:
         """Sum ``values`` over the top rows, going linearly through a tie."""
         return np.asarray(np.interp(sizes, self.sizes, self.totals(values)))
+
+
+def _nearly_sorted(scores: Floats, apart: Bools) -> Rows:
+    """Order rows by all but the last bits of their falling scores, marking neighbours that differ.
+
+    A plain sort is three times quicker than an argsort, so the row's number rides in those bits.
+    """
+    low = (1 << (len(scores) - 1).bit_length()) - 1
+    keys = np.empty(len(scores), dtype=np.int64)
+    for rows in blocks(len(keys)):
+        bits = (0.0 - scores[rows].astype(np.float64, copy=False)).view(np.int64)
+        bits ^= (bits >> 63) & (2**63 - 1)  # so that negative floats sort as integers do
+        np.bitwise_or(bits & ~low, np.arange(rows.start, rows.stop), out=keys[rows])
+    keys.sort()
+    for rows in blocks(len(apart)):
+        apart[rows] = (keys[rows] | low) != (keys[1:][rows] | low)
+    keys &= low
+    return keys
 
 
 def segment_size(share: float, rows: int) -> int:

@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from eprofits._blocks import blocks, part
 from eprofits._inputs import Bools, Floats, InputError, Values
-from eprofits.costs._costs import Costs, by_label
+from eprofits._lazy import cached
+from eprofits.costs._costs import Costs
 from eprofits.metrics._envelope import Envelope
 from eprofits.metrics._ranking import Ranking
 
@@ -37,11 +38,31 @@ class Sample:
             return float(values.sum() / len(values))
         return float(values @ self.weights / self.weights.sum())
 
-    @cached_property
+    def _cost(self, costs: Costs, acting: Any, leaving: Any = None) -> float:
+        """The mean cost per row, where targeting counts by one weight and leaving by the other.
+
+        By default the two add up to 1, as probabilities do.
+        """
+        total, idle = 0.0, isinstance(acting, float) and acting == 0 and leaving is None
+        cells = [cell for cell in costs._in_use if cell >= 2 or not idle]
+        for rows in blocks(len(self.y)) if cells else ():
+            act = part(acting, rows)
+            shares = act, 1 - act if leaving is None else part(leaving, rows)
+            positive = self.y[rows].astype(np.float64)
+            for cell in cells:
+                cost, share = costs._cell(cell, rows), positive * shares[cell // 2]
+                if cell % 2:  # the negatives have what the positives leave
+                    np.subtract(shares[cell // 2], share, out=share)
+                if self.weights is not None:
+                    share *= self.weights[rows]
+                total += share.dot(cost) if isinstance(cost, np.ndarray) else share.sum() * cost
+        return float(total / (len(self.y) if self.weights is None else self.weights.sum()))
+
+    @cached
     def _ranking(self) -> Ranking:
         return Ranking.of(self.scores)
 
-    @cached_property
+    @cached
     def _envelope(self) -> Envelope:
         return Envelope(self.y, self.scores, self.weights)
 
@@ -112,5 +133,6 @@ class Strategy:
 
     def _profits(self, costs: Costs, sample: Sample) -> Floats:
         """The profit per row of each cut."""
-        idle = sample.mean(by_label(sample.y, costs.fn, costs.tn))
-        return sample._over_cuts(costs.gain(sample.y)) - idle
+        profits = sample._over_cuts(costs.gain(sample.y))
+        profits -= sample._cost(costs, 0.0)
+        return profits
