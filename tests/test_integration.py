@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from eprofits import InputError
+from eprofits import DataWarning, InputError
 from eprofits.metrics import CostMatrix, MaxProfit, Metric
 
 RNG = np.random.default_rng(3)
@@ -100,6 +100,22 @@ def test_a_narrow_law_scores_as_its_centre(law, centre, formula):
     assert both(formula(law), 0.37)[0] == pytest.approx(both(formula(centre), 0.37)[0], rel=1e-5)
 
 
+def test_rare_values_are_not_left_to_sampling():
+    # With free contacts every positive is targeted, so the profit is linear in the means.
+    heavy = {"a": stats.beta(6, 14), "v": stats.pareto(1.16, scale=100)}
+    assert both("a * v", 0, **heavy)[0] == pytest.approx(Y.mean() * 0.3 * 725, rel=1e-3)
+    rare = {"a": stats.bernoulli(5e-6), "v": stats.gamma(4, scale=1e7)}
+    assert both("a * v", 0, **rare)[0] == pytest.approx(Y.mean() * 200)
+    with pytest.warns(DataWarning, match="Rare values of 'v'"):
+        both("a * v", 0, "monte-carlo", **heavy)
+
+
+def test_high_powers_of_a_narrow_law():
+    moment = np.prod([(2 * k + 1) / (4 * (10_001 + 2 * k)) for k in range(4)])
+    found = both("(v - 0.5)**8 * 1e20", 0, v=stats.beta(5000, 5000))[0]
+    assert found == pytest.approx(Y.mean() * 1e20 * moment)
+
+
 def test_a_scipy_law_with_only_a_density():
     expected = both("exp(x)", x=stats.powerlaw(2))
     assert both("exp(x)", x=Tent(a=0, b=1)()) == pytest.approx(expected, rel=1e-7)
@@ -141,6 +157,10 @@ def test_several_laws(method, tolerance):
         ("x**2", {"x": stats.pareto(1.5)}, "no finite mean"),
         ("x**2", {"x": stats.pareto(2)}, "no finite mean"),
         ("v * x**2", {"x": stats.pareto(1.5), "v": stats.beta(2, 2)}, "no finite mean"),
+        ("20 / (1 - x)", {"x": stats.norm(0.9, 0.05)}, "no finite mean"),
+        ("v / (1 - x)", {"x": stats.uniform(0.8, 0.25), "v": stats.gamma(9)}, "no finite mean"),
+        ("x", {"x": stats.invweibull(0.9)}, "no finite mean"),
+        (ss.Beta("x", 6, 14) * x, {}, "names both"),
         ("log(x)", {"x": stats.norm(1, 1)}, "NaN or infinite"),
         ("1 / x", {"x": stats.poisson(1)}, "NaN or infinite"),
         ("x", {"x": stats.beta(-1, 2)}, "out of range"),

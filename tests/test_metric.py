@@ -75,6 +75,8 @@ def test_any_word_is_a_name():
         ("a[0]", "Cannot read"),
         ("a # b", "Cannot read"),
         ("1,5", "Cannot read"),
+        ("min(5, 1,000)", "write 1,000 as 1000"),
+        (sympy.Piecewise((1, sympy.Symbol("a") > 0), (0, True)), "Piecewise"),
         ("2j", "Cannot read"),
         ("", "Cannot read"),
         ("expp(a)", "Did you mean 'exp'"),
@@ -244,6 +246,35 @@ def test_gradients_match_finite_differences(strategy):
     gradient, curvature = objective.derivatives(margin)
     np.testing.assert_allclose(gradient / 8, np.array(slopes) / 2e-5, atol=1e-8)
     assert (curvature >= 0).all()
+
+
+def test_a_mixture_checks_every_name():
+    with pytest.raises(InputError, match="Did you mean 'clv'"):
+        m.MixtureMetric([m.MixtureComponent(1, m.mpc_score)], {"clvv": 9})
+    aliased = m.Metric(m.mpc_score.cost_matrix.alias("v", "clv"), m.MaxProfit())
+    mixture = m.MixtureMetric([m.MixtureComponent(lambda _: 1, aliased)], {"clv": 5})
+    assert mixture(Y, S, v=200) == pytest.approx(23.875)
+    with pytest.raises(InputError, match="between 0 and 10"):
+        mixture.constrain("clv", 0, 10)(Y, S, v=200)
+    with pytest.raises(InputError, match="Did you mean 'clv'"):
+        mixture.constrain("clvv", 0, 10)
+    assert m.empcs_score(Y, S, roi=0) == pytest.approx(0.1375)
+
+
+def test_a_default_with_another_index_is_refused():
+    metric = m.Metric(m.mpc_score.cost_matrix.set_default(clv=pd.Series(S)), m.Profit())
+    with pytest.raises(InputError, match="indexes"):
+        metric(pd.Series(Y)[::-1], S)
+
+
+def test_scorers_fail_before_a_search():
+    with pytest.raises(InputError, match="needs a value for 'clv'"):
+        m.empb_score.scorer()
+    with pytest.raises(InputError, match="between 0 and 1"):
+        m.mpc_score.scorer(accept_rate=30)
+    with pytest.raises(InputError, match="no savings against"):
+        Economics(clv="value").scorer(m.Savings())
+    assert Economics(clv="value").scorer(m.Savings(), baseline="one").__name__ == "savings"
 
 
 def test_bound_objective():

@@ -50,6 +50,7 @@ class Costs:
     _matrix: CostMatrix
     _values: Mapping[str, Any]  # by symbol: numbers, arrays and laws
     options: Mapping[str, Any]
+    _in_mixture: bool = False  # where one regime may well cost nothing
 
     @property
     def tp(self) -> Values:
@@ -83,7 +84,7 @@ class Costs:
     @cached
     def _cells(self) -> list[Values]:
         cells = self._evaluate(CELLS, None)
-        if not any(isinstance(value, np.ndarray) or value for value in cells):
+        if not (self._in_mixture or any(isinstance(each, np.ndarray) or each for each in cells)):
             raise InputError("Every cost is zero, so every model would score the same. Set some.")
         return cells
 

@@ -57,6 +57,7 @@ def within_depth(depth: int) -> None:
 
 
 def call(function: str, operands: list[Expression]) -> Expression:
+    function = "log" if function == "ln" else function
     if function.lower() not in FUNCTIONS:
         raise unknown("function in a cost:", function, FUNCTIONS)
     operation = FUNCTIONS[function.lower()]
@@ -96,6 +97,8 @@ def parse(text: str) -> Expression:
 
     if not re.fullmatch(r"[\w\s.,()+\-*/^]+", text):
         raise refusal
+    if re.search(r"\d,\d{3}\b", text):
+        raise InputError(f"In {text[:80]!r}, write 1,000 as 1000, or put a space after the comma.")
     # With a prefix on every name, lambda and None are names like any other.
     source = re.sub(r"(?<![\w.])(?=[^\W\d])", "_", " ".join(text.split())).replace("^", "**")
     try:

@@ -52,7 +52,8 @@ class Named(Law):
         self.mean = (
             loc + scale * self.standard.mean(*shapes) if self.standard else self._frozen.mean()
         )
-        if not finite(self.mean):
+        # For some families scipy's formula for the mean goes negative where it does not exist.
+        if not finite(self.mean) or not (self.standard or np.all(self._frozen.cdf(self.mean) > 0)):
             raise _no_mean(name)
 
     @cached_property
@@ -179,9 +180,11 @@ def counted_out(
     reach = 32
     while True:
         values = np.arange(max(centre - reach, support[0]), min(centre + reach, support[1]) + 1)
-        probabilities = np.nan_to_num(pmf(values))
+        probabilities = np.nan_to_num(pmf(values), posinf=0)
         rim = np.abs(values - centre) > reach / 2
         settled = probabilities.sum() > 0.5 and probabilities[rim].sum() * reach < 1e-12
         if settled or 2 * reach >= MOST_ATOMS:
+            if probabilities[rim].sum() * reach > 1e-6 * (probabilities @ np.abs(values)):
+                raise InputError(f"The tail of {name!r} is too heavy to sum. Use a continuous law.")
             return Atoms(name, values, probabilities)
         reach *= 4

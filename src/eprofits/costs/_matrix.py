@@ -10,7 +10,7 @@ from eprofits._inputs import InputError, unknown
 from eprofits.costs import _expression
 from eprofits.costs._expression import ZERO, Expression, Traced, negated, show
 from eprofits.costs._laws import is_scipy_law
-from eprofits.costs._parameters import Constraint
+from eprofits.costs._parameters import Constraint, by_symbol
 from eprofits.costs._random import RandomVariable
 
 CELLS = ("tp", "fp", "fn", "tn")
@@ -102,7 +102,7 @@ class CostMatrix(Totals):
 
     def set_default(self, /, **values: Any) -> Self:
         """Set values for calls that give none, by symbol or alias."""
-        self._defaults |= self._by_symbol(copy.deepcopy(values))
+        self._defaults |= by_symbol(copy.deepcopy(values), self._aliases)
         return self
 
     def constrain(
@@ -146,7 +146,12 @@ class CostMatrix(Totals):
 
             found: list[RandomVariable] = []
             expression = from_sympy(term, found)
+            plain = {each.name for each in term.free_symbols if type(each).__name__ == "Symbol"}
             for variable in found:
+                if variable.name in plain:
+                    raise InputError(
+                        f"{variable.name!r} names both a symbol and a random variable."
+                    )
                 self._random(variable)
             return expression
         if isinstance(term, numbers.Number):
@@ -161,18 +166,6 @@ class CostMatrix(Totals):
             f"A cost is a number, string, sympy expression or law, not {type(term).__name__}. "
             "For a value in each row, add a name and pass the array under it in the call."
         )
-
-    def _by_symbol(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        found = {}
-        for name, value in values.items():
-            symbol = self._aliases.get(name, name)
-            if symbol in found:
-                both = " and ".join(
-                    each for each in values if self._aliases.get(each, each) == symbol
-                )
-                raise InputError(f"{both} are the same parameter. Pass only one of them.")
-            found[symbol] = value
-        return found
 
     def _symbols(self) -> frozenset[str]:
         """The parameters that need values. Every name given to another method must be one."""

@@ -27,6 +27,18 @@ def as_parameter(name: str, value: Any, rows: int) -> Any:
     return np.float64(values) if isinstance(values, float) else values
 
 
+def by_symbol(values: Mapping[str, Any], aliases: Mapping[str, str]) -> dict[str, Any]:
+    if not aliases:
+        return dict(values)
+    found = {}
+    for name, value in values.items():
+        if (symbol := aliases.get(name, name)) in found:
+            both = " and ".join(each for each in values if aliases.get(each, each) == symbol)
+            raise InputError(f"{both} are the same parameter. Pass only one of them.")
+        found[symbol] = value
+    return found
+
+
 @dataclass(frozen=True)
 class Constraint:
     target: str | Predicate

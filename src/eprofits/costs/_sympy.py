@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 from sympy.stats.rv import RandomSymbol
 
-from eprofits._inputs import InputError
+from eprofits._inputs import InputError, unknown
 from eprofits.costs import _expression
 from eprofits.costs._expression import Expression
 from eprofits.costs._laws import Atoms, Law, counted_out, from_density
@@ -27,6 +27,8 @@ def from_sympy(term: Any, found: list[RandomVariable], depth: int = 0) -> Expres
         return str(term.name)
     if not term.args:
         return _expression.constant(term)
+    if term.func not in _ARITHMETIC and term.func.__name__.lower() not in _expression.FUNCTIONS:
+        raise unknown("function in a cost:", term.func.__name__, _expression.FUNCTIONS)
     operands = [from_sympy(each, found, depth + 1) for each in term.args]
     if term.func in _ARITHMETIC:
         return (_ARITHMETIC[term.func], *operands)

@@ -1,13 +1,14 @@
 """Expectations of a function of independent random parameters."""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import scipy
 
-from eprofits._inputs import Floats, InputError
+from eprofits._inputs import DataWarning, Floats, InputError
 from eprofits.costs._laws import MOST_ATOMS, TAILS, Atoms, Law
 
 METHODS = ("auto", "quad", "monte-carlo", "quasi-monte-carlo")
@@ -22,17 +23,26 @@ def expectation(
     integrand: Integrand, laws: Mapping[str, Law], method: str, draws: int, seed: Any
 ) -> float:
     """Integrate over probabilities, not values: there, no density is too narrow to be seen."""
-    depths = {name: _depths(integrand, laws, name) for name in laws}
     atoms = [len(law.values) for law in laws.values() if isinstance(law, Atoms)]
-    summable = len(atoms) == len(laws) and math.prod(atoms) <= MOST_ATOMS
-    if method == "quad" or (method == "auto" and (len(laws) == 1 or summable)):
-        if len(laws) == 1 and not atoms:
-            ((name, law),) = laws.items()
-            return sum(
-                _adaptive(lambda p, up=upper: integrand({name: law.quantile(p, up)}), depth)  # type: ignore[misc]
-                for upper, depth in zip((False, True), depths[name], strict=True)
-            )
-        return _on_grid(integrand, laws, depths, math.prod(atoms), len(laws) - len(atoms))
+    continuous = [name for name in laws if not isinstance(laws[name], Atoms)]
+    if len(laws) == 1 and continuous and method in ("auto", "quad"):
+        return _alone(integrand, laws, continuous[0], 1e-12)
+    for name in continuous:
+        _alone(integrand, laws, name, 1e-8)  # neither a grid nor a sample would notice a pole
+    count = min(int((MOST_ATOMS / math.prod(atoms)) ** (1 / max(len(continuous), 1))), 4001)
+    on_grid = count >= (40 if continuous else 1)
+    rare = [name for name in laws if _rare_share(integrand, laws, name, draws) > 1e-3]
+    if method == "quad" or (method == "auto" and on_grid and (rare or not continuous)):
+        if not on_grid:
+            raise InputError("These are too many random parameters for 'quad'. Use 'auto'.")
+        return _on_grid(integrand, laws, count)
+    if rare:
+        warnings.warn(
+            f"Rare values of {rare[0]!r} carry much of the profit, and {draws:,} draws can miss "
+            "them. Raise `n_mc_samples_exp=`, or use 'quad'.",
+            DataWarning,
+            stacklevel=2,
+        )
     rng = np.random.default_rng(seed)
     if method == "monte-carlo":
         uniform = rng.random((draws, len(laws)))
@@ -43,14 +53,49 @@ def expectation(
     return float(integrand(points).mean())
 
 
-def _depths(integrand: Integrand, laws: Mapping[str, Law], name: str) -> list[float]:
-    """Find how far into each tail to go, and refuse an expectation that does not converge."""
-    law, found = laws[name], []
+def _along(integrand: Integrand, laws: Mapping[str, Law], name: str) -> Callable[[Floats], Floats]:
+    """The integrand as a function of one parameter, with the others at typical values."""
+    typical = {other: np.array([laws[other].mean], dtype=np.float64) for other in laws}
+    return lambda values: integrand(typical | {name: values})
+
+
+def _alone(integrand: Integrand, laws: Mapping[str, Law], name: str, tolerance: float) -> float:
+    along, quantile = _along(integrand, laws, name), laws[name].quantile
+    lower, upper = _depths(along, laws[name], name)
+    return _adaptive(lambda p: along(quantile(p)), lower, tolerance, name) + _adaptive(
+        lambda p: along(quantile(p, True)), upper, tolerance, name
+    )
+
+
+def _rare_share(integrand: Integrand, laws: Mapping[str, Law], name: str, draws: int) -> float:
+    """The share of the integral that lies where a sample has hardly a point."""
+    law = laws[name]
     if isinstance(law, Atoms):
-        return [law.depth] * 2
-    middle = {other: laws[other].quantile(np.array([0.5])) for other in laws}
+        values, weights, rare = law.values, law.probabilities, law.probabilities * draws < 30
+    else:
+        p, weights = _nodes(201, 1e-9)
+        values, rare = _quantiles(law, p), np.minimum(p, p[::-1]) * draws < 1
+    terms = np.abs(weights * _along(integrand, laws, name)(values))
+    return float(terms[rare].sum() / terms.sum()) if terms.any() else 0.0
+
+
+def _quantiles(law: Law, p: Floats) -> Floats:
+    """For probabilities symmetric about 1/2, taking each from its own tail to keep its digits."""
+    return np.where(p < 0.5, law.quantile(p), law.quantile(p[::-1], True))
+
+
+def _diverges(name: str) -> InputError:
+    return InputError(
+        f"The profit has no finite mean under the law of {name!r}, or cannot be integrated. Look "
+        "for a heavy tail, or a division by a value that can come near zero."
+    )
+
+
+def _depths(along: Callable[[Floats], Floats], law: Law, name: str) -> list[float]:
+    """Find how far into each tail to go, and refuse an expectation that does not converge."""
+    found = []
     p = np.concatenate([np.geomspace(0.5, 1e-8, 33), TAILS[law.depth <= TAILS]])
-    sides = [p * np.abs(integrand(middle | {name: law.quantile(p, up)})) for up in (False, True)]
+    sides = [p * np.abs(along(law.quantile(p, upper))) for upper in (False, True)]
     scale = max(np.nan_to_num(terms[:33], posinf=0).max() for terms in sides)
     for terms in sides:
         last = np.argmin(np.append(np.isfinite(terms), False)) - 1
@@ -60,15 +105,14 @@ def _depths(integrand: Integrand, laws: Mapping[str, Law], name: str) -> list[fl
                 "division by zero, an overflow, or a root or log of a negative."
             )
         if terms[last] > 1e-4 * scale > 0:
-            raise InputError(
-                f"The profit has no finite mean under the law of {name!r}, or too heavy a tail "
-                "to integrate. Bound the cost, or use a law with lighter tails."
-            )
+            raise _diverges(name)
         found.append(float(p[last]))
     return found
 
 
-def _adaptive(integrand: Callable[[Floats], Floats], depth: float) -> float:
+def _adaptive(
+    integrand: Callable[[Floats], Floats], depth: float, tolerance: float, name: str
+) -> float:
     """Integrate from ``depth`` to 1/2 on a log scale, halving each panel until it settles."""
 
     def panels(start: Floats, width: Floats) -> Floats:
@@ -78,14 +122,15 @@ def _adaptive(integrand: Callable[[Floats], Floats], depth: float) -> float:
     edges = np.log(np.concatenate([np.geomspace(depth, 1 / 256, 64)[:-1], np.arange(1, 129) / 256]))
     start, width = edges[:-1], np.diff(edges)
     whole, total = panels(start, width), 0.0
-    tolerance = 1e-12 * np.abs(whole).sum()
+    scale = np.abs(whole).sum()
     while len(start):
-        if len(start) > 2**18:
-            raise InputError("The costs vary too fast to integrate. Use 'quasi-monte-carlo'.")
         start, width = np.concatenate([start, start + width / 2]), np.tile(width / 2, 2)
         halves = panels(start, width)
         error = np.abs(halves.reshape(2, -1).sum(axis=0) - whole)
-        rough = np.tile(error > tolerance, 2) & (width > 1e-12)
+        unsettled = np.tile(error, 2) / (scale or 1)
+        rough = (unsettled > tolerance) & (width > 1e-12)
+        if unsettled[~rough & (unsettled > tolerance)].sum() > 1e-6 or rough.sum() > 2**18:
+            raise _diverges(name)
         total += halves[~rough].sum()
         start, width, whole = start[rough], width[rough], halves[rough]
     return float(total)
@@ -99,24 +144,16 @@ def _nodes(count: int, depth: float) -> tuple[Floats, Floats]:
     return p, weights / weights.sum()
 
 
-def _on_grid(
-    integrand: Integrand,
-    laws: Mapping[str, Law],
-    depths: Mapping[str, list[float]],
-    atoms: int,
-    continuous: int,
-) -> float:
+def _on_grid(integrand: Integrand, laws: Mapping[str, Law], count: int) -> float:
     """Sum over every combination of the discrete values and of the others' quadrature nodes."""
-    count = min(int((MOST_ATOMS / atoms) ** (1 / max(continuous, 1))), 4001)
-    if atoms > MOST_ATOMS or (continuous and count < 40):
-        raise InputError("These are too many random parameters for 'quad'. Use 'auto'.")
     points, weights = {}, np.ones(())
     for axis, (name, law) in enumerate(laws.items()):
         if isinstance(law, Atoms):
             values, shares = law.values, law.probabilities
         else:
-            p, shares = _nodes(count, max(*depths[name], 1e-30))
-            values = np.where(p < 0.5, law.quantile(p), law.quantile(p[::-1], True))
+            depth = max(_depths(_along(integrand, laws, name), law, name))
+            p, shares = _nodes(count, depth if count > 500 else max(depth, 1e-30))
+            values = _quantiles(law, p)
         points[name] = values.reshape(-1, *[1] * (len(laws) - axis - 1))
         weights = np.multiply.outer(weights, shares)
     return float((integrand(points) * weights).sum())

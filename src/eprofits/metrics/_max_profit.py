@@ -121,6 +121,9 @@ def _closed_form(costs: Costs, name: str, law: Law, envelope: Envelope, rate: bo
         [law.standard.partial_moment(k, limits, *law.shapes) for k in range(1 if rate else terms)]
     )
     moments = below[:, 1:] - below[:, :-1]
-    return float(
-        (shares[0] + shares[1]).dot(moments[0]) if rate else -np.vdot(shares, table.dot(moments))
-    )
+    if rate:
+        return float((shares[0] + shares[1]).dot(moments[0]))
+    profit = -float(np.vdot(shares, table.dot(moments)))
+    # High powers of a narrow law cancel to noise, which quadrature avoids.
+    cancelled = terms > 2 and np.abs(table).dot(np.abs(below[:, -1])).sum() > 1e7 * abs(profit)
+    return np.nan if cancelled else profit

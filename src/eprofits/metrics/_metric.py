@@ -25,7 +25,7 @@ from eprofits._inputs import (
 )
 from eprofits.costs._costs import Costs
 from eprofits.costs._matrix import CostMatrix, Totals
-from eprofits.costs._parameters import as_parameter
+from eprofits.costs._parameters import as_parameter, by_symbol
 from eprofits.metrics._expected import BASELINES
 from eprofits.metrics._objective import (
     Objective,
@@ -51,6 +51,8 @@ class BaseMetric:
 
     __name__: str
     direction: Direction
+    _required: frozenset[str] = frozenset()  # the parameters that have no default
+    _indexed: Mapping[str, Any]  # the stored values that have a pandas index
     _options: tuple[str, ...]  # the strategies' own arguments
 
     @property
@@ -110,6 +112,10 @@ class BaseMetric:
                     f"An array for `{name}=` would not follow its rows into folds. Make it a "
                     "column of X, and pass the column's name."
                 )
+        # A search turns errors in a scorer into NaN scores, so try the parameters here.
+        given = {name: value for name, value in parameters.items() if name not in KEYWORDS}
+        columns = [name for name, value in given.items() if _names_column(name, value)]
+        self._parts(1, given | dict.fromkeys(columns, 1.0), validate=not columns)
         return Scorer(self, parameters)
 
     def _check_names(self, parameters: Mapping[str, Any], others: tuple[str, ...]) -> None:
@@ -118,7 +124,7 @@ class BaseMetric:
                 raise unknown("parameter", name, [*sorted(self.parameter_names), *others])
 
     def _bind(self, y_true: Any, given: dict[str, Any]) -> tuple[list[Part], Bools, Floats | None]:
-        same_rows({"y_true": y_true, **given})
+        same_rows({"y_true": y_true, **self._indexed, **given})
         parameters = {name: value for name, value in given.items() if name not in KEYWORDS}
         y = as_labels(y_true, given.get("pos_label"))
         weights = as_weights(given.get("sample_weight"), len(y))
@@ -131,7 +137,7 @@ class BaseMetric:
 
     def _read(self, y_true: Any, y_score: Any, given: dict[str, Any]) -> tuple[list[Part], Sample]:
         if hasattr(y_score, "iloc"):
-            same_rows({"y_true": y_true, "y_score": y_score, **given})
+            same_rows({"y_true": y_true, "y_score": y_score, **self._indexed, **given})
         parts, y, weights = self._bind(y_true, given)
         return parts, sample_of(parts, y, y_score, weights)
 
@@ -165,7 +171,7 @@ class Metric(BaseMetric, Totals):
             raise InputError("Metric takes a CostMatrix and a strategy object, such as Cost().")
         self._matrix, self._strategy = copy.deepcopy((cost_matrix, strategy))
         self._symbols, self._options = self._matrix._symbols(), strategy.options
-        self._defaults = self._matrix._by_symbol(self._matrix._defaults)
+        self._defaults = by_symbol(self._matrix._defaults, self._matrix._aliases)
         # Plain numbers need checking only once.
         self._ready = {
             name: as_parameter(name, self._defaults.pop(name), 1)
@@ -175,6 +181,8 @@ class Metric(BaseMetric, Totals):
         for constraint in self._matrix._constraints:
             if constraint.target in self._ready:
                 constraint.check(self._ready)
+        self._required = self._symbols - self._ready.keys() - self._defaults.keys()
+        self._indexed = indexed(self._defaults)
         self._names = self._symbols.union(self._matrix._aliases)
         if taken := self._names & {*KEYWORDS, *strategy.options, "self", "y_true", "y_score"}:
             raise InputError(f"{listing(sorted(taken))} is an argument of every call. Rename it.")
@@ -204,7 +212,7 @@ class Metric(BaseMetric, Totals):
             if name in parameters:
                 value = parameters.pop(name)
                 options[name] = as_numbers(name, value, rows) if np.ndim(value) else value
-        given = self._defaults | matrix._by_symbol(parameters)
+        given = self._defaults | by_symbol(parameters, matrix._aliases)
         values = self._ready | {
             name: as_parameter(name, value, rows) for name, value in given.items()
         }
@@ -231,22 +239,30 @@ class Scorer:
     def __name__(self) -> str:
         return ("" if self.metric.direction.value > 0 else "neg_") + self.metric.__name__
 
-    def __call__(self, estimator: Any, X: Any, y: ArrayLike, **more: Any) -> float:
+    def __call__(
+        self, estimator: Any, X: Any, y: ArrayLike, sample_weight: Any = None, **more: Any
+    ) -> float:
         same_rows({"X": X, "y": y})
         given = read_columns(X, self.parameters) | more
+        if sample_weight is not None:
+            given["sample_weight"] = sample_weight
         probabilities = any(strategy.probabilities for strategy in self.metric._strategies)
         scores = positive_scores(estimator, X, given.get("pos_label"), probabilities=probabilities)
         return self.metric.direction.value * self.metric(y, scores, **given)
 
 
+def indexed(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if hasattr(value, "iloc")}
+
+
+def _names_column(name: str, value: Any) -> bool:
+    keyword = name == "pos_label" or (name == "baseline" and str(value) in BASELINES)
+    return isinstance(value, str) and not keyword
+
+
 def read_columns(X: Any, parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Replace each parameter that names a column with that column."""
-
-    def names_column(name: str, value: Any) -> bool:
-        keyword = name == "pos_label" or (name == "baseline" and str(value) in BASELINES)
-        return isinstance(value, str) and not keyword
-
     return {
-        name: column(X, value) if names_column(name, value) else value
+        name: column(X, value) if _names_column(name, value) else value
         for name, value in parameters.items()
     }

@@ -3,12 +3,13 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from eprofits._inputs import InputError, number
-from eprofits.costs._parameters import Constraint, as_parameter
-from eprofits.metrics._metric import BaseMetric, Metric
+from eprofits.costs._costs import Costs
+from eprofits.costs._parameters import Constraint, as_parameter, by_symbol
+from eprofits.metrics._metric import BaseMetric, Metric, indexed
 from eprofits.metrics._objective import Part
 from eprofits.metrics._strategy import Strategy
 
@@ -33,7 +34,7 @@ class _Watched(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         self.read.add(name)
-        return self.given[name]
+        return self.given.get(name, 0.5)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.given)
@@ -66,9 +67,20 @@ class MixtureMetric(BaseMetric):
         ]
         weights = [each.weight for each in self._components]
         named = [weight for weight in weights if isinstance(weight, str)]
-        self._names = frozenset(self._defaults).union(named, *free)
-        self._opaque = any(map(callable, weights))
-        if not named and not self._opaque:
+        self._names = frozenset(self._read_by_weights({})).union(named, *free)
+        self._check_names(self._defaults, self._options)
+        metrics = [each.metric for each in self._components]
+        self._aliases = {
+            alias: symbol
+            for metric in metrics
+            if isinstance(metric, Metric)
+            for alias, symbol in metric._matrix._aliases.items()
+        }
+        self._defaults = by_symbol(self._defaults, self._aliases)
+        self._indexed = indexed(self._defaults)
+        for each in self._components:
+            self._indexed |= {**each.metric._indexed, **indexed(each.parameters)}
+        if all(isinstance(weight, float | int) for weight in weights):
             self._weights({})
 
     def constrain(
@@ -81,8 +93,11 @@ class MixtureMetric(BaseMetric):
     ) -> Self:
         """As :meth:`CostMatrix.constrain`, on the call's parameters and the mixture's defaults."""
         constraint = Constraint.of(target, lower, upper, message)
-        if isinstance(constraint.target, str) and not self._opaque:
-            self._check_names({constraint.target: None}, ())
+        if isinstance(constraint.target, str):
+            self._check_names({constraint.target: 0.5}, ())
+            constraint = replace(
+                constraint, target=self._aliases.get(constraint.target, constraint.target)
+            )
         self._constraints.append(constraint)
         return self
 
@@ -94,15 +109,17 @@ class MixtureMetric(BaseMetric):
     def _strategies(self) -> list[Strategy]:
         return [strategy for each in self._components for strategy in each.metric._strategies]
 
+    def _read_by_weights(self, parameters: Mapping[str, Any]) -> set[str]:
+        watched = _Watched(self._defaults | dict(parameters))
+        for each in self._components:
+            with suppress(Exception):  # a real fault shows once the weights are needed
+                if callable(each.weight):
+                    each.weight(watched)
+        return watched.read
+
     def _check_names(self, parameters: Mapping[str, Any], others: tuple[str, ...]) -> None:
-        if self._opaque and not self._names.issuperset(parameters):
-            watched = _Watched(self._defaults | dict(parameters))
-            for each in self._components:
-                with suppress(KeyError):  # reported once the weights are needed
-                    if callable(each.weight):
-                        each.weight(watched)
-            others = (*others, *watched.read)
-        super()._check_names(parameters, others)
+        if not self._names.issuperset(parameters):
+            super()._check_names(parameters, (*others, *self._read_by_weights(parameters)))
 
     def _weights(self, values: Mapping[str, Any]) -> list[float]:
         weights = []
@@ -125,18 +142,28 @@ class MixtureMetric(BaseMetric):
         self._check_names(parameters, options)
         values = {
             name: value if name in options else as_parameter(name, value, rows)
-            for name, value in (self._defaults | parameters).items()
+            for name, value in (self._defaults | by_symbol(parameters, self._aliases)).items()
+        }
+        named = values | {
+            alias: values[name] for alias, name in self._aliases.items() if name in values
         }
         for constraint in self._constraints if validate else ():
             if constraint.target in values or callable(constraint.target):
-                constraint.check(values)
+                constraint.check(named)
         parts = []
         for weight, each, free in zip(
-            self._weights(values), self._components, self._free, strict=True
+            self._weights(named), self._components, self._free, strict=True
         ):
             given = {name: values[name] for name in values if name in free}
             inner = each.metric._parts(rows, given | dict(each.parameters), validate)
-            parts += [Part(weight * part.weight, part.strategy, part.costs) for part in inner]
+            parts += [
+                Part(
+                    weight * share,
+                    strategy,
+                    Costs(costs._matrix, costs._values, costs.options, True),
+                )
+                for share, strategy, costs in inner
+            ]
         return parts
 
     def __repr__(self) -> str:

@@ -22,14 +22,14 @@ from eprofits.metrics._objective import Part
 _Metric = TypeVar("_Metric", bound=BaseMetric)
 
 _SHARES = ("accept_rate", "incentive_fraction", "direct_selling", "commission", "loan_lost_rate")
-_AMOUNTS = ("clv", "incentive_cost", "contact_cost", "sales_cost", "contribution", "roi")
+_COSTS = ("incentive_cost", "contact_cost", "sales_cost")
 
 
 def _matrix(cells: tuple[str, str], *variables: RandomVariable, **defaults: float) -> CostMatrix:
     matrix = CostMatrix().add_tp_benefit(cells[0]).add_fp_cost(cells[1]).set_default(**defaults)
     for variable in variables:
         matrix._random(variable)
-    for name in sorted(matrix._symbols().intersection(_SHARES + _AMOUNTS)):
+    for name in sorted(matrix._symbols().intersection(_SHARES + _COSTS)):
         matrix.constrain(name, 0, 1 if name in _SHARES else None)
     return matrix
 

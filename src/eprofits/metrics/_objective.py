@@ -73,7 +73,7 @@ class Objective:
 
     def take(self, rows: ArrayLike) -> Self:
         """Return the objective on some rows, given as positions or as a mask."""
-        index = rows if isinstance(rows, slice) else np.asarray(rows)
+        index = np.asarray(rows, dtype=None if np.size(rows) else np.intp)
         weights = None if self._weights is None else self._weights[index]
         if not len(y := self._y[index]) or (weights is not None and not weights.any()):
             raise InputError("take() needs at least one row, of positive weight.")

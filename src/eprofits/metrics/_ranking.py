@@ -109,9 +109,9 @@ def top_places(size: int, *keys: Floats) -> Floats:
     return places
 
 
-def auc(y: Bools, ranking: Ranking) -> float:
-    hits = ranking.totals(y)
-    alarms = ranking.sizes - hits
+def auc(y: Bools, ranking: Ranking, weights: Floats | None = None) -> float:
+    hits = ranking.totals(y if weights is None else y * weights)
+    alarms = (ranking.sizes if weights is None else ranking.totals(weights)) - hits
     return float(np.trapezoid(hits, alarms) / (hits[-1] * alarms[-1]))
 
 

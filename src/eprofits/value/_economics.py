@@ -27,9 +27,11 @@ from eprofits._inputs import (
     number,
     one_of,
     same_rows,
+    unknown,
 )
 from eprofits.costs._matrix import CostMatrix
-from eprofits.metrics._metric import Metric
+from eprofits.metrics._expected import Savings
+from eprofits.metrics._metric import Metric, Scorer
 from eprofits.metrics._payoffs import (
     BOUNDS,
     SEGMENTS,
@@ -172,9 +174,7 @@ class Economics(BaseEstimator):  # type: ignore[misc]
 
     def parameters(self, X: Any) -> dict[str, Floats]:
         """Return the cost matrix's values for these customers: ``clv``, and rates by column."""
-        payoffs = self._payoffs(X)
-        rates = {name: rate for name, rate in payoffs.rates.items() if isinstance(rate, np.ndarray)}
-        return {"clv": payoffs.clv} | rates
+        return self._parameters(X, warn=True)
 
     def scorer(
         self,
@@ -184,20 +184,33 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         top: float = 1.0,
         top_by: str = "revenue",
         per_customer: bool = True,
+        **options: Any,
     ) -> Callable[..., float]:
         """Return a picklable ``(estimator, X, y)`` scorer that reads its columns from X.
 
         It gives e-Profits per customer, so that unequal folds compare, or with
         ``per_customer=False`` each fold's total. It keeps the curve as it is fitted now. With a
         ``strategy``, it gives that strategy's score of the cost matrix, signed so that higher is
-        better.
+        better; ``options`` are the strategy's own, such as ``baseline``.
         """
         # A search turns errors in a scorer into NaN scores, so raise them here.
         self._check_ready()
         if strategy is not None:
             if (threshold, top, per_customer) != ("break-even", 1, True):
                 raise InputError("A strategy settles how rows are counted, so pass it alone.")
-            return _StrategyScorer(copy.deepcopy(self), Metric(self.cost_matrix(), strategy))
+            if isinstance(strategy, Savings) and options.get("baseline", "zero_one") in (
+                "zero",
+                "zero_one",
+            ):
+                raise InputError(
+                    "Contacting nobody costs nothing in e-Profits, so there are no savings against "
+                    "it. Pass `baseline=` as 'one', 'prior' or a column of scores, or use Profit."
+                )
+            metric = Metric(self.cost_matrix(), strategy)
+            metric._check_names(options, strategy.options)
+            return _StrategyScorer(copy.deepcopy(self), Scorer(metric, options))
+        if options:
+            raise unknown("argument", min(options), ("threshold", "top", "top_by", "per_customer"))
         number("top", top, 0, 1)
         one_of("top_by", top_by, SEGMENTS)
         return _Scorer(copy.deepcopy(self), check_threshold(threshold), top, top_by, per_customer)
@@ -289,6 +302,11 @@ class Economics(BaseEstimator):  # type: ignore[misc]
             clv = lifetime_value(money, self._monthly_retention(X), margin, self.retention_cap)
         return Payoffs.of(money, clv, **rates)
 
+    def _parameters(self, X: Any, warn: bool) -> dict[str, Floats]:
+        payoffs = self._payoffs(X, warn)
+        rates = {name: rate for name, rate in payoffs.rates.items() if isinstance(rate, np.ndarray)}
+        return {"clv": payoffs.clv} | rates
+
     def _outcomes(self, X: Any, y: ArrayLike, y_score: ArrayLike) -> tuple[Payoffs, Bools, Floats]:
         same_rows({"X": X, "y": y, "y_score": y_score})
         payoffs = self._payoffs(X)
@@ -322,12 +340,12 @@ class _Scorer:
 @dataclass(frozen=True)
 class _StrategyScorer:
     economics: Economics
-    metric: Metric
+    scorer: Scorer
 
     @property
     def __name__(self) -> str:
-        return self.metric.scorer().__name__
+        return self.scorer.__name__
 
     def __call__(self, estimator: Any, X: Any, y: ArrayLike) -> float:
-        scorer = self.metric.scorer(pos_label=self.economics._positive(y))
-        return scorer(estimator, X, y, **self.economics.parameters(X))
+        label = self.economics._positive(y)
+        return self.scorer(estimator, X, y, pos_label=label, **self.economics.parameters(X))
