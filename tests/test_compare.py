@@ -155,7 +155,7 @@ def test_run_folder_holds_the_model_that_made_the_predictions(study, tmp_path):
     table = pl.read_parquet(tmp_path / "table.parquet")[held["row"]]
     X = Features(model["columns"], model["levels"]).matrix(table)
     again = [
-        Calibration(each["slope"], each["intercept"])(each["pipeline"].predict_proba(X)[:, 1])
+        Calibration(**each["calibration"])(each["pipeline"].predict_proba(X)[:, 1])
         for each in model["members"]
     ]
     np.testing.assert_allclose(np.mean(again, axis=0), held[f"probability_{study.winner}"], 1e-12)
@@ -191,7 +191,11 @@ def test_a_failed_save_loses_nothing(study, tmp_path, monkeypatch):
         ([], {"models": "lgb"}, "Did you mean 'lgbm'"),
         ([], {"models": [LogisticRegression()]}, "as a dict"),
         ([], {"models": {"tree": (DecisionTreeClassifier(), {"depth": [1]})}}, "valid grid"),
-        ([], {"models": {"bad": LogisticRegression(C=-1)}}, "failed to fit"),
+        (
+            [],
+            {"models": {"bad": LogisticRegression(C=-1)}},
+            "Every model failed.*InvalidParameterError",
+        ),
         ([], {"economics": {"margin": 0.3}}, "takes an Economics"),
         ([], {"holdout": 30}, "between 0 and 1"),
         ([], {"folds": 1}, "at least 2"),

@@ -5,6 +5,7 @@ import re
 import shlex
 
 import pytest
+
 from shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

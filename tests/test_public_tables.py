@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
-from shared import shared
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.model_selection import train_test_split
 
 from eprofits import Economics
+from shared import shared
 
 
 @pytest.mark.parametrize(

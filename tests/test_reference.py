@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import sympy
 import sympy.stats
-from shared import shared
 
 from eprofits import metrics
+from shared import shared
 
 REFERENCE = json.loads(shared("reference/metrics.json").read_text())
 

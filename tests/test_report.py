@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
 
-from eprofits import evaluate
+from eprofits import Economics, evaluate
 
-FIGURES = ["profit", "retention", "roc", "lift", "calibration", "acceptance"]
+FIGURES = ["profit", "retention", "roc", "lift", "calibration", "acceptance", "radar", "ranks"]
 HOSTILE = ["<script>", "</script><img src=x onerror=alert(1)>", "<b>%{x}</b> &amp;"]
 
 
@@ -57,9 +57,22 @@ def test_every_figure_is_drawn(visit, study, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+def test_the_control_shows_the_profit_at_other_rates(visit, scored):
+    page = visit(evaluate(scored, score=["good", "noisy"]))
+    for steps, rates in ((("20", "5"), {}), (("6", "2"), {"accept_rate": 0.3, "offer_rate": 0.04})):
+        if rates:
+            page.fill("#accept_rate", steps[0])
+            page.fill("#offer_rate", steps[1])
+        other = evaluate(scored, score=["good", "noisy"], economics=Economics(**rates))
+        expected = [*other.table["e_profits"], other.baselines["everyone"]]
+        assert page.locator(".result output").all_inner_texts() == [f"{x:,.0f}" for x in expected]
+    assert page.locator("#control label output").all_inner_texts() == ["30%", "4%"]
+
+
 def test_names_show_as_text(visit, scored):
     frame = scored.rename(dict(zip(["good", "noisy", "useless"], HOSTILE, strict=True)))
-    study = evaluate(frame.rename({"cancel_reason": "<script>why"}), score=HOSTILE)
+    frame = frame.rename({"cancel_reason": "<script>why"}).with_columns(plan="<b>" + pl.col("plan"))
+    study = evaluate(frame, score=HOSTILE, segment="plan")
     page = visit(study)
     assert page.inner_text("h1").startswith("<script> earns")
     assert "<script>why" in page.inner_text("#assumptions")

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from eprofits._inputs import DataWarning, InputError
     from eprofits.api import Study, compare, evaluate
     from eprofits.study._families import Family
+    from eprofits.tables._download import fetch_ibm_telco
     from eprofits.tables._simulate import simulate_customers
     from eprofits.value._economics import Economics
     from eprofits.value._retention import KaplanMeier
@@ -23,6 +24,7 @@ __all__ = [
     "Study",
     "compare",
     "evaluate",
+    "fetch_ibm_telco",
     "simulate_customers",
 ]
 
@@ -37,6 +39,7 @@ __getattr__ = _exports(
         "Study": ".api",
         "compare": ".api",
         "evaluate": ".api",
+        "fetch_ibm_telco": ".tables._download",
         "simulate_customers": ".tables._simulate",
     },
 )

@@ -52,6 +52,13 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     return InputError(f"Unknown {kind} {name!r}.{hint} {choices}")
 
 
+def missing_extra(what: str, extra: str) -> InputError:
+    return InputError(
+        f"{what} needs the extra eprofits[{extra}]. In the project's folder, run: "
+        f'pip install ".[{extra}]"'
+    )
+
+
 def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise unknown(f"`{name}=`", value, choices)

@@ -1,26 +1,31 @@
-"""The whole jobs, as functions, and the result that they return."""
+"""The whole jobs, as functions."""
 
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from eprofits._inputs import DataWarning, InputError, counted, frame_like, whole_number
+from eprofits._study import Study
 from eprofits.metrics._payoffs import Threshold, check_threshold
-from eprofits.report import _figures, _page, _terminal, _words
-from eprofits.report._figure import Figure
+from eprofits.report import _terminal
 from eprofits.study import _run_folder as run
 from eprofits.study._families import DEFAULT_MODELS, resolve_families
-from eprofits.study._results import Results, Trial, cautions, judge
-from eprofits.study._splits import split
-from eprofits.study._trials import read_scores, screen_columns, train
+from eprofits.study._objectives import DEFAULT, resolve_criteria
+from eprofits.study._results import Results, cautions, judge
+from eprofits.study._splits import splits
+from eprofits.study._statistics import statistics, wins
+from eprofits.study._store import Store
+from eprofits.study._trials import Training, read_scores, screen_columns, train
+from eprofits.study._tuning import Engine
+from eprofits.study._what_if import segments
+from eprofits.study._workers import workers
 from eprofits.tables._customers import Customers, prepare
 from eprofits.tables._reading import read_table
 from eprofits.tables._roles import resolve
@@ -30,127 +35,6 @@ from eprofits.value._economics import Economics
 __all__ = ["Study", "compare", "evaluate"]
 
 _Path = str | os.PathLike[str]
-
-
-@dataclass(frozen=True, repr=False)
-class Study:
-    """The result of :func:`compare` or :func:`evaluate`.
-
-    Its frames are of the library that the customers came in, or Polars if they came as a file.
-    """
-
-    _results: Results
-    _warnings: tuple[str, ...]
-    _settings: dict[str, Any]
-    _model: dict[str, Any] | None
-    _like: Any
-
-    @property
-    def winner(self) -> str:
-        """The name of the model to use."""
-        return self._results.winner.name
-
-    @property
-    def verdict(self) -> str:
-        """What the winner earns, against what, and how sure that is, in plain sentences."""
-        return " ".join(_words.verdict(self._results))
-
-    @property
-    def table(self) -> Any:
-        """The leaderboard, a row for each model, the winner first."""
-        rows = self._results.models
-        return frame_like({key: [row[key] for row in rows] for key in rows[0]}, self._like)
-
-    @property
-    def baselines(self) -> dict[str, float]:
-        """Total profit of ``nobody``, ``everyone``, ``simple_rule`` and ``perfect``."""
-        return dict(self._results.baselines)
-
-    @property
-    def warnings(self) -> list[str]:
-        """Everything in the data that bears on how far to trust the result."""
-        return list(self._warnings)
-
-    @property
-    def economics(self) -> Economics:
-        """The economics as fitted, with the columns and units that were chosen."""
-        return self._results.trial.economics._with()
-
-    @property
-    def predictions(self) -> Any:
-        """The evaluated customers: ``row`` in the table, ``id``, ``churned``, ``clv``,
-        ``break_even``, and ``probability_<name>`` for each model."""
-        return frame_like(self._predictions(), self._like)
-
-    @cached_property
-    def figures(self) -> dict[str, Figure]:
-        """The report's figures by name, each with ``title``, ``caption``, ``data`` and ``plot``."""
-        return {
-            name: replace(figure, data=frame_like(figure.data, self._like))
-            for name, figure in _figures.figures(self._results).items()
-        }
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return what ``--json`` prints."""
-        results, trial = self._results, self._results.trial
-        return {
-            "customers": len(trial.customers.y),
-            "churners": int(trial.customers.y.sum()),
-            "evaluated_customers": len(trial.rows),
-            "roles": dict(trial.customers.roles),
-            "excluded": dict(trial.excluded),
-            "warnings": self.warnings,
-            "winner": self.winner,
-            "tied": results.tied,
-            "beat_baselines": list(results.beat_baselines),
-            "verdict": self.verdict,
-            "baselines": self.baselines,
-            "simple_rule": trial.rule.description,
-            "models": [dict(row) for row in results.models],
-            "lead_over_baselines": {key: dict(v) for key, v in results.over_baselines.items()},
-            "lead_over_models": {key: dict(v) for key, v in results.over_models.items()},
-            "share_at_retention_cap": results.share_at_cap,
-            "assumptions": [*trial.customers.choices, *_words.assumptions(results)],
-        }
-
-    def to_html(self) -> str:
-        """Return the report: one page that works offline."""
-        return _page.page(self._results, self.figures, self._warnings)
-
-    def save(self, out: _Path, *, force: bool = False) -> None:
-        """Write the run folder. One that holds a finished run is replaced only with ``force``."""
-        writers = {
-            run.REPORT: run.text(self.to_html()),
-            run.SETTINGS: run.versioned_json(self._settings),
-            run.RESULTS: run.versioned_json(self.to_dict()),
-            run.TABLE: self._results.trial.customers.source.frame.write_parquet,
-            run.PREDICTIONS: pl.DataFrame(self._predictions()).write_parquet,
-        }
-        if self._model is not None:
-            import skops.io
-
-            try:
-                stored = skops.io.dumps(self._model, compression=8, compresslevel=1)
-                writers[run.MODEL] = lambda path: path.write_bytes(stored)
-            except Exception as error:  # a user's estimator can fail to serialise in any way
-                message = f"The run is saved without its model, which skops cannot store: {error}"
-                warnings.warn(message, DataWarning, stacklevel=2)
-        run.write_run(Path(out), writers, force)
-
-    def _predictions(self) -> dict[str, Any]:
-        results, trial = self._results, self._results.trial
-        columns: dict[str, Any] = {"row": trial.customers.source_rows[trial.rows]}
-        if "id" in trial.customers.roles:
-            columns["id"] = trial.frame[trial.customers.roles["id"]].to_list()
-        columns |= {"churned": trial.y, "clv": results.payoffs.clv}
-        columns["break_even"] = results.payoffs.break_even()
-        return columns | {f"probability_{each.name}": each.probability for each in results.entries}
-
-    def __repr__(self) -> str:
-        return f"<Study: {_words.headline(self._results)}>"
-
-    def _repr_html_(self) -> str:
-        return _page.fragment(self._results, self._warnings)
 
 
 @dataclass
@@ -173,8 +57,9 @@ class _Job:
 
     def warn(self, *texts: str) -> None:
         for text in texts:
-            self.warnings.append(text)
-            warnings.warn(text, DataWarning, stacklevel=3)
+            if text not in self.warnings:
+                self.warnings.append(text)
+                warnings.warn(text, DataWarning, stacklevel=3)
 
     def track(self, items: Iterable[Any], total: int, what: str) -> Iterable[Any]:
         return _terminal.track(items, total, what) if self.progress else items
@@ -188,9 +73,19 @@ class _Job:
             self.say(f"Left out {name!r}: {reason}.")
         self.warn(*customers.warnings, *screening.warnings)
 
-    def finish(self, trial: Trial, settings: dict[str, Any], model: dict[str, Any] | None) -> Study:
-        results = judge(trial)
+    def finish(
+        self,
+        repeats: list[Results],
+        segment: list[str],
+        settings: dict[str, Any],
+        model: dict[str, Any] | None = None,
+        seconds: dict[str, dict[str, float]] | None = None,
+    ) -> Study:
+        results, trial = repeats[0], repeats[0].trial
         self.warn(*cautions(results))
+        tables = statistics(results) | ({"wins": wins(repeats)} if len(repeats) > 1 else {})
+        usual = ["value_quintile"] + ["tenure_band"] * (trial.economics.curve_ is not None)
+        by_segment = {by: segments(results, by) for by in (*usual, *segment)}
         libraries = ("eprofits", "numpy", "scikit-learn", "lightgbm", "skops")
         settings |= {
             "roles": trial.customers.roles,
@@ -201,7 +96,9 @@ class _Job:
             "versions": {name: version(name) for name in libraries},
         }
         like = frame_like({"empty": np.empty(0)}, self.source)
-        study = Study(results, tuple(self.warnings), settings, model, like)
+        study = Study(
+            results, tables, by_segment, seconds or {}, tuple(self.warnings), settings, model, like
+        )
         if self.out is not None:
             study.save(self.out, force=self.force)
         return study
@@ -221,11 +118,19 @@ def compare(
     drop: str | Sequence[str] = (),
     keep: str | Sequence[str] = (),
     models: str | Sequence[str] | Mapping[str, Any] = DEFAULT_MODELS,
+    grid: str = "small",
+    tune_on: Any = DEFAULT,
+    calibrate: bool = True,
     threshold: Threshold = "break-even",
-    holdout: float = 0.3,
-    folds: int = 5,
+    holdout: Any = 0.3,
+    folds: Any = 5,
+    group: str | None = None,
+    time: str | None = None,
+    repeats: int = 1,
+    segment: str | Sequence[str] = (),
     seed: int = 0,
     jobs: int = -1,
+    scheduler: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
     out: _Path | None = None,
@@ -249,44 +154,82 @@ def compare(
     models
         Built-in names, or a dict from a name to a built-in name, an estimator, an
         ``(estimator, grid)`` pair or a :class:`Family`.
+    grid
+        The built-in families' grids: ``"small"`` or ``"paper"``.
+    tune_on
+        One or more objectives, all scored from the same fits: names, :class:`Metric` objects or
+        their scorers. The first picks the winner. ``"all"`` is the default and the paper's five.
+    calibrate
+        Whether to calibrate each model on its out-of-fold predictions.
     threshold
         Contact above this probability, or above each customer's own ``"break-even"``.
     holdout, folds
-        The share of customers held out, and the number of folds in the rest.
+        The share of customers held out, and the number of folds in the rest. Either may be a
+        scikit-learn splitter. ``holdout`` may also be the held-out rows or a ``(train, test)``
+        pair, and ``folds`` a list of such pairs, as positions in the whole table.
+    group, time
+        A column whose rows stay on one side of every split, or one by which later rows are held
+        out.
+    repeats
+        The number of splits over which to count wins. Everything else comes from the first.
+    segment
+        Columns to report profit by, besides value quintile and tenure band.
     seed
         Seeds the split, the bootstrap, and every estimator that has no seed of its own.
     jobs
         Fits to run at once; -1 uses all cores. The result does not depend on it.
+    scheduler
+        The address of a Dask scheduler, to run the fits there.
     encoding, decimal
         The file's text encoding, and its decimal mark where the file leaves that open.
     out, force
-        A run folder to write, and whether it may replace a finished run.
+        A run folder to write, and whether it may replace a finished run. Finished fits are stored
+        there, and reused if their data and settings are the same.
     progress
         Print choices and progress to standard error.
     """
     job = _Job(customers, out, force, progress)
     threshold, seed = check_threshold(threshold), whole_number("seed", seed, 0, 2**31 - 1)
-    if whole_number("jobs", jobs, -1) == 0:
-        raise InputError("`jobs=` must be at least 1, or -1 for all cores.")
-    families = resolve_families(models, seed)
-    table = read_table(customers, encoding=encoding, decimal=decimal, unused=_names(drop, id))
-    known = prepare(table, economics or Economics(), label=label, churned=churned, id=id)
-    rows = split(known.y, holdout, folds, seed)
-    screening = screen_columns(known, rows.train, _names(drop), _names(keep))
-    job.announce(known, screening)
-    trial, model = train(
-        known,
-        customers,
-        rows,
-        screening,
-        families,
-        threshold=threshold,
-        seed=seed,
-        jobs=jobs,
-        track=job.track,
+    families, criteria = resolve_families(models, grid, seed), resolve_criteria(tune_on)
+    how = Training(families, criteria, bool(calibrate), threshold, seed)
+    table = read_table(
+        customers, encoding=encoding, decimal=decimal, unused=_names(drop, id, group)
     )
-    settings = {"command": "compare", "models": list(families), "features": screening.features}
-    return job.finish(trial, settings | {"holdout": holdout, "folds": folds}, model)
+    known = prepare(
+        table, economics or Economics(), label=label, churned=churned, id=id, group=group, time=time
+    )
+    segment = [resolve(name, table.frame.columns) for name in _names(segment)]
+    parts = splits(known, holdout, folds, repeats, seed)
+    screenings = [screen_columns(known, part.train, _names(drop), _names(keep)) for part in parts]
+    job.announce(known, screenings[0])
+
+    with workers(jobs, scheduler) as pool, TemporaryDirectory() as scratch:
+        store = Store(Path(scratch) if out is None else Path(out, run.FITS))
+        engine = Engine(pool, store, job.track, job.say, job.warn)
+        first, model = train(known, customers, parts[0], screenings[0], how, engine)
+        results = [judge(first)]
+        # Later splits only count wins, which the first objective decides.
+        how = replace(how, criteria=criteria[:1])
+        for number, (part, screening) in list(enumerate(zip(parts, screenings, strict=True), 1))[
+            1:
+        ]:
+            job.say(f"Split {number} of {len(parts)}.")
+            results.append(judge(train(known, customers, part, screening, how, engine)[0]))
+    for name, spent in engine.seconds.items():
+        job.say(f"{name}: {spent['fitting']:,.1f} s fitting, {spent['scoring']:,.1f} s scoring.")
+
+    settings = {
+        "command": "compare",
+        "models": list(families),
+        "grid": grid,
+        "tune_on": [each.name for each in criteria],
+        "calibrate": how.calibrate,
+        "features": screenings[0].features,
+        "holdout": holdout if isinstance(holdout, float) else parts[0].how,
+        "folds": len(parts[0].folds),
+        "repeats": repeats,
+    }
+    return job.finish(results, segment, settings, model, engine.seconds)
 
 
 def evaluate(
@@ -301,6 +244,8 @@ def evaluate(
     drop: str | Sequence[str] = (),
     keep: str | Sequence[str] = (),
     threshold: Threshold = "break-even",
+    group: str | None = None,
+    segment: str | Sequence[str] = (),
     seed: int = 0,
     encoding: str = "utf-8",
     decimal: str | None = None,
@@ -323,12 +268,20 @@ def evaluate(
     """
     job = _Job(customers, out, force, progress)
     threshold, seed = check_threshold(threshold), whole_number("seed", seed, 0, 2**31 - 1)
-    table = read_table(customers, encoding=encoding, decimal=decimal, unused=_names(drop, id))
+    table = read_table(
+        customers, encoding=encoding, decimal=decimal, unused=_names(drop, id, group)
+    )
     scores = list(dict.fromkeys(resolve(name, table.frame.columns) for name in _names(score)))
     if not scores:
         raise InputError("Name at least one column of churn probabilities with `score=`.")
     known = prepare(
-        table, economics or Economics(), label=label, churned=churned, id=id, not_roles=scores
+        table,
+        economics or Economics(),
+        label=label,
+        churned=churned,
+        id=id,
+        group=group,
+        not_roles=scores,
     )
     screening = screen_columns(known, slice(None), _names(drop), _names(keep), scores)
     job.announce(known, screening)
@@ -336,4 +289,4 @@ def evaluate(
     trial = read_scores(
         known, scores, past, screening, threshold=threshold, seed=seed, warn=job.warn
     )
-    return job.finish(trial, {"command": "evaluate", "scores": scores}, None)
+    return job.finish([judge(trial)], _names(segment), {"command": "evaluate", "scores": scores})

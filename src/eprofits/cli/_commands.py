@@ -84,7 +84,7 @@ def _run(job: Callable[..., "Study"], customers: Any, options: dict[str, Any]) -
 
 
 def _show(study: "Study") -> None:
-    from eprofits.report import _tables, _words
+    from eprofits.report import _study_tables, _tables, _words
 
     headline, *sentences = _words.verdict(study._results)
     print()
@@ -94,6 +94,9 @@ def _show(study: "Study") -> None:
     print()
     show_table(_tables.leaderboard(study._results))
     show_table(_tables.comparisons(study._results))
+    asked = {name: rows for name, rows in study._statistics.items() if name != "rank_agreement"}
+    for table in _study_tables.statistics_tables(study._results, asked):
+        show_table(table)
 
 
 def main(arguments: list[str] | None = None) -> None:

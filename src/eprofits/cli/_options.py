@@ -57,6 +57,8 @@ COLUMNS = _group(
     ("revenue", str, "COL", "Revenue per period."),
     ("clv", str, "COL", "Ready lifetime values, in place of revenue."),
     ("id", str, "COL", "The customer id."),
+    ("group", str, "COL", "The account, where one has several rows."),
+    ("segment", list[str], "COL", "Also report profit by this column. May be repeated."),
     ("tenure_unit", str, "UNIT", "days, weeks, months or years."),
     ("revenue_unit", str, "UNIT", "day, week, month, quarter or year."),
     ("drop", list[str], "COL", "Leave this column out. May be repeated."),
@@ -81,10 +83,24 @@ READING = _group(
 )
 TRAINING = _group(
     "Training",
-    ("models", str, "A,B", "From logit, rf and lgbm. Default: all three."),
+    ("models", str, "A,B", "Of logit, rf, gbc, xgb, lgbm, cbc, ebm. Default logit,rf,lgbm."),
+    ("grid", str, "small|paper", "The settings to try. Default small."),
+    ("tune_on", str, "A,B", "Of log-loss (default), auc, accuracy, f1, emp, e-profits, or all."),
+    ("time", str, "COL", "Hold out the latest rows by this column."),
+    ("repeats", int, "N", "Count wins over this many splits. Default 1."),
+    ("scheduler", str, "ADDRESS", "Run the fits on this Dask cluster."),
     ("holdout", float, "X", "The share of customers held out. Default 0.3."),
     ("folds", int, "N", "Cross-validation folds. Default 5."),
     ("jobs", int, "N", "Fits to run at once. Default: all cores."),
+)
+TRAINING.append(
+    _option(
+        "calibrate",
+        bool,
+        "Calibrate each model. On by default.",
+        "Training",
+        "--calibrate/--no-calibrate",
+    )
 )
 SCORES = _group(
     "Scores",

@@ -6,6 +6,7 @@ import numpy as np
 
 from eprofits.metrics._ranking import Ranking, lift
 from eprofits.report._figure import COLOURS, Chart, Figure, canvas
+from eprofits.report._rank_figures import radar, ranks
 from eprofits.report._words import money
 from eprofits.study._results import Results
 from eprofits.study._scoring import profit_and_acceptance
@@ -160,6 +161,8 @@ _FIGURES: dict[str, Callable[[Results], Figure | None]] = {
     "lift": _lift,
     "calibration": _calibration,
     "acceptance": _acceptance,
+    "radar": radar,
+    "ranks": ranks,
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from eprofits.report import _tables, _words
+from eprofits.report import _study_tables, _tables, _words
 from eprofits.report._figure import Figure
 from eprofits.report._terminal import as_flags
 from eprofits.study._results import Results
@@ -34,7 +34,13 @@ def fragment(results: Results, warnings: Sequence[str]) -> str:
     return _render("fragment.html", results, warnings)
 
 
-def page(results: Results, figures: dict[str, Figure], warnings: Sequence[str]) -> str:
+def page(
+    results: Results,
+    figures: dict[str, Figure],
+    warnings: Sequence[str],
+    statistics: dict[str, Any],
+    segments: dict[str, Any],
+) -> str:
     return _render(
         "report.html",
         results,
@@ -42,6 +48,10 @@ def page(results: Results, figures: dict[str, Figure], warnings: Sequence[str]) 
         figures=figures,
         plots={name: json.loads(figure.plot.to_json()) for name, figure in figures.items()},
         details=_tables.details(results),
+        statistics=list(_study_tables.statistics_tables(results, statistics)),
+        segments=list(_study_tables.segment_tables(results, segments)),
+        sensitivity=_study_tables.sensitivity_table(results),
+        control=_study_tables.control(results),
         assumptions=_words.assumptions(results),
         choices=results.trial.customers.choices,
         excluded=results.trial.excluded,

@@ -1,14 +1,24 @@
 """Paired bootstrap intervals for total profits and their differences."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from eprofits._inputs import Floats
+from eprofits._inputs import Floats, Rows
 
 CONFIDENCE = 0.95
 REPLICATES = 2000
+
+
+def resamples(rows: int, groups: Rows | None, seed: int, replicates: int) -> Iterator[Floats]:
+    """Yield how often each row is drawn. The rows of a group are drawn together."""
+    rng = np.random.default_rng(seed)
+    unit = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    units = unit.max() + 1
+    for _ in range(replicates):
+        yield np.bincount(rng.integers(units, size=units), minlength=units)[unit].astype(float)
 
 
 @dataclass(frozen=True)
@@ -19,14 +29,10 @@ class Bootstrap:
     replicates: Floats  # replicate by policy
 
     @classmethod
-    def of(cls, profits: Floats, seed: int, replicates: int = REPLICATES) -> Self:
+    def of(cls, profits: Floats, seed: int, groups: Rows | None = None) -> Self:
         """Resample a matrix with a row for each customer and a column for each policy."""
-        rng, rows = np.random.default_rng(seed), len(profits)
-        draws = [
-            np.bincount(rng.integers(rows, size=rows), minlength=rows) @ profits
-            for _ in range(replicates)
-        ]
-        return cls(profits.sum(axis=0), np.array(draws))
+        draws = resamples(len(profits), groups, seed, REPLICATES)
+        return cls(profits.sum(axis=0), np.array([weights @ profits for weights in draws]))
 
     def intervals(self, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Floats]:
         """Return (difference, low, high) for each pair of policies; all hold at once.

@@ -1,18 +1,17 @@
 """Model families: an estimator and the settings to try."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 from typing import Any
 
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from eprofits._inputs import InputError, unknown
+from eprofits._inputs import InputError, missing_extra, one_of, unknown
 
 AVERAGE = "average"
 DEFAULT_MODELS = ("logit", "rf", "lgbm")
@@ -44,35 +43,119 @@ class Family:
     title: str | None = field(default=None, kw_only=True)
 
 
-def _logit() -> Family:
-    estimator = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-    grid = {"logisticregression__C": [0.003, 0.03, 0.3, 3]}
-    return Family(estimator, grid, title="Logistic regression")
+@dataclass(frozen=True)
+class _BuiltIn:
+    title: str
+    make: str  # module and class
+    fixed: dict[str, Any]  # quiet, and on one thread
+    small: dict[str, list[Any]]
+    paper: dict[str, list[Any]]  # Table 2 of Manzoor et al.
+    extra: str | None = None
 
 
-def _rf() -> Family:
-    grid = {"min_samples_leaf": [2, 8, 24]}
-    return Family(RandomForestClassifier(200, max_features=0.25), grid, title="Random forest")
+_HUNDREDS: dict[str, list[Any]] = {"n_estimators": [100, 200, 300]}
+_BOOSTING: dict[str, list[Any]] = _HUNDREDS | {
+    "learning_rate": [0.01, 0.1, 0.2],
+    "max_depth": [3, 4, 5],
+}
+_SLOW: dict[str, list[Any]] = {
+    "learning_rate": [0.03],
+    "n_estimators": [100, 200, 400],
+    "subsample": [0.8],
+}
+_PENALTIES = {"logisticregression__C": [0.003, 0.03, 0.3, 3]}
+_BUILT_IN = {
+    "logit": _BuiltIn(
+        "Logistic regression",
+        "sklearn.linear_model.LogisticRegression",
+        {"max_iter": 1000},
+        _PENALTIES,
+        _PENALTIES,
+    ),
+    "rf": _BuiltIn(
+        "Random forest",
+        "sklearn.ensemble.RandomForestClassifier",
+        {},
+        {"n_estimators": [200], "max_features": [0.25], "min_samples_leaf": [2, 8, 24]},
+        _HUNDREDS
+        | {
+            "max_depth": [None, 10, 20, 30],
+            "min_samples_split": [2, 5, 10],
+            "min_samples_leaf": [1, 2, 4],
+        },
+    ),
+    "gbc": _BuiltIn(
+        "Gradient boosting",
+        "sklearn.ensemble.GradientBoostingClassifier",
+        {},
+        _SLOW | {"max_features": [0.3], "max_depth": [2, 4]},
+        _BOOSTING,
+    ),
+    "xgb": _BuiltIn(
+        "XGBoost",
+        "xgboost.XGBClassifier",
+        {"n_jobs": 1},
+        _SLOW | {"colsample_bytree": [0.5], "max_depth": [2, 3, 5]},
+        _BOOSTING | {"colsample_bytree": [0.3, 0.7]},
+        "xgboost",
+    ),
+    "lgbm": _BuiltIn(
+        "LightGBM",
+        "lightgbm.LGBMClassifier",
+        {"n_jobs": 1, "verbose": -1, "deterministic": True, "force_row_wise": True},
+        _SLOW | {"subsample_freq": [1], "colsample_bytree": [0.5], "num_leaves": [4, 8, 24]},
+        {"n_estimators": [100, 200], "learning_rate": [0.01, 0.1], "num_leaves": [31, 50]},
+    ),
+    "cbc": _BuiltIn(
+        "CatBoost",
+        "catboost.CatBoostClassifier",
+        {"thread_count": 1, "verbose": 0, "allow_writing_files": False},
+        {"iterations": [300], "learning_rate": [0.03], "depth": [4, 6]},
+        {"iterations": [100, 200], "learning_rate": [0.01, 0.1], "depth": [3, 5]},
+        "catboost",
+    ),
+    "ebm": _BuiltIn(
+        "Explainable Boosting Machine",
+        "interpret.glassbox.ExplainableBoostingClassifier",
+        {"n_jobs": 1},
+        {"learning_rate": [0.05], "max_bins": [128], "outer_bags": [4], "interactions": [0, 10]},
+        {
+            "learning_rate": [0.01, 0.05, 0.1],
+            "max_bins": [128, 256],
+            "interactions": [10, 20],
+            "max_interaction_bins": [16, 32],
+        },
+        "ebm",
+    ),
+}
 
 
-def _lgbm() -> Family:
-    from lightgbm import LGBMClassifier
-
-    estimator = LGBMClassifier(
-        learning_rate=0.03, colsample_bytree=0.5, subsample=0.8, subsample_freq=1
+def _built_in(name: str, grid: str, seed: int) -> Family:
+    if name not in _BUILT_IN:
+        raise unknown("model", name, _BUILT_IN)
+    known = _BUILT_IN[name]
+    module, _, kind = known.make.rpartition(".")
+    try:
+        make = getattr(import_module(module), kind)
+    except ImportError as error:
+        if known.extra is None:
+            raise
+        raise missing_extra(f"The model {name!r}", known.extra) from error
+    values = getattr(known, grid)
+    # A setting with one value is no choice, so it does not belong in the reported grid.
+    settled = {key: each[0] for key, each in values.items() if len(each) == 1}
+    estimator = make(**known.fixed, **settled, random_state=seed)
+    estimator = make_pipeline(StandardScaler(), estimator) if name == "logit" else estimator
+    return Family(
+        estimator, {key: values[key] for key in values if key not in settled}, title=known.title
     )
-    estimator.set_params(n_jobs=1, verbose=-1, deterministic=True, force_row_wise=True)
-    grid = {"num_leaves": [4, 8, 24], "n_estimators": [100, 200, 400]}
-    return Family(estimator, grid, title="LightGBM")
-
-
-_BUILT_IN: dict[str, Callable[[], Family]] = {"logit": _logit, "rf": _rf, "lgbm": _lgbm}
 
 
 def resolve_families(
-    models: str | Iterable[str] | Mapping[str, Any], seed: int
+    models: str | Iterable[str] | Mapping[str, Any], grid: str, seed: int
 ) -> dict[str, Family]:
     """Turn what a user may write for ``models`` into seeded, complete families."""
+    one_of("grid", grid, ("small", "paper"))
     if isinstance(models, str):
         models = [name.strip() for name in models.split(",")]
     if not isinstance(models, Mapping):
@@ -86,14 +169,12 @@ def resolve_families(
         raise InputError(
             f"{AVERAGE!r} is the models' mean, which is always tried. Use another name."
         )
-    return {str(name): _complete(str(name), each, seed) for name, each in models.items()}
+    return {str(name): _complete(str(name), each, grid, seed) for name, each in models.items()}
 
 
-def _complete(name: str, given: Any, seed: int) -> Family:
+def _complete(name: str, given: Any, grid: str, seed: int) -> Family:
     if isinstance(given, str):
-        if given not in _BUILT_IN:
-            raise unknown("model", given, _BUILT_IN)
-        family = _BUILT_IN[given]()
+        family = _built_in(given, grid, seed)
         family = family if name == given else replace(family, title=name)
     elif isinstance(given, Family):
         family = given

@@ -1,6 +1,6 @@
 """What a comparison found: the leaderboard, the baselines, and how sure the differences are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import permutations
 from typing import Any
 
@@ -12,6 +12,7 @@ from eprofits.metrics._payoffs import Payoffs, Threshold
 from eprofits.study._bootstrap import Bootstrap
 from eprofits.study._rule import Rule
 from eprofits.study._scoring import measure
+from eprofits.study._splits import groups_of
 from eprofits.tables._customers import Customers
 from eprofits.value._economics import Economics
 
@@ -26,6 +27,7 @@ class Entry:
     title: str
     probability: Floats
     details: dict[str, Any]
+    objective: str | None = None
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,17 @@ class Trial:
     seed: int
     excluded: dict[str, str]
     method: list[str]  # how the entries and the curve came about, in words
+    tuned: list[Entry] = field(default_factory=list)  # for every objective, each best first
+    objectives: dict[str, str] = field(default_factory=dict)  # their titles
 
     @property
     def frame(self) -> pl.DataFrame:
         return self.customers.frame[self.rows]
+
+    @property
+    def groups(self) -> Rows | None:
+        groups = groups_of(self.customers)
+        return None if groups is None else groups[self.rows]
 
     @property
     def y(self) -> Bools:
@@ -55,7 +64,7 @@ class Trial:
 @dataclass(frozen=True)
 class Results:
     trial: Trial
-    payoffs: Payoffs
+    valuations: dict[str, Payoffs]  # by column infix; the run's own has the empty one
     entries: list[Entry]  # the winner first
     models: list[dict[str, Any]]  # the leaderboard, in the same order
     baselines: dict[str, float]
@@ -63,6 +72,10 @@ class Results:
     over_models: dict[str, dict[str, float]]
     beat_baselines: list[str]  # the models that surely beat every simple baseline
     share_at_cap: float | None
+
+    @property
+    def payoffs(self) -> Payoffs:
+        return self.valuations[""]
 
     @property
     def winner(self) -> Entry:
@@ -97,24 +110,24 @@ def judge(trial: Trial) -> Results:
     gain = payoffs.gain(y)
     policies = [payoffs.contacted(entry.probability, trial.threshold) for entry in entries]
     policies += [np.zeros_like(y), np.ones_like(y), trial.rule.contacted(frame)]
-    bootstrap = Bootstrap.of(np.column_stack(policies) * gain[:, None], trial.seed)
+    bootstrap = Bootstrap.of(np.column_stack(policies) * gain[:, None], trial.seed, trial.groups)
     models = range(len(entries))
     simple = {name: len(entries) + index for index, name in enumerate(SIMPLE_BASELINES)}
 
     def lead(model: int, baseline: int) -> dict[str, float]:
         # A winner picked on these very rows could have been any of the models.
         rivals = [model] if trial.held_out else list(models)
-        return _limits(bootstrap.intervals([(each, baseline) for each in rivals])[model, baseline])
+        return limits(bootstrap.intervals([(each, baseline) for each in rivals])[model, baseline])
 
     pairs = [pair for pair in permutations(models, 2) if pair[0] == 0 or not trial.held_out]
     between = bootstrap.intervals(pairs)
     against = [bootstrap.intervals([(each, base) for each in models]) for base in simple.values()]
     over_baselines = {name: lead(0, baseline) for name, baseline in simple.items()}
     beats = [
-        all(limits[pair][1] > 0 for limits in against for pair in limits if pair[0] == each)
+        all(found[pair][1] > 0 for found in against for pair in found if pair[0] == each)
         for each in models
     ]
-    beats[0] = all(limits["low"] > 0 for limits in over_baselines.values())
+    beats[0] = all(each["low"] > 0 for each in over_baselines.values())
 
     table = []
     for index, (entry, row) in enumerate(scored):
@@ -125,18 +138,18 @@ def judge(trial: Trial) -> Results:
     baselines = {name: float(bootstrap.totals[index]) + 0.0 for name, index in simple.items()}
     return Results(
         trial=trial,
-        payoffs=payoffs,
+        valuations=valuations,
         entries=entries,
         models=table,
         baselines=baselines | {"perfect": float(np.maximum(gain, 0).sum())},
         over_baselines=over_baselines,
-        over_models={entries[each].name: _limits(between[0, each]) for each in models[1:]},
+        over_models={entries[each].name: limits(between[0, each]) for each in models[1:]},
         beat_baselines=[entry.name for entry, sure in zip(entries, beats, strict=True) if sure],
         share_at_cap=share_at_cap,
     )
 
 
-def _limits(interval: Floats) -> dict[str, float]:
+def limits(interval: Floats) -> dict[str, float]:
     return dict(zip(("difference", "low", "high"), interval.tolist(), strict=True))
 
 

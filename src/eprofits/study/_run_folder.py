@@ -12,8 +12,9 @@ from eprofits._inputs import InputError
 FORMAT_VERSION = 1
 REPORT, SETTINGS, RESULTS = "report.html", "settings.json", "results.json"
 TABLE, PREDICTIONS, MODEL = "table.parquet", "predictions.parquet", "model.skops"
+TIMINGS, FITS = "timings.json", "fits"
 # The results come last: a folder that has them is finished.
-FILES = (REPORT, SETTINGS, TABLE, PREDICTIONS, MODEL, RESULTS)
+FILES = (REPORT, SETTINGS, TABLE, PREDICTIONS, MODEL, TIMINGS, RESULTS)
 
 Writer: TypeAlias = Callable[[Path], object]
 

@@ -14,6 +14,11 @@ TOP = 0.2
 HALF = 0.5
 
 
+def top_share(rows: int) -> float:
+    """The top segment, which holds at least one customer."""
+    return max(TOP, 1 / rows)
+
+
 def f1(y: Bools, probability: Floats) -> float:
     flagged = probability > HALF
     return float(2 * (flagged & y).sum() / (flagged.sum() + y.sum()))
@@ -34,7 +39,7 @@ def measure(
 ) -> dict[str, Any]:
     """``valuations`` maps a column's infix to payoffs; the run's own has the empty one."""
     row: dict[str, Any] = {}
-    top = max(TOP, 1 / len(y))
+    top = top_share(len(y))
     for infix, payoffs in valuations.items():
         for segment, share in (("", 1.0), ("_top", top)):
             for rule, cut in (("", threshold), ("_at_half", HALF)):

@@ -1,24 +1,83 @@
 """Which rows are held out, and the folds within the rest."""
 
+import numbers
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold, train_test_split
+import polars as pl
+from sklearn.model_selection import (
+    GroupShuffleSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+)
 
 from eprofits._inputs import Bools, InputError, Rows, counted, number, whole_number
+from eprofits.tables._customers import Customers
 
 
 @dataclass(frozen=True)
 class Split:
     train: Rows
     test: Rows
-    folds: list[tuple[Rows, Rows]]  # fit and validation positions within ``train``
+    folds: list[tuple[Rows, Rows]]  # rows to fit and to validate on, all within ``train``
+    how: str
 
 
-def split(y: Bools, holdout: float, folds: int, seed: int) -> Split:
-    if number("holdout", holdout, 0, 1) in (0, 1):
+def groups_of(customers: Customers) -> Rows | None:
+    if "group" not in customers.roles:
+        return None
+    return np.asarray(customers.frame[customers.roles["group"]].rank("dense"), dtype=np.intp) - 1
+
+
+def _times(customers: Customers) -> Rows | None:
+    if "time" not in customers.roles:
+        return None
+    values = customers.frame[customers.roles["time"]]
+    # Only a date that starts with its year sorts correctly as text.
+    if (
+        values.dtype == pl.String
+        and not values.str.contains(r"^\d{4}-\d\d(-\d\d([T ]\d\d:.*)?)?$").all()
+    ):
+        raise InputError(
+            f"The `time=` column {values.name!r} must hold numbers, or dates written as 2024-12-31."
+        )
+    return np.asarray(values.rank("dense"), dtype=np.intp)
+
+
+def splits(customers: Customers, holdout: Any, folds: Any, repeats: int, seed: int) -> list[Split]:
+    whole_number("repeats", repeats, 1)
+    y, groups, times = customers.y, groups_of(customers), _times(customers)
+    if isinstance(holdout, numbers.Real) and number("holdout", holdout, 0, 1) in (0, 1):
         raise InputError("`holdout=` must leave rows on both sides, such as 0.3.")
-    whole_number("folds", folds, 2)
+    if isinstance(folds, numbers.Real):
+        whole_number("folds", folds, 2)
+        if isinstance(holdout, numbers.Real):
+            _enough(y, float(holdout), int(float(folds)))
+    elif not hasattr(folds, "split"):
+        folds = [_pair("folds", pair, customers) for pair in folds]
+
+    found = []
+    try:
+        for repeat, (train, test, how) in enumerate(
+            islice(_holdouts(customers, holdout, groups, times, seed), repeats)
+        ):
+            inner = _folds(customers, train, folds, groups, times, seed + repeat)
+            found.append(Split(train, test, inner, how))
+            _check(found[-1], y, groups if times is None else None)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"The rows cannot be split as asked: {error}") from error
+    if len(found) < repeats:
+        raise InputError(f"This hold-out gives {counted(len(found), 'split')}. Lower `repeats=`.")
+    return found
+
+
+def _enough(y: Bools, holdout: float, folds: int) -> None:
     needed = int(np.ceil(max((folds + 1) / (1 - holdout), 2 / holdout)))
     for kind, count in (("churner", int(y.sum())), ("stayer", int((~y).sum()))):
         if count < needed:
@@ -27,9 +86,102 @@ def split(y: Bools, holdout: float, folds: int, seed: int) -> Split:
                 f"but {folds} folds and a {holdout:.0%} hold-out need {needed}. Use more customers "
                 "or other `folds=` and `holdout=`."
             )
-    train, test = map(
-        np.sort,
-        train_test_split(np.arange(len(y)), test_size=holdout, stratify=y, random_state=seed),
+
+
+def _holdouts(
+    customers: Customers, holdout: Any, groups: Rows | None, times: Rows | None, seed: int
+) -> Iterator[tuple[Rows, Rows, str]]:
+    y, roles = customers.y, customers.roles
+    if hasattr(holdout, "split"):
+        for train, test in holdout.split(customers.frame, y, groups):
+            yield train, test, f"by {type(holdout).__name__}"
+    elif isinstance(holdout, tuple) and len(holdout) == 2 and np.ndim(holdout[0]):
+        yield *_pair("holdout", holdout, customers), "as given"
+    elif not isinstance(holdout, numbers.Real):
+        test = _rows("holdout", holdout, customers)
+        yield np.setdiff1d(np.arange(len(y)), test), test, "as given"
+    elif times is not None:
+        late = times >= _boundary(times, 1 - float(holdout))
+        yield np.flatnonzero(~late), np.flatnonzero(late), f"as the latest by {roles['time']!r}"
+    else:
+        kind = StratifiedShuffleSplit if groups is None else GroupShuffleSplit
+        how = "at random" if groups is None else f"at random, keeping each {roles['group']!r} whole"
+        for state in range(seed, 2**32):
+            train, test = next(kind(1, test_size=holdout, random_state=state).split(y, y, groups))
+            yield np.sort(train), np.sort(test), how
+
+
+def _boundary(times: Rows, share: float) -> int:
+    """The time before which this share of rows lies most nearly. Equal times stay together."""
+    distinct, first = np.unique(np.sort(times), return_index=True)
+    if len(distinct) < 2:
+        raise InputError("The `time=` column has too few different values to split by.")
+    return int(distinct[1:][np.abs(first[1:] - share * len(times)).argmin()])
+
+
+def _folds(
+    customers: Customers,
+    train: Rows,
+    folds: Any,
+    groups: Rows | None,
+    times: Rows | None,
+    seed: int,
+) -> list[tuple[Rows, Rows]]:
+    if isinstance(folds, list):
+        return folds
+    if not hasattr(folds, "split") and times is not None:
+        # Each fold learns from the past and is judged on the next stretch of time.
+        when = times[train]
+        starts = sorted({_boundary(when, step / (folds + 1)) for step in range(1, folds + 1)})
+        return [
+            (train[when < start], train[(when >= start) & (when < end)])
+            for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
+        ]
+    if not hasattr(folds, "split"):
+        kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+        folds = kind(folds, shuffle=True, random_state=seed)
+    found = folds.split(
+        customers.frame[train], customers.y[train], None if groups is None else groups[train]
     )
-    inner = StratifiedKFold(folds, shuffle=True, random_state=seed)
-    return Split(train, test, list(inner.split(train, y[train])))
+    return [(train[fit], train[validation]) for fit, validation in found]
+
+
+def _pair(name: str, pair: Any, customers: Customers) -> tuple[Rows, Rows]:
+    if not hasattr(pair, "__len__") or len(pair) != 2:
+        raise InputError(f"`{name}=` takes a number, a splitter, or pairs of row positions.")
+    return _rows(name, pair[0], customers), _rows(name, pair[1], customers)
+
+
+def _rows(name: str, given: Any, customers: Customers) -> Rows:
+    """Turn positions or a mask in the user's table into positions among the usable rows."""
+    rows, size = np.asarray(given), customers.source.size
+    if rows.dtype == np.bool_ and rows.shape == (size,):
+        rows = np.flatnonzero(rows)
+    valid = rows.ndim == 1 and rows.dtype.kind in "iu" and ((rows >= 0) & (rows < size)).all()
+    if not valid or len(np.unique(rows)) < len(rows):
+        raise InputError(f"Rows in `{name}=` must be distinct positions below {size:,}, or a mask.")
+    usable = np.full(size, -1)
+    usable[customers.positions] = np.arange(len(customers.y))
+    return np.asarray(usable[rows][usable[rows] >= 0])
+
+
+def _check(split: Split, y: Bools, groups: Rows | None) -> None:
+    if not split.folds:
+        raise InputError("`folds=` gives no fold.")
+    for name, pairs in (("holdout", [(split.train, split.test)]), ("folds", split.folds)):
+        for first, second in pairs:
+            if np.isin(first, second).any() or (
+                groups is not None and np.isin(groups[first], groups[second]).any()
+            ):
+                raise InputError(f"`{name}=` puts a row or a group on both sides of a split.")
+            if any(y[rows].all() or not y[rows].any() for rows in (first, second)):
+                raise InputError(
+                    f"`{name}=` leaves one side of a split with one class only. Use more "
+                    "customers, or fewer and larger parts."
+                )
+    if not np.isin(
+        np.concatenate([rows for fold in split.folds for rows in fold]), split.train
+    ).all():
+        raise InputError(
+            "`folds=` uses held-out rows. Give positions in the whole table, of training rows only."
+        )

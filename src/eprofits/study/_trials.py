@@ -1,6 +1,7 @@
 """The two ways to get models' probabilities: train them here, or read them from columns."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import narwhals as nw
@@ -12,10 +13,12 @@ from eprofits._inputs import InputError, as_probabilities, counted, listing
 from eprofits.metrics._payoffs import Threshold
 from eprofits.study._families import Family
 from eprofits.study._features import Features
+from eprofits.study._fitting import Data
+from eprofits.study._objectives import Criterion, Fold
 from eprofits.study._results import Entry, Trial
 from eprofits.study._rule import best_rule
 from eprofits.study._splits import Split
-from eprofits.study._tuning import Data, Track, tune
+from eprofits.study._tuning import Engine, Search, spelt
 from eprofits.tables._cells import fold
 from eprofits.tables._customers import Customers, complete_rows, labels, require_numbers
 from eprofits.tables._reading import Table
@@ -35,7 +38,11 @@ def screen_columns(
     dropped, kept = ([resolve(name, frame.columns) for name in names] for names in (drop, keep))
     if clash := [name for name in kept if name in (*dropped, roles["label"], roles.get("id"))]:
         raise InputError(f"`keep=` names {listing(clash)}, which is dropped, the label or the id.")
-    excluded = {roles["id"]: "it is the id"} if "id" in roles else {}
+    excluded = {
+        roles[role]: f"it is the {role}"
+        for role in ("time", "group", "id")
+        if role in roles and roles[role] not in kept
+    }
     excluded |= dict.fromkeys(dropped, "it was dropped on request")
     inputs = [frame[name] for name in frame.columns if name not in (roles["label"], *scores)]
     for values in inputs if scores else ():
@@ -45,17 +52,24 @@ def screen_columns(
     return screen(pl.DataFrame(inputs)[rows], customers.y[rows], excluded=excluded, keep=kept)
 
 
+@dataclass(frozen=True)
+class Training:
+    """The settings of a comparison that hold for every split."""
+
+    families: dict[str, Family]
+    criteria: list[Criterion]
+    calibrate: bool
+    threshold: Threshold
+    seed: int
+
+
 def train(
     customers: Customers,
     source: Any,
     split: Split,
     screening: Screening,
-    families: dict[str, Family],
-    *,
-    threshold: Threshold,
-    seed: int,
-    jobs: int,
-    track: Track,
+    how: Training,
+    engine: Engine,
 ) -> tuple[Trial, dict[str, Any]]:
     """Return the trial, and the winning model in a form to store."""
     if not screening.features:
@@ -73,41 +87,50 @@ def train(
     inputs = pl.DataFrame([frame[name] for name in screening.features])
     features = Features.of(inputs[split.train])
     named = None
-    if not all(family.encode for family in families.values()):
+    if not all(family.encode for family in how.families.values()):
         named = _own_columns(source, customers, inputs)
     data = Data(features.matrix(inputs), features.encoder(), named, y)
-    tuned = tune(families, data, split, payoffs.clv, jobs, track)
+    folds = [Fold(frame[rows], y[rows], economics, how.threshold) for _, rows in split.folds]
+    judges = [[criterion.on(fold) for fold in folds] for criterion in how.criteria]
+    tuned = Search(how.families, how.criteria, judges, data, split, how.calibrate, engine).run()
 
+    entries = [
+        Entry(
+            each.name,
+            each.title,
+            each.probability,
+            {
+                "cv_score": each.cv_score,
+                "parameters": spelt(each.parameters) if each.parameters else "",
+            },
+            each.objective,
+        )
+        for each in tuned
+    ]
     method = [
-        f"{counted(len(split.test), 'customer')} of {len(y):,} were held out at random. The "
-        f"models, the retention curve and the simple rule were learnt on the other "
-        f"{len(split.train):,}.",
-        f"Each model was tuned and calibrated by {len(split.folds)}-fold cross-validation. The "
-        "winner had the lowest log loss there, weighted by lifetime value; the held-out customers "
-        "had no say in it.",
+        f"{counted(len(split.test), 'customer')} of {len(y):,} were held out {split.how}. The "
+        f"models, the retention curve and the simple rule were learnt on {len(split.train):,} "
+        "others.",
+        f"Each model was tuned{' and calibrated' * how.calibrate} by cross-validation with "
+        f"{counted(len(split.folds), 'fold')}. The winner had the best {how.criteria[0].title} "
+        "there; the held-out customers had no say in it.",
     ]
     trial = Trial(
         customers=customers,
         economics=economics,
         rows=split.test,
-        entries=[
-            Entry(
-                each.name,
-                each.title,
-                each.probability,
-                {"cv_score": each.cv_score, "parameters": _spelt(each.parameters)},
-            )
-            for each in tuned
-        ],
+        entries=[each for each in entries if each.objective == how.criteria[0].name],
         held_out=True,
         rule=best_rule(inputs[split.train], payoffs.gain(y[split.train])),
-        threshold=threshold,
-        seed=seed,
+        threshold=how.threshold,
+        seed=how.seed,
         excluded=screening.excluded,
         method=method,
+        tuned=entries,
+        objectives={each.name: each.title for each in how.criteria},
     )
     members = [
-        {"pipeline": pipeline, "slope": calibration.slope, "intercept": calibration.intercept}
+        {"pipeline": pipeline, "calibration": calibration and asdict(calibration)}
         for pipeline, calibration in tuned[0].members
     ]
     return trial, {"columns": features.names, "levels": features.levels, "members": members}
@@ -118,14 +141,10 @@ def _own_columns(source: Any, customers: Customers, inputs: pl.DataFrame) -> Any
     frame = nw.from_native(source, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         return inputs
-    rows = customers.source.places.to_numpy()[customers.source_rows] - 1
+    rows = customers.positions
     wanted = set(map(fold, inputs.columns))
     positions = [at for at, name in enumerate(frame.columns) if fold(str(name)) in wanted]
     return frame[rows, positions].to_native()
-
-
-def _spelt(parameters: dict[str, Any]) -> str:
-    return " ".join(f"{name.rpartition('__')[2]}={value}" for name, value in parameters.items())
 
 
 def read_scores(

@@ -1,117 +1,285 @@
-"""Tune each family by cross-validation, calibrate it, and score the held-out rows."""
+"""Fit every candidate once in each fold, then let each objective choose from the same fits."""
 
-import warnings
+import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
-from joblib import Parallel, delayed, parallel_config
-from scipy.special import expit
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
-from sklearn.pipeline import Pipeline
-from threadpoolctl import threadpool_limits
 
-from eprofits._inputs import Bools, Floats, InputError, Rows
-from eprofits.metrics._scorer import positive_scores
+from eprofits._inputs import Floats, InputError, counted
 from eprofits.study._calibration import Calibration
 from eprofits.study._families import AVERAGE, Family
+from eprofits.study._fitting import TREES, Data, Fit, Outcome, grows, last_step
+from eprofits.study._objectives import Criterion
 from eprofits.study._splits import Split
+from eprofits.study._store import Store, fingerprint, identity
+from eprofits.study._workers import Workers
 
 # Wraps an iterable of known length and a given description, to show progress.
 Track: TypeAlias = Callable[[Iterable[Any], int, str], Iterable[Any]]
+# For one objective, a function of the probabilities in each fold.
+Judges: TypeAlias = list[Callable[[Floats], float]]
 
 
 @dataclass(frozen=True)
-class Data:
-    matrix: Floats
-    encoder: Any
-    frame: Any  # the same columns by name, for families that do their own encoding
-    y: Bools
+class Engine:
+    workers: Workers
+    store: Store
+    track: Track
+    say: Callable[[str], None]
+    warn: Callable[[str], None]
+    seconds: dict[str, dict[str, float]] = field(default_factory=dict)  # by family
+
+    def spent(self, family: str, work: str, seconds: float) -> None:
+        self.seconds.setdefault(family, {"fitting": 0.0, "scoring": 0.0})[work] += seconds
+
+    def run(
+        self, fits: dict[str, Callable[[], Fit]], data: Data, what: str, reuse: Iterable[str]
+    ) -> dict[str, Outcome]:
+        """Run the fits, but for stored ones in ``reuse``. Return failures and kept models."""
+        stored = {key for key in reuse if self.store.read(key) is not None}
+        if stored:
+            self.say(f"{what}: reusing {len(stored):,} of {counted(len(fits), 'fit')}.")
+        if len(stored) == len(fits):
+            return {}
+        outcomes = self.workers(((key, fits[key]()) for key in fits if key not in stored), data)
+        special = {}
+        for key, outcome in self.track(outcomes, len(fits) - len(stored), what):
+            if outcome.error is None:
+                self.store.write(key, outcome)
+            if outcome.error is not None or outcome.model is not None:
+                special[key] = outcome
+        return special
+
+    def stored(self, key: str) -> tuple[Floats, float]:
+        outcome = self.store.read(key)
+        if outcome is None or outcome.scores is None:
+            raise InputError("The run folder's fits changed while it was in use. Run again.")
+        return outcome.scores, outcome.seconds
 
 
 @dataclass(frozen=True)
 class Tuned:
+    objective: str
     name: str
     title: str
     parameters: dict[str, Any]
     cv_score: float
     probability: Floats  # of the held-out rows
-    members: list[tuple[Any, Calibration]]  # the prediction is their mean
+    members: list[tuple[Any, Calibration | None]]  # whose mean it is; for the first objective
 
 
-def weighted_log_loss(y: Bools, probability: Floats, clv: Floats) -> float:
-    return float(np.average(-np.log(np.where(y, probability, 1 - probability)), weights=clv))
+@dataclass(frozen=True)
+class _Group:
+    """Candidates that one fit serves: they differ at most in their number of trees."""
+
+    family: str
+    settings: dict[str, Any]  # of the largest
+    sizes: tuple[int, ...]
+    members: list[tuple[int, dict[str, Any], int]]  # place in the grid, settings, row of scores
+    key: str
 
 
-def _take(X: Any, rows: Rows) -> Any:
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+@dataclass(frozen=True)
+class _Choice:
+    place: int
+    settings: dict[str, Any]
+    score: float
+    calibration: Calibration | None
+    probability: Floats  # out of fold, the folds end to end
 
 
-def _fit(
-    family: Family, settings: dict[str, Any], data: Data, fit: Rows, score: Rows, keep: bool
-) -> tuple[Floats, Any]:
-    model = clone(family.estimator).set_params(**clone(settings, safe=False))
-    X = data.frame
-    if family.encode:
-        X, model = data.matrix, Pipeline([("encode", clone(data.encoder)), ("model", model)])
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
+def _configured(family: Family, settings: dict[str, Any]) -> Any:
+    return clone(family.estimator).set_params(**clone(settings, safe=False))
+
+
+def _groups(name: str, family: Family) -> Iterator[_Group]:
+    alike: dict[str, list[tuple[int, int, dict[str, Any]]]] = {}
+    for place, settings in enumerate(ParameterGrid(family.grid)):
+        estimator, size = _configured(family, settings), 0
+        if grows(estimator):
+            size = int(last_step(estimator).get_params()[TREES])
+            last_step(estimator).set_params(**{TREES: 1})
+        alike.setdefault(identity(estimator), []).append((size, place, settings))
+    for key, found in alike.items():
+        sizes = sorted({size for size, _, _ in found})
+        members = [(place, settings, sizes.index(size)) for size, place, settings in found]
+        staged = tuple(sizes) if len(sizes) > 1 else ()
+        largest = max(found, key=lambda each: each[0])[2]
+        yield _Group(name, largest, staged, members, fingerprint(key, sizes, family.encode))
+
+
+def _calibrated(calibration: Calibration | None, scores: Floats) -> Floats:
+    return scores if calibration is None else calibration(scores)
+
+
+@dataclass(frozen=True)
+class Search:
+    families: dict[str, Family]
+    criteria: list[Criterion]
+    judges: list[Judges]  # for each criterion
+    data: Data
+    split: Split
+    calibrate: bool
+    engine: Engine
+
+    def run(self) -> list[Tuned]:
+        """For each objective, each family's best candidate and their average, best first."""
+        data = self.data
+        content = fingerprint(data.matrix, data.y, data.frame, identity(data.encoder))
+        choices = self._choose([fingerprint(content, *fold) for fold in self.split.folds])
+        refits = self._refit(choices, fingerprint(content, self.split.train, self.split.test))
+        tuned = []
+        for index, criterion in enumerate(self.criteria):
+            chosen = {
+                name: each for name, each in choices[index].items() if (index, name) in refits
+            }
+            if not chosen:
+                raise InputError(f"No model could be tuned on {criterion.title}. See the warnings.")
+            found = []
+            for name, choice in chosen.items():
+                scores, model = refits[index, name]
+                title, probability = (
+                    self.families[name].title or name,
+                    _calibrated(choice.calibration, scores),
+                )
+                members = [(model, choice.calibration)]
+                found.append(
+                    Tuned(
+                        criterion.name,
+                        name,
+                        title,
+                        choice.settings,
+                        choice.score,
+                        probability,
+                        members,
+                    )
+                )
+            score = self._score(
+                index, np.mean([each.probability for each in chosen.values()], axis=0)
+            )
+            if len(found) > 1 and np.isfinite(score):
+                probability = np.mean([each.probability for each in found], axis=0)
+                members = [member for each in found for member in each.members]
+                found.append(
+                    Tuned(
+                        criterion.name,
+                        AVERAGE,
+                        "Average of the models",
+                        {},
+                        score,
+                        probability,
+                        members,
+                    )
+                )
+            tuned += sorted(found, key=lambda each: -criterion.sign * each.cv_score)
+        return tuned
+
+    def _score(self, criterion: int, probability: Floats) -> float:
+        ends = np.cumsum([len(rows) for _, rows in self.split.folds])[:-1]
+        parts = zip(self.judges[criterion], np.split(probability, ends), strict=True)
         try:
-            model.fit(_take(X, fit), data.y[fit].astype(int))
-            scores = positive_scores(model, _take(X, score), 1, probabilities=False)
-        except Exception as error:  # a user's estimator can fail in any way
-            raise InputError(f"{family.title} failed to fit: {error}") from error
-    if not np.isfinite(scores).all():
-        raise InputError(f"{family.title} gave NaN or infinite scores. Check its settings.")
-    return scores if hasattr(model, "predict_proba") else expit(scores), model if keep else None
+            return float(np.mean([judge(part) for judge, part in parts]))
+        except InputError:  # a metric that came out as NaN
+            return np.nan
+
+    def _fit(
+        self, family: str, settings: dict[str, Any], rows: Any, **more: Any
+    ) -> Callable[[], Fit]:
+        """Put off building a fit until it runs, so that a long queue holds no estimators."""
+        encode = bool(self.families[family].encode)
+        return lambda: Fit(_configured(self.families[family], settings), encode, *rows, **more)
+
+    def _choose(self, folds: list[str]) -> list[dict[str, _Choice]]:
+        engine, split = self.engine, self.split
+        groups = [each for name, family in self.families.items() for each in _groups(name, family)]
+        keys = [[fingerprint(group.key, fold) for fold in folds] for group in groups]
+        fits = {
+            key: self._fit(group.family, group.settings, rows, sizes=group.sizes)
+            for group, own in zip(groups, keys, strict=True)
+            for key, rows in zip(own, split.folds, strict=True)
+        }
+        failed = engine.run(fits, self.data, "Tuning", reuse=fits)
+
+        y = np.concatenate([self.data.y[rows] for _, rows in split.folds])
+        best: list[dict[str, _Choice]] = [{} for _ in self.criteria]
+        faults: dict[str, dict[int, str]] = {}
+        for group, own in zip(groups, keys, strict=True):
+            name = group.family
+            if errors := [failed[key].error for key in own if key in failed]:
+                for place, settings, _ in group.members:
+                    faults.setdefault(name, {})[place] = f"{spelt(settings)}: {errors[0]}"
+                continue
+            start = time.perf_counter()
+            parts, seconds = zip(*map(engine.stored, own), strict=True)
+            for place, settings, row in group.members:
+                scores = np.concatenate([part[row] for part in parts])
+                calibration = Calibration.fit(scores, y) if self.calibrate else None
+                probability = _calibrated(calibration, scores)
+                for index, criterion in enumerate(self.criteria):
+                    score, rival = self._score(index, probability), best[index].get(name)
+                    if not np.isfinite(score):
+                        fault = f"{spelt(settings)}: its {criterion.title} is NaN"
+                        faults.setdefault(name, {})[place] = fault
+                    # As in GridSearchCV, the earliest in the grid wins a tie.
+                    elif rival is None or (criterion.sign * score, -place) > (
+                        criterion.sign * rival.score,
+                        -rival.place,
+                    ):
+                        best[index][name] = _Choice(
+                            place, settings, score, calibration, probability
+                        )
+            engine.spent(name, "fitting", sum(seconds))
+            engine.spent(name, "scoring", time.perf_counter() - start)
+
+        messages = [
+            f"{counted(len(found), 'candidate')} of {name!r} failed and cannot win, such as "
+            f"{found[min(found)]}"
+            for name, found in faults.items()
+        ]
+        if not best[0]:
+            raise InputError(f"Every model failed. {'. '.join(messages)}")
+        for message in messages:
+            engine.warn(message)
+        return best
+
+    def _refit(
+        self, choices: list[dict[str, _Choice]], rows: str
+    ) -> dict[tuple[int, str], tuple[Floats, Any]]:
+        """Fit each distinct choice on all training rows. The first objective's keep the model."""
+        keys: dict[tuple[str, int], str] = {}
+        fits, reuse = {}, []
+        for index, chosen in enumerate(choices):
+            for name, choice in chosen.items():
+                if (name, choice.place) in keys:
+                    continue
+                family = self.families[name]
+                estimator = identity(_configured(family, choice.settings))
+                key = keys[name, choice.place] = fingerprint(estimator, family.encode, rows)
+                if key not in fits:
+                    pair = self.split.train, self.split.test
+                    fits[key] = self._fit(name, choice.settings, pair, keep=index == 0)
+                    reuse += [key] if index else []
+        special = self.engine.run(fits, self.data, "Refitting", reuse)
+        found = {}
+        for (name, place), key in keys.items():
+            outcome = special.get(key, Outcome())
+            if outcome.error is not None:
+                self.engine.warn(
+                    f"{name!r} failed on all training rows and cannot win: {outcome.error}"
+                )
+                continue
+            scores, seconds = self.engine.stored(key)
+            self.engine.spent(name, "fitting", seconds)
+            for index, chosen in enumerate(choices):
+                if name in chosen and chosen[name].place == place:
+                    found[index, name] = scores[0], outcome.model
+        return found
 
 
-def _run(tasks: list[Any], jobs: int, track: Track, what: str) -> Iterator[Any]:
-    # One thread for each fit: no oversubscription, and the same result for any number of jobs.
-    with parallel_config("loky", inner_max_num_threads=1), threadpool_limits(1):
-        yield from track(Parallel(jobs, return_as="generator")(tasks), len(tasks), what)
-
-
-def tune(
-    families: dict[str, Family], data: Data, split: Split, clv: Floats, jobs: int, track: Track
-) -> list[Tuned]:
-    """Return each family's best candidate and their average, best in cross-validation first."""
-    y = data.y[split.train]
-    candidates = [(name, each) for name in families for each in ParameterGrid(families[name].grid)]
-    tasks = [
-        delayed(_fit)(families[name], settings, data, split.train[fit], split.train[score], False)
-        for name, settings in candidates
-        for fit, score in split.folds
-    ]
-    best: dict[str, tuple[float, dict[str, Any], Calibration, Floats]] = {}
-    scores = np.empty(len(y))
-    for task, (part, _) in enumerate(_run(tasks, jobs, track, "Tuning")):
-        candidate, fold = divmod(task, len(split.folds))
-        scores[split.folds[fold][1]] = part
-        if fold == len(split.folds) - 1:
-            name, settings = candidates[candidate]
-            calibration = Calibration.fit(scores, y)
-            loss = weighted_log_loss(y, calibration(scores), clv)
-            if name not in best or loss < best[name][0]:
-                best[name] = loss, settings, calibration, calibration(scores)
-
-    tasks = [
-        delayed(_fit)(families[name], best[name][1], data, split.train, split.test, True)
-        for name in families
-    ]
-    tuned = []
-    refits = list(_run(tasks, jobs, track, "Refitting"))
-    for name, (scores, model) in zip(families, refits, strict=True):
-        loss, settings, calibration, _ = best[name]
-        title = families[name].title or name
-        tuned.append(
-            Tuned(name, title, settings, loss, calibration(scores), [(model, calibration)])
-        )
-    if len(tuned) > 1:
-        loss = weighted_log_loss(y, np.mean([each[3] for each in best.values()], axis=0), clv)
-        probability = np.mean([each.probability for each in tuned], axis=0)
-        members = [member for each in tuned for member in each.members]
-        tuned.append(Tuned(AVERAGE, "Average of the models", {}, loss, probability, members))
-    return sorted(tuned, key=lambda each: each.cv_score)
+def spelt(parameters: dict[str, Any]) -> str:
+    words = (f"{name.rpartition('__')[2]}={value}" for name, value in parameters.items())
+    return " ".join(words) or "its own settings"

@@ -28,6 +28,11 @@ class Customers:
     choices: list[str]  # how each role was read, in words
     warnings: list[str]
 
+    @property
+    def positions(self) -> Rows:
+        """Each row's position in what the user passed."""
+        return self.source.positions[self.source_rows]
+
 
 def prepare(
     table: Table,
@@ -36,6 +41,8 @@ def prepare(
     label: str | None,
     churned: object,
     id: str | None,
+    group: str | None = None,
+    time: str | None = None,
     not_roles: Sequence[str] = (),
 ) -> Customers:
     """Settle the roles, never guessing one of ``not_roles``."""
@@ -48,6 +55,13 @@ def prepare(
         role: getattr(economics, role) for role in ("tenure", "revenue", "clv")
     }
     roles = _settle_roles(frame, given, not_roles)
+    # These may share a column with another role: an account's id often groups its rows.
+    splitting = {
+        role: _roles.resolve(name, frame.columns)
+        for role, name in (("group", group), ("time", time))
+        if name is not None
+    }
+    roles |= splitting
     rates = {
         name: _rate_column(name, getattr(economics, name), frame)
         for name in BOUNDS
@@ -63,7 +77,7 @@ def prepare(
         if tenure.has_nulls():
             del roles["tenure"], money["tenure"]
     churned = economics.pos_label if churned is None else churned
-    usable, warnings = complete_rows(frame, [roles["label"], *money.values()])
+    usable, warnings = complete_rows(frame, [roles["label"], *money.values(), *splitting.values()])
     warnings += _worthless_churners(frame, roles, churned)
     frame = frame.filter(usable)
     y, values = labels(frame[roles["label"]], churned)
@@ -212,11 +226,11 @@ def _oddities(frame: pl.DataFrame, roles: dict[str, str]) -> list[str]:
             f"Kept {counted(repeats, 'duplicate row')}. Copies of one customer make results look "
             "better and surer than they are."
         )
-    elif "id" in roles:
+    elif "id" in roles and "group" not in roles:
         ids = frame[roles["id"]].drop_nulls()
         if repeats := len(ids) - ids.n_unique():
             found.append(
                 f"{ids.name!r} repeats an earlier id in {counted(repeats, 'row')}. Each row counts "
-                "as a customer of its own."
+                "as a customer of its own. If an account has several rows, name it with `group=`."
             )
     return found

@@ -14,7 +14,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, counted, listing
+from eprofits._inputs import InputError, Rows, counted, listing
 from eprofits.tables._cells import Places, typed
 from eprofits.tables._layout import customers, split
 
@@ -31,7 +31,8 @@ class Table:
 
     frame: pl.DataFrame
     notes: tuple[str, ...]
-    places: pl.Series  # each row's line in a text file, or its number in a frame, from 1
+    positions: Rows  # of each row in the frame that was passed, or among a file's customers
+    size: int  # of that frame or file
 
 
 def read_table(
@@ -55,7 +56,10 @@ def read_table(
         header, cells = _from_frame(content, decimal or ".", notes)
         places, points = Places("row", pl.int_range(1, len(cells) + 1, eager=True)), True
     frame, places = customers(header, cells, places, notes)
-    return Table(typed(frame, places, decimal, points, notes, unused), tuple(notes), places.numbers)
+    frame = typed(frame, places, decimal, points, notes, unused)
+    if isinstance(source, str | os.PathLike):
+        return Table(frame, tuple(notes), np.arange(len(frame)), len(frame))
+    return Table(frame, tuple(notes), places.numbers.to_numpy() - 1, len(cells))
 
 
 def _load(path: str, encoding: str) -> str | pl.DataFrame:

@@ -1,0 +1,180 @@
+"""The result of a comparison, which joins its numbers to its figures and files."""
+
+import copy
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from eprofits._inputs import DataWarning, frame_like
+from eprofits.report import _figures, _page, _words
+from eprofits.report._figure import Figure
+from eprofits.study import _run_folder as run
+from eprofits.study import _what_if
+from eprofits.study._results import Results
+from eprofits.study._statistics import Table
+from eprofits.value._economics import Economics
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """The result of :func:`compare` or :func:`evaluate`.
+
+    Its frames are of the library that the customers came in, or Polars if they came as a file.
+    """
+
+    _results: Results
+    _statistics: dict[str, Table]
+    _segments: dict[str, Table]
+    _seconds: dict[str, dict[str, float]]
+    _warnings: tuple[str, ...]
+    _settings: dict[str, Any]
+    _model: dict[str, Any] | None
+    _like: Any
+
+    @property
+    def winner(self) -> str:
+        """The name of the model to use."""
+        return self._results.winner.name
+
+    @property
+    def verdict(self) -> str:
+        """What the winner earns, against what, and how sure that is, in plain sentences."""
+        return " ".join(_words.verdict(self._results))
+
+    @property
+    def table(self) -> Any:
+        """The leaderboard, a row for each model, the winner first."""
+        return self._frame(self._results.models)
+
+    @property
+    def statistics(self) -> dict[str, Any]:
+        """Those of these frames that apply: ``by_objective``, ``best_by_objective`` and
+        ``objective_differences`` for several objectives, ``rank_agreement`` for three or more
+        models, and ``wins`` for repeated splits."""
+        return {name: self._frame(rows) for name, rows in self._statistics.items()}
+
+    @property
+    def seconds(self) -> dict[str, dict[str, float]]:
+        """Each family's time in ``fitting``, with reused fits, and in ``scoring``."""
+        return copy.deepcopy(self._seconds)
+
+    def sensitivity(self, **values: float | Sequence[float]) -> Any:
+        """Return each model's total profit and rank as one setting varies, without refitting.
+
+        Give values for any of ``margin``, ``offer_rate``, ``accept_rate`` and ``retention_cap``,
+        or nothing for a usual range of each. Each list is redrawn for the new break-even.
+        """
+        return self._frame(_what_if.sensitivity(self._results, values))
+
+    def segments(self, by: str = "value_quintile") -> Any:
+        """Return each model's profit by ``"value_quintile"``, ``"tenure_band"`` or any column."""
+        return self._frame(_what_if.segments(self._results, by))
+
+    @property
+    def baselines(self) -> dict[str, float]:
+        """Total profit of ``nobody``, ``everyone``, ``simple_rule`` and ``perfect``."""
+        return dict(self._results.baselines)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Everything in the data that bears on how far to trust the result."""
+        return list(self._warnings)
+
+    @property
+    def economics(self) -> Economics:
+        """The economics as fitted, with the columns and units that were chosen."""
+        return self._results.trial.economics._with()
+
+    @property
+    def predictions(self) -> Any:
+        """The evaluated customers: ``row`` in the table, ``id``, ``churned``, ``clv``,
+        ``break_even``, and ``probability_<name>`` for each model. Those tuned on further
+        objectives are ``probability_<name>@<objective>``."""
+        return frame_like(self._predictions(), self._like)
+
+    @cached_property
+    def figures(self) -> dict[str, Figure]:
+        """The report's figures by name, each with ``title``, ``caption``, ``data`` and ``plot``."""
+        return {
+            name: replace(figure, data=frame_like(figure.data, self._like))
+            for name, figure in _figures.figures(self._results).items()
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what ``--json`` prints."""
+        results, trial = self._results, self._results.trial
+        return {
+            "customers": len(trial.customers.y),
+            "churners": int(trial.customers.y.sum()),
+            "evaluated_customers": len(trial.rows),
+            "roles": dict(trial.customers.roles),
+            "excluded": dict(trial.excluded),
+            "warnings": self.warnings,
+            "winner": self.winner,
+            "tied": results.tied,
+            "beat_baselines": list(results.beat_baselines),
+            "verdict": self.verdict,
+            "baselines": self.baselines,
+            "simple_rule": trial.rule.description,
+            "models": [dict(row) for row in results.models],
+            "lead_over_baselines": {key: dict(v) for key, v in results.over_baselines.items()},
+            "lead_over_models": {key: dict(v) for key, v in results.over_models.items()},
+            "statistics": copy.deepcopy(self._statistics),
+            "segments": copy.deepcopy(self._segments),
+            "sensitivity": _what_if.sensitivity(results, {}),
+            "share_at_retention_cap": results.share_at_cap,
+            "assumptions": [*trial.customers.choices, *_words.assumptions(results)],
+        }
+
+    def to_html(self) -> str:
+        """Return the report: one page that works offline."""
+        return _page.page(
+            self._results, self.figures, self._warnings, self._statistics, self._segments
+        )
+
+    def save(self, out: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the run folder. One that holds a finished run is replaced only with ``force``."""
+        writers = {
+            run.REPORT: run.text(self.to_html()),
+            run.SETTINGS: run.versioned_json(self._settings),
+            run.RESULTS: run.versioned_json(self.to_dict()),
+            run.TIMINGS: run.versioned_json({"seconds": self._seconds}),
+            run.TABLE: self._results.trial.customers.source.frame.write_parquet,
+            run.PREDICTIONS: pl.DataFrame(self._predictions()).write_parquet,
+        }
+        if self._model is not None:
+            import skops.io
+
+            try:
+                stored = skops.io.dumps(self._model, compression=8, compresslevel=1)
+                writers[run.MODEL] = lambda path: path.write_bytes(stored)
+            except Exception as error:  # a user's estimator can fail to serialise in any way
+                message = f"The run is saved without its model, which skops cannot store: {error}"
+                warnings.warn(message, DataWarning, stacklevel=2)
+        run.write_run(Path(out), writers, force)
+
+    def _predictions(self) -> dict[str, Any]:
+        results, trial = self._results, self._results.trial
+        columns: dict[str, Any] = {"row": trial.customers.source_rows[trial.rows]}
+        if "id" in trial.customers.roles:
+            columns["id"] = trial.frame[trial.customers.roles["id"]].to_list()
+        columns |= {"churned": trial.y, "clv": results.payoffs.clv}
+        columns["break_even"] = results.payoffs.break_even()
+        columns |= {f"probability_{each.name}": each.probability for each in results.entries}
+        others = trial.tuned[len(results.entries) :]
+        return columns | {f"probability_{e.name}@{e.objective}": e.probability for e in others}
+
+    def _frame(self, rows: Table) -> Any:
+        return frame_like({key: [row[key] for row in rows] for key in rows[0]}, self._like)
+
+    def __repr__(self) -> str:
+        return f"<Study: {_words.headline(self._results)}>"
+
+    def _repr_html_(self) -> str:
+        return _page.fragment(self._results, self._warnings)

@@ -1,0 +1,133 @@
+"""One fit: a model trained on some rows and scored on others."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from eprofits._inputs import Bools, Floats, Rows
+from eprofits.metrics._scorer import positive_scores
+
+TREES = "n_estimators"
+_BOOSTERS = ("booster", "boosting", "boosting_type")
+
+
+@dataclass(frozen=True)
+class Data:
+    matrix: Floats
+    encoder: Any
+    frame: Any  # the same columns by name, for families that do their own encoding
+    y: Bools
+
+
+@dataclass(frozen=True)
+class Fit:
+    estimator: Any  # with its settings
+    encode: bool
+    train: Rows
+    test: Rows
+    sizes: tuple[int, ...] = ()  # ascending numbers of trees to score with
+    keep: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    scores: Floats | None = None  # a row for each size
+    seconds: float = 0.0
+    model: Any = None
+    error: str | None = None
+
+
+def _forest(model: Any, X: Any, sizes: tuple[int, ...]) -> Iterator[Floats]:
+    X = np.asarray(X, dtype=np.float32) if not hasattr(X, "toarray") else X
+    total = 0.0
+    for size, tree in enumerate(model.estimators_, 1):
+        total += tree.predict_proba(X)
+        if size in sizes:
+            yield np.asarray(total / size)
+
+
+def _gradient_boosting(model: Any, X: Any, sizes: tuple[int, ...]) -> Iterator[Floats]:
+    stages = model.staged_predict_proba(X)
+    for before, size in zip((0, *sizes), sizes, strict=False):
+        yield next(islice(stages, size - before - 1, None))
+
+
+def _lightgbm(model: Any, X: Any, sizes: tuple[int, ...]) -> Iterator[Floats]:
+    return (model.predict_proba(X, num_iteration=size) for size in sizes)
+
+
+def _xgboost(model: Any, X: Any, sizes: tuple[int, ...]) -> Iterator[Floats]:
+    return (model.predict_proba(X, iteration_range=(0, size)) for size in sizes)
+
+
+# Ensembles whose first trees are exactly a smaller fit's. CatBoost is not one: some of its
+# defaults depend on the number of iterations.
+_STAGES: dict[str, Callable[..., Iterator[Floats]]] = {
+    "RandomForestClassifier": _forest,
+    "ExtraTreesClassifier": _forest,
+    "GradientBoostingClassifier": _gradient_boosting,
+    "LGBMClassifier": _lightgbm,
+    "XGBClassifier": _xgboost,
+}
+
+
+def last_step(estimator: Any) -> Any:
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def grows(estimator: Any) -> bool:
+    """Whether one fit with the most trees also gives the predictions of those with fewer."""
+    model = last_step(estimator)
+    if type(model).__name__ not in _STAGES:
+        return False
+    settings = model.get_params(deep=False)
+    size = settings[TREES]
+    # Early stopping and dropout make the trees depend on how many there will be, and LightGBM
+    # has other names for their number.
+    stops = ("stop", "no_change", "callbacks", "num_it", "num_tree", "round", "n_iter", "max_iter")
+    return bool(
+        isinstance(size, int | np.integer)
+        and size > 0
+        and not any(value and part in name for name, value in settings.items() for part in stops)
+        and all(settings.get(name) in (None, "gbdt", "gbtree") for name in _BOOSTERS)
+    )
+
+
+def _take(X: Any, rows: Rows) -> Any:
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def _staged_scores(model: Any, X: Any, sizes: tuple[int, ...]) -> list[Floats]:
+    while isinstance(model, Pipeline):
+        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+    return [each[:, 1] for each in _STAGES[type(model).__name__](model, X, sizes)]
+
+
+def run(fit: Fit, data: Data) -> Outcome:
+    """Never raises: a candidate that fails must not stop the others."""
+    start = time.perf_counter()
+    X, model = data.frame, clone(fit.estimator)
+    if fit.encode:
+        X, model = data.matrix, Pipeline([("encode", clone(data.encoder)), ("model", model)])
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            model.fit(_take(X, fit.train), data.y[fit.train].astype(int))
+            if fit.sizes:
+                scores = np.array(_staged_scores(model, _take(X, fit.test), fit.sizes), float)
+            else:
+                scores = positive_scores(model, _take(X, fit.test), 1, probabilities=False)[None]
+    except Exception as error:
+        return Outcome(error=f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
+    scores = scores if hasattr(model, "predict_proba") else expit(scores)
+    if not ((scores >= 0) & (scores <= 1)).all():
+        return Outcome(error="its scores are NaN or outside [0, 1]")
+    return Outcome(scores, time.perf_counter() - start, model if fit.keep else None)

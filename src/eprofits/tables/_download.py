@@ -1,0 +1,28 @@
+"""The one public table that can be downloaded."""
+
+import os
+from pathlib import Path
+
+import pooch
+
+from eprofits._inputs import InputError
+
+_URL = (
+    "https://raw.githubusercontent.com/IBM/telco-customer-churn-on-icp4d/"
+    "d5371f5d83a446ad5673cbcca3b814b926491f8a/data/Telco-Customer-Churn.csv"
+)
+_SHA256 = "16320c9c1ec72448db59aa0a26a0b95401046bef5d02fd3aeb906448e3055e91"
+
+
+def fetch_ibm_telco(folder: str | os.PathLike[str] | None = None) -> Path:
+    """Return the path of IBM's Telco churn table, downloading it once and checking its hash.
+
+    It is kept in ``folder``, by default the user's cache.
+    """
+    where = pooch.os_cache("eprofits") if folder is None else folder
+    try:
+        return Path(pooch.retrieve(_URL, f"sha256:{_SHA256}", "ibm-telco.csv", where))
+    except ValueError as error:
+        raise InputError(f"The file at {_URL} does not have the expected hash.") from error
+    except OSError as error:
+        raise InputError(f"Could not download {_URL}: {error}") from error

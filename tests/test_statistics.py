@@ -1,0 +1,123 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import special, stats
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
+
+from eprofits import Economics, InputError, compare, evaluate
+from eprofits.metrics import e_profits_breakdown
+from eprofits.study._bootstrap import Bootstrap
+
+
+@pytest.fixture(scope="module")
+def tuned(customers):
+    grid = {"max_depth": [2, 4, 7], "min_samples_leaf": [1, 30]}
+    models = {
+        "logit": "logit",
+        "bayes": GaussianNB(),
+        "gini": (DecisionTreeClassifier(), grid),
+        "entropy": (DecisionTreeClassifier(criterion="entropy"), grid),
+    }
+    return compare(customers, models=models, tune_on="auc,f1,e-profits", folds=3, jobs=1)
+
+
+def test_each_objective_picks_by_cross_validation(tuned):
+    table = tuned.statistics["by_objective"]
+    for row in tuned.statistics["best_by_objective"].to_dicts():
+        assert row["cv_score"] == table.filter(objective=row["objective"])["cv_score"].max()
+        assert row["e_profits_bootstrap_mean"] == pytest.approx(row["e_profits"], rel=0.02)
+        assert row["e_profits_low"] < row["e_profits"] < row["e_profits_high"]
+    assert tuned.winner == table["name"][0]
+    assert "The model that each objective picks" in tuned.to_html()
+
+
+def test_tests_agree_with_scipy(tuned):
+    found = tuned.statistics
+    table = found["by_objective"].filter(pl.col("name") != "average").sort("name")
+    best = dict(found["best_by_objective"].select("objective", "e_profits").rows())
+    assert len(found["objective_differences"]) == 3
+    for row in found["objective_differences"].to_dicts():
+        first, second = (
+            table.filter(objective=row[key])["e_profits"] for key in ("first", "second")
+        )
+        assert row["difference"] == pytest.approx(best[row["first"]] - best[row["second"]])
+        assert row["mean_family_difference"] == pytest.approx((first - second).mean())
+        if (first != second).sum() > 1:
+            assert row["wilcoxon_p"] == pytest.approx(stats.wilcoxon(first, second).pvalue)
+    distinct = table.unique(["name", "parameters"])
+    for row in found["rank_agreement"].to_dicts():
+        expected = stats.spearmanr(distinct["auc"], distinct[row["profit"]].round(4)).statistic
+        assert (row["models"], row["spearman"]) == (len(distinct), pytest.approx(expected))
+        assert -1 <= row["low"] < row["high"] <= 1
+
+
+def false_alarms(trials, size, models):
+    """How often the top earner of equally good models is called better than another."""
+    rng, alarms = np.random.default_rng(0), 0
+    for trial in range(trials):
+        y, clv = rng.random(size) < 0.25, rng.lognormal(7, 0.8, size)
+        shared = rng.normal(size=(size, 1))
+        signal = (
+            1.4 * y[:, None]
+            + 0.95 * shared
+            + np.sqrt(1 - 0.95**2) * rng.normal(size=(size, models))
+        )
+        scores = special.expit(1.4 * signal - 0.98 - np.log(3))
+        profits = [
+            e_profits_breakdown(y, each, clv=clv, threshold="break-even")["profit"]
+            for each in scores.T
+        ]
+        bootstrap = Bootstrap.of(np.transpose(profits), trial)
+        pairs = [(a, b) for a in range(models) for b in range(a)]
+        alarms += any(low > 0 or high < 0 for _, low, high in bootstrap.intervals(pairs).values())
+    return alarms / trials
+
+
+@pytest.mark.parametrize("models", [2, 6])
+def test_equally_good_models_are_rarely_told_apart(models):
+    # At a true rate of 5%, 150 trials exceed 9% about once in a hundred seeds.
+    assert false_alarms(150, 1000, models) <= 0.09
+
+
+def test_sensitivity_is_the_run_under_other_economics(scored):
+    scores = ["good", "noisy"]
+    table = evaluate(scored, score=scores).sensitivity()
+    assert table["setting"].n_unique() == 4
+    for setting, value in [
+        ("margin", 0.1),
+        ("offer_rate", 0.3),
+        ("accept_rate", 0.2),
+        ("retention_cap", 0.95),
+    ]:
+        other = evaluate(scored, score=scores, economics=Economics(**{setting: value}))
+        rows = table.filter(setting=setting, value=value).sort("rank")
+        assert rows["e_profits"].to_list() == pytest.approx(other.table["e_profits"].to_list())
+        assert rows["everyone"][0] == pytest.approx(other.baselines["everyone"])
+
+
+def test_bad_sensitivity(study):
+    with pytest.raises(InputError, match="Did you mean 'margin'"):
+        study.sensitivity(margins=[0.2])
+    with pytest.raises(InputError, match="between 0 and 1"):
+        study.sensitivity(accept_rate=30)
+
+
+@pytest.mark.parametrize(
+    ("by", "count"),
+    [("value_quintile", 5), ("tenure_band", 5), ("plan", 3), ("age", 6), ("city", 21)],
+)
+def test_segments_add_up(study, by, count):
+    rows = study.segments(by).filter(name=study.winner)
+    assert (len(rows), rows["customers"].sum()) == (count, 450)
+    assert rows["e_profits"].sum() == pytest.approx(study.table["e_profits"][0])
+    assert rows["everyone"].sum() == pytest.approx(study.baselines["everyone"])
+
+
+def test_a_segment_by_hand(study, customers):
+    held = study.predictions.filter(customers["plan"][study.predictions["row"]] == "Plus")
+    scores = held[f"probability_{study.winner}"]
+    profit = e_profits_breakdown(held["churned"], scores, clv=held["clv"], threshold="break-even")[
+        "profit"
+    ].sum()
+    assert study.segments("plan").filter(segment="Plus")["e_profits"][0] == pytest.approx(profit)
