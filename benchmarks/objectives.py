@@ -23,9 +23,7 @@ def over_splits(path):
         study = compare(path, tune_on="all", seed=seed)
         for row in study.statistics["best_by_objective"].to_dicts():
             profits.setdefault(row["objective"], []).append(row["e_profits_per_customer"])
-    print(
-        f"\n{path}\n\n| Objective | Mean profit per customer | Lead over the default | Its standard error |"
-    )
+    print(f"\n{path}\n\n| Objective | Profit per customer | Lead over log-loss | Standard error |")
     print("|---|---|---|---|")
     for objective, values in profits.items():
         lead = np.subtract(values, profits["log-loss"])

@@ -56,7 +56,8 @@ def models_table(data, table):
     show(f"Table {3 if data == 'ibm' else 4}", ["Tuned on", "Model", *HEADINGS, "Settings"], rows)
     same = np.array(agree)
     print(
-        f"\nOf {len(same)} rows, {same[:, 8].sum()} have the published TRR profit, and {same.all(axis=1).sum()} agree in every column."
+        f"\nOf {len(same)} rows, {same[:, 8].sum()} have the published TRR profit, and "
+        f"{same.all(axis=1).sum()} agree in every column."
     )
 
 
@@ -146,7 +147,8 @@ def leads_table(data, study, in_hindsight):
     ]
     show("Table 7 (published p: far below 0.001)", header, rows)
     print(
-        f"\nThe last column treats {REPLICATES} replicates as independent observations. It shrinks with more replicates, so no verdict rests on it."
+        f"\nThe last column treats {REPLICATES} replicates as independent observations. It "
+        "shrinks with more replicates, so no verdict rests on it."
     )
 
 

@@ -2,8 +2,8 @@
 
 python benchmarks/study.py FILE [ROWS]
 
-Both sides use the same rows, folds, scorers and cores, and refit what they choose. Ours is the whole
-of compare(), with its statistics.
+Both sides use the same rows, folds, scorers and cores, and refit what they choose. Ours is the
+whole of compare(), with its statistics.
 """
 
 import multiprocessing

@@ -147,7 +147,8 @@ def test_a_killed_run_resumes_to_the_same_result(customers, tmp_path):
     program = (
         "import sys; from eprofits import compare; from estimators import Logged\n"
         "models = {'tree': (Logged('log', dies_at=7), {'max_depth': [2, 3, 4, 5]})}\n"
-        "compare('customers.parquet', models=models, folds=3, jobs=1, tune_on='all', out=sys.argv[1])"
+        "compare('customers.parquet', models=models, folds=3, jobs=1, tune_on='all', "
+        "out=sys.argv[1])"
     )
 
     def run(out):

@@ -89,7 +89,7 @@ def statistics_tables(results: Results, statistics: dict[str, Table]) -> Iterato
             ["Model", "Splits", "Chosen", "Earned the most", "Mean profit per customer"],
             [
                 [
-                    titles.get(row["name"], row["name"]),
+                    titles.get(row["name"], str(row["name"])),
                     *(str(row[key]) for key in ("splits", "won", "earned_most")),
                     money(row["mean_e_profits_per_customer"]),
                 ]
@@ -166,7 +166,7 @@ def sensitivity_table(results: Results) -> TextTable:
 
 def control(results: Results) -> dict[str, Any]:
     """Profits on a grid of the two rates, so that the page needs no customer and no formula."""
-    sliders = {}
+    sliders: dict[str, dict[str, Any]] = {}
     for name, usual in (("accept_rate", np.arange(21) / 20), ("offer_rate", np.arange(21) / 50)):
         own = float(np.mean(results.payoffs.rates[name]))
         values = sorted({*usual.tolist(), own})

@@ -4,6 +4,7 @@ import inspect
 import sys
 import uuid
 from collections.abc import Iterator
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -11,9 +12,10 @@ from zipfile import BadZipFile
 import joblib
 import numpy as np
 
-from eprofits import __version__
 from eprofits._inputs import InputError
 from eprofits.study._fitting import Outcome
+
+_VERSION = version("eprofits")
 
 
 def fingerprint(*content: Any) -> str:
@@ -46,7 +48,7 @@ def identity(estimator: Any) -> str:
         code = list(_code(estimator))
     except (OSError, TypeError):
         code = [uuid.uuid4().hex]
-    return fingerprint(estimator, code, __version__)
+    return fingerprint(estimator, code, _VERSION)
 
 
 class Store:
