@@ -67,7 +67,7 @@ def _plain(name: str, title: str, score: Callable[[Bools, Floats], float]) -> Cr
 _BUILT_IN = {
     each.name: each
     for each in (
-        Criterion(DEFAULT, "log loss weighted by lifetime value", -1, _log_loss),
+        Criterion(DEFAULT, "value-weighted log loss", -1, _log_loss),
         _plain("auc", "AUC", lambda y, p: auc(y, Ranking.of(p))),
         _plain("accuracy", "accuracy", accuracy),
         _plain("f1", "F1", f1),
