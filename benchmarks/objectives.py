@@ -27,7 +27,8 @@ def over_splits(path):
     print("|---|---|---|---|")
     for objective, values in profits.items():
         lead = np.subtract(values, profits["log-loss"])
-        error = lead.std(ddof=1) / np.sqrt(SPLITS)
+        # The splits overlap, so the error has the correction of Nadeau and Bengio (2003).
+        error = lead.std(ddof=1) * np.sqrt(1 / SPLITS + 0.3 / 0.7)
         print(
             f"| {objective} | {np.mean(values):.1f} | {lead.mean():+.1f} | {error:.1f} |",
             flush=True,

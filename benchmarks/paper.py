@@ -4,6 +4,8 @@ python benchmarks/paper.py [FILE] --out FOLDER
 """
 
 import argparse
+import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ import polars as pl
 from scipy import stats
 
 import published
-from eprofits import compare, fetch_ibm_telco
+from eprofits import DataWarning, Economics, InputError, compare, evaluate, fetch_ibm_telco
 from eprofits.metrics import e_profits_breakdown
 from protocol import FAMILIES, OBJECTIVES, SEED, exact, prepared
 
@@ -176,17 +178,27 @@ def agreement_table(data, study):
     show("Table 8", header, rows)
 
 
-def draw(data, study, folder):
+def draw(data, study, families, folder):
+    """The ROC curves and the radar show the families tuned on e-Profits, and lift those on AUC."""
+
+    def figures(suffix):
+        scores = {name: f"probability_{name}{suffix}" for name in families}
+        held = study.predictions.select("churned", "clv", **scores)
+        economics = Economics(clv="clv", min_contact_cost=0)
+        return evaluate(held, score=families, economics=economics, threshold=0.5).figures
+
     overview, radar = (2, 4) if data == "ibm" else (3, 5)
-    names = {
-        "retention": f"{overview}a",
-        "lift": f"{overview}b",
-        "roc": f"{overview}c",
-        "radar": radar,
-    }
-    for name in names.keys() & study.figures.keys():
-        path = folder / f"figure-{names[name]}-{name}.html"
-        study.figures[name].plot.write_html(path, include_plotlyjs="directory")
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        on_profit, on_auc = figures(""), figures("@auc")
+    for number, name, source in [
+        (f"{overview}a", "retention", study.figures),
+        (f"{overview}b", "lift", on_auc),
+        (f"{overview}c", "roc", on_profit),
+        (radar, "radar", on_profit),
+    ]:
+        if name in source:
+            path = folder / f"figure-{number}-{name}.html"
+            source[name].plot.write_html(path, include_plotlyjs="directory")
     print(f"\nFigures {overview} and {radar}, and the report, are in {folder}.")
 
 
@@ -197,6 +209,8 @@ def main(arguments=None):
     parser.add_argument("--models", default=",".join(FAMILIES))
     parser.add_argument("--force", action="store_true", help="Replace a finished run.")
     options = parser.parse_args(arguments)
+    if not set(options.models.split(",")) <= set(FAMILIES):
+        parser.error(f"The paper's families are {','.join(FAMILIES)}.")
     data, table = prepared(options.file or fetch_ibm_telco())
     study = compare(
         table, **exact(table, options.models), out=options.out, force=options.force, progress=True
@@ -215,9 +229,12 @@ def main(arguments=None):
         [name, *(f"{each:.1f}" for each in spent.values())] for name, spent in study.seconds.items()
     ]
     show("Time, for all five objectives", ["Family", "Fitting, s", "Scoring, s"], rows)
-    draw(data, study, options.out)
+    draw(data, study, sorted(set(table["name"])), options.out)
     return study
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except InputError as error:
+        sys.exit(f"Error: {error}".replace("`out=`", "--out").replace("`force=`", "--force"))

@@ -3,7 +3,7 @@ import datetime
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 
 from eprofits import Economics, InputError, compare, evaluate
 from eprofits.study._splits import splits
@@ -46,6 +46,13 @@ def test_every_split_by_time_looks_forward(table, kind):
     assert (len(parts.test) / 1500, len(parts.folds)) == (pytest.approx(0.3, abs=0.02), 3)
     for first, second in [(parts.train, parts.test), *parts.folds]:
         assert table["day"][first].max() < table["day"][second].min()
+
+
+def test_a_splitter_gets_the_rows_in_time_order(table):
+    parts = split(table, TimeSeriesSplit(3), TimeSeriesSplit(2), time="day")
+    assert len(parts.train) == 1125
+    for first, second in [(parts.train, parts.test), *parts.folds]:
+        assert table["day"][first].max() <= table["day"][second].min()
 
 
 def test_explicit_rows_count_in_the_table_as_passed(table):
@@ -96,6 +103,8 @@ def test_copies_of_an_account_do_not_narrow_the_interval(scored):
         ({"holdout": [1500]}, "below 1,500"),
         ({"holdout": [3]}, "one class only"),
         ({"folds": KFold(3), "group": "account"}, "both sides"),
+        ({"time": "day", "folds": KFold(3)}, "later than it tests"),
+        ({"group": "plan", "folds": 2}, "only 1 group"),
         ({"time": "plan"}, "written as 2024-12-31"),
         ({"time": "day", "repeats": 2}, "gives 1 split"),
         ({"group": "autopay"}, "cannot be split|one class only"),

@@ -5,9 +5,14 @@ from scipy import special, stats
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from eprofits import Economics, InputError, compare, evaluate
-from eprofits.metrics import e_profits_breakdown
+from eprofits import Economics, InputError, compare, evaluate, simulate_customers
+from eprofits.metrics import Cost, Metric, e_profits_breakdown
 from eprofits.study._bootstrap import Bootstrap
+
+
+class Contrary(Cost):
+    def score(self, costs, sample):
+        return -super().score(costs, sample)
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +83,22 @@ def false_alarms(trials, size, models):
 def test_equally_good_models_are_rarely_told_apart(models):
     # At a true rate of 5%, 150 trials exceed 9% about once in a hundred seeds.
     assert false_alarms(150, 1000, models) <= 0.09
+
+
+def test_few_groups_do_not_make_models_look_different():
+    rng, groups = np.random.default_rng(0), np.arange(6)
+    limits = [
+        Bootstrap.of(rng.normal(size=(6, 2)), 0, groups).intervals([(0, 1)])[0, 1]
+        for _ in range(150)
+    ]
+    assert np.mean([low > 0 or high < 0 for _, low, high in limits]) <= 0.09
+
+
+def test_the_headline_owns_up_to_a_pick_that_earns_less():
+    worst = Metric(Economics().cost_matrix(), Contrary())
+    models = {"logit": "logit", "stump": DecisionTreeClassifier(max_depth=1)}
+    study = compare(simulate_customers(6000), models=models, tune_on=worst, folds=3, jobs=1)
+    assert study.verdict.startswith("stump did best in cross-validation, but")
 
 
 def test_sensitivity_is_the_run_under_other_economics(scored):

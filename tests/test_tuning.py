@@ -1,6 +1,8 @@
 """Families, objectives, stored fits and clusters."""
 
+import importlib
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +15,7 @@ from lightgbm import LGBMClassifier
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from xgboost import XGBClassifier
 
 from eprofits import Economics, InputError, compare
@@ -33,13 +35,19 @@ GRID = {"n_estimators": [12, 3, 7], "max_depth": [2, 4]}
         (XGBClassifier(random_state=0, n_jobs=1, colsample_bytree=0.7), GRID, 6),
         (LGBMClassifier(random_state=0, n_jobs=1, verbose=-1, colsample_bytree=0.7), GRID, 6),
         (LGBMClassifier(boosting_type="dart", random_state=0, n_jobs=1, verbose=-1), GRID, 18),
+        (LGBMClassifier(boost="dart", random_state=0, n_jobs=1, verbose=-1), GRID, 18),
         (
-            make_pipeline(StandardScaler(), RandomForestClassifier(random_state=0)),
+            make_pipeline(
+                StandardScaler(),
+                FunctionTransformer(lambda x: x),
+                "passthrough",
+                RandomForestClassifier(random_state=0),
+            ),
             {"randomforestclassifier__n_estimators": [3, 9]},
             3,
         ),
     ],
-    ids=["rf", "gbc", "xgb", "lgbm", "dart", "pipeline"],
+    ids=["rf", "gbc", "xgb", "lgbm", "dart", "alias", "pipeline"],
 )
 def test_one_set_of_fits_picks_what_a_search_for_each_objective_does(
     customers, estimator, grid, fits, capsys
@@ -140,6 +148,38 @@ def test_a_fit_is_reused_only_with_the_same_data_and_settings(customers, tmp_pat
     assert fits(seed=1) == 6
     assert fits(drop="age") == 6
     assert fits(customers.with_columns(pl.col("usage_hours") + (pl.int_range(pl.len()) == 9))) == 6
+
+
+def test_fits_are_not_reused_once_the_users_code_changes(customers, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def cv_score(depth):
+        path = tmp_path / "own_model.py"
+        path.write_text(
+            "from sklearn.tree import DecisionTreeClassifier as Tree\n"
+            f"__version__, DEPTH = '1', {depth}\n"
+            "class Own(Tree):\n"
+            "    def fit(self, X, y): return Tree.fit(self.set_params(max_depth=DEPTH), X, y)\n"
+        )
+        os.utime(path, (0, 0))
+        try:
+            models = {"own": importlib.import_module("own_model").Own()}
+            study = compare(customers, models=models, out=tmp_path / "run", force=True, **QUICK)
+        finally:
+            del sys.modules["own_model"]
+        return study.table["cv_score"][0]
+
+    assert cv_score(1) != cv_score(3)
+
+
+def test_estimators_in_a_grid_are_seeded(customers):
+    grid = {"logged": [RandomForestClassifier(3)]}
+    first, second = (
+        compare(customers, models={"rf": (make_pipeline(Logged()), grid)}, **QUICK)
+        for _ in range(2)
+    )
+    assert first.table.equals(second.table)
 
 
 def test_a_killed_run_resumes_to_the_same_result(customers, tmp_path):

@@ -68,7 +68,7 @@ class Study:
         """Return each model's total profit and rank as one setting varies, without refitting.
 
         Give values for any of ``margin``, ``offer_rate``, ``accept_rate`` and ``retention_cap``,
-        or nothing for a usual range of each. Each list is redrawn for the new break-even.
+        or nothing for a usual range of each. Under break-even, each list is redrawn.
         """
         return self._frame(_what_if.sensitivity(self._results, values))
 

@@ -24,7 +24,7 @@ from eprofits.study._statistics import statistics, wins
 from eprofits.study._store import Store
 from eprofits.study._trials import Training, read_scores, screen_columns, train
 from eprofits.study._tuning import Engine
-from eprofits.study._what_if import segments
+from eprofits.study._what_if import BANDS, segments
 from eprofits.study._workers import workers
 from eprofits.tables._customers import Customers, prepare
 from eprofits.tables._reading import read_table
@@ -84,7 +84,7 @@ class _Job:
         results, trial = repeats[0], repeats[0].trial
         self.warn(*cautions(results))
         tables = statistics(results) | ({"wins": wins(repeats)} if len(repeats) > 1 else {})
-        usual = ["value_quintile"] + ["tenure_band"] * (trial.economics.curve_ is not None)
+        usual = BANDS[: 1 if trial.economics.curve_ is None else 2]
         by_segment = {by: segments(results, by) for by in (*usual, *segment)}
         libraries = ("eprofits", "numpy", "scikit-learn", "lightgbm", "skops")
         settings |= {
@@ -198,12 +198,12 @@ def compare(
     known = prepare(
         table, economics or Economics(), label=label, churned=churned, id=id, group=group, time=time
     )
-    segment = [resolve(name, table.frame.columns) for name in _names(segment)]
+    segment = [resolve(name, [*table.frame.columns, *BANDS]) for name in _names(segment)]
     parts = splits(known, holdout, folds, repeats, seed)
     screenings = [screen_columns(known, part.train, _names(drop), _names(keep)) for part in parts]
     job.announce(known, screenings[0])
 
-    with workers(jobs, scheduler) as pool, TemporaryDirectory() as scratch:
+    with workers(jobs, scheduler, job.say) as pool, TemporaryDirectory() as scratch:
         store = Store(Path(scratch) if out is None else Path(out, run.FITS))
         engine = Engine(pool, store, job.track, job.say, job.warn)
         first, model = train(known, customers, parts[0], screenings[0], how, engine)

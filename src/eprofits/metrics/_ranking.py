@@ -123,5 +123,6 @@ def lift(y: Bools, ranking: Ranking, size: Any) -> Floats:
 def lift_index(y: Bools, ranking: Ranking) -> float:
     """Positives weighted 1.0, 0.9, ..., 0.1 by score decile, over all positives."""
     # Those weights are the mean of the ten cumulative counts.
-    edges = (len(y) - 1) * np.arange(1, 11) // 10 + 1
+    # Deciles are cut at the quantiles of the ascending ranks, as in the paper's tables.
+    edges = np.append(len(y) - 1 - (len(y) - 1) * np.arange(9, 0, -1) // 10, len(y))
     return float(ranking.totals_at(y, edges).mean() / y.sum())

@@ -42,6 +42,11 @@ def rule_in_words(results: Results) -> str:
 
 def headline(results: Results) -> str:
     title = results.winner.title
+    ahead = [
+        each.title for each in results.entries[1:] if results.over_models[each.name]["high"] < 0
+    ]
+    if ahead and results.beat_baselines:
+        return f"{title} did best in cross-validation, but {ahead[0]} surely earns more."
     if results.winner.name not in results.beat_baselines:
         trivial = ("nobody", "everyone")
         if all(results.over_baselines[name]["low"] > 0 for name in trivial):

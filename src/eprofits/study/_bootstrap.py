@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
-from eprofits._inputs import Floats, Rows
+from eprofits._inputs import Floats, InputError, Rows, counted
 
 CONFIDENCE = 0.95
 REPLICATES = 2000
@@ -27,12 +28,19 @@ class Bootstrap:
 
     totals: Floats  # one for each policy
     replicates: Floats  # replicate by policy
+    units: int  # the customers, or the groups, that were resampled
 
     @classmethod
     def of(cls, profits: Floats, seed: int, groups: Rows | None = None) -> Self:
         """Resample a matrix with a row for each customer and a column for each policy."""
         draws = resamples(len(profits), groups, seed, REPLICATES)
-        return cls(profits.sum(axis=0), np.array([weights @ profits for weights in draws]))
+        units = len(profits) if groups is None else len(np.unique(groups))
+        if units < 5 and groups is not None:
+            raise InputError(
+                f"The evaluated customers are in only {counted(units, 'group')}, too few for an "
+                "interval. `group=` should name the account, not a region or a plan."
+            )
+        return cls(profits.sum(axis=0), np.array([weights @ profits for weights in draws]), units)
 
     def intervals(self, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Floats]:
         """Return (difference, low, high) for each pair of policies; all hold at once.
@@ -49,6 +57,8 @@ class Bootstrap:
         # Policies that make the same decisions differ by rounding alone.
         varies = spread > 1e-12 * np.abs(self.replicates).max()
         largest = np.abs(errors[:, varies] / spread[varies]).max(axis=1, initial=0)
-        half = np.quantile(largest, CONFIDENCE) * spread * varies
+        # With few units the bootstrap's spread is too small and is itself unsure, as in a t test.
+        freedom, tail = self.units - 1, ndtr(-np.quantile(largest, CONFIDENCE))
+        half = -stdtrit(freedom, tail) * np.sqrt(self.units / freedom) * spread * varies
         limits = np.column_stack([differences, differences - half, differences + half])
         return dict(zip(pairs, limits, strict=True))

@@ -188,12 +188,6 @@ def _complete(name: str, given: Any, grid: str, seed: int) -> Family:
         raise InputError(
             f"Model {name!r} is not an estimator with a valid grid: {error}"
         ) from error
-    unseeded = [
-        key
-        for key, value in estimator.get_params().items()
-        if key.rpartition("__")[2] == "random_state" and value is None
-    ]
-    estimator.set_params(**dict.fromkeys(unseeded, seed))
     picks_columns = any(
         isinstance(each, ColumnTransformer) for each in estimator.get_params().values()
     )

@@ -16,7 +16,7 @@ from eprofits._inputs import Bools, Floats, Rows
 from eprofits.metrics._scorer import positive_scores
 
 TREES = "n_estimators"
-_BOOSTERS = ("booster", "boosting", "boosting_type")
+_BOOSTERS = ("boost", "booster", "boosting", "boosting_type")
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,14 @@ _STAGES: dict[str, Callable[..., Iterator[Floats]]] = {
 
 
 def last_step(estimator: Any) -> Any:
-    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+    # A subclass may treat its steps differently, as imbalanced-learn's does.
+    return last_step(estimator[-1]) if type(estimator) is Pipeline else estimator
+
+
+def trees_setting(estimator: Any) -> str:
+    if type(estimator) is Pipeline:
+        return f"{estimator.steps[-1][0]}__{trees_setting(estimator[-1])}"
+    return TREES
 
 
 def grows(estimator: Any) -> bool:
@@ -107,7 +114,9 @@ def _take(X: Any, rows: Rows) -> Any:
 
 def _staged_scores(model: Any, X: Any, sizes: tuple[int, ...]) -> list[Floats]:
     while isinstance(model, Pipeline):
-        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+        for _, step in model.steps[:-1]:
+            X = X if step in (None, "passthrough") else step.transform(X)
+        model = model[-1]
     return [each[:, 1] for each in _STAGES[type(model).__name__](model, X, sizes)]
 
 

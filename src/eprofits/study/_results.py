@@ -162,6 +162,8 @@ def cautions(results: Results) -> list[str]:
             f"The smaller class has only {rarer} of the evaluated customers. With so few, the "
             "intervals are too narrow; treat the verdict as a hint."
         )
+    if (groups := results.trial.groups) is not None and (count := len(np.unique(groups))) < 30:
+        found.append(f"The evaluated customers are in only {count} groups, so intervals are rough.")
     if (results.share_at_cap or 0) > 0.5:
         found.append(
             f"{results.share_at_cap:.0%} of customers are at the retention cap, so the cap sets "

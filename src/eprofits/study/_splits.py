@@ -13,6 +13,7 @@ from sklearn.model_selection import (
     StratifiedGroupKFold,
     StratifiedKFold,
     StratifiedShuffleSplit,
+    TimeSeriesSplit,
 )
 
 from eprofits._inputs import Bools, InputError, Rows, counted, number, whole_number
@@ -67,7 +68,7 @@ def splits(customers: Customers, holdout: Any, folds: Any, repeats: int, seed: i
         ):
             inner = _folds(customers, train, folds, groups, times, seed + repeat)
             found.append(Split(train, test, inner, how))
-            _check(found[-1], y, groups if times is None else None)
+            _check(found[-1], y, groups, times)
     except InputError:
         raise
     except ValueError as error:
@@ -93,7 +94,9 @@ def _holdouts(
 ) -> Iterator[tuple[Rows, Rows, str]]:
     y, roles = customers.y, customers.roles
     if hasattr(holdout, "split"):
-        for train, test in holdout.split(customers.frame, y, groups):
+        parts = _by_splitter(holdout, customers, np.arange(len(y)), groups, times)
+        # A splitter that walks forward in time has its fullest training set last.
+        for train, test in reversed(list(parts)) if isinstance(holdout, TimeSeriesSplit) else parts:
             yield train, test, f"by {type(holdout).__name__}"
     elif isinstance(holdout, tuple) and len(holdout) == 2 and np.ndim(holdout[0]):
         yield *_pair("holdout", holdout, customers), "as given"
@@ -140,10 +143,16 @@ def _folds(
     if not hasattr(folds, "split"):
         kind = StratifiedKFold if groups is None else StratifiedGroupKFold
         folds = kind(folds, shuffle=True, random_state=seed)
-    found = folds.split(
-        customers.frame[train], customers.y[train], None if groups is None else groups[train]
-    )
-    return [(train[fit], train[validation]) for fit, validation in found]
+    return list(_by_splitter(folds, customers, train, groups, times))
+
+
+def _by_splitter(
+    splitter: Any, customers: Customers, rows: Rows, groups: Rows | None, times: Rows | None
+) -> Iterator[tuple[Rows, Rows]]:
+    rows = rows if times is None else rows[np.argsort(times[rows], kind="stable")]
+    within = None if groups is None else groups[rows]
+    for first, second in splitter.split(customers.frame[rows], customers.y[rows], within):
+        yield rows[first], rows[second]
 
 
 def _pair(name: str, pair: Any, customers: Customers) -> tuple[Rows, Rows]:
@@ -165,7 +174,8 @@ def _rows(name: str, given: Any, customers: Customers) -> Rows:
     return np.asarray(usable[rows][usable[rows] >= 0])
 
 
-def _check(split: Split, y: Bools, groups: Rows | None) -> None:
+def _check(split: Split, y: Bools, groups: Rows | None, times: Rows | None) -> None:
+    groups = groups if times is None else None  # an account's past may predict its future
     if not split.folds:
         raise InputError("`folds=` gives no fold.")
     for name, pairs in (("holdout", [(split.train, split.test)]), ("folds", split.folds)):
@@ -178,6 +188,10 @@ def _check(split: Split, y: Bools, groups: Rows | None) -> None:
                 raise InputError(
                     f"`{name}=` leaves one side of a split with one class only. Use more "
                     "customers, or fewer and larger parts."
+                )
+            if times is not None and times[first].max() > times[second].min():
+                raise InputError(
+                    f"`{name}=` learns from rows later than it tests, despite `time=`."
                 )
     if not np.isin(
         np.concatenate([rows for fold in split.folds for rows in fold]), split.train

@@ -92,7 +92,9 @@ def train(
     data = Data(features.matrix(inputs), features.encoder(), named, y)
     folds = [Fold(frame[rows], y[rows], economics, how.threshold) for _, rows in split.folds]
     judges = [[criterion.on(fold) for fold in folds] for criterion in how.criteria]
-    tuned = Search(how.families, how.criteria, judges, data, split, how.calibrate, engine).run()
+    tuned = Search(
+        how.families, how.criteria, judges, data, split, how.calibrate, how.seed, engine
+    ).run()
 
     entries = [
         Entry(

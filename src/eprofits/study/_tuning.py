@@ -12,10 +12,10 @@ from sklearn.model_selection import ParameterGrid
 from eprofits._inputs import Floats, InputError, counted
 from eprofits.study._calibration import Calibration
 from eprofits.study._families import AVERAGE, Family
-from eprofits.study._fitting import TREES, Data, Fit, Outcome, grows, last_step
+from eprofits.study._fitting import TREES, Data, Fit, Outcome, grows, last_step, trees_setting
 from eprofits.study._objectives import Criterion
 from eprofits.study._splits import Split
-from eprofits.study._store import Store, fingerprint, identity
+from eprofits.study._store import ONCE, Store, fingerprint, identity
 from eprofits.study._workers import Workers
 
 # Wraps an iterable of known length and a given description, to show progress.
@@ -92,24 +92,37 @@ class _Choice:
     probability: Floats  # out of fold, the folds end to end
 
 
-def _configured(family: Family, settings: dict[str, Any]) -> Any:
-    return clone(family.estimator).set_params(**clone(settings, safe=False))
+def _configured(family: Family, settings: dict[str, Any], seed: int) -> Any:
+    """Seed last, as a grid may bring estimators of its own."""
+    estimator = clone(family.estimator).set_params(**clone(settings, safe=False))
+    unseeded = [
+        key
+        for key, value in estimator.get_params().items()
+        if key.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return estimator.set_params(**dict.fromkeys(unseeded, seed))
 
 
-def _groups(name: str, family: Family) -> Iterator[_Group]:
+def _groups(name: str, family: Family, seed: int) -> Iterator[_Group]:
     alike: dict[str, list[tuple[int, int, dict[str, Any]]]] = {}
-    for place, settings in enumerate(ParameterGrid(family.grid)):
-        estimator, size = _configured(family, settings), 0
+    for place, settings in enumerate(list(ParameterGrid(family.grid))):
+        estimator, size, others = _configured(family, settings, seed), 0, dict(settings)
         if grows(estimator):
             size = int(last_step(estimator).get_params()[TREES])
-            last_step(estimator).set_params(**{TREES: 1})
-        alike.setdefault(identity(estimator), []).append((size, place, settings))
-    for key, found in alike.items():
+            others.pop(trees_setting(estimator), None)
+        # Objects are told apart by which one they are, as some cannot be hashed or compared.
+        key = repr([(k, v if np.isscalar(v) else id(v)) for k, v in others.items()])
+        alike.setdefault(key, []).append((size, place, settings))
+    for found in alike.values():
         sizes = sorted({size for size, _, _ in found})
         members = [(place, settings, sizes.index(size)) for size, place, settings in found]
-        staged = tuple(sizes) if len(sizes) > 1 else ()
         largest = max(found, key=lambda each: each[0])[2]
-        yield _Group(name, largest, staged, members, fingerprint(key, sizes, family.encode))
+        estimator = _configured(family, largest, seed)
+        if sizes != [0]:
+            last_step(estimator).set_params(**{TREES: 1})
+        key = identity(estimator)
+        key = key if key.startswith(ONCE) else fingerprint(key, sizes, family.encode)
+        yield _Group(name, largest, tuple(sizes) if len(sizes) > 1 else (), members, key)
 
 
 def _calibrated(calibration: Calibration | None, scores: Floats) -> Floats:
@@ -124,6 +137,7 @@ class Search:
     data: Data
     split: Split
     calibrate: bool
+    seed: int
     engine: Engine
 
     def run(self) -> list[Tuned]:
@@ -191,11 +205,19 @@ class Search:
     ) -> Callable[[], Fit]:
         """Put off building a fit until it runs, so that a long queue holds no estimators."""
         encode = bool(self.families[family].encode)
-        return lambda: Fit(_configured(self.families[family], settings), encode, *rows, **more)
+        return lambda: Fit(
+            _configured(self.families[family], settings, self.seed), encode, *rows, **more
+        )
 
     def _choose(self, folds: list[str]) -> list[dict[str, _Choice]]:
         engine, split = self.engine, self.split
-        groups = [each for name, family in self.families.items() for each in _groups(name, family)]
+        groups = [
+            each
+            for name, family in self.families.items()
+            for each in _groups(name, family, self.seed)
+        ]
+        for name in dict.fromkeys(each.family for each in groups if each.key.startswith(ONCE)):
+            engine.say(f"{name!r} cannot resume: it holds a lambda, or code with no saved source.")
         keys = [[fingerprint(group.key, fold) for fold in folds] for group in groups]
         fits = {
             key: self._fit(group.family, group.settings, rows, sizes=group.sizes)
@@ -257,7 +279,7 @@ class Search:
                 if (name, choice.place) in keys:
                     continue
                 family = self.families[name]
-                estimator = identity(_configured(family, choice.settings))
+                estimator = identity(_configured(family, choice.settings, self.seed))
                 key = keys[name, choice.place] = fingerprint(estimator, family.encode, rows)
                 if key not in fits:
                     pair = self.split.train, self.split.test

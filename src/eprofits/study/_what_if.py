@@ -19,17 +19,15 @@ USUAL_VALUES: dict[str, Sequence[float]] = {
     "accept_rate": (0.1, 0.2, 0.3, 0.5, 0.75, 1.0),
     "retention_cap": (0.95, 0.98, 0.99, 0.995, 0.998),
 }
+BANDS = ("value_quintile", "tenure_band")
 _TENURE_BANDS = (6, 12, 24, 48)
 
 
 def totals(results: Results, payoffs: Payoffs) -> list[float]:
     """Each model's profit with its list redrawn for these payoffs, then that of everyone."""
     gain, threshold = payoffs.gain(results.trial.y), results.trial.threshold
-    limit = payoffs.break_even() if threshold == "break-even" else threshold
-    return [
-        *(float(gain[each.probability > limit].sum()) for each in results.entries),
-        float(gain.sum()),
-    ]
+    lists = [payoffs.contacted(each.probability, threshold) for each in results.entries]
+    return [*(float(gain[rows].sum()) for rows in lists), float(gain.sum())]
 
 
 def sensitivity(results: Results, values: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -39,6 +37,8 @@ def sensitivity(results: Results, values: Mapping[str, Any]) -> list[dict[str, A
     for setting, tried in (values or {name: USUAL_VALUES[name] for name in usable}).items():
         if setting not in usable:
             raise unknown("setting to vary,", setting, usable)
+        if not np.size(tried):
+            raise InputError(f"`{setting}=` is empty. Give at least one value.")
         for value in np.atleast_1d(tried).tolist():
             payoffs = economics._with(**{setting: value})._payoffs(frame, warn=False)
             *profits, everyone = totals(results, payoffs)

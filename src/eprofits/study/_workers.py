@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from importlib.metadata import PackageNotFoundError, version
 from itertools import islice
 from typing import Any, TypeAlias
 
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
-from eprofits._inputs import InputError, missing_extra, whole_number
+from eprofits._inputs import InputError, listing, missing_extra, whole_number
 from eprofits.study._fitting import Data, Fit, Outcome, run
 
 # Runs fits, each under a key, and yields them as they finish. Each fit has one thread, so cores
@@ -19,7 +20,7 @@ Workers: TypeAlias = Callable[[Iterable[tuple[str, Fit]], Data], Iterator[tuple[
 
 
 @contextmanager
-def workers(jobs: int, scheduler: str | None) -> Iterator[Workers]:
+def workers(jobs: int, scheduler: str | None, say: Callable[[str], None]) -> Iterator[Workers]:
     if whole_number("jobs", jobs, -1) == 0:
         raise InputError("`jobs=` must be at least 1, or -1 for all cores.")
     if scheduler is None:
@@ -36,7 +37,35 @@ def workers(jobs: int, scheduler: str | None) -> Iterator[Workers]:
             f"No Dask scheduler answers at {scheduler!r}. Check `scheduler=`."
         ) from error
     with client:
+        if not client.nthreads():
+            say(f"Waiting for a worker to join {scheduler}.")
+            client.wait_for_workers(1)
+        ours = _versions()
+        for theirs in client.run(_versions).values():
+            if other := [
+                name for name in theirs.keys() & ours.keys() if theirs[name] != ours[name]
+            ]:
+                raise InputError(
+                    f"A worker has other versions of {listing(sorted(other))}, so its fits would "
+                    "differ from this machine's. Install the same."
+                )
         yield partial(_on_cluster, client)
+
+
+def _versions() -> dict[str, str]:
+    found = {}
+    for name in (
+        "eprofits",
+        "scikit-learn",
+        "lightgbm",
+        "xgboost",
+        "xgboost-cpu",
+        "catboost",
+        "interpret-core",
+    ):
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
 
 
 def _keyed(key: str, fit: Fit, data: Data) -> tuple[str, Outcome]:
