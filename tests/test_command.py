@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -95,6 +96,13 @@ def test_names_stay_text_in_the_terminal(command, scored):
     assert status == 0
     assert r"[/red]\x1b[2J:smile:" in out
     assert "\x1b[2J" not in out + err
+
+
+def test_a_name_that_the_terminal_cannot_encode(command, scored, monkeypatch):
+    scored.rename({"good": "模型"}).write_parquet("odd.parquet")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert command("evaluate", "odd.parquet", "--score", "模型")[0] == 0
+    assert rb"\u6a21\u578b beats" in sys.stdout.buffer.getvalue()
 
 
 def test_demo(command):

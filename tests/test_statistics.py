@@ -1,13 +1,14 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import special, stats
+from scipy import stats
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from eprofits import Economics, InputError, compare, evaluate, simulate_customers
 from eprofits.metrics import Cost, Metric, e_profits_breakdown
 from eprofits.study._bootstrap import Bootstrap
+from ties import false_alarms
 
 
 class Contrary(Cost):
@@ -55,28 +56,6 @@ def test_tests_agree_with_scipy(tuned):
         expected = stats.spearmanr(distinct["auc"], distinct[row["profit"]].round(4)).statistic
         assert (row["models"], row["spearman"]) == (len(distinct), pytest.approx(expected))
         assert -1 <= row["low"] < row["high"] <= 1
-
-
-def false_alarms(trials, size, models):
-    """How often the top earner of equally good models is called better than another."""
-    rng, alarms = np.random.default_rng(0), 0
-    for trial in range(trials):
-        y, clv = rng.random(size) < 0.25, rng.lognormal(7, 0.8, size)
-        shared = rng.normal(size=(size, 1))
-        signal = (
-            1.4 * y[:, None]
-            + 0.95 * shared
-            + np.sqrt(1 - 0.95**2) * rng.normal(size=(size, models))
-        )
-        scores = special.expit(1.4 * signal - 0.98 - np.log(3))
-        profits = [
-            e_profits_breakdown(y, each, clv=clv, threshold="break-even")["profit"]
-            for each in scores.T
-        ]
-        bootstrap = Bootstrap.of(np.transpose(profits), trial)
-        pairs = [(a, b) for a in range(models) for b in range(a)]
-        alarms += any(low > 0 or high < 0 for _, low, high in bootstrap.intervals(pairs).values())
-    return alarms / trials
 
 
 @pytest.mark.parametrize("models", [2, 6])

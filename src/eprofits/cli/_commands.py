@@ -1,5 +1,6 @@
 """The commands. Each imports its work only when it runs, so that --help is quick."""
 
+import io
 import json
 import sys
 import warnings
@@ -100,6 +101,8 @@ def _show(study: "Study") -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     with warnings.catch_warnings():
         warnings.simplefilter("always", DataWarning)
         warnings.showwarning = lambda text, *_, **__: say(

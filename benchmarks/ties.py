@@ -1,0 +1,34 @@
+"""How often equally good models are told apart: python benchmarks/ties.py"""
+
+import numpy as np
+from scipy import special
+
+from eprofits.metrics import e_profits_breakdown
+from eprofits.study._bootstrap import Bootstrap
+
+
+def false_alarms(trials, size, models):
+    """The share of trials in which any model is called better than another."""
+    rng, alarms = np.random.default_rng(0), 0
+    for trial in range(trials):
+        y, clv = rng.random(size) < 0.25, rng.lognormal(7, 0.8, size)
+        shared = rng.normal(size=(size, 1))
+        signal = (
+            1.4 * y[:, None]
+            + 0.95 * shared
+            + np.sqrt(1 - 0.95**2) * rng.normal(size=(size, models))
+        )
+        scores = special.expit(1.4 * signal - 0.98 - np.log(3))
+        profits = [
+            e_profits_breakdown(y, each, clv=clv, threshold="break-even")["profit"]
+            for each in scores.T
+        ]
+        bootstrap = Bootstrap.of(np.transpose(profits), trial)
+        pairs = [(a, b) for a in range(models) for b in range(a)]
+        alarms += any(low > 0 or high < 0 for _, low, high in bootstrap.intervals(pairs).values())
+    return alarms / trials
+
+
+if __name__ == "__main__":
+    for count in (2, 6):
+        print(f"{count} models: {false_alarms(1000, 2000, count):.1%} of 1,000 trials", flush=True)
