@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-BLOCK = 2**15
+BLOCK = 2**16
 
 
 def blocks(rows: int) -> list[slice]:

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from eprofits._blocks import blocks
+
 Floats: TypeAlias = NDArray[np.float64]
 Bools: TypeAlias = NDArray[np.bool_]
 Rows: TypeAlias = NDArray[np.intp]
@@ -218,8 +220,12 @@ def as_labels(
     if pos_label is None and array.dtype.kind == "b":
         return array
     if pos_label is None and array.dtype.kind in "iuf":
-        events: Bools = array == 1
-        if np.count_nonzero(events) == np.count_nonzero(array):
+        events = np.empty(len(array), dtype=np.bool_)
+        for rows in blocks(len(array)):
+            np.equal(array[rows], 1, out=events[rows])
+            if np.count_nonzero(events[rows]) != np.count_nonzero(array[rows]):
+                break
+        else:
             return events
     classes = list(dict.fromkeys(array.tolist()))
     # NaN is the one value unequal to itself, and pandas' NA does not even answer.

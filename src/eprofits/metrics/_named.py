@@ -49,8 +49,8 @@ _PROPORTIONAL_INCENTIVE = (
     "incentive_fraction * clv + contact_cost",
 )
 _ACQUISITION = (
-    "direct_selling * (contribution - sales_cost)"
-    " + (1 - direct_selling) * (1 - commission) * contribution - contact_cost",
+    "(1 - (1 - direct_selling) * commission) * contribution"
+    " - (direct_selling * sales_cost + contact_cost)",
     "contact_cost",
 )
 _CREDIT = ("loan_lost_rate", "roi")
@@ -69,6 +69,8 @@ FOUR_COSTS.set_default(tp_cost=0.0, fp_cost=0.0, fn_cost=0.0, tn_cost=0.0)
 class _Acquisition(Metric):
     def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[Part]:
         parts = super()._parts(rows, parameters, validate)
+        if parameters.keys().isdisjoint(("alpha", "beta", "contact_cost")):
+            return parts
         alpha, beta, cost = (
             value.mean if isinstance(value, Law) else value
             for value in map(parts[0].costs._values.__getitem__, ("alpha", "beta", "contact_cost"))
