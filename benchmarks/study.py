@@ -7,13 +7,15 @@ whole of compare(), with its statistics.
 """
 
 import multiprocessing
-import resource
+import re
 import sys
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import GridSearchCV
 from xgboost import XGBClassifier
@@ -47,7 +49,10 @@ def speed(table):
     print(f"compare: {ours:.0f} s", flush=True)
 
     train = table[next(settings["holdout"].split(table))[0]]
-    X, y = train.drop("Churn").to_pandas(), train["Churn"].to_numpy().astype(int)
+    X, y = (
+        pd.DataFrame(train.drop("Churn").to_dict(as_series=False)),
+        train["Churn"].to_numpy().astype(int),
+    )
     profit = settings["economics"].fit(X, y).scorer(threshold=0.5)
     scorers = dict(
         zip(OBJECTIVES, ["roc_auc", "accuracy", "f1", empc_score.scorer(), profit], strict=True)
@@ -73,7 +78,8 @@ def peak_megabytes(table, candidates):
     grid = {"max_samples": np.linspace(0.9, 1, candidates)}
     models = {"rf": (RandomForestClassifier(5), grid)}
     compare(table, **exact(table, models) | {"jobs": 1})
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # Linux's high-water mark. getrusage would also count the parent's peak.
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
 def memory(table):

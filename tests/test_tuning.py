@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from distributed import LocalCluster
@@ -79,7 +80,7 @@ def test_one_set_of_fits_picks_what_a_search_for_each_objective_does(
     assert f"Tuning: {fits} of {fits} fits" in capsys.readouterr().err
     found = (
         GridSearchCV(estimator, grid, scoring=scorers, cv=folds, refit=False)
-        .fit(X[:1000], y[:1000])
+        .fit(pd.DataFrame(X[:1000].to_dict(as_series=False)), y[:1000])
         .cv_results_
     )
     for row in study.statistics["by_objective"].to_dicts():
