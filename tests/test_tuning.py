@@ -77,7 +77,7 @@ def test_one_set_of_fits_picks_what_a_search_for_each_objective_does(
         jobs=1,
         progress=True,
     )
-    assert f"Tuning: {fits} of {fits} fits" in capsys.readouterr().err
+    assert f"Tuning: {fits} of {fits}\n" in capsys.readouterr().err
     found = (
         GridSearchCV(estimator, grid, scoring=scorers, cv=folds, refit=False)
         .fit(pd.DataFrame(X[:1000].to_dict(as_series=False)), y[:1000])

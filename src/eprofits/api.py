@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from eprofits import _console
 from eprofits._inputs import DataWarning, InputError, counted, frame_like, whole_number
 from eprofits._study import Study
 from eprofits.metrics._payoffs import Threshold, check_threshold
-from eprofits.report import _terminal
 from eprofits.study import _run_folder as run
 from eprofits.study._families import DEFAULT_MODELS, resolve_families
 from eprofits.study._objectives import DEFAULT, resolve_criteria
@@ -53,7 +53,7 @@ class _Job:
 
     def say(self, text: str) -> None:
         if self.progress:
-            _terminal.say(text)
+            _console.say(text)
 
     def warn(self, *texts: str) -> None:
         for text in texts:
@@ -62,7 +62,7 @@ class _Job:
                 warnings.warn(text, DataWarning, stacklevel=3)
 
     def track(self, items: Iterable[Any], total: int, what: str) -> Iterable[Any]:
-        return _terminal.track(items, total, what) if self.progress else items
+        return _console.track(items, total, what) if self.progress else items
 
     def announce(self, customers: Customers, screening: Screening) -> None:
         y = customers.y

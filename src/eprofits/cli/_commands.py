@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import eprofits
+from eprofits._console import as_flags, say
 from eprofits._inputs import DataWarning, InputError
 from eprofits.cli._options import COLUMNS, ECONOMICS, READING, RUN, SCORES, TRAINING, takes
-from eprofits.report._terminal import as_flags, say, show_table
+from eprofits.report._terminal import show_table
 
 if TYPE_CHECKING:
     from eprofits.api import Study

@@ -83,7 +83,7 @@ READING = _group(
 )
 TRAINING = _group(
     "Training",
-    ("models", str, "A,B", "Of logit, rf, gbc, xgb, lgbm, cbc, ebm. Default logit,rf,lgbm."),
+    ("models", str, "A,B", "Such as gbc, xgb, cbc, ebm, cslogit, csboost. Default logit,rf,lgbm."),
     ("grid", str, "small|paper", "The settings to try. Default small."),
     ("tune_on", str, "A,B", "Of log-loss (default), auc, accuracy, f1, emp, e-profits, or all."),
     ("time", str, "COL", "Hold out the latest rows by this column."),

@@ -39,6 +39,8 @@ class AUEPC(Strategy):
 
     normalize: bool = True
 
+    _in_money = False
+
     def score(self, costs: Costs, sample: Sample) -> float:
         return profit_area(costs.gain(sample.y), sample._ranking, self.normalize)
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy
 
 from eprofits._inputs import Bools, Floats, InputError, Values, as_probabilities, one_of
 from eprofits.costs._costs import Costs, break_even
-from eprofits.metrics._strategy import Direction, Sample, Strategy
+from eprofits.metrics._smooth import Slopes, Smooth, logistic_loss
+from eprofits.metrics._strategy import Direction, Sample
 
 BASELINES = ("zero_one", "zero", "one", "prior")
 _EPSILON = 2.0**-52
@@ -22,7 +22,7 @@ def pays(costs: Costs, probability: Floats, compare: Any) -> Bools:
     return np.where(negative > 0, expected > 0, compare(probability, limit))
 
 
-class _OnProbabilities(Strategy):
+class _OnProbabilities(Smooth):
     probabilities = True
     weighted = True
 
@@ -37,12 +37,6 @@ class _OnProbabilities(Strategy):
                 "threshold describes it. Check for swapped costs or labels."
             )
         return limit if limit.ndim else float(limit)
-
-    def derivatives(self, costs: Costs, sample: Sample) -> tuple[Floats, Floats]:
-        """Hoeppner et al. (2022). The curvature drops a factor 1 - 2p, which starts at zero."""
-        acting, gain = scipy.special.expit(sample.scores), costs.gain(sample.y)
-        slope = acting * (1 - acting)
-        return -gain * slope, np.abs(gain) * slope
 
 
 @dataclass(frozen=True)
@@ -82,9 +76,8 @@ class LogCost(_OnProbabilities):
         gain = costs.gain(sample.y)
         return sample.mean(-np.abs(gain) * np.where(gain > 0, *_logs(sample.scores)))
 
-    def derivatives(self, costs: Costs, sample: Sample) -> tuple[Floats, Floats]:
-        acting, gain = scipy.special.expit(sample.scores), costs.gain(sample.y)
-        return np.abs(gain) * (acting - (gain > 0)), np.abs(gain) * acting * (1 - acting)
+    def _slopes(self, gain: Floats, margin: Floats) -> Slopes:
+        return logistic_loss(gain, margin)
 
 
 def _logs(scores: Floats) -> tuple[Floats, Floats]:
@@ -101,6 +94,7 @@ class Savings(_OnProbabilities):
     """
 
     options = ("baseline",)
+    _in_money = False
 
     def score(self, costs: Costs, sample: Sample) -> float:
         baseline = costs.options.get("baseline", "zero_one")

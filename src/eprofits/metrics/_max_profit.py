@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy
 
-from eprofits._inputs import Floats, InputError, finite, number, one_of, whole_number
+from eprofits._inputs import Bools, Floats, InputError, finite, number, one_of, whole_number
 from eprofits.costs._costs import Costs
 from eprofits.costs._expression import coefficients, evaluate
 from eprofits.costs._laws import Law, Named
 from eprofits.metrics._envelope import Envelope
 from eprofits.metrics._integration import METHODS, expectation
-from eprofits.metrics._strategy import Direction, Sample, Strategy
+from eprofits.metrics._smooth import Slopes, Smooth, sigmoid_loss
+from eprofits.metrics._strategy import Direction, Sample
 
 
 @dataclass(frozen=True)
-class MaxProfit(Strategy):
+class MaxProfit(Smooth):
     """The profit per row at the best cut-off, averaged over the random parameters.
 
     It needs only a ranking. A parameter that varies by row is first replaced by its mean.
@@ -59,13 +59,12 @@ class MaxProfit(Strategy):
     def optimal_rate(self, costs: Costs, sample: Sample) -> float:
         return min(max(self._expected(costs, sample, rate=True), 0.0), 1.0)
 
-    def derivatives(self, costs: Costs, sample: Sample) -> tuple[Floats, Floats]:
-        """Smooth the step at the best cut-off into a logistic curve."""
-        cut = np.minimum(self.optimal_threshold(costs, sample), sample.scores.max())
-        acting = scipy.special.expit(self.alpha * (sample.scores - cut))
-        gain = costs._averaged(sample.weights).gain(sample.y)
-        slope = self.alpha * acting * (1 - acting)
-        return -gain * slope, self.alpha * np.abs(gain) * slope
+    def _gain(self, costs: Costs, y: Bools, weights: Floats | None) -> Floats:
+        return costs._averaged(weights).gain(y)
+
+    def _slopes(self, gain: Floats, margin: Floats) -> Slopes:
+        """Smooth the step at margin zero. A model's intercept moves that to the best cut-off."""
+        return sigmoid_loss(gain, margin, self.alpha)
 
     def _profits(self, costs: Costs, sample: Sample) -> Floats:
         return super()._profits(costs._averaged(sample.weights), sample)

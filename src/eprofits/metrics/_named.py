@@ -61,6 +61,9 @@ _LEADS = {"contact_cost": 50, "sales_cost": 500, "direct_selling": 1, "commissio
 _B2B = _matrix(
     _PROPORTIONAL_INCENTIVE, _ACCEPTANCE, alpha=6, beta=14, incentive_fraction=0.05, contact_cost=15
 )
+B2BOOST = _matrix(
+    _PROPORTIONAL_INCENTIVE, accept_rate=0.3, clv=200, incentive_fraction=0.05, contact_cost=15
+)
 FOUR_COSTS = CostMatrix().add_tp_cost("tp_cost").add_fp_cost("fp_cost")
 FOUR_COSTS.add_fn_cost("fn_cost").add_tn_cost("tn_cost")
 FOUR_COSTS.set_default(tp_cost=0.0, fp_cost=0.0, fn_cost=0.0, tn_cost=0.0)

@@ -5,10 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from eprofits._inputs import Bools, Floats, InputError, Values, as_numbers, as_probabilities
 from eprofits.costs._costs import Costs
+from eprofits.metrics._smooth import Smooth
 from eprofits.metrics._strategy import Sample, Strategy
 
 
@@ -80,6 +82,25 @@ class Objective:
         parts = [part._replace(costs=part.costs._take(index)) for part in self._parts]
         return replace(self, _parts=parts, _y=y, _weights=weights)
 
+    @property
+    def _probabilities(self) -> bool:
+        return any(part.strategy.probabilities for part in self._parts)
+
+    @cached_property
+    def _counted_gain(self) -> Floats:
+        """The gain as the strategies count it: MaxProfit averages the costs first."""
+        return self._weighted(
+            sum(
+                weight * strategy._gain(costs, self._y, self._weights)
+                for weight, strategy, costs in self._parts
+            )
+        )
+
+    def _relative_loss(self, margin: Floats) -> float:
+        """The loss of margins, in units that do not depend on the currency."""
+        loss = self.loss(scipy.special.expit(margin) if self._probabilities else margin)
+        return loss / self.scale if self._parts[0].strategy._in_money else loss
+
     def _weighted(self, values: Any) -> Floats:
         weights = self._weights
         return np.asarray(values if weights is None else values * weights / weights.mean())
@@ -90,10 +111,35 @@ class SmoothObjective(Objective):
 
     def derivatives(self, margin: ArrayLike) -> tuple[Floats, Floats]:
         """Return each row's gradient and positive curvature in its margin, in money."""
-        sample = Sample(self._y, as_numbers("margin", margin, len(self._y)), self._weights)
-        gradient, curvature = np.zeros((2, len(self._y)))
-        for weight, strategy, costs in self._parts:
-            first, second = strategy.derivatives(costs, sample)  # type: ignore[attr-defined]
-            gradient += weight * first
-            curvature += weight * second
-        return self._weighted(gradient), self._weighted(curvature)
+        return self._slopes(as_numbers("margin", margin, len(self._y)))[1:]
+
+    @cached_property
+    def _row_gains(self) -> list[Floats | None]:
+        """For each part, the gains that its loss is a function of, or None for a user's own."""
+        return [
+            self._weighted(weight * strategy._gain(costs, self._y, self._weights))
+            if getattr(type(strategy), "derivatives", None) is Smooth.derivatives
+            else None
+            for weight, strategy, costs in self._parts
+        ]
+
+    def _slopes(self, margin: Floats, alpha: float | None = None) -> tuple[float, Floats, Floats]:
+        """Return the mean smooth loss with its derivatives. ``alpha`` replaces MaxProfit's."""
+        found = []
+        for (weight, own, costs), gain in zip(self._parts, self._row_gains, strict=True):
+            strategy: Any = own
+            if alpha is not None:
+                if not hasattr(strategy, "alpha"):
+                    raise InputError(f"`alpha_schedule=` is for MaxProfit, not {strategy.name}.")
+                strategy = replace(strategy, alpha=alpha)
+            if gain is not None:
+                losses, *slopes = strategy._slopes(gain, margin)
+                found.append((losses.mean(), *slopes))
+                continue
+            sample = Sample(self._y, margin, self._weights)
+            slopes = [self._weighted(weight * each) for each in strategy.derivatives(costs, sample)]
+            if strategy.probabilities:
+                sample = replace(sample, scores=scipy.special.expit(margin))
+            found.append((weight * strategy._loss(costs, sample), *slopes))
+        loss, gradient, curvature = (sum(each[1:], each[0]) for each in zip(*found, strict=True))
+        return float(loss), gradient, curvature

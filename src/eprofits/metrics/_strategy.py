@@ -112,6 +112,7 @@ class Strategy:
     probabilities: ClassVar[bool] = False
     weighted: ClassVar[bool] = False
     options: ClassVar[tuple[str, ...]] = ()
+    _in_money: ClassVar[bool] = True
 
     @property
     def name(self) -> str:
@@ -127,6 +128,10 @@ class Strategy:
     def optimal_threshold(self, costs: Costs, sample: Sample) -> Values:
         """Return the score from which to target a row. By default it follows from the rate."""
         return sample._threshold_at(self.optimal_rate(costs, sample))
+
+    def _gain(self, costs: Costs, y: Bools, weights: Floats | None) -> Floats:
+        """What targeting each row is worth, as this strategy counts it."""
+        return costs.gain(y)
 
     def _loss(self, costs: Costs, sample: Sample) -> float:
         return -self.direction.value * self.score(costs, sample)

@@ -7,9 +7,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
+from eprofits._console import as_flags
 from eprofits.report import _study_tables, _tables, _words
 from eprofits.report._figure import Figure
-from eprofits.report._terminal import as_flags
 from eprofits.study._results import Results
 
 

@@ -128,12 +128,33 @@ _BUILT_IN = {
         "ebm",
     ),
 }
+_C: dict[str, list[Any]] = {"C": [0.1, 1]}
+_ON_PROFIT: dict[str, dict[str, list[Any]]] = {
+    "CSLogit": _C,
+    "ProfLogit": _C,
+    "ProfMPM": {},
+    "ProfMEMPM": {},
+    "CSBoost": {},
+    "B2Boost": {},
+    "CSTree": {"max_depth": [4, 7]},
+    "CSForest": {},
+    "CSBagging": {},
+    "ProfTree": {},
+    "ProfSR": {},
+    "Profit": {},
+}
+_BUILT_IN |= {
+    name.lower(): _BuiltIn(name, f"eprofits.models.{name}Classifier", {}, grid, grid)
+    for name, grid in _ON_PROFIT.items()
+}
 
 
 def _built_in(name: str, grid: str, seed: int) -> Family:
-    if name not in _BUILT_IN:
+    if (
+        key := name.lower().replace("-", "").replace("_", "").removesuffix("classifier")
+    ) not in _BUILT_IN:
         raise unknown("model", name, _BUILT_IN)
-    known = _BUILT_IN[name]
+    known = _BUILT_IN[key]
     module, _, kind = known.make.rpartition(".")
     try:
         make = getattr(import_module(module), kind)
@@ -144,8 +165,9 @@ def _built_in(name: str, grid: str, seed: int) -> Family:
     values = getattr(known, grid)
     # A setting with one value is no choice, so it does not belong in the reported grid.
     settled = {key: each[0] for key, each in values.items() if len(each) == 1}
-    estimator = make(**known.fixed, **settled, random_state=seed)
-    estimator = make_pipeline(StandardScaler(), estimator) if name == "logit" else estimator
+    seeds = {} if key.endswith("mpm") else {"random_state": seed}  # those draw nothing
+    estimator = make(**known.fixed, **settled, **seeds)
+    estimator = make_pipeline(StandardScaler(), estimator) if key == "logit" else estimator
     return Family(
         estimator, {key: values[key] for key in values if key not in settled}, title=known.title
     )

@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder
 
 from eprofits._inputs import Floats, InputError, counted
+from eprofits.models._encoding import one_hot
 
 MISSING, UNSEEN = -1, -2
-_MOST_LEVELS = 30
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,4 @@ class Features:
         text = [index for index, name in enumerate(self.names) if name in self.levels]
         numbers = [index for index, name in enumerate(self.names) if name not in self.levels]
         fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-        spread = OneHotEncoder(
-            handle_unknown="infrequent_if_exist",
-            min_frequency=5,
-            max_categories=_MOST_LEVELS,
-            sparse_output=False,
-            dtype=np.float32,
-        )
-        return ColumnTransformer([("numbers", fill, numbers), ("text", spread, text)])
+        return ColumnTransformer([("numbers", fill, numbers), ("text", one_hot(), text)])

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from eprofits._inputs import Bools, Floats, Rows
+from eprofits._inputs import Bools, DataWarning, Floats, Rows
 from eprofits.metrics._scorer import positive_scores
+from eprofits.models._wrapping import costs_for, fitted, last_step, take
 
 TREES = "n_estimators"
 _BOOSTERS = ("boost", "booster", "boosting", "boosting_type")
@@ -25,6 +25,8 @@ class Data:
     encoder: Any
     frame: Any  # the same columns by name, for families that do their own encoding
     y: Bools
+    gains: list[Floats]  # of contacting each row, if a churner and if not
+    parameters: dict[str, Floats]  # of the e-Profits matrix
 
 
 @dataclass(frozen=True)
@@ -79,11 +81,6 @@ _STAGES: dict[str, Callable[..., Iterator[Floats]]] = {
 }
 
 
-def last_step(estimator: Any) -> Any:
-    # A subclass may treat its steps differently, as imbalanced-learn's does.
-    return last_step(estimator[-1]) if type(estimator) is Pipeline else estimator
-
-
 def trees_setting(estimator: Any) -> str:
     if type(estimator) is Pipeline:
         return f"{estimator.steps[-1][0]}__{trees_setting(estimator[-1])}"
@@ -108,10 +105,6 @@ def grows(estimator: Any) -> bool:
     )
 
 
-def _take(X: Any, rows: Rows) -> Any:
-    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
-
-
 def _staged_scores(model: Any, X: Any, sizes: tuple[int, ...]) -> list[Floats]:
     while isinstance(model, Pipeline):
         for _, step in model.steps[:-1]:
@@ -123,17 +116,19 @@ def _staged_scores(model: Any, X: Any, sizes: tuple[int, ...]) -> list[Floats]:
 def run(fit: Fit, data: Data) -> Outcome:
     """Never raises: a candidate that fails must not stop the others."""
     start = time.perf_counter()
-    X, model = data.frame, clone(fit.estimator)
+    X, model = data.frame, fit.estimator
     if fit.encode:
-        X, model = data.matrix, Pipeline([("encode", clone(data.encoder)), ("model", model)])
+        X, model = data.matrix, Pipeline([("encode", data.encoder), ("model", model)])
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")
-            model.fit(_take(X, fit.train), data.y[fit.train].astype(int))
+            warnings.filterwarnings("ignore", category=DataWarning)  # the study has its own
+            costs = costs_for(model, data.gains, data.parameters)
+            model = fitted(model, X, data.y.astype(int), costs, fit.train)
             if fit.sizes:
-                scores = np.array(_staged_scores(model, _take(X, fit.test), fit.sizes), float)
+                scores = np.array(_staged_scores(model, take(X, fit.test), fit.sizes), float)
             else:
-                scores = positive_scores(model, _take(X, fit.test), 1, probabilities=False)[None]
+                scores = positive_scores(model, take(X, fit.test), 1, probabilities=False)[None]
     except Exception as error:
         return Outcome(error=f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
     scores = scores if hasattr(model, "predict_proba") else expit(scores)

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from eprofits._inputs import InputError, as_probabilities, counted, listing
 from eprofits.metrics._payoffs import Threshold
+from eprofits.models._wrapping import share_economics
 from eprofits.study._families import Family
 from eprofits.study._features import Features
 from eprofits.study._fitting import Data
@@ -79,7 +80,7 @@ def train(
         )
     frame, y = customers.frame, customers.y
     economics = clone(customers.economics).fit(frame[split.train], y[split.train])
-    economics._payoffs(frame, warn=False)  # a bad held-out row should fail before the fits do
+    everyone = economics._payoffs(frame, warn=False)
     payoffs = economics._payoffs(frame[split.train], warn=False)
     if not payoffs.clv.any():
         raise InputError("Every training customer is worth zero. Check `margin=` and the revenue.")
@@ -89,7 +90,10 @@ def train(
     named = None
     if not all(family.encode for family in how.families.values()):
         named = _own_columns(source, customers, inputs)
-    data = Data(features.matrix(inputs), features.encoder(), named, y)
+    gains, known = [everyone.churner, everyone.stayer], economics._parameters(frame, warn=False)
+    data = Data(features.matrix(inputs), features.encoder(), named, y, gains, known)
+    for family in how.families.values():
+        share_economics(family.estimator, economics)
     folds = [Fold(frame[rows], y[rows], economics, how.threshold) for _, rows in split.folds]
     judges = [[criterion.on(fold) for fold in folds] for criterion in how.criteria]
     tuned = Search(

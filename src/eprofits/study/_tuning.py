@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,9 +11,10 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from eprofits._inputs import Floats, InputError, counted
-from eprofits.study._calibration import Calibration
+from eprofits.models._calibration import Calibration
+from eprofits.models._wrapping import cost_model, last_step, seeded
 from eprofits.study._families import AVERAGE, Family
-from eprofits.study._fitting import TREES, Data, Fit, Outcome, grows, last_step, trees_setting
+from eprofits.study._fitting import TREES, Data, Fit, Outcome, grows, trees_setting
 from eprofits.study._objectives import Criterion
 from eprofits.study._splits import Split
 from eprofits.study._store import ONCE, Store, fingerprint, identity
@@ -94,13 +96,7 @@ class _Choice:
 
 def _configured(family: Family, settings: dict[str, Any], seed: int) -> Any:
     """Seed last, as a grid may bring estimators of its own."""
-    estimator = clone(family.estimator).set_params(**clone(settings, safe=False))
-    unseeded = [
-        key
-        for key, value in estimator.get_params().items()
-        if key.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return estimator.set_params(**dict.fromkeys(unseeded, seed))
+    return seeded(clone(family.estimator).set_params(**clone(settings, safe=False)), seed)
 
 
 def _groups(name: str, family: Family, seed: int) -> Iterator[_Group]:
@@ -125,8 +121,8 @@ def _groups(name: str, family: Family, seed: int) -> Iterator[_Group]:
         yield _Group(name, largest, tuple(sizes) if len(sizes) > 1 else (), members, key)
 
 
-def _calibrated(calibration: Calibration | None, scores: Floats) -> Floats:
-    return scores if calibration is None else calibration(scores)
+def calibrated(calibration: Calibration | None, scores: Floats, gains: list[Floats]) -> Floats:
+    return scores if calibration is None else calibration(scores, gains)
 
 
 @dataclass(frozen=True)
@@ -146,7 +142,7 @@ class Search:
         content = fingerprint(data.matrix, data.y, data.frame, identity(data.encoder))
         choices = self._choose([fingerprint(content, *fold) for fold in self.split.folds])
         refits = self._refit(choices, fingerprint(content, self.split.train, self.split.test))
-        tuned = []
+        tuned, gains = [], [each[self.split.test] for each in data.gains]
         for index, criterion in enumerate(self.criteria):
             chosen = {
                 name: each for name, each in choices[index].items() if (index, name) in refits
@@ -158,7 +154,7 @@ class Search:
                 scores, model = refits[index, name]
                 title, probability = (
                     self.families[name].title or name,
-                    _calibrated(choice.calibration, scores),
+                    calibrated(choice.calibration, scores, gains),
                 )
                 members = [(model, choice.calibration)]
                 found.append(
@@ -192,6 +188,18 @@ class Search:
             tuned += sorted(found, key=lambda each: -criterion.sign * each.cv_score)
         return tuned
 
+    def _takes_costs(self, family: str, settings: dict[str, Any]) -> bool:
+        return cost_model(_configured(self.families[family], settings, self.seed)) is not None
+
+    def _key(self, family: str, settings: dict[str, Any], *content: Any) -> str:
+        """Other economics make another fit only of a model that trains on them."""
+        costs = self._costs if self._takes_costs(family, settings) else ()
+        return fingerprint(*content, *costs)
+
+    @cached_property
+    def _costs(self) -> tuple[str]:
+        return (fingerprint(self.data.gains, self.data.parameters),)
+
     def _score(self, criterion: int, probability: Floats) -> float:
         ends = np.cumsum([len(rows) for _, rows in self.split.folds])[:-1]
         parts = zip(self.judges[criterion], np.split(probability, ends), strict=True)
@@ -218,7 +226,10 @@ class Search:
         ]
         for name in dict.fromkeys(each.family for each in groups if each.key.startswith(ONCE)):
             engine.say(f"{name!r} cannot resume: it holds a lambda, or code with no saved source.")
-        keys = [[fingerprint(group.key, fold) for fold in folds] for group in groups]
+        keys = [
+            [self._key(group.family, group.settings, group.key, fold) for fold in folds]
+            for group in groups
+        ]
         fits = {
             key: self._fit(group.family, group.settings, rows, sizes=group.sizes)
             for group, own in zip(groups, keys, strict=True)
@@ -226,7 +237,8 @@ class Search:
         }
         failed = engine.run(fits, self.data, "Tuning", reuse=fits)
 
-        y = np.concatenate([self.data.y[rows] for _, rows in split.folds])
+        scored = np.concatenate([rows for _, rows in split.folds])
+        y, gains = self.data.y[scored], [each[scored] for each in self.data.gains]
         best: list[dict[str, _Choice]] = [{} for _ in self.criteria]
         faults: dict[str, dict[int, str]] = {}
         for group, own in zip(groups, keys, strict=True):
@@ -239,8 +251,12 @@ class Search:
             parts, seconds = zip(*map(engine.stored, own), strict=True)
             for place, settings, row in group.members:
                 scores = np.concatenate([part[row] for part in parts])
-                calibration = Calibration.fit(scores, y) if self.calibrate else None
-                probability = _calibrated(calibration, scores)
+                calibration = None
+                if self._takes_costs(name, settings):  # its scores are no probabilities at all
+                    calibration = Calibration.fit(scores, y, gains=gains)
+                elif self.calibrate:
+                    calibration = Calibration.fit(scores, y)
+                probability = calibrated(calibration, scores, gains)
                 for index, criterion in enumerate(self.criteria):
                     score, rival = self._score(index, probability), best[index].get(name)
                     if not np.isfinite(score):
@@ -280,7 +296,9 @@ class Search:
                     continue
                 family = self.families[name]
                 estimator = identity(_configured(family, choice.settings, self.seed))
-                key = keys[name, choice.place] = fingerprint(estimator, family.encode, rows)
+                key = keys[name, choice.place] = self._key(
+                    name, choice.settings, estimator, family.encode, rows
+                )
                 if key not in fits:
                     pair = self.split.train, self.split.test
                     fits[key] = self._fit(name, choice.settings, pair, keep=index == 0)

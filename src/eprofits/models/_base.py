@@ -1,0 +1,177 @@
+"""What the models that train on profit share: a margin, and the cut at which acting starts."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+from scipy.special import expit
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from eprofits import _console
+from eprofits._inputs import Floats, InputError, counted
+from eprofits.metrics._objective import Objective, SmoothObjective
+from eprofits.models._loss import Binary, TakesCosts, one_action
+
+_LARGEST = 1e100
+
+
+def draw_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def steps(items: Iterable[Any], total: int, what: str, verbose: bool) -> Iterable[Any]:
+    return _console.track(items, total, what) if verbose else items
+
+
+def in_threads(work: Callable[[Any], Any], items: Iterable[Any], n_jobs: int | None) -> Any:
+    """Yield the results in order, so that they do not depend on the number of threads."""
+    if n_jobs in (None, 1):
+        return map(work, items)
+    return Parallel(n_jobs, require="sharedmem", return_as="generator")(map(delayed(work), items))
+
+
+def needs_derivatives(objective: Objective, model: str) -> SmoothObjective:
+    if not isinstance(objective, SmoothObjective):
+        raise InputError(
+            f"{model} follows a gradient, and {type(objective._parts[0].strategy).__name__} has "
+            "none. Train on Cost, LogCost, Savings or MaxProfit, or use ProfLogitClassifier or a "
+            "tree model."
+        )
+    return objective
+
+
+def cut_between(scores: Floats, lowest: float) -> float:
+    """Move a cut from the lowest targeted score to halfway to the next, clear of rounding."""
+    above, below = scores[scores >= lowest], scores[scores < lowest]
+    if len(above) and len(below):
+        return float(above.min() / 2 + below.max() / 2)
+    reach = float(np.ptp(scores)) or 1.0
+    return float(above.min() - reach if len(above) else below.max() + reach)
+
+
+class Model(Binary, TakesCosts):
+    """A subclass learns in ``_fit`` and scores in ``_margin``."""
+
+    _allows_nan: ClassVar[bool] = False
+
+    def fit(self, X: Any, y: ArrayLike, **parameters: Any) -> Self:
+        """Train on the loss.
+
+        Parameters
+        ----------
+        X, y
+            Numeric features, and labels of two classes. The later class is the one to target,
+            unless ``pos_label`` is among the parameters.
+        **parameters
+            The loss's parameters, each a number, an array, or the name of a column of X; and
+            ``sample_weight``. The default loss has ``tp_cost``, ``fp_cost``, ``fn_cost`` and
+            ``tn_cost``.
+        """
+        matrix = self._matrix(X, reset=True)
+        objective, _ = self._bind(X, y, parameters)
+        if len(objective.gain) != len(matrix):
+            raise InputError(f"X has {counted(len(matrix), 'row')}, and y {len(objective.gain):,}.")
+        self._train(matrix, objective)
+        # Some rows are enough to show that both actions occur, as they nearly always do.
+        acting = self._decision(matrix[:: len(matrix) // 500 + 1]) > 0
+        if acting.all() or not acting.any():
+            one_action(self._decision(matrix) > 0, type(self).__name__)
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return a score that is positive for the rows that are predicted ``classes_[1]``."""
+        return self._scores(X) * (1 if self._positive else -1)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return scores in [0, 1] that pass 0.5 where targeting pays.
+
+        They are not the classes' probabilities. :class:`ProfitClassifier` makes them so.
+        """
+        scores = expit(self._scores(X))
+        return self._columns(scores)
+
+    def predict(self, X: Any) -> Any:
+        """Return the positive class for the rows to target, by the loss's best cut-off."""
+        return self._labels(self._scores(X) > 0)
+
+    def _scores(self, X: Any) -> Floats:
+        check_is_fitted(self, "threshold_")
+        return self._decision(self._matrix(X, reset=False))
+
+    def _decision(self, X: Any) -> Floats:
+        return np.clip(self._margin(X) - self.threshold_, -_LARGEST, _LARGEST)
+
+    def _train(self, X: Any, objective: Objective) -> Self:
+        self.n_features_in_, gain = X.shape[1], objective.gain
+        self._fit(X, objective)
+        if gain.min() >= 0 or gain.max() <= 0:
+            self._cut(-np.inf if gain.max() > 0 else np.inf)
+        else:
+            self._cut(self._best_cut(X, objective))
+        return self
+
+    def _best_cut(self, X: Any, objective: Objective) -> float:
+        # A probability that was trained on costs has them in it already: it is that of acting.
+        if objective._probabilities:
+            return 0.0
+        margin = self._margin(X)
+        return cut_between(margin, float(objective.cutoff(margin)))
+
+    def _cut(self, threshold: float) -> None:
+        self.threshold_ = threshold
+
+    def _matrix(self, X: Any, reset: bool) -> Any:
+        check = "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
+        return validate_data(
+            self, X, reset=reset, dtype=[np.float64, np.float32], ensure_all_finite=check
+        )
+
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(draw_seed(getattr(self, "random_state", 0)))
+
+    def _names(self, given: Iterable[str] | None) -> list[str]:
+        check_is_fitted(self, "threshold_")
+        usual = [f"x{index}" for index in range(self.n_features_in_)]
+        names = list(getattr(self, "feature_names_in_", usual) if given is None else given)
+        if len(names) != len(usual):
+            raise InputError(f"`feature_names=` must have {counted(len(usual), 'name')}.")
+        return [_console.plain(str(name)).plain for name in names]
+
+    def _stakes(self, X: Any) -> Floats:
+        """For an ensemble to average: what speaks against targeting each row, and what for."""
+        acting = expit(self._decision(X))
+        return np.column_stack([1 - acting, acting])
+
+    def _fit(self, X: Any, objective: Objective) -> None:
+        raise NotImplementedError
+
+    def _margin(self, X: Any) -> Floats:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._allows_nan
+        return tags
+
+
+def standardised(X: Any, weights: Floats | None) -> tuple[Any, Floats, Floats]:
+    """Return X centred and scaled, in single precision, with the means and the spreads."""
+    share = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
+    mean = share @ X
+    scaled = np.subtract(X, mean, out=np.empty(X.shape, np.float32), casting="same_kind")
+    squares = (
+        np.einsum("ij,ij->j", scaled, scaled) / len(X) if weights is None else share @ scaled**2
+    )
+    spread = np.sqrt(squares, dtype=np.float64)
+    if not np.isfinite(spread).all():
+        raise InputError("A feature is too large to square. Rescale it.")
+    # A rare indicator would get a tiny spread, and so escape the penalty. Only a column of two
+    # values has this variance (Bhatia and Davis, 2000).
+    low, high = scaled.min(axis=0), scaled.max(axis=0)
+    spread = np.where(squares > -0.999 * low * high, (high - low) / 2, spread).astype(np.float64)
+    # What is left of a constant column is the rounding of its mean.
+    spread[spread <= 1e-12 * np.abs(mean)] = np.inf
+    scaled *= (1 / spread).astype(np.float32)
+    return scaled, mean, spread

@@ -1,0 +1,226 @@
+"""Training rows adjusted towards statistical parity (Rahman, Janssens and Bogaert, 2025)."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.model_selection import StratifiedKFold
+from sklearn.utils import indexable
+
+from eprofits._inputs import (
+    Bools,
+    DataWarning,
+    Floats,
+    InputError,
+    Rows,
+    as_labels,
+    column,
+    one_of,
+    same_rows,
+)
+from eprofits.models._base import draw_seed
+from eprofits.models._loss import Routed, two_classes
+from eprofits.models._wrapping import Wrapper, fitted, raw_scores, seeded, take, with_weights
+
+_PARITY = ("statistical parity", "demographic parity")
+
+
+def cell_weights(y: Bools, group: Bools) -> Floats:
+    """P(y) P(s) / P(y, s), by label and group: the weights under which they are independent."""
+    counts = np.bincount(2 * y + group, minlength=4).reshape(2, 2)
+    if not counts.all():
+        raise InputError(
+            "A group of the sensitive feature has only one class, so no weights give parity. "
+            "Pass more rows, or relabel instead."
+        )
+    return np.asarray(np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(y) / counts)
+
+
+class _Fair(Routed):
+    """Reads the sensitive feature. A subclass changes the rows, their labels or their weights."""
+
+    estimator: Any
+    strategy: str | Callable[..., Any]
+    transform_feature: Callable[..., Any] | None
+    random_state: Any
+
+    def _parameter_names(self) -> frozenset[str]:
+        inner = getattr(self, "estimator", None)
+        costs = inner._parameter_names() if isinstance(inner, Routed) else ()
+        return frozenset(["sensitive_feature", *costs])
+
+    def _groups(self, X: Any, y: Any, sensitive: Any) -> tuple[Any, Bools, Bools | None]:
+        """The classes, the labels, and the groups: None if there are not two."""
+        if not callable(self.strategy):
+            one_of("strategy", self.strategy, _PARITY)
+        classes, positive = two_classes(y)
+        if sensitive is None:
+            warnings.warn(
+                "No `sensitive_feature=` was given, so nothing is adjusted.",
+                DataWarning,
+                stacklevel=3,
+            )
+            return classes, positive, None
+        sensitive = column(X, sensitive) if isinstance(sensitive, str) else sensitive
+        same_rows({"X": X, "y": y, "sensitive_feature": sensitive})
+        if self.transform_feature is not None:
+            sensitive = self.transform_feature(sensitive)
+        levels = list(dict.fromkeys(np.ravel(sensitive).tolist()))
+        coded = set(levels) <= {0, 1}
+        group = as_labels(
+            sensitive, None if coded else levels[0], len(positive), "sensitive_feature"
+        )
+        if len(levels) < 2:
+            raise InputError("`sensitive_feature=` has one group only. It needs two.")
+        return classes, positive, group
+
+    def _row_weights(self, y: Bools, group: Bools) -> Floats:
+        table = np.asarray((self.strategy if callable(self.strategy) else cell_weights)(y, group))
+        return np.asarray(table[y.astype(int), group.astype(int)], np.float64)
+
+    def _resampled(self, y: Bools, group: Bools) -> Rows:
+        rng, weights = (
+            np.random.default_rng(draw_seed(self.random_state)),
+            self._row_weights(y, group),
+        )
+        rows = []
+        for cell in np.unique(2 * y + group):
+            own = rng.permutation(np.flatnonzero(2 * y + group == cell))
+            rows.append(np.resize(own, round(weights[own].sum())))  # repeats as few rows as it can
+        return np.sort(np.concatenate(rows))
+
+    def _relabelled(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Bools:
+        gap = y[group].mean() - y[~group].mean()
+        favoured, parity = group == (gap > 0), abs(gap) * group.sum() * (~group).sum() / len(y)
+        flips = round(self.strategy(y, group) if callable(self.strategy) else parity)
+        # A model's scores on its own training rows would only repeat their labels.
+        seed, scores = draw_seed(self.random_state), np.empty(len(y))
+        estimator = seeded(clone(self.estimator), seed)
+        for train, test in StratifiedKFold(3, shuffle=True, random_state=seed).split(y, y):
+            scores[test] = raw_scores(
+                fitted(estimator, X, y.astype(int), given, train), take(X, test)
+            )
+        order, labels = scores.argsort(kind="stable"), y.copy()
+        labels[order[(favoured & y)[order]][:flips]] = False
+        labels[order[(~favoured & ~y)[order]][::-1][:flips]] = True
+        return labels
+
+
+class _FairClassifier(Wrapper, _Fair):
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        strategy: str | Callable[..., Any] = "statistical parity",
+        transform_feature: Callable[..., Any] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.strategy = strategy
+        self.transform_feature = transform_feature
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: ArrayLike, *, sensitive_feature: Any = None, **parameters: Any
+    ) -> Self:
+        """Train on adjusted rows. Other parameters go to the estimator, and follow their rows.
+
+        ``sensitive_feature`` has two groups. It is an array, or the name of a column of X.
+        """
+        classes, positive, group = self._groups(X, y, sensitive_feature)
+        same_rows({"X": X, **parameters})
+        X, rows = indexable(X, positive)[0], None
+        if group is not None:
+            rows, positive, parameters = self._adjusted(X, positive, group, parameters)
+        estimator = seeded(clone(self.estimator), draw_seed(self.random_state))
+        return self._keep(fitted(estimator, X, classes[positive.astype(int)], parameters, rows))
+
+    def _adjusted(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
+        """Return the rows to train on, the labels of all rows, and the estimator's parameters."""
+        raise NotImplementedError
+
+
+class BiasReweighingClassifier(_FairClassifier):
+    """A classifier trained with weights under which the label is independent of the group.
+
+    Parameters
+    ----------
+    estimator
+        A classifier or pipeline that takes ``sample_weight``.
+    strategy
+        ``"statistical parity"``, or a function of the labels and groups, both boolean, that gives
+        a 2 by 2 table of weights, by label and then group.
+    transform_feature
+        A function that turns ``sensitive_feature`` into two groups.
+    random_state
+        The seed of any sampling, and of an estimator that has none.
+    """
+
+    def _adjusted(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
+        weights = self._row_weights(y, group)
+        [(name, weights)] = with_weights(self.estimator, weights / weights.max()).items()
+        return None, y, given | {name: weights * np.asarray(given.get(name, 1))}
+
+
+class BiasResamplingClassifier(_FairClassifier):
+    """As :class:`BiasReweighingClassifier`, but each cell's rows are dropped or repeated."""
+
+    def _adjusted(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
+        return self._resampled(y, group), y, given
+
+
+class BiasRelabelingClassifier(_FairClassifier):
+    """A classifier trained after the least certain labels are flipped, until groups are level.
+
+    It has the parameters of :class:`BiasReweighingClassifier`. A function as ``strategy`` gives
+    the number of labels to flip in each group.
+    """
+
+    def _adjusted(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
+        return None, self._relabelled(X, y, group, given), given
+
+
+class BiasResampler(_Fair):
+    """The rows that :class:`BiasResamplingClassifier` trains on, as a sampler."""
+
+    _routed = ("fit_resample",)
+
+    def __init__(
+        self,
+        *,
+        strategy: str | Callable[..., Any] = "statistical parity",
+        transform_feature: Callable[..., Any] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.strategy = strategy
+        self.transform_feature = transform_feature
+        self.random_state = random_state
+
+    def fit_resample(
+        self, X: Any, y: ArrayLike, *, sensitive_feature: Any = None
+    ) -> tuple[Any, Any]:
+        """Return the sampled X and y. Their positions are kept in ``sample_indices_``."""
+        _, positive, group = self._groups(X, y, sensitive_feature)
+        X, y = indexable(X, y)
+        rows = np.arange(len(positive)) if group is None else self._resampled(positive, group)
+        self.sample_indices_ = rows
+        return take(X, rows), take(y, rows)
+
+
+class BiasRelabler(_Fair):
+    """The labels that :class:`BiasRelabelingClassifier` trains on, as a sampler."""
+
+    _routed = ("fit_resample",)
+    __init__ = _FairClassifier.__init__
+
+    def fit_resample(
+        self, X: Any, y: ArrayLike, *, sensitive_feature: Any = None
+    ) -> tuple[Any, Any]:
+        """Return X, and an array of the new labels."""
+        classes, positive, group = self._groups(X, y, sensitive_feature)
+        if group is not None:
+            positive = self._relabelled(indexable(X, positive)[0], positive, group, {})
+        return X, classes[positive.astype(int)]

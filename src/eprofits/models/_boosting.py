@@ -1,0 +1,199 @@
+"""Gradient boosting on a metric's derivatives, through LightGBM, XGBoost or CatBoost."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from eprofits._inputs import Floats, InputError, missing_extra, one_of
+from eprofits.metrics._named import B2BOOST
+from eprofits.metrics._objective import Objective, SmoothObjective
+from eprofits.models._base import Model, draw_seed, needs_derivatives, steps
+from eprofits.models._optimizers import Schedule
+from eprofits.models._wrapping import seeded
+
+STEADY_LIGHTGBM: dict[str, Any] = {
+    "n_jobs": 1,
+    "verbose": -1,
+    "deterministic": True,
+    "force_row_wise": True,
+}
+# Costs are heavy-tailed, so leaves are shrunk: a few dear rows would otherwise decide them.
+_SHRUNK = {"n_estimators": 100, "learning_rate": 0.2, "reg_lambda": 20}
+_SMALL: dict[str, tuple[str, dict[str, Any]]] = {
+    "lightgbm": (
+        "LGBMRegressor",
+        _SHRUNK | STEADY_LIGHTGBM | {"num_leaves": 12, "colsample_bytree": 0.5, "max_bin": 63},
+    ),
+    "xgboost": ("XGBRegressor", _SHRUNK | {"max_depth": 4, "colsample_bytree": 0.5, "n_jobs": 1}),
+    "catboost": ("CatBoostRegressor", _SHRUNK | {"depth": 4, "thread_count": 1, "verbose": 0}),
+}
+
+
+def _library(booster: Any) -> str:
+    for kind in type(booster).__mro__:
+        if (name := kind.__module__.partition(".")[0]) in _SMALL:
+            return name
+    raise InputError(
+        "`estimator=` must be a LightGBM, XGBoost or CatBoost estimator, or one of those names in "
+        f"lower case, not {type(booster).__name__}."
+    )
+
+
+def _booster(given: Any) -> Any:
+    if given is not None and not isinstance(given, str):
+        _library(given)
+        return clone(given)
+    name = one_of("estimator", given or "lightgbm", _SMALL)
+    try:
+        return getattr(import_module(name), _SMALL[name][0])(**_SMALL[name][1])
+    except ImportError as error:
+        raise missing_extra(f"Boosting with {name}", name) from error
+
+
+class _Rounds:
+    """The derivatives for each round, in the form that LightGBM and XGBoost call."""
+
+    def __init__(self, objective: SmoothObjective, alphas: Iterator[float | None]) -> None:
+        self.objective, self.alphas = objective, alphas
+
+    def __call__(self, labels: Any, margin: Any) -> tuple[Floats, Floats]:
+        margin = np.asarray(margin, np.float64).ravel()
+        _, gradient, curvature = self.objective._slopes(margin, next(self.alphas))
+        return gradient / self.objective.scale, curvature / self.objective.scale
+
+    def __deepcopy__(self, memo: Any) -> "_Rounds":
+        return self
+
+
+class _Chunks:
+    """CatBoost passes rows in chunks without ids, so the gain travels as label and weight."""
+
+    def __init__(self, slopes: Callable[[Floats, Floats], Any]) -> None:
+        self.slopes = slopes
+
+    def calc_ders_range(self, margin: Any, labels: Any, weights: Any) -> Any:
+        gain = np.where(np.asarray(labels) > 0, 1.0, -1.0)
+        gain *= 1 if weights is None else np.asarray(weights)
+        _, gradient, curvature = self.slopes(gain, np.asarray(margin, np.float64))
+        return list(zip((-gradient).tolist(), (-curvature).tolist(), strict=True))
+
+
+class CSBoostClassifier(Model):
+    """Gradient boosting that minimises expected cost (Hoeppner et al., 2022).
+
+    Parameters
+    ----------
+    estimator
+        A LightGBM, XGBoost or CatBoost estimator, whose objective is replaced; or ``"lightgbm"``
+        (the default), ``"xgboost"`` or ``"catboost"`` for a small one.
+    loss
+        A metric with derivatives, or an Economics. The default is Cost of the four costs.
+    alpha_schedule
+        For MaxProfit, a function from the round to ``alpha``. Not for CatBoost.
+    random_state, verbose
+        The seed of a booster that has none, and whether to show progress.
+
+    Attributes
+    ----------
+    estimator_
+        The fitted booster, on unnamed features in the order of X. Its raw output is the margin.
+    """
+
+    _allows_nan = True
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        loss: Any = None,
+        alpha_schedule: Schedule | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.loss = loss
+        self.alpha_schedule = alpha_schedule
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _fit(self, X: Any, objective: Objective) -> None:
+        smooth = needs_derivatives(objective, type(self).__name__)
+        booster, seed = _booster(self.estimator), draw_seed(self.random_state)
+        settings = booster.get_params()
+        weighing = ("class_weight", "class_weights", "auto_class_weights", "is_unbalance")
+        if any(map(settings.get, weighing)) or settings.get("scale_pos_weight") not in (None, 1):
+            raise InputError("The costs weigh the classes. Take the booster's class weights away.")
+        if (library := _library(booster)) == "catboost":
+            self.estimator_ = self._fit_catboost(settings, X, smooth, seed)
+            return
+        schedule, rounds = self.alpha_schedule, settings["n_estimators"] or 100
+        counter = iter(steps(range(rounds), rounds, "Rounds", self.verbose))
+        # The rounds can be set under other names, so the count is only for show.
+        alphas = (
+            (next(counter, None), schedule(step) if schedule else None)[1] for step in range(2**31)
+        )
+        # A regressor takes the margin as it is, and does not mind a single class.
+        regressor = getattr(import_module(library), _SMALL[library][0])(**settings)
+        seeded(regressor, seed).set_params(objective=_Rounds(smooth, alphas))
+        if library == "xgboost":
+            regressor.set_params(base_score=0.0)
+        else:  # with no feature worth splitting left, LightGBM would stop with an error
+            regressor.set_params(feature_pre_filter=False)
+        regressor.fit(X, (objective.gain > 0).astype(float))
+        next(counter, None)
+        # The fitted model must not hold on to the training rows' costs.
+        self.estimator_ = regressor.get_booster() if library == "xgboost" else regressor.booster_
+
+    def _fit_catboost(
+        self, settings: dict[str, Any], X: Any, objective: SmoothObjective, seed: int
+    ) -> Any:
+        from catboost import CatBoost
+
+        gain, strategy = objective._row_gains[0], objective._parts[0].strategy
+        if self.alpha_schedule or gain is None or len(objective._parts) > 1:
+            raise InputError(
+                "CatBoost trains on one built-in strategy, with no `alpha_schedule=`. For "
+                "anything else use LightGBM or XGBoost."
+            )
+        if not settings.keys() & {"random_state", "random_seed"}:
+            settings["random_seed"] = seed
+        settings.pop("objective", None)
+        usual = (
+            {"allow_writing_files": False, "learning_rate": 0.05} if "eta" not in settings else {}
+        )
+        own = {
+            "loss_function": _Chunks(strategy._slopes),  # type: ignore[attr-defined]
+            "eval_metric": "RMSE",
+            "allow_const_label": True,
+            "boost_from_average": False,
+        }
+        booster = CatBoost(usual | settings | own | ({"verbose": 50} if self.verbose else {}))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Failed to (optimize|import)|Can't optim")
+            weight = np.abs(gain) / np.abs(gain).mean()
+            booster.fit(X, (gain > 0).astype(float), sample_weight=weight)
+        return booster
+
+    def _margin(self, X: Any) -> Floats:
+        library = _library(self.estimator_)
+        if library == "lightgbm":
+            margin = self.estimator_.predict(X, raw_score=True)
+        elif library == "xgboost":
+            margin = self.estimator_.inplace_predict(X, predict_type="margin")
+        else:
+            margin = self.estimator_.predict(X, prediction_type="RawFormulaVal")
+        return np.asarray(margin, np.float64)
+
+
+class B2BoostClassifier(CSBoostClassifier):
+    """:class:`CSBoostClassifier` with the churn costs of Janssens et al. (2022) as default loss.
+
+    ``fit`` takes ``clv`` (200), ``accept_rate`` (0.3), ``incentive_fraction`` (0.05) and
+    ``contact_cost`` (15).
+    """
+
+    _matrix_by_default = B2BOOST

@@ -1,0 +1,94 @@
+"""Platt scaling (Platt, 1999): a logistic curve from a model's scores to churn rates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from eprofits._inputs import Bools, Floats
+
+# Forests give exactly 0 and 1. Squeezing, unlike clipping, makes no new ties.
+_SQUEEZE = 1e-4
+
+
+def _log_odds(scores: Floats) -> Floats:
+    return np.asarray(logit(_SQUEEZE + scores * (1 - 2 * _SQUEEZE)))
+
+
+def _stake_odds(gains: list[Floats]) -> Floats:
+    """The log of what a positive gains over what a negative loses, within sane bounds."""
+    won, lost = gains[0].clip(0), (-gains[1]).clip(0)
+    return _log_odds((won + 1e-300) / (won + lost + 2e-300))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A model that trains on costs has each row's stakes in its score. Its curve therefore varies
+    with the stakes' odds, linearly between knots. Any other model's has one knot."""
+
+    slopes: Sequence[float]
+    intercepts: Sequence[float]
+    knots: Sequence[float] = (0.0,)
+
+    @classmethod
+    def fit(
+        cls,
+        scores: Floats,
+        y: Bools,
+        counts: Floats | None = None,
+        gains: list[Floats] | None = None,
+    ) -> Self:
+        """Fit on out-of-fold scores, by Newton's method with step halving."""
+        counts = np.ones(len(y)) if counts is None else counts / counts.mean()
+        churners, stayers = counts @ y, counts @ ~y
+        # Platt's softened targets keep the fit finite when the classes are separable.
+        target = np.where(y, (churners + 1) / (churners + 2), 1 / (stayers + 2))
+        odds = _stake_odds(gains) if gains else np.zeros(len(y))
+        knots = _knots(odds, float(np.minimum(churners, stayers)))
+        hats = np.array([np.interp(odds, knots, each) for each in np.eye(len(knots))])
+        design = np.vstack([hats * _log_odds(scores), hats])
+        # A knot with few rows leans on its neighbours, as if the steps had a prior N(0, 2^2).
+        steps = np.kron(np.eye(2), np.diff(np.eye(len(knots)), axis=0))
+        rough = steps.T @ steps / 4
+
+        def loss(weights: Floats) -> float:
+            margin = weights @ design
+            fit = counts @ (np.logaddexp(0, margin) - target * margin)
+            return float((fit + weights @ rough @ weights / 2) / len(y))
+
+        flat = np.repeat([0.0, logit(counts @ target / len(y))], len(knots))
+        weights, best = flat, loss(flat)
+        for _ in range(100):
+            fitted = expit(weights @ design)
+            curvature = (design * (counts * fitted * (1 - fitted))) @ design.T + rough
+            pull = design @ (counts * (target - fitted)) - rough @ weights
+            step = np.linalg.lstsq(curvature, pull, rcond=1e-12)[0]
+            while (trial := loss(weights + step)) > best + 1e-15:
+                step /= 2
+            weights, best = weights + step, trial
+            if np.abs(step).max() < 1e-7:
+                break
+        # Scores that point the wrong way are noise, not a signal to be turned round.
+        weights = weights if weights[: len(knots)] @ hats @ counts > 0 else flat
+        return cls(*(each.tolist() for each in (*np.split(weights, 2), knots)))
+
+    @property
+    def needs_gains(self) -> bool:
+        return len(self.knots) > 1
+
+    def __call__(self, scores: Floats, gains: list[Floats] | None = None) -> Floats:
+        odds = _stake_odds(gains) if self.needs_gains and gains else 0.0
+        slope, intercept = (
+            np.interp(odds, self.knots, each) for each in (self.slopes, self.intercepts)
+        )
+        return np.asarray(expit(slope * _log_odds(scores) + intercept))
+
+
+def _knots(odds: Floats, rarer: float) -> Floats:
+    """The extremes, and quantiles of the rows whose best action depends on their label."""
+    open_ = odds[np.abs(odds) < -logit(_SQUEEZE) - 1e-6]
+    shares = np.linspace(0.02, 0.98, int(np.clip(rarer // 100, 2, 6)))
+    inner = np.quantile(open_, shares) if len(open_) else []
+    return np.unique(np.round([odds.min(), *inner, odds.max()], 4))

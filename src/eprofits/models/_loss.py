@@ -1,0 +1,177 @@
+"""How costs reach a model: ``Model(loss=metric).fit(X, y, **parameters)``."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, column_or_1d
+
+from eprofits._inputs import Bools, DataWarning, Floats, InputError, listing, same_rows, unknown
+from eprofits.costs._matrix import CostMatrix
+from eprofits.metrics._expected import Cost
+from eprofits.metrics._metric import BaseMetric, Metric, Scorer, read_columns
+from eprofits.metrics._named import FOUR_COSTS
+from eprofits.metrics._objective import Objective
+from eprofits.metrics._strategy import Strategy
+from eprofits.value._economics import Economics
+
+
+def two_classes(y: Any, pos_label: object = None) -> tuple[Any, Bools]:
+    """Return the sorted classes, and which rows are of the positive one: by default the later."""
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y, warn=True)
+    assert_all_finite(labels, input_name="y")
+    check_classification_targets(labels)
+    classes = np.unique(labels)
+    if len(classes) > 2:
+        raise InputError(
+            f"Only binary classification is supported. y holds {listing(classes.tolist())}."
+        )
+    if len(classes) < 2:
+        raise InputError("y has one class only. Pass rows of both classes.")
+    if pos_label is not None and pos_label not in classes.tolist():
+        raise unknown("`pos_label=`", pos_label, classes.tolist())
+    return classes, labels == (classes[1] if pos_label is None else pos_label)
+
+
+def one_action(acting: Bools, what: str) -> None:
+    if acting.all() or not acting.any():
+        warnings.warn(
+            f"{what} targets {'everyone' if acting[0] else 'nobody'} among its training rows. "
+            "Either the costs make that best, or the features tell too little.",
+            DataWarning,
+            stacklevel=3,
+        )
+
+
+class Routed(BaseEstimator):  # type: ignore[misc]
+    """Under scikit-learn's metadata routing, it asks for all its parameters by their own names."""
+
+    _routed: ClassVar[tuple[str, ...]] = ("fit",)
+
+    def set_fit_request(self, **requests: bool | str | None) -> Self:
+        """Route a parameter under another name, or with False not at all."""
+        self._requests = getattr(self, "_requests", {}) | requests
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """Return the requests, for scikit-learn's routers."""
+        routing = MetadataRequest(owner=type(self).__name__)
+        requests = dict.fromkeys(self._parameter_names(), True) | getattr(self, "_requests", {})
+        for method in self._routed:
+            for name, alias in requests.items():
+                if method == "fit" or name != "sample_weight":
+                    getattr(routing, method).add_request(param=name, alias=alias)
+        if hasattr(self, "score"):  # a pipeline passes it even when it is None
+            routing.score.add_request(param="sample_weight", alias=None)
+        return routing
+
+    def _parameter_names(self) -> frozenset[str]:
+        raise NotImplementedError
+
+    def __sklearn_clone__(self) -> Any:
+        other = super().__sklearn_clone__()
+        return other.set_fit_request(**self._requests) if hasattr(self, "_requests") else other
+
+
+class TakesCosts(Routed):
+    """An estimator whose ``loss`` is a metric, a metric's scorer, an Economics, or None."""
+
+    loss: Any
+    _matrix_by_default: ClassVar[CostMatrix] = FOUR_COSTS
+    _strategy: ClassVar[Strategy] = Cost()  # for that matrix, and for an Economics
+
+    def _owner(self) -> "TakesCosts":
+        """The estimator whose loss applies."""
+        return self
+
+    def _metric(self) -> BaseMetric:
+        owner = self._owner()
+        if owner.loss is None:
+            return Metric(owner._matrix_by_default, owner._strategy)
+        if isinstance(owner.loss, Economics):
+            return Metric(owner.loss.cost_matrix(), owner._strategy)
+        metric = owner.loss.metric if isinstance(owner.loss, Scorer) else owner.loss
+        if not isinstance(metric, BaseMetric):
+            raise InputError(
+                "`loss=` must be a Metric, such as Metric(matrix, Cost()), or an Economics, not "
+                f"{type(metric).__name__}."
+            )
+        return metric
+
+    def _parameter_names(self) -> frozenset[str]:
+        return self._metric().parameter_names
+
+    def _stored(self) -> dict[str, Any]:
+        loss = self._owner().loss
+        return loss.parameters if isinstance(loss, Scorer) else {}
+
+    def _read_labels(self, y: Any, given: dict[str, Any]) -> Bools:
+        loss = self._owner().loss
+        stated = (self._stored() | given).get("pos_label", getattr(self, "pos_label", None))
+        if stated is None and isinstance(loss, Economics):
+            stated = loss._positive(y)
+        self.classes_, positive = two_classes(y, stated)
+        self._positive = int(stated is None or stated == self.classes_.tolist()[1])
+        return positive
+
+    def _read_parameters(self, X: Any, given: dict[str, Any]) -> dict[str, Any]:
+        """Gather the values for these rows: from Economics, named columns and the call."""
+        found = read_columns(X, self._stored() | given)
+        if isinstance(self._owner().loss, Economics):
+            found = self.economics_.parameters(X) | found
+        same_rows({"X": X, **found})
+        return {name: value for name, value in found.items() if name != "pos_label"}
+
+    def _bind(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Objective, dict[str, Any]]:
+        """Learn the classes, and return the objective with the values that it was bound to."""
+        same_rows({"X": X, "y": y, **given})
+        owner, metric, positive = self._owner(), self._metric(), self._read_labels(y, given)
+        if isinstance(owner.loss, Economics):
+            self.economics_ = clone(owner.loss).set_params(pos_label=None).fit(X, positive)
+        parameters = self._read_parameters(X, given)
+        bare = owner.loss is None and owner._matrix_by_default is FOUR_COSTS
+        if bare and parameters.keys() <= {"sample_weight"}:
+            warnings.warn(
+                "No costs were given, so both kinds of error cost 1. Pass fp_cost and fn_cost to "
+                "fit(), or set `loss=`.",
+                DataWarning,
+                stacklevel=3,
+            )
+            parameters |= {"fp_cost": 1.0, "fn_cost": 1.0}
+        objective = metric.bind(positive, **parameters)
+        if not objective.scale:
+            raise InputError(
+                "These costs make no action better than another: in every row, targeting costs "
+                "the same as not targeting. Check fp_cost against tn_cost, and fn_cost against "
+                "tp_cost."
+            )
+        return objective, parameters
+
+
+class Binary(ClassifierMixin):  # type: ignore[misc]
+    """Lays out a positive class's scores and decisions by ``classes_``."""
+
+    classes_: Any
+    _positive: int  # the positive class's place among them
+
+    def _columns(self, positive: Floats) -> Floats:
+        return np.column_stack([1 - positive, positive][:: 1 if self._positive else -1])
+
+    def _labels(self, acting: Bools) -> Any:
+        return self.classes_[np.where(acting, self._positive, 1 - self._positive)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def class_gains(metric: BaseMetric, rows: int, parameters: dict[str, Any]) -> list[Floats]:
+    """What targeting each row gains if it is positive, and if it is negative."""
+    costs = {name: value for name, value in parameters.items() if name != "sample_weight"}
+    return [metric.bind(np.full(rows, label), **costs).gain for label in (True, False)]

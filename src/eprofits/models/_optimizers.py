@@ -1,0 +1,285 @@
+"""Searches for a linear model's coefficients."""
+
+import warnings
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+
+from eprofits._inputs import Floats, number, whole_number
+from eprofits.metrics._objective import Objective
+from eprofits.models._base import in_threads, needs_derivatives, steps
+
+Schedule: TypeAlias = Callable[[int], float]
+
+
+def not_converged(what: str, limit: int, setting: str = "`max_iter=`") -> None:
+    message = f"{what} was still improving after {limit:,} steps. Raise {setting}."
+    warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A penalised loss of coefficients on standardised features. The intercept comes last."""
+
+    X: Any
+    objective: Objective
+    l1: float
+    l2: float
+    intercept: bool
+    rng: np.random.Generator
+    n_jobs: int | None = None
+    verbose: bool = False
+
+    def margins(self, weights: Floats) -> Floats:
+        product = weights[..., :-1].astype(self.X.dtype) @ self.X.T
+        return np.asarray(product + weights[..., -1:])
+
+    def smooth(self, weights: Floats, alpha: float | None = None) -> tuple[float, Floats]:
+        """The smooth loss with its gradient, all but the L1 penalty."""
+        objective, slopes = needs_derivatives(self.objective, "This optimizer"), weights[:-1]
+        loss, rows, _ = objective._slopes(self.margins(weights), alpha)
+        rows = rows / (objective.scale * len(rows))
+        gradient = rows.astype(self.X.dtype) @ self.X + self.l2 * slopes
+        loss = loss / objective.scale + self.l2 * float(slopes @ slopes) / 2
+        return loss, np.append(gradient, rows.sum() * self.intercept)
+
+    def exact(self, population: Floats) -> Floats:
+        """The metric itself with the whole penalty, for each row of coefficients."""
+        slopes, losses = population[:, :-1], []
+        for part in np.array_split(population, -(-len(population) * len(self.X) // 2**22)):
+            losses += in_threads(self.objective._relative_loss, self.margins(part), self.n_jobs)
+        penalties = (self.l1 * np.abs(slopes) + self.l2 * slopes**2 / 2).sum(axis=1)
+        return np.asarray(penalties + losses)
+
+    def take(self, rows: Any) -> Self:
+        return replace(self, X=self.X[rows], objective=self.objective.take(rows))
+
+
+class Optimizer(BaseEstimator):  # type: ignore[misc]
+    max_iter: int
+    tolerance: float
+
+    def _check(self) -> None:
+        whole_number("max_iter", self.max_iter, 1)
+        number("tolerance", self.tolerance, 0)
+
+    def _minimize(self, problem: Problem, start: Floats) -> tuple[Floats, int]:
+        """Return the best coefficients found, and the steps taken."""
+        raise NotImplementedError
+
+
+class LBFGSBOptimizer(Optimizer):
+    """Quasi-Newton steps on the smooth loss.
+
+    Parameters
+    ----------
+    max_iter, tolerance
+        It stops after so many steps, or once no part of the gradient is above the tolerance.
+    alpha_schedule, n_stages
+        For MaxProfit, a function from the stage (0, 1, ...) to ``alpha``. Each stage starts from
+        the last, and the one with the best exact profit is kept.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_iter: int = 1000,
+        tolerance: float = 3e-4,
+        alpha_schedule: Schedule | None = None,
+        n_stages: int = 5,
+    ) -> None:
+        self.max_iter = max_iter
+        self.tolerance = tolerance
+        self.alpha_schedule = alpha_schedule
+        self.n_stages = n_stages
+
+    def _minimize(self, problem: Problem, start: Floats) -> tuple[Floats, int]:
+        self._check()
+        stages, taken = [start], 0
+        count = whole_number("n_stages", self.n_stages, 1) if self.alpha_schedule else 1
+        for stage in steps(range(count), count, "Stages", problem.verbose):
+            alpha = self.alpha_schedule(stage) if self.alpha_schedule else None
+            found, iterations = self._descend(problem, stages[-1], alpha)
+            if iterations >= self.max_iter:
+                not_converged("L-BFGS-B", self.max_iter, "the optimizer's `max_iter=`")
+            stages, taken = [*stages, found], taken + iterations
+        best = problem.exact(np.array(stages[1:])).argmin() if count > 1 else 0
+        return stages[1 + best], taken
+
+    def _descend(self, problem: Problem, start: Floats, alpha: float | None) -> tuple[Floats, int]:
+        search = {
+            "jac": True,
+            "method": "L-BFGS-B",
+            "options": {"maxiter": self.max_iter, "gtol": self.tolerance, "ftol": 1e-12},
+        }
+        if not problem.l1:
+            found = minimize(problem.smooth, start, (alpha,), **search)
+            return found.x, found.nit
+        # As the difference of two non-negative parts, a coefficient's size is smooth.
+        size = len(start)
+        price = np.tile(np.append(np.full(size - 1, problem.l1), 0), 2)
+
+        def split(parts: Floats) -> tuple[float, Floats]:
+            loss, gradient = problem.smooth(parts[:size] - parts[size:], alpha)
+            return loss + float(price @ parts), np.append(gradient, -gradient) + price
+
+        found = minimize(split, np.append(start, -start).clip(0), bounds=Bounds(0), **search)
+        return found.x[:size] - found.x[size:], found.nit
+
+
+class Adam(Optimizer):
+    """First-order steps (Kingma and Ba, 2015), optionally on batches of rows.
+
+    Parameters
+    ----------
+    lr
+        The learning rate: a number, or any function of the step.
+    alpha_schedule
+        For MaxProfit, a function from the step to ``alpha``.
+    batch_size
+        The rows in each step, or None for all.
+    max_iter, patience, tolerance
+        It stops once the exact loss has not fallen by the tolerance in ``patience`` passes over
+        the rows, and keeps the best coefficients.
+    """
+
+    def __init__(
+        self,
+        lr: float | Schedule = 0.02,
+        *,
+        alpha_schedule: Schedule | None = None,
+        batch_size: int | None = None,
+        max_iter: int = 1000,
+        patience: int = 20,
+        tolerance: float = 1e-5,
+    ) -> None:
+        self.lr = lr
+        self.alpha_schedule = alpha_schedule
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.patience = patience
+        self.tolerance = tolerance
+
+    def _minimize(self, problem: Problem, start: Floats) -> tuple[Floats, int]:
+        self._check()
+        rows = len(problem.X)
+        size = rows if self.batch_size is None else whole_number("batch_size", self.batch_size, 1)
+        record = Record(self.patience, self.tolerance)
+        record.add(start, problem.exact(start[None])[0])
+        weights, first, second = start, np.zeros_like(start), np.zeros_like(start)
+        for step in steps(range(self.max_iter), self.max_iter, "Steps", problem.verbose):
+            rate = number("lr", self.lr(step) if callable(self.lr) else self.lr, 0)
+            alpha = self.alpha_schedule(step) if self.alpha_schedule else None
+            batch = problem if size >= rows else problem.take(problem.rng.choice(rows, size, False))
+            if not batch.objective.scale:
+                continue
+            # Each batch divides by its own scale, which would bias the steps.
+            share = batch.objective.scale / problem.objective.scale
+            gradient = replace(batch, l2=0.0).smooth(weights, alpha)[1] * share
+            gradient[:-1] += problem.l2 * weights[:-1] + problem.l1 * np.sign(weights[:-1])
+            first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
+            spread = np.sqrt(second / (1 - 0.999 ** (step + 1))) + 1e-8
+            weights = weights - rate * first / (1 - 0.9 ** (step + 1)) / spread
+            due = (step + 1) % max(rows // size, 1) == 0 or step + 1 == self.max_iter
+            if due and record.add(weights, problem.exact(weights[None])[0]):
+                return record.best, step + 1
+        not_converged("Adam", self.max_iter, "the optimizer's `max_iter=` or `lr=`")
+        return record.best, self.max_iter
+
+
+class GeneticAlgorithmOptimizer(Optimizer):
+    """Evolves coefficients on the exact metric, from a cost-weighted logistic regression.
+
+    Parameters
+    ----------
+    population_size
+        The sets of coefficients in each generation.
+    crossover_rate, mutation_rate
+        The chance that a child blends two parents, and that each of its coefficients is moved.
+    elitism
+        The best share of a generation, which survives unchanged.
+    max_iter, patience, tolerance
+        It stops once the loss has not fallen by the tolerance in ``patience`` generations.
+    """
+
+    def __init__(
+        self,
+        *,
+        population_size: int = 40,
+        crossover_rate: float = 0.8,
+        mutation_rate: float = 0.1,
+        elitism: float = 0.1,
+        max_iter: int = 1000,
+        patience: int = 5,
+        tolerance: float = 1e-3,
+    ) -> None:
+        self.population_size = population_size
+        self.crossover_rate = crossover_rate
+        self.mutation_rate = mutation_rate
+        self.elitism = elitism
+        self.max_iter = max_iter
+        self.patience = patience
+        self.tolerance = tolerance
+
+    def _minimize(self, problem: Problem, start: Floats) -> tuple[Floats, int]:
+        self._check()
+        rng, size = problem.rng, whole_number("population_size", self.population_size, 2)
+        crossing = number("crossover_rate", self.crossover_rate, 0, 1)
+        mutating = max(number("mutation_rate", self.mutation_rate, 0, 1), 1 / len(start))
+        elite = min(max(round(number("elitism", self.elitism, 0, 1) * size), 1), size - 1)
+        radius = float(np.linalg.norm(start[:-1])) or 1.0
+
+        def mutated(children: Floats) -> Floats:
+            reach = radius / np.sqrt(len(start)) * 10 ** rng.uniform(-1, 0, (len(children), 1))
+            moves = (
+                reach * rng.normal(size=children.shape) * (rng.random(children.shape) < mutating)
+            )
+            moves[:, -1] *= problem.intercept
+            children = children + moves
+            if problem.objective._probabilities:
+                return np.asarray(children * rng.normal(1, 0.1, (len(children), 1)))
+            # A ranking ignores scale, so the search stays on a sphere.
+            length = np.linalg.norm(children[:, :-1], axis=1, keepdims=True)
+            return np.asarray(children * radius / np.maximum(length, 1e-12))
+
+        population = np.vstack([start, mutated(np.tile(start, (size - 1, 1)))])
+        losses, record = problem.exact(population), Record(self.patience, self.tolerance)
+        for step in steps(range(self.max_iter), self.max_iter, "Generations", problem.verbose):
+            order = losses.argsort(kind="stable")
+            population, losses = population[order], losses[order]
+            if record.add(population[0], losses[0]):
+                return record.best, step
+            # In a sorted population, the lowest of three places wins their tournament.
+            mother, father = population[rng.integers(size, size=(3, 2, size - elite)).min(axis=0)]
+            blend = rng.uniform(-0.25, 1.25, (size - elite, 1))
+            children = mutated(
+                mother + (father - mother) * blend * (rng.random(blend.shape) < crossing)
+            )
+            population[elite:], losses[elite:] = children, problem.exact(children)
+        not_converged("The genetic search", self.max_iter, "the optimizer's `max_iter=`")
+        return population[losses.argmin()], self.max_iter
+
+
+class Record:
+    """The best candidate so far, and whether the search has stalled."""
+
+    def __init__(self, patience: int, tolerance: float) -> None:
+        self._patience = whole_number("patience", patience, 1)
+        self._tolerance = number("tolerance", tolerance, 0)
+        self._lowest = self._mark = np.inf
+        self._waited = 0
+        self.best: Any = None
+
+    def add(self, candidate: Any, loss: float) -> bool:
+        if loss < self._lowest:
+            self.best, self._lowest = copy(candidate), loss
+        self._waited += 1
+        if loss < self._mark - self._tolerance:
+            self._mark, self._waited = loss, 0
+        return self._waited >= self._patience

@@ -1,0 +1,171 @@
+"""Fitting and scoring an estimator that is wrapped in another, or ends a pipeline."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn import config_context
+from sklearn.base import ClassifierMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from eprofits._inputs import Floats, InputError, listing
+from eprofits.metrics._metric import Metric
+from eprofits.metrics._named import FOUR_COSTS
+from eprofits.metrics._scorer import positive_scores
+from eprofits.models._loss import Routed, TakesCosts
+from eprofits.value._economics import Economics
+
+
+def take(values: Any, rows: Any) -> Any:
+    """Some rows of an array, a series or a frame."""
+    if hasattr(values, "iloc"):
+        return values.iloc[rows]
+    return values[rows] if hasattr(values, "shape") else np.asarray(values)[rows]
+
+
+def by_row(value: Any) -> bool:
+    return bool(np.ndim(value) and np.size(value) > 1)
+
+
+def last_step(estimator: Any) -> Any:
+    # A subclass may treat its steps differently, as imbalanced-learn's does.
+    return last_step(estimator[-1]) if type(estimator) is Pipeline else estimator
+
+
+def to_last_step(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Prefix the names, so that a pipeline hands the values to its last step."""
+    if not isinstance(estimator, Pipeline):
+        return given
+    inner = to_last_step(estimator[-1], given)
+    return {f"{estimator.steps[-1][0]}__{name}": value for name, value in inner.items()}
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """Give a seed to each part of an estimator that has none."""
+    unseeded = [
+        key
+        for key, value in estimator.get_params().items()
+        if key.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return estimator.set_params(**dict.fromkeys(unseeded, seed))
+
+
+def cost_model(estimator: Any) -> TakesCosts | None:
+    """The model at the end of an estimator that takes costs, if there is one."""
+    while isinstance(estimator, Pipeline):
+        estimator = estimator[-1]
+    if isinstance(estimator, Wrapper):
+        return cost_model(estimator.estimator)
+    return estimator if isinstance(estimator, TakesCosts) else None
+
+
+def costs_for(estimator: Any, gains: list[Floats], known: dict[str, Any]) -> dict[str, Any]:
+    """What to hand to an estimator's ``fit``, if it takes costs.
+
+    A model on the four costs gets the gains. One with a matrix of its own gets the values that
+    its matrix names.
+    """
+    if (model := cost_model(estimator)) is None:
+        return {}
+    metric = model._metric()
+    if isinstance(metric, Metric) and repr(metric._matrix) == repr(FOUR_COSTS):
+        given = {"fn_cost": gains[0], "fp_cost": -gains[1]}
+    else:
+        given = {name: known[name] for name in known if name in metric.parameter_names}
+    return _to_model(estimator, given)
+
+
+def share_economics(estimator: Any, economics: Economics) -> None:
+    """Have a model whose loss is these economics take them as costs: it may not see the columns."""
+    model = cost_model(estimator)
+    if model is None or not isinstance((owner := model._owner()).loss, Economics):
+        return
+    own, outer = owner.loss.get_params(), economics.get_params()
+    if other := [name for name in own if own[name] not in (None, outer[name])]:
+        raise InputError(
+            f"{type(model).__name__} has an Economics of its own, which differs in "
+            f"{listing(other)}. Leave its `loss=` unset, and it is handed the costs."
+        )
+    owner.loss = Metric(FOUR_COSTS, owner._strategy)
+
+
+def _to_model(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
+    step = estimator
+    while isinstance(step, Pipeline):
+        step = step[-1]
+    inner = _to_model(step.estimator, given) if isinstance(step, Wrapper) else given
+    return to_last_step(estimator, inner)
+
+
+def with_weights(estimator: Any, weights: Floats) -> dict[str, Any]:
+    step = last_step(estimator)
+    if not (isinstance(step, Routed) or has_fit_parameter(step, "sample_weight")):
+        raise InputError(f"{type(step).__name__} takes no `sample_weight=`. Use one that does.")
+    return _to_model(estimator, {"sample_weight": weights})
+
+
+def fitted(estimator: Any, X: Any, y: Any, given: dict[str, Any], rows: Any = None) -> Any:
+    """Fit a copy on some rows, with the values that belong to them."""
+    if rows is not None:
+        for name, each in given.items():
+            if by_row(each) and len(each) != len(y):
+                raise InputError(f"{name} has length {len(each):,}, but y has {len(y):,}.")
+        X, y = take(X, rows), y[rows]
+        given = {name: take(each, rows) if by_row(each) else each for name, each in given.items()}
+    # The names say which step each value is for, so there is nothing to route.
+    with config_context(enable_metadata_routing=False):
+        return clone(estimator).fit(X, y, **given)
+
+
+def raw_scores(model: Any, X: Any) -> Floats:
+    """The scores of class 1, in [0, 1]."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        scores = positive_scores(model, X, 1, probabilities=False)
+    return scores if hasattr(model, "predict_proba") else np.asarray(expit(scores))
+
+
+def copy_inputs(model: Any, wrapper: Any) -> None:
+    for name in ("n_features_in_", "feature_names_in_"):
+        vars(wrapper).pop(name, None)
+        if hasattr(model, name):
+            setattr(wrapper, name, getattr(model, name))
+
+
+class Wrapper(ClassifierMixin):  # type: ignore[misc]
+    """A classifier that changes what its estimator is trained on, and then predicts with it."""
+
+    estimator: Any
+
+    def predict(self, X: Any, **parameters: Any) -> Any:
+        """Return the fitted estimator's predictions."""
+        check_is_fitted(self, "estimator_")
+        return self.estimator_.predict(X, **parameters)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Any:
+        """Return the fitted estimator's scores."""
+        check_is_fitted(self, "estimator_")
+        return self.estimator_.predict_proba(X)
+
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Any:
+        """Return the fitted estimator's margins."""
+        check_is_fitted(self, "estimator_")
+        return self.estimator_.decision_function(X)
+
+    def _keep(self, model: Any) -> Self:
+        self.estimator_, self.classes_ = model, model.classes_
+        copy_inputs(model, self)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags = replace(get_tags(self.estimator).input_tags)
+        return tags

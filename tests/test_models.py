@@ -1,0 +1,226 @@
+"""What holds for every model."""
+
+import pickle
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import sklearn
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from cost_problems import RULES, TRAINED, decide, loss, model, problem
+from eprofits import DataWarning, Economics, InputError, compare
+from eprofits import metrics as m
+from eprofits import models as em
+
+X, Y, COSTS = problem()
+ALL = [*TRAINED, *RULES, "B2Boost", "RobustCS"]
+STRATEGIES = [m.Cost, m.LogCost, m.Savings, m.MaxProfit, m.EmpiricalMaxProfit, m.AUEPC]
+CROSSES = {
+    **dict.fromkeys(("CSLogit", "CSBoost", "B2Boost", "RobustCS"), STRATEGIES[4:]),
+    **dict.fromkeys(("ProfMPM", "ProfMEMPM"), STRATEGIES[:3] + STRATEGIES[4:]),
+}
+
+
+def even(name):
+    strategy = m.MaxProfit() if name.startswith("Prof") and name != "Profit" else m.Cost()
+    return model(name, loss=loss(strategy, fp_cost=1, fn_cost=1))
+
+
+def expected_failures(estimator):
+    if isinstance(estimator, em.CSRateClassifier):
+        reason = "it targets a share of each batch, so a row's class depends on the others"
+        return {"check_methods_subset_invariance": reason}
+    return {}
+
+
+@parametrize_with_checks(
+    [
+        *map(even, ALL),
+        em.BiasRelabelingClassifier(LogisticRegression()),
+        em.BiasResamplingClassifier(LogisticRegression()),
+        em.BiasReweighingClassifier(LogisticRegression()),
+    ],
+    expected_failed_checks=expected_failures,
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES, ids=lambda each: each.__name__)
+@pytest.mark.parametrize("name", ALL)
+def test_each_pair_learns_or_names_the_restriction(name, strategy):
+    metric = loss(strategy())
+    if strategy in CROSSES.get(name, ()):
+        with pytest.raises(ValueError, match=f"{strategy.__name__} has none|only on MaxProfit"):
+            model(name, loss=metric).fit(X, Y, **COSTS)
+        return
+    fitted, (new, y, costs) = model(name, loss=metric).fit(X, Y, **COSTS), problem(seed=1)
+    objective = metric.bind(y, **costs)
+    constant = min(objective.loss(np.full(len(y), each)) for each in np.linspace(0, 1, 11))
+    assert objective.loss(fitted.predict_proba(new)[:, 1]) < constant or (
+        name in RULES and strategy in STRATEGIES[:3]  # their probabilities are not of acting
+    )
+    assert m.expected_savings_score(y, decide(fitted, new, costs), **costs) > 0.35
+
+
+@pytest.mark.parametrize("name", [*TRAINED, *RULES])
+def test_partners_fit_the_same_model(name):
+    pairs = [
+        (m.MaxProfit, m.MinCost),
+        (m.Cost, m.Profit),
+        (m.EmpiricalMaxProfit, m.EmpiricalMinCost),
+    ]
+    for pair in (each for each in pairs if each[0] not in CROSSES.get(name, ())):
+        one, other = (model(name, loss=loss(each())).fit(X, Y, **COSTS) for each in pair)
+        np.testing.assert_array_equal(one.predict_proba(X), other.predict_proba(X))
+        np.testing.assert_array_equal(one.predict(X), other.predict(X))
+
+
+@pytest.mark.parametrize("name", [*TRAINED, *RULES, "RobustCS"])
+def test_the_currency_and_storage_change_nothing(name):
+    targets = []
+    for unit in (1, 1000, 0.001):
+        costs = {cell: unit * values for cell, values in COSTS.items()}
+        fitted = model(name).fit(X, Y, **costs)
+        targets += [decide(each, X, costs) for each in (fitted, pickle.loads(pickle.dumps(fitted)))]
+    assert (np.array(targets) == targets[0]).all()
+
+
+@pytest.mark.parametrize("name", ["ProfLogit", "CSForest", "CSBagging", "ProfTree", "ProfSR"])
+def test_threads_change_nothing_and_progress_shows(name, capsys):
+    one = model(name, random_state=3).fit(X, Y, **COSTS).predict_proba(X)
+    assert capsys.readouterr().err == ""
+    two = model(name, random_state=3, n_jobs=2, verbose=True).fit(X, Y, **COSTS).predict_proba(X)
+    assert " of " in capsys.readouterr().err
+    np.testing.assert_array_equal(one, two)
+
+
+@pytest.mark.parametrize(
+    "name", ["CSLogit", "ProfLogit", "ProfMPM", "ProfMEMPM", "CSBoost", "ProfTree", "ProfSR"]
+)
+def test_predict_earns_the_maximum_profit(name):
+    costs = {"tp_cost": -9, "fp_cost": 1}
+    fitted = model(name, loss=loss(m.MaxProfit())).fit(X, Y, **costs)
+    best = m.max_profit_score(Y, fitted.decision_function(X), **costs)
+    assert -m.expected_cost_loss(Y, fitted.predict(X), **costs) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("name", [*TRAINED, *RULES, "RobustCS"])
+def test_any_class_may_be_the_target(name):
+    words = np.where(Y, "churned", "stayed")
+    named = model(name).fit(X, words, pos_label="churned", **COSTS)
+    plain = model(name).fit(X, Y, **COSTS)
+    np.testing.assert_array_equal(decide(named, X, COSTS) == "churned", decide(plain, X, COSTS))
+    np.testing.assert_allclose(named.predict_proba(X)[:, 0], plain.predict_proba(X)[:, 1])
+
+
+@pytest.mark.parametrize("name", [*TRAINED, *RULES, "RobustCS"])
+def test_bad_input(name):
+    bad = {
+        "length 5": {"fp_cost": np.ones(5), "fn_cost": 1},
+        "NaN": {"fp_cost": np.where(Y, np.nan, 1), "fn_cost": 1},
+        "no action better": {"fp_cost": 2, "tn_cost": 2},
+        "Every cost is zero": {"fp_cost": 0},
+        "Did you mean 'fp_cost'": {"fp_costs": 1},
+    }
+    for message, costs in bad.items():
+        with pytest.raises(InputError, match=message):
+            model(name).fit(X, Y, **costs)
+    with pytest.raises(InputError, match="one class"):
+        model(name).fit(X, 0 * Y, **COSTS)
+    with pytest.raises(InputError, match="indexes"):
+        model(name).fit(pd.DataFrame(X), Y, fn_cost=pd.Series(Y)[::-1], fp_cost=1)
+    with pytest.raises(InputError, match="must be a Metric"):
+        model(name, loss=m.Cost()).fit(X, Y)
+    with pytest.warns(DataWarning, match="No costs were given"):
+        model(name).fit(X, Y)
+
+
+@pytest.mark.parametrize("name", [*TRAINED, *RULES])
+@pytest.mark.parametrize(("cell", "who"), [("fn_cost", "everyone"), ("fp_cost", "nobody")])
+def test_one_action_for_all_is_said(name, cell, who):
+    with pytest.warns(DataWarning, match=f"targets {who}"):
+        fitted = model(name).fit(X, Y, **{cell: 1})
+    assert (fitted.predict(100 * X) == (who == "everyone")).all()
+
+
+@pytest.mark.parametrize(
+    "unfinished",
+    [
+        em.CSLogitClassifier(optimizer=em.LBFGSBOptimizer(max_iter=1)),
+        em.CSLogitClassifier(optimizer=em.Adam(max_iter=2)),
+        em.ProfLogitClassifier(optimizer=em.GeneticAlgorithmOptimizer(max_iter=1)),
+        model("ProfTree", max_iter=1),
+        model("ProfSR", max_iter=1),
+    ],
+)
+def test_an_unfinished_fit_names_the_setting(unfinished):
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        unfinished.fit(X, Y, **COSTS)
+
+
+def test_a_missing_booster(monkeypatch):
+    monkeypatch.setitem(sys.modules, "xgboost", None)
+    with pytest.raises(InputError, match=r"eprofits\[xgboost\]"):
+        em.CSBoostClassifier("xgboost").fit(X, Y, **COSTS)
+    with pytest.raises(InputError, match="LightGBM, XGBoost or CatBoost"):
+        em.CSBoostClassifier(LogisticRegression()).fit(X, Y, **COSTS)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("name", ["CSLogit", "CSThreshold", "RobustCS"])
+def test_costs_follow_their_rows_into_folds(name, routing):
+    pipeline, folds = (
+        make_pipeline(StandardScaler(), model(name)),
+        KFold(3, shuffle=True, random_state=0),
+    )
+    prefixed = {f"{pipeline.steps[-1][0]}__{cell}": values for cell, values in COSTS.items()}
+    expected = np.empty(len(Y))
+    for train, test in folds.split(X):
+        own = {key: values[train] for key, values in prefixed.items()}
+        expected[test] = clone(pipeline).fit(X[train], Y[train], **own).predict(X[test])
+    with sklearn.config_context(enable_metadata_routing=routing):
+        given = COSTS if routing else prefixed
+        if routing:
+            pipeline[-1].set_fit_request(fn_cost="miss")
+            given = {"miss": COSTS["fn_cost"], "fp_cost": COSTS["fp_cost"]}
+        found = cross_val_predict(pipeline, X, Y, cv=folds, params=given)
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("name", [*TRAINED, *RULES, "B2Boost", "RobustCS"])
+def test_any_model_trains_on_economics(name, customers):
+    frame = customers.select(pl.selectors.numeric()).fill_null(0)
+    y, columns = customers["churned"], {"revenue": "monthly_revenue", "tenure": "tenure_months"}
+    economics = Economics(**columns, pos_label="Yes")
+    settings = {"estimator": make_pipeline(StandardScaler(), LogisticRegression())}
+    settings = settings if name in RULES else {}
+    direct = model(name, loss=economics, **settings).fit(frame, y)
+    strategy = getattr(direct, "estimator_", direct) if name == "RobustCS" else direct
+    metric = m.Metric(economics.cost_matrix(), strategy._strategy)
+    values = clone(economics).fit(frame, y).parameters(frame)
+    by_hand = model(name, loss=metric, **settings).fit(frame, y, **values)
+    np.testing.assert_array_equal(direct.predict(frame), decide(by_hand, frame, values))
+    assert not hasattr(economics, "curve_")
+
+
+def test_compare_calibrates_cost_trained_scores_and_refits_for_other_economics(customers, tmp_path):
+    settings = {"folds": 3, "jobs": 1, "calibrate": False, "out": tmp_path, "force": True}
+    models = {"CSLogitClassifier": "CSLogitClassifier", "own": model("CSTree", loss=Economics())}
+    found = compare(customers, models=models, **settings).predictions
+    for name in models:
+        assert found[f"probability_{name}"].sum() == pytest.approx(found["churned"].sum(), rel=0.15)
+    poorer = {"models": "cslogit", "economics": Economics(accept_rate=0.3)}
+    stored = compare(customers, **poorer, **settings).predictions
+    assert stored.equals(compare(customers, **poorer, **settings | {"out": None}).predictions)
+    with pytest.raises(InputError, match="differs in 'accept_rate'"):
+        compare(customers, models=models, economics=poorer["economics"], **settings)
