@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 from eprofits import Economics, InputError, KaplanMeier, compare
 from eprofits.metrics import AUEPC, Metric, e_profits_score, empc_score
 from eprofits.models._calibration import Calibration
-from eprofits.study._features import Features
+from eprofits.models._encoding import Features
 
 QUICK = {"models": "logit", "folds": 3, "jobs": 1}
 

@@ -53,7 +53,7 @@ def test_a_rate_takes_the_best_rows_rounding_up():
     costs = {cell: values[:95] for cell, values in COSTS.items()}
     chosen = np.flatnonzero(rule.predict(X[:95], **costs))
     assert set(chosen) == set(rule.expected_gain(X[:95], **costs).argsort()[-10:])
-    assert rule.predict(X[[0] * 20], fn_cost=1, fp_cost=1).all()  # ties enter together
+    assert rule.predict(X[[0] * 20], fn_cost=1, fp_cost=1).sum() == 2  # ties cannot stretch it
 
 
 @pytest.mark.parametrize("inner", [em.CSLogitClassifier(), LinearSVC()])
@@ -176,3 +176,47 @@ def test_the_cost_sampler_draws_by_stake_and_labels_by_gain():
     np.testing.assert_array_equal(labels, kinds[:, 0] != 2)
     kinds, _ = em.CostSensitiveSampler().fit_resample(rows, y, **costs)
     assert np.bincount(kinds[:, 0], minlength=4) == pytest.approx([2000, 500, 1000, 0], rel=0.1)
+
+
+def test_other_costs_at_predict_leave_the_probabilities_alone():
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(miss=COSTS["fn_cost"])
+    rule = em.ProfitClassifier(em.CSLogitClassifier()).fit(frame, Y, fn_cost="miss", fp_cost=1)
+    p = rule.predict_proba(frame)[:, 1]
+    gain = rule.expected_gain(frame, fp_cost=5, fn_cost=2 * frame["miss"])
+    np.testing.assert_allclose(gain, 2 * frame["miss"] * p - 5 * (1 - p))
+
+
+def test_the_default_reads_levels_however_they_are_spelt(customers):
+    frame = pd.DataFrame(customers.drop("customer_id", "cancel_reason").to_dict(as_series=False))
+    y, frame = frame.pop("churned"), frame.convert_dtypes()
+    frame.loc[0, "plan"] = None
+    economics = Economics(revenue="monthly_revenue", tenure="tenure_months")
+    with pytest.raises(InputError, match="pos_label"):
+        em.ProfitClassifier(loss=economics).fit(frame, y)
+    rule = em.ProfitClassifier(loss=economics, cv=2).fit(frame, y == "Yes")
+    shouted = frame.assign(contract=frame["contract"].str.upper() + " ")
+    np.testing.assert_array_equal(rule.predict_proba(shouted), rule.predict_proba(frame))
+    with pytest.warns(DataWarning, match="'contract' has levels .* in 2 rows: 'Weekly'"):
+        rule.predict(frame[:2].assign(contract="Weekly", plan=np.nan))
+
+
+def test_a_trained_model_is_scored_and_wrapped_by_its_own_economics(customers):
+    frame, y = customers.select(pl.selectors.numeric()).fill_null(0), customers["churned"] == "Yes"
+    economics = Economics(revenue="monthly_revenue", tenure="tenure_months", accept_rate=0.3)
+    forest = model("CSForest", loss=economics).fit(frame, y)
+    earned = economics.fit(frame, y).breakdown(frame, y, 1.0 * forest.predict(frame), threshold=0.5)
+    assert economics.scorer()(forest, frame, y) == pytest.approx(earned["profit"].mean())
+    assert "tenure_months" in "".join(map(str, forest.estimators_))
+    inner, outer = (
+        em.ProfitClassifier(model("CSLogit", loss=economics), loss).fit(frame, y)
+        for loss in (None, economics)
+    )
+    np.testing.assert_array_equal(inner.expected_gain(frame), outer.expected_gain(frame))
+
+
+@pytest.mark.parametrize("method", ["Reweighing", "Resampling", "Relabeling"])
+def test_bias_models_take_any_class_as_the_target(method):
+    kind, given = getattr(em, f"Bias{method}Classifier"), COSTS | {"sensitive_feature": GROUP}
+    named = kind(model("CSLogit")).fit(X, np.where(Y, "a", "b"), pos_label="a", **given)
+    plain = kind(model("CSLogit")).fit(X, Y, **given)
+    np.testing.assert_array_equal(named.predict(X) == "a", plain.predict(X))

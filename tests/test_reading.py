@@ -12,8 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from eprofits._inputs import InputError
-from eprofits.tables._cells import fold
+from eprofits._inputs import InputError, fold
 from eprofits.tables._reading import read_table
 
 HEADER = "id,plan,tenure,charge,churn\n"

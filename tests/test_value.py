@@ -112,7 +112,7 @@ def test_the_step_is_the_tenure_resolution(unit, tenures, step):
     economics = Economics(revenue="r", tenure="t", tenure_unit=unit).fit(X, y)
     assert economics.retention_step_ == pytest.approx(step)
     if step > 1:
-        assert (economics.retention(X) == 1).sum() == 2 * (tenures == tenures.max()).sum()
+        assert (economics.predict_retention(X) == 1).sum() == 2 * (tenures == tenures.max()).sum()
 
 
 @pytest.mark.parametrize("header", ["ANNUALREVENUE", "yearlyfee", "arr_amount", "Fee per year"])

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -41,6 +42,13 @@ def listing(values: Iterable[object], most: int = 12) -> str:
 def counted(count: int | np.integer[Any], noun: str) -> str:
     """Write a count with its noun: '1 row', '1,200 rows'."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def fold(value: object) -> str:
+    """Spell a name or a level without its case, spacing and Unicode form; 1.0 is 1."""
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    whole, _, zeros = text.partition(".")
+    return whole if zeros and not zeros.strip("0") and whole.lstrip("-").isdigit() else text
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
@@ -264,6 +272,23 @@ def column(frame: Any, name: str) -> Any:
     if name not in table.columns:
         raise unknown("column", name, table.columns)
     return table.get_column(name).to_native()
+
+
+def distinct(frame: Any, name: str) -> tuple[list[Any], Rows]:
+    """Return a column's distinct values, and each row's place among them, or -1 if missing."""
+    import narwhals as nw
+
+    values = column(frame, name)
+    if hasattr(values, "factorize"):  # pandas, whose columns may mix types
+        places, found = values.factorize()
+        return list(found), np.asarray(places)
+    cells = nw.from_native(values, series_only=True).to_frame().to_polars().to_series()
+    cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+    found = cells.drop_nulls().unique(maintain_order=True)
+    if found.is_empty():
+        return [], np.full(len(cells), -1)
+    places = cells.replace_strict(found, range(len(found)), default=-1)
+    return found.to_list(), places.to_numpy()
 
 
 def frame_like(columns: Mapping[str, Any], *sources: Any, same_index: bool = False) -> Any:

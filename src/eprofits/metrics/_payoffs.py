@@ -54,11 +54,15 @@ def lifetime_value(revenue: Any, retention: Any, margin: Any, cap: Any) -> Any:
     return revenue * margin / (1 - np.minimum(retention, cap))
 
 
-def contact_terms(
-    clv: Any, offer_rate: Any, min_contact_cost: Any, contact_rate: Any, accept_rate: Any
+def contact_terms(clv: Any, offer_rate: Any, **rates: Any) -> tuple[Any, Any, Any, Any]:
+    """Equation 4: the offer is a share of lifetime value."""
+    return offer_terms(clv, offer_rate * clv, **rates)
+
+
+def offer_terms(
+    clv: Any, offer: Any, min_contact_cost: Any, contact_rate: Any, accept_rate: Any
 ) -> tuple[Any, Any, Any, Any]:
-    """Equations 4, 5 and 2: the offer, the contact cost, and a churner's and a stayer's profit."""
-    offer = offer_rate * clv
+    """Equations 5 and 2: the offer, the contact cost, and a churner's and a stayer's profit."""
     contact = np.maximum(min_contact_cost, contact_rate * offer)
     return offer, contact, accept_rate * (clv - offer) - contact, -(offer + contact)
 
@@ -99,9 +103,9 @@ class Payoffs(NamedTuple):
     def expected_gain(self, probability: Floats) -> Floats:
         return probability * self.churner + (1 - probability) * self.stayer
 
-    def spend(self, y: Bools) -> Floats:
+    def spend(self, churn: Bools | Floats) -> Floats:
         """Contact and offer. Every stayer takes the offer; a churner only on accepting it."""
-        return self.contact + self.offer * np.where(y, self.rates["accept_rate"], 1.0)
+        return self.contact + self.offer * (1 - churn * (1 - self.rates["accept_rate"]))
 
     def break_even(self) -> Floats:
         """The churn probability above which contact pays: inf where it never does."""

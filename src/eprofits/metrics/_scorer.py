@@ -22,3 +22,13 @@ def positive_scores(estimator: Any, X: Any, pos_label: object, *, probabilities:
             "probabilities. Wrap the classifier in CalibratedClassifierCV."
         )
     return np.asarray(estimator.decision_function(X), dtype=np.float64) * (1 if index else -1)
+
+
+def scores_acting(estimator: Any) -> bool:
+    """Whether its scores have the costs in them already, and pass 0.5 where targeting pays."""
+    if hasattr(estimator, "steps"):
+        return scores_acting(estimator.steps[-1][1])
+    if hasattr(estimator, "_scores_acting"):
+        return True
+    inner = getattr(estimator, "best_estimator_", getattr(estimator, "estimator_", None))
+    return inner is not None and scores_acting(inner)

@@ -55,6 +55,8 @@ class Model(Binary, TakesCosts):
     """A subclass learns in ``_fit`` and scores in ``_margin``."""
 
     _allows_nan: ClassVar[bool] = False
+    _scores_acting = True
+    _known_as: list[str] | None = None  # the features, to an ensemble that this is a member of
 
     def fit(self, X: Any, y: ArrayLike, **parameters: Any) -> Self:
         """Train on the loss.
@@ -131,10 +133,14 @@ class Model(Binary, TakesCosts):
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(draw_seed(getattr(self, "random_state", 0)))
 
+    def _own_names(self) -> list[str]:
+        usual = self._known_as or [f"x{index}" for index in range(self.n_features_in_)]
+        return list(getattr(self, "feature_names_in_", usual))
+
     def _names(self, given: Iterable[str] | None) -> list[str]:
         check_is_fitted(self, "threshold_")
-        usual = [f"x{index}" for index in range(self.n_features_in_)]
-        names = list(getattr(self, "feature_names_in_", usual) if given is None else given)
+        usual = self._own_names()
+        names = usual if given is None else list(given)
         if len(names) != len(usual):
             raise InputError(f"`feature_names=` must have {counted(len(usual), 'name')}.")
         return [_console.plain(str(name)).plain for name in names]

@@ -52,11 +52,14 @@ class _Fair(Routed):
         costs = inner._parameter_names() if isinstance(inner, Routed) else ()
         return frozenset(["sensitive_feature", *costs])
 
-    def _groups(self, X: Any, y: Any, sensitive: Any) -> tuple[Any, Bools, Bools | None]:
+    def _groups(
+        self, X: Any, y: Any, sensitive: Any, pos_label: object = None
+    ) -> tuple[Any, Bools, Bools | None]:
         """The classes, the labels, and the groups: None if there are not two."""
         if not callable(self.strategy):
             one_of("strategy", self.strategy, _PARITY)
-        classes, positive = two_classes(y)
+        classes, positive = two_classes(y, pos_label)
+        classes = classes[::-1] if pos_label == classes.tolist()[0] else classes
         if sensitive is None:
             warnings.warn(
                 "No `sensitive_feature=` was given, so nothing is adjusted.",
@@ -99,6 +102,7 @@ class _Fair(Routed):
         # A model's scores on its own training rows would only repeat their labels.
         seed, scores = draw_seed(self.random_state), np.empty(len(y))
         estimator = seeded(clone(self.estimator), seed)
+        given = {name: each for name, each in given.items() if name != "pos_label"}
         for train, test in StratifiedKFold(3, shuffle=True, random_state=seed).split(y, y):
             scores[test] = raw_scores(
                 fitted(estimator, X, y.astype(int), given, train), take(X, test)
@@ -130,7 +134,8 @@ class _FairClassifier(Wrapper, _Fair):
 
         ``sensitive_feature`` has two groups. It is an array, or the name of a column of X.
         """
-        classes, positive, group = self._groups(X, y, sensitive_feature)
+        target = parameters.get("pos_label")
+        classes, positive, group = self._groups(X, y, sensitive_feature, target)
         same_rows({"X": X, **parameters})
         X, rows = indexable(X, positive)[0], None
         if group is not None:

@@ -39,6 +39,8 @@ class _Ensemble(Model):
                 "voting needs some left over."
             )
 
+        names = np.array(self._own_names(), dtype=object)
+
         def grow(seed: int) -> tuple[Model, Rows | None, float]:
             rng, member = np.random.default_rng(seed), clone(template)
             rows = np.sort(rng.choice(len(X), size, replace=self.bootstrap))
@@ -52,6 +54,7 @@ class _Ensemble(Model):
                 member.set_params(random_state=seed)
             member.classes_, member._positive = self.classes_, self._positive
             member._train(_columns(X[rows], features), objective.take(rows))
+            member._known_as = names[slice(None) if features is None else features].tolist()
             left_out = np.setdiff1d(np.arange(len(X)), rows) if weighted else ()
             if not len(left_out):
                 return member, features, np.nan

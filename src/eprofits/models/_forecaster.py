@@ -9,15 +9,18 @@ from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.isotonic import IsotonicRegression
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from eprofits._inputs import Bools, DataWarning, Floats, InputError, listing, one_of
 from eprofits.metrics._metric import Metric
+from eprofits.metrics._named import FOUR_COSTS
 from eprofits.metrics._objective import Objective
 from eprofits.models._base import Model, draw_seed, steps
 from eprofits.models._calibration import Calibration
+from eprofits.models._encoding import Features
 from eprofits.models._loss import Binary, TakesCosts, class_gains, one_action
 from eprofits.models._wrapping import (
     by_row,
@@ -57,23 +60,26 @@ class Forecaster(Binary, TakesCosts):
         X, positive = indexable(X, objective._y)
         self._remember(known)
         gains = class_gains(self._metric(), len(positive), known)
+        self._features: Features | None = None
         estimator = seeded(clone(self._estimator(X)), draw_seed(self.random_state))
-        if isinstance(self.loss, Economics):
-            share_economics(estimator, self.loss)
+        X = X if self._features is None else self._features.matrix(X)
+        if isinstance(loss := self._owner().loss, Economics):
+            share_economics(estimator, loss)
         given = costs_for(estimator, gains, known)
         if objective._weights is not None:
             given |= with_weights(estimator, objective._weights)
         self._calibration: Any = None
         self._tilted = isinstance(cost_model(estimator), Model)
-        if self.calibrator is not None:
-            one_of("calibrator", self.calibrator, ("sigmoid", "isotonic"))
+        self._method = _method(self.calibrator, estimator)
+        if self._method is not None:
+            one_of("calibrator", self._method, ("sigmoid", "isotonic"))
         elif objective._probabilities and (self._tilted or not hasattr(estimator, "predict_proba")):
             raise InputError(
                 f"{type(last_step(estimator)).__name__}'s scores are not the class's "
                 "probabilities. Set `calibrator=` to 'sigmoid'."
             )
         rows: Any = slice(None)
-        if self.calibrator is None and objective._probabilities:  # no label is needed to decide
+        if self._method is None and objective._probabilities:  # no label is needed to decide
             self.estimators_ = [fitted(estimator, X, positive.astype(int), given)]
             scores = raw_scores(self.estimators_[0], X)
         else:
@@ -81,6 +87,8 @@ class Forecaster(Binary, TakesCosts):
             objective, gains = objective.take(rows), [each[rows] for each in gains]
             self._calibrate(scores, objective, gains)
         copy_inputs(self.estimators_[0], self)
+        if self._features is not None:
+            self.feature_names_in_ = np.array(self._features.names, dtype=object)
         probability = self._calibrated(scores, gains)
         one_action(self._learn(objective, probability, gains), type(self).__name__)
         return self
@@ -91,7 +99,7 @@ class Forecaster(Binary, TakesCosts):
 
     def expected_gain(self, X: Any, **parameters: Any) -> Floats:
         """Return what targeting each row is expected to gain, over leaving it."""
-        if self.calibrator is None and (
+        if self._method is None and (
             self._tilted or not hasattr(self.estimators_[0], "predict_proba")
         ):
             raise InputError("Expected gains need probabilities. Set `calibrator=` to 'sigmoid'.")
@@ -100,6 +108,11 @@ class Forecaster(Binary, TakesCosts):
     def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
         """Learn the rule, and return its decisions on the training rows."""
         raise NotImplementedError
+
+    def _owner(self) -> TakesCosts:
+        inner = cost_model(self.estimator) if self.loss is None else None
+        owner = self if inner is None else inner._owner()
+        return self if owner.loss is None and owner._matrix_by_default is FOUR_COSTS else owner
 
     def _estimator(self, X: Any) -> Any:
         return self.estimator
@@ -139,9 +152,9 @@ class Forecaster(Binary, TakesCosts):
 
     def _calibrate(self, scores: Floats, objective: Objective, gains: list[Floats]) -> None:
         y, weights = objective._y, objective._weights
-        if self.calibrator == "sigmoid":
+        if self._method == "sigmoid":
             self._calibration = Calibration.fit(scores, y, weights, gains if self._tilted else None)
-        elif self.calibrator == "isotonic":
+        elif self._method == "isotonic":
             curve = IsotonicRegression().fit(scores, y, weights)
             self._calibration = curve.X_thresholds_, curve.y_thresholds_
 
@@ -154,23 +167,38 @@ class Forecaster(Binary, TakesCosts):
         self, X: Any, given: dict[str, Any], gains: bool = True
     ) -> tuple[Floats, list[Floats]]:
         check_is_fitted(self, "estimators_")
-        scores = [raw_scores(model, X) for model in self.estimators_]
-        found = []
-        if gains or getattr(self._calibration, "needs_gains", False):
-            metric = self._metric()
-            known = self._read_parameters(X, self._columns_named | given)
-            aliases = metric._matrix._aliases if isinstance(metric, Metric) else {}
-            stated = {aliases.get(name, name) for name in known}
-            usual = {k: v for k, v in self._usual.items() if aliases.get(k, k) not in stated}
-            if averaged := sorted(self._varied & usual.keys()):
-                warnings.warn(
-                    f"{listing(averaged)} varied by row in fit() but is not given now, so every "
-                    "row gets its mean. Pass it here too, or name a column of X for it in fit().",
-                    DataWarning,
-                    stacklevel=3,
-                )
-            found = class_gains(metric, len(scores[0]), usual | known)
-        return np.mean([self._calibrated(each, found) for each in scores], axis=0), found
+        inputs = X
+        if self._features is not None:
+            inputs = self._features.matrix(X)
+            for text in self._features.novelties(X, inputs):
+                warnings.warn(text, DataWarning, stacklevel=3)
+        scores = [raw_scores(model, inputs) for model in self.estimators_]
+        stakes = []
+        if getattr(self._calibration, "needs_gains", False):
+            # The scores hold the costs that were trained on, whatever costs decide now.
+            varied = {self._symbol(name) for name in self._varied - self._columns_named.keys()}
+            own = {k: v for k, v in given.items() if by_row(v) or isinstance(v, str)}
+            own = {k: v for k, v in own.items() if self._symbol(k) in varied}
+            stakes = self._gains(X, len(scores[0]), own)
+        probability = np.mean([self._calibrated(each, stakes) for each in scores], axis=0)
+        return probability, self._gains(X, len(probability), given) if gains else []
+
+    def _symbol(self, name: str) -> str:
+        metric = self._metric()
+        return metric._matrix._aliases.get(name, name) if isinstance(metric, Metric) else name
+
+    def _gains(self, X: Any, rows: int, given: dict[str, Any]) -> list[Floats]:
+        known = self._read_parameters(X, self._columns_named | given)
+        stated = set(map(self._symbol, known))
+        usual = {k: v for k, v in self._usual.items() if self._symbol(k) not in stated}
+        if averaged := sorted(self._varied & usual.keys()):
+            warnings.warn(
+                f"{listing(averaged)} varied by row in fit() but is not given now, so every "
+                "row gets its mean. Pass it here too, or name a column of X for it in fit().",
+                DataWarning,
+                stacklevel=4,
+            )
+        return class_gains(self._metric(), rows, usual | known)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -179,6 +207,13 @@ class Forecaster(Binary, TakesCosts):
         else:
             tags.input_tags = replace(get_tags(self.estimator).input_tags)
         return tags
+
+
+def _method(calibrator: str | None, estimator: Any) -> str | None:
+    if calibrator != "auto":
+        return calibrator
+    last = last_step(estimator)
+    return None if type(last) is LogisticRegression and last.class_weight is None else "sigmoid"
 
 
 def expected(probability: Floats, gains: list[Floats]) -> Floats:

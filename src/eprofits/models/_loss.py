@@ -9,7 +9,16 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
-from eprofits._inputs import Bools, DataWarning, Floats, InputError, listing, same_rows, unknown
+from eprofits._inputs import (
+    Bools,
+    DataWarning,
+    Floats,
+    InputError,
+    as_labels,
+    listing,
+    same_rows,
+    unknown,
+)
 from eprofits.costs._matrix import CostMatrix
 from eprofits.metrics._expected import Cost
 from eprofits.metrics._metric import BaseMetric, Metric, Scorer, read_columns
@@ -115,6 +124,7 @@ class TakesCosts(Routed):
         stated = (self._stored() | given).get("pos_label", getattr(self, "pos_label", None))
         if stated is None and isinstance(loss, Economics):
             stated = loss._positive(y)
+            as_labels(y, stated, name="y")  # which class sorts later says nothing about churn
         self.classes_, positive = two_classes(y, stated)
         self._positive = int(stated is None or stated == self.classes_.tolist()[1])
         return positive

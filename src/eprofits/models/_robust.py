@@ -12,6 +12,8 @@ from eprofits._inputs import Bools, Floats, InputError, as_numbers, number, unkn
 from eprofits.costs._expression import names
 from eprofits.metrics._metric import Metric
 from eprofits.models._base import standardised
+from eprofits.models._encoding import Features
+from eprofits.models._forecaster import Forecaster
 from eprofits.models._loss import Routed, TakesCosts
 from eprofits.models._wrapping import Wrapper
 
@@ -31,6 +33,13 @@ def _huber(X: Any, values: Floats) -> Floats:
         if np.abs(step).mean() < 1e-3:
             break
     return fit
+
+
+def _numbers(X: Any) -> Any:
+    if hasattr(X, "columns"):
+        found = Features.of(X)
+        X = Features([name for name in found.names if name not in found.levels], {}).matrix(X)
+    return check_array(X, ensure_all_finite="allow-nan")
 
 
 def _spread(residuals: Floats) -> float:
@@ -87,10 +96,13 @@ class RobustCSClassifier(Wrapper, Routed):
             values = as_numbers(name, known[name], len(rows)).copy()
             outlying = np.zeros(len(rows), np.bool_)
             if np.ptp(values[rows]):
-                features = check_array(X, ensure_all_finite="allow-nan")[rows]
+                features = _numbers(X)[rows]
                 values[rows], outlying[rows] = self._repaired(features, values[rows])
             self.costs_[name], self.outliers_[name] = values, outlying
-        return self._keep(clone(self.estimator).fit(X, y, **parameters | self.costs_))
+        model = clone(self.estimator).fit(X, y, **parameters | self.costs_)
+        if isinstance(model, Forecaster):  # it goes on reading the columns that were named
+            model._columns_named = model._named_columns(X, parameters)
+        return self._keep(model)
 
     def _owner(self) -> Any:
         if not isinstance(self.estimator, TakesCosts):

@@ -5,9 +5,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from eprofits._inputs import Bools, Floats, number
@@ -15,7 +13,7 @@ from eprofits.costs._costs import break_even
 from eprofits.metrics._objective import Objective
 from eprofits.models._base import cut_between
 from eprofits.models._boosting import STEADY_LIGHTGBM
-from eprofits.models._encoding import one_hot
+from eprofits.models._encoding import Features
 from eprofits.models._forecaster import Forecaster, expected
 from eprofits.models._loss import class_gains
 from eprofits.value._economics import Economics
@@ -135,19 +133,16 @@ class ProfitClassifier(CSThresholdClassifier):
         from lightgbm import LGBMClassifier
 
         booster = LGBMClassifier(**STEADY_LIGHTGBM | _SLOW_AND_SMALL)
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
-        if not isinstance(frame, nw.DataFrame):
+        if not isinstance(nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
             return booster
-        numeric = [kind.is_numeric() or kind == nw.Boolean for kind in frame.schema.dtypes()]
-        text = [at for at, is_number in enumerate(numeric) if not is_number]
-        encoder = ColumnTransformer([("text", one_hot(), text)], remainder="passthrough")
-        plain = FunctionTransformer(np.float32)  # LightGBM refuses some column names
-        return make_pipeline(encoder.set_output(transform="default"), plain, booster)
+        self._features = Features.of(X)
+        return make_pipeline(self._features.encoder(fill=False), booster)
 
     def _named_columns(self, X: Any, given: dict[str, Any]) -> dict[str, str]:
-        wanted = self._parameter_names() if self.loss is None else self._metric()._required
+        loss = self._owner().loss
+        wanted = self._parameter_names() if loss is None else self._metric()._required
         stated = given.keys() | self._stored().keys()
-        found = () if isinstance(self.loss, Economics) else getattr(X, "columns", ())
+        found = () if isinstance(loss, Economics) else getattr(X, "columns", ())
         own = {name: name for name in found if name in wanted and name not in stated}
         return own | super()._named_columns(X, given)
 
@@ -156,14 +151,15 @@ class CSRateClassifier(Forecaster):
     """Any classifier, made to target the best share of each batch that it is given.
 
     Rows are ranked by expected gain, or under a ranking strategy by score. The share is rounded
-    up, and rows tied with the last one are included.
+    up. Rows tied with the last one are included, unless ``rate`` is given: then earlier rows win.
 
     Parameters
     ----------
     rate
         The share to target, such as a budget allows. By default it is the best on training rows.
 
-    The other parameters are those of :class:`CSThresholdClassifier`.
+    The other parameters are those of :class:`CSThresholdClassifier`. The default ``calibrator``
+    trusts an unweighted logistic regression, and is otherwise ``"sigmoid"``.
 
     Attributes
     ----------
@@ -177,7 +173,7 @@ class CSRateClassifier(Forecaster):
         loss: Any = None,
         *,
         rate: float | None = None,
-        calibrator: str | None = None,
+        calibrator: str | None = "auto",
         cv: Any = 3,
         pos_label: object = None,
         n_jobs: int | None = None,
@@ -203,7 +199,10 @@ class CSRateClassifier(Forecaster):
 
     def _top(self, scores: Floats) -> Bools:
         size = math.ceil(round(self.rate_ * len(scores), 6))
-        return np.asarray(scores >= (np.partition(scores, -size)[-size] if size else np.inf))
+        edge = np.partition(scores, -size)[-size] if size else np.inf
+        above, tied = scores > edge, scores == edge
+        room = len(scores) if self.rate is None else size - above.sum()
+        return np.asarray(above | (tied & (tied.cumsum() <= room)))
 
     def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
         self._by_gain = objective._probabilities

@@ -9,18 +9,17 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import InputError, as_probabilities, counted, listing
+from eprofits._inputs import InputError, as_probabilities, counted, fold, listing
 from eprofits.metrics._payoffs import Threshold
+from eprofits.models._encoding import Features
 from eprofits.models._wrapping import share_economics
 from eprofits.study._families import Family
-from eprofits.study._features import Features
 from eprofits.study._fitting import Data
 from eprofits.study._objectives import Criterion, Fold
 from eprofits.study._results import Entry, Trial
 from eprofits.study._rule import best_rule
 from eprofits.study._splits import Split
 from eprofits.study._tuning import Engine, Search, spelt
-from eprofits.tables._cells import fold
 from eprofits.tables._customers import Customers, complete_rows, labels, require_numbers
 from eprofits.tables._reading import Table
 from eprofits.tables._roles import resolve

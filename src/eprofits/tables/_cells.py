@@ -1,13 +1,12 @@
 """Turn columns of text cells into numbers or tidy levels."""
 
-import unicodedata
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 
 import polars as pl
 
-from eprofits._inputs import InputError, counted, listing
+from eprofits._inputs import InputError, counted, fold, listing
 
 # Only a program writes these, so they are missing in any column.
 _VOID = r"(?i)^(nan|nat|null|<na>|\\N|#(n/a|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!))$"
@@ -32,11 +31,6 @@ class Places:
 
     def first(self, rows: pl.Series) -> str:
         return f"{self.noun} {self.numbers.filter(rows)[0]}"
-
-
-def fold(text: str) -> str:
-    """Reduce text to what is left when case, spacing and Unicode form are ignored."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def trimmed(cells: pl.Expr) -> pl.Expr:

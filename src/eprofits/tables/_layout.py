@@ -9,8 +9,8 @@ from statistics import median_high
 
 import polars as pl
 
-from eprofits._inputs import InputError, counted, listing
-from eprofits.tables._cells import MISSING, Places, fold, readings, trimmed
+from eprofits._inputs import InputError, counted, fold, listing
+from eprofits.tables._cells import MISSING, Places, readings, trimmed
 
 # Commas also occur inside numbers and prose, so each counts for less.
 _SEPARATORS = {",": 0.5, ";": 1.0, "\t": 1.0, "|": 1.0}

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from eprofits._inputs import InputError, listing, unknown
-from eprofits.tables._cells import fold
+from eprofits._inputs import InputError, fold, listing, unknown
 from eprofits.value._units import words
 
 _WHO = "(?:(?:customer|cust|client|account|subscriber|subscription|member|user|contract) ?)"
@@ -55,7 +54,7 @@ def resolve(name: str, columns: Iterable[str]) -> str:
     columns = list(columns)
     if name in columns:
         return name
-    same = [each for each in columns if fold(each) == fold(str(name))]
+    same = [each for each in columns if fold(each) == fold(name)]
     if len(same) != 1:
         raise unknown("column", name, columns)
     return same[0]
@@ -97,21 +96,16 @@ def looks_like_id(header: str) -> bool:
     return bool(saved_index or candidates("id", [header]))
 
 
-def _spelling(value: object) -> str:
-    """Spell a label so that 1, 1.0 and '1' are the same, as are 'Yes' and 'yes '."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(str(value)))
-
-
 def churn_values(label: pl.Series, churned: object) -> list[object]:
     """Return the values of the label column that mean that the customer left."""
     values = label.drop_nulls().unique().sort().to_list()
-    spelt = {value: _spelling(value) for value in values}
+    spelt = {value: fold(value) for value in values}
     if churned is not None:
         named = churned if isinstance(churned, list | tuple | set) else [churned]
         for each in named:
-            if _spelling(each) not in spelt.values():
+            if fold(each) not in spelt.values():
                 raise unknown(f"`churned=` value of {label.name!r}:", each, values)
-        return [value for value in values if spelt[value] in map(_spelling, named)]
+        return [value for value in values if spelt[value] in map(fold, named)]
     header = words(label.name)
     about_churn = re.fullmatch(_HEADERS["label"][0], header)
     yes_is_churn = about_churn or not re.search(rf"\b(?:{_UNCLEAR})\b", header)

@@ -3,7 +3,6 @@
 import copy
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +27,7 @@ from eprofits._inputs import (
     one_of,
     same_rows,
     unknown,
+    whole_number,
 )
 from eprofits.costs._matrix import CostMatrix
 from eprofits.metrics._expected import Savings
@@ -44,9 +44,11 @@ from eprofits.metrics._payoffs import (
     lifetime_value,
     monthly_retention,
 )
-from eprofits.metrics._scorer import positive_scores
 from eprofits.metrics._strategy import Strategy
-from eprofits.value._retention import KaplanMeier
+from eprofits.value._covariates import ByLevel, Cox
+from eprofits.value._curves import curve_for
+from eprofits.value._retention import BetaGeometric, Curve, KaplanMeier
+from eprofits.value._scorers import ProfitScorer, StrategyScorer
 from eprofits.value._units import UNITS, Grid, unit_in_header
 
 
@@ -74,13 +76,21 @@ class Economics(BaseEstimator):  # type: ignore[misc]
     retention_rate
         ``"trr"`` for the retention at each customer's own tenure, or ``"arr"`` for its mean over
         the training rows.
+    retention
+        The curve: ``"kaplan-meier"``, ``"weibull"`` or ``"beta-geometric"``, or such an object; one
+        for each level of a column, as ``"by:Contract"`` or ``"weibull:Contract"``; or a lifelines
+        ``CoxPHFitter`` that was fitted on these columns.
+    lifetime_months
+        Sum each customer's remaining curve over this many months, in place of the perpetuity.
+    discount_rate
+        The yearly rate at which later months count for less, such as 0.1.
     pos_label
         The label of a churner, where labels are not 0/1 or booleans.
 
     Attributes
     ----------
     curve_
-        The fitted :class:`KaplanMeier` curve in months, or None without a tenure column.
+        The fitted curve, in months, or None without a tenure column.
     retention_step_
         The step in use.
     average_retention_
@@ -103,6 +113,9 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         retention_cap: float = 0.995,
         retention_step: float | None = None,
         retention_rate: str = "trr",
+        retention: Any = "kaplan-meier",
+        lifetime_months: int | None = None,
+        discount_rate: float = 0.0,
         pos_label: object = None,
     ) -> None:
         self.revenue = revenue
@@ -118,6 +131,9 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         self.retention_cap = retention_cap
         self.retention_step = retention_step
         self.retention_rate = retention_rate
+        self.retention = retention
+        self.lifetime_months = lifetime_months
+        self.discount_rate = discount_rate
         self.pos_label = pos_label
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
@@ -125,19 +141,18 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         self._check_settings()
         self._check_columns()
         # In a search, a misspelt column would only show later, as NaN scores.
-        for name in (self.revenue, self.clv, *(getattr(self, rate) for rate in BOUNDS)):
-            if isinstance(name, str):
-                column(X, name)
+        for name in self._columns():
+            column(X, name)
         return self._fit_curve(X, y)
 
-    def retention(self, X: Any) -> Floats:
+    def predict_retention(self, X: Any) -> Floats:
         """Return each customer's probability of staying for ``retention_step_`` more months."""
         if getattr(self, "curve_", None) is None or self.curve_ is None:
             raise NotFittedError(
                 "Economics has no retention curve. Name a `tenure=` column and call "
                 "fit(X_train, y_train) first."
             )
-        own = self.curve_.retention(self._tenure(X), self.retention_step_)
+        own = self.curve_.retention(self._tenure(X), self.retention_step_, X)
         return np.full_like(own, self.average_retention_) if self.retention_rate == "arr" else own
 
     def lifetime_value(self, X: Any) -> Floats:
@@ -208,27 +223,53 @@ class Economics(BaseEstimator):  # type: ignore[misc]
                 )
             metric = Metric(self.cost_matrix(), strategy)
             metric._check_names(options, strategy.options)
-            return _StrategyScorer(copy.deepcopy(self), Scorer(metric, options))
+            return StrategyScorer(copy.deepcopy(self), Scorer(metric, options))
         if options:
             raise unknown("argument", min(options), ("threshold", "top", "top_by", "per_customer"))
         number("top", top, 0, 1)
         one_of("top_by", top_by, SEGMENTS)
-        return _Scorer(copy.deepcopy(self), check_threshold(threshold), top, top_by, per_customer)
+        return ProfitScorer(
+            copy.deepcopy(self), check_threshold(threshold), top, top_by, per_customer
+        )
 
-    def _fit_curve(self, X: Any, y: ArrayLike) -> Self:
+    def _fit_curve(self, X: Any, y: ArrayLike, counts: Floats | None = None) -> Self:
+        """``counts`` are the customers that each row stands for."""
         same_rows({"X": X, "y": y})
+        self.curve_: Curve | None = None
         if self.tenure is None:
-            self.curve_ = None
             return self
         months = self._months(X)
         churned = as_labels(y, self._positive(y), len(months), "y")
         both_classes(churned, "y")
-        self._grid = Grid.of(*np.unique(months, return_counts=True))
-        months = self._tenure(X)
-        self.curve_ = KaplanMeier().fit(months, churned)
-        self.retention_step_ = float(self.retention_step or (self._grid.step if self._grid else 1))
-        self.average_retention_ = float(self.curve_.retention(months, self.retention_step_).mean())
+        distinct, places = np.unique(months, return_inverse=True)
+        self._grid = Grid.of(distinct, np.bincount(places, counts))
+        months, spacing = self._tenure(X), self._grid.step if self._grid else 1.0
+        self.retention_step_ = float(self.retention_step or spacing)
+        self._observed = KaplanMeier().fit(months, churned, sample_weight=counts)
+        self.curve_ = self._unfitted(self.retention).fit(months, churned, X, sample_weight=counts)
+        kept = self.curve_.retention(months, self.retention_step_, X)
+        self.average_retention_ = float(np.average(kept, weights=counts))
         return self
+
+    def _unfitted(self, retention: Any) -> Curve:
+        """A curve whose lengths of time are in months."""
+        curve = curve_for(retention)
+        inner = curve.curve if isinstance(curve, ByLevel) else curve
+        if isinstance(inner, BetaGeometric):
+            spacing = self._grid.step if self._grid else 1.0
+            inner.period = self._in_months(inner.period) if inner.period else spacing
+        if isinstance(inner, Cox):
+            inner.tenures = self._snapped(self._in_months(np.array(inner.tenures)))
+        return curve
+
+    def _under(self, retention: str) -> Self:
+        """Copy with another curve of tenure alone, learnt from the same customers."""
+        other, counts = self._with(retention=retention), self._observed._counts()
+        other.curve_ = self._unfitted(retention)
+        other.curve_._fit_counts(*counts)
+        kept = other.curve_.retention(counts[0], self.retention_step_)
+        other.average_retention_ = float(np.average(kept, weights=counts[1] + counts[2]))
+        return other
 
     def _check_settings(self) -> None:
         for name, span in BOUNDS.items():
@@ -238,6 +279,10 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         if self.retention_step is not None:
             check_step(self.retention_step)
         one_of("retention_rate", self.retention_rate, ("trr", "arr"))
+        curve_for(self.retention)
+        number("discount_rate", self.discount_rate, 0, 1)
+        if self.lifetime_months is not None:
+            whole_number("lifetime_months", self.lifetime_months, 1, 1200)
         for setting, units in UNITS.items():
             one_of(setting, self._unit(setting), units)
         if self.revenue is not None and self.clv is not None:
@@ -272,12 +317,24 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         coded = isinstance(self.pos_label, str) and np.asarray(y).dtype.kind in "biuf"
         return None if coded else self.pos_label
 
-    def _months(self, X: Any) -> Floats:
-        tenure = as_numbers(f"Tenure {self.tenure!r}", column(X, str(self.tenure)), lower=0)
+    def _in_months(self, tenure: Any) -> Any:
         return tenure * UNITS["tenure_unit"][self._unit("tenure_unit")]
 
+    def _months(self, X: Any) -> Floats:
+        tenure = as_numbers(f"Tenure {self.tenure!r}", column(X, str(self.tenure)), lower=0)
+        return np.asarray(self._in_months(tenure))
+
+    def _snapped(self, months: Floats) -> Floats:
+        return self._grid.snap(months) if self._grid else months
+
     def _tenure(self, X: Any) -> Floats:
-        return self._grid.snap(self._months(X)) if self._grid else self._months(X)
+        return self._snapped(self._months(X))
+
+    def _columns(self) -> list[str]:
+        """Every column that is read."""
+        named = [self.tenure, self.revenue, self.clv, *(getattr(self, rate) for rate in BOUNDS)]
+        covariates = curve_for(self.retention)._columns() if self.tenure else []
+        return list(dict.fromkeys(each for each in (*named, *covariates) if isinstance(each, str)))
 
     def _rate(self, X: Any, name: str) -> Values:
         value = getattr(self, name)
@@ -286,7 +343,25 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         return float(value)
 
     def _monthly_retention(self, X: Any) -> Values:
-        return monthly_retention(self.retention(X), self.retention_step_)
+        return monthly_retention(self.predict_retention(X), self.retention_step_)
+
+    def _lifetime(self, X: Any) -> Floats:
+        """The months of revenue that each customer is worth, this one included."""
+        discount = (1 + self.discount_rate) ** (-1 / 12)
+        if self.lifetime_months is None:
+            kept, cap = self._monthly_retention(X) * discount, self.retention_cap * discount
+            return np.asarray(lifetime_value(1.0, kept, 1.0, cap))
+        tenure, months = self._tenure(X), np.arange(1, self.lifetime_months)
+        if self.retention_rate == "arr":
+            kept = monthly_retention(self.average_retention_, self.retention_step_) * discount
+            return np.full(len(tenure), 1 + (kept**months).sum())
+        assert self.curve_ is not None
+        return 1 + self.curve_._staying(*self.curve_._read(tenure, X), months, discount**months)
+
+    def _at_cap(self, X: Any) -> Bools | None:
+        if self.clv is not None or self.lifetime_months is not None:
+            return None
+        return np.asarray(self._monthly_retention(X) >= self.retention_cap)
 
     def _payoffs(self, X: Any, warn: bool = True) -> Payoffs:
         self._check_ready()
@@ -299,7 +374,7 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         margin = rates.pop("margin")
         if self.clv is None:
             money = money / UNITS["revenue_unit"][self._unit("revenue_unit")]
-            clv = lifetime_value(money, self._monthly_retention(X), margin, self.retention_cap)
+            clv = money * margin * self._lifetime(X)
         return Payoffs.of(money, clv, **rates)
 
     def _parameters(self, X: Any, warn: bool) -> dict[str, Floats]:
@@ -316,36 +391,3 @@ class Economics(BaseEstimator):  # type: ignore[misc]
 
 def negative_values(name: str, count: int) -> str:
     return f"{name!r} is negative for {counted(count, 'customer')}, valued at zero."
-
-
-@dataclass(frozen=True)
-class _Scorer:
-    economics: Economics
-    threshold: Threshold
-    top: float
-    top_by: str
-    per_customer: bool
-
-    @property
-    def __name__(self) -> str:
-        return "e_profits_per_customer" if self.per_customer else "e_profits_total"
-
-    def __call__(self, estimator: Any, X: Any, y: ArrayLike) -> float:
-        scores = positive_scores(estimator, X, self.economics._positive(y), probabilities=True)
-        payoffs, churned, probability = self.economics._outcomes(X, y, scores)
-        profits = payoffs.profits(churned, probability, self.threshold, self.top, self.top_by)
-        return float(profits.mean() if self.per_customer else profits.sum())
-
-
-@dataclass(frozen=True)
-class _StrategyScorer:
-    economics: Economics
-    scorer: Scorer
-
-    @property
-    def __name__(self) -> str:
-        return self.scorer.__name__
-
-    def __call__(self, estimator: Any, X: Any, y: ArrayLike) -> float:
-        label = self.economics._positive(y)
-        return self.scorer(estimator, X, y, pos_label=label, **self.economics.parameters(X))

@@ -1,18 +1,113 @@
-"""The Kaplan-Meier retention curve."""
+"""Retention curves that depend on tenure alone."""
 
 from statistics import NormalDist
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import brentq, minimize
+from scipy.special import betaln, digamma, logsumexp, softmax
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from eprofits._inputs import Floats, InputError, Rows, as_labels, as_numbers, number, same_rows
+from eprofits._inputs import (
+    Floats,
+    InputError,
+    Rows,
+    as_labels,
+    as_numbers,
+    as_weights,
+    number,
+    same_rows,
+)
 from eprofits.metrics._payoffs import check_step
 
 
-class KaplanMeier(BaseEstimator):  # type: ignore[misc]
+class Curve(BaseEstimator):  # type: ignore[misc]
+    """A subclass learns from counts by tenure, and gives the log of its survival."""
+
+    _title: ClassVar[str]
+
+    def fit(
+        self,
+        tenure: ArrayLike,
+        churned: ArrayLike,
+        X: Any = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn the curve. A customer who has not churned is censored at their tenure.
+
+        ``X`` holds the columns that a curve by level, or a Cox model, reads.
+        """
+        same_rows({"tenure": tenure, "churned": churned, "sample_weight": sample_weight})
+        times = as_numbers("tenure", tenure, lower=0)
+        events = as_labels(churned, length=len(times), name="churned")
+        weights = as_weights(sample_weight, len(times))
+        self._learn(times, events, np.ones(len(times)) if weights is None else weights, X)
+        return self
+
+    def survival(self, tenure: ArrayLike, X: Any = None) -> Floats:
+        """Return S(t), the probability of staying longer than each tenure."""
+        return np.exp(self._log_survival(*self._read(tenure, X)))
+
+    def retention(self, tenure: ArrayLike, step: float = 1.0, X: Any = None) -> Floats:
+        """Return S(t + step) / S(t), equation 6 of the paper. Where S(t) is 0, so is this."""
+        return self._staying(*self._read(tenure, X), [check_step(step)], [1.0])
+
+    def _read(self, tenure: ArrayLike, X: Any) -> tuple[Floats, Floats]:
+        check_is_fitted(self)
+        times = as_numbers("tenure", np.atleast_1d(tenure), lower=0)
+        return times, np.broadcast_to(self._profile(X), times.shape)
+
+    def _staying(self, times: Floats, profile: Floats, steps: Any, weights: Any) -> Floats:
+        """The weighted sum of S(t + step) / S(t) over the steps."""
+        rows: Any = slice(None)
+        if len(steps) > 1:  # most customers share their tenure with many others
+            alike, rows = np.unique(times + 1j * profile, return_inverse=True)
+            times, profile = alike.real, alike.imag
+        now, total = self._log_survival(times, profile), np.zeros(len(times))
+        now[now == -np.inf] = 0
+        for step, weight in zip(steps, weights, strict=True):
+            total += weight * np.exp(self._log_survival(times + step, profile) - now)
+        return np.asarray(total[rows])
+
+    def _learn(self, times: Floats, events: Any, weights: Floats, X: Any) -> None:
+        tenures, step = np.unique(times[weights > 0], return_inverse=True)
+        ended, churned = (
+            np.bincount(step, each[weights > 0]) for each in (weights, weights * events)
+        )
+        self._fit_counts(tenures, churned, ended - churned)
+
+    def _fit_counts(self, tenures: Floats, churned: Any, stayed: Any) -> None:
+        raise NotImplementedError
+
+    def _columns(self) -> list[str]:
+        """The columns of X that the curve reads."""
+        return []
+
+    def _profile(self, X: Any) -> Any:
+        """One number for each customer that says which of the curves is theirs."""
+        return 0.0
+
+    def _log_survival(self, times: Floats, profile: Floats) -> Floats:
+        raise NotImplementedError
+
+    def _words(self) -> str:
+        return f"the {self._title} curve"
+
+
+def steps_reached(tenures: Floats, times: Floats) -> Rows:
+    # A sum such as 0.7 + 0.1 can fall a rounding error short of the tenure that it names.
+    return np.searchsorted(tenures, times * (1 + 1e-13), side="right")
+
+
+def _needs_churners(title: str, churned: Floats) -> None:
+    if not churned.any():
+        raise InputError(f"A {title} curve needs at least one churner. Pass rows of both classes.")
+
+
+class KaplanMeier(Curve):
     """The share of customers who are still there after each tenure (Kaplan and Meier, 1958).
 
     The curve is a step function, never interpolated. Past the last observed tenure it stays flat.
@@ -33,36 +128,21 @@ class KaplanMeier(BaseEstimator):  # type: ignore[misc]
     ([0.8, 0.8, 0.6], [0.75])
     """
 
-    def fit(self, tenure: ArrayLike, churned: ArrayLike) -> Self:
-        """Learn the curve. A customer who has not churned is censored at their tenure."""
-        same_rows({"tenure": tenure, "churned": churned})
-        times = as_numbers("tenure", tenure, lower=0)
-        events = as_labels(churned, length=len(times), name="churned")
-        self.tenures_, step, ended = np.unique(times, return_inverse=True, return_counts=True)
-        self.at_risk_ = np.cumsum(ended[::-1], dtype=np.float64)[::-1]
-        self.churned_ = np.bincount(step, weights=events)
+    _title = "Kaplan-Meier"
+
+    def _fit_counts(self, tenures: Floats, churned: Floats, stayed: Floats) -> None:
+        self.tenures_, self.churned_ = tenures, churned
+        self.at_risk_ = np.cumsum((churned + stayed)[::-1])[::-1]
         self.survival_ = np.cumprod(1 - self.churned_ / self.at_risk_)
-        return self
 
-    def _steps(self, tenure: ArrayLike, ahead: float = 0.0) -> Rows:
-        """Count the observed tenures up to each given one."""
-        check_is_fitted(self)
-        times = as_numbers("tenure", np.atleast_1d(tenure), lower=0) + ahead
-        # A sum such as 0.7 + 0.1 can fall a rounding error short of the tenure that it names.
-        return np.searchsorted(self.tenures_, times * (1 + 1e-13), side="right")
+    def _counts(self) -> tuple[Floats, Floats, Floats]:
+        ended = -np.diff(self.at_risk_, append=0)
+        return self.tenures_, self.churned_, (ended - self.churned_).clip(0)
 
-    def _survival(self, tenure: ArrayLike, ahead: float = 0.0) -> Floats:
-        steps = self._steps(tenure, ahead)
-        return np.asarray(np.append(1.0, self.survival_)[steps])
-
-    def survival(self, tenure: ArrayLike) -> Floats:
-        """Return S(t), the probability of staying longer than each tenure."""
-        return self._survival(tenure)
-
-    def retention(self, tenure: ArrayLike, step: float = 1.0) -> Floats:
-        """Return S(t + step) / S(t), equation 6 of the paper. Where S(t) is 0, so is this."""
-        now, later = self._survival(tenure), self._survival(tenure, check_step(step))
-        return np.asarray(np.divide(later, now, out=np.zeros_like(now), where=now > 0))
+    def _log_survival(self, times: Floats, profile: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            logs = np.log(np.append(1.0, self.survival_))
+        return np.asarray(logs[steps_reached(self.tenures_, times)])
 
     def band(self, tenure: ArrayLike, confidence: float = 0.95) -> tuple[Floats, Floats]:
         """Return pointwise lower and upper limits of S(t): Greenwood's, on the log-log scale."""
@@ -71,7 +151,101 @@ class KaplanMeier(BaseEstimator):  # type: ignore[misc]
         survival = self.survival(tenure)
         stayed = np.maximum(self.at_risk_ - self.churned_, 1)  # S is 0 where nobody stayed
         variance = np.append(0.0, np.cumsum(self.churned_ / (self.at_risk_ * stayed)))
+        steps = steps_reached(self.tenures_, self._read(tenure, None)[0])
         inside = (survival > 0) & (survival < 1)
-        error = np.sqrt(variance[self._steps(tenure)]) / -np.log(np.where(inside, survival, 0.5))
+        error = np.sqrt(variance[steps]) / -np.log(np.where(inside, survival, 0.5))
         spread = np.exp(NormalDist().inv_cdf((1 + confidence) / 2) * error)
         return survival**spread, survival ** (1 / spread)
+
+
+class Weibull(Curve):
+    """S(t) = exp(-(t / scale) ** shape), by maximum likelihood.
+
+    A churner whose tenure is zero counts as leaving at half the shortest other tenure.
+
+    Attributes
+    ----------
+    shape_, scale_
+        A shape below 1 is a risk that falls with tenure.
+    """
+
+    _title = "Weibull"
+
+    def _fit_counts(self, tenures: Floats, churned: Floats, stayed: Floats) -> None:
+        _needs_churners(self._title, churned)
+        started = tenures > 0
+        logs = np.log(np.where(started, tenures, tenures[started].min(initial=1e300) / 2))
+        ended = churned + stayed * started
+        logs, churned, ended = logs[ended > 0], churned[ended > 0], ended[ended > 0]
+
+        def slope(shape: float) -> float:  # of the likelihood, with the scale at its best
+            tilted = softmax(shape * logs + np.log(ended))
+            return float(1 / shape + np.average(logs, weights=churned) - tilted @ logs)
+
+        if slope(100) >= 0:
+            raise InputError(
+                "No Weibull curve fits, as the churners all left at the longest tenure. Check the "
+                "tenure column, or use another `retention=`."
+            )
+        self.shape_ = float(brentq(slope, 1e-4, 100, xtol=1e-13))
+        log_scale = logsumexp(self.shape_ * logs, b=ended / churned.sum()) / self.shape_
+        self.scale_ = float(np.exp(log_scale))
+
+    def _log_survival(self, times: Floats, profile: Floats) -> Floats:
+        return np.asarray(-((times / self.scale_) ** self.shape_))
+
+
+class BetaGeometric(Curve):
+    """The shifted beta-geometric curve (Fader and Hardie, 2007), by maximum likelihood.
+
+    Each customer has a constant chance of leaving at the end of a period, and those chances have a
+    Beta(alpha, beta) law. A churner leaves in the period that their tenure ends in, or the first.
+
+    Parameters
+    ----------
+    period
+        The time between renewals, in the tenure's unit. By default it is 1, and in
+        :class:`Economics` the spacing of the tenures where that is over a month.
+
+    Attributes
+    ----------
+    alpha_, beta_
+        The law's parameters. Both are huge where risk does not fall with tenure.
+
+    Examples
+    --------
+    >>> left = [36.9, 16.3, 8.6, 5.6, 3.7, 2.7, 2.1]  # of 100, in each of seven years
+    >>> tenure, churned = [1, 2, 3, 4, 5, 6, 7, 7], [1] * 7 + [0]
+    >>> curve = BetaGeometric().fit(tenure, churned, sample_weight=[*left, 24.1])
+    >>> round(curve.alpha_, 3), round(curve.beta_, 3)
+    (0.704, 1.182)
+    """
+
+    _title = "shifted beta-geometric"
+
+    def __init__(self, period: float | None = None) -> None:
+        self.period = period
+
+    def _fit_counts(self, tenures: Floats, churned: Floats, stayed: Floats) -> None:
+        _needs_churners(self._title, churned)
+        periods = (tenures / number("period", self.period or 1, 1e-9)).round(9)
+        # Each row has left 0 or 1 times, after renewing some number of times.
+        left = np.repeat([1.0, 0.0], len(periods))
+        renewed = np.append(np.ceil(periods).clip(1) - 1, np.floor(periods))
+        share = np.append(churned, stayed) / (churned.sum() + stayed.sum())
+
+        def loss(logs: Floats) -> tuple[float, Floats]:
+            a, b = law = np.exp(logs)
+            both = digamma(a + b) - digamma(a + b + left + renewed)
+            slopes = np.array([digamma(a + left) - digamma(a), digamma(b + renewed) - digamma(b)])
+            fit = betaln(a + left, b + renewed) - betaln(a, b)
+            return -float(share @ fit), -law * ((slopes + both) @ share)
+
+        start = [0.0, np.log(1 + share @ renewed / (share @ left))]
+        settings = {"ftol": 1e-15, "gtol": 1e-10}
+        found = minimize(loss, start, jac=True, bounds=[(-12, 14)] * 2, options=settings)
+        self.alpha_, self.beta_ = np.exp(found.x).tolist()
+
+    def _log_survival(self, times: Floats, profile: Floats) -> Floats:
+        a, b = self.alpha_, self.beta_
+        return np.asarray(betaln(a, b + times / (self.period or 1)) - betaln(a, b))

@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import Floats, Rows
+from eprofits._inputs import Floats
 
 _DAY = 12 / 365.25
 UNITS = {
@@ -49,13 +49,13 @@ class Grid:
     def _nearest(self, months: Floats) -> Floats:
         return self.offset + self.step * np.rint((months - self.offset) / self.step)
 
-    def _holds(self, months: Floats, counts: Rows) -> bool:
+    def _holds(self, months: Floats, counts: Any) -> bool:
         nearest = self._nearest(months)
         near = np.average(np.abs(months - nearest) <= self.tolerance, weights=counts)
         return bool(near >= 0.95 and np.ptp(nearest) > 0)
 
     @classmethod
-    def of(cls, months: Floats, counts: Rows) -> Self | None:
+    def of(cls, months: Floats, counts: Any) -> Self | None:
         """Find the grid, of a month or more, that nearly all of these tenures lie on."""
         # Months written as whole weeks, or as years to two decimals, are off by less than this.
         whole = cls(1.0, 0.0, 0.125)

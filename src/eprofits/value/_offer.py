@@ -1,0 +1,84 @@
+"""One way of trying to keep a customer."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from eprofits._inputs import InputError, Values, as_numbers, column, number, whole_number
+from eprofits.metrics._payoffs import BOUNDS, Payoffs, offer_terms
+
+_RANGES = {
+    "cost": (0, np.inf),
+    "offer_rate": BOUNDS["offer_rate"],
+    "contact_cost": (0, np.inf),
+    "accept_rate": BOUNDS["accept_rate"],
+}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """An offer for :func:`plan`. Each amount is a number, or the name of a column.
+
+    Parameters
+    ----------
+    name
+        What the contact list calls it.
+    cost, offer_rate
+        What it costs when taken: a fixed amount, or a share of the customer's lifetime value.
+    contact_cost
+        What making it costs, taken or not.
+    accept_rate
+        The share of contacted churners who take it and stay.
+    capacity
+        The most customers that can be given it.
+
+    Whatever is unset is as in the run's economics.
+    """
+
+    name: str
+    _: KW_ONLY
+    cost: float | str | None = None
+    offer_rate: float | str | None = None
+    contact_cost: float | str | None = None
+    accept_rate: float | str | None = None
+    capacity: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip():
+            raise InputError(f"An offer needs a name, not {self.name!r}.")
+        try:
+            if self.cost is not None and self.offer_rate is not None:
+                raise InputError("Give a fixed cost or an offer_rate, not both.")
+            for setting, bounds in _RANGES.items():
+                if not isinstance(value := getattr(self, setting), str | None):
+                    number(setting, value, *bounds)
+            if self.capacity is not None:
+                whole_number("capacity", self.capacity, 0)
+        except InputError as error:
+            words = str(error).replace("=`", "").replace("`", "")  # these are no flags
+            raise InputError(f"Offer {self.name!r}: {words}") from None
+
+    def _columns(self) -> dict[str, str]:
+        return {name: each for name in _RANGES if isinstance(each := getattr(self, name), str)}
+
+    def _renamed(self, names: dict[str, str]) -> Self:
+        changes: dict[str, Any] = {key: names[name] for key, name in self._columns().items()}
+        return replace(self, **changes)
+
+    def _value(self, X: Any, setting: str) -> Values:
+        if not isinstance(value := getattr(self, setting), str):
+            return float(value)
+        what = f"The {setting} column {value!r} of offer {self.name!r}"
+        # An uplift model may find that an offer drives a customer away.
+        lower = -np.inf if setting == "accept_rate" else 0
+        return as_numbers(what, column(X, value), None, lower, _RANGES[setting][1])
+
+    def _payoffs(self, usual: Payoffs, X: Any) -> Payoffs:
+        given = {name: self._value(X, name) for name in _RANGES if getattr(self, name) is not None}
+        rates = {name: given.get(name, rate) for name, rate in usual.rates.items()}
+        if "contact_cost" in given:
+            rates |= {"min_contact_cost": given["contact_cost"], "contact_rate": 0.0}
+        share = rates.pop("offer_rate")
+        offer = given["cost"] + 0 * usual.clv if "cost" in given else share * usual.clv
+        return Payoffs(usual.revenue, usual.clv, rates, *offer_terms(usual.clv, offer, **rates))
