@@ -181,7 +181,7 @@ def test_headers(read):
         (one_column(["12%", "15"]), "mixes units"),
         ("a,b\nCaf\u00e9,1\n".encode("cp1252"), "`encoding=`"),
         (CLEAN.encode("utf-16-le"), "`encoding=`"),
-        (gzip.compress(CLEAN.encode(), mtime=0), "gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "not a whole gzip"),
         (b"PK\x03\x04rest", "Excel"),
         (b"PAR1rest", "Parquet"),
     ],

@@ -11,6 +11,9 @@ import typer
 from eprofits._inputs import InputError, unknown
 
 
+_RUNS_OWN = ("out", "score", "label", "churned")
+
+
 def _option(
     name: str, kind: Any, help: str, panel: str, *flags: str, **more: Any
 ) -> inspect.Parameter:
@@ -28,6 +31,14 @@ def _group(panel: str, *options: tuple[str, Any, str, str]) -> list[inspect.Para
     return [_option(name, kind, help, panel, metavar=meta) for name, kind, meta, help in options]
 
 
+def _typed(value: Any) -> str:
+    """A setting as it would be typed. A table is an offer."""
+    if not isinstance(value, dict):
+        return str(value)
+    terms = ",".join(f"{key}={each}" for key, each in value.items() if key != "name")
+    return f"{value.get('name', '')}:{terms}"
+
+
 def _read_config(ctx: typer.Context, path: Path | None) -> None:
     """Make a TOML file's settings the defaults, checked as if they had been typed."""
     if path is None:
@@ -37,15 +48,17 @@ def _read_config(ctx: typer.Context, path: Path | None) -> None:
     except (OSError, ValueError) as error:
         raise InputError(f"Could not read the settings in {str(path)!r}: {error}") from error
     options = {each.name: each for each in ctx.command.params}
-    known = {each.name for each in (*COLUMNS, *ECONOMICS, *READING, *TRAINING, *SCORES, *RUN)}
+    groups = (COLUMNS, ECONOMICS, DECISION, READING, TRAINING, SCORES, CAMPAIGN, RUN)
+    known = {each.name for group in groups for each in group}
     ctx.default_map = {}
     for key, value in settings.items():
-        name = key.replace("-", "_")
+        name = key.replace("-", "_").replace("offers", "offer")
         # One file serves every command, so another command's setting is no mistake.
         if name not in known - {"config"}:
             raise unknown(f"setting in {str(path)!r}:", key, sorted(known - {"config"}))
-        if name in options:
-            typed = [str(each) for each in (value if isinstance(value, list) else [value])]
+        # In a file, `out` is the run's folder, and `score` and `churned` are of the run's table.
+        if name in options and not (ctx.command.name in ("plan", "audit") and name in _RUNS_OWN):
+            typed = [_typed(each) for each in (value if isinstance(value, list) else [value])]
             ctx.default_map[name] = typed if options[name].multiple else ",".join(typed)
 
 
@@ -74,12 +87,19 @@ ECONOMICS = _group(
     ("retention_cap", float, "X", "The highest monthly retention. Default 0.995."),
     ("retention_step", float, "MONTHS", "Default 1, or the tenure's resolution if coarser."),
     ("retention_rate", str, "trr|arr", "Retention by tenure (default), or the average."),
+    ("retention", str, "CURVE", "kaplan-meier (default), weibull, beta-geometric, or by:COL."),
+    ("lifetime_months", int, "N", "Sum lifetime value over N months. Default: the perpetuity."),
+    ("discount_rate", float, "X", "The yearly discount rate, such as 0.1. Default 0."),
+)
+DECISION = _group(
+    "Economics",
     ("threshold", str, "X", "Contact above this probability. Default: each one's break-even."),
 )
 READING = _group(
     "File",
     ("encoding", str, "NAME", "The text encoding. Default utf-8."),
     ("decimal", str, "MARK", "The decimal mark, where the file leaves it open."),
+    ("sheet", str, "NAME", "The workbook's sheet, where several hold a table."),
 )
 TRAINING = _group(
     "Training",
@@ -107,6 +127,22 @@ SCORES = _group(
     ("score", list[str], "COL", "A column of churn probabilities. Required; may be repeated."),
     ("history", Path, "FILE", "Fit retention on this file's label and tenure."),
 )
+CAMPAIGN = _group(
+    "Campaign",
+    ("budget", float, "X", "The most to spend."),
+    ("budget_on", str, "SPEND", "What the budget caps: worst-case (default) or expected."),
+    ("max_contacts", int, "N", "The most customers to contact."),
+    (
+        "offer",
+        list[str],
+        "NAME:KEY=X,...",
+        "With the keys cost or offer_rate, contact_cost, accept_rate, capacity. May be repeated.",
+    ),
+    ("do_not_contact", Path, "FILE", "The ids of customers to leave alone."),
+    ("control", float, "X", "The share of the chosen to hold back, such as 0.1."),
+    ("horizon", float, "MONTHS", "Forecast churn within so many months."),
+    ("score", str, "COL", "Use these churn probabilities in place of the run's model."),
+)
 RUN = [
     _option("out", Path, "The run folder to write, with the report.", "Run", metavar="FOLDER"),
     _option("force", bool, "Replace a finished run in that folder.", "Run"),
@@ -122,6 +158,18 @@ RUN = [
         is_eager=True,
     ),
 ]
+
+
+def only(group: list[inspect.Parameter], *names: str) -> list[inspect.Parameter]:
+    return [each for each in group if each.name in names]
+
+
+def writes(what: str) -> list[inspect.Parameter]:
+    return [
+        _option("out", Path, what, "Run", metavar="FILE"),
+        _option("force", bool, "Replace it if it exists.", "Run"),
+        *only(RUN, "json", "config"),
+    ]
 
 
 def takes(*groups: list[inspect.Parameter]) -> Callable[[Any], Any]:

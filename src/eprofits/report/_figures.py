@@ -46,9 +46,10 @@ def _profit(results: Results) -> Figure:
 
 
 def _retention(results: Results) -> Figure | None:
-    curve = results.trial.economics.curve_
-    if curve is None:
+    fitted = results.trial.economics.curve_
+    if fitted is None:
         return None
+    curve = results.trial.economics._observed
     picks = np.unique(np.rint(np.linspace(0, len(curve.tenures_) - 1, 400)).astype(int))
     months = np.union1d([0], curve.tenures_[picks])
     survival, (low, high) = curve.survival(months), curve.band(months)
@@ -58,6 +59,8 @@ def _retention(results: Results) -> Figure | None:
     chart.add("high", "95% band", months, high, line=edge, fill="tonexty", fillcolor="#CCE3F0")
     line = {"color": COLOURS[0], "shape": "hv"}
     chart.add("estimate", "Kaplan-Meier curve", months, survival, line=line)
+    for rank, (title, each) in enumerate(fitted._drawn()[: len(COLOURS) - 1], 1):
+        chart.model(rank, title, title, months, each.survival(months))
     use = (
         "Lifetime values came ready, so they do not depend on this curve."
         if results.trial.economics.clv

@@ -1,19 +1,30 @@
 """The report as one HTML file that needs no network."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from eprofits._console import as_flags
-from eprofits.report import _study_tables, _tables, _words
 from eprofits.report._figure import Figure
-from eprofits.study._results import Results
+from eprofits.report._tables import TextTable
 
 
-def _render(template: str, results: Results, warnings: Sequence[str], **more: Any) -> str:
+@dataclass(frozen=True)
+class Brief:
+    """What every result says, in a page, a notebook or a terminal."""
+
+    subject: str
+    verdict: list[str]  # the headline first
+    tables: list[TextTable]
+    assumptions: list[str]
+    warnings: Sequence[str]
+
+
+def _render(template: str, brief: Brief, **more: Any) -> str:
     pages = Environment(
         loader=PackageLoader("eprofits.report"),
         autoescape=True,
@@ -21,39 +32,25 @@ def _render(template: str, results: Results, warnings: Sequence[str], **more: An
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return pages.get_template(template).render(
-        verdict=_words.verdict(results),
-        tables=[_tables.leaderboard(results), _tables.comparisons(results)],
-        warnings=warnings,
-        **more,
-    )
+    return pages.get_template(template).render(**vars(brief), **more)
 
 
-def fragment(results: Results, warnings: Sequence[str]) -> str:
-    """The verdict and the leaderboard, for a notebook."""
-    return _render("fragment.html", results, warnings)
+def fragment(brief: Brief) -> str:
+    return _render("fragment.html", brief)
 
 
 def page(
-    results: Results,
-    figures: dict[str, Figure],
-    warnings: Sequence[str],
-    statistics: dict[str, Any],
-    segments: dict[str, Any],
+    brief: Brief, figures: Mapping[str, Figure], template: str = "page.html", **more: Any
 ) -> str:
+    flagged = {
+        part: [as_flags(each) for each in getattr(brief, part)]
+        for part in ("verdict", "assumptions", "warnings")
+    }
     return _render(
-        "report.html",
-        results,
-        [as_flags(each) for each in warnings],
+        template,
+        replace(brief, **flagged),  # type: ignore[arg-type]
         figures=figures,
         plots={name: json.loads(figure.plot.to_json()) for name, figure in figures.items()},
-        details=_tables.details(results),
-        statistics=list(_study_tables.statistics_tables(results, statistics)),
-        segments=list(_study_tables.segment_tables(results, segments)),
-        sensitivity=_study_tables.sensitivity_table(results),
-        control=_study_tables.control(results),
-        assumptions=_words.assumptions(results),
-        choices=results.trial.customers.choices,
-        excluded=results.trial.excluded,
-        plotly=get_plotlyjs(),
+        plotly=get_plotlyjs() if figures else "",
+        **{"details": []} | more,
     )

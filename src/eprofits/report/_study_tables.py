@@ -141,9 +141,8 @@ def segment_tables(results: Results, segments: dict[str, Table]) -> Iterator[Tex
         )
 
 
-def sensitivity_table(results: Results) -> TextTable:
+def sensitivity_table(results: Results, table: Table) -> TextTable:
     titles, rows = _titles(results), []
-    table = _what_if.sensitivity(results, {})
     for (setting, value), group in groupby(table, lambda row: (row["setting"], row["value"])):
         models = list(group)
         leaders = [titles[row["name"]] for row in models if row["rank"] == 1]

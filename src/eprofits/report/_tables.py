@@ -1,10 +1,10 @@
 """Tables of formatted text, shared by the page, the notebook and the terminal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from eprofits.report._words import money, rule_in_words, span
+from eprofits.report._words import money, rule_in_words, sentence, span
 from eprofits.study._results import Results
 
 Form = Callable[[Any], str]
@@ -18,15 +18,46 @@ class TextTable:
     note: str = ""
 
 
+def tabulated(
+    title: str,
+    first: str,
+    rows: Iterable[tuple[str, dict[str, Any]]],
+    columns: list[tuple[str, str, Form]],
+    note: str = "",
+) -> TextTable:
+    """``rows`` are names with their values, and ``columns`` are keys, headings and formats."""
+    cells = [
+        [name, *("-" if row[key] is None else form(row[key]) for key, _, form in columns)]
+        for name, row in rows
+    ]
+    return TextTable(title, [first, *(heading for _, heading, _ in columns)], cells, note)
+
+
 def _columns(
     results: Results, title: str, columns: list[tuple[str, str, Form]], note: str
 ) -> TextTable:
+    rows = zip((entry.title for entry in results.entries), results.models, strict=True)
     columns = [each for each in columns if each[0] in results.models[0]]
-    rows = [
-        [entry.title, *("-" if row[key] is None else form(row[key]) for key, _, form in columns)]
-        for entry, row in zip(results.entries, results.models, strict=True)
+    return tabulated(title, "Model", rows, columns, note)
+
+
+def lifetimes(table: list[dict[str, Any]]) -> list[TextTable]:
+    curves: dict[str, dict[str, float]] = {}
+    for row in table:
+        months, rate = row["lifetime_months"], row["discount_rate"]
+        heading = f"{months} months" if months else "Perpetuity"
+        heading += f", {100 * rate:g}% a year" if rate else ""
+        curves.setdefault(sentence(row["retention"]), {})[heading] = row["mean_clv"]
+    note = (
+        "The first figure is the one in use. The paper's is the Kaplan-Meier perpetuity, which "
+        "holds today's retention for ever; the months sum each customer's remaining curve. "
+        "Profits move nearly in step with lifetime value."
+    )
+    title = "Mean lifetime value by retention model"
+    return [
+        tabulated(title, "Retention", curves.items(), [(key, key, money) for key in first], note)
+        for first in list(curves.values())[:1]
     ]
-    return TextTable(title, ["Model", *(heading for _, heading, _ in columns)], rows, note)
 
 
 def leaderboard(results: Results) -> TextTable:

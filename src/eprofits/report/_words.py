@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from eprofits._inputs import counted
 from eprofits.study._bootstrap import CONFIDENCE, REPLICATES
 from eprofits.study._results import SIMPLE_BASELINES, Results
+from eprofits.value._economics import Economics
 
 
 def money(amount: float) -> str:
     """Whole units, or three significant digits for small amounts. The currency is the table's."""
     digits = min(max(2 - math.floor(math.log10(abs(amount))), 0), 6) if amount else 0
     return f"{amount + 0.0:,.{digits}f}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def joined(names: Sequence[str]) -> str:
@@ -117,7 +122,7 @@ def _rivals(results: Results) -> list[str]:
     return said
 
 
-def _setting(value: float | str, form: str = "{:.4g}%", scale: float = 100) -> str:
+def setting(value: float | str, form: str = "{:.4g}%", scale: float = 100) -> str:
     return f"the customer's {value!r}" if isinstance(value, str) else form.format(scale * value)
 
 
@@ -128,7 +133,7 @@ def _acceptance(results: Results) -> str:
     elif rate == 1:
         assumed = "These figures assume that every contacted churner stays, which is the best case."
     else:
-        assumed = f"These figures assume that {_setting(rate)} of contacted churners stay."
+        assumed = f"These figures assume that {setting(rate)} of contacted churners stay."
     if needed is None:
         return assumed
     if needed > 1:
@@ -136,39 +141,58 @@ def _acceptance(results: Results) -> str:
     return f"{assumed} The same list breaks even if {needed:.0%} of them do."
 
 
+def valuation(economics: Economics, share_at_cap: float | None) -> list[str]:
+    if economics.clv is not None or economics.curve_ is None:
+        return []
+    whose = (
+        "at the customer's own tenure (TRR)"
+        if economics.retention_rate == "trr"
+        else "averaged over customers (ARR)"
+    )
+    summed = "divided by the monthly chance of leaving"
+    if economics.lifetime_months:
+        summed = f"summed over {economics.lifetime_months} months by the chance of still being there"
+    rate, step = economics.discount_rate, economics.retention_step_
+    discounted = f"discounted at {setting(rate)} a year" if rate else "not discounted"
+    said = [
+        f"Lifetime value is monthly revenue times a margin of {setting(economics.margin)}, "
+        f"{summed}. It is {discounted}.",
+        f"That chance comes from {economics.curve_._words()}, {whose}. Average retention over "
+        f"{step:g} month{'' if step == 1 else 's'} is {economics.average_retention_:.2%}.",
+    ]
+    if share_at_cap is not None:
+        said.append(
+            f"Monthly retention is capped at {economics.retention_cap:g}, a lifetime of "
+            f"{1 / (1 - economics.retention_cap):,.0f} months, and {share_at_cap:.0%} of these "
+            "customers are at the cap."
+        )
+    if economics.curve_._flat_at_the_end():
+        said.append("Past the longest tenure seen the curve is flat, as if nobody left any more.")
+    return said
+
+
+def usual_offer(economics: Economics) -> list[str]:
+    return [
+        f"The offer costs {setting(economics.offer_rate)} of lifetime value. A contact costs "
+        f"{setting(economics.contact_rate)} of the offer, and at least "
+        f"{setting(economics.min_contact_cost, '{:g}', 1)}.",
+        f"The acceptance rate among contacted churners is {setting(economics.accept_rate)}; those "
+        "who accept stay. Every contacted customer who would have stayed anyway takes the offer. "
+        "Nothing here measures what an offer really does: that takes a control group.",
+    ]
+
+
 def assumptions(results: Results) -> list[str]:
     trial, economics = results.trial, results.trial.economics
-    said = list(trial.method)
-    if economics.clv is None:
-        whose = (
-            "at the customer's own tenure (TRR)"
-            if economics.retention_rate == "trr"
-            else "averaged over customers (ARR)"
-        )
-        said += [
-            f"Lifetime value is monthly revenue times a margin of {_setting(economics.margin)}, "
-            "divided by the monthly chance of leaving. It is not discounted.",
-            f"That chance comes from the Kaplan-Meier curve, over {economics.retention_step_:g} "
-            f"month{'' if economics.retention_step_ == 1 else 's'}, {whose}. Average retention "
-            f"over that step is {economics.average_retention_:.2%}.",
-            f"Monthly retention is capped at {economics.retention_cap:g}, a lifetime of "
-            f"{1 / (1 - economics.retention_cap):,.0f} months, and {results.share_at_cap:.0%} of "
-            "the evaluated customers are at the cap. Past the longest tenure seen the curve is "
-            "flat, so retention there is the cap.",
-        ]
     rule = (
         "their own break-even point, where the expected saving covers the cost"
         if trial.threshold == "break-even"
         else f"{trial.threshold:g}"
     )
     return [
-        *said,
-        f"The offer costs {_setting(economics.offer_rate)} of lifetime value. A contact costs "
-        f"{_setting(economics.contact_rate)} of the offer, and at least "
-        f"{_setting(economics.min_contact_cost, '{:g}', 1)}.",
-        f"The acceptance rate among contacted churners is {_setting(economics.accept_rate)}; those "
-        "who accept stay. Every contacted customer who would have stayed anyway takes the offer. "
-        "Nothing here measures what an offer really does: that takes a control group.",
+        *trial.method,
+        *valuation(economics, results.share_at_cap),
+        *usual_offer(economics),
         f"A customer is contacted when their churn probability is above {rule}.",
         f"Profits are totals of lifetime value saved, less costs, over the {len(trial.rows):,} "
         "evaluated customers, in the table's currency. They are not profits per month or year.",

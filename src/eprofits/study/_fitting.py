@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
@@ -13,7 +13,9 @@ from sklearn.pipeline import Pipeline
 
 from eprofits._inputs import Bools, DataWarning, Floats, Rows
 from eprofits.metrics._scorer import positive_scores
+from eprofits.models._encoding import Features
 from eprofits.models._wrapping import costs_for, fitted, last_step, take
+from eprofits.value._economics import Economics
 
 TREES = "n_estimators"
 _BOOSTERS = ("boost", "booster", "boosting", "boosting_type")
@@ -27,6 +29,14 @@ class Data:
     y: Bools
     gains: list[Floats]  # of contacting each row, if a churner and if not
     parameters: dict[str, Floats]  # of the e-Profits matrix
+
+    @classmethod
+    def of(
+        cls, features: Features, inputs: Any, own: Any, y: Bools, economics: Economics, frame: Any
+    ) -> Self:
+        payoffs, known = economics._payoffs(frame, False), economics._parameters(frame, False)
+        gains = [payoffs.churner, payoffs.stayer]
+        return cls(features.matrix(inputs), features.encoder(), own, y, gains, known)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from eprofits.study._bootstrap import Bootstrap
 from eprofits.study._rule import Rule
 from eprofits.study._scoring import measure
 from eprofits.study._splits import groups_of
+from eprofits.study._winner import Member, Winner
 from eprofits.tables._customers import Customers
 from eprofits.value._economics import Economics
 
@@ -28,6 +29,7 @@ class Entry:
     probability: Floats
     details: dict[str, Any]
     objective: str | None = None
+    members: list[Member] = field(default_factory=list)  # fitted for the first objective only
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Trial:
     seed: int
     excluded: dict[str, str]
     method: list[str]  # how the entries and the curve came about, in words
+    learnt: pl.DataFrame  # the rows that the curve and any model learnt from, with a boolean label
+    model: Winner | None = None
     tuned: list[Entry] = field(default_factory=list)  # for every objective, each best first
     objectives: dict[str, str] = field(default_factory=dict)  # their titles
 
@@ -95,9 +99,8 @@ def judge(trial: Trial) -> Results:
             valuations[f"_{rate}"] = economics._with(retention_rate=rate)._payoffs(
                 frame, warn=False
             )
-        share_at_cap = float(
-            np.mean(economics._monthly_retention(frame) >= economics.retention_cap)
-        )
+    if (capped := economics._at_cap(frame)) is not None:
+        share_at_cap = float(capped.mean())
 
     scored = [
         (entry, measure(y, entry.probability, valuations, trial.threshold))

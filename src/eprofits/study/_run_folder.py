@@ -1,5 +1,6 @@
 """The run folder: what a finished comparison leaves on disk."""
 
+import hashlib
 import json
 import os
 import tempfile
@@ -12,9 +13,10 @@ from eprofits._inputs import InputError
 FORMAT_VERSION = 1
 REPORT, SETTINGS, RESULTS = "report.html", "settings.json", "results.json"
 TABLE, PREDICTIONS, MODEL = "table.parquet", "predictions.parquet", "model.skops"
-TIMINGS, FITS = "timings.json", "fits"
+TRAINING, TIMINGS, CHECKSUMS, FITS = "training.parquet", "timings.json", "checksums.json", "fits"
 # The results come last: a folder that has them is finished.
-FILES = (REPORT, SETTINGS, TABLE, PREDICTIONS, MODEL, TIMINGS, RESULTS)
+FILES = (REPORT, SETTINGS, TABLE, TRAINING, PREDICTIONS, MODEL, TIMINGS, CHECKSUMS, RESULTS)
+_CHECKED = (SETTINGS, TABLE, TRAINING, PREDICTIONS, MODEL, RESULTS)
 
 Writer: TypeAlias = Callable[[Path], object]
 
@@ -28,11 +30,26 @@ def versioned_json(content: Mapping[str, Any]) -> Writer:
     return text(json.dumps(whole, indent=2, allow_nan=False, default=str) + "\n")
 
 
-def check_folder(folder: Path, force: bool) -> None:
-    """Refuse, before any work is done, a folder that could not or should not be written."""
+def _check_writable(folder: Path) -> None:
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
         raise InputError(f"{str(existing)!r} is not a folder that can be written. Change `out=`.")
+
+
+def check_files(paths: list[Path], force: bool) -> None:
+    for path in paths:
+        _check_writable(path.parent)
+        if path.is_dir():
+            raise InputError(f"{str(path)!r} is a folder. Give `out=` a file's name.")
+        if path.exists() and not force:
+            raise InputError(
+                f"{str(path)!r} exists already. Choose another `out=`, or replace it with `force=`."
+            )
+
+
+def check_folder(folder: Path, force: bool) -> None:
+    """Refuse, before any work is done, a folder that could not or should not be written."""
+    _check_writable(folder)
     if not force and (there := [name for name in FILES if (folder / name).exists()]):
         held = "a finished run" if RESULTS in there else there[0]
         raise InputError(
@@ -46,8 +63,8 @@ def write_files(folder: Path, writers: Mapping[str, Writer], stale: tuple[str, .
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as aside:
-            for name, write in writers.items():
-                write(Path(aside, name))
+            for name in sorted(writers, key=lambda name: name == CHECKSUMS):
+                writers[name](Path(aside, name))
             for name in stale:
                 (folder / name).unlink(missing_ok=True)
             for name in writers:
@@ -58,6 +75,56 @@ def write_files(folder: Path, writers: Mapping[str, Writer], stale: tuple[str, .
 
 def write_run(folder: Path, writers: Mapping[str, Writer], force: bool) -> None:
     check_folder(folder, force)
+
+    def checksums(path: Path) -> None:
+        found = {name: _checksum(path.with_name(name)) for name in _CHECKED if name in writers}
+        versioned_json({"sha256": found})(path)
+
+    writers = {**writers, CHECKSUMS: checksums}
     ordered = {name: writers[name] for name in FILES if name in writers}
     # With the old results gone first, a mix of two runs never passes for a finished one.
     write_files(folder, ordered, stale=(RESULTS, *(name for name in FILES if name not in writers)))
+
+
+def damaged(folder: Path, cause: str) -> InputError:
+    return InputError(
+        f"The run {str(folder)!r} is damaged or was edited: {cause}. Restore it, or compare again. "
+        "To plan under other economics, pass them as settings."
+    )
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8-sig"))
+
+
+def _checksum(path: Path) -> str:
+    if path.suffix == ".json":  # so that a change of line ends is no edit
+        return hashlib.sha256(json.dumps(_json(path), sort_keys=True).encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_run(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the settings and the results, once every file is as it was written."""
+    if not (folder / RESULTS).is_file():
+        raise InputError(
+            f"{str(folder)!r} is no finished run: it has no {RESULTS}. Give the folder that compare "
+            "wrote with `out=`."
+        )
+    name = CHECKSUMS
+    try:
+        for name in (SETTINGS, CHECKSUMS):
+            if (version := _json(folder / name)["format_version"]) > FORMAT_VERSION:
+                raise InputError(
+                    f"The run {str(folder)!r} has format version {version}, and this eprofits "
+                    f"reads up to {FORMAT_VERSION}. Upgrade eprofits."
+                )
+        sums = _json(folder / CHECKSUMS)["sha256"]
+        for name in _CHECKED:
+            if (name in sums or (folder / name).exists()) and _checksum(folder / name) != sums[name]:
+                raise damaged(folder, f"{name} is not as it was written")
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise damaged(folder, f"{name} is missing or cannot be read") from error
+    return _json(folder / SETTINGS), _json(folder / RESULTS)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import InputError, as_probabilities, counted, fold, listing
+from eprofits._inputs import Bools, InputError, as_probabilities, counted, fold, listing
 from eprofits.metrics._payoffs import Threshold
 from eprofits.models._encoding import Features
 from eprofits.models._wrapping import share_economics
@@ -20,10 +20,12 @@ from eprofits.study._results import Entry, Trial
 from eprofits.study._rule import best_rule
 from eprofits.study._splits import Split
 from eprofits.study._tuning import Engine, Search, spelt
+from eprofits.study._winner import Winner, library_of, own_columns
 from eprofits.tables._customers import Customers, complete_rows, labels, require_numbers
 from eprofits.tables._reading import Table
 from eprofits.tables._roles import resolve
 from eprofits.tables._screening import Screening, looks_like_score, screen
+from eprofits.value._curves import curve_for
 
 
 def screen_columns(
@@ -70,8 +72,7 @@ def train(
     screening: Screening,
     how: Training,
     engine: Engine,
-) -> tuple[Trial, dict[str, Any]]:
-    """Return the trial, and the winning model in a form to store."""
+) -> Trial:
     if not screening.features:
         raise InputError(
             f"No column is left to learn from: {listing(screening.excluded)} are left out. "
@@ -79,7 +80,6 @@ def train(
         )
     frame, y = customers.frame, customers.y
     economics = clone(customers.economics).fit(frame[split.train], y[split.train])
-    everyone = economics._payoffs(frame, warn=False)
     payoffs = economics._payoffs(frame[split.train], warn=False)
     if not payoffs.clv.any():
         raise InputError("Every training customer is worth zero. Check `margin=` and the revenue.")
@@ -88,30 +88,16 @@ def train(
     features = Features.of(inputs[split.train])
     named = None
     if not all(family.encode for family in how.families.values()):
-        named = _own_columns(source, customers, inputs)
-    gains, known = [everyone.churner, everyone.stayer], economics._parameters(frame, warn=False)
-    data = Data(features.matrix(inputs), features.encoder(), named, y, gains, known)
+        named = own_columns(source, customers.positions, inputs)
+    data = Data.of(features, inputs, named, y, economics, frame)
     for family in how.families.values():
         share_economics(family.estimator, economics)
     folds = [Fold(frame[rows], y[rows], economics, how.threshold) for _, rows in split.folds]
     judges = [[criterion.on(fold) for fold in folds] for criterion in how.criteria]
-    tuned = Search(
+    entries = Search(
         how.families, how.criteria, judges, data, split, how.calibrate, how.seed, engine
     ).run()
 
-    entries = [
-        Entry(
-            each.name,
-            each.title,
-            each.probability,
-            {
-                "cv_score": each.cv_score,
-                "parameters": spelt(each.parameters) if each.parameters else "",
-            },
-            each.objective,
-        )
-        for each in tuned
-    ]
     method = [
         f"{counted(len(split.test), 'customer')} of {len(y):,} were held out {split.how}. The "
         f"models, the retention curve and the simple rule were learnt on {len(split.train):,} "
@@ -120,7 +106,8 @@ def train(
         f"{counted(len(split.folds), 'fold')}. The winner had the best {how.criteria[0].title} "
         "there; the held-out customers had no say in it.",
     ]
-    trial = Trial(
+    own = not all(member.encode for member in entries[0].members)
+    return Trial(
         customers=customers,
         economics=economics,
         rows=split.test,
@@ -131,25 +118,15 @@ def train(
         seed=how.seed,
         excluded=screening.excluded,
         method=method,
+        learnt=_labelled(frame, y, customers)[split.train],
+        model=Winner(features, entries[0].members, library_of(source) if own else None),
         tuned=entries,
         objectives={each.name: each.title for each in how.criteria},
     )
-    members = [
-        {"pipeline": pipeline, "calibration": calibration and asdict(calibration)}
-        for pipeline, calibration in tuned[0].members
-    ]
-    return trial, {"columns": features.names, "levels": features.levels, "members": members}
 
 
-def _own_columns(source: Any, customers: Customers, inputs: pl.DataFrame) -> Any:
-    """The features as the user's frame has them, so that their pipeline sees its usual types."""
-    frame = nw.from_native(source, eager_only=True, pass_through=True)
-    if not isinstance(frame, nw.DataFrame):
-        return inputs
-    rows = customers.positions
-    wanted = set(map(fold, inputs.columns))
-    positions = [at for at, name in enumerate(frame.columns) if fold(str(name)) in wanted]
-    return frame[rows, positions].to_native()
+def _labelled(frame: pl.DataFrame, y: Bools, customers: Customers) -> pl.DataFrame:
+    return frame.with_columns(pl.Series(customers.roles["label"], y))
 
 
 def read_scores(
@@ -181,12 +158,12 @@ def read_scores(
         "which flatters the rule.",
     ]
     if history is None:
-        economics.fit(frame, y)
+        past, churned = frame, y
         method.append("The retention curve was fitted on these same customers.")
     else:
         past, churned = _history(history, customers, warn)
-        economics._fit_curve(past, churned)
         method.append(f"The retention curve was fitted on {len(past):,} rows of history.")
+    economics._fit_curve(past, churned)
     gain = economics._payoffs(frame, warn=False).gain(y)
     return Trial(
         customers=customers,
@@ -199,6 +176,7 @@ def read_scores(
         seed=seed,
         excluded=screening.excluded,
         method=method,
+        learnt=_labelled(past, churned, customers),
     )
 
 
@@ -210,6 +188,8 @@ def _history(history: Table, customers: Customers, warn: Callable[[str], None]) 
             resolve(customers.roles[role], history.frame.columns) for role in ("label", "tenure")
         )
         require_numbers(history.frame[tenure], "tenure")
+        read = [customers.roles["tenure"], *curve_for(customers.economics.retention)._columns()]
+        columns = {name: resolve(name, history.frame.columns) for name in read}
         usable, notes = complete_rows(history.frame, [label, tenure])
         past = history.frame.filter(usable)
         churned, _ = labels(past[label], customers.named_churned)
@@ -219,4 +199,4 @@ def _history(history: Table, customers: Customers, warn: Callable[[str], None]) 
         ) from error
     for note in (*history.notes, *notes):
         warn(f"In the history: {note}")
-    return pl.DataFrame({customers.roles["tenure"]: past[tenure]}), churned
+    return pl.DataFrame({name: past[own] for name, own in columns.items()}), churned

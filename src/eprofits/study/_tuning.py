@@ -18,6 +18,8 @@ from eprofits.study._fitting import TREES, Data, Fit, Outcome, grows, trees_sett
 from eprofits.study._objectives import Criterion
 from eprofits.study._splits import Split
 from eprofits.study._store import ONCE, Store, fingerprint, identity
+from eprofits.study._results import Entry
+from eprofits.study._winner import Member, calibrated
 from eprofits.study._workers import Workers
 
 # Wraps an iterable of known length and a given description, to show progress.
@@ -61,17 +63,6 @@ class Engine:
         if outcome is None or outcome.scores is None:
             raise InputError("The run folder's fits changed while it was in use. Run again.")
         return outcome.scores, outcome.seconds
-
-
-@dataclass(frozen=True)
-class Tuned:
-    objective: str
-    name: str
-    title: str
-    parameters: dict[str, Any]
-    cv_score: float
-    probability: Floats  # of the held-out rows
-    members: list[tuple[Any, Calibration | None]]  # whose mean it is; for the first objective
 
 
 @dataclass(frozen=True)
@@ -121,10 +112,6 @@ def _groups(name: str, family: Family, seed: int) -> Iterator[_Group]:
         yield _Group(name, largest, tuple(sizes) if len(sizes) > 1 else (), members, key)
 
 
-def calibrated(calibration: Calibration | None, scores: Floats, gains: list[Floats]) -> Floats:
-    return scores if calibration is None else calibration(scores, gains)
-
-
 @dataclass(frozen=True)
 class Search:
     families: dict[str, Family]
@@ -136,7 +123,7 @@ class Search:
     seed: int
     engine: Engine
 
-    def run(self) -> list[Tuned]:
+    def run(self) -> list[Entry]:
         """For each objective, each family's best candidate and their average, best first."""
         data = self.data
         content = fingerprint(data.matrix, data.y, data.frame, identity(data.encoder))
@@ -149,43 +136,22 @@ class Search:
             }
             if not chosen:
                 raise InputError(f"No model could be tuned on {criterion.title}. See the warnings.")
-            found = []
+            found: list[Entry] = []
             for name, choice in chosen.items():
-                scores, model = refits[index, name]
-                title, probability = (
-                    self.families[name].title or name,
-                    calibrated(choice.calibration, scores, gains),
-                )
-                members = [(model, choice.calibration)]
-                found.append(
-                    Tuned(
-                        criterion.name,
-                        name,
-                        title,
-                        choice.settings,
-                        choice.score,
-                        probability,
-                        members,
-                    )
-                )
-            score = self._score(
-                index, np.mean([each.probability for each in chosen.values()], axis=0)
-            )
-            if len(found) > 1 and np.isfinite(score):
+                (scores, model), family = refits[index, name], self.families[name]
+                settings = spelt(choice.settings) if choice.settings else ""
+                details: dict[str, Any] = {"cv_score": choice.score, "parameters": settings}
+                probability = calibrated(choice.calibration, scores, gains)
+                members = [Member(model, bool(family.encode), choice.calibration)]
+                title = family.title or name
+                found.append(Entry(name, title, probability, details, criterion.name, members))
+            mean = np.mean([each.probability for each in chosen.values()], axis=0)
+            if len(found) > 1 and np.isfinite(score := self._score(index, mean)):
                 probability = np.mean([each.probability for each in found], axis=0)
                 members = [member for each in found for member in each.members]
-                found.append(
-                    Tuned(
-                        criterion.name,
-                        AVERAGE,
-                        "Average of the models",
-                        {},
-                        score,
-                        probability,
-                        members,
-                    )
-                )
-            tuned += sorted(found, key=lambda each: -criterion.sign * each.cv_score)
+                title, details = "Average of the models", {"cv_score": score, "parameters": ""}
+                found.append(Entry(AVERAGE, title, probability, details, criterion.name, members))
+            tuned += sorted(found, key=lambda each: -criterion.sign * each.details["cv_score"])
         return tuned
 
     def _takes_costs(self, family: str, settings: dict[str, Any]) -> bool:

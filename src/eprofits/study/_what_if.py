@@ -1,6 +1,8 @@
 """The same predictions under other economics, and within segments. Nothing is refitted."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ from eprofits.metrics._payoffs import Payoffs
 from eprofits.study._results import Results
 from eprofits.tables._roles import resolve
 from eprofits.tables._screening import FEW_LEVELS
+from eprofits.value._curves import KINDS
+from eprofits.value._economics import Economics
 
 USUAL_VALUES: dict[str, Sequence[float]] = {
     "margin": (0.1, 0.2, 0.3, 0.4, 0.5),
@@ -21,6 +25,7 @@ USUAL_VALUES: dict[str, Sequence[float]] = {
 }
 BANDS = ("value_quintile", "tenure_band")
 _TENURE_BANDS = (6, 12, 24, 48)
+_SUMS = ((None, 0.0), (None, 0.1), (60, 0.1), (36, 0.1), (12, 0.1))
 
 
 def totals(results: Results, payoffs: Payoffs) -> list[float]:
@@ -33,6 +38,7 @@ def totals(results: Results, payoffs: Payoffs) -> list[float]:
 def sensitivity(results: Results, values: Mapping[str, Any]) -> list[dict[str, Any]]:
     economics, frame = results.trial.economics, results.trial.frame
     usable = [name for name in USUAL_VALUES if economics.clv is None or name.endswith("_rate")]
+    usable = [name for name in usable if name != "retention_cap" or not economics.lifetime_months]
     table = []
     for setting, tried in (values or {name: USUAL_VALUES[name] for name in usable}).items():
         if setting not in usable:
@@ -48,6 +54,25 @@ def sensitivity(results: Results, values: Mapping[str, Any]) -> list[dict[str, A
                 | {"e_profits": profit, "rank": int(rank), "everyone": everyone}
                 for entry, profit, rank in zip(results.entries, profits, ranks, strict=True)
             ]
+    return table
+
+
+def lifetimes(economics: Economics, frame: pl.DataFrame) -> list[dict[str, Any]]:
+    """The mean lifetime value under each curve and each way to sum it, the one in use first."""
+    if economics.clv is not None or economics.curve_ is None:
+        return []
+    curves = {economics.curve_._words(): economics}
+    for kind in KINDS:
+        with suppress(InputError):  # a curve that these tenures cannot carry
+            other = economics._under(kind)
+            assert other.curve_ is not None
+            curves.setdefault(other.curve_._words(), other)
+    sums = dict.fromkeys([(economics.lifetime_months, economics.discount_rate), *_SUMS])
+    table = []
+    for (curve, under), (months, rate) in product(curves.items(), sums):
+        settings = {"lifetime_months": months, "discount_rate": rate}
+        clv = under._with(**settings)._payoffs(frame, warn=False).clv
+        table.append({"retention": curve} | settings | {"mean_clv": float(clv.mean())})
     return table
 
 

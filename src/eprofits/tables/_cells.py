@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from eprofits._inputs import InputError, counted, fold, listing
+from eprofits.tables._limits import within
 
 # Only a program writes these, so they are missing in any column.
 _VOID = r"(?i)^(nan|nat|null|<na>|\\N|#(n/a|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!))$"
@@ -76,6 +77,7 @@ def typed(
     points: bool,
     notes: list[str],
     unused: Collection[str],
+    text: Collection[str],
 ) -> pl.DataFrame:
     """Type every text column. ``points`` says that the source reads 1.234 as a decimal."""
 
@@ -87,6 +89,10 @@ def typed(
     numeric, elsewhere = {}, set()
     for name, cells in columns.items():
         if cells.dtype != pl.String:
+            continue
+        within("characters in a cell", cells.str.len_chars().fill_null(0).to_numpy().max())
+        if name in text:
+            columns[name] = cells.set(cells.str.contains(_VOID).fill_null(False), None)
             continue
         if decimal != "," and (decimals := _plain_decimals(cells)) is not None:
             columns[name] = decimals

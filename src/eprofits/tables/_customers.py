@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import Bools, InputError, Rows, both_classes, counted, listing
+from eprofits._inputs import Bools, InputError, Rows, both_classes, counted, fold, listing
 from eprofits.metrics._payoffs import BOUNDS
 from eprofits.tables import _roles
 from eprofits.tables._reading import Table
@@ -27,6 +27,12 @@ class Customers:
     economics: Economics  # unfitted, with its columns and units filled in
     choices: list[str]  # how each role was read, in words
     warnings: list[str]
+
+    @property
+    def labels(self) -> _roles.Labels:
+        label = self.frame[self.roles["label"]]
+        sides = (label.filter(rows).unique().sort() for rows in (self.y, ~self.y))
+        return _roles.Labels(*([fold(each) for each in side] for side in sides))
 
     @property
     def positions(self) -> Rows:
@@ -62,11 +68,8 @@ def prepare(
         if name is not None
     }
     roles |= splitting
-    rates = {
-        name: _rate_column(name, getattr(economics, name), frame)
-        for name in BOUNDS
-        if isinstance(getattr(economics, name), str)
-    }
+    rates = rate_columns(economics.get_params(), frame.columns)
+    economics.retention = with_column(economics.retention, frame.columns)
     money = {role: roles[role] for role in ("tenure", "revenue", "clv") if role in roles}
     for role, name in (money | rates).items():
         require_numbers(frame[name], role)
@@ -86,7 +89,7 @@ def prepare(
     named = values[0] if len(values) == 1 and isinstance(values[0], str) else None
     economics.set_params(**money, **rates, pos_label=None if named == "True" else named)
     choices = _describe(frame, roles, values, economics)
-    warnings = [*table.notes, *warnings, *_oddities(frame, roles), *_unused(economics)]
+    warnings = [*table.notes, *warnings, *_oddities(frame, roles), *unused(economics)]
     return Customers(
         frame, y, table, np.flatnonzero(usable), roles, churned, economics, choices, warnings
     )
@@ -111,14 +114,17 @@ def _worthless_churners(frame: pl.DataFrame, roles: dict[str, str], churned: obj
     return [message]
 
 
-def _unused(economics: Economics) -> list[str]:
+def unused(economics: Economics) -> list[str]:
     usual = Economics()
-    settings = ("margin", "revenue_unit", "retention_cap", "retention_step", "retention_rate")
-    return [
-        f"`{name}=` has no effect, because {economics.clv!r} holds ready lifetime values."
-        for name in settings
-        if economics.clv is not None and getattr(economics, name) != getattr(usual, name)
-    ]
+    settings, reason = ["retention_cap"], "`lifetime_months=` ends the sum"
+    if economics.clv is not None:
+        settings += ["margin", "revenue_unit", "retention_step", "retention_rate"]
+        settings += ["lifetime_months", "discount_rate", *["retention"] * (not economics.tenure)]
+        reason = f"{economics.clv!r} holds ready lifetime values"
+    elif economics.lifetime_months is None:
+        return []
+    changed = [name for name in settings if getattr(economics, name) != getattr(usual, name)]
+    return [f"`{name}=` has no effect, because {reason}." for name in changed]
 
 
 def _settle_roles(
@@ -148,13 +154,21 @@ def _settle_roles(
     }
 
 
-def _rate_column(setting: str, name: str, frame: pl.DataFrame) -> str:
-    try:
-        return _roles.resolve(name, frame.columns)
-    except InputError as error:
-        raise InputError(
-            f"`{setting}=` takes a number such as 0.3, or a column. {error}"
-        ) from error
+def rate_columns(settings: dict[str, Any], columns: Sequence[str]) -> dict[str, str]:
+    """The rates that name a column, with that column's own spelling."""
+    found = {}
+    for name in (each for each in BOUNDS if isinstance(settings.get(each), str)):
+        try:
+            found[name] = _roles.resolve(settings[name], columns)
+        except InputError as error:
+            raise InputError(f"`{name}=` takes a number such as 0.3, or a column. {error}") from error
+    return found
+
+
+def with_column(retention: Any, columns: Sequence[str]) -> Any:
+    """Spell the column in ``"by:contract"`` as the table does."""
+    kind, by, name = retention.partition(":") if isinstance(retention, str) else ("", "", "")
+    return f"{kind}:{_roles.resolve(name, columns)}" if by else retention
 
 
 def require_numbers(values: pl.Series, role: str) -> None:

@@ -4,35 +4,53 @@ import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 from statistics import median_high
+from typing import Any
 
 import polars as pl
 
 from eprofits._inputs import InputError, counted, fold, listing
 from eprofits.tables._cells import MISSING, Places, readings, trimmed
+from eprofits.tables._limits import most, within
 
 # Commas also occur inside numbers and prose, so each counts for less.
 _SEPARATORS = {",": 0.5, ";": 1.0, "\t": 1.0, "|": 1.0}
 _SUMMARY = re.compile(r"(grand |sub ?)?(totals?|sum|summe|gesamt|totaal|totale|average|mean)\b")
 _SAMPLE = 100
 _INDEX = "Unnamed: 0"
+_RECORD: Any = {"line": pl.Int64, "row": pl.String}
 
 
-def split(text: str, notes: list[str]) -> tuple[list[str], pl.DataFrame, Places, str]:
-    """Split text without NULs into header, cells, line numbers and separator."""
-    lines = text.removesuffix("\n").split("\n")
-    declared = re.fullmatch(r'"?sep=([^"])"?[,;\t|]*', lines[0], re.IGNORECASE)
+def split(lines: Iterator[str], notes: list[str]) -> tuple[list[str], pl.DataFrame, Places, str]:
+    """Split lines without NULs into header, cells, line numbers and separator."""
+    first = list(islice(lines, _SAMPLE))
+    declared = re.fullmatch(r'"?sep=([^"])"?[,;\t|]*\n?', "".join(first[:1]), re.IGNORECASE)
     skip = 1 if declared else 0
-    separator = declared[1] if declared else _separator(lines)
-    rows = pl.DataFrame(
-        _records(lines, separator, skip), {"line": pl.Int64, "row": pl.String}, orient="row"
-    )
+    separator = declared[1] if declared else _separator(first or [""])
+    records = _records(chain(first[skip:], lines), separator, skip)
+    batches = iter(lambda: list(islice(records, 20_000)), [])
+    rows = pl.concat(pl.DataFrame(each, _RECORD, orient="row") for each in chain([[]], batches))
+    return *_under_header(rows, separator, "line", notes), separator
+
+
+def from_sheet(grid: pl.DataFrame, notes: list[str]) -> tuple[list[str], pl.DataFrame, Places]:
+    cells = pl.all().fill_null("").str.replace_all("\0", "", literal=True)
+    rows = grid.select(row=pl.concat_str(cells, separator="\0")) if grid.width else grid
+    rows = rows.with_row_index("line", 1) if grid.width else pl.DataFrame(schema=_RECORD)
+    return _under_header(rows, "", "row", notes)
+
+
+def _under_header(
+    rows: pl.DataFrame, separator: str, noun: str, notes: list[str]
+) -> tuple[list[str], pl.DataFrame, Places]:
     filled = rows.filter(pl.col("row").str.contains(r"[^\s\x00]"))
     if filled.is_empty():
         raise InputError("The file is empty. It needs a header and one row for each customer.")
     if empty := len(rows) - len(filled):
         notes.append(f"Dropped {counted(empty, 'row')} with no values.")
+    within("columns", max(filled["row"].head(_SAMPLE).str.count_matches("\0", literal=True)) + 1)
     top = [row.split("\0") for row in filled["row"].head(_SAMPLE)]
     start = _header_row(top)
     if start:
@@ -46,7 +64,7 @@ def split(text: str, notes: list[str]) -> tuple[list[str], pl.DataFrame, Places,
     if ragged.any() and _SUMMARY.match(fold(body["row"][-1])) and widths[-1] < width:
         notes.append(f"Dropped 1 row of totals (line {body['line'][-1]}).")
         body, ragged = body[:-1], ragged[:-1]
-    places = Places("line", body["line"])
+    places = Places(noun, body["line"])
     if ragged.any():
         at = ragged.arg_true()[0]
         raise InputError(
@@ -55,34 +73,33 @@ def split(text: str, notes: list[str]) -> tuple[list[str], pl.DataFrame, Places,
             f"cell for each column, and put quotes around cells that contain {separator!r}."
         )
     cells = body["row"].str.split_exact("\0", width - 1).struct.unnest()
-    return (header + [""] * width)[:width], cells, places, separator
+    return (header + [""] * width)[:width], cells, places
 
 
 def _separator(lines: list[str]) -> str:
     def score(separator: str) -> float:
-        sample = (re.sub(r'"[^"]*"', "", line) for line in lines[:_SAMPLE])
+        sample = (re.sub(r'"[^"]*"', "", line) for line in lines)
         counts = Counter(line.count(separator) for line in sample)
         return _SEPARATORS[separator] * max(count * rows for count, rows in counts.items())
 
     return max(_SEPARATORS, key=score)
 
 
-def _records(lines: list[str], separator: str, skip: int) -> list[tuple[int, str]]:
-    """Return each record's first line and its cells, joined by NULs."""
+def _records(lines: Iterator[str], separator: str, skip: int) -> Iterator[tuple[int, str]]:
+    """Yield each record's first line and its cells, joined by NULs."""
     # Polars' own reader pads short rows without a word, and knows no line numbers.
-    source = (line + "\n" for line in lines[skip:])
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=separator != " ", strict=True)
-    records, line = [], skip + 1
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True)
+    line = skip + 1
     try:
         for row in reader:
-            records.append((line, "\0".join(row)))
+            yield line, "\0".join(row)
             line = skip + reader.line_num + 1
     except csv.Error as error:
+        longest = f"a cell has over {most('characters in a cell'):,} characters, which is the limit"
         raise InputError(
-            f"Cannot split line {line} into cells ({error}). Close each quoted cell just before "
-            "the separator, and double any quote inside it."
+            f"Cannot split line {line} into cells ({longest if 'limit' in str(error) else error}). "
+            "Close each quoted cell just before the separator, and double any quote inside it."
         ) from error
-    return records
 
 
 def _header_row(top: list[list[str]]) -> int:

@@ -1,28 +1,25 @@
 """The one path by which a file or a data frame becomes a typed customer table."""
 
-import datetime
+import gzip
 import io
-import numbers
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, Rows, counted, listing
+from eprofits._inputs import InputError, Rows, fold
 from eprofits.tables._cells import Places, typed
-from eprofits.tables._layout import customers, split
+from eprofits.tables._frames import from_frame
+from eprofits.tables._layout import customers, from_sheet, split
+from eprofits.tables._limits import most, within
+from eprofits.tables._workbook import read_sheet
 
-_OTHER_FORMATS = {
-    b"PK\x03\x04": "an Excel workbook or a zip archive. Save the table as CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the table as CSV",
-    b"\x1f\x8b": "compressed with gzip. Unpack it first",
-}
+_ENCODING = "Name its encoding with `encoding=`, such as cp1252 or utf-16, or save it as UTF-8 CSV."
 
 
 @dataclass(frozen=True)
@@ -35,139 +32,139 @@ class Table:
     size: int  # of that frame or file
 
 
-def read_table(
-    source: str | os.PathLike[str] | Any,
-    *,
-    encoding: str = "utf-8",
-    decimal: str | None = None,
-    unused: Collection[str] = (),
-) -> Table:
-    """Read delimited text, Parquet or an eager data frame by the rules in docs/files.md."""
+@dataclass(frozen=True)
+class Cells:
+    """A source's header and cells, before any row is dropped or any text is typed."""
+
+    header: list[str]
+    frame: pl.DataFrame
+    places: Places
+    points: bool  # whether the source reads 1.234 as a decimal
+    notes: list[str]
+    from_file: bool
+    decimal: str | None
+
+    def table(self, *, unused: Collection[str] = (), text: Collection[str] = ()) -> Table:
+        """``unused`` columns are never refused, and ``text`` ones stay as they are written."""
+        notes = list(self.notes)
+        frame, places = customers(self.header, self.frame, self.places, notes)
+        kept = {name for name in frame.columns if fold(name) in set(map(fold, text))}
+        frame = typed(frame, places, self.decimal, self.points, notes, unused, kept)
+        if self.from_file:
+            return Table(frame, tuple(notes), np.arange(len(frame)), len(frame))
+        return Table(frame, tuple(notes), places.numbers.to_numpy() - 1, len(self.frame))
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def read_table(source: Any, *, unused: Collection[str] = (), **options: Any) -> Table:
+    """Read a file or an eager data frame by the rules in docs/files.md."""
+    return read_cells(source, **options).table(unused=unused)
+
+
+def read_cells(
+    source: Any, *, encoding: str = "utf-8", decimal: str | None = None, sheet: str | None = None
+) -> Cells:
     if decimal not in (None, ".", ","):
         raise InputError(f"`decimal=` must be '.' or ',', not {decimal!r}.")
     notes: list[str] = []
-    content = (
-        _load(os.fspath(source), encoding) if isinstance(source, str | os.PathLike) else source
-    )
-    if isinstance(content, str):
-        header, cells, places, separator = split(content, notes)
+    kind, points = kind_of(source) if is_path(source) else "frame", True
+    if kind == "workbook":
+        with reading(source, "Excel workbook"):
+            grid = read_sheet(Path(source), sheet, decimal or ".", notes)
+        header, cells, places = from_sheet(grid, notes)
+        points = False
+    elif kind in ("text", "gzip"):
+        with reading(source, f"{kind} file"):
+            lines = _lines(Path(source), kind == "gzip", encoding)
+            header, cells, places, separator = split(lines, notes)
         points = separator == ","
     else:
-        header, cells = _from_frame(content, decimal or ".", notes)
-        places, points = Places("row", pl.int_range(1, len(cells) + 1, eager=True)), True
-    frame, places = customers(header, cells, places, notes)
-    frame = typed(frame, places, decimal, points, notes, unused)
-    if isinstance(source, str | os.PathLike):
-        return Table(frame, tuple(notes), np.arange(len(frame)), len(frame))
-    return Table(frame, tuple(notes), places.numbers.to_numpy() - 1, len(cells))
+        frame = source
+        if kind == "parquet":
+            with reading(source, "Parquet file"):
+                frame = scan_parquet(source).collect()
+        header, cells = from_frame(frame, decimal or ".", notes)
+        places = Places("row", pl.int_range(1, len(cells) + 1, eager=True))
+        within("columns", len(header))
+    return Cells(header, cells, places, points, notes, kind != "frame", decimal)
 
 
-def _load(path: str, encoding: str) -> str | pl.DataFrame:
+def kind_of(source: Any) -> str:
+    """Tell a file's format by how it starts. A folder holds Parquet files."""
+    path = Path(source)
     try:
-        data = Path(path).read_bytes()
+        if path.is_dir():
+            return "parquet"
+        with path.open("rb") as file:
+            start = file.read(4)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(
-            f"Cannot read {path!r}: {cause}. Give the path of a local CSV or Parquet file."
+            f"Cannot read {str(path)!r}: {cause}. Give the path of a local CSV, Excel or Parquet "
+            "file."
         ) from error
-    for start, advice in _OTHER_FORMATS.items():
-        if data.startswith(start):
-            raise InputError(f"{path!r} is {advice}.")
-    if data.startswith(b"PAR1") or path.lower().endswith(".parquet"):
-        try:
-            return pl.read_parquet(io.BytesIO(data))
-        except (Exception, pl.exceptions.PanicException) as error:
-            raise InputError(f"{path!r} is not a whole Parquet file. Export it again.") from error
-    remedy = (
-        "Name its encoding with `encoding=`, such as cp1252 or utf-16, or save it as UTF-8 CSV."
-    )
+    if start == b"\xd0\xcf\x11\xe0":
+        raise InputError(
+            f"{str(path)!r} is an old or locked Excel workbook. Save it as xlsx, with no password."
+        )
+    if start == b"PAR1" or path.suffix.lower() == ".parquet":
+        return "parquet"
+    return "workbook" if start == b"PK\x03\x04" else "gzip" if start[:2] == b"\x1f\x8b" else "text"
+
+
+@contextmanager
+def reading(source: Any, what: str) -> Iterator[None]:
+    """A damaged file can make the library that reads it fail in any way."""
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"{os.fspath(source)!r} is not a whole {what} ({cause}). Export it again."
+        ) from error
+
+
+def scan_parquet(source: Any) -> pl.LazyFrame:
+    """A file, or those under a folder, whose ``name=value`` subfolders become columns."""
+    path = Path(source).absolute()
+    files = [path]
+    if path.is_dir():
+        inside = (each.relative_to(path) for each in sorted(path.rglob("*.parquet")))
+        shown = [each for each in inside if not any(part[0] in "._" for part in each.parts)]
+        if not (files := [path / each for each in shown if (path / each).is_file()]):
+            raise InputError(f"The folder {os.fspath(source)!r} holds no .parquet file.")
+    parted = any("=" in str(each.parent.relative_to(path)) for each in files if each != path)
+    frame = pl.scan_parquet(files, glob=False, hive_partitioning=parted)
+    within("columns", len(frame.collect_schema()))
+    return frame
+
+
+def _lines(path: Path, packed: bool, encoding: str) -> Iterator[str]:
+    def opened() -> IO[bytes]:
+        return io.BufferedReader(gzip.GzipFile(path)) if packed else path.open("rb")
+
+    size = lines = 0
+    with opened() as file:
+        for chunk in iter(lambda: file.read(2**24), b""):
+            size, lines = size + len(chunk), lines + max(chunk.count(b"\n"), chunk.count(b"\r"))
+            within("bytes when unpacked", size)
+            within("lines", lines)
+    longest = most("characters in a line")
+    try:
+        with opened() as file, io.TextIOWrapper(file, encoding) as text:
+            for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
+                if "\0" in line:
+                    raise UnicodeError(f"line {number} has a NUL byte")
+                if len(line) > longest:
+                    within("characters in a line", len(line))
+                yield line if number > 1 else line.removeprefix("\ufeff")
     except LookupError as error:
         raise InputError(f"Unknown `encoding=` {encoding!r}. Try utf-8 or cp1252.") from error
     except UnicodeError as error:
-        raise InputError(f"{path!r} is not {encoding} text ({error}). {remedy}") from error
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"{path!r} is not {encoding} text: line {line} has a NUL byte. {remedy}")
-    return text.removeprefix("\ufeff")
-
-
-def _from_frame(source: Any, mark: str, notes: list[str]) -> tuple[list[str], pl.DataFrame]:
-    if nw.dependencies.is_pandas_like_dataframe(source):
-        # A named index holds data, usually the id.
-        index = [name for name in source.index.names if name is not None and name not in source]
-        given = [*source.items(), *((name, source.index.get_level_values(name)) for name in index)]
-        columns = [(str(name), _from_pandas(values, mark)) for name, values in given]
-    else:
-        frame = nw.from_native(source, eager_only=True, pass_through=True)
-        if not isinstance(frame, nw.DataFrame):
-            raise InputError(
-                f"Cannot read a table from {type(source).__name__}. Pass the path of a CSV or "
-                "Parquet file, or a pandas or Polars data frame (collect a lazy one first)."
-            )
-        columns = [(column.name, column) for column in frame.to_polars()]
-    header: list[str] = []
-    kept, left_out = {}, []
-    for name, column in columns:
-        plain = _plain(name, column.alias(""), mark, notes)
-        if plain is None:
-            left_out.append(name)
-        else:
-            kept[str(len(header))] = plain
-            header.append(name)
-    if left_out:
-        notes.append(
-            f"Left out {counted(len(left_out), 'column')} holding neither numbers, text nor "
-            f"dates: {listing(left_out)}."
-        )
-    return header, pl.DataFrame(kept)
-
-
-def _from_pandas(values: Any, mark: str) -> pl.Series:
-    """Convert through NumPy, because Polars' own conversion needs pyarrow."""
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iufb":
-        return pl.Series(values.to_numpy(np.float64 if values.dtype.kind == "f" else None))
-    cells = values.astype(object).to_numpy(copy=True)
-    cells[np.asarray(values.isna())] = None
-    return _from_objects(cells.tolist(), mark)
-
-
-def _from_objects(cells: list[Any], mark: str) -> pl.Series:
-    kinds = set(map(type, cells)) - {type(None)}
-    if kinds <= {str}:
-        return pl.Series(cells, dtype=pl.String)
-    if all(issubclass(kind, float) for kind in kinds):
-        return pl.Series(cells, dtype=pl.Float64)
-    if all(issubclass(kind, datetime.date) for kind in kinds):
-        times = [c if c is None else datetime.datetime(*c.timetuple()[:6]) for c in cells]
-        return pl.Series(times, dtype=pl.Datetime)
-    if any(issubclass(kind, list | tuple | set | dict | bytes | np.ndarray) for kind in kinds):
-        return pl.Series(dtype=pl.Binary)
-    if any(issubclass(kind, datetime.timedelta | datetime.time) for kind in kinds):
-        return pl.Series(dtype=pl.Duration)
-    # A number among text is written as that text's numbers will be read.
-    real = {kind for kind in kinds if issubclass(kind, numbers.Real | Decimal)}
-    return pl.Series(
-        [c if c is None else str(c).replace(".", mark if type(c) in real else ".") for c in cells],
-        dtype=pl.String,
-    )
-
-
-def _plain(name: str, column: pl.Series, mark: str, notes: list[str]) -> pl.Series | None:
-    """Cast to one of the table's four types, or return None if there is no fitting one."""
-    if column.dtype == pl.Object:
-        column = _from_objects(column.to_list(), mark)
-    kind = column.dtype
-    if kind.is_integer() or (isinstance(kind, pl.Decimal) and not kind.scale):
-        whole = column.cast(pl.Int64, strict=False)
-        return whole if whole.null_count() == column.null_count() else column.cast(pl.String)
-    if kind.is_numeric():
-        return column.cast(pl.Float64).fill_nan(None)
-    if kind == pl.Datetime:
-        if timed := int((column.dt.time() != datetime.time()).sum()):
-            notes.append(f"Dropped the time of day from {counted(timed, 'cell')} in {name!r}.")
-        return column.dt.date()
-    if kind in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null):
-        return column.cast(pl.String)
-    return column if kind == pl.Date else None
+        cause = getattr(error, "reason", error)
+        raise InputError(f"{str(path)!r} is not {encoding} text ({cause}). {_ENCODING}") from error

@@ -1,11 +1,12 @@
 """Which column is the label, the tenure, the revenue and the id."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
-from eprofits._inputs import InputError, fold, listing, unknown
+from eprofits._inputs import Bools, InputError, fold, listing, unknown
 from eprofits.value._units import words
 
 _WHO = "(?:(?:customer|cust|client|account|subscriber|subscription|member|user|contract) ?)"
@@ -116,3 +117,22 @@ def churn_values(label: pl.Series, churned: object) -> list[object]:
             "with `churned=`, or name another column with `label=`."
         )
     return [value for value in values if spelt[value] in left]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The values that a label column is known to have, in folded spelling."""
+
+    churned: Sequence[str] = ()
+    stayed: Sequence[str] = ()
+
+    def left(self, label: pl.Series, churned: object = None) -> Bools:
+        """Mark the churners in a table that need not have any. An empty cell is not one."""
+        values = label.drop_nulls().unique().to_list()
+        if churned is None:
+            new = [each for each in values if fold(each) not in (*self.churned, *self.stayed)]
+            found = [each for each in values if fold(each) in self.churned]
+            found += churn_values(pl.Series(label.name, new), None)
+        else:
+            found = churn_values(label, churned)
+        return (label.is_in(found) if found else label.is_null() & False).fill_null(False).to_numpy()

@@ -79,6 +79,12 @@ class ByLevel(Curve):
     def _words(self) -> str:
         return f"a {self.curve._title} curve for each level of {self.column!r}"
 
+    def _drawn(self) -> list[tuple[str, Curve]]:
+        return [(f"{self.column}: {level}", curve) for level, curve in self.curves_.items()]
+
+    def _flat_at_the_end(self) -> bool:
+        return self.curve._flat_at_the_end()
+
 
 class Cox(Curve):
     """A fitted proportional-hazards model, as plain numbers that can be stored."""
@@ -136,6 +142,12 @@ class Cox(Curve):
 
     def _words(self) -> str:
         return "a Cox model that was fitted elsewhere, and should not have seen held-out customers"
+
+    def _drawn(self) -> list[tuple[str, Curve]]:
+        return []
+
+    def _flat_at_the_end(self) -> bool:
+        return True
 
 
 def _term(name: str) -> tuple[str, str | None]:

@@ -96,6 +96,13 @@ class Curve(BaseEstimator):  # type: ignore[misc]
     def _words(self) -> str:
         return f"the {self._title} curve"
 
+    def _drawn(self) -> list[tuple[str, "Curve"]]:
+        """The curves of tenure alone to draw beside the observed one."""
+        return [] if isinstance(self, KaplanMeier) else [(f"Fitted {self._title} curve", self)]
+
+    def _flat_at_the_end(self) -> bool:
+        return self._title == KaplanMeier._title
+
 
 def steps_reached(tenures: Floats, times: Floats) -> Rows:
     # A sum such as 0.7 + 0.1 can fall a rounding error short of the tenure that it names.

@@ -1,7 +1,6 @@
 """The result of a comparison, which joins its numbers to its figures and files."""
 
 import copy
-import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,11 +11,13 @@ from typing import Any
 import polars as pl
 
 from eprofits._inputs import DataWarning, frame_like
-from eprofits.report import _figures, _page, _words
+from eprofits.api._job import FilePath, framed
+from eprofits.report import _figures, _page, _study_tables, _tables, _words
 from eprofits.report._figure import Figure
 from eprofits.study import _run_folder as run
 from eprofits.study import _what_if
 from eprofits.study._results import Results
+from eprofits.study._run import Run
 from eprofits.study._statistics import Table
 from eprofits.value._economics import Economics
 
@@ -34,7 +35,6 @@ class Study:
     _seconds: dict[str, dict[str, float]]
     _warnings: tuple[str, ...]
     _settings: dict[str, Any]
-    _model: dict[str, Any] | None
     _like: Any
 
     @property
@@ -127,37 +127,54 @@ class Study:
             "lead_over_models": {key: dict(v) for key, v in results.over_models.items()},
             "statistics": copy.deepcopy(self._statistics),
             "segments": copy.deepcopy(self._segments),
-            "sensitivity": _what_if.sensitivity(results, {}),
+            "sensitivity": copy.deepcopy(self._usual_sensitivity),
+            "mean_clv_by_retention": copy.deepcopy(self._lifetimes),
             "share_at_retention_cap": results.share_at_cap,
             "assumptions": [*trial.customers.choices, *_words.assumptions(results)],
         }
 
     def to_html(self) -> str:
         """Return the report: one page that works offline."""
+        results, brief = self._results, self._brief()
         return _page.page(
-            self._results, self.figures, self._warnings, self._statistics, self._segments
+            replace(brief, tables=brief.tables[:2]),  # the rest have a section of their own
+            self.figures,
+            "report.html",
+            details=_tables.details(results) + _tables.lifetimes(self._lifetimes),
+            statistics=list(_study_tables.statistics_tables(results, self._statistics)),
+            segments=list(_study_tables.segment_tables(results, self._segments)),
+            sensitivity=_study_tables.sensitivity_table(results, self._usual_sensitivity),
+            control=_study_tables.control(results),
+            choices=results.trial.customers.choices,
+            excluded=results.trial.excluded,
         )
 
-    def save(self, out: str | os.PathLike[str], *, force: bool = False) -> None:
+    def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
-        writers = {
+        writers = Run.of(self._results).writers(self._settings) | {
             run.REPORT: run.text(self.to_html()),
-            run.SETTINGS: run.versioned_json(self._settings),
             run.RESULTS: run.versioned_json(self.to_dict()),
             run.TIMINGS: run.versioned_json({"seconds": self._seconds}),
             run.TABLE: self._results.trial.customers.source.frame.write_parquet,
             run.PREDICTIONS: pl.DataFrame(self._predictions()).write_parquet,
         }
-        if self._model is not None:
-            import skops.io
-
-            try:
-                stored = skops.io.dumps(self._model, compression=8, compresslevel=1)
-                writers[run.MODEL] = lambda path: path.write_bytes(stored)
-            except Exception as error:  # a user's estimator can fail to serialise in any way
-                message = f"The run is saved without its model, which skops cannot store: {error}"
-                warnings.warn(message, DataWarning, stacklevel=2)
         run.write_run(Path(out), writers, force)
+
+    @cached_property
+    def _usual_sensitivity(self) -> Table:
+        return _what_if.sensitivity(self._results, {})
+
+    @cached_property
+    def _lifetimes(self) -> Table:
+        return _what_if.lifetimes(self._results.trial.economics, self._results.trial.frame)
+
+    def _brief(self) -> _page.Brief:
+        results = self._results
+        tables = [_tables.leaderboard(results), _tables.comparisons(results)]
+        asked = {name: rows for name, rows in self._statistics.items() if name != "rank_agreement"}
+        tables += _study_tables.statistics_tables(results, asked)
+        subject, verdict = "Which churn model earns the most", _words.verdict(results)
+        return _page.Brief(subject, verdict, tables, _words.assumptions(results), self._warnings)
 
     def _predictions(self) -> dict[str, Any]:
         results, trial = self._results, self._results.trial
@@ -171,10 +188,10 @@ class Study:
         return columns | {f"probability_{e.name}@{e.objective}": e.probability for e in others}
 
     def _frame(self, rows: Table) -> Any:
-        return frame_like({key: [row[key] for row in rows] for key in rows[0]}, self._like)
+        return framed(rows, self._like)
 
     def __repr__(self) -> str:
         return f"<Study: {_words.headline(self._results)}>"
 
     def _repr_html_(self) -> str:
-        return _page.fragment(self._results, self._warnings)
+        return _page.fragment(self._brief())

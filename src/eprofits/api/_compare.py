@@ -1,19 +1,16 @@
-"""The whole jobs, as functions."""
+"""The two ways to a verdict: train the models here, or judge scores made elsewhere."""
 
-import os
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from importlib.metadata import version
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from eprofits import _console
-from eprofits._inputs import DataWarning, InputError, counted, frame_like, whole_number
-from eprofits._study import Study
+from eprofits._inputs import InputError, counted, frame_like, whole_number
+from eprofits.api._job import FilePath, Job, names
+from eprofits.api._study import Study
 from eprofits.metrics._payoffs import Threshold, check_threshold
 from eprofits.study import _run_folder as run
 from eprofits.study._families import DEFAULT_MODELS, resolve_families
@@ -32,80 +29,36 @@ from eprofits.tables._roles import resolve
 from eprofits.tables._screening import Screening
 from eprofits.value._economics import Economics
 
-__all__ = ["Study", "compare", "evaluate"]
 
-_Path = str | os.PathLike[str]
-
-
-@dataclass
-class _Job:
-    """What :func:`compare` and :func:`evaluate` share: checks first, notes as they arise."""
-
-    source: Any
-    out: _Path | None
-    force: bool
-    progress: bool
-    warnings: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        if self.out is not None:
-            run.check_folder(Path(self.out), self.force)
-
-    def say(self, text: str) -> None:
-        if self.progress:
-            _console.say(text)
-
-    def warn(self, *texts: str) -> None:
-        for text in texts:
-            if text not in self.warnings:
-                self.warnings.append(text)
-                warnings.warn(text, DataWarning, stacklevel=3)
-
-    def track(self, items: Iterable[Any], total: int, what: str) -> Iterable[Any]:
-        return _console.track(items, total, what) if self.progress else items
-
-    def announce(self, customers: Customers, screening: Screening) -> None:
-        y = customers.y
-        self.say(f"Read {counted(len(y), 'customer')}, of whom {y.sum():,} churned.")
-        for text in customers.choices:
-            self.say(text)
-        for name, reason in screening.excluded.items():
-            self.say(f"Left out {name!r}: {reason}.")
-        self.warn(*customers.warnings, *screening.warnings)
-
-    def finish(
-        self,
-        repeats: list[Results],
-        segment: list[str],
-        settings: dict[str, Any],
-        model: dict[str, Any] | None = None,
-        seconds: dict[str, dict[str, float]] | None = None,
-    ) -> Study:
-        results, trial = repeats[0], repeats[0].trial
-        self.warn(*cautions(results))
-        tables = statistics(results) | ({"wins": wins(repeats)} if len(repeats) > 1 else {})
-        usual = BANDS[: 1 if trial.economics.curve_ is None else 2]
-        by_segment = {by: segments(results, by) for by in (*usual, *segment)}
-        libraries = ("eprofits", "numpy", "scikit-learn", "lightgbm", "skops")
-        settings |= {
-            "roles": trial.customers.roles,
-            "churned": trial.customers.named_churned,
-            "economics": trial.economics.get_params(),
-            "threshold": trial.threshold,
-            "seed": trial.seed,
-            "versions": {name: version(name) for name in libraries},
-        }
-        like = frame_like({"empty": np.empty(0)}, self.source)
-        study = Study(
-            results, tables, by_segment, seconds or {}, tuple(self.warnings), settings, model, like
-        )
-        if self.out is not None:
-            study.save(self.out, force=self.force)
-        return study
+def _start(out: FilePath | None, force: bool, progress: bool) -> Job:
+    if out is not None:
+        run.check_folder(Path(out), force)
+    return Job(progress)
 
 
-def _names(*given: str | Iterable[str] | None) -> list[str]:
-    return [name for each in given for name in ([each] if isinstance(each, str) else each or ())]
+def _announce(job: Job, customers: Customers, screening: Screening) -> None:
+    y = customers.y
+    job.say(f"Read {counted(len(y), 'customer')}, of whom {y.sum():,} churned.", *customers.choices)
+    job.say(*(f"Left out {name!r}: {reason}." for name, reason in screening.excluded.items()))
+    job.warn(*customers.warnings, *screening.warnings)
+
+
+def _study(
+    job: Job,
+    source: Any,
+    repeats: list[Results],
+    segment: list[str],
+    settings: dict[str, Any],
+    seconds: dict[str, dict[str, float]],
+) -> Study:
+    results, trial = repeats[0], repeats[0].trial
+    job.warn(*cautions(results))
+    tables = statistics(results) | ({"wins": wins(repeats)} if len(repeats) > 1 else {})
+    usual = BANDS[: 1 if trial.economics.curve_ is None else 2]
+    by_segment = {by: segments(results, by) for by in (*usual, *segment)}
+    settings |= {"threshold": trial.threshold, "seed": trial.seed}
+    like = frame_like({"empty": np.empty(0)}, source)
+    return Study(results, tables, by_segment, seconds, tuple(job.warnings), settings, like)
 
 
 def compare(
@@ -133,7 +86,8 @@ def compare(
     scheduler: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
-    out: _Path | None = None,
+    sheet: str | None = None,
+    out: FilePath | None = None,
     force: bool = False,
     progress: bool = False,
 ) -> Study:
@@ -142,7 +96,7 @@ def compare(
     Parameters
     ----------
     customers
-        A data frame, or the path of a CSV or Parquet file.
+        A data frame, or the path of a CSV, Excel or Parquet file.
     label, churned, id
         The label column, the value or values in it that mark a churner, and the id column.
         Whatever is not given is found from usual names.
@@ -180,33 +134,33 @@ def compare(
         Fits to run at once; -1 uses all cores. The result does not depend on it.
     scheduler
         The address of a Dask scheduler, to run the fits there.
-    encoding, decimal
-        The file's text encoding, and its decimal mark where the file leaves that open.
+    encoding, decimal, sheet
+        The file's text encoding; its decimal mark and its sheet, where the file leaves them open.
     out, force
         A run folder to write, and whether it may replace a finished run. Finished fits are stored
         there, and reused if their data and settings are the same.
     progress
         Print choices and progress to standard error.
     """
-    job = _Job(customers, out, force, progress)
+    job = _start(out, force, progress)
     threshold, seed = check_threshold(threshold), whole_number("seed", seed, 0, 2**31 - 1)
     families, criteria = resolve_families(models, grid, seed), resolve_criteria(tune_on)
     how = Training(families, criteria, bool(calibrate), threshold, seed)
     table = read_table(
-        customers, encoding=encoding, decimal=decimal, unused=_names(drop, id, group)
+        customers, encoding=encoding, decimal=decimal, sheet=sheet, unused=names(drop, id, group)
     )
     known = prepare(
         table, economics or Economics(), label=label, churned=churned, id=id, group=group, time=time
     )
-    segment = [resolve(name, [*table.frame.columns, *BANDS]) for name in _names(segment)]
+    segment = [resolve(name, [*table.frame.columns, *BANDS]) for name in names(segment)]
     parts = splits(known, holdout, folds, repeats, seed)
-    screenings = [screen_columns(known, part.train, _names(drop), _names(keep)) for part in parts]
-    job.announce(known, screenings[0])
+    screenings = [screen_columns(known, part.train, names(drop), names(keep)) for part in parts]
+    _announce(job, known, screenings[0])
 
     with workers(jobs, scheduler, job.say) as pool, TemporaryDirectory() as scratch:
         store = Store(Path(scratch) if out is None else Path(out, run.FITS))
         engine = Engine(pool, store, job.track, job.say, job.warn)
-        first, model = train(known, customers, parts[0], screenings[0], how, engine)
+        first = train(known, customers, parts[0], screenings[0], how, engine)
         results = [judge(first)]
         # Later splits only count wins, which the first objective decides.
         how = replace(how, criteria=criteria[:1])
@@ -214,7 +168,7 @@ def compare(
             1:
         ]:
             job.say(f"Split {number} of {len(parts)}.")
-            results.append(judge(train(known, customers, part, screening, how, engine)[0]))
+            results.append(judge(train(known, customers, part, screening, how, engine)))
     for name, spent in engine.seconds.items():
         job.say(f"{name}: {spent['fitting']:,.1f} s fitting, {spent['scoring']:,.1f} s scoring.")
 
@@ -229,7 +183,10 @@ def compare(
         "folds": len(parts[0].folds),
         "repeats": repeats,
     }
-    return job.finish(results, segment, settings, model, engine.seconds)
+    study = _study(job, customers, results, segment, settings, engine.seconds)
+    if out is not None:
+        study.save(out, force=force)
+    return study
 
 
 def evaluate(
@@ -249,7 +206,8 @@ def evaluate(
     seed: int = 0,
     encoding: str = "utf-8",
     decimal: str | None = None,
-    out: _Path | None = None,
+    sheet: str | None = None,
+    out: FilePath | None = None,
     force: bool = False,
     progress: bool = False,
 ) -> Study:
@@ -266,12 +224,12 @@ def evaluate(
     The other parameters are those of :func:`compare`; ``drop`` and ``keep`` decide what the
     simple rule may use.
     """
-    job = _Job(customers, out, force, progress)
+    job = _start(out, force, progress)
     threshold, seed = check_threshold(threshold), whole_number("seed", seed, 0, 2**31 - 1)
     table = read_table(
-        customers, encoding=encoding, decimal=decimal, unused=_names(drop, id, group)
+        customers, encoding=encoding, decimal=decimal, sheet=sheet, unused=names(drop, id, group)
     )
-    scores = list(dict.fromkeys(resolve(name, table.frame.columns) for name in _names(score)))
+    scores = list(dict.fromkeys(resolve(name, table.frame.columns) for name in names(score)))
     if not scores:
         raise InputError("Name at least one column of churn probabilities with `score=`.")
     known = prepare(
@@ -283,10 +241,14 @@ def evaluate(
         group=group,
         not_roles=scores,
     )
-    screening = screen_columns(known, slice(None), _names(drop), _names(keep), scores)
-    job.announce(known, screening)
+    screening = screen_columns(known, slice(None), names(drop), names(keep), scores)
+    _announce(job, known, screening)
     past = None if history is None else read_table(history, encoding=encoding, decimal=decimal)
     trial = read_scores(
         known, scores, past, screening, threshold=threshold, seed=seed, warn=job.warn
     )
-    return job.finish([judge(trial)], _names(segment), {"command": "evaluate", "scores": scores})
+    settings = {"command": "evaluate", "scores": scores}
+    study = _study(job, customers, [judge(trial)], names(segment), settings, {})
+    if out is not None:
+        study.save(out, force=force)
+    return study

@@ -1,0 +1,1 @@
+"""The whole jobs, as functions, and their results."""

@@ -1,0 +1,1 @@
+"""Whom to contact with which offer, and what that really earned."""

@@ -1,0 +1,130 @@
+"""Next month's customers, read the way that the run read its own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import Bools, Floats, InputError, Rows, counted, fold, listing
+from eprofits.campaign._ids import id_column, matched, require_unique
+from eprofits.campaign._lists import COLUMNS
+from eprofits.models._encoding import Features
+from eprofits.study._run import Run
+from eprofits.tables._customers import complete_rows, require_numbers
+from eprofits.tables._reading import Cells
+from eprofits.tables._roles import candidates, resolve
+
+ROW = "row"
+_MOVED = 0.2  # the population stability index from which credit scorers call a shift large
+
+
+@dataclass(frozen=True)
+class Active:
+    frame: pl.DataFrame  # with the run's spelling of its columns
+    ids: pl.Series
+    positions: Rows  # in what the user passed
+    left: int  # rows that had churned already
+
+
+def read_active(
+    cells: Cells,
+    run: Run,
+    numbers: dict[str, str],
+    others: Sequence[str],
+    named: dict[str, Any],
+    warn: Callable[..., None],
+) -> Active:
+    """``numbers`` are the columns that no row may lack, with their roles."""
+    features = run.model.features if run.model else Features([], {})
+    needed = list(dict.fromkeys([*numbers, *features.names, *others]))
+    header = {fold(name): " ".join(name.split()) for name in cells.header}
+    usual = run.roles.get("id") if named["id"] is None else None
+    if missing := [name for name in (*needed, usual) if name and fold(name) not in header]:
+        raise InputError(
+            f"The customers have no column {listing(missing)}, which the run needs. Add it to the "
+            f"export, which has {listing(header.values(), 40)}."
+        )
+    id = id_column(named["id"], list(header.values()), usual)
+    typed = {fold(name) for name in needed if name not in features.levels or name in numbers}
+    table = cells.table(text=[name for key, name in header.items() if key not in typed])
+    frame = table.frame.rename({resolve(name, table.frame.columns): name for name in needed})
+    warn(*table.notes)
+    if id is None:
+        warn(f"No column has an id's header, so {ROW!r} counts the customers from 1. Set `id=`.")
+    ids = pl.Series(ROW, np.arange(len(frame)) + 1) if id is None else table.frame[id]
+    if fold(ids.name) in COLUMNS:
+        raise InputError(f"The list has its own {ids.name!r}, so rename that id column.")
+    require_unique(ids, "the customers")
+
+    left = _left(table.frame, run, named)
+    if left.all():
+        raise InputError("Every customer in the file has churned already. Pass the active ones.")
+    for name, role in numbers.items():
+        require_numbers(frame[name], role)
+    usable = ~left
+    usable[~left], notes = complete_rows(frame.with_columns(ids).filter(~left), [ids.name, *numbers])
+    warn(*notes)
+    active = Active(frame.filter(usable), ids.filter(usable), table.positions[usable], int(left.sum()))
+    warn(*_changes(active, run, features))
+    return active
+
+
+def _left(frame: pl.DataFrame, run: Run, named: dict[str, Any]) -> Bools:
+    usual = [name for name in frame.columns if fold(name) == fold(run.roles["label"])]
+    new = [name for name in frame.columns if fold(name) not in map(fold, run.learnt.columns)]
+    if named["label"] is not None:
+        usual = [resolve(named["label"], frame.columns)]
+    if not (found := usual or candidates("label", new)):
+        return np.zeros(len(frame), np.bool_)
+    return run.labels.left(frame[found[0]], named["churned"])
+
+
+def _changes(active: Active, run: Run, features: Features) -> Iterator[str]:
+    """What differs from training enough to bear on the forecast."""
+    stayed, moved = ~run.learnt[run.roles["label"]].to_numpy(), []
+    money = [run.roles[role] for role in ("tenure", "revenue", "clv") if role in run.roles]
+    for name in dict.fromkeys([*features.names, *money]):
+        if name not in run.learnt.columns:
+            continue
+        one = Features([name], {k: v for k, v in features.levels.items() if k == name})
+        now, then = one.matrix(active.frame), one.matrix(run.learnt)[:, 0]
+        yield from one.novelties(active.frame, now)
+        # Active customers differ from a table that has its churners in it.
+        shift = min(_shift(rows, now[:, 0], name in one.levels) for rows in (then, then[stayed]))
+        moved += [f"{name!r} ({shift:.2f})"] if shift > _MOVED else []
+    if moved:
+        yield (
+            "These columns have moved since training, by the population stability index: "
+            f"{', '.join(moved)}. Check their units and meaning, or compare again on newer data."
+        )
+    if run.model and run.roles.get("id") in run.learnt.columns:
+        places, _ = matched(active.ids, run.learnt[run.roles["id"]].unique())
+        if known := places.count():
+            yield (
+                f"The model learnt from {counted(known, 'customer')} of these, as stayers, so it "
+                "may understate their risk."
+            )
+
+
+def _shift(then: Floats, now: Floats, coded: bool) -> float:
+    """The population stability index over deciles or common levels, less what chance could give."""
+    filled = then[~np.isnan(then)]
+    if coded:
+        levels, counts = np.unique(then, return_counts=True)
+        edges = levels[np.argsort(-counts, kind="stable")[:9]]
+    else:
+        edges = np.quantile(filled, np.arange(1, 10) / 10, method="lower") if len(filled) else [0.0]
+    edges = np.unique(edges)
+
+    def shares(values: Floats) -> Floats:
+        # A value on an edge has a bin of its own, as levels and common numbers need.
+        bins = edges.searchsorted(values, "left") + edges.searchsorted(values, "right")
+        bins = np.where(np.isnan(values), 2 * len(edges) + 1, bins * (bins % 2 if coded else 1))
+        return np.asarray(np.bincount(bins, minlength=2 * len(edges) + 2) / len(values))
+
+    before, after = shares(then), shares(now)
+    least = 0.5 / min(len(then), len(now))
+    index = (after - before) @ np.log((after + least) / (before + least))
+    return float(index - 3 * np.count_nonzero(before) * (1 / len(then) + 1 / len(now)))

@@ -1,0 +1,213 @@
+"""At most one offer for each customer, within limits: a multiple-choice knapsack.
+
+The limits are few, so each gets a price, found by column generation (Dantzig and Wolfe, 1960). At
+any prices, the total of each customer's best net gain bounds the optimum from above. Only customers
+who are nearly indifferent at the best prices are left open, and an integer program settles those.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import LinearConstraint, linprog, milp
+
+from eprofits._console import hushed
+from eprofits._inputs import Floats, Rows
+
+NOBODY = -1
+BUDGET, HEADS, CAPACITIES = 0, 1, slice(2, None)
+_BLOCK = 2**14  # customers whose gains and costs fit the cache
+_TRIES = ((60, 1e-4), (400, 8e-4), (2000, 8e-4))  # choices to reopen, if the gap is over this
+
+
+@dataclass(frozen=True)
+class Relaxation:
+    """The best plan if customers could be split: a mix of the best plans at several prices."""
+
+    bound: float
+    prices: Floats  # what one more unit of each limit would earn
+    mix: list[tuple[float, Floats]]
+
+
+@dataclass(frozen=True)
+class Knapsack:
+    gain: Floats  # offer by customer; zero where the offer is no option
+    cost: Floats
+    limits: Floats  # the budget, the head count and each offer's capacity; inf for none
+    # The prices tried, with the gain and the usage of their best plans. They serve any limits.
+    _tried: list[tuple[Floats, float, Floats]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, gain: Floats, cost: Floats, limits: Floats) -> Self:
+        """Rule out the options that lose money, or that pass a limit all by themselves."""
+        room = (limits[CAPACITIES, None] >= 1) & (limits[HEADS] >= 1) & (limits[BUDGET] > 0)
+        return cls(np.where(room & (cost <= limits[BUDGET]), gain.clip(0), 0.0), cost, limits)
+
+    def under(self, limits: Floats) -> Self:
+        return replace(self, limits=limits)
+
+    def picked(self, values: Floats, choice: Rows) -> Floats:
+        """The chosen customers' values."""
+        rows = np.flatnonzero(choice != NOBODY)
+        return np.asarray(values[choice[rows], rows])
+
+    def usage(self, choice: Rows) -> Floats:
+        counts = np.bincount(choice + 1, minlength=len(self.gain) + 1)[1:]
+        return np.array([math.fsum(self.picked(self.cost, choice)), counts.sum(), *counts])
+
+    def total(self, choice: Rows) -> float:
+        return float(self.picked(self.gain, choice).sum())
+
+    def relaxed(self, tolerance: float = 1e-5) -> Relaxation:
+        scarce = np.flatnonzero(np.isfinite(self.limits))
+        limits = self.limits[scarce]
+        unit = np.where(limits > 0, limits, 1.0)
+        if not self._tried:
+            self._try(np.zeros(len(self.limits)))
+        steady = True
+        for _ in range(400):
+            prices, gains, usages = (np.array(each) for each in zip(*self._tried, strict=True))
+            bounds = gains + (prices[:, scarce] * (limits - usages[:, scarce])).sum(axis=1)
+            bounds[np.delete(prices, scarce, axis=1).any(axis=1)] = np.inf
+            best, bound = prices[bounds.argmin()], max(float(bounds.min()), 0.0)
+            if bound <= 1e-12 * gains[0]:
+                return Relaxation(bound, best, [])
+            rows = np.vstack([(usages[:, scarce] / unit).T, np.ones(len(gains))])
+            master = linprog(-gains / bound, rows, [*limits / unit, 1], options={"presolve": False})
+            if not master.success or -master.fun >= 1 - tolerance:
+                break
+            proposed = np.zeros(len(self.limits))
+            proposed[scarce] = (-master.ineqlin.marginals[:-1] * bound / unit).clip(0)
+            # Proposals swing widely, so they are pulled towards the best prices while that helps.
+            gain, usage = self._try((proposed + best) / 2 if steady else proposed)
+            steady = gain - proposed @ usage > -master.ineqlin.marginals[-1] * bound + 1e-9 * bound
+        shares = master.x if master.success else np.zeros(len(prices))
+        mix = [(share, each) for share, each in zip(shares, prices, strict=True) if share > 1e-12]
+        return Relaxation(bound, best, mix)
+
+    def solve(self) -> tuple[Rows, float]:
+        """Return each customer's offer or NOBODY, and a total gain that no plan can pass."""
+        relaxed = self.relaxed()
+        choice = self._filled(self.trimmed(self._rounded(relaxed)), relaxed.prices)
+        bound = relaxed.bound
+        for size, gap in _TRIES:
+            if self.total(choice) >= (1 - gap) * bound:
+                break
+            better, proven = self._settled(choice, relaxed, size)
+            choice, bound = max(choice, better, key=self.total), min(bound, proven)
+        return choice, max(bound, self.total(choice))
+
+    def trimmed(self, choice: Rows) -> Rows:
+        """Drop the customers who earn least from each limit that is passed."""
+        choice = choice.copy()
+        while (passed := np.flatnonzero((excess := self.usage(choice) - self.limits) > 0)).size:
+            limit, rows = passed[-1], np.flatnonzero(choice != NOBODY)
+            use = self._uses(choice[rows], rows)[limit]
+            rows, use = rows[use > 0], use[use > 0]
+            order = (self.gain[choice[rows], rows] / use).argsort(kind="stable")
+            choice[rows[order[: use[order].cumsum().searchsorted(excess[limit]) + 1]]] = NOBODY
+        return choice
+
+    def _uses(self, offers: Rows, rows: Rows) -> Floats:
+        """Limit by option: how much of it the option takes."""
+        own = offers == np.arange(len(self.gain))[:, None]
+        return np.vstack([self.cost[offers, rows], np.ones(len(rows)), own])
+
+    def _net(self, prices: Floats, rows: Any = slice(None)) -> Floats:
+        net = self.cost[:, rows] * -prices[BUDGET]
+        net += self.gain[:, rows]
+        net -= prices[HEADS] + prices[CAPACITIES, None]
+        return np.asarray(net)
+
+    def _best(self, prices: Floats, rows: Any = slice(None)) -> Any:
+        """Offer by customer: whether it has their best net gain, and that is positive."""
+        net = self._net(prices, rows)
+        best = net == net.max(axis=0, initial=1e-300)
+        for offer in range(1, len(best)):
+            best[offer] &= ~best[:offer].any(axis=0)
+        return best
+
+    def _try(self, prices: Floats) -> tuple[float, Floats]:
+        gain, usage = 0.0, np.zeros(len(prices))
+        for start in range(0, self.gain.shape[1], _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            best = self._best(prices, rows).astype(np.float64)
+            gain += np.einsum("ij,ij", best, self.gain[:, rows])
+            usage[BUDGET] += np.einsum("ij,ij", best, self.cost[:, rows])
+            usage[CAPACITIES] += best.sum(axis=1)
+        usage[HEADS] = usage[CAPACITIES].sum()
+        self._tried.append((prices, gain, usage))
+        return gain, usage
+
+    def _draws(self) -> Floats:
+        """Fixed, evenly spread numbers in [0, 1), to split customers who are alike."""
+        return np.arange(self.gain.shape[1]) * (math.sqrt(5) - 1) / 2 % 1
+
+    def _rounded(self, relaxed: Relaxation) -> Rows:
+        choice = np.full(self.gain.shape[1], NOBODY)
+        plan = np.cumsum([share for share, _ in relaxed.mix]).searchsorted(self._draws(), "right")
+        for place, (_, prices) in enumerate(relaxed.mix):
+            best = self._best(prices, rows := np.flatnonzero(plan == place))
+            choice[rows] = np.where(best.any(axis=0), best.argmax(axis=0), NOBODY)
+        return choice
+
+    def _filled(self, choice: Rows, prices: Floats) -> Rows:
+        """Spend what is left on the customers who earn most for what they take."""
+        for _ in range(20):
+            room = self.limits - self.usage(choice)
+            fits = (room[CAPACITIES, None] >= 1) & (self.cost <= room[BUDGET]) & (self.gain > 0)
+            rows = np.flatnonzero(fits.any(axis=0) & (choice == NOBODY))
+            if not len(rows) or room[HEADS] < 1:
+                break
+            gain = self.gain[:, rows]
+            worth = fits[:, rows] * gain / (gain - self._net(prices, rows) + 1e-9 * gain.max())
+            order = (-worth.max(axis=0)).argsort(kind="stable")[:_BLOCK]
+            offers, rows = worth.argmax(axis=0)[order], rows[order]
+            taken = (self._uses(offers, rows).cumsum(axis=1) <= room[:, None]).all(axis=0)
+            choice[rows[taken]] = offers[taken]
+        return self.trimmed(choice)
+
+    def _settled(self, choice: Rows, relaxed: Relaxation, size: int) -> tuple[Rows, float]:
+        """Choose anew among the most promising changes. Return the plan, and a bound."""
+        net = np.where(self.gain > 0, self._net(relaxed.prices), -np.inf)
+        net = np.vstack([net, np.zeros(len(choice))])  # so that NOBODY is the last row
+        # A plan that has an option falls short of the bound by at least that option's regret.
+        regret, total = net.max(axis=0) - net, self.total(choice)
+        regret[choice, np.arange(len(choice))] = np.inf
+        options, rows = np.nonzero(regret < relaxed.bound - total)
+        if not len(rows):
+            return choice, total
+        regret = regret[options, rows]
+        ranked = np.lexsort([self._draws()[rows], (regret / relaxed.bound).round(12)])
+        closed = regret[ranked[size:]].min(initial=np.inf)
+        options, rows = options[ranked[:size]], rows[ranked[:size]]
+        options[options == len(self.gain)] = NOBODY
+
+        def terms(offers: Rows) -> Floats:
+            whole = np.vstack([self.gain[offers, rows], self._uses(offers, rows)])
+            return np.asarray(whole * (offers != NOBODY))
+
+        change, scarce = terms(options) - terms(choice[rows]), np.isfinite(self.limits)
+        uses, room = change[1:][scarce], (self.limits - self.usage(choice))[scarce]
+        unit = np.abs(np.column_stack([uses, room])).max(axis=1, initial=1e-300) / 1e3
+        customer = np.unique(rows, return_inverse=True)[1]
+        once = sparse.csr_array((np.ones(len(rows)), (customer, np.arange(len(rows)))))
+        matrix = sparse.vstack([sparse.csr_array(uses / unit[:, None]), once], format="csr")
+        # The gain so far enters as a fixed variable, so that the solver's gap is the whole plan's.
+        matrix.resize(matrix.shape[0], len(rows) + 1)
+        with hushed():
+            found = milp(
+                -np.append(change[0], total) / relaxed.bound * 1e4,
+                constraints=LinearConstraint(matrix, ub=[*room / unit, *[1] * once.shape[0]]),
+                integrality=1,
+                bounds=([0] * len(rows) + [1], 1),
+                options={"mip_rel_gap": 4e-4, "node_limit": 1000, "presolve": False},
+            )
+        if found.x is None:
+            return choice, relaxed.bound
+        better, changed = choice.copy(), found.x[:-1] > 0.5
+        better[rows[changed]] = options[changed]
+        proven = -found.mip_dual_bound * relaxed.bound / 1e4
+        return self.trimmed(better), max(proven, relaxed.bound - closed, total)

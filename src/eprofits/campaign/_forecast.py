@@ -1,0 +1,129 @@
+"""Each active customer's chance of leaving, and the inputs that raise it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+
+from eprofits._inputs import Floats, InputError, Rows, as_probabilities, fold
+from eprofits.campaign._active import Active
+from eprofits.models._wrapping import take
+from eprofits.study._run import Run
+from eprofits.study._winner import Winner, library_of, own_columns
+from eprofits.value._economics import Economics
+
+REASONS = 3
+EXPLAINED = 3000
+_OTHERS = (np.arange(4) + 0.5) / 4  # quantiles that stand for the other customers
+_SLIGHT = 0.005
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A run's model with some customers' inputs."""
+
+    model: Winner
+    inputs: pl.DataFrame
+    own: Any
+    gains: list[Floats]
+
+    @classmethod
+    def of(cls, run: Run, model: Winner, active: Active, source: Any) -> Self:
+        if model.library not in (None, library_of(source)):
+            raise InputError(
+                f"The winning pipeline was trained on a {model.library} frame's own column types, "
+                f"so pass the customers to plan() as a {model.library} frame."
+            )
+        inputs = active.frame[model.features.names]
+        payoffs = run.economics._payoffs(active.frame, warn=False)
+        own = own_columns(source, active.positions, inputs) if model.library else None
+        return cls(model, _as_trained(inputs, model), own, [payoffs.churner, payoffs.stayer])
+
+    def probability(self) -> Floats:
+        own = self.inputs if self.own is None else self.own
+        return self.model.probability(self.inputs, own, self.gains)
+
+    def take(self, rows: Rows) -> Self:
+        own = None if self.own is None else take(self.own, rows)
+        return replace(self, inputs=self.inputs[rows], own=own, gains=[g[rows] for g in self.gains])
+
+    def reasons(self, rows: Rows, learnt: pl.DataFrame) -> dict[str, pl.Series]:
+        """Name the inputs whose swap for other customers' values lowers the probability most."""
+        names, listed = self.inputs.columns, self.inputs[rows]
+        rises, texts = np.zeros((len(names), len(rows)), np.float32), []
+        some = np.unique(np.linspace(0, len(rows) - 1, min(len(rows), EXPLAINED)).astype(np.intp))
+        sample = self.take(rows[some])
+        risk = sample.probability() if len(rows) else np.empty(0)
+        # The user's own types are not stored, so then the others are those in this file.
+        others = self if self.own is not None else replace(self, inputs=learnt[names])
+        for index, name in enumerate(names if len(rows) else ()):
+            order = others.inputs[name].arg_sort().to_numpy()
+            picks = order[(_OTHERS * len(order)).astype(int)]
+            ranks = others.inputs[name][picks].rank("dense").fill_null(0).to_numpy()
+            _, first, counts = np.unique(ranks, return_index=True, return_counts=True)
+            swapped = sample.take(np.tile(np.arange(len(some)), len(first)))
+            swapped = swapped._with(name, others, np.repeat(picks[first], len(some)))
+            rise = risk - counts @ swapped.probability().reshape(len(first), -1) / counts.sum()
+            rises[index] = _spread(listed[name], some, rise)
+            texts.append(f"{name}: " + listed[name].cast(pl.String).fill_null("(empty)"))
+        found = {}
+        for place in range(1, REASONS + 1):
+            top, reason = rises.argmax(axis=0), pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+            for index, text in enumerate(texts):
+                reason = text.zip_with(pl.Series((top == index) & (rises[index] > _SLIGHT)), reason)
+            rises[top, np.arange(len(rows))], found[f"reason_{place}"] = 0, reason
+        return found
+
+    def _with(self, name: str, others: "Scoring", rows: Rows) -> Self:
+        own = self.own
+        if own is not None:
+            mine, theirs = (nw.from_native(each, eager_only=True) for each in (own, others.own))
+            same = [theirs.get_column(each)[rows] for each in mine.columns if fold(each) == fold(name)]
+            own = mine.with_columns(*same).to_native() if same else own
+        return replace(self, inputs=self.inputs.with_columns(others.inputs[name][rows]), own=own)
+
+
+def _as_trained(inputs: pl.DataFrame, model: Winner) -> pl.DataFrame:
+    """Spell known levels as in training, for a pipeline that does its own encoding."""
+    features, columns = model.features, []
+    for name, levels in features.levels.items():
+        codes = pl.Series(features.codes(inputs, name)[0])
+        known = pl.Series(name, levels, pl.String).gather(codes.set(codes < 0, None))
+        columns.append(known.fill_null(inputs[name].cast(pl.String)))
+    return inputs.with_columns(columns)
+
+
+def _spread(values: pl.Series, some: Rows, rise: Floats) -> Floats:
+    """Give the customers outside the sample the mean rise of those in it with a like value."""
+    ranks = values.rank("min").fill_null(0).to_numpy().astype(np.intp)
+    if values.dtype.is_numeric():
+        ranks = -(-50 * ranks // len(values))
+    size = ranks.max() + 1
+    means = np.bincount(ranks[some], rise, size) / np.bincount(ranks[some], None, size).clip(1)
+    whole = means[ranks]
+    whole[some] = rise
+    return np.asarray(whole)
+
+
+def given_scores(frame: pl.DataFrame, name: str) -> Floats:
+    return as_probabilities(f"Score {name!r}", frame[name])
+
+
+def curve_churners(economics: Economics, frame: pl.DataFrame, months: float) -> float | None:
+    """How many of these customers the retention curve expects to leave within so many months."""
+    if economics.curve_ is None:
+        return None
+    return float((1 - economics.curve_.retention(economics._tenure(frame), months, frame)).sum())
+
+
+def shifted(probability: Floats, churners: float) -> Floats:
+    """Multiply everyone's odds alike, so that the probabilities sum to so many churners."""
+    odds, share = logit(probability.clip(1e-12, 1 - 1e-12)), churners / len(probability)
+    if not 1e-15 < share < 1 - 1e-15:
+        return np.full(len(probability), float(share > 0.5))
+    shift = brentq(lambda shift: expit(odds + shift).mean() - share, -70, 70, xtol=1e-12)
+    return np.asarray(expit(odds + shift))

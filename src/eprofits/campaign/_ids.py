@@ -1,0 +1,89 @@
+"""Customers' ids, across files that may have been through a spreadsheet."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+
+from eprofits._inputs import InputError, counted, fold, listing
+from eprofits.tables._reading import is_path, read_cells
+from eprofits.tables._roles import candidates, resolve
+
+# A spreadsheet would run text that starts so. Quotes count too, so that the escape can be undone.
+_FORMULA = r"('*[-=+@\t\r])"
+
+
+def escaped(text: Any) -> Any:
+    return text.str.replace(f"^{_FORMULA}", "'${1}")
+
+
+def as_text(ids: pl.Series) -> pl.Series:
+    return ids.cast(pl.String).str.replace(f"^'{_FORMULA}", "${1}")
+
+
+def _loose(ids: pl.Series) -> pl.Series:
+    """Without what a spreadsheet or a CRM may change: case, leading zeros and signs, a final .0"""
+    return as_text(ids).str.to_lowercase().str.replace(r"^['+]*0*(\d+)(\.0+)?$", "${1}")
+
+
+def id_column(name: str | None, columns: Sequence[str], usual: str | None) -> str | None:
+    """The column that is named, or else has the usual name, or else an id's header."""
+    if name is not None:
+        return resolve(name, columns)
+    same = [each for each in columns if usual and fold(each) == fold(usual)]
+    found = same or candidates("id", columns)
+    if len(found) > 1:
+        raise InputError(f"Several columns could be the id: {listing(found)}. Name one with `id=`.")
+    return found[0] if found else None
+
+
+def require_unique(ids: pl.Series, where: str) -> None:
+    filled = ids.drop_nulls()
+    if len(repeated := filled.filter(filled.is_duplicated()).unique(maintain_order=True)):
+        raise InputError(
+            f"In {where}, {ids.name!r} has {counted(len(repeated), 'duplicate id')}: "
+            f"{listing(repeated[:1000], 5)}. Keep one row for each customer, or name another "
+            "column with `id=`."
+        )
+
+
+def matched(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, int]:
+    """Each of our ids' place among theirs, or null; and how many matched only loosely."""
+    left, right = (
+        pl.DataFrame({"exact": as_text(ids), "loose": _loose(ids)}).with_row_index(name)
+        for ids, name in ((ours, "ours"), (theirs, "theirs"))
+    )
+    exact = left.join(right, on="exact")
+    rest = [
+        side.filter(~pl.col(name).is_in(exact[name].implode())).unique("loose", keep="none")
+        for side, name in ((left, "ours"), (right, "theirs"))
+    ]
+    loose = rest[0].join(rest[1], on="loose")
+    pairs = pl.concat(each.select("ours", "theirs") for each in (exact, loose))
+    return left.join(pairs, on="ours", how="left", maintain_order="left")["theirs"], len(loose)
+
+
+def barred(ids: pl.Series, source: Any, encoding: str) -> tuple[pl.Series, int]:
+    """Mark the ids on a do-not-contact list, and count its entries. Any likeness bars."""
+    if is_path(source) or hasattr(source, "columns"):
+        # No row may be dropped as a title or a total, and a lone column may have no header.
+        cells = read_cells(source, encoding=encoding)
+        names = [name.strip() for name in cells.header]
+        filled = [name for name in names if name]
+        name = filled[0] if len(filled) == 1 else id_column(None, names, ids.name)
+        if name is None:
+            raise InputError(
+                f"The `do_not_contact=` list needs a column {ids.name!r}, or one column only. It "
+                f"has {listing(names)}."
+            )
+        entries = cells.frame[:, names.index(name)].cast(pl.String)
+        if fold(name) != fold(ids.name) and not candidates("id", [name]) and is_path(source):
+            entries = pl.concat([pl.Series(entries.name, [name]), entries])
+    elif isinstance(source, Iterable):
+        entries = pl.Series([str(each) for each in source], dtype=pl.String)
+    else:
+        raise InputError("`do_not_contact=` takes a file, a frame or a list of ids.")
+    entries = as_text(entries.str.strip_chars()).replace("", None).drop_nulls().unique()
+    exact = as_text(ids)
+    others = _loose(entries.filter(~entries.is_in(exact.implode())))
+    return exact.is_in(entries.implode()) | _loose(ids).is_in(others.implode()), len(entries)
