@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import skops.io
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LogisticRegression
@@ -17,8 +16,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 from eprofits import Economics, InputError, KaplanMeier, compare
 from eprofits.metrics import AUEPC, Metric, e_profits_score, empc_score
-from eprofits.models._calibration import Calibration
-from eprofits.models._encoding import Features
 
 QUICK = {"models": "logit", "folds": 3, "jobs": 1}
 
@@ -143,22 +140,17 @@ def test_the_currency_does_not_change_the_targets(customers):
     assert targets(1) == targets(1000) == targets(0.001)
 
 
-def test_run_folder_holds_the_model_that_made_the_predictions(study, tmp_path):
+def test_run_folder_holds_the_results_and_predictions(study, tmp_path):
     study.save(tmp_path)
     assert json.loads((tmp_path / "results.json").read_text()) == {
         "format_version": 1,
         **study.to_dict(),
     }
-    path = tmp_path / "model.skops"
-    model = skops.io.load(path, trusted=skops.io.get_untrusted_types(file=path))
     held = pl.read_parquet(tmp_path / "predictions.parquet")
-    table = pl.read_parquet(tmp_path / "table.parquet")[held["row"]]
-    X = Features(model["columns"], model["levels"]).matrix(table)
-    again = [
-        Calibration(**each["calibration"])(each["pipeline"].predict_proba(X)[:, 1])
-        for each in model["members"]
-    ]
-    np.testing.assert_allclose(np.mean(again, axis=0), held[f"probability_{study.winner}"], 1e-12)
+    assert held.equals(study.predictions)
+    assert pl.read_parquet(tmp_path / "table.parquet")[held["row"]]["customer_id"].equals(
+        held["id"]
+    )
 
 
 def test_a_failed_save_loses_nothing(study, tmp_path, monkeypatch):

@@ -78,7 +78,7 @@ def audit(
     outcomes
         A later frame or file with each customer's id and whether they have churned.
     id, label, churned
-        Those two columns of the outcomes, and the value that marks a churner, if not the usual ones.
+        Those two columns of the outcomes, and the value that marks a churner, if not as usual.
     encoding, decimal, sheet
         How to read the outcomes, as in :func:`compare`.
     out, force

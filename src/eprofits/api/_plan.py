@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, counted, fold, frame_like, number, unknown, whole_number
+from eprofits._inputs import InputError, counted, frame_like, number, whole_number
 from eprofits.api._job import FilePath, Job
 from eprofits.api._study import Study
 from eprofits.campaign._active import read_active
@@ -100,9 +100,8 @@ def _files(out: FilePath, force: bool) -> tuple[Path, Path]:
     path = Path(out)
     writer(path)
     report = path.with_suffix(".html")
-    if report.name == folder.REPORT or path.name in folder.FILES:
-        if (path.parent / folder.RESULTS).exists():
-            raise InputError(f"{str(path)!r} would replace a file of that run. Change `out=`.")
+    if {path.name, report.name} & {*folder.FILES} and (path.parent / folder.RESULTS).exists():
+        raise InputError(f"{str(path)!r} would replace a file of that run. Change `out=`.")
     folder.check_files([path, report], force)
     return path, report
 
@@ -175,8 +174,13 @@ def plan(
         raise InputError("`horizon=` must be above 0, such as 12 for a year.")
     if out is not None:
         path, _ = _files(out, force)
-        if path.exists() and any(is_path(each) and Path(each).resolve() == path.resolve() for each in (customers, do_not_contact)):
-            raise InputError(f"{str(path)!r} is an input, which the list would replace. Change `out=`.")
+        if path.exists() and any(
+            is_path(each) and Path(each).resolve() == path.resolve()
+            for each in (customers, do_not_contact)
+        ):
+            raise InputError(
+                f"{str(path)!r} is an input, which the list would replace. Change `out=`."
+            )
     if not isinstance(run, Study) and not is_path(run):
         raise InputError("plan() takes a Study or a run folder first, and then the customers.")
     own = Run.of(run._results) if isinstance(run, Study) else Run.load(Path(run), job.warn)

@@ -1,7 +1,6 @@
 """The result of a comparison, which joins its numbers to its figures and files."""
 
 import copy
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import DataWarning, frame_like
+from eprofits._inputs import frame_like
 from eprofits.api._job import FilePath, framed
 from eprofits.report import _figures, _page, _study_tables, _tables, _words
 from eprofits.report._figure import Figure

@@ -64,9 +64,13 @@ def read_active(
     for name, role in numbers.items():
         require_numbers(frame[name], role)
     usable = ~left
-    usable[~left], notes = complete_rows(frame.with_columns(ids).filter(~left), [ids.name, *numbers])
+    usable[~left], notes = complete_rows(
+        frame.with_columns(ids).filter(~left), [ids.name, *numbers]
+    )
     warn(*notes)
-    active = Active(frame.filter(usable), ids.filter(usable), table.positions[usable], int(left.sum()))
+    active = Active(
+        frame.filter(usable), ids.filter(usable), table.positions[usable], int(left.sum())
+    )
     warn(*_changes(active, run, features))
     return active
 
@@ -115,7 +119,11 @@ def _shift(then: Floats, now: Floats, coded: bool) -> float:
         levels, counts = np.unique(then, return_counts=True)
         edges = levels[np.argsort(-counts, kind="stable")[:9]]
     else:
-        edges = np.quantile(filled, np.arange(1, 10) / 10, method="lower") if len(filled) else [0.0]
+        edges = (
+            np.quantile(filled, np.arange(1, 10) / 10, method="lower")
+            if len(filled)
+            else np.zeros(1)
+        )
     edges = np.unique(edges)
 
     def shares(values: Floats) -> Floats:

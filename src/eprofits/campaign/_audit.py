@@ -63,7 +63,14 @@ def measure(rows: pl.DataFrame) -> dict[str, Any]:
     y, others = contacted["churned"].to_numpy(), control["churned"].to_numpy()
     clv, cost, contact, risk, accept, gain = (
         contacted[name].to_numpy()
-        for name in ("clv", "cost", "contact_cost", "churn_probability", "accept_rate", "expected_gain")
+        for name in (
+            "clv",
+            "cost",
+            "contact_cost",
+            "churn_probability",
+            "accept_rate",
+            "expected_gain",
+        )
     )
     found: dict[str, Any] = {"contacted": len(y), "control": len(others)}
     for name, each in (("churn_contacted", y), ("churn_control", others)):
@@ -103,7 +110,9 @@ def read_list(cells: Cells, warn: Callable[..., None]) -> pl.DataFrame:
     if not flags.is_in(["true", "false", "1", "0"]).fill_null(False).all():
         raise InputError("The contact list's 'control' column must be true or false in every row.")
     numbers = [pl.Series(n, as_numbers(f"The list's {n!r}", frame[n], lower=0)) for n in _NUMBERS]
-    frame = frame.with_columns(*numbers, as_text(frame["offer"]), control=flags.is_in(["true", "1"]))
+    frame = frame.with_columns(
+        *numbers, as_text(frame["offer"]), control=flags.is_in(["true", "1"])
+    )
     if (frame["clv"] <= frame["cost"] - frame["contact_cost"]).any():
         raise InputError("The list has offers that cost all of a customer's 'clv'. Was it edited?")
     return frame
@@ -148,7 +157,7 @@ def audit(
             f"{listing(lost[ids.name], 5)}. They are left out. If churners vanish from the export, "
             "add them back, or the effect is misjudged."
         )
-    found = measure(known) | {
+    found: dict[str, Any] = measure(known) | {
         "unmatched": as_text(lost[ids.name]).to_list(),
         "unlisted_outcomes": len(frame) - places.count(),
         "offers": [

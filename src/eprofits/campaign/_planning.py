@@ -95,7 +95,9 @@ def choose(
         "forgone_by_control": math.fsum(gain[own][~contacted]),
         "expected_effect": float(saved.mean()) if len(rows) else None,
         "detectable_effect": _detectable(probability[rows], contacted),
-        "offers": [{"name": one.name} | totals(own[0] == at) for at, one in enumerate(limits.offers)],
+        "offers": [
+            {"name": one.name} | totals(own[0] == at) for at, one in enumerate(limits.offers)
+        ],
     }
     return Choice(rows, own[0], columns, summary | _by_budget(gain, cost, limits))
 
@@ -113,7 +115,9 @@ def _held_back(choice: Rows, knapsack: Knapsack, share: float, seed: int) -> Boo
     """Draw one customer from each run of like offer and cost, so that the rest fit the limits."""
     rows, held = np.flatnonzero(choice != NOBODY), np.zeros(len(choice), np.bool_)
     rng, size = np.random.default_rng(seed), round(share * len(rows))
-    order = np.lexsort([rng.random(len(rows)), knapsack.picked(knapsack.cost, choice), choice[rows]])
+    order = np.lexsort(
+        [rng.random(len(rows)), knapsack.picked(knapsack.cost, choice), choice[rows]]
+    )
     if size:
         ends = np.arange(size + 1) * len(rows) // size
         held[rows[order[rng.integers(ends[:-1], ends[1:])]]] = True

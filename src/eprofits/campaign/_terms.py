@@ -47,7 +47,9 @@ class Terms:
                 raise InputError(f"`{name}=` is fixed by the run, whose model learnt from it.")
             raise unknown("argument", name, _FREE)
         if changes:
-            changes = {k: spelt(v) if k in BOUNDS and isinstance(v, str) else v for k, v in changes.items()}
+            changes = {
+                k: spelt(v) if k in BOUNDS and isinstance(v, str) else v for k, v in changes.items()
+            }
             if "retention" in changes:
                 changes["retention"] = with_column(changes["retention"], run.learnt.columns)
             economics = run.economics_with(changes)

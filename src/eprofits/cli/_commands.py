@@ -15,7 +15,19 @@ import typer
 import eprofits
 from eprofits._console import as_flags, say
 from eprofits._inputs import DataWarning, InputError
-from eprofits.cli._options import CAMPAIGN, COLUMNS, DECISION, ECONOMICS, READING, RUN, SCORES, TRAINING, only, takes, writes
+from eprofits.cli._options import (
+    CAMPAIGN,
+    COLUMNS,
+    DECISION,
+    ECONOMICS,
+    READING,
+    RUN,
+    SCORES,
+    TRAINING,
+    only,
+    takes,
+    writes,
+)
 from eprofits.report._terminal import show_table
 
 if TYPE_CHECKING:

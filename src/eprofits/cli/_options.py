@@ -10,7 +10,6 @@ import typer
 
 from eprofits._inputs import InputError, unknown
 
-
 _RUNS_OWN = ("out", "score", "label", "churned")
 
 

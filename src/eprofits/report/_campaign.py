@@ -70,7 +70,9 @@ def _limits(found: dict[str, Any]) -> list[str]:
 
 def _control(found: dict[str, Any]) -> list[str]:
     if not found["control"]:
-        return ["Without `control=`, no audit can tell what this earned."] * bool(found["contacted"])
+        return ["Without `control=`, no audit can tell what this earned."] * bool(
+            found["contacted"]
+        )
     fall = found["detectable_effect"]
     seen = "cannot detect any fall in churn"
     if fall is not None:
@@ -86,8 +88,8 @@ def _period(found: dict[str, Any]) -> str:
     if found["horizon"] is not None:
         return (
             f"The forecast covers the next {found['horizon']:g} months, in which the retention "
-            f"curve expects {found['curve_churners']:,.0f} of these customers to leave. The model's "
-            f"probabilities summed to {model}, and were shifted to match."
+            f"curve expects {found['curve_churners']:,.0f} of these customers to leave. The "
+            f"model's probabilities summed to {model}, and were shifted to match."
         )
     said = f"The forecast has the label's period, which a snapshot lacks: it counts on {model}"
     if found["curve_churners"] is None:
@@ -152,8 +154,8 @@ def _findings(found: dict[str, Any]) -> list[str]:
     if effect is None:
         return [
             "There is no control group, so nothing here shows what the campaign caused.",
-            f"{churn}. The plan expected {found['forecast_churn']:.1%} without contact, but the gap "
-            "may be the model's error as much as the offer's effect.",
+            f"{churn}. The plan expected {found['forecast_churn']:.1%} without contact, but the "
+            "gap may be the model's error as much as the offer's effect.",
             f"{forecast} of profit. To measure it, plan the next campaign with `control=`.",
         ]
     if profit["low"] > 0 or profit["high"] < 0:

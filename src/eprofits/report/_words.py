@@ -151,7 +151,9 @@ def valuation(economics: Economics, share_at_cap: float | None) -> list[str]:
     )
     summed = "divided by the monthly chance of leaving"
     if economics.lifetime_months:
-        summed = f"summed over {economics.lifetime_months} months by the chance of still being there"
+        summed = (
+            f"summed over {economics.lifetime_months} months by the chance of still being there"
+        )
     rate, step = economics.discount_rate, economics.retention_step_
     discounted = f"discounted at {setting(rate)} a year" if rate else "not discounted"
     said = [

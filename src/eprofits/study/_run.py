@@ -50,7 +50,11 @@ class Run:
         economics = self.economics.get_params(deep=False)
         economics["retention"] = _curves.to_json(economics["retention"])
         fitted = [] if self.model is None else [each.model for each in self.model.members]
-        own: dict[str, Any] = {"roles": self.roles, "labels": asdict(self.labels), "economics": economics}
+        own: dict[str, Any] = {
+            "roles": self.roles,
+            "labels": asdict(self.labels),
+            "economics": economics,
+        }
         own |= {"model": self.model and _described(self.model)}
         stored = settings | own | {"versions": _stored_models.versions(fitted)}
         writers = {
@@ -106,7 +110,9 @@ class Run:
             )
             fitted, library = [self._refitted(each, features) for each in members], None
         elif not (path / folder.MODEL).exists():
-            raise InputError("This run was saved without its model. Pass the Study itself to plan().")
+            raise InputError(
+                "This run was saved without its model. Pass the Study itself to plan()."
+            )
         else:
             fitted = _stored_models.load((path / folder.MODEL).read_bytes())
             if changed:

@@ -108,8 +108,8 @@ def read_run(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the settings and the results, once every file is as it was written."""
     if not (folder / RESULTS).is_file():
         raise InputError(
-            f"{str(folder)!r} is no finished run: it has no {RESULTS}. Give the folder that compare "
-            "wrote with `out=`."
+            f"{str(folder)!r} is no finished run: it has no {RESULTS}. Give the folder that "
+            "compare wrote with `out=`."
         )
     name = CHECKSUMS
     try:
@@ -121,7 +121,9 @@ def read_run(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
                 )
         sums = _json(folder / CHECKSUMS)["sha256"]
         for name in _CHECKED:
-            if (name in sums or (folder / name).exists()) and _checksum(folder / name) != sums[name]:
+            if (name in sums or (folder / name).exists()) and _checksum(folder / name) != sums[
+                name
+            ]:
                 raise damaged(folder, f"{name} is not as it was written")
     except InputError:
         raise

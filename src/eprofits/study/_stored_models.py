@@ -75,7 +75,9 @@ def _kind(name: str) -> Any:
     for path, extra in _BOOSTERS.items():
         if path.endswith(f".{name}"):
             try:
-                return getattr(import_module(path.partition("._")[0].removesuffix(f".{name}")), name)
+                return getattr(
+                    import_module(path.partition("._")[0].removesuffix(f".{name}")), name
+                )
             except ImportError as error:
                 raise missing_extra("The run's model", str(extra)) from error
     if name not in _estimators():

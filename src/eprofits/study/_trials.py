@@ -1,15 +1,14 @@
 """The two ways to get models' probabilities: train them here, or read them from columns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import Bools, InputError, as_probabilities, counted, fold, listing
+from eprofits._inputs import Bools, InputError, as_probabilities, counted, listing
 from eprofits.metrics._payoffs import Threshold
 from eprofits.models._encoding import Features
 from eprofits.models._wrapping import share_economics
@@ -19,7 +18,7 @@ from eprofits.study._objectives import Criterion, Fold
 from eprofits.study._results import Entry, Trial
 from eprofits.study._rule import best_rule
 from eprofits.study._splits import Split
-from eprofits.study._tuning import Engine, Search, spelt
+from eprofits.study._tuning import Engine, Search
 from eprofits.study._winner import Winner, library_of, own_columns
 from eprofits.tables._customers import Customers, complete_rows, labels, require_numbers
 from eprofits.tables._reading import Table

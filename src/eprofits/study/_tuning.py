@@ -16,9 +16,9 @@ from eprofits.models._wrapping import cost_model, last_step, seeded
 from eprofits.study._families import AVERAGE, Family
 from eprofits.study._fitting import TREES, Data, Fit, Outcome, grows, trees_setting
 from eprofits.study._objectives import Criterion
+from eprofits.study._results import Entry
 from eprofits.study._splits import Split
 from eprofits.study._store import ONCE, Store, fingerprint, identity
-from eprofits.study._results import Entry
 from eprofits.study._winner import Member, calibrated
 from eprofits.study._workers import Workers
 

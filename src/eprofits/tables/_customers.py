@@ -161,7 +161,9 @@ def rate_columns(settings: dict[str, Any], columns: Sequence[str]) -> dict[str, 
         try:
             found[name] = _roles.resolve(settings[name], columns)
         except InputError as error:
-            raise InputError(f"`{name}=` takes a number such as 0.3, or a column. {error}") from error
+            raise InputError(
+                f"`{name}=` takes a number such as 0.3, or a column. {error}"
+            ) from error
     return found
 
 

@@ -135,4 +135,6 @@ class Labels:
             found += churn_values(pl.Series(label.name, new), None)
         else:
             found = churn_values(label, churned)
-        return (label.is_in(found) if found else label.is_null() & False).fill_null(False).to_numpy()
+        return (
+            (label.is_in(found) if found else label.is_null() & False).fill_null(False).to_numpy()
+        )

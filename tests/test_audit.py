@@ -1,0 +1,105 @@
+"""Measuring a campaign, where the truth is known."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from eprofits import DataWarning, Economics, InputError, Offer, audit
+from eprofits.campaign._audit import measure
+from eprofits.campaign._planning import Limits, choose
+
+OFFERS = [
+    Offer("call", cost=0, contact_cost=20, accept_rate=0.3, capacity=200),
+    Offer("discount", offer_rate=0.1, contact_cost=5, accept_rate=0.5),
+]
+
+
+def campaigns(control, count):
+    """Lists with simulated outcomes, each with what it forecast and what it truly earned."""
+    rng = np.random.default_rng(0)
+    frame, risk = {"clv": rng.lognormal(6.5, 0.7, 3000)}, rng.beta(2, 4, 3000)
+    payoffs = [each._payoffs(Economics(clv="clv")._payoffs(frame), frame) for each in OFFERS]
+    limits = Limits(OFFERS, 50_000, "worst-case", None, control)
+    for seed in range(count):
+        if seed % 50 == 0:
+            choice = choose(risk, payoffs, np.ones(3000, bool), limits, seed)
+        rows = choice.columns
+        sent, size = ~rows["control"], len(choice.rows)
+        leaving = rng.random(size) < rows["churn_probability"]
+        saved = leaving & sent & (rng.random(size) < rows["accept_rate"])
+        churned = leaving & ~saved
+        spend = np.where(churned, rows["contact_cost"], rows["cost"])[sent].sum()
+        found = measure(pl.DataFrame(rows | {"churned": churned}))
+        yield choice.summary, found, rows["clv"][saved].sum() - spend, spend
+
+
+@pytest.mark.parametrize("control", [0.5, 0.1])
+def test_the_intervals_cover_the_truth_and_the_forecast_is_unbiased(control):
+    covered, errors = [], []
+    for forecast, found, earned, spend in campaigns(control, 800):
+        truth = {
+            "effect": forecast["expected_effect"],
+            "accept_rate": found["forecast_accept_rate"],
+            "incremental_profit": forecast["expected_profit"],
+        }
+        covered.append([found[k]["low"] <= truth[k] <= found[k]["high"] for k in truth])
+        profits = np.array([earned, found["incremental_profit"]["estimate"]])
+        errors.append(
+            [*(profits / forecast["expected_profit"]), spend / forecast["expected_spend"]]
+        )
+    assert np.mean(covered, axis=0) == pytest.approx(0.955, abs=0.03)
+    assert np.mean(errors, axis=0) == pytest.approx(1, abs=0.025)
+    assert np.mean(errors, axis=0)[0] == pytest.approx(1, abs=0.01)
+
+
+def contacts(contacted, control):
+    size = contacted + control
+    terms = {"churn_probability": 0.8, "clv": 100.0, "cost": 12.0, "expected_gain": 5.0}
+    terms |= {"contact_cost": 2.0, "accept_rate": 0.3, "offer": "gift"}
+    ids = [f"{number:04d}" for number in range(size)]
+    return pl.DataFrame({"id": ids, **terms, "control": np.arange(size) >= contacted})
+
+
+def test_newcombes_published_interval():
+    # Example (a) of Newcombe (1998): 56/70 less 48/80 is 0.0524 to 0.3339.
+    listed = contacts(80, 70)
+    left = np.r_[np.arange(80) < 48, np.arange(70) < 56]
+    found = audit(listed, listed.select("id", churned=left).reverse()).to_dict()
+    assert list(found["effect"].values()) == pytest.approx([0.2, 0.0524, 0.3339], abs=5e-5)
+    assert found["accept_rate"]["estimate"] == pytest.approx(0.25)
+    assert found["spend"] == 80 * 2 + 32 * 10
+    assert found["incremental_profit"]["estimate"] == pytest.approx(16 * 100 - found["spend"])
+
+
+def test_without_a_control_group_it_claims_no_effect():
+    listed = contacts(40, 0)
+    result = audit(listed, listed.select("id", churned=pl.lit("No")))
+    assert "no control group" in result.verdict
+    assert result.to_dict()["effect"] is result.to_dict()["incremental_profit"] is None
+
+
+def test_unmatched_ids_are_reported():
+    outcomes = pl.DataFrame({"id": range(2, 50), "churned": [1, 1, 1, 0] * 12})
+    with pytest.warns(DataWarning) as caught:
+        found = audit(contacts(20, 20), outcomes).to_dict()
+    assert (found["unmatched"], found["unlisted_outcomes"]) == (["0000", "0001"], 10)
+    assert any("leading zeros" in str(each.message) for each in caught)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "message"),
+    [
+        ({"id": ["0001", "0001"], "churned": [0, 1]}, "duplicate id"),
+        ({"id": ["a", "b"], "churned": [0, 1]}, "No listed id"),
+        ({"id": ["0001", "0002"], "result": [0, 1]}, "label"),
+        ({"id": ["0001", "0002"], "churned": ["gone", "here"]}, "churned="),
+    ],
+)
+def test_bad_outcomes_name_their_cause(outcomes, message):
+    with pytest.raises(InputError, match=message):
+        audit(contacts(5, 5), pl.DataFrame(outcomes))
+
+
+def test_swapped_files_are_refused():
+    with pytest.raises(InputError, match="as plan wrote it"):
+        audit(pl.DataFrame({"id": ["1", "2"], "churned": [0, 1]}), contacts(5, 5))
