@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,9 +16,13 @@ from eprofits.campaign._planning import Limits, choose
 
 def instance(seed, size, offers):
     rng = np.random.default_rng(seed)
-    frame = {"clv": rng.lognormal(6, 1, size).round(seed % 3 - 2)}
+    frame = pl.DataFrame({"clv": rng.lognormal(6, 1, size).round(seed % 3 - 2)})
     usual = Economics(clv="clv")._payoffs(frame)
-    return rng.beta(1, 2, size), [each._payoffs(usual, frame) for each in offers], frame["clv"]
+    return (
+        rng.beta(1, 2, size),
+        [each._payoffs(usual, frame) for each in offers],
+        frame["clv"].to_numpy(),
+    )
 
 
 def by_hand(offer, probability, clv):

@@ -17,7 +17,7 @@ OFFERS = [
 def campaigns(control, count):
     """Lists with simulated outcomes, each with what it forecast and what it truly earned."""
     rng = np.random.default_rng(0)
-    frame, risk = {"clv": rng.lognormal(6.5, 0.7, 3000)}, rng.beta(2, 4, 3000)
+    frame, risk = pl.DataFrame({"clv": rng.lognormal(6.5, 0.7, 3000)}), rng.beta(2, 4, 3000)
     payoffs = [each._payoffs(Economics(clv="clv")._payoffs(frame), frame) for each in OFFERS]
     limits = Limits(OFFERS, 50_000, "worst-case", None, control)
     for seed in range(count):

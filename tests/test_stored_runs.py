@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 import skops.io
-from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 
 import eprofits
 from eprofits import Economics, InputError, Offer, compare, plan
@@ -19,7 +19,7 @@ STORED = Path(__file__).parent / "stored"
 FREE = Offer("free", cost=0, contact_cost=0)
 
 
-class Foreign(LogisticRegression):
+class Foreign(GaussianNB):
     pass
 
 
