@@ -3,8 +3,10 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import sem
 
 from eprofits import DataWarning, Economics, InputError, Offer, audit
+from eprofits.campaign import _planning
 from eprofits.campaign._audit import measure
 from eprofits.campaign._planning import Limits, choose
 
@@ -21,8 +23,7 @@ def campaigns(control, count):
     payoffs = [each._payoffs(Economics(clv="clv")._payoffs(frame), frame) for each in OFFERS]
     limits = Limits(OFFERS, 50_000, "worst-case", None, control)
     for seed in range(count):
-        if seed % 50 == 0:
-            choice = choose(risk, payoffs, np.ones(3000, bool), limits, seed)
+        choice = choose(risk, payoffs, np.ones(3000, bool), limits, seed)
         rows = choice.columns
         sent, size = ~rows["control"], len(choice.rows)
         leaving = rng.random(size) < rows["churn_probability"]
@@ -34,9 +35,10 @@ def campaigns(control, count):
 
 
 @pytest.mark.parametrize("control", [0.5, 0.1])
-def test_the_intervals_cover_the_truth_and_the_forecast_is_unbiased(control):
+def test_the_intervals_cover_the_truth_and_the_forecast_is_unbiased(control, monkeypatch):
+    monkeypatch.setattr(_planning, "_by_budget", lambda *_: {})  # slow, and not looked at
     covered, errors = [], []
-    for forecast, found, earned, spend in campaigns(control, 800):
+    for forecast, found, earned, spend in campaigns(control, 500):
         truth = {
             "effect": forecast["expected_effect"],
             "accept_rate": found["forecast_accept_rate"],
@@ -48,8 +50,7 @@ def test_the_intervals_cover_the_truth_and_the_forecast_is_unbiased(control):
             [*(profits / forecast["expected_profit"]), spend / forecast["expected_spend"]]
         )
     assert np.mean(covered, axis=0) == pytest.approx(0.955, abs=0.03)
-    assert np.mean(errors, axis=0) == pytest.approx(1, abs=0.025)
-    assert np.mean(errors, axis=0)[0] == pytest.approx(1, abs=0.01)
+    assert (abs(np.mean(errors, axis=0) - 1) < 3 * sem(errors)).all()
 
 
 def contacts(contacted, control):

@@ -24,7 +24,7 @@ def table(customers):
 
 def split(table, holdout=0.3, folds=3, **roles):
     known = prepare(read_table(table), Economics(), label=None, churned=None, id=None, **roles)
-    return splits(known, holdout, folds, 1, 0)[0]
+    return splits(known, holdout, folds, 1, 0, 10**6)[0]
 
 
 def test_stratified(table):

@@ -7,7 +7,9 @@ from eprofits._lazy import exports as _exports
 if TYPE_CHECKING:
     from eprofits._inputs import DataWarning, InputError
     from eprofits.api._audit import Audit, audit
-    from eprofits.api._compare import compare, evaluate
+    from eprofits.api._compare import compare
+    from eprofits.api._evaluate import evaluate
+    from eprofits.api._check import Check, check
     from eprofits.api._plan import Plan, plan
     from eprofits.api._study import Study
     from eprofits.study._families import Family
@@ -22,6 +24,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Audit",
     "BetaGeometric",
+    "Check",
     "DataWarning",
     "Economics",
     "Family",
@@ -32,6 +35,7 @@ __all__ = [
     "Study",
     "Weibull",
     "audit",
+    "check",
     "compare",
     "evaluate",
     "fetch_ibm_telco",
@@ -44,6 +48,7 @@ __getattr__ = _exports(
     {
         "Audit": ".api._audit",
         "BetaGeometric": ".value._retention",
+        "Check": ".api._check",
         "DataWarning": "._inputs",
         "Economics": ".value._economics",
         "Family": ".study._families",
@@ -54,8 +59,9 @@ __getattr__ = _exports(
         "Study": ".api._study",
         "Weibull": ".value._retention",
         "audit": ".api._audit",
+        "check": ".api._check",
         "compare": ".api._compare",
-        "evaluate": ".api._compare",
+        "evaluate": ".api._evaluate",
         "fetch_ibm_telco": ".tables._download",
         "plan": ".api._plan",
         "simulate_customers": ".tables._simulate",

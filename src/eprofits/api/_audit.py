@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from eprofits._inputs import InputError
-from eprofits.api._job import FilePath, Job
+from eprofits.api._job import FilePath, Job, Outcome
 from eprofits.api._plan import Plan
 from eprofits.campaign import _audit
 from eprofits.report import _campaign, _page
@@ -15,25 +15,8 @@ from eprofits.tables._reading import read_cells
 
 
 @dataclass(frozen=True, repr=False)
-class Audit:
+class Audit(Outcome):
     """The result of :func:`audit`."""
-
-    _found: dict[str, Any]
-    _said: _page.Brief
-
-    @property
-    def verdict(self) -> str:
-        """The effect, the profit against the forecast, and how sure they are, in sentences."""
-        return " ".join(self._said.verdict)
-
-    @property
-    def warnings(self) -> list[str]:
-        """Everything that bears on how far to trust the result."""
-        return list(self._said.warnings)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return what ``--json`` prints."""
-        return copy.deepcopy(self._found) | {"verdict": self.verdict, "warnings": self.warnings}
 
     def to_html(self) -> str:
         """Return the report: one page that works offline."""
@@ -45,15 +28,6 @@ class Audit:
             raise InputError(f"An audit is saved as a page, so end `out=` in .html: {path.name!r}.")
         folder.check_files([path], force)
         folder.write_files(path.parent, {path.name: folder.text(self.to_html())})
-
-    def _brief(self) -> _page.Brief:
-        return self._said
-
-    def __repr__(self) -> str:
-        return f"<Audit: {self._said.verdict[0]}>"
-
-    def _repr_html_(self) -> str:
-        return _page.fragment(self._said)
 
 
 def audit(

@@ -1,4 +1,4 @@
-"""The two ways to a verdict: train the models here, or judge scores made elsewhere."""
+"""Train models, and rank them by profit."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,12 +10,14 @@ import numpy as np
 
 from eprofits._inputs import InputError, counted, frame_like, whole_number
 from eprofits.api._job import FilePath, Job, names
-from eprofits.api._study import Study
+from eprofits.api._study import Study, announce, begin, finish
+from eprofits.study._in_memory import judge
+from eprofits.tables._tenure import Dates
 from eprofits.metrics._payoffs import Threshold, check_threshold
 from eprofits.study import _run_folder as run
 from eprofits.study._families import DEFAULT_MODELS, resolve_families
 from eprofits.study._objectives import DEFAULT, resolve_criteria
-from eprofits.study._results import Results, cautions, judge
+from eprofits.study._results import Results
 from eprofits.study._splits import splits
 from eprofits.study._statistics import statistics, wins
 from eprofits.study._store import Store
@@ -30,43 +32,16 @@ from eprofits.tables._screening import Screening
 from eprofits.value._economics import Economics
 
 
-def _start(out: FilePath | None, force: bool, progress: bool) -> Job:
-    if out is not None:
-        run.check_folder(Path(out), force)
-    return Job(progress)
-
-
-def _announce(job: Job, customers: Customers, screening: Screening) -> None:
-    y = customers.y
-    job.say(f"Read {counted(len(y), 'customer')}, of whom {y.sum():,} churned.", *customers.choices)
-    job.say(*(f"Left out {name!r}: {reason}." for name, reason in screening.excluded.items()))
-    job.warn(*customers.warnings, *screening.warnings)
-
-
-def _study(
-    job: Job,
-    source: Any,
-    repeats: list[Results],
-    segment: list[str],
-    settings: dict[str, Any],
-    seconds: dict[str, dict[str, float]],
-) -> Study:
-    results, trial = repeats[0], repeats[0].trial
-    job.warn(*cautions(results))
-    tables = statistics(results) | ({"wins": wins(repeats)} if len(repeats) > 1 else {})
-    usual = BANDS[: 1 if trial.economics.curve_ is None else 2]
-    by_segment = {by: segments(results, by) for by in (*usual, *segment)}
-    settings |= {"threshold": trial.threshold, "seed": trial.seed}
-    like = frame_like({"empty": np.empty(0)}, source)
-    return Study(results, tables, by_segment, seconds, tuple(job.warnings), settings, like)
-
-
 def compare(
     customers: Any,
     *,
     label: str | None = None,
     churned: object = None,
     id: str | None = None,
+    start: str | None = None,
+    end: str | None = None,
+    as_of: Any = None,
+    date_order: str | None = None,
     economics: Economics | None = None,
     drop: str | Sequence[str] = (),
     keep: str | Sequence[str] = (),
@@ -80,6 +55,7 @@ def compare(
     group: str | None = None,
     time: str | None = None,
     repeats: int = 1,
+    tune_rows: int = 100_000,
     segment: str | Sequence[str] = (),
     seed: int = 0,
     jobs: int = -1,
@@ -100,6 +76,9 @@ def compare(
     label, churned, id
         The label column, the value or values in it that mark a churner, and the id column.
         Whatever is not given is found from usual names.
+    start, end, as_of, date_order
+        The date columns to count tenure from, the day of the export, and ``"day-first"`` or
+        ``"month-first"`` where the dates leave that open.
     economics
         An :class:`Economics`. Columns that it does not name are found from usual headers. A copy
         is fitted on the training rows.
@@ -126,6 +105,8 @@ def compare(
         out.
     repeats
         The number of splits over which to count wins. Everything else comes from the first.
+    tune_rows
+        The most training rows to cross-validate on. Beyond them, a random sample is used.
     segment
         Columns to report profit by, besides value quintile and tenure band.
     seed
@@ -142,7 +123,7 @@ def compare(
     progress
         Print choices and progress to standard error.
     """
-    job = _start(out, force, progress)
+    job = begin(out, force, progress)
     threshold, seed = check_threshold(threshold), whole_number("seed", seed, 0, 2**31 - 1)
     families, criteria = resolve_families(models, grid, seed), resolve_criteria(tune_on)
     how = Training(families, criteria, bool(calibrate), threshold, seed)
@@ -150,12 +131,15 @@ def compare(
         customers, encoding=encoding, decimal=decimal, sheet=sheet, unused=names(drop, id, group)
     )
     known = prepare(
-        table, economics or Economics(), label=label, churned=churned, id=id, group=group, time=time
+        table, economics or Economics(), label=label, churned=churned, id=id, group=group, time=time, dates=Dates(start, end, as_of, date_order)
     )
     segment = [resolve(name, [*table.frame.columns, *BANDS]) for name in names(segment)]
-    parts = splits(known, holdout, folds, repeats, seed)
+    parts = splits(known, holdout, folds, repeats, seed, tune_rows)
     screenings = [screen_columns(known, part.train, names(drop), names(keep)) for part in parts]
-    _announce(job, known, screenings[0])
+    announce(job, known, screenings[0])
+
+    if parts[0].sample < len(parts[0].train):
+        job.say(f"Tuning on a random sample of {parts[0].sample:,} training customers.")
 
     with workers(jobs, scheduler, job.say) as pool, TemporaryDirectory() as scratch:
         store = Store(Path(scratch) if out is None else Path(out, run.FITS))
@@ -182,73 +166,11 @@ def compare(
         "holdout": holdout if isinstance(holdout, float) else parts[0].how,
         "folds": len(parts[0].folds),
         "repeats": repeats,
+        "tune_rows": tune_rows,
     }
-    study = _study(job, customers, results, segment, settings, engine.seconds)
+    study = finish(job, customers, results, segment, settings, engine.seconds)
     if out is not None:
         study.save(out, force=force)
     return study
 
 
-def evaluate(
-    customers: Any,
-    *,
-    score: str | Sequence[str],
-    history: Any = None,
-    label: str | None = None,
-    churned: object = None,
-    id: str | None = None,
-    economics: Economics | None = None,
-    drop: str | Sequence[str] = (),
-    keep: str | Sequence[str] = (),
-    threshold: Threshold = "break-even",
-    group: str | None = None,
-    segment: str | Sequence[str] = (),
-    seed: int = 0,
-    encoding: str = "utf-8",
-    decimal: str | None = None,
-    sheet: str | None = None,
-    out: FilePath | None = None,
-    force: bool = False,
-    progress: bool = False,
-) -> Study:
-    """Give the verdict of :func:`compare` for churn probabilities that were made elsewhere.
-
-    Parameters
-    ----------
-    score
-        The column, or columns, of churn probabilities.
-    history
-        A frame or file with the same label and tenure columns, to fit retention on. Without it,
-        retention is fitted on ``customers``.
-
-    The other parameters are those of :func:`compare`; ``drop`` and ``keep`` decide what the
-    simple rule may use.
-    """
-    job = _start(out, force, progress)
-    threshold, seed = check_threshold(threshold), whole_number("seed", seed, 0, 2**31 - 1)
-    table = read_table(
-        customers, encoding=encoding, decimal=decimal, sheet=sheet, unused=names(drop, id, group)
-    )
-    scores = list(dict.fromkeys(resolve(name, table.frame.columns) for name in names(score)))
-    if not scores:
-        raise InputError("Name at least one column of churn probabilities with `score=`.")
-    known = prepare(
-        table,
-        economics or Economics(),
-        label=label,
-        churned=churned,
-        id=id,
-        group=group,
-        not_roles=scores,
-    )
-    screening = screen_columns(known, slice(None), names(drop), names(keep), scores)
-    _announce(job, known, screening)
-    past = None if history is None else read_table(history, encoding=encoding, decimal=decimal)
-    trial = read_scores(
-        known, scores, past, screening, threshold=threshold, seed=seed, warn=job.warn
-    )
-    settings = {"command": "evaluate", "scores": scores}
-    study = _study(job, customers, [judge(trial)], names(segment), settings, {})
-    if out is not None:
-        study.save(out, force=force)
-    return study

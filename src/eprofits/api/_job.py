@@ -1,5 +1,6 @@
-"""What every job shares: progress on request, and warnings that are kept as they arise."""
+"""What the jobs share: progress on request, warnings that are kept, and a result in words."""
 
+import copy
 import os
 import warnings
 from collections.abc import Iterable, Sequence
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias
 
 from eprofits import _console
 from eprofits._inputs import DataWarning, frame_like
+from eprofits.report import _page
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -37,3 +39,33 @@ def names(*given: str | Iterable[str] | None) -> list[str]:
 
 def framed(rows: Sequence[dict[str, Any]], like: Any) -> Any:
     return frame_like({key: [row[key] for row in rows] for key in rows[0]}, like)
+
+
+@dataclass(frozen=True, repr=False)
+class Outcome:
+    _found: dict[str, Any]
+    _said: _page.Brief
+
+    @property
+    def verdict(self) -> str:
+        """The result in plain sentences."""
+        return " ".join(self._said.verdict)
+
+    @property
+    def warnings(self) -> list[str]:
+        """Everything that bears on how far to trust the result."""
+        return list(self._said.warnings)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what ``--json`` prints."""
+        words = {"verdict": self.verdict, "warnings": self.warnings}
+        return copy.deepcopy(self._found) | words | {"assumptions": list(self._said.assumptions)}
+
+    def _brief(self) -> _page.Brief:
+        return self._said
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self._said.verdict[0]}>"
+
+    def _repr_html_(self) -> str:
+        return _page.fragment(self._said)

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import InputError, counted, frame_like, number, whole_number
-from eprofits.api._job import FilePath, Job
+from eprofits.api._job import FilePath, Job, Outcome
 from eprofits.api._study import Study
 from eprofits.campaign._active import read_active
 from eprofits.campaign._forecast import REASONS, Scoring, curve_churners, given_scores, shifted
@@ -29,12 +29,10 @@ from eprofits.value._offer import Offer
 
 
 @dataclass(frozen=True, repr=False)
-class Plan:
+class Plan(Outcome):
     """The result of :func:`plan`. Its length is that of the list, control group included."""
 
     _contacts: pl.DataFrame
-    _found: dict[str, Any]
-    _said: _page.Brief
     _like: Any
 
     @property
@@ -47,26 +45,11 @@ class Plan:
         like_polars = isinstance(self._like, pl.DataFrame)
         return self._contacts.clone() if like_polars else frame_like(columns, self._like)
 
-    @property
-    def verdict(self) -> str:
-        """What the list is expected to earn and cost, and over which period, in plain sentences."""
-        return " ".join(self._said.verdict)
-
-    @property
-    def warnings(self) -> list[str]:
-        """Everything that bears on how far to trust the forecast."""
-        return list(self._said.warnings)
-
     @cached_property
     def figures(self) -> dict[str, Figure]:
         """The report's figures by name."""
         figure = _campaign.budget_figure(self._found)
         return {"budget": replace(figure, data=frame_like(figure.data, self._like))}
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return what ``--json`` prints."""
-        words = {"verdict": self.verdict, "warnings": self.warnings}
-        return copy.deepcopy(self._found) | words | {"assumptions": list(self._said.assumptions)}
 
     def to_html(self) -> str:
         """Return the report: one page that works offline, and names no customer."""
@@ -83,17 +66,8 @@ class Plan:
         }
         folder.write_files(path.parent, writers)
 
-    def _brief(self) -> _page.Brief:
-        return self._said
-
     def __len__(self) -> int:
         return len(self._contacts)
-
-    def __repr__(self) -> str:
-        return f"<Plan: {self._said.verdict[0]}>"
-
-    def _repr_html_(self) -> str:
-        return _page.fragment(self._said)
 
 
 def _files(out: FilePath, force: bool) -> tuple[Path, Path]:
@@ -121,6 +95,8 @@ def plan(
     id: str | None = None,
     label: str | None = None,
     churned: object = None,
+    as_of: Any = None,
+    date_order: str | None = None,
     seed: int = 0,
     encoding: str = "utf-8",
     decimal: str | None = None,
@@ -157,6 +133,8 @@ def plan(
         :func:`evaluate` uses its winning column.
     id, label, churned
         The id column; and the label that marks those who have left already, if there is one.
+    as_of, date_order
+        As in :func:`compare`, if the run counted tenure from dates.
     seed
         Seeds the draw of the control group.
     encoding, decimal, sheet, progress
@@ -191,7 +169,7 @@ def plan(
         raise InputError("`horizon=` needs a retention curve, and this run has no tenure column.")
 
     cells = read_cells(customers, encoding=encoding, decimal=decimal, sheet=sheet)
-    named = {"id": id, "label": label, "churned": churned}
+    named = {"id": id, "label": label, "churned": churned, "as_of": as_of, "date_order": date_order}
     active = read_active(cells, own, terms.numbers, terms.others, named, job.warn)
     frame, ids = active.frame, active.ids
     job.say(f"Read {counted(len(frame), 'active customer')}.")
@@ -242,7 +220,7 @@ def plan(
     share = None if capped is None else float(capped.mean())
     assumptions = _campaign.plan_assumptions(source, terms.economics, share, offers)
     brief = _campaign.plan_brief(found, assumptions, tuple(job.warnings))
-    result = Plan(contacts, found, brief, frame_like({"empty": np.empty(0)}, customers))
+    result = Plan(found, brief, contacts, frame_like({"empty": np.empty(0)}, customers))
     if out is not None:
         result.save(out, force=force)
     return result

@@ -7,17 +7,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from eprofits._inputs import frame_like
-from eprofits.api._job import FilePath, framed
+from eprofits._inputs import counted, frame_like
+from eprofits.api._job import FilePath, Job, framed
 from eprofits.report import _figures, _page, _study_tables, _tables, _words
 from eprofits.report._figure import Figure
 from eprofits.study import _run_folder as run
 from eprofits.study import _what_if
-from eprofits.study._results import Results
+from eprofits.study._results import Results, cautions
 from eprofits.study._run import Run
-from eprofits.study._statistics import Table
+from eprofits.study._statistics import Table, statistics, wins
+from eprofits.study._in_memory import InMemory
+from eprofits.tables._customers import Reading
+from eprofits.tables._screening import Screening
 from eprofits.value._economics import Economics
 
 
@@ -25,7 +29,7 @@ from eprofits.value._economics import Economics
 class Study:
     """The result of :func:`compare` or :func:`evaluate`.
 
-    Its frames are of the library that the customers came in, or Polars if they came as a file.
+    Its frames are of the library that the customers came in, or Polars for a file or a lazy frame.
     """
 
     _results: Results
@@ -94,8 +98,10 @@ class Study:
     def predictions(self) -> Any:
         """The evaluated customers: ``row`` in the table, ``id``, ``churned``, ``clv``,
         ``break_even``, and ``probability_<name>`` for each model. Those tuned on further
-        objectives are ``probability_<name>@<objective>``."""
-        return frame_like(self._predictions(), self._like)
+        objectives are ``probability_<name>@<objective>``. For customers that stayed in their
+        engine, this is a lazy frame with no ``row``."""
+        columns = self._results.evaluated.predictions(self._results.entries)
+        return frame_like(columns, self._like) if isinstance(columns, dict) else columns
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
@@ -109,9 +115,9 @@ class Study:
         """Return what ``--json`` prints."""
         results, trial = self._results, self._results.trial
         return {
-            "customers": len(trial.customers.y),
-            "churners": int(trial.customers.y.sum()),
-            "evaluated_customers": len(trial.rows),
+            "customers": trial.customers.size,
+            "churners": trial.customers.churners,
+            "evaluated_customers": results.evaluated.size,
             "roles": dict(trial.customers.roles),
             "excluded": dict(trial.excluded),
             "warnings": self.warnings,
@@ -154,9 +160,11 @@ class Study:
             run.REPORT: run.text(self.to_html()),
             run.RESULTS: run.versioned_json(self.to_dict()),
             run.TIMINGS: run.versioned_json({"seconds": self._seconds}),
-            run.TABLE: self._results.trial.customers.source.frame.write_parquet,
-            run.PREDICTIONS: pl.DataFrame(self._predictions()).write_parquet,
         }
+        if isinstance(rows := self._results.evaluated, InMemory):
+            predictions = pl.DataFrame(rows.predictions(self._results.entries))
+            writers[run.TABLE] = rows.trial.customers.source.frame.write_parquet
+            writers[run.PREDICTIONS] = predictions.write_parquet
         run.write_run(Path(out), writers, force)
 
     @cached_property
@@ -165,7 +173,7 @@ class Study:
 
     @cached_property
     def _lifetimes(self) -> Table:
-        return _what_if.lifetimes(self._results.trial.economics, self._results.trial.frame)
+        return _what_if.lifetimes(self._results.trial.economics, *self._results.evaluated.valued())
 
     def _brief(self) -> _page.Brief:
         results = self._results
@@ -175,17 +183,6 @@ class Study:
         subject, verdict = "Which churn model earns the most", _words.verdict(results)
         return _page.Brief(subject, verdict, tables, _words.assumptions(results), self._warnings)
 
-    def _predictions(self) -> dict[str, Any]:
-        results, trial = self._results, self._results.trial
-        columns: dict[str, Any] = {"row": trial.customers.source_rows[trial.rows]}
-        if "id" in trial.customers.roles:
-            columns["id"] = trial.frame[trial.customers.roles["id"]].to_list()
-        columns |= {"churned": trial.y, "clv": results.payoffs.clv}
-        columns["break_even"] = results.payoffs.break_even()
-        columns |= {f"probability_{each.name}": each.probability for each in results.entries}
-        others = trial.tuned[len(results.entries) :]
-        return columns | {f"probability_{e.name}@{e.objective}": e.probability for e in others}
-
     def _frame(self, rows: Table) -> Any:
         return framed(rows, self._like)
 
@@ -194,3 +191,35 @@ class Study:
 
     def _repr_html_(self) -> str:
         return _page.fragment(self._brief())
+
+
+def begin(out: FilePath | None, force: bool, progress: bool) -> Job:
+    if out is not None:
+        run.check_folder(Path(out), force)
+    return Job(progress)
+
+
+def announce(job: Job, customers: Reading, screening: Screening) -> None:
+    job.say(f"Read {counted(customers.size, 'customer')}, of whom {customers.churners:,} churned.", *customers.choices)
+    job.say(*(f"Left out {name!r}: {reason}." for name, reason in screening.excluded.items()))
+    job.warn(*customers.warnings, *screening.warnings)
+
+
+def finish(
+    job: Job,
+    source: Any,
+    repeats: list[Results],
+    segment: list[str],
+    settings: dict[str, Any],
+    seconds: dict[str, dict[str, float]] | None = None,
+) -> Study:
+    results, trial = repeats[0], repeats[0].trial
+    job.warn(*cautions(results))
+    tables = statistics(results) | ({"wins": wins(repeats)} if len(repeats) > 1 else {})
+    usual = _what_if.BANDS[: 1 if trial.economics.curve_ is None else 2]
+    by_segment = {by: _what_if.segments(results, by) for by in (*usual, *segment)}
+    settings |= {"threshold": trial.threshold, "seed": trial.seed}
+    like = frame_like({"empty": np.empty(0)}, source)
+    return Study(results, tables, by_segment, seconds or {}, tuple(job.warnings), settings, like)
+
+

@@ -15,6 +15,8 @@ from eprofits.study._run import Run
 from eprofits.tables._customers import complete_rows, require_numbers
 from eprofits.tables._reading import Cells
 from eprofits.tables._roles import candidates, resolve
+from eprofits.tables._tenure import Dates
+from eprofits.value._in_engine import COUNT
 
 ROW = "row"
 _MOVED = 0.2  # the population stability index from which credit scorers call a shift large
@@ -39,6 +41,8 @@ def read_active(
     """``numbers`` are the columns that no row may lack, with their roles."""
     features = run.model.features if run.model else Features([], {})
     needed = list(dict.fromkeys([*numbers, *features.names, *others]))
+    if start := run.dates.start:
+        needed = [start, *(name for name in needed if name != run.roles["tenure"])]
     header = {fold(name): " ".join(name.split()) for name in cells.header}
     usual = run.roles.get("id") if named["id"] is None else None
     if missing := [name for name in (*needed, usual) if name and fold(name) not in header]:
@@ -51,6 +55,12 @@ def read_active(
     table = cells.table(text=[name for key, name in header.items() if key not in typed])
     frame = table.frame.rename({resolve(name, table.frame.columns): name for name in needed})
     warn(*table.notes)
+    if start:
+        dates = Dates(start, None, named["as_of"], named["date_order"])
+        frame, dates = dates.parsed(frame, [start], run.dates.date_order)
+        nobody = np.zeros(len(frame), np.bool_)
+        frame, _, said = dates.in_table(frame, nobody, run.roles["tenure"], run.dates.as_of)
+        warn(*said)
     if id is None:
         warn(f"No column has an id's header, so {ROW!r} counts the customers from 1. Set `id=`.")
     ids = pl.Series(ROW, np.arange(len(frame)) + 1) if id is None else table.frame[id]
@@ -90,7 +100,7 @@ def _changes(active: Active, run: Run, features: Features) -> Iterator[str]:
     stayed, moved = ~run.learnt[run.roles["label"]].to_numpy(), []
     money = [run.roles[role] for role in ("tenure", "revenue", "clv") if role in run.roles]
     for name in dict.fromkeys([*features.names, *money]):
-        if name not in run.learnt.columns:
+        if name not in run.learnt.columns or COUNT in run.learnt.columns:
             continue
         one = Features([name], {k: v for k, v in features.levels.items() if k == name})
         now, then = one.matrix(active.frame), one.matrix(run.learnt)[:, 0]

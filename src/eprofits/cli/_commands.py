@@ -79,6 +79,22 @@ def demo(**options: Any) -> None:
 
 
 @app.command()
+@takes(
+    writes("The settings file to write, as .toml."),
+    [each for each in COLUMNS if each.name != "segment"],
+    only(TRAINING, "time"),
+    ECONOMICS,
+    READING,
+)
+def check(file: File, **options: Any) -> None:
+    """Show how a file is read, and what looks wrong."""
+    as_json, given = _given(options)
+    _finish(eprofits.check(file, **_with_economics(given)), as_json)
+    if "out" in given:
+        say(f"Settings: {given['out']}", stderr=as_json)
+
+
+@app.command()
 @takes(RUN, COLUMNS, ECONOMICS, DECISION, TRAINING, READING)
 def compare(file: File, **options: Any) -> None:
     """Train, tune and rank churn models by profit."""
@@ -97,7 +113,7 @@ def evaluate(file: File, **options: Any) -> None:
     CAMPAIGN,
     writes("The list to write, as .csv, .xlsx or .parquet. Its report goes beside it."),
     only(RUN, "seed"),
-    only(COLUMNS, "id", "label", "churned"),
+    only(COLUMNS, "id", "label", "churned", "as_of", "date_order"),
     ECONOMICS,
     READING,
 )

@@ -10,7 +10,9 @@ import typer
 
 from eprofits._inputs import InputError, unknown
 
-_RUNS_OWN = ("out", "score", "label", "churned")
+# A settings file says these of the run and its table, so other commands take them only as flags.
+_LATER = ("out", "force", "score", "label", "churned", "as_of", "sheet")
+_NOT_FROM_FILE = {"check": ("out", "force"), "plan": _LATER, "audit": _LATER}
 
 
 def _option(
@@ -55,8 +57,7 @@ def _read_config(ctx: typer.Context, path: Path | None) -> None:
         # One file serves every command, so another command's setting is no mistake.
         if name not in known - {"config"}:
             raise unknown(f"setting in {str(path)!r}:", key, sorted(known - {"config"}))
-        # In a file, `out` is the run's folder, and `score` and `churned` are of the run's table.
-        if name in options and not (ctx.command.name in ("plan", "audit") and name in _RUNS_OWN):
+        if name in options and name not in _NOT_FROM_FILE.get(str(ctx.command.name), ()):
             typed = [_typed(each) for each in (value if isinstance(value, list) else [value])]
             ctx.default_map[name] = typed if options[name].multiple else ",".join(typed)
 
@@ -66,6 +67,10 @@ COLUMNS = _group(
     ("label", str, "COL", "The column that says who churned."),
     ("churned", list[str], "VALUE", "The label value that marks a churner. May be repeated."),
     ("tenure", str, "COL", "How long each has been a customer."),
+    ("start", str, "COL", "The date of joining, to count tenure from."),
+    ("end", str, "COL", "The date of leaving."),
+    ("as_of", str, "DATE", "The day of the export, such as 2024-12-31. Default: the latest date."),
+    ("date_order", str, "ORDER", "day-first or month-first, where the dates leave it open."),
     ("revenue", str, "COL", "Revenue per period."),
     ("clv", str, "COL", "Ready lifetime values, in place of revenue."),
     ("id", str, "COL", "The customer id."),
@@ -107,6 +112,7 @@ TRAINING = _group(
     ("tune_on", str, "A,B", "Of log-loss (default), auc, accuracy, f1, emp, e-profits, or all."),
     ("time", str, "COL", "Hold out the latest rows by this column."),
     ("repeats", int, "N", "Count wins over this many splits. Default 1."),
+    ("tune_rows", int, "N", "Cross-validate on at most this many rows. Default 100000."),
     ("scheduler", str, "ADDRESS", "Run the fits on this Dask cluster."),
     ("holdout", float, "X", "The share of customers held out. Default 0.3."),
     ("folds", int, "N", "Cross-validation folds. Default 5."),

@@ -13,6 +13,8 @@ from eprofits.metrics._ranking import segment_size, top_places
 Threshold: TypeAlias = float | Literal["break-even"]
 SEGMENTS = ("revenue", "clv", "risk", "expected_profit")
 
+OUTCOMES = ("true negative", "false negative", "false positive", "true positive")
+
 # The inclusive range of each economic setting.
 BOUNDS: dict[str, tuple[float, float]] = {
     "margin": (0, 1),
@@ -60,10 +62,10 @@ def contact_terms(clv: Any, offer_rate: Any, **rates: Any) -> tuple[Any, Any, An
 
 
 def offer_terms(
-    clv: Any, offer: Any, min_contact_cost: Any, contact_rate: Any, accept_rate: Any
+    clv: Any, offer: Any, min_contact_cost: Any, contact_rate: Any, accept_rate: Any, maximum: Any = np.maximum
 ) -> tuple[Any, Any, Any, Any]:
     """Equations 5 and 2: the offer, the contact cost, and a churner's and a stayer's profit."""
-    contact = np.maximum(min_contact_cost, contact_rate * offer)
+    contact = maximum(min_contact_cost, contact_rate * offer)
     return offer, contact, accept_rate * (clv - offer) - contact, -(offer + contact)
 
 
@@ -144,14 +146,13 @@ class Payoffs(NamedTuple):
         self, y: Bools, probability: Floats, threshold: Threshold, top: float, top_by: str
     ) -> dict[str, Any]:
         contacted = self.contacted(probability, threshold)
-        outcomes = np.array(["true negative", "false negative", "false positive", "true positive"])
         return {
             "clv": self.clv,
             "offer": self.offer,
             "contact": self.contact,
             "break_even": self.break_even(),
             "contacted": contacted,
-            "outcome": outcomes[2 * contacted + y].tolist(),
+            "outcome": np.array(OUTCOMES)[2 * contacted + y].tolist(),
             "in_segment": self.segment(probability, top, top_by),
             "profit": self.profits(y, probability, threshold, top, top_by) + 0.0,  # not -0.0
         }

@@ -63,6 +63,23 @@ class Ranking:
         return np.asarray(np.interp(sizes, self.sizes, self.totals(values)))
 
 
+    def counting(self, counts: Floats | None) -> "Ranking":
+        """The same order, where each row stands for so many customers."""
+        return self if counts is None else _Counted(self.scores, self.order, self._ends_cut, counts)
+
+
+@dataclass(frozen=True)
+class _Counted(Ranking):
+    counts: Floats
+
+    @cached
+    def sizes(self) -> Any:
+        return super().totals(self.counts)
+
+    def totals(self, values: NDArray[Any]) -> Floats:
+        return super().totals(values * self.counts)
+
+
 def _nearly_sorted(scores: Floats, apart: Bools) -> Rows:
     """Order rows by all but the last bits of their falling scores, marking neighbours that differ.
 
@@ -117,12 +134,14 @@ def auc(y: Bools, ranking: Ranking, weights: Floats | None = None) -> float:
 
 def lift(y: Bools, ranking: Ranking, size: Any) -> Floats:
     """The share of positives among the top ``size`` rows, over their share among all."""
-    return np.asarray(ranking.totals_at(y, size) / size / y.mean())
+    hits, sizes = ranking.totals(y), ranking.sizes
+    return np.asarray(np.interp(size, sizes, hits) / size / (hits[-1] / sizes[-1]))
 
 
 def lift_index(y: Bools, ranking: Ranking) -> float:
     """Positives weighted 1.0, 0.9, ..., 0.1 by score decile, over all positives."""
     # Those weights are the mean of the ten cumulative counts.
     # Deciles are cut at the quantiles of the ascending ranks, as in the paper's tables.
-    edges = np.append(len(y) - 1 - (len(y) - 1) * np.arange(9, 0, -1) // 10, len(y))
-    return float(ranking.totals_at(y, edges).mean() / y.sum())
+    rows = int(ranking.sizes[-1])
+    hits = ranking.totals_at(y, np.append(rows - 1 - (rows - 1) * np.arange(9, 0, -1) // 10, rows))
+    return float(hits.mean() / hits[-1])

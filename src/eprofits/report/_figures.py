@@ -1,6 +1,6 @@
 """The figures of a comparison. Each has a fixed number of points, however many customers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -8,32 +8,33 @@ from eprofits.metrics._ranking import Ranking, lift
 from eprofits.report._figure import COLOURS, Chart, Figure, canvas
 from eprofits.report._rank_figures import radar, ranks
 from eprofits.report._words import money
-from eprofits.study._results import Results
-from eprofits.study._scoring import profit_and_acceptance
+from eprofits.study._results import Entry, Results
+from eprofits.study._scoring import View
 
 _SHARES = np.linspace(0, 1, 201)
 
 
+def _each(results: Results) -> Iterator[tuple[int, Entry, View]]:
+    return zip(range(len(results.entries)), results.entries, results.views, strict=True)
+
+
 def _profit(results: Results) -> Figure:
-    trial, payoffs, best = results.trial, results.payoffs, results.models[0]
-    gain, size = payoffs.gain(trial.y), len(trial.rows)
+    trial, best, size = results.trial, results.models[0], results.evaluated.size
     chart = Chart(
         ("share_contacted", "total_profit"),
         canvas("Share of customers contacted", "Total profit", ".0%", "~s"),
     )
     by_gain = trial.threshold == "break-even"
-    for rank, (entry, row) in enumerate(zip(results.entries, results.models, strict=True)):
-        ranking = Ranking.of(
-            payoffs.expected_gain(entry.probability) if by_gain else entry.probability
-        )
+    for rank, entry, view in _each(results):
+        row, gain = results.models[rank], view.payoffs.gain(view.y)
+        ranking = view.ranking(view.payoffs.expected_gain(view.probability) if by_gain else None)
         shares = np.union1d(_SHARES, [row["contacted"] / size])
         chart.model(rank, entry.name, entry.title, shares, ranking.totals_at(gain, shares * size))
-    perfect = Ranking.of(gain).totals_at(gain, _SHARES * size)
+    perfect = view.ranking(gain).totals_at(gain, _SHARES * size)
     chart.guide("Perfect foresight", _SHARES, perfect, "dash")
     chart.guide("At random", [0, 1], [0, results.baselines["everyone"]])
     chart.point("Chosen list", best["contacted"] / size, best["e_profits"], "circle", COLOURS[0])
-    ruled = float(trial.rule.contacted(trial.frame).mean())
-    chart.point("Simple rule", ruled, results.baselines["simple_rule"], "diamond")
+    chart.point("Simple rule", results.share_by_rule, results.baselines["simple_rule"], "diamond")
     chart.point("Everyone", 1, results.baselines["everyone"], "square")
     chart.point("Nobody", 0, 0, "x")
     caption = (
@@ -71,15 +72,14 @@ def _retention(results: Results) -> Figure | None:
 
 
 def _roc(results: Results) -> Figure:
-    y = results.trial.y
     chart = Chart(
         ("false_positive_rate", "true_positive_rate"),
         canvas("Stayers flagged", "Churners caught", ".0%", ".0%"),
     )
-    for rank, entry in enumerate(results.entries):
-        ranking = Ranking.of(entry.probability)
+    for rank, entry, view in _each(results):
+        ranking, sizes = view.ranking(), _SHARES * results.evaluated.size
         caught, flagged = (
-            ranking.totals_at(rows, _SHARES * len(y)) / rows.sum() for rows in (y, ~y)
+            ranking.totals_at(rows, sizes) / view.total(rows) for rows in (view.y, ~view.y)
         )
         chart.model(rank, entry.name, entry.title, flagged, caught)
     chart.guide("At random", [0, 1], [0, 1])
@@ -91,13 +91,11 @@ def _roc(results: Results) -> Figure:
 
 
 def _lift(results: Results) -> Figure:
-    y, shares = results.trial.y, np.arange(1, 21) / 20
+    shares = np.arange(1, 21) / 20
     chart = Chart(("share", "lift"), canvas("Riskiest share of customers", "Lift", ".0%"))
-    sizes = np.maximum(len(y) * np.arange(1, 21) // 20, 1)
-    for rank, entry in enumerate(results.entries):
-        chart.model(
-            rank, entry.name, entry.title, shares, lift(y, Ranking.of(entry.probability), sizes)
-        )
+    sizes = np.maximum(results.evaluated.size * np.arange(1, 21) // 20, 1)
+    for rank, entry, view in _each(results):
+        chart.model(rank, entry.name, entry.title, shares, lift(view.y, view.ranking(), sizes))
     chart.guide("At random", [0, 1], [1, 1])
     caption = (
         f"The tenth of customers whom {results.winner.title} finds riskiest churn "
@@ -107,17 +105,16 @@ def _lift(results: Results) -> Figure:
 
 
 def _calibration(results: Results) -> Figure:
-    y = results.trial.y
     chart = Chart(
         ("predicted", "observed"), canvas("Predicted churn", "Observed churn", ".0%", ".0%")
     )
-    edges = np.linspace(0, len(y), 11)
+    edges = np.linspace(0, results.evaluated.size, 11)
     gaps = []
-    for rank, entry in enumerate(results.entries):
-        ranking = Ranking.of(entry.probability)
+    for rank, entry, view in _each(results):
+        ranking = view.ranking()
         predicted, observed = (
             np.diff(ranking.totals_at(values, edges)) / np.diff(edges)
-            for values in (entry.probability, y)
+            for values in (view.probability, view.y)
         )
         gaps.append(np.abs(predicted - observed).mean())
         chart.model(rank, entry.name, entry.title, predicted, observed, mode="lines+markers")
@@ -131,21 +128,20 @@ def _calibration(results: Results) -> Figure:
 
 
 def _acceptance(results: Results) -> Figure:
-    trial, payoffs, winner = results.trial, results.payoffs, results.winner
-    rates, y = np.linspace(0, 1, 21), trial.y
+    rates, view = np.linspace(0, 1, 21), results.views[0]
     chart = Chart(
         ("accept_rate", "total_profit"),
         canvas("Contacted churners who stay", "Total profit", ".0%", "~s"),
     )
-    chosen = payoffs.contacted(winner.probability, trial.threshold)
-    intercept, slope = profit_and_acceptance(payoffs, y, chosen)
+    chosen = view.payoffs.contacted(view.probability, results.trial.threshold)
+    intercept, slope = view.acceptance(chosen)
     chart.model(0, "Chosen list", "Chosen list", rates, intercept + slope * rates)
     redrawn = [
-        payoffs.at(accept_rate=rate).profits(y, winner.probability, "break-even").sum()
+        view.profit("break-even", accept_rate=rate)
         for rate in rates
     ]
     chart.model(2, "Redrawn list", "List redrawn for each rate", rates, redrawn)
-    intercept, slope = profit_and_acceptance(payoffs, y, np.ones_like(y))
+    intercept, slope = view.acceptance(True)
     chart.guide("Everyone", rates, intercept + slope * rates)
     needed = results.models[0]["break_even_accept_rate"]
     if needed is not None and needed <= 1:

@@ -166,15 +166,20 @@ def sensitivity_table(results: Results, table: Table) -> TextTable:
 def control(results: Results) -> dict[str, Any]:
     """Profits on a grid of the two rates, so that the page needs no customer and no formula."""
     sliders: dict[str, dict[str, Any]] = {}
+    views, threshold = results.views, results.trial.threshold
+    first = views[0]
     for name, usual in (("accept_rate", np.arange(21) / 20), ("offer_rate", np.arange(21) / 50)):
-        own = float(np.mean(results.payoffs.rates[name]))
+        rate = first.payoffs.rates[name]
+        own = float(np.average(rate, weights=first.counts) if np.ndim(rate) else rate)
         values = sorted({*usual.tolist(), own})
         sliders[name] = {"title": _SETTINGS[name], "values": values, "start": values.index(own)}
+
+    def totals(**rates: float) -> list[float]:
+        everyone = first.total(first.payoffs.at(**rates).gain(first.y))
+        return [*(view.profit(threshold, **rates) for view in views), everyone]
+
     profits = [
-        [
-            _what_if.totals(results, results.payoffs.at(accept_rate=accept, offer_rate=offer))
-            for offer in sliders["offer_rate"]["values"]
-        ]
+        [totals(accept_rate=accept, offer_rate=offer) for offer in sliders["offer_rate"]["values"]]
         for accept in sliders["accept_rate"]["values"]
     ]
     return {

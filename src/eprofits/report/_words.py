@@ -69,7 +69,7 @@ def headline(results: Results) -> str:
 
 def verdict(results: Results) -> list[str]:
     """The headline, then what the winner earns, against what, and on which assumption."""
-    best, size = results.models[0], len(results.trial.rows)
+    best, size = results.models[0], results.evaluated.size
     title, everyone = results.winner.title, results.baselines["everyone"]
     who = counted(size, "held-out customer" if results.trial.held_out else "customer")
     picked = results.trial.held_out and len(results.entries) > 1
@@ -96,7 +96,7 @@ def verdict(results: Results) -> list[str]:
 
 def _trivial_policy(results: Results) -> list[str]:
     contacted = results.models[0]["contacted"]
-    if contacted in (0, len(results.trial.rows)):
+    if contacted in (0, results.evaluated.size):
         whom = "everyone" if contacted else "nobody"
         return [f"Its policy is to contact {whom}, which needs no model."]
     whom = max(SIMPLE_BASELINES, key=results.baselines.__getitem__)
@@ -186,6 +186,8 @@ def usual_offer(economics: Economics) -> list[str]:
 
 def assumptions(results: Results) -> list[str]:
     trial, economics = results.trial, results.trial.economics
+    resamples = f"{REPLICATES:,} paired bootstrap resamples"
+    resamples = resamples if results.resampled else "the normal limit of a paired bootstrap"
     rule = (
         "their own break-even point, where the expected saving covers the cost"
         if trial.threshold == "break-even"
@@ -196,9 +198,9 @@ def assumptions(results: Results) -> list[str]:
         *valuation(economics, results.share_at_cap),
         *usual_offer(economics),
         f"A customer is contacted when their churn probability is above {rule}.",
-        f"Profits are totals of lifetime value saved, less costs, over the {len(trial.rows):,} "
+        f"Profits are totals of lifetime value saved, less costs, over the {results.evaluated.size:,} "
         "evaluated customers, in the table's currency. They are not profits per month or year.",
-        f"Intervals come from {REPLICATES:,} paired bootstrap resamples of those customers, and "
+        f"Intervals come from {resamples} of those customers, and "
         "those between models allow for the number compared. They cover the luck of the sample, "
         "not errors in the retention curve or in these assumptions.",
     ]

@@ -11,6 +11,7 @@ from eprofits._inputs import Floats, InputError, Rows, counted
 
 CONFIDENCE = 0.95
 REPLICATES = 2000
+MOST_RESAMPLED = 50_000  # units; beyond them, the resampled totals are as good as normal
 
 
 def resamples(rows: int, groups: Rows | None, seed: int, replicates: int) -> Iterator[Floats]:
@@ -22,6 +23,14 @@ def resamples(rows: int, groups: Rows | None, seed: int, replicates: int) -> Ite
         yield np.bincount(rng.integers(units, size=units), minlength=units)[unit].astype(float)
 
 
+def check_groups(count: int) -> None:
+    if count < 5:
+        raise InputError(
+            f"The evaluated customers are in only {counted(count, 'group')}, too few for an "
+            "interval. `group=` should name the account, not a region or a plan."
+        )
+
+
 @dataclass(frozen=True)
 class Bootstrap:
     """Policies' totals over resamples of the customers. All policies share each resample."""
@@ -29,18 +38,28 @@ class Bootstrap:
     totals: Floats  # one for each policy
     replicates: Floats  # replicate by policy
     units: int  # the customers, or the groups, that were resampled
+    drawn: bool = True  # from the customers, and not from the normal limit
 
     @classmethod
     def of(cls, profits: Floats, seed: int, groups: Rows | None = None) -> Self:
         """Resample a matrix with a row for each customer and a column for each policy."""
-        draws = resamples(len(profits), groups, seed, REPLICATES)
-        units = len(profits) if groups is None else len(np.unique(groups))
-        if units < 5 and groups is not None:
-            raise InputError(
-                f"The evaluated customers are in only {counted(units, 'group')}, too few for an "
-                "interval. `group=` should name the account, not a region or a plan."
-            )
-        return cls(profits.sum(axis=0), np.array([weights @ profits for weights in draws]), units)
+        units, totals = len(profits) if groups is None else len(np.unique(groups)), profits.sum(axis=0)
+        if groups is not None:
+            check_groups(units)
+        if units <= MOST_RESAMPLED:
+            draws = resamples(len(profits), groups, seed, REPLICATES)
+            return cls(totals, np.array([weights @ profits for weights in draws]), units)
+        if groups is not None:
+            profits = np.column_stack([np.bincount(groups, each) for each in profits.T])
+        return cls.normal(totals, profits.T @ profits, units, seed)
+
+    @classmethod
+    def normal(cls, totals: Floats, products: Floats, units: int, seed: int) -> Self:
+        """Draw totals with the bootstrap's exact covariance, from the units' sums of products."""
+        values, vectors = np.linalg.eigh(products - np.outer(totals, totals) / units)
+        root = vectors * np.sqrt(values * (values > 1e-12 * values.max())) @ vectors.T
+        errors = np.random.default_rng(seed).standard_normal((10 * REPLICATES, len(totals))) @ root
+        return cls(totals, totals + errors, units, drawn=False)
 
     def intervals(self, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Floats]:
         """Return (difference, low, high) for each pair of policies; all hold at once.
@@ -55,7 +74,9 @@ class Bootstrap:
         errors = self.replicates[:, first] - self.replicates[:, second] - differences
         spread = errors.std(axis=0)
         # Policies that make the same decisions differ by rounding alone.
-        varies = spread > 1e-12 * np.abs(self.replicates).max()
+        rounding = 1e-12 * np.abs(self.replicates).max()
+        varies = spread > rounding
+        differences[np.abs(differences) <= rounding] = 0
         largest = np.abs(errors[:, varies] / spread[varies]).max(axis=1, initial=0)
         # With few units the bootstrap's spread is too small and is itself unsure, as in a t test.
         freedom, tail = self.units - 1, ndtr(-np.quantile(largest, CONFIDENCE))

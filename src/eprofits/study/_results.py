@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import permutations
-from typing import Any
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -11,10 +11,10 @@ from eprofits._inputs import Bools, Floats, Rows
 from eprofits.metrics._payoffs import Payoffs, Threshold
 from eprofits.study._bootstrap import Bootstrap
 from eprofits.study._rule import Rule
-from eprofits.study._scoring import measure
+from eprofits.study._scoring import View
 from eprofits.study._splits import groups_of
 from eprofits.study._winner import Member, Winner
-from eprofits.tables._customers import Customers
+from eprofits.tables._customers import Customers, Reading
 from eprofits.value._economics import Economics
 
 SIMPLE_BASELINES = ("nobody", "everyone", "simple_rule")
@@ -32,24 +32,34 @@ class Entry:
     members: list[Member] = field(default_factory=list)  # fitted for the first objective only
 
 
-@dataclass(frozen=True)
-class Trial:
-    """Everything that the results are computed from."""
+Scored: TypeAlias = tuple[Entry, dict[str, Any]]  # with its row of the leaderboard
 
-    customers: Customers
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """How the entries came about."""
+
+    customers: Reading
     economics: Economics  # fitted
-    rows: Rows  # the evaluated customers
-    entries: list[Entry]
-    held_out: bool  # if so, the entries were ranked without these rows, best first
+    held_out: bool  # if so, the entries were ranked without the evaluated rows, best first
     rule: Rule
     threshold: Threshold
     seed: int
     excluded: dict[str, str]
-    method: list[str]  # how the entries and the curve came about, in words
+    method: list[str]  # in words
     learnt: pl.DataFrame  # the rows that the curve and any model learnt from, with a boolean label
     model: Winner | None = None
     tuned: list[Entry] = field(default_factory=list)  # for every objective, each best first
     objectives: dict[str, str] = field(default_factory=dict)  # their titles
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial(Setup):
+    """Everything that the results are computed from, in memory."""
+
+    customers: Customers
+    rows: Rows  # the evaluated customers
+    entries: list[Entry]
 
     @property
     def frame(self) -> pl.DataFrame:
@@ -65,10 +75,41 @@ class Trial:
         return self.customers.y[self.rows]
 
 
+class Tally(NamedTuple):
+    """Sums over customers who are alike in one value. A row may be one customer."""
+
+    low: pl.Series
+    high: pl.Series
+    customers: Floats
+    churners: Any
+    gain: Floats
+    contacted: list[Any]  # for each entry
+    profit: list[Floats]
+
+
+class Evaluated(Protocol):
+    """The evaluated customers, in memory or in an engine."""
+
+    @property
+    def size(self) -> int: ...
+
+    def view(self, entry: Entry) -> View: ...
+
+    def totals(self, entries: list[Entry], variants: list[Economics]) -> list[list[float]]:
+        """For each variant, each entry's profit with its list redrawn, then that of everyone."""
+
+    def tally(self, entries: list[Entry], by: str) -> Tally: ...
+
+    def valued(self) -> tuple[pl.DataFrame, Floats | None]:
+        """Rows with the economics' columns, and the customers that each stands for."""
+
+    def predictions(self, entries: list[Entry]) -> Any: ...
+
+
 @dataclass(frozen=True)
 class Results:
-    trial: Trial
-    valuations: dict[str, Payoffs]  # by column infix; the run's own has the empty one
+    trial: Setup
+    evaluated: Evaluated
     entries: list[Entry]  # the winner first
     models: list[dict[str, Any]]  # the leaderboard, in the same order
     baselines: dict[str, float]
@@ -76,79 +117,82 @@ class Results:
     over_models: dict[str, dict[str, float]]
     beat_baselines: list[str]  # the models that surely beat every simple baseline
     share_at_cap: float | None
-
-    @property
-    def payoffs(self) -> Payoffs:
-        return self.valuations[""]
+    share_by_rule: float  # that the simple rule contacts
+    units: int  # the customers, or groups, that the intervals treat as independent
+    resampled: bool
 
     @property
     def winner(self) -> Entry:
         return self.entries[0]
 
     @property
+    def views(self) -> list[View]:
+        return [self.evaluated.view(entry) for entry in self.entries]
+
+    @property
     def tied(self) -> list[str]:
         return [name for name, lead in self.over_models.items() if lead["low"] <= 0 <= lead["high"]]
 
 
-def judge(trial: Trial) -> Results:
-    y, frame, economics = trial.y, trial.frame, trial.economics
-    payoffs = economics._payoffs(frame, warn=False)
-    valuations, share_at_cap = {"": payoffs}, None
-    if economics.clv is None:
-        for rate in ("trr", "arr"):
-            valuations[f"_{rate}"] = economics._with(retention_rate=rate)._payoffs(
-                frame, warn=False
-            )
-    if (capped := economics._at_cap(frame)) is not None:
-        share_at_cap = float(capped.mean())
+def valuations(economics: Economics) -> dict[str, Economics]:
+    """By the infix of the leaderboard's columns; the run's own has the empty one."""
+    rates = ("trr", "arr") if economics.clv is None else ()
+    return {"": economics} | {f"_{rate}": economics._with(retention_rate=rate) for rate in rates}
 
-    scored = [
-        (entry, measure(y, entry.probability, valuations, trial.threshold))
-        for entry in trial.entries
-    ]
-    if not trial.held_out:
-        scored.sort(key=lambda pair: -pair[1]["e_profits"])
-    entries = [entry for entry, _ in scored]
 
-    gain = payoffs.gain(y)
-    policies = [payoffs.contacted(entry.probability, trial.threshold) for entry in entries]
-    policies += [np.zeros_like(y), np.ones_like(y), trial.rule.contacted(frame)]
-    bootstrap = Bootstrap.of(np.column_stack(policies) * gain[:, None], trial.seed, trial.groups)
-    models = range(len(entries))
+def ranked(trial: Setup, scored: list[Scored]) -> list[Scored]:
+    return scored if trial.held_out else sorted(scored, key=lambda pair: -pair[1]["e_profits"])
+
+
+def conclude(
+    trial: Setup,
+    evaluated: Evaluated,
+    scored: list[Scored],
+    bootstrap: Bootstrap,
+    *,
+    perfect: float,
+    share_at_cap: float | None,
+    share_by_rule: float,
+) -> Results:
+    """The bootstrap's policies are the ranked entries, and then the simple baselines."""
+    entries, models = [entry for entry, _ in scored], range(len(scored))
     simple = {name: len(entries) + index for index, name in enumerate(SIMPLE_BASELINES)}
+    against = {
+        name: bootstrap.intervals([(each, base) for each in models])
+        for name, base in simple.items()
+    }
 
-    def lead(model: int, baseline: int) -> dict[str, float]:
+    def lead(model: int, name: str) -> dict[str, float]:
         # A winner picked on these very rows could have been any of the models.
-        rivals = [model] if trial.held_out else list(models)
-        return limits(bootstrap.intervals([(each, baseline) for each in rivals])[model, baseline])
+        pair = model, simple[name]
+        return limits((bootstrap.intervals([pair]) if trial.held_out else against[name])[pair])
 
     pairs = [pair for pair in permutations(models, 2) if pair[0] == 0 or not trial.held_out]
     between = bootstrap.intervals(pairs)
-    against = [bootstrap.intervals([(each, base) for each in models]) for base in simple.values()]
-    over_baselines = {name: lead(0, baseline) for name, baseline in simple.items()}
-    beats = [
-        all(found[pair][1] > 0 for found in against for pair in found if pair[0] == each)
-        for each in models
-    ]
+    over_baselines = {name: lead(0, name) for name in simple}
+    beats = [all(against[name][each, simple[name]][1] > 0 for name in simple) for each in models]
     beats[0] = all(each["low"] > 0 for each in over_baselines.values())
 
     table = []
     for index, (entry, row) in enumerate(scored):
-        total = lead(index, simple["nobody"])
+        total = lead(index, "nobody")
         first = {"name": entry.name, "e_profits": row["e_profits"]}
         interval = {"e_profits_low": total["low"], "e_profits_high": total["high"]}
         table.append(first | interval | row | entry.details)
     baselines = {name: float(bootstrap.totals[index]) + 0.0 for name, index in simple.items()}
     return Results(
         trial=trial,
-        valuations=valuations,
+        evaluated=evaluated,
         entries=entries,
         models=table,
-        baselines=baselines | {"perfect": float(np.maximum(gain, 0).sum())},
+        baselines=baselines | {"perfect": perfect},
         over_baselines=over_baselines,
         over_models={entries[each].name: limits(between[0, each]) for each in models[1:]},
         beat_baselines=[entry.name for entry, sure in zip(entries, beats, strict=True) if sure],
         share_at_cap=share_at_cap,
+        share_by_rule=share_by_rule,
+        units=bootstrap.units,
+        resampled=bootstrap.drawn,
     )
 
 
@@ -156,25 +200,30 @@ def limits(interval: Floats) -> dict[str, float]:
     return dict(zip(("difference", "low", "high"), interval.tolist(), strict=True))
 
 
+def capped(share: float | None) -> list[str]:
+    if share is None or share <= 0.5:
+        return []
+    return [
+        f"{share:.0%} of customers are at the retention cap, so the cap sets their value and the "
+        "data does not. Check `retention_cap=`, `tenure_unit=` and `retention_step=`."
+    ]
+
+
 def cautions(results: Results) -> list[str]:
     """Warnings that only the results can give."""
     found = []
-    y = results.trial.y
-    if (rarer := int(min(y.sum(), (~y).sum()))) < 30:
+    views = results.views
+    churners = round(views[0].total(views[0].y))
+    if (rarer := min(churners, results.evaluated.size - churners)) < 30:
         found.append(
             f"The smaller class has only {rarer} of the evaluated customers. With so few, the "
             "intervals are too narrow; treat the verdict as a hint."
         )
-    if (groups := results.trial.groups) is not None and (count := len(np.unique(groups))) < 30:
+    if "group" in results.trial.customers.roles and (count := results.units) < 30:
         found.append(f"The evaluated customers are in only {count} groups, so intervals are rough.")
-    if (results.share_at_cap or 0) > 0.5:
-        found.append(
-            f"{results.share_at_cap:.0%} of customers are at the retention cap, so the cap sets "
-            "their value and the data does not. Check `retention_cap=`, `tenure_unit=` and "
-            "`retention_step=`."
-        )
-    for entry, row in zip(results.entries, results.models, strict=True):
-        expected = entry.probability.sum()
+    found += capped(results.share_at_cap)
+    for entry, row, view in zip(results.entries, results.models, views, strict=True):
+        expected = view.total(view.probability)
         if row["auc"] >= 0.995:
             found.append(
                 f"{entry.name!r} is almost never wrong (AUC {row['auc']:.3f}). Check that it uses "
@@ -185,9 +234,9 @@ def cautions(results: Results) -> list[str]:
                 f"{entry.name!r} ranks stayers above churners (AUC {row['auc']:.3f}). Check that "
                 "it is the probability of leaving, not of staying."
             )
-        elif abs(expected - y.sum()) > max(4 * np.sqrt(y.sum()), 0.15 * y.sum()):
+        elif abs(expected - churners) > max(4 * np.sqrt(churners), 0.15 * churners):
             found.append(
                 f"{entry.name!r} is not calibrated: its scores add up to {expected:,.0f} churners, "
-                f"but there are {y.sum():,}. Its profit is real, but calibrated it may earn more."
+                f"but there are {churners:,}. Its profit is real, but calibrated it may earn more."
             )
     return found

@@ -21,14 +21,17 @@ from eprofits.study import _run_folder as folder
 from eprofits.study._results import Results
 from eprofits.study._winner import Member, Winner
 from eprofits.tables._roles import Labels
+from eprofits.tables._tenure import Dates
 from eprofits.value import _curves
 from eprofits.value._economics import Economics
+from eprofits.value._in_engine import learn
 
 
 @dataclass(frozen=True)
 class Run:
     roles: dict[str, str]
     labels: Labels
+    dates: Dates
     economics: Economics  # fitted
     learnt: pl.DataFrame
     winner: str
@@ -38,13 +41,14 @@ class Run:
     @classmethod
     def of(cls, results: Results) -> Self:
         trial, name = results.trial, results.winner.name
-        roles, labels, sure = trial.customers.roles, trial.customers.labels, results.beat_baselines
-        return cls(roles, labels, trial.economics, trial.learnt, name, name in sure, trial.model)
+        read = trial.customers.roles, trial.customers.labels, trial.customers.dates
+        sure = name in results.beat_baselines
+        return cls(*read, trial.economics, trial.learnt, name, sure, trial.model)
 
     def economics_with(self, changes: dict[str, Any]) -> Economics:
         economics: Economics = clone(self.economics).set_params(**changes)
         economics._check_settings()
-        return economics._fit_curve(self.learnt, self.learnt[self.roles["label"]])
+        return learn(economics, self.learnt, self.roles["label"])
 
     def writers(self, settings: dict[str, Any]) -> dict[str, folder.Writer]:
         economics = self.economics.get_params(deep=False)
@@ -53,6 +57,7 @@ class Run:
         own: dict[str, Any] = {
             "roles": self.roles,
             "labels": asdict(self.labels),
+            "dates": asdict(self.dates),
             "economics": economics,
         }
         own |= {"model": self.model and _described(self.model)}
@@ -89,7 +94,7 @@ class Run:
         economics = Economics(**stated | {"retention": _curves.from_json(stated["retention"])})
         learnt, name = pl.read_parquet((path / folder.TRAINING).read_bytes()), results["winner"]
         labels, sure = Labels(**settings["labels"]), name in results["beat_baselines"]
-        run = cls(settings["roles"], labels, economics, learnt, name, sure, None)
+        run = cls(settings["roles"], labels, Dates(**settings["dates"]), economics, learnt, name, sure, None)
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # said at the time
             run = replace(run, economics=run.economics_with({}))
         return replace(run, model=settings["model"] and run._winner(path, settings, warn))

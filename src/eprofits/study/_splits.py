@@ -26,6 +26,7 @@ class Split:
     test: Rows
     folds: list[tuple[Rows, Rows]]  # rows to fit and to validate on, all within ``train``
     how: str
+    sample: int  # the training rows that the folds draw on
 
 
 def groups_of(customers: Customers) -> Rows | None:
@@ -38,19 +39,16 @@ def _times(customers: Customers) -> Rows | None:
     if "time" not in customers.roles:
         return None
     values = customers.frame[customers.roles["time"]]
-    # Only a date that starts with its year sorts correctly as text.
-    if (
-        values.dtype == pl.String
-        and not values.str.contains(r"^\d{4}-\d\d(-\d\d([T ]\d\d:.*)?)?$").all()
-    ):
-        raise InputError(
-            f"The `time=` column {values.name!r} must hold numbers, or dates written as 2024-12-31."
-        )
+    # Months that start with their year sort correctly as text.
+    if values.dtype == pl.String and not values.str.contains(r"^\d{4}-\d\d$").all():
+        raise InputError(f"The `time=` column {values.name!r} must hold numbers or dates.")
     return np.asarray(values.rank("dense"), dtype=np.intp)
 
 
-def splits(customers: Customers, holdout: Any, folds: Any, repeats: int, seed: int) -> list[Split]:
+def splits(customers: Customers, holdout: Any, folds: Any, repeats: int, seed: int, most: int) -> list[Split]:
+    """The folds draw on at most ``most`` training rows."""
     whole_number("repeats", repeats, 1)
+    whole_number("tune_rows", most, 100)
     y, groups, times = customers.y, groups_of(customers), _times(customers)
     if isinstance(holdout, numbers.Real) and number("holdout", holdout, 0, 1) in (0, 1):
         raise InputError("`holdout=` must leave rows on both sides, such as 0.3.")
@@ -67,7 +65,11 @@ def splits(customers: Customers, holdout: Any, folds: Any, repeats: int, seed: i
             islice(_holdouts(customers, holdout, groups, times, seed), repeats)
         ):
             inner = _folds(customers, train, folds, groups, times, seed + repeat)
-            found.append(Split(train, test, inner, how))
+            if len(train) > most:
+                drawn = np.zeros(len(y), np.bool_)
+                drawn[np.random.default_rng(seed).choice(train, most, replace=False)] = True
+                inner = [(fit[drawn[fit]], rows[drawn[rows]]) for fit, rows in inner]
+            found.append(Split(train, test, inner, how, min(len(train), most)))
             _check(found[-1], y, groups, times)
     except InputError:
         raise

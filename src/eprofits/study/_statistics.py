@@ -11,6 +11,7 @@ from eprofits._inputs import Floats
 from eprofits.metrics._ranking import Ranking, auc
 from eprofits.study._bootstrap import CONFIDENCE, Bootstrap, resamples
 from eprofits.study._families import AVERAGE
+from eprofits.study._in_memory import InMemory
 from eprofits.study._results import Entry, Results, limits
 from eprofits.study._scoring import measure, top_share
 
@@ -20,18 +21,19 @@ _RANK_REPLICATES = 500
 
 def statistics(results: Results) -> dict[str, Table]:
     """Return the tables that apply, by name."""
-    trial = results.trial
-    entries = trial.tuned or results.entries
-    found = {"rank_agreement": list(_rank_agreement(results, entries))}
+    if not isinstance(judged := results.evaluated, InMemory):  # these resample the rows
+        return {}
+    entries = results.trial.tuned or results.entries
+    found = {"rank_agreement": list(_rank_agreement(judged, entries))}
     if len({entry.objective for entry in entries}) > 1:
-        found = _by_objective(results, entries) | found
+        found = _by_objective(judged, entries) | found
     return {name: table for name, table in found.items() if table}
 
 
-def _profits(results: Results, entries: list[Entry], top: float = 1.0) -> Floats:
-    y, threshold = results.trial.y, results.trial.threshold
+def _profits(judged: InMemory, entries: list[Entry], top: float = 1.0) -> Floats:
+    y, threshold = judged.trial.y, judged.trial.threshold
     return np.column_stack(
-        [results.payoffs.profits(y, each.probability, threshold, top) for each in entries]
+        [judged.payoffs.profits(y, each.probability, threshold, top) for each in entries]
     )
 
 
@@ -40,17 +42,17 @@ def _wilcoxon(differences: Floats) -> float:
     return float(stats.wilcoxon(differences).pvalue) if len(differences) > 1 else 1.0
 
 
-def _by_objective(results: Results, entries: list[Entry]) -> dict[str, Table]:
-    trial = results.trial
-    profits = np.column_stack([_profits(results, entries), np.zeros(len(trial.rows))])
-    bootstrap = Bootstrap.of(profits, trial.seed, results.trial.groups)
+def _by_objective(judged: InMemory, entries: list[Entry]) -> dict[str, Table]:
+    trial = judged.trial
+    profits = np.column_stack([_profits(judged, entries), np.zeros(len(trial.rows))])
+    bootstrap = Bootstrap.of(profits, trial.seed, judged.trial.groups)
     best: dict[Any, int] = {}
     table = []
     for index, entry in enumerate(entries):
         best.setdefault(entry.objective, index)  # entries come best first, by cross-validation
         interval = limits(bootstrap.intervals([(index, -1)])[index, -1])
         row: dict[str, Any] = {"objective": entry.objective, "name": entry.name}
-        row |= measure(trial.y, entry.probability, results.valuations, trial.threshold)
+        row |= measure(trial.y, entry.probability, judged.valuations, trial.threshold)
         row["e_profits_bootstrap_mean"] = float(bootstrap.replicates[:, index].mean())
         row |= {"e_profits_low": interval["low"], "e_profits_high": interval["high"]}
         table.append(row | entry.details)
@@ -91,20 +93,20 @@ def _spearman(first: Floats, second: Floats) -> Floats:
         return np.asarray((a * b).sum(-1) / np.sqrt((a * a).sum(-1) * (b * b).sum(-1)))
 
 
-def _rank_agreement(results: Results, entries: list[Entry]) -> Iterator[dict[str, Any]]:
+def _rank_agreement(judged: InMemory, entries: list[Entry]) -> Iterator[dict[str, Any]]:
     # A model that several objectives chose is still one model.
     entries = list(
         {each.probability.tobytes(): each for each in entries if each.name != AVERAGE}.values()
     )
     if len(entries) < 3:
         return
-    y, rankings = results.trial.y, [Ranking.of(each.probability) for each in entries]
+    y, rankings = judged.trial.y, [Ranking.of(each.probability) for each in entries]
     profits = {
-        "e_profits": _profits(results, entries),
-        "e_profits_top": _profits(results, entries, top_share(len(y))),
+        "e_profits": _profits(judged, entries),
+        "e_profits_top": _profits(judged, entries, top_share(len(y))),
     }
     areas, totals = [], []
-    draws = resamples(len(y), results.trial.groups, results.trial.seed, _RANK_REPLICATES)
+    draws = resamples(len(y), judged.trial.groups, judged.trial.seed, _RANK_REPLICATES)
     for weights in (each for part in ([np.ones(len(y))], draws) for each in part):
         if weights[y].any() and weights[~y].any():
             areas.append([auc(y, ranking, weights) for ranking in rankings])

@@ -1,7 +1,7 @@
 """The two ways to get models' probabilities: train them here, or read them from columns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,33 @@ from eprofits.study._rule import best_rule
 from eprofits.study._splits import Split
 from eprofits.study._tuning import Engine, Search
 from eprofits.study._winner import Winner, library_of, own_columns
-from eprofits.tables._customers import Customers, complete_rows, labels, require_numbers
+from eprofits.tables._customers import Customers, Reading, complete_rows, labels, require_numbers
 from eprofits.tables._reading import Table
-from eprofits.tables._roles import resolve
-from eprofits.tables._screening import Screening, looks_like_score, screen
+from eprofits.tables._roles import Labels, resolve
+from eprofits.tables._tenure import Dates
+from eprofits.tables._screening import SCORE, Screening, looks_like_score, screen
 from eprofits.value._curves import curve_for
+from eprofits.value._in_engine import COUNT, learn
+
+
+def set_aside(
+    columns: list[str], roles: dict[str, str], drop: Sequence[str], keep: Sequence[str]
+) -> tuple[dict[str, str], list[str]]:
+    """The columns that are no features whatever they hold, and those that are."""
+    dropped, kept = ([resolve(name, columns) for name in names] for names in (drop, keep))
+    never = [roles.get(role) for role in ("label", "id", "start", "end")]
+    if clash := [name for name in kept if name in (*dropped, *never)]:
+        raise InputError(
+            f"`keep=` names {listing(clash)}, which is dropped, the label, the id or a date that "
+            "tenure is derived from."
+        )
+    excluded = {
+        roles[role]: f"it is the {role}"
+        for role in ("time", "group", "id")
+        if role in roles and roles[role] not in kept
+    }
+    excluded |= {roles[r]: "tenure is derived from it" for r in ("start", "end") if r in roles}
+    return excluded | dict.fromkeys(dropped, "it was dropped on request"), kept
 
 
 def screen_columns(
@@ -36,20 +58,12 @@ def screen_columns(
 ) -> Screening:
     """Choose the feature columns by looking at the given rows only."""
     frame, roles = customers.frame, customers.roles
-    dropped, kept = ([resolve(name, frame.columns) for name in names] for names in (drop, keep))
-    if clash := [name for name in kept if name in (*dropped, roles["label"], roles.get("id"))]:
-        raise InputError(f"`keep=` names {listing(clash)}, which is dropped, the label or the id.")
-    excluded = {
-        roles[role]: f"it is the {role}"
-        for role in ("time", "group", "id")
-        if role in roles and roles[role] not in kept
-    }
-    excluded |= dict.fromkeys(dropped, "it was dropped on request")
+    excluded, kept = set_aside(frame.columns, roles, drop, keep)
     inputs = [frame[name] for name in frame.columns if name not in (roles["label"], *scores)]
     for values in inputs if scores else ():
         # Another model, cut at the best place in hindsight, is no simple rule.
         if values.name not in (*kept, *excluded, *roles.values()) and looks_like_score(values):
-            excluded[values.name] = "it may be another model's score"
+            excluded[values.name] = SCORE
     return screen(pl.DataFrame(inputs)[rows], customers.y[rows], excluded=excluded, keep=kept)
 
 
@@ -105,6 +119,11 @@ def train(
         f"{counted(len(split.folds), 'fold')}. The winner had the best {how.criteria[0].title} "
         "there; the held-out customers had no say in it.",
     ]
+    if split.sample < len(split.train):
+        method.append(
+            f"The cross-validation used a random sample of {split.sample:,} training customers "
+            "(`tune_rows=`). The chosen settings were then fitted on all of them."
+        )
     own = not all(member.encode for member in entries[0].members)
     return Trial(
         customers=customers,
@@ -124,45 +143,45 @@ def train(
     )
 
 
-def _labelled(frame: pl.DataFrame, y: Bools, customers: Customers) -> pl.DataFrame:
+def _labelled(frame: pl.DataFrame, y: Bools, customers: Reading) -> pl.DataFrame:
     return frame.with_columns(pl.Series(customers.roles["label"], y))
+
+
+def scores_method(customers: int, models: int, history: pl.DataFrame | None) -> list[str]:
+    fitted_on = "these same customers"
+    if history is not None:
+        rows = int(history[COUNT].sum()) if COUNT in history.columns else len(history)
+        fitted_on = f"{rows:,} rows of history"
+    return [
+        f"The scores were made elsewhere and are judged on all {counted(customers, 'customer')}. "
+        "If a model was trained on these customers, its profit is overstated.",
+        "The winner was picked on these same customers, so the intervals allow for the "
+        f"{counted(models, 'model')} compared. The simple rule was also learnt on them, "
+        "which flatters the rule.",
+        f"The retention curve was fitted on {fitted_on}.",
+    ]
 
 
 def read_scores(
     customers: Customers,
     scores: Sequence[str],
-    history: Table | None,
+    history: pl.DataFrame | None,
     screening: Screening,
     *,
     threshold: Threshold,
     seed: int,
-    warn: Callable[[str], None],
 ) -> Trial:
     frame, y, economics = customers.frame, customers.y, clone(customers.economics)
     entries = []
     for name in scores:
-        if name in customers.roles.values():
-            raise InputError(f"{name!r} already has another role, so it cannot be a `score=`.")
         values = frame[name]
         if values.dtype == pl.String and values.is_in(["True", "False"]).all():
             values = (values == "True").cast(pl.Float64)
         require_numbers(values, "score")
         entries.append(Entry(name, name, as_probabilities(f"Score {name!r}", values), {}))
 
-    method = [
-        f"The scores were made elsewhere and are judged on all {counted(len(y), 'customer')}. If "
-        "a model was trained on these customers, its profit is overstated.",
-        "The winner was picked on these same customers, so the intervals allow for the "
-        f"{counted(len(scores), 'model')} compared. The simple rule was also learnt on them, "
-        "which flatters the rule.",
-    ]
-    if history is None:
-        past, churned = frame, y
-        method.append("The retention curve was fitted on these same customers.")
-    else:
-        past, churned = _history(history, customers, warn)
-        method.append(f"The retention curve was fitted on {len(past):,} rows of history.")
-    economics._fit_curve(past, churned)
+    learnt = _labelled(frame, y, customers) if history is None else history
+    learn(economics, learnt, customers.roles["label"])
     gain = economics._payoffs(frame, warn=False).gain(y)
     return Trial(
         customers=customers,
@@ -174,28 +193,24 @@ def read_scores(
         threshold=threshold,
         seed=seed,
         excluded=screening.excluded,
-        method=method,
-        learnt=_labelled(past, churned, customers),
+        method=scores_method(len(y), len(scores), history),
+        learnt=learnt,
     )
 
 
-def _history(history: Table, customers: Customers, warn: Callable[[str], None]) -> tuple[Any, Any]:
-    if "clv" in customers.roles:
-        raise InputError("Ready lifetime values need no retention curve, so leave out `history=`.")
-    try:
-        label, tenure = (
-            resolve(customers.roles[role], history.frame.columns) for role in ("label", "tenure")
-        )
-        require_numbers(history.frame[tenure], "tenure")
-        read = [customers.roles["tenure"], *curve_for(customers.economics.retention)._columns()]
-        columns = {name: resolve(name, history.frame.columns) for name in read}
-        usable, notes = complete_rows(history.frame, [label, tenure])
-        past = history.frame.filter(usable)
-        churned, _ = labels(past[label], customers.named_churned)
-    except InputError as error:
-        raise InputError(
-            f"In the history, which needs the same label and tenure: {error}"
-        ) from error
-    for note in (*history.notes, *notes):
-        warn(f"In the history: {note}")
-    return pl.DataFrame({name: past[own] for name, own in columns.items()}), churned
+def read_history(history: Table, customers: Reading) -> tuple[pl.DataFrame, list[str]]:
+    roles, frame, said = customers.roles, history.frame, list(history.notes)
+    label = resolve(roles["label"], frame.columns)
+    if "start" in roles:
+        start, end = (resolve(roles[role], frame.columns) for role in ("start", "end"))
+        frame, dates = Dates(start, end).parsed(frame, [start, end], customers.dates.date_order)
+        left = Labels().left(frame[label], customers.named_churned)
+        frame, _, notes = dates.in_table(frame, left, roles["tenure"])
+        said += notes
+    read = [roles["tenure"], *curve_for(customers.economics.retention)._columns()]
+    columns = {name: resolve(name, frame.columns) for name in read}
+    require_numbers(frame[columns[roles["tenure"]]], "tenure")
+    usable, notes = complete_rows(frame, [label, columns[roles["tenure"]]])
+    frame = frame.filter(usable)
+    past = pl.DataFrame({name: frame[own] for name, own in columns.items()})
+    return _labelled(past, labels(frame[label], customers.named_churned)[0], customers), said + notes

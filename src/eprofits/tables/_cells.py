@@ -10,11 +10,11 @@ from eprofits._inputs import InputError, counted, fold, listing
 from eprofits.tables._limits import within
 
 # Only a program writes these, so they are missing in any column.
-_VOID = r"(?i)^(nan|nat|null|<na>|\\N|#(n/a|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!))$"
+VOID = r"(?i)^(nan|nat|null|<na>|\\N|#(n/a|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!))$"
 # These can be real levels (NA is North America), so they are missing only among numbers.
 _NO_NUMBER = r"(?i)^(n/?a|n\.a\.|none|missing|[-\u2013\u2014]+|[.?])$"
 _UNIT = r"(?:%|[A-Z]{0,2}\$|\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|JPY|CNY|INR|BRL|SEK|NOK|DKK|PLN)"
-MISSING = f"{_VOID}|{_NO_NUMBER}"
+MISSING = f"{VOID}|{_NO_NUMBER}"
 # The digits before each decimal mark: plain, or grouped in thousands (or in India's lakhs).
 _GROUPED = r"[0-9]+|[1-9][0-9]{0,2}([ '\u2019][0-9]{3})+"
 _WHOLE = {
@@ -92,7 +92,7 @@ def typed(
             continue
         within("characters in a cell", cells.str.len_chars().fill_null(0).to_numpy().max())
         if name in text:
-            columns[name] = cells.set(cells.str.contains(_VOID).fill_null(False), None)
+            columns[name] = cells.set(cells.str.contains(VOID).fill_null(False), None)
             continue
         if decimal != "," and (decimals := _plain_decimals(cells)) is not None:
             columns[name] = decimals
@@ -229,10 +229,10 @@ def _note_missing(name: str, levels: pl.DataFrame, notes: list[str]) -> None:
 
 
 def _text(cells: pl.Series, levels: pl.DataFrame, notes: list[str]) -> pl.Series:
-    void = levels.filter(pl.col("text").str.contains(_VOID))
+    void = levels.filter(pl.col("text").str.contains(VOID))
     _note_missing(cells.name, void, notes)
     changes: dict[str, str | None] = dict.fromkeys(void["text"])
-    levels = levels.filter(~pl.col("text").str.contains(_VOID))
+    levels = levels.filter(~pl.col("text").str.contains(VOID))
     coded = 2 * levels["text"].str.contains(r"\d").sum() > len(levels)
     # Two of these three signs mark ids, in which case may be all that tells two customers apart.
     if coded + (len(levels) > 20) + (2 * len(levels) > _count(levels)) < 2:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import polars as pl
 
@@ -14,6 +15,7 @@ _SPAN = "(?:days?|weeks?|months?|years?)"
 _IN = f"(?: (?:in )?{_SPAN})?"
 _PERIOD = "(?:weekly|monthly|quarterly|annual|yearly)"
 _MONEY = "(?:charges?|revenue|fees?|bill|spend|price|payment|amount)"
+_WHEN = " ?(?:date|dt|at|on)"
 _CURRENCY = "(?: (?:in )?(?:usd|eur|gbp))?"
 
 # Usual headers, as lower-case words. A match on an earlier line hides those on later lines.
@@ -36,6 +38,16 @@ _HEADERS = {
         f"|arr(?: amount)?|revenue){_CURRENCY}",
     ],
     "clv": [f"(?:clv|cltv|ltv|(?:customer )?life ?time value|customer value){_CURRENCY}"],
+    "start": [
+        f"{_WHO}?(?:start(?:ed)?|sign(?:ed)? ?up|join(?:ed)?|activation|subscribed){_WHEN}"
+        f"|{_WHO}since|date (?:joined|started|of (?:joining|sign ?up))|joined|start",
+        f"{_WHO}?(?:created|registration|registered){_WHEN}",
+    ],
+    "end": [
+        f"(?:churn(?:ed)?|cancel(?:l?ed|l?ation)?|termination|leaving|left){_WHEN}"
+        "|date (?:left|churned|cancell?ed)",
+        f"{_WHO}?end(?:ed)?{_WHEN}|end",
+    ],
     "id": [f"{_WHO}(?:id|number|no|key)|id", ".* (?:id|uuid|guid)"],
 }
 
@@ -86,6 +98,7 @@ def not_found(role: str, frame: pl.DataFrame) -> InputError:
         if (each.n_unique() <= 5 if role == "label" else each.dtype.is_numeric())
     ]
     other = ", or a column of ready lifetime values with `clv=`" if role != "label" else ""
+    other = ", its dates with `start=` and `end=`" * (role == "tenure") + other
     return InputError(
         f"No column has a usual header for the {role}. Name it with `{role}=`{other}. "
         f"Candidates: {listing(possible or frame.columns, 40)}."
@@ -95,6 +108,14 @@ def not_found(role: str, frame: pl.DataFrame) -> InputError:
 def looks_like_id(header: str) -> bool:
     saved_index = re.fullmatch(r"unnamed 0|index|row ?(?:number|num|no)?", words(header))
     return bool(saved_index or candidates("id", [header]))
+
+
+def looks_like_label(header: str) -> bool:
+    return any(re.fullmatch(pattern, words(header)) for pattern in _HEADERS["label"][:2])
+
+
+def looks_like_account(header: str) -> bool:
+    return bool(re.fullmatch(_HEADERS["id"][0], words(header)))
 
 
 def churn_values(label: pl.Series, churned: object) -> list[object]:
@@ -125,6 +146,10 @@ class Labels:
 
     churned: Sequence[str] = ()
     stayed: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, label: pl.Series, y: Bools) -> Self:
+        return cls(*(sorted({*map(fold, label.filter(rows).unique())}) for rows in (y, ~y)))
 
     def left(self, label: pl.Series, churned: object = None) -> Bools:
         """Mark the churners in a table that need not have any. An empty cell is not one."""

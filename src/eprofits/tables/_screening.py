@@ -1,5 +1,6 @@
 """Columns that a model must not learn from: ids, and those that give the label away."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -8,11 +9,14 @@ import polars as pl
 
 from eprofits._inputs import Bools, Floats
 from eprofits.metrics._ranking import Ranking, auc
-from eprofits.tables._roles import looks_like_id
+from eprofits.tables._dates import holds_dates
+from eprofits.tables._roles import looks_like_id, looks_like_label
+from eprofits.value._units import words
 
 LEAK_AUC = 0.98
 SUSPECT_AUC = 0.9
 FEW_LEVELS = 20
+SCORE = "it looks like an earlier model's score"
 # A group of rows that are all churners is suspect from this size, and a leak from this share.
 _PURE_ROWS, _PURE_SHARE_OF_CHURNERS = 20, 0.2
 
@@ -32,7 +36,7 @@ def screen(
     for values in frame:
         if values.name in excluded:
             continue
-        reason = None if values.name in keep else _no_feature(values)
+        reason = None if values.name in keep else _no_feature(values) or _derived(values, y)
         if reason is None:
             leak, doubt = _leak(values, y)
             if values.name in keep:
@@ -54,7 +58,7 @@ def screen(
 def _no_feature(values: pl.Series) -> str | None:
     if values.n_unique() == 1:
         return "it is the same in every row"
-    if values.dtype.is_temporal():
+    if holds_dates(values):
         return "it holds dates"
     filled = values.drop_nulls()
     distinct = filled.n_unique()
@@ -68,6 +72,29 @@ def _no_feature(values: pl.Series) -> str | None:
     if values.dtype.is_integer() and distinct == len(values) > 0.3 * np.ptp(filled.to_numpy()):
         return "it is an id or a row number: every value differs"
     return None
+
+
+def _derived(values: pl.Series, y: Bools) -> str | None:
+    """Columns that someone worked out from churn itself."""
+    if looks_like_label(values.name) and values.n_unique() <= 5:
+        codes = values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+        if (strength := separation(_churn_rate_of_level(codes, y), y)) >= 0.75:
+            return f"it gives the label away: it is a second label, with AUC {strength:.3f}"
+    if named_as_score(values.name, looks_like_score(values)):
+        return SCORE
+    if looks_like_score(values) and not values.has_nulls():
+        scores = values.to_numpy()
+        if abs(scores.mean() - y.mean()) < 0.1 * y.mean() and auc(y, Ranking.of(scores)) > 0.7:
+            return f"{SCORE}: it predicts churn, and averages the churn rate"
+    return None
+
+
+def named_as_score(header: str, between_0_and_1: bool) -> bool:
+    guess = r"score|prob\w*|risk|propensity|pred\w*|likelihood"
+    if re.search(rf"\b({guess})\b", header := words(header)) is None:
+        return False
+    alone = re.fullmatch(rf"(({guess}|old|prior|previous|v?\d+) ?)+", header)
+    return bool(re.search("churn|attrition|cancel|model|retention", header) or (alone and between_0_and_1))
 
 
 def looks_like_score(values: pl.Series) -> bool:

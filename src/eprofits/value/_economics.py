@@ -45,6 +45,8 @@ from eprofits.metrics._payoffs import (
     monthly_retention,
 )
 from eprofits.metrics._strategy import Strategy
+from eprofits.value import _in_engine
+from eprofits.value._engines import lazy
 from eprofits.value._covariates import ByLevel, Cox
 from eprofits.value._curves import curve_for
 from eprofits.value._retention import BetaGeometric, Curve, KaplanMeier
@@ -54,6 +56,9 @@ from eprofits.value._units import UNITS, Grid, unit_in_header
 
 class Economics(BaseEstimator):  # type: ignore[misc]
     """What customers are worth and what contacting them costs, read from a frame's columns.
+
+    With a lazy frame, labels and scores are the names of its columns, and a method returns that
+    frame, still lazy, with its result added as columns.
 
     Parameters
     ----------
@@ -140,27 +145,35 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         """Learn the retention curve. Pass training rows only."""
         self._check_settings()
         self._check_columns()
+        if (frame := lazy(X)) is not None:
+            _in_engine.fit(self, frame, y)
+            return self
         # In a search, a misspelt column would only show later, as NaN scores.
         for name in self._columns():
             column(X, name)
         return self._fit_curve(X, y)
 
-    def predict_retention(self, X: Any) -> Floats:
+    def predict_retention(self, X: Any) -> Any:
         """Return each customer's probability of staying for ``retention_step_`` more months."""
         if getattr(self, "curve_", None) is None or self.curve_ is None:
             raise NotFittedError(
                 "Economics has no retention curve. Name a `tenure=` column and call "
                 "fit(X_train, y_train) first."
             )
+        if (frame := lazy(X)) is not None:
+            return _in_engine.retention(self, frame)
         own = self.curve_.retention(self._tenure(X), self.retention_step_, X)
         return np.full_like(own, self.average_retention_) if self.retention_rate == "arr" else own
 
-    def lifetime_value(self, X: Any) -> Floats:
+    def lifetime_value(self, X: Any) -> Any:
         """Return each customer's lifetime value. Negative revenue is valued at zero."""
-        return self._payoffs(X).clv
+        frame = lazy(X)
+        return self._payoffs(X).clv if frame is None else _in_engine.valued(self, frame, "clv")
 
-    def break_even(self, X: Any) -> Floats:
+    def break_even(self, X: Any) -> Any:
         """Return the churn probability above which contacting each customer pays."""
+        if (frame := lazy(X)) is not None:
+            return _in_engine.valued(self, frame, "break_even")
         return self._payoffs(X).break_even()
 
     def breakdown(
@@ -174,6 +187,10 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         top_by: str = "revenue",
     ) -> Any:
         """Return :func:`eprofits.metrics.e_profits_breakdown` as a frame of X's library."""
+        if (frame := lazy(X)) is not None:
+            if top != 1:
+                raise InputError("`top=` needs a sort, so collect the frame first, or use evaluate().")
+            return _in_engine.breakdown(self, frame, y, y_score, check_threshold(threshold))
         payoffs, churned, probability = self._outcomes(X, y, y_score)
         columns = payoffs.breakdown(churned, probability, check_threshold(threshold), top, top_by)
         return frame_like(columns, X, same_index=True)

@@ -1,0 +1,136 @@
+"""Give each role its column, and say how it is read."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+from sklearn.base import clone
+
+from eprofits._inputs import InputError, fold, listing
+from eprofits.metrics._payoffs import BOUNDS
+from eprofits.tables import _roles
+from eprofits.tables._tenure import TENURE, Dates
+from eprofits.value._economics import Economics
+from eprofits.value._units import unit_in_header
+
+_ORDER = ("label", "tenure", "start", "end", "revenue", "clv", "id")
+
+
+def settle(
+    frame: pl.DataFrame,
+    economics: Economics,
+    dates: Dates,
+    not_roles: Sequence[str],
+    **named: str | None,
+) -> tuple[Economics, dict[str, str], Dates]:
+    """Never guess one of ``not_roles``. The frame may have no rows, but only its types."""
+    if not isinstance(economics, Economics):
+        raise InputError("`economics=` takes an Economics object, such as Economics(margin=0.4).")
+    economics = clone(economics)
+    economics._check_settings()
+    named |= {role: getattr(economics, role) for role in ("tenure", "revenue", "clv")}
+    named |= {"start": dates.start, "end": dates.end}
+    given = {role: _roles.resolve(name, frame.columns) for role, name in named.items() if name is not None}
+    if taken := [name for name in not_roles if name in given.values()]:
+        raise InputError(f"{taken[0]!r} already has another role, so it cannot be a `score=`.")
+    # These may share a column with another role: an account's id often groups its rows.
+    splitting = {role: given.pop(role) for role in ("group", "time") if role in given}
+    roles = _found(frame, given, not_roles, dates.as_of is not None) | splitting
+    if "start" in roles and economics.tenure_unit not in (None, "days"):
+        raise InputError("Tenure from dates is in days, so leave out `tenure_unit=`.")
+    economics.set_params(**rate_columns(economics.get_params(), frame.columns))
+    economics.retention = with_column(economics.retention, frame.columns)
+    return economics, roles, replace(dates, start=roles.get("start"), end=roles.get("end"))
+
+
+def _found(
+    frame: pl.DataFrame, roles: dict[str, str], not_roles: Sequence[str], dated: bool
+) -> dict[str, str]:
+    if len(set(roles.values())) < len(roles):
+        named = ", ".join(f"`{role}=` {name!r}" for role, name in roles.items())
+        raise InputError(f"One column cannot have two roles: {named}. Name a column for each.")
+    free = [name for name in frame.columns if name not in (*roles.values(), *not_roles)]
+
+    def find(role: str) -> bool:
+        if role not in roles and (name := _roles.find(role, free)) is not None:
+            roles[role] = name
+        return role in roles
+
+    if "label" not in roles and _agree(frame, labels := _roles.candidates("label", free)):
+        roles["label"] = labels[0]
+    if not find("label"):
+        raise _roles.not_found("label", frame)
+    if "clv" not in roles and not find("revenue") and not find("clv"):
+        raise _roles.not_found("revenue", frame)
+    dated = dated or bool(roles.keys() & {"start", "end"})
+    if dated and "tenure" in roles:
+        raise InputError("Give `tenure=`, or its dates with `start=`, `end=` and `as_of=`, not both.")
+    if dated or not (find("tenure") or "clv" in roles):
+        if not find("start"):
+            raise _roles.not_found("tenure", frame)
+        if not find("end"):
+            raise InputError(
+                f"Tenure can be counted from {roles['start']!r}, but a churner's stops when they "
+                "left. Name that date's column with `end=`, or a tenure column with `tenure=`."
+            )
+        roles["tenure"] = TENURE + "_from_dates" * (TENURE in map(fold, frame.columns))
+    # No figure depends on the id, so several candidates need not stop the run.
+    if "id" not in roles and (ids := _roles.candidates("id", free)):
+        roles["id"] = max(ids, key=lambda name: frame[name].n_unique())
+    return {role: roles[role] for role in _ORDER if role in roles}
+
+
+def _agree(frame: pl.DataFrame, labels: list[str]) -> bool:
+    """Whether several label columns, such as Yes/No beside 1/0, mark the same churners."""
+    try:
+        marks = {_roles.Labels().left(frame[name]).tobytes() for name in labels}
+    except InputError:
+        return False
+    return len(marks) == 1 and len(labels) > 1 and not frame.is_empty()
+
+
+def rate_columns(settings: dict[str, Any], columns: Sequence[str]) -> dict[str, str]:
+    """The rates that name a column, with that column's own spelling."""
+    found = {}
+    for name in (each for each in BOUNDS if isinstance(settings.get(each), str)):
+        try:
+            found[name] = _roles.resolve(settings[name], columns)
+        except InputError as error:
+            raise InputError(
+                f"`{name}=` takes a number such as 0.3, or a column. {error}"
+            ) from error
+    return found
+
+
+def with_column(retention: Any, columns: Sequence[str]) -> Any:
+    """Spell the column in ``"by:contract"`` as the table does."""
+    kind, by, name = retention.partition(":") if isinstance(retention, str) else ("", "", "")
+    return f"{kind}:{_roles.resolve(name, columns)}" if by else retention
+
+
+def describe(
+    label: pl.Series, roles: dict[str, str], churned: list[Any], economics: Economics, dates: Dates
+) -> list[str]:
+    """Say how each role is read, and fill in the economics' columns and units."""
+    # Scorers made from the result then take the table's own labels.
+    named = churned[0] if len(churned) == 1 and isinstance(churned[0], str) else None
+    economics.set_params(pos_label=None if named == "True" else named)
+    economics.set_params(**{role: roles.get(role) for role in ("tenure", "revenue", "clv")})
+    others = [each for each in label.unique().sort() if each not in churned]
+    detail = {"label": f", where {listing(churned)} is a churner and {listing(others)} is not"}
+    for role, wording in (("tenure", "in"), ("revenue", "per")):
+        if role in roles:
+            setting = f"{role}_unit"
+            unit = getattr(economics, setting) or unit_in_header(setting, roles[role])
+            assumed = "" if unit else " (assumed, as the header names no unit)"
+            detail[role] = f", {wording} {economics._unit(setting)}{assumed}"
+            economics.set_params(**{setting: economics._unit(setting)})
+    if "start" in roles:
+        detail["tenure"] += f", counted from the start to the end, or else to {dates.as_of}"
+        detail["start"] = f", with {dates.date_order} dates" if dates.date_order else ""
+    detail["clv"] = ", taken as a ready lifetime value with no margin applied"
+    return [
+        f"{'CLV' if role == 'clv' else role.capitalize()}: {name!r}{detail.get(role, '')}."
+        for role, name in roles.items()
+    ]
