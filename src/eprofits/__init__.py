@@ -7,9 +7,9 @@ from eprofits._lazy import exports as _exports
 if TYPE_CHECKING:
     from eprofits._inputs import DataWarning, InputError
     from eprofits.api._audit import Audit, audit
+    from eprofits.api._check import Check, check
     from eprofits.api._compare import compare
     from eprofits.api._evaluate import evaluate
-    from eprofits.api._check import Check, check
     from eprofits.api._plan import Plan, plan
     from eprofits.api._study import Study
     from eprofits.study._families import Family

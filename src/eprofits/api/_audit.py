@@ -1,6 +1,5 @@
 """What a campaign really earned."""
 
-import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any

@@ -78,7 +78,9 @@ def check(
         "churners": known.churners,
         "roles": known.roles,
         "units": {
-            role: fitted._unit(f"{role}_unit") for role in ("tenure", "revenue") if role in known.roles
+            role: fitted._unit(f"{role}_unit")
+            for role in ("tenure", "revenue")
+            if role in known.roles
         },
         "features": screening.features,
         "excluded": screening.excluded,

@@ -6,29 +6,24 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
-from eprofits._inputs import InputError, counted, frame_like, whole_number
-from eprofits.api._job import FilePath, Job, names
+from eprofits._inputs import whole_number
+from eprofits.api._job import FilePath, names
 from eprofits.api._study import Study, announce, begin, finish
-from eprofits.study._in_memory import judge
-from eprofits.tables._tenure import Dates
 from eprofits.metrics._payoffs import Threshold, check_threshold
 from eprofits.study import _run_folder as run
 from eprofits.study._families import DEFAULT_MODELS, resolve_families
+from eprofits.study._in_memory import judge
 from eprofits.study._objectives import DEFAULT, resolve_criteria
-from eprofits.study._results import Results
 from eprofits.study._splits import splits
-from eprofits.study._statistics import statistics, wins
 from eprofits.study._store import Store
-from eprofits.study._trials import Training, read_scores, screen_columns, train
+from eprofits.study._trials import Training, screen_columns, train
 from eprofits.study._tuning import Engine
-from eprofits.study._what_if import BANDS, segments
+from eprofits.study._what_if import BANDS
 from eprofits.study._workers import workers
-from eprofits.tables._customers import Customers, prepare
+from eprofits.tables._customers import prepare
 from eprofits.tables._reading import read_table
 from eprofits.tables._roles import resolve
-from eprofits.tables._screening import Screening
+from eprofits.tables._tenure import Dates
 from eprofits.value._economics import Economics
 
 
@@ -131,7 +126,14 @@ def compare(
         customers, encoding=encoding, decimal=decimal, sheet=sheet, unused=names(drop, id, group)
     )
     known = prepare(
-        table, economics or Economics(), label=label, churned=churned, id=id, group=group, time=time, dates=Dates(start, end, as_of, date_order)
+        table,
+        economics or Economics(),
+        label=label,
+        churned=churned,
+        id=id,
+        group=group,
+        time=time,
+        dates=Dates(start, end, as_of, date_order),
     )
     segment = [resolve(name, [*table.frame.columns, *BANDS]) for name in names(segment)]
     parts = splits(known, holdout, folds, repeats, seed, tune_rows)
@@ -172,5 +174,3 @@ def compare(
     if out is not None:
         study.save(out, force=force)
     return study
-
-

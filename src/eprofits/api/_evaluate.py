@@ -70,7 +70,10 @@ def evaluate(
     job = begin(out, force, progress)
     threshold, seed = check_threshold(threshold), whole_number("seed", seed, 0, 2**31 - 1)
     economics, dates = economics or Economics(), Dates(start, end, as_of, date_order)
-    roles, file = {"label": label, "id": id, "group": group}, {"encoding": encoding, "decimal": decimal}
+    roles, file = (
+        {"label": label, "id": id, "group": group},
+        {"encoding": encoding, "decimal": decimal},
+    )
     settings: dict[str, Any] = {"command": "evaluate"}
     if (frame := streamed(customers)) is None:
         table = read_table(customers, sheet=sheet, unused=names(drop, id, group), **file)
@@ -118,7 +121,9 @@ def _past(history: Any, customers: Reading, file: dict[str, Any], job: Job) -> p
             counts = tally(customers.economics, frame, {}, {CHURNED: nw.col(CHURNED)})
             past = _counted(customers, counts)
     except InputError as error:
-        raise InputError(f"In the history, which needs the same label and tenure: {error}") from error
+        raise InputError(
+            f"In the history, which needs the same label and tenure: {error}"
+        ) from error
     job.warn(*(f"In the history: {note}" for note in said))
     return past
 

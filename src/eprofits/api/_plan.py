@@ -1,6 +1,5 @@
 """Whom to contact, with which offer."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property

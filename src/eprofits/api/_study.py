@@ -16,10 +16,10 @@ from eprofits.report import _figures, _page, _study_tables, _tables, _words
 from eprofits.report._figure import Figure
 from eprofits.study import _run_folder as run
 from eprofits.study import _what_if
+from eprofits.study._in_memory import InMemory
 from eprofits.study._results import Results, cautions
 from eprofits.study._run import Run
 from eprofits.study._statistics import Table, statistics, wins
-from eprofits.study._in_memory import InMemory
 from eprofits.tables._customers import Reading
 from eprofits.tables._screening import Screening
 from eprofits.value._economics import Economics
@@ -200,7 +200,10 @@ def begin(out: FilePath | None, force: bool, progress: bool) -> Job:
 
 
 def announce(job: Job, customers: Reading, screening: Screening) -> None:
-    job.say(f"Read {counted(customers.size, 'customer')}, of whom {customers.churners:,} churned.", *customers.choices)
+    job.say(
+        f"Read {counted(customers.size, 'customer')}, of whom {customers.churners:,} churned.",
+        *customers.choices,
+    )
     job.say(*(f"Left out {name!r}: {reason}." for name, reason in screening.excluded.items()))
     job.warn(*customers.warnings, *screening.warnings)
 
@@ -221,5 +224,3 @@ def finish(
     settings |= {"threshold": trial.threshold, "seed": trial.seed}
     like = frame_like({"empty": np.empty(0)}, source)
     return Study(results, tables, by_segment, seconds or {}, tuple(job.warnings), settings, like)
-
-

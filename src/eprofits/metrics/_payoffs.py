@@ -62,7 +62,12 @@ def contact_terms(clv: Any, offer_rate: Any, **rates: Any) -> tuple[Any, Any, An
 
 
 def offer_terms(
-    clv: Any, offer: Any, min_contact_cost: Any, contact_rate: Any, accept_rate: Any, maximum: Any = np.maximum
+    clv: Any,
+    offer: Any,
+    min_contact_cost: Any,
+    contact_rate: Any,
+    accept_rate: Any,
+    maximum: Any = np.maximum,
 ) -> tuple[Any, Any, Any, Any]:
     """Equations 5 and 2: the offer, the contact cost, and a churner's and a stayer's profit."""
     contact = maximum(min_contact_cost, contact_rate * offer)

@@ -62,7 +62,6 @@ class Ranking:
         """Sum ``values`` over the top rows, going linearly through a tie."""
         return np.asarray(np.interp(sizes, self.sizes, self.totals(values)))
 
-
     def counting(self, counts: Floats | None) -> "Ranking":
         """The same order, where each row stands for so many customers."""
         return self if counts is None else _Counted(self.scores, self.order, self._ends_cut, counts)

@@ -45,9 +45,17 @@ def check_brief(
     for values in customers.frame:
         roles = [role for role, name in customers.roles.items() if name == values.name]
         roles += ["feature"] * (values.name in screening.features)
-        kind = "dates" if values.dtype == pl.Date else "text" if values.dtype == pl.String else "numbers"
+        kind = (
+            "dates"
+            if values.dtype == pl.Date
+            else "text"
+            if values.dtype == pl.String
+            else "numbers"
+        )
         counts = values.drop_nulls().n_unique(), values.null_count()
-        rows.append([values.name, ", ".join(roles) or "left out", kind, *map("{:,}".format, counts)])
+        rows.append(
+            [values.name, ", ".join(roles) or "left out", kind, *map("{:,}".format, counts)]
+        )
     table = TextTable("Columns", ["Column", "Use", "Holds", "Values", "Empty"], rows)
     return Brief("How the table is read", verdict, [table], [], warnings)
 

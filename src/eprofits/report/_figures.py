@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from eprofits.metrics._ranking import Ranking, lift
+from eprofits.metrics._ranking import lift
 from eprofits.report._figure import COLOURS, Chart, Figure, canvas
 from eprofits.report._rank_figures import radar, ranks
 from eprofits.report._words import money
@@ -136,10 +136,7 @@ def _acceptance(results: Results) -> Figure:
     chosen = view.payoffs.contacted(view.probability, results.trial.threshold)
     intercept, slope = view.acceptance(chosen)
     chart.model(0, "Chosen list", "Chosen list", rates, intercept + slope * rates)
-    redrawn = [
-        view.profit("break-even", accept_rate=rate)
-        for rate in rates
-    ]
+    redrawn = [view.profit("break-even", accept_rate=rate) for rate in rates]
     chart.model(2, "Redrawn list", "List redrawn for each rate", rates, redrawn)
     intercept, slope = view.acceptance(True)
     chart.guide("Everyone", rates, intercept + slope * rates)

@@ -8,7 +8,6 @@ import numpy as np
 
 from eprofits.report._tables import TextTable
 from eprofits.report._words import money, span
-from eprofits.study import _what_if
 from eprofits.study._results import Results
 from eprofits.study._statistics import Table
 

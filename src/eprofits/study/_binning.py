@@ -53,7 +53,9 @@ def histogram(
     columns = {name: (each, "sum") for name, each in sums.items()}
     if limits is None:
         found = grouped(frame, {"low": values} | keys, **columns)
-        level = pl.col("low").replace("", None) if found["low"].dtype == pl.String else pl.col("low")
+        level = (
+            pl.col("low").replace("", None) if found["low"].dtype == pl.String else pl.col("low")
+        )
         return found.with_columns(low=level, high=level)
     ends = {"low": (values, "min"), "high": (values, "max")}
     return grouped(frame, {"bin": value_bin(values, *limits)} | keys, **ends, **columns)
@@ -92,7 +94,9 @@ def simple_rule(
         # Rows in proportion to the counts let the screening run as it does in memory.
         repeats = np.ceil(found["rows"].to_numpy() * min(_STAND_INS / customers.size, 1))
         rows = np.repeat(np.arange(len(found)), repeats.astype(np.intp))
-        ends = found.select(pl.col("low").min().over(found.columns[0]), pl.col("high").max().over(found.columns[0]))
+        ends = found.select(
+            pl.col("low").min().over(found.columns[0]), pl.col("high").max().over(found.columns[0])
+        )
         values = ends["low"].alias(name)[rows]
         if name not in (*kept, *roles.values()) and looks_like_score(values):
             excluded[name] = SCORE

@@ -14,13 +14,22 @@ from eprofits.metrics._payoffs import Payoffs, Threshold
 from eprofits.metrics._ranking import Ranking, segment_size
 from eprofits.study._binning import VALUE_BINS, as_read, histogram, ranges, score_bin, value_bin
 from eprofits.study._bootstrap import Bootstrap, check_groups
-from eprofits.study._results import Entry, Results, Scored, Setup, Tally, conclude, ranked, valuations
+from eprofits.study._results import (
+    Entry,
+    Results,
+    Scored,
+    Setup,
+    Tally,
+    conclude,
+    ranked,
+    valuations,
+)
 from eprofits.study._scoring import HALF, View, campaign, classic, top_share
 from eprofits.tables._roles import resolve
 from eprofits.tables._streaming import Stream
 from eprofits.value._economics import Economics
 from eprofits.value._engines import count, grouped, numbers, totals
-from eprofits.value._in_engine import CHURNED, COUNT, OWN, LazyPayoffs, Priced
+from eprofits.value._in_engine import CHURNED, OWN, Priced
 
 SCORE_BINS = 16_384
 _CELLS = 200  # bins of score, and of value, behind the figures
@@ -42,12 +51,16 @@ class InEngine:
     views: dict[str, View] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, customers: Stream, priced: Priced, scores: Sequence[str], threshold: Threshold) -> Self:
+    def of(
+        cls, customers: Stream, priced: Priced, scores: Sequence[str], threshold: Threshold
+    ) -> Self:
         variants = valuations(priced.economics)
         frame, payoffs = priced.under(list(variants.values()))
         columns: dict[Any, Any] = {0: payoffs[0].revenue, 1: payoffs[0].clv}
         limits = ranges(frame, columns | {name: numbers(frame, name) for name in scores})
-        return cls(customers, priced, threshold, frame, dict(zip(variants, payoffs, strict=True)), limits)
+        return cls(
+            customers, priced, threshold, frame, dict(zip(variants, payoffs, strict=True)), limits
+        )
 
     @property
     def size(self) -> int:
@@ -102,7 +115,11 @@ class InEngine:
         if by == "value_quintile":
             values, limits = self.payoffs.clv, self.limits[1]
         else:
-            name = str(economics.tenure) if by == "tenure_band" else resolve(by, self.customers.columns)
+            name = (
+                str(economics.tenure)
+                if by == "tenure_band"
+                else resolve(by, self.customers.columns)
+            )
             values, numeric = as_read(self.frame, name)
             limits = ranges(self.frame, {0: values})[0] if numeric else None
         sums = {"churners": _Y.cast(nw.Int64), "gain": self.payoffs.gain(_Y)}
@@ -153,7 +170,9 @@ class InEngine:
         columns = {key: (each, "sum") for key, each in sums.items()}
         found = grouped(self.frame, keys, score=(score, "max"), least=(score, "min"), **columns)
         alike = ["bin", "flagged"]
-        found = found.with_columns(pl.col("score").max().over(alike), pl.col("least").min().over(alike))
+        found = found.with_columns(
+            pl.col("score").max().over(alike), pl.col("least").min().over(alike)
+        )
         y, scores, counts = (found[key].to_numpy() for key in ("y", "score", "rows"))
 
         by_value = Ranking.of(2 * found["edge"].to_numpy() + scores).counting(counts)
@@ -172,10 +191,16 @@ class InEngine:
         sides = [pl.col("rows").filter(side).sum() for side in (pl.col("y"), ~pl.col("y"))]
         pairs = mixed.agg(pairs=sides[0] * sides[1])["pairs"].sum()
         error = float(pairs) / (2 * counts[y].sum() * counts[~y].sum())
-        return Entry(name, name, np.empty(0), {}), row | {"auepc": None, "auc_error_bound": float(error)}
+        return Entry(name, name, np.empty(0), {}), row | {
+            "auepc": None,
+            "auc_error_bound": float(error),
+        }
 
     def bootstrap(self, profits: list[nw.Expr], seed: int) -> Bootstrap:
-        names, group = [f"{OWN}policy{n}" for n in range(len(profits))], self.customers.roles.get("group")
+        names, group = (
+            [f"{OWN}policy{n}" for n in range(len(profits))],
+            self.customers.roles.get("group"),
+        )
         frame = self.frame.select(*filter(None, [group]), **dict(zip(names, profits, strict=True)))
         if group:
             frame = frame.group_by(group).agg(nw.col(*names).sum())

@@ -68,7 +68,9 @@ class InMemory:
 def judge(trial: Trial) -> Results:
     y, frame, economics = trial.y, trial.frame, trial.economics
     under = {key: each._payoffs(frame, warn=False) for key, each in valuations(economics).items()}
-    scored = [(each, measure(y, each.probability, under, trial.threshold)) for each in trial.entries]
+    scored = [
+        (each, measure(y, each.probability, under, trial.threshold)) for each in trial.entries
+    ]
     scored, gain = ranked(trial, scored), under[""].gain(y)
     policies = [under[""].contacted(entry.probability, trial.threshold) for entry, _ in scored]
     policies += [np.zeros_like(y), np.ones_like(y), trial.rule.contacted(frame)]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Bools, Floats, Rows
-from eprofits.metrics._payoffs import Payoffs, Threshold
+from eprofits.metrics._payoffs import Threshold
 from eprofits.study._bootstrap import Bootstrap
 from eprofits.study._rule import Rule
 from eprofits.study._scoring import View

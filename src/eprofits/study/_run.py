@@ -94,7 +94,16 @@ class Run:
         economics = Economics(**stated | {"retention": _curves.from_json(stated["retention"])})
         learnt, name = pl.read_parquet((path / folder.TRAINING).read_bytes()), results["winner"]
         labels, sure = Labels(**settings["labels"]), name in results["beat_baselines"]
-        run = cls(settings["roles"], labels, Dates(**settings["dates"]), economics, learnt, name, sure, None)
+        run = cls(
+            settings["roles"],
+            labels,
+            Dates(**settings["dates"]),
+            economics,
+            learnt,
+            name,
+            sure,
+            None,
+        )
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # said at the time
             run = replace(run, economics=run.economics_with({}))
         return replace(run, model=settings["model"] and run._winner(path, settings, warn))

@@ -48,7 +48,9 @@ class View(NamedTuple):
 
 def f1(y: Bools, probability: Floats, counts: Floats | None = None) -> float:
     flagged = probability > HALF
-    hits, alarms, churners = (np.average(each, weights=counts) for each in (flagged & y, flagged, y))
+    hits, alarms, churners = (
+        np.average(each, weights=counts) for each in (flagged & y, flagged, y)
+    )
     return float(2 * hits / (alarms + churners))
 
 
@@ -71,7 +73,9 @@ def campaign(
 def classic(y: Bools, scores: Floats, ranking: Ranking, counts: Floats | None) -> dict[str, Any]:
     size = int(ranking.sizes[-1])
     # Each cut's part of the top segment; tied rows share the places left.
-    parts = np.diff(ranking.sizes.clip(None, segment_size(top_share(size), size))) / np.diff(ranking.sizes)
+    parts = np.diff(ranking.sizes.clip(None, segment_size(top_share(size), size))) / np.diff(
+        ranking.sizes
+    )
     riskiest = parts[np.searchsorted(-ranking.thresholds[1:], -scores)]
     return {
         "auc": auc(y, ranking),
@@ -80,7 +84,9 @@ def classic(y: Bools, scores: Floats, ranking: Ranking, counts: Floats | None) -
         "top_decile_lift": float(lift(y, ranking, max(size // 10, 1))),
         "lift_index": lift_index(y, ranking),
         "emp": empc_score(y, scores, sample_weight=counts),
-        "emp_top": empc_score(y, scores, sample_weight=riskiest * (1 if counts is None else counts)),
+        "emp_top": empc_score(
+            y, scores, sample_weight=riskiest * (1 if counts is None else counts)
+        ),
     }
 
 

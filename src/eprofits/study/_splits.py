@@ -45,7 +45,9 @@ def _times(customers: Customers) -> Rows | None:
     return np.asarray(values.rank("dense"), dtype=np.intp)
 
 
-def splits(customers: Customers, holdout: Any, folds: Any, repeats: int, seed: int, most: int) -> list[Split]:
+def splits(
+    customers: Customers, holdout: Any, folds: Any, repeats: int, seed: int, most: int
+) -> list[Split]:
     """The folds draw on at most ``most`` training rows."""
     whole_number("repeats", repeats, 1)
     whole_number("tune_rows", most, 100)

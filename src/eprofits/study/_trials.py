@@ -1,7 +1,7 @@
 """The two ways to get models' probabilities: train them here, or read them from columns."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,8 +23,8 @@ from eprofits.study._winner import Winner, library_of, own_columns
 from eprofits.tables._customers import Customers, Reading, complete_rows, labels, require_numbers
 from eprofits.tables._reading import Table
 from eprofits.tables._roles import Labels, resolve
-from eprofits.tables._tenure import Dates
 from eprofits.tables._screening import SCORE, Screening, looks_like_score, screen
+from eprofits.tables._tenure import Dates
 from eprofits.value._curves import curve_for
 from eprofits.value._in_engine import COUNT, learn
 
@@ -213,4 +213,6 @@ def read_history(history: Table, customers: Reading) -> tuple[pl.DataFrame, list
     usable, notes = complete_rows(frame, [label, columns[roles["tenure"]]])
     frame = frame.filter(usable)
     past = pl.DataFrame({name: frame[own] for name, own in columns.items()})
-    return _labelled(past, labels(frame[label], customers.named_churned)[0], customers), said + notes
+    return _labelled(
+        past, labels(frame[label], customers.named_churned)[0], customers
+    ), said + notes

@@ -10,9 +10,7 @@ import polars as pl
 from scipy.stats import rankdata
 
 from eprofits._inputs import Floats, InputError, number, unknown
-from eprofits.metrics._payoffs import Payoffs
 from eprofits.study._results import Results, Tally
-from eprofits.tables._roles import resolve
 from eprofits.tables._screening import FEW_LEVELS
 from eprofits.value._curves import KINDS
 from eprofits.value._economics import Economics
@@ -53,7 +51,9 @@ def sensitivity(results: Results, values: Mapping[str, Any]) -> list[dict[str, A
     return table
 
 
-def lifetimes(economics: Economics, frame: pl.DataFrame, counts: Floats | None = None) -> list[dict[str, Any]]:
+def lifetimes(
+    economics: Economics, frame: pl.DataFrame, counts: Floats | None = None
+) -> list[dict[str, Any]]:
     """The mean lifetime value under each curve and each way to sum it, the one in use first."""
     if economics.clv is not None or economics.curve_ is None:
         return []
@@ -68,7 +68,9 @@ def lifetimes(economics: Economics, frame: pl.DataFrame, counts: Floats | None =
     for (curve, under), (months, rate) in product(curves.items(), sums):
         settings = {"lifetime_months": months, "discount_rate": rate}
         clv = under._with(**settings)._payoffs(frame, warn=False).clv
-        table.append({"retention": curve} | settings | {"mean_clv": float(np.average(clv, weights=counts))})
+        table.append(
+            {"retention": curve} | settings | {"mean_clv": float(np.average(clv, weights=counts))}
+        )
     return table
 
 
@@ -121,5 +123,7 @@ def segments(results: Results, by: str) -> list[dict[str, Any]]:
             "everyone": float(tally.gain[rows].sum()),
         }
         for segment, rows in _segments(tally, by)
-        for entry, contacted, profit in zip(results.entries, tally.contacted, tally.profit, strict=True)
+        for entry, contacted, profit in zip(
+            results.entries, tally.contacted, tally.profit, strict=True
+        )
     ]

@@ -6,18 +6,15 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
 
-from eprofits._inputs import Bools, InputError, Rows, both_classes, counted, fold, listing
-from eprofits.metrics._payoffs import BOUNDS
+from eprofits._inputs import Bools, InputError, Rows, both_classes, counted, listing
 from eprofits.tables import _roles
 from eprofits.tables._dates import holds_dates
 from eprofits.tables._reading import Table
+from eprofits.tables._screening import FEW_LEVELS
 from eprofits.tables._settling import describe, rate_columns, settle
 from eprofits.tables._tenure import Dates
-from eprofits.tables._screening import FEW_LEVELS
 from eprofits.value._economics import Economics, negative_values
-from eprofits.value._units import unit_in_header
 
 
 @dataclass(frozen=True)
@@ -171,7 +168,9 @@ def labels(label: pl.Series, churned: object) -> tuple[Bools, list[Any]]:
 
 def money_signs(money: str, negative: int, positive: int) -> list[str]:
     if not positive:
-        raise InputError(f"{money!r} is positive for no customer, so no campaign can earn anything.")
+        raise InputError(
+            f"{money!r} is positive for no customer, so no campaign can earn anything."
+        )
     return [negative_values(money, negative)] * bool(negative)
 
 

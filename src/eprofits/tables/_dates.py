@@ -18,7 +18,7 @@ _SHAPES = [
     rf"^{_MONTH} {_DAY}(?:st|nd|rd|th)?,? {_YEAR}{_TIME}",
     _EITHER,
 ]
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:

@@ -94,7 +94,9 @@ def named_as_score(header: str, between_0_and_1: bool) -> bool:
     if re.search(rf"\b({guess})\b", header := words(header)) is None:
         return False
     alone = re.fullmatch(rf"(({guess}|old|prior|previous|v?\d+) ?)+", header)
-    return bool(re.search("churn|attrition|cancel|model|retention", header) or (alone and between_0_and_1))
+    return bool(
+        re.search("churn|attrition|cancel|model|retention", header) or (alone and between_0_and_1)
+    )
 
 
 def looks_like_score(values: pl.Series) -> bool:

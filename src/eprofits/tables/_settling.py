@@ -31,7 +31,11 @@ def settle(
     economics._check_settings()
     named |= {role: getattr(economics, role) for role in ("tenure", "revenue", "clv")}
     named |= {"start": dates.start, "end": dates.end}
-    given = {role: _roles.resolve(name, frame.columns) for role, name in named.items() if name is not None}
+    given = {
+        role: _roles.resolve(name, frame.columns)
+        for role, name in named.items()
+        if name is not None
+    }
     if taken := [name for name in not_roles if name in given.values()]:
         raise InputError(f"{taken[0]!r} already has another role, so it cannot be a `score=`.")
     # These may share a column with another role: an account's id often groups its rows.
@@ -65,7 +69,9 @@ def _found(
         raise _roles.not_found("revenue", frame)
     dated = dated or bool(roles.keys() & {"start", "end"})
     if dated and "tenure" in roles:
-        raise InputError("Give `tenure=`, or its dates with `start=`, `end=` and `as_of=`, not both.")
+        raise InputError(
+            "Give `tenure=`, or its dates with `start=`, `end=` and `as_of=`, not both."
+        )
     if dated or not (find("tenure") or "clv" in roles):
         if not find("start"):
             raise _roles.not_found("tenure", frame)

@@ -46,9 +46,9 @@ from eprofits.metrics._payoffs import (
 )
 from eprofits.metrics._strategy import Strategy
 from eprofits.value import _in_engine
-from eprofits.value._engines import lazy
 from eprofits.value._covariates import ByLevel, Cox
 from eprofits.value._curves import curve_for
+from eprofits.value._engines import lazy
 from eprofits.value._retention import BetaGeometric, Curve, KaplanMeier
 from eprofits.value._scorers import ProfitScorer, StrategyScorer
 from eprofits.value._units import UNITS, Grid, unit_in_header
@@ -189,7 +189,9 @@ class Economics(BaseEstimator):  # type: ignore[misc]
         """Return :func:`eprofits.metrics.e_profits_breakdown` as a frame of X's library."""
         if (frame := lazy(X)) is not None:
             if top != 1:
-                raise InputError("`top=` needs a sort, so collect the frame first, or use evaluate().")
+                raise InputError(
+                    "`top=` needs a sort, so collect the frame first, or use evaluate()."
+                )
             return _in_engine.breakdown(self, frame, y, y_score, check_threshold(threshold))
         payoffs, churned, probability = self._outcomes(X, y, y_score)
         columns = payoffs.breakdown(churned, probability, check_threshold(threshold), top, top_by)

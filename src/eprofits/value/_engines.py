@@ -72,7 +72,9 @@ def count(rows: nw.Expr) -> nw.Expr:
     return rows.fill_null(False).cast(nw.Int64).sum()
 
 
-def grouped(frame: Any, keys: Mapping[str, nw.Expr], **columns: tuple[nw.Expr, str]) -> pl.DataFrame:
+def grouped(
+    frame: Any, keys: Mapping[str, nw.Expr], **columns: tuple[nw.Expr, str]
+) -> pl.DataFrame:
     """Each group's ``rows``, and each column's sum, min or max."""
     staged = frame.select(**keys, **{name: values for name, (values, _) in columns.items()})
     each = {name: getattr(nw.col(name), how)() for name, (_, how) in columns.items()}

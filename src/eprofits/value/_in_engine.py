@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import narwhals as nw
-import numpy as np
 import polars as pl
 
 from eprofits._inputs import DataWarning, Floats, InputError, as_labels, counted, span, unknown
 from eprofits.metrics._payoffs import BOUNDS, OUTCOMES, Payoffs, Threshold, contact_terms
 from eprofits.value._covariates import Cox
 from eprofits.value._curves import curve_for
-from eprofits.value._engines import count, grouped, joined, numbers, text
+from eprofits.value._engines import grouped, joined, numbers, text
 from eprofits.value._units import UNITS
 
 if TYPE_CHECKING:
@@ -94,7 +93,7 @@ def as_customers(economics: "Economics", counts: pl.DataFrame) -> pl.DataFrame:
     """A tally with the columns that the curve reads, and ``COUNT``."""
     columns = {COUNT: counts["rows"]}
     if economics.tenure:
-        columns |= {name: counts[_LEVEL] for name in curve_for(economics.retention)._columns()}
+        columns |= dict.fromkeys(curve_for(economics.retention)._columns(), counts[_LEVEL])
         columns[economics.tenure] = counts["tenure"]
     return pl.DataFrame(columns)
 
@@ -138,7 +137,10 @@ class Priced:
     ) -> Self:
         money, margin = numbers(frame, str(economics.clv or economics.revenue)), economics.margin
         share = numbers(frame, margin) if isinstance(margin, str) else 1.0
-        sums = {"worth": money.clip(0.0) * share, "negative": (money < 0).fill_null(False).cast(nw.Int64)}
+        sums = {
+            "worth": money.clip(0.0) * share,
+            "negative": (money < 0).fill_null(False).cast(nw.Int64),
+        }
         ranges = _ranges(economics) | dict.fromkeys(scores, (0, 1))
         more = {name: (values, "sum") for name, values in sums.items()}
         return cls(economics, frame, tally(economics, frame, ranges, by, **more))
@@ -169,7 +171,10 @@ class Priced:
         frame, values, terms, found = frame.with_columns(money.alias(OWN)), {}, {}, []
         for name, each in zip(names, variants, strict=True):
             given = {rate: getattr(each, rate) for rate in BOUNDS}
-            rates = {k: numbers(self.frame, v) if isinstance(v, str) else float(v) for k, v in given.items()}
+            rates = {
+                k: numbers(self.frame, v) if isinstance(v, str) else float(v)
+                for k, v in given.items()
+            }
             margin = rates.pop("margin")
             values[name] = nw.col(OWN) if each.clv else nw.col(OWN) * margin * nw.col(name)
             payoffs = LazyPayoffs.of(nw.col(OWN), nw.col(name), **rates)
