@@ -64,7 +64,7 @@ def check(
     """
     file = {"encoding": encoding, "decimal": decimal, "sheet": sheet}
     table = read_table(customers, unused=names(drop, id, group), **file)
-    roles = {"label": label, "id": id, "group": group, "time": time}
+    roles: dict[str, Any] = {"label": label, "id": id, "group": group, "time": time}
     dates = Dates(start, end, as_of, date_order)
     known = prepare(table, economics or Economics(), churned=churned, dates=dates, **roles)
     screening = screen_columns(known, slice(None), names(drop), names(keep))

@@ -70,10 +70,8 @@ def evaluate(
     job = begin(out, force, progress)
     threshold, seed = check_threshold(threshold), whole_number("seed", seed, 0, 2**31 - 1)
     economics, dates = economics or Economics(), Dates(start, end, as_of, date_order)
-    roles, file = (
-        {"label": label, "id": id, "group": group},
-        {"encoding": encoding, "decimal": decimal},
-    )
+    roles: dict[str, Any] = {"label": label, "id": id, "group": group}
+    file: dict[str, Any] = {"encoding": encoding, "decimal": decimal}
     settings: dict[str, Any] = {"command": "evaluate"}
     if (frame := streamed(customers)) is None:
         table = read_table(customers, sheet=sheet, unused=names(drop, id, group), **file)

@@ -198,8 +198,9 @@ def assumptions(results: Results) -> list[str]:
         *valuation(economics, results.share_at_cap),
         *usual_offer(economics),
         f"A customer is contacted when their churn probability is above {rule}.",
-        f"Profits are totals of lifetime value saved, less costs, over the {results.evaluated.size:,} "
-        "evaluated customers, in the table's currency. They are not profits per month or year.",
+        f"Profits are totals of lifetime value saved, less costs, over the "
+        f"{results.evaluated.size:,} evaluated customers, in the table's currency. They are not "
+        "profits per month or year.",
         f"Intervals come from {resamples} of those customers, and "
         "those between models allow for the number compared. They cover the luck of the sample, "
         "not errors in the retention curve or in these assumptions.",

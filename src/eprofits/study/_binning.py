@@ -87,7 +87,7 @@ def simple_rule(
     names = [n for n in names if n not in excluded and (schema[n].is_numeric() or n not in many)]
     limits = ranges(frame, {n: numbers(frame, n) for n in names if schema[n].is_numeric()})
 
-    features, warnings, columns = [], [], []
+    features, warnings, columns = list[str](), list[str](), []
     for name in names:
         keys = {"y": nw.col(CHURNED)}
         found = histogram(frame, as_read(frame, name)[0], limits.get(name), keys, gain=gain)

@@ -186,7 +186,7 @@ class InEngine:
         line = total["none"], total["every"] - total["none"]
         row |= campaign(row["e_profits"], self.size, int(total["contacted"]), total["spend"], *line)
         row |= classic(y, scores, Ranking.of(scores).counting(counts), counts)
-        # Only a churner and a stayer who share a bin can be misordered, and each such pair counts half.
+        # Only a churner and a stayer who share a bin can be misordered, and they count half.
         mixed = found.filter(pl.col("least") < pl.col("score")).group_by(alike)
         sides = [pl.col("rows").filter(side).sum() for side in (pl.col("y"), ~pl.col("y"))]
         pairs = mixed.agg(pairs=sides[0] * sides[1])["pairs"].sum()

@@ -79,7 +79,7 @@ def _bands(tally: Tally, limits: Any, unit: str = "") -> list[tuple[str, Any]]:
     if limits is None:
         filled = np.isfinite(high)
         weights = {"weights": tally.customers[filled], "method": "inverted_cdf"}
-        limits = np.quantile(high[filled], np.arange(1, 5) / 5, **weights) if filled.any() else []  # type: ignore[call-overload]
+        limits = np.quantile(high[filled], np.arange(1, 5) / 5, **weights) if filled.any() else []
     band = np.where(np.isnan(high), -1, np.searchsorted(limits, high))
     found = []
     for rows in (band == each for each in np.unique(band[band >= 0])):

@@ -62,7 +62,7 @@ def prepare(
         table.frame, economics, dates, not_roles, label=label, id=id, group=group, time=time
     )
     churned = economics.pos_label if churned is None else churned
-    frame, read = table.frame, []
+    frame, read = table.frame, list[str]()
     when = [roles[role] for role in ("start", "end") if role in roles]
     when += [roles["time"]] if time and holds_dates(frame[roles["time"]]) else []
     frame, dates = dates.parsed(frame, when)

@@ -97,8 +97,7 @@ def _dates(cells: pl.Series, parts: pl.DataFrame, day_first: bool | None) -> pl.
 
 
 def as_date(name: str, value: object, day_first: bool | None) -> datetime.date:
-    found: datetime.date | None
     found = as_dates([pl.Series(f"`{name}=`", [str(value).strip()])], day_first)[0][0][0]
-    if found is None:
+    if not isinstance(found, datetime.date):
         raise InputError(f"`{name}=` takes a date such as 2024-12-31, not {value!r}.")
     return found

@@ -72,7 +72,7 @@ def _with_tenure(frame: Any, dates: Dates, name: str) -> tuple[Any, Dates, list[
     for each in (str(dates.start), str(dates.end)):
         if not frame.collect_schema()[each].is_temporal():
             raise InputError(
-                f"A lazy or streamed table needs {each!r} as dates. Cast it where the table is made."
+                f"A lazy or streamed table needs {each!r} as dates. Cast it at the source."
             )
     return dates.with_tenure(frame, nw.col(CHURNED), name)
 

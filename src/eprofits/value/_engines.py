@@ -57,7 +57,7 @@ def numbers(frame: Any, name: str) -> nw.Expr:
     if not (schema[name].is_numeric() or schema[name] == nw.Boolean):
         raise InputError(
             f"{name!r} holds {schema[name]}, and a lazy or streamed table needs it as numbers. "
-            "Cast it where the table is made."
+            "Cast it at the source."
         )
     values = nw.col(name).cast(nw.Float64)
     return nw.when(~values.is_nan()).then(values) if schema[name].is_float() else values

@@ -168,7 +168,8 @@ class Priced:
             lifetimes = [each._lifetime(self.customers) for each in variants]
             frame = self.with_values(**dict(zip(names, lifetimes, strict=True)))
             money = money / UNITS["revenue_unit"][economics._unit("revenue_unit")]
-        frame, values, terms, found = frame.with_columns(money.alias(OWN)), {}, {}, []
+        frame, values, found = frame.with_columns(money.alias(OWN)), {}, []
+        terms: dict[str, nw.Expr] = {}
         for name, each in zip(names, variants, strict=True):
             given = {rate: getattr(each, rate) for rate in BOUNDS}
             rates = {
