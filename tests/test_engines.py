@@ -122,12 +122,13 @@ def test_an_untidy_table_with_dates_groups_and_a_history(engine, scored):
         {"tenure": "tenure_months", "revenue": "monthly_revenue"},
         {"tenure": "years", "tenure_unit": "years", "revenue": "monthly_revenue", "margin": "noisy"},
         {"tenure": "tenure_months", "revenue": "monthly_revenue", "retention": "weibull"},
-        {"clv": "monthly_revenue", "contact_cost": 1, "accept_rate": 0.6},
+        {"clv": "monthly_revenue", "accept_rate": 0.6},
     ],
     ids=["usual", "years", "weibull", "ready"],
 )
 def test_economics_stays_lazy(engine, scored, settings):
     table = scored.with_columns(years=pl.col("tenure_months") / 12)
+    settings = settings | {"pos_label": "Yes"}
     frame, exact = engine(table), Economics(**settings).fit(table, table["churned"])
     economics = Economics(**settings).fit(frame, "churned")
     rows = economics.breakdown(frame, "churned", "good")
