@@ -46,6 +46,8 @@ def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
         other = nw.from_native(native.sparkSession.createDataFrame(small.rows(), small.columns))
     else:
         other = nw.from_native(small).lazy(frame.implementation)
+        # Dask has several types of text, and wants the same on both sides.
+        other = nw.from_native(other.to_native().astype(native.dtypes[on].to_dict()))
     return frame.join(other, on, "left")
 
 
@@ -65,7 +67,8 @@ def numbers(frame: Any, name: str) -> nw.Expr:
 
 def text(name: str) -> nw.Expr:
     """A column as text, empty where it is missing."""
-    return nw.when(nw.col(name).is_null()).then(nw.lit("")).otherwise(nw.col(name).cast(nw.String))
+    values = nw.col(name)
+    return nw.when(values.is_null()).then(nw.lit("")).otherwise(values.cast(nw.String))
 
 
 def count(rows: nw.Expr) -> nw.Expr:
