@@ -42,6 +42,9 @@ def test_published_profits(model, published):
         assert scorer(model, test, y_test) == pytest.approx(profit, abs=1)
 
 
+QUICK = ["--models", "logit,lgbm", "--folds", 3, "--jobs", 1, "--json"]
+
+
 @pytest.mark.parametrize(
     ("name", "excluded"),
     [
@@ -55,3 +58,36 @@ def test_no_flags_are_needed(command, name, excluded):
     assert (status, result["customers"], result["churners"]) == (0, 7043, 1869)
     assert result["excluded"].keys() == excluded
     assert result["models"][0]["e_profits"] >= 1.10 * result["baselines"]["everyone"]
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "customers", "excluded", "warned"),
+    [
+        ("ibm-telco.csv", [], 7043, {"customerID"}, ["11 "]),
+        ("maven-telecom.csv", [], 7043, {"Churn Category", "Churn Reason"}, ["120 "]),
+        ("iranian-telecom.csv", [], 3150, set(), ["300 duplicate rows"]),
+        (
+            "saas-ravenstack.csv",
+            ["--as-of", "2024-12-31"],
+            5000,
+            {"start_date", "end_date", "account_id"},
+            ["only 500 values of 'account_id'", "778 "],
+        ),
+    ],
+)
+def test_check_finds_the_traps(command, name, flags, customers, excluded, warned):
+    path = shared(f"data/{name}")
+    checked = json.loads(command("check", path, *flags, "--out", "settings.toml", "--json")[1])
+    compared = json.loads(command("compare", path, "--config", "settings.toml", *QUICK)[1])
+    for found in (checked, compared):
+        assert found["customers"] == customers
+        assert found["excluded"].keys() >= excluded
+        assert [each for each in warned if each not in " ".join(found["warnings"])] == []
+
+
+def test_with_shuffled_labels_no_model_beats_the_baselines(command):
+    table = pd.read_csv(shared("data/ibm-telco.csv"))
+    table.assign(Churn=np.random.default_rng(0).permutation(table["Churn"])).to_csv("shuffled.csv")
+    found = json.loads(command("compare", "shuffled.csv", *QUICK)[1])
+    assert found["beat_baselines"] == []
+    assert "No model beats the simple baselines" in found["verdict"]
