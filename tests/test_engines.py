@@ -120,7 +120,12 @@ def test_an_untidy_table_with_dates_groups_and_a_history(engine, scored):
     "settings",
     [
         {"tenure": "tenure_months", "revenue": "monthly_revenue"},
-        {"tenure": "years", "tenure_unit": "years", "revenue": "monthly_revenue", "margin": "noisy"},
+        {
+            "tenure": "years",
+            "tenure_unit": "years",
+            "revenue": "monthly_revenue",
+            "margin": "noisy",
+        },
         {"tenure": "tenure_months", "revenue": "monthly_revenue", "retention": "weibull"},
         {"clv": "monthly_revenue", "accept_rate": 0.6},
     ],
@@ -168,13 +173,19 @@ def test_the_command_streams_a_folder_and_plan_opens_its_run(command, scored, mo
     assert "stayed in their engine" in out
     assert evaluate("parts", score=SCORES).baselines == pytest.approx(expected.baselines)
     streamed, whole = (eprofits.plan(run, scored, score="good") for run in ("run", "whole"))
-    assert streamed.to_dict()["expected_profit"] == pytest.approx(whole.to_dict()["expected_profit"])
+    assert streamed.to_dict()["expected_profit"] == pytest.approx(
+        whole.to_dict()["expected_profit"]
+    )
 
 
 def test_the_report_does_not_grow_with_the_rows(scored):
     rng, sizes = np.random.default_rng(0), []
     for copies in (10, 40):
         table = pl.concat([scored] * copies).drop("customer_id")
-        table = table.with_columns(pl.col("good", "monthly_revenue") * rng.uniform(0.9, 1, len(table)))
-        sizes.append([len(evaluate(each, score="good").to_html()) for each in (table, table.lazy())])
+        table = table.with_columns(
+            pl.col("good", "monthly_revenue") * rng.uniform(0.9, 1, len(table))
+        )
+        sizes.append(
+            [len(evaluate(each, score="good").to_html()) for each in (table, table.lazy())]
+        )
     assert sizes[1] == pytest.approx(sizes[0], abs=20_000)
