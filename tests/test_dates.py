@@ -28,12 +28,20 @@ def dated(scored):
 
 @pytest.mark.parametrize(
     "form",
-    ["%Y-%m-%d", "%Y-%m-%dT08:30:00Z", "%d/%m/%Y", "%-m/%-d/%y", "%d.%m.%Y 08:30", "%d-%b-%y"]
-    + ["%B %-d, %Y", "%Y%m%d"],
+    [
+        "%F",
+        "%FT08:30:00Z",
+        "%d/%m/%Y",
+        "%-m/%-d/%y",
+        "%d.%m.%Y 08:30",
+        "%d-%b-%y",
+        "%B %-d, %Y",
+        "%Y%m%d",
+    ],
 )
 def test_dates_give_the_result_of_their_tenure(dated, tmp_path, form):
     days, dates = dated
-    dates.write_csv(path := tmp_path / "dates.csv", date_format=form)
+    dates.with_columns(pl.col(pl.Date).dt.strftime(form)).write_csv(path := tmp_path / "dates.csv")
     expected, found = evaluate(days, score="good"), evaluate(path, score="good", as_of=TODAY)
     assert found.table["e_profits"][0] == pytest.approx(expected.table["e_profits"][0])
     assert found.to_dict()["excluded"].keys() >= {"start_date", "end_date"}

@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from eprofits import simulate_customers
 from shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,6 +21,11 @@ def examples(page):
 def test_examples(page, command, customers, scored, tmp_path):
     customers[:600].write_csv("customers.csv")
     scored.rename({"good": "new_model", "noisy": "old_model"}).write_csv("scored.csv")
+    later = simulate_customers(1000, seed=2)
+    later.drop("churned", "cancel_reason").write_csv("active.csv")
+    later.select("customer_id", "churned").write_csv("outcomes.csv")
+    telco = {"churned": "Churn", "monthly_revenue": "MonthlyCharges", "tenure_months": "tenure"}
+    customers[:600].rename(telco).write_csv("telco.csv")
     names = {"__name__": "manual"}
     for language, code in examples(page):
         if language == "python":

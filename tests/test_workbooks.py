@@ -142,7 +142,7 @@ def stray_cell(path):
 
 TOO_LARGE = {
     "5,000 columns": lambda path: path.write_text((",".join(map(str, range(6000))) + "\n") * 3),
-    "characters in a cell": lambda path: path.write_text(f"a,b\n1,{'x' * 200_000}\n"),
+    "131,072 characters": lambda path: path.write_text(f"a,b\n1,{'x' * 200_000}\n"),
     "characters in a line": lambda path: path.write_bytes(gzip.compress(b"x" * 2**20) * 500),
     "20,000,000 lines": lambda path: path.write_bytes(gzip.compress(b"1,2\n" * 2**20) * 100),
     "bytes when unpacked": packed_sheet,
