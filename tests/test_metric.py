@@ -340,3 +340,9 @@ def test_compiled_code_runs_where_nothing_can_be_cached(tmp_path):
     )
     assert printed.startswith(str(package))
     assert float(printed.split()[-1]) == pytest.approx(23.875)
+
+
+def test_a_metric_hashes_alike_in_every_process():
+    code = "import joblib, eprofits.metrics as m; print(joblib.hash([m.empcs_score, m.empb_score]))"
+    seeds = ({**os.environ, "PYTHONHASHSEED": seed} for seed in "123")
+    assert len({subprocess.check_output([sys.executable, "-c", code], env=s) for s in seeds}) == 1

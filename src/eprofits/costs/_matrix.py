@@ -167,7 +167,7 @@ class CostMatrix(Totals):
             "For a value in each row, add a name and pass the array under it in the call."
         )
 
-    def _symbols(self) -> frozenset[str]:
+    def _symbols(self) -> set[str]:
         """The parameters that need values. Every name given to another method must be one."""
         arguments = [each for variable in self._variables.values() for each in variable.arguments]
         symbols = set().union(*map(_expression.names, [*self._cells.values(), *arguments]))
@@ -185,7 +185,7 @@ class CostMatrix(Totals):
         for name in (*self._aliases, *self._defaults, *bounded, *self._outlier_sensitive):
             if (symbol := self._aliases.get(name, name)) not in symbols:
                 raise unknown("parameter", symbol, sorted(symbols))
-        return frozenset(symbols)
+        return symbols
 
     def _rows(self) -> tuple[list[list[str]], list[str]]:
         tp, fp, fn, tn = (show(self._cells[cell]) for cell in CELLS)

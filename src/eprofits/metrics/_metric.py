@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,14 +51,16 @@ class BaseMetric:
 
     __name__: str
     direction: Direction
-    _required: frozenset[str] = frozenset()  # the parameters that have no default
+    # joblib.hash, which keys caches and stored fits, sorts a set but not a frozenset.
+    _names: set[str]
+    _required: Set[str] = frozenset()  # the parameters that have no default
     _indexed: Mapping[str, Any]  # the stored values that have a pandas index
     _options: tuple[str, ...]  # the strategies' own arguments
 
     @property
     def parameter_names(self) -> frozenset[str]:
         """The names that calls may give values for, with aliases."""
-        raise NotImplementedError
+        return frozenset(self._names)
 
     @property
     def _strategies(self) -> list[Strategy]:
@@ -196,10 +198,6 @@ class Metric(BaseMetric, Totals):
     @property
     def strategy(self) -> Strategy:
         return self._strategy
-
-    @property
-    def parameter_names(self) -> frozenset[str]:
-        return self._names
 
     @property
     def _strategies(self) -> list[Strategy]:

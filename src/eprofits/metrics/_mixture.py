@@ -67,7 +67,7 @@ class MixtureMetric(BaseMetric):
         ]
         weights = [each.weight for each in self._components]
         named = [weight for weight in weights if isinstance(weight, str)]
-        self._names = frozenset(self._read_by_weights({})).union(named, *free)
+        self._names = set(self._read_by_weights({})).union(named, *free)
         self._check_names(self._defaults, self._options)
         metrics = [each.metric for each in self._components]
         self._aliases = {
@@ -100,10 +100,6 @@ class MixtureMetric(BaseMetric):
             )
         self._constraints.append(constraint)
         return self
-
-    @property
-    def parameter_names(self) -> frozenset[str]:
-        return self._names
 
     @property
     def _strategies(self) -> list[Strategy]:

@@ -93,7 +93,8 @@ def as_customers(economics: "Economics", counts: pl.DataFrame) -> pl.DataFrame:
     """A tally with the columns that the curve reads, and ``COUNT``."""
     columns = {COUNT: counts["rows"]}
     if economics.tenure:
-        columns |= dict.fromkeys(curve_for(economics.retention)._columns(), counts[_LEVEL])
+        for name in curve_for(economics.retention)._columns():
+            columns[name] = counts[_LEVEL]
         columns[economics.tenure] = counts["tenure"]
     return pl.DataFrame(columns)
 

@@ -1,0 +1,138 @@
+"""Time and peak memory on large tables: python benchmarks/scale.py FOLDER evaluate|compare
+
+The tables are simulated into FOLDER, which needs 3 GB. Each job runs in a process of its own.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import psutil
+
+PART = 1_000_000
+COMMAND = [sys.executable, "-m", "eprofits"]
+
+
+def part(seed):
+    rng = np.random.default_rng(seed)
+    tenure, usage = rng.integers(1, 73, PART), rng.normal(size=PART)
+    risk = 1 / (1 + np.exp(0.03 * tenure + usage + rng.normal(size=PART)))
+    columns = {
+        "customer_id": seed * PART + np.arange(PART),
+        "tenure": tenure,
+        "monthly_revenue": rng.gamma(4, 15, PART).round(2),
+        "plan": pl.Series(["basic", "plus", "pro"]).gather(rng.integers(0, 3, PART)),
+        "usage": usage.round(2),
+        "score": risk,
+        "churned": rng.random(PART) < risk,
+    }
+    return pl.DataFrame(columns)
+
+
+def by_hand(folder):
+    """The default economics as a Polars user would write them, with no validation."""
+    rows = pl.scan_parquet(folder)
+    counts = rows.group_by("tenure").agg(pl.len(), left=pl.col("churned").sum())
+    hazard = pl.col("left") / pl.col("len").cum_sum(reverse=True)
+    kept = (1 - hazard.shift(-1).fill_null(0)).clip(upper_bound=0.995)
+    months = counts.collect(engine="streaming").sort("tenure").select("tenure", life=1 / (1 - kept))
+    clv = pl.col("monthly_revenue") * 0.3 * pl.col("life")
+    cost = 0.1 * clv + (0.03 * clv).clip(5)
+    profit = (pl.col("score") * clv > cost) * (pl.col("churned") * clv - cost)
+    return (
+        rows.join(months.lazy(), "tenure").select(profit.sum()).collect(engine="streaming").item()
+    )
+
+
+def with_economics(folder):
+    from eprofits import Economics
+
+    rows = pl.scan_parquet(folder)
+    economics = Economics(revenue="monthly_revenue", tenure="tenure").fit(rows, "churned")
+    total = economics.breakdown(rows, "churned", "score").select(pl.col("profit").sum())
+    return total.collect(engine="streaming").item()
+
+
+def totals(folder):
+    """Each side's total and best time, with the calls alternating."""
+    found = {by_hand: [], with_economics: []}
+    for work in [*found] * 3:
+        start, total = time.perf_counter(), work(folder)
+        found[work].append((time.perf_counter() - start, total))
+    print(json.dumps([min(each) for each in found.values()]))
+
+
+def run(*command):
+    """Return the output, the seconds, and the peak GB of the process and its workers together."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    while True:
+        try:
+            out, err = process.communicate(timeout=0.1)
+            break
+        except subprocess.TimeoutExpired:
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+    if process.returncode:
+        sys.exit(err.decode())
+    return json.loads(out), time.perf_counter() - start, peak / 1e9
+
+
+def evaluate(root, millions):
+    print("| Customers | By hand, s | `Economics`, s | Ratio | GB | Command, s | GB | Report, MB |")
+    print("|---" * 8 + "|")
+    for size in millions:
+        (folder := root / f"{size}m").mkdir(exist_ok=True)
+        for seed in range(size):
+            if not (path := folder / f"{seed}.parquet").exists():
+                part(seed).write_parquet(path)
+        ((peer, expected), (ours, total)), _, memory = run(
+            sys.executable, __file__, folder, "totals"
+        )
+        flags = ["--score", "score", "--out", root / "run", "--force", "--json"]
+        found, seconds, peak = run(*COMMAND, "evaluate", folder, *flags)
+        np.testing.assert_allclose([total, found["models"][0]["e_profits"]], expected, rtol=1e-9)
+        page = (root / "run" / "report.html").stat().st_size / 1e6
+        times = f"{peer:.2f} | {ours:.2f} | {ours / peer:.1f} | {memory:.2f}"
+        print(f"| {size} million | {times} | {seconds:.0f} | {peak:.2f} | {page:.1f} |", flush=True)
+
+
+def compare(root):
+    """A million customers with 30 columns, five of them text."""
+    rng, table = np.random.default_rng(0), part(0).drop("score")
+    numbers = {f"x{n}": rng.normal(table["churned"] * 0.03 * (n % 5)).round(3) for n in range(20)}
+    levels = {f"t{n}": pl.Series(list("abcdef")).gather(rng.integers(0, 6, PART)) for n in range(4)}
+    table = table.with_columns(**numbers, **levels)
+    table.write_parquet(path := root / "wide.parquet")
+    table.drop("churned").write_parquet(active := root / "active.parquet")
+    jobs = {
+        "compare": [path, "--out", root / "wide"],
+        "plan": [root / "wide", active, "--budget", 1e7, "--out", root / "contacts.parquet"],
+    }
+    for name, arguments in jobs.items():
+        _, seconds, peak = run(*COMMAND, name, *arguments, "--force", "--json")
+        print(f"{name}: {seconds:.0f} s, {peak:.2f} GB", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("job", choices=["evaluate", "compare", "totals"])
+    parser.add_argument("--millions", nargs="+", type=int, default=[10, 100])
+    given = parser.parse_args()
+    given.folder.mkdir(exist_ok=True)
+    if given.job == "evaluate":
+        evaluate(given.folder, given.millions)
+    else:
+        {"compare": compare, "totals": totals}[given.job](given.folder)
+
+
+if __name__ == "__main__":
+    main()
