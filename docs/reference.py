@@ -26,8 +26,6 @@ def signature(value):
     """Without annotations, and with only those defaults that print alike everywhere."""
     if not callable(value) or (inspect.isclass(value) and not inspect.isfunction(value.__init__)):
         return ""
-    if hasattr(value, "_member_map_"):
-        return ""
     if hasattr(value, "parameter_names") and not inspect.isclass(value):
         return f"({', '.join(['y_true', 'y_score', '*', *sorted(value.parameter_names), '...'])})"
     kept = []

@@ -63,15 +63,21 @@ def test_no_flags_are_needed(command, name, excluded):
 @pytest.mark.parametrize(
     ("name", "flags", "customers", "excluded", "warned"),
     [
-        ("ibm-telco.csv", [], 7043, {"customerID"}, ["11 "]),
-        ("maven-telecom.csv", [], 7043, {"Churn Category", "Churn Reason"}, ["120 "]),
+        ("ibm-telco.csv", [], 7043, {"customerID"}, []),
+        (
+            "maven-telecom.csv",
+            [],
+            7043,
+            {"Churn Category", "Churn Reason"},
+            ["negative for 120 customers"],
+        ),
         ("iranian-telecom.csv", [], 3150, set(), ["300 duplicate rows"]),
         (
             "saas-ravenstack.csv",
             ["--as-of", "2024-12-31"],
             5000,
             {"start_date", "end_date", "account_id"},
-            ["only 500 values of 'account_id'", "778 "],
+            ["only 500 values of 'account_id'", "zero for 778 customers"],
         ),
     ],
 )
@@ -85,9 +91,17 @@ def test_check_finds_the_traps(command, name, flags, customers, excluded, warned
         assert [each for each in warned if each not in " ".join(found["warnings"])] == []
 
 
-def test_with_shuffled_labels_no_model_beats_the_baselines(command):
+def test_blank_charges_are_counted_and_the_rest_stay_numbers(command):
+    out = command("check", shared("data/ibm-telco.csv"))[1]
+    assert "TotalCharges feature numbers 6,530 11 " in " ".join(out.split())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_shuffled_labels_no_model_beats_the_baselines(command, seed):
     table = pd.read_csv(shared("data/ibm-telco.csv"))
-    table.assign(Churn=np.random.default_rng(0).permutation(table["Churn"])).to_csv("shuffled.csv")
+    table.assign(Churn=np.random.default_rng(seed).permutation(table["Churn"])).to_csv(
+        "shuffled.csv"
+    )
     found = json.loads(command("compare", "shuffled.csv", *QUICK)[1])
     assert found["beat_baselines"] == []
     assert "No model beats the simple baselines" in found["verdict"]

@@ -105,7 +105,7 @@ def test_copies_of_an_account_do_not_narrow_the_interval(scored):
         ({"folds": KFold(3), "group": "account"}, "both sides"),
         ({"time": "day", "folds": KFold(3)}, "later than it tests"),
         ({"group": "plan", "folds": 2}, "only 1 group"),
-        ({"time": "plan"}, "written as 2024-12-31"),
+        ({"time": "plan"}, "must hold numbers or dates"),
         ({"time": "day", "repeats": 2}, "gives 1 split"),
         ({"group": "autopay"}, "cannot be split|one class only"),
     ],

@@ -38,7 +38,9 @@ def keys(value, path):
             yield from keys(each, f"{path}.{key}")
 
 
-def results(study, scored):
+def results(scored):
+    several = {"models": "logit,lgbm,cslogit", "tune_on": "auc,f1", "repeats": 2}
+    study = eprofits.compare(scored[:600], **several, keep="good", folds=2, jobs=1)
     chosen = eprofits.plan(study, scored.drop("churned"), control=0.3)
     found = {
         "check": eprofits.check(scored),
@@ -52,8 +54,8 @@ def results(study, scored):
     yield from (f"list {name}" for name in chosen.contacts.columns[1:])
 
 
-def test_names_flags_and_keys_are_as_pinned(study, scored, tmp_path):
-    found = {*names(), *flags(), *results(study, scored)}
+def test_names_flags_and_keys_are_as_pinned(scored, tmp_path):
+    found = {*names(), *flags(), *results(scored)}
     (today := tmp_path / PINNED.name).write_text("".join(f"{each}\n" for each in sorted(found)))
     pinned = set(PINNED.read_text().splitlines())
     assert pinned - found == set(), "Programs rely on these."

@@ -45,6 +45,13 @@ def rule_in_words(results: Results) -> str:
     return f"contact {'if ' if rule.column else ''}{rule.description}"
 
 
+def _skilled(results: Results) -> bool:
+    """Whether the winner's AUC is over two standard errors above that of shuffled scores."""
+    size, churners = results.evaluated.size, results.churners
+    error = math.sqrt((size + 1) / (12 * churners * (size - churners)))
+    return bool(results.models[0]["auc"] > 0.5 + 2 * error)
+
+
 def headline(results: Results) -> str:
     title = results.winner.title
     ahead = [
@@ -54,7 +61,7 @@ def headline(results: Results) -> str:
         return f"{title} did best in cross-validation, but {ahead[0]} surely earns more."
     if results.winner.name not in results.beat_baselines:
         trivial = ("nobody", "everyone")
-        if all(results.over_baselines[name]["low"] > 0 for name in trivial):
+        if _skilled(results) and all(results.over_baselines[name]["low"] > 0 for name in trivial):
             whom = max(trivial, key=results.baselines.__getitem__)
             return f"{title} beats contacting {whom}, but not surely a simple rule."
         if results.beat_baselines:
@@ -90,6 +97,10 @@ def verdict(results: Results) -> list[str]:
     if results.trial.rule.column is not None:
         lead = _lead(results.over_baselines["simple_rule"], "the best simple rule")
         said.append(f"It is {lead}. That rule is: {rule_in_words(results)}.")
+    if not _skilled(results):
+        said.append(
+            "It ranks customers no better than chance, so any lead comes from their values alone."
+        )
     said += _trivial_policy(results) + _rivals(results)
     return [*said, _acceptance(results)]
 

@@ -126,6 +126,11 @@ class Results:
         return self.entries[0]
 
     @property
+    def churners(self) -> int:
+        view = self.evaluated.view(self.winner)
+        return round(view.total(view.y))
+
+    @property
     def views(self) -> list[View]:
         return [self.evaluated.view(entry) for entry in self.entries]
 
@@ -212,8 +217,7 @@ def capped(share: float | None) -> list[str]:
 def cautions(results: Results) -> list[str]:
     """Warnings that only the results can give."""
     found = []
-    views = results.views
-    churners = round(views[0].total(views[0].y))
+    views, churners = results.views, results.churners
     if (rarer := min(churners, results.evaluated.size - churners)) < 30:
         found.append(
             f"The smaller class has only {rarer} of the evaluated customers. With so few, the "

@@ -166,17 +166,20 @@ def labels(label: pl.Series, churned: object) -> tuple[Bools, list[Any]]:
     return y, values
 
 
-def money_signs(money: str, negative: int, positive: int) -> list[str]:
+def money_signs(money: str, negative: int, zero: int, positive: int) -> list[str]:
     if not positive:
         raise InputError(
             f"{money!r} is positive for no customer, so no campaign can earn anything."
         )
-    return [negative_values(money, negative)] * bool(negative)
+    worthless = f"{money!r} is zero for {counted(zero, 'customer')}, who are worth nothing here."
+    return [negative_values(money, negative)] * bool(negative) + [worthless] * bool(zero)
 
 
 def _oddities(frame: pl.DataFrame, roles: dict[str, str]) -> list[str]:
     money = frame[roles["revenue"] if "revenue" in roles else roles["clv"]]
-    found = money_signs(money.name, int((money < 0).sum()), int((money > 0).sum()))
+    found = money_signs(
+        money.name, *(int(each.sum()) for each in (money < 0, money == 0, money > 0))
+    )
     if repeats := len(frame) - frame.n_unique():
         found.append(
             f"Kept {counted(repeats, 'duplicate row')}. Copies of one customer make results look "

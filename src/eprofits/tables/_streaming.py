@@ -111,7 +111,8 @@ def stream(
     wiped, sides = money.fill_null(0.0) <= 0, {"churners": y, "stayers": labelled & ~y}
     asked = {side: count(rows) for side, rows in sides.items()}
     asked |= {f"wiped {side}": count(rows & wiped) for side, rows in sides.items()}
-    asked |= {"negative": count(labelled & (money < 0)), "positive": count(money > 0)}
+    signs = {"negative": money < 0, "zero": money == 0, "positive": money > 0}
+    asked |= {sign: count(labelled & rows) for sign, rows in signs.items()}
     found = {key: int(each) for key, each in totals(frame, asked).items()}
     shares = [found[f"wiped {side}"] / found[side] for side in sides]
 
@@ -126,7 +127,7 @@ def stream(
         *read,
         *missing,
         *wiped_revenue(name, found["wiped churners"], *shares),
-        *money_signs(name, found["negative"], found["positive"]),
+        *money_signs(name, *(found[sign] for sign in signs)),
         *unused(economics),
     ]
     known = Labels.of(values, values.is_in(left).to_numpy())
