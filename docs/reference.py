@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from enum import EnumType
 from importlib import import_module
 
 MODULES = ["eprofits", "eprofits.metrics", "eprofits.models"]
@@ -25,6 +26,8 @@ def members(owner):
 def signature(value):
     """Without annotations, and with only those defaults that print alike everywhere."""
     if not callable(value) or (inspect.isclass(value) and not inspect.isfunction(value.__init__)):
+        return ""
+    if isinstance(value, EnumType):
         return ""
     if hasattr(value, "parameter_names") and not inspect.isclass(value):
         return f"({', '.join(['y_true', 'y_score', '*', *sorted(value.parameter_names), '...'])})"
