@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, Floats, InputError, Rows, counted, fold, listing
+from eprofits._inputs import Bools, Floats, InputError, Rows, fold, listing
 from eprofits.campaign._ids import id_column, matched, require_unique
 from eprofits.campaign._lists import COLUMNS
 from eprofits.models._encoding import Features
@@ -117,7 +117,7 @@ def _changes(active: Active, run: Run, features: Features) -> Iterator[str]:
         places, _ = matched(active.ids, run.learnt[run.roles["id"]].unique())
         if known := places.count():
             yield (
-                f"The model learnt from {counted(known, 'customer')} of these, as stayers, so it "
+                f"The model learnt from {known:,} of these customers as stayers, so it "
                 "may understate their risk."
             )
 

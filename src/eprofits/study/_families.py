@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eprofits._inputs import InputError, missing_extra, one_of, unknown
+from eprofits.study._fitting import TREE_ROWS
 
 AVERAGE = "average"
 DEFAULT_MODELS = ("logit", "rf", "lgbm")
@@ -75,7 +76,7 @@ _BUILT_IN = {
     "rf": _BuiltIn(
         "Random forest",
         "sklearn.ensemble.RandomForestClassifier",
-        {},
+        {"max_samples": TREE_ROWS},
         {"n_estimators": [200], "max_features": [0.25], "min_samples_leaf": [2, 8, 24]},
         _HUNDREDS
         | {

@@ -18,6 +18,7 @@ from eprofits.models._wrapping import costs_for, fitted, last_step, take
 from eprofits.value._economics import Economics
 
 TREES = "n_estimators"
+TREE_ROWS = 20_000  # the most for a tree of the built-in forest, which else grows with the table
 _BOOSTERS = ("boost", "booster", "boosting", "boosting_type")
 
 
@@ -127,6 +128,8 @@ def run(fit: Fit, data: Data) -> Outcome:
     """Never raises: a candidate that fails must not stop the others."""
     start = time.perf_counter()
     X, model = data.frame, fit.estimator
+    if getattr(model, "max_samples", None) == TREE_ROWS > len(fit.train):
+        model.set_params(max_samples=None)
     if fit.encode:
         X, model = data.matrix, Pipeline([("encode", data.encoder), ("model", model)])
     try:
