@@ -92,6 +92,8 @@ def test_unmatched_ids_are_reported():
     [
         ({"id": ["0001", "0001"], "churned": [0, 1]}, "duplicate id"),
         ({"id": ["a", "b"], "churned": [0, 1]}, "No listed id"),
+        ({"id": ["0001", "0006"], "churned": [1, 1]}, "churners and stayers alike"),
+        ({"ticket_id": [1, 6], "Kunde": [6, 1], "churned": [0, 1]}, "no usual id"),
         ({"id": ["0001", "0002"], "result": [0, 1]}, "label"),
         ({"id": ["0001", "0002"], "churned": ["gone", "here"]}, "churned="),
     ],
@@ -99,6 +101,23 @@ def test_unmatched_ids_are_reported():
 def test_bad_outcomes_name_their_cause(outcomes, message):
     with pytest.raises(InputError, match=message):
         audit(contacts(5, 5), pl.DataFrame(outcomes))
+
+
+def test_a_list_with_added_columns_is_joined_on_its_id():
+    listed = contacts(20, 20)
+    outcomes = listed.select("id", churned=(pl.int_range(40) % 3 == 0) & pl.col("control"))
+    added = listed.select(pl.int_range(40).reverse().alias("rank"), pl.all())
+    assert audit(added, outcomes).to_dict() == audit(listed, outcomes).to_dict()
+
+
+def test_a_label_that_may_mark_stayers_needs_its_churners_named():
+    listed = contacts(20, 20)
+    outcomes = listed.select("id", saved=(pl.int_range(40) < 30).cast(int))
+    with pytest.raises(InputError, match="`churned=`"):
+        audit(listed, outcomes, label="saved")
+    result = audit(listed, outcomes, label="saved", churned=0)
+    assert result.to_dict()["effect"]["estimate"] == 0.5
+    assert result.verdict.endswith("In 'saved', '0' marks a churner.")
 
 
 def test_swapped_files_are_refused():

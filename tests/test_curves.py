@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 import pytest
-from lifelines import CoxPHFitter, KaplanMeierFitter, WeibullFitter
 
 from eprofits import BetaGeometric, Economics, InputError, Weibull, evaluate
 
@@ -11,13 +10,18 @@ COLUMNS = {"revenue": "monthly_revenue", "tenure": "tenure_months"}
 
 
 @pytest.fixture
+def lifelines():
+    return pytest.importorskip("lifelines")
+
+
+@pytest.fixture
 def known(customers):
     return customers, (customers["churned"] == "Yes").to_numpy()
 
 
-def test_weibull_agrees_with_lifelines(known):
+def test_weibull_agrees_with_lifelines(lifelines, known):
     tenure, months = known[0]["tenure_months"].to_numpy(), np.arange(100.0)
-    theirs = WeibullFitter().fit(tenure, known[1]).survival_function_at_times(months[1:])
+    theirs = lifelines.WeibullFitter().fit(tenure, known[1]).survival_function_at_times(months[1:])
     ours = Weibull().fit(tenure, known[1]).survival(months)
     assert ours == pytest.approx([1, *theirs], abs=1e-5)
 
@@ -35,20 +39,20 @@ def test_the_beta_geometric_gives_fader_and_hardies_estimates(surviving, alpha, 
     assert (curve.alpha_, curve.beta_) == pytest.approx((alpha, beta), abs=5e-4)
 
 
-def test_each_level_has_its_own_curve(known):
+def test_each_level_has_its_own_curve(lifelines, known):
     frame, y = known
     kept = Economics(**COLUMNS, retention="by:contract").fit(frame, y).predict_retention(frame)
     for level in frame["contract"].unique():
         rows = (frame["contract"] == level).to_numpy()
         tenure = frame["tenure_months"].to_numpy()[rows]
-        curve = KaplanMeierFitter().fit(tenure, y[rows]).survival_function_at_times
+        curve = lifelines.KaplanMeierFitter().fit(tenure, y[rows]).survival_function_at_times
         assert kept[rows] == pytest.approx(curve(tenure + 1).to_numpy() / curve(tenure).to_numpy())
 
 
 @pytest.mark.parametrize("formula", ["support_tickets + usage_hours", "usage_hours + contract"])
-def test_a_cox_model_gives_what_lifelines_predicts(known, formula):
+def test_a_cox_model_gives_what_lifelines_predicts(lifelines, known, formula):
     frame = known[0].to_pandas().assign(left=known[1])
-    cox = CoxPHFitter().fit(frame, "tenure_months", "left", formula=formula)
+    cox = lifelines.CoxPHFitter().fit(frame, "tenure_months", "left", formula=formula)
     economics = Economics(**COLUMNS, retention=cox).fit(frame, known[1])
     some = frame[frame["tenure_months"] < 60].head(40)
     theirs = cox.predict_survival_function(some, [1], conditional_after=some["tenure_months"])

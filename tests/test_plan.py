@@ -198,3 +198,41 @@ def test_offers_come_from_flags_or_from_a_file(command, run, active, tmp_path):
     assert results == [plan(run, path, budget=2000, offers=gift).to_dict()] * 2
     assert results[0]["contacted"] == 9
     assert "Write it like" in command("plan", run, path, "--offer", "gift:price=3")[2]
+
+
+def test_opt_outs_are_never_read_from_another_id(study, active):
+    best = plan(study, active, offers=None).contacts["customer_id"][:3]
+    requests = pl.DataFrame({"request_id": [1, 2, 3], "who": best})
+    with pytest.raises(InputError, match="needs a column 'customer_id'"):
+        plan(study, active, do_not_contact=requests)
+    chosen = plan(study, active, do_not_contact=requests.rename({"who": "CustomerID"}))
+    assert not set(best) & set(chosen.contacts["customer_id"])
+
+
+def test_every_likeness_of_an_opt_out_is_barred(study, active, tmp_path):
+    few = active[:6].with_columns(customer_id=pl.Series(["7", "007", "AB", "ab", "AB-ID", "x"]))
+    (tmp_path / "no.csv").write_text("AB-ID\n7\nAB\n")
+    free = Offer("free", cost=0, contact_cost=0)
+    chosen = plan(study, few, offers=free, do_not_contact=tmp_path / "no.csv")
+    assert chosen.contacts["customer_id"].to_list() == ["x"]
+
+
+def test_an_offer_that_drives_customers_away_goes_to_nobody(study, active):
+    harmful = Offer("gift", cost=1000, contact_cost=0, accept_rate="uplift")
+    assert not len(plan(study, active.with_columns(uplift=-50.0), offers=harmful))
+
+
+def test_a_horizon_warns_where_the_curve_does_not_apply(study, active, customers):
+    def said(customers, **settings):
+        return " ".join(plan(study, customers, horizon=12, **settings).warnings)
+
+    past = (active["tenure_months"] + 12 > customers["tenure_months"].max()).sum()
+    assert f"For {past} customers, the horizon runs past" in said(active)
+    assert "horizon" not in said(active, retention="weibull")
+    assert "a selection" in said(active.filter(contract="Monthly"))
+
+
+def test_it_warns_of_levels_that_are_new_to_the_curve(study, active):
+    renamed = active.with_columns(pl.col("plan").replace("Plus", "Gold"), risk=0.3)
+    said = plan(study, renamed, score="risk", retention="by:plan").warnings
+    assert "the retention curve never saw: 'Gold'" in " ".join(said)

@@ -61,8 +61,9 @@ def audit(
     listed = contacts._contacts if isinstance(contacts, Plan) else contacts
     rows = _audit.read_list(read_cells(listed), job.warn)
     later = read_cells(outcomes, encoding=encoding, decimal=decimal, sheet=sheet)
-    found = _audit.audit(rows, later, {"id": id, "label": label, "churned": churned}, job.warn)
-    result = Audit(found, _campaign.audit_brief(found, tuple(job.warnings)))
+    named = {"id": id, "label": label, "churned": churned}
+    found, reading = _audit.audit(rows, later, named, job.warn)
+    result = Audit(found, _campaign.audit_brief(found, reading, tuple(job.warnings)))
     if out is not None:
         result.save(out, force=force)
     return result

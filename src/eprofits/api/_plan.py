@@ -13,7 +13,14 @@ from eprofits._inputs import InputError, counted, frame_like, number, whole_numb
 from eprofits.api._job import FilePath, Job, Outcome
 from eprofits.api._study import Study
 from eprofits.campaign._active import read_active
-from eprofits.campaign._forecast import REASONS, Scoring, curve_churners, given_scores, shifted
+from eprofits.campaign._forecast import (
+    REASONS,
+    Scoring,
+    curve_churners,
+    given_scores,
+    horizon_doubts,
+    shifted,
+)
 from eprofits.campaign._ids import barred
 from eprofits.campaign._lists import COLUMNS, writer
 from eprofits.campaign._planning import Limits, cautions, choose
@@ -144,7 +151,7 @@ def plan(
         Settings of :class:`Economics` that differ from the run's, such as ``accept_rate=0.3``.
     """
     job = Job(progress)
-    offers = [offers] if isinstance(offers, Offer | str) else list(offers)
+    offers = [offers] if isinstance(offers, Offer | str) else list(offers or ())
     limits = Limits(offers or [Offer("default")], budget, budget_on, max_contacts, control)
     seed = whole_number("seed", seed, 0)
     if horizon is not None and number("horizon", horizon, 0, 1200) == 0:
@@ -172,7 +179,9 @@ def plan(
     active = read_active(cells, own, terms.numbers, terms.others, named, job.warn)
     frame, ids = active.frame, active.ids
     job.say(f"Read {counted(len(frame), 'active customer')}.")
-    job.say(*[f"Left out {active.left:,} who have churned already."] * bool(active.left))
+    job.say(
+        *[f"Left out {active.left:,} who have churned already. {active.label}"] * bool(active.left)
+    )
     allowed = np.ones(len(frame), np.bool_)
     if do_not_contact is not None:
         marks, entries = barred(ids, do_not_contact, encoding)
@@ -189,6 +198,7 @@ def plan(
         "curve_churners": curve_churners(terms.economics, frame, horizon or 12),
     }
     if horizon is not None:
+        job.warn(*horizon_doubts(terms.economics, active, horizon))
         probability = shifted(probability, float(churners["curve_churners"] or 0))
     payoffs = terms.payoffs(frame, job.warn)
     choice = choose(probability, payoffs, allowed, limits, seed)

@@ -1,7 +1,7 @@
 """Next month's customers, read the way that the run read its own."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from eprofits.models._encoding import Features
 from eprofits.study._run import Run
 from eprofits.tables._customers import complete_rows, require_numbers
 from eprofits.tables._reading import Cells
-from eprofits.tables._roles import candidates, resolve
+from eprofits.tables._roles import candidates, marked, resolve
 from eprofits.tables._tenure import Dates
 from eprofits.value._in_engine import COUNT
 
@@ -28,6 +28,8 @@ class Active:
     ids: pl.Series
     positions: Rows  # in what the user passed
     left: int  # rows that had churned already
+    label: str  # how those were told
+    moved: bool = False
 
 
 def read_active(
@@ -68,7 +70,7 @@ def read_active(
         raise InputError(f"The list has its own {ids.name!r}, so rename that id column.")
     require_unique(ids, "the customers")
 
-    left = _left(table.frame, run, named)
+    left, label = _left(table.frame, run, named)
     if left.all():
         raise InputError("Every customer in the file has churned already. Pass the active ones.")
     for name, role in numbers.items():
@@ -78,41 +80,58 @@ def read_active(
         frame.with_columns(ids).filter(~left), [ids.name, *numbers]
     )
     warn(*notes)
-    active = Active(
-        frame.filter(usable), ids.filter(usable), table.positions[usable], int(left.sum())
-    )
-    warn(*_changes(active, run, features))
-    return active
+    rows = frame.filter(usable), ids.filter(usable), table.positions[usable]
+    active = Active(*rows, int(left.sum()), label)
+    moved = list(_moved(active, run, features, warn))
+    if moved:
+        warn(
+            "These columns have moved since training, by the population stability index: "
+            f"{', '.join(moved)}. Check their units and meaning, or compare again on newer data."
+        )
+    warn(*_new_to_the_curve(active, run, others), *_learnt_from(active, run))
+    return replace(active, moved=bool(moved))
 
 
-def _left(frame: pl.DataFrame, run: Run, named: dict[str, Any]) -> Bools:
+def _left(frame: pl.DataFrame, run: Run, named: dict[str, Any]) -> tuple[Bools, str]:
     usual = [name for name in frame.columns if fold(name) == fold(run.roles["label"])]
     new = [name for name in frame.columns if fold(name) not in map(fold, run.learnt.columns)]
     if named["label"] is not None:
         usual = [resolve(named["label"], frame.columns)]
     if not (found := usual or candidates("label", new)):
-        return np.zeros(len(frame), np.bool_)
-    return run.labels.left(frame[found[0]], named["churned"])
+        return np.zeros(len(frame), np.bool_), ""
+    left = run.labels.left(frame[found[0]], named["churned"])
+    return left, marked(frame[found[0]], left)
 
 
-def _changes(active: Active, run: Run, features: Features) -> Iterator[str]:
-    """What differs from training enough to bear on the forecast."""
-    stayed, moved = ~run.learnt[run.roles["label"]].to_numpy(), []
+def _moved(
+    active: Active, run: Run, features: Features, warn: Callable[..., None]
+) -> Iterator[str]:
+    """The columns that differ from training enough to bear on the forecast."""
+    stayed = ~run.learnt[run.roles["label"]].to_numpy()
     money = [run.roles[role] for role in ("tenure", "revenue", "clv") if role in run.roles]
     for name in dict.fromkeys([*features.names, *money]):
         if name not in run.learnt.columns or COUNT in run.learnt.columns:
             continue
         one = Features([name], {k: v for k, v in features.levels.items() if k == name})
         now, then = one.matrix(active.frame), one.matrix(run.learnt)[:, 0]
-        yield from one.novelties(active.frame, now)
+        warn(*one.novelties(active.frame, now))
         # Active customers differ from a table that has its churners in it.
         shift = min(_shift(rows, now[:, 0], name in one.levels) for rows in (then, then[stayed]))
-        moved += [f"{name!r} ({shift:.2f})"] if shift > _MOVED else []
-    if moved:
-        yield (
-            "These columns have moved since training, by the population stability index: "
-            f"{', '.join(moved)}. Check their units and meaning, or compare again on newer data."
-        )
+        if shift > _MOVED:
+            yield f"{name!r} ({shift:.2f})"
+
+
+def _new_to_the_curve(active: Active, run: Run, names: Sequence[str]) -> Iterator[str]:
+    for name in dict.fromkeys(names):
+        is_text = run.learnt.schema.get(name) == pl.String
+        if is_text and (new := Features.of(run.learnt[[name]]).codes(active.frame, name)[1]):
+            yield (
+                f"{name!r} has levels that the retention curve never saw: {listing(new, 5)}. "
+                "Those customers' lifetime values may be far off."
+            )
+
+
+def _learnt_from(active: Active, run: Run) -> Iterator[str]:
     if run.model and run.roles.get("id") in run.learnt.columns:
         places, _ = matched(active.ids, run.learnt[run.roles["id"]].unique())
         if known := places.count():

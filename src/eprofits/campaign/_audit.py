@@ -9,11 +9,11 @@ import polars as pl
 from scipy.special import ndtri
 
 from eprofits._inputs import Bools, Floats, InputError, as_numbers, counted, fold, listing
-from eprofits.campaign._ids import as_text, id_column, matched, require_unique
+from eprofits.campaign._ids import as_text, id_column, matched, require_unique, same_header
 from eprofits.campaign._lists import COLUMNS
 from eprofits.study._bootstrap import CONFIDENCE
 from eprofits.tables._reading import Cells
-from eprofits.tables._roles import Labels, find, resolve
+from eprofits.tables._roles import Labels, candidates, find, looks_like_account, marked, resolve
 
 _Z = float(ndtri((1 + CONFIDENCE) / 2))
 _NUMBERS = ["churn_probability", "clv", "cost", "expected_gain", "contact_cost", "accept_rate"]
@@ -118,16 +118,29 @@ def read_list(cells: Cells, warn: Callable[..., None]) -> pl.DataFrame:
     return frame
 
 
+def _listed_ids(contacts: pl.DataFrame, theirs: list[str], named: str | None) -> pl.Series:
+    """The list may have gained columns on its way through a spreadsheet or a CRM."""
+    own = [name for name in contacts.columns if name not in COLUMNS and name != "Unnamed: 0"]
+    shared = [name for name in own if same_header(name, theirs)]
+    for found in (own, same_header(named, own), candidates("id", shared), shared):
+        if len(found) == 1:
+            return contacts[found[0]]
+    if len(found := list(filter(looks_like_account, own))) == 1:
+        return contacts[found[0]]
+    raise InputError(
+        f"The contact list has no sure id column{f' among {listing(own)}' * bool(own)}. Pass the "
+        "list as plan wrote it."
+    )
+
+
 def audit(
     contacts: pl.DataFrame, cells: Cells, named: dict[str, Any], warn: Callable[..., None]
-) -> dict[str, Any]:
-    own = [name for name in contacts.columns if name not in COLUMNS and name != "Unnamed: 0"]
-    if not own:
-        raise InputError("The contact list has no id column. Pass the list as plan wrote it.")
-    ids = contacts[own[0]]
+) -> tuple[dict[str, Any], str]:
+    """The findings, and how the outcomes were read."""
     table = cells.table(text=cells.header)
     warn(*table.notes)
     frame = table.frame
+    ids = _listed_ids(contacts, frame.columns, named["id"])
     id = id_column(named["id"], frame.columns, as_text(pl.Series([ids.name]))[0])
     label = named["label"] or find("label", frame.columns)
     if id is None or label is None:
@@ -139,7 +152,8 @@ def audit(
     require_unique(as_text(ids), "the contact list")
     require_unique(as_text(frame[id]), "the outcomes")
     outcome = frame[resolve(label, frame.columns)]
-    churned = pl.Series(Labels().left(outcome, named["churned"])).set(outcome.is_null(), None)
+    left = Labels().left(outcome, named["churned"])
+    churned = pl.Series(left).set(outcome.is_null(), None)
     places, loosely = matched(ids, frame[id])
     joined = contacts.with_columns(churned=churned.gather(places))
     lost, known = joined.filter(joined["churned"].is_null()), joined.drop_nulls("churned")
@@ -148,6 +162,13 @@ def audit(
             f"No listed id, such as {listing(ids[:3])}, has an outcome. The outcomes' {id!r} has "
             f"{listing(frame[id][:3])}. Name the matching column with `id=`."
         )
+    if len(lost) and known["churned"].n_unique() == 1:
+        raise InputError(
+            f"Every listed customer with an outcome {'left' if known['churned'][0] else 'stayed'}, "
+            f"and {len(lost):,} have none. Give {outcome.name!r} for churners and stayers alike."
+        )
+    if named["id"] is None and not same_header(ids.name, [id]):
+        warn(f"The list's {ids.name!r} was matched with {id!r}. If that is another id, set `id=`.")
     if loosely:
         warn(f"{counted(loosely, 'id')} matched only without their case or leading zeros.")
     if len(lost):
@@ -173,4 +194,4 @@ def audit(
                 f"{found['forecast_churn']:.1%}. If the outcomes cover another period than the "
                 "forecast did, plan with `horizon=`."
             )
-    return found
+    return found, f"Outcomes were matched on {id!r}. {marked(outcome, left)}"

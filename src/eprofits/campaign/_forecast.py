@@ -1,5 +1,6 @@
 """Each active customer's chance of leaving, and the inputs that raise it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ import polars as pl
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from eprofits._inputs import Floats, InputError, Rows, as_probabilities, fold
+from eprofits._inputs import Floats, InputError, Rows, as_probabilities, counted, fold
 from eprofits.campaign._active import Active
 from eprofits.models._wrapping import take
 from eprofits.study._run import Run
@@ -123,6 +124,24 @@ def curve_churners(economics: Economics, frame: pl.DataFrame, months: float) -> 
     if economics.curve_ is None:
         return None
     return float((1 - economics.curve_.retention(economics._tenure(frame), months, frame)).sum())
+
+
+def horizon_doubts(economics: Economics, active: Active, months: float) -> Iterator[str]:
+    assert economics.curve_ is not None
+    if active.moved:
+        yield (
+            "`horizon=` gives these customers the churn of the run's whole table. If they are a "
+            "selection, that is wrong: pass everyone, and put the rest in `do_not_contact=`."
+        )
+    if economics.curve_._flat_at_the_end():
+        end = economics._observed._counts()[0][-1]
+        if past := int((economics._tenure(active.frame) + months > end).sum()):
+            yield (
+                f"For {counted(past, 'customer')}, the horizon runs past the curve's end at "
+                f"{end:.3g} months, after which it expects no churn. Try `retention=` weibull."
+            )
+        if months < economics.retention_step_:
+            yield "`horizon=` is shorter than a step of the curve, so it expects too little churn."
 
 
 def shifted(probability: Floats, churners: float) -> Floats:

@@ -7,7 +7,8 @@ import polars as pl
 
 from eprofits._inputs import InputError, counted, fold, listing
 from eprofits.tables._reading import is_path, read_cells
-from eprofits.tables._roles import candidates, resolve
+from eprofits.tables._roles import candidates, looks_like_account, resolve
+from eprofits.value._units import words
 
 # A spreadsheet would run text that starts so. Quotes count too, so that the escape can be undone.
 _FORMULA = r"('*[-=+@\t\r])"
@@ -26,12 +27,20 @@ def _loose(ids: pl.Series) -> pl.Series:
     return as_text(ids).str.to_lowercase().str.replace(r"^['+]*0*(\d+)(\.0+)?$", "${1}")
 
 
+def same_header(name: str | None, columns: Iterable[str]) -> list[str]:
+    def bare(header: str) -> str:
+        return words(header).replace(" ", "") or fold(header)
+
+    return [each for each in columns if name and bare(each) == bare(name)]
+
+
 def id_column(name: str | None, columns: Sequence[str], usual: str | None) -> str | None:
     """The column that is named, or else has the usual name, or else an id's header."""
     if name is not None:
         return resolve(name, columns)
-    same = [each for each in columns if usual and fold(each) == fold(usual)]
-    found = same or candidates("id", columns)
+    # Where the id is known, a ticket's or a request's id is no stand-in for it.
+    others = [each for each in columns if not usual or looks_like_account(each)]
+    found = same_header(usual, columns) or candidates("id", others)
     if len(found) > 1:
         raise InputError(f"Several columns could be the id: {listing(found)}. Name one with `id=`.")
     return found[0] if found else None
@@ -70,20 +79,20 @@ def barred(ids: pl.Series, source: Any, encoding: str) -> tuple[pl.Series, int]:
         cells = read_cells(source, encoding=encoding)
         names = [name.strip() for name in cells.header]
         filled = [name for name in names if name]
-        name = filled[0] if len(filled) == 1 else id_column(None, names, ids.name)
-        if name is None:
+        found = filled if len(filled) == 1 else same_header(ids.name, names)
+        if len(found) != 1:
             raise InputError(
                 f"The `do_not_contact=` list needs a column {ids.name!r}, or one column only. It "
                 f"has {listing(names)}."
             )
-        entries = cells.frame[:, names.index(name)].cast(pl.String)
-        if fold(name) != fold(ids.name) and not candidates("id", [name]) and is_path(source):
-            entries = pl.concat([pl.Series(entries.name, [name]), entries])
+        entries = cells.frame[:, names.index(found[0])].cast(pl.String)
+        first = pl.Series(entries.name, found)
+        headed = same_header(ids.name, found) or candidates("id", found)
+        if is_path(source) and (not headed or _loose(first)[0] in _loose(ids)):
+            entries = pl.concat([first, entries])
     elif isinstance(source, Iterable):
         entries = pl.Series([str(each) for each in source], dtype=pl.String)
     else:
         raise InputError("`do_not_contact=` takes a file, a frame or a list of ids.")
     entries = as_text(entries.str.strip_chars()).replace("", None).drop_nulls().unique()
-    exact = as_text(ids)
-    others = _loose(entries.filter(~entries.is_in(exact.implode())))
-    return exact.is_in(entries.implode()) | _loose(ids).is_in(others.implode()), len(entries)
+    return _loose(ids).is_in(_loose(entries).implode()), len(entries)

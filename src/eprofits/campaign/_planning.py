@@ -57,6 +57,8 @@ def choose(
     probability: Floats, payoffs: list[Payoffs], allowed: Bools, limits: Limits, seed: int
 ) -> Choice:
     gain = np.array([each.expected_gain(probability) for each in payoffs]) * allowed
+    for place, offer in enumerate(payoffs):
+        gain[place] *= offer.rates["accept_rate"] >= 0  # driving a customer away is no gain
     worst = np.array([each.contact + each.offer for each in payoffs])
     expected = np.array([each.spend(probability) for each in payoffs])
     cost, real = expected if limits.budget_on == "expected" else worst, limits.vector()

@@ -47,7 +47,8 @@ def _outlook(found: dict[str, Any]) -> list[str]:
             cause = "No offer is expected to earn more than it costs."
         return ["Contact nobody.", cause]
     gap = found["optimality_gap"]
-    best = f"No list earns over {money(gap)} more." if gap >= 0.005 else "No list earns more."
+    best = f"earns over {money(gap)} more." if gap >= 0.005 else "earns more."
+    best = f"{'Before the control group is drawn, no' if found['control'] else 'No'} list {best}"
     return [
         f"Contact {found['contacted']:,} of {counted(found['customers'], 'customer')}, for an "
         f"expected profit of {money(found['expected_profit'])}.",
@@ -62,17 +63,16 @@ def _limits(found: dict[str, Any]) -> list[str]:
     more = "More would buy nothing."
     if found["marginal_profit"]:
         more = (
-            f"One more unit would add {found['marginal_profit']:,.2f} of profit, and any beyond "
-            f"{money(found['useful_budget'])} would add nothing."
+            f"More would add about {found['marginal_profit']:,.2f} of profit a unit at first, and "
+            f"any beyond {money(found['useful_budget'])} would add nothing."
         )
     return [f"The budget of {money(found['budget'])} caps the {found['budget_on']} spend. {more}"]
 
 
 def _control(found: dict[str, Any]) -> list[str]:
     if not found["control"]:
-        return ["Without `control=`, no audit can tell what this earned."] * bool(
-            found["contacted"]
-        )
+        alone = "Nobody is held back by `control=`, so no audit can tell what this earned."
+        return [alone] * bool(found["contacted"])
     fall = found["detectable_effect"]
     seen = "cannot detect any fall in churn"
     if fall is not None:
@@ -185,7 +185,7 @@ def _findings(found: dict[str, Any]) -> list[str]:
     return said
 
 
-def audit_brief(found: dict[str, Any], warnings: Sequence[str]) -> Brief:
+def audit_brief(found: dict[str, Any], reading: str, warnings: Sequence[str]) -> Brief:
     columns: list[tuple[str, str, Form]] = [
         ("churn_contacted", "Churn, contacted", "{:.1%}".format),
         ("churn_control", "Churn, control", "{:.1%}".format),
@@ -200,4 +200,5 @@ def audit_brief(found: dict[str, Any], warnings: Sequence[str]) -> Brief:
         "A customer who stays is worth the lifetime value on the list, and took the offer.",
         "The churn that was prevented is prevented for good, not put off past the outcomes' date.",
     ]
-    return Brief("What the campaign earned", _findings(found), [table], assumptions, warnings)
+    verdict = [*_findings(found), reading]
+    return Brief("What the campaign earned", verdict, [table], assumptions, warnings)

@@ -59,6 +59,7 @@ _STAYED |= {"existing customer", "not churned", "no churn"}
 # Under such a header, "yes" may well mean that the customer stayed.
 _UNCLEAR = (
     "status|(?:in)?active|retained|retention|renew\\w*|stay\\w*|surviv\\w*|censor\\w*|not?|non"
+    "|saved?|kept|keep|still|subscribed|alive|accept\\w*|remain\\w*|continu\\w*|loyal|current|paying"
 )
 
 
@@ -138,6 +139,11 @@ def churn_values(label: pl.Series, churned: object) -> list[object]:
             "with `churned=`, or name another column with `label=`."
         )
     return [value for value in values if spelt[value] in left]
+
+
+def marked(label: pl.Series, y: Bools) -> str:
+    values = listing(label.filter(y).unique().sort()) if y.any() else "no value"
+    return f"In {label.name!r}, {values} marks a churner."
 
 
 @dataclass(frozen=True)
