@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eprofits import check, evaluate
+from eprofits import InputError, check, evaluate
 
 LEFT = pl.col("churned") == "Yes"
 
@@ -67,3 +67,33 @@ def test_the_settings_file_repeats_the_reading(command, scored, tmp_path):
     )
     assert read["models"] == typed["models"]
     assert command("check", "a.csv", *flags, "--out", "a.toml")[0] == 2
+
+
+def test_a_row_of_units_gives_the_units(customers):
+    table = customers.select("churned", tenure="tenure_months", revenue="monthly_revenue")
+    units = pl.DataFrame([[None, "years", "USD per quarter"]], table.columns, orient="row")
+    found = check(pl.concat([units.cast(pl.String), table.cast(pl.String)])).to_dict()
+    assert found["units"] == {"tenure": "years", "revenue": "quarter"}
+
+
+@pytest.mark.parametrize(("form", "zero"), [("$ {}", " $ -  "), ("{} kr", "0"), ("Rs. {}", "0")])
+def test_money_as_accountants_write_it(customers, form, zero):
+    revenue = [0.0, *customers["monthly_revenue"][1:]]
+    written = [zero, *map(form.format, revenue[1:])]
+    clean, found = (
+        check(customers.with_columns(monthly_revenue=pl.Series(each))).to_dict()
+        for each in (revenue, written)
+    )
+    assert found["mean_clv"] == clean["mean_clv"]
+
+
+def test_a_folder_loses_no_file(customers, tmp_path):
+    for name, part in zip(
+        ["a.parquet", "b.PARQ", "000_0"], customers.iter_slices(500), strict=True
+    ):
+        part.write_parquet(tmp_path / name)
+    (tmp_path / "_SUCCESS").touch()
+    assert check(tmp_path).to_dict()["customers"] == 1500
+    customers.write_csv(tmp_path / "more.csv")
+    with pytest.raises(InputError, match="also holds 'more.csv'"):
+        check(tmp_path)

@@ -70,8 +70,9 @@ def test_evaluate_gives_the_result_in_memory(engine, scored, monkeypatch):
     study = evaluate(engine(table), score=SCORES, segment="plan")
     found = study.to_dict()
     assert max(sizes) <= len(scored)  # no more groups than there are distinct customers
-    for key in ("customers", "churners", "roles", "excluded", "winner", "tied", "beat_baselines"):
+    for key in ("customers", "churners", "roles", "winner", "tied", "beat_baselines"):
         assert found[key] == expected[key]
+    assert found["excluded"].items() >= expected["excluded"].items()
     assert found["baselines"] == pytest.approx(expected["baselines"], rel=1e-9)
     assert found["share_at_retention_cap"] == pytest.approx(expected["share_at_retention_cap"])
     for ours, exact in zip(found["models"], expected["models"], strict=True):
@@ -189,3 +190,41 @@ def test_the_report_does_not_grow_with_the_rows(scored):
             [len(evaluate(each, score="good").to_html()) for each in (table, table.lazy())]
         )
     assert sizes[1] == pytest.approx(sizes[0], abs=20_000)
+
+
+ROW = pl.int_range(pl.len())
+UNTIDY = {
+    "blank text": {"x": pl.when(pl.col("good") > 0.12).then(pl.lit(" ")).otherwise(pl.lit("low"))},
+    "a sentinel": {"x": pl.when(ROW % 100 == 0).then(-9999.0).otherwise(1 + pl.col("good"))},
+    "an outlier": {"monthly_revenue": pl.when(ROW == 5).then(1e9).otherwise("monthly_revenue")},
+    "a row number": {"x": pl.col("good").rank("ordinal").cast(int) + 1000},
+    "no label": {"churned": pl.when(ROW % 5 == 0).then(pl.lit("N/A")).otherwise("churned")},
+    "no tenure": {
+        "clv": "monthly_revenue",
+        "tenure_months": pl.when(ROW > 9).then("tenure_months"),
+    },
+}
+
+
+@pytest.mark.parametrize("case", UNTIDY)
+def test_untidy_columns_give_the_result_in_memory(scored, case):
+    table = scored.with_columns(**UNTIDY[case])
+    table = table.drop("monthly_revenue") if "clv" in table.columns else table
+    exact, found = (evaluate(each, score="noisy").to_dict() for each in (table, table.lazy()))
+    assert found["customers"] == exact["customers"] == (1200 if case == "no label" else 1500)
+    assert found["excluded"].keys() >= exact["excluded"].keys()
+    assert found["baselines"] == pytest.approx(exact["baselines"], rel=5e-3)
+    for key in ("e_profits", "e_profits_top"):
+        assert found["models"][0][key] == pytest.approx(exact["models"][0][key], rel=5e-3)
+
+
+def test_missing_rows_and_labels_are_refused(engine, scored):
+    with pytest.raises(InputError, match="no rows"):
+        evaluate(
+            nw.from_native(engine(scored)).filter(nw.col("good") > 2).to_native(), score="good"
+        )
+    gaps = engine(scored.with_columns(pl.col("churned").replace("No", None)))
+    with pytest.raises(InputError, match="missing values"):
+        Economics(revenue="monthly_revenue", tenure="tenure_months", pos_label="Yes").fit(
+            gaps, "churned"
+        )

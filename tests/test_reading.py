@@ -178,6 +178,8 @@ def test_headers(read):
         (one_column(["1.5", "2,5"]), "mixes decimal marks"),
         (one_column(["1", "2", "5\u00b9"]), "holds numbers, except in 1 cell"),
         (one_column(["$1", "€2"]), "mixes units"),
+        (one_column(["994", "1.526"]), "`decimal=`"),
+        (one_column(["2.300 €", "1.526 €"]), "`decimal=`"),
         (one_column(["12%", "15"]), "mixes units"),
         ("a,b\nCaf\u00e9,1\n".encode("cp1252"), "`encoding=`"),
         (CLEAN.encode("utf-16-le"), "`encoding=`"),

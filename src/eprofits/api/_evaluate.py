@@ -20,7 +20,7 @@ from eprofits.tables._customers import Reading, prepare
 from eprofits.tables._reading import is_path, read_table, reading
 from eprofits.tables._roles import resolve
 from eprofits.tables._streaming import Stream, stream, stream_history, streamed
-from eprofits.tables._tenure import Dates
+from eprofits.tables._tenure import SET_AS_OF, Dates
 from eprofits.value._economics import Economics
 from eprofits.value._in_engine import CHURNED, Priced, as_customers, learn, tally
 
@@ -122,7 +122,8 @@ def _past(history: Any, customers: Reading, file: dict[str, Any], job: Job) -> p
         raise InputError(
             f"In the history, which needs the same label and tenure: {error}"
         ) from error
-    job.warn(*(f"In the history: {note}" for note in said))
+    # The history may be an earlier export, so the customers' as-of date is not its own.
+    job.warn(*(f"In the history: {note.removesuffix(SET_AS_OF)}" for note in said))
     return past
 
 

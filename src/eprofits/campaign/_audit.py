@@ -13,7 +13,15 @@ from eprofits.campaign._ids import as_text, id_column, matched, require_unique, 
 from eprofits.campaign._lists import COLUMNS
 from eprofits.study._bootstrap import CONFIDENCE
 from eprofits.tables._reading import Cells
-from eprofits.tables._roles import Labels, candidates, find, looks_like_account, marked, resolve
+from eprofits.tables._roles import (
+    Labels,
+    candidates,
+    find,
+    looks_like_account,
+    marked,
+    resolve,
+    without_gaps,
+)
 
 _Z = float(ndtri((1 + CONFIDENCE) / 2))
 _NUMBERS = ["churn_probability", "clv", "cost", "expected_gain", "contact_cost", "accept_rate"]
@@ -151,7 +159,7 @@ def audit(
         )
     require_unique(as_text(ids), "the contact list")
     require_unique(as_text(frame[id]), "the outcomes")
-    outcome = frame[resolve(label, frame.columns)]
+    outcome = without_gaps(frame[resolve(label, frame.columns)], named["churned"])
     left = Labels().left(outcome, named["churned"])
     churned = pl.Series(left).set(outcome.is_null(), None)
     places, loosely = matched(ids, frame[id])

@@ -10,14 +10,15 @@ import polars as pl
 
 from eprofits.study._rule import Rule, best_of
 from eprofits.study._trials import set_aside
-from eprofits.tables._roles import looks_like_id
+from eprofits.tables._customers import shared_accounts
+from eprofits.tables._roles import looks_like_account, looks_like_id
 from eprofits.tables._screening import FEW_LEVELS, SCORE, Screening, looks_like_score, screen
-from eprofits.tables._streaming import Stream, levels_at_a_glance
+from eprofits.tables._streaming import GLANCE, Stream, levels_at_a_glance
 from eprofits.value._engines import grouped, numbers, text, totals
 from eprofits.value._in_engine import CHURNED
 
 VALUE_BINS = 4096
-_STAND_INS = 200_000
+_STAND_INS, _TINY = 200_000, 1e-9
 
 
 def ranges(frame: Any, columns: dict[Any, nw.Expr]) -> dict[Any, tuple[float, float]]:
@@ -28,9 +29,14 @@ def ranges(frame: Any, columns: dict[Any, nw.Expr]) -> dict[Any, tuple[float, fl
 
 
 def value_bin(values: nw.Expr, low: float, high: float, bins: int = VALUE_BINS) -> nw.Expr:
-    """Bins that widen from the low end, as amounts thin out. A missing value gets -1."""
-    stretched = (values.clip(low, high) - low) * (9999 / (high - low or 1)) + 1
-    binned = (stretched.log() * (bins / math.log(10_000))).floor()
+    """Rising numbers for bins that widen with the value. A missing value gets -1."""
+    inside = values.clip(low, high)
+    stretched = (inside - low) * (9999 / (high - low or 1)) + 1
+    # An outlier stretches those bins, so they are also cut at every step of equal ratio.
+    size = inside.clip(_TINY).log() - ((-inside).clip(_TINY).log() if low < 0 else 0)
+    binned = (stretched.log() * (bins / math.log(10_000))).floor() + (
+        (size + 999) * (bins / 8)
+    ).floor()
     return nw.when(values.is_null()).then(-1.0).otherwise(binned)
 
 
@@ -82,12 +88,21 @@ def simple_rule(
     plain = (nw.String, nw.Categorical, nw.Enum, nw.Boolean)
     excluded |= {name: "it holds dates" for name in names if schema[name].is_temporal()}
     names = [name for name in names if schema[name].is_numeric() or schema[name] in plain]
-    many = [name for name, n in levels_at_a_glance(frame, names).items() if n > FEW_LEVELS]
-    excluded |= {name: "it is an id" for name in many if looks_like_id(name) and name not in kept}
-    names = [n for n in names if n not in excluded and (schema[n].is_numeric() or n not in many)]
+    levels, glanced = levels_at_a_glance(frame, names), min(customers.size, GLANCE)
     limits = ranges(frame, {n: numbers(frame, n) for n in names if schema[n].is_numeric()})
+    said = []
+    for name in (name for name in names if levels[name] > FEW_LEVELS):
+        low, high = limits.get(name, (0, 0))
+        numbered = levels[name] == glanced and 0.3 * (high - low) < customers.size <= high - low + 1
+        if name not in kept and (looks_like_id(name) or (numbered and schema[name].is_integer())):
+            excluded[name] = "it is an id"
+        elif name not in limits:
+            excluded[name] = f"it is text with over {FEW_LEVELS} values, too many for a simple rule"
+        if "group" not in roles and looks_like_account(name) and levels[name] < 0.9 * glanced:
+            said.append(shared_accounts(f"first {glanced:,}", levels[name], name))
+    names = [name for name in names if name not in excluded]
 
-    features, warnings, columns = list[str](), list[str](), []
+    features, warnings, columns = list[str](), said, []
     for name in names:
         keys = {"y": nw.col(CHURNED)}
         found = histogram(frame, as_read(frame, name)[0], limits.get(name), keys, gain=gain)

@@ -11,6 +11,7 @@ import polars as pl
 from eprofits._inputs import Bools, Floats
 from eprofits.metrics._ranking import Ranking
 from eprofits.tables._screening import FEW_LEVELS
+from eprofits.value._engines import trimmed
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,7 @@ def _beyond(sign: int, limit: float, values: nw.Expr) -> nw.Expr:
 
 
 def _among(levels: list[str], values: nw.Expr) -> nw.Expr:
-    spelt = values.cast(nw.String).is_in(levels).fill_null(False)
-    return (spelt & ~values.is_null()) | (values.is_null() & ("empty" in levels))
+    return trimmed(values).is_in(levels + [""] * ("empty" in levels))
 
 
 def _rules(values: pl.Series, gain: Floats) -> Iterator[tuple[float, Rule]]:

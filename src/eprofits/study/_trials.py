@@ -22,7 +22,7 @@ from eprofits.study._tuning import Engine, Search
 from eprofits.study._winner import Winner, library_of, own_columns
 from eprofits.tables._customers import Customers, Reading, complete_rows, labels, require_numbers
 from eprofits.tables._reading import Table
-from eprofits.tables._roles import Labels, resolve
+from eprofits.tables._roles import Labels, resolve, without_gaps
 from eprofits.tables._screening import SCORE, Screening, looks_like_score, screen
 from eprofits.tables._tenure import Dates
 from eprofits.value._curves import curve_for
@@ -201,6 +201,7 @@ def read_scores(
 def read_history(history: Table, customers: Reading) -> tuple[pl.DataFrame, list[str]]:
     roles, frame, said = customers.roles, history.frame, list(history.notes)
     label = resolve(roles["label"], frame.columns)
+    frame = frame.with_columns(without_gaps(frame[label], customers.named_churned))
     if "start" in roles:
         start, end = (resolve(roles[role], frame.columns) for role in ("start", "end"))
         frame, dates = Dates(start, end).parsed(frame, [start, end], customers.dates.date_order)

@@ -13,7 +13,8 @@ from eprofits.tables._limits import within
 VOID = r"(?i)^(nan|nat|null|<na>|\\N|#(n/a|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!))$"
 # These can be real levels (NA is North America), so they are missing only among numbers.
 _NO_NUMBER = r"(?i)^(n/?a|n\.a\.|none|missing|[-\u2013\u2014]+|[.?])$"
-_UNIT = r"(?:%|[A-Z]{0,2}\$|\p{Sc}|USD|EUR|GBP|CHF|CAD|AUD|JPY|CNY|INR|BRL|SEK|NOK|DKK|PLN)"
+_CODES = "USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|HKD|SGD|INR|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|CZK|HUF|TRY"
+_UNIT = rf"(?:%|[A-Z]{{0,2}}\$|\p{{Sc}}|{_CODES}|kr\.?|Rs\.?|zł|Kč)"
 MISSING = f"{VOID}|{_NO_NUMBER}"
 # The digits before each decimal mark: plain, or grouped in thousands (or in India's lakhs).
 _GROUPED = r"[0-9]+|[1-9][0-9]{0,2}([ '\u2019][0-9]{3})+"
@@ -46,6 +47,7 @@ def readings(cells: pl.Series) -> pl.DataFrame:
     normal = text.str.replace_all(r"\p{No}", "*").str.normalize("NFKC")
     undressed = (
         normal.str.replace("\u2212", "-", literal=True)
+        .str.replace(r"^\p{Sc} *-$|^- *\p{Sc}$", "0")  # as accountants write it
         .str.replace(rf"^([-+(]?) *{_UNIT} *| *{_UNIT}(\)?)$", "${1}${2}")
         .str.replace(r"^\((.+)\)$|^([0-9.,]+)-$", "-${1}${2}")
     )
@@ -182,6 +184,13 @@ def _decimal_mark(
     marks = set(own) or elsewhere
     if points and unsure["text"].str.contains(".", literal=True).any():
         marks = marks | {"."}
+    # Three decimals are no way to write money, nor to write some numbers among whole ones.
+    whole = levels.filter(pl.col(".") == pl.col(","), pl.col(".") != 0)["."].abs()
+    priced = (unsure["unit"] != "%").any()
+    if marks and not own and (priced or (len(whole) and (whole < 1000).all())):
+        marks = marks | {
+            a for a, b in (".,", ",.") if unsure["text"].str.contains(b, literal=True).any()
+        }
     if len(marks) != 1:
         raise InputError(
             f"Column {cells.name!r} holds {_cite(cells, unsure, places)}, where the mark could "

@@ -15,6 +15,7 @@ from eprofits.tables._screening import FEW_LEVELS
 from eprofits.tables._settling import describe, rate_columns, settle
 from eprofits.tables._tenure import Dates
 from eprofits.value._economics import Economics, negative_values
+from eprofits.value._units import unit_in_header
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,16 @@ def prepare(
     not_roles: Sequence[str] = (),
 ) -> Customers:
     """Settle the roles, never guessing one of ``not_roles``."""
-    economics, roles, dates = settle(
-        table.frame, economics, dates, not_roles, label=label, id=id, group=group, time=time
-    )
+    named = {"label": label, "id": id, "group": group, "time": time}
+    try:
+        economics, roles, dates = settle(table.frame, economics, dates, not_roles, **named)
+    except InputError as error:
+        sheet = [note for note in table.notes if "`sheet=`" in note]
+        raise InputError(" ".join([str(error), *sheet])) from error
+    _take_units(economics, roles, table.units)
     churned = economics.pos_label if churned is None else churned
     frame, read = table.frame, list[str]()
+    frame = frame.with_columns(_roles.without_gaps(frame[roles["label"]], churned))
     when = [roles[role] for role in ("start", "end") if role in roles]
     when += [roles["time"]] if time and holds_dates(frame[roles["time"]]) else []
     frame, dates = dates.parsed(frame, when)
@@ -75,11 +81,8 @@ def prepare(
         require_numbers(frame[name], role)
     splitting = [roles[role] for role in ("group", "time") if role in roles]
 
-    # Tenure only draws the retention curve when lifetime values come ready.
-    if "clv" in roles and economics.tenure is None and "tenure" in roles and "start" not in roles:
-        tenure = frame[roles["tenure"]]
-        if tenure.has_nulls():
-            del roles["tenure"], money["tenure"]
+    if tenure_is_optional(economics, roles) and frame[roles["tenure"]].has_nulls():
+        del roles["tenure"], money["tenure"]
     usable, warnings = complete_rows(frame, [roles["label"], *money.values(), *splitting])
     warnings += _worthless_churners(frame, roles, churned)
     frame = frame.filter(usable)
@@ -89,6 +92,19 @@ def prepare(
     known = _roles.Labels.of(frame[roles["label"]], y)
     reading = len(y), int(y.sum()), roles, known, churned, economics, dates, choices, warnings
     return Customers(*reading, frame, y, table, np.flatnonzero(usable))
+
+
+def tenure_is_optional(economics: Economics, roles: dict[str, str]) -> bool:
+    """Tenure only draws the retention curve when lifetime values come ready."""
+    return roles.keys() >= {"clv", "tenure"} and economics.tenure is None and "start" not in roles
+
+
+def _take_units(economics: Economics, roles: dict[str, str], row: dict[str, str]) -> None:
+    """A row of units speaks where neither the user nor the header does."""
+    for role in roles.keys() & {"tenure", "revenue"}:
+        setting, name = f"{role}_unit", roles[role]
+        if not (getattr(economics, setting) or unit_in_header(setting, name)):
+            economics.set_params(**{setting: unit_in_header(setting, row.get(name, ""))})
 
 
 def _worthless_churners(frame: pl.DataFrame, roles: dict[str, str], churned: object) -> list[str]:
@@ -196,8 +212,12 @@ def _oddities(frame: pl.DataFrame, roles: dict[str, str]) -> list[str]:
         if values.name not in roles.values() and _roles.looks_like_account(values.name):
             filled = values.drop_nulls()
             if FEW_LEVELS < (count := filled.n_unique()) < 0.9 * len(filled):
-                found.append(
-                    f"The {len(frame):,} rows belong to only {count:,} values of {values.name!r}. "
-                    "Name it with `group=`, or the rows of one are split and count as independent."
-                )
+                found.append(shared_accounts(f"{len(frame):,}", count, values.name))
     return found
+
+
+def shared_accounts(rows: str, accounts: int, name: str) -> str:
+    return (
+        f"The {rows} rows belong to only {accounts:,} values of {name!r}. Name it with `group=`, "
+        "or the rows of one are split and count as independent."
+    )

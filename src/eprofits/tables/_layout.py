@@ -115,8 +115,8 @@ def _header_row(top: list[list[str]]) -> int:
 
 def customers(
     header: Sequence[str], cells: pl.DataFrame, places: Places, notes: list[str]
-) -> tuple[pl.DataFrame, Places]:
-    """Name the columns, and drop the rows and columns that describe no customer."""
+) -> tuple[pl.DataFrame, Places, dict[str, str]]:
+    """Name the columns, and drop what describes no customer. Also return any row of units."""
     frame = _named(header, cells.with_columns(trimmed(pl.col(pl.String))), places, notes)
 
     def drop(rows: pl.Series, what: str) -> None:
@@ -131,13 +131,15 @@ def customers(
         _rows_of(frame, lambda cells: cells.str.contains(MISSING).fill_null(True)), "with no values"
     )
     drop(_rows_of(frame, _is_own_name), "repeating the header")
+    units = {}
     if len(frame) > 1 and _describes_columns(frame):
+        units = {name: str(cell or "") for name, cell in frame.row(0, named=True).items()}
         drop(places.numbers == places.numbers[0], "of units or descriptions")
     while len(frame) > 1 and _sums_up(frame, notes):
         drop(places.numbers == places.numbers[-1], "of totals")
     if frame.is_empty():
         raise InputError("The table has a header but no rows. Add one row for each customer.")
-    return frame, places
+    return frame, places, units
 
 
 def _named(

@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, Rows, fold
+from eprofits._inputs import InputError, Rows, fold, listing
 from eprofits.tables._cells import Places, typed
 from eprofits.tables._frames import from_frame
 from eprofits.tables._layout import customers, from_sheet, split
@@ -30,6 +30,7 @@ class Table:
     notes: tuple[str, ...]
     positions: Rows  # of each row in the frame that was passed, or among a file's customers
     size: int  # of that frame or file
+    units: dict[str, str]  # by column, from a row under the header
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,12 @@ class Cells:
     def table(self, *, unused: Collection[str] = (), text: Collection[str] = ()) -> Table:
         """``unused`` columns are never refused, and ``text`` ones stay as they are written."""
         notes = list(self.notes)
-        frame, places = customers(self.header, self.frame, self.places, notes)
+        frame, places, units = customers(self.header, self.frame, self.places, notes)
         kept = {name for name in frame.columns if fold(name) in set(map(fold, text))}
         frame = typed(frame, places, self.decimal, self.points, notes, unused, kept)
         if self.from_file:
-            return Table(frame, tuple(notes), np.arange(len(frame)), len(frame))
-        return Table(frame, tuple(notes), places.numbers.to_numpy() - 1, len(self.frame))
+            return Table(frame, tuple(notes), np.arange(len(frame)), len(frame), units)
+        return Table(frame, tuple(notes), places.numbers.to_numpy() - 1, len(self.frame), units)
 
 
 def is_path(source: Any) -> bool:
@@ -71,6 +72,8 @@ def read_cells(
         raise InputError(f"`decimal=` must be '.' or ',', not {decimal!r}.")
     notes: list[str] = []
     kind, points = kind_of(source) if is_path(source) else "frame", True
+    if sheet is not None and kind != "workbook":
+        raise InputError("Only an Excel workbook has sheets, so leave out `sheet=`.")
     if kind == "workbook":
         with reading(source, "Excel workbook"):
             grid = read_sheet(Path(source), sheet, decimal or ".", notes)
@@ -134,10 +137,15 @@ def scan_parquet(source: Any) -> pl.LazyFrame:
     path = Path(source).absolute()
     files = [path]
     if path.is_dir():
-        inside = (each.relative_to(path) for each in sorted(path.rglob("*.parquet")))
+        inside = (each.relative_to(path) for each in sorted(path.rglob("*")))
         shown = [each for each in inside if not any(part[0] in "._" for part in each.parts)]
         if not (files := [path / each for each in shown if (path / each).is_file()]):
-            raise InputError(f"The folder {os.fspath(source)!r} holds no .parquet file.")
+            raise InputError(f"The folder {os.fspath(source)!r} holds no Parquet file.")
+        if others := [each.name for each in files if kind_of(each) != "parquet"]:
+            raise InputError(
+                f"A folder is read as Parquet files, but {os.fspath(source)!r} also holds "
+                f"{listing(others, 3)}. Move those out, or name one file."
+            )
     parted = any("=" in str(each.parent.relative_to(path)) for each in files if each != path)
     frame = pl.scan_parquet(files, glob=False, hive_partitioning=parted)
     within("columns", len(frame.collect_schema()))

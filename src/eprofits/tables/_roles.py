@@ -8,6 +8,7 @@ from typing import Self
 import polars as pl
 
 from eprofits._inputs import Bools, InputError, fold, listing, unknown
+from eprofits.tables._cells import MISSING
 from eprofits.value._units import words
 
 _WHO = "(?:(?:customer|cust|client|account|subscriber|subscription|member|user|contract) ?)"
@@ -119,12 +120,29 @@ def looks_like_account(header: str) -> bool:
     return bool(re.fullmatch(_HEADERS["id"][0], words(header)))
 
 
+def _listed(churned: object) -> list[object]:
+    if isinstance(churned, list | tuple | set):
+        return list(churned)
+    return [] if churned is None else [churned]
+
+
+def without_gaps(label: pl.Series, churned: object) -> pl.Series:
+    """Empty the cells such as N/A, unless they are all that marks a stayer, or mark a churner."""
+    if label.dtype != pl.String:
+        return label
+    named = {*map(fold, _listed(churned))}
+    others = [each for each in label.drop_nulls().unique() if fold(each) not in named]
+    values = pl.Series(others, dtype=pl.String)
+    gaps = values.filter(values.str.contains(MISSING))
+    return label.set(label.is_in(gaps.implode()), None) if 0 < len(gaps) < len(values) else label
+
+
 def churn_values(label: pl.Series, churned: object) -> list[object]:
     """Return the values of the label column that mean that the customer left."""
     values = label.drop_nulls().unique().sort().to_list()
     spelt = {value: fold(value) for value in values}
     if churned is not None:
-        named = churned if isinstance(churned, list | tuple | set) else [churned]
+        named = _listed(churned)
         for each in named:
             if fold(each) not in spelt.values():
                 raise unknown(f"`churned=` value of {label.name!r}:", each, values)
@@ -159,7 +177,7 @@ class Labels:
 
     def left(self, label: pl.Series, churned: object = None) -> Bools:
         """Mark the churners in a table that need not have any. An empty cell is not one."""
-        values = label.drop_nulls().unique().to_list()
+        values = without_gaps(label, churned).drop_nulls().unique().to_list()
         if churned is None:
             new = [each for each in values if fold(each) not in (*self.churned, *self.stayed)]
             found = [each for each in values if fold(each) in self.churned]

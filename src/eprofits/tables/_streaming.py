@@ -9,20 +9,28 @@ import polars as pl
 
 from eprofits._inputs import InputError, fold
 from eprofits.tables._cells import VOID
-from eprofits.tables._customers import Reading, labels, left_out, money_signs, unused, wiped_revenue
+from eprofits.tables._customers import (
+    Reading,
+    labels,
+    left_out,
+    money_signs,
+    tenure_is_optional,
+    unused,
+    wiped_revenue,
+)
 from eprofits.tables._limits import within
 from eprofits.tables._reading import is_path, kind_of, reading, scan_parquet
-from eprofits.tables._roles import Labels, resolve
+from eprofits.tables._roles import Labels, resolve, without_gaps
 from eprofits.tables._screening import FEW_LEVELS
 from eprofits.tables._settling import describe, settle
 from eprofits.tables._tenure import Dates
 from eprofits.value._economics import Economics
-from eprofits.value._engines import count, grouped, lazy, numbers, totals
+from eprofits.value._engines import count, grouped, lazy, numbers, text, totals
 from eprofits.value._in_engine import CHURNED, label_of
 
 # A smaller file is read whole, which also cleans its text and finds its duplicates.
 STREAMED_ROWS, STREAMED_CELLS = 1_000_000, 20_000_000
-_GLANCE = 10_000
+GLANCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -52,17 +60,21 @@ def streamed(source: Any) -> Any:
 def levels_at_a_glance(frame: Any, names: Sequence[str]) -> dict[str, int]:
     """Among the first rows, because counting an id's levels takes memory for every row."""
     counts = {name: nw.col(name).n_unique() for name in names}
-    return totals(frame.select(*names).head(_GLANCE), counts) if names else {}
+    return totals(frame.select(*names).head(GLANCE), counts) if names else {}
 
 
 def _labelled(frame: Any, name: str, churned: object) -> tuple[Any, nw.Expr, pl.Series, list[Any]]:
     """The frame with CHURNED, the rows that have a label, its values, and a churner's."""
-    if levels_at_a_glance(frame, [name])[name] > FEW_LEVELS:
+    if not (levels := levels_at_a_glance(frame, [name])[name]):
+        raise InputError("The table has no rows.")
+    if levels > FEW_LEVELS:
         raise InputError(f"{name!r} has too many values for a label. Name another with `label=`.")
     label = label_of(frame, name)
     values = grouped(frame, {CHURNED: label})[CHURNED].alias(name).drop_nulls()
     spelt = values.cast(pl.String).str.strip_chars()
     values = values.filter((spelt != "") & ~spelt.str.contains(VOID))
+    values = without_gaps(values, churned).drop_nulls()
+    left_out(name, 0, len(values))
     _, left = labels(values, churned)
     marked = frame.with_columns(label.is_in(left).fill_null(False).alias(CHURNED))
     return marked, label.is_in(values.to_list()).fill_null(False), values, left
@@ -116,9 +128,12 @@ def stream(
     found = {key: int(each) for key, each in totals(frame, asked).items()}
     shares = [found[f"wiped {side}"] / found[side] for side in sides]
 
+    if tenure_is_optional(economics, roles):
+        gaps = count(numbers(frame, roles["tenure"]).is_null())
+        roles = {k: v for k, v in roles.items() if k != "tenure" or not totals(frame, {0: gaps})[0]}
     needed = [roles[role] for role in ("tenure", "revenue", "clv") if role in roles]
     filled = {roles["label"]: labelled} | {n: ~numbers(frame, n).is_null() for n in needed}
-    filled |= {roles["group"]: ~nw.col(roles["group"]).is_null()} if "group" in roles else {}
+    filled |= {roles["group"]: text(roles["group"]) != ""} if "group" in roles else {}
     frame, missing, size, churners = _complete(frame, filled)
     if churners in (0, size):
         raise InputError(f"The complete rows have only one class of {roles['label']!r}.")

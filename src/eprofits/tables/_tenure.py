@@ -13,6 +13,7 @@ from eprofits.tables._dates import as_date, as_dates
 from eprofits.value._engines import count, totals
 
 TENURE = "tenure_days"
+SET_AS_OF = " Set `as_of=` to the day of the export."
 ORDERS = {"day-first": True, "month-first": False}
 
 
@@ -58,10 +59,7 @@ class Dates:
             as_of = min(as_of, datetime.date.today())
             if earliest is not None:
                 as_of = max(as_of, datetime.date.fromisoformat(earliest))
-            said.append(
-                f"Tenure is counted up to {as_of}, the latest date known. Set `as_of=` to the day "
-                "of the export."
-            )
+            said.append(f"Tenure is counted up to {as_of}, the latest date known.{SET_AS_OF}")
         else:
             as_of = as_date("as_of", self.as_of, ORDERS.get(self.date_order or ""))
         today = float(as_of.toordinal())

@@ -17,6 +17,10 @@ from eprofits.tables._limits import within
 def read_sheet(path: Path, sheet: str | None, mark: str, notes: list[str]) -> pl.DataFrame:
     """Return the cells from row 1 down, with numbers written with this decimal mark."""
     with zipfile.ZipFile(path) as archive:
+        if "[Content_Types].xml" not in archive.namelist():
+            raise InputError(
+                f"{str(path)!r} is a zip file, but no Excel workbook. Unpack it first."
+            )
         within("bytes when unpacked", sum(each.file_size for each in archive.infolist()))
         for name in archive.namelist():
             if "worksheets/" in name and name.endswith(".xml"):

@@ -66,9 +66,13 @@ def numbers(frame: Any, name: str) -> nw.Expr:
 
 
 def text(name: str) -> nw.Expr:
-    """A column as text, empty where it is missing."""
-    values = nw.col(name)
-    return nw.when(values.is_null()).then(nw.lit("")).otherwise(values.cast(nw.String))
+    """A column as trimmed text, empty where it is missing."""
+    return trimmed(nw.col(name))
+
+
+def trimmed(values: nw.Expr) -> nw.Expr:
+    spelt = values.cast(nw.String).str.strip_chars()
+    return nw.when(values.is_null()).then(nw.lit("")).otherwise(spelt)
 
 
 def count(rows: nw.Expr) -> nw.Expr:

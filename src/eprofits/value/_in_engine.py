@@ -109,6 +109,7 @@ def label_of(frame: Any, y: Any) -> nw.Expr:
 
 
 def _marks(economics: "Economics", labels: pl.Series) -> Any:
+    labels = labels.replace("", None) if labels.dtype == pl.String else labels
     return as_labels(labels, economics._positive(labels), len(labels), "y")
 
 
