@@ -8,6 +8,7 @@ import argparse
 import json
 import time
 import warnings
+from functools import cache
 from importlib import import_module
 from itertools import product
 from pathlib import Path
@@ -66,10 +67,19 @@ def as_b2b(rows):
     return Rows(rows.X, rows.y, regret), {"clv": clv}
 
 
+@cache
+def warm_up(side, name):
+    """A small first fit pays for imports and compiling."""
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    given = {"clv": np.full(200, 500.0)} if name == "B2Boost" else {"fp_cost": 1.0, "fn_cost": 3.0}
+    build(side, name, 0).fit(X, (X[:, 0] + X[:, 1] ** 2 > 1).astype(int), **given)
+
+
 def measure(side, name, seed, train, test):
     given = train.costs
     if name == "B2Boost":
         given, test = as_b2b(train)[1], as_b2b(test)[0]
+    warm_up(side, name)
     seconds = []
     while len(seconds) < 3 and sum(seconds) < 1:  # quick fits are timed three times
         model, start = build(side, name, seed), time.process_time()
