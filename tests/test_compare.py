@@ -185,7 +185,7 @@ def test_a_failed_save_loses_nothing(study, tmp_path, monkeypatch):
         ([], {"models": {"tree": (DecisionTreeClassifier(), {"depth": [1]})}}, "valid grid"),
         (
             [],
-            {"models": {"bad": LogisticRegression(C=-1)}},
+            {"models": {"bad": LogisticRegression(tol=-1)}},
             "Every model failed.*InvalidParameterError",
         ),
         ([], {"economics": {"margin": 0.3}}, "takes an Economics"),

@@ -106,7 +106,7 @@ def test_the_default_takes_a_raw_table_and_beats_contacting_everyone(customers, 
 def test_columns_named_like_costs_follow_their_rows_in_a_search():
     frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], **COSTS}).sample(frac=1, random_state=0)
     scorer = m.expected_savings_score.scorer(fn_cost="fn_cost", fp_cost="fp_cost")
-    search = GridSearchCV(model("Profit"), {"estimator__C": [0.1, 1]}, scoring=scorer, cv=2)
+    search = GridSearchCV(model("Profit"), {"estimator__tol": [1e-4, 1e-3]}, scoring=scorer, cv=2)
     rule = search.fit(frame, Y[frame.index]).best_estimator_
     p = rule.predict_proba(frame)[:, 1]
     np.testing.assert_array_equal(rule.predict(frame), p * frame.fn_cost > (1 - p) * frame.fp_cost)

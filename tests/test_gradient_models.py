@@ -12,6 +12,7 @@ from eprofits import InputError
 from eprofits import metrics as m
 from eprofits import models as em
 from eprofits.models._optimizers import Problem
+from eprofits.study._families import logit_penalty
 
 X, Y, COSTS = problem()
 GAIN = np.where(Y, COSTS["fn_cost"], -COSTS["fp_cost"])
@@ -54,7 +55,7 @@ def test_max_profits_derivatives_are_those_of_the_smoothed_step():
 def test_log_cost_is_weighted_logistic_regression(intercept):
     scaled = (X + 0.5) / X.std(axis=0)
     shared = {"C": 0.05, "fit_intercept": intercept}
-    peer = LogisticRegression(**shared, tol=1e-9)
+    peer = LogisticRegression(**dict([logit_penalty(0.05)]), fit_intercept=intercept, tol=1e-9)
     peer.fit(scaled, Y, sample_weight=np.abs(GAIN) / np.abs(GAIN).mean())
     ours = em.CSLogitClassifier(loss=loss(m.LogCost()), l1_ratio=0, optimizer=EXACT, **shared)
     ours.fit(scaled, Y, **COSTS)

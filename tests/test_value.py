@@ -164,7 +164,7 @@ def test_values_follow_their_rows_into_folds(data, kind, routing):
         expected.append(total / len(score))
 
     with sklearn.config_context(enable_metadata_routing=routing):
-        search = GridSearchCV(pipeline(), {"logisticregression__C": [1]}, scoring=scorer, cv=folds)
+        search = GridSearchCV(pipeline(), {}, scoring=scorer, cv=folds)
         found = search.fit(X, y).cv_results_
         nested = cross_val_score(search, X, y, scoring=scorer, cv=folds)
         several = cross_validate(pipeline(), X, y, scoring={"profit": scorer}, cv=folds)

@@ -7,6 +7,7 @@ from typing import Any
 
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -64,7 +65,18 @@ _SLOW: dict[str, list[Any]] = {
     "n_estimators": [100, 200, 400],
     "subsample": [0.8],
 }
-_PENALTIES = {"logisticregression__C": [0.003, 0.03, 0.3, 3]}
+
+
+def logit_penalty(C: float) -> tuple[str, float]:
+    """The setting's name and value: scikit-learn 1.10 replaced C with its inverse."""
+    return ("alpha", 1 / C) if "alpha" in LogisticRegression().get_params() else ("C", C)
+
+
+_PENALTIES = {
+    f"logisticregression__{logit_penalty(1)[0]}": [
+        round(logit_penalty(C)[1], 3) for C in (0.003, 0.03, 0.3, 3)
+    ]
+}
 _BUILT_IN = {
     "logit": _BuiltIn(
         "Logistic regression",

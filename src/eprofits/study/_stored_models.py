@@ -11,6 +11,7 @@ from sklearn.utils import all_estimators
 
 from eprofits import models
 from eprofits._inputs import InputError, listing, missing_extra
+from eprofits.study._families import logit_penalty
 
 # Each is known to the recipes by its last name, and so may move between modules.
 _BOOSTERS = {
@@ -125,7 +126,10 @@ def made(stored: Any) -> Any:
         case {"dtype": name}:
             return np.dtype(name).type
         case {"estimator": name, "settings": settings}:
-            return _kind(name)(**{key: made(each) for key, each in settings.items()})
+            own = {key: made(each) for key, each in settings.items()}
+            if name == "LogisticRegression" and own.keys() & {"C", "alpha"}:
+                own.update([logit_penalty(own.pop("C", None) or 1 / (own.pop("alpha") or 1e-300))])
+            return _kind(name)(**own)
     return stored
 
 
