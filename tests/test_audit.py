@@ -107,6 +107,7 @@ def test_a_list_with_added_columns_is_joined_on_its_id():
     listed = contacts(20, 20)
     outcomes = listed.select("id", churned=(pl.int_range(40) % 3 == 0) & pl.col("control"))
     added = listed.select(pl.int_range(40).reverse().alias("rank"), pl.all())
+    added = added.rename({"churn_probability": "Churn Probability"})
     assert audit(added, outcomes).to_dict() == audit(listed, outcomes).to_dict()
 
 

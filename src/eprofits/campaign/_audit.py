@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from eprofits._inputs import Bools, Floats, InputError, as_numbers, counted, fold, listing
+from eprofits._inputs import Bools, Floats, InputError, as_numbers, counted, listing
 from eprofits.campaign._ids import as_text, id_column, matched, require_unique, same_header
 from eprofits.campaign._lists import COLUMNS
 from eprofits.study._bootstrap import CONFIDENCE
@@ -101,9 +101,13 @@ def measure(rows: pl.DataFrame) -> dict[str, Any]:
     return found | {name: each and each._asdict() for name, each in causal.items()}
 
 
+def _own_name(header: str) -> str:
+    return next(iter(same_header(header, COLUMNS)), header)
+
+
 def read_list(cells: Cells, warn: Callable[..., None]) -> pl.DataFrame:
     """The id comes first, as in the file."""
-    header = {fold(name): name.strip() for name in cells.header}
+    header = {_own_name(name): name.strip() for name in cells.header}
     if missing := [name for name in ("offer", "control", *_NUMBERS) if name not in header]:
         raise InputError(
             f"The contact list has no column {listing(missing)}. Pass the list as plan wrote it, "
@@ -113,7 +117,7 @@ def read_list(cells: Cells, warn: Callable[..., None]) -> pl.DataFrame:
         raise InputError("The contact list holds nobody, so there is nothing to audit.")
     table = cells.table(text=[name for key, name in header.items() if key not in _NUMBERS])
     warn(*(f"In the contact list: {note}" for note in table.notes))
-    frame = table.frame.rename(lambda name: fold(name) if fold(name) in COLUMNS else name)
+    frame = table.frame.rename(_own_name)
     flags = frame["control"].cast(pl.String).str.to_lowercase()
     if not flags.is_in(["true", "false", "1", "0"]).fill_null(False).all():
         raise InputError("The contact list's 'control' column must be true or false in every row.")
