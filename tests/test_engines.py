@@ -38,7 +38,7 @@ def engine(request, tmp_path_factory):
         import dask.dataframe
         from distributed import Client, LocalCluster
 
-        local = {"processes": False, "dashboard_address": None, "protocol": "inproc://"}
+        local = {"processes": False, "dashboard_address": "127.0.0.1:0", "protocol": "inproc://"}
         with LocalCluster(n_workers=1, **local) as cluster, Client(cluster):
             yield lambda frame: dask.dataframe.read_parquet(stored(frame))
     else:

@@ -211,7 +211,10 @@ def test_a_killed_run_resumes_to_the_same_result(customers, tmp_path):
 def test_a_cluster_gives_the_local_result_when_a_worker_dies(customers, tmp_path):
     log = tmp_path / "log"
     models = {"logit": "logit", "tree": (Logged(str(log), dies_at=4), {"max_depth": [2, 3, 4]})}
-    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    quiet = {
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:
         remote = compare(customers, models=models, folds=3, scheduler=cluster.scheduler_address)
     assert len(log.read_text()) > 10  # nine folds and a refit, and the fit that died
