@@ -134,11 +134,10 @@ def _listed_ids(contacts: pl.DataFrame, theirs: list[str], named: str | None) ->
     """The list may have gained columns on its way through a spreadsheet or a CRM."""
     own = [name for name in contacts.columns if name not in COLUMNS and name != "Unnamed: 0"]
     shared = [name for name in own if same_header(name, theirs)]
-    for found in (own, same_header(named, own), candidates("id", shared), shared):
+    accounts = list(filter(looks_like_account, own))
+    for found in (own, same_header(named, own), candidates("id", shared), shared, accounts):
         if len(found) == 1:
             return contacts[found[0]]
-    if len(found := list(filter(looks_like_account, own))) == 1:
-        return contacts[found[0]]
     raise InputError(
         f"The contact list has no sure id column{f' among {listing(own)}' * bool(own)}. Pass the "
         "list as plan wrote it."

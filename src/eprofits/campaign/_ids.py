@@ -74,6 +74,7 @@ def matched(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, int]:
 
 def barred(ids: pl.Series, source: Any, encoding: str) -> tuple[pl.Series, int]:
     """Mark the ids on a do-not-contact list, and count its entries. Any likeness bars."""
+    loose = _loose(ids)
     if is_path(source) or hasattr(source, "columns"):
         # No row may be dropped as a title or a total, and a lone column may have no header.
         cells = read_cells(source, encoding=encoding)
@@ -88,11 +89,11 @@ def barred(ids: pl.Series, source: Any, encoding: str) -> tuple[pl.Series, int]:
         entries = cells.frame[:, names.index(found[0])].cast(pl.String)
         first = pl.Series(entries.name, found)
         headed = same_header(ids.name, found) or candidates("id", found)
-        if is_path(source) and (not headed or _loose(first)[0] in _loose(ids)):
+        if is_path(source) and (not headed or _loose(first)[0] in loose):
             entries = pl.concat([first, entries])
     elif isinstance(source, Iterable):
         entries = pl.Series([str(each) for each in source], dtype=pl.String)
     else:
         raise InputError("`do_not_contact=` takes a file, a frame or a list of ids.")
     entries = as_text(entries.str.strip_chars()).replace("", None).drop_nulls().unique()
-    return _loose(ids).is_in(_loose(entries).implode()), len(entries)
+    return loose.is_in(_loose(entries).implode()), len(entries)

@@ -34,10 +34,9 @@ def value_bin(values: nw.Expr, low: float, high: float, bins: int = VALUE_BINS) 
     stretched = (inside - low) * (9999 / (high - low or 1)) + 1
     # An outlier stretches those bins, so they are also cut at every step of equal ratio.
     size = inside.clip(_TINY).log() - ((-inside).clip(_TINY).log() if low < 0 else 0)
-    binned = (stretched.log() * (bins / math.log(10_000))).floor() + (
-        (size + 999) * (bins / 8)
-    ).floor()
-    return nw.when(values.is_null()).then(-1.0).otherwise(binned)
+    by_range = (stretched.log() * (bins / math.log(10_000))).floor()
+    by_ratio = ((size + 999) * (bins / 8)).floor()
+    return nw.when(values.is_null()).then(-1.0).otherwise(by_range + by_ratio)
 
 
 def score_bin(scores: nw.Expr, low: float, high: float, bins: int) -> nw.Expr:
@@ -90,7 +89,7 @@ def simple_rule(
     names = [name for name in names if schema[name].is_numeric() or schema[name] in plain]
     levels, glanced = levels_at_a_glance(frame, names), min(customers.size, GLANCE)
     limits = ranges(frame, {n: numbers(frame, n) for n in names if schema[n].is_numeric()})
-    said = []
+    warnings = []
     for name in (name for name in names if levels[name] > FEW_LEVELS):
         low, high = limits.get(name, (0, 0))
         numbered = levels[name] == glanced and 0.3 * (high - low) < customers.size <= high - low + 1
@@ -99,10 +98,10 @@ def simple_rule(
         elif name not in limits:
             excluded[name] = f"it is text with over {FEW_LEVELS} values, too many for a simple rule"
         if "group" not in roles and looks_like_account(name) and levels[name] < 0.9 * glanced:
-            said.append(shared_accounts(f"first {glanced:,}", levels[name], name))
+            warnings.append(shared_accounts(f"first {glanced:,}", levels[name], name))
     names = [name for name in names if name not in excluded]
 
-    features, warnings, columns = list[str](), said, []
+    features, columns = list[str](), []
     for name in names:
         keys = {"y": nw.col(CHURNED)}
         found = histogram(frame, as_read(frame, name)[0], limits.get(name), keys, gain=gain)

@@ -130,7 +130,8 @@ def stream(
 
     if tenure_is_optional(economics, roles):
         gaps = count(numbers(frame, roles["tenure"]).is_null())
-        roles = {k: v for k, v in roles.items() if k != "tenure" or not totals(frame, {0: gaps})[0]}
+        if totals(frame, {0: gaps})[0]:
+            del roles["tenure"]
     needed = [roles[role] for role in ("tenure", "revenue", "clv") if role in roles]
     filled = {roles["label"]: labelled} | {n: ~numbers(frame, n).is_null() for n in needed}
     filled |= {roles["group"]: text(roles["group"]) != ""} if "group" in roles else {}
