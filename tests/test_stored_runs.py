@@ -92,10 +92,46 @@ def test_an_edited_or_newer_run_is_refused(run, few, change, message):
         plan(run, few)
 
 
-@pytest.mark.parametrize("version", sorted(STORED.iterdir()), ids=lambda path: path.name)
-def test_what_earlier_releases_stored_still_opens(version, tmp_path, command):
+def stored(pattern):
+    paths = sorted(STORED.glob(pattern))
+    assert paths
+    return pytest.mark.parametrize("old", paths, ids=lambda path: str(path.relative_to(STORED)))
+
+
+@stored("*/runs/*")
+@pytest.mark.parametrize("refitted", [False, True], ids=["loaded", "refitted"])
+def test_a_released_run_plans_as_it_did(old, refitted, monkeypatch):
+    then = json.loads((old / "run" / "settings.json").read_text())["versions"]
+    same = all(_stored_models.installed(name) == then[name] for name in then.keys() - {"eprofits"})
+    if not (same or refitted):
+        pytest.skip("Fitted models load only under the libraries that stored them.")
+    monkeypatch.setattr(_stored_models, "installed", lambda name: "99" if refitted else then[name])
+    expected = pl.read_csv(old / "contacts.csv").sort("customer_id")
+    found = plan(old / "run", old / "active.csv", offers=FREE).contacts.sort("customer_id")
+    assert found["customer_id"].equals(expected["customer_id"])
+    # Another version of a library may draw other random numbers in a refit.
+    for name, slack in (("churn_probability", 1e-6 if same else 0.1), ("clv", 1e-6)):
+        assert found[name].to_numpy() == pytest.approx(expected[name].to_numpy(), abs=slack)
+
+
+@stored("*/lists/contacts.*")
+def test_a_released_list_audits_as_it_did(old):
+    expected = json.loads(old.with_name("audit.json").read_text())
+    found = eprofits.audit(old, old.with_name("outcomes.csv")).to_dict()
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
+
+
+def test_stored_names_do_not_say_where_a_class_lives(few, tmp_path):
+    compare(few, models="cstree", folds=2, jobs=1, out=tmp_path)
+    names = skops.io.get_untrusted_types(file=tmp_path / "model.skops")
+    ours = {name for name in names if name.startswith("eprofits")}
+    assert ours == {"eprofits.models.CSTreeClassifier", "eprofits.models.Nodes"}
+
+
+@stored("[0-9]*")
+def test_what_earlier_releases_stored_still_opens(old, tmp_path, command):
     """Never write these files again: add a folder for each new format."""
-    old = shutil.copytree(version, tmp_path / "old")
+    old = shutil.copytree(old, tmp_path / "old")
     arguments = [old / "run", old / "active.csv", "--config", old / "settings.toml"]
     assert command("plan", *arguments, "--out", tmp_path / "new.csv")[0] == 0
     then, now = pl.read_csv(old / "contacts.csv"), pl.read_csv(tmp_path / "new.csv")

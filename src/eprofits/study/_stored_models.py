@@ -1,10 +1,13 @@
 """Models on disk: fitted ones through skops, and as recipes that outlive a library's version."""
 
 import inspect
+import io
+import json
 import math
 from functools import cache
 from importlib import import_module
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 from sklearn.utils import all_estimators
@@ -27,7 +30,7 @@ _OURS = {name: getattr(models, name) for name in models.__all__}
 # Besides scikit-learn's estimators and the plain containers, which skops trusts by itself.
 TRUSTED = [
     *_BOOSTERS,
-    *(f"{kind.__module__}.{name}" for name, kind in _OURS.items()),
+    *(f"eprofits.models.{name}" for name in (*_OURS, "Calibration", "Features", "Nodes")),
     "collections.OrderedDict",
     "numpy.dtype",
     "sklearn.tree._tree.Tree",
@@ -37,30 +40,45 @@ TRUSTED = [
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "lightgbm.basic.Booster",
     "xgboost.core.Booster",
-    "eprofits.models._calibration.Calibration",
-    "eprofits.models._encoding.Features",
-    "eprofits.models._nodes.Nodes",
 ]
+
+
+def _by_package(content: bytes) -> bytes:
+    """Name our classes by their package and not their file, which may move between releases."""
+
+    def renamed(node: dict[str, Any]) -> dict[str, Any]:
+        ours = str(node.get("__module__")).startswith("eprofits.models.")
+        return node | {"__module__": "eprofits.models"} if ours else node
+
+    found = io.BytesIO()
+    with ZipFile(io.BytesIO(content)) as old, ZipFile(found, "w") as new:
+        for name in old.namelist():
+            part = old.read(name)
+            if name == "schema.json":
+                part = json.dumps(json.loads(part, object_hook=renamed)).encode()
+            new.writestr(name, part, ZIP_DEFLATED, 1)
+    return found.getvalue()
 
 
 def dump(fitted: list[Any]) -> bytes:
     import skops.io
 
-    return bytes(skops.io.dumps(fitted, compression=8, compresslevel=1))
+    return _by_package(skops.io.dumps(fitted))
 
 
 def check_types(content: bytes) -> None:
     """Read only the types' names."""
     import skops.io
 
-    if foreign := sorted(set(skops.io.get_untrusted_types(data=content)) - set(TRUSTED)):
+    held = skops.io.get_untrusted_types(data=_by_package(content))
+    if foreign := sorted(set(held) - set(TRUSTED)):
         raise _refusal(foreign)
 
 
 def load(content: bytes) -> list[Any]:
     import skops.io
 
-    return list(skops.io.loads(content, trusted=TRUSTED))
+    return list(skops.io.loads(_by_package(content), trusted=TRUSTED))
 
 
 def _refusal(names: list[str]) -> InputError:
