@@ -23,22 +23,29 @@ def members(owner):
     return {name: getattr(owner, name) for name in sorted(names) if not hidden.fullmatch(name)}
 
 
-def signature(value):
+def parameters(value):
     """Without annotations, and with only those defaults that print alike everywhere."""
     if not callable(value) or (inspect.isclass(value) and not inspect.isfunction(value.__init__)):
-        return ""
+        return None
     if isinstance(value, EnumType):
-        return ""
+        return None
     if hasattr(value, "parameter_names") and not inspect.isclass(value):
-        return f"({', '.join(['y_true', 'y_score', '*', *sorted(value.parameter_names), '...'])})"
+        *given, rest = parameters(value.score)
+        own = [inspect.Parameter(name, rest.KEYWORD_ONLY) for name in sorted(value.parameter_names)]
+        return [*given, *own, rest]
     kept = []
     for each in inspect.signature(value).parameters.values():
         if each.name.startswith("_"):
-            return ""  # a result, which users do not construct
+            return None  # a result, which users do not construct
         plain = each.default is each.empty or isinstance(each.default, str | float | int | tuple)
         default = each.default if plain or each.default is None else ...
         kept += [each.replace(annotation=each.empty, default=default)] * (each.name != "self")
-    return str(inspect.Signature(kept)).replace("Ellipsis", "...")
+    return kept
+
+
+def signature(value):
+    kept = parameters(value)
+    return "" if kept is None else str(inspect.Signature(kept)).replace("Ellipsis", "...")
 
 
 def markdown(docstring):

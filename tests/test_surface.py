@@ -6,19 +6,29 @@ import typer
 
 import eprofits
 from eprofits.cli._commands import app
-from reference import MODULES, members, page, public, signature
+from reference import MODULES, members, page, parameters, public
 from shared import ROOT
 
 PINNED = Path(__file__).with_name("surface.txt")
 BY_NAME = {"excluded", "parameters", "lead_over_models", "lead_over_baselines"}  # the user's names
 
 
+def pins(name, value):
+    """A line for the name and one for each parameter, with its position if it can be passed so."""
+    yield name
+    position = 0
+    for each in parameters(value) or ():
+        position += each.kind <= each.POSITIONAL_OR_KEYWORD
+        place = f"{position}: " * (each.kind <= each.POSITIONAL_OR_KEYWORD)
+        yield f"{name}({place}{each})".replace("Ellipsis", "...")
+
+
 def names():
     for module in MODULES:
         for name, value in public(module).items():
-            own = [f"{member}{signature(each)}" for member, each in members(value).items()]
-            yield f"{module}.{name}{signature(value)}"
-            yield from (f"{module}.{name}.{each}" for each in own)
+            yield from pins(f"{module}.{name}", value)
+            for member, each in members(value).items():
+                yield from pins(f"{module}.{name}.{member}", each)
 
 
 def flags():
@@ -60,6 +70,13 @@ def test_names_flags_and_keys_are_as_pinned(scored, tmp_path):
     pinned = set(PINNED.read_text().splitlines())
     assert pinned - found == set(), "Programs rely on these."
     assert found - pinned == set(), f"If these are meant to be public, pin them: see {today}."
+
+
+def test_a_new_keyword_only_adds_a_line():
+    before = {*pins("f", lambda a, b=1, *, c=2: None)}
+    assert {*pins("f", lambda a, b=1, *, new=3, c=2: None)} == before | {"f(new=3)"}
+    for broken in (lambda b=1, a=0, *, c=2: None, lambda a, *, b=1, c=2: None, lambda a, b=1: None):
+        assert not before <= {*pins("f", broken)}
 
 
 def test_the_reference_follows_the_docstrings():
