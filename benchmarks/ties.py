@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from eprofits.metrics import e_profits_breakdown
-from eprofits.study._bootstrap import Bootstrap
+from eprofits.study.judging._bootstrap import Bootstrap
 
 
 def false_alarms(trials, size, models):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from eprofits.api._evaluate import evaluate
     from eprofits.api._plan import Plan, plan
     from eprofits.api._study import Study
-    from eprofits.study._families import Family
+    from eprofits.study.training._families import Family
     from eprofits.tables._download import fetch_ibm_telco
     from eprofits.tables._simulate import simulate_customers
     from eprofits.value._economics import Economics
@@ -51,7 +51,7 @@ __getattr__ = _exports(
         "Check": ".api._check",
         "DataWarning": "._inputs",
         "Economics": ".value._economics",
-        "Family": ".study._families",
+        "Family": ".study.training._families",
         "InputError": "._inputs",
         "KaplanMeier": ".value._retention",
         "Offer": ".value._offer",

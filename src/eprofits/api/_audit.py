@@ -8,9 +8,9 @@ from eprofits._inputs import InputError
 from eprofits.api._job import FilePath, Job, Outcome
 from eprofits.api._plan import Plan
 from eprofits.campaign import _audit
+from eprofits.io._sources import read_cells
 from eprofits.report import _campaign, _page
-from eprofits.study import _run_folder as folder
-from eprofits.tables._reading import read_cells
+from eprofits.study.storage import _folder as folder
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,12 +9,12 @@ from sklearn.base import clone
 
 from eprofits._inputs import InputError
 from eprofits.api._job import FilePath, Job, Outcome, names
+from eprofits.io._sources import read_table
 from eprofits.report._checking import check_brief, settings_file
-from eprofits.study import _run_folder as folder
-from eprofits.study._results import capped
-from eprofits.study._trials import screen_columns
+from eprofits.study.judging._results import capped
+from eprofits.study.storage import _folder as folder
+from eprofits.study.training._train import screen_columns
 from eprofits.tables._customers import prepare
-from eprofits.tables._reading import read_table
 from eprofits.tables._tenure import Dates
 from eprofits.value._economics import Economics
 

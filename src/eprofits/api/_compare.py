@@ -9,19 +9,19 @@ from typing import Any
 from eprofits._inputs import whole_number
 from eprofits.api._job import FilePath, names
 from eprofits.api._study import Study, announce, begin, finish
+from eprofits.io._sources import read_table
 from eprofits.metrics._payoffs import Threshold, check_threshold
-from eprofits.study import _run_folder as run
-from eprofits.study._families import DEFAULT_MODELS, resolve_families
-from eprofits.study._in_memory import judge
-from eprofits.study._objectives import DEFAULT, resolve_criteria
-from eprofits.study._splits import splits
-from eprofits.study._store import Store
-from eprofits.study._trials import Training, screen_columns, train
-from eprofits.study._tuning import Engine
-from eprofits.study._what_if import BANDS
-from eprofits.study._workers import workers
+from eprofits.study.judging._in_memory import judge
+from eprofits.study.judging._what_if import BANDS
+from eprofits.study.storage import _folder as run
+from eprofits.study.training._families import DEFAULT_MODELS, resolve_families
+from eprofits.study.training._fit_cache import Store
+from eprofits.study.training._objectives import DEFAULT, resolve_criteria
+from eprofits.study.training._splits import splits
+from eprofits.study.training._train import Training, screen_columns, train
+from eprofits.study.training._tuning import Engine
+from eprofits.study.training._workers import workers
 from eprofits.tables._customers import prepare
-from eprofits.tables._reading import read_table
 from eprofits.tables._roles import resolve
 from eprofits.tables._tenure import Dates
 from eprofits.value._economics import Economics

@@ -7,7 +7,7 @@ import polars as pl
 
 from eprofits.api._audit import Audit, audit
 from eprofits.api._plan import Plan, plan
-from eprofits.study import _run_folder as folder
+from eprofits.study.storage import _folder as folder
 from eprofits.tables._simulate import simulate_customers
 from eprofits.value._offer import Offer
 

@@ -11,13 +11,13 @@ from sklearn.base import clone
 from eprofits._inputs import InputError, whole_number
 from eprofits.api._job import FilePath, Job, names
 from eprofits.api._study import Study, announce, begin, finish
+from eprofits.io._sources import is_path, read_table, reading
 from eprofits.metrics._payoffs import Threshold, check_threshold
-from eprofits.study import _in_engine, _in_memory
-from eprofits.study._binning import simple_rule
-from eprofits.study._results import Results, Setup
-from eprofits.study._trials import read_history, read_scores, scores_method, screen_columns
+from eprofits.study.judging import _in_engine, _in_memory
+from eprofits.study.judging._binning import simple_rule
+from eprofits.study.judging._results import Results, Setup
+from eprofits.study.training._train import read_history, read_scores, scores_method, screen_columns
 from eprofits.tables._customers import Reading, prepare
-from eprofits.tables._reading import is_path, read_table, reading
 from eprofits.tables._roles import resolve
 from eprofits.tables._streaming import Stream, stream, stream_history, streamed
 from eprofits.tables._tenure import SET_AS_OF, Dates

@@ -25,12 +25,12 @@ from eprofits.campaign._ids import barred
 from eprofits.campaign._lists import COLUMNS, writer
 from eprofits.campaign._planning import Limits, cautions, choose
 from eprofits.campaign._terms import Terms
+from eprofits.io._sources import is_path, read_cells
 from eprofits.report import _campaign, _page, _tables
 from eprofits.report._figure import Figure
-from eprofits.study import _run_folder as folder
-from eprofits.study._run import Run
-from eprofits.study._what_if import lifetimes
-from eprofits.tables._reading import is_path, read_cells
+from eprofits.study.judging._what_if import lifetimes
+from eprofits.study.storage import _folder as folder
+from eprofits.study.storage._saved_run import Run
 from eprofits.value._offer import Offer
 
 

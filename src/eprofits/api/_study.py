@@ -14,12 +14,12 @@ from eprofits._inputs import counted, frame_like
 from eprofits.api._job import FilePath, Job, framed
 from eprofits.report import _figures, _page, _study_tables, _tables, _words
 from eprofits.report._figure import Figure
-from eprofits.study import _run_folder as run
-from eprofits.study import _what_if
-from eprofits.study._in_memory import InMemory
-from eprofits.study._results import Results, cautions
-from eprofits.study._run import Run
-from eprofits.study._statistics import Table, statistics, wins
+from eprofits.study.judging import _what_if
+from eprofits.study.judging._in_memory import InMemory
+from eprofits.study.judging._results import Results, cautions
+from eprofits.study.judging._statistics import Table, statistics, wins
+from eprofits.study.storage import _folder as run
+from eprofits.study.storage._saved_run import Run
 from eprofits.tables._customers import Reading
 from eprofits.tables._screening import Screening
 from eprofits.value._economics import Economics

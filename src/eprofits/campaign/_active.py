@@ -10,10 +10,10 @@ import polars as pl
 from eprofits._inputs import Bools, Floats, InputError, Rows, fold, listing
 from eprofits.campaign._ids import id_column, matched, require_unique
 from eprofits.campaign._lists import COLUMNS
+from eprofits.io._sources import Cells
 from eprofits.models._encoding import Features
-from eprofits.study._run import Run
+from eprofits.study.storage._saved_run import Run
 from eprofits.tables._customers import complete_rows, require_numbers
-from eprofits.tables._reading import Cells
 from eprofits.tables._roles import candidates, marked, resolve
 from eprofits.tables._tenure import Dates
 from eprofits.value._in_engine import COUNT

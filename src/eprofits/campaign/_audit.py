@@ -11,8 +11,8 @@ from scipy.special import ndtri
 from eprofits._inputs import Bools, Floats, InputError, as_numbers, counted, listing
 from eprofits.campaign._ids import as_text, id_column, matched, require_unique, same_header
 from eprofits.campaign._lists import COLUMNS
-from eprofits.study._bootstrap import CONFIDENCE
-from eprofits.tables._reading import Cells
+from eprofits.io._sources import Cells
+from eprofits.study.judging._bootstrap import CONFIDENCE
 from eprofits.tables._roles import (
     Labels,
     candidates,

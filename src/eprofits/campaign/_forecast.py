@@ -13,8 +13,8 @@ from scipy.special import expit, logit
 from eprofits._inputs import Floats, InputError, Rows, as_probabilities, counted, fold
 from eprofits.campaign._active import Active
 from eprofits.models._wrapping import take
-from eprofits.study._run import Run
-from eprofits.study._winner import Winner, library_of, own_columns
+from eprofits.study.storage._saved_run import Run
+from eprofits.study.training._winner import Winner, library_of, own_columns
 from eprofits.value._economics import Economics
 
 REASONS = 3

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from eprofits._inputs import InputError, counted, fold, listing
-from eprofits.tables._reading import is_path, read_cells
+from eprofits.io._sources import is_path, read_cells
 from eprofits.tables._roles import candidates, looks_like_account, resolve
 from eprofits.value._units import words
 

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from eprofits._inputs import Bools, Floats, InputError, Rows, number, one_of, whole_number
 from eprofits.campaign._allocation import BUDGET, NOBODY, Knapsack
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.study._bootstrap import CONFIDENCE
+from eprofits.study.judging._bootstrap import CONFIDENCE
 from eprofits.value._offer import Offer
 
 POWER = 0.8

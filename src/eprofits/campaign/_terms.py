@@ -9,7 +9,7 @@ import polars as pl
 
 from eprofits._inputs import InputError, counted, fold, unknown
 from eprofits.metrics._payoffs import BOUNDS, Payoffs
-from eprofits.study._run import Run
+from eprofits.study.storage._saved_run import Run
 from eprofits.tables._customers import unused
 from eprofits.tables._settling import with_column
 from eprofits.value._economics import Economics, negative_values

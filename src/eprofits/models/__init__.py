@@ -3,27 +3,27 @@
 Stored runs find every class of a fitted model here by name, including three that are not public.
 """
 
-from eprofits.models._bias import (
+from eprofits.models._calibration import Calibration as Calibration
+from eprofits.models._encoding import Features as Features
+from eprofits.models._optimizers import Adam, GeneticAlgorithmOptimizer, LBFGSBOptimizer
+from eprofits.models.boosting._boosters import B2BoostClassifier, CSBoostClassifier
+from eprofits.models.evolved._symbolic import ProfSRClassifier
+from eprofits.models.evolved._tree import ProfTreeClassifier
+from eprofits.models.linear._logit import CSLogitClassifier, ProfLogitClassifier
+from eprofits.models.linear._minimax import ProfMEMPMClassifier, ProfMPMClassifier
+from eprofits.models.rules._rules import CSRateClassifier, CSThresholdClassifier, ProfitClassifier
+from eprofits.models.sampling._bias import (
     BiasRelabelingClassifier,
     BiasRelabler,
     BiasResampler,
     BiasResamplingClassifier,
     BiasReweighingClassifier,
 )
-from eprofits.models._boosting import B2BoostClassifier, CSBoostClassifier
-from eprofits.models._calibration import Calibration as Calibration
-from eprofits.models._encoding import Features as Features
-from eprofits.models._ensembles import CSBaggingClassifier, CSForestClassifier
-from eprofits.models._evolved_tree import ProfTreeClassifier
-from eprofits.models._linear import CSLogitClassifier, ProfLogitClassifier
-from eprofits.models._minimax import ProfMEMPMClassifier, ProfMPMClassifier
-from eprofits.models._nodes import Nodes as Nodes
-from eprofits.models._optimizers import Adam, GeneticAlgorithmOptimizer, LBFGSBOptimizer
-from eprofits.models._robust import RobustCSClassifier
-from eprofits.models._rules import CSRateClassifier, CSThresholdClassifier, ProfitClassifier
-from eprofits.models._sampler import CostSensitiveSampler
-from eprofits.models._symbolic import ProfSRClassifier
-from eprofits.models._trees import CSTreeClassifier
+from eprofits.models.sampling._robust import RobustCSClassifier
+from eprofits.models.sampling._sampler import CostSensitiveSampler
+from eprofits.models.trees._ensembles import CSBaggingClassifier, CSForestClassifier
+from eprofits.models.trees._nodes import Nodes as Nodes
+from eprofits.models.trees._tree import CSTreeClassifier
 
 __all__ = [
     "Adam",

@@ -9,7 +9,7 @@ from eprofits.report._figure import COLOURS, Chart, Figure, canvas
 from eprofits.report._page import Brief
 from eprofits.report._tables import Form, tabulated
 from eprofits.report._words import money, setting, span, usual_offer, valuation
-from eprofits.study._bootstrap import CONFIDENCE
+from eprofits.study.judging._bootstrap import CONFIDENCE
 from eprofits.value._economics import Economics
 from eprofits.value._offer import Offer
 

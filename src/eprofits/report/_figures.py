@@ -8,8 +8,8 @@ from eprofits.metrics._ranking import lift
 from eprofits.report._figure import COLOURS, Chart, Figure, canvas
 from eprofits.report._rank_figures import radar, ranks
 from eprofits.report._words import money
-from eprofits.study._results import Entry, Results
-from eprofits.study._scoring import View
+from eprofits.study.judging._measures import View
+from eprofits.study.judging._results import Entry, Results
 
 _SHARES = np.linspace(0, 1, 201)
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from eprofits.report._figure import COLOURS, Figure, canvas, label
-from eprofits.study._results import Results
+from eprofits.study.judging._results import Results
 
 
 def _table(results: Results, measures: dict[str, str], **more: Any) -> dict[str, list[Any]]:

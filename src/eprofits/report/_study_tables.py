@@ -8,8 +8,8 @@ import numpy as np
 
 from eprofits.report._tables import TextTable
 from eprofits.report._words import money, span
-from eprofits.study._results import Results
-from eprofits.study._statistics import Table
+from eprofits.study.judging._results import Results
+from eprofits.study.judging._statistics import Table
 
 _SEGMENTS = {"value_quintile": "lifetime value, in fifths", "tenure_band": "tenure"}
 _SETTINGS = {

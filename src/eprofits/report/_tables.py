@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from eprofits.report._words import money, rule_in_words, sentence, span
-from eprofits.study._results import Results
+from eprofits.study.judging._results import Results
 
 Form = Callable[[Any], str]
 

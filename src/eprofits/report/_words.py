@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from eprofits._inputs import counted
-from eprofits.study._bootstrap import CONFIDENCE, REPLICATES
-from eprofits.study._results import SIMPLE_BASELINES, Results
+from eprofits.study.judging._bootstrap import CONFIDENCE, REPLICATES
+from eprofits.study.judging._results import SIMPLE_BASELINES, Results
 from eprofits.value._economics import Economics
 
 

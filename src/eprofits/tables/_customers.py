@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Bools, InputError, Rows, both_classes, counted, listing
+from eprofits.io._dates import holds_dates
+from eprofits.io._sources import Table
 from eprofits.tables import _roles
-from eprofits.tables._dates import holds_dates
-from eprofits.tables._reading import Table
 from eprofits.tables._screening import FEW_LEVELS
 from eprofits.tables._settling import describe, rate_columns, settle
 from eprofits.tables._tenure import Dates

@@ -8,7 +8,7 @@ from typing import Self
 import polars as pl
 
 from eprofits._inputs import Bools, InputError, fold, listing, unknown
-from eprofits.tables._cells import MISSING
+from eprofits.io._cells import MISSING
 from eprofits.value._units import words
 
 _WHO = "(?:(?:customer|cust|client|account|subscriber|subscription|member|user|contract) ?)"

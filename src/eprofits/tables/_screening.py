@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Bools, Floats
+from eprofits.io._dates import holds_dates
 from eprofits.metrics._ranking import Ranking, auc
-from eprofits.tables._dates import holds_dates
 from eprofits.tables._roles import looks_like_id, looks_like_label
 from eprofits.value._units import words
 

@@ -8,7 +8,10 @@ import narwhals as nw
 import polars as pl
 
 from eprofits._inputs import InputError, fold
-from eprofits.tables._cells import VOID
+from eprofits.io._cells import VOID
+from eprofits.io._engines import count, grouped, lazy, numbers, text, totals
+from eprofits.io._limits import within
+from eprofits.io._sources import is_path, kind_of, reading, scan_parquet
 from eprofits.tables._customers import (
     Reading,
     labels,
@@ -18,14 +21,11 @@ from eprofits.tables._customers import (
     unused,
     wiped_revenue,
 )
-from eprofits.tables._limits import within
-from eprofits.tables._reading import is_path, kind_of, reading, scan_parquet
 from eprofits.tables._roles import Labels, resolve, without_gaps
 from eprofits.tables._screening import FEW_LEVELS
 from eprofits.tables._settling import describe, settle
 from eprofits.tables._tenure import Dates
 from eprofits.value._economics import Economics
-from eprofits.value._engines import count, grouped, lazy, numbers, text, totals
 from eprofits.value._in_engine import CHURNED, label_of
 
 # A smaller file is read whole, which also cleans its text and finds its duplicates.

@@ -9,8 +9,8 @@ import narwhals as nw
 import polars as pl
 
 from eprofits._inputs import InputError, counted, one_of
-from eprofits.tables._dates import as_date, as_dates
-from eprofits.value._engines import count, totals
+from eprofits.io._dates import as_date, as_dates
+from eprofits.io._engines import count, totals
 
 TENURE = "tenure_days"
 SET_AS_OF = " Set `as_of=` to the day of the export."

@@ -30,6 +30,7 @@ from eprofits._inputs import (
     whole_number,
 )
 from eprofits.costs._matrix import CostMatrix
+from eprofits.io._engines import lazy
 from eprofits.metrics._expected import Savings
 from eprofits.metrics._metric import Metric, Scorer
 from eprofits.metrics._payoffs import (
@@ -48,7 +49,6 @@ from eprofits.metrics._strategy import Strategy
 from eprofits.value import _in_engine
 from eprofits.value._covariates import ByLevel, Cox
 from eprofits.value._curves import curve_for
-from eprofits.value._engines import lazy
 from eprofits.value._retention import BetaGeometric, Curve, KaplanMeier
 from eprofits.value._scorers import ProfitScorer, StrategyScorer
 from eprofits.value._units import UNITS, Grid, unit_in_header

@@ -10,10 +10,10 @@ import narwhals as nw
 import polars as pl
 
 from eprofits._inputs import DataWarning, Floats, InputError, as_labels, counted, span, unknown
+from eprofits.io._engines import grouped, joined, numbers, text
 from eprofits.metrics._payoffs import BOUNDS, OUTCOMES, Payoffs, Threshold, contact_terms
 from eprofits.value._covariates import Cox
 from eprofits.value._curves import curve_for
-from eprofits.value._engines import grouped, joined, numbers, text
 from eprofits.value._units import UNITS
 
 if TYPE_CHECKING:

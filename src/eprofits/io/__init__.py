@@ -1,0 +1,1 @@
+"""Sources and sinks: files, frames and engines. Nothing here knows of churn."""

@@ -1,0 +1,103 @@
+"""Dates as people write them. The order of day and month is never guessed."""
+
+import datetime
+from collections.abc import Sequence
+
+import polars as pl
+
+from eprofits._inputs import InputError, counted, listing
+from eprofits.io._cells import MISSING
+
+_TIME = r"(?:[t ,]+\d{1,2}:\d\d.*)?$"
+_MONTH, _DAY, _YEAR = r"(?P<m>[a-z]{3})[a-z]*\.?", r"(?P<d>\d{1,2})", r"(?P<y>\d{4}|\d\d)"
+_EITHER = r"^(?P<d>\d{1,2})[-/.] ?(?P<m>\d{1,2})[-/.] ?" + _YEAR + _TIME
+_SHAPES = [
+    r"^(?P<y>\d{4})[-/.](?P<m>\d{1,2})[-/.]" + _DAY + _TIME,
+    r"^(?P<y>(?:19|20|99)\d\d)(?P<m>[01]\d)(?P<d>[0-3]\d)$",
+    rf"^{_DAY}(?:st|nd|rd|th|\.)?[- ]?{_MONTH}[-, ]*{_YEAR}{_TIME}",
+    rf"^{_MONTH} {_DAY}(?:st|nd|rd|th)?,? {_YEAR}{_TIME}",
+    _EITHER,
+]
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+
+
+def _parts(cells: pl.Series) -> pl.DataFrame:
+    """Each distinct cell's year, month and day as text, with the day first where that is open."""
+    text = cells.cast(pl.String).drop_nulls().unique(maintain_order=True).alias("text")
+    text = text.filter(~text.str.contains(f"{MISSING}|^0000-00-00"))
+    low = pl.col("text").str.to_lowercase()
+    return text.to_frame().with_columns(
+        *(pl.coalesce(low.str.extract_groups(s).struct[part] for s in _SHAPES) for part in "ymd"),
+        either=low.str.contains(_EITHER),
+    )
+
+
+def holds_dates(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String:
+        return cells.dtype.is_temporal()
+    parts = _parts(cells.drop_nulls().head(1000))
+    return 10 * parts["y"].null_count() < len(parts)
+
+
+def _day_first(parts: pl.DataFrame, names: str, usual: bool | None) -> bool | None:
+    either = parts.filter("either").with_columns(pl.col("d", "m").cast(pl.Int32))
+    days, months = (either.filter(pl.col(part) > 12) for part in "dm")
+    if len(days) and len(months):
+        raise InputError(
+            f"{names} has the day first in {days['text'][0]!r}, but the month first in "
+            f"{months['text'][0]!r}. Write all dates one way."
+        )
+    if len(months) or (days["y"].str.len_chars() == 4).any():  # 24/12/31 may start with the year
+        return months.is_empty()
+    if usual is None and len(unsure := either.filter(pl.col("d") != pl.col("m"))):
+        raise InputError(
+            f"{names} has dates such as {unsure['text'][0]!r}, and none that shows their order. "
+            "Set `date_order=` to day-first or month-first."
+        )
+    return usual
+
+
+def as_dates(
+    columns: Sequence[pl.Series], day_first: bool | None, usual: bool | None = None
+) -> tuple[list[pl.Series], bool | None]:
+    """Read columns of one table, which share an order. ``usual`` holds if nothing else shows it."""
+    parts = {each.name: _parts(each) for each in columns if each.dtype != pl.Date}
+    if day_first is None and parts:
+        day_first = _day_first(pl.concat(parts.values()), listing(parts), usual)
+    return [
+        _dates(each, parts[each.name], day_first) if each.name in parts else each
+        for each in columns
+    ], day_first
+
+
+def _dates(cells: pl.Series, parts: pl.DataFrame, day_first: bool | None) -> pl.Series:
+    if parts["either"].any() and len(other := parts.drop_nulls("y").filter(~pl.col("either"))):
+        raise InputError(
+            f"{cells.name!r} mixes dates such as {parts.filter('either')['text'][0]!r} and "
+            f"{other['text'][0]!r}. A spreadsheet may have swapped day and month in some of them: "
+            "export them again, written one way."
+        )
+    day, month = pl.col("d"), pl.col("m").replace(_MONTHS, [str(n + 1) for n in range(12)])
+    if day_first is False and parts["either"].any():
+        day, month = month, day
+    year = pl.col("y").cast(pl.Int32)
+    year += pl.when(year < 69).then(2000).when(year < 100).then(1900).otherwise(0)  # as POSIX does
+    dates = parts.select(pl.concat_str(year, month, day, separator="-")).to_series()
+    dates = dates.str.to_date("%Y-%m-%d", strict=False)
+    if len(unread := parts["text"].filter(dates.is_null())):
+        order = {True: " with the day first", False: " with the month first", None: ""}[day_first]
+        raise InputError(
+            f"{cells.name!r} has {counted(len(unread), 'value')} that cannot be read as a date"
+            f"{order * bool(parts['either'].any())}: {listing(unread, 3)}. Write dates as "
+            "2024-12-31, or leave the cells empty."
+        )
+    return cells.cast(pl.String).replace_strict(
+        parts["text"], dates, default=None, return_dtype=pl.Date
+    )
+
+
+def as_date(name: str, value: object, day_first: bool | None) -> datetime.date:
+    found = as_dates([pl.Series(f"`{name}=`", [str(value).strip()])], day_first)[0][0][0]
+    if not isinstance(found, datetime.date):
+        raise InputError(f"`{name}=` takes a date such as 2024-12-31, not {value!r}.")
+    return found

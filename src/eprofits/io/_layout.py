@@ -1,0 +1,226 @@
+"""Find the header and the customers among the rows that people put around them."""
+
+import csv
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from statistics import median_high
+from typing import Any
+
+import polars as pl
+
+from eprofits._inputs import InputError, counted, fold, listing
+from eprofits.io._cells import MISSING, Places, readings, trimmed
+from eprofits.io._limits import most, within
+
+# Commas also occur inside numbers and prose, so each counts for less.
+_SEPARATORS = {",": 0.5, ";": 1.0, "\t": 1.0, "|": 1.0}
+_SUMMARY = re.compile(r"(grand |sub ?)?(totals?|sum|summe|gesamt|totaal|totale|average|mean)\b")
+_SAMPLE = 100
+_INDEX = "Unnamed: 0"
+_RECORD: Any = {"line": pl.Int64, "row": pl.String}
+
+
+def split(lines: Iterator[str], notes: list[str]) -> tuple[list[str], pl.DataFrame, Places, str]:
+    """Split lines without NULs into header, cells, line numbers and separator."""
+    first = list(islice(lines, _SAMPLE))
+    declared = re.fullmatch(r'"?sep=([^"])"?[,;\t|]*\n?', "".join(first[:1]), re.IGNORECASE)
+    skip = 1 if declared else 0
+    separator = declared[1] if declared else _separator(first or [""])
+    records = _records(chain(first[skip:], lines), separator, skip)
+    batches = iter(lambda: list(islice(records, 20_000)), [])
+    rows = pl.concat(pl.DataFrame(each, _RECORD, orient="row") for each in chain([[]], batches))
+    return *_under_header(rows, separator, "line", notes), separator
+
+
+def from_sheet(grid: pl.DataFrame, notes: list[str]) -> tuple[list[str], pl.DataFrame, Places]:
+    cells = pl.all().fill_null("").str.replace_all("\0", "", literal=True)
+    rows = grid.select(row=pl.concat_str(cells, separator="\0")) if grid.width else grid
+    rows = rows.with_row_index("line", 1) if grid.width else pl.DataFrame(schema=_RECORD)
+    return _under_header(rows, "", "row", notes)
+
+
+def _under_header(
+    rows: pl.DataFrame, separator: str, noun: str, notes: list[str]
+) -> tuple[list[str], pl.DataFrame, Places]:
+    filled = rows.filter(pl.col("row").str.contains(r"[^\s\x00]"))
+    if filled.is_empty():
+        raise InputError("The file is empty. It needs a header and one row for each customer.")
+    if empty := len(rows) - len(filled):
+        notes.append(f"Dropped {counted(empty, 'row')} with no values.")
+    within("columns", max(filled["row"].head(_SAMPLE).str.count_matches("\0", literal=True)) + 1)
+    top = [row.split("\0") for row in filled["row"].head(_SAMPLE)]
+    start = _header_row(top)
+    if start:
+        notes.append(f"Skipped {counted(start, 'row')} above the header.")
+    header, body = top[start], filled[start + 1 :]
+    widths = body["row"].str.count_matches("\0", literal=True) + 1
+    named = max(at + 1 for at, name in enumerate(header) if name.strip() or not at)
+    # Rows may differ from the header by trailing separators, but only if they all do.
+    width = len(header) if len(header) in widths or body.is_empty() else max(named, widths[0])
+    ragged = widths != width
+    if ragged.any() and _SUMMARY.match(fold(body["row"][-1])) and widths[-1] < width:
+        notes.append(f"Dropped 1 row of totals (line {body['line'][-1]}).")
+        body, ragged = body[:-1], ragged[:-1]
+    places = Places(noun, body["line"])
+    if ragged.any():
+        at = ragged.arg_true()[0]
+        raise InputError(
+            f"The header has {counted(len(header), 'cell')}, but {places.first(ragged)} has "
+            f"{widths[at]:,} ({counted(int(ragged.sum()), 'such row')} in all). Give each row one "
+            f"cell for each column, and put quotes around cells that contain {separator!r}."
+        )
+    cells = body["row"].str.split_exact("\0", width - 1).struct.unnest()
+    return (header + [""] * width)[:width], cells, places
+
+
+def _separator(lines: list[str]) -> str:
+    def score(separator: str) -> float:
+        sample = (re.sub(r'"[^"]*"', "", line) for line in lines)
+        counts = Counter(line.count(separator) for line in sample)
+        return _SEPARATORS[separator] * max(count * rows for count, rows in counts.items())
+
+    return max(_SEPARATORS, key=score)
+
+
+def _records(lines: Iterator[str], separator: str, skip: int) -> Iterator[tuple[int, str]]:
+    """Yield each record's first line and its cells, joined by NULs."""
+    # Polars' own reader pads short rows without a word, and knows no line numbers.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True)
+    line = skip + 1
+    try:
+        for row in reader:
+            yield line, "\0".join(row)
+            line = skip + reader.line_num + 1
+    except csv.Error as error:
+        longest = f"a cell has over {most('characters in a cell'):,} characters, which is the limit"
+        raise InputError(
+            f"Cannot split line {line} into cells ({longest if 'limit' in str(error) else error}). "
+            "Close each quoted cell just before the separator, and double any quote inside it."
+        ) from error
+
+
+def _header_row(top: list[list[str]]) -> int:
+    """Pick the fullest row before the data: titles and group names fill fewer cells."""
+    filled = [[cell.strip() for cell in row if cell.strip()] for row in top]
+    usual = median_high(map(len, filled))
+    wide = [at for at, row in enumerate(filled) if 2 * len(row) > usual] or [0]
+    cells = pl.Series([cell for row in filled for cell in row], dtype=pl.String)
+    numbers = set(readings(cells).filter("number")["text"])
+    data = next((at for at in wide[1:] if numbers.intersection(filled[at])), wide[0] + 1)
+    return max(range(data), key=lambda at: len(filled[at]))
+
+
+def customers(
+    header: Sequence[str], cells: pl.DataFrame, places: Places, notes: list[str]
+) -> tuple[pl.DataFrame, Places, dict[str, str]]:
+    """Name the columns, and drop what describes no customer. Also return any row of units."""
+    frame = _named(header, cells.with_columns(trimmed(pl.col(pl.String))), places, notes)
+
+    def drop(rows: pl.Series, what: str) -> None:
+        nonlocal frame, places
+        if rows.any():
+            count = int(rows.sum())
+            where = ("first at " if count > 1 else "") + places.first(rows)
+            notes.append(f"Dropped {counted(count, 'row')} {what} ({where}).")
+            frame, places = frame.filter(~rows), Places(places.noun, places.numbers.filter(~rows))
+
+    drop(
+        _rows_of(frame, lambda cells: cells.str.contains(MISSING).fill_null(True)), "with no values"
+    )
+    drop(_rows_of(frame, _is_own_name), "repeating the header")
+    units = {}
+    if len(frame) > 1 and _describes_columns(frame):
+        units = {name: str(cell or "") for name, cell in frame.row(0, named=True).items()}
+        drop(places.numbers == places.numbers[0], "of units or descriptions")
+    while len(frame) > 1 and _sums_up(frame, notes):
+        drop(places.numbers == places.numbers[-1], "of totals")
+    if frame.is_empty():
+        raise InputError("The table has a header but no rows. Add one row for each customer.")
+    return frame, places, units
+
+
+def _named(
+    header: Sequence[str], cells: pl.DataFrame, places: Places, notes: list[str]
+) -> pl.DataFrame:
+    columns: dict[str, pl.Series] = {}
+    for at, (written, column) in enumerate(zip(header, cells, strict=True)):
+        name = " ".join(written.replace("\ufeff", "").split())
+        if re.fullmatch(r"(Unnamed: \d+)?", name):
+            if column.null_count() == len(column):
+                continue
+            # Only the first column, a saved index, has a reason to be nameless.
+            if at:
+                raise InputError(
+                    f"Column {at + 1} has no name, but holds {listing(column.drop_nulls()[:1])} "
+                    f"({places.first(column.is_not_null())}). Name or remove the column, and "
+                    "check that the row has not shifted."
+                )
+            name = _INDEX
+        if re.fullmatch(r"\*|\^.*\$", name):  # Polars would select other columns by it
+            raise InputError(f"The column name {name!r} reads as a pattern. Rename the column.")
+        if fold(name) in columns:
+            raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
+        columns[fold(name)] = column.alias(name)
+    if not columns:
+        raise InputError("The table has no columns of numbers, text or dates. Check the source.")
+    if dropped := len(header) - len(columns):
+        notes.append(f"Dropped {counted(dropped, 'column')} with no name and no values.")
+    return pl.DataFrame(list(columns.values()))
+
+
+def _rows_of(frame: pl.DataFrame, test: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Mark the rows whose cells all pass a test. The first column or two rule most rows out."""
+    rows = pl.repeat(True, len(frame), eager=True)
+    for column in frame:
+        if rows.any() and column.name != _INDEX:
+            rows &= test(column.cast(pl.String))
+    return rows
+
+
+def _is_own_name(cells: pl.Series) -> pl.Series:
+    return cells.str.replace_all(r"\s+", " ").str.to_lowercase().eq_missing(cells.name.lower())
+
+
+def _describes_columns(frame: pl.DataFrame) -> bool:
+    """Tell whether the first row has words over numbers, and nothing that a customer would."""
+    over_numbers = False
+    for column in frame.head(_SAMPLE).cast(pl.String):
+        first, rest = readings(column[:1]), readings(column[1:])
+        if first["number"].any() or (first["word"].any() and column[0] in rest["text"]):
+            return False
+        over_numbers |= first["word"].any() and rest["number"].sum() > rest["word"].sum()
+    return over_numbers
+
+
+def _sums_up(frame: pl.DataFrame, notes: list[str]) -> bool:
+    """Tell whether the last row has two of three signs of totals: a label, gaps, sums."""
+    above = frame[:-1]
+    cells = {column.name: readings(column) for column in frame[-1:].cast(pl.String)}
+    words = [cell["text"][0] for cell in cells.values() if cell["word"].any()]
+    label = _SUMMARY.match(fold(words[0])) if len(words) == 1 else None
+    gaps = [c for c in above if cells[c.name].is_empty() and 2 * c.null_count() < len(c)]
+    if not label and (words or not gaps):
+        return False
+    # A customer can be called Total and lack a number, but hardly lack all other text too.
+    bare = label and _SUMMARY.fullmatch(label.string.rstrip(": "))
+    if bare and any(readings(gap.head(_SAMPLE).cast(pl.String))["word"].any() for gap in gaps):
+        return True
+    numbers = {name: cell for name, cell in cells.items() if cell["number"].any()}
+    sums = sum(_is_summary(cell, above[name], bool(label)) for name, cell in numbers.items())
+    if label and 2 * sums <= len(numbers):
+        notes.append(f"Kept 1 last row, {words[0]!r}, as a customer: it does not sum the others.")
+    return 2 * sums > len(numbers)
+
+
+def _is_summary(cell: pl.DataFrame, column: pl.Series, labelled: bool) -> bool:
+    levels = readings(column.cast(pl.String)).filter("number")
+    for mark in ".,":
+        given, total = cell[mark][0], (levels[mark] * levels["count"]).sum()
+        if given and len(levels) > 1 and given not in levels[mark]:
+            fits = [total, total / int(levels["count"].sum())] if labelled else [total]
+            if any(math.isclose(given, fit, rel_tol=1e-3) for fit in fits):
+                return True
+    return False

@@ -1,0 +1,178 @@
+"""The one path by which a file or a data frame becomes a typed customer table."""
+
+import gzip
+import io
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import InputError, Rows, fold, listing
+from eprofits.io._cells import Places, typed
+from eprofits.io._frames import from_frame
+from eprofits.io._layout import customers, from_sheet, split
+from eprofits.io._limits import most, within
+from eprofits.io._workbook import read_sheet
+
+_ENCODING = "Name its encoding with `encoding=`, such as cp1252 or utf-16, or save it as UTF-8 CSV."
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of Float64, Int64, String or Date, with null for missing, and what was changed."""
+
+    frame: pl.DataFrame
+    notes: tuple[str, ...]
+    positions: Rows  # of each row in the frame that was passed, or among a file's customers
+    size: int  # of that frame or file
+    units: dict[str, str]  # by column, from a row under the header
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A source's header and cells, before any row is dropped or any text is typed."""
+
+    header: list[str]
+    frame: pl.DataFrame
+    places: Places
+    points: bool  # whether the source reads 1.234 as a decimal
+    notes: list[str]
+    from_file: bool
+    decimal: str | None
+
+    def table(self, *, unused: Collection[str] = (), text: Collection[str] = ()) -> Table:
+        """``unused`` columns are never refused, and ``text`` ones stay as they are written."""
+        notes = list(self.notes)
+        frame, places, units = customers(self.header, self.frame, self.places, notes)
+        kept = {name for name in frame.columns if fold(name) in set(map(fold, text))}
+        frame = typed(frame, places, self.decimal, self.points, notes, unused, kept)
+        if self.from_file:
+            return Table(frame, tuple(notes), np.arange(len(frame)), len(frame), units)
+        return Table(frame, tuple(notes), places.numbers.to_numpy() - 1, len(self.frame), units)
+
+
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def read_table(source: Any, *, unused: Collection[str] = (), **options: Any) -> Table:
+    """Read a file or an eager data frame by the rules in docs/files.md."""
+    return read_cells(source, **options).table(unused=unused)
+
+
+def read_cells(
+    source: Any, *, encoding: str = "utf-8", decimal: str | None = None, sheet: str | None = None
+) -> Cells:
+    if decimal not in (None, ".", ","):
+        raise InputError(f"`decimal=` must be '.' or ',', not {decimal!r}.")
+    notes: list[str] = []
+    kind, points = kind_of(source) if is_path(source) else "frame", True
+    if sheet is not None and kind != "workbook":
+        raise InputError("Only an Excel workbook has sheets, so leave out `sheet=`.")
+    if kind == "workbook":
+        with reading(source, "Excel workbook"):
+            grid = read_sheet(Path(source), sheet, decimal or ".", notes)
+        header, cells, places = from_sheet(grid, notes)
+        points = False
+    elif kind in ("text", "gzip"):
+        with reading(source, f"{kind} file"):
+            lines = _lines(Path(source), kind == "gzip", encoding)
+            header, cells, places, separator = split(lines, notes)
+        points = separator == ","
+    else:
+        frame = source
+        if kind == "parquet":
+            with reading(source, "Parquet file"):
+                frame = scan_parquet(source).collect()
+        header, cells = from_frame(frame, decimal or ".", notes)
+        places = Places("row", pl.int_range(1, len(cells) + 1, eager=True))
+        within("columns", len(header))
+    return Cells(header, cells, places, points, notes, kind != "frame", decimal)
+
+
+def kind_of(source: Any) -> str:
+    """Tell a file's format by how it starts. A folder holds Parquet files."""
+    path = Path(source)
+    try:
+        if path.is_dir():
+            return "parquet"
+        with path.open("rb") as file:
+            start = file.read(4)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(
+            f"Cannot read {str(path)!r}: {cause}. Give the path of a local CSV, Excel or Parquet "
+            "file."
+        ) from error
+    if start == b"\xd0\xcf\x11\xe0":
+        raise InputError(
+            f"{str(path)!r} is an old or locked Excel workbook. Save it as xlsx, with no password."
+        )
+    if start == b"PAR1" or path.suffix.lower() == ".parquet":
+        return "parquet"
+    return "workbook" if start == b"PK\x03\x04" else "gzip" if start[:2] == b"\x1f\x8b" else "text"
+
+
+@contextmanager
+def reading(source: Any, what: str) -> Iterator[None]:
+    """A damaged file can make the library that reads it fail in any way."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"{os.fspath(source)!r} is not a whole {what} ({cause}). Export it again."
+        ) from error
+
+
+def scan_parquet(source: Any) -> pl.LazyFrame:
+    """A file, or those under a folder, whose ``name=value`` subfolders become columns."""
+    path = Path(source).absolute()
+    files = [path]
+    if path.is_dir():
+        inside = (each.relative_to(path) for each in sorted(path.rglob("*")))
+        shown = [each for each in inside if not any(part[0] in "._" for part in each.parts)]
+        if not (files := [path / each for each in shown if (path / each).is_file()]):
+            raise InputError(f"The folder {os.fspath(source)!r} holds no Parquet file.")
+        if others := [each.name for each in files if kind_of(each) != "parquet"]:
+            raise InputError(
+                f"A folder is read as Parquet files, but {os.fspath(source)!r} also holds "
+                f"{listing(others, 3)}. Move those out, or name one file."
+            )
+    parted = any("=" in str(each.parent.relative_to(path)) for each in files if each != path)
+    frame = pl.scan_parquet(files, glob=False, hive_partitioning=parted)
+    within("columns", len(frame.collect_schema()))
+    return frame
+
+
+def _lines(path: Path, packed: bool, encoding: str) -> Iterator[str]:
+    def opened() -> IO[bytes]:
+        return io.BufferedReader(gzip.GzipFile(path)) if packed else path.open("rb")
+
+    size = lines = 0
+    with opened() as file:
+        for chunk in iter(lambda: file.read(2**24), b""):
+            size, lines = size + len(chunk), lines + max(chunk.count(b"\n"), chunk.count(b"\r"))
+            within("bytes when unpacked", size)
+            within("lines", lines)
+    longest = most("characters in a line")
+    try:
+        with opened() as file, io.TextIOWrapper(file, encoding) as text:
+            for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
+                if "\0" in line:
+                    raise UnicodeError(f"line {number} has a NUL byte")
+                if len(line) > longest:
+                    within("characters in a line", len(line))
+                yield line if number > 1 else line.removeprefix("\ufeff")
+    except LookupError as error:
+        raise InputError(f"Unknown `encoding=` {encoding!r}. Try utf-8 or cp1252.") from error
+    except UnicodeError as error:
+        cause = getattr(error, "reason", error)
+        raise InputError(f"{str(path)!r} is not {encoding} text ({cause}). {_ENCODING}") from error

@@ -1,0 +1,1 @@
+"""Gradient boosting on a metric's derivatives."""

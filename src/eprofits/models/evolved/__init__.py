@@ -1,0 +1,1 @@
+"""Trees and formulas that a genetic search finds."""

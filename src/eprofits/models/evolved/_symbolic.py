@@ -1,0 +1,181 @@
+"""Symbolic regression on profit (Aliaga, Vairetti and Maldonado, 2026)."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from eprofits._inputs import Floats, InputError, number, one_of, whole_number
+from eprofits.metrics._empirical import EmpiricalMaxProfit
+from eprofits.metrics._objective import Objective
+from eprofits.metrics._smooth import logistic_loss
+from eprofits.models._base import Model, in_threads, standardised, steps
+from eprofits.models._optimizers import Record, not_converged
+from eprofits.models.evolved._formulas import (
+    FUNCTIONS,
+    Breeder,
+    Formula,
+    compute,
+    features_of,
+    written,
+)
+from eprofits.models.trees._tree import noise
+
+_NODE_PRICE = 0.05  # standard errors of the mean gain
+
+
+def _sums(features: Any, gain: Floats, most: int, intercept: bool) -> Iterator[Formula]:
+    """Ever longer weighted sums: forward selection for a cost-weighted logistic regression."""
+    chosen: list[int] = []
+    weights, margin = np.zeros(1), np.zeros(len(gain))
+    design = np.ones((1, len(gain)))
+    for _ in range(min(most, len(features)) + 1):
+        for _ in range(4):
+            _, gradient, curvature = logistic_loss(gain, margin)
+            hessian = (design * curvature) @ design.T + np.eye(len(design))
+            weights = weights - np.linalg.solve(hessian, design @ gradient + weights)
+            margin = weights @ design
+        if chosen:
+            # A ranking needs neither the constant nor the first weight's size.
+            slopes = weights[1:] if intercept else weights[1:] / abs(weights[1] or 1)
+            terms: list[Formula] = [
+                ("mul", float(w), at) for w, at in zip(slopes, chosen, strict=True)
+            ]
+            terms += [(float(weights[0]),)] if intercept else []
+            terms[0] = (chosen[0],) if slopes[0] == 1 else terms[0]
+            yield ("add",) * (len(terms) - 1) + tuple(token for term in terms for token in term)
+        pulls = np.abs(features @ logistic_loss(gain, margin)[1].astype(features.dtype))
+        pulls[chosen] = -1
+        chosen.append(int(pulls.argmax()))
+        design, weights = np.vstack([design, features[chosen[-1]]]), np.append(weights, 0)
+
+
+class ProfSRClassifier(Model):
+    """A short formula evolved on any metric. Printing it shows the formula.
+
+    The first generation holds random formulas and the best short weighted sums.
+
+    Parameters
+    ----------
+    loss
+        Any metric, or an Economics. The default is EmpiricalMaxProfit of the four costs.
+    function_set
+        Some of ``add``, ``sub``, ``mul``, ``div``, ``exp``, ``log`` and ``sig``. ``log`` takes its
+        argument's size; that and a divisor's count as at least 0.001; results stay within 1e6.
+    max_length, parsimony_coefficient
+        The most symbols in a formula, and the price of each as a share of the mean size of the
+        gain. ``"auto"`` is in proportion to the noise in the gains.
+    population_size, tournament_size, crossover_rate
+        The formulas in a generation, how many compete to be a parent, and the share of children
+        that get a branch of a second parent. The others are mutated.
+    max_iter, patience, tolerance
+        It stops once the loss has not fallen by the tolerance in ``patience`` generations.
+    n_jobs, random_state, verbose
+        Threads, the seed, and whether to show progress.
+    """
+
+    _strategy = EmpiricalMaxProfit()
+
+    def __init__(
+        self,
+        *,
+        loss: Any = None,
+        function_set: Sequence[str] = tuple(FUNCTIONS),
+        max_length: int = 40,
+        parsimony_coefficient: float | str = "auto",
+        population_size: int = 200,
+        tournament_size: int = 7,
+        crossover_rate: float = 0.4,
+        max_iter: int = 200,
+        patience: int = 5,
+        tolerance: float = 1e-3,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.loss = loss
+        self.function_set = function_set
+        self.max_length = max_length
+        self.parsimony_coefficient = parsimony_coefficient
+        self.population_size = population_size
+        self.tournament_size = tournament_size
+        self.crossover_rate = crossover_rate
+        self.max_iter = max_iter
+        self.patience = patience
+        self.tolerance = tolerance
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def export_text(self, feature_names: Iterable[str] | None = None) -> str:
+        """Return the rule for targeting a row, and how each feature in it is standardised."""
+        names = self._names(feature_names)
+        legend = [
+            f"z({names[at]}) = ({names[at]} - {self._mean[at]:.7g}) / {self._spread[at]:.7g}"
+            for at in features_of(self._formula)
+        ]
+        rule = f"target if {written(self._formula, names)} > {self.threshold_:.6g}"
+        return "\n".join([rule, *legend]).replace("+ -", "- ").replace("- -", "+ ")
+
+    def __str__(self) -> str:
+        return self.export_text() if hasattr(self, "threshold_") else repr(self)
+
+    def _fit(self, X: Any, objective: Objective) -> None:
+        functions = [one_of("function_set", name, FUNCTIONS) for name in self.function_set]
+        if not functions:
+            raise InputError("`function_set=` is empty. Name at least one function.")
+        scaled, self._mean, self._spread = standardised(X, objective._weights)
+        features, gain = np.ascontiguousarray(scaled.T), objective._counted_gain
+        longest, price = (
+            whole_number("max_length", self.max_length, 1, 500),
+            self.parsimony_coefficient,
+        )
+        price = (
+            _NODE_PRICE * noise(gain)
+            if price == "auto"
+            else number("parsimony_coefficient", price, 0)
+        )
+        size = whole_number("population_size", self.population_size, 2)
+        rivals = whole_number("tournament_size", self.tournament_size, 1)
+        crossing = number("crossover_rate", self.crossover_rate, 0, 1)
+        breeder = Breeder(functions, len(features), rng := self._rng())
+
+        def judge(formula: Formula) -> float:
+            if len(formula) > longest:
+                return np.inf
+            loss = objective._relative_loss(compute(formula, features, len(X)).astype(np.float64))
+            # Rounded, so that the currency's last digits do not settle a draw.
+            return round(loss + price * len(formula), 10)
+
+        population: list[Formula] = [(0,)]
+        if {"add", "mul"} <= set(functions):
+            relative: Any = np.round(gain / (np.abs(gain).mean() or 1), 9)
+            population += _sums(features, relative, (longest + 3) // 4, objective._probabilities)
+        population += [tuple(breeder.random(1 + at % 3)) for at in range(size - len(population))]
+        known: dict[str, float] = {}  # by repr, which tells feature 1 from the constant 1.0
+        record, most = (
+            Record(self.patience, self.tolerance),
+            whole_number("max_iter", self.max_iter, 1),
+        )
+        for step in steps(range(most), most, "Generations", self.verbose):
+            self.n_iter_ = step + 1
+            distinct = {repr(each): each for each in population}
+            new = [key for key in distinct if key not in known]
+            losses = in_threads(judge, [distinct[key] for key in new], self.n_jobs)
+            known.update(zip(new, losses, strict=True))
+            ranked = [distinct[key] for key in sorted(distinct, key=known.__getitem__)]
+            if record.add(ranked[0], known[repr(ranked[0])]):
+                break
+            parents = rng.integers(len(ranked), size=(rivals, size, 2)).min(axis=0)
+            population = ranked[: size // 10 + 1]
+            population += [
+                breeder.child(ranked[a], ranked[b], crossing) for a, b in parents[len(population) :]
+            ]
+        else:
+            not_converged(type(self).__name__, most)
+        self._formula: Formula = record.best
+
+    def _margin(self, X: Any) -> Floats:
+        used = features_of(self._formula)
+        features = {at: (X[:, at] - self._mean[at]) / self._spread[at] for at in used}
+        return np.asarray(compute(self._formula, features, len(X)), np.float64)

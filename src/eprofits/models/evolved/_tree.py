@@ -1,0 +1,244 @@
+"""A tree evolved as a whole, so that it need not be greedy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from eprofits._inputs import Floats, InputError, Rows, number, whole_number
+from eprofits.metrics._empirical import EmpiricalMaxProfit
+from eprofits.metrics._objective import Objective
+from eprofits.models._base import in_threads, steps
+from eprofits.models._optimizers import Record, not_converged
+from eprofits.models.trees._nodes import LEAF, Nodes, binned, log_ratio, row_stakes
+from eprofits.models.trees._tree import Tree, goes_left, how_many, noise
+
+_CHANGES = ("crossover", "grow", "prune", "mutate_split", "mutate_value")
+_NODE_PRICE = 0.05  # standard errors of the mean gain
+
+
+class Split(NamedTuple):
+    feature: int
+    at: int
+    missing_left: bool
+    left: "Split | None" = None  # None is a leaf
+    right: "Split | None" = None
+
+
+Path: TypeAlias = tuple[bool, ...]  # the turns from the root; True is left
+
+
+def _walk(tree: Split | None, path: Path = ()) -> Iterator[tuple[Path, Split | None]]:
+    yield path, tree
+    if tree:
+        yield from _walk(tree.left, (*path, True))
+        yield from _walk(tree.right, (*path, False))
+
+
+def _grafted(tree: Any, path: Path, branch: Split | None) -> Any:
+    if not path:
+        return branch
+    side = "left" if path[0] else "right"
+    return tree._replace(**{side: _grafted(getattr(tree, side), path[1:], branch)})
+
+
+@dataclass(frozen=True)
+class _Garden:
+    """The binned rows, and what may grow on them."""
+
+    bins: Any
+    sizes: list[int]  # each feature's number of bins
+    stakes: Floats
+    objective: Objective
+    price: float
+    max_depth: int
+    least_split: int
+    least_leaf: int
+    rng: np.random.Generator
+
+    def sides(self, split: Split, rows: Rows) -> tuple[Rows, Rows]:
+        left = goes_left(self.bins[split.feature].take(rows), split.at, split.missing_left)
+        return rows.compress(left), rows.compress(~left)
+
+    def judge(self, tree: Split | None) -> tuple[float, Split | None]:
+        """Cut off the splits that break a limit. Return the fitness of the rest, and the rest."""
+        leaf, leaves = np.empty(len(self.stakes), np.intp), 0
+
+        def trimmed(split: Split | None, rows: Rows, depth: int) -> Split | None:
+            nonlocal leaves
+            if split and depth < self.max_depth and len(rows) >= self.least_split:
+                left, right = self.sides(split, rows)
+                if min(len(left), len(right)) >= self.least_leaf:
+                    below = trimmed(split.left, left, depth + 1)
+                    return split._replace(left=below, right=trimmed(split.right, right, depth + 1))
+            leaf[rows], leaves = leaves, leaves + 1
+            return None
+
+        tree = trimmed(tree, np.arange(len(leaf)), 0)
+        totals: Any = np.column_stack([np.bincount(leaf, each) for each in self.stakes.T[:2]])
+        loss = self.objective._relative_loss(log_ratio(totals)[leaf])
+        # Rounded, so that the currency's last digits do not settle a draw.
+        return round(loss + self.price * (2 * leaves - 1), 10), tree
+
+    def greedy(self, rows: Rows, depth: int, share: float, exact: bool = False) -> Split | None:
+        """Grow the best splits, each among a random share of the features."""
+        from eprofits.models.trees._kernels import best_split
+
+        if not depth or len(rows) < self.least_split:
+            return None
+        count = len(self.sizes)
+        features = self.rng.choice(count, int(np.ceil(share * count)), replace=False)
+        everywhere = np.full(len(features), -1.0)
+        _, *found = best_split(
+            self.bins, rows, self.stakes, features, self.least_leaf, everywhere, exact
+        )
+        if found[0] == LEAF:
+            return None
+        split: Split = Split(*found)  # type: ignore[arg-type]
+        left, right = (self.greedy(each, depth - 1, share) for each in self.sides(split, rows))
+        return split._replace(left=left, right=right)
+
+    def changed(self, tree: Any, change: str, other: Split | None) -> Split | None:
+        rng = self.rng
+        places = [each for each in _walk(tree) if bool(each[1]) != (change == "grow")]
+        if change == "crossover" or not places:
+            places = list(_walk(tree))
+        path, branch = places[rng.integers(len(places))]
+        if change == "crossover":
+            branches = list(_walk(other))
+            branch = branches[rng.integers(len(branches))][1]
+        elif branch and change == "prune":
+            branch = (None, branch.left, branch.right)[rng.integers(3)]
+        elif branch and change == "mutate_value":
+            size = self.sizes[branch.feature]
+            step = rng.choice([-1, 1]) * (1 + int(rng.exponential(size / 20)))
+            branch = branch._replace(at=int(np.clip(branch.at + step, 0, size - 1)))
+        else:
+            rows, above = np.arange(len(self.stakes)), tree
+            for left in path:
+                rows, above = self.sides(above, rows)[not left], above.left if left else above.right
+            new = self.greedy(rows, 1, 0.2, exact=bool(rng.integers(2)))
+            branch = new._replace(left=branch.left, right=branch.right) if new and branch else new
+        return _grafted(tree, path, branch)  # type: ignore[no-any-return]
+
+
+class ProfTreeClassifier(Tree):
+    """A decision tree evolved on any metric, from greedy trees. Printing it shows its rules.
+
+    In each generation every tree is changed once, and the child takes its place unless it is worse.
+
+    Parameters
+    ----------
+    loss
+        Any metric, or an Economics. The default is EmpiricalMaxProfit of the four costs.
+    alpha
+        The price of a node, as a share of the mean size of the gain. ``"auto"`` is in proportion
+        to the noise in the gains.
+    max_depth, min_samples_split, min_samples_leaf
+        As in scikit-learn's trees.
+    population_size
+        The number of trees.
+    crossover_rate, grow_rate, prune_rate, mutate_split_rate, mutate_value_rate
+        How often each kind of change is tried, relative to the others.
+    max_iter, patience, tolerance
+        It stops once the loss has not fallen by the tolerance in ``patience`` generations.
+    n_jobs, random_state, verbose
+        Threads, the seed, and whether to show progress.
+    """
+
+    _strategy = EmpiricalMaxProfit()
+
+    def __init__(
+        self,
+        *,
+        loss: Any = None,
+        alpha: float | str = "auto",
+        max_depth: int = 6,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 0.01,
+        population_size: int = 30,
+        crossover_rate: float = 0.2,
+        grow_rate: float = 0.2,
+        prune_rate: float = 0.2,
+        mutate_split_rate: float = 0.2,
+        mutate_value_rate: float = 0.2,
+        max_iter: int = 1000,
+        patience: int = 20,
+        tolerance: float = 5e-4,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.loss = loss
+        self.alpha = alpha
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.population_size = population_size
+        self.crossover_rate = crossover_rate
+        self.grow_rate = grow_rate
+        self.prune_rate = prune_rate
+        self.mutate_split_rate = mutate_split_rate
+        self.mutate_value_rate = mutate_value_rate
+        self.max_iter = max_iter
+        self.patience = patience
+        self.tolerance = tolerance
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _fit(self, X: Any, objective: Objective) -> None:
+        rates = np.array(
+            [number(f"{each}_rate", getattr(self, f"{each}_rate"), 0) for each in _CHANGES]
+        )
+        if not rates.any():
+            raise InputError("Every rate is zero, so no tree could change. Raise `grow_rate=`.")
+        (bins, edges), gain, rng = binned(X), objective._counted_gain, self._rng()
+        garden = _Garden(
+            bins,
+            [len(each) for each in edges],
+            row_stakes(gain),
+            objective,
+            _NODE_PRICE * noise(gain) if self.alpha == "auto" else number("alpha", self.alpha, 0),
+            whole_number("max_depth", self.max_depth, 1, 100),
+            how_many("min_samples_split", self.min_samples_split, len(X)),
+            how_many("min_samples_leaf", self.min_samples_leaf, len(X)),
+            rng,
+        )
+        size, rows = whole_number("population_size", self.population_size, 1), np.arange(len(X))
+        seeds = [garden.greedy(rows, 2 + at % 3, 1 if at < 3 else 0.3) for at in range(size)]
+        population = list(in_threads(garden.judge, seeds, self.n_jobs))
+        record, most = (
+            Record(self.patience, self.tolerance),
+            whole_number("max_iter", self.max_iter, 1),
+        )
+        for step in steps(range(most), most, "Generations", self.verbose):
+            self.n_iter_ = step + 1
+            changes = rng.choice(_CHANGES, size, p=rates / rates.sum())
+            children = [
+                garden.changed(tree, change, population[other][1])
+                for (_, tree), change, other in zip(
+                    population, changes, rng.permutation(size), strict=True
+                )
+            ]
+            for at, child in enumerate(in_threads(garden.judge, children, self.n_jobs)):
+                population[at] = child if child[0] <= population[at][0] else population[at]
+            fitness, best = min(population, key=lambda each: each[0])
+            if record.add(best, fitness):
+                break
+        else:
+            not_converged(type(self).__name__, most)
+        place = {path: at for at, (path, _) in enumerate(_walk(best))}
+        nodes = [
+            (
+                each.feature,
+                edges[each.feature][each.at],
+                each.missing_left,
+                (place[*path, True], place[*path, False]),
+            )
+            if each
+            else (LEAF, np.nan, False, (0, 0))
+            for path, each in _walk(best)
+        ]
+        self._nodes = Nodes.of(list(zip(*nodes, strict=True)), X, garden.stakes)

@@ -1,0 +1,1 @@
+"""Linear models: logistic regressions and minimax probability machines."""

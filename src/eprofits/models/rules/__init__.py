@@ -1,0 +1,1 @@
+"""Decision rules around another model's probabilities."""

@@ -1,0 +1,215 @@
+"""Decision rules: any classifier's probabilities, and the costs to decide by."""
+
+import math
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from eprofits._inputs import Bools, Floats, number
+from eprofits.costs._costs import break_even
+from eprofits.metrics._objective import Objective
+from eprofits.models._base import cut_between
+from eprofits.models._encoding import Features
+from eprofits.models._loss import class_gains
+from eprofits.models.boosting._boosters import STEADY_LIGHTGBM
+from eprofits.models.rules._forecaster import Forecaster, expected
+from eprofits.value._economics import Economics
+
+_SLOW_AND_SMALL: dict[str, Any] = {
+    "n_estimators": 300,
+    "learning_rate": 0.03,
+    "num_leaves": 8,
+    "reg_lambda": 20,
+    "colsample_bytree": 0.5,
+    "subsample": 0.7,
+    "subsample_freq": 1,
+    "max_bin": 63,
+}
+
+
+class CSThresholdClassifier(Forecaster):
+    """Any classifier, calibrated, and cut where the loss is lowest.
+
+    Under Cost, LogCost and Savings it targets the rows whose expected gain is positive. Under a
+    ranking strategy it uses the best cut-off on out-of-fold scores, unless ``predict`` is given
+    costs.
+
+    Parameters
+    ----------
+    estimator
+        A classifier or pipeline. If its last step trains on costs, it is handed them.
+    loss
+        Any metric, its scorer with column names, or an Economics. The default is Cost of the four
+        costs.
+    calibrator
+        ``"sigmoid"``, ``"isotonic"``, or None to trust the estimator's probabilities.
+    cv
+        The number of folds, or a splitter. The folds' models are kept, and averaged.
+    pos_label
+        The class to target. By default it is the later one.
+    n_jobs, random_state, verbose
+        Folds to fit at once, the seed of the folds and of an estimator that has none, and whether
+        to show progress.
+
+    Attributes
+    ----------
+    threshold_
+        The probability above which it targets, at the training rows' mean costs. It is NaN where
+        targeting pays only for low probabilities.
+    estimators_
+        The fitted models, whose classes are 0 and 1.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        loss: Any = None,
+        *,
+        calibrator: str | None = "sigmoid",
+        cv: Any = 3,
+        pos_label: object = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.loss = loss
+        self.calibrator = calibrator
+        self.cv = cv
+        self.pos_label = pos_label
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Any, **parameters: Any) -> Any:
+        """Return the positive class for the rows to target. Costs given here decide row by row."""
+        check_is_fitted(self, "threshold_")
+        if self._by_gain or parameters:
+            return self._labels(self.expected_gain(X, **parameters) > 0)
+        return self._labels(self._forecast(X, {}, gains=False)[0] > self.threshold_)
+
+    def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
+        self._by_gain = objective._probabilities or self._always_by_row
+        if self._by_gain:
+            self.threshold_ = float(break_even(*class_gains(self._metric(), 1, self._usual))[0])
+            return expected(probability, gains) > 0
+        self.threshold_ = cut_between(probability, float(objective.cutoff(probability)))
+        return probability > self.threshold_
+
+
+class ProfitClassifier(CSThresholdClassifier):
+    """A whole pipeline, calibrated, that targets each customer above their own break-even.
+
+    Per-customer values travel as columns of X: those that an Economics or a metric's scorer names,
+    those named in ``fit``, and any that has the name of a parameter which needs a value.
+
+    It has the parameters of :class:`CSThresholdClassifier`. The default ``estimator`` is a small
+    LightGBM, which also takes text columns and missing values.
+    """
+
+    _always_by_row = True
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        loss: Any = None,
+        *,
+        calibrator: str | None = "sigmoid",
+        cv: Any = 5,
+        pos_label: object = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        settings = {"calibrator": calibrator, "cv": cv, "pos_label": pos_label, "n_jobs": n_jobs}
+        super().__init__(estimator, loss, **settings, random_state=random_state, verbose=verbose)
+
+    def _estimator(self, X: Any) -> Any:
+        if self.estimator is not None:
+            return self.estimator
+        from lightgbm import LGBMClassifier
+
+        booster = LGBMClassifier(**STEADY_LIGHTGBM | _SLOW_AND_SMALL)
+        if not isinstance(nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
+            return booster
+        self._features = Features.of(X)
+        return make_pipeline(self._features.encoder(fill=False), booster)
+
+    def _named_columns(self, X: Any, given: dict[str, Any]) -> dict[str, str]:
+        loss = self._owner().loss
+        wanted = self._parameter_names() if loss is None else self._metric()._required
+        stated = given.keys() | self._stored().keys()
+        found = () if isinstance(loss, Economics) else getattr(X, "columns", ())
+        own = {name: name for name in found if name in wanted and name not in stated}
+        return own | super()._named_columns(X, given)
+
+
+class CSRateClassifier(Forecaster):
+    """Any classifier, made to target the best share of each batch that it is given.
+
+    Rows are ranked by expected gain, or under a ranking strategy by score. The share is rounded
+    up. Rows tied with the last one are included, unless ``rate`` is given: then earlier rows win.
+
+    Parameters
+    ----------
+    rate
+        The share to target, such as a budget allows. By default it is the best on training rows.
+
+    The other parameters are those of :class:`CSThresholdClassifier`. The default ``calibrator``
+    trusts an unweighted logistic regression, and is otherwise ``"sigmoid"``.
+
+    Attributes
+    ----------
+    rate_
+        The share in use.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        loss: Any = None,
+        *,
+        rate: float | None = None,
+        calibrator: str | None = "auto",
+        cv: Any = 3,
+        pos_label: object = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.loss = loss
+        self.rate = rate
+        self.calibrator = calibrator
+        self.cv = cv
+        self.pos_label = pos_label
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict(self, X: Any, **parameters: Any) -> Any:
+        """Return the positive class for the top rows. Costs given here rank them row by row."""
+        check_is_fitted(self, "rate_")
+        if self._by_gain or parameters:
+            return self._labels(self._top(self.expected_gain(X, **parameters)))
+        return self._labels(self._top(self._forecast(X, {}, gains=False)[0]))
+
+    def _top(self, scores: Floats) -> Bools:
+        size = math.ceil(round(self.rate_ * len(scores), 6))
+        edge = np.partition(scores, -size)[-size] if size else np.inf
+        above, tied = scores > edge, scores == edge
+        room = len(scores) if self.rate is None else size - above.sum()
+        return np.asarray(above | (tied & (tied.cumsum() <= room)))
+
+    def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
+        self._by_gain = objective._probabilities
+        scores = expected(probability, gains) if self._by_gain else probability
+        if self.rate is not None:
+            self.rate_ = number("rate", self.rate, 0, 1)
+        else:
+            acting = scores > 0 if self._by_gain else scores >= objective.cutoff(scores)
+            self.rate_ = float(np.average(acting, weights=objective._weights))
+        return self._top(scores)

@@ -1,0 +1,1 @@
+"""Models that repair, reweigh or resample their training rows."""

@@ -1,0 +1,1 @@
+"""Trees that split on cost, and their ensembles."""

@@ -1,0 +1,69 @@
+"""Compiled loops of the trees."""
+
+from typing import Any
+
+import numpy as np
+
+from eprofits._compiled import compiled
+from eprofits._inputs import Bools, Floats, Rows
+from eprofits.models.trees._nodes import LEAF, MISSING
+
+
+@compiled
+def descend(X: Any, feature: Rows, threshold: Floats, missing_left: Bools, children: Rows) -> Rows:
+    """Return each row's leaf."""
+    leaves = np.empty(len(X), np.intp)
+    for row in range(len(X)):
+        node = 0
+        while feature[node] != LEAF:
+            # A stored tree may have been edited, and nothing else checks these indexes.
+            if not 0 <= feature[node] < X.shape[1]:
+                raise ValueError("The tree is damaged.")
+            value = X[row, feature[node]]
+            right = not missing_left[node] if np.isnan(value) else value > threshold[node]
+            parent, node = node, children[node, np.intp(right)]
+            if not parent < node < len(feature):
+                raise ValueError("The tree is damaged.")
+        leaves[row] = node
+    return leaves
+
+
+@compiled
+def best_split(
+    bins: Any, rows: Rows, stakes: Floats, features: Rows, least: int, draws: Floats, exact: bool
+) -> tuple[float, int, int, bool]:
+    """Return the best split's fall in impurity, its feature and bin, and where missing values go.
+
+    Impurity is the cost of the better action if ``exact``, and else the money-weighted Gini. A
+    feature with a draw in [0, 1) is tried only at that point of its range.
+    """
+
+    def impurity(lost: float, gained: float) -> float:
+        if exact or lost + gained <= 0:
+            return min(lost, gained)
+        return 2 * lost * gained / (lost + gained)
+
+    own = stakes[rows]
+    lost, gained = own[:, 0].sum(), own[:, 1].sum()
+    best, before = (-np.inf, LEAF, 0, False), impurity(lost, gained)
+    rounding = 1e-12 * (lost + gained)
+    for place, feature in enumerate(features):
+        sums, column = np.zeros((MISSING + 1, 3)), bins[feature]
+        for index, row in enumerate(rows):
+            at = column[row]
+            sums[at, 0] += own[index, 0]
+            sums[at, 1] += own[index, 1]
+            sums[at, 2] += 1
+        filled, gaps = np.flatnonzero(sums[:MISSING, 2]), sums[MISSING]
+        only = int(draws[place] * (len(filled) - 1)) if draws[place] >= 0 else -1
+        left = np.zeros(3)
+        for step, at in enumerate(filled):
+            left += sums[at]
+            for with_gaps in range(1 + (gaps[2] > 0) if only in (-1, step) else 0):
+                if not least <= left[2] + with_gaps * gaps[2] <= len(rows) - least:
+                    continue
+                loses, gains = left[0] + with_gaps * gaps[0], left[1] + with_gaps * gaps[1]
+                fall = before - impurity(loses, gains) - impurity(lost - loses, gained - gains)
+                if fall > best[0] + rounding:
+                    best = fall, int(feature), int(at), with_gaps == 1
+    return best

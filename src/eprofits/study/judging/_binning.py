@@ -1,0 +1,126 @@
+"""Histograms from an engine, and the simple rule that they show."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from eprofits.io._engines import grouped, numbers, text, totals
+from eprofits.study.judging._simple_rule import Rule, best_of
+from eprofits.study.training._train import set_aside
+from eprofits.tables._customers import shared_accounts
+from eprofits.tables._roles import looks_like_account, looks_like_id
+from eprofits.tables._screening import FEW_LEVELS, SCORE, Screening, looks_like_score, screen
+from eprofits.tables._streaming import GLANCE, Stream, levels_at_a_glance
+from eprofits.value._in_engine import CHURNED
+
+VALUE_BINS = 4096
+_STAND_INS, _TINY = 200_000, 1e-9
+
+
+def ranges(frame: Any, columns: dict[Any, nw.Expr]) -> dict[Any, tuple[float, float]]:
+    finite = {key: nw.when(each.abs() < 1e300).then(each) for key, each in columns.items()}
+    asked = {(k, end): getattr(v, end)() for k, v in finite.items() for end in ("min", "max")}
+    found = totals(frame, asked) if asked else {}
+    return {key: (found[key, "min"] or 0.0, found[key, "max"] or 0.0) for key in columns}
+
+
+def value_bin(values: nw.Expr, low: float, high: float, bins: int = VALUE_BINS) -> nw.Expr:
+    """Rising numbers for bins that widen with the value. A missing value gets -1."""
+    inside = values.clip(low, high)
+    stretched = (inside - low) * (9999 / (high - low or 1)) + 1
+    # An outlier stretches those bins, so they are also cut at every step of equal ratio.
+    size = inside.clip(_TINY).log() - ((-inside).clip(_TINY).log() if low < 0 else 0)
+    by_range = (stretched.log() * (bins / math.log(10_000))).floor()
+    by_ratio = ((size + 999) * (bins / 8)).floor()
+    return nw.when(values.is_null()).then(-1.0).otherwise(by_range + by_ratio)
+
+
+def score_bin(scores: nw.Expr, low: float, high: float, bins: int) -> nw.Expr:
+    """Bins of equal width in log-odds, between the lowest and the highest score."""
+    margin = 1e-9
+    least, most = (math.log((end + margin) / (1 - end + margin)) for end in (low, high))
+    odds = ((scores + margin) / (1 + margin - scores)).log()
+    return ((odds - least) * (bins / (most - least or 1))).floor().clip(0.0, bins - 1.0)
+
+
+def histogram(
+    frame: Any,
+    values: nw.Expr,
+    limits: tuple[float, float] | None,
+    keys: dict[str, nw.Expr],
+    **sums: nw.Expr,
+) -> pl.DataFrame:
+    """Sums by bin of a number between limits, or else by level, with its ``low`` and ``high``."""
+    columns = {name: (each, "sum") for name, each in sums.items()}
+    if limits is None:
+        found = grouped(frame, {"low": values} | keys, **columns)
+        level = (
+            pl.col("low").replace("", None) if found["low"].dtype == pl.String else pl.col("low")
+        )
+        return found.with_columns(low=level, high=level)
+    ends = {"low": (values, "min"), "high": (values, "max")}
+    return grouped(frame, {"bin": value_bin(values, *limits)} | keys, **ends, **columns)
+
+
+def as_read(frame: Any, name: str) -> tuple[nw.Expr, bool]:
+    """A column as numbers or as text, and whether it is numbers."""
+    numeric = frame.collect_schema()[name].is_numeric()
+    return numbers(frame, name) if numeric else text(name), numeric
+
+
+def simple_rule(
+    customers: Stream,
+    frame: Any,
+    gain: nw.Expr,
+    scores: Sequence[str],
+    drop: Sequence[str],
+    keep: Sequence[str],
+) -> tuple[Rule, Screening]:
+    """Screen each column by its histogram, and search those that pass."""
+    roles, schema = customers.roles, frame.collect_schema()
+    excluded, kept = set_aside(customers.columns, roles, drop, keep)
+    names = [name for name in customers.columns if name not in (roles["label"], *scores, *excluded)]
+    plain = (nw.String, nw.Categorical, nw.Enum, nw.Boolean)
+    excluded |= {name: "it holds dates" for name in names if schema[name].is_temporal()}
+    names = [name for name in names if schema[name].is_numeric() or schema[name] in plain]
+    levels, glanced = levels_at_a_glance(frame, names), min(customers.size, GLANCE)
+    limits = ranges(frame, {n: numbers(frame, n) for n in names if schema[n].is_numeric()})
+    warnings = []
+    for name in (name for name in names if levels[name] > FEW_LEVELS):
+        low, high = limits.get(name, (0, 0))
+        numbered = levels[name] == glanced and 0.3 * (high - low) < customers.size <= high - low + 1
+        if name not in kept and (looks_like_id(name) or (numbered and schema[name].is_integer())):
+            excluded[name] = "it is an id"
+        elif name not in limits:
+            excluded[name] = f"it is text with over {FEW_LEVELS} values, too many for a simple rule"
+        if "group" not in roles and looks_like_account(name) and levels[name] < 0.9 * glanced:
+            warnings.append(shared_accounts(f"first {glanced:,}", levels[name], name))
+    names = [name for name in names if name not in excluded]
+
+    features, columns = list[str](), []
+    for name in names:
+        keys = {"y": nw.col(CHURNED)}
+        found = histogram(frame, as_read(frame, name)[0], limits.get(name), keys, gain=gain)
+        # Rows in proportion to the counts let the screening run as it does in memory.
+        repeats = np.ceil(found["rows"].to_numpy() * min(_STAND_INS / customers.size, 1))
+        rows = np.repeat(np.arange(len(found)), repeats.astype(np.intp))
+        ends = found.select(
+            pl.col("low").min().over(found.columns[0]), pl.col("high").max().over(found.columns[0])
+        )
+        values = ends["low"].alias(name)[rows]
+        if name not in (*kept, *roles.values()) and looks_like_score(values):
+            excluded[name] = SCORE
+            continue
+        one = screen(values.to_frame(), found["y"].to_numpy()[rows], excluded={}, keep=kept)
+        features, warnings = features + one.features, warnings + one.warnings
+        excluded |= one.excluded
+        # Half of a bin's gain at either end puts every best limit between two bins.
+        both = pl.concat([ends["low"], ends["high"].alias("low")]).alias(name)
+        columns += [(both, np.tile(found["gain"].to_numpy() / 2, 2))] * len(one.features)
+    everyone = totals(frame, {"all": gain.sum(), "size": gain.abs().sum()})
+    sides = np.array([everyone["all"] + everyone["size"], everyone["all"] - everyone["size"]]) / 2
+    return best_of(columns, sides), Screening(features, excluded, warnings)

@@ -1,0 +1,161 @@
+"""What a plan needs of a finished run, and how that is stored and loaded."""
+
+import warnings
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from eprofits._inputs import DataWarning, InputError
+from eprofits.models._calibration import Calibration
+from eprofits.models._encoding import Features
+from eprofits.study.judging._results import Results
+from eprofits.study.storage import _folder as folder
+from eprofits.study.storage import _model_files
+from eprofits.study.training import _fitting
+from eprofits.study.training._winner import Member, Winner
+from eprofits.tables._roles import Labels
+from eprofits.tables._tenure import Dates
+from eprofits.value import _curves
+from eprofits.value._economics import Economics
+from eprofits.value._in_engine import learn
+
+
+@dataclass(frozen=True)
+class Run:
+    roles: dict[str, str]
+    labels: Labels
+    dates: Dates
+    economics: Economics  # fitted
+    learnt: pl.DataFrame
+    winner: str
+    sure: bool  # that the winner beats the simple baselines
+    model: Winner | None  # none if the scores were made elsewhere
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        trial, name = results.trial, results.winner.name
+        read = trial.customers.roles, trial.customers.labels, trial.customers.dates
+        sure = name in results.beat_baselines
+        return cls(*read, trial.economics, trial.learnt, name, sure, trial.model)
+
+    def economics_with(self, changes: dict[str, Any]) -> Economics:
+        economics: Economics = clone(self.economics).set_params(**changes)
+        economics._check_settings()
+        return learn(economics, self.learnt, self.roles["label"])
+
+    def writers(self, settings: dict[str, Any]) -> dict[str, folder.Writer]:
+        economics = self.economics.get_params(deep=False)
+        economics["retention"] = _curves.to_json(economics["retention"])
+        fitted = [] if self.model is None else [each.model for each in self.model.members]
+        own: dict[str, Any] = {
+            "roles": self.roles,
+            "labels": asdict(self.labels),
+            "dates": asdict(self.dates),
+            "economics": economics,
+        }
+        own |= {"model": self.model and _described(self.model)}
+        stored = settings | own | {"versions": _model_files.versions(fitted)}
+        writers = {
+            folder.SETTINGS: folder.versioned_json(stored),
+            folder.TRAINING: self.learnt.write_parquet,
+        }
+        try:
+            content = _model_files.dump(fitted)
+        except Exception as error:  # a user's estimator can fail to serialise in any way
+            message = f"The run is saved without its model, which skops cannot store: {error}"
+            warnings.warn(message, DataWarning, stacklevel=3)
+            return writers
+        return writers | ({folder.MODEL: lambda path: path.write_bytes(content)} if fitted else {})
+
+    @classmethod
+    def load(cls, path: Path, warn: Callable[[str], None]) -> Self:
+        try:
+            return cls._load(path, warn)
+        except InputError:
+            raise
+        except Exception as error:  # the checksums can be edited too
+            raise folder.damaged(path, f"{type(error).__name__}: {error}") from error
+
+    @classmethod
+    def _load(cls, path: Path, warn: Callable[[str], None]) -> Self:
+        # Foreign code is named, even where its checksum would have the file refused anyway.
+        if (path / folder.MODEL).is_file():
+            with suppress(BadZipFile, zlib.error):
+                _model_files.check_types((path / folder.MODEL).read_bytes())
+        settings, results = folder.read_run(path)
+        stated = settings["economics"]
+        economics = Economics(**stated | {"retention": _curves.from_json(stated["retention"])})
+        learnt, name = pl.read_parquet((path / folder.TRAINING).read_bytes()), results["winner"]
+        labels, sure = Labels(**settings["labels"]), name in results["beat_baselines"]
+        run = cls(
+            settings["roles"],
+            labels,
+            Dates(**settings["dates"]),
+            economics,
+            learnt,
+            name,
+            sure,
+            None,
+        )
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # said at the time
+            run = replace(run, economics=run.economics_with({}))
+        return replace(run, model=settings["model"] and run._winner(path, settings, warn))
+
+    def _winner(self, path: Path, settings: dict[str, Any], warn: Callable[[str], None]) -> Winner:
+        stored = settings["model"]
+        features, members = Features(stored["columns"], stored["levels"]), stored["members"]
+        changed = ", ".join(
+            f"{name} {then}, now {now or 'missing'}"
+            for name, then in settings["versions"].items()
+            if (now := _model_files.installed(name)) != then
+        )
+        library = stored["library"]
+        if changed and all(each["recipe"] for each in members):
+            warn(
+                f"The run was made with other versions ({changed}), so its model was refitted on "
+                "the stored training rows, with the same settings and calibration."
+            )
+            fitted, library = [self._refitted(each, features) for each in members], None
+        elif not (path / folder.MODEL).exists():
+            raise InputError(
+                "This run was saved without its model. Pass the Study itself to plan()."
+            )
+        else:
+            fitted = _model_files.load((path / folder.MODEL).read_bytes())
+            if changed:
+                warn(
+                    f"The run was made with other versions ({changed}), and its model has settings "
+                    "that cannot be stored for a refit. It may score differently: compare again."
+                )
+        curves = [each["calibration"] and Calibration(**each["calibration"]) for each in members]
+        parts = zip(fitted, (each["encode"] for each in members), curves, strict=True)
+        return Winner(features, [Member(*each) for each in parts], library)
+
+    def _refitted(self, member: dict[str, Any], features: Features) -> Any:
+        inputs, y = self.learnt[features.names], self.learnt[self.roles["label"]].to_numpy()
+        data = _fitting.Data.of(features, inputs, inputs, y, self.economics, self.learnt)
+        estimator, rows = _model_files.made(member["recipe"]), np.arange(len(y))
+        fit = _fitting.Fit(estimator, member["encode"], rows, rows[:2], keep=True)
+        if (outcome := _fitting.run(fit, data)).error:
+            raise InputError(f"The run's model could not be refitted: {outcome.error}")
+        return outcome.model
+
+
+def _described(winner: Winner) -> dict[str, Any]:
+    members = []
+    for each in winner.members:
+        recipe = None
+        with suppress(InputError):
+            recipe = _model_files.recipe(each.model[-1] if each.encode else each.model)
+        calibration = each.calibration and asdict(each.calibration)
+        members.append({"recipe": recipe, "encode": each.encode, "calibration": calibration})
+    features = {"columns": winner.features.names, "levels": winner.features.levels}
+    return features | {"library": winner.library, "members": members}

@@ -1,0 +1,1 @@
+"""Splitting the customers, and fitting and tuning the models."""

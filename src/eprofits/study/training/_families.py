@@ -1,0 +1,230 @@
+"""Model families: an estimator and the settings to try."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from eprofits._inputs import InputError, missing_extra, one_of, unknown
+from eprofits.study.training._fitting import TREE_ROWS
+
+AVERAGE = "average"
+DEFAULT_MODELS = ("logit", "rf", "lgbm")
+
+
+@dataclass(frozen=True)
+class Family:
+    """A classifier for :func:`eprofits.compare` to tune.
+
+    Parameters
+    ----------
+    estimator
+        A scikit-learn classifier or pipeline, with ``predict_proba`` or ``decision_function``.
+    grid
+        The settings to try, as for ``GridSearchCV``.
+    encode
+        If true, the estimator gets a numeric matrix with text one-hot encoded and gaps filled.
+        If false, it gets the feature columns as a frame. By default only an estimator that holds
+        a ``ColumnTransformer`` gets the frame.
+    title
+        The name that reports show.
+    """
+
+    estimator: Any
+    grid: Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]] = field(
+        default_factory=dict
+    )
+    encode: bool | None = field(default=None, kw_only=True)
+    title: str | None = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True)
+class _BuiltIn:
+    title: str
+    make: str  # module and class
+    fixed: dict[str, Any]  # quiet, and on one thread
+    small: dict[str, list[Any]]
+    paper: dict[str, list[Any]]  # Table 2 of Manzoor et al.
+    extra: str | None = None
+
+
+_HUNDREDS: dict[str, list[Any]] = {"n_estimators": [100, 200, 300]}
+_BOOSTING: dict[str, list[Any]] = _HUNDREDS | {
+    "learning_rate": [0.01, 0.1, 0.2],
+    "max_depth": [3, 4, 5],
+}
+_SLOW: dict[str, list[Any]] = {
+    "learning_rate": [0.03],
+    "n_estimators": [100, 200, 400],
+    "subsample": [0.8],
+}
+
+
+def logit_penalty(C: float) -> tuple[str, float]:
+    """The setting's name and value: scikit-learn 1.10 replaced C with its inverse."""
+    return ("alpha", 1 / C) if "alpha" in LogisticRegression().get_params() else ("C", C)
+
+
+_PENALTIES = {
+    f"logisticregression__{logit_penalty(1)[0]}": [
+        round(logit_penalty(C)[1], 3) for C in (0.003, 0.03, 0.3, 3)
+    ]
+}
+_BUILT_IN = {
+    "logit": _BuiltIn(
+        "Logistic regression",
+        "sklearn.linear_model.LogisticRegression",
+        {"max_iter": 1000},
+        _PENALTIES,
+        _PENALTIES,
+    ),
+    "rf": _BuiltIn(
+        "Random forest",
+        "sklearn.ensemble.RandomForestClassifier",
+        {"max_samples": TREE_ROWS},
+        {"n_estimators": [200], "max_features": [0.25], "min_samples_leaf": [2, 8, 24]},
+        _HUNDREDS
+        | {
+            "max_depth": [None, 10, 20, 30],
+            "min_samples_split": [2, 5, 10],
+            "min_samples_leaf": [1, 2, 4],
+        },
+    ),
+    "gbc": _BuiltIn(
+        "Gradient boosting",
+        "sklearn.ensemble.GradientBoostingClassifier",
+        {},
+        _SLOW | {"max_features": [0.3], "max_depth": [2, 4]},
+        _BOOSTING,
+    ),
+    "xgb": _BuiltIn(
+        "XGBoost",
+        "xgboost.XGBClassifier",
+        {"n_jobs": 1},
+        _SLOW | {"colsample_bytree": [0.5], "max_depth": [2, 3, 5]},
+        _BOOSTING | {"colsample_bytree": [0.3, 0.7]},
+        "xgboost",
+    ),
+    "lgbm": _BuiltIn(
+        "LightGBM",
+        "lightgbm.LGBMClassifier",
+        {"n_jobs": 1, "verbose": -1, "deterministic": True, "force_row_wise": True},
+        _SLOW | {"subsample_freq": [1], "colsample_bytree": [0.5], "num_leaves": [4, 8, 24]},
+        {"n_estimators": [100, 200], "learning_rate": [0.01, 0.1], "num_leaves": [31, 50]},
+    ),
+    "cbc": _BuiltIn(
+        "CatBoost",
+        "catboost.CatBoostClassifier",
+        {"thread_count": 1, "verbose": 0, "allow_writing_files": False},
+        {"iterations": [300], "learning_rate": [0.03], "depth": [4, 6]},
+        {"iterations": [100, 200], "learning_rate": [0.01, 0.1], "depth": [3, 5]},
+        "catboost",
+    ),
+    "ebm": _BuiltIn(
+        "Explainable Boosting Machine",
+        "interpret.glassbox.ExplainableBoostingClassifier",
+        {"n_jobs": 1},
+        {"learning_rate": [0.05], "max_bins": [128], "outer_bags": [4], "interactions": [0, 10]},
+        {
+            "learning_rate": [0.01, 0.05, 0.1],
+            "max_bins": [128, 256],
+            "interactions": [10, 20],
+            "max_interaction_bins": [16, 32],
+        },
+        "ebm",
+    ),
+}
+_C: dict[str, list[Any]] = {"C": [0.1, 1]}
+_ON_PROFIT: dict[str, dict[str, list[Any]]] = {
+    "CSLogit": _C,
+    "ProfLogit": _C,
+    "ProfMPM": {},
+    "ProfMEMPM": {},
+    "CSBoost": {},
+    "B2Boost": {},
+    "CSTree": {"max_depth": [4, 7]},
+    "CSForest": {},
+    "CSBagging": {},
+    "ProfTree": {},
+    "ProfSR": {},
+    "Profit": {},
+}
+_BUILT_IN |= {
+    name.lower(): _BuiltIn(name, f"eprofits.models.{name}Classifier", {}, grid, grid)
+    for name, grid in _ON_PROFIT.items()
+}
+
+
+def _built_in(name: str, grid: str, seed: int) -> Family:
+    if (
+        key := name.lower().replace("-", "").replace("_", "").removesuffix("classifier")
+    ) not in _BUILT_IN:
+        raise unknown("model", name, _BUILT_IN)
+    known = _BUILT_IN[key]
+    module, _, kind = known.make.rpartition(".")
+    try:
+        make = getattr(import_module(module), kind)
+    except ImportError as error:
+        if known.extra is None:
+            raise
+        raise missing_extra(f"The model {name!r}", known.extra) from error
+    values = getattr(known, grid)
+    # A setting with one value is no choice, so it does not belong in the reported grid.
+    settled = {key: each[0] for key, each in values.items() if len(each) == 1}
+    seeds = {} if key.endswith("mpm") else {"random_state": seed}  # those draw nothing
+    estimator = make(**known.fixed, **settled, **seeds)
+    estimator = make_pipeline(StandardScaler(), estimator) if key == "logit" else estimator
+    return Family(
+        estimator, {key: values[key] for key in values if key not in settled}, title=known.title
+    )
+
+
+def resolve_families(
+    models: str | Iterable[str] | Mapping[str, Any], grid: str, seed: int
+) -> dict[str, Family]:
+    """Turn what a user may write for ``models`` into seeded, complete families."""
+    one_of("grid", grid, ("small", "paper"))
+    if isinstance(models, str):
+        models = [name.strip() for name in models.split(",")]
+    if not isinstance(models, Mapping):
+        names = list(models) if isinstance(models, Iterable) else [None]
+        if not all(isinstance(name, str) for name in names):
+            raise InputError("Pass your own estimators to `models=` as a dict: {name: estimator}.")
+        models = {name: name for name in names}
+    if not models:
+        raise InputError("`models=` is empty. Name at least one model.")
+    if AVERAGE in models:
+        raise InputError(
+            f"{AVERAGE!r} is the models' mean, which is always tried. Use another name."
+        )
+    return {str(name): _complete(str(name), each, grid, seed) for name, each in models.items()}
+
+
+def _complete(name: str, given: Any, grid: str, seed: int) -> Family:
+    if isinstance(given, str):
+        family = _built_in(given, grid, seed)
+        family = family if name == given else replace(family, title=name)
+    elif isinstance(given, Family):
+        family = given
+    else:
+        family = Family(*given) if isinstance(given, tuple) else Family(given)
+    try:
+        estimator = clone(family.estimator)
+        for settings in ParameterGrid(family.grid):
+            clone(estimator).set_params(**settings)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Model {name!r} is not an estimator with a valid grid: {error}"
+        ) from error
+    picks_columns = any(
+        isinstance(each, ColumnTransformer) for each in estimator.get_params().values()
+    )
+    encode = not picks_columns if family.encode is None else family.encode
+    return replace(family, estimator=estimator, encode=encode, title=family.title or name)

@@ -1,0 +1,111 @@
+"""What tuning chooses by."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import Bools, Floats, InputError, unknown
+from eprofits.metrics._metric import BaseMetric, Scorer, read_columns
+from eprofits.metrics._named import empc_score
+from eprofits.metrics._payoffs import Threshold
+from eprofits.metrics._ranking import Ranking, auc
+from eprofits.study.judging._measures import accuracy, f1, top_share
+from eprofits.value._economics import Economics
+
+DEFAULT = "log-loss"
+ALL = (DEFAULT, "auc", "accuracy", "f1", "emp", "e-profits")
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A fold's validation rows."""
+
+    frame: pl.DataFrame
+    y: Bools
+    economics: Economics
+    threshold: Threshold
+
+
+@dataclass(frozen=True)
+class Criterion:
+    name: str
+    title: str
+    sign: int  # 1 if higher is better
+    on: Callable[[Fold], Callable[[Floats], float]]  # does a fold's fixed work once
+
+
+def _log_loss(fold: Fold) -> Callable[[Floats], float]:
+    clv = fold.economics._payoffs(fold.frame, warn=False).clv
+    if not clv.any():
+        raise InputError("Every customer in a fold is worth zero. Check `margin=` and the revenue.")
+    return lambda p: float(-np.log(np.where(fold.y, p, 1 - p).clip(1e-15)) @ clv / clv.sum())
+
+
+def _profit(rate: str, top: bool) -> Criterion:
+    def on(fold: Fold) -> Callable[[Floats], float]:
+        economics = fold.economics._with(retention_rate=rate) if rate else fold.economics
+        if rate and economics.clv is not None:
+            raise InputError("Ready lifetime values have no TRR or ARR. Use `tune_on=` e-profits.")
+        payoffs, share = (
+            economics._payoffs(fold.frame, warn=False),
+            top_share(len(fold.y)) if top else 1,
+        )
+        return lambda p: float(payoffs.profits(fold.y, p, fold.threshold, share).mean())
+
+    name = "-".join(filter(None, ["e-profits", rate, "top" * top]))
+    title = ", ".join(filter(None, ["e-Profits", rate.upper(), "top 20%" * top]))
+    return Criterion(name, title, 1, on)
+
+
+def _plain(name: str, title: str, score: Callable[[Bools, Floats], float]) -> Criterion:
+    return Criterion(name, title, 1, lambda fold: lambda p: score(fold.y, p))
+
+
+_BUILT_IN = {
+    each.name: each
+    for each in (
+        Criterion(DEFAULT, "value-weighted log loss", -1, _log_loss),
+        _plain("auc", "AUC", lambda y, p: auc(y, Ranking.of(p))),
+        _plain("accuracy", "accuracy", accuracy),
+        _plain("f1", "F1", f1),
+        _plain("emp", "EMP", empc_score),
+        *(_profit(rate, top) for top in (False, True) for rate in ("", "trr", "arr")),
+    )
+}
+
+
+def _of_metric(scorer: Scorer) -> Criterion:
+    metric = scorer.metric
+
+    def on(fold: Fold) -> Callable[[Floats], float]:
+        given = read_columns(fold.frame, scorer.parameters)
+        known = fold.economics._parameters(fold.frame, warn=False)
+        given = {name: known[name] for name in known if name in metric._required} | given
+        metric.bind(fold.y, **given)  # a missing parameter should fail before the fits do
+        return lambda p: metric(fold.y, p, **given)
+
+    return Criterion(metric.__name__, metric.__name__, metric.direction.value, on)
+
+
+def resolve_criteria(tune_on: Any) -> list[Criterion]:
+    """The first is the one that picks the winner."""
+    found: dict[str, Criterion] = {}
+    if isinstance(tune_on, str):
+        tune_on = tune_on.split(",")
+    for each in tune_on if isinstance(tune_on, Iterable) else [tune_on]:
+        if isinstance(each, BaseMetric | Scorer):
+            own = _of_metric(each if isinstance(each, Scorer) else Scorer(each, {}))
+            if own.name in found or own.name in _BUILT_IN:
+                raise InputError(f"Two objectives are named {own.name!r}. Set one's __name__.")
+            found[own.name] = own
+            continue
+        name = str(each).strip().lower().replace("_", "-")
+        if name != "all" and name not in _BUILT_IN:
+            raise unknown("`tune_on=` objective", each, [*_BUILT_IN, "all"])
+        found |= {key: _BUILT_IN[key] for key in (ALL if name == "all" else [name])}
+    if not found:
+        raise InputError("`tune_on=` is empty. Name at least one objective.")
+    return list(found.values())

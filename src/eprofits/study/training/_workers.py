@@ -1,0 +1,126 @@
+"""Where fits run: on this machine's cores, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
+from itertools import islice
+from typing import Any, TypeAlias
+
+from joblib import Parallel, delayed, parallel_config
+from threadpoolctl import threadpool_limits
+
+from eprofits._inputs import InputError, listing, missing_extra, whole_number
+from eprofits.study.training._fitting import Data, Fit, Outcome, run
+
+# Runs fits, each under a key, and yields them as they finish. Each fit has one thread, so cores
+# are not oversubscribed and results do not depend on where it ran.
+Workers: TypeAlias = Callable[[Iterable[tuple[str, Fit]], Data], Iterator[tuple[str, Outcome]]]
+
+
+@contextmanager
+def workers(jobs: int, scheduler: str | None, say: Callable[[str], None]) -> Iterator[Workers]:
+    if whole_number("jobs", jobs, -1) == 0:
+        raise InputError("`jobs=` must be at least 1, or -1 for all cores.")
+    if scheduler is None:
+        yield partial(_local, jobs)
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise missing_extra("`scheduler=`", "dask") from error
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler!r}. Check `scheduler=`."
+        ) from error
+    with client:
+        if not client.nthreads():
+            say(f"Waiting for a worker to join {scheduler}.")
+            client.wait_for_workers(1)
+        ours = _versions()
+        for theirs in client.run(_versions).values():
+            if other := [
+                name for name in theirs.keys() & ours.keys() if theirs[name] != ours[name]
+            ]:
+                raise InputError(
+                    f"A worker has other versions of {listing(sorted(other))}, so its fits would "
+                    "differ from this machine's. Install the same."
+                )
+        yield partial(_on_cluster, client)
+
+
+def _versions() -> dict[str, str]:
+    found = {}
+    for name in (
+        "eprofits",
+        "scikit-learn",
+        "lightgbm",
+        "xgboost",
+        "xgboost-cpu",
+        "catboost",
+        "interpret-core",
+    ):
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
+
+
+def _keyed(key: str, fit: Fit, data: Data) -> tuple[str, Outcome]:
+    return key, run(fit, data)
+
+
+def _local(jobs: int, fits: Iterable[tuple[str, Fit]], data: Data) -> Iterator[tuple[str, Outcome]]:
+    with parallel_config("loky", inner_max_num_threads=1), threadpool_limits(1):
+        parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
+        try:
+            yield from parallel(delayed(_keyed)(key, fit, data) for key, fit in fits)
+        except BrokenExecutor as error:
+            raise InputError(
+                "A worker process died, perhaps for lack of memory. Run again with fewer `jobs=`; "
+                "the fits that finished are kept in the run folder."
+            ) from error
+
+
+def _run_alone(fit: Fit, data: Data) -> Outcome:
+    with threadpool_limits(1):
+        return run(fit, data)
+
+
+def _same(data: Data) -> Data:
+    return data
+
+
+def _on_cluster(
+    client: Any, fits: Iterable[tuple[str, Fit]], data: Data
+) -> Iterator[tuple[str, Outcome]]:
+    from distributed import KilledWorker, as_completed
+
+    # As a task, the data outlives a dead worker. Scattered, as joblib's Dask backend does, it
+    # would be lost with every fit that needs it.
+    shared = client.submit(_same, data, pure=False)
+    waiting, running = iter(fits), as_completed(loop=client.loop)
+    keys: dict[Any, str] = {}
+
+    def top_up() -> None:
+        room = 4 * max(sum(client.nthreads().values()), 1) - len(keys)
+        for key, fit in islice(waiting, max(room, 0)):
+            future = client.submit(_run_alone, fit, shared, pure=False)
+            keys[future.key] = key
+            running.add(future)
+
+    top_up()
+    for future in running:
+        try:
+            outcome = future.result()
+        except KilledWorker:
+            outcome = Outcome(error="it killed every worker that it ran on")
+        except Exception as error:
+            raise InputError(
+                f"The cluster could not run a fit: {error!r}. Its workers need the same packages "
+                "as this machine."
+            ) from error
+        yield keys.pop(future.key), outcome
+        top_up()

@@ -1,0 +1,230 @@
+"""Every engine gives the in-memory result, and sends back only aggregates."""
+
+import datetime
+import warnings
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+import pytest
+
+import eprofits
+from eprofits import Economics, InputError, evaluate
+from eprofits.io import _engines
+from eprofits.tables import _streaming
+
+SCORES = ["good", "noisy"]
+
+
+@pytest.fixture(
+    scope="module",
+    params=["polars", "duckdb", "dask", pytest.param("pyspark", marks=pytest.mark.spark)],
+)
+def engine(request, tmp_path_factory):
+    """Turns a Polars frame into a lazy one of the engine, which reads it from Parquet parts."""
+
+    def stored(frame):
+        folder = tmp_path_factory.mktemp("parts")
+        for place, part in enumerate(frame.iter_slices(len(frame) // 2 + 1)):
+            part.write_parquet(folder / f"{place}.parquet")
+        return str(folder)
+
+    if request.param == "polars":
+        yield lambda frame: pl.scan_parquet(stored(frame))
+    elif request.param == "duckdb":
+        with pytest.importorskip("duckdb").connect() as connection:
+            yield lambda frame: connection.read_parquet(f"{stored(frame)}/*.parquet")
+    elif request.param == "dask":
+        import dask.dataframe
+        from distributed import Client, LocalCluster
+
+        local = {"processes": False, "dashboard_address": "127.0.0.1:0", "protocol": "inproc://"}
+        with LocalCluster(n_workers=1, **local) as cluster, Client(cluster):
+            yield lambda frame: dask.dataframe.read_parquet(stored(frame))
+    else:
+        from pyspark.sql import SparkSession
+
+        session = SparkSession.builder.master("local[1]")
+        for key, value in {
+            "driver.host": "127.0.0.1",
+            "driver.bindAddress": "127.0.0.1",
+            "ui.enabled": "false",
+            "sql.shuffle.partitions": "1",
+        }.items():
+            session = session.config(f"spark.{key}", value)
+        with warnings.catch_warnings(action="ignore"), session.getOrCreate() as spark:
+            yield lambda frame: spark.read.parquet(stored(frame))
+
+
+def fetched(frame, by="customer_id"):
+    return nw.from_native(frame).collect(backend="polars").to_native().sort(by)
+
+
+def test_evaluate_gives_the_result_in_memory(engine, scored, monkeypatch):
+    table = pl.concat([scored] * 4).with_columns(customer_id=pl.int_range(pl.len()))
+    expected = evaluate(table, score=SCORES, segment="plan").to_dict()
+    sizes, collected = [], _engines.collected
+    monkeypatch.setattr(
+        _engines, "collected", lambda frame: sizes.append(len(got := collected(frame))) or got
+    )
+    study = evaluate(engine(table), score=SCORES, segment="plan")
+    found = study.to_dict()
+    assert max(sizes) <= len(scored)  # no more groups than there are distinct customers
+    for key in ("customers", "churners", "roles", "winner", "tied", "beat_baselines"):
+        assert found[key] == expected[key]
+    assert found["excluded"].items() >= expected["excluded"].items()
+    assert found["baselines"] == pytest.approx(expected["baselines"], rel=1e-9)
+    assert found["share_at_retention_cap"] == pytest.approx(expected["share_at_retention_cap"])
+    for ours, exact in zip(found["models"], expected["models"], strict=True):
+        assert abs(ours["auc"] - exact["auc"]) <= ours["auc_error_bound"] + 1e-12 < 1e-3
+        width = exact["e_profits_high"] - exact["e_profits_low"]
+        for key in exact.keys() - {"name", "auepc"}:
+            binned = "top" in key or key in ("auc", "emp") or "lift" in key
+            within = {"abs": 0.06 * width} if key.endswith(("_low", "_high")) else {}
+            assert ours[key] == pytest.approx(exact[key], rel=5e-3 if binned else 1e-9, **within)
+    for name in ("sensitivity", "mean_clv_by_retention"):
+        assert found[name] == [pytest.approx(row) for row in expected[name]]
+    for by in ("plan", "tenure_band"):
+        assert found["segments"][by] == [pytest.approx(row) for row in expected["segments"][by]]
+    assert any("bins" in each for each in found["assumptions"])
+    assert "bins" in study.to_html()
+    assert len(fetched(study.predictions, "id")) == len(table)
+
+
+def test_an_untidy_table_with_dates_groups_and_a_history(engine, scored):
+    row, today = pl.int_range(pl.len()), datetime.date(2024, 12, 31)
+    left = pl.lit(today) - pl.duration(days=row % 400)
+    end = pl.when(pl.col("churned") == "Yes").then(left)
+    table = scored.with_columns(
+        start_date=end.fill_null(today) - pl.duration(days=30 * pl.col("tenure_months")),
+        end_date=end,
+        account=row // 3,
+        accepts=0.2 + row % 3 / 10,
+        churned=pl.when(row % 97 > 0).then("churned"),
+        monthly_revenue=pl.when(row % 89 == 1)
+        .then(float("nan"))
+        .when(row % 83 == 2)
+        .then(-5.0)
+        .otherwise("monthly_revenue"),
+    ).select(pl.exclude("tenure_months", "city", "age", "usage_hours", "autopay", "useless"))
+    economics = Economics(accept_rate="accepts", retention="by:plan", lifetime_months=24)
+    settings = {"score": "good", "group": "account", "as_of": today, "economics": economics}
+    expected = evaluate(table[:1000], history=table[1000:], **settings)
+    found = evaluate(engine(table[:1000]), history=engine(table[1000:]), **settings)
+    assert sorted(found.warnings) == sorted(expected.warnings)
+    assert found.baselines == pytest.approx(expected.baselines)
+    for key, within in {"e_profits": 1e-9, "e_profits_low": 0.05, "e_profits_high": 0.05}.items():
+        assert found.table[key][0] == pytest.approx(expected.table[key][0], rel=within)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"tenure": "tenure_months", "revenue": "monthly_revenue"},
+        {
+            "tenure": "years",
+            "tenure_unit": "years",
+            "revenue": "monthly_revenue",
+            "margin": "noisy",
+        },
+        {"tenure": "tenure_months", "revenue": "monthly_revenue", "retention": "weibull"},
+        {"clv": "monthly_revenue", "accept_rate": 0.6},
+    ],
+    ids=["usual", "years", "weibull", "ready"],
+)
+def test_economics_stays_lazy(engine, scored, settings):
+    table = scored.with_columns(years=pl.col("tenure_months") / 12)
+    settings = settings | {"pos_label": "Yes"}
+    frame, exact = engine(table), Economics(**settings).fit(table, table["churned"])
+    economics = Economics(**settings).fit(frame, "churned")
+    rows = economics.breakdown(frame, "churned", "good")
+    assert type(rows) is type(frame)
+    expected, rows = exact.breakdown(table, table["churned"], table["good"]), fetched(rows)
+    for name in ("clv", "offer", "contact", "break_even", "profit"):
+        assert rows[name].to_numpy() == pytest.approx(expected[name].to_numpy(), rel=1e-9)
+    assert rows["outcome"].to_list() == expected["outcome"].to_list()
+    values = fetched(economics.lifetime_value(frame))["clv"].to_numpy()
+    assert values == pytest.approx(np.asarray(exact.lifetime_value(table)))
+    if "tenure" in settings:
+        kept = fetched(economics.predict_retention(frame))["retention"].to_numpy()
+        assert kept == pytest.approx(np.asarray(exact.predict_retention(table)))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"good": pl.col("good") * 100}, "'good' is missing or is not"),
+        ({"good": pl.when(pl.col("age") > 20).then("good")}, "'good' is missing"),
+        ({"tenure_months": -pl.col("tenure_months")}, "'tenure_months' is missing or is not"),
+        ({"monthly_revenue": pl.col("monthly_revenue").cast(pl.String)}, "needs it as numbers"),
+        ({"churned": pl.lit("No")}, "one class"),
+    ],
+)
+def test_bad_values_are_refused(engine, scored, change, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(engine(scored.with_columns(**change)), score="good")
+
+
+def test_the_command_streams_a_folder_and_plan_opens_its_run(command, scored, monkeypatch):
+    scored.write_parquet("parts", partition_by="plan")
+    expected = evaluate("parts", score=SCORES, out="whole")
+    monkeypatch.setattr(_streaming, "STREAMED_ROWS", 100)
+    status, out, err = command("evaluate", "parts", "--score", "good", "--out", "run", "--json")
+    assert status == 0, err
+    assert "stayed in their engine" in out
+    assert evaluate("parts", score=SCORES).baselines == pytest.approx(expected.baselines)
+    streamed, whole = (eprofits.plan(run, scored, score="good") for run in ("run", "whole"))
+    assert streamed.to_dict()["expected_profit"] == pytest.approx(
+        whole.to_dict()["expected_profit"]
+    )
+
+
+def test_the_report_does_not_grow_with_the_rows(scored):
+    rng, sizes = np.random.default_rng(0), []
+    for copies in (10, 40):
+        table = pl.concat([scored] * copies).drop("customer_id")
+        table = table.with_columns(
+            pl.col("good", "monthly_revenue") * rng.uniform(0.9, 1, len(table))
+        )
+        sizes.append(
+            [len(evaluate(each, score="good").to_html()) for each in (table, table.lazy())]
+        )
+    assert sizes[1] == pytest.approx(sizes[0], abs=20_000)
+
+
+ROW = pl.int_range(pl.len())
+UNTIDY = {
+    "blank text": {"x": pl.when(pl.col("good") > 0.12).then(pl.lit(" ")).otherwise(pl.lit("low"))},
+    "a sentinel": {"x": pl.when(ROW % 100 == 0).then(-9999.0).otherwise(1 + pl.col("good"))},
+    "an outlier": {"monthly_revenue": pl.when(ROW == 5).then(1e9).otherwise("monthly_revenue")},
+    "a row number": {"x": pl.col("good").rank("ordinal").cast(int) + 1000},
+    "no label": {"churned": pl.when(ROW % 5 == 0).then(pl.lit("N/A")).otherwise("churned")},
+    "no tenure": {
+        "clv": "monthly_revenue",
+        "tenure_months": pl.when(ROW > 9).then("tenure_months"),
+    },
+}
+
+
+@pytest.mark.parametrize("case", UNTIDY)
+def test_untidy_columns_give_the_result_in_memory(scored, case):
+    table = scored.with_columns(**UNTIDY[case])
+    table = table.drop("monthly_revenue") if "clv" in table.columns else table
+    exact, found = (evaluate(each, score="noisy").to_dict() for each in (table, table.lazy()))
+    assert found["customers"] == exact["customers"] == (1200 if case == "no label" else 1500)
+    assert found["excluded"].keys() >= exact["excluded"].keys()
+    assert found["baselines"] == pytest.approx(exact["baselines"], rel=5e-3)
+    for key in ("e_profits", "e_profits_top"):
+        assert found["models"][0][key] == pytest.approx(exact["models"][0][key], rel=5e-3)
+
+
+def test_missing_rows_and_labels_are_refused(engine, scored):
+    with pytest.raises(InputError, match="no rows"):
+        evaluate(
+            nw.from_native(engine(scored)).filter(nw.col("good") > 2).to_native(), score="good"
+        )
+    gaps = engine(scored.with_columns(pl.col("churned").replace("No", None)))
+    with pytest.raises(InputError, match="missing values"):
+        Economics(revenue="monthly_revenue", tenure="tenure_months", pos_label="Yes").fit(
+            gaps, "churned"
+        )
