@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint, milp
 
-from eprofits._console import hushed
 from eprofits.campaign._allocation import Knapsack
 
 GAP = 1e-3
@@ -37,10 +36,9 @@ def exact(gain, cost, limits, gap):
     once = sparse.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))))
     rules = [LinearConstraint(uses, ub=limits[np.isfinite(limits)]), LinearConstraint(once, ub=1)]
     options = {"mip_rel_gap": gap, "presolve": False}  # presolve only slows it here
-    with hushed():
-        found = milp(
-            -gain[offers, rows], constraints=rules, integrality=1, bounds=(0, 1), options=options
-        )
+    found = milp(
+        -gain[offers, rows], constraints=rules, integrality=1, bounds=(0, 1), options=options
+    )
     return -found.fun, -found.mip_dual_bound
 
 

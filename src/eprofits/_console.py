@@ -1,10 +1,7 @@
 """Notes and progress in a terminal. Users' text is never read as markup or control codes."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from rich import progress
@@ -25,19 +22,6 @@ def plain(text: str, style: str = "") -> Text:
 
 def say(text: str, style: str = "", *, stderr: bool = True) -> None:
     Console(stderr=stderr).print(plain(text, style), soft_wrap=True)
-
-
-@contextmanager
-def hushed() -> Iterator[None]:
-    """SciPy's MILP solver has a debugging line that no option stops, and that would spoil JSON."""
-    kept = os.dup(1)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 1)
-        yield
-    finally:
-        os.dup2(kept, 1)
-        os.close(kept)
 
 
 def track(items: Iterable[Any], total: int, what: str) -> Iterator[Any]:

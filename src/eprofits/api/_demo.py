@@ -7,7 +7,7 @@ import polars as pl
 
 from eprofits.api._audit import Audit, audit
 from eprofits.api._plan import Plan, plan
-from eprofits.study.storage import _folder as folder
+from eprofits.io._sinks import check_files, write_files
 from eprofits.tables._simulate import simulate_customers
 from eprofits.value._offer import Offer
 
@@ -22,10 +22,10 @@ def campaign(run: Path, seed: int, force: bool) -> tuple[Plan, Audit | None]:
     active, contacts, outcomes = (
         run / f"{name}.csv" for name in ("active", "contacts", "outcomes")
     )
-    folder.check_files([active, outcomes], force)
+    check_files([active, outcomes], force)
     later = simulate_customers(20_000, seed=seed + 1)
     later = later.with_columns(pl.col("customer_id").str.replace("C", "N"))
-    folder.write_files(run, {active.name: later.drop("churned", "cancel_reason").write_csv})
+    write_files(run, {active.name: later.drop("churned", "cancel_reason").write_csv})
     chosen = plan(
         run,
         active,
@@ -43,5 +43,5 @@ def campaign(run: Path, seed: int, force: bool) -> tuple[Plan, Audit | None]:
     later = later.join(made, "customer_id", "left", maintain_order="left")
     saved = np.random.default_rng(seed).random(len(later)) < later["accept_rate"].to_numpy()
     churned = pl.when(pl.Series(saved)).then(pl.lit("No")).otherwise("churned")
-    folder.write_files(run, {outcomes.name: later.select("customer_id", churned=churned).write_csv})
+    write_files(run, {outcomes.name: later.select("customer_id", churned=churned).write_csv})
     return chosen, audit(contacts, outcomes, out=run / "audit.html", force=force)

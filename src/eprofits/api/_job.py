@@ -1,17 +1,25 @@
 """What the jobs share: progress on request, warnings that are kept, and a result in words."""
 
-import copy
-import os
+import inspect
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
 
 from eprofits import _console
-from eprofits._inputs import DataWarning, frame_like
+from eprofits._inputs import DataWarning, counted
+from eprofits._records import Record
+from eprofits.io._sources import Table, read_table
 from eprofits.report import _page
+from eprofits.settings._commands import CheckSettings, StudySettings
+from eprofits.settings._groups import File
+from eprofits.settings._option import values
+from eprofits.tables._customers import Reading
+from eprofits.tables._screening import Screening
 
-FilePath: TypeAlias = str | os.PathLike[str]
+_HOME = str(Path(__file__).parents[1])  # a warning points at the first caller outside it
 
 
 @dataclass
@@ -27,23 +35,28 @@ class Job:
         for text in texts:
             if text not in self.warnings:
                 self.warnings.append(text)
-                warnings.warn(text, DataWarning, stacklevel=3)
+                ours = takewhile(lambda call: call.filename.startswith(_HOME), inspect.stack(0))
+                warnings.warn(text, DataWarning, stacklevel=1 + len(list(ours)))
 
     def track(self, items: Iterable[Any], total: int, what: str) -> Iterable[Any]:
         return _console.track(items, total, what) if self.progress else items
 
+    def announce(self, customers: Reading, screening: Screening) -> None:
+        read = (
+            f"Read {counted(customers.size, 'customer')}, of whom {customers.churners:,} churned."
+        )
+        self.say(read, *customers.choices)
+        self.say(*(f"Left out {name!r}: {why}." for name, why in screening.excluded.items()))
+        self.warn(*customers.warnings, *screening.warnings)
 
-def names(*given: str | Iterable[str] | None) -> list[str]:
-    return [name for each in given for name in ([each] if isinstance(each, str) else each or ())]
 
-
-def framed(rows: Sequence[dict[str, Any]], like: Any) -> Any:
-    return frame_like({key: [row[key] for row in rows] for key in rows[0]}, like)
+def read(settings: CheckSettings | StudySettings) -> Table:
+    return read_table(settings.customers, unused=settings.unused, **values(settings, File))
 
 
 @dataclass(frozen=True, repr=False)
 class Outcome:
-    _found: dict[str, Any]
+    _found: Record
     _said: _page.Brief
 
     @property
@@ -59,7 +72,7 @@ class Outcome:
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
         words = {"verdict": self.verdict, "warnings": self.warnings}
-        return copy.deepcopy(self._found) | words | {"assumptions": list(self._said.assumptions)}
+        return self._found.to_dict() | words | {"assumptions": list(self._said.assumptions)}
 
     def _brief(self) -> _page.Brief:
         return self._said

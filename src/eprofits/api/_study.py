@@ -10,18 +10,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import counted, frame_like
-from eprofits.api._job import FilePath, Job, framed
+from eprofits._inputs import frame_like
+from eprofits._records import Record, plain
+from eprofits.api._job import Job
+from eprofits.io._sinks import text
 from eprofits.report import _figures, _page, _study_tables, _tables, _words
 from eprofits.report._figure import Figure
+from eprofits.settings._commands import StudySettings
+from eprofits.settings._groups import FilePath
 from eprofits.study.judging import _what_if
 from eprofits.study.judging._in_memory import InMemory
 from eprofits.study.judging._results import Results, cautions
-from eprofits.study.judging._statistics import Table, statistics, wins
+from eprofits.study.judging._statistics import Statistics, statistics
 from eprofits.study.storage import _folder as run
 from eprofits.study.storage._saved_run import Run
-from eprofits.tables._customers import Reading
-from eprofits.tables._screening import Screening
+from eprofits.study.training._winner import Winner
 from eprofits.value._economics import Economics
 
 
@@ -33,8 +36,9 @@ class Study:
     """
 
     _results: Results
-    _statistics: dict[str, Table]
-    _segments: dict[str, Table]
+    _run: Run
+    _statistics: Statistics
+    _segments: dict[str, list[_what_if.Segment]]
     _seconds: dict[str, dict[str, float]]
     _warnings: tuple[str, ...]
     _settings: dict[str, Any]
@@ -60,7 +64,7 @@ class Study:
         """Those of these frames that apply: ``by_objective``, ``best_by_objective`` and
         ``objective_differences`` for several objectives, ``rank_agreement`` for three or more
         models, and ``wins`` for repeated splits."""
-        return {name: self._frame(rows) for name, rows in self._statistics.items()}
+        return {name: self._frame(rows) for name, rows in vars(self._statistics).items() if rows}
 
     @property
     def seconds(self) -> dict[str, dict[str, float]]:
@@ -92,7 +96,7 @@ class Study:
     @property
     def economics(self) -> Economics:
         """The economics as fitted, with the columns and units that were chosen."""
-        return self._results.trial.economics._with()
+        return copy.copy(self._results.trial.economics)
 
     @property
     def predictions(self) -> Any:
@@ -114,29 +118,30 @@ class Study:
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
         results, trial = self._results, self._results.trial
-        return {
+        found = {
             "customers": trial.customers.size,
             "churners": trial.customers.churners,
             "evaluated_customers": results.evaluated.size,
-            "roles": dict(trial.customers.roles),
-            "excluded": dict(trial.excluded),
+            "roles": trial.customers.roles,
+            "excluded": trial.excluded,
             "warnings": self.warnings,
             "winner": self.winner,
             "tied": results.tied,
-            "beat_baselines": list(results.beat_baselines),
+            "beat_baselines": results.beat_baselines,
             "verdict": self.verdict,
             "baselines": self.baselines,
             "simple_rule": trial.rule.description,
-            "models": [dict(row) for row in results.models],
-            "lead_over_baselines": {key: dict(v) for key, v in results.over_baselines.items()},
-            "lead_over_models": {key: dict(v) for key, v in results.over_models.items()},
-            "statistics": copy.deepcopy(self._statistics),
-            "segments": copy.deepcopy(self._segments),
-            "sensitivity": copy.deepcopy(self._usual_sensitivity),
-            "mean_clv_by_retention": copy.deepcopy(self._lifetimes),
+            "models": results.models,
+            "lead_over_baselines": results.over_baselines,
+            "lead_over_models": results.over_models,
+            "statistics": self._statistics,
+            "segments": self._segments,
+            "sensitivity": self._usual_sensitivity,
+            "mean_clv_by_retention": self._lifetimes,
             "share_at_retention_cap": results.share_at_cap,
             "assumptions": [*trial.customers.choices, *_words.assumptions(results)],
         }
+        return dict(plain(found))
 
     def to_html(self) -> str:
         """Return the report: one page that works offline."""
@@ -156,8 +161,8 @@ class Study:
 
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
-        writers = Run.of(self._results).writers(self._settings) | {
-            run.REPORT: run.text(self.to_html()),
+        writers = self._run.writers(self._settings) | {
+            run.REPORT: text(self.to_html()),
             run.RESULTS: run.versioned_json(self.to_dict()),
             run.TIMINGS: run.versioned_json({"seconds": self._seconds}),
         }
@@ -168,23 +173,24 @@ class Study:
         run.write_run(Path(out), writers, force)
 
     @cached_property
-    def _usual_sensitivity(self) -> Table:
+    def _usual_sensitivity(self) -> list[_what_if.Variant]:
         return _what_if.sensitivity(self._results, {})
 
     @cached_property
-    def _lifetimes(self) -> Table:
-        return _what_if.lifetimes(self._results.trial.economics, *self._results.evaluated.valued())
+    def _lifetimes(self) -> list[_what_if.Lifetime]:
+        return _what_if.lifetimes(self._results.trial.pricing, *self._results.evaluated.valued())
 
     def _brief(self) -> _page.Brief:
         results = self._results
         tables = [_tables.leaderboard(results), _tables.comparisons(results)]
-        asked = {name: rows for name, rows in self._statistics.items() if name != "rank_agreement"}
+        asked = replace(self._statistics, rank_agreement=())
         tables += _study_tables.statistics_tables(results, asked)
         subject, verdict = "Which churn model earns the most", _words.verdict(results)
         return _page.Brief(subject, verdict, tables, _words.assumptions(results), self._warnings)
 
-    def _frame(self, rows: Table) -> Any:
-        return framed(rows, self._like)
+    def _frame(self, records: Sequence[Record]) -> Any:
+        rows = plain(records)
+        return frame_like({key: [row[key] for row in rows] for key in rows[0]}, self._like)
 
     def __repr__(self) -> str:
         return f"<Study: {_words.headline(self._results)}>"
@@ -193,34 +199,34 @@ class Study:
         return _page.fragment(self._brief())
 
 
-def begin(out: FilePath | None, force: bool, progress: bool) -> Job:
-    if out is not None:
-        run.check_folder(Path(out), force)
-    return Job(progress)
-
-
-def announce(job: Job, customers: Reading, screening: Screening) -> None:
-    job.say(
-        f"Read {counted(customers.size, 'customer')}, of whom {customers.churners:,} churned.",
-        *customers.choices,
-    )
-    job.say(*(f"Left out {name!r}: {reason}." for name, reason in screening.excluded.items()))
-    job.warn(*customers.warnings, *screening.warnings)
+def begin(settings: StudySettings) -> Job:
+    if settings.out is not None:
+        run.check_folder(Path(settings.out), settings.force)
+    return Job(settings.progress)
 
 
 def finish(
     job: Job,
-    source: Any,
+    settings: StudySettings,
     repeats: list[Results],
-    segment: list[str],
-    settings: dict[str, Any],
+    segment: Sequence[str],
+    resolved: dict[str, Any],
+    model: Winner | None = None,
     seconds: dict[str, dict[str, float]] | None = None,
 ) -> Study:
-    results, trial = repeats[0], repeats[0].trial
-    job.warn(*cautions(results))
-    tables = statistics(results) | ({"wins": wins(repeats)} if len(repeats) > 1 else {})
-    usual = _what_if.BANDS[: 1 if trial.economics.curve_ is None else 2]
-    by_segment = {by: _what_if.segments(results, by) for by in (*usual, *segment)}
-    settings |= {"threshold": trial.threshold, "seed": trial.seed}
-    like = frame_like({"empty": np.empty(0)}, source)
-    return Study(results, tables, by_segment, seconds or {}, tuple(job.warnings), settings, like)
+    """``resolved`` is what became of the settings, for the run folder."""
+    job.warn(*cautions(results := repeats[0]))
+    usual = _what_if.BANDS[: 1 if results.trial.economics.curve_ is None else 2]
+    study = Study(
+        results,
+        Run.of(results, model),
+        statistics(repeats),
+        {by: _what_if.segments(results, by) for by in (*usual, *segment)},
+        seconds or {},
+        tuple(job.warnings),
+        settings.stored() | resolved,
+        frame_like({"empty": np.empty(0)}, settings.customers),
+    )
+    if settings.out is not None:
+        study.save(settings.out, force=settings.force)
+    return study

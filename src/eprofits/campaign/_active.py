@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
 from eprofits._inputs import Bools, Floats, InputError, Rows, fold, listing
-from eprofits.campaign._ids import id_column, matched, require_unique
-from eprofits.campaign._lists import COLUMNS
-from eprofits.io._sources import Cells
+from eprofits.campaign._ids import COLUMNS, id_column, matched, require_unique
+from eprofits.io._engines import marks
+from eprofits.io._recoding import with_numbers
+from eprofits.io._sources import read_cells
 from eprofits.models._encoding import Features
+from eprofits.settings._commands import PlanSettings
+from eprofits.settings._groups import File
+from eprofits.settings._option import values
 from eprofits.study.storage._saved_run import Run
-from eprofits.tables._customers import complete_rows, require_numbers
+from eprofits.tables._preparing import complete
 from eprofits.tables._roles import candidates, marked, resolve
 from eprofits.tables._tenure import Dates
 from eprofits.value._in_engine import COUNT
@@ -33,35 +37,36 @@ class Active:
 
 
 def read_active(
-    cells: Cells,
     run: Run,
     numbers: dict[str, str],
     others: Sequence[str],
-    named: dict[str, Any],
+    settings: PlanSettings,
     warn: Callable[..., None],
 ) -> Active:
     """``numbers`` are the columns that no row may lack, with their roles."""
+    cells = read_cells(settings.customers, **values(settings, File))
     features = run.model.features if run.model else Features([], {})
     needed = list(dict.fromkeys([*numbers, *features.names, *others]))
     if start := run.dates.start:
         needed = [start, *(name for name in needed if name != run.roles["tenure"])]
     header = {fold(name): " ".join(name.split()) for name in cells.header}
-    usual = run.roles.get("id") if named["id"] is None else None
+    usual = run.roles.get("id") if settings.id is None else None
     if missing := [name for name in (*needed, usual) if name and fold(name) not in header]:
         raise InputError(
             f"The customers have no column {listing(missing)}, which the run needs. Add it to the "
             f"export, which has {listing(header.values(), 40)}."
         )
-    id = id_column(named["id"], list(header.values()), usual)
+    id = id_column(settings.id, list(header.values()), usual)
     typed = {fold(name) for name in needed if name not in features.levels or name in numbers}
     table = cells.table(text=[name for key, name in header.items() if key not in typed])
     frame = table.frame.rename({resolve(name, table.frame.columns): name for name in needed})
     warn(*table.notes)
     if start:
-        dates = Dates(start, None, named["as_of"], named["date_order"])
-        frame, dates = dates.parsed(frame, [start], run.dates.date_order)
-        nobody = np.zeros(len(frame), np.bool_)
-        frame, _, said = dates.in_table(frame, nobody, run.roles["tenure"], run.dates.as_of)
+        dates = Dates(start, None, settings.as_of, settings.date_order)
+        dated, dates = dates.parsed(nw.from_native(frame), [start], run.dates.date_order)
+        nobody = nw.col(start).is_null() & False
+        dated, _, said = dates.with_tenure(dated, nobody, run.roles["tenure"], run.dates.as_of)
+        frame = dated.to_native()
         warn(*said)
     if id is None:
         warn(f"No column has an id's header, so {ROW!r} counts the customers from 1. Set `id=`.")
@@ -70,15 +75,13 @@ def read_active(
         raise InputError(f"The list has its own {ids.name!r}, so rename that id column.")
     require_unique(ids, "the customers")
 
-    left, label = _left(table.frame, run, named)
+    left, label = _left(table.frame, run, settings)
     if left.all():
         raise InputError("Every customer in the file has churned already. Pass the active ones.")
-    for name, role in numbers.items():
-        require_numbers(frame[name], role)
-    usable = ~left
-    usable[~left], notes = complete_rows(
-        frame.with_columns(ids).filter(~left), [ids.name, *numbers]
-    )
+    frame = with_numbers(nw.from_native(frame), numbers).to_native()
+    staying, usable = frame.with_columns(ids).filter(~left), ~left
+    filled, notes = complete(nw.from_native(staying), [ids.name, *numbers])
+    usable[~left] = marks(staying, filled)
     warn(*notes)
     rows = frame.filter(usable), ids.filter(usable), table.positions[usable]
     active = Active(*rows, int(left.sum()), label)
@@ -92,14 +95,14 @@ def read_active(
     return replace(active, moved=bool(moved))
 
 
-def _left(frame: pl.DataFrame, run: Run, named: dict[str, Any]) -> tuple[Bools, str]:
+def _left(frame: pl.DataFrame, run: Run, settings: PlanSettings) -> tuple[Bools, str]:
     usual = [name for name in frame.columns if fold(name) == fold(run.roles["label"])]
     new = [name for name in frame.columns if fold(name) not in map(fold, run.learnt.columns)]
-    if named["label"] is not None:
-        usual = [resolve(named["label"], frame.columns)]
+    if settings.label is not None:
+        usual = [resolve(settings.label, frame.columns)]
     if not (found := usual or candidates("label", new)):
         return np.zeros(len(frame), np.bool_), ""
-    left = run.labels.left(frame[found[0]], named["churned"])
+    left = run.labels.left(frame[found[0]], settings.churned)
     return left, marked(frame[found[0]], left)
 
 

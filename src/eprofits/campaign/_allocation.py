@@ -13,7 +13,6 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint, linprog, milp
 
-from eprofits._console import hushed
 from eprofits._inputs import Floats, Rows
 
 NOBODY = -1
@@ -197,14 +196,13 @@ class Knapsack:
         matrix = sparse.vstack([sparse.csr_array(uses / unit[:, None]), once], format="csr")
         # The gain so far enters as a fixed variable, so that the solver's gap is the whole plan's.
         matrix.resize(matrix.shape[0], len(rows) + 1)
-        with hushed():
-            found = milp(
-                -np.append(change[0], total) / relaxed.bound * 1e4,
-                constraints=LinearConstraint(matrix, ub=[*room / unit, *[1] * once.shape[0]]),
-                integrality=1,
-                bounds=([0] * len(rows) + [1], 1),
-                options={"mip_rel_gap": 4e-4, "node_limit": 1000, "presolve": False},
-            )
+        found = milp(
+            -np.append(change[0], total) / relaxed.bound * 1e4,
+            constraints=LinearConstraint(matrix, ub=[*room / unit, *[1] * once.shape[0]]),
+            integrality=1,
+            bounds=([0] * len(rows) + [1], 1),
+            options={"mip_rel_gap": 4e-4, "node_limit": 1000, "presolve": False},
+        )
         if found.x is None:
             return choice, relaxed.bound
         better, changed = choice.copy(), found.x[:-1] > 0.5

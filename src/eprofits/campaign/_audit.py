@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
 from eprofits._inputs import Bools, Floats, InputError, as_numbers, counted, listing
-from eprofits.campaign._ids import as_text, id_column, matched, require_unique, same_header
-from eprofits.campaign._lists import COLUMNS
+from eprofits._records import Named, Record
+from eprofits.campaign._ids import COLUMNS, id_column, matched, require_unique, same_header
+from eprofits.io._sinks import as_text
 from eprofits.io._sources import Cells
+from eprofits.settings._groups import Label
 from eprofits.study.judging._bootstrap import CONFIDENCE
 from eprofits.tables._roles import (
     Labels,
@@ -27,13 +29,14 @@ _Z = float(ndtri((1 + CONFIDENCE) / 2))
 _NUMBERS = ["churn_probability", "clv", "cost", "expected_gain", "contact_cost", "accept_rate"]
 
 
-class Estimate(NamedTuple):
+@dataclass(frozen=True)
+class Estimate(Record):
     estimate: float
     low: float
     high: float
 
     def times(self, factor: float) -> "Estimate":
-        return Estimate(*(factor * each for each in self))
+        return Estimate(*(factor * each for each in vars(self).values()))
 
     def minus(self, other: "Estimate") -> "Estimate":
         """For independent estimates (Newcombe, 1998)."""
@@ -65,30 +68,33 @@ def _acceptance(contacted: Bools, control: Bools) -> Estimate | None:
     return Estimate(share, min(low, share), max(high, share))
 
 
-def measure(rows: pl.DataFrame) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Measured(Record):
+    contacted: int
+    control: int
+    churn_contacted: float | None
+    churn_control: float | None
+    spend: float
+    forecast_profit: float
+    forecast_churn: float | None
+    forecast_accept_rate: float | None
+    effect: Estimate | None
+    accept_rate: Estimate | None
+    incremental_profit: Estimate | None
+
+
+@dataclass(frozen=True)
+class Findings(Measured):
+    unmatched: list[str]
+    unlisted_outcomes: int
+    offers: list[Named[Measured]]
+
+
+def measure(rows: pl.DataFrame) -> Measured:
     """``rows`` are those of a list, with a column ``churned``."""
     contacted, control = rows.filter(~rows["control"]), rows.filter("control")
     y, others = contacted["churned"].to_numpy(), control["churned"].to_numpy()
-    clv, cost, contact, risk, accept, gain = (
-        contacted[name].to_numpy()
-        for name in (
-            "clv",
-            "cost",
-            "contact_cost",
-            "churn_probability",
-            "accept_rate",
-            "expected_gain",
-        )
-    )
-    found: dict[str, Any] = {"contacted": len(y), "control": len(others)}
-    for name, each in (("churn_contacted", y), ("churn_control", others)):
-        found[name] = float(each.mean()) if len(each) else None
-    found |= {
-        "spend": float(np.where(y, contact, cost).sum()),
-        "forecast_profit": float(gain.sum()),
-        "forecast_churn": float(risk.mean()) if len(y) else None,
-        "forecast_accept_rate": float(risk @ accept / risk.sum()) if risk.any() else None,
-    }
+    risk, clv, cost, gain, contact, accept = (contacted[name].to_numpy() for name in _NUMBERS)
     effect = implied = profit = None
     if len(y) and len(others):
         effect, implied = rate(others).minus(rate(y)), _acceptance(y, others)
@@ -97,8 +103,19 @@ def measure(rows: pl.DataFrame) -> dict[str, Any]:
         stake = clv - (cost - contact)  # a customer who leaves does not take the offer
         lost = rate(y, stake).times(float(stake.sum()))
         profit = at_risk.minus(lost).minus(Estimate(*[float(cost.sum())] * 3))
-    causal = {"effect": effect, "accept_rate": implied, "incremental_profit": profit}
-    return found | {name: each and each._asdict() for name, each in causal.items()}
+    return Measured(
+        contacted=len(y),
+        control=len(others),
+        churn_contacted=float(y.mean()) if len(y) else None,
+        churn_control=float(others.mean()) if len(others) else None,
+        spend=float(np.where(y, contact, cost).sum()),
+        forecast_profit=float(gain.sum()),
+        forecast_churn=float(risk.mean()) if len(y) else None,
+        forecast_accept_rate=float(risk @ accept / risk.sum()) if risk.any() else None,
+        effect=effect,
+        accept_rate=implied,
+        incremental_profit=profit,
+    )
 
 
 def _own_name(header: str) -> str:
@@ -145,15 +162,15 @@ def _listed_ids(contacts: pl.DataFrame, theirs: list[str], named: str | None) ->
 
 
 def audit(
-    contacts: pl.DataFrame, cells: Cells, named: dict[str, Any], warn: Callable[..., None]
-) -> tuple[dict[str, Any], str]:
+    contacts: pl.DataFrame, cells: Cells, settings: Label, warn: Callable[..., None]
+) -> tuple[Findings, str]:
     """The findings, and how the outcomes were read."""
     table = cells.table(text=cells.header)
     warn(*table.notes)
     frame = table.frame
-    ids = _listed_ids(contacts, frame.columns, named["id"])
-    id = id_column(named["id"], frame.columns, as_text(pl.Series([ids.name]))[0])
-    label = named["label"] or find("label", frame.columns)
+    ids = _listed_ids(contacts, frame.columns, settings.id)
+    id = id_column(settings.id, frame.columns, as_text(pl.Series([ids.name]))[0])
+    label = settings.label or find("label", frame.columns)
     if id is None or label is None:
         role = "id" if id is None else "label"
         raise InputError(
@@ -162,8 +179,8 @@ def audit(
         )
     require_unique(as_text(ids), "the contact list")
     require_unique(as_text(frame[id]), "the outcomes")
-    outcome = without_gaps(frame[resolve(label, frame.columns)], named["churned"])
-    left = Labels().left(outcome, named["churned"])
+    outcome = without_gaps(frame[resolve(label, frame.columns)], settings.churned)
+    left = Labels().left(outcome, settings.churned)
     churned = pl.Series(left).set(outcome.is_null(), None)
     places, loosely = matched(ids, frame[id])
     joined = contacts.with_columns(churned=churned.gather(places))
@@ -178,7 +195,7 @@ def audit(
             f"Every listed customer with an outcome {'left' if known['churned'][0] else 'stayed'}, "
             f"and {len(lost):,} have none. Give {outcome.name!r} for churners and stayers alike."
         )
-    if named["id"] is None and not same_header(ids.name, [id]):
+    if settings.id is None and not same_header(ids.name, [id]):
         warn(f"The list's {ids.name!r} was matched with {id!r}. If that is another id, set `id=`.")
     if loosely:
         warn(f"{counted(loosely, 'id')} matched only without their case or leading zeros.")
@@ -189,20 +206,20 @@ def audit(
             f"{listing(lost[ids.name], 5)}. They are left out. If churners vanish from the export, "
             "add them back, or the effect is misjudged."
         )
-    found: dict[str, Any] = measure(known) | {
-        "unmatched": as_text(lost[ids.name]).to_list(),
-        "unlisted_outcomes": len(frame) - places.count(),
-        "offers": [
-            {"name": rows["offer"][0]} | measure(rows)
-            for rows in known.sort("offer").partition_by("offer")
+    found = Findings(
+        **vars(measure(known)),
+        unmatched=as_text(lost[ids.name]).to_list(),
+        unlisted_outcomes=len(frame) - places.count(),
+        offers=[
+            Named(e["offer"][0], measure(e)) for e in known.sort("offer").partition_by("offer")
         ],
-    }
-    if found["effect"] is not None:
+    )
+    if found.control and found.forecast_churn is not None:
         seen = rate(known.filter("control")["churned"].to_numpy())
-        if abs(seen.estimate - found["forecast_churn"]) > 0.8 * (seen.high - seen.low):
+        if abs(seen.estimate - found.forecast_churn) > 0.8 * (seen.high - seen.low):
             warn(
                 f"The control group churned at {seen.estimate:.1%}, where the plan expected "
-                f"{found['forecast_churn']:.1%}. If the outcomes cover another period than the "
+                f"{found.forecast_churn:.1%}. If the outcomes cover another period than the "
                 "forecast did, plan with `horizon=`."
             )
     return found, f"Outcomes were matched on {id!r}. {marked(outcome, left)}"

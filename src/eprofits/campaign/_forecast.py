@@ -10,12 +10,12 @@ import polars as pl
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from eprofits._inputs import Floats, InputError, Rows, as_probabilities, counted, fold
+from eprofits._inputs import Floats, InputError, Rows, counted, fold
 from eprofits.campaign._active import Active
 from eprofits.models._wrapping import take
 from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._winner import Winner, library_of, own_columns
-from eprofits.value._economics import Economics
+from eprofits.value._valuation import Valuation
 
 REASONS = 3
 EXPLAINED = 3000
@@ -40,7 +40,7 @@ class Scoring:
                 f"so pass the customers to plan() as a {model.library} frame."
             )
         inputs = active.frame[model.features.names]
-        payoffs = run.economics._payoffs(active.frame, warn=False)
+        payoffs = run.economics._pricing.payoffs(active.frame)
         own = own_columns(source, active.positions, inputs) if model.library else None
         return cls(model, _as_trained(inputs, model), own, [payoffs.churner, payoffs.stayer])
 
@@ -115,32 +115,27 @@ def _spread(values: pl.Series, some: Rows, rise: Floats) -> Floats:
     return np.asarray(whole)
 
 
-def given_scores(frame: pl.DataFrame, name: str) -> Floats:
-    return as_probabilities(f"Score {name!r}", frame[name])
-
-
-def curve_churners(economics: Economics, frame: pl.DataFrame, months: float) -> float | None:
+def curve_churners(value: Valuation, frame: pl.DataFrame, months: float) -> float | None:
     """How many of these customers the retention curve expects to leave within so many months."""
-    if economics.curve_ is None:
+    if value.learnt is None:
         return None
-    return float((1 - economics.curve_.retention(economics._tenure(frame), months, frame)).sum())
+    return float((1 - value.fitted.curve.retention(value.months(frame), months, frame)).sum())
 
 
-def horizon_doubts(economics: Economics, active: Active, months: float) -> Iterator[str]:
-    assert economics.curve_ is not None
+def horizon_doubts(value: Valuation, active: Active, months: float) -> Iterator[str]:
     if active.moved:
         yield (
             "`horizon=` gives these customers the churn of the run's whole table. If they are a "
             "selection, that is wrong: pass everyone, and put the rest in `do_not_contact=`."
         )
-    if economics.curve_._flat_at_the_end():
-        end = economics._observed._counts()[0][-1]
-        if past := int((economics._tenure(active.frame) + months > end).sum()):
+    if value.fitted.curve._flat_at_the_end():
+        end = value.fitted.observed._counts()[0][-1]
+        if past := int((value.months(active.frame) + months > end).sum()):
             yield (
                 f"For {counted(past, 'customer')}, the horizon runs past the curve's end at "
                 f"{end:.3g} months, after which it expects no churn. Try `retention=` weibull."
             )
-        if months < economics.retention_step_:
+        if months < value.fitted.step:
             yield "`horizon=` is shorter than a step of the curve, so it expects too little churn."
 
 

@@ -6,20 +6,15 @@ from typing import Any
 import polars as pl
 
 from eprofits._inputs import InputError, counted, fold, listing
+from eprofits.io._engines import lazy
+from eprofits.io._sinks import as_text
 from eprofits.io._sources import is_path, read_cells
 from eprofits.tables._roles import candidates, looks_like_account, resolve
 from eprofits.value._units import words
 
-# A spreadsheet would run text that starts so. Quotes count too, so that the escape can be undone.
-_FORMULA = r"('*[-=+@\t\r])"
-
-
-def escaped(text: Any) -> Any:
-    return text.str.replace(f"^{_FORMULA}", "'${1}")
-
-
-def as_text(ids: pl.Series) -> pl.Series:
-    return ids.cast(pl.String).str.replace(f"^'{_FORMULA}", "${1}")
+# The list's columns after the id.
+COLUMNS = ["offer", "churn_probability", "clv", "cost", "expected_gain", "control"]
+COLUMNS += ["reason_1", "reason_2", "reason_3", "contact_cost", "accept_rate"]
 
 
 def _loose(ids: pl.Series) -> pl.Series:
@@ -75,7 +70,7 @@ def matched(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, int]:
 def barred(ids: pl.Series, source: Any, encoding: str) -> tuple[pl.Series, int]:
     """Mark the ids on a do-not-contact list, and count its entries. Any likeness bars."""
     loose = _loose(ids)
-    if is_path(source) or hasattr(source, "columns"):
+    if is_path(source) or lazy(source) is not None or hasattr(source, "columns"):
         # No row may be dropped as a title or a total, and a lone column may have no header.
         cells = read_cells(source, encoding=encoding)
         names = [name.strip() for name in cells.header]

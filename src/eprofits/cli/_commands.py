@@ -2,10 +2,10 @@
 
 import io
 import json
+import os
 import sys
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,27 +15,22 @@ import typer
 import eprofits
 from eprofits._console import as_flags, say
 from eprofits._inputs import DataWarning, InputError
-from eprofits.cli._options import (
-    CAMPAIGN,
-    COLUMNS,
-    DECISION,
-    ECONOMICS,
-    READING,
-    RUN,
-    SCORES,
-    TRAINING,
-    only,
-    takes,
-    writes,
-)
+from eprofits.cli._options import flags, number_or_name
 from eprofits.report._terminal import show_table
+from eprofits.settings._commands import (
+    AuditSettings,
+    CheckSettings,
+    CompareSettings,
+    EvaluateSettings,
+    PlanSettings,
+)
+from eprofits.settings._economics import Assumptions
+from eprofits.settings._groups import Judging, Training
 
 if TYPE_CHECKING:
     from eprofits import Offer, Study
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-File = Annotated[Path, typer.Argument(help="A CSV, Excel or Parquet file of customers.")]
 
 
 def _version(asked: bool) -> None:
@@ -54,7 +49,7 @@ def _root(
 
 
 @app.command()
-@takes(RUN, ECONOMICS, DECISION, TRAINING)
+@flags(Judging, Assumptions, Training)
 def demo(**options: Any) -> None:
     """Run simulated customers through compare, plan and audit."""
     from eprofits.api._demo import campaign
@@ -79,78 +74,45 @@ def demo(**options: Any) -> None:
 
 
 @app.command()
-@takes(
-    writes("The settings file to write, as .toml."),
-    [each for each in COLUMNS if each.name != "segment"],
-    only(TRAINING, "time"),
-    ECONOMICS,
-    READING,
-)
-def check(file: File, **options: Any) -> None:
+@flags(CheckSettings)
+def check(file: Path, **options: Any) -> None:
     """Show how a file is read, and what looks wrong."""
     as_json, given = _given(options)
-    _finish(eprofits.check(file, **_with_economics(given)), as_json)
-    if "out" in given:
-        say(f"Settings: {given['out']}", stderr=as_json)
+    _finish(eprofits.check(file, **_with_economics(given)), as_json, Settings=given.get("out"))
 
 
 @app.command()
-@takes(RUN, COLUMNS, ECONOMICS, DECISION, TRAINING, READING)
-def compare(file: File, **options: Any) -> None:
+@flags(CompareSettings)
+def compare(file: Path, **options: Any) -> None:
     """Train, tune and rank churn models by profit."""
     _study(eprofits.compare, file, options)
 
 
 @app.command()
-@takes(SCORES, RUN, COLUMNS, ECONOMICS, DECISION, READING)
-def evaluate(file: File, **options: Any) -> None:
+@flags(EvaluateSettings)
+def evaluate(file: Path, **options: Any) -> None:
     """Give the same verdict for scores made elsewhere."""
     _study(eprofits.evaluate, file, options | {"score": options["score"] or ()})
 
 
 @app.command()
-@takes(
-    CAMPAIGN,
-    writes("The list to write, as .csv, .xlsx or .parquet. Its report goes beside it."),
-    only(RUN, "seed"),
-    only(COLUMNS, "id", "label", "churned", "as_of", "date_order"),
-    ECONOMICS,
-    READING,
-)
-def plan(
-    run: Annotated[Path, typer.Argument(help="The folder that compare or evaluate wrote.")],
-    file: File,
-    **options: Any,
-) -> None:
+@flags(PlanSettings)
+def plan(run: Path, file: Path, **options: Any) -> None:
     """Choose whom to contact, with which offer."""
     as_json, given = _given(options)
-    offers = [_offer(each) for each in given.pop("offer", ())]
-    _finish(eprofits.plan(run, file, offers=offers, progress=True, **given), as_json)
-    if "out" in given:
-        say(f"List: {given['out']}", stderr=as_json)
-        say(f"Report: {given['out'].with_suffix('.html')}", stderr=as_json)
-    else:
+    offers, out = [_offer(each) for each in given.pop("offer", ())], given.get("out")
+    chosen = eprofits.plan(run, file, offers=offers, progress=True, **given)
+    _finish(chosen, as_json, List=out, Report=out and out.with_suffix(".html"))
+    if out is None:
         say("Nothing was saved. Add --out contacts.csv for the list.")
 
 
 @app.command()
-@takes(writes("The report to write, as .html."), only(COLUMNS, "id", "label", "churned"), READING)
-def audit(
-    contacts: Annotated[Path, typer.Argument(help="The list that plan wrote.")],
-    outcomes: Annotated[Path, typer.Argument(help="A later file with each id and its label.")],
-    **options: Any,
-) -> None:
+@flags(AuditSettings)
+def audit(contacts: Path, outcomes: Path, **options: Any) -> None:
     """Measure what a campaign really earned."""
     as_json, given = _given(options)
-    _finish(eprofits.audit(contacts, outcomes, **given), as_json)
-    if "out" in given:
-        say(f"Report: {given['out']}", stderr=as_json)
-
-
-def _number_or_name(text: Any) -> Any:
-    with suppress(ValueError):  # what is not a number names a column or a rule
-        return float(text) if isinstance(text, str) else text
-    return text
+    _finish(eprofits.audit(contacts, outcomes, **given), as_json, Report=given.get("out"))
 
 
 def _offer(text: str) -> "Offer":
@@ -165,14 +127,12 @@ def _offer(text: str) -> "Offer":
                 f"Could not read {term!r} in the offer {text!r}. Write it like "
                 f"voucher:cost=20,accept_rate=0.3, with each of {', '.join(keys)} at most once."
             )
-        settings[key] = int(value) if value.isdecimal() else _number_or_name(value)
+        settings[key] = int(value) if value.isdecimal() else number_or_name(value)
     return eprofits.Offer(name.strip(), **settings)
 
 
 def _given(options: dict[str, Any]) -> tuple[bool, dict[str, Any]]:
     given = {name: value for name, value in options.items() if value not in (None, [])}
-    for name in given.keys() & {option.name for option in (*ECONOMICS, *DECISION)}:
-        given[name] = _number_or_name(given[name])
     return given.pop("json", False), given
 
 
@@ -184,10 +144,9 @@ def _with_economics(given: dict[str, Any]) -> dict[str, Any]:
 
 def _study(job: Callable[..., "Study"], file: Path, options: dict[str, Any]) -> None:
     as_json, given = _given(options)
-    _finish(job(file, progress=True, **_with_economics(given)), as_json)
-    if "out" in given:
-        say(f"Report: {given['out'] / 'report.html'}", stderr=as_json)
-    else:
+    report = given["out"] / "report.html" if "out" in given else None
+    _finish(job(file, progress=True, **_with_economics(given)), as_json, Report=report)
+    if report is None:
         say("Nothing was saved. Add --out FOLDER for the report.")
 
 
@@ -195,11 +154,14 @@ def _print_json(content: dict[str, Any]) -> None:
     print(json.dumps(content, indent=2, allow_nan=False))
 
 
-def _finish(result: Any, as_json: bool) -> None:
+def _finish(result: Any, as_json: bool, **written: Path | None) -> None:
     if as_json:
         _print_json(result.to_dict())
     else:
         _show(result)
+    for what, path in written.items():
+        if path is not None:
+            say(f"{what}: {path}", stderr=as_json)
 
 
 def _show(result: Any) -> None:
@@ -212,7 +174,18 @@ def _show(result: Any) -> None:
         show_table(table)
 
 
+def _guard_standard_output() -> None:
+    """SciPy's MILP solver has a debugging line that no option stops, and that would spoil JSON.
+
+    Its C buffer may be flushed as late as the exit, so the descriptor is never given back.
+    """
+    sys.stdout = os.fdopen(os.dup(1), "w", 1, sys.stdout.encoding)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None and sys.stdout is sys.__stdout__:  # the process is ours alone
+        _guard_standard_output()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     with warnings.catch_warnings():

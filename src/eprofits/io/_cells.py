@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -29,10 +29,10 @@ class Places:
     """Where each row stands in the source, for messages."""
 
     noun: str
-    numbers: pl.Series
+    numbers: pl.Series = field(default_factory=pl.Series)  # an engine's rows have none
 
     def first(self, rows: pl.Series) -> str:
-        return f"{self.noun} {self.numbers.filter(rows)[0]}"
+        return f"{self.noun} {self.numbers.filter(rows)[0]}" if len(self.numbers) else self.noun
 
 
 def trimmed(cells: pl.Expr) -> pl.Expr:
@@ -266,7 +266,7 @@ def _text(cells: pl.Series, levels: pl.DataFrame, notes: list[str]) -> pl.Series
 
 def _settled(column: pl.Series) -> pl.Series:
     """Choose the type from the values alone, so that it does not depend on the source."""
-    if column.dtype != pl.Date and column.null_count() == len(column):
+    if not column.dtype.is_temporal() and column.null_count() == len(column):
         return column.cast(pl.Float64)
     if column.dtype == pl.Float64 and ((column == column.floor()) & (column.abs() < 2**53)).all():
         return column.cast(pl.Int64)

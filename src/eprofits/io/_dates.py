@@ -9,6 +9,7 @@ from eprofits._inputs import InputError, counted, listing
 from eprofits.io._cells import MISSING
 
 _TIME = r"(?:[t ,]+\d{1,2}:\d\d.*)?$"
+_CLOCK = r"[t ,](?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))? ?(?P<half>[ap]\.?m)?"
 _MONTH, _DAY, _YEAR = r"(?P<m>[a-z]{3})[a-z]*\.?", r"(?P<d>\d{1,2})", r"(?P<y>\d{4}|\d\d)"
 _EITHER = r"^(?P<d>\d{1,2})[-/.] ?(?P<m>\d{1,2})[-/.] ?" + _YEAR + _TIME
 _SHAPES = [
@@ -61,7 +62,7 @@ def as_dates(
     columns: Sequence[pl.Series], day_first: bool | None, usual: bool | None = None
 ) -> tuple[list[pl.Series], bool | None]:
     """Read columns of one table, which share an order. ``usual`` holds if nothing else shows it."""
-    parts = {each.name: _parts(each) for each in columns if each.dtype != pl.Date}
+    parts = {each.name: _parts(each) for each in columns if not each.dtype.is_temporal()}
     if day_first is None and parts:
         day_first = _day_first(pl.concat(parts.values()), listing(parts), usual)
     return [
@@ -91,13 +92,25 @@ def _dates(cells: pl.Series, parts: pl.DataFrame, day_first: bool | None) -> pl.
             f"{order * bool(parts['either'].any())}: {listing(unread, 3)}. Write dates as "
             "2024-12-31, or leave the cells empty."
         )
-    return cells.cast(pl.String).replace_strict(
-        parts["text"], dates, default=None, return_dtype=pl.Date
-    )
+    times = dates.cast(pl.Datetime("us")) + _time_of_day(parts["text"])
+    return coarsest(cells.cast(pl.String).replace_strict(parts["text"], times, default=None))
+
+
+def _time_of_day(text: pl.Series) -> pl.Series:
+    hour, minute, second = (pl.col(part).cast(pl.Float64).fill_null(0) for part in "hms")
+    hour = (hour % 12 + 12 * pl.col("half").str.starts_with("p")).fill_null(hour)
+    seconds = (3600 * hour + 60 * minute + second).clip(0, 86_399.999_999)  # 24:00 keeps its day
+    clock = text.str.to_lowercase().str.extract_groups(_CLOCK).struct.unnest()
+    return clock.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))).to_series()
+
+
+def coarsest(times: pl.Series) -> pl.Series:
+    """Timestamps that all fall on midnight are dates. A time is that of the clock, in any zone."""
+    return times if (times.dt.time() != datetime.time()).any() else times.dt.date()
 
 
 def as_date(name: str, value: object, day_first: bool | None) -> datetime.date:
     found = as_dates([pl.Series(f"`{name}=`", [str(value).strip()])], day_first)[0][0][0]
     if not isinstance(found, datetime.date):
         raise InputError(f"`{name}=` takes a date such as 2024-12-31, not {value!r}.")
-    return found
+    return datetime.date.fromordinal(found.toordinal())

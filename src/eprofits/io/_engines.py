@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, unknown
+from eprofits._inputs import Bools, InputError, unknown
+
+OWN = "_eprofits_"  # starts the names of working columns
 
 
 def lazy(source: Any) -> Any:
@@ -17,11 +20,14 @@ def lazy(source: Any) -> Any:
 
 
 def collected(frame: Any) -> pl.DataFrame:
-    """The one way by which anything comes back from an engine. Pass only aggregates."""
-    native = frame.to_native()
-    if isinstance(native, pl.LazyFrame):
-        return native.collect(engine="streaming")
+    """The one way by which anything comes back from an engine."""
+    if isinstance(native := frame.to_native(), pl.DataFrame | pl.LazyFrame):
+        return native.lazy().collect(engine="streaming" if lazy(native) is not None else "auto")
     return pl.DataFrame(frame.collect(backend="polars").to_native())
+
+
+def marks(frame: pl.DataFrame, rows: nw.Expr) -> Bools:
+    return np.asarray(nw.from_native(frame).select(rows).to_native().to_series())
 
 
 def totals(frame: Any, aggregates: Mapping[Any, nw.Expr]) -> dict[Any, Any]:
@@ -32,7 +38,7 @@ def totals(frame: Any, aggregates: Mapping[Any, nw.Expr]) -> dict[Any, Any]:
 
 
 def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
-    """Left-join a table of floats and text, sent to the frame's own engine and connection."""
+    """Left-join floats, text and times sent to the frame's own engine and connection."""
     native = frame.to_native()
     if isinstance(native, pl.LazyFrame):
         return nw.from_native(native.join(small.lazy(), on, "left", maintain_order="left"))
@@ -44,35 +50,59 @@ def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
         other: Any = nw.from_native(native.limit(1).select(*columns))
     elif frame.implementation.is_spark_like():
         other = nw.from_native(native.sparkSession.createDataFrame(small.rows(), small.columns))
-    else:
+    elif frame.implementation.is_dask():
         other = nw.from_native(small).lazy(frame.implementation)
         # Dask has several types of text, and wants the same on both sides.
         other = nw.from_native(other.to_native().astype(native.dtypes[on].to_dict()))
+    else:
+        raise InputError(
+            f"A lazy {frame.implementation} frame cannot stay in its engine, as one of Polars, "
+            "DuckDB, Dask or PySpark can. Collect it first."
+        )
     return frame.join(other, on, "left")
+
+
+def kind(frame: Any, name: str) -> Any:
+    if name not in (schema := frame.collect_schema()):
+        raise unknown("column", name, schema)
+    return schema[name]
 
 
 def numbers(frame: Any, name: str) -> nw.Expr:
     """A column as floats, with null for NaN."""
-    schema = frame.collect_schema()
-    if name not in schema:
-        raise unknown("column", name, schema)
-    if not (schema[name].is_numeric() or schema[name] == nw.Boolean):
-        raise InputError(
-            f"{name!r} holds {schema[name]}, and a lazy or streamed table needs it as numbers. "
-            "Cast it at the source."
-        )
+    if not ((held := kind(frame, name)).is_numeric() or held == nw.Boolean):
+        raise InputError(f"{name!r} must hold numbers, but holds {held}. Name another column.")
     values = nw.col(name).cast(nw.Float64)
-    return nw.when(~values.is_nan()).then(values) if schema[name].is_float() else values
+    return nw.when(~values.is_nan()).then(values) if held.is_float() else values
 
 
-def text(name: str) -> nw.Expr:
+def text(frame: Any, name: str) -> nw.Expr:
     """A column as trimmed text, empty where it is missing."""
+    kind(frame, name)
     return trimmed(nw.col(name))
 
 
 def trimmed(values: nw.Expr) -> nw.Expr:
     spelt = values.cast(nw.String).str.strip_chars()
     return nw.when(values.is_null()).then(nw.lit("")).otherwise(spelt)
+
+
+def is_text(frame: Any, name: str) -> bool:
+    return kind(frame, name) in (nw.String, nw.Categorical, nw.Enum)
+
+
+def as_read(frame: Any, name: str) -> nw.Expr:
+    return text(frame, name) if is_text(frame, name) else nw.col(name)
+
+
+def filled(frame: Any, name: str) -> nw.Expr:
+    if is_text(frame, name):
+        return text(frame, name) != ""
+    return ~(numbers(frame, name) if kind(frame, name).is_float() else nw.col(name)).is_null()
+
+
+def only(rows: Any, values: Any) -> nw.Expr:
+    return nw.when(rows).then(values).otherwise(0.0)
 
 
 def count(rows: nw.Expr) -> nw.Expr:

@@ -1,4 +1,4 @@
-"""From any library's data frame to Polars columns of the table's four types."""
+"""From any library's data frame to Polars columns of the table's types."""
 
 import datetime
 import numbers
@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import InputError, counted, listing
+from eprofits.io._dates import coarsest
+from eprofits.io._engines import collected
 
 
 def from_frame(source: Any, mark: str, notes: list[str]) -> tuple[list[str], pl.DataFrame]:
@@ -19,17 +21,18 @@ def from_frame(source: Any, mark: str, notes: list[str]) -> tuple[list[str], pl.
         given = [*source.items(), *((name, source.index.get_level_values(name)) for name in index)]
         columns = [(str(name), _from_pandas(values, mark)) for name, values in given]
     else:
-        frame = nw.from_native(source, eager_only=True, pass_through=True)
+        frame = nw.from_native(source, pass_through=True)
+        frame = nw.from_native(collected(frame)) if isinstance(frame, nw.LazyFrame) else frame
         if not isinstance(frame, nw.DataFrame):
             raise InputError(
                 f"Cannot read a table from {type(source).__name__}. Pass the path of a file, "
-                "or a pandas or Polars data frame (collect a lazy one first)."
+                "or a data frame."
             )
         columns = [(column.name, column) for column in frame.to_polars()]
     header: list[str] = []
     kept, left_out = {}, []
     for name, column in columns:
-        plain = _plain(name, column.alias(""), mark, notes)
+        plain = _plain(column.alias(""), mark)
         if plain is None:
             left_out.append(name)
         else:
@@ -59,7 +62,13 @@ def _from_objects(cells: list[Any], mark: str) -> pl.Series:
     if all(issubclass(kind, float) for kind in kinds):
         return pl.Series(cells, dtype=pl.Float64)
     if all(issubclass(kind, datetime.date) for kind in kinds):
-        times = [c if c is None else datetime.datetime(*c.timetuple()[:6]) for c in cells]
+        times = [
+            c
+            and datetime.datetime(*c.timetuple()[:6]).replace(
+                microsecond=getattr(c, "microsecond", 0)
+            )
+            for c in cells
+        ]
         return pl.Series(times, dtype=pl.Datetime)
     if any(issubclass(kind, list | tuple | set | dict | bytes | np.ndarray) for kind in kinds):
         return pl.Series(dtype=pl.Binary)
@@ -73,8 +82,8 @@ def _from_objects(cells: list[Any], mark: str) -> pl.Series:
     )
 
 
-def _plain(name: str, column: pl.Series, mark: str, notes: list[str]) -> pl.Series | None:
-    """Cast to one of the table's four types, or return None if there is no fitting one."""
+def _plain(column: pl.Series, mark: str) -> pl.Series | None:
+    """Cast to one of the table's types, or return None if there is no fitting one."""
     if column.dtype == pl.Object:
         column = _from_objects(column.to_list(), mark)
     kind = column.dtype
@@ -84,9 +93,7 @@ def _plain(name: str, column: pl.Series, mark: str, notes: list[str]) -> pl.Seri
     if kind.is_numeric():
         return column.cast(pl.Float64).fill_nan(None)
     if kind == pl.Datetime:
-        if timed := int((column.dt.time() != datetime.time()).sum()):
-            notes.append(f"Dropped the time of day from {counted(timed, 'cell')} in {name!r}.")
-        return column.dt.date()
+        return coarsest(column.dt.replace_time_zone(None).dt.cast_time_unit("us"))
     if kind in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null):
         return column.cast(pl.String)
     return column if kind == pl.Date else None

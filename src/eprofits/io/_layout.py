@@ -1,4 +1,4 @@
-"""Find the header and the customers among the rows that people put around them."""
+"""Find the header and the records among the rows that people put around them."""
 
 import csv
 import math
@@ -113,7 +113,7 @@ def _header_row(top: list[list[str]]) -> int:
     return max(range(data), key=lambda at: len(filled[at]))
 
 
-def customers(
+def records(
     header: Sequence[str], cells: pl.DataFrame, places: Places, notes: list[str]
 ) -> tuple[pl.DataFrame, Places, dict[str, str]]:
     """Name the columns, and drop what describes no customer. Also return any row of units."""

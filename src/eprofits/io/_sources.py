@@ -1,4 +1,4 @@
-"""The one path by which a file or a data frame becomes a typed customer table."""
+"""The one path by which a file or a data frame becomes a typed table."""
 
 import gzip
 import io
@@ -14,23 +14,27 @@ import polars as pl
 
 from eprofits._inputs import InputError, Rows, fold, listing
 from eprofits.io._cells import Places, typed
+from eprofits.io._engines import lazy
 from eprofits.io._frames import from_frame
-from eprofits.io._layout import customers, from_sheet, split
+from eprofits.io._layout import from_sheet, records, split
 from eprofits.io._limits import most, within
 from eprofits.io._workbook import read_sheet
 
+# A smaller file is read whole, which also cleans its text and finds its duplicates.
+STREAMED_ROWS, STREAMED_CELLS = 1_000_000, 20_000_000
 _ENCODING = "Name its encoding with `encoding=`, such as cp1252 or utf-16, or save it as UTF-8 CSV."
 
 
 @dataclass(frozen=True)
 class Table:
-    """Columns of Float64, Int64, String or Date, with null for missing, and what was changed."""
+    """Columns of numbers, text, dates or times, with null for missing, and what was changed."""
 
     frame: pl.DataFrame
     notes: tuple[str, ...]
-    positions: Rows  # of each row in the frame that was passed, or among a file's customers
+    positions: Rows  # of each row in the frame that was passed, or among a file's records
     size: int  # of that frame or file
     units: dict[str, str]  # by column, from a row under the header
+    chosen: list[str]  # what was picked from the file, which may be why a column is missing
 
 
 @dataclass(frozen=True)
@@ -44,16 +48,17 @@ class Cells:
     notes: list[str]
     from_file: bool
     decimal: str | None
+    chosen: list[str]
 
     def table(self, *, unused: Collection[str] = (), text: Collection[str] = ()) -> Table:
         """``unused`` columns are never refused, and ``text`` ones stay as they are written."""
         notes = list(self.notes)
-        frame, places, units = customers(self.header, self.frame, self.places, notes)
+        frame, places, units = records(self.header, self.frame, self.places, notes)
         kept = {name for name in frame.columns if fold(name) in set(map(fold, text))}
         frame = typed(frame, places, self.decimal, self.points, notes, unused, kept)
-        if self.from_file:
-            return Table(frame, tuple(notes), np.arange(len(frame)), len(frame), units)
-        return Table(frame, tuple(notes), places.numbers.to_numpy() - 1, len(self.frame), units)
+        rows = np.arange(len(frame)) if self.from_file else places.numbers.to_numpy() - 1
+        size = len(frame if self.from_file else self.frame)
+        return Table(frame, tuple(notes), rows, size, units, self.chosen)
 
 
 def is_path(source: Any) -> bool:
@@ -61,7 +66,7 @@ def is_path(source: Any) -> bool:
 
 
 def read_table(source: Any, *, unused: Collection[str] = (), **options: Any) -> Table:
-    """Read a file or an eager data frame by the rules in docs/files.md."""
+    """Read a file or a data frame by the rules in docs/files.md."""
     return read_cells(source, **options).table(unused=unused)
 
 
@@ -70,13 +75,13 @@ def read_cells(
 ) -> Cells:
     if decimal not in (None, ".", ","):
         raise InputError(f"`decimal=` must be '.' or ',', not {decimal!r}.")
-    notes: list[str] = []
+    notes, chosen = list[str](), list[str]()
     kind, points = kind_of(source) if is_path(source) else "frame", True
     if sheet is not None and kind != "workbook":
         raise InputError("Only an Excel workbook has sheets, so leave out `sheet=`.")
     if kind == "workbook":
         with reading(source, "Excel workbook"):
-            grid = read_sheet(Path(source), sheet, decimal or ".", notes)
+            grid = read_sheet(Path(source), sheet, decimal or ".", chosen)
         header, cells, places = from_sheet(grid, notes)
         points = False
     elif kind in ("text", "gzip"):
@@ -92,7 +97,25 @@ def read_cells(
         header, cells = from_frame(frame, decimal or ".", notes)
         places = Places("row", pl.int_range(1, len(cells) + 1, eager=True))
         within("columns", len(header))
-    return Cells(header, cells, places, points, notes, kind != "frame", decimal)
+    return Cells(header, cells, places, points, chosen + notes, kind != "frame", decimal, chosen)
+
+
+def streamed(source: Any) -> Any:
+    """The lazy frame of a source that can stay in its engine, or else None."""
+    frame = lazy(source)
+    if is_path(source) and kind_of(source) == "parquet":
+        with reading(source, "Parquet file"):
+            scan = scan_parquet(source)
+            rows = scan.select(pl.len()).collect().item()
+        large = rows > STREAMED_ROWS or rows * len(scan.collect_schema()) > STREAMED_CELLS
+        frame = lazy(scan) if large else None
+    if frame is None:
+        return None
+    names = {name: " ".join(name.split()) for name in frame.collect_schema()}
+    within("columns", len(names))
+    if len(set(map(fold, names))) < len(names):
+        raise InputError("Two columns differ only in case or spaces. Rename or remove one.")
+    return frame.rename({old: new for old, new in names.items() if old != new})
 
 
 def kind_of(source: Any) -> str:

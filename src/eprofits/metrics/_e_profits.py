@@ -18,16 +18,9 @@ from eprofits._inputs import (
     same_rows,
     unknown,
 )
-from eprofits.metrics._payoffs import (
-    BOUNDS,
-    Payoffs,
-    Threshold,
-    check_cap,
-    check_step,
-    check_threshold,
-    lifetime_value,
-    monthly_retention,
-)
+from eprofits.metrics._payoffs import Payoffs, lifetime_value, monthly_retention
+from eprofits.settings._checks import Threshold, check_cap, check_step, check_threshold
+from eprofits.settings._economics import BOUNDS
 
 
 def _money(name: str, given: Any, rows: int) -> Floats | None:
@@ -40,7 +33,8 @@ def _economics(rows: int, given: dict[str, Any]) -> Callable[[slice], Payoffs]:
     same_rows(given)
     rates = {name: as_values(name, given[name], rows, *span) for name, span in BOUNDS.items()}
     margin = rates.pop("margin")
-    cap, step = check_cap(given["retention_cap"]), check_step(given["retention_step"])
+    cap = float(check_cap("retention_cap", given["retention_cap"]))
+    step = check_step("retention_step", given["retention_step"])
     revenue, clv = _money("revenue", given["revenue"], rows), _money("clv", given["clv"], rows)
     retention = given["retention"]
     if (clv is None) == (retention is None) or (clv is None and revenue is None):
@@ -129,7 +123,7 @@ def e_profits_score(
     given = dict(locals())
     y = as_labels(y_true, pos_label)
     probability = as_probabilities("y_score", y_score, len(y))
-    payoffs, threshold = _economics(len(y), given), check_threshold(threshold)
+    payoffs, threshold = _economics(len(y), given), check_threshold("threshold", threshold)
     weights, total = as_weights(sample_weight, len(y)), 0.0
     if top != 1 and weights is not None:
         raise InputError("A top segment counts rows, so `top=` cannot go with `sample_weight=`.")
@@ -159,9 +153,8 @@ def e_profits_breakdown(y_true: ArrayLike, y_score: ArrayLike, **settings: Any) 
     given.update(y_true=y_true, y_score=y_score)
     y = as_labels(y_true, given["pos_label"])
     probability = as_probabilities("y_score", y_score, len(y))
-    columns = _economics(len(y), given)(slice(None)).breakdown(
-        y, probability, check_threshold(given["threshold"]), given["top"], given["top_by"]
-    )
+    rule = check_threshold("threshold", given["threshold"]), given["top"], given["top_by"]
+    columns = _economics(len(y), given)(slice(None)).breakdown(y, probability, *rule)
     sources = [each for each in (y_true, *given.values()) if np.shape(each)[:1] == y.shape]
     return frame_like(columns, *sources, same_index=True)
 

@@ -1,50 +1,19 @@
 """What contacting a customer earns: equations 2 to 5 of Manzoor et al., "e-Profits"."""
 
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from eprofits._inputs import Bools, Floats, InputError, Values, number, one_of
+from eprofits._inputs import Bools, Floats, Values, number, one_of
 from eprofits.costs._costs import break_even, by_label
 from eprofits.costs._expression import Traced
 from eprofits.costs._matrix import CostMatrix
 from eprofits.metrics._ranking import segment_size, top_places
+from eprofits.settings._checks import Threshold
+from eprofits.settings._economics import BOUNDS
 
-Threshold: TypeAlias = float | Literal["break-even"]
 SEGMENTS = ("revenue", "clv", "risk", "expected_profit")
-
 OUTCOMES = ("true negative", "false negative", "false positive", "true positive")
-
-# The inclusive range of each economic setting.
-BOUNDS: dict[str, tuple[float, float]] = {
-    "margin": (0, 1),
-    "offer_rate": (0, 1),
-    "min_contact_cost": (0, np.inf),
-    "contact_rate": (0, np.inf),
-    "accept_rate": (0, 1),
-}
-
-
-def check_cap(cap: Any) -> float:
-    if number("retention_cap", cap, 0, 1) == 1:
-        raise InputError("`retention_cap=` must be below 1, or lifetime value has no limit.")
-    return float(cap)
-
-
-def check_step(step: Any) -> float:
-    if number("retention_step", step) <= 0:
-        raise InputError(f"`retention_step=` must be a positive number of months, not {step:g}.")
-    return float(step)
-
-
-def check_threshold(threshold: Any) -> Threshold:
-    if isinstance(threshold, str):
-        if threshold != "break-even":
-            raise InputError(
-                f"`threshold=` is a probability such as 0.5, or 'break-even', not {threshold!r}."
-            )
-        return "break-even"
-    return number("threshold", threshold, 0, 1)
 
 
 def monthly_retention(retention: Values, step: float) -> Values:
@@ -56,20 +25,20 @@ def lifetime_value(revenue: Any, retention: Any, margin: Any, cap: Any) -> Any:
     return revenue * margin / (1 - np.minimum(retention, cap))
 
 
-def contact_terms(clv: Any, offer_rate: Any, **rates: Any) -> tuple[Any, Any, Any, Any]:
-    """Equation 4: the offer is a share of lifetime value."""
-    return offer_terms(clv, offer_rate * clv, **rates)
-
-
-def offer_terms(
+def contact_terms(
     clv: Any,
-    offer: Any,
+    offer_rate: Any,
     min_contact_cost: Any,
     contact_rate: Any,
     accept_rate: Any,
+    cost: Any = None,
     maximum: Any = np.maximum,
 ) -> tuple[Any, Any, Any, Any]:
-    """Equations 5 and 2: the offer, the contact cost, and a churner's and a stayer's profit."""
+    """Equations 4, 5 and 2: the offer, the contact cost, and a churner's and a stayer's profit.
+
+    A fixed ``cost`` takes the place of the offer's share of lifetime value.
+    """
+    offer = offer_rate * clv if cost is None else cost + 0 * clv
     contact = maximum(min_contact_cost, contact_rate * offer)
     return offer, contact, accept_rate * (clv - offer) - contact, -(offer + contact)
 
@@ -101,7 +70,8 @@ class Payoffs(NamedTuple):
 
     def at(self, **rates: Values) -> Self:
         """The same customers under other rates."""
-        return self.of(self.revenue, self.clv, **self.rates | rates)
+        kept = {k: v for k, v in self.rates.items() if k != "cost" or "offer_rate" not in rates}
+        return self.of(self.revenue, self.clv, **kept | rates)
 
     def gain(self, y: Bools) -> Floats:
         """The profit of contacting each customer, given what they went on to do."""
@@ -147,15 +117,15 @@ class Payoffs(NamedTuple):
         whole = top == 1 and top_by in SEGMENTS
         return earned if whole else earned * self.segment(probability, top, top_by)
 
+    def costs(self) -> dict[str, Any]:
+        money = {"clv": self.clv, "offer": self.offer, "contact": self.contact}
+        return money | {"break_even": self.break_even()}
+
     def breakdown(
         self, y: Bools, probability: Floats, threshold: Threshold, top: float, top_by: str
     ) -> dict[str, Any]:
         contacted = self.contacted(probability, threshold)
-        return {
-            "clv": self.clv,
-            "offer": self.offer,
-            "contact": self.contact,
-            "break_even": self.break_even(),
+        return self.costs() | {
             "contacted": contacted,
             "outcome": np.array(OUTCOMES)[2 * contacted + y].tolist(),
             "in_segment": self.segment(probability, top, top_by),

@@ -11,47 +11,29 @@ from eprofits._inputs import counted
 from eprofits.report._page import Brief
 from eprofits.report._tables import TextTable
 from eprofits.report._words import money
+from eprofits.settings._commands import CheckSettings
+from eprofits.settings._economics import Assumptions
+from eprofits.settings._option import options
 from eprofits.tables._customers import Customers
-from eprofits.tables._screening import Screening
-
-_ECONOMICS = {
-    "margin": "The share of revenue that is profit.",
-    "offer_rate": "The offer's cost, as a share of lifetime value.",
-    "contact_rate": "A contact's cost, as a share of the offer.",
-    "min_contact_cost": "The least that a contact costs.",
-    "accept_rate": "The share of contacted churners who stay. 1 is the best case.",
-    "retention": "kaplan-meier, weibull, beta-geometric, or by:COLUMN.",
-    "retention_cap": "The highest monthly retention.",
-    "retention_rate": "trr for the retention at each customer's tenure, or arr for its mean.",
-    "retention_step": "The months over which retention is measured.",
-    "lifetime_months": "The months that lifetime value is summed over.",
-    "discount_rate": "By the year.",
-}
+from eprofits.tables._overview import Overview
 
 
-def check_brief(
-    customers: Customers, screening: Screening, found: dict[str, Any], warnings: Sequence[str]
-) -> Brief:
+def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) -> Brief:
     verdict = [
         f"Read {counted(customers.size, 'customer')}, of whom {customers.churners:,} churned "
         f"({customers.churners / customers.size:.1%}).",
         *customers.choices,
-        f"The mean lifetime value is {money(found['mean_clv'])}.",
+        f"The mean lifetime value is {money(found.mean_clv)}.",
     ]
-    if (share := found["share_at_retention_cap"]) is not None:
+    if (share := found.share_at_retention_cap) is not None:
         verdict[-1] += f" {share:.0%} of customers are at the retention cap."
-    verdict += [f"Left out {name!r}: {reason}." for name, reason in screening.excluded.items()]
+    verdict += [f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()]
     rows = []
     for values in customers.frame:
         roles = [role for role, name in customers.roles.items() if name == values.name]
-        roles += ["feature"] * (values.name in screening.features)
-        kind = (
-            "dates"
-            if values.dtype == pl.Date
-            else "text"
-            if values.dtype == pl.String
-            else "numbers"
-        )
+        roles += ["feature"] * (values.name in found.features)
+        kind = "text" if values.dtype == pl.String else "numbers"
+        kind = "dates" if values.dtype.is_temporal() else kind
         counts = values.drop_nulls().n_unique(), values.null_count()
         rows.append(
             [values.name, ", ".join(roles) or "left out", kind, *map("{:,}".format, counts)]
@@ -69,7 +51,7 @@ def _comment(text: str) -> str:
     return "# " + re.sub(r"[\x00-\x1f\x7f]", " ", text)
 
 
-def settings_file(customers: Customers, screening: Screening, given: dict[str, Any]) -> str:
+def settings_file(customers: Customers, found: Overview, given: CheckSettings) -> str:
     roles, economics = dict(customers.roles), customers.economics
     churners = customers.frame[roles["label"]].filter(customers.y).unique().sort().cast(pl.String)
     settings: dict[str, Any] = {"label": roles.pop("label"), "churned": churners.to_list()} | roles
@@ -79,20 +61,20 @@ def settings_file(customers: Customers, screening: Screening, given: dict[str, A
         settings["tenure_unit"] = economics.tenure_unit
     settings |= {"revenue_unit": economics.revenue_unit} if "revenue" in roles else {}
     settings["date_order"] = customers.dates.date_order
-    settings |= {key: given[key] for key in ("decimal", "sheet")}
-    settings |= {"encoding": given["encoding"]} if given["encoding"] != "utf-8" else {}
+    settings |= {key: getattr(given, key) for key in ("decimal", "sheet")}
+    settings |= {"encoding": given.encoding} if given.encoding != "utf-8" else {}
     lines = ["# Settings for eprofits. Pass this file with --config; a flag overrides it.", ""]
     lines += ["# How the table is read"]
     lines += [f"{key} = {_toml(value)}" for key, value in settings.items() if value is not None]
     if "start" in roles:
         lines += [f"as_of = {_toml(customers.dates.as_of)}  # Change it with each export."]
     lines += ["", "# Columns to leave out, and columns to use although they look like leaks or ids"]
-    lines += [f"{key} = {_toml(given[key])}" for key in ("drop", "keep")]
-    lines += [_comment(f"{name!r} is left out: {why}.") for name, why in screening.excluded.items()]
+    lines += [f"{key} = {_toml(getattr(given, key))}" for key in ("drop", "keep")]
+    lines += [_comment(f"{name!r} is left out: {why}.") for name, why in found.excluded.items()]
     lines += ["", "# Economics. Put in your own figures: every profit depends on them."]
     lines += [
-        f"{name} = {_toml(value)}  # {meaning}"
-        for name, meaning in _ECONOMICS.items()
-        if isinstance(value := getattr(economics, name), str | int | float)
+        f"{each.name} = {_toml(value)}  # {described.help}"
+        for each, described in options(Assumptions)
+        if isinstance(value := getattr(economics, each.name), str | int | float)
     ]
     return "\n".join([*lines, ""])

@@ -2,24 +2,17 @@
 
 from typing import Any
 
-import numpy as np
-from scipy.stats import rankdata
-
 from eprofits.report._figure import COLOURS, Figure, canvas, label
+from eprofits.study.judging._curves import side_by_side
 from eprofits.study.judging._results import Results
 
 
-def _table(results: Results, measures: dict[str, str], **more: Any) -> dict[str, list[Any]]:
-    """A row for each model and measure. ``more`` holds matrices of that shape."""
+def _table(results: Results, measures: dict[str, str], **matrices: Any) -> dict[str, list[Any]]:
+    """A row for each model and measure."""
     return {
-        "name": [row["name"] for row in results.models for _ in measures],
+        "name": [row.name for row in results.models for _ in measures],
         "measure": list(measures) * len(results.models),
-        "value": [row[key] for row in results.models for key in measures],
-    } | {name: values.ravel().tolist() for name, values in more.items()}
-
-
-def _values(results: Results, measures: dict[str, str]) -> Any:
-    return np.array([[row[key] for key in measures] for row in results.models])
+    } | {name: values.ravel().tolist() for name, values in matrices.items()}
 
 
 def _style(results: Results, rank: int) -> dict[str, Any]:
@@ -37,11 +30,7 @@ def radar(results: Results) -> Figure | None:
         "emp": "EMP",
         "e_profits": "e-Profits",
     }
-    values = _values(results, measures)
-    spread = np.ptp(values, axis=0)
-    scaled = np.divide(
-        values - values.min(axis=0), spread, out=np.ones_like(values), where=spread > 0
-    )
+    values, scaled, _ = side_by_side(results, list(measures))
     plot, spokes = canvas("", ""), list(measures.values())
     for rank, row in enumerate(scaled.tolist()):
         plot.add_scatterpolar(r=[*row, row[0]], theta=[*spokes, spokes[0]], **_style(results, rank))
@@ -62,14 +51,19 @@ def radar(results: Results) -> Figure | None:
         "Each spoke runs from the worst of these models, near the centre, to the best. That "
         "stretches small gaps, so read it for which model leads on what, not for by how much."
     )
-    return Figure("Five measures at once", caption, _table(results, measures, scaled=scaled), plot)
+    return Figure(
+        "Five measures at once",
+        caption,
+        _table(results, measures, value=values, scaled=scaled),
+        plot,
+    )
 
 
 def ranks(results: Results) -> Figure | None:
     if len(results.models) < 2:
         return None
     measures = {"auc": "AUC", "e_profits": "Profit", "e_profits_top": "Top-20% profit"}
-    places = rankdata(-_values(results, measures), "min", axis=0)
+    values, _, places = side_by_side(results, list(measures))
     plot = canvas("Ranked by", "Rank")
     for rank, row in enumerate(places.tolist()):
         plot.add_scatter(x=list(measures.values()), y=row, **_style(results, rank))
@@ -80,5 +74,8 @@ def ranks(results: Results) -> Figure | None:
         "be chance."
     )
     return Figure(
-        "How ranks move from AUC to profit", caption, _table(results, measures, rank=places), plot
+        "How ranks move from AUC to profit",
+        caption,
+        _table(results, measures, value=values, rank=places),
+        plot,
     )

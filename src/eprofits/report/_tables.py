@@ -4,10 +4,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from eprofits._records import Record, plain
 from eprofits.report._words import money, rule_in_words, sentence, span
 from eprofits.study.judging._results import Results
+from eprofits.study.judging._what_if import Lifetime
 
 Form = Callable[[Any], str]
+Column = tuple[str, str, Form]  # a JSON key, its heading and its format
+THREE, COUNT = "{:.3f}".format, "{:,}".format
+TOTAL: list[Column] = [
+    ("e_profits", "Total profit", money),
+    ("e_profits_low", "95% interval", money),
+]
+SCORES: list[Column] = [("auc", "AUC", THREE), ("f1", "F1", THREE), ("accuracy", "Accuracy", THREE)]
 
 
 @dataclass(frozen=True)
@@ -21,33 +30,36 @@ class TextTable:
 def tabulated(
     title: str,
     first: str,
-    rows: Iterable[tuple[str, dict[str, Any]]],
-    columns: list[tuple[str, str, Form]],
+    rows: Iterable[tuple[str, Record | dict[str, Any]]],
+    columns: list[Column],
     note: str = "",
 ) -> TextTable:
-    """``rows`` are names with their values, and ``columns`` are keys, headings and formats."""
+    """``rows`` are names with their values. A key that ends in low stands for its interval."""
+
+    def cell(row: dict[str, Any], key: str, form: Form) -> str:
+        if key.endswith("low"):
+            return f"{form(row[key])} to {form(row[key.removesuffix('low') + 'high'])}"
+        return "-" if row[key] is None else form(row[key])
+
     cells = [
-        [name, *("-" if row[key] is None else form(row[key]) for key, _, form in columns)]
-        for name, row in rows
+        [name, *(cell(plain(row), key, form) for key, _, form in columns)] for name, row in rows
     ]
     return TextTable(title, [first, *(heading for _, heading, _ in columns)], cells, note)
 
 
-def _columns(
-    results: Results, title: str, columns: list[tuple[str, str, Form]], note: str
-) -> TextTable:
+def _columns(results: Results, title: str, columns: list[Column], note: str) -> TextTable:
     rows = zip((entry.title for entry in results.entries), results.models, strict=True)
-    columns = [each for each in columns if each[0] in results.models[0]]
+    columns = [each for each in columns if each[0] in results.models[0].to_dict()]
     return tabulated(title, "Model", rows, columns, note)
 
 
-def lifetimes(table: list[dict[str, Any]]) -> list[TextTable]:
+def lifetimes(table: list[Lifetime]) -> list[TextTable]:
     curves: dict[str, dict[str, float]] = {}
     for row in table:
-        months, rate = row["lifetime_months"], row["discount_rate"]
+        months, rate = row.lifetime_months, row.discount_rate
         heading = f"{months} months" if months else "Perpetuity"
         heading += f", {100 * rate:g}% a year" if rate else ""
-        curves.setdefault(sentence(row["retention"]), {})[heading] = row["mean_clv"]
+        curves.setdefault(sentence(row.retention), {})[heading] = row.mean_clv
     note = (
         "The first figure is the one in use. The paper's is the Kaplan-Meier perpetuity, which "
         "holds today's retention for ever; the months sum each customer's remaining curve. "
@@ -62,23 +74,19 @@ def lifetimes(table: list[dict[str, Any]]) -> list[TextTable]:
 
 def leaderboard(results: Results) -> TextTable:
     order = "cross-validation" if results.trial.held_out else "profit"
-    table = _columns(
+    return _columns(
         results,
         "Leaderboard",
         [
-            ("e_profits", "Total profit", money),
+            *TOTAL,
             ("e_profits_per_customer", "Per customer", money),
-            ("contacted", "Contacted", "{:,}".format),
+            ("contacted", "Contacted", COUNT),
             ("spend", "Total spend", money),
             ("return_on_spend", "Return on spend", "{:.0%}".format),
-            ("auc", "AUC", "{:.3f}".format),
+            ("auc", "AUC", THREE),
         ],
         f"In order of {order}. Return on spend is profit over the cost of contacts and offers.",
     )
-    table.header.insert(2, "95% interval")
-    for cells, row in zip(table.rows, results.models, strict=True):
-        cells.insert(2, span(row["e_profits_low"], row["e_profits_high"]))
-    return table
 
 
 def comparisons(results: Results) -> TextTable:
@@ -88,7 +96,7 @@ def comparisons(results: Results) -> TextTable:
         "simple_rule": f"Simple rule: {rule_in_words(results)}",
     }
     others = [
-        (entry.title, row["e_profits"], results.over_models[entry.name])
+        (entry.title, row.e_profits, results.over_models[entry.name])
         for entry, row in zip(results.entries[1:], results.models[1:], strict=True)
     ]
     others += [(titles[key], results.baselines[key], results.over_baselines[key]) for key in titles]
@@ -96,9 +104,9 @@ def comparisons(results: Results) -> TextTable:
         [
             title,
             money(profit),
-            money(lead["difference"]),
-            span(lead["low"], lead["high"]),
-            "ahead" if lead["low"] > 0 else "behind" if lead["high"] < 0 else "tied",
+            money(lead.difference),
+            span(lead.low, lead.high),
+            "ahead" if lead.low > 0 else "behind" if lead.high < 0 else "tied",
         ]
         for title, profit, lead in others
     ]
@@ -109,9 +117,9 @@ def comparisons(results: Results) -> TextTable:
 
 
 def details(results: Results) -> list[TextTable]:
-    threshold = results.trial.threshold
+    threshold = results.evaluated.threshold
     rule = "break-even" if threshold == "break-even" else f"at {threshold:g}"
-    valued = "e_profits_trr" in results.models[0]
+    valued = "e_profits_trr" in results.best.profits
     profits = [
         _columns(
             results,
@@ -129,19 +137,16 @@ def details(results: Results) -> list[TextTable]:
             else {"": ""}
         ).items()
     ]
-    three = "{:.3f}".format
     classic = _columns(
         results,
         "Other measures",
         [
-            ("auc", "AUC", three),
-            ("f1", "F1", three),
-            ("accuracy", "Accuracy", three),
+            *SCORES,
             ("top_decile_lift", "Top-decile lift", "{:.2f}".format),
-            ("lift_index", "Lift index", three),
+            ("lift_index", "Lift index", THREE),
             ("emp", "EMP", "{:.2f}".format),
             ("emp_top", "EMP, top 20%", "{:.2f}".format),
-            ("auepc", "AUEPC", three),
+            ("auepc", "AUEPC", THREE),
             ("cv_score", "Cross-validation", "{:.4f}".format),
             ("parameters", "Settings", str),
         ],

@@ -8,7 +8,7 @@ from typing import Self
 import polars as pl
 
 from eprofits._inputs import Bools, InputError, fold, listing, unknown
-from eprofits.io._cells import MISSING
+from eprofits.io._cells import MISSING, VOID
 from eprofits.value._units import words
 
 _WHO = "(?:(?:customer|cust|client|account|subscriber|subscription|member|user|contract) ?)"
@@ -130,6 +130,7 @@ def without_gaps(label: pl.Series, churned: object) -> pl.Series:
     """Empty the cells such as N/A, unless they are all that marks a stayer, or mark a churner."""
     if label.dtype != pl.String:
         return label
+    label = label.set(label.str.contains(VOID).fill_null(False), None)
     named = {*map(fold, _listed(churned))}
     others = [each for each in label.drop_nulls().unique() if fold(each) not in named]
     values = pl.Series(others, dtype=pl.String)

@@ -1,21 +1,27 @@
 """Columns that a model must not learn from: ids, and those that give the label away."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, Floats
+from eprofits._inputs import Bools, Floats, InputError, listing
 from eprofits.io._dates import holds_dates
+from eprofits.io._engines import totals
 from eprofits.metrics._ranking import Ranking, auc
-from eprofits.tables._roles import looks_like_id, looks_like_label
+from eprofits.settings._groups import Columns
+from eprofits.tables._customers import Customers
+from eprofits.tables._roles import looks_like_id, looks_like_label, resolve
 from eprofits.value._units import words
 
 LEAK_AUC = 0.98
 SUSPECT_AUC = 0.9
 FEW_LEVELS = 20
+GLANCE = 10_000
 SCORE = "it looks like an earlier model's score"
 # A group of rows that are all churners is suspect from this size, and a leak from this share.
 _PURE_ROWS, _PURE_SHARE_OF_CHURNERS = 20, 0.2
@@ -26,6 +32,61 @@ class Screening:
     features: list[str]
     excluded: dict[str, str]  # column -> reason
     warnings: list[str]
+
+
+def set_aside(
+    columns: list[str], roles: dict[str, str], settings: Columns
+) -> tuple[dict[str, str], list[str]]:
+    """The columns that are no features whatever they hold, and those that are."""
+    dropped, kept = (
+        [resolve(name, columns) for name in names] for names in (settings.drop, settings.keep)
+    )
+    never = [roles.get(role) for role in ("label", "id", "start", "end")]
+    if clash := [name for name in kept if name in (*dropped, *never)]:
+        raise InputError(
+            f"`keep=` names {listing(clash)}, which is dropped, the label, the id or a date that "
+            "tenure is derived from."
+        )
+    excluded = {
+        roles[role]: f"it is the {role}"
+        for role in ("time", "group", "id")
+        if role in roles and roles[role] not in kept
+    }
+    excluded |= {roles[r]: "tenure is derived from it" for r in ("start", "end") if r in roles}
+    return excluded | dict.fromkeys(dropped, "it was dropped on request"), kept
+
+
+def screen_columns(
+    customers: Customers, rows: Any, settings: Columns, scores: Sequence[str] = ()
+) -> Screening:
+    """Choose the feature columns by looking at the given rows only."""
+    frame, roles = customers.frame, customers.roles
+    excluded, kept = set_aside(frame.columns, roles, settings)
+    inputs = [frame[name] for name in frame.columns if name not in (roles["label"], *scores)]
+    for values in inputs if scores else ():
+        # Another model, cut at the best place in hindsight, is no simple rule.
+        if values.name not in (*kept, *excluded, *roles.values()) and looks_like_score(values):
+            excluded[values.name] = SCORE
+    return screen(pl.DataFrame(inputs)[rows], customers.y[rows], excluded=excluded, keep=kept)
+
+
+def levels_at_a_glance(frame: Any, names: Sequence[str]) -> dict[str, int]:
+    """Among an engine's first rows, because counting an id's levels takes memory for every row."""
+    counts = {name: nw.col(name).n_unique() for name in names}
+    return totals(frame.select(*names).head(GLANCE), counts) if names else {}
+
+
+def shared_accounts(name: str, accounts: int, filled: int, rows: str) -> list[str]:
+    said = (
+        f"The {rows} rows belong to only {accounts:,} values of {name!r}. Name it with `group=`, "
+        "or the rows of one are split and count as independent."
+    )
+    return [said] * (FEW_LEVELS < accounts < 0.9 * filled)
+
+
+def numbers_rows(rows: int, span: float) -> bool:
+    """Whether distinct whole numbers lie close. Training rows are a sample, so there are gaps."""
+    return 0.3 * span < rows <= span + 1
 
 
 def screen(
@@ -68,8 +129,8 @@ def _no_feature(values: pl.Series) -> str | None:
         return "it is an id"
     if values.dtype == pl.String and distinct > 0.9 * len(filled):
         return "it is an id or free text: nearly every value differs"
-    # Training rows are a sample, so a row number has gaps, but hardly ever a repeat.
-    if values.dtype.is_integer() and distinct == len(values) > 0.3 * np.ptp(filled.to_numpy()):
+    whole = values.dtype.is_integer() and distinct == len(values)
+    if whole and numbers_rows(distinct, np.ptp(filled.to_numpy())):
         return "it is an id or a row number: every value differs"
     return None
 

@@ -1,14 +1,14 @@
 """Give each role its column, and say how it is read."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
 from sklearn.base import clone
 
 from eprofits._inputs import InputError, fold, listing
-from eprofits.metrics._payoffs import BOUNDS
+from eprofits.settings._economics import BOUNDS
+from eprofits.settings._groups import Columns
 from eprofits.tables import _roles
 from eprofits.tables._tenure import TENURE, Dates
 from eprofits.value._economics import Economics
@@ -18,19 +18,19 @@ _ORDER = ("label", "tenure", "start", "end", "revenue", "clv", "id")
 
 
 def settle(
-    frame: pl.DataFrame,
-    economics: Economics,
-    dates: Dates,
-    not_roles: Sequence[str],
-    **named: str | None,
+    frame: pl.DataFrame, settings: Columns, not_roles: Sequence[str]
 ) -> tuple[Economics, dict[str, str], Dates]:
     """Never guess one of ``not_roles``. The frame may have no rows, but only its types."""
+    economics = settings.economics or Economics()
     if not isinstance(economics, Economics):
         raise InputError("`economics=` takes an Economics object, such as Economics(margin=0.4).")
     economics = clone(economics)
     economics._check_settings()
+    named = {
+        role: getattr(settings, role, None)
+        for role in ("label", "id", "group", "time", "start", "end")
+    }
     named |= {role: getattr(economics, role) for role in ("tenure", "revenue", "clv")}
-    named |= {"start": dates.start, "end": dates.end}
     given = {
         role: _roles.resolve(name, frame.columns)
         for role, name in named.items()
@@ -38,14 +38,19 @@ def settle(
     }
     if taken := [name for name in not_roles if name in given.values()]:
         raise InputError(f"{taken[0]!r} already has another role, so it cannot be a `score=`.")
+    economics.set_params(**{role: given.get(role) for role in ("tenure", "revenue", "clv")})
     # These may share a column with another role: an account's id often groups its rows.
     splitting = {role: given.pop(role) for role in ("group", "time") if role in given}
-    roles = _found(frame, given, not_roles, dates.as_of is not None) | splitting
+    roles = _found(frame, given, not_roles, settings.as_of is not None) | splitting
     if "start" in roles and economics.tenure_unit not in (None, "days"):
         raise InputError("Tenure from dates is in days, so leave out `tenure_unit=`.")
     economics.set_params(**rate_columns(economics.get_params(), frame.columns))
     economics.retention = with_column(economics.retention, frame.columns)
-    return economics, roles, replace(dates, start=roles.get("start"), end=roles.get("end"))
+    return (
+        economics,
+        roles,
+        Dates(roles.get("start"), roles.get("end"), settings.as_of, settings.date_order),
+    )
 
 
 def _found(
@@ -94,6 +99,14 @@ def _agree(frame: pl.DataFrame, labels: list[str]) -> bool:
     except InputError:
         return False
     return len(marks) == 1 and len(labels) > 1 and not frame.is_empty()
+
+
+def take_units(economics: Economics, roles: dict[str, str], row: dict[str, str]) -> None:
+    """A row of units speaks where neither the user nor the header does."""
+    for role in roles.keys() & {"tenure", "revenue"}:
+        setting, name = f"{role}_unit", roles[role]
+        if not (getattr(economics, setting) or unit_in_header(setting, name)):
+            economics.set_params(**{setting: unit_in_header(setting, row.get(name, ""))})
 
 
 def rate_columns(settings: dict[str, Any], columns: Sequence[str]) -> dict[str, str]:

@@ -8,12 +8,12 @@ from typing import Any, Self
 import narwhals as nw
 import polars as pl
 
-from eprofits._inputs import InputError, counted, one_of
+from eprofits._inputs import InputError, counted
 from eprofits.io._dates import as_date, as_dates
 from eprofits.io._engines import count, totals
+from eprofits.io._recoding import recoded
 
 TENURE = "tenure_days"
-SET_AS_OF = " Set `as_of=` to the day of the export."
 ORDERS = {"day-first": True, "month-first": False}
 
 
@@ -33,22 +33,30 @@ class Dates:
     as_of: Any = None
     date_order: str | None = None
 
-    def __post_init__(self) -> None:
-        if self.date_order is not None:
-            one_of("date_order", self.date_order, ORDERS)
-
     def parsed(
-        self, frame: pl.DataFrame, names: Sequence[str], usual: str | None = None
-    ) -> tuple[pl.DataFrame, Self]:
-        orders = (ORDERS.get(each or "") for each in (self.date_order, usual))
-        columns, first = as_dates([frame[name] for name in dict.fromkeys(names)], *orders)
-        order = next((name for name in ORDERS if ORDERS[name] is first), None)
-        return frame.with_columns(columns), replace(self, date_order=order)
+        self, frame: Any, names: Sequence[str], usual: str | None = None
+    ) -> tuple[Any, Self]:
+        """Read these columns as dates. They share an order of day and month."""
+        order = [self.date_order]
+
+        def read(cells: list[pl.Series]) -> list[pl.Series]:
+            columns, first = as_dates(
+                cells, *(ORDERS.get(each or "") for each in (order[0], usual))
+            )
+            order[0] = next((name for name in ORDERS if ORDERS[name] is first), None)
+            return columns
+
+        return recoded(frame, names, read), replace(self, date_order=order[0])
 
     def with_tenure(
-        self, frame: Any, churned: nw.Expr, name: str, earliest: str | None = None
+        self,
+        frame: Any,
+        churned: nw.Expr,
+        name: str,
+        earliest: str | None = None,
+        remedy: str = " Set `as_of=` to the day of the export.",
     ) -> tuple[Any, Self, list[str]]:
-        """Add the days from each start to the end or the as-of date, to a lazy frame."""
+        """Add the days from each start to the end or the as-of date."""
         start, said = _day(str(self.start)), []
         end = _day(self.end) if self.end else nw.when(start < 0).then(start)
         if self.as_of is None:
@@ -59,7 +67,7 @@ class Dates:
             as_of = min(as_of, datetime.date.today())
             if earliest is not None:
                 as_of = max(as_of, datetime.date.fromisoformat(earliest))
-            said.append(f"Tenure is counted up to {as_of}, the latest date known.{SET_AS_OF}")
+            said.append(f"Tenure is counted up to {as_of}, the latest date known.{remedy}")
         else:
             as_of = as_date("as_of", self.as_of, ORDERS.get(self.date_order or ""))
         today = float(as_of.toordinal())
@@ -74,15 +82,7 @@ class Dates:
         }
         counts = totals(frame, {k: count(v) for k, v in odd.items()})
         said += [f"{counted(int(n), 'customer')} {what}." for what, n in counts.items() if n]
-        frame = frame.with_columns(nw.when(last >= start).then(last - start).alias(name))
+        days = nw.when(last >= start).then(last - start).alias(name)
+        # Not every engine has whole numbers that may be missing.
+        frame = frame.with_columns(days if isinstance(frame, nw.LazyFrame) else days.cast(nw.Int64))
         return frame, replace(self, as_of=as_of.isoformat()), said
-
-    def in_table(
-        self, frame: pl.DataFrame, churned: Any, name: str, earliest: str | None = None
-    ) -> tuple[pl.DataFrame, Self, list[str]]:
-        """The same for parsed dates in memory, with ``churned`` as an array."""
-        dates = frame.select(each for each in (self.start, self.end) if each)
-        flag = "".join(dates.columns) + "?"
-        lazy = nw.from_native(dates.with_columns(pl.Series(flag, churned)).lazy())
-        lazy, read, said = self.with_tenure(lazy, nw.col(flag), name, earliest)
-        return frame.with_columns(lazy.to_native().collect()[name].cast(pl.Int64)), read, said

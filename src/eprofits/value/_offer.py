@@ -1,12 +1,14 @@
 """One way of trying to keep a customer."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from eprofits._inputs import InputError, Values, as_numbers, column, number, whole_number
-from eprofits.metrics._payoffs import BOUNDS, Payoffs, offer_terms
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.settings._economics import BOUNDS
 
 _RANGES = {
     "cost": (0, np.inf),
@@ -62,8 +64,8 @@ class Offer:
     def _columns(self) -> dict[str, str]:
         return {name: each for name in _RANGES if isinstance(each := getattr(self, name), str)}
 
-    def _renamed(self, names: dict[str, str]) -> Self:
-        changes: dict[str, Any] = {key: names[name] for key, name in self._columns().items()}
+    def _renamed(self, spelt: Callable[[str], str]) -> Self:
+        changes: dict[str, Any] = {key: spelt(name) for key, name in self._columns().items()}
         return replace(self, **changes)
 
     def _value(self, X: Any, setting: str) -> Values:
@@ -76,9 +78,6 @@ class Offer:
 
     def _payoffs(self, usual: Payoffs, X: Any) -> Payoffs:
         given = {name: self._value(X, name) for name in _RANGES if getattr(self, name) is not None}
-        rates = {name: given.get(name, rate) for name, rate in usual.rates.items()}
         if "contact_cost" in given:
-            rates |= {"min_contact_cost": given["contact_cost"], "contact_rate": 0.0}
-        share = rates.pop("offer_rate")
-        offer = given["cost"] + 0 * usual.clv if "cost" in given else share * usual.clv
-        return Payoffs(usual.revenue, usual.clv, rates, *offer_terms(usual.clv, offer, **rates))
+            given |= {"min_contact_cost": given.pop("contact_cost"), "contact_rate": 0.0}
+        return usual.at(**given)

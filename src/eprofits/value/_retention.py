@@ -20,7 +20,7 @@ from eprofits._inputs import (
     number,
     same_rows,
 )
-from eprofits.metrics._payoffs import check_step
+from eprofits.settings._checks import check_step
 
 
 class Curve(BaseEstimator):  # type: ignore[misc]
@@ -53,7 +53,7 @@ class Curve(BaseEstimator):  # type: ignore[misc]
 
     def retention(self, tenure: ArrayLike, step: float = 1.0, X: Any = None) -> Floats:
         """Return S(t + step) / S(t), equation 6 of the paper. Where S(t) is 0, so is this."""
-        return self._staying(*self._read(tenure, X), [check_step(step)], [1.0])
+        return self._staying(*self._read(tenure, X), [check_step("retention_step", step)], [1.0])
 
     def _read(self, tenure: ArrayLike, X: Any) -> tuple[Floats, Floats]:
         check_is_fitted(self)

@@ -9,12 +9,19 @@ import numpy as np
 import polars as pl
 
 from eprofits.io._engines import grouped, numbers, text, totals
+from eprofits.settings._groups import Columns
 from eprofits.study.judging._simple_rule import Rule, best_of
-from eprofits.study.training._train import set_aside
-from eprofits.tables._customers import shared_accounts
+from eprofits.tables import _screening as screening
+from eprofits.tables._customers import Stream
 from eprofits.tables._roles import looks_like_account, looks_like_id
-from eprofits.tables._screening import FEW_LEVELS, SCORE, Screening, looks_like_score, screen
-from eprofits.tables._streaming import GLANCE, Stream, levels_at_a_glance
+from eprofits.tables._screening import (
+    FEW_LEVELS,
+    GLANCE,
+    SCORE,
+    Screening,
+    looks_like_score,
+    screen,
+)
 from eprofits.value._in_engine import CHURNED
 
 VALUE_BINS = 4096
@@ -66,45 +73,40 @@ def histogram(
     return grouped(frame, {"bin": value_bin(values, *limits)} | keys, **ends, **columns)
 
 
-def as_read(frame: Any, name: str) -> tuple[nw.Expr, bool]:
+def binnable(frame: Any, name: str) -> tuple[nw.Expr, bool]:
     """A column as numbers or as text, and whether it is numbers."""
     numeric = frame.collect_schema()[name].is_numeric()
-    return numbers(frame, name) if numeric else text(name), numeric
+    return numbers(frame, name) if numeric else text(frame, name), numeric
 
 
 def simple_rule(
-    customers: Stream,
-    frame: Any,
-    gain: nw.Expr,
-    scores: Sequence[str],
-    drop: Sequence[str],
-    keep: Sequence[str],
+    customers: Stream, frame: Any, gain: nw.Expr, scores: Sequence[str], settings: Columns
 ) -> tuple[Rule, Screening]:
     """Screen each column by its histogram, and search those that pass."""
     roles, schema = customers.roles, frame.collect_schema()
-    excluded, kept = set_aside(customers.columns, roles, drop, keep)
+    excluded, kept = screening.set_aside(customers.columns, roles, settings)
     names = [name for name in customers.columns if name not in (roles["label"], *scores, *excluded)]
     plain = (nw.String, nw.Categorical, nw.Enum, nw.Boolean)
     excluded |= {name: "it holds dates" for name in names if schema[name].is_temporal()}
     names = [name for name in names if schema[name].is_numeric() or schema[name] in plain]
-    levels, glanced = levels_at_a_glance(frame, names), min(customers.size, GLANCE)
+    levels, glanced = screening.levels_at_a_glance(frame, names), min(customers.size, GLANCE)
     limits = ranges(frame, {n: numbers(frame, n) for n in names if schema[n].is_numeric()})
     warnings = []
     for name in (name for name in names if levels[name] > FEW_LEVELS):
         low, high = limits.get(name, (0, 0))
-        numbered = levels[name] == glanced and 0.3 * (high - low) < customers.size <= high - low + 1
+        numbered = levels[name] == glanced and screening.numbers_rows(customers.size, high - low)
         if name not in kept and (looks_like_id(name) or (numbered and schema[name].is_integer())):
             excluded[name] = "it is an id"
         elif name not in limits:
             excluded[name] = f"it is text with over {FEW_LEVELS} values, too many for a simple rule"
-        if "group" not in roles and looks_like_account(name) and levels[name] < 0.9 * glanced:
-            warnings.append(shared_accounts(f"first {glanced:,}", levels[name], name))
+        if "group" not in roles and looks_like_account(name):
+            warnings += screening.shared_accounts(name, levels[name], glanced, f"first {glanced:,}")
     names = [name for name in names if name not in excluded]
 
     features, columns = list[str](), []
     for name in names:
         keys = {"y": nw.col(CHURNED)}
-        found = histogram(frame, as_read(frame, name)[0], limits.get(name), keys, gain=gain)
+        found = histogram(frame, binnable(frame, name)[0], limits.get(name), keys, gain=gain)
         # Rows in proportion to the counts let the screening run as it does in memory.
         repeats = np.ceil(found["rows"].to_numpy() * min(_STAND_INS / customers.size, 1))
         rows = np.repeat(np.arange(len(found)), repeats.astype(np.intp))

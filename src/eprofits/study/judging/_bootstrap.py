@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from eprofits._inputs import Floats, InputError, Rows, counted
+from eprofits.study.judging._rows import Lead
 
 CONFIDENCE = 0.95
 REPLICATES = 2000
@@ -64,8 +65,8 @@ class Bootstrap:
         errors = np.random.default_rng(seed).standard_normal((10 * REPLICATES, len(totals))) @ root
         return cls(totals, totals + errors, units, drawn=False)
 
-    def intervals(self, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Floats]:
-        """Return (difference, low, high) for each pair of policies; all hold at once.
+    def leads(self, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Lead]:
+        """The first policy's lead in each pair. All the intervals hold at once.
 
         The width is the bootstrap quantile of the largest standardised error among the pairs
         (the max-t method of Westfall and Young, 1993), so it grows with their number.
@@ -85,4 +86,4 @@ class Bootstrap:
         freedom, tail = self.units - 1, ndtr(-np.quantile(largest, CONFIDENCE))
         half = -stdtrit(freedom, tail) * np.sqrt(self.units / freedom) * spread * varies
         limits = np.column_stack([differences, differences - half, differences + half])
-        return dict(zip(pairs, limits, strict=True))
+        return {pair: Lead(*row) for pair, row in zip(pairs, limits.tolist(), strict=True)}

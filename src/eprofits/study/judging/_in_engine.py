@@ -1,7 +1,7 @@
 """Judge scores whose customers stay in an engine. Only aggregates come back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any, Self
 
@@ -10,90 +10,60 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Floats
-from eprofits.io._engines import count, grouped, numbers, totals
-from eprofits.metrics._payoffs import Payoffs, Threshold
+from eprofits.io._engines import OWN, grouped, only, totals
+from eprofits.metrics._payoffs import Payoffs
 from eprofits.metrics._ranking import Ranking, segment_size
+from eprofits.settings._checks import Threshold
 from eprofits.study.judging._binning import (
     VALUE_BINS,
-    as_read,
+    binnable,
     histogram,
     ranges,
     score_bin,
     value_bin,
 )
 from eprofits.study.judging._bootstrap import Bootstrap, check_groups
-from eprofits.study.judging._measures import HALF, View, campaign, classic, top_share
-from eprofits.study.judging._results import (
-    Entry,
-    Results,
-    Scored,
-    Setup,
-    Tally,
-    conclude,
-    ranked,
-    valuations,
-)
+from eprofits.study.judging._evaluated import Evaluated, Tally, valuations
+from eprofits.study.judging._measures import HALF, View, measures, profit_columns, top_share
+from eprofits.study.judging._rows import BinnedMeasures, Measures
+from eprofits.study.judging._simple_rule import Rule
+from eprofits.study.judging._trial import Entry
+from eprofits.tables._customers import Stream
 from eprofits.tables._roles import resolve
-from eprofits.tables._streaming import Stream
-from eprofits.value._economics import Economics
-from eprofits.value._in_engine import CHURNED, OWN, Priced
+from eprofits.value._in_engine import CHURNED, Tallied
+from eprofits.value._pricing import Pricing
 
 SCORE_BINS = 16_384
 _CELLS = 200  # bins of score, and of value, behind the figures
 _Y: Any = nw.col(CHURNED)
 
 
-def _only(rows: Any, values: Any) -> nw.Expr:
-    return nw.when(rows).then(values).otherwise(0.0)
-
-
 @dataclass(frozen=True)
-class InEngine:
+class InEngine(Evaluated):
     customers: Stream
-    priced: Priced
-    threshold: Threshold
+    tallied: Tallied
     frame: Any  # with the payoffs' columns
-    valuations: dict[str, Any]
     limits: dict[Any, tuple[float, float]]  # of each score, and by position of revenue and value
     views: dict[str, View] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, customers: Stream, priced: Priced, scores: Sequence[str], threshold: Threshold
+        cls, customers: Stream, tallied: Tallied, entries: list[Entry], threshold: Threshold
     ) -> Self:
-        variants = valuations(priced.economics)
-        frame, payoffs = priced.under(list(variants.values()))
+        variants = valuations(tallied.pricing)
+        frame, payoffs = tallied.under(list(variants.values()))
         columns: dict[Any, Any] = {0: payoffs[0].revenue, 1: payoffs[0].clv}
-        limits = ranges(frame, columns | {name: numbers(frame, name) for name in scores})
-        return cls(
-            customers, priced, threshold, frame, dict(zip(variants, payoffs, strict=True)), limits
-        )
-
-    @property
-    def size(self) -> int:
-        return self.customers.size
-
-    @property
-    def payoffs(self) -> Any:
-        return self.valuations[""]
-
-    def score(self, name: str) -> nw.Expr:
-        return numbers(self.customers.frame, name)
-
-    def contacted(self, name: str) -> Any:
-        return self.payoffs.contacted(self.score(name), self.threshold)
-
-    def profit(self, name: str, payoffs: Any = None, threshold: Threshold | None = None) -> nw.Expr:
-        payoffs, cut = payoffs or self.payoffs, self.threshold if threshold is None else threshold
-        return _only(payoffs.contacted(self.score(name), cut), payoffs.gain(_Y))
+        limits = ranges(frame, columns | {each.name: each.probability for each in entries})
+        under = dict(zip(variants, payoffs, strict=True))
+        return cls(customers.size, _Y, threshold, under, customers, tallied, frame, limits)
 
     def view(self, entry: Entry) -> View:
         """Cells of like score and value, each at its customers' means."""
         if (name := entry.name) not in self.views:
-            payoffs, score = self.payoffs, self.score(name)
+            payoffs, score = self.payoffs, entry.probability
             keys = {
                 "y": _Y,
-                "contacted": self.contacted(name),
+                "contacted": self.contacted(entry),
                 "score": score_bin(score, *self.limits[name], _CELLS),
                 "value": value_bin(payoffs.clv, *self.limits[1], _CELLS),
             }
@@ -110,48 +80,51 @@ class InEngine:
             self.views[name] = View(cells["y"].to_numpy(), risk, alike, counts)
         return self.views[name]
 
-    def totals(self, entries: list[Entry], variants: list[Economics]) -> list[list[float]]:
-        frame, under = self.priced.under(variants)
-        sums = [[*(self.profit(e.name, each) for e in entries), each.gain(_Y)] for each in under]
-        asked = dict(enumerate(each.sum() for row in sums for each in row))
-        found = np.array(list(totals(frame, asked).values()), np.float64)
-        return list(found.reshape(len(variants), -1).tolist())
+    def sums(self, terms: list[Any], frame: Any = None) -> list[float]:
+        asked = dict(enumerate(each.sum() for each in terms))
+        return [
+            float(each) for each in totals(self.frame if frame is None else frame, asked).values()
+        ]
+
+    def totals(self, entries: list[Entry], variants: list[Pricing]) -> list[list[float]]:
+        frame, under = self.tallied.under(variants)
+        found = self.sums([term for each in under for term in self.policies(entries, each)], frame)
+        return list(np.reshape(found, (len(variants), -1)).tolist())
 
     def tally(self, entries: list[Entry], by: str) -> Tally:
-        economics, limits = self.priced.economics, None
+        value, limits = self.tallied.pricing.valuation, None
         if by == "value_quintile":
             values, limits = self.payoffs.clv, self.limits[1]
         else:
-            name = (
-                str(economics.tenure)
-                if by == "tenure_band"
-                else resolve(by, self.customers.columns)
-            )
-            values, numeric = as_read(self.frame, name)
+            name = str(value.tenure) if by == "tenure_band" else resolve(by, self.customers.columns)
+            values, numeric = binnable(self.frame, name)
             limits = ranges(self.frame, {0: values})[0] if numeric else None
         sums = {"churners": _Y.cast(nw.Int64), "gain": self.payoffs.gain(_Y)}
         for place, entry in enumerate(entries):
-            sums[f"contacted{place}"] = self.contacted(entry.name).cast(nw.Int64)
-            sums[f"profit{place}"] = self.profit(entry.name)
+            sums[f"contacted{place}"] = self.contacted(entry).cast(nw.Int64)
+            sums[f"profit{place}"] = self.profit(entry)
         found = histogram(self.frame, values, limits, {}, **sums)
         low, high = found["low"], found["high"]
         if by == "tenure_band":
-            low, high = (pl.Series(economics._tenure(e.to_frame(name))) for e in (low, high))
+            low, high = (pl.Series(value.months(e.to_frame(name))) for e in (low, high))
         elif limits is not None and all((e == e.floor()).all() for e in (low, high)):
             low, high = low.cast(pl.Int64), high.cast(pl.Int64)
         rows, churners, gain, *each = (found[key].to_numpy() for key in ("rows", *sums))
         return Tally(low, high, rows, churners, gain, each[::2], each[1::2])
 
+    def ruled(self, rule: Rule) -> Any:
+        return only(rule.on(CHURNED), 1.0)
+
     def valued(self) -> tuple[pl.DataFrame, Floats | None]:
-        return self.priced.customers, self.priced.counts["rows"].to_numpy()
+        return self.tallied.stand_ins, self.tallied.counts["rows"].to_numpy()
 
     def predictions(self, entries: list[Entry]) -> Any:
         id = self.customers.roles.get("id")
-        columns = ({"id": nw.col(id)} if id else {}) | {"churned": _Y, "clv": self.payoffs.clv}
-        columns["break_even"] = self.payoffs.break_even()
-        columns |= {f"probability_{each.name}": self.score(each.name) for each in entries}
-        return self.frame.select(**columns).to_native()
+        return self.frame.select(
+            **({"id": nw.col(id)} if id else {}), **self.predicted(entries)
+        ).to_native()
 
+    @cached_property
     def edge(self) -> nw.Expr:
         """1 for the customers who are surely in the top segment, and 0 for those at its edge."""
         bins = value_bin(self.payoffs.revenue, *self.limits[0], 16 * VALUE_BINS)
@@ -159,21 +132,21 @@ class InEngine:
         last = found.filter(pl.col("rows").cum_sum() >= top_share(self.size) * self.size - 1)
         return (bins - float(last["bin"][0])).clip(-1.0, 1.0)
 
-    def measure(self, name: str, edge: nw.Expr) -> Scored:
-        """The leaderboard's row, from one pass over the customers."""
-        payoffs, score, contacted = self.payoffs, self.score(name), self.contacted(name)
-        profits = {
-            (infix, rule): self.profit(name, each, cut)
-            for infix, each in self.valuations.items()
-            for rule, cut in (("", self.threshold), ("_at_half", HALF))
+    def measure(self, entry: Entry) -> Measures:
+        """From one pass over the customers."""
+        payoffs, score, contacted = self.payoffs, entry.probability, self.contacted(entry)
+        wanted = profit_columns(self.valuations, self.threshold)
+        sums = {
+            key: self.valuations[infix].profits(_Y, score, cut)
+            for key, (infix, top, cut) in wanted.items()
+            if not top
         }
-        sums = {f"profit{infix}{rule}": each for (infix, rule), each in profits.items()}
         sums |= {"contacted": contacted.cast(nw.Int64)}
-        sums |= {"spend": _only(contacted, payoffs.spend(_Y.cast(nw.Float64)))}
+        sums |= {"spend": only(contacted, payoffs.spend(_Y.cast(nw.Float64)))}
         for key, rate in (("none", 0.0), ("every", 1.0)):
-            sums[key] = _only(contacted, payoffs.at(accept_rate=rate).gain(_Y))
-        bins = score_bin(score, *self.limits[name], SCORE_BINS)
-        keys = {"y": _Y, "bin": bins, "flagged": score > HALF, "edge": edge}
+            sums[key] = only(contacted, payoffs.at(accept_rate=rate).gain(_Y))
+        bins = score_bin(score, *self.limits[entry.name], SCORE_BINS)
+        keys = {"y": _Y, "bin": bins, "flagged": score > HALF, "edge": self.edge}
         columns = {key: (each, "sum") for key, each in sums.items()}
         found = grouped(self.frame, keys, score=(score, "max"), least=(score, "min"), **columns)
         alike = ["bin", "flagged"]
@@ -183,31 +156,26 @@ class InEngine:
         y, scores, counts = (found[key].to_numpy() for key in ("y", "score", "rows"))
 
         by_value = Ranking.of(2 * found["edge"].to_numpy() + scores).counting(counts)
-        size, row = segment_size(top_share(self.size), self.size), dict[str, Any]()
-        for infix in self.valuations:
-            for segment, sizes in (("", self.size), ("_top", size)):
-                for rule in ("", "_at_half"):
-                    each = found[f"profit{infix}{rule}"].to_numpy() / counts
-                    row[f"e_profits{infix}{segment}{rule}"] = float(by_value.totals_at(each, sizes))
+        profits, segment = {}, segment_size(top_share(self.size), self.size)
+        for key, (_, top, _) in wanted.items():
+            each = found[key.replace("_top", "")].to_numpy() / counts
+            profits[key] = float(by_value.totals_at(each, segment if top else self.size))
         total = found.select(*sums).sum().row(0, named=True)
-        line = total["none"], total["every"] - total["none"]
-        row |= campaign(row["e_profits"], self.size, int(total["contacted"]), total["spend"], *line)
-        row |= classic(y, scores, Ranking.of(scores).counting(counts), counts)
+        line, view = (
+            (total["none"], total["every"] - total["none"]),
+            View(y, scores, payoffs, counts),
+        )
+        row = measures(profits, int(total["contacted"]), total["spend"], line, view)
         # Only a churner and a stayer who share a bin can be misordered, and they count half.
         mixed = found.filter(pl.col("least") < pl.col("score")).group_by(alike)
         sides = [pl.col("rows").filter(side).sum() for side in (pl.col("y"), ~pl.col("y"))]
         pairs = mixed.agg(pairs=sides[0] * sides[1])["pairs"].sum()
         error = float(pairs) / (2 * counts[y].sum() * counts[~y].sum())
-        return Entry(name, name, np.empty(0), {}), row | {
-            "auepc": None,
-            "auc_error_bound": float(error),
-        }
+        return BinnedMeasures(**vars(row), auc_error_bound=float(error))
 
     def bootstrap(self, profits: list[nw.Expr], seed: int) -> Bootstrap:
-        names, group = (
-            [f"{OWN}policy{n}" for n in range(len(profits))],
-            self.customers.roles.get("group"),
-        )
+        names = [f"{OWN}policy{n}" for n in range(len(profits))]
+        group = self.customers.roles.get("group")
         frame = self.frame.select(*filter(None, [group]), **dict(zip(names, profits, strict=True)))
         if group:
             frame = frame.group_by(group).agg(nw.col(*names).sum())
@@ -223,30 +191,11 @@ class InEngine:
         return Bootstrap.normal(sums, products, int(found["units"]), seed)
 
 
-def _method(results: list[Scored]) -> str:
+def method(rows: list[Measures]) -> str:
+    error = max(row.auc_error_bound for row in rows if isinstance(row, BinnedMeasures))
     return (
         "The customers stayed in their engine. Profits, baselines and segments' totals are exact. "
         f"AUC, lift and EMP use scores in {SCORE_BINS:,} bins, which puts AUC off by at most "
-        f"{max(row['auc_error_bound'] for _, row in results):.1g}. The top 20%, the simple rule's "
+        f"{error:.1g}. The top 20%, the simple rule's "
         "limit, the figures and the sliders use bins too. Duplicates were not looked for."
-    )
-
-
-def judge(trial: Setup, rows: InEngine, scores: Sequence[str]) -> Results:
-    edge = rows.edge()
-    scored = ranked(trial, [rows.measure(name, edge) for name in scores])
-    trial = replace(trial, method=[*trial.method, _method(scored)])
-    gain, ruled = rows.payoffs.gain(_Y), trial.rule.on(CHURNED)
-    profits = [*(rows.profit(entry.name) for entry, _ in scored), gain * 0.0, gain]
-    found = totals(rows.frame, {"perfect": gain.clip(0.0).sum(), "ruled": count(ruled)})
-    alike, counts = rows.valued()
-    capped = trial.economics._at_cap(alike)
-    return conclude(
-        trial,
-        rows,
-        scored,
-        rows.bootstrap([*profits, _only(ruled, gain)], trial.seed),
-        perfect=float(found["perfect"]),
-        share_at_cap=None if capped is None else float(np.average(capped, weights=counts)),
-        share_by_rule=int(found["ruled"]) / rows.size,
     )

@@ -1,62 +1,67 @@
 """Judge a trial whose customers are in memory."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from eprofits._inputs import Floats
-from eprofits.metrics._payoffs import Payoffs
 from eprofits.study.judging._bootstrap import Bootstrap
-from eprofits.study.judging._measures import View, measure
-from eprofits.study.judging._results import (
-    Entry,
-    Results,
-    Tally,
-    Trial,
-    conclude,
-    ranked,
-    valuations,
-)
+from eprofits.study.judging._evaluated import Evaluated, Tally, valuations
+from eprofits.study.judging._measures import View, measures, profit_columns, top_share
+from eprofits.study.judging._rows import Measures
+from eprofits.study.judging._simple_rule import Rule
+from eprofits.study.judging._trial import Entry, Trial
 from eprofits.tables._roles import resolve
-from eprofits.value._economics import Economics
+from eprofits.value._pricing import Pricing
 
 
 @dataclass(frozen=True)
-class InMemory:
+class InMemory(Evaluated):
     trial: Trial
-    valuations: dict[str, Payoffs]
 
-    @property
-    def size(self) -> int:
-        return len(self.trial.rows)
+    @classmethod
+    def of(cls, trial: Trial) -> Self:
+        frame, y = trial.frame, trial.customers.y[trial.rows]
+        under = {key: each.payoffs(frame) for key, each in valuations(trial.pricing).items()}
+        return cls(len(y), y, trial.settings.threshold, under, trial)
 
-    @property
-    def payoffs(self) -> Payoffs:
-        return self.valuations[""]
+    def measure(self, entry: Entry) -> Measures:
+        profits, view, contacted = {}, self.view(entry), self.contacted(entry)
+        for key, (infix, top, cut) in profit_columns(self.valuations, self.threshold).items():
+            share = top_share(self.size) if top else 1.0
+            terms = self.valuations[infix].profits(self.y, entry.probability, cut, share)
+            profits[key] = float(terms.sum())
+        spend = float(self.payoffs.spend(self.y)[contacted].sum())
+        return measures(profits, int(contacted.sum()), spend, view.acceptance(contacted), view)
 
     def view(self, entry: Entry) -> View:
-        return View(self.trial.y, entry.probability, self.payoffs)
+        return View(self.y, entry.probability, self.payoffs)
 
-    def totals(self, entries: list[Entry], variants: list[Economics]) -> list[list[float]]:
-        frame, y, found = self.trial.frame, self.trial.y, []
-        for payoffs in (each._payoffs(frame, warn=False) for each in variants):
-            profits = [payoffs.profits(y, e.probability, self.trial.threshold) for e in entries]
-            found.append([float(each.sum()) for each in (*profits, payoffs.gain(y))])
-        return found
+    def sums(self, terms: list[Any]) -> list[float]:
+        return [float(each.sum()) for each in terms]
+
+    def totals(self, entries: list[Entry], variants: list[Pricing]) -> list[list[float]]:
+        frame = self.trial.frame
+        return [self.sums(self.policies(entries, each.payoffs(frame))) for each in variants]
 
     def tally(self, entries: list[Entry], by: str) -> Tally:
-        trial, frame, gain = self.trial, self.trial.frame, self.payoffs.gain(self.trial.y)
+        frame, gain = self.trial.frame, self.payoffs.gain(self.y)
         if by == "value_quintile":
             values = pl.Series(self.payoffs.clv)
         elif by == "tenure_band":
-            values = pl.Series(trial.economics._tenure(frame))
+            values = pl.Series(self.trial.pricing.valuation.months(frame))
         else:
             values = frame[resolve(by, frame.columns)]
-        lists = [self.payoffs.contacted(each.probability, trial.threshold) for each in entries]
-        profits = [gain * each for each in lists]
-        return Tally(values, values, np.ones(self.size), trial.y, gain, lists, profits)
+        lists, profits = [*map(self.contacted, entries)], [*map(self.profit, entries)]
+        return Tally(values, values, np.ones(self.size), self.y, gain, lists, profits)
+
+    def bootstrap(self, profits: list[Any], seed: int) -> Bootstrap:
+        return Bootstrap.of(np.column_stack(profits), seed, self.trial.groups)
+
+    def ruled(self, rule: Rule) -> Any:
+        return rule.contacted(self.trial.frame)
 
     def valued(self) -> tuple[pl.DataFrame, Floats | None]:
         return self.trial.frame, None
@@ -66,29 +71,8 @@ class InMemory:
         columns: dict[str, Any] = {"row": trial.customers.source_rows[trial.rows]}
         if "id" in trial.customers.roles:
             columns["id"] = trial.frame[trial.customers.roles["id"]].to_list()
-        columns |= {"churned": trial.y, "clv": self.payoffs.clv}
-        columns["break_even"] = self.payoffs.break_even()
-        columns |= {f"probability_{each.name}": each.probability for each in entries}
-        others = trial.tuned[len(entries) :]
-        return columns | {f"probability_{e.name}@{e.objective}": e.probability for e in others}
-
-
-def judge(trial: Trial) -> Results:
-    y, frame, economics = trial.y, trial.frame, trial.economics
-    under = {key: each._payoffs(frame, warn=False) for key, each in valuations(economics).items()}
-    scored = [
-        (each, measure(y, each.probability, under, trial.threshold)) for each in trial.entries
-    ]
-    scored, gain = ranked(trial, scored), under[""].gain(y)
-    policies = [under[""].contacted(entry.probability, trial.threshold) for entry, _ in scored]
-    policies += [np.zeros_like(y), np.ones_like(y), trial.rule.contacted(frame)]
-    capped = economics._at_cap(frame)
-    return conclude(
-        trial,
-        InMemory(trial, under),
-        scored,
-        Bootstrap.of(np.column_stack(policies) * gain[:, None], trial.seed, trial.groups),
-        perfect=float(np.maximum(gain, 0).sum()),
-        share_at_cap=None if capped is None else float(capped.mean()),
-        share_by_rule=float(policies[-1].mean()),
-    )
+        others = {
+            f"probability_{e.name}@{e.objective}": e.probability
+            for e in trial.tuned[len(entries) :]
+        }
+        return columns | self.predicted(entries) | others

@@ -1,5 +1,6 @@
 """One row of the leaderboard from one model's probabilities."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from eprofits._inputs import Bools, Floats
 from eprofits.metrics._empirical import profit_area
 from eprofits.metrics._named import empc_score
-from eprofits.metrics._payoffs import Payoffs, Threshold
+from eprofits.metrics._payoffs import Payoffs
 from eprofits.metrics._ranking import Ranking, auc, lift, lift_index, segment_size
+from eprofits.settings._checks import Threshold
+from eprofits.study.judging._rows import Measures
 
 TOP = 0.2
 HALF = 0.5
@@ -58,53 +61,41 @@ def accuracy(y: Bools, probability: Floats, counts: Floats | None = None) -> flo
     return float(np.average((probability > HALF) == y, weights=counts))
 
 
-def campaign(
-    profit: float, size: int, contacted: int, spend: float, intercept: float, slope: float
-) -> dict[str, Any]:
+def profit_columns(
+    infixes: Iterable[str], threshold: Threshold
+) -> dict[str, tuple[str, bool, Threshold]]:
+    """Each one's valuation, whether it counts the top segment only, and its decision rule."""
     return {
-        "e_profits_per_customer": profit / size,
-        "contacted": contacted,
-        "spend": spend,
-        "return_on_spend": profit / spend if spend else None,
-        "break_even_accept_rate": -intercept / slope if slope > 0 else None,
+        f"e_profits{infix}{'_top' * top}{rule}": (infix, top, cut)
+        for infix in infixes
+        for top in (False, True)
+        for rule, cut in (("", threshold), ("_at_half", HALF))
     }
 
 
-def classic(y: Bools, scores: Floats, ranking: Ranking, counts: Floats | None) -> dict[str, Any]:
-    size = int(ranking.sizes[-1])
+def measures(
+    profits: dict[str, float], contacted: int, spend: float, line: tuple[float, float], view: View
+) -> Measures:
+    """``line`` is the list's profit against the acceptance rate."""
+    (y, scores, _, counts), ranking = view, view.ranking()
+    size, profit = int(ranking.sizes[-1]), profits["e_profits"]
     # Each cut's part of the top segment; tied rows share the places left.
-    parts = np.diff(ranking.sizes.clip(None, segment_size(top_share(size), size))) / np.diff(
-        ranking.sizes
-    )
+    top = ranking.sizes.clip(None, segment_size(top_share(size), size))
+    parts = np.diff(top) / np.diff(ranking.sizes)
     riskiest = parts[np.searchsorted(-ranking.thresholds[1:], -scores)]
-    return {
-        "auc": auc(y, ranking),
-        "f1": f1(y, scores, counts),
-        "accuracy": accuracy(y, scores, counts),
-        "top_decile_lift": float(lift(y, ranking, max(size // 10, 1))),
-        "lift_index": lift_index(y, ranking),
-        "emp": empc_score(y, scores, sample_weight=counts),
-        "emp_top": empc_score(
-            y, scores, sample_weight=riskiest * (1 if counts is None else counts)
-        ),
-    }
-
-
-def measure(
-    y: Bools, probability: Floats, valuations: dict[str, Payoffs], threshold: Threshold
-) -> dict[str, Any]:
-    """``valuations`` maps a column's infix to payoffs; the run's own has the empty one."""
-    row: dict[str, Any] = {}
-    top = top_share(len(y))
-    for infix, payoffs in valuations.items():
-        for segment, share in (("", 1.0), ("_top", top)):
-            for rule, cut in (("", threshold), ("_at_half", HALF)):
-                profit = payoffs.profits(y, probability, cut, share).sum()
-                row[f"e_profits{infix}{segment}{rule}"] = float(profit)
-    payoffs, ranking = valuations[""], Ranking.of(probability)
-    contacted = payoffs.contacted(probability, threshold)
-    spend = float(payoffs.spend(y)[contacted].sum())
-    line = View(y, probability, payoffs).acceptance(contacted)
-    row |= campaign(row["e_profits"], len(y), int(contacted.sum()), spend, *line)
-    row |= classic(y, probability, ranking, None)
-    return row | {"auepc": profit_area(payoffs.gain(y), ranking)}
+    return Measures(
+        profits=profits,
+        e_profits_per_customer=profit / size,
+        contacted=contacted,
+        spend=spend,
+        return_on_spend=profit / spend if spend else None,
+        break_even_accept_rate=-line[0] / line[1] if line[1] > 0 else None,
+        auc=auc(y, ranking),
+        f1=f1(y, scores, counts),
+        accuracy=accuracy(y, scores, counts),
+        top_decile_lift=float(lift(y, ranking, max(size // 10, 1))),
+        lift_index=lift_index(y, ranking),
+        emp=empc_score(y, scores, sample_weight=counts),
+        emp_top=empc_score(y, scores, sample_weight=riskiest * (1 if counts is None else counts)),
+        auepc=profit_area(view.payoffs.gain(y), ranking) if counts is None else None,
+    )

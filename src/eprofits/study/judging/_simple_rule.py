@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Bools, Floats
-from eprofits.io._engines import trimmed
+from eprofits.io._engines import marks, trimmed
 from eprofits.metrics._ranking import Ranking
 from eprofits.tables._screening import FEW_LEVELS
 
@@ -25,7 +25,7 @@ class Rule:
         return self.condition(nw.col(self.column or column)).fill_null(False)
 
     def contacted(self, frame: pl.DataFrame) -> Bools:
-        return np.asarray(nw.from_native(frame).select(self.on(frame.columns[0])).to_numpy()[:, 0])
+        return marks(frame, self.on(frame.columns[0]))
 
 
 def _always(answer: bool, values: nw.Expr) -> nw.Expr:

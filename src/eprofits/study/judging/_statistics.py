@@ -1,6 +1,7 @@
 """Whether the tuning objective matters, and whether AUC and profit rank models alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -8,33 +9,86 @@ import numpy as np
 from scipy import stats
 
 from eprofits._inputs import Floats
+from eprofits._records import Record, Spread
 from eprofits.metrics._ranking import Ranking, auc
-from eprofits.study.judging._bootstrap import CONFIDENCE, Bootstrap, resamples
+from eprofits.study.judging._bootstrap import CONFIDENCE, resamples
 from eprofits.study.judging._in_memory import InMemory
-from eprofits.study.judging._measures import measure, top_share
-from eprofits.study.judging._results import Entry, Results, limits
-from eprofits.study.training._families import AVERAGE
+from eprofits.study.judging._measures import top_share
+from eprofits.study.judging._results import Results
+from eprofits.study.judging._rows import Lead, Measures, Tuning
+from eprofits.study.judging._trial import AVERAGE, Entry
 
-Table = list[dict[str, Any]]
 _RANK_REPLICATES = 500
 
 
-def statistics(results: Results) -> dict[str, Table]:
-    """Return the tables that apply, by name."""
-    if not isinstance(judged := results.evaluated, InMemory):  # these resample the rows
-        return {}
-    entries = results.trial.tuned or results.entries
-    found = {"rank_agreement": list(_rank_agreement(judged, entries))}
-    if len({entry.objective for entry in entries}) > 1:
-        found = _by_objective(judged, entries) | found
-    return {name: table for name, table in found.items() if table}
+@dataclass(frozen=True)
+class Tuned(Record):
+    objective: str
+    name: str
+    measures: Spread[Measures]
+    e_profits_bootstrap_mean: float
+    e_profits_low: float
+    e_profits_high: float
+    tuning: Spread[Tuning | None]
+
+
+@dataclass(frozen=True)
+class Difference(Record):
+    first: str
+    second: str
+    lead: Spread[Lead]
+    families: int
+    mean_family_difference: float | None
+    wilcoxon_p: float
+
+
+@dataclass(frozen=True)
+class Agreement(Record):
+    profit: str
+    models: int
+    spearman: float
+    low: float
+    high: float
+    mean_rank_shift: float
+    wilcoxon_p: float
+
+
+@dataclass(frozen=True)
+class Wins(Record):
+    name: str
+    splits: int
+    won: int
+    earned_most: int
+    mean_e_profits_per_customer: float
+
+
+@dataclass(frozen=True)
+class Statistics(Record):
+    by_objective: Sequence[Tuned] = ()
+    best_by_objective: Sequence[Tuned] = ()
+    objective_differences: Sequence[Difference] = ()
+    rank_agreement: Sequence[Agreement] = ()
+    wins: Sequence[Wins] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: rows for name, rows in super().to_dict().items() if rows}
+
+
+def statistics(repeats: list[Results]) -> Statistics:
+    if not isinstance(judged := repeats[0].evaluated, InMemory):  # these resample the rows
+        return Statistics()
+    entries = judged.trial.tuned or repeats[0].entries
+    several = len({entry.objective for entry in entries}) > 1
+    tuned, best, differences = _by_objective(judged, entries) if several else ((), (), ())
+    wins = list(_wins(repeats)) if len(repeats) > 1 else []
+    return Statistics(tuned, best, differences, list(_rank_agreement(judged, entries)), wins)
 
 
 def _profits(judged: InMemory, entries: list[Entry], top: float = 1.0) -> Floats:
-    y, threshold = judged.trial.y, judged.trial.threshold
-    return np.column_stack(
-        [judged.payoffs.profits(y, each.probability, threshold, top) for each in entries]
+    terms = (
+        judged.payoffs.profits(judged.y, e.probability, judged.threshold, top) for e in entries
     )
+    return np.column_stack(list(terms))
 
 
 def _wilcoxon(differences: Floats) -> float:
@@ -42,48 +96,29 @@ def _wilcoxon(differences: Floats) -> float:
     return float(stats.wilcoxon(differences).pvalue) if len(differences) > 1 else 1.0
 
 
-def _by_objective(judged: InMemory, entries: list[Entry]) -> dict[str, Table]:
-    trial = judged.trial
-    profits = np.column_stack([_profits(judged, entries), np.zeros(len(trial.rows))])
-    bootstrap = Bootstrap.of(profits, trial.seed, judged.trial.groups)
-    best: dict[Any, int] = {}
-    table = []
+def _by_objective(
+    judged: InMemory, entries: list[Entry]
+) -> tuple[list[Tuned], list[Tuned], list[Difference]]:
+    profits = [*map(judged.profit, entries), np.zeros(judged.size)]
+    bootstrap = judged.bootstrap(profits, judged.trial.settings.seed)
+    best, table = dict[str, int](), list[Tuned]()
     for index, entry in enumerate(entries):
-        best.setdefault(entry.objective, index)  # entries come best first, by cross-validation
-        interval = limits(bootstrap.intervals([(index, -1)])[index, -1])
-        row: dict[str, Any] = {"objective": entry.objective, "name": entry.name}
-        row |= measure(trial.y, entry.probability, judged.valuations, trial.threshold)
-        row["e_profits_bootstrap_mean"] = float(bootstrap.replicates[:, index].mean())
-        row |= {"e_profits_low": interval["low"], "e_profits_high": interval["high"]}
-        table.append(row | entry.details)
+        best.setdefault(str(entry.objective), index)  # entries come best first, by cross-validation
+        total = bootstrap.leads([(index, -1)])[index, -1]
+        found = judged.measure(entry), float(bootstrap.replicates[:, index].mean())
+        table.append(
+            Tuned(str(entry.objective), entry.name, *found, total.low, total.high, entry.tuning)
+        )
 
-    totals = {(row["objective"], row["name"]): row["e_profits"] for row in table}
-    pairs = list(combinations(best, 2))
-    intervals = bootstrap.intervals([(best[first], best[second]) for first, second in pairs])
-    differences = []
-    for first, second in pairs:
-        names = [name for key, name in totals if key == first and name != AVERAGE]
-        gaps = np.array(
-            [
-                totals[first, name] - totals[second, name]
-                for name in names
-                if (second, name) in totals
-            ]
-        )
-        differences.append(
-            {"first": first, "second": second}
-            | limits(intervals[best[first], best[second]])
-            | {
-                "families": len(gaps),
-                "mean_family_difference": float(gaps.mean()) if len(gaps) else None,
-                "wilcoxon_p": _wilcoxon(gaps),
-            }
-        )
-    return {
-        "by_objective": table,
-        "best_by_objective": [dict(table[index]) for index in best.values()],
-        "objective_differences": differences,
-    }
+    totals = {(row.objective, row.name): row.measures.e_profits for row in table}
+    pairs, differences = list(combinations(best, 2)), []
+    leads = bootstrap.leads([(best[first], best[second]) for first, second in pairs])
+    for (first, second), lead in zip(pairs, leads.values(), strict=True):
+        names = [n for key, n in totals if key == first and n != AVERAGE and (second, n) in totals]
+        gaps = np.array([totals[first, name] - totals[second, name] for name in names])
+        mean = float(gaps.mean()) if names else None
+        differences.append(Difference(first, second, lead, len(gaps), mean, _wilcoxon(gaps)))
+    return table, [table[index] for index in best.values()], differences
 
 
 def _spearman(first: Floats, second: Floats) -> Floats:
@@ -93,20 +128,20 @@ def _spearman(first: Floats, second: Floats) -> Floats:
         return np.asarray((a * b).sum(-1) / np.sqrt((a * a).sum(-1) * (b * b).sum(-1)))
 
 
-def _rank_agreement(judged: InMemory, entries: list[Entry]) -> Iterator[dict[str, Any]]:
+def _rank_agreement(judged: InMemory, entries: list[Entry]) -> Iterator[Agreement]:
     # A model that several objectives chose is still one model.
     entries = list(
         {each.probability.tobytes(): each for each in entries if each.name != AVERAGE}.values()
     )
     if len(entries) < 3:
         return
-    y, rankings = judged.trial.y, [Ranking.of(each.probability) for each in entries]
+    y, rankings = judged.y, [Ranking.of(each.probability) for each in entries]
     profits = {
         "e_profits": _profits(judged, entries),
         "e_profits_top": _profits(judged, entries, top_share(len(y))),
     }
     areas, totals = [], []
-    draws = resamples(len(y), judged.trial.groups, judged.trial.seed, _RANK_REPLICATES)
+    draws = resamples(len(y), judged.trial.groups, judged.trial.settings.seed, _RANK_REPLICATES)
     for weights in (each for part in ([np.ones(len(y))], draws) for each in part):
         if weights[y].any() and weights[~y].any():
             areas.append([auc(y, ranking, weights) for ranking in rankings])
@@ -119,32 +154,18 @@ def _rank_agreement(judged: InMemory, entries: list[Entry]) -> Iterator[dict[str
         shifts = stats.rankdata(area[0]) - stats.rankdata(total[0])
         if np.isfinite(rho[0]):
             low, high = np.nanquantile(rho, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
-            yield {
-                "profit": name,
-                "models": len(entries),
-                "spearman": float(rho[0]),
-                "low": low,
-                "high": high,
-                "mean_rank_shift": float(np.abs(shifts).mean()),
-                "wilcoxon_p": _wilcoxon(shifts),
-            }
+            moved = float(np.abs(shifts).mean()), _wilcoxon(shifts)
+            yield Agreement(name, len(entries), float(rho[0]), low, high, *moved)
 
 
-def wins(repeats: list[Results]) -> Table:
+def _wins(repeats: list[Results]) -> Iterator[Wins]:
     """Over repeated splits, how often each model was chosen and how often it earned the most."""
     rows: dict[str, list[tuple[bool, bool, float]]] = {}
     for results in repeats:
-        most = max(row["e_profits"] for row in results.models)
+        most = max(row.e_profits for row in results.models)
         for rank, row in enumerate(results.models):
-            outcome = rank == 0, row["e_profits"] == most, row["e_profits_per_customer"]
-            rows.setdefault(row["name"], []).append(outcome)
-    return [
-        {
-            "name": name,
-            "splits": len(outcomes),
-            "won": sum(each[0] for each in outcomes),
-            "earned_most": sum(each[1] for each in outcomes),
-            "mean_e_profits_per_customer": float(np.mean([each[2] for each in outcomes])),
-        }
-        for name, outcomes in rows.items()
-    ]
+            outcome = rank == 0, row.e_profits == most, row.measures.e_profits_per_customer
+            rows.setdefault(row.name, []).append(outcome)
+    for name, outcomes in rows.items():
+        won, earned_most, profits = zip(*outcomes, strict=True)
+        yield Wins(name, len(outcomes), sum(won), sum(earned_most), float(np.mean(profits)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -10,10 +11,14 @@ import polars as pl
 from scipy.stats import rankdata
 
 from eprofits._inputs import Floats, InputError, number, unknown
-from eprofits.study.judging._results import Results, Tally
+from eprofits._records import Record
+from eprofits.settings._economics import Assumptions
+from eprofits.settings._option import checked
+from eprofits.study.judging._evaluated import Tally
+from eprofits.study.judging._results import Results
 from eprofits.tables._screening import FEW_LEVELS
 from eprofits.value._curves import KINDS
-from eprofits.value._economics import Economics
+from eprofits.value._pricing import Pricing
 
 USUAL_VALUES: dict[str, Sequence[float]] = {
     "margin": (0.1, 0.2, 0.3, 0.4, 0.5),
@@ -26,10 +31,40 @@ _TENURE_BANDS = (6, 12, 24, 48)
 _SUMS = ((None, 0.0), (None, 0.1), (60, 0.1), (36, 0.1), (12, 0.1))
 
 
-def sensitivity(results: Results, values: Mapping[str, Any]) -> list[dict[str, Any]]:
-    economics = results.trial.economics
-    usable = [name for name in USUAL_VALUES if economics.clv is None or name.endswith("_rate")]
-    usable = [name for name in usable if name != "retention_cap" or not economics.lifetime_months]
+@dataclass(frozen=True)
+class Variant(Record):
+    setting: str
+    value: float
+    name: str
+    e_profits: float
+    rank: int
+    everyone: float
+
+
+@dataclass(frozen=True)
+class Segment(Record):
+    segment: str
+    name: str
+    customers: int
+    churners: int
+    contacted: int
+    e_profits: float
+    e_profits_per_customer: float
+    everyone: float
+
+
+@dataclass(frozen=True)
+class Lifetime(Record):
+    retention: str
+    lifetime_months: int | None
+    discount_rate: float
+    mean_clv: float
+
+
+def sensitivity(results: Results, values: Mapping[str, Any]) -> list[Variant]:
+    pricing = results.trial.pricing
+    usable = [n for n in USUAL_VALUES if pricing.valuation.clv is None or n.endswith("_rate")]
+    usable = [n for n in usable if n != "retention_cap" or not pricing.valuation.lifetime_months]
     changes = []
     for setting, tried in (values or {name: USUAL_VALUES[name] for name in usable}).items():
         if setting not in usable:
@@ -37,40 +72,49 @@ def sensitivity(results: Results, values: Mapping[str, Any]) -> list[dict[str, A
         if not np.size(tried):
             raise InputError(f"`{setting}=` is empty. Give at least one value.")
         changes += [(setting, number(setting, each)) for each in np.atleast_1d(tried).tolist()]
-    variants = [economics._with(**{setting: value}) for setting, value in changes]
-    for each in variants:
-        each._check_settings()
+    for setting, value in changes:
+        checked(Assumptions(**dict[str, Any]({setting: value})))
+    variants = [pricing.at(**{setting: value}) for setting, value in changes]
     table, found = [], results.evaluated.totals(results.entries, variants)
-    for (setting, value), (*profits, everyone) in zip(changes, found, strict=True):
-        ranks = rankdata(np.negative(profits), "min").tolist()
-        table += [
-            {"setting": setting, "value": value, "name": entry.name}
-            | {"e_profits": profit, "rank": int(rank), "everyone": everyone}
-            for entry, profit, rank in zip(results.entries, profits, ranks, strict=True)
-        ]
+    for change, (*profits, everyone) in zip(changes, found, strict=True):
+        rows = zip(results.entries, profits, rankdata(np.negative(profits), "min"), strict=True)
+        table += [Variant(*change, e.name, profit, int(rank), everyone) for e, profit, rank in rows]
     return table
 
 
+def on_a_grid(results: Results) -> tuple[dict[str, tuple[list[float], float]], list[Any]]:
+    """Two rates' values, each with the run's own, and the policies' profits at every pair."""
+    views, threshold, rates = results.views, results.evaluated.threshold, {}
+    first = views[0]
+    for name, usual in (("accept_rate", np.arange(21) / 20), ("offer_rate", np.arange(21) / 50)):
+        rate = first.payoffs.rates[name]
+        own = float(np.average(rate, weights=first.counts) if np.ndim(rate) else rate)
+        rates[name] = sorted({*usual.tolist(), own}), own
+
+    def totals(**rates: float) -> list[float]:
+        everyone = first.total(first.payoffs.at(**rates).gain(first.y))
+        return [*(view.profit(threshold, **rates) for view in views), everyone]
+
+    accepts, offers = (values for values, _ in rates.values())
+    return rates, [[totals(accept_rate=a, offer_rate=o) for o in offers] for a in accepts]
+
+
 def lifetimes(
-    economics: Economics, frame: pl.DataFrame, counts: Floats | None = None
-) -> list[dict[str, Any]]:
+    pricing: Pricing, frame: pl.DataFrame, counts: Floats | None = None
+) -> list[Lifetime]:
     """The mean lifetime value under each curve and each way to sum it, the one in use first."""
-    if economics.clv is not None or economics.curve_ is None:
+    if (own := pricing.valuation).clv is not None:
         return []
-    curves = {economics.curve_._words(): economics}
+    curves, table = {own.fitted.curve._words(): own}, []
     for kind in KINDS:
         with suppress(InputError):  # a curve that these tenures cannot carry
-            other = economics._under(kind)
-            assert other.curve_ is not None
-            curves.setdefault(other.curve_._words(), other)
-    sums = dict.fromkeys([(economics.lifetime_months, economics.discount_rate), *_SUMS])
-    table = []
+            other = own.under(kind)
+            curves.setdefault(other.fitted.curve._words(), other)
+    sums = dict.fromkeys([(own.lifetime_months, own.discount_rate), *_SUMS])
     for (curve, under), (months, rate) in product(curves.items(), sums):
-        settings = {"lifetime_months": months, "discount_rate": rate}
-        clv = under._with(**settings)._payoffs(frame, warn=False).clv
-        table.append(
-            {"retention": curve} | settings | {"mean_clv": float(np.average(clv, weights=counts))}
-        )
+        value = replace(under, lifetime_months=months, discount_rate=rate)
+        clv = replace(pricing, valuation=value).payoffs(frame).clv
+        table.append(Lifetime(curve, months, rate, float(np.average(clv, weights=counts))))
     return table
 
 
@@ -107,23 +151,17 @@ def _segments(tally: Tally, by: str) -> list[tuple[str, Any]]:
     return found + ([("(all others)", rest)] if rest.any() else [])
 
 
-def segments(results: Results, by: str) -> list[dict[str, Any]]:
+def segments(results: Results, by: str) -> list[Segment]:
     if by == "tenure_band" and results.trial.economics.curve_ is None:
         raise InputError("Tenure bands need a `tenure=` column.")
-    tally = results.evaluated.tally(results.entries, by)
-    return [
-        {
-            "segment": segment,
-            "name": entry.name,
-            "customers": int(tally.customers[rows].sum()),
-            "churners": int(tally.churners[rows].sum()),
-            "contacted": int(contacted[rows].sum()),
-            "e_profits": float(profit[rows].sum()) + 0.0,
-            "e_profits_per_customer": float(profit[rows].sum() / tally.customers[rows].sum()) + 0.0,
-            "everyone": float(tally.gain[rows].sum()),
-        }
-        for segment, rows in _segments(tally, by)
-        for entry, contacted, profit in zip(
-            results.entries, tally.contacted, tally.profit, strict=True
+    tally, table = results.evaluated.tally(results.entries, by), []
+    models = list(zip(results.entries, tally.contacted, tally.profit, strict=True))
+    for (segment, rows), (entry, contacted, profit) in product(_segments(tally, by), models):
+        size, left, listed = (
+            int(e[rows].sum()) for e in (tally.customers, tally.churners, contacted)
         )
-    ]
+        total, everyone = float(profit[rows].sum()) + 0.0, float(tally.gain[rows].sum())
+        table.append(
+            Segment(segment, entry.name, size, left, listed, total, total / size, everyone)
+        )
+    return table

@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import os
-import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from eprofits._inputs import InputError
+from eprofits.io._sinks import Writer, check_writable, text, write_files
 
 FORMAT_VERSION = 1
 REPORT, SETTINGS, RESULTS = "report.html", "settings.json", "results.json"
@@ -18,38 +17,15 @@ TRAINING, TIMINGS, CHECKSUMS, FITS = "training.parquet", "timings.json", "checks
 FILES = (REPORT, SETTINGS, TABLE, TRAINING, PREDICTIONS, MODEL, TIMINGS, CHECKSUMS, RESULTS)
 _CHECKED = (SETTINGS, TABLE, TRAINING, PREDICTIONS, MODEL, RESULTS)
 
-Writer: TypeAlias = Callable[[Path], object]
-
-
-def text(content: str) -> Writer:
-    return lambda path: path.write_text(content, encoding="utf-8", newline="\n")
-
 
 def versioned_json(content: Mapping[str, Any]) -> Writer:
     whole = {"format_version": FORMAT_VERSION, **content}
     return text(json.dumps(whole, indent=2, allow_nan=False, default=str) + "\n")
 
 
-def _check_writable(folder: Path) -> None:
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-        raise InputError(f"{str(existing)!r} is not a folder that can be written. Change `out=`.")
-
-
-def check_files(paths: list[Path], force: bool) -> None:
-    for path in paths:
-        _check_writable(path.parent)
-        if path.is_dir():
-            raise InputError(f"{str(path)!r} is a folder. Give `out=` a file's name.")
-        if path.exists() and not force:
-            raise InputError(
-                f"{str(path)!r} exists already. Choose another `out=`, or replace it with `force=`."
-            )
-
-
 def check_folder(folder: Path, force: bool) -> None:
     """Refuse, before any work is done, a folder that could not or should not be written."""
-    _check_writable(folder)
+    check_writable(folder)
     if not force and (there := [name for name in FILES if (folder / name).exists()]):
         held = "a finished run" if RESULTS in there else there[0]
         raise InputError(
@@ -58,25 +34,11 @@ def check_folder(folder: Path, force: bool) -> None:
         )
 
 
-def write_files(folder: Path, writers: Mapping[str, Writer], stale: tuple[str, ...] = ()) -> None:
-    """Write every file aside first, so that a failure leaves the old ones as they were."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as aside:
-            for name in sorted(writers, key=lambda name: name == CHECKSUMS):
-                writers[name](Path(aside, name))
-            for name in stale:
-                (folder / name).unlink(missing_ok=True)
-            for name in writers:
-                Path(aside, name).replace(folder / name)
-    except OSError as error:
-        raise InputError(f"Could not write to {str(folder)!r}: {error}") from error
-
-
 def write_run(folder: Path, writers: Mapping[str, Writer], force: bool) -> None:
     check_folder(folder, force)
 
     def checksums(path: Path) -> None:
+        writers[RESULTS](path.with_name(RESULTS))  # early, as they are put in place after this file
         found = {name: _checksum(path.with_name(name)) for name in _CHECKED if name in writers}
         versioned_json({"sha256": found})(path)
 

@@ -14,18 +14,18 @@ import polars as pl
 from sklearn.base import clone
 
 from eprofits._inputs import DataWarning, InputError
+from eprofits.io._sinks import Writer
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
 from eprofits.study.judging._results import Results
 from eprofits.study.storage import _folder as folder
-from eprofits.study.storage import _model_files
+from eprofits.study.storage import _model_files, _recipes
 from eprofits.study.training import _fitting
 from eprofits.study.training._winner import Member, Winner
 from eprofits.tables._roles import Labels
 from eprofits.tables._tenure import Dates
 from eprofits.value import _curves
 from eprofits.value._economics import Economics
-from eprofits.value._in_engine import learn
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,18 @@ class Run:
     model: Winner | None  # none if the scores were made elsewhere
 
     @classmethod
-    def of(cls, results: Results) -> Self:
+    def of(cls, results: Results, model: Winner | None) -> Self:
         trial, name = results.trial, results.winner.name
         read = trial.customers.roles, trial.customers.labels, trial.customers.dates
         sure = name in results.beat_baselines
-        return cls(*read, trial.economics, trial.learnt, name, sure, trial.model)
+        return cls(*read, trial.economics, trial.learnt, name, sure, model)
 
     def economics_with(self, changes: dict[str, Any]) -> Economics:
         economics: Economics = clone(self.economics).set_params(**changes)
         economics._check_settings()
-        return learn(economics, self.learnt, self.roles["label"])
+        return economics._learn(self.learnt, self.learnt[self.roles["label"]])
 
-    def writers(self, settings: dict[str, Any]) -> dict[str, folder.Writer]:
+    def writers(self, settings: dict[str, Any]) -> dict[str, Writer]:
         economics = self.economics.get_params(deep=False)
         economics["retention"] = _curves.to_json(economics["retention"])
         fitted = [] if self.model is None else [each.model for each in self.model.members]
@@ -95,16 +95,8 @@ class Run:
         economics = Economics(**stated | {"retention": _curves.from_json(stated["retention"])})
         learnt, name = pl.read_parquet((path / folder.TRAINING).read_bytes()), results["winner"]
         labels, sure = Labels(**settings["labels"]), name in results["beat_baselines"]
-        run = cls(
-            settings["roles"],
-            labels,
-            Dates(**settings["dates"]),
-            economics,
-            learnt,
-            name,
-            sure,
-            None,
-        )
+        dates = Dates(**settings["dates"])
+        run = cls(settings["roles"], labels, dates, economics, learnt, name, sure, None)
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # said at the time
             run = replace(run, economics=run.economics_with({}))
         return replace(run, model=settings["model"] and run._winner(path, settings, warn))
@@ -141,8 +133,8 @@ class Run:
 
     def _refitted(self, member: dict[str, Any], features: Features) -> Any:
         inputs, y = self.learnt[features.names], self.learnt[self.roles["label"]].to_numpy()
-        data = _fitting.Data.of(features, inputs, inputs, y, self.economics, self.learnt)
-        estimator, rows = _model_files.made(member["recipe"]), np.arange(len(y))
+        data = _fitting.Data.of(features, inputs, inputs, y, self.economics._pricing, self.learnt)
+        estimator, rows = _recipes.made(member["recipe"]), np.arange(len(y))
         fit = _fitting.Fit(estimator, member["encode"], rows, rows[:2], keep=True)
         if (outcome := _fitting.run(fit, data)).error:
             raise InputError(f"The run's model could not be refitted: {outcome.error}")
@@ -154,7 +146,7 @@ def _described(winner: Winner) -> dict[str, Any]:
     for each in winner.members:
         recipe = None
         with suppress(InputError):
-            recipe = _model_files.recipe(each.model[-1] if each.encode else each.model)
+            recipe = _recipes.recipe(each.model[-1] if each.encode else each.model)
         calibration = each.calibration and asdict(each.calibration)
         members.append({"recipe": recipe, "encode": each.encode, "calibration": calibration})
     features = {"columns": winner.features.names, "levels": winner.features.levels}

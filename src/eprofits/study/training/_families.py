@@ -13,10 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eprofits._inputs import InputError, missing_extra, one_of, unknown
+from eprofits.study.judging._trial import AVERAGE
 from eprofits.study.training._fitting import TREE_ROWS
-
-AVERAGE = "average"
-DEFAULT_MODELS = ("logit", "rf", "lgbm")
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from eprofits._inputs import Bools, DataWarning, Floats, Rows
 from eprofits.metrics._scorer import positive_scores
 from eprofits.models._encoding import Features
 from eprofits.models._wrapping import costs_for, fitted, last_step, take
-from eprofits.value._economics import Economics
+from eprofits.value._pricing import Pricing
 
 TREES = "n_estimators"
 TREE_ROWS = 20_000  # the most for a tree of the built-in forest, which else grows with the table
@@ -33,9 +33,9 @@ class Data:
 
     @classmethod
     def of(
-        cls, features: Features, inputs: Any, own: Any, y: Bools, economics: Economics, frame: Any
+        cls, features: Features, inputs: Any, own: Any, y: Bools, pricing: Pricing, frame: Any
     ) -> Self:
-        payoffs, known = economics._payoffs(frame, False), economics._parameters(frame, False)
+        payoffs, known = pricing.payoffs(frame), pricing.parameters(frame)
         gains = [payoffs.churner, payoffs.stayer]
         return cls(features.matrix(inputs), features.encoder(), own, y, gains, known)
 

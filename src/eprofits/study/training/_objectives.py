@@ -10,13 +10,12 @@ import polars as pl
 from eprofits._inputs import Bools, Floats, InputError, unknown
 from eprofits.metrics._metric import BaseMetric, Scorer, read_columns
 from eprofits.metrics._named import empc_score
-from eprofits.metrics._payoffs import Threshold
 from eprofits.metrics._ranking import Ranking, auc
+from eprofits.settings._checks import Threshold
 from eprofits.study.judging._measures import accuracy, f1, top_share
-from eprofits.value._economics import Economics
+from eprofits.value._pricing import Pricing
 
-DEFAULT = "log-loss"
-ALL = (DEFAULT, "auc", "accuracy", "f1", "emp", "e-profits")
+ALL = ("log-loss", "auc", "accuracy", "f1", "emp", "e-profits")
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Fold:
 
     frame: pl.DataFrame
     y: Bools
-    economics: Economics
+    pricing: Pricing
     threshold: Threshold
 
 
@@ -38,7 +37,7 @@ class Criterion:
 
 
 def _log_loss(fold: Fold) -> Callable[[Floats], float]:
-    clv = fold.economics._payoffs(fold.frame, warn=False).clv
+    clv = fold.pricing.payoffs(fold.frame).clv
     if not clv.any():
         raise InputError("Every customer in a fold is worth zero. Check `margin=` and the revenue.")
     return lambda p: float(-np.log(np.where(fold.y, p, 1 - p).clip(1e-15)) @ clv / clv.sum())
@@ -46,13 +45,10 @@ def _log_loss(fold: Fold) -> Callable[[Floats], float]:
 
 def _profit(rate: str, top: bool) -> Criterion:
     def on(fold: Fold) -> Callable[[Floats], float]:
-        economics = fold.economics._with(retention_rate=rate) if rate else fold.economics
-        if rate and economics.clv is not None:
+        pricing = fold.pricing.at(retention_rate=rate) if rate else fold.pricing
+        if rate and pricing.valuation.clv is not None:
             raise InputError("Ready lifetime values have no TRR or ARR. Use `tune_on=` e-profits.")
-        payoffs, share = (
-            economics._payoffs(fold.frame, warn=False),
-            top_share(len(fold.y)) if top else 1,
-        )
+        payoffs, share = pricing.payoffs(fold.frame), top_share(len(fold.y)) if top else 1
         return lambda p: float(payoffs.profits(fold.y, p, fold.threshold, share).mean())
 
     name = "-".join(filter(None, ["e-profits", rate, "top" * top]))
@@ -67,7 +63,7 @@ def _plain(name: str, title: str, score: Callable[[Bools, Floats], float]) -> Cr
 _BUILT_IN = {
     each.name: each
     for each in (
-        Criterion(DEFAULT, "value-weighted log loss", -1, _log_loss),
+        Criterion("log-loss", "value-weighted log loss", -1, _log_loss),
         _plain("auc", "AUC", lambda y, p: auc(y, Ranking.of(p))),
         _plain("accuracy", "accuracy", accuracy),
         _plain("f1", "F1", f1),
@@ -82,7 +78,7 @@ def _of_metric(scorer: Scorer) -> Criterion:
 
     def on(fold: Fold) -> Callable[[Floats], float]:
         given = read_columns(fold.frame, scorer.parameters)
-        known = fold.economics._parameters(fold.frame, warn=False)
+        known = fold.pricing.parameters(fold.frame)
         given = {name: known[name] for name in known if name in metric._required} | given
         metric.bind(fold.y, **given)  # a missing parameter should fail before the fits do
         return lambda p: metric(fold.y, p, **given)

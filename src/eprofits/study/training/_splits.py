@@ -17,6 +17,7 @@ from sklearn.model_selection import (
 )
 
 from eprofits._inputs import Bools, InputError, Rows, counted, number, whole_number
+from eprofits.settings._groups import Training
 from eprofits.tables._customers import Customers
 
 
@@ -29,12 +30,6 @@ class Split:
     sample: int  # the training rows that the folds draw on
 
 
-def groups_of(customers: Customers) -> Rows | None:
-    if "group" not in customers.roles:
-        return None
-    return np.asarray(customers.frame[customers.roles["group"]].rank("dense"), dtype=np.intp) - 1
-
-
 def _times(customers: Customers) -> Rows | None:
     if "time" not in customers.roles:
         return None
@@ -45,13 +40,14 @@ def _times(customers: Customers) -> Rows | None:
     return np.asarray(values.rank("dense"), dtype=np.intp)
 
 
-def splits(
-    customers: Customers, holdout: Any, folds: Any, repeats: int, seed: int, most: int
-) -> list[Split]:
-    """The folds draw on at most ``most`` training rows."""
-    whole_number("repeats", repeats, 1)
-    whole_number("tune_rows", most, 100)
-    y, groups, times = customers.y, groups_of(customers), _times(customers)
+def splits(customers: Customers, settings: Training, seed: int) -> list[Split]:
+    holdout, folds, repeats, most = (
+        settings.holdout,
+        settings.folds,
+        settings.repeats,
+        settings.tune_rows,
+    )
+    y, groups, times = customers.y, customers.groups, _times(customers)
     if isinstance(holdout, numbers.Real) and number("holdout", holdout, 0, 1) in (0, 1):
         raise InputError("`holdout=` must leave rows on both sides, such as 0.3.")
     if isinstance(folds, numbers.Real):

@@ -13,8 +13,9 @@ from sklearn.model_selection import ParameterGrid
 from eprofits._inputs import Floats, InputError, counted
 from eprofits.models._calibration import Calibration
 from eprofits.models._wrapping import cost_model, last_step, seeded
-from eprofits.study.judging._results import Entry
-from eprofits.study.training._families import AVERAGE, Family
+from eprofits.study.judging._rows import Tuning
+from eprofits.study.judging._trial import AVERAGE, Entry
+from eprofits.study.training._families import Family
 from eprofits.study.training._fit_cache import ONCE, Store, fingerprint, identity
 from eprofits.study.training._fitting import TREES, Data, Fit, Outcome, grows, trees_setting
 from eprofits.study.training._objectives import Criterion
@@ -123,8 +124,8 @@ class Search:
     seed: int
     engine: Engine
 
-    def run(self) -> list[Entry]:
-        """For each objective, each family's best candidate and their average, best first."""
+    def run(self) -> tuple[list[Entry], list[Member]]:
+        """Each objective's entries, best first, and the fitted models that make up the winner."""
         data = self.data
         content = fingerprint(data.matrix, data.y, data.frame, identity(data.encoder))
         choices = self._choose([fingerprint(content, *fold) for fold in self.split.folds])
@@ -136,23 +137,26 @@ class Search:
             }
             if not chosen:
                 raise InputError(f"No model could be tuned on {criterion.title}. See the warnings.")
-            found: list[Entry] = []
+            found, members = list[Entry](), dict[str, Member]()
             for name, choice in chosen.items():
                 (scores, model), family = refits[index, name], self.families[name]
-                settings = spelt(choice.settings) if choice.settings else ""
-                details: dict[str, Any] = {"cv_score": choice.score, "parameters": settings}
+                tuning = Tuning(choice.score, spelt(choice.settings) if choice.settings else "")
                 probability = calibrated(choice.calibration, scores, gains)
-                members = [Member(model, bool(family.encode), choice.calibration)]
-                title = family.title or name
-                found.append(Entry(name, title, probability, details, criterion.name, members))
+                members[name] = Member(model, bool(family.encode), choice.calibration)
+                found.append(Entry(name, family.title or name, probability, tuning, criterion.name))
             mean = np.mean([each.probability for each in chosen.values()], axis=0)
             if len(found) > 1 and np.isfinite(score := self._score(index, mean)):
                 probability = np.mean([each.probability for each in found], axis=0)
-                members = [member for each in found for member in each.members]
-                title, details = "Average of the models", {"cv_score": score, "parameters": ""}
-                found.append(Entry(AVERAGE, title, probability, details, criterion.name, members))
-            tuned += sorted(found, key=lambda each: -criterion.sign * each.details["cv_score"])
-        return tuned
+                title, tuning = "Average of the models", Tuning(score, "")
+                found.append(Entry(AVERAGE, title, probability, tuning, criterion.name))
+            tuned += sorted(
+                found, key=lambda e: -criterion.sign * (e.tuning.cv_score if e.tuning else 0)
+            )
+            if not index:  # only the first objective's fits are kept
+                winner = [
+                    each for name, each in members.items() if tuned[0].name in (name, AVERAGE)
+                ]
+        return tuned, winner
 
     def _takes_costs(self, family: str, settings: dict[str, Any]) -> bool:
         return cost_model(_configured(self.families[family], settings, self.seed)) is not None

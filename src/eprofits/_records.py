@@ -1,0 +1,39 @@
+"""Results that own their JSON."""
+
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Generic, TypeAlias, TypeVar
+
+import numpy as np
+
+_Values = TypeVar("_Values")
+# A field whose own keys stand among those of its record.
+Spread: TypeAlias = Annotated[_Values, "spread"]
+
+
+def plain(value: Any) -> Any:
+    """Copy a value as JSON would hold it."""
+    if isinstance(value, Record):
+        return value.to_dict()
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+@dataclass(frozen=True)
+class Record:
+    """Its fields are its JSON keys, in order, and so are promised to programs."""
+
+    def to_dict(self) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for each in fields(self):
+            value = plain(getattr(self, each.name))
+            found |= (value or {}) if hasattr(each.type, "__metadata__") else {each.name: value}
+        return found
+
+
+@dataclass(frozen=True)
+class Named(Record, Generic[_Values]):
+    name: str
+    values: Spread[_Values]

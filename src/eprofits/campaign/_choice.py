@@ -1,0 +1,176 @@
+"""From probabilities, offers and limits to a list, with its control group."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import ndtri
+
+from eprofits._inputs import Bools, Floats, Rows
+from eprofits._records import Named, Record
+from eprofits.campaign._allocation import BUDGET, NOBODY, Knapsack
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.study.judging._bootstrap import CONFIDENCE
+from eprofits.value._offer import Offer
+
+POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Limits:
+    offers: list[Offer]
+    budget: float | None
+    budget_on: str
+    max_contacts: int | None
+    control: float
+
+    def vector(self, control: float = 0.0) -> Floats:
+        """Those held back use nothing up, so more can be chosen than contacted."""
+        given = [self.budget, self.max_contacts, *(each.capacity for each in self.offers)]
+        limits = np.array([math.inf if each is None else each for each in given]) / (1 - control)
+        return np.append(limits[:1], np.floor(limits[1:] + 1e-9))
+
+
+@dataclass(frozen=True)
+class Totals(Record):
+    contacted: int
+    control: int
+    expected_profit: float
+    expected_spend: float
+    worst_case_spend: float
+
+
+@dataclass(frozen=True)
+class AtBudget(Record):
+    budget: float
+    expected_profit: float
+
+
+@dataclass(frozen=True)
+class Summary(Totals):
+    worth_contacting: int
+    optimality_gap: float
+    forgone_by_control: float
+    expected_effect: float | None
+    detectable_effect: float | None
+    offers: list[Named[Totals]]
+    marginal_profit: float
+    useful_budget: float
+    by_budget: list[AtBudget]
+
+
+@dataclass(frozen=True)
+class Choice:
+    rows: Rows  # those to contact by falling gain, then the control group
+    offers: Rows
+    columns: dict[str, Any]  # of the list
+    summary: Summary
+
+
+def choose(
+    probability: Floats, payoffs: list[Payoffs], allowed: Bools, limits: Limits, seed: int
+) -> Choice:
+    gain = np.array([each.expected_gain(probability) for each in payoffs]) * allowed
+    for place, offer in enumerate(payoffs):
+        gain[place] *= offer.rates["accept_rate"] >= 0  # driving a customer away is no gain
+    worst = np.array([each.contact + each.offer for each in payoffs])
+    expected = np.array([each.spend(probability) for each in payoffs])
+    cost, real = expected if limits.budget_on == "expected" else worst, limits.vector()
+    knapsack = Knapsack.of(gain * (cost <= real[BUDGET]), cost, limits.vector(limits.control))
+    choice, bound = knapsack.solve()
+    held = _held_back(choice, knapsack, limits.control, seed)
+    choice = np.where(held, choice, knapsack.under(real).trimmed(np.where(held, NOBODY, choice)))
+
+    rows = np.flatnonzero(choice != NOBODY)
+    rows = rows[np.lexsort([-gain[choice[rows], rows], held[rows]])]
+    own, contacted = (choice[rows], rows), ~held[rows]
+
+    def each(values: list[Any]) -> Floats:
+        return np.array([np.broadcast_to(one, len(choice)) for one in values], np.float64)[own]
+
+    columns = {
+        "churn_probability": probability[rows],
+        "clv": payoffs[0].clv[rows],
+        "cost": worst[own],
+        "expected_gain": gain[own],
+        "control": held[rows],
+        "contact_cost": each([one.contact for one in payoffs]),
+        "accept_rate": each([one.rates["accept_rate"] for one in payoffs]),
+    }
+
+    def totals(among: Any) -> Totals:
+        money = (math.fsum(each[own][among & contacted]) for each in (gain, expected, worst))
+        return Totals(int((among & contacted).sum()), int((among & ~contacted).sum()), *money)
+
+    saved = probability[rows] * columns["accept_rate"]
+    slope, useful, curve = _by_budget(gain, cost, limits)
+    summary = Summary(
+        **vars(totals(True)),
+        worth_contacting=int((gain > 0).any(axis=0).sum()),
+        optimality_gap=max(bound - knapsack.total(choice), 0.0),
+        forgone_by_control=math.fsum(gain[own][~contacted]),
+        expected_effect=float(saved.mean()) if len(rows) else None,
+        detectable_effect=_detectable(probability[rows], contacted),
+        offers=[Named(one.name, totals(own[0] == at)) for at, one in enumerate(limits.offers)],
+        marginal_profit=slope,
+        useful_budget=useful,
+        by_budget=curve,
+    )
+    return Choice(rows, own[0], columns, summary)
+
+
+def cautions(summary: Summary) -> list[str]:
+    if summary.control and (summary.expected_effect or 0) < (summary.detectable_effect or 1):
+        return [
+            "The control group is too small to detect the effect that the plan expects, so an "
+            "audit will probably be unsure. Raise `control=`."
+        ]
+    return []
+
+
+def _held_back(choice: Rows, knapsack: Knapsack, share: float, seed: int) -> Bools:
+    """Draw one customer from each run of like offer and cost, so that the rest fit the limits."""
+    rows, held = np.flatnonzero(choice != NOBODY), np.zeros(len(choice), np.bool_)
+    rng, size = np.random.default_rng(seed), round(share * len(rows))
+    order = np.lexsort(
+        [rng.random(len(rows)), knapsack.picked(knapsack.cost, choice), choice[rows]]
+    )
+    if size:
+        ends = np.arange(size + 1) * len(rows) // size
+        held[rows[order[rng.integers(ends[:-1], ends[1:])]]] = True
+    return held
+
+
+def _detectable(probability: Floats, contacted: Bools) -> float | None:
+    """The least fall in churn that a two-sided test finds with the usual power."""
+    if contacted.all() or not contacted.any():
+        return None
+    risk, needed = probability.mean(), ndtri((1 + CONFIDENCE) / 2) + ndtri(POWER)
+
+    def surplus(fall: float) -> float:
+        rates, sizes = np.array([risk, risk - fall]), [(~contacted).sum(), contacted.sum()]
+        return float(fall - needed * np.sqrt((rates * (1 - rates) / sizes).sum() + 1e-12))
+
+    return float(brentq(surplus, 0, risk)) if surplus(risk) > 0 else None
+
+
+def _by_budget(gain: Floats, cost: Floats, limits: Limits) -> tuple[float, float, list[AtBudget]]:
+    """Profit's slope at this budget, where it stops rising, and its curve if customers split."""
+    kept, others = 1 - limits.control, limits.vector(limits.control)[1:]
+    free = Knapsack.of(gain, cost, np.append(math.inf, others))
+    useful = kept * float(free.usage(free.solve()[0])[BUDGET])
+
+    def at(budget: float, tolerance: float) -> Any:
+        return free.under(np.append(budget / kept, others)).relaxed(tolerance)
+
+    budgets = {*(useful * np.linspace(0, 1, 17) ** 2).tolist(), float(limits.budget or 0)}
+    curve = [
+        AtBudget(each, kept * at(each, 1e-3).bound if each else 0.0)
+        for each in sorted(budgets, reverse=True)
+    ]
+    slope = 0.0
+    if limits.budget is not None and limits.budget < useful:
+        slope = float(at(max(limits.budget, 1e-6 * useful), 1e-7).prices[BUDGET])
+    return slope, useful, curve[::-1]

@@ -1,0 +1,106 @@
+"""An option is defined once. Its keyword, flag, help, check and stored value follow from that."""
+
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator
+from dataclasses import Field, dataclass, field, fields
+from functools import wraps
+from typing import Any, ClassVar, ParamSpec, TypeVar
+
+_Given = ParamSpec("_Given")
+_Result = TypeVar("_Result")
+_Settings = TypeVar("_Settings", bound="Settings")
+
+
+@dataclass(frozen=True)
+class Option:
+    panel: str  # its heading in --help
+    metavar: str | None  # none if it is no flag
+    help: str
+    kind: Any = str  # of the flag's value, or a group of options that are flags in its place
+    check: Callable[[str, Any], Any] | None = None  # returns the value to use
+    more: str = ""  # about what only Python can pass
+    flag: str = ""  # if that differs from the keyword
+    stored: bool = True  # in the run folder
+
+
+def option(panel: str, default: Any, *described: Any, **more: Any) -> Any:
+    return field(default=default, metadata={Option: Option(panel, *described, **more)})
+
+
+def source(flag: str, help: str, more: str) -> dict[Any, Option]:
+    """Describe a field that a command takes by position."""
+    return {Option: Option("", "", help, more=more, flag=flag, stored=False)}
+
+
+def options(group: Any) -> Iterator[tuple[Field[Any], Option]]:
+    return ((each, each.metadata[Option]) for each in fields(group))
+
+
+def checked(settings: Any) -> dict[str, Any]:
+    """The values to use for the options that have a check. One that is left unset needs none."""
+    return {
+        each.name: described.check(each.name, value)
+        for each, described in options(settings)
+        if described.check and not (value := getattr(settings, each.name)) is each.default is None
+    }
+
+
+def values(settings: Any, group: Any) -> dict[str, Any]:
+    return {each.name: getattr(settings, each.name) for each in fields(group)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    # A settings file serves every command, but these mean something else in this one.
+    not_from_file: ClassVar[tuple[str, ...]] = ()
+    rest: ClassVar[str] = ""  # the option that gathers any other keywords
+
+    def __post_init__(self) -> None:
+        vars(self).update(checked(self))
+
+    def stored(self) -> dict[str, Any]:
+        """Those options for the run folder that JSON holds as they are."""
+
+        def plain(value: Any) -> bool:
+            many = isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)
+            return many or isinstance(value, str | int | float | None)
+
+        kept = (each.name for each, described in options(self) if described.stored)
+        return {name: value for name in kept if plain(value := getattr(self, name))}
+
+
+def document(owner: Any, group: Any) -> None:
+    """Add the options to a docstring, before any section that it has."""
+    lines = ["Parameters", "----------"]
+    for each, described in sorted(options(group), key=lambda pair: bool(pair[0].kw_only)):
+        words = f"{described.help} {described.more}".replace("=`", "`")
+        lines += [each.name, textwrap.indent(textwrap.fill(words, 92), "    ")]
+    opening, *attributes = inspect.cleandoc(owner.__doc__ or "").partition("\n\nAttributes")
+    owner.__doc__ = "".join([opening, "\n\n", "\n".join(lines), *attributes])
+
+
+def takes(
+    kind: Callable[_Given, _Settings],
+) -> Callable[[Callable[[_Settings], _Result]], Callable[_Given, _Result]]:
+    """Turn a function of one settings object into a public one, with a keyword for each option."""
+
+    def decorate(job: Callable[[_Settings], _Result]) -> Callable[_Given, _Result]:
+        rest, own = getattr(kind, "rest", ""), dict(inspect.signature(kind).parameters)
+        others = (
+            [inspect.Parameter(own.pop(rest).name, inspect.Parameter.VAR_KEYWORD)] if rest else []
+        )
+
+        @wraps(job)
+        def public(*sources: Any, **given: Any) -> _Result:
+            if rest:
+                given[rest] = {name: given.pop(name) for name in list(given) if name not in own}
+            return job(kind(*sources, **given))
+
+        result = inspect.signature(job).return_annotation
+        signature = inspect.Signature([*own.values(), *others], return_annotation=result)
+        vars(public)["__signature__"] = signature
+        document(public, kind)
+        return public
+
+    return decorate

@@ -1,0 +1,75 @@
+"""Judge probabilities that were made elsewhere, and are columns of the customers' table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from eprofits._inputs import as_probabilities, counted
+from eprofits.io._engines import numbers
+from eprofits.settings._commands import EvaluateSettings
+from eprofits.study.judging._binning import simple_rule
+from eprofits.study.judging._in_engine import InEngine, method
+from eprofits.study.judging._in_memory import InMemory
+from eprofits.study.judging._results import Results, judge
+from eprofits.study.judging._simple_rule import best_rule
+from eprofits.study.judging._trial import Entry, Setup, Trial
+from eprofits.tables._customers import Customers, Reading, Stream
+from eprofits.tables._screening import Screening, screen_columns
+from eprofits.value._in_engine import CHURNED, COUNT, Tallied
+
+
+def judge_scores(
+    customers: Customers | Stream,
+    scores: Sequence[str],
+    history: pl.DataFrame | None,
+    settings: EvaluateSettings,
+    announce: Callable[[Reading, Screening], None],
+) -> Results:
+    frame, economics, label = customers.frame, clone(customers.economics), customers.roles["label"]
+    if isinstance(customers, Stream):
+        entries = [Entry(name, name, numbers(frame, name)) for name in scores]
+        tallied = Tallied.valued(economics._pricing, frame, {CHURNED: nw.col(CHURNED)}, scores)
+        own = tallied.labelled(label)
+    else:
+        entries = [Entry(n, n, as_probabilities(f"Score {n!r}", frame[n])) for n in scores]
+        own = customers.labelled
+    learnt = own if history is None else history
+    pricing = economics._learn(learnt, learnt[label])._pricing
+    shared: dict[str, Any] = {"customers": customers, "economics": economics, "entries": entries}
+    shared |= {"settings": settings, "learnt": learnt, "held_out": False}
+    shared["method"] = _method(customers.size, len(scores), history)
+
+    if isinstance(customers, Customers):
+        announce(customers, screening := screen_columns(customers, slice(None), settings, scores))
+        inputs = pl.DataFrame([frame[name] for name in screening.features])
+        rule = best_rule(inputs, pricing.payoffs(frame).gain(customers.y))
+        trial = Trial(rows=np.arange(len(frame)), rule=rule, excluded=screening.excluded, **shared)
+        return judge(trial, InMemory.of(trial))
+    rows = InEngine.of(customers, replace(tallied, pricing=pricing), entries, settings.threshold)
+    rule, screening = simple_rule(
+        customers, rows.frame, rows.payoffs.gain(rows.y), scores, settings
+    )
+    announce(customers, screening)
+    results = judge(Setup(rule=rule, excluded=screening.excluded, **shared), rows)
+    said = [*shared["method"], method([each.measures for each in results.models])]
+    return replace(results, trial=replace(results.trial, method=said))
+
+
+def _method(customers: int, models: int, history: pl.DataFrame | None) -> list[str]:
+    fitted_on = "these same customers"
+    if history is not None:
+        rows = int(history[COUNT].sum()) if COUNT in history.columns else len(history)
+        fitted_on = f"{rows:,} rows of history"
+    return [
+        f"The scores were made elsewhere and are judged on all {counted(customers, 'customer')}. "
+        "If a model was trained on these customers, its profit is overstated.",
+        "The winner was picked on these same customers, so the intervals allow for the "
+        f"{counted(models, 'model')} compared. The simple rule was also learnt on them, "
+        "which flatters the rule.",
+        f"The retention curve was fitted on {fitted_on}.",
+    ]

@@ -1,0 +1,61 @@
+"""The rows of a study's tables."""
+
+from dataclasses import dataclass
+
+from eprofits._records import Record, Spread
+
+
+@dataclass(frozen=True)
+class Lead(Record):
+    """A difference in total profit, with its interval."""
+
+    difference: float
+    low: float
+    high: float
+
+    @property
+    def tied(self) -> bool:
+        return self.low <= 0 <= self.high
+
+
+@dataclass(frozen=True)
+class Tuning(Record):
+    cv_score: float
+    parameters: str
+
+
+@dataclass(frozen=True)
+class Measures(Record):
+    profits: Spread[dict[str, float]]  # by retention rate, segment and decision rule
+    e_profits_per_customer: float
+    contacted: int
+    spend: float
+    return_on_spend: float | None
+    break_even_accept_rate: float | None
+    auc: float
+    f1: float
+    accuracy: float
+    top_decile_lift: float
+    lift_index: float
+    emp: float
+    emp_top: float
+    auepc: float | None
+
+    @property
+    def e_profits(self) -> float:
+        return self.profits["e_profits"]
+
+
+@dataclass(frozen=True)
+class BinnedMeasures(Measures):
+    auc_error_bound: float
+
+
+@dataclass(frozen=True)
+class Standing(Record):
+    name: str
+    e_profits: float
+    e_profits_low: float
+    e_profits_high: float
+    measures: Spread[Measures]
+    tuning: Spread[Tuning | None]

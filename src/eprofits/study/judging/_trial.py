@@ -1,0 +1,60 @@
+"""Models' probabilities for the evaluated customers, and how they came about."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from eprofits._inputs import Rows
+from eprofits.settings._groups import Judging
+from eprofits.study.judging._rows import Tuning
+from eprofits.study.judging._simple_rule import Rule
+from eprofits.tables._customers import Customers, Reading
+from eprofits.value._economics import Economics
+from eprofits.value._pricing import Pricing
+
+AVERAGE = "average"
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    title: str
+    probability: Any  # an array, or an expression in the customers' engine
+    tuning: Tuning | None = None
+    objective: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    customers: Reading
+    economics: Economics  # fitted
+    entries: list[Entry]
+    held_out: bool  # if so, the entries were ranked without the evaluated rows, best first
+    rule: Rule
+    settings: Judging
+    excluded: dict[str, str]
+    method: list[str]  # in words
+    learnt: pl.DataFrame  # the rows that the curve and any model learnt from, with a boolean label
+    tuned: list[Entry] = field(default_factory=list)  # for every objective, each best first
+    objectives: dict[str, str] = field(default_factory=dict)  # their titles
+
+    @property
+    def pricing(self) -> Pricing:
+        return self.economics._pricing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial(Setup):
+    """One whose customers are in memory."""
+
+    customers: Customers
+    rows: Rows  # the evaluated customers
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        return self.customers.frame[self.rows]
+
+    @property
+    def groups(self) -> Rows | None:
+        return None if (groups := self.customers.groups) is None else groups[self.rows]

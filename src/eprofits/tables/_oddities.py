@@ -1,0 +1,68 @@
+"""What looks wrong in a table, or in the settings that it is read with."""
+
+import polars as pl
+
+from eprofits._inputs import InputError, counted
+from eprofits.tables._roles import looks_like_account
+from eprofits.tables._screening import shared_accounts
+from eprofits.value._economics import Economics
+from eprofits.value._pricing import negative_values
+
+
+def wiped_revenue(money: str, counts: pl.DataFrame) -> list[str]:
+    """Billing systems often wipe the revenue of those who leave, which is what a campaign saves."""
+    sides = counts.filter("y"), counts.filter(~pl.col("y"))
+    churners, stayers = (float(side["wiped"].sum()) / float(side["rows"].sum()) for side in sides)
+    if churners < 2 * stayers + 0.05 or sides[0]["wiped"].sum() < 5:
+        return []
+    message = (
+        f"{money!r} is zero or missing for {churners:.0%} of churners but {stayers:.0%} of "
+        "stayers. If it was wiped when they left, profits are understated and the label leaks: "
+        "use each churner's last value before leaving."
+    )
+    if churners > 0.9:
+        raise InputError(message)
+    return [message]
+
+
+def money_signs(money: str, customers: int, negative: int, zero: int) -> list[str]:
+    if negative + zero == customers:
+        raise InputError(
+            f"{money!r} is positive for no customer, so no campaign can earn anything."
+        )
+    worthless = f"{money!r} is zero for {counted(zero, 'customer')}, who are worth nothing here."
+    return [negative_values(money, negative)] * bool(negative) + [worthless] * bool(zero)
+
+
+def repeats(frame: pl.DataFrame, roles: dict[str, str]) -> list[str]:
+    found = []
+    if repeats := len(frame) - frame.n_unique():
+        found.append(
+            f"Kept {counted(repeats, 'duplicate row')}. Copies of one customer make results look "
+            "better and surer than they are."
+        )
+    elif "id" in roles and "group" not in roles:
+        ids = frame[roles["id"]].drop_nulls()
+        if repeats := len(ids) - ids.n_unique():
+            found.append(
+                f"{ids.name!r} repeats an earlier id in {counted(repeats, 'row')}. Each row counts "
+                "as a customer of its own. If an account has several rows, name it with `group=`."
+            )
+    for values in frame if "group" not in roles else ():
+        if values.name not in roles.values() and looks_like_account(values.name):
+            filled = values.drop_nulls()
+            found += shared_accounts(values.name, filled.n_unique(), len(filled), f"{len(frame):,}")
+    return found
+
+
+def unused(economics: Economics) -> list[str]:
+    usual = Economics()
+    settings, reason = ["retention_cap"], "`lifetime_months=` ends the sum"
+    if economics.clv is not None:
+        settings += ["margin", "revenue_unit", "retention_step", "retention_rate"]
+        settings += ["lifetime_months", "discount_rate", *["retention"] * (not economics.tenure)]
+        reason = f"{economics.clv!r} holds ready lifetime values"
+    elif economics.lifetime_months is None:
+        return []
+    changed = [name for name in settings if getattr(economics, name) != getattr(usual, name)]
+    return [f"`{name}=` has no effect, because {reason}." for name in changed]

@@ -1,0 +1,30 @@
+"""What can be said of a table before anything is trained."""
+
+from dataclasses import dataclass
+
+from sklearn.base import clone
+
+from eprofits._records import Record
+from eprofits.tables._customers import Customers
+from eprofits.tables._screening import Screening
+
+
+@dataclass(frozen=True)
+class Overview(Record):
+    customers: int
+    churners: int
+    roles: dict[str, str]
+    units: dict[str, str]
+    features: list[str]
+    excluded: dict[str, str]
+    mean_clv: float
+    share_at_retention_cap: float | None
+
+
+def overview(known: Customers, screening: Screening) -> Overview:
+    frame, roles = known.frame, known.roles
+    pricing = clone(known.economics).fit(frame, known.y)._pricing
+    units = {r: known.economics._unit(f"{r}_unit") for r in roles if r in ("tenure", "revenue")}
+    worth = float(pricing.payoffs(frame).clv.mean()), pricing.valuation.share_at_cap(frame)
+    columns = screening.features, screening.excluded
+    return Overview(known.size, known.churners, roles, units, *columns, *worth)

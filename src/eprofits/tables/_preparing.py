@@ -1,0 +1,188 @@
+"""Settle a table's roles and count out its unusable rows, in memory or in an engine alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from operator import and_
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import InputError, both_classes, counted
+from eprofits.io._dates import holds_dates
+from eprofits.io._engines import as_read, count, filled, grouped, marks, numbers, totals
+from eprofits.io._recoding import with_numbers
+from eprofits.io._sources import Table
+from eprofits.settings._groups import Columns
+from eprofits.tables import _oddities
+from eprofits.tables._customers import Customers, Reading, Stream
+from eprofits.tables._roles import Labels, churn_values, resolve, without_gaps
+from eprofits.tables._screening import FEW_LEVELS, levels_at_a_glance
+from eprofits.tables._settling import describe, settle, take_units
+from eprofits.tables._tenure import Dates
+from eprofits.value._economics import Economics
+from eprofits.value._in_engine import CHURNED, Tallied
+
+_Y = nw.col(CHURNED)
+
+
+def prepare(table: Table, settings: Columns, scores: Sequence[str] = ()) -> Customers:
+    """``scores`` are columns that are never guessed to have another role."""
+    try:
+        economics, roles, dates = settle(table.frame, settings, scores)
+    except InputError as error:
+        raise InputError(" ".join([str(error), *table.chosen])) from error
+    take_units(economics, roles, table.units)
+    times = [
+        name for role, name in roles.items() if role == "time" and holds_dates(table.frame[name])
+    ]
+    read, whole, usable = _read(
+        nw.from_native(table.frame), settings, scores, economics, roles, dates, times
+    )
+    rows = marks(whole.to_native(), usable)
+    frame = whole.to_native().filter(rows)
+    y, frame = frame[CHURNED].to_numpy(), frame.drop(CHURNED)
+    said = [
+        *table.notes,
+        *read.warnings,
+        *_oddities.repeats(frame, roles),
+        *_oddities.unused(economics),
+    ]
+    return Customers(
+        **vars(replace(read, warnings=said)),
+        frame=frame,
+        y=y,
+        source=table,
+        source_rows=np.flatnonzero(rows),
+    )
+
+
+def stream(frame: Any, settings: Columns, scores: Sequence[str]) -> Stream:
+    schema = frame.collect_schema()
+    kinds = {name: pl.Float64 if kind.is_numeric() else pl.String for name, kind in schema.items()}
+    settled = settle(pl.DataFrame(schema=kinds), settings, scores)
+    read, frame, usable = _read(frame, settings, scores, *settled)
+    read.warnings.extend(_oddities.unused(read.economics))
+    columns = [name for name in frame.collect_schema() if name != CHURNED]
+    return Stream(**vars(read), frame=frame.filter(usable), columns=columns)
+
+
+def _read(
+    frame: Any,
+    settings: Columns,
+    scores: Sequence[str],
+    economics: Economics,
+    roles: dict[str, str],
+    dates: Dates,
+    times: Sequence[str] = (),
+) -> tuple[Reading, Any, nw.Expr]:
+    """How the table is read; the frame, typed and with ``CHURNED``; and its usable rows."""
+    label, named = (
+        roles["label"],
+        economics.pos_label if settings.churned is None else settings.churned,
+    )
+    frame, labelled, left = _labelled(frame, label, named)
+    frame, dates = dates.parsed(frame, [*filter(None, [dates.start, dates.end]), *times])
+    said: list[str] = []
+    if "start" in roles:
+        frame, dates, said = dates.with_tenure(frame, _Y, roles["tenure"])
+    amounts = {roles[role]: role for role in ("tenure", "revenue", "clv") if role in roles}
+    typed = amounts | economics._pricing.numbers | dict.fromkeys(scores, "score")
+    frame = with_numbers(frame, typed, settings.decimal)
+    # Tenure only draws the retention curve when lifetime values come ready.
+    optional = "clv" in roles and "tenure" in roles and not (economics.tenure or dates.start)
+    if optional and totals(frame, {0: count(~filled(frame, roles["tenure"]))})[0]:
+        del amounts[roles.pop("tenure")]
+    needed = [*amounts, *(roles[role] for role in ("group", "time") if role in roles)]
+    usable, missing = complete(frame, needed, {label: labelled})
+
+    name = roles.get("revenue") or roles["clv"]
+    money = numbers(frame, name)
+    rows = {"usable": usable, "wiped": money.fill_null(0.0) <= 0}
+    rows |= {"negative": usable & (money < 0), "zero": usable & (money == 0)}
+    asked = {key: (each.fill_null(False).cast(nw.Int64), "sum") for key, each in rows.items()}
+    counts = grouped(frame.filter(labelled), {"label": as_read(frame, label), "y": _Y}, **asked)
+    said += missing + _oddities.wiped_revenue(name, counts)
+    counts = counts.filter(pl.col("usable") > 0)
+    values, y = counts["label"].alias(label), counts["y"].to_numpy()
+    both_classes(y, f"The label {label!r}")
+    said += _oddities.money_signs(
+        name, *(int(counts[key].sum()) for key in ("usable", "negative", "zero"))
+    )
+    choices = describe(values, roles, [each for each in left if each in values], economics, dates)
+    sizes = int(counts["usable"].sum()), int(counts.filter("y")["usable"].sum())
+    return (
+        Reading(*sizes, roles, Labels.of(values, y), named, economics, dates, choices, said),
+        frame,
+        usable,
+    )
+
+
+def _labelled(frame: Any, name: str, churned: object) -> tuple[Any, nw.Expr, list[Any]]:
+    """The frame with ``CHURNED``, the rows that have a label, and a churner's values."""
+    if isinstance(frame, nw.LazyFrame):
+        if not (levels := levels_at_a_glance(frame, [name])[name]):
+            raise InputError("The table has no rows.")
+        if levels > FEW_LEVELS:
+            raise InputError(
+                f"{name!r} has too many values for a label. Name another with `label=`."
+            )
+    label = as_read(frame, name)
+    values = grouped(frame.filter(filled(frame, name)), {CHURNED: label})[CHURNED].alias(name)
+    values = without_gaps(values, churned).drop_nulls()
+    _left_out(name, 0, len(values))
+    left = churn_values(values, churned)
+    both_classes(np.array([each in left for each in values]), f"The label {name!r}")
+    marked = frame.with_columns(label.is_in(left).fill_null(False).alias(CHURNED))
+    return marked, label.is_in(values.to_list()).fill_null(False), left
+
+
+def complete(
+    frame: Any, needed: Sequence[str], first: Mapping[str, nw.Expr] = {}
+) -> tuple[nw.Expr, list[str]]:
+    """The rows that have every needed value, and what to say of the others."""
+    tests = {**{name: filled(frame, name) for name in (*first, *needed)}, **first}
+    kept = dict(zip(tests, accumulate(tests.values(), and_), strict=True))
+    found = totals(frame, {0: nw.len()} | {name: count(rows) for name, rows in kept.items()})
+    steps = zip(kept, pairwise(int(each or 0) for each in found.values()), strict=True)
+    said = [note for name, (then, now) in steps for note in _left_out(name, then - now, now)]
+    return [*kept.values()][-1], said
+
+
+def _left_out(name: str, missing: int, left: int) -> list[str]:
+    if not left:
+        raise InputError(f"No row is left once those with an empty {name!r} are. Fill it in.")
+    said = (
+        f"Left out {counted(missing, 'row')} where {name!r} is missing (empty or NaN). Fill in "
+        "those cells to include them."
+    )
+    return [said] * bool(missing)
+
+
+def read_history(
+    frame: Any, customers: Reading, decimal: str | None
+) -> tuple[pl.DataFrame, list[str]]:
+    """An earlier table's rows, or an engine's counts of them, as the retention curve reads them."""
+    roles, pricing, said = customers.roles, customers.economics._pricing, list[str]()
+    label, tenure, covariates = roles["label"], roles["tenure"], pricing.valuation.covariates
+    dates = Dates(customers.dates.start, customers.dates.end)
+    when = list(filter(None, [dates.start, dates.end]))
+    own = {
+        name: resolve(name, frame.collect_schema())
+        for name in (label, *(when or [tenure]), *covariates)
+    }
+    frame = frame.select(**{name: nw.col(theirs) for name, theirs in own.items()})
+    frame, labelled, _ = _labelled(frame, label, customers.named_churned)
+    if when:
+        frame, dates = dates.parsed(frame, when, customers.dates.date_order)
+        # It may be an earlier export, so the customers' as-of date is not its own.
+        frame, _, said = dates.with_tenure(frame, _Y, tenure, remedy="")
+    frame = with_numbers(frame, {tenure: "tenure"}, decimal)
+    usable, missing = complete(frame, [tenure], {label: labelled})
+    if isinstance(frame := frame.filter(usable), nw.LazyFrame):
+        return Tallied.of(pricing, frame, {CHURNED: _Y}).labelled(label), said + missing
+    return frame.select(
+        *dict.fromkeys([tenure, *covariates]), _Y.alias(label)
+    ).to_native(), said + missing
