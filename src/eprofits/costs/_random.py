@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import scipy
 
+from eprofits._inputs import InputError
 from eprofits.costs._expression import Expression, evaluate, show
-from eprofits.costs._laws import Law, Named, from_scipy
+from eprofits.costs._laws import Atoms, Law, Named, counted_out, from_density, from_scipy
 
 # By sympy.stats' name: its arguments as scipy.stats' family, shapes, location and scale.
 FAMILIES: dict[str, Callable[..., tuple[Any, ...]]] = {
@@ -49,9 +50,28 @@ class RandomVariable:
             return Named(self.name, *FAMILIES[self.family](*arguments))
         if self.family in COUNTS:
             return from_scipy(self.name, getattr(scipy.stats, COUNTS[self.family])(*arguments))
-        from eprofits.costs._sympy import other_law
-
-        return other_law(self.symbol, dict(zip(self.arguments, arguments, strict=True)))
+        return _other_law(self.symbol, dict(zip(self.arguments, arguments, strict=True)))
 
     def __str__(self) -> str:
         return f"{self.name} ~ {self.family}({', '.join(map(show, self.arguments))})"
+
+
+def _other_law(symbol: Any, values: Mapping[Any, Any]) -> Law:
+    """Build any other law of sympy.stats from its density."""
+    import sympy
+
+    name, law = str(symbol.symbol), symbol.pspace.distribution
+    if any(np.ndim(each) for each in values.values()):
+        raise InputError(f"The law of {name!r} must have one number for each of its parameters.")
+    exact = {key: int(value) if value % 1 == 0 else float(value) for key, value in values.items()}
+    law = law.subs({each: exact[str(each)] for each in law.free_symbols if str(each) in exact})
+    if symbol.pspace.is_Finite:
+        return Atoms(name, *zip(*((float(x), float(p)) for x, p in law.dict.items()), strict=True))
+    x = sympy.Dummy(real=True)
+    formula = law.pdf(x)
+    density = sympy.lambdify(x, formula, "scipy", dummify=True)
+    support = float(law.set.inf), float(law.set.sup)
+    if symbol.pspace.is_Discrete:
+        return counted_out(name, density, float(np.clip(0, *support)), support)
+    hints = [sign * float(each) for each in formula.atoms(sympy.Number) for sign in (1, -1)]
+    return from_density(name, density, support, filter(np.isfinite, hints))

@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
-import numpy as np
 import sympy
 from sympy.stats.rv import RandomSymbol
 
 from eprofits._inputs import InputError, unknown
 from eprofits.costs import _expression
 from eprofits.costs._expression import Expression
-from eprofits.costs._laws import Atoms, Law, counted_out, from_density
 from eprofits.costs._random import COUNTS, FAMILIES, RandomVariable
 
 _ARITHMETIC = {sympy.Add: "add", sympy.Mul: "multiply", sympy.Pow: "power"}
@@ -48,25 +46,6 @@ def _variable(symbol: Any) -> RandomVariable:
         )
     parameters = sorted({str(each) for each in law.free_symbols} - {name})
     return RandomVariable(name, family, tuple(parameters), symbol)
-
-
-def other_law(symbol: Any, values: Mapping[Any, Any]) -> Law:
-    """Build any other law of sympy.stats from its density."""
-    name, law = str(symbol.symbol), symbol.pspace.distribution
-    if any(np.ndim(each) for each in values.values()):
-        raise InputError(f"The law of {name!r} must have one number for each of its parameters.")
-    exact = {key: int(value) if value % 1 == 0 else float(value) for key, value in values.items()}
-    law = law.subs({each: exact[str(each)] for each in law.free_symbols if str(each) in exact})
-    if symbol.pspace.is_Finite:
-        return Atoms(name, *zip(*((float(x), float(p)) for x, p in law.dict.items()), strict=True))
-    x = sympy.Dummy(real=True)
-    formula = law.pdf(x)
-    density = sympy.lambdify(x, formula, "scipy", dummify=True)
-    support = float(law.set.inf), float(law.set.sup)
-    if symbol.pspace.is_Discrete:
-        return counted_out(name, density, float(np.clip(0, *support)), support)
-    hints = [sign * float(each) for each in formula.atoms(sympy.Number) for sign in (1, -1)]
-    return from_density(name, density, support, filter(np.isfinite, hints))
 
 
 def to_sympy(expression: Expression, variables: Mapping[str, RandomVariable]) -> Any:

@@ -11,7 +11,8 @@ from eprofits.metrics._empirical import EmpiricalMaxProfit
 from eprofits.metrics._objective import Objective
 from eprofits.models._base import in_threads, steps
 from eprofits.models._optimizers import Record, not_converged
-from eprofits.models.trees._nodes import LEAF, Nodes, binned, log_ratio, row_stakes
+from eprofits.models.trees._codes import LEAF
+from eprofits.models.trees._nodes import Nodes, binned, log_ratio, row_stakes
 from eprofits.models.trees._tree import Tree, goes_left, how_many, noise
 
 _CHANGES = ("crossover", "grow", "prune", "mutate_split", "mutate_value")

@@ -6,7 +6,7 @@ import numpy as np
 
 from eprofits._compiled import compiled
 from eprofits._inputs import Bools, Floats, Rows
-from eprofits.models.trees._nodes import LEAF, MISSING
+from eprofits.models.trees._codes import LEAF, MISSING
 
 
 @compiled

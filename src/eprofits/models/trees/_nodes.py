@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eprofits._inputs import Bools, Floats, Rows
-
-LEAF = -1
-MISSING = 255  # the bin of a missing value
+from eprofits.models.trees._codes import LEAF, MISSING
 
 
 def log_ratio(stakes: Floats) -> Floats:

@@ -11,7 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 from eprofits._inputs import Floats, Rows, number, one_of, whole_number
 from eprofits.metrics._objective import Objective
 from eprofits.models._base import Model, draw_seed
-from eprofits.models.trees._nodes import LEAF, MISSING, Nodes, binned, log_ratio, row_stakes
+from eprofits.models.trees._codes import LEAF, MISSING
+from eprofits.models.trees._nodes import Nodes, binned, log_ratio, row_stakes
 
 _LEAF_PRICE = 0.07  # standard errors of the mean gain
 
