@@ -4,6 +4,7 @@ import copy
 import html
 import numbers
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 from eprofits._inputs import InputError, unknown
@@ -33,6 +34,17 @@ class Totals:
     fp_cost, fp_benefit = _total("fp", "cost"), _total("fp", "benefit")
     fn_cost, fn_benefit = _total("fn", "cost"), _total("fn", "benefit")
     tn_cost, tn_benefit = _total("tn", "cost"), _total("tn", "benefit")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter's own ``name``, the ``outcomes`` whose terms name it (such as ``"tp"``), and
+    whether it is ``required``, having no default, or marked ``outlier_sensitive``."""
+
+    name: str
+    outcomes: frozenset[str]
+    required: bool
+    outlier_sensitive: bool
 
 
 class CostMatrix(Totals):
@@ -121,6 +133,18 @@ class CostMatrix(Totals):
         """Tag a parameter whose outliers robust training should repair. Scores do not change."""
         self._outlier_sensitive.append(str(symbol))
         return self
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """Each :class:`Parameter`, under its own name and under every alias."""
+        used = {cell: _expression.names(term) for cell, term in self._cells.items()}
+        defaults = by_symbol(self._defaults, self._aliases)
+        marked = {self._aliases.get(name, name) for name in self._outlier_sensitive}
+        found = {}
+        for name in sorted(self._symbols()):
+            outcomes = frozenset(cell for cell in CELLS if name in used[cell])
+            found[name] = Parameter(name, outcomes, name not in defaults, name in marked)
+        return found | {alias: found[name] for alias, name in self._aliases.items()}
 
     @property
     def _matrix(self) -> Self:

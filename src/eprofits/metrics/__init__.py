@@ -1,7 +1,7 @@
 """Cost matrices, strategies and profit metrics on arrays."""
 
 from eprofits.costs._costs import Costs
-from eprofits.costs._matrix import CostMatrix
+from eprofits.costs._matrix import CostMatrix, Parameter
 from eprofits.metrics._e_profits import break_even_threshold, e_profits_breakdown, e_profits_score
 from eprofits.metrics._empirical import AUEPC, EmpiricalMaxProfit, EmpiricalMinCost
 from eprofits.metrics._expected import Cost, LogCost, Profit, Savings
@@ -34,7 +34,7 @@ from eprofits.metrics._named import (
     mpc_score,
     mpcs_score,
 )
-from eprofits.metrics._objective import Objective
+from eprofits.metrics._objective import Objective, SmoothObjective
 from eprofits.metrics._strategy import Direction, Sample, Strategy
 
 __all__ = [
@@ -52,9 +52,11 @@ __all__ = [
     "MixtureComponent",
     "MixtureMetric",
     "Objective",
+    "Parameter",
     "Profit",
     "Sample",
     "Savings",
+    "SmoothObjective",
     "Strategy",
     "auepc_score",
     "break_even_threshold",

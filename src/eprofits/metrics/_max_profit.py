@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from eprofits._inputs import Bools, Floats, InputError, finite, number, one_of, whole_number
+from eprofits._inputs import Floats, InputError, finite, number, one_of, whole_number
 from eprofits.costs._costs import Costs
 from eprofits.costs._expression import coefficients, evaluate
 from eprofits.costs._laws import Law, Named
@@ -59,15 +59,12 @@ class MaxProfit(Smooth):
     def optimal_rate(self, costs: Costs, sample: Sample) -> float:
         return min(max(self._expected(costs, sample, rate=True), 0.0), 1.0)
 
-    def _gain(self, costs: Costs, y: Bools, weights: Floats | None) -> Floats:
-        return costs._averaged(weights).gain(y)
+    def _counted(self, costs: Costs, weights: Floats | None) -> Costs:
+        return costs._averaged(weights)
 
     def _slopes(self, gain: Floats, margin: Floats) -> Slopes:
         """Smooth the step at margin zero. A model's intercept moves that to the best cut-off."""
         return sigmoid_loss(gain, margin, self.alpha)
-
-    def _profits(self, costs: Costs, sample: Sample) -> Floats:
-        return super()._profits(costs._averaged(sample.weights), sample)
 
     @np.errstate(all="ignore")
     def _expected(self, costs: Costs, sample: Sample, rate: bool) -> float:

@@ -69,6 +69,15 @@ FOUR_COSTS.add_fn_cost("fn_cost").add_tn_cost("tn_cost")
 FOUR_COSTS.set_default(tp_cost=0.0, fp_cost=0.0, fn_cost=0.0, tn_cost=0.0)
 
 
+def on_four_costs(metric: BaseMetric) -> bool:
+    """Whether each outcome's cost is the parameter of that name, 0 by default, with no alias."""
+    return (
+        isinstance(metric, Metric)
+        and (metric._matrix._cells, metric._ready) == (FOUR_COSTS._cells, FOUR_COSTS._defaults)
+        and not metric._matrix._aliases
+    )
+
+
 class _Acquisition(Metric):
     def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[Part]:
         parts = super()._parts(rows, parameters, validate)

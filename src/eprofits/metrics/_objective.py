@@ -1,5 +1,6 @@
 """A metric bound to labels and costs: all that a model needs to know of it."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from eprofits._inputs import Bools, Floats, InputError, Values, as_numbers, as_probabilities
 from eprofits.costs._costs import Costs
-from eprofits.metrics._smooth import Smooth
+from eprofits.metrics._smooth import Slopes, Smooth
 from eprofits.metrics._strategy import Sample, Strategy
 
 
@@ -39,18 +40,39 @@ def threshold_of(parts: list[Part], sample: Sample) -> Values:
 
 @dataclass(frozen=True, repr=False)
 class Objective:
-    """What ``metric.bind(y, **parameters)`` returns. It is immutable."""
+    """What ``metric.bind(y, **parameters)`` returns. It is immutable.
+
+    It holds the labels ``y`` as booleans, and the ``weights`` or None.
+    """
 
     _parts: list[Part]
-    _y: Bools
-    _weights: Floats | None
+    y: Bools
+    weights: Floats | None
+
+    def __post_init__(self) -> None:
+        for each in (self.y, self.weights):
+            if each is not None:
+                each.flags.writeable = False
+
+    @property
+    def strategies(self) -> tuple[Strategy, ...]:
+        """The metric's strategy, or those of a mixture's components."""
+        return tuple(part.strategy for part in self._parts)
+
+    @property
+    def probabilities(self) -> bool:
+        """Whether scores must be probabilities. Otherwise a ranking will do."""
+        return any(each.probabilities for each in self.strategies)
 
     @cached_property
     def gain(self) -> Floats:
         """What targeting each row is worth, times its weight (whose mean is 1)."""
-        gain = self._weighted(sum(part.weight * part.costs.gain(self._y) for part in self._parts))
-        gain.flags.writeable = False
-        return gain
+        return self._total(weight * costs.gain(self.y) for weight, _, costs in self._parts)
+
+    @cached_property
+    def counted_gain(self) -> Floats:
+        """The gain as the strategies count it: MaxProfit averages the costs first."""
+        return self._total(map(self._counted, self._parts))
 
     @cached_property
     def scale(self) -> float:
@@ -59,16 +81,20 @@ class Objective:
 
     def loss(self, scores: ArrayLike) -> float:
         """Return the metric, signed so that lower is better. LogCost gives its bounded form."""
-        sample = sample_of(self._parts, self._y, scores, self._weights)
+        sample = sample_of(self._parts, self.y, scores, self.weights)
         return sum(
             weight * strategy._loss(costs, sample) for weight, strategy, costs in self._parts
         )
 
+    def relative_loss(self, margin: ArrayLike) -> float:
+        """Return the loss of raw scores (log-odds, for probabilities), whatever the currency."""
+        loss = self.loss(scipy.special.expit(margin) if self.probabilities else margin)
+        return loss / self.scale if self.strategies[0]._in_money else loss
+
     def cutoff(self, scores: ArrayLike) -> Values:
         """Return the metric's optimal threshold or, if it has none, the cut that gains the most."""
-        sample = sample_of(self._parts, self._y, scores, self._weights)
-        strategies = [type(part.strategy) for part in self._parts]
-        if any(each.optimal_rate is Strategy.optimal_rate for each in strategies):
+        sample = sample_of(self._parts, self.y, scores, self.weights)
+        if any(type(each).optimal_rate is Strategy.optimal_rate for each in self.strategies):
             sample = replace(sample, weights=None)  # the gain has them already
             return float(sample._ranking.thresholds[sample._best_cut(self.gain)])
         return threshold_of(self._parts, sample)
@@ -76,55 +102,58 @@ class Objective:
     def take(self, rows: ArrayLike) -> Self:
         """Return the objective on some rows, given as positions or as a mask."""
         index = np.asarray(rows, dtype=None if np.size(rows) else np.intp)
-        weights = None if self._weights is None else self._weights[index]
-        if not len(y := self._y[index]) or (weights is not None and not weights.any()):
+        weights = None if self.weights is None else self.weights[index]
+        if not len(y := self.y[index]) or (weights is not None and not weights.any()):
             raise InputError("take() needs at least one row, of positive weight.")
         parts = [part._replace(costs=part.costs._take(index)) for part in self._parts]
-        return replace(self, _parts=parts, _y=y, _weights=weights)
+        return replace(self, _parts=parts, y=y, weights=weights)
 
-    @property
-    def _probabilities(self) -> bool:
-        return any(part.strategy.probabilities for part in self._parts)
+    def _counted(self, part: Part) -> Floats:
+        return part.weight * part.strategy._counted(part.costs, self.weights).gain(self.y)
 
-    @cached_property
-    def _counted_gain(self) -> Floats:
-        """The gain as the strategies count it: MaxProfit averages the costs first."""
-        return self._weighted(
-            sum(
-                weight * strategy._gain(costs, self._y, self._weights)
-                for weight, strategy, costs in self._parts
-            )
-        )
-
-    def _relative_loss(self, margin: Floats) -> float:
-        """The loss of margins, in units that do not depend on the currency."""
-        loss = self.loss(scipy.special.expit(margin) if self._probabilities else margin)
-        return loss / self.scale if self._parts[0].strategy._in_money else loss
+    def _total(self, gains: Iterable[Floats]) -> Floats:
+        total = self._weighted(sum(gains))
+        total.flags.writeable = False
+        return total
 
     def _weighted(self, values: Any) -> Floats:
-        weights = self._weights
+        weights = self.weights
         return np.asarray(values if weights is None else values * weights / weights.mean())
 
 
 class SmoothObjective(Objective):
-    """An objective that gradient models can train on."""
+    """What ``bind`` returns if every strategy has derivatives, for gradient models."""
 
     def derivatives(self, margin: ArrayLike) -> tuple[Floats, Floats]:
         """Return each row's gradient and positive curvature in its margin, in money."""
-        return self._slopes(as_numbers("margin", margin, len(self._y)))[1:]
+        return self.smooth_loss(margin)[1:]
+
+    @property
+    def row_loss(self) -> Callable[[Floats, Floats], Slopes] | None:
+        """A function from any rows' counted gains and margins to their losses and derivatives.
+
+        It is None for a mixture of several parts, and for derivatives of your own.
+        """
+        strategy: Any = self.strategies[0]
+        return (
+            strategy._slopes if len(self._parts) == 1 and self._row_gains[0] is not None else None
+        )
 
     @cached_property
     def _row_gains(self) -> list[Floats | None]:
         """For each part, the gains that its loss is a function of, or None for a user's own."""
         return [
-            self._weighted(weight * strategy._gain(costs, self._y, self._weights))
-            if getattr(type(strategy), "derivatives", None) is Smooth.derivatives
+            self._weighted(self._counted(part))
+            if getattr(type(part.strategy), "derivatives", None) is Smooth.derivatives
             else None
-            for weight, strategy, costs in self._parts
+            for part in self._parts
         ]
 
-    def _slopes(self, margin: Floats, alpha: float | None = None) -> tuple[float, Floats, Floats]:
-        """Return the mean smooth loss with its derivatives. ``alpha`` replaces MaxProfit's."""
+    def smooth_loss(
+        self, margin: ArrayLike, alpha: float | None = None
+    ) -> tuple[float, Floats, Floats]:
+        """Return the mean smooth loss and its derivatives. ``alpha`` replaces MaxProfit's."""
+        margin = as_numbers("margin", margin, len(self.y))
         found = []
         for (weight, own, costs), gain in zip(self._parts, self._row_gains, strict=True):
             strategy: Any = own
@@ -136,7 +165,7 @@ class SmoothObjective(Objective):
                 losses, *slopes = strategy._slopes(gain, margin)
                 found.append((losses.mean(), *slopes))
                 continue
-            sample = Sample(self._y, margin, self._weights)
+            sample = Sample(self.y, margin, self.weights)
             slopes = [self._weighted(weight * each) for each in strategy.derivatives(costs, sample)]
             if strategy.probabilities:
                 sample = replace(sample, scores=scipy.special.expit(margin))

@@ -30,7 +30,7 @@ class Smooth(Strategy):
     """A strategy that gradient models train on through one of those losses."""
 
     def derivatives(self, costs: Costs, sample: Sample) -> tuple[Floats, Floats]:
-        return self._slopes(self._gain(costs, sample.y, sample.weights), sample.scores)[1:]
+        return self._slopes(self._counted(costs, sample.weights).gain(sample.y), sample.scores)[1:]
 
     def _slopes(self, gain: Floats, margin: Floats) -> Slopes:
         return sigmoid_loss(gain, margin)

@@ -129,15 +129,16 @@ class Strategy:
         """Return the score from which to target a row. By default it follows from the rate."""
         return sample._threshold_at(self.optimal_rate(costs, sample))
 
-    def _gain(self, costs: Costs, y: Bools, weights: Floats | None) -> Floats:
-        """What targeting each row is worth, as this strategy counts it."""
-        return costs.gain(y)
+    def _counted(self, costs: Costs, weights: Floats | None) -> Costs:
+        """The costs as this strategy counts them."""
+        return costs
 
     def _loss(self, costs: Costs, sample: Sample) -> float:
         return -self.direction.value * self.score(costs, sample)
 
     def _profits(self, costs: Costs, sample: Sample) -> Floats:
         """The profit per row of each cut."""
+        costs = self._counted(costs, sample.weights)
         profits = sample._over_cuts(costs.gain(sample.y))
         profits -= sample._cost(costs, 0.0)
         return profits

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from eprofits import _console
 from eprofits._inputs import Floats, InputError, counted
-from eprofits.metrics._objective import Objective, SmoothObjective
+from eprofits.metrics import Objective, SmoothObjective
 from eprofits.models._loss import Binary, TakesCosts, one_action
 
 _LARGEST = 1e100
@@ -35,7 +35,7 @@ def in_threads(work: Callable[[Any], Any], items: Iterable[Any], n_jobs: int | N
 def needs_derivatives(objective: Objective, model: str) -> SmoothObjective:
     if not isinstance(objective, SmoothObjective):
         raise InputError(
-            f"{model} follows a gradient, and {type(objective._parts[0].strategy).__name__} has "
+            f"{model} follows a gradient, and {type(objective.strategies[0]).__name__} has "
             "none. Train on Cost, LogCost, Savings or MaxProfit, or use ProfLogitClassifier or a "
             "tree model."
         )
@@ -116,7 +116,7 @@ class Model(Binary, TakesCosts):
 
     def _best_cut(self, X: Any, objective: Objective) -> float:
         # A probability that was trained on costs has them in it already: it is that of acting.
-        if objective._probabilities:
+        if objective.probabilities:
             return 0.0
         margin = self._margin(X)
         return cut_between(margin, float(objective.cutoff(margin)))

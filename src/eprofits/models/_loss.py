@@ -19,12 +19,9 @@ from eprofits._inputs import (
     same_rows,
     unknown,
 )
-from eprofits.costs._matrix import CostMatrix
-from eprofits.metrics._expected import Cost
-from eprofits.metrics._metric import BaseMetric, Metric, Scorer, read_columns
+from eprofits.metrics import Cost, CostMatrix, Metric, Objective, Parameter, Strategy
+from eprofits.metrics._metric import BaseMetric, Scorer, read_columns
 from eprofits.metrics._named import FOUR_COSTS
-from eprofits.metrics._objective import Objective
-from eprofits.metrics._strategy import Strategy
 from eprofits.value._economics import Economics
 
 
@@ -114,6 +111,11 @@ class TakesCosts(Routed):
 
     def _parameter_names(self) -> frozenset[str]:
         return self._metric().parameter_names
+
+    def _declared(self) -> dict[str, Parameter]:
+        """The cost matrix's parameters. A mixture has no one matrix."""
+        metric = self._metric()
+        return metric.cost_matrix.parameters if isinstance(metric, Metric) else {}
 
     def _stored(self) -> dict[str, Any]:
         loss = self._owner().loss

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from eprofits._inputs import Floats, number, whole_number
-from eprofits.metrics._objective import Objective
+from eprofits.metrics import Objective
 from eprofits.models._base import in_threads, needs_derivatives, steps
 
 Schedule: TypeAlias = Callable[[int], float]
@@ -43,7 +43,7 @@ class Problem:
     def smooth(self, weights: Floats, alpha: float | None = None) -> tuple[float, Floats]:
         """The smooth loss with its gradient, all but the L1 penalty."""
         objective, slopes = needs_derivatives(self.objective, "This optimizer"), weights[:-1]
-        loss, rows, _ = objective._slopes(self.margins(weights), alpha)
+        loss, rows, _ = objective.smooth_loss(self.margins(weights), alpha)
         rows = rows / (objective.scale * len(rows))
         gradient = rows.astype(self.X.dtype) @ self.X + self.l2 * slopes
         loss = loss / objective.scale + self.l2 * float(slopes @ slopes) / 2
@@ -53,7 +53,7 @@ class Problem:
         """The metric itself with the whole penalty, for each row of coefficients."""
         slopes, losses = population[:, :-1], []
         for part in np.array_split(population, -(-len(population) * len(self.X) // 2**22)):
-            losses += in_threads(self.objective._relative_loss, self.margins(part), self.n_jobs)
+            losses += in_threads(self.objective.relative_loss, self.margins(part), self.n_jobs)
         penalties = (self.l1 * np.abs(slopes) + self.l2 * slopes**2 / 2).sum(axis=1)
         return np.asarray(penalties + losses)
 
@@ -242,7 +242,7 @@ class GeneticAlgorithmOptimizer(Optimizer):
             )
             moves[:, -1] *= problem.intercept
             children = children + moves
-            if problem.objective._probabilities:
+            if problem.objective.probabilities:
                 return np.asarray(children * rng.normal(1, 0.1, (len(children), 1)))
             # A ranking ignores scale, so the search stays on a sphere.
             length = np.linalg.norm(children[:, :-1], axis=1, keepdims=True)

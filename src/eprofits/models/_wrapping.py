@@ -14,8 +14,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from eprofits._inputs import Floats, InputError, listing
-from eprofits.metrics._metric import Metric
-from eprofits.metrics._named import FOUR_COSTS
+from eprofits.metrics import Metric
+from eprofits.metrics._named import FOUR_COSTS, on_four_costs
 from eprofits.metrics._scorer import positive_scores
 from eprofits.models._loss import Routed, TakesCosts
 from eprofits.value._economics import Economics
@@ -73,7 +73,7 @@ def costs_for(estimator: Any, gains: list[Floats], known: dict[str, Any]) -> dic
     if (model := cost_model(estimator)) is None:
         return {}
     metric = model._metric()
-    if isinstance(metric, Metric) and repr(metric._matrix) == repr(FOUR_COSTS):
+    if on_four_costs(metric):
         given = {"fn_cost": gains[0], "fp_cost": -gains[1]}
     else:
         given = {name: known[name] for name in known if name in metric.parameter_names}

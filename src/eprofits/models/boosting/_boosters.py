@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.base import clone
 
 from eprofits._inputs import Floats, InputError, missing_extra, one_of
+from eprofits.metrics import Objective, SmoothObjective
 from eprofits.metrics._named import B2BOOST
-from eprofits.metrics._objective import Objective, SmoothObjective
 from eprofits.models._base import Model, draw_seed, needs_derivatives, steps
 from eprofits.models._optimizers import Schedule
 from eprofits.models._wrapping import seeded
@@ -62,7 +62,7 @@ class _Rounds:
 
     def __call__(self, labels: Any, margin: Any) -> tuple[Floats, Floats]:
         margin = np.asarray(margin, np.float64).ravel()
-        _, gradient, curvature = self.objective._slopes(margin, next(self.alphas))
+        _, gradient, curvature = self.objective.smooth_loss(margin, next(self.alphas))
         return gradient / self.objective.scale, curvature / self.objective.scale
 
     def __deepcopy__(self, memo: Any) -> "_Rounds":
@@ -153,8 +153,7 @@ class CSBoostClassifier(Model):
     ) -> Any:
         from catboost import CatBoost
 
-        gain, strategy = objective._row_gains[0], objective._parts[0].strategy
-        if self.alpha_schedule or gain is None or len(objective._parts) > 1:
+        if self.alpha_schedule or objective.row_loss is None:
             raise InputError(
                 "CatBoost trains on one built-in strategy, with no `alpha_schedule=`. For "
                 "anything else use LightGBM or XGBoost."
@@ -166,7 +165,7 @@ class CSBoostClassifier(Model):
             {"allow_writing_files": False, "learning_rate": 0.05} if "eta" not in settings else {}
         )
         own = {
-            "loss_function": _Chunks(strategy._slopes),  # type: ignore[attr-defined]
+            "loss_function": _Chunks(objective.row_loss),
             "eval_metric": "RMSE",
             "allow_const_label": True,
             "boost_from_average": False,
@@ -174,6 +173,7 @@ class CSBoostClassifier(Model):
         booster = CatBoost(usual | settings | own | ({"verbose": 50} if self.verbose else {}))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Failed to (optimize|import)|Can't optim")
+            gain = objective.counted_gain
             weight = np.abs(gain) / np.abs(gain).mean()
             booster.fit(X, (gain > 0).astype(float), sample_weight=weight)
         return booster

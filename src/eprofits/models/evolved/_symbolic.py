@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from eprofits._inputs import Floats, InputError, number, one_of, whole_number
-from eprofits.metrics._empirical import EmpiricalMaxProfit
-from eprofits.metrics._objective import Objective
+from eprofits.metrics import EmpiricalMaxProfit, Objective
 from eprofits.metrics._smooth import logistic_loss
 from eprofits.models._base import Model, in_threads, standardised, steps
 from eprofits.models._optimizers import Record, not_converged
@@ -124,8 +123,8 @@ class ProfSRClassifier(Model):
         functions = [one_of("function_set", name, FUNCTIONS) for name in self.function_set]
         if not functions:
             raise InputError("`function_set=` is empty. Name at least one function.")
-        scaled, self._mean, self._spread = standardised(X, objective._weights)
-        features, gain = np.ascontiguousarray(scaled.T), objective._counted_gain
+        scaled, self._mean, self._spread = standardised(X, objective.weights)
+        features, gain = np.ascontiguousarray(scaled.T), objective.counted_gain
         longest, price = (
             whole_number("max_length", self.max_length, 1, 500),
             self.parsimony_coefficient,
@@ -143,14 +142,14 @@ class ProfSRClassifier(Model):
         def judge(formula: Formula) -> float:
             if len(formula) > longest:
                 return np.inf
-            loss = objective._relative_loss(compute(formula, features, len(X)).astype(np.float64))
+            loss = objective.relative_loss(compute(formula, features, len(X)).astype(np.float64))
             # Rounded, so that the currency's last digits do not settle a draw.
             return round(loss + price * len(formula), 10)
 
         population: list[Formula] = [(0,)]
         if {"add", "mul"} <= set(functions):
             relative: Any = np.round(gain / (np.abs(gain).mean() or 1), 9)
-            population += _sums(features, relative, (longest + 3) // 4, objective._probabilities)
+            population += _sums(features, relative, (longest + 3) // 4, objective.probabilities)
         population += [tuple(breeder.random(1 + at % 3)) for at in range(size - len(population))]
         known: dict[str, float] = {}  # by repr, which tells feature 1 from the constant 1.0
         record, most = (

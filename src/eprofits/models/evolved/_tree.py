@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from eprofits._inputs import Floats, InputError, Rows, number, whole_number
-from eprofits.metrics._empirical import EmpiricalMaxProfit
-from eprofits.metrics._objective import Objective
+from eprofits.metrics import EmpiricalMaxProfit, Objective
 from eprofits.models._base import in_threads, steps
 from eprofits.models._optimizers import Record, not_converged
 from eprofits.models.trees._codes import LEAF
@@ -78,7 +77,7 @@ class _Garden:
 
         tree = trimmed(tree, np.arange(len(leaf)), 0)
         totals: Any = np.column_stack([np.bincount(leaf, each) for each in self.stakes.T[:2]])
-        loss = self.objective._relative_loss(log_ratio(totals)[leaf])
+        loss = self.objective.relative_loss(log_ratio(totals)[leaf])
         # Rounded, so that the currency's last digits do not settle a draw.
         return round(loss + self.price * (2 * leaves - 1), 10), tree
 
@@ -195,7 +194,7 @@ class ProfTreeClassifier(Tree):
         )
         if not rates.any():
             raise InputError("Every rate is zero, so no tree could change. Raise `grow_rate=`.")
-        (bins, edges), gain, rng = binned(X), objective._counted_gain, self._rng()
+        (bins, edges), gain, rng = binned(X), objective.counted_gain, self._rng()
         garden = _Garden(
             bins,
             [len(each) for each in edges],

@@ -6,9 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from eprofits._inputs import Floats, InputError, number
-from eprofits.metrics._empirical import EmpiricalMaxProfit
-from eprofits.metrics._named import expected_log_cost_loss
-from eprofits.metrics._objective import Objective
+from eprofits.metrics import EmpiricalMaxProfit, Objective, expected_log_cost_loss
 from eprofits.models._base import Model, needs_derivatives, standardised
 from eprofits.models._optimizers import (
     GeneticAlgorithmOptimizer,
@@ -77,15 +75,15 @@ class _Logit(Linear):
         if np.inf != self.C and number("C", self.C) <= 0:
             raise InputError(f"`C=` must be positive, not {self.C:g}.")
         strength, share = 1 / (self.C * len(X)), number("l1_ratio", self.l1_ratio, 0, 1)
-        scaled, mean, spread = standardised(X, objective._weights)
+        scaled, mean, spread = standardised(X, objective.weights)
         # A ranking's cut-off is an intercept in all but name.
-        intercept = self.fit_intercept or not objective._probabilities
+        intercept = self.fit_intercept or not objective.probabilities
         if not intercept:
             scaled += mean / spread
         problem = Problem(
             scaled, objective, strength * share, strength * (1 - share), intercept, self._rng()
         )
-        convex = replace(problem, objective=as_log_cost(objective._counted_gain))
+        convex = replace(problem, objective=as_log_cost(objective.counted_gain))
         rough = isinstance(optimizer, LBFGSBOptimizer)
         first = LBFGSBOptimizer(max_iter=3 if rough else 100)
         start, _ = first._descend(convex, np.zeros(X.shape[1] + 1), None)

@@ -12,8 +12,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit
 
 from eprofits._inputs import Floats, InputError, number, one_of
-from eprofits.metrics._max_profit import MaxProfit
-from eprofits.metrics._objective import Objective
+from eprofits.metrics import MaxProfit, Objective
 from eprofits.models._base import standardised
 from eprofits.models._optimizers import not_converged
 from eprofits.models.linear._logit import Linear
@@ -40,22 +39,20 @@ class _Minimax(Linear):
         self.ridge_penalty = ridge_penalty
 
     def _fit(self, X: Any, objective: Objective) -> None:
-        for part in objective._parts:
-            if not isinstance(part.strategy, MaxProfit):
+        for strategy in objective.strategies:
+            if not isinstance(strategy, MaxProfit):
                 raise InputError(
                     f"{type(self).__name__} trains only on MaxProfit or MinCost, not "
-                    f"{type(part.strategy).__name__}. CSLogitClassifier takes the others."
+                    f"{type(strategy).__name__}. CSLogitClassifier takes the others."
                 )
         one_of("penalty", self.penalty, ("l1", "l2"))
         ridge = max(number("ridge_penalty", self.ridge_penalty, 0), 1e-6) * np.eye(X.shape[1])
-        scaled, mean, spread = standardised(X, objective._weights)
-        gain, y = objective._counted_gain, objective._y
+        scaled, mean, spread = standardised(X, objective.weights)
+        gain, y = objective.counted_gain, objective.y
         sides = [y, ~y] if gain[~y].sum() > 0 > gain[y].sum() else [~y, y]
         means, covariances = np.empty((2, len(ridge))), np.array([ridge, ridge])
         for side, rows in enumerate(sides):
-            weights = (
-                np.ones(rows.sum()) if objective._weights is None else objective._weights[rows]
-            )
+            weights = np.ones(rows.sum()) if objective.weights is None else objective.weights[rows]
             if not weights.any():
                 raise InputError("sample_weight is zero in one class. Pass rows of both classes.")
             share, own = (weights / weights.sum()).astype(np.float32), scaled[rows]

@@ -1,6 +1,7 @@
 """What the decision rules share: any classifier, trained and calibrated to forecast gains."""
 
 import warnings
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -15,9 +16,8 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from eprofits._inputs import Bools, DataWarning, Floats, InputError, listing, one_of
-from eprofits.metrics._metric import Metric
+from eprofits.metrics import Objective
 from eprofits.metrics._named import FOUR_COSTS
-from eprofits.metrics._objective import Objective
 from eprofits.models._base import Model, draw_seed, steps
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
@@ -57,8 +57,8 @@ class Forecaster(Binary, TakesCosts):
         """
         self._columns_named = self._named_columns(X, parameters)
         objective, known = self._bind(X, y, parameters | self._columns_named)
-        X, positive = indexable(X, objective._y)
-        self._remember(known)
+        X, positive = indexable(X, objective.y)
+        self._remember(known, objective)
         gains = class_gains(self._metric(), len(positive), known)
         self._features: Features | None = None
         estimator = seeded(clone(self._estimator(X)), draw_seed(self.random_state))
@@ -66,20 +66,20 @@ class Forecaster(Binary, TakesCosts):
         if isinstance(loss := self._owner().loss, Economics):
             share_economics(estimator, loss)
         given = costs_for(estimator, gains, known)
-        if objective._weights is not None:
-            given |= with_weights(estimator, objective._weights)
+        if objective.weights is not None:
+            given |= with_weights(estimator, objective.weights.copy())
         self._calibration: Any = None
         self._tilted = isinstance(cost_model(estimator), Model)
         self._method = _method(self.calibrator, estimator)
         if self._method is not None:
             one_of("calibrator", self._method, ("sigmoid", "isotonic"))
-        elif objective._probabilities and (self._tilted or not hasattr(estimator, "predict_proba")):
+        elif objective.probabilities and (self._tilted or not hasattr(estimator, "predict_proba")):
             raise InputError(
                 f"{type(last_step(estimator)).__name__}'s scores are not the class's "
                 "probabilities. Set `calibrator=` to 'sigmoid'."
             )
         rows: Any = slice(None)
-        if self._method is None and objective._probabilities:  # no label is needed to decide
+        if self._method is None and objective.probabilities:  # no label is needed to decide
             self.estimators_ = [fitted(estimator, X, positive.astype(int), given)]
             scores = raw_scores(self.estimators_[0], X)
         else:
@@ -125,8 +125,9 @@ class Forecaster(Binary, TakesCosts):
             if isinstance(each, str) and name != "pos_label"
         }
 
-    def _remember(self, known: dict[str, Any]) -> None:
-        weights, options = known.get("sample_weight"), self._metric()._options
+    def _remember(self, known: dict[str, Any], objective: Objective) -> None:
+        weights = known.get("sample_weight")
+        options = [name for each in objective.strategies for name in each.options]
         kept = {name: known[name] for name in known if name not in ("sample_weight", *options)}
         self._varied = {name for name, each in kept.items() if by_row(each)}
         self._usual = kept | {
@@ -151,7 +152,7 @@ class Forecaster(Binary, TakesCosts):
         return np.concatenate([test for _, test in folds]), np.concatenate(scores)
 
     def _calibrate(self, scores: Floats, objective: Objective, gains: list[Floats]) -> None:
-        y, weights = objective._y, objective._weights
+        y, weights = objective.y, objective.weights
         if self._method == "sigmoid":
             self._calibration = Calibration.fit(scores, y, weights, gains if self._tilted else None)
         elif self._method == "isotonic":
@@ -176,21 +177,24 @@ class Forecaster(Binary, TakesCosts):
         stakes = []
         if getattr(self._calibration, "needs_gains", False):
             # The scores hold the costs that were trained on, whatever costs decide now.
-            varied = {self._symbol(name) for name in self._varied - self._columns_named.keys()}
-            own = {k: v for k, v in given.items() if by_row(v) or isinstance(v, str)}
-            own = {k: v for k, v in own.items() if self._symbol(k) in varied}
+            varied = self._spellings(self._varied - self._columns_named.keys())
+            own = {
+                k: v for k, v in given.items() if k in varied and (by_row(v) or isinstance(v, str))
+            }
             stakes = self._gains(X, len(scores[0]), own)
         probability = np.mean([self._calibrated(each, stakes) for each in scores], axis=0)
         return probability, self._gains(X, len(probability), given) if gains else []
 
-    def _symbol(self, name: str) -> str:
-        metric = self._metric()
-        return metric._matrix._aliases.get(name, name) if isinstance(metric, Metric) else name
+    def _spellings(self, names: Collection[str]) -> set[str]:
+        """The names, with all others for the same parameters."""
+        declared = self._declared()
+        meant = {declared.get(name) for name in names}
+        return {*names, *(name for name, each in declared.items() if each in meant)}
 
     def _gains(self, X: Any, rows: int, given: dict[str, Any]) -> list[Floats]:
         known = self._read_parameters(X, self._columns_named | given)
-        stated = set(map(self._symbol, known))
-        usual = {k: v for k, v in self._usual.items() if self._symbol(k) not in stated}
+        stated = self._spellings(known)
+        usual = {k: v for k, v in self._usual.items() if k not in stated}
         if averaged := sorted(self._varied & usual.keys()):
             warnings.warn(
                 f"{listing(averaged)} varied by row in fit() but is not given now, so every "

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from eprofits._inputs import Bools, Floats, number
 from eprofits.costs._costs import break_even
-from eprofits.metrics._objective import Objective
+from eprofits.metrics import Objective
 from eprofits.models._base import cut_between
 from eprofits.models._encoding import Features
 from eprofits.models._loss import class_gains
@@ -92,7 +92,7 @@ class CSThresholdClassifier(Forecaster):
         return self._labels(self._forecast(X, {}, gains=False)[0] > self.threshold_)
 
     def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
-        self._by_gain = objective._probabilities or self._always_by_row
+        self._by_gain = objective.probabilities or self._always_by_row
         if self._by_gain:
             self.threshold_ = float(break_even(*class_gains(self._metric(), 1, self._usual))[0])
             return expected(probability, gains) > 0
@@ -140,7 +140,8 @@ class ProfitClassifier(CSThresholdClassifier):
 
     def _named_columns(self, X: Any, given: dict[str, Any]) -> dict[str, str]:
         loss = self._owner().loss
-        wanted = self._parameter_names() if loss is None else self._metric()._required
+        required = {each.name for each in self._declared().values() if each.required}
+        wanted = self._parameter_names() if loss is None else required
         stated = given.keys() | self._stored().keys()
         found = () if isinstance(loss, Economics) else getattr(X, "columns", ())
         own = {name: name for name in found if name in wanted and name not in stated}
@@ -205,11 +206,11 @@ class CSRateClassifier(Forecaster):
         return np.asarray(above | (tied & (tied.cumsum() <= room)))
 
     def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
-        self._by_gain = objective._probabilities
+        self._by_gain = objective.probabilities
         scores = expected(probability, gains) if self._by_gain else probability
         if self.rate is not None:
             self.rate_ = number("rate", self.rate, 0, 1)
         else:
             acting = scores > 0 if self._by_gain else scores >= objective.cutoff(scores)
-            self.rate_ = float(np.average(acting, weights=objective._weights))
+            self.rate_ = float(np.average(acting, weights=objective.weights))
         return self._top(scores)

@@ -9,8 +9,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_array
 
 from eprofits._inputs import Bools, Floats, InputError, as_numbers, number, unknown
-from eprofits.costs._expression import names
-from eprofits.metrics._metric import Metric
+from eprofits.metrics import Metric
 from eprofits.models._base import standardised
 from eprofits.models._encoding import Features
 from eprofits.models._loss import Routed, TakesCosts
@@ -92,7 +91,7 @@ class RobustCSClassifier(Wrapper, Routed):
         model = clone(self._owner())
         objective, known = model._bind(X, y, parameters)
         self.costs_, self.outliers_ = {}, {}
-        for name, rows in self._affected(objective._y, known).items():
+        for name, rows in self._affected(objective.y, known).items():
             values = as_numbers(name, known[name], len(rows)).copy()
             outlying = np.zeros(len(rows), np.bool_)
             if np.ptp(values[rows]):
@@ -117,21 +116,20 @@ class RobustCSClassifier(Wrapper, Routed):
 
     def _affected(self, y: Bools, known: dict[str, Any]) -> dict[str, Bools]:
         """The parameters to examine, each with the rows whose costs it enters."""
-        metric, chosen = self._owner()._metric(), self.detect_outliers_for
-        if not isinstance(metric, Metric):
+        if not isinstance(self._owner()._metric(), Metric):
             raise InputError("Costs are repaired by their cost matrix, and a mixture has several.")
-        matrix, valid = metric._matrix, sorted(metric.parameter_names)
+        declared, chosen = self._owner()._declared(), self.detect_outliers_for
         if chosen == "all":
-            chosen = matrix._outlier_sensitive or valid
-        symbols = set()
+            chosen = [name for name in declared if declared[name].outlier_sensitive] or [*declared]
+        examined = set()
         for name in [chosen] if isinstance(chosen, str) else chosen:
-            if name not in valid:
-                raise unknown("`detect_outliers_for=` parameter", name, valid)
-            symbols.add(matrix._aliases.get(name, name))
+            if name not in declared:
+                raise unknown("`detect_outliers_for=` parameter", name, sorted(declared))
+            examined.add(declared[name])
         found = {}
         for name, value in known.items():
-            if (symbol := matrix._aliases.get(name, name)) in symbols and np.size(value) > 1:
-                cells = {cell for cell, term in matrix._cells.items() if symbol in names(term)}
+            if declared.get(name) in examined and np.size(value) > 1:
+                cells = declared[name].outcomes
                 found[name] = np.where(y, not cells <= {"fp", "tn"}, not cells <= {"tp", "fn"})
         return {name: rows for name, rows in found.items() if rows.any()}
 

@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from eprofits._inputs import Floats, InputError, Rows, one_of, whole_number
-from eprofits.metrics._objective import Objective
+from eprofits.metrics import Objective
 from eprofits.models._base import Model, in_threads, steps
 from eprofits.models.trees._nodes import log_ratio
 from eprofits.models.trees._tree import CSTreeClassifier, Tree, how_many
@@ -45,9 +45,9 @@ class _Ensemble(Model):
             rng, member = np.random.default_rng(seed), clone(template)
             rows = np.sort(rng.choice(len(X), size, replace=self.bootstrap))
             # A member that sees one class has nothing to learn, so it gets a row of the other.
-            if len(np.unique(objective._y[rows])) == 1:
+            if len(np.unique(objective.y[rows])) == 1:
                 rows = np.append(
-                    rows, rng.choice(np.flatnonzero(objective._y != objective._y[rows[0]]))
+                    rows, rng.choice(np.flatnonzero(objective.y != objective.y[rows[0]]))
                 )
             features = self._draw_features(X.shape[1], rng)
             if "random_state" in member.get_params():
@@ -59,7 +59,7 @@ class _Ensemble(Model):
             if not len(left_out):
                 return member, features, np.nan
             margin = member._decision(_columns(X[left_out], features))
-            if objective._probabilities:  # it is the member's vote that counts
+            if objective.probabilities:  # it is the member's vote that counts
                 margin = np.where(margin > 0, 5.0, -5.0)
             return member, features, objective.take(left_out).loss(_as_scores(margin, objective))
 
@@ -98,7 +98,7 @@ class _Ensemble(Model):
 
 
 def _as_scores(margin: Floats, objective: Objective) -> Floats:
-    return 1 / (1 + np.exp(-margin)) if objective._probabilities else margin
+    return 1 / (1 + np.exp(-margin)) if objective.probabilities else margin
 
 
 def _columns(X: Any, features: Rows | None) -> Any:

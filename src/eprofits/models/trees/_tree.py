@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from eprofits._inputs import Floats, Rows, number, one_of, whole_number
-from eprofits.metrics._objective import Objective
+from eprofits.metrics import Objective
 from eprofits.models._base import Model, draw_seed
 from eprofits.models.trees._codes import LEAF, MISSING
 from eprofits.models.trees._nodes import Nodes, binned, log_ratio, row_stakes
