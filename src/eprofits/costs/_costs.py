@@ -10,7 +10,7 @@ from eprofits._blocks import BLOCK, blocks, part
 from eprofits._inputs import Bools, Floats, InputError, Values, finite
 from eprofits._lazy import cached
 from eprofits.costs._expression import evaluate, names, show
-from eprofits.costs._laws import Law
+from eprofits.costs._laws import Law, at_means
 from eprofits.costs._matrix import CELLS, CostMatrix
 
 
@@ -110,7 +110,7 @@ class Costs:
 
     @cached
     def _at_means(self) -> dict[str, Any]:
-        return {**self._values, **{name: law.mean for name, law in self._laws.items()}}
+        return {**self._values, **at_means(self._laws)}
 
     @np.errstate(all="ignore")
     def _evaluate(self, cells: Iterable[str], rows: slice | None) -> list[Any]:
@@ -121,7 +121,11 @@ class Costs:
             found.append(evaluate(expression := self._matrix._cells[cell], values))
             # A bare parameter was checked as it came in.
             if isinstance(expression, tuple) and not finite(found[-1]):
-                raise not_finite(self._matrix, cell)
+                raise InputError(
+                    f"The {cell.upper()} cost, {show(expression)[:200]}, is NaN or infinite for "
+                    "these parameters. Look for a division by zero, an overflow, or a root or log "
+                    "of a negative."
+                )
         return found
 
     @cached
@@ -149,10 +153,3 @@ class Costs:
             for given in (self._values, self.options)
         )
         return replace(self, _values=values, options=options)
-
-
-def not_finite(matrix: CostMatrix, cell: str) -> InputError:
-    return InputError(
-        f"The {cell.upper()} cost, {show(matrix._cells[cell])[:200]}, is NaN or infinite for these "
-        "parameters. Look for a division by zero, an overflow, or a root or log of a negative."
-    )

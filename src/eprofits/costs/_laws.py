@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import SimpleNamespace
@@ -27,6 +27,10 @@ class Law:
 
     def quantile(self, p: Floats, upper: bool = False) -> Floats:
         raise NotImplementedError
+
+
+def at_means(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: each.mean if isinstance(each, Law) else each for name, each in values.items()}
 
 
 def _no_mean(name: str) -> InputError:

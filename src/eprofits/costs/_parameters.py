@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from eprofits._inputs import InputError, as_values, extremes, number, span
-from eprofits.costs._laws import Law, from_scipy, is_scipy_law
+from eprofits.costs._laws import Law, at_means, from_scipy, is_scipy_law
 
 Predicate = Callable[[dict[str, Any]], Any]
 
@@ -63,10 +63,7 @@ class Constraint:
 
     def check(self, values: Mapping[str, Any]) -> None:
         if not isinstance(self.target, str):
-            means = {
-                name: each.mean if isinstance(each, Law) else each for name, each in values.items()
-            }
-            holds = self.target(means)
+            holds = self.target(at_means(values))
             if not (holds.all() if isinstance(holds, np.ndarray) else holds):
                 raise InputError(self.message)
             return

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from eprofits._inputs import InputError, number
-from eprofits.costs._costs import Costs
 from eprofits.costs._parameters import Constraint, as_parameter, by_symbol
 from eprofits.metrics._metric import BaseMetric, Metric, indexed
 from eprofits.metrics._objective import Part
@@ -60,22 +59,14 @@ class MixtureMetric(BaseMetric):
             raise InputError("A mixture needs components, all with the same direction.")
         self.__name__, self.direction = "mixture", directions.pop()
         self._options = tuple(name for each in self._components for name in each.metric._options)
-        free = [_free_names(each) for each in self._components]
-        self._free = [
-            names.union(each.metric._options)
-            for names, each in zip(free, self._components, strict=True)
-        ]
+        self._free = [_free_names(each) for each in self._components]
         weights = [each.weight for each in self._components]
         named = [weight for weight in weights if isinstance(weight, str)]
-        self._names = set(self._read_by_weights({})).union(named, *free)
+        self._names = set(self._read_by_weights({})).union(named, *self._free)
         self._check_names(self._defaults, self._options)
-        metrics = [each.metric for each in self._components]
-        self._aliases = {
-            alias: symbol
-            for metric in metrics
-            if isinstance(metric, Metric)
-            for alias, symbol in metric._matrix._aliases.items()
-        }
+        self._aliases: dict[str, str] = {}
+        for each in self._components:
+            self._aliases |= _aliases(each.metric)
         self._defaults = by_symbol(self._defaults, self._aliases)
         self._indexed = indexed(self._defaults)
         for each in self._components:
@@ -150,27 +141,23 @@ class MixtureMetric(BaseMetric):
         for weight, each, free in zip(
             self._weights(named), self._components, self._free, strict=True
         ):
-            given = {name: values[name] for name in values if name in free}
+            taken = free.union(each.metric._options)
+            given = {name: values[name] for name in values if name in taken}
             inner = each.metric._parts(rows, given | dict(each.parameters), validate)
-            parts += [
-                Part(
-                    weight * share,
-                    strategy,
-                    Costs(costs._matrix, costs._values, costs.options, True),
-                )
-                for share, strategy, costs in inner
-            ]
+            for share, strategy, costs in inner:
+                parts.append(Part(weight * share, strategy, replace(costs, _in_mixture=True)))
         return parts
 
     def __repr__(self) -> str:
         return f"MixtureMetric {self.__name__!r} of {len(self._components)} components"
 
 
+def _aliases(metric: BaseMetric) -> dict[str, str]:
+    return metric._matrix._aliases if isinstance(metric, Metric) else {}
+
+
 def _free_names(component: MixtureComponent) -> frozenset[str]:
     """The component's parameters that it does not fix, under any of their names."""
-    metric = component.metric
-    aliases = metric._matrix._aliases if isinstance(metric, Metric) else {}
+    aliases, names = _aliases(component.metric), component.metric.parameter_names
     fixed = {aliases.get(name, name) for name in component.parameters}
-    return frozenset(
-        name for name in metric.parameter_names if aliases.get(name, name) not in fixed
-    )
+    return frozenset(name for name in names if aliases.get(name, name) not in fixed)

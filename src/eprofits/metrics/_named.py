@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from eprofits._inputs import DataWarning
 from eprofits.costs._expression import ZERO, parse
-from eprofits.costs._laws import Law
+from eprofits.costs._laws import at_means
 from eprofits.costs._matrix import CostMatrix
 from eprofits.costs._random import RandomVariable
 from eprofits.metrics._empirical import AUEPC, EmpiricalMaxProfit
@@ -61,9 +61,8 @@ _LEADS = {"contact_cost": 50, "sales_cost": 500, "direct_selling": 1, "commissio
 _B2B = _matrix(
     _PROPORTIONAL_INCENTIVE, _ACCEPTANCE, alpha=6, beta=14, incentive_fraction=0.05, contact_cost=15
 )
-B2BOOST = _matrix(
-    _PROPORTIONAL_INCENTIVE, accept_rate=0.3, clv=200, incentive_fraction=0.05, contact_cost=15
-)
+_B2B_MEANS = {"accept_rate": 0.3, "clv": 200, "incentive_fraction": 0.05}
+B2BOOST = _matrix(_PROPORTIONAL_INCENTIVE, **_B2B_MEANS, contact_cost=15)
 FOUR_COSTS = CostMatrix().add_tp_cost("tp_cost").add_fp_cost("fp_cost")
 FOUR_COSTS.add_fn_cost("fn_cost").add_tn_cost("tn_cost")
 FOUR_COSTS.set_default(tp_cost=0.0, fp_cost=0.0, fn_cost=0.0, tn_cost=0.0)
@@ -83,10 +82,8 @@ class _Acquisition(Metric):
         parts = super()._parts(rows, parameters, validate)
         if parameters.keys().isdisjoint(("alpha", "beta", "contact_cost")):
             return parts
-        alpha, beta, cost = (
-            value.mean if isinstance(value, Law) else value
-            for value in map(parts[0].costs._values.__getitem__, ("alpha", "beta", "contact_cost"))
-        )
+        means = at_means(parts[0].costs._values)
+        alpha, beta, cost = means["alpha"], means["beta"], means["contact_cost"]
         if np.count_nonzero((alpha > 0) & (alpha < cost * beta)):
             warnings.warn(
                 "The mean contribution, alpha / beta, is below the contact cost. beta is a rate: "
@@ -127,16 +124,7 @@ auepc_score = _named(
 )
 expected_cost_loss_churn = _named(
     "expected_cost_loss_churn",
-    Metric(
-        _matrix(
-            _PROPORTIONAL_INCENTIVE,
-            accept_rate=0.3,
-            clv=200,
-            incentive_fraction=0.05,
-            contact_cost=1,
-        ),
-        Cost(),
-    ),
+    Metric(_matrix(_PROPORTIONAL_INCENTIVE, **_B2B_MEANS, contact_cost=1), Cost()),
     "Expected cost per customer of a churn campaign with a proportional incentive.",
 )
 mpa_score = _named(

@@ -135,9 +135,7 @@ class SmoothObjective(Objective):
         It is None for a mixture of several parts, and for derivatives of your own.
         """
         strategy: Any = self.strategies[0]
-        return (
-            strategy._slopes if len(self._parts) == 1 and self._row_gains[0] is not None else None
-        )
+        return None if len(self._parts) > 1 or self._row_gains[0] is None else strategy._slopes
 
     @cached_property
     def _row_gains(self) -> list[Floats | None]:

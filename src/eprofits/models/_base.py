@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 from eprofits import _console
 from eprofits._inputs import Floats, InputError, counted
 from eprofits.metrics import Objective, SmoothObjective
-from eprofits.models._loss import Binary, TakesCosts, one_action
+from eprofits.models._loss import Binary, one_action
 
 _LARGEST = 1e100
 
@@ -21,7 +21,8 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def steps(items: Iterable[Any], total: int, what: str, verbose: bool) -> Iterable[Any]:
+def steps(total: int, what: str, verbose: bool, items: Any = None) -> Iterable[Any]:
+    items = range(total) if items is None else items
     return _console.track(items, total, what) if verbose else items
 
 
@@ -51,7 +52,7 @@ def cut_between(scores: Floats, lowest: float) -> float:
     return float(above.min() - reach if len(above) else below.max() + reach)
 
 
-class Model(Binary, TakesCosts):
+class Model(Binary):
     """A subclass learns in ``_fit`` and scores in ``_margin``."""
 
     _allows_nan: ClassVar[bool] = False
@@ -91,8 +92,7 @@ class Model(Binary, TakesCosts):
 
         They are not the classes' probabilities. :class:`ProfitClassifier` makes them so.
         """
-        scores = expit(self._scores(X))
-        return self._columns(scores)
+        return self._columns(expit(self._scores(X)))
 
     def predict(self, X: Any) -> Any:
         """Return the positive class for the rows to target, by the loss's best cut-off."""

@@ -95,6 +95,9 @@ class TakesCosts(Routed):
         """The estimator whose loss applies."""
         return self
 
+    def _is_bare(self) -> bool:
+        return self.loss is None and self._matrix_by_default is FOUR_COSTS
+
     def _metric(self) -> BaseMetric:
         owner = self._owner()
         if owner.loss is None:
@@ -128,8 +131,12 @@ class TakesCosts(Routed):
             stated = loss._positive(y)
             as_labels(y, stated, name="y")  # which class sorts later says nothing about churn
         self.classes_, positive = two_classes(y, stated)
+        # The positive class's place among them.
         self._positive = int(stated is None or stated == self.classes_.tolist()[1])
         return positive
+
+    def _labels(self, acting: Bools) -> Any:
+        return self.classes_[np.where(acting, self._positive, 1 - self._positive)]
 
     def _read_parameters(self, X: Any, given: dict[str, Any]) -> dict[str, Any]:
         """Gather the values for these rows: from Economics, named columns and the call."""
@@ -146,8 +153,7 @@ class TakesCosts(Routed):
         if isinstance(owner.loss, Economics):
             self.economics_ = clone(owner.loss).set_params(pos_label=None).fit(X, positive)
         parameters = self._read_parameters(X, given)
-        bare = owner.loss is None and owner._matrix_by_default is FOUR_COSTS
-        if bare and parameters.keys() <= {"sample_weight"}:
+        if owner._is_bare() and parameters.keys() <= {"sample_weight"}:
             warnings.warn(
                 "No costs were given, so both kinds of error cost 1. Pass fp_cost and fn_cost to "
                 "fit(), or set `loss=`.",
@@ -165,17 +171,11 @@ class TakesCosts(Routed):
         return objective, parameters
 
 
-class Binary(ClassifierMixin):  # type: ignore[misc]
-    """Lays out a positive class's scores and decisions by ``classes_``."""
-
-    classes_: Any
-    _positive: int  # the positive class's place among them
+class Binary(ClassifierMixin, TakesCosts):  # type: ignore[misc]
+    """A classifier of two classes, which lays out the positive one's scores by ``classes_``."""
 
     def _columns(self, positive: Floats) -> Floats:
         return np.column_stack([1 - positive, positive][:: 1 if self._positive else -1])
-
-    def _labels(self, acting: Bools) -> Any:
-        return self.classes_[np.where(acting, self._positive, 1 - self._positive)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,7 @@
 """Searches for a linear model's coefficients."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
@@ -21,6 +21,15 @@ Schedule: TypeAlias = Callable[[int], float]
 def not_converged(what: str, limit: int, setting: str = "`max_iter=`") -> None:
     message = f"{what} was still improving after {limit:,} steps. Raise {setting}."
     warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+
+def generations(model: Any) -> Iterator[int]:
+    """Count a model's generations in ``n_iter_``, and warn if nothing stops them early."""
+    most = whole_number("max_iter", model.max_iter, 1)
+    for step in steps(most, "Generations", model.verbose):
+        model.n_iter_ = step + 1
+        yield step
+    not_converged(type(model).__name__, most)
 
 
 @dataclass(frozen=True)
@@ -65,10 +74,6 @@ class Optimizer(BaseEstimator):  # type: ignore[misc]
     max_iter: int
     tolerance: float
 
-    def _check(self) -> None:
-        whole_number("max_iter", self.max_iter, 1)
-        number("tolerance", self.tolerance, 0)
-
     def _minimize(self, problem: Problem, start: Floats) -> tuple[Floats, int]:
         """Return the best coefficients found, and the steps taken."""
         raise NotImplementedError
@@ -100,10 +105,9 @@ class LBFGSBOptimizer(Optimizer):
         self.n_stages = n_stages
 
     def _minimize(self, problem: Problem, start: Floats) -> tuple[Floats, int]:
-        self._check()
         stages, taken = [start], 0
         count = whole_number("n_stages", self.n_stages, 1) if self.alpha_schedule else 1
-        for stage in steps(range(count), count, "Stages", problem.verbose):
+        for stage in steps(count, "Stages", problem.verbose):
             alpha = self.alpha_schedule(stage) if self.alpha_schedule else None
             found, iterations = self._descend(problem, stages[-1], alpha)
             if iterations >= self.max_iter:
@@ -167,13 +171,12 @@ class Adam(Optimizer):
         self.tolerance = tolerance
 
     def _minimize(self, problem: Problem, start: Floats) -> tuple[Floats, int]:
-        self._check()
         rows = len(problem.X)
         size = rows if self.batch_size is None else whole_number("batch_size", self.batch_size, 1)
         record = Record(self.patience, self.tolerance)
         record.add(start, problem.exact(start[None])[0])
         weights, first, second = start, np.zeros_like(start), np.zeros_like(start)
-        for step in steps(range(self.max_iter), self.max_iter, "Steps", problem.verbose):
+        for step in steps(self.max_iter, "Steps", problem.verbose):
             rate = number("lr", self.lr(step) if callable(self.lr) else self.lr, 0)
             alpha = self.alpha_schedule(step) if self.alpha_schedule else None
             batch = problem if size >= rows else problem.take(problem.rng.choice(rows, size, False))
@@ -228,7 +231,6 @@ class GeneticAlgorithmOptimizer(Optimizer):
         self.tolerance = tolerance
 
     def _minimize(self, problem: Problem, start: Floats) -> tuple[Floats, int]:
-        self._check()
         rng, size = problem.rng, whole_number("population_size", self.population_size, 2)
         crossing = number("crossover_rate", self.crossover_rate, 0, 1)
         mutating = max(number("mutation_rate", self.mutation_rate, 0, 1), 1 / len(start))
@@ -250,7 +252,7 @@ class GeneticAlgorithmOptimizer(Optimizer):
 
         population = np.vstack([start, mutated(np.tile(start, (size - 1, 1)))])
         losses, record = problem.exact(population), Record(self.patience, self.tolerance)
-        for step in steps(range(self.max_iter), self.max_iter, "Generations", problem.verbose):
+        for step in steps(self.max_iter, "Generations", problem.verbose):
             order = losses.argsort(kind="stable")
             population, losses = population[order], losses[order]
             if record.add(population[0], losses[0]):

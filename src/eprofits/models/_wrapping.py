@@ -37,14 +37,6 @@ def last_step(estimator: Any) -> Any:
     return last_step(estimator[-1]) if type(estimator) is Pipeline else estimator
 
 
-def to_last_step(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
-    """Prefix the names, so that a pipeline hands the values to its last step."""
-    if not isinstance(estimator, Pipeline):
-        return given
-    inner = to_last_step(estimator[-1], given)
-    return {f"{estimator.steps[-1][0]}__{name}": value for name, value in inner.items()}
-
-
 def seeded(estimator: Any, seed: int) -> Any:
     """Give a seed to each part of an estimator that has none."""
     unseeded = [
@@ -95,11 +87,13 @@ def share_economics(estimator: Any, economics: Economics) -> None:
 
 
 def _to_model(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
-    step = estimator
-    while isinstance(step, Pipeline):
-        step = step[-1]
-    inner = _to_model(step.estimator, given) if isinstance(step, Wrapper) else given
-    return to_last_step(estimator, inner)
+    """Prefix the names, so that each pipeline on the way hands the values to its last step."""
+    if isinstance(estimator, Wrapper):
+        return _to_model(estimator.estimator, given)
+    if not isinstance(estimator, Pipeline):
+        return given
+    inner = _to_model(estimator[-1], given)
+    return {f"{estimator.steps[-1][0]}__{name}": value for name, value in inner.items()}
 
 
 def with_weights(estimator: Any, weights: Floats) -> dict[str, Any]:

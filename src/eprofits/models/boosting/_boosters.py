@@ -1,8 +1,9 @@
 """Gradient boosting on a metric's derivatives, through LightGBM, XGBoost or CatBoost."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from importlib import import_module
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -52,21 +53,6 @@ def _booster(given: Any) -> Any:
         return getattr(import_module(name), _SMALL[name][0])(**_SMALL[name][1])
     except ImportError as error:
         raise missing_extra(f"Boosting with {name}", name) from error
-
-
-class _Rounds:
-    """The derivatives for each round, in the form that LightGBM and XGBoost call."""
-
-    def __init__(self, objective: SmoothObjective, alphas: Iterator[float | None]) -> None:
-        self.objective, self.alphas = objective, alphas
-
-    def __call__(self, labels: Any, margin: Any) -> tuple[Floats, Floats]:
-        margin = np.asarray(margin, np.float64).ravel()
-        _, gradient, curvature = self.objective.smooth_loss(margin, next(self.alphas))
-        return gradient / self.objective.scale, curvature / self.objective.scale
-
-    def __deepcopy__(self, memo: Any) -> "_Rounds":
-        return self
 
 
 class _Chunks:
@@ -131,14 +117,18 @@ class CSBoostClassifier(Model):
             self.estimator_ = self._fit_catboost(settings, X, smooth, seed)
             return
         schedule, rounds = self.alpha_schedule, settings["n_estimators"] or 100
-        counter = iter(steps(range(rounds), rounds, "Rounds", self.verbose))
-        # The rounds can be set under other names, so the count is only for show.
-        alphas = (
-            (next(counter, None), schedule(step) if schedule else None)[1] for step in range(2**31)
-        )
+        # The rounds can be set under other names, so their number is only for show.
+        counter, step = iter(steps(rounds, "Rounds", self.verbose)), count()
+
+        def derivatives(labels: Any, margin: Any) -> tuple[Floats, Floats]:
+            next(counter, None)
+            alpha = schedule(next(step)) if schedule else None
+            _, gradient, curvature = smooth.smooth_loss(margin.ravel(), alpha)
+            return gradient / smooth.scale, curvature / smooth.scale
+
         # A regressor takes the margin as it is, and does not mind a single class.
         regressor = getattr(import_module(library), _SMALL[library][0])(**settings)
-        seeded(regressor, seed).set_params(objective=_Rounds(smooth, alphas))
+        seeded(regressor, seed).set_params(objective=derivatives)
         if library == "xgboost":
             regressor.set_params(base_score=0.0)
         else:  # with no feature worth splitting left, LightGBM would stop with an error

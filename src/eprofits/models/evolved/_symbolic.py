@@ -8,8 +8,8 @@ import numpy as np
 from eprofits._inputs import Floats, InputError, number, one_of, whole_number
 from eprofits.metrics import EmpiricalMaxProfit, Objective
 from eprofits.metrics._smooth import logistic_loss
-from eprofits.models._base import Model, in_threads, standardised, steps
-from eprofits.models._optimizers import Record, not_converged
+from eprofits.models._base import Model, in_threads, standardised
+from eprofits.models._optimizers import Record, generations
 from eprofits.models.evolved._formulas import (
     FUNCTIONS,
     Breeder,
@@ -18,9 +18,7 @@ from eprofits.models.evolved._formulas import (
     features_of,
     written,
 )
-from eprofits.models.trees._tree import noise
-
-_NODE_PRICE = 0.05  # standard errors of the mean gain
+from eprofits.models.evolved._tree import node_price
 
 
 def _sums(features: Any, gain: Floats, most: int, intercept: bool) -> Iterator[Formula]:
@@ -125,15 +123,8 @@ class ProfSRClassifier(Model):
             raise InputError("`function_set=` is empty. Name at least one function.")
         scaled, self._mean, self._spread = standardised(X, objective.weights)
         features, gain = np.ascontiguousarray(scaled.T), objective.counted_gain
-        longest, price = (
-            whole_number("max_length", self.max_length, 1, 500),
-            self.parsimony_coefficient,
-        )
-        price = (
-            _NODE_PRICE * noise(gain)
-            if price == "auto"
-            else number("parsimony_coefficient", price, 0)
-        )
+        longest = whole_number("max_length", self.max_length, 1, 500)
+        price = node_price("parsimony_coefficient", self.parsimony_coefficient, gain)
         size = whole_number("population_size", self.population_size, 2)
         rivals = whole_number("tournament_size", self.tournament_size, 1)
         crossing = number("crossover_rate", self.crossover_rate, 0, 1)
@@ -152,12 +143,8 @@ class ProfSRClassifier(Model):
             population += _sums(features, relative, (longest + 3) // 4, objective.probabilities)
         population += [tuple(breeder.random(1 + at % 3)) for at in range(size - len(population))]
         known: dict[str, float] = {}  # by repr, which tells feature 1 from the constant 1.0
-        record, most = (
-            Record(self.patience, self.tolerance),
-            whole_number("max_iter", self.max_iter, 1),
-        )
-        for step in steps(range(most), most, "Generations", self.verbose):
-            self.n_iter_ = step + 1
+        record = Record(self.patience, self.tolerance)
+        for _ in generations(self):
             distinct = {repr(each): each for each in population}
             new = [key for key in distinct if key not in known]
             losses = in_threads(judge, [distinct[key] for key in new], self.n_jobs)
@@ -170,8 +157,6 @@ class ProfSRClassifier(Model):
             population += [
                 breeder.child(ranked[a], ranked[b], crossing) for a, b in parents[len(population) :]
             ]
-        else:
-            not_converged(type(self).__name__, most)
         self._formula: Formula = record.best
 
     def _margin(self, X: Any) -> Floats:

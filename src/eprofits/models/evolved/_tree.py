@@ -8,14 +8,18 @@ import numpy as np
 
 from eprofits._inputs import Floats, InputError, Rows, number, whole_number
 from eprofits.metrics import EmpiricalMaxProfit, Objective
-from eprofits.models._base import in_threads, steps
-from eprofits.models._optimizers import Record, not_converged
+from eprofits.models._base import in_threads
+from eprofits.models._optimizers import Record, generations
 from eprofits.models.trees._codes import LEAF
 from eprofits.models.trees._nodes import Nodes, binned, log_ratio, row_stakes
 from eprofits.models.trees._tree import Tree, goes_left, how_many, noise
 
 _CHANGES = ("crossover", "grow", "prune", "mutate_split", "mutate_value")
 _NODE_PRICE = 0.05  # standard errors of the mean gain
+
+
+def node_price(name: str, price: float | str, gain: Floats) -> float:
+    return _NODE_PRICE * noise(gain) if price == "auto" else number(name, price, 0)
 
 
 class Split(NamedTuple):
@@ -200,7 +204,7 @@ class ProfTreeClassifier(Tree):
             [len(each) for each in edges],
             row_stakes(gain),
             objective,
-            _NODE_PRICE * noise(gain) if self.alpha == "auto" else number("alpha", self.alpha, 0),
+            node_price("alpha", self.alpha, gain),
             whole_number("max_depth", self.max_depth, 1, 100),
             how_many("min_samples_split", self.min_samples_split, len(X)),
             how_many("min_samples_leaf", self.min_samples_leaf, len(X)),
@@ -209,12 +213,8 @@ class ProfTreeClassifier(Tree):
         size, rows = whole_number("population_size", self.population_size, 1), np.arange(len(X))
         seeds = [garden.greedy(rows, 2 + at % 3, 1 if at < 3 else 0.3) for at in range(size)]
         population = list(in_threads(garden.judge, seeds, self.n_jobs))
-        record, most = (
-            Record(self.patience, self.tolerance),
-            whole_number("max_iter", self.max_iter, 1),
-        )
-        for step in steps(range(most), most, "Generations", self.verbose):
-            self.n_iter_ = step + 1
+        record = Record(self.patience, self.tolerance)
+        for _ in generations(self):
             changes = rng.choice(_CHANGES, size, p=rates / rates.sum())
             children = [
                 garden.changed(tree, change, population[other][1])
@@ -227,18 +227,11 @@ class ProfTreeClassifier(Tree):
             fitness, best = min(population, key=lambda each: each[0])
             if record.add(best, fitness):
                 break
-        else:
-            not_converged(type(self).__name__, most)
         place = {path: at for at, (path, _) in enumerate(_walk(best))}
-        nodes = [
-            (
-                each.feature,
-                edges[each.feature][each.at],
-                each.missing_left,
-                (place[*path, True], place[*path, False]),
-            )
-            if each
-            else (LEAF, np.nan, False, (0, 0))
-            for path, each in _walk(best)
-        ]
+        nodes: list[tuple[Any, ...]] = [(LEAF, np.nan, False, (0, 0))] * len(place)
+        for path, split in _walk(best):
+            if split:
+                limit = edges[split.feature][split.at]
+                below = place[*path, True], place[*path, False]
+                nodes[place[path]] = split.feature, limit, split.missing_left, below
         self._nodes = Nodes.of(list(zip(*nodes, strict=True)), X, garden.stakes)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from eprofits._inputs import Floats, InputError, number
+from eprofits._inputs import Floats, InputError, number, whole_number
 from eprofits.metrics import EmpiricalMaxProfit, Objective, expected_log_cost_loss
 from eprofits.models._base import Model, needs_derivatives, standardised
 from eprofits.models._optimizers import (
@@ -14,11 +14,6 @@ from eprofits.models._optimizers import (
     Optimizer,
     Problem,
 )
-
-
-def as_log_cost(gain: Floats) -> Objective:
-    """Weighted cross-entropy for these gains: convex, so a safe start for any search."""
-    return expected_log_cost_loss.bind(gain > 0, fn_cost=np.abs(gain), fp_cost=np.abs(gain))
 
 
 class Linear(Model):
@@ -70,6 +65,8 @@ class _Logit(Linear):
             raise InputError(
                 "`optimizer=` is LBFGSBOptimizer(), Adam() or GeneticAlgorithmOptimizer()."
             )
+        whole_number("max_iter", optimizer.max_iter, 1)
+        number("tolerance", optimizer.tolerance, 0)
         if not isinstance(optimizer, GeneticAlgorithmOptimizer):
             needs_derivatives(objective, f"{type(self).__name__} with {type(optimizer).__name__}")
         if np.inf != self.C and number("C", self.C) <= 0:
@@ -83,9 +80,11 @@ class _Logit(Linear):
         problem = Problem(
             scaled, objective, strength * share, strength * (1 - share), intercept, self._rng()
         )
-        convex = replace(problem, objective=as_log_cost(objective.counted_gain))
-        rough = isinstance(optimizer, LBFGSBOptimizer)
-        first = LBFGSBOptimizer(max_iter=3 if rough else 100)
+        # Weighted cross-entropy is convex, and so a safe start for any search.
+        gain = objective.counted_gain
+        log_cost = expected_log_cost_loss.bind(gain > 0, fn_cost=abs(gain), fp_cost=abs(gain))
+        convex = replace(problem, objective=log_cost)
+        first = LBFGSBOptimizer(max_iter=3 if isinstance(optimizer, LBFGSBOptimizer) else 100)
         start, _ = first._descend(convex, np.zeros(X.shape[1] + 1), None)
         problem = replace(problem, n_jobs=self.n_jobs, verbose=self.verbose)
         weights, self.n_iter_ = optimizer._minimize(problem, start)

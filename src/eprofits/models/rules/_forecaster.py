@@ -17,7 +17,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from eprofits._inputs import Bools, DataWarning, Floats, InputError, listing, one_of
 from eprofits.metrics import Objective
-from eprofits.metrics._named import FOUR_COSTS
 from eprofits.models._base import Model, draw_seed, steps
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
@@ -38,16 +37,30 @@ from eprofits.models._wrapping import (
 from eprofits.value._economics import Economics
 
 
-class Forecaster(Binary, TakesCosts):
-    estimator: Any
-    calibrator: str | None
-    cv: Any
-    n_jobs: int | None
-    random_state: Any
-    verbose: bool
-
+class Forecaster(Binary):
     _routed = ("fit", "predict")
     _always_by_row: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        estimator: Any,
+        loss: Any = None,
+        *,
+        calibrator: str | None = "sigmoid",
+        cv: Any = 3,
+        pos_label: object = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.loss = loss
+        self.calibrator = calibrator
+        self.cv = cv
+        self.pos_label = pos_label
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
 
     def fit(self, X: Any, y: ArrayLike, **parameters: Any) -> Self:
         """Train the estimator, and learn how to decide from its scores.
@@ -78,7 +91,6 @@ class Forecaster(Binary, TakesCosts):
                 f"{type(last_step(estimator)).__name__}'s scores are not the class's "
                 "probabilities. Set `calibrator=` to 'sigmoid'."
             )
-        rows: Any = slice(None)
         if self._method is None and objective.probabilities:  # no label is needed to decide
             self.estimators_ = [fitted(estimator, X, positive.astype(int), given)]
             scores = raw_scores(self.estimators_[0], X)
@@ -111,19 +123,14 @@ class Forecaster(Binary, TakesCosts):
 
     def _owner(self) -> TakesCosts:
         inner = cost_model(self.estimator) if self.loss is None else None
-        owner = self if inner is None else inner._owner()
-        return self if owner.loss is None and owner._matrix_by_default is FOUR_COSTS else owner
+        return self if inner is None or inner._owner()._is_bare() else inner._owner()
 
     def _estimator(self, X: Any) -> Any:
         return self.estimator
 
     def _named_columns(self, X: Any, given: dict[str, Any]) -> dict[str, str]:
         """The parameters that are read from X, now and whenever it predicts."""
-        return {
-            name: each
-            for name, each in given.items()
-            if isinstance(each, str) and name != "pos_label"
-        }
+        return {k: v for k, v in given.items() if isinstance(v, str) and k != "pos_label"}
 
     def _remember(self, known: dict[str, Any], objective: Objective) -> None:
         weights = known.get("sample_weight")
@@ -146,7 +153,7 @@ class Forecaster(Binary, TakesCosts):
         fits = Parallel(self.n_jobs, return_as="generator")(
             delayed(fitted)(estimator, X, y.astype(int), given, train) for train, _ in folds
         )
-        self.estimators_ = list(steps(fits, len(folds), "Folds", self.verbose))
+        self.estimators_ = list(steps(len(folds), "Folds", self.verbose, fits))
         pairs = zip(self.estimators_, folds, strict=True)
         scores = [raw_scores(model, take(X, test)) for model, (_, test) in pairs]
         return np.concatenate([test for _, test in folds]), np.concatenate(scores)

@@ -63,27 +63,6 @@ class CSThresholdClassifier(Forecaster):
         The fitted models, whose classes are 0 and 1.
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        loss: Any = None,
-        *,
-        calibrator: str | None = "sigmoid",
-        cv: Any = 3,
-        pos_label: object = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.loss = loss
-        self.calibrator = calibrator
-        self.cv = cv
-        self.pos_label = pos_label
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-
     def predict(self, X: Any, **parameters: Any) -> Any:
         """Return the positive class for the rows to target. Costs given here decide row by row."""
         check_is_fitted(self, "threshold_")
@@ -181,15 +160,9 @@ class CSRateClassifier(Forecaster):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        self.estimator = estimator
-        self.loss = loss
+        settings = {"calibrator": calibrator, "cv": cv, "pos_label": pos_label, "n_jobs": n_jobs}
+        super().__init__(estimator, loss, **settings, random_state=random_state, verbose=verbose)
         self.rate = rate
-        self.calibrator = calibrator
-        self.cv = cv
-        self.pos_label = pos_label
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
 
     def predict(self, X: Any, **parameters: Any) -> Any:
         """Return the positive class for the top rows. Costs given here rank them row by row."""

@@ -42,10 +42,18 @@ def cell_weights(y: Bools, group: Bools) -> Floats:
 class _Fair(Routed):
     """Reads the sensitive feature. A subclass changes the rows, their labels or their weights."""
 
-    estimator: Any
-    strategy: str | Callable[..., Any]
-    transform_feature: Callable[..., Any] | None
-    random_state: Any
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        strategy: str | Callable[..., Any] = "statistical parity",
+        transform_feature: Callable[..., Any] | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.strategy = strategy
+        self.transform_feature = transform_feature
+        self.random_state = random_state
 
     def _parameter_names(self) -> frozenset[str]:
         inner = getattr(self, "estimator", None)
@@ -85,10 +93,8 @@ class _Fair(Routed):
         return np.asarray(table[y.astype(int), group.astype(int)], np.float64)
 
     def _resampled(self, y: Bools, group: Bools) -> Rows:
-        rng, weights = (
-            np.random.default_rng(draw_seed(self.random_state)),
-            self._row_weights(y, group),
-        )
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        weights = self._row_weights(y, group)
         rows = []
         for cell in np.unique(2 * y + group):
             own = rng.permutation(np.flatnonzero(2 * y + group == cell))
@@ -114,19 +120,6 @@ class _Fair(Routed):
 
 
 class _FairClassifier(Wrapper, _Fair):
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        strategy: str | Callable[..., Any] = "statistical parity",
-        transform_feature: Callable[..., Any] | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.strategy = strategy
-        self.transform_feature = transform_feature
-        self.random_state = random_state
-
     def fit(
         self, X: Any, y: ArrayLike, *, sensitive_feature: Any = None, **parameters: Any
     ) -> Self:
@@ -219,7 +212,6 @@ class BiasRelabler(_Fair):
     """The labels that :class:`BiasRelabelingClassifier` trains on, as a sampler."""
 
     _routed = ("fit_resample",)
-    __init__ = _FairClassifier.__init__
 
     def fit_resample(
         self, X: Any, y: ArrayLike, *, sensitive_feature: Any = None

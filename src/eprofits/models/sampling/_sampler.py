@@ -66,6 +66,4 @@ class CostSensitiveSampler(TakesCosts):
         else:
             copies = np.random.default_rng(draw_seed(self.random_state)).random(len(gain)) < shares
         self.sample_indices_ = rows = np.repeat(np.arange(len(gain)), copies.astype(int))
-        return take(X, rows), self.classes_[
-            np.where(gain[rows] > 0, self._positive, 1 - self._positive)
-        ]
+        return take(X, rows), self._labels(gain[rows] > 0)

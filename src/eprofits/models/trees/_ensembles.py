@@ -39,16 +39,14 @@ class _Ensemble(Model):
                 "voting needs some left over."
             )
 
-        names = np.array(self._own_names(), dtype=object)
+        y, names = objective.y, np.array(self._own_names(), dtype=object)
 
         def grow(seed: int) -> tuple[Model, Rows | None, float]:
             rng, member = np.random.default_rng(seed), clone(template)
             rows = np.sort(rng.choice(len(X), size, replace=self.bootstrap))
             # A member that sees one class has nothing to learn, so it gets a row of the other.
-            if len(np.unique(objective.y[rows])) == 1:
-                rows = np.append(
-                    rows, rng.choice(np.flatnonzero(objective.y != objective.y[rows[0]]))
-                )
+            if len(np.unique(y[rows])) == 1:
+                rows = np.append(rows, rng.choice(np.flatnonzero(y != y[rows[0]])))
             features = self._draw_features(X.shape[1], rng)
             if "random_state" in member.get_params():
                 member.set_params(random_state=seed)
@@ -58,13 +56,13 @@ class _Ensemble(Model):
             left_out = np.setdiff1d(np.arange(len(X)), rows) if weighted else ()
             if not len(left_out):
                 return member, features, np.nan
-            margin = member._decision(_columns(X[left_out], features))
+            scores = member._decision(_columns(X[left_out], features))
             if objective.probabilities:  # it is the member's vote that counts
-                margin = np.where(margin > 0, 5.0, -5.0)
-            return member, features, objective.take(left_out).loss(_as_scores(margin, objective))
+                scores = 1 / (1 + np.exp(np.where(scores > 0, -5.0, 5.0)))
+            return member, features, objective.take(left_out).loss(scores)
 
         seeds = self._rng().integers(2**31 - 1, size=count).tolist()
-        grown = steps(in_threads(grow, seeds, self.n_jobs), count, "Members", self.verbose)
+        grown = steps(count, "Members", self.verbose, in_threads(grow, seeds, self.n_jobs))
         self.estimators_, self._features, losses = map(list, zip(*grown, strict=True))
         known = np.isfinite(losses)
         lead = np.where(known, np.max(losses, where=known, initial=-np.inf) - np.array(losses), 0)
@@ -95,10 +93,6 @@ class _Ensemble(Model):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = get_tags(self._member()).input_tags.allow_nan
         return tags
-
-
-def _as_scores(margin: Floats, objective: Objective) -> Floats:
-    return 1 / (1 + np.exp(-margin)) if objective.probabilities else margin
 
 
 def _columns(X: Any, features: Rows | None) -> Any:

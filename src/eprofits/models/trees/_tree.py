@@ -160,9 +160,7 @@ class CSTreeClassifier(Tree):
 def noise(gain: Floats) -> float:
     """The standard error of the mean gain, as a share of its mean size."""
     size = np.abs(gain).sum()
-    if not size:
-        return 0.0
-    return float(np.linalg.norm(gain / size))
+    return float(np.linalg.norm(gain / size)) if size else 0.0
 
 
 def _grow_on_cost(
