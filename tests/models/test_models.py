@@ -66,9 +66,12 @@ def test_each_pair_learns_or_names_the_restriction(name, strategy):
     fitted, (new, y, costs) = model(name, loss=metric).fit(X, Y, **COSTS), problem(seed=1)
     objective = metric.bind(y, **costs)
     constant = min(objective.loss(np.full(len(y), each)) for each in np.linspace(0, 1, 11))
-    assert objective.loss(fitted.predict_proba(new)[:, 1]) < constant or (
-        name in RULES and strategy in STRATEGIES[:3]  # their probabilities are not of acting
-    )
+    scores = fitted.predict_proba(new)[:, 1]
+    if name in RULES and objective.probabilities:
+        # A rule's probabilities are of the class. Weighed by the stakes, they are of acting.
+        won, lost = scores * costs["fn_cost"], (1 - scores) * costs["fp_cost"]
+        scores = won / (won + lost)
+    assert objective.loss(scores) < constant
     assert m.expected_savings_score(y, decide(fitted, new, costs), **costs) > 0.35
 
 
