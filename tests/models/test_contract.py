@@ -1,0 +1,157 @@
+"""Models know metrics and costs only by their public members."""
+
+import ast
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import eprofits
+from cost_problems import loss, model, problem
+from eprofits import InputError
+from eprofits import metrics as m
+from eprofits.models._wrapping import costs_for
+
+SOURCE = Path(eprofits.__file__).parent
+X, Y, COSTS = problem()
+
+
+def parsed(*folders):
+    paths = [path for folder in folders for path in (SOURCE / folder).rglob("*.py")]
+    return {path.relative_to(SOURCE).as_posix(): ast.parse(path.read_bytes()) for path in paths}
+
+
+def private_members(modules):
+    """The private methods, fields and instance attributes that the modules' classes define."""
+    names = set()
+    for kind in (each for tree in modules for each in ast.walk(tree)):
+        if not isinstance(kind, ast.ClassDef):
+            continue
+        names |= {each.name for each in kind.body if isinstance(each, ast.FunctionDef)}
+        for node in ast.walk(kind):
+            match node:
+                case ast.Attribute(attr=name, ctx=ast.Store()) | ast.Name(id=name, ctx=ast.Store()):
+                    names.add(name)
+    return {name for name in names if name.startswith("_") and not name.endswith("_")}
+
+
+def foreign_reads(tree):
+    """Each member that is read of anything but ``self``, with its owner's text."""
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.Attribute(value=owner, attr=name)
+                | ast.Call(
+                    func=ast.Name(id="getattr" | "hasattr" | "setattr"),
+                    args=[owner, ast.Constant(value=name), *_],
+                )
+            ) if ast.unparse(owner) not in ("self", "super()"):
+                yield ast.unparse(owner), name
+
+
+PRIVATE = private_members(parsed("metrics", "costs").values())
+# An estimator has members of these names too.
+NAMESAKES = {("owner", "_strategy"), ("model", "_bind")}
+
+
+def trespasses(tree):
+    return {each for each in foreign_reads(tree) if each[1] in PRIVATE} - NAMESAKES
+
+
+def test_no_model_reads_a_private_member_of_a_metric():
+    found = {name: trespasses(tree) for name, tree in parsed("models").items()}
+    assert len(found) > 20
+    assert {name: reads for name, reads in found.items() if reads} == {}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "objective._parts",
+        "self.objective._row_gains",
+        "self._metric()._required",
+        "metric._matrix",
+        "metric._strategy",
+        "metric.cost_matrix._aliases",
+        "getattr(strategy, '_in_money')",
+    ],
+)
+def test_such_a_read_is_noticed(code):
+    assert trespasses(ast.parse(code))
+
+
+def four():
+    return m.expected_cost_loss.cost_matrix
+
+
+def by_hand(fn="fn_cost"):
+    matrix = m.CostMatrix().add_tp_cost("tp_cost").add_fp_cost("fp_cost").add_fn_cost(fn)
+    return matrix.add_tn_cost("tn_cost").set_default(tn_cost=0, fn_cost=0, fp_cost=0, tp_cost=0)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "gets_gains"),
+    [
+        (four(), True),
+        (by_hand(), True),
+        (four().constrain("fp_cost", 0).mark_outlier_sensitive("fn_cost"), True),
+        (by_hand("2 * fn_cost"), False),
+        (four().alias("miss", "fn_cost"), False),
+        (four().set_default(fp_cost=1), False),
+        (four().set_default(fp_cost=np.zeros(3)), False),
+        (four().set_default(fp_cost=stats.norm()), False),
+    ],
+)
+def test_the_four_costs_are_known_by_their_structure(matrix, gets_gains):
+    inner = model("CSLogit", loss=m.Metric(matrix, m.Cost()))
+    given = costs_for(inner, [5.0, -2.0], {"fn_cost": 7, "other": 1})
+    assert given == ({"fn_cost": 5, "fp_cost": 2} if gets_gains else {"fn_cost": 7})
+
+
+def test_a_matrix_describes_its_parameters():
+    matrix = m.CostMatrix().add_tp_benefit("clv - price").add_fp_cost("price")
+    matrix.alias({"value": "clv", "fee": "price"}).set_default(fee=1)
+    clv = m.Parameter("clv", frozenset({"tp"}), required=True, outlier_sensitive=True)
+    price = m.Parameter("price", frozenset({"tp", "fp"}), required=False, outlier_sensitive=False)
+    found = matrix.mark_outlier_sensitive("value").parameters
+    assert found == {"clv": clv, "value": clv, "price": price, "fee": price}
+    assert m.empc_score.cost_matrix.parameters.keys() == m.empc_score.parameter_names
+
+
+def test_an_objective_cannot_be_changed_and_leaves_its_inputs_alone():
+    y, weights = Y == 1, np.linspace(1, 2, len(Y))
+    whole = loss(m.MaxProfit()).bind(y, sample_weight=weights, **COSTS)
+    np.testing.assert_array_equal(whole.y, y)
+    np.testing.assert_array_equal(whole.weights, weights)
+    for objective in (whole, whole.take([0, 1])):
+        arrays = objective.y, objective.weights, objective.gain, objective.counted_gain
+        assert not any(each.flags.writeable for each in arrays)
+    assert y.flags.writeable
+    assert weights.flags.writeable
+
+
+@pytest.mark.parametrize("strategy", [m.Cost(), m.LogCost(), m.Savings(), m.MaxProfit()])
+def test_an_objectives_members_agree(strategy):
+    objective, margin = loss(strategy).bind(Y, **COSTS), X[:, 0]
+    ranks = isinstance(strategy, m.MaxProfit)
+    assert (objective.strategies, objective.probabilities) == ((strategy,), not ranks)
+    averaged = np.where(Y, COSTS["fn_cost"].mean(), -COSTS["fp_cost"].mean())
+    assert objective.counted_gain == pytest.approx(averaged if ranks else objective.gain)
+    dearer = loss(strategy).bind(Y, **{name: 100 * each for name, each in COSTS.items()})
+    assert dearer.relative_loss(margin) == pytest.approx(objective.relative_loss(margin))
+    mean, *slopes = objective.smooth_loss(margin)
+    losses, *by_row = objective.row_loss(objective.counted_gain, margin)
+    assert mean == pytest.approx(losses.mean())
+    np.testing.assert_array_equal(slopes, by_row)
+    with pytest.raises(InputError, match="length 3"):
+        objective.smooth_loss(margin[:3])
+
+
+def test_only_one_built_in_strategy_has_a_row_loss():
+    class Own(m.Cost):
+        def derivatives(self, costs, sample):
+            return super().derivatives(costs, sample)
+
+    assert loss(Own()).bind(Y, **COSTS).row_loss is None
+    assert m.empcs_score.bind(Y).row_loss is None
