@@ -14,8 +14,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from eprofits._inputs import Floats, InputError, listing
-from eprofits.metrics._metric import Metric
-from eprofits.metrics._named import FOUR_COSTS
+from eprofits.metrics import Metric
+from eprofits.metrics._named import FOUR_COSTS, on_four_costs
 from eprofits.metrics._scorer import positive_scores
 from eprofits.models._loss import Routed, TakesCosts
 from eprofits.value._economics import Economics
@@ -35,14 +35,6 @@ def by_row(value: Any) -> bool:
 def last_step(estimator: Any) -> Any:
     # A subclass may treat its steps differently, as imbalanced-learn's does.
     return last_step(estimator[-1]) if type(estimator) is Pipeline else estimator
-
-
-def to_last_step(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
-    """Prefix the names, so that a pipeline hands the values to its last step."""
-    if not isinstance(estimator, Pipeline):
-        return given
-    inner = to_last_step(estimator[-1], given)
-    return {f"{estimator.steps[-1][0]}__{name}": value for name, value in inner.items()}
 
 
 def seeded(estimator: Any, seed: int) -> Any:
@@ -73,7 +65,7 @@ def costs_for(estimator: Any, gains: list[Floats], known: dict[str, Any]) -> dic
     if (model := cost_model(estimator)) is None:
         return {}
     metric = model._metric()
-    if isinstance(metric, Metric) and repr(metric._matrix) == repr(FOUR_COSTS):
+    if on_four_costs(metric):
         given = {"fn_cost": gains[0], "fp_cost": -gains[1]}
     else:
         given = {name: known[name] for name in known if name in metric.parameter_names}
@@ -95,11 +87,13 @@ def share_economics(estimator: Any, economics: Economics) -> None:
 
 
 def _to_model(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
-    step = estimator
-    while isinstance(step, Pipeline):
-        step = step[-1]
-    inner = _to_model(step.estimator, given) if isinstance(step, Wrapper) else given
-    return to_last_step(estimator, inner)
+    """Prefix the names, so that each pipeline on the way hands the values to its last step."""
+    if isinstance(estimator, Wrapper):
+        return _to_model(estimator.estimator, given)
+    if not isinstance(estimator, Pipeline):
+        return given
+    inner = _to_model(estimator[-1], given)
+    return {f"{estimator.steps[-1][0]}__{name}": value for name, value in inner.items()}
 
 
 def with_weights(estimator: Any, weights: Floats) -> dict[str, Any]:

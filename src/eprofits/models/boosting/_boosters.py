@@ -1,16 +1,17 @@
 """Gradient boosting on a metric's derivatives, through LightGBM, XGBoost or CatBoost."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from importlib import import_module
+from itertools import count
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from eprofits._inputs import Floats, InputError, missing_extra, one_of
+from eprofits.metrics import Objective, SmoothObjective
 from eprofits.metrics._named import B2BOOST
-from eprofits.metrics._objective import Objective, SmoothObjective
 from eprofits.models._base import Model, draw_seed, needs_derivatives, steps
 from eprofits.models._optimizers import Schedule
 from eprofits.models._wrapping import seeded
@@ -52,21 +53,6 @@ def _booster(given: Any) -> Any:
         return getattr(import_module(name), _SMALL[name][0])(**_SMALL[name][1])
     except ImportError as error:
         raise missing_extra(f"Boosting with {name}", name) from error
-
-
-class _Rounds:
-    """The derivatives for each round, in the form that LightGBM and XGBoost call."""
-
-    def __init__(self, objective: SmoothObjective, alphas: Iterator[float | None]) -> None:
-        self.objective, self.alphas = objective, alphas
-
-    def __call__(self, labels: Any, margin: Any) -> tuple[Floats, Floats]:
-        margin = np.asarray(margin, np.float64).ravel()
-        _, gradient, curvature = self.objective._slopes(margin, next(self.alphas))
-        return gradient / self.objective.scale, curvature / self.objective.scale
-
-    def __deepcopy__(self, memo: Any) -> "_Rounds":
-        return self
 
 
 class _Chunks:
@@ -131,14 +117,18 @@ class CSBoostClassifier(Model):
             self.estimator_ = self._fit_catboost(settings, X, smooth, seed)
             return
         schedule, rounds = self.alpha_schedule, settings["n_estimators"] or 100
-        counter = iter(steps(range(rounds), rounds, "Rounds", self.verbose))
-        # The rounds can be set under other names, so the count is only for show.
-        alphas = (
-            (next(counter, None), schedule(step) if schedule else None)[1] for step in range(2**31)
-        )
+        # The rounds can be set under other names, so their number is only for show.
+        counter, step = iter(steps(rounds, "Rounds", self.verbose)), count()
+
+        def derivatives(labels: Any, margin: Any) -> tuple[Floats, Floats]:
+            next(counter, None)
+            alpha = schedule(next(step)) if schedule else None
+            _, gradient, curvature = smooth.smooth_loss(margin.ravel(), alpha)
+            return gradient / smooth.scale, curvature / smooth.scale
+
         # A regressor takes the margin as it is, and does not mind a single class.
         regressor = getattr(import_module(library), _SMALL[library][0])(**settings)
-        seeded(regressor, seed).set_params(objective=_Rounds(smooth, alphas))
+        seeded(regressor, seed).set_params(objective=derivatives)
         if library == "xgboost":
             regressor.set_params(base_score=0.0)
         else:  # with no feature worth splitting left, LightGBM would stop with an error
@@ -153,8 +143,7 @@ class CSBoostClassifier(Model):
     ) -> Any:
         from catboost import CatBoost
 
-        gain, strategy = objective._row_gains[0], objective._parts[0].strategy
-        if self.alpha_schedule or gain is None or len(objective._parts) > 1:
+        if self.alpha_schedule or objective.row_loss is None:
             raise InputError(
                 "CatBoost trains on one built-in strategy, with no `alpha_schedule=`. For "
                 "anything else use LightGBM or XGBoost."
@@ -166,7 +155,7 @@ class CSBoostClassifier(Model):
             {"allow_writing_files": False, "learning_rate": 0.05} if "eta" not in settings else {}
         )
         own = {
-            "loss_function": _Chunks(strategy._slopes),  # type: ignore[attr-defined]
+            "loss_function": _Chunks(objective.row_loss),
             "eval_metric": "RMSE",
             "allow_const_label": True,
             "boost_from_average": False,
@@ -174,6 +163,7 @@ class CSBoostClassifier(Model):
         booster = CatBoost(usual | settings | own | ({"verbose": 50} if self.verbose else {}))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Failed to (optimize|import)|Can't optim")
+            gain = objective.counted_gain
             weight = np.abs(gain) / np.abs(gain).mean()
             booster.fit(X, (gain > 0).astype(float), sample_weight=weight)
         return booster

@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from eprofits._inputs import Floats, Rows, number, one_of, whole_number
-from eprofits.metrics._objective import Objective
+from eprofits.metrics import Objective
 from eprofits.models._base import Model, draw_seed
-from eprofits.models.trees._nodes import LEAF, MISSING, Nodes, binned, log_ratio, row_stakes
+from eprofits.models.trees._codes import LEAF, MISSING
+from eprofits.models.trees._nodes import Nodes, binned, log_ratio, row_stakes
 
 _LEAF_PRICE = 0.07  # standard errors of the mean gain
 
@@ -159,9 +160,7 @@ class CSTreeClassifier(Tree):
 def noise(gain: Floats) -> float:
     """The standard error of the mean gain, as a share of its mean size."""
     size = np.abs(gain).sum()
-    if not size:
-        return 0.0
-    return float(np.linalg.norm(gain / size))
+    return float(np.linalg.norm(gain / size)) if size else 0.0
 
 
 def _grow_on_cost(
