@@ -25,7 +25,7 @@ def false_alarms(trials, size, models):
         ]
         bootstrap = Bootstrap.of(np.transpose(profits), trial)
         pairs = [(a, b) for a in range(models) for b in range(a)]
-        alarms += any(low > 0 or high < 0 for _, low, high in bootstrap.intervals(pairs).values())
+        alarms += any(not lead.tied for lead in bootstrap.leads(pairs).values())
     return alarms / trials
 
 

@@ -1,72 +1,55 @@
 """Rank churn models by the money they earn, and see how sure that is."""
 
-from typing import TYPE_CHECKING
-
-from eprofits._lazy import exports as _exports
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eprofits._inputs import DataWarning, InputError
-    from eprofits.api._audit import Audit, audit
-    from eprofits.api._check import Check, check
-    from eprofits.api._compare import compare
-    from eprofits.api._evaluate import evaluate
-    from eprofits.api._plan import Plan, plan
-    from eprofits.api._study import Study
-    from eprofits.study.training._families import Family
-    from eprofits.tables._download import fetch_ibm_telco
-    from eprofits.tables._simulate import simulate_customers
-    from eprofits.value._economics import Economics
-    from eprofits.value._offer import Offer
-    from eprofits.value._retention import BetaGeometric, KaplanMeier, Weibull
+    from eprofits._inputs import DataWarning as DataWarning
+    from eprofits._inputs import InputError as InputError
+    from eprofits.api._audit import Audit as Audit
+    from eprofits.api._audit import audit as audit
+    from eprofits.api._check import Check as Check
+    from eprofits.api._check import check as check
+    from eprofits.api._compare import compare as compare
+    from eprofits.api._evaluate import evaluate as evaluate
+    from eprofits.api._plan import Plan as Plan
+    from eprofits.api._plan import plan as plan
+    from eprofits.api._study import Study as Study
+    from eprofits.study.training._families import Family as Family
+    from eprofits.tables._download import fetch_ibm_telco as fetch_ibm_telco
+    from eprofits.tables._simulate import simulate_customers as simulate_customers
+    from eprofits.value._economics import Economics as Economics
+    from eprofits.value._offer import Offer as Offer
+    from eprofits.value._retention import BetaGeometric as BetaGeometric
+    from eprofits.value._retention import KaplanMeier as KaplanMeier
+    from eprofits.value._retention import Weibull as Weibull
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "Audit",
-    "BetaGeometric",
-    "Check",
-    "DataWarning",
-    "Economics",
-    "Family",
-    "InputError",
-    "KaplanMeier",
-    "Offer",
-    "Plan",
-    "Study",
-    "Weibull",
-    "audit",
-    "check",
-    "compare",
-    "evaluate",
-    "fetch_ibm_telco",
-    "plan",
-    "simulate_customers",
-]
+# Each name is imported from its home on first use, so that importing the package is quick.
+_HOMES = {
+    "_inputs": ["DataWarning", "InputError"],
+    "api._audit": ["Audit", "audit"],
+    "api._check": ["Check", "check"],
+    "api._compare": ["compare"],
+    "api._evaluate": ["evaluate"],
+    "api._plan": ["Plan", "plan"],
+    "api._study": ["Study"],
+    "study.training._families": ["Family"],
+    "tables._download": ["fetch_ibm_telco"],
+    "tables._simulate": ["simulate_customers"],
+    "value._economics": ["Economics"],
+    "value._offer": ["Offer"],
+    "value._retention": ["BetaGeometric", "KaplanMeier", "Weibull"],
+}
+__all__ = sorted(name for names in _HOMES.values() for name in names)
 
-__getattr__ = _exports(
-    __name__,
-    {
-        "Audit": ".api._audit",
-        "BetaGeometric": ".value._retention",
-        "Check": ".api._check",
-        "DataWarning": "._inputs",
-        "Economics": ".value._economics",
-        "Family": ".study.training._families",
-        "InputError": "._inputs",
-        "KaplanMeier": ".value._retention",
-        "Offer": ".value._offer",
-        "Plan": ".api._plan",
-        "Study": ".api._study",
-        "Weibull": ".value._retention",
-        "audit": ".api._audit",
-        "check": ".api._check",
-        "compare": ".api._compare",
-        "evaluate": ".api._evaluate",
-        "fetch_ibm_telco": ".tables._download",
-        "plan": ".api._plan",
-        "simulate_customers": ".tables._simulate",
-    },
-)
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

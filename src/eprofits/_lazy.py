@@ -1,21 +1,9 @@
-"""Work put off until it is needed: imports, and derived attributes."""
+"""Attributes that are worked out when they are first needed."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any, Generic, TypeVar
 
 _Value = TypeVar("_Value")
-
-
-def exports(package: str, homes: dict[str, str]) -> Callable[[str], Any]:
-    """Return a module ``__getattr__`` that imports each name from its home on first use."""
-
-    def find(name: str) -> Any:
-        if name not in homes:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(homes[name], package), name)
-
-    return find
 
 
 class cached(Generic[_Value]):

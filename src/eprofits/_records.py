@@ -1,7 +1,7 @@
 """Results that own their JSON."""
 
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, Generic, TypeAlias, TypeVar
+from typing import Annotated, Any, Generic, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -21,9 +21,14 @@ def plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+@dataclass_transform(frozen_default=True)
 @dataclass(frozen=True)
 class Record:
-    """Its fields are its JSON keys, in order, and so are promised to programs."""
+    """A frozen dataclass whose fields are its JSON keys, in order, and so promised to programs."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclass(frozen=True)(cls)
 
     def to_dict(self) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -33,7 +38,6 @@ class Record:
         return found
 
 
-@dataclass(frozen=True)
 class Named(Record, Generic[_Values]):
     name: str
     values: Spread[_Values]

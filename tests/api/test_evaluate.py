@@ -48,9 +48,9 @@ def test_intervals_allow_for_the_number_of_models(scored):
 def test_interval_of_one_difference_agrees_with_scipy():
     rng = np.random.default_rng(0)
     profits = rng.normal(0, 30, (800, 1)) + rng.normal(0, 1, (800, 2))
-    _, low, high = Bootstrap.of(profits, 0).intervals([(0, 1)])[0, 1]
+    lead = Bootstrap.of(profits, 0).leads([(0, 1)])[0, 1]
     peer = stats.ttest_rel(*profits.T).confidence_interval()
-    assert (low, high) == pytest.approx((800 * peer.low, 800 * peer.high), abs=5)
+    assert (lead.low, lead.high) == pytest.approx((800 * peer.low, 800 * peer.high), abs=5)
 
 
 def test_retention_can_come_from_history(scored):

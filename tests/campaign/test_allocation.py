@@ -11,13 +11,13 @@ from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import eye, hstack, vstack
 
 from eprofits import Economics, Offer
-from eprofits.campaign._planning import Limits, choose
+from eprofits.campaign._choice import Limits, choose
 
 
 def instance(seed, size, offers):
     rng = np.random.default_rng(seed)
     frame = pl.DataFrame({"clv": rng.lognormal(6, 1, size).round(seed % 3 - 2)})
-    usual = Economics(clv="clv")._payoffs(frame)
+    usual = Economics(clv="clv")._pricing.payoffs(frame)
     return (
         rng.beta(1, 2, size),
         [each._payoffs(usual, frame) for each in offers],
@@ -82,7 +82,7 @@ def test_no_limit_is_exceeded(given, seed, size):
     assert len(set(choice.rows)) == len(choice.rows)
     assert allowed[choice.rows].all()
     assert (gain[choice.offers, choice.rows] > 0).all()
-    assert choice.summary["expected_profit"] == pytest.approx(gain[offers, rows].sum())
+    assert choice.summary.expected_profit == pytest.approx(gain[offers, rows].sum())
 
 
 @given(limits(5), st.integers(0, 99), st.integers(1, 5))
@@ -94,7 +94,7 @@ def test_small_cases_are_within_the_reported_bound_of_exhaustive_search(given, s
         own = picks[picks >= 0], np.flatnonzero(picks >= 0)
         if fits(given, own[0], cost[own]):
             best = max(best, gain[own].sum())
-    found = choose(probability, payoffs, np.ones(size, bool), given, 0).summary
+    found = choose(probability, payoffs, np.ones(size, bool), given, 0).summary.to_dict()
     assert found["expected_profit"] <= best + 1e-6
     assert best <= found["expected_profit"] + found["optimality_gap"] + 1e-6
 
@@ -120,19 +120,19 @@ def test_a_plan_is_within_a_thousandth_of_the_optimum():
     )
     limit = LinearConstraint(rows, ub=[*[1] * 500, 4000, 40])
     best = -milp(-gain.ravel(), constraints=limit, integrality=1, bounds=(0, 1)).fun
-    assert summary(4000).summary["expected_profit"] >= 0.999 * best
+    assert summary(4000).summary.expected_profit >= 0.999 * best
 
 
 def test_the_marginal_profit_is_what_more_budget_buys():
-    less, own, more = (summary(each, 5000).summary for each in (19_000, 20_000, 21_000))
+    less, own, more = (summary(each, 5000).summary.to_dict() for each in (19_000, 20_000, 21_000))
     slope = (more["expected_profit"] - less["expected_profit"]) / 2000
     assert own["marginal_profit"] == pytest.approx(slope, rel=0.03)
-    assert summary(own["useful_budget"] + 1, 5000).summary["marginal_profit"] == 0
+    assert summary(own["useful_budget"] + 1, 5000).summary.marginal_profit == 0
 
 
 def test_the_control_group_is_seeded_and_uses_no_budget():
     first, again, other = (summary(20_000, 5000, 0.25, seed) for seed in (0, 0, 1))
-    assert first.summary["worst_case_spend"] > 19_600
+    assert first.summary.worst_case_spend > 19_600
     assert first.columns["control"].mean() == pytest.approx(0.25, abs=0.01)
     assert np.array_equal(first.rows, again.rows)
     assert not np.array_equal(first.rows, other.rows)
@@ -140,8 +140,8 @@ def test_the_control_group_is_seeded_and_uses_no_budget():
 
 def test_the_detectable_effect_is_detected_four_times_in_five():
     choice, rng = summary(20_000, 5000, 0.25), np.random.default_rng(0)
-    risk, fall = choice.columns["churn_probability"].mean(), choice.summary["detectable_effect"]
-    sizes = np.array([choice.summary["control"], choice.summary["contacted"]])
+    risk, fall = choice.columns["churn_probability"].mean(), choice.summary.detectable_effect
+    sizes = np.array([choice.summary.control, choice.summary.contacted])
     rates = rng.binomial(sizes, [risk, risk - fall], (5000, 2)) / sizes
     z = (rates[:, 0] - rates[:, 1]) / np.sqrt((rates * (1 - rates) / sizes).sum(axis=1))
     assert (z > 1.96).mean() == pytest.approx(0.8, abs=0.025)

@@ -6,9 +6,9 @@ import pytest
 from scipy.stats import sem
 
 from eprofits import DataWarning, Economics, InputError, Offer, audit
-from eprofits.campaign import _planning
+from eprofits.campaign import _choice
 from eprofits.campaign._audit import measure
-from eprofits.campaign._planning import Limits, choose
+from eprofits.campaign._choice import Limits, choose
 
 OFFERS = [
     Offer("call", cost=0, contact_cost=20, accept_rate=0.3, capacity=200),
@@ -20,7 +20,9 @@ def campaigns(control, count):
     """Lists with simulated outcomes, each with what it forecast and what it truly earned."""
     rng = np.random.default_rng(0)
     frame, risk = pl.DataFrame({"clv": rng.lognormal(6.5, 0.7, 3000)}), rng.beta(2, 4, 3000)
-    payoffs = [each._payoffs(Economics(clv="clv")._payoffs(frame), frame) for each in OFFERS]
+    payoffs = [
+        each._payoffs(Economics(clv="clv")._pricing.payoffs(frame), frame) for each in OFFERS
+    ]
     limits = Limits(OFFERS, 50_000, "worst-case", None, control)
     for seed in range(count):
         choice = choose(risk, payoffs, np.ones(3000, bool), limits, seed)
@@ -31,12 +33,12 @@ def campaigns(control, count):
         churned = leaving & ~saved
         spend = np.where(churned, rows["contact_cost"], rows["cost"])[sent].sum()
         found = measure(pl.DataFrame(rows | {"churned": churned}))
-        yield choice.summary, found, rows["clv"][saved].sum() - spend, spend
+        yield choice.summary.to_dict(), found.to_dict(), rows["clv"][saved].sum() - spend, spend
 
 
 @pytest.mark.parametrize("control", [0.5, 0.1])
 def test_the_intervals_cover_the_truth_and_the_forecast_is_unbiased(control, monkeypatch):
-    monkeypatch.setattr(_planning, "_by_budget", lambda *_: {})  # slow, and not looked at
+    monkeypatch.setattr(_choice, "_by_budget", lambda *_: (0, 0, []))  # slow, and not looked at
     covered, errors = [], []
     for forecast, found, earned, spend in campaigns(control, 500):
         truth = {

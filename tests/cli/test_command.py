@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from eprofits import Economics, evaluate
+from eprofits import Economics, evaluate, plan
+from eprofits.campaign import _allocation
 
 QUICK = ("--models", "logit", "--folds", 3, "--jobs", 1)
 
@@ -120,3 +122,25 @@ def test_help_and_metrics_import_nothing_heavy():
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
     assert done.stdout.split()[-1] == b"set()"
+
+
+def test_what_a_library_prints_in_c_does_not_spoil_the_json(command, file):
+    """SciPy's solver leaves a line in C's buffer, which is flushed at the exit."""
+    assert command("evaluate", file, "--score", "good", "--out", "run")[0] == 0
+    program = (
+        "import ctypes, eprofits.cli, eprofits.campaign._allocation as solver\n"
+        "real, c = solver.linprog, ctypes.CDLL(None)\n"
+        "solver.linprog = lambda *a, **k: c.printf(b'noise') and real(*a, **k)\n"
+        "eprofits.cli.main()"
+    )
+    arguments = [sys.executable, "-c", program, "plan", "run", file, "--budget", "900", "--json"]
+    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    done = subprocess.run(arguments, capture_output=True, check=True, env=buffered)
+    assert json.loads(done.stdout)["contacted"] > 0
+
+
+def test_the_library_leaves_standard_output_alone(scored, monkeypatch, capfd):
+    real = _allocation.linprog
+    monkeypatch.setattr(_allocation, "linprog", lambda *a, **k: os.write(1, b"x") and real(*a, **k))
+    plan(evaluate(scored, score="good"), scored, budget=900)
+    assert "x" in capfd.readouterr().out

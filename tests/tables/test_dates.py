@@ -2,6 +2,7 @@
 
 import datetime
 
+import narwhals as nw
 import polars as pl
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from eprofits import InputError, check, compare, evaluate, plan
 from eprofits.io._dates import as_dates
+from eprofits.io._sources import read_table
 from eprofits.tables._tenure import Dates
 
 TODAY = datetime.date(2024, 12, 31)
@@ -49,8 +51,9 @@ def test_dates_give_the_result_of_their_tenure(dated, tmp_path, form):
 
 @given(st.lists(st.tuples(DAYS, DAYS).map(sorted), min_size=1, max_size=8))
 def test_days_agree_with_the_calendar(pairs):
-    frame = pl.DataFrame(pairs, ["from", "to"], orient="row")
-    found, _, _ = Dates("from", "to", "2061-01-01").in_table(frame, [True] * len(pairs), "days")
+    frame = nw.from_native(pl.DataFrame(pairs, ["from", "to"], orient="row"))
+    churned = ~nw.col("to").is_null()
+    found, _, _ = Dates("from", "to", "2061-01-01").with_tenure(frame, churned, "days")
     assert found["days"].to_list() == [(end - start).days for start, end in pairs]
 
 
@@ -97,3 +100,15 @@ def test_a_plan_counts_tenure_to_its_own_day(dated, tmp_path):
     found = plan(tmp_path / "run", dates.drop("end_date"), as_of=later).contacts
     expected = plan(compare(days, **settings), days.with_columns(pl.col("tenure_days") + 90))
     assert found["clv"].sum() == pytest.approx(expected.contacts["clv"].sum())
+
+
+@pytest.mark.parametrize("library", ["polars", "pandas", "text"])
+def test_timestamps_keep_their_time_of_day(library):
+    times = [datetime.datetime(2024, 3, 1, 9, 30, 5), datetime.datetime(2024, 3, 1, 21, 15)]
+    frame = pl.DataFrame({"id": ["a", "b"], "seen": times})
+    if library == "text":
+        found = as_dates([pl.Series("seen", ["2024-03-01T09:30:05", "1 Mar 2024 9:15 pm"])], None)
+        assert found[0][0].to_list() == times
+    else:
+        table = read_table(frame.to_pandas() if library == "pandas" else frame)
+        assert table.frame["seen"].to_list() == times

@@ -31,10 +31,8 @@ def audit(settings: AuditSettings) -> Audit:
     """Measure a campaign against its control group. The other options describe the outcomes."""
     job, listed = Job(progress=False), settings.contacts
     cells = read_cells(listed._contacts if isinstance(listed, Plan) else listed)
-    rows, later = (
-        _audit.read_list(cells, job.warn),
-        read_cells(settings.outcomes, **values(settings, File)),
-    )
+    rows = _audit.read_list(cells, job.warn)
+    later = read_cells(settings.outcomes, **values(settings, File))
     found, reading = _audit.audit(rows, later, settings, job.warn)
     result = Audit(found, _campaign.audit_brief(found, reading, tuple(job.warnings)))
     if settings.out is not None:

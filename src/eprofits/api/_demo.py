@@ -19,23 +19,13 @@ _OFFERS = [
 
 def campaign(run: Path, seed: int, force: bool) -> tuple[Plan, Audit | None]:
     """Plan and audit from files in the run's folder, as a user would."""
-    active, contacts, outcomes = (
-        run / f"{name}.csv" for name in ("active", "contacts", "outcomes")
-    )
+    active, contacts, outcomes = run / "active.csv", run / "contacts.csv", run / "outcomes.csv"
     check_files([active, outcomes], force)
     later = simulate_customers(20_000, seed=seed + 1)
     later = later.with_columns(pl.col("customer_id").str.replace("C", "N"))
     write_files(run, {active.name: later.drop("churned", "cancel_reason").write_csv})
-    chosen = plan(
-        run,
-        active,
-        budget=150_000,
-        offers=_OFFERS,
-        control=0.2,
-        seed=seed,
-        out=contacts,
-        force=force,
-    )
+    limits = {"budget": 150_000, "offers": _OFFERS, "control": 0.2}
+    chosen = plan(run, active, **limits, seed=seed, out=contacts, force=force)
     if not len(chosen):
         return chosen, None
 

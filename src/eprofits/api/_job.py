@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from eprofits import _console
-from eprofits._inputs import DataWarning, counted
+from eprofits._inputs import DataWarning
 from eprofits._records import Record
 from eprofits.io._sources import Table, read_table
 from eprofits.report import _page
@@ -42,10 +42,7 @@ class Job:
         return _console.track(items, total, what) if self.progress else items
 
     def announce(self, customers: Reading, screening: Screening) -> None:
-        read = (
-            f"Read {counted(customers.size, 'customer')}, of whom {customers.churners:,} churned."
-        )
-        self.say(read, *customers.choices)
+        self.say(f"{customers.headcount}.", *customers.choices)
         self.say(*(f"Left out {name!r}: {why}." for name, why in screening.excluded.items()))
         self.warn(*customers.warnings, *screening.warnings)
 

@@ -18,7 +18,7 @@ from eprofits.settings._groups import File
 from eprofits.settings._option import values
 from eprofits.study.storage._saved_run import Run
 from eprofits.tables._preparing import complete
-from eprofits.tables._roles import candidates, marked, resolve
+from eprofits.tables._roles import AMOUNTS, candidates, marked, resolve
 from eprofits.tables._tenure import Dates
 from eprofits.value._in_engine import COUNT
 
@@ -85,8 +85,7 @@ def read_active(
     warn(*notes)
     rows = frame.filter(usable), ids.filter(usable), table.positions[usable]
     active = Active(*rows, int(left.sum()), label)
-    moved = list(_moved(active, run, features, warn))
-    if moved:
+    if moved := list(_moved(active, run, features, warn)):
         warn(
             "These columns have moved since training, by the population stability index: "
             f"{', '.join(moved)}. Check their units and meaning, or compare again on newer data."
@@ -111,7 +110,7 @@ def _moved(
 ) -> Iterator[str]:
     """The columns that differ from training enough to bear on the forecast."""
     stayed = ~run.learnt[run.roles["label"]].to_numpy()
-    money = [run.roles[role] for role in ("tenure", "revenue", "clv") if role in run.roles]
+    money = [run.roles[role] for role in AMOUNTS if role in run.roles]
     for name in dict.fromkeys([*features.names, *money]):
         if name not in run.learnt.columns or COUNT in run.learnt.columns:
             continue
@@ -151,11 +150,7 @@ def _shift(then: Floats, now: Floats, coded: bool) -> float:
         levels, counts = np.unique(then, return_counts=True)
         edges = levels[np.argsort(-counts, kind="stable")[:9]]
     else:
-        edges = (
-            np.quantile(filled, np.arange(1, 10) / 10, method="lower")
-            if len(filled)
-            else np.zeros(1)
-        )
+        edges = np.quantile(filled if len(filled) else [0.0], np.arange(1, 10) / 10, method="lower")
     edges = np.unique(edges)
 
     def shares(values: Floats) -> Floats:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -29,7 +28,6 @@ _Z = float(ndtri((1 + CONFIDENCE) / 2))
 _NUMBERS = ["churn_probability", "clv", "cost", "expected_gain", "contact_cost", "accept_rate"]
 
 
-@dataclass(frozen=True)
 class Estimate(Record):
     estimate: float
     low: float
@@ -59,16 +57,14 @@ def _acceptance(contacted: Bools, control: Bools) -> Estimate | None:
     """One less the ratio of the churn rates, with Katz's interval on counts raised by a half."""
     if not control.any():
         return None
-    left, sizes = (
-        np.array([each(contacted), each(control)]) + 0.5 for each in (np.count_nonzero, len)
-    )
+    left = np.array([contacted.sum(), control.sum()]) + 0.5
+    sizes = np.array([len(contacted), len(control)]) + 0.5
     ratio, spread = left[0] / sizes[0] / (left[1] / sizes[1]), math.sqrt(sum(1 / left - 1 / sizes))
     share = float(1 - contacted.mean() / control.mean())
     low, high = (float(1 - ratio * math.exp(each * spread)) for each in (_Z, -_Z))
     return Estimate(share, min(low, share), max(high, share))
 
 
-@dataclass(frozen=True)
 class Measured(Record):
     contacted: int
     control: int
@@ -83,7 +79,6 @@ class Measured(Record):
     incremental_profit: Estimate | None
 
 
-@dataclass(frozen=True)
 class Findings(Measured):
     unmatched: list[str]
     unlisted_outcomes: int
@@ -206,13 +201,10 @@ def audit(
             f"{listing(lost[ids.name], 5)}. They are left out. If churners vanish from the export, "
             "add them back, or the effect is misjudged."
         )
+    offers = [Named(e["offer"][0], measure(e)) for e in known.sort("offer").partition_by("offer")]
+    unmatched, others = as_text(lost[ids.name]).to_list(), len(frame) - places.count()
     found = Findings(
-        **vars(measure(known)),
-        unmatched=as_text(lost[ids.name]).to_list(),
-        unlisted_outcomes=len(frame) - places.count(),
-        offers=[
-            Named(e["offer"][0], measure(e)) for e in known.sort("offer").partition_by("offer")
-        ],
+        **vars(measure(known)), unmatched=unmatched, unlisted_outcomes=others, offers=offers
     )
     if found.control and found.forecast_churn is not None:
         seen = rate(known.filter("control")["churned"].to_numpy())

@@ -33,7 +33,6 @@ class Limits:
         return np.append(limits[:1], np.floor(limits[1:] + 1e-9))
 
 
-@dataclass(frozen=True)
 class Totals(Record):
     contacted: int
     control: int
@@ -42,13 +41,11 @@ class Totals(Record):
     worst_case_spend: float
 
 
-@dataclass(frozen=True)
 class AtBudget(Record):
     budget: float
     expected_profit: float
 
 
-@dataclass(frozen=True)
 class Summary(Totals):
     worth_contacting: int
     optimality_gap: float
@@ -134,9 +131,8 @@ def _held_back(choice: Rows, knapsack: Knapsack, share: float, seed: int) -> Boo
     """Draw one customer from each run of like offer and cost, so that the rest fit the limits."""
     rows, held = np.flatnonzero(choice != NOBODY), np.zeros(len(choice), np.bool_)
     rng, size = np.random.default_rng(seed), round(share * len(rows))
-    order = np.lexsort(
-        [rng.random(len(rows)), knapsack.picked(knapsack.cost, choice), choice[rows]]
-    )
+    costs = knapsack.picked(knapsack.cost, choice)
+    order = np.lexsort([rng.random(len(rows)), costs, choice[rows]])
     if size:
         ends = np.arange(size + 1) * len(rows) // size
         held[rows[order[rng.integers(ends[:-1], ends[1:])]]] = True

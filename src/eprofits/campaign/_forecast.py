@@ -73,10 +73,8 @@ class Scoring:
             texts.append(f"{name}: " + listed[name].cast(pl.String).fill_null("(empty)"))
         found = {}
         for place in range(1, REASONS + 1):
-            top, reason = (
-                rises.argmax(axis=0),
-                pl.repeat(None, len(rows), dtype=pl.String, eager=True),
-            )
+            top = rises.argmax(axis=0)
+            reason = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
             for index, text in enumerate(texts):
                 reason = text.zip_with(pl.Series((top == index) & (rises[index] > _SLIGHT)), reason)
             rises[top, np.arange(len(rows))], found[f"reason_{place}"] = 0, reason
@@ -86,9 +84,7 @@ class Scoring:
         own = self.own
         if own is not None:
             mine, theirs = (nw.from_native(each, eager_only=True) for each in (own, others.own))
-            same = [
-                theirs.get_column(each)[rows] for each in mine.columns if fold(each) == fold(name)
-            ]
+            same = [theirs[each][rows] for each in mine.columns if fold(each) == fold(name)]
             own = mine.with_columns(*same).to_native() if same else own
         return replace(self, inputs=self.inputs.with_columns(others.inputs[name][rows]), own=own)
 

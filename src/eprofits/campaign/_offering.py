@@ -46,18 +46,14 @@ class Offering:
                 raise InputError(f"`{name}=` is fixed by the run, whose model learnt from it.")
             raise unknown("argument", name, free)
         if changes:
-            changes = {
-                k: spelt(v) if k in BOUNDS and isinstance(v, str) else v for k, v in changes.items()
-            }
+            changes |= {k: spelt(v) for k, v in changes.items() if k in BOUNDS and type(v) is str}
             if "retention" in changes:
                 changes["retention"] = with_column(changes["retention"], run.learnt.columns)
             economics = run.economics_with(changes)
             warn(*unused(economics))
         offers = [one._renamed(spelt) for one in given or [Offer("default")]]
-        pricing, score = (
-            economics._pricing,
-            None if run.model else spelt(settings.score or run.winner),
-        )
+        pricing = economics._pricing
+        score = None if run.model else spelt(settings.score or run.winner)
         numbers = pricing.numbers | ({score: "score"} if score else {})
         numbers |= {name: "offer" for one in offers for name in one._columns().values()}
         # The model's calibration reads the run's own economics.

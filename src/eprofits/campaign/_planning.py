@@ -18,7 +18,6 @@ from eprofits.study.judging._what_if import Lifetime, lifetimes
 from eprofits.study.storage._saved_run import Run
 
 
-@dataclass(frozen=True)
 class Outlook(Record):
     model: str
     customers: int
@@ -57,15 +56,10 @@ def planned(
         say(f"Left out {active.left:,} who have churned already. {active.label}")
     allowed = _allowed(ids, settings, say, warn)
 
-    scoring, score = (
-        run.model and Scoring.of(run, run.model, active, settings.customers),
-        offering.score,
-    )
-    probability = (
-        scoring.probability()
-        if scoring
-        else as_probabilities(f"Score {score!r}", frame[str(score)])
-    )
+    scoring = run.model and Scoring.of(run, run.model, active, settings.customers)
+    score = offering.score
+    given = scoring.probability() if scoring else frame[str(score)]
+    probability = as_probabilities(f"Score {score or run.winner!r}", given)
     by_model, by_curve = float(probability.sum()), curve_churners(value, frame, horizon or 12)
     if horizon is not None:
         warn(*horizon_doubts(value, active, horizon))

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -17,18 +17,9 @@ from eprofits._console import as_flags, say
 from eprofits._inputs import DataWarning, InputError
 from eprofits.cli._options import flags, number_or_name
 from eprofits.report._terminal import show_table
-from eprofits.settings._commands import (
-    AuditSettings,
-    CheckSettings,
-    CompareSettings,
-    EvaluateSettings,
-    PlanSettings,
-)
+from eprofits.settings import _commands as settings
 from eprofits.settings._economics import Assumptions
 from eprofits.settings._groups import Judging, Training
-
-if TYPE_CHECKING:
-    from eprofits import Offer, Study
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -74,7 +65,7 @@ def demo(**options: Any) -> None:
 
 
 @app.command()
-@flags(CheckSettings)
+@flags(settings.CheckSettings)
 def check(file: Path, **options: Any) -> None:
     """Show how a file is read, and what looks wrong."""
     as_json, given = _given(options)
@@ -82,21 +73,21 @@ def check(file: Path, **options: Any) -> None:
 
 
 @app.command()
-@flags(CompareSettings)
+@flags(settings.CompareSettings)
 def compare(file: Path, **options: Any) -> None:
     """Train, tune and rank churn models by profit."""
     _study(eprofits.compare, file, options)
 
 
 @app.command()
-@flags(EvaluateSettings)
+@flags(settings.EvaluateSettings)
 def evaluate(file: Path, **options: Any) -> None:
     """Give the same verdict for scores made elsewhere."""
     _study(eprofits.evaluate, file, options | {"score": options["score"] or ()})
 
 
 @app.command()
-@flags(PlanSettings)
+@flags(settings.PlanSettings)
 def plan(run: Path, file: Path, **options: Any) -> None:
     """Choose whom to contact, with which offer."""
     as_json, given = _given(options)
@@ -108,27 +99,27 @@ def plan(run: Path, file: Path, **options: Any) -> None:
 
 
 @app.command()
-@flags(AuditSettings)
+@flags(settings.AuditSettings)
 def audit(contacts: Path, outcomes: Path, **options: Any) -> None:
     """Measure what a campaign really earned."""
     as_json, given = _given(options)
     _finish(eprofits.audit(contacts, outcomes, **given), as_json, Report=given.get("out"))
 
 
-def _offer(text: str) -> "Offer":
+def _offer(text: str) -> "eprofits.Offer":
     name, _, terms = text.rpartition(":") if ":" in text else (text, "", "")
     keys = [field.name for field in fields(eprofits.Offer)][1:]
-    settings = {}
+    given = {}
     for term in filter(str.strip, terms.split(",")) if "=" not in name else [name]:
         key, _, value = (part.strip() for part in term.partition("="))
         key = key.replace("-", "_")
-        if "=" in name or key not in keys or key in settings or not value:
+        if "=" in name or key not in keys or key in given or not value:
             raise InputError(
                 f"Could not read {term!r} in the offer {text!r}. Write it like "
                 f"voucher:cost=20,accept_rate=0.3, with each of {', '.join(keys)} at most once."
             )
-        settings[key] = int(value) if value.isdecimal() else number_or_name(value)
-    return eprofits.Offer(name.strip(), **settings)
+        given[key] = int(value) if value.isdecimal() else number_or_name(value)
+    return eprofits.Offer(name.strip(), **given)
 
 
 def _given(options: dict[str, Any]) -> tuple[bool, dict[str, Any]]:
@@ -142,7 +133,7 @@ def _with_economics(given: dict[str, Any]) -> dict[str, Any]:
     return {name: given[name] for name in given.keys() - own} | {"economics": economics}
 
 
-def _study(job: Callable[..., "Study"], file: Path, options: dict[str, Any]) -> None:
+def _study(job: Callable[..., Any], file: Path, options: dict[str, Any]) -> None:
     as_json, given = _given(options)
     report = given["out"] / "report.html" if "out" in given else None
     _finish(job(file, progress=True, **_with_economics(given)), as_json, Report=report)
@@ -190,9 +181,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     with warnings.catch_warnings():
         warnings.simplefilter("always", DataWarning)
-        warnings.showwarning = lambda text, *_, **__: say(
-            f"Warning: {as_flags(str(text))}", "yellow"
-        )
+        warnings.showwarning = lambda text, *_: say(f"Warning: {as_flags(str(text))}", "yellow")
         try:
             app(arguments, prog_name="eprofits")
         except InputError as error:

@@ -1,10 +1,10 @@
 """Flags, from the options' definitions. One that is left unset takes the Python default."""
 
-import inspect
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import MISSING, is_dataclass
+from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any, get_origin
 
@@ -12,7 +12,15 @@ import typer
 
 from eprofits._console import as_flags
 from eprofits._inputs import InputError, unknown
-from eprofits.settings._option import options
+from eprofits.settings._checks import Threshold
+from eprofits.settings._groups import FilePath
+from eprofits.settings._option import Option, options
+
+_JSON = Option("Run", "", "Print one JSON object in place of the tables.")
+_CONFIG = Option("Run", "FILE", "A TOML file of these settings. A flag overrides it.")
+# How a flag is typed, by its field's type. Any other is text.
+_KINDS: dict[Any, Any] = {kind | also: kind for kind in (bool, int, float) for also in (kind, None)}
+_KINDS |= {FilePath | None: Path, str | Sequence[str]: list[str]}
 
 
 def number_or_name(text: Any) -> Any:
@@ -21,39 +29,27 @@ def number_or_name(text: Any) -> Any:
     return text
 
 
-def _flag(
-    name: str, kind: Any, help: str, panel: str, off: bool = False, **more: Any
-) -> inspect.Parameter:
-    flag = f"--{name}{f'/--no-{name}' * off}".replace("_", "-")
-    if kind == float | str:
-        kind, more["callback"] = str, number_or_name
-    option = typer.Option(flag, help=help, rich_help_panel=panel, show_default=False, **more)
-    annotation = Annotated[kind | None, option]
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-    )
+def _flag(name: str, option: Option, kind: Any, default: Any = None, **more: Any) -> Parameter:
+    flag, help = f"--{name}{f'/--no-{name}' * (default is True)}".replace("_", "-"), option.help
+    if default and default is not MISSING:
+        help += f" Default: {','.join(default) if isinstance(default, tuple) else default}."
+    help += " May be repeated." * (get_origin(kind) is list)
+    more |= {"help": as_flags(help), "rich_help_panel": option.panel, "show_default": False}
+    annotation = Annotated[kind | None, typer.Option(flag, metavar=option.metavar or None, **more)]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def _parameters(group: Any) -> Iterator[inspect.Parameter]:
+def _parameters(group: Any) -> Iterator[Parameter]:
     for each, option in options(group):
-        name, help, default = option.flag or each.name, as_flags(option.help), each.default
+        name, kind = option.flag or each.name, option.kind or _KINDS.get(each.type, str)
         if not each.kw_only:
-            path = Annotated[Path, typer.Argument(help=help)]
-            yield inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=path)
-        elif is_dataclass(option.kind):
-            yield from _parameters(option.kind)
+            path = Annotated[Path, typer.Argument(help=option.help)]
+            yield Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, annotation=path)
+        elif is_dataclass(kind):
+            yield from _parameters(kind)
         elif option.metavar is not None:
-            if default and default is not MISSING:
-                help += f" Default: {','.join(default) if isinstance(default, tuple) else default}."
-            help += " May be repeated." * (get_origin(option.kind) is list)
-            yield _flag(
-                name,
-                option.kind,
-                help,
-                option.panel,
-                default is True,
-                metavar=option.metavar or None,
-            )
+            read = number_or_name if each.type in (float | str, Threshold) else None
+            yield _flag(name, option, kind, each.default, callback=read)
 
 
 def _typed(value: Any) -> str:
@@ -92,12 +88,9 @@ def flags(*groups: Any) -> Callable[[Any], Any]:
 
     def decorate(command: Any) -> Any:
         found = [each for group in groups for each in _parameters(group)]
-        found += [_flag("json", bool, "Print one JSON object in place of the tables.", "Run")]
-        help = "A TOML file of these settings. A flag overrides it."
-        found += [
-            _flag("config", Path, help, "Run", metavar="FILE", callback=config, is_eager=True)
-        ]
-        command.__signature__ = inspect.Signature(sorted(found, key=lambda each: each.kind))
+        found += [_flag("json", _JSON, bool)]
+        found += [_flag("config", _CONFIG, Path, callback=config, is_eager=True)]
+        command.__signature__ = Signature(sorted(found, key=lambda each: each.kind))
         command.__annotations__ = {each.name: each.annotation for each in found}
         return command
 

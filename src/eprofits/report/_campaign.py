@@ -7,7 +7,7 @@ from eprofits._records import Record
 from eprofits.campaign._audit import Estimate, Findings
 from eprofits.campaign._choice import POWER, Summary
 from eprofits.campaign._planning import Outlook, Planned
-from eprofits.report._figure import COLOURS, Chart, Figure, canvas
+from eprofits.report._figure import COLOURS, Chart, Figure
 from eprofits.report._page import Brief
 from eprofits.report._tables import COUNT, Column, Form, tabulated
 from eprofits.report._words import money, setting, span, usual_offer, valuation
@@ -34,17 +34,12 @@ def plan_brief(plan: Planned, warnings: Sequence[str]) -> Brief:
     ]
     note = "In the worst case, everyone who is contacted takes the offer."
     table = tabulated("The list by offer", "Offer", _by_offer(found), _COUNTS + money_columns, note)
-    verdict = [
-        *_outlook(found, outlook.customers),
-        *_limits(outlook),
-        *_control(found),
-        _period(outlook),
-    ]
+    verdict = [*_outlook(outlook), *_limits(outlook), *_control(found), _period(outlook)]
     return Brief("Whom to contact", verdict, [table], _assumptions(plan), warnings)
 
 
-def _outlook(found: Summary, customers: int) -> list[str]:
-    if not found.contacted:
+def _outlook(outlook: Outlook) -> list[str]:
+    if not (found := outlook.summary).contacted:
         cause = "The limits leave room for nobody."
         if not found.worth_contacting:
             cause = "No offer is expected to earn more than it costs."
@@ -53,7 +48,7 @@ def _outlook(found: Summary, customers: int) -> list[str]:
     best = f"earns over {money(gap)} more." if gap >= 0.005 else "earns more."
     best = f"{'Before the control group is drawn, no' if found.control else 'No'} list {best}"
     return [
-        f"Contact {found.contacted:,} of {counted(customers, 'customer')}, for an "
+        f"Contact {found.contacted:,} of {counted(outlook.customers, 'customer')}, for an "
         f"expected profit of {money(found.expected_profit)}.",
         f"That is expected to cost {money(found.expected_spend)}, and "
         f"{money(found.worst_case_spend)} if they all take the offer. {best}",
@@ -131,11 +126,10 @@ def _assumptions(plan: Planned) -> list[str]:
 
 def budget_figure(outlook: Outlook) -> Figure:
     spend = f"Budget for the {outlook.budget_on} spend"
-    chart = Chart(("budget", "expected_profit"), canvas(spend, "Expected profit", "~s", "~s"))
+    chart = Chart("~s", "~s", budget=spend, expected_profit="Expected profit")
     found = outlook.summary
-    budgets, profits = zip(
-        *((row.budget, row.expected_profit) for row in found.by_budget), strict=True
-    )
+    budgets = [row.budget for row in found.by_budget]
+    profits = [row.expected_profit for row in found.by_budget]
     chart.model(0, "Best list", "Best list for each budget", budgets, profits)
     own = found.useful_budget if outlook.budget is None else outlook.budget
     chart.point("This plan", own, found.expected_profit, "circle", COLOURS[1])

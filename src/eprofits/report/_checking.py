@@ -7,9 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import counted
 from eprofits.report._page import Brief
-from eprofits.report._tables import TextTable
+from eprofits.report._tables import COUNT, TextTable
 from eprofits.report._words import money
 from eprofits.settings._commands import CheckSettings
 from eprofits.settings._economics import Assumptions
@@ -19,12 +18,8 @@ from eprofits.tables._overview import Overview
 
 
 def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) -> Brief:
-    verdict = [
-        f"Read {counted(customers.size, 'customer')}, of whom {customers.churners:,} churned "
-        f"({customers.churners / customers.size:.1%}).",
-        *customers.choices,
-        f"The mean lifetime value is {money(found.mean_clv)}.",
-    ]
+    verdict = [f"{customers.headcount} ({found.churners / found.customers:.1%})."]
+    verdict += [*customers.choices, f"The mean lifetime value is {money(found.mean_clv)}."]
     if (share := found.share_at_retention_cap) is not None:
         verdict[-1] += f" {share:.0%} of customers are at the retention cap."
     verdict += [f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()]
@@ -35,9 +30,7 @@ def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) 
         kind = "text" if values.dtype == pl.String else "numbers"
         kind = "dates" if values.dtype.is_temporal() else kind
         counts = values.drop_nulls().n_unique(), values.null_count()
-        rows.append(
-            [values.name, ", ".join(roles) or "left out", kind, *map("{:,}".format, counts)]
-        )
+        rows.append([values.name, ", ".join(roles) or "left out", kind, *map(COUNT, counts)])
     table = TextTable("Columns", ["Column", "Use", "Holds", "Values", "Empty"], rows)
     return Brief("How the table is read", verdict, [table], [], warnings)
 

@@ -39,6 +39,10 @@ def label(text: str) -> str:
     return html.escape(text, quote=False)
 
 
+def stroke(rank: int) -> dict[str, Any]:
+    return {"color": COLOURS[rank % len(COLOURS)], "width": 1.5 if rank else 3}
+
+
 def canvas(x: str, y: str, x_format: str = "", y_format: str = "") -> Any:
     axis = {"gridcolor": "#E5E7EB", "zerolinecolor": "#9CA3AF", "automargin": True}
     return go.Figure(
@@ -59,9 +63,11 @@ def canvas(x: str, y: str, x_format: str = "", y_format: str = "") -> Any:
 class Chart:
     """Collects series, so that a figure's table is exactly what it draws."""
 
-    def __init__(self, columns: tuple[str, str], plot: Any) -> None:
-        self.plot = plot
-        self.data: dict[str, list[Any]] = {"series": [], columns[0]: [], columns[1]: []}
+    def __init__(self, x_format: str, y_format: str, **axes: str) -> None:
+        """``axes`` are the two columns of its table, with their titles."""
+        x, y = axes.values()
+        self.plot = canvas(x, y, x_format, y_format)
+        self.data: dict[str, list[Any]] = {name: [] for name in ("series", *axes)}
 
     def add(self, name: str, title: str, x: Any, y: Any, **style: Any) -> None:
         x, y = [float(each) for each in x], [float(each) for each in y]
@@ -70,17 +76,12 @@ class Chart:
         self.plot.add_scatter(x=x, y=y, name=label(title), **{"mode": "lines"} | style)
 
     def model(self, rank: int, name: str, title: str, x: Any, y: Any, **style: Any) -> None:
-        line = {"color": COLOURS[rank % len(COLOURS)], "width": 1.5 if rank else 3}
-        self.add(name, title, x, y, line=line, **style)
+        self.add(name, title, x, y, line=stroke(rank), **style)
 
     def guide(self, title: str, x: Any, y: Any, dash: str = "dot") -> None:
         self.add(title, title, x, y, line={"color": GREY, "width": 1.5, "dash": dash})
 
     def point(self, title: str, x: float, y: float, symbol: str, colour: str = "#111827") -> None:
-        marker = {
-            "symbol": symbol,
-            "size": 11,
-            "color": colour,
-            "line": {"color": "white", "width": 1},
-        }
+        outline = {"color": "white", "width": 1}
+        marker = {"symbol": symbol, "size": 11, "color": colour, "line": outline}
         self.add(title, title, [x], [y], mode="markers", marker=marker, cliponaxis=False)

@@ -1,9 +1,9 @@
 """The figures of a comparison."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
-from eprofits.report._figure import COLOURS, Chart, Figure, canvas
+from eprofits.report._figure import COLOURS, Chart, Figure
 from eprofits.report._rank_figures import radar, ranks
 from eprofits.report._words import money
 from eprofits.study.judging import _curves as curves
@@ -16,14 +16,11 @@ def _models(chart: Chart, results: Results, lines: Iterable[curves.Line], **styl
 
 
 def _profit(results: Results) -> Figure:
-    best, size, by_gain = (
-        results.best,
-        results.evaluated.size,
-        results.evaluated.threshold == "break-even",
-    )
+    best = results.best
+    size = results.evaluated.size
+    by_gain = results.evaluated.threshold == "break-even"
     chart = Chart(
-        ("share_contacted", "total_profit"),
-        canvas("Share of customers contacted", "Total profit", ".0%", "~s"),
+        ".0%", "~s", share_contacted="Share of customers contacted", total_profit="Total profit"
     )
     *lines, perfect = curves.profit(results)
     _models(chart, results, lines)
@@ -46,7 +43,7 @@ def _retention(results: Results) -> Figure | None:
     if (learnt := results.trial.pricing.valuation.learnt) is None:
         return None
     months, survival, low, high, fitted = curves.survival(learnt)
-    chart = Chart(("months", "retained"), canvas("Tenure in months", "Still a customer", "", ".0%"))
+    chart = Chart("", ".0%", months="Tenure in months", retained="Still a customer")
     edge = {"width": 0, "shape": "hv"}
     chart.add("low", "Lower limit", months, low, line=edge, showlegend=False)
     chart.add("high", "95% band", months, high, line=edge, fill="tonexty", fillcolor="#CCE3F0")
@@ -65,8 +62,7 @@ def _retention(results: Results) -> Figure | None:
 
 def _roc(results: Results) -> Figure:
     chart = Chart(
-        ("false_positive_rate", "true_positive_rate"),
-        canvas("Stayers flagged", "Churners caught", ".0%", ".0%"),
+        ".0%", ".0%", false_positive_rate="Stayers flagged", true_positive_rate="Churners caught"
     )
     _models(chart, results, map(curves.roc, results.views))
     chart.guide("At random", [0, 1], [0, 1])
@@ -78,7 +74,7 @@ def _roc(results: Results) -> Figure:
 
 
 def _lift(results: Results) -> Figure:
-    chart = Chart(("share", "lift"), canvas("Riskiest share of customers", "Lift", ".0%"))
+    chart = Chart(".0%", "", share="Riskiest share of customers", lift="Lift")
     _models(chart, results, map(curves.lift, results.views))
     chart.guide("At random", [0, 1], [1, 1])
     caption = (
@@ -89,9 +85,7 @@ def _lift(results: Results) -> Figure:
 
 
 def _calibration(results: Results) -> Figure:
-    chart = Chart(
-        ("predicted", "observed"), canvas("Predicted churn", "Observed churn", ".0%", ".0%")
-    )
+    chart = Chart(".0%", ".0%", predicted="Predicted churn", observed="Observed churn")
     _models(chart, results, map(curves.calibration, results.views), mode="lines+markers")
     chart.guide("Perfectly calibrated", [0, 1], [0, 1])
     caption = (
@@ -105,8 +99,7 @@ def _calibration(results: Results) -> Figure:
 def _acceptance(results: Results) -> Figure:
     rates, chosen, redrawn, everyone = curves.acceptance(results)
     chart = Chart(
-        ("accept_rate", "total_profit"),
-        canvas("Contacted churners who stay", "Total profit", ".0%", "~s"),
+        ".0%", "~s", accept_rate="Contacted churners who stay", total_profit="Total profit"
     )
     chart.model(0, "Chosen list", "Chosen list", rates, chosen)
     chart.model(2, "Redrawn list", "List redrawn for each rate", rates, redrawn)
@@ -121,18 +114,8 @@ def _acceptance(results: Results) -> Figure:
     return Figure("How many must accept the offer", caption, chart.data, chart.plot)
 
 
-_FIGURES: dict[str, Callable[[Results], Figure | None]] = {
-    "profit": _profit,
-    "retention": _retention,
-    "roc": _roc,
-    "lift": _lift,
-    "calibration": _calibration,
-    "acceptance": _acceptance,
-    "radar": radar,
-    "ranks": ranks,
-}
-
-
 def figures(results: Results) -> dict[str, Figure]:
     """Draw the figures that apply. Their data are plain columns, for the caller to frame."""
-    return {name: figure for name, draw in _FIGURES.items() if (figure := draw(results))}
+    drawn = [_profit, _retention, _roc, _lift, _calibration, _acceptance]
+    drawn += [radar, ranks] * (len(results.models) > 1)
+    return {draw.__name__.lstrip("_"): figure for draw in drawn if (figure := draw(results))}

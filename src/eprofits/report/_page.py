@@ -42,13 +42,11 @@ def fragment(brief: Brief) -> str:
 def page(
     brief: Brief, figures: Mapping[str, Figure], template: str = "page.html", **more: Any
 ) -> str:
-    flagged = {
-        part: [as_flags(each) for each in getattr(brief, part)]
-        for part in ("verdict", "assumptions", "warnings")
-    }
+    said = "verdict", "assumptions", "warnings"
+    flagged: Any = {part: [as_flags(each) for each in getattr(brief, part)] for part in said}
     return _render(
         template,
-        replace(brief, **flagged),  # type: ignore[arg-type]
+        replace(brief, **flagged),
         figures=figures,
         plots={name: json.loads(figure.plot.to_json()) for name, figure in figures.items()},
         plotly=get_plotlyjs() if figures else "",

@@ -103,15 +103,9 @@ def sensitivity_table(results: Results, table: list[Variant]) -> TextTable:
     for (setting, value), group in groupby(table, lambda row: (row.setting, row.value)):
         models = list(group)
         leaders = [titles[row.name] for row in models if row.rank == 1]
-        rows.append(
-            [
-                f"{_SETTINGS[setting]} {100 * value:g}%",
-                money(models[0].e_profits),
-                str(models[0].rank),
-                leaders[0] if len(leaders) == 1 else f"{len(leaders)} equally",
-                money(models[0].everyone),
-            ]
-        )
+        leader = leaders[0] if len(leaders) == 1 else f"{len(leaders)} equally"
+        change, own = f"{_SETTINGS[setting]} {100 * value:g}%", models[0]
+        rows.append([change, money(own.e_profits), str(own.rank), leader, money(own.everyone)])
     return TextTable(
         f"{results.winner.title} under other assumptions",
         ["If only this changes", "Total profit", "Rank", "Earns the most", "Contact everyone"],

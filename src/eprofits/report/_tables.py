@@ -12,10 +12,8 @@ from eprofits.study.judging._what_if import Lifetime
 Form = Callable[[Any], str]
 Column = tuple[str, str, Form]  # a JSON key, its heading and its format
 THREE, COUNT = "{:.3f}".format, "{:,}".format
-TOTAL: list[Column] = [
-    ("e_profits", "Total profit", money),
-    ("e_profits_low", "95% interval", money),
-]
+TOTAL: list[Column] = [("e_profits", "Total profit", money)]
+TOTAL += [("e_profits_low", "95% interval", money)]
 SCORES: list[Column] = [("auc", "AUC", THREE), ("f1", "F1", THREE), ("accuracy", "Accuracy", THREE)]
 
 
@@ -74,19 +72,16 @@ def lifetimes(table: list[Lifetime]) -> list[TextTable]:
 
 def leaderboard(results: Results) -> TextTable:
     order = "cross-validation" if results.trial.held_out else "profit"
-    return _columns(
-        results,
-        "Leaderboard",
-        [
-            *TOTAL,
-            ("e_profits_per_customer", "Per customer", money),
-            ("contacted", "Contacted", COUNT),
-            ("spend", "Total spend", money),
-            ("return_on_spend", "Return on spend", "{:.0%}".format),
-            ("auc", "AUC", THREE),
-        ],
-        f"In order of {order}. Return on spend is profit over the cost of contacts and offers.",
-    )
+    columns: list[Column] = [
+        *TOTAL,
+        ("e_profits_per_customer", "Per customer", money),
+        ("contacted", "Contacted", COUNT),
+        ("spend", "Total spend", money),
+        ("return_on_spend", "Return on spend", "{:.0%}".format),
+        ("auc", "AUC", THREE),
+    ]
+    note = f"In order of {order}. Return on spend is profit over the cost of contacts and offers."
+    return _columns(results, "Leaderboard", columns, note)
 
 
 def comparisons(results: Results) -> TextTable:
@@ -100,16 +95,10 @@ def comparisons(results: Results) -> TextTable:
         for entry, row in zip(results.entries[1:], results.models[1:], strict=True)
     ]
     others += [(titles[key], results.baselines[key], results.over_baselines[key]) for key in titles]
-    rows = [
-        [
-            title,
-            money(profit),
-            money(lead.difference),
-            span(lead.low, lead.high),
-            "ahead" if lead.low > 0 else "behind" if lead.high < 0 else "tied",
-        ]
-        for title, profit, lead in others
-    ]
+    rows = []
+    for title, profit, lead in others:
+        side = "ahead" if lead.low > 0 else "behind" if lead.high < 0 else "tied"
+        rows.append([title, money(profit), money(lead.difference), span(lead.low, lead.high), side])
     rows.append(["Perfect foresight", money(results.baselines["perfect"]), "", "", ""])
     header = ["Alternative", "Total profit", "Winner's lead", "95% interval", "Winner is"]
     note = "Tied means that the interval of the lead includes zero."
@@ -120,23 +109,16 @@ def details(results: Results) -> list[TextTable]:
     threshold = results.evaluated.threshold
     rule = "break-even" if threshold == "break-even" else f"at {threshold:g}"
     valued = "e_profits_trr" in results.best.profits
-    profits = [
-        _columns(
-            results,
-            f"Total profit by decision rule{title}",
-            [
-                (f"e_profits{infix}{segment}{cut}", f"{who}, {how}", money)
-                for segment, who in (("", "All"), ("_top", "Top 20%"))
-                for cut, how in (("", rule), ("_at_half", "at 0.5"))
-            ],
-            f"The top 20% are the customers with the highest {'revenue' if valued else 'value'}.",
-        )
-        for infix, title in (
-            {"_trr": ", retention by tenure (TRR)", "_arr": ", average retention (ARR)"}
-            if valued
-            else {"": ""}
-        ).items()
-    ]
+    rates = {"_trr": ", retention by tenure (TRR)", "_arr": ", average retention (ARR)"}
+    note = f"The top 20% are the customers with the highest {'revenue' if valued else 'value'}."
+    profits = []
+    for infix, title in (rates if valued else {"": ""}).items():
+        columns: list[Column] = [
+            (f"e_profits{infix}{segment}{cut}", f"{who}, {how}", money)
+            for segment, who in (("", "All"), ("_top", "Top 20%"))
+            for cut, how in (("", rule), ("_at_half", "at 0.5"))
+        ]
+        profits.append(_columns(results, f"Total profit by decision rule{title}", columns, note))
     classic = _columns(
         results,
         "Other measures",

@@ -16,16 +16,11 @@ def show_table(content: "TextTable") -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(content.header):
         # A number that is cut short or folded would be misread, so only names may wrap.
-        longest = max(
-            len(word)
-            for row in (content.header, *content.rows)
-            for word in ["", *row[index].split()]
-        )
+        words = " ".join(row[index] for row in (content.header, *content.rows)).split()
+        longest = max(map(len, words), default=0)
+        least = longest if index else min(longest, 12)
         table.add_column(
-            plain(heading),
-            justify="right" if index else "left",
-            overflow="fold",
-            min_width=longest if index else min(longest, 12),
+            plain(heading), justify="right" if index else "left", overflow="fold", min_width=least
         )
     for row in content.rows:
         table.add_row(*map(plain, row))

@@ -73,11 +73,8 @@ def verdict(results: Results) -> list[str]:
     title, everyone = results.winner.title, results.baselines["everyone"]
     who = counted(size, "held-out customer" if results.trial.held_out else "customer")
     picked = results.trial.held_out and len(results.entries) > 1
-    opening = (
-        f"{title} did best in cross-validation. On the {who} it"
-        if picked
-        else f"On the {who}, {title}"
-    )
+    chosen = f"{title} did best in cross-validation. On the {who} it"
+    opening = chosen if picked else f"On the {who}, {title}"
     said = [
         headline(results),
         f"{opening} earns {money(best.e_profits)} in total "
@@ -148,11 +145,7 @@ def _acceptance(results: Results) -> str:
 def valuation(value: Valuation, share_at_cap: float | None) -> list[str]:
     if value.clv is not None:
         return []
-    whose = (
-        "at the customer's own tenure (TRR)"
-        if value.retention_rate == "trr"
-        else "averaged over customers (ARR)"
-    )
+    whose = {"trr": "at the customer's own tenure (TRR)", "arr": "averaged over customers (ARR)"}
     summed = "divided by the monthly chance of leaving"
     if value.lifetime_months:
         summed = f"summed over {value.lifetime_months} months by the chance of still being there"
@@ -161,8 +154,8 @@ def valuation(value: Valuation, share_at_cap: float | None) -> list[str]:
     said = [
         f"Lifetime value is monthly revenue times a margin of {setting(value.margin)}, "
         f"{summed}. It is {discounted}.",
-        f"That chance comes from {value.fitted.curve._words()}, {whose}. Average retention over "
-        f"{step:g} month{'' if step == 1 else 's'} is {value.fitted.average:.2%}.",
+        f"That chance comes from {value.fitted.curve._words()}, {whose[value.retention_rate]}. "
+        f"Average retention over {step:g} month{'s' * (step != 1)} is {value.fitted.average:.2%}.",
     ]
     if share_at_cap is not None:
         said.append(
@@ -191,11 +184,8 @@ def assumptions(results: Results) -> list[str]:
     trial, pricing = results.trial, results.trial.pricing
     resamples = f"{REPLICATES:,} paired bootstrap resamples"
     resamples = resamples if results.resampled else "the normal limit of a paired bootstrap"
-    rule = (
-        "their own break-even point, where the expected saving covers the cost"
-        if trial.settings.threshold == "break-even"
-        else f"{trial.settings.threshold:g}"
-    )
+    own = "their own break-even point, where the expected saving covers the cost"
+    rule = own if (threshold := trial.settings.threshold) == "break-even" else f"{threshold:g}"
     return [
         *trial.method,
         *valuation(pricing.valuation, results.share_at_cap),

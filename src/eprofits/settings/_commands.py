@@ -1,7 +1,7 @@
 """The whole description of each command's work."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, dataclass, field
+from dataclasses import MISSING
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from eprofits.settings._groups import (
 from eprofits.settings._option import option, source
 
 _campaign, _scores = partial(option, "Campaign"), partial(option, "Scores")
-_customers = partial(source, "file", "A CSV, Excel or Parquet file of customers.")
+_FILE = "A CSV, Excel or Parquet file of customers."
 _FRAME = "Also a data frame; a lazy one is collected."
 _LAZY = (
     "Also a data frame. A lazy Polars, DuckDB, Dask or PySpark frame stays in its engine, and a "
@@ -34,108 +34,102 @@ _LAZY = (
 _OF_THE_RUN = ("out", "force", "score", "label", "churned", "as_of", "sheet")
 
 
-@dataclass(frozen=True, kw_only=True)
 class CheckSettings(Output, Time, Columns):
     not_from_file = ("out", "force")
-    customers: Any = field(kw_only=False, metadata=_customers(_FRAME))
-    out: FilePath | None = running(None, "FILE", "The settings file to write, as .toml.", Path)
+    customers: Any = source("file", _FILE, _FRAME, kw_only=False)
+    out: FilePath | None = running(None, "FILE", "The settings file to write, as .toml.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class StudySettings(Judging, Columns):
-    customers: Any = field(kw_only=False, metadata=_customers(_FRAME))
+    customers: Any = source("file", _FILE, _FRAME, kw_only=False)
     segment: str | Sequence[str] = column(
-        (), "COL", "A column to report profit by, besides value and tenure.", list[str], names
+        (), "COL", "A column to report profit by, besides value and tenure.", names
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class CompareSettings(Training, StudySettings):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
 class EvaluateSettings(StudySettings):
-    customers: Any = field(kw_only=False, metadata=_customers(_LAZY))
+    customers: Any = source("file", _FILE, _LAZY, kw_only=False)
     score: str | Sequence[str] = _scores(
-        MISSING, "COL", "A column of churn probabilities. One is required.", list[str], names
+        MISSING, "COL", "A column of churn probabilities. One is required.", names
     )
     history: Any = _scores(
-        None, "FILE", "Fit retention on this table's label and tenure instead.", Path, stored=False
+        None,
+        "FILE",
+        "Fit retention on this table's label and tenure instead.",
+        kind=Path,
+        stored=False,
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class PlanSettings(Progress, Output, File, Dated, Label):
     not_from_file, rest = _OF_THE_RUN, "economics"
-    run: Any = field(
-        kw_only=False,
-        metadata=source(
-            "run", "The folder that compare or evaluate wrote.", "Also a :class:`Study`."
-        ),
+    run: Any = source(
+        "run", "The folder that compare or evaluate wrote.", "Also a :class:`Study`.", kw_only=False
     )
-    customers: Any = field(
-        kw_only=False,
-        metadata=_customers(f"They are today's, with the columns that the run used. {_FRAME}"),
+    customers: Any = source(
+        "file", "Today's customers, with the run's columns.", _FRAME, kw_only=False
     )
-    budget: float | None = _campaign(None, "X", "The most to spend.", float, between(0))
+    budget: float | None = _campaign(None, "X", "The most to spend.", between(0))
     budget_on: str = _campaign(
         "worst-case",
         "SPEND",
         "What the budget caps: the worst-case spend, if all take the offer, or the expected one.",
         check=among("worst-case", "expected"),
     )
-    max_contacts: int | None = _campaign(None, "N", "The most customers to contact.", int, whole(0))
+    max_contacts: int | None = _campaign(None, "N", "The most customers to contact.", whole(0))
     offers: Any = _campaign(
         (),
         "NAME:KEY=X,...",
         "An offer, with its cost or offer_rate, contact_cost, accept_rate and capacity. A customer "
         "gets at most one. Without any, the offer is that of the run's economics.",
-        list[str],
+        kind=list[str],
         more="Pass :class:`Offer` objects.",
         flag="offer",
     )
     do_not_contact: Any = _campaign(
-        None, "FILE", "The ids of customers to leave alone.", Path, more="A file, frame or list."
+        None,
+        "FILE",
+        "The ids of customers to leave alone.",
+        kind=Path,
+        more="A file, frame or list.",
     )
     control: float = _campaign(
         0.0,
         "X",
         "The share of the chosen to hold back at random. They use up no limit.",
-        float,
         between(0, 1, 1, ", such as 0.1, or nobody is contacted."),
     )
     horizon: float | None = _campaign(
         None,
         "MONTHS",
         "Shift the probabilities to what the retention curve expects within so many months.",
-        float,
         between(0, 1200, 0, ", such as 12 for a year."),
     )
     score: str | None = _campaign(
         None, "COL", "Churn probabilities to use in place of the run's winning model or column."
     )
-    seed: int = running(0, "N", "Seeds the draw of the control group.", int, whole(0))
+    seed: int = running(0, "N", "Seeds the draw of the control group.", whole(0))
     out: FilePath | None = running(
-        None, "FILE", "The list to write, as .csv, .xlsx or .parquet, beside its report.", Path
+        None, "FILE", "The list to write, as .csv, .xlsx or .parquet, beside its report."
     )
     economics: Mapping[str, Any] = assumed(
         MISSING,
         None,
         "Settings of :class:`Economics` that differ from the run's, such as ``accept_rate=0.3``.",
-        Assumptions,
+        kind=Assumptions,
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class AuditSettings(Output, File, Label):
     not_from_file = _OF_THE_RUN
-    contacts: Any = field(
-        kw_only=False,
-        metadata=source("contacts", "The list that plan wrote.", "Also a Plan, or a frame."),
+    contacts: Any = source(
+        "contacts", "The list that plan wrote.", "Also a Plan, or a frame.", kw_only=False
     )
-    outcomes: Any = field(
-        kw_only=False,
-        metadata=source("outcomes", "A later file with each id and its label.", _FRAME),
+    outcomes: Any = source(
+        "outcomes", "A later file with each id and its label.", _FRAME, kw_only=False
     )
-    out: FilePath | None = running(None, "FILE", "The report to write, as .html.", Path)
+    out: FilePath | None = running(None, "FILE", "The report to write, as .html.")

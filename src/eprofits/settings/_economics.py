@@ -25,7 +25,7 @@ def _rate(default: float, help: str) -> Any:
     def check(name: str, value: Any) -> Any:
         return value if isinstance(value, str) else number(name, value, *BOUNDS[name])
 
-    return assumed(default, "X|COL", help, float | str, check, "A number, or a column's name.")
+    return assumed(default, "X|COL", help, check, "A number, or a column's name.")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -45,7 +45,7 @@ class Assumptions:
         "kaplan-meier, weibull or beta-geometric; by:COL or weibull:COL for one curve per level.",
         more="Also a curve object, or a lifelines ``CoxPHFitter`` fitted on these columns.",
     )
-    retention_cap: float = assumed(0.995, "X", "The highest monthly retention.", float, check_cap)
+    retention_cap: float = assumed(0.995, "X", "The highest monthly retention.", check_cap)
     retention_rate: str = assumed(
         "trr",
         "trr|arr",
@@ -56,14 +56,13 @@ class Assumptions:
         None,
         "MONTHS",
         "The months that retention is measured over: 1, or the tenure's resolution if coarser.",
-        float,
         check_step,
     )
     lifetime_months: int | None = assumed(
-        None, "N", "Sum lifetime value over so many months, not for ever.", int, whole(1, 1200)
+        None, "N", "Sum lifetime value over so many months, not for ever.", whole(1, 1200)
     )
     discount_rate: float = assumed(
-        0.0, "X", "The yearly rate by which later months count for less.", float, between(0, 1)
+        0.0, "X", "The yearly rate by which later months count for less.", between(0, 1)
     )
 
 

@@ -2,9 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from eprofits.settings._checks import Threshold, among, check_threshold, names, whole
@@ -16,21 +14,20 @@ _file, _training = partial(option, "File"), partial(option, "Training")
 running = partial(option, "Run", stored=False)
 
 
-@dataclass(frozen=True, kw_only=True)
 class File(Settings):
     encoding: str = _file("utf-8", "NAME", "The file's text encoding.")
     decimal: str | None = _file(None, "MARK", "The decimal mark, where the file leaves it open.")
     sheet: str | None = _file(None, "NAME", "The workbook's sheet, where several hold a table.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Label(Settings):
     label: str | None = column(None, "COL", "The column that says who churned.")
-    churned: object = column(None, "VALUE", "The label's value that marks a churner.", list[str])
+    churned: object = column(
+        None, "VALUE", "The label's value that marks a churner.", kind=list[str]
+    )
     id: str | None = column(None, "COL", "The column of customer ids.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Dated(Settings):
     as_of: Any = column(
         None, "DATE", "The day of the export, such as 2024-12-31. If unset, the latest date."
@@ -43,23 +40,22 @@ class Dated(Settings):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Columns(File, Dated, Label):
     start: str | None = column(None, "COL", "The date of joining, to count tenure from.")
     end: str | None = column(None, "COL", "The date of leaving.")
     group: str | None = column(
         None, "COL", "The account, where one has several rows. They stay on one side of a split."
     )
-    drop: str | Sequence[str] = column((), "COL", "A column to leave out.", list[str], names)
+    drop: str | Sequence[str] = column((), "COL", "A column to leave out.", names)
     keep: str | Sequence[str] = column(
-        (), "COL", "A column to use even if it looks like an id or a leak.", list[str], names
+        (), "COL", "A column to use even if it looks like an id or a leak.", names
     )
     economics: Any = assumed(
         None,
         None,
         "An :class:`Economics`, of which a copy is fitted. Columns that it does not name are found "
         "from usual headers.",
-        EconomicsOptions,
+        kind=EconomicsOptions,
         stored=False,
     )
 
@@ -69,12 +65,10 @@ class Columns(File, Dated, Label):
         return [*self.drop, *filter(None, [self.id, self.group])]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Time(Settings):
     time: str | None = _training(None, "COL", "Hold out the latest rows by this column.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Training(Time):
     models: str | Sequence[str] | Mapping[str, Any] = _training(
         ("logit", "rf", "lgbm"),
@@ -91,18 +85,12 @@ class Training(Time):
         "from the same fits, and the first picks the winner.",
         more="Also :class:`Metric` objects or their scorers.",
     )
-    calibrate: bool = _training(
-        True,
-        "",
-        "Calibrate each model on its out-of-fold predictions.",
-        bool,
-        lambda _, on: bool(on),
-    )
+    calibrate: bool = _training(True, "", "Calibrate each model on its out-of-fold predictions.")
     holdout: Any = _training(
         0.3,
         "X",
         "The share of customers held out.",
-        float,
+        kind=float,
         more="Also a scikit-learn splitter, the held-out rows, or a ``(train, test)`` pair of "
         "positions in the table.",
     )
@@ -110,44 +98,36 @@ class Training(Time):
         5,
         "N",
         "The number of cross-validation folds.",
-        int,
+        kind=int,
         more="Also a scikit-learn splitter, or a list of pairs of positions in the whole table.",
     )
     repeats: int = _training(
-        1, "N", "Count wins over this many splits. All else comes from the first.", int, whole(1)
+        1, "N", "Count wins over this many splits. All else comes from the first.", whole(1)
     )
     tune_rows: int = _training(
-        100_000, "N", "Cross-validate on a sample of at most this many rows.", int, whole(100)
+        100_000, "N", "Cross-validate on a sample of at most this many rows.", whole(100)
     )
     jobs: int = _training(
-        -1,
-        "N",
-        "Fits to run at once; -1 uses all cores. No result depends on it.",
-        int,
-        stored=False,
+        -1, "N", "Fits to run at once; -1 uses all cores. No result depends on it.", stored=False
     )
     scheduler: str | None = _training(
         None, "ADDRESS", "The address of a Dask scheduler, to run the fits there.", stored=False
     )
 
 
-@dataclass(frozen=True, kw_only=True)
 class Output(Settings):
-    force: bool = running(False, "", "Replace what is at `out=`.", bool)
+    force: bool = running(False, "", "Replace what is at `out=`.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Progress(Settings):
     progress: bool = running(False, None, "Print choices and progress to standard error.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Judging(Progress, Output):
     threshold: Threshold = assumed(
         "break-even",
         "X",
         "Contact above this probability, or above each customer's own break-even.",
-        float | str,
         check_threshold,
     )
     seed: int = option(
@@ -155,9 +135,8 @@ class Judging(Progress, Output):
         0,
         "N",
         "Seeds the split, the bootstrap, and every model that has no seed of its own.",
-        int,
         whole(0, 2**31 - 1),
     )
     out: FilePath | None = running(
-        None, "FOLDER", "The run folder to write. Fits that it holds are reused if unchanged.", Path
+        None, "FOLDER", "The run folder to write. Fits that it holds are reused if unchanged."
     )

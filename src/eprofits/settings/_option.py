@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import Field, dataclass, field, fields
 from functools import wraps
-from typing import Any, ClassVar, ParamSpec, TypeVar
+from typing import Any, ClassVar, Literal, ParamSpec, TypeVar, dataclass_transform
 
 _Given = ParamSpec("_Given")
 _Result = TypeVar("_Result")
@@ -17,9 +17,9 @@ class Option:
     panel: str  # its heading in --help
     metavar: str | None  # none if it is no flag
     help: str
-    kind: Any = str  # of the flag's value, or a group of options that are flags in its place
     check: Callable[[str, Any], Any] | None = None  # returns the value to use
     more: str = ""  # about what only Python can pass
+    kind: Any = None  # of the flag, if not the field's; or a group of flags to stand in its place
     flag: str = ""  # if that differs from the keyword
     stored: bool = True  # in the run folder
 
@@ -28,9 +28,10 @@ def option(panel: str, default: Any, *described: Any, **more: Any) -> Any:
     return field(default=default, metadata={Option: Option(panel, *described, **more)})
 
 
-def source(flag: str, help: str, more: str) -> dict[Any, Option]:
-    """Describe a field that a command takes by position."""
-    return {Option: Option("", "", help, more=more, flag=flag, stored=False)}
+def source(flag: str, help: str, more: str, *, kw_only: Literal[False] = False) -> Any:
+    """A field that a command takes by position."""
+    described = Option("", "", help, more=more, flag=flag, stored=False)
+    return field(kw_only=kw_only, metadata={Option: described})
 
 
 def options(group: Any) -> Iterator[tuple[Field[Any], Option]]:
@@ -50,11 +51,15 @@ def values(settings: Any, group: Any) -> dict[str, Any]:
     return {each.name: getattr(settings, each.name) for each in fields(group)}
 
 
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(source,))
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     # A settings file serves every command, but these mean something else in this one.
     not_from_file: ClassVar[tuple[str, ...]] = ()
     rest: ClassVar[str] = ""  # the option that gathers any other keywords
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True)(cls)
 
     def __post_init__(self) -> None:
         vars(self).update(checked(self))
@@ -87,18 +92,19 @@ def takes(
 
     def decorate(job: Callable[[_Settings], _Result]) -> Callable[_Given, _Result]:
         rest, own = getattr(kind, "rest", ""), dict(inspect.signature(kind).parameters)
-        others = (
-            [inspect.Parameter(own.pop(rest).name, inspect.Parameter.VAR_KEYWORD)] if rest else []
-        )
+        if rest:
+            own[rest] = inspect.Parameter(own.pop(rest).name, inspect.Parameter.VAR_KEYWORD)
+
+        named = own.keys() - {rest}
 
         @wraps(job)
         def public(*sources: Any, **given: Any) -> _Result:
             if rest:
-                given[rest] = {name: given.pop(name) for name in list(given) if name not in own}
+                given[rest] = {name: given.pop(name) for name in list(given) if name not in named}
             return job(kind(*sources, **given))
 
         result = inspect.signature(job).return_annotation
-        signature = inspect.Signature([*own.values(), *others], return_annotation=result)
+        signature = inspect.Signature(list(own.values()), return_annotation=result)
         vars(public)["__signature__"] = signature
         document(public, kind)
         return public

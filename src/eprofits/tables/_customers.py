@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, Rows
+from eprofits._inputs import Bools, Rows, counted
 from eprofits.io._sources import Table
 from eprofits.tables._roles import Labels
 from eprofits.tables._tenure import Dates
@@ -26,6 +26,10 @@ class Reading:
     dates: Dates
     choices: list[str]  # how each role was read, in words
     warnings: list[str]
+
+    @property
+    def headcount(self) -> str:
+        return f"Read {counted(self.size, 'customer')}, of whom {self.churners:,} churned"
 
 
 @dataclass(frozen=True)

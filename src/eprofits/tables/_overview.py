@@ -1,7 +1,5 @@
 """What can be said of a table before anything is trained."""
 
-from dataclasses import dataclass
-
 from sklearn.base import clone
 
 from eprofits._records import Record
@@ -9,7 +7,6 @@ from eprofits.tables._customers import Customers
 from eprofits.tables._screening import Screening
 
 
-@dataclass(frozen=True)
 class Overview(Record):
     customers: int
     churners: int

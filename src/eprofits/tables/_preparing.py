@@ -18,7 +18,7 @@ from eprofits.io._sources import Table
 from eprofits.settings._groups import Columns
 from eprofits.tables import _oddities
 from eprofits.tables._customers import Customers, Reading, Stream
-from eprofits.tables._roles import Labels, churn_values, resolve, without_gaps
+from eprofits.tables._roles import AMOUNTS, Labels, churn_values, resolve, without_gaps
 from eprofits.tables._screening import FEW_LEVELS, levels_at_a_glance
 from eprofits.tables._settling import describe, settle, take_units
 from eprofits.tables._tenure import Dates
@@ -35,28 +35,15 @@ def prepare(table: Table, settings: Columns, scores: Sequence[str] = ()) -> Cust
     except InputError as error:
         raise InputError(" ".join([str(error), *table.chosen])) from error
     take_units(economics, roles, table.units)
-    times = [
-        name for role, name in roles.items() if role == "time" and holds_dates(table.frame[name])
-    ]
-    read, whole, usable = _read(
-        nw.from_native(table.frame), settings, scores, economics, roles, dates, times
-    )
+    times = [name for r, name in roles.items() if r == "time" and holds_dates(table.frame[name])]
+    given = nw.from_native(table.frame)
+    read, whole, usable = _read(given, settings, scores, economics, roles, dates, times)
     rows = marks(whole.to_native(), usable)
     frame = whole.to_native().filter(rows)
     y, frame = frame[CHURNED].to_numpy(), frame.drop(CHURNED)
-    said = [
-        *table.notes,
-        *read.warnings,
-        *_oddities.repeats(frame, roles),
-        *_oddities.unused(economics),
-    ]
-    return Customers(
-        **vars(replace(read, warnings=said)),
-        frame=frame,
-        y=y,
-        source=table,
-        source_rows=np.flatnonzero(rows),
-    )
+    odd = [*_oddities.repeats(frame, roles), *_oddities.unused(economics)]
+    read = replace(read, warnings=[*table.notes, *read.warnings, *odd])
+    return Customers(**vars(read), frame=frame, y=y, source=table, source_rows=np.flatnonzero(rows))
 
 
 def stream(frame: Any, settings: Columns, scores: Sequence[str]) -> Stream:
@@ -79,16 +66,14 @@ def _read(
     times: Sequence[str] = (),
 ) -> tuple[Reading, Any, nw.Expr]:
     """How the table is read; the frame, typed and with ``CHURNED``; and its usable rows."""
-    label, named = (
-        roles["label"],
-        economics.pos_label if settings.churned is None else settings.churned,
-    )
+    label = roles["label"]
+    named = economics.pos_label if settings.churned is None else settings.churned
     frame, labelled, left = _labelled(frame, label, named)
     frame, dates = dates.parsed(frame, [*filter(None, [dates.start, dates.end]), *times])
     said: list[str] = []
     if "start" in roles:
         frame, dates, said = dates.with_tenure(frame, _Y, roles["tenure"])
-    amounts = {roles[role]: role for role in ("tenure", "revenue", "clv") if role in roles}
+    amounts = {roles[role]: role for role in AMOUNTS if role in roles}
     typed = amounts | economics._pricing.numbers | dict.fromkeys(scores, "score")
     frame = with_numbers(frame, typed, settings.decimal)
     # Tenure only draws the retention curve when lifetime values come ready.
@@ -108,16 +93,12 @@ def _read(
     counts = counts.filter(pl.col("usable") > 0)
     values, y = counts["label"].alias(label), counts["y"].to_numpy()
     both_classes(y, f"The label {label!r}")
-    said += _oddities.money_signs(
-        name, *(int(counts[key].sum()) for key in ("usable", "negative", "zero"))
-    )
+    size, negative, zero = (int(counts[key].sum()) for key in ("usable", "negative", "zero"))
+    said += _oddities.money_signs(name, size, negative, zero)
     choices = describe(values, roles, [each for each in left if each in values], economics, dates)
-    sizes = int(counts["usable"].sum()), int(counts.filter("y")["usable"].sum())
-    return (
-        Reading(*sizes, roles, Labels.of(values, y), named, economics, dates, choices, said),
-        frame,
-        usable,
-    )
+    churners, labels = int(counts.filter("y")["usable"].sum()), Labels.of(values, y)
+    read = Reading(size, churners, roles, labels, named, economics, dates, choices, said)
+    return read, frame, usable
 
 
 def _labelled(frame: Any, name: str, churned: object) -> tuple[Any, nw.Expr, list[Any]]:
@@ -169,11 +150,8 @@ def read_history(
     label, tenure, covariates = roles["label"], roles["tenure"], pricing.valuation.covariates
     dates = Dates(customers.dates.start, customers.dates.end)
     when = list(filter(None, [dates.start, dates.end]))
-    own = {
-        name: resolve(name, frame.collect_schema())
-        for name in (label, *(when or [tenure]), *covariates)
-    }
-    frame = frame.select(**{name: nw.col(theirs) for name, theirs in own.items()})
+    needed, held = (label, *(when or [tenure]), *covariates), frame.collect_schema()
+    frame = frame.select(**{name: nw.col(resolve(name, held)) for name in needed})
     frame, labelled, _ = _labelled(frame, label, customers.named_churned)
     if when:
         frame, dates = dates.parsed(frame, when, customers.dates.date_order)
@@ -183,6 +161,5 @@ def read_history(
     usable, missing = complete(frame, [tenure], {label: labelled})
     if isinstance(frame := frame.filter(usable), nw.LazyFrame):
         return Tallied.of(pricing, frame, {CHURNED: _Y}).labelled(label), said + missing
-    return frame.select(
-        *dict.fromkeys([tenure, *covariates]), _Y.alias(label)
-    ).to_native(), said + missing
+    frame = frame.select(*dict.fromkeys([tenure, *covariates]), _Y.alias(label))
+    return frame.to_native(), said + missing

@@ -11,6 +11,7 @@ from eprofits._inputs import Bools, InputError, fold, listing, unknown
 from eprofits.io._cells import MISSING, VOID
 from eprofits.value._units import words
 
+AMOUNTS = ("tenure", "revenue", "clv")  # the roles that an Economics names
 _WHO = "(?:(?:customer|cust|client|account|subscriber|subscription|member|user|contract) ?)"
 _SPAN = "(?:days?|weeks?|months?|years?)"
 _IN = f"(?: (?:in )?{_SPAN})?"
@@ -185,6 +186,5 @@ class Labels:
             found += churn_values(pl.Series(label.name, new), None)
         else:
             found = churn_values(label, churned)
-        return (
-            (label.is_in(found) if found else label.is_null() & False).fill_null(False).to_numpy()
-        )
+        left = label.is_in(found) if found else label.is_null() & False
+        return left.fill_null(False).to_numpy()

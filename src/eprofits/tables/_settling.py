@@ -10,10 +10,12 @@ from eprofits._inputs import InputError, fold, listing
 from eprofits.settings._economics import BOUNDS
 from eprofits.settings._groups import Columns
 from eprofits.tables import _roles
+from eprofits.tables._roles import AMOUNTS
 from eprofits.tables._tenure import TENURE, Dates
 from eprofits.value._economics import Economics
 from eprofits.value._units import unit_in_header
 
+_IN_SETTINGS = ("label", "id", "group", "time", "start", "end")
 _ORDER = ("label", "tenure", "start", "end", "revenue", "clv", "id")
 
 
@@ -26,19 +28,12 @@ def settle(
         raise InputError("`economics=` takes an Economics object, such as Economics(margin=0.4).")
     economics = clone(economics)
     economics._check_settings()
-    named = {
-        role: getattr(settings, role, None)
-        for role in ("label", "id", "group", "time", "start", "end")
-    }
-    named |= {role: getattr(economics, role) for role in ("tenure", "revenue", "clv")}
-    given = {
-        role: _roles.resolve(name, frame.columns)
-        for role, name in named.items()
-        if name is not None
-    }
+    named = {role: getattr(settings, role, None) for role in _IN_SETTINGS}
+    named |= {role: getattr(economics, role) for role in AMOUNTS}
+    given = {k: _roles.resolve(v, frame.columns) for k, v in named.items() if v is not None}
     if taken := [name for name in not_roles if name in given.values()]:
         raise InputError(f"{taken[0]!r} already has another role, so it cannot be a `score=`.")
-    economics.set_params(**{role: given.get(role) for role in ("tenure", "revenue", "clv")})
+    economics.set_params(**{role: given.get(role) for role in AMOUNTS})
     # These may share a column with another role: an account's id often groups its rows.
     splitting = {role: given.pop(role) for role in ("group", "time") if role in given}
     roles = _found(frame, given, not_roles, settings.as_of is not None) | splitting
@@ -46,11 +41,8 @@ def settle(
         raise InputError("Tenure from dates is in days, so leave out `tenure_unit=`.")
     economics.set_params(**rate_columns(economics.get_params(), frame.columns))
     economics.retention = with_column(economics.retention, frame.columns)
-    return (
-        economics,
-        roles,
-        Dates(roles.get("start"), roles.get("end"), settings.as_of, settings.date_order),
-    )
+    dates = Dates(roles.get("start"), roles.get("end"), settings.as_of, settings.date_order)
+    return economics, roles, dates
 
 
 def _found(
@@ -135,7 +127,7 @@ def describe(
     # Scorers made from the result then take the table's own labels.
     named = churned[0] if len(churned) == 1 and isinstance(churned[0], str) else None
     economics.set_params(pos_label=None if named == "True" else named)
-    economics.set_params(**{role: roles.get(role) for role in ("tenure", "revenue", "clv")})
+    economics.set_params(**{role: roles.get(role) for role in AMOUNTS})
     others = [each for each in label.unique().sort() if each not in churned]
     detail = {"label": f", where {listing(churned)} is a churner and {listing(others)} is not"}
     for role, wording in (("tenure", "in"), ("revenue", "per")):

@@ -14,7 +14,7 @@ from eprofits.io._engines import count, totals
 from eprofits.io._recoding import recoded
 
 TENURE = "tenure_days"
-ORDERS = {"day-first": True, "month-first": False}
+ORDERS: dict[str | None, bool] = {"day-first": True, "month-first": False}
 
 
 def _day(name: str) -> nw.Expr:
@@ -40,9 +40,7 @@ class Dates:
         order = [self.date_order]
 
         def read(cells: list[pl.Series]) -> list[pl.Series]:
-            columns, first = as_dates(
-                cells, *(ORDERS.get(each or "") for each in (order[0], usual))
-            )
+            columns, first = as_dates(cells, ORDERS.get(order[0]), ORDERS.get(usual))
             order[0] = next((name for name in ORDERS if ORDERS[name] is first), None)
             return columns
 
@@ -69,7 +67,7 @@ class Dates:
                 as_of = max(as_of, datetime.date.fromisoformat(earliest))
             said.append(f"Tenure is counted up to {as_of}, the latest date known.{remedy}")
         else:
-            as_of = as_date("as_of", self.as_of, ORDERS.get(self.date_order or ""))
+            as_of = as_date("as_of", self.as_of, ORDERS.get(self.date_order))
         today = float(as_of.toordinal())
         ended = ((end >= start) & (end < today)).fill_null(False)
         last = nw.when(churned | ended).then(end.clip(None, today)).otherwise(today)

@@ -127,10 +127,8 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         """Return the payoffs as a matrix for any strategy. :meth:`parameters` gives its values."""
         self._check_settings()
         matrix = cost_matrix()
-        rates = {name: getattr(self, name) for name in matrix._symbols() - {"clv"}}
-        return matrix.set_default(
-            **{k: v for k, v in sorted(rates.items()) if not isinstance(v, str)}
-        )
+        rates = sorted((values(self, Terms) | values(self, Response)).items())
+        return matrix.set_default(**{k: v for k, v in rates if not isinstance(v, str)})
 
     def parameters(self, X: Any) -> dict[str, Floats]:
         """Return the cost matrix's values for these customers: ``clv``, and rates by column."""

@@ -2,7 +2,9 @@
 
 import datetime
 import warnings
+from types import SimpleNamespace
 
+import duckdb
 import narwhals as nw
 import numpy as np
 import polars as pl
@@ -10,8 +12,7 @@ import pytest
 
 import eprofits
 from eprofits import Economics, InputError, evaluate
-from eprofits.io import _engines
-from eprofits.tables import _streaming
+from eprofits.io import _engines, _sources
 
 SCORES = ["good", "noisy"]
 
@@ -32,7 +33,7 @@ def engine(request, tmp_path_factory):
     if request.param == "polars":
         yield lambda frame: pl.scan_parquet(stored(frame))
     elif request.param == "duckdb":
-        with pytest.importorskip("duckdb").connect() as connection:
+        with duckdb.connect() as connection:
             yield lambda frame: connection.read_parquet(f"{stored(frame)}/*.parquet")
     elif request.param == "dask":
         import dask.dataframe
@@ -60,16 +61,11 @@ def fetched(frame, by="customer_id"):
     return nw.from_native(frame).collect(backend="polars").to_native().sort(by)
 
 
-def test_evaluate_gives_the_result_in_memory(engine, scored, monkeypatch):
+def test_evaluate_gives_the_result_in_memory(engine, scored):
     table = pl.concat([scored] * 4).with_columns(customer_id=pl.int_range(pl.len()))
     expected = evaluate(table, score=SCORES, segment="plan").to_dict()
-    sizes, collected = [], _engines.collected
-    monkeypatch.setattr(
-        _engines, "collected", lambda frame: sizes.append(len(got := collected(frame))) or got
-    )
     study = evaluate(engine(table), score=SCORES, segment="plan")
     found = study.to_dict()
-    assert max(sizes) <= len(scored)  # no more groups than there are distinct customers
     for key in ("customers", "churners", "roles", "winner", "tied", "beat_baselines"):
         assert found[key] == expected[key]
     assert found["excluded"].items() >= expected["excluded"].items()
@@ -89,6 +85,63 @@ def test_evaluate_gives_the_result_in_memory(engine, scored, monkeypatch):
     assert any("bins" in each for each in found["assumptions"])
     assert "bins" in study.to_html()
     assert len(fetched(study.predictions, "id")) == len(table)
+
+
+def test_only_aggregates_leave_the_engine(monkeypatch):
+    """No two customers are alike, but each column has few values, so each aggregate is small."""
+    row = pl.int_range(20_000)
+    table = pl.select(
+        customer_id=row,
+        churned=(row % 7 < 2).cast(int),
+        tenure=row % 11,
+        monthly_revenue=10.0 + row % 3,
+        score=(row % 5 + 1) / 10,
+        visits=row % 19,
+    )
+    sizes, collect = [], nw.LazyFrame.collect
+
+    def watched(*given, **options):
+        sizes.append(len(found := collect(*given, **options)))
+        return found
+
+    monkeypatch.setattr(nw.LazyFrame, "collect", watched)
+    with duckdb.connect() as connection:
+        relation = connection.from_arrow(table.to_arrow())
+        evaluate(relation, score="score").to_html()
+        assert 0 < max(sizes) < 200
+        eprofits.check(relation)  # which does collect, so the watch would have seen it
+        assert max(sizes) == len(table)
+
+
+def test_numbers_and_dates_held_as_text_are_read_as_in_memory(engine, scored):
+    today = datetime.date(2024, 12, 31)
+    start = pl.lit(today) - pl.duration(days=30 * pl.col("tenure_months"))
+    typed = scored.select(
+        "customer_id", "churned", "good", pl.col("monthly_revenue").round() * 20, start_date=start
+    ).with_columns(end_date=pl.when(pl.col("churned") == "Yes").then(today))
+    spelt = typed.with_columns(
+        pl.col(pl.Date).dt.strftime("%d/%m/%Y"),
+        monthly_revenue=pl.Series([f"${each:,.2f}" for each in typed["monthly_revenue"]]),
+    )
+    expected, found = (evaluate(each, score="good", as_of=today) for each in (typed, engine(spelt)))
+    assert found.table["e_profits"][0] == pytest.approx(expected.table["e_profits"][0])
+
+
+def test_every_job_takes_a_lazy_frame(engine, scored):
+    assert eprofits.check(engine(scored)).to_dict() == eprofits.check(scored).to_dict()
+    study = eprofits.compare(engine(scored), models="logit", folds=2, jobs=1)
+    assert study.to_dict()["customers"] == len(scored)
+    active = scored.drop("churned")
+    exact, found = (eprofits.plan(study, each, control=0.3) for each in (active, engine(active)))
+    assert found.contacts.equals(exact.contacts)
+    measured = eprofits.audit(engine(found.contacts), engine(scored))
+    assert measured.to_dict() == eprofits.audit(exact, scored).to_dict()
+
+
+def test_an_unknown_engine_is_refused_by_name():
+    frame = SimpleNamespace(to_native=object, implementation=nw.Implementation.IBIS)
+    with pytest.raises(InputError, match="lazy ibis frame cannot stay in its engine"):
+        _engines.joined(frame, pl.DataFrame({"key": [1.0]}), ["key"])
 
 
 def test_an_untidy_table_with_dates_groups_and_a_history(engine, scored):
@@ -156,7 +209,7 @@ def test_economics_stays_lazy(engine, scored, settings):
         ({"good": pl.col("good") * 100}, "'good' is missing or is not"),
         ({"good": pl.when(pl.col("age") > 20).then("good")}, "'good' is missing"),
         ({"tenure_months": -pl.col("tenure_months")}, "'tenure_months' is missing or is not"),
-        ({"monthly_revenue": pl.col("monthly_revenue").cast(pl.String)}, "needs it as numbers"),
+        ({"monthly_revenue": "plan"}, "must hold plain numbers"),
         ({"churned": pl.lit("No")}, "one class"),
     ],
 )
@@ -168,7 +221,7 @@ def test_bad_values_are_refused(engine, scored, change, message):
 def test_the_command_streams_a_folder_and_plan_opens_its_run(command, scored, monkeypatch):
     scored.write_parquet("parts", partition_by="plan")
     expected = evaluate("parts", score=SCORES, out="whole")
-    monkeypatch.setattr(_streaming, "STREAMED_ROWS", 100)
+    monkeypatch.setattr(_sources, "STREAMED_ROWS", 100)
     status, out, err = command("evaluate", "parts", "--score", "good", "--out", "run", "--json")
     assert status == 0, err
     assert "stayed in their engine" in out

@@ -67,10 +67,9 @@ def test_equally_good_models_are_rarely_told_apart(models):
 def test_few_groups_do_not_make_models_look_different():
     rng, groups = np.random.default_rng(0), np.arange(6)
     limits = [
-        Bootstrap.of(rng.normal(size=(6, 2)), 0, groups).intervals([(0, 1)])[0, 1]
-        for _ in range(150)
+        Bootstrap.of(rng.normal(size=(6, 2)), 0, groups).leads([(0, 1)])[0, 1] for _ in range(150)
     ]
-    assert np.mean([low > 0 or high < 0 for _, low, high in limits]) <= 0.09
+    assert np.mean([not lead.tied for lead in limits]) <= 0.09
 
 
 def test_the_headline_owns_up_to_a_pick_that_earns_less():

@@ -5,10 +5,11 @@ import polars as pl
 import pytest
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 
-from eprofits import Economics, InputError, compare, evaluate
+from eprofits import InputError, compare, evaluate
 from eprofits.io._sources import read_table
+from eprofits.settings._commands import CompareSettings
 from eprofits.study.training._splits import splits
-from eprofits.tables._customers import prepare
+from eprofits.tables._preparing import prepare
 
 QUICK = {"models": "logit", "folds": 3, "jobs": 1}
 
@@ -23,8 +24,8 @@ def table(customers):
 
 
 def split(table, holdout=0.3, folds=3, **roles):
-    known = prepare(read_table(table), Economics(), label=None, churned=None, id=None, **roles)
-    return splits(known, holdout, folds, 1, 0, 10**6)[0]
+    settings = CompareSettings(table, holdout=holdout, folds=folds, **roles)
+    return splits(prepare(read_table(table), settings), settings, 0)[0]
 
 
 def test_stratified(table):

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -62,7 +63,7 @@ def test_one_set_of_fits_picks_what_a_search_for_each_objective_does(
         "f1": "f1",
         "emp": empc_score.scorer(),
         "e-profits": economics.scorer(),
-        "e-profits-arr-top": economics._with(retention_rate="arr").scorer(top=0.2),
+        "e-profits-arr-top": copy(economics).set_params(retention_rate="arr").scorer(top=0.2),
         "auepc": economics.scorer(AUEPC()),
         "expected_cost_loss": cost,
     }

@@ -14,14 +14,7 @@ from eprofits.study.judging._simple_rule import Rule, best_of
 from eprofits.tables import _screening as screening
 from eprofits.tables._customers import Stream
 from eprofits.tables._roles import looks_like_account, looks_like_id
-from eprofits.tables._screening import (
-    FEW_LEVELS,
-    GLANCE,
-    SCORE,
-    Screening,
-    looks_like_score,
-    screen,
-)
+from eprofits.tables._screening import FEW_LEVELS, GLANCE, SCORE, Screening
 from eprofits.value._in_engine import CHURNED
 
 VALUE_BINS = 4096
@@ -65,9 +58,7 @@ def histogram(
     columns = {name: (each, "sum") for name, each in sums.items()}
     if limits is None:
         found = grouped(frame, {"low": values} | keys, **columns)
-        level = (
-            pl.col("low").replace("", None) if found["low"].dtype == pl.String else pl.col("low")
-        )
+        level = found["low"].replace("", None) if found["low"].dtype == pl.String else found["low"]
         return found.with_columns(low=level, high=level)
     ends = {"low": (values, "min"), "high": (values, "max")}
     return grouped(frame, {"bin": value_bin(values, *limits)} | keys, **ends, **columns)
@@ -114,10 +105,11 @@ def simple_rule(
             pl.col("low").min().over(found.columns[0]), pl.col("high").max().over(found.columns[0])
         )
         values = ends["low"].alias(name)[rows]
-        if name not in (*kept, *roles.values()) and looks_like_score(values):
+        if name not in (*kept, *roles.values()) and screening.looks_like_score(values):
             excluded[name] = SCORE
             continue
-        one = screen(values.to_frame(), found["y"].to_numpy()[rows], excluded={}, keep=kept)
+        y = found["y"].to_numpy()[rows]
+        one = screening.screen(values.to_frame(), y, excluded={}, keep=kept)
         features, warnings = features + one.features, warnings + one.warnings
         excluded |= one.excluded
         # Half of a bin's gain at either end puts every best limit between two bins.

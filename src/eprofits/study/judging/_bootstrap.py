@@ -44,10 +44,8 @@ class Bootstrap:
     @classmethod
     def of(cls, profits: Floats, seed: int, groups: Rows | None = None) -> Self:
         """Resample a matrix with a row for each customer and a column for each policy."""
-        units, totals = (
-            len(profits) if groups is None else len(np.unique(groups)),
-            profits.sum(axis=0),
-        )
+        units = len(profits) if groups is None else len(np.unique(groups))
+        totals = profits.sum(axis=0)
         if groups is not None:
             check_groups(units)
         if units <= MOST_RESAMPLED:

@@ -20,10 +20,8 @@ def profit(results: Results) -> Iterator[Line]:
     """Against the share contacted: for each model, and then with perfect foresight."""
     size, by_gain = results.evaluated.size, results.evaluated.threshold == "break-even"
     for row, view in zip(results.models, results.views, strict=True):
-        gain, shares = (
-            view.payoffs.gain(view.y),
-            np.union1d(_SHARES, [row.measures.contacted / size]),
-        )
+        gain = view.payoffs.gain(view.y)
+        shares = np.union1d(_SHARES, [row.measures.contacted / size])
         ranking = view.ranking(view.payoffs.expected_gain(view.probability) if by_gain else None)
         yield shares, ranking.totals_at(gain, shares * size)
     yield _SHARES, view.ranking(gain).totals_at(gain, _SHARES * size)
@@ -40,17 +38,14 @@ def survival(learnt: Retention) -> tuple[Floats, Floats, Floats, Floats, dict[st
 
 def roc(view: View) -> Line:
     size = (ranking := view.ranking()).sizes[-1]
-    flagged, caught = (
-        ranking.totals_at(y, _SHARES * size) / view.total(y) for y in (~view.y, view.y)
-    )
-    return flagged, caught
+    shares = [ranking.totals_at(y, _SHARES * size) / view.total(y) for y in (~view.y, view.y)]
+    return shares[0], shares[1]
 
 
 def lift(view: View) -> Line:
     steps, ranking = np.arange(1, 21), view.ranking()
-    return steps / 20, _ranking.lift(
-        view.y, ranking, np.maximum(ranking.sizes[-1] * steps // 20, 1)
-    )
+    sizes = np.maximum(ranking.sizes[-1] * steps // 20, 1)
+    return steps / 20, _ranking.lift(view.y, ranking, sizes)
 
 
 def calibration(view: View) -> Line:

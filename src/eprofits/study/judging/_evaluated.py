@@ -58,11 +58,8 @@ class Evaluated(ABC):
         return [*(self.profit(each, payoffs) for each in entries), payoffs.gain(self.y)]
 
     def predicted(self, entries: list[Entry]) -> dict[str, Any]:
-        columns = {
-            "churned": self.y,
-            "clv": self.payoffs.clv,
-            "break_even": self.payoffs.break_even(),
-        }
+        payoffs = self.payoffs
+        columns = {"churned": self.y, "clv": payoffs.clv, "break_even": payoffs.break_even()}
         return columns | {f"probability_{each.name}": each.probability for each in entries}
 
     @abstractmethod

@@ -14,14 +14,7 @@ from eprofits.io._engines import OWN, grouped, only, totals
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.metrics._ranking import Ranking, segment_size
 from eprofits.settings._checks import Threshold
-from eprofits.study.judging._binning import (
-    VALUE_BINS,
-    binnable,
-    histogram,
-    ranges,
-    score_bin,
-    value_bin,
-)
+from eprofits.study.judging._binning import binnable, histogram, ranges, score_bin, value_bin
 from eprofits.study.judging._bootstrap import Bootstrap, check_groups
 from eprofits.study.judging._evaluated import Evaluated, Tally, valuations
 from eprofits.study.judging._measures import HALF, View, measures, profit_columns, top_share
@@ -33,7 +26,7 @@ from eprofits.tables._roles import resolve
 from eprofits.value._in_engine import CHURNED, Tallied
 from eprofits.value._pricing import Pricing
 
-SCORE_BINS = 16_384
+SCORE_BINS, _EDGE_BINS = 16_384, 65_536
 _CELLS = 200  # bins of score, and of value, behind the figures
 _Y: Any = nw.col(CHURNED)
 
@@ -82,9 +75,7 @@ class InEngine(Evaluated):
 
     def sums(self, terms: list[Any], frame: Any = None) -> list[float]:
         asked = dict(enumerate(each.sum() for each in terms))
-        return [
-            float(each) for each in totals(self.frame if frame is None else frame, asked).values()
-        ]
+        return [*map(float, totals(self.frame if frame is None else frame, asked).values())]
 
     def totals(self, entries: list[Entry], variants: list[Pricing]) -> list[list[float]]:
         frame, under = self.tallied.under(variants)
@@ -119,15 +110,13 @@ class InEngine(Evaluated):
         return self.tallied.stand_ins, self.tallied.counts["rows"].to_numpy()
 
     def predictions(self, entries: list[Entry]) -> Any:
-        id = self.customers.roles.get("id")
-        return self.frame.select(
-            **({"id": nw.col(id)} if id else {}), **self.predicted(entries)
-        ).to_native()
+        id = {role: nw.col(name) for role, name in self.customers.roles.items() if role == "id"}
+        return self.frame.select(**id, **self.predicted(entries)).to_native()
 
     @cached_property
     def edge(self) -> nw.Expr:
         """1 for the customers who are surely in the top segment, and 0 for those at its edge."""
-        bins = value_bin(self.payoffs.revenue, *self.limits[0], 16 * VALUE_BINS)
+        bins = value_bin(self.payoffs.revenue, *self.limits[0], _EDGE_BINS)
         found = grouped(self.frame, {"bin": bins}).reverse()
         last = found.filter(pl.col("rows").cum_sum() >= top_share(self.size) * self.size - 1)
         return (bins - float(last["bin"][0])).clip(-1.0, 1.0)
@@ -161,10 +150,8 @@ class InEngine(Evaluated):
             each = found[key.replace("_top", "")].to_numpy() / counts
             profits[key] = float(by_value.totals_at(each, segment if top else self.size))
         total = found.select(*sums).sum().row(0, named=True)
-        line, view = (
-            (total["none"], total["every"] - total["none"]),
-            View(y, scores, payoffs, counts),
-        )
+        line = (total["none"], total["every"] - total["none"])
+        view = View(y, scores, payoffs, counts)
         row = measures(profits, int(total["contacted"]), total["spend"], line, view)
         # Only a churner and a stayer who share a bin can be misordered, and they count half.
         mixed = found.filter(pl.col("least") < pl.col("score")).group_by(alike)

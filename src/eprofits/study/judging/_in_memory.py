@@ -71,8 +71,6 @@ class InMemory(Evaluated):
         columns: dict[str, Any] = {"row": trial.customers.source_rows[trial.rows]}
         if "id" in trial.customers.roles:
             columns["id"] = trial.frame[trial.customers.roles["id"]].to_list()
-        others = {
-            f"probability_{e.name}@{e.objective}": e.probability
-            for e in trial.tuned[len(entries) :]
-        }
+        later = trial.tuned[len(entries) :]
+        others = {f"probability_{e.name}@{e.objective}": e.probability for e in later}
         return columns | self.predicted(entries) | others

@@ -51,9 +51,7 @@ class View(NamedTuple):
 
 def f1(y: Bools, probability: Floats, counts: Floats | None = None) -> float:
     flagged = probability > HALF
-    hits, alarms, churners = (
-        np.average(each, weights=counts) for each in (flagged & y, flagged, y)
-    )
+    hits, alarms, churners = (np.average(e, weights=counts) for e in (flagged & y, flagged, y))
     return float(2 * hits / (alarms + churners))
 
 

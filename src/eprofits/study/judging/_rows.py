@@ -1,11 +1,8 @@
 """The rows of a study's tables."""
 
-from dataclasses import dataclass
-
 from eprofits._records import Record, Spread
 
 
-@dataclass(frozen=True)
 class Lead(Record):
     """A difference in total profit, with its interval."""
 
@@ -18,13 +15,11 @@ class Lead(Record):
         return self.low <= 0 <= self.high
 
 
-@dataclass(frozen=True)
 class Tuning(Record):
     cv_score: float
     parameters: str
 
 
-@dataclass(frozen=True)
 class Measures(Record):
     profits: Spread[dict[str, float]]  # by retention rate, segment and decision rule
     e_profits_per_customer: float
@@ -46,12 +41,10 @@ class Measures(Record):
         return self.profits["e_profits"]
 
 
-@dataclass(frozen=True)
 class BinnedMeasures(Measures):
     auc_error_bound: float
 
 
-@dataclass(frozen=True)
 class Standing(Record):
     name: str
     e_profits: float

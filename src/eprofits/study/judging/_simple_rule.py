@@ -57,11 +57,8 @@ def _rules(values: pl.Series, gain: Floats) -> Iterator[tuple[float, Rule]]:
         table = pl.DataFrame({"level": values.cast(pl.String).fill_null("empty"), "gain": gain})
         paying = table.group_by("level").sum().filter(pl.col("gain") > 0).sort("level")
         if levels := paying["level"].to_list():
-            condition = partial(_among, levels)
-            yield (
-                float(paying["gain"].sum()),
-                Rule(f"{name} is {' or '.join(levels)}", name, condition),
-            )
+            rule = Rule(f"{name} is {' or '.join(levels)}", name, partial(_among, levels))
+            yield float(paying["gain"].sum()), rule
 
 
 def best_rule(frame: pl.DataFrame, gain: Floats) -> Rule:

@@ -1,7 +1,6 @@
 """Whether the tuning objective matters, and whether AUC and profit rank models alike."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -21,7 +20,6 @@ from eprofits.study.judging._trial import AVERAGE, Entry
 _RANK_REPLICATES = 500
 
 
-@dataclass(frozen=True)
 class Tuned(Record):
     objective: str
     name: str
@@ -32,7 +30,6 @@ class Tuned(Record):
     tuning: Spread[Tuning | None]
 
 
-@dataclass(frozen=True)
 class Difference(Record):
     first: str
     second: str
@@ -42,7 +39,6 @@ class Difference(Record):
     wilcoxon_p: float
 
 
-@dataclass(frozen=True)
 class Agreement(Record):
     profit: str
     models: int
@@ -53,7 +49,6 @@ class Agreement(Record):
     wilcoxon_p: float
 
 
-@dataclass(frozen=True)
 class Wins(Record):
     name: str
     splits: int
@@ -62,7 +57,6 @@ class Wins(Record):
     mean_e_profits_per_customer: float
 
 
-@dataclass(frozen=True)
 class Statistics(Record):
     by_objective: Sequence[Tuned] = ()
     best_by_objective: Sequence[Tuned] = ()
@@ -85,10 +79,8 @@ def statistics(repeats: list[Results]) -> Statistics:
 
 
 def _profits(judged: InMemory, entries: list[Entry], top: float = 1.0) -> Floats:
-    terms = (
-        judged.payoffs.profits(judged.y, e.probability, judged.threshold, top) for e in entries
-    )
-    return np.column_stack(list(terms))
+    y, rule = judged.y, judged.threshold
+    return np.column_stack([judged.payoffs.profits(y, e.probability, rule, top) for e in entries])
 
 
 def _wilcoxon(differences: Floats) -> float:
@@ -130,9 +122,7 @@ def _spearman(first: Floats, second: Floats) -> Floats:
 
 def _rank_agreement(judged: InMemory, entries: list[Entry]) -> Iterator[Agreement]:
     # A model that several objectives chose is still one model.
-    entries = list(
-        {each.probability.tobytes(): each for each in entries if each.name != AVERAGE}.values()
-    )
+    entries = list({e.probability.tobytes(): e for e in entries if e.name != AVERAGE}.values())
     if len(entries) < 3:
         return
     y, rankings = judged.y, [Ranking.of(each.probability) for each in entries]

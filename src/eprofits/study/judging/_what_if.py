@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -31,7 +31,6 @@ _TENURE_BANDS = (6, 12, 24, 48)
 _SUMS = ((None, 0.0), (None, 0.1), (60, 0.1), (36, 0.1), (12, 0.1))
 
 
-@dataclass(frozen=True)
 class Variant(Record):
     setting: str
     value: float
@@ -41,7 +40,6 @@ class Variant(Record):
     everyone: float
 
 
-@dataclass(frozen=True)
 class Segment(Record):
     segment: str
     name: str
@@ -53,7 +51,6 @@ class Segment(Record):
     everyone: float
 
 
-@dataclass(frozen=True)
 class Lifetime(Record):
     retention: str
     lifetime_months: int | None
@@ -157,11 +154,8 @@ def segments(results: Results, by: str) -> list[Segment]:
     tally, table = results.evaluated.tally(results.entries, by), []
     models = list(zip(results.entries, tally.contacted, tally.profit, strict=True))
     for (segment, rows), (entry, contacted, profit) in product(_segments(tally, by), models):
-        size, left, listed = (
-            int(e[rows].sum()) for e in (tally.customers, tally.churners, contacted)
-        )
+        size, left = int(tally.customers[rows].sum()), int(tally.churners[rows].sum())
         total, everyone = float(profit[rows].sum()) + 0.0, float(tally.gain[rows].sum())
-        table.append(
-            Segment(segment, entry.name, size, left, listed, total, total / size, everyone)
-        )
+        counts = size, left, int(contacted[rows].sum())
+        table.append(Segment(segment, entry.name, *counts, total, total / size, everyone))
     return table

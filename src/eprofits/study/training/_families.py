@@ -53,16 +53,10 @@ class _BuiltIn:
     extra: str | None = None
 
 
-_HUNDREDS: dict[str, list[Any]] = {"n_estimators": [100, 200, 300]}
-_BOOSTING: dict[str, list[Any]] = _HUNDREDS | {
-    "learning_rate": [0.01, 0.1, 0.2],
-    "max_depth": [3, 4, 5],
-}
-_SLOW: dict[str, list[Any]] = {
-    "learning_rate": [0.03],
-    "n_estimators": [100, 200, 400],
-    "subsample": [0.8],
-}
+_Grid = dict[str, list[Any]]
+_HUNDREDS: _Grid = {"n_estimators": [100, 200, 300]}
+_BOOSTING: _Grid = _HUNDREDS | {"learning_rate": [0.01, 0.1, 0.2], "max_depth": [3, 4, 5]}
+_SLOW: _Grid = {"learning_rate": [0.03], "n_estimators": [100, 200, 400], "subsample": [0.8]}
 
 
 def logit_penalty(C: float) -> tuple[str, float]:
@@ -161,9 +155,8 @@ _BUILT_IN |= {
 
 
 def _built_in(name: str, grid: str, seed: int) -> Family:
-    if (
-        key := name.lower().replace("-", "").replace("_", "").removesuffix("classifier")
-    ) not in _BUILT_IN:
+    key = name.lower().replace("-", "").replace("_", "").removesuffix("classifier")
+    if key not in _BUILT_IN:
         raise unknown("model", name, _BUILT_IN)
     known = _BUILT_IN[key]
     module, _, kind = known.make.rpartition(".")
@@ -179,9 +172,8 @@ def _built_in(name: str, grid: str, seed: int) -> Family:
     seeds = {} if key.endswith("mpm") else {"random_state": seed}  # those draw nothing
     estimator = make(**known.fixed, **settled, **seeds)
     estimator = make_pipeline(StandardScaler(), estimator) if key == "logit" else estimator
-    return Family(
-        estimator, {key: values[key] for key in values if key not in settled}, title=known.title
-    )
+    tried = {key: values[key] for key in values if key not in settled}
+    return Family(estimator, tried, title=known.title)
 
 
 def resolve_families(
@@ -221,8 +213,6 @@ def _complete(name: str, given: Any, grid: str, seed: int) -> Family:
         raise InputError(
             f"Model {name!r} is not an estimator with a valid grid: {error}"
         ) from error
-    picks_columns = any(
-        isinstance(each, ColumnTransformer) for each in estimator.get_params().values()
-    )
+    picks_columns = any(isinstance(e, ColumnTransformer) for e in estimator.get_params().values())
     encode = not picks_columns if family.encode is None else family.encode
     return replace(family, estimator=estimator, encode=encode, title=family.title or name)

@@ -41,12 +41,8 @@ def _times(customers: Customers) -> Rows | None:
 
 
 def splits(customers: Customers, settings: Training, seed: int) -> list[Split]:
-    holdout, folds, repeats, most = (
-        settings.holdout,
-        settings.folds,
-        settings.repeats,
-        settings.tune_rows,
-    )
+    holdout, folds = settings.holdout, settings.folds
+    repeats, most = settings.repeats, settings.tune_rows
     y, groups, times = customers.y, customers.groups, _times(customers)
     if isinstance(holdout, numbers.Real) and number("holdout", holdout, 0, 1) in (0, 1):
         raise InputError("`holdout=` must leave rows on both sides, such as 0.3.")
@@ -57,11 +53,9 @@ def splits(customers: Customers, settings: Training, seed: int) -> list[Split]:
     elif not hasattr(folds, "split"):
         folds = [_pair("folds", pair, customers) for pair in folds]
 
-    found = []
+    found, outer = [], islice(_holdouts(customers, holdout, groups, times, seed), repeats)
     try:
-        for repeat, (train, test, how) in enumerate(
-            islice(_holdouts(customers, holdout, groups, times, seed), repeats)
-        ):
+        for repeat, (train, test, how) in enumerate(outer):
             inner = _folds(customers, train, folds, groups, times, seed + repeat)
             if len(train) > most:
                 drawn = np.zeros(len(y), np.bool_)
@@ -193,9 +187,7 @@ def _check(split: Split, y: Bools, groups: Rows | None, times: Rows | None) -> N
                 raise InputError(
                     f"`{name}=` learns from rows later than it tests, despite `time=`."
                 )
-    if not np.isin(
-        np.concatenate([rows for fold in split.folds for rows in fold]), split.train
-    ).all():
+    if not all(np.isin(rows, split.train).all() for fold in split.folds for rows in fold):
         raise InputError(
             "`folds=` uses held-out rows. Give positions in the whole table, of training rows only."
         )

@@ -42,9 +42,8 @@ def train(
 
     inputs = pl.DataFrame([frame[name] for name in screening.features])
     features = Features.of(inputs[split.train])
-    named = None
-    if not all(family.encode for family in families.values()):
-        named = own_columns(source, customers.positions, inputs)
+    encoded = all(family.encode for family in families.values())
+    named = None if encoded else own_columns(source, customers.positions, inputs)
     data = Data.of(features, inputs, named, y, pricing, frame)
     for family in families.values():
         share_economics(family.estimator, economics)
@@ -58,9 +57,9 @@ def train(
         f"{counted(len(split.test), 'customer')} of {len(y):,} were held out {split.how}. The "
         f"models, the retention curve and the simple rule were learnt on {len(split.train):,} "
         "others.",
-        f"Each model was tuned{' and calibrated' * settings.calibrate} by cross-validation with "
-        f"{counted(len(split.folds), 'fold')}. The winner had the best {criteria[0].title} "
-        "there; the held-out customers had no say in it.",
+        f"Each model was tuned{' and calibrated' if settings.calibrate else ''} by "
+        f"cross-validation with {counted(len(split.folds), 'fold')}. The winner had the best "
+        f"{criteria[0].title} there; the held-out customers had no say in it.",
     ]
     if split.sample < len(split.train):
         method.append(

@@ -132,9 +132,7 @@ class Search:
         refits = self._refit(choices, fingerprint(content, self.split.train, self.split.test))
         tuned, gains = [], [each[self.split.test] for each in data.gains]
         for index, criterion in enumerate(self.criteria):
-            chosen = {
-                name: each for name, each in choices[index].items() if (index, name) in refits
-            }
+            chosen = {k: each for k, each in choices[index].items() if (index, k) in refits}
             if not chosen:
                 raise InputError(f"No model could be tuned on {criterion.title}. See the warnings.")
             found, members = list[Entry](), dict[str, Member]()
@@ -149,13 +147,10 @@ class Search:
                 probability = np.mean([each.probability for each in found], axis=0)
                 title, tuning = "Average of the models", Tuning(score, "")
                 found.append(Entry(AVERAGE, title, probability, tuning, criterion.name))
-            tuned += sorted(
-                found, key=lambda e: -criterion.sign * (e.tuning.cv_score if e.tuning else 0)
-            )
+            found.sort(key=lambda e: -criterion.sign * (e.tuning.cv_score if e.tuning else 0))
+            tuned += found
             if not index:  # only the first objective's fits are kept
-                winner = [
-                    each for name, each in members.items() if tuned[0].name in (name, AVERAGE)
-                ]
+                winner = [members[name] for name in members if tuned[0].name in (name, AVERAGE)]
         return tuned, winner
 
     def _takes_costs(self, family: str, settings: dict[str, Any]) -> bool:
@@ -182,18 +177,12 @@ class Search:
         self, family: str, settings: dict[str, Any], rows: Any, **more: Any
     ) -> Callable[[], Fit]:
         """Put off building a fit until it runs, so that a long queue holds no estimators."""
-        encode = bool(self.families[family].encode)
-        return lambda: Fit(
-            _configured(self.families[family], settings, self.seed), encode, *rows, **more
-        )
+        own = self.families[family]
+        return lambda: Fit(_configured(own, settings, self.seed), bool(own.encode), *rows, **more)
 
     def _choose(self, folds: list[str]) -> list[dict[str, _Choice]]:
-        engine, split = self.engine, self.split
-        groups = [
-            each
-            for name, family in self.families.items()
-            for each in _groups(name, family, self.seed)
-        ]
+        engine, split, families = self.engine, self.split, self.families
+        groups = [each for name in families for each in _groups(name, families[name], self.seed)]
         for name in dict.fromkeys(each.family for each in groups if each.key.startswith(ONCE)):
             engine.say(f"{name!r} cannot resume: it holds a lambda, or code with no saved source.")
         keys = [
@@ -229,17 +218,14 @@ class Search:
                 probability = calibrated(calibration, scores, gains)
                 for index, criterion in enumerate(self.criteria):
                     score, rival = self._score(index, probability), best[index].get(name)
+                    # As in GridSearchCV, the earliest in the grid wins a tie.
+                    merit = criterion.sign * score, -place
                     if not np.isfinite(score):
                         fault = f"{spelt(settings)}: its {criterion.title} is NaN"
                         faults.setdefault(name, {})[place] = fault
-                    # As in GridSearchCV, the earliest in the grid wins a tie.
-                    elif rival is None or (criterion.sign * score, -place) > (
-                        criterion.sign * rival.score,
-                        -rival.place,
-                    ):
-                        best[index][name] = _Choice(
-                            place, settings, score, calibration, probability
-                        )
+                    elif rival is None or merit > (criterion.sign * rival.score, -rival.place):
+                        choice = _Choice(place, settings, score, calibration, probability)
+                        best[index][name] = choice
             engine.spent(name, "fitting", sum(seconds))
             engine.spent(name, "scoring", time.perf_counter() - start)
 
@@ -266,9 +252,8 @@ class Search:
                     continue
                 family = self.families[name]
                 estimator = identity(_configured(family, choice.settings, self.seed))
-                key = keys[name, choice.place] = self._key(
-                    name, choice.settings, estimator, family.encode, rows
-                )
+                key = self._key(name, choice.settings, estimator, family.encode, rows)
+                keys[name, choice.place] = key
                 if key not in fits:
                     pair = self.split.train, self.split.test
                     fits[key] = self._fit(name, choice.settings, pair, keep=index == 0)
@@ -277,10 +262,8 @@ class Search:
         found = {}
         for (name, place), key in keys.items():
             outcome = special.get(key, Outcome())
-            if outcome.error is not None:
-                self.engine.warn(
-                    f"{name!r} failed on all training rows and cannot win: {outcome.error}"
-                )
+            if (error := outcome.error) is not None:
+                self.engine.warn(f"{name!r} failed on all training rows and cannot win: {error}")
                 continue
             scores, seconds = self.engine.stored(key)
             self.engine.spent(name, "fitting", seconds)

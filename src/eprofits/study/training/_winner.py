@@ -55,6 +55,5 @@ def own_columns(source: Any, rows: Rows, inputs: pl.DataFrame) -> Any:
         return inputs
     frame = nw.from_native(source, eager_only=True)
     places = {fold(name): at for at, name in enumerate(frame.columns)}
-    return frame[
-        rows, [places[name] for name in map(fold, inputs.columns) if name in places]
-    ].to_native()
+    columns = [places[name] for name in map(fold, inputs.columns) if name in places]
+    return frame[rows, columns].to_native()

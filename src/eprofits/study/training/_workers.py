@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
+from copy import copy
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from itertools import islice
@@ -17,6 +18,7 @@ from eprofits.study.training._fitting import Data, Fit, Outcome, run
 # Runs fits, each under a key, and yields them as they finish. Each fit has one thread, so cores
 # are not oversubscribed and results do not depend on where it ran.
 Workers: TypeAlias = Callable[[Iterable[tuple[str, Fit]], Data], Iterator[tuple[str, Outcome]]]
+_BOOSTERS = ("lightgbm", "xgboost", "xgboost-cpu", "catboost", "interpret-core")
 
 
 @contextmanager
@@ -42,9 +44,7 @@ def workers(jobs: int, scheduler: str | None, say: Callable[[str], None]) -> Ite
             client.wait_for_workers(1)
         ours = _versions()
         for theirs in client.run(_versions).values():
-            if other := [
-                name for name in theirs.keys() & ours.keys() if theirs[name] != ours[name]
-            ]:
+            if other := [name for name in theirs if ours.get(name, theirs[name]) != theirs[name]]:
                 raise InputError(
                     f"A worker has other versions of {listing(sorted(other))}, so its fits would "
                     "differ from this machine's. Install the same."
@@ -54,15 +54,7 @@ def workers(jobs: int, scheduler: str | None, say: Callable[[str], None]) -> Ite
 
 def _versions() -> dict[str, str]:
     found = {}
-    for name in (
-        "eprofits",
-        "scikit-learn",
-        "lightgbm",
-        "xgboost",
-        "xgboost-cpu",
-        "catboost",
-        "interpret-core",
-    ):
+    for name in ("eprofits", "scikit-learn", *_BOOSTERS):
         with suppress(PackageNotFoundError):
             found[name] = version(name)
     return found
@@ -89,10 +81,6 @@ def _run_alone(fit: Fit, data: Data) -> Outcome:
         return run(fit, data)
 
 
-def _same(data: Data) -> Data:
-    return data
-
-
 def _on_cluster(
     client: Any, fits: Iterable[tuple[str, Fit]], data: Data
 ) -> Iterator[tuple[str, Outcome]]:
@@ -100,7 +88,7 @@ def _on_cluster(
 
     # As a task, the data outlives a dead worker. Scattered, as joblib's Dask backend does, it
     # would be lost with every fit that needs it.
-    shared = client.submit(_same, data, pure=False)
+    shared = client.submit(copy, data, pure=False)
     waiting, running = iter(fits), as_completed(loop=client.loop)
     keys: dict[Any, str] = {}
 
