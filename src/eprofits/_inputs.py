@@ -17,7 +17,7 @@ Rows: TypeAlias = NDArray[np.intp]
 # One number for all rows, or one for each.
 Values: TypeAlias = float | Floats
 
-
+LARGEST = 1e20
 _PLAIN = (float, int)
 _SINGLE = (float, int, np.generic, str, type(None))
 
@@ -26,6 +26,14 @@ class InputError(ValueError):
     """A mistake in the data or the settings. The message names the cause and the remedy."""
 
     # Messages write an argument as `name=`, which the command line shows as --name.
+
+
+class UnnamedRoles(InputError):
+    """Columns that the user must name, with an ``example`` of settings that would do."""
+
+    def __init__(self, message: str, example: Mapping[str, str] = {}) -> None:
+        super().__init__(message)
+        self.example = example
 
 
 class DataWarning(UserWarning):
@@ -193,6 +201,21 @@ def as_numbers(
             f"such as {floats[bad[0]]:g}. {remedy}"
         )
     return floats
+
+
+def as_amounts(name: str, values: Any, lower: float = -math.inf, upper: float = math.inf) -> Floats:
+    """Numbers from a user's table, small enough for their sums and squares to be finite."""
+    floats = as_numbers(name, values, None, lower, upper)
+    within_magnitude(name, max(map(abs, extremes(floats))))
+    return floats
+
+
+def within_magnitude(name: str, size: float) -> None:
+    if size > LARGEST:
+        raise InputError(
+            f"{name} holds a number of size {size:g}, and the limit is {LARGEST:g}. Correct it, or "
+            "empty the cell if it stands for a missing value."
+        )
 
 
 def as_probabilities(name: str, values: Any, length: int | None = None) -> Floats:

@@ -1,5 +1,7 @@
 """Measuring a campaign, where the truth is known."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,8 +9,8 @@ from scipy.stats import sem
 
 from eprofits import DataWarning, Economics, InputError, Offer, audit
 from eprofits.campaign import _choice
-from eprofits.campaign._audit import measure
 from eprofits.campaign._choice import Limits, choose
+from eprofits.campaign._measuring import measure
 
 OFFERS = [
     Offer("call", cost=0, contact_cost=20, accept_rate=0.3, capacity=200),
@@ -126,3 +128,64 @@ def test_a_label_that_may_mark_stayers_needs_its_churners_named():
 def test_swapped_files_are_refused():
     with pytest.raises(InputError, match="as plan wrote it"):
         audit(pl.DataFrame({"id": ["1", "2"], "churned": [0, 1]}), contacts(5, 5))
+
+
+def deleted(count):
+    """400 contacted and 400 held back, of whom 160 and 240 left. Some contacted leavers vanish."""
+    listed = contacts(400, 400)
+    whole = listed.select("id", churned=np.r_[np.arange(400) < 160, np.arange(400) < 240])
+    return listed, whole, whole[count:]
+
+
+def test_missing_outcomes_that_matter_give_bounds_in_place_of_a_figure():
+    listed, whole, partial = deleted(100)
+    truth, result = audit(listed, whole).to_dict(), audit(listed, partial)
+    found, earned = result.to_dict(), truth["incremental_profit"]["estimate"]
+    # By hand: 80 or 180 customers kept, worth 100 each, less 400 contacts and the offers taken.
+    assert found["profit_bounds"] == pytest.approx(
+        {"low": 8000 - 800 - 2400, "high": 18_000 - 800 - 3400}
+    )
+    assert found["incremental_profit"]["low"] < earned == found["profit_bounds"]["low"]
+    assert found["offers"][0]["profit_bounds"] == found["profit_bounds"]
+    assert result.verdict.startswith("The campaign's profit is somewhere between 4,800 and 13,800")
+    assert "4,800 to 13,800" in result.to_html()
+
+
+def test_the_user_can_say_what_missing_means():
+    listed, whole, partial = deleted(100)
+    truth = audit(listed, whole).to_dict()["incremental_profit"]
+    for outcomes, meaning in [
+        (partial, "churned"),
+        (whole.filter(~pl.col("churned")), "churned"),
+        (whole.filter("churned"), "stayed"),
+    ]:
+        found = audit(listed, outcomes, missing=meaning).to_dict()
+        assert (found["incremental_profit"], found["profit_bounds"]) == (truth, None)
+    by_chance = audit(listed, partial, missing="random").to_dict()
+    assert (by_chance["contacted"], by_chance["profit_bounds"]) == (300, None)
+
+
+def test_a_few_missing_outcomes_leave_the_figure():
+    listed, _, partial = deleted(2)
+    assert audit(listed, partial).verdict.startswith("The campaign earned about")
+
+
+@pytest.mark.parametrize("listed_as", ["utf-8", "cp1252", "utf-16"])
+def test_the_list_may_be_in_the_named_encoding_or_as_it_was_written(tmp_path, listed_as):
+    listed, whole, _ = deleted(0)
+    named = "cp1252" if listed_as == "utf-8" else listed_as
+    for name, table, encoding in (("list", listed, listed_as), ("later", whole, named)):
+        text = table.with_columns(id="é" + pl.col("id")).write_csv()
+        (tmp_path / name).write_bytes(text.encode(encoding))
+    found = audit(tmp_path / "list", tmp_path / "later", encoding=named).to_dict()
+    assert found["effect"] == audit(listed, whole).to_dict()["effect"]
+
+
+@pytest.mark.parametrize(("left", "said"), [(300, "a rise of 15.0"), (236, "from a rise of")])
+def test_harm_is_called_harm(left, said):
+    listed = contacts(400, 400)
+    later = listed.select("id", churned=np.r_[np.arange(400) < left, np.arange(400) < 240])
+    verdict = audit(listed, later).verdict
+    assert said in verdict
+    assert not re.search(r"-[\d.]+(%| points)|of -", verdict)
+    assert ("25% more customers" in verdict) == (left == 300)

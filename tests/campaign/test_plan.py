@@ -236,3 +236,23 @@ def test_it_warns_of_levels_that_are_new_to_the_curve(study, active):
     renamed = active.with_columns(pl.col("plan").replace("Plus", "Gold"), risk=0.3)
     said = plan(study, renamed, score="risk", retention="by:plan").warnings
     assert "the retention curve never saw: 'Gold'" in " ".join(said)
+
+
+def test_a_plan_carries_the_doubts_of_its_run(scored, tmp_path):
+    table = scored.with_columns(eager=1 - pl.col("good") / 2)
+    economics = eprofits.Economics(accept_rate=0.2)
+    study = eprofits.evaluate(table, score=["good", "eager"], economics=economics, out=tmp_path)
+    lost = -study.table.filter(name="eager")["e_profits"][0]
+    for run in (study, tmp_path):
+        chosen = plan(run, table, score="Eager")
+        assert f"Contacting the customers that it chose lost {lost:,.0f}." in chosen.verdict
+        assert any("From the run: 'eager' ranks stayers above" in each for each in chosen.warnings)
+    assert "In its run" not in plan(tmp_path, table).verdict
+    assert "never judged 'noisy'" in plan(tmp_path, table, score="noisy").verdict
+    nothing = eprofits.evaluate(table, score="eager", economics=economics)
+    assert "No model beats the simple baselines" in plan(nothing, table).verdict
+
+
+def test_headers_may_be_spelt_another_way(study, active):
+    respelt = active.rename({"monthly_revenue": "MonthlyRevenue", "contract": "CONTRACT "})
+    assert plan(study, respelt).contacts.equals(plan(study, active).contacts)

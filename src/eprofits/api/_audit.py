@@ -7,7 +7,8 @@ from eprofits.api._plan import Plan
 from eprofits.campaign import _audit
 from eprofits.io._sinks import write_text
 from eprofits.io._sources import read_cells
-from eprofits.report import _campaign, _page
+from eprofits.report import _page
+from eprofits.report._audit import audit_brief
 from eprofits.settings._commands import AuditSettings
 from eprofits.settings._groups import File, FilePath
 from eprofits.settings._option import takes, values
@@ -28,13 +29,13 @@ class Audit(Outcome):
 
 @takes(AuditSettings)
 def audit(settings: AuditSettings) -> Audit:
-    """Measure a campaign against its control group. The other options describe the outcomes."""
-    job, listed = Job(progress=False), settings.contacts
-    cells = read_cells(listed._contacts if isinstance(listed, Plan) else listed)
-    rows = _audit.read_list(cells, job.warn)
+    """Measure a campaign against its control group."""
+    job, listed = Job(settings), settings.contacts
+    listed = listed._contacts if isinstance(listed, Plan) else listed
+    rows = _audit.read_list(listed, settings, job.warn)
     later = read_cells(settings.outcomes, **values(settings, File))
     found, reading = _audit.audit(rows, later, settings, job.warn)
-    result = Audit(found, _campaign.audit_brief(found, reading, tuple(job.warnings)))
+    result = Audit(found, audit_brief(found, reading, tuple(job.warnings)))
     if settings.out is not None:
         result.save(settings.out, force=settings.force)
     return result

@@ -32,7 +32,7 @@ class Check(Outcome):
 @takes(CheckSettings)
 def check(settings: CheckSettings) -> Check:
     """Show each column's role, the columns that would be left out, and what looks wrong."""
-    job, known = Job(progress=False), prepare(read(settings), settings)
+    job, known = Job(settings), prepare(read(settings), settings)
     screening = screen_columns(known, slice(None), settings)
     found = overview(known, screening)
     job.warn(*known.warnings, *screening.warnings, *capped(found.share_at_retention_cap))

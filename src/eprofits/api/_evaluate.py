@@ -15,6 +15,7 @@ from eprofits.study.judging._given_scores import judge_scores
 from eprofits.tables._customers import Reading
 from eprofits.tables._preparing import prepare, read_history, stream
 from eprofits.tables._roles import resolve
+from eprofits.value._in_engine import COUNT
 
 
 @takes(EvaluateSettings)
@@ -40,19 +41,23 @@ def evaluate(settings: EvaluateSettings) -> Study:
 
 
 def _past(customers: Reading, settings: EvaluateSettings, job: Job) -> pl.DataFrame | None:
-    if (history := settings.history) is None:
+    if (given := settings.history) is None:
         return None
     if "clv" in customers.roles:
         raise InputError("Ready lifetime values need no retention curve, so leave out `history=`.")
-    try:
-        frame, notes = streamed(history), list[str]()
-        if frame is None:
-            table = read_table(history, encoding=settings.encoding, decimal=settings.decimal)
-            frame, notes = nw.from_native(table.frame), list(table.notes)
-        past, said = read_history(frame, customers, settings.decimal)
-    except InputError as error:
-        raise InputError(
-            f"In the history, which needs the same label and tenure: {error}"
-        ) from error
-    job.warn(*(f"In the history: {note}" for note in notes + said))
-    return past
+    parts = []
+    for history in given if isinstance(given, list | tuple) else [given]:
+        try:
+            frame, notes = streamed(history), list[str]()
+            if frame is None:
+                table = read_table(history, encoding=settings.encoding, decimal=settings.decimal)
+                frame, notes = nw.from_native(table.frame), list(table.notes)
+            past, said = read_history(frame, customers, settings.decimal)
+        except InputError as error:
+            needs = "In the history, which needs the same label and tenure"
+            raise InputError(f"{needs}: {error}") from error
+        job.warn(*(f"In the history: {note}" for note in notes + said))
+        parts.append(past)
+    whole = pl.concat(parts, how="diagonal_relaxed") if parts else None
+    # A row stands for one customer, unless an engine counted them.
+    return whole if whole is None else whole.with_columns(pl.col(f"^{COUNT}$").fill_null(1))

@@ -14,8 +14,8 @@ from eprofits._records import Record
 from eprofits.io._sources import Table, read_table
 from eprofits.report import _page
 from eprofits.settings._commands import CheckSettings, StudySettings
-from eprofits.settings._groups import File
-from eprofits.settings._option import values
+from eprofits.settings._groups import File, Progress
+from eprofits.settings._option import Settings, values
 from eprofits.tables._customers import Reading
 from eprofits.tables._screening import Screening
 
@@ -24,15 +24,19 @@ _HOME = str(Path(__file__).parents[1])  # a warning points at the first caller o
 
 @dataclass
 class Job:
-    progress: bool
+    settings: Settings
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def progress(self) -> bool:
+        return isinstance(self.settings, Progress) and self.settings.progress
 
     def say(self, *texts: str) -> None:
         for text in texts if self.progress else ():
             _console.say(text)
 
     def warn(self, *texts: str) -> None:
-        for text in texts:
+        for text in map(self.settings.advised, texts):
             if text not in self.warnings:
                 self.warnings.append(text)
                 ours = takewhile(lambda call: call.filename.startswith(_HOME), inspect.stack(0))

@@ -80,7 +80,7 @@ def _files(out: FilePath, force: bool) -> tuple[Path, Path]:
 @takes(cast(Callable[..., PlanSettings], PlanSettings))  # it also takes the economics' keywords
 def plan(settings: PlanSettings) -> Plan:
     """Choose the customers and offers with the highest expected profit within the limits."""
-    job, run, out = Job(settings.progress), settings.run, settings.out
+    job, run, out = Job(settings), settings.run, settings.out
     if out is not None:
         path, _ = _files(out, settings.force)
         inputs = filter(is_path, (settings.customers, settings.do_not_contact))

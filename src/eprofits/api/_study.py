@@ -202,7 +202,7 @@ class Study:
 def begin(settings: StudySettings) -> Job:
     if settings.out is not None:
         run.check_folder(Path(settings.out), settings.force)
-    return Job(settings.progress)
+    return Job(settings)
 
 
 def finish(
@@ -219,7 +219,7 @@ def finish(
     usual = _what_if.BANDS[: 1 if results.trial.economics.curve_ is None else 2]
     study = Study(
         results,
-        Run.of(results, model),
+        Run.of(results, model, tuple(job.warnings)),
         statistics(repeats),
         {by: _what_if.segments(results, by) for by in (*usual, *segment)},
         seconds or {},

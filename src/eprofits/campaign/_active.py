@@ -17,9 +17,10 @@ from eprofits.settings._commands import PlanSettings
 from eprofits.settings._groups import File
 from eprofits.settings._option import values
 from eprofits.study.storage._saved_run import Run
+from eprofits.tables._labels import marked
 from eprofits.tables._preparing import complete
-from eprofits.tables._roles import AMOUNTS, candidates, marked, resolve
-from eprofits.tables._tenure import Dates
+from eprofits.tables._roles import AMOUNTS, candidates, resolve, same_header
+from eprofits.tables._tenure import LEFT, Dates
 from eprofits.value._in_engine import COUNT
 
 ROW = "row"
@@ -31,6 +32,7 @@ class Active:
     frame: pl.DataFrame  # with the run's spelling of its columns
     ids: pl.Series
     positions: Rows  # in what the user passed
+    everyone: pl.Series  # the ids of the rows that were left out too
     left: int  # rows that had churned already
     label: str  # how those were told
     moved: bool = False
@@ -49,17 +51,17 @@ def read_active(
     needed = list(dict.fromkeys([*numbers, *features.names, *others]))
     if start := run.dates.start:
         needed = [start, *(name for name in needed if name != run.roles["tenure"])]
-    header = {fold(name): " ".join(name.split()) for name in cells.header}
+    header = [" ".join(name.split()) for name in cells.header]
     usual = run.roles.get("id") if settings.id is None else None
-    if missing := [name for name in (*needed, usual) if name and fold(name) not in header]:
+    if missing := [name for name in (*needed, usual) if name and not same_header(name, header)]:
         raise InputError(
             f"The customers have no column {listing(missing)}, which the run needs. Add it to the "
-            f"export, which has {listing(header.values(), 40)}."
+            f"export, which has {listing(header, 40)}."
         )
-    id = id_column(settings.id, list(header.values()), usual)
-    typed = {fold(name) for name in needed if name not in features.levels or name in numbers}
-    table = cells.table(text=[name for key, name in header.items() if key not in typed])
-    frame = table.frame.rename({resolve(name, table.frame.columns): name for name in needed})
+    id, theirs = id_column(settings.id, header, usual), {n: resolve(n, header) for n in needed}
+    typed = {theirs[name] for name in needed if name not in features.levels or name in numbers}
+    table = cells.table(text=[name for name in header if name not in typed])
+    frame = table.frame.rename({name: ours for ours, name in theirs.items()})
     warn(*table.notes)
     if start:
         dates = Dates(start, None, settings.as_of, settings.date_order)
@@ -75,16 +77,17 @@ def read_active(
         raise InputError(f"The list has its own {ids.name!r}, so rename that id column.")
     require_unique(ids, "the customers")
 
-    left, label = _left(table.frame, run, settings)
+    left, label = _left(table.frame, run, settings, warn)
     if left.all():
         raise InputError("Every customer in the file has churned already. Pass the active ones.")
     frame = with_numbers(nw.from_native(frame), numbers).to_native()
     staying, usable = frame.with_columns(ids).filter(~left), ~left
-    filled, notes = complete(nw.from_native(staying), [ids.name, *numbers])
+    periods = run.economics._pricing.valuation.periods
+    filled, notes = complete(nw.from_native(staying), [ids.name, *numbers, *periods])
     usable[~left] = marks(staying, filled)
     warn(*notes)
     rows = frame.filter(usable), ids.filter(usable), table.positions[usable]
-    active = Active(*rows, int(left.sum()), label)
+    active = Active(*rows, ids.drop_nulls(), int(left.sum()), label)
     if moved := list(_moved(active, run, features, warn)):
         warn(
             "These columns have moved since training, by the population stability index: "
@@ -94,15 +97,26 @@ def read_active(
     return replace(active, moved=bool(moved))
 
 
-def _left(frame: pl.DataFrame, run: Run, settings: PlanSettings) -> tuple[Bools, str]:
-    usual = [name for name in frame.columns if fold(name) == fold(run.roles["label"])]
-    new = [name for name in frame.columns if fold(name) not in map(fold, run.learnt.columns)]
-    if settings.label is not None:
-        usual = [resolve(settings.label, frame.columns)]
-    if not (found := usual or candidates("label", new)):
-        return np.zeros(len(frame), np.bool_), ""
-    left = run.labels.left(frame[found[0]], settings.churned)
-    return left, marked(frame[found[0]], left)
+def _left(
+    frame: pl.DataFrame, run: Run, settings: PlanSettings, warn: Callable[..., None]
+) -> tuple[Bools, str]:
+    """Who has churned already, and how that was told."""
+    usual = same_header(run.roles["label"], frame.columns)
+    new = [name for name in frame.columns if not same_header(name, run.learnt.columns)]
+    named = [resolve(settings.label, frame.columns)] if settings.label is not None else []
+    if found := named or usual or candidates("label", new):
+        # What the run knows of its own label's values says nothing of another column's.
+        labels = run.labels if found[0] in usual else run.labels.of_another_column()
+        left, doubts = labels.left(frame[found[0]], settings.churned)
+        warn(*doubts)
+        return left, marked(frame[found[0]], left)
+    if ends := same_header(run.dates.end, frame.columns):
+        start = resolve(str(run.dates.start), frame.columns)
+        dates = Dates(start, ends[0], settings.as_of, settings.date_order)
+        dated, dates = dates.parsed(nw.from_native(frame), [start, ends[0]], run.dates.date_order)
+        dated, dates, _ = dates.with_label(dated, run.dates.as_of)
+        return dated[LEFT].to_numpy(), f"Their {ends[0]!r} had passed on {dates.as_of}."
+    return np.zeros(len(frame), np.bool_), ""
 
 
 def _moved(

@@ -1,32 +1,21 @@
 """Customers' ids, across files that may have been through a spreadsheet."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import polars as pl
 
-from eprofits._inputs import InputError, counted, fold, listing
-from eprofits.io._engines import lazy
+from eprofits._inputs import InputError, counted, listing
 from eprofits.io._sinks import as_text
-from eprofits.io._sources import is_path, read_cells
-from eprofits.tables._roles import candidates, looks_like_account, resolve
-from eprofits.value._units import words
+from eprofits.tables._roles import candidates, looks_like_account, resolve, same_header
 
 # The list's columns after the id.
 COLUMNS = ["offer", "churn_probability", "clv", "cost", "expected_gain", "control"]
 COLUMNS += ["reason_1", "reason_2", "reason_3", "contact_cost", "accept_rate"]
 
 
-def _loose(ids: pl.Series) -> pl.Series:
+def loose_ids(ids: pl.Series) -> pl.Series:
     """Without what a spreadsheet or a CRM may change: case, leading zeros and signs, a final .0"""
     return as_text(ids).str.to_lowercase().str.replace(r"^['+]*0*(\d+)(\.0+)?$", "${1}")
-
-
-def same_header(name: str | None, columns: Iterable[str]) -> list[str]:
-    def bare(header: str) -> str:
-        return words(header).replace(" ", "") or fold(header)
-
-    return [each for each in columns if name and bare(each) == bare(name)]
 
 
 def id_column(name: str | None, columns: Sequence[str], usual: str | None) -> str | None:
@@ -54,7 +43,7 @@ def require_unique(ids: pl.Series, where: str) -> None:
 def matched(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, int]:
     """Each of our ids' place among theirs, or null; and how many matched only loosely."""
     left, right = (
-        pl.DataFrame({"exact": as_text(ids), "loose": _loose(ids)}).with_row_index(name)
+        pl.DataFrame({"exact": as_text(ids), "loose": loose_ids(ids)}).with_row_index(name)
         for ids, name in ((ours, "ours"), (theirs, "theirs"))
     )
     exact = left.join(right, on="exact")
@@ -65,30 +54,3 @@ def matched(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, int]:
     loose = rest[0].join(rest[1], on="loose")
     pairs = pl.concat(each.select("ours", "theirs") for each in (exact, loose))
     return left.join(pairs, on="ours", how="left", maintain_order="left")["theirs"], len(loose)
-
-
-def barred(ids: pl.Series, source: Any, encoding: str) -> tuple[pl.Series, int]:
-    """Mark the ids on a do-not-contact list, and count its entries. Any likeness bars."""
-    loose = _loose(ids)
-    if is_path(source) or lazy(source) is not None or hasattr(source, "columns"):
-        # No row may be dropped as a title or a total, and a lone column may have no header.
-        cells = read_cells(source, encoding=encoding)
-        names = [name.strip() for name in cells.header]
-        filled = [name for name in names if name]
-        found = filled if len(filled) == 1 else same_header(ids.name, names)
-        if len(found) != 1:
-            raise InputError(
-                f"The `do_not_contact=` list needs a column {ids.name!r}, or one column only. It "
-                f"has {listing(names)}."
-            )
-        entries = cells.frame[:, names.index(found[0])].cast(pl.String)
-        first = pl.Series(entries.name, found)
-        headed = same_header(ids.name, found) or candidates("id", found)
-        if is_path(source) and (not headed or _loose(first)[0] in loose):
-            entries = pl.concat([first, entries])
-    elif isinstance(source, Iterable):
-        entries = pl.Series([str(each) for each in source], dtype=pl.String)
-    else:
-        raise InputError("`do_not_contact=` takes a file, a frame or a list of ids.")
-    entries = as_text(entries.str.strip_chars()).replace("", None).drop_nulls().unique()
-    return loose.is_in(_loose(entries).implode()), len(entries)

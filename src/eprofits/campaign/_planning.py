@@ -3,19 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, InputError, as_probabilities, counted
+from eprofits._inputs import InputError, as_probabilities, counted
 from eprofits._records import Record, Spread
 from eprofits.campaign._active import read_active
+from eprofits.campaign._barring import Barring, barred
 from eprofits.campaign._choice import Limits, Summary, cautions, choose
 from eprofits.campaign._forecast import REASONS, Scoring, curve_churners, horizon_doubts, shifted
-from eprofits.campaign._ids import COLUMNS, barred
+from eprofits.campaign._ids import COLUMNS
 from eprofits.campaign._offering import Offering
 from eprofits.settings._commands import PlanSettings
 from eprofits.study.judging._what_if import Lifetime, lifetimes
-from eprofits.study.storage._saved_run import Run
+from eprofits.study.storage._saved_run import Judged, Run
+from eprofits.tables._roles import same_header
 
 
 class Outlook(Record):
@@ -23,6 +24,7 @@ class Outlook(Record):
     customers: int
     already_churned: int
     do_not_contact: int
+    do_not_contact_unmatched: int
     budget: float | None
     budget_on: str
     max_contacts: int | None
@@ -39,6 +41,8 @@ class Planned:
     outlook: Outlook
     offering: Offering
     share_at_cap: float | None
+    barring: Barring
+    doubt: str | None
 
 
 def planned(
@@ -54,7 +58,8 @@ def planned(
     say(f"Read {counted(len(frame), 'active customer')}.")
     if active.left:
         say(f"Left out {active.left:,} who have churned already. {active.label}")
-    allowed = _allowed(ids, settings, say, warn)
+    barring = barred(active.everyone, settings.do_not_contact, settings.encoding, warn)
+    allowed = ~ids.is_in(barring.ids.implode()).to_numpy()
 
     scoring = run.model and Scoring.of(run, run.model, active, settings.customers)
     score = offering.score
@@ -68,26 +73,31 @@ def planned(
     limits = Limits(offering.offers, *caps, settings.control)
     choice = choose(probability, offering.payoffs(frame, warn), allowed, limits, settings.seed)
     warn(*cautions(choice.summary))
-    if not run.sure and score in (None, run.winner):
-        warn(f"In its run, {run.winner!r} did not surely beat the simple baselines.")
+    doubt = _doubt(run.judged, score or run.winner)
+    warn(*filter(None, [doubt]), *(f"From the run: {each}" for each in run.judged.warnings))
 
     columns = choice.columns | {f"reason_{n + 1}": pl.lit(None, pl.String) for n in range(REASONS)}
     columns |= scoring.reasons(choice.rows, run.learnt) if scoring else {}
     columns["offer"] = pl.Series([each.name for each in limits.offers]).gather(choice.offers)
     contacts = ids.gather(choice.rows).to_frame().with_columns(**{n: columns[n] for n in COLUMNS})
-    read = score or run.winner, len(frame), active.left, int((~allowed).sum())
+    read = score or run.winner, len(frame), active.left, int((~allowed).sum()), barring.unmatched
     values = lifetimes(offering.pricing, frame)
     outlook = Outlook(*read, *caps, horizon, by_model, by_curve, choice.summary, values)
-    return Planned(contacts, outlook, offering, value.share_at_cap(frame))
+    return Planned(contacts, outlook, offering, value.share_at_cap(frame), barring, doubt)
 
 
-def _allowed(
-    ids: pl.Series, settings: PlanSettings, say: Callable[..., None], warn: Callable[..., None]
-) -> Bools:
-    if settings.do_not_contact is None:
-        return np.ones(len(ids), np.bool_)
-    marks, entries = barred(ids, settings.do_not_contact, settings.encoding)
-    say(f"Left out {marks.sum():,} of the {entries:,} on the do-not-contact list.")
-    if entries and not marks.any():
-        warn(f"No id on the do-not-contact list is in {ids.name!r}. Check that they match.")
-    return ~marks.to_numpy()
+def _doubt(judged: Judged, name: str) -> str | None:
+    """What the run found against the probabilities that the forecast takes at face value."""
+    if not (known := same_header(name, judged.profits)):
+        return (
+            f"The run never judged {name!r}, and this forecast takes its probabilities at face "
+            "value. Run evaluate on them first."
+        )
+    if known[0] in judged.sure:
+        return None
+    said = f"In its run, {name!r} did not surely beat the simple baselines."
+    if not judged.sure:
+        said += " No model beats the simple baselines there."
+    if (profit := judged.profits[known[0]]) < 0:
+        said += f" Contacting the customers that it chose lost {-profit:,.0f}."
+    return f"{said} Do not count on this forecast."

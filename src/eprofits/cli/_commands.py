@@ -3,23 +3,23 @@
 import io
 import json
 import os
+import shlex
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from pathlib import Path
+from subprocess import list2cmdline
 from typing import Annotated, Any
 
 import typer
 
 import eprofits
 from eprofits._console import as_flags, say
-from eprofits._inputs import DataWarning, InputError
-from eprofits.cli._options import flags, number_or_name
+from eprofits._inputs import DataWarning, InputError, UnnamedRoles
+from eprofits.cli._options import Command, flags, number_or_name
 from eprofits.report._terminal import show_table
 from eprofits.settings import _commands as settings
-from eprofits.settings._economics import Assumptions
-from eprofits.settings._groups import Judging, Training
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -39,8 +39,8 @@ def _root(
     """Which churn model earns the most money, and how sure that is."""
 
 
-@app.command()
-@flags(Judging, Assumptions, Training)
+@app.command(cls=Command)
+@flags(settings.DemoSettings)
 def demo(**options: Any) -> None:
     """Run simulated customers through compare, plan and audit."""
     from eprofits.api._demo import campaign
@@ -60,11 +60,11 @@ def demo(**options: Any) -> None:
     for result, name in ((study, "report"), (chosen, "contacts"), (measured, "audit")):
         if result is not None:
             if not as_json:
-                _show(result)
+                _show(result, settings.DemoSettings.advised)
             say(f"Report: {out / name}.html", stderr=as_json)
 
 
-@app.command()
+@app.command(cls=Command)
 @flags(settings.CheckSettings)
 def check(file: Path, **options: Any) -> None:
     """Show how a file is read, and what looks wrong."""
@@ -72,21 +72,21 @@ def check(file: Path, **options: Any) -> None:
     _finish(eprofits.check(file, **_with_economics(given)), as_json, Settings=given.get("out"))
 
 
-@app.command()
+@app.command(cls=Command)
 @flags(settings.CompareSettings)
 def compare(file: Path, **options: Any) -> None:
     """Train, tune and rank churn models by profit."""
     _study(eprofits.compare, file, options)
 
 
-@app.command()
+@app.command(cls=Command)
 @flags(settings.EvaluateSettings)
 def evaluate(file: Path, **options: Any) -> None:
     """Give the same verdict for scores made elsewhere."""
     _study(eprofits.evaluate, file, options | {"score": options["score"] or ()})
 
 
-@app.command()
+@app.command(cls=Command)
 @flags(settings.PlanSettings)
 def plan(run: Path, file: Path, **options: Any) -> None:
     """Choose whom to contact, with which offer."""
@@ -98,7 +98,7 @@ def plan(run: Path, file: Path, **options: Any) -> None:
         say("Nothing was saved. Add --out contacts.csv for the list.")
 
 
-@app.command()
+@app.command(cls=Command)
 @flags(settings.AuditSettings)
 def audit(contacts: Path, outcomes: Path, **options: Any) -> None:
     """Measure what a campaign really earned."""
@@ -155,11 +155,11 @@ def _finish(result: Any, as_json: bool, **written: Path | None) -> None:
             say(f"{what}: {path}", stderr=as_json)
 
 
-def _show(result: Any) -> None:
+def _show(result: Any, advised: Callable[[str], str] = str) -> None:
     brief = result._brief()
     print()
     for place, sentence in enumerate(brief.verdict):
-        say(as_flags(sentence), "" if place else "bold", stderr=False)
+        say(as_flags(advised(sentence)), "" if place else "bold", stderr=False)
     print()
     for table in brief.tables:
         show_table(table)
@@ -174,6 +174,16 @@ def _guard_standard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
+def _warn(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    # Any other warning is a model's, whose arguments are no flags.
+    say(f"Warning: {as_flags(str(message)) if category is DataWarning else message}", "yellow")
+
+
+def _example(arguments: list[str], settings: Mapping[str, str]) -> str:
+    added = [word for name, value in settings.items() for word in (f"--{name}", value)]
+    return (list2cmdline if os.name == "nt" else shlex.join)(["eprofits", *arguments, *added])
+
+
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None and sys.stdout is sys.__stdout__:  # the process is ours alone
         _guard_standard_output()
@@ -181,9 +191,12 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     with warnings.catch_warnings():
         warnings.simplefilter("always", DataWarning)
-        warnings.showwarning = lambda text, *_: say(f"Warning: {as_flags(str(text))}", "yellow")
+        warnings.showwarning = _warn
         try:
             app(arguments, prog_name="eprofits")
         except InputError as error:
             say(f"Error: {as_flags(str(error))}", "red")
+            if isinstance(error, UnnamedRoles) and error.example:
+                say("This command names them all. Its columns are guesses, so check each one:")
+                say(_example(arguments or sys.argv[1:], error.example))
             sys.exit(2)

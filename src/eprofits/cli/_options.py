@@ -1,6 +1,8 @@
 """Flags, from the options' definitions. One that is left unset takes the Python default."""
 
 import tomllib
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import MISSING, is_dataclass
@@ -9,18 +11,38 @@ from pathlib import Path
 from typing import Annotated, Any, get_origin
 
 import typer
+from typer.core import TyperCommand
 
 from eprofits._console import as_flags
-from eprofits._inputs import InputError, unknown
+from eprofits._inputs import DataWarning, InputError, unknown
 from eprofits.settings._checks import Threshold
 from eprofits.settings._groups import FilePath
 from eprofits.settings._option import Option, options
 
 _JSON = Option("Run", "", "Print one JSON object in place of the tables.")
-_CONFIG = Option("Run", "FILE", "A TOML file of these settings. A flag overrides it.")
+_CONFIG = Option(
+    "Run", "FILE", "A TOML file of these settings. A flag or a later file overrides it."
+)
 # How a flag is typed, by its field's type. Any other is text.
 _KINDS: dict[Any, Any] = {kind | also: kind for kind in (bool, int, float) for also in (kind, None)}
 _KINDS |= {FilePath | None: Path, str | Sequence[str]: list[str]}
+_BARRED = "do_not_contact"
+
+
+class Command(TyperCommand):
+    """No value that the user gave is dropped in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
+        for flag, times in given.items():
+            if times > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
+                said = f"{flag.opts[0]} was given {times} times, and only the last one counts."
+                warnings.warn(said, DataWarning, stacklevel=1)
+        rest = super().parse_args(ctx, args)
+        # A flag overrides any other setting, but must not let a barred customer be contacted.
+        if stored := (ctx.default_map or {}).get(_BARRED):
+            ctx.params[_BARRED] = (*ctx.params[_BARRED], *stored)
+        return rest
 
 
 def number_or_name(text: Any) -> Any:
@@ -63,33 +85,34 @@ def _typed(value: Any) -> str:
 def _read_config(ctx: Any, path: Path, ignored: tuple[str, ...]) -> None:
     """Make a TOML file's settings the defaults, checked as if they had been typed."""
     try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
+        stated = tomllib.loads(path.read_text(encoding="utf-8-sig")).items()
+        settings = {k: [*map(_typed, v if isinstance(v, list) else [v])] for k, v in stated}
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"Could not read the settings in {str(path)!r}: {error}") from error
     own = {each.name: each for each in ctx.command.params if each.name not in ignored}
     # One file serves every command, so another command's setting is no mistake.
     every = [each for command in ctx.parent.command.commands.values() for each in command.params]
     known = {each.name for each in every if each.param_type_name == "option"} - {"config"}
-    ctx.default_map = {}
-    for key, value in settings.items():
+    ctx.default_map = ctx.default_map or {}
+    for key, typed in settings.items():
         if (name := key.replace("-", "_").replace("offers", "offer")) not in known:
             raise unknown(f"setting in {str(path)!r}:", key, sorted(known))
         if name in own:
-            typed = [_typed(each) for each in (value if isinstance(value, list) else [value])]
+            if name == _BARRED:
+                typed += ctx.default_map.get(name, [])
             ctx.default_map[name] = typed if own[name].multiple else ",".join(typed)
 
 
-def flags(*groups: Any) -> Callable[[Any], Any]:
+def flags(group: Any) -> Callable[[Any], Any]:
     """Give a command the arguments and flags of these settings, which it receives as keywords."""
 
-    def config(ctx: typer.Context, path: Path | None) -> None:
-        if path is not None:
-            _read_config(ctx, path, groups[0].not_from_file)
+    def config(ctx: typer.Context, paths: list[Path] | None) -> None:
+        for path in paths or ():
+            _read_config(ctx, path, group.not_from_file)
 
     def decorate(command: Any) -> Any:
-        found = [each for group in groups for each in _parameters(group)]
-        found += [_flag("json", _JSON, bool)]
-        found += [_flag("config", _CONFIG, Path, callback=config, is_eager=True)]
+        found = [*_parameters(group), _flag("json", _JSON, bool)]
+        found += [_flag("config", _CONFIG, list[Path], callback=config, is_eager=True)]
         command.__signature__ = Signature(sorted(found, key=lambda each: each.kind))
         command.__annotations__ = {each.name: each.annotation for each in found}
         return command

@@ -151,8 +151,8 @@ def _holds_numbers(
     if good > bad and bad <= max(1, (good + bad) // 20):
         raise InputError(
             f"Column {cells.name!r} holds numbers, except in {counted(bad, 'cell')}, such as "
-            f"{_cite(cells, words, places)}. Write a number there or leave the cell empty, or "
-            "leave the column out with `drop=`."
+            f"{_cite(cells, words, places)}. Write a number there or leave the cell empty. To "
+            "leave the column out, name it with `drop=`."
         )
     measures = words.filter(text.str.contains(r"^-?[0-9][0-9.,]* \D+$"))
     if 2 * (good + _count(measures)) > good + bad:

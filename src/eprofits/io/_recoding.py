@@ -57,5 +57,5 @@ def require_numbers(values: pl.Series, role: str) -> pl.Series:
     shown = (words if len(words) else spelt).unique(maintain_order=True).head(3)
     raise InputError(
         f"The {role} column {values.name!r} must hold plain numbers, but has text such as "
-        f"{listing(shown)}. Correct those cells, or name another column with `{role}=`."
+        f"{listing(shown)}. Correct those cells. To use another column, name it with `{role}=`."
     )

@@ -18,7 +18,7 @@ from eprofits.io._engines import lazy
 from eprofits.io._frames import from_frame
 from eprofits.io._layout import from_sheet, records, split
 from eprofits.io._limits import most, within
-from eprofits.io._workbook import read_sheet
+from eprofits.io._workbook import filled_sheets, read_sheet
 
 # A smaller file is read whole, which also cleans its text and finds its duplicates.
 STREAMED_ROWS, STREAMED_CELLS = 1_000_000, 20_000_000
@@ -98,6 +98,15 @@ def read_cells(
         places = Places("row", pl.int_range(1, len(cells) + 1, eager=True))
         within("columns", len(header))
     return Cells(header, cells, places, points, chosen + notes, kind != "frame", decimal, chosen)
+
+
+def read_sheets(source: Any, encoding: str) -> dict[str | None, Cells]:
+    """Every sheet of a workbook that is not empty, by name, or the one table of another source."""
+    if not is_path(source) or kind_of(source) != "workbook":
+        return {None: read_cells(source, encoding=encoding)}
+    with reading(source, "Excel workbook"):
+        names = filled_sheets(Path(source))
+    return {name: read_cells(source, sheet=name) for name in names} or {None: read_cells(source)}
 
 
 def streamed(source: Any) -> Any:

@@ -14,8 +14,7 @@ from eprofits._inputs import InputError, fold, listing, unknown
 from eprofits.io._limits import within
 
 
-def read_sheet(path: Path, sheet: str | None, mark: str, notes: list[str]) -> pl.DataFrame:
-    """Return the cells from row 1 down, with numbers written with this decimal mark."""
+def _opened(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
         if "[Content_Types].xml" not in archive.namelist():
             raise InputError(
@@ -26,7 +25,18 @@ def read_sheet(path: Path, sheet: str | None, mark: str, notes: list[str]) -> pl
             if "worksheets/" in name and name.endswith(".xml"):
                 with archive.open(name) as content:
                     within("cells in a sheet's range", _range(content))
-    book = fastexcel.read_excel(path.read_bytes())
+    return fastexcel.read_excel(path.read_bytes())
+
+
+def filled_sheets(path: Path) -> list[str]:
+    book = _opened(path)
+    sheets = (book.load_sheet(name, header_row=None, dtypes="boolean") for name in book.sheet_names)
+    return [sheet.name for sheet in sheets if sheet.height]
+
+
+def read_sheet(path: Path, sheet: str | None, mark: str, notes: list[str]) -> pl.DataFrame:
+    """Return the cells from row 1 down, with numbers written with this decimal mark."""
+    book = _opened(path)
     named = {fold(name): name for name in book.sheet_names}
     if sheet is not None and fold(sheet) not in named:
         raise unknown("`sheet=`", sheet, book.sheet_names)

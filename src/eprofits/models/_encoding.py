@@ -9,7 +9,17 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 
-from eprofits._inputs import Floats, InputError, Rows, column, counted, distinct, fold, listing
+from eprofits._inputs import (
+    Floats,
+    InputError,
+    Rows,
+    column,
+    counted,
+    distinct,
+    fold,
+    listing,
+    within_magnitude,
+)
 
 MISSING, UNSEEN = -1, -2
 
@@ -79,7 +89,8 @@ def _numbers(frame: Any, name: str) -> Floats:
         ) from error
     if count := np.count_nonzero(np.isinf(numbers)):
         raise InputError(
-            f"{name!r} is infinite in {counted(count, 'row')}. Correct or empty those cells, or "
-            "leave the column out with `drop=`."
+            f"{name!r} is infinite in {counted(count, 'row')}. Correct or empty those cells. To "
+            "leave the column out, name it with `drop=`."
         )
+    within_magnitude(f"Column {name!r}", np.abs(numbers).max(initial=0, where=~np.isnan(numbers)))
     return numbers

@@ -1,26 +1,25 @@
-"""A plan and an audit, in words, tables and a figure."""
+"""A plan, in words, a table and a figure."""
 
 from collections.abc import Sequence
 
 from eprofits._inputs import counted
 from eprofits._records import Record
-from eprofits.campaign._audit import Estimate, Findings
+from eprofits.campaign._audit import Findings
 from eprofits.campaign._choice import POWER, Summary
 from eprofits.campaign._planning import Outlook, Planned
 from eprofits.report._figure import COLOURS, Chart, Figure
 from eprofits.report._page import Brief
-from eprofits.report._tables import COUNT, Column, Form, tabulated
-from eprofits.report._words import money, setting, span, usual_offer, valuation
-from eprofits.study.judging._bootstrap import CONFIDENCE
+from eprofits.report._tables import COUNT, Column, tabulated
+from eprofits.report._words import money, setting, usual_offer, valuation
 
-_COUNTS: list[Column] = [("contacted", "Contacted", COUNT), ("control", "Control", COUNT)]
+COUNTS: list[Column] = [("contacted", "Contacted", COUNT), ("control", "Control", COUNT)]
 
 
-def _points(share: float) -> str:
+def points(share: float) -> str:
     return f"{100 * share:.1f}"
 
 
-def _by_offer(found: Summary | Findings) -> list[tuple[str, Record]]:
+def by_offer(found: Summary | Findings) -> list[tuple[str, Record]]:
     offers: list[tuple[str, Record]] = [(each.name, each.values) for each in found.offers]
     return offers + [("All offers", found)] * (len(offers) > 1)
 
@@ -33,8 +32,9 @@ def plan_brief(plan: Planned, warnings: Sequence[str]) -> Brief:
         ("worst_case_spend", "Worst-case spend", money),
     ]
     note = "In the worst case, everyone who is contacted takes the offer."
-    table = tabulated("The list by offer", "Offer", _by_offer(found), _COUNTS + money_columns, note)
-    verdict = [*_outlook(outlook), *_limits(outlook), *_control(found), _period(outlook)]
+    table = tabulated("The list by offer", "Offer", by_offer(found), COUNTS + money_columns, note)
+    verdict = [*_outlook(outlook), *filter(None, [plan.doubt]), *_limits(outlook)]
+    verdict += [*_barred(plan), *_control(found), _period(outlook)]
     return Brief("Whom to contact", verdict, [table], _assumptions(plan), warnings)
 
 
@@ -67,6 +67,16 @@ def _limits(outlook: Outlook) -> list[str]:
     return [f"The budget of {money(outlook.budget)} caps the {outlook.budget_on} spend. {more}"]
 
 
+def _barred(plan: Planned) -> list[str]:
+    if (entries := plan.barring.entries) is None:
+        return []
+    return [
+        f"The do-not-contact list holds {counted(entries, 'id')}. They bar "
+        f"{counted(plan.outlook.do_not_contact, 'active customer')}, and "
+        f"{plan.barring.unmatched:,} of them matched no customer."
+    ]
+
+
 def _control(found: Summary) -> list[str]:
     if not found.control:
         alone = "Nobody is held back by `control=`, so no audit can tell what this earned."
@@ -74,10 +84,10 @@ def _control(found: Summary) -> list[str]:
     fall = found.detectable_effect
     seen = "cannot detect any fall in churn"
     if fall is not None:
-        seen = f"can detect a fall in churn of {_points(fall)} points ({POWER:.0%} power)"
+        seen = f"can detect a fall in churn of {points(fall)} points ({POWER:.0%} power)"
     return [
         f"The list also has a control group of {found.control:,}, who must not be contacted. "
-        f"A group of that size {seen}; the plan expects {_points(found.expected_effect or 0)}."
+        f"A group of that size {seen}; the plan expects {points(found.expected_effect or 0)}."
     ]
 
 
@@ -139,66 +149,3 @@ def budget_figure(outlook: Outlook) -> Figure:
         f"{money(max(profits))}."
     )
     return Figure("Profit against budget", caption, chart.data, chart.plot)
-
-
-def _within(estimate: Estimate, form: Form) -> str:
-    return f"{CONFIDENCE:.0%} interval {form(estimate.low)} to {form(estimate.high)}"
-
-
-def _findings(found: Findings) -> list[str]:
-    effect, profit, accepted = found.effect, found.incremental_profit, found.accept_rate
-    if not found.contacted:
-        return ["No contacted customer has an outcome, so there is nothing to measure."]
-    churn = f"Of {found.contacted:,} contacted customers, {found.churn_contacted:.1%} churned"
-    forecast = f"The plan forecast {money(found.forecast_profit)}"
-    if effect is None or profit is None:
-        return [
-            "There is no control group, so nothing here shows what the campaign caused.",
-            f"{churn}. The plan expected {found.forecast_churn:.1%} without contact, but the "
-            "gap may be the model's error as much as the offer's effect.",
-            f"{forecast} of profit. To measure it, plan the next campaign with `control=`.",
-        ]
-    if profit.low > 0 or profit.high < 0:
-        result = "earned" if profit.low > 0 else "lost"
-        headline = f"The campaign {result} about {money(abs(profit.estimate))}."
-    elif effect.low > 0:
-        headline = "The campaign cut churn, but whether it paid is not sure."
-    else:
-        headline = "The campaign's profit cannot be told from zero."
-    place = "within"
-    if not profit.low <= found.forecast_profit <= profit.high:
-        place = "above" if found.forecast_profit > profit.high else "below"
-    said = [
-        headline,
-        f"{churn}, against {found.churn_control:.1%} of {found.control:,} in the control "
-        f"group. The effect is a fall of {_points(effect.estimate)} points "
-        f"({_within(effect, _points)}).",
-        f"Incremental profit is {money(profit.estimate)} ({_within(profit, money)}), after a "
-        f"spend of {money(found.spend)}. {forecast}, which is {place} that interval.",
-    ]
-    if accepted is not None and found.forecast_accept_rate is not None:
-        said.append(
-            f"That implies that {accepted.estimate:.0%} of contacted churners stayed "
-            f"({_within(accepted, '{:.0%}'.format)}). The plan assumed "
-            f"{found.forecast_accept_rate:.0%}."
-        )
-    return said
-
-
-def audit_brief(found: Findings, reading: str, warnings: Sequence[str]) -> Brief:
-    columns: list[Column] = [
-        ("churn_contacted", "Churn, contacted", "{:.1%}".format),
-        ("churn_control", "Churn, control", "{:.1%}".format),
-        ("forecast_profit", "Forecast profit", money),
-        ("incremental_profit", "Measured profit", lambda each: money(each["estimate"])),
-        ("incremental_profit", "95% interval", lambda each: span(each["low"], each["high"])),
-    ]
-    note = "Each row is measured against its own control group, so the profits need not add up."
-    table = tabulated("By offer", "Offer", _by_offer(found), _COUNTS + columns, note)
-    assumptions = [
-        "The control group was drawn at random and left alone, and everyone else was contacted.",
-        "A customer who stays is worth the lifetime value on the list, and took the offer.",
-        "The churn that was prevented is prevented for good, not put off past the outcomes' date.",
-    ]
-    verdict = [*_findings(found), reading]
-    return Brief("What the campaign earned", verdict, [table], assumptions, warnings)

@@ -15,6 +15,7 @@ from eprofits.settings._economics import Assumptions
 from eprofits.settings._option import options
 from eprofits.tables._customers import Customers
 from eprofits.tables._overview import Overview
+from eprofits.tables._tenure import LEFT
 
 
 def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) -> Brief:
@@ -48,6 +49,8 @@ def settings_file(customers: Customers, found: Overview, given: CheckSettings) -
     roles, economics = dict(customers.roles), customers.economics
     churners = customers.frame[roles["label"]].filter(customers.y).unique().sort().cast(pl.String)
     settings: dict[str, Any] = {"label": roles.pop("label"), "churned": churners.to_list()} | roles
+    if settings["label"] == LEFT:
+        del settings["label"], settings["churned"]
     if "start" in roles:
         del settings["tenure"]
     elif "tenure" in roles:

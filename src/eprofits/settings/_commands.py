@@ -51,6 +51,10 @@ class CompareSettings(Training, StudySettings):
     pass
 
 
+class DemoSettings(Training, Judging):
+    economics: Any = assumed(None, None, "The demo's economics.", kind=Assumptions)
+
+
 class EvaluateSettings(StudySettings):
     customers: Any = source("file", _FILE, _LAZY, kw_only=False)
     score: str | Sequence[str] = _scores(
@@ -60,7 +64,8 @@ class EvaluateSettings(StudySettings):
         None,
         "FILE",
         "Fit retention on this table's label and tenure instead.",
-        kind=Path,
+        more="Also a frame, or a list of tables.",
+        kind=list[Path],
         stored=False,
     )
 
@@ -94,8 +99,8 @@ class PlanSettings(Progress, Output, File, Dated, Label):
         None,
         "FILE",
         "The ids of customers to leave alone.",
-        kind=Path,
-        more="A file, frame or list.",
+        kind=list[Path],
+        more="A file, a frame, or a list of ids, files and frames.",
     )
     control: float = _campaign(
         0.0,
@@ -131,5 +136,12 @@ class AuditSettings(Output, File, Label):
     )
     outcomes: Any = source(
         "outcomes", "A later file with each id and its label.", _FRAME, kw_only=False
+    )
+    missing: str | None = _campaign(
+        None,
+        "MEANING",
+        "What became of listed customers who have no outcome: churned, stayed, or random if they "
+        "were lost by chance. If unset, the result is given as bounds where it matters.",
+        among("churned", "stayed", "random"),
     )
     out: FilePath | None = running(None, "FILE", "The report to write, as .html.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from eprofits._inputs import number
+from eprofits._inputs import LARGEST, number
 from eprofits.settings._checks import among, between, check_cap, check_step, whole
 from eprofits.settings._option import option
 
@@ -23,7 +23,8 @@ assumed = partial(option, "Economics")
 
 def _rate(default: float, help: str) -> Any:
     def check(name: str, value: Any) -> Any:
-        return value if isinstance(value, str) else number(name, value, *BOUNDS[name])
+        low, high = BOUNDS[name]
+        return value if isinstance(value, str) else number(name, value, low, min(high, LARGEST))
 
     return assumed(default, "X|COL", help, check, "A number, or a column's name.")
 
@@ -77,6 +78,9 @@ class EconomicsOptions(Assumptions):
         None, "UNIT", "days, weeks, months or years. If unset, what the header says, or months."
     )
     revenue_unit: str | None = column(
-        None, "UNIT", "day, week, month, quarter or year. If unset, what the header says, or month."
+        None,
+        "UNIT|COL",
+        "day, week, month, quarter, year or such as '3 months', or the column of each customer's "
+        "billing period. If unset, what the header says, a column such as Interval, or month.",
     )
     pos_label: object = column(None, None, "A churner's label, if labels are not 0/1 or booleans.")

@@ -1,15 +1,19 @@
 """An option is defined once. Its keyword, flag, help, check and stored value follow from that."""
 
 import inspect
+import re
 import textwrap
 from collections.abc import Callable, Iterator
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields, is_dataclass
 from functools import wraps
 from typing import Any, ClassVar, Literal, ParamSpec, TypeVar, dataclass_transform
+
+from eprofits._inputs import InputError
 
 _Given = ParamSpec("_Given")
 _Result = TypeVar("_Result")
 _Settings = TypeVar("_Settings", bound="Settings")
+_EVERY: set[str] = set()  # the options of all commands
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,12 @@ def options(group: Any) -> Iterator[tuple[Field[Any], Option]]:
     return ((each, each.metadata[Option]) for each in fields(group))
 
 
+def keywords(group: Any) -> set[str]:
+    """The names of its options, and of those in any group that it holds."""
+    groups = [described.kind for _, described in options(group) if is_dataclass(described.kind)]
+    return {each.name for each in fields(group)}.union(*map(keywords, groups))
+
+
 def checked(settings: Any) -> dict[str, Any]:
     """The values to use for the options that have a check. One that is left unset needs none."""
     return {
@@ -59,7 +69,15 @@ class Settings:
     rest: ClassVar[str] = ""  # the option that gathers any other keywords
 
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, kw_only=True)(cls)
+        _EVERY.update(keywords(dataclass(frozen=True, kw_only=True)(cls)))
+
+    @classmethod
+    def advised(cls, message: str) -> str:
+        """Leave out any advice to use an option that only other commands have."""
+        first, *others = re.split(r"(?<=[.?]) (?=[A-Z`'])", message)
+        foreign = _EVERY - keywords(cls)
+        kept = [each for each in others if not foreign & {*re.findall(r"`(\w+)=`", each)}]
+        return " ".join([first, *kept])
 
     def __post_init__(self) -> None:
         vars(self).update(checked(self))
@@ -101,7 +119,12 @@ def takes(
         def public(*sources: Any, **given: Any) -> _Result:
             if rest:
                 given[rest] = {name: given.pop(name) for name in list(given) if name not in named}
-            return job(kind(*sources, **given))
+            settings = kind(*sources, **given)
+            try:
+                return job(settings)
+            except InputError as error:
+                error.args = (settings.advised(str(error)),)
+                raise
 
         result = inspect.signature(job).return_annotation
         signature = inspect.Signature(list(own.values()), return_annotation=result)

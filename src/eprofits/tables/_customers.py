@@ -8,7 +8,7 @@ import polars as pl
 
 from eprofits._inputs import Bools, Rows, counted
 from eprofits.io._sources import Table
-from eprofits.tables._roles import Labels
+from eprofits.tables._labels import Labels
 from eprofits.tables._tenure import Dates
 from eprofits.value._economics import Economics
 

@@ -16,12 +16,14 @@ from eprofits.io._engines import as_read, count, filled, grouped, marks, numbers
 from eprofits.io._recoding import with_numbers
 from eprofits.io._sources import Table
 from eprofits.settings._groups import Columns
-from eprofits.tables import _oddities
+from eprofits.tables import _oddities, _plausibility
 from eprofits.tables._customers import Customers, Reading, Stream
-from eprofits.tables._roles import AMOUNTS, Labels, churn_values, resolve, without_gaps
+from eprofits.tables._labels import Counts, Labels, churn_values, label_doubts, without_gaps
+from eprofits.tables._periods import revenue_unit
+from eprofits.tables._roles import AMOUNTS, resolve
 from eprofits.tables._screening import FEW_LEVELS, levels_at_a_glance
 from eprofits.tables._settling import describe, settle, take_units
-from eprofits.tables._tenure import Dates
+from eprofits.tables._tenure import LEFT, Dates
 from eprofits.value._economics import Economics
 from eprofits.value._in_engine import CHURNED, Tallied
 
@@ -33,7 +35,8 @@ def prepare(table: Table, settings: Columns, scores: Sequence[str] = ()) -> Cust
     try:
         economics, roles, dates = settle(table.frame, settings, scores)
     except InputError as error:
-        raise InputError(" ".join([str(error), *table.chosen])) from error
+        error.args = (" ".join([str(error), *table.chosen]),)
+        raise
     take_units(economics, roles, table.units)
     times = [name for r, name in roles.items() if r == "time" and holds_dates(table.frame[name])]
     given = nw.from_native(table.frame)
@@ -41,7 +44,11 @@ def prepare(table: Table, settings: Columns, scores: Sequence[str] = ()) -> Cust
     rows = marks(whole.to_native(), usable)
     frame = whole.to_native().filter(rows)
     y, frame = frame[CHURNED].to_numpy(), frame.drop(CHURNED)
-    odd = [*_oddities.repeats(frame, roles), *_oddities.unused(economics)]
+    odd = [
+        *_oddities.repeats(frame, roles),
+        *_plausibility.billing(frame, roles),
+        *_oddities.unused(economics),
+    ]
     read = replace(read, warnings=[*table.notes, *read.warnings, *odd])
     return Customers(**vars(read), frame=frame, y=y, source=table, source_rows=np.flatnonzero(rows))
 
@@ -66,13 +73,18 @@ def _read(
     times: Sequence[str] = (),
 ) -> tuple[Reading, Any, nw.Expr]:
     """How the table is read; the frame, typed and with ``CHURNED``; and its usable rows."""
-    label = roles["label"]
+    label, said = roles["label"], list[str]()
     named = economics.pos_label if settings.churned is None else settings.churned
-    frame, labelled, left = _labelled(frame, label, named)
     frame, dates = dates.parsed(frame, [*filter(None, [dates.start, dates.end]), *times])
-    said: list[str] = []
+    if label == LEFT:
+        frame, dates, said = dates.with_label(frame)
+    frame, labelled, left, held = _labelled(frame, label, named)
     if "start" in roles:
-        frame, dates, said = dates.with_tenure(frame, _Y, roles["tenure"])
+        frame, dates, counted_to = dates.with_tenure(frame, _Y, roles["tenure"])
+        said += counted_to
+    if "revenue" in roles:
+        economics.revenue_unit = revenue_unit(frame, roles["revenue"], economics.revenue_unit)
+    periods = economics._pricing.valuation.periods if "revenue" in roles else []
     amounts = {roles[role]: role for role in AMOUNTS if role in roles}
     typed = amounts | economics._pricing.numbers | dict.fromkeys(scores, "score")
     frame = with_numbers(frame, typed, settings.decimal)
@@ -80,7 +92,7 @@ def _read(
     optional = "clv" in roles and "tenure" in roles and not (economics.tenure or dates.start)
     if optional and totals(frame, {0: count(~filled(frame, roles["tenure"]))})[0]:
         del amounts[roles.pop("tenure")]
-    needed = [*amounts, *(roles[role] for role in ("group", "time") if role in roles)]
+    needed = [*amounts, *periods, *(roles[role] for role in ("group", "time") if role in roles)]
     usable, missing = complete(frame, needed, {label: labelled})
 
     name = roles.get("revenue") or roles["clv"]
@@ -95,14 +107,17 @@ def _read(
     both_classes(y, f"The label {label!r}")
     size, negative, zero = (int(counts[key].sum()) for key in ("usable", "negative", "zero"))
     said += _oddities.money_signs(name, size, negative, zero)
+    shape = _plausibility.Shape.of(frame.filter(usable), _Y, roles)
+    said += label_doubts(label, held, left, named, shape.churners_stayed_longer)
+    said += _plausibility.units(shape, roles, economics)
     choices = describe(values, roles, [each for each in left if each in values], economics, dates)
     churners, labels = int(counts.filter("y")["usable"].sum()), Labels.of(values, y)
     read = Reading(size, churners, roles, labels, named, economics, dates, choices, said)
     return read, frame, usable
 
 
-def _labelled(frame: Any, name: str, churned: object) -> tuple[Any, nw.Expr, list[Any]]:
-    """The frame with ``CHURNED``, the rows that have a label, and a churner's values."""
+def _labelled(frame: Any, name: str, churned: object) -> tuple[Any, nw.Expr, list[Any], Counts]:
+    """The frame with ``CHURNED``, the rows that have a label, a churner's values, and all."""
     if isinstance(frame, nw.LazyFrame):
         if not (levels := levels_at_a_glance(frame, [name])[name]):
             raise InputError("The table has no rows.")
@@ -111,13 +126,14 @@ def _labelled(frame: Any, name: str, churned: object) -> tuple[Any, nw.Expr, lis
                 f"{name!r} has too many values for a label. Name another with `label=`."
             )
     label = as_read(frame, name)
-    values = grouped(frame.filter(filled(frame, name)), {CHURNED: label})[CHURNED].alias(name)
-    values = without_gaps(values, churned).drop_nulls()
+    found = grouped(frame.filter(filled(frame, name)), {CHURNED: label})
+    found = found.filter(without_gaps(found[CHURNED], churned).is_not_null())
+    values = {value: int(rows) for value, rows in found.iter_rows()}
     _left_out(name, 0, len(values))
-    left = churn_values(values, churned)
+    left = churn_values(name, values, churned)
     both_classes(np.array([each in left for each in values]), f"The label {name!r}")
     marked = frame.with_columns(label.is_in(left).fill_null(False).alias(CHURNED))
-    return marked, label.is_in(values.to_list()).fill_null(False), left
+    return marked, label.is_in(list(values)).fill_null(False), left, values
 
 
 def complete(
@@ -150,13 +166,16 @@ def read_history(
     label, tenure, covariates = roles["label"], roles["tenure"], pricing.valuation.covariates
     dates = Dates(customers.dates.start, customers.dates.end)
     when = list(filter(None, [dates.start, dates.end]))
-    needed, held = (label, *(when or [tenure]), *covariates), frame.collect_schema()
+    needed, held = (*{label} - {LEFT}, *(when or [tenure]), *covariates), frame.collect_schema()
     frame = frame.select(**{name: nw.col(resolve(name, held)) for name in needed})
-    frame, labelled, _ = _labelled(frame, label, customers.named_churned)
+    # It may be an earlier export, so the customers' as-of date is not its own.
+    frame, dates = dates.parsed(frame, when, customers.dates.date_order)
+    if label == LEFT:
+        frame, dates, said = dates.with_label(frame, remedy="")
+    frame, labelled, *_ = _labelled(frame, label, customers.named_churned)
     if when:
-        frame, dates = dates.parsed(frame, when, customers.dates.date_order)
-        # It may be an earlier export, so the customers' as-of date is not its own.
-        frame, _, said = dates.with_tenure(frame, _Y, tenure, remedy="")
+        frame, _, counted_to = dates.with_tenure(frame, _Y, tenure, remedy="")
+        said += counted_to
     frame = with_numbers(frame, {tenure: "tenure"}, decimal)
     usable, missing = complete(frame, [tenure], {label: labelled})
     if isinstance(frame := frame.filter(usable), nw.LazyFrame):

@@ -1,14 +1,9 @@
 """Which column is the label, the tenure, the revenue and the id."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterable
 
-import polars as pl
-
-from eprofits._inputs import Bools, InputError, fold, listing, unknown
-from eprofits.io._cells import MISSING, VOID
+from eprofits._inputs import InputError, fold, listing, unknown
 from eprofits.value._units import words
 
 AMOUNTS = ("tenure", "revenue", "clv")  # the roles that an Economics names
@@ -18,6 +13,7 @@ _IN = f"(?: (?:in )?{_SPAN})?"
 _PERIOD = "(?:weekly|monthly|quarterly|annual|yearly)"
 _MONEY = "(?:charges?|revenue|fees?|bill|spend|price|payment|amount)"
 _WHEN = " ?(?:date|dt|at|on)"
+_ZONE = " (?:utc|gmt|[ecmp][sd]?t|ces?t|local(?: time)?)$"  # after a date's header
 _CURRENCY = "(?: (?:in )?(?:usd|eur|gbp))?"
 
 # Usual headers, as lower-case words. A match on an earlier line hides those on later lines.
@@ -50,34 +46,38 @@ _HEADERS = {
         "|date (?:left|churned|cancell?ed)",
         f"{_WHO}?end(?:ed)?{_WHEN}|end",
     ],
+    # What is charged each period, which needs that period beside it.
+    "amount": [f"(?:(?:plan|subscription|recurring|billing) )?(?:amount|price|fee){_CURRENCY}"],
+    "period": [
+        "(?:(?:billing|plan|payment|subscription|price|recurring) )?"
+        "(?:interval|frequency|period|cycle)(?: unit)?"
+    ],
     "id": [f"{_WHO}(?:id|number|no|key)|id", ".* (?:id|uuid|guid)"],
 }
 
-_YES, _NO = {"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"}
-_LEFT = {"churned", "churn", "churner", "left", "lost", "exited", "cancelled", "canceled"}
-_LEFT |= {"attrited", "attrited customer"}
-_STAYED = {"stayed", "stay", "joined", "active", "retained", "current", "existing", "new"}
-_STAYED |= {"existing customer", "not churned", "no churn"}
-# Under such a header, "yes" may well mean that the customer stayed.
-_UNCLEAR = (
-    "status|(?:in)?active|retained|retention|renew\\w*|stay\\w*|surviv\\w*|censor\\w*|not?|non"
-    "|saved?|kept|keep|still|subscribed|alive|accept\\w*|remain\\w*|continu\\w*|loyal|current|paying"
-)
+
+def same_header(name: str | None, columns: Iterable[str]) -> list[str]:
+    """The columns that are this name, however its words are cased and separated."""
+
+    def bare(header: str) -> str:
+        return re.sub(r"[\s_.\-]", "", fold(header)) or header
+
+    columns = list(columns) if name else []
+    for spelt in (str, fold, bare):
+        if found := [each for each in columns if spelt(each) == spelt(str(name))]:
+            return found
+    return []
 
 
 def resolve(name: str, columns: Iterable[str]) -> str:
-    """Return the column that a user means, whatever the case and spacing."""
-    columns = list(columns)
-    if name in columns:
-        return name
-    same = [each for each in columns if fold(each) == fold(name)]
-    if len(same) != 1:
+    """Return the column that a user means."""
+    if len(same := same_header(name, columns := list(columns))) != 1:
         raise unknown("column", name, columns)
     return same[0]
 
 
 def candidates(role: str, columns: Iterable[str]) -> list[str]:
-    spelt = {name: words(name) for name in columns}
+    spelt = {name: re.sub(_ZONE, "", words(name)) for name in columns}
     for pattern in _HEADERS[role]:
         if found := [name for name in spelt if re.fullmatch(pattern, spelt[name])]:
             return found
@@ -94,20 +94,6 @@ def find(role: str, columns: Iterable[str]) -> str | None:
     return found[0] if found else None
 
 
-def not_found(role: str, frame: pl.DataFrame) -> InputError:
-    possible = [
-        each.name
-        for each in frame
-        if (each.n_unique() <= 5 if role == "label" else each.dtype.is_numeric())
-    ]
-    other = ", or a column of ready lifetime values with `clv=`" if role != "label" else ""
-    other = ", its dates with `start=` and `end=`" * (role == "tenure") + other
-    return InputError(
-        f"No column has a usual header for the {role}. Name it with `{role}=`{other}. "
-        f"Candidates: {listing(possible or frame.columns, 40)}."
-    )
-
-
 def looks_like_id(header: str) -> bool:
     saved_index = re.fullmatch(r"unnamed 0|index|row ?(?:number|num|no)?", words(header))
     return bool(saved_index or candidates("id", [header]))
@@ -117,74 +103,14 @@ def looks_like_label(header: str) -> bool:
     return any(re.fullmatch(pattern, words(header)) for pattern in _HEADERS["label"][:2])
 
 
+def names_a_customer(header: str) -> bool:
+    return bool(re.fullmatch(f"{_WHO}|kunde|cliente|klant|phone|msisdn", words(header)))
+
+
+def records_leaving(header: str) -> bool:
+    """Whether an end date's header speaks of what happened, and not of a contract's term."""
+    return bool(re.fullmatch(_HEADERS["end"][0], re.sub(_ZONE, "", words(header))))
+
+
 def looks_like_account(header: str) -> bool:
     return bool(re.fullmatch(_HEADERS["id"][0], words(header)))
-
-
-def _listed(churned: object) -> list[object]:
-    if isinstance(churned, list | tuple | set):
-        return list(churned)
-    return [] if churned is None else [churned]
-
-
-def without_gaps(label: pl.Series, churned: object) -> pl.Series:
-    """Empty the cells such as N/A, unless they are all that marks a stayer, or mark a churner."""
-    if label.dtype != pl.String:
-        return label
-    label = label.set(label.str.contains(VOID).fill_null(False), None)
-    named = {*map(fold, _listed(churned))}
-    others = [each for each in label.drop_nulls().unique() if fold(each) not in named]
-    values = pl.Series(others, dtype=pl.String)
-    gaps = values.filter(values.str.contains(MISSING))
-    return label.set(label.is_in(gaps.implode()), None) if 0 < len(gaps) < len(values) else label
-
-
-def churn_values(label: pl.Series, churned: object) -> list[object]:
-    """Return the values of the label column that mean that the customer left."""
-    values = label.drop_nulls().unique().sort().to_list()
-    spelt = {value: fold(value) for value in values}
-    if churned is not None:
-        named = _listed(churned)
-        for each in named:
-            if fold(each) not in spelt.values():
-                raise unknown(f"`churned=` value of {label.name!r}:", each, values)
-        return [value for value in values if spelt[value] in map(fold, named)]
-    header = words(label.name)
-    about_churn = re.fullmatch(_HEADERS["label"][0], header)
-    yes_is_churn = about_churn or not re.search(rf"\b(?:{_UNCLEAR})\b", header)
-    left, stayed = (_LEFT | _YES, _STAYED | _NO) if yes_is_churn else (_LEFT, _STAYED)
-    if not set(spelt.values()) <= left | stayed:
-        raise InputError(
-            f"The label {label.name!r} holds {listing(values)}. Say which value marks a churner "
-            "with `churned=`, or name another column with `label=`."
-        )
-    return [value for value in values if spelt[value] in left]
-
-
-def marked(label: pl.Series, y: Bools) -> str:
-    values = listing(label.filter(y).unique().sort()) if y.any() else "no value"
-    return f"In {label.name!r}, {values} marks a churner."
-
-
-@dataclass(frozen=True)
-class Labels:
-    """The values that a label column is known to have, in folded spelling."""
-
-    churned: Sequence[str] = ()
-    stayed: Sequence[str] = ()
-
-    @classmethod
-    def of(cls, label: pl.Series, y: Bools) -> Self:
-        return cls(*(sorted({*map(fold, label.filter(rows).unique())}) for rows in (y, ~y)))
-
-    def left(self, label: pl.Series, churned: object = None) -> Bools:
-        """Mark the churners in a table that need not have any. An empty cell is not one."""
-        values = without_gaps(label, churned).drop_nulls().unique().to_list()
-        if churned is None:
-            new = [each for each in values if fold(each) not in (*self.churned, *self.stayed)]
-            found = [each for each in values if fold(each) in self.churned]
-            found += churn_values(pl.Series(label.name, new), None)
-        else:
-            found = churn_values(label, churned)
-        left = label.is_in(found) if found else label.is_null() & False
-        return left.fill_null(False).to_numpy()

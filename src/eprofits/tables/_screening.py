@@ -15,7 +15,7 @@ from eprofits.io._engines import totals
 from eprofits.metrics._ranking import Ranking, auc
 from eprofits.settings._groups import Columns
 from eprofits.tables._customers import Customers
-from eprofits.tables._roles import looks_like_id, looks_like_label, resolve
+from eprofits.tables._roles import looks_like_id, looks_like_label, names_a_customer, resolve
 from eprofits.value._units import words
 
 LEAK_AUC = 0.98
@@ -84,9 +84,12 @@ def shared_accounts(name: str, accounts: int, filled: int, rows: str) -> list[st
     return [said] * (FEW_LEVELS < accounts < 0.9 * filled)
 
 
-def numbers_rows(rows: int, span: float) -> bool:
-    """Whether distinct whole numbers lie close. Training rows are a sample, so there are gaps."""
-    return 0.3 * span < rows <= span + 1
+def is_serial(header: str, distinct: float, rows: int, low: float, high: float) -> bool:
+    """Whether whole numbers, of which this share is distinct, only name the rows."""
+    # Training rows are a sample, so their row numbers have gaps.
+    close = distinct == 1 and 0.3 * (high - low) < rows <= high - low + 1
+    codes = distinct > 0.999 and low >= 1e6 and len(f"{low:.0f}") == len(f"{high:.0f}")
+    return close or codes or (distinct > 0.9 and names_a_customer(header))
 
 
 def screen(
@@ -129,8 +132,9 @@ def _no_feature(values: pl.Series) -> str | None:
         return "it is an id"
     if values.dtype == pl.String and distinct > 0.9 * len(filled):
         return "it is an id or free text: nearly every value differs"
-    whole = values.dtype.is_integer() and distinct == len(values)
-    if whole and numbers_rows(distinct, np.ptp(filled.to_numpy())):
+    whole = filled.to_numpy() if values.dtype.is_integer() else None
+    spread = distinct / len(values), distinct
+    if whole is not None and is_serial(values.name, *spread, int(whole.min()), int(whole.max())):
         return "it is an id or a row number: every value differs"
     return None
 

@@ -6,17 +6,17 @@ from typing import Any
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import InputError, fold, listing
+from eprofits._inputs import InputError, listing
 from eprofits.settings._economics import BOUNDS
 from eprofits.settings._groups import Columns
 from eprofits.tables import _roles
+from eprofits.tables._finding import found_roles
 from eprofits.tables._roles import AMOUNTS
-from eprofits.tables._tenure import TENURE, Dates
+from eprofits.tables._tenure import LEFT, Dates
 from eprofits.value._economics import Economics
 from eprofits.value._units import unit_in_header
 
 _IN_SETTINGS = ("label", "id", "group", "time", "start", "end")
-_ORDER = ("label", "tenure", "start", "end", "revenue", "clv", "id")
 
 
 def settle(
@@ -36,61 +36,16 @@ def settle(
     economics.set_params(**{role: given.get(role) for role in AMOUNTS})
     # These may share a column with another role: an account's id often groups its rows.
     splitting = {role: given.pop(role) for role in ("group", "time") if role in given}
-    roles = _found(frame, given, not_roles, settings.as_of is not None) | splitting
+    hints = settings.as_of is not None, economics.revenue_unit is not None
+    roles = found_roles(frame, given, not_roles, *hints) | splitting
+    if roles["label"] == LEFT and settings.churned is not None:
+        raise InputError("`churned=` needs a label, but none was found. Name it with `label=`.")
     if "start" in roles and economics.tenure_unit not in (None, "days"):
         raise InputError("Tenure from dates is in days, so leave out `tenure_unit=`.")
     economics.set_params(**rate_columns(economics.get_params(), frame.columns))
     economics.retention = with_column(economics.retention, frame.columns)
     dates = Dates(roles.get("start"), roles.get("end"), settings.as_of, settings.date_order)
     return economics, roles, dates
-
-
-def _found(
-    frame: pl.DataFrame, roles: dict[str, str], not_roles: Sequence[str], dated: bool
-) -> dict[str, str]:
-    if len(set(roles.values())) < len(roles):
-        named = ", ".join(f"`{role}=` {name!r}" for role, name in roles.items())
-        raise InputError(f"One column cannot have two roles: {named}. Name a column for each.")
-    free = [name for name in frame.columns if name not in (*roles.values(), *not_roles)]
-
-    def find(role: str) -> bool:
-        if role not in roles and (name := _roles.find(role, free)) is not None:
-            roles[role] = name
-        return role in roles
-
-    if "label" not in roles and _agree(frame, labels := _roles.candidates("label", free)):
-        roles["label"] = labels[0]
-    if not find("label"):
-        raise _roles.not_found("label", frame)
-    if "clv" not in roles and not find("revenue") and not find("clv"):
-        raise _roles.not_found("revenue", frame)
-    dated = dated or bool(roles.keys() & {"start", "end"})
-    if dated and "tenure" in roles:
-        raise InputError(
-            "Give `tenure=`, or its dates with `start=`, `end=` and `as_of=`, not both."
-        )
-    if dated or not (find("tenure") or "clv" in roles):
-        if not find("start"):
-            raise _roles.not_found("tenure", frame)
-        if not find("end"):
-            raise InputError(
-                f"Tenure can be counted from {roles['start']!r}, but a churner's stops when they "
-                "left. Name that date's column with `end=`, or a tenure column with `tenure=`."
-            )
-        roles["tenure"] = TENURE + "_from_dates" * (TENURE in map(fold, frame.columns))
-    # No figure depends on the id, so several candidates need not stop the run.
-    if "id" not in roles and (ids := _roles.candidates("id", free)):
-        roles["id"] = max(ids, key=lambda name: frame[name].n_unique())
-    return {role: roles[role] for role in _ORDER if role in roles}
-
-
-def _agree(frame: pl.DataFrame, labels: list[str]) -> bool:
-    """Whether several label columns, such as Yes/No beside 1/0, mark the same churners."""
-    try:
-        marks = {_roles.Labels().left(frame[name]).tobytes() for name in labels}
-    except InputError:
-        return False
-    return len(marks) == 1 and len(labels) > 1 and not frame.is_empty()
 
 
 def take_units(economics: Economics, roles: dict[str, str], row: dict[str, str]) -> None:
@@ -137,6 +92,10 @@ def describe(
             assumed = "" if unit else " (assumed, as the header names no unit)"
             detail[role] = f", {wording} {economics._unit(setting)}{assumed}"
             economics.set_params(**{setting: economics._unit(setting)})
+    if periods := economics._pricing.valuation.periods:
+        detail["revenue"] = f", for the billing period in {' times '.join(map(repr, periods))}"
+    if roles["label"] == LEFT:
+        detail["label"] = f", which is true where {dates.end!r} is a date up to {dates.as_of}"
     if "start" in roles:
         detail["tenure"] += f", counted from the start to the end, or else to {dates.as_of}"
         detail["start"] = f", with {dates.date_order} dates" if dates.date_order else ""

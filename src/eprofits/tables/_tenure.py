@@ -12,8 +12,10 @@ from eprofits._inputs import InputError, counted
 from eprofits.io._dates import as_date, as_dates
 from eprofits.io._engines import count, totals
 from eprofits.io._recoding import recoded
+from eprofits.tables._roles import records_leaving
 
-TENURE = "tenure_days"
+TENURE, LEFT = "tenure_days", "left_by_end_date"  # the columns that are derived from dates
+_SET_AS_OF = " Set `as_of=` to the day of the export."
 ORDERS: dict[str | None, bool] = {"day-first": True, "month-first": False}
 
 
@@ -46,28 +48,53 @@ class Dates:
 
         return recoded(frame, names, read), replace(self, date_order=order[0])
 
+    def with_label(
+        self, frame: Any, earliest: str | None = None, remedy: str = _SET_AS_OF
+    ) -> tuple[Any, Self, list[str]]:
+        """Add ``LEFT``. An end after the export is a contract's term or a placeholder."""
+        start, end = _day(str(self.start)), _day(str(self.end))
+        past = end <= datetime.date.today().toordinal()
+        # A term that has passed since an old export was made says nothing of the export's date.
+        happened = nw.when(past & records_leaving(str(self.end))).then(end)
+        as_of, said = self._as_of(frame, start, happened, earliest, remedy)
+        today = as_of.toordinal()
+        running = totals(frame, {0: count(end.is_null() | (end > today))})[0]
+        # Some exports give the day of the export to all who are still there.
+        left = (end <= today if running else end < today).fill_null(False)
+        later = int(totals(frame, {0: count(~left & ~end.is_null())})[0])
+        note = (
+            f"Counted {counted(later, 'customer')} as still there, because their {self.end!r} had "
+            f"not passed on {as_of}."
+        )
+        found = replace(self, as_of=as_of.isoformat())
+        return frame.with_columns(left.alias(LEFT)), found, said + [note] * bool(later)
+
+    def _as_of(
+        self, frame: Any, start: nw.Expr, left: nw.Expr, earliest: str | None, remedy: str
+    ) -> tuple[datetime.date, list[str]]:
+        if self.as_of is not None:
+            return as_date("as_of", self.as_of, ORDERS.get(self.date_order)), []
+        seen = totals(frame, {"start": start.max(), "end": left.max()})
+        if seen["start"] is None:
+            raise InputError(f"{self.start!r} holds no date. Name another column with `start=`.")
+        as_of = datetime.date.fromordinal(int(max(seen["start"], seen["end"] or 0)))
+        as_of = min(as_of, datetime.date.today())
+        if earliest is not None:
+            as_of = max(as_of, datetime.date.fromisoformat(earliest))
+        return as_of, [f"Tenure is counted up to {as_of}, the latest date known.{remedy}"]
+
     def with_tenure(
         self,
         frame: Any,
         churned: nw.Expr,
         name: str,
         earliest: str | None = None,
-        remedy: str = " Set `as_of=` to the day of the export.",
+        remedy: str = _SET_AS_OF,
     ) -> tuple[Any, Self, list[str]]:
         """Add the days from each start to the end or the as-of date."""
-        start, said = _day(str(self.start)), []
+        start = _day(str(self.start))
         end = _day(self.end) if self.end else nw.when(start < 0).then(start)
-        if self.as_of is None:
-            seen = totals(frame, {"start": start.max(), "end": nw.when(churned).then(end).max()})
-            if seen["start"] is None:
-                raise InputError(f"{self.start!r} holds no date. Name another with `start=`.")
-            as_of = datetime.date.fromordinal(int(max(seen["start"], seen["end"] or 0)))
-            as_of = min(as_of, datetime.date.today())
-            if earliest is not None:
-                as_of = max(as_of, datetime.date.fromisoformat(earliest))
-            said.append(f"Tenure is counted up to {as_of}, the latest date known.{remedy}")
-        else:
-            as_of = as_date("as_of", self.as_of, ORDERS.get(self.date_order))
+        as_of, said = self._as_of(frame, start, nw.when(churned).then(end), earliest, remedy)
         today = float(as_of.toordinal())
         ended = ((end >= start) & (end < today)).fill_null(False)
         last = nw.when(churned | ended).then(end.clip(None, today)).otherwise(today)

@@ -39,7 +39,7 @@ from eprofits.value._curves import curve_for
 from eprofits.value._in_engine import CHURNED, COUNT, Tallied, label_of
 from eprofits.value._pricing import Pricing, Response, Terms, negative_values
 from eprofits.value._scorers import ProfitScorer, StrategyScorer, outcomes, positive
-from eprofits.value._units import UNITS, unit_in_header
+from eprofits.value._units import UNITS, unit_in_header, unit_or_column
 from eprofits.value._valuation import Valuation
 
 
@@ -68,7 +68,8 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
             return self._learn(tallied.customers, self._marks(tallied.counts[CHURNED]))
         # In a search, a misspelt column would only show later, as NaN scores.
         for name in pricing.columns:
-            column(X, name)
+            with unit_or_column(name in pricing.valuation.periods):
+                column(X, name)
         same_rows({"X": X, "y": y})
         return self._learn(X, y)
 
@@ -197,8 +198,9 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
     def _check_settings(self) -> None:
         checked(self)
         curve_for(self.retention)
-        for setting, units in UNITS.items():
-            one_of(setting, self._unit(setting), units)
+        one_of("tenure_unit", self._unit("tenure_unit"), UNITS["tenure_unit"])
+        if not isinstance(unit := self._unit("revenue_unit"), str):
+            raise unknown("`revenue_unit=`", unit, UNITS["revenue_unit"])
         if self.revenue is not None and self.clv is not None:
             raise InputError("Name a `revenue=` column or a ready `clv=` column, not both.")
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import narwhals as nw
 import polars as pl
 
-from eprofits._inputs import Floats, InputError, counted, span
+from eprofits._inputs import LARGEST, Floats, InputError, counted, span
 from eprofits.io._engines import OWN, as_read, grouped, joined, numbers, only, text
 from eprofits.metrics._payoffs import OUTCOMES, Payoffs, contact_terms
 from eprofits.settings._economics import BOUNDS
@@ -18,7 +18,7 @@ from eprofits.value._pricing import Pricing
 from eprofits.value._valuation import Valuation
 
 COUNT, CHURNED = f"{OWN}customers", f"{OWN}churned"
-_TENURE, _LEVEL = f"{OWN}tenure", f"{OWN}level"
+_TENURE, _LEVEL, _PERIOD = f"{OWN}tenure", f"{OWN}level", f"{OWN}period"
 _STEPS_IN_A_MONTH = 1000
 
 
@@ -53,8 +53,8 @@ class LazyPayoffs(Payoffs):
         }
 
 
-def _keys(value: Valuation, frame: Any) -> dict[str, nw.Expr]:
-    """Customers who share these share a lifetime."""
+def _keys(value: Valuation, frame: Any, levels: Sequence[str]) -> dict[str, nw.Expr]:
+    """Customers who share these share a lifetime, and a billing period if ``levels`` has it."""
     if value.tenure is None:  # one group, but a lone constant is no column to every engine
         return {_TENURE: nw.col(value.money).is_null()}
     if isinstance(curve_for(value.retention), Cox):
@@ -62,7 +62,7 @@ def _keys(value: Valuation, frame: Any) -> dict[str, nw.Expr]:
     tenure = numbers(frame, value.tenure)
     if not frame.collect_schema()[value.tenure].is_integer():
         tenure = (value.in_months(tenure) * _STEPS_IN_A_MONTH + 0.5).floor()
-    return {_TENURE: tenure} | {_LEVEL + name: text(frame, name) for name in value.covariates}
+    return {_TENURE: tenure} | {_LEVEL + name: text(frame, name) for name in levels}
 
 
 def _ranges(pricing: Pricing) -> dict[str, tuple[float, float]]:
@@ -83,6 +83,7 @@ class Tallied:
     pricing: Pricing
     frame: Any
     counts: pl.DataFrame
+    levels: Sequence[str]  # the columns besides tenure that they are counted by
 
     @classmethod
     def of(
@@ -91,6 +92,7 @@ class Tallied:
         frame: Any,
         by: Mapping[str, nw.Expr],
         ranges: Mapping[str, tuple[float, float]] = {},
+        periods: Sequence[str] = (),
         **more: tuple[nw.Expr, str],
     ) -> Self:
         """Refuse values that are missing or out of range."""
@@ -98,16 +100,19 @@ class Tallied:
             ranges = {**ranges, tenure: (0, math.inf)}
             more["tenure"] = numbers(frame, tenure), "min"
         for place, (name, (low, high)) in enumerate(ranges.items()):
-            fits = numbers(frame, name).is_between(max(low, -1e300), min(high, 1e300))
+            fits = numbers(frame, name).is_between(max(low, -LARGEST), min(high, LARGEST))
             more[f"fits{place}"] = fits.fill_null(False).cast(nw.Int64), "sum"
-        found = grouped(frame, {**_keys(pricing.valuation, frame), **by}, **more)
+        levels = [*pricing.valuation.covariates, *periods]
+        found = grouped(frame, {**_keys(pricing.valuation, frame, levels), **by}, **more)
         if found.is_empty():
             raise InputError("The table has no rows.")
         for place, (name, bounds) in enumerate(ranges.items()):
             if bad := int((found["rows"] - found[f"fits{place}"]).sum()):
-                within = f"is not {span(*bounds)}" if math.isfinite(bounds[0]) else "is infinite"
-                raise InputError(f"{name!r} is missing or {within} in {counted(bad, 'row')}.")
-        return cls(pricing, frame, found)
+                within = span(max(bounds[0], -LARGEST), min(bounds[1], LARGEST))
+                raise InputError(
+                    f"{name!r} is missing or is not {within} in {counted(bad, 'row')}."
+                )
+        return cls(pricing, frame, found, levels)
 
     @classmethod
     def valued(
@@ -118,13 +123,14 @@ class Tallied:
         worth = money.clip(0.0) * (numbers(frame, margin) if isinstance(margin, str) else 1.0)
         negative = (money < 0).fill_null(False).cast(nw.Int64)
         ranges = _ranges(pricing) | dict.fromkeys(scores, (0, 1))
-        return cls.of(pricing, frame, by, ranges, worth=(worth, "sum"), negative=(negative, "sum"))
+        sums = {"worth": (worth, "sum"), "negative": (negative, "sum")}
+        return cls.of(pricing, frame, by, ranges, pricing.valuation.periods, **sums)
 
     @property
     def customers(self) -> pl.DataFrame:
         """A row for each count, with the columns that the curve reads, and ``COUNT``."""
         value, counts = self.pricing.valuation, self.counts
-        columns = {COUNT: counts["rows"]} | {n: counts[_LEVEL + n] for n in value.covariates}
+        columns = {COUNT: counts["rows"]} | {n: counts[_LEVEL + n] for n in self.levels}
         return pl.DataFrame(columns | ({value.tenure: counts["tenure"]} if value.tenure else {}))
 
     def labelled(self, label: str) -> pl.DataFrame:
@@ -139,15 +145,18 @@ class Tallied:
 
     def with_values(self, **values: Floats) -> Any:
         """Add columns that hold one value for each count."""
-        keys = _keys(self.pricing.valuation, self.frame)
+        keys = _keys(self.pricing.valuation, self.frame, self.levels)
         small = self.counts.select(*keys).with_columns(**values).unique(list(keys), keep="first")
         return joined(self.frame.with_columns(**keys), small, list(keys))
 
     def under(self, variants: Sequence[Pricing]) -> tuple[Any, list[LazyPayoffs]]:
         """The frame with each variant's payoffs as columns, so that each is computed once."""
         frame, named = self.frame, {f"{OWN}{place}": each for place, each in enumerate(variants)}
+        period: Any = self.pricing.valuation.period(self.customers)
         if self.pricing.valuation.clv is None:
             lifetimes = {k: each.valuation.lifetime(self.customers) for k, each in named.items()}
+            if self.pricing.valuation.periods:
+                lifetimes[_PERIOD], period = period, nw.col(_PERIOD)
             frame = self.with_values(**lifetimes)
         money, found = numbers(frame, self.pricing.valuation.money), []
         values, terms = dict[str, nw.Expr](), dict[str, nw.Expr]()
@@ -157,7 +166,7 @@ class Tallied:
                 for key, rate in each.rates.items()
             }
             values[OWN], values[name] = each.valuation.values(
-                money, rates.pop("margin"), nw.col(name)
+                money, period, rates.pop("margin"), nw.col(name)
             )
             payoffs = LazyPayoffs.of(nw.col(OWN), nw.col(name), **rates)
             terms |= {name + part: getattr(payoffs, part) for part in ("churner", "stayer")}

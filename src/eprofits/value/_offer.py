@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import InputError, Values, as_numbers, column, number, whole_number
+from eprofits._inputs import LARGEST, InputError, Values, as_amounts, column, number, whole_number
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._economics import BOUNDS
 
 _RANGES = {
-    "cost": (0, np.inf),
+    "cost": (0, LARGEST),
     "offer_rate": BOUNDS["offer_rate"],
-    "contact_cost": (0, np.inf),
+    "contact_cost": (0, LARGEST),
     "accept_rate": BOUNDS["accept_rate"],
 }
 
@@ -74,7 +74,7 @@ class Offer:
         what = f"The {setting} column {value!r} of offer {self.name!r}"
         # An uplift model may find that an offer drives a customer away.
         lower = -np.inf if setting == "accept_rate" else 0
-        return as_numbers(what, column(X, value), None, lower, _RANGES[setting][1])
+        return as_amounts(what, column(X, value), lower, _RANGES[setting][1])
 
     def _payoffs(self, usual: Payoffs, X: Any) -> Payoffs:
         given = {name: self._value(X, name) for name in _RANGES if getattr(self, name) is not None}

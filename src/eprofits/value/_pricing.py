@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import DataWarning, Floats, Values, as_numbers, column, counted
+from eprofits._inputs import DataWarning, Floats, Values, as_amounts, column, counted
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._economics import BOUNDS
 from eprofits.value._valuation import Valuation
@@ -48,7 +48,7 @@ class Pricing:
 
     @property
     def columns(self) -> list[str]:
-        return [*self.numbers, *self.valuation.covariates]
+        return [*self.numbers, *self.valuation.covariates, *self.valuation.periods]
 
     def at(self, **settings: Any) -> Self:
         """Under other settings, with the same fitted curve."""
@@ -60,12 +60,12 @@ class Pricing:
 
     def payoffs(self, X: Any, warn: bool = False) -> Payoffs:
         value = self.valuation
-        money = as_numbers(f"Column {value.money!r}", column(X, value.money))
+        money = as_amounts(f"Column {value.money!r}", column(X, value.money))
         if warn and (negative := int((money < 0).sum())):
             warnings.warn(negative_values(value.money, negative), DataWarning, stacklevel=3)
         rates = {name: _rate(X, name, rate) for name, rate in self.rates.items()}
         lifetime = value.lifetime(X) if value.clv is None else None
-        revenue, clv = value.values(money, rates.pop("margin"), lifetime)
+        revenue, clv = value.values(money, value.period(X), rates.pop("margin"), lifetime)
         return Payoffs.of(revenue, clv, **rates)
 
     def parameters(self, X: Any, warn: bool = False) -> dict[str, Floats]:
@@ -77,7 +77,7 @@ class Pricing:
 
 def _rate(X: Any, name: str, rate: float | str) -> Values:
     if isinstance(rate, str):
-        return as_numbers(f"`{name}=` column {rate!r}", column(X, rate), None, *BOUNDS[name])
+        return as_amounts(f"`{name}=` column {rate!r}", column(X, rate), *BOUNDS[name])
     return float(rate)
 
 

@@ -1,12 +1,14 @@
 """Lengths of time. Everything is computed in months."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import Floats
+from eprofits._inputs import Floats, InputError, fold, listing
 
 _DAY = 12 / 365.25
 UNITS = {
@@ -20,6 +22,37 @@ _SPELLINGS = {
     "quarter": "quarter",
     "year": r"year|annual|\barr\b|\byrs?\b",
 }
+_NAMED = {"biweekly": "2 weeks", "fortnightly": "2 weeks", "semiannual": "6 months"}
+_NAMED |= {"semiannually": "6 months", "halfyearly": "6 months", "biennial": "2 years"}
+_PERIODS = {
+    "day": "days?|daily",
+    "week": "weeks?|weekly",
+    "month": "months?|monthly|mo",
+    "quarter": "quarters?|quarterly",
+    "year": "years?|yearly|annual|annually|annum|yrs?",
+}
+TIMES = " * "  # between the column of a period's count and that of its unit
+
+
+def months_in(period: object) -> float | None:
+    """The length of a billing period such as 'year' or 'every 3 months', if it is one."""
+    text = fold(period).replace("(s)", "s")
+    text = _NAMED.get(re.sub("[-_ ]", "", text), text)
+    for unit, spelling in _PERIODS.items():
+        shape = rf"(?:(?:billed|every|per|each)[ _])*(?:([1-9]\d{{0,3}})[-_ ]?)?(?:{spelling})"
+        if found := re.fullmatch(shape, text):
+            return int(found[1] or 1) * UNITS["revenue_unit"][unit]
+    return None
+
+
+@contextmanager
+def unit_or_column(applies: bool = True) -> Iterator[None]:
+    """A column that is not found may be a misspelt unit."""
+    try:
+        yield
+    except InputError as error:
+        said = f"`revenue_unit=` takes one of {listing(UNITS['revenue_unit'])}, or a column. "
+        raise InputError(said * applies + str(error)) from error
 
 
 def words(header: str) -> str:

@@ -5,12 +5,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import Bools, Floats, Values, as_numbers, column
+from eprofits._inputs import (
+    Bools,
+    Floats,
+    InputError,
+    Values,
+    as_amounts,
+    as_numbers,
+    column,
+    distinct,
+    listing,
+)
 from eprofits.metrics._payoffs import lifetime_value, monthly_retention
 from eprofits.value._covariates import ByLevel, Cox
 from eprofits.value._curves import curve_for
 from eprofits.value._retention import BetaGeometric, Curve, KaplanMeier
-from eprofits.value._units import UNITS, Grid
+from eprofits.value._units import TIMES, UNITS, Grid, months_in
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,12 @@ class Valuation:
     def covariates(self) -> list[str]:
         """The columns besides tenure that the curve reads."""
         return curve_for(self.retention)._columns() if self.tenure else []
+
+    @property
+    def periods(self) -> list[str]:
+        """The columns that give each customer's billing period: its unit, after any count."""
+        fixed = self.clv is not None or months_in(self.revenue_unit)
+        return [] if fixed else self.revenue_unit.split(TIMES, 1)
 
     @property
     def fitted(self) -> Retention:
@@ -99,12 +115,31 @@ class Valuation:
             return np.full(len(tenure), 1 + (kept**months).sum())
         return 1 + learnt.curve._staying(*learnt.curve._read(tenure, X), months, discount**months)
 
-    def values(self, money: Any, margin: Any, lifetime: Any) -> tuple[Any, Any]:
+    def period(self, X: Any) -> Values:
+        """The months that each customer's revenue is for."""
+        if not self.periods:
+            return months_in(self.revenue_unit) or 1.0
+        *counts, unit = self.periods
+        spelt, places = distinct(X, unit)
+        lengths = [months_in(each) for each in spelt]
+        unread = [each for each, length in zip(spelt, lengths, strict=True) if length is None]
+        if unread or (places < 0).any():
+            raise InputError(
+                f"The billing period {unit!r} holds {listing(unread or [''], 5)}, which is no "
+                "period such as month, year or 'every 3 months'. Correct or remove those rows. If "
+                "all revenue is for the same period, name that with `revenue_unit=`."
+            )
+        months = np.array(lengths, np.float64)[places]
+        for name in counts:
+            months *= as_numbers(f"The period's count {name!r}", column(X, name), None, 1, 9999)
+        return months
+
+    def values(self, money: Any, period: Any, margin: Any, lifetime: Any) -> tuple[Any, Any]:
         """Monthly revenue and lifetime value, from arrays or from an engine's expressions."""
         money = money.clip(0.0)
         if self.clv is not None:
             return money, money
-        revenue = money / UNITS["revenue_unit"][self.revenue_unit]
+        revenue = money / period
         return revenue, revenue * margin * lifetime
 
     def share_at_cap(self, X: Any, counts: Floats | None = None) -> float | None:
@@ -116,7 +151,7 @@ class Valuation:
         return monthly_retention(self.kept(X), self.fitted.step)
 
     def _unsnapped(self, X: Any) -> Floats:
-        tenure = as_numbers(f"Tenure {self.tenure!r}", column(X, str(self.tenure)), lower=0)
+        tenure = as_amounts(f"Tenure {self.tenure!r}", column(X, str(self.tenure)), 0)
         return np.asarray(self.in_months(tenure))
 
     def _unfitted(self, retention: Any, grid: Grid | None) -> Curve:

@@ -85,7 +85,7 @@ def simple_rule(
     warnings = []
     for name in (name for name in names if levels[name] > FEW_LEVELS):
         low, high = limits.get(name, (0, 0))
-        numbered = levels[name] == glanced and screening.numbers_rows(customers.size, high - low)
+        numbered = screening.is_serial(name, levels[name] / glanced, customers.size, low, high)
         if name not in kept and (looks_like_id(name) or (numbered and schema[name].is_integer())):
             excluded[name] = "it is an id"
         elif name not in limits:

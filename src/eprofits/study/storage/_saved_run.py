@@ -2,7 +2,7 @@
 
 import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -22,10 +22,19 @@ from eprofits.study.storage import _folder as folder
 from eprofits.study.storage import _model_files, _recipes
 from eprofits.study.training import _fitting
 from eprofits.study.training._winner import Member, Winner
-from eprofits.tables._roles import Labels
+from eprofits.tables._labels import Labels
 from eprofits.tables._tenure import Dates
 from eprofits.value import _curves
 from eprofits.value._economics import Economics
+
+
+@dataclass(frozen=True)
+class Judged:
+    """What the run found, which a plan must not forget."""
+
+    profits: dict[str, float]  # of each model
+    sure: Sequence[str]  # the models that surely beat the simple baselines
+    warnings: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -36,15 +45,16 @@ class Run:
     economics: Economics  # fitted
     learnt: pl.DataFrame
     winner: str
-    sure: bool  # that the winner beats the simple baselines
+    judged: Judged
     model: Winner | None  # none if the scores were made elsewhere
 
     @classmethod
-    def of(cls, results: Results, model: Winner | None) -> Self:
+    def of(cls, results: Results, model: Winner | None, warnings: Sequence[str]) -> Self:
         trial, name = results.trial, results.winner.name
         read = trial.customers.roles, trial.customers.labels, trial.customers.dates
-        sure = name in results.beat_baselines
-        return cls(*read, trial.economics, trial.learnt, name, sure, model)
+        profits = {row.name: row.e_profits for row in results.models}
+        judged = Judged(profits, results.beat_baselines, warnings)
+        return cls(*read, trial.economics, trial.learnt, name, judged, model)
 
     def economics_with(self, changes: dict[str, Any]) -> Economics:
         economics: Economics = clone(self.economics).set_params(**changes)
@@ -94,9 +104,10 @@ class Run:
         stated = settings["economics"]
         economics = Economics(**stated | {"retention": _curves.from_json(stated["retention"])})
         learnt, name = pl.read_parquet((path / folder.TRAINING).read_bytes()), results["winner"]
-        labels, sure = Labels(**settings["labels"]), name in results["beat_baselines"]
-        dates = Dates(**settings["dates"])
-        run = cls(settings["roles"], labels, dates, economics, learnt, name, sure, None)
+        profits = {row["name"]: row["e_profits"] for row in results["models"]}
+        judged = Judged(profits, results["beat_baselines"], results["warnings"])
+        labels, dates = Labels(**settings["labels"]), Dates(**settings["dates"])
+        run = cls(settings["roles"], labels, dates, economics, learnt, name, judged, None)
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # said at the time
             run = replace(run, economics=run.economics_with({}))
         return replace(run, model=settings["model"] and run._winner(path, settings, warn))

@@ -1,0 +1,127 @@
+"""The customers who must be left alone. Where an id is in doubt, its customer is barred."""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import Bools, InputError, counted, listing
+from eprofits.campaign._ids import loose_ids
+from eprofits.io._engines import lazy
+from eprofits.io._sinks import as_text
+from eprofits.io._sources import Cells, is_path, read_sheets
+from eprofits.tables._roles import candidates, same_header
+
+_FILE = r"(?i).+\.(csv|tsv|txt|gz|xlsx|parquet)"
+_SCIENTIFIC, _CUT_SHORT = r"^(\d)(?:[.,](\d+))?e\+?(\d\d)$", r"^\d{15}0{1,25}$"
+_SHOWN_DECIMALS, _KEPT_DIGITS = 5, 15  # by Excel
+
+
+@dataclass(frozen=True)
+class Barring:
+    ids: pl.Series  # of the customers who are barred
+    entries: int | None = None  # none if no list was given
+    unmatched: int = 0
+
+
+def barred(ids: pl.Series, given: Any, encoding: str, warn: Callable[..., None]) -> Barring:
+    if given is None:
+        return Barring(ids.clear())
+    ours = loose_ids(ids)
+    entries = pl.concat(_entries(given, ids.name, ours, encoding, warn))
+    entries = as_text(entries.str.strip_chars()).replace("", None).drop_nulls().unique()
+    theirs = loose_ids(entries)
+    hit, used = ours.is_in(theirs.implode()).to_numpy(), theirs.is_in(ours.implode()).to_numpy()
+    # Either file may have been through Excel.
+    rounded, likely = _could_be(theirs.set(pl.Series(used), None), ours)
+    others, unsure = _could_be(ours, theirs.set(pl.Series(used), None))
+    if guessed := int(((likely | others) & ~hit).sum()):
+        warn(
+            "Some ids look rounded by a spreadsheet, so every customer whom they could stand for "
+            f"is barred from the list: {counted(guessed, 'customer')}. Export the ids again as "
+            "text, to bar only the right ones."
+        )
+    if unmatched := int((~(used | rounded | unsure)).sum()):
+        warn(
+            f"{unmatched:,} of the {counted(len(entries), 'id')} on the do-not-contact list "
+            f"matched no customer in {ids.name!r}. That is harmless if they are no longer "
+            "customers. If their ids are only written another way, they may be contacted."
+        )
+    return Barring(ids.filter(hit | likely | others), len(entries), unmatched)
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, os.PathLike) or lazy(value) is not None or hasattr(value, "columns")
+
+
+def _entries(
+    given: Any, name: str, ours: pl.Series, encoding: str, warn: Callable[..., None]
+) -> Iterator[pl.Series]:
+    if is_path(given) or _is_table(given):
+        given, sources = [], [given]
+    elif isinstance(given, Iterable):
+        given, sources = list(given), []
+    else:
+        raise InputError("`do_not_contact=` takes a file, a frame or a list of ids.")
+    ids = list[Any]()
+    for each in given:
+        plain = isinstance(each, int) or (isinstance(each, str) and not re.fullmatch(_FILE, each))
+        (sources if not plain and (is_path(each) or _is_table(each)) else ids).append(each)
+    yield pl.Series(list(map(str, ids)), dtype=pl.String)
+    for source in sources:
+        sheets = read_sheets(source, encoding)
+        found = {sheet: _column(cells, name, ours) for sheet, cells in sheets.items()}
+        if all(each is None for each in found.values()):
+            raise InputError(
+                f"The `do_not_contact=` list needs a column {name!r}, or one column only. It has "
+                f"{listing(each.strip() for cells in sheets.values() for each in cells.header)}."
+            )
+        if skipped := [sheet for sheet, each in found.items() if each is None]:
+            warn(
+                f"In the do-not-contact list, {listing(skipped)} has no column {name!r}, so "
+                "nobody on that sheet is barred. If it holds ids, give their column that header."
+            )
+        yield from (each.alias("") for each in found.values() if each is not None)
+
+
+def _column(cells: Cells, name: str, ours: pl.Series) -> pl.Series | None:
+    """No row may be dropped as a title or a total, and a lone column may have no header."""
+    names = [each.strip() for each in cells.header]
+    filled = list(filter(None, names))
+    if len(found := filled if len(filled) == 1 else same_header(name, names)) != 1:
+        return None
+    entries = cells.frame[:, names.index(found[0])].cast(pl.String)
+    first = pl.Series(entries.name, found)
+    headed = same_header(name, found) or candidates("id", found)
+    is_entry = cells.from_file and (not headed or loose_ids(first)[0] in ours)
+    return pl.concat([first, entries]) if is_entry else entries
+
+
+def _span(text: str) -> tuple[int, int]:
+    """The whole numbers that Excel would write so, by rounding or by cutting off."""
+    if found := re.match(_SCIENTIFIC, text):
+        decimals, power = found[2] or "", int(found[3])
+        value = int(found[1] + decimals) * 10**power // 10 ** len(decimals)
+        step = 10 ** max(power - min(max(len(decimals), _SHOWN_DECIMALS), _KEPT_DIGITS - 1), 0)
+    else:
+        value, step = int(text), 10 ** (len(text) - _KEPT_DIGITS)
+    return value - step // 2, value + step
+
+
+def _could_be(rounded: pl.Series, whole: pl.Series) -> tuple[Bools, Bools]:
+    """Mark the rounded ids that could stand for some whole id, and those whole ids."""
+    found, meant = np.zeros(len(rounded), np.bool_), np.zeros(len(whole), np.bool_)
+    if len(places := rounded.str.contains(f"{_SCIENTIFIC}|{_CUT_SHORT}").arg_true()):
+        numbers = sorted(
+            (int(whole[at]), at) for at in whole.str.contains(r"^[0-9]{1,99}$").arg_true()
+        )
+        rows = np.array([at for _, at in numbers], np.intp)
+        for at in places:
+            low, high = (bisect_left(numbers, (end,)) for end in _span(rounded[at]))
+            found[at], meant[rows[low:high]] = high > low, True
+    return found, meant

@@ -1,0 +1,84 @@
+"""Which customers churned: a guess is refused where the data contradicts it."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from eprofits import InputError, audit, check, evaluate, plan
+
+STAYED = pl.col("churned") == "No"
+
+
+def relabelled(table, header, marks=STAYED, yes="Yes", no="No"):
+    value = pl.when(marks).then(pl.lit(yes)).otherwise(pl.lit(no))
+    return table.with_columns(value.alias(header)).drop({"churned", "cancel_reason"} - {header})
+
+
+def churners(table):
+    return (table["churned"] == "Yes").sum()
+
+
+@pytest.mark.parametrize("header", ["Subscriber", "is_member", "in_force", "activo", "aktiv"])
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_yes_that_marks_the_majority_is_not_taken_for_churn(scored, header, lazy):
+    table, left = relabelled(scored, header), churners(scored)
+    table = table.lazy() if lazy else table
+    counts = f"'No' in {left:,} rows and 'Yes' in {len(scored) - left:,} rows"
+    with pytest.raises(InputError, match=f"most of the customers.*{counts}.*`churned=`"):
+        evaluate(table, score="good", label=header)
+    assert check(table, label=header, churned="No").to_dict()["churners"] == left
+
+
+def test_nor_is_one_that_marks_a_minority_of_longer_tenure(customers):
+    few_stay = pl.concat([customers.filter(~STAYED), customers.filter(STAYED)[:150]])
+    with pytest.raises(InputError, match="longer tenure"):
+        check(relabelled(few_stay, "Mitglied", yes=1, no=0), label="Mitglied")
+
+
+def test_any_other_guess_is_read_as_before_with_a_warning(customers):
+    found = check(relabelled(customers, "target", ~STAYED))
+    assert found.to_dict()["churners"] == churners(customers)
+    assert any("'target' does not say" in each for each in found.warnings)
+    assert not any("does not say" in each for each in check(customers).warnings)
+
+
+def test_a_header_that_means_churn_is_believed_whatever_the_share(customers):
+    table = relabelled(customers, "has_cancelled")
+    assert check(table).to_dict()["churners"] == len(table) - churners(customers)
+
+
+def test_an_audit_and_a_plan_do_not_invert_a_label_either(scored):
+    study = evaluate(relabelled(scored, "member"), score="good", label="member", churned="No")
+    # The run learnt that No marks a churner, but of another column.
+    chosen = plan(study, scored, control=0.3)
+    assert chosen.to_dict()["already_churned"] == churners(scored)
+    with pytest.raises(InputError, match="most of the customers"):
+        audit(chosen, relabelled(scored, "member"), label="member")
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [("Sí", "No"), ("Oui", "Non"), ("JA", "NEIN"), ("Sim", "Não"), ("Lapsed", "In Force")],
+)
+def test_labels_in_other_words(customers, yes, no):
+    table = relabelled(customers, "churned", ~STAYED, yes, no)
+    assert check(table).to_dict()["churners"] == churners(customers)
+
+
+def test_every_value_of_a_status_is_listed_with_its_count_and_reading(command):
+    status = ["Active"] * 59 + ["Cancelled"] * 23 + ["Expired"] * 18
+    pl.DataFrame({"status": status, "tenure": np.arange(100) % 30, "mrr": 9}).write_csv("s.csv")
+    code, _, err = command("check", "s.csv")
+    assert code == 2
+    assert (
+        "'Active' (59 rows, read as stayers), 'Cancelled' (23 rows, read as churners), "
+        "'Expired' (18 rows, not understood)"
+    ) in err
+    one = json.loads(command("check", "s.csv", "--churned", "Cancelled", "--json")[1])
+    assert "'Expired' (18 rows, read as stayers)" in " ".join(one["warnings"])
+    flags = ["--churned", "Cancelled", "--churned", "Expired", "--json"]
+    both = json.loads(command("check", "s.csv", *flags)[1])
+    assert both["churners"] == 41
+    assert "read as stayers" not in " ".join(both["warnings"])
