@@ -42,7 +42,7 @@ class Shape:
         for name, (x, y, rows) in pairs.items():
             terms = x * 0 + 1, x, y, x * x, x * y, y * y
             asked |= {(name, at): only(rows, term).sum() for at, term in enumerate(terms)}
-        sums = totals(frame, asked)
+        sums = {key: float(each) for key, each in totals(frame, asked).items()}
         (_, longer), (growth, sure) = (
             _slope(*(sums[name, at] for at in range(6))) for name in pairs
         )
