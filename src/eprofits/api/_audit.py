@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome
 from eprofits.api._plan import Plan
 from eprofits.campaign import _audit
-from eprofits.io._sinks import write_text
 from eprofits.io._sources import read_cells
 from eprofits.report import _campaign, _page
 from eprofits.settings._commands import AuditSettings
@@ -23,7 +23,8 @@ class Audit(Outcome):
 
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the report to an ``.html`` file."""
-        write_text(out, self.to_html(), force, "An audit is saved as a page", ".html", ".htm")
+        what = "An audit is saved as a page"
+        self._guard.write_text(out, self.to_html(), force, what, ".html", ".htm")
 
 
 @takes(AuditSettings)
@@ -36,7 +37,8 @@ def audit(settings: AuditSettings) -> Audit:
         read_cells(settings.outcomes, **values(settings, File)),
     )
     found, reading = _audit.audit(rows, later, settings, job.warn)
-    result = Audit(found, _campaign.audit_brief(found, reading, tuple(job.warnings)))
+    brief = _campaign.audit_brief(found, reading, tuple(job.warnings))
+    result = Audit(found, brief, _guard=Guard.of(settings))
     if settings.out is not None:
         result.save(settings.out, force=settings.force)
     return result

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome, read
-from eprofits.io._sinks import write_text
 from eprofits.report._checking import check_brief, settings_file
 from eprofits.settings._commands import CheckSettings
 from eprofits.settings._groups import FilePath
@@ -26,7 +26,7 @@ class Check(Outcome):
 
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the settings to a ``.toml`` file."""
-        write_text(out, self._settings, force, "Settings are saved as TOML", ".toml")
+        self._guard.write_text(out, self._settings, force, "Settings are saved as TOML", ".toml")
 
 
 @takes(CheckSettings)
@@ -37,7 +37,7 @@ def check(settings: CheckSettings) -> Check:
     found = overview(known, screening)
     job.warn(*known.warnings, *screening.warnings, *capped(found.share_at_retention_cap))
     brief = check_brief(known, found, tuple(job.warnings))
-    result = Check(found, brief, settings_file(known, found, settings))
+    result = Check(found, brief, settings_file(known, found, settings), _guard=Guard.of(settings))
     if settings.out is not None:
         result.save(settings.out, force=settings.force)
     return result

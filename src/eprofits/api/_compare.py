@@ -5,6 +5,7 @@ from tempfile import TemporaryDirectory
 
 from eprofits.api._job import read
 from eprofits.api._study import Study, begin, finish
+from eprofits.io._paths import local
 from eprofits.settings._commands import CompareSettings
 from eprofits.settings._option import takes
 from eprofits.study.judging._in_memory import InMemory
@@ -38,7 +39,7 @@ def compare(settings: CompareSettings) -> Study:
         job.say(f"Tuning on a random sample of {first.sample:,} training customers.")
 
     with workers(settings.jobs, settings.scheduler, job.say) as pool, TemporaryDirectory() as spare:
-        store = Store(Path(spare) if out is None else Path(out, FITS))
+        store = Store(Path(spare) if out is None else local(out) / FITS)
         engine = Engine(pool, store, job.track, job.say, job.warn)
         trial, model = train(known, first, screening, settings, families, criteria, engine)
         results = [judge(trial, InMemory.of(trial))]

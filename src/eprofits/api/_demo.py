@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from eprofits.api._audit import Audit, audit
+from eprofits.api._guard import Guard
 from eprofits.api._plan import Plan, plan
-from eprofits.io._sinks import check_files, write_files
+from eprofits.io._paths import local
 from eprofits.tables._simulate import simulate_customers
 from eprofits.value._offer import Offer
 
@@ -20,12 +21,13 @@ _OFFERS = [
 def campaign(run: Path, seed: int, force: bool) -> tuple[Plan, Audit | None]:
     """Plan and audit from files in the run's folder, as a user would."""
     active, contacts, outcomes = (
-        run / f"{name}.csv" for name in ("active", "contacts", "outcomes")
+        local(run) / f"{name}.csv" for name in ("active", "contacts", "outcomes")
     )
-    check_files([active, outcomes], force)
+    guard = Guard()
+    guard.check_files([active, outcomes], force)
     later = simulate_customers(20_000, seed=seed + 1)
     later = later.with_columns(pl.col("customer_id").str.replace("C", "N"))
-    write_files(run, {active.name: later.drop("churned", "cancel_reason").write_csv})
+    guard.write_files({active: later.drop("churned", "cancel_reason").write_csv}, force)
     chosen = plan(
         run,
         active,
@@ -43,5 +45,5 @@ def campaign(run: Path, seed: int, force: bool) -> tuple[Plan, Audit | None]:
     later = later.join(made, "customer_id", "left", maintain_order="left")
     saved = np.random.default_rng(seed).random(len(later)) < later["accept_rate"].to_numpy()
     churned = pl.when(pl.Series(saved)).then(pl.lit("No")).otherwise("churned")
-    write_files(run, {outcomes.name: later.select("customer_id", churned=churned).write_csv})
+    guard.write_files({outcomes: later.select("customer_id", churned=churned).write_csv}, force)
     return chosen, audit(contacts, outcomes, out=run / "audit.html", force=force)

@@ -11,6 +11,7 @@ from typing import Any
 from eprofits import _console
 from eprofits._inputs import DataWarning, counted
 from eprofits._records import Record
+from eprofits.api._guard import Guard
 from eprofits.io._sources import Table, read_table
 from eprofits.report import _page
 from eprofits.settings._commands import CheckSettings, StudySettings
@@ -58,6 +59,7 @@ def read(settings: CheckSettings | StudySettings) -> Table:
 class Outcome:
     _found: Record
     _said: _page.Brief
+    _guard: Guard = field(kw_only=True)
 
     @property
     def verdict(self) -> str:

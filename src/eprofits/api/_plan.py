@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,17 +10,18 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import InputError, frame_like
+from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome
 from eprofits.api._study import Study
 from eprofits.campaign._planning import Outlook, planned
-from eprofits.io._sinks import check_files, table_writer, text, write_files
+from eprofits.io._paths import local
+from eprofits.io._sinks import table_writer, text
 from eprofits.io._sources import is_path
 from eprofits.report import _campaign, _page, _tables
 from eprofits.report._figure import Figure
 from eprofits.settings._commands import PlanSettings
 from eprofits.settings._groups import FilePath
 from eprofits.settings._option import takes
-from eprofits.study.storage import _folder as folder
 from eprofits.study.storage._saved_run import Run
 
 
@@ -55,46 +56,33 @@ class Plan(Outcome):
 
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the list as ``.csv``, ``.xlsx`` or ``.parquet``, and the report as ``.html``."""
-        path, report = _files(out, force)
-        write = table_writer(path)
-        writers = {
-            report.name: text(self.to_html()),
-            path.name: lambda aside: write(self._contacts, aside),
-        }
-        write_files(path.parent, writers)
+        path, report = _files(out)
+        write = partial(table_writer(path), self._contacts)
+        self._guard.write_files({report: text(self.to_html()), path: write}, force)
 
     def __len__(self) -> int:
         return len(self._contacts)
 
 
-def _files(out: FilePath, force: bool) -> tuple[Path, Path]:
-    path = Path(out)
-    table_writer(path)
-    report = path.with_suffix(".html")
-    if {path.name, report.name} & {*folder.FILES} and (path.parent / folder.RESULTS).exists():
-        raise InputError(f"{str(path)!r} would replace a file of that run. Change `out=`.")
-    check_files([path, report], force)
-    return path, report
+def _files(out: FilePath) -> list[Path]:
+    table_writer(path := local(out))
+    return [path, path.with_suffix(".html")]
 
 
 @takes(cast(Callable[..., PlanSettings], PlanSettings))  # it also takes the economics' keywords
 def plan(settings: PlanSettings) -> Plan:
     """Choose the customers and offers with the highest expected profit within the limits."""
     job, run, out = Job(settings.progress), settings.run, settings.out
+    guard = Guard.of(settings)
     if out is not None:
-        path, _ = _files(out, settings.force)
-        inputs = filter(is_path, (settings.customers, settings.do_not_contact))
-        if path.exists() and any(Path(each).resolve() == path.resolve() for each in inputs):
-            raise InputError(
-                f"{str(path)!r} is an input, which the list would replace. Change `out=`."
-            )
+        guard.check_files(_files(out), settings.force)
     if not isinstance(run, Study) and not is_path(run):
         raise InputError("plan() takes a Study or a run folder first, and then the customers.")
-    own = run._run if isinstance(run, Study) else Run.load(Path(run), job.warn)
+    own = run._run if isinstance(run, Study) else Run.load(local(run), job.warn)
     found = planned(own, settings, job.say, job.warn)
     brief = _campaign.plan_brief(found, tuple(job.warnings))
     like = frame_like({"empty": np.empty(0)}, settings.customers)
-    result = Plan(found.outlook, brief, found.contacts, like)
+    result = Plan(found.outlook, brief, found.contacts, like, _guard=guard)
     if out is not None:
         result.save(out, force=settings.force)
     return result

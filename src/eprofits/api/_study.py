@@ -4,7 +4,6 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,9 @@ import polars as pl
 
 from eprofits._inputs import frame_like
 from eprofits._records import Record, plain
+from eprofits.api._guard import Guard
 from eprofits.api._job import Job
+from eprofits.io._paths import local
 from eprofits.io._sinks import text
 from eprofits.report import _figures, _page, _study_tables, _tables, _words
 from eprofits.report._figure import Figure
@@ -43,6 +44,7 @@ class Study:
     _warnings: tuple[str, ...]
     _settings: dict[str, Any]
     _like: Any
+    _guard: Guard
 
     @property
     def winner(self) -> str:
@@ -170,7 +172,7 @@ class Study:
             predictions = pl.DataFrame(rows.predictions(self._results.entries))
             writers[run.TABLE] = rows.trial.customers.source.frame.write_parquet
             writers[run.PREDICTIONS] = predictions.write_parquet
-        run.write_run(Path(out), writers, force)
+        self._guard.write_run(local(out), writers, force)
 
     @cached_property
     def _usual_sensitivity(self) -> list[_what_if.Variant]:
@@ -201,7 +203,7 @@ class Study:
 
 def begin(settings: StudySettings) -> Job:
     if settings.out is not None:
-        run.check_folder(Path(settings.out), settings.force)
+        Guard.of(settings).check_run(local(settings.out), settings.force)
     return Job(settings.progress)
 
 
@@ -226,6 +228,7 @@ def finish(
         tuple(job.warnings),
         settings.stored() | resolved,
         frame_like({"empty": np.empty(0)}, settings.customers),
+        Guard.of(settings),
     )
     if settings.out is not None:
         study.save(settings.out, force=settings.force)

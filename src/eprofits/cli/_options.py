@@ -12,6 +12,7 @@ import typer
 
 from eprofits._console import as_flags
 from eprofits._inputs import InputError, unknown
+from eprofits.io._paths import also_read, local
 from eprofits.settings._option import options
 
 
@@ -88,7 +89,8 @@ def flags(*groups: Any) -> Callable[[Any], Any]:
 
     def config(ctx: typer.Context, path: Path | None) -> None:
         if path is not None:
-            _read_config(ctx, path, groups[0].not_from_file)
+            ctx.with_resource(also_read(path))
+            _read_config(ctx, local(path), groups[0].not_from_file)
 
     def decorate(command: Any) -> Any:
         found = [each for group in groups for each in _parameters(group)]

@@ -18,6 +18,7 @@ from eprofits.io._engines import lazy
 from eprofits.io._frames import from_frame
 from eprofits.io._layout import from_sheet, records, split
 from eprofits.io._limits import most, within
+from eprofits.io._paths import local
 from eprofits.io._workbook import read_sheet
 
 # A smaller file is read whole, which also cleans its text and finds its duplicates.
@@ -81,12 +82,12 @@ def read_cells(
         raise InputError("Only an Excel workbook has sheets, so leave out `sheet=`.")
     if kind == "workbook":
         with reading(source, "Excel workbook"):
-            grid = read_sheet(Path(source), sheet, decimal or ".", chosen)
+            grid = read_sheet(local(source), sheet, decimal or ".", chosen)
         header, cells, places = from_sheet(grid, notes)
         points = False
     elif kind in ("text", "gzip"):
         with reading(source, f"{kind} file"):
-            lines = _lines(Path(source), kind == "gzip", encoding)
+            lines = _lines(local(source), kind == "gzip", encoding)
             header, cells, places, separator = split(lines, notes)
         points = separator == ","
     else:
@@ -120,7 +121,7 @@ def streamed(source: Any) -> Any:
 
 def kind_of(source: Any) -> str:
     """Tell a file's format by how it starts. A folder holds Parquet files."""
-    path = Path(source)
+    path = local(source)
     try:
         if path.is_dir():
             return "parquet"
@@ -157,7 +158,7 @@ def reading(source: Any, what: str) -> Iterator[None]:
 
 def scan_parquet(source: Any) -> pl.LazyFrame:
     """A file, or those under a folder, whose ``name=value`` subfolders become columns."""
-    path = Path(source).absolute()
+    path = local(source).absolute()
     files = [path]
     if path.is_dir():
         inside = (each.relative_to(path) for each in sorted(path.rglob("*")))

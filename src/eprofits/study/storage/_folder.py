@@ -3,18 +3,20 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from eprofits._inputs import InputError
-from eprofits.io._sinks import Writer, check_writable, text, write_files
+from eprofits.io._paths import same
+from eprofits.io._sinks import Writer, text
 
 FORMAT_VERSION = 1
 REPORT, SETTINGS, RESULTS = "report.html", "settings.json", "results.json"
 TABLE, PREDICTIONS, MODEL = "table.parquet", "predictions.parquet", "model.skops"
 TRAINING, TIMINGS, CHECKSUMS, FITS = "training.parquet", "timings.json", "checksums.json", "fits"
-# The results come last: a folder that has them is finished.
-FILES = (REPORT, SETTINGS, TABLE, TRAINING, PREDICTIONS, MODEL, TIMINGS, CHECKSUMS, RESULTS)
+# The settings come first, to mark the folder as a run. One that has the results is finished.
+FILES = (SETTINGS, REPORT, TABLE, TRAINING, PREDICTIONS, MODEL, TIMINGS, CHECKSUMS, RESULTS)
 _CHECKED = (SETTINGS, TABLE, TRAINING, PREDICTIONS, MODEL, RESULTS)
 
 
@@ -23,19 +25,28 @@ def versioned_json(content: Mapping[str, Any]) -> Writer:
     return text(json.dumps(whole, indent=2, allow_nan=False, default=str) + "\n")
 
 
-def check_folder(folder: Path, force: bool) -> None:
-    """Refuse, before any work is done, a folder that could not or should not be written."""
-    check_writable(folder)
-    if not force and (there := [name for name in FILES if (folder / name).exists()]):
-        held = "a finished run" if RESULTS in there else there[0]
-        raise InputError(
-            f"{str(folder)!r} already holds {held}. Choose another `out=`, or replace it with "
-            "`force=`."
-        )
+def written(folder: Path) -> set[str]:
+    """The names that a run in this folder wrote, even a damaged one. There are none without one."""
+
+    def entry(name: str, key: str) -> Any:
+        with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
+            if "format_version" in (content := _json(folder / name)):
+                return content[key]
+        return None
+
+    if isinstance(sums := entry(CHECKSUMS, "sha256"), dict):
+        return {name for name in FILES if name in sums or name not in _CHECKED}
+    return set(FILES) if entry(SETTINGS, "roles") or entry(RESULTS, "roles") else set()
 
 
-def write_run(folder: Path, writers: Mapping[str, Writer], force: bool) -> None:
-    check_folder(folder, force)
+def is_part(path: Path) -> bool:
+    """Whether a file of this name belongs, or would seem to belong, to a run in its folder."""
+    named = path.name in FILES or any(same(path, path.with_name(name)) for name in FILES)
+    return named and bool(written(path.parent))
+
+
+def with_checksums(writers: Mapping[str, Writer]) -> dict[str, Writer]:
+    """The whole run, in the order in which it is put in place."""
 
     def checksums(path: Path) -> None:
         writers[RESULTS](path.with_name(RESULTS))  # early, as they are put in place after this file
@@ -43,9 +54,7 @@ def write_run(folder: Path, writers: Mapping[str, Writer], force: bool) -> None:
         versioned_json({"sha256": found})(path)
 
     writers = {**writers, CHECKSUMS: checksums}
-    ordered = {name: writers[name] for name in FILES if name in writers}
-    # With the old results gone first, a mix of two runs never passes for a finished one.
-    write_files(folder, ordered, stale=(RESULTS, *(name for name in FILES if name not in writers)))
+    return {name: writers[name] for name in FILES if name in writers}
 
 
 def damaged(folder: Path, cause: str) -> InputError:

@@ -1,0 +1,46 @@
+"""Paths as users write them. Nothing heavy is imported here, as the command line needs it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+_ALSO_READ: ContextVar[tuple[Path, ...]] = ContextVar("also_read", default=())
+
+
+def _expanded(path: Any) -> str:
+    # Path.expanduser fails on a name such as ~old.csv, which is nobody's home.
+    return os.path.expanduser(path)  # noqa: PTH111
+
+
+def local(path: Any) -> Path:
+    """The path, with ``~`` as the home folder."""
+    return Path(_expanded(path))
+
+
+def is_hidden(inside: Path) -> bool:
+    """Whether a folder of data keeps this file for its own books, as Hive and Spark do."""
+    return any(part[0] in "._" for part in inside.parts)
+
+
+@contextmanager
+def also_read(path: Path) -> Iterator[None]:
+    """Count a file among the inputs of the work that is done within, which is not told of it."""
+    token = _ALSO_READ.set((*_ALSO_READ.get(), path))
+    try:
+        yield
+    finally:
+        _ALSO_READ.reset(token)
+
+
+def inputs(given: Iterable[Any]) -> tuple[Path, ...]:
+    """The real paths of the files and folders that these values name."""
+    named = (each for each in (*given, *_ALSO_READ.get()) if isinstance(each, str | os.PathLike))
+    return tuple(Path(each).resolve() for each in filter(os.path.exists, map(_expanded, named)))
+
+
+def same(one: Path, other: Path) -> bool:
+    """Whether both are one existing file, through any link or difference of case."""
+    return one.exists() and other.exists() and one.samefile(other)
