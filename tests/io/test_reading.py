@@ -204,7 +204,7 @@ def test_settings(read):
 
 
 def test_sources_that_are_no_table(tmp_path):
-    for source in (tmp_path, tmp_path / "absent.csv", EXPECTED.lazy(), [1, 2], pd.DataFrame()):
+    for source in (tmp_path, tmp_path / "absent.csv", [1, 2], pd.DataFrame()):
         with pytest.raises(InputError):
             read_table(source)
 
@@ -239,11 +239,10 @@ def test_pandas_columns_of_every_kind():
     table = read_table(frame, decimal=",")
     assert table.frame.columns[0] == "0"
     assert table.frame.rows() == [
-        (2**60 + 1, "a", 1.234, 1.5, "True", datetime.date(2024, 1, 31), np.inf, "x"),
+        (2**60 + 1, "a", 1.234, 1.5, "True", datetime.datetime(2024, 1, 31, 23, 30), np.inf, "x"),
         (None, None, 2.5, None, None, None, None, "y"),
     ]
     assert any("'tags'" in note for note in table.notes)
-    assert any("time of day from 1 cell" in note for note in table.notes)
     pd.testing.assert_frame_equal(frame, before)
 
 

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from eprofits._inputs import Bools, Floats, InputError, as_numbers, counted, listing
 from eprofits._records import Named, Record
 from eprofits.campaign._ids import COLUMNS, id_column, matched, require_unique, same_header
+from eprofits.io._layout import is_saved_index
 from eprofits.io._sinks import as_text
 from eprofits.io._sources import Cells
 from eprofits.settings._groups import Label
@@ -149,7 +150,7 @@ def read_list(cells: Cells, warn: Callable[..., None]) -> pl.DataFrame:
 
 def _listed_ids(contacts: pl.DataFrame, theirs: list[str], named: str | None) -> pl.Series:
     """The list may have gained columns on its way through a spreadsheet or a CRM."""
-    own = [name for name in contacts.columns if name not in COLUMNS and name != "Unnamed: 0"]
+    own = [name for name in contacts.columns if name not in COLUMNS and not is_saved_index(name)]
     shared = [name for name in own if same_header(name, theirs)]
     accounts = list(filter(looks_like_account, own))
     for found in (own, same_header(named, own), candidates("id", shared), shared, accounts):

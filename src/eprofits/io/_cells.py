@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from eprofits._inputs import InputError, counted, fold, listing
+from eprofits.io._currencies import unit_pattern
 from eprofits.io._limits import within
 
 # Only a program writes these, so they are missing in any column.
-VOID = r"(?i)^(nan|nat|null|<na>|\\N|#(n/a|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!))$"
+_ERRORS = "div/0|value|ref|num|null|spill|calc|field|blocked|connect|busy|unknown|python|timeout"
+VOID = rf"(?i)^(nan|nat|null|<na>|\\N|#(n/a|name\?|getting_data|({_ERRORS}|external)!))$"
 # These can be real levels (NA is North America), so they are missing only among numbers.
 _NO_NUMBER = r"(?i)^(n/?a|n\.a\.|none|missing|[-\u2013\u2014]+|[.?])$"
-_CODES = "USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|HKD|SGD|INR|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|CZK|HUF|TRY"
-_UNIT = rf"(?:%|[A-Z]{{0,2}}\$|\p{{Sc}}|{_CODES}|kr\.?|Rs\.?|zł|Kč)"
 MISSING = f"{VOID}|{_NO_NUMBER}"
 # The digits before each decimal mark: plain, or grouped in thousands (or in India's lakhs).
 _GROUPED = r"[0-9]+|[1-9][0-9]{0,2}([ '\u2019][0-9]{3})+"
@@ -45,10 +45,12 @@ def readings(cells: pl.Series) -> pl.DataFrame:
     text, bare, unit = pl.col("text"), pl.col("bare"), pl.col("unit")
     # Normalising turns full-width digits into plain ones, but must not do so to a footnote mark.
     normal = text.str.replace_all(r"\p{No}", "*").str.normalize("NFKC")
+    levels = cells.drop_nulls().alias("text").value_counts()
+    levels = levels.with_columns(bare=normal.str.replace("\u2212", "-", literal=True))
+    signs = unit_pattern(levels["bare"])
     undressed = (
-        normal.str.replace("\u2212", "-", literal=True)
-        .str.replace(r"^\p{Sc} *-$|^- *\p{Sc}$", "0")  # as accountants write it
-        .str.replace(rf"^([-+(]?) *{_UNIT} *| *{_UNIT}(\)?)$", "${1}${2}")
+        bare.str.replace(r"^\p{Sc} *-$|^- *\p{Sc}$", "0")  # as accountants write it
+        .str.replace(rf"^([-+(]?) *{signs} *| *{signs}(\)?)$", "${1}${2}")
         .str.replace(r"^\((.+)\)$|^([0-9.,]+)-$", "-${1}${2}")
     )
 
@@ -60,11 +62,8 @@ def readings(cells: pl.Series) -> pl.DataFrame:
         return pl.when(bare.str.contains(shape)).then(plain.cast(pl.Float64, strict=False))
 
     return (
-        cells.drop_nulls()
-        .alias("text")
-        .value_counts()
-        .lazy()
-        .with_columns(bare=undressed, unit=normal.str.extract(_UNIT, 0))
+        levels.lazy()
+        .with_columns(bare=undressed, unit=bare.str.extract(signs, 0))
         .with_columns(read(".").alias("."), read(",").alias(","))
         .with_columns(number=pl.coalesce(".", ",").is_not_null())
         .with_columns(word=~(pl.col("number") | text.str.contains(MISSING)))
@@ -138,8 +137,9 @@ def _holds_numbers(
     numbers, words = levels.filter("number"), levels.filter("word")
     good, bad = _count(numbers), _count(words)
     text = pl.col("text")
-    if numbers["text"].str.contains(r"^[0-9]+$").all():
-        ids = numbers.filter(text.str.contains("^0.") | text.cast(pl.Int64, strict=False).is_null())
+    if numbers["text"].str.contains(r"^(\p{L}+ ?)?[0-9]+$").all():  # CAD007 is no sum of money
+        bare = pl.col("bare")
+        ids = numbers.filter(bare.str.contains("^0.") | bare.cast(pl.Int64, strict=False).is_null())
         if len(ids):
             notes.append(
                 f"Read {cells.name!r} as codes, not numbers, because of leading zeros or length "
@@ -154,7 +154,7 @@ def _holds_numbers(
             f"{_cite(cells, words, places)}. Write a number there or leave the cell empty, or "
             "leave the column out with `drop=`."
         )
-    measures = words.filter(text.str.contains(r"^-?[0-9][0-9.,]* \D+$"))
+    measures = words.filter(text.str.contains(r"^-?[0-9][0-9.,]* \D+$|^\p{Lu}\p{L}? [0-9]{2,}$"))
     if 2 * (good + _count(measures)) > good + bad:
         notes.append(
             f"Read {cells.name!r} as categories, not numbers, because of the text in "

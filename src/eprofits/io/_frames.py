@@ -46,6 +46,18 @@ def from_frame(source: Any, mark: str, notes: list[str]) -> tuple[list[str], pl.
     return header, pl.DataFrame(kept)
 
 
+def with_uuids(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """Write UUIDs as text. Polars gives Parquet's and Arrow's as plain bytes, 16 in each cell."""
+    for name in [name for name, kind in frame.collect_schema().items() if kind == pl.Binary]:
+        first = frame.select(name).drop_nulls().head(1000).collect().to_series()
+        digits = first.bin.encode("hex")
+        printable = digits.str.contains("^([2-7].)*$").all()  # text that was stored as bytes
+        if (digits.str.len_bytes() == 32).all() and not printable:
+            groups = "^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5"
+            frame = frame.with_columns(pl.col(name).bin.encode("hex").str.replace(*groups))
+    return frame
+
+
 def _from_pandas(values: Any, mark: str) -> pl.Series:
     """Convert through NumPy, because Polars' own conversion needs pyarrow."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iufb":
@@ -70,8 +82,10 @@ def _from_objects(cells: list[Any], mark: str) -> pl.Series:
             for c in cells
         ]
         return pl.Series(times, dtype=pl.Datetime)
+    if kinds <= {bytes}:
+        return pl.Series(cells, dtype=pl.Binary)
     if any(issubclass(kind, list | tuple | set | dict | bytes | np.ndarray) for kind in kinds):
-        return pl.Series(dtype=pl.Binary)
+        return pl.Series(dtype=pl.List(pl.Null))
     if any(issubclass(kind, datetime.timedelta | datetime.time) for kind in kinds):
         return pl.Series(dtype=pl.Duration)
     # A number among text is written as that text's numbers will be read.
@@ -86,6 +100,8 @@ def _plain(column: pl.Series, mark: str) -> pl.Series | None:
     """Cast to one of the table's types, or return None if there is no fitting one."""
     if column.dtype == pl.Object:
         column = _from_objects(column.to_list(), mark)
+    if column.dtype == pl.Binary:
+        column = with_uuids(column.to_frame("bytes").lazy()).collect().to_series()
     kind = column.dtype
     if kind.is_integer() or (isinstance(kind, pl.Decimal) and not kind.scale):
         whole = column.cast(pl.Int64, strict=False)

@@ -1,11 +1,8 @@
 """Find the header and the records among the rows that people put around them."""
 
-import csv
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Sequence
 from statistics import median_high
 from typing import Any
 
@@ -13,36 +10,27 @@ import polars as pl
 
 from eprofits._inputs import InputError, counted, fold, listing
 from eprofits.io._cells import MISSING, Places, readings, trimmed
-from eprofits.io._limits import most, within
+from eprofits.io._limits import within
 
-# Commas also occur inside numbers and prose, so each counts for less.
-_SEPARATORS = {",": 0.5, ";": 1.0, "\t": 1.0, "|": 1.0}
 _SUMMARY = re.compile(r"(grand |sub ?)?(totals?|sum|summe|gesamt|totaal|totale|average|mean)\b")
-_SAMPLE = 100
+SAMPLE = 100
 _INDEX = "Unnamed: 0"
-_RECORD: Any = {"line": pl.Int64, "row": pl.String}
+RECORD: Any = {"line": pl.Int64, "row": pl.String}
 
 
-def split(lines: Iterator[str], notes: list[str]) -> tuple[list[str], pl.DataFrame, Places, str]:
-    """Split lines without NULs into header, cells, line numbers and separator."""
-    first = list(islice(lines, _SAMPLE))
-    declared = re.fullmatch(r'"?sep=([^"])"?[,;\t|]*\n?', "".join(first[:1]), re.IGNORECASE)
-    skip = 1 if declared else 0
-    separator = declared[1] if declared else _separator(first or [""])
-    records = _records(chain(first[skip:], lines), separator, skip)
-    batches = iter(lambda: list(islice(records, 20_000)), [])
-    rows = pl.concat(pl.DataFrame(each, _RECORD, orient="row") for each in chain([[]], batches))
-    return *_under_header(rows, separator, "line", notes), separator
+def is_saved_index(name: str) -> bool:
+    """Whether pandas or Dask gave this name to an index that had none."""
+    return re.fullmatch(rf"{_INDEX}|__index_level_\d+__|__null_dask_index__", name) is not None
 
 
 def from_sheet(grid: pl.DataFrame, notes: list[str]) -> tuple[list[str], pl.DataFrame, Places]:
     cells = pl.all().fill_null("").str.replace_all("\0", "", literal=True)
     rows = grid.select(row=pl.concat_str(cells, separator="\0")) if grid.width else grid
-    rows = rows.with_row_index("line", 1) if grid.width else pl.DataFrame(schema=_RECORD)
-    return _under_header(rows, "", "row", notes)
+    rows = rows.with_row_index("line", 1) if grid.width else pl.DataFrame(schema=RECORD)
+    return under_header(rows, "", "row", notes)
 
 
-def _under_header(
+def under_header(
     rows: pl.DataFrame, separator: str, noun: str, notes: list[str]
 ) -> tuple[list[str], pl.DataFrame, Places]:
     filled = rows.filter(pl.col("row").str.contains(r"[^\s\x00]"))
@@ -50,8 +38,8 @@ def _under_header(
         raise InputError("The file is empty. It needs a header and one row for each customer.")
     if empty := len(rows) - len(filled):
         notes.append(f"Dropped {counted(empty, 'row')} with no values.")
-    within("columns", max(filled["row"].head(_SAMPLE).str.count_matches("\0", literal=True)) + 1)
-    top = [row.split("\0") for row in filled["row"].head(_SAMPLE)]
+    within("columns", max(filled["row"].head(SAMPLE).str.count_matches("\0", literal=True)) + 1)
+    top = [row.split("\0") for row in filled["row"].head(SAMPLE)]
     start = _header_row(top)
     if start:
         notes.append(f"Skipped {counted(start, 'row')} above the header.")
@@ -74,32 +62,6 @@ def _under_header(
         )
     cells = body["row"].str.split_exact("\0", width - 1).struct.unnest()
     return (header + [""] * width)[:width], cells, places
-
-
-def _separator(lines: list[str]) -> str:
-    def score(separator: str) -> float:
-        sample = (re.sub(r'"[^"]*"', "", line) for line in lines)
-        counts = Counter(line.count(separator) for line in sample)
-        return _SEPARATORS[separator] * max(count * rows for count, rows in counts.items())
-
-    return max(_SEPARATORS, key=score)
-
-
-def _records(lines: Iterator[str], separator: str, skip: int) -> Iterator[tuple[int, str]]:
-    """Yield each record's first line and its cells, joined by NULs."""
-    # Polars' own reader pads short rows without a word, and knows no line numbers.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True)
-    line = skip + 1
-    try:
-        for row in reader:
-            yield line, "\0".join(row)
-            line = skip + reader.line_num + 1
-    except csv.Error as error:
-        longest = f"a cell has over {most('characters in a cell'):,} characters, which is the limit"
-        raise InputError(
-            f"Cannot split line {line} into cells ({longest if 'limit' in str(error) else error}). "
-            "Close each quoted cell just before the separator, and double any quote inside it."
-        ) from error
 
 
 def _header_row(top: list[list[str]]) -> int:
@@ -175,7 +137,7 @@ def _rows_of(frame: pl.DataFrame, test: Callable[[pl.Series], pl.Series]) -> pl.
     """Mark the rows whose cells all pass a test. The first column or two rule most rows out."""
     rows = pl.repeat(True, len(frame), eager=True)
     for column in frame:
-        if rows.any() and column.name != _INDEX:
+        if rows.any() and not is_saved_index(column.name):
             rows &= test(column.cast(pl.String))
     return rows
 
@@ -187,7 +149,7 @@ def _is_own_name(cells: pl.Series) -> pl.Series:
 def _describes_columns(frame: pl.DataFrame) -> bool:
     """Tell whether the first row has words over numbers, and nothing that a customer would."""
     over_numbers = False
-    for column in frame.head(_SAMPLE).cast(pl.String):
+    for column in frame.head(SAMPLE).cast(pl.String):
         first, rest = readings(column[:1]), readings(column[1:])
         if first["number"].any() or (first["word"].any() and column[0] in rest["text"]):
             return False
@@ -206,7 +168,7 @@ def _sums_up(frame: pl.DataFrame, notes: list[str]) -> bool:
         return False
     # A customer can be called Total and lack a number, but hardly lack all other text too.
     bare = label and _SUMMARY.fullmatch(label.string.rstrip(": "))
-    if bare and any(readings(gap.head(_SAMPLE).cast(pl.String))["word"].any() for gap in gaps):
+    if bare and any(readings(gap.head(SAMPLE).cast(pl.String))["word"].any() for gap in gaps):
         return True
     numbers = {name: cell for name, cell in cells.items() if cell["number"].any()}
     sums = sum(_is_summary(cell, above[name], bool(label)) for name, cell in numbers.items())

@@ -10,7 +10,7 @@ from typing import Any
 _ALSO_READ: ContextVar[tuple[Path, ...]] = ContextVar("also_read", default=())
 
 
-def _expanded(path: Any) -> str:
+def _expanded(path: str | os.PathLike[str]) -> str:
     # Path.expanduser fails on a name such as ~old.csv, which is nobody's home.
     return os.path.expanduser(path)  # noqa: PTH111
 

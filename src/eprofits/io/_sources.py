@@ -6,18 +6,21 @@ import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, Rows, fold, listing
+from eprofits._inputs import InputError, Rows, fold
 from eprofits.io._cells import Places, typed
+from eprofits.io._delimited import split
 from eprofits.io._engines import lazy
-from eprofits.io._frames import from_frame
-from eprofits.io._layout import from_sheet, records, split
+from eprofits.io._frames import from_frame, with_uuids
+from eprofits.io._layout import from_sheet, records
 from eprofits.io._limits import most, within
+from eprofits.io._parquet import is_parquet, scan_parquet
 from eprofits.io._paths import local
 from eprofits.io._workbook import read_sheet
 
@@ -35,7 +38,7 @@ class Table:
     positions: Rows  # of each row in the frame that was passed, or among a file's records
     size: int  # of that frame or file
     units: dict[str, str]  # by column, from a row under the header
-    chosen: list[str]  # what was picked from the file, which may be why a column is missing
+    chosen: list[str]  # how a sheet was picked and read, which may be why a column is missing
 
 
 @dataclass(frozen=True)
@@ -87,14 +90,14 @@ def read_cells(
         points = False
     elif kind in ("text", "gzip"):
         with reading(source, f"{kind} file"):
-            lines = _lines(local(source), kind == "gzip", encoding)
+            lines = partial(_lines, local(source), kind == "gzip", encoding)
             header, cells, places, separator = split(lines, notes)
         points = separator == ","
     else:
         frame = source
         if kind == "parquet":
             with reading(source, "Parquet file"):
-                frame = scan_parquet(source).collect()
+                frame = scan_parquet(local(source)).collect()
         header, cells = from_frame(frame, decimal or ".", notes)
         places = Places("row", pl.int_range(1, len(cells) + 1, eager=True))
         within("columns", len(header))
@@ -103,13 +106,13 @@ def read_cells(
 
 def streamed(source: Any) -> Any:
     """The lazy frame of a source that can stay in its engine, or else None."""
-    frame = lazy(source)
+    frame = lazy(with_uuids(source) if isinstance(source, pl.LazyFrame) else source)
     if is_path(source) and kind_of(source) == "parquet":
         with reading(source, "Parquet file"):
-            scan = scan_parquet(source)
+            scan = scan_parquet(local(source))
             rows = scan.select(pl.len()).collect().item()
-        large = rows > STREAMED_ROWS or rows * len(scan.collect_schema()) > STREAMED_CELLS
-        frame = lazy(scan) if large else None
+            large = rows > STREAMED_ROWS or rows * len(scan.collect_schema()) > STREAMED_CELLS
+            frame = lazy(with_uuids(scan)) if large else None
     if frame is None:
         return None
     names = {name: " ".join(name.split()) for name in frame.collect_schema()}
@@ -137,7 +140,7 @@ def kind_of(source: Any) -> str:
         raise InputError(
             f"{str(path)!r} is an old or locked Excel workbook. Save it as xlsx, with no password."
         )
-    if start == b"PAR1" or path.suffix.lower() == ".parquet":
+    if is_parquet(path, start):
         return "parquet"
     return "workbook" if start == b"PK\x03\x04" else "gzip" if start[:2] == b"\x1f\x8b" else "text"
 
@@ -154,26 +157,6 @@ def reading(source: Any, what: str) -> Iterator[None]:
         raise InputError(
             f"{os.fspath(source)!r} is not a whole {what} ({cause}). Export it again."
         ) from error
-
-
-def scan_parquet(source: Any) -> pl.LazyFrame:
-    """A file, or those under a folder, whose ``name=value`` subfolders become columns."""
-    path = local(source).absolute()
-    files = [path]
-    if path.is_dir():
-        inside = (each.relative_to(path) for each in sorted(path.rglob("*")))
-        shown = [each for each in inside if not any(part[0] in "._" for part in each.parts)]
-        if not (files := [path / each for each in shown if (path / each).is_file()]):
-            raise InputError(f"The folder {os.fspath(source)!r} holds no Parquet file.")
-        if others := [each.name for each in files if kind_of(each) != "parquet"]:
-            raise InputError(
-                f"A folder is read as Parquet files, but {os.fspath(source)!r} also holds "
-                f"{listing(others, 3)}. Move those out, or name one file."
-            )
-    parted = any("=" in str(each.parent.relative_to(path)) for each in files if each != path)
-    frame = pl.scan_parquet(files, glob=False, hive_partitioning=parted)
-    within("columns", len(frame.collect_schema()))
-    return frame
 
 
 def _lines(path: Path, packed: bool, encoding: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ import polars as pl
 
 from eprofits._inputs import InputError, fold, listing, unknown
 from eprofits.io._limits import within
+from eprofits.io._uncalculated import blanked, marked, sheets
 
 
 def read_sheet(path: Path, sheet: str | None, mark: str, notes: list[str]) -> pl.DataFrame:
@@ -22,11 +23,10 @@ def read_sheet(path: Path, sheet: str | None, mark: str, notes: list[str]) -> pl
                 f"{str(path)!r} is a zip file, but no Excel workbook. Unpack it first."
             )
         within("bytes when unpacked", sum(each.file_size for each in archive.infolist()))
-        for name in archive.namelist():
-            if "worksheets/" in name and name.endswith(".xml"):
-                with archive.open(name) as content:
-                    within("cells in a sheet's range", _range(content))
-    book = fastexcel.read_excel(path.read_bytes())
+        for name in sheets(archive):
+            with archive.open(name) as content:
+                within("cells in a sheet's range", _range(content))
+        book = fastexcel.read_excel(marked(archive) or path.read_bytes())
     named = {fold(name): name for name in book.sheet_names}
     if sheet is not None and fold(sheet) not in named:
         raise unknown("`sheet=`", sheet, book.sheet_names)
@@ -37,7 +37,8 @@ def read_sheet(path: Path, sheet: str | None, mark: str, notes: list[str]) -> pl
     name = _fullest(book.sheet_names, load, notes) if sheet is None else named[fold(sheet)]
     text, numbers = (pl.DataFrame(load(name, kind)) for kind in ("string", "float"))
     within("columns", text.width)
-    return pl.DataFrame([_exact(*pair, mark) for pair in zip(text, numbers, strict=True)])
+    grid = pl.DataFrame([_exact(*pair, mark) for pair in zip(text, numbers, strict=True)])
+    return blanked(grid, notes)
 
 
 def _range(content: IO[bytes]) -> int:

@@ -31,9 +31,13 @@ _Y = nw.col(CHURNED)
 def prepare(table: Table, settings: Columns, scores: Sequence[str] = ()) -> Customers:
     """``scores`` are columns that are never guessed to have another role."""
     try:
-        economics, roles, dates = settle(table.frame, settings, scores)
+        return _prepare(table, settings, scores)
     except InputError as error:
         raise InputError(" ".join([str(error), *table.chosen])) from error
+
+
+def _prepare(table: Table, settings: Columns, scores: Sequence[str]) -> Customers:
+    economics, roles, dates = settle(table.frame, settings, scores)
     take_units(economics, roles, table.units)
     times = [
         name for role, name in roles.items() if role == "time" and holds_dates(table.frame[name])

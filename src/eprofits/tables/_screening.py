@@ -12,6 +12,7 @@ import polars as pl
 from eprofits._inputs import Bools, Floats, InputError, listing
 from eprofits.io._dates import holds_dates
 from eprofits.io._engines import totals
+from eprofits.io._layout import is_saved_index
 from eprofits.metrics._ranking import Ranking, auc
 from eprofits.settings._groups import Columns
 from eprofits.tables._customers import Customers
@@ -47,7 +48,9 @@ def set_aside(
             f"`keep=` names {listing(clash)}, which is dropped, the label, the id or a date that "
             "tenure is derived from."
         )
-    excluded = {
+    indexes = (name for name in columns if is_saved_index(name) and name not in kept)
+    excluded = {name: "it is a saved index" for name in indexes if name not in roles.values()}
+    excluded |= {
         roles[role]: f"it is the {role}"
         for role in ("time", "group", "id")
         if role in roles and roles[role] not in kept
