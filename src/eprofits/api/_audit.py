@@ -32,10 +32,8 @@ def audit(settings: AuditSettings) -> Audit:
     """Measure a campaign against its control group. The other options describe the outcomes."""
     job, listed = Job(progress=False), settings.contacts
     cells = read_cells(listed._contacts if isinstance(listed, Plan) else listed)
-    rows, later = (
-        _audit.read_list(cells, job.warn),
-        read_cells(settings.outcomes, **values(settings, File)),
-    )
+    rows = _audit.read_list(cells, job.warn)
+    later = read_cells(settings.outcomes, **values(settings, File))
     found, reading = _audit.audit(rows, later, settings, job.warn)
     brief = _campaign.audit_brief(found, reading, tuple(job.warnings))
     result = Audit(found, brief, _guard=Guard.of(settings))
