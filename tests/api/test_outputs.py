@@ -111,6 +111,13 @@ def test_force_replaces_a_damaged_run(name):
     assert Path("run/notes.txt").read_text() == "mine"
 
 
+def test_force_replaces_a_released_run_and_its_model():
+    shutil.copytree(Path(__file__).parents[1] / "stored/1/run", "old")
+    evaluate("scored.csv", score="good", out="old", force=True)
+    assert not Path("old/model.skops").exists()
+    assert len(plan("old", "active.csv", offers=FREE)) > 0
+
+
 @pytest.mark.parametrize(
     ("line", "name"),
     [

@@ -67,8 +67,8 @@ def test_files_match_by_name_and_must_agree(read):
     pl.DataFrame({"x": [1], "y": [2]}).write_parquet("t/k=a/0.parquet")
     pl.DataFrame({"y": [4], "x": [3]}).write_parquet("t/k=b/1.parquet")
     assert read("t") == {"x": [1, 3], "y": [2, 4], "k": ["a", "b"]}
-    pl.DataFrame({"y": [4], "x": [3], "z": [5]}).write_parquet("t/k=b/1.parquet")
-    with pytest.raises(InputError, match="z"):
+    pl.DataFrame({"x": [3]}).write_parquet("t/k=b/1.parquet")
+    with pytest.raises(InputError, match="not a whole Parquet"):
         read_table("t")
     write("u/k=a", "u/j=b")
     with pytest.raises(InputError, match="has a folder for 'j', 'k'"):

@@ -49,7 +49,7 @@ def from_frame(source: Any, mark: str, notes: list[str]) -> tuple[list[str], pl.
 def with_uuids(frame: pl.LazyFrame) -> pl.LazyFrame:
     """Write UUIDs as text. Polars gives Parquet's and Arrow's as plain bytes, 16 in each cell."""
     for name in [name for name, kind in frame.collect_schema().items() if kind == pl.Binary]:
-        first = frame.select(name).drop_nulls().head(1000).collect().to_series()
+        first = frame.select(name).head(10_000).collect().to_series().drop_nulls()
         digits = first.bin.encode("hex")
         printable = digits.str.contains("^([2-7].)*$").all()  # text that was stored as bytes
         if (digits.str.len_bytes() == 32).all() and not printable:

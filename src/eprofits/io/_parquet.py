@@ -1,13 +1,14 @@
 """A Parquet file, or a folder of them, as a lazy frame."""
 
 import json
-from itertools import chain, groupby, takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
 import polars as pl
 
 from eprofits._inputs import InputError, listing
+from eprofits.io._engines import OWN
 from eprofits.io._limits import within
 from eprofits.io._paths import is_hidden
 
@@ -31,9 +32,9 @@ def scan_parquet(path: Path) -> pl.LazyFrame:
     return frame
 
 
-def _scan(files: list[Path], schema: pl.Schema | None = None) -> pl.LazyFrame:
+def _scan(files: list[Path], paths_in: str | None = None) -> pl.LazyFrame:
     # Polars would take name=value from the folders above the table too, and read 007 as 7.
-    return pl.scan_parquet(files, glob=False, hive_partitioning=False, schema=schema)
+    return pl.scan_parquet(files, glob=False, hive_partitioning=False, include_file_paths=paths_in)
 
 
 def _with_pandas_index(frame: pl.LazyFrame, path: Path) -> pl.LazyFrame:
@@ -54,22 +55,26 @@ def _scan_folder(folder: Path) -> pl.LazyFrame:
     """The ``name=value`` folders below it become columns, unless the files have those."""
     files = _files(folder)
     schema = _scan(files[:1]).collect_schema()
-    parts = [(at, list(own)) for at, own in groupby(files, lambda file: file.parent)]
-    keys = [_keys(at.relative_to(folder)) for at, _ in parts]
-    for (at, _), own in zip(parts, keys, strict=True):
-        if differing := sorted((own.keys() ^ keys[0].keys()) - set(schema)):
+    # On Windows, Polars may give a path back with either kind of slash.
+    keys = {
+        spelt: _keys(file.parent.relative_to(folder))
+        for file in files
+        for spelt in (str(file), file.as_posix())
+    }
+    first = keys[str(files[0])]
+    for file, own in keys.items():
+        if differing := sorted((own.keys() ^ first.keys()) - set(schema)):
             raise InputError(
-                f"Only one of {str(parts[0][0])!r} and {str(at)!r} has a folder for "
+                f"Only one of {str(files[0])!r} and {file!r} has a folder for "
                 f"{listing(differing)}. Give every file the same name=value folders."
             )
-    names = [name for name in keys[0] if name not in schema]
-    if not names:
+    if not (names := [name for name in first if name not in schema]):
         return _scan(files)
-    columns = [_typed(pl.Series(name, [own[name] for own in keys], pl.String)) for name in names]
-    return pl.concat(
-        _scan(own, schema).with_columns(pl.lit(c[at], c.dtype).alias(c.name) for c in columns)
-        for at, (_, own) in enumerate(parts)
-    )
+    columns = [
+        _typed(pl.Series(name, [own[name] for own in keys.values()], pl.String)) for name in names
+    ]
+    looked_up = (pl.col(OWN).replace_strict(list(keys), each).alias(each.name) for each in columns)
+    return _scan(files, OWN).with_columns(looked_up).drop(OWN)
 
 
 def _files(folder: Path) -> list[Path]:
