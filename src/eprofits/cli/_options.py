@@ -15,6 +15,7 @@ from typer.core import TyperCommand
 
 from eprofits._console import as_flags
 from eprofits._inputs import DataWarning, InputError, unknown
+from eprofits.io._paths import also_read, local
 from eprofits.settings._checks import Threshold
 from eprofits.settings._groups import FilePath
 from eprofits.settings._option import Option, options
@@ -108,7 +109,8 @@ def flags(group: Any) -> Callable[[Any], Any]:
 
     def config(ctx: typer.Context, paths: list[Path] | None) -> None:
         for path in paths or ():
-            _read_config(ctx, path, group.not_from_file)
+            ctx.with_resource(also_read(path))
+            _read_config(ctx, local(path), group.not_from_file)
 
     def decorate(command: Any) -> Any:
         found = [*_parameters(group), _flag("json", _JSON, bool)]

@@ -33,10 +33,14 @@ _Y = nw.col(CHURNED)
 def prepare(table: Table, settings: Columns, scores: Sequence[str] = ()) -> Customers:
     """``scores`` are columns that are never guessed to have another role."""
     try:
-        economics, roles, dates = settle(table.frame, settings, scores)
+        return _prepare(table, settings, scores)
     except InputError as error:
         error.args = (" ".join([str(error), *table.chosen]),)
         raise
+
+
+def _prepare(table: Table, settings: Columns, scores: Sequence[str]) -> Customers:
+    economics, roles, dates = settle(table.frame, settings, scores)
     take_units(economics, roles, table.units)
     times = [name for r, name in roles.items() if r == "time" and holds_dates(table.frame[name])]
     given = nw.from_native(table.frame)
