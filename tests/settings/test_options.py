@@ -29,6 +29,8 @@ def test_it_becomes_a_checked_and_documented_keyword():
     assert example(grace_days=3).stored() == {"grace_days": 3}
     with pytest.raises(InputError, match="`grace_days=` must be a whole number"):
         example(grace_days=-1)
+    with pytest.raises(TypeError, match=r"example\(\) got an unexpected keyword argument 'grace'"):
+        example(grace=1)
     with pytest.raises(dataclasses.FrozenInstanceError):
         example().grace_days = 1
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eprofits import InputError, check, compare, evaluate, plan
+from eprofits import Economics, InputError, check, compare, evaluate, plan
 from eprofits.io._dates import as_dates
 from eprofits.io._sources import read_table
 from eprofits.tables._tenure import Dates
@@ -112,3 +112,12 @@ def test_timestamps_keep_their_time_of_day(library):
     else:
         table = read_table(frame.to_pandas() if library == "pandas" else frame)
         assert table.frame["seen"].to_list() == times
+
+
+def test_as_a_level_a_timestamp_stands_for_its_day(scored, tmp_path):
+    moment = pl.datetime(2024, 3, 1) + pl.duration(seconds=100 * pl.int_range(pl.len()))
+    timed = scored.with_columns(cohort=moment)
+    settings = {"score": "good", "segment": "cohort", "economics": Economics(retention="by:cohort")}
+    expected = evaluate(days := timed.with_columns(pl.col("cohort").dt.date()), **settings)
+    assert evaluate(timed, **settings, out=tmp_path).to_dict() == expected.to_dict()
+    assert plan(tmp_path, timed).contacts.equals(plan(expected, days).contacts)

@@ -15,6 +15,7 @@ from eprofits.study.judging._given_scores import judge_scores
 from eprofits.tables._customers import Reading
 from eprofits.tables._preparing import prepare, read_history, stream
 from eprofits.tables._roles import resolve
+from eprofits.tables._tenure import by_day
 from eprofits.value._in_engine import COUNT
 
 
@@ -51,7 +52,7 @@ def _past(customers: Reading, settings: EvaluateSettings, job: Job) -> pl.DataFr
             frame, notes = streamed(history), list[str]()
             if frame is None:
                 table = read_table(history, encoding=settings.encoding, decimal=settings.decimal)
-                frame, notes = nw.from_native(table.frame), list(table.notes)
+                frame, notes = nw.from_native(by_day(table.frame)), list(table.notes)
             past, said = read_history(frame, customers, settings.decimal)
         except InputError as error:
             needs = "In the history, which needs the same label and tenure"

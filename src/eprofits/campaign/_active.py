@@ -20,7 +20,7 @@ from eprofits.study.storage._saved_run import Run
 from eprofits.tables._labels import marked
 from eprofits.tables._preparing import complete
 from eprofits.tables._roles import AMOUNTS, candidates, resolve, same_header
-from eprofits.tables._tenure import LEFT, Dates
+from eprofits.tables._tenure import LEFT, Dates, by_day
 from eprofits.value._in_engine import COUNT
 
 ROW = "row"
@@ -62,6 +62,7 @@ def read_active(
     typed = {theirs[name] for name in needed if name not in features.levels or name in numbers}
     table = cells.table(text=[name for name in header if name not in typed])
     frame = table.frame.rename({name: ours for ours, name in theirs.items()})
+    frame = by_day(frame, but=run.roles.get("time"))
     warn(*table.notes)
     if start:
         dates = Dates(start, None, settings.as_of, settings.date_order)

@@ -85,7 +85,9 @@ class Training(Time):
         "from the same fits, and the first picks the winner.",
         more="Also :class:`Metric` objects or their scorers.",
     )
-    calibrate: bool = _training(True, "", "Calibrate each model on its out-of-fold predictions.")
+    calibrate: bool = _training(
+        True, "", "Calibrate each model on its out-of-fold predictions.", lambda _, on: bool(on)
+    )
     holdout: Any = _training(
         0.3,
         "X",

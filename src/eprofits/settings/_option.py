@@ -117,6 +117,10 @@ def takes(
 
         @wraps(job)
         def public(*sources: Any, **given: Any) -> _Result:
+            try:
+                signature.bind(*sources, **given)
+            except TypeError as error:
+                raise TypeError(f"{job.__name__}() {error}") from None
             if rest:
                 given[rest] = {name: given.pop(name) for name in list(given) if name not in named}
             settings = kind(*sources, **given)
@@ -129,6 +133,8 @@ def takes(
         result = inspect.signature(job).return_annotation
         signature = inspect.Signature(list(own.values()), return_annotation=result)
         vars(public)["__signature__"] = signature
+        typed = (each for each in own.values() if each.annotation is not each.empty)
+        public.__annotations__ = {each.name: each.annotation for each in typed} | {"return": result}
         document(public, kind)
         return public
 

@@ -23,7 +23,7 @@ from eprofits.tables._periods import revenue_unit
 from eprofits.tables._roles import AMOUNTS, resolve
 from eprofits.tables._screening import FEW_LEVELS, levels_at_a_glance
 from eprofits.tables._settling import describe, settle, take_units
-from eprofits.tables._tenure import LEFT, Dates
+from eprofits.tables._tenure import LEFT, Dates, by_day
 from eprofits.value._economics import Economics
 from eprofits.value._in_engine import CHURNED, Tallied
 
@@ -43,7 +43,7 @@ def _prepare(table: Table, settings: Columns, scores: Sequence[str]) -> Customer
     economics, roles, dates = settle(table.frame, settings, scores)
     take_units(economics, roles, table.units)
     times = [name for r, name in roles.items() if r == "time" and holds_dates(table.frame[name])]
-    given = nw.from_native(table.frame)
+    given = nw.from_native(by_day(table.frame, but=roles.get("time")))
     read, whole, usable = _read(given, settings, scores, economics, roles, dates, times)
     rows = marks(whole.to_native(), usable)
     frame = whole.to_native().filter(rows)

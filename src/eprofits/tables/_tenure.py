@@ -26,6 +26,12 @@ def _day(name: str) -> nw.Expr:
     return 365 * years + leap + nw.col(name).dt.ordinal_day().cast(nw.Float64)
 
 
+def by_day(frame: pl.DataFrame, but: str | None = None) -> pl.DataFrame:
+    """As a level, a segment or a group, a timestamp stands for its day."""
+    times = [each for each in frame if each.dtype == pl.Datetime and each.name != but]
+    return frame.with_columns(each.dt.date() for each in times)
+
+
 @dataclass(frozen=True)
 class Dates:
     """As the user named them or, once they are read, as they were found."""

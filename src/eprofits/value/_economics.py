@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from copy import copy
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import narwhals as nw
@@ -179,7 +180,14 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
     def _pricing(self) -> Pricing:
         """The settings as they stand, with whatever was last learnt."""
         given: Any = vars(self) | {name: self._unit(name) for name in UNITS}
-        given["learnt"] = given.get("_learnt")
+        given["learnt"] = given.get("_learnt") and replace(
+            given["_learnt"],
+            curve=self.curve_,
+            step=self.retention_step_,
+            average=self.average_retention_,
+        )
+        overridden = type(self).predict_retention is not Economics.predict_retention
+        given["predict"] = copy(self).predict_retention if overridden else None
         valuation = Valuation(**{each.name: given[each.name] for each in fields(Valuation)})
         return Pricing(valuation, Response(**values(self, Response)), Terms(**values(self, Terms)))
 
@@ -208,7 +216,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         self._check_settings()
         if self.clv is None and (self.revenue is None or self.tenure is None):
             raise InputError("Name the `revenue=` and `tenure=` columns, or a ready `clv=` column.")
-        if fitted and self.clv is None and getattr(self, "curve_", None) is None:
+        if fitted and self.clv is None and getattr(self, "_learnt", None) is None:
             raise NotFittedError(
                 "Economics has no retention curve yet: call fit(X_train, y_train)."
             )

@@ -1,5 +1,6 @@
 """What is at stake: each customer's lifetime value, from their revenue and tenure."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -49,6 +50,7 @@ class Valuation:
     lifetime_months: int | None
     discount_rate: float
     learnt: Retention | None = None  # none before a fit, or without a tenure
+    predict: Callable[[Any], Floats] | None = None  # a subclass's own predict_retention
 
     @property
     def money(self) -> str:
@@ -148,7 +150,7 @@ class Valuation:
         return float(np.average(self._monthly(X) >= self.retention_cap, weights=counts))
 
     def _monthly(self, X: Any) -> Values:
-        return monthly_retention(self.kept(X), self.fitted.step)
+        return monthly_retention((self.predict or self.kept)(X), self.fitted.step)
 
     def _unsnapped(self, X: Any) -> Floats:
         tenure = as_amounts(f"Tenure {self.tenure!r}", column(X, str(self.tenure)), 0)

@@ -57,7 +57,7 @@ def train(
         f"{counted(len(split.test), 'customer')} of {len(y):,} were held out {split.how}. The "
         f"models, the retention curve and the simple rule were learnt on {len(split.train):,} "
         "others.",
-        f"Each model was tuned{' and calibrated' if settings.calibrate else ''} by "
+        f"Each model was tuned{' and calibrated' * settings.calibrate} by "
         f"cross-validation with {counted(len(split.folds), 'fold')}. The winner had the best "
         f"{criteria[0].title} there; the held-out customers had no say in it.",
     ]
