@@ -20,7 +20,7 @@ from eprofits._inputs import (
     unknown,
 )
 from eprofits.metrics import Cost, CostMatrix, Metric, Objective, Parameter, Strategy
-from eprofits.metrics._metric import BaseMetric, Scorer, read_columns
+from eprofits.metrics._metric import KEYWORDS, BaseMetric, Scorer, read_columns
 from eprofits.metrics._named import FOUR_COSTS
 from eprofits.value._economics import Economics
 
@@ -153,15 +153,14 @@ class TakesCosts(Routed):
         if isinstance(owner.loss, Economics):
             self.economics_ = clone(owner.loss).set_params(pos_label=None).fit(X, positive)
         parameters = self._read_parameters(X, given)
-        if owner._is_bare() and parameters.keys() <= {"sample_weight"}:
+        if self._lacks_costs(parameters):
             warnings.warn(
-                "No costs were given, so both kinds of error cost 1. Pass fp_cost and fn_cost to "
-                "fit(), or set `loss=`.",
+                "No costs were given, so both kinds of error cost 1. Pass `fp_cost=` and "
+                "`fn_cost=` to fit(), or set `loss=`.",
                 DataWarning,
                 stacklevel=3,
             )
-            parameters |= {"fp_cost": 1.0, "fn_cost": 1.0}
-        objective = metric.bind(positive, **parameters)
+        objective = metric.bind(positive, **self._or_even(parameters))
         if not objective.scale:
             raise InputError(
                 "These costs make no action better than another: in every row, targeting costs "
@@ -169,6 +168,20 @@ class TakesCosts(Routed):
                 "tp_cost."
             )
         return objective, parameters
+
+    def _lacks_costs(self, parameters: dict[str, Any]) -> bool:
+        return self._owner()._is_bare() and parameters.keys() <= {*KEYWORDS}
+
+    def _or_even(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Even costs stand in while there are none. They are never kept, nor mixed with others."""
+        even = {"fp_cost": 1.0, "fn_cost": 1.0} if self._lacks_costs(parameters) else {}
+        return parameters | even
+
+    def _class_gains(self, rows: int, parameters: dict[str, Any]) -> list[Floats]:
+        """What targeting each row gains if it is positive, and if it is negative."""
+        metric, costs = self._metric(), self._or_even(parameters)
+        costs.pop("sample_weight", None)
+        return [metric.bind(np.full(rows, label), **costs).gain for label in (True, False)]
 
 
 class Binary(ClassifierMixin, TakesCosts):  # type: ignore[misc]
@@ -181,9 +194,3 @@ class Binary(ClassifierMixin, TakesCosts):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-
-def class_gains(metric: BaseMetric, rows: int, parameters: dict[str, Any]) -> list[Floats]:
-    """What targeting each row gains if it is positive, and if it is negative."""
-    costs = {name: value for name, value in parameters.items() if name != "sample_weight"}
-    return [metric.bind(np.full(rows, label), **costs).gain for label in (True, False)]

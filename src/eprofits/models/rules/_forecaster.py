@@ -16,11 +16,11 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from eprofits._inputs import Bools, DataWarning, Floats, InputError, listing, one_of
-from eprofits.metrics import Objective
+from eprofits.metrics import Objective, Strategy
 from eprofits.models._base import Model, draw_seed, steps
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
-from eprofits.models._loss import Binary, TakesCosts, class_gains, one_action
+from eprofits.models._loss import Binary, TakesCosts, one_action
 from eprofits.models._wrapping import (
     by_row,
     copy_inputs,
@@ -71,8 +71,9 @@ class Forecaster(Binary):
         self._columns_named = self._named_columns(X, parameters)
         objective, known = self._bind(X, y, parameters | self._columns_named)
         X, positive = indexable(X, objective.y)
+        self._warn_of_no_cut(objective)
         self._remember(known, objective)
-        gains = class_gains(self._metric(), len(positive), known)
+        gains = self._class_gains(len(positive), known)
         self._features: Features | None = None
         estimator = seeded(clone(self._estimator(X)), draw_seed(self.random_state))
         X = X if self._features is None else self._features.matrix(X)
@@ -111,11 +112,15 @@ class Forecaster(Binary):
 
     def expected_gain(self, X: Any, **parameters: Any) -> Floats:
         """Return what targeting each row is expected to gain, over leaving it."""
+        self._check_probabilities()
+        return expected(*self._forecast(X, parameters))
+
+    def _check_probabilities(self) -> None:
+        check_is_fitted(self, "estimators_")
         if self._method is None and (
             self._tilted or not hasattr(self.estimators_[0], "predict_proba")
         ):
             raise InputError("Expected gains need probabilities. Set `calibrator=` to 'sigmoid'.")
-        return expected(*self._forecast(X, parameters))
 
     def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
         """Learn the rule, and return its decisions on the training rows."""
@@ -131,6 +136,17 @@ class Forecaster(Binary):
     def _named_columns(self, X: Any, given: dict[str, Any]) -> dict[str, str]:
         """The parameters that are read from X, now and whenever it predicts."""
         return {k: v for k, v in given.items() if isinstance(v, str) and k != "pos_label"}
+
+    def _warn_of_no_cut(self, objective: Objective) -> None:
+        for each in objective.strategies:
+            if type(each).optimal_rate is Strategy.optimal_rate:
+                warnings.warn(
+                    f"{type(each).__name__} scores a whole ranking, which no cut-off changes, so "
+                    f"{type(self).__name__} cannot improve it and decides by the gains in its cost "
+                    "matrix. Set `loss=` to that matrix under Cost or EmpiricalMaxProfit.",
+                    DataWarning,
+                    stacklevel=3,
+                )
 
     def _remember(self, known: dict[str, Any], objective: Objective) -> None:
         weights = known.get("sample_weight")
@@ -185,10 +201,7 @@ class Forecaster(Binary):
         if getattr(self._calibration, "needs_gains", False):
             # The scores hold the costs that were trained on, whatever costs decide now.
             varied = self._spellings(self._varied - self._columns_named.keys())
-            own = {
-                k: v for k, v in given.items() if k in varied and (by_row(v) or isinstance(v, str))
-            }
-            stakes = self._gains(X, len(scores[0]), own)
+            stakes = self._gains(X, len(scores[0]), of_rows(given, varied))
         probability = np.mean([self._calibrated(each, stakes) for each in scores], axis=0)
         return probability, self._gains(X, len(probability), given) if gains else []
 
@@ -198,18 +211,18 @@ class Forecaster(Binary):
         meant = {declared.get(name) for name in names}
         return {*names, *(name for name, each in declared.items() if each in meant)}
 
-    def _gains(self, X: Any, rows: int, given: dict[str, Any]) -> list[Floats]:
+    def _gains(self, X: Any, rows: int, given: dict[str, Any], warn: bool = True) -> list[Floats]:
         known = self._read_parameters(X, self._columns_named | given)
         stated = self._spellings(known)
         usual = {k: v for k, v in self._usual.items() if k not in stated}
-        if averaged := sorted(self._varied & usual.keys()):
+        if warn and (averaged := sorted(self._varied & usual.keys())):
             warnings.warn(
                 f"{listing(averaged)} varied by row in fit() but is not given now, so every "
                 "row gets its mean. Pass it here too, or name a column of X for it in fit().",
                 DataWarning,
                 stacklevel=4,
             )
-        return class_gains(self._metric(), rows, usual | known)
+        return self._class_gains(rows, usual | known)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -225,6 +238,11 @@ def _method(calibrator: str | None, estimator: Any) -> str | None:
         return calibrator
     last = last_step(estimator)
     return None if type(last) is LogisticRegression and last.class_weight is None else "sigmoid"
+
+
+def of_rows(given: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """Those of the named parameters that are given for each row, as an array or a column."""
+    return {k: v for k, v in given.items() if k in names and (np.ndim(v) or isinstance(v, str))}
 
 
 def expected(probability: Floats, gains: list[Floats]) -> Floats:

@@ -1,6 +1,7 @@
 """Decision rules: any classifier's probabilities, and the costs to decide by."""
 
 import math
+import warnings
 from typing import Any
 
 import narwhals as nw
@@ -8,14 +9,13 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from eprofits._inputs import Bools, Floats, number
+from eprofits._inputs import Bools, DataWarning, Floats, number
 from eprofits.costs._costs import break_even
 from eprofits.metrics import Objective
 from eprofits.models._base import cut_between
 from eprofits.models._encoding import Features
-from eprofits.models._loss import class_gains
 from eprofits.models.boosting._boosters import STEADY_LIGHTGBM
-from eprofits.models.rules._forecaster import Forecaster, expected
+from eprofits.models.rules._forecaster import Forecaster, expected, of_rows
 from eprofits.value._economics import Economics
 
 _SLOW_AND_SMALL: dict[str, Any] = {
@@ -73,7 +73,7 @@ class CSThresholdClassifier(Forecaster):
     def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
         self._by_gain = objective.probabilities or self._always_by_row
         if self._by_gain:
-            self.threshold_ = float(break_even(*class_gains(self._metric(), 1, self._usual))[0])
+            self.threshold_ = float(break_even(*self._class_gains(1, self._usual))[0])
             return expected(probability, gains) > 0
         self.threshold_ = cut_between(probability, float(objective.cutoff(probability)))
         return probability > self.threshold_
@@ -165,11 +165,33 @@ class CSRateClassifier(Forecaster):
         self.rate = rate
 
     def predict(self, X: Any, **parameters: Any) -> Any:
-        """Return the positive class for the top rows. Costs given here rank them row by row."""
+        """Return the positive class for the top rows.
+
+        Costs that varied by row in ``fit`` rank these rows too. The learnt share does not hold for
+        any other cost, so under a new one it targets the rows that are expected to gain.
+        """
         check_is_fitted(self, "rate_")
-        if self._by_gain or parameters:
-            return self._labels(self._top(self.expected_gain(X, **parameters)))
-        return self._labels(self._top(self._forecast(X, {}, gains=False)[0]))
+        if not (self._by_gain or parameters):
+            return self._labels(self._top(self._forecast(X, {}, gains=False)[0]))
+        self._check_probabilities()
+        probability, gains = self._forecast(X, parameters)
+        gain, usual = (
+            expected(probability, gains),
+            of_rows(parameters, self._spellings(self._varied)),
+        )
+        if usual.keys() < parameters.keys() and not np.array_equal(
+            gains, self._gains(X, len(gain), usual, warn=False)
+        ):
+            if self.rate is None:
+                return self._labels(gain > 0)
+            if not np.ptp(gains, axis=1).any():
+                warnings.warn(
+                    "`rate=` fixes the share to target, so new costs that are the same for all "
+                    "rows do not change it. Leave `rate=` unset to let the costs decide the share.",
+                    DataWarning,
+                    stacklevel=2,
+                )
+        return self._labels(self._top(gain))
 
     def _top(self, scores: Floats) -> Bools:
         size = math.ceil(round(self.rate_ * len(scores), 6))
