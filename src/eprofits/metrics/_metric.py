@@ -2,7 +2,8 @@
 
 import copy
 import math
-from collections.abc import Mapping, Set
+import warnings
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from eprofits._inputs import (
     Bools,
+    DataWarning,
     Floats,
     InputError,
     Values,
@@ -35,7 +37,7 @@ from eprofits.metrics._objective import (
     sample_of,
     threshold_of,
 )
-from eprofits.metrics._scorer import positive_scores
+from eprofits.metrics._scorer import RoutedScorer, positive_scores, without_x
 from eprofits.metrics._strategy import Direction, Sample, Strategy
 
 KEYWORDS = ("validate", "check_input", "pos_label", "sample_weight")
@@ -229,7 +231,7 @@ class Metric(BaseMetric, Totals):
 
 
 @dataclass(frozen=True)
-class Scorer:
+class Scorer(RoutedScorer):
     metric: BaseMetric
     parameters: dict[str, Any]
 
@@ -241,12 +243,53 @@ class Scorer:
         self, estimator: Any, X: Any, y: ArrayLike, sample_weight: Any = None, **more: Any
     ) -> float:
         same_rows({"X": X, "y": y})
-        given = read_columns(X, self.parameters) | more
-        if sample_weight is not None:
-            given["sample_weight"] = sample_weight
+        given = read_columns(X, self._stated(more)) | more
         probabilities = any(strategy.probabilities for strategy in self.metric._strategies)
         scores = positive_scores(estimator, X, given.get("pos_label"), probabilities=probabilities)
+        return self._signed(y, scores, sample_weight, given)
+
+    def _signed(self, y: ArrayLike, scores: Floats, weights: Any, given: dict[str, Any]) -> float:
+        if weights is not None and all(each.weighted for each in self.metric._strategies):
+            given = given | {"sample_weight": weights}
+        elif weights is not None:
+            # A search hands its weights to every scorer, and would turn an error into NaN.
+            message = f"`sample_weight=` has no meaning for {self.__name__}, so it is left out."
+            warnings.warn(message, DataWarning, stacklevel=3)
         return self.metric.direction.value * self.metric(y, scores, **given)
+
+    def _stated(self, routed: Collection[str]) -> dict[str, Any]:
+        """Its own parameters, less those that arrive under any of their names."""
+        replaced = self._spellings(routed)
+        return {name: each for name, each in self.parameters.items() if name not in replaced}
+
+    def _spellings(self, names: Collection[str]) -> set[str]:
+        aliases = self.metric._matrix._aliases if isinstance(self.metric, Metric) else {}
+        meant = {aliases.get(name, name) for name in names}
+        return {name for name in self._routable() if aliases.get(name, name) in meant}
+
+    def _routable(self) -> Collection[str]:
+        return {*self.metric.parameter_names, *self.metric._options}
+
+    def _unstated(self) -> Collection[str]:
+        return self.metric.parameter_names - self._spellings(self.parameters)
+
+    def _pos_label(self) -> object:
+        return self.parameters.get("pos_label")
+
+    def _of_decisions(
+        self, y: ArrayLike, acting: Any, sample_weight: Any = None, **given: Any
+    ) -> float:
+        stated = self._stated(given)
+        if columns := [name for name, value in stated.items() if _names_column(name, value)]:
+            raise without_x(columns, "those columns by the same names")
+        if not all(each.probabilities for each in self.metric._strategies):
+            warnings.warn(
+                f"{self.metric.__name__} scores a ranking, and not the decisions at a threshold. "
+                "Tune the threshold on the same matrix under Cost or Profit.",
+                DataWarning,
+                stacklevel=2,
+            )
+        return self._signed(y, acting, sample_weight, stated | given)
 
 
 def indexed(values: Mapping[str, Any]) -> dict[str, Any]:

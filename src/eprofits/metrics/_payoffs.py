@@ -8,7 +8,7 @@ from eprofits._inputs import Bools, Floats, Values, number, one_of
 from eprofits.costs._costs import break_even, by_label
 from eprofits.costs._expression import Traced
 from eprofits.costs._matrix import CostMatrix
-from eprofits.metrics._ranking import segment_size, top_places
+from eprofits.metrics._ranking import segment_size, top_places, weighted_places
 from eprofits.settings._checks import Threshold
 from eprofits.settings._economics import BOUNDS
 
@@ -92,16 +92,21 @@ class Payoffs(NamedTuple):
         # Strictly above, as a classifier's predict() decides and the paper's tables count.
         return probability > (self.break_even() if threshold == "break-even" else threshold)
 
-    def segment(self, probability: Floats, top: float, top_by: str) -> Floats:
+    def segment(
+        self, probability: Floats, top: float, top_by: str, weights: Floats | None = None
+    ) -> Floats:
         """Each customer's part of a place in the top segment."""
         one_of("top_by", top_by, SEGMENTS)
         size = segment_size(number("top", top, 0, 1), len(probability))
         if size == len(probability):
             return np.ones(size)
         if top_by == "expected_profit":
-            return top_places(size, self.expected_gain(probability), probability)
-        key = {"revenue": self.revenue, "clv": self.clv, "risk": probability}[top_by]
-        return top_places(size, key, probability)
+            key = self.expected_gain(probability)
+        else:
+            key = {"revenue": self.revenue, "clv": self.clv, "risk": probability}[top_by]
+        if weights is None:
+            return top_places(size, key, probability)
+        return weighted_places(size / len(key), weights, key, probability)
 
     def profits(
         self,

@@ -125,6 +125,14 @@ def top_places(size: int, *keys: Floats) -> Floats:
     return places
 
 
+def weighted_places(share: float, weights: Floats, *keys: Floats) -> Floats:
+    """As :func:`top_places`, for a segment that holds this share of the weight."""
+    _, tie = np.unique(-np.column_stack(keys), axis=0, return_inverse=True)
+    tied = np.bincount(tie, weights)
+    room = share * tied.sum() - (tied.cumsum() - tied)
+    return np.asarray((room.clip(0, tied) / np.where(tied > 0, tied, 1))[tie])
+
+
 def auc(y: Bools, ranking: Ranking, weights: Floats | None = None) -> float:
     hits = ranking.totals(y if weights is None else y * weights)
     alarms = (ranking.sizes if weights is None else ranking.totals(weights)) - hits

@@ -1,19 +1,25 @@
-"""Scores from a fitted classifier."""
+"""Scores and decisions from a fitted classifier, and what scikit-learn asks of a scorer."""
 
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from eprofits._inputs import Floats, InputError, unknown
+from eprofits._inputs import Bools, Floats, InputError, unknown
 
 
-def positive_scores(estimator: Any, X: Any, pos_label: object, *, probabilities: bool) -> Floats:
-    """Return the positive class's probability or, where a ranking will do, its margin."""
+def _positive_place(estimator: Any, pos_label: object) -> int:
     classes = np.asarray(getattr(estimator, "classes_", [0, 1])).tolist()
     positive = 1 if pos_label is None else pos_label
     if positive not in classes:
         raise unknown("`pos_label=`", positive, classes)
-    index = classes.index(positive)
+    return int(classes.index(positive))
+
+
+def positive_scores(estimator: Any, X: Any, pos_label: object, *, probabilities: bool) -> Floats:
+    """Return the positive class's probability or, where a ranking will do, its margin."""
+    index = _positive_place(estimator, pos_label)
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X), dtype=np.float64)[:, index]
     if probabilities or not hasattr(estimator, "decision_function"):
@@ -24,11 +30,102 @@ def positive_scores(estimator: Any, X: Any, pos_label: object, *, probabilities:
     return np.asarray(estimator.decision_function(X), dtype=np.float64) * (1 if index else -1)
 
 
-def scores_acting(estimator: Any) -> bool:
-    """Whether its scores have the costs in them already, and pass 0.5 where targeting pays."""
+def own_decisions(estimator: Any, X: Any, pos_label: object) -> Bools | None:
+    """Whom it targets, if its ``predict`` is more than the likelier class. Otherwise None."""
+    if not _decides(estimator, "predict"):
+        return None
+    return np.asarray(
+        estimator.predict(X) == estimator.classes_[_positive_place(estimator, pos_label)]
+    )
+
+
+def _decides(estimator: Any, method: str) -> bool:
+    """Whether that method's output has costs or a chosen threshold in it."""
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+
+    if isinstance(estimator, FrozenEstimator):
+        return _decides(estimator.estimator, method)
     if hasattr(estimator, "steps"):
-        return scores_acting(estimator.steps[-1][1])
-    if hasattr(estimator, "_scores_acting"):
-        return True
+        return _decides(estimator.steps[-1][1], method)
+    if hasattr(estimator, "_deciding_methods"):
+        return method in estimator._deciding_methods
+    if isinstance(estimator, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        return method == "predict" or _decides(estimator.estimator, method)
+    if hasattr(estimator, "final_estimator_"):  # a stack learns anew from its members' scores
+        return _decides(estimator.final_estimator_, method)
+    if hasattr(estimator, "estimators_"):
+        own = "predict" if getattr(estimator, "voting", None) == "hard" else "predict_proba"
+        return any(_decides(each, own) for each in estimator.estimators_)
     inner = getattr(estimator, "best_estimator_", getattr(estimator, "estimator_", None))
-    return inner is not None and scores_acting(inner)
+    return inner is not None and _decides(inner, method)
+
+
+class RoutedScorer:
+    """An ``(estimator, X, y)`` scorer that takes part in scikit-learn's routing of metadata."""
+
+    _requests: Mapping[str, bool | str | None] = {}
+
+    @property
+    def __name__(self) -> str:
+        raise NotImplementedError
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Ask for a parameter with True or under another name, or with False do without it."""
+        for name in requests:
+            if name not in (known := ["sample_weight", *sorted(self._routable())]):
+                raise unknown("parameter", name, known)
+        vars(self)["_requests"] = {**self._requests, **requests}
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        """By default it asks for ``sample_weight``, and for any parameter that it lacks."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        routing = MetadataRequest(owner=self.__name__)
+        usual = dict.fromkeys(["sample_weight", *self._unstated()], True)
+        for name, alias in {**usual, **self._requests}.items():
+            routing.score.add_request(param=name, alias=alias)
+        return routing
+
+    def _routable(self) -> Collection[str]:
+        raise NotImplementedError
+
+    def _unstated(self) -> Collection[str]:
+        return ()
+
+    def _of_decisions(self, y: ArrayLike, acting: Any, **given: Any) -> float:
+        """The score of a threshold's decisions, from the values that were routed: there is no X."""
+        raise NotImplementedError
+
+    def _pos_label(self) -> object:
+        raise NotImplementedError
+
+    # scikit-learn reads the rest of every scorer, and offers no public way to supply them: the
+    # first in a weighted search, and the others in TunedThresholdClassifierCV.
+
+    def _accept_sample_weight(self) -> bool:
+        return True
+
+    _sign = 1
+
+    @property
+    def _kwargs(self) -> dict[str, Any]:
+        return {"pos_label": self._pos_label()}
+
+    @property
+    def _score_func(self) -> Callable[..., float]:
+        return self._of_labels
+
+    def _of_labels(self, y: ArrayLike, labels: Any, pos_label: object, **given: Any) -> float:
+        acting = np.asarray(labels) == (1 if pos_label is None else pos_label)
+        return self._of_decisions(y, acting.astype(np.float64), **given)
+
+
+def without_x(names: Collection[str], values: str) -> InputError:
+    requests = ", ".join(f"{name}=True" for name in sorted(names))
+    return InputError(
+        "TunedThresholdClassifierCV does not show X to its scorer, which reads columns of it. Use "
+        "ProfitClassifier or CSThresholdClassifier, which do. Or enable scikit-learn's metadata "
+        f"routing, call set_score_request({requests}) on the scorer, and pass {values} to fit()."
+    )

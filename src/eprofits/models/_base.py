@@ -56,7 +56,7 @@ class Model(Binary):
     """A subclass learns in ``_fit`` and scores in ``_margin``."""
 
     _allows_nan: ClassVar[bool] = False
-    _scores_acting = True
+    _deciding_methods = ("predict", "predict_proba")  # for scorers: these have the costs in them
     _known_as: list[str] | None = None  # the features, to an ensemble that this is a member of
 
     def fit(self, X: Any, y: ArrayLike, **parameters: Any) -> Self:

@@ -1,11 +1,10 @@
 """How costs reach a model: ``Model(loss=metric).fit(X, y, **parameters)``."""
 
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
@@ -22,6 +21,7 @@ from eprofits._inputs import (
 from eprofits.metrics import Cost, CostMatrix, Metric, Objective, Parameter, Strategy
 from eprofits.metrics._metric import KEYWORDS, BaseMetric, Scorer, read_columns
 from eprofits.metrics._named import FOUR_COSTS
+from eprofits.models._routing import Routed
 from eprofits.value._economics import Economics
 
 
@@ -52,36 +52,6 @@ def one_action(acting: Bools, what: str) -> None:
             DataWarning,
             stacklevel=3,
         )
-
-
-class Routed(BaseEstimator):  # type: ignore[misc]
-    """Under scikit-learn's metadata routing, it asks for all its parameters by their own names."""
-
-    _routed: ClassVar[tuple[str, ...]] = ("fit",)
-
-    def set_fit_request(self, **requests: bool | str | None) -> Self:
-        """Route a parameter under another name, or with False not at all."""
-        self._requests = getattr(self, "_requests", {}) | requests
-        return self
-
-    def get_metadata_routing(self) -> Any:
-        """Return the requests, for scikit-learn's routers."""
-        routing = MetadataRequest(owner=type(self).__name__)
-        requests = dict.fromkeys(self._parameter_names(), True) | getattr(self, "_requests", {})
-        for method in self._routed:
-            for name, alias in requests.items():
-                if method == "fit" or name != "sample_weight":
-                    getattr(routing, method).add_request(param=name, alias=alias)
-        if hasattr(self, "score"):  # a pipeline passes it even when it is None
-            routing.score.add_request(param="sample_weight", alias=None)
-        return routing
-
-    def _parameter_names(self) -> frozenset[str]:
-        raise NotImplementedError
-
-    def __sklearn_clone__(self) -> Any:
-        other = super().__sklearn_clone__()
-        return other.set_fit_request(**self._requests) if hasattr(self, "_requests") else other
 
 
 class TakesCosts(Routed):

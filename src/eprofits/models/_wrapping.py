@@ -17,7 +17,8 @@ from eprofits._inputs import Floats, InputError, listing
 from eprofits.metrics import Metric
 from eprofits.metrics._named import FOUR_COSTS, on_four_costs
 from eprofits.metrics._scorer import positive_scores
-from eprofits.models._loss import Routed, TakesCosts
+from eprofits.models._loss import TakesCosts
+from eprofits.models._routing import Routed
 from eprofits.value._economics import Economics
 
 

@@ -152,6 +152,9 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         ``per_customer=False`` each fold's total. It keeps the curve as it is fitted now. With a
         ``strategy``, it gives that strategy's score of the cost matrix, signed so that higher is
         better; ``options`` are the strategy's own, such as ``baseline``.
+
+        At the default ``threshold``, e-Profits are those of ``predict`` if the estimator trained on
+        costs or has a decision rule of its own. The scorer takes ``sample_weight``.
         """
         # A search turns errors in a scorer into NaN scores, so raise them here.
         pricing = self._checked()

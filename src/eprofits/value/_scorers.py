@@ -1,15 +1,29 @@
 """The scorers that an Economics hands to a search, and the labels that they read."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eprofits._inputs import Bools, Floats, as_labels, as_probabilities, same_rows
+from eprofits._inputs import (
+    Bools,
+    Floats,
+    InputError,
+    as_labels,
+    as_numbers,
+    as_probabilities,
+    as_values,
+    as_weights,
+    same_rows,
+    unknown,
+)
 from eprofits.metrics._metric import Scorer
-from eprofits.metrics._scorer import positive_scores, scores_acting
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.metrics._scorer import RoutedScorer, own_decisions, positive_scores, without_x
 from eprofits.settings._checks import Threshold
+from eprofits.settings._economics import BOUNDS
 from eprofits.value._pricing import Pricing
 
 
@@ -25,9 +39,30 @@ def outcomes(X: Any, y: ArrayLike, y_score: ArrayLike, pos_label: object) -> tup
 
 
 @dataclass(frozen=True)
-class ProfitScorer:
+class _Priced(RoutedScorer):
+    """It reads the cost matrix's values from X. A value that is routed to it takes precedence."""
+
     pricing: Pricing
     pos_label: object
+
+    @property
+    def _rates(self) -> dict[str, float | str]:
+        return {name: rate for name, rate in self.pricing.rates.items() if name != "margin"}
+
+    def _routable(self) -> Collection[str]:
+        return {"clv", *self._rates}
+
+    def _pos_label(self) -> object:
+        return self.pos_label
+
+    def _check_routed(self, given: Collection[str]) -> None:
+        needed = {"clv", *(name for name, rate in self._rates.items() if isinstance(rate, str))}
+        if not needed <= {*given}:
+            raise without_x(needed, "**economics.parameters(X)")
+
+
+@dataclass(frozen=True)
+class ProfitScorer(_Priced):
     threshold: Threshold
     top: float
     top_by: str
@@ -37,26 +72,67 @@ class ProfitScorer:
     def __name__(self) -> str:
         return "e_profits_per_customer" if self.per_customer else "e_profits_total"
 
-    def __call__(self, estimator: Any, X: Any, y: ArrayLike) -> float:
-        scores = positive_scores(estimator, X, positive(self.pos_label, y), probabilities=True)
-        payoffs = self.pricing.payoffs(X, warn=True)
-        cut = 0.5 if self.threshold == "break-even" and scores_acting(estimator) else self.threshold
-        profits = payoffs.profits(
-            *outcomes(X, y, scores, self.pos_label), cut, self.top, self.top_by
-        )
-        return float(profits.mean() if self.per_customer else profits.sum())
+    def __call__(
+        self, estimator: Any, X: Any, y: ArrayLike, sample_weight: Any = None, **routed: Any
+    ) -> float:
+        same_rows({"X": X, "y": y, "sample_weight": sample_weight, **routed})
+        label, payoffs = positive(self.pos_label, y), self.pricing.payoffs(X, warn=True)
+        if routed:
+            payoffs = self._payoffs(len(X), {"clv": payoffs.clv} | payoffs.rates | routed, payoffs)
+        acting = own_decisions(estimator, X, label) if self.threshold == "break-even" else None
+        if acting is None or (self.top < 1 and hasattr(estimator, "predict_proba")):
+            scores = positive_scores(estimator, X, label, probabilities=True)
+        else:
+            scores = acting.astype(np.float64)
+        churned, scores = outcomes(X, y, scores, label)
+        acting = payoffs.contacted(scores, self.threshold) if acting is None else acting
+        return self._earned(payoffs, churned, acting, scores, sample_weight)
+
+    def _of_decisions(
+        self, y: ArrayLike, acting: Any, sample_weight: Any = None, **given: Any
+    ) -> float:
+        if self.top < 1:
+            raise InputError(
+                "TunedThresholdClassifierCV shows its scorer only decisions, from which no top "
+                "segment can be ranked. Leave `top=` unset."
+            )
+        self._check_routed(given)
+        churned = as_labels(y, positive(self.pos_label, y), len(acting), "y")
+        payoffs = self._payoffs(len(acting), self._rates | given)
+        return self._earned(payoffs, churned, acting, acting, sample_weight)
+
+    def _payoffs(self, rows: int, given: dict[str, Any], read: Payoffs | None = None) -> Payoffs:
+        clv = as_numbers("clv", given.pop("clv"), rows, 0)
+        if strange := given.keys() - self._rates.keys():
+            raise unknown("parameter", min(strange), sorted(self._routable()))
+        rates = {name: as_values(name, rate, rows, *BOUNDS[name]) for name, rate in given.items()}
+        return Payoffs.of(clv if read is None else read.revenue, clv, **rates)
+
+    def _earned(
+        self, payoffs: Payoffs, y: Bools, acting: Any, scores: Floats, sample_weight: Any
+    ) -> float:
+        weights = as_weights(sample_weight, len(y))
+        profits = payoffs.gain(y) * acting * payoffs.segment(scores, self.top, self.top_by, weights)
+        if self.per_customer:
+            return float(np.average(profits, weights=weights))
+        return float(profits.sum() if weights is None else profits @ weights)
 
 
 @dataclass(frozen=True)
-class StrategyScorer:
-    pricing: Pricing
-    pos_label: object
+class StrategyScorer(_Priced):
     scorer: Scorer
 
     @property
     def __name__(self) -> str:
         return self.scorer.__name__
 
-    def __call__(self, estimator: Any, X: Any, y: ArrayLike) -> float:
-        known = self.pricing.parameters(X, warn=True)
-        return self.scorer(estimator, X, y, pos_label=positive(self.pos_label, y), **known)
+    def __call__(
+        self, estimator: Any, X: Any, y: ArrayLike, sample_weight: Any = None, **routed: Any
+    ) -> float:
+        known = self.pricing.parameters(X, warn=True) | routed
+        label = positive(self.pos_label, y)
+        return self.scorer(estimator, X, y, sample_weight, pos_label=label, **known)
+
+    def _of_decisions(self, y: ArrayLike, acting: Any, **given: Any) -> float:
+        self._check_routed(given)
+        return self.scorer._of_decisions(y, acting, pos_label=positive(self.pos_label, y), **given)

@@ -38,7 +38,7 @@ from eprofits.value._economics import Economics
 
 
 class Forecaster(Binary):
-    _routed = ("fit", "predict")
+    _routed = ("fit", "predict", "predict_proba")
     _always_by_row: ClassVar[bool] = False
 
     def __init__(
@@ -114,6 +114,11 @@ class Forecaster(Binary):
         """Return what targeting each row is expected to gain, over leaving it."""
         self._check_probabilities()
         return expected(*self._forecast(X, parameters))
+
+    @property
+    def _deciding_methods(self) -> tuple[str, ...]:
+        """For scorers: the methods that have the costs in them."""
+        return ("predict",)
 
     def _check_probabilities(self) -> None:
         check_is_fitted(self, "estimators_")

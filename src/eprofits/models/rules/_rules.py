@@ -70,6 +70,13 @@ class CSThresholdClassifier(Forecaster):
             return self._labels(self.expected_gain(X, **parameters) > 0)
         return self._labels(self._forecast(X, {}, gains=False)[0] > self.threshold_)
 
+    @property
+    def _deciding_methods(self) -> tuple[str, ...]:
+        # While it waits for costs from predict(), a scorer's own are the ones to decide by.
+        read = {*self._columns_named, *self._stored()}
+        arrays = self._varied - read and not isinstance(self._owner().loss, Economics)
+        return () if self._lacks_costs(self._usual) or (arrays and self._by_gain) else ("predict",)
+
     def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
         self._by_gain = objective.probabilities or self._always_by_row
         if self._by_gain:

@@ -22,7 +22,8 @@ from eprofits._inputs import (
     same_rows,
 )
 from eprofits.models._base import draw_seed
-from eprofits.models._loss import Routed, two_classes
+from eprofits.models._loss import two_classes
+from eprofits.models._routing import Routed
 from eprofits.models._wrapping import Wrapper, fitted, raw_scores, seeded, take, with_weights
 
 _PARITY = ("statistical parity", "demographic parity")
@@ -130,6 +131,8 @@ class _FairClassifier(Wrapper, _Fair):
         target = parameters.get("pos_label")
         classes, positive, group = self._groups(X, y, sensitive_feature, target)
         same_rows({"X": X, **parameters})
+        if (weights := parameters.pop("sample_weight", None)) is not None:
+            parameters |= with_weights(self.estimator, weights)
         X, rows = indexable(X, positive)[0], None
         if group is not None:
             rows, positive, parameters = self._adjusted(X, positive, group, parameters)

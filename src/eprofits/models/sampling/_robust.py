@@ -12,7 +12,8 @@ from eprofits._inputs import Bools, Floats, InputError, as_numbers, number, unkn
 from eprofits.metrics import Metric
 from eprofits.models._base import standardised
 from eprofits.models._encoding import Features
-from eprofits.models._loss import Routed, TakesCosts
+from eprofits.models._loss import TakesCosts
+from eprofits.models._routing import Routed
 from eprofits.models._wrapping import Wrapper
 from eprofits.models.rules._forecaster import Forecaster
 

@@ -1,0 +1,54 @@
+"""scikit-learn's metadata routing, for methods whose parameters depend on the loss."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import MetadataRequest
+
+
+def _setter(method: str) -> Callable[..., Any]:
+    def set_request(self: "Routed", **requests: bool | str | None) -> "Routed":
+        """Route a parameter under another name, or with False not at all."""
+        self._asked = self._asked | {method: self._asked.get(method, {}) | requests}
+        return self
+
+    set_request.__name__ = f"set_{method}_request"
+    return set_request
+
+
+class Routed(BaseEstimator):  # type: ignore[misc]
+    """It asks for all its parameters by their own names. What ``fit`` asks for, the others do."""
+
+    _routed: ClassVar[tuple[str, ...]] = ("fit",)
+    _asked: dict[str, dict[str, bool | str | None]] = {}  # noqa: RUF012 - replaced, never changed
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        # scikit-learn has just made setters from the signatures, which name no cost.
+        for method in {"fit", *cls._routed, *(["score"] if hasattr(cls, "score") else [])}:
+            setattr(cls, f"set_{method}_request", _setter(method))
+
+    def get_metadata_routing(self) -> Any:
+        """Return the requests, for scikit-learn's routers."""
+        routing = MetadataRequest(owner=type(self).__name__)
+        shared = dict.fromkeys(self._parameter_names(), True) | self._asked.get("fit", {})
+        weights = shared.pop("sample_weight", True)
+        usual: dict[str, dict[str, Any]] = dict.fromkeys(self._routed, shared)
+        if "fit" in usual:
+            usual["fit"] = shared | {"sample_weight": weights}
+        if hasattr(self, "score"):  # a pipeline passes it even when it is None
+            usual["score"] = {"sample_weight": None}
+        for method, requests in usual.items():
+            for name, alias in (requests | self._asked.get(method, {})).items():
+                getattr(routing, method).add_request(param=name, alias=alias)
+        return routing
+
+    def _parameter_names(self) -> frozenset[str]:
+        raise NotImplementedError
+
+    def __sklearn_clone__(self) -> Any:
+        other = super().__sklearn_clone__()
+        if self._asked:
+            other._asked = self._asked
+        return other
