@@ -1,13 +1,14 @@
 """Gradient boosting on a metric's derivatives, through LightGBM, XGBoost or CatBoost."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from importlib import import_module
 from itertools import count
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from eprofits._inputs import Floats, InputError, missing_extra, one_of
 from eprofits.metrics import Objective, SmoothObjective
@@ -32,6 +33,13 @@ _SMALL: dict[str, tuple[str, dict[str, Any]]] = {
     "xgboost": ("XGBRegressor", _SHRUNK | {"max_depth": 4, "colsample_bytree": 0.5, "n_jobs": 1}),
     "catboost": ("CatBoostRegressor", _SHRUNK | {"depth": 4, "thread_count": 1, "verbose": 0}),
 }
+# The costs take the place of the objective, under all its names, and of how it reads the labels.
+_REPLACED = (
+    *("objective", "objective_type", "app", "application", "loss", "loss_function"),
+    *("num_class", "num_classes", "classes_count", "class_names", "target_border"),
+)
+_CLASS_WEIGHTS = ("class_weight", "class_weights", "auto_class_weights", "is_unbalance")
+_CATBOOST_LOGGING = ("verbose", "verbose_eval", "silent", "logging_level")
 
 
 def _library(booster: Any) -> str:
@@ -47,12 +55,34 @@ def _library(booster: Any) -> str:
 def _booster(given: Any) -> Any:
     if given is not None and not isinstance(given, str):
         _library(given)
-        return clone(given)
+        return given
     name = one_of("estimator", given or "lightgbm", _SMALL)
     try:
         return getattr(import_module(name), _SMALL[name][0])(**_SMALL[name][1])
     except ImportError as error:
         raise missing_extra(f"Boosting with {name}", name) from error
+
+
+def _without(settings: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in names}
+
+
+@contextmanager
+def _refusals(library: str) -> Iterator[None]:
+    """Some settings need the library's own objective, or rows to validate on."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        own = type(error).__name__ in ("LightGBMError", "XGBoostError", "CatBoostError")
+        if not (own or isinstance(error, ValueError)):
+            raise
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(
+            f"{library} cannot train on costs with these settings: {cause}. Take that setting off "
+            "`estimator=`."
+        ) from error
 
 
 class _Chunks:
@@ -90,6 +120,7 @@ class CSBoostClassifier(Model):
     """
 
     _allows_nan = True
+    _missing = np.nan  # XGBoost keeps this setting outside its fitted booster
 
     def __init__(
         self,
@@ -109,13 +140,19 @@ class CSBoostClassifier(Model):
     def _fit(self, X: Any, objective: Objective) -> None:
         smooth = needs_derivatives(objective, type(self).__name__)
         booster, seed = _booster(self.estimator), draw_seed(self.random_state)
-        settings = booster.get_params()
-        weighing = ("class_weight", "class_weights", "auto_class_weights", "is_unbalance")
-        if any(map(settings.get, weighing)) or settings.get("scale_pos_weight") not in (None, 1):
+        library, settings = _library(booster), _without(deepcopy(booster.get_params()), _REPLACED)
+        weighs = settings.get("scale_pos_weight") not in (None, 1)
+        if weighs or any(map(settings.get, _CLASS_WEIGHTS)):
             raise InputError("The costs weigh the classes. Take the booster's class weights away.")
-        if (library := _library(booster)) == "catboost":
-            self.estimator_ = self._fit_catboost(settings, X, smooth, seed)
-            return
+        with _refusals(library):
+            if library == "catboost":
+                self.estimator_ = self._fit_catboost(settings, X, smooth, seed)
+            else:
+                self.estimator_ = self._fit_rounds(library, settings, X, smooth, seed)
+
+    def _fit_rounds(
+        self, library: str, settings: dict[str, Any], X: Any, smooth: SmoothObjective, seed: int
+    ) -> Any:
         schedule, rounds = self.alpha_schedule, settings["n_estimators"] or 100
         # The rounds can be set under other names, so their number is only for show.
         counter, step = iter(steps(rounds, "Rounds", self.verbose)), count()
@@ -131,12 +168,13 @@ class CSBoostClassifier(Model):
         seeded(regressor, seed).set_params(objective=derivatives)
         if library == "xgboost":
             regressor.set_params(base_score=0.0)
+            self._missing = np.nan if regressor.missing is None else float(regressor.missing)
         else:  # with no feature worth splitting left, LightGBM would stop with an error
             regressor.set_params(feature_pre_filter=False)
-        regressor.fit(X, (objective.gain > 0).astype(float))
+        regressor.fit(X, (smooth.gain > 0).astype(float))
         next(counter, None)
         # The fitted model must not hold on to the training rows' costs.
-        self.estimator_ = regressor.get_booster() if library == "xgboost" else regressor.booster_
+        return regressor.get_booster() if library == "xgboost" else regressor.booster_
 
     def _fit_catboost(
         self, settings: dict[str, Any], X: Any, objective: SmoothObjective, seed: int
@@ -150,17 +188,18 @@ class CSBoostClassifier(Model):
             )
         if not settings.keys() & {"random_state", "random_seed"}:
             settings["random_seed"] = seed
-        settings.pop("objective", None)
-        usual = (
-            {"allow_writing_files": False, "learning_rate": 0.05} if "eta" not in settings else {}
+        usual = {"allow_writing_files": False} | (
+            {} if "eta" in settings else {"learning_rate": 0.05}
         )
+        if self.verbose:
+            settings = _without(settings, _CATBOOST_LOGGING) | {"verbose": 50}
         own = {
             "loss_function": _Chunks(objective.row_loss),
             "eval_metric": "RMSE",
             "allow_const_label": True,
             "boost_from_average": False,
         }
-        booster = CatBoost(usual | settings | own | ({"verbose": 50} if self.verbose else {}))
+        booster = CatBoost(usual | settings | own)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Failed to (optimize|import)|Can't optim")
             gain = objective.counted_gain
@@ -173,7 +212,11 @@ class CSBoostClassifier(Model):
         if library == "lightgbm":
             margin = self.estimator_.predict(X, raw_score=True)
         elif library == "xgboost":
-            margin = self.estimator_.inplace_predict(X, predict_type="margin")
+            from xgboost import DMatrix
+
+            # Linear boosters cannot predict in place.
+            rows = DMatrix(X, missing=self._missing, feature_types=self.estimator_.feature_types)
+            margin = self.estimator_.predict(rows, output_margin=True)
         else:
             margin = self.estimator_.predict(X, prediction_type="RawFormulaVal")
         return np.asarray(margin, np.float64)
