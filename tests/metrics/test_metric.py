@@ -199,7 +199,7 @@ def test_other_strategies_put_the_mean_inside_the_formula():
         (m.expected_savings_score, {"fp_cost": 1}, "'zero_one' baseline costs nothing"),
         (m.expected_savings_score, {"fp_cost": 1, "baseline": "ones"}, "Did you mean 'one'"),
         (m.savings_score, {"fp_cost": 1, "baseline": "prior"}, "makes no decisions"),
-        (m.cost_loss, {"fp_cost": 1, "y_true": [1] * 8}, "one class"),
+        (m.savings_score, {"fn_cost": 1, "y_true": [1] * 8}, "baseline costs nothing"),
         (m.lift_score, {"fraction": 0}, "above 0"),
     ],
 )
@@ -265,6 +265,13 @@ def test_a_default_with_another_index_is_refused():
     metric = m.Metric(m.mpc_score.cost_matrix.set_default(clv=pd.Series(S)), m.Profit())
     with pytest.raises(InputError, match="indexes"):
         metric(pd.Series(Y)[::-1], S)
+
+
+def test_decisions_have_a_cost_on_one_class():
+    costs = {"tp_cost": 1, "fn_cost": 5, "fp_cost": 2}
+    assert m.cost_loss([1, 1, 1], [0, 1, 0], **costs) == pytest.approx(11)
+    assert m.cost_loss(["no", "no"], [0, 1], pos_label="yes", **costs) == pytest.approx(2)
+    assert m.savings_score([1, 1, 1], [0, 1, 0], baseline="zero", **costs) == pytest.approx(4 / 15)
 
 
 def test_scorers_fail_before_a_search():

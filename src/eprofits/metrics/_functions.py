@@ -44,7 +44,6 @@ def cost_loss(
     13241
     """
     ((_, _, costs),), sample = expected_cost_loss._read(y_true, y_pred, parameters)
-    both_classes(sample.y)
     cost = sample._cost(costs, _decisions(costs, sample.scores))
     rows = len(sample.y) if sample.weights is None else sample.weights.sum()
     return float(cost if normalize else cost * rows)
@@ -59,7 +58,6 @@ def savings_score(
     """
     parameters["baseline"] = baseline
     ((_, savings, costs),), sample = expected_savings_score._read(y_true, y_pred, parameters)
-    both_classes(sample.y)
     if not isinstance(baseline, str):
         rival = _decisions(costs, as_probabilities("baseline", baseline, len(sample.y)))
         costs = replace(costs, options={"baseline": rival})

@@ -1,6 +1,7 @@
 """How costs reach a model: ``Model(loss=metric).fit(X, y, **parameters)``."""
 
 import warnings
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,6 +23,7 @@ from eprofits.metrics import Cost, CostMatrix, Metric, Objective, Parameter, Str
 from eprofits.metrics._metric import KEYWORDS, BaseMetric, Scorer, read_columns
 from eprofits.metrics._named import FOUR_COSTS
 from eprofits.models._routing import Routed
+from eprofits.models._settings import Settable
 from eprofits.value._economics import Economics
 
 
@@ -54,12 +56,16 @@ def one_action(acting: Bools, what: str) -> None:
         )
 
 
-class TakesCosts(Routed):
+class TakesCosts(Settable, Routed):
     """An estimator whose ``loss`` is a metric, a metric's scorer, an Economics, or None."""
 
     loss: Any
     _matrix_by_default: ClassVar[CostMatrix] = FOUR_COSTS
     _strategy: ClassVar[Strategy] = Cost()  # for that matrix, and for an Economics
+
+    @classmethod
+    def _fit_names(cls) -> Collection[str]:
+        return {*FOUR_COSTS.parameters, *cls._matrix_by_default.parameters, "pos_label"}
 
     def _owner(self) -> "TakesCosts":
         """The estimator whose loss applies."""
@@ -156,6 +162,11 @@ class TakesCosts(Routed):
 
 class Binary(ClassifierMixin, TakesCosts):  # type: ignore[misc]
     """A classifier of two classes, which lays out the positive one's scores by ``classes_``."""
+
+    def predict_log_proba(self, X: Any, **parameters: Any) -> Floats:
+        """Return the log of ``predict_proba``."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X, **parameters)))
 
     def _columns(self, positive: Floats) -> Floats:
         return np.column_stack([1 - positive, positive][:: 1 if self._positive else -1])

@@ -1,5 +1,6 @@
 """Searches for a linear model's coefficients."""
 
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from copy import copy
@@ -23,12 +24,15 @@ def not_converged(what: str, limit: int, setting: str = "`max_iter=`") -> None:
     warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
 
-def generations(model: Any) -> Iterator[int]:
+def generations(model: Any, max_time: float | None = None) -> Iterator[int]:
     """Count a model's generations in ``n_iter_``, and warn if nothing stops them early."""
     most = whole_number("max_iter", model.max_iter, 1)
+    end = np.inf if max_time is None else time.monotonic() + number("max_time", max_time, 0)
     for step in steps(most, "Generations", model.verbose):
         model.n_iter_ = step + 1
         yield step
+        if time.monotonic() >= end:
+            return
     not_converged(type(model).__name__, most)
 
 

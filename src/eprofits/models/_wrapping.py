@@ -148,6 +148,12 @@ class Wrapper(ClassifierMixin):  # type: ignore[misc]
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict_proba(X)
 
+    @available_if(lambda self: hasattr(self.estimator, "predict_log_proba"))  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return the log of the fitted estimator's scores."""
+        check_is_fitted(self, "estimator_")
+        return self.estimator_.predict_log_proba(X)
+
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:
         """Return the fitted estimator's margins."""

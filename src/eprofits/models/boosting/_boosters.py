@@ -137,6 +137,9 @@ class CSBoostClassifier(Model):
         self.random_state = random_state
         self.verbose = verbose
 
+    def _default_part(self, name: str, given: Any) -> Any:
+        return _booster(given) if name == "estimator" else super()._default_part(name, given)
+
     def _fit(self, X: Any, objective: Objective) -> None:
         smooth = needs_derivatives(objective, type(self).__name__)
         booster, seed = _booster(self.estimator), draw_seed(self.random_state)

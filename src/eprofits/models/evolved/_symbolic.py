@@ -67,11 +67,14 @@ class ProfSRClassifier(Model):
         that get a branch of a second parent. The others are mutated.
     max_iter, patience, tolerance
         It stops once the loss has not fallen by the tolerance in ``patience`` generations.
+    max_time
+        The seconds after which no new generation starts. The model then depends on the machine.
     n_jobs, random_state, verbose
         Threads, the seed, and whether to show progress.
     """
 
     _strategy = EmpiricalMaxProfit()
+    max_time: float | None = None  # for stored models that lack the setting
 
     def __init__(
         self,
@@ -86,6 +89,7 @@ class ProfSRClassifier(Model):
         max_iter: int = 200,
         patience: int = 5,
         tolerance: float = 1e-3,
+        max_time: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
         verbose: bool = False,
@@ -100,6 +104,7 @@ class ProfSRClassifier(Model):
         self.max_iter = max_iter
         self.patience = patience
         self.tolerance = tolerance
+        self.max_time = max_time
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -144,7 +149,7 @@ class ProfSRClassifier(Model):
         population += [tuple(breeder.random(1 + at % 3)) for at in range(size - len(population))]
         known: dict[str, float] = {}  # by repr, which tells feature 1 from the constant 1.0
         record = Record(self.patience, self.tolerance)
-        for _ in generations(self):
+        for _ in generations(self, self.max_time):
             distinct = {repr(each): each for each in population}
             new = [key for key in distinct if key not in known]
             losses = in_threads(judge, [distinct[key] for key in new], self.n_jobs)

@@ -59,6 +59,9 @@ class _Logit(Linear):
         self.random_state = random_state
         self.verbose = verbose
 
+    def _default_part(self, name: str, given: Any) -> Any:
+        return self._optimizer() if name == "optimizer" else super()._default_part(name, given)
+
     def _fit(self, X: Any, objective: Objective) -> None:
         optimizer = self._optimizer() if self.optimizer is None else self.optimizer
         if not isinstance(optimizer, Optimizer):

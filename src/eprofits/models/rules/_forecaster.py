@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, check_cv
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
@@ -34,6 +35,7 @@ from eprofits.models._wrapping import (
     take,
     with_weights,
 )
+from eprofits.models.rules._table import TableEncoder
 from eprofits.value._economics import Economics
 
 
@@ -93,18 +95,35 @@ class Forecaster(Binary):
                 "probabilities. Set `calibrator=` to 'sigmoid'."
             )
         if self._method is None and objective.probabilities:  # no label is needed to decide
-            self.estimators_ = [fitted(estimator, X, positive.astype(int), given)]
-            scores = raw_scores(self.estimators_[0], X)
+            self._models = [fitted(estimator, X, positive.astype(int), given)]
+            scores = raw_scores(self._models[0], X)
         else:
             rows, scores = self._out_of_fold(estimator, X, positive, given)
             objective, gains = objective.take(rows), [each[rows] for each in gains]
             self._calibrate(scores, objective, gains)
-        copy_inputs(self.estimators_[0], self)
+        copy_inputs(self._models[0], self)
         if self._features is not None:
             self.feature_names_in_ = np.array(self._features.names, dtype=object)
         probability = self._calibrated(scores, gains)
         one_action(self._learn(objective, probability, gains), type(self).__name__)
         return self
+
+    @property
+    def estimators_(self) -> list[Any]:
+        """The fitted models, uncalibrated and with classes 0 and 1. Each takes X as ``fit`` did."""
+        check_is_fitted(self, "_models")
+        if self._features is None:
+            return self._models
+        # The models share one matrix of codes, which no user has.
+        return [
+            make_pipeline(TableEncoder.of(self._features, model[0]), model[-1])
+            for model in self._models
+        ]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "estimators_" in state:  # as earlier runs stored them
+            state["_models"] = state.pop("estimators_")
+        super().__setstate__(state)
 
     def predict_proba(self, X: Any, **parameters: Any) -> Floats:
         """Return the classes' probabilities."""
@@ -121,10 +140,8 @@ class Forecaster(Binary):
         return ("predict",)
 
     def _check_probabilities(self) -> None:
-        check_is_fitted(self, "estimators_")
-        if self._method is None and (
-            self._tilted or not hasattr(self.estimators_[0], "predict_proba")
-        ):
+        check_is_fitted(self, "_models")
+        if self._method is None and (self._tilted or not hasattr(self._models[0], "predict_proba")):
             raise InputError("Expected gains need probabilities. Set `calibrator=` to 'sigmoid'.")
 
     def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
@@ -174,8 +191,8 @@ class Forecaster(Binary):
         fits = Parallel(self.n_jobs, return_as="generator")(
             delayed(fitted)(estimator, X, y.astype(int), given, train) for train, _ in folds
         )
-        self.estimators_ = list(steps(len(folds), "Folds", self.verbose, fits))
-        pairs = zip(self.estimators_, folds, strict=True)
+        self._models = list(steps(len(folds), "Folds", self.verbose, fits))
+        pairs = zip(self._models, folds, strict=True)
         scores = [raw_scores(model, take(X, test)) for model, (_, test) in pairs]
         return np.concatenate([test for _, test in folds]), np.concatenate(scores)
 
@@ -195,13 +212,13 @@ class Forecaster(Binary):
     def _forecast(
         self, X: Any, given: dict[str, Any], gains: bool = True
     ) -> tuple[Floats, list[Floats]]:
-        check_is_fitted(self, "estimators_")
+        check_is_fitted(self, "_models")
         inputs = X
         if self._features is not None:
             inputs = self._features.matrix(X)
             for text in self._features.novelties(X, inputs):
                 warnings.warn(text, DataWarning, stacklevel=3)
-        scores = [raw_scores(model, inputs) for model in self.estimators_]
+        scores = [raw_scores(model, inputs) for model in self._models]
         stakes = []
         if getattr(self._calibration, "needs_gains", False):
             # The scores hold the costs that were trained on, whatever costs decide now.
@@ -231,7 +248,7 @@ class Forecaster(Binary):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if self.estimator is None:
+        if isinstance(self.estimator, dict | None):
             tags.input_tags.allow_nan = True
         else:
             tags.input_tags = replace(get_tags(self.estimator).input_tags)

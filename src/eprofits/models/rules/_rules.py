@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
@@ -59,8 +59,6 @@ class CSThresholdClassifier(Forecaster):
     threshold_
         The probability above which it targets, at the training rows' mean costs. It is NaN where
         targeting pays only for low probabilities.
-    estimators_
-        The fitted models, whose classes are 0 and 1.
     """
 
     def predict(self, X: Any, **parameters: Any) -> Any:
@@ -93,7 +91,8 @@ class ProfitClassifier(CSThresholdClassifier):
     those named in ``fit``, and any that has the name of a parameter which needs a value.
 
     It has the parameters of :class:`CSThresholdClassifier`. The default ``estimator`` is a small
-    LightGBM, which also takes text columns and missing values.
+    LightGBM, which also takes text columns and missing values. A dict as ``estimator`` changes
+    its settings, as ``set_params(estimator__num_leaves=16)`` does.
     """
 
     _always_by_row = True
@@ -113,12 +112,30 @@ class ProfitClassifier(CSThresholdClassifier):
         settings = {"calibrator": calibrator, "cv": cv, "pos_label": pos_label, "n_jobs": n_jobs}
         super().__init__(estimator, loss, **settings, random_state=random_state, verbose=verbose)
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the settings, with those of the default estimator."""
+        own: dict[str, Any] = super().get_params(deep)
+        if deep and isinstance(self.estimator, dict | None):
+            settings = _SLOW_AND_SMALL | (self.estimator or {})
+            own |= {f"estimator__{name}": value for name, value in settings.items()}
+        return own
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings. One such as ``estimator__num_leaves`` also works on the default."""
+        # The default stays a dict: a LightGBM in its place would be the user's, and get raw text.
+        if isinstance(given := params.get("estimator", self.estimator), dict | None):
+            for key in [key for key in params if key.startswith("estimator__")]:
+                name, value = key.removeprefix("estimator__"), params.pop(key)
+                if (_SLOW_AND_SMALL | (given or {})).get(name) is not value:
+                    params["estimator"] = given = (given or {}) | {name: value}
+        return super().set_params(**params)
+
     def _estimator(self, X: Any) -> Any:
-        if self.estimator is not None:
+        if not isinstance(self.estimator, dict | None):
             return self.estimator
         from lightgbm import LGBMClassifier
 
-        booster = LGBMClassifier(**STEADY_LIGHTGBM | _SLOW_AND_SMALL)
+        booster = LGBMClassifier(**STEADY_LIGHTGBM | _SLOW_AND_SMALL | (self.estimator or {}))
         if not isinstance(nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
             return booster
         self._features = Features.of(X)

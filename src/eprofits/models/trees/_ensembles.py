@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
 
 from eprofits._inputs import Floats, InputError, Rows, one_of, whole_number
 from eprofits.metrics import Objective
@@ -22,6 +23,22 @@ class _Ensemble(Model):
     bootstrap: bool
     n_jobs: int | None
     verbose: bool
+
+    @property
+    def estimators_features_(self) -> list[Rows]:
+        """For each member, the positions of the columns that it reads."""
+        check_is_fitted(self, "threshold_")
+        return [np.arange(self.n_features_in_) if own is None else own for own in self._features]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """The members' importances, averaged by their weights. Only trees have them."""
+        read, total = self.estimators_features_, np.zeros(self.n_features_in_)
+        for member, own, weight in zip(
+            self.estimators_, read, self.estimator_weights_, strict=True
+        ):
+            np.add.at(total, own, weight * member.feature_importances_)
+        return total / (total.sum() or 1)
 
     def _member(self) -> Model:
         raise NotImplementedError
@@ -95,6 +112,10 @@ class _Ensemble(Model):
         return tags
 
 
+def _unpruned() -> CSTreeClassifier:
+    return CSTreeClassifier(max_depth=8, min_samples_leaf=0.005, ccp_alpha=None)
+
+
 def _columns(X: Any, features: Rows | None) -> Any:
     return X if features is None else np.ascontiguousarray(X[:, features])
 
@@ -157,10 +178,16 @@ class CSForestClassifier(_Ensemble):
         self.random_state = random_state
         self.verbose = verbose
 
+    def apply(self, X: Any) -> Rows:
+        """Return the number of each row's leaf, with a column for each tree."""
+        check_is_fitted(self, "threshold_")
+        matrix = self._matrix(X, reset=False)
+        return np.column_stack([tree.apply(matrix) for tree in self.estimators_])
+
     def _member(self) -> Model:
         tree, own = CSTreeClassifier(), self.get_params(deep=False)
         shared = own.keys() & tree.get_params().keys() - {"loss", "random_state"}
-        return tree.set_params(**{name: own[name] for name in shared})  # type: ignore[no-any-return]
+        return tree.set_params(**{name: own[name] for name in shared})
 
 
 class CSBaggingClassifier(_Ensemble):
@@ -208,13 +235,16 @@ class CSBaggingClassifier(_Ensemble):
 
     def _member(self) -> Model:
         if self.estimator is None:
-            return CSTreeClassifier(max_depth=8, min_samples_leaf=0.005, ccp_alpha=None)
+            return _unpruned()
         if not isinstance(self.estimator, Model):
             raise InputError(
                 "`estimator=` must be a model that trains on costs, such as CSTreeClassifier, not "
                 f"{type(self.estimator).__name__}. Put any wrapper or pipeline around the bagging."
             )
         return self.estimator
+
+    def _default_part(self, name: str, given: Any) -> Any:
+        return _unpruned() if name == "estimator" else super()._default_part(name, given)
 
     def _owner(self) -> Any:
         return self._member()._owner() if self.loss is None else self

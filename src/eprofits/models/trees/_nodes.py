@@ -60,6 +60,14 @@ class Nodes:
         """The mean loss and the mean gain in each row's leaf."""
         return np.asarray((self.totals[:, :2] / self.totals[:, 2:].clip(1))[self.leaves(X)])
 
+    def importances(self, features: int) -> Floats:
+        lost, gained = self.totals[:, :2].T
+        impurity = lost * (gained / (lost + gained).clip(1e-300))
+        inner = self.feature != LEAF
+        falls = (impurity[inner] - impurity[self.children[inner]].sum(axis=1)).clip(0)
+        total = np.bincount(self.feature[inner], falls, features)
+        return np.asarray(total / (total.sum() or 1), np.float64)
+
     def pruned(self, price: float) -> Self:
         """The subtree with the least cost of wrong actions, when each leaf adds ``price``."""
         cost, feature = self.totals[:, :2].min(axis=1) + price, self.feature.copy()

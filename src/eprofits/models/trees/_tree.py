@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.validation import check_is_fitted
 
 from eprofits._inputs import Floats, Rows, number, one_of, whole_number
 from eprofits.metrics import Objective
@@ -40,6 +41,17 @@ class Tree(Model):
         names = self._names(feature_names)
         acting = log_ratio(self._nodes.totals[:, :2]) > self.threshold_
         return "\n".join(self._nodes.lines(names, acting))
+
+    def apply(self, X: Any) -> Rows:
+        """Return the number of each row's leaf."""
+        check_is_fitted(self, "threshold_")
+        return self._nodes.leaves(self._matrix(X, reset=False))
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the fall in Gini impurity, with rows weighed by their gains."""
+        check_is_fitted(self, "threshold_")
+        return self._nodes.importances(self.n_features_in_)
 
     def __str__(self) -> str:
         return self.export_text() if hasattr(self, "threshold_") else repr(self)

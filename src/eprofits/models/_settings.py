@@ -1,0 +1,50 @@
+"""An estimator's settings: those of its default parts, and those that belong in ``fit``."""
+
+from collections.abc import Collection, Mapping
+from inspect import signature
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+
+from eprofits._inputs import InputError
+
+
+class Settable(BaseEstimator):  # type: ignore[misc]
+    def __new__(cls, *_: Any, **settings: Any) -> Self:
+        if message := cls._misplaced(settings):
+            raise TypeError(message)
+        return super().__new__(cls)  # type: ignore[no-any-return]
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings. One such as ``estimator__max_depth`` also works on a default part."""
+        if message := self._misplaced(params):
+            raise InputError(message)
+        for name in {key.partition("__")[0] for key in params if "__" in key}:
+            part = params.get(name, getattr(self, name, self))
+            if not hasattr(part, "set_params"):
+                params[name] = self._default_part(name, part)
+        return super().set_params(**params)  # type: ignore[no-any-return]
+
+    def _default_part(self, name: str, given: Any) -> Any:
+        """The estimator that a setting's None, or name, stands for."""
+        raise InputError(f"`{name}=` is {given!r}, which has no settings. Set it to an estimator.")
+
+    @classmethod
+    def _fit_names(cls) -> Collection[str]:
+        return ()
+
+    @classmethod
+    def _misplaced(cls, settings: Mapping[str, Any]) -> str | None:
+        for name in settings:
+            if name == "class_weight":
+                return (
+                    f"{cls.__name__} has no `class_weight=`, as the costs weigh the classes. Pass "
+                    "`fp_cost=` and `fn_cost=`, or `sample_weight=`, to fit()."
+                )
+            if name in cls._fit_names() and name not in signature(cls.__init__).parameters:
+                return (
+                    f"{cls.__name__} takes `{name}=` in fit(), and not as a setting. Call "
+                    f"fit(X, y, {name}=...), or keep it with the model as "
+                    f"`loss=metric.scorer({name}=...)`."
+                )
+        return None
