@@ -17,6 +17,7 @@ from eprofits._inputs import (
     InputError,
     Rows,
     as_labels,
+    as_numbers,
     column,
     one_of,
     same_rows,
@@ -25,8 +26,10 @@ from eprofits.models._base import draw_seed
 from eprofits.models._loss import two_classes
 from eprofits.models._routing import Routed
 from eprofits.models._wrapping import Wrapper, fitted, raw_scores, seeded, take, with_weights
+from eprofits.models.sampling._resampling import Sampler
 
 _PARITY = ("statistical parity", "demographic parity")
+_NO_FEATURE = "No `sensitive_feature=` was given, so nothing is adjusted."
 
 
 def cell_weights(y: Bools, group: Bools) -> Floats:
@@ -38,6 +41,15 @@ def cell_weights(y: Bools, group: Bools) -> Floats:
             "Pass more rows, or relabel instead."
         )
     return np.asarray(np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(y) / counts)
+
+
+def _copies(weights: Floats) -> Rows:
+    """Round the weights of shuffled rows, keeping their sum, by Pareto sampling."""
+    rest, whole = np.modf(weights)
+    draws = (np.arange(len(weights)) + 0.5) / len(weights)  # uniform, as the order is random
+    odds = rest / (1 - rest) * (1 - draws) / draws
+    whole[(-odds).argsort(kind="stable")[: round(weights.sum()) - int(whole.sum())]] += 1
+    return whole.astype(np.intp)
 
 
 class _Fair(Routed):
@@ -70,11 +82,7 @@ class _Fair(Routed):
         classes, positive = two_classes(y, pos_label)
         classes = classes[::-1] if pos_label == classes.tolist()[0] else classes
         if sensitive is None:
-            warnings.warn(
-                "No `sensitive_feature=` was given, so nothing is adjusted.",
-                DataWarning,
-                stacklevel=3,
-            )
+            warnings.warn(_NO_FEATURE, DataWarning, stacklevel=3)
             return classes, positive, None
         sensitive = column(X, sensitive) if isinstance(sensitive, str) else sensitive
         same_rows({"X": X, "y": y, "sensitive_feature": sensitive})
@@ -86,12 +94,22 @@ class _Fair(Routed):
             sensitive, None if coded else levels[0], len(positive), "sensitive_feature"
         )
         if len(levels) < 2:
-            raise InputError("`sensitive_feature=` has one group only. It needs two.")
+            message = "`sensitive_feature=` has one group only, so nothing is adjusted."
+            warnings.warn(message, DataWarning, stacklevel=3)
+            return classes, positive, None
         return classes, positive, group
 
     def _row_weights(self, y: Bools, group: Bools) -> Floats:
-        table = np.asarray((self.strategy if callable(self.strategy) else cell_weights)(y, group))
-        return np.asarray(table[y.astype(int), group.astype(int)], np.float64)
+        found = np.asarray((self.strategy if callable(self.strategy) else cell_weights)(y, group))
+        if found.shape not in ((2, 2), y.shape):
+            raise InputError(
+                "The function in `strategy=` must return a weight for each row, or a 2 by 2 table "
+                f"of weights by label and group, not an array of shape {found.shape}."
+            )
+        found = found if found.ndim == 1 else found[y.astype(int), group.astype(int)]
+        if not (weights := as_numbers("The weights of `strategy=`", found, len(y), 0)).any():
+            raise InputError("The weights of `strategy=` are all zero. Give some row a weight.")
+        return weights
 
     def _resampled(self, y: Bools, group: Bools) -> Rows:
         rng = np.random.default_rng(draw_seed(self.random_state))
@@ -99,13 +117,19 @@ class _Fair(Routed):
         rows = []
         for cell in np.unique(2 * y + group):
             own = rng.permutation(np.flatnonzero(2 * y + group == cell))
-            rows.append(np.resize(own, round(weights[own].sum())))  # repeats as few rows as it can
+            rows.append(np.repeat(own, _copies(weights[own])))
         return np.sort(np.concatenate(rows))
 
     def _relabelled(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Bools:
         gap = y[group].mean() - y[~group].mean()
         favoured, parity = group == (gap > 0), abs(gap) * group.sum() * (~group).sum() / len(y)
-        flips = round(self.strategy(y, group) if callable(self.strategy) else parity)
+        wanted = self.strategy(y, group) if callable(self.strategy) else parity
+        if np.ndim(wanted) or not 0 <= wanted < np.inf:
+            raise InputError(
+                "To relabel, the function in `strategy=` must return one number, at least 0: how "
+                "many labels to flip in each group."
+            )
+        flips = round(wanted)
         # A model's scores on its own training rows would only repeat their labels.
         seed, scores = draw_seed(self.random_state), np.empty(len(y))
         estimator = seeded(clone(self.estimator), seed)
@@ -153,7 +177,7 @@ class BiasReweighingClassifier(_FairClassifier):
         A classifier or pipeline that takes ``sample_weight``.
     strategy
         ``"statistical parity"``, or a function of the labels and groups, both boolean, that gives
-        a 2 by 2 table of weights, by label and then group.
+        a weight for each row, or a 2 by 2 table of weights by label and then group.
     transform_feature
         A function that turns ``sensitive_feature`` into two groups.
     random_state
@@ -184,10 +208,25 @@ class BiasRelabelingClassifier(_FairClassifier):
         return None, self._relabelled(X, y, group, given), given
 
 
-class BiasResampler(_Fair):
-    """The rows that :class:`BiasResamplingClassifier` trains on, as a sampler."""
+class _FairSampler(Sampler, _Fair):
+    def fit_resample(
+        self, X: Any, y: ArrayLike, *, sensitive_feature: Any = None
+    ) -> tuple[Any, Any]:
+        """Return the adjusted X and y, each of its own type."""
+        return self._resample(X, y, {"sensitive_feature": sensitive_feature})
 
-    _routed = ("fit_resample",)
+    def _parameter_names(self) -> frozenset[str]:
+        return frozenset(["sensitive_feature"])
+
+    def _idle(self, given: dict[str, Any]) -> str | None:
+        return _NO_FEATURE if given.get("sensitive_feature") is None else None
+
+
+class BiasResampler(_FairSampler):
+    """The rows that :class:`BiasResamplingClassifier` trains on, as a sampler.
+
+    Their positions are kept in ``sample_indices_``.
+    """
 
     def __init__(
         self,
@@ -200,27 +239,19 @@ class BiasResampler(_Fair):
         self.transform_feature = transform_feature
         self.random_state = random_state
 
-    def fit_resample(
-        self, X: Any, y: ArrayLike, *, sensitive_feature: Any = None
-    ) -> tuple[Any, Any]:
-        """Return the sampled X and y. Their positions are kept in ``sample_indices_``."""
-        _, positive, group = self._groups(X, y, sensitive_feature)
-        X, y = indexable(X, y)
-        rows = np.arange(len(positive)) if group is None else self._resampled(positive, group)
-        self.sample_indices_ = rows
-        return take(X, rows), take(y, rows)
+    def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Rows, Any]:
+        _, positive, group = self._groups(X, y, given["sensitive_feature"])
+        rows = np.arange(len(y)) if group is None else self._resampled(positive, group)
+        return rows, y[rows]
 
 
-class BiasRelabler(_Fair):
+class BiasRelabler(_FairSampler):
     """The labels that :class:`BiasRelabelingClassifier` trains on, as a sampler."""
 
-    _routed = ("fit_resample",)
+    _draws_rows = False
 
-    def fit_resample(
-        self, X: Any, y: ArrayLike, *, sensitive_feature: Any = None
-    ) -> tuple[Any, Any]:
-        """Return X, and an array of the new labels."""
-        classes, positive, group = self._groups(X, y, sensitive_feature)
+    def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Rows, Any]:
+        classes, positive, group = self._groups(X, y, given["sensitive_feature"])
         if group is not None:
-            positive = self._relabelled(indexable(X, positive)[0], positive, group, {})
-        return X, classes[positive.astype(int)]
+            positive = self._relabelled(X, positive, group, {})
+        return np.arange(len(y)), classes[positive.astype(int)]

@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import indexable
 
-from eprofits._inputs import number, one_of
+from eprofits._inputs import Rows, number, one_of
 from eprofits.models._base import draw_seed
 from eprofits.models._loss import TakesCosts
-from eprofits.models._wrapping import take
+from eprofits.models.sampling._resampling import Sampler
 
 
-class CostSensitiveSampler(TakesCosts):
+class CostSensitiveSampler(Sampler, TakesCosts):
     """Draws rows by what is at stake, so that a plain classifier learns the cheaper action.
 
     A row's label becomes the action that pays for it.
@@ -31,9 +30,9 @@ class CostSensitiveSampler(TakesCosts):
     ----------
     sample_indices_
         The positions of the sampled rows.
+    sampling_strategy_
+        How many of them have each label.
     """
-
-    _routed = ("fit_resample",)
 
     def __init__(
         self,
@@ -53,10 +52,21 @@ class CostSensitiveSampler(TakesCosts):
         self.random_state = random_state
 
     def fit_resample(self, X: Any, y: ArrayLike, **parameters: Any) -> tuple[Any, Any]:
-        """Return the sampled X, and an array of their labels. ``parameters`` are the loss's."""
+        """Return the sampled X and y, each of its own type. ``parameters`` are the loss's."""
+        return self._resample(X, y, parameters)
+
+    def _idle(self, given: dict[str, Any]) -> str | None:
         one_of("method", self.method, ("rejection sampling", "oversampling"))
-        gain = self._bind(X, y, parameters)[0].gain
-        X, stakes = indexable(X, gain)[0], np.abs(gain)
+        if self._lacks_costs(given) and given.get("sample_weight") is None:
+            return (
+                "No costs were given, so every row is kept. Pass `fp_cost=` and `fn_cost=` to "
+                "fit_resample(), or set `loss=`."
+            )
+        return None
+
+    def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Rows, Any]:
+        gain = self._bind(X, y, given)[0].gain
+        stakes = np.abs(gain)
         cap = np.quantile(stakes, number("percentile_threshold", self.percentile_threshold, 0, 1))
         shares = (stakes / (cap or stakes.max())).clip(max=1)
         if self.method == "oversampling":
@@ -65,5 +75,5 @@ class CostSensitiveSampler(TakesCosts):
             )
         else:
             copies = np.random.default_rng(draw_seed(self.random_state)).random(len(gain)) < shares
-        self.sample_indices_ = rows = np.repeat(np.arange(len(gain)), copies.astype(int))
-        return take(X, rows), self._labels(gain[rows] > 0)
+        rows = np.repeat(np.arange(len(gain)), copies.astype(int))
+        return rows, self._labels(gain[rows] > 0)
