@@ -1,5 +1,6 @@
 """Fitted models on disk, through skops, and the versions that they depend on."""
 
+import copy
 import io
 import json
 from importlib import import_module
@@ -8,6 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from eprofits import models
 from eprofits._inputs import InputError, listing
+from eprofits.models._loss import TakesCosts
 
 # Each is known to the recipes by its last name, and so may move between modules.
 BOOSTERS = {
@@ -31,6 +33,15 @@ TRUSTED = [
     "sklearn._loss.link.LogitLink",
     "sklearn._loss.loss.HalfBinomialLoss",
     "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    # Plain holders of numbers and of other trusted parts, with no code that runs as they load.
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.calibration._TemperatureScaling",
+    "sklearn.model_selection._split.KFold",
+    "sklearn.model_selection._split.StratifiedKFold",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    "sklearn.utils._bunch.Bunch",
     "lightgbm.basic.Booster",
     "xgboost.core.Booster",
 ]
@@ -53,18 +64,53 @@ def _by_package(content: bytes) -> bytes:
     return found.getvalue()
 
 
+def _without_losses(value: Any) -> Any:
+    """A copy that scores alike. A loss is needed only to train and decide, and may hold code."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_without_losses, value))
+    if isinstance(value, dict):
+        own = copy.copy(value)
+        own.update({key: _without_losses(each) for key, each in value.items()})
+        return own
+    known = type(value).__module__.startswith(("sklearn.", "eprofits."))
+    needs_loss = getattr(getattr(value, "_calibration", None), "needs_gains", False)
+    if needs_loss or not (known and hasattr(type(value), "predict_proba")):
+        return value
+    own = copy.copy(value)
+    vars(own).update(_without_losses(vars(value)))
+    if isinstance(own, TakesCosts):
+        own.loss = None
+        vars(own).pop("economics_", None)
+    return own
+
+
 def dump(fitted: list[Any]) -> bytes:
     import skops.io
 
-    return _by_package(skops.io.dumps(fitted))
+    return _by_package(skops.io.dumps(_without_losses(fitted)))
 
 
-def check_types(content: bytes) -> None:
+def stored(fitted: list[Any]) -> tuple[bytes | None, str | None]:
+    """The file's content and the reason why it would not load, either of which may be None."""
+    try:
+        content = dump(fitted)
+        if foreign := _foreign(content):
+            return content, f"it holds {listing(foreign)}, which is outside the trusted types"
+        load(content)
+    except Exception as error:  # a user's estimator can fail to serialise in any way
+        return None, f"skops cannot store it ({str(error).rstrip('.')})"
+    return content, None
+
+
+def _foreign(content: bytes) -> list[str]:
     """Read only the types' names."""
     import skops.io
 
-    held = skops.io.get_untrusted_types(data=_by_package(content))
-    if foreign := sorted(set(held) - set(TRUSTED)):
+    return sorted(set(skops.io.get_untrusted_types(data=_by_package(content))) - set(TRUSTED))
+
+
+def check_types(content: bytes) -> None:
+    if foreign := _foreign(content):
         raise refusal(foreign)
 
 

@@ -17,6 +17,7 @@ from eprofits._inputs import DataWarning, InputError
 from eprofits.io._sinks import Writer
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
+from eprofits.models._wrapping import raw_scores
 from eprofits.study.judging._results import Results
 from eprofits.study.storage import _folder as folder
 from eprofits.study.storage import _model_files, _recipes
@@ -61,19 +62,44 @@ class Run:
             "dates": asdict(self.dates),
             "economics": economics,
         }
-        own |= {"model": self.model and _described(self.model)}
+        described, content = self._stored_model(self.model) if self.model else (None, None)
+        own |= {"model": described}
         stored = settings | own | {"versions": _model_files.versions(fitted)}
         writers = {
             folder.SETTINGS: folder.versioned_json(stored),
             folder.TRAINING: self.learnt.write_parquet,
         }
+        return writers | ({folder.MODEL: lambda path: path.write_bytes(content)} if content else {})
+
+    def _stored_model(self, winner: Winner) -> tuple[dict[str, Any], bytes | None]:
+        """Store it fitted, or else as a recipe. If neither would open, say so now."""
+        described = _described(winner)
+        content, fault = _model_files.stored([each.model for each in winner.members])
+        if fault is None:
+            return described, content
+        if self._refits_alike(winner, described["members"]):
+            return described | {"refit": True}, None
+        warnings.warn(
+            f"plan will not open this run's model: {fault}, and it cannot be fitted again from its "
+            "settings. Pass the Study itself to plan() in Python, or choose another model.",
+            DataWarning,
+            stacklevel=4,
+        )
+        return described | {"fault": fault}, content
+
+    def _refits_alike(self, winner: Winner, members: list[dict[str, Any]]) -> bool:
+        if not all(each["recipe"] for each in members):
+            return False
+        rows = self.learnt[winner.features.names].head(1000)
         try:
-            content = _model_files.dump(fitted)
-        except Exception as error:  # a user's estimator can fail to serialise in any way
-            message = f"The run is saved without its model, which skops cannot store: {error}"
-            warnings.warn(message, DataWarning, stacklevel=3)
-            return writers
-        return writers | ({folder.MODEL: lambda path: path.write_bytes(content)} if fitted else {})
+            for old, member in zip(winner.members, members, strict=True):
+                X = winner.features.matrix(rows) if old.encode else rows
+                new = self._refitted(member, winner.features)
+                if not np.allclose(raw_scores(old.model, X), raw_scores(new, X), atol=1e-6):
+                    return False
+        except Exception:  # as a pipeline may, on rows that are not of the user's own frame
+            return False
+        return True
 
     @classmethod
     def load(cls, path: Path, warn: Callable[[str], None]) -> Self:
@@ -110,11 +136,16 @@ class Run:
             if (now := _model_files.installed(name)) != then
         )
         library = stored["library"]
-        if changed and all(each["recipe"] for each in members):
-            warn(
-                f"The run was made with other versions ({changed}), so its model was refitted on "
-                "the stored training rows, with the same settings and calibration."
+        if fault := stored.get("fault"):
+            raise InputError(
+                f"This run's model cannot be opened: {fault}. Pass the Study itself to plan()."
             )
+        if stored.get("refit") or (changed and all(each["recipe"] for each in members)):
+            if changed:
+                warn(
+                    f"The run was made with other versions ({changed}), so its model was refitted "
+                    "on the stored training rows, with the same settings and calibration."
+                )
             fitted, library = [self._refitted(each, features) for each in members], None
         elif not (path / folder.MODEL).exists():
             raise InputError(

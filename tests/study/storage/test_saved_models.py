@@ -1,0 +1,81 @@
+"""A run opens in a plan, or says as it is saved that it will not."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.model_selection import StratifiedKFold
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from eprofits import DataWarning, Economics, InputError, Offer, compare, plan, simulate_customers
+from eprofits import models as em
+from eprofits.metrics import mpc_score
+from estimators import Logged
+
+FEW = simulate_customers(200, seed=3).drop("cancel_reason", "city")
+FREE = Offer("free", cost=0, contact_cost=0)
+# Each with whether it is stored fitted.
+OPENING = {
+    "calibrated": (CalibratedClassifierCV(GaussianNB(), cv=StratifiedKFold(2)), True),
+    "network": (MLPClassifier(3, tol=1e9, n_iter_no_change=2), True),
+    "vote": (VotingClassifier([("a", em.CSLogitClassifier(loss=mpc_score))], voting="soft"), True),
+    "on economics": (em.CSLogitClassifier(loss=Economics()), True),
+    "rule": (em.ProfitClassifier({"n_estimators": 5}, Economics(), cv=2), True),
+    "neighbours": (KNeighborsClassifier(), False),
+}
+
+
+def studied(model, table=FEW):
+    return compare(table, models={"own": model}, folds=2, jobs=1)
+
+
+def risks(run, table=FEW):
+    return plan(run, table, offers=FREE).contacts["churn_probability"]
+
+
+@pytest.mark.parametrize("name", OPENING)
+def test_it_opens_and_scores_as_it_did(name, tmp_path):
+    model, as_fitted = OPENING[name]
+    study = studied(model)
+    with warnings.catch_warnings(action="error"):
+        study.save(tmp_path)
+    assert (tmp_path / "model.skops").exists() == as_fitted
+    np.testing.assert_allclose(risks(tmp_path), risks(study))
+
+
+def test_a_pipeline_on_pandas_columns_is_fitted_again(tmp_path):
+    table = pd.DataFrame(FEW.to_dict(as_series=False))
+    columns = make_column_transformer(("passthrough", ["tenure_months", "support_tickets"]))
+    study = studied(make_pipeline(columns, KNeighborsClassifier()), table)
+    study.save(tmp_path)
+    np.testing.assert_allclose(risks(tmp_path, table), risks(study, table))
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (Logged(), "estimators.Logged"),
+        (make_pipeline(FunctionTransformer(np.sort), GaussianNB()), "numpy.sort"),
+    ],
+)
+def test_otherwise_saving_says_why_it_will_not(model, cause, tmp_path):
+    with pytest.warns(DataWarning, match=f"plan will not open.*{cause}"):
+        studied(model).save(tmp_path)
+    with pytest.raises(InputError, match=cause):
+        risks(tmp_path)
+
+
+def test_a_refit_that_differs_is_not_relied_on(tmp_path):
+    study = studied(KNeighborsClassifier())
+    [member] = study._run.model.members
+    member.model[-1]._y = 1 - member.model[-1]._y
+    with pytest.warns(DataWarning, match="plan will not open.*KDTree"):
+        study.save(tmp_path)
