@@ -72,7 +72,7 @@ class Sampler(OneToOneFeatureMixin, Routed):  # type: ignore[misc]
 
     def _note_features(self, X: Any) -> None:
         names = list(getattr(X, "columns", ()))
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_ = int(np.prod(X.shape[1:]) if hasattr(X, "shape") else np.size(X[0]))

@@ -80,7 +80,7 @@ def _without_losses(value: Any) -> Any:
     vars(own).update(_without_losses(vars(value)))
     if isinstance(own, TakesCosts):
         own.loss = None
-        vars(own).pop("economics_", None)
+        own.__dict__.pop("economics_", None)
     return own
 
 
