@@ -1,5 +1,7 @@
 """Settings, and what a fitted model shows of itself."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -80,6 +82,7 @@ def test_a_default_part_takes_settings(estimator, setting):
         (em.CSLogitClassifier, "fp_cost", r"takes `fp_cost=` in fit\(\)"),
         (em.ProfitClassifier, "tp_cost", r"takes `tp_cost=` in fit\(\)"),
         (em.B2BoostClassifier, "clv", r"takes `clv=` in fit\(\)"),
+        (partial(em.RobustCSClassifier, em.CSLogitClassifier()), "fn_cost", r"in fit\(\)"),
         (em.CSForestClassifier, "class_weight", "the costs weigh the classes"),
     ],
 )

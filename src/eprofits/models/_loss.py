@@ -65,7 +65,7 @@ class TakesCosts(Settable, Routed):
 
     @classmethod
     def _fit_names(cls) -> Collection[str]:
-        return {*FOUR_COSTS.parameters, *cls._matrix_by_default.parameters, "pos_label"}
+        return {*super()._fit_names(), *cls._matrix_by_default.parameters}
 
     def _owner(self) -> "TakesCosts":
         """The estimator whose loss applies."""

@@ -7,6 +7,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 
 from eprofits._inputs import InputError
+from eprofits.metrics._named import FOUR_COSTS
 
 
 class Settable(BaseEstimator):  # type: ignore[misc]
@@ -31,7 +32,7 @@ class Settable(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def _fit_names(cls) -> Collection[str]:
-        return ()
+        return {*FOUR_COSTS.parameters, "pos_label"}
 
     @classmethod
     def _misplaced(cls, settings: Mapping[str, Any]) -> str | None:

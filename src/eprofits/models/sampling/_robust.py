@@ -14,6 +14,7 @@ from eprofits.models._base import standardised
 from eprofits.models._encoding import Features
 from eprofits.models._loss import TakesCosts
 from eprofits.models._routing import Routed
+from eprofits.models._settings import Settable
 from eprofits.models._wrapping import Wrapper
 from eprofits.models.rules._forecaster import Forecaster
 
@@ -47,7 +48,7 @@ def _spread(residuals: Floats) -> float:
     return float(np.quantile(np.abs(residuals), 0.9) / 1.645)
 
 
-class RobustCSClassifier(Wrapper, Routed):
+class RobustCSClassifier(Wrapper, Settable, Routed):
     """A cost-sensitive model that is trained after outlying costs are replaced.
 
     Each parameter that varies by row is regressed on X, within the class whose costs it affects.
