@@ -1,11 +1,11 @@
 """How costs reach a model: ``Model(loss=metric).fit(X, y, **parameters)``."""
 
 import warnings
-from typing import Any, ClassVar, Self
+from collections.abc import Collection
+from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
@@ -20,8 +20,10 @@ from eprofits._inputs import (
     unknown,
 )
 from eprofits.metrics import Cost, CostMatrix, Metric, Objective, Parameter, Strategy
-from eprofits.metrics._metric import BaseMetric, Scorer, read_columns
+from eprofits.metrics._metric import KEYWORDS, BaseMetric, Scorer, read_columns
 from eprofits.metrics._named import FOUR_COSTS
+from eprofits.models._routing import Routed
+from eprofits.models._settings import Settable
 from eprofits.value._economics import Economics
 
 
@@ -54,42 +56,16 @@ def one_action(acting: Bools, what: str) -> None:
         )
 
 
-class Routed(BaseEstimator):  # type: ignore[misc]
-    """Under scikit-learn's metadata routing, it asks for all its parameters by their own names."""
-
-    _routed: ClassVar[tuple[str, ...]] = ("fit",)
-
-    def set_fit_request(self, **requests: bool | str | None) -> Self:
-        """Route a parameter under another name, or with False not at all."""
-        self._requests = getattr(self, "_requests", {}) | requests
-        return self
-
-    def get_metadata_routing(self) -> Any:
-        """Return the requests, for scikit-learn's routers."""
-        routing = MetadataRequest(owner=type(self).__name__)
-        requests = dict.fromkeys(self._parameter_names(), True) | getattr(self, "_requests", {})
-        for method in self._routed:
-            for name, alias in requests.items():
-                if method == "fit" or name != "sample_weight":
-                    getattr(routing, method).add_request(param=name, alias=alias)
-        if hasattr(self, "score"):  # a pipeline passes it even when it is None
-            routing.score.add_request(param="sample_weight", alias=None)
-        return routing
-
-    def _parameter_names(self) -> frozenset[str]:
-        raise NotImplementedError
-
-    def __sklearn_clone__(self) -> Any:
-        other = super().__sklearn_clone__()
-        return other.set_fit_request(**self._requests) if hasattr(self, "_requests") else other
-
-
-class TakesCosts(Routed):
+class TakesCosts(Settable, Routed):
     """An estimator whose ``loss`` is a metric, a metric's scorer, an Economics, or None."""
 
     loss: Any
     _matrix_by_default: ClassVar[CostMatrix] = FOUR_COSTS
     _strategy: ClassVar[Strategy] = Cost()  # for that matrix, and for an Economics
+
+    @classmethod
+    def _fit_names(cls) -> Collection[str]:
+        return {*super()._fit_names(), *cls._matrix_by_default.parameters}
 
     def _owner(self) -> "TakesCosts":
         """The estimator whose loss applies."""
@@ -153,15 +129,14 @@ class TakesCosts(Routed):
         if isinstance(owner.loss, Economics):
             self.economics_ = clone(owner.loss).set_params(pos_label=None).fit(X, positive)
         parameters = self._read_parameters(X, given)
-        if owner._is_bare() and parameters.keys() <= {"sample_weight"}:
+        if self._lacks_costs(parameters):
             warnings.warn(
-                "No costs were given, so both kinds of error cost 1. Pass fp_cost and fn_cost to "
-                "fit(), or set `loss=`.",
+                "No costs were given, so both kinds of error cost 1. Pass `fp_cost=` and "
+                "`fn_cost=` to fit(), or set `loss=`.",
                 DataWarning,
                 stacklevel=3,
             )
-            parameters |= {"fp_cost": 1.0, "fn_cost": 1.0}
-        objective = metric.bind(positive, **parameters)
+        objective = metric.bind(positive, **self._or_even(parameters))
         if not objective.scale:
             raise InputError(
                 "These costs make no action better than another: in every row, targeting costs "
@@ -170,9 +145,28 @@ class TakesCosts(Routed):
             )
         return objective, parameters
 
+    def _lacks_costs(self, parameters: dict[str, Any]) -> bool:
+        return self._owner()._is_bare() and parameters.keys() <= {*KEYWORDS}
+
+    def _or_even(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Even costs stand in while there are none. They are never kept, nor mixed with others."""
+        even = {"fp_cost": 1.0, "fn_cost": 1.0} if self._lacks_costs(parameters) else {}
+        return parameters | even
+
+    def _class_gains(self, rows: int, parameters: dict[str, Any]) -> list[Floats]:
+        """What targeting each row gains if it is positive, and if it is negative."""
+        metric, costs = self._metric(), self._or_even(parameters)
+        costs.pop("sample_weight", None)
+        return [metric.bind(np.full(rows, label), **costs).gain for label in (True, False)]
+
 
 class Binary(ClassifierMixin, TakesCosts):  # type: ignore[misc]
     """A classifier of two classes, which lays out the positive one's scores by ``classes_``."""
+
+    def predict_log_proba(self, X: Any, **parameters: Any) -> Floats:
+        """Return the log of ``predict_proba``."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(self.predict_proba(X, **parameters)))
 
     def _columns(self, positive: Floats) -> Floats:
         return np.column_stack([1 - positive, positive][:: 1 if self._positive else -1])
@@ -181,9 +175,3 @@ class Binary(ClassifierMixin, TakesCosts):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-
-def class_gains(metric: BaseMetric, rows: int, parameters: dict[str, Any]) -> list[Floats]:
-    """What targeting each row gains if it is positive, and if it is negative."""
-    costs = {name: value for name, value in parameters.items() if name != "sample_weight"}
-    return [metric.bind(np.full(rows, label), **costs).gain for label in (True, False)]

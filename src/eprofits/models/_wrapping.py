@@ -17,7 +17,8 @@ from eprofits._inputs import Floats, InputError, listing
 from eprofits.metrics import Metric
 from eprofits.metrics._named import FOUR_COSTS, on_four_costs
 from eprofits.metrics._scorer import positive_scores
-from eprofits.models._loss import Routed, TakesCosts
+from eprofits.models._loss import TakesCosts
+from eprofits.models._routing import Routed
 from eprofits.value._economics import Economics
 
 
@@ -146,6 +147,12 @@ class Wrapper(ClassifierMixin):  # type: ignore[misc]
         """Return the fitted estimator's scores."""
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict_proba(X)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_log_proba"))  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return the log of the fitted estimator's scores."""
+        check_is_fitted(self, "estimator_")
+        return self.estimator_.predict_log_proba(X)
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))  # type: ignore[untyped-decorator]
     def decision_function(self, X: Any) -> Any:

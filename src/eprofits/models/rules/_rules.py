@@ -1,21 +1,21 @@
 """Decision rules: any classifier's probabilities, and the costs to decide by."""
 
 import math
-from typing import Any
+import warnings
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from eprofits._inputs import Bools, Floats, number
+from eprofits._inputs import Bools, DataWarning, Floats, number
 from eprofits.costs._costs import break_even
 from eprofits.metrics import Objective
 from eprofits.models._base import cut_between
 from eprofits.models._encoding import Features
-from eprofits.models._loss import class_gains
 from eprofits.models.boosting._boosters import STEADY_LIGHTGBM
-from eprofits.models.rules._forecaster import Forecaster, expected
+from eprofits.models.rules._forecaster import Forecaster, expected, of_rows
 from eprofits.value._economics import Economics
 
 _SLOW_AND_SMALL: dict[str, Any] = {
@@ -59,8 +59,6 @@ class CSThresholdClassifier(Forecaster):
     threshold_
         The probability above which it targets, at the training rows' mean costs. It is NaN where
         targeting pays only for low probabilities.
-    estimators_
-        The fitted models, whose classes are 0 and 1.
     """
 
     def predict(self, X: Any, **parameters: Any) -> Any:
@@ -70,10 +68,17 @@ class CSThresholdClassifier(Forecaster):
             return self._labels(self.expected_gain(X, **parameters) > 0)
         return self._labels(self._forecast(X, {}, gains=False)[0] > self.threshold_)
 
+    @property
+    def _deciding_methods(self) -> tuple[str, ...]:
+        # While it waits for costs from predict(), a scorer's own are the ones to decide by.
+        read = {*self._columns_named, *self._stored()}
+        arrays = self._varied - read and not isinstance(self._owner().loss, Economics)
+        return () if self._lacks_costs(self._usual) or (arrays and self._by_gain) else ("predict",)
+
     def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
         self._by_gain = objective.probabilities or self._always_by_row
         if self._by_gain:
-            self.threshold_ = float(break_even(*class_gains(self._metric(), 1, self._usual))[0])
+            self.threshold_ = float(break_even(*self._class_gains(1, self._usual))[0])
             return expected(probability, gains) > 0
         self.threshold_ = cut_between(probability, float(objective.cutoff(probability)))
         return probability > self.threshold_
@@ -86,7 +91,8 @@ class ProfitClassifier(CSThresholdClassifier):
     those named in ``fit``, and any that has the name of a parameter which needs a value.
 
     It has the parameters of :class:`CSThresholdClassifier`. The default ``estimator`` is a small
-    LightGBM, which also takes text columns and missing values.
+    LightGBM, which also takes text columns and missing values. A dict as ``estimator`` changes
+    its settings, as ``set_params(estimator__num_leaves=16)`` does.
     """
 
     _always_by_row = True
@@ -106,12 +112,30 @@ class ProfitClassifier(CSThresholdClassifier):
         settings = {"calibrator": calibrator, "cv": cv, "pos_label": pos_label, "n_jobs": n_jobs}
         super().__init__(estimator, loss, **settings, random_state=random_state, verbose=verbose)
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the settings, with those of the default estimator."""
+        own: dict[str, Any] = super().get_params(deep)
+        if deep and isinstance(self.estimator, dict | None):
+            settings = _SLOW_AND_SMALL | (self.estimator or {})
+            own |= {f"estimator__{name}": value for name, value in settings.items()}
+        return own
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings. One such as ``estimator__num_leaves`` also works on the default."""
+        # The default stays a dict: a LightGBM in its place would be the user's, and get raw text.
+        if isinstance(given := params.get("estimator", self.estimator), dict | None):
+            for key in [key for key in params if key.startswith("estimator__")]:
+                name, value = key.removeprefix("estimator__"), params.pop(key)
+                if (_SLOW_AND_SMALL | (given or {})).get(name) is not value:
+                    params["estimator"] = given = (given or {}) | {name: value}
+        return super().set_params(**params)
+
     def _estimator(self, X: Any) -> Any:
-        if self.estimator is not None:
+        if not isinstance(self.estimator, dict | None):
             return self.estimator
         from lightgbm import LGBMClassifier
 
-        booster = LGBMClassifier(**STEADY_LIGHTGBM | _SLOW_AND_SMALL)
+        booster = LGBMClassifier(**STEADY_LIGHTGBM | _SLOW_AND_SMALL | (self.estimator or {}))
         if not isinstance(nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
             return booster
         self._features = Features.of(X)
@@ -165,11 +189,33 @@ class CSRateClassifier(Forecaster):
         self.rate = rate
 
     def predict(self, X: Any, **parameters: Any) -> Any:
-        """Return the positive class for the top rows. Costs given here rank them row by row."""
+        """Return the positive class for the top rows.
+
+        Costs that varied by row in ``fit`` rank these rows too. The learnt share does not hold for
+        any other cost, so under a new one it targets the rows that are expected to gain.
+        """
         check_is_fitted(self, "rate_")
-        if self._by_gain or parameters:
-            return self._labels(self._top(self.expected_gain(X, **parameters)))
-        return self._labels(self._top(self._forecast(X, {}, gains=False)[0]))
+        if not (self._by_gain or parameters):
+            return self._labels(self._top(self._forecast(X, {}, gains=False)[0]))
+        self._check_probabilities()
+        probability, gains = self._forecast(X, parameters)
+        gain, usual = (
+            expected(probability, gains),
+            of_rows(parameters, self._spellings(self._varied)),
+        )
+        if usual.keys() < parameters.keys() and not np.array_equal(
+            gains, self._gains(X, len(gain), usual, warn=False)
+        ):
+            if self.rate is None:
+                return self._labels(gain > 0)
+            if not np.ptp(gains, axis=1).any():
+                warnings.warn(
+                    "`rate=` fixes the share to target, so new costs that are the same for all "
+                    "rows do not change it. Leave `rate=` unset to let the costs decide the share.",
+                    DataWarning,
+                    stacklevel=2,
+                )
+        return self._labels(self._top(gain))
 
     def _top(self, scores: Floats) -> Bools:
         size = math.ceil(round(self.rate_ * len(scores), 6))
