@@ -14,11 +14,14 @@ def public(module):
 
 
 def members(owner):
-    """What a class of ours offers, leaving out what scikit-learn adds."""
+    """What a class of ours offers, leaving out its settings and what scikit-learn adds."""
     ours = [
         each for each in getattr(owner, "__mro__", ()) if each.__module__.startswith("eprofits")
     ]
     names = {name for each in ours for name in vars(each)}
+    names -= (
+        set(inspect.signature(owner).parameters) if ours and hasattr(owner, "get_params") else set()
+    )
     hidden = re.compile(r"_.*|set_\w+_request|get_metadata_routing")
     return {name: getattr(owner, name) for name in sorted(names) if not hidden.fullmatch(name)}
 

@@ -25,6 +25,7 @@ from eprofits.metrics._named import FOUR_COSTS
 from eprofits.models._routing import Routed
 from eprofits.models._settings import Settable
 from eprofits.value._economics import Economics
+from eprofits.value._scorers import positive as positive_label
 
 
 def two_classes(y: Any, pos_label: object = None) -> tuple[Any, Bools]:
@@ -104,7 +105,7 @@ class TakesCosts(Settable, Routed):
         loss = self._owner().loss
         stated = (self._stored() | given).get("pos_label", getattr(self, "pos_label", None))
         if stated is None and isinstance(loss, Economics):
-            stated = loss._positive(y)
+            stated = positive_label(loss.pos_label, y)
             as_labels(y, stated, name="y")  # which class sorts later says nothing about churn
         self.classes_, positive = two_classes(y, stated)
         # The positive class's place among them.

@@ -198,7 +198,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         """Rows that have ``COUNT`` each stand for so many customers."""
         self._learnt = self.curve_ = None
         if self.tenure is not None:
-            churned = as_labels(y, self._positive(y), len(X), "y")
+            churned = as_labels(y, positive(self.pos_label, y), len(X), "y")
             both_classes(churned, "y")
             counts = X[COUNT].to_numpy() if isinstance(X, pl.DataFrame) and COUNT in X else None
             self._learnt = learnt = self._pricing.valuation.learn(X, churned, counts)
@@ -230,12 +230,9 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         usual = next(iter(UNITS[setting]))
         return getattr(self, setting) or unit_in_header(setting, header) or usual
 
-    def _positive(self, y: ArrayLike) -> object:
-        return positive(self.pos_label, y)
-
     def _marks(self, labels: pl.Series) -> Bools:
         labels = labels.replace("", None) if labels.dtype == pl.String else labels
-        return as_labels(labels, self._positive(labels), len(labels), "y")
+        return as_labels(labels, positive(self.pos_label, labels), len(labels), "y")
 
     def _typed(self, frame: Any, *scores: str) -> Any:
         return with_numbers(frame, self._pricing.numbers | dict.fromkeys(scores, "score"))
