@@ -1,18 +1,20 @@
-"""Compare the tuning objectives by held-out profit, over ten splits of each table.
+"""Show what the decision rule earns on the paper's split, and compare the tuning objectives.
 
-python benchmarks/objectives.py FILE [FILE ...]
+python benchmarks/objectives.py FILE [FILE ...] [--only rules|objectives]
 
-Everything but the objective is the default of compare(). Last comes the default method on the
-paper's own preparation, split and economics.
+"rules" sets the default method beside one untuned model under two decision rules, on the paper's
+own preparation, split and economics. "objectives" is much slower: it gives each objective's
+held-out profit over ten splits, with everything else at the default of compare().
 """
 
-import sys
+import argparse
 import warnings
 
 import numpy as np
+from sklearn.ensemble import GradientBoostingClassifier
 
 from eprofits import DataWarning, compare
-from protocol import prepared, split_and_economics
+from protocol import SEED, prepared, split_and_economics
 
 SPLITS = 10
 
@@ -35,17 +37,44 @@ def over_splits(path):
         )
 
 
+def untuned(table):
+    """The held-out profit of one uncalibrated model's probabilities, under each rule."""
+    settings = split_and_economics(table)
+    X, y = table.drop("Churn"), table["Churn"].to_numpy()
+    train, test = next(settings["holdout"].split(table))
+    economics = settings["economics"].fit(X[train], y[train])
+    model = GradientBoostingClassifier(random_state=SEED).fit(X[train], y[train])
+    risk = model.predict_proba(X[test])[:, 1]
+    rules = {"0.5": risk > 0.5, "each customer's break-even": risk > economics.break_even(X[test])}
+    for rule, contact in rules.items():
+        outcome = economics.breakdown(X[test], y[test], contact.astype(float), threshold=0.5)
+        yield rule, outcome["profit"].sum(), contact.mean()
+
+
 def on_the_papers_split(path):
     name, table = prepared(path)
+    print(
+        f"\n{name}, the paper's split\n\n| Model | Contacts above | Total profit |\n|---|---|---|"
+    )
+    for rule, profit, share in untuned(table):
+        print(f"| Untuned gradient boosting | {rule} ({share:.0%} of customers) | {profit:,.0f} |")
     study = compare(table, **split_and_economics(table))
     profit, everyone = study.table["e_profits"][0], study.baselines["everyone"]
-    print(
-        f"{name}, the paper's split: {study.winner} earns {profit:,.0f}; everyone {everyone:,.0f}"
-    )
+    print(f"| The default method ({study.winner}) | each customer's break-even | {profit:,.0f} |")
+    print(f"| Contact everyone | | {everyone:,.0f} |", flush=True)
+
+
+def main():
+    steps = {"rules": on_the_papers_split, "objectives": over_splits}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="+", help="IBM's or Maven's telecom table, or both")
+    parser.add_argument("--only", choices=steps, help="print just this table")
+    given = parser.parse_args()
+    for step in [given.only] if given.only else steps:
+        for path in given.files:
+            steps[step](path)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", DataWarning)
-    for step in (over_splits, on_the_papers_split):
-        for each in sys.argv[1:]:
-            step(each)
+    main()
