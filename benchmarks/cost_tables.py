@@ -27,6 +27,16 @@ class Rows:
         """The share saved of the cost of "everyone" or "nobody", whichever is cheaper."""
         return expected_savings_score(self.y, np.asarray(decisions, float), **self.costs)
 
+    def stakes(self):
+        """What targeting each row wins if it is a positive, and loses if it is a negative."""
+        tp, fp, fn, tn = (self.costs.get(cell, 0) for cell in CELLS)
+        return fn - tp, fp - tn
+
+    def above_break_even(self, probability):
+        """Whether targeting each row is expected to pay."""
+        won, lost = self.stakes()
+        return probability * won > (1 - probability) * lost
+
 
 def _credit(given):
     return 0, given["fp_cost"], 0.75 * given["cl"], 0
@@ -68,9 +78,13 @@ def _load(name, ibm):
 
 
 def split(name, seed, ibm, most=None):
-    """Hold out 30%. ``most`` caps the training rows."""
+    """Return training, validation and held-out rows. ``most`` caps the training rows.
+
+    30% are held out, and a quarter of the rest are for validation.
+    """
     X, y, cells = _load(name, ibm)
-    train, test = train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=seed)
+    rest, test = train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=seed)
+    train, validation = train_test_split(rest, test_size=0.25, stratify=y[rest], random_state=seed)
     train = train[:most]
     text = OneHotEncoder(drop="if_binary", handle_unknown="infrequent_if_exist", min_frequency=50)
     encoder = make_column_transformer(
@@ -85,5 +99,5 @@ def split(name, seed, ibm, most=None):
     }
     return [
         Rows(matrix[rows], y[rows], {cell: costs[cell][rows] for cell in CELLS})
-        for rows in (train, test)
+        for rows in (train, validation, test)
     ]

@@ -1,22 +1,29 @@
 """Held-out savings and fit time beside Empulse: python benchmarks/models.py IBM.csv
 
-Both sides are at their defaults, warm, and on one thread, timed in CPU seconds. Finished fits are
-appended to the --results file and not repeated, as Empulse's slowest take most of an hour.
+Both sides are at their defaults, warm, and on one thread, timed in CPU seconds. Each fitted model
+is judged under every decision rule in RULES, by the same code for both sides. Finished fits are
+appended to the --results file and not repeated, and the slowest models come last.
 """
 
 import argparse
 import json
 import time
 import warnings
+from collections import Counter
 from functools import cache
 from importlib import import_module
 from itertools import product
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from lightgbm import LGBMClassifier
+from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from cost_tables import TABLES, Rows, split
@@ -29,6 +36,16 @@ MODELS = [
 # On all rows, one of Empulse's fits takes many minutes.
 MOST_ROWS = {"ProfTree": 5000, "ProfLogit": 5000}
 BY_ROW = ("CSThreshold", "CSRate", "Profit")
+SLOW = ("ProfSR", "ProfTree", "ProfLogit")
+# With fewer splits, the standard error is too rough to call either side ahead.
+FEWEST_SPLITS = 5
+RULES = {
+    "own": "The model's own predict",
+    "break_even": "Break-even on predict_proba",
+    "calibrated": "Break-even after calibration",
+    "chosen": "The best of those three on the validation rows",
+}
+KEY = ["side", "model", "table", "seed"]
 
 
 class BreakEven:
@@ -39,9 +56,11 @@ class BreakEven:
         self.model = LGBMClassifier(**small, min_child_samples=50, verbose=-1, n_jobs=1).fit(X, y)
         return self
 
-    def predict(self, X, tp_cost, fp_cost, fn_cost, tn_cost):
-        p = self.model.predict_proba(X)[:, 1]
-        return p * (fn_cost - tp_cost) > (1 - p) * (fp_cost - tn_cost)
+    def predict_proba(self, X):
+        return self.model.predict_proba(X)
+
+    def predict(self, X, **costs):
+        return Rows(X, None, costs).above_break_even(self.predict_proba(X)[:, 1])
 
 
 def build(side, name, seed):
@@ -75,35 +94,121 @@ def warm_up(side, name):
     build(side, name, 0).fit(X, (X[:, 0] + X[:, 1] ** 2 > 1).astype(int), **given)
 
 
-def measure(side, name, seed, train, test):
-    given = train.costs
-    if name == "B2Boost":
-        given, test = as_b2b(train)[1], as_b2b(test)[0]
+def timed_fit(side, name, seed, train):
+    """Return the fitted model and its CPU seconds."""
+    given = as_b2b(train)[1] if name == "B2Boost" else train.costs
     warm_up(side, name)
     seconds = []
     while len(seconds) < 3 and sum(seconds) < 1:  # quick fits are timed three times
         model, start = build(side, name, seed), time.process_time()
         model.fit(train.X, train.y, **given)
         seconds.append(time.process_time() - start)
-    decisions = model.predict(test.X, **(test.costs if name in BY_ROW else {}))
-    return {"savings": test.savings(decisions), "seconds": min(seconds)}
+    return model, min(seconds)
+
+
+def calibration_inputs(score, rows):
+    """The log-odds of each row's score and of its break-even.
+
+    A model that trained on costs has them in its score, and a plain break-even cut would count
+    them twice. Given the break-even too, the calibration can take them out again.
+    """
+    won, lost = (stake.clip(1e-12) for stake in rows.stakes())
+    shares = np.column_stack([score, lost / (won + lost)])
+    return logit(1e-4 + shares * (1 - 2e-4))  # squeezed, as trees give exactly 0 and 1
+
+
+def judge(model, name, validation, test):
+    """Return the held-out savings under each rule, and the rule that the validation rows pick."""
+    if name == "B2Boost":
+        validation, test = as_b2b(validation)[0], as_b2b(test)[0]
+
+    def savings(rows, score, calibrated):
+        own = model.predict(rows.X, **(rows.costs if name in BY_ROW else {}))
+        return {
+            "own": rows.savings(own),
+            "break_even": rows.savings(rows.above_break_even(score)),
+            "calibrated": rows.savings(rows.above_break_even(calibrated)),
+        }
+
+    curve = make_pipeline(StandardScaler(), LogisticRegression())
+    score = model.predict_proba(validation.X)[:, 1]
+    inputs = calibration_inputs(score, validation)
+    # Out of fold, so that calibration is not favoured for having seen these labels.
+    calibrated = cross_val_predict(curve, inputs, validation.y, method="predict_proba")[:, 1]
+    trial = savings(validation, score, calibrated)
+    choice = max(trial, key=trial.get)
+
+    curve.fit(inputs, validation.y)
+    score = model.predict_proba(test.X)[:, 1]
+    held_out = savings(test, score, curve.predict_proba(calibration_inputs(score, test))[:, 1])
+    return held_out | {"chosen": held_out[choice], "choice": choice}
+
+
+def standing(rows, rule):
+    """Whether ours is ahead of its peer or behind it by over two standard errors, or level."""
+    if len(rows) < FEWEST_SPLITS:
+        return "unknown"
+    lead = (rows[rule] - rows[f"{rule}_peer"]).to_numpy()
+    if abs(lead.mean()) > 2 * lead.std(ddof=1) / np.sqrt(len(lead)):
+        return "ahead" if lead.mean() > 0 else "behind"
+    return "level"
+
+
+def print_table(header, lines):
+    print(f"\n| {' | '.join(header)} |\n{'|---' * len(header)}|")
+    for line in lines:
+        print(f"| {' | '.join(map(str, line))} |")
+
+
+def savings_cell(rows, rule):
+    mark = {"ahead": " ▲", "behind": " ▼"}.get(standing(rows, rule), "")
+    return f"{rows[rule].mean():.3f} ({rows[f'{rule}_peer'].mean():.3f}){mark}"
+
+
+def print_savings(models):
+    print("Savings, with the peer's in brackets. ▲ is ahead and ▼ behind by two standard errors.")
+    for rule, title in RULES.items():
+        print(f"\n{title}")
+        lines = [
+            [name, *(savings_cell(rows.filter(table=table), rule) for table in TABLES)]
+            for name, rows in models.items()
+        ]
+        print_table(["Model", *TABLES], lines)
+
+
+def print_tally(both):
+    pairs = both.filter(pl.col("model") != "Profit").partition_by("model", "table")
+    pairs = [rows for rows in pairs if len(rows) >= FEWEST_SPLITS]
+    if not pairs:
+        return
+    print(f"\nThe {len(pairs)} pairs of model and table with a namesake and enough splits")
+    lines = []
+    for rule, title in RULES.items():
+        counts = Counter(standing(rows, rule) for rows in pairs)
+        means = [np.mean([rows[each].mean() for rows in pairs]) for each in (rule, f"{rule}_peer")]
+        tally = [counts[each] for each in ("ahead", "level", "behind")]
+        lines.append([title, *tally, *(f"{mean:.3f}" for mean in means)])
+    print_table(["Rule", "Ahead", "Level", "Behind", "Our mean savings", "Empulse's"], lines)
+
+
+def print_speed(models):
+    lines = []
+    for name, rows in models.items():
+        seconds, peer = rows["seconds"].mean(), rows["seconds_peer"].mean()
+        splits = rows["seed"].n_unique()
+        lines.append([name, splits, f"{seconds:.3f}", f"{peer:.3f}", f"{peer / seconds:.1f}"])
+    print_table(["Model", "Splits", "Our fit, CPU s", "The peer's, CPU s", "Times faster"], lines)
 
 
 def summary(results):
     ours, theirs = (results.filter(side=side) for side in SIDES)
-    both = ours.join(theirs, on=["model", "table", "seed"], suffix="_peer")
-    print(f"| Model | {' | '.join(TABLES)} | Times faster |\n{'|---' * (len(TABLES) + 2)}|")
-    for name in (each for each in MODELS if each in both["model"]):
-        own, cells = both.filter(model=name), []
-        for table in TABLES:
-            rows = own.filter(table=table)
-            lead = (rows["savings"] - rows["savings_peer"]).to_numpy()
-            behind = lead.mean() < -2 * lead.std(ddof=1) / np.sqrt(len(lead))
-            mean, peer = rows["savings"].mean(), rows["savings_peer"].mean()
-            cells.append(f"{mean:.3f} ({peer:.3f}){' †' * int(behind)}")
-        speed = own["seconds_peer"].sum() / own["seconds"].sum()
-        print(f"| {name} | {' | '.join(cells)} | {speed:.1f} |")
-    print("\nThe peer is in brackets. † is behind by more than two standard errors.")
+    both = ours.join(theirs, on=KEY[1:], suffix="_peer")
+    # A split counts once both sides have finished it on every table.
+    both = both.filter(pl.len().over("model", "seed") == len(TABLES))
+    models = {name: both.filter(model=name) for name in MODELS if name in both["model"]}
+    print_savings(models)
+    print_tally(both)
+    print_speed(models)
 
 
 def growth(names):
@@ -118,7 +223,7 @@ def growth(names):
         for size in (20_000, 200_000)
     )
     for name in names:
-        small, large = (measure(SIDES[0], name, 0, rows, few)["seconds"] for rows in (few, many))
+        small, large = (timed_fit(SIDES[0], name, 0, rows)[1] for rows in (few, many))
         print(f"{name}: {small:.2f} s, then {large:.2f} s: {large / small:.1f} times", flush=True)
 
 
@@ -128,19 +233,28 @@ def main():
     parser.add_argument("--results", type=Path, default=Path("models.jsonl"))
     parser.add_argument("--models", nargs="+", default=MODELS, choices=MODELS)
     parser.add_argument("--sides", nargs="+", default=SIDES, choices=SIDES)
-    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--splits", type=int, default=FEWEST_SPLITS)
+    parser.add_argument("--slow-splits", type=int, default=1, help=f"for {', '.join(SLOW)}")
     parser.add_argument("--growth", action="store_true", help="time ten times the rows instead")
     given = parser.parse_args()
     if given.growth:
         return growth(given.models)
     given.results.touch()
-    done = [list(json.loads(line).values())[:4] for line in given.results.read_text().splitlines()]
-    for seed, name, table in product(range(given.splits), given.models, TABLES):
-        sides = [side for side in given.sides if [side, name, table, seed] not in done]
-        rows = split(table, seed, given.ibm, MOST_ROWS.get(name)) if sides else ()
+    done = [itemgetter(*KEY)(json.loads(line)) for line in given.results.read_text().splitlines()]
+    quick = [name for name in given.models if name not in SLOW]
+    slow = [name for name in given.models if name in SLOW]
+    for seed, name, table in [
+        *product(range(given.splits), quick, TABLES),
+        *product(range(given.slow_splits), slow, TABLES),
+    ]:
+        sides = [side for side in given.sides if (side, name, table, seed) not in done]
+        if not sides:
+            continue
+        train, validation, test = split(table, seed, given.ibm, MOST_ROWS.get(name))
         for side in sides:
-            record = {"side": side, "model": name, "table": table, "seed": seed}
-            record |= measure(side, name, seed, *rows)
+            model, seconds = timed_fit(side, name, seed, train)
+            record = dict(zip(KEY, (side, name, table, seed), strict=True), seconds=seconds)
+            record |= judge(model, name, validation, test)
             with given.results.open("a") as file:
                 print(json.dumps(record), file=file)
     return summary(pl.read_ndjson(given.results))
