@@ -1,14 +1,14 @@
-"""Time five objectives on the paper's grids against one GridSearchCV for each objective.
+"""Time five objectives on the paper's grids against one multi-metric GridSearchCV for each family.
 
-python benchmarks/study.py FILE [ROWS]
+python benchmarks/study.py FILE [ROWS] [--separate]
 
-Both sides use the same rows, folds, scorers and cores, and refit what they choose. Ours is the
-whole of compare(), with its statistics.
+Both sides use the same rows, folds and scorers, and refit what they choose. Both run on one thread
+and are timed in CPU seconds. Ours is the whole of compare(), with its statistics.
 """
 
+import argparse
 import multiprocessing
 import re
-import sys
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -16,8 +16,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
 from eprofits import DataWarning, compare
@@ -41,12 +43,42 @@ FAMILIES = {
 }
 
 
-def speed(table):
+def one_search(estimator, grid, scorers, folds, X, y):
+    """Score every objective from the same fits, then refit each distinct choice once."""
+    search = GridSearchCV(estimator, grid, scoring=scorers, cv=folds, refit=False)
+    results = search.fit(X, y).cv_results_
+    best = {objective: results[f"rank_test_{objective}"].argmin() for objective in scorers}
+    for index in set(best.values()):
+        clone(estimator).set_params(**results["params"][index]).fit(X, y)
+    return {objective: results["params"][index] for objective, index in best.items()}
+
+
+def separate_searches(estimator, grid, scorers, folds, X, y):
+    """Repeat every fit for each objective, which a skilled user would not do."""
+    return {
+        objective: GridSearchCV(estimator, grid, scoring=scorer, cv=folds).fit(X, y).best_params_
+        for objective, scorer in scorers.items()
+    }
+
+
+def agreements(chosen, family, best):
+    """Count the objectives on which compare() chose the same parameters, and print the others."""
+    same = 0
+    for objective, parameters in best.items():
+        theirs = " ".join(f"{key}={value}" for key, value in parameters.items())
+        ours = chosen.filter(objective=objective, name=family)["parameters"][0]
+        same += ours == theirs
+        if ours != theirs:
+            print(f"{family} on {objective}: {ours}, against {theirs}")
+    return same
+
+
+def speed(table, separate):
     settings = exact(table, list(FAMILIES))
-    start = time.perf_counter()
-    chosen = compare(table, **settings).statistics["by_objective"]
-    ours = time.perf_counter() - start
-    print(f"compare: {ours:.0f} s", flush=True)
+    start = time.process_time()
+    chosen = compare(table, **settings, jobs=1).statistics["by_objective"]
+    ours = time.process_time() - start
+    print(f"compare: {ours:.0f} CPU seconds", flush=True)
 
     train = table[next(settings["holdout"].split(table))[0]]
     X, y = (
@@ -57,20 +89,22 @@ def speed(table):
     scorers = dict(
         zip(OBJECTIVES, ["roc_auc", "accuracy", "f1", empc_score.scorer(), profit], strict=True)
     )
-    same, start = 0, time.perf_counter()
-    for objective, scorer in scorers.items():
-        for name, (estimator, grid) in FAMILIES.items():
-            search = GridSearchCV(estimator, grid, scoring=scorer, cv=settings["folds"], n_jobs=-1)
-            best = " ".join(
-                f"{key}={value}" for key, value in search.fit(X, y).best_params_.items()
-            )
-            picked = chosen.filter(objective=objective, name=name)["parameters"][0]
-            same += best == picked
-            if best != picked:
-                print(f"{name} on {objective}: {picked}, against {best}")
-        print(f"GridSearchCV, up to {objective}: {time.perf_counter() - start:.0f} s", flush=True)
-    theirs = time.perf_counter() - start
-    print(f"{theirs / ours:.1f} times faster; the same parameters in {same} of 15 searches.")
+    peers = {"One multi-metric GridSearchCV for each family": one_search}
+    if separate:
+        peers["One GridSearchCV for each objective and family"] = separate_searches
+    for title, search in peers.items():
+        start = time.process_time()
+        best = {
+            family: search(estimator, grid, scorers, settings["folds"], X, y)
+            for family, (estimator, grid) in FAMILIES.items()
+        }
+        theirs = time.process_time() - start
+        same = sum(agreements(chosen, family, best[family]) for family in FAMILIES)
+        print(
+            f"{title}: {theirs:.0f} CPU seconds. compare is {theirs / ours:.1f} times faster, with "
+            f"the same parameters in {same} of {len(FAMILIES) * len(scorers)} choices.",
+            flush=True,
+        )
 
 
 def peak_megabytes(table, candidates):
@@ -84,14 +118,26 @@ def peak_megabytes(table, candidates):
 
 def memory(table):
     spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(2, spawn, max_tasks_per_child=1) as pool:
+    with ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool:
         counts = [10, 200]
         for count, peak in zip(counts, pool.map(peak_megabytes, [table] * 2, counts), strict=True):
             print(f"Peak memory with {count} candidates: {peak:.0f} MB", flush=True)
 
 
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", help="IBM's or Maven's telecom table")
+    parser.add_argument("rows", nargs="?", type=int, help="time a sample of this many rows")
+    parser.add_argument(
+        "--separate", action="store_true", help="also time one search for each objective"
+    )
+    given = parser.parse_args()
+    _, whole = prepared(given.file)
+    memory(whole)
+    speed(whole if given.rows is None else whole.sample(given.rows, seed=0), given.separate)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", DataWarning)
-    _, whole = prepared(sys.argv[1])
-    memory(whole)
-    speed(whole.sample(int(sys.argv[2]), seed=0) if len(sys.argv) > 2 else whole)
+    with threadpool_limits(1):
+        main()
