@@ -9,6 +9,7 @@ from scipy.stats import sem
 
 from eprofits import DataWarning, Economics, InputError, Offer, audit
 from eprofits.campaign import _choice
+from eprofits.campaign._allocation import Knapsack
 from eprofits.campaign._choice import Limits, choose
 from eprofits.campaign._measuring import measure
 
@@ -41,6 +42,13 @@ def campaigns(control, count):
 @pytest.mark.parametrize("control", [0.5, 0.1])
 def test_the_intervals_cover_the_truth_and_the_forecast_is_unbiased(control, monkeypatch):
     monkeypatch.setattr(_choice, "_by_budget", lambda *_: (0, 0, []))  # slow, and not looked at
+    solved, solve = [], Knapsack.solve
+
+    def once(knapsack):  # every campaign has the same best list
+        solved[:] = solved or solve(knapsack)
+        return solved
+
+    monkeypatch.setattr(Knapsack, "solve", once)
     covered, errors = [], []
     for forecast, found, earned, spend in campaigns(control, 500):
         truth = {

@@ -13,6 +13,8 @@ import pytest
 import eprofits
 from eprofits import Economics, InputError, evaluate
 from eprofits.io import _engines, _sources
+from eprofits.settings._commands import EvaluateSettings
+from eprofits.tables._preparing import stream
 
 SCORES = ["good", "noisy"]
 
@@ -62,7 +64,8 @@ def fetched(frame, by="customer_id"):
 
 
 def test_evaluate_gives_the_result_in_memory(engine, scored):
-    table = pl.concat([scored] * 4).with_columns(customer_id=pl.int_range(pl.len()))
+    table = scored.drop("city", "autopay", "usage_hours", "useless")  # each column costs a query
+    table = pl.concat([table] * 4).with_columns(customer_id=pl.int_range(pl.len()))
     expected = evaluate(table, score=SCORES, segment="plan").to_dict()
     study = evaluate(engine(table), score=SCORES, segment="plan")
     found = study.to_dict()
@@ -108,7 +111,7 @@ def test_only_aggregates_leave_the_engine(monkeypatch):
     with duckdb.connect() as connection:
         relation = connection.from_arrow(table.to_arrow())
         evaluate(relation, score="score").to_html()
-        assert 0 < max(sizes) < 200
+        assert 0 < max(sizes) < len(table) / 50
         eprofits.check(relation)  # which does collect, so the watch would have seen it
         assert max(sizes) == len(table)
 
@@ -123,8 +126,10 @@ def test_numbers_and_dates_held_as_text_are_read_as_in_memory(engine, scored):
         pl.col(pl.Date).dt.strftime("%d/%m/%Y"),
         monthly_revenue=pl.Series([f"${each:,.2f}" for each in typed["monthly_revenue"]]),
     )
-    expected, found = (evaluate(each, score="good", as_of=today) for each in (typed, engine(spelt)))
-    assert found.table["e_profits"][0] == pytest.approx(expected.table["e_profits"][0])
+    settings = EvaluateSettings(None, score="good", as_of=today)
+    found = fetched(stream(_sources.streamed(engine(spelt)), settings, ["good"]).frame)
+    assert found["monthly_revenue"].to_list() == typed["monthly_revenue"].to_list()
+    assert found["tenure_days"].to_list() == (30 * scored["tenure_months"]).to_list()
 
 
 def test_every_job_takes_a_lazy_frame(engine, scored):
@@ -159,7 +164,8 @@ def test_an_untidy_table_with_dates_groups_and_a_history(engine, scored):
         .when(row % 83 == 2)
         .then(-5.0)
         .otherwise("monthly_revenue"),
-    ).select(pl.exclude("tenure_months", "city", "age", "usage_hours", "autopay", "useless"))
+    ).drop("tenure_months", "city", "age", "usage_hours", "autopay", "useless")
+    table = table.drop("noisy", "contract", "support_tickets", "cancel_reason")
     economics = Economics(accept_rate="accepts", retention="by:plan", lifetime_months=24)
     settings = {"score": "good", "group": "account", "as_of": today, "economics": economics}
     expected = evaluate(table[:1000], history=table[1000:], **settings)

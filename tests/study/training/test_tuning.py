@@ -94,7 +94,7 @@ def test_one_set_of_fits_picks_what_a_search_for_each_objective_does(
 
 
 def test_every_family_runs_from_the_command(command, customers):
-    customers[:500].drop("city").write_csv("small.csv")
+    customers[:500].drop("city", "age", "autopay").write_csv("small.csv")
     models = ("--models", "gbc,xgb,cbc,ebm", "--tune-on", "all", "--folds", 2, "--jobs", 1)
     status, out, _ = command("compare", "small.csv", *models, "--out", "run", "--json")
     result = json.loads(out)
