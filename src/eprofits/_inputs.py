@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeAlias
@@ -87,7 +88,8 @@ def number(name: str, value: Any, lower: float = -math.inf, upper: float = math.
     """Return one finite number within inclusive bounds."""
     if type(value) in _PLAIN and lower <= value <= upper and -1e300 < value < 1e300:
         return float(value)
-    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+    real = isinstance(value, numbers.Real)
+    if not real or not abs(value) <= sys.float_info.max:
         raise InputError(f"`{name}=` must be one finite number, not {value!r}.")
     if not lower <= float(value) <= upper:
         hint = " Write a share as a fraction: 30% is 0.3." if upper == 1 < float(value) else ""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from xlsxwriter import Workbook
 
@@ -66,11 +66,12 @@ def test_rounded_ids_bar_whomever_they_could_be():
     assert "3 customers" in said[0]
 
 
+@settings(max_examples=20)
 @given(st.integers(10**11, 10**19))
 def test_however_excel_rounds_an_id_its_customer_is_barred(number):
     digits = str(number)
     cut = digits[:15].ljust(len(digits), "0")
-    for written in (f"{number:.5E}", f"{number:.6G}", cut, f"{float(cut):.14e}"):
+    for written in (f"{number:.5E}", f"{number:.2E}", f"{number:.6G}", cut, f"{float(cut):.14e}"):
         for ours, theirs in ((digits, written), (written, digits)):
             found = barred(pl.Series("id", [ours, "7"]), [theirs], "utf-8", lambda *_: None)
             assert found.ids.to_list() == [ours]

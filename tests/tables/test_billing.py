@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eprofits import Economics, InputError, Offer, check, evaluate, plan
+from eprofits import Economics, InputError, Offer, audit, check, evaluate, plan
 from eprofits.value._units import months_in
 
 TODAY, ROW = datetime.date(2024, 12, 31), pl.int_range(pl.len())
@@ -55,8 +55,12 @@ def test_periods(text, months):
         {"Interval": per("month", "year", "every 3 months")},
         {"Interval": per("month", "year", "month"), "Interval Count": per(1, 1, 3)},
         {"Billing Period Unit": per("month", "year", "month"), "Billing Period": per(1, 1, 3)},
+        {"billing_period": per("month", "year", "month"), "billing_interval": per(1, 1, 3)},
+        {"subscriptions.billing_term": per("monthly", "annual", "quarterly")},
+        {"Billing Cycle (months)": per(1, 12, 3)},
+        {"Billing Period": per(1, 12, 3)},
     ],
-    ids=["in words", "with a count", "count and unit"],
+    ids=lambda columns: ", ".join(columns),
 )
 def test_each_amount_is_for_its_own_period(scored, columns, tmp_path):
     table = billed(scored, (1, 12, 3), **columns)
@@ -83,6 +87,23 @@ def test_a_header_that_names_its_unit_outranks_an_interval(customers):
     assert check(table).to_dict()["mean_clv"] == check(customers).to_dict()["mean_clv"]
 
 
+def test_other_columns_of_periods_rescale_nothing_unasked(customers):
+    expected = check(customers).to_dict()["mean_clv"]
+    for header, other in (("ARPU", "Billing Frequency"), ("Revenue", "Frequency")):
+        table = customers.rename({"monthly_revenue": header})
+        found = check(table.with_columns(per("Monthly", "Annual").alias(other)))
+        assert found.to_dict()["mean_clv"] == expected
+        assert f"{other!r} holds periods" in " ".join(found.warnings)
+
+
+def test_a_total_shows_that_revenue_is_yearly(customers):
+    table = customers.with_columns(paid=pl.col("monthly_revenue") * pl.col("tenure_months"))
+    for months in (1, 12):
+        given = table.with_columns(Revenue=pl.col("monthly_revenue") * months)
+        said = " ".join(check(given.drop("monthly_revenue")).warnings)
+        assert ("revenue of a year" in said) == (months == 12)
+
+
 def test_periods_that_cannot_be_read(customers):
     with pytest.raises(InputError, match="'Interval' holds 'once'"):
         check(billed(customers, (1,), Interval=per("month", "once")))
@@ -105,6 +126,13 @@ def test_dates_give_the_label(command, scored):
     expected, found = (evaluate(each, score="good") for each in (labelled, table))
     assert found.table.equals(expected.table)
     assert plan(found, table).contacts.equals(plan(expected, labelled).contacts)
+    assert "No label was found" in found.warnings[0]
+    chosen = plan(found, table.rename({"Canceled At (UTC)": "Cancelled at"}), control=0.3)
+    assert chosen.to_dict()["already_churned"] == found.to_dict()["churners"]
+    assert "count as active" in " ".join(plan(found, table.drop("Canceled At (UTC)")).warnings)
+    everyone = plan(found, table.drop("Canceled At (UTC)"), control=0.3)
+    effects = [audit(everyone, each).to_dict()["effect"] for each in (table, labelled)]
+    assert effects[0] == effects[1]
     lazily = evaluate(table.lazy(), score="good", history=table)
     assert lazily.table["e_profits"][0] == pytest.approx(expected.table["e_profits"][0])
     assert command("check", "export.csv", "--out", "s.toml")[0] == 0
@@ -112,7 +140,7 @@ def test_dates_give_the_label(command, scored):
     assert again["churners"] == (scored["churned"] == "Yes").sum()
 
 
-@pytest.mark.parametrize("later", ["2025-06-30", "9999-12-31", "2024-12-31"])
+@pytest.mark.parametrize("later", ["2025-06-30", "9999-12-31", "2024-12-31", "1900-01-01"])
 def test_a_term_or_a_placeholder_is_no_departure(customers, later):
     table = dated(customers, "end_date").drop("churned")
     left = pl.min_horizontal("end_date", TODAY - datetime.timedelta(1))
@@ -176,5 +204,11 @@ def test_a_huge_number_is_refused_by_its_column(study, scored, name, size):
 def test_the_largest_numbers_give_finite_results(scored):
     table = scored.with_columns(monthly_revenue=pl.when(ROW == 0).then(1e20).otherwise(1e-300))
     study = evaluate(table, score="good")
-    chosen = plan(study, table.drop("churned"), budget=1e308, offers=Offer("gift", cost=1e20))
+    chosen = plan(
+        study,
+        table.drop("churned"),
+        budget=1e308,
+        max_contacts=10**400,
+        offers=Offer("gift", cost=1e20),
+    )
     assert json.dumps([study.to_dict(), chosen.to_dict()], allow_nan=False)

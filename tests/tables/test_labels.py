@@ -20,7 +20,10 @@ def churners(table):
     return (table["churned"] == "Yes").sum()
 
 
-@pytest.mark.parametrize("header", ["Subscriber", "is_member", "in_force", "activo", "aktiv"])
+@pytest.mark.parametrize(
+    "header",
+    ["Subscriber", "is_member", "in_force", "activo", "aktiv", "never_churned", "churn_free"],
+)
 @pytest.mark.parametrize("lazy", [False, True])
 def test_a_yes_that_marks_the_majority_is_not_taken_for_churn(scored, header, lazy):
     table, left = relabelled(scored, header), churners(scored)
@@ -82,3 +85,16 @@ def test_every_value_of_a_status_is_listed_with_its_count_and_reading(command):
     both = json.loads(command("check", "s.csv", *flags)[1])
     assert both["churners"] == 41
     assert "read as stayers" not in " ".join(both["warnings"])
+
+
+def test_a_run_remembers_every_value_that_marks_a_churner(scored):
+    row, gone = pl.int_range(pl.len()), pl.when(~STAYED).then(pl.lit("closed"))
+    status = pl.when(row < 9).then(pl.lit("unpaid")).otherwise(gone.otherwise(pl.lit("active")))
+    table = scored.with_columns(
+        status=status, tenure_months=pl.when(row >= 9).then("tenure_months")
+    )
+    table = table.drop("churned")
+    study = evaluate(table, score="good", churned=["closed", "unpaid"])
+    for named in (None, "unpaid"):
+        found = plan(study, table, churned=named).to_dict()
+        assert found["already_churned"] == (table["status"] != "active").sum()

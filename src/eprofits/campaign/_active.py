@@ -111,12 +111,19 @@ def _left(
         left, doubts = labels.left(frame[found[0]], settings.churned)
         warn(*doubts)
         return left, marked(frame[found[0]], left)
-    if ends := same_header(run.dates.end, frame.columns):
+    if run.dates.end and (
+        ends := same_header(run.dates.end, frame.columns) or candidates("end", new)
+    ):
         start = resolve(str(run.dates.start), frame.columns)
         dates = Dates(start, ends[0], settings.as_of, settings.date_order)
         dated, dates = dates.parsed(nw.from_native(frame), [start, ends[0]], run.dates.date_order)
         dated, dates, _ = dates.with_label(dated, run.dates.as_of)
         return dated[LEFT].to_numpy(), f"Their {ends[0]!r} had passed on {dates.as_of}."
+    if run.roles["label"] == LEFT:
+        warn(
+            f"The run told who had left by {run.dates.end!r}. These customers have no such column, "
+            "so all of them count as active. Add it if the file holds any who have left."
+        )
     return np.zeros(len(frame), np.bool_), ""
 
 

@@ -16,7 +16,15 @@ from eprofits.settings._commands import AuditSettings
 from eprofits.settings._groups import File
 from eprofits.settings._option import values
 from eprofits.tables._labels import Labels, marked, without_gaps
-from eprofits.tables._roles import candidates, find, looks_like_account, resolve, same_header
+from eprofits.tables._roles import (
+    candidates,
+    find,
+    looks_like_account,
+    records_leaving,
+    resolve,
+    same_header,
+)
+from eprofits.tables._tenure import has_passed
 
 _TAKEN = {
     "churned": "They are counted as churners.",
@@ -97,6 +105,10 @@ def audit(
     ids = _listed_ids(contacts, frame.columns, settings.id)
     id = id_column(settings.id, frame.columns, as_text(pl.Series([ids.name]))[0])
     label = settings.label or find("label", frame.columns)
+    ends = list(filter(records_leaving, frame.columns))
+    if label is None and len(ends) == 1:
+        frame = frame.with_columns(has_passed(frame[ends[0]]).alias(label := "churned"))
+        warn(f"The outcomes have no label, so a customer whose {ends[0]!r} has passed churned.")
     if id is None or label is None:
         role = "id" if id is None else "label"
         raise InputError(

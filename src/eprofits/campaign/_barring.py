@@ -19,7 +19,7 @@ from eprofits.tables._roles import candidates, same_header
 
 _FILE = r"(?i).+\.(csv|tsv|txt|gz|xlsx|parquet)"
 _SCIENTIFIC, _CUT_SHORT = r"^(\d)(?:[.,](\d+))?e\+?(\d\d)$", r"^\d{15}0{1,25}$"
-_SHOWN_DECIMALS, _KEPT_DIGITS = 5, 15  # by Excel
+_SHOWN_DECIMALS, _KEPT_DIGITS = 2, 15  # by Excel, at the least and at the most
 
 
 @dataclass(frozen=True)

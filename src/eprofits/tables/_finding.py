@@ -21,7 +21,7 @@ _INSTEAD = {
 }
 _HINTS = {
     "tenure": "month|day|year|week|dur|length|time|since",
-    "revenue": "month|fee|price|charge|pay|amount|bill|revenue|spend",
+    "revenue": "month|fee|premium|price|charge|pay|amount|bill|revenue|spend",
     "start": "start|join|sign|creat|issue|from|since",
 }
 

@@ -1,7 +1,7 @@
 """Which values of a label column mean that the customer left."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -25,7 +25,14 @@ _UNCLEAR = (
     "status|(?:in)?active|retained|retention|renew\\w*|stay\\w*|surviv\\w*|censor\\w*|not?|non"
     "|saved?|kept|keep|still|subscribed|alive|accept\\w*|remain\\w*|continu\\w*|loyal|current|paying"
 )
-_LEAVING = r"\b(?:churn\w*|attrit\w*|cancel\w*|exited|lapsed?|left|lost|terminated)\b"
+_LEAVING = (
+    "churn(?:ed|er)?|attrit(?:ed|ion)|cancel(?:l?ed|l?ation)?|exited|lapsed?|left|lost|terminated"
+)
+# Any other word may turn the meaning round, as in "never churned" or "churn free".
+_HARMLESS = (
+    "is|has|did|was|will|customer|client|account|user|member|subscriber|subscription|flag|label"
+    r"|status|value|ind|indicator|in|within|next|last|days?|months?|years?|\d+[dmy]?"
+)
 # Each value of a label with the rows that hold it.
 Counts = Mapping[Any, int]
 
@@ -100,7 +107,8 @@ def label_doubts(
         )
         return [said] * (len(others) > 1 and not others <= _STAYED | _NO)
     yes = [value for value in left if fold(value) in _YES]
-    if not yes or re.search(_LEAVING, words(name)):
+    header = [each for each in words(name).split() if not re.fullmatch(_HARMLESS, each)]
+    if not yes or looks_like_label(name) or re.fullmatch(_LEAVING, " ".join(header)):
         return []
     unsure = f"The header {name!r} does not say whether {listing(yes)} means leaving or staying."
     if (most := 2 * sum(counts[value] for value in left) > sum(counts.values())) or longer:
@@ -127,8 +135,9 @@ class Labels:
     stayed: Sequence[str] = ()
 
     @classmethod
-    def of(cls, label: pl.Series, y: Bools) -> Self:
-        return cls(*(sorted({*map(fold, label.filter(rows).unique())}) for rows in (y, ~y)))
+    def of(cls, values: Iterable[Any], left: Sequence[Any]) -> Self:
+        churned = {*map(fold, left)}
+        return cls(sorted(churned), sorted({*map(fold, values)} - churned))
 
     def of_another_column(self) -> Self:
         """Yes may mean leaving under one header and staying under the next."""
@@ -139,10 +148,13 @@ class Labels:
     def left(self, label: pl.Series, churned: object = None) -> tuple[Bools, list[str]]:
         """Mark the churners in a table that need not have any, and say what is in doubt."""
         counts = counts_of(without_gaps(label, churned))
-        known = (*self.churned, *self.stayed) if churned is None else ()
-        new = {value: count for value, count in counts.items() if fold(value) not in known}
+        if churned is None:
+            seen = {*self.churned, *self.stayed}
+            known, new = self, {k: n for k, n in counts.items() if fold(k) not in seen}
+        else:  # naming one more churner's value does not bring the others back
+            known, new = self.of_another_column(), dict(counts)
         found = churn_values(label.name, new, churned)
-        doubts = label_doubts(label.name, new, found, churned)
-        found += [each for each in counts.keys() - new.keys() if fold(each) in self.churned]
+        found += [each for each in counts if fold(each) in known.churned and each not in found]
+        doubts = label_doubts(label.name, new, [each for each in found if each in new], churned)
         left = label.is_in(found) if found else label.is_null() & False
         return left.fill_null(False).to_numpy(), doubts

@@ -11,8 +11,10 @@ import polars as pl
 from eprofits._inputs import LARGEST, listing
 from eprofits.io._engines import count, numbers, only, totals
 from eprofits.tables._roles import candidates
+from eprofits.tables._screening import FEW_LEVELS
 from eprofits.value._economics import Economics
-from eprofits.value._units import unit_in_header, words
+from eprofits.value._units import months_in, unit_in_header, words
+from eprofits.value._valuation import Valuation
 
 _LONGEST_MONTHS = 600
 
@@ -98,3 +100,27 @@ def billing(frame: pl.DataFrame, roles: dict[str, str]) -> list[str]:
                 "multiply the two first, or customers who have several are valued too low."
             )
     return said
+
+
+def other_period(frame: pl.DataFrame, value: Valuation) -> list[str]:
+    """Signs in the other columns that revenue, assumed to be monthly, is for another period."""
+    name = str(value.revenue)
+    if value.revenue_unit != "month" or unit_in_header("revenue_unit", name):
+        return []
+    said, revenue = [], frame[name].cast(pl.Float64)
+    lifetime = revenue * value.in_months(frame[str(value.tenure)].cast(pl.Float64))
+    for values in frame:
+        levels = values.drop_nulls().unique().head(FEW_LEVELS)
+        if values.dtype == pl.String and len({*map(months_in, levels)} - {None}) > 1:
+            said.append(f"{values.name!r} holds periods, which may be what it is charged for.")
+        elif candidates("period", [values.name]) and len(levels) > 1:
+            said.append(f"{values.name!r} may hold the period that it is charged for.")
+        elif values.dtype.is_numeric():
+            # A monthly charge, or a total so far, shows how many months the revenue covers.
+            ratios = [(each / values).drop_nulls() for each in (revenue, lifetime)]
+            for unit, months in (("quarter", 3), ("year", 12)):
+                near = (ratio.is_between(0.9 * months, 1.1 * months).sum() for ratio in ratios)
+                if max(near) > 0.7 * len(frame):
+                    said.append(f"Beside {values.name!r}, it looks like the revenue of a {unit}.")
+    remedy = "A wrong period makes every value wrong, so name it with `revenue_unit=`."
+    return [f"{name!r} is assumed to be monthly. {each} {remedy}" for each in said[:1]]

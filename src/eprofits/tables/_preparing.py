@@ -21,7 +21,7 @@ from eprofits.tables._customers import Customers, Reading, Stream
 from eprofits.tables._labels import Counts, Labels, churn_values, label_doubts, without_gaps
 from eprofits.tables._periods import revenue_unit
 from eprofits.tables._roles import AMOUNTS, resolve
-from eprofits.tables._screening import FEW_LEVELS, levels_at_a_glance
+from eprofits.tables._screening import FEW_LEVELS, GLANCE, levels_at_a_glance
 from eprofits.tables._settling import describe, settle, take_units
 from eprofits.tables._tenure import LEFT, Dates, by_day
 from eprofits.value._economics import Economics
@@ -43,6 +43,7 @@ def _prepare(table: Table, settings: Columns, scores: Sequence[str]) -> Customer
     economics, roles, dates = settle(table.frame, settings, scores)
     take_units(economics, roles, table.units)
     times = [name for r, name in roles.items() if r == "time" and holds_dates(table.frame[name])]
+    named_unit = economics.revenue_unit
     given = nw.from_native(by_day(table.frame, but=roles.get("time")))
     read, whole, usable = _read(given, settings, scores, economics, roles, dates, times)
     rows = marks(whole.to_native(), usable)
@@ -53,6 +54,8 @@ def _prepare(table: Table, settings: Columns, scores: Sequence[str]) -> Customer
         *_plausibility.billing(frame, roles),
         *_oddities.unused(economics),
     ]
+    if "revenue" in roles and not named_unit:
+        odd += _plausibility.other_period(frame.head(GLANCE), economics._pricing.valuation)
     read = replace(read, warnings=[*table.notes, *read.warnings, *odd])
     return Customers(**vars(read), frame=frame, y=y, source=table, source_rows=np.flatnonzero(rows))
 
@@ -82,12 +85,16 @@ def _read(
     frame, dates = dates.parsed(frame, [*filter(None, [dates.start, dates.end]), *times])
     if label == LEFT:
         frame, dates, said = dates.with_label(frame)
+        said.insert(0, dates.label_caution())
     frame, labelled, left, held = _labelled(frame, label, named)
     if "start" in roles:
         frame, dates, counted_to = dates.with_tenure(frame, _Y, roles["tenure"])
         said += counted_to
     if "revenue" in roles:
-        economics.revenue_unit = revenue_unit(frame, roles["revenue"], economics.revenue_unit)
+        economics.revenue_unit, guess = revenue_unit(
+            frame, roles["revenue"], economics.revenue_unit
+        )
+        said += guess
     periods = economics._pricing.valuation.periods if "revenue" in roles else []
     amounts = {roles[role]: role for role in AMOUNTS if role in roles}
     typed = amounts | economics._pricing.numbers | dict.fromkeys(scores, "score")
@@ -115,7 +122,7 @@ def _read(
     said += label_doubts(label, held, left, named, shape.churners_stayed_longer)
     said += _plausibility.units(shape, roles, economics)
     choices = describe(values, roles, [each for each in left if each in values], economics, dates)
-    churners, labels = int(counts.filter("y")["usable"].sum()), Labels.of(values, y)
+    churners, labels = int(counts.filter("y")["usable"].sum()), Labels.of(held, left)
     read = Reading(size, churners, roles, labels, named, economics, dates, choices, said)
     return read, frame, usable
 
@@ -135,6 +142,11 @@ def _labelled(frame: Any, name: str, churned: object) -> tuple[Any, nw.Expr, lis
     values = {value: int(rows) for value, rows in found.iter_rows()}
     _left_out(name, 0, len(values))
     left = churn_values(name, values, churned)
+    if name == LEFT and len(values) == 1:
+        raise InputError(
+            f"By the end dates, {'every' if left else 'no'} customer has left. Check `end=` and "
+            "`as_of=`, or name a column that says who churned with `label=`."
+        )
     both_classes(np.array([each in left for each in values]), f"The label {name!r}")
     marked = frame.with_columns(label.is_in(left).fill_null(False).alias(CHURNED))
     return marked, label.is_in(list(values)).fill_null(False), left, values

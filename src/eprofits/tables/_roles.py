@@ -12,6 +12,7 @@ _SPAN = "(?:days?|weeks?|months?|years?)"
 _IN = f"(?: (?:in )?{_SPAN})?"
 _PERIOD = "(?:weekly|monthly|quarterly|annual|yearly)"
 _MONEY = "(?:charges?|revenue|fees?|bill|spend|price|payment|amount)"
+_BILLED = "(?:billing|plan|payment|subscriptions?|price|recurring)"
 _WHEN = " ?(?:date|dt|at|on)"
 _ZONE = " (?:utc|gmt|[ecmp][sd]?t|ces?t|local(?: time)?)$"  # after a date's header
 _CURRENCY = "(?: (?:in )?(?:usd|eur|gbp))?"
@@ -40,6 +41,7 @@ _HEADERS = {
         f"{_WHO}?(?:start(?:ed)?|sign(?:ed)? ?up|join(?:ed)?|activation|subscribed){_WHEN}"
         f"|{_WHO}since|date (?:joined|started|of (?:joining|sign ?up))|joined|start",
         f"{_WHO}?(?:created|registration|registered){_WHEN}",
+        f"(?:issue|inception){_WHEN}",
     ],
     "end": [
         f"(?:churn(?:ed)?|cancel(?:l?ed|l?ation)?|termination|leaving|left){_WHEN}"
@@ -47,10 +49,10 @@ _HEADERS = {
         f"{_WHO}?end(?:ed)?{_WHEN}|end",
     ],
     # What is charged each period, which needs that period beside it.
-    "amount": [f"(?:(?:plan|subscription|recurring|billing) )?(?:amount|price|fee){_CURRENCY}"],
+    "amount": [f"(?:{_BILLED} )*(?:amount|price|fee){_CURRENCY}"],
     "period": [
-        "(?:(?:billing|plan|payment|subscription|price|recurring) )?"
-        "(?:interval|frequency|period|cycle)(?: unit)?"
+        f"(?:(?:.* )?{_BILLED} (?:cycle )?(?:interval|frequency|period|cycle|term)|interval)"
+        f"(?: (?:unit|count|length))?{_IN}"
     ],
     "id": [f"{_WHO}(?:id|number|no|key)|id", ".* (?:id|uuid|guid)"],
 }

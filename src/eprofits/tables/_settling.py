@@ -14,7 +14,7 @@ from eprofits.tables._finding import found_roles
 from eprofits.tables._roles import AMOUNTS
 from eprofits.tables._tenure import LEFT, Dates
 from eprofits.value._economics import Economics
-from eprofits.value._units import unit_in_header
+from eprofits.value._units import TIMES, unit_in_header
 
 _IN_SETTINGS = ("label", "id", "group", "time", "start", "end")
 
@@ -92,8 +92,9 @@ def describe(
             assumed = "" if unit else " (assumed, as the header names no unit)"
             detail[role] = f", {wording} {economics._unit(setting)}{assumed}"
             economics.set_params(**{setting: economics._unit(setting)})
-    if periods := economics._pricing.valuation.periods:
-        detail["revenue"] = f", for the billing period in {' times '.join(map(repr, periods))}"
+    if economics._pricing.valuation.periods:
+        parts = str(economics.revenue_unit).split(TIMES)
+        detail["revenue"] = f", for the billing period {' times '.join(map(repr, parts))}"
     if roles["label"] == LEFT:
         detail["label"] = f", which is true where {dates.end!r} is a date up to {dates.as_of}"
     if "start" in roles:

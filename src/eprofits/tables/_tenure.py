@@ -16,6 +16,7 @@ from eprofits.tables._roles import records_leaving
 
 TENURE, LEFT = "tenure_days", "left_by_end_date"  # the columns that are derived from dates
 _SET_AS_OF = " Set `as_of=` to the day of the export."
+_EPOCH = datetime.date(1970, 1, 1)  # systems write this, or an earlier day, for no date
 ORDERS: dict[str | None, bool] = {"day-first": True, "month-first": False}
 
 
@@ -24,6 +25,12 @@ def _day(name: str) -> nw.Expr:
     years = nw.col(name).dt.year().cast(nw.Float64) - 1
     leap = (years / 4).floor() - (years / 100).floor() + (years / 400).floor()
     return 365 * years + leap + nw.col(name).dt.ordinal_day().cast(nw.Float64)
+
+
+def has_passed(cells: pl.Series) -> pl.Series:
+    """Whether each date of leaving is a real one, and no notice or placeholder."""
+    dates = as_dates([cells], None)[0][0].cast(pl.Date)
+    return dates.is_between(_EPOCH, datetime.date.today(), "right").fill_null(False)
 
 
 def by_day(frame: pl.DataFrame, but: str | None = None) -> pl.DataFrame:
@@ -58,7 +65,8 @@ class Dates:
         self, frame: Any, earliest: str | None = None, remedy: str = _SET_AS_OF
     ) -> tuple[Any, Self, list[str]]:
         """Add ``LEFT``. An end after the export is a contract's term or a placeholder."""
-        start, end = _day(str(self.start)), _day(str(self.end))
+        start, written = _day(str(self.start)), _day(str(self.end))
+        end = nw.when(written > _EPOCH.toordinal()).then(written)
         past = end <= datetime.date.today().toordinal()
         # A term that has passed since an old export was made says nothing of the export's date.
         happened = nw.when(past & records_leaving(str(self.end))).then(end)
@@ -67,13 +75,21 @@ class Dates:
         running = totals(frame, {0: count(end.is_null() | (end > today))})[0]
         # Some exports give the day of the export to all who are still there.
         left = (end <= today if running else end < today).fill_null(False)
-        later = int(totals(frame, {0: count(~left & ~end.is_null())})[0])
+        later = int(totals(frame, {0: count(~left & ~written.is_null())})[0])
         note = (
-            f"Counted {counted(later, 'customer')} as still there, because their {self.end!r} had "
-            f"not passed on {as_of}."
+            f"Counted {counted(later, 'customer')} as still there, because their {self.end!r} is a "
+            f"placeholder or had not passed on {as_of}."
         )
         found = replace(self, as_of=as_of.isoformat())
         return frame.with_columns(left.alias(LEFT)), found, said + [note] * bool(later)
+
+    def label_caution(self) -> str:
+        term = " That is wrong if the date is only the end of a contract's term, and they renewed."
+        return (
+            f"No label was found, so a customer whose {self.end!r} has passed counts as a churner."
+            f"{term * (not records_leaving(str(self.end)))} If a column says who churned, name it "
+            "with `label=`."
+        )
 
     def _as_of(
         self, frame: Any, start: nw.Expr, left: nw.Expr, earliest: str | None, remedy: str

@@ -64,9 +64,9 @@ class Valuation:
 
     @property
     def periods(self) -> list[str]:
-        """The columns that give each customer's billing period: its unit, after any count."""
-        fixed = self.clv is not None or months_in(self.revenue_unit)
-        return [] if fixed else self.revenue_unit.split(TIMES, 1)
+        """The columns that give each customer's billing period."""
+        parts = self.revenue_unit.split(TIMES, 1) if self.clv is None else []
+        return [part for part in parts if not months_in(part)]
 
     @property
     def fitted(self) -> Retention:
@@ -119,21 +119,12 @@ class Valuation:
 
     def period(self, X: Any) -> Values:
         """The months that each customer's revenue is for."""
-        if not self.periods:
-            return months_in(self.revenue_unit) or 1.0
-        *counts, unit = self.periods
-        spelt, places = distinct(X, unit)
-        lengths = [months_in(each) for each in spelt]
-        unread = [each for each, length in zip(spelt, lengths, strict=True) if length is None]
-        if unread or (places < 0).any():
-            raise InputError(
-                f"The billing period {unit!r} holds {listing(unread or [''], 5)}, which is no "
-                "period such as month, year or 'every 3 months'. Correct or remove those rows. If "
-                "all revenue is for the same period, name that with `revenue_unit=`."
-            )
-        months = np.array(lengths, np.float64)[places]
+        if self.clv is not None:
+            return 1.0
+        *counts, unit = self.revenue_unit.split(TIMES, 1)
+        months = months_in(unit) or _lengths(X, unit)
         for name in counts:
-            months *= as_numbers(f"The period's count {name!r}", column(X, name), None, 1, 9999)
+            months = months * as_numbers(f"The period {name!r}", column(X, name), None, 1, 9999)
         return months
 
     def values(self, money: Any, period: Any, margin: Any, lifetime: Any) -> tuple[Any, Any]:
@@ -165,6 +156,19 @@ class Valuation:
         if isinstance(inner, Cox):
             inner.tenures = _snapped(self.in_months(np.array(inner.tenures)), grid)
         return curve
+
+
+def _lengths(X: Any, name: str) -> Floats:
+    spelt, places = distinct(X, name)
+    lengths = [months_in(each) for each in spelt]
+    unread = [each for each, length in zip(spelt, lengths, strict=True) if length is None]
+    if unread or (places < 0).any():
+        raise InputError(
+            f"The billing period {name!r} holds {listing(unread or [''], 5)}, which is no period "
+            "such as month, year or 'every 3 months'. Correct or remove those rows. If all "
+            "revenue is for the same period, name that with `revenue_unit=`."
+        )
+    return np.array(lengths, np.float64)[places]
 
 
 def _snapped(months: Floats, grid: Grid | None) -> Floats:

@@ -4,11 +4,13 @@ import datetime
 import warnings
 from types import SimpleNamespace
 
+import dask.dataframe
 import duckdb
 import narwhals as nw
 import numpy as np
 import polars as pl
 import pytest
+from distributed import Client, LocalCluster
 
 import eprofits
 from eprofits import Economics, InputError, evaluate
@@ -38,12 +40,8 @@ def engine(request, tmp_path_factory):
         with duckdb.connect() as connection:
             yield lambda frame: connection.read_parquet(f"{stored(frame)}/*.parquet")
     elif request.param == "dask":
-        import dask.dataframe
-        from distributed import Client, LocalCluster
-
-        local = {"processes": False, "dashboard_address": "127.0.0.1:0", "protocol": "inproc://"}
-        with LocalCluster(n_workers=1, **local) as cluster, Client(cluster):
-            yield lambda frame: dask.dataframe.read_parquet(stored(frame))
+        # A cluster plans each query several times as slowly, so only one test starts one.
+        yield lambda frame: dask.dataframe.read_parquet(stored(frame))
     else:
         from pyspark.sql import SparkSession
 
@@ -88,6 +86,16 @@ def test_evaluate_gives_the_result_in_memory(engine, scored):
     assert any("bins" in each for each in found["assumptions"])
     assert "bins" in study.to_html()
     assert len(fetched(study.predictions, "id")) == len(table)
+
+
+def test_a_dask_cluster_values_customers_as_memory_does(scored):
+    settings = {"tenure": "tenure_months", "revenue": "monthly_revenue", "pos_label": "Yes"}
+    expected = Economics(**settings).fit(scored, scored["churned"]).lifetime_value(scored)
+    local = {"processes": False, "dashboard_address": "127.0.0.1:0", "protocol": "inproc://"}
+    with LocalCluster(n_workers=1, **local) as cluster, Client(cluster):
+        frame = dask.dataframe.from_pandas(scored.to_pandas(), npartitions=2)
+        found = fetched(Economics(**settings).fit(frame, "churned").lifetime_value(frame))
+    assert found["clv"].to_numpy() == pytest.approx(expected)
 
 
 def test_only_aggregates_leave_the_engine(monkeypatch):
