@@ -212,3 +212,10 @@ def test_the_largest_numbers_give_finite_results(scored):
         offers=Offer("gift", cost=1e20),
     )
     assert json.dumps([study.to_dict(), chosen.to_dict()], allow_nan=False)
+
+
+def test_a_label_from_dates_is_no_guess_even_if_most_have_left(customers):
+    most = pl.concat([customers.filter(LEFT), customers.filter(~LEFT)[:100]])
+    found = check(dated(most).drop("churned"))
+    assert found.to_dict()["churners"] == len(most) - 100
+    assert "guessed" not in " ".join(found.warnings)

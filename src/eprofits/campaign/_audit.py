@@ -108,7 +108,7 @@ def audit(
     ends = list(filter(records_leaving, frame.columns))
     if label is None and len(ends) == 1:
         frame = frame.with_columns(has_passed(frame[ends[0]]).alias(label := "churned"))
-        warn(f"The outcomes have no label, so a customer whose {ends[0]!r} has passed churned.")
+        warn(f"The outcomes have no label, so those whose {ends[0]!r} has passed are churners.")
     if id is None or label is None:
         role = "id" if id is None else "label"
         raise InputError(

@@ -54,7 +54,7 @@ def _unsettled(found: Findings, low: float, high: float) -> list[str]:
         "control group all stayed, and the upper bound if it was the other way round. Chance adds "
         "to that range.",
         "If your system deletes customers who leave, set `missing=` to churned. Set it to stayed "
-        "if the outcomes list only changes, or to random if the rows were lost by chance.",
+        "if the outcomes list only those who left, or to random if rows were lost by chance.",
         f"The plan forecast {money(found.forecast_profit)} for the contacted who have an outcome.",
     ]
 

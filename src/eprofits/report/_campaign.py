@@ -70,10 +70,11 @@ def _limits(outlook: Outlook) -> list[str]:
 def _barred(plan: Planned) -> list[str]:
     if (entries := plan.barring.entries) is None:
         return []
+    unmatched = plan.barring.unmatched
+    matched = f"{unmatched:,} of them matched no" if unmatched else "every one matched a"
     return [
-        f"The do-not-contact list holds {counted(entries, 'id')}. They bar "
-        f"{counted(plan.outlook.do_not_contact, 'active customer')}, and "
-        f"{plan.barring.unmatched:,} of them matched no customer."
+        f"The do-not-contact list holds {counted(entries, 'id')}, and {matched} customer. It bars "
+        f"{counted(plan.outlook.do_not_contact, 'active customer')}."
     ]
 
 

@@ -119,7 +119,8 @@ def _read(
     size, negative, zero = (int(counts[key].sum()) for key in ("usable", "negative", "zero"))
     said += _oddities.money_signs(name, size, negative, zero)
     shape = _plausibility.Shape.of(frame.filter(usable), _Y, roles)
-    said += label_doubts(label, held, left, named, shape.churners_stayed_longer)
+    if label != LEFT:
+        said += label_doubts(label, held, left, named, shape.churners_stayed_longer)
     said += _plausibility.units(shape, roles, economics)
     choices = describe(values, roles, [each for each in left if each in values], economics, dates)
     churners, labels = int(counts.filter("y")["usable"].sum()), Labels.of(held, left)

@@ -29,7 +29,8 @@ def _day(name: str) -> nw.Expr:
 
 def has_passed(cells: pl.Series) -> pl.Series:
     """Whether each date of leaving is a real one, and no notice or placeholder."""
-    dates = as_dates([cells], None)[0][0].cast(pl.Date)
+    # Where no date shows the order of day and month, it could matter only for this year's notices.
+    dates = as_dates([cells], None, usual=True)[0][0].cast(pl.Date)
     return dates.is_between(_EPOCH, datetime.date.today(), "right").fill_null(False)
 
 
