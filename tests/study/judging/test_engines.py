@@ -2,6 +2,7 @@
 
 import datetime
 import warnings
+from functools import partial
 from types import SimpleNamespace
 
 import dask.dataframe
@@ -28,20 +29,22 @@ SCORES = ["good", "noisy"]
 def engine(request, tmp_path_factory):
     """Turns a Polars frame into a lazy one of the engine, which reads it from Parquet parts."""
 
-    def stored(frame):
+    def stored(frame, parts=2):
         folder = tmp_path_factory.mktemp("parts")
-        for place, part in enumerate(frame.iter_slices(len(frame) // 2 + 1)):
+        for place, part in enumerate(frame.iter_slices(len(frame) // parts + 1)):
             part.write_parquet(folder / f"{place}.parquet")
         return str(folder)
 
     if request.param == "polars":
-        yield lambda frame: pl.scan_parquet(stored(frame))
+        yield lambda frame, **more: pl.scan_parquet(stored(frame, **more))
     elif request.param == "duckdb":
         with duckdb.connect() as connection:
-            yield lambda frame: connection.read_parquet(f"{stored(frame)}/*.parquet")
+            yield lambda frame, **more: connection.read_parquet(
+                f"{stored(frame, **more)}/*.parquet"
+            )
     elif request.param == "dask":
         # A cluster plans each query several times as slowly, so only one test starts one.
-        yield lambda frame: dask.dataframe.read_parquet(stored(frame))
+        yield lambda frame, **more: dask.dataframe.read_parquet(stored(frame, **more))
     else:
         from pyspark.sql import SparkSession
 
@@ -54,7 +57,7 @@ def engine(request, tmp_path_factory):
         }.items():
             session = session.config(f"spark.{key}", value)
         with warnings.catch_warnings(action="ignore"), session.getOrCreate() as spark:
-            yield lambda frame: spark.read.parquet(stored(frame))
+            yield lambda frame, **more: spark.read.parquet(stored(frame, **more))
 
 
 def fetched(frame, by="customer_id"):
@@ -141,6 +144,7 @@ def test_numbers_and_dates_held_as_text_are_read_as_in_memory(engine, scored):
 
 
 def test_every_job_takes_a_lazy_frame(engine, scored):
+    engine = partial(engine, parts=1)  # not every engine keeps the order of several
     assert eprofits.check(engine(scored)).to_dict() == eprofits.check(scored).to_dict()
     study = eprofits.compare(engine(scored), models="logit", folds=2, jobs=1)
     assert study.to_dict()["customers"] == len(scored)
