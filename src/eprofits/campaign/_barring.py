@@ -1,6 +1,5 @@
 """The customers who must be left alone. Where an id is in doubt, its customer is barred."""
 
-import os
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
@@ -38,8 +37,8 @@ def barred(ids: pl.Series, given: Any, encoding: str, warn: Callable[..., None])
     theirs = loose_ids(entries)
     hit, used = ours.is_in(theirs.implode()).to_numpy(), theirs.is_in(ours.implode()).to_numpy()
     # Either file may have been through Excel.
-    rounded, likely = _could_be(theirs.set(pl.Series(used), None), ours)
-    others, unsure = _could_be(ours, theirs.set(pl.Series(used), None))
+    rest = theirs.set(pl.Series(used), None)
+    (rounded, likely), (others, unsure) = _could_be(rest, ours), _could_be(ours, rest)
     if guessed := int(((likely | others) & ~hit).sum()):
         warn(
             "Some ids look rounded by a spreadsheet, so every customer whom they could stand for "
@@ -55,23 +54,24 @@ def barred(ids: pl.Series, given: Any, encoding: str, warn: Callable[..., None])
     return Barring(ids.filter(hit | likely | others), len(entries), unmatched)
 
 
-def _is_table(value: Any) -> bool:
-    return isinstance(value, os.PathLike) or lazy(value) is not None or hasattr(value, "columns")
+def _is_table(entry: Any) -> bool:
+    """In a list, text is an id unless it ends as a table's file does."""
+    if isinstance(entry, str | int):
+        return isinstance(entry, str) and re.fullmatch(_FILE, entry) is not None
+    return is_path(entry) or lazy(entry) is not None or hasattr(entry, "columns")
 
 
 def _entries(
     given: Any, name: str, ours: pl.Series, encoding: str, warn: Callable[..., None]
 ) -> Iterator[pl.Series]:
+    sources, ids = list[Any](), list[Any]()
     if is_path(given) or _is_table(given):
-        given, sources = [], [given]
+        sources.append(given)
     elif isinstance(given, Iterable):
-        given, sources = list(given), []
+        for each in given:
+            (sources if _is_table(each) else ids).append(each)
     else:
         raise InputError("`do_not_contact=` takes a file, a frame or a list of ids.")
-    ids = list[Any]()
-    for each in given:
-        plain = isinstance(each, int) or (isinstance(each, str) and not re.fullmatch(_FILE, each))
-        (sources if not plain and (is_path(each) or _is_table(each)) else ids).append(each)
     yield pl.Series(list(map(str, ids)), dtype=pl.String)
     for source in sources:
         sheets = read_sheets(source, encoding)

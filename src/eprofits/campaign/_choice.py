@@ -29,9 +29,8 @@ class Limits:
     def vector(self, control: float = 0.0) -> Floats:
         """Those held back use nothing up, so more can be chosen than contacted."""
         given = [self.budget, self.max_contacts, *(each.capacity for each in self.offers)]
-        limits = np.array(
-            [math.inf if each is None else float(min(each, 1e300)) for each in given]
-        ) / (1 - control)
+        most = [math.inf if each is None else float(min(each, 1e300)) for each in given]
+        limits = np.array(most) / (1 - control)
         return np.append(limits[:1], np.floor(limits[1:] + 1e-9))
 
 

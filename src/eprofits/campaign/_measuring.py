@@ -109,11 +109,8 @@ def measure(rows: pl.DataFrame) -> Measured:
 
 def bounded(rows: pl.DataFrame) -> Measured:
     """Where ``churned`` has gaps, also fill them in the worst and the best way (Manski, 1990)."""
-    seen, churned, control = (
-        measure(rows.drop_nulls("churned")),
-        pl.col("churned"),
-        pl.col("control"),
-    )
+    seen = measure(rows.drop_nulls("churned"))
+    churned, control = pl.col("churned"), pl.col("control")
     if not rows["churned"].has_nulls():
         return seen
     worst, best = (measure(rows.with_columns(churned.fill_null(e))) for e in (~control, control))

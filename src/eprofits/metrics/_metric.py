@@ -259,19 +259,14 @@ class Scorer(RoutedScorer):
 
     def _stated(self, routed: Collection[str]) -> dict[str, Any]:
         """Its own parameters, less those that arrive under any of their names."""
-        replaced = self._spellings(routed)
+        replaced = spellings(self.metric, routed, self._routable())
         return {name: each for name, each in self.parameters.items() if name not in replaced}
-
-    def _spellings(self, names: Collection[str]) -> set[str]:
-        aliases = self.metric._matrix._aliases if isinstance(self.metric, Metric) else {}
-        meant = {aliases.get(name, name) for name in names}
-        return {name for name in self._routable() if aliases.get(name, name) in meant}
 
     def _routable(self) -> Collection[str]:
         return {*self.metric.parameter_names, *self.metric._options}
 
     def _unstated(self) -> Collection[str]:
-        return self.metric.parameter_names - self._spellings(self.parameters)
+        return unstated(self.metric, self.parameters)
 
     def _pos_label(self) -> object:
         return self.parameters.get("pos_label")
@@ -290,6 +285,21 @@ class Scorer(RoutedScorer):
                 stacklevel=2,
             )
         return self._signed(y, acting, sample_weight, stated | given)
+
+
+def aliases_of(metric: BaseMetric) -> dict[str, str]:
+    return metric._matrix._aliases if isinstance(metric, Metric) else {}
+
+
+def spellings(metric: BaseMetric, names: Collection[str], among: Collection[str]) -> set[str]:
+    """Those of ``among`` that are one of these parameters, under any of its names."""
+    aliases = aliases_of(metric)
+    meant = {aliases.get(name, name) for name in names}
+    return {name for name in among if aliases.get(name, name) in meant}
+
+
+def unstated(metric: BaseMetric, stated: Collection[str]) -> frozenset[str]:
+    return metric.parameter_names - spellings(metric, stated, metric.parameter_names)
 
 
 def indexed(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from eprofits._inputs import InputError, number
 from eprofits.costs._parameters import Constraint, as_parameter, by_symbol
-from eprofits.metrics._metric import BaseMetric, Metric, indexed
+from eprofits.metrics._metric import BaseMetric, aliases_of, indexed, unstated
 from eprofits.metrics._objective import Part
 from eprofits.metrics._strategy import Strategy
 
@@ -59,14 +59,14 @@ class MixtureMetric(BaseMetric):
             raise InputError("A mixture needs components, all with the same direction.")
         self.__name__, self.direction = "mixture", directions.pop()
         self._options = tuple(name for each in self._components for name in each.metric._options)
-        self._free = [_free_names(each) for each in self._components]
+        self._free = [unstated(each.metric, each.parameters) for each in self._components]
         weights = [each.weight for each in self._components]
         named = [weight for weight in weights if isinstance(weight, str)]
         self._names = set(self._read_by_weights({})).union(named, *self._free)
         self._check_names(self._defaults, self._options)
         self._aliases: dict[str, str] = {}
         for each in self._components:
-            self._aliases |= _aliases(each.metric)
+            self._aliases |= aliases_of(each.metric)
         self._defaults = by_symbol(self._defaults, self._aliases)
         self._indexed = indexed(self._defaults)
         for each in self._components:
@@ -150,14 +150,3 @@ class MixtureMetric(BaseMetric):
 
     def __repr__(self) -> str:
         return f"MixtureMetric {self.__name__!r} of {len(self._components)} components"
-
-
-def _aliases(metric: BaseMetric) -> dict[str, str]:
-    return metric._matrix._aliases if isinstance(metric, Metric) else {}
-
-
-def _free_names(component: MixtureComponent) -> frozenset[str]:
-    """The component's parameters that it does not fix, under any of their names."""
-    aliases, names = _aliases(component.metric), component.metric.parameter_names
-    fixed = {aliases.get(name, name) for name in component.parameters}
-    return frozenset(name for name in names if aliases.get(name, name) not in fixed)

@@ -35,8 +35,7 @@ class Shape:
         tenure = numbers(frame, roles["tenure"]).clip(0.0, LARGEST)
         money = numbers(frame, roles.get("revenue") or roles["clv"]).clip(0.0, LARGEST)
         pairs = {"label": ((tenure + 1).log(), churned.cast(nw.Float64), tenure >= 0)}
-        logs = (each.clip(1e-9).log() for each in (tenure, money))
-        pairs["money"] = next(logs), next(logs), (tenure > 0) & (money > 0)
+        pairs["money"] = tenure.clip(1e-9).log(), money.clip(1e-9).log(), (tenure > 0) & (money > 0)
         asked: dict[Any, nw.Expr] = {
             "longest": tenure.max(),
             "long": count(tenure > _LONGEST_MONTHS),

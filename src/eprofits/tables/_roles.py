@@ -66,7 +66,8 @@ def same_header(name: str | None, columns: Iterable[str]) -> list[str]:
 
     columns = list(columns) if name else []
     for spelt in (str, fold, bare):
-        if found := [each for each in columns if spelt(each) == spelt(str(name))]:
+        wanted = spelt(str(name))
+        if found := [each for each in columns if spelt(each) == wanted]:
             return found
     return []
 

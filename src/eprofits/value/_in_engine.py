@@ -99,8 +99,9 @@ class Tallied:
         if tenure := pricing.valuation.tenure:
             ranges = {**ranges, tenure: (0, math.inf)}
             more["tenure"] = numbers(frame, tenure), "min"
-        for place, (name, (low, high)) in enumerate(ranges.items()):
-            fits = numbers(frame, name).is_between(max(low, -LARGEST), min(high, LARGEST))
+        ranges = {k: (max(low, -LARGEST), min(high, LARGEST)) for k, (low, high) in ranges.items()}
+        for place, (name, bounds) in enumerate(ranges.items()):
+            fits = numbers(frame, name).is_between(*bounds)
             more[f"fits{place}"] = fits.fill_null(False).cast(nw.Int64), "sum"
         levels = [*pricing.valuation.covariates, *periods]
         found = grouped(frame, {**_keys(pricing.valuation, frame, levels), **by}, **more)
@@ -108,7 +109,7 @@ class Tallied:
             raise InputError("The table has no rows.")
         for place, (name, bounds) in enumerate(ranges.items()):
             if bad := int((found["rows"] - found[f"fits{place}"]).sum()):
-                within = span(max(bounds[0], -LARGEST), min(bounds[1], LARGEST))
+                within = span(*bounds)
                 raise InputError(
                     f"{name!r} is missing or is not {within} in {counted(bad, 'row')}."
                 )

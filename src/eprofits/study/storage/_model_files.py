@@ -106,11 +106,11 @@ def _foreign(content: bytes) -> list[str]:
     """Read only the types' names."""
     import skops.io
 
-    return sorted(set(skops.io.get_untrusted_types(data=_by_package(content))) - set(TRUSTED))
+    return sorted(set(skops.io.get_untrusted_types(data=content)) - set(TRUSTED))
 
 
 def check_types(content: bytes) -> None:
-    if foreign := _foreign(content):
+    if foreign := _foreign(_by_package(content)):
         raise refusal(foreign)
 
 
