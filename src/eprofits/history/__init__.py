@@ -1,0 +1,1 @@
+"""Dated histories: spells, cut-offs, features as of each cut-off, and splits that follow time."""
