@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Bools, InputError, counted, listing
-from eprofits.campaign._ids import loose_ids
 from eprofits.io._engines import lazy
 from eprofits.io._sinks import as_text
 from eprofits.io._sources import Cells, is_path, read_sheets
+from eprofits.tables._loose_ids import loose_ids
 from eprofits.tables._roles import candidates, same_header
 
 _FILE = r"(?i).+\.(csv|tsv|txt|gz|xlsx|parquet)"

@@ -6,16 +6,12 @@ import polars as pl
 
 from eprofits._inputs import InputError, counted, listing
 from eprofits.io._sinks import as_text
+from eprofits.tables._loose_ids import loose_ids
 from eprofits.tables._roles import candidates, looks_like_account, resolve, same_header
 
 # The list's columns after the id.
 COLUMNS = ["offer", "churn_probability", "clv", "cost", "expected_gain", "control"]
 COLUMNS += ["reason_1", "reason_2", "reason_3", "contact_cost", "accept_rate"]
-
-
-def loose_ids(ids: pl.Series) -> pl.Series:
-    """Without what a spreadsheet or a CRM may change: case, leading zeros and signs, a final .0"""
-    return as_text(ids).str.to_lowercase().str.replace(r"^['+]*0*(\d+)(\.0+)?$", "${1}")
 
 
 def id_column(name: str | None, columns: Sequence[str], usual: str | None) -> str | None:
