@@ -1,6 +1,8 @@
 """Dates as people write them. The order of day and month is never guessed."""
 
 import datetime
+import re
+from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
@@ -20,6 +22,16 @@ _SHAPES = [
     _EITHER,
 ]
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+# A month alone, and how to write its first day.
+_WHOLE_MONTHS = {
+    r"^(\d{4})[-/.m](\d{1,2})$": "${1}-${2}-1",
+    r"^((?:19|20)\d\d)([01]\d)$": "${1}-${2}-1",
+    r"^(\d{1,2})[-/.](\d{4})$": "${2}-${1}-1",
+    r"^([a-z]{3})[a-z]*\.?[-, ]*(\d{4})$": "1 ${1} ${2}",
+    r"^(\d{4})[- ]([a-z]{3})[a-z]*$": "1 ${2} ${1}",
+}
+# Unix time in seconds, or in their thousandths, millionths or billionths.
+_UNIX = r"^(?:\d{9}|\d{10}(?:\d{3}){0,3})(?:\.\d*)?$"
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:
@@ -114,3 +126,59 @@ def as_date(name: str, value: object, day_first: bool | None) -> datetime.date:
     if not isinstance(found, datetime.date):
         raise InputError(f"`{name}=` takes a date such as 2024-12-31, not {value!r}.")
     return datetime.date.fromordinal(found.toordinal())
+
+
+def as_months_or_dates(
+    columns: Sequence[pl.Series], day_first: bool | None, usual: bool | None = None
+) -> tuple[list[pl.Series], bool | None]:
+    """As ``as_dates``, and a month without a day is its first day."""
+
+    def with_days(cells: pl.Series) -> pl.Series:
+        text = cells.cast(pl.String)
+        distinct = text.drop_nulls().unique()
+        for shape, first in _WHOLE_MONTHS.items():
+            months = distinct.filter(distinct.str.contains(f"(?i){shape}"))
+            if len(months):
+                text = text.replace(months, months.str.replace(f"(?i){shape}", first))
+        return text
+
+    given = [each if each.dtype.is_temporal() else with_days(each) for each in columns]
+    return as_dates(given, day_first, usual)
+
+
+def holds_unix_times(cells: pl.Series) -> bool:
+    """Phone numbers look the same, so only a header can say that these are times."""
+    first = cells.drop_nulls().head(1000).cast(pl.String)
+    first = first.filter(~first.str.contains(rf"{MISSING}|^0(\.0)?$"))
+    return 2 * first.str.contains(_UNIX).sum() > len(first)
+
+
+def without_times(cells: pl.Series) -> pl.Series:
+    """Each cell's day, as a date or as text for ``as_dates``, which is slow on distinct cells."""
+    if cells.dtype.is_temporal():
+        return cells.dt.date()
+    text = cells.cast(pl.String)
+    if holds_unix_times(cells):
+        seconds = text.str.head(10).str.strip_chars_end(".").cast(pl.Int64, strict=False)
+        days = (seconds // 86_400).cast(pl.Date).set(~text.str.contains(_UNIX), None)
+        return days.cast(pl.String).fill_null(text.str.replace(r"^0(\.0)?$", "1970-01-01"))
+    return text.str.replace(r"(?i)[t ,]+\d{1,2}:\d\d.*$|\.0$", "")
+
+
+def zones(cells: pl.Series) -> Counter[str]:
+    """Timestamps by the time zone that they state, which is "" if none. Dates have no zone."""
+    found = Counter[str]()
+    if isinstance(cells.dtype, pl.Datetime):
+        found[zone_name(cells.dtype.time_zone or "")] = cells.count()
+    elif cells.dtype == pl.String:
+        times = cells.filter(cells.str.contains(r"\d:\d\d"))
+        after = times.str.replace(r"(?i)^[^:]*:\d\d(?::\d\d)?(?:[.,]\d+)? ?(?:[ap]\.?m\b\.?)?", "")
+        for written, count in after.alias("zone").value_counts().iter_rows():
+            found[zone_name(written.strip())] += count
+    return +found
+
+
+def zone_name(written: str) -> str:
+    if offset := re.match(r"(?i)(?:utc|gmt)? ?([-+])(\d\d?):?(\d\d)?\b", written):
+        written = f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
+    return "UTC" if re.fullmatch(r"(?i)z|(etc/)?(utc|gmt)|[-+]00:00", written) else written
