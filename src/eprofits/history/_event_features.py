@@ -1,0 +1,70 @@
+"""What an event table says of each customer, as of a cut-off."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+# Amounts are summed as whole billionths. That is exact, so neither the order of the rows nor any
+# event outside a window can change the last bit of the window's sum.
+SCALE = 1e9
+_COUNTED, _SUMMED = (7, 30, 90), (30, 90)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How an event table was read. A run stores it, so that a later export is read alike."""
+
+    name: str
+    id: str
+    date: str
+    date_order: str | None
+    amounts: list[str]  # numeric columns that are summed
+    kinds: dict[str, list[str]]  # text columns, and their levels that are counted
+
+    @property
+    def totals(self) -> list[str]:
+        """What is added up for each customer and day: events, amounts, then events by level."""
+        sums = [f"{self.name}, sum of {amount}" for amount in self.amounts]
+        levels = [f"{kind} {level}" for kind, levels in self.kinds.items() for level in levels]
+        return [self.name, *sums, *(f"{self.name} with {level}" for level in levels)]
+
+    @property
+    def features(self) -> list[str]:
+        return [
+            *(f"{self.name}, last {days} days" for days in _COUNTED),
+            f"{self.name}, days since the last",
+            f"{self.name}, trend",
+            *(f"{total}, last {days} days" for total in self.totals[1:] for days in _SUMMED),
+        ]
+
+
+def moment() -> pl.Expr:
+    """One number that sorts by customer and then by day."""
+    return pl.col("customer").cast(pl.Int64) * 2**31 + pl.col("day")
+
+
+def features_at(rows: pl.DataFrame, totals: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """``totals`` has a sorted "moment", and then a column for each of the layout's totals."""
+    cutoffs = rows.select(moment()).to_series()
+    # The events of a window lie between two places in the sorted totals.
+    places = {str(days): totals["moment"].search_sorted(cutoffs - days) for days in (0, *_COUNTED)}
+    first = pl.DataFrame([pl.Series(each.name, [0], each.dtype) for each in totals])
+    moments, *columns = pl.concat([first.with_columns(moment=pl.lit(-(2**62))), totals])
+    events, *others = (pl.lit(each.cum_sum()) for each in columns)
+
+    def within(running: pl.Expr, days: int) -> pl.Expr:
+        return running.gather(pl.col("0")) - running.gather(pl.col(str(days)))
+
+    since = pl.col("cutoff") - pl.lit(moments).gather(pl.col("0"))
+    recent, before = within(events, 30), within(events, 90) - within(events, 30)
+    amounts, levels = others[: len(layout.amounts)], others[len(layout.amounts) :]
+    values = [
+        *(within(events, days).cast(pl.Int64) for days in _COUNTED),
+        pl.when(since < 2**30).then(since),  # a longer gap reaches another customer's event
+        # The log of the last 30 days' rate over that of the 60 before, each with one event added.
+        ((recent + 1) / (before / 2 + 1)).log(),
+        *(within(each, days).cast(pl.Float64) / SCALE for each in amounts for days in _SUMMED),
+        *(within(each, days).cast(pl.Int64) for each in levels for days in _SUMMED),
+    ]
+    named = (each.alias(name) for each, name in zip(values, layout.features, strict=True))
+    return pl.DataFrame({"cutoff": cutoffs, **places}).select(named)
