@@ -21,6 +21,7 @@ from eprofits.models.sampling._bias import (
 )
 from eprofits.models.sampling._robust import RobustCSClassifier
 from eprofits.models.sampling._sampler import CostSensitiveSampler
+from eprofits.models.survival._hazard import HazardClassifier
 from eprofits.models.trees._ensembles import CSBaggingClassifier, CSForestClassifier
 from eprofits.models.trees._nodes import Nodes as Nodes
 from eprofits.models.trees._tree import CSTreeClassifier
@@ -42,6 +43,7 @@ __all__ = [
     "CSTreeClassifier",
     "CostSensitiveSampler",
     "GeneticAlgorithmOptimizer",
+    "HazardClassifier",
     "LBFGSBOptimizer",
     "ProfLogitClassifier",
     "ProfMEMPMClassifier",

@@ -1,0 +1,1 @@
+"""Models of when a customer leaves."""
