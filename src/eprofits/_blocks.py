@@ -7,10 +7,12 @@ import numpy as np
 BLOCK = 2**16
 
 
-def blocks(rows: int) -> list[slice]:
-    if rows <= BLOCK:
+def blocks(rows: int, width: int = 1) -> list[slice]:
+    """Rows that each hold ``width`` numbers come in smaller blocks, once that is many."""
+    size = BLOCK // (1 + width // 64)
+    if rows <= size:
         return [slice(0, rows)]
-    return [slice(start, min(start + BLOCK, rows)) for start in range(0, rows, BLOCK)]
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 
 def part(values: Any, rows: Any) -> Any:

@@ -53,6 +53,11 @@ def counted(count: int | np.integer[Any], noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def months_text(months: float) -> str:
+    """Write a length of time: '1 month', '1.5 months'."""
+    return f"{months:g} month{'s' * (months != 1)}"
+
+
 def fold(value: object) -> str:
     """Spell a name or a level without its case, spacing and Unicode form; 1.0 is 1."""
     text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())

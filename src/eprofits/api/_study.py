@@ -139,6 +139,8 @@ class Study:
             "statistics": self._statistics,
             "segments": self._segments,
             "sensitivity": self._usual_sensitivity,
+            "window": trial.pricing.valuation.window,
+            "other_valuation": results.other_valuation,
             "mean_clv_by_retention": self._lifetimes,
             "share_at_retention_cap": results.share_at_cap,
             "assumptions": [*trial.customers.choices, *_words.assumptions(results)],

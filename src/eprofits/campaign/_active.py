@@ -67,8 +67,7 @@ def read_active(
     if start:
         dates = Dates(start, None, settings.as_of, settings.date_order)
         dated, dates = dates.parsed(nw.from_native(frame), [start], run.dates.date_order)
-        nobody = nw.col(start).is_null() & False
-        dated, _, said = dates.with_tenure(dated, nobody, run.roles["tenure"], run.dates.as_of)
+        dated, _, said = dates.with_tenure_on_the_day(dated, run.roles["tenure"], run.dates.as_of)
         frame = dated.to_native()
         warn(*said)
     if id is None:
@@ -83,7 +82,7 @@ def read_active(
         raise InputError("Every customer in the file has churned already. Pass the active ones.")
     frame = with_numbers(nw.from_native(frame), numbers).to_native()
     staying, usable = frame.with_columns(ids).filter(~left), ~left
-    periods = run.economics._pricing.valuation.periods
+    periods = run.economics._pricing.valuation.billing_columns
     filled, notes = complete(nw.from_native(staying), [ids.name, *numbers, *periods])
     usable[~left] = marks(staying, filled)
     warn(*notes)

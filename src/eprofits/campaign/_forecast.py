@@ -21,6 +21,7 @@ REASONS = 3
 EXPLAINED = 3000
 _OTHERS = (np.arange(4) + 0.5) / 4  # quantiles that stand for the other customers
 _SLIGHT = 0.005
+_MATERIAL = 0.2  # a share of the listed value
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ def horizon_doubts(value: Valuation, active: Active, months: float) -> Iterator[
             "selection, that is wrong: pass everyone, and put the rest in `do_not_contact=`."
         )
     if value.fitted.curve._flat_at_the_end():
-        end = value.fitted.observed._counts()[0][-1]
+        end = value.fitted.observed.tenures_[-1]
         if past := int((value.months(active.frame) + months > end).sum()):
             yield (
                 f"For {counted(past, 'customer')}, the horizon runs past the curve's end at "
@@ -133,6 +134,18 @@ def horizon_doubts(value: Valuation, active: Active, months: float) -> Iterator[
             )
         if months < value.fitted.step:
             yield "`horizon=` is shorter than a step of the curve, so it expects too little churn."
+
+
+def value_doubts(value: Valuation, listed: pl.DataFrame, clv: Floats) -> Iterator[str]:
+    if not clv.any() or (past := value.past_the_end(listed)) is None:
+        return
+    if (share := np.average(past, weights=clv)) > _MATERIAL:
+        yield (
+            f"{share:.0%} of the listed customers' value lies past the curve's end at "
+            f"{value.fitted.observed.tenures_[-1]:.3g} months, after which it expects no churn, so "
+            "the profit is probably too high. Try `retention=` weibull, or a shorter sum in "
+            "`lifetime_months=`."
+        )
 
 
 def shifted(probability: Floats, churners: float) -> Floats:

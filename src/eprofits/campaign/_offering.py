@@ -1,20 +1,22 @@
 """The economics and offers of a plan, and the columns that they read."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from copy import copy
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, counted, fold, unknown
+from eprofits._inputs import InputError, counted, fold, months_text, unknown
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._commands import PlanSettings
-from eprofits.settings._economics import BOUNDS, Assumptions
+from eprofits.settings._economics import BOUNDS, USUAL_MONTHS, Assumptions
 from eprofits.study.storage._saved_run import Run
 from eprofits.tables._oddities import unused
 from eprofits.tables._settling import with_column
 from eprofits.value._offer import Offer
+from eprofits.value._period import Period
 from eprofits.value._pricing import Pricing, negative_values
 
 
@@ -45,12 +47,17 @@ class Offering:
             if name in economics.get_params():
                 raise InputError(f"`{name}=` is fixed by the run, whose model learnt from it.")
             raise unknown("argument", name, free)
-        if changes:
-            changes |= {k: spelt(v) for k, v in changes.items() if k in BOUNDS and type(v) is str}
-            if "retention" in changes:
-                changes["retention"] = with_column(changes["retention"], run.learnt.columns)
-            economics = run.economics_with(changes)
-            warn(*unused(economics))
+        changes |= {k: spelt(v) for k, v in changes.items() if k in BOUNDS and type(v) is str}
+        if "retention" in changes:
+            changes["retention"] = with_column(changes["retention"], run.learnt.columns)
+        period = _period(run, settings)
+        if changes or (period and not economics._period):
+            economics = run.economics_with(changes, period)
+        economics = copy(economics)._over(period)
+        if economics.lifetime_months is None and economics.clv is None:
+            # One step of a curve is noise for one customer, and a list would pick that noise.
+            economics.lifetime_months = USUAL_MONTHS
+        warn(*(each for each in unused(economics) if each not in run.judged.warnings))
         offers = [one._renamed(spelt) for one in given or [Offer("default")]]
         pricing = economics._pricing
         score = None if run.model else spelt(settings.score or run.winner)
@@ -73,3 +80,19 @@ class Offering:
                     f"{counted(harmed, 'customer')}, who will not get it."
                 )
         return payoffs
+
+
+def _period(run: Run, settings: PlanSettings) -> Period | None:
+    period, window = run.economics._period, settings.window
+    if period and window not in (None, period.window):
+        raise InputError(
+            f"`window=` is {window:g}, but the run's label covers {months_text(period.window)}. "
+            "Leave it out, and set `horizon=` to plan for another number of months."
+        )
+    if window and not period and run.dates.start:
+        raise InputError(
+            "This run counted each churner's tenure up to the day that they left, and a window "
+            "needs it on the window's first day. Make the run again with `window=`."
+        )
+    period = period or Period.of(window)
+    return period and replace(period, horizon=settings.horizon or period.window)

@@ -10,7 +10,14 @@ from eprofits._records import Record, Spread
 from eprofits.campaign._active import read_active
 from eprofits.campaign._barring import Barring, barred
 from eprofits.campaign._choice import Limits, Summary, cautions, choose
-from eprofits.campaign._forecast import REASONS, Scoring, curve_churners, horizon_doubts, shifted
+from eprofits.campaign._forecast import (
+    REASONS,
+    Scoring,
+    curve_churners,
+    horizon_doubts,
+    shifted,
+    value_doubts,
+)
 from eprofits.campaign._ids import COLUMNS
 from eprofits.campaign._offering import Offering
 from eprofits.settings._commands import PlanSettings
@@ -28,7 +35,9 @@ class Outlook(Record):
     budget: float | None
     budget_on: str
     max_contacts: int | None
+    window: float | None
     horizon: float | None
+    expected_churners: float
     model_churners: float
     curve_churners: float | None
     summary: Spread[Summary]
@@ -49,12 +58,18 @@ def planned(
     run: Run, settings: PlanSettings, say: Callable[..., None], warn: Callable[..., None]
 ) -> Planned:
     run = run if settings.score is None else replace(run, model=None)
-    offering, horizon = Offering.of(run, settings, warn), settings.horizon
+    offering = Offering.of(run, settings, warn)
     value = offering.pricing.valuation
-    if horizon is not None and value.learnt is None:
-        raise InputError("`horizon=` needs a retention curve, and this run has no tenure column.")
+    period = value.period
+    window, horizon = (period.window, period.horizon) if period else (None, settings.horizon)
+    if horizon is not None and not period and value.learnt is None:
+        raise InputError(
+            "`horizon=` needs a retention curve, and this run has no tenure column. If the label "
+            "covers a known period, pass `window=` too."
+        )
     active = read_active(run, offering.numbers, offering.others, settings, warn)
-    frame, ids = active.frame, active.ids
+    frame, ids = value.remembering(active.frame), active.ids
+    active = replace(active, frame=frame)
     say(f"Read {counted(len(frame), 'active customer')}.")
     if active.left:
         say(f"Left out {active.left:,} who have churned already. {active.label}")
@@ -66,13 +81,15 @@ def planned(
     given = scoring.probability() if scoring else frame[str(score)]
     probability = as_probabilities(f"Score {score or run.winner!r}", given)
     by_model, by_curve = float(probability.sum()), curve_churners(value, frame, horizon or 12)
-    if horizon is not None:
+    if period:
+        probability = period.over_horizon(probability)
+    elif horizon is not None:
         warn(*horizon_doubts(value, active, horizon))
         probability = shifted(probability, by_curve or 0.0)
     caps = settings.budget, settings.budget_on, settings.max_contacts
     limits = Limits(offering.offers, *caps, settings.control)
     choice = choose(probability, offering.payoffs(frame, warn), allowed, limits, settings.seed)
-    warn(*cautions(choice.summary))
+    warn(*cautions(choice.summary), *value_doubts(value, frame[choice.rows], choice.columns["clv"]))
     doubt = _doubt(run.judged, score or run.winner)
     warn(*filter(None, [doubt]), *(f"From the run: {each}" for each in run.judged.warnings))
 
@@ -82,7 +99,8 @@ def planned(
     contacts = ids.gather(choice.rows).to_frame().with_columns(**{n: columns[n] for n in COLUMNS})
     read = score or run.winner, len(frame), active.left, int((~allowed).sum()), barring.unmatched
     values = lifetimes(offering.pricing, frame)
-    outlook = Outlook(*read, *caps, horizon, by_model, by_curve, choice.summary, values)
+    churners = float(probability.sum()), by_model, by_curve
+    outlook = Outlook(*read, *caps, window, horizon, *churners, choice.summary, values)
     return Planned(contacts, outlook, offering, value.share_at_cap(frame), barring, doubt)
 
 

@@ -52,6 +52,16 @@ def number_or_name(text: Any) -> Any:
     return text
 
 
+def _whole_or_name(text: Any) -> Any:
+    with suppress(ValueError):
+        return int(text) if isinstance(text, str) else text
+    return text
+
+
+_READERS: dict[Any, Any] = dict.fromkeys([float | str, Threshold], number_or_name)
+_READERS[int | str | None] = _whole_or_name
+
+
 def _flag(name: str, option: Option, kind: Any, default: Any = None, **more: Any) -> Parameter:
     flag, help = f"--{name}{f'/--no-{name}' * (default is True)}".replace("_", "-"), option.help
     if default and default is not MISSING:
@@ -71,8 +81,7 @@ def _parameters(group: Any) -> Iterator[Parameter]:
         elif is_dataclass(kind):
             yield from _parameters(kind)
         elif option.metavar is not None:
-            read = number_or_name if each.type in (float | str, Threshold) else None
-            yield _flag(name, option, kind, each.default, callback=read)
+            yield _flag(name, option, kind, each.default, callback=_READERS.get(each.type))
 
 
 def _typed(value: Any) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from eprofits._inputs import counted
+from eprofits._inputs import counted, months_text
 from eprofits._records import Record
 from eprofits.campaign._audit import Findings
 from eprofits.campaign._choice import POWER, Summary
@@ -10,7 +10,7 @@ from eprofits.campaign._planning import Outlook, Planned
 from eprofits.report._figure import COLOURS, Chart, Figure
 from eprofits.report._page import Brief
 from eprofits.report._tables import COUNT, Column, tabulated
-from eprofits.report._words import money, setting, usual_offer, valuation
+from eprofits.report._words import long_horizon, money, setting, usual_offer, valuation, valued_by
 
 COUNTS: list[Column] = [("contacted", "Contacted", COUNT), ("control", "Control", COUNT)]
 
@@ -35,6 +35,7 @@ def plan_brief(plan: Planned, warnings: Sequence[str]) -> Brief:
     table = tabulated("The list by offer", "Offer", by_offer(found), COUNTS + money_columns, note)
     verdict = [*_outlook(outlook), *filter(None, [plan.doubt]), *_limits(outlook)]
     verdict += [*_barred(plan), *_control(found), _period(outlook)]
+    verdict += [*long_horizon(outlook.horizon), *valued_by(plan.offering.pricing.valuation)]
     return Brief("Whom to contact", verdict, [table], _assumptions(plan), warnings)
 
 
@@ -94,18 +95,30 @@ def _control(found: Summary) -> list[str]:
 
 def _period(found: Outlook) -> str:
     model = f"{found.model_churners:,.0f} churners"
-    if found.horizon is not None:
+    if found.horizon is None:
+        curve = ""
+        if found.curve_churners is not None:
+            curve = f", while the retention curve expects {found.curve_churners:,.0f} within a year"
         return (
-            f"The forecast covers the next {found.horizon:g} months, in which the retention "
-            f"curve expects {found.curve_churners:,.0f} of these customers to leave. The "
-            f"model's probabilities summed to {model}, and were shifted to match."
+            "Your file does not say over what period its customers left, so this forecast has no "
+            f"period either and is probably too high. It counts on {model}{curve}. If the label "
+            "covers a known period, pass `window=`."
+            + " Otherwise, set `horizon=` to plan for so many months."
+            * bool(curve)
         )
-    said = f"The forecast has the label's period, which a snapshot lacks: it counts on {model}"
-    if found.curve_churners is None:
-        return f"{said}."
+    covers = f"The forecast covers the next {months_text(found.horizon)}, in which"
+    leave = f"{found.expected_churners:,.0f} of these customers to leave."
+    if found.window is None:
+        return (
+            f"{covers} the retention curve expects {leave} The model's probabilities summed to "
+            f"{model}, and were shifted to match."
+        )
+    if found.window == found.horizon:
+        return f"{covers} the model expects {leave}"
     return (
-        f"{said}, while the retention curve expects {found.curve_churners:,.0f} within a year. "
-        "Set `horizon=` to plan for so many months."
+        f"{covers} the model expects {leave} Its probabilities are for a window of "
+        f"{months_text(found.window)}, and were converted as if each customer's monthly risk "
+        "were constant."
     )
 
 

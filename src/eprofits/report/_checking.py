@@ -57,7 +57,7 @@ def settings_file(customers: Customers, found: Overview, given: CheckSettings) -
         settings["tenure_unit"] = economics.tenure_unit
     settings |= {"revenue_unit": economics.revenue_unit} if "revenue" in roles else {}
     settings["date_order"] = customers.dates.date_order
-    settings |= {key: getattr(given, key) for key in ("decimal", "sheet")}
+    settings |= {key: getattr(given, key) for key in ("window", "decimal", "sheet")}
     settings |= {"encoding": given.encoding} if given.encoding != "utf-8" else {}
     lines = ["# Settings for eprofits. Pass this file with --config; a flag overrides it.", ""]
     lines += ["# How the table is read"]

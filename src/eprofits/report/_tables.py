@@ -64,10 +64,14 @@ def lifetimes(table: list[Lifetime]) -> list[TextTable]:
         "Profits move nearly in step with lifetime value."
     )
     title = "Mean lifetime value by retention model"
-    return [
-        tabulated(title, "Retention", curves.items(), [(key, key, money) for key in first], note)
-        for first in list(curves.values())[:1]
-    ]
+    # Customers' own curves are summed only in the way that is in use.
+    blank = dict.fromkeys(heading for means in curves.values() for heading in means)
+    rows = [(name, blank | means) for name, means in curves.items()]
+    return (
+        [tabulated(title, "Retention", rows, [(key, key, money) for key in blank], note)]
+        if rows
+        else []
+    )
 
 
 def leaderboard(results: Results) -> TextTable:

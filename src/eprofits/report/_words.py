@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from eprofits._inputs import counted
+from eprofits._inputs import counted, months_text
 from eprofits.study.judging._bootstrap import CONFIDENCE, REPLICATES
 from eprofits.study.judging._results import SIMPLE_BASELINES, Results
 from eprofits.study.judging._rows import Lead
 from eprofits.value._pricing import Pricing
 from eprofits.value._valuation import Valuation
+
+_LONG_MONTHS = 3  # beyond which one offer is unlikely to be enough
 
 
 def money(amount: float) -> str:
@@ -92,7 +94,41 @@ def verdict(results: Results) -> list[str]:
             "It ranks customers no better than chance, so any lead comes from their values alone."
         )
     said += _trivial_policy(results) + _rivals(results)
-    return [*said, _acceptance(results)]
+    return [*said, *_valued(results), _acceptance(results)]
+
+
+def _valued(results: Results) -> list[str]:
+    value = results.trial.pricing.valuation
+    said = valued_by(value)
+    if other := results.other_valuation:
+        how = "With the paper's perpetuity"
+        if months := other.lifetime_months:
+            how = f"With value summed over {months_text(months)}, as in a plan"
+        earns = "earns" if other.e_profits >= 0 else "loses"
+        said.append(f"{how}, {results.winner.title} {earns} {money(abs(other.e_profits))}.")
+    if period := value.period:
+        window = f"Churn means leaving within a window of {months_text(period.window)}."
+        said = [window, *said, *long_horizon(period.horizon)]
+    return said
+
+
+def valued_by(value: Valuation) -> list[str]:
+    """Name the valuation, for a verdict."""
+    if value.clv is not None:
+        return []
+    if value.term is None:
+        return ["Customers are valued by the paper's perpetuity, at today's retention for ever."]
+    what = "the margin that is at stake" if value.period else "their expected margin"
+    return [f"Customers are valued by {what} over the next {months_text(value.term)}."]
+
+
+def long_horizon(months: float | None) -> list[str]:
+    if months is None or months <= _LONG_MONTHS:
+        return []
+    return [
+        f"The forecast assumes that one offer, once accepted, prevents all churn within "
+        f"{months_text(months)}, which is generous for so long a time."
+    ]
 
 
 def _trivial_policy(results: Results) -> list[str]:
@@ -147,16 +183,27 @@ def valuation(value: Valuation, share_at_cap: float | None) -> list[str]:
         return []
     whose = {"trr": "at the customer's own tenure (TRR)", "arr": "averaged over customers (ARR)"}
     summed = "divided by the monthly chance of leaving"
-    if value.lifetime_months:
-        summed = f"summed over {value.lifetime_months} months by the chance of still being there"
+    if value.term:
+        summed = f"summed over {months_text(value.term)} by the chance of still being there"
     rate, step = value.discount_rate, value.fitted.step
     discounted = f"discounted at {setting(rate)} a year" if rate else "not discounted"
     said = [
         f"Lifetime value is monthly revenue times a margin of {setting(value.margin)}, "
         f"{summed}. It is {discounted}.",
-        f"That chance comes from {value.fitted.curve._words()}, {whose[value.retention_rate]}. "
-        f"Average retention over {step:g} month{'s' * (step != 1)} is {value.fitted.average:.2%}.",
     ]
+    if value.period and value.term:
+        said.append(
+            "Only the value at stake counts: that of a customer who outlasts the next "
+            f"{months_text(value.period.horizon)}, less that of one who leaves within them. A "
+            "saved customer is assumed to behave like similar ones who stayed."
+        )
+    if value.own:
+        return [*said, f"The chance of still being there comes from {value.source}."]
+    chance = "The chance of still being there" if value.period and value.term else "That chance"
+    said.append(
+        f"{chance} comes from {value.source}, {whose[value.retention_rate]}. "
+        f"Average retention over {months_text(step)} is {value.fitted.average:.2%}."
+    )
     if share_at_cap is not None:
         said.append(
             f"Monthly retention is capped at {value.retention_cap:g}, a lifetime of "

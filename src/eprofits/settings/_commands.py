@@ -111,7 +111,8 @@ class PlanSettings(Progress, Output, File, Dated, Label):
     horizon: float | None = _campaign(
         None,
         "MONTHS",
-        "Shift the probabilities to what the retention curve expects within so many months.",
+        "The months to forecast. If unset, the label's window. Without a window, the probabilities "
+        "are shifted to what the retention curve expects within so many months.",
         between(0, 1200, 0, ", such as 12 for a year."),
     )
     score: str | None = _campaign(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from eprofits._inputs import LARGEST, number
-from eprofits.settings._checks import among, between, check_cap, check_step, whole
+from eprofits._inputs import LARGEST, InputError, number, whole_number
+from eprofits.settings._checks import among, between, check_cap, check_step
 from eprofits.settings._option import option
 
 # The inclusive range of each setting that may differ between customers.
@@ -17,6 +17,7 @@ BOUNDS: dict[str, tuple[float, float]] = {
     "contact_rate": (0, math.inf),
     "accept_rate": (0, 1),
 }
+PERPETUITY, USUAL_MONTHS = "perpetuity", 36
 column = partial(option, "Columns (found from usual headers if not named)")
 assumed = partial(option, "Economics")
 
@@ -27,6 +28,14 @@ def _rate(default: float, help: str) -> Any:
         return value if isinstance(value, str) else number(name, value, low, min(high, LARGEST))
 
     return assumed(default, "X|COL", help, check, "A number, or a column's name.")
+
+
+def _check_lifetime(name: str, value: Any) -> Any:
+    if isinstance(value, str) and value != PERPETUITY:
+        raise InputError(
+            f"`{name}=` is a whole number of months such as 36, or {PERPETUITY!r}, not {value!r}."
+        )
+    return value if isinstance(value, str) else whole_number(name, value, 1, 1200)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -46,7 +55,9 @@ class Assumptions:
         "kaplan-meier, weibull or beta-geometric; by:COL or weibull:COL for one curve per level.",
         more="Also a curve object, or a lifelines ``CoxPHFitter`` fitted on these columns.",
     )
-    retention_cap: float = assumed(0.995, "X", "The highest monthly retention.", check_cap)
+    retention_cap: float = assumed(
+        0.995, "X", "The perpetuity's highest monthly retention.", check_cap
+    )
     retention_rate: str = assumed(
         "trr",
         "trr|arr",
@@ -59,8 +70,13 @@ class Assumptions:
         "The months that retention is measured over: 1, or the tenure's resolution if coarser.",
         check_step,
     )
-    lifetime_months: int | None = assumed(
-        None, "N", "Sum lifetime value over so many months, not for ever.", whole(1, 1200)
+    lifetime_months: int | str | None = assumed(
+        None,
+        "N|perpetuity",
+        "Sum lifetime value over so many months, or take the paper's perpetuity. If unset, "
+        f"{USUAL_MONTHS} months in a plan or where churn has a known period, and otherwise the "
+        "perpetuity.",
+        _check_lifetime,
     )
     discount_rate: float = assumed(
         0.0, "X", "The yearly rate by which later months count for less.", between(0, 1)

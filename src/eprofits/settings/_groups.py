@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-from eprofits.settings._checks import Threshold, among, check_threshold, names, whole
+from eprofits.settings._checks import Threshold, among, between, check_threshold, names, whole
 from eprofits.settings._economics import EconomicsOptions, assumed, column
 from eprofits.settings._option import Settings, option
 
@@ -31,6 +31,12 @@ class Label(Settings):
 class Dated(Settings):
     as_of: Any = column(
         None, "DATE", "The day of the export, such as 2024-12-31. If unset, the latest date."
+    )
+    window: float | None = column(
+        None,
+        "MONTHS",
+        "The months that the label covers, from the day that the other columns describe.",
+        between(0.01, 1200),
     )
     date_order: str | None = column(
         None,

@@ -27,9 +27,15 @@ _HINTS = {
 
 
 def found_roles(
-    frame: pl.DataFrame, named: dict[str, str], not_roles: Sequence[str], dated: bool, billed: bool
+    frame: pl.DataFrame,
+    named: dict[str, str],
+    not_roles: Sequence[str],
+    dated: bool,
+    billed: bool,
+    windowed: bool,
 ) -> dict[str, str]:
-    """``dated`` says that the user gave the export's date, and ``billed`` the revenue's unit."""
+    """``dated`` says that the user gave the export's date, ``billed`` the revenue's unit, and
+    ``windowed`` the label's window, with which no date of leaving is needed."""
     if len(set(named.values())) < len(named):
         said = ", ".join(f"`{role}=` {name!r}" for role, name in named.items())
         raise InputError(f"One column cannot have two roles: {said}. Name a column for each.")
@@ -55,13 +61,20 @@ def found_roles(
         dated = dated or all(candidates(role, free) for role in ("start", "end"))
     needed = ["label", *["revenue"] * ("clv" not in roles)]
     if dated or not (find("tenure") or "clv" in roles):
-        needed += ["start", "end"] if any([find("start"), dated]) else ["tenure"]
+        dates = ["start"] if windowed else ["start", "end"]
+        needed += dates if any([find("start"), dated]) else ["tenure"]
     if "start" in needed:
         find("end")
-        roles.setdefault("label", LEFT)
+        if not windowed:
+            roles.setdefault("label", LEFT)
         roles["tenure"] = TENURE + "_from_dates" * (TENURE in map(fold, frame.columns))
     if (missing := [role for role in needed if role not in roles]) or unsure:
-        raise _refusal(frame[[n for n in free if n not in roles.values()]], missing, unsure)
+        instead = _INSTEAD | (
+            {"label": " With `window=`, no dates can stand in for it."} if windowed else {}
+        )
+        raise _refusal(
+            frame[[n for n in free if n not in roles.values()]], missing, unsure, instead
+        )
     # No figure depends on the id, so several candidates need not stop the run.
     if "id" not in roles and (ids := candidates("id", free)):
         roles["id"] = max(ids, key=lambda name: frame[name].n_unique())
@@ -97,7 +110,9 @@ def _likeliest(role: str, columns: list[pl.Series]) -> pl.Series:
     return max(columns, key=merit)
 
 
-def _refusal(free: pl.DataFrame, missing: list[str], unsure: dict[str, list[str]]) -> InputError:
+def _refusal(
+    free: pl.DataFrame, missing: list[str], unsure: dict[str, list[str]], instead: dict[str, str]
+) -> InputError:
     said, example = [], {role: names[0] for role, names in unsure.items()}
     for role, names in unsure.items():
         said += [f"Several columns could be the {role}: {listing(names)}. Name one with `{role}=`."]
@@ -107,7 +122,7 @@ def _refusal(free: pl.DataFrame, missing: list[str], unsure: dict[str, list[str]
         what = {"start": "date of joining", "end": "date of leaving"}.get(role, role)
         said += [
             f"No column has a usual header for the {what}. Name it with `{role}=`."
-            f"{_INSTEAD.get(role, '')} {those if columns else 'No column looks fit for it.'}"
+            f"{instead.get(role, '')} {those if columns else 'No column looks fit for it.'}"
         ]
         if columns := [each for each in columns if each.name not in example.values()]:
             example[role] = (chosen := _likeliest(role, columns)).name

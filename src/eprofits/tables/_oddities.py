@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from eprofits._inputs import InputError, counted
+from eprofits._inputs import InputError, counted, months_text
 from eprofits.tables._roles import looks_like_account
 from eprofits.tables._screening import shared_accounts
 from eprofits.value._economics import Economics
@@ -56,13 +56,18 @@ def repeats(frame: pl.DataFrame, roles: dict[str, str]) -> list[str]:
 
 
 def unused(economics: Economics) -> list[str]:
-    usual = Economics()
-    settings, reason = ["retention_cap"], "`lifetime_months=` ends the sum"
-    if economics.clv is not None:
-        settings += ["margin", "revenue_unit", "retention_step", "retention_rate"]
+    value, usual, reasons = economics._pricing.valuation, Economics(), dict[str, str]()
+    if value.clv is not None:
+        settings = ["retention_cap", "margin", "revenue_unit", "retention_step", "retention_rate"]
         settings += ["lifetime_months", "discount_rate", *["retention"] * (not economics.tenure)]
-        reason = f"{economics.clv!r} holds ready lifetime values"
-    elif economics.lifetime_months is None:
-        return []
-    changed = [name for name in settings if getattr(economics, name) != getattr(usual, name)]
-    return [f"`{name}=` has no effect, because {reason}." for name in changed]
+        reasons = dict.fromkeys(settings, f"{value.clv!r} holds ready lifetime values")
+    elif value.term is not None:
+        reasons["retention_cap"] = (
+            f"value is summed over {months_text(value.term)}. It applies only where "
+            "`lifetime_months=` is 'perpetuity'"
+        )
+        if value.period and value.own:
+            settings = ["retention", "retention_rate", "retention_step"]
+            reasons |= dict.fromkeys(settings, f"value comes from {value.period.words}")
+    changed = [name for name in reasons if getattr(economics, name) != getattr(usual, name)]
+    return [f"`{name}=` has no effect, because {reasons[name]}." for name in changed]

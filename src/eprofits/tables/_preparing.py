@@ -28,6 +28,7 @@ from eprofits.value._economics import Economics
 from eprofits.value._in_engine import CHURNED, Tallied
 
 _Y = nw.col(CHURNED)
+_SET_FIRST_DAY = " Set `as_of=` to the first day of the window."
 
 
 def prepare(table: Table, settings: Columns, scores: Sequence[str] = ()) -> Customers:
@@ -88,14 +89,14 @@ def _read(
         said.insert(0, dates.label_caution())
     frame, labelled, left, held = _labelled(frame, label, named)
     if "start" in roles:
-        frame, dates, counted_to = dates.with_tenure(frame, _Y, roles["tenure"])
+        frame, dates, counted_to = _with_tenure(frame, dates, roles["tenure"], economics)
         said += counted_to
     if "revenue" in roles:
         economics.revenue_unit, guess = revenue_unit(
             frame, roles["revenue"], economics.revenue_unit
         )
         said += guess
-    periods = economics._pricing.valuation.periods if "revenue" in roles else []
+    periods = economics._pricing.valuation.billing_columns if "revenue" in roles else []
     amounts = {roles[role]: role for role in AMOUNTS if role in roles}
     typed = amounts | economics._pricing.numbers | dict.fromkeys(scores, "score")
     frame = with_numbers(frame, typed, settings.decimal)
@@ -126,6 +127,15 @@ def _read(
     churners, labels = int(counts.filter("y")["usable"].sum()), Labels.of(held, left)
     read = Reading(size, churners, roles, labels, named, economics, dates, choices, said)
     return read, frame, usable
+
+
+def _with_tenure(
+    frame: Any, dates: Dates, name: str, economics: Economics, **said: str
+) -> tuple[Any, Dates, list[str]]:
+    if economics._period is None:
+        return dates.with_tenure(frame, _Y, name, **said)
+    # A tenure that stopped within the window would give the label away.
+    return dates.with_tenure_on_the_day(frame, name, **{"remedy": _SET_FIRST_DAY} | said)
 
 
 def _labelled(frame: Any, name: str, churned: object) -> tuple[Any, nw.Expr, list[Any], Counts]:
@@ -191,7 +201,7 @@ def read_history(
         frame, dates, said = dates.with_label(frame, remedy="")
     frame, labelled, *_ = _labelled(frame, label, customers.named_churned)
     if when:
-        frame, _, counted_to = dates.with_tenure(frame, _Y, tenure, remedy="")
+        frame, _, counted_to = _with_tenure(frame, dates, tenure, customers.economics, remedy="")
         said += counted_to
     frame = with_numbers(frame, {tenure: "tenure"}, decimal)
     usable, missing = complete(frame, [tenure], {label: labelled})

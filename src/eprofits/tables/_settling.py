@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import InputError, listing
+from eprofits._inputs import InputError, listing, months_text
 from eprofits.settings._economics import BOUNDS
 from eprofits.settings._groups import Columns
 from eprofits.tables import _roles
@@ -14,6 +14,7 @@ from eprofits.tables._finding import found_roles
 from eprofits.tables._roles import AMOUNTS
 from eprofits.tables._tenure import LEFT, Dates
 from eprofits.value._economics import Economics
+from eprofits.value._period import Period
 from eprofits.value._units import TIMES, unit_in_header
 
 _IN_SETTINGS = ("label", "id", "group", "time", "start", "end")
@@ -26,7 +27,7 @@ def settle(
     economics = settings.economics or Economics()
     if not isinstance(economics, Economics):
         raise InputError("`economics=` takes an Economics object, such as Economics(margin=0.4).")
-    economics = clone(economics)
+    economics = clone(economics)._over(Period.of(settings.window))
     economics._check_settings()
     named = {role: getattr(settings, role, None) for role in _IN_SETTINGS}
     named |= {role: getattr(economics, role) for role in AMOUNTS}
@@ -36,7 +37,7 @@ def settle(
     economics.set_params(**{role: given.get(role) for role in AMOUNTS})
     # These may share a column with another role: an account's id often groups its rows.
     splitting = {role: given.pop(role) for role in ("group", "time") if role in given}
-    hints = settings.as_of is not None, economics.revenue_unit is not None
+    hints = settings.as_of is not None, economics.revenue_unit is not None, bool(settings.window)
     roles = found_roles(frame, given, not_roles, *hints) | splitting
     if roles["label"] == LEFT and settings.churned is not None:
         raise InputError("`churned=` needs a label, but none was found. Name it with `label=`.")
@@ -92,13 +93,16 @@ def describe(
             assumed = "" if unit else " (assumed, as the header names no unit)"
             detail[role] = f", {wording} {economics._unit(setting)}{assumed}"
             economics.set_params(**{setting: economics._unit(setting)})
-    if economics._pricing.valuation.periods:
+    if economics._pricing.valuation.billing_columns:
         parts = str(economics.revenue_unit).split(TIMES)
         detail["revenue"] = f", for the billing period {' times '.join(map(repr, parts))}"
     if roles["label"] == LEFT:
         detail["label"] = f", which is true where {dates.end!r} is a date up to {dates.as_of}"
+    if period := economics._period:
+        detail["label"] += f", over a window of {months_text(period.window)}"
     if "start" in roles:
-        detail["tenure"] += f", counted from the start to the end, or else to {dates.as_of}"
+        until = "the window's first day," if period else "the end, or else to"
+        detail["tenure"] += f", counted from the start to {until} {dates.as_of}"
         detail["start"] = f", with {dates.date_order} dates" if dates.date_order else ""
     detail["clv"] = ", taken as a ready lifetime value with no margin applied"
     return [

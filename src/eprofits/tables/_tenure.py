@@ -106,6 +106,15 @@ class Dates:
             as_of = max(as_of, datetime.date.fromisoformat(earliest))
         return as_of, [f"Tenure is counted up to {as_of}, the latest date known.{remedy}"]
 
+    def with_tenure_on_the_day(
+        self, frame: Any, name: str, earliest: str | None = None, remedy: str = _SET_AS_OF
+    ) -> tuple[Any, Self, list[str]]:
+        """Add the days from each start to the as-of date, whoever has left since."""
+        nobody = nw.col(str(self.start)).is_null() & False
+        running = replace(self, end=None)
+        frame, found, said = running.with_tenure(frame, nobody, name, earliest, remedy)
+        return frame, replace(found, end=self.end), said
+
     def with_tenure(
         self,
         frame: Any,

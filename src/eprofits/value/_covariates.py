@@ -17,6 +17,7 @@ from eprofits._inputs import (
     fold,
     listing,
 )
+from eprofits.value._followed import Followed
 from eprofits.value._retention import Curve, steps_reached
 
 MOST_LEVELS = 100
@@ -39,20 +40,20 @@ class ByLevel(Curve):
         self.column = column
         self.curve = curve
 
-    def _learn(self, times: Floats, events: Any, weights: Floats, X: Any) -> None:
+    def _learn(self, followed: Followed, X: Any) -> None:
         levels, places = spellings(X, self.column)
         if len(levels) > MOST_LEVELS:
             raise InputError(
                 f"{self.column!r} has {len(levels):,} levels, and `retention=` takes up to "
                 f"{MOST_LEVELS}. Group them, or name another column."
             )
-        self.pooled_ = clone(self.curve).fit(times, events, sample_weight=weights)
+        self.pooled_ = self._fitted_to(followed)
         self.curves_: dict[str, Curve] = {}
         for place, level in enumerate(levels):
-            own = weights * (places == place)
+            own = followed.among(places == place)
             # With no churner, a level's customers would be valued as if they never left.
-            if own.sum() >= FEWEST_CUSTOMERS and own @ events:
-                self.curves_[level] = clone(self.curve).fit(times, events, sample_weight=own)
+            if own.weights.sum() >= FEWEST_CUSTOMERS and own.weights @ own.events:
+                self.curves_[level] = self._fitted_to(own)
         if pooled := [level for level in levels if level not in self.curves_]:
             warnings.warn(
                 f"In {self.column!r}, {listing(pooled)} had under {FEWEST_CUSTOMERS} customers or "
@@ -60,6 +61,11 @@ class ByLevel(Curve):
                 DataWarning,
                 stacklevel=2,
             )
+
+    def _fitted_to(self, followed: Followed) -> Curve:
+        curve: Curve = clone(self.curve)
+        curve._learn(followed, None)
+        return curve
 
     def _columns(self) -> list[str]:
         return [self.column]
@@ -111,7 +117,7 @@ class Cox(Curve):
         offset = -float(model.params_ @ model._norm_mean)
         return cls(model.params_.to_dict(), offset, baseline.index.tolist(), baseline.tolist())
 
-    def _learn(self, times: Floats, events: Any, weights: Floats, X: Any) -> None:
+    def _learn(self, followed: Followed, X: Any) -> None:
         self._profile(X)  # a missing column should fail now
         self.tenures_ = np.asarray(self.tenures, np.float64)
 

@@ -38,6 +38,7 @@ from eprofits.settings._economics import EconomicsOptions
 from eprofits.settings._option import checked, document, values
 from eprofits.value._curves import curve_for
 from eprofits.value._in_engine import CHURNED, COUNT, Tallied, label_of
+from eprofits.value._period import Period
 from eprofits.value._pricing import Pricing, Response, Terms, negative_values
 from eprofits.value._scorers import ProfitScorer, StrategyScorer, outcomes, positive
 from eprofits.value._units import UNITS, unit_in_header, unit_or_column
@@ -69,7 +70,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
             return self._learn(tallied.customers, self._marks(tallied.counts[CHURNED]))
         # In a search, a misspelt column would only show later, as NaN scores.
         for name in pricing.columns:
-            with unit_or_column(name in pricing.valuation.periods):
+            with unit_or_column(name in pricing.valuation.billing_columns):
                 column(X, name)
         same_rows({"X": X, "y": y})
         return self._learn(X, y)
@@ -179,6 +180,21 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         threshold = check_threshold("threshold", threshold)
         return ProfitScorer(pricing, self.pos_label, threshold, top, top_by, per_customer)
 
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()
+        return twin._over(self._period)
+
+    @property
+    def _period(self) -> Period | None:
+        """It belongs to the table's label, and so is no setting of the economics."""
+        period: Period | None = vars(self).get("_covers")
+        return period
+
+    def _over(self, period: Period | None) -> Self:
+        """Set the period, in place. Another window needs another fit; another horizon does not."""
+        self._covers = period
+        return self
+
     @property
     def _pricing(self) -> Pricing:
         """The settings as they stand, with whatever was last learnt."""
@@ -189,6 +205,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
             step=self.retention_step_,
             average=self.average_retention_,
         )
+        given["period"] = self._period
         overridden = type(self).predict_retention is not Economics.predict_retention
         given["predict"] = copy(self).predict_retention if overridden else None
         valuation = Valuation(**{each.name: given[each.name] for each in fields(Valuation)})

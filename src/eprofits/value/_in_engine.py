@@ -125,7 +125,7 @@ class Tallied:
         negative = (money < 0).fill_null(False).cast(nw.Int64)
         ranges = _ranges(pricing) | dict.fromkeys(scores, (0, 1))
         sums = {"worth": (worth, "sum"), "negative": (negative, "sum")}
-        return cls.of(pricing, frame, by, ranges, pricing.valuation.periods, **sums)
+        return cls.of(pricing, frame, by, ranges, pricing.valuation.billing_columns, **sums)
 
     @property
     def customers(self) -> pl.DataFrame:
@@ -153,10 +153,10 @@ class Tallied:
     def under(self, variants: Sequence[Pricing]) -> tuple[Any, list[LazyPayoffs]]:
         """The frame with each variant's payoffs as columns, so that each is computed once."""
         frame, named = self.frame, {f"{OWN}{place}": each for place, each in enumerate(variants)}
-        period: Any = self.pricing.valuation.period(self.customers)
+        period: Any = self.pricing.valuation.billed_months(self.customers)
         if self.pricing.valuation.clv is None:
             lifetimes = {k: each.valuation.lifetime(self.customers) for k, each in named.items()}
-            if self.pricing.valuation.periods:
+            if self.pricing.valuation.billing_columns:
                 lifetimes[_PERIOD], period = period, nw.col(_PERIOD)
             frame = self.with_values(**lifetimes)
         money, found = numbers(frame, self.pricing.valuation.money), []

@@ -48,7 +48,7 @@ class Pricing:
 
     @property
     def columns(self) -> list[str]:
-        return [*self.numbers, *self.valuation.covariates, *self.valuation.periods]
+        return [*self.numbers, *self.valuation.covariates, *self.valuation.billing_columns]
 
     def at(self, **settings: Any) -> Self:
         """Under other settings, with the same fitted curve."""
@@ -65,7 +65,7 @@ class Pricing:
             warnings.warn(negative_values(value.money, negative), DataWarning, stacklevel=3)
         rates = {name: _rate(X, name, rate) for name, rate in self.rates.items()}
         lifetime = value.lifetime(X) if value.clv is None else None
-        revenue, clv = value.values(money, value.period(X), rates.pop("margin"), lifetime)
+        revenue, clv = value.values(money, value.billed_months(X), rates.pop("margin"), lifetime)
         return Payoffs.of(revenue, clv, **rates)
 
     def parameters(self, X: Any, warn: bool = False) -> dict[str, Floats]:

@@ -6,27 +6,31 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq, minimize
-from scipy.special import betaln, digamma, logsumexp, softmax
+from scipy.special import betaln, digamma, logsumexp
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from eprofits._inputs import (
+    Bools,
     Floats,
     InputError,
     Rows,
     as_labels,
     as_numbers,
     as_weights,
+    counted,
     number,
     same_rows,
 )
 from eprofits.settings._checks import check_step
+from eprofits.value._followed import Followed
 
 
 class Curve(BaseEstimator):  # type: ignore[misc]
     """A subclass learns from counts by tenure, and gives the log of its survival."""
 
     _title: ClassVar[str]
+    _leaves_at: ClassVar[float] = 1.0  # how far into a window's step it counts the churners
 
     def fit(
         self,
@@ -35,16 +39,21 @@ class Curve(BaseEstimator):  # type: ignore[misc]
         X: Any = None,
         *,
         sample_weight: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
     ) -> Self:
         """Learn the curve. A customer who has not churned is censored at their tenure.
 
-        ``X`` holds the columns that a curve by level, or a Cox model, reads.
+        ``X`` holds the columns that a curve by level, or a Cox model, reads. ``entry`` is the
+        tenure that each customer had when the records begin; they are at risk only after it.
         """
-        same_rows({"tenure": tenure, "churned": churned, "sample_weight": sample_weight})
+        given = {"tenure": tenure, "churned": churned, "sample_weight": sample_weight}
+        same_rows(given | {"entry": entry})
         times = as_numbers("tenure", tenure, lower=0)
         events = as_labels(churned, length=len(times), name="churned")
         weights = as_weights(sample_weight, len(times))
-        self._learn(times, events, np.ones(len(times)) if weights is None else weights, X)
+        weights = np.ones(len(times)) if weights is None else weights
+        entered = None if entry is None else _entered(entry, times, events)
+        self._learn(Followed(times, events, weights, entered), X)
         return self
 
     def survival(self, tenure: ArrayLike, X: Any = None) -> Floats:
@@ -53,31 +62,21 @@ class Curve(BaseEstimator):  # type: ignore[misc]
 
     def retention(self, tenure: ArrayLike, step: float = 1.0, X: Any = None) -> Floats:
         """Return S(t + step) / S(t), equation 6 of the paper. Where S(t) is 0, so is this."""
-        return self._staying(*self._read(tenure, X), [check_step("retention_step", step)], [1.0])
+        return self._ahead(*self._read(tenure, X), [check_step("retention_step", step)])[:, 0]
 
     def _read(self, tenure: ArrayLike, X: Any) -> tuple[Floats, Floats]:
         check_is_fitted(self)
         times = as_numbers("tenure", np.atleast_1d(tenure), lower=0)
         return times, np.broadcast_to(self._profile(X), times.shape)
 
-    def _staying(self, times: Floats, profile: Floats, steps: Any, weights: Any) -> Floats:
-        """The weighted sum of S(t + step) / S(t) over the steps."""
-        rows: Any = slice(None)
-        if len(steps) > 1:  # most customers share their tenure with many others
-            alike, rows = np.unique(times + 1j * profile, return_inverse=True)
-            times, profile = alike.real, alike.imag
-        now, total = self._log_survival(times, profile), np.zeros(len(times))
+    def _ahead(self, times: Floats, profile: Floats, steps: Any) -> Floats:
+        """S(t + step) / S(t), with a column for each step."""
+        now = self._log_survival(times, profile)
         now[now == -np.inf] = 0
-        for step, weight in zip(steps, weights, strict=True):
-            total += weight * np.exp(self._log_survival(times + step, profile) - now)
-        return np.asarray(total[rows])
+        return np.exp([self._log_survival(times + step, profile) - now for step in steps]).T
 
-    def _learn(self, times: Floats, events: Any, weights: Floats, X: Any) -> None:
-        tenures, step = np.unique(times[weights > 0], return_inverse=True)
-        ended, churned = (
-            np.bincount(step, each[weights > 0]) for each in (weights, weights * events)
-        )
-        self._fit_counts(tenures, churned, ended - churned)
+    def _learn(self, followed: Followed, X: Any) -> None:
+        self._fit_counts(*followed.counts(self._leaves_at))
 
     def _fit_counts(self, tenures: Floats, churned: Any, stayed: Any) -> None:
         raise NotImplementedError
@@ -102,6 +101,16 @@ class Curve(BaseEstimator):  # type: ignore[misc]
 
     def _flat_at_the_end(self) -> bool:
         return self._title == KaplanMeier._title
+
+
+def _entered(entry: ArrayLike, times: Floats, events: Bools) -> Floats:
+    entered = as_numbers("entry", entry, len(times), 0)
+    if late := int(((entered > times) | ((entered == times) & events & (entered > 0))).sum()):
+        raise InputError(
+            f"`entry=` is after the tenure, or equal to a churner's, in {counted(late, 'row')}. "
+            "Give the tenure that each customer had when the records begin, or remove those rows."
+        )
+    return entered
 
 
 def steps_reached(tenures: Floats, times: Floats) -> Rows:
@@ -139,12 +148,12 @@ class KaplanMeier(Curve):
 
     def _fit_counts(self, tenures: Floats, churned: Floats, stayed: Floats) -> None:
         self.tenures_, self.churned_ = tenures, churned
-        self.at_risk_ = np.cumsum((churned + stayed)[::-1])[::-1]
-        self.survival_ = np.cumprod(1 - self.churned_ / self.at_risk_)
+        # Late entries cancel exits only to a rounding error, and may leave nobody at risk.
+        self.at_risk_ = np.maximum(np.cumsum((churned + stayed)[::-1])[::-1], churned)
+        self.survival_ = np.cumprod(1 - self._hazards())
 
-    def _counts(self) -> tuple[Floats, Floats, Floats]:
-        ended = -np.diff(self.at_risk_, append=0)
-        return self.tenures_, self.churned_, (ended - self.churned_).clip(0)
+    def _hazards(self) -> Floats:
+        return self.churned_ / np.where(self.churned_ > 0, self.at_risk_, 1)
 
     def _log_survival(self, times: Floats, profile: Floats) -> Floats:
         with np.errstate(divide="ignore"):
@@ -157,7 +166,7 @@ class KaplanMeier(Curve):
             raise InputError("`confidence=` must lie strictly between 0 and 1, such as 0.95.")
         survival = self.survival(tenure)
         stayed = np.maximum(self.at_risk_ - self.churned_, 1)  # S is 0 where nobody stayed
-        variance = np.append(0.0, np.cumsum(self.churned_ / (self.at_risk_ * stayed)))
+        variance = np.append(0.0, np.cumsum(self._hazards() / stayed))
         steps = steps_reached(self.tenures_, self._read(tenure, None)[0])
         inside = (survival > 0) & (survival < 1)
         error = np.sqrt(variance[steps]) / -np.log(np.where(inside, survival, 0.5))
@@ -177,24 +186,31 @@ class Weibull(Curve):
     """
 
     _title = "Weibull"
+    _leaves_at = 0.5  # or its time, which is continuous, would see a rising risk in every step
 
     def _fit_counts(self, tenures: Floats, churned: Floats, stayed: Floats) -> None:
         _needs_churners(self._title, churned)
         started = tenures > 0
         logs = np.log(np.where(started, tenures, tenures[started].min(initial=1e300) / 2))
         ended = churned + stayed * started
-        logs, churned, ended = logs[ended > 0], churned[ended > 0], ended[ended > 0]
+        used = (ended != 0) | (churned > 0)
+        logs, churned, ended = logs[used], churned[used], ended[used]
+        longest = logs[ended > 0].max()
 
         def slope(shape: float) -> float:  # of the likelihood, with the scale at its best
-            tilted = softmax(shape * logs + np.log(ended))
-            return float(1 / shape + np.average(logs, weights=churned) - tilted @ logs)
+            tilted = ended * np.exp(shape * (logs - longest))
+            return float(
+                1 / shape + np.average(logs, weights=churned) - tilted @ logs / tilted.sum()
+            )
 
         if slope(100) >= 0:
             raise InputError(
                 "No Weibull curve fits, as the churners all left at the longest tenure. Check the "
                 "tenure column, or use another `retention=`."
             )
-        self.shape_ = float(brentq(slope, 1e-4, 100, xtol=1e-13))
+        # Among late entries, risk may fall faster than any Weibull's. The steepest then fits best.
+        least = 0.02 if (ended < 0).any() else 1e-4
+        self.shape_ = float(brentq(slope, least, 100, xtol=1e-13)) if slope(least) > 0 else least
         log_scale = logsumexp(self.shape_ * logs, b=ended / churned.sum()) / self.shape_
         self.scale_ = float(np.exp(log_scale))
 
@@ -239,7 +255,7 @@ class BetaGeometric(Curve):
         # Each row has left 0 or 1 times, after renewing some number of times.
         left = np.repeat([1.0, 0.0], len(periods))
         renewed = np.append(np.ceil(periods).clip(1) - 1, np.floor(periods))
-        share = np.append(churned, stayed) / (churned.sum() + stayed.sum())
+        share = np.append(churned, stayed) / (churned.sum() + stayed.clip(0).sum())
 
         def loss(logs: Floats) -> tuple[float, Floats]:
             a, b = law = np.exp(logs)

@@ -1,11 +1,14 @@
 """What is at stake: each customer's lifetime value, from their revenue and tenure."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
+from eprofits._blocks import blocks
 from eprofits._inputs import (
     Bools,
     Floats,
@@ -17,10 +20,15 @@ from eprofits._inputs import (
     distinct,
     listing,
 )
+from eprofits.io._engines import OWN
 from eprofits.metrics._payoffs import lifetime_value, monthly_retention
+from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS
 from eprofits.value._covariates import ByLevel, Cox
 from eprofits.value._curves import curve_for
+from eprofits.value._followed import Followed, step_of
+from eprofits.value._period import Period, months_at_stake
 from eprofits.value._retention import BetaGeometric, Curve, KaplanMeier
+from eprofits.value._steadied import Steadied
 from eprofits.value._units import TIMES, UNITS, Grid, months_in
 
 
@@ -33,6 +41,7 @@ class Retention:
     grid: Grid | None
     step: float
     average: float  # over that step
+    followed: Followed  # a row for each tenure and outcome
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +56,9 @@ class Valuation:
     retention_cap: float
     retention_step: float | None
     retention_rate: str
-    lifetime_months: int | None
+    lifetime_months: int | str | None
     discount_rate: float
+    period: Period | None = None  # none where the label does not say what months it covers
     learnt: Retention | None = None  # none before a fit, or without a tenure
     predict: Callable[[Any], Floats] | None = None  # a subclass's own predict_retention
 
@@ -63,7 +73,7 @@ class Valuation:
         return curve_for(self.retention)._columns() if self.tenure else []
 
     @property
-    def periods(self) -> list[str]:
+    def billing_columns(self) -> list[str]:
         """The columns that give each customer's billing period."""
         parts = self.revenue_unit.split(TIMES, 1) if self.clv is None else []
         return [part for part in parts if not months_in(part)]
@@ -73,6 +83,27 @@ class Valuation:
         assert self.learnt is not None
         return self.learnt
 
+    @property
+    def window(self) -> float | None:
+        return self.period.window if self.period else None
+
+    @property
+    def term(self) -> int | None:
+        """The months that value is summed over, or none for the perpetuity."""
+        if self.lifetime_months is None:
+            return USUAL_MONTHS if self.period else None
+        return None if self.lifetime_months == PERPETUITY else int(self.lifetime_months)
+
+    @property
+    def own(self) -> Callable[[Any, int], Floats] | None:
+        """Each customer's own curve, if value comes from it. The perpetuity has no use for it."""
+        return self.period.own if self.period and self.term and self.clv is None else None
+
+    @property
+    def source(self) -> str:
+        """Where the chance of staying comes from, in words."""
+        return self.period.words if self.period and self.own else self.fitted.curve._words()
+
     def learn(self, X: Any, churned: Bools, counts: Floats | None) -> Retention:
         """``counts`` are the customers that each row stands for."""
         months = self._unsnapped(X)
@@ -80,19 +111,30 @@ class Valuation:
         grid = Grid.of(distinct, np.bincount(places, counts))
         months = _snapped(months, grid)
         step = float(self.retention_step or _spacing(grid))
-        observed = KaplanMeier().fit(months, churned, sample_weight=counts)
-        curve = self._unfitted(self.retention, grid).fit(months, churned, X, sample_weight=counts)
+        weights = np.ones(len(months)) if counts is None else counts.astype(np.float64)
+        rows = Followed(months, churned, weights, window=self.window)
+        curve, observed, followed = (
+            self._unfitted(self.retention, grid),
+            KaplanMeier(),
+            rows.tallied(),
+        )
+        curve._learn(rows, X)
+        observed._learn(followed, None)
         average = np.average(curve.retention(months, step, X), weights=counts)
-        return Retention(curve, observed, grid, step, float(average))
+        return Retention(curve, observed, grid, step, float(average), followed)
+
+    def shared(self) -> Self:
+        """With the retention curve in place of each customer's own."""
+        return replace(self, period=self.period and replace(self.period, own=None))
 
     def under(self, retention: str) -> Self:
         """With another curve of tenure alone, learnt from the same customers."""
-        curve, counts = self._unfitted(retention, self.fitted.grid), self.fitted.observed._counts()
-        curve._fit_counts(*counts)
-        kept = curve.retention(counts[0], self.fitted.step)
-        average = float(np.average(kept, weights=counts[1] + counts[2]))
+        curve, followed = self._unfitted(retention, self.fitted.grid), self.fitted.followed
+        curve._learn(followed, None)
+        kept = curve.retention(followed.times, self.fitted.step)
+        average = float(np.average(kept, weights=followed.weights))
         learnt = replace(self.fitted, curve=curve, average=average)
-        return replace(self, retention=retention, learnt=learnt)
+        return replace(self.shared(), retention=retention, learnt=learnt)
 
     def in_months(self, tenure: Any) -> Any:
         return tenure * UNITS["tenure_unit"][self.tenure_unit]
@@ -106,18 +148,46 @@ class Valuation:
         return np.full_like(own, self.fitted.average) if self.retention_rate == "arr" else own
 
     def lifetime(self, X: Any) -> Floats:
-        """The months of revenue that each customer is worth, this one included."""
-        discount, learnt = (1 + self.discount_rate) ** (-1 / 12), self.fitted
-        if self.lifetime_months is None:
-            kept, cap = self._monthly(X) * discount, self.retention_cap * discount
+        """The months of revenue that each customer is worth: with a period, those at stake."""
+        if self.term is None:
+            kept, cap = self._monthly(X) * self._discount, self.retention_cap * self._discount
             return np.asarray(lifetime_value(1.0, kept, 1.0, cap))
-        tenure, months = self.months(X), np.arange(1, self.lifetime_months)
-        if self.retention_rate == "arr":
-            kept = monthly_retention(learnt.average, learnt.step) * discount
-            return np.full(len(tenure), 1 + (kept**months).sum())
-        return 1 + learnt.curve._staying(*learnt.curve._read(tenure, X), months, discount**months)
+        discounts: Any = self._discount ** np.arange(self.term)
+        if self.period is None:
+            return self._along(X, self.term - 1, lambda survival, _: survival @ discounts)
+        horizon = self.period.horizon
+        months = max(self.term - 1, math.ceil(horizon))
 
-    def period(self, X: Any) -> Values:
+        def stake(survival: Floats, *_: Any) -> Floats:
+            return months_at_stake(survival, horizon, discounts)
+
+        if (own := self.own) is None:
+            return self._along(X, months, stake)
+        if self._remembered in X.columns:
+            return np.asarray(column(X, self._remembered), np.float64)
+        return np.concatenate([stake(own(X[rows], months)) for rows in blocks(len(X), months)])
+
+    def remembering(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Add the months at stake, where they come from own curves, which are slow to predict."""
+        if self.own is None:
+            return frame
+        return frame.with_columns(pl.Series(self._remembered, self.lifetime(frame)))
+
+    def past_the_end(self, X: Any) -> Floats | None:
+        """Each customer's share of value that lies past the end of a curve that is flat there."""
+        if self.clv is not None or self.term is None or self.own or self.retention_rate == "arr":
+            return None
+        if not self.fitted.curve._flat_at_the_end():
+            return None
+        months, end = np.arange(self.term), self.fitted.observed.tenures_[-1]
+
+        def share(survival: Floats, tenure: Floats) -> Floats:
+            worth, past = survival * self._discount**months, np.add.outer(tenure, months) > end
+            return np.asarray((worth * past)[:, 1:].sum(axis=1) / worth.sum(axis=1))
+
+        return self._along(X, self.term - 1, share)
+
+    def billed_months(self, X: Any) -> Values:
         """The months that each customer's revenue is for."""
         if self.clv is not None:
             return 1.0
@@ -136,9 +206,36 @@ class Valuation:
         return revenue, revenue * margin * lifetime
 
     def share_at_cap(self, X: Any, counts: Floats | None = None) -> float | None:
-        if self.clv is not None or self.lifetime_months is not None:
+        if self.clv is not None or self.term is not None:
             return None
         return float(np.average(self._monthly(X) >= self.retention_cap, weights=counts))
+
+    @property
+    def _discount(self) -> float:
+        return float((1 + self.discount_rate) ** (-1 / 12))
+
+    @property
+    def _remembered(self) -> str:
+        settings = self.period and self.period.horizon, self.term, self.discount_rate
+        return f"{OWN}stake_" + "_".join(repr(float(each or 0)) for each in settings)
+
+    def _along(self, X: Any, months: int, summed: Callable[[Floats, Floats], Floats]) -> Floats:
+        """Sum up each customer's survival from now to so many months on, given their tenure."""
+        learnt, steps = self.fitted, np.arange(months + 1)
+        tenure, profile = learnt.curve._read(self.months(X), X)
+        # Most customers share their tenure with many others.
+        alike, places = np.unique(tenure + 1j * profile, return_inverse=True)
+        found = np.empty(len(alike))
+        for rows in blocks(len(alike), months):
+            tenure, profile = alike[rows].real, alike[rows].imag
+            if self.retention_rate == "arr":
+                kept = monthly_retention(learnt.average, learnt.step)
+                survival = np.tile(kept**steps, (len(tenure), 1))
+            else:
+                survival = learnt.curve._ahead(tenure, profile, steps)
+            survival[:, 0] = 1  # they are here, even where the curve says that nobody is
+            found[rows] = summed(survival, tenure)
+        return found[places]
 
     def _monthly(self, X: Any) -> Values:
         return monthly_retention((self.predict or self.kept)(X), self.fitted.step)
@@ -151,10 +248,13 @@ class Valuation:
         """A curve whose lengths of time are in months."""
         curve = curve_for(retention)
         inner = curve.curve if isinstance(curve, ByLevel) else curve
+        step = step_of(self.period.window) if self.period else _spacing(grid)
         if isinstance(inner, BetaGeometric):
-            inner.period = self.in_months(inner.period) if inner.period else _spacing(grid)
+            inner.period = self.in_months(inner.period) if inner.period else step
         if isinstance(inner, Cox):
             inner.tenures = _snapped(self.in_months(np.array(inner.tenures)), grid)
+        if self.period and type(inner) is KaplanMeier:
+            curve = Steadied(step) if inner is curve else curve.set_params(curve=Steadied(step))
         return curve
 
 

@@ -31,7 +31,8 @@ class Tally(NamedTuple):
 
 def valuations(pricing: Pricing) -> dict[str, Pricing]:
     """By the infix of the leaderboard's columns; the run's own has the empty one."""
-    rates = ("trr", "arr") if pricing.valuation.clv is None else ()
+    value = pricing.valuation
+    rates = ("trr", "arr") if value.clv is None and value.own is None else ()
     return {"": pricing} | {f"_{rate}": pricing.at(retention_rate=rate) for rate in rates}
 
 

@@ -6,12 +6,19 @@ from itertools import permutations
 
 import numpy as np
 
+from eprofits._records import Record
+from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS
 from eprofits.study.judging._evaluated import Evaluated
 from eprofits.study.judging._measures import View
 from eprofits.study.judging._rows import Lead, Measures, Standing
 from eprofits.study.judging._trial import Entry, Setup
 
 SIMPLE_BASELINES = ("nobody", "everyone", "simple_rule")
+
+
+class OtherValuation(Record):
+    lifetime_months: int | None  # none for the perpetuity
+    e_profits: float  # the winner's, with its list drawn again
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Results:
     share_by_rule: float  # that the simple rule contacts
     units: int  # the customers, or groups, that the intervals treat as independent
     resampled: bool
+    other_valuation: OtherValuation | None
 
     @property
     def winner(self) -> Entry:
@@ -97,7 +105,17 @@ def judge(trial: Setup, rows: Evaluated) -> Results:
         share_by_rule=by_rule / rows.size,
         units=bootstrap.units,
         resampled=bootstrap.drawn,
+        other_valuation=_other_valuation(trial, rows, entries[0]),
     )
+
+
+def _other_valuation(trial: Setup, rows: Evaluated, winner: Entry) -> OtherValuation | None:
+    """An undated table has the paper's perpetuity, and its plan a sum, so both totals matter."""
+    if (value := trial.pricing.valuation).clv is not None or value.period:
+        return None
+    months = None if value.term else USUAL_MONTHS
+    other = trial.pricing.at(lifetime_months=months or PERPETUITY)
+    return OtherValuation(months, rows.totals([winner], [other])[0][0] + 0.0)
 
 
 def capped(share: float | None) -> list[str]:

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 
 from eprofits._inputs import Floats, InputError, number, unknown
 from eprofits._records import Record
-from eprofits.settings._economics import Assumptions
+from eprofits.settings._economics import PERPETUITY, Assumptions
 from eprofits.settings._option import checked
 from eprofits.study.judging._evaluated import Tally
 from eprofits.study.judging._results import Results
@@ -61,7 +61,7 @@ class Lifetime(Record):
 def sensitivity(results: Results, values: Mapping[str, Any]) -> list[Variant]:
     pricing = results.trial.pricing
     usable = [n for n in USUAL_VALUES if pricing.valuation.clv is None or n.endswith("_rate")]
-    usable = [n for n in usable if n != "retention_cap" or not pricing.valuation.lifetime_months]
+    usable = [n for n in usable if n != "retention_cap" or not pricing.valuation.term]
     changes = []
     for setting, tried in (values or {name: USUAL_VALUES[name] for name in usable}).items():
         if setting not in usable:
@@ -100,18 +100,22 @@ def lifetimes(
     pricing: Pricing, frame: pl.DataFrame, counts: Floats | None = None
 ) -> list[Lifetime]:
     """The mean lifetime value under each curve and each way to sum it, the one in use first."""
-    if (own := pricing.valuation).clv is not None:
+    if (used := pricing.valuation).clv is not None:
         return []
-    curves, table = {own.fitted.curve._words(): own}, []
+    curves = {used.fitted.curve._words(): used.shared()}
     for kind in KINDS:
         with suppress(InputError):  # a curve that these tenures cannot carry
-            other = own.under(kind)
-            curves.setdefault(other.fitted.curve._words(), other)
-    sums = dict.fromkeys([(own.lifetime_months, own.discount_rate), *_SUMS])
-    for (curve, under), (months, rate) in product(curves.items(), sums):
-        value = replace(under, lifetime_months=months, discount_rate=rate)
-        clv = replace(pricing, valuation=value).payoffs(frame).clv
-        table.append(Lifetime(curve, months, rate, float(np.average(clv, weights=counts))))
+            other = used.under(kind)
+            curves.setdefault(other.source, other)
+    sums = dict.fromkeys([(used.term, used.discount_rate), *_SUMS])
+    values = [used] * (used.own is not None) + [
+        replace(under, lifetime_months=months or PERPETUITY, discount_rate=rate)
+        for under, (months, rate) in product(curves.values(), sums)
+    ]
+    table = []
+    for value in values:
+        mean = np.average(replace(pricing, valuation=value).payoffs(frame).clv, weights=counts)
+        table.append(Lifetime(value.source, value.term, value.discount_rate, float(mean)))
     return table
 
 

@@ -27,6 +27,7 @@ from eprofits.tables._labels import Labels
 from eprofits.tables._tenure import Dates
 from eprofits.value import _curves
 from eprofits.value._economics import Economics
+from eprofits.value._period import Period
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,8 @@ class Run:
         judged = Judged(profits, results.beat_baselines, warnings)
         return cls(*read, trial.economics, trial.learnt, name, judged, model)
 
-    def economics_with(self, changes: dict[str, Any]) -> Economics:
-        economics: Economics = clone(self.economics).set_params(**changes)
+    def economics_with(self, changes: dict[str, Any], period: Period | None) -> Economics:
+        economics: Economics = clone(self.economics).set_params(**changes)._over(period)
         economics._check_settings()
         return economics._learn(self.learnt, self.learnt[self.roles["label"]])
 
@@ -71,6 +72,7 @@ class Run:
             "labels": asdict(self.labels),
             "dates": asdict(self.dates),
             "economics": economics,
+            "window": self.economics._pricing.valuation.window,
         }
         described, content = self._stored_model(self.model) if self.model else (None, None)
         own |= {"model": described}
@@ -135,7 +137,7 @@ class Run:
         labels, dates = Labels(**settings["labels"]), Dates(**settings["dates"])
         run = cls(settings["roles"], labels, dates, economics, learnt, name, judged, None)
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # said at the time
-            run = replace(run, economics=run.economics_with({}))
+            run = replace(run, economics=run.economics_with({}, Period.of(settings.get("window"))))
         return replace(run, model=settings["model"] and run._winner(path, settings, warn))
 
     def _winner(self, path: Path, settings: dict[str, Any], warn: Callable[[str], None]) -> Winner:
