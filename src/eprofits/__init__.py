@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from eprofits.api._evaluate import evaluate as evaluate
     from eprofits.api._plan import Plan as Plan
     from eprofits.api._plan import plan as plan
+    from eprofits.api._prepare import Prepared as Prepared
+    from eprofits.api._prepare import prepare as prepare
     from eprofits.api._study import Study as Study
+    from eprofits.history._splitter import CutoffSplit as CutoffSplit
     from eprofits.study.training._families import Family as Family
     from eprofits.tables._download import fetch_ibm_telco as fetch_ibm_telco
     from eprofits.tables._simulate import simulate_customers as simulate_customers
@@ -34,7 +37,9 @@ _HOMES = {
     "api._compare": ["compare"],
     "api._evaluate": ["evaluate"],
     "api._plan": ["Plan", "plan"],
+    "api._prepare": ["Prepared", "prepare"],
     "api._study": ["Study"],
+    "history._splitter": ["CutoffSplit"],
     "study.training._families": ["Family"],
     "tables._download": ["fetch_ibm_telco"],
     "tables._simulate": ["simulate_customers"],

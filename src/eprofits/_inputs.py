@@ -333,3 +333,13 @@ def frame_like(columns: Mapping[str, Any], *sources: Any, same_index: bool = Fal
                 frame.index = source.index
             return frame
     return nw.from_dict(dict(columns), backend="polars").to_native()
+
+
+def frame_in_library_of(table: Any, source: Any) -> Any:
+    """A Polars frame in the source's library. It goes through NumPy, and so needs no pyarrow."""
+    import polars as pl
+
+    if isinstance(frame_like({"empty": np.empty(0)}, source), pl.DataFrame):
+        return table
+    columns = {e.name: e.to_list() if e.dtype == pl.String else e.to_numpy() for e in table}
+    return frame_like(columns, source)

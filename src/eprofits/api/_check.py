@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 
 from eprofits.api._guard import Guard
-from eprofits.api._job import Job, Outcome, read
+from eprofits.api._job import Job, Outcome, customers_of, screened
 from eprofits.report._checking import check_brief, settings_file
 from eprofits.settings._commands import CheckSettings
 from eprofits.settings._groups import FilePath
 from eprofits.settings._option import takes
 from eprofits.study.judging._results import capped
 from eprofits.tables._overview import overview
-from eprofits.tables._preparing import prepare
-from eprofits.tables._screening import screen_columns
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,8 +30,8 @@ class Check(Outcome):
 @takes(CheckSettings)
 def check(settings: CheckSettings) -> Check:
     """Show each column's role, the columns that would be left out, and what looks wrong."""
-    job, known = Job(settings), prepare(read(settings), settings)
-    screening = screen_columns(known, slice(None), settings)
+    job, known = Job(settings), customers_of(settings)
+    screening = screened(known, slice(None), settings)
     found = overview(known, screening)
     job.warn(*known.warnings, *screening.warnings, *capped(found.share_at_retention_cap))
     brief = check_brief(known, found, tuple(job.warnings))

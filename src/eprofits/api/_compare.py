@@ -1,53 +1,72 @@
 """Train models, and rank them by profit."""
 
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from eprofits.api._job import read
+from eprofits.api._job import customers_of, screened
 from eprofits.api._study import Study, begin, finish
+from eprofits.history._panel import Panel
 from eprofits.io._paths import local
 from eprofits.settings._commands import CompareSettings
 from eprofits.settings._option import takes
 from eprofits.study.judging._in_memory import InMemory
 from eprofits.study.judging._results import judge
+from eprofits.study.judging._trial import Trial
 from eprofits.study.judging._what_if import BANDS
 from eprofits.study.storage._folder import FITS
+from eprofits.study.training._backtest import backtest, backtests
 from eprofits.study.training._families import resolve_families
 from eprofits.study.training._fit_cache import Store
+from eprofits.study.training._forecaster import Deployed, deployed
 from eprofits.study.training._objectives import resolve_criteria
 from eprofits.study.training._splits import splits
 from eprofits.study.training._train import train
 from eprofits.study.training._tuning import Engine
+from eprofits.study.training._winner import Winner
 from eprofits.study.training._workers import workers
-from eprofits.tables._preparing import prepare
 from eprofits.tables._roles import resolve
-from eprofits.tables._screening import screen_columns
 
 
 @takes(CompareSettings)
 def compare(settings: CompareSettings) -> Study:
-    """Train, tune and calibrate churn models, and measure their profit on held-out customers."""
-    job, out = begin(settings), settings.out
-    families = resolve_families(settings.models, settings.grid, settings.seed)
+    """Train, tune and calibrate churn models, and measure their profit on held-out customers.
+
+    A dated history is judged by a backtest on its latest months.
+    """
+    job, out, seed = begin(settings), settings.out, settings.seed
+    given = settings.models
+    families = resolve_families(given, settings.grid, seed)  # before a long read, for its errors
     criteria = resolve_criteria(settings.tune_on)
-    known = prepare(read(settings), settings)
+    known = customers_of(settings, seed)
     segment = [resolve(name, [*known.source.frame.columns, *BANDS]) for name in settings.segment]
-    first, *later = parts = splits(known, settings, settings.seed)
-    screening, *others = (screen_columns(known, part.train, settings) for part in parts)
+    study: Callable[..., tuple[Trial, Winner]] = train
+    if isinstance(known, Panel):
+        study, parts = backtest, backtests(known, settings)
+        usual = settings.models is CompareSettings.models
+        models = [*families, "hazard"] if usual else given
+        families = resolve_families(models, settings.grid, seed, dated=True)
+    else:
+        parts = splits(known, settings)
+    first, *later = parts
+    screening, *others = (screened(known, part.train, settings) for part in parts)
     job.announce(known, screening)
     if first.sample < len(first.train):
-        job.say(f"Tuning on a random sample of {first.sample:,} training customers.")
+        job.say(f"Tuning on a random sample of {first.sample:,} training rows.")
 
     with workers(settings.jobs, settings.scheduler, job.say) as pool, TemporaryDirectory() as spare:
         store = Store(Path(spare) if out is None else local(out) / FITS)
         engine = Engine(pool, store, job.track, job.say, job.warn)
-        trial, model = train(known, first, screening, settings, families, criteria, engine)
+        trial, winner = study(known, first, screening, settings, families, criteria, engine)
         results = [judge(trial, InMemory.of(trial))]
         for part, columns in zip(later, others, strict=True):
             job.say(f"Split {len(results) + 1} of {len(parts)}.")
             # Later splits only count wins, which the first objective decides.
-            trial, _ = train(known, part, columns, settings, families, criteria[:1], engine)
+            trial, _ = study(known, part, columns, settings, families, criteria[:1], engine)
             results.append(judge(trial, InMemory.of(trial)))
+        model: Winner | Deployed = winner
+        if isinstance(known, Panel):
+            model = deployed(known, results[0], winner, settings.calibrate, seed, engine)
     for name, spent in engine.seconds.items():
         job.say(f"{name}: {spent['fitting']:,.1f} s fitting, {spent['scoring']:,.1f} s scoring.")
 

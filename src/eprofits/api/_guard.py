@@ -28,6 +28,7 @@ class Guard:
         for each, described in options(settings):
             if each.name != "out" and (not each.kw_only or described.metavar == "FILE"):
                 value = getattr(settings, each.name)
+                value = list(value.values()) if isinstance(value, Mapping) else value
                 given += value if isinstance(value, list | tuple | set) else [value]
         return cls(inputs(given))
 

@@ -3,22 +3,31 @@
 import inspect
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from eprofits import _console
-from eprofits._inputs import DataWarning
+from eprofits._inputs import DataWarning, InputError
 from eprofits._records import Record
 from eprofits.api._guard import Guard
+from eprofits.history._opening import read_history
+from eprofits.history._panel import Panel, as_panel
+from eprofits.history._shape import better_way, is_history
 from eprofits.io._sources import Table, read_table
 from eprofits.report import _page
-from eprofits.settings._commands import CheckSettings, StudySettings
+from eprofits.settings._commands import (
+    CheckSettings,
+    CompareSettings,
+    PrepareSettings,
+    StudySettings,
+)
 from eprofits.settings._groups import File, Progress
 from eprofits.settings._option import Settings, values
-from eprofits.tables._customers import Reading
-from eprofits.tables._screening import Screening
+from eprofits.tables._customers import Customers, Reading
+from eprofits.tables._preparing import prepare
+from eprofits.tables._screening import Screening, screen_columns
 
 _HOME = str(Path(__file__).parents[1])  # a warning points at the first caller outside it
 
@@ -52,8 +61,31 @@ class Job:
         self.warn(*customers.warnings, *screening.warnings)
 
 
-def read(settings: CheckSettings | StudySettings) -> Table:
+def read(settings: CheckSettings | PrepareSettings | StudySettings) -> Table:
     return read_table(settings.customers, unused=settings.unused, **values(settings, File))
+
+
+def customers_of(settings: CheckSettings | CompareSettings, seed: int = 0) -> Customers:
+    """A labelled table as it stands, or a history's rows at its cut-offs."""
+    table = read(settings)
+    if is_history(table.frame, settings):
+        with read_history(table, settings, valued=True) as opened:
+            panel = as_panel(opened, seed)
+        idle = "`time=` has no effect, because a history is split by its own dates."
+        return replace(panel, warnings=panel.warnings + [idle] * bool(settings.time))
+    advice = better_way(table.frame, settings)
+    try:
+        known = prepare(table, settings)
+    except InputError as error:
+        error.args = (" ".join([str(error), *advice]),)
+        raise
+    return replace(known, warnings=known.warnings + advice)
+
+
+def screened(known: Customers, rows: Any, settings: CheckSettings | CompareSettings) -> Screening:
+    if isinstance(known, Panel):
+        return known.screened(rows, settings)
+    return screen_columns(known, rows, settings)
 
 
 @dataclass(frozen=True, repr=False)

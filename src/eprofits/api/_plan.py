@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, frame_like
+from eprofits._inputs import InputError, frame_in_library_of, frame_like
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome
 from eprofits.api._study import Study
@@ -36,12 +36,7 @@ class Plan(Outcome):
     @property
     def contacts(self) -> Any:
         """The list, as a frame: those to contact by falling gain, then the control group."""
-        columns = {
-            each.name: each.to_list() if each.dtype == pl.String else each.to_numpy()
-            for each in self._contacts
-        }
-        like_polars = isinstance(self._like, pl.DataFrame)
-        return self._contacts.clone() if like_polars else frame_like(columns, self._like)
+        return frame_in_library_of(self._contacts.clone(), self._like)
 
     @cached_property
     def figures(self) -> dict[str, Figure]:

@@ -16,6 +16,7 @@ from eprofits.api._job import Job
 from eprofits.io._paths import local
 from eprofits.io._sinks import text
 from eprofits.report import _figures, _page, _study_tables, _tables, _words
+from eprofits.report._backtest import backtest_tables
 from eprofits.report._figure import Figure
 from eprofits.settings._commands import StudySettings
 from eprofits.settings._groups import FilePath
@@ -25,6 +26,7 @@ from eprofits.study.judging._results import Results, cautions
 from eprofits.study.judging._statistics import Statistics, statistics
 from eprofits.study.storage import _folder as run
 from eprofits.study.storage._saved_run import Run
+from eprofits.study.training._forecaster import Deployed
 from eprofits.study.training._winner import Winner
 from eprofits.value._economics import Economics
 
@@ -86,6 +88,15 @@ class Study:
         return self._frame(_what_if.segments(self._results, by))
 
     @property
+    def backtest(self) -> Any:
+        """For a history, the winner's forecast beside the outcome in each past campaign."""
+        if (found := self._results.backtest) is None:
+            return None
+        rows = [each.to_dict() for each in found.periods]
+        names = [name for name in rows[0] if name != "profit_by_model"]
+        return frame_like({name: [row[name] for row in rows] for name in names}, self._like)
+
+    @property
     def baselines(self) -> dict[str, float]:
         """Total profit of ``nobody``, ``everyone``, ``simple_rule`` and ``perfect``."""
         return dict(self._results.baselines)
@@ -124,7 +135,7 @@ class Study:
             "customers": trial.customers.size,
             "churners": trial.customers.churners,
             "evaluated_customers": results.evaluated.size,
-            "roles": trial.customers.roles,
+            "roles": trial.customers.named,
             "excluded": trial.excluded,
             "warnings": self.warnings,
             "winner": self.winner,
@@ -139,6 +150,7 @@ class Study:
             "statistics": self._statistics,
             "segments": self._segments,
             "sensitivity": self._usual_sensitivity,
+            "backtest": results.backtest,
             "window": trial.pricing.valuation.window,
             "other_valuation": results.other_valuation,
             "mean_clv_by_retention": self._lifetimes,
@@ -151,7 +163,9 @@ class Study:
         """Return the report: one page that works offline."""
         results, brief = self._results, self._brief()
         return _page.page(
-            replace(brief, tables=brief.tables[:2]),  # the rest have a section of their own
+            replace(
+                brief, tables=brief.tables[: 2 + bool(results.backtest)]
+            ),  # the rest have a section of their own
             self.figures,
             "report.html",
             details=_tables.details(results) + _tables.lifetimes(self._lifetimes),
@@ -186,7 +200,11 @@ class Study:
 
     def _brief(self) -> _page.Brief:
         results = self._results
-        tables = [_tables.leaderboard(results), _tables.comparisons(results)]
+        tables = [
+            _tables.leaderboard(results),
+            *backtest_tables(results),
+            _tables.comparisons(results),
+        ]
         asked = replace(self._statistics, rank_agreement=())
         tables += _study_tables.statistics_tables(results, asked)
         subject, verdict = "Which churn model earns the most", _words.verdict(results)
@@ -215,7 +233,7 @@ def finish(
     repeats: list[Results],
     segment: Sequence[str],
     resolved: dict[str, Any],
-    model: Winner | None = None,
+    model: Winner | Deployed | None = None,
     seconds: dict[str, dict[str, float]] | None = None,
 ) -> Study:
     """``resolved`` is what became of the settings, for the run folder."""

@@ -7,14 +7,17 @@ from typing import Any, Self
 import narwhals as nw
 import numpy as np
 import polars as pl
-from scipy.optimize import brentq
-from scipy.special import expit, logit
+from scipy.special import ndtri
 
 from eprofits._inputs import Floats, InputError, Rows, counted, fold
-from eprofits.campaign._active import Active
+from eprofits.campaign._choice import Choice
+from eprofits.campaign._spelling import Active
+from eprofits.metrics._payoffs import Payoffs
 from eprofits.models._wrapping import take
+from eprofits.study.judging._bootstrap import CONFIDENCE
 from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._winner import Winner, library_of, own_columns
+from eprofits.value._pricing import Pricing
 from eprofits.value._valuation import Valuation
 
 REASONS = 3
@@ -148,10 +151,23 @@ def value_doubts(value: Valuation, listed: pl.DataFrame, clv: Floats) -> Iterato
         )
 
 
-def shifted(probability: Floats, churners: float) -> Floats:
-    """Multiply everyone's odds alike, so that the probabilities sum to so many churners."""
-    odds, share = logit(probability.clip(1e-12, 1 - 1e-12)), churners / len(probability)
-    if not 1e-15 < share < 1 - 1e-15:
-        return np.full(len(probability), float(share > 0.5))
-    shift = brentq(lambda shift: expit(odds + shift).mean() - share, -70, 70, xtol=1e-12)
-    return np.asarray(expit(odds + shift))
+def share_beyond(months: int, pricing: Pricing, listed: pl.DataFrame) -> float:
+    """The share of these customers' value that lies more than so many months ahead."""
+    if months + 1 >= (pricing.valuation.term or 0) or not (
+        whole := pricing.payoffs(listed).clv.sum()
+    ):
+        return 0.0
+    return float(1 - pricing.at(lifetime_months=months + 1).payoffs(listed).clv.sum() / whole)
+
+
+def profit_interval(choice: Choice, payoffs: list[Payoffs], error: float) -> tuple[float, float]:
+    """``error`` is the model's standard error, as a share of what the churners bring in."""
+    risk = choice.columns["churn_probability"]
+    stakes = np.array([each.churner - each.stayer for each in payoffs])
+    stake = stakes[choice.offers, choice.rows] * ~choice.columns["control"]
+    if not (expected := float(risk @ stake)):
+        return 0.0, 0.0
+    spread = np.sqrt(error**2 + risk * (1 - risk) @ stake**2 / expected**2)
+    # The errors multiply, and no list loses more than it costs.
+    low, high = expected * np.expm1(ndtri((1 + CONFIDENCE) / 2) * spread * np.array([-1, 1]))
+    return float(choice.summary.expected_profit + low), float(choice.summary.expected_profit + high)

@@ -84,6 +84,12 @@ class Offering:
 
 def _period(run: Run, settings: PlanSettings) -> Period | None:
     period, window = run.economics._period, settings.window
+    if period and run.forecaster and (window or settings.horizon not in (None, period.horizon)):
+        raise InputError(
+            f"This run learnt from a history who leaves within {months_text(period.horizon)}, so "
+            f"leave out `{'window' if window else 'horizon'}=`. For another period, compare again "
+            "with that horizon."
+        )
     if period and window not in (None, period.window):
         raise InputError(
             f"`window=` is {window:g}, but the run's label covers {months_text(period.window)}. "

@@ -15,11 +15,13 @@ from eprofits.campaign._forecast import (
     Scoring,
     curve_churners,
     horizon_doubts,
-    shifted,
+    profit_interval,
+    share_beyond,
     value_doubts,
 )
 from eprofits.campaign._ids import COLUMNS
 from eprofits.campaign._offering import Offering
+from eprofits.models._calibration import shifted
 from eprofits.settings._commands import PlanSettings
 from eprofits.study.judging._what_if import Lifetime, lifetimes
 from eprofits.study.storage._saved_run import Judged, Run
@@ -35,12 +37,14 @@ class Outlook(Record):
     budget: float | None
     budget_on: str
     max_contacts: int | None
+    as_of: str | None
     window: float | None
     horizon: float | None
     expected_churners: float
     model_churners: float
     curve_churners: float | None
     summary: Spread[Summary]
+    expected_profit_interval: tuple[float, float] | None
     mean_clv_by_retention: list[Lifetime]
 
 
@@ -52,6 +56,7 @@ class Planned:
     share_at_cap: float | None
     barring: Barring
     doubt: str | None
+    extrapolated: float | None  # the share of the listed value past a history's follow-up
 
 
 def planned(
@@ -80,6 +85,9 @@ def planned(
     score = offering.score
     given = scoring.probability() if scoring else frame[str(score)]
     probability = as_probabilities(f"Score {score or run.winner!r}", given)
+    if forecaster := run.forecaster:
+        probability = forecaster.probability(probability, frame) if scoring else probability
+        warn(*forecaster.doubts(probability, active.recent))
     by_model, by_curve = float(probability.sum()), curve_churners(value, frame, horizon or 12)
     if period:
         probability = period.over_horizon(probability)
@@ -88,7 +96,8 @@ def planned(
         probability = shifted(probability, by_curve or 0.0)
     caps = settings.budget, settings.budget_on, settings.max_contacts
     limits = Limits(offering.offers, *caps, settings.control)
-    choice = choose(probability, offering.payoffs(frame, warn), allowed, limits, settings.seed)
+    payoffs = offering.payoffs(frame, warn)
+    choice = choose(probability, payoffs, allowed, limits, settings.seed)
     warn(*cautions(choice.summary), *value_doubts(value, frame[choice.rows], choice.columns["clv"]))
     doubt = _doubt(run.judged, score or run.winner)
     warn(*filter(None, [doubt]), *(f"From the run: {each}" for each in run.judged.warnings))
@@ -100,8 +109,16 @@ def planned(
     read = score or run.winner, len(frame), active.left, int((~allowed).sum()), barring.unmatched
     values = lifetimes(offering.pricing, frame)
     churners = float(probability.sum()), by_model, by_curve
-    outlook = Outlook(*read, *caps, window, horizon, *churners, choice.summary, values)
-    return Planned(contacts, outlook, offering, value.share_at_cap(frame), barring, doubt)
+    interval = extrapolated = None
+    if forecaster and scoring:
+        interval = profit_interval(choice, payoffs, forecaster.error(frame))
+    if forecaster and value.own and len(choice.rows):
+        followed = forecaster.curves.model.follow_up_
+        extrapolated = share_beyond(followed, offering.pricing, frame[choice.rows])
+    when = active.as_of, window, horizon
+    outlook = Outlook(*read, *caps, *when, *churners, choice.summary, interval, values)
+    capped = value.share_at_cap(frame)
+    return Planned(contacts, outlook, offering, capped, barring, doubt, extrapolated)
 
 
 def _doubt(judged: Judged, name: str) -> str | None:

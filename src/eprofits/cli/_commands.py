@@ -42,18 +42,15 @@ def _root(
 @app.command(cls=Command)
 @flags(settings.DemoSettings)
 def demo(**options: Any) -> None:
-    """Run simulated customers through compare, plan and audit."""
-    from eprofits.api._demo import campaign
+    """Run a simulated billing export through compare, plan and audit."""
+    from eprofits.api._demo import demo as whole_job
 
     as_json, given = _given(options)
     if "out" not in given:
         # The demo's own folder holds nothing that cannot be made again.
         given |= {"out": Path("eprofits-demo"), "force": True}
-    out, seed = given["out"], given.get("seed", 0)
-    customers = eprofits.simulate_customers(seed=seed)
-    study = eprofits.compare(customers, progress=True, **_with_economics(given))
-    say(f"Planning a campaign for the customers in {out / 'active.csv'}.")
-    chosen, measured = campaign(out, seed, given.get("force", False))
+    out = given["out"]
+    study, chosen, measured = whole_job(**_with_economics(given))
     if as_json:
         later = {"plan": chosen.to_dict(), "audit": measured and measured.to_dict()}
         _print_json(study.to_dict() | later)
@@ -70,6 +67,17 @@ def check(file: Path, **options: Any) -> None:
     """Show how a file is read, and what looks wrong."""
     as_json, given = _given(options)
     _finish(eprofits.check(file, **_with_economics(given)), as_json, Settings=given.get("out"))
+
+
+@app.command(cls=Command)
+@flags(settings.PrepareSettings)
+def prepare(file: Path, **options: Any) -> None:
+    """Turn a dated history into a table to train on."""
+    as_json, given = _given(options)
+    table = eprofits.prepare(file, progress=True, **_with_economics(given))
+    _finish(table, as_json, Table=given.get("out"))
+    if "out" not in given:
+        say("Nothing was saved. Add --out table.parquet for the table.")
 
 
 @app.command(cls=Command)

@@ -18,6 +18,7 @@ from eprofits._inputs import DataWarning, InputError, unknown
 from eprofits.io._paths import also_read, local
 from eprofits.settings._checks import Threshold
 from eprofits.settings._groups import FilePath
+from eprofits.settings._history import Standing
 from eprofits.settings._option import Option, options
 
 _JSON = Option("Run", "", "Print one JSON object in place of the tables.")
@@ -43,6 +44,8 @@ class Command(TyperCommand):
         # A flag overrides any other setting, but must not let a barred customer be contacted.
         if stored := (ctx.default_map or {}).get(_BARRED):
             ctx.params[_BARRED] = (*ctx.params[_BARRED], *stored)
+        if ctx.params.get("horizon") and not any(flag.name == "horizon" for flag in given):
+            ctx.params["horizon"] = Standing(ctx.params["horizon"])
         return rest
 
 

@@ -12,6 +12,7 @@ from eprofits._inputs import InputError
 _SHEET_ROWS = 2**20 - 1
 # A spreadsheet would run text that starts so. Quotes count too, so that the escape can be undone.
 _FORMULA = r"('*[-=+@\t\r])"
+Rows: TypeAlias = pl.DataFrame | pl.LazyFrame
 Writer: TypeAlias = Callable[[Path], object]
 
 
@@ -27,30 +28,33 @@ def as_text(ids: pl.Series) -> pl.Series:
     return ids.cast(pl.String).str.replace(f"^'{_FORMULA}", "${1}")
 
 
-def _csv(frame: pl.DataFrame, path: Path) -> None:
-    names = escaped(pl.Series(frame.columns))
-    safe = frame.with_columns(escaped(pl.col(pl.String)))
-    safe.rename(dict(zip(frame.columns, names, strict=True))).write_csv(path)
+def _csv(frame: Rows, path: Path) -> None:
+    names = pl.Series(frame.collect_schema().names())
+    safe = frame.lazy().with_columns(escaped(pl.col(pl.String)))
+    with path.open("wb") as file:
+        safe.rename(dict(zip(names, escaped(names), strict=True))).sink_csv(file)
 
 
-def _xlsx(frame: pl.DataFrame, path: Path) -> None:
+def _xlsx(rows: Rows, path: Path) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
-    if len(frame) > _SHEET_ROWS:
-        raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows. Write this list as CSV or Parquet.")
+    if len(frame := rows.lazy().head(_SHEET_ROWS + 1).collect()) > _SHEET_ROWS:
+        raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows. Write this table as CSV or Parquet.")
     options = {"strings_to_formulas": False, "strings_to_urls": False, "constant_memory": True}
     # Excel keeps 15 digits of a number, so an id is always text.
-    rows = frame.with_columns(frame.to_series().cast(pl.String)).iter_rows()
+    cells = frame.with_columns(frame.to_series().cast(pl.String)).iter_rows()
     # Packed in memory, as a zip file that fails on disk fails again when it is collected.
     packed = io.BytesIO()
-    book = Workbook(packed, options | {"tmpdir": str(path.parent)})
+    book = Workbook(
+        packed, options | {"tmpdir": str(path.parent), "default_date_format": "yyyy-mm-dd"}
+    )
     sheet = book.add_worksheet("Contacts")
     sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))  # even {=A1}
     sheet.set_column(0, frame.width - 1, 20)
     sheet.freeze_panes(1, 1)
     sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
-    for number, row in enumerate(rows, 1):
+    for number, row in enumerate(cells, 1):
         sheet.write_row(number, 0, row)
     try:
         book.close()
@@ -59,12 +63,12 @@ def _xlsx(frame: pl.DataFrame, path: Path) -> None:
     path.write_bytes(packed.getbuffer())
 
 
-def _parquet(frame: pl.DataFrame, path: Path) -> None:
+def _parquet(frame: Rows, path: Path) -> None:
     with path.open("wb") as file:
-        frame.write_parquet(file)
+        frame.lazy().sink_parquet(file)
 
 
-def table_writer(path: Path) -> Callable[[pl.DataFrame, Path], None]:
+def table_writer(path: Path) -> Callable[[Rows, Path], None]:
     writers = {".csv": _csv, ".xlsx": _xlsx, ".parquet": _parquet}
     if path.suffix.lower() not in writers:
         raise InputError(f"`out=` must end in .csv, .xlsx or .parquet, not be {path.name!r}.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from eprofits._inputs import Bools, Floats
@@ -92,3 +93,12 @@ def _knots(odds: Floats, rarer: float) -> Floats:
     shares = np.linspace(0.02, 0.98, int(np.clip(rarer // 100, 2, 6)))
     inner = np.quantile(open_, shares) if len(open_) else []
     return np.unique(np.round([odds.min(), *inner, odds.max()], 4))
+
+
+def shifted(probability: Floats, churners: float) -> Floats:
+    """Multiply everyone's odds alike, so that the probabilities sum to so many churners."""
+    odds, share = logit(probability.clip(1e-12, 1 - 1e-12)), churners / len(probability)
+    if not 1e-15 < share < 1 - 1e-15:
+        return np.full(len(probability), float(share > 0.5))
+    shift = brentq(lambda shift: expit(odds + shift).mean() - share, -70, 70, xtol=1e-12)
+    return np.asarray(expit(odds + shift))

@@ -10,7 +10,16 @@ from eprofits.campaign._planning import Outlook, Planned
 from eprofits.report._figure import COLOURS, Chart, Figure
 from eprofits.report._page import Brief
 from eprofits.report._tables import COUNT, Column, tabulated
-from eprofits.report._words import long_horizon, money, setting, usual_offer, valuation, valued_by
+from eprofits.report._words import (
+    long_horizon,
+    money,
+    setting,
+    span,
+    usual_offer,
+    valuation,
+    valued_by,
+)
+from eprofits.study.judging._bootstrap import CONFIDENCE
 
 COUNTS: list[Column] = [("contacted", "Contacted", COUNT), ("control", "Control", COUNT)]
 
@@ -48,9 +57,11 @@ def _outlook(outlook: Outlook) -> list[str]:
     gap = found.optimality_gap
     best = f"earns over {money(gap)} more." if gap >= 0.005 else "earns more."
     best = f"{'Before the control group is drawn, no' if found.control else 'No'} list {best}"
+    interval = outlook.expected_profit_interval
+    sure = f" ({CONFIDENCE:.0%} interval {span(*interval)})" if interval else ""
     return [
         f"Contact {found.contacted:,} of {counted(outlook.customers, 'customer')}, for an "
-        f"expected profit of {money(found.expected_profit)}.",
+        f"expected profit of {money(found.expected_profit)}{sure}.",
         f"That is expected to cost {money(found.expected_spend)}, and "
         f"{money(found.worst_case_spend)} if they all take the offer. {best}",
     ]
@@ -107,6 +118,10 @@ def _period(found: Outlook) -> str:
             * bool(curve)
         )
     covers = f"The forecast covers the next {months_text(found.horizon)}, in which"
+    if found.as_of:
+        covers = (
+            f"The forecast covers the {months_text(found.horizon)} after {found.as_of}, in which"
+        )
     leave = f"{found.expected_churners:,.0f} of these customers to leave."
     if found.window is None:
         return (
@@ -140,6 +155,17 @@ def _assumptions(plan: Planned) -> list[str]:
             if value is not None
         ]
         said += [f"In place of those terms, {offer.name!r} {', '.join(terms)}."] * bool(terms)
+    if plan.extrapolated:
+        said.append(
+            f"{plan.extrapolated:.0%} of the listed customers' value lies further ahead than the "
+            "history has followed anyone, where their curves are extrapolated."
+        )
+    if plan.outlook.expected_profit_interval:
+        said.append(
+            "The interval covers chance in who leaves, and the model's errors in how many leave, "
+            "who they are and what they are worth, as far as the backtest shows those. It takes "
+            "the acceptance rate, the margin and the costs as given."
+        )
     return [
         *said,
         "Profit is lifetime value saved, less costs, in the table's currency. It comes in over the "

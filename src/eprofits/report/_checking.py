@@ -1,12 +1,18 @@
 """How a table is read: in words, and as a settings file."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
+from eprofits._inputs import counted, months_text
+from eprofits.history._panel import Panel
+from eprofits.history._recipe import DURATION, EVENT, LABEL, MONTH
+from eprofits.history._table import Contents
+from eprofits.io._sources import is_path
 from eprofits.report._page import Brief
 from eprofits.report._tables import COUNT, TextTable
 from eprofits.report._words import money
@@ -25,7 +31,7 @@ def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) 
         verdict[-1] += f" {share:.0%} of customers are at the retention cap."
     verdict += [f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()]
     rows = []
-    for values in customers.frame:
+    for values in customers.frame.drop([MONTH, DURATION, EVENT] * isinstance(customers, Panel)):
         roles = [role for role, name in customers.roles.items() if name == values.name]
         roles += ["feature"] * (values.name in found.features)
         kind = "text" if values.dtype == pl.String else "numbers"
@@ -34,6 +40,23 @@ def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) 
         rows.append([values.name, ", ".join(roles) or "left out", kind, *map(COUNT, counts)])
     table = TextTable("Columns", ["Column", "Use", "Holds", "Values", "Empty"], rows)
     return Brief("How the table is read", verdict, [table], [], warnings)
+
+
+def table_brief(found: Contents, choices: list[str], warnings: Sequence[str]) -> Brief:
+    verdict = [
+        f"The table has {found.rows:,} rows: one for each of {counted(found.customers, 'customer')} "
+        f"at each monthly cut-off at which they were active, from {found.cutoffs[0]} to "
+        f"{found.cutoffs[-1]}.",
+        f"Its {counted(len(found.features), 'feature')} use only what was known before the "
+        f"cut-off. {LABEL!r} says who left within {months_text(found.horizon)}, as happened in "
+        f"{found.churned_rows / found.labelled_rows:.1%} of {found.labelled_rows:,} rows. It is "
+        "empty where that time is not over, as for today's customers at the last cut-off.",
+        f"{DURATION!r} and {EVENT!r} say how long each row was followed and whether it ended in "
+        "churn. They are for survival models, and must never be features.",
+        *choices,
+        *(f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()),
+    ]
+    return Brief("A table to learn from", verdict, [], [], warnings)
 
 
 def _toml(value: Any) -> str:
@@ -45,7 +68,12 @@ def _comment(text: str) -> str:
     return "# " + re.sub(r"[\x00-\x1f\x7f]", " ", text)
 
 
-def settings_file(customers: Customers, found: Overview, given: CheckSettings) -> str:
+def _read_as(customers: Customers) -> dict[str, Any]:
+    if isinstance(customers, Panel):
+        recipe = customers.recipe
+        known = {"horizon": recipe.horizon, "grace": recipe.grace}
+        units = {"tenure_unit": recipe.tenure_unit, "revenue_unit": recipe.revenue_unit}
+        return recipe.roles | known | units
     roles, economics = dict(customers.roles), customers.economics
     churners = customers.frame[roles["label"]].filter(customers.y).unique().sort().cast(pl.String)
     settings: dict[str, Any] = {"label": roles.pop("label"), "churned": churners.to_list()} | roles
@@ -55,14 +83,21 @@ def settings_file(customers: Customers, found: Overview, given: CheckSettings) -
         del settings["tenure"]
     elif "tenure" in roles:
         settings["tenure_unit"] = economics.tenure_unit
-    settings |= {"revenue_unit": economics.revenue_unit} if "revenue" in roles else {}
+    return settings | ({"revenue_unit": economics.revenue_unit} if "revenue" in roles else {})
+
+
+def settings_file(customers: Customers, found: Overview, given: CheckSettings) -> str:
+    roles, economics, settings = customers.named, customers.economics, _read_as(customers)
+    settings.setdefault("churned", given.churned)
+    events = given.events if isinstance(given.events, list | tuple) else [given.events]
+    settings["events"] = [os.fspath(each) for each in events if is_path(each)] or None
     settings["date_order"] = customers.dates.date_order
     settings |= {key: getattr(given, key) for key in ("window", "decimal", "sheet")}
     settings |= {"encoding": given.encoding} if given.encoding != "utf-8" else {}
     lines = ["# Settings for eprofits. Pass this file with --config; a flag overrides it.", ""]
     lines += ["# How the table is read"]
     lines += [f"{key} = {_toml(value)}" for key, value in settings.items() if value is not None]
-    if "start" in roles:
+    if "start" in roles and "snapshot" not in roles:
         lines += [f"as_of = {_toml(customers.dates.as_of)}  # Change it with each export."]
     lines += ["", "# Columns to leave out, and columns to use although they look like leaks or ids"]
     lines += [f"{key} = {_toml(getattr(given, key))}" for key in ("drop", "keep")]

@@ -78,6 +78,16 @@ class Chart:
     def model(self, rank: int, name: str, title: str, x: Any, y: Any, **style: Any) -> None:
         self.add(name, title, x, y, line=stroke(rank), **style)
 
+    def bars(self, rank: int, title: str, names: list[str], y: list[float]) -> None:
+        for values, more in zip(
+            self.data.values(), ([title] * len(y), names, [*map(float, y)]), strict=True
+        ):
+            values += more
+        self.plot.add_bar(
+            x=[*map(label, names)], y=y, name=label(title), marker_color=COLOURS[rank]
+        )
+        self.plot.update_xaxes(type="category")
+
     def guide(self, title: str, x: Any, y: Any, dash: str = "dot") -> None:
         self.add(title, title, x, y, line={"color": GREY, "width": 1.5, "dash": dash})
 

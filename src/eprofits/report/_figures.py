@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from eprofits.report._backtest import backtest_figures
 from eprofits.report._figure import COLOURS, Chart, Figure
 from eprofits.report._rank_figures import radar, ranks
 from eprofits.report._words import money
@@ -54,6 +55,8 @@ def _retention(results: Results) -> Figure | None:
     use = (
         "Lifetime values came ready, so they do not depend on this curve."
         if results.trial.economics.clv
+        else "Values come from each customer's own curve, and this is that of them all."
+        if results.trial.pricing.valuation.own
         else "Where the curve is steep, customers leave soon and are worth less."
     )
     caption = f"Of those who join, {survival[-1]:.0%} remain after {months[-1]:.0f} months. {use}"
@@ -118,4 +121,5 @@ def figures(results: Results) -> dict[str, Figure]:
     """Draw the figures that apply. Their data are plain columns, for the caller to frame."""
     drawn = [_profit, _retention, _roc, _lift, _calibration, _acceptance]
     drawn += [radar, ranks] * (len(results.models) > 1)
-    return {draw.__name__.lstrip("_"): figure for draw in drawn if (figure := draw(results))}
+    found = {draw.__name__.lstrip("_"): figure for draw in drawn if (figure := draw(results))}
+    return {"profit": found["profit"]} | backtest_figures(results) | found

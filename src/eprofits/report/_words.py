@@ -77,9 +77,18 @@ def verdict(results: Results) -> list[str]:
     picked = results.trial.held_out and len(results.entries) > 1
     chosen = f"{title} did best in cross-validation. On the {who} it"
     opening = chosen if picked else f"On the {who}, {title}"
+    total = "in total"
+    if found := results.backtest:
+        total = f"in an average campaign of {months_text(found.horizon)}"
+        past = f"a backtest of {counted(len(found.periods), 'past campaign')}, with about {size:,} customers each,"
+        opening = (
+            f"{title} did best in cross-validation. In {past} it"
+            if picked
+            else f"In {past} {title}"
+        )
     said = [
         headline(results),
-        f"{opening} earns {money(best.e_profits)} in total "
+        f"{opening} earns {money(best.e_profits)} {total} "
         f"{_interval(results.over_baselines['nobody'])}, or "
         f"{money(best.e_profits_per_customer)} per customer, by contacting "
         f"{best.contacted:,} of them.",
@@ -108,6 +117,11 @@ def _valued(results: Results) -> list[str]:
         said.append(f"{how}, {results.winner.title} {earns} {money(abs(other.e_profits))}.")
     if period := value.period:
         window = f"Churn means leaving within a window of {months_text(period.window)}."
+        if found := results.backtest:
+            window = (
+                f"It forecast {sum(each.forecast_churners for each in found.periods):,.0f} churners "
+                f"in the backtest, and {sum(each.churners for each in found.periods):,} left."
+            )
         said = [window, *said, *long_horizon(period.horizon)]
     return said
 
@@ -233,15 +247,21 @@ def assumptions(results: Results) -> list[str]:
     resamples = resamples if results.resampled else "the normal limit of a paired bootstrap"
     own = "their own break-even point, where the expected saving covers the cost"
     rule = own if (threshold := trial.settings.threshold) == "break-even" else f"{threshold:g}"
+    whom, drawn = f"the {results.evaluated.size:,} evaluated customers", "those customers"
+    if results.backtest:
+        whom, drawn = (
+            "the customers of an average campaign",
+            "the customers, each with all their rows",
+        )
     return [
         *trial.method,
         *valuation(pricing.valuation, results.share_at_cap),
         *usual_offer(pricing),
         f"A customer is contacted when their churn probability is above {rule}.",
-        f"Profits are totals of lifetime value saved, less costs, over the "
-        f"{results.evaluated.size:,} evaluated customers, in the table's currency. They are not "
+        f"Profits are totals of lifetime value saved, less costs, over "
+        f"{whom}, in the table's currency. They are not "
         "profits per month or year.",
-        f"Intervals come from {resamples} of those customers, and "
+        f"Intervals come from {resamples} of {drawn}, and "
         "those between models allow for the number compared. They cover the luck of the sample, "
         "not errors in the retention curve or in these assumptions.",
     ]

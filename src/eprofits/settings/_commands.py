@@ -21,10 +21,12 @@ from eprofits.settings._groups import (
     Training,
     running,
 )
+from eprofits.settings._history import Histories, Records
 from eprofits.settings._option import option, source
 
 _campaign, _scores = partial(option, "Campaign"), partial(option, "Scores")
 _FILE = "A CSV, Excel or Parquet file of customers."
+_HISTORY = "A CSV, Excel or Parquet file of subscriptions with their dates, or of snapshots."
 _FRAME = "Also a data frame; a lazy one is collected."
 _LAZY = (
     "Also a data frame. A lazy Polars, DuckDB, Dask or PySpark frame stays in its engine, and a "
@@ -34,7 +36,17 @@ _LAZY = (
 _OF_THE_RUN = ("out", "force", "score", "label", "churned", "as_of", "sheet")
 
 
-class CheckSettings(Output, Time, Columns):
+class HistorySettings(Histories, Columns):
+    pass
+
+
+class PrepareSettings(Progress, Output, HistorySettings):
+    not_from_file = ("out", "force")
+    customers: Any = source("file", _HISTORY, _FRAME, kw_only=False)
+    out: FilePath | None = running(None, "FILE", "The table to write, as .parquet, .csv or .xlsx.")
+
+
+class CheckSettings(Output, Time, HistorySettings):
     not_from_file = ("out", "force")
     customers: Any = source("file", _FILE, _FRAME, kw_only=False)
     out: FilePath | None = running(None, "FILE", "The settings file to write, as .toml.")
@@ -47,7 +59,7 @@ class StudySettings(Judging, Columns):
     )
 
 
-class CompareSettings(Training, StudySettings):
+class CompareSettings(Training, StudySettings, HistorySettings):
     pass
 
 
@@ -70,7 +82,7 @@ class EvaluateSettings(StudySettings):
     )
 
 
-class PlanSettings(Progress, Output, File, Dated, Label):
+class PlanSettings(Progress, Output, Records, File, Dated, Label):
     not_from_file, rest = _OF_THE_RUN, "economics"
     run: Any = source(
         "run", "The folder that compare or evaluate wrote.", "Also a :class:`Study`.", kw_only=False
@@ -111,8 +123,8 @@ class PlanSettings(Progress, Output, File, Dated, Label):
     horizon: float | None = _campaign(
         None,
         "MONTHS",
-        "The months to forecast. If unset, the label's window. Without a window, the probabilities "
-        "are shifted to what the retention curve expects within so many months.",
+        "The months to forecast. If unset, the run's horizon or window. Without either, the "
+        "probabilities are shifted to what the retention curve expects within so many months.",
         between(0, 1200, 0, ", such as 12 for a year."),
     )
     score: str | None = _campaign(

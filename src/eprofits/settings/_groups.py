@@ -79,7 +79,8 @@ class Training(Time):
     models: str | Sequence[str] | Mapping[str, Any] = _training(
         ("logit", "rf", "lgbm"),
         "A,B",
-        "The built-in models to try. Others include gbc, xgb, cbc, ebm, cslogit and csboost.",
+        "The built-in models to try; for a history, also hazard. Others include gbc, xgb, cbc, "
+        "ebm, cslogit and csboost.",
         more="Also a dict from a name to a built-in name, an estimator, an ``(estimator, grid)`` "
         "pair or a :class:`Family`.",
     )

@@ -28,6 +28,11 @@ class Reading:
     warnings: list[str]
 
     @property
+    def named(self) -> dict[str, str]:
+        """The roles, by the columns of what the user passed."""
+        return self.roles
+
+    @property
     def headcount(self) -> str:
         return f"Read {counted(self.size, 'customer')}, of whom {self.churners:,} churned"
 

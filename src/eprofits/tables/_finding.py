@@ -72,9 +72,7 @@ def found_roles(
         instead = _INSTEAD | (
             {"label": " With `window=`, no dates can stand in for it."} if windowed else {}
         )
-        raise _refusal(
-            frame[[n for n in free if n not in roles.values()]], missing, unsure, instead
-        )
+        raise refusal(frame[[n for n in free if n not in roles.values()]], missing, unsure, instead)
     # No figure depends on the id, so several candidates need not stop the run.
     if "id" not in roles and (ids := candidates("id", free)):
         roles["id"] = max(ids, key=lambda name: frame[name].n_unique())
@@ -110,7 +108,7 @@ def _likeliest(role: str, columns: list[pl.Series]) -> pl.Series:
     return max(columns, key=merit)
 
 
-def _refusal(
+def refusal(
     free: pl.DataFrame, missing: list[str], unsure: dict[str, list[str]], instead: dict[str, str]
 ) -> InputError:
     said, example = [], {role: names[0] for role, names in unsure.items()}

@@ -67,7 +67,7 @@ def unused(economics: Economics) -> list[str]:
             "`lifetime_months=` is 'perpetuity'"
         )
         if value.period and value.own:
-            settings = ["retention", "retention_rate", "retention_step"]
+            settings = ["retention_rate", "retention_step"]
             reasons |= dict.fromkeys(settings, f"value comes from {value.period.words}")
     changed = [name for name in reasons if getattr(economics, name) != getattr(usual, name)]
     return [f"`{name}=` has no effect, because {reasons[name]}." for name in changed]

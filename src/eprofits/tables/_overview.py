@@ -24,4 +24,4 @@ def overview(known: Customers, screening: Screening) -> Overview:
     units = {r: known.economics._unit(f"{r}_unit") for r in roles if r in ("tenure", "revenue")}
     worth = float(pricing.payoffs(frame).clv.mean()), pricing.valuation.share_at_cap(frame)
     columns = screening.features, screening.excluded
-    return Overview(known.size, known.churners, roles, units, *columns, *worth)
+    return Overview(known.size, known.churners, known.named, units, *columns, *worth)

@@ -107,7 +107,8 @@ def other_period(frame: pl.DataFrame, value: Valuation) -> list[str]:
     if value.revenue_unit != "month" or unit_in_header("revenue_unit", name):
         return []
     said, revenue = [], frame[name].cast(pl.Float64)
-    lifetime = revenue * value.in_months(frame[str(value.tenure)].cast(pl.Float64))
+    tenure = frame[value.tenure].cast(pl.Float64) if value.tenure else revenue * 0
+    lifetime = revenue * value.in_months(tenure)
     for values in frame:
         levels = values.drop_nulls().unique().head(FEW_LEVELS)
         if values.dtype == pl.String and len({*map(months_in, levels)} - {None}) > 1:

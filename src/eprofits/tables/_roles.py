@@ -54,6 +54,12 @@ _HEADERS = {
         f"(?:(?:.* )?{_BILLED} (?:cycle )?(?:interval|frequency|period|cycle|term)|interval)"
         f"(?: (?:unit|count|length))?{_IN}"
     ],
+    "snapshot": [
+        "snapshot(?: (?:date|month|dt|at|day|period))?|as of(?: (?:date|month))?",
+        "(?:(?:report|reporting|billing|calendar|observation|activity|year) ?)?month"
+        "(?: (?:end|start|date))?|yyyymm|(?:report|reporting|observation) (?:date|period)",
+        "period(?: date)?|date|week|quarter|cutoff",
+    ],
     "id": [f"{_WHO}(?:id|number|no|key)|id", ".* (?:id|uuid|guid)"],
 }
 

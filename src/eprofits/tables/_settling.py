@@ -20,15 +20,21 @@ from eprofits.value._units import TIMES, unit_in_header
 _IN_SETTINGS = ("label", "id", "group", "time", "start", "end")
 
 
+def own_economics(settings: Columns) -> Economics:
+    """A checked copy, for the roles to be filled in."""
+    given = settings.economics or Economics()
+    if not isinstance(given, Economics):
+        raise InputError("`economics=` takes an Economics object, such as Economics(margin=0.4).")
+    economics: Economics = clone(given)._over(Period.of(settings.window))
+    economics._check_settings()
+    return economics
+
+
 def settle(
     frame: pl.DataFrame, settings: Columns, not_roles: Sequence[str]
 ) -> tuple[Economics, dict[str, str], Dates]:
     """Never guess one of ``not_roles``. The frame may have no rows, but only its types."""
-    economics = settings.economics or Economics()
-    if not isinstance(economics, Economics):
-        raise InputError("`economics=` takes an Economics object, such as Economics(margin=0.4).")
-    economics = clone(economics)._over(Period.of(settings.window))
-    economics._check_settings()
+    economics = own_economics(settings)
     named = {role: getattr(settings, role, None) for role in _IN_SETTINGS}
     named |= {role: getattr(economics, role) for role in AMOUNTS}
     given = {k: _roles.resolve(v, frame.columns) for k, v in named.items() if v is not None}

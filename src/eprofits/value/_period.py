@@ -18,6 +18,7 @@ class Period:
     # so many months. Without it, customers share the retention curve.
     own: Callable[[Any, int], Floats] | None = None
     words: str = "each customer's own survival curve"  # for ``own``
+    overlap: int = 1  # the rows that each month of a customer's is in
 
     @classmethod
     def of(cls, window: float | None) -> Self | None:

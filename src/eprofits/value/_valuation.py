@@ -22,7 +22,7 @@ from eprofits._inputs import (
 )
 from eprofits.io._engines import OWN
 from eprofits.metrics._payoffs import lifetime_value, monthly_retention
-from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS
+from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS, Assumptions
 from eprofits.value._covariates import ByLevel, Cox
 from eprofits.value._curves import curve_for
 from eprofits.value._followed import Followed, step_of
@@ -96,8 +96,9 @@ class Valuation:
 
     @property
     def own(self) -> Callable[[Any, int], Floats] | None:
-        """Each customer's own curve, if value comes from it. The perpetuity has no use for it."""
-        return self.period.own if self.period and self.term and self.clv is None else None
+        """Each customer's own curve, if value comes from it. A curve that is named goes first."""
+        usual = self.term and self.clv is None and self.retention == Assumptions.retention
+        return self.period.own if self.period and usual else None
 
     @property
     def source(self) -> str:
@@ -112,6 +113,7 @@ class Valuation:
         months = _snapped(months, grid)
         step = float(self.retention_step or _spacing(grid))
         weights = np.ones(len(months)) if counts is None else counts.astype(np.float64)
+        weights /= self.period.overlap if self.period else 1
         rows = Followed(months, churned, weights, window=self.window)
         curve, observed, followed = (
             self._unfitted(self.retention, grid),

@@ -36,6 +36,11 @@ def valuations(pricing: Pricing) -> dict[str, Pricing]:
     return {"": pricing} | {f"_{rate}": pricing.at(retention_rate=rate) for rate in rates}
 
 
+def above_chance(auc: float, size: int, churners: int) -> float:
+    """By how many standard errors an AUC is above that of shuffled scores."""
+    return float((auc - 0.5) * (12 * churners * (size - churners) / (size + 1)) ** 0.5)
+
+
 @dataclass(frozen=True)
 class Evaluated(ABC):
     size: int
@@ -57,6 +62,10 @@ class Evaluated(ABC):
     def policies(self, entries: list[Entry], payoffs: Payoffs) -> list[Any]:
         """The terms of each entry, and then of contacting everyone."""
         return [*(self.profit(each, payoffs) for each in entries), payoffs.gain(self.y)]
+
+    def lead_over_chance(self, entry: Entry, auc: float) -> float:
+        view = self.view(entry)
+        return above_chance(auc, self.size, round(view.total(view.y)))
 
     def predicted(self, entries: list[Entry]) -> dict[str, Any]:
         payoffs = self.payoffs

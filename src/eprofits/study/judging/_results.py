@@ -1,6 +1,5 @@
 """What a comparison found: the leaderboard, the baselines, and how sure the differences are."""
 
-import math
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -10,6 +9,7 @@ from eprofits._records import Record
 from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS
 from eprofits.study.judging._evaluated import Evaluated
 from eprofits.study.judging._measures import View
+from eprofits.study.judging._periods import Backtest, backtest
 from eprofits.study.judging._rows import Lead, Measures, Standing
 from eprofits.study.judging._trial import Entry, Setup
 
@@ -36,6 +36,7 @@ class Results:
     units: int  # the customers, or groups, that the intervals treat as independent
     resampled: bool
     other_valuation: OtherValuation | None
+    backtest: Backtest | None
 
     @property
     def winner(self) -> Entry:
@@ -61,8 +62,7 @@ class Results:
     @property
     def skilled(self) -> bool:
         """Whether the winner's AUC is over two standard errors above that of shuffled scores."""
-        size, churners = self.evaluated.size, self.churners
-        return self.best.auc > 0.5 + 2 * math.sqrt((size + 1) / (12 * churners * (size - churners)))
+        return self.evaluated.lead_over_chance(self.winner, self.best.auc) > 2
 
 
 def judge(trial: Setup, rows: Evaluated) -> Results:
@@ -106,6 +106,7 @@ def judge(trial: Setup, rows: Evaluated) -> Results:
         units=bootstrap.units,
         resampled=bootstrap.drawn,
         other_valuation=_other_valuation(trial, rows, entries[0]),
+        backtest=backtest(trial, rows, entries),
     )
 
 
@@ -151,7 +152,15 @@ def cautions(results: Results) -> list[str]:
                 f"{entry.name!r} ranks stayers above churners (AUC {auc:.3f}). Check that "
                 "it is the probability of leaving, not of staying."
             )
-        elif abs(expected - churners) > max(4 * np.sqrt(churners), 0.15 * churners):
+        elif abs(expected - churners) <= max(4 * np.sqrt(churners), 0.15 * churners):
+            continue
+        elif results.backtest:
+            found += [
+                f"The backtest forecast {expected:,.0f} churners in an average campaign, but there "
+                f"were {churners:,}. Churn changed in a way that the earlier months did not show, "
+                "and it may do so again."
+            ] * (entry is results.winner)
+        else:
             found.append(
                 f"{entry.name!r} is not calibrated: its scores add up to {expected:,.0f} churners, "
                 f"but there are {churners:,}. Its profit is real, but calibrated it may earn more."

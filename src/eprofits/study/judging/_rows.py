@@ -1,5 +1,8 @@
 """The rows of a study's tables."""
 
+from dataclasses import replace
+from typing import Self
+
 from eprofits._records import Record, Spread
 
 
@@ -39,6 +42,12 @@ class Measures(Record):
     @property
     def e_profits(self) -> float:
         return self.profits["e_profits"]
+
+    def per(self, campaigns: int) -> Self:
+        """From totals over so many campaigns, those of an average one."""
+        profits = {key: each / campaigns for key, each in self.profits.items()}
+        contacted, spend = -(-self.contacted // campaigns), self.spend / campaigns
+        return replace(self, profits=profits, contacted=contacted, spend=spend)
 
 
 class BinnedMeasures(Measures):

@@ -91,7 +91,7 @@ def _wilcoxon(differences: Floats) -> float:
 def _by_objective(
     judged: InMemory, entries: list[Entry]
 ) -> tuple[list[Tuned], list[Tuned], list[Difference]]:
-    profits = [*map(judged.profit, entries), np.zeros(judged.size)]
+    profits = [*map(judged.profit, entries), np.zeros(len(judged.y))]
     bootstrap = judged.bootstrap(profits, judged.trial.settings.seed)
     best, table = dict[str, int](), list[Tuned]()
     for index, entry in enumerate(entries):

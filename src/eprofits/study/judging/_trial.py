@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from eprofits._inputs import Rows
@@ -50,6 +51,15 @@ class Trial(Setup):
 
     customers: Customers
     rows: Rows  # the evaluated customers
+    campaigns: Rows | None = (
+        None  # each one's place among a backtest's, which totals are means over
+    )
+
+    @property
+    def parts(self) -> list[Rows]:
+        """The places among the evaluated rows of each campaign's."""
+        places = np.zeros(len(self.rows)) if self.campaigns is None else self.campaigns
+        return [np.flatnonzero(places == each) for each in np.unique(places)]
 
     @property
     def frame(self) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """The same predictions under other economics, and within segments. Nothing is refitted."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -152,14 +153,19 @@ def _segments(tally: Tally, by: str) -> list[tuple[str, Any]]:
     return found + ([("(all others)", rest)] if rest.any() else [])
 
 
+def _whole(counts: Any) -> int:
+    """An average campaign may have part of a customer."""
+    return math.ceil(round(float(counts.sum()), 6))
+
+
 def segments(results: Results, by: str) -> list[Segment]:
     if by == "tenure_band" and results.trial.economics.curve_ is None:
         raise InputError("Tenure bands need a `tenure=` column.")
     tally, table = results.evaluated.tally(results.entries, by), []
     models = list(zip(results.entries, tally.contacted, tally.profit, strict=True))
     for (segment, rows), (entry, contacted, profit) in product(_segments(tally, by), models):
-        size, left = int(tally.customers[rows].sum()), int(tally.churners[rows].sum())
+        size, left = _whole(tally.customers[rows]), _whole(tally.churners[rows])
         total, everyone = float(profit[rows].sum()) + 0.0, float(tally.gain[rows].sum())
-        counts = size, left, int(contacted[rows].sum())
+        counts = size, left, _whole(contacted[rows])
         table.append(Segment(segment, entry.name, *counts, total, total / size, everyone))
     return table

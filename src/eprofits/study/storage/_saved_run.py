@@ -22,6 +22,7 @@ from eprofits.study.judging._results import Results
 from eprofits.study.storage import _folder as folder
 from eprofits.study.storage import _model_files, _recipes
 from eprofits.study.training import _fitting
+from eprofits.study.training._forecaster import Deployed, Forecaster
 from eprofits.study.training._winner import Member, Winner
 from eprofits.tables._labels import Labels
 from eprofits.tables._tenure import Dates
@@ -49,13 +50,17 @@ class Run:
     winner: str
     judged: Judged
     model: Winner | None  # none if the scores were made elsewhere
+    forecaster: Forecaster | None = None  # of a history
 
     @classmethod
-    def of(cls, results: Results, model: Winner | None, warnings: Sequence[str]) -> Self:
+    def of(cls, results: Results, model: Winner | Deployed | None, warnings: Sequence[str]) -> Self:
         trial, name = results.trial, results.winner.name
         read = trial.customers.roles, trial.customers.labels, trial.customers.dates
         profits = {row.name: row.e_profits for row in results.models}
         judged = Judged(profits, results.beat_baselines, warnings)
+        if isinstance(model, Deployed):
+            learnt = model.economics, model.learnt
+            return cls(*read, *learnt, name, judged, model.model, model.forecaster)
         return cls(*read, trial.economics, trial.learnt, name, judged, model)
 
     def economics_with(self, changes: dict[str, Any], period: Period | None) -> Economics:
@@ -81,6 +86,8 @@ class Run:
             folder.SETTINGS: folder.versioned_json(stored),
             folder.TRAINING: self.learnt.write_parquet,
         }
+        if self.forecaster:
+            writers[folder.HISTORY] = folder.versioned_json(self.forecaster.to_json())
         return writers | ({folder.MODEL: lambda path: path.write_bytes(content)} if content else {})
 
     def _stored_model(self, winner: Winner) -> tuple[dict[str, Any], bytes | None]:
@@ -128,16 +135,24 @@ class Run:
         if (path / folder.MODEL).is_file():
             with suppress(BadZipFile, zlib.error):
                 _model_files.check_types((path / folder.MODEL).read_bytes())
-        settings, results = folder.read_run(path)
+        settings, results, history = folder.read_run(path)
         stated = settings["economics"]
         economics = Economics(**stated | {"retention": _curves.from_json(stated["retention"])})
         learnt, name = pl.read_parquet((path / folder.TRAINING).read_bytes()), results["winner"]
         profits = {row["name"]: row["e_profits"] for row in results["models"]}
         judged = Judged(profits, results["beat_baselines"], results["warnings"])
         labels, dates = Labels(**settings["labels"]), Dates(**settings["dates"])
-        run = cls(settings["roles"], labels, dates, economics, learnt, name, judged, None)
+        forecaster, period = (
+            history and Forecaster.from_json(history),
+            Period.of(settings.get("window")),
+        )
+        if forecaster:
+            period = forecaster.curves.valuing(economics._over(forecaster.recipe.period))._period
+        run = cls(
+            settings["roles"], labels, dates, economics, learnt, name, judged, None, forecaster
+        )
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # said at the time
-            run = replace(run, economics=run.economics_with({}, Period.of(settings.get("window"))))
+            run = replace(run, economics=run.economics_with({}, period))
         return replace(run, model=settings["model"] and run._winner(path, settings, warn))
 
     def _winner(self, path: Path, settings: dict[str, Any], warn: Callable[[str], None]) -> Winner:
@@ -177,7 +192,9 @@ class Run:
 
     def _refitted(self, member: dict[str, Any], features: Features) -> Any:
         inputs, y = self.learnt[features.names], self.learnt[self.roles["label"]].to_numpy()
-        data = _fitting.Data.of(features, inputs, inputs, y, self.economics._pricing, self.learnt)
+        data = _fitting.Data.of(
+            features, inputs, inputs, y, self.economics._pricing, self.learnt, self.roles
+        )
         estimator, rows = _recipes.made(member["recipe"]), np.arange(len(y))
         fit = _fitting.Fit(estimator, member["encode"], rows, rows[:2], keep=True)
         if (outcome := _fitting.run(fit, data)).error:
@@ -190,7 +207,7 @@ def _described(winner: Winner) -> dict[str, Any]:
     for each in winner.members:
         recipe = None
         with suppress(InputError):
-            recipe = _recipes.recipe(each.model[-1] if each.encode else each.model)
+            recipe = _recipes.recipe(each.estimator)
         calibration = each.calibration and asdict(each.calibration)
         members.append({"recipe": recipe, "encode": each.encode, "calibration": calibration})
     features = {"columns": winner.features.names, "levels": winner.features.levels}

@@ -133,6 +133,23 @@ _BUILT_IN = {
         "ebm",
     ),
 }
+# A history has a row for every customer and month: many more rows, which each say less.
+_FOR_HISTORIES: dict[str, _Grid] = {
+    "rf": {
+        "n_estimators": [100],
+        "max_samples": [5000],
+        "max_features": [0.25],
+        "min_samples_leaf": [16],
+    },
+    "lgbm": _BUILT_IN["lgbm"].small
+    | {
+        "learning_rate": [0.06],
+        "n_estimators": [50, 100, 200],
+        "num_leaves": [4, 12],
+        "min_child_samples": [200],
+    },
+}
+_BUILT_IN["hazard"] = _BuiltIn("Hazard model", "eprofits.models.HazardClassifier", {}, {}, {})
 _C: dict[str, list[Any]] = {"C": [0.1, 1]}
 _ON_PROFIT: dict[str, dict[str, list[Any]]] = {
     "CSLogit": _C,
@@ -154,7 +171,7 @@ _BUILT_IN |= {
 }
 
 
-def _built_in(name: str, grid: str, seed: int) -> Family:
+def _built_in(name: str, grid: str, seed: int, dated: bool) -> Family:
     key = name.lower().replace("-", "").replace("_", "").removesuffix("classifier")
     if key not in _BUILT_IN:
         raise unknown("model", name, _BUILT_IN)
@@ -166,18 +183,19 @@ def _built_in(name: str, grid: str, seed: int) -> Family:
         if known.extra is None:
             raise
         raise missing_extra(f"The model {name!r}", known.extra) from error
-    values = getattr(known, grid)
+    values = _FOR_HISTORIES.get(key) if dated and grid == "small" else None
+    values = values or getattr(known, grid)
     # A setting with one value is no choice, so it does not belong in the reported grid.
     settled = {key: each[0] for key, each in values.items() if len(each) == 1}
     seeds = {} if key.endswith("mpm") else {"random_state": seed}  # those draw nothing
-    estimator = make(**known.fixed, **settled, **seeds)
+    estimator = make(**known.fixed | settled | seeds)
     estimator = make_pipeline(StandardScaler(), estimator) if key == "logit" else estimator
     tried = {key: values[key] for key in values if key not in settled}
     return Family(estimator, tried, title=known.title)
 
 
 def resolve_families(
-    models: str | Iterable[str] | Mapping[str, Any], grid: str, seed: int
+    models: str | Iterable[str] | Mapping[str, Any], grid: str, seed: int, dated: bool = False
 ) -> dict[str, Family]:
     """Turn what a user may write for ``models`` into seeded, complete families."""
     one_of("grid", grid, ("small", "paper"))
@@ -194,12 +212,14 @@ def resolve_families(
         raise InputError(
             f"{AVERAGE!r} is the models' mean, which is always tried. Use another name."
         )
-    return {str(name): _complete(str(name), each, grid, seed) for name, each in models.items()}
+    return {
+        str(name): _complete(str(name), each, grid, seed, dated) for name, each in models.items()
+    }
 
 
-def _complete(name: str, given: Any, grid: str, seed: int) -> Family:
+def _complete(name: str, given: Any, grid: str, seed: int, dated: bool) -> Family:
     if isinstance(given, str):
-        family = _built_in(given, grid, seed)
+        family = _built_in(given, grid, seed, dated)
         family = family if name == given else replace(family, title=name)
     elif isinstance(given, Family):
         family = given

@@ -9,10 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 
 from eprofits._inputs import Bools, DataWarning, Floats, Rows
 from eprofits.metrics._scorer import positive_scores
+from eprofits.models import HazardClassifier
 from eprofits.models._encoding import Features
 from eprofits.models._wrapping import costs_for, fitted, last_step, take
 from eprofits.value._pricing import Pricing
@@ -30,14 +32,26 @@ class Data:
     y: Bools
     gains: list[Floats]  # of contacting each row, if a churner and if not
     parameters: dict[str, Floats]  # of the e-Profits matrix
+    follow_up: dict[str, Any]  # of a history's rows, for a hazard model
 
     @classmethod
     def of(
-        cls, features: Features, inputs: Any, own: Any, y: Bools, pricing: Pricing, frame: Any
+        cls,
+        features: Features,
+        inputs: Any,
+        own: Any,
+        y: Bools,
+        pricing: Pricing,
+        frame: Any,
+        roles: dict[str, str],
     ) -> Self:
         payoffs, known = pricing.payoffs(frame), pricing.parameters(frame)
         gains = [payoffs.churner, payoffs.stayer]
-        return cls(features.matrix(inputs), features.encoder(), own, y, gains, known)
+        follow_up = {}
+        if "duration" in roles:
+            follow_up["duration"] = frame[roles["duration"]].to_numpy()
+            follow_up["groups"] = frame[roles["group"]].rank("dense").to_numpy()
+        return cls(features.matrix(inputs), features.encoder(), own, y, gains, known, follow_up)
 
 
 @dataclass(frozen=True)
@@ -128,7 +142,7 @@ def run(fit: Fit, data: Data) -> Outcome:
     """Never raises: a candidate that fails must not stop the others."""
     start = time.perf_counter()
     X, model = data.frame, fit.estimator
-    if getattr(model, "max_samples", None) == TREE_ROWS > len(fit.train):
+    if isinstance(model, RandomForestClassifier) and (model.max_samples or 0) > len(fit.train):
         model.set_params(max_samples=None)
     if fit.encode:
         X, model = data.matrix, Pipeline([("encode", data.encoder), ("model", model)])
@@ -137,6 +151,7 @@ def run(fit: Fit, data: Data) -> Outcome:
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             warnings.filterwarnings("ignore", category=DataWarning)  # the study has its own
             costs = costs_for(model, data.gains, data.parameters)
+            costs |= data.follow_up if isinstance(model, HazardClassifier) else {}
             model = fitted(model, X, data.y.astype(int), costs, fit.train)
             if fit.sizes:
                 scores = np.array(_staged_scores(model, take(X, fit.test), fit.sizes), float)

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -17,7 +17,7 @@ from sklearn.model_selection import (
 )
 
 from eprofits._inputs import Bools, InputError, Rows, counted, number, whole_number
-from eprofits.settings._groups import Training
+from eprofits.settings._commands import CompareSettings
 from eprofits.tables._customers import Customers
 
 
@@ -40,9 +40,9 @@ def _times(customers: Customers) -> Rows | None:
     return np.asarray(values.rank("dense"), dtype=np.intp)
 
 
-def splits(customers: Customers, settings: Training, seed: int) -> list[Split]:
+def splits(customers: Customers, settings: CompareSettings) -> list[Split]:
     holdout, folds = settings.holdout, settings.folds
-    repeats, most = settings.repeats, settings.tune_rows
+    repeats, seed = settings.repeats, settings.seed
     y, groups, times = customers.y, customers.groups, _times(customers)
     if isinstance(holdout, numbers.Real) and number("holdout", holdout, 0, 1) in (0, 1):
         raise InputError("`holdout=` must leave rows on both sides, such as 0.3.")
@@ -57,11 +57,7 @@ def splits(customers: Customers, settings: Training, seed: int) -> list[Split]:
     try:
         for repeat, (train, test, how) in enumerate(outer):
             inner = _folds(customers, train, folds, groups, times, seed + repeat)
-            if len(train) > most:
-                drawn = np.zeros(len(y), np.bool_)
-                drawn[np.random.default_rng(seed).choice(train, most, replace=False)] = True
-                inner = [(fit[drawn[fit]], rows[drawn[rows]]) for fit, rows in inner]
-            found.append(Split(train, test, inner, how, min(len(train), most)))
+            found.append(sampled(Split(train, test, inner, how, len(train)), settings, len(y)))
             _check(found[-1], y, groups, times)
     except InputError:
         raise
@@ -70,6 +66,16 @@ def splits(customers: Customers, settings: Training, seed: int) -> list[Split]:
     if len(found) < repeats:
         raise InputError(f"This hold-out gives {counted(len(found), 'split')}. Lower `repeats=`.")
     return found
+
+
+def sampled(split: Split, settings: CompareSettings, rows: int) -> Split:
+    """With folds that draw on no more rows than tuning may use."""
+    if len(split.train) <= (most := settings.tune_rows):
+        return split
+    drawn = np.zeros(rows, np.bool_)
+    drawn[np.random.default_rng(settings.seed).choice(split.train, most, replace=False)] = True
+    folds = [(fit[drawn[fit]], judged[drawn[judged]]) for fit, judged in split.folds]
+    return replace(split, folds=folds, sample=most)
 
 
 def _enough(y: Bools, holdout: float, folds: int) -> None:

@@ -44,7 +44,7 @@ def train(
     features = Features.of(inputs[split.train])
     encoded = all(family.encode for family in families.values())
     named = None if encoded else own_columns(source, customers.positions, inputs)
-    data = Data.of(features, inputs, named, y, pricing, frame)
+    data = Data.of(features, inputs, named, y, pricing, frame, customers.roles)
     for family in families.values():
         share_economics(family.estimator, economics)
     folds = [Fold(frame[rows], y[rows], pricing, settings.threshold) for _, rows in split.folds]

@@ -127,7 +127,9 @@ class Search:
     def run(self) -> tuple[list[Entry], list[Member]]:
         """Each objective's entries, best first, and the fitted models that make up the winner."""
         data = self.data
-        content = fingerprint(data.matrix, data.y, data.frame, identity(data.encoder))
+        content = fingerprint(
+            data.matrix, data.y, data.frame, identity(data.encoder), data.follow_up
+        )
         choices = self._choose([fingerprint(content, *fold) for fold in self.split.folds])
         refits = self._refit(choices, fingerprint(content, self.split.train, self.split.test))
         tuned, gains = [], [each[self.split.test] for each in data.gains]

@@ -20,6 +20,10 @@ class Member:
     encode: bool
     calibration: Calibration | None
 
+    @property
+    def estimator(self) -> Any:
+        return self.model[-1] if self.encode else self.model
+
 
 @dataclass(frozen=True)
 class Winner:

@@ -1,0 +1,161 @@
+"""Forecasts from dated histories, against the truth of simulated businesses.
+
+    python benchmarks/histories.py forecasts [--seeds 3] [--worlds monthly,seasons]
+    python benchmarks/histories.py scale
+
+The hazard model and the event features are set beside their peers in hazard.py and
+event_features.py.
+"""
+
+import argparse
+import json
+import resource
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+from joblib import Parallel, delayed
+
+import worlds
+from eprofits import DataWarning, Economics, Offer, compare, plan
+from eprofits.history._simulate import simulate_business
+
+SHAPES = ("subscriptions", "snapshots", "window")
+WORLDS = worlds.WORLDS | worlds.HELD_OUT
+VOUCHER = Offer(
+    "voucher", cost=worlds.VOUCHER, contact_cost=worlds.CONTACT, accept_rate=worlds.ACCEPTANCE
+)
+
+
+def inputs(business, shape):
+    """The table and settings to compare, and those to plan with."""
+    if shape == "window":
+        past, today = worlds.cohort(business)
+        return (past, {"window": worlds.HORIZON}), (today, {})
+    if shape == "snapshots":
+        return [(business.snapshots, {})] * 2
+    events = {"logins": business.logins, "tickets": business.tickets}
+    return [(business.subscriptions, {"events": events})] * 2
+
+
+def forecast(world, shape, seed, customers, models):
+    """Everything is at its default but the economics, which are the simulation's."""
+    warnings.simplefilter("ignore", DataWarning)
+    business = simulate_business(customers, WORLDS[world], seed)
+    (past, settings), (today, given) = inputs(business, shape)
+    economics = Economics(
+        margin=worlds.MARGIN, discount_rate=worlds.DISCOUNT, accept_rate=worlds.ACCEPTANCE
+    )
+    start = time.process_time()
+    settings = settings | ({"models": models} if models else {})
+    study = compare(past, economics=economics, jobs=1, **settings)
+    chosen = plan(study, today, offers=VOUCHER, **given)
+    found, gain = chosen.to_dict(), worlds.true_gain(business)
+    true = gain[business.active.is_in(chosen.contacts["customer_id"].implode()).to_numpy()].sum()
+    low, high = found["expected_profit_interval"] or (None, None)
+    return {
+        "world": world,
+        "shape": shape,
+        "seed": seed,
+        "winner": study.winner,
+        "best": float(gain.clip(0).sum()),
+        "true": float(true),
+        "forecast": found["expected_profit"],
+        "low": low,
+        "high": high,
+        "churners": found["expected_churners"] / worlds.true_churn(business).sum(),
+        "seconds": time.process_time() - start,
+    }
+
+
+def forecasts(given):
+    runs = [
+        delayed(forecast)(world, shape, seed, given.customers, given.models)
+        for seed in range(given.first_seed, given.first_seed + given.seeds)
+        for world in given.worlds.split(",")
+        for shape in given.shapes.split(",")
+    ]
+    rows = []
+    for row in Parallel(given.jobs, return_as="generator")(runs):
+        print(json.dumps(row), file=sys.stderr, flush=True)
+        rows.append(row)
+    summarise(pl.DataFrame(rows, infer_schema_length=None))
+
+
+def summarise(rows):
+    def spread(ratios):
+        return f"{ratios.mean():.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
+
+    print("| World | Shape | Share of the best list | Forecast / true | Churners | Covered |")
+    print("|---|---|---|---|---|---|")
+    for (world, shape), own in rows.group_by("world", "shape", maintain_order=True):
+        ratios = own["true"] / own["best"], own["forecast"] / own["true"], own["churners"]
+        covered = own.select(pl.col("true").is_between("low", "high")).to_series()
+        covered = f"{covered.sum()} of {len(own)}" if covered.count() else "-"
+        print(f"| {world} | {shape} | {' | '.join(map(spread, ratios))} | {covered} |")
+
+
+def write_large(folder, customers, events):
+    """Customers who joined over three years, and their logins in order of time."""
+    rng, days = np.random.default_rng(0), 3 * 365
+    start = rng.integers(0, days, customers)
+    end = start + rng.geometric(0.001, customers)
+    ids = pl.select(pl.format("C{}", pl.int_range(customers))).to_series()
+    first = np.datetime64("2023-01-01")
+    pl.DataFrame(
+        {
+            "customer_id": ids,
+            "start_date": first + start,
+            "end_date": pl.Series(first + end).set(pl.Series(end >= days), None),
+            "plan": rng.choice(["Basic", "Plus", "Premium"], customers),
+            "monthly_revenue": rng.lognormal(4, 0.5, customers).round(2),
+        }
+    ).write_parquet(folder / "subscriptions.parquet")
+    (folder / "logins").mkdir()
+    shares = np.array([((start <= day) & (day <= end)).sum() for day in range(days)])
+    for part, chunk in enumerate(np.array_split(np.arange(days), 20)):
+        frames = []
+        for day in chunk:
+            there = np.flatnonzero((start <= day) & (day <= end))
+            who = rng.choice(there, round(events * shares[day] / shares.sum()))
+            at = first + day + rng.integers(0, 86_400_000, len(who)).astype("timedelta64[ms]")
+            frames.append(pl.DataFrame({"customer_id": ids.gather(who), "timestamp": at}))
+        pl.concat(frames).write_parquet(folder / "logins" / f"{part}.parquet")
+
+
+def scale(given):
+    """The command in a process of its own. Sizes ascend, as the peak memory is that of all."""
+    print("| Customers | Events | Rows | Seconds | Peak memory |\n|---|---|---|---|---|")
+    for customers, events in (
+        (100_000, 5_000_000),
+        (1_000_000, 5_000_000),
+        (1_000_000, 50_000_000),
+    ):
+        with TemporaryDirectory() as name:
+            write_large(folder := Path(name), customers, events)
+            command = [sys.executable, "-m", "eprofits", "prepare", "subscriptions.parquet"]
+            command += ["--events", "logins", "--out", "table.parquet", "--json"]
+            start = time.perf_counter()
+            done = subprocess.run(command, cwd=folder, capture_output=True, check=True)
+            seconds, rows = time.perf_counter() - start, json.loads(done.stdout)["rows"]
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
+        print(
+            f"| {customers:,} | {events:,} | {rows:,} | {seconds:.0f} | {peak:.1f} GB |", flush=True
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["forecasts", "scale"])
+    parser.add_argument("--worlds", default=",".join(WORLDS))
+    parser.add_argument("--shapes", default=",".join(SHAPES))
+    parser.add_argument("--models")
+    for name, default in (("customers", 20_000), ("seeds", 3), ("first-seed", 0), ("jobs", 2)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    given = parser.parse_args()
+    {"forecasts": forecasts, "scale": scale}[given.what](given)

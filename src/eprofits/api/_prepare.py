@@ -1,0 +1,67 @@
+"""A history as a table that models can learn from without seeing the future."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from eprofits._inputs import frame_in_library_of
+from eprofits.api._guard import Guard
+from eprofits.api._job import Job, Outcome, read
+from eprofits.history._opening import read_history
+from eprofits.history._table import spilled
+from eprofits.io._paths import local
+from eprofits.io._sinks import table_writer
+from eprofits.report._checking import table_brief
+from eprofits.settings._commands import PrepareSettings
+from eprofits.settings._groups import FilePath
+from eprofits.settings._option import takes
+
+
+@dataclass(frozen=True, repr=False)
+class Prepared(Outcome):
+    """The result of :func:`prepare`."""
+
+    _rows: pl.LazyFrame
+    _folder: TemporaryDirectory[str]  # holds the rows for as long as this result lives
+    _like: Any
+
+    @property
+    def table(self) -> Any:
+        """A row for each customer at each cut-off, as a frame.
+
+        After the id come ``cutoff``, ``churned``, ``outcome_months`` and ``outcome_left``, and then
+        the :attr:`features`. ``churned`` is missing where the horizon is not over.
+        """
+        return frame_in_library_of(self._rows.collect(), self._like)
+
+    @property
+    def features(self) -> list[str]:
+        """The columns that a model may learn from."""
+        return list(self.to_dict()["features"])
+
+    def save(self, out: FilePath, *, force: bool = False) -> None:
+        """Write the table as ``.parquet``, ``.csv`` or ``.xlsx``."""
+        write = table_writer(path := local(out))
+        self._guard.write_files({path: lambda aside: write(self._rows, aside)}, force)
+
+
+@takes(PrepareSettings)
+def prepare(settings: PrepareSettings) -> Prepared:
+    """Turn a dated history into a row for each customer and month, with no look at the future."""
+    job, guard = Job(settings), Guard.of(settings)
+    if settings.out is not None:
+        table_writer(path := local(settings.out))
+        guard.check_files([path], settings.force)
+    folder = TemporaryDirectory(prefix="eprofits-", ignore_cleanup_errors=True)
+    with read_history(read(settings), settings, valued=False) as opened:
+        job.warn(*opened.warnings)
+        found, rows = spilled(opened, Path(folder.name), job.track)
+    brief = table_brief(found, opened.choices, tuple(job.warnings))
+    like = frame_in_library_of(pl.DataFrame({"empty": [0]}), settings.customers)
+    result = Prepared(found, brief, rows, folder, like, _guard=guard)
+    if settings.out is not None:
+        result.save(settings.out, force=settings.force)
+    return result

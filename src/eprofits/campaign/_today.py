@@ -1,0 +1,133 @@
+"""The customers who are active on a history's as-of day, read as the run read its own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import InputError, counted
+from eprofits.campaign._ids import require_unique
+from eprofits.campaign._spelling import Active, Export
+from eprofits.history._calendar import date_of, days, month_after, month_name
+from eprofits.history._history import History, opened
+from eprofits.history._reading import ROW, Rows
+from eprofits.history._recipe import CUTOFF, MONTH, Recipe
+from eprofits.history._snapshots import LOOKBACK
+from eprofits.io._dates import as_dates
+from eprofits.io._recoding import with_numbers
+from eprofits.settings._commands import PlanSettings
+from eprofits.study.storage._saved_run import Run
+from eprofits.tables._preparing import complete
+from eprofits.value._economics import Economics
+
+_OPTIONAL = ("end", "label", "group")  # an export of active customers may lack these
+
+
+def of_history(
+    run: Run,
+    export: Export,
+    needed: Sequence[str],
+    numbers: dict[str, str],
+    settings: PlanSettings,
+    warn: Callable[..., None],
+) -> Active:
+    assert run.forecaster is not None
+    recipe = run.forecaster.recipe
+    needed = [*dict.fromkeys([*needed, *run.forecaster.curves.features])]
+    text = {name for name in needed if run.learnt.schema.get(name) == pl.String} - {*numbers}
+    counted_already = [CUTOFF, *(name for name in needed if name in recipe.derived)]
+    read = _of_prepared if all(map(export.has, counted_already)) else _of_records
+    active = read(recipe, export, needed, text, settings, warn)
+    if str(active.as_of) < run.dates.as_of:
+        warn(
+            f"These customers are as of {active.as_of}, but the run learnt from the time up to "
+            f"{run.dates.as_of}, so it already knows who of them left. Pass the latest export."
+        )
+    frame = with_numbers(nw.from_native(active.frame), numbers)
+    filled, notes = complete(frame, [active.ids.name, *numbers])
+    warn(*notes)
+    frame = frame.filter(filled).to_native()
+    return replace(active, frame=frame, ids=frame[active.ids.name], positions=np.arange(len(frame)))
+
+
+def _of_prepared(
+    recipe: Recipe,
+    export: Export,
+    needed: Sequence[str],
+    text: set[str],
+    settings: PlanSettings,
+    warn: Callable[..., None],
+) -> Active:
+    """The last cut-off of a table that prepare wrote."""
+    table, frame = export.read([CUTOFF, *needed], text, id := recipe.roles.get("id", ROW))
+    warn(*table.notes)
+    cutoffs = days(as_dates([frame[CUTOFF]], None)[0][0])
+    last = int(cutoffs.drop_nulls().to_numpy().max())
+    frame = frame.filter(cutoffs == last).with_columns(month_after(pl.lit(last)).alias(MONTH))
+    require_unique(ids := frame[str(export.id(id))], "the last cut-off")
+    everyone = table.frame[ids.name].drop_nulls().unique(maintain_order=True)
+    return _active(frame, ids, everyone, last - 1, None)
+
+
+def _of_records(
+    recipe: Recipe,
+    export: Export,
+    needed: Sequence[str],
+    text: set[str],
+    settings: PlanSettings,
+    warn: Callable[..., None],
+) -> Active:
+    named = {role: getattr(settings, role) for role in recipe.roles.keys() & {"label", "snapshot"}}
+    renamed = {recipe.roles[role]: name for role, name in named.items() if name}
+    roles = {
+        role: name
+        for role, name in recipe.roles.items()
+        if role != "id" and (role not in _OPTIONAL or name in renamed or export.has(name))
+    }
+    billing = Economics(revenue_unit=recipe.revenue_unit)._pricing.valuation.billing_columns
+    carried = [name for name in needed if name not in recipe.derived]
+    columns = [*roles.values(), *billing, *recipe.changing, *carried]
+    table, source = export.read(columns, text, usual := recipe.roles.get("id"), renamed)
+    warn(*table.notes)
+    roles |= {"id": str(export.id(usual))} if usual or settings.id else {}
+    if recipe.shape == "subscriptions" and "end" not in roles:
+        warn(
+            f"The run told who had left by {recipe.roles['end']!r}. This file has no such column, "
+            "so all its subscriptions count as running. Add it if any have ended."
+        )
+    grace = recipe.grace if settings.grace is None else settings.grace
+    rows = Rows.of(source, replace(recipe, roles=roles, grace=grace), settings, warn)
+    with opened(rows, settings, True, warn) as history:
+        _check_depth(history, needed)
+        frame, timeline = pl.concat(history.blocks(history.today, carried)), history.timeline
+    if frame.is_empty():
+        raise InputError(f"No customer is active on {date_of(timeline.as_of)}. Check `as_of=`.")
+    return _active(
+        frame, frame.to_series(), history.ids, timeline.as_of, timeline.recent(recipe.horizon)
+    )
+
+
+def _active(
+    frame: pl.DataFrame, ids: pl.Series, everyone: pl.Series, day: int, recent: float | None
+) -> Active:
+    as_of, left = str(date_of(day)), len(everyone) - len(ids)
+    told = f"They were not customers on {as_of}."
+    return Active(frame, ids, np.arange(len(ids)), everyone, left, told, as_of=as_of, recent=recent)
+
+
+def _check_depth(history: History, needed: Sequence[str]) -> None:
+    """Features that look back would be wrong, and not missing, in a file that does not."""
+    recipe, months = history.recipe, history.timeline.cutoffs["month"]
+    if recipe.first_snapshot is not None and months[0] != recipe.first_snapshot:
+        raise InputError(
+            f"The run counted tenure from the snapshot of {month_name(recipe.first_snapshot)}, but "
+            f"these begin in {month_name(months[0])}. Pass all the snapshots since then."
+        )
+    looks_back = any(name.endswith(" snapshots") for name in set(needed) & set(recipe.derived))
+    if looks_back and len(months) <= LOOKBACK:
+        raise InputError(
+            f"The run's features look back over {LOOKBACK + 1} monthly snapshots, and this file "
+            f"has {counted(len(months), 'snapshot')}. Pass the earlier ones too."
+        )

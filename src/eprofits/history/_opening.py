@@ -1,0 +1,96 @@
+"""Read a history for the first time, and say how it is read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from eprofits._inputs import counted, months_text
+from eprofits.history._calendar import date_of
+from eprofits.history._columns import chosen_columns
+from eprofits.history._history import History, opened
+from eprofits.history._reading import Rows, first_recipe
+from eprofits.history._snapshots import changes
+from eprofits.io._sources import Table
+from eprofits.settings._commands import HistorySettings
+from eprofits.tables._roles import looks_like_id
+from eprofits.tables._screening import Screening
+from eprofits.value._economics import Economics
+
+
+@dataclass(frozen=True)
+class Opened:
+    history: History
+    screening: Screening
+    economics: Economics  # with the source's columns and units
+    choices: list[str]
+    warnings: list[str]
+
+    @property
+    def customers(self) -> int:
+        return self.history.timeline.spells["customer"].n_unique()
+
+    @property
+    def departures(self) -> int:
+        return int(self.history.timeline.spells["left"].sum())
+
+
+@contextmanager
+def read_history(table: Table, settings: HistorySettings, valued: bool) -> Iterator[Opened]:
+    """``valued`` says that the customers' revenue is needed."""
+    said = list(table.notes)
+
+    def warn(*texts: str) -> None:
+        said.extend(texts)
+
+    recipe, economics = first_recipe(table, settings, valued, warn)
+    rows = Rows.of(table.frame, recipe, settings, warn)
+    rows = rows.with_customers_who_leave(settings.id is not None and not settings.group, warn)
+    if "snapshot" in (roles := rows.recipe.roles):
+        numbers = [
+            e.name for e in rows.source if e.dtype.is_numeric() and not looks_like_id(e.name)
+        ]
+        free = (name for name in numbers if name not in roles.values())
+        changing = [name for name in free if changes(rows.source, roles["id"], name)]
+        rows = replace(rows, recipe=replace(rows.recipe, changing=changing))
+    with opened(rows, settings, False, warn) as history:
+        screening = chosen_columns(history, settings)
+        first = int(history.timeline.cutoffs["month"][0])
+        seen = first if "snapshot" in roles and not roles.keys() & {"start", "tenure"} else None
+        if seen:
+            warn(
+                "The snapshots have no tenure and no start date, so tenure is counted from the "
+                "first snapshot that a customer is in. Name one with `tenure=` or `start=`."
+            )
+        recipe = replace(history.recipe, derived=history.derived, first_snapshot=seen)
+        history = replace(history, recipe=recipe)
+        yield Opened(history, screening, economics, _described(history), said + screening.warnings)
+
+
+def _described(history: History) -> list[str]:
+    recipe, as_of = history.recipe, date_of(history.timeline.as_of)
+    days = f", or a gap of up to {counted(recipe.grace, 'day')}," if recipe.grace else ""
+    leaves = f"their last subscription ends. An upgrade or a renewal{days} is no churn"
+    if recipe.shape == "snapshots":
+        leaves = "the later snapshots lack them"
+        leaves += ", or show them as gone" * bool(recipe.roles.keys() & {"end", "label"})
+    detail = {
+        "id": ", which names a customer",
+        "revenue": f", per {recipe.revenue_unit}",
+        "tenure": f", in {recipe.tenure_unit}",
+        "start": f", with {recipe.date_order} dates" if recipe.date_order else "",
+        "clv": ", taken as a ready lifetime value with no margin applied",
+    }
+    roles = recipe.roles.items()
+    return [
+        f"It is read as a history of {recipe.shape} up to {as_of}, with a horizon of "
+        f"{months_text(recipe.horizon)}. A customer leaves when {leaves}.",
+        *(
+            f"{'CLV' if r == 'clv' else r.capitalize()}: {n!r}{detail.get(r, '')}."
+            for r, n in roles
+        ),
+        *(
+            f"Events: {each.layout.name!r}, {each.daily['events'].sum():,} of them, by "
+            f"{each.layout.id!r} and {each.layout.date!r}."
+            for each in history.events
+        ),
+    ]

@@ -1,0 +1,226 @@
+"""From a table's columns to clean, numbered rows of subscriptions or snapshots."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import narwhals as nw
+import polars as pl
+
+from eprofits._inputs import InputError, as_amounts, counted
+from eprofits.history._calendar import NEVER, day_of, days, is_placeholder
+from eprofits.history._recipe import HORIZON, Recipe
+from eprofits.history._shape import history_roles, other_ids
+from eprofits.io._dates import as_date, as_dates, as_months_or_dates, zones
+from eprofits.io._recoding import require_numbers
+from eprofits.io._sinks import as_text
+from eprofits.io._sources import Table
+from eprofits.settings._commands import HistorySettings
+from eprofits.tables import _plausibility
+from eprofits.tables._labels import Labels, without_gaps
+from eprofits.tables._periods import revenue_unit
+from eprofits.tables._roles import AMOUNTS, looks_like_account
+from eprofits.tables._screening import GLANCE
+from eprofits.tables._settling import own_economics, take_units
+from eprofits.tables._tenure import ORDERS, by_day
+from eprofits.value._economics import Economics
+
+ROW = "row"
+_START, _END = pl.col("start"), pl.col("end")
+
+
+def first_recipe(
+    table: Table, settings: HistorySettings, valued: bool, warn: Callable[..., None]
+) -> tuple[Recipe, Economics]:
+    """The roles and units, as named or found."""
+    frame, economics = table.frame, own_economics(settings)
+    horizon = settings.horizon or HORIZON
+    if horizon != int(horizon) or horizon > 36:
+        raise InputError(f"`horizon=` must be a whole number of months up to 36, not {horizon:g}.")
+    roles = history_roles(frame, settings, economics, valued)
+    take_units(economics, roles, table.units)
+    economics.set_params(**{role: roles.get(role) for role in AMOUNTS})
+    named_unit = economics.revenue_unit
+    if "revenue" in roles:
+        economics.revenue_unit, guess = revenue_unit(
+            nw.from_native(frame), roles["revenue"], named_unit
+        )
+        warn(*guess)
+        require_numbers(frame[roles["revenue"]], "revenue")
+        if not named_unit:
+            warn(*_plausibility.other_period(frame.head(GLANCE), economics._pricing.valuation))
+    if roles.keys() & {"revenue", "clv"}:
+        warn(*_plausibility.billing(frame, roles))
+    if "label" in roles and settings.label is None and settings.churned is None:
+        try:
+            Labels().left(frame[roles["label"]])
+        except InputError:  # the dates say enough
+            del roles["label"]
+    paid, lasted = (
+        economics._unit(f"{r}_unit") if r in roles else None for r in ("revenue", "tenure")
+    )
+    return Recipe(roles, int(horizon), settings.grace, paid, lasted), economics
+
+
+@dataclass(frozen=True)
+class Rows:
+    recipe: Recipe
+    source: pl.DataFrame  # the user's columns
+    # By "row" in the source, with the "customer", their "id", and what the roles' columns hold.
+    frame: pl.DataFrame
+    zones: Counter[str]
+    as_of: int | None
+
+    @classmethod
+    def of(
+        cls, source: pl.DataFrame, recipe: Recipe, settings: Any, warn: Callable[..., None]
+    ) -> Self:
+        roles = recipe.roles
+        # Without an id, two customers may well be alike.
+        distinct = source.unique(maintain_order=True) if "id" in roles else source
+        if copies := len(source) - len(distinct):
+            warn(f"Left out {counted(copies, 'row')} that only repeated an earlier one.")
+            source = distinct
+        names: dict[str, str] = {
+            role: roles[role] for role in ("snapshot", "start", "end") if role in roles
+        }
+        stated = sum((zones(source[name]) for name in names.values()), Counter[str]())
+        dates, first = _dates(source, names, settings.date_order, recipe.date_order)
+        order = next((name for name in ORDERS if ORDERS[name] is first), None)
+        source, recipe = by_day(source), replace(recipe, date_order=order)
+        ids = source[roles["id"]] if "id" in roles else pl.int_range(1, len(source) + 1, eager=True)
+        frame = pl.DataFrame({"id": ids, **dates, **_amounts(source, recipe, warn)})
+        if "label" in roles:
+            label = without_gaps(source[roles["label"]], settings.churned)
+            left, doubts = recipe.labels.left(label, settings.churned)
+            warn(*doubts)
+            found = Labels.of(label.drop_nulls().unique(), label.filter(left).unique().to_list())
+            recipe = replace(recipe, labels=found)
+            frame = frame.with_columns(flagged=left, stayed=label.is_not_null() & ~pl.Series(left))
+        as_of = settings.as_of and day_of(as_date("as_of", settings.as_of, first))
+        usable = _usable(frame.with_row_index(ROW), roles, as_of, warn)
+        return cls(recipe, source, usable, stated, as_of).numbered()
+
+    def numbered(self) -> Self:
+        customer = pl.col("id").rank("dense") - 1
+        return replace(self, frame=self.frame.with_columns(customer=customer))
+
+    @property
+    def ids(self) -> pl.Series:
+        """By customer."""
+        return self.frame["id"].unique().sort().alias(self.recipe.roles.get("id", ROW))
+
+    @property
+    def keys(self) -> dict[str, pl.DataFrame]:
+        """The ids by which an event may name its customer."""
+        id, found = self.recipe.roles.get("id"), dict[str, pl.DataFrame]()
+        for name in [id, *other_ids(self.source, id)] if id else ():
+            ids = as_text(self.source[name].gather(self.frame[ROW])).alias("id")
+            pairs = self.frame.select(ids, "customer").drop_nulls().unique()
+            found |= {name: pairs} if pairs["id"].is_unique().all() else {}
+        return found
+
+    def with_customers_who_leave(self, named: bool, warn: Callable[..., None]) -> Self:
+        """Where no account ever leaves, all there is to forecast is the end of a subscription."""
+        if "snapshot" in (roles := self.recipe.roles) or "id" not in roles:
+            return self
+        frame, others = self.frame, other_ids(self.source, roles["id"])
+        shared = [
+            n for n in others if looks_like_account(n) and self.source[n].is_duplicated().any()
+        ]
+        if shared and frame["id"].is_unique().all():
+            warn(
+                f"Each {roles['id']!r} is read as a customer, so an upgrade or a renewal counts as "
+                f"churn. If {shared[0]!r} is the customer, name it with `id=`."
+            )
+        finer = [name for name in others if self.source[name].is_unique().all()]
+        ended = frame.filter(_END < NEVER)
+        gone = frame.group_by("customer").agg(_END.max() < NEVER)["end"]
+        if named or not finer or len(ended) < 30 or gone.sum() >= 0.01 * len(gone):
+            return self
+        starts = pl.concat(frame.select("customer", end=_START - days) for days in (0, 1))
+        if 2 * len(ended.join(starts, ["customer", "end"], "semi")) > len(ended):  # renewals
+            return self
+        warn(
+            f"Only {gone.sum():,} of the {len(gone):,} values of {roles['id']!r} have no running "
+            f"subscription, which is too few to learn who leaves. Each {finer[0]!r} is read as a "
+            "customer instead, so the forecast is of subscriptions that end."
+        )
+        recipe = replace(self.recipe, roles=roles | {"id": finer[0], "group": roles["id"]})
+        frame = frame.with_columns(id=self.source[finer[0]].gather(frame[ROW]))
+        return replace(self, recipe=recipe, frame=frame).numbered()
+
+
+def _dates(
+    source: pl.DataFrame, names: dict[str, str], given: str | None, usual: str | None
+) -> tuple[dict[str, pl.Series], bool | None]:
+    read = as_months_or_dates if "snapshot" in names else as_dates
+    dates, first = read([source[n] for n in names.values()], ORDERS.get(given), ORDERS.get(usual))
+    roles = ("date" if role == "snapshot" else role for role in names)
+    return dict(zip(roles, map(days, dates), strict=True)), first
+
+
+def _amounts(source: pl.DataFrame, recipe: Recipe, warn: Callable[..., None]) -> dict[str, Any]:
+    """Monthly revenue, or a ready lifetime value in its place, and any tenure in months."""
+    roles = {role: name for role, name in recipe.roles.items() if role in AMOUNTS}
+    units = {"revenue_unit": recipe.revenue_unit, "tenure_unit": recipe.tenure_unit}
+    value = Economics().set_params(**roles, **units)._pricing.valuation
+    numbers = {r: require_numbers(source[name], r).cast(pl.Float64) for r, name in roles.items()}
+    for role, each in numbers.items():
+        as_amounts(f"Column {each.name!r}", each.fill_null(0), *[0] * (role == "tenure"))
+    # Months that were written as days or years may fall just short of a whole one.
+    found = {"tenure": value.in_months(numbers["tenure"]) + 0.02} if "tenure" in roles else {}
+    if (money := numbers.get("revenue", numbers.get("clv"))) is None:
+        return found | {"revenue": pl.zeros(len(source), eager=True)}
+    if missing := money.null_count():
+        warn(f"{money.name!r} is missing in {counted(missing, 'row')}, where it counts as zero.")
+    money = money.fill_null(0)
+    if not (money > 0).any():
+        raise InputError(f"{money.name!r} is positive in no row. Name another with `revenue=`.")
+    if negative := int((money < 0).sum()):
+        warn(f"{money.name!r} is negative in {counted(negative, 'row')}, where it counts as zero.")
+    return found | {"revenue": money.clip(0) / value.billed_months(source)}
+
+
+def _usable(
+    frame: pl.DataFrame, roles: dict[str, str], as_of: int | None, warn: Callable[..., None]
+) -> pl.DataFrame:
+    def named(role: str) -> str:
+        return repr(roles.get(role))
+
+    if "end" in roles and (stand_ins := frame.select(is_placeholder(_END).sum()).item()):
+        warn(
+            f"{named('end')} is a placeholder, such as 9999-12-31, in {counted(stand_ins, 'row')}. "
+            "It is read as no end."
+        )
+    faults = {f"{named('id')} is missing": pl.col("id").is_null()}
+    if "snapshot" in roles:
+        date, dates = pl.col("date"), [each for each in ("start", "end") if each in roles]
+        frame = frame.with_columns(pl.when(~is_placeholder(pl.col(n))).then(n) for n in dates)
+        faults[f"{named('snapshot')} is missing or a placeholder"] = is_placeholder(date)
+        faults["the snapshot is after the as-of day"] = date > (as_of or NEVER)
+    else:
+        end = pl.when(~is_placeholder(_END)).then(_END) if "end" in roles else pl.lit(None)
+        frame = frame.with_columns(end=end.fill_null(NEVER).cast(pl.Int32))
+        own = {
+            f"{named('start')} is missing or a placeholder": is_placeholder(_START),
+            f"{named('end')} is before {named('start')}": _END < _START,
+        }
+        if "label" in roles:
+            no_day = f"{named('label')} says that they churned, but {named('end')} not when"
+            own[no_day] = pl.col("flagged") & (_END == NEVER)
+        else:
+            frame = frame.with_columns(stayed=False)
+        # Without the row that followed it, an upgrade would look like a departure.
+        faults |= {why: rows.fill_null(True).any().over("id") for why, rows in own.items()}
+    for why, rows in faults.items():
+        kept = frame.filter(~rows.fill_null(True))
+        if kept.is_empty():
+            raise InputError(f"No row is left once those are left out where {why}. Correct them.")
+        if lost := len(frame) - len(kept):
+            gone = frame["id"].drop_nulls().n_unique() - kept["id"].n_unique()
+            whose = f", and with them {counted(gone, 'customer')}," * bool(gone)
+            warn(f"Left out {counted(lost, 'row')}{whose} because {why}.")
+        frame = kept
+    return frame

@@ -1,0 +1,90 @@
+"""Cross-validation that follows time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.model_selection import BaseCrossValidator
+
+from eprofits._inputs import InputError, Rows, column, counted, whole_number
+from eprofits.history._calendar import days, months
+from eprofits.history._recipe import CUTOFF, HORIZON
+from eprofits.io._dates import as_months_or_dates
+from eprofits.io._frames import from_frame
+
+
+class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
+    """Split a table of customers at cut-offs, so that a model is judged on what came after it.
+
+    Each fold is judged on a stretch of cut-offs. It learns only from rows whose horizon was over
+    by the first of them, so no departure is on both sides.
+
+    Parameters
+    ----------
+    n_splits
+        The number of folds. They share the later half of the cut-offs, or as many as they need.
+    horizon
+        The months that a row's label covers.
+    cutoff
+        The column of X that holds the cut-off dates. If X lacks it, pass the dates as ``groups``.
+
+    Examples
+    --------
+    >>> dates = [f"2024-{month:02d}-01" for month in range(1, 9)]
+    >>> for train, test in CutoffSplit(2, horizon=3).split(dates, groups=dates):
+    ...     print(train, test)
+    [0 1 2] [5]
+    [0 1 2 3] [6 7]
+    """
+
+    __metadata_request__split = {"groups": True}  # noqa: RUF012
+
+    def __init__(self, n_splits: int = 5, *, horizon: int = HORIZON, cutoff: str = CUTOFF) -> None:
+        self.n_splits = whole_number("n_splits", n_splits, 1)
+        self.horizon = whole_number("horizon", horizon, 1)
+        self.cutoff = cutoff
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of folds."""
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
+        """Yield each fold's positions of training rows and of test rows, the earliest first."""
+        month = self._months(X, groups)
+        if len(folds := time_folds(month, self.n_splits, self.horizon)) < self.n_splits:
+            raise InputError(
+                f"{counted(len(np.unique(month)), 'monthly cut-off')} with a horizon of "
+                f"{counted(self.horizon, 'month')} give {counted(len(folds), 'fold')}, not "
+                f"{self.n_splits}. Lower `n_splits=`, or use a longer history."
+            )
+        return iter(folds)
+
+    def _months(self, X: Any, groups: Any) -> Rows:
+        if self.cutoff in getattr(X, "columns", ()):
+            groups = column(X, self.cutoff)
+        if groups is None or len(groups) != np.shape(X)[0]:
+            raise InputError(
+                f"CutoffSplit needs each row's cut-off date, in a column {self.cutoff!r} of X or "
+                "as `groups=`."
+            )
+        given = groups.to_frame() if hasattr(groups, "to_frame") else pl.DataFrame({"0": groups})
+        dates = as_months_or_dates(
+            [from_frame(given, ".", [])[1].to_series().alias(self.cutoff)], None
+        )[0][0]
+        if dates.has_nulls():
+            raise InputError(f"{self.cutoff!r} is missing in {counted(dates.null_count(), 'row')}.")
+        # By the eve, so that a cut-off after a month's end falls with that month.
+        return np.asarray(pl.select(months(pl.lit(days(dates)) - 1)).to_series(), np.intp)
+
+
+def time_folds(month: Rows, folds: int, horizon: int) -> list[tuple[Rows, Rows]]:
+    """Up to so many folds. ``month`` numbers the cut-off of each row."""
+    grid = np.unique(month)
+    possible = grid[grid >= grid[0] + horizon]
+    judged = possible[-max(folds, (len(possible) + 1) // 2) :]
+    stretches = np.array_split(judged[::-1], min(folds, len(judged)))[::-1] if len(judged) else []
+    return [
+        (np.flatnonzero(month + horizon <= each.min()), np.flatnonzero(np.isin(month, each)))
+        for each in stretches
+    ]

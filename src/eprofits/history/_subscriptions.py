@@ -1,0 +1,179 @@
+"""Subscriptions with start and end dates, of which a customer may have several."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import InputError, counted
+from eprofits.history._calendar import (
+    NEVER,
+    date_of,
+    first_day,
+    month_name,
+    month_of,
+    months,
+    months_before,
+)
+from eprofits.history._coverage import late_beginning, sudden_fall
+from eprofits.history._recipe import REVENUE, TENURE
+from eprofits.history._timeline import Timeline, of_customers
+
+_START, _END, _DAY = pl.col("start"), pl.col("end"), pl.col("day")
+_QUARTER = 91  # days
+
+
+@dataclass(frozen=True)
+class Subscriptions(Timeline):
+    # Each counts at the cut-offs after its "start", up to the one on the day "until".
+    running: pl.DataFrame
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, as_of: int, grace: int, warn: Callable[..., None]) -> Self:
+        """``rows`` have "row", "customer", "start", "end", "revenue" and "stayed"."""
+        rows = _chained(rows, grace)
+        _short_gaps(rows, grace, warn)
+        spells = _spells(rows, as_of)
+        if spells.is_empty():
+            raise InputError(f"No subscription starts by {date_of(as_of)}. Check `as_of=`.")
+        if kept := (spells["exit"].is_not_null() & ~spells["left"]).sum():
+            warn(
+                f"The last subscription of {counted(int(kept), 'customer')} has ended, but the "
+                "label says that they did not churn. They count as customers until then, and not "
+                "as churners."
+            )
+        running = _running(rows.join(spells.drop("customer"), on="spell", maintain_order="left"))
+        grid = range(int(spells["first"].to_numpy().min()), month_of(as_of) + 1)
+        # Today's season is that of the month which most of the next 30 days fall in.
+        cutoffs = {
+            "month": [*grid, month_of(as_of + 16)],
+            "day": [*map(first_day, grid), as_of + 1],
+        }
+        # Whoever left within the last days of grace may yet come back.
+        waiting = grace * bool(rows["gap"].is_between(1, grace).any())
+        records = running.select(
+            "row",
+            "start",
+            _END.clip(None, as_of),
+            "revenue",
+            left=pl.col("left") & (pl.col("last") == _END),
+        )
+        schema = dict.fromkeys(cutoffs, pl.Int32)
+        found = cls(
+            spells, pl.DataFrame(cutoffs, schema), month_of(as_of + 1 - waiting), records, running
+        )
+        return found._recorded(grid.start, warn)
+
+    def _recorded(self, first: int, warn: Callable[..., None]) -> Self:
+        """Keep to the months whose departures the export holds."""
+        if self.known <= first:
+            return self
+        left, active = self.by_month(first, self.known)
+        late, early = late_beginning(left, active), sudden_fall(left, 0.6)
+        if late:
+            warn(
+                f"Nearly nobody left before {month_name(first + late)}, although there were "
+                "customers. The export probably omits those who had left by then, so the history "
+                "starts there, and older customers enter it at the tenure that they had."
+            )
+        if early:
+            warn(
+                f"Departures suddenly thin out from {month_name(self.known - early)}, so the "
+                f"export's last {counted(early, 'month')} may be incomplete. Nothing is learnt "
+                "from that time. Check `as_of=`."
+            )
+        past = self.cutoffs[:-1].filter(pl.col("month") >= first + late)
+        return replace(self, cutoffs=past.vstack(self.cutoffs[-1]), known=self.known - early)
+
+    def at(self, cutoffs: pl.DataFrame, customers: range) -> pl.DataFrame:
+        own = of_customers(self.running, customers)
+        earlier = _on(own, cutoffs["day"] - _QUARTER).select("spell", "at", then=REVENUE)
+        now = _on(own, cutoffs["day"]).join(earlier, ["spell", "at"], "left", maintain_order="left")
+        now = now.hstack(cutoffs[now["at"]])
+        then = pl.when(pl.col("then") > 0).then("then")
+        return now.select(
+            "customer",
+            "spell",
+            "day",
+            "month",
+            "row",
+            months_before(pl.col("joined"), _DAY).alias(TENURE),
+            REVENUE,
+            (pl.col(REVENUE) / then - 1).fill_null(0).round(6).alias("revenue, growth in 3 months"),
+            "subscriptions running",
+            months_before(_START, _DAY).alias("months since the latest subscription began"),
+            "times left before",
+        )
+
+
+def _chained(rows: pl.DataFrame, grace: int) -> pl.DataFrame:
+    """Number the spells. "gap" is the days without service before a subscription."""
+    rows = rows.sort("customer", "start", "end", "revenue", "row")
+    # One running maximum serves all, as each customer's days are lifted above the last one's.
+    lift = pl.col("customer").cast(pl.Int64) * 2 * NEVER
+    reach = pl.when(~pl.col("customer").is_first_distinct()).then((_END + lift).cum_max().shift())
+    rows = rows.with_columns(reach=(reach - lift).cast(pl.Int32))
+    rows = rows.with_columns(gap=_START - pl.col("reach") - 1)
+    return rows.with_columns(spell=(pl.col("gap") > grace).fill_null(True).cum_sum())
+
+
+def _short_gaps(rows: pl.DataFrame, grace: int, warn: Callable[..., None]) -> None:
+    if short := int(rows["gap"].is_between(grace + 1, 31).sum()):
+        warn(
+            f"In {counted(short, 'case')}, a customer came back within 31 days of leaving. Each "
+            "counts as churn. If such a gap is only a late renewal, set `grace=` to its days."
+        )
+
+
+def _spells(rows: pl.DataFrame, as_of: int) -> pl.DataFrame:
+    spells = rows.group_by("spell", maintain_order=True).agg(
+        pl.col("customer").first(),
+        joined=_START.min(),
+        last=_END.max(),
+        stayed=pl.col("stayed").filter(_END.max() == _END).all(),
+    )
+    # A label is as of the export, so it speaks only of the latest spell.
+    stayed, ended = (
+        pl.col("stayed") & pl.col("customer").is_last_distinct(),
+        pl.col("last") <= as_of,
+    )
+    return spells.select(
+        "spell",
+        "customer",
+        "joined",
+        "last",
+        (pl.col("spell") - pl.col("spell").min().over("customer")).alias("times left before"),
+        first=months(pl.col("joined")) + 1,
+        exit=pl.when(ended).then(months(pl.col("last").clip(None, as_of))),
+        left=ended & ~stayed,
+    ).filter(pl.col("joined") <= as_of)
+
+
+def _running(rows: pl.DataFrame) -> pl.DataFrame:
+    """What ran on a cut-off's eve counts at it. Through a gap, what ran last stands in."""
+    begun = rows.filter(_END > _START).select("spell", end="start", replaced=True).unique()
+    gaps = rows.filter(pl.col("gap") > 0).select("spell", end="reach", resumed="start")
+    for more in (begun, gaps):
+        rows = rows.join(more, ["spell", "end"], "left", maintain_order="left")
+    until = pl.coalesce("resumed", _END + pl.col("replaced").is_null().cast(pl.Int32))
+    return rows.with_columns(until=pl.min_horizontal(until, "last"))
+
+
+def _on(running: pl.DataFrame, days: pl.Series) -> pl.DataFrame:
+    """A row for each spell on each of these days, whose place is "at"."""
+    first, end = (
+        pl.Series(np.searchsorted(days.to_numpy(), running[name].to_numpy(), "right"))
+        for name in ("start", "until")
+    )
+    kept = "customer", "spell", "joined", "times left before"
+    each = running.select(*kept, "row", "start", "revenue").filter(first < end)
+    each = each.with_columns(at=pl.int_ranges(first, end, eager=True).filter(first < end))
+    each = each.explode("at").sort("spell", "at", "revenue", "start", "row")
+    return each.group_by("spell", "at", maintain_order=True).agg(
+        pl.col(*kept[:1], *kept[2:], "row").last(),  # the dearest describes the customer
+        _START.max(),
+        pl.col("revenue").sum().round(9).alias(REVENUE),
+        pl.len().alias("subscriptions running"),
+    )

@@ -1,0 +1,57 @@
+"""The whole customer-by-cut-off table, which need not fit in memory."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from eprofits._inputs import InputError, months_text
+from eprofits._records import Record
+from eprofits.history._calendar import date_of
+from eprofits.history._events import BLOCK
+from eprofits.history._opening import Opened
+from eprofits.history._recipe import CUTOFF, DURATION, EVENT, LABEL, REVENUE, TENURE
+
+
+class Contents(Record):
+    customers: int
+    churners: int
+    rows: int
+    labelled_rows: int
+    churned_rows: int
+    horizon: int
+    as_of: str
+    cutoffs: list[str]
+    roles: dict[str, str]
+    features: list[str]
+    excluded: dict[str, str]
+
+
+def spilled(
+    opened: Opened, folder: Path, track: Callable[[Iterable[Any], int, str], Iterable[Any]]
+) -> tuple[Contents, pl.LazyFrame]:
+    history, screening = opened.history, opened.screening
+    recipe, cutoffs = history.recipe, history.past.vstack(history.today)
+    names = [history.ids.name, CUTOFF, LABEL, DURATION, EVENT, TENURE]
+    # A plan needs these even where they are no features.
+    names += [recipe.roles.get("clv", REVENUE)] * bool(recipe.roles.keys() & {"revenue", "clv"})
+    names += screening.features
+    blocks, parts = history.blocks(cutoffs, screening.features), list[Path]()
+    for rows in track(blocks, -(-len(history.ids) // BLOCK), "Counting"):
+        parts.append(folder / f"{len(parts)}.parquet")
+        rows.select(*dict.fromkeys(names)).write_parquet(parts[-1], compression="lz4")
+    table = pl.scan_parquet(parts, glob=False, hive_partitioning=False)
+    label = pl.col(LABEL)
+    size, known, left = (
+        table.select(rows=pl.len(), known=label.count(), left=label.sum()).collect().row(0)
+    )
+    if not known:
+        raise InputError(
+            f"The history is too short for a horizon of {months_text(recipe.horizon)}, which is "
+            "over at none of its cut-offs. Lower `horizon=`, or export more of the past."
+        )
+    days = [str(date_of(each)) for each in (history.timeline.as_of, *cutoffs["day"])]
+    columns = recipe.roles, screening.features, screening.excluded
+    people = opened.customers, opened.departures
+    return Contents(*people, size, known, left, recipe.horizon, days[0], days[1:], *columns), table

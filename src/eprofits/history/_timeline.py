@@ -1,0 +1,62 @@
+"""Who was a customer when, whatever the shape of the file that says so."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import Floats
+
+
+@dataclass(frozen=True)
+class Timeline(ABC):
+    # A row for each unbroken stretch of custom: "spell", "customer", the "first" month at whose
+    # cut-off it counts, the month of its "exit" if it has ended, and whether the customer "left".
+    spells: pl.DataFrame
+    cutoffs: pl.DataFrame  # "month" and "day". The last is today's: the day after the export.
+    known: int  # outcomes are known for the months before this one
+    # "row", "start", "end", "revenue" and "left", to look for columns that hold hindsight
+    records: pl.DataFrame
+
+    @property
+    def as_of(self) -> int:
+        return int(self.cutoffs["day"][-1]) - 1
+
+    @abstractmethod
+    def at(self, cutoffs: pl.DataFrame, customers: range) -> pl.DataFrame:
+        """A row for each of these customers at each cut-off at which they were active.
+
+        It has "customer", "spell", "day", "month", the source's "row" that describes them, and
+        then the features.
+        """
+
+    def is_dated(self, month: pl.Expr) -> pl.Expr:
+        """Whether it is known who was still there when a month began."""
+        return month <= self.known
+
+    def by_month(self, first: int, end: int) -> tuple[Floats, Floats]:
+        """The departures in each of these months, and the customers at its cut-off."""
+
+        def counts(months: pl.Series) -> Floats:
+            places = (months.drop_nulls() - first).clip(0, end - first).to_numpy()
+            return np.bincount(places, minlength=end - first + 1)[:-1].astype(np.float64)
+
+        spells = self.spells.filter(pl.col("exit").fill_null(end) >= pl.col("first").clip(first))
+        active = np.cumsum(counts(spells["first"]) - counts(spells["exit"] + 1))
+        return counts(spells.filter("left")["exit"]), active
+
+    def recent(self, horizon: int) -> float | None:
+        """The share who left within the latest horizon that is over, if anyone did."""
+        first = self.known - horizon
+        active = self.spells.filter(
+            pl.col("first") <= first, pl.col("exit").fill_null(first) >= first
+        )
+        left = active.filter("left", pl.col("exit") < self.known)
+        return len(left) / len(active) if len(left) else None
+
+
+def of_customers(frame: pl.DataFrame, customers: range) -> pl.DataFrame:
+    """The frame is in order of customer."""
+    low, high = np.searchsorted(frame["customer"].to_numpy(), [customers.start, customers.stop])
+    return frame[int(low) : int(high)]

@@ -1,0 +1,52 @@
+"""A backtest's campaigns: what was forecast for each, beside what happened."""
+
+from eprofits._inputs import Rows
+from eprofits._records import Record
+from eprofits.history._recipe import CUTOFF
+from eprofits.study.judging._evaluated import Evaluated
+from eprofits.study.judging._trial import Entry, Setup, Trial
+
+
+class Campaign(Record):
+    cutoff: str
+    customers: int
+    forecast_churners: float
+    churners: int
+    contacted: int
+    forecast_profit: float
+    profit: float
+    everyone: float
+    profit_by_model: dict[str, float]
+
+
+class Backtest(Record):
+    horizon: int
+    as_of: str
+    periods: list[Campaign]
+
+
+def backtest(trial: Setup, rows: Evaluated, entries: list[Entry]) -> Backtest | None:
+    """The figures are those of the first entry."""
+    if not isinstance(trial, Trial) or trial.campaigns is None:
+        return None
+    payoffs, probability, listed = rows.payoffs, entries[0].probability, rows.contacted(entries[0])
+    forecast, days = payoffs.expected_gain(probability) * listed, trial.frame[CUTOFF]
+
+    def campaign(own: Rows) -> Campaign:
+        profits = {each.name: float(rows.profit(each)[own].sum()) + 0.0 for each in entries}
+        return Campaign(
+            cutoff=str(days[int(own[0])]),
+            customers=len(own),
+            forecast_churners=float(probability[own].sum()),
+            churners=int(rows.y[own].sum()),
+            contacted=int(listed[own].sum()),
+            forecast_profit=float(forecast[own].sum()) + 0.0,
+            profit=profits[entries[0].name],
+            everyone=float(payoffs.gain(rows.y)[own].sum()),
+            profit_by_model=profits,
+        )
+
+    periods = [campaign(own) for own in trial.parts]
+    return Backtest(
+        round(trial.pricing.valuation.window or 0), trial.customers.dates.as_of, periods
+    )

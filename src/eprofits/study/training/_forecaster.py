@@ -1,0 +1,147 @@
+"""What a plan needs of a history: models that have seen all of it, and how far off they were."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy.special import expit, logit
+from sklearn.base import clone
+
+from eprofits._inputs import Floats, InputError, months_text
+from eprofits.history._curves import Curves
+from eprofits.history._panel import Panel
+from eprofits.history._recipe import MONTH, Recipe
+from eprofits.models._calibration import Calibration
+from eprofits.study.judging._results import Results
+from eprofits.study.judging._trial import Trial
+from eprofits.study.training._fitting import Data, Fit
+from eprofits.study.training._tuning import Engine
+from eprofits.study.training._winner import Winner
+from eprofits.value._economics import Economics
+
+_FAR = 1.5  # times the recent rate of churn
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Standard errors of a list's forecast, each as a share of it."""
+
+    level: float  # of the number who leave, by the backtest
+    ranking: float  # of the listed customers' part of them
+    value: float
+
+
+@dataclass(frozen=True)
+class Forecaster:
+    recipe: Recipe
+    curves: Curves
+    slope: float | None  # on the winner's log odds, by the backtest; none if uncalibrated
+    errors: Errors
+    recent: float  # the share who left within the latest horizon that is over
+
+    def probability(self, scores: Floats, frame: pl.DataFrame) -> Floats:
+        if self.slope is None:
+            return scores
+        sharpened = expit(self.slope * logit(scores.clip(1e-12, 1 - 1e-12)))
+        return self.curves.levelled(sharpened, frame, self.curves.risk(frame, self.recipe.horizon))
+
+    def error(self, frame: pl.DataFrame) -> float:
+        expected = self.curves.level_error(int(frame[MONTH][0]), self.recipe.horizon)
+        errors = replace(self.errors, level=max(self.errors.level, expected))
+        return float(np.linalg.norm([*vars(errors).values()]))
+
+    def doubts(self, probability: Floats, recent: float | None = None) -> list[str]:
+        """A backtest cannot see hindsight in a column, but today's customers have none."""
+        size, recent = len(probability), self.recent if recent is None else recent
+        forecast, seen = float(probability.sum()), recent * size
+        if max(forecast, seen) <= _FAR * min(forecast, seen) + 2 * np.sqrt(max(forecast, seen)):
+            return []
+        horizon = months_text(self.recipe.horizon)
+        return [
+            f"The forecast has {forecast / size:.1%} of today's customers leave within {horizon}, "
+            f"but {recent:.1%} left in the latest {horizon}. Unless a season or many renewals "
+            "explain that, do not count on it: churn may have changed, or a column may be as of "
+            "the export. Leave such a column out with `drop=`."
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        parts = {"recipe": asdict(self.recipe), "errors": asdict(self.errors)}
+        return vars(self) | parts | {"curves": self.curves.to_json()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        recipe, curves = Recipe.from_json(stored["recipe"]), Curves.from_json(stored["curves"])
+        return cls(recipe, curves, stored["slope"], Errors(**stored["errors"]), stored["recent"])
+
+
+@dataclass(frozen=True)
+class Deployed:
+    economics: Economics  # fitted
+    learnt: pl.DataFrame
+    model: Winner
+    forecaster: Forecaster
+
+
+def deployed(
+    panel: Panel, results: Results, winner: Winner, calibrate: bool, seed: int, engine: Engine
+) -> Deployed:
+    """Fit the winner and the curves again, with the months that the backtest held out."""
+    trial = results.trial
+    assert isinstance(trial, Trial)
+    engine.say("Learning from the whole history.")
+    curves = Curves.fit(panel.followed, winner.features.names, None, seed)
+    economics = curves.valuing(clone(panel.economics)).fit(panel.frame, panel.y)
+    # These rows keep the stakes of the backtest, which here only weigh a fit on costs.
+    learnt, pricing = trial.customers.frame, economics._pricing
+    inputs, rows = learnt[winner.features.names], np.arange(len(learnt))
+    data = Data.of(winner.features, inputs, inputs, panel.y, pricing, learnt, panel.roles)
+
+    fits = {
+        str(place): Fit(clone(each.estimator), each.encode, rows, rows[:2], keep=True)
+        for place, each in enumerate(winner.members)
+    }
+    outcomes = dict(engine.workers(fits.items(), data))
+    if errors := [each.error for each in outcomes.values() if each.error]:
+        raise InputError(f"The winner could not be fitted on the whole history: {errors[0]}")
+    members = [replace(m, model=outcomes[str(at)].model) for at, m in enumerate(winner.members)]
+    model, slope = replace(winner, members=members), _slope(results) if calibrate else None
+
+    today = pricing.valuation.remembering(panel.today)
+    latest = panel.y[panel.months == panel.months.max()].mean()
+    forecaster = Forecaster(panel.recipe, curves, slope, Errors(0, 0, 0), float(latest))
+    if len(today):
+        payoffs, inputs = pricing.payoffs(today), today[winner.features.names]
+        scores = model.probability(inputs, inputs, [payoffs.churner, payoffs.stayer])
+        probability = forecaster.probability(scores, today)
+        for doubt in forecaster.doubts(probability):
+            engine.warn(doubt)
+        # Two fits of the curves show how sure the values are.
+        before = trial.pricing.payoffs(panel.today).clv
+        value = abs(probability @ before / max(float(probability @ payoffs.clv), 1e-300) - 1)
+        forecaster = replace(forecaster, errors=_errors(results, min(float(value), 1.0)))
+    return Deployed(economics, learnt, model, forecaster)
+
+
+def _slope(results: Results) -> float:
+    """Out of time, a model's probabilities may lie too far apart or too close together."""
+    view = results.evaluated.view(results.winner)
+    fitted, churners = Calibration.fit(view.probability, view.y).slopes[0], float(view.y.sum())
+    return 1 + (fitted - 1) * churners / (churners + 50)
+
+
+def _errors(results: Results, value: float) -> Errors:
+    assert results.backtest is not None
+    periods, view = results.backtest.periods, results.evaluated.view(results.winner)
+    seen, forecast = (
+        np.array([getattr(each, name) for each in periods]) + 0.5
+        for name in ("churners", "forecast_churners")
+    )
+    level = np.mean(np.log(seen / forecast) ** 2 - 1 / seen)
+    # The fifth who are most worth contacting stand for any list.
+    gain = view.payoffs.expected_gain(view.probability)
+    stake = (view.payoffs.churner - view.payoffs.stayer) * (gain >= np.quantile(gain, 0.8))
+    expected = max(float(view.probability @ stake) * seen.sum() / forecast.sum(), 1e-300)
+    chance = view.probability * (1 - view.probability) @ stake**2
+    ranking = np.sqrt(max((view.y @ stake - expected) ** 2, chance)) / expected
+    return Errors(float(np.sqrt(max(level, 0))), min(float(ranking), 1.0), value)
