@@ -117,6 +117,7 @@ def opened(rows: Rows, settings: Any, stored: bool, warn: Callable[..., None]) -
         warn(*(note for each in events for note in each.notes))
         warn(*_mixed_zones(sum((each.zones for each in events), rows.zones)))
         timeline = _timeline(rows, events, warn)
+        warn(*_waves(timeline))
         complete = [_complete(each, timeline.as_of, warn) for each in events]
         past = timeline.cutoffs[:-1].filter(pl.col("day") <= min(complete, default=NEVER) + 7)
         for each in () if stored else events:
@@ -136,6 +137,20 @@ def _timeline(rows: Rows, events: list[Events], warn: Callable[..., None]) -> Ti
     latest = max((last_usual_day(*_daily(each)) for each in events), default=None)
     frame, as_of = as_exported(rows.frame, recipe.roles.get("end", ""), rows.as_of, latest, warn)
     return Subscriptions.of(frame, as_of, recipe.grace or 0, warn)
+
+
+def _waves(timeline: Timeline) -> list[str]:
+    first = int(timeline.cutoffs["month"][0])
+    left, active = timeline.by_month(first, max(timeline.known, first + 1))
+    rates = left / np.maximum(active, 1)
+    usual = float(np.median(rates))
+    waves = np.flatnonzero((rates > max(4 * usual, 0.1)) & (left >= 30))
+    return [
+        f"In {month_name(first + int(at))}, {rates[at]:.0%} of the customers left, against "
+        f"{usual:.1%} in a usual month. That is learnt as churn. If it was a migration or a gap in "
+        "the export, correct the file first."
+        for at in waves[np.argsort(-rates[waves])][:1]
+    ]
 
 
 def _mixed_zones(zones: Counter[str]) -> list[str]:

@@ -1,0 +1,163 @@
+"""Each fault gets a count or an error, and none turns into churn."""
+
+from datetime import date
+
+import polars as pl
+import pytest
+
+from eprofits import InputError, check, compare, prepare
+
+ROW, END = pl.int_range(pl.len()), pl.col("end_date")
+
+
+@pytest.fixture(scope="module")
+def clean(business):
+    return prepare(business.subscriptions).table
+
+
+def said(result, *phrases):
+    return any(all(phrase in each for phrase in phrases) for each in result.warnings)
+
+
+@pytest.mark.parametrize("given", [False, True], ids=["found", "given"])
+@pytest.mark.parametrize(
+    ("blank", "phrase"),
+    [
+        (date(9999, 12, 31), "placeholder"),
+        (date(1970, 1, 1), "placeholder"),
+        (date(2025, 12, 31), "count as still running"),
+        (pl.date(2026, 1 + ROW % 9, 15), "notices or contract terms"),
+        (pl.when(ROW % 4 == 0).then(pl.date(2026, 1 + ROW % 9, 15)), "notices or contract terms"),
+    ],
+)
+def test_an_end_that_has_not_happened_is_no_churn(business, clean, blank, phrase, given):
+    table = business.subscriptions.with_columns(END.fill_null(blank))
+    found = prepare(table, as_of=business.as_of if given else None)
+    assert said(found, phrase)
+    # Those who really left on the day that stands for no end cannot be told apart.
+    unsure = business.subscriptions.filter(business.as_of == END)["customer_id"].implode()
+    sure = ~pl.col("customer_id").is_in(unsure)
+    assert found.table.filter(sure).equals(clean.filter(sure))
+
+
+def test_an_end_before_its_start_takes_its_customer_out(business, clean):
+    table = business.subscriptions
+    upgraded = table.filter(~pl.col("customer_id").is_first_distinct())[:3]
+    wrong = pl.col("subscription_id").is_in(upgraded["subscription_id"].implode())
+    found = prepare(
+        table.with_columns(end_date=pl.when(wrong).then(date(2001, 1, 1)).otherwise(END))
+    )
+    assert said(found, "3 customers", "'end_date' is before 'start_date'")
+    assert found.table.equals(clean.join(upgraded, "customer_id", "anti", maintain_order="left"))
+
+
+def test_customers_who_predate_the_data_enter_late(business, clean):
+    assert business.subscriptions["start_date"].min() < date(2021, 1, 1)
+    assert clean["cutoff"].min() == date(2024, 9, 1)
+    assert clean.filter(cutoff=date(2024, 9, 1))["tenure_months"].max() > 40
+
+
+def test_an_as_of_day_long_after_the_export_adds_no_quiet_months(business, clean):
+    found = prepare(business.subscriptions, as_of="2026-04-30")
+    assert said(found, "thin out from 2026-01")
+    assert found.table.drop_nulls("churned").equals(clean.drop_nulls("churned"))
+
+
+def test_an_earlier_as_of_day_sees_nothing_later(business, clean):
+    found = prepare(business.subscriptions, events={"logins": business.logins}, as_of="2025-06-30")
+    later = business.logins.filter(pl.col("date") > date(2025, 6, 30))
+    assert said(found, f"{len(later):,} events dated after 2025-06-30")
+    today = found.table.filter(cutoff=date(2025, 7, 1))
+    assert today["customer_id"].equals(clean.filter(cutoff=date(2025, 7, 1))["customer_id"])
+    assert today["churned"].is_null().all()
+
+
+def test_events_that_stop_early_are_not_customers_going_quiet(business):
+    logins = business.logins.filter(pl.col("date") <= date(2025, 12, 11))
+    found = prepare(business.subscriptions, events={"logins": logins})
+    assert said(found, "thin out after 2025-12-11")
+    usual = found.table.group_by("cutoff").agg(pl.col("logins, last 30 days").mean()).sort("cutoff")
+    assert usual[-1, 1] == pytest.approx(usual[-2, 1], rel=0.1)
+
+
+def test_cutoffs_before_a_log_began_are_not_used(business):
+    logins = business.logins.filter(pl.col("date") >= date(2025, 5, 1))
+    found = prepare(business.subscriptions, events={"logins": logins})
+    assert said(found, "begin in 2025-05")
+    assert found.table["cutoff"].min() == date(2025, 6, 1)
+
+
+def test_stray_events_and_mixed_zones_are_counted(business):
+    zone = pl.when(ROW < 7).then(pl.lit("T10:00:00+02:00")).otherwise(pl.lit("T10:00:00Z"))
+    tickets = business.tickets.with_columns(pl.col("date").cast(pl.String) + zone)
+    stray = pl.DataFrame(
+        {
+            "customer_id": ["nobody", "C000001"],
+            "date": ["2025-05-05T10:00:00Z", "2026-09-09T10:00:00Z"],
+            "topic": "Bug",
+        }
+    )
+    found = prepare(business.subscriptions, events={"tickets": pl.concat([tickets, stray])})
+    assert said(found, "mix time zones", "7 in +02:00")
+    assert said(found, "1 event dated after 2025-12-31")
+    assert said(found, "1 event", "customer")
+    assert found.table.equals(
+        prepare(business.subscriptions, events={"tickets": business.tickets}).table
+    )
+
+
+@pytest.mark.parametrize("kept", [0, 2], ids=["missing", "half"])
+def test_a_missing_month_of_snapshots_changes_no_label(business, kept):
+    lost = (pl.col("month") == date(2025, 4, 30)) & (kept <= ROW % 4)
+    found, whole = prepare(business.snapshots.filter(~lost)), prepare(business.snapshots).table
+    assert said(found, "no full snapshot", "2025-04")
+    both = found.table.drop_nulls("churned").join(whole, ["customer_id", "cutoff"])
+    assert both["cutoff"].n_unique() == whole.drop_nulls("churned")["cutoff"].n_unique() - 2
+    assert (both["churned"] == both["churned_right"]).all()
+
+
+def test_an_incomplete_last_snapshot_is_left_out(business):
+    earlier = pl.col("month") < business.as_of
+    found = prepare(business.snapshots.filter(earlier | (ROW % 5 > 0)))
+    assert said(found, "2025-12", "incomplete")
+    assert found.table.equals(prepare(business.snapshots.filter(earlier)).table)
+
+
+def test_a_wave_of_departures_is_pointed_out(business):
+    swept = END.is_null() & (pl.col("start_date") < date(2025, 6, 1)) & (ROW % 2 == 0)
+    table = business.subscriptions.with_columns(
+        end_date=pl.when(swept).then(date(2025, 6, 10)).otherwise(END)
+    )
+    assert said(prepare(table), "2025-06", "left")
+
+
+def test_a_history_too_short_for_the_horizon_is_refused(business):
+    short = business.snapshots.filter(pl.col("month") > date(2025, 8, 1))
+    with pytest.raises(InputError, match="too short for a horizon of 3 months.*`horizon=` to 2"):
+        compare(short)
+    with pytest.raises(InputError, match="too short"):
+        prepare(short, horizon=6)
+
+
+def test_a_label_keeps_its_reading_until_a_horizon_is_asked_for(business):
+    last = business.subscriptions.unique("customer_id", keep="last", maintain_order=True)
+    for table, phrase in (
+        (last, "learn from the dates"),
+        (business.snapshots, "snapshots of the same"),
+    ):
+        table = table.with_columns(churned=~pl.col("customer_id").is_in(business.active.implode()))
+        as_labelled = check(table)
+        assert as_labelled.to_dict()["customers"] == len(table)
+        assert said(as_labelled, phrase, "`horizon=`")
+        assert "read as a history" in check(table, horizon=3).verdict
+
+
+def test_a_horizon_needs_dates_unless_a_settings_file_meant_it_for_a_plan(
+    customers, command, tmp_path
+):
+    customers.write_csv("customers.csv")
+    status, _, err = command("check", "customers.csv", "--horizon", 3)
+    assert status == 2
+    assert "--window" in err
+    (tmp_path / "settings.toml").write_text("horizon = 12\n")
+    assert command("check", "customers.csv", "--config", "settings.toml")[0] == 0
