@@ -27,7 +27,8 @@ def test_the_default_offer_is_that_of_the_run(study, run, active):
     contacts = plan(run, active).contacts
     assert contacts.equals(plan(study, active).contacts)
     listed = contacts.join(active, "customer_id")
-    clv, risk = study.economics.lifetime_value(listed), listed["churn_probability"].to_numpy()
+    clv = study.economics.set_params(lifetime_months=36).lifetime_value(listed)
+    risk = listed["churn_probability"].to_numpy()
     contact = np.maximum(0.03 * clv, 5)
     assert listed["clv"].to_numpy() == pytest.approx(clv)
     assert listed["cost"].to_numpy() == pytest.approx(0.1 * clv + contact)

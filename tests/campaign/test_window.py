@@ -103,15 +103,13 @@ def test_ready_values_need_no_curve_for_a_horizon(quarter):
     assert found["expected_churners"] == pytest.approx(0.03 * len(table), rel=0.02)
 
 
-@pytest.mark.parametrize("window", [None, 3])
-def test_an_engine_and_a_history_agree_with_memory(quarter, window):
+def test_an_engine_and_a_history_agree_with_memory(quarter):
     first, *others = (
-        evaluate(table, score="p", window=window, history=past).to_dict()
+        evaluate(table, score="p", window=3, history=past).to_dict()
         for table, past in ((quarter, None), (quarter.lazy(), None), (quarter, quarter.lazy()))
     )
     for other in others:
         assert other["baselines"]["everyone"] == pytest.approx(first["baselines"]["everyone"])
-        assert other["other_valuation"] == pytest.approx(first["other_valuation"])
 
 
 def test_with_dates_tenure_is_counted_to_the_first_day(quarter):
@@ -148,8 +146,17 @@ def test_neighbouring_tenures_get_like_values(today):
     assert "perpetuity" in named.verdict
 
 
-def test_an_undated_verdict_shows_the_other_valuation(quarter, undated):
-    summed = evaluate(quarter, score="p", economics=Economics(lifetime_months=36))
+@pytest.mark.parametrize("lazy", [False, True])
+def test_an_undated_verdict_shows_the_other_valuation(quarter, lazy):
+    undated, summed = (
+        evaluate(
+            quarter.lazy() if lazy else quarter,
+            score="p",
+            economics=Economics(offer_rate=0.05, lifetime_months=months),
+        )
+        for months in (None, 36)
+    )
+    assert undated.table["e_profits"][0] > summed.table["e_profits"][0] > 0
     for one, other, months in ((undated, summed, 36), (summed, undated, None)):
         total = pytest.approx(other.table["e_profits"][0])
         assert one.to_dict()["other_valuation"] == {"lifetime_months": months, "e_profits": total}

@@ -101,17 +101,28 @@ def stored(pattern):
 @stored("*/runs/*")
 @pytest.mark.parametrize("refitted", [False, True], ids=["loaded", "refitted"])
 def test_a_released_run_plans_as_it_did(old, refitted, monkeypatch):
-    then = json.loads((old / "run" / "settings.json").read_text())["versions"]
+    settings = json.loads((old / "run" / "settings.json").read_text())
+    then, months = settings["versions"], settings["economics"]["lifetime_months"] or "perpetuity"
     same = all(_model_files.installed(name) == then[name] for name in then.keys() - {"eprofits"})
     if not (same or refitted):
         pytest.skip("Fitted models load only under the libraries that stored them.")
     monkeypatch.setattr(_model_files, "installed", lambda name: "99" if refitted else then[name])
     expected = pl.read_csv(old / "contacts.csv").sort("customer_id")
-    found = plan(old / "run", old / "active.csv", offers=FREE).contacts.sort("customer_id")
+    chosen = plan(old / "run", old / "active.csv", offers=FREE, lifetime_months=months)
+    found = chosen.contacts.sort("customer_id")
     assert found["customer_id"].equals(expected["customer_id"])
     # Another version of a library may draw other random numbers in a refit.
     for name, slack in (("churn_probability", 1e-6 if same else 0.1), ("clv", 1e-6)):
         assert found[name].to_numpy() == pytest.approx(expected[name].to_numpy(), abs=slack)
+
+
+@stored("*/runs/evaluated")
+def test_a_released_run_plans_over_36_months_unless_told(old):
+    usual, named = (
+        plan(old / "run", old / "active.csv", offers=FREE, **months).contacts
+        for months in ({}, {"lifetime_months": 36})
+    )
+    assert usual.equals(named)
 
 
 @stored("*/lists/contacts.*")
@@ -133,6 +144,7 @@ def test_what_earlier_releases_stored_still_opens(old, tmp_path, command):
     """Never write these files again: add a folder for each new format."""
     old = shutil.copytree(old, tmp_path / "old")
     arguments = [old / "run", old / "active.csv", "--config", old / "settings.toml"]
+    arguments += ["--lifetime-months", "perpetuity"]
     assert command("plan", *arguments, "--out", tmp_path / "new.csv")[0] == 0
     then, now = pl.read_csv(old / "contacts.csv"), pl.read_csv(tmp_path / "new.csv")
     both = then.join(now, "customer_id")
