@@ -131,4 +131,5 @@ class Columns:
 
 
 def _filled(cells: pl.Series) -> bool:
-    return not cells.cast(pl.String).str.contains(MISSING).all()
+    parts = cells.head(100), cells.drop_nulls()  # the first cells mostly settle it
+    return not all(each.cast(pl.String).str.contains(MISSING).all() for each in parts)

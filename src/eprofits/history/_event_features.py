@@ -47,19 +47,24 @@ def features_at(rows: pl.DataFrame, totals: pl.DataFrame, layout: Layout) -> pl.
     """``totals`` has a sorted "moment", and then a column for each of the layout's totals."""
     cutoffs = rows.select(moment()).to_series()
     # The events of a window lie between two places in the sorted totals.
-    places = {str(days): totals["moment"].search_sorted(cutoffs - days) for days in (0, *_COUNTED)}
+    search = totals["moment"].to_numpy().searchsorted
+    places = {
+        days: pl.Series(search(cutoffs.to_numpy() - days), dtype=pl.UInt32)
+        for days in (0, *_COUNTED)
+    }
     first = pl.DataFrame([pl.Series(each.name, [0], each.dtype) for each in totals])
     moments, *columns = pl.concat([first.with_columns(moment=pl.lit(-(2**62))), totals])
-    events, *others = (pl.lit(each.cum_sum()) for each in columns)
+    events, *others = (each.rechunk().cum_sum() for each in columns)
 
-    def within(running: pl.Expr, days: int) -> pl.Expr:
-        return running.gather(pl.col("0")) - running.gather(pl.col(str(days)))
+    def within(running: pl.Series, days: int) -> pl.Expr:
+        return pl.lit(running.gather(places[0]) - running.gather(places[days]))
 
-    since = pl.col("cutoff") - pl.lit(moments).gather(pl.col("0"))
-    recent, before = within(events, 30), within(events, 90) - within(events, 30)
+    since = pl.lit(cutoffs - moments.rechunk().gather(places[0]))
+    counts = {days: within(events, days).cast(pl.Int64) for days in _COUNTED}
+    recent, before = counts[30], counts[90] - counts[30]
     amounts, levels = others[: len(layout.amounts)], others[len(layout.amounts) :]
     values = [
-        *(within(events, days).cast(pl.Int64) for days in _COUNTED),
+        *counts.values(),
         pl.when(since < 2**30).then(since),  # a longer gap reaches another customer's event
         # The log of the last 30 days' rate over that of the 60 before, each with one event added.
         ((recent + 1) / (before / 2 + 1)).log(),
@@ -67,4 +72,4 @@ def features_at(rows: pl.DataFrame, totals: pl.DataFrame, layout: Layout) -> pl.
         *(within(each, days).cast(pl.Int64) for each in levels for days in _SUMMED),
     ]
     named = (each.alias(name) for each, name in zip(values, layout.features, strict=True))
-    return pl.DataFrame({"cutoff": cutoffs, **places}).select(named)
+    return pl.select(named)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from eprofits._inputs import InputError, listing
@@ -20,12 +21,13 @@ class Key:
     def __init__(self, name: str, frame: pl.DataFrame) -> None:
         self.name = name
         pairs = frame.select(pl.col("id").cast(pl.String), pl.col("customer").cast(pl.UInt32))
-        self.exact = pairs.drop_nulls().unique("id", keep="first", maintain_order=True)
+        self.examples = pairs["id"].drop_nulls().head(1000).unique(maintain_order=True).head(3)
+        self.exact = _indexed(pairs.drop_nulls().unique("id", keep="first"))
 
     @cached_property
     def loose(self) -> pl.DataFrame:
-        pairs = self.exact.with_columns(loose_ids(self.exact["id"]))
-        return pairs.unique().unique("id", keep="none")
+        pairs = self.exact.select(loose_ids(self.exact["id"]), "customer")
+        return _indexed(pairs.unique().unique("id", keep="none"))
 
     def customers(self, cells: pl.Series) -> tuple[pl.Series, int]:
         """Each id's customer, or null; and how many matched only loosely."""
@@ -43,12 +45,23 @@ class Key:
         return InputError(
             f"Hardly any ids in {cells.name!r} are those of customers. It holds "
             f"{theirs or 'nothing'}, while the customers' {self.name!r} holds "
-            f"{listing(self.exact['id'].head(3))}. Export both tables with the same ids."
+            f"{listing(self.examples)}. Export both tables with the same ids."
         )
 
 
-def _looked_up(ids: pl.Series, pairs: pl.DataFrame) -> pl.Series:
-    return ids.to_frame("id").join(pairs, "id", "left", maintain_order="left")["customer"]
+def _indexed(pairs: pl.DataFrame) -> pl.DataFrame:
+    return pairs.with_columns(hash=pl.col("id").hash()).sort("hash").rechunk()
+
+
+def _looked_up(ids: pl.Series, index: pl.DataFrame) -> pl.Series:
+    """Search sorted hashes, because a join would index all the customers again for each batch."""
+    if index.is_empty():
+        return index["customer"].clear(len(ids))
+    hashes = ids.hash().to_numpy()
+    order, places = np.argsort(hashes), np.empty(len(ids), np.int64)
+    places[order] = index["hash"].to_numpy()[:-1].searchsorted(hashes[order])
+    found = index.select("id", "customer")[places]
+    return found["customer"].set(found["id"].ne_missing(ids), None)
 
 
 def id_column(

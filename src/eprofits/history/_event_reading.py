@@ -76,7 +76,10 @@ class Reading:
         # The year 0001 is a placeholder, which would be read as 2001.
         written = written.str.replace(r"\b0001\b", "1900")
         (dates,), day_first = as_dates([written], ORDERS.get(date_order), usual)
-        dates, counts = dates.cast(pl.Date), pl.Series(list(self.dates.counts.values()), dtype=int)
+        dates, counts = (
+            dates.cast(pl.Date),
+            pl.Series(list(self.dates.counts.values()), dtype=pl.Int64),
+        )
         unreal = ~dates.is_between(*_REAL_DAYS)
         notes = list(self.said.values())
         order = next((name for name, first in ORDERS.items() if first is day_first), None)
