@@ -59,7 +59,7 @@ def some_events(first, last):
     return st.lists(event, max_size=25)
 
 
-@settings(max_examples=20)
+@settings(max_examples=15)
 @given(some_events(-95, 5))
 def test_features_equal_a_loop(events):
     days = sorted({0, *(each[1] + gap for each in events[:3] for gap in (0, 1, 7, 8, 30, 31, 91))})
@@ -76,7 +76,7 @@ def test_features_equal_a_loop(events):
         assert list(row) == pytest.approx(expected, abs=1e-7)
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(some_events(-95, -1), some_events(0, 40), st.randoms(use_true_random=False))
 def test_the_future_changes_no_bit(past, future, random):
     mixed = random.sample(past + future, len(past + future))

@@ -1,5 +1,6 @@
 """Events on disk, in parts by customer, so that only one part is in memory at a time."""
 
+import glob
 from collections import defaultdict
 from pathlib import Path
 
@@ -34,7 +35,7 @@ class Store:
 
     def _rows(self, part: int) -> pl.LazyFrame:
         # A column may be missing from the batches in which it was empty.
-        scans = (pl.scan_ipc(path, glob=False) for path in self.files[part])
+        scans = (pl.scan_ipc(glob.escape(str(path))) for path in self.files[part])
         return pl.concat([pl.LazyFrame(schema=self.schema), *scans], how="diagonal")
 
     def duplicates(self) -> int:

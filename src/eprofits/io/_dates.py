@@ -160,7 +160,7 @@ def without_times(cells: pl.Series) -> pl.Series:
     text = cells.cast(pl.String)
     if holds_unix_times(cells):
         seconds = text.str.head(10).str.strip_chars_end(".").cast(pl.Int64, strict=False)
-        days = (seconds // 86_400).cast(pl.Date).set(~text.str.contains(_UNIX), None)
+        days = (seconds // 86_400).set(~text.str.contains(_UNIX), None).cast(pl.Date)
         return days.cast(pl.String).fill_null(text.str.replace(r"^0(\.0)?$", "1970-01-01"))
     return text.str.replace(r"(?i)[t ,]+\d{1,2}:\d\d.*$|\.0$", "")
 
