@@ -42,7 +42,11 @@ def export(customers, world, seed):
     recent = np.clip(end - np.maximum(start, today - 183), 0, None) / 183
 
     def within(events, days):
-        return _count(events, ids, np.full(n, today - days), end)
+        return _count(events, ids, np.full(n, today - days), np.full(n, today))
+
+    def ever(events, a_month):
+        before_the_data = np.clip(joined - world.months, 0, None)
+        return _count(events, ids, start, end) + rng.poisson(a_month * before_the_data)
 
     leaks = {
         "index on the day of leaving": rng.normal(size=day.max() + 1).cumsum()[day],
@@ -51,8 +55,8 @@ def export(customers, world, seed):
         "total paid": table["total_paid"],
         "log of the total": np.log1p(table["total_paid"]),
         "invoices": np.ceil((end - start) / MONTH),
-        "tickets ever": _count(business.tickets, ids, start, end),
-        "logins ever": _count(business.logins, ids, start, end),
+        "tickets ever": ever(business.tickets, 0.17),
+        "logins ever": ever(business.logins, 10),
         "tickets in 6 months": within(business.tickets, 183),
         "tickets in 12 months": within(business.tickets, 365),
         "count in 6 months, mean 0.5": rng.poisson(0.5 * recent),

@@ -7,6 +7,7 @@ proof. Each test here looks for a pattern that a column fixed at signup would ha
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -38,7 +39,7 @@ _HEADERS = {
 }
 _FIXED = re.compile(
     r"\b(?:sign ?up|initial|first|original|acquisition|at (?:start|joining)|last name|marital"
-    rf"|employment|since (?:year|month)|(?:contract|term|plan|commitment|trial)\b.* {_SPAN})\b"
+    rf"|employment|since(?: year| month)?$|(?:contract|term|plan|commitment|trial)\b.* {_SPAN})\b"
 )
 
 
@@ -58,7 +59,7 @@ def hindsight(
             found[column.name] = _STATUS
         elif _grows(column, spells, revenue):
             found[column.name] = _TOTAL
-        elif _fades(column, spells):
+        elif _fades(column, spells) or _blank_for_leavers(column, spells):
             found[column.name] = _WINDOW
     reasons = {name: found.get(name) or _by_header(name) for name in columns.columns}
     return {name: reason for name, reason in reasons.items() if reason}
@@ -78,7 +79,9 @@ def hindsight_beside_tenure(
             found[column.name] = _OF_END
         elif _shows_leaving(column, spells, odds=50):
             found[column.name] = _STATUS
-        elif _fades(column, spells) and not _grows(column, spells):
+        elif _grows(column, spells):
+            continue
+        elif _fades(column, spells) or _blank_for_leavers(column, spells):
             found[column.name] = _WINDOW
     return found
 
@@ -92,7 +95,7 @@ def _by_header(header: str) -> str | None:
 
 
 def _ranks(values: Any) -> Floats:
-    return (pl.Series(values).rank().to_numpy() - 0.5) / len(values)
+    return np.asarray((pl.Series(values).rank() - 0.5) / len(values))
 
 
 def _neighbours(days: Floats, rows: Rows) -> Rows:
@@ -120,8 +123,14 @@ class _Spells:
     age_rank: Floats  # of the days from the start to the export
     leavers: Rows  # in order of tenure
     peers: Rows  # for each leaver, the range of rows in their cohort that stayed at least as long
-    by_start: Rows
+    by_start: Rows  # pairs of neighbours
     by_end: Rows
+
+    @cached_property
+    def earlier(self) -> Floats:
+        """For each window that the history is long enough for, who left before it."""
+        ago = self.ago[self.leavers]
+        return np.asarray(ago > _WINDOWS[0.6 * ago.max() > _WINDOWS, None], dtype=np.float64)
 
     @classmethod
     def of(cls, rows: Rows, start: Floats, end: Floats, left: Bools) -> Self:
@@ -156,7 +165,8 @@ class _Column:
     def of(cls, values: pl.Series, spells: _Spells) -> Self:
         values, numbers = values.gather(spells.rows), None
         if values.dtype.is_numeric() or values.dtype.is_temporal():
-            values = values.to_physical().cast(pl.Float64).fill_nan(None)
+            values = values.to_physical().cast(pl.Float64)
+            values = values.set(~values.is_finite(), None)
             numbers = values.fill_null(0).to_numpy()
         codes = values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
         counts = np.bincount(codes)
@@ -195,56 +205,48 @@ def _follows_end(column: _Column, spells: _Spells) -> bool:
 
     # An honest plan may have been closed on one day, or end only on New Year's Day.
     codes, ago = column.codes[spells.left], spells.ago[spells.left]
-    days = min(len(np.unique(ago[rows])) for rows in _both(codes == np.bincount(codes).argmax()))
+    usual = codes == np.bincount(codes).argmax()
+    days = min(len(np.unique(ago[rows])) for rows in (usual, ~usual))
     if days < 8 and len(np.unique(codes)) < 5:
         return False
     return (rough := roughness(spells.by_end)) < 0.35 and rough < roughness(spells.by_start) / 2
 
 
-def _both(rows: Bools) -> tuple[Bools, Bools]:
-    return rows, ~rows
-
-
-def _quarter(rows: Bools, key: Floats) -> Bools:
-    """Those of the rows with the lowest keys."""
-    return rows & (key <= np.quantile(key[rows], 0.25))
+def _lowest(rows: Bools, key: Floats, share: float = 0.25) -> Bools:
+    return np.asarray(rows & (key <= np.quantile(key[rows], share)))
 
 
 def _shows_leaving(column: _Column, spells: _Spells, odds: float) -> bool:
-    """Whether some values belong only to those who left, or only to those who did not."""
-    left, running, bands = spells.left, spells.running, column.bands
+    """Whether some values are at least `odds` times as common among leavers as among the rest."""
+    left, running = spells.left, spells.running
     if running.sum() < _FEW_ROWS:
         return False
-    seen, usual = column.seen.sum(axis=0), column.usual.sum(axis=0)
-    staying = np.bincount(bands[running], minlength=len(seen)) / running.sum()
-    marked = (odds * staying < seen / left.sum())[bands]
+    staying = np.bincount(column.bands[running], minlength=column.seen.shape[1]) / running.sum()
+    marked = (odds * staying < column.seen.mean(axis=0))[column.bands]
     share = marked[left].mean()
+    if share < max(0.1, _FEW_ROWS / min(running.sum(), left.sum())):
+        return False
     # An honest value with a high risk is common among newcomers, and dies out with tenure.
-    if (
-        share * min(running.sum(), 1.5 * left.sum()) >= _FEW_ROWS
-        and odds * marked[_quarter(running, spells.tenure)].mean() < share
-        and all(
-            marked[_quarter(left, k)].mean() > 0.6 * share for k in (spells.ago, -spells.tenure)
-        )
-        and share > 0.1
-    ):
-        return True
-    # Nobody leaves a contract before its term, so the value must have outlasted the usual terms.
-    past_term = spells.tenure[spells.leavers, None] > np.where(staying > 0.5, 13, 25) * _MONTH
-    immortal = (seen <= 0.01 * usual) & (usual > 25) & ((column.usual * past_term).sum(axis=0) > 5)
-    return bool(column.codes.max() <= 5 and immortal.any())
+    newcomers = marked[_lowest(running, spells.tenure)].mean()
+    lasting = min(marked[_lowest(left, key)].mean() for key in (spells.ago, -spells.tenure))
+    latest = marked[_lowest(left, spells.ago, 0.05)].mean()  # a plan may have been closed
+    return bool(odds * newcomers < share and lasting > 0.7 * share and latest > 0.2 * share)
 
 
 def _grows(column: _Column, spells: _Spells, revenue: Floats | None = None) -> bool:
-    """Whether it rises with tenure, both among those who joined together and among those left."""
-    if column.numbers is None or column.codes.max() < 3 or spells.running.sum() < _FEW_ROWS:
+    """Whether it rises with tenure, among those who joined together and from cohort to cohort."""
+    if column.numbers is None or column.codes.max() < 3:
         return False
     tried = [column.numbers]
-    if revenue is not None and (paying := (price := revenue[spells.rows]) > 0).any():
-        tried.append(column.numbers / np.where(paying, price, np.median(price[paying])))
-    left, running = spells.left, spells.running
+    if revenue is not None:  # a total over its price is far less noisy
+        price = revenue[spells.rows]
+        if (paying := np.isfinite(price) & (price > 0)).any():
+            tried.append(column.numbers / np.where(paying, price, np.median(price[paying])))
+    left = spells.left
     design = np.column_stack([spells.tenure_rank, spells.age_rank, np.ones(len(left))])
     inverse = np.linalg.pinv(design[left].T @ design[left])
+    lately, long_ago = np.quantile(spells.age_rank, [0.15, 0.6])
+    new, old = spells.age_rank <= lately, spells.age_rank >= long_ago
     for values in tried:
         ranks = _ranks(values)
         slope, by_cohort, _ = fitted = inverse @ (ranks[left] @ design[left])
@@ -253,13 +255,24 @@ def _grows(column: _Column, spells: _Spells, revenue: Floats | None = None) -> b
             continue
         # An honest column that keeps customers rises too, as the others leave. But it is no
         # lower among all who joined lately than among all who joined long ago.
-        new, old = spells.age_rank < 0.15, spells.age_rank > 0.6
-        if not (new.any() and old.any()):
-            continue
         starts_low = values.min() >= 0 and values[new].mean() < 0.5 * values[old].mean()
-        if starts_low or (slope > 0.7 and ranks[old].mean() - ranks[new].mean() > 0.25):
+        if starts_low or (slope > 0.5 and ranks[old].mean() - ranks[new].mean() > 0.2):
             return True
     return False
+
+
+def _blank_for_leavers(column: _Column, spells: _Spells) -> bool:
+    """Whether all who left before some window share one value, where their peers do not."""
+    blank = column.seen.sum(axis=0).argmax()
+    other, peers = 1 - column.seen[:, blank], 1 - column.usual[:, blank]
+    # As many as would have another value if, honestly, it had a tenth of the risk.
+    least = peers / (10 - 9 * peers)
+    # Nobody leaves a contract before its term, so the peers must have outlasted that.
+    tenure = spells.tenure[spells.leavers]
+    usual_term = (24 if np.mean(column.bands == blank) > 0.7 else 12) * _MONTH
+    past_term = tenure > tenure[other > 0].min(initial=usual_term) + _MONTH
+    seen, expected, outlasted = np.array([other, least, peers * past_term]) @ spells.earlier.T
+    return bool(((expected > 7 + 20 * seen) & (outlasted > 5)).any())
 
 
 def _fades(column: _Column, spells: _Spells) -> bool:
@@ -278,8 +291,7 @@ def _fades(column: _Column, spells: _Spells) -> bool:
         by_peers /= by_peers.sum(axis=1, keepdims=True)
     by_tenure = (totals / totals.sum(axis=1, keepdims=True))[month]
 
-    ago = spells.ago[spells.leavers]
-    earlier = 1.0 * (ago > _WINDOWS[0.6 * ago.max() > _WINDOWS, None])
+    earlier = spells.earlier
     early, whole = earlier @ seen, totals.sum(axis=0)
     late, rare = whole - early, early < 0.6 * (earlier @ usual)
     evidence = []
@@ -289,7 +301,7 @@ def _fades(column: _Column, spells: _Spells) -> bool:
         deviance = 2 * (_surprise(early, expected) + _surprise(late, rest))
         # Each band pays for having been picked.
         evidence.append(((deviance - 2).clip(0) * missing).sum(axis=1))
-    return bool((np.minimum(*evidence) > 20).any())
+    return bool((np.minimum(*evidence) > 15).any())
 
 
 def _surprise(seen: Floats, expected: Floats) -> Floats:

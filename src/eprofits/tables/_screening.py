@@ -16,6 +16,7 @@ from eprofits.io._layout import is_saved_index
 from eprofits.metrics._ranking import Ranking, auc
 from eprofits.settings._groups import Columns
 from eprofits.tables._customers import Customers
+from eprofits.tables._hindsight import hindsight_beside_tenure
 from eprofits.tables._roles import looks_like_id, looks_like_label, names_a_customer, resolve
 from eprofits.value._units import words
 
@@ -70,7 +71,29 @@ def screen_columns(
         # Another model, cut at the best place in hindsight, is no simple rule.
         if values.name not in (*kept, *excluded, *roles.values()) and looks_like_score(values):
             excluded[values.name] = SCORE
-    return screen(pl.DataFrame(inputs)[rows], customers.y[rows], excluded=excluded, keep=kept)
+    seen, y = pl.DataFrame(inputs)[rows], customers.y[rows]
+    found = screen(seen, y, excluded=excluded, keep=kept)
+    # With a known window the columns are as of its first day, and not of the export.
+    if {"start", "end"} <= roles.keys() and not getattr(settings, "window", None):
+        return _without_hindsight(found, seen, y, roles, kept)
+    return found
+
+
+def _without_hindsight(
+    found: Screening, frame: pl.DataFrame, y: Bools, roles: dict[str, str], keep: Collection[str]
+) -> Screening:
+    start = frame[roles["start"]].cast(pl.Date).to_physical().cast(pl.Float64).to_numpy()
+    columns = frame[[name for name in found.features if name != roles["tenure"]]]
+    leaks = hindsight_beside_tenure(columns, start, start + frame[roles["tenure"]].to_numpy(), y)
+    warnings = [
+        f"{name!r} is used because `keep=` names it, though {reason}. The results may be much "
+        "better than a campaign would be."
+        for name, reason in leaks.items()
+        if name in keep
+    ]
+    excluded = found.excluded | {name: why for name, why in leaks.items() if name not in keep}
+    features = [name for name in found.features if name not in excluded]
+    return Screening(features, excluded, found.warnings + warnings)
 
 
 def levels_at_a_glance(frame: Any, names: Sequence[str]) -> dict[str, int]:
