@@ -154,6 +154,6 @@ if __name__ == "__main__":
         exports = (strong(customers, s) for s in range(first, first + 4 * len(seeds)))
         _report(f"{customers:,} customers, strong honest columns", exports)
     leaks, honest, spells = export(20_000, WORLDS["monthly"], 0)
-    columns, began = pl.DataFrame([*honest, *leaks][:30]), time.perf_counter()
+    columns, began = pl.DataFrame([*honest, *leaks][:30]), time.process_time()
     hindsight(columns, *spells)
-    print(f"\n{len(columns):,} rows by 30 columns: {time.perf_counter() - began:.2f} s")
+    print(f"\n{len(columns):,} rows by 30 columns: {time.process_time() - began:.2f} s of CPU")

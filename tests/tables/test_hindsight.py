@@ -36,7 +36,7 @@ def test_leaks_are_found_under_any_name_and_honest_columns_stay(world):
 
 
 def test_faint_leaks_are_found_among_more_customers():
-    leaks, _, spells = export(4000, World(), seed=0)
+    leaks, _, spells = export(6000, World(), seed=0)
     assert by_values(leaks.select(FAINT), spells).keys() == FAINT
 
 

@@ -79,9 +79,9 @@ def hindsight_beside_tenure(
             found[column.name] = _OF_END
         elif _shows_leaving(column, spells, odds=50):
             found[column.name] = _STATUS
-        elif _grows(column, spells):
-            continue
-        elif _fades(column, spells) or _blank_for_leavers(column, spells):
+        elif _blank_for_leavers(column, spells) or (
+            _fades(column, spells) and not _grows(column, spells)
+        ):
             found[column.name] = _WINDOW
     return found
 
