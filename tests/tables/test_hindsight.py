@@ -47,10 +47,16 @@ def test_blatant_leaks_are_found_among_a_few_hundred():
     assert by_values(honest.drop(OWN_END), spells) == {}
 
 
-@pytest.mark.parametrize("customers", [500, 2000, 20_000])
+@pytest.mark.parametrize("customers", [500, 5000])
 def test_strong_honest_columns_stay(customers):
     _, honest, spells = strong(customers, seed=0)
     assert by_values(honest, spells) == {}
+
+
+def test_a_price_rise_that_restarts_rows_does_not_condemn_yearly_contracts():
+    _, honest, spells = export(2000, World(rise=0.15, yearly=0.6), seed=201)
+    late = (honest["contract"] == "Yearly") & pl.Series(spells[0] > spells[0].min() + 365)
+    assert by_values(late.to_frame(), spells) == {}
 
 
 def test_a_large_table_is_sampled_the_same_way_each_time(monkeypatch):

@@ -121,7 +121,8 @@ class _Spells:
     running: Bools
     tenure_rank: Floats
     age_rank: Floats  # of the days from the start to the export
-    leavers: Rows  # in order of tenure
+    leavers: Rows
+    stayed: Floats  # each leaver's tenure, in rising order
     peers: Rows  # for each leaver, the range of rows in their cohort that stayed at least as long
     by_start: Rows  # pairs of neighbours
     by_end: Rows
@@ -141,14 +142,32 @@ class _Spells:
         rows, cohort, key = rows[order], cohort[order], key[order]
         start, end, left = start[rows], end[rows], left[rows]
         tenure, ago = end - start, end.max() - end
-        leavers = np.flatnonzero(left)[np.argsort(tenure[left], kind="stable")]
+        running = ~left & (ago < 1)
+        # Most rows that start on the day of a price rise carry on from others. Their own length
+        # says nothing of when an anniversary is due, so they count as having a tenure apart.
+        day = np.unique(np.r_[start, end[~left & ~running]], return_inverse=True)[1]
+        opened, changed = (
+            np.bincount(each, minlength=len(day)) for each in np.split(day, [len(rows)])
+        )
+        carried = (2 * changed > opened)[day[: len(rows)]]
+        stayed = tenure + carried * 2 * width
+        leavers = np.flatnonzero(left)[np.argsort(stayed[left], kind="stable")]
         peers = [np.searchsorted(cohort, cohort[leavers]), key.searchsorted(key[leavers], "right")]
         # Rows that start and end together may be one customer's, so only one of them is paired.
         distinct = leavers[np.unique((start + 1j * end)[leavers], return_index=True)[1]]
         pairs = _neighbours(start, np.arange(len(rows))), _neighbours(end, distinct)
         ranks = _ranks(tenure), _ranks(-start)
         return cls(
-            rows, tenure, ago, left, ~left & (ago < 1), *ranks, leavers, np.array(peers), *pairs
+            rows,
+            tenure,
+            ago,
+            left,
+            running,
+            *ranks,
+            leavers,
+            stayed[leavers],
+            np.array(peers),
+            *pairs,
         )
 
 
@@ -268,9 +287,9 @@ def _blank_for_leavers(column: _Column, spells: _Spells) -> bool:
     # As many as would have another value if, honestly, it had a tenth of the risk.
     least = peers / (10 - 9 * peers)
     # Nobody leaves a contract before its term, so the peers must have outlasted that.
-    tenure = spells.tenure[spells.leavers]
     usual_term = (24 if np.mean(column.bands == blank) > 0.7 else 12) * _MONTH
-    past_term = tenure > tenure[other > 0].min(initial=usual_term) + _MONTH
+    term = spells.stayed[other > 0].min(initial=usual_term)
+    past_term = spells.tenure[spells.leavers] > term + _MONTH
     seen, expected, outlasted = np.array([other, least, peers * past_term]) @ spells.earlier.T
     return bool(((expected > 7 + 20 * seen) & (outlasted > 5)).any())
 
@@ -282,7 +301,7 @@ def _fades(column: _Column, spells: _Spells) -> bool:
     up. Other leavers alone allow for a column that is measured at each customer's own end.
     """
     seen, usual = column.seen, column.usual
-    months = np.round(spells.tenure[spells.leavers] / _MONTH)
+    months = np.round(spells.stayed / _MONTH)
     _, firsts, month = np.unique(months, return_index=True, return_inverse=True)
     totals = np.add.reduceat(seen, firsts)
     by_peers = usual.copy()
