@@ -25,13 +25,14 @@ def said(result, *phrases):
     [
         (date(9999, 12, 31), "placeholder"),
         (date(1970, 1, 1), "placeholder"),
+        (date(1, 1, 1), "placeholder"),
         (date(2025, 12, 31), "count as still running"),
         (pl.date(2026, 1 + ROW % 9, 15), "notices or contract terms"),
         (pl.when(ROW % 4 == 0).then(pl.date(2026, 1 + ROW % 9, 15)), "notices or contract terms"),
     ],
 )
 def test_an_end_that_has_not_happened_is_no_churn(business, clean, blank, phrase, given):
-    table = business.subscriptions.with_columns(END.fill_null(blank))
+    table = business.subscriptions.with_columns(END.fill_null(blank).cast(pl.String))
     found = prepare(table, as_of=business.as_of if given else None)
     assert said(found, phrase)
     # Those who really left on the day that stands for no end cannot be told apart.

@@ -47,7 +47,10 @@ class Job:
 
     def warn(self, *texts: str) -> None:
         for text in map(self.settings.advised, texts):
-            if text not in self.warnings:
+            if (
+                text not in self.warnings
+                and text.removeprefix("From the run: ") not in self.warnings
+            ):
                 self.warnings.append(text)
                 ours = takewhile(lambda call: call.filename.startswith(_HOME), inspect.stack(0))
                 warnings.warn(text, DataWarning, stacklevel=1 + len(list(ours)))

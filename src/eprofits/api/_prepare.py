@@ -1,8 +1,6 @@
 """A history as a table that models can learn from without seeing the future."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
@@ -11,7 +9,7 @@ from eprofits._inputs import frame_in_library_of
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome, read
 from eprofits.history._opening import read_history
-from eprofits.history._table import spilled
+from eprofits.history._table import Spilled, spilled
 from eprofits.io._paths import local
 from eprofits.io._sinks import table_writer
 from eprofits.report._checking import table_brief
@@ -24,8 +22,7 @@ from eprofits.settings._option import takes
 class Prepared(Outcome):
     """The result of :func:`prepare`."""
 
-    _rows: pl.LazyFrame
-    _folder: TemporaryDirectory[str]  # holds the rows for as long as this result lives
+    _rows: Spilled
     _like: Any
 
     @property
@@ -35,7 +32,7 @@ class Prepared(Outcome):
         After the id come ``cutoff``, ``churned``, ``outcome_months`` and ``outcome_left``, and then
         the :attr:`features`. ``churned`` is missing where the horizon is not over.
         """
-        return frame_in_library_of(self._rows.collect(), self._like)
+        return frame_in_library_of(self._rows.frame.collect(), self._like)
 
     @property
     def features(self) -> list[str]:
@@ -45,7 +42,7 @@ class Prepared(Outcome):
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the table as ``.parquet``, ``.csv`` or ``.xlsx``."""
         write = table_writer(path := local(out))
-        self._guard.write_files({path: lambda aside: write(self._rows, aside)}, force)
+        self._guard.write_files({path: lambda aside: write(self._rows.frame, aside)}, force)
 
 
 @takes(PrepareSettings)
@@ -55,13 +52,12 @@ def prepare(settings: PrepareSettings) -> Prepared:
     if settings.out is not None:
         table_writer(path := local(settings.out))
         guard.check_files([path], settings.force)
-    folder = TemporaryDirectory(prefix="eprofits-", ignore_cleanup_errors=True)
     with read_history(read(settings), settings, valued=False) as opened:
         job.warn(*opened.warnings)
-        found, rows = spilled(opened, Path(folder.name), job.track)
+        found, rows = spilled(opened, job.track)
     brief = table_brief(found, opened.choices, tuple(job.warnings))
     like = frame_in_library_of(pl.DataFrame({"empty": [0]}), settings.customers)
-    result = Prepared(found, brief, rows, folder, like, _guard=guard)
+    result = Prepared(found, brief, rows, like, _guard=guard)
     if settings.out is not None:
         result.save(settings.out, force=settings.force)
     return result

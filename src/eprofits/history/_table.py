@@ -1,7 +1,10 @@
 """The whole customer-by-cut-off table, which need not fit in memory."""
 
+import shutil
+import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import polars as pl
@@ -28,23 +31,37 @@ class Contents(Record):
     excluded: dict[str, str]
 
 
+class Spilled:
+    """Rows in temporary files, which last for as long as this does."""
+
+    def __init__(self) -> None:
+        self._folder, self._parts = Path(mkdtemp(prefix="eprofits-")), list[Path]()
+        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+
+    def add(self, rows: pl.DataFrame) -> None:
+        self._parts.append(self._folder / f"{len(self._parts)}.parquet")
+        rows.write_parquet(self._parts[-1], compression="lz4")
+
+    @property
+    def frame(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self._parts, glob=False, hive_partitioning=False)
+
+
 def spilled(
-    opened: Opened, folder: Path, track: Callable[[Iterable[Any], int, str], Iterable[Any]]
-) -> tuple[Contents, pl.LazyFrame]:
+    opened: Opened, track: Callable[[Iterable[Any], int, str], Iterable[Any]]
+) -> tuple[Contents, Spilled]:
     history, screening = opened.history, opened.screening
     recipe, cutoffs = history.recipe, history.past.vstack(history.today)
     names = [history.ids.name, CUTOFF, LABEL, DURATION, EVENT, TENURE]
     # A plan needs these even where they are no features.
     names += [recipe.roles.get("clv", REVENUE)] * bool(recipe.roles.keys() & {"revenue", "clv"})
     names += screening.features
-    blocks, parts = history.blocks(cutoffs, screening.features), list[Path]()
+    blocks, table = history.blocks(cutoffs, screening.features), Spilled()
     for rows in track(blocks, -(-len(history.ids) // BLOCK), "Counting"):
-        parts.append(folder / f"{len(parts)}.parquet")
-        rows.select(*dict.fromkeys(names)).write_parquet(parts[-1], compression="lz4")
-    table = pl.scan_parquet(parts, glob=False, hive_partitioning=False)
+        table.add(rows.select(*dict.fromkeys(names)))
     label = pl.col(LABEL)
     size, known, left = (
-        table.select(rows=pl.len(), known=label.count(), left=label.sum()).collect().row(0)
+        table.frame.select(rows=pl.len(), known=label.count(), left=label.sum()).collect().row(0)
     )
     if not known:
         raise InputError(

@@ -94,7 +94,12 @@ def _dates(cells: pl.Series, parts: pl.DataFrame, day_first: bool | None) -> pl.
     if day_first is False and parts["either"].any():
         day, month = month, day
     year = pl.col("y").cast(pl.Int32)
-    year += pl.when(year < 69).then(2000).when(year < 100).then(1900).otherwise(0)  # as POSIX does
+    century = pl.when(year < 69).then(2000).otherwise(1900)  # as POSIX does
+    year = (
+        pl.when(pl.col("y").str.len_chars() == 2)
+        .then((year + century).cast(pl.String))
+        .otherwise("y")
+    )
     dates = parts.select(pl.concat_str(year, month, day, separator="-")).to_series()
     dates = dates.str.to_date("%Y-%m-%d", strict=False)
     if len(unread := parts["text"].filter(dates.is_null())):
