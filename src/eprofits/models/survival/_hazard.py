@@ -7,9 +7,8 @@ import narwhals as nw
 import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import assert_all_finite, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from eprofits._inputs import (
@@ -17,16 +16,16 @@ from eprofits._inputs import (
     Floats,
     InputError,
     Rows,
-    _vector,
     counted,
-    listing,
     same_rows,
     unknown,
     whole_number,
+    within_magnitude,
 )
 from eprofits.models._encoding import Features
-from eprofits.models.survival._logistic import fit_logistic
+from eprofits.models.survival._logistic import BLOCK, fit_logistic
 from eprofits.models.survival._months import LONGEST, FollowUp, Sample
+from eprofits.models.survival._outcomes import number_customers, read_labels, split_outcome
 from eprofits.models.survival._terms import Terms, anniversary
 from eprofits.models.survival._trees import corrections, fit_trees
 
@@ -34,14 +33,47 @@ CELLS = 500_000  # rows times months in one block of predictions
 
 
 class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Each customer's chance of leaving in every coming month, and so their survival curve."""
+    """Each customer's chance of leaving in every coming month, and so their survival curve.
+
+    A row is a customer as known at some cut-off. The hazard is a penalised logistic model, whose
+    effects may bend, fade with the months or wait for an anniversary. Boosted trees are added if
+    held-out customers show that they help. X may hold missing values, and a frame also text.
+
+    After ``fit``, ``follow_up_`` is the longest follow-up with enough rows to learn from. Past it,
+    a curve keeps its anniversaries and otherwise holds the last month's hazard.
+
+    Parameters
+    ----------
+    horizon
+        ``predict_proba`` gives the chance of leaving within this many months.
+    tenure
+        The name or position of the column of whole months completed at the cut-off. Yearly
+        contracts may end in month k, counted from 0, where tenure + k + 1 is a multiple of 12.
+        Without it, years are counted from the cut-off.
+    max_rows
+        About the most pairs of a row and a month to learn from. Beyond that they are sampled.
+    random_state
+        Seeds the sample and the choice of held-out customers.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> idle = rng.integers(2, size=(4000, 1))
+    >>> months = rng.geometric(np.where(idle[:, 0], 0.2, 0.02))
+    >>> model = HazardClassifier(horizon=3, random_state=0)
+    >>> model = model.fit(idle, months <= 12, duration=np.minimum(months, 12))
+    >>> model.predict_survival([[0], [1]], 3).round(1)
+    array([[1. , 1. , 1. , 0.9],
+           [1. , 0.8, 0.6, 0.5]])
+    """
 
     def __init__(
         self,
         horizon: int = 1,
         *,
         tenure: str | int | None = None,
-        max_rows: int = 250_000,
+        max_rows: int = 180_000,
         random_state: Any = None,
     ) -> None:
         self.horizon = horizon
@@ -52,13 +84,32 @@ class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(
         self, X: Any, y: Any, duration: Any = None, entry: Any = None, groups: Any = None
     ) -> Self:
-        """Learn from customers as they were known at a cut-off."""
+        """Learn from customers as they were known at a cut-off.
+
+        Parameters
+        ----------
+        X
+            An array or a data frame.
+        y
+            Whether each customer was seen to leave, which is the later of two classes. It may
+            also hold the durations: as a frame with the columns "event" and "duration", or as
+            scikit-survival's structured array.
+        duration
+            The months for which each row was followed. A leaver left in month ceil(duration), and
+            a stayer was seen through floor(duration). Without it, y says who left within the
+            horizon, and a row's hazard is the same in every month.
+        entry
+            The months of follow-up that passed before each row came under observation.
+        groups
+            Each row's customer. Pass it if customers have several rows, or the model will overfit.
+        """
         horizon = whole_number("horizon", self.horizon, 1, LONGEST)
         most = whole_number("max_rows", self.max_rows, 1000)
         same_rows({"X": X, "y": y, "duration": duration, "entry": entry, "groups": groups})
+        y, duration = split_outcome(y, duration)
         self._features = Features.of(X) if _is_frame(X) else None
         matrix = self._matrix(X, reset=True)
-        left = self._labels(y, len(matrix))
+        self.classes_, left = read_labels(y, len(matrix), timed=duration is not None)
         if duration is None and entry is not None:
             raise InputError("`entry=` needs `duration=`. Pass the months that each row lasted.")
         # A bare label is one step, as long as the horizon.
@@ -67,7 +118,7 @@ class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         followed = FollowUp.of(left, np.ones(len(left)) if duration is None else duration, entry)
         self.follow_up_ = followed.longest() * self._step
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        sample = followed.sample(_customers(groups, len(left), rng), horizon, most, rng)
+        sample = followed.sample(number_customers(groups, len(left), rng), horizon, most, rng)
         with threadpool_limits(1):
             self._learn(matrix, sample)
         return self
@@ -107,62 +158,59 @@ class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[likelier]
 
     def _learn(self, matrix: Floats, sample: Sample) -> None:
-        names = self._features.names if self._features else []
-        text = [names.index(each) for each in self._features.levels] if self._features else []
-        terms = Terms.of(matrix[:: 1 + len(matrix) // 50_000], text)
+        text = self._text()
         month, age, yearly = self._clock(self._tenures(matrix)[sample.row], sample.month)
         rows = matrix[sample.row]
-        parts = np.array_split(rows, 1 + len(rows) // 4096)
-        shaped = np.concatenate([np.ascontiguousarray(terms.of_rows(each)) for each in parts])
+        terms = Terms.of(np.asfortranarray(rows[:: 1 + len(rows) // 40_000]), text)
+        blocks = [slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK)]
+        shaped = np.hstack([terms.of_rows(rows[each]) for each in blocks])
 
         def design(pairs: slice) -> Any:
-            return terms.design(shaped[pairs], month[pairs], age[pairs], yearly[pairs])
+            return terms.design(shaped[:, pairs], month[pairs], age[pairs], yearly[pairs])
 
         weights = fit_logistic(design, sample, terms.penalty_groups())
-        margin = np.concatenate(
-            [design(slice(at, at + 4096)) @ weights for at in range(0, len(rows), 4096)]
-        )
+        margin = np.concatenate([weights.astype("f4") @ design(each) for each in blocks])
         self._trees = fit_trees(rows, text, sample, month, yearly, margin)
         weights[0] -= sample.offset
         self._terms, self._weights = asdict(terms), weights
 
-    def _clock(self, tenure: Floats, month: Rows) -> tuple[Rows, Floats, Bools]:
+    def _clock(self, tenure: Floats, month: Rows) -> tuple[Rows, Rows, Bools]:
         """The month, held at the follow-up's last; the tenure then; whether a year ends in it."""
         held = np.minimum(month, self.follow_up_ // self._step - 1)
         yearly = anniversary(tenure, month) & (self._step == 1)
-        return held, np.where(np.isnan(tenure), 12, tenure) + held, yearly
+        # An unknown tenure has no anniversaries, and its column's own term corrects this guess.
+        age = np.minimum(np.nan_to_num(tenure, nan=12) + held, LONGEST)
+        return held, age.astype(np.intp), yearly
 
     def _matrix(self, X: Any, reset: bool) -> Floats:
         if self._features is None:
             checks = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
-            return np.asarray(validate_data(self, X, reset=reset, **checks))
+            matrix: Floats = validate_data(self, X, reset=reset, **checks)
+            within_magnitude("X", np.nanmax(np.abs(matrix), initial=0))
+            return matrix
         if reset:
             validate_data(self, X, skip_check_array=True)
         return self._features.matrix(X)
 
-    def _labels(self, y: Any, length: int) -> Bools:
-        labels = _vector("y", column_or_1d(y, warn=True), length)
-        assert_all_finite(labels, input_name="y")
-        check_classification_targets(labels)
-        self.classes_ = np.unique(labels)
-        if len(self.classes_) > 2:
-            raise InputError(
-                f"Only binary classification is supported, but y holds "
-                f"{listing(self.classes_.tolist())}. Say only whether each customer left."
-            )
-        if len(self.classes_) < 2:
-            raise InputError("y has one class only. Pass customers who left and some who stayed.")
-        return np.asarray(labels == self.classes_[1])
+    def _text(self) -> list[int]:
+        features = self._features
+        return [features.names.index(each) for each in features.levels] if features else []
 
     def _tenure_column(self) -> int | None:
         if self.tenure is None:
             return None
-        if not isinstance(self.tenure, str):
-            return whole_number("tenure", self.tenure, 0, self.n_features_in_ - 1)
         names = self._features.names if self._features else []
-        if self.tenure not in names:
+        if not isinstance(self.tenure, str):
+            at = whole_number("tenure", self.tenure, 0, self.n_features_in_ - 1)
+        elif self.tenure in names:
+            at = names.index(self.tenure)
+        elif names:
             raise unknown("column", self.tenure, names)
-        return names.index(self.tenure)
+        else:
+            raise InputError("X has no column names. Give `tenure=` as the column's position.")
+        if at in self._text():
+            raise InputError(f"{names[at]!r} holds text. Give `tenure=` a column of months.")
+        return at
 
     def _tenures(self, matrix: Floats) -> Floats:
         if self._tenure_at is None:
@@ -177,9 +225,15 @@ class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _state(self) -> dict[str, Any]:
         """The fitted model in plain JSON values."""
-        seed = self.random_state
+        seed, tenure = self.random_state, self.tenure
+        settings = {
+            "horizon": int(self.horizon),
+            "tenure": tenure if isinstance(tenure, str) else self._tenure_at,
+            "max_rows": int(self.max_rows),
+            "random_state": int(seed) if isinstance(seed, int | np.integer) else None,
+        }
         return {name: getattr(self, name) for name in _PLAIN} | {
-            "settings": self.get_params() | {"random_state": seed if type(seed) is int else None},
+            "settings": settings,
             "features": self._features and asdict(self._features),
             "classes": self.classes_.tolist(),
             "weights": self._weights.tolist(),
@@ -190,6 +244,8 @@ class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model = cls(**state["settings"])
         vars(model).update({name: state[name] for name in _PLAIN})
         model._features = state["features"] and Features(**state["features"])
+        if model._features:
+            model.feature_names_in_ = np.array(model._features.names, dtype=object)
         model.classes_, model._weights = np.array(state["classes"]), np.array(state["weights"])
         return model
 
@@ -206,11 +262,3 @@ _PLAIN = ("follow_up_", "n_features_in_", "_step", "_tenure_at", "_terms", "_tre
 def _is_frame(X: Any) -> bool:
     table = nw.from_native(X, eager_only=True, pass_through=True)
     return isinstance(table, nw.DataFrame) and all(isinstance(each, str) for each in table.columns)
-
-
-def _customers(groups: Any, length: int, rng: Any) -> Rows:
-    """Number the customers in a random order, so that any run of them is a fair sample."""
-    if groups is None:
-        return np.asarray(rng.permutation(length))
-    names, places = np.unique(_vector("`groups=`", groups, length), return_inverse=True)
-    return np.asarray(rng.permutation(len(names))[places])

@@ -9,7 +9,7 @@ from eprofits._inputs import Bools, Floats, InputError, Rows, as_numbers, counte
 
 LONGEST = 1200  # months
 ENOUGH = 50  # rows at risk, for a month to be learned from
-STAYS_PER_LEAVE = 4  # more of them add little precision
+STAYS_PER_LEAVE = 3  # more of them add little precision
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class FollowUp:
         return changes.cumsum()[:-1]
 
     def longest(self) -> int:
+        """The last month with enough rows, counted from 1. A small table needs fewer."""
         counts = self.at_risk()
         return int(np.flatnonzero(counts >= min(ENOUGH, counts.max() / 4))[-1]) + 1
 
@@ -74,7 +75,8 @@ class FollowUp:
         stays = at_risk - leaves
         # A departure recurs in the later months of earlier cut-offs, where it tells little more.
         shares: Floats = np.minimum(horizon / np.arange(1, len(at_risk) + 1), 1) ** 1.5
-        shares = np.maximum(shares, min(most / at_risk.sum(), 1))
+        rows_each = len(customers) / (customers.max() + 1)
+        shares = np.maximum(shares, min(most / at_risk.sum(), 1) / rows_each)
         leaving, staying = shares @ leaves, shares @ stays
         kept = min(max(most - leaving, STAYS_PER_LEAVE * leaving) / staying, 1)
         shares *= min(most / (leaving + kept * staying), 1)

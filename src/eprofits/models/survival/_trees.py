@@ -9,14 +9,14 @@ from eprofits.models.survival._months import Sample
 
 # The trees tell only these stretches of months apart, so that a curve takes few passes.
 PHASES = [1, 3, 9]
-MOST_TREES = 80
+MOST_TREES = 45
 SETTINGS = {
     "objective": "binary",
-    "learning_rate": 0.15,
-    "num_leaves": 8,
+    "learning_rate": 0.25,
+    "num_leaves": 14,
     "min_sum_hessian_in_leaf": 10,
     "lambda_l2": 50,
-    "max_bin": 63,
+    "max_bin": 31,
     "bin_construct_sample_cnt": 30_000,
     "num_threads": 1,
     "deterministic": True,
@@ -37,7 +37,7 @@ def fit_trees(
     """Return LightGBM's text model, or None if held-out customers show no clear gain from it."""
     import lightgbm
 
-    held = sample.customer % 4 == 0
+    held = sample.customer % 4 == 0  # their numbers are random
     if min(sample.left[held].sum(), sample.left[~held].sum()) < 10:
         return None
     inputs = _inputs(rows, np.digitize(month, PHASES), yearly)
@@ -50,7 +50,8 @@ def fit_trees(
     sign = np.where(sample.left[held], -1, 1)
     better = margin[held] + trial.predict(inputs[held], raw_score=True, num_threads=1)
     gain = np.logaddexp(0, sign * margin[held]) - np.logaddexp(0, sign * better)
-    if gain.sum() <= 1.5 * np.linalg.norm(np.bincount(sample.customer[held], gain)):
+    error = np.linalg.norm(np.bincount(sample.customer[held], gain))
+    if gain.sum() <= 1.5 * error:
         return None
     return lightgbm.train(SETTINGS, every, trial.best_iteration).model_to_string()
 
