@@ -125,7 +125,7 @@ class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_hazard(self, X: Any, months: int) -> Floats:
         """Return the chance of leaving in each month, for those still there: (rows, months)."""
-        check_is_fitted(self, "_weights")
+        check_is_fitted(self, "_coefficients")
         matrix = self._matrix(X, reset=False)
         month = np.arange(whole_number("months", months, 1, LONGEST))
         terms, tenure = Terms(**self._terms), self._tenures(matrix)
@@ -134,7 +134,7 @@ class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             rows = slice(start, start + size)
             held, age, yearly = self._clock(tenure[rows, None], month)
             shaped = terms.of_rows(matrix[rows])
-            margin = terms.margins(self._weights, shaped, held, age, yearly)
+            margin = terms.margins(self._coefficients, shaped, held, age, yearly)
             if self._trees:
                 margin += corrections(self._trees, matrix[rows], held, yearly)
             found[rows] = expit(np.clip(margin, -30, 30))
@@ -172,7 +172,7 @@ class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         margin = np.concatenate([weights.astype("f4") @ design(each) for each in blocks])
         self._trees = fit_trees(rows, text, sample, month, yearly, margin)
         weights[0] -= sample.offset
-        self._terms, self._weights = asdict(terms), weights
+        self._terms, self._coefficients = asdict(terms), weights
 
     def _clock(self, tenure: Floats, month: Rows) -> tuple[Rows, Rows, Bools]:
         """The month, held at the follow-up's last; the tenure then; whether a year ends in it."""
@@ -236,17 +236,18 @@ class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "settings": settings,
             "features": self._features and asdict(self._features),
             "classes": self.classes_.tolist(),
-            "weights": self._weights.tolist(),
+            "weights": self._coefficients.tolist(),
         }
 
     @classmethod
     def _restored(cls, state: dict[str, Any]) -> Self:
         model = cls(**state["settings"])
-        vars(model).update({name: state[name] for name in _PLAIN})
+        for name in _PLAIN:
+            setattr(model, name, state[name])
         model._features = state["features"] and Features(**state["features"])
         if model._features:
             model.feature_names_in_ = np.array(model._features.names, dtype=object)
-        model.classes_, model._weights = np.array(state["classes"]), np.array(state["weights"])
+        model.classes_, model._coefficients = np.array(state["classes"]), np.array(state["weights"])
         return model
 
     def __sklearn_tags__(self) -> Any:
