@@ -3,6 +3,7 @@
 Each model learns from the same monthly cut-offs of a simulated business, and draws 36-month curves
 for fresh customers. The Brier score is averaged over those months. Nobody is censored in it, and it
 is the exact expectation over each month's coin flip. The peers need lifelines and hazardous.
+SurvivalBoost takes minutes for each fit even with --customers 2000.
 """
 
 import argparse
