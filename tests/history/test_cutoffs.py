@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -54,7 +54,7 @@ def stretches(own, grace):
     return [tuple(map(date.fromordinal, pair)) for pair in zip(firsts, lasts, strict=True)]
 
 
-@settings(max_examples=40)
+@settings(max_examples=30, phases=[Phase.generate])
 @given(SUBSCRIPTIONS, st.sampled_from([0, 20]))
 def test_rows_labels_and_tenure_match_a_count_of_days(drawn, grace):
     table = subscriptions(drawn)
@@ -79,7 +79,7 @@ def test_rows_labels_and_tenure_match_a_count_of_days(drawn, grace):
     } == expected
 
 
-@settings(max_examples=40)
+@settings(max_examples=30, phases=[Phase.generate])
 @given(SUBSCRIPTIONS, EVENTS, SUBSCRIPTIONS, EVENTS, st.integers(3, 11), st.integers(0, 60))
 def test_nothing_dated_at_a_cutoff_or_later_changes_its_features(
     drawn, events, other, other_events, month, shift

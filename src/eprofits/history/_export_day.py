@@ -28,7 +28,9 @@ def as_exported(
     stamp = int(past.to_numpy().max(initial=-NEVER))
     # Some exports write their own day, or the end of the month paid for, for all who are there.
     stamped, running = int((past == stamp).sum()), int((rows["end"] > today).sum())
-    if stamped > max(running, 1) and not rows["start"].is_between(stamp + 1, today).any():
+    begun = rows.filter(pl.col("start") <= today)["start"].to_numpy().max(initial=-NEVER)
+    others = past.filter(past.is_between(int(begun), stamp, "none")).unique_counts().to_numpy()
+    if stamped > max(running, 3 * others.max(initial=0), 1) and begun <= stamp:
         warn(
             f"{header!r} is {date_of(stamp)} for {counted(stamped, 'subscription')}, which is "
             "most of those that lasted until then. They count as still running, not as churn."
