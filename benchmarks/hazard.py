@@ -3,7 +3,8 @@
 Each model learns from the same monthly cut-offs of a simulated business, and draws 36-month curves
 for fresh customers. The Brier score is averaged over those months. Nobody is censored in it, and it
 is the exact expectation over each month's coin flip. The peers need lifelines and hazardous.
-SurvivalBoost takes minutes for each fit even with --customers 2000.
+SurvivalBoost would take most of an hour on all the cut-offs, so --sample gives every model as
+many random rows as there are customers.
 """
 
 import argparse
@@ -109,10 +110,15 @@ def main():
     parser.add_argument("--worlds", nargs="+", choices=WORLDS, default=WORLDS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--customers", type=int, default=20_000)
+    parser.add_argument("--sample", action="store_true")
     given = parser.parse_args()
     print("world,seed,rows,model,integrated Brier,Brier at 3,CPU s to fit,CPU s to predict")
     for seed, world in ((seed, world) for seed in given.seeds for world in given.worlds):
         X, outcome, _ = business(world, given.customers, seed)
+        if given.sample:
+            order = np.random.default_rng(seed).permutation(len(X))
+            rows = order[: given.customers]
+            X, outcome = X[rows], {name: each[rows] for name, each in outcome.items()}
         new, _, truth = business(world, 20_000, 1000 + seed)
         new, truth = new[::10], truth[::10]
         for name in given.models:

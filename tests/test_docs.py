@@ -7,6 +7,7 @@ import shlex
 import pytest
 
 from eprofits import simulate_customers
+from eprofits.history._simulate import World, simulate_business
 from shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -17,15 +18,20 @@ def examples(page):
     return BLOCK.findall(page.read_text(encoding="utf-8"))
 
 
+@pytest.fixture(scope="module")
+def small_business():
+    return simulate_business(700, World(months=12, predating=0.6))
+
+
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples(page, command, customers, scored, tmp_path):
+def test_examples(page, command, customers, scored, small_business, tmp_path):
     customers[:600].write_csv("customers.csv")
     scored.rename({"good": "new_model", "noisy": "old_model"}).write_csv("scored.csv")
     later = simulate_customers(1000, seed=2)
     later.drop("churned", "cancel_reason").write_csv("active.csv")
     later.select("customer_id", "churned").write_csv("outcomes.csv")
-    telco = {"churned": "Churn", "monthly_revenue": "MonthlyCharges", "tenure_months": "tenure"}
-    customers[:600].rename(telco).write_csv("telco.csv")
+    for name in ("subscriptions", "snapshots", "logins", "tickets"):
+        getattr(small_business, name).write_csv(f"{name}.csv")
     names = {"__name__": "manual"}
     for language, code in examples(page):
         if language == "python":

@@ -105,3 +105,30 @@ def test_with_shuffled_labels_no_model_beats_the_baselines(command, seed):
     found = json.loads(command("compare", "shuffled.csv", *QUICK)[1])
     assert found["beat_baselines"] == []
     assert "No model beats the simple baselines" in found["verdict"]
+
+
+def test_savings_policies_go_to_a_list_without_what_was_measured_on_leaving(command):
+    path = shared("data/savings-policies.csv")
+    given = ("--revenue", "risk.premium", "--revenue-unit", "year")
+    found = json.loads(command("prepare", path, *given, "--json")[1])
+    assert (found["customers"], found["churners"], found["as_of"]) == (21_921, 8041, "2008-01-01")
+    assert sum("relvar" in name for name in found["excluded"]) == 20
+    assert "lapse.reason" in found["excluded"]
+    assert {"underwriting.age", "premium.frequency"} <= set(found["features"])
+    pd.read_csv(path)[::8].to_csv("some.csv", index=False)
+    assert command("compare", "some.csv", *given, *QUICK, "--out", "run")[0] == 0
+    free = ("--offer", "mail:cost=0,contact_cost=0.1", "--out", "list.csv", "--json")
+    planned = json.loads(command("plan", "run", "some.csv", *free)[1])
+    assert planned["customers"] == (pd.read_csv("some.csv")["lapse.reason"] == "In force").sum()
+    assert len(pd.read_csv("list.csv")) == planned["contacted"] > 0
+
+
+def test_ravenstack_as_a_history_has_no_signal(command):
+    path = shared("data/saas-ravenstack.csv")
+    found = json.loads(command("compare", path, "--horizon", 3, *QUICK, "--out", "run")[1])
+    assert found["verdict"].startswith("No model beats the simple baselines.")
+    assert "no better than chance" in found["verdict"]
+    assert found["roles"]["id"] == "subscription_id"
+    planned = json.loads(command("plan", "run", path, "--out", "list.csv", "--json")[1])
+    assert planned["customers"] == 4514
+    assert "Do not count on this forecast." in planned["verdict"]

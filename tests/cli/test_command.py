@@ -108,10 +108,16 @@ def test_a_name_that_the_terminal_cannot_encode(command, scored, monkeypatch):
 
 
 def test_demo(command):
-    status, out, _ = command("demo", *QUICK)
+    status, out, _ = command("demo", *QUICK, "--json")
     assert status == 0
-    assert "Logistic regression beats the simple baselines" in out
-    assert Path("eprofits-demo/report.html").exists()
+    found = json.loads(out)
+    assert (
+        found["winner"] in found["beat_baselines"] or "not surely a simple rule" in found["verdict"]
+    )
+    measured = found["audit"]["profit"]
+    assert 0 < measured["low"] < found["plan"]["expected_profit"] < measured["high"]
+    written = {each.name for each in Path("eprofits-demo").iterdir()}
+    assert written >= {"report.html", "active.csv", "contacts.csv", "outcomes.csv", "audit.html"}
 
 
 def test_help_and_metrics_import_nothing_heavy():

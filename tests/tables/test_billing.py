@@ -145,7 +145,8 @@ def test_a_term_or_a_placeholder_is_no_departure(customers, later):
     table = dated(customers, "end_date").drop("churned")
     left = pl.min_horizontal("end_date", TODAY - datetime.timedelta(1))
     end = pl.when(pl.col("end_date").is_null()).then(datetime.date.fromisoformat(later))
-    found = check(table.with_columns(end_date=end.otherwise(left)))
+    table = table.with_columns(end_date=end.otherwise(left), score=pl.lit(0.5))
+    found = evaluate(table, score="score")
     assert found.to_dict()["churners"] == (customers["churned"] == "Yes").sum()
     assert "as still there" in " ".join(found.warnings)
 

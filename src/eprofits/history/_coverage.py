@@ -16,7 +16,13 @@ def late_beginning(counts: Floats, exposure: Floats) -> int:
         seen, expected = counts[:at].sum(), after * exposure[:at].sum()
         lately = slice(max(at - 3, 0), at)
         abrupt = counts[lately].sum() <= 0.1 * after * exposure[lately].sum()
-        if counts[at] and counts[at : at + 3].sum() >= _SURE and abrupt and expected >= _SURE and seen <= 0.1 * expected:
+        if (
+            counts[at]
+            and counts[at : at + 3].sum() >= _SURE
+            and abrupt
+            and expected >= _SURE
+            and seen <= 0.1 * expected
+        ):
             surprise = expected - seen + xlogy(seen, seen / expected)
             found, strongest = (at, surprise) if surprise > strongest else (found, strongest)
     rates = counts[found:] / np.maximum(exposure[found:], 1)

@@ -73,8 +73,6 @@ class Reading:
             raise self.mismatch
         usual = ORDERS.get(self.stored.date_order if self.stored else None)
         written = pl.Series(self.date, list(map(str, self.dates.counts)), pl.String)
-        # The year 0001 is a placeholder, which would be read as 2001.
-        written = written.str.replace(r"\b0001\b", "1900")
         (dates,), day_first = as_dates([written], ORDERS.get(date_order), usual)
         dates, counts = (
             dates.cast(pl.Date),
