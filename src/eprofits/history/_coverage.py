@@ -46,7 +46,7 @@ def last_full_day(days: Floats, counts: Floats, end: int, share: float) -> int:
     # Days find the place best, but weekly or monthly records show only in longer periods.
     for width, before in ((1, 14), (7, 6), (31, 3)):
         back = ((end - days[days <= end]) // width).astype(np.intp)
-        periods = np.bincount(back, counts[days <= end])[::-1]
+        periods = np.bincount(back, counts[days <= end])[::-1].astype(np.float64)
         if tail := sudden_fall(periods, share, before):
             end -= tail * width
             # Records may go on into the first thin period.

@@ -185,7 +185,9 @@ def _covered(
     if past.is_empty() or end <= first:
         return past
     places = events.daily.select((months(pl.col("day")) - first).clip(0, end - first)).to_series()
-    counts = np.bincount(places.to_numpy(), _daily(events)[1], end - first + 1)[:-1] * 1.0
+    counts = np.bincount(places.to_numpy(), _daily(events)[1], end - first + 1)[:-1].astype(
+        np.float64
+    )
     # Snapshots do not show how many customers there were before the first.
     active = timeline.by_month(first, end)[1]
     active[: max(int(timeline.cutoffs["month"][0]) - first, 0)] = active[active > 0][:1].sum()

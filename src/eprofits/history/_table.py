@@ -69,6 +69,17 @@ def spilled(
             "over at none of its cut-offs. Lower `horizon=`, or export more of the past."
         )
     days = [str(date_of(each)) for each in (history.timeline.as_of, *cutoffs["day"])]
-    columns = recipe.roles, screening.features, screening.excluded
-    people = opened.customers, opened.departures
-    return Contents(*people, size, known, left, recipe.horizon, days[0], days[1:], *columns), table
+    found = Contents(
+        opened.customers,
+        opened.departures,
+        size,
+        known,
+        left,
+        recipe.horizon,
+        days[0],
+        days[1:],
+        recipe.roles,
+        screening.features,
+        screening.excluded,
+    )
+    return found, table

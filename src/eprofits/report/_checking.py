@@ -44,9 +44,9 @@ def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) 
 
 def table_brief(found: Contents, choices: list[str], warnings: Sequence[str]) -> Brief:
     verdict = [
-        f"The table has {found.rows:,} rows: one for each of {counted(found.customers, 'customer')} "
-        f"at each monthly cut-off at which they were active, from {found.cutoffs[0]} to "
-        f"{found.cutoffs[-1]}.",
+        f"The table has {found.rows:,} rows: one for each of "
+        f"{counted(found.customers, 'customer')} at each monthly cut-off at which they were "
+        f"active, from {found.cutoffs[0]} to {found.cutoffs[-1]}.",
         f"Its {counted(len(found.features), 'feature')} use only what was known before the "
         f"cut-off. {LABEL!r} says who left within {months_text(found.horizon)}, as happened in "
         f"{found.churned_rows / found.labelled_rows:.1%} of {found.labelled_rows:,} rows. It is "

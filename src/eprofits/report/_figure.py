@@ -71,18 +71,18 @@ class Chart:
 
     def add(self, name: str, title: str, x: Any, y: Any, **style: Any) -> None:
         x, y = [float(each) for each in x], [float(each) for each in y]
+        self._keep(name, x, y)
+        self.plot.add_scatter(x=x, y=y, name=label(title), **{"mode": "lines"} | style)
+
+    def _keep(self, name: str, x: list[Any], y: list[Any]) -> None:
         for values, more in zip(self.data.values(), ([name] * len(x), x, y), strict=True):
             values += more
-        self.plot.add_scatter(x=x, y=y, name=label(title), **{"mode": "lines"} | style)
 
     def model(self, rank: int, name: str, title: str, x: Any, y: Any, **style: Any) -> None:
         self.add(name, title, x, y, line=stroke(rank), **style)
 
     def bars(self, rank: int, title: str, names: list[str], y: list[float]) -> None:
-        for values, more in zip(
-            self.data.values(), ([title] * len(y), names, [*map(float, y)]), strict=True
-        ):
-            values += more
+        self._keep(title, names, [*map(float, y)])
         self.plot.add_bar(
             x=[*map(label, names)], y=y, name=label(title), marker_color=COLOURS[rank]
         )

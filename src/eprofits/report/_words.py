@@ -80,7 +80,8 @@ def verdict(results: Results) -> list[str]:
     total = "in total"
     if found := results.backtest:
         total = f"in an average campaign of {months_text(found.horizon)}"
-        past = f"a backtest of {counted(len(found.periods), 'past campaign')}, with about {size:,} customers each,"
+        campaigns = counted(len(found.periods), "past campaign")
+        past = f"a backtest of {campaigns} among about {size:,} customers,"
         opening = (
             f"{title} did best in cross-validation. In {past} it"
             if picked
@@ -119,8 +120,8 @@ def _valued(results: Results) -> list[str]:
         window = f"Churn means leaving within a window of {months_text(period.window)}."
         if found := results.backtest:
             window = (
-                f"It forecast {sum(each.forecast_churners for each in found.periods):,.0f} churners "
-                f"in the backtest, and {sum(each.churners for each in found.periods):,} left."
+                f"It forecast {sum(each.forecast_churners for each in found.periods):,.0f} "
+                f"churners in the backtest, and {sum(e.churners for e in found.periods):,} left."
             )
         said = [window, *said, *long_horizon(period.horizon)]
     return said

@@ -78,7 +78,7 @@ def _checksum(path: Path) -> str:
 
 
 def read_run(folder: Path) -> tuple[dict[str, Any], dict[str, Any], Any]:
-    """Return the settings, the results and any history's part, once every file is as it was written."""
+    """Return the settings, the results and any history, once every file is as it was written."""
     if not (folder / RESULTS).is_file():
         raise InputError(
             f"{str(folder)!r} is no finished run: it has no {RESULTS}. Give the folder that "
