@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from eprofits.api._check import check as check
     from eprofits.api._compare import compare as compare
     from eprofits.api._evaluate import evaluate as evaluate
+    from eprofits.api._learn import Learning as Learning
+    from eprofits.api._learn import learn as learn
     from eprofits.api._plan import Plan as Plan
     from eprofits.api._plan import plan as plan
     from eprofits.api._prepare import Prepared as Prepared
@@ -36,6 +38,7 @@ _HOMES = {
     "api._check": ["Check", "check"],
     "api._compare": ["compare"],
     "api._evaluate": ["evaluate"],
+    "api._learn": ["Learning", "learn"],
     "api._plan": ["Plan", "plan"],
     "api._prepare": ["Prepared", "prepare"],
     "api._study": ["Study"],

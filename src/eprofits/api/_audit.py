@@ -6,6 +6,7 @@ from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome
 from eprofits.api._plan import Plan
 from eprofits.campaign import _audit
+from eprofits.campaign._joining import read_list
 from eprofits.io._sources import read_cells
 from eprofits.report import _page
 from eprofits.report._audit import audit_brief
@@ -33,7 +34,7 @@ def audit(settings: AuditSettings) -> Audit:
     """Measure a campaign against its control group."""
     job, listed = Job(settings), settings.contacts
     listed = listed._contacts if isinstance(listed, Plan) else listed
-    rows = _audit.read_list(listed, settings, job.warn)
+    rows = read_list(listed, settings, job.warn)
     later = read_cells(settings.outcomes, **values(settings, File))
     found, reading = _audit.audit(rows, later, settings, job.warn)
     brief = audit_brief(found, reading, tuple(job.warnings))

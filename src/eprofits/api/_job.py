@@ -15,7 +15,8 @@ from eprofits.api._guard import Guard
 from eprofits.history._opening import read_history
 from eprofits.history._panel import Panel, as_panel
 from eprofits.history._shape import better_way, is_history
-from eprofits.io._sources import Table, read_table
+from eprofits.io._paths import local
+from eprofits.io._sources import Table, is_path, read_table
 from eprofits.report import _page
 from eprofits.settings._commands import (
     CheckSettings,
@@ -25,6 +26,7 @@ from eprofits.settings._commands import (
 )
 from eprofits.settings._groups import File, Progress
 from eprofits.settings._option import Settings, values
+from eprofits.study.storage._saved_run import Run
 from eprofits.tables._customers import Customers, Reading
 from eprofits.tables._preparing import prepare
 from eprofits.tables._screening import Screening, screen_columns
@@ -89,6 +91,23 @@ def screened(known: Customers, rows: Any, settings: CheckSettings | CompareSetti
     if isinstance(known, Panel):
         return known.screened(rows, settings)
     return screen_columns(known, rows, settings)
+
+
+class HasRun:
+    """A result that a plan can start from."""
+
+    _run: Run
+
+
+def run_of(given: Any, job: Job) -> Run:
+    if isinstance(given, HasRun):
+        return given._run
+    if not is_path(given):
+        raise InputError(
+            f"A run is a folder, a Study or a Learning, not {type(given).__name__}. plan() takes "
+            "the run first, and then the customers."
+        )
+    return Run.load(local(given), job.warn)
 
 
 @dataclass(frozen=True, repr=False)

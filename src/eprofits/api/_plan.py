@@ -9,14 +9,12 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, frame_in_library_of, frame_like
+from eprofits._inputs import frame_in_library_of, frame_like
 from eprofits.api._guard import Guard
-from eprofits.api._job import Job, Outcome
-from eprofits.api._study import Study
+from eprofits.api._job import Job, Outcome, run_of
 from eprofits.campaign._planning import Outlook, planned
 from eprofits.io._paths import local
 from eprofits.io._sinks import table_writer, text
-from eprofits.io._sources import is_path
 from eprofits.report import _campaign, _page, _tables
 from eprofits.report._figure import Figure
 from eprofits.settings._commands import PlanSettings
@@ -32,6 +30,7 @@ class Plan(Outcome):
     _found: Outlook
     _contacts: pl.DataFrame
     _like: Any
+    _maker: Run
 
     @property
     def contacts(self) -> Any:
@@ -71,13 +70,11 @@ def plan(settings: PlanSettings) -> Plan:
     guard = Guard.of(settings)
     if out is not None:
         guard.check_files(_files(out), settings.force)
-    if not isinstance(run, Study) and not is_path(run):
-        raise InputError("plan() takes a Study or a run folder first, and then the customers.")
-    own = run._run if isinstance(run, Study) else Run.load(local(run), job.warn)
+    own = run_of(run, job)
     found = planned(own, settings, job.say, job.warn)
     brief = _campaign.plan_brief(found, tuple(job.warnings))
     like = frame_like({"empty": np.empty(0)}, settings.customers)
-    result = Plan(found.outlook, brief, found.contacts, like, _guard=guard)
+    result = Plan(found.outlook, brief, found.contacts, like, own, _guard=guard)
     if out is not None:
         result.save(out, force=settings.force)
     return result

@@ -12,7 +12,7 @@ import polars as pl
 from eprofits._inputs import frame_like
 from eprofits._records import Record, plain
 from eprofits.api._guard import Guard
-from eprofits.api._job import Job
+from eprofits.api._job import HasRun, Job
 from eprofits.io._paths import local
 from eprofits.io._sinks import text
 from eprofits.report import _figures, _page, _study_tables, _tables, _words
@@ -32,7 +32,7 @@ from eprofits.value._economics import Economics
 
 
 @dataclass(frozen=True, repr=False)
-class Study:
+class Study(HasRun):
     """The result of :func:`compare` or :func:`evaluate`.
 
     Its frames are of the library that the customers came in, or Polars for a file or a lazy frame.
@@ -181,7 +181,7 @@ class Study:
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
         writers = self._run.writers(self._settings) | {
             run.REPORT: text(self.to_html()),
-            run.RESULTS: run.versioned_json(self.to_dict()),
+            run.RESULTS: run.versioned_json(self.to_dict() | {"run": self._run.key}),
             run.TIMINGS: run.versioned_json({"seconds": self._seconds}),
         }
         if isinstance(rows := self._results.evaluated, InMemory):

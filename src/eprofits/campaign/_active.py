@@ -9,7 +9,7 @@ import polars as pl
 
 from eprofits._inputs import Bools, InputError, fold
 from eprofits.campaign import _drift
-from eprofits.campaign._ids import COLUMNS, require_unique
+from eprofits.campaign._columns import COLUMNS
 from eprofits.campaign._spelling import Active, Export
 from eprofits.campaign._today import of_history
 from eprofits.io._engines import marks
@@ -19,6 +19,7 @@ from eprofits.settings._commands import PlanSettings
 from eprofits.settings._history import Records
 from eprofits.settings._option import values
 from eprofits.study.storage._saved_run import Run
+from eprofits.tables._ids import require_unique
 from eprofits.tables._labels import marked
 from eprofits.tables._preparing import complete
 from eprofits.tables._roles import candidates, resolve, same_header
@@ -68,7 +69,7 @@ def _of_table(
         )
     if start := run.dates.start:
         needed = [start, *(name for name in needed if name != run.roles["tenure"])]
-    text = (run.model.features.levels.keys() if run.model else set()) - numbers.keys()
+    text = run.text - numbers.keys()
     table, frame = export.read(needed, text, run.roles.get("id"))
     id, frame = export.id(run.roles.get("id")), by_day(frame, but=run.roles.get("time"))
     warn(*table.notes)

@@ -1,21 +1,23 @@
 """From probabilities, offers and limits to a list, with its control group."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from eprofits._inputs import Bools, Floats, Rows
 from eprofits._records import Named, Record
-from eprofits.campaign._allocation import BUDGET, NOBODY, Knapsack
+from eprofits.campaign._allocation import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack
+from eprofits.campaign._columns import BEST, EXPLORE
+from eprofits.experiment._findings import POWER
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.study.judging._bootstrap import CONFIDENCE
 from eprofits.value._offer import Offer
-
-POWER = 0.8
+from eprofits.value._outcomes import gains
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Limits:
     budget_on: str
     max_contacts: int | None
     control: float
+    explore: float = 0.0
 
     def vector(self, control: float = 0.0) -> Floats:
         """Those held back use nothing up, so more can be chosen than contacted."""
@@ -32,6 +35,21 @@ class Limits:
         most = [math.inf if each is None else float(min(each, 1e300)) for each in given]
         limits = np.array(most) / (1 - control)
         return np.append(limits[:1], np.floor(limits[1:] + 1e-9))
+
+    @property
+    def binds(self) -> bool:
+        return self.budget is not None or self.max_contacts is not None
+
+    def less(self, used: Floats) -> "Limits":
+        budget, *counts = (
+            None if math.isinf(each) else each for each in (self.vector() - used).tolist()
+        )
+        heads, *rooms = (each and round(each) for each in counts)
+        offers = [
+            replace(e, capacity=None if room is None else int(room))
+            for e, room in zip(self.offers, rooms, strict=True)
+        ]
+        return replace(self, offers=offers, budget=budget, max_contacts=heads)
 
 
 class Totals(Record):
@@ -50,6 +68,8 @@ class AtBudget(Record):
 class Summary(Totals):
     worth_contacting: int
     optimality_gap: float
+    explored: int
+    forgone_by_exploring: float
     forgone_by_control: float
     expected_effect: float | None
     detectable_effect: float | None
@@ -70,16 +90,16 @@ class Choice:
 def choose(
     probability: Floats, payoffs: list[Payoffs], allowed: Bools, limits: Limits, seed: int
 ) -> Choice:
-    gain = np.array([each.expected_gain(probability) for each in payoffs]) * allowed
-    for place, offer in enumerate(payoffs):
-        gain[place] *= offer.rates["accept_rate"] >= 0  # driving a customer away is no gain
+    gain = gains(probability, payoffs) * allowed
     worst = np.array([each.contact + each.offer for each in payoffs])
     expected = np.array([each.spend(probability) for each in payoffs])
-    cost, real = expected if limits.budget_on == "expected" else worst, limits.vector()
-    knapsack = Knapsack.of(gain * (cost <= real[BUDGET]), cost, limits.vector(limits.control))
-    choice, bound = knapsack.solve()
-    held = _held_back(choice, knapsack, limits.control, seed)
-    choice = np.where(held, choice, knapsack.under(real).trimmed(np.where(held, NOBODY, choice)))
+    cost = expected if limits.budget_on == "expected" else worst
+    best = drawn = _allocated(gain, cost, limits, seed)
+    tried = np.zeros(len(probability), np.bool_)
+    if limits.explore:
+        harmless = [(each.rates["accept_rate"] >= 0) & (each.clv > each.offer) for each in payoffs]
+        drawn, tried = _explored(gain, cost, np.array(harmless) & allowed, best, limits, seed)
+    choice, held = drawn.choice, drawn.held
 
     rows = np.flatnonzero(choice != NOBODY)
     rows = rows[np.lexsort([-gain[choice[rows], rows], held[rows]])]
@@ -96,6 +116,8 @@ def choose(
         "control": held[rows],
         "contact_cost": each([one.contact for one in payoffs]),
         "accept_rate": each([one.rates["accept_rate"] for one in payoffs]),
+        "assignment_probability": _chances(tried[rows], held[rows]),
+        "stratum": pl.Series([BEST, EXPLORE]).gather(tried[rows].astype(np.intp)),
     }
 
     def totals(among: Any) -> Totals:
@@ -107,7 +129,9 @@ def choose(
     summary = Summary(
         **vars(totals(True)),
         worth_contacting=int((gain > 0).any(axis=0).sum()),
-        optimality_gap=max(bound - knapsack.total(choice), 0.0),
+        optimality_gap=best.gap,
+        explored=int((tried & ~held).sum()),
+        forgone_by_exploring=best.profit(gain) - drawn.profit(gain),
         forgone_by_control=math.fsum(gain[own][~contacted]),
         expected_effect=float(saved.mean()) if len(rows) else None,
         detectable_effect=_detectable(probability[rows], contacted),
@@ -126,6 +150,72 @@ def cautions(summary: Summary) -> list[str]:
             "audit will probably be unsure. Raise `control=`."
         ]
     return []
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    choice: Rows  # each customer's offer, or NOBODY
+    held: Bools
+    gap: float  # to the best possible list, before the control group is drawn
+
+    def profit(self, gain: Floats) -> float:
+        rows = np.flatnonzero((self.choice != NOBODY) & ~self.held)
+        return math.fsum(gain[self.choice[rows], rows])
+
+
+def _allocated(gain: Floats, cost: Floats, limits: Limits, seed: int) -> _Drawn:
+    real = limits.vector()
+    knapsack = Knapsack.of(gain * (cost <= real[BUDGET]), cost, limits.vector(limits.control))
+    choice, bound = knapsack.solve()
+    held = _held_back(choice, knapsack, limits.control, seed)
+    choice = np.where(held, choice, knapsack.under(real).trimmed(np.where(held, NOBODY, choice)))
+    return _Drawn(choice, held, max(bound - knapsack.total(choice), 0.0))
+
+
+def _explored(
+    gain: Floats, cost: Floats, possible: Bools, best: _Drawn, limits: Limits, seed: int
+) -> tuple[_Drawn, Bools]:
+    """Draw explorers, each with an offer that the best list does not give them, and their own
+    control group. The best list is then chosen from the others, within what is left."""
+    rng, everyone = np.random.default_rng([seed, 1]), np.arange(gain.shape[1])
+    possible = possible & (np.arange(len(gain))[:, None] != best.choice)
+    offer = (rng.random(gain.shape) * possible).argmax(axis=0)
+    queue = rng.permutation(everyone[possible.any(axis=0)])
+    # Without controls, explorers would teach nothing. Controls cost nothing.
+    control = np.diff(np.floor(np.arange(len(queue) + 1) * (limits.control or 0.5))) > 0
+    uses = Knapsack(gain, cost, limits.vector())._uses(offer[queue], queue) * ~control
+    # An offer that runs out is closed to later explorers and to their controls alike.
+    fits = uses.cumsum(axis=1)[CAPACITIES] <= limits.vector()[CAPACITIES, None]
+    open_ = fits[offer[queue], np.arange(len(queue))]
+    queue, control, used = queue[open_], control[open_], uses[:, open_].cumsum(axis=1)
+    most = int((used <= limits.vector()[:, None]).all(axis=0).sum())
+    rest, size = best, 0
+    for _ in range(4):  # more explorers leave room for fewer others
+        contacts = ((rest.choice != NOBODY) & ~rest.held).sum() + (
+            used[HEADS, size - 1] if size else 0
+        )
+        contacts = contacts or used[HEADS, :most].max(initial=0) * limits.binds
+        wanted = (
+            limits.explore * contacts
+            if size or limits.binds
+            else limits.explore * contacts / (1 - limits.explore)
+        )
+        size = min(int(used[HEADS].searchsorted(round(wanted), "right")), most)
+        tried = np.isin(everyone, queue[:size])
+        rest = _allocated(
+            gain * ~tried, cost, limits.less(used[:, size - 1]) if size else limits, seed
+        )
+        if best.profit(gain) == 0:
+            break
+    choice, held = np.where(tried, offer, rest.choice), rest.held.copy()
+    held[queue[:size]] = control[:size]
+    return _Drawn(choice, held, rest.gap), tried
+
+
+def _chances(tried: Bools, held: Bools) -> Floats:
+    """Of each listed customer's being contacted or held back as they were, given their offer."""
+    counts = np.bincount(2 * tried + held, minlength=4)
+    return np.asarray(counts[2 * tried + held] / counts.reshape(2, 2).sum(axis=1)[tried * 1])
 
 
 def _held_back(choice: Rows, knapsack: Knapsack, share: float, seed: int) -> Bools:

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Floats, listing
-from eprofits.campaign._ids import matched
 from eprofits.campaign._spelling import Active
 from eprofits.history._recipe import MONTH
 from eprofits.models._encoding import Features
 from eprofits.study.storage._saved_run import Run
+from eprofits.tables._ids import matched
 from eprofits.tables._roles import AMOUNTS
 from eprofits.value._in_engine import COUNT
 
@@ -26,7 +26,7 @@ def moved(active: Active, run: Run, features: Features, warn: Callable[..., None
     stayed = ~learnt[run.roles["label"]].to_numpy()
     money = [run.roles[role] for role in AMOUNTS if role in run.roles]
     for name in dict.fromkeys([*features.names, *money]):
-        if name not in run.learnt.columns or COUNT in run.learnt.columns:
+        if name not in run.learnt.columns or name not in active.frame.columns or COUNT in run.learnt.columns:
             continue
         one = Features([name], {k: v for k, v in features.levels.items() if k == name})
         now, then = one.matrix(active.frame), one.matrix(learnt)[:, 0]

@@ -10,10 +10,11 @@ from scipy.special import ndtri
 
 from eprofits._inputs import Bools, Floats
 from eprofits._records import Record
+from eprofits.campaign._columns import NUMBERS
 from eprofits.study.judging._bootstrap import CONFIDENCE
 
 _Z = float(ndtri((1 + CONFIDENCE) / 2))
-NUMBERS = ["churn_probability", "clv", "cost", "expected_gain", "contact_cost", "accept_rate"]
+_BELIEF = 10  # the weight of the list's own word that its risks are as far apart as they say
 
 
 class Estimate(Record):
@@ -37,23 +38,67 @@ class Estimate(Record):
         return Estimate(gap, gap - below, gap + above)
 
 
-def rate(churned: Bools, weights: Floats | None = None) -> Estimate:
-    """Wilson's interval. Unequal weights count as fewer customers (Kish, 1965)."""
+def rate(churned: Bools, weights: Floats | None = None, relative: Floats | None = None) -> Estimate:
+    """Wilson's interval. Unequal weights count as fewer customers (Kish, 1965).
+
+    ``relative`` is each one's risk over that of the customers whom the rate is meant for. What it
+    explains is taken out of the estimate, and out of its variance.
+    """
     weights = np.ones(len(churned)) if weights is None else weights
-    share, size = weights @ churned / weights.sum(), weights.sum() ** 2 / (weights @ weights)
-    share, pull = min(float(share), 1.0), _Z**2 / size
+    relative = np.ones(len(churned)) if relative is None else relative
+    share = min(float(weights @ churned / (weights @ relative)), 1.0)
+    own = (
+        (max(share, 1e-9) * relative).clip(0, 0.99) if share < 0.99 else np.full(len(weights), 0.99)
+    )
+    usual = min(max(share, 1e-9), 0.99)
+    size = (weights @ relative) ** 2 * usual * (1 - usual) / (weights**2 @ (own * (1 - own)))
+    pull = _Z**2 / size
     half = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return Estimate(share, *(float(share + pull / 2 + each) / (1 + pull) for each in (-half, half)))
 
 
-def _acceptance(contacted: Bools, control: Bools) -> Estimate | None:
+def _spread(rows: pl.DataFrame) -> float:
+    """How much of the spread in the list's risks came true, from 0 to 1, within each arm."""
+    risk, left = pl.col("churn_probability"), pl.col("churned").cast(pl.Float64)
+    arm = (
+        pl.when(~pl.col("control")).then("offer") if "offer" in rows.columns else pl.col("control")
+    )
+    expected = ((risk / risk.mean() - 1) * left.mean()).over(arm).fill_nan(0)
+    noise = max(float(rows["churned"].to_numpy().var()), 1e-9)
+    fit, size = rows.select(fit=(expected * left).sum(), size=(expected**2).sum()).row(0)
+    return float(np.clip((fit / noise + _BELIEF) / (size / noise + _BELIEF), 0, 1))
+
+
+def _standing_for(rows: pl.DataFrame) -> Floats:
+    """How many contacted customers each control stands for, which differs between strata."""
+    control = pl.col("control")
+    odds = (~control).sum() / control.sum()
+    odds = odds.over("stratum") if "stratum" in rows.columns else odds
+    return rows.with_columns(odds=odds).filter(control)["odds"].to_numpy()
+
+
+def _spend(contacted: pl.DataFrame) -> float:
+    """Unless the outcomes say more, everyone who stayed took the offer."""
+    given = [pl.col(name) for name in ("accepted", "reached") if name in contacted.columns]
+    took = (
+        given[0]
+        if "accepted" in contacted.columns
+        else pl.all_horizontal(~pl.col("churned"), *given)
+    )
+    cost = pl.when(took).then("cost").otherwise("contact_cost")
+    cost = pl.coalesce("actual_cost", cost) if "actual_cost" in contacted.columns else cost
+    return float(contacted.select(cost.sum()).item())
+
+
+def _acceptance(contacted: Bools, control: Bools, adjusted: float) -> Estimate | None:
     """One less the ratio of the churn rates, with Katz's interval on counts raised by a half."""
-    if not control.any():
+    if not control.any() or not adjusted:
         return None
     left = np.array([contacted.sum(), control.sum()]) + 0.5
     sizes = np.array([len(contacted), len(control)]) + 0.5
     ratio, spread = left[0] / sizes[0] / (left[1] / sizes[1]), math.sqrt(sum(1 / left - 1 / sizes))
-    share = float(1 - contacted.mean() / control.mean())
+    # The control group's rate was adjusted to the contacted customers' risks.
+    ratio, share = ratio * control.mean() / adjusted, float(1 - contacted.mean() / adjusted)
     low, high = (float(1 - ratio * math.exp(each * spread)) for each in (_Z, -_Z))
     return Estimate(share, min(low, share), max(high, share))
 
@@ -68,6 +113,8 @@ class Measured(Record):
     control: int
     churn_contacted: float | None
     churn_control: float | None
+    reached: int | None
+    accepted: int | None
     spend: float
     forecast_profit: float
     forecast_churn: float | None
@@ -84,19 +131,36 @@ def measure(rows: pl.DataFrame) -> Measured:
     y, others = contacted["churned"].to_numpy(), control["churned"].to_numpy()
     risk, clv, cost, gain, contact, accept = (contacted[name].to_numpy() for name in NUMBERS)
     effect = implied = profit = None
-    if len(y) and len(others):
-        effect, implied = rate(others).minus(rate(y)), _acceptance(y, others)
-        # Left alone, the contacted would have lost the same share of value as the control group.
-        at_risk = rate(others, control["clv"].to_numpy()).times(float(clv.sum()))
+    spend = _spend(contacted)
+    if len(y) and len(others) and (odds := _standing_for(rows)).any():
+        spread, theirs = _spread(rows), control["churn_probability"].to_numpy()
+
+        def relative(risks: Floats, weights: Floats) -> Floats:
+            usual = np.average(risk, weights=weights)
+            return 1 + min(spread, 0.999) * (risks / usual - 1) if usual else np.ones(len(risks))
+
+        each = np.ones(len(y))
+        alone = rate(others, odds, relative(theirs, each))
+        effect = alone.minus(rate(y, each, relative(risk, each)))
+        implied = _acceptance(y, others, alone.estimate)
+        # Left alone, the contacted would have lost as much of their value at risk as the controls.
+        at_risk = rate(others, odds * control["clv"].to_numpy(), relative(theirs, clv))
         stake = clv - (cost - contact)  # a customer who leaves does not take the offer
-        lost = rate(y, stake).times(float(stake.sum()))
-        profit = at_risk.minus(lost).minus(Estimate(*[float(cost.sum())] * 3))
+        lost = rate(y, stake, relative(risk, stake)).times(float(stake.sum()))
+        # What was really spent moves the profit by a known amount.
+        due = float(cost.sum() - np.where(y, contact, cost).sum()) + spend
+        profit = at_risk.times(float(clv.sum())).minus(lost).minus(Estimate(due, due, due))
+    counts = [
+        int(contacted[n].sum()) if n in rows.columns else None for n in ("reached", "accepted")
+    ]
     return Measured(
         contacted=len(y),
         control=len(others),
         churn_contacted=float(y.mean()) if len(y) else None,
         churn_control=float(others.mean()) if len(others) else None,
-        spend=float(np.where(y, contact, cost).sum()),
+        reached=counts[0],
+        accepted=counts[1],
+        spend=spend,
         forecast_profit=float(gain.sum()),
         forecast_churn=float(risk.mean()) if len(y) else None,
         forecast_accept_rate=float(risk @ accept / risk.sum()) if risk.any() else None,

@@ -9,13 +9,16 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import InputError, counted, fold, months_text, unknown
+from eprofits.experiment._experiment import by_arm, given_offers
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._commands import PlanSettings
 from eprofits.settings._economics import BOUNDS, USUAL_MONTHS, Assumptions
 from eprofits.study.storage._saved_run import Run
+from eprofits.study.training._responder import RISK, WORTH, Responder
 from eprofits.tables._oddities import unused
 from eprofits.tables._settling import with_column
 from eprofits.value._offer import Offer
+from eprofits.value._outcomes import Outcomes
 from eprofits.value._period import Period
 from eprofits.value._pricing import Pricing, negative_values
 
@@ -31,12 +34,11 @@ class Offering:
 
     @classmethod
     def of(cls, run: Run, settings: PlanSettings, warn: Callable[..., None]) -> Self:
-        given, changes = settings.offers, dict(settings.economics)
-        given = [given] if isinstance(given, Offer | str) else list(given or ())
-        if not all(isinstance(each, Offer) for each in given):
-            raise InputError("`offers=` takes Offer objects, such as Offer('voucher', cost=20).")
-        if len({each.name for each in given}) < len(given):
-            raise InputError("Two offers have the same name. Give each its own.")
+        given, changes = given_offers(settings.offers), dict(settings.economics)
+        if responder := run.responder:
+            given = _tried(given, responder, warn)
+            idle = "`accept_rate=` has no effect, because the experiment measured the response."
+            warn(*[idle] * ("accept_rate" in changes))
         spellings = {fold(name): name for name in run.learnt.columns}
 
         def spelt(name: str) -> str:
@@ -57,21 +59,35 @@ class Offering:
         if economics.lifetime_months is None and economics.clv is None:
             # One step of a curve is noise for one customer, and a list would pick that noise.
             economics.lifetime_months = USUAL_MONTHS
-        warn(*(each for each in unused(economics) if each not in run.judged.warnings))
+        worth = responder and responder.worth
+        warn(*(each for each in unused(economics) if each not in run.judged.warnings and not worth))
         offers = [one._renamed(spelt) for one in given or [Offer("default")]]
         pricing = economics._pricing
-        score = None if run.model else spelt(settings.score or run.winner)
+        scored = not run.model and (not responder or RISK in responder.features)
+        if settings.score and not scored:
+            raise InputError("This run predicts churn from its experiment, so leave out `score=`.")
+        score = spelt(settings.score or run.winner) if scored else None
         numbers = pricing.numbers | ({score: "score"} if score else {})
         numbers |= {name: "offer" for one in offers for name in one._columns().values()}
         # The model's calibration reads the run's own economics.
         others = [*pricing.columns, *(run.economics._pricing.columns if run.model else ())]
+        others += responder.features if responder else []
+        numbers |= {worth.column: "revenue"} if worth and worth.column else {}
+        # These are worked out, and not read.
+        numbers = {name: role for name, role in numbers.items() if name != WORTH}
+        others = [name for name in others if name not in (WORTH, RISK)]
         return cls(pricing, offers, given, score, numbers, others)
 
-    def payoffs(self, frame: pl.DataFrame, warn: Callable[..., None]) -> list[Payoffs]:
+    def payoffs(
+        self, frame: pl.DataFrame, outcomes: Outcomes | None, warn: Callable[..., None]
+    ) -> list[Payoffs]:
+        """``outcomes`` are those that an experiment predicts, if there was one."""
         money = self.pricing.valuation.money
         if negative := int((frame[money] < 0).sum()):
             warn(negative_values(money, negative))
         usual = self.pricing.payoffs(frame)
+        if outcomes is not None:
+            return outcomes.payoffs(usual, self.offers, frame)
         payoffs = [offer._payoffs(usual, frame) for offer in self.offers]
         for offer, each in zip(self.offers, payoffs, strict=True):
             if harmed := int(np.sum(each.rates["accept_rate"] < 0)):
@@ -80,6 +96,16 @@ class Offering:
                     f"{counted(harmed, 'customer')}, who will not get it."
                 )
         return payoffs
+
+
+def _tried(given: list[Offer], responder: Responder, warn: Callable[..., None]) -> list[Offer]:
+    """The experiment's offers, or those of them that are named, with any new terms."""
+    known, found = {each.name: each for each in responder.offers}, []
+    for name, offer in by_arm(given, list(known), warn).items():
+        terms = {key: each for key, each in vars(offer).items() if each is not None}
+        priced = {"cost": None, "offer_rate": None} if terms.keys() & {"cost", "offer_rate"} else {}
+        found.append(replace(known[name], **priced | terms))
+    return found or responder.offers
 
 
 def _period(run: Run, settings: PlanSettings) -> Period | None:

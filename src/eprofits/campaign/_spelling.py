@@ -7,11 +7,11 @@ from typing import Self
 import polars as pl
 
 from eprofits._inputs import InputError, Rows, listing
-from eprofits.campaign._ids import id_column
 from eprofits.io._sources import Cells, Table, read_cells
 from eprofits.settings._commands import PlanSettings
 from eprofits.settings._groups import File
 from eprofits.settings._option import values
+from eprofits.tables._ids import id_column
 from eprofits.tables._roles import resolve, same_header
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import InputError, counted
-from eprofits.campaign._ids import require_unique
 from eprofits.campaign._spelling import Active, Export
 from eprofits.history._calendar import date_of, days, month_after, month_name
 from eprofits.history._history import History, opened
@@ -19,6 +18,7 @@ from eprofits.io._dates import as_dates
 from eprofits.io._recoding import with_numbers
 from eprofits.settings._commands import PlanSettings
 from eprofits.study.storage._saved_run import Run
+from eprofits.tables._ids import require_unique
 from eprofits.tables._preparing import complete
 from eprofits.value._economics import Economics
 
@@ -36,7 +36,7 @@ def of_history(
     assert run.forecaster is not None
     recipe = run.forecaster.recipe
     needed = [*dict.fromkeys([*needed, *run.forecaster.curves.features])]
-    text = {name for name in needed if run.learnt.schema.get(name) == pl.String} - {*numbers}
+    text = (run.text | {n for n in needed if run.learnt.schema.get(n) == pl.String}) - {*numbers}
     counted_already = [CUTOFF, *(name for name in needed if name in recipe.derived)]
     read = _of_prepared if all(map(export.has, counted_already)) else _of_records
     active = read(recipe, export, needed, text, settings, warn)

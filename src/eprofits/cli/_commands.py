@@ -95,6 +95,14 @@ def evaluate(file: Path, **options: Any) -> None:
 
 
 @app.command(cls=Command)
+@flags(settings.LearnSettings)
+def learn(files: list[Path], **options: Any) -> None:
+    """Learn who responds to which offer, from a campaign with a control group."""
+    offers = [_offer(each) for each in options.pop("offer") or ()]
+    _study(eprofits.learn, files, options | {"offers": offers})
+
+
+@app.command(cls=Command)
 @flags(settings.PlanSettings)
 def plan(run: Path, file: Path, **options: Any) -> None:
     """Choose whom to contact, with which offer."""
@@ -141,7 +149,7 @@ def _with_economics(given: dict[str, Any]) -> dict[str, Any]:
     return {name: given[name] for name in given.keys() - own} | {"economics": economics}
 
 
-def _study(job: Callable[..., Any], file: Path, options: dict[str, Any]) -> None:
+def _study(job: Callable[..., Any], file: Any, options: dict[str, Any]) -> None:
     as_json, given = _given(options)
     report = given["out"] / "report.html" if "out" in given else None
     _finish(job(file, progress=True, **_with_economics(given)), as_json, Report=report)

@@ -78,8 +78,8 @@ def _flag(name: str, option: Option, kind: Any, default: Any = None, **more: Any
 def _parameters(group: Any) -> Iterator[Parameter]:
     for each, option in options(group):
         name, kind = option.flag or each.name, option.kind or _KINDS.get(each.type, str)
-        if not each.kw_only:
-            path = Annotated[Path, typer.Argument(help=option.help)]
+        if not each.kw_only and option.flag:
+            path = Annotated[option.kind or Path, typer.Argument(help=option.help)]
             yield Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, annotation=path)
         elif is_dataclass(kind):
             yield from _parameters(kind)

@@ -6,7 +6,7 @@ from typing import Any
 from eprofits._inputs import counted
 from eprofits._records import Record
 from eprofits.campaign._audit import Findings
-from eprofits.campaign._measuring import Estimate
+from eprofits.campaign._measuring import Estimate, Measured
 from eprofits.report._campaign import COUNTS, by_offer, points
 from eprofits.report._page import Brief
 from eprofits.report._tables import Column, Form, tabulated
@@ -97,7 +97,36 @@ def _findings(found: Findings) -> list[str]:
     ]
     if accepted is not None and found.forecast_accept_rate is not None:
         said.append(_acceptance(accepted, found.forecast_accept_rate))
+    return (
+        said
+        + _delivery(found)
+        + [_of_offer(e.name, e.values) for e in found.offers if len(found.offers) > 1]
+    )
+
+
+def _delivery(found: Findings) -> list[str]:
+    said = []
+    if found.reached is not None:
+        said.append(
+            f"{found.reached:,} of the {found.contacted:,} were reached. All of them count as "
+            "contacted, because those who can be reached are not like the control group."
+        )
+    if found.accepted is not None:
+        said.append(
+            f"{found.accepted:,} accepted the offer, some of whom would have stayed anyway."
+        )
     return said
+
+
+def _of_offer(name: str, found: Measured) -> str:
+    if (profit := found.incremental_profit) is None or found.profit_bounds:
+        return f"What {name!r} earned cannot be measured, as it lacks a control group or outcomes."
+    result = {1: "paid", -1: "lost money", 0: "may or may not have paid"}[profit.sign]
+    short = ", and fell short of its forecast" * (found.forecast_profit > profit.high)
+    return (
+        f"The offer {name!r} {result}{short}: its profit is {money(profit.estimate)} "
+        f"({_within(profit, money)}), where the plan forecast {money(found.forecast_profit)}."
+    )
 
 
 def _row(found: Record) -> dict[str, Any]:
@@ -119,7 +148,10 @@ def audit_brief(found: Findings, reading: str, warnings: Sequence[str]) -> Brief
     table = tabulated("By offer", "Offer", rows, COUNTS + columns, note)
     assumptions = [
         "The control group was drawn at random and left alone, and everyone else was contacted.",
-        "A customer who stays is worth the lifetime value on the list, and took the offer.",
+        "A customer who stays is worth the lifetime value on the list. They took the offer, unless "
+        "the outcomes say otherwise.",
+        "The comparison allows for chance differences between the two groups in the list's own "
+        "risks and values.",
         "The churn that was prevented is prevented for good, not put off past the outcomes' date.",
     ]
     verdict = [*_findings(found), reading]

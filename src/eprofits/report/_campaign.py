@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
+from dataclasses import replace
+from eprofits.value._offer import Offer
+from eprofits.value._pricing import Pricing
 from eprofits._inputs import counted, months_text
 from eprofits._records import Record
 from eprofits.campaign._audit import Findings
-from eprofits.campaign._choice import POWER, Summary
+from eprofits.campaign._choice import Summary
+from eprofits.experiment._findings import POWER
 from eprofits.campaign._planning import Outlook, Planned
 from eprofits.report._figure import COLOURS, Chart, Figure
 from eprofits.report._page import Brief
@@ -43,8 +47,9 @@ def plan_brief(plan: Planned, warnings: Sequence[str]) -> Brief:
     note = "In the worst case, everyone who is contacted takes the offer."
     table = tabulated("The list by offer", "Offer", by_offer(found), COUNTS + money_columns, note)
     verdict = [*_outlook(outlook), *filter(None, [plan.doubt]), *_limits(outlook)]
-    verdict += [*_barred(plan), *_control(found), _period(outlook)]
-    verdict += [*long_horizon(outlook.horizon), *valued_by(plan.offering.pricing.valuation)]
+    verdict += [*_barred(plan), *_exploring(found), *_control(found)]
+    verdict += [_measured_period(outlook) if plan.responder else _period(outlook)]
+    verdict += [*long_horizon(None if plan.responder else outlook.horizon), *valued_by(plan.offering.pricing.valuation)]
     verdict += _shared_curve(plan)
     return Brief("Whom to contact", verdict, [table], _assumptions(plan), warnings)
 
@@ -68,14 +73,14 @@ def _outlook(outlook: Outlook) -> list[str]:
         return ["Contact nobody.", cause]
     gap = found.optimality_gap
     best = f"earns over {money(gap)} more." if gap >= 0.005 else "earns more."
-    best = f"{'Before the control group is drawn, no' if found.control else 'No'} list {best}"
+    best = f"{'Before the control group is drawn, no' if found.control else 'No'} list {best}" * (not found.explored)
     interval = outlook.expected_profit_interval
     sure = f" ({CONFIDENCE:.0%} interval {span(*interval)})" if interval else ""
     return [
         f"Contact {found.contacted:,} of {counted(outlook.customers, 'customer')}, for an "
         f"expected profit of {money(found.expected_profit)}{sure}.",
         f"That is expected to cost {money(found.expected_spend)}, and "
-        f"{money(found.worst_case_spend)} if they all take the offer. {best}",
+        f"{money(found.worst_case_spend)} if they all take the offer. {best}".strip(),
     ]
 
 
@@ -116,6 +121,11 @@ def _control(found: Summary) -> list[str]:
     ]
 
 
+def _measured_period(found: Outlook) -> str:
+    months = f", {months_text(found.horizon)}" if found.horizon else ""
+    return f"The response was measured in an experiment, and the forecast covers the same time as its outcomes did{months}."
+
+
 def _period(found: Outlook) -> str:
     model = f"{found.model_churners:,.0f} churners"
     if found.horizon is None:
@@ -149,24 +159,56 @@ def _period(found: Outlook) -> str:
     )
 
 
+def _terms(offer: Offer) -> list[str]:
+    return [
+        words.format(setting(value, *form))
+        for value, words, form in (
+            (offer.cost, "costs {}", ("{:g}", 1)),
+            (offer.offer_rate, "costs {} of lifetime value", ()),
+            (offer.contact_cost, "has a contact cost of {}", ("{:g}", 1)),
+            (offer.accept_rate, "has an acceptance rate of {}", ()),
+            (offer.capacity, "goes to at most {}", ("{:,}", 1)),
+        )
+        if value is not None
+    ]
+
+
+def offer_terms(offer: Offer, usual: Pricing | None) -> str:
+    """With ``usual``, also those that the offer leaves to the economics."""
+    if usual is None:
+        return f"In place of those terms, {offer.name!r} {', '.join(_terms(offer))}."
+    if offer.cost is None and offer.offer_rate is None:
+        offer = replace(offer, offer_rate=usual.terms.offer_rate)
+    contact = (
+        f"has a contact cost of {setting(usual.terms.contact_rate)} of that, and at least "
+        f"{setting(usual.terms.min_contact_cost, '{:g}', 1)}"
+    )
+    terms = _terms(offer) + [contact] * (offer.contact_cost is None)
+    return f"The offer {offer.name!r} {joined(terms)}."
+
+
+def _exploring(found: Summary) -> list[str]:
+    return [
+        f"Of the contacts, {found.explored:,} go at random to customers and offers outside the "
+        "best list, with a control group of their own, so that the next campaign can learn about "
+        f"them. That lowers the expected profit by {money(found.forgone_by_exploring)}."
+    ] * bool(found.explored)
+
+
 def _assumptions(plan: Planned) -> list[str]:
     pricing, score = plan.offering.pricing, plan.offering.score
     model = f"the column {score!r}" if score else f"the run's winner, {plan.outlook.model}"
     said = [f"Churn probabilities come from {model}."]
     said += valuation(pricing.valuation, plan.share_at_cap) + usual_offer(pricing)
-    for offer in plan.offering.named:
-        terms = [
-            words.format(setting(value, *form))
-            for value, words, form in (
-                (offer.cost, "costs {}", ("{:g}", 1)),
-                (offer.offer_rate, "costs {} of lifetime value", ()),
-                (offer.contact_cost, "has a contact cost of {}", ("{:g}", 1)),
-                (offer.accept_rate, "has an acceptance rate of {}", ()),
-                (offer.capacity, "goes to at most {}", ("{:,}", 1)),
-            )
-            if value is not None
+    said += [offer_terms(offer, None) for offer in plan.offering.named if _terms(offer)]
+    if responder := plan.responder:
+        said = [
+            "Each customer's risk, and their response to each offer, come from the experiment.",
+            *valuation(pricing.valuation, plan.share_at_cap),
+            *(offer_terms(offer, pricing) for offer in plan.offering.offers),
+            *[f"On the list, churn stands for no {responder.outcome!r}, and clv for its margin."]
+            * bool(responder.outcome),
         ]
-        said += [f"In place of those terms, {offer.name!r} {', '.join(terms)}."] * bool(terms)
     if plan.extrapolated:
         said.append(
             f"{plan.extrapolated:.0%} of the listed customers' value lies further ahead than the "

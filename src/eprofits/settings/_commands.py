@@ -25,6 +25,7 @@ from eprofits.settings._history import Histories, Records
 from eprofits.settings._option import option, source
 
 _campaign, _scores = partial(option, "Campaign"), partial(option, "Scores")
+_experiment = partial(option, "Experiment")
 _FILE = "A CSV, Excel or Parquet file of customers."
 _HISTORY = "A CSV, Excel or Parquet file of subscriptions with their dates, or of snapshots."
 _FRAME = "Also a data frame; a lazy one is collected."
@@ -85,7 +86,10 @@ class EvaluateSettings(StudySettings):
 class PlanSettings(Progress, Output, Records, File, Dated, Label):
     not_from_file, rest = _OF_THE_RUN, "economics"
     run: Any = source(
-        "run", "The folder that compare or evaluate wrote.", "Also a :class:`Study`.", kw_only=False
+        "run",
+        "The folder that compare, evaluate or learn wrote.",
+        "Also a :class:`Study` or a :class:`Learning`.",
+        kw_only=False,
     )
     customers: Any = source(
         "file", "Today's customers, with the run's columns.", _FRAME, kw_only=False
@@ -120,6 +124,12 @@ class PlanSettings(Progress, Output, Records, File, Dated, Label):
         "The share of the chosen to hold back at random. They use up no limit.",
         between(0, 1, 1, ", such as 0.1, or nobody is contacted."),
     )
+    explore: float = _campaign(
+        0.0,
+        "SHARE",
+        "The share of contacts to give at random to customers and offers outside the best list.",
+        between(0, 1, 1, ", such as 0.1."),
+    )
     horizon: float | None = _campaign(
         None,
         "MONTHS",
@@ -130,7 +140,7 @@ class PlanSettings(Progress, Output, Records, File, Dated, Label):
     score: str | None = _campaign(
         None, "COL", "Churn probabilities to use in place of the run's winning model or column."
     )
-    seed: int = running(0, "N", "Seeds the draw of the control group.", whole(0))
+    seed: int = running(0, "N", "Seeds the draws of the control group and of explorers.", whole(0))
     out: FilePath | None = running(
         None, "FILE", "The list to write, as .csv, .xlsx or .parquet, beside its report."
     )
@@ -157,4 +167,80 @@ class AuditSettings(Output, File, Label):
         "were lost by chance. If unset, the result is given as bounds where it matters.",
         among("churned", "stayed", "random"),
     )
+    reached: str | None = _campaign(None, "COL", "The outcomes' column that says who was reached.")
+    accepted: str | None = _campaign(
+        None, "COL", "The outcomes' column that says who took the offer."
+    )
+    actual_cost: str | None = _campaign(
+        None, "COL", "The outcomes' column of what each contact and offer really cost."
+    )
     out: FilePath | None = running(None, "FILE", "The report to write, as .html.")
+
+
+class LearnSettings(Progress, Output, Columns):
+    not_from_file = ("out", "force")
+    experiment: Any = source(
+        "files",
+        "A file with each customer's arm and outcome, or lists that plan wrote and their outcomes.",
+        "Also a frame, a Plan, or a list of them.",
+        kw_only=False,
+        kind=list[Path],
+    )
+    outcomes: Any = source(
+        "",
+        "For lists, a table of outcomes, or one for each list.",
+        "",
+        kw_only=False,
+        default=None,
+    )
+    arm: str | None = _experiment(None, "COL", "The column that says who got which offer.")
+    control_arm: object = _experiment(None, "VALUE", "Its value for those who got none.")
+    stratum: str | None = _experiment(
+        None, "COL", "The column within whose values the arms were drawn, if their shares differ."
+    )
+    outcome: str | None = _experiment(
+        None, "COL", "In place of churn, an outcome in money. The margin is applied to it."
+    )
+    outcome_value: float | None = _experiment(
+        None,
+        "AMOUNT",
+        "The revenue from an outcome of 1, such as a purchase.",
+        between(0, 1e20, 0, "."),
+    )
+    offers: Any = _experiment(
+        (),
+        "NAME:KEY=X,...",
+        "An offer, named for its arm, with its cost or offer_rate and its contact_cost.",
+        kind=list[str],
+        more="Pass :class:`Offer` objects.",
+        flag="offer",
+        stored=False,
+    )
+    features: Any = _experiment(
+        None,
+        "FILE",
+        "The customers that a list was planned from.",
+        kind=list[Path],
+        more="Also a frame, or one table for each list.",
+        stored=False,
+    )
+    run: Any = _experiment(
+        None,
+        "FOLDER",
+        "The run that made the list. If unset, it is looked for beside the list and here.",
+        kind=Path,
+        more="Also a :class:`Study`.",
+        stored=False,
+    )
+    effect: str | Sequence[str] = _experiment(
+        (), "OFFER:COL", "A column of effects that were estimated elsewhere, to judge too.", names
+    )
+    learners: Any = _experiment(
+        None,
+        None,
+        "A dict of your own effect models to judge too: estimators whose ``fit`` takes ``arm``, "
+        "EconML estimators, or plain classifiers or regressors, which are fitted for each arm.",
+        stored=False,
+    )
+    seed: int = option("Run", 0, "N", "Seeds the folds and the models.", whole(0, 2**31 - 1))
+    out: FilePath | None = running(None, "FOLDER", "The run folder to write.")

@@ -4,7 +4,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Iterator
-from dataclasses import Field, dataclass, field, fields, is_dataclass
+from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
 from functools import wraps
 from typing import Any, ClassVar, Literal, ParamSpec, TypeVar, dataclass_transform
 
@@ -32,10 +32,20 @@ def option(panel: str, default: Any, *described: Any, **more: Any) -> Any:
     return field(default=default, metadata={Option: Option(panel, *described, **more)})
 
 
-def source(flag: str, help: str, more: str, *, kw_only: Literal[False] = False) -> Any:
-    """A field that a command takes by position."""
-    described = Option("", "", help, more=more, flag=flag, stored=False)
-    return field(kw_only=kw_only, metadata={Option: described})
+def source(
+    flag: str,
+    help: str,
+    more: str,
+    *,
+    kw_only: Literal[False] = False,
+    kind: Any = None,
+    default: Any = MISSING,
+) -> Any:
+    """A field that a command takes by position. Without a flag, only its function does."""
+    described = Option(
+        "", "" if flag else None, help, more=more, kind=kind, flag=flag, stored=False
+    )
+    return field(default=default, kw_only=kw_only, metadata={Option: described})
 
 
 def options(group: Any) -> Iterator[tuple[Field[Any], Option]]:

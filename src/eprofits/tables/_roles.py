@@ -60,6 +60,12 @@ _HEADERS = {
         "(?: (?:end|start|date))?|yyyymm|(?:report|reporting|observation) (?:date|period)",
         "period(?: date)?|date|week|quarter|cutoff",
     ],
+    "arm": [
+        "(?:(?:treatment|test|experiment|campaign|offer) )?(?:arm|variant)|assignment"
+        "|treatment(?: group)?|treated|(?:test|experiment) group",
+        "offer(?: name| type)?",
+        "group",
+    ],
     "id": [f"{_WHO}(?:id|number|no|key)|id", ".* (?:id|uuid|guid)"],
 }
 

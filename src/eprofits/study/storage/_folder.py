@@ -15,11 +15,11 @@ FORMAT_VERSION = 2
 REPORT, SETTINGS, RESULTS = "report.html", "settings.json", "results.json"
 TABLE, PREDICTIONS, MODEL = "table.parquet", "predictions.parquet", "model.skops"
 TRAINING, TIMINGS, CHECKSUMS, FITS = "training.parquet", "timings.json", "checksums.json", "fits"
-HISTORY = "history.json"
+HISTORY, RESPONSE = "history.json", "response.json"
 # The settings come first, to mark the folder as a run. One that has the results is finished.
 FILES: tuple[str, ...] = (SETTINGS, REPORT, TABLE, TRAINING, PREDICTIONS, MODEL, HISTORY)
-FILES += (TIMINGS, CHECKSUMS, RESULTS)
-_CHECKED = (SETTINGS, TABLE, TRAINING, PREDICTIONS, MODEL, HISTORY, RESULTS)
+FILES += (RESPONSE, TIMINGS, CHECKSUMS, RESULTS)
+_CHECKED = (SETTINGS, TABLE, TRAINING, PREDICTIONS, MODEL, HISTORY, RESPONSE, RESULTS)
 
 
 def versioned_json(content: Mapping[str, Any]) -> Writer:
@@ -77,8 +77,8 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_run(folder: Path) -> tuple[dict[str, Any], dict[str, Any], Any]:
-    """Return the settings, the results and any history, once every file is as it was written."""
+def read_run(folder: Path) -> dict[str, Any]:
+    """Return the content of its JSON files by name, once every file is as it was written."""
     if not (folder / RESULTS).is_file():
         raise InputError(
             f"{str(folder)!r} is no finished run: it has no {RESULTS}. Give the folder that "
@@ -102,5 +102,5 @@ def read_run(folder: Path) -> tuple[dict[str, Any], dict[str, Any], Any]:
         raise
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise damaged(folder, f"{name} is missing or cannot be read") from error
-    history = _json(folder / HISTORY) if HISTORY in sums else None
-    return _json(folder / SETTINGS), _json(folder / RESULTS), history
+    optional = [name for name in (HISTORY, RESPONSE) if name in sums]
+    return {name: _json(folder / name) for name in (SETTINGS, RESULTS, *optional)}

@@ -1,5 +1,7 @@
 """What a plan needs of a finished run, and how that is stored and loaded."""
 
+import hashlib
+import json
 import warnings
 import zlib
 from collections.abc import Callable, Sequence
@@ -23,6 +25,7 @@ from eprofits.study.storage import _folder as folder
 from eprofits.study.storage import _model_files, _recipes
 from eprofits.study.training import _fitting
 from eprofits.study.training._forecaster import Deployed, Forecaster
+from eprofits.study.training._responder import Responder
 from eprofits.study.training._winner import Member, Winner
 from eprofits.tables._labels import Labels
 from eprofits.tables._tenure import Dates
@@ -51,6 +54,20 @@ class Run:
     judged: Judged
     model: Winner | None  # none if the scores were made elsewhere
     forecaster: Forecaster | None = None  # of a history
+    responder: Responder | None = None  # of an experiment
+
+    @property
+    def text(self) -> set[str]:
+        """The features that are levels, even where they look like numbers."""
+        tried = self.responder.covered[0] if self.responder else {}
+        levels = {name for name, extent in tried.items() if "levels" in extent}
+        return levels | {*(self.model.features.levels if self.model else ())}
+
+    @property
+    def key(self) -> str:
+        """Names the run on its lists, wherever its folder is."""
+        found = json.dumps([self.winner, self.judged.profits], sort_keys=True)
+        return f"run-{hashlib.sha256(found.encode()).hexdigest()[:12]}"
 
     @classmethod
     def of(cls, results: Results, model: Winner | Deployed | None, warnings: Sequence[str]) -> Self:
@@ -88,6 +105,11 @@ class Run:
         }
         if self.forecaster:
             writers[folder.HISTORY] = folder.versioned_json(self.forecaster.to_json())
+        if self.responder:
+            taught = {"winner": self.winner, "judged": asdict(self.judged)}
+            writers[folder.RESPONSE] = folder.versioned_json(
+                taught | {"responder": self.responder.to_json()}
+            )
         return writers | ({folder.MODEL: lambda path: path.write_bytes(content)} if content else {})
 
     def _stored_model(self, winner: Winner) -> tuple[dict[str, Any], bytes | None]:
@@ -135,12 +157,24 @@ class Run:
         if (path / folder.MODEL).is_file():
             with suppress(BadZipFile, zlib.error):
                 _model_files.check_types((path / folder.MODEL).read_bytes())
-        settings, results, history = folder.read_run(path)
+        files = folder.read_run(path)
+        settings, results, history = (
+            files[folder.SETTINGS],
+            files[folder.RESULTS],
+            files.get(folder.HISTORY),
+        )
         stated = settings["economics"]
         economics = Economics(**stated | {"retention": _curves.from_json(stated["retention"])})
-        learnt, name = pl.read_parquet((path / folder.TRAINING).read_bytes()), results["winner"]
-        profits = {row["name"]: row["e_profits"] for row in results["models"]}
-        judged = Judged(profits, results["beat_baselines"], results["warnings"])
+        learnt, responder = pl.read_parquet((path / folder.TRAINING).read_bytes()), None
+        if taught := files.get(folder.RESPONSE):
+            name, judged = taught["winner"], Judged(**taught["judged"])
+            responder = Responder.from_json(taught["responder"])
+        else:
+            profits = {row["name"]: row["e_profits"] for row in results["models"]}
+            name, judged = (
+                results["winner"],
+                Judged(profits, results["beat_baselines"], results["warnings"]),
+            )
         labels, dates = Labels(**settings["labels"]), Dates(**settings["dates"])
         forecaster, period = (
             history and Forecaster.from_json(history),
@@ -149,7 +183,16 @@ class Run:
         if forecaster:
             period = forecaster.curves.valuing(economics._over(forecaster.recipe.period))._period
         run = cls(
-            settings["roles"], labels, dates, economics, learnt, name, judged, None, forecaster
+            settings["roles"],
+            labels,
+            dates,
+            economics,
+            learnt,
+            name,
+            judged,
+            None,
+            forecaster,
+            responder,
         )
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # said at the time
             run = replace(run, economics=run.economics_with({}, period))

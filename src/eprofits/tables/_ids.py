@@ -9,10 +9,6 @@ from eprofits.io._sinks import as_text
 from eprofits.tables._loose_ids import loose_ids
 from eprofits.tables._roles import candidates, looks_like_account, resolve, same_header
 
-# The list's columns after the id.
-COLUMNS = ["offer", "churn_probability", "clv", "cost", "expected_gain", "control"]
-COLUMNS += ["reason_1", "reason_2", "reason_3", "contact_cost", "accept_rate"]
-
 
 def id_column(name: str | None, columns: Sequence[str], usual: str | None) -> str | None:
     """The column that is named, or else has the usual name, or else an id's header."""

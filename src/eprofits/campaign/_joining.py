@@ -1,0 +1,153 @@
+"""A contact list, and what became of the customers on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from eprofits._inputs import InputError, as_amounts, counted, listing
+from eprofits.campaign._columns import COLUMNS, NUMBERS
+from eprofits.io._layout import is_saved_index
+from eprofits.io._sinks import as_text
+from eprofits.io._sources import Cells, is_path, kind_of, read_cells
+from eprofits.settings._groups import File, Label
+from eprofits.settings._option import values
+from eprofits.tables._ids import id_column, matched, require_unique
+from eprofits.tables._labels import Labels, marked, without_gaps
+from eprofits.tables._roles import (
+    candidates,
+    find,
+    looks_like_account,
+    records_leaving,
+    resolve,
+    same_header,
+)
+from eprofits.tables._tenure import has_passed
+
+_CHANCE = "assignment_probability"
+
+
+@dataclass(frozen=True)
+class Joined:
+    rows: pl.DataFrame  # the list
+    ids: pl.Series
+    outcome: pl.Series  # by row of the list, and null where there is none
+    later: pl.DataFrame  # the outcomes' columns, by row of the list
+    unlisted: int  # outcomes of other customers
+    reading: str
+
+
+def is_list(cells: Cells) -> bool:
+    return all(same_header(name, cells.header) for name in ("control", "expected_gain", "offer"))
+
+
+def _own_name(header: str) -> str:
+    return next(iter(same_header(header, COLUMNS)), header)
+
+
+def read_list(source: Any, settings: File, warn: Callable[..., None]) -> pl.DataFrame:
+    """A list is as plan wrote it, or was saved again in the way that the settings describe."""
+    try:
+        return _list(read_cells(source), warn)
+    except InputError:
+        given = values(settings, File)
+        given |= {} if is_path(source) and kind_of(source) == "workbook" else {"sheet": None}
+        if given == values(File(), File):
+            raise
+    return _list(read_cells(source, **given), warn)
+
+
+def _list(cells: Cells, warn: Callable[..., None]) -> pl.DataFrame:
+    """The id comes first, as in the file."""
+    header = {_own_name(name): name.strip() for name in cells.header}
+    if missing := [name for name in ("offer", "control", *NUMBERS) if name not in header]:
+        raise InputError(
+            f"The contact list has no column {listing(missing)}. Pass the list as plan wrote it, "
+            "and then the outcomes."
+        )
+    if cells.frame.is_empty():
+        raise InputError("The contact list holds nobody, so there is nothing to audit.")
+    table = cells.table(
+        text=[name for key, name in header.items() if key not in (*NUMBERS, _CHANCE, "horizon")]
+    )
+    warn(*(f"In the contact list: {note}" for note in table.notes))
+    frame = table.frame.rename(_own_name)
+    flags = frame["control"].cast(pl.String).str.to_lowercase()
+    if not flags.is_in(["true", "false", "1", "0"]).fill_null(False).all():
+        raise InputError("The contact list's 'control' column must be true or false in every row.")
+    # A contact that explores may be expected to lose money.
+    ranges: dict[str, tuple[float, ...]] = {
+        n: () if n in ("expected_gain", "accept_rate") else (0,) for n in NUMBERS
+    }
+    ranges |= {_CHANCE: (1e-9, 1)} if _CHANCE in frame.columns else {}
+    numbers = [pl.Series(n, as_amounts(f"The list's {n!r}", frame[n], *ranges[n])) for n in ranges]
+    frame = frame.with_columns(
+        *numbers, as_text(frame["offer"]), control=flags.is_in(["true", "1"])
+    )
+    if (frame["clv"] <= frame["cost"] - frame["contact_cost"]).any():
+        raise InputError("The list has offers that cost all of a customer's 'clv'. Was it edited?")
+    return frame
+
+
+def _listed_ids(contacts: pl.DataFrame, theirs: list[str], named: str | None) -> pl.Series:
+    """The list may have gained columns on its way through a spreadsheet or a CRM."""
+    own = [name for name in contacts.columns if name not in COLUMNS and not is_saved_index(name)]
+    shared = [name for name in own if same_header(name, theirs)]
+    accounts = list(filter(looks_like_account, own))
+    for found in (own, same_header(named, own), candidates("id", shared), shared, accounts):
+        if len(found) == 1:
+            return contacts[found[0]]
+    raise InputError(
+        f"The contact list has no sure id column{f' among {listing(own)}' * bool(own)}. Pass the "
+        "list as plan wrote it."
+    )
+
+
+def joined(
+    contacts: pl.DataFrame,
+    cells: Cells,
+    settings: Label,
+    warn: Callable[..., None],
+    amount: str | None = None,
+    numbers: tuple[str, ...] = (),
+) -> Joined:
+    """The outcome is churn, unless ``amount`` names another. ``numbers`` are typed like that."""
+    typed = [name for each in (amount, *numbers) for name in same_header(each, cells.header)]
+    table = cells.table(text=[name for name in cells.header if name not in typed])
+    warn(*table.notes)
+    frame = table.frame
+    ids = _listed_ids(contacts, frame.columns, settings.id)
+    id = id_column(settings.id, frame.columns, as_text(pl.Series([ids.name]))[0])
+    label = amount or settings.label or find("label", frame.columns)
+    ends = list(filter(records_leaving, frame.columns))
+    if label is None and len(ends) == 1:
+        frame = frame.with_columns(has_passed(frame[ends[0]]).alias(label := "churned"))
+        warn(f"The outcomes have no label, so those whose {ends[0]!r} has passed are churners.")
+    if id is None or label is None:
+        role = "id" if id is None else "label"
+        raise InputError(
+            f"The outcomes have no usual {role} column. Name one of {listing(frame.columns, 40)} "
+            f"with `{role}=`."
+        )
+    require_unique(as_text(ids), "the contact list")
+    require_unique(as_text(frame[id]), "the outcomes")
+    outcome, reading = frame[resolve(label, frame.columns)], f"Outcomes were matched on {id!r}."
+    if amount is None:
+        outcome = without_gaps(outcome, settings.churned)
+        left, doubts = Labels().left(outcome, settings.churned)
+        warn(*doubts)
+        reading += f" {marked(outcome, left)}"
+        outcome = pl.Series(outcome.name, left).set(outcome.is_null(), None)
+    places, loosely = matched(ids, frame[id])
+    if not (outcome := outcome.gather(places)).count():
+        raise InputError(
+            f"No listed id, such as {listing(ids[:3])}, has an outcome. The outcomes' {id!r} has "
+            f"{listing(frame[id][:3])}. Name the matching column with `id=`."
+        )
+    if settings.id is None and not same_header(ids.name, [id]):
+        warn(f"The list's {ids.name!r} was matched with {id!r}. If that is another id, set `id=`.")
+    if loosely:
+        warn(f"{counted(loosely, 'id')} matched only without their case or leading zeros.")
+    later = frame.select(pl.all().gather(places))
+    return Joined(contacts, ids, outcome, later, len(frame) - places.count(), reading)

@@ -1,0 +1,269 @@
+"""Our own contact lists with their outcomes, as an experiment."""
+
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import InputError, counted, listing
+from eprofits.campaign._joining import Joined, joined
+from eprofits.experiment._experiment import (
+    Experiment,
+    by_arm,
+    given_offers,
+    large_enough,
+    numbered,
+    uneven_gaps,
+)
+from eprofits.experiment._reading import bare_run, outcome_of, valued_outcome
+from eprofits.history._recipe import CUTOFF, OUTCOMES
+from eprofits.io._dates import as_dates
+from eprofits.io._sinks import as_text
+from eprofits.io._sources import Cells
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.settings._commands import LearnSettings
+from eprofits.study.storage._folder import RESULTS
+from eprofits.study.storage._saved_run import Run
+from eprofits.study.training._responder import RISK, WORTH, Responder, Worth, with_risk
+from eprofits.tables._ids import id_column, matched, require_unique
+from eprofits.tables._loose_ids import loose_ids
+from eprofits.tables._roles import candidates, resolve
+from eprofits.tables._screening import set_aside
+from eprofits.tables._settling import own_economics
+from eprofits.tables._tenure import by_day
+from eprofits.value._offer import Offer
+
+_LABEL = "churned"
+
+
+@dataclass(frozen=True)
+class Campaign:
+    contacts: pl.DataFrame
+    outcomes: Cells
+    features: Cells | None
+
+
+def nearby_run(key: str, folders: Sequence[Path]) -> Path | None:
+    """The run that a list names, if it is one of these folders or lies directly in one."""
+    for folder in folders:
+        for results in (folder / RESULTS, *sorted(folder.glob(f"*/{RESULTS}"))):
+            with suppress(OSError, ValueError, AttributeError, RecursionError):
+                if json.loads(results.read_bytes()).get("run") == key:
+                    return results.parent
+    return None
+
+
+def of_lists(
+    campaigns: Sequence[Campaign],
+    maker: Run | None,
+    settings: LearnSettings,
+    warn: Callable[..., None],
+) -> Experiment:
+    """``maker`` is the run that made the lists, if it is known."""
+    parts = [
+        joined(each.contacts, each.outcomes, settings, warn, settings.outcome) for each in campaigns
+    ]
+    id = parts[0].ids.name
+    rows = pl.concat([_assigned(each) for each in parts], how="diagonal_relaxed")
+    described = [
+        _features(part, each, settings, warn) for part, each in zip(parts, campaigns, strict=True)
+    ]
+    shared = [
+        name for name in described[0].columns if all(name in each.columns for each in described)
+    ]
+    frame = (
+        pl.concat([each[shared] for each in described], how="vertical_relaxed")
+        if shared
+        else pl.DataFrame()
+    )
+    y = (
+        outcome_of(rows["y"].alias(settings.outcome), settings.outcome_value)
+        if settings.outcome
+        else rows["y"]
+    )
+    arms = rows.select(pl.when(~pl.col("control")).then("offer")).to_series()
+    if not rows["control"].any():
+        raise InputError(
+            "The list has no control group, so nothing shows what its offers caused. Give the next "
+            "plan one."
+        )
+    doubts = uneven_gaps(arms, y.is_null().to_numpy())
+    if lost := y.null_count():
+        warn(f"Left out {counted(lost, 'listed customer')} with no outcome.")
+    usable = y.is_not_null() & (rows["held"] > 0) & (rows["held"] < 1)
+    if alone := int((y.is_not_null() & ~usable).sum()):
+        warn(f"Left out {counted(alone, 'listed customer')} who had no control group beside them.")
+    names = large_enough(arms.filter(usable), warn)
+    usable &= rows["offer"].is_in(names)
+    rows, y = rows.filter(usable), y.filter(usable).cast(pl.Float64).to_numpy()
+    frame = (frame.filter(usable) if shared else rows.select()).with_columns(rows["id"].alias(id))
+
+    run, worth, inputs, said = _valued(frame, rows, y, maker, settings)
+    frame = frame.with_columns(rows[name] for name in inputs if name not in (RISK, *frame.columns))
+    frame = with_risk(frame, rows["churn_probability"].to_numpy()) if RISK in inputs else frame
+    rates = {
+        k: v
+        for k, v in run.economics._pricing.rates.items()
+        if k != "margin" and not isinstance(v, str)
+    }
+    value = (run.learnt[WORTH] if settings.outcome else rows["clv"]).to_numpy()
+    usual = Payoffs.of(value, value, **dict.fromkeys(_RATES, 0.0) | rates)
+    given = by_arm(given_offers(settings.offers), rows["offer"].unique().sort().to_list(), warn)
+    offers = [
+        given[name]._renamed(lambda each: resolve(each, frame.columns))
+        if name in given
+        else _offer(name, rows, usual, warn)
+        for name in names
+    ]
+    offer = np.asarray(rows["offer"].replace_strict(names, range(1, len(names) + 1)), np.intp)
+    chance, held = np.zeros((len(rows), len(names) + 1)), rows["held"].to_numpy()
+    chance[:, 0], chance[np.arange(len(rows)), offer] = held, 1 - held
+    if len(horizons := rows["horizon"].unique().drop_nulls()) > 1:
+        raise InputError(
+            f"The lists cover different horizons: {listing(horizons)} months. Learn from each apart."
+        )
+    excluded, _ = set_aside(frame.columns, {"id": id}, settings)
+    return Experiment(
+        frame=frame,
+        y=y,
+        arm=offer * ~rows["control"].to_numpy(),
+        chance=chance,
+        customer=numbered(loose_ids(rows["id"])),
+        usual=usual,
+        inputs=[name for name in inputs if name not in excluded],
+        excluded=excluded,
+        responder=Responder([], offers, settings.outcome, worth, next(iter(horizons), None)),
+        run=run,
+        choices=[parts[0].reading, said],
+        doubts=doubts,
+    )
+
+
+_RATES = ("offer_rate", "min_contact_cost", "contact_rate", "accept_rate")
+
+
+def _assigned(part: Joined) -> pl.DataFrame:
+    """With "held": each customer's chance of the control group."""
+    rows, control = part.rows, pl.col("control")
+    # A list of the first release drew one share from all its customers.
+    held = control.mean()
+    if "assignment_probability" in rows.columns:
+        own = pl.col("assignment_probability")
+        held = pl.when(control).then(own).otherwise(1 - own)
+    horizon = pl.col("horizon") if "horizon" in rows.columns else pl.lit(None)
+    kept = "offer", "control", "churn_probability", "clv", "cost", "contact_cost"
+    return rows.select(
+        *kept,
+        id=as_text(part.ids),
+        y=part.outcome,
+        held=held,
+        horizon=horizon.cast(pl.Float64, strict=False),
+    )
+
+
+def _features(
+    part: Joined, campaign: Campaign, settings: LearnSettings, warn: Callable[..., None]
+) -> pl.DataFrame:
+    """The listed customers as they were when the list was made."""
+    if campaign.features is None:
+        return pl.DataFrame()
+    header = [" ".join(name.split()) for name in campaign.features.header]
+    if (id := id_column(settings.id, header, part.ids.name)) is None:
+        raise InputError(
+            f"The table in `features=` has no {part.ids.name!r}. Name its id with `id=`."
+        )
+    table = campaign.features.table(unused=settings.unused, text=[id])
+    warn(*(f"In the features: {note}" for note in table.notes))
+    frame = by_day(table.frame)
+    if CUTOFF in frame.columns:  # prepare wrote it
+        days = as_dates([frame[CUTOFF]], None)[0][0]
+        made = (
+            as_dates([part.rows["date"].cast(pl.String)], None)[0][0]
+            if "date" in part.rows.columns
+            else days
+        )
+        last = days.filter(days.dt.offset_by("-1d") <= made.max()).max()
+        frame = frame.filter(days == last).drop(OUTCOMES, strict=False)
+    try:
+        require_unique(frame[id], "the features")
+    except InputError as error:
+        raise InputError(f"{error} For a history, pass the table that prepare writes.") from error
+    places, _ = matched(part.ids, frame[id])
+    if lacking := places.null_count():
+        raise InputError(
+            f"The table in `features=` lacks {counted(lacking, 'listed customer')}, such as "
+            f"{listing(part.ids.filter(places.is_null()), 3)}. Pass the file that the list was "
+            "planned from: a later one omits those who left, and knows what the offer did."
+        )
+    return frame.drop(id)[places]
+
+
+def _valued(
+    frame: pl.DataFrame,
+    rows: pl.DataFrame,
+    y: np.ndarray,
+    maker: Run | None,
+    settings: LearnSettings,
+) -> tuple[Run, Worth | None, list[str], str]:
+    """How a later plan will value customers, and which columns it can have."""
+    *inputs, id = frame.columns
+    if settings.outcome:
+        run, worth, said = valued_outcome(frame, settings, id)
+        return run, worth, inputs, said
+    if maker is not None:
+        scored = (
+            maker.model is not None or maker.responder is None or RISK in maker.responder.features
+        )
+        worth = maker.responder.worth if maker.responder else None
+        said = "Values are those on the list, and a plan takes them from the run that made it."
+        return replace(maker, responder=None), worth, inputs + [RISK] * scored, said
+    economics, learnt = own_economics(settings), frame.with_columns(pl.Series(_LABEL, y > 0))
+    named = [resolve(name, inputs) for name in (economics.clv, economics.revenue) if name]
+    found = named or candidates("clv", inputs) or candidates("revenue", inputs)
+    if found and frame[found[0]].dtype.is_numeric() and (whole := frame[found[0]].sum()) > 0:
+        worth = Worth(float(rows["clv"].sum()) / float(whole), found[0])
+        how = f"as {worth.factor:.4g} times their {found[0]!r}, as the list did on average"
+    else:
+        worth, how = Worth(1.0, "clv"), "by a column 'clv', which their file must have"
+        learnt, inputs = learnt.with_columns(rows["clv"]), inputs or ["churn_probability", "clv"]
+    economics.set_params(clv=WORTH, revenue=None, tenure=None)._over(None)
+    learnt = worth.added(learnt)
+    said = (
+        f"The run that made the list was not found, so a plan will value customers {how}. To use "
+        "that run's values and churn model, name it with `run=`."
+    )
+    return (
+        bare_run({"label": _LABEL, "id": id}, economics._learn(learnt, None), learnt),
+        worth,
+        inputs,
+        said,
+    )
+
+
+def _offer(name: str, rows: pl.DataFrame, usual: Payoffs, warn: Callable[..., None]) -> Offer:
+    """The terms that give the list's costs."""
+    own = (rows["offer"] == name).to_numpy()
+    clv, whole, contact = (rows[each].to_numpy()[own] for each in ("clv", "cost", "contact_cost"))
+    cost, rate = (
+        float(np.median(whole - contact)),
+        float(((whole - contact).sum() / clv.sum()).clip(0, 1)),
+    )
+    fixed = round(float(np.median(contact)), 6)
+    for paid in (fixed, None):
+        for offer in (
+            Offer(name, cost=round(cost, 6), contact_cost=paid),
+            Offer(name, offer_rate=round(rate, 6), contact_cost=paid),
+        ):
+            found = offer._payoffs(usual, None)
+            if np.allclose(
+                [found.contact[own], found.offer[own]], [contact, whole - contact], 1e-3, 0.01
+            ):
+                return offer
+    warn(
+        f"The costs of {name!r} follow no one rule on the list, so their means are used. Give its terms in `offers=`."
+    )
+    return Offer(name, cost=float((whole - contact).mean()), contact_cost=float(contact.mean()))

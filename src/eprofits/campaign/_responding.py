@@ -1,0 +1,59 @@
+"""What a run that learnt from an experiment expects of today's customers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import InputError, listing, months_text
+from eprofits.campaign._choice import Choice
+from eprofits.settings._commands import PlanSettings
+from eprofits.study.storage._saved_run import Run
+from eprofits.study.training._responder import RISK, Responder
+from eprofits.value._offer import Offer
+from eprofits.value._outcomes import Outcomes
+
+_MANY = 0.05  # of the contacted
+
+
+def over_its_period(run: Run, settings: PlanSettings) -> PlanSettings:
+    """An effect was measured over one period, and cannot be stretched to another."""
+    if run.responder is None:
+        return settings
+    window = run.economics._pricing.valuation.window
+    months = run.responder.horizon or window
+    if settings.horizon not in (None, months) or settings.window not in (None, window):
+        period = months_text(months) if months else "the period of its outcomes"
+        raise InputError(
+            f"This run measured its offers over {period}, and forecasts just that. Leave out "
+            f"`{'window' if settings.window else 'horizon'}=`."
+        )
+    return replace(settings, horizon=months if run.economics.tenure or window else None)
+
+
+def outcomes_of(responder: Responder, frame: pl.DataFrame, offers: Sequence[Offer]) -> Outcomes:
+    found, arms = responder.outcomes(frame), [0, *(1 + at for at in _places(responder, offers))]
+    return Outcomes(found.amount[:, arms], found.kept[:, arms])
+
+
+def _places(responder: Responder, offers: Sequence[Offer]) -> list[int]:
+    names = [each.name for each in responder.offers]
+    return [names.index(each.name) for each in offers]
+
+
+def untried(responder: Responder, frame: pl.DataFrame, offers: Sequence[Offer], choice: Choice) -> Iterator[str]:
+    """Where the list leans on kinds of customer that the experiment never covered."""
+    best = (choice.columns["stratum"] == "best").to_numpy() & ~choice.columns["control"]
+    for at, place in enumerate(_places(responder, offers)):
+        listed = frame[choice.rows[best & (choice.offers == at)]]
+        # Every column has a few customers past its ends.
+        outside = {n: rows for n, rows in responder.untried(listed, place) if len(rows) and rows.mean() > _MANY}
+        if outside:
+            share = np.any([*outside.values()], axis=0).mean()
+            names = ["churn risk" if name == RISK else name for name in outside]
+            yield (
+                f"{share:.0%} of those who get {offers[at].name!r} differ in {listing(names, 4)} "
+                "from all whom the experiment tried it on, so their response is a guess. Set "
+                "`explore=` to measure it on such customers."
+            )

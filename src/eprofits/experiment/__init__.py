@@ -1,0 +1,1 @@
+"""Randomised campaigns: who responds to which offer, and what a policy would earn."""

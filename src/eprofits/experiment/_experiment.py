@@ -1,0 +1,129 @@
+"""A randomised campaign, ready to learn from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy.stats import chi2_contingency
+
+from eprofits._inputs import Bools, Floats, InputError, Rows, counted, fold, listing
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.study.storage._saved_run import Run
+from eprofits.study.training._responder import Responder
+from eprofits.value._offer import Offer
+
+FEWEST = 30  # customers in an arm
+
+
+@dataclass(frozen=True)
+class Experiment:
+    frame: pl.DataFrame
+    y: Floats  # churn, or the outcome
+    arm: Rows  # 0 for the control group, and then by offer
+    chance: Floats  # customer by arm
+    customer: Rows  # the same for rows of one customer
+    usual: Payoffs  # whose value is that of an outcome of 1
+    inputs: list[str]  # the columns that may be features
+    excluded: dict[str, str]
+    responder: Responder  # not yet fitted
+    run: Run  # that values and scores the customers of a plan
+    choices: list[str]
+    doubts: list[str]  # about the comparison itself
+
+    @property
+    def offers(self) -> list[Offer]:
+        return self.responder.offers
+
+    @property
+    def amount(self) -> Floats:
+        """The outcome that is good."""
+        return 1 - self.y if self.responder.outcome is None else self.y
+
+    @property
+    def tried(self) -> Bools:
+        """Customer by offer: whether they could have got it, and could have been left alone."""
+        return np.asarray((self.chance[:, 1:] > 0) & (self.chance[:, :1] > 0))
+
+    def of(self, rows: Any) -> Self:
+        rates = {k: each[rows] if np.ndim(each) else each for k, each in self.usual.rates.items()}  # type: ignore[index]
+        usual = Payoffs.of(self.usual.revenue[rows], self.usual.clv[rows], **rates)
+        own = {
+            name: getattr(self, name)[rows] for name in ("frame", "y", "arm", "chance", "customer")
+        }
+        return replace(self, usual=usual, **own)
+
+    def fitted(self, seed: int) -> Responder:
+        return self.responder.fitted(self.frame, self.y, self.arm, self.chance, self.customer, seed)
+
+
+def given_offers(given: Any) -> list[Offer]:
+    offers = [given] if isinstance(given, Offer | str) else list(given or ())
+    if not all(isinstance(each, Offer) for each in offers):
+        raise InputError("`offers=` takes Offer objects, such as Offer('voucher', cost=20).")
+    if len({each.name for each in offers}) < len(offers):
+        raise InputError("Two offers have the same name. Give each its own.")
+    return offers
+
+
+def by_arm(
+    offers: Sequence[Offer], arms: Sequence[str], warn: Callable[..., None]
+) -> dict[str, Offer]:
+    """Each of the offers, under the name of its arm."""
+    spelt, found = {fold(name): name for name in arms}, {}
+    for offer in offers:
+        if (name := spelt.get(fold(offer.name))) is None:
+            raise InputError(
+                f"The offer {offer.name!r} matches no arm of the experiment, whose offers are "
+                f"{listing(arms)}. Name each offer for its arm."
+            )
+        if offer.accept_rate is not None:
+            warn(f"The acceptance rate of {name!r} is not used, as the experiment measures it.")
+        found[name] = replace(offer, name=name, accept_rate=None)
+    return found
+
+
+def large_enough(arms: pl.Series, warn: Callable[..., None]) -> list[str]:
+    """The offers that can be measured. ``arms`` is null for the control group."""
+    if (size := arms.null_count()) < FEWEST:
+        raise InputError(
+            f"The control group has {counted(size, 'customer')} with an outcome, and measuring an "
+            f"offer needs at least {FEWEST}. Hold back more customers in the next campaign."
+        )
+    counts = dict(arms.drop_nulls().alias("arm").value_counts().sort("arm").iter_rows())
+    few = [f"{name!r} has {size}" for name, size in counts.items() if size < FEWEST]
+    said = f"An offer needs {FEWEST} customers with an outcome to be measured, but {', '.join(few[:6])}."
+    if len(few) == len(counts):
+        raise InputError(said if few else "Every customer is in the control group.")
+    warn(*[f"{said} Those customers are left out."] * bool(few))
+    return [name for name, size in counts.items() if size >= FEWEST]
+
+
+def uneven_gaps(arms: pl.Series, missing: Bools) -> list[str]:
+    """Outcomes that go missing more often in one arm make the arms unlike."""
+    rows = pl.DataFrame({"arm": arms, "missing": missing}).group_by("arm")
+    counts = rows.agg(pl.col("missing").sum(), size=pl.len()).sort("arm")
+    table = counts.select("missing", known=pl.col("size") - pl.col("missing")).to_numpy()
+    if len(table) < 2 or not table.sum(axis=0).all() or chi2_contingency(table).pvalue > 0.01:
+        return []
+    shares = ", ".join(
+        f"{lost / size:.1%} {'in the control group' if arm is None else f'under {arm!r}'}"
+        for arm, lost, size in counts.iter_rows()
+    )
+    return [
+        f"The outcome is missing more often in some arms than in others: {shares}. Those "
+        "customers are left out, so the arms are no longer alike and every figure may be wrong. "
+        "Find their outcomes first."
+    ]
+
+
+def shares(arm: Rows, arms: int, stratum: Rows) -> Floats:
+    """Each customer's chance of each arm, as the arms' shares of their stratum."""
+    counts = np.zeros((stratum.max() + 1, arms))
+    np.add.at(counts, (stratum, arm), 1)
+    return np.asarray(counts[stratum] / counts[stratum].sum(axis=1, keepdims=True))
+
+
+def numbered(values: pl.Series) -> Rows:
+    return np.asarray(values.rank("dense").fill_null(0), np.intp)

@@ -1,0 +1,54 @@
+"""A response that was measured: what customers do if left alone, and under each offer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from eprofits._inputs import Floats
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.value._offer import Offer
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Customer by arm, with no contact first. Staying is an outcome of 1, and churn one of 0."""
+
+    amount: Floats
+    kept: Floats  # the chance that it is above zero, when an offer's cost is due
+
+    @property
+    def effects(self) -> Floats:
+        return self.amount[:, 1:] - self.amount[:, :1]
+
+    @property
+    def risk(self) -> Floats:
+        return (1 - self.kept[:, 0]).clip(1e-9)
+
+    def with_effects(self, effects: Floats) -> Self:
+        """From the same start, with effects that were estimated elsewhere."""
+        amount = np.column_stack([self.amount[:, 0], self.amount[:, :1] + effects])
+        either = np.array_equal(self.amount, self.kept)
+        return type(self)(amount, amount if either else self.kept)
+
+    def payoffs(self, usual: Payoffs, offers: Sequence[Offer], X: Any) -> list[Payoffs]:
+        """``usual`` values an outcome of 1. A measured effect stands in for the acceptance rate."""
+        start = self.kept[:, 0]
+        size = np.divide(self.amount[:, 0], start, np.ones(len(start)), where=start > 0).clip(0)
+        valued, found = Payoffs.of(usual.revenue, usual.clv * size, **usual.rates), []
+        for offer, effect, kept in zip(offers, self.effects.T, self.kept[:, 1:].T, strict=True):
+            own = offer._payoffs(valued, X).at(accept_rate=(kept - start) / self.risk)
+            # An offer may also change the amount of those who have one.
+            more = usual.clv * (effect - size * (kept - start))
+            found.append(own._replace(churner=own.churner + more, stayer=own.stayer + more))
+        return found
+
+
+def gains(probability: Floats, payoffs: Sequence[Payoffs]) -> Floats:
+    """Offer by customer. Driving away a customer who is worth less than the offer is no gain."""
+    found = np.array([each.expected_gain(probability) for each in payoffs])
+    harmful = np.array(
+        [np.broadcast_to(e.rates["accept_rate"], len(probability)) < 0 for e in payoffs]
+    )
+    return np.where(harmful, found.clip(None, 0), found)
