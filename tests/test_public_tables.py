@@ -114,7 +114,7 @@ def test_savings_policies_go_to_a_list_without_what_was_measured_on_leaving(comm
     assert (found["customers"], found["churners"], found["as_of"]) == (21_921, 8041, "2008-01-01")
     assert sum("relvar" in name for name in found["excluded"]) == 20
     assert "lapse.reason" in found["excluded"]
-    assert {"underwriting.age", "premium.frequency"} <= set(found["features"])
+    assert {"underwriting.age", "face.amount", "gender"} <= set(found["features"])
     pd.read_csv(path)[::8].to_csv("some.csv", index=False)
     assert command("compare", "some.csv", *given, *QUICK, "--out", "run")[0] == 0
     free = ("--offer", "mail:cost=0,contact_cost=0.1", "--out", "list.csv", "--json")

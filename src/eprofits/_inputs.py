@@ -341,5 +341,10 @@ def frame_in_library_of(table: Any, source: Any) -> Any:
 
     if isinstance(frame_like({"empty": np.empty(0)}, source), pl.DataFrame):
         return table
-    columns = {e.name: e.to_list() if e.dtype == pl.String else e.to_numpy() for e in table}
+    # NumPy has no booleans that may be missing, and scikit-learn takes no objects as labels.
+    gaps = [e.cast(pl.Float64) for e in table if e.dtype == pl.Boolean and e.has_nulls()]
+    columns = {
+        e.name: e.to_list() if e.dtype == pl.String else e.to_numpy()
+        for e in table.with_columns(gaps)
+    }
     return frame_like(columns, source)

@@ -114,7 +114,7 @@ def test_demo(command):
     assert (
         found["winner"] in found["beat_baselines"] or "not surely a simple rule" in found["verdict"]
     )
-    measured = found["audit"]["profit"]
+    measured = found["audit"]["incremental_profit"]
     assert 0 < measured["low"] < found["plan"]["expected_profit"] < measured["high"]
     written = {each.name for each in Path("eprofits-demo").iterdir()}
     assert written >= {"report.html", "active.csv", "contacts.csv", "outcomes.csv", "audit.html"}

@@ -123,6 +123,9 @@ def test_a_plan_may_value_customers_in_other_ways(study, chosen, business, event
 def test_a_plan_refuses_what_the_run_cannot_answer(study, business, events):
     with pytest.raises(InputError, match="`events=`"):
         plan(study, business.subscriptions)
+    recent = {"logins": business.logins.filter(pl.col("date") > date(2025, 11, 1))}
+    with pytest.raises(InputError, match="at least 90 days"):
+        plan(study, business.subscriptions, events=recent)
     with pytest.raises(InputError, match="within 3 months"):
         plan(study, business.subscriptions, events=events, horizon=12)
 
@@ -134,6 +137,19 @@ def test_a_plan_on_snapshots_needs_those_that_it_looks_back_on(business):
     found = plan(study, business.snapshots.filter(pl.col("month") > date(2025, 9, 1)))
     assert found.contacts.equals(plan(study, business.snapshots).contacts)
     assert "prevents all churn within 4 months" in found.verdict
+
+
+def test_a_window_gives_both_ends_of_what_its_list_may_earn(business):
+    past, today = worlds.cohort(business)
+    chosen = plan(compare(past, window=3, models="logit", **QUICK), today, offers=VOUCHER)
+    listed = business.active.is_in(chosen.contacts["customer_id"].implode()).to_numpy()
+    found = chosen.to_dict()
+    assert (
+        found["profit_if_risk_lasts"]
+        < worlds.true_gain(business)[listed].sum()
+        < found["expected_profit"]
+    )
+    assert "keeps their present risk" in chosen.verdict
 
 
 def test_a_column_kept_against_advice_trips_the_last_guard(business):

@@ -162,3 +162,73 @@ def test_a_horizon_needs_dates_unless_a_settings_file_meant_it_for_a_plan(
     assert "--window" in err
     (tmp_path / "settings.toml").write_text("horizon = 12\n")
     assert command("check", "customers.csv", "--config", "settings.toml")[0] == 0
+
+
+def test_an_email_address_is_found_to_be_the_customer(business, clean):
+    table = business.subscriptions.rename({"customer_id": "email"})
+    found = prepare(table)
+    assert said(found, "same 'email' follow each other")
+    assert found.table.rename({"email": "customer_id"}).equals(clean)
+    assert said(prepare(table, id="subscription_id"), "If 'email' is the customer")
+
+
+@pytest.mark.parametrize(("late", "grace"), [(1, None), (4, 5)])
+def test_a_renewal_that_is_not_yet_due_is_no_churn(late, grace):
+    start = pl.date(2025, 1, 1) + pl.duration(days=pl.col("customer_id") % 30 + 30 * pl.col("n"))
+    rows = pl.DataFrame({"customer_id": range(90)}).join(
+        pl.DataFrame({"n": range(13)}), how="cross"
+    )
+    rows = rows.with_columns(start_date=start, end_date=start + pl.duration(days=30 - late))
+    lasts = (pl.col("customer_id") >= 9) | (pl.col("n") < 5)
+    found = prepare(
+        rows.filter(lasts, pl.col("start_date") <= date(2025, 12, 31)).drop("n"), grace=grace
+    )
+    assert said(found, "not yet due")
+    assert found.to_dict()["churners"] == 9
+    assert len(found.table.filter(cutoff=date(2026, 1, 1))) == 81
+
+
+def test_a_status_of_active_outranks_a_past_end(business, clean):
+    last = pl.col("customer_id").is_last_distinct()
+    table = business.subscriptions.with_columns(
+        status=pl.when(END.is_not_null() & last)
+        .then(pl.lit("cancelled"))
+        .otherwise(pl.lit("active")),
+        end_date=END.fill_null(pl.col("start_date") + pl.duration(days=365)),
+    )
+    found = prepare(table, horizon=3, as_of=business.as_of)
+    assert said(found, "count as renewed")
+    assert found.table.equals(clean)
+
+
+def test_unix_times_are_dates(business, clean):
+    assert prepare(business.subscriptions.with_columns(pl.col(pl.Date).dt.epoch("s"))).table.equals(
+        clean
+    )
+
+
+@pytest.mark.parametrize("kind", ["is_active", "status", "unpaid", "term"])
+def test_snapshots_that_keep_former_customers_or_a_first_term(business, kind):
+    plain = business.snapshots.drop("logins", "tickets")  # and so no number changes but revenue
+    last = plain.unique("customer_id", keep="last").filter(pl.col("month") < business.as_of)
+    gone = last.with_columns(pl.col("month").dt.offset_by("1mo").dt.month_end())
+    there, left = {
+        "is_active": ({"is_active": 1}, {"is_active": 0}),
+        "status": (
+            {"status": pl.when(ROW % 9 == 0).then(pl.lit("past_due")).otherwise(pl.lit("active"))},
+            {"status": pl.lit("cancelled")},
+        ),
+        "unpaid": ({}, {"monthly_revenue": 0.0}),
+        "term": ({"contract_end_date": pl.col("month").min().over("customer_id")}, None),
+    }[kind]
+    table = pl.concat(
+        [plain.with_columns(**there), *[gone.with_columns(**left or {})] * bool(left)]
+    )
+    found = prepare(table)
+    assert found.warnings
+    assert found.table.equals(prepare(plain).table)
+
+
+def test_a_last_snapshot_that_is_a_little_short_is_pointed_out(business):
+    found = prepare(business.snapshots.filter((pl.col("month") < business.as_of) | (ROW % 25 > 0)))
+    assert said(found, "2025-12", "incomplete")

@@ -190,6 +190,7 @@ def test_the_command_writes_the_table(business, command):
     assert status == 0
     expected = prepare(business.subscriptions.to_pandas(), events={"tickets": business.tickets})
     assert isinstance(expected.table, pd.DataFrame)
+    assert expected.table["churned"].dtype == float  # which scikit-learn takes, unlike objects
     written = pl.read_parquet("t.parquet")
     assert written[expected.features].to_pandas().equals(expected.table[expected.features])
     assert "tickets, last 30 days" in expected.features

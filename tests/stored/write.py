@@ -12,7 +12,8 @@ from pathlib import Path
 
 import polars as pl
 
-from eprofits import Economics, Offer, audit, compare, evaluate, plan, simulate_customers
+from eprofits import Economics, Offer, audit, compare, evaluate, plan, prepare, simulate_customers
+from eprofits.history._simulate import World, simulate_business
 
 FREE = Offer("free", cost=0, contact_cost=0)  # puts every customer on the list
 TODAY = datetime.date(2024, 12, 31)
@@ -39,6 +40,15 @@ def average(table):
     return next(each for each in tried if each.winner == "average")
 
 
+def dated_runs():
+    business = simulate_business(250, World(months=10, predating=0.8, signal=0.5), seed=1)
+    events = {"events": {"logins": business.logins}, "horizon": 2}
+    return {
+        "history": (business.subscriptions.drop("city"), {"models": "hazard"}, events),
+        "window": (customers(300, 5)[0], {"models": "logit", "window": 12}, {}),
+    }
+
+
 def main(folder):
     (past, scored), (today, scored_today) = customers(300, 5), customers(60, 6)
     by_level = Economics(retention="by:contract", lifetime_months=24, accept_rate=0.4)
@@ -56,6 +66,17 @@ def main(folder):
         own = folder / "runs" / name
         study.save(own / "run")
         active.drop("churned", "end_date", strict=False).write_csv(own / "active.csv")
+        plan(own / "run", own / "active.csv", offers=FREE, out=own / "contacts.csv")
+
+    for name, (table, given, more) in dated_runs().items():
+        own = folder / "runs" / name
+        compare(table, **given, **more, **QUICK, out=own / "run")
+        active = (
+            prepare(table, **more).table.filter(pl.col("cutoff") == pl.col("cutoff").max())
+            if more
+            else today
+        )
+        active.drop("churned").head(60).write_csv(own / "active.csv")
         plan(own / "run", own / "active.csv", offers=FREE, out=own / "contacts.csv")
 
     (lists := folder / "lists").mkdir()

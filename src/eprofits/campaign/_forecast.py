@@ -171,3 +171,13 @@ def profit_interval(choice: Choice, payoffs: list[Payoffs], error: float) -> tup
     # The errors multiply, and no list loses more than it costs.
     low, high = expected * np.expm1(ndtri((1 + CONFIDENCE) / 2) * spread * np.array([-1, 1]))
     return float(choice.summary.expected_profit + low), float(choice.summary.expected_profit + high)
+
+
+def if_risk_lasts(choice: Choice, value: Valuation, listed: pl.DataFrame) -> float | None:
+    """The list's profit if each customer kept their present risk, which a shared curve ignores."""
+    if not value.period or not value.term or value.own or value.clv or not len(listed):
+        return None
+    risk, own = choice.columns["churn_probability"], choice.columns
+    kept = value.lifetime_at(risk) / value.lifetime(listed).clip(1e-12)
+    lost = risk * own["accept_rate"] * own["clv"] * (1 - kept) * ~own["control"]
+    return float(choice.summary.expected_profit - lost.sum())

@@ -15,6 +15,7 @@ from eprofits.campaign._forecast import (
     Scoring,
     curve_churners,
     horizon_doubts,
+    if_risk_lasts,
     profit_interval,
     share_beyond,
     value_doubts,
@@ -45,6 +46,7 @@ class Outlook(Record):
     curve_churners: float | None
     summary: Spread[Summary]
     expected_profit_interval: tuple[float, float] | None
+    profit_if_risk_lasts: float | None
     mean_clv_by_retention: list[Lifetime]
 
 
@@ -115,8 +117,9 @@ def planned(
     if forecaster and value.own and len(choice.rows):
         followed = forecaster.curves.model.follow_up_
         extrapolated = share_beyond(followed, offering.pricing, frame[choice.rows])
+    lasting = if_risk_lasts(choice, value, frame[choice.rows])
     when = active.as_of, window, horizon
-    outlook = Outlook(*read, *caps, *when, *churners, choice.summary, interval, values)
+    outlook = Outlook(*read, *caps, *when, *churners, choice.summary, interval, lasting, values)
     capped = value.share_at_cap(frame)
     return Planned(contacts, outlook, offering, capped, barring, doubt, extrapolated)
 

@@ -120,8 +120,12 @@ def opened(rows: Rows, settings: Any, stored: bool, warn: Callable[..., None]) -
         warn(*_waves(timeline))
         complete = [_complete(each, timeline.as_of, warn) for each in events]
         past = timeline.cutoffs[:-1].filter(pl.col("day") <= min(complete, default=NEVER) + 7)
-        for each in () if stored else events:
-            past = _covered(each, past, timeline, warn)
+        for each, last in zip(events, complete, strict=True):
+            warn(*_monthly_totals(each))
+            if stored:
+                _check_span(each, last, timeline)
+            else:
+                past = _covered(each, past, timeline, warn)
         recipe = replace(recipe, events=[each.layout for each in events])
         yield History(recipe, rows.source, rows.ids, timeline, events, complete, past)
 
@@ -133,7 +137,7 @@ def _daily(events: Events) -> tuple[np.ndarray, np.ndarray]:
 def _timeline(rows: Rows, events: list[Events], warn: Callable[..., None]) -> Timeline:
     recipe = rows.recipe
     if recipe.shape == "snapshots":
-        return Snapshots.of(rows.frame, rows.source[list(recipe.changing)], recipe.grace, warn)
+        return Snapshots.of(rows.frame, rows.source.select(recipe.changing), recipe.grace, warn)
     latest = max((last_usual_day(*_daily(each)) for each in events), default=None)
     frame, as_of = as_exported(rows.frame, recipe.roles.get("end", ""), rows.as_of, latest, warn)
     return Subscriptions.of(frame, as_of, recipe.grace or 0, warn)
@@ -175,6 +179,28 @@ def _complete(events: Events, as_of: int, warn: Callable[..., None]) -> int:
             "export would give a sharper forecast."
         )
     return last
+
+
+def _monthly_totals(events: Events) -> list[str]:
+    firsts = events.daily.filter(pl.col("day").cast(pl.Date).dt.day() == 1)["events"].sum()
+    return [
+        f"Nearly all events in {events.layout.name!r} are dated the first of a month, and so fall "
+        "outside the last 30 days after a month of 31. If each row sums up its month, date it the "
+        "month's last day, which is also when it became known."
+    ] * bool(firsts > 0.9 * int(events.daily["events"].sum()) and len(events.daily) > 3)
+
+
+def _check_span(events: Events, last: int, timeline: Timeline) -> None:
+    """A short export would make everyone look quieter than the run's customers."""
+    days, counts = _daily(events)
+    lacking = int(days[0]) - max(last - 89, int(timeline.records["start"].to_numpy().min()))
+    usual = np.diff(days).max(initial=1)
+    if lacking > 2 * usual and counts.sum() >= 30:
+        raise InputError(
+            f"The events in {events.layout.name!r} begin on {date_of(int(days[0]))}, but the run's "
+            "features count the last 90 days, and the days since each customer's last event. "
+            "Export at least 90 days of them, and better all."
+        )
 
 
 def _covered(

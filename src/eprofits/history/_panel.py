@@ -66,7 +66,7 @@ def as_panel(opened: Opened, seed: int) -> Panel:
             f"The history is large, so a random sample of {chosen.sum():,} of its "
             f"{len(chosen):,} customers is used. Totals cover that sample; a plan covers everyone."
         )
-    carried = [n for r, n in recipe.roles.items() if r == "group"]
+    carried = [n for r, n in recipe.roles.items() if r in ("group", "revenue")]
     carried += [name for name in history.source.columns if name not in recipe.roles.values()]
     whole = pl.concat(history.blocks(past.vstack(history.today), carried, chosen))
     frame = whole.drop_nulls(LABEL).with_columns(pl.col(DURATION).clip(None, recipe.horizon))
@@ -108,15 +108,11 @@ def _check_length(opened: Opened, frame: pl.DataFrame) -> None:
             if len(history.past)
             else 0
         )
-        shorter = (
-            f"Set `horizon=` to {span // 2} or less, or export"
-            if 1 <= span // 2 < horizon
-            else "Export"
-        )
         raise InputError(
             f"The history is too short for a horizon of {months_text(horizon)}. It shows who left "
             f"in {counted(span, 'whole month')}, and a backtest needs {2 * horizon} in a row: one "
-            f"horizon to learn from and one to judge on. {shorter} more of the past."
+            f"horizon to learn from and one to judge on. "
+            f"{history.timeline.too_short(horizon, span // 2)}"
         )
     if not frame[LABEL].any():
         raise InputError(

@@ -1,26 +1,28 @@
 """From a table's columns to clean, numbered rows of subscriptions or snapshots."""
 
+import datetime
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import narwhals as nw
 import polars as pl
 
-from eprofits._inputs import InputError, as_amounts, counted
+from eprofits._inputs import InputError, as_amounts, counted, fold, listing
 from eprofits.history._calendar import NEVER, day_of, days, is_placeholder
 from eprofits.history._recipe import HORIZON, Recipe
 from eprofits.history._shape import history_roles, other_ids
-from eprofits.io._dates import as_date, as_dates, as_months_or_dates, zones
+from eprofits.io._dates import as_date, as_months_or_dates, without_times, zones
 from eprofits.io._recoding import require_numbers
 from eprofits.io._sinks import as_text
 from eprofits.io._sources import Table
 from eprofits.settings._commands import HistorySettings
 from eprofits.tables import _plausibility
-from eprofits.tables._labels import Labels, without_gaps
+from eprofits.tables._labels import LEFT_WORDS, NO, STAYED_WORDS, Labels, without_gaps
 from eprofits.tables._periods import revenue_unit
-from eprofits.tables._roles import AMOUNTS, looks_like_account
+from eprofits.tables._roles import AMOUNTS, candidates
 from eprofits.tables._screening import GLANCE
 from eprofits.tables._settling import own_economics, take_units
 from eprofits.tables._tenure import ORDERS, by_day
@@ -52,15 +54,36 @@ def first_recipe(
             warn(*_plausibility.other_period(frame.head(GLANCE), economics._pricing.valuation))
     if roles.keys() & {"revenue", "clv"}:
         warn(*_plausibility.billing(frame, roles))
-    if "label" in roles and settings.label is None and settings.churned is None:
-        try:
-            Labels().left(frame[roles["label"]])
-        except InputError:  # the dates say enough
-            del roles["label"]
+    labels = _guessed_labels(frame, roles, warn) if settings.churned is None else Labels()
+    if labels is None and settings.label is None:
+        del roles["label"]  # the dates say enough
     paid, lasted = (
         economics._unit(f"{r}_unit") if r in roles else None for r in ("revenue", "tenure")
     )
-    return Recipe(roles, int(horizon), settings.grace, paid, lasted), economics
+    return Recipe(
+        roles, int(horizon), settings.grace, paid, lasted, labels=labels or Labels()
+    ), economics
+
+
+def _guessed_labels(
+    frame: pl.DataFrame, roles: dict[str, str], warn: Callable[..., None]
+) -> Labels | None:
+    """What is known of the label's values beyond the usual words, or None if they are no use."""
+    if "label" not in roles:
+        return Labels()
+    label = frame[roles["label"]]
+    with suppress(InputError):
+        Labels().left(label)
+        return Labels()
+    spelt = {*map(fold, label.drop_nulls().unique())}
+    gone = spelt & (NO if candidates("active", [label.name]) else LEFT_WORDS | {"inactive"})
+    if "snapshot" not in roles or not gone:
+        return None
+    warn(
+        f"In {label.name!r}, {listing(sorted(gone))} is read as having left, and "
+        f"{listing(sorted(spelt - gone))} as still there. Correct that with `churned=`."
+    )
+    return Labels(sorted(gone), sorted(spelt - gone))
 
 
 @dataclass(frozen=True)
@@ -98,6 +121,8 @@ class Rows:
             found = Labels.of(label.drop_nulls().unique(), label.filter(left).unique().to_list())
             recipe = replace(recipe, labels=found)
             frame = frame.with_columns(flagged=left, stayed=label.is_not_null() & ~pl.Series(left))
+            current = [each for each in label.drop_nulls().unique() if fold(each) in STAYED_WORDS]
+            frame = frame.with_columns(current=label.is_in(current).fill_null(False))
         as_of = settings.as_of and day_of(as_date("as_of", settings.as_of, first))
         usable = _usable(frame.with_row_index(ROW), roles, as_of, warn)
         return cls(recipe, source, usable, stated, as_of).numbered()
@@ -121,19 +146,52 @@ class Rows:
             found |= {name: pairs} if pairs["id"].is_unique().all() else {}
         return found
 
+    def by_account(self, named: bool, warn: Callable[..., None]) -> Self:
+        """Where each row seems a customer of its own, a column may show that rows follow on."""
+        frame, roles = self.frame, self.recipe.roles
+        if "snapshot" in roles or not frame["id"].is_unique().all():
+            return self
+
+        def followed(name: str, days: tuple[int, int]) -> int:
+            rows = frame.select("start", "end", who=self.source[name].gather(frame[ROW]))
+            starts = pl.concat(rows.select("who", end=_START - each) for each in days)
+            return len(rows.filter(_END > _START).join(starts, ["who", "end"], "semi"))
+
+        for values in self.source:
+            many = len(frame) / 200 < values.n_unique() < len(frame)
+            if (
+                values.name in roles.values()
+                or not many
+                or values.dtype not in (pl.String, pl.Int64)
+            ):
+                continue
+            # Rows of one plan or city follow each other too, but as often after any other gap.
+            chance = max(followed(values.name, (7, 8)), len(frame) / 200)
+            if followed(values.name, (0, 1)) > 5 * chance + 10 and _one_at_a_time(frame, values):
+                if named:
+                    warn(
+                        f"Each {roles['id']!r} is read as a customer, so an upgrade or a renewal "
+                        f"counts as churn. If {values.name!r} is the customer, name it with `id=`."
+                    )
+                    return self
+                warn(
+                    f"Subscriptions with the same {values.name!r} follow each other, so that is "
+                    "read as the customer, and an upgrade or a renewal is no churn. Name any other "
+                    "column with `id=`."
+                )
+                return self._keyed(values.name, {})
+        return self
+
+    def _keyed(self, id: str, more: dict[str, str]) -> Self:
+        recipe = replace(self.recipe, roles=self.recipe.roles | {"id": id} | more)
+        frame = self.frame.with_columns(id=self.source[id].gather(self.frame[ROW])).drop_nulls("id")
+        return replace(self, recipe=recipe, frame=frame).numbered()
+
     def with_customers_who_leave(self, named: bool, warn: Callable[..., None]) -> Self:
         """Where no account ever leaves, all there is to forecast is the end of a subscription."""
         if "snapshot" in (roles := self.recipe.roles) or "id" not in roles:
             return self
         frame, others = self.frame, other_ids(self.source, roles["id"])
-        shared = [
-            n for n in others if looks_like_account(n) and self.source[n].is_duplicated().any()
-        ]
-        if shared and frame["id"].is_unique().all():
-            warn(
-                f"Each {roles['id']!r} is read as a customer, so an upgrade or a renewal counts as "
-                f"churn. If {shared[0]!r} is the customer, name it with `id=`."
-            )
         finer = [name for name in others if self.source[name].is_unique().all()]
         ended = frame.filter(_END < NEVER)
         gone = frame.group_by("customer").agg(_END.max() < NEVER)["end"]
@@ -147,16 +205,20 @@ class Rows:
             f"subscription, which is too few to learn who leaves. Each {finer[0]!r} is read as a "
             "customer instead, so the forecast is of subscriptions that end."
         )
-        recipe = replace(self.recipe, roles=roles | {"id": finer[0], "group": roles["id"]})
-        frame = frame.with_columns(id=self.source[finer[0]].gather(frame[ROW]))
-        return replace(self, recipe=recipe, frame=frame).numbered()
+        return self._keyed(finer[0], {"group": roles["id"]})
+
+
+def _one_at_a_time(frame: pl.DataFrame, values: pl.Series) -> bool:
+    """A customer has few subscriptions that start on one day, and a plan or a city has many."""
+    rows = frame.select("start", who=values.gather(frame[ROW]))
+    return rows.n_unique() > 0.8 * len(rows) and rows["who"].null_count() < 0.01 * len(rows)
 
 
 def _dates(
     source: pl.DataFrame, names: dict[str, str], given: str | None, usual: str | None
 ) -> tuple[dict[str, pl.Series], bool | None]:
-    read = as_months_or_dates if "snapshot" in names else as_dates
-    dates, first = read([source[n] for n in names.values()], ORDERS.get(given), ORDERS.get(usual))
+    cells = [without_times(source[name]) for name in names.values()]
+    dates, first = as_months_or_dates(cells, ORDERS.get(given), ORDERS.get(usual))
     roles = ("date" if role == "snapshot" else role for role in names)
     return dict(zip(roles, map(days, dates), strict=True)), first
 
@@ -181,6 +243,20 @@ def _amounts(source: pl.DataFrame, recipe: Recipe, warn: Callable[..., None]) ->
     if negative := int((money < 0).sum()):
         warn(f"{money.name!r} is negative in {counted(negative, 'row')}, where it counts as zero.")
     return found | {"revenue": money.clip(0) / value.billed_months(source)}
+
+
+def _renewed(
+    frame: pl.DataFrame, label: str, as_of: int | None, warn: Callable[..., None]
+) -> pl.DataFrame:
+    """A last subscription whose status is active has outlived the end of its term."""
+    latest = frame.filter((as_of or day_of(datetime.date.today())) >= _START)["start"].max()
+    over = pl.col("current") & (_END.max().over("id") == _END)
+    if count := len(frame.filter(over, latest >= _END)):
+        warn(
+            f"{label} says that {counted(count, 'subscription')} with a past end date are still "
+            "active. They count as renewed, and as still running."
+        )
+    return frame.with_columns(end=pl.when(over).then(NEVER).otherwise(_END))
 
 
 def _usable(
@@ -210,6 +286,7 @@ def _usable(
         if "label" in roles:
             no_day = f"{named('label')} says that they churned, but {named('end')} not when"
             own[no_day] = pl.col("flagged") & (_END == NEVER)
+            frame = _renewed(frame, named("label"), as_of, warn)
         else:
             frame = frame.with_columns(stayed=False)
         # Without the row that followed it, an upgrade would look like a departure.

@@ -129,7 +129,7 @@ def history_roles(
         billed = economics.revenue_unit or candidates("period", frame.columns)
         _ = (billed and find("revenue", "amount")) or find("clv")
     if "snapshot" in roles:
-        find("tenure")
+        find("tenure"), find("label", "active", needed=False)
     elif "tenure" in roles:
         raise InputError("A history counts tenure from its dates, so leave out `tenure=`.")
     if "id" not in roles and (ids := [n for n in _customers(frame) if n not in roles.values()]):

@@ -35,7 +35,8 @@ class Snapshots(Timeline):
         rows = _complete(_monthly(rows.with_columns(month=months(_DATE)), warn), warn)
         cutoffs = rows.group_by("month").agg(day=_DATE.max() + 1).sort("month")
         grid = cutoffs["month"].to_numpy()
-        if missing := np.setdiff1d(np.arange(grid[0], grid[-1]), grid).tolist():
+        missing = np.setdiff1d(np.arange(grid[0], grid[-1]), grid).tolist()
+        if missing and (len(grid) < 3 or np.ptp(np.diff(grid))):  # quarterly ones lack nothing
             warn(
                 f"There is no full snapshot for {counted(len(missing), 'month')}: "
                 f"{listing(map(month_name, missing), 6)}. Nobody counts as leaving for that. A "
@@ -138,22 +139,54 @@ def _complete(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
     if len(lost) < 2:
         return rows
     last, usual = lost.row(-1, named=True), float(lost["share"][-13:-1].to_numpy().max())
-    expected = last["size"] * (1.5 * usual + 0.02) * (last["month"] - lost["month"][-2])
-    if last["lost"] <= expected + 3 * np.sqrt(expected):
-        return rows
-    rows = rows.filter(last["month"] > _MONTH)
-    warn(
-        f"The snapshot of {month_name(last['month'])} lacks {last['lost']:,} customers of the one "
-        f"before ({last['share']:.0%}), where no recent month lost over {usual:.0%}. It is taken "
-        f"to be incomplete and is left out, so the history ends on "
-        f"{date_of(int(rows['date'].to_numpy().max()))}."
+    months_apart = last["month"] - lost["month"][-2]
+    odd, incomplete = (
+        last["lost"] > (expected := last["size"] * share * months_apart) + 3 * np.sqrt(expected)
+        for share in (1.1 * usual, 1.5 * usual + 0.02)
     )
+    said = (
+        f"The snapshot of {month_name(last['month'])} lacks {last['lost']:,} customers of the one "
+        f"before ({last['share']:.0%}), where no recent month lost over {usual:.0%}."
+    )
+    if incomplete:
+        rows = rows.filter(last["month"] > _MONTH)
+        end = date_of(int(rows["date"].to_numpy().max()))
+        warn(f"{said} It is taken to be incomplete and is left out, so the history ends on {end}.")
+    elif odd:
+        warn(
+            f"{said} They count as churners. If it is incomplete, set `as_of=` to a day before it."
+        )
     return rows
 
 
 def _still_there(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
     """Without the rows of customers whom an end date or a label shows to have left."""
-    there = (pl.col("end") > _DATE).fill_null(True) if "end" in rows.columns else pl.lit(True)
+    there = pl.lit(True)
+    if "end" in rows.columns:
+        over = (pl.col("end") <= _DATE).fill_null(False)
+        after = rows.filter(over, pl.col("revenue") > 0).group_by("customer")
+        later = after.agg(pl.len(), gone=_MONTH.max() < rows["month"].max()).filter(
+            pl.col("len") > 2
+        )
+        # Those who go on paying for months and only then vanish had renewed.
+        if later["gone"].sum() >= 10:
+            warn(
+                f"{counted(len(later), 'customer')} go on paying in the snapshots for months after "
+                "their end date, so it is taken to be a contract's term, and is not used."
+            )
+        elif count := rows.filter(over)["customer"].n_unique():
+            warn(
+                f"{counted(count, 'customer')} count as gone from their end date, although "
+                "later rows have them."
+            )
+            there &= ~over
+    paid = (pl.col("revenue") > 0).cum_max().over("customer", order_by="month")
+    if count := rows.filter(lapsed := paid & (pl.col("revenue") == 0))["customer"].n_unique():
+        warn(
+            f"The revenue of {counted(count, 'customer')} falls to zero in some snapshots. Those "
+            "rows count as if the snapshot lacked them."
+        )
+        there &= ~lapsed
     if "flagged" in rows.columns:
         flags = rows.group_by("customer").agg(
             pl.col("flagged").sum(), gone=_MONTH.max() < rows["month"].max()

@@ -33,7 +33,7 @@ class Subscriptions(Timeline):
     @classmethod
     def of(cls, rows: pl.DataFrame, as_of: int, grace: int, warn: Callable[..., None]) -> Self:
         """``rows`` have "row", "customer", "start", "end", "revenue" and "stayed"."""
-        rows = _chained(rows, grace)
+        rows = _awaiting_renewal(_chained(rows, grace), as_of, grace, warn)
         _short_gaps(rows, grace, warn)
         spells = _spells(rows, as_of)
         if spells.is_empty():
@@ -42,7 +42,7 @@ class Subscriptions(Timeline):
             warn(
                 f"The last subscription of {counted(int(kept), 'customer')} has ended, but the "
                 "label says that they did not churn. They count as customers until then, and not "
-                "as churners."
+                "as churners. If they renewed, empty their end date."
             )
         running = _running(rows.join(spells.drop("customer"), on="spell", maintain_order="left"))
         grid = range(int(spells["first"].to_numpy().min()), month_of(as_of) + 1)
@@ -117,6 +117,24 @@ def _chained(rows: pl.DataFrame, grace: int) -> pl.DataFrame:
     rows = rows.with_columns(reach=(reach - lift).cast(pl.Int32))
     rows = rows.with_columns(gap=_START - pl.col("reach") - 1)
     return rows.with_columns(spell=(pl.col("gap") > grace).fill_null(True).cum_sum())
+
+
+def _awaiting_renewal(
+    rows: pl.DataFrame, as_of: int, grace: int, warn: Callable[..., None]
+) -> pl.DataFrame:
+    """Where most ends are renewed, one whose renewal was not yet due has not been lost."""
+    renewals, past = rows.filter(pl.col("gap").is_between(-1, grace)), rows.filter(as_of >= _END)
+    if len(renewals) < max(30, 0.7 * len(past)):
+        return rows
+    edge = rows.filter(as_of >= _START)["start"].to_numpy().max()
+    due = int(renewals["gap"].to_numpy().max()) + 1  # days after the end
+    waiting = (_END.max().over("customer") == _END) & _END.is_between(edge - due + 1, as_of)
+    if count := rows.filter(waiting)["customer"].n_unique():
+        warn(
+            f"The last subscription of {counted(count, 'customer')} ended just before the export, "
+            "when its renewal was not yet due. They count as still there."
+        )
+    return rows.with_columns(end=pl.when(waiting).then(NEVER).otherwise(_END))
 
 
 def _short_gaps(rows: pl.DataFrame, grace: int, warn: Callable[..., None]) -> None:

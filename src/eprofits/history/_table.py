@@ -64,9 +64,10 @@ def spilled(
         table.frame.select(rows=pl.len(), known=label.count(), left=label.sum()).collect().row(0)
     )
     if not known:
+        span = history.timeline.known - int(cutoffs["month"][0])
         raise InputError(
             f"The history is too short for a horizon of {months_text(recipe.horizon)}, which is "
-            "over at none of its cut-offs. Lower `horizon=`, or export more of the past."
+            f"over at none of its cut-offs. {history.timeline.too_short(recipe.horizon, span)}"
         )
     days = [str(date_of(each)) for each in (history.timeline.as_of, *cutoffs["day"])]
     found = Contents(

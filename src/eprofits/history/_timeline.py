@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Floats
+from eprofits.history._calendar import NEVER, date_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,19 @@ class Timeline(ABC):
         It has "customer", "spell", "day", "month", the source's "row" that describes them, and
         then the features.
         """
+
+    def too_short(self, horizon: int, shorter: int) -> str:
+        """What to try where there are too few outcomes. ``shorter`` is a horizon that fits."""
+        months = self.cutoffs["month"].unique().sort().to_numpy()
+        if horizon % (step := int(np.diff(months).min(initial=NEVER)) if len(months) > 1 else 1):
+            return f"Its snapshots are {step} months apart, so set `horizon=` to {step}."
+        export = (
+            f"Set `horizon=` to {shorter} or less, or export"
+            if 1 <= shorter < horizon
+            else "Export"
+        )
+        later = f"If the export is later than {date_of(self.as_of)}, set `as_of=`."
+        return f"{export} more of the past. {later}"
 
     def is_dated(self, month: pl.Expr) -> pl.Expr:
         """Whether it is known who was still there when a month began."""

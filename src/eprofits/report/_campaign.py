@@ -45,18 +45,19 @@ def plan_brief(plan: Planned, warnings: Sequence[str]) -> Brief:
     verdict = [*_outlook(outlook), *filter(None, [plan.doubt]), *_limits(outlook)]
     verdict += [*_barred(plan), *_control(found), _period(outlook)]
     verdict += [*long_horizon(outlook.horizon), *valued_by(plan.offering.pricing.valuation)]
-    verdict += _shared_curve(plan)
+    verdict += _shared_curve(outlook)
     return Brief("Whom to contact", verdict, [table], _assumptions(plan), warnings)
 
 
-def _shared_curve(plan: Planned) -> list[str]:
-    value = plan.offering.pricing.valuation
-    if not value.period or value.own or value.clv or not plan.outlook.summary.contacted:
+def _shared_curve(found: Outlook) -> list[str]:
+    if (
+        lasting := found.profit_if_risk_lasts
+    ) is None or lasting > 0.9 * found.summary.expected_profit:
         return []
     return [
-        "Those values come from a retention curve that customers share. If the riskiest stay "
-        "risky after they are saved, they are worth less, and this profit is too high. A dated "
-        "history would give each customer a curve of their own."
+        "Those values come from a curve that all customers share, as if a saved customer became an "
+        f"ordinary one. If each keeps their present risk, the list earns {money(lasting)} instead. "
+        "The truth probably lies between the two, and a dated history would show where."
     ]
 
 

@@ -12,14 +12,14 @@ from eprofits.io._cells import MISSING, VOID
 from eprofits.tables._roles import looks_like_label
 from eprofits.value._units import words
 
-_YES = {"yes", "y", "true", "t", "1", "sí", "si", "sì", "sim", "oui", "ja", "tak", "evet"}
-_YES |= {"wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}
-_NO = {"no", "n", "false", "f", "0", "non", "nein", "não", "nao", "nee", "nej", "nei", "nie"}
-_NO |= {"hay\u0131r", "falsch", "faux", "falso", "onwaar"}
-_LEFT = {"churned", "churn", "churner", "left", "lost", "exited", "cancelled", "canceled"}
-_LEFT |= {"attrited", "attrited customer", "lapsed", "terminated", "surrendered"}
-_STAYED = {"stayed", "stay", "joined", "active", "retained", "current", "existing", "new"}
-_STAYED |= {"existing customer", "not churned", "no churn", "in force", "in-force", "inforce"}
+YES = {"yes", "y", "true", "t", "1", "sí", "si", "sì", "sim", "oui", "ja", "tak", "evet"}
+YES |= {"wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}
+NO = {"no", "n", "false", "f", "0", "non", "nein", "não", "nao", "nee", "nej", "nei", "nie"}
+NO |= {"hay\u0131r", "falsch", "faux", "falso", "onwaar"}
+LEFT_WORDS = {"churned", "churn", "churner", "left", "lost", "exited", "cancelled", "canceled"}
+LEFT_WORDS |= {"attrited", "attrited customer", "lapsed", "terminated", "surrendered"}
+STAYED_WORDS = {"stayed", "stay", "joined", "active", "retained", "current", "existing", "new"}
+STAYED_WORDS |= {"existing customer", "not churned", "no churn", "in force", "in-force", "inforce"}
 # Under such a header, "yes" may well mean that the customer stayed.
 _UNCLEAR = (
     "status|(?:in)?active|retained|retention|renew\\w*|stay\\w*|surviv\\w*|censor\\w*|not?|non"
@@ -70,7 +70,9 @@ def churn_values(name: str, counts: Counts, churned: object) -> list[Any]:
     header = words(name)
     about_churn = looks_like_label(name) and "churn" in header
     yes_is_churn = about_churn or not re.search(rf"\b(?:{_UNCLEAR})\b", header)
-    left, stayed = (_LEFT | _YES, _STAYED | _NO) if yes_is_churn else (_LEFT, _STAYED)
+    left, stayed = (
+        (LEFT_WORDS | YES, STAYED_WORDS | NO) if yes_is_churn else (LEFT_WORDS, STAYED_WORDS)
+    )
     if not set(spelt.values()) <= left | stayed:
         known = {value: each in left for value, each in spelt.items() if each in left | stayed}
         raise InputError(
@@ -105,8 +107,8 @@ def label_doubts(
             f"The label {name!r} holds {readings}. If another of these values also marks a "
             "churner, add it to `churned=`, or too few churners are counted."
         )
-        return [said] * (len(others) > 1 and not others <= _STAYED | _NO)
-    yes = [value for value in left if fold(value) in _YES]
+        return [said] * (len(others) > 1 and not others <= STAYED_WORDS | NO)
+    yes = [value for value in left if fold(value) in YES]
     header = [each for each in words(name).split() if not re.fullmatch(_HARMLESS, each)]
     if not yes or looks_like_label(name) or re.fullmatch(_LEAVING, " ".join(header)):
         return []
@@ -141,9 +143,7 @@ class Labels:
 
     def of_another_column(self) -> Self:
         """Yes may mean leaving under one header and staying under the next."""
-        return type(self)(
-            *([e for e in side if e not in _YES | _NO] for side in vars(self).values())
-        )
+        return type(self)(*([e for e in side if e not in YES | NO] for side in vars(self).values()))
 
     def left(self, label: pl.Series, churned: object = None) -> tuple[Bools, list[str]]:
         """Mark the churners in a table that need not have any, and say what is in doubt."""

@@ -42,11 +42,13 @@ _HEADERS = {
         f"|{_WHO}since|date (?:joined|started|of (?:joining|sign ?up))|joined|start",
         f"{_WHO}?(?:created|registration|registered){_WHEN}",
         f"(?:issue|inception){_WHEN}",
+        f"(?:billing )?period start(?:{_WHEN})?|valid from",
     ],
     "end": [
         f"(?:churn(?:ed)?|cancel(?:l?ed|l?ation)?|termination|leaving|left){_WHEN}"
         "|date (?:left|churned|cancell?ed)",
         f"{_WHO}?end(?:ed)?{_WHEN}|end",
+        f"(?:billing )?period end(?:{_WHEN})?|valid (?:to|until)",
     ],
     # What is charged each period, which needs that period beside it.
     "amount": [f"(?:{_BILLED} )*(?:amount|price|fee){_CURRENCY}"],
@@ -54,6 +56,7 @@ _HEADERS = {
         f"(?:(?:.* )?{_BILLED} (?:cycle )?(?:interval|frequency|period|cycle|term)|interval)"
         f"(?: (?:unit|count|length))?{_IN}"
     ],
+    "active": ["(?:is |still )?active(?: flag)?"],
     "snapshot": [
         "snapshot(?: (?:date|month|dt|at|day|period))?|as of(?: (?:date|month))?",
         "(?:(?:report|reporting|billing|calendar|observation|activity|year) ?)?month"

@@ -89,7 +89,8 @@ class Dates:
         return (
             f"No label was found, so a customer whose {self.end!r} has passed counts as a churner."
             f"{term * (not records_leaving(str(self.end)))} If a column says who churned, name it "
-            "with `label=`."
+            "with `label=`. This says who left at some time; to judge who leaves next, run compare "
+            "on the same file."
         )
 
     def _as_of(

@@ -169,6 +169,18 @@ class Valuation:
             return np.asarray(column(X, self._remembered), np.float64)
         return np.concatenate([stake(own(X[rows], months)) for rows in blocks(len(X), months)])
 
+    def lifetime_at(self, risk: Floats) -> Floats:
+        """The months at stake for customers who keep this risk in every coming horizon."""
+        assert self.period is not None
+        assert self.term is not None
+        horizon, discounts = (
+            self.period.horizon,
+            np.power(self._discount, np.arange(self.term) * 1.0),
+        )
+        steps = np.arange(max(self.term, math.ceil(horizon) + 1)) / horizon
+        parts = (np.power.outer(1 - risk[rows], steps) for rows in blocks(len(risk), len(steps)))
+        return np.concatenate([months_at_stake(each, horizon, discounts) for each in parts])
+
     def remembering(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Add the months at stake, where they come from own curves, which are slow to predict."""
         if self.own is None:
