@@ -16,10 +16,10 @@ YES = {"yes", "y", "true", "t", "1", "sí", "si", "sì", "sim", "oui", "ja", "ta
 YES |= {"wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}
 NO = {"no", "n", "false", "f", "0", "non", "nein", "não", "nao", "nee", "nej", "nei", "nie"}
 NO |= {"hay\u0131r", "falsch", "faux", "falso", "onwaar"}
-_LEFT = {"churned", "churn", "churner", "left", "lost", "exited", "cancelled", "canceled"}
-_LEFT |= {"attrited", "attrited customer", "lapsed", "terminated", "surrendered"}
-_STAYED = {"stayed", "stay", "joined", "active", "retained", "current", "existing", "new"}
-_STAYED |= {"existing customer", "not churned", "no churn", "in force", "in-force", "inforce"}
+LEFT_WORDS = {"churned", "churn", "churner", "left", "lost", "exited", "cancelled", "canceled"}
+LEFT_WORDS |= {"attrited", "attrited customer", "lapsed", "terminated", "surrendered"}
+STAYED_WORDS = {"stayed", "stay", "joined", "active", "retained", "current", "existing", "new"}
+STAYED_WORDS |= {"existing customer", "not churned", "no churn", "in force", "in-force", "inforce"}
 # Under such a header, "yes" may well mean that the customer stayed.
 _UNCLEAR = (
     "status|(?:in)?active|retained|retention|renew\\w*|stay\\w*|surviv\\w*|censor\\w*|not?|non"
@@ -70,7 +70,9 @@ def churn_values(name: str, counts: Counts, churned: object) -> list[Any]:
     header = words(name)
     about_churn = looks_like_label(name) and "churn" in header
     yes_is_churn = about_churn or not re.search(rf"\b(?:{_UNCLEAR})\b", header)
-    left, stayed = (_LEFT | YES, _STAYED | NO) if yes_is_churn else (_LEFT, _STAYED)
+    left, stayed = (
+        (LEFT_WORDS | YES, STAYED_WORDS | NO) if yes_is_churn else (LEFT_WORDS, STAYED_WORDS)
+    )
     if not set(spelt.values()) <= left | stayed:
         known = {value: each in left for value, each in spelt.items() if each in left | stayed}
         raise InputError(
@@ -105,7 +107,7 @@ def label_doubts(
             f"The label {name!r} holds {readings}. If another of these values also marks a "
             "churner, add it to `churned=`, or too few churners are counted."
         )
-        return [said] * (len(others) > 1 and not others <= _STAYED | NO)
+        return [said] * (len(others) > 1 and not others <= STAYED_WORDS | NO)
     yes = [value for value in left if fold(value) in YES]
     header = [each for each in words(name).split() if not re.fullmatch(_HARMLESS, each)]
     if not yes or looks_like_label(name) or re.fullmatch(_LEAVING, " ".join(header)):
