@@ -3,12 +3,11 @@
 from dataclasses import asdict
 from typing import Any, Self
 
-import narwhals as nw
 import numpy as np
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from eprofits._inputs import (
@@ -20,19 +19,18 @@ from eprofits._inputs import (
     same_rows,
     unknown,
     whole_number,
-    within_magnitude,
 )
-from eprofits.models._encoding import Features
+from eprofits.models._table import TableEstimator, number_customers
 from eprofits.models.survival._logistic import BLOCK, fit_logistic
 from eprofits.models.survival._months import LONGEST, FollowUp, Sample
-from eprofits.models.survival._outcomes import number_customers, read_labels, split_outcome
+from eprofits.models.survival._outcomes import read_labels, split_outcome
 from eprofits.models.survival._terms import Terms, anniversary
 from eprofits.models.survival._trees import corrections, fit_trees
 
 CELLS = 500_000  # rows times months in one block of predictions
 
 
-class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
     """Each customer's chance of leaving in every coming month, and so their survival curve.
 
     A row is a customer as known at some cut-off. The hazard is a penalised logistic model, whose
@@ -107,7 +105,6 @@ class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         most = whole_number("max_rows", self.max_rows, 1000)
         same_rows({"X": X, "y": y, "duration": duration, "entry": entry, "groups": groups})
         y, duration = split_outcome(y, duration)
-        self._features = Features.of(X) if _is_frame(X) else None
         matrix = self._matrix(X, reset=True)
         self.classes_, left = read_labels(y, len(matrix), timed=duration is not None)
         if duration is None and entry is not None:
@@ -182,20 +179,6 @@ class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         age = np.minimum(np.nan_to_num(tenure, nan=12) + held, LONGEST)
         return held, age.astype(np.intp), yearly
 
-    def _matrix(self, X: Any, reset: bool) -> Floats:
-        if self._features is None:
-            checks = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
-            matrix: Floats = validate_data(self, X, reset=reset, **checks)
-            within_magnitude("X", np.nanmax(np.abs(matrix), initial=0))
-            return matrix
-        if reset:
-            validate_data(self, X, skip_check_array=True)
-        return self._features.matrix(X)
-
-    def _text(self) -> list[int]:
-        features = self._features
-        return [features.names.index(each) for each in features.levels] if features else []
-
     def _tenure_column(self) -> int | None:
         if self.tenure is None:
             return None
@@ -244,22 +227,14 @@ class HazardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model = cls(**state["settings"])
         for name in _PLAIN:
             setattr(model, name, state[name])
-        model._features = state["features"] and Features(**state["features"])
-        if model._features:
-            model.feature_names_in_ = np.array(model._features.names, dtype=object)
+        model._restore_features(state["features"])
         model.classes_, model._coefficients = np.array(state["classes"]), np.array(state["weights"])
         return model
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        tags.input_tags.allow_nan = True
         return tags
 
 
 _PLAIN = ("follow_up_", "n_features_in_", "_step", "_tenure_at", "_terms", "_trees")
-
-
-def _is_frame(X: Any) -> bool:
-    table = nw.from_native(X, eager_only=True, pass_through=True)
-    return isinstance(table, nw.DataFrame) and all(isinstance(each, str) for each in table.columns)

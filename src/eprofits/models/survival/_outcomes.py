@@ -1,4 +1,4 @@
-"""Reading who left, and which rows belong to one customer."""
+"""Reading who left, and when."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from eprofits._inputs import Bools, InputError, Rows, _vector, listing
+from eprofits._inputs import Bools, InputError, _vector, listing
 
 
 def split_outcome(y: Any, duration: Any) -> tuple[Any, Any]:
@@ -40,13 +40,3 @@ def read_labels(y: Any, length: int, timed: bool) -> tuple[Any, Bools]:
     if len(classes) < 2:
         raise InputError("y has one class only. Pass customers who left and some who stayed.")
     return classes, labels == classes[1]
-
-
-def number_customers(groups: Any, length: int, rng: np.random.Generator) -> Rows:
-    """Number the customers in a random order, so that any run of them is a fair sample."""
-    if groups is None:
-        return rng.permutation(length)
-    seen: dict[Any, int] = {}
-    names = _vector("`groups=`", groups, length).tolist()
-    places = [seen.setdefault(each, len(seen)) for each in names]
-    return rng.permutation(len(seen))[places]

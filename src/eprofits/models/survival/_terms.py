@@ -1,60 +1,27 @@
 """The terms of the linear hazard: of a row's columns, of the month, and their products."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eprofits._inputs import Bools, Floats, Rows
+from eprofits.models._shapes import curve_shapes, in_shape, level_shapes
 from eprofits.models.survival._months import LONGEST
 
 Singles: TypeAlias = NDArray[np.float32]
-Shape: TypeAlias = list[Any]  # a name, and the numbers that place it
 
 KNOTS = np.array([0, 1, 2, 3, 4, 6, 9, 12, 18, 24, 36, 48, 72, 120])  # months
 # A rise from each knot to the next, by month. A ridge on these keeps neighbouring months alike.
 RAMPS = np.clip((np.arange(LONGEST + 1) - KNOTS[:-1, None]) / np.diff(KNOTS)[:, None], 0, 1)
 RAMPS = RAMPS.astype(np.float32)
-MOST_LEVELS, MOST_MAIN = 20, 60
+MOST_MAIN = 60
 
 
 def anniversary(tenure: Floats, month: Rows) -> Bools:
     """Whether tenure + month + 1, the months completed in that month, make whole years."""
     return np.asarray(tenure % 12 == 11 - month % 12)
-
-
-def _shaped(values: Floats, shape: str, *at: float) -> Any:
-    if shape == "missing":
-        return np.isnan(values)
-    if shape == "level":
-        return values == at[0]
-    rise = np.clip(values, at[0], at[1]) - at[0]
-    return rise if shape == "line" else np.log1p(rise / at[2])
-
-
-def _levels(codes: Floats) -> list[Shape]:
-    levels, counts = np.unique(codes, return_counts=True)
-    common = levels[np.argsort(-counts, kind="stable")][:MOST_LEVELS]
-    return [["level", each] for each in common.tolist()]
-
-
-def _curves(values: Floats) -> tuple[list[Shape], list[Shape]]:
-    """A number's main shapes, and the bends that refine them. Outliers are clipped."""
-    main: list[Shape] = [["missing"]]
-    known = np.sort(values[~np.isnan(values)])
-    if not len(known):
-        return main, []
-    knots = np.unique(np.quantile(known, [0.001, 0.12, 0.5, 0.88, 0.999], method="nearest"))
-    low, high = (knots if len(knots) > 1 else known)[[0, -1]].tolist()
-    main.append(["line", low, high])
-    if len(knots) < 3:
-        return main, []
-    above = known[known > low] - low
-    if high - low > 5 * np.median(above):  # a long tail, as counts and amounts have
-        main.append(["log", low, high, float(np.quantile(above, 0.1))])
-    return main, [["line", *pair] for pair in pairwise(knots.tolist())]
 
 
 @dataclass(frozen=True)
@@ -70,16 +37,16 @@ class Terms:
         main, bends = [], []
         for at, values in enumerate(matrix.T):
             if at in text:
-                main.append((at, _levels(values)))
+                main.append((at, level_shapes(values)))
             else:
-                straight, bent = _curves(values)
+                straight, bent = curve_shapes(values)
                 main += [(at, [each]) for each in straight]
                 bends.append((at, bent))
         main.sort(key=lambda group: len(group[1]))  # long lists of levels are the first to be cut
         terms, groups = [], []
         for group, (at, shapes) in enumerate(main + bends):
             for shape in shapes:
-                found = _shaped(matrix[:, at], *shape)
+                found = in_shape(matrix[:, at], *shape)
                 found = found[~np.isnan(found)]
                 if found.min() < found.max():
                     # Scaled by their own spread, rare levels would escape the penalty.
@@ -93,7 +60,7 @@ class Terms:
         found = np.empty((len(self.terms), len(matrix)), np.float32)
         columns = np.ascontiguousarray(matrix.T)
         for into, (at, shape, mean, spread) in zip(found, self.terms, strict=True):
-            into[:] = (_shaped(columns[at], *shape) - mean) / spread
+            into[:] = (in_shape(columns[at], *shape) - mean) / spread
         found[np.isnan(found)] = 0
         return found
 
