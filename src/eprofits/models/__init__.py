@@ -11,6 +11,7 @@ from eprofits.models.evolved._symbolic import ProfSRClassifier
 from eprofits.models.evolved._tree import ProfTreeClassifier
 from eprofits.models.linear._logit import CSLogitClassifier, ProfLogitClassifier
 from eprofits.models.linear._minimax import ProfMEMPMClassifier, ProfMPMClassifier
+from eprofits.models.response._model import ResponseModel
 from eprofits.models.rules._rules import CSRateClassifier, CSThresholdClassifier, ProfitClassifier
 from eprofits.models.sampling._bias import (
     BiasRelabelingClassifier,
@@ -51,5 +52,6 @@ __all__ = [
     "ProfSRClassifier",
     "ProfTreeClassifier",
     "ProfitClassifier",
+    "ResponseModel",
     "RobustCSClassifier",
 ]

@@ -1,0 +1,1 @@
+"""Models of what an offer changes, learnt from a randomised campaign."""

@@ -1,0 +1,55 @@
+"""Small boosted trees, one model for each fold."""
+
+from typing import Any
+
+import numpy as np
+
+from eprofits._inputs import Floats, Rows
+from eprofits.models.response._experiment import FOLDS
+
+SETTINGS = {
+    "max_bin": 31,
+    "min_data_in_leaf": 20,
+    "feature_pre_filter": False,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "metric": "none",
+    "verbose": -1,
+}
+
+
+def cross_boost(
+    matrix: Floats,
+    text: list[int],
+    target: Floats,
+    weight: Floats,
+    fold: Rows,
+    settings: dict[str, Any],
+) -> tuple[list[str], Floats]:
+    """Return LightGBM's text models, and each row's prediction by the one that left it out."""
+    import lightgbm
+
+    models, found, settings = [], np.zeros(len(target)), SETTINGS | settings
+    if np.bincount(fold[weight > 0], minlength=FOLDS).min() < 40:
+        return [], found
+    every = lightgbm.Dataset(
+        matrix, target, weight=weight, categorical_feature=text, params=settings
+    )
+    for each in range(FOLDS):
+        held = fold == each
+        train = every.subset(np.flatnonzero(~held & (weight > 0)).tolist())
+        booster = lightgbm.train(settings | {"seed": each, "boost_from_average": False}, train)
+        found[held] = booster.predict(matrix[held], num_threads=1)
+        models.append(booster.model_to_string())
+    return models, found
+
+
+def boosted(models: list[str], matrix: Floats) -> Floats:
+    """The mean of the folds' models, which is 0 if there are none."""
+    import lightgbm
+
+    found = np.zeros(len(matrix))
+    for each in models:
+        found += lightgbm.Booster(model_str=each).predict(matrix, num_threads=1) / len(models)
+    return found

@@ -1,0 +1,84 @@
+"""Reading a randomised campaign: its outcomes, its arms and their chances."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from eprofits._inputs import Floats, InputError, Rows, _vector, counted, listing, unknown
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Experiment:
+    matrix: Floats
+    text: list[int]  # the matrix's columns that number text
+    y: Floats
+    binary: bool
+    arm: Rows  # 0 is the control
+    chances: Floats  # (rows, arms)
+    customer: Rows  # numbered in a random order
+
+    @property
+    def fold(self) -> Rows:
+        return self.customer % FOLDS
+
+    def error(self, terms: Floats) -> float:
+        """The standard error of a sum over rows, where one customer's rows go together."""
+        return float(np.linalg.norm(np.bincount(self.customer, terms)))
+
+
+def read_arms(arm: Any, control: Any, length: int) -> tuple[Any, Rows]:
+    """Return the offers' labels, and each row's arm as a number, with 0 for the control."""
+    if arm is None:
+        raise InputError("`arm=` is missing. Pass the arm to which each row was assigned.")
+    labels = _vector("`arm=`", arm, length)
+    try:
+        names, places = np.unique(labels, return_inverse=True)
+        complete = all(each is not None and each == each for each in names.tolist())
+    except TypeError:
+        complete = False
+    if not complete:
+        raise InputError(
+            "`arm=` has missing values, or mixes text with numbers. Give every row a label of one "
+            "kind, including the control group's rows."
+        )
+    known = names.tolist()
+    if len(known) < 2:
+        raise InputError(
+            f"`arm=` holds only {listing(known)}, so there is nothing to compare. Pass the rows of "
+            "a control group and of at least one offer."
+        )
+    if control is not None and control not in known:
+        raise unknown("control arm", control, known)
+    at = 0 if control is None else known.index(control)
+    return np.delete(names, at), np.where(places == at, 0, places + (places < at))
+
+
+def read_chances(propensity: Any, arm: Rows) -> Floats:
+    """Return each row's chance of each arm."""
+    shares = np.bincount(arm) / len(arm)
+    if propensity is None:
+        return np.tile(shares, (len(arm), 1))
+    try:
+        chances = np.asarray(propensity, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`propensity=` must hold only numbers: {error}.") from error
+    if chances.shape != (len(arm), len(shares)):
+        raise InputError(
+            f"`propensity=` has the shape {chances.shape}, but needs {(len(arm), len(shares))}. "
+            "Give each row its chance of the control, and then of each offer in sorted order."
+        )
+    valid = (chances >= 0).all(axis=1) & (np.abs(chances.sum(axis=1) - 1) < 0.02)
+    if count := np.count_nonzero(~valid):
+        raise InputError(
+            f"`propensity=` is missing, negative or does not add up to 1 in "
+            f"{counted(count, 'row')}. Give each row its chance of every arm."
+        )
+    if count := np.count_nonzero(chances[np.arange(len(arm)), arm] == 0):
+        raise InputError(
+            f"`propensity=` gives no chance to the arm that was assigned in {counted(count, 'row')}"
+            ". Put the control's column first, and then the offers' in sorted order."
+        )
+    return np.asarray(chances / chances.sum(axis=1, keepdims=True))
