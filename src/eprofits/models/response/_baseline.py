@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from eprofits._inputs import Floats
 from eprofits.models.response._boosting import boosted, cross_boost
 from eprofits.models.response._experiment import Experiment
-from eprofits.models.response._linear import fold_sums, penalties
+from eprofits.models.response._linear import diagonal, fold_sums, penalties, solve
 
-TREES = {"num_iterations": 40, "learning_rate": 0.15, "num_leaves": 6, "lambda_l2": 30}
+TREES = {"num_iterations": 25, "learning_rate": 0.2, "num_leaves": 6, "lambda_l2": 30}
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,21 @@ class Baseline:
         arms, fold = data.chances.shape[1], data.fold
         offered = data.arm[:, None] == np.arange(1, arms)
         design = np.column_stack([offered, np.ones(len(terms)), terms])
-        weights = np.zeros(design.shape[1])
-        for _ in range(5 if data.binary else 1):
+        weights, prior = np.zeros(design.shape[1]), np.full(terms.shape[1], 0.02)
+        weights[arms - 1] = logit((data.y.sum() + 1) / (len(fold) + 2)) if data.binary else 0
+        for _ in range(4 if data.binary else 1):
             margin = design @ weights
             step, weight = _newton(data, margin)
             grams, moments = fold_sums(design, margin + step, weight, fold)
             gram, moment = grams.sum(axis=0), moments.sum(axis=0)
-            gram = gram + np.diag(penalties(gram, moment, arms, 30))
-            weights = np.linalg.solve(gram, moment)
-        without = np.linalg.solve(gram - grams, (moment - moments)[..., None])[..., 0]
+            gram += diagonal(penalties(gram[None], moment[None], arms, prior)[0])
+            weights = solve(gram, moment)
+        without = solve(gram - grams, moment - moments)  # one Newton step away, for each fold
         margin = (design @ without.T)[np.arange(len(fold)), fold]
         step, weight = _newton(data, margin)
-        trees, added = cross_boost(data.matrix, data.text, step, weight, fold, TREES)
+        trees, added = cross_boost(data, step, weight, TREES)
         share = float(np.clip((weight * added) @ step / (weight @ added**2 + 1e-9), 0, 1.2))
-        if (weight * added) @ step <= 1.5 * data.error(weight * added * step):
+        if (weight * added) @ step <= 2 * data.error(weight * added * step):
             trees, share = [], 0.0
         shifts = np.column_stack([np.zeros(len(fold)), without[fold, : arms - 1]])
         margin += share * added - shifts[np.arange(len(fold)), data.arm]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from eprofits._inputs import Floats, Rows
-from eprofits.models.response._experiment import FOLDS
+from eprofits._inputs import Floats
+from eprofits.models.response._experiment import FOLDS, Experiment
 
 SETTINGS = {
     "max_bin": 31,
@@ -14,32 +14,29 @@ SETTINGS = {
     "num_threads": 1,
     "deterministic": True,
     "force_col_wise": True,
+    "boost_from_average": False,
     "metric": "none",
     "verbose": -1,
 }
 
 
 def cross_boost(
-    matrix: Floats,
-    text: list[int],
-    target: Floats,
-    weight: Floats,
-    fold: Rows,
-    settings: dict[str, Any],
+    data: Experiment, target: Floats, weight: Floats, settings: dict[str, Any]
 ) -> tuple[list[str], Floats]:
     """Return LightGBM's text models, and each row's prediction by the one that left it out."""
     import lightgbm
 
     models, found, settings = [], np.zeros(len(target)), SETTINGS | settings
-    if np.bincount(fold[weight > 0], minlength=FOLDS).min() < 40:
+    matrix, fold = data.matrix, data.fold
+    if not matrix.size or np.bincount(fold[weight > 0], minlength=FOLDS).min() < 40:
         return [], found
     every = lightgbm.Dataset(
-        matrix, target, weight=weight, categorical_feature=text, params=settings
+        matrix, target, weight=weight, categorical_feature=data.text, params=settings
     )
     for each in range(FOLDS):
         held = fold == each
         train = every.subset(np.flatnonzero(~held & (weight > 0)).tolist())
-        booster = lightgbm.train(settings | {"seed": each, "boost_from_average": False}, train)
+        booster = lightgbm.train(settings, train)
         found[held] = booster.predict(matrix[held], num_threads=1)
         models.append(booster.model_to_string())
     return models, found
@@ -51,5 +48,5 @@ def boosted(models: list[str], matrix: Floats) -> Floats:
 
     found = np.zeros(len(matrix))
     for each in models:
-        found += lightgbm.Booster(model_str=each).predict(matrix, num_threads=1) / len(models)
-    return found
+        found += lightgbm.Booster(model_str=each).predict(matrix, num_threads=1)
+    return found / max(len(models), 1)

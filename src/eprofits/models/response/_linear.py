@@ -1,35 +1,43 @@
 """Linear terms, and a ridge that learns how far to shrink each of them."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from eprofits._inputs import Floats, Rows
-from eprofits.models._shapes import Shape, curve_shapes, in_shape, level_shapes
-from eprofits.models.response._experiment import FOLDS
+from eprofits.models._shapes import curve_shapes, in_shape, level_shapes
+from eprofits.models.response._experiment import FOLDS, Experiment
+
+MOST_TERMS = 200
+ROUNDS = 8
+TAILS = 0.3  # the degrees of freedom of the prior
 
 
 @dataclass(frozen=True)
 class Terms:
     """Standardised shapes of the columns. A missing number counts as the mean."""
 
-    shapes: list[list[Shape]]  # each a column's position, its shape, and its mean and spread
+    shapes: list[list[Any]]  # each a column's position, its shape, and its mean and spread
 
     @classmethod
-    def of(cls, matrix: Floats, text: list[int]) -> Self:
-        kept = []
-        for at, values in enumerate(matrix.T):
-            for shape in level_shapes(values) if at in text else curve_shapes(values)[0]:
-                known = in_shape(values, *shape).astype(float)
-                known = known[~np.isnan(known)]
-                if np.count_nonzero(known != np.median(known)) >= 5:
-                    kept.append([[at], shape, [float(known.mean()), float(known.std())]])
-        return cls(kept)
+    def of(cls, data: Experiment) -> Self:
+        kept, links = [], []
+        for at, values in enumerate(data.matrix.T.copy()):
+            for shape in level_shapes(values) if at in data.text else curve_shapes(values)[0]:
+                term = in_shape(values, *shape).astype(float)
+                known = ~np.isnan(term)
+                term = term[known]
+                if min(np.count_nonzero(term != each) for each in (term.min(), term.max())) >= 5:
+                    mean, spread = float(term.mean()), float(term.std())
+                    kept.append([at, shape, mean, spread])
+                    links.append(abs((term - mean) @ data.y[known]) / spread)
+        # This choice is blind to the arms, so it cannot make up an effect.
+        return cls([kept[each] for each in np.sort(np.argsort(links)[-MOST_TERMS:])])
 
     def design(self, matrix: Floats) -> Floats:
         found = np.empty((len(matrix), len(self.shapes)), order="F")
-        for index, ((at,), shape, (mean, spread)) in enumerate(self.shapes):
+        for index, (at, shape, mean, spread) in enumerate(self.shapes):
             found[:, index] = (in_shape(matrix[:, at], *shape) - mean) / spread
         return np.nan_to_num(found, copy=False)
 
@@ -43,13 +51,25 @@ def fold_sums(design: Floats, target: Floats, weight: Floats, fold: Rows) -> tup
     return np.array([part.T @ part for part in parts]), np.array(moments)
 
 
-def penalties(gram: Floats, moment: Floats, free: int, start: float) -> Floats:
-    """Empirical Bayes under a heavy-tailed prior, by MacKay's (1992) updates."""
-    penalty = np.r_[np.full(free, 0.1), np.full(len(moment) - free, start)]
-    for _ in range(8):
-        inverse = np.linalg.inv(gram + np.diag(penalty))
-        square = (inverse @ moment)[free:] ** 2
-        used = 1 - (penalty * inverse.diagonal())[free:]
-        shared = (used.sum() + 1) / (square.sum() + 1 / start / 4)
-        penalty[free:] = (used + 0.5) / (square + 0.5 / shared)
-    return penalty
+def penalties(grams: Floats, moments: Floats, free: int, prior: Floats) -> Floats:
+    """A ridge penalty for every term of several regressions, by MacKay's (1992) updates.
+
+    The first terms are free. The others share one heavy-tailed prior, whose variances start at
+    `prior` and are rescaled to suit the data. So a clear term is hardly shrunk, and noise is.
+    """
+    found = np.tile(np.r_[np.full(free, 0.1), 1 / prior], (len(moments), 1))
+    for _ in range(ROUNDS):
+        inverse = np.linalg.inv(grams + diagonal(found))
+        size = np.einsum("kij,kj->ki", inverse, moments)[:, free:] ** 2 / prior
+        used = 1 - (found * np.einsum("kii->ki", inverse))[:, free:]
+        shared = (size.sum() + 1) / (used.sum() + 1)
+        found[:, free:] = (used + TAILS) / (size + TAILS * shared) / prior
+    return found
+
+
+def diagonal(values: Floats) -> Floats:
+    return np.asarray(values[..., None] * np.eye(values.shape[-1]))
+
+
+def solve(grams: Floats, moments: Floats) -> Floats:
+    return np.asarray(np.linalg.solve(grams, moments[..., None])[..., 0])

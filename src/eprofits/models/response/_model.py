@@ -80,11 +80,11 @@ class ResponseModel(TableEstimator):
         chances, customer = read_chances(propensity, arm), number_customers(groups, len(y), rng)
         data = Experiment(matrix, self._text(), y / self._unit, binary, arm, chances, customer)
         with threadpool_limits(1):
-            self._terms = Terms.of(matrix, data.text)
+            self._terms = Terms.of(data)
             terms = self._terms.design(matrix)
             self._baseline, outcomes = Baseline.of(data, terms)
-            self._effects = Effects.of(data, terms, outcomes)
-        self.variation_ = self._effects.variation
+            self._effects = Effects.of(data, terms, outcomes, self._baseline.weights[1:])
+        self.variation_ = sum(self._effects.shares)
         return self
 
     def predict_outcomes(self, X: Any) -> Floats:
@@ -105,7 +105,9 @@ class ResponseModel(TableEstimator):
         matrix = self._matrix(X, reset=False)
         terms = self._terms.design(matrix)
         alone = self._baseline.predict(matrix, terms)
-        effects = self._effects.average(self._baseline.binary, alone)
+        effects = self._effects.average(alone)
+        if varying and self.variation_:
+            effects += self._effects.varying(matrix, terms, alone)
         found = np.column_stack([alone, alone[:, None] + effects]) * self._unit
         return np.asarray(np.clip(found, self._range[0], self._range[1]))
 
