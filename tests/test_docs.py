@@ -4,6 +4,7 @@ import doctest
 import re
 import shlex
 
+import polars as pl
 import pytest
 
 from eprofits import simulate_customers
@@ -30,6 +31,8 @@ def test_examples(page, command, customers, scored, small_business, tmp_path):
     later = simulate_customers(1000, seed=2)
     later.drop("churned", "cancel_reason").write_csv("active.csv")
     later.select("customer_id", "churned").write_csv("outcomes.csv")
+    arms = pl.Series(["none", "discount", "call"] * 100)
+    later[:300].drop("cancel_reason", "city").with_columns(offer=arms).write_csv("experiment.csv")
     for name in ("subscriptions", "snapshots", "logins", "tickets"):
         getattr(small_business, name).write_csv(f"{name}.csv")
     names = {"__name__": "manual"}

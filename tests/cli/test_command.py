@@ -116,6 +116,8 @@ def test_demo(command):
     )
     measured = found["audit"]["incremental_profit"]
     assert 0 < measured["low"] < found["plan"]["expected_profit"] < measured["high"]
+    assert all(each["interval"][0] > 0 for each in found["learn"]["effects"])
+    assert found["next_plan"]["contacted"] > 0
     written = {each.name for each in Path("eprofits-demo").iterdir()}
     assert written >= {"report.html", "active.csv", "contacts.csv", "outcomes.csv", "audit.html"}
 

@@ -1,5 +1,6 @@
 """A simulated business through the whole job. Its true response to each offer is known."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import polars as pl
 from eprofits.api._audit import Audit, audit
 from eprofits.api._compare import compare
 from eprofits.api._guard import Guard
+from eprofits.api._learn import Learning, learn
 from eprofits.api._plan import Plan, plan
 from eprofits.api._prepare import prepare
 from eprofits.api._study import Study
@@ -25,31 +27,56 @@ _OFFERS = [
 ]
 
 
-def demo(
-    out: Path, seed: int = 0, force: bool = False, **given: Any
-) -> tuple[Study, Plan, Audit | None]:
+_LIMITS: dict[str, Any] = {"budget": 50_000, "control": 0.3, "explore": 0.1}
+
+
+@dataclass(frozen=True)
+class Step:
+    key: str  # in the JSON
+    report: Path
+    result: Study | Plan | Audit | Learning | None
+
+
+def demo(out: Path, seed: int = 0, force: bool = False, **given: Any) -> list[Step]:
     """Every step reads files in the run's folder, as a user's would."""
     run, guard, business = local(out), Guard(), simulate_business(CUSTOMERS, _WORLD, seed)
-    tables = {
-        run / f"{name}.csv": getattr(business, name)
-        for name in ("subscriptions", "logins", "tickets")
-    }
-    active, contacts, outcomes = run / "active.csv", run / "contacts.csv", run / "outcomes.csv"
+    names = "subscriptions", "logins", "tickets"
+    tables = {run / f"{name}.csv": getattr(business, name) for name in names}
+    files = "active", "contacts", "outcomes", "next-active", "next-contacts"
+    active, contacts, outcomes, later, second = (run / f"{name}.csv" for name in files)
     guard.check_run(run, force)
-    guard.check_files([active, contacts, outcomes], force)
+    guard.check_files([active, contacts, outcomes, later, second], force)
     guard.write_files({path: table.write_csv for path, table in tables.items()}, force)
-    export, *events = tables
-    history: dict[str, Any] = {"events": events, "as_of": business.as_of}
-    study = compare(export, **history, **given, seed=seed, out=run, force=force, progress=True)
+    (export, *events), each = tables, dict[str, Any](seed=seed, force=force)
+    study = compare(
+        export, events=events, as_of=business.as_of, **given, **each, out=run, progress=True
+    )
 
-    today = prepare(export, **history).table.filter(pl.col(CUTOFF) > business.as_of)
-    guard.write_files({active: today.drop(LABEL, DURATION, EVENT).write_csv}, force)
-    limits: dict[str, Any] = {"budget": 50_000, "offers": _OFFERS, "control": 0.3}
-    chosen = plan(run, active, **limits, seed=seed, out=contacts, force=force)
-    if not len(chosen):
-        return study, chosen, None
-    guard.write_files({outcomes: _outcomes(business, chosen, seed).write_csv}, force)
-    return study, chosen, audit(contacts, outcomes, out=run / "audit.html", force=force)
+    guard.write_files({active: _today(business).write_csv}, force)
+    chosen = plan(run, active, **_LIMITS, **each, offers=_OFFERS, out=contacts)
+    measured = learnt = following = None
+    if len(chosen):
+        guard.write_files({outcomes: _outcomes(business, chosen, seed).write_csv}, force)
+        measured = audit(contacts, outcomes, out=run / "audit.html", force=force)
+        learnt = learn(contacts, outcomes, features=active, **each, out=run / "learnt")
+        # Other customers of the same business stand for those of the next campaign.
+        others = _today(simulate_business(CUSTOMERS // 2, _WORLD, seed + 1))
+        others = others.with_columns(pl.col("customer_id").str.replace("C", "N"))
+        guard.write_files({later: others.write_csv}, force)
+        following = plan(run / "learnt", later, **_LIMITS, **each, out=second)
+    return [
+        Step("", out / "report.html", study),
+        Step("plan", out / "contacts.html", chosen),
+        Step("audit", out / "audit.html", measured),
+        Step("learn", out / "learnt" / "report.html", learnt),
+        Step("next_plan", out / "next-contacts.html", following),
+    ]
+
+
+def _today(business: Business) -> pl.DataFrame:
+    events = {"logins": business.logins, "tickets": business.tickets}
+    table: pl.DataFrame = prepare(business.subscriptions, events=events, as_of=business.as_of).table
+    return table.filter(pl.col(CUTOFF) > business.as_of).drop(LABEL, DURATION, EVENT)
 
 
 def _outcomes(business: Business, chosen: Plan, seed: int) -> pl.DataFrame:

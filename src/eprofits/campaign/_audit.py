@@ -112,7 +112,8 @@ def _delivery(
             )
             if crossed := int((found[-1] & control).sum()):
                 warn(
-                    f"{cells.name!r} is yes for {counted(crossed, 'customer')} in the control group. "
+                    f"{cells.name!r} is yes for {counted(crossed, 'customer')} in the control "
+                    "group. "
                     "They still count as controls, so the effect is understated."
                 )
     if settings.actual_cost is not None:
@@ -120,7 +121,8 @@ def _delivery(
         as_amounts(f"The cost {costs.name!r}", costs.fill_null(0), 0)
         if missing := int((costs.is_null() & ~control).sum()):
             warn(
-                f"{costs.name!r} is empty for {counted(missing, 'contacted customer')}, so the list's cost is used."
+                f"{costs.name!r} is empty for {counted(missing, 'contacted customer')}, so the "
+                "list's cost is used."
             )
         found.append(costs.cast(pl.Float64).alias("actual_cost"))
     return found

@@ -26,7 +26,11 @@ def moved(active: Active, run: Run, features: Features, warn: Callable[..., None
     stayed = ~learnt[run.roles["label"]].to_numpy()
     money = [run.roles[role] for role in AMOUNTS if role in run.roles]
     for name in dict.fromkeys([*features.names, *money]):
-        if name not in run.learnt.columns or name not in active.frame.columns or COUNT in run.learnt.columns:
+        if (
+            name not in run.learnt.columns
+            or name not in active.frame.columns
+            or COUNT in run.learnt.columns
+        ):
             continue
         one = Features([name], {k: v for k, v in features.levels.items() if k == name})
         now, then = one.matrix(active.frame), one.matrix(learnt)[:, 0]

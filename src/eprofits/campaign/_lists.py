@@ -124,7 +124,8 @@ def of_lists(
     chance[:, 0], chance[np.arange(len(rows)), offer] = held, 1 - held
     if len(horizons := rows["horizon"].unique().drop_nulls()) > 1:
         raise InputError(
-            f"The lists cover different horizons: {listing(horizons)} months. Learn from each apart."
+            f"The lists cover different horizons: {listing(horizons)} months. Learn from each "
+            "apart."
         )
     excluded, _ = set_aside(frame.columns, {"id": id}, settings)
     return Experiment(
@@ -264,6 +265,7 @@ def _offer(name: str, rows: pl.DataFrame, usual: Payoffs, warn: Callable[..., No
             ):
                 return offer
     warn(
-        f"The costs of {name!r} follow no one rule on the list, so their means are used. Give its terms in `offers=`."
+        f"The costs of {name!r} follow no one rule on the list, so their means are used. Give "
+        "its terms in `offers=`."
     )
     return Offer(name, cost=float((whole - contact).mean()), contact_cost=float(contact.mean()))

@@ -27,13 +27,13 @@ from eprofits.campaign._responding import outcomes_of, over_its_period, untried
 from eprofits.campaign._spelling import Active
 from eprofits.experiment._scoring import LEARNT
 from eprofits.io._dates import as_date
-from eprofits.tables._tenure import ORDERS
-from eprofits.study.training._responder import Responder, with_risk
 from eprofits.models._calibration import shifted
 from eprofits.settings._commands import PlanSettings
 from eprofits.study.judging._what_if import Lifetime, lifetimes
 from eprofits.study.storage._saved_run import Judged, Run
+from eprofits.study.training._responder import Responder, with_risk
 from eprofits.tables._roles import same_header
+from eprofits.tables._tenure import ORDERS
 
 
 class Outlook(Record):
@@ -116,10 +116,18 @@ def planned(
     columns |= scoring.reasons(choice.rows, run.learnt) if scoring else {}
     columns["offer"] = pl.Series([each.name for each in limits.offers]).gather(choice.offers)
     day = active.as_of or settings.as_of or datetime.date.today()
-    columns["date"] = pl.lit(as_date("as_of", day, ORDERS.get(settings.date_order or run.dates.date_order)))
+    columns["date"] = pl.lit(
+        as_date("as_of", day, ORDERS.get(settings.date_order or run.dates.date_order))
+    )
     columns |= {"horizon": pl.lit(horizon, pl.Float64), "run": pl.lit(run.key)}
     contacts = ids.gather(choice.rows).to_frame().with_columns(**{n: columns[n] for n in COLUMNS})
-    read = LEARNT if responder else score or run.winner, len(frame), active.left, int((~allowed).sum()), barring.unmatched
+    read = (
+        LEARNT if responder else score or run.winner,
+        len(frame),
+        active.left,
+        int((~allowed).sum()),
+        barring.unmatched,
+    )
     values = lifetimes(offering.pricing, frame)
     churners = float(probability.sum()), by_model, by_curve
     interval = extrapolated = None

@@ -42,13 +42,19 @@ def _places(responder: Responder, offers: Sequence[Offer]) -> list[int]:
     return [names.index(each.name) for each in offers]
 
 
-def untried(responder: Responder, frame: pl.DataFrame, offers: Sequence[Offer], choice: Choice) -> Iterator[str]:
+def untried(
+    responder: Responder, frame: pl.DataFrame, offers: Sequence[Offer], choice: Choice
+) -> Iterator[str]:
     """Where the list leans on kinds of customer that the experiment never covered."""
     best = (choice.columns["stratum"] == "best").to_numpy() & ~choice.columns["control"]
     for at, place in enumerate(_places(responder, offers)):
         listed = frame[choice.rows[best & (choice.offers == at)]]
         # Every column has a few customers past its ends.
-        outside = {n: rows for n, rows in responder.untried(listed, place) if len(rows) and rows.mean() > _MANY}
+        outside = {
+            n: rows
+            for n, rows in responder.untried(listed, place)
+            if len(rows) and rows.mean() > _MANY
+        }
         if outside:
             share = np.any([*outside.values()], axis=0).mean()
             names = ["churn risk" if name == RISK else name for name in outside]

@@ -42,23 +42,22 @@ def _root(
 @app.command(cls=Command)
 @flags(settings.DemoSettings)
 def demo(**options: Any) -> None:
-    """Run a simulated billing export through compare, plan and audit."""
+    """Run a simulated billing export through compare, plan, audit and learn."""
     from eprofits.api._demo import demo as whole_job
 
     as_json, given = _given(options)
     if "out" not in given:
         # The demo's own folder holds nothing that cannot be made again.
         given |= {"out": Path("eprofits-demo"), "force": True}
-    out = given["out"]
-    study, chosen, measured = whole_job(**_with_economics(given))
-    if as_json:
-        later = {"plan": chosen.to_dict(), "audit": measured and measured.to_dict()}
-        _print_json(study.to_dict() | later)
-    for result, name in ((study, "report"), (chosen, "contacts"), (measured, "audit")):
-        if result is not None:
+    study, *later = steps = whole_job(**_with_economics(given))
+    if as_json and study.result is not None:
+        found = {each.key: None if each.result is None else each.result.to_dict() for each in later}
+        _print_json(study.result.to_dict() | found)
+    for step in steps:
+        if step.result is not None:
             if not as_json:
-                _show(result, settings.DemoSettings.advised)
-            say(f"Report: {out / name}.html", stderr=as_json)
+                _show(step.result, settings.DemoSettings.advised)
+            say(f"Report: {step.report}", stderr=as_json)
 
 
 @app.command(cls=Command)

@@ -93,7 +93,10 @@ def large_enough(arms: pl.Series, warn: Callable[..., None]) -> list[str]:
         )
     counts = dict(arms.drop_nulls().alias("arm").value_counts().sort("arm").iter_rows())
     few = [f"{name!r} has {size}" for name, size in counts.items() if size < FEWEST]
-    said = f"An offer needs {FEWEST} customers with an outcome to be measured, but {', '.join(few[:6])}."
+    said = (
+        f"An offer needs {FEWEST} customers with an outcome to be measured, but "
+        f"{', '.join(few[:6])}."
+    )
     if len(few) == len(counts):
         raise InputError(said if few else "Every customer is in the control group.")
     warn(*[f"{said} Those customers are left out."] * bool(few))

@@ -1,20 +1,19 @@
 """A plan, in words, a table and a figure."""
 
 from collections.abc import Sequence
-
 from dataclasses import replace
-from eprofits.value._offer import Offer
-from eprofits.value._pricing import Pricing
+
 from eprofits._inputs import counted, months_text
 from eprofits._records import Record
 from eprofits.campaign._audit import Findings
 from eprofits.campaign._choice import Summary
-from eprofits.experiment._findings import POWER
 from eprofits.campaign._planning import Outlook, Planned
+from eprofits.experiment._findings import POWER
 from eprofits.report._figure import COLOURS, Chart, Figure
 from eprofits.report._page import Brief
 from eprofits.report._tables import COUNT, Column, tabulated
 from eprofits.report._words import (
+    joined,
     long_horizon,
     money,
     setting,
@@ -24,6 +23,8 @@ from eprofits.report._words import (
     valued_by,
 )
 from eprofits.study.judging._bootstrap import CONFIDENCE
+from eprofits.value._offer import Offer
+from eprofits.value._pricing import Pricing
 
 COUNTS: list[Column] = [("contacted", "Contacted", COUNT), ("control", "Control", COUNT)]
 
@@ -49,7 +50,10 @@ def plan_brief(plan: Planned, warnings: Sequence[str]) -> Brief:
     verdict = [*_outlook(outlook), *filter(None, [plan.doubt]), *_limits(outlook)]
     verdict += [*_barred(plan), *_exploring(found), *_control(found)]
     verdict += [_measured_period(outlook) if plan.responder else _period(outlook)]
-    verdict += [*long_horizon(None if plan.responder else outlook.horizon), *valued_by(plan.offering.pricing.valuation)]
+    verdict += [
+        *long_horizon(None if plan.responder else outlook.horizon),
+        *valued_by(plan.offering.pricing.valuation),
+    ]
     verdict += _shared_curve(outlook)
     return Brief("Whom to contact", verdict, [table], _assumptions(plan), warnings)
 
@@ -74,7 +78,9 @@ def _outlook(outlook: Outlook) -> list[str]:
         return ["Contact nobody.", cause]
     gap = found.optimality_gap
     best = f"earns over {money(gap)} more." if gap >= 0.005 else "earns more."
-    best = f"{'Before the control group is drawn, no' if found.control else 'No'} list {best}" * (not found.explored)
+    best = f"{'Before the control group is drawn, no' if found.control else 'No'} list {best}" * (
+        not found.explored
+    )
     interval = outlook.expected_profit_interval
     sure = f" ({CONFIDENCE:.0%} interval {span(*interval)})" if interval else ""
     return [
@@ -124,7 +130,10 @@ def _control(found: Summary) -> list[str]:
 
 def _measured_period(found: Outlook) -> str:
     months = f", {months_text(found.horizon)}" if found.horizon else ""
-    return f"The response was measured in an experiment, and the forecast covers the same time as its outcomes did{months}."
+    return (
+        "The response was measured in an experiment, and the forecast covers the same time as "
+        f"its outcomes did{months}."
+    )
 
 
 def _period(found: Outlook) -> str:

@@ -39,7 +39,10 @@ def doubt(found: Lessons, doubts: Sequence[str]) -> str | None:
     earned = (
         f"It earned {money(found.learnt.profit)} there ({_SURE} {span(*found.learnt.interval)})."
     )
-    return f"The experiment did not show that this policy pays. {earned} Do not count on this forecast."
+    return (
+        f"The experiment did not show that this policy pays. {earned} Do not count on this "
+        "forecast."
+    )
 
 
 def _headline(found: Lessons) -> list[str]:
@@ -59,7 +62,10 @@ def _headline(found: Lessons) -> list[str]:
             f"{POWER:.0%} chance of showing a profit of the size that these results leave room for."
         ]
     if _unconvinced(found):
-        why = "No offer was shown to earn more than it costs, for everyone or for any kind of customer."
+        why = (
+            "No offer was shown to earn more than it costs, for everyone or for any kind of "
+            "customer."
+        )
         return ["Contact nobody.", why, *[earns] * bool(learnt.contacted), *size]
     return ["The learnt policy may pay, but that could be chance.", earns, *size]
 
@@ -69,7 +75,7 @@ def _leads(found: Lessons) -> list[str]:
         (e for e in found.policies if e.name.startswith("everyone")), key=lambda e: e.profit
     )
     rivals = {f"giving everyone {everyone.name.partition(': ')[2]!r}": everyone}
-    rivals |= {"targeting by risk alone": e for e in found.policies if e.name == BY_RISK}
+    rivals["targeting by risk alone"] = next(e for e in found.policies if e.name == BY_RISK)
     said = []
     for name, policy in rivals.items() if not _unconvinced(found) else ():
         low, high = policy.lead_interval
@@ -163,7 +169,10 @@ def _tables(found: Lessons, either: bool, confounded: bool) -> list[TextTable]:
         for each in found.effects
         for group in each.groups
     ]
-    note = f"In the control group of {found.control:,}, the {'outcome' if found.outcome else 'churn'} was {usual}."
+    note = (
+        f"In the control group of {found.control:,}, the "
+        f"{'outcome' if found.outcome else 'churn'} was {usual}."
+    )
     title = "How the arms differ" if confounded else "The effect of each offer"
     return [
         TextTable(
