@@ -75,7 +75,10 @@ def learnt(trial):
     )
     effects = ["discount:true_discount", "call:true_call"]
     return learn(
-        table, offers=OFFERS, effect=effects, learners={"two models": LogisticRegression()}
+        table,
+        offers=OFFERS,
+        effect=effects,
+        learners={"two models": LogisticRegression(solver="newton-cholesky")},
     )
 
 
@@ -279,7 +282,7 @@ def test_a_list_with_explorers_teaches_the_next_one(trial, command):
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_the_public_experiment(shuffled):
     table = pl.read_csv(shared("data/offer-experiment.csv"), infer_schema_length=None)
-    table = table.with_columns(pl.col("TREATMENT").shuffle(0))[:4000] if shuffled else table[:8000]
+    table = table[::5].with_columns(pl.col("TREATMENT").shuffle(0)) if shuffled else table[::3]
     offer = Offer("1", cost=0, contact_cost=1)
     found = learn(
         table, outcome="PURCHASE", outcome_value=100, economics=Economics(margin=1), offers=offer

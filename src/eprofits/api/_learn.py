@@ -130,7 +130,8 @@ def _read(settings: LearnSettings, job: Job) -> Experiment:
         return read_experiment(read[0], settings, job.warn)
 
     outcomes = [cells for at, cells in enumerate(read) if at not in places]
-    features = [read_cells(each, **how) for each in _several(settings.features)] or [None]
+    features: list[Any] = [read_cells(each, **how) for each in _several(settings.features)]
+    features = features or [None]
     for given, what in ((outcomes, "of outcomes"), (features, "in `features=`")):
         if len(given) not in (1, len(places)):
             raise InputError(
@@ -175,4 +176,4 @@ def _maker(source: Any, contacts: pl.DataFrame, settings: LearnSettings, job: Jo
     folders = [local(source).parent, Path()] if is_path(source) and key else []
     if found := nearby_run(str(key), folders):
         job.say(f"The list was made by the run in {str(found)!r}.")
-    return found and Run.load(found, job.warn)
+    return Run.load(found, job.warn) if found else None

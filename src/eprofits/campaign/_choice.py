@@ -97,7 +97,9 @@ def choose(
     best = drawn = _allocated(gain, cost, limits, seed)
     tried = np.zeros(len(probability), np.bool_)
     if limits.explore:
-        harmless = [(each.rates["accept_rate"] >= 0) & (each.clv > each.offer) for each in payoffs]
+        harmless: list[Any] = [
+            (each.rates["accept_rate"] >= 0) & (each.clv > each.offer) for each in payoffs
+        ]
         drawn, tried = _explored(gain, cost, np.array(harmless) & allowed, best, limits, seed)
     choice, held = drawn.choice, drawn.held
 
@@ -108,7 +110,7 @@ def choose(
     def each(values: list[Any]) -> Floats:
         return np.array([np.broadcast_to(one, len(choice)) for one in values], np.float64)[own]
 
-    columns = {
+    columns: dict[str, Any] = {
         "churn_probability": probability[rows],
         "clv": payoffs[0].clv[rows],
         "cost": worst[own],

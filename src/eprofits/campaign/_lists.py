@@ -80,7 +80,7 @@ def of_lists(
         if shared
         else pl.DataFrame()
     )
-    y = (
+    seen = (
         outcome_of(rows["y"].alias(settings.outcome), settings.outcome_value)
         if settings.outcome
         else rows["y"]
@@ -91,15 +91,15 @@ def of_lists(
             "The list has no control group, so nothing shows what its offers caused. Give the next "
             "plan one."
         )
-    doubts = uneven_gaps(arms, y.is_null().to_numpy())
-    if lost := y.null_count():
+    doubts = uneven_gaps(arms, seen.is_null().to_numpy())
+    if lost := seen.null_count():
         warn(f"Left out {counted(lost, 'listed customer')} with no outcome.")
-    usable = y.is_not_null() & (rows["held"] > 0) & (rows["held"] < 1)
-    if alone := int((y.is_not_null() & ~usable).sum()):
+    usable = seen.is_not_null() & (rows["held"] > 0) & (rows["held"] < 1)
+    if alone := int((seen.is_not_null() & ~usable).sum()):
         warn(f"Left out {counted(alone, 'listed customer')} who had no control group beside them.")
     names = large_enough(arms.filter(usable), warn)
     usable &= rows["offer"].is_in(names)
-    rows, y = rows.filter(usable), y.filter(usable).cast(pl.Float64).to_numpy()
+    rows, y = rows.filter(usable), seen.filter(usable).cast(pl.Float64).to_numpy()
     frame = (frame.filter(usable) if shared else rows.select()).with_columns(rows["id"].alias(id))
 
     run, worth, inputs, said = _valued(frame, rows, y, maker, settings)
@@ -219,9 +219,9 @@ def _valued(
         scored = (
             maker.model is not None or maker.responder is None or RISK in maker.responder.features
         )
-        worth = maker.responder.worth if maker.responder else None
+        own = maker.responder.worth if maker.responder else None
         said = "Values are those on the list, and a plan takes them from the run that made it."
-        return replace(maker, responder=None), worth, inputs + [RISK] * scored, said
+        return replace(maker, responder=None), own, inputs + [RISK] * scored, said
     economics, learnt = own_economics(settings), frame.with_columns(pl.Series(_LABEL, y > 0))
     named = [resolve(name, inputs) for name in (economics.clv, economics.revenue) if name]
     found = named or candidates("clv", inputs) or candidates("revenue", inputs)

@@ -103,7 +103,9 @@ def _tried(given: list[Offer], responder: Responder, warn: Callable[..., None]) 
     known, found = {each.name: each for each in responder.offers}, []
     for name, offer in by_arm(given, list(known), warn).items():
         terms = {key: each for key, each in vars(offer).items() if each is not None}
-        priced = {"cost": None, "offer_rate": None} if terms.keys() & {"cost", "offer_rate"} else {}
+        priced: dict[str, Any] = (
+            {"cost": None, "offer_rate": None} if terms.keys() & {"cost", "offer_rate"} else {}
+        )
         found.append(replace(known[name], **priced | terms))
     return found or responder.offers
 

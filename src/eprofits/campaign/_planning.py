@@ -94,7 +94,7 @@ def planned(
     barring = barred(active.everyone, settings.do_not_contact, settings.encoding, warn)
     allowed = ~ids.is_in(barring.ids.implode()).to_numpy()
 
-    scoring = run.model and Scoring.of(run, run.model, active, settings.customers)
+    scoring = Scoring.of(run, run.model, active, settings.customers) if run.model else None
     score, forecaster, outcomes = offering.score, run.forecaster, None
     by_curve = curve_churners(value, frame, horizon or 12)
     if scoring or score:

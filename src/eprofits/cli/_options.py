@@ -79,7 +79,8 @@ def _parameters(group: Any) -> Iterator[Parameter]:
     for each, option in options(group):
         name, kind = option.flag or each.name, option.kind or _KINDS.get(each.type, str)
         if not each.kw_only and option.flag:
-            path = Annotated[option.kind or Path, typer.Argument(help=option.help)]
+            paths = option.kind or Path
+            path: Any = Annotated[paths, typer.Argument(help=option.help)]
             yield Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, annotation=path)
         elif is_dataclass(kind):
             yield from _parameters(kind)

@@ -59,7 +59,7 @@ class Experiment:
 
 
 def given_offers(given: Any) -> list[Offer]:
-    offers = [given] if isinstance(given, Offer | str) else list(given or ())
+    offers: list[Any] = [given] if isinstance(given, Offer | str) else list(given or ())
     if not all(isinstance(each, Offer) for each in offers):
         raise InputError("`offers=` takes Offer objects, such as Offer('voucher', cost=20).")
     if len({each.name for each in offers}) < len(offers):

@@ -92,7 +92,7 @@ class _Judge:
 
 def lessons(experiment: Experiment, scores: Scores, model: Responder) -> Lessons:
     judge, tried, offers = _Judge(experiment, scores), experiment.tried, experiment.offers
-    lists = {"nobody": tried * 0.0}
+    lists: dict[str, Floats] = {"nobody": np.zeros(tried.shape)}
     lists |= {f"everyone: {e.name}": tried * np.eye(len(offers))[at] for at, e in enumerate(offers)}
     if taken := lists.keys() & scores.gains.keys():
         raise InputError(f"A policy is already named {taken.pop()!r}. Give yours another name.")

@@ -104,11 +104,11 @@ def read_experiment(cells: Cells, settings: LearnSettings, warn: Callable[..., N
     usable = assigned.gather(rows)
     names = large_enough(arms.gather(rows).filter(usable), warn)
     usable &= arms.gather(rows).is_in(names).fill_null(True)
-    arm = arms.gather(rows).replace_strict(names, range(1, len(names) + 1), default=0)
+    places = arms.gather(rows).replace_strict(names, range(1, len(names) + 1), default=0)
     frame, y, arm = (
         frame.filter(usable),
         y[usable.to_numpy()],
-        np.asarray(arm.filter(usable), np.intp),
+        np.asarray(places.filter(usable), np.intp),
     )
     if unpriced := [each for each in names if each not in given]:
         warn(
