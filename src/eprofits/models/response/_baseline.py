@@ -11,7 +11,7 @@ from eprofits.models.response._boosting import boosted, cross_boost
 from eprofits.models.response._experiment import Experiment
 from eprofits.models.response._linear import diagonal, fold_sums, penalties, solve
 
-TREES = {"num_iterations": 25, "learning_rate": 0.2, "num_leaves": 6, "lambda_l2": 30}
+TREES = {"learning_rate": 0.2, "lambda_l2": 30}
 
 
 @dataclass(frozen=True)

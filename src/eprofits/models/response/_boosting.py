@@ -8,8 +8,9 @@ from eprofits._inputs import Floats
 from eprofits.models.response._experiment import FOLDS, Experiment
 
 SETTINGS = {
+    "num_iterations": 25,
+    "num_leaves": 6,
     "max_bin": 31,
-    "min_data_in_leaf": 20,
     "feature_pre_filter": False,
     "num_threads": 1,
     "deterministic": True,

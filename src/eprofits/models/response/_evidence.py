@@ -10,8 +10,8 @@ from scipy.special import ndtr
 from eprofits._inputs import Floats
 from eprofits.models.response._experiment import Experiment
 
-# A candidate for variation is phased in from this many standard errors: linear, then trees.
-FIRST_SIGNS = np.array([0.25, 1.0])
+# A candidate for variation is phased in from this many standard errors. Trees need more.
+FIRST_SIGNS = np.array([0.25, 1.0, 1.0])
 # Noise passes this in about 1 campaign of 20.
 LEAST_EVIDENCE = 4.4
 
@@ -42,16 +42,17 @@ class Loss:
         """Return each offer's rate, and its size in standard errors."""
         return self.pull @ self.residual, np.abs([self._z(each) for each in self.pull])
 
-    def stack(self, candidates: list[Floats]) -> tuple[Floats, Floats]:
-        """Return the shares of cross-fitted effects, and their evidence in standard errors."""
+    def stack(self, candidates: list[Floats]) -> tuple[Floats, Floats, Floats]:
+        """Return each cross-fitted candidate's share, evidence in standard errors, and rates."""
         columns = np.column_stack([(self.surprise * each).sum(axis=1) for each in candidates])
-        columns -= self.average @ (self.pull @ columns)  # what the rates explain is no variation
+        rates = self.pull @ columns
+        columns -= self.average @ rates  # what the rates explain is no variation
         z = np.array([self._z(self.weight * each) for each in columns.T])
         passed, root = np.clip((z - FIRST_SIGNS) / 1.25, 0, 1), np.sqrt(self.weight)
-        # The linear candidate has shrunk itself already, so two more rows lean towards all of it.
-        design = np.vstack([columns * root[:, None] * (passed > 0), 3 * np.eye(2)])
-        shares = passed * nnls(design, np.r_[root * self.residual, 3, 0])[0]
-        return shares / max(1, shares.sum() / 1.2), z
+        # The linear candidate has shrunk itself already, so three more rows lean towards all of it.
+        design = np.vstack([columns * root[:, None] * (passed > 0), 3 * np.eye(3)])
+        shares = passed * nnls(design, np.r_[root * self.residual, 3, 0, 0])[0]
+        return shares / max(1, shares.sum() / 1.2), z, rates
 
     def _z(self, contrast: Floats) -> float:
         # A small arm's own spread may be far too low, as when none of its customers left.
