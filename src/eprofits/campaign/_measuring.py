@@ -74,7 +74,8 @@ def _standing_for(rows: pl.DataFrame) -> Floats:
     control = pl.col("control")
     odds = (~control).sum() / control.sum()
     odds = odds.over("stratum") if "stratum" in rows.columns else odds
-    return rows.with_columns(odds=odds).filter(control)["odds"].to_numpy()
+    found = rows.with_columns(odds=odds).filter(control)["odds"].to_numpy()
+    return np.asarray(found / (found.max() or 1))
 
 
 def _spend(contacted: pl.DataFrame) -> float:
@@ -137,7 +138,11 @@ def measure(rows: pl.DataFrame) -> Measured:
 
         def relative(risks: Floats, weights: Floats) -> Floats:
             usual = np.average(risk, weights=weights)
-            return 1 + min(spread, 0.999) * (risks / usual - 1) if usual else np.ones(len(risks))
+            return (
+                1 + min(spread, 0.999) * (risks / usual - 1).round(12)
+                if usual
+                else np.ones(len(risks))
+            )
 
         each = np.ones(len(y))
         alone = rate(others, odds, relative(theirs, each))
