@@ -1,5 +1,6 @@
 """A simulated business through the whole job. Its true response to each offer is known."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from eprofits._inputs import DataWarning
 from eprofits.api._audit import Audit, audit
 from eprofits.api._compare import compare
 from eprofits.api._guard import Guard
@@ -75,7 +77,10 @@ def demo(out: Path, seed: int = 0, force: bool = False, **given: Any) -> list[St
 
 def _today(business: Business) -> pl.DataFrame:
     events = {"logins": business.logins, "tickets": business.tickets}
-    table: pl.DataFrame = prepare(business.subscriptions, events=events, as_of=business.as_of).table
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # compare gave them
+        table: pl.DataFrame = prepare(
+            business.subscriptions, events=events, as_of=business.as_of
+        ).table
     return table.filter(pl.col(CUTOFF) > business.as_of).drop(LABEL, DURATION, EVENT)
 
 

@@ -55,6 +55,13 @@ def _questions(values: pl.Series) -> Iterator[tuple[str, str, Bools]]:
         yield f"{what} is over {shown}", f"{what} is at most {shown}{empty}", over
 
 
+def _and(said: list[str], more: str) -> list[str]:
+    """A tighter limit on a column, or one level of it, says all that the earlier answer did."""
+    name, _, answer = more.partition(" is ")
+    kind = next((each for each in ("over ", "at most ", "not ") if answer.startswith(each)), "")
+    return [*(e for e in said if kind == "not " or not e.startswith(f"{name} is {kind}")), more]
+
+
 def _split(
     said: list[str], rows: Bools, questions: list[tuple[str, str, Bools]], effect: Floats
 ) -> list[tuple[list[str], Bools]]:
@@ -66,7 +73,7 @@ def _split(
             explained = (centred @ answer) ** 2 * size / (part * (size - part))
             if explained > most:
                 best, most = (
-                    [([*said, yes], rows & answer), ([*said, no], rows & ~answer)],
+                    [(_and(said, yes), rows & answer), (_and(said, no), rows & ~answer)],
                     explained,
                 )
     return best
