@@ -12,6 +12,7 @@ from eprofits.history._simulate import World, simulate_business
 from shared import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+QUICK = (("--folds", 2), ("--jobs", 1))
 BLOCK = re.compile(r"^```(python|pycon|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -47,7 +48,9 @@ def test_examples(page, command, customers, scored, small_business, tmp_path):
             (tmp_path / "settings.toml").write_text(code)
         else:
             for line in re.findall(r"^eprofits (.*)", code.replace("\\\n", ""), re.MULTILINE):
-                status, _, err = command(*shlex.split(line, comments=True))
+                words = shlex.split(line, comments=True)
+                quick = [e for e in QUICK if words[0] == "compare" and e[0] not in words]
+                status, _, err = command(*words, *(word for each in quick for word in each))
                 assert status == 0, err
 
 

@@ -179,7 +179,8 @@ def _tables(found: Lessons, either: bool, confounded: bool) -> list[TextTable]:
             "What each policy would have earned",
             header,
             rows,
-            "Profit is what a policy earns over no campaign.",
+            "Profit is what a policy earns over no campaign. An offer goes only to customers who "
+            "had a chance of it in the experiment.",
         ),
         TextTable(title, ["Offer", "Customers", what, _SURE], effects, note),
         *[
