@@ -28,23 +28,25 @@ class Baseline:
         offered = data.arm[:, None] == np.arange(1, arms)
         design = np.column_stack([offered, np.ones(len(terms)), terms])
         weights, prior = np.zeros(design.shape[1]), np.full(terms.shape[1], 0.02)
-        weights[arms - 1] = logit((data.y.sum() + 1) / (len(fold) + 2)) if data.binary else 0
+        centre = logit((data.y.sum() + 1) / (len(fold) + 2)) if data.binary else data.y.mean()
         for _ in range(4 if data.binary else 1):
             margin = design @ weights
-            step, weight = _newton(data, margin)
+            step, weight = _newton(data, centre + margin)
             grams, moments = fold_sums(design, margin + step, weight, fold)
             gram, moment = grams.sum(axis=0), moments.sum(axis=0)
             gram += diagonal(penalties(gram[None], moment[None], arms, prior)[0])
             weights = solve(gram, moment)
         without = solve(gram - grams, moment - moments)  # one Newton step away, for each fold
-        margin = (design @ without.T)[np.arange(len(fold)), fold]
+        margin = centre + (design @ without.T)[np.arange(len(fold)), fold]
         step, weight = _newton(data, margin)
         trees, added = cross_boost(data, step, weight, TREES)
+        # The trees are kept only if they clearly help the rows that they did not see.
         share = float(np.clip((weight * added) @ step / (weight @ added**2 + 1e-9), 0, 1.2))
         if (weight * added) @ step <= 2 * data.error(weight * added * step):
             trees, share = [], 0.0
         shifts = np.column_stack([np.zeros(len(fold)), without[fold, : arms - 1]])
         margin += share * added - shifts[np.arange(len(fold)), data.arm]
+        weights[arms - 1] += centre
         model = cls(data.binary, weights[arms - 1 :].tolist(), trees, share)
         return model, model._outcome(margin[:, None] + shifts)
 

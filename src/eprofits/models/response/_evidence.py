@@ -12,8 +12,8 @@ from eprofits.models.response._experiment import Experiment
 
 # A candidate for variation is phased in from this many standard errors. Trees need more.
 FIRST_SIGNS = np.array([0.25, 1.0, 1.0])
-# Noise passes this in about 1 campaign of 20.
-LEAST_EVIDENCE = 4.4
+# In simulations, noise passes this in about 1 campaign of 20.
+LEAST_EVIDENCE = 4.1
 
 
 @dataclass(frozen=True)
