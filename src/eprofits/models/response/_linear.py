@@ -28,8 +28,9 @@ class Terms:
                 term = in_shape(values, *shape).astype(float)
                 known = ~np.isnan(term)
                 term = term[known]
-                if min(np.count_nonzero(term != each) for each in (term.min(), term.max())) >= 5:
-                    mean, spread = float(term.mean()), float(term.std())
+                mean, spread = float(term.mean()), float(term.std())
+                unusual = min(np.count_nonzero(term != each) for each in (term.min(), term.max()))
+                if spread and unusual >= 5:
                     kept.append([at, shape, mean, spread])
                     links.append(abs((term - mean) @ data.y[known]) / spread)
         # This choice is blind to the arms, so it cannot make up an effect.
