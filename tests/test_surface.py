@@ -6,11 +6,18 @@ import typer
 
 import eprofits
 from eprofits.cli._commands import app
+from eprofits.history._simulate import World, simulate_business
 from reference import MODULES, members, page, parameters, public
 from shared import ROOT
 
 PINNED = Path(__file__).with_name("surface.txt")
-BY_NAME = {"excluded", "parameters", "lead_over_models", "lead_over_baselines"}  # the user's names
+BY_NAME = {
+    "profit_by_model",
+    "excluded",
+    "parameters",
+    "lead_over_models",
+    "lead_over_baselines",
+}  # the user's names
 
 
 def pins(name, value):
@@ -52,12 +59,17 @@ def results(scored):
     several = {"models": "logit,lgbm,cslogit", "tune_on": "auc,f1", "repeats": 2}
     study = eprofits.compare(scored[:600], **several, keep="good", folds=2, jobs=1)
     chosen = eprofits.plan(study, scored.drop("churned"), control=0.3)
+    history = simulate_business(500, World(months=9, predating=0.6)).snapshots
+    backtest = eprofits.compare(history, models="logit", folds=2, jobs=1).to_dict()["backtest"]
+    yield from keys(backtest, "json compare.backtest")
     found = {
         "check": eprofits.check(scored),
         "compare": study,
         "evaluate": eprofits.evaluate(scored.lazy(), score=["good", "noisy"]),
         "plan": chosen,
         "audit": eprofits.audit(chosen, scored),
+        "learn": eprofits.learn(chosen, scored),
+        "prepare": eprofits.prepare(history),
     }
     for name, result in found.items():
         yield from keys(result.to_dict(), f"json {name}")

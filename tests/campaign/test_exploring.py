@@ -7,7 +7,7 @@ from eprofits import Offer, audit, plan
 
 OFFERS = [
     Offer("voucher", cost=30, contact_cost=2, accept_rate=0.3),
-    Offer("call", cost=0, contact_cost=25, accept_rate=0.2, capacity=60),
+    Offer("call", cost=0, contact_cost=25, accept_rate=0.35, capacity=60),
 ]
 SENT = ~pl.col("control")
 

@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from eprofits import Economics, InputError, Offer, audit, compare, learn, plan
 from eprofits.experiment._scoring import robust, total
+from eprofits.value._outcomes import Outcomes, gains
 from shared import shared
 
 OFFERS = [Offer("discount", cost=25, contact_cost=1), Offer("call", cost=0, contact_cost=14)]
@@ -89,15 +90,15 @@ def near(truth, interval):
 
 def test_effects_and_profits_cover_the_truth(learnt, trial):
     (table, churn), found = trial, learnt.to_dict()
-    gains = true_gains(table, churn)
+    true = true_gains(table, churn)
     effects = dict(
         zip(["discount", "call"], (churn[:, :1] - churn[:, 1:]).mean(axis=0), strict=True)
     )
     for each in found["effects"]:
         assert near(effects[each["name"]], each["interval"])
     policies = {each["name"]: each for each in found["policies"]}
-    truth = {"everyone: discount": gains[:, 0].sum(), "everyone: call": gains[:, 1].sum()}
-    truth["true_discount, true_call"] = gains.max(axis=1).clip(0).sum()
+    truth = {"everyone: discount": true[:, 0].sum(), "everyone: call": true[:, 1].sum()}
+    truth["true_discount, true_call"] = true.max(axis=1).clip(0).sum()
     for name, profit in truth.items():
         assert near(profit, policies[name]["interval"])
         assert policies[name]["lead"] == pytest.approx(
@@ -116,6 +117,20 @@ def test_what_was_measured_after_the_offer_is_no_feature(learnt):
     assert found["features"] == ["usage", "segment", "clv"]
     assert all("after the offer" in found["excluded"][name] for name in ("redeemed", "x1", "x2"))
     assert "not random" not in learnt.verdict
+    assert [each.split()[0] for each in learnt.warnings if "`stratum=`" in each] == ["'x1'"]
+
+
+def test_a_later_column_that_passes_for_an_earlier_one_is_suspected():
+    rng, size = np.random.default_rng(1), 1500
+    arm, other = rng.integers(2, size=size), rng.normal(size=size)
+    left = rng.random(size) < 0.5 - 0.2 * arm
+    honest = {"post_paid": other > 0, "months to the next anniversary": rng.integers(12, size=size)}
+    table = pl.DataFrame(
+        {"arm": arm, "churned": left, "clv": 300, **honest, "x": rng.poisson(5 - 2.5 * left)}
+    )
+    found = learn(table)
+    assert set(honest) <= set(found.to_dict()["features"])
+    assert any("measured after the offer" in each for each in found.warnings)
 
 
 def test_a_plan_from_the_run_earns_nearly_the_best_and_harms_nobody(learnt, command):
@@ -181,6 +196,23 @@ def test_money_as_the_outcome(command):
     contacts = plan("run", pl.DataFrame({"id": range(10), "keen": [0, 1] * 5})).contacts
     assert sorted(contacts["id"].cast(int)) == [1, 3, 5, 7, 9]
     assert contacts["expected_gain"].to_list() == pytest.approx([gain] * 5, rel=0.25)
+
+    # The next campaign is judged on the same outcome, at the same margin.
+    second = plan("run", pl.DataFrame({"id": range(400), "keen": 1}), control=0.5)
+    outcomes = second.contacts.select("id", spend=10 + ROW % 2 + 100 * ~pl.col("control"))
+    profit = learn(second, outcomes).policies.filter(name="everyone: 1")["profit"][0]
+    assert profit == pytest.approx(400 * (0.5 * 100 - 12), rel=0.02)
+    with pytest.raises(InputError, match="good outcome"):
+        audit(second, outcomes, label="spend")
+
+
+def test_harm_is_a_fall_in_the_amount_and_not_in_the_chance_of_one():
+    frame = pl.DataFrame({"clv": [0.5, 0.5]})
+    found = Outcomes(np.array([[60, 100], [60, 30.0]]), np.array([[0.6, 0.5], [1, 1]]))
+    offer = Offer("mail", cost=4, contact_cost=1)
+    payoffs = found.payoffs(Economics(clv="clv")._pricing.payoffs(frame), [offer], frame)
+    assert gains(found.risk, payoffs)[0] == pytest.approx([20 - 2 - 1, -15 - 4 - 1])
+    assert (payoffs[0].rates["accept_rate"] < 0).tolist() == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -282,6 +314,11 @@ def test_a_list_with_explorers_teaches_the_next_one(trial, command):
         == sum(audit(best, "outcomes.csv").to_dict()[k] for k in ("contacted", "control"))
     )
     assert len(plan(old, later))
+    with pytest.raises(InputError, match="given twice"):
+        learn([best, best], "outcomes.csv")
+    bare = learn(pl.read_csv("list.csv")[::4], "outcomes.csv", offers=Offer("discount", cost=50))
+    assert any("was not found" in each for each in bare.warnings)
+    assert "costs 50 and has a contact cost of 1." in " ".join(bare.to_dict()["assumptions"])
 
 
 @pytest.mark.parametrize("shuffled", [False, True])

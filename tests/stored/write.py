@@ -12,7 +12,17 @@ from pathlib import Path
 
 import polars as pl
 
-from eprofits import Economics, Offer, audit, compare, evaluate, plan, prepare, simulate_customers
+from eprofits import (
+    Economics,
+    Offer,
+    audit,
+    compare,
+    evaluate,
+    learn,
+    plan,
+    prepare,
+    simulate_customers,
+)
 from eprofits.history._simulate import World, simulate_business
 
 FREE = Offer("free", cost=0, contact_cost=0)  # puts every customer on the list
@@ -78,6 +88,13 @@ def main(folder):
         )
         active.drop("churned").head(60).write_csv(own / "active.csv")
         plan(own / "run", own / "active.csv", offers=FREE, out=own / "contacts.csv")
+
+    own, arms = folder / "runs" / "learnt", pl.Series(["none", "free"] * 150)
+    saved = (arms == "free") & (pl.int_range(300, eager=True) % 6 > 1)
+    tried = past.with_columns(offer=arms, churned=(past["churned"] == "Yes") & ~saved)
+    learn(tried, offers=FREE, out=own / "run")
+    today.drop("churned").write_csv(own / "active.csv")
+    plan(own / "run", own / "active.csv", offers=FREE, out=own / "contacts.csv")
 
     (lists := folder / "lists").mkdir()
     today.select("customer_id", "churned").write_csv(lists / "outcomes.csv")

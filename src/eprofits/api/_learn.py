@@ -14,7 +14,7 @@ from eprofits.api._job import HasRun, Job, Outcome, run_of
 from eprofits.api._plan import Plan
 from eprofits.campaign._joining import is_list, read_list
 from eprofits.campaign._lists import Campaign, nearby_run, of_lists
-from eprofits.experiment._checks import screened
+from eprofits.experiment._checks import screened, shifted_by_columns
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._findings import Lessons, lessons
 from eprofits.experiment._reading import read_experiment
@@ -91,6 +91,7 @@ def learn(settings: LearnSettings) -> Learning:
     job.warn(*experiment.doubts, *warnings)
 
     scores, model = Scores.of(experiment, others, seed, job.track), experiment.fitted(seed)
+    job.warn(*shifted_by_columns(experiment, scores) if not experiment.doubts else ())
     found = lessons(experiment, scores, model)
     model = replace(model, doubt=_lessons.doubt(found, experiment.doubts))
     profits = {each.name: each.profit for each in found.policies}

@@ -40,7 +40,8 @@ def audit(
     listed = contacts.with_columns(
         *_delivery(read.later, contacts["control"], settings, warn), churned=outcome
     )
-    listed = _comparable(listed, warn)
+    listed, scope = _comparable(listed)
+    warn(*scope)
     lost, known = listed.filter(listed["churned"].is_null()), listed.drop_nulls("churned")
     assumed = {"churned": True, "stayed": False}.get(settings.missing or "")
     if len(lost) and known["churned"].n_unique() == 1 and assumed in (None, known["churned"][0]):
@@ -78,20 +79,19 @@ def audit(
                 f"{found.forecast_churn:.1%}. If the outcomes cover another period than the "
                 "forecast did, give the next plan that period as its horizon."
             )
-    return found, read.reading
+    return found, " ".join([*scope, read.reading])
 
 
-def _comparable(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
+def _comparable(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     """Explorers always have a control group, which says nothing of a best list that has none."""
     if "stratum" not in rows.columns or not rows["control"].any():
-        return rows
+        return rows, []
     kept = rows.filter(pl.col("control").any().over("stratum"))
-    if alone := len(rows) - len(kept):
-        warn(
-            f"Left out {counted(alone, 'contacted customer')} whose part of the list has no "
-            "control group. Every figure covers only the others."
-        )
-    return kept
+    said = (
+        f"These figures leave out {counted(len(rows) - len(kept), 'contacted customer')}, whose "
+        "part of the list has no control group. What contacting them earned is not known."
+    )
+    return kept, [said] * (len(kept) < len(rows))
 
 
 def _delivery(

@@ -145,13 +145,22 @@ def choose(
     return Choice(rows, own[0], columns, summary)
 
 
-def cautions(summary: Summary) -> list[str]:
-    if summary.control and (summary.expected_effect or 0) < (summary.detectable_effect or 1):
-        return [
+def cautions(summary: Summary, limits: Limits, money: bool) -> list[str]:
+    """``money`` says that the outcome is not churn, whose fall is all that is foreseen here."""
+    said = []
+    if limits.explore and summary.explored < max(0.8 * limits.explore * summary.contacted - 1, 1):
+        said.append(
+            f"Only {summary.explored:,} of the contacts explore, fewer than `explore=` asks. "
+            "Too few harmless offers are left outside the best list, or the limits leave no room. "
+            "Where the best list is empty, set `budget=` or `max_contacts=` to say how many to try."
+        )
+    weak = (summary.expected_effect or 0) < (summary.detectable_effect or 1)
+    if limits.control and summary.control and weak and not money:
+        said += [
             "The control group is too small to detect the effect that the plan expects, so an "
             "audit will probably be unsure. Raise `control=`."
         ]
-    return []
+    return said
 
 
 @dataclass(frozen=True)

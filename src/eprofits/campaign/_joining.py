@@ -1,5 +1,6 @@
 """A contact list, and what became of the customers on it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +25,9 @@ from eprofits.tables._roles import (
     same_header,
 )
 from eprofits.tables._tenure import has_passed
+from eprofits.value._units import words
 
+_GOOD = r"\b(?:purchased?|bought|converted|conversion|spend|spent)\b"
 _CHANCE = "assignment_probability"
 
 
@@ -134,6 +137,12 @@ def joined(
     require_unique(as_text(frame[id]), "the outcomes")
     outcome, reading = frame[resolve(label, frame.columns)], f"Outcomes were matched on {id!r}."
     if amount is None:
+        if settings.churned is None and re.search(_GOOD, words(outcome.name)):
+            raise InputError(
+                f"{outcome.name!r} seems to be a good outcome, not churn. If it is 0 or 1, give "
+                "the value of those who have none with `churned=`. To measure money, run learn on "
+                "the list."
+            )
         outcome = without_gaps(outcome, settings.churned)
         left, doubts = Labels().left(outcome, settings.churned)
         warn(*doubts)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -26,12 +27,13 @@ from eprofits.io._sinks import as_text
 from eprofits.io._sources import Cells
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._commands import LearnSettings
+from eprofits.settings._economics import Assumptions
 from eprofits.study.storage._folder import RESULTS
 from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._responder import RISK, WORTH, Responder, Worth, with_risk
 from eprofits.tables._ids import id_column, matched, require_unique
 from eprofits.tables._loose_ids import loose_ids
-from eprofits.tables._roles import candidates, resolve
+from eprofits.tables._roles import candidates, resolve, same_header
 from eprofits.tables._screening import set_aside
 from eprofits.tables._settling import own_economics
 from eprofits.tables._tenure import by_day
@@ -64,6 +66,9 @@ def of_lists(
     warn: Callable[..., None],
 ) -> Experiment:
     """``maker`` is the run that made the lists, if it is known."""
+    settings = _as_before(maker, settings)
+    if any(a.contacts.equals(b.contacts) for a, b in combinations(campaigns, 2)):
+        raise InputError("The same list was given twice. Give each campaign once.")
     parts = [
         joined(each.contacts, each.outcomes, settings, warn, settings.outcome) for each in campaigns
     ]
@@ -100,9 +105,9 @@ def of_lists(
     names = large_enough(arms.filter(usable), warn)
     usable &= rows["offer"].is_in(names)
     rows, y = rows.filter(usable), seen.filter(usable).cast(pl.Float64).to_numpy()
-    frame = (frame.filter(usable) if shared else rows.select()).with_columns(rows["id"].alias(id))
+    frame = pl.DataFrame([*(each.filter(usable) for each in frame), rows["id"].alias(id)])
 
-    run, worth, inputs, said = _valued(frame, rows, y, maker, settings)
+    run, worth, inputs, said = _valued(frame, rows, y, maker, settings, warn)
     frame = frame.with_columns(rows[name] for name in inputs if name not in (RISK, *frame.columns))
     frame = with_risk(frame, rows["churn_probability"].to_numpy()) if RISK in inputs else frame
     rates = {
@@ -113,12 +118,8 @@ def of_lists(
     value = (run.learnt[WORTH] if settings.outcome else rows["clv"]).to_numpy()
     usual = Payoffs.of(value, value, **dict.fromkeys(_RATES, 0.0) | rates)
     given = by_arm(given_offers(settings.offers), rows["offer"].unique().sort().to_list(), warn)
-    offers = [
-        given[name]._renamed(lambda each: resolve(each, frame.columns))
-        if name in given
-        else _offer(name, rows, usual, warn)
-        for name in names
-    ]
+    offers = [_offer(name, rows, usual, warn)._with(given.get(name, Offer(name))) for name in names]
+    offers = [one._renamed(lambda each: resolve(each, frame.columns)) for one in offers]
     offer = np.asarray(rows["offer"].replace_strict(names, range(1, len(names) + 1)), np.intp)
     chance, held = np.zeros((len(rows), len(names) + 1)), rows["held"].to_numpy()
     chance[:, 0], chance[np.arange(len(rows)), offer] = held, 1 - held
@@ -127,6 +128,8 @@ def of_lists(
             f"The lists cover different horizons: {listing(horizons)} months. Learn from each "
             "apart."
         )
+    if len(horizons) and rows["horizon"].has_nulls():
+        warn(f"Some lists name no horizon. Their outcomes should cover {horizons[0]:g} months too.")
     excluded, _ = set_aside(frame.columns, {"id": id}, settings)
     return Experiment(
         frame=frame,
@@ -145,6 +148,19 @@ def of_lists(
 
 
 _RATES = ("offer_rate", "min_contact_cost", "contact_rate", "accept_rate")
+
+
+def _as_before(maker: Run | None, settings: LearnSettings) -> LearnSettings:
+    """A list from a run on money or purchases is judged on the same, at the same margin."""
+    if not (maker and maker.responder and maker.responder.outcome) or settings.label:
+        return settings
+    economics, worth = own_economics(settings), maker.responder.worth
+    if economics.margin == Assumptions.margin:
+        economics.margin = maker.economics.margin
+    same = not settings.outcome or same_header(settings.outcome, [maker.responder.outcome])
+    value = settings.outcome_value or (worth.factor if worth and same else None)
+    outcome = settings.outcome or maker.responder.outcome
+    return replace(settings, outcome=outcome, outcome_value=value, economics=economics)
 
 
 def _assigned(part: Joined) -> pl.DataFrame:
@@ -209,12 +225,17 @@ def _valued(
     y: np.ndarray,
     maker: Run | None,
     settings: LearnSettings,
+    warn: Callable[..., None],
 ) -> tuple[Run, Worth | None, list[str], str]:
     """How a later plan will value customers, and which columns it can have."""
     *inputs, id = frame.columns
     if settings.outcome:
         run, worth, said = valued_outcome(frame, settings, id)
         return run, worth, inputs, said
+    own_values = own_economics(settings)
+    for name in ("margin", "lifetime_months", "discount_rate", "retention"):
+        if getattr(own_values, name) != getattr(Assumptions, name):
+            warn(f"`{name}=` has no effect, because the values are those on the list.")
     if maker is not None:
         scored = (
             maker.model is not None or maker.responder is None or RISK in maker.responder.features
@@ -222,7 +243,7 @@ def _valued(
         own = maker.responder.worth if maker.responder else None
         said = "Values are those on the list, and a plan takes them from the run that made it."
         return replace(maker, responder=None), own, inputs + [RISK] * scored, said
-    economics, learnt = own_economics(settings), frame.with_columns(pl.Series(_LABEL, y > 0))
+    economics, learnt = own_values, frame.with_columns(pl.Series(_LABEL, y > 0))
     named = [resolve(name, inputs) for name in (economics.clv, economics.revenue) if name]
     found = named or candidates("clv", inputs) or candidates("revenue", inputs)
     if found and frame[found[0]].dtype.is_numeric() and (whole := frame[found[0]].sum()) > 0:
@@ -233,7 +254,8 @@ def _valued(
         learnt, inputs = learnt.with_columns(rows["clv"]), inputs or ["churn_probability", "clv"]
     economics.set_params(clv=WORTH, revenue=None, tenure=None)._over(None)
     learnt = worth.added(learnt)
-    said = (
+    said = "Values are those on the list."
+    warn(
         f"The run that made the list was not found, so a plan will value customers {how}. To use "
         "that run's values and churn model, name it with `run=`."
     )

@@ -100,14 +100,9 @@ class Offering:
 
 def _tried(given: list[Offer], responder: Responder, warn: Callable[..., None]) -> list[Offer]:
     """The experiment's offers, or those of them that are named, with any new terms."""
-    known, found = {each.name: each for each in responder.offers}, []
-    for name, offer in by_arm(given, list(known), warn).items():
-        terms = {key: each for key, each in vars(offer).items() if each is not None}
-        priced: dict[str, Any] = (
-            {"cost": None, "offer_rate": None} if terms.keys() & {"cost", "offer_rate"} else {}
-        )
-        found.append(replace(known[name], **priced | terms))
-    return found or responder.offers
+    known = {each.name: each for each in responder.offers}
+    named = by_arm(given, list(known), warn).items()
+    return [known[name]._with(offer) for name, offer in named] or responder.offers
 
 
 def _period(run: Run, settings: PlanSettings) -> Period | None:

@@ -107,7 +107,10 @@ def planned(
     limits = Limits(offering.offers, *caps, settings.control, settings.explore)
     payoffs = offering.payoffs(frame, outcomes, warn)
     choice = choose(probability, payoffs, allowed, limits, settings.seed)
-    warn(*cautions(choice.summary), *value_doubts(value, frame[choice.rows], choice.columns["clv"]))
+    warn(
+        *cautions(choice.summary, limits, bool(responder and responder.outcome)),
+        *value_doubts(value, frame[choice.rows], choice.columns["clv"]),
+    )
     warn(*untried(responder, frame, offering.offers, choice) if responder else ())
     doubt = responder.doubt if responder else _doubt(run.judged, score or run.winner)
     warn(*filter(None, [doubt]), *(f"From the run: {each}" for each in run.judged.warnings))

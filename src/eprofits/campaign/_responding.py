@@ -8,6 +8,7 @@ import polars as pl
 
 from eprofits._inputs import InputError, listing, months_text
 from eprofits.campaign._choice import Choice
+from eprofits.campaign._columns import BEST
 from eprofits.settings._commands import PlanSettings
 from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._responder import RISK, Responder
@@ -46,7 +47,7 @@ def untried(
     responder: Responder, frame: pl.DataFrame, offers: Sequence[Offer], choice: Choice
 ) -> Iterator[str]:
     """Where the list leans on kinds of customer that the experiment never covered."""
-    best = (choice.columns["stratum"] == "best").to_numpy() & ~choice.columns["control"]
+    best = (choice.columns["stratum"] == BEST).to_numpy() & ~choice.columns["control"]
     for at, place in enumerate(_places(responder, offers)):
         listed = frame[choice.rows[best & (choice.offers == at)]]
         # Every column has a few customers past its ends.

@@ -8,20 +8,27 @@ import numpy as np
 import polars as pl
 from scipy.stats import chi2
 
-from eprofits._inputs import Floats, listing
+from eprofits._inputs import Floats, fold, listing
 from eprofits.experiment._experiment import Experiment, numbered
+from eprofits.experiment._scoring import Scores, robust, total
+from eprofits.tables._labels import NO, YES
 from eprofits.tables._roles import looks_like_label, same_header
 from eprofits.tables._screening import FEW_LEVELS, SCORE, screen
 from eprofits.value._units import words
 
 _RARE = 1e-3  # how seldom a random assignment may be called into question, by each of two tests
-_AFTER = "it was measured after the offer: "
+_AFTER = "it seems to have been measured after the offer: "
+_ONLY_OFFERED = _AFTER + "it varies only among those who got one"
 _REACTIONS = (
-    "redeem(?:ed)?|redemption|opened|clicked|clicks?|responded|response|accepted|converted"
+    "redeem(?:ed)?|redemption|opened|clicked|responded|response|accepted|converted"
     "|conversion|delivered|reached|answered|bounced|unsubscribed|exposure|exposed|visit(?:ed)?"
     "|purchased?|bought|renewed|retained|outcome|after|post|next"
 )
 _PLAIN = "is|was|has|did|offer|email|e mail|mail|coupon|voucher|call|campaign|flag|link"
+_LATER = (
+    r"\b(?:after|post)(?:$| (?:offer|campaign|treatment|contact|period|\d))"
+    r"|\bnext (?:\d|week|month|quarter|year)"
+)
 _EARLIER = "last|prior|previous|prev|before|past|pre|history|historic|since"
 
 
@@ -37,7 +44,13 @@ def screened(experiment: Experiment, keep: Collection[str]) -> tuple[Experiment,
     # An earlier model's score is no rival here, but the best single feature.
     excluded = {name: why for name, why in found.excluded.items() if not why.startswith(SCORE)}
     features = [name for name in inputs.columns if name not in excluded]
-    warnings = found.warnings
+    warnings = found.warnings + [
+        f"{name!r} varies only among those who got an offer, so it is taken to come from after the "
+        "offer. If it was known before, such customers never had a control group, and the effects "
+        "are wrong: name it with `stratum=`."
+        for name, why in late.items()
+        if why == _ONLY_OFFERED
+    ]
     if experiment.responder.outcome is not None:
         excluded = {name: _of_outcome(why) for name, why in excluded.items()}
         warnings = [*map(_of_outcome, warnings)]
@@ -64,29 +77,47 @@ def _after_the_offer(values: pl.Series, experiment: Experiment) -> str | None:
     unusual = codes != usual
     expected = unusual[offered].mean() * (~offered).sum()
     if expected >= 10 and unusual[~offered].sum() <= 0.02 * expected:
-        return _AFTER + "it varies only among those who got one"
+        return _AFTER + "its name says so" if re.search(_REACTIONS, header) else _ONLY_OFFERED
     if looks_like_label(values.name):
         return _AFTER + "it is a second outcome"
     if re.search(rf"\b(?:{_REACTIONS})\b", header) and not re.search(
         rf"\b(?:{_EARLIER})\b", header
     ):
         bare = re.fullmatch(rf"(?:(?:{_REACTIONS}|{_PLAIN}) ?)+", header)
-        later = re.search(r"\b(?:after|next)\b|^post (?!code)", header)
+        later = re.search(_LATER, header)
         if bare or later or _imbalance(_indicators(values), experiment) < 0.01:
             return _AFTER + "its name says so"
+    yes_or_no = codes.max() <= 2 and {*map(fold, values.drop_nulls().unique())} <= YES | NO
     # A visit before every purchase, or a payment by nobody who left, is a second outcome.
     nothing, positive = (
         (values.cast(pl.Float64, strict=False).fill_null(0) == 0).to_numpy(),
         experiment.amount > 0,
     )
-    if min(positive.sum(), (~positive).sum()) >= 30 and (
-        values.dtype.is_numeric() or values.n_unique() == 2
-    ):
+    if min(positive.sum(), (~positive).sum()) >= 30 and (values.dtype.is_numeric() or yes_or_no):
         for state in (nothing, unusual, ~unusual):
             for side in (positive, ~positive):
                 if state.mean() * side.sum() >= 30 and state.mean() > 0.4 and not state[side].any():
                     return _AFTER + "it is a second outcome"
     return None
+
+
+def shifted_by_columns(experiment: Experiment, scores: Scores) -> list[str]:
+    """Columns from before a random offer sharpen its effect, and cannot move it far."""
+    arms = range(len(experiment.offers) + 1)
+    means = np.array([experiment.amount[experiment.arm == each].mean() for each in arms])
+    expected = np.tile(means, (len(experiment.y), 1))
+    plain = robust(expected, experiment.amount, experiment.arm, experiment.chance)
+    for offer, gap in zip(
+        experiment.offers, ((scores.outcome - plain) * experiment.tried).T, strict=True
+    ):
+        whole, (_, high) = total(gap, experiment.customer)
+        if abs(whole) > 1.45 * (high - whole) > 0:  # once in 200 times
+            return [
+                f"Allowing for the customers' columns moves the effect of {offer.name!r} by more "
+                "than chance explains. A column was probably measured after the offer, which "
+                "distorts every figure. Leave any such column out with `drop=`."
+            ]
+    return []
 
 
 def _indicators(values: pl.Series) -> Floats:

@@ -28,7 +28,7 @@ from eprofits.study.training._responder import WORTH, Responder, Worth
 from eprofits.tables._ids import require_unique
 from eprofits.tables._labels import Labels, without_gaps
 from eprofits.tables._preparing import prepare
-from eprofits.tables._roles import candidates, find, resolve
+from eprofits.tables._roles import candidates, find, looks_like_label, resolve
 from eprofits.tables._screening import set_aside
 from eprofits.tables._settling import own_economics, rate_columns
 from eprofits.tables._tenure import Dates, by_day
@@ -165,11 +165,14 @@ def _arms(
     # pandas reads "None" as a missing value.
     if cells.has_nulls() and named is not None and fold(named) in ("none", "", "null", "na", "nan"):
         return cells, cells.is_null() | True, "an empty cell"
+    empty = (
+        f", and {counted(cells.null_count(), 'empty cell')}, which 'none' names" * cells.has_nulls()
+    )
     sought = "no one value with a usual name for it" if named is None else f"no {named!r}"
     raise InputError(
         f"An experiment needs a control group that got no offer, but {cells.name!r} has {sought}. "
-        f"It holds {listing(spelt.values())}. Name the control group with `control_arm=`. Without "
-        "one, nothing shows what an offer caused."
+        f"It holds {listing(spelt.values())}{empty}. Name the control group with "
+        "`control_arm=`. Without one, nothing shows what an offer caused."
     )
 
 
@@ -209,6 +212,8 @@ def _of_outcome(
     warn(*table.notes)
     frame = by_day(table.frame)
     y = outcome_of(frame[resolve(str(settings.outcome), frame.columns)], settings.outcome_value)
+    if looks_like_label(y.name):
+        warn(f"A higher {y.name!r} is taken to be good. If it is churn, name it with `label=`.")
     if missing := y.null_count():
         warn(
             f"Left out {counted(missing, 'row')} where {y.name!r} is missing. If an empty cell "

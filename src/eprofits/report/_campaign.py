@@ -7,6 +7,7 @@ from eprofits._inputs import counted, months_text
 from eprofits._records import Record
 from eprofits.campaign._audit import Findings
 from eprofits.campaign._choice import Summary
+from eprofits.campaign._columns import BEST
 from eprofits.campaign._planning import Outlook, Planned
 from eprofits.experiment._findings import POWER
 from eprofits.report._figure import COLOURS, Chart, Figure
@@ -48,7 +49,7 @@ def plan_brief(plan: Planned, warnings: Sequence[str]) -> Brief:
     note = "In the worst case, everyone who is contacted takes the offer."
     table = tabulated("The list by offer", "Offer", by_offer(found), COUNTS + money_columns, note)
     verdict = [*_outlook(outlook), *filter(None, [plan.doubt]), *_limits(outlook)]
-    verdict += [*_barred(plan), *_exploring(found), *_control(found)]
+    verdict += [*_barred(plan), *_exploring(found), *_control(found, plan)]
     verdict += [_measured_period(outlook) if plan.responder else _period(outlook)]
     verdict += [
         *long_horizon(None if plan.responder else outlook.horizon),
@@ -114,17 +115,22 @@ def _barred(plan: Planned) -> list[str]:
     ]
 
 
-def _control(found: Summary) -> list[str]:
+def _control(found: Summary, plan: Planned) -> list[str]:
     if not found.control:
         alone = "Nobody is held back by `control=`, so no audit can tell what this earned."
         return [alone] * bool(found.contacted)
+    held = f"The list also has a control group of {found.control:,}, who must not be contacted."
+    if not plan.contacts.filter("control", stratum=BEST).height:
+        return [f"{held} They are all explorers, so no audit can tell what the best list earned."]
+    if plan.responder and plan.responder.outcome:
+        return [f"{held} Run learn on the list and its outcomes to measure what it earned."]
     fall = found.detectable_effect
     seen = "cannot detect any fall in churn"
     if fall is not None:
         seen = f"can detect a fall in churn of {points(fall)} points ({POWER:.0%} power)"
     return [
-        f"The list also has a control group of {found.control:,}, who must not be contacted. "
-        f"A group of that size {seen}; the plan expects {points(found.expected_effect or 0)}."
+        f"{held} A group of that size {seen}; the plan expects "
+        f"{points(found.expected_effect or 0)}."
     ]
 
 

@@ -17,8 +17,9 @@ _TITLES = {"nobody": "Contact nobody", BY_RISK: "Target by risk", LEARNT: "Learn
 _SURE = f"{CONFIDENCE:.0%} interval"
 
 
-def _title(policy: Policy) -> str:
-    return _TITLES.get(policy.name, policy.name.replace("everyone: ", "Everyone gets ", 1))
+def _title(policy: Policy, found: Lessons) -> str:
+    everyone = "Everyone gets " if policy.contacted == found.customers else "All who could get "
+    return _TITLES.get(policy.name, policy.name.replace("everyone: ", everyone, 1))
 
 
 def _either(found: Lessons, experiment: Experiment) -> bool:
@@ -61,6 +62,15 @@ def _headline(found: Lessons) -> list[str]:
             f"{found.customers_needed:,} customers, in the same proportions, would have an "
             f"{POWER:.0%} chance of showing a profit of the size that these results leave room for."
         ]
+    paying = [e for e in found.policies if e.interval[0] > 0 and e.name != LEARNT]
+    if paying and _unconvinced(found):
+        best = max(paying, key=lambda each: each.profit)
+        return [
+            "The learnt policy found nothing to act on, but another would have paid.",
+            f"{_title(best, found)!r} would have earned {money(best.profit)} "
+            f"({_SURE} {span(*best.interval)}). One of several policies may look that good by "
+            "chance.",
+        ]
     if _unconvinced(found):
         why = (
             "No offer was shown to earn more than it costs, for everyone or for any kind of "
@@ -75,6 +85,9 @@ def _leads(found: Lessons) -> list[str]:
         (e for e in found.policies if e.name.startswith("everyone")), key=lambda e: e.profit
     )
     rivals = {f"giving everyone {everyone.name.partition(': ')[2]!r}": everyone}
+    rivals = (
+        rivals if everyone.contacted == found.customers else {}
+    )  # else they are other customers
     rivals["targeting by risk alone"] = next(e for e in found.policies if e.name == BY_RISK)
     said = []
     for name, policy in rivals.items() if not _unconvinced(found) else ():
@@ -148,7 +161,7 @@ def lessons_brief(found: Lessons, experiment: Experiment, warnings: Sequence[str
 def _tables(found: Lessons, either: bool, confounded: bool) -> list[TextTable]:
     header = ["Policy", "Profit", _SURE, "Contacted", "Spend", "Learnt policy's lead", _SURE]
     rows = [
-        [_title(e), money(e.profit), span(*e.interval), COUNT(e.contacted), money(e.spend)]
+        [_title(e, found), money(e.profit), span(*e.interval), COUNT(e.contacted), money(e.spend)]
         + ([money(e.lead), span(*e.lead_interval)] if e.name != LEARNT else ["", ""])
         for e in found.policies
     ]
@@ -214,7 +227,11 @@ def spend_figure(found: Lessons) -> Figure:
     others = [each for each in found.policies if each.name not in (LEARNT, "nobody")]
     for rank, policy in enumerate(others, 1):
         chart.point(
-            _title(policy), policy.spend, policy.profit, "diamond", COLOURS[rank % len(COLOURS)]
+            _title(policy, found),
+            policy.spend,
+            policy.profit,
+            "diamond",
+            COLOURS[rank % len(COLOURS)],
         )
     caption = (
         "Customers are added from the best return on spend down, until no offer is expected to "

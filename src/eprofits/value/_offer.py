@@ -61,6 +61,12 @@ class Offer:
             words = str(error).replace("=`", "").replace("`", "")  # these are no flags
             raise InputError(f"Offer {self.name!r}: {words}") from None
 
+    def _with(self, other: "Offer") -> Self:
+        """With the terms that the other one sets."""
+        terms: dict[str, Any] = {key: each for key, each in vars(other).items() if each is not None}
+        priced = terms.keys() & {"cost", "offer_rate"}
+        return replace(self, **dict.fromkeys(["cost", "offer_rate"] * bool(priced)) | terms)
+
     def _columns(self) -> dict[str, str]:
         return {name: each for name in _RANGES if isinstance(each := getattr(self, name), str)}
 

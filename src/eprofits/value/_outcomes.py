@@ -38,9 +38,11 @@ class Outcomes:
         size = np.divide(self.amount[:, 0], start, np.ones(len(start)), where=start > 0).clip(0)
         valued, found = Payoffs.of(usual.revenue, usual.clv * size, **usual.rates), []
         for offer, effect, kept in zip(offers, self.effects.T, self.kept[:, 1:].T, strict=True):
-            own = offer._payoffs(valued, X).at(accept_rate=(kept - start) / self.risk)
-            # An offer may also change the amount of those who have one.
-            more = usual.clv * (effect - size * (kept - start))
+            # A negative rate marks harm, and fewer purchases are none if they are larger.
+            saved = kept - start
+            shown = np.where(effect < 0, saved.clip(None, -1e-18), saved.clip(0))
+            own = offer._payoffs(valued, X).at(accept_rate=shown / self.risk)
+            more = usual.clv * (effect - size * shown) - own.offer * (saved - shown)
             found.append(own._replace(churner=own.churner + more, stayer=own.stayer + more))
         return found
 
