@@ -58,13 +58,17 @@ class Learning(Outcome, HasRun):
         figure = _lessons.spend_figure(self._found)
         return {"spend": replace(figure, data=frame_like(figure.data, self._like))}
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return what ``--json`` prints."""
+        return super().to_dict() | {"run": self._run.key}
+
     def to_html(self) -> str:
         """Return the report: one page that works offline, and names no customer."""
         return _page.page(self._said, self.figures)
 
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
-        results = folder.versioned_json(self.to_dict() | {"run": self._run.key})
+        results = folder.versioned_json(self.to_dict())
         own = {folder.REPORT: text(self.to_html()), folder.RESULTS: results}
         self._guard.write_run(local(out), self._run.writers(self._settings) | own, force)
 

@@ -138,6 +138,7 @@ class Study(HasRun):
             "roles": trial.customers.named,
             "excluded": trial.excluded,
             "warnings": self.warnings,
+            "run": self._run.key,
             "winner": self.winner,
             "tied": results.tied,
             "beat_baselines": results.beat_baselines,
@@ -181,7 +182,7 @@ class Study(HasRun):
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
         writers = self._run.writers(self._settings) | {
             run.REPORT: text(self.to_html()),
-            run.RESULTS: run.versioned_json(self.to_dict() | {"run": self._run.key}),
+            run.RESULTS: run.versioned_json(self.to_dict()),
             run.TIMINGS: run.versioned_json({"seconds": self._seconds}),
         }
         if isinstance(rows := self._results.evaluated, InMemory):

@@ -139,10 +139,10 @@ def test_stored_names_do_not_say_where_a_class_lives(few, tmp_path):
     assert ours == {"eprofits.models.CSTreeClassifier", "eprofits.models.Nodes"}
 
 
-@stored("[0-9]*")
+@stored("*/settings.toml")
 def test_what_earlier_releases_stored_still_opens(old, tmp_path, command):
     """Never write these files again: add a folder for each new format."""
-    old = shutil.copytree(old, tmp_path / "old")
+    old = shutil.copytree(old.parent, tmp_path / "old")
     arguments = [old / "run", old / "active.csv", "--config", old / "settings.toml"]
     arguments += ["--lifetime-months", "perpetuity"]
     assert command("plan", *arguments, "--out", tmp_path / "new.csv")[0] == 0
