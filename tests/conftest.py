@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from eprofits import compare, simulate_customers
 from eprofits.cli import main
+from eprofits.experiment import _scoring
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -33,6 +34,12 @@ def scored(customers):
 @pytest.fixture(scope="session")
 def study(customers):
     return compare(customers, models="logit,lgbm", folds=3, jobs=1)
+
+
+@pytest.fixture
+def two_folds(monkeypatch):
+    """Halve the time of learn, where the number of folds is not the point."""
+    monkeypatch.setattr(_scoring, "FOLDS", 2)
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ def small_business():
 
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples(page, command, customers, scored, small_business, tmp_path):
+def test_examples(page, command, customers, scored, small_business, two_folds, tmp_path):
     customers[:600].write_csv("customers.csv")
     scored.rename({"good": "new_model", "noisy": "old_model"}).write_csv("scored.csv")
     later = simulate_customers(1000, seed=2)

@@ -53,7 +53,8 @@ QUICK = ["--models", "logit,lgbm", "--folds", 3, "--jobs", 1, "--json"]
     ],
 )
 def test_no_flags_are_needed(command, name, excluded):
-    status, out, _ = command("compare", shared(f"data/{name}"), "--out", "run", "--json")
+    quicker = ("--folds", 2, "--jobs", 1)  # which say nothing about the table
+    status, out, _ = command("compare", shared(f"data/{name}"), *quicker, "--out", "run", "--json")
     result = json.loads(out)
     assert (status, result["customers"], result["churners"]) == (0, 7043, 1869)
     assert result["excluded"].keys() == excluded

@@ -76,7 +76,7 @@ def results(scored):
     yield from (f"list {name}" for name in chosen.contacts.columns[1:])
 
 
-def test_names_flags_and_keys_are_as_pinned(scored, tmp_path):
+def test_names_flags_and_keys_are_as_pinned(scored, two_folds, tmp_path):
     found = {*names(), *flags(), *results(scored)}
     (today := tmp_path / PINNED.name).write_text("".join(f"{each}\n" for each in sorted(found)))
     pinned = set(PINNED.read_text().splitlines())

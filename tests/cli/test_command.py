@@ -107,7 +107,7 @@ def test_a_name_that_the_terminal_cannot_encode(command, scored, monkeypatch):
     assert rb"\u6a21\u578b beats" in sys.stdout.buffer.getvalue()
 
 
-def test_demo(command):
+def test_demo(command, two_folds):
     status, out, _ = command("demo", *QUICK, "--json")
     assert status == 0
     found = json.loads(out)

@@ -16,6 +16,7 @@ from shared import shared
 OFFERS = [Offer("discount", cost=25, contact_cost=1), Offer("call", cost=0, contact_cost=14)]
 FLAGS = ("--offer", "discount:cost=25,contact_cost=1", "--offer", "call:cost=0,contact_cost=14")
 ROW = pl.int_range(pl.len())
+pytestmark = pytest.mark.usefixtures("two_folds")  # but for the fixture that most tests share
 
 
 def customers(size, seed):
