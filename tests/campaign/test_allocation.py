@@ -11,7 +11,8 @@ from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import eye, hstack, vstack
 
 from eprofits import Economics, Offer
-from eprofits.campaign._choice import Limits, choose
+from eprofits.campaign._choice import choose
+from eprofits.campaign._drawing import Limits
 
 
 def instance(seed, size, offers):

@@ -10,7 +10,8 @@ from scipy.stats import sem
 from eprofits import DataWarning, Economics, InputError, Offer, audit
 from eprofits.campaign import _choice
 from eprofits.campaign._allocation import Knapsack
-from eprofits.campaign._choice import Limits, choose
+from eprofits.campaign._choice import choose
+from eprofits.campaign._drawing import Limits
 from eprofits.campaign._measuring import measure
 
 OFFERS = [

@@ -1,7 +1,7 @@
 """From probabilities, offers and limits to a list, with its control group."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,45 +11,13 @@ from scipy.special import ndtri
 
 from eprofits._inputs import Bools, Floats, Rows
 from eprofits._records import Named, Record
-from eprofits.campaign._allocation import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack
+from eprofits.campaign._allocation import BUDGET, NOBODY, Knapsack
 from eprofits.campaign._columns import BEST, EXPLORE
+from eprofits.campaign._drawing import Limits, allocated, chances, explored
 from eprofits.experiment._findings import POWER
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.study.judging._bootstrap import CONFIDENCE
-from eprofits.value._offer import Offer
 from eprofits.value._outcomes import gains
-
-
-@dataclass(frozen=True)
-class Limits:
-    offers: list[Offer]
-    budget: float | None
-    budget_on: str
-    max_contacts: int | None
-    control: float
-    explore: float = 0.0
-
-    def vector(self, control: float = 0.0) -> Floats:
-        """Those held back use nothing up, so more can be chosen than contacted."""
-        given = [self.budget, self.max_contacts, *(each.capacity for each in self.offers)]
-        most = [math.inf if each is None else float(min(each, 1e300)) for each in given]
-        limits = np.array(most) / (1 - control)
-        return np.append(limits[:1], np.floor(limits[1:] + 1e-9))
-
-    @property
-    def binds(self) -> bool:
-        return self.budget is not None or self.max_contacts is not None
-
-    def less(self, used: Floats) -> "Limits":
-        budget, *counts = (
-            None if math.isinf(each) else each for each in (self.vector() - used).tolist()
-        )
-        heads, *rooms = (each and round(each) for each in counts)
-        offers = [
-            replace(e, capacity=None if room is None else int(room))
-            for e, room in zip(self.offers, rooms, strict=True)
-        ]
-        return replace(self, offers=offers, budget=budget, max_contacts=heads)
 
 
 class Totals(Record):
@@ -94,13 +62,13 @@ def choose(
     worst = np.array([each.contact + each.offer for each in payoffs])
     expected = np.array([each.spend(probability) for each in payoffs])
     cost = expected if limits.budget_on == "expected" else worst
-    best = drawn = _allocated(gain, cost, limits, seed)
+    best = drawn = allocated(gain, cost, limits, seed)
     tried = np.zeros(len(probability), np.bool_)
     if limits.explore:
         harmless: list[Any] = [
             (each.rates["accept_rate"] >= 0) & (each.clv > each.offer) for each in payoffs
         ]
-        drawn, tried = _explored(gain, cost, np.array(harmless) & allowed, best, limits, seed)
+        drawn, tried = explored(gain, cost, np.array(harmless) & allowed, best, limits, seed)
     choice, held = drawn.choice, drawn.held
 
     rows = np.flatnonzero(choice != NOBODY)
@@ -118,7 +86,7 @@ def choose(
         "control": held[rows],
         "contact_cost": each([one.contact for one in payoffs]),
         "accept_rate": each([one.rates["accept_rate"] for one in payoffs]),
-        "assignment_probability": _chances(tried[rows], held[rows]),
+        "assignment_probability": chances(tried[rows], held[rows]),
         "stratum": pl.Series([BEST, EXPLORE]).gather(tried[rows].astype(np.intp)),
     }
 
@@ -161,84 +129,6 @@ def cautions(summary: Summary, limits: Limits, money: bool) -> list[str]:
             "audit will probably be unsure. Raise `control=`."
         ]
     return said
-
-
-@dataclass(frozen=True)
-class _Drawn:
-    choice: Rows  # each customer's offer, or NOBODY
-    held: Bools
-    gap: float  # to the best possible list, before the control group is drawn
-
-    def profit(self, gain: Floats) -> float:
-        rows = np.flatnonzero((self.choice != NOBODY) & ~self.held)
-        return math.fsum(gain[self.choice[rows], rows])
-
-
-def _allocated(gain: Floats, cost: Floats, limits: Limits, seed: int) -> _Drawn:
-    real = limits.vector()
-    knapsack = Knapsack.of(gain * (cost <= real[BUDGET]), cost, limits.vector(limits.control))
-    choice, bound = knapsack.solve()
-    held = _held_back(choice, knapsack, limits.control, seed)
-    choice = np.where(held, choice, knapsack.under(real).trimmed(np.where(held, NOBODY, choice)))
-    return _Drawn(choice, held, max(bound - knapsack.total(choice), 0.0))
-
-
-def _explored(
-    gain: Floats, cost: Floats, possible: Bools, best: _Drawn, limits: Limits, seed: int
-) -> tuple[_Drawn, Bools]:
-    """Draw explorers, each with an offer that the best list does not give them, and their own
-    control group. The best list is then chosen from the others, within what is left."""
-    rng, everyone = np.random.default_rng([seed, 1]), np.arange(gain.shape[1])
-    possible = possible & (np.arange(len(gain))[:, None] != best.choice)
-    offer = (rng.random(gain.shape) * possible).argmax(axis=0)
-    queue = rng.permutation(everyone[possible.any(axis=0)])
-    # Without controls, explorers would teach nothing. Controls cost nothing.
-    control = np.diff(np.floor(np.arange(len(queue) + 1) * (limits.control or 0.5))) > 0
-    uses = Knapsack(gain, cost, limits.vector())._uses(offer[queue], queue) * ~control
-    # An offer that runs out is closed to later explorers and to their controls alike.
-    fits = uses.cumsum(axis=1)[CAPACITIES] <= limits.vector()[CAPACITIES, None]
-    open_ = fits[offer[queue], np.arange(len(queue))]
-    queue, control, used = queue[open_], control[open_], uses[:, open_].cumsum(axis=1)
-    most = int((used <= limits.vector()[:, None]).all(axis=0).sum())
-    rest, size = best, 0
-    for _ in range(4):  # more explorers leave room for fewer others
-        contacts = ((rest.choice != NOBODY) & ~rest.held).sum() + (
-            used[HEADS, size - 1] if size else 0
-        )
-        contacts = contacts or used[HEADS, :most].max(initial=0) * limits.binds
-        wanted = (
-            limits.explore * contacts
-            if size or limits.binds
-            else limits.explore * contacts / (1 - limits.explore)
-        )
-        size = min(int(used[HEADS].searchsorted(round(wanted), "right")), most)
-        tried = np.isin(everyone, queue[:size])
-        rest = _allocated(
-            gain * ~tried, cost, limits.less(used[:, size - 1]) if size else limits, seed
-        )
-        if best.profit(gain) == 0:
-            break
-    choice, held = np.where(tried, offer, rest.choice), rest.held.copy()
-    held[queue[:size]] = control[:size]
-    return _Drawn(choice, held, rest.gap), tried
-
-
-def _chances(tried: Bools, held: Bools) -> Floats:
-    """Of each listed customer's being contacted or held back as they were, given their offer."""
-    counts = np.bincount(2 * tried + held, minlength=4)
-    return np.asarray(counts[2 * tried + held] / counts.reshape(2, 2).sum(axis=1)[tried * 1])
-
-
-def _held_back(choice: Rows, knapsack: Knapsack, share: float, seed: int) -> Bools:
-    """Draw one customer from each run of like offer and cost, so that the rest fit the limits."""
-    rows, held = np.flatnonzero(choice != NOBODY), np.zeros(len(choice), np.bool_)
-    rng, size = np.random.default_rng(seed), round(share * len(rows))
-    costs = knapsack.picked(knapsack.cost, choice)
-    order = np.lexsort([rng.random(len(rows)), costs, choice[rows]])
-    if size:
-        ends = np.arange(size + 1) * len(rows) // size
-        held[rows[order[rng.integers(ends[:-1], ends[1:])]]] = True
-    return held
 
 
 def _detectable(probability: Floats, contacted: Bools) -> float | None:

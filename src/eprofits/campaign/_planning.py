@@ -10,8 +10,9 @@ from eprofits._inputs import Floats, InputError, as_probabilities, counted
 from eprofits._records import Record, Spread
 from eprofits.campaign._active import read_active
 from eprofits.campaign._barring import Barring, barred
-from eprofits.campaign._choice import Limits, Summary, cautions, choose
+from eprofits.campaign._choice import Summary, cautions, choose
 from eprofits.campaign._columns import COLUMNS
+from eprofits.campaign._drawing import Limits
 from eprofits.campaign._forecast import (
     REASONS,
     Scoring,
