@@ -1,34 +1,13 @@
 """Which of a subscription's columns names the customer, where the headers mislead."""
 
-import datetime
-from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
 
-import narwhals as nw
 import polars as pl
 
-from eprofits._inputs import InputError, as_amounts, counted, fold, listing
-from eprofits.history._calendar import NEVER, day_of, days, is_placeholder
-from eprofits.history._recipe import HORIZON, Recipe
-from eprofits.history._shape import history_roles, other_ids
-from eprofits.io._dates import as_date, as_months_or_dates, without_times, zones
-from eprofits.io._recoding import require_numbers
-from eprofits.io._sinks import as_text
-from eprofits.io._sources import Table
-from eprofits.settings._commands import HistorySettings
-from eprofits.tables import _plausibility
-from eprofits.tables._labels import LEFT_WORDS, NO, STAYED_WORDS, Labels, without_gaps
-from eprofits.tables._periods import revenue_unit
-from eprofits.tables._roles import AMOUNTS, candidates
-from eprofits.tables._screening import GLANCE
-from eprofits.tables._settling import own_economics, take_units
-from eprofits.tables._tenure import ORDERS, by_day
-from eprofits.value._economics import Economics
-
+from eprofits.history._calendar import NEVER
 from eprofits.history._reading import ROW, Rows
+from eprofits.history._shape import other_ids
 
 _START, _END = pl.col("start"), pl.col("end")
 
@@ -46,11 +25,7 @@ def by_account(rows: Rows, named: bool, warn: Callable[..., None]) -> Rows:
 
     for values in rows.source:
         many = len(frame) / 200 < values.n_unique() < len(frame)
-        if (
-            values.name in roles.values()
-            or not many
-            or values.dtype not in (pl.String, pl.Int64)
-        ):
+        if values.name in roles.values() or not many or values.dtype not in (pl.String, pl.Int64):
             continue
         # Rows of one plan or city follow each other too, but as often after any other gap.
         chance = max(followed(values.name, (7, 8)), len(frame) / 200)
@@ -69,10 +44,12 @@ def by_account(rows: Rows, named: bool, warn: Callable[..., None]) -> Rows:
             return _keyed(rows, values.name, {})
     return rows
 
+
 def _keyed(rows: Rows, id: str, more: dict[str, str]) -> Rows:
     recipe = replace(rows.recipe, roles=rows.recipe.roles | {"id": id} | more)
     frame = rows.frame.with_columns(id=rows.source[id].gather(rows.frame[ROW])).drop_nulls("id")
-    return replace(rows: Rows, recipe=recipe, frame=frame).numbered()
+    return replace(rows, recipe=recipe, frame=frame).numbered()
+
 
 def with_customers_who_leave(rows: Rows, named: bool, warn: Callable[..., None]) -> Rows:
     """Where no account ever leaves, all there is to forecast is the end of a subscription."""
@@ -95,11 +72,7 @@ def with_customers_who_leave(rows: Rows, named: bool, warn: Callable[..., None])
     return _keyed(rows, finer[0], {"group": roles["id"]})
 
 
-
-
 def _one_at_a_time(frame: pl.DataFrame, values: pl.Series) -> bool:
     """A customer has few subscriptions that start on one day, and a plan or a city has many."""
     rows = frame.select("start", who=values.gather(frame[ROW]))
     return rows.n_unique() > 0.8 * len(rows) and rows["who"].null_count() < 0.01 * len(rows)
-
-

@@ -45,9 +45,8 @@ def read_history(table: Table, settings: HistorySettings, valued: bool) -> Itera
     recipe, economics = first_recipe(table, settings, valued, warn)
     rows = Rows.of(table.frame, recipe, settings, warn)
     named = settings.id is not None and not settings.group
-    rows = rows.with_customers_who_leave(named, warn).by_account(
-        named or bool(settings.group), warn
-    )
+    rows = with_customers_who_leave(rows, named, warn)
+    rows = by_account(rows, named or bool(settings.group), warn)
     if "snapshot" in (roles := rows.recipe.roles):
         numbers = [
             e.name for e in rows.source if e.dtype.is_numeric() and not looks_like_id(e.name)
