@@ -215,11 +215,12 @@ def x_learner(X, y, arm, chances, new):
 
 def r_learner(X, y, arm, chances, new):
     from causalml.inference.meta import BaseRClassifier
+    from joblib import parallel_config
 
     learners = {"outcome_learner": outcome_model(), "effect_learner": effect_model(len(y))}
     model = BaseRClassifier(**learners, n_fold=3, random_state=0)
-    model.cv_n_jobs = 1
-    model.fit(X=X, treatment=arm, y=y, p=against_control(chances, len(y)), verbose=False)
+    with parallel_config("sequential"):  # the time of other processes would go uncounted
+        model.fit(X=X, treatment=arm, y=y, p=against_control(chances, len(y)), verbose=False)
     return model.predict(new)
 
 
