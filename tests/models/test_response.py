@@ -3,13 +3,13 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-import response
 import sklearn
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import response
 from eprofits import InputError
 from eprofits.models import ResponseModel
 
