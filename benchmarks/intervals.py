@@ -22,7 +22,7 @@ from eprofits.experiment._findings import lessons
 from eprofits.experiment._reading import read_experiment
 from eprofits.experiment._scoring import Scores
 from eprofits.io._sources import read_cells
-from eprofits.settings._commands import LearnSettings
+from eprofits.settings._campaigns import LearnSettings
 
 OFFERS = [
     Offer(name, cost=response.COSTS[name], contact_cost=response.CONTACT_COSTS[name])

@@ -9,12 +9,11 @@ import typer
 
 import eprofits
 from eprofits.cli._commands import app
+from eprofits.settings._campaigns import AuditSettings, PlanSettings
 from eprofits.settings._commands import (
-    AuditSettings,
     CheckSettings,
     CompareSettings,
     EvaluateSettings,
-    PlanSettings,
 )
 
 SETTINGS = [AuditSettings, CheckSettings, CompareSettings, EvaluateSettings, PlanSettings]

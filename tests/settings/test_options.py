@@ -8,9 +8,10 @@ import typer
 from typer.testing import CliRunner
 
 from eprofits import InputError
+from eprofits.api._taking import takes
 from eprofits.cli._options import flags
 from eprofits.settings._checks import whole
-from eprofits.settings._option import Settings, option, takes
+from eprofits.settings._option import Settings, option
 
 
 class Example(Settings):

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome
 from eprofits.api._plan import Plan
+from eprofits.api._taking import takes
 from eprofits.campaign import _audit
 from eprofits.campaign._joining import read_list
 from eprofits.io._sources import read_cells
 from eprofits.report import _page
 from eprofits.report._audit import audit_brief
-from eprofits.settings._commands import AuditSettings
+from eprofits.settings._campaigns import AuditSettings
 from eprofits.settings._groups import File, FilePath
-from eprofits.settings._option import takes, values
+from eprofits.settings._option import values
 
 
 @dataclass(frozen=True, repr=False)

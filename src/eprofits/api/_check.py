@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome, customers_of, screened
+from eprofits.api._taking import takes
 from eprofits.report._checking import check_brief, settings_file
 from eprofits.settings._commands import CheckSettings
 from eprofits.settings._groups import FilePath
-from eprofits.settings._option import takes
 from eprofits.study.judging._results import capped
 from eprofits.tables._overview import overview
 

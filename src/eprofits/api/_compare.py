@@ -6,10 +6,10 @@ from tempfile import TemporaryDirectory
 
 from eprofits.api._job import customers_of, screened
 from eprofits.api._study import Study, begin, finish
+from eprofits.api._taking import takes
 from eprofits.history._panel import Panel
 from eprofits.io._paths import local
 from eprofits.settings._commands import CompareSettings
-from eprofits.settings._option import takes
 from eprofits.study.judging._in_memory import InMemory
 from eprofits.study.judging._results import judge
 from eprofits.study.judging._trial import Trial

@@ -8,9 +8,9 @@ import polars as pl
 from eprofits._inputs import InputError
 from eprofits.api._job import Job, read
 from eprofits.api._study import Study, begin, finish
+from eprofits.api._taking import takes
 from eprofits.io._sources import is_path, read_table, reading, streamed
 from eprofits.settings._commands import EvaluateSettings
-from eprofits.settings._option import takes
 from eprofits.study.judging._given_scores import judge_scores
 from eprofits.tables._customers import Reading
 from eprofits.tables._preparing import prepare, read_history, stream

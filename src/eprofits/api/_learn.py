@@ -12,6 +12,7 @@ from eprofits._inputs import InputError, counted, frame_like
 from eprofits.api._guard import Guard
 from eprofits.api._job import HasRun, Job, Outcome, run_of
 from eprofits.api._plan import Plan
+from eprofits.api._taking import takes
 from eprofits.campaign._joining import is_list, read_list
 from eprofits.campaign._lists import Campaign, nearby_run, of_lists
 from eprofits.experiment._checks import screened, shifted_by_columns
@@ -25,9 +26,9 @@ from eprofits.io._sinks import text
 from eprofits.io._sources import is_path, read_cells
 from eprofits.report import _lessons, _page
 from eprofits.report._figure import Figure
-from eprofits.settings._commands import LearnSettings
+from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._groups import File, FilePath
-from eprofits.settings._option import takes, values
+from eprofits.settings._option import values
 from eprofits.study.storage import _folder as folder
 from eprofits.study.storage._saved_run import Judged, Run
 

@@ -12,14 +12,14 @@ import polars as pl
 from eprofits._inputs import frame_in_library_of, frame_like
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome, run_of
+from eprofits.api._taking import takes
 from eprofits.campaign._planning import Outlook, planned
 from eprofits.io._paths import local
 from eprofits.io._sinks import table_writer, text
 from eprofits.report import _campaign, _page, _tables
 from eprofits.report._figure import Figure
-from eprofits.settings._commands import PlanSettings
+from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._groups import FilePath
-from eprofits.settings._option import takes
 from eprofits.study.storage._saved_run import Run
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from eprofits._inputs import frame_in_library_of
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome, read
+from eprofits.api._taking import takes
 from eprofits.history._opening import read_history
 from eprofits.history._table import Spilled, spilled
 from eprofits.io._paths import local
@@ -15,7 +16,6 @@ from eprofits.io._sinks import table_writer
 from eprofits.report._checking import table_brief
 from eprofits.settings._commands import PrepareSettings
 from eprofits.settings._groups import FilePath
-from eprofits.settings._option import takes
 
 
 @dataclass(frozen=True, repr=False)

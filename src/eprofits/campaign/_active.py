@@ -15,7 +15,7 @@ from eprofits.campaign._today import of_history
 from eprofits.io._engines import marks
 from eprofits.io._recoding import with_numbers
 from eprofits.models._encoding import Features
-from eprofits.settings._commands import PlanSettings
+from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._history import Records
 from eprofits.settings._option import values
 from eprofits.study.storage._saved_run import Run

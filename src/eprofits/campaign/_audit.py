@@ -11,7 +11,7 @@ from eprofits.campaign._measuring import Measured, bounded, rate
 from eprofits.io._recoding import require_numbers
 from eprofits.io._sinks import as_text
 from eprofits.io._sources import Cells
-from eprofits.settings._commands import AuditSettings
+from eprofits.settings._campaigns import AuditSettings
 from eprofits.tables._labels import NO, YES
 from eprofits.tables._roles import resolve
 

@@ -26,7 +26,7 @@ from eprofits.io._dates import as_dates
 from eprofits.io._sinks import as_text
 from eprofits.io._sources import Cells
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.settings._commands import LearnSettings
+from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._economics import Assumptions
 from eprofits.study.storage._folder import RESULTS
 from eprofits.study.storage._saved_run import Run

@@ -11,7 +11,7 @@ import polars as pl
 from eprofits._inputs import InputError, counted, fold, months_text, unknown
 from eprofits.experiment._experiment import by_arm, given_offers
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.settings._commands import PlanSettings
+from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._economics import BOUNDS, USUAL_MONTHS, Assumptions
 from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._responder import RISK, WORTH, Responder
@@ -77,6 +77,9 @@ class Offering:
         numbers = {name: role for name, role in numbers.items() if name != WORTH}
         others = [name for name in others if name not in (WORTH, RISK)]
         return cls(pricing, offers, given, score, numbers, others)
+
+    def scores(self, frame: pl.DataFrame) -> pl.Series:
+        return frame[str(self.score)]
 
     def payoffs(
         self, frame: pl.DataFrame, outcomes: Outcomes | None, warn: Callable[..., None]

@@ -29,7 +29,7 @@ from eprofits.campaign._spelling import Active
 from eprofits.experiment._scoring import LEARNT
 from eprofits.io._dates import as_date
 from eprofits.models._calibration import shifted
-from eprofits.settings._commands import PlanSettings
+from eprofits.settings._campaigns import PlanSettings
 from eprofits.study.judging._what_if import Lifetime, lifetimes
 from eprofits.study.storage._saved_run import Judged, Run
 from eprofits.study.training._responder import Responder, with_risk
@@ -158,7 +158,7 @@ def _risk(
 ) -> tuple[Floats, float]:
     """Each customer's chance of leaving within the horizon, and the model's own sum of them."""
     value, frame, score = offering.pricing.valuation, active.frame, offering.score
-    given = scoring.probability() if scoring else frame[str(score)]
+    given = scoring.probability() if scoring else offering.scores(frame)
     probability = as_probabilities(f"Score {score or run.winner!r}", given)
     if forecaster := run.forecaster:
         probability = forecaster.probability(probability, frame) if scoring else probability

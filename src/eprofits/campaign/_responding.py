@@ -9,7 +9,7 @@ import polars as pl
 from eprofits._inputs import InputError, listing, months_text
 from eprofits.campaign._choice import Choice
 from eprofits.campaign._columns import BEST
-from eprofits.settings._commands import PlanSettings
+from eprofits.settings._campaigns import PlanSettings
 from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._responder import RISK, Responder
 from eprofits.value._offer import Offer

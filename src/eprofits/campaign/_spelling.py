@@ -8,7 +8,7 @@ import polars as pl
 
 from eprofits._inputs import InputError, Rows, listing
 from eprofits.io._sources import Cells, Table, read_cells
-from eprofits.settings._commands import PlanSettings
+from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._groups import File
 from eprofits.settings._option import values
 from eprofits.tables._ids import id_column

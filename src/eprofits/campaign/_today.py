@@ -16,7 +16,7 @@ from eprofits.history._recipe import CUTOFF, MONTH, Recipe
 from eprofits.history._snapshots import LOOKBACK
 from eprofits.io._dates import as_dates
 from eprofits.io._recoding import with_numbers
-from eprofits.settings._commands import PlanSettings
+from eprofits.settings._campaigns import PlanSettings
 from eprofits.study.storage._saved_run import Run
 from eprofits.tables._ids import require_unique
 from eprofits.tables._preparing import complete

@@ -19,6 +19,7 @@ from eprofits._console import as_flags, say
 from eprofits._inputs import DataWarning, InputError, UnnamedRoles
 from eprofits.cli._options import Command, flags, number_or_name
 from eprofits.report._terminal import show_table
+from eprofits.settings import _campaigns as campaigning
 from eprofits.settings import _commands as settings
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -94,27 +95,25 @@ def evaluate(file: Path, **options: Any) -> None:
 
 
 @app.command(cls=Command)
-@flags(settings.LearnSettings)
+@flags(campaigning.LearnSettings)
 def learn(files: list[Path], **options: Any) -> None:
     """Learn who responds to which offer, from a campaign with a control group."""
-    offers = [_offer(each) for each in options.pop("offer") or ()]
-    _study(eprofits.learn, files, options | {"offers": offers})
+    _study(eprofits.learn, files, options)
 
 
 @app.command(cls=Command)
-@flags(settings.PlanSettings)
+@flags(campaigning.PlanSettings)
 def plan(run: Path, file: Path, **options: Any) -> None:
     """Choose whom to contact, with which offer."""
     as_json, given = _given(options)
-    offers, out = [_offer(each) for each in given.pop("offer", ())], given.get("out")
-    chosen = eprofits.plan(run, file, offers=offers, progress=True, **given)
+    chosen, out = eprofits.plan(run, file, progress=True, **given), given.get("out")
     _finish(chosen, as_json, List=out, Report=out and out.with_suffix(".html"))
     if out is None:
         say("Nothing was saved. Add --out contacts.csv for the list.")
 
 
 @app.command(cls=Command)
-@flags(settings.AuditSettings)
+@flags(campaigning.AuditSettings)
 def audit(contacts: Path, outcomes: Path, **options: Any) -> None:
     """Measure what a campaign really earned."""
     as_json, given = _given(options)
@@ -139,6 +138,8 @@ def _offer(text: str) -> "eprofits.Offer":
 
 def _given(options: dict[str, Any]) -> tuple[bool, dict[str, Any]]:
     given = {name: value for name, value in options.items() if value not in (None, [])}
+    if "offer" in given:
+        given["offers"] = [_offer(each) for each in given.pop("offer")]
     return given.pop("json", False), given
 
 

@@ -21,7 +21,7 @@ from eprofits.experiment._experiment import (
 from eprofits.experiment._scoring import LEARNT
 from eprofits.io._recoding import require_numbers, with_numbers
 from eprofits.io._sources import Cells, Table
-from eprofits.settings._commands import LearnSettings
+from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._economics import USUAL_MONTHS
 from eprofits.study.storage._saved_run import Judged, Run
 from eprofits.study.training._responder import WORTH, Responder, Worth

@@ -1,40 +1,34 @@
-"""The whole description of each command's work."""
+"""The whole description of each command that reads or studies customers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import MISSING
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from eprofits.settings._checks import among, between, names, whole
+from eprofits.settings._checks import names
 from eprofits.settings._economics import Assumptions, assumed, column
 from eprofits.settings._groups import (
+    FRAME,
     Columns,
-    Dated,
-    File,
     FilePath,
     Judging,
-    Label,
     Output,
     Progress,
     Time,
     Training,
     running,
 )
-from eprofits.settings._history import Histories, Records
+from eprofits.settings._history import Histories
 from eprofits.settings._option import option, source
 
-_campaign, _scores = partial(option, "Campaign"), partial(option, "Scores")
-_experiment = partial(option, "Experiment")
+_scores = partial(option, "Scores")
 _FILE = "A CSV, Excel or Parquet file of customers."
 _HISTORY = "A CSV, Excel or Parquet file of subscriptions with their dates, or of snapshots."
-_FRAME = "Also a data frame; a lazy one is collected."
 _LAZY = (
     "Also a data frame. A lazy Polars, DuckDB, Dask or PySpark frame stays in its engine, and a "
     "large Parquet file or folder is streamed."
 )
-# A settings file says these of the run and its table.
-_OF_THE_RUN = ("out", "force", "score", "label", "churned", "as_of", "sheet")
 
 
 class HistorySettings(Histories, Columns):
@@ -43,18 +37,18 @@ class HistorySettings(Histories, Columns):
 
 class PrepareSettings(Progress, Output, HistorySettings):
     not_from_file = ("out", "force")
-    customers: Any = source("file", _HISTORY, _FRAME, kw_only=False)
+    customers: Any = source("file", _HISTORY, FRAME, kw_only=False)
     out: FilePath | None = running(None, "FILE", "The table to write, as .parquet, .csv or .xlsx.")
 
 
 class CheckSettings(Output, Time, HistorySettings):
     not_from_file = ("out", "force")
-    customers: Any = source("file", _FILE, _FRAME, kw_only=False)
+    customers: Any = source("file", _FILE, FRAME, kw_only=False)
     out: FilePath | None = running(None, "FILE", "The settings file to write, as .toml.")
 
 
 class StudySettings(Judging, Columns):
-    customers: Any = source("file", _FILE, _FRAME, kw_only=False)
+    customers: Any = source("file", _FILE, FRAME, kw_only=False)
     segment: str | Sequence[str] = column(
         (), "COL", "A column to report profit by, besides value and tenure.", names
     )
@@ -81,166 +75,3 @@ class EvaluateSettings(StudySettings):
         kind=list[Path],
         stored=False,
     )
-
-
-class PlanSettings(Progress, Output, Records, File, Dated, Label):
-    not_from_file, rest = _OF_THE_RUN, "economics"
-    run: Any = source(
-        "run",
-        "The folder that compare, evaluate or learn wrote.",
-        "Also a :class:`Study` or a :class:`Learning`.",
-        kw_only=False,
-    )
-    customers: Any = source(
-        "file", "Today's customers, with the run's columns.", _FRAME, kw_only=False
-    )
-    budget: float | None = _campaign(None, "X", "The most to spend.", between(0))
-    budget_on: str = _campaign(
-        "worst-case",
-        "SPEND",
-        "What the budget caps: the worst-case spend, if all take the offer, or the expected one.",
-        check=among("worst-case", "expected"),
-    )
-    max_contacts: int | None = _campaign(None, "N", "The most customers to contact.", whole(0))
-    offers: Any = _campaign(
-        (),
-        "NAME:KEY=X,...",
-        "An offer, with its cost or offer_rate, contact_cost, accept_rate and capacity. A customer "
-        "gets at most one. Without any, the offer is that of the run's economics.",
-        kind=list[str],
-        more="Pass :class:`Offer` objects.",
-        flag="offer",
-    )
-    do_not_contact: Any = _campaign(
-        None,
-        "FILE",
-        "The ids of customers to leave alone.",
-        kind=list[Path],
-        more="A file, a frame, or a list of ids, files and frames.",
-    )
-    control: float = _campaign(
-        0.0,
-        "X",
-        "The share of the chosen to hold back at random. They use up no limit.",
-        between(0, 1, 1, ", such as 0.1, or nobody is contacted."),
-    )
-    explore: float = _campaign(
-        0.0,
-        "SHARE",
-        "The share of contacts to give at random to customers and offers outside the best list.",
-        between(0, 1, 1, ", such as 0.1."),
-    )
-    horizon: float | None = _campaign(
-        None,
-        "MONTHS",
-        "The months to forecast. If unset, the run's horizon or window. Without either, the "
-        "probabilities are shifted to what the retention curve expects within so many months.",
-        between(0, 1200, 0, ", such as 12 for a year."),
-    )
-    score: str | None = _campaign(
-        None, "COL", "Churn probabilities to use in place of the run's winning model or column."
-    )
-    seed: int = running(0, "N", "Seeds the draws of the control group and of explorers.", whole(0))
-    out: FilePath | None = running(
-        None, "FILE", "The list to write, as .csv, .xlsx or .parquet, beside its report."
-    )
-    economics: Mapping[str, Any] = assumed(
-        MISSING,
-        None,
-        "Settings of :class:`Economics` that differ from the run's, such as ``accept_rate=0.3``.",
-        kind=Assumptions,
-    )
-
-
-class AuditSettings(Output, File, Label):
-    not_from_file = _OF_THE_RUN
-    contacts: Any = source(
-        "contacts", "The list that plan wrote.", "Also a Plan, or a frame.", kw_only=False
-    )
-    outcomes: Any = source(
-        "outcomes", "A later file with each id and its label.", _FRAME, kw_only=False
-    )
-    missing: str | None = _campaign(
-        None,
-        "MEANING",
-        "What became of listed customers who have no outcome: churned, stayed, or random if they "
-        "were lost by chance. If unset, the result is given as bounds where it matters.",
-        among("churned", "stayed", "random"),
-    )
-    reached: str | None = _campaign(None, "COL", "The outcomes' column that says who was reached.")
-    accepted: str | None = _campaign(
-        None, "COL", "The outcomes' column that says who took the offer."
-    )
-    actual_cost: str | None = _campaign(
-        None, "COL", "The outcomes' column of what each contact and offer really cost."
-    )
-    out: FilePath | None = running(None, "FILE", "The report to write, as .html.")
-
-
-class LearnSettings(Progress, Output, Columns):
-    not_from_file = ("out", "force")
-    experiment: Any = source(
-        "files",
-        "A file with each customer's arm and outcome, or lists that plan wrote and their outcomes.",
-        "Also a frame, a Plan, or a list of them.",
-        kw_only=False,
-        kind=list[Path],
-    )
-    outcomes: Any = source(
-        "",
-        "For lists, a table of outcomes, or one for each list.",
-        "",
-        kw_only=False,
-        default=None,
-    )
-    arm: str | None = _experiment(None, "COL", "The column that says who got which offer.")
-    control_arm: object = _experiment(None, "VALUE", "Its value for those who got none.")
-    stratum: str | None = _experiment(
-        None, "COL", "The column within whose values the arms were drawn, if their shares differ."
-    )
-    outcome: str | None = _experiment(
-        None, "COL", "In place of churn, an outcome in money. The margin is applied to it."
-    )
-    outcome_value: float | None = _experiment(
-        None,
-        "AMOUNT",
-        "The revenue from an outcome of 1, such as a purchase.",
-        between(0, 1e20, 0, "."),
-    )
-    offers: Any = _experiment(
-        (),
-        "NAME:KEY=X,...",
-        "An offer, named for its arm, with its cost or offer_rate and its contact_cost.",
-        kind=list[str],
-        more="Pass :class:`Offer` objects.",
-        flag="offer",
-        stored=False,
-    )
-    features: Any = _experiment(
-        None,
-        "FILE",
-        "The customers that a list was planned from.",
-        kind=list[Path],
-        more="Also a frame, or one table for each list.",
-        stored=False,
-    )
-    run: Any = _experiment(
-        None,
-        "FOLDER",
-        "The run that made the list. If unset, it is looked for beside the list and here.",
-        kind=Path,
-        more="Also a :class:`Study`.",
-        stored=False,
-    )
-    effect: str | Sequence[str] = _experiment(
-        (), "OFFER:COL", "A column of effects that were estimated elsewhere, to judge too.", names
-    )
-    learners: Any = _experiment(
-        None,
-        None,
-        "A dict of your own effect models to judge too: estimators whose ``fit`` takes ``arm``, "
-        "EconML estimators, or plain classifiers or regressors, which are fitted for each arm.",
-        stored=False,
-    )
-    seed: int = option("Run", 0, "N", "Seeds the folds and the models.", whole(0, 2**31 - 1))
-    out: FilePath | None = running(None, "FOLDER", "The run folder to write.")

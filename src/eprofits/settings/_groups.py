@@ -10,6 +10,7 @@ from eprofits.settings._economics import EconomicsOptions, assumed, column
 from eprofits.settings._option import Settings, option
 
 FilePath: TypeAlias = str | os.PathLike[str]
+FRAME = "Also a data frame; a lazy one is collected."
 _file, _training = partial(option, "File"), partial(option, "Training")
 running = partial(option, "Run", stored=False)
 

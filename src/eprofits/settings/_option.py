@@ -5,14 +5,8 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
-from functools import wraps
-from typing import Any, ClassVar, Literal, ParamSpec, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Literal, dataclass_transform
 
-from eprofits._inputs import InputError
-
-_Given = ParamSpec("_Given")
-_Result = TypeVar("_Result")
-_Settings = TypeVar("_Settings", bound="Settings")
 _EVERY: set[str] = set()  # the options of all commands
 
 
@@ -76,6 +70,7 @@ def values(settings: Any, group: Any) -> dict[str, Any]:
 class Settings:
     # A settings file serves every command, but these mean something else in this one.
     not_from_file: ClassVar[tuple[str, ...]] = ()
+    main: ClassVar[str] = "customers"  # the source that the options of a file describe
     rest: ClassVar[str] = ""  # the option that gathers any other keywords
 
     def __init_subclass__(cls) -> None:
@@ -111,41 +106,3 @@ def document(owner: Any, group: Any) -> None:
         lines += [each.name, textwrap.indent(textwrap.fill(words, 92), "    ")]
     opening, *attributes = inspect.cleandoc(owner.__doc__ or "").partition("\n\nAttributes")
     owner.__doc__ = "".join([opening, "\n\n", "\n".join(lines), *attributes])
-
-
-def takes(
-    kind: Callable[_Given, _Settings],
-) -> Callable[[Callable[[_Settings], _Result]], Callable[_Given, _Result]]:
-    """Turn a function of one settings object into a public one, with a keyword for each option."""
-
-    def decorate(job: Callable[[_Settings], _Result]) -> Callable[_Given, _Result]:
-        rest, own = getattr(kind, "rest", ""), dict(inspect.signature(kind).parameters)
-        if rest:
-            own[rest] = inspect.Parameter(own.pop(rest).name, inspect.Parameter.VAR_KEYWORD)
-
-        named = own.keys() - {rest}
-
-        @wraps(job)
-        def public(*sources: Any, **given: Any) -> _Result:
-            try:
-                signature.bind(*sources, **given)
-            except TypeError as error:
-                raise TypeError(f"{job.__name__}() {error}") from None
-            if rest:
-                given[rest] = {name: given.pop(name) for name in list(given) if name not in named}
-            settings = kind(*sources, **given)
-            try:
-                return job(settings)
-            except InputError as error:
-                error.args = (settings.advised(str(error)),)
-                raise
-
-        result = inspect.signature(job).return_annotation
-        signature = inspect.Signature(list(own.values()), return_annotation=result)
-        vars(public)["__signature__"] = signature
-        typed = (each for each in own.values() if each.annotation is not each.empty)
-        public.__annotations__ = {each.name: each.annotation for each in typed} | {"return": result}
-        document(public, kind)
-        return public
-
-    return decorate

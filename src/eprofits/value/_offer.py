@@ -65,7 +65,8 @@ class Offer:
         """With the terms that the other one sets."""
         terms: dict[str, Any] = {key: each for key, each in vars(other).items() if each is not None}
         priced = terms.keys() & {"cost", "offer_rate"}
-        return replace(self, **dict.fromkeys(["cost", "offer_rate"] * bool(priced)) | terms)
+        cleared: dict[str, Any] = dict.fromkeys(["cost", "offer_rate"] * bool(priced))
+        return replace(self, **cleared | terms)
 
     def _columns(self) -> dict[str, str]:
         return {name: each for name in _RANGES if isinstance(each := getattr(self, name), str)}

@@ -1,0 +1,51 @@
+"""From a caller's keywords to the settings of one job."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from eprofits._inputs import InputError
+from eprofits.settings._option import Settings, document
+
+_Given = ParamSpec("_Given")
+_Result = TypeVar("_Result")
+_Settings = TypeVar("_Settings", bound=Settings)
+
+
+def takes(
+    kind: Callable[_Given, _Settings],
+) -> Callable[[Callable[[_Settings], _Result]], Callable[_Given, _Result]]:
+    """Turn a function of one settings object into a public one, with a keyword for each option."""
+
+    def decorate(job: Callable[[_Settings], _Result]) -> Callable[_Given, _Result]:
+        rest, own = getattr(kind, "rest", ""), dict(inspect.signature(kind).parameters)
+        if rest:
+            own[rest] = inspect.Parameter(own.pop(rest).name, inspect.Parameter.VAR_KEYWORD)
+
+        named = own.keys() - {rest}
+
+        @wraps(job)
+        def public(*sources: Any, **given: Any) -> _Result:
+            try:
+                signature.bind(*sources, **given)
+            except TypeError as error:
+                raise TypeError(f"{job.__name__}() {error}") from None
+            if rest:
+                given[rest] = {name: given.pop(name) for name in list(given) if name not in named}
+            settings = kind(*sources, **given)
+            try:
+                return job(settings)
+            except InputError as error:
+                error.args = (settings.advised(str(error)),)
+                raise
+
+        result = inspect.signature(job).return_annotation
+        signature = inspect.Signature(list(own.values()), return_annotation=result)
+        vars(public)["__signature__"] = signature
+        typed = (each for each in own.values() if each.annotation is not each.empty)
+        public.__annotations__ = {each.name: each.annotation for each in typed} | {"return": result}
+        document(public, kind)
+        return public
+
+    return decorate
