@@ -20,7 +20,8 @@ def held(folder):
 
 
 def write(folder):
-    write_files(folder, {name: text(content) for name, content in NEW.items()}, lambda: ["stale"])
+    writers = {folder / name: text(content) for name, content in NEW.items()}
+    write_files(writers, lambda: [folder / "stale"])
 
 
 @pytest.fixture
@@ -82,7 +83,7 @@ def test_files_are_not_made_in_a_private_folder(folder, monkeypatch):
 def test_writers_take_turns(folder):
     def add_one(_):
         count = folder / "count"
-        write_files(folder, {"count": lambda path: path.write_text(count.read_text() + "x")}, list)
+        write_files({count: lambda path: path.write_text(count.read_text() + "x")}, list)
 
     (folder / "count").touch()
     with ThreadPoolExecutor(4) as pool:
@@ -98,7 +99,7 @@ def run(program, folder):
 
 
 def test_the_next_writer_clears_away_what_a_killed_one_left(folder):
-    run("write_files(folder, {'a': Path.touch, 'b': lambda _: os._exit(9)}, list)", folder)
+    run("write_files({folder / 'a': Path.touch, folder / 'b': lambda _: os._exit(9)}, list)", folder)
     assert held(folder).items() > OLD.items()
     assert not list(folder.glob(".*"))
     write(folder)
@@ -112,7 +113,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
 for name, rows in ("a.csv", 900), ("a.parquet", 900), ("a.xlsx", 900), ("a.xlsx", 1):
     write = functools.partial(table_writer(Path(name)), pl.select(id=pl.int_range(rows).hash()))
     try:
-        write_files(folder, {name: write}, list)
+        write_files({folder / name: write}, list)
     except ValueError as error:
         print(error)
 """

@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from eprofits._inputs import InputError, listing
 from eprofits.io._paths import inputs, is_hidden, local, same
-from eprofits.io._replacing import write_files
+from eprofits.io._replacing import Commit, write_files
 from eprofits.io._sinks import Writer, text
 from eprofits.settings._groups import FilePath
 from eprofits.settings._option import options
 from eprofits.study.storage import _folder as run
+
+_READ, _WRITTEN = ("FILE", "DATABASE"), ("out", "control_out")
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Guard:
         """The inputs are the arguments and the options that take a file, or a list of files."""
         given: list[Any] = []
         for each, described in options(settings):
-            if each.name != "out" and (not each.kw_only or described.metavar == "FILE"):
+            if not each.kw_only or (described.metavar in _READ and each.name not in _WRITTEN):
                 value = getattr(settings, each.name)
                 value = list(value.values()) if isinstance(value, Mapping) else value
                 given += value if isinstance(value, list | tuple | set) else [value]
@@ -46,11 +49,11 @@ class Guard:
                     "`force=`."
                 )
 
-    def write_files(self, writers: Mapping[Path, Writer], force: bool) -> None:
-        """They share a folder."""
+    def write_files(
+        self, writers: Mapping[Path, Writer], force: bool, commit: Commit = nullcontext
+    ) -> None:
         self.check_files(paths := list(writers), force)
-        named = {path.name: write for path, write in writers.items()}
-        write_files(paths[0].parent, named, lambda: self.check_files(paths, force))
+        write_files(writers, lambda: self.check_files(paths, force), commit)
 
     def write_text(
         self, out: FilePath, content: str, force: bool, what: str, *suffixes: str
@@ -79,12 +82,12 @@ class Guard:
         return there
 
     def write_run(self, folder: Path, writers: Mapping[str, Writer], force: bool) -> None:
-        def stale() -> list[str]:
-            return [name for name in self.check_run(folder, force) if name not in whole]
+        def stale() -> list[Path]:
+            return [folder / name for name in self.check_run(folder, force) if name not in whole]
 
         whole = run.with_checksums(writers)
         self.check_run(folder, force)
-        write_files(folder, whole, stale)
+        write_files({folder / name: write for name, write in whole.items()}, stale)
 
     def _check_no_input(self, path: Path) -> None:
         if any(same(path, each) or _in_table(path, each) for each in self.sources):

@@ -12,6 +12,9 @@ from eprofits.campaign import _drift
 from eprofits.campaign._columns import COLUMNS
 from eprofits.campaign._spelling import Active, Export
 from eprofits.campaign._today import of_history
+from eprofits.history._recipe import LABEL
+from eprofits.io._sources import read_cells
+from eprofits.settings._groups import File
 from eprofits.io._engines import marks
 from eprofits.io._recoding import with_numbers
 from eprofits.models._encoding import Features
@@ -34,33 +37,39 @@ def read_active(
     others: Sequence[str],
     settings: PlanSettings,
     warn: Callable[..., None],
+    looking_back: bool = False,
 ) -> Active:
     """``numbers`` are the columns that no row may lack, with their roles."""
     features = run.model.features if run.model else Features([], {})
     needed = list(dict.fromkeys([*numbers, *features.names, *others]))
-    export = Export.of(settings)
+    export = Export.of(read_cells(settings.customers, **values(settings, File)), settings.id)
+    carried = export.carried(settings.carry, [*needed, *run.learnt.columns])
     if run.forecaster:
-        active = of_history(run, export, needed, numbers, settings, warn)
+        active = of_history(run, export, needed, carried, numbers, settings, warn, looking_back)
     else:
-        active = _of_table(run, export, needed, numbers, settings, warn)
+        active = _of_table(run, export, needed, carried, numbers, settings, warn, looking_back)
     if fold(active.ids.name) in COLUMNS:
         raise InputError(f"The list has its own {active.ids.name!r}, so rename that id column.")
-    if moved := list(_drift.moved(active, run, features, warn)):
+    carried = [name for name in carried if not same_header(name, [active.ids.name])]
+    active = replace(active, shifts=_drift.shifts(active, run, features, warn), carried=carried)
+    if moved := [f"{name!r} ({active.shifts[name]:.2f})" for name in _drift.moved(active)]:
         warn(
             "These columns have moved since training, by the population stability index: "
             f"{', '.join(moved)}. Check their units and meaning, or compare again on newer data."
         )
     warn(*_drift.new_to_the_curve(active, run, others))
-    return replace(active, moved=bool(moved))
+    return active
 
 
 def _of_table(
     run: Run,
     export: Export,
     needed: list[str],
+    carried: list[str],
     numbers: dict[str, str],
     settings: PlanSettings,
     warn: Callable[..., None],
+    looking_back: bool,
 ) -> Active:
     if given := [name for name in values(settings, Records) if getattr(settings, name) is not None]:
         raise InputError(
@@ -69,8 +78,8 @@ def _of_table(
         )
     if start := run.dates.start:
         needed = [start, *(name for name in needed if name != run.roles["tenure"])]
-    text = run.text - numbers.keys()
-    table, frame = export.read(needed, text, run.roles.get("id"))
+    text = run.text - numbers.keys() | {*carried} - {*needed}
+    table, frame = export.read([*needed, *carried], text, run.roles.get("id"))
     id, frame = export.id(run.roles.get("id")), by_day(frame, but=run.roles.get("time"))
     warn(*table.notes)
     if start:
@@ -95,6 +104,11 @@ def _of_table(
     warn(*notes)
     rows = frame.filter(usable), ids.filter(usable), table.positions[usable]
     active = Active(*rows, ids.drop_nulls(), int(left.sum()), label)
+    # Without a window, a churner's tenure ends on the day they left, and not on the as-of day.
+    if looking_back and left.any() and (not start or run.economics._period):
+        whole = frame.with_columns(ids, pl.Series(LABEL, left))
+        known = marks(whole, complete(nw.from_native(whole), [*numbers, *periods])[0])
+        return replace(active, past=[active.of(whole.filter(known), table.positions[known])])
     warn(*_drift.learnt_from(active, run))
     return active
 

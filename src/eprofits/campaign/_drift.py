@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Floats, listing
+from eprofits._inputs import Bools, Floats, listing
 from eprofits.campaign._spelling import Active
 from eprofits.history._recipe import MONTH
 from eprofits.models._encoding import Features
@@ -14,31 +14,40 @@ from eprofits.tables._ids import matched
 from eprofits.tables._roles import AMOUNTS
 from eprofits.value._in_engine import COUNT
 
-_MOVED = 0.2  # the population stability index from which credit scorers call a shift large
+MOVED = 0.2  # the population stability index from which credit scorers call a shift large
 
 
-def moved(active: Active, run: Run, features: Features, warn: Callable[..., None]) -> Iterator[str]:
-    """The columns that differ from training enough to bear on the forecast."""
+def trained_on(run: Run) -> tuple[pl.DataFrame, Bools]:
+    """The rows to set today's customers beside, and who of them stayed."""
     # A history's business has changed over the years, and the model knows that.
     learnt = (
         run.learnt.filter(pl.col(MONTH) == pl.col(MONTH).max()) if run.forecaster else run.learnt
     )
-    stayed = ~learnt[run.roles["label"]].to_numpy()
+    return learnt, ~learnt[run.roles["label"]].to_numpy()
+
+
+def shifts(
+    active: Active, run: Run, features: Features, warn: Callable[..., None]
+) -> dict[str, float]:
+    """The population stability index of each column that bears on the forecast."""
+    (learnt, stayed), found = trained_on(run), {}
     money = [run.roles[role] for role in AMOUNTS if role in run.roles]
     for name in dict.fromkeys([*features.names, *money]):
-        if (
-            name not in run.learnt.columns
-            or name not in active.frame.columns
-            or COUNT in run.learnt.columns
-        ):
-            continue
-        one = Features([name], {k: v for k, v in features.levels.items() if k == name})
-        now, then = one.matrix(active.frame), one.matrix(learnt)[:, 0]
-        warn(*one.novelties(active.frame, now))
-        # Active customers differ from a table that has its churners in it.
-        shift = min(_shift(rows, now[:, 0], name in one.levels) for rows in (then, then[stayed]))
-        if shift > _MOVED:
-            yield f"{name!r} ({shift:.2f})"
+        if name in learnt.columns and name in active.frame.columns and COUNT not in learnt.columns:
+            one = Features([name], {k: v for k, v in features.levels.items() if k == name})
+            now, then = one.matrix(active.frame), one.matrix(learnt)[:, 0]
+            warn(*one.novelties(active.frame, now))
+            found[name] = shift(then, stayed, now[:, 0], name in one.levels)
+    return found
+
+
+def shift(then: Floats, stayed: Bools, now: Floats, coded: bool = False) -> float:
+    """Active customers differ from a table that has its churners in it, so the nearer counts."""
+    return max(min(_shift(rows, now, coded) for rows in (then, then[stayed]) if len(rows)), 0.0)
+
+
+def moved(active: Active) -> list[str]:
+    return [name for name, index in active.shifts.items() if index > MOVED]
 
 
 def new_to_the_curve(active: Active, run: Run, names: Sequence[str]) -> Iterator[str]:

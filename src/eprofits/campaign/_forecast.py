@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+import re
 from typing import Any, Self
 
 import narwhals as nw
@@ -11,6 +12,7 @@ from scipy.special import ndtri
 
 from eprofits._inputs import Floats, InputError, Rows, counted, fold
 from eprofits.campaign._choice import Choice
+from eprofits.campaign._drift import moved
 from eprofits.campaign._spelling import Active
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.models._wrapping import take
@@ -74,7 +76,7 @@ class Scoring:
             swapped = swapped._with(name, others, np.repeat(picks[first], len(some)))
             rise = risk - counts @ swapped.probability().reshape(len(first), -1) / counts.sum()
             rises[index] = _spread(listed[name], some, rise)
-            texts.append(f"{name}: " + listed[name].cast(pl.String).fill_null("(empty)"))
+            texts.append(_in_words(listed[name], self.inputs[name]))
         found = {}
         for place in range(1, REASONS + 1):
             top = rises.argmax(axis=0)
@@ -91,6 +93,25 @@ class Scoring:
             same = [theirs[each][rows] for each in mine.columns if fold(each) == fold(name)]
             own = mine.with_columns(*same).to_native() if same else own
         return replace(self, inputs=self.inputs.with_columns(others.inputs[name][rows]), own=own)
+
+
+def _in_words(own: pl.Series, everyone: pl.Series) -> pl.Series:
+    """Such as "logins in the last 30 days: 0 (usually 9)", where 9 is today's median."""
+    name = re.sub(r", last (\d+ days)$", r" in the last \1", own.name)
+    name = re.sub(r"^(.*), days since the last$", r"days since the last of their \1", name)
+    if not own.dtype.is_numeric():
+        return f"{name}: " + own.cast(pl.String).fill_null("(empty)")
+    middle = pl.Series([everyone.quantile(0.5, "lower")], dtype=pl.Float64)
+    shown, usual = _rounded(own).fill_null("(empty)"), _rounded(middle).item()
+    if usual is None:
+        return f"{name}: " + shown
+    return f"{name}: " + shown.zip_with(shown == usual, shown + f" (usually {usual})")
+
+
+def _rounded(values: pl.Series) -> pl.Series:
+    values = values.cast(pl.Float64)
+    short = values.round(2).zip_with((values.abs() >= 1).fill_null(True), values.round_sig_figs(2))
+    return short.cast(pl.String).str.replace(r"\.0$", "").str.replace(r"^-0$", "0")
 
 
 def _as_trained(inputs: pl.DataFrame, model: Winner) -> pl.DataFrame:
@@ -123,7 +144,7 @@ def curve_churners(value: Valuation, frame: pl.DataFrame, months: float) -> floa
 
 
 def horizon_doubts(value: Valuation, active: Active, months: float) -> Iterator[str]:
-    if active.moved:
+    if moved(active):
         yield (
             "`horizon=` gives these customers the churn of the run's whole table. If they are a "
             "selection, that is wrong: pass everyone, and put the rest in `do_not_contact=`."

@@ -10,7 +10,7 @@ from eprofits._inputs import Floats, InputError, as_probabilities, counted
 from eprofits._records import Record, Spread
 from eprofits.campaign._active import read_active
 from eprofits.campaign._barring import Barring, barred
-from eprofits.campaign._choice import Summary, cautions, choose
+from eprofits.campaign._choice import Choice, Summary, cautions, choose
 from eprofits.campaign._columns import COLUMNS
 from eprofits.campaign._drawing import Limits
 from eprofits.campaign._forecast import (
@@ -23,6 +23,9 @@ from eprofits.campaign._forecast import (
     share_beyond,
     value_doubts,
 )
+from eprofits.campaign._foreseeing import Foreseen
+from eprofits.campaign._past import Past, Rate, with_rates
+from eprofits.history._recipe import OUTCOMES
 from eprofits.campaign._offering import Offering
 from eprofits.campaign._responding import outcomes_of, over_its_period, untried
 from eprofits.campaign._spelling import Active
@@ -43,6 +46,8 @@ class Outlook(Record):
     already_churned: int
     do_not_contact: int
     do_not_contact_unmatched: int
+    in_cooldown: int
+    in_control_group: int
     budget: float | None
     budget_on: str
     max_contacts: int | None
@@ -56,11 +61,13 @@ class Outlook(Record):
     expected_profit_interval: tuple[float, float] | None
     profit_if_risk_lasts: float | None
     mean_clv_by_retention: list[Lifetime]
+    measured_rates: list[Rate]
 
 
 @dataclass(frozen=True)
 class Planned:
     contacts: pl.DataFrame
+    inputs: pl.DataFrame  # what the run knew of each listed customer
     outlook: Outlook
     offering: Offering
     share_at_cap: float | None
@@ -70,106 +77,78 @@ class Planned:
     responder: Responder | None
 
 
-def planned(
-    run: Run, settings: PlanSettings, say: Callable[..., None], warn: Callable[..., None]
-) -> Planned:
-    run = run if settings.score is None else replace(run, model=None)
-    settings, responder = over_its_period(run, settings), run.responder
-    offering = Offering.of(run, settings, warn)
-    value = offering.pricing.valuation
-    period = value.period
-    window, horizon = (period.window, period.horizon) if period else (None, settings.horizon)
-    if horizon is not None and not period and value.learnt is None:
-        raise InputError(
-            "`horizon=` needs a retention curve, and this run has no tenure column. If the label "
-            "covers a known period, pass `window=` too."
-        )
-    active = read_active(run, offering.numbers, offering.others, settings, warn)
-    frame, ids = value.remembering(active.frame), active.ids
-    if responder and responder.worth:
-        frame = responder.worth.added(frame, value.margin)
-    active = replace(active, frame=frame)
-    say(f"Read {counted(len(frame), 'active customer')}.")
-    if active.left:
-        say(f"Left out {active.left:,} who have churned already. {active.label}")
+def planned(today: Foreseen, past: Past, warn: Callable[..., None]) -> Planned:
+    run, settings, active, scoring = today.run, today.settings, today.active, today.scoring
+    frame, ids, responder, forecaster = active.frame, active.ids, run.responder, run.forecaster
     barring = barred(active.everyone, settings.do_not_contact, settings.encoding, warn)
     allowed = ~ids.is_in(barring.ids.implode()).to_numpy()
+    cooling, controlled = past.resting(ids, today.day, settings.cooldown, warn)
+    rates = [] if responder else past.rates(today.offering)
+    offering = with_rates(today.offering, rates, warn) if settings.measured_rates else today.offering
+    value, score = offering.pricing.valuation, offering.score
 
-    scoring = Scoring.of(run, run.model, active, settings.customers) if run.model else None
-    score, forecaster, outcomes = offering.score, run.forecaster, None
-    by_curve = curve_churners(value, frame, horizon or 12)
-    if scoring or score:
-        probability, by_model = _risk(run, scoring, offering, active, horizon, by_curve, warn)
-        frame = with_risk(frame, probability) if responder else frame
-    if responder:
-        outcomes = outcomes_of(responder, frame, offering.offers)
-        probability, by_model = outcomes.risk, float(outcomes.risk.sum())
     caps = settings.budget, settings.budget_on, settings.max_contacts
     limits = Limits(offering.offers, *caps, settings.control, settings.explore)
-    payoffs = offering.payoffs(frame, outcomes, warn)
-    choice = choose(probability, payoffs, allowed, limits, settings.seed)
+    payoffs, free = offering.payoffs(frame, today.outcomes, warn), allowed & ~cooling & ~controlled
+    choice = choose(today.probability, payoffs, free, limits, past.seed(settings.seed))
+    listed = frame[choice.rows]
     warn(
         *cautions(choice.summary, limits, bool(responder and responder.outcome)),
-        *value_doubts(value, frame[choice.rows], choice.columns["clv"]),
+        *value_doubts(value, listed, choice.columns["clv"]),
+        *past.overlaps(ids.gather(choice.rows), today.day),
     )
     warn(*untried(responder, frame, offering.offers, choice) if responder else ())
     doubt = responder.doubt if responder else _doubt(run.judged, score or run.winner)
     warn(*filter(None, [doubt]), *(f"From the run: {each}" for each in run.judged.warnings))
 
-    columns = choice.columns | {f"reason_{n + 1}": pl.lit(None, pl.String) for n in range(REASONS)}
-    columns |= scoring.reasons(choice.rows, run.learnt) if scoring else {}
-    columns["offer"] = pl.Series([each.name for each in limits.offers]).gather(choice.offers)
-    day = active.as_of or settings.as_of or datetime.date.today()
-    columns["date"] = pl.lit(
-        as_date("as_of", day, ORDERS.get(settings.date_order or run.dates.date_order))
-    )
-    columns |= {"horizon": pl.lit(horizon, pl.Float64), "run": pl.lit(run.key)}
-    contacts = ids.gather(choice.rows).to_frame().with_columns(**{n: columns[n] for n in COLUMNS})
-    read = (
-        LEARNT if responder else score or run.winner,
-        len(frame),
-        active.left,
-        int((~allowed).sum()),
-        barring.unmatched,
-    )
-    values = lifetimes(offering.pricing, frame)
-    churners = float(probability.sum()), by_model, by_curve
     interval = extrapolated = None
     if forecaster and scoring and not responder:
         interval = profit_interval(choice, payoffs, forecaster.error(frame))
-    if forecaster and value.own and len(choice.rows):
-        followed = forecaster.curves.model.follow_up_
-        extrapolated = share_beyond(followed, offering.pricing, frame[choice.rows])
-    lasting = if_risk_lasts(choice, value, frame[choice.rows])
-    when = active.as_of, window, horizon
-    outlook = Outlook(*read, *caps, *when, *churners, choice.summary, interval, lasting, values)
-    capped = value.share_at_cap(frame)
-    return Planned(contacts, outlook, offering, capped, barring, doubt, extrapolated, responder)
+    if forecaster and value.own and len(listed):
+        extrapolated = share_beyond(forecaster.curves.model.follow_up_, offering.pricing, listed)
+    outlook = Outlook(
+        model=LEARNT if responder else score or run.winner,
+        customers=len(frame),
+        already_churned=active.left,
+        do_not_contact=int((~allowed).sum()),
+        do_not_contact_unmatched=barring.unmatched,
+        in_cooldown=int(cooling.sum()),
+        in_control_group=int(controlled.sum()),
+        budget=limits.budget,
+        budget_on=limits.budget_on,
+        max_contacts=limits.max_contacts,
+        as_of=active.as_of,
+        window=value.window,
+        horizon=today.horizon,
+        expected_churners=float(today.probability.sum()),
+        model_churners=today.by_model,
+        curve_churners=today.by_curve,
+        summary=choice.summary,
+        expected_profit_interval=interval,
+        profit_if_risk_lasts=if_risk_lasts(choice, value, listed),
+        mean_clv_by_retention=lifetimes(offering.pricing, frame),
+        measured_rates=rates,
+    )
+    known = [*(scoring.inputs.columns if scoring else ()), *offering.numbers, *offering.others]
+    inputs = listed[[n for n in frame.columns if n in known and n not in (ids.name, *OUTCOMES)]]
+    contacts, capped = _contacts(today, choice), value.share_at_cap(frame)
+    return Planned(
+        contacts, inputs, outlook, offering, capped, barring, doubt, extrapolated, responder
+    )
 
 
-def _risk(
-    run: Run,
-    scoring: Scoring | None,
-    offering: Offering,
-    active: Active,
-    horizon: float | None,
-    by_curve: float | None,
-    warn: Callable[..., None],
-) -> tuple[Floats, float]:
-    """Each customer's chance of leaving within the horizon, and the model's own sum of them."""
-    value, frame, score = offering.pricing.valuation, active.frame, offering.score
-    given = scoring.probability() if scoring else offering.scores(frame)
-    probability = as_probabilities(f"Score {score or run.winner!r}", given)
-    if forecaster := run.forecaster:
-        probability = forecaster.probability(probability, frame) if scoring else probability
-        warn(*forecaster.doubts(probability, active.recent))
-    by_model = float(probability.sum())
-    if value.period:
-        return value.period.over_horizon(probability), by_model
-    if horizon is not None:
-        warn(*horizon_doubts(value, active, horizon))
-        return shifted(probability, by_curve or 0.0), by_model
-    return probability, by_model
+def _contacts(today: Foreseen, choice: Choice) -> pl.DataFrame:
+    columns = choice.columns | {f"reason_{n + 1}": pl.lit(None, pl.String) for n in range(REASONS)}
+    columns |= today.scoring.reasons(choice.rows, today.run.learnt) if today.scoring else {}
+    columns |= {
+        "offer": pl.Series([each.name for each in today.offering.offers]).gather(choice.offers),
+        "date": pl.lit(today.day),
+        "horizon": pl.lit(today.horizon, pl.Float64),
+        "run": pl.lit(today.run.key),
+    }
+    ids, frame = today.active.ids.gather(choice.rows), today.active.frame
+    carried = (frame[name].gather(choice.rows) for name in today.active.carried)
+    return ids.to_frame().with_columns(**{n: columns[n] for n in COLUMNS}).with_columns(*carried)
 
 
 def _doubt(judged: Judged, name: str) -> str | None:

@@ -1,18 +1,24 @@
 """Today's file, with its columns named and typed as the run had them."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from eprofits._inputs import InputError, Rows, listing
+from eprofits.campaign._columns import COLUMNS
 from eprofits.io._sources import Cells, Table, read_cells
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._groups import File
 from eprofits.settings._option import values
 from eprofits.tables._ids import id_column
 from eprofits.tables._roles import resolve, same_header
+
+
+def unheard(*_: str) -> None:
+    """In place of a warning that was given already, or that is about other rows than today's."""
 
 
 @dataclass(frozen=True)
@@ -23,9 +29,16 @@ class Active:
     everyone: pl.Series  # the ids of the rows that were left out too
     left: int  # customers who had churned already
     label: str  # how those were told
-    moved: bool = False
     as_of: str | None = None  # of a history
     recent: float | None = None  # the share who left within its latest horizon
+    shifts: Mapping[str, float] = field(default_factory=dict)  # of each input since training
+    carried: Sequence[str] = ()  # onto the list
+    past: Sequence["Active"] = ()  # customers whose outcomes have come in since the run
+
+    def of(self, frame: pl.DataFrame, positions: Rows | None = None) -> Self:
+        """Other rows of the same file."""
+        positions = np.arange(len(frame)) if positions is None else positions
+        return replace(self, frame=frame, positions=positions, past=())
 
 
 @dataclass(frozen=True)
@@ -35,12 +48,22 @@ class Export:
     named_id: str | None
 
     @classmethod
-    def of(cls, settings: PlanSettings) -> Self:
-        cells = read_cells(settings.customers, **values(settings, File))
-        return cls(cells, [" ".join(name.split()) for name in cells.header], settings.id)
+    def of(cls, cells: Cells, id: str | None) -> Self:
+        return cls(cells, [" ".join(name.split()) for name in cells.header], id)
 
     def has(self, name: str) -> bool:
         return bool(same_header(name, self.header))
+
+    def carried(self, given: Sequence[str], needed: Sequence[str]) -> list[str]:
+        """The columns to copy onto a list, spelt as the run does where it knows them."""
+        parts = ([each] if self.has(each) else each.split(",") for each in given)
+        found = [resolve(name.strip(), self.header) for each in parts for name in each if name]
+        if taken := [name for name in found if same_header(name, COLUMNS)]:
+            raise InputError(
+                f"The list has a column {taken[0]!r} of its own, so `carry=` cannot copy yours. "
+                "Rename it in the export."
+            )
+        return [*dict.fromkeys([*same_header(name, needed), name][0] for name in found)]
 
     def id(self, usual: str | None) -> str | None:
         return id_column(self.named_id, self.header, usual if self.named_id is None else None)

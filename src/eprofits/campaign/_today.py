@@ -1,5 +1,6 @@
 """The customers who are active on a history's as-of day, read as the run read its own."""
 
+import datetime
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -8,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import InputError, counted
-from eprofits.campaign._spelling import Active, Export
-from eprofits.history._calendar import date_of, days, month_after, month_name
+from eprofits.campaign._spelling import Active, Export, unheard
+from eprofits.history._calendar import NEVER, date_of, day_of, days, month_after, month_name
 from eprofits.history._history import History, opened
 from eprofits.history._reading import ROW, Rows
-from eprofits.history._recipe import CUTOFF, MONTH, Recipe
+from eprofits.history._recipe import CUTOFF, DURATION, EVENT, MONTH, Recipe
 from eprofits.history._snapshots import LOOKBACK
 from eprofits.io._dates import as_dates
 from eprofits.io._recoding import with_numbers
@@ -23,15 +24,18 @@ from eprofits.tables._preparing import complete
 from eprofits.value._economics import Economics
 
 _OPTIONAL = ("end", "label", "group")  # an export of active customers may lack these
+_LOOKED_BACK = 6  # cut-offs
 
 
 def of_history(
     run: Run,
     export: Export,
     needed: Sequence[str],
+    carried: Sequence[str],
     numbers: dict[str, str],
     settings: PlanSettings,
     warn: Callable[..., None],
+    looking_back: bool,
 ) -> Active:
     assert run.forecaster is not None
     recipe = run.forecaster.recipe
@@ -39,17 +43,24 @@ def of_history(
     text = (run.text | {n for n in needed if run.learnt.schema.get(n) == pl.String}) - {*numbers}
     counted_already = [CUTOFF, *(name for name in needed if name in recipe.derived)]
     read = _of_prepared if all(map(export.has, counted_already)) else _of_records
-    active = read(recipe, export, needed, text, settings, warn)
+    extra = [name for name in carried if name not in needed]
+    text |= {*extra} - {name for role, name in recipe.roles.items() if role != "id"}
+    since = day_of(datetime.date.fromisoformat(run.dates.as_of)) if looking_back else NEVER
+    active = read(recipe, export, [*needed, *extra], text, settings, warn, since)
     if str(active.as_of) < run.dates.as_of:
         warn(
             f"These customers are as of {active.as_of}, but the run learnt from the time up to "
             f"{run.dates.as_of}, so it already knows who of them left. Pass the latest export."
         )
-    frame = with_numbers(nw.from_native(active.frame), numbers)
-    filled, notes = complete(frame, [active.ids.name, *numbers])
-    warn(*notes)
-    frame = frame.filter(filled).to_native()
-    return replace(active, frame=frame, ids=frame[active.ids.name], positions=np.arange(len(frame)))
+
+    def usable(some: Active, warn: Callable[..., None]) -> Active:
+        rows = with_numbers(nw.from_native(some.frame), numbers)
+        filled, notes = complete(rows, [active.ids.name, *numbers])
+        warn(*notes)
+        frame = rows.filter(filled).to_native()
+        return replace(some.of(frame), ids=frame[active.ids.name])
+
+    return replace(usable(active, warn), past=[usable(each, unheard) for each in active.past])
 
 
 def _of_prepared(
@@ -59,16 +70,25 @@ def _of_prepared(
     text: set[str],
     settings: PlanSettings,
     warn: Callable[..., None],
+    since: int,
 ) -> Active:
     """The last cut-off of a table that prepare wrote."""
-    table, frame = export.read([CUTOFF, *needed], text, id := recipe.roles.get("id", ROW))
+    outcomes = [name for name in (DURATION, EVENT) if since < NEVER and export.has(name)]
+    table, frame = export.read([CUTOFF, *needed, *outcomes], text, id := recipe.roles.get("id", ROW))
     warn(*table.notes)
     cutoffs = days(as_dates([frame[CUTOFF]], None)[0][0])
     last = int(cutoffs.drop_nulls().to_numpy().max())
-    frame = frame.filter(cutoffs == last).with_columns(month_after(pl.lit(last)).alias(MONTH))
+    whole = frame.with_columns(month_after(pl.lit(cutoffs)).alias(MONTH), cutoffs.cast(pl.Date))
+    frame = whole.filter(cutoffs == last)
     require_unique(ids := frame[str(export.id(id))], "the last cut-off")
     everyone = table.frame[ids.name].drop_nulls().unique(maintain_order=True)
-    return _active(frame, ids, everyone, last - 1, None)
+    active = _active(frame, ids, everyone, last - 1, None)
+    if len(outcomes) < 2:
+        return active
+    earlier = whole.filter(cutoffs > since, pl.col(DURATION) > 0).sort(CUTOFF, maintain_order=True)
+    left = pl.col(EVENT).cast(pl.String).str.to_lowercase().is_in(["true", "1"])
+    parts = earlier.with_columns(left).partition_by(CUTOFF)[-_LOOKED_BACK:]
+    return replace(active, past=[active.of(each) for each in parts])
 
 
 def _of_records(
@@ -78,6 +98,7 @@ def _of_records(
     text: set[str],
     settings: PlanSettings,
     warn: Callable[..., None],
+    since: int,
 ) -> Active:
     named = {role: getattr(settings, role) for role in recipe.roles.keys() & {"label", "snapshot"}}
     renamed = {recipe.roles[role]: name for role, name in named.items() if name}
@@ -102,11 +123,13 @@ def _of_records(
     with opened(rows, settings, True, warn) as history:
         _check_depth(history, needed)
         frame, timeline = pl.concat(history.blocks(history.today, carried)), history.timeline
+        cutoffs = history.since(since)[-_LOOKED_BACK:]
+        past = [pl.concat(history.blocks(each, carried)) for each in cutoffs.iter_slices(1)]
     if frame.is_empty():
         raise InputError(f"No customer is active on {date_of(timeline.as_of)}. Check `as_of=`.")
-    return _active(
-        frame, frame.to_series(), history.ids, timeline.as_of, timeline.recent(recipe.horizon)
-    )
+    recent = timeline.recent(recipe.horizon)
+    active = _active(frame, frame.to_series(), history.ids, timeline.as_of, recent)
+    return replace(active, past=[active.of(each) for each in past if len(each)])
 
 
 def _active(

@@ -55,3 +55,11 @@ def is_placeholder(day: pl.Expr) -> pl.Expr:
     """What systems write for no date."""
     year = day.cast(pl.Date).dt.year()
     return (day == 0) | (year <= 1900) | (year >= 2099)
+
+
+def horizon_end(day: datetime.date, horizon: float) -> datetime.date:
+    """The last day of so many months after a day. From a month's end, it is a month's end."""
+    step, start = f"{int(horizon)}mo", pl.lit(day)
+    same, eve = start.dt.offset_by(step), start.dt.offset_by("1d").dt.offset_by(step)
+    last: datetime.date = pl.select(pl.max_horizontal(same, eve.dt.offset_by("-1d"))).item()
+    return last + datetime.timedelta(round(horizon % 1 * 365.25 / 12))

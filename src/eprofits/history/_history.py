@@ -55,6 +55,14 @@ class History:
         own.insert(1, ANNIVERSARY)
         return own + [name for each in self.events for name in each.layout.features]
 
+    def since(self, day: int) -> pl.DataFrame:
+        """The cut-offs after a day that have outcomes, and 90 days of every table of events."""
+        opening = int(self.timeline.records["start"].to_numpy().min())
+        begun = [int(each.daily["day"][0]) for each in self.events]
+        short = [first + 83 for first in begun if first > opening + 31]
+        usable = (pl.col("day") > max([day, *short])) & (self.timeline.known > _MONTH)
+        return self.past.filter(usable)
+
     def blocks(
         self, cutoffs: pl.DataFrame, carried: Sequence[str], chosen: Bools | None = None
     ) -> Iterator[pl.DataFrame]:
@@ -116,7 +124,7 @@ def opened(rows: Rows, settings: Any, stored: bool, warn: Callable[..., None]) -
     ) as events:
         warn(*(note for each in events for note in each.notes))
         warn(*_mixed_zones(sum((each.zones for each in events), rows.zones)))
-        timeline = _timeline(rows, events, warn)
+        timeline = timeline_of(rows, events, warn)
         warn(*_waves(timeline))
         complete = [_complete(each, timeline.as_of, warn) for each in events]
         past = timeline.cutoffs[:-1].filter(pl.col("day") <= min(complete, default=NEVER) + 7)
@@ -134,7 +142,7 @@ def _daily(events: Events) -> tuple[np.ndarray, np.ndarray]:
     return events.daily["day"].to_numpy(), events.daily["events"].to_numpy()
 
 
-def _timeline(rows: Rows, events: list[Events], warn: Callable[..., None]) -> Timeline:
+def timeline_of(rows: Rows, events: list[Events], warn: Callable[..., None]) -> Timeline:
     recipe = rows.recipe
     if recipe.shape == "snapshots":
         return Snapshots.of(rows.frame, rows.source.select(recipe.changing), recipe.grace, warn)

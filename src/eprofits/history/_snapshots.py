@@ -61,6 +61,17 @@ class Snapshots(Timeline):
         records = spells.select("row", "start", "end", "revenue", "left")
         return cls(spells, cutoffs, known, records, rows, changing)
 
+    @property
+    def settled(self) -> int:
+        return int(self.cutoffs.filter(self.known >= _MONTH)["day"].to_numpy().max(initial=0)) - 1
+
+    @property
+    def spans(self) -> pl.DataFrame:
+        dates = self.cutoffs["day"] - 1
+        lacking = dates.shift(-1).gather(self.spells["place"])
+        first = dates.gather(self.cutoffs["month"].search_sorted(self.spells["first"]))
+        return self.spells.select("customer", since=first, gone=lacking)
+
     def is_dated(self, month: pl.Expr) -> pl.Expr:
         return super().is_dated(month) & month.is_in(self.cutoffs["month"].implode())
 

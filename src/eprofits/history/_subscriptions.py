@@ -29,6 +29,15 @@ _QUARTER = 91  # days
 class Subscriptions(Timeline):
     # Each counts at the cut-offs after its "start", up to the one on the day "until".
     running: pl.DataFrame
+    unsettled: int  # the latest days, whose departures are not yet sure
+
+    @property
+    def settled(self) -> int:
+        return self.as_of - self.unsettled
+
+    @property
+    def spans(self) -> pl.DataFrame:
+        return self.spells.select("customer", since="joined", gone=pl.when("left").then("last"))
 
     @classmethod
     def of(cls, rows: pl.DataFrame, as_of: int, grace: int, warn: Callable[..., None]) -> Self:
@@ -61,9 +70,8 @@ class Subscriptions(Timeline):
             left=pl.col("left") & (pl.col("last") == _END),
         )
         schema = dict.fromkeys(cutoffs, pl.Int32)
-        found = cls(
-            spells, pl.DataFrame(cutoffs, schema), month_of(as_of + 1 - waiting), records, running
-        )
+        known = month_of(as_of + 1 - waiting)
+        found = cls(spells, pl.DataFrame(cutoffs, schema), known, records, running, waiting)
         return found._recorded(grid.start, warn)
 
     def _recorded(self, first: int, warn: Callable[..., None]) -> Self:
@@ -85,7 +93,9 @@ class Subscriptions(Timeline):
                 "from that time. Check `as_of=`."
             )
         past = self.cutoffs[:-1].filter(pl.col("month") >= first + late)
-        return replace(self, cutoffs=past.vstack(self.cutoffs[-1]), known=self.known - early)
+        cutoffs, known = past.vstack(self.cutoffs[-1]), self.known - early
+        unsettled = self.as_of + 1 - first_day(known) if early else self.unsettled
+        return replace(self, cutoffs=cutoffs, known=known, unsettled=unsettled)
 
     def at(self, cutoffs: pl.DataFrame, customers: range) -> pl.DataFrame:
         own = of_customers(self.running, customers)

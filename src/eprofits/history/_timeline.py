@@ -24,6 +24,22 @@ class Timeline(ABC):
     def as_of(self) -> int:
         return int(self.cutoffs["day"][-1]) - 1
 
+    @property
+    @abstractmethod
+    def settled(self) -> int:
+        """The last day up to which departures are known."""
+
+    @property
+    @abstractmethod
+    def spans(self) -> pl.DataFrame:
+        """By spell: the "customer", its first day "since", and the day they had "gone", if any."""
+
+    def left(self, after: int, until: int) -> pl.DataFrame:
+        """Whether each "customer" who had joined by one day had "left" by a later one."""
+        spans = self.spans.filter(pl.col("since") <= after).sort("customer", "since")
+        latest = spans.unique("customer", keep="last", maintain_order=True)
+        return latest.select("customer", left=(pl.col("gone") <= until).fill_null(False))
+
     @abstractmethod
     def at(self, cutoffs: pl.DataFrame, customers: range) -> pl.DataFrame:
         """A row for each of these customers at each cut-off at which they were active.

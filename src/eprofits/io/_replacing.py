@@ -1,9 +1,11 @@
-"""Putting several files in a folder: all of them or none, and one writer at a time."""
+"""Putting several files in place: all of them or none, and one writer at a time."""
 
+import secrets
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -13,25 +15,37 @@ from eprofits.io._sinks import Writer
 # In plain sight, should a kill leave it behind. Readers of Parquet folders pass over such a name.
 _ASIDE = "_eprofits-writing"
 _PATIENCE = 600  # seconds
+Commit: TypeAlias = Callable[[Any], AbstractContextManager[object]]
 
 
 def write_files(
-    folder: Path, writers: Mapping[str, Writer], check: Callable[[], Sequence[str] | None]
+    writers: Mapping[Path, Writer],
+    check: Callable[[], Sequence[Path] | None],
+    commit: Commit = nullcontext,
 ) -> None:
     """``check`` runs when no other writer can. It refuses, or names any old files to remove.
 
-    The last file is the first to go and the last to arrive, so it marks a complete set.
+    The last file is the first to go and the last to arrive, so it marks a complete set. The files
+    arrive within ``commit``, which is given the path at which the last one waits until then.
     """
+    folder = [*writers][-1].parent
     try:
-        with _alone_in(folder) as aside:
+        with ExitStack() as held:
+            folders = sorted({path.parent.resolve() for path in writers})
+            asides = {each: held.enter_context(_alone_in(each)) for each in folders}
+
+            def aside(path: Path, age: str) -> Path:
+                return asides[path.parent.resolve()] / age / path.name
+
             stale = check() or ()
-            for name, write in writers.items():
-                write(aside / "new" / name)
-            there = [
-                name for name in (*stale, *reversed(list(writers))) if (folder / name).exists()
-            ]
-            moves = [(folder / name, aside / "old" / name) for name in there]
-            _move_all(moves + [(aside / "new" / name, folder / name) for name in writers])
+            for path, write in writers.items():
+                folder = path.parent
+                write(aside(path, "new"))
+            there = [path for path in (*stale, *reversed(list(writers))) if path.exists()]
+            moves = [(path, aside(path, "old")) for path in there]
+            moves += [(aside(path, "new"), path) for path in writers]
+            with commit(moves[-1][0]):
+                _move_all(moves)
     except (OSError, pl.exceptions.ComputeError) as error:  # a full disk, to the Parquet writer
         raise InputError(
             f"Could not write to {str(folder)!r}: {str(error).rstrip('.')}. Nothing was replaced. "
@@ -57,9 +71,10 @@ def _alone_in(folder: Path) -> Iterator[Path]:
             if aside.exists():  # the lock dies with its process, so this is a dead writer's
                 shutil.rmtree(aside)
             # Not mkdtemp: on Windows, files keep its owner-only permissions when they move out.
-            for each in (aside, aside / "new", aside / "old"):
+            own = aside / secrets.token_hex(4)  # so that no later writer's files pass for these
+            for each in (aside, own, own / "new", own / "old"):
                 each.mkdir()
-            yield aside
+            yield own
         except _StrandedError:
             stranded = True
             raise

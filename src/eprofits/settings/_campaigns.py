@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import MISSING
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+from eprofits._inputs import InputError
 from eprofits.settings._checks import among, between, names, whole
-from eprofits.settings._economics import Assumptions, assumed
+from eprofits.settings._economics import Assumptions, assumed, column
 from eprofits.settings._groups import (
     FRAME,
     Columns,
@@ -20,16 +21,23 @@ from eprofits.settings._groups import (
     running,
 )
 from eprofits.settings._history import Records
-from eprofits.settings._option import option, source
+from eprofits.settings._option import Settings, option, source
 
 _campaign = partial(option, "Campaign")
-_experiment = partial(option, "Experiment")
+_experiment, _routine = partial(option, "Experiment"), partial(option, "Ledger")
+_LEDGER = "a SQLite or DuckDB file, or a database's URL"
 # A settings file says these of the run and its table.
 _OF_THE_RUN = ("out", "force", "score", "label", "churned", "as_of", "sheet")
 
 
-class PlanSettings(Progress, Output, Records, File, Dated, Label):
-    not_from_file, rest = _OF_THE_RUN, "economics"
+def _ledger(help: str) -> Any:
+    return _routine(None, "DATABASE", f"{help}: {_LEDGER}.", kind=str, stored=False)
+
+
+class TodaySettings(Progress, Output, Records, File, Dated, Label):
+    """A run, and the customers to use it on."""
+
+    not_from_file: ClassVar[tuple[str, ...]] = _OF_THE_RUN
     run: Any = source(
         "run",
         "The folder that compare, evaluate or learn wrote.",
@@ -39,6 +47,13 @@ class PlanSettings(Progress, Output, Records, File, Dated, Label):
     customers: Any = source(
         "file", "Today's customers, with the run's columns.", FRAME, kw_only=False
     )
+    score: str | None = _campaign(
+        None, "COL", "Churn probabilities to use in place of the run's winning model or column."
+    )
+
+
+class PlanSettings(TodaySettings):
+    not_from_file, rest = (*_OF_THE_RUN, "control_out"), "economics"
     budget: float | None = _campaign(None, "X", "The most to spend.", between(0))
     budget_on: str = _campaign(
         "worst-case",
@@ -82,12 +97,29 @@ class PlanSettings(Progress, Output, Records, File, Dated, Label):
         "probabilities are shifted to what the retention curve expects within so many months.",
         between(0, 1200, 0, ", such as 12 for a year."),
     )
-    score: str | None = _campaign(
-        None, "COL", "Churn probabilities to use in place of the run's winning model or column."
+    ledger: Any = _ledger("The record of campaigns to respect, and to add this one to")
+    cooldown: int | None = _routine(
+        None,
+        "DAYS",
+        "Leave alone whoever a campaign in the ledger contacted this recently.",
+        whole(0, 36_600),
+    )
+    measured_rates: bool = _routine(
+        False, "", "Use the acceptance rates that the ledger's audits measured."
+    )
+    dry_run: bool = _routine(False, "", "Respect the ledger, but record nothing in it.")
+    carry: str | Sequence[str] = running(
+        (), "COL,COL", "Columns to copy onto the list, such as an email address.", names
     )
     seed: int = running(0, "N", "Seeds the draws of the control group and of explorers.", whole(0))
     out: FilePath | None = running(
-        None, "FILE", "The list to write, as .csv, .xlsx or .parquet, beside its report."
+        None,
+        "FILE",
+        "The list to write: a .csv, .xlsx or .parquet file, beside its report, or DATABASE#table.",
+        kind=str,
+    )
+    control_out: FilePath | None = running(
+        None, "FILE", "Write the control group here, and leave it off the list.", kind=str
     )
     economics: Mapping[str, Any] = assumed(
         MISSING,
@@ -96,14 +128,60 @@ class PlanSettings(Progress, Output, Records, File, Dated, Label):
         kind=Assumptions,
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        needy = {"cooldown": self.cooldown is not None, "measured_rates": self.measured_rates}
+        if self.ledger is None and any(needy.values()):
+            raise InputError(
+                f"`{max(needy, key=needy.__getitem__)}=` needs the record of earlier campaigns. "
+                "Name it with `ledger=`, such as campaigns.db, which is created if it is missing."
+            )
+
+
+class MonitorSettings(TodaySettings):
+    ledger: Any = _ledger("The record of campaigns, whose contacts must not count as model errors")
+    out: FilePath | None = running(None, "FILE", "The report to write, as .html.")
+
+
+class CampaignsSettings(Settings):
+    not_from_file, main = ("withdraw",), "ledger"
+    ledger: Any = source("ledger", f"The ledger: {_LEDGER}.", "", kw_only=False, kind=str)
+    withdraw: int | None = _routine(
+        None, "N", "Withdraw this campaign, which was never sent, and free its customers.", whole(1)
+    )
+
 
 class AuditSettings(Output, File, Label):
-    not_from_file, main = _OF_THE_RUN, "outcomes"
+    not_from_file, main = (*_OF_THE_RUN, "campaign", "control_in"), "outcomes"
     contacts: Any = source(
-        "contacts", "The list that plan wrote.", "Also a Plan, or a frame.", kw_only=False
+        "contacts",
+        "The list that plan wrote. Leave it out to audit a ledger.",
+        "Also a Plan, or a frame.",
+        kw_only=False,
+        default=None,
     )
     outcomes: Any = source(
-        "outcomes", "A later file with each id and its label.", FRAME, kw_only=False
+        "outcomes",
+        "A later file with each id and its label, or a later billing export.",
+        FRAME,
+        kw_only=False,
+        default=None,
+    )
+    control_in: Any = _campaign(
+        None, "FILE", "The list's control group, if plan wrote it to a file of its own."
+    )
+    ledger: Any = _ledger("The record of campaigns to audit, and to keep their outcomes in")
+    campaign: int | None = _routine(
+        None, "N", "Take the outcomes for this campaign alone, in place of any it has.", whole(1)
+    )
+    as_of: Any = column(
+        None, "DATE", "The day of the outcomes. If unset, an export's latest date, or else today."
+    )
+    date_order: str | None = column(
+        None,
+        "ORDER",
+        "day-first or month-first, where the dates leave it open.",
+        check=among("day-first", "month-first"),
     )
     missing: str | None = _campaign(
         None,
@@ -121,6 +199,18 @@ class AuditSettings(Output, File, Label):
     )
     out: FilePath | None = running(None, "FILE", "The report to write, as .html.")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ledger is not None and self.outcomes is None:  # the ledger stands for the list
+            vars(self).update(contacts=None, outcomes=self.contacts)
+        if self.ledger is None and (self.contacts is None or self.outcomes is None):
+            raise InputError(
+                "An audit needs the list that plan wrote and then its outcomes, or else the "
+                "outcomes and a record of campaigns in `ledger=`."
+            )
+        if self.campaign is not None and (self.ledger is None or self.contacts is not None):
+            raise InputError("`campaign=` names a campaign of `ledger=`, in place of a list.")
+
 
 class LearnSettings(Progress, Output, Columns):
     not_from_file, main = ("out", "force"), "experiment"
@@ -130,6 +220,7 @@ class LearnSettings(Progress, Output, Columns):
         "Also a frame, a Plan, or a list of them.",
         kw_only=False,
         kind=list[Path],
+        default=None,
     )
     outcomes: Any = source(
         "",
@@ -138,6 +229,7 @@ class LearnSettings(Progress, Output, Columns):
         kw_only=False,
         default=None,
     )
+    ledger: Any = _ledger("The record of campaigns to learn from, in place of lists")
     arm: str | None = _experiment(None, "COL", "The column that says who got which offer.")
     control_arm: object = _experiment(None, "VALUE", "Its value for those who got none.")
     stratum: str | None = _experiment(

@@ -27,11 +27,12 @@ def _day(name: str) -> nw.Expr:
     return 365 * years + leap + nw.col(name).dt.ordinal_day().cast(nw.Float64)
 
 
-def has_passed(cells: pl.Series) -> pl.Series:
+def has_passed(cells: pl.Series, until: datetime.date | None = None) -> pl.Series:
     """Whether each date of leaving is a real one, and no notice or placeholder."""
     # Where no date shows the order of day and month, it could matter only for this year's notices.
     dates = as_dates([cells], None, usual=True)[0][0].cast(pl.Date)
-    return dates.is_between(_EPOCH, datetime.date.today(), "right").fill_null(False)
+    last = min(datetime.date.today(), until or datetime.date.max)
+    return dates.is_between(_EPOCH, last, "right").fill_null(False)
 
 
 def by_day(frame: pl.DataFrame, but: str | None = None) -> pl.DataFrame:

@@ -1,0 +1,116 @@
+"""What a run expects of some customers, before anyone is chosen."""
+
+import datetime
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+from eprofits._inputs import Floats, InputError, as_probabilities, counted
+from eprofits.campaign._active import read_active
+from eprofits.campaign._forecast import Scoring, curve_churners, horizon_doubts
+from eprofits.campaign._offering import Offering
+from eprofits.campaign._responding import outcomes_of, over_its_period
+from eprofits.campaign._spelling import Active
+from eprofits.io._dates import as_date
+from eprofits.models._calibration import shifted
+from eprofits.settings._campaigns import PlanSettings
+from eprofits.study.storage._saved_run import Run
+from eprofits.study.training._responder import with_risk
+from eprofits.tables._tenure import ORDERS
+from eprofits.value._outcomes import Outcomes
+
+
+@dataclass(frozen=True)
+class Foreseen:
+    run: Run
+    settings: PlanSettings
+    offering: Offering
+    active: Active  # whose frame also has what was worked out for each customer
+    scoring: Scoring | None
+    probability: Floats  # of leaving within the horizon
+    outcomes: Outcomes | None  # under each offer, by an experiment
+    by_model: float
+    by_curve: float | None
+    horizon: float | None
+
+    @classmethod
+    def today(
+        cls,
+        run: Run,
+        settings: PlanSettings,
+        say: Callable[..., None],
+        warn: Callable[..., None],
+        looking_back: bool = False,
+    ) -> Self:
+        run = run if settings.score is None else replace(run, model=None)
+        settings = over_its_period(run, settings)
+        offering = Offering.of(run, settings, warn)
+        value = offering.pricing.valuation
+        if settings.horizon is not None and not value.period and value.learnt is None:
+            raise InputError(
+                "`horizon=` needs a retention curve, and this run has no tenure column. If the "
+                "label covers a known period, pass `window=` too."
+            )
+        active = read_active(run, offering.numbers, offering.others, settings, warn, looking_back)
+        say(f"Read {counted(len(active.frame), 'active customer')}.")
+        if active.left:
+            say(f"Left out {active.left:,} who have churned already. {active.label}")
+        return cls.of(run, settings, offering, active, warn)
+
+    @classmethod
+    def of(
+        cls,
+        run: Run,
+        settings: PlanSettings,
+        offering: Offering,
+        active: Active,
+        warn: Callable[..., None],
+    ) -> Self:
+        value, responder, outcomes = offering.pricing.valuation, run.responder, None
+        horizon = value.period.horizon if value.period else settings.horizon
+        frame = value.remembering(active.frame)
+        if responder and responder.worth:
+            frame = responder.worth.added(frame, value.margin)
+        active = replace(active, frame=frame)
+        scoring = Scoring.of(run, run.model, active, settings.customers) if run.model else None
+        by_curve = curve_churners(value, frame, horizon or 12)
+        if scoring or offering.score:
+            probability, by_model = _risk(run, scoring, offering, active, horizon, by_curve, warn)
+            active = replace(active, frame=with_risk(frame, probability)) if responder else active
+        if responder:
+            outcomes = outcomes_of(responder, active.frame, offering.offers)
+            probability, by_model = outcomes.risk, float(outcomes.risk.sum())
+        found = probability, outcomes, by_model, by_curve, horizon
+        return cls(run, settings, offering, active, scoring, *found)
+
+    @property
+    def day(self) -> datetime.date:
+        """The as-of day, or else today."""
+        order = ORDERS.get(self.settings.date_order or self.run.dates.date_order)
+        day = self.active.as_of or self.settings.as_of or datetime.date.today()
+        return as_date("as_of", day, order)
+
+
+def _risk(
+    run: Run,
+    scoring: Scoring | None,
+    offering: Offering,
+    active: Active,
+    horizon: float | None,
+    by_curve: float | None,
+    warn: Callable[..., None],
+) -> tuple[Floats, float]:
+    """Each customer's chance of leaving within the horizon, and the model's own sum of them."""
+    value, frame, score = offering.pricing.valuation, active.frame, offering.score
+    given = scoring.probability() if scoring else offering.scores(frame)
+    probability = as_probabilities(f"Score {score or run.winner!r}", given)
+    if forecaster := run.forecaster:
+        probability = forecaster.probability(probability, frame) if scoring else probability
+        warn(*forecaster.doubts(probability, active.recent))
+    by_model = float(probability.sum())
+    if value.period:
+        return value.period.over_horizon(probability), by_model
+    if horizon is not None:
+        warn(*horizon_doubts(value, active, horizon))
+        return shifted(probability, by_curve or 0.0), by_model
+    return probability, by_model

@@ -1,0 +1,118 @@
+"""What earlier campaigns mean for the next: who must rest, and what the offers really did."""
+
+import datetime
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import Bools, counted, listing
+from eprofits._records import Record
+from eprofits.campaign._ledger import Campaign, Ledger
+from eprofits.campaign._measuring import bounded, comparable, pooled
+from eprofits.campaign._offering import Offering
+from eprofits.tables._loose_ids import loose_ids
+
+
+class Rate(Record):
+    name: str  # of the offer
+    assumed: float
+    measured: float
+    low: float
+    high: float
+    campaigns: int
+
+
+@dataclass(frozen=True)
+class Past:
+    ledger: Ledger | None = None
+
+    @property
+    def campaigns(self) -> list[Campaign]:
+        return self.ledger.campaigns if self.ledger else []
+
+    def seed(self, seed: int) -> int:
+        """Each campaign gets draws of its own, or the same customers would be held back again."""
+        return seed + 2**32 * len(self.campaigns)
+
+    def resting(
+        self, ids: pl.Series, day: datetime.date, cooldown: int | None, warn: Callable[..., None]
+    ) -> tuple[Bools, Bools]:
+        """Who is within the cooldown, and who is in a control group. No day has two contacts."""
+        recent = [each for each in self.campaigns if abs((day - each.date).days) <= (cooldown or 0)]
+        running = [each for each in self.campaigns if day < each.ends]
+        contacted, held = self._customers(recent, False), self._customers(running, True)
+        cooling, controlled = (_among(ids, each) for each in (contacted, held))
+        if len(contacted) + len(held) >= 10 and not (cooling | controlled).any():
+            warn(
+                f"None of the customers of recent campaigns, such as "
+                f"{listing(pl.concat([contacted, held])[:3])}, is among today's, such as "
+                f"{listing(ids[:3])}. If their ids are only written another way, neither the "
+                "cooldown nor the control groups are respected. Check `id=`."
+            )
+        return cooling, controlled
+
+    def contacted(self, ids: pl.Series, first: datetime.date, last: datetime.date) -> Bools:
+        """Who had an offer that could bear on their leaving between two days."""
+        own = [each for each in self.campaigns if each.date < last and first <= each.ends]
+        return _among(ids, self._customers(own, False))
+
+    def overlaps(self, listed: pl.Series, day: datetime.date) -> Iterator[str]:
+        for each in self.campaigns:
+            if each.date >= day:
+                when = "of the same day" if each.date == day else f"of a later day, {each.date}"
+                yield (
+                    f"The ledger already has campaign {each.campaign} {when}, and this one comes "
+                    "on top of it. If that was never sent, withdraw it with the command campaigns. "
+                    "If this export is an old one, pass the latest."
+                )
+        tomorrow = day + datetime.timedelta(1)
+        if again := int(self.contacted(listed, tomorrow, tomorrow).sum()):
+            yield (
+                f"The list has {counted(again, 'customer')} whom an earlier campaign contacted, "
+                "and whose horizon there is not over. The forecast assumes that the first offer "
+                "did nothing, and audits cannot tell which offer kept them. Set `cooldown=` to at "
+                "least the days of a horizon."
+            )
+
+    def rates(self, offering: Offering) -> list[Rate]:
+        """The acceptance rate of each offer that has one rate for everyone and has been audited."""
+        if self.ledger is None:
+            return []
+        rows, found = comparable(pooled(self.ledger.audited()))[0], []
+        for offer in offering.offers:
+            own = rows.filter(offer=offer.name)
+            assumed = offer.accept_rate
+            assumed = offering.pricing.terms.accept_rate if assumed is None else assumed
+            seen = bounded(own)
+            if seen.accept_rate and not seen.profit_bounds and not isinstance(assumed, str):
+                rate = vars(seen.accept_rate).values()
+                found.append(Rate(offer.name, assumed, *rate, campaigns=own["campaign"].n_unique()))
+        return found
+
+    def _customers(self, campaigns: Sequence[Campaign], control: bool) -> pl.Series:
+        if self.ledger is None:
+            return pl.Series(dtype=pl.String)
+        return self.ledger.assignments(campaigns).filter(control=control)["customer"].alias("")
+
+
+def _among(ids: pl.Series, others: pl.Series) -> Bools:
+    if others.is_empty():
+        return np.zeros(len(ids), np.bool_)
+    return loose_ids(ids).is_in(loose_ids(others).implode()).fill_null(False).to_numpy()
+
+
+def with_rates(offering: Offering, rates: Sequence[Rate], warn: Callable[..., None]) -> Offering:
+    measured = {each.name: min(max(each.measured, 0.0), 1.0) for each in rates}
+    if guessed := [each.name for each in offering.offers if each.name not in measured]:
+        warn(
+            f"`measured_rates=` changes nothing for {listing(guessed)}. It replaces a single "
+            "guessed rate, once an audit has measured an offer of the same name."
+        )
+    offers = [
+        replace(each, accept_rate=measured.get(each.name, each.accept_rate))
+        for each in offering.offers
+    ]
+    named = offers if offering.named or measured else offering.named
+    return replace(offering, offers=offers, named=named)
