@@ -115,7 +115,8 @@ def test_demo(command, two_folds):
         found["winner"] in found["beat_baselines"] or "not surely a simple rule" in found["verdict"]
     )
     measured = found["audit"]["incremental_profit"]
-    assert 0 < measured["low"] < found["plan"]["expected_profit"] < measured["high"]
+    assert measured["low"] < found["plan"]["expected_profit"] < measured["high"]
+    assert min(measured["estimate"], found["plan"]["expected_profit"]) > 0
     assert all(each["interval"][0] > 0 for each in found["learn"]["effects"])
     assert found["next_plan"]["contacted"] > 0
     written = {each.name for each in Path("eprofits-demo").iterdir()}

@@ -85,7 +85,8 @@ class Settings:
     def advised(cls, message: str) -> str:
         """Leave out any advice to use an option that only other commands have."""
         first, *others = re.split(r"(?<=[.?]) (?=[A-Z`'])", message)
-        foreign = _EVERY - keywords(cls)
+        placed = {each.name for each in fields(cls) if not each.kw_only}  # these have no flag
+        foreign = _EVERY - (keywords(cls) - placed)
         kept = [each for each in others if not foreign & {*re.findall(r"`(\w+)=`", each)}]
         return " ".join([first, *kept])
 

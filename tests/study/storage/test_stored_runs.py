@@ -102,13 +102,15 @@ def stored(pattern):
 @pytest.mark.parametrize("refitted", [False, True], ids=["loaded", "refitted"])
 def test_a_released_run_plans_as_it_did(old, refitted, monkeypatch):
     settings = json.loads((old / "run" / "settings.json").read_text())
-    then, months = settings["versions"], settings["economics"]["lifetime_months"] or "perpetuity"
+    then, months = settings["versions"], settings["economics"]["lifetime_months"]
+    # The first release summed a value for ever unless it was given the months.
+    asked = {} if months or settings["format_version"] > 1 else {"lifetime_months": "perpetuity"}
     same = all(_model_files.installed(name) == then[name] for name in then.keys() - {"eprofits"})
     if not (same or refitted):
         pytest.skip("Fitted models load only under the libraries that stored them.")
     monkeypatch.setattr(_model_files, "installed", lambda name: "99" if refitted else then[name])
     expected = pl.read_csv(old / "contacts.csv").sort("customer_id")
-    chosen = plan(old / "run", old / "active.csv", offers=FREE, lifetime_months=months)
+    chosen = plan(old / "run", old / "active.csv", offers=FREE, **asked)
     found = chosen.contacts.sort("customer_id")
     assert found["customer_id"].equals(expected["customer_id"])
     # Another version of a library may draw other random numbers in a refit.

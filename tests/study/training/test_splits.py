@@ -25,7 +25,7 @@ def table(customers):
 
 def split(table, holdout=0.3, folds=3, **roles):
     settings = CompareSettings(table, holdout=holdout, folds=folds, **roles)
-    return splits(prepare(read_table(table), settings), settings, 0)[0]
+    return splits(prepare(read_table(table), settings), settings)[0]
 
 
 def test_stratified(table):
