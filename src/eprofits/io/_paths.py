@@ -1,6 +1,7 @@
 """Paths as users write them. Nothing heavy is imported here, as the command line needs it."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,6 +9,9 @@ from pathlib import Path
 from typing import Any
 
 _ALSO_READ: ContextVar[tuple[Path, ...]] = ContextVar("also_read", default=())
+_URL = re.compile(r"[A-Za-z][\w+.-]+://")
+# The name of a URL's parameter that may hold a password. ODBC packs one into odbc_connect.
+SECRET = r"\w*(?:pass|pwd|secret|token|key|credential|odbc_connect|conninfo|dsn)\w*"
 
 
 def _expanded(path: str | os.PathLike[str]) -> str:
@@ -18,6 +22,26 @@ def _expanded(path: str | os.PathLike[str]) -> str:
 def local(path: Any) -> Path:
     """The path, with ``~`` as the home folder."""
     return Path(_expanded(path))
+
+
+def is_url(given: Any) -> bool:
+    return isinstance(given, str) and bool(_URL.match(given))
+
+
+def without_password(word: str) -> str:
+    """A word with stars for whatever may be the password of a URL in it, however ill formed."""
+    # One slash is what a URL has left once it has been taken for a path.
+    if not (scheme := re.search(r"[A-Za-z][\w+.-]+:/+", word)):
+        return word
+    start, rest = word[: scheme.end()], word[scheme.end() :]
+    named = re.search(rf"(?i)[?&;]{SECRET}=", rest)
+    cut = named.end() if named else len(rest)
+    colon, at = rest.find(":"), rest.rfind("@")
+    if 0 <= colon < min(at, cut):
+        rest = f"{rest[:colon]}:***" + (rest[at:cut] + "***" * bool(named) if at < cut else "")
+    elif named:
+        rest = f"{rest[:cut]}***"
+    return start + rest
 
 
 def is_hidden(inside: Path) -> bool:
