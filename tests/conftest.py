@@ -1,3 +1,6 @@
+import os
+import uuid
+
 import numpy as np
 import polars as pl
 import pytest
@@ -6,6 +9,7 @@ from hypothesis import settings
 from eprofits import compare, simulate_customers
 from eprofits.cli import main
 from eprofits.experiment import _scoring
+from servers import postgres_programs, postgres_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -34,6 +38,28 @@ def scored(customers):
 @pytest.fixture(scope="session")
 def study(customers):
     return compare(customers, models="logit,lgbm", folds=3, jobs=1)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The URL, with its password, of a database on a server that lasts as long as the tests."""
+    if not postgres_programs():
+        if os.environ.get("CI"):
+            pytest.fail("PostgreSQL is not installed, and CI must not skip the tests on it")
+        pytest.skip("PostgreSQL is not installed")
+    with postgres_server() as url:
+        yield url
+
+
+@pytest.fixture
+def empty_postgres(postgres):
+    """The URL of a database on that server which no other test uses."""
+    import psycopg
+
+    name = f"crm_{uuid.uuid4().hex}"
+    with psycopg.connect(postgres, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres.rpartition('/')[0]}/{name}"
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from eprofits._inputs import InputError
+from eprofits.api._resolving import resolve_sources
 from eprofits.settings._option import Settings, document
 
 _Given = ParamSpec("_Given")
@@ -35,6 +36,7 @@ def takes(
                 given[rest] = {name: given.pop(name) for name in list(given) if name not in named}
             settings = kind(*sources, **given)
             try:
+                resolve_sources(settings)
                 return job(settings)
             except InputError as error:
                 error.args = (settings.advised(str(error)),)

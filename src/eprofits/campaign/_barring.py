@@ -11,6 +11,7 @@ import polars as pl
 
 from eprofits._inputs import Bools, InputError, counted, listing
 from eprofits.io._engines import lazy
+from eprofits.io._selection import Selection
 from eprofits.io._sinks import as_text
 from eprofits.io._sources import Cells, is_path, read_sheets
 from eprofits.tables._loose_ids import loose_ids
@@ -58,7 +59,8 @@ def _is_table(entry: Any) -> bool:
     """In a list, text is an id unless it ends as a table's file does."""
     if isinstance(entry, str | int):
         return isinstance(entry, str) and re.fullmatch(_FILE, entry) is not None
-    return is_path(entry) or lazy(entry) is not None or hasattr(entry, "columns")
+    named = is_path(entry) or isinstance(entry, Selection)
+    return named or lazy(entry) is not None or hasattr(entry, "columns")
 
 
 def _entries(

@@ -15,9 +15,9 @@ from typer.core import TyperCommand
 
 from eprofits._console import as_flags
 from eprofits._inputs import DataWarning, InputError, unknown
-from eprofits.io._paths import also_read, local
+from eprofits.io._paths import also_read, is_url, local, without_password
 from eprofits.settings._checks import Threshold
-from eprofits.settings._groups import FilePath
+from eprofits.settings._groups import FilePath, Usual
 from eprofits.settings._history import Standing
 from eprofits.settings._option import Option, options
 
@@ -29,12 +29,28 @@ _CONFIG = Option(
 _KINDS: dict[Any, Any] = {kind | also: kind for kind in (bool, int, float) for also in (kind, None)}
 _KINDS |= {FilePath | None: Path, str | Sequence[str]: list[str]}
 _BARRED = "do_not_contact"
+# What a settings file says of these may be meant for another source, so it is marked.
+_STANDING: dict[str, Any] = {"horizon": Standing, "table": Usual, "query": Usual}
 
 
 class Command(TyperCommand):
     """No value that the user gave is dropped in silence."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words = list(args)
+        try:
+            return self._parsed(ctx, args)
+        except Exception as error:
+            if isinstance(said := getattr(error, "message", None), str):  # it quotes what was typed
+                for word in (
+                    each.partition("=")[2] if each[:2] == "--" else each for each in words
+                ):
+                    hidden = without_password(word)
+                    said = said.replace(word, hidden).replace(repr(word)[1:-1], hidden)
+                vars(error)["message"] = said
+            raise
+
+    def _parsed(self, ctx: Any, args: list[str]) -> list[str]:
         given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
         for flag, times in given.items():
             if times > 1 and not flag.multiple and not getattr(flag, "is_flag", False):
@@ -43,10 +59,23 @@ class Command(TyperCommand):
         rest = super().parse_args(ctx, args)
         # A flag overrides any other setting, but must not let a barred customer be contacted.
         if stored := (ctx.default_map or {}).get(_BARRED):
-            ctx.params[_BARRED] = (*ctx.params[_BARRED], *stored)
-        if ctx.params.get("horizon") and not any(flag.name == "horizon" for flag in given):
-            ctx.params["horizon"] = Standing(ctx.params["horizon"])
+            ctx.params[_BARRED] = (*ctx.params[_BARRED], *map(path, stored))
+        for name in _STANDING.keys() - {flag.name for flag in given}:
+            if ctx.params.get(name):
+                ctx.params[name] = _STANDING[name](ctx.params[name])
         return rest
+
+
+def path(text: Any) -> Any:
+    """A URL stays text, as a path would lose one of its slashes."""
+    return text if is_url(text) else Path(text)
+
+
+def _parsing(kind: Any, option: Option) -> tuple[Any, dict[str, Any]]:
+    """The type to declare, and any parser that goes with it."""
+    if kind not in (Path, list[Path]) or option.metavar == "FOLDER":
+        return kind, {}
+    return str if kind is Path else list[str], {"parser": path}
 
 
 def number_or_name(text: Any) -> Any:
@@ -79,13 +108,19 @@ def _parameters(group: Any) -> Iterator[Parameter]:
     for each, option in options(group):
         name, kind = option.flag or each.name, option.kind or _KINDS.get(each.type, str)
         if not each.kw_only and option.flag:
-            paths = option.kind or Path
-            path: Any = Annotated[paths, typer.Argument(help=option.help)]
-            yield Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, annotation=path)
+            kind, parsing = _parsing(option.kind or Path, option)
+            default = Parameter.empty if each.default is MISSING else None
+            argument = typer.Argument(help=option.help, show_default=False, **parsing)
+            typed: Any = Annotated[kind if default is Parameter.empty else kind | None, argument]
+            yield Parameter(
+                name, Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=typed
+            )
         elif is_dataclass(kind):
             yield from _parameters(kind)
         elif option.metavar is not None:
-            yield _flag(name, option, kind, each.default, callback=_READERS.get(each.type))
+            kind, parsing = _parsing(kind, option)
+            reader = None if option.kind is str else _READERS.get(each.type)
+            yield _flag(name, option, kind, each.default, callback=reader, **parsing)
 
 
 def _typed(value: Any) -> str:
@@ -121,9 +156,9 @@ def flags(group: Any) -> Callable[[Any], Any]:
     """Give a command the arguments and flags of these settings, which it receives as keywords."""
 
     def config(ctx: typer.Context, paths: list[Path] | None) -> None:
-        for path in paths or ():
-            ctx.with_resource(also_read(path))
-            _read_config(ctx, local(path), group.not_from_file)
+        for each in paths or ():
+            ctx.with_resource(also_read(each))
+            _read_config(ctx, local(each), group.not_from_file)
 
     def decorate(command: Any) -> Any:
         found = [*_parameters(group), _flag("json", _JSON, bool)]

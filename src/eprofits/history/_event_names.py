@@ -6,6 +6,7 @@ from typing import Any
 from eprofits._inputs import InputError, fold, listing
 from eprofits.history._event_features import Layout
 from eprofits.io._paths import local
+from eprofits.io._selection import Selection
 from eprofits.io._sources import is_path
 from eprofits.tables._roles import same_header
 from eprofits.value._units import words
@@ -17,8 +18,11 @@ def named(given: Any) -> dict[str, Any]:
     else:
         pairs, frames = [], 0
         for source in given if isinstance(given, list | tuple) else [given] * (given is not None):
-            if is_path(source):
-                path = local(source).absolute()
+            file = source.file if isinstance(source, Selection) else source
+            if isinstance(source, Selection) and source.table:
+                name = source.table.rpartition(".")[2]  # without its schema
+            elif is_path(file):
+                path = local(file).absolute()
                 name = (path.with_suffix("") if path.suffix.lower() == ".gz" else path).stem
             else:
                 frames += 1

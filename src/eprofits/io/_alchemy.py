@@ -1,6 +1,5 @@
 """Any database that SQLAlchemy can reach."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import product
@@ -9,8 +8,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from eprofits._inputs import InputError
-from eprofits.io._sessions import ONLY_READS, Name, Session, Where, check_names
+from eprofits.io._sessions import Name, Session, Where, check_names, check_words
 from eprofits.io._values import column_of
 
 _AT_ONCE = 1_000  # rows fetched, and values in one IN, of which Oracle takes no more
@@ -31,10 +29,6 @@ _FAMILIES: dict[Any, Any] = {
     sa.DateTime: pl.Datetime,
     sa.LargeBinary: pl.Binary,
 }
-_WRITES = (
-    r"(?i);|\b(insert|update|delete|merge|into|create|alter|drop|truncate|grant|revoke|commit"
-    r"|exec|execute|call)\b"
-)
 
 
 def _quoted(name: str) -> Any:
@@ -72,11 +66,14 @@ class General(Session):
         self._connection.commit()
         self._connection.execute(table.insert().values(held=1))
 
+    def _inspector(self) -> sa.Inspector:
+        return sa.inspect(self._connection)  # a new one, as each remembers what it saw
+
     def _schemas(self) -> list[str]:
-        return sa.inspect(self._connection).get_schema_names()
+        return self._inspector().get_schema_names()
 
     def _tables(self, schema: str | None) -> list[str]:
-        inspector = sa.inspect(self._connection)
+        inspector = self._inspector()
         names = inspector.get_table_names(schema) + inspector.get_view_names(schema)
         with suppress(NotImplementedError):
             names += inspector.get_materialized_view_names(schema)
@@ -89,7 +86,7 @@ class General(Session):
                 (kind for family, kind in _FAMILIES.items() if isinstance(each["type"], family)),
                 None,
             )
-            for each in sa.inspect(self._connection).get_columns(name[1], name[0])
+            for each in self._inspector().get_columns(name[1], name[0])
         }
 
     def _columns(self, name: Name) -> list[str]:
@@ -131,9 +128,7 @@ class General(Session):
 
     @contextmanager
     def _unchanging(self, query: str) -> Iterator[None]:
-        """Databases share no way to forbid changes, so any word that could make one is refused."""
-        if found := re.search(_WRITES, query):
-            raise InputError(f"{ONLY_READS} Write it without {found[0]!r}, or read a view.")
+        check_words(query)
         yield
 
     def _as_declared(self, part: pl.DataFrame, declared: dict[str, Any]) -> pl.DataFrame:

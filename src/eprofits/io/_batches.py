@@ -3,7 +3,8 @@
 import gzip
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from typing import IO, Any
@@ -20,10 +21,12 @@ from eprofits.io._layout import records
 from eprofits.io._limits import most, within
 from eprofits.io._parquet import scan_parquet
 from eprofits.io._paths import local
-from eprofits.io._sources import is_path, kind_of, read_cells, reading, streamed
+from eprofits.io._selection import Selection
+from eprofits.io._sources import is_path, kind_of, read_cells, reading, streamed, tidy_names
 
 ROWS = 1_000_000
 CELLS = 5_000_000
+FETCHED = 1_000_000  # cells, which a database's driver may give as Python objects
 CHARACTERS = 2**24
 # A text file of up to this many bytes is read whole. A larger one is laid out from as much.
 SMALL = 2**21
@@ -54,6 +57,9 @@ def batches(source: Any, encoding: str = "utf-8", decimal: str | None = None) ->
     elif kind in ("text", "gzip") and local(source).stat().st_size > SMALL:
         with reading(source, f"{kind} file"):
             yield from _from_text(source, kind == "gzip", encoding, decimal)
+    elif isinstance(source, Selection):
+        with closing(source.parts(FETCHED)) as parts:
+            yield from _from_parts(map(_renamed, parts), decimal)
     elif (frame := streamed(source)) is not None:
         yield from _from_engine(frame, decimal)
     else:
@@ -72,7 +78,7 @@ def _zones(source: Any) -> dict[str, str]:
 
 
 def _from_engine(frame: Any, decimal: str | None) -> Iterator[Batch]:
-    native, done = frame.to_native(), 0
+    native = frame.to_native()
     rows = min(ROWS, CELLS // max(len(frame.collect_schema()), 1))
     parts: Any
     if isinstance(native, pl.LazyFrame):
@@ -82,6 +88,15 @@ def _from_engine(frame: Any, decimal: str | None) -> Iterator[Batch]:
         parts = map(pl.DataFrame, reader(rows))
     else:
         parts = collected(frame).iter_slices(rows)
+    return _from_parts(parts, decimal)
+
+
+def _renamed(part: pl.DataFrame) -> pl.DataFrame:
+    return part.rename(tidy_names(part.columns))
+
+
+def _from_parts(parts: Iterable[pl.DataFrame], decimal: str | None) -> Iterator[Batch]:
+    done = 0
     for part in filter(len, parts):
         header, cells = from_frame(part, decimal or ".", notes := list[str]())
         cells.columns = header

@@ -1,7 +1,7 @@
 """A database, however it was named, with its transactions and its lock."""
 
 import os
-import sys
+import re
 import threading
 from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,10 +11,14 @@ from typing import Any
 
 from eprofits._inputs import InputError
 from eprofits.io import _urls
-from eprofits.io._paths import is_url, local, without_password
+from eprofits.io._paths import InFile, is_alchemy, is_url, local
 from eprofits.io._sessions import PATIENCE, Session, explained
 
 _SUFFIXES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
+_OF_FILES = r"(?i)(https?|s?ftps?|s3a?|gc?s|az|abfss?|hdfs|hf|file)://"
+_OPENING = threading.Lock()
+_OPEN: dict[Path, list[bytes]] = {}  # how each file starts, once for each session on it
+_MAGIC = {"sqlite": b"SQLite format 3\0", "duckdb": bytes(8) + b"DUCK\0"}
 
 
 class _Held(threading.local):
@@ -27,11 +31,6 @@ class _Held(threading.local):
 
 
 _HELD = _Held()
-
-
-def _is_alchemy(given: Any) -> bool:
-    library = sys.modules.get("sqlalchemy")  # whoever has such an object has imported it
-    return library is not None and isinstance(given, library.URL | library.Engine)
 
 
 def _start(path: Path) -> bytes | None:
@@ -53,11 +52,6 @@ def _first_bytes(path: Path) -> bytes:
             return file.read(16)
 
 
-_OPENING = threading.Lock()
-_OPEN: dict[Path, list[bytes]] = {}  # how each file starts, once for each session on it
-_MAGIC = {"sqlite": b"SQLite format 3\0", "duckdb": bytes(8) + b"DUCK\0"}
-
-
 def _marked(start: bytes) -> str | None:
     if start == _MAGIC["sqlite"]:
         return "sqlite"
@@ -65,7 +59,9 @@ def _marked(start: bytes) -> str | None:
 
 
 def is_database(given: Any) -> bool:
-    if isinstance(given, Database) or is_url(given) or _is_alchemy(given):
+    if is_url(given):
+        return not re.match(_OF_FILES, given)
+    if isinstance(given, Database) or is_alchemy(given):
         return True
     if not isinstance(given, str | os.PathLike) or (start := _start(local(given))) is None:
         return False
@@ -73,7 +69,7 @@ def is_database(given: Any) -> bool:
 
 
 @dataclass(frozen=True, repr=False)
-class Database:
+class Database(InFile):
     path: Path | None
     _place: Hashable  # of one that is no file, which is what a lock holds
     _account: Hashable  # the user and the options, which decide what a table's name means
@@ -87,7 +83,7 @@ class Database:
         """A path that has no file yet is SQLite's, unless it ends in .duckdb."""
         if isinstance(given, Database):
             return given
-        if not is_url(given) and not _is_alchemy(given):
+        if not is_url(given) and not is_alchemy(given):
             if isinstance(given, str | os.PathLike):
                 return cls._of_file(given, None)
             raise InputError(
@@ -115,9 +111,7 @@ class Database:
 
     @classmethod
     def _of_file(cls, given: Any, kind: str | None) -> "Database":
-        path, name = local(given), without_password(os.fspath(given))
-        if name != os.fspath(given):
-            raise InputError(f"{name!r} is not a URL. Give it as text, with // after the colon.")
+        path, name = local(given), os.fspath(given)
         if (start := _start(path)) is None or (start and not _marked(start)):
             raise InputError(
                 f"{name!r} is not a SQLite or DuckDB file that can be read. Name one that is, or "
@@ -125,6 +119,15 @@ class Database:
             )
         kind = _marked(start) or kind or _SUFFIXES.get(path.suffix.lower(), "sqlite")
         return cls(path.resolve(), None, None, name, kind)
+
+    @property
+    def file(self) -> Path | None:
+        return self.path
+
+    @property
+    def address(self) -> str:
+        """How a settings file can name it, which is without its password."""
+        return self._name if self.path else _urls.public(self._url)
 
     def __str__(self) -> str:
         return self._name

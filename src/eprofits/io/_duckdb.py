@@ -11,7 +11,7 @@ import duckdb
 import polars as pl
 
 from eprofits._inputs import InputError
-from eprofits.io._sessions import BUSY, ONLY_READS, Name, Session, Where, check_names
+from eprofits.io._sessions import BUSY, ONLY_READS, Name, Session, Where, check_names, check_words
 
 _IN_USE = "set lock|different configuration|another process|handle conflict"
 _CATALOGUE = "FROM information_schema.tables WHERE table_catalog = current_database()"
@@ -42,9 +42,12 @@ class DuckDB(Session):
 
     def __init__(self, name: str, path: Path, write: bool) -> None:
         super().__init__(name, None)
-        self._connection = _connected(path, write)
+        self._connection, self._writes = _connected(path, write), write
 
     def begin(self, write: bool) -> None:
+        # No result may depend on this computer's zone, nor on the names of our own variables.
+        self._connection.execute("SET SESSION TimeZone = 'UTC'")
+        self._connection.execute("SET python_enable_replacements = false")
         self._connection.execute("SET enable_progress_bar = false")
         self._connection.begin()
 
@@ -87,6 +90,8 @@ class DuckDB(Session):
         kinds = [each.type for each in self._connection.extract_statements(query)]
         if kinds != [duckdb.StatementType.SELECT]:
             raise InputError(ONLY_READS)
+        if self._writes:
+            check_words(query)
         return self._parts(query, cells)
 
     def _parts(self, select: str, cells: int | None, values: Any = ()) -> Iterator[pl.DataFrame]:
@@ -121,13 +126,11 @@ class DuckDB(Session):
 
 
 def _framed(part: Any) -> pl.DataFrame:
-    """Moments come in this computer's zone, on which a result must not depend."""
     columns = {}
     for name, values in zip(part.schema.names, part.columns, strict=True):
         if "interval" in str(values.type):  # which Polars cannot take, and no table keeps
             column = pl.repeat(None, len(values), dtype=pl.Duration, eager=True)
         else:
             column = pl.Series(values)
-        zoned = getattr(column.dtype, "time_zone", None)
-        columns[name] = column.dt.convert_time_zone("UTC") if zoned else column
+        columns[name] = column
     return pl.DataFrame(columns)

@@ -2,16 +2,29 @@
 
 import os
 import re
+import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
+
+from eprofits._inputs import InputError
 
 _ALSO_READ: ContextVar[tuple[Path, ...]] = ContextVar("also_read", default=())
 _URL = re.compile(r"[A-Za-z][\w+.-]+://")
 # The name of a URL's parameter that may hold a password. ODBC packs one into odbc_connect.
 SECRET = r"\w*(?:pass|pwd|secret|token|key|credential|odbc_connect|conninfo|dsn)\w*"
+
+
+class InFile(ABC):
+    """A source that is no path, but may be kept in a file."""
+
+    @property
+    @abstractmethod
+    def file(self) -> Path | None: ...
 
 
 def _expanded(path: str | os.PathLike[str]) -> str:
@@ -21,18 +34,32 @@ def _expanded(path: str | os.PathLike[str]) -> str:
 
 def local(path: Any) -> Path:
     """The path, with ``~`` as the home folder."""
-    return Path(_expanded(path))
+    text = _expanded(path)
+    shown = without_password(text)
+    if is_url(text) or (shown != text and not os.path.lexists(text)):
+        raise InputError(
+            f"Cannot use {shown!r} as the path of a local file or folder. Where a database will "
+            "do, write its URL as text, such as postgresql://user@host/database."
+        )
+    return Path(text)
 
 
 def is_url(given: Any) -> bool:
     return isinstance(given, str) and bool(_URL.match(given))
 
 
+def is_alchemy(given: Any) -> bool:
+    """Whether this is a URL object or an engine of SQLAlchemy."""
+    library = sys.modules.get("sqlalchemy")  # whoever has such an object has imported it
+    return library is not None and isinstance(given, library.URL | library.Engine)
+
+
 def without_password(word: str) -> str:
     """A word with stars for whatever may be the password of a URL in it, however ill formed."""
     # One slash is what a URL has left once it has been taken for a path.
     if not (scheme := re.search(r"[A-Za-z][\w+.-]+:/+", word)):
-        return word
+        word = re.sub(r"^([^\s:/\\]{2,}):\S*(@[^\s/:]*[/:])", r"\1:***\2", word)
+        return re.sub(r"(?is)((?:^|[\s?&;])password=).*", r"\1***", word)
     start, rest = word[: scheme.end()], word[scheme.end() :]
     named = re.search(rf"(?i)[?&;]{SECRET}=", rest)
     cut = named.end() if named else len(rest)
@@ -59,9 +86,21 @@ def also_read(path: Path) -> Iterator[None]:
         _ALSO_READ.reset(token)
 
 
+def _file(given: Any) -> Any:
+    """The file of a database that has one. Anything else stays as it is."""
+    if isinstance(given, InFile):
+        return given.file
+    if is_alchemy(given):
+        return getattr(given, "url", given).database
+    if is_url(given) and (found := re.match(r"[^:]*:///(?:file:)?([^?#]+)", given)):
+        return unquote(found[1])
+    return given
+
+
 def inputs(given: Iterable[Any]) -> tuple[Path, ...]:
     """The real paths of the files and folders that these values name."""
-    named = (each for each in (*given, *_ALSO_READ.get()) if isinstance(each, str | os.PathLike))
+    files = map(_file, (*given, *_ALSO_READ.get()))
+    named = (each for each in files if isinstance(each, str | os.PathLike))
     return tuple(Path(each).resolve() for each in filter(os.path.exists, map(_expanded, named)))
 
 

@@ -24,6 +24,10 @@ ONLY_READS = (
     "database that it reads."
 )
 _SELECT = re.compile(r"(?is)(?:[\s(]|--[^\n]*\n|/\*.*?\*/)*+(?:select|with|values|from|table)\b")
+_WRITES = (
+    r"(?i);|\b(insert|update|delete|merge|into|create|alter|drop|truncate|grant|revoke|commit"
+    r"|exec|execute|call)\b"
+)
 # Drivers share no classes for these failures, so they are told by their words.
 _REMEDIES = {
     r"password|authenticat|access denied|role .* does not exist": (
@@ -38,10 +42,9 @@ _REMEDIES = {
     ),
     r"permission|readonly|read-only|unable to open": "Check that you have the right to do so.",
     r"malformed|not a database|corrupt|not a valid": "The file is damaged. Restore it from a copy.",
-    r"infinity": "Use `query=` to put NULL in the place of such values.",
     r"": "Check the names and types of the tables and columns, and any SQL that you gave.",
 }
-_REFUSED = r"(?i)read-only transaction|not authorized|one statement|multiple commands|data-modif"
+_REFUSED = r"(?i)read-only|not authorized|one statement|multiple commands|data-modif|INTO is not"
 
 
 @contextmanager
@@ -70,6 +73,12 @@ def explained(name: str, url: "URL | None", query: bool = False) -> Iterator[Non
             raise failure from None
         finally:
             failure.__context__ = None  # which `from None` hides but keeps
+
+
+def check_words(query: str) -> None:
+    """Where nothing forbids changes, any word that could make one is refused."""
+    if found := re.search(_WRITES, query):
+        raise InputError(f"{ONLY_READS} Write it without {found[0]!r}, or read a view.")
 
 
 def check_names(names: Sequence[str]) -> None:

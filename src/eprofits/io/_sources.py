@@ -1,9 +1,9 @@
-"""The one path by which a file or a data frame becomes a typed table."""
+"""The one path by which a file, a database or a data frame becomes a typed table."""
 
 import gzip
 import io
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +22,7 @@ from eprofits.io._layout import from_sheet, records
 from eprofits.io._limits import most, within
 from eprofits.io._parquet import is_parquet, scan_parquet
 from eprofits.io._paths import local
+from eprofits.io._selection import Selection, narrowed, selected
 from eprofits.io._workbook import filled_sheets, read_sheet
 
 # A smaller file is read whole, which also cleans its text and finds its duplicates.
@@ -70,15 +71,22 @@ def is_path(source: Any) -> bool:
 
 
 def read_table(source: Any, *, unused: Collection[str] = (), **options: Any) -> Table:
-    """Read a file or a data frame by the rules in docs/files.md."""
+    """Read any source by the rules in docs/files.md."""
     return read_cells(source, **options).table(unused=unused)
 
 
 def read_cells(
-    source: Any, *, encoding: str = "utf-8", decimal: str | None = None, sheet: str | None = None
+    source: Any,
+    *,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+    sheet: str | None = None,
+    table: str | None = None,
+    query: str | None = None,
 ) -> Cells:
     if decimal not in (None, ".", ","):
         raise InputError(f"`decimal=` must be '.' or ',', not {decimal!r}.")
+    source = narrowed(selected(source), table, query)
     notes, chosen = list[str](), list[str]()
     kind, points = kind_of(source) if is_path(source) else "frame", True
     if sheet is not None and kind != "workbook":
@@ -98,6 +106,8 @@ def read_cells(
         if kind == "parquet":
             with reading(source, "Parquet file"):
                 frame = scan_parquet(local(source)).collect()
+        elif isinstance(source, Selection):
+            (frame,) = source.parts(None)
         header, cells = from_frame(frame, decimal or ".", notes)
         places = Places("row", pl.int_range(1, len(cells) + 1, eager=True))
         within("columns", len(header))
@@ -124,11 +134,16 @@ def streamed(source: Any) -> Any:
             frame = lazy(with_uuids(scan)) if large else None
     if frame is None:
         return None
-    names = {name: " ".join(name.split()) for name in frame.collect_schema()}
+    return frame.rename(tidy_names(frame.collect_schema()))
+
+
+def tidy_names(header: Iterable[str]) -> dict[str, str]:
+    """The new name of each column that has stray spaces."""
+    names = {name: " ".join(name.split()) for name in header}
     within("columns", len(names))
     if len(set(map(fold, names))) < len(names):
         raise InputError("Two columns differ only in case or spaces. Rename or remove one.")
-    return frame.rename({old: new for old, new in names.items() if old != new})
+    return {old: new for old, new in names.items() if old != new}
 
 
 def kind_of(source: Any) -> str:
@@ -143,7 +158,7 @@ def kind_of(source: Any) -> str:
         cause = getattr(error, "strerror", None) or error
         raise InputError(
             f"Cannot read {str(path)!r}: {cause}. Give the path of a local CSV, Excel or Parquet "
-            "file."
+            "file, or a database."
         ) from error
     if start == b"\xd0\xcf\x11\xe0":
         raise InputError(

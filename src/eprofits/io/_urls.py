@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import suppress
+from itertools import takewhile
 from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_plus
 
@@ -42,6 +43,14 @@ def completed(url: "URL") -> "URL":
 
 def shown(url: "URL") -> str:
     return without_password(url.set(query={}).render_as_string())
+
+
+def public(url: "URL") -> str:
+    """A URL that still works once the environment gives the password."""
+    plain = takewhile(lambda name: not re.fullmatch(SECRET, name, re.IGNORECASE), url.query)
+    query = {name: url.query[name] for name in plain}
+    parts = url.drivername, url.username, None, url.host, url.port, url.database
+    return url.create(*parts, query).render_as_string()
 
 
 def scrubbed(said: str, url: "URL | None") -> str:

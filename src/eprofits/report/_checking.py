@@ -12,6 +12,7 @@ from eprofits._inputs import counted, months_text
 from eprofits.history._panel import Panel
 from eprofits.history._recipe import DURATION, EVENT, LABEL, MONTH
 from eprofits.history._table import Contents
+from eprofits.io._selection import Selection
 from eprofits.io._sources import is_path
 from eprofits.report._page import Brief
 from eprofits.report._tables import COUNT, TextTable
@@ -86,11 +87,24 @@ def _read_as(customers: Customers) -> dict[str, Any]:
     return settings | ({"revenue_unit": economics.revenue_unit} if "revenue" in roles else {})
 
 
+def _named(source: Any, given: CheckSettings) -> str | None:
+    """How a settings file names a source, if it can."""
+    if not isinstance(source, Selection):
+        return os.fspath(source) if is_path(source) else None
+    if isinstance(given.customers, Selection) and given.customers.database == source.database:
+        return source.table
+    return "#".join(filter(None, [source.database.address, source.table]))
+
+
 def settings_file(customers: Customers, found: Overview, given: CheckSettings) -> str:
     roles, economics, settings = customers.named, customers.economics, _read_as(customers)
     settings.setdefault("churned", given.churned)
     events = given.events if isinstance(given.events, list | tuple) else [given.events]
-    settings["events"] = [os.fspath(each) for each in events if is_path(each)] or None
+    settings["events"] = [name for each in events if (name := _named(each, given))] or None
+    if isinstance(main := given.customers, Selection):
+        # A query may hold a password, as one that reaches another server does.
+        risky = re.search(r"(?i)://|password|pwd|secret|token|credential|dblink", main.query or "")
+        settings |= {"table": main.table, "query": None if risky else main.query}
     settings["date_order"] = customers.dates.date_order
     settings |= {key: getattr(given, key) for key in ("window", "decimal", "sheet")}
     settings |= {"encoding": given.encoding} if given.encoding != "utf-8" else {}

@@ -5,20 +5,37 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+from eprofits._inputs import InputError
 from eprofits.settings._checks import Threshold, among, between, check_threshold, names, whole
 from eprofits.settings._economics import EconomicsOptions, assumed, column
 from eprofits.settings._option import Settings, option
 
 FilePath: TypeAlias = str | os.PathLike[str]
-FRAME = "Also a data frame; a lazy one is collected."
+FRAME = "Also a SQLAlchemy engine, or a data frame; a lazy one is collected."
 _file, _training = partial(option, "File"), partial(option, "Training")
 running = partial(option, "Run", stored=False)
+
+
+class Usual(str):
+    """A table or a query from a settings file, which also serves commands that are given a file."""
+
+
+def _text(name: str, value: Any) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise InputError(f"`{name}=` must be text that is not empty.")
+    return value
 
 
 class File(Settings):
     encoding: str = _file("utf-8", "NAME", "The file's text encoding.")
     decimal: str | None = _file(None, "MARK", "The decimal mark, where the file leaves it open.")
     sheet: str | None = _file(None, "NAME", "The workbook's sheet, where several hold a table.")
+    table: str | None = _file(
+        None, "NAME", "The database's table or view, where it has several.", _text, stored=False
+    )
+    query: str | None = _file(
+        None, "SQL", "A SELECT statement to read in place of a table.", _text, stored=False
+    )
 
 
 class Label(Settings):

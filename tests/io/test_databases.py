@@ -1,0 +1,286 @@
+"""Transactions, locks and failures, in each kind of database."""
+
+import datetime as dt
+import socket
+import subprocess
+import sys
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import polars as pl
+import pytest
+import sqlalchemy as sa
+from polars.testing import assert_frame_equal
+
+from eprofits import InputError
+from eprofits.io import _databases, _postgresql
+from eprofits.io._alchemy import General
+from eprofits.io._databases import Database, is_database
+from eprofits.io._paths import inputs, without_password
+from eprofits.io._sources import read_table
+
+ODD = 'a "b"; DROP TABLE t; -- 100% :x ?'
+ROWS = pl.DataFrame(
+    {
+        ODD: ["007", None, "", 'a,"b"\r\n\\.'],
+        "whole": [2**62 + 1, None, -1, 0],
+        "real": [0.1 + 0.2, None, 2.0, 1e-300],
+        "truth": [True, None, False, True],
+        "day": [dt.date(2024, 2, 29), None, dt.date(1, 1, 1), dt.date(9999, 12, 31)],
+        "blob": [bytes(range(256)) * 4000, None, b"", b"\0"],
+    }
+)
+ONE = pl.DataFrame({"n": [1]})
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgresql"])
+def address(request, tmp_path):
+    if request.param == "postgresql":
+        return request.getfixturevalue("empty_postgres")
+    return str(tmp_path / f"crm.{request.param}")
+
+
+@pytest.fixture
+def database(address):
+    with Database.of(address).writing() as session:
+        session.append("t", ONE)
+    return Database.of(address)
+
+
+def held(database):
+    with database.reading() as session:
+        return {name: session.read(name).rows() for name in session.tables()}
+
+
+def test_values_and_types_come_back_exactly(database):
+    frames = {ODD: ROWS, "empty": ROWS.clear(), "nulls": ROWS.clear(2), "lone": ROWS.select(ODD)}
+    with database.writing() as session:
+        for name, frame in frames.items():
+            session.append(name, frame)
+    with database.reading() as session:
+        for name, frame in frames.items():
+            assert_frame_equal(session.read(name), frame)
+            assert_frame_equal(pl.concat(session.parts(name, 3)), frame)
+        where = {ODD: ["007", ""], "whole": [*range(-1, 2500), -1], "day": ROWS["day"].to_list()}
+        assert session.read(ODD, ["real"], where).rows() == [(2.0,)]
+        assert_frame_equal(session.read(ODD, where={"whole": []}), ROWS.clear())
+        with pytest.raises(InputError, match="no column 'm'"):
+            session.read("t", ["m"])
+        with pytest.raises(InputError, match="no table 'u'.*'empty', 'lone', 'nulls', 't'"):
+            session.read("u")
+
+
+def test_a_failure_takes_back_everything_since_the_outermost_start(database, address):
+    def work():
+        with database.writing() as outer:
+            outer.drop("t")
+            with Database.of(address).writing() as inner:
+                inner.append("u", ONE)
+            assert held(database) == {"u": [(1,)]}
+            raise KeyError("ours")
+
+    with pytest.raises(KeyError, match="ours"):
+        work()
+    assert held(database) == {"t": [(1,)]}
+
+
+def test_a_name_may_have_a_schema(database, address):
+    schema = "public" if "://" in address else "main"
+    with database.writing() as session:
+        session.append(f"{schema}.t", ONE)
+        session.append("no.schema", ONE)
+    assert held(database) == {"no.schema": [(1,)], "t": [(1,), (1,)]}
+
+
+def test_writers_take_turns_across_transactions(database, tmp_path):
+    def count(_):
+        with database.alone():
+            last = max(held(database)["t"])[0]
+            with database.writing() as session:
+                session.append("t", ONE + last)
+        return held(database)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(count, range(6)))
+    assert sorted(held(database)["t"]) == [(n,) for n in range(1, 8)]
+    assert len(list(tmp_path.iterdir())) == bool(database.path)
+
+
+def test_a_killed_writer_leaves_neither_rows_nor_its_lock(database, address, monkeypatch):
+    script = (
+        "import sys, polars as pl; from eprofits.io._databases import Database\n"
+        "with Database.of(sys.argv[1]).writing() as session:\n"
+        "    session.append('u', pl.DataFrame({'blob': [bytes(5_000_000)]}))\n"
+        "    print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script, address], **pipes) as writer:
+        assert writer.stdout.readline()
+        with monkeypatch.context() as patch:
+            patch.setattr(_databases, "PATIENCE", 0.05)
+            patch.setitem(_postgresql._SETTINGS, "lock_timeout", "50ms")
+            with pytest.raises(InputError, match="Another program is using it"), database.alone():
+                pass
+        writer.kill()
+    assert held(database) == {"t": [(1,)]}
+    with database.writing() as session:
+        session.drop("t")
+
+
+WRITES = [
+    "DELETE FROM t",
+    "SELECT 1; DELETE FROM t",
+    "SELECT 1; COMMIT; DROP TABLE t",
+    "COMMIT; DROP TABLE t",
+    "WITH gone AS (DELETE FROM t RETURNING n) SELECT * FROM gone",
+    "WITH one AS (SELECT 1) DELETE FROM t",
+    "SELECT * INTO u FROM t",
+    "SELECT 1) TO STDOUT; COMMIT; DROP TABLE t; COPY (SELECT 1",
+    "/* SELECT */ PRAGMA user_version = 3",
+    "ATTACH 'other.db' AS other",
+    "COPY t TO 'other.csv'",
+    "VACUUM INTO 'other.db'",
+]
+
+
+@pytest.mark.parametrize("around", ["reading", "writing"])
+def test_a_query_changes_nothing(database, around, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with getattr(database, around)():
+        for query in WRITES:
+            with pytest.raises(InputError, match="(?i)must be one SELECT|syntax error"):
+                read_table(database, query=query)
+    assert held(database) == {"t": [(1,)]}
+    assert not list(tmp_path.glob("other*"))
+
+
+def test_a_function_in_a_query_changes_nothing(empty_postgres):
+    import psycopg
+
+    with psycopg.connect(empty_postgres) as connection:
+        connection.execute("CREATE TABLE t AS SELECT 1 AS n")
+        connection.execute(
+            "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'DELETE FROM t; VALUES (1)'"
+        )
+    with Database.of(empty_postgres).writing(), pytest.raises(InputError, match="one SELECT"):
+        read_table(empty_postgres, query="SELECT f()")
+
+
+def test_a_query_stays_as_written(database):
+    query = "-- first\nSELECT 'a%s :n; %% ?' AS text, n % 2 AS odd FROM t -- last\n;"
+    assert read_table(database, query=query).frame.rows() == [("a%s :n; %% ?", 1)]
+    with pytest.raises(InputError, match="two columns named 'n'"):
+        read_table(database, query="SELECT n, n FROM t")
+
+
+def test_the_general_route_works_without_knowing_the_database(empty_postgres):
+    engine = sa.create_engine(empty_postgres.replace(":", "+psycopg:", 1), poolclass=sa.NullPool)
+    with engine.connect() as one, engine.connect() as other:
+        first, second = (General("crm", engine.url, each) for each in (one, other))
+        first.append(ODD, ROWS)
+        assert_frame_equal(pl.concat(first.parts(ODD, None)), ROWS)
+        assert next(first.answer("SELECT '5% :n' AS a", None)).item() == "5% :n"
+        with pytest.raises(InputError, match="without ';'"):
+            next(first.answer("SELECT 1; COMMIT", None))
+        first.lock()
+        other.exec_driver_sql("SET lock_timeout = 50")
+        with pytest.raises(sa.exc.OperationalError, match="lock timeout"):
+            second.lock()
+
+
+def test_files_are_known_by_content_and_never_made_by_reading(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("text.db").write_text("customer,DUCKS,churned\n")
+    assert is_database("new.duckdb")
+    assert not any(map(is_database, ["text.db", "new.ledger", ".", "s3://bucket/a.csv", ONE]))
+    with pytest.raises(InputError, match="not a SQLite or DuckDB file"):
+        Database.of("text.db")
+    ledger = Database.of("new.ledger")
+    with pytest.raises(InputError, match="There is no database 'new.ledger'"):
+        held(ledger)
+    with pytest.raises(InputError, match="no table 't'"), ledger.writing() as session:
+        session.drop("t")
+    assert list(Path().iterdir()) == [Path("text.db")]
+    with ledger.writing() as session:
+        session.append("t", ONE)
+    url = "sqlite:///new.ledger"
+    for spelling in ("new.ledger", url, sa.make_url(url), sa.create_engine(url), ledger):
+        assert is_database(spelling)
+        assert Database.of(spelling) == ledger
+        assert inputs([spelling]) == (ledger.path,)
+
+
+def test_a_full_disk_is_explained(tmp_path):
+    def fill():
+        with Database.of(tmp_path / "crm.db").writing() as session:
+            session._connection.exec_driver_sql("PRAGMA max_page_count = 5")
+            session.append("t", ROWS)
+
+    with pytest.raises(InputError, match="Make room on the disk"):
+        fill()
+
+
+def test_a_missing_driver_names_its_extra(monkeypatch, tmp_path, closed_port):
+    monkeypatch.delitem(sys.modules, "eprofits.io._duckdb", raising=False)
+    for module in ("psycopg", "duckdb"):
+        monkeypatch.setitem(sys.modules, module, None)
+    places = {"postgresql": f"postgresql://127.0.0.1:{closed_port}/crm", "duckdb": "a.duckdb"}
+    monkeypatch.chdir(tmp_path)
+    for extra, given in places.items():
+        with pytest.raises(InputError, match=rf"eprofits\[{extra}\]"), Database.of(given).writing():
+            pass
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield bound.getsockname()[1]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "postgresql://ann:hunter@{}/crm",
+        "postgresql://ann:hunter%40tiger@{}/crm#logins",
+        "postgresql://ann:hunter/ #?tiger@{}/crm",
+        "postgresql://ann:hunter@tiger@{}/crm",
+        "postgresql://ann:hunter@{}tiger/crm",
+        "postgresql://ann@{}/crm?password=hunter#tiger",
+        "postgresql://{}/crm?password=hunter@tiger",
+        "postgresql://{}/crm?password=hunter&tiger",
+        "postgresql://{}/crm?password=hunter&tiger=1",
+        "postgresql:/ann:hunter@{}/crm",
+        "jdbc:postgresql://{}/crm?password=hunter",
+        "nosuch://ann:hunter@{}/crm",
+        "ann:hunter@{}/crm",
+    ],
+)
+def test_no_failure_shows_a_password(form, closed_port):
+    url = form.format(f"127.0.0.1:{closed_port}")
+    with pytest.raises(InputError) as caught:
+        read_table(url)
+    assert caught.value.__context__ is caught.value.__cause__ is None
+    said = "".join(traceback.format_exception(caught.value))
+    for text in (said, without_password(url), without_password(f"--events={url}")):
+        assert "hunter" not in text
+        assert "tiger" not in text or form.endswith("tiger/crm")  # there it is the port
+
+
+def test_a_refused_connection_is_explained(closed_port):
+    with pytest.raises(InputError, match="Check that the server is running"):
+        read_table(f"postgresql://127.0.0.1:{closed_port}/crm")
+
+
+@pytest.mark.parametrize("variable", ["PGPASSWORD", "EPROFITS_DATABASE_PASSWORD"])
+def test_the_password_may_come_from_the_environment(postgres, variable, monkeypatch):
+    password = sa.make_url(postgres).password
+    bare = postgres.replace(f":{password}", "")
+    monkeypatch.setenv(variable, "wrong")
+    with pytest.raises(InputError, match="Check the user's name and the password"):
+        read_table(bare, query="SELECT 1 AS n")
+    monkeypatch.setenv(variable, password)
+    assert read_table(bare, query="SELECT 1 AS n").frame.item() == 1
+    assert Database.of(bare) == Database.of(postgres)
+    assert password not in f"{Database.of(postgres)!r} {Database.of(postgres).address}"
