@@ -9,7 +9,7 @@ from scipy import stats
 
 from eprofits import Economics, InputError, evaluate
 from eprofits.study.judging._bootstrap import Bootstrap
-from eprofits.study.judging._simple_rule import best_rule
+from eprofits.study.judging._simple_rule import Stakes, best_of
 
 
 def test_the_better_score_wins_surely(scored):
@@ -111,7 +111,8 @@ def test_simple_rule_is_the_best_there_is(rows):
         side(number, limit) for limit in range(5) for side in (np.less_equal, np.greater_equal)
     ]
     rules += [np.isin(level, some) for k in range(4) for some in itertools.combinations("abc", k)]
-    found = best_rule(frame, gain).contacted(frame)
+    stakes = Stakes.unlimited(gain)
+    found = best_of(((values, stakes) for values in frame), stakes)[1].contacted(frame)
     assert gain[found].sum() == max(gain[rule].sum() for rule in rules)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from eprofits import Economics, evaluate, plan
-from eprofits.campaign import _allocation
+from eprofits.value import _allocation
 
 QUICK = ("--models", "logit", "--folds", 3, "--jobs", 1)
 
@@ -136,7 +136,7 @@ def test_what_a_library_prints_in_c_does_not_spoil_the_json(command, file):
     """SciPy's solver leaves a line in C's buffer, which is flushed at the exit."""
     assert command("evaluate", file, "--score", "good", "--out", "run")[0] == 0
     program = (
-        "import ctypes, eprofits.cli, eprofits.campaign._allocation as solver\n"
+        "import ctypes, eprofits.cli, eprofits.value._allocation as solver\n"
         "real, c = solver.linprog, ctypes.CDLL(None)\n"
         "solver.linprog = lambda *a, **k: c.printf(b'noise') and real(*a, **k)\n"
         "eprofits.cli.main()"

@@ -5,11 +5,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from eprofits.api._job import customers_of, screened
-from eprofits.api._study import Study, begin, finish
+from eprofits.api._study import Study, begin, finish, limits_of
 from eprofits.api._taking import takes
 from eprofits.history._panel import Panel
 from eprofits.io._paths import local
-from eprofits.settings._commands import CompareSettings
+from eprofits.settings._commands import CompareSettings, Unset
 from eprofits.study.judging._in_memory import InMemory
 from eprofits.study.judging._results import judge
 from eprofits.study.judging._trial import Trial
@@ -37,8 +37,13 @@ def compare(settings: CompareSettings) -> Study:
     job, out, seed = begin(settings), settings.out, settings.seed
     given = settings.models
     families = resolve_families(given, settings.grid, seed)  # before a long read, for its errors
-    criteria = resolve_criteria(settings.tune_on)
+    limits, tune_on = limits_of(settings, job), settings.tune_on
+    # Log loss counts every customer, but a limited list takes only the few at the top.
+    criteria = resolve_criteria(
+        "e-profits" if limits.scarce and type(tune_on) is Unset else tune_on
+    )
     known = customers_of(settings, seed)
+    limits = limits.spelt(lambda name: resolve(name, known.frame.columns))
     segment = [resolve(name, [*known.source.frame.columns, *BANDS]) for name in settings.segment]
     study: Callable[..., tuple[Trial, Winner]] = train
     if isinstance(known, Panel):
@@ -57,12 +62,12 @@ def compare(settings: CompareSettings) -> Study:
     with workers(settings.jobs, settings.scheduler, job.say) as pool, TemporaryDirectory() as spare:
         store = Store(Path(spare) if out is None else local(out) / FITS)
         engine = Engine(pool, store, job.track, job.say, job.warn)
-        trial, winner = study(known, first, screening, settings, families, criteria, engine)
+        trial, winner = study(known, first, screening, settings, families, criteria, limits, engine)
         results = [judge(trial, InMemory.of(trial))]
         for part, columns in zip(later, others, strict=True):
             job.say(f"Split {len(results) + 1} of {len(parts)}.")
             # Later splits only count wins, which the first objective decides.
-            trial, _ = study(known, part, columns, settings, families, criteria[:1], engine)
+            trial, _ = study(known, part, columns, settings, families, criteria[:1], limits, engine)
             results.append(judge(trial, InMemory.of(trial)))
         model: Winner | Deployed = winner
         if isinstance(known, Panel):

@@ -1,13 +1,14 @@
 """The verdict for scores made elsewhere, in memory or in the customers' own engine."""
 
 from contextlib import nullcontext
+from typing import Any
 
 import narwhals as nw
 import polars as pl
 
 from eprofits._inputs import InputError
 from eprofits.api._job import Job, read
-from eprofits.api._study import Study, begin, finish
+from eprofits.api._study import Study, begin, finish, limits_of
 from eprofits.api._taking import takes
 from eprofits.io._sources import is_path, read_table, reading, streamed
 from eprofits.settings._commands import EvaluateSettings
@@ -17,6 +18,7 @@ from eprofits.tables._preparing import prepare, read_history, stream
 from eprofits.tables._roles import resolve
 from eprofits.tables._tenure import by_day
 from eprofits.value._in_engine import COUNT
+from eprofits.value._limits import Limits
 
 
 @takes(EvaluateSettings)
@@ -28,17 +30,37 @@ def evaluate(settings: EvaluateSettings) -> Study:
     job, source = begin(settings), settings.customers
     if not settings.score:
         raise InputError("Name at least one column of churn probabilities with `score=`.")
-    table = read(settings) if (frame := streamed(source)) is None else None
+    limits = limits_of(settings, job)
+    frame = _streamed(settings, limits)
+    table = read(settings) if frame is None else None
     # A streamed file shows its damage only as it is read.
     with reading(source, "Parquet file") if is_path(source) and not table else nullcontext():
         columns = (table.frame if table else frame).collect_schema()
         scores = list(dict.fromkeys(resolve(name, columns) for name in settings.score))
         known = prepare(table, settings, scores) if table else stream(frame, settings, scores)
-        results = judge_scores(known, scores, _past(known, settings, job), settings, job.announce)
+        limits, past = (
+            limits.spelt(lambda name: resolve(name, columns)),
+            _past(known, settings, job),
+        )
+        results = judge_scores(known, scores, past, settings, limits, job.announce)
         if not table:
             job.say(results.trial.method[-1])
         resolved = {"command": "evaluate", "scores": scores}
         return finish(job, settings, [results], settings.segment, resolved)
+
+
+def _streamed(settings: EvaluateSettings, limits: Limits) -> Any:
+    """The customers' lazy frame, or none if they are to be read into memory."""
+    asked = {"calibrate": settings.calibrate, "offers": limits.named, "budget": limits.scarce}
+    if not (needs := [name for name, given in asked.items() if given]):
+        return streamed(settings.customers)
+    if not is_path(settings.customers) and streamed(settings.customers) is not None:
+        raise InputError(
+            f"`{needs[0]}=` needs the customers in memory, and a lazy frame stays in its engine. "
+            "Collect it first. If you collect a random sample, scale any budget and capacities "
+            "down to match."
+        )
+    return None
 
 
 def _past(customers: Reading, settings: EvaluateSettings, job: Job) -> pl.DataFrame | None:

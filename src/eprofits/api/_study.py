@@ -13,9 +13,11 @@ from eprofits._inputs import frame_like
 from eprofits._records import Record, plain
 from eprofits.api._guard import Guard
 from eprofits.api._job import HasRun, Job
+from eprofits.experiment._experiment import given_offers
 from eprofits.io._paths import local
 from eprofits.io._sinks import text
 from eprofits.report import _figures, _page, _study_tables, _tables, _words
+from eprofits.report._assumptions import assumptions
 from eprofits.report._backtest import backtest_tables
 from eprofits.report._figure import Figure
 from eprofits.settings._commands import StudySettings
@@ -29,6 +31,7 @@ from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._forecaster import Deployed
 from eprofits.study.training._winner import Winner
 from eprofits.value._economics import Economics
+from eprofits.value._limits import USUAL, Limits
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,7 +82,8 @@ class Study(HasRun):
         """Return each model's total profit and rank as one setting varies, without refitting.
 
         Give values for any of ``margin``, ``offer_rate``, ``accept_rate`` and ``retention_cap``,
-        or nothing for a usual range of each. Under break-even, each list is redrawn.
+        or nothing for a usual range of each. Under break-even, each list is redrawn. An offer
+        keeps the terms that it sets itself.
         """
         return self._frame(_what_if.sensitivity(self._results, values))
 
@@ -115,7 +119,8 @@ class Study(HasRun):
     def predictions(self) -> Any:
         """The evaluated customers: ``row`` in the table, ``id``, ``churned``, ``clv``,
         ``break_even``, and ``probability_<name>`` for each model. Those tuned on further
-        objectives are ``probability_<name>@<objective>``. For customers that stayed in their
+        objectives are ``probability_<name>@<objective>``. With offers or a budget,
+        ``offer_<name>`` is each model's offer, or empty. For customers that stayed in their
         engine, this is a lazy frame with no ``row``."""
         columns = self._results.evaluated.predictions(self._results.entries)
         return frame_like(columns, self._like) if isinstance(columns, dict) else columns
@@ -131,6 +136,7 @@ class Study(HasRun):
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
         results, trial = self._results, self._results.trial
+        limits = trial.limits.to_json()
         found = {
             "customers": trial.customers.size,
             "churners": trial.customers.churners,
@@ -151,12 +157,13 @@ class Study(HasRun):
             "statistics": self._statistics,
             "segments": self._segments,
             "sensitivity": self._usual_sensitivity,
+            "limits": limits and limits | {"share": results.share_of_limits},
             "backtest": results.backtest,
             "window": trial.pricing.valuation.window,
             "other_valuation": results.other_valuation,
             "mean_clv_by_retention": self._lifetimes,
             "share_at_retention_cap": results.share_at_cap,
-            "assumptions": [*trial.customers.choices, *_words.assumptions(results)],
+            "assumptions": [*trial.customers.choices, *assumptions(results)],
         }
         return dict(plain(found))
 
@@ -209,11 +216,12 @@ class Study(HasRun):
         asked = replace(self._statistics, rank_agreement=())
         tables += _study_tables.statistics_tables(results, asked)
         subject, verdict = "Which churn model earns the most", _words.verdict(results)
-        return _page.Brief(subject, verdict, tables, _words.assumptions(results), self._warnings)
+        return _page.Brief(subject, verdict, tables, assumptions(results), self._warnings)
 
     def _frame(self, records: Sequence[Record]) -> Any:
         rows = plain(records)
-        return frame_like({key: [row[key] for row in rows] for key in rows[0]}, self._like)
+        keys = rows[0] if rows else ()
+        return frame_like({key: [row[key] for row in rows] for key in keys}, self._like)
 
     def __repr__(self) -> str:
         return f"<Study: {_words.headline(self._results)}>"
@@ -226,6 +234,12 @@ def begin(settings: StudySettings) -> Job:
     if settings.out is not None:
         Guard.of(settings).check_run(local(settings.out), settings.force)
     return Job(settings)
+
+
+def limits_of(settings: StudySettings, job: Job) -> Limits:
+    if settings.budget is None and settings.budget_on != StudySettings.budget_on:
+        job.warn("`budget_on=` has no effect without `budget=`.")
+    return Limits(given_offers(settings.offers) or [USUAL], settings.budget, settings.budget_on)
 
 
 def finish(

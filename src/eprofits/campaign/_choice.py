@@ -11,12 +11,13 @@ from scipy.special import ndtri
 
 from eprofits._inputs import Bools, Floats, Rows
 from eprofits._records import Named, Record
-from eprofits.campaign._allocation import BUDGET, NOBODY, Knapsack
 from eprofits.campaign._columns import BEST, EXPLORE
-from eprofits.campaign._drawing import Limits, allocated, chances, explored
+from eprofits.campaign._drawing import allocated, chances, explored
 from eprofits.experiment._findings import POWER
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.study.judging._bootstrap import CONFIDENCE
+from eprofits.value._allocation import BUDGET, NOBODY, Knapsack
+from eprofits.value._limits import Limits
 from eprofits.value._outcomes import gains
 
 
@@ -61,7 +62,7 @@ def choose(
     gain = gains(probability, payoffs) * allowed
     worst = np.array([each.contact + each.offer for each in payoffs])
     expected = np.array([each.spend(probability) for each in payoffs])
-    cost = expected if limits.budget_on == "expected" else worst
+    cost = limits.costs(probability, payoffs)
     best = drawn = allocated(gain, cost, limits, seed)
     tried = np.zeros(len(probability), np.bool_)
     if limits.explore:

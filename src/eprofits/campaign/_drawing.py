@@ -1,45 +1,15 @@
 """Who gets which offer within the limits, and who is drawn as a control or an explorer."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from eprofits._inputs import Bools, Floats, Rows
-from eprofits.campaign._allocation import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack
-from eprofits.value._offer import Offer
+from eprofits.value._allocation import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack
+from eprofits.value._limits import Limits
 
-
-@dataclass(frozen=True)
-class Limits:
-    offers: list[Offer]
-    budget: float | None
-    budget_on: str
-    max_contacts: int | None
-    control: float
-    explore: float = 0.0
-
-    def vector(self, control: float = 0.0) -> Floats:
-        """Those held back use nothing up, so more can be chosen than contacted."""
-        given = [self.budget, self.max_contacts, *(each.capacity for each in self.offers)]
-        most = [math.inf if each is None else float(min(each, 1e300)) for each in given]
-        limits = np.array(most) / (1 - control)
-        return np.append(limits[:1], np.floor(limits[1:] + 1e-9))
-
-    @property
-    def binds(self) -> bool:
-        return self.budget is not None or self.max_contacts is not None
-
-    def less(self, used: Floats) -> "Limits":
-        budget, *counts = (
-            None if math.isinf(each) else each for each in (self.vector() - used).tolist()
-        )
-        heads, *rooms = (each and round(each) for each in counts)
-        offers = [
-            replace(e, capacity=None if room is None else int(room))
-            for e, room in zip(self.offers, rooms, strict=True)
-        ]
-        return replace(self, offers=offers, budget=budget, max_contacts=heads)
+__all__ = ["Drawn", "Limits", "allocated", "chances", "explored"]
 
 
 @dataclass(frozen=True)

@@ -3,24 +3,40 @@
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, counted, fold, months_text, unknown
+from eprofits._inputs import (
+    Floats,
+    InputError,
+    as_amounts,
+    as_numbers,
+    counted,
+    fold,
+    listing,
+    months_text,
+    unknown,
+)
 from eprofits.experiment._experiment import by_arm, given_offers
 from eprofits.metrics._payoffs import Payoffs
+from eprofits.models._score_scale import ScoreScale
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._economics import BOUNDS, USUAL_MONTHS, Assumptions
 from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._responder import RISK, WORTH, Responder
 from eprofits.tables._oddities import unused
+from eprofits.tables._roles import same_header
 from eprofits.tables._settling import with_column
+from eprofits.value._limits import USUAL, Limits
 from eprofits.value._offer import Offer
 from eprofits.value._outcomes import Outcomes
 from eprofits.value._period import Period
 from eprofits.value._pricing import Pricing, negative_values
+
+_SHIFTED = 0.25  # a share of the customers; leaving out a table's churners moves fewer
 
 
 @dataclass(frozen=True)
@@ -31,14 +47,19 @@ class Offering:
     score: str | None
     numbers: dict[str, str]  # the columns that no customer may lack, with their roles
     others: list[str]
+    said: Sequence[str] = ()  # what the plan takes from its run, for the verdict
+    calibrated: Callable[[Floats], Floats] | None = None  # if the run calibrated the score
 
     @classmethod
     def of(cls, run: Run, settings: PlanSettings, warn: Callable[..., None]) -> Self:
         given, changes = given_offers(settings.offers), dict(settings.economics)
+        said = list[str]()
         if responder := run.responder:
             given = _tried(given, responder, warn)
             idle = "`accept_rate=` has no effect, because the experiment measured the response."
             warn(*[idle] * ("accept_rate" in changes))
+        else:
+            given, said = _as_judged(given, run.limits, settings, warn)
         spellings = {fold(name): name for name in run.learnt.columns}
 
         def spelt(name: str) -> str:
@@ -61,7 +82,7 @@ class Offering:
             economics.lifetime_months = USUAL_MONTHS
         worth = responder and responder.worth
         warn(*(each for each in unused(economics) if each not in run.judged.warnings and not worth))
-        offers = [one._renamed(spelt) for one in given or [Offer("default")]]
+        offers = [one._renamed(spelt) for one in given or [USUAL]]
         pricing = economics._pricing
         scored = not run.model and (not responder or RISK in responder.features)
         if settings.score and not scored:
@@ -76,10 +97,22 @@ class Offering:
         # These are worked out, and not read.
         numbers = {name: role for name, role in numbers.items() if name != WORTH}
         others = [name for name in others if name not in (WORTH, RISK)]
-        return cls(pricing, offers, given, score, numbers, others)
+        calibrated = None
+        for name in same_header(score, run.scales)[:1]:
+            calibrated = partial(_calibrated, name, run.scales[name], warn)
+            said.append(f"The run's calibration turns {name!r} into churn probabilities.")
+        return cls(pricing, offers, given, score, numbers, others, said, calibrated)
 
     def scores(self, frame: pl.DataFrame) -> pl.Series:
-        return frame[str(self.score)]
+        """The score column, as probabilities."""
+        name, values = f"Score {self.score!r}", frame[str(self.score)]
+        if self.calibrated:
+            return pl.Series(values.name, self.calibrated(as_amounts(name, values)))
+        remedy = (
+            "Probabilities are needed, so divide percentages by 100. For scores on another scale, "
+            "plan from a run of evaluate that calibrated this column."
+        )
+        return pl.Series(values.name, as_numbers(name, values, None, 0, 1, remedy))
 
     def payoffs(
         self, frame: pl.DataFrame, outcomes: Outcomes | None, warn: Callable[..., None]
@@ -99,6 +132,40 @@ class Offering:
                     f"{counted(harmed, 'customer')}, who will not get it."
                 )
         return payoffs
+
+
+def _as_judged(
+    given: list[Offer], judged: Limits, settings: PlanSettings, warn: Callable[..., None]
+) -> tuple[list[Offer], list[str]]:
+    """The run's offers, unless others are given. Its budget is not carried over, since what is
+    spent should be decided for each campaign."""
+    if judged.budget is not None and settings.budget is None:
+        warn(
+            f"The run ranked its models under a budget of {judged.budget:,.0f}, but this plan has "
+            "no budget. Pass `budget=` to keep to one."
+        )
+    elif judged.budget is not None and settings.budget_on != judged.budget_on:
+        warn(
+            f"The run's budget capped the {judged.budget_on} spend, but this plan's caps the "
+            f"{settings.budget_on} spend. Set `budget_on=` to {judged.budget_on} to match it."
+        )
+    if given or not judged.named:
+        return given, []
+    for rate in (each for each in settings.economics if not judged.reads(each)):
+        warn(f"`{rate}=` has no effect, because each of the run's offers has its own terms.")
+    names = listing([each.name for each in judged.named])
+    return judged.named, [f"No offer was named, so the plan takes those of its run: {names}."]
+
+
+def _calibrated(name: str, scale: ScoreScale, warn: Callable[..., None], scores: Floats) -> Floats:
+    # A few customers differ from any distribution by chance.
+    if scale.shift(scores) > _SHIFTED + len(scores) ** -0.5:
+        warn(
+            f"{name!r} is spread very differently from when it was calibrated. Its median is "
+            f"{np.median(scores):.4g}, and was {np.median(scale.quantiles):.4g}. If its scale or "
+            "its model has changed, the probabilities are wrong, so run evaluate again."
+        )
+    return scale(scores)
 
 
 def _tried(given: list[Offer], responder: Responder, warn: Callable[..., None]) -> list[Offer]:

@@ -19,17 +19,18 @@ def _models(chart: Chart, results: Results, lines: Iterable[curves.Line], **styl
 def _profit(results: Results) -> Figure:
     best = results.best
     size = results.evaluated.size
-    by_gain = results.evaluated.threshold == "break-even"
+    by_gain, reach = curves.by_gain(results), results.share_by_everyone
+    everyone = "Everyone" if reach == 1 else "As many as fit"
     chart = Chart(
         ".0%", "~s", share_contacted="Share of customers contacted", total_profit="Total profit"
     )
     *lines, perfect = curves.profit(results)
     _models(chart, results, lines)
     chart.guide("Perfect foresight", *perfect, "dash")
-    chart.guide("At random", [0, 1], [0, results.baselines["everyone"]])
+    chart.guide("At random", [0, reach], [0, results.baselines["everyone"]])
     chart.point("Chosen list", best.contacted / size, best.e_profits, "circle", COLOURS[0])
     chart.point("Simple rule", results.share_by_rule, results.baselines["simple_rule"], "diamond")
-    chart.point("Everyone", 1, results.baselines["everyone"], "square")
+    chart.point(everyone, reach, results.baselines["everyone"], "square")
     chart.point("Nobody", 0, 0, "x")
     caption = (
         f"Customers are added from the highest {'expected gain' if by_gain else 'risk'} down; a "
@@ -37,6 +38,7 @@ def _profit(results: Results) -> Figure:
         f"of customers and earns {money(best.e_profits)}, where perfect foresight would earn "
         f"{money(results.baselines['perfect'])}."
     )
+    caption += " Each curve ends where its list does." * results.trial.limits.scarce
     return Figure("Profit against the share contacted", caption, chart.data, chart.plot)
 
 
@@ -106,7 +108,7 @@ def _acceptance(results: Results) -> Figure:
     )
     chart.model(0, "Chosen list", "Chosen list", rates, chosen)
     chart.model(2, "Redrawn list", "List redrawn for each rate", rates, redrawn)
-    chart.guide("Everyone", rates, everyone)
+    chart.guide("Everyone" if results.share_by_everyone == 1 else "At random", rates, everyone)
     needed = results.best.break_even_accept_rate
     if needed is not None and needed <= 1:
         chart.point("Break-even", needed, 0, "circle")
@@ -114,6 +116,7 @@ def _acceptance(results: Results) -> Figure:
     else:
         reading = "The chosen list earns nothing at any acceptance rate."
     caption = f"{reading} If you expect a lower rate than assumed, a shorter list does better."
+    caption += " Here every offer has the same rate." * (len(results.trial.limits.offers) > 1)
     return Figure("How many must accept the offer", caption, chart.data, chart.plot)
 
 

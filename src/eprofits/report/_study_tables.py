@@ -23,6 +23,10 @@ def _titles(results: Results) -> dict[str, str]:
     return {entry.name: entry.title for entry in (*results.entries, *results.trial.tuned)}
 
 
+def _everyone(results: Results) -> str:
+    return "Contact at random" if results.share_by_everyone < 1 else "Contact everyone"
+
+
 def _objectives(results: Results, statistics: Statistics) -> Iterator[TextTable]:
     titles, objectives = _titles(results), results.trial.objectives
     yield tabulated(
@@ -90,7 +94,7 @@ def segment_tables(results: Results, segments: dict[str, list[Segment]]) -> Iter
         (key, key.title(), COUNT) for key in ("customers", "churners", "contacted")
     ]
     columns += [TOTAL[0], ("e_profits_per_customer", "Per customer", money)]
-    columns += [("everyone", "Contact everyone", money)]
+    columns += [("everyone", _everyone(results), money)]
     for by, rows in segments.items():
         own = ((row.segment, row) for row in rows if row.name == results.winner.name)
         yield tabulated(
@@ -108,14 +112,16 @@ def sensitivity_table(results: Results, table: list[Variant]) -> TextTable:
         rows.append([change, money(own.e_profits), str(own.rank), leader, money(own.everyone)])
     return TextTable(
         f"{results.winner.title} under other assumptions",
-        ["If only this changes", "Total profit", "Rank", "Earns the most", "Contact everyone"],
+        ["If only this changes", "Total profit", "Rank", "Earns the most", _everyone(results)],
         rows,
         "The models are not refitted. Ranks among tied models change by chance.",
     )
 
 
-def control(results: Results) -> dict[str, Any]:
+def control(results: Results) -> dict[str, Any] | None:
     """Profits on a grid of the two rates, so that the page needs no customer and no formula."""
+    if not results.trial.limits.usual:  # offers set their own rates, and limits need a solver
+        return None
     rates, profits = on_a_grid(results)
     return {
         "sliders": {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from eprofits._records import Record, plain
-from eprofits.report._words import money, rule_in_words, sentence, span
+from eprofits.report._words import money, rule_in_words, sentence, span, whom
 from eprofits.study.judging._results import Results
 from eprofits.study.judging._what_if import Lifetime
 
@@ -91,7 +91,7 @@ def leaderboard(results: Results) -> TextTable:
 def comparisons(results: Results) -> TextTable:
     titles = {
         "nobody": "Contact nobody",
-        "everyone": "Contact everyone",
+        "everyone": f"Contact {whom(results, 'everyone')}",
         "simple_rule": f"Simple rule: {rule_in_words(results)}",
     }
     others = [
@@ -115,6 +115,7 @@ def details(results: Results) -> list[TextTable]:
     valued = "e_profits_trr" in results.best.profits
     rates = {"_trr": ", retention by tenure (TRR)", "_arr": ", average retention (ARR)"}
     note = f"The top 20% are the customers with the highest {'revenue' if valued else 'value'}."
+    note += " Each list keeps to the limits." * results.trial.limits.scarce
     profits = []
     for infix, title in (rates if valued else {"": ""}).items():
         columns: list[Column] = [

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from eprofits._inputs import counted, months_text
-from eprofits.study.judging._bootstrap import CONFIDENCE, REPLICATES
+from eprofits.study.judging._bootstrap import CONFIDENCE
 from eprofits.study.judging._results import SIMPLE_BASELINES, Results
 from eprofits.study.judging._rows import Lead
 from eprofits.value._pricing import Pricing
@@ -49,6 +49,12 @@ def rule_in_words(results: Results) -> str:
     return f"contact {'if ' if rule.column else ''}{rule.description}"
 
 
+def whom(results: Results, baseline: str) -> str:
+    """Those whom the baseline "nobody" or "everyone" contacts."""
+    limited = baseline == "everyone" and results.share_by_everyone < 1
+    return "customers at random within the limits" if limited else baseline
+
+
 def headline(results: Results) -> str:
     title = results.winner.title
     ahead = [each.title for each in results.entries[1:] if results.over_models[each.name].high < 0]
@@ -57,8 +63,8 @@ def headline(results: Results) -> str:
     if results.winner.name not in results.beat_baselines:
         trivial = ("nobody", "everyone")
         if results.skilled and all(results.over_baselines[name].low > 0 for name in trivial):
-            whom = max(trivial, key=results.baselines.__getitem__)
-            return f"{title} beats contacting {whom}, but not surely a simple rule."
+            best = max(trivial, key=results.baselines.__getitem__)
+            return f"{title} beats contacting {whom(results, best)}, but not surely a simple rule."
         if results.beat_baselines:
             return f"{title} ranks first, but does not surely beat the simple baselines."
         return "No model beats the simple baselines."
@@ -87,14 +93,16 @@ def verdict(results: Results) -> list[str]:
             if picked
             else f"In {past} {title}"
         )
+    blanket = f"contacting {whom(results, 'everyone')}"
     said = [
         headline(results),
         f"{opening} earns {money(best.e_profits)} {total} "
         f"{_interval(results.over_baselines['nobody'])}, or "
         f"{money(best.e_profits_per_customer)} per customer, by contacting "
         f"{best.contacted:,} of them.",
-        f"That is {_lead(results.over_baselines['everyone'], 'contacting everyone')}. Contacting "
-        f"everyone {'earns' if everyone >= 0 else 'loses'} {money(abs(everyone))}.",
+        f"That is {_lead(results.over_baselines['everyone'], blanket)}. "
+        f"{sentence(blanket) if results.share_by_everyone == 1 else 'Doing so'} "
+        f"{'earns' if everyone >= 0 else 'loses'} {money(abs(everyone))}.",
     ]
     if results.trial.rule.column is not None:
         lead = _lead(results.over_baselines["simple_rule"], "the best simple rule")
@@ -104,7 +112,29 @@ def verdict(results: Results) -> list[str]:
             "It ranks customers no better than chance, so any lead comes from their values alone."
         )
     said += _trivial_policy(results) + _rivals(results)
-    return [*said, *_valued(results), _acceptance(results)]
+    said += ["The scores were calibrated on folds first."] * bool(results.trial.scales)
+    return [*said, *_limits(results), *_valued(results), _acceptance(results)]
+
+
+def _limits(results: Results) -> list[str]:
+    limits, share, said = results.trial.limits, results.share_of_limits, []
+    if limits.budget is not None:
+        each = " in each campaign" * bool(results.backtest)
+        said.append(
+            f"Every list keeps its {limits.budget_on} spend within the budget of "
+            f"{money(limits.budget)}{each}."
+        )
+    if limits.scarce and share < 1:
+        parts = [f"a budget of {money(limits.budget * share)}"] if limits.budget else []
+        parts += ["that share of each capacity"] * any(e.capacity for e in limits.offers)
+        said += [
+            f"These customers are {share:.0%} of all, so they get {joined(parts or ['nothing'])}."
+        ]
+    if len(limits.offers) > 1:
+        counts = zip(limits.offers, results.by_offer, strict=True)
+        given = joined([f"{offer.name!r} to {count:,.0f}" for offer, count in counts])
+        said.append(f"{results.winner.title} gives {given} of the customers.")
+    return said
 
 
 def _valued(results: Results) -> list[str]:
@@ -149,11 +179,13 @@ def long_horizon(months: float | None) -> list[str]:
 def _trivial_policy(results: Results) -> list[str]:
     contacted = results.best.contacted
     if contacted in (0, results.evaluated.size):
-        whom = "everyone" if contacted else "nobody"
-        return [f"Its policy is to contact {whom}, which needs no model."]
-    whom = max(SIMPLE_BASELINES, key=results.baselines.__getitem__)
-    if results.baselines[whom] >= max(row.e_profits for row in results.models):
-        policy = "the simple rule" if whom == "simple_rule" else f"to contact {whom}"
+        policy = "everyone" if contacted else "nobody"
+        # Which of several offers each customer gets is still the model's choice.
+        needless = not contacted or len(results.trial.limits.offers) == 1
+        return [f"Its policy is to contact {policy}, which needs no model."] * needless
+    best = max(SIMPLE_BASELINES, key=results.baselines.__getitem__)
+    if results.baselines[best] >= max(row.e_profits for row in results.models):
+        policy = "the simple rule" if best == "simple_rule" else f"to contact {whom(results, best)}"
         return [f"The best policy on these customers is {policy}."]
     return []
 
@@ -179,8 +211,14 @@ def setting(value: float | str, form: str = "{:.4g}%", scale: float = 100) -> st
 
 
 def _acceptance(results: Results) -> str:
-    rate, needed = results.trial.economics.accept_rate, results.best.break_even_accept_rate
-    if isinstance(rate, str):
+    usual, needed = results.trial.economics.accept_rate, results.best.break_even_accept_rate
+    offers = results.trial.limits.offers
+    rates = {each.name: usual if each.accept_rate is None else each.accept_rate for each in offers}
+    rate, *others = dict.fromkeys(rates.values())
+    if others:
+        each = joined([f"{setting(own)} with {name!r}" for name, own in rates.items()])
+        assumed = f"These figures assume that the share of contacted churners who stay is {each}."
+    elif isinstance(rate, str):
         assumed = f"These figures take each churner's chance of accepting the offer from {rate!r}."
     elif rate == 1:
         assumed = "These figures assume that every contacted churner stays, which is the best case."
@@ -239,30 +277,4 @@ def usual_offer(pricing: Pricing) -> list[str]:
         f"The acceptance rate among contacted churners is {setting(response.accept_rate)}; those "
         "who accept stay. Every contacted customer who would have stayed anyway takes the offer. "
         "Nothing here measures what an offer really does: that takes a control group.",
-    ]
-
-
-def assumptions(results: Results) -> list[str]:
-    trial, pricing = results.trial, results.trial.pricing
-    resamples = f"{REPLICATES:,} paired bootstrap resamples"
-    resamples = resamples if results.resampled else "the normal limit of a paired bootstrap"
-    own = "their own break-even point, where the expected saving covers the cost"
-    rule = own if (threshold := trial.settings.threshold) == "break-even" else f"{threshold:g}"
-    whom, drawn = f"the {results.evaluated.size:,} evaluated customers", "those customers"
-    if results.backtest:
-        whom, drawn = (
-            "the customers of an average campaign",
-            "the customers, each with all their rows",
-        )
-    return [
-        *trial.method,
-        *valuation(pricing.valuation, results.share_at_cap),
-        *usual_offer(pricing),
-        f"A customer is contacted when their churn probability is above {rule}.",
-        f"Profits are totals of lifetime value saved, less costs, over "
-        f"{whom}, in the table's currency. They are not "
-        "profits per month or year.",
-        f"Intervals come from {resamples} of {drawn}, and "
-        "those between models allow for the number compared. They cover the luck of the sample, "
-        "not errors in the retention curve or in these assumptions.",
     ]

@@ -1,6 +1,6 @@
 """A table with its roles settled and its unusable rows counted out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,7 @@ class Customers(Reading):
     y: Bools
     source: Table  # with the unusable rows too
     source_rows: Rows  # each usable row's position in it
+    sampled: float = field(default=1.0, kw_only=True)  # the share of all customers that are here
 
     @property
     def positions(self) -> Rows:

@@ -10,7 +10,7 @@ import polars as pl
 
 from eprofits.io._engines import grouped, numbers, text, totals
 from eprofits.settings._groups import Columns
-from eprofits.study.judging._simple_rule import Rule, best_of
+from eprofits.study.judging._simple_rule import Rule, Stakes, best_of
 from eprofits.tables import _screening as screening
 from eprofits.tables._customers import Stream
 from eprofits.tables._roles import looks_like_account, looks_like_id
@@ -114,7 +114,8 @@ def simple_rule(
         excluded |= one.excluded
         # Half of a bin's gain at either end puts every best limit between two bins.
         both = pl.concat([ends["low"], ends["high"].alias("low")]).alias(name)
-        columns += [(both, np.tile(found["gain"].to_numpy() / 2, 2))] * len(one.features)
+        halves = Stakes.unlimited(np.tile(found["gain"].to_numpy() / 2, 2))
+        columns += [(both, halves)] * len(one.features)
     everyone = totals(frame, {"all": gain.sum(), "size": gain.abs().sum()})
     sides = np.array([everyone["all"] + everyone["size"], everyone["all"] - everyone["size"]]) / 2
-    return best_of(columns, sides), Screening(features, excluded, warnings)
+    return best_of(columns, Stakes.unlimited(sides))[1], Screening(features, excluded, warnings)

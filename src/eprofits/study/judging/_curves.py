@@ -10,6 +10,7 @@ from eprofits._inputs import Floats
 from eprofits.metrics import _ranking
 from eprofits.study.judging._measures import View
 from eprofits.study.judging._results import Results
+from eprofits.value._menu import Listed
 from eprofits.value._valuation import Retention
 
 Line: TypeAlias = tuple[Floats, Floats]
@@ -18,13 +19,24 @@ _SHARES = np.linspace(0, 1, 201)
 
 def profit(results: Results) -> Iterator[Line]:
     """Against the share contacted: for each model, and then with perfect foresight."""
-    size, by_gain = results.evaluated.size, results.evaluated.threshold == "break-even"
+    size, scarce = results.evaluated.size, results.trial.limits.scarce
+
+    def line(view: View, listed: Listed, key: Floats, shares: Floats) -> Line:
+        if scarce:  # a longer list would pass the limits
+            key = np.where(listed.contacted, key, key.min() - 1)
+            shares = _SHARES * view.total(listed.contacted) / size
+        return shares, view.ranking(key).totals_at(listed.payoffs.gain(view.y), shares * size)
+
     for row, view in zip(results.models, results.views, strict=True):
-        gain = view.payoffs.gain(view.y)
-        shares = np.union1d(_SHARES, [row.measures.contacted / size])
-        ranking = view.ranking(view.payoffs.expected_gain(view.probability) if by_gain else None)
-        yield shares, ranking.totals_at(gain, shares * size)
-    yield _SHARES, view.ranking(gain).totals_at(gain, _SHARES * size)
+        key = view.payoffs.expected_gain(view.probability) if by_gain(results) else view.probability
+        yield line(view, view.listed, key, np.union1d(_SHARES, [row.measures.contacted / size]))
+    foreseen = view.menu.listed(view.y * 1.0)
+    yield line(view, foreseen, foreseen.payoffs.gain(view.y), _SHARES)
+
+
+def by_gain(results: Results) -> bool:
+    """Whether lists are drawn by expected gain, and not by risk."""
+    return results.evaluated.threshold == "break-even" or results.trial.limits.scarce
 
 
 def survival(learnt: Retention) -> tuple[Floats, Floats, Floats, Floats, dict[str, Floats]]:
@@ -61,9 +73,9 @@ def calibration_error(view: View) -> float:
 def acceptance(results: Results) -> tuple[Floats, Floats, list[float], Floats]:
     """Acceptance rates, and the profit of the chosen list, of one redrawn, and of everyone."""
     rates, view = np.linspace(0, 1, 21), results.views[0]
-    lists = view.payoffs.contacted(view.probability, results.evaluated.threshold), True
+    lists = view.listed, results.evaluated.everyone(view.menu)
     chosen, everyone = (start + slope * rates for start, slope in map(view.acceptance, lists))
-    return rates, chosen, [view.profit("break-even", accept_rate=rate) for rate in rates], everyone
+    return rates, chosen, [view.profit(view.menu.accepted_by(rate)) for rate in rates], everyone
 
 
 def side_by_side(results: Results, measures: Sequence[str]) -> tuple[Any, Any, Any]:

@@ -8,12 +8,14 @@ import polars as pl
 
 from eprofits._inputs import Floats
 from eprofits.metrics._payoffs import Payoffs
+from eprofits.models._score_scale import above_chance
 from eprofits.settings._checks import Threshold
 from eprofits.study.judging._bootstrap import Bootstrap
 from eprofits.study.judging._measures import View
 from eprofits.study.judging._rows import Measures
 from eprofits.study.judging._simple_rule import Rule
 from eprofits.study.judging._trial import Entry
+from eprofits.value._menu import Listed, Menu
 from eprofits.value._pricing import Pricing
 
 
@@ -36,40 +38,45 @@ def valuations(pricing: Pricing) -> dict[str, Pricing]:
     return {"": pricing} | {f"_{rate}": pricing.at(retention_rate=rate) for rate in rates}
 
 
-def above_chance(auc: float, size: int, churners: int) -> float:
-    """By how many standard errors an AUC is above that of shuffled scores."""
-    return float((auc - 0.5) * (12 * churners * (size - churners) / (size + 1)) ** 0.5)
-
-
 @dataclass(frozen=True)
 class Evaluated(ABC):
     size: int
     y: Any
     threshold: Threshold
-    valuations: dict[str, Any]
+    menus: dict[str, Menu]  # under each valuation
+    blanket: Rule  # contacting everyone
+
+    @property
+    def menu(self) -> Menu:
+        return self.menus[""]
 
     @property
     def payoffs(self) -> Any:
-        return self.valuations[""]
+        """Those of the economics' own offer."""
+        return self.menu.usual
 
-    def contacted(self, entry: Entry) -> Any:
-        return self.payoffs.contacted(entry.probability, self.threshold)
+    def listed(self, entry: Entry, menu: Menu | None = None) -> Listed:
+        return (menu or self.menu).listed(entry.probability, self.threshold)
 
-    def profit(self, entry: Entry, payoffs: Payoffs | None = None) -> Any:
-        """Each customer's term, with the list drawn under these payoffs."""
-        return (payoffs or self.payoffs).profits(self.y, entry.probability, self.threshold)
+    def everyone(self, menu: Menu | None = None) -> Listed:
+        return (menu or self.menu).drawn(1.0, self.blanket.offer, self.blanket.risk)
+
+    def profit(self, entry: Entry) -> Any:
+        """Each customer's term."""
+        return self.listed(entry).profits(self.y)
 
     def policies(self, entries: list[Entry], payoffs: Payoffs) -> list[Any]:
-        """The terms of each entry, and then of contacting everyone."""
-        return [*(self.profit(each, payoffs) for each in entries), payoffs.gain(self.y)]
+        """The terms of each entry, and then of contacting everyone, under other economics."""
+        menu = self.menu.under(payoffs)
+        lists = [*(self.listed(each, menu) for each in entries), self.everyone(menu)]
+        return [each.profits(self.y) for each in lists]
 
     def lead_over_chance(self, entry: Entry, auc: float) -> float:
         view = self.view(entry)
         return above_chance(auc, self.size, round(view.total(view.y)))
 
     def predicted(self, entries: list[Entry]) -> dict[str, Any]:
-        payoffs = self.payoffs
-        columns = {"churned": self.y, "clv": payoffs.clv, "break_even": payoffs.break_even()}
+        columns = {"churned": self.y, "clv": self.payoffs.clv, "break_even": self.menu.break_even()}
         return columns | {f"probability_{each.name}": each.probability for each in entries}
 
     @abstractmethod
@@ -93,7 +100,11 @@ class Evaluated(ABC):
 
     @abstractmethod
     def ruled(self, rule: Rule) -> Any:
-        """1 for the customers that the rule contacts, and 0 for the others."""
+        """Marks the customers that the rule picks."""
+
+    @abstractmethod
+    def known(self) -> Any:
+        """Each customer's outcome, as a probability."""
 
     @abstractmethod
     def valued(self) -> tuple[pl.DataFrame, Floats | None]:

@@ -9,18 +9,22 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import as_probabilities, counted
+from eprofits._inputs import InputError, counted
 from eprofits.io._engines import numbers
 from eprofits.settings._commands import EvaluateSettings
 from eprofits.study.judging._binning import simple_rule
+from eprofits.study.judging._calibrating import TO_CALIBRATE, Scored, at_face_value, calibrated
 from eprofits.study.judging._in_engine import InEngine, method
 from eprofits.study.judging._in_memory import InMemory
+from eprofits.study.judging._menus import menu_for
 from eprofits.study.judging._results import Results, judge
-from eprofits.study.judging._simple_rule import best_rule
+from eprofits.study.judging._simple_rule import EVERYONE, simple_policies
 from eprofits.study.judging._trial import Entry, Setup, Trial
 from eprofits.tables._customers import Customers, Reading, Stream
 from eprofits.tables._screening import Screening, screen_columns
 from eprofits.value._in_engine import CHURNED, COUNT, Tallied
+from eprofits.value._limits import Limits
+from eprofits.value._pricing import Pricing
 
 
 def judge_scores(
@@ -28,36 +32,56 @@ def judge_scores(
     scores: Sequence[str],
     history: pl.DataFrame | None,
     settings: EvaluateSettings,
+    limits: Limits,
     announce: Callable[[Reading, Screening], None],
 ) -> Results:
     frame, economics, label = customers.frame, clone(customers.economics), customers.roles["label"]
     if isinstance(customers, Stream):
-        entries = [Entry(name, name, numbers(frame, name)) for name in scores]
-        tallied = Tallied.valued(economics._pricing, frame, {CHURNED: nw.col(CHURNED)}, scores)
+        scored = Scored([Entry(name, name, numbers(frame, name)) for name in scores], {}, [], [])
+        tallied = _tallied(economics._pricing, frame, scores)
         own = tallied.labelled(label)
     else:
-        entries = [Entry(n, n, as_probabilities(f"Score {n!r}", frame[n])) for n in scores]
         own = customers.labelled
+        scored = (
+            calibrated(customers, scores, settings.seed)
+            if settings.calibrate
+            else at_face_value(customers, scores)
+        )
+        customers = replace(customers, warnings=customers.warnings + scored.warnings)
+    entries = scored.entries
     learnt = own if history is None else history
     pricing = economics._learn(learnt, learnt[label])._pricing
     shared: dict[str, Any] = {"customers": customers, "economics": economics, "entries": entries}
-    shared |= {"settings": settings, "learnt": learnt, "held_out": False}
-    shared["method"] = _method(customers.size, len(scores), history)
+    shared |= {"settings": settings, "learnt": learnt, "held_out": False, "limits": limits}
+    shared |= {"method": _method(customers.size, len(scores), history) + scored.method}
+    shared |= {"scales": scored.scales}
 
     if isinstance(customers, Customers):
         announce(customers, screening := screen_columns(customers, slice(None), settings, scores))
         inputs = pl.DataFrame([frame[name] for name in screening.features])
-        rule = best_rule(inputs, pricing.payoffs(frame).gain(customers.y))
-        trial = Trial(rows=np.arange(len(frame)), rule=rule, excluded=screening.excluded, **shared)
+        every = np.arange(len(frame))
+        shared |= simple_policies(inputs, customers.y, menu_for(customers, every, pricing, limits))
+        trial = Trial(rows=every, excluded=screening.excluded, **shared)
         return judge(trial, InMemory.of(trial))
     rows = InEngine.of(customers, replace(tallied, pricing=pricing), entries, settings.threshold)
     rule, screening = simple_rule(
         customers, rows.frame, rows.payoffs.gain(rows.y), scores, settings
     )
     announce(customers, screening)
-    results = judge(Setup(rule=rule, excluded=screening.excluded, **shared), rows)
+    results = judge(
+        Setup(rule=rule, everyone=EVERYONE, excluded=screening.excluded, **shared), rows
+    )
     said = [*shared["method"], method([each.measures for each in results.models])]
     return replace(results, trial=replace(results.trial, method=said))
+
+
+def _tallied(pricing: Pricing, frame: Any, scores: Sequence[str]) -> Tallied:
+    try:
+        return Tallied.valued(pricing, frame, {CHURNED: nw.col(CHURNED)}, scores)
+    except InputError as error:
+        if str(error).startswith(tuple(map(repr, scores))):
+            error.args = (f"{error} {TO_CALIBRATE}",)
+        raise
 
 
 def _method(customers: int, models: int, history: pl.DataFrame | None) -> list[str]:

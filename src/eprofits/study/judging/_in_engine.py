@@ -19,11 +19,12 @@ from eprofits.study.judging._bootstrap import Bootstrap, check_groups
 from eprofits.study.judging._evaluated import Evaluated, Tally, valuations
 from eprofits.study.judging._measures import HALF, View, measures, profit_columns, top_share
 from eprofits.study.judging._rows import BinnedMeasures, Measures
-from eprofits.study.judging._simple_rule import Rule
+from eprofits.study.judging._simple_rule import EVERYONE, Rule
 from eprofits.study.judging._trial import Entry
 from eprofits.tables._customers import Stream
 from eprofits.tables._roles import resolve
 from eprofits.value._in_engine import CHURNED, Tallied
+from eprofits.value._menu import Menu
 from eprofits.value._pricing import Pricing
 
 SCORE_BINS, _EDGE_BINS = 16_384, 65_536
@@ -47,8 +48,10 @@ class InEngine(Evaluated):
         frame, payoffs = tallied.under(list(variants.values()))
         columns: dict[Any, Any] = {0: payoffs[0].revenue, 1: payoffs[0].clv}
         limits = ranges(frame, columns | {each.name: each.probability for each in entries})
-        under = dict(zip(variants, payoffs, strict=True))
-        return cls(customers.size, _Y, threshold, under, customers, tallied, frame, limits)
+        menus = dict(zip(variants, map(Menu, payoffs), strict=True))
+        return cls(
+            customers.size, _Y, threshold, menus, EVERYONE, customers, tallied, frame, limits
+        )
 
     def view(self, entry: Entry) -> View:
         """Cells of like score and value, each at its customers' means."""
@@ -56,7 +59,7 @@ class InEngine(Evaluated):
             payoffs, score = self.payoffs, entry.probability
             keys = {
                 "y": _Y,
-                "contacted": self.contacted(entry),
+                "contacted": self.listed(entry).contacted,
                 "score": score_bin(score, *self.limits[name], _CELLS),
                 "value": value_bin(payoffs.clv, *self.limits[1], _CELLS),
             }
@@ -69,8 +72,9 @@ class InEngine(Evaluated):
             shared = pl.col("probability").sum() / pl.col("rows").sum()
             risk = cells.select(shared.over("contacted", "score")).to_series().to_numpy()
             rates = payoffs.rates | {key: means[key] for key in own}
-            alike = Payoffs.of(means["clv"], means["clv"], **rates)
-            self.views[name] = View(cells["y"].to_numpy(), risk, alike, counts)
+            menu = Menu(Payoffs.of(means["clv"], means["clv"], **rates))
+            listed = menu.listed(risk, self.threshold)
+            self.views[name] = View(cells["y"].to_numpy(), risk, menu, listed, counts)
         return self.views[name]
 
     def sums(self, terms: list[Any], frame: Any = None) -> list[float]:
@@ -92,7 +96,7 @@ class InEngine(Evaluated):
             limits = ranges(self.frame, {0: values})[0] if numeric else None
         sums = {"churners": _Y.cast(nw.Int64), "gain": self.payoffs.gain(_Y)}
         for place, entry in enumerate(entries):
-            sums[f"contacted{place}"] = self.contacted(entry).cast(nw.Int64)
+            sums[f"contacted{place}"] = self.listed(entry).contacted.cast(nw.Int64)
             sums[f"profit{place}"] = self.profit(entry)
         found = histogram(self.frame, values, limits, {}, **sums)
         low, high = found["low"], found["high"]
@@ -104,7 +108,10 @@ class InEngine(Evaluated):
         return Tally(low, high, rows, churners, gain, each[::2], each[1::2])
 
     def ruled(self, rule: Rule) -> Any:
-        return only(rule.on(CHURNED), 1.0)
+        return only(rule.on(CHURNED), 1.0) > 0
+
+    def known(self) -> Any:
+        return only(_Y, 1.0)
 
     def valued(self) -> tuple[pl.DataFrame, Floats | None]:
         return self.tallied.stand_ins, self.tallied.counts["rows"].to_numpy()
@@ -123,10 +130,11 @@ class InEngine(Evaluated):
 
     def measure(self, entry: Entry) -> Measures:
         """From one pass over the customers."""
-        payoffs, score, contacted = self.payoffs, entry.probability, self.contacted(entry)
-        wanted = profit_columns(self.valuations, self.threshold)
+        payoffs, score, listed = self.payoffs, entry.probability, self.listed(entry)
+        contacted = listed.contacted
+        wanted = profit_columns(self.menus, self.threshold)
         sums = {
-            key: self.valuations[infix].profits(_Y, score, cut)
+            key: self.menus[infix].listed(score, cut).profits(_Y)
             for key, (infix, top, cut) in wanted.items()
             if not top
         }
@@ -151,7 +159,7 @@ class InEngine(Evaluated):
             profits[key] = float(by_value.totals_at(each, segment if top else self.size))
         total = found.select(*sums).sum().row(0, named=True)
         line = (total["none"], total["every"] - total["none"])
-        view = View(y, scores, payoffs, counts)
+        view = View(y, scores, self.menu, listed, counts)
         row = measures(profits, int(total["contacted"]), total["spend"], line, view)
         # Only a churner and a stayer who share a bin can be misordered, and they count half.
         mixed = found.filter(pl.col("least") < pl.col("score")).group_by(alike)

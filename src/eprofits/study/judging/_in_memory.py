@@ -8,11 +8,11 @@ import polars as pl
 
 from eprofits._inputs import Floats
 from eprofits.history._recipe import CUTOFF
-from eprofits.metrics._ranking import Ranking
-from eprofits.metrics._ranking import auc as area
+from eprofits.models._score_scale import skill
 from eprofits.study.judging._bootstrap import Bootstrap
-from eprofits.study.judging._evaluated import Evaluated, Tally, above_chance, valuations
-from eprofits.study.judging._measures import View, measures, profit_columns, top_share
+from eprofits.study.judging._evaluated import Evaluated, Tally, valuations
+from eprofits.study.judging._measures import View, list_profits, measures, profit_columns
+from eprofits.study.judging._menus import menu_for
 from eprofits.study.judging._rows import Measures
 from eprofits.study.judging._simple_rule import Rule
 from eprofits.study.judging._trial import Entry, Trial
@@ -29,37 +29,32 @@ class InMemory(Evaluated):
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
-        frame, y = trial.frame, trial.customers.y[trial.rows]
-        under = {key: each.payoffs(frame) for key, each in valuations(trial.pricing).items()}
-        campaigns = len(trial.parts)
-        return cls(-(-len(y) // campaigns), y, trial.settings.threshold, under, trial, campaigns)
+        y, campaigns = trial.customers.y[trial.rows], len(trial.parts)
+        menu = menu_for(trial.customers, trial.rows, trial.pricing, trial.limits)
+        menus = {
+            key: menu.under(each.payoffs(menu.frame)) if key else menu
+            for key, each in valuations(trial.pricing).items()
+        }
+        size, threshold = -(-len(y) // campaigns), trial.settings.threshold
+        return cls(size, y, threshold, menus, trial.everyone, trial, campaigns)
 
     def measure(self, entry: Entry) -> Measures:
-        profits, view, contacted = (
-            {},
-            View(self.y, entry.probability, self.payoffs),
-            self.contacted(entry),
-        )
-        for key, (infix, top, cut) in profit_columns(self.valuations, self.threshold).items():
-            share = top_share(len(self.y)) if top else 1.0
-            terms = self.valuations[infix].profits(self.y, entry.probability, cut, share)
-            profits[key] = float(terms.sum())
-        spend = float(self.payoffs.spend(self.y)[contacted].sum())
-        found = measures(profits, int(contacted.sum()), spend, view.acceptance(contacted), view)
-        return found.per(self.campaigns)
+        profits, view = {}, self.view(entry)._replace(counts=None)
+        for key, (infix, top, cut) in profit_columns(self.menus, self.threshold).items():
+            listed = self.menus[infix].listed(entry.probability, cut)
+            profits[key] = float(list_profits(listed, self.y, entry.probability, top).sum())
+        contacted, line = view.listed.contacted, view.acceptance(view.listed)
+        spend = float(view.payoffs.spend(self.y)[contacted].sum())
+        return measures(profits, int(contacted.sum()), spend, line, view).per(self.campaigns)
 
     def view(self, entry: Entry) -> View:
         counts = None if self.campaigns == 1 else np.full(len(self.y), 1 / self.campaigns)
-        return View(self.y, entry.probability, self.payoffs, counts)
+        return View(self.y, entry.probability, self.menu, self.listed(entry), counts)
 
     def lead_over_chance(self, entry: Entry, auc: float) -> float:
         """Within each campaign, since telling a bad quarter from a good one picks no customer."""
         parts = [(self.y[own], entry.probability[own]) for own in self.trial.parts]
-        found = [
-            above_chance(area(y, Ranking.of(scores)), len(y), int(y.sum()))
-            for y, scores in parts
-            if 0 < y.sum() < len(y)
-        ]
+        found = [skill(scores, y) for y, scores in parts if 0 < y.sum() < len(y)]
         return float(sum(found) / np.sqrt(max(len(found), 1)))
 
     def sums(self, terms: list[Any]) -> list[float]:
@@ -70,14 +65,15 @@ class InMemory(Evaluated):
         return [self.sums(self.policies(entries, each.payoffs(frame))) for each in variants]
 
     def tally(self, entries: list[Entry], by: str) -> Tally:
-        frame, gain = self.trial.frame, self.payoffs.gain(self.y)
+        frame, gain = self.trial.frame, self.everyone().profits(self.y)
         if by == "value_quintile":
             values = pl.Series(self.payoffs.clv)
         elif by == "tenure_band":
             values = pl.Series(self.trial.pricing.valuation.months(frame))
         else:
             values = frame[resolve(by, frame.columns)]
-        lists, profits = [*map(self.contacted, entries)], [*map(self.profit, entries)]
+        lists = [self.listed(each).contacted for each in entries]
+        profits = [*map(self.profit, entries)]
         part = np.full(len(self.y), 1 / self.campaigns)
         parts = ([each * part for each in terms] for terms in (lists, profits))
         return Tally(values, values, part, self.y * part, gain * part, *parts)
@@ -87,6 +83,9 @@ class InMemory(Evaluated):
 
     def ruled(self, rule: Rule) -> Any:
         return rule.contacted(self.trial.frame)
+
+    def known(self) -> Floats:
+        return np.asarray(self.y, np.float64)
 
     def valued(self) -> tuple[pl.DataFrame, Floats | None]:
         return self.trial.frame, None
@@ -100,4 +99,11 @@ class InMemory(Evaluated):
             columns[CUTOFF] = trial.frame[CUTOFF].to_numpy()
         later = trial.tuned[len(entries) :]
         others = {f"probability_{e.name}@{e.objective}": e.probability for e in later}
+        if not trial.limits.usual:
+            others |= {f"offer_{each.name}": self._offers(each) for each in entries}
         return columns | self.predicted(entries) | others
+
+    def _offers(self, entry: Entry) -> list[str]:
+        """The name of each customer's offer, which is empty for those who are left alone."""
+        listed, names = self.listed(entry), np.array([e.name for e in self.trial.limits.offers])
+        return list(np.where(listed.contacted, names[listed.offer], "").tolist())

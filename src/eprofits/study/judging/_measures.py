@@ -12,6 +12,7 @@ from eprofits.metrics._payoffs import Payoffs
 from eprofits.metrics._ranking import Ranking, auc, lift, lift_index, segment_size
 from eprofits.settings._checks import Threshold
 from eprofits.study.judging._rows import Measures
+from eprofits.value._menu import Listed, Menu
 
 TOP = 0.2
 HALF = 0.5
@@ -27,8 +28,13 @@ class View(NamedTuple):
 
     y: Bools
     probability: Floats
-    payoffs: Payoffs
+    menu: Menu
+    listed: Listed
     counts: Floats | None = None
+
+    @property
+    def payoffs(self) -> Payoffs:
+        return self.listed.payoffs
 
     def ranking(self, key: Floats | None = None) -> Ranking:
         return Ranking.of(self.probability if key is None else key).counting(self.counts)
@@ -36,14 +42,14 @@ class View(NamedTuple):
     def total(self, values: Any) -> float:
         return float(values.sum() if self.counts is None else values @ self.counts)
 
-    def profit(self, threshold: Threshold, **rates: float) -> float:
-        """With the list redrawn for these rates."""
-        return self.total(self.payoffs.at(**rates).profits(self.y, self.probability, threshold))
+    def profit(self, menu: Menu, threshold: Threshold = "break-even") -> float:
+        """With the list redrawn from this menu."""
+        return self.total(menu.listed(self.probability, threshold).profits(self.y))
 
-    def acceptance(self, contacted: Any) -> tuple[float, float]:
+    def acceptance(self, listed: Listed) -> tuple[float, float]:
         """A fixed list's profit is linear in the acceptance rate: its intercept and slope."""
         none, every = (
-            self.total(self.payoffs.at(accept_rate=rate).gain(self.y) * contacted)
+            self.total(listed.among(listed.payoffs.at(accept_rate=rate).gain(self.y)))
             for rate in (0.0, 1.0)
         )
         return none, every - none
@@ -71,11 +77,19 @@ def profit_columns(
     }
 
 
+def list_profits(listed: Listed, y: Bools, probability: Floats, top: bool = False) -> Floats:
+    """Each customer's term, or those of the top segment alone."""
+    terms: Floats = listed.profits(y)
+    if not top:
+        return terms
+    return terms * listed.payoffs.segment(probability, top_share(len(y)), "revenue")
+
+
 def measures(
     profits: dict[str, float], contacted: int, spend: float, line: tuple[float, float], view: View
 ) -> Measures:
     """``line`` is the list's profit against the acceptance rate."""
-    (y, scores, _, counts), ranking = view, view.ranking()
+    y, scores, counts, ranking = view.y, view.probability, view.counts, view.ranking()
     size, profit = int(ranking.sizes[-1]), profits["e_profits"]
     # Each cut's part of the top segment; tied rows share the places left.
     top = ranking.sizes.clip(None, segment_size(top_share(size), size))

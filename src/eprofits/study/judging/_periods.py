@@ -29,20 +29,22 @@ def backtest(trial: Setup, rows: Evaluated, entries: list[Entry]) -> Backtest | 
     """The figures are those of the first entry."""
     if not isinstance(trial, Trial) or trial.campaigns is None:
         return None
-    payoffs, probability, listed = rows.payoffs, entries[0].probability, rows.contacted(entries[0])
-    forecast, days = payoffs.expected_gain(probability) * listed, trial.frame[CUTOFF]
+    probability, listed = entries[0].probability, rows.listed(entries[0])
+    forecast, days = listed.among(listed.payoffs.expected_gain(probability)), trial.frame[CUTOFF]
+    terms = {each.name: rows.profit(each) for each in entries}
+    everyone = rows.everyone().profits(rows.y)
 
     def campaign(own: Rows) -> Campaign:
-        profits = {each.name: float(rows.profit(each)[own].sum()) + 0.0 for each in entries}
+        profits = {name: float(each[own].sum()) + 0.0 for name, each in terms.items()}
         return Campaign(
             cutoff=str(days[int(own[0])]),
             customers=len(own),
             forecast_churners=float(probability[own].sum()),
             churners=int(rows.y[own].sum()),
-            contacted=int(listed[own].sum()),
+            contacted=int(listed.contacted[own].sum()),
             forecast_profit=float(forecast[own].sum()) + 0.0,
             profit=profits[entries[0].name],
-            everyone=float(payoffs.gain(rows.y)[own].sum()),
+            everyone=float(everyone[own].sum()),
             profit_by_model=profits,
         )
 

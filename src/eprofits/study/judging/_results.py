@@ -7,6 +7,7 @@ import numpy as np
 
 from eprofits._records import Record
 from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS
+from eprofits.study.judging._calibrating import TO_CALIBRATE
 from eprofits.study.judging._evaluated import Evaluated
 from eprofits.study.judging._measures import View
 from eprofits.study.judging._periods import Backtest, backtest
@@ -33,6 +34,7 @@ class Results:
     beat_baselines: list[str]  # the models that surely beat every simple baseline
     share_at_cap: float | None
     share_by_rule: float  # that the simple rule contacts
+    share_by_everyone: float  # below 1 where the limits do not stretch to everyone
     units: int  # the customers, or groups, that the intervals treat as independent
     resampled: bool
     other_valuation: OtherValuation | None
@@ -56,6 +58,17 @@ class Results:
         return [self.evaluated.view(entry) for entry in self.entries]
 
     @property
+    def share_of_limits(self) -> float:
+        """That of one campaign's which the evaluated customers get."""
+        return float(np.mean([part.share for part in self.evaluated.menu.parts] or 1))
+
+    @property
+    def by_offer(self) -> list[float]:
+        """The customers to whom the winner gives each offer."""
+        view, places = self.evaluated.view(self.winner), range(len(self.trial.limits.offers))
+        return [view.total(view.listed.among(view.listed.offer == place)) for place in places]
+
+    @property
     def tied(self) -> list[str]:
         return [name for name, lead in self.over_models.items() if lead.tied]
 
@@ -69,8 +82,10 @@ def judge(trial: Setup, rows: Evaluated) -> Results:
     scored = [(entry, rows.measure(entry)) for entry in trial.entries]
     scored = scored if trial.held_out else sorted(scored, key=lambda pair: -pair[1].e_profits)
     entries, models = [entry for entry, _ in scored], range(len(scored))
-    gain, ruled = rows.payoffs.gain(rows.y), rows.ruled(trial.rule)
-    policies = [*map(rows.profit, entries), gain * 0.0, gain, gain * ruled]
+    everyone, rule = rows.everyone(), trial.rule
+    ruled = rows.menu.drawn(rows.ruled(rule), rule.offer, rule.risk)
+    gain = everyone.profits(rows.y)
+    policies = [*map(rows.profit, entries), gain * 0.0, gain, ruled.profits(rows.y)]
     bootstrap = rows.bootstrap(policies, trial.settings.seed)
     simple = {name: len(entries) + index for index, name in enumerate(SIMPLE_BASELINES)}
     against = {
@@ -88,7 +103,8 @@ def judge(trial: Setup, rows: Evaluated) -> Results:
     beats[0] = all(each.low > 0 for each in over_baselines.values())
     totals = [lead(each, "nobody") for each in models]
     baselines = {name: float(bootstrap.totals[index]) + 0.0 for name, index in simple.items()}
-    perfect, by_rule = rows.sums([gain.clip(0.0), ruled])
+    foreseen = rows.menu.listed(rows.known()).profits(rows.y)
+    perfect, by_rule = rows.sums([foreseen, ruled.among(1.0)])
     return Results(
         trial=trial,
         evaluated=rows,
@@ -97,12 +113,13 @@ def judge(trial: Setup, rows: Evaluated) -> Results:
             Standing(entry.name, row.e_profits, total.low, total.high, row, entry.tuning)
             for (entry, row), total in zip(scored, totals, strict=True)
         ],
-        baselines=baselines | {"perfect": perfect},
+        baselines=baselines | {"perfect": perfect + 0.0},
         over_baselines=over_baselines,
         over_models={entries[each].name: between[0, each] for each in models[1:]},
         beat_baselines=[entry.name for entry, sure in zip(entries, beats, strict=True) if sure],
         share_at_cap=trial.pricing.valuation.share_at_cap(*rows.valued()),
         share_by_rule=by_rule / rows.size,
+        share_by_everyone=float(np.mean(everyone.contacted)),
         units=bootstrap.units,
         resampled=bootstrap.drawn,
         other_valuation=_other_valuation(trial, rows, entries[0]),
@@ -128,6 +145,19 @@ def capped(share: float | None) -> list[str]:
     ]
 
 
+def _overspent(results: Results) -> list[str]:
+    """A budget on the expected spend trusts the probabilities, which may buy too long a list."""
+    if (budget := results.trial.limits.budget) is None:
+        return []
+    allowed = budget * results.share_of_limits
+    return [
+        f"The list of {row.name!r} really cost {row.measures.spend:,.0f}, where its probabilities "
+        f"expected at most {allowed:,.0f}, so it had more to spend than the budget allows."
+        for row in results.models
+        if row.measures.spend > 1.1 * allowed
+    ]
+
+
 def cautions(results: Results) -> list[str]:
     """Warnings that only the results can give."""
     found = []
@@ -140,6 +170,8 @@ def cautions(results: Results) -> list[str]:
     if "group" in results.trial.customers.roles and (count := results.units) < 30:
         found.append(f"The evaluated customers are in only {count} groups, so intervals are rough.")
     found += capped(results.share_at_cap)
+    found += _overspent(results)
+    remedy = f" {TO_CALIBRATE}" * (not results.trial.held_out and not results.trial.scales)
     for entry, row, view in zip(results.entries, results.models, views, strict=True):
         expected, auc = view.total(view.probability), row.measures.auc
         if auc >= 0.995:
@@ -150,7 +182,7 @@ def cautions(results: Results) -> list[str]:
         elif auc < 0.4:
             found.append(
                 f"{entry.name!r} ranks stayers above churners (AUC {auc:.3f}). Check that "
-                "it is the probability of leaving, not of staying."
+                f"it is the probability of leaving, not of staying.{remedy}"
             )
         elif abs(expected - churners) <= max(4 * np.sqrt(churners), 0.15 * churners):
             continue
@@ -164,5 +196,6 @@ def cautions(results: Results) -> list[str]:
             found.append(
                 f"{entry.name!r} is not calibrated: its scores add up to {expected:,.0f} churners, "
                 f"but there are {churners:,}. Its profit is real, but calibrated it may earn more."
+                + remedy
             )
     return found

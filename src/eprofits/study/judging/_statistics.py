@@ -12,7 +12,7 @@ from eprofits._records import Record, Spread
 from eprofits.metrics._ranking import Ranking, auc
 from eprofits.study.judging._bootstrap import CONFIDENCE, resamples
 from eprofits.study.judging._in_memory import InMemory
-from eprofits.study.judging._measures import top_share
+from eprofits.study.judging._measures import list_profits
 from eprofits.study.judging._results import Results
 from eprofits.study.judging._rows import Lead, Measures, Tuning
 from eprofits.study.judging._trial import AVERAGE, Entry
@@ -78,9 +78,9 @@ def statistics(repeats: list[Results]) -> Statistics:
     return Statistics(tuned, best, differences, list(_rank_agreement(judged, entries)), wins)
 
 
-def _profits(judged: InMemory, entries: list[Entry], top: float = 1.0) -> Floats:
-    y, rule = judged.y, judged.threshold
-    return np.column_stack([judged.payoffs.profits(y, e.probability, rule, top) for e in entries])
+def _profits(judged: InMemory, entries: list[Entry], top: bool = False) -> Floats:
+    terms = [list_profits(judged.listed(e), judged.y, e.probability, top) for e in entries]
+    return np.column_stack(terms)
 
 
 def _wilcoxon(differences: Floats) -> float:
@@ -128,7 +128,7 @@ def _rank_agreement(judged: InMemory, entries: list[Entry]) -> Iterator[Agreemen
     y, rankings = judged.y, [Ranking.of(each.probability) for each in entries]
     profits = {
         "e_profits": _profits(judged, entries),
-        "e_profits_top": _profits(judged, entries, top_share(len(y))),
+        "e_profits_top": _profits(judged, entries, top=True),
     }
     areas, totals = [], []
     draws = resamples(len(y), judged.trial.groups, judged.trial.settings.seed, _RANK_REPLICATES)

@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Rows
+from eprofits.models._score_scale import ScoreScale
 from eprofits.settings._groups import Judging
 from eprofits.study.judging._rows import Tuning
 from eprofits.study.judging._simple_rule import Rule
 from eprofits.tables._customers import Customers, Reading
 from eprofits.value._economics import Economics
+from eprofits.value._limits import Limits
 from eprofits.value._pricing import Pricing
 
 AVERAGE = "average"
@@ -33,12 +35,15 @@ class Setup:
     entries: list[Entry]
     held_out: bool  # if so, the entries were ranked without the evaluated rows, best first
     rule: Rule
+    everyone: Rule
+    limits: Limits
     settings: Judging
     excluded: dict[str, str]
     method: list[str]  # in words
     learnt: pl.DataFrame  # the rows that the curve and any model learnt from, with a boolean label
     tuned: list[Entry] = field(default_factory=list)  # for every objective, each best first
     objectives: dict[str, str] = field(default_factory=dict)  # their titles
+    scales: dict[str, ScoreScale] = field(default_factory=dict)  # of calibrated score columns
 
     @property
     def pricing(self) -> Pricing:

@@ -63,7 +63,10 @@ def sensitivity(results: Results, values: Mapping[str, Any]) -> list[Variant]:
     pricing = results.trial.pricing
     usable = [n for n in USUAL_VALUES if pricing.valuation.clv is None or n.endswith("_rate")]
     usable = [n for n in usable if n != "retention_cap" or not pricing.valuation.term]
-    changes = []
+    fixed = [name for name in usable if not results.trial.limits.reads(name)]
+    if asked := [name for name in fixed if name in values]:
+        raise InputError(f"Every offer has its own terms, so `{asked[0]}=` would change nothing.")
+    usable, changes = [name for name in usable if name not in fixed], []
     for setting, tried in (values or {name: USUAL_VALUES[name] for name in usable}).items():
         if setting not in usable:
             raise unknown("setting to vary,", setting, usable)
@@ -90,8 +93,9 @@ def on_a_grid(results: Results) -> tuple[dict[str, tuple[list[float], float]], l
         rates[name] = sorted({*usual.tolist(), own}), own
 
     def totals(**rates: float) -> list[float]:
-        everyone = first.total(first.payoffs.at(**rates).gain(first.y))
-        return [*(view.profit(threshold, **rates) for view in views), everyone]
+        menus = [view.menu.under(view.menu.usual.at(**rates)) for view in views]
+        everyone = first.total(results.evaluated.everyone(menus[0]).profits(first.y))
+        return [*(v.profit(m, threshold) for v, m in zip(views, menus, strict=True)), everyone]
 
     accepts, offers = (values for values, _ in rates.values())
     return rates, [[totals(accept_rate=a, offer_rate=o) for o in offers] for a in accepts]

@@ -6,7 +6,7 @@ import warnings
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 from zipfile import BadZipFile
@@ -19,6 +19,7 @@ from eprofits._inputs import DataWarning, InputError
 from eprofits.io._sinks import Writer
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
+from eprofits.models._score_scale import ScoreScale
 from eprofits.models._wrapping import raw_scores
 from eprofits.study.judging._results import Results
 from eprofits.study.storage import _folder as folder
@@ -31,6 +32,7 @@ from eprofits.tables._labels import Labels
 from eprofits.tables._tenure import Dates
 from eprofits.value import _curves
 from eprofits.value._economics import Economics
+from eprofits.value._limits import Limits
 from eprofits.value._period import Period
 
 
@@ -55,6 +57,8 @@ class Run:
     model: Winner | None  # none if the scores were made elsewhere
     forecaster: Forecaster | None = None  # of a history
     responder: Responder | None = None  # of an experiment
+    limits: Limits = field(default_factory=Limits)  # that the models were judged under
+    scales: dict[str, ScoreScale] = field(default_factory=dict)  # of calibrated score columns
 
     @property
     def text(self) -> set[str]:
@@ -75,10 +79,11 @@ class Run:
         read = trial.customers.roles, trial.customers.labels, trial.customers.dates
         profits = {row.name: row.e_profits for row in results.models}
         judged = Judged(profits, results.beat_baselines, warnings)
+        given: dict[str, Any] = {"limits": trial.limits, "scales": trial.scales}
         if isinstance(model, Deployed):
             learnt = model.economics, model.learnt
-            return cls(*read, *learnt, name, judged, model.model, model.forecaster)
-        return cls(*read, trial.economics, trial.learnt, name, judged, model)
+            return cls(*read, *learnt, name, judged, model.model, model.forecaster, **given)
+        return cls(*read, trial.economics, trial.learnt, name, judged, model, **given)
 
     def economics_with(self, changes: dict[str, Any], period: Period | None) -> Economics:
         economics: Economics = clone(self.economics).set_params(**changes)._over(period)
@@ -95,6 +100,8 @@ class Run:
             "dates": asdict(self.dates),
             "economics": economics,
             "window": self.economics._pricing.valuation.window,
+            "limits": self.limits.to_json(),
+            "score_scales": {name: asdict(each) for name, each in self.scales.items()},
         }
         described, content = self._stored_model(self.model) if self.model else (None, None)
         own |= {"model": described}
@@ -193,6 +200,8 @@ class Run:
             None,
             forecaster,
             responder,
+            Limits.from_json(settings.get("limits")),
+            {k: ScoreScale.from_json(v) for k, v in settings.get("score_scales", {}).items()},
         )
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # said at the time
             run = replace(run, economics=run.economics_with({}, period))

@@ -23,6 +23,7 @@ from eprofits.study.training._train import train
 from eprofits.study.training._tuning import Engine
 from eprofits.study.training._winner import Winner
 from eprofits.tables._screening import Screening
+from eprofits.value._limits import Limits
 
 _MOST_CAMPAIGNS = 6
 _FEWEST = 5  # departures on each side of a fold
@@ -93,6 +94,7 @@ def backtest(
     settings: CompareSettings,
     families: dict[str, Family],
     criteria: list[Criterion],
+    limits: Limits,
     engine: Engine,
 ) -> tuple[Trial, Winner]:
     if not screening.features:
@@ -105,7 +107,7 @@ def backtest(
     panel = replace(panel, economics=economics, frame=frame)
     families = following(families, panel, screening.features)
     own = replace(settings, customers=None)  # the rows are not those of the user's frame
-    trial, winner = train(panel, split, screening, own, families, criteria, engine)
+    trial, winner = train(panel, split, screening, own, families, criteria, limits, engine)
     tuned = trial.tuned
     if settings.calibrate:
         risk = curves.risk(rows := trial.frame, panel.recipe.horizon)

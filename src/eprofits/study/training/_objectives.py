@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from eprofits._inputs import Bools, Floats, InputError, unknown
 from eprofits.metrics._metric import BaseMetric, Scorer, read_columns
 from eprofits.metrics._named import empc_score
 from eprofits.metrics._ranking import Ranking, auc
 from eprofits.settings._checks import Threshold
-from eprofits.study.judging._measures import accuracy, f1, top_share
+from eprofits.study.judging._measures import accuracy, f1, list_profits
+from eprofits.value._menu import Menu
 from eprofits.value._pricing import Pricing
 
 ALL = ("log-loss", "auc", "accuracy", "f1", "emp", "e-profits")
@@ -22,10 +22,14 @@ ALL = ("log-loss", "auc", "accuracy", "f1", "emp", "e-profits")
 class Fold:
     """A fold's validation rows."""
 
-    frame: pl.DataFrame
     y: Bools
     pricing: Pricing
     threshold: Threshold
+    menu: Menu
+
+    @property
+    def frame(self) -> Any:
+        return self.menu.frame
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Criterion:
 
 
 def _log_loss(fold: Fold) -> Callable[[Floats], float]:
-    clv = fold.pricing.payoffs(fold.frame).clv
+    clv = fold.menu.usual.clv
     if not clv.any():
         raise InputError("Every customer in a fold is worth zero. Check `margin=` and the revenue.")
     return lambda p: float(-np.log(np.where(fold.y, p, 1 - p).clip(1e-15)) @ clv / clv.sum())
@@ -48,8 +52,8 @@ def _profit(rate: str, top: bool) -> Criterion:
         pricing = fold.pricing.at(retention_rate=rate) if rate else fold.pricing
         if rate and pricing.valuation.clv is not None:
             raise InputError("Ready lifetime values have no TRR or ARR. Use `tune_on=` e-profits.")
-        payoffs, share = pricing.payoffs(fold.frame), top_share(len(fold.y)) if top else 1
-        return lambda p: float(payoffs.profits(fold.y, p, fold.threshold, share).mean())
+        menu, y = fold.menu.under(pricing.payoffs(fold.frame)), fold.y
+        return lambda p: float(list_profits(menu.listed(p, fold.threshold), y, p, top).mean())
 
     name = "-".join(filter(None, ["e-profits", rate, "top" * top]))
     title = ", ".join(filter(None, ["e-Profits", rate.upper(), "top 20%" * top]))

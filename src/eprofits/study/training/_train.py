@@ -7,7 +7,8 @@ from eprofits._inputs import InputError, counted, listing
 from eprofits.models._encoding import Features
 from eprofits.models._wrapping import share_economics
 from eprofits.settings._commands import CompareSettings
-from eprofits.study.judging._simple_rule import best_rule
+from eprofits.study.judging._menus import menu_for
+from eprofits.study.judging._simple_rule import simple_policies
 from eprofits.study.judging._trial import Trial
 from eprofits.study.training._families import Family
 from eprofits.study.training._fitting import Data
@@ -17,6 +18,7 @@ from eprofits.study.training._tuning import Engine, Search
 from eprofits.study.training._winner import Winner, library_of, own_columns
 from eprofits.tables._customers import Customers
 from eprofits.tables._screening import Screening
+from eprofits.value._limits import Limits
 
 
 def train(
@@ -26,6 +28,7 @@ def train(
     settings: CompareSettings,
     families: dict[str, Family],
     criteria: list[Criterion],
+    limits: Limits,
     engine: Engine,
 ) -> tuple[Trial, Winner]:
     if not screening.features:
@@ -36,8 +39,8 @@ def train(
     frame, y = customers.frame, customers.y
     economics = clone(customers.economics).fit(frame[split.train], y[split.train])
     pricing, source = economics._pricing, settings.customers
-    payoffs = pricing.payoffs(frame[split.train])
-    if not payoffs.clv.any():
+    menu = menu_for(customers, split.train, pricing, limits)
+    if not menu.usual.clv.any():
         raise InputError("Every training customer is worth zero. Check `margin=` and the revenue.")
 
     inputs = pl.DataFrame([frame[name] for name in screening.features])
@@ -47,7 +50,11 @@ def train(
     data = Data.of(features, inputs, named, y, pricing, frame, customers.roles)
     for family in families.values():
         share_economics(family.estimator, economics)
-    folds = [Fold(frame[rows], y[rows], pricing, settings.threshold) for _, rows in split.folds]
+    policies = simple_policies(inputs[split.train], y[split.train], menu)
+    folds = [
+        Fold(y[rows], pricing, settings.threshold, menu_for(customers, rows, pricing, limits))
+        for _, rows in split.folds
+    ]
     judges = [[criterion.on(fold) for fold in folds] for criterion in criteria]
     entries, members = Search(
         families, criteria, judges, data, split, settings.calibrate, settings.seed, engine
@@ -73,7 +80,9 @@ def train(
         rows=split.test,
         entries=[each for each in entries if each.objective == criteria[0].name],
         held_out=True,
-        rule=best_rule(inputs[split.train], payoffs.gain(y[split.train])),
+        rule=policies["rule"],
+        everyone=policies["everyone"],
+        limits=limits,
         settings=settings,
         excluded=screening.excluded,
         method=method,
