@@ -49,21 +49,20 @@ class ScoreScale:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {"curve": Calibration(**stored["curve"])})
+        curve = Calibration(**stored["curve"])
+        return cls(stored["quantiles"], stored["reading"], stored["falling"], curve)
 
     def __call__(self, scores: Floats) -> Floats:
         return self.curve(self._read(scores))
 
     def shift(self, scores: Floats) -> float:
         """The Kolmogorov-Smirnov distance of these scores from those that it was learnt on."""
-        points = np.asarray(self.quantiles)
-        return max(
-            float(np.abs(np.sort(scores).searchsorted(points, side) / len(scores) - then).max())
-            for side, then in (
-                ("left", points.searchsorted(points, "left") / len(points)),
-                ("right", points.searchsorted(points, "right") / len(points)),
-            )
+        points = np.concatenate([self.quantiles, scores])
+        then, now = (
+            np.sort(each).searchsorted(points, "right") / len(each)
+            for each in (np.asarray(self.quantiles), scores)
         )
+        return float(np.abs(now - then).max())
 
     def _read(self, scores: Floats) -> Floats:
         """As numbers in [0, 1] that rise with the risk."""
