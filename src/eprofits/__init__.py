@@ -8,12 +8,16 @@ if TYPE_CHECKING:
     from eprofits._inputs import InputError as InputError
     from eprofits.api._audit import Audit as Audit
     from eprofits.api._audit import audit as audit
+    from eprofits.api._campaigns import Campaigns as Campaigns
+    from eprofits.api._campaigns import campaigns as campaigns
     from eprofits.api._check import Check as Check
     from eprofits.api._check import check as check
     from eprofits.api._compare import compare as compare
     from eprofits.api._evaluate import evaluate as evaluate
     from eprofits.api._learn import Learning as Learning
     from eprofits.api._learn import learn as learn
+    from eprofits.api._monitor import Monitoring as Monitoring
+    from eprofits.api._monitor import monitor as monitor
     from eprofits.api._plan import Plan as Plan
     from eprofits.api._plan import plan as plan
     from eprofits.api._prepare import Prepared as Prepared
@@ -35,10 +39,12 @@ __version__ = "0.1.0"
 _HOMES = {
     "_inputs": ["DataWarning", "InputError"],
     "api._audit": ["Audit", "audit"],
+    "api._campaigns": ["Campaigns", "campaigns"],
     "api._check": ["Check", "check"],
     "api._compare": ["compare"],
     "api._evaluate": ["evaluate"],
     "api._learn": ["Learning", "learn"],
+    "api._monitor": ["Monitoring", "monitor"],
     "api._plan": ["Plan", "plan"],
     "api._prepare": ["Prepared", "prepare"],
     "api._study": ["Study"],

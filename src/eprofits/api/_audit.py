@@ -2,44 +2,65 @@
 
 from dataclasses import dataclass
 
+from eprofits._inputs import InputError
 from eprofits.api._guard import Guard
-from eprofits.api._job import Job, Outcome
+from eprofits.api._job import Job, Page
 from eprofits.api._plan import Plan
 from eprofits.api._taking import takes
-from eprofits.campaign import _audit
-from eprofits.campaign._joining import read_list
+from eprofits.campaign import _audit, _pooling
+from eprofits.campaign._joining import read_list, reunited
+from eprofits.campaign._later import day_of_outcomes
+from eprofits.campaign._ledger import AUDITED, Ledger
+from eprofits.io._databases import Database
 from eprofits.io._sources import read_cells
-from eprofits.report import _page
-from eprofits.report._audit import audit_brief
+from eprofits.report._audit import audit_brief, pooled_brief
+from eprofits.report._routine import profit_figure
 from eprofits.settings._campaigns import AuditSettings
-from eprofits.settings._groups import File, FilePath
+from eprofits.settings._groups import File
 from eprofits.settings._option import values
 
 
 @dataclass(frozen=True, repr=False)
-class Audit(Outcome):
+class Audit(Page):
     """The result of :func:`audit`."""
 
-    def to_html(self) -> str:
-        """Return the report: one page that works offline."""
-        return _page.page(self._said, {})
-
-    def save(self, out: FilePath, *, force: bool = False) -> None:
-        """Write the report to an ``.html`` file."""
-        what = "An audit is saved as a page"
-        self._guard.write_text(out, self.to_html(), force, what, ".html", ".htm")
+    _what = "An audit"
 
 
 @takes(AuditSettings)
 def audit(settings: AuditSettings) -> Audit:
-    """Measure a campaign against its control group."""
-    job, listed = Job(settings), settings.contacts
-    listed = listed._contacts if isinstance(listed, Plan) else listed
-    rows = read_list(listed, settings, job.warn)
-    later = read_cells(settings.outcomes, **values(settings, File))
-    found, reading = _audit.audit(rows, later, settings, job.warn)
-    brief = audit_brief(found, reading, tuple(job.warnings))
-    result = Audit(found, brief, _guard=Guard.of(settings))
+    """Measure a campaign against its control group, or all the campaigns of a ledger."""
+    job, guard = Job(settings), Guard.of(settings)
+    if settings.out is not None:
+        Audit._check(guard, settings.out, settings.force)
+    result = (_of_list if settings.ledger is None else _of_ledger)(settings, job, guard)
     if settings.out is not None:
         result.save(settings.out, force=settings.force)
     return result
+
+
+def _of_list(settings: AuditSettings, job: Job, guard: Guard) -> Audit:
+    given = (each for each in (settings.contacts, settings.control_in) if each is not None)
+    tables = (each._contacts if isinstance(each, Plan) else each for each in given)
+    rows, *others = reunited([read_list(each, settings, job.warn) for each in tables], job.warn)
+    if others:
+        raise InputError("`control_in=` takes the control group alone, as plan wrote it.")
+    later = read_cells(settings.outcomes, **values(settings, File))
+    found, reading = _audit.audit(rows, later, settings, job.warn)
+    return Audit(found, audit_brief(found, reading, tuple(job.warnings)), _guard=guard)
+
+
+def _of_ledger(settings: AuditSettings, job: Job, guard: Guard) -> Audit:
+    database, day = Database.of(settings.ledger), day_of_outcomes(settings)
+    ledger = Ledger.read(database)
+    if settings.outcomes is not None:
+        cells = read_cells(settings.outcomes, **values(settings, File))
+        day = (later := _pooling.later_of(ledger, cells, settings, job.warn)).day
+        with Ledger.held(database) as ledger:
+            if found := [*_pooling.new_outcomes(ledger, later, settings, job.warn)]:
+                with database.writing():
+                    for campaign, outcomes in found:
+                        ledger = ledger.noted(campaign, AUDITED, day, outcomes)
+    pooled, scope = _pooling.together(ledger, day, settings.missing, job.warn)
+    brief = pooled_brief(pooled, " ".join(scope), tuple(job.warnings))
+    return Audit(pooled, brief, profit_figure(pooled.campaigns), _guard=guard)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome, customers_of, screened
 from eprofits.api._taking import takes
+from eprofits.io._paths import local
+from eprofits.io._sinks import text
 from eprofits.report._checking import check_brief, settings_file
 from eprofits.settings._commands import CheckSettings
 from eprofits.settings._groups import FilePath
@@ -24,7 +26,8 @@ class Check(Outcome):
 
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the settings to a ``.toml`` file."""
-        self._guard.write_text(out, self._settings, force, "Settings are saved as TOML", ".toml")
+        self._guard.check_text(out, force, "Settings are saved as TOML", ".toml")
+        self._guard.write_files({local(out): text(self._settings)}, force)
 
 
 @takes(CheckSettings)

@@ -10,7 +10,8 @@ from typing import Any, Self
 from eprofits._inputs import InputError, listing
 from eprofits.io._paths import inputs, is_hidden, local, same
 from eprofits.io._replacing import Commit, write_files
-from eprofits.io._sinks import Writer, text
+from eprofits.io._selection import Selection
+from eprofits.io._sinks import Writer
 from eprofits.settings._groups import FilePath
 from eprofits.settings._option import options
 from eprofits.study.storage import _folder as run
@@ -23,6 +24,7 @@ class Guard:
     """``force`` replaces an earlier output, but no input and no single file of a run."""
 
     sources: tuple[Path, ...] = ()
+    selections: tuple[Selection, ...] = ()  # the sources that are in a database
 
     @classmethod
     def of(cls, settings: Any) -> Self:
@@ -33,7 +35,7 @@ class Guard:
                 value = getattr(settings, each.name)
                 value = list(value.values()) if isinstance(value, Mapping) else value
                 given += value if isinstance(value, list | tuple | set) else [value]
-        return cls(inputs(given))
+        return cls(inputs(given), tuple(e for e in given if isinstance(e, Selection)))
 
     def check_files(self, paths: list[Path], force: bool) -> None:
         for path in paths:
@@ -55,12 +57,10 @@ class Guard:
         self.check_files(paths := list(writers), force)
         write_files(writers, lambda: self.check_files(paths, force), commit)
 
-    def write_text(
-        self, out: FilePath, content: str, force: bool, what: str, *suffixes: str
-    ) -> None:
+    def check_text(self, out: FilePath, force: bool, what: str, *suffixes: str) -> None:
         if (path := local(out)).suffix.lower() not in suffixes:
             raise InputError(f"{what}, so end `out=` in {suffixes[0]}: {path.name!r}.")
-        self.write_files({path: text(content)}, force)
+        self.check_files([path], force)
 
     def check_run(self, folder: Path, force: bool) -> list[str]:
         """Return the files of an earlier run that a new one would replace."""

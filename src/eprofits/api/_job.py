@@ -2,11 +2,11 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from eprofits import _console
 from eprofits._inputs import DataWarning, InputError
@@ -15,16 +15,18 @@ from eprofits.api._guard import Guard
 from eprofits.history._opening import read_history
 from eprofits.history._panel import Panel, as_panel
 from eprofits.history._shape import better_way, is_history
+from eprofits.io import _sinks
 from eprofits.io._paths import local
 from eprofits.io._sources import Table, is_path, read_table
 from eprofits.report import _page
+from eprofits.report._figure import Figure
 from eprofits.settings._commands import (
     CheckSettings,
     CompareSettings,
     PrepareSettings,
     StudySettings,
 )
-from eprofits.settings._groups import File, Progress
+from eprofits.settings._groups import File, FilePath, Progress
 from eprofits.settings._option import Settings, values
 from eprofits.study.storage._saved_run import Run
 from eprofits.tables._customers import Customers, Reading
@@ -139,3 +141,24 @@ class Outcome:
 
     def _repr_html_(self) -> str:
         return _page.fragment(self._said)
+
+
+@dataclass(frozen=True, repr=False)
+class Page(Outcome):
+    """A result whose only file is its report."""
+
+    _what: ClassVar[str]
+    _figures: Mapping[str, Figure] = field(default_factory=dict)
+
+    @classmethod
+    def _check(cls, guard: Guard, out: FilePath, force: bool) -> None:
+        guard.check_text(out, force, f"{cls._what} is saved as a page", ".html", ".htm")
+
+    def to_html(self) -> str:
+        """Return the report: one page that works offline."""
+        return _page.page(self._said, self._figures)
+
+    def save(self, out: FilePath, *, force: bool = False) -> None:
+        """Write the report to an ``.html`` file."""
+        self._check(self._guard, out, force)
+        self._guard.write_files({local(out): _sinks.text(self.to_html())}, force)

@@ -2,33 +2,25 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from eprofits._inputs import InputError, counted, frame_like
+from eprofits.api._experiments import experiment_of, several
 from eprofits.api._guard import Guard
-from eprofits.api._job import HasRun, Job, Outcome, run_of
-from eprofits.api._plan import Plan
+from eprofits.api._job import HasRun, Job, Outcome
 from eprofits.api._taking import takes
-from eprofits.campaign._joining import is_list, read_list
-from eprofits.campaign._lists import Campaign, nearby_run, of_lists
 from eprofits.experiment._checks import screened, shifted_by_columns
-from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._findings import Lessons, lessons
-from eprofits.experiment._reading import read_experiment
 from eprofits.experiment._rivals import effect_columns, rivals
 from eprofits.experiment._scoring import BY_RISK, LEARNT, Scores
 from eprofits.io._paths import local
 from eprofits.io._sinks import text
-from eprofits.io._sources import is_path, read_cells
 from eprofits.report import _lessons, _page
 from eprofits.report._figure import Figure
 from eprofits.settings._campaigns import LearnSettings
-from eprofits.settings._groups import File, FilePath
-from eprofits.settings._option import values
+from eprofits.settings._groups import FilePath
 from eprofits.study.storage import _folder as folder
 from eprofits.study.storage._saved_run import Judged, Run
 
@@ -80,7 +72,7 @@ def learn(settings: LearnSettings) -> Learning:
     job, guard, seed = Job(settings), Guard.of(settings), settings.seed
     if settings.out is not None:
         guard.check_run(local(settings.out), settings.force)
-    experiment = _read(settings, job)
+    experiment = experiment_of(settings, job)
     columns = effect_columns(settings.effect, experiment)
     others = rivals(columns, settings.learners, seed)
     if taken := others.keys() & {BY_RISK, LEARNT}:
@@ -102,84 +94,10 @@ def learn(settings: LearnSettings) -> Learning:
     profits = {each.name: each.profit for each in found.policies}
     run = replace(experiment.run, judged=Judged(profits, (), tuple(job.warnings)), responder=model)
     brief = _lessons.lessons_brief(found, experiment, tuple(job.warnings))
-    like = frame_like({"empty": np.empty(0)}, *_several(settings.experiment))
+    like = frame_like({"empty": np.empty(0)}, *several(settings.experiment)[:1] or [None])
     result = Learning(
         found, brief, run, settings.stored() | {"command": "learn"}, like, _guard=guard
     )
     if settings.out is not None:
         result.save(settings.out, force=settings.force)
     return result
-
-
-def _several(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
-
-
-def _read(settings: LearnSettings, job: Job) -> Experiment:
-    if settings.outcome and settings.label:
-        raise InputError("Name churn with `label=`, or another outcome with `outcome=`, not both.")
-    if settings.outcome_value is not None and not settings.outcome:
-        raise InputError("`outcome_value=` needs the column that it values. Name it in `outcome=`.")
-    sources, how = (
-        [*_several(settings.experiment), *_several(settings.outcomes)],
-        values(settings, File),
-    )
-    tables = [each._contacts if isinstance(each, Plan) else each for each in sources]
-    read = [_cells(each, how) for each in tables]
-    places = [at for at, cells in enumerate(read) if is_list(cells)]
-    if not places:
-        if len(read) != 1 or settings.features is not None or settings.run is not None:
-            raise InputError(
-                "No table is a list that plan wrote. Pass such lists with their outcomes, or else "
-                "one table alone with each customer's arm, outcome and features."
-            )
-        return read_experiment(read[0], settings, job.warn)
-
-    outcomes = [cells for at, cells in enumerate(read) if at not in places]
-    features: list[Any] = [read_cells(each, **how) for each in _several(settings.features)]
-    features = features or [None]
-    for given, what in ((outcomes, "of outcomes"), (features, "in `features=`")):
-        if len(given) not in (1, len(places)):
-            raise InputError(
-                f"Give one table {what} for each list, in the same order, or one for all. There "
-                f"are {counted(len(places), 'list')} and {counted(len(given), 'such table')}."
-            )
-    lists = [read_list(tables[at], settings, job.warn) for at in places]
-    campaigns = [
-        Campaign(each, outcomes[at % len(outcomes)], features[at % len(features)])
-        for at, each in enumerate(lists)
-    ]
-    return of_lists(
-        campaigns, _maker(sources[places[-1]], lists[-1], settings, job), settings, job.warn
-    )
-
-
-def _cells(source: Any, how: dict[str, Any]) -> Any:
-    """The settings describe the user's own files. A list may still be as plan wrote it."""
-    try:
-        return read_cells(source, **how)
-    except InputError as error:
-        try:
-            if is_list(cells := read_cells(source)):
-                return cells
-        except InputError:
-            pass
-        raise error from None
-
-
-def _maker(source: Any, contacts: pl.DataFrame, settings: LearnSettings, job: Job) -> Run | None:
-    """The run that made the last list."""
-    key = contacts["run"][0] if "run" in contacts.columns else None
-    if settings.run is not None:
-        run = run_of(settings.run, job)
-        if key not in (None, run.key):
-            job.warn(
-                "The list was not made by the run in `run=`, whose risks and values may differ."
-            )
-        return run
-    if isinstance(source, Plan):
-        return source._maker
-    folders = [local(source).parent, Path()] if is_path(source) and key else []
-    if found := nearby_run(str(key), folders):
-        job.say(f"The list was made by the run in {str(found)!r}.")
-    return Run.load(found, job.warn) if found else None

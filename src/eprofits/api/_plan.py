@@ -1,21 +1,26 @@
 """Whom to contact, with which offer."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from pathlib import Path
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from eprofits._inputs import frame_in_library_of, frame_like
+from eprofits.api._delivering import Destination
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome, run_of
 from eprofits.api._taking import takes
+from eprofits.campaign._delivery import escape_doubts
+from eprofits.campaign._foreseeing import Foreseen
+from eprofits.campaign._ledger import Ledger
+from eprofits.campaign._past import Past
 from eprofits.campaign._planning import Outlook, planned
-from eprofits.io._paths import local
-from eprofits.io._sinks import table_writer, text
+from eprofits.campaign._recording import Draft, Entered, drafted
+from eprofits.io._databases import Database
 from eprofits.report import _campaign, _page, _tables
 from eprofits.report._figure import Figure
 from eprofits.settings._campaigns import PlanSettings
@@ -31,6 +36,7 @@ class Plan(Outcome):
     _contacts: pl.DataFrame
     _like: Any
     _maker: Run
+    _entered: Entered
 
     @property
     def contacts(self) -> Any:
@@ -48,33 +54,46 @@ class Plan(Outcome):
         details = _tables.lifetimes(self._found.mean_clv_by_retention)
         return _page.page(self._said, self.figures, details=details)
 
-    def save(self, out: FilePath, *, force: bool = False) -> None:
-        """Write the list as ``.csv``, ``.xlsx`` or ``.parquet``, and the report as ``.html``."""
-        path, report = _files(out)
-        write = partial(table_writer(path), self._contacts)
-        self._guard.write_files({report: text(self.to_html()), path: write}, force)
+    def save(
+        self, out: FilePath, *, force: bool = False, control_out: FilePath | None = None
+    ) -> None:
+        """Write the list, and beside a file the report as ``.html``.
+
+        ``out`` is a ``.csv``, ``.xlsx`` or ``.parquet`` file, or ``DATABASE#table``. With
+        ``control_out``, the control group goes there and is left off the list.
+        """
+        Destination.of(out, control_out).write(self._contacts, self.to_html, self._guard, force)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what ``--json`` prints."""
+        return super().to_dict() | self._entered.to_dict()
 
     def __len__(self) -> int:
         return len(self._contacts)
 
 
-def _files(out: FilePath) -> list[Path]:
-    table_writer(path := local(out))
-    return [path, path.with_suffix(".html")]
-
-
 @takes(cast(Callable[..., PlanSettings], PlanSettings))  # it also takes the economics' keywords
 def plan(settings: PlanSettings) -> Plan:
     """Choose the customers and offers with the highest expected profit within the limits."""
-    job, run, out = Job(settings), settings.run, settings.out
-    guard = Guard.of(settings)
-    if out is not None:
-        guard.check_files(_files(out), settings.force)
-    own = run_of(run, job)
-    found = planned(own, settings, job.say, job.warn)
-    brief = _campaign.plan_brief(found, tuple(job.warnings))
-    like = frame_like({"empty": np.empty(0)}, settings.customers)
-    result = Plan(found.outlook, brief, found.contacts, like, own, _guard=guard)
-    if out is not None:
-        result.save(out, force=settings.force)
+    job, guard, force = Job(settings), Guard.of(settings), settings.force
+    destination = Destination.of(settings.out, settings.control_out)
+    destination.check(guard, force)
+    database = None if settings.ledger is None else Database.of(settings.ledger)
+    today = Foreseen.today(run := run_of(settings.run, job), settings, job.say, job.warn)
+    # The ledger is held from the choice to the delivery, so that two plans share no customer.
+    with ExitStack() as held:
+        if database is None:
+            draft = Draft(planned(today, Past(), job.warn))
+        elif settings.dry_run:
+            draft = drafted(today, Ledger.read(database, required=False), job.warn)
+        else:
+            draft = drafted(today, held.enter_context(Ledger.held(database, False)), job.warn)
+        found = draft.plan
+        if any(each.suffix.lower() == ".csv" for each in destination.files):
+            job.warn(*escape_doubts(found.contacts, today.active.carried))
+        apart = settings.control_out is not None
+        brief = _campaign.plan_brief(found, draft.entered, apart, tuple(job.warnings))
+        like = frame_like({"empty": np.empty(0)}, settings.customers)
+        result = Plan(found.outlook, brief, found.contacts, like, run, draft.entered, _guard=guard)
+        destination.write(found.contacts, result.to_html, guard, force, draft.commit)
     return result

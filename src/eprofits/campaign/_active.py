@@ -13,12 +13,12 @@ from eprofits.campaign._columns import COLUMNS
 from eprofits.campaign._spelling import Active, Export
 from eprofits.campaign._today import of_history
 from eprofits.history._recipe import LABEL
-from eprofits.io._sources import read_cells
-from eprofits.settings._groups import File
 from eprofits.io._engines import marks
 from eprofits.io._recoding import with_numbers
+from eprofits.io._sources import read_cells
 from eprofits.models._encoding import Features
 from eprofits.settings._campaigns import PlanSettings
+from eprofits.settings._groups import File
 from eprofits.settings._history import Records
 from eprofits.settings._option import values
 from eprofits.study.storage._saved_run import Run
@@ -54,7 +54,7 @@ def read_active(
     active = replace(active, shifts=_drift.shifts(active, run, features, warn), carried=carried)
     if moved := [f"{name!r} ({active.shifts[name]:.2f})" for name in _drift.moved(active)]:
         warn(
-            "These columns have moved since training, by the population stability index: "
+            f"{_drift.HAVE_MOVED}, by the population stability index: "
             f"{', '.join(moved)}. Check their units and meaning, or compare again on newer data."
         )
     warn(*_drift.new_to_the_curve(active, run, others))

@@ -1,13 +1,16 @@
 """What a campaign did, from its list and its outcomes."""
 
 from collections.abc import Callable
+from typing import Any
 
 import polars as pl
 
 from eprofits._inputs import InputError, as_amounts, counted, fold, listing
 from eprofits._records import Named
-from eprofits.campaign._joining import joined
-from eprofits.campaign._measuring import Measured, bounded, rate
+from eprofits.campaign._columns import COLUMNS
+from eprofits.campaign._joining import Joined
+from eprofits.campaign._later import Later
+from eprofits.campaign._measuring import Measured, bounded, comparable, rate
 from eprofits.io._recoding import require_numbers
 from eprofits.io._sinks import as_text
 from eprofits.io._sources import Cells
@@ -29,25 +32,26 @@ class Findings(Measured):
     offers: list[Named[Measured]]
 
 
-def audit(
-    contacts: pl.DataFrame, cells: Cells, settings: AuditSettings, warn: Callable[..., None]
-) -> tuple[Findings, str]:
-    """The findings, and how the outcomes were read."""
-    read = joined(
-        contacts, cells, settings, warn, numbers=tuple(filter(None, [settings.actual_cost]))
-    )
-    ids, outcome = read.ids, read.outcome
-    listed = contacts.with_columns(
-        *_delivery(read.later, contacts["control"], settings, warn), churned=outcome
-    )
-    listed, scope = _comparable(listed)
-    warn(*scope)
+def outcomes_of(
+    contacts: pl.DataFrame, later: Later, settings: AuditSettings, warn: Callable[..., None]
+) -> tuple[pl.DataFrame, Joined]:
+    """The list with "churned", which is null where it is not known, and with any delivery."""
+    read = later.joined(contacts, warn, numbers=tuple(filter(None, [settings.actual_cost])))
+    own = contacts.select(name for name in COLUMNS if name in contacts.columns)
+    told = _delivery(read.later, contacts["control"], settings, warn)
+    return own.with_columns(*told, customer=as_text(read.ids), churned=read.outcome), read
+
+
+def settled(
+    listed: pl.DataFrame, label: str, missing: str | None, warn: Callable[..., None]
+) -> pl.DataFrame:
+    """Do as the user says with customers who have no outcome."""
     lost, known = listed.filter(listed["churned"].is_null()), listed.drop_nulls("churned")
-    assumed = {"churned": True, "stayed": False}.get(settings.missing or "")
+    assumed = {"churned": True, "stayed": False}.get(missing or "")
     if len(lost) and known["churned"].n_unique() == 1 and assumed in (None, known["churned"][0]):
         raise InputError(
             f"Every listed customer with an outcome {'left' if known['churned'][0] else 'stayed'}, "
-            f"and {len(lost):,} have none. Give {outcome.name!r} for churners and stayers alike, "
+            f"and {len(lost):,} have none. Give {label!r} for churners and stayers alike, "
             "or say what became of the others with `missing=`."
         )
     if len(lost):
@@ -55,43 +59,45 @@ def audit(
             "Unless they were lost by chance, leaving them out misjudges the effect. Say what "
             "became of them with `missing=`: churned, stayed or random."
         )
-        meaning = _TAKEN.get(settings.missing or "", meaning)
         warn(
             f"No outcome was found for {counted(len(lost), 'listed customer')} "
             f"({lost['control'].sum():,} of them in the control group): "
-            f"{listing(lost[ids.name], 5)}. {meaning}"
+            f"{listing(lost['customer'], 5)}. {_TAKEN.get(missing or '', meaning)}"
         )
     if assumed is not None:
-        known = listed.with_columns(pl.col("churned").fill_null(assumed))
-    rows = listed if settings.missing is None else known
-    found = Findings(
-        **vars(bounded(rows)),
-        missing=settings.missing,
-        unmatched=as_text(lost[ids.name]).to_list(),
-        unlisted_outcomes=read.unlisted,
-        offers=[Named(e["offer"][0], bounded(e)) for e in rows.sort("offer").partition_by("offer")],
-    )
+        return listed.with_columns(pl.col("churned").fill_null(assumed))
+    return listed if missing is None else known
+
+
+def findings(rows: pl.DataFrame, warn: Callable[..., None], **about_the_outcomes: Any) -> Findings:
+    offers = [Named(e["offer"][0], bounded(e)) for e in rows.sort("offer").partition_by("offer")]
+    found = Findings(**vars(bounded(rows)), **about_the_outcomes, offers=offers)
     if found.control and found.forecast_churn is not None:
-        seen = rate(known.filter("control")["churned"].to_numpy())
+        seen = rate(rows.filter("control")["churned"].drop_nulls().to_numpy())
         if abs(seen.estimate - found.forecast_churn) > 0.8 * (seen.high - seen.low):
             warn(
                 f"The control group churned at {seen.estimate:.1%}, where the plan expected "
                 f"{found.forecast_churn:.1%}. If the outcomes cover another period than the "
                 "forecast did, give the next plan that period as its horizon."
             )
-    return found, " ".join([*scope, read.reading])
+    return found
 
 
-def _comparable(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    """Explorers always have a control group, which says nothing of a best list that has none."""
-    if "stratum" not in rows.columns or not rows["control"].any():
-        return rows, []
-    kept = rows.filter(pl.col("control").any().over("stratum"))
-    said = (
-        f"These figures leave out {counted(len(rows) - len(kept), 'contacted customer')}, whose "
-        "part of the list has no control group. What contacting them earned is not known."
-    )
-    return kept, [said] * (len(kept) < len(rows))
+def unmatched(rows: pl.DataFrame) -> list[str]:
+    return rows.filter(pl.col("churned").is_null())["customer"].to_list()
+
+
+def audit(
+    contacts: pl.DataFrame, cells: Cells, settings: AuditSettings, warn: Callable[..., None]
+) -> tuple[Findings, str]:
+    """The findings, and how the outcomes were read."""
+    later = Later.for_list(contacts, cells, settings, warn)
+    listed, read = outcomes_of(contacts, later, settings, warn)
+    listed, scope = comparable(listed)
+    warn(*scope)
+    rows = settled(listed, read.outcome.name, settings.missing, warn)
+    about = {"unmatched": unmatched(listed), "unlisted_outcomes": read.unlisted}
+    return findings(rows, warn, missing=settings.missing, **about), " ".join([*scope, read.reading])
 
 
 def _delivery(

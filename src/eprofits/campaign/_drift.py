@@ -7,7 +7,7 @@ import polars as pl
 
 from eprofits._inputs import Bools, Floats, listing
 from eprofits.campaign._spelling import Active
-from eprofits.history._recipe import MONTH
+from eprofits.history._recipe import CLOCKS, MONTH
 from eprofits.models._encoding import Features
 from eprofits.study.storage._saved_run import Run
 from eprofits.tables._ids import matched
@@ -15,6 +15,7 @@ from eprofits.tables._roles import AMOUNTS
 from eprofits.value._in_engine import COUNT
 
 MOVED = 0.2  # the population stability index from which credit scorers call a shift large
+HAVE_MOVED = "These columns have moved since training"
 
 
 def trained_on(run: Run) -> tuple[pl.DataFrame, Bools]:
@@ -32,7 +33,8 @@ def shifts(
     """The population stability index of each column that bears on the forecast."""
     (learnt, stayed), found = trained_on(run), {}
     money = [run.roles[role] for role in AMOUNTS if role in run.roles]
-    for name in dict.fromkeys([*features.names, *money]):
+    clocks = CLOCKS if run.forecaster else ()
+    for name in dict.fromkeys(each for each in (*features.names, *money) if each not in clocks):
         if name in learnt.columns and name in active.frame.columns and COUNT not in learnt.columns:
             one = Features([name], {k: v for k, v in features.levels.items() if k == name})
             now, then = one.matrix(active.frame), one.matrix(learnt)[:, 0]

@@ -1,8 +1,8 @@
 """Each active customer's chance of leaving, and the inputs that raise it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-import re
 from typing import Any, Self
 
 import narwhals as nw

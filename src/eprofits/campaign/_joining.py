@@ -1,14 +1,15 @@
 """A contact list, and what became of the customers on it."""
 
+import datetime
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from eprofits._inputs import InputError, as_amounts, counted, listing
-from eprofits.campaign._columns import COLUMNS, NUMBERS
+from eprofits.campaign._columns import COLUMNS, NUMBERS, ROUNDING
 from eprofits.io._layout import is_saved_index
 from eprofits.io._sinks import as_text
 from eprofits.io._sources import Cells, is_path, kind_of, read_cells
@@ -29,6 +30,10 @@ from eprofits.value._units import words
 
 _GOOD = r"\b(?:purchased?|bought|converted|conversion|spend|spent)\b"
 _CHANCE = "assignment_probability"
+
+
+class Unmatched(InputError):
+    """The outcomes are those of other customers."""
 
 
 @dataclass(frozen=True)
@@ -88,9 +93,33 @@ def _list(cells: Cells, warn: Callable[..., None]) -> pl.DataFrame:
     frame = frame.with_columns(
         *numbers, as_text(frame["offer"]), control=flags.is_in(["true", "1"])
     )
-    if (frame["clv"] <= frame["cost"] - frame["contact_cost"]).any():
+    if (frame["clv"] < frame["cost"] - frame["contact_cost"] - ROUNDING).any():
         raise InputError("The list has offers that cost all of a customer's 'clv'. Was it edited?")
     return frame
+
+
+def reunited(lists: Sequence[pl.DataFrame], warn: Callable[..., None]) -> list[pl.DataFrame]:
+    """Put each control group that has a file of its own back on its list."""
+
+    def made(each: pl.DataFrame) -> tuple[Any, ...]:
+        return tuple(str(each[name][0])[:16] for name in ("run", "date") if name in each.columns)
+
+    whole = [each for each in lists if not each["control"].all()] or [*lists]
+    for group in (each for each in lists if not any(each is one for one in whole)):
+        places = [at for at, each in enumerate(whole) if made(each) == made(group)]
+        if not (places := [at for at in places if not whole[at]["control"].any()]):
+            raise InputError(
+                "A control group belongs to no list that lacks one, going by its 'run' and 'date'. "
+                "Pass the two files that one plan wrote."
+            )
+        whole[places[0]] = pl.concat([whole[places[0]], group], how="diagonal_relaxed")
+    for each in whole:
+        if _CHANCE in each.columns and (each[_CHANCE] < 1).any() and not each["control"].any():
+            warn(
+                "The list was drawn with a control group, which is not on it. If plan wrote that "
+                "to a file of its own, pass that file too. For an audit, name it in `control_in=`."
+            )
+    return whole
 
 
 def _listed_ids(contacts: pl.DataFrame, theirs: list[str], named: str | None) -> pl.Series:
@@ -98,7 +127,10 @@ def _listed_ids(contacts: pl.DataFrame, theirs: list[str], named: str | None) ->
     own = [name for name in contacts.columns if name not in COLUMNS and not is_saved_index(name)]
     shared = [name for name in own if same_header(name, theirs)]
     accounts = list(filter(looks_like_account, own))
-    for found in (own, same_header(named, own), candidates("id", shared), shared, accounts):
+    first = contacts.columns[:1] * (contacts.columns[1:2] == COLUMNS[:1])  # as plan wrote it
+    first = [name for name in first if name in own and "run" in contacts.columns]
+    named_ones = same_header(named, own)
+    for found in (own, named_ones, first, candidates("id", shared), shared, accounts):
         if len(found) == 1:
             return contacts[found[0]]
     raise InputError(
@@ -114,8 +146,12 @@ def joined(
     warn: Callable[..., None],
     amount: str | None = None,
     numbers: tuple[str, ...] = (),
+    until: datetime.date | None = None,
 ) -> Joined:
-    """The outcome is churn, unless ``amount`` names another. ``numbers`` are typed like that."""
+    """The outcome is churn, unless ``amount`` names another. ``numbers`` are typed like that.
+
+    A date of leaving counts up to the day ``until``.
+    """
     typed = [name for each in (amount, *numbers) for name in same_header(each, cells.header)]
     table = cells.table(text=[name for name in cells.header if name not in typed])
     warn(*table.notes)
@@ -125,7 +161,7 @@ def joined(
     label = amount or settings.label or find("label", frame.columns)
     ends = list(filter(records_leaving, frame.columns))
     if label is None and len(ends) == 1:
-        frame = frame.with_columns(has_passed(frame[ends[0]]).alias(label := "churned"))
+        frame = frame.with_columns(has_passed(frame[ends[0]], until).alias(label := "churned"))
         warn(f"The outcomes have no label, so those whose {ends[0]!r} has passed are churners.")
     if id is None or label is None:
         role = "id" if id is None else "label"
@@ -150,7 +186,7 @@ def joined(
         outcome = pl.Series(outcome.name, left).set(outcome.is_null(), None)
     places, loosely = matched(ids, frame[id])
     if not (outcome := outcome.gather(places)).count():
-        raise InputError(
+        raise Unmatched(
             f"No listed id, such as {listing(ids[:3])}, has an outcome. The outcomes' {id!r} has "
             f"{listing(frame[id][:3])}. Name the matching column with `id=`."
         )

@@ -12,19 +12,20 @@ from typing import Any, Self
 import polars as pl
 
 from eprofits._inputs import InputError, listing
-from eprofits.campaign._columns import NUMBERS
+from eprofits.campaign._columns import COLUMNS, DELIVERY, NUMBERS
 from eprofits.io._databases import Database
 
 FORMAT_VERSION = 1
 PREFIX = "eprofits_"
 AUDITED, WITHDRAWN, ABANDONED = "audited", "withdrawn", "abandoned"
-DELIVERY = {"reached": pl.Boolean, "accepted": pl.Boolean, "actual_cost": pl.Float64}
 _KEYS: dict[str, Any] = {"entry": pl.Int64, "campaign": pl.Int64}
 _TABLES: dict[str, dict[str, Any]] = {
     "ledger": {"format_version": pl.Int64},
     "campaigns": _KEYS
     | {"date": pl.Date, "ends": pl.Date, "horizon": pl.Float64}
-    | dict.fromkeys(["recorded_at", "run", "id_column", "settings", "forecast", "origin"], pl.String),
+    | dict.fromkeys(
+        ["recorded_at", "run", "id_column", "settings", "forecast", "origin"], pl.String
+    ),
     "assignments": {"campaign": pl.Int64, "place": pl.Int64}
     | dict.fromkeys(["customer", "offer", "stratum"], pl.String)
     | {"control": pl.Boolean}
@@ -50,6 +51,10 @@ class Campaign:
     forecast: dict[str, Any]
     # The run's "folder" and "recipe", and where the list "waited" before it was put in place.
     origin: dict[str, Any]
+
+    @property
+    def size(self) -> int:
+        return int(self.forecast["contacted"] + self.forecast["control"])
 
     @property
     def undelivered(self) -> bool:
@@ -97,7 +102,9 @@ class Ledger:
                 f"The ledger {str(database)!r} has format version {version}, and this eprofits "
                 f"reads up to {FORMAT_VERSION}. Upgrade eprofits."
             )
-        campaigns, events = (empty._rows(n).sort("entry").to_dicts() for n in ("campaigns", "events"))
+        campaigns, events = (
+            empty._rows(n).sort("entry").to_dicts() for n in ("campaigns", "events")
+        )
         try:
             found = [Campaign(**row | {n: json.loads(row[n]) for n in _JSON}) for row in campaigns]
         except (TypeError, ValueError) as error:
@@ -147,13 +154,22 @@ class Ledger:
         rows = self._rows("assignments", campaign=[each.campaign for each in campaigns])
         sizes = dict(rows["campaign"].value_counts().iter_rows())
         for each in campaigns:
-            if sizes.get(each.campaign, 0) != each.forecast["contacted"] + each.forecast["control"]:
+            if sizes.get(each.campaign, 0) != each.size:
                 raise self._damaged(f"campaign {each.campaign} has lost or gained customers")
         return rows.sort("campaign", "place")
 
-    def audited(self) -> pl.DataFrame:
+    def contacts(self, campaign: Campaign) -> pl.DataFrame:
+        """Its list, by place and without the reasons."""
+        rows = self.assignments([campaign]).drop("campaign", "place")
+        rows = rows.select(pl.col("customer").alias(campaign.id_column), pl.exclude("customer"))
+        return rows.with_columns(
+            date=campaign.date, horizon=campaign.horizon, run=pl.lit(campaign.run)
+        )
+
+    def audited(self, campaigns: Sequence[Campaign] | None = None) -> pl.DataFrame:
         """The assignments of audited campaigns, with what their latest audit found."""
-        audits = {e.entry: each for each in self.campaigns if (e := self.latest(each, AUDITED))}
+        campaigns = self.campaigns if campaigns is None else campaigns
+        audits = {e.entry: each for each in campaigns if (e := self.latest(each, AUDITED))}
         outcomes = self._rows("outcomes", entry=list(audits)).drop("entry")
         rows = self.assignments(list(audits.values()))
         return rows.join(outcomes, ["campaign", "place"], maintain_order="left")
@@ -166,7 +182,7 @@ class Ledger:
             raise self._damaged(f"the inputs of campaign {campaign.campaign} are lost") from error
 
     def draft(self, **described: Any) -> Campaign:
-        number = 1 + max((each.campaign for each in self.entered), default=0)
+        number = 1 + max((each.campaign for each in self._entries), default=0)
         return Campaign(self._next, number, recorded_at=_now(), **described)
 
     @contextmanager
@@ -178,9 +194,8 @@ class Ledger:
         row = vars(campaign) | {n: json.dumps(getattr(campaign, n), default=str) for n in _JSON}
         number, packed = {"campaign": campaign.campaign}, io.BytesIO()
         inputs.with_columns(contacts.to_series()).write_parquet(packed)
-        listed = contacts.select(
-            *(name for name in _TABLES["assignments"] if name in contacts.columns[1:]),
-        ).with_columns(customer=contacts.to_series(), place=pl.int_range(pl.len()), **number)
+        listed = contacts.select(*COLUMNS, customer=contacts.to_series())
+        listed = listed.with_columns(place=pl.int_range(pl.len()), **number)
         self._add(
             campaigns=pl.DataFrame([row]),
             assignments=listed,
@@ -207,9 +222,12 @@ class Ledger:
         return replace(self, events=[*self.events, event])
 
     @property
+    def _entries(self) -> list[Campaign | Event]:
+        return [*self.entered, *self.events]
+
+    @property
     def _next(self) -> int:
-        entries: list[Campaign | Event] = [*self.entered, *self.events]
-        return 1 + max((each.entry for each in entries), default=0)
+        return 1 + max((each.entry for each in self._entries), default=0)
 
     def _add(self, **rows: pl.DataFrame) -> None:
         with self.database.writing() as session:

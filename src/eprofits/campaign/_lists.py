@@ -11,7 +11,9 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import InputError, counted, listing
-from eprofits.campaign._joining import Joined, joined
+from eprofits.campaign._columns import ROUNDING
+from eprofits.campaign._joining import Joined
+from eprofits.campaign._later import Later
 from eprofits.experiment._experiment import (
     Experiment,
     by_arm,
@@ -45,7 +47,7 @@ _LABEL = "churned"
 @dataclass(frozen=True)
 class Campaign:
     contacts: pl.DataFrame
-    outcomes: Cells
+    outcomes: Later | pl.Series  # a table, or whether each listed customer left
     features: Cells | None
 
 
@@ -69,9 +71,7 @@ def of_lists(
     settings = _as_before(maker, settings)
     if any(a.contacts.equals(b.contacts) for a, b in combinations(campaigns, 2)):
         raise InputError("The same list was given twice. Give each campaign once.")
-    parts = [
-        joined(each.contacts, each.outcomes, settings, warn, settings.outcome) for each in campaigns
-    ]
+    parts = [_joined(each, settings, warn) for each in campaigns]
     id = parts[0].ids.name
     rows = pl.concat([_assigned(each) for each in parts], how="diagonal_relaxed")
     described = [
@@ -161,6 +161,19 @@ def _as_before(maker: Run | None, settings: LearnSettings) -> LearnSettings:
     value = settings.outcome_value or (worth.factor if worth and same else None)
     outcome = settings.outcome or maker.responder.outcome
     return replace(settings, outcome=outcome, outcome_value=value, economics=economics)
+
+
+def _joined(campaign: Campaign, settings: LearnSettings, warn: Callable[..., None]) -> Joined:
+    rows, outcomes = campaign.contacts, campaign.outcomes
+    if isinstance(outcomes, Later):
+        return replace(outcomes, settings=settings).joined(rows, warn, settings.outcome)
+    if settings.outcome:
+        raise InputError(
+            f"The ledger holds who left, and not {settings.outcome!r}. Pass a file with that "
+            "outcome too."
+        )
+    said = "The outcomes are those that the ledger's audits found."
+    return Joined(rows, rows.to_series(), outcomes, pl.DataFrame(), 0, said)
 
 
 def _assigned(part: Joined) -> pl.DataFrame:
@@ -283,7 +296,7 @@ def _offer(name: str, rows: pl.DataFrame, usual: Payoffs, warn: Callable[..., No
         ):
             found = offer._payoffs(usual, None)
             if np.allclose(
-                [found.contact[own], found.offer[own]], [contact, whole - contact], 1e-3, 0.01
+                [found.contact[own], found.offer[own]], [contact, whole - contact], 1e-3, ROUNDING
             ):
                 return offer
     warn(

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from eprofits._inputs import Bools, Floats
+from eprofits._inputs import Bools, Floats, counted
 from eprofits._records import Record
-from eprofits.campaign._columns import NUMBERS
+from eprofits.campaign._columns import DELIVERY, NUMBERS
 from eprofits.study.judging._bootstrap import CONFIDENCE
 
 _Z = float(ndtri((1 + CONFIDENCE) / 2))
@@ -29,6 +29,10 @@ class Estimate(Record):
 
     def times(self, factor: float) -> "Estimate":
         return Estimate(*(factor * each for each in vars(self).values()))
+
+    def widened(self, factor: float) -> "Estimate":
+        ends = (end + (factor - 1) * (end - self.estimate) for end in (self.low, self.high))
+        return Estimate(self.estimate, *ends)
 
     def minus(self, other: "Estimate") -> "Estimate":
         """For independent estimates (Newcombe, 1998)."""
@@ -80,15 +84,17 @@ def _standing_for(rows: pl.DataFrame) -> Floats:
 
 def _spend(contacted: pl.DataFrame) -> float:
     """Unless the outcomes say more, everyone who stayed took the offer."""
-    given = [pl.col(name) for name in ("accepted", "reached") if name in contacted.columns]
-    took = (
-        given[0]
-        if "accepted" in contacted.columns
-        else pl.all_horizontal(~pl.col("churned"), *given)
-    )
-    cost = pl.when(took).then("cost").otherwise("contact_cost")
-    cost = pl.coalesce("actual_cost", cost) if "actual_cost" in contacted.columns else cost
+    took = pl.coalesce("accepted", ~pl.col("churned") & pl.col("reached").fill_null(True))
+    cost = pl.coalesce("actual_cost", pl.when(took).then("cost").otherwise("contact_cost"))
     return float(contacted.select(cost.sum()).item())
+
+
+def _repetition(rows: pl.DataFrame) -> float:
+    """Where campaigns overlap, one departure counts in several, which widens the intervals."""
+    if "customer" not in rows.columns or not rows["churned"].any():
+        return 1.0
+    times = rows.filter("churned")["customer"].unique_counts().to_numpy().astype(np.float64)
+    return math.sqrt(times @ times / times.sum())
 
 
 def _acceptance(contacted: Bools, control: Bools, adjusted: float) -> Estimate | None:
@@ -126,8 +132,32 @@ class Measured(Record):
     profit_bounds: Bounds | None  # if the missing outcomes could change the verdict
 
 
+def with_delivery(rows: pl.DataFrame) -> pl.DataFrame:
+    """What the outcomes do not say of it is null."""
+    untold = {name: kind for name, kind in DELIVERY.items() if name not in rows.columns}
+    return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in untold.items())
+
+
+def pooled(rows: pl.DataFrame) -> pl.DataFrame:
+    """Several campaigns as one, in which each control stands only for their own campaign."""
+    return rows.with_columns(stratum=pl.format("{} {}", "campaign", "stratum"))
+
+
+def comparable(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """A control group says nothing of a part of the list that has none."""
+    if "stratum" not in rows.columns or not rows["control"].any():
+        return rows, []
+    kept = rows.filter(pl.col("control").any().over("stratum"))
+    said = (
+        f"These figures leave out {counted(len(rows) - len(kept), 'contacted customer')}, whose "
+        "part of the list has no control group. What contacting them earned is not known."
+    )
+    return kept, [said] * (len(kept) < len(rows))
+
+
 def measure(rows: pl.DataFrame) -> Measured:
     """``rows`` are those of a list, with a column ``churned``."""
+    rows = with_delivery(rows)
     contacted, control = rows.filter(~rows["control"]), rows.filter("control")
     y, others = contacted["churned"].to_numpy(), control["churned"].to_numpy()
     risk, clv, cost, gain, contact, accept = (contacted[name].to_numpy() for name in NUMBERS)
@@ -155,9 +185,11 @@ def measure(rows: pl.DataFrame) -> Measured:
         # What was really spent moves the profit by a known amount.
         due = float(cost.sum() - np.where(y, contact, cost).sum()) + spend
         profit = at_risk.times(float(clv.sum())).minus(lost).minus(Estimate(due, due, due))
-    counts = [
-        int(contacted[n].sum()) if n in rows.columns else None for n in ("reached", "accepted")
-    ]
+        wider = _repetition(rows)
+        effect, profit = effect.widened(wider), profit.widened(wider)
+        implied = implied and implied.widened(wider)
+    told = (contacted[name] for name in ("reached", "accepted"))
+    counts = [int(each.sum()) if len(each) and not each.has_nulls() else None for each in told]
     return Measured(
         contacted=len(y),
         control=len(others),

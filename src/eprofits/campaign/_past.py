@@ -23,6 +23,10 @@ class Rate(Record):
     high: float
     campaigns: int
 
+    @property
+    def usable(self) -> float:
+        return min(max(self.measured, 0.0), 1.0)
+
 
 @dataclass(frozen=True)
 class Past:
@@ -84,11 +88,13 @@ class Past:
         for offer in offering.offers:
             own = rows.filter(offer=offer.name)
             assumed = offer.accept_rate
-            assumed = offering.pricing.terms.accept_rate if assumed is None else assumed
+            assumed = offering.pricing.rates["accept_rate"] if assumed is None else assumed
             seen = bounded(own)
             if seen.accept_rate and not seen.profit_bounds and not isinstance(assumed, str):
-                rate = vars(seen.accept_rate).values()
-                found.append(Rate(offer.name, assumed, *rate, campaigns=own["campaign"].n_unique()))
+                rate, campaigns = seen.accept_rate, own["campaign"].n_unique()
+                found.append(
+                    Rate(offer.name, assumed, rate.estimate, rate.low, rate.high, campaigns)
+                )
         return found
 
     def _customers(self, campaigns: Sequence[Campaign], control: bool) -> pl.Series:
@@ -104,7 +110,7 @@ def _among(ids: pl.Series, others: pl.Series) -> Bools:
 
 
 def with_rates(offering: Offering, rates: Sequence[Rate], warn: Callable[..., None]) -> Offering:
-    measured = {each.name: min(max(each.measured, 0.0), 1.0) for each in rates}
+    measured = {each.name: each.usable for each in rates}
     if guessed := [each.name for each in offering.offers if each.name not in measured]:
         warn(
             f"`measured_rates=` changes nothing for {listing(guessed)}. It replaces a single "

@@ -1,43 +1,32 @@
 """From a run and today's customers to a list, and what to expect of it."""
 
-import datetime
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
-from eprofits._inputs import Floats, InputError, as_probabilities, counted
 from eprofits._records import Record, Spread
-from eprofits.campaign._active import read_active
 from eprofits.campaign._barring import Barring, barred
 from eprofits.campaign._choice import Choice, Summary, cautions, choose
 from eprofits.campaign._columns import COLUMNS
 from eprofits.campaign._drawing import Limits
 from eprofits.campaign._forecast import (
     REASONS,
-    Scoring,
-    curve_churners,
-    horizon_doubts,
     if_risk_lasts,
     profit_interval,
     share_beyond,
     value_doubts,
 )
 from eprofits.campaign._foreseeing import Foreseen
-from eprofits.campaign._past import Past, Rate, with_rates
-from eprofits.history._recipe import OUTCOMES
 from eprofits.campaign._offering import Offering
-from eprofits.campaign._responding import outcomes_of, over_its_period, untried
-from eprofits.campaign._spelling import Active
+from eprofits.campaign._past import Past, Rate, with_rates
+from eprofits.campaign._responding import untried
 from eprofits.experiment._scoring import LEARNT
-from eprofits.io._dates import as_date
-from eprofits.models._calibration import shifted
-from eprofits.settings._campaigns import PlanSettings
+from eprofits.history._recipe import OUTCOMES
 from eprofits.study.judging._what_if import Lifetime, lifetimes
-from eprofits.study.storage._saved_run import Judged, Run
-from eprofits.study.training._responder import Responder, with_risk
+from eprofits.study.storage._saved_run import Judged
+from eprofits.study.training._responder import Responder
 from eprofits.tables._roles import same_header
-from eprofits.tables._tenure import ORDERS
 
 
 class Outlook(Record):
@@ -84,7 +73,9 @@ def planned(today: Foreseen, past: Past, warn: Callable[..., None]) -> Planned:
     allowed = ~ids.is_in(barring.ids.implode()).to_numpy()
     cooling, controlled = past.resting(ids, today.day, settings.cooldown, warn)
     rates = [] if responder else past.rates(today.offering)
-    offering = with_rates(today.offering, rates, warn) if settings.measured_rates else today.offering
+    offering = (
+        with_rates(today.offering, rates, warn) if settings.measured_rates else today.offering
+    )
     value, score = offering.pricing.valuation, offering.score
 
     caps = settings.budget, settings.budget_on, settings.max_contacts

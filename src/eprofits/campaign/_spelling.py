@@ -9,10 +9,7 @@ import polars as pl
 
 from eprofits._inputs import InputError, Rows, listing
 from eprofits.campaign._columns import COLUMNS
-from eprofits.io._sources import Cells, Table, read_cells
-from eprofits.settings._campaigns import PlanSettings
-from eprofits.settings._groups import File
-from eprofits.settings._option import values
+from eprofits.io._sources import Cells, Table
 from eprofits.tables._ids import id_column
 from eprofits.tables._roles import resolve, same_header
 

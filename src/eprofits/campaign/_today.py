@@ -13,11 +13,12 @@ from eprofits.campaign._spelling import Active, Export, unheard
 from eprofits.history._calendar import NEVER, date_of, day_of, days, month_after, month_name
 from eprofits.history._history import History, opened
 from eprofits.history._reading import ROW, Rows
-from eprofits.history._recipe import CUTOFF, DURATION, EVENT, MONTH, Recipe
+from eprofits.history._recipe import CUTOFF, DURATION, EVENT, LABEL, MONTH, Recipe
 from eprofits.history._snapshots import LOOKBACK
 from eprofits.io._dates import as_dates
 from eprofits.io._recoding import with_numbers
 from eprofits.settings._campaigns import PlanSettings
+from eprofits.settings._commands import HistorySettings
 from eprofits.study.storage._saved_run import Run
 from eprofits.tables._ids import require_unique
 from eprofits.tables._preparing import complete
@@ -73,8 +74,10 @@ def _of_prepared(
     since: int,
 ) -> Active:
     """The last cut-off of a table that prepare wrote."""
-    outcomes = [name for name in (DURATION, EVENT) if since < NEVER and export.has(name)]
-    table, frame = export.read([CUTOFF, *needed, *outcomes], text, id := recipe.roles.get("id", ROW))
+    outcomes = [name for name in (LABEL, DURATION, EVENT) if since < NEVER and export.has(name)]
+    table, frame = export.read(
+        [CUTOFF, *needed, *outcomes], text, id := recipe.roles.get("id", ROW)
+    )
     warn(*table.notes)
     cutoffs = days(as_dates([frame[CUTOFF]], None)[0][0])
     last = int(cutoffs.drop_nulls().to_numpy().max())
@@ -83,10 +86,10 @@ def _of_prepared(
     require_unique(ids := frame[str(export.id(id))], "the last cut-off")
     everyone = table.frame[ids.name].drop_nulls().unique(maintain_order=True)
     active = _active(frame, ids, everyone, last - 1, None)
-    if len(outcomes) < 2:
+    if len(outcomes) < 3:
         return active
     earlier = whole.filter(cutoffs > since, pl.col(DURATION) > 0).sort(CUTOFF, maintain_order=True)
-    left = pl.col(EVENT).cast(pl.String).str.to_lowercase().is_in(["true", "1"])
+    left = pl.col(LABEL, EVENT).cast(pl.String).str.to_lowercase().is_in(["true", "1"])
     parts = earlier.with_columns(left).partition_by(CUTOFF)[-_LOOKED_BACK:]
     return replace(active, past=[active.of(each) for each in parts])
 
@@ -100,26 +103,8 @@ def _of_records(
     warn: Callable[..., None],
     since: int,
 ) -> Active:
-    named = {role: getattr(settings, role) for role in recipe.roles.keys() & {"label", "snapshot"}}
-    renamed = {recipe.roles[role]: name for role, name in named.items() if name}
-    roles = {
-        role: name
-        for role, name in recipe.roles.items()
-        if role != "id" and (role not in _OPTIONAL or name in renamed or export.has(name))
-    }
-    billing = Economics(revenue_unit=recipe.revenue_unit)._pricing.valuation.billing_columns
     carried = [name for name in needed if name not in recipe.derived]
-    columns = [*roles.values(), *billing, *recipe.changing, *carried]
-    table, source = export.read(columns, text, usual := recipe.roles.get("id"), renamed)
-    warn(*table.notes)
-    roles |= {"id": str(export.id(usual))} if usual or settings.id else {}
-    if recipe.shape == "subscriptions" and "end" not in roles:
-        warn(
-            f"The run told who had left by {recipe.roles['end']!r}. This file has no such column, "
-            "so all its subscriptions count as running. Add it if any have ended."
-        )
-    grace = recipe.grace if settings.grace is None else settings.grace
-    rows = Rows.of(source, replace(recipe, roles=roles, grace=grace), settings, warn)
+    rows = rows_of(recipe, export, [*recipe.changing, *carried], text, settings, warn)
     with opened(rows, settings, True, warn) as history:
         _check_depth(history, needed)
         frame, timeline = pl.concat(history.blocks(history.today, carried)), history.timeline
@@ -130,6 +115,36 @@ def _of_records(
     recent = timeline.recent(recipe.horizon)
     active = _active(frame, frame.to_series(), history.ids, timeline.as_of, recent)
     return replace(active, past=[active.of(each) for each in past if len(each)])
+
+
+def rows_of(
+    recipe: Recipe,
+    export: Export,
+    more: Sequence[str],
+    text: set[str],
+    settings: PlanSettings | HistorySettings,
+    warn: Callable[..., None],
+) -> Rows:
+    """A later export, read by a run's recipe. ``more`` are columns besides its roles."""
+    named = {role: getattr(settings, role) for role in recipe.roles.keys() & {"label", "snapshot"}}
+    renamed = {recipe.roles[role]: name for role, name in named.items() if name}
+    roles = {
+        role: name
+        for role, name in recipe.roles.items()
+        if role != "id" and (role not in _OPTIONAL or name in renamed or export.has(name))
+    }
+    billing = Economics(revenue_unit=recipe.revenue_unit)._pricing.valuation.billing_columns
+    columns, usual = [*roles.values(), *billing, *more], recipe.roles.get("id")
+    table, source = export.read(columns, text, usual, renamed)
+    warn(*table.notes)
+    roles |= {"id": str(export.id(usual))} if usual or settings.id else {}
+    if recipe.shape == "subscriptions" and "end" not in roles:
+        warn(
+            f"The run told who had left by {recipe.roles['end']!r}. This file has no such column, "
+            "so all its subscriptions count as running. Add it if any have ended."
+        )
+    grace = recipe.grace if settings.grace is None else settings.grace
+    return Rows.of(source, replace(recipe, roles=roles, grace=grace), settings, warn)
 
 
 def _active(

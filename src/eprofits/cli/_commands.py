@@ -22,6 +22,7 @@ from eprofits.report._terminal import show_table
 from eprofits.settings import _campaigns as campaigning
 from eprofits.settings import _commands as settings
 
+_UNSAVED = "Nothing was saved. Add --out contacts.csv for the list."
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
@@ -96,7 +97,7 @@ def evaluate(file: Path, **options: Any) -> None:
 
 @app.command(cls=Command)
 @flags(campaigning.LearnSettings)
-def learn(files: list[Path], **options: Any) -> None:
+def learn(files: list[Path] | None, **options: Any) -> None:
     """Learn who responds to which offer, from a campaign with a control group."""
     _study(eprofits.learn, files, options)
 
@@ -106,18 +107,42 @@ def learn(files: list[Path], **options: Any) -> None:
 def plan(run: Path, file: Path, **options: Any) -> None:
     """Choose whom to contact, with which offer."""
     as_json, given = _given(options)
-    chosen, out = eprofits.plan(run, file, progress=True, **given), given.get("out")
-    _finish(chosen, as_json, List=out, Report=out and out.with_suffix(".html"))
-    if out is None:
-        say("Nothing was saved. Add --out contacts.csv for the list.")
+    from eprofits.api._delivering import Destination
+
+    chosen = eprofits.plan(run, file, progress=True, **given)
+    places = Destination.of(given.get("out"), given.get("control_out"))
+    names = [*places.files, *(f"{each.database}#{each.table}" for each in places.tables)]
+    written = dict(zip(["List", "Control group"], names, strict=False))
+    _finish(chosen, as_json, **written, Report=places.report)
+    if not written:
+        say("No list was saved. Add --out contacts.csv for it." if "ledger" in given else _UNSAVED)
 
 
 @app.command(cls=Command)
 @flags(campaigning.AuditSettings)
-def audit(contacts: Path, outcomes: Path, **options: Any) -> None:
-    """Measure what a campaign really earned."""
+def audit(contacts: Path | None, outcomes: Path | None, **options: Any) -> None:
+    """Measure what a campaign really earned, or all those of a ledger."""
     as_json, given = _given(options)
     _finish(eprofits.audit(contacts, outcomes, **given), as_json, Report=given.get("out"))
+
+
+@app.command(cls=Command)
+@flags(campaigning.MonitorSettings)
+def monitor(run: Path, file: Path, **options: Any) -> None:
+    """Say whether a run still holds. The exit status is 0 for keep, and 3 for retrain."""
+    as_json, given = _given(options)
+    found = eprofits.monitor(run, file, progress=True, **given)
+    _finish(found, as_json, Report=given.get("out"))
+    if found.decision == "retrain":
+        raise typer.Exit(3)
+
+
+@app.command(cls=Command)
+@flags(campaigning.CampaignsSettings)
+def campaigns(ledger: str, **options: Any) -> None:
+    """List the campaigns of a ledger, or withdraw one."""
+    as_json, given = _given(options)
+    _finish(eprofits.campaigns(ledger, **given), as_json)
 
 
 def _offer(text: str) -> "eprofits.Offer":
@@ -161,7 +186,7 @@ def _print_json(content: dict[str, Any]) -> None:
     print(json.dumps(content, indent=2, allow_nan=False))
 
 
-def _finish(result: Any, as_json: bool, **written: Path | None) -> None:
+def _finish(result: Any, as_json: bool, **written: object) -> None:
     if as_json:
         _print_json(result.to_dict())
     else:

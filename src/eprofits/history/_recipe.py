@@ -12,6 +12,8 @@ from eprofits.value._period import Period
 CUTOFF, LABEL, DURATION, EVENT = "cutoff", "churned", "outcome_months", "outcome_left"
 TENURE, REVENUE = "tenure_months", "monthly_revenue"
 ANNIVERSARY = "months to the next anniversary"
+LATEST = "months since the latest subscription began"
+CLOCKS = (TENURE, ANNIVERSARY, LATEST)  # these move by themselves, as time passes
 MONTH = "cutoff_month"  # for the seasons, and no feature
 OUTCOMES = (CUTOFF, MONTH, LABEL, DURATION, EVENT)
 HORIZON = 3

@@ -18,7 +18,7 @@ from eprofits.history._calendar import (
     months_before,
 )
 from eprofits.history._coverage import late_beginning, sudden_fall
-from eprofits.history._recipe import REVENUE, TENURE
+from eprofits.history._recipe import LATEST, REVENUE, TENURE
 from eprofits.history._timeline import Timeline, of_customers
 
 _START, _END, _DAY = pl.col("start"), pl.col("end"), pl.col("day")
@@ -113,7 +113,7 @@ class Subscriptions(Timeline):
             REVENUE,
             (pl.col(REVENUE) / then - 1).fill_null(0).round(6).alias("revenue, growth in 3 months"),
             "subscriptions running",
-            months_before(_START, _DAY).alias("months since the latest subscription began"),
+            months_before(_START, _DAY).alias(LATEST),
             "times left before",
         )
 

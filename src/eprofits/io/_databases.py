@@ -125,6 +125,11 @@ class Database(InFile):
         return self.path
 
     @property
+    def place(self) -> Hashable:
+        """The same for every user of one database."""
+        return self.path or self._place
+
+    @property
     def address(self) -> str:
         """How a settings file can name it, which is without its password."""
         return self._name if self.path else _urls.public(self._url)
@@ -180,7 +185,7 @@ class Database(InFile):
     def alone(self) -> Iterator[None]:
         """Keep other eprofits writers out. The lock dies with its process."""
         with ExitStack() as stack:
-            if (key := self.path or self._place) not in _HELD.locks:
+            if (key := self.place) not in _HELD.locks:
                 with explained(self._name, self._url):
                     if self.path:
                         stack.enter_context(_locked(self.path))

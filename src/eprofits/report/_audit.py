@@ -1,14 +1,17 @@
 """An audit, in words and a table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from eprofits._inputs import counted
 from eprofits._records import Record
 from eprofits.campaign._audit import Findings
 from eprofits.campaign._measuring import Estimate, Measured
+from eprofits.campaign._pooling import Pooled
 from eprofits.report._campaign import COUNTS, by_offer, points
 from eprofits.report._page import Brief
+from eprofits.report._routine import awaited, campaign_table
 from eprofits.report._tables import Column, Form, tabulated
 from eprofits.report._words import money, span
 from eprofits.study.judging._bootstrap import CONFIDENCE
@@ -59,7 +62,7 @@ def _unsettled(found: Findings, low: float, high: float) -> list[str]:
     ]
 
 
-def _findings(found: Findings) -> list[str]:
+def _findings(found: Findings, campaigns: int = 1) -> list[str]:
     effect, profit, accepted = found.effect, found.incremental_profit, found.accept_rate
     if found.profit_bounds:
         return _unsettled(found, found.profit_bounds.low, found.profit_bounds.high)
@@ -74,17 +77,20 @@ def _findings(found: Findings) -> list[str]:
             "gap may be the model's error as much as the offer's effect.",
             f"{forecast} of profit. To measure it, give the next plan a control group.",
         ]
+    subject, own, it, its = "The campaign", "'s", "it", "its"
+    if campaigns > 1:
+        subject, own, it, its = f"The {campaigns} campaigns", "'", "they", "their"
     if profit.sign:
         result = (
             "earned" if profit.sign > 0 else "raised churn, and lost" if effect.sign < 0 else "lost"
         )
-        headline = f"The campaign {result} about {money(abs(profit.estimate))}."
+        headline = f"{subject} {result} about {money(abs(profit.estimate))}."
     elif effect.sign > 0:
-        headline = "The campaign cut churn, but whether it paid is not sure."
+        headline = f"{subject} cut churn, but whether {it} paid is not sure."
     elif effect.sign < 0:
-        headline = "The campaign raised churn, though its profit cannot be told from zero."
+        headline = f"{subject} raised churn, though {its} profit cannot be told from zero."
     else:
-        headline = "The campaign's profit cannot be told from zero."
+        headline = f"{subject}{own} profit cannot be told from zero."
     place = "within"
     if not profit.low <= found.forecast_profit <= profit.high:
         place = "above" if found.forecast_profit > profit.high else "below"
@@ -135,7 +141,9 @@ def _row(found: Record) -> dict[str, Any]:
     return row | {"measured": span(**bounds) if bounds else profit and money(profit["estimate"])}
 
 
-def audit_brief(found: Findings, reading: str, warnings: Sequence[str]) -> Brief:
+def audit_brief(
+    found: Findings, reading: str, warnings: Sequence[str], campaigns: int = 1
+) -> Brief:
     columns: list[Column] = [
         ("churn_contacted", "Churn, contacted", "{:.1%}".format),
         ("churn_control", "Churn, control", "{:.1%}".format),
@@ -154,5 +162,18 @@ def audit_brief(found: Findings, reading: str, warnings: Sequence[str]) -> Brief
         "risks and values.",
         "The churn that was prevented is prevented for good, not put off past the outcomes' date.",
     ]
-    verdict = [*_findings(found), reading]
+    verdict = [*_findings(found, campaigns), *filter(None, [reading])]
     return Brief("What the campaign earned", verdict, [table], assumptions, warnings)
+
+
+def pooled_brief(found: Pooled, reading: str, warnings: Sequence[str]) -> Brief:
+    brief = audit_brief(found.together, reading, warnings, len(found.campaigns))
+    every = sorted([*found.campaigns, *found.waiting], key=lambda each: each.campaign)
+    if not found.campaigns:
+        brief = replace(brief, verdict=["No campaign has outcomes yet."], tables=[], assumptions=[])
+    return replace(
+        brief,
+        subject="What the campaigns earned",
+        verdict=[*brief.verdict, *awaited(found.waiting)],
+        tables=[campaign_table(every), *brief.tables],
+    )

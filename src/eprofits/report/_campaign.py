@@ -9,9 +9,11 @@ from eprofits.campaign._audit import Findings
 from eprofits.campaign._choice import Summary
 from eprofits.campaign._columns import BEST
 from eprofits.campaign._planning import Outlook, Planned
+from eprofits.campaign._recording import Entered
 from eprofits.experiment._findings import POWER
 from eprofits.report._figure import COLOURS, Chart, Figure
 from eprofits.report._page import Brief
+from eprofits.report._routine import of_the_ledger
 from eprofits.report._tables import COUNT, Column, tabulated
 from eprofits.report._words import (
     joined,
@@ -39,7 +41,8 @@ def by_offer(found: Summary | Findings) -> list[tuple[str, Record]]:
     return offers + [("All offers", found)] * (len(offers) > 1)
 
 
-def plan_brief(plan: Planned, warnings: Sequence[str]) -> Brief:
+def plan_brief(plan: Planned, entered: Entered, apart: bool, warnings: Sequence[str]) -> Brief:
+    """``apart`` says that the control group is written apart from the list."""
     outlook, found = plan.outlook, plan.outlook.summary
     money_columns: list[Column] = [
         ("expected_profit", "Expected profit", money),
@@ -49,7 +52,8 @@ def plan_brief(plan: Planned, warnings: Sequence[str]) -> Brief:
     note = "In the worst case, everyone who is contacted takes the offer."
     table = tabulated("The list by offer", "Offer", by_offer(found), COUNTS + money_columns, note)
     verdict = [*_outlook(outlook), *filter(None, [plan.doubt]), *_limits(outlook)]
-    verdict += [*_barred(plan), *_exploring(found), *_control(found, plan)]
+    verdict += [*_barred(plan), *_exploring(found), *_control(found, plan, apart)]
+    verdict += [*plan.offering.said, *of_the_ledger(plan, entered)]
     verdict += [_measured_period(outlook) if plan.responder else _period(outlook)]
     verdict += [
         *long_horizon(None if plan.responder else outlook.horizon),
@@ -115,11 +119,13 @@ def _barred(plan: Planned) -> list[str]:
     ]
 
 
-def _control(found: Summary, plan: Planned) -> list[str]:
+def _control(found: Summary, plan: Planned, apart: bool) -> list[str]:
     if not found.control:
         alone = "Nobody is held back by `control=`, so no audit can tell what this earned."
         return [alone] * bool(found.contacted)
     held = f"The list also has a control group of {found.control:,}, who must not be contacted."
+    if apart:
+        held = f"A control group of {found.control:,} is kept off the list, and must be left alone."
     if not plan.contacts.filter("control", stratum=BEST).height:
         return [f"{held} They are all explorers, so no audit can tell what the best list earned."]
     if plan.responder and plan.responder.outcome:

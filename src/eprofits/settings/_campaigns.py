@@ -208,8 +208,12 @@ class AuditSettings(Output, File, Label):
                 "An audit needs the list that plan wrote and then its outcomes, or else the "
                 "outcomes and a record of campaigns in `ledger=`."
             )
-        if self.campaign is not None and (self.ledger is None or self.contacts is not None):
-            raise InputError("`campaign=` names a campaign of `ledger=`, in place of a list.")
+        if self.ledger is not None and not (self.contacts is self.control_in is None):
+            raise InputError(
+                "The ledger holds the lists, so with `ledger=` pass only the outcomes."
+            )
+        if self.campaign is not None and (self.ledger is None or self.outcomes is None):
+            raise InputError("`campaign=` says which campaign of `ledger=` the outcomes are for.")
 
 
 class LearnSettings(Progress, Output, Columns):

@@ -1,0 +1,32 @@
+"""The campaigns of a ledger."""
+
+import datetime
+from dataclasses import dataclass
+
+from eprofits.api._guard import Guard
+from eprofits.api._job import Job, Outcome
+from eprofits.api._taking import takes
+from eprofits.campaign._ledger import Ledger
+from eprofits.campaign._pooling import Entries, entries, withdrawn
+from eprofits.io._databases import Database
+from eprofits.report._routine import campaigns_brief
+from eprofits.settings._campaigns import CampaignsSettings
+
+
+@dataclass(frozen=True, repr=False)
+class Campaigns(Outcome):
+    """The result of :func:`campaigns`."""
+
+
+@takes(CampaignsSettings)
+def campaigns(settings: CampaignsSettings) -> Campaigns:
+    """List the campaigns of a ledger, or withdraw one that was never sent."""
+    job, database = Job(settings), Database.of(settings.ledger)
+    if settings.withdraw is None:
+        ledger = Ledger.read(database)
+    else:
+        with Ledger.held(database) as ledger:
+            ledger = withdrawn(ledger, settings.withdraw, job.warn)
+    found = Entries(entries(ledger, datetime.date.today()))
+    brief = campaigns_brief(found, settings.withdraw, tuple(job.warnings))
+    return Campaigns(found, brief, _guard=Guard())

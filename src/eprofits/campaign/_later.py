@@ -1,0 +1,146 @@
+"""A later table, which says who left: by a label, or by the dates of a billing export."""
+
+import datetime
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import polars as pl
+
+from eprofits._inputs import counted
+from eprofits.campaign._columns import DELIVERY
+from eprofits.campaign._joining import Joined, joined
+from eprofits.campaign._spelling import Export
+from eprofits.campaign._today import rows_of
+from eprofits.history._calendar import date_of, day_of, horizon_end
+from eprofits.history._history import timeline_of
+from eprofits.history._reading import Rows, first_recipe
+from eprofits.history._recipe import LABEL, Recipe
+from eprofits.history._shape import is_history
+from eprofits.history._timeline import Timeline
+from eprofits.io._dates import as_date, as_dates
+from eprofits.io._sources import Cells, read_cells
+from eprofits.settings._campaigns import AuditSettings, LearnSettings
+from eprofits.settings._commands import HistorySettings
+from eprofits.settings._groups import Label
+from eprofits.tables._roles import find
+from eprofits.tables._tenure import ORDERS
+
+_SLACK = datetime.timedelta(3)  # an export's last record may be a weekend older than the export
+_READING = ("id", "label", "churned", "as_of", "date_order")
+
+
+@dataclass(frozen=True)
+class Later:
+    cells: Cells
+    settings: AuditSettings | LearnSettings
+    day: datetime.date  # up to which it knows who left
+    history: tuple[pl.Series, Timeline] | None = None  # an export's ids, and their dates
+
+    @classmethod
+    def of(
+        cls,
+        cells: Cells,
+        settings: AuditSettings | LearnSettings,
+        id: str,
+        recipe: Recipe | None,
+        warn: Callable[..., None],
+    ) -> Self:
+        """``id`` is the list's, and ``recipe`` that of the run which made it, if it had one."""
+        if (rows := _as_history(cells, settings, id, recipe, warn)) is not None:
+            timeline = timeline_of(rows, [], warn)
+            return cls(cells, settings, date_of(timeline.settled), (rows.ids, timeline))
+        return cls(cells, settings, day_of_outcomes(settings))
+
+    @classmethod
+    def for_list(
+        cls,
+        contacts: pl.DataFrame,
+        cells: Cells,
+        settings: AuditSettings | LearnSettings,
+        warn: Callable[..., None],
+    ) -> Self:
+        """An export's dates are of use only for a list that names its own."""
+        if period_of(contacts) is None:
+            return cls(cells, settings, datetime.date.today())
+        return cls.of(cells, settings, contacts.columns[0], None, warn)
+
+    def reaches(self, end: datetime.date) -> bool:
+        return end <= self.day + _SLACK * bool(self.history)
+
+    def joined(
+        self,
+        contacts: pl.DataFrame,
+        warn: Callable[..., None],
+        amount: str | None = None,
+        numbers: tuple[str, ...] = (),
+    ) -> Joined:
+        """What became of a list's customers within its horizon."""
+        start, end = period_of(contacts) or (None, None)
+        if start and end and self.history and not amount:
+            (ids, timeline), last = self.history, min(end, self.day)
+            if not self.reaches(end):
+                warn(
+                    f"The list's horizon ends on {end}, but the export knows who left only up to "
+                    f"{self.day}. The result is an early one, which understates the profit."
+                )
+            left = timeline.left(day_of(start), day_of(last))
+            outcomes = left.select(ids.gather(left["customer"]), pl.col("left").alias(LABEL))
+            found = joined(contacts, read_cells(outcomes), Label(id=ids.name, label=LABEL), warn)
+            said = f"Who left between {start} and {last} was told from the export's dates."
+            return replace(found, reading=said)
+        return joined(contacts, self.cells, self.settings, warn, amount, numbers, end)
+
+    def doubts(self, name: str, start: datetime.date, end: datetime.date) -> list[str]:
+        """A label has no date, so it may cover more time than the forecast did."""
+        header = Export.of(self.cells, None).header
+        labelled = not self.history and (self.settings.label or find("label", header))
+        return [
+            f"The horizon of {name} ended on {end}, {counted((self.day - end).days, 'day')} before "
+            "these outcomes. If their label counts later departures too, the result covers more "
+            "time than the forecast. Otherwise, set `as_of=` to the day that they describe."
+        ] * bool(labelled and self.day - end > (end - start) / 3)
+
+
+def day_of_outcomes(settings: AuditSettings | LearnSettings) -> datetime.date:
+    day = settings.as_of or datetime.date.today()
+    return as_date("as_of", day, ORDERS.get(settings.date_order))
+
+
+def period_of(contacts: pl.DataFrame) -> tuple[datetime.date, datetime.date] | None:
+    """The day of a list and the last of its horizon, if it names both."""
+    if not {"date", "horizon"} <= {*contacts.columns} or contacts["horizon"].has_nulls():
+        return None
+    # A spreadsheet may have rewritten the date in an order that nothing shows.
+    written = contacts["date"].cast(pl.String).unique()
+    if len(written) != 1 or not written.str.contains(r"^\d{4}-").all():
+        return None
+    day: datetime.date = as_dates([written], None)[0][0].cast(pl.Date)[0]
+    return day, horizon_end(day, float(contacts["horizon"][0]))
+
+
+def _as_history(
+    cells: Cells,
+    settings: AuditSettings | LearnSettings,
+    id: str,
+    recipe: Recipe | None,
+    warn: Callable[..., None],
+) -> Rows | None:
+    # These name columns of a table that has a row for each customer.
+    if any(getattr(settings, name, None) for name in ("label", "outcome", *DELIVERY)):
+        return None
+    export = Export.of(cells, settings.id)
+    given: dict[str, Any] = {name: getattr(settings, name) for name in _READING}
+    if recipe:
+        dates = ["snapshot"] if recipe.shape == "snapshots" else ["start", "end"]
+        if all(export.has(recipe.roles[role]) for role in dates):
+            roles = {r: n for r, n in recipe.roles.items() if r == "id" or export.has(n)}
+            own = replace(recipe, roles=roles, changing=())
+            return rows_of(own, export, [], set(), HistorySettings(**given), warn)
+    given["id"] = export.id(id)
+    reading = HistorySettings(**given)
+    table = cells.table(unused=export.header, text=[*filter(None, [reading.id])])
+    if reading.id is None or not is_history(table.frame, reading):
+        return None
+    warn(*table.notes)
+    return Rows.of(table.frame, first_recipe(table, reading, False, warn)[0], reading, warn)

@@ -1,0 +1,202 @@
+"""Whether a run still holds: its inputs, its scores, and its forecasts beside what happened."""
+
+import datetime
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri
+
+from eprofits._inputs import Bools, Floats
+from eprofits._records import Record
+from eprofits.campaign import _drift
+from eprofits.campaign._forecast import Scoring
+from eprofits.campaign._foreseeing import Foreseen
+from eprofits.campaign._past import Past
+from eprofits.campaign._spelling import Active, unheard
+from eprofits.history._calendar import horizon_end
+from eprofits.history._recipe import CUTOFF, DURATION, EVENT, HORIZON, LABEL
+from eprofits.value._outcomes import gains
+
+KEEP, RETRAIN = "keep", "retrain"
+# A gap is an alarm if it is too large for chance and for a sound model's own error, and large
+# enough to change a list. benchmarks/routine.py counts the false alarms and the delays.
+_FALSE_ALARMS = 0.002  # for each test of the total, and for each set of groups
+_MODEL_ERROR, _GROUP_ERROR = 0.06, 0.08  # standard errors, as shares of the forecast
+_GAP, _GROUP_GAP = 1.2, 1.3
+FEW = 20  # expected leavers, below which nothing can be told
+_BANDS, _MONTHS = 4, 3
+
+
+class Shift(Record):
+    name: str
+    index: float  # of population stability
+    moved: bool
+
+
+class Followed(Record):
+    as_of: str | None
+    customers: int
+    forecast_churners: float
+    churners: int
+    forecast_profit: float | None
+    realised_profit: float | None
+
+
+class Miss(Record):
+    column: str | None  # None for all customers, or for those within a band of risk
+    group: str | None
+    months: int | None  # the latest so many
+    forecast_churners: float
+    churners: int
+
+
+class Health(Record):
+    decision: str
+    as_of: str | None
+    customers: int
+    inputs: list[Shift]
+    scores: Shift | None
+    outcomes: list[Followed]
+    misses: list[Miss]
+    contacted: int  # left out of the outcomes
+
+
+@dataclass(frozen=True)
+class _Outcomes:
+    """Customers' inputs, their chance of leaving and whether they did."""
+
+    inputs: pl.DataFrame
+    risk: Floats
+    left: Bools
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        risk, left = (np.concatenate([getattr(e, n) for e in parts]) for n in ("risk", "left"))
+        return cls(pl.concat([each.inputs for each in parts]), risk, left)
+
+
+def health(today: Foreseen, past: Past) -> Health:
+    inputs = [Shift(name, x, x > _drift.MOVED) for name, x in today.active.shifts.items()]
+    scores, pairs = _score_shift(today), [_followed(today, e, past) for e in today.active.past]
+    followed, parts = [row for row, _ in pairs], [outcomes for _, outcomes in pairs]
+    contacted = sum(len(e.frame) for e in today.active.past) - sum(e.customers for e in followed)
+    misses: list[Miss] = []
+    for months in dict.fromkeys([min(_MONTHS, len(parts)), 1] if parts else []):
+        recent = _Outcomes.joined(parts[-months:])
+        misses = misses or [*_misses(recent, today, months if today.run.forecaster else None)]
+    moved = any(each.moved for each in [*inputs, *filter(None, [scores])])
+    return Health(
+        decision=RETRAIN if moved or misses else KEEP,
+        as_of=today.active.as_of,
+        customers=len(today.active.frame),
+        inputs=sorted(inputs, key=lambda each: -each.index),
+        scores=scores,
+        outcomes=followed,
+        misses=misses[:3],
+        contacted=contacted,
+    )
+
+
+def _score_shift(today: Foreseen) -> Shift | None:
+    """Before any season is applied, so that only the customers can have moved."""
+    run, (learnt, stayed) = today.run, _drift.trained_on(today.run)
+    if today.scoring and run.model and not run.model.library:
+        then = Scoring.of(run, run.model, today.active.of(learnt), None).probability()
+        now = today.scoring.probability()
+    elif (score := today.offering.score) and score in learnt.columns:
+        then, now = (e[score].cast(pl.Float64).to_numpy() for e in (learnt, today.active.frame))
+    else:
+        return None
+    return Shift(
+        "churn_probability", index := _drift.shift(then, stayed, now), index > _drift.MOVED
+    )
+
+
+def _followed(today: Foreseen, some: Active, past: Past) -> tuple[Followed, _Outcomes]:
+    then = Foreseen.of(today.run, today.settings, today.offering, some, unheard)
+    frame, risk, forecaster = then.active.frame, then.probability, today.run.forecaster
+    ids, months = frame[today.active.ids.name], today.horizon or HORIZON
+    if forecaster:
+        day: datetime.date = frame[CUTOFF][0] - datetime.timedelta(1)
+        # The first month's departures come in soonest, and no two cut-offs share them.
+        left = (frame[EVENT] & (frame[DURATION] == 1)).to_numpy()
+        first, whole = (forecaster.curves.risk(frame, m) for m in (1, forecaster.recipe.horizon))
+        soon, day_shown = risk * first / whole.clip(1e-12), str(day)
+        alone = ~past.contacted(ids, day + datetime.timedelta(1), horizon_end(day, 1))
+        label = frame.get_column(LABEL, default=pl.Series([None]))
+    else:
+        day = today.day - datetime.timedelta(round(months * 365.25 / 12))
+        left, soon, day_shown, label = frame[LABEL].to_numpy(), risk, None, frame[LABEL]
+        alone = ~past.contacted(ids, day, today.day)
+    profits: list[float | None] = [None, None]
+    if not label.has_nulls() and not then.outcomes:
+        untouched = ~past.contacted(ids, day + datetime.timedelta(1), horizon_end(day, months))
+        profits = [*_profits(then, label.to_numpy(), untouched)]
+    counts = int(alone.sum()), float(soon[alone].sum()), int(left[alone].sum())
+    inputs = frame[[*today.active.shifts]].filter(alone) if today.active.shifts else pl.DataFrame()
+    return Followed(day_shown, *counts, *profits), _Outcomes(inputs, soon[alone], left[alone])
+
+
+def _profits(then: Foreseen, left: Bools, among: Bools) -> tuple[float, float]:
+    """Of contacting whoever is worth it: by the forecast, and by who really left."""
+    payoffs = then.offering.payoffs(then.active.frame, None, unheard)
+    expected, rows = gains(then.probability, payoffs), np.arange(len(left))
+    best = expected.argmax(axis=0), rows
+    listed, realised = (expected[best] > 0) & among, np.array([e.gain(left) for e in payoffs])
+    return float(expected[best][listed].sum()), float(realised[best][listed].sum())
+
+
+def _misses(seen: _Outcomes, today: Foreseen, months: int | None) -> Iterator[Miss]:
+    """The total, and then the groups whose share of it is furthest off."""
+    if (expected := float(seen.risk.sum())) + (left := int(seen.left.sum())) < FEW:
+        return
+    learnt = today.run.learnt[today.run.roles["label"]]
+    overlap = today.run.forecaster.recipe.horizon if today.run.forecaster else 1
+    basis = max(float(learnt.sum()) / overlap, 1)  # the departures that the run learnt from
+    if _surprise(seen.risk, left, _MODEL_ERROR**2 + 1 / basis, _GAP) > _limit(1):
+        yield Miss(None, None, months, expected, left)
+    groups, found = [*_groups(seen)], []
+    for column, group, rows in groups:
+        risk, own = seen.risk[rows], int(seen.left[rows].sum())
+        error = _GROUP_ERROR**2 + expected / basis / max(risk.sum(), 1e-9)
+        z = _surprise((risk * left / max(expected, 1e-9)).clip(0, 1), own, error, _GROUP_GAP)
+        if risk.sum() + own >= FEW and z > _limit(len(groups)):
+            found.append((z, Miss(column, group, months, float(risk.sum()), own)))
+    yield from (miss for _, miss in sorted(found, key=lambda pair: -pair[0]))
+
+
+def _limit(tests: int) -> float:
+    return float(ndtri(1 - _FALSE_ALARMS / 2 / tests))
+
+
+def _surprise(risk: Floats, left: int, error: float, gap: float) -> float:
+    """In standard errors, or 0 if the gap is small. ``error`` is a squared share of the count."""
+    expected = max(float(risk.sum()), 1e-9)
+    if 1 / gap < left / expected < gap:
+        return 0.0
+    # Square roots make a small count's errors nearly normal.
+    spread = np.sqrt(risk @ (1 - risk) / expected + error * expected) / 2
+    return float(abs(np.sqrt(left + 0.375) - np.sqrt(expected + 0.375)) / max(spread, 1e-9))
+
+
+def _groups(seen: _Outcomes) -> Iterator[tuple[str | None, str, Bools]]:
+    for column in [pl.Series("", seen.risk), *seen.inputs]:
+        if not column.dtype.is_numeric():
+            text = column.cast(pl.String).fill_null("(empty)")
+            for level in text.value_counts(name="", sort=True).to_series()[: 2 * _BANDS]:
+                yield column.name, level, (text == level).to_numpy()
+            continue
+        # Each band is expected to lose about as many customers.
+        values = column.cast(pl.Float64).to_numpy()
+        if not (weights := seen.risk[known := ~np.isnan(values)]).any():
+            continue
+        shares = np.arange(1, _BANDS) / _BANDS
+        edges = np.quantile(values[known], shares, weights=weights, method="inverted_cdf")
+        bands = np.unique(edges).searchsorted(values)
+        for rows in (known & (bands == band) for band in np.unique(bands[known])):
+            form = "{:.1%}" if not column.name else "{:,.6g}"
+            ends = dict.fromkeys(map(form.format, (values[rows].min(), values[rows].max())))
+            yield column.name or None, " to ".join(ends), rows

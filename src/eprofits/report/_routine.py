@@ -1,0 +1,122 @@
+"""A ledger's part in a plan, and its campaigns as a table and a figure."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from eprofits._inputs import counted
+from eprofits.campaign._past import Rate
+from eprofits.campaign._planning import Planned
+from eprofits.campaign._pooling import OVER, Entries, Entry
+from eprofits.campaign._recording import Entered
+from eprofits.report._figure import Chart, Figure
+from eprofits.report._page import Brief
+from eprofits.report._tables import COUNT, Column, TextTable, tabulated
+from eprofits.report._words import joined, money, span
+from eprofits.study.judging._bootstrap import CONFIDENCE
+
+
+def of_the_ledger(plan: Planned, entered: Entered) -> list[str]:
+    found, said = plan.outlook, []
+    if found.in_cooldown or found.in_control_group:
+        said.append(
+            f"The ledger keeps off the list {counted(found.in_cooldown, 'customer')} who were "
+            f"contacted too recently, and {found.in_control_group:,} who are in the control group "
+            "of a campaign that is still running."
+        )
+    used = {each.name: each.accept_rate for each in plan.offering.offers}
+    said += [_rate(each, used[each.name] == each.usable) for each in found.measured_rates]
+    if entered.recorded:
+        said.append(f"The ledger records this as campaign {entered.campaign}.")
+    elif entered.campaign:
+        said.append(
+            f"The ledger holds this same plan as campaign {entered.campaign}, so nothing was added."
+        )
+    elif entered.dry_run:
+        said.append("This is a dry run, which the ledger does not record. Do not send its list.")
+    return said
+
+
+def _rate(rate: Rate, used: bool) -> str:
+    measured = (
+        f"In {counted(rate.campaigns, 'audited campaign')}, the offer {rate.name!r} kept "
+        f"{rate.measured:.0%} of the contacted customers who would have left ({CONFIDENCE:.0%} "
+        f"interval {rate.low:.0%} to {rate.high:.0%})."
+    )
+    if used:
+        return f"{measured} This plan uses {rate.usable:.0%} in place of {rate.assumed:.0%}."
+    return (
+        f"{measured} This plan assumes {rate.assumed:.0%}. To plan with the measured rate, pass "
+        "`measured_rates=`."
+    )
+
+
+def _row(entry: Entry) -> dict[str, Any]:
+    measured = entry.measured
+    profit, bounds = measured and measured.incremental_profit, measured and measured.profit_bounds
+    shown = span(bounds.low, bounds.high) if bounds else money(profit.estimate) if profit else None
+    return entry.to_dict() | {"profit": shown, "interval": profit and span(profit.low, profit.high)}
+
+
+def campaign_table(entries: Sequence[Entry]) -> TextTable:
+    columns: list[Column] = [
+        ("date", "Date", str),
+        ("ends", "Ends", str),
+        ("status", "Status", str),
+        ("contacted", "Contacted", COUNT),
+        ("control", "Control", COUNT),
+        ("expected_profit", "Forecast profit", money),
+        ("profit", "Measured profit", str),
+        ("interval", "95% interval", str),
+    ]
+    note = "Each campaign is measured against its own control group, once its horizon has ended."
+    rows = [(str(each.campaign), _row(each)) for each in entries]
+    return tabulated("Campaigns", "Campaign", rows, columns, note)
+
+
+def awaited(entries: Sequence[Entry]) -> list[str]:
+    """``entries`` are the campaigns that have no outcomes yet."""
+    over = [str(each.campaign) for each in entries if each.status == OVER]
+    running, said = [each for each in entries if each.status != OVER], []
+    if over:
+        which = f"campaigns {joined(over)}" if len(over) > 1 else f"campaign {over[0]}"
+        said.append(f"The horizon of {which} is over. Pass the outcomes and the ledger to audit.")
+    if running:
+        are = "is" if len(running) == 1 else "are"
+        said.append(
+            f"{counted(len(running), 'campaign')} {are} still running, and the next ends on "
+            f"{min(each.ends for each in running)}."
+        )
+    return said
+
+
+def campaigns_brief(found: Entries, withdrew: int | None, warnings: Sequence[str]) -> Brief:
+    live = [each for each in found.campaigns if each.status != "withdrawn"]
+    said = [
+        f"The ledger holds {counted(len(live), 'campaign')}, with "
+        f"{counted(sum(each.contacted for each in live), 'contact')} in all.",
+        *[f"Campaign {withdrew} is withdrawn, and its customers are free again."] * bool(withdrew),
+        *awaited([each for each in live if each.status != "audited" and each.contacted]),
+    ]
+    return Brief("The ledger's campaigns", said, [campaign_table(found.campaigns)], [], warnings)
+
+
+def profit_figure(entries: Sequence[Entry]) -> dict[str, Figure]:
+    """None unless a campaign has a measured profit."""
+    pairs = [(e, e.measured.incremental_profit) for e in entries if e.measured]
+    if not (known := [(each, profit) for each, profit in pairs if profit]):
+        return {}
+    chart = Chart("", ",.0f", campaign="Campaign", profit="Profit of the campaign")
+    names = [f"{each.campaign}: {each.date}" for each, _ in known]
+    chart.bars(1, "Forecast", names, [each.expected_profit for each, _ in known])
+    chart.bars(0, "Measured", names, [profit.estimate for _, profit in known])
+    errors = {
+        "array": [profit.high - profit.estimate for _, profit in known],
+        "arrayminus": [profit.estimate - profit.low for _, profit in known],
+    }
+    chart.plot.update_traces(error_y=errors | {"color": "#111827"}, selector=-1)
+    caption = (
+        f"The lines are {CONFIDENCE:.0%} intervals. One campaign's is wide, so trust the pooled "
+        "result, and look here for a trend."
+    )
+    title = "Forecast and measured profit over time"
+    return {"campaigns": Figure(title, caption, chart.data, chart.plot)}
