@@ -7,22 +7,28 @@ import uuid
 from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import polars as pl
 import psycopg
 import pytest
 import sqlalchemy as sa
+import typer
 from polars.testing import assert_frame_equal
 
 from eprofits import InputError, check, compare, plan
+from eprofits.cli._options import flags
 from eprofits.history._simulate import World, simulate_business
 from eprofits.io import _batches
 from eprofits.io._databases import Database
 from eprofits.io._selection import selected
 from eprofits.io._sources import read_table
+from eprofits.settings._groups import FilePath
+from eprofits.settings._option import Settings, option, source
 
 QUICK = {"models": "logit", "folds": 2, "jobs": 1}
+UNUSUAL = "SELECT n % 4 = 0 AS gone, n AS a, n * 1.5 AS b FROM generate_series(1, 200) AS n"
 KEY = uuid.UUID(int=2**127 + 5)
 TYPED = f"""
 CREATE TABLE t (id text, long decimal(30, 0), fee decimal(20, 6), rate real, auto boolean,
@@ -67,11 +73,11 @@ def test_types_are_read_as_from_parquet(tmp_path, empty_postgres):
     with duckdb.connect(tmp_path / "t.duckdb") as one, psycopg.connect(empty_postgres) as other:
         one.execute(TYPED)
         other.execute(TYPED)
-    for source in (tmp_path / "t.duckdb", empty_postgres):
-        found = read_table(source)
+    for each in (tmp_path / "t.duckdb", empty_postgres):
+        found = read_table(each)
         assert_frame_equal(found.frame, expected.frame, check_exact=True)
         assert found.notes == expected.notes
-        assert next(_batches.batches(selected(source))).zones == {"seen": "UTC"}
+        assert next(_batches.batches(selected(each))).zones == {"seen": "UTC"}
     with pytest.raises(InputError, match="'infinity', which is no day"):
         read_table(empty_postgres, query="SELECT date 'infinity' AS ends")
 
@@ -82,6 +88,7 @@ def test_sqlite_columns_are_read_by_what_they_hold(tmp_path):
             "CREATE TABLE t (id TEXT, fee INTEGER, mixed, auto BOOLEAN, odd BOOLEAN, day DATE);"
             "INSERT INTO t VALUES ('007', 1, 1.5, 1, 2, '2024-02-29'), ('7', 2.5, '', 0, 1, NULL),"
             "('8', NULL, '$3', NULL, 0, '2024-03-01');"
+            'ALTER TABLE t ADD COLUMN "" TEXT;'  # as from a CSV file whose lines end in a comma
         )
     assert read_table(tmp_path / "t.db").frame.rows() == [
         ("007", 1.0, 1.5, "True", 2, dt.date(2024, 2, 29)),
@@ -136,8 +143,14 @@ def test_the_command_saves_and_prints_no_password(command, empty_postgres):
         command("plan", url, "subs.csv"),
         command("compare", "subs.csv", "--out", url),
         command("check", "subs.csv", f"--grace={url}"),
+        command("check", "subs.csv", "--label", url),
+        command("check", "subs.csv", "--date-order", url),
+        command(url),
+        command("plan", "run", url, "--config", "a.toml", "--do-not-contact", "file:///optout"),
+        command("check", url, "--query", UNUSUAL),
     ]
-    assert [status for status, _, _ in results] == [0] * 4 + [2] * 4, results
+    assert [status for status, _, _ in results] == [0] * 4 + [2] * 9, results
+    assert "eprofits check 'postgresql://analyst:***@" in results[-1][2]
     password = sa.make_url(url).password
     assert password not in str(results)
     for file in Path().rglob("*"):
@@ -163,14 +176,14 @@ def test_a_table_from_a_settings_file_yields_to_the_command_line(command, custom
 
 def test_what_to_read_must_be_clear(customers, tmp_path):
     crm = store(tmp_path / "crm.sqlite", a=customers[:300], b=customers[:300])
-    for source, options, message in [
+    for given, options, message in [
         (crm, {}, "has the tables 'a', 'b'"),
         (crm, {"table": "a", "query": "SELECT 1"}, "not both"),
         (f"{crm}#a", {"table": "b"}, "already names 'a'"),
         (customers, {"table": "a"}, "not a database"),
     ]:
         with pytest.raises(InputError, match=message):
-            check(source, **options)
+            check(given, **options)
 
 
 def test_an_engine_is_a_source(customers):
@@ -184,3 +197,16 @@ def test_no_output_replaces_a_database_that_is_read(customers, tmp_path):
     url = sa.make_url(f"sqlite:///{store(tmp_path / 'crm.toml', customers=customers[:300])}")
     with pytest.raises(InputError, match="is an input"):
         check(url, out=tmp_path / "crm.toml", force=True)
+
+
+def test_arguments_may_be_optional_and_a_url_arrives_as_typed():
+    class Example(Settings):
+        first: Any = source("first", "", "", default=None)
+        more: Any = source("more", "", "", default=None, kind=list[Path])
+        out: FilePath | None = option("Run", None, "FILE", "", kind=str)
+
+    app, url = typer.Typer(), "sqlite:////data/crm.db#a//b"
+    app.command()(flags(Example)(lambda **given: [given[key] for key in ("first", "more", "out")]))
+    assert app([], standalone_mode=False) == [None, None, None]
+    found = app([url, "a.csv", url, "--out", url], standalone_mode=False)
+    assert found == [url, [Path("a.csv"), url], url]

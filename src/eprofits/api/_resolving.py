@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from eprofits.io._paths import local
+from eprofits.io._paths import Url, local
 from eprofits.io._selection import Selection, narrowed, selected
 from eprofits.settings._groups import File, Usual
 from eprofits.settings._option import Settings, options
@@ -52,6 +52,8 @@ def resolve_sources(settings: Settings) -> None:
             return set(session.tables())
 
     def among_ids(entry: Any) -> Any:
+        if isinstance(entry, Url) and not isinstance(entry := selected(entry), Selection):
+            return local(entry)  # which refuses it
         if isinstance(entry, str) and not re.search(_NO_ID, entry):
             return resolved(entry) if databases and entry in tables() else entry
         return resolved(entry)

@@ -7,11 +7,21 @@ from typing import Any, ParamSpec, TypeVar
 
 from eprofits._inputs import InputError
 from eprofits.api._resolving import resolve_sources
+from eprofits.io._paths import without_passwords
 from eprofits.settings._option import Settings, document
 
 _Given = ParamSpec("_Given")
 _Result = TypeVar("_Result")
 _Settings = TypeVar("_Settings", bound=Settings)
+
+
+def _done(job: Callable[[_Settings], _Result], settings: _Settings) -> _Result:
+    try:
+        resolve_sources(settings)
+        return job(settings)
+    except InputError as error:
+        error.args = (settings.advised(str(error)),)
+        raise
 
 
 def takes(
@@ -34,12 +44,10 @@ def takes(
                 raise TypeError(f"{job.__name__}() {error}") from None
             if rest:
                 given[rest] = {name: given.pop(name) for name in list(given) if name not in named}
-            settings = kind(*sources, **given)
             try:
-                resolve_sources(settings)
-                return job(settings)
+                return _done(job, kind(*sources, **given))
             except InputError as error:
-                error.args = (settings.advised(str(error)),)
+                error.args = (without_passwords(str(error), [*sources, *given.values()]),)
                 raise
 
         result = inspect.signature(job).return_annotation

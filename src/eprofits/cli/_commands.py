@@ -17,12 +17,15 @@ import typer
 import eprofits
 from eprofits._console import as_flags, say
 from eprofits._inputs import DataWarning, InputError, UnnamedRoles
-from eprofits.cli._options import Command, flags, number_or_name
+from eprofits.cli._options import Command, Commands, flags, number_or_name
+from eprofits.io._paths import without_password
 from eprofits.report._terminal import show_table
 from eprofits.settings import _campaigns as campaigning
 from eprofits.settings import _commands as settings
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 
 
 def _version(asked: bool) -> None:
@@ -197,7 +200,8 @@ def _warn(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -
 
 def _example(arguments: list[str], settings: Mapping[str, str]) -> str:
     added = [word for name, value in settings.items() for word in (f"--{name}", value)]
-    return (list2cmdline if os.name == "nt" else shlex.join)(["eprofits", *arguments, *added])
+    words = ["eprofits", *map(without_password, arguments), *added]
+    return (list2cmdline if os.name == "nt" else shlex.join)(words)
 
 
 def main(arguments: list[str] | None = None) -> None:

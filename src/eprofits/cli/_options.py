@@ -4,18 +4,18 @@ import tomllib
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import MISSING, is_dataclass
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any, get_origin
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from eprofits._console import as_flags
 from eprofits._inputs import DataWarning, InputError, unknown
-from eprofits.io._paths import also_read, is_url, local, without_password
+from eprofits.io._paths import Url, also_read, is_url, local, without_passwords
 from eprofits.settings._checks import Threshold
 from eprofits.settings._groups import FilePath, Usual
 from eprofits.settings._history import Standing
@@ -33,22 +33,30 @@ _BARRED = "do_not_contact"
 _STANDING: dict[str, Any] = {"horizon": Standing, "table": Usual, "query": Usual}
 
 
+@contextmanager
+def _discreetly(args: list[str]) -> Iterator[None]:
+    """The parser's errors quote what was typed, which may hold a password."""
+    words = [each.partition("=")[2] if each[:2] == "--" else each for each in args]
+    try:
+        yield
+    except Exception as error:
+        if isinstance(said := getattr(error, "message", None), str):
+            vars(error)["message"] = without_passwords(said, words)
+        raise
+
+
+class Commands(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        with _discreetly(args):
+            return super().resolve_command(ctx, args)
+
+
 class Command(TyperCommand):
     """No value that the user gave is dropped in silence."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        words = list(args)
-        try:
+        with _discreetly(args):
             return self._parsed(ctx, args)
-        except Exception as error:
-            if isinstance(said := getattr(error, "message", None), str):  # it quotes what was typed
-                for word in (
-                    each.partition("=")[2] if each[:2] == "--" else each for each in words
-                ):
-                    hidden = without_password(word)
-                    said = said.replace(word, hidden).replace(repr(word)[1:-1], hidden)
-                vars(error)["message"] = said
-            raise
 
     def _parsed(self, ctx: Any, args: list[str]) -> list[str]:
         given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
@@ -68,7 +76,7 @@ class Command(TyperCommand):
 
 def path(text: Any) -> Any:
     """A URL stays text, as a path would lose one of its slashes."""
-    return text if is_url(text) else Path(text)
+    return Url(text) if is_url(text) else Path(text)
 
 
 def _parsing(kind: Any, option: Option) -> tuple[Any, dict[str, Any]]:

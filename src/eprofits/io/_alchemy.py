@@ -132,7 +132,7 @@ class General(Session):
         yield
 
     def _as_declared(self, part: pl.DataFrame, declared: dict[str, Any]) -> pl.DataFrame:
-        return pl.DataFrame([self._restored(each, declared.get(each.name)) for each in part])
+        return part.with_columns(self._restored(each, declared.get(each.name)) for each in part)
 
     def _restored(self, column: pl.Series, kind: Any) -> pl.Series:
         """Give a column its declared type, where its values do not show it and all fit it."""

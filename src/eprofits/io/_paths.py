@@ -27,6 +27,10 @@ class InFile(ABC):
     def file(self) -> Path | None: ...
 
 
+class Url(str):
+    """A URL that was given where no id can stand, as on the command line."""
+
+
 def _expanded(path: str | os.PathLike[str]) -> str:
     # Path.expanduser fails on a name such as ~old.csv, which is nobody's home.
     return os.path.expanduser(path)  # noqa: PTH111
@@ -69,6 +73,16 @@ def without_password(word: str) -> str:
     elif named:
         rest = f"{rest[:cut]}***"
     return start + rest
+
+
+def without_passwords(said: str, given: Iterable[Any]) -> str:
+    """A message that may quote any of these values, such as a URL given for the wrong option."""
+    for each in given:
+        if isinstance(each, list | tuple):
+            said = without_passwords(said, each)
+        elif isinstance(each, str) and (shown := without_password(each)) != each:
+            said = said.replace(each, shown).replace(repr(each)[1:-1], shown)
+    return said
 
 
 def is_hidden(inside: Path) -> bool:

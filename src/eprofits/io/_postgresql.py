@@ -20,6 +20,7 @@ _SETTINGS = {
     "bytea_output": "hex",
     "client_encoding": "UTF8",
     "synchronize_seqscans": "off",
+    "max_parallel_workers_per_gather": 0,
     "lock_timeout": f"{PATIENCE}s",
 }
 

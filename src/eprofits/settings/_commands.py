@@ -23,8 +23,8 @@ from eprofits.settings._history import Histories
 from eprofits.settings._option import option, source
 
 _scores = partial(option, "Scores")
-_FILE = "A CSV, Excel or Parquet file of customers."
-_HISTORY = "A CSV, Excel or Parquet file of subscriptions with their dates, or of snapshots."
+_FILE = "A CSV, Excel or Parquet file of customers, or a database."
+_HISTORY = "A file or a database of subscriptions with their dates, or of snapshots."
 _LAZY = (
     "Also a data frame. A lazy Polars, DuckDB, Dask or PySpark frame stays in its engine, and a "
     "large Parquet file or folder is streamed."
