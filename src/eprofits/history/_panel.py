@@ -92,6 +92,7 @@ def as_panel(opened: Opened, seed: int) -> Panel:
         y=y,
         source=Table(frame, (), rows, len(frame), {}, []),
         source_rows=rows,
+        sampled=float(chosen.mean()),
         recipe=recipe,
         followed=whole.filter(pl.col(DURATION) > 0),
         today=whole.filter(pl.col(CUTOFF) > as_of),
