@@ -12,7 +12,7 @@ from scipy.sparse import eye, hstack, vstack
 
 from eprofits import Economics, Offer
 from eprofits.campaign._choice import choose
-from eprofits.campaign._drawing import Limits
+from eprofits.value._limits import Limits
 
 
 def instance(seed, size, offers):

@@ -10,9 +10,9 @@ from scipy.stats import sem
 from eprofits import DataWarning, Economics, InputError, Offer, audit
 from eprofits.campaign import _choice
 from eprofits.campaign._choice import choose
-from eprofits.campaign._drawing import Limits
 from eprofits.campaign._measuring import measure
 from eprofits.value._allocation import Knapsack
+from eprofits.value._limits import Limits
 
 OFFERS = [
     Offer("call", cost=0, contact_cost=20, accept_rate=0.3, capacity=200),

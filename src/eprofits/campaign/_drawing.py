@@ -9,8 +9,6 @@ from eprofits._inputs import Bools, Floats, Rows
 from eprofits.value._allocation import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack
 from eprofits.value._limits import Limits
 
-__all__ = ["Drawn", "Limits", "allocated", "chances", "explored"]
-
 
 @dataclass(frozen=True)
 class Drawn:

@@ -12,7 +12,6 @@ from eprofits.campaign._active import read_active
 from eprofits.campaign._barring import Barring, barred
 from eprofits.campaign._choice import Summary, cautions, choose
 from eprofits.campaign._columns import COLUMNS
-from eprofits.campaign._drawing import Limits
 from eprofits.campaign._forecast import (
     REASONS,
     Scoring,
@@ -35,6 +34,7 @@ from eprofits.study.storage._saved_run import Judged, Run
 from eprofits.study.training._responder import Responder, with_risk
 from eprofits.tables._roles import same_header
 from eprofits.tables._tenure import ORDERS
+from eprofits.value._limits import Limits
 
 
 class Outlook(Record):

@@ -49,6 +49,7 @@ def plan_brief(plan: Planned, warnings: Sequence[str]) -> Brief:
     note = "In the worst case, everyone who is contacted takes the offer."
     table = tabulated("The list by offer", "Offer", by_offer(found), COUNTS + money_columns, note)
     verdict = [*_outlook(outlook), *filter(None, [plan.doubt]), *_limits(outlook)]
+    verdict += plan.offering.said
     verdict += [*_barred(plan), *_exploring(found), *_control(found, plan)]
     verdict += [_measured_period(outlook) if plan.responder else _period(outlook)]
     verdict += [

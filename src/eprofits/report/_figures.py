@@ -21,8 +21,10 @@ def _profit(results: Results) -> Figure:
     size = results.evaluated.size
     by_gain, reach = curves.by_gain(results), results.share_by_everyone
     everyone = "Everyone" if reach == 1 else "As many as fit"
+    scarce = results.trial.limits.scarce  # such a list may hold under 1% of the customers
+    ticks, share = (".2~%", ".1%") if scarce else (".0%", ".0%")
     chart = Chart(
-        ".0%", "~s", share_contacted="Share of customers contacted", total_profit="Total profit"
+        ticks, "~s", share_contacted="Share of customers contacted", total_profit="Total profit"
     )
     *lines, perfect = curves.profit(results)
     _models(chart, results, lines)
@@ -34,11 +36,11 @@ def _profit(results: Results) -> Figure:
     chart.point("Nobody", 0, 0, "x")
     caption = (
         f"Customers are added from the highest {'expected gain' if by_gain else 'risk'} down; a "
-        f"higher curve earns more. {results.winner.title} stops at {best.contacted / size:.0%} "
+        f"higher curve earns more. {results.winner.title} stops at {best.contacted / size:{share}} "
         f"of customers and earns {money(best.e_profits)}, where perfect foresight would earn "
         f"{money(results.baselines['perfect'])}."
     )
-    caption += " Each curve ends where its list does." * results.trial.limits.scarce
+    caption += " Each curve ends where its list does." * scarce
     return Figure("Profit against the share contacted", caption, chart.data, chart.plot)
 
 

@@ -73,6 +73,7 @@ def test_a_plan_applies_the_calibration_of_whichever_column_it_uses(table, calib
         listed = chosen.contacts.with_columns(pl.col("customer_id").cast(pl.Int64))
         listed = listed.join(table, "customer_id")
         assert (listed["churn_probability"] - listed["true"]).abs().mean() < 0.05
+        assert f"calibration turns {(score or calibrated.winner).lower()!r}" in chosen.verdict
         assert not any("spread very differently" in each for each in chosen.warnings)
     with pytest.warns(DataWarning, match="'points' is spread very differently"):
         plan(calibrated, active.with_columns(points="true"), score="points")

@@ -101,6 +101,7 @@ def test_a_plan_takes_the_offers_of_its_run_and_makes_the_same_list(limited, sco
         chosen = plan(run, active, budget=2500)
         found = chosen.contacts.select("customer_id", "offer")
         assert sorted(found.rows()) == sorted(listed.select("id", "offer_good").rows())
+        assert "takes those of its run: 'voucher', 'share'" in chosen.verdict
         assert not any("budget" in each for each in chosen.warnings)
     with pytest.warns(DataWarning, match="under a budget of 2,500, but this plan has no budget"):
         other = plan(tmp_path / "run", active, offers=[FLAT])
@@ -140,7 +141,7 @@ def test_held_out_rows_and_folds_get_their_share_of_the_limits(rivals):
     assert "best value-weighted log loss" in " ".join(kept.to_dict()["assumptions"])
 
 
-def test_each_campaign_of_a_backtest_has_the_whole_budget():
+def test_each_campaign_of_a_backtest_has_the_whole_budget_or_that_of_its_sample(monkeypatch):
     history = simulate_business(500, World(months=12, predating=0.6)).subscriptions
     given = {"horizon": 1, "holdout": 0.2, "models": "logit", "folds": 2, "jobs": 1}
     study = compare(history, **given, offers=Offer("flat", cost=0, contact_cost=1), budget=12)
@@ -148,6 +149,11 @@ def test_each_campaign_of_a_backtest_has_the_whole_budget():
     assert set(study.backtest["contacted"]) == {12}
     assert study.backtest["profit"].mean() == pytest.approx(study.table["e_profits"][0])
     assert study.backtest["everyone"].mean() == pytest.approx(study.baselines["everyone"])
+    monkeypatch.setattr("eprofits.history._panel.MOST_ROWS", 2500)
+    sample = compare(history, **given, offers=Offer("flat", cost=0, contact_cost=1), budget=12)
+    share = sample.backtest["customers"].sum() / study.backtest["customers"].sum()
+    assert share < 0.8
+    assert sample.backtest["contacted"].mean() == pytest.approx(12 * share, abs=1.5)
 
 
 def test_flags_set_the_limits_and_a_settings_file_does_not(command, rivals, tmp_path):
