@@ -82,7 +82,7 @@ class Business:
         )
 
     def send(self, contacts):
-        """Contact a list. Return a function that gives its true expected profit, once it is over."""
+        """Contact a list. Return a function that gives its true expected profit."""
         sent = contacts.filter(~pl.col("control"))
         rows, month = sent["customer_id"].cast(pl.Int64).to_numpy(), self.month
         self.safe[rows[self.rng.random(len(rows)) < KEPT]] = month + HORIZON - 1

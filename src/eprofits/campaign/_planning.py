@@ -9,7 +9,6 @@ from eprofits._records import Record, Spread
 from eprofits.campaign._barring import Barring, barred
 from eprofits.campaign._choice import Choice, Summary, cautions, choose
 from eprofits.campaign._columns import COLUMNS
-from eprofits.campaign._drawing import Limits
 from eprofits.campaign._forecast import (
     REASONS,
     if_risk_lasts,
@@ -27,6 +26,7 @@ from eprofits.study.judging._what_if import Lifetime, lifetimes
 from eprofits.study.storage._saved_run import Judged
 from eprofits.study.training._responder import Responder
 from eprofits.tables._roles import same_header
+from eprofits.value._limits import Limits
 
 
 class Outlook(Record):

@@ -77,9 +77,9 @@ def _findings(found: Findings, campaigns: int = 1) -> list[str]:
             "gap may be the model's error as much as the offer's effect.",
             f"{forecast} of profit. To measure it, give the next plan a control group.",
         ]
-    subject, own, it, its = "The campaign", "'s", "it", "its"
+    subject, it, its = "The campaign", "it", "its"
     if campaigns > 1:
-        subject, own, it, its = f"The {campaigns} campaigns", "'", "they", "their"
+        subject, it, its = f"The {campaigns} campaigns", "they", "their"
     if profit.sign:
         result = (
             "earned" if profit.sign > 0 else "raised churn, and lost" if effect.sign < 0 else "lost"
@@ -90,7 +90,7 @@ def _findings(found: Findings, campaigns: int = 1) -> list[str]:
     elif effect.sign < 0:
         headline = f"{subject} raised churn, though {its} profit cannot be told from zero."
     else:
-        headline = f"{subject}{own} profit cannot be told from zero."
+        headline = f"{subject} may have earned or lost money: {its} profit cannot be told from zero."
     place = "within"
     if not profit.low <= found.forecast_profit <= profit.high:
         place = "above" if found.forecast_profit > profit.high else "below"

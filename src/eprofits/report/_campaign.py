@@ -52,8 +52,9 @@ def plan_brief(plan: Planned, entered: Entered, apart: bool, warnings: Sequence[
     note = "In the worst case, everyone who is contacted takes the offer."
     table = tabulated("The list by offer", "Offer", by_offer(found), COUNTS + money_columns, note)
     verdict = [*_outlook(outlook), *filter(None, [plan.doubt]), *_limits(outlook)]
+    verdict += plan.offering.said
     verdict += [*_barred(plan), *_exploring(found), *_control(found, plan, apart)]
-    verdict += [*plan.offering.said, *of_the_ledger(plan, entered)]
+    verdict += of_the_ledger(plan, entered)
     verdict += [_measured_period(outlook) if plan.responder else _period(outlook)]
     verdict += [
         *long_horizon(None if plan.responder else outlook.horizon),

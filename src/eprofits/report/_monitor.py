@@ -21,7 +21,7 @@ def _missed(miss: Miss) -> str:
     elif miss.group:
         who += f" whose forecast risk was {miss.group}"
     when = "" if miss.months is None else f" in the latest {months_text(miss.months)}"
-    when = when.replace("1 month", "month")
+    when = when.replace(" 1 month", " month")
     return (
         f"{miss.churners:,} {who} left{when}, where the model expected "
         f"{miss.forecast_churners:,.0f}"
@@ -47,7 +47,8 @@ def _outcomes(found: Health) -> list[str]:
         ]
     expected = sum(each.forecast_churners for each in found.outcomes)
     left, months = sum(each.churners for each in found.outcomes), len(found.outcomes)
-    when = f"Over {months_text(months)} since the run" if found.as_of else "In this file"
+    when = f"In the {months_text(months)} since the run" if found.as_of else "In this file"
+    when = when.replace("the 1 month", "the month")
     said = [f"{when}, the model expected {expected:,.0f} customers to leave, and {left:,} did."]
     if expected + left < FEW:
         said.append("That is too few to tell whether the model still holds.")

@@ -17,12 +17,12 @@ from eprofits.study.judging._bootstrap import CONFIDENCE
 
 def of_the_ledger(plan: Planned, entered: Entered) -> list[str]:
     found, said = plan.outlook, []
-    if found.in_cooldown or found.in_control_group:
-        said.append(
-            f"The ledger keeps off the list {counted(found.in_cooldown, 'customer')} who were "
-            f"contacted too recently, and {found.in_control_group:,} who are in the control group "
-            "of a campaign that is still running."
-        )
+    resting = {
+        "for a contact that is too recent": found.in_cooldown,
+        "for being in the control group of a campaign that is running": found.in_control_group,
+    }
+    if kept := [f"{counted(n, 'customer')} {why}" for why, n in resting.items() if n]:
+        said.append(f"The ledger keeps off the list {', and '.join(kept)}.")
     used = {each.name: each.accept_rate for each in plan.offering.offers}
     said += [_rate(each, used[each.name] == each.usable) for each in found.measured_rates]
     if entered.recorded:
@@ -78,8 +78,8 @@ def awaited(entries: Sequence[Entry]) -> list[str]:
     over = [str(each.campaign) for each in entries if each.status == OVER]
     running, said = [each for each in entries if each.status != OVER], []
     if over:
-        which = f"campaigns {joined(over)}" if len(over) > 1 else f"campaign {over[0]}"
-        said.append(f"The horizon of {which} is over. Pass the outcomes and the ledger to audit.")
+        which = f"Campaigns {joined(over)} have" if len(over) > 1 else f"Campaign {over[0]} has"
+        said.append(f"{which} ended. To measure the profit, pass audit the outcomes and the ledger.")
     if running:
         are = "is" if len(running) == 1 else "are"
         said.append(
