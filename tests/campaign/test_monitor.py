@@ -1,0 +1,49 @@
+"""Monitoring a run that was made from a table with a label."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import eprofits
+from eprofits import Offer, monitor, plan
+
+
+@pytest.fixture(scope="module")
+def later():
+    return eprofits.simulate_customers(3000, seed=8)
+
+
+def test_customers_like_the_first_keep_the_run(study, later, tmp_path):
+    found = monitor(study, later, out=tmp_path / "monitor.html")
+    assert found.decision == "keep"
+    (outcome,) = found.to_dict()["outcomes"]
+    everyone = plan(study, later.drop("churned"), offers=Offer("free", cost=0, contact_cost=0))
+    assert outcome["churners"] == (later["churned"] == "Yes").sum()
+    assert outcome["forecast_churners"] == pytest.approx(everyone.to_dict()["expected_churners"])
+    listed = plan(study, later.drop("churned")).contacts.join(later, "customer_id")
+    assert outcome["forecast_profit"] == pytest.approx(listed["expected_gain"].sum())
+    earned = listed["clv"] * (listed["churned"] == "Yes") - listed["cost"]
+    assert outcome["realised_profit"] == pytest.approx(earned.sum())
+    assert "Keep the run" in (tmp_path / "monitor.html").read_text()
+
+
+def test_without_outcomes_only_drift_is_judged(study, later):
+    active = later.filter(churned="No").drop("churned")
+    assert "No outcomes have come in" in monitor(study, active).verdict
+    in_cents = monitor(study, active.with_columns(pl.col("monthly_revenue") * 100))
+    assert in_cents.decision == "retrain"
+    assert [e["name"] for e in in_cents.to_dict()["inputs"] if e["moved"]] == ["monthly_revenue"]
+
+
+def test_a_model_that_no_longer_ranks_is_caught_though_the_total_holds(study, later):
+    shuffled = later.with_columns(later["churned"].shuffle(0)).drop("cancel_reason")
+    misses = monitor(study, shuffled).to_dict()["misses"]
+    assert misses
+    assert all(each["group"] for each in misses)
+
+
+def test_scores_made_elsewhere_are_monitored(scored):
+    study = eprofits.evaluate(scored, score="good")
+    assert monitor(study, scored).decision == "keep"
+    inflated = monitor(study, scored.with_columns(good=np.sqrt(scored["good"])))
+    assert (inflated.decision, inflated.to_dict()["scores"]["moved"]) == ("retrain", True)

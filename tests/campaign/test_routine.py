@@ -1,0 +1,103 @@
+"""A year of the monthly routine, in a simulated business that responds to its campaigns."""
+
+import datetime
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from eprofits import audit, campaigns, learn, monitor, plan
+from routine import CHANGES, HORIZON, KEPT, VOUCHER, Business, trained
+
+COOLDOWN = 92
+
+
+@pytest.fixture(scope="module")
+def year(tmp_path_factory):
+    """Customers leave 1.6 times as often from month 7."""
+    ledger = tmp_path_factory.mktemp("year") / "campaigns.db"
+    business = Business(5000, seed=1)
+    study, lists, profits, health, changes = trained(business), [], [], [], []
+    for month in range(1, 13):
+        how = {"offers": VOUCHER, "max_contacts": 200, "control": 0.3, "cooldown": COOLDOWN}
+        chosen = plan(study, business.export(), ledger=ledger, as_of=business.today, **how)
+        lists.append(chosen.contacts)
+        profits.append(business.send(chosen.contacts))
+        if month == 7:
+            business.change = np.array(CHANGES["everyone leaves 1.6 times as often"])
+        changes.append(business.change)
+        business.step()
+        now = {"ledger": ledger, "as_of": business.today}
+        audited = audit(business.export(), **now)
+        health.append(monitor(study, business.export(), **now))
+    over = range(13 - HORIZON)
+    truth = [profits[month](changes[month : month + HORIZON]) for month in over]
+    return SimpleNamespace(**locals())
+
+
+def test_nobody_is_listed_within_the_cooldown_or_while_in_a_control_group(year):
+    rows = pl.concat(year.lists).select("customer_id", "date", "control")
+    again = rows.join(rows, "customer_id").filter(pl.col("date") < pl.col("date_right"))
+    contacted, held = again.filter(~pl.col("control")), again.filter("control")
+    assert min(len(contacted), len(held)) > 100  # so the rules had something to prevent
+    assert (contacted["date_right"] - contacted["date"]).min() > datetime.timedelta(COOLDOWN)
+    months = pl.col("date").dt.year() * 12 + pl.col("date").dt.month()
+    later = held.select(date="date_right").select(months) - held.select(months)
+    assert later.to_series().min() == HORIZON
+
+
+def test_the_pooled_interval_covers_the_true_profit(year):
+    found = year.audited.to_dict()
+    assert [each["campaign"] for each in found["campaigns"]] == list(range(1, 11))
+    assert [each["campaign"] for each in found["waiting"]] == [11, 12]
+    pooled = found["incremental_profit"]
+    assert 0 < pooled["low"] < sum(year.truth) < pooled["high"]
+    assert found["accept_rate"]["low"] < KEPT < found["accept_rate"]["high"]
+    single = [each["measured"]["incremental_profit"] for each in found["campaigns"]]
+    assert pooled["high"] - pooled["low"] < sum(e["high"] - e["low"] for e in single) / 2
+
+
+def test_a_campaign_is_measured_as_its_list_would_be(year):
+    day, found = year.business.today, year.audited.to_dict()["campaigns"][3]["measured"]
+    alone = audit(year.lists[3], year.business.export(), as_of=day).to_dict()
+    assert found["incremental_profit"] == pytest.approx(alone["incremental_profit"])
+    end = pl.col("end_date").is_between(datetime.date(2025, 4, 1), datetime.date(2025, 6, 30))
+    rows = year.lists[3].join(year.business.export(), "customer_id").filter(control=False)
+    assert found["churn_contacted"] == pytest.approx(len(rows.filter(end)) / len(rows))
+
+
+def test_the_monitor_is_quiet_until_behaviour_changes(year):
+    assert [each.decision for each in year.health] == ["keep"] * 6 + ["retrain"] * 6
+    assert year.health[5].verdict.startswith("Keep the run")
+    assert "customers left in the latest month" in year.health[6].verdict
+
+
+def test_the_monitor_tells_a_scheduler_by_its_exit_status(year, command):
+    year.study.save("run")
+    year.business.export().write_csv("today.csv")
+    arguments = ["monitor", "run", "today.csv", "--ledger", year.ledger, "--json", "--as-of"]
+    for day, expected in (("2025-06-30", (0, "keep")), ("2025-12-31", (3, "retrain"))):
+        status, out, _ = command(*arguments, day)
+        assert (status, json.loads(out)["decision"]) == expected
+
+
+def test_the_next_plan_offers_the_measured_rate(year):
+    how = {"ledger": year.ledger, "offers": VOUCHER, "as_of": year.business.today, "dry_run": True}
+    measured = year.audited.to_dict()["accept_rate"]["estimate"]
+    offered = plan(year.study, year.business.export(), **how)
+    assert f"kept {measured:.0%} of" in offered.verdict
+    assert set(offered.contacts["accept_rate"]) == {VOUCHER.accept_rate}
+    used = plan(year.study, year.business.export(), measured_rates=True, **how)
+    assert used.contacts["accept_rate"].to_numpy() == pytest.approx(measured)
+    assert len(campaigns(year.ledger).to_dict()["campaigns"]) == 12
+
+
+def test_learn_uses_every_audited_campaign(year, two_folds, tmp_path):
+    learnt = learn(ledger=year.ledger, run=year.study, out=tmp_path / "learnt")
+    assert learnt.to_dict()["customers"] == sum(map(len, year.lists[:10]))
+    now = {"ledger": year.ledger, "as_of": year.business.today}
+    chosen = plan(tmp_path / "learnt", year.business.export(), dry_run=True, **now).contacts
+    assert chosen["accept_rate"].mean() == pytest.approx(KEPT, abs=0.15)
+    assert monitor(tmp_path / "learnt", year.business.export(), **now).decision == "retrain"
