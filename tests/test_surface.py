@@ -15,6 +15,7 @@ BY_NAME = {
     "profit_by_model",
     "excluded",
     "parameters",
+    "settings",
     "lead_over_models",
     "lead_over_baselines",
 }  # the user's names
@@ -55,14 +56,22 @@ def keys(value, path):
             yield from keys(each, f"{path}.{key}")
 
 
-def results(scored):
+def results(scored, folder):
     several = {"models": "logit,lgbm,cslogit", "tune_on": "auc,f1", "repeats": 2}
     study = eprofits.compare(scored[:600], **several, keep="good", folds=2, jobs=1)
     chosen = eprofits.plan(study, scored.drop("churned"), control=0.3)
     history = simulate_business(500, World(months=9, predating=0.6)).snapshots
     backtest = eprofits.compare(history, models="logit", folds=2, jobs=1).to_dict()["backtest"]
     yield from keys(backtest, "json compare.backtest")
+    now = {"ledger": folder / "campaigns.db", "horizon": 3, "control": 0.3}
+    for day in ("2025-01-31", "2025-06-30"):
+        recorded = eprofits.plan(study, scored.drop("churned"), as_of=day, **now)
+        pooled = eprofits.audit(scored, ledger=now["ledger"], as_of="2025-06-30")
+    yield from keys(recorded.to_dict(), "json plan")
+    yield from keys(pooled.to_dict(), "json audit")
     found = {
+        "campaigns": eprofits.campaigns(now["ledger"]),
+        "monitor": eprofits.monitor(study, scored.with_columns(scored["churned"].shuffle(0))),
         "check": eprofits.check(scored),
         "compare": study,
         "evaluate": eprofits.evaluate(scored.lazy(), score=["good", "noisy"]),
@@ -77,10 +86,12 @@ def results(scored):
 
 
 def test_names_flags_and_keys_are_as_pinned(scored, two_folds, tmp_path):
-    found = {*names(), *flags(), *results(scored)}
+    found = {*names(), *flags(), *results(scored, tmp_path)}
     (today := tmp_path / PINNED.name).write_text("".join(f"{each}\n" for each in sorted(found)))
     pinned = set(PINNED.read_text().splitlines())
-    assert pinned - found == set(), "Programs rely on these."
+    # A call that passes an argument still works once that argument has a default.
+    required = {each.partition("=")[0] + ")" for each in found if "=" in each}
+    assert pinned - found - required == set(), "Programs rely on these."
     assert found - pinned == set(), f"If these are meant to be public, pin them: see {today}."
 
 

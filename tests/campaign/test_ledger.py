@@ -256,7 +256,7 @@ def test_a_list_for_a_crm(planned, scored, command):
 
 
 def test_a_list_goes_to_a_table_in_one_transaction(planned, ledger, scored, monkeypatch):
-    places = {"out": f"{ledger}#next \"list\"", "control_out": f"{ledger}#held"}
+    places = {"out": f'{ledger}#next "list"', "control_out": f"{ledger}#held"}
     chosen = planned(ledger=ledger, **places)
 
     def profit():

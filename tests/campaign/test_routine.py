@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import subprocess
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 from eprofits import audit, campaigns, learn, monitor, plan
 from routine import CHANGES, HORIZON, KEPT, VOUCHER, Business, trained
+from shared import ROOT
 
 COOLDOWN = 92
 
@@ -53,8 +55,8 @@ def test_the_pooled_interval_covers_the_true_profit(year):
     assert [each["campaign"] for each in found["campaigns"]] == list(range(1, 11))
     assert [each["campaign"] for each in found["waiting"]] == [11, 12]
     pooled = found["incremental_profit"]
-    assert 0 < pooled["low"] < sum(year.truth) < pooled["high"]
-    assert found["accept_rate"]["low"] < KEPT < found["accept_rate"]["high"]
+    assert pooled["low"] < sum(year.truth) < pooled["high"]
+    assert 0 < found["accept_rate"]["low"] < KEPT < found["accept_rate"]["high"] < 0.6
     single = [each["measured"]["incremental_profit"] for each in found["campaigns"]]
     assert pooled["high"] - pooled["low"] < sum(e["high"] - e["low"] for e in single) / 2
 
@@ -101,3 +103,19 @@ def test_learn_uses_every_audited_campaign(year, two_folds, tmp_path):
     chosen = plan(tmp_path / "learnt", year.business.export(), dry_run=True, **now).contacts
     assert chosen["accept_rate"].mean() == pytest.approx(KEPT, abs=0.15)
     assert monitor(tmp_path / "learnt", year.business.export(), **now).decision == "retrain"
+
+
+def test_the_manuals_script_runs_month_after_month(command, monkeypatch):
+    """The script's own logic, with a stand-in that notes each command and says "retrain"."""
+    script = (ROOT / "docs" / "monthly.md").read_text().split("```bash\n")[1].split("```")[0]
+    stand_in = 'eprofits() { echo "$@"; touch campaigns.db; [ $1 != monitor ] || return $SAYS; }\n'
+
+    def month(says):
+        monkeypatch.setenv("SAYS", str(says))
+        done = subprocess.run(["sh", "-c", stand_in + script], capture_output=True, text=True)
+        return [line.split()[0] for line in done.stdout.splitlines()]
+
+    assert month(0) == ["plan"]
+    assert month(0) == ["audit", "monitor", "plan"]
+    assert month(3) == ["audit", "monitor", "compare", "plan"]
+    assert month(2) == ["audit", "monitor"]

@@ -99,7 +99,9 @@ def run(program, folder):
 
 
 def test_the_next_writer_clears_away_what_a_killed_one_left(folder):
-    run("write_files({folder / 'a': Path.touch, folder / 'b': lambda _: os._exit(9)}, list)", folder)
+    run(
+        "write_files({folder / 'a': Path.touch, folder / 'b': lambda _: os._exit(9)}, list)", folder
+    )
     assert held(folder).items() > OLD.items()
     assert not list(folder.glob(".*"))
     write(folder)

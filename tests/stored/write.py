@@ -16,6 +16,7 @@ from eprofits import (
     Economics,
     Offer,
     audit,
+    campaigns,
     compare,
     evaluate,
     learn,
@@ -57,6 +58,18 @@ def dated_runs():
         "history": (business.subscriptions.drop("city"), {"models": "hazard"}, events),
         "window": (customers(300, 5)[0], {"models": "logit", "window": 12}, {}),
     }
+
+
+def ledger(folder, study, today):
+    """It has an audited, a withdrawn and a running campaign."""
+    folder.mkdir()
+    path, active = folder / "campaigns.db", today.drop("churned")
+    how = {"ledger": path, "offers": FREE, "max_contacts": 30, "control": 0.4, "horizon": 3}
+    for day in ("2025-01-31", "2025-05-31", "2025-06-30"):
+        plan(study, active, as_of=day, **how)
+    audit(today, ledger=path, as_of="2025-04-30")
+    listed = campaigns(path, withdraw=2).to_dict()
+    (folder / "campaigns.json").write_text(json.dumps(listed, indent=2) + "\n")
 
 
 def main(folder):
@@ -104,6 +117,7 @@ def main(folder):
     found = audit(lists / "contacts.csv", lists / "outcomes.csv").to_dict()
     numbers = {key: found[key] for key in ("contacted", "control", "spend", "forecast_profit")}
     (lists / "audit.json").write_text(json.dumps(numbers, indent=2) + "\n")
+    ledger(folder / "ledger", runs["lightgbm"][0], today)
     for page in folder.rglob("*.html"):  # megabytes each, and nothing reads them
         page.unlink()
     for fits in folder.rglob("fits"):

@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -27,7 +28,7 @@ _FALSE_ALARMS = 0.002  # for each test of the total, and for each set of groups
 _MODEL_ERROR, _GROUP_ERROR = 0.06, 0.08  # standard errors, as shares of the forecast
 _GAP, _GROUP_GAP = 1.2, 1.3
 FEW = 20  # expected leavers, below which nothing can be told
-_BANDS, _MONTHS = 4, 3
+_BANDS, _MONTHS, _ROWS = 4, 3, 100_000
 
 
 class Shift(Record):
@@ -81,12 +82,13 @@ class _Outcomes:
 def health(today: Foreseen, past: Past) -> Health:
     inputs = [Shift(name, x, x > _drift.MOVED) for name, x in today.active.shifts.items()]
     scores, pairs = _score_shift(today), [_followed(today, e, past) for e in today.active.past]
+    usual = _in_training(today)
     followed, parts = [row for row, _ in pairs], [outcomes for _, outcomes in pairs]
     contacted = sum(len(e.frame) for e in today.active.past) - sum(e.customers for e in followed)
     misses: list[Miss] = []
-    for months in dict.fromkeys([min(_MONTHS, len(parts)), 1] if parts else []):
+    for months in range(min(_MONTHS, len(parts)), 0, -1):
         recent = _Outcomes.joined(parts[-months:])
-        misses = misses or [*_misses(recent, today, months if today.run.forecaster else None)]
+        misses = misses or [*_misses(recent, usual, today, months)]
     moved = any(each.moved for each in [*inputs, *filter(None, [scores])])
     return Health(
         decision=RETRAIN if moved or misses else KEEP,
@@ -100,19 +102,30 @@ def health(today: Foreseen, past: Past) -> Health:
     )
 
 
-def _score_shift(today: Foreseen) -> Shift | None:
-    """Before any season is applied, so that only the customers can have moved."""
-    run, (learnt, stayed) = today.run, _drift.trained_on(today.run)
+def _scores(today: Foreseen, learnt: pl.DataFrame) -> Floats | None:
+    """Of rows that the run learnt from, before any season is applied."""
+    run, score = today.run, today.offering.score
     if today.scoring and run.model and not run.model.library:
-        then = Scoring.of(run, run.model, today.active.of(learnt), None).probability()
-        now = today.scoring.probability()
-    elif (score := today.offering.score) and score in learnt.columns:
-        then, now = (e[score].cast(pl.Float64).to_numpy() for e in (learnt, today.active.frame))
-    else:
+        return Scoring.of(run, run.model, today.active.of(learnt), None).probability()
+    return today.offering.scores(learnt).to_numpy() if score in learnt.columns else None
+
+
+def _score_shift(today: Foreseen) -> Shift | None:
+    learnt, stayed = _drift.trained_on(today.run)
+    if (then := _scores(today, learnt)) is None:
         return None
-    return Shift(
-        "churn_probability", index := _drift.shift(then, stayed, now), index > _drift.MOVED
-    )
+    now = today.scoring.probability() if today.scoring else _scores(today, today.active.frame)
+    assert now is not None
+    index = _drift.shift(then, stayed, now)
+    return Shift("churn_probability", index, index > _drift.MOVED)
+
+
+def _in_training(today: Foreseen) -> _Outcomes | None:
+    learnt = today.run.learnt.gather_every(1 + len(today.run.learnt) // _ROWS)
+    if not today.active.past or (risk := _scores(today, learnt)) is None:
+        return None
+    left = learnt[today.run.roles["label"]].to_numpy()
+    return _Outcomes(learnt[[*today.active.shifts]], risk, left)
 
 
 def _followed(today: Foreseen, some: Active, past: Past) -> tuple[Followed, _Outcomes]:
@@ -149,8 +162,9 @@ def _profits(then: Foreseen, left: Bools, among: Bools) -> tuple[float, float]:
     return float(expected[best][listed].sum()), float(realised[best][listed].sum())
 
 
-def _misses(seen: _Outcomes, today: Foreseen, months: int | None) -> Iterator[Miss]:
+def _misses(seen: _Outcomes, usual: _Outcomes | None, today: Foreseen, span: int) -> Iterator[Miss]:
     """The total, and then the groups whose share of it is furthest off."""
+    months = span if today.run.forecaster else None
     if (expected := float(seen.risk.sum())) + (left := int(seen.left.sum())) < FEW:
         return
     learnt = today.run.learnt[today.run.roles["label"]]
@@ -158,11 +172,13 @@ def _misses(seen: _Outcomes, today: Foreseen, months: int | None) -> Iterator[Mi
     basis = max(float(learnt.sum()) / overlap, 1)  # the departures that the run learnt from
     if _surprise(seen.risk, left, _MODEL_ERROR**2 + 1 / basis, _GAP) > _limit(1):
         yield Miss(None, None, months, expected, left)
-    groups, found = [*_groups(seen)], []
-    for column, group, rows in groups:
+    groups, found = [*_groups(seen, usual)], []
+    for column, group, rows, lean in groups:
         risk, own = seen.risk[rows], int(seen.left[rows].sum())
         error = _GROUP_ERROR**2 + expected / basis / max(risk.sum(), 1e-9)
-        z = _surprise((risk * left / max(expected, 1e-9)).clip(0, 1), own, error, _GROUP_GAP)
+        # A group that the model had wrong from the start is no sign of change.
+        scales = (each * left / max(expected, 1e-9) for each in (1, lean))
+        z = min(_surprise((risk * each).clip(0, 1), own, error, _GROUP_GAP) for each in scales)
         if risk.sum() + own >= FEW and z > _limit(len(groups)):
             found.append((z, Miss(column, group, months, float(risk.sum()), own)))
     yield from (miss for _, miss in sorted(found, key=lambda pair: -pair[0]))
@@ -182,21 +198,39 @@ def _surprise(risk: Floats, left: int, error: float, gap: float) -> float:
     return float(abs(np.sqrt(left + 0.375) - np.sqrt(expected + 0.375)) / max(spread, 1e-9))
 
 
-def _groups(seen: _Outcomes) -> Iterator[tuple[str | None, str, Bools]]:
+def _groups(
+    seen: _Outcomes, usual: _Outcomes | None
+) -> Iterator[tuple[str | None, str, Bools, float]]:
+    """Each comes with its share of the departures in training, over that of the forecast."""
     for column in [pl.Series("", seen.risk), *seen.inputs]:
-        if not column.dtype.is_numeric():
-            text = column.cast(pl.String).fill_null("(empty)")
-            for level in text.value_counts(name="", sort=True).to_series()[: 2 * _BANDS]:
-                yield column.name, level, (text == level).to_numpy()
-            continue
-        # Each band is expected to lose about as many customers.
-        values = column.cast(pl.Float64).to_numpy()
-        if not (weights := seen.risk[known := ~np.isnan(values)]).any():
-            continue
-        shares = np.arange(1, _BANDS) / _BANDS
-        edges = np.quantile(values[known], shares, weights=weights, method="inverted_cdf")
-        bands = np.unique(edges).searchsorted(values)
-        for rows in (known & (bands == band) for band in np.unique(bands[known])):
-            form = "{:.1%}" if not column.name else "{:,.6g}"
-            ends = dict.fromkeys(map(form.format, (values[rows].min(), values[rows].max())))
-            yield column.name or None, " to ".join(ends), rows
+        for group, within in _bands(column, seen.risk):
+            lean = 1.0
+            if usual and column.name:
+                rows = _rows(usual.inputs[column.name], within)
+                expected = usual.risk[rows].sum() * usual.left.sum() / max(usual.risk.sum(), 1e-9)
+                lean = (usual.left[rows].sum() + 1) / (expected + 1)
+            yield column.name or None, group, _rows(column, within), lean
+
+
+def _rows(column: pl.Series, within: pl.Expr) -> Bools:
+    return column.to_frame("value").select(within.fill_null(False)).to_series().to_numpy()
+
+
+def _bands(column: pl.Series, risk: Floats) -> Iterator[tuple[str, pl.Expr]]:
+    """Common levels, or bands that are each expected to lose about as many customers."""
+    if not column.dtype.is_numeric():
+        text = pl.col("value").cast(pl.String).fill_null("(empty)")
+        counts = column.to_frame("value").group_by(text).len()
+        for level in counts.sort("len", "value", descending=True)["value"][: 2 * _BANDS]:
+            yield level, text == level
+        return
+    values = column.cast(pl.Float64).to_numpy()
+    if not (weights := risk[known := ~np.isnan(values)]).any():
+        return
+    shares = np.arange(1, _BANDS) / _BANDS
+    edges = np.quantile(values[known], shares, weights=weights, method="inverted_cdf")
+    for low, high in pairwise([-np.inf, *np.unique(edges), np.inf]):
+        if len(own := values[(low < values) & (values <= high)]):
+            form = "{:,.6g}" if column.name else "{:.1%}"
+            ends = dict.fromkeys(map(form.format, (own.min(), own.max())))
+            yield " to ".join(ends), pl.col("value").cast(pl.Float64).is_between(low, high, "right")

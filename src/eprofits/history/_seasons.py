@@ -1,6 +1,7 @@
 """How the calendar moves everyone's risk: a level that drifts, a season, and passing shocks."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Self
 
@@ -32,21 +33,28 @@ class Seasons:
 
     def forecast(self, months: Rows) -> tuple[Floats, Floats]:
         """The mean and covariance of the log of the risk in these months, past or future."""
-        past, size = np.array(self.past), len(self.past)
-        time = np.append(np.arange(size), months - self.first).astype(np.float64)
-        apart, since = np.abs(time[:, None] - time), np.minimum(time[:, None], time).clip(0)
-        evidence, means, squares = [], [], []
-        for drift, season, smooth, shock, kept in product(
-            _DRIFTS, _SEASONS, _SMOOTHNESS, _SHOCKS, _PASSING
-        ):
-            yearly = np.exp(-2 * (np.sin(np.pi * apart / 12) / smooth) ** 2)
-            prior = 0.25 + drift**2 * since + season**2 * yearly + shock**2 * kept**apart
-            own = prior[:size, :size] + np.diag(self.noise)
-            solved = np.linalg.solve(own, np.column_stack([past, prior[:size, size:]]))
-            evidence.append(-(past @ solved[:, 0] + np.linalg.slogdet(own)[1]) / 2)
-            means.append(mean := prior[size:, :size] @ solved[:, 0])
-            spread = prior[size:, size:] - prior[size:, :size] @ solved[:, 1:]
-            squares.append(spread + np.outer(mean, mean))
-        weights = np.exp(np.array(evidence) - max(evidence))
-        mean, square = (np.average(each, 0, weights) for each in (means, squares))
-        return mean, square - np.outer(mean, mean)
+        return _forecast(tuple(self.past), tuple(self.noise), tuple(months - self.first))
+
+
+@lru_cache(16)  # every block of customers asks for the same months
+def _forecast(
+    seen: tuple[float, ...], noise: tuple[float, ...], months: tuple[int, ...]
+) -> tuple[Floats, Floats]:
+    past, size = np.array(seen), len(seen)
+    time = np.append(np.arange(size), months).astype(np.float64)
+    apart, since = np.abs(time[:, None] - time), np.minimum(time[:, None], time).clip(0)
+    yearlies = [np.exp(-2 * (np.sin(np.pi * apart / 12) / each) ** 2) for each in _SMOOTHNESS]
+    evidence, means, squares = [], [], []
+    for drift, season, yearly, shock, lasting in product(
+        _DRIFTS, _SEASONS, yearlies, _SHOCKS, [kept**apart for kept in _PASSING]
+    ):
+        prior = 0.25 + drift**2 * since + season**2 * yearly + shock**2 * lasting
+        own = prior[:size, :size] + np.diag(noise)
+        solved = np.linalg.solve(own, np.column_stack([past, prior[:size, size:]]))
+        evidence.append(-(past @ solved[:, 0] + np.linalg.slogdet(own)[1]) / 2)
+        means.append(mean := prior[size:, :size] @ solved[:, 0])
+        spread = prior[size:, size:] - prior[size:, :size] @ solved[:, 1:]
+        squares.append(spread + np.outer(mean, mean))
+    weights = np.exp(np.array(evidence) - max(evidence))
+    mean, square = (np.average(each, 0, weights) for each in (means, squares))
+    return mean, square - np.outer(mean, mean)

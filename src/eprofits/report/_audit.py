@@ -90,7 +90,7 @@ def _findings(found: Findings, campaigns: int = 1) -> list[str]:
     elif effect.sign < 0:
         headline = f"{subject} raised churn, though {its} profit cannot be told from zero."
     else:
-        headline = f"{subject} may have earned or lost money: {its} profit cannot be told from zero."
+        headline = f"{subject} may or may not have paid: {its} profit cannot be told from zero."
     place = "within"
     if not profit.low <= found.forecast_profit <= profit.high:
         place = "above" if found.forecast_profit > profit.high else "below"

@@ -79,7 +79,7 @@ def awaited(entries: Sequence[Entry]) -> list[str]:
     running, said = [each for each in entries if each.status != OVER], []
     if over:
         which = f"Campaigns {joined(over)} have" if len(over) > 1 else f"Campaign {over[0]} has"
-        said.append(f"{which} ended. To measure the profit, pass audit the outcomes and the ledger.")
+        said.append(f"{which} ended. For the result, pass the outcomes and the ledger to audit.")
     if running:
         are = "is" if len(running) == 1 else "are"
         said.append(

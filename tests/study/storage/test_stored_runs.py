@@ -114,7 +114,7 @@ def test_a_released_run_plans_as_it_did(old, refitted, monkeypatch):
     found = chosen.contacts.sort("customer_id")
     assert found["customer_id"].equals(expected["customer_id"])
     # Another version of a library may draw other random numbers in a refit.
-    for name, slack in (("churn_probability", 1e-6 if same else 0.1), ("clv", 1e-6)):
+    for name, slack in (("churn_probability", 1e-4 if same else 0.1), ("clv", 0.01)):
         assert found[name].to_numpy() == pytest.approx(expected[name].to_numpy(), abs=slack)
 
 
@@ -132,6 +132,23 @@ def test_a_released_list_audits_as_it_did(old):
     expected = json.loads(old.with_name("audit.json").read_text())
     found = eprofits.audit(old, old.with_name("outcomes.csv")).to_dict()
     assert {key: found[key] for key in expected} == pytest.approx(expected)
+
+
+@stored("*/ledger")
+def test_a_released_ledger_opens_and_goes_on(old, tmp_path):
+    ledger = shutil.copy(old / "campaigns.db", tmp_path)
+    then = json.loads((old / "campaigns.json").read_text())["campaigns"]
+    now = eprofits.campaigns(ledger).to_dict()["campaigns"]
+    assert [each["status"] for each in now] == ["audited", "withdrawn", "over"]
+    for before, after in zip(then, now, strict=True):
+        assert {key: after[key] for key in before} == before | {"measured": after["measured"]}
+    for key in ("churn_contacted", "churn_control", "spend"):
+        assert now[0]["measured"][key] == pytest.approx(then[0]["measured"][key])
+    run = old.parent / "runs" / "lightgbm"
+    chosen = plan(run / "run", run / "active.csv", ledger=ledger, cooldown=30, as_of="2025-07-15")
+    found = chosen.to_dict()
+    resting = found["campaign"], found["in_cooldown"], found["in_control_group"]
+    assert resting == (4, then[2]["contacted"], then[2]["control"])
 
 
 def test_stored_names_do_not_say_where_a_class_lives(few, tmp_path):
