@@ -62,7 +62,7 @@ def test_old_files_that_cannot_go_back_are_kept_and_named(folder, monkeypatch):
     fail(monkeypatch, range(3, 100), PermissionError)
     with pytest.raises(InputError, match="nor put the old ones back") as refusal:
         write(folder)
-    (kept,) = folder.glob("*/old")
+    (kept,) = folder.glob("*/*/old")
     assert held(kept) == OLD
     assert repr(str(kept)) in str(refusal.value)
 

@@ -39,7 +39,7 @@ class ScoreScale:
         falling, found = skill(scores, y) < _REVERSED, []
         for reading in ["share"] * (quantiles[0] >= 0) + ["log-odds", "rank"]:
             raw = cls(quantiles, reading, falling, Calibration([1.0], [0.0]))
-            found.append(replace(raw, curve=Calibration.fit(raw._read(scores), y)))
+            found.append(replace(raw, curve=Calibration.fit(raw.read(scores), y)))
 
         def likelihood(scale: Self) -> float:
             probability = scale(scores)
@@ -53,7 +53,7 @@ class ScoreScale:
         return cls(stored["quantiles"], stored["reading"], stored["falling"], curve)
 
     def __call__(self, scores: Floats) -> Floats:
-        return self.curve(self._read(scores))
+        return self.curve(self.read(scores))
 
     def shift(self, scores: Floats) -> float:
         """The Kolmogorov-Smirnov distance of these scores from those that it was learnt on."""
@@ -64,7 +64,7 @@ class ScoreScale:
         )
         return float(np.abs(now - then).max())
 
-    def _read(self, scores: Floats) -> Floats:
+    def read(self, scores: Floats) -> Floats:
         """As numbers in [0, 1] that rise with the risk."""
         points = np.asarray(self.quantiles)
         if self.reading == "share":

@@ -144,7 +144,7 @@ def test_a_released_ledger_opens_and_goes_on(old, tmp_path):
         assert {key: after[key] for key in before} == before | {"measured": after["measured"]}
     for key in ("churn_contacted", "churn_control", "spend"):
         assert now[0]["measured"][key] == pytest.approx(then[0]["measured"][key])
-    run = old.parent / "runs" / "lightgbm"
+    run = STORED / "1" / "runs" / "lightgbm"
     chosen = plan(run / "run", run / "active.csv", ledger=ledger, cooldown=30, as_of="2025-07-15")
     found = chosen.to_dict()
     resting = found["campaign"], found["in_cooldown"], found["in_control_group"]
