@@ -7,8 +7,7 @@ import typer
 import eprofits
 from eprofits.cli._commands import app
 from eprofits.history._simulate import World, simulate_business
-from reference import MODULES, members, page, parameters, public
-from shared import ROOT
+from public import MODULES, members, parameters, public
 
 PINNED = Path(__file__).with_name("surface.txt")
 BY_NAME = {
@@ -100,7 +99,3 @@ def test_a_new_keyword_only_adds_a_line():
     assert {*pins("f", lambda a, b=1, *, new=3, c=2: None)} == before | {"f(new=3)"}
     for broken in (lambda b=1, a=0, *, c=2: None, lambda a, *, b=1, c=2: None, lambda a, b=1: None):
         assert not before <= {*pins("f", broken)}
-
-
-def test_the_reference_follows_the_docstrings():
-    assert (ROOT / "docs" / "api.md").read_text(encoding="utf-8") == page()

@@ -1,4 +1,4 @@
-"""The API reference, from the docstrings: python docs/reference.py > docs/api.md"""
+"""The public names, with their members and parameters."""
 
 import inspect
 import re
@@ -44,45 +44,3 @@ def parameters(value):
         default = each.default if plain or each.default is None else ...
         kept += [each.replace(annotation=each.empty, default=default)] * (each.name != "self")
     return kept
-
-
-def signature(value):
-    kept = parameters(value)
-    return "" if kept is None else str(inspect.Signature(kept)).replace("Ellipsis", "...")
-
-
-def markdown(docstring):
-    text = re.sub(r":\w+:`([^`]+)`", r"`\1`", docstring).replace("``", "`")
-    text = re.sub(r"^(\w+)\n-{3,}\n", r"\1:\n\n", text, flags=re.MULTILINE)
-    text = re.sub(r"^([\w*, ]+)\n {4}(?=\S)", r"- `\1`: ", text, flags=re.MULTILINE)
-    text = re.sub(r"\n {4}(?=\S)", " ", text)
-    return re.sub(r"(^>>> .*(\n.+)*)", r"```text\n\1\n```", text, flags=re.MULTILINE)
-
-
-def entry(name, value, shown):
-    yield f"### {name}\n\n`{name}{signature(value)}`\n\n{markdown(inspect.getdoc(value))}\n"
-    own, shared = [], {}
-    for member, each in members(value).items():
-        if not (callable(each) or hasattr(each, "__get__")) or not each.__doc__:
-            continue
-        line = f"- `{member}{signature(each)}`: {' '.join(markdown(inspect.getdoc(each)).split())}"
-        if shown.setdefault(line, name) == name:
-            own.append(line)
-        else:
-            shared.setdefault(shown[line], []).append(f"`{member}`")
-    own += [f"- {', '.join(each)}: as in `{owner}`." for owner, each in shared.items()]
-    if own:
-        yield "Members:\n\n" + "\n".join(own) + "\n"
-
-
-def page():
-    parts, shown = ["# API reference\n\nBuilt from the docstrings by `reference.py`.\n"], {}
-    for module in MODULES:
-        parts.append(f"## {module}\n")
-        for name, value in public(module).items():
-            parts += entry(name, value, shown)
-    return "\n".join(parts)
-
-
-if __name__ == "__main__":
-    print(page(), end="")
