@@ -16,8 +16,12 @@ def as_flags(message: str) -> str:
     return re.sub(r"`([a-z_]+)=`", lambda found: "--" + found[1].replace("_", "-"), message)
 
 
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def plain(text: str, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text), style)
+    return Text(printable(text), style)
 
 
 def say(text: str, style: str = "", *, stderr: bool = True) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from eprofits._inputs import InputError
+from eprofits._money import Money
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Page
 from eprofits.api._plan import Plan
@@ -47,7 +48,9 @@ def _of_list(settings: AuditSettings, job: Job, guard: Guard) -> Audit:
         raise InputError("`control_in=` takes the control group alone, as plan wrote it.")
     later = read_cells(settings.outcomes, **values(settings, File))
     found, reading = _audit.audit(rows, later, settings, job.warn)
-    return Audit(found, audit_brief(found, reading, tuple(job.warnings)), _guard=guard)
+    planned = settings.contacts._found.currency if isinstance(settings.contacts, Plan) else None
+    money = Money(settings.currency or planned)
+    return Audit(found, audit_brief(found, reading, tuple(job.warnings), money), _guard=guard)
 
 
 def _of_ledger(settings: AuditSettings, job: Job, guard: Guard) -> Audit:
@@ -62,5 +65,7 @@ def _of_ledger(settings: AuditSettings, job: Job, guard: Guard) -> Audit:
                     for campaign, outcomes in found:
                         ledger = ledger.noted(campaign, AUDITED, day, outcomes)
     pooled, scope = _pooling.together(ledger, day, settings.missing, job.warn)
-    brief = pooled_brief(pooled, " ".join(scope), tuple(job.warnings))
-    return Audit(pooled, brief, profit_figure(pooled.campaigns), _guard=guard)
+    recorded = _pooling.currency_of(ledger, job.warn)
+    money = Money(settings.currency or recorded)
+    brief = pooled_brief(pooled, " ".join(scope), tuple(job.warnings), money)
+    return Audit(pooled, brief, profit_figure(pooled.campaigns, money), _guard=guard)

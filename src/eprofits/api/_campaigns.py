@@ -3,11 +3,12 @@
 import datetime
 from dataclasses import dataclass
 
+from eprofits._money import Money
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome
 from eprofits.api._taking import takes
 from eprofits.campaign._ledger import Ledger
-from eprofits.campaign._pooling import Entries, entries, withdrawn
+from eprofits.campaign._pooling import Entries, currency_of, entries, withdrawn
 from eprofits.io._databases import Database
 from eprofits.report._routine import campaigns_brief
 from eprofits.settings._campaigns import CampaignsSettings
@@ -28,5 +29,6 @@ def campaigns(settings: CampaignsSettings) -> Campaigns:
         with Ledger.held(database) as ledger:
             ledger = withdrawn(ledger, settings.withdraw, job.warn)
     found = Entries(entries(ledger, datetime.date.today()))
-    brief = campaigns_brief(found, settings.withdraw, tuple(job.warnings))
+    money = Money(settings.currency or currency_of(ledger, job.warn))
+    brief = campaigns_brief(found, settings.withdraw, tuple(job.warnings), money)
     return Campaigns(found, brief, _guard=Guard())

@@ -57,6 +57,12 @@ class Destination:
     def report(self) -> Path | None:
         return self.files[0].with_suffix(".html") if self.files else None
 
+    @property
+    def places(self) -> list[str]:
+        """As the report beside them names them."""
+        tables = (f"the table {each.table!r}" for each in self.tables)
+        return [*(each.name for each in self.files), *tables]
+
     def check(self, guard: Guard, force: bool) -> None:
         guard.check_files([*self.files, *filter(None, [self.report])], force)
         for each in self.tables:

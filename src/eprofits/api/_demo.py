@@ -57,9 +57,10 @@ def demo(out: Path, seed: int = 0, force: bool = False, **given: Any) -> list[St
     guard.write_files({active: _today(business).write_csv}, force)
     chosen = plan(run, active, **_LIMITS, **each, offers=_OFFERS, out=contacts)
     measured = learnt = following = None
+    currency = given.get("currency")
     if len(chosen):
         guard.write_files({outcomes: _outcomes(business, chosen, seed).write_csv}, force)
-        measured = audit(contacts, outcomes, out=run / "audit.html", force=force)
+        measured = audit(contacts, outcomes, currency=currency, out=run / "audit.html", force=force)
         learnt = learn(contacts, outcomes, features=active, **each, out=run / "learnt")
         # Other customers of the same business stand for those of the next campaign.
         others = _today(simulate_business(CUSTOMERS // 2, _WORLD, seed + 1))

@@ -12,6 +12,7 @@ from eprofits import _console
 from eprofits._inputs import DataWarning, InputError
 from eprofits._records import Record
 from eprofits.api._guard import Guard
+from eprofits.campaign._planning import FROM_THE_RUN
 from eprofits.history._opening import read_history
 from eprofits.history._panel import Panel, as_panel
 from eprofits.history._shape import better_way, is_history
@@ -19,6 +20,7 @@ from eprofits.io import _sinks
 from eprofits.io._paths import local
 from eprofits.io._sources import Table, is_path, read_table
 from eprofits.report import _page
+from eprofits.report._brief import Brief
 from eprofits.report._figure import Figure
 from eprofits.settings._commands import (
     CheckSettings,
@@ -51,10 +53,7 @@ class Job:
 
     def warn(self, *texts: str) -> None:
         for text in map(self.settings.advised, texts):
-            if (
-                text not in self.warnings
-                and text.removeprefix("From the run: ") not in self.warnings
-            ):
+            if not {text, text.removeprefix(FROM_THE_RUN)} & {*self.warnings}:
                 self.warnings.append(text)
                 ours = takewhile(lambda call: call.filename.startswith(_HOME), inspect.stack(0))
                 warnings.warn(text, DataWarning, stacklevel=1 + len(list(ours)))
@@ -64,8 +63,12 @@ class Job:
 
     def announce(self, customers: Reading, screening: Screening) -> None:
         self.say(f"{customers.headcount}.", *customers.choices)
-        self.say(*(f"Left out {name!r}: {why}." for name, why in screening.excluded.items()))
+        self.say(*unused_columns(screening.excluded))
         self.warn(*customers.warnings, *screening.warnings)
+
+
+def unused_columns(excluded: Mapping[str, str]) -> list[str]:
+    return [f"The column {name!r} is not used: {why}." for name, why in excluded.items()]
 
 
 def read(settings: CheckSettings | PrepareSettings | StudySettings) -> Table:
@@ -115,13 +118,13 @@ def run_of(given: Any, job: Job) -> Run:
 @dataclass(frozen=True, repr=False)
 class Outcome:
     _found: Record
-    _said: _page.Brief
+    _said: Brief
     _guard: Guard = field(kw_only=True)
 
     @property
     def verdict(self) -> str:
         """The result in plain sentences."""
-        return " ".join(self._said.verdict)
+        return " ".join(self._said.sentences)
 
     @property
     def warnings(self) -> list[str]:
@@ -133,7 +136,7 @@ class Outcome:
         words = {"verdict": self.verdict, "warnings": self.warnings}
         return self._found.to_dict() | words | {"assumptions": list(self._said.assumptions)}
 
-    def _brief(self) -> _page.Brief:
+    def _brief(self) -> Brief:
         return self._said
 
     def __repr__(self) -> str:

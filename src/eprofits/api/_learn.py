@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from eprofits._inputs import InputError, counted, frame_like
+from eprofits._money import Money
 from eprofits.api._experiments import experiment_of, several
 from eprofits.api._guard import Guard
-from eprofits.api._job import HasRun, Job, Outcome
+from eprofits.api._job import HasRun, Job, Outcome, unused_columns
 from eprofits.api._taking import takes
 from eprofits.experiment._checks import screened, shifted_by_columns
 from eprofits.experiment._findings import Lessons, lessons
@@ -48,7 +49,7 @@ class Learning(Outcome, HasRun):
     @cached_property
     def figures(self) -> dict[str, Figure]:
         """The report's figures by name."""
-        figure = _lessons.spend_figure(self._found)
+        figure = _lessons.spend_figure(self._found, Money(self._run.currency))
         return {"spend": replace(figure, data=frame_like(figure.data, self._like))}
 
     def to_dict(self) -> dict[str, Any]:
@@ -84,16 +85,18 @@ def learn(settings: LearnSettings) -> Learning:
     )
     experiment, warnings = screened(experiment, settings.keep)
     job.say(f"Read {counted(len(experiment.y), 'customer')}.", *experiment.choices)
-    job.say(*(f"Left out {name!r}: {why}." for name, why in experiment.excluded.items()))
+    job.say(*unused_columns(experiment.excluded))
     job.warn(*experiment.doubts, *warnings)
 
     scores, model = Scores.of(experiment, others, seed, job.track), experiment.fitted(seed)
     job.warn(*shifted_by_columns(experiment, scores) if not experiment.doubts else ())
     found = lessons(experiment, scores, model)
-    model = replace(model, doubt=_lessons.doubt(found, experiment.doubts))
+    money = Money(settings.currency or experiment.run.currency)
+    model = replace(model, doubt=_lessons.doubt(found, experiment.doubts, money))
     profits = {each.name: each.profit for each in found.policies}
-    run = replace(experiment.run, judged=Judged(profits, (), tuple(job.warnings)), responder=model)
-    brief = _lessons.lessons_brief(found, experiment, tuple(job.warnings))
+    judged = Judged(profits, (), tuple(job.warnings))
+    run = replace(experiment.run, judged=judged, responder=model, currency=money.currency)
+    brief = _lessons.lessons_brief(found, experiment, tuple(job.warnings), money)
     like = frame_like({"empty": np.empty(0)}, *several(settings.experiment)[:1] or [None])
     result = Learning(
         found, brief, run, settings.stored() | {"command": "learn"}, like, _guard=guard

@@ -43,7 +43,7 @@ def monitor(settings: MonitorSettings) -> Monitoring:
     planning = PlanSettings(**values(settings, TodaySettings), economics={})
     today = Foreseen.today(run_of(settings.run, job), planning, job.say, warn, looking_back=True)
     found = health(today, Past(ledger))
-    brief = health_brief(found, ledger is not None, tuple(job.warnings))
+    brief = health_brief(found, ledger is not None, tuple(job.warnings), today.money)
     result = Monitoring(found, brief, churn_figure(found), _guard=guard)
     if settings.out is not None:
         result.save(settings.out, force=settings.force)

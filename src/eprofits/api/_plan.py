@@ -1,15 +1,16 @@
 """Whom to contact, with which offer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from eprofits._inputs import frame_in_library_of, frame_like
+from eprofits._money import Money
 from eprofits.api._delivering import Destination
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome, run_of
@@ -21,8 +22,11 @@ from eprofits.campaign._past import Past
 from eprofits.campaign._planning import Outlook, planned
 from eprofits.campaign._recording import Draft, Entered, drafted
 from eprofits.io._databases import Database
-from eprofits.report import _campaign, _page, _tables
+from eprofits.report import _campaign, _page
+from eprofits.report._brief import Brief
+from eprofits.report._contacts import top_of_the_list
 from eprofits.report._figure import Figure
+from eprofits.report._lifetimes import lifetimes
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._groups import FilePath
 from eprofits.study.storage._saved_run import Run
@@ -37,6 +41,8 @@ class Plan(Outcome):
     _like: Any
     _maker: Run
     _entered: Entered
+    _briefed: Callable[[Sequence[str]], Brief]  # for the places that the list is written to
+    _places: Sequence[str]
 
     @property
     def contacts(self) -> Any:
@@ -50,9 +56,12 @@ class Plan(Outcome):
         return {"budget": replace(figure, data=frame_like(figure.data, self._like))}
 
     def to_html(self) -> str:
-        """Return the report: one page that works offline, and names no customer."""
-        details = _tables.lifetimes(self._found.mean_clv_by_retention)
-        return _page.page(self._said, self.figures, details=details)
+        """Return the report: one page that works offline. It shows the list's first ten ids."""
+        found, money = self._found, Money(self._found.currency)
+        top = top_of_the_list(self._contacts, found.summary, self._places, money)
+        brief = replace(self._said, tables=[*top, *self._said.tables])
+        figures = self.figures if found.summary.worth_contacting else {}
+        return _page.page(brief, figures, details=lifetimes(found.mean_clv_by_retention, money))
 
     def save(
         self, out: FilePath, *, force: bool = False, control_out: FilePath | None = None
@@ -62,7 +71,9 @@ class Plan(Outcome):
         ``out`` is a ``.csv``, ``.xlsx`` or ``.parquet`` file, or ``DATABASE#table``. With
         ``control_out``, the control group goes there and is left off the list.
         """
-        Destination.of(out, control_out).write(self._contacts, self.to_html, self._guard, force)
+        places = (destination := Destination.of(out, control_out)).places
+        there = replace(self, _said=self._briefed(places), _places=places)
+        destination.write(self._contacts, there.to_html, self._guard, force)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
@@ -91,9 +102,9 @@ def plan(settings: PlanSettings) -> Plan:
         found = draft.plan
         if any(each.suffix.lower() == ".csv" for each in destination.files):
             job.warn(*escape_doubts(found.contacts, today.active.carried))
-        apart = settings.control_out is not None
-        brief = _campaign.plan_brief(found, draft.entered, apart, tuple(job.warnings))
+        briefed = partial(_campaign.plan_brief, found, draft.entered, tuple(job.warnings))
         like = frame_like({"empty": np.empty(0)}, settings.customers)
-        result = Plan(found.outlook, brief, found.contacts, like, run, draft.entered, _guard=guard)
+        own = found.contacts, like, run, draft.entered, briefed, destination.places
+        result = Plan(found.outlook, briefed(destination.places), *own, _guard=guard)
         destination.write(found.contacts, result.to_html, guard, force, draft.commit)
     return result

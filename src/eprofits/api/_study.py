@@ -16,13 +16,17 @@ from eprofits.api._job import HasRun, Job
 from eprofits.experiment._experiment import given_offers
 from eprofits.io._paths import local
 from eprofits.io._sinks import text
-from eprofits.report import _figures, _page, _study_tables, _tables, _words
+from eprofits.report import _figures, _leaderboard, _page, _study_tables, _verdict, _why
 from eprofits.report._assumptions import assumptions
 from eprofits.report._backtest import backtest_tables
+from eprofits.report._brief import Brief
+from eprofits.report._control import control
 from eprofits.report._figure import Figure
+from eprofits.report._lifetimes import lifetimes
 from eprofits.settings._commands import StudySettings
 from eprofits.settings._groups import FilePath
 from eprofits.study.judging import _what_if
+from eprofits.study.judging._drivers import Reasons, reasons
 from eprofits.study.judging._in_memory import InMemory
 from eprofits.study.judging._results import Results, cautions
 from eprofits.study.judging._statistics import Statistics, statistics
@@ -59,7 +63,7 @@ class Study(HasRun):
     @property
     def verdict(self) -> str:
         """What the winner earns, against what, and how sure that is, in plain sentences."""
-        return " ".join(_words.verdict(self._results))
+        return " ".join(self._brief().sentences)
 
     @property
     def table(self) -> Any:
@@ -128,10 +132,10 @@ class Study(HasRun):
     @cached_property
     def figures(self) -> dict[str, Figure]:
         """The report's figures by name, each with ``title``, ``caption``, ``data`` and ``plot``."""
-        return {
-            name: replace(figure, data=frame_like(figure.data, self._like))
-            for name, figure in _figures.figures(self._results).items()
-        }
+        drawn = _figures.figures(self._results)
+        if self._reasons:
+            drawn["drivers"] = _why.drivers_figure(self._results, self._reasons)
+        return {name: replace(e, data=frame_like(e.data, self._like)) for name, e in drawn.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
@@ -149,6 +153,9 @@ class Study(HasRun):
             "tied": results.tied,
             "beat_baselines": results.beat_baselines,
             "verdict": self.verdict,
+            "currency": trial.settings.currency,
+            "whole_base": results.whole_base,
+            "why_customers_leave": self._reasons,
             "baselines": self.baselines,
             "simple_rule": trial.rule.description,
             "models": results.models,
@@ -169,18 +176,22 @@ class Study(HasRun):
 
     def to_html(self) -> str:
         """Return the report: one page that works offline."""
-        results, brief = self._results, self._brief()
+        results, brief, figures = self._results, self._brief(), dict(self.figures)
+        why = self._reasons and {
+            "figure": figures.pop("drivers"),
+            "table": _why.at_risk_table(results, self._reasons),
+        }
+        first = brief.tables[: 2 + bool(results.backtest)]  # the rest have a section of their own
         return _page.page(
-            replace(
-                brief, tables=brief.tables[: 2 + bool(results.backtest)]
-            ),  # the rest have a section of their own
-            self.figures,
+            replace(brief, tables=first),
+            figures,
             "report.html",
-            details=_tables.details(results) + _tables.lifetimes(self._lifetimes),
+            why=why,
+            details=_leaderboard.details(results) + lifetimes(self._lifetimes, results.money),
             statistics=list(_study_tables.statistics_tables(results, self._statistics)),
             segments=list(_study_tables.segment_tables(results, self._segments)),
             sensitivity=_study_tables.sensitivity_table(results, self._usual_sensitivity),
-            control=_study_tables.control(results),
+            control=control(results),
             choices=results.trial.customers.choices,
             excluded=results.trial.excluded,
         )
@@ -206,17 +217,28 @@ class Study(HasRun):
     def _lifetimes(self) -> list[_what_if.Lifetime]:
         return _what_if.lifetimes(self._results.trial.pricing, *self._results.evaluated.valued())
 
-    def _brief(self) -> _page.Brief:
+    @cached_property
+    def _reasons(self) -> Reasons | None:
+        return reasons(self._results)
+
+    def _brief(self) -> Brief:
         results = self._results
         tables = [
-            _tables.leaderboard(results),
+            _leaderboard.leaderboard(results),
             *backtest_tables(results),
-            _tables.comparisons(results),
+            _leaderboard.comparisons(results),
         ]
         asked = replace(self._statistics, rank_agreement=())
         tables += _study_tables.statistics_tables(results, asked)
-        subject, verdict = "Which churn model earns the most", _words.verdict(results)
-        return _page.Brief(subject, verdict, tables, assumptions(results), self._warnings)
+        return Brief(
+            "Which churn model earns the most",
+            _verdict.verdict(results),
+            tables,
+            assumptions(results),
+            self._warnings,
+            _verdict.answers(results),
+            [_verdict.acceptance(results).caution],
+        )
 
     def _frame(self, records: Sequence[Record]) -> Any:
         rows = plain(records)
@@ -224,7 +246,7 @@ class Study(HasRun):
         return frame_like({key: [row[key] for row in rows] for key in keys}, self._like)
 
     def __repr__(self) -> str:
-        return f"<Study: {_words.headline(self._results)}>"
+        return f"<Study: {_verdict.headline(self._results)}>"
 
     def _repr_html_(self) -> str:
         return _page.fragment(self._brief())

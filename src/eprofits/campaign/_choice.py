@@ -119,15 +119,18 @@ def cautions(summary: Summary, limits: Limits, money: bool) -> list[str]:
     said = []
     if limits.explore and summary.explored < max(0.8 * limits.explore * summary.contacted - 1, 1):
         said.append(
-            f"Only {summary.explored:,} of the contacts explore, fewer than `explore=` asks. "
-            "Too few harmless offers are left outside the best list, or the limits leave no room. "
-            "Where the best list is empty, set `budget=` or `max_contacts=` to say how many to try."
+            f"Only {summary.explored:,} of the contacts go to random customers outside the best "
+            "list, which is fewer than `explore=` asks for, so you will learn less about those "
+            "customers. Either too few of them can be given an offer without harm, or the limits "
+            "leave no room. If the best list is empty, set `budget=` or `max_contacts=` to say "
+            "how many to try."
         )
     weak = (summary.expected_effect or 0) < (summary.detectable_effect or 1)
     if limits.control and summary.control and weak and not money:
         said += [
-            "The control group is too small to detect the effect that the plan expects, so an "
-            "audit will probably be unsure. Raise `control=`."
+            "The control group is too small to detect the fall in churn that the plan expects, so "
+            "an audit will probably not be able to tell whether the campaign worked. Raise "
+            "`control=` to hold back a larger share."
         ]
     return said
 

@@ -146,18 +146,25 @@ def curve_churners(value: Valuation, frame: pl.DataFrame, months: float) -> floa
 def horizon_doubts(value: Valuation, active: Active, months: float) -> Iterator[str]:
     if moved(active):
         yield (
-            "`horizon=` gives these customers the churn of the run's whole table. If they are a "
-            "selection, that is wrong: pass everyone, and put the rest in `do_not_contact=`."
+            "These customers differ from those that the model learnt from, but `horizon=` assumes "
+            "that they leave as often as those did at the same tenure. If you passed only a "
+            "selection of your customers, the forecast is wrong. In that case pass them all, and "
+            "list those to leave alone in `do_not_contact=`."
         )
     if value.fitted.curve._flat_at_the_end():
         end = value.fitted.observed.tenures_[-1]
         if past := int((value.months(active.frame) + months > end).sum()):
             yield (
-                f"For {counted(past, 'customer')}, the horizon runs past the curve's end at "
-                f"{end:.3g} months, after which it expects no churn. Try `retention=` weibull."
+                f"For {counted(past, 'customer')}, the forecast reaches past a tenure of "
+                f"{end:.3g} months, the longest in the data. The retention curve expects no churn "
+                "after that, so the forecast counts too few leavers. Set `retention=` to weibull, "
+                "a curve that goes on falling."
             )
         if months < value.fitted.step:
-            yield "`horizon=` is shorter than a step of the curve, so it expects too little churn."
+            yield (
+                f"Tenure is recorded in steps of {value.fitted.step:.3g} months, and `horizon=` is "
+                "shorter than that, so the forecast counts too few leavers. Use a longer horizon."
+            )
 
 
 def value_doubts(value: Valuation, listed: pl.DataFrame, clv: Floats) -> Iterator[str]:
@@ -165,10 +172,11 @@ def value_doubts(value: Valuation, listed: pl.DataFrame, clv: Floats) -> Iterato
         return
     if (share := np.average(past, weights=clv)) > _MATERIAL:
         yield (
-            f"{share:.0%} of the listed customers' value lies past the curve's end at "
-            f"{value.fitted.observed.tenures_[-1]:.3g} months, after which it expects no churn, so "
-            "the profit is probably too high. Try `retention=` weibull, or a shorter sum in "
-            "`lifetime_months=`."
+            f"{share:.0%} of the listed customers' value would come in after a tenure of "
+            f"{value.fitted.observed.tenures_[-1]:.3g} months, the longest in the data. The "
+            "retention curve expects no churn after that, so the profit is probably too high. Set "
+            "`retention=` to weibull, a curve that goes on falling, or count fewer months of value "
+            "with `lifetime_months=`."
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from eprofits._inputs import Floats, InputError, as_probabilities, counted
+from eprofits._money import Money
 from eprofits.campaign._active import read_active
 from eprofits.campaign._forecast import Scoring, curve_churners, horizon_doubts
 from eprofits.campaign._offering import Offering
@@ -43,7 +44,15 @@ class Foreseen:
         looking_back: bool = False,
     ) -> Self:
         run = run if settings.score is None else replace(run, model=None)
-        settings = over_its_period(run, settings)
+        if run.currency and settings.currency not in (None, run.currency):
+            warn(
+                f"The run's amounts are in {run.currency}, and `currency=` only changes their "
+                f"label to {settings.currency}. Nothing is converted, so leave it out unless the "
+                "two mean the same currency."
+            )
+        settings = replace(
+            over_its_period(run, settings), currency=settings.currency or run.currency
+        )
         offering = Offering.of(run, settings, warn)
         value = offering.pricing.valuation
         if settings.horizon is not None and not value.period and value.learnt is None:
@@ -54,7 +63,10 @@ class Foreseen:
         active = read_active(run, offering.numbers, offering.others, settings, warn, looking_back)
         say(f"Read {counted(len(active.frame), 'active customer')}.")
         if active.left:
-            say(f"Left out {active.left:,} who have churned already. {active.label}")
+            say(
+                f"{counted(active.left, 'other customer')} in the file had left already, and "
+                f"cannot be on the list. {active.label}"
+            )
         return cls.of(run, settings, offering, active, warn)
 
     @classmethod
@@ -82,6 +94,10 @@ class Foreseen:
             probability, by_model = outcomes.risk, float(outcomes.risk.sum())
         found = probability, outcomes, by_model, by_curve, horizon
         return cls(run, settings, offering, active, scoring, *found)
+
+    @property
+    def money(self) -> Money:
+        return Money(self.settings.currency)
 
     @property
     def day(self) -> datetime.date:

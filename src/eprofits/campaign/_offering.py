@@ -20,6 +20,7 @@ from eprofits._inputs import (
     months_text,
     unknown,
 )
+from eprofits._money import Money
 from eprofits.experiment._experiment import by_arm, given_offers
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.models._score_scale import ScoreScale
@@ -141,8 +142,9 @@ def _as_judged(
     spent should be decided for each campaign."""
     if judged.budget is not None and settings.budget is None:
         warn(
-            f"The run ranked its models under a budget of {judged.budget:,.0f}, but this plan has "
-            "no budget. Pass `budget=` to keep to one."
+            f"The run ranked its models under a budget of "
+            f"{Money(settings.currency).exact(judged.budget)}, but this plan has no budget, so it "
+            "may spend far more. Pass `budget=` to keep to one."
         )
     elif judged.budget is not None and settings.budget_on != judged.budget_on:
         warn(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from eprofits._money import Money
 from eprofits._records import Record, Spread
 from eprofits.campaign._barring import Barring, barred
 from eprofits.campaign._choice import Choice, Summary, cautions, choose
@@ -19,6 +20,7 @@ from eprofits.campaign._forecast import (
 from eprofits.campaign._foreseeing import Foreseen
 from eprofits.campaign._offering import Offering
 from eprofits.campaign._past import Past, Rate, with_rates
+from eprofits.campaign._payback import break_even_accept_rate, payback_month
 from eprofits.campaign._responding import untried
 from eprofits.experiment._scoring import LEARNT
 from eprofits.history._recipe import OUTCOMES
@@ -28,9 +30,12 @@ from eprofits.study.training._responder import Responder
 from eprofits.tables._roles import same_header
 from eprofits.value._limits import Limits
 
+FROM_THE_RUN = "This warning was given when the model was made: "
+
 
 class Outlook(Record):
     model: str
+    currency: str | None
     customers: int
     already_churned: int
     do_not_contact: int
@@ -49,6 +54,9 @@ class Outlook(Record):
     summary: Spread[Summary]
     expected_profit_interval: tuple[float, float] | None
     profit_if_risk_lasts: float | None
+    return_on_spend: float | None
+    payback_month: int | None
+    break_even_accept_rate: float | None
     mean_clv_by_retention: list[Lifetime]
     measured_rates: list[Rate]
 
@@ -89,16 +97,19 @@ def planned(today: Foreseen, past: Past, warn: Callable[..., None]) -> Planned:
         *past.overlaps(ids.gather(choice.rows), today.day),
     )
     warn(*untried(responder, frame, offering.offers, choice) if responder else ())
-    doubt = responder.doubt if responder else _doubt(run.judged, score or run.winner)
-    warn(*filter(None, [doubt]), *(f"From the run: {each}" for each in run.judged.warnings))
+    doubt = responder.doubt if responder else _doubt(run.judged, score or run.winner, today.money)
+    warn(*filter(None, [doubt]), *(FROM_THE_RUN + each for each in run.judged.warnings))
 
     interval = extrapolated = None
     if forecaster and scoring and not responder:
         interval = profit_interval(choice, payoffs, forecaster.error(frame))
     if forecaster and value.own and len(listed):
         extrapolated = share_beyond(forecaster.curves.model.follow_up_, offering.pricing, listed)
+    needed = None if responder else break_even_accept_rate(choice, today.probability, payoffs)
+    spend, lasting = choice.summary.expected_spend, not (responder and responder.outcome)
     outlook = Outlook(
         model=LEARNT if responder else score or run.winner,
+        currency=today.money.currency,
         customers=len(frame),
         already_churned=active.left,
         do_not_contact=int((~allowed).sum()),
@@ -117,6 +128,9 @@ def planned(today: Foreseen, past: Past, warn: Callable[..., None]) -> Planned:
         summary=choice.summary,
         expected_profit_interval=interval,
         profit_if_risk_lasts=if_risk_lasts(choice, value, listed),
+        return_on_spend=choice.summary.expected_profit / spend if spend else None,
+        payback_month=payback_month(choice, offering.pricing, listed) if lasting else None,
+        break_even_accept_rate=needed,
         mean_clv_by_retention=lifetimes(offering.pricing, frame),
         measured_rates=rates,
     )
@@ -142,18 +156,21 @@ def _contacts(today: Foreseen, choice: Choice) -> pl.DataFrame:
     return ids.to_frame().with_columns(**{n: columns[n] for n in COLUMNS}).with_columns(*carried)
 
 
-def _doubt(judged: Judged, name: str) -> str | None:
+def _doubt(judged: Judged, name: str, money: Money) -> str | None:
     """What the run found against the probabilities that the forecast takes at face value."""
     if not (known := same_header(name, judged.profits)):
         return (
-            f"The run never judged {name!r}, and this forecast takes its probabilities at face "
-            "value. Run evaluate on them first."
+            f"The run never judged {name!r}, so nothing shows that its probabilities are right, "
+            "and this forecast depends on them. Run evaluate on them first."
         )
     if known[0] in judged.sure:
         return None
-    said = f"In its run, {name!r} did not surely beat the simple baselines."
+    said = (
+        f"When {name!r} was tested, it did not clearly earn more than you could without a model, "
+        "by contacting everyone, nobody, or those whom a simple rule picks."
+    )
     if not judged.sure:
-        said += " No model beats the simple baselines there."
+        said += " Nor did any other model."
     if (profit := judged.profits[known[0]]) < 0:
-        said += f" Contacting the customers that it chose lost {-profit:,.0f}."
+        said += f" Contacting the customers that it chose lost {money(-profit)}."
     return f"{said} Do not count on this forecast."

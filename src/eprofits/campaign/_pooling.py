@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import InputError, counted
+from eprofits._inputs import InputError, counted, listing
 from eprofits._records import Record, Spread
 from eprofits.campaign._audit import Findings, findings, outcomes_of, settled, unmatched
 from eprofits.campaign._columns import DELIVERY
@@ -169,3 +169,15 @@ def together(
     every = [each for each in entries(ledger, today) if each.contacted + each.control]
     waiting = [each for each in every if each.status in (RUNNING, OVER)]
     return Pooled(found, [each for each in every if each.status == AUDITED], waiting), scope
+
+
+def currency_of(ledger: Ledger, warn: Callable[..., None]) -> str | None:
+    """That of the latest campaign which names one."""
+    named = [sign for each in ledger.campaigns if (sign := each.forecast.get("currency"))]
+    if len(set(named)) > 1:
+        warn(
+            f"The ledger's campaigns name different currencies: {listing(dict.fromkeys(named))}. "
+            "Their amounts are added up as they are, so the totals are wrong unless these mean "
+            "the same currency. Keep a ledger for each currency."
+        )
+    return next(reversed(named), None)

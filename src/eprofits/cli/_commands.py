@@ -202,8 +202,9 @@ def _finish(result: Any, as_json: bool, **written: object) -> None:
 def _show(result: Any, advised: Callable[[str], str] = str) -> None:
     brief = result._brief()
     print()
-    for place, sentence in enumerate(brief.verdict):
-        say(as_flags(advised(sentence)), "" if place else "bold", stderr=False)
+    for place, sentence in enumerate(brief.sentences):
+        style = "yellow" if sentence in brief.cautions else "" if place else "bold"
+        say(as_flags(advised(sentence)), style, stderr=False)
     print()
     for table in brief.tables:
         show_table(table)

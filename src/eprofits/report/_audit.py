@@ -5,20 +5,23 @@ from dataclasses import replace
 from typing import Any
 
 from eprofits._inputs import counted
+from eprofits._money import Money
 from eprofits._records import Record
 from eprofits.campaign._audit import Findings
 from eprofits.campaign._measuring import Estimate, Measured
 from eprofits.campaign._pooling import Pooled
-from eprofits.report._campaign import COUNTS, by_offer, points
-from eprofits.report._page import Brief
+from eprofits.report._brief import DO, PERIOD, SURE, Answer, Brief
+from eprofits.report._campaign import COUNTS, by_offer
 from eprofits.report._routine import awaited, campaign_table
-from eprofits.report._tables import Column, Form, tabulated
-from eprofits.report._words import money, span
-from eprofits.study.judging._bootstrap import CONFIDENCE
+from eprofits.report._tables import SHARE, Column, tabulated
+from eprofits.report._value import worth_needed
+from eprofits.report._words import INTERVAL, how_sure, in_which_currency, joined, points, within
 
-
-def _within(estimate: Estimate, form: Form) -> str:
-    return f"{CONFIDENCE:.0%} interval {form(estimate.low)} to {form(estimate.high)}"
+_EARNED, _COST = "What did it earn?", "What did it cost?"
+_NOT_CASH = (
+    "This profit is the lifetime value of the customers who were kept, less the spend. It is not "
+    "cash received: the money has been spent, and the value comes in over the months ahead."
+)
 
 
 def _change(fall: float) -> str:
@@ -30,45 +33,66 @@ def _effect(effect: Estimate) -> str:
     limits = f"{points(low)} to {points(high)}"
     if effect.low < 0 <= effect.high:
         limits = f"from {_change(effect.low)} to {_change(effect.high)}"
-    return f"The effect is {_change(effect.estimate)} points ({CONFIDENCE:.0%} interval {limits})."
-
-
-def _acceptance(accepted: Estimate, assumed: float) -> str:
-    plan = f"The plan assumed that {assumed:.0%} of contacted churners would stay."
-    if accepted.estimate < 0:
-        chance = "" if accepted.sign else " That could be chance."
-        return (
-            f"The contacted lost {-accepted.estimate:.0%} more customers than they would have if "
-            f"left alone, so the offer seems to drive customers away.{chance} {plan}"
-        )
-    limits = _within(accepted, "{:.0%}".format)
-    if accepted.low < 0:
-        limits = f"{CONFIDENCE:.0%} interval from some harm up to {accepted.high:.0%}"
     return (
-        f"That implies that {accepted.estimate:.0%} of contacted churners stayed ({limits}). {plan}"
+        "Allowing for chance differences between the two groups, the effect on churn is "
+        f"{_change(effect.estimate)} percentage points ({INTERVAL} {limits})."
     )
 
 
-def _unsettled(found: Findings, low: float, high: float) -> list[str]:
+def _acceptance(accepted: Estimate, assumed: float) -> str:
+    plan = f"The plan assumed an acceptance rate of {assumed:.0%}."
+    if accepted.estimate < 0:
+        chance = "" if accepted.sign else " That could be chance."
+        return (
+            f"{-accepted.estimate:.0%} more of the contacted customers left than would have if "
+            f"left alone, so the offer seems to drive customers away.{chance} {plan}"
+        )
+    limits = f"{INTERVAL} {SHARE(accepted.low)} to {SHARE(accepted.high)}"
+    if accepted.low < 0:
+        limits = f"{INTERVAL} from some harm up to {SHARE(accepted.high)}"
+    return (
+        f"That means that the offer kept {SHARE(accepted.estimate)} of the contacted customers who "
+        f"would have left ({limits}). {plan}"
+    )
+
+
+def _unsettled(found: Findings, low: float, high: float, money: Money) -> list[str]:
     return [
         f"The campaign's profit is somewhere between {money(low)} and {money(high)}, because "
-        f"{counted(len(found.unmatched), 'listed customer')} have no outcome.",
-        "The lower bound holds if those of them who were contacted all left and those in the "
-        "control group all stayed, and the upper bound if it was the other way round. Chance adds "
-        "to that range.",
+        f"the outcome is missing for {counted(len(found.unmatched), 'listed customer')}.",
+        "The lower figure holds if those of them who were contacted all left and those in the "
+        "control group all stayed, and the higher figure if it was the other way round. Chance "
+        "adds to that range.",
         "If your system deletes customers who leave, set `missing=` to churned. Set it to stayed "
         "if the outcomes list only those who left, or to random if rows were lost by chance.",
-        f"The plan forecast {money(found.forecast_profit)} for the contacted who have an outcome.",
+        f"The plan forecast {money(found.forecast_profit)} for the contacted customers whose "
+        "outcome is known.",
     ]
 
 
-def _findings(found: Findings, campaigns: int = 1) -> list[str]:
+def _headline(effect: Estimate, profit: Estimate, campaigns: int, money: Money) -> str:
+    subject, it = (
+        (f"The {campaigns} campaigns", "they") if campaigns > 1 else ("The campaign", "it")
+    )
+    if profit.sign:
+        lost = "raised churn, and lost" if effect.sign < 0 else "lost"
+        return (
+            f"{subject} {'earned' if profit.sign > 0 else lost} about "
+            f"{money(abs(profit.estimate))}."
+        )
+    if effect.sign:
+        change = "cut churn, but" if effect.sign > 0 else "raised churn, although"
+        return f"{subject} {change} it is not clear whether {it} earned or lost money."
+    return f"{subject} may have earned or lost money: the result is too uncertain to tell."
+
+
+def _findings(found: Findings, campaigns: int, money: Money) -> list[str]:
     effect, profit, accepted = found.effect, found.incremental_profit, found.accept_rate
     if found.profit_bounds:
-        return _unsettled(found, found.profit_bounds.low, found.profit_bounds.high)
+        return _unsettled(found, found.profit_bounds.low, found.profit_bounds.high, money)
     if not found.contacted:
         return ["No contacted customer has an outcome, so there is nothing to measure."]
-    churn = f"Of {found.contacted:,} contacted customers, {found.churn_contacted:.1%} churned"
+    churn = f"Of {found.contacted:,} contacted customers, {found.churn_contacted:.1%} left"
     forecast = f"The plan forecast {money(found.forecast_profit)}"
     if effect is None or profit is None:
         return [
@@ -77,44 +101,28 @@ def _findings(found: Findings, campaigns: int = 1) -> list[str]:
             "gap may be the model's error as much as the offer's effect.",
             f"{forecast} of profit. To measure it, give the next plan a control group.",
         ]
-    subject, it, its = "The campaign", "it", "its"
-    if campaigns > 1:
-        subject, it, its = f"The {campaigns} campaigns", "they", "their"
-    if profit.sign:
-        result = (
-            "earned" if profit.sign > 0 else "raised churn, and lost" if effect.sign < 0 else "lost"
-        )
-        headline = f"{subject} {result} about {money(abs(profit.estimate))}."
-    elif effect.sign > 0:
-        headline = f"{subject} cut churn, but whether {it} paid is not sure."
-    elif effect.sign < 0:
-        headline = f"{subject} raised churn, though {its} profit cannot be told from zero."
-    else:
-        headline = f"{subject} may or may not have paid: {its} profit cannot be told from zero."
     place = "within"
     if not profit.low <= found.forecast_profit <= profit.high:
         place = "above" if found.forecast_profit > profit.high else "below"
     said = [
-        headline,
-        f"{churn}, against {found.churn_control:.1%} of {found.control:,} in the control "
-        f"group. {_effect(effect)}",
-        f"Incremental profit is {money(profit.estimate)} ({_within(profit, money)}), after a "
-        f"spend of {money(found.spend)}. {forecast}, which is {place} that interval.",
+        _headline(effect, profit, campaigns, money),
+        f"{churn}, against {found.churn_control:.1%} of the {found.control:,} in the control "
+        f"group, who were left alone. {_effect(effect)}",
+        f"Compared with running no campaign, the profit is {money(profit.estimate)} "
+        f"{within(money, profit.low, profit.high)}, after a spend of {money(found.spend)}. "
+        f"{forecast}, which is {place} that interval.",
     ]
     if accepted is not None and found.forecast_accept_rate is not None:
         said.append(_acceptance(accepted, found.forecast_accept_rate))
-    return (
-        said
-        + _delivery(found)
-        + [_of_offer(e.name, e.values) for e in found.offers if len(found.offers) > 1]
-    )
+    others = [each for each in found.offers if len(found.offers) > 1 and not _failed(each.values)]
+    return said + _delivery(found) + [_of_offer(each.name, each.values, money) for each in others]
 
 
 def _delivery(found: Findings) -> list[str]:
     said = []
     if found.reached is not None:
         said.append(
-            f"{found.reached:,} of the {found.contacted:,} were reached. All of them count as "
+            f"{found.reached:,} of the {found.contacted:,} were reached. The others still count as "
             "contacted, because those who can be reached are not like the control group."
         )
     if found.accepted is not None:
@@ -124,50 +132,115 @@ def _delivery(found: Findings) -> list[str]:
     return said
 
 
-def _of_offer(name: str, found: Measured) -> str:
+def _failed(found: Measured) -> bool:
+    """Whether it lost money or missed its forecast, by more than chance."""
+    profit = None if found.profit_bounds else found.incremental_profit
+    return profit is not None and profit.high < max(found.forecast_profit, 0)
+
+
+def _of_offer(name: str, found: Measured, money: Money) -> str:
     if (profit := found.incremental_profit) is None or found.profit_bounds:
         return f"What {name!r} earned cannot be measured, as it lacks a control group or outcomes."
     result = {1: "paid", -1: "lost money", 0: "may or may not have paid"}[profit.sign]
-    short = ", and fell short of its forecast" * (found.forecast_profit > profit.high)
+    if profit.sign >= 0 and _failed(found):
+        result = "fell short of its forecast" + ", and may not have paid" * (not profit.sign)
     return (
-        f"The offer {name!r} {result}{short}: its profit is {money(profit.estimate)} "
-        f"({_within(profit, money)}), where the plan forecast {money(found.forecast_profit)}."
+        f"The offer {name!r} {result}: its profit is {money(profit.estimate)} "
+        f"{within(money, profit.low, profit.high)}, where the plan forecast "
+        f"{money(found.forecast_profit)}."
     )
 
 
-def _row(found: Record) -> dict[str, Any]:
+def _action(found: Findings, profit: Estimate) -> Answer:
+    failed = [repr(e.name) for e in found.offers if len(found.offers) > 1 and _failed(e.values)]
+    again = "Give the next plan the acceptance rates that were measured."
+    if profit.sign < 0:
+        return Answer(DO, "Do not repeat it as it was", "Try a cheaper or a different offer.")
+    if failed:
+        return Answer(DO, f"Rethink the offer {joined(failed)}", again)
+    if profit.sign > 0:
+        return Answer(DO, "Run it again", again)
+    more = "Use a larger control group, or pool several campaigns in a ledger."
+    return Answer(DO, "Measure more before deciding", more)
+
+
+def _answers(found: Findings, money: Money) -> list[Answer]:
+    if not found.contacted:
+        return []
+    spent = Answer(
+        _COST,
+        money(found.spend),
+        f"This paid for {counted(found.contacted, 'contact')} and the offers that were taken.",
+    )
+    period = Answer(
+        PERIOD,
+        "As long as the plan valued customers",
+        "The profit is the lifetime value on the list, which has mostly not come in yet.",
+    )
+    forecast = f"The plan forecast {money(found.forecast_profit)}."
+    if (profit := found.incremental_profit) and not found.profit_bounds:
+        return [
+            _action(found, profit),
+            Answer(_EARNED, money(profit.estimate), f"This is the profit after costs. {forecast}"),
+            spent,
+            period,
+            how_sure(money, profit.low, profit.high, "It allows for chance in who left."),
+            worth_needed(profit.estimate, found.spend),
+        ]
+    action = Answer(DO, "Hold back a control group next time", "Pass a share to plan's control.")
+    earned, why = "It cannot be measured", "Nobody was left alone to compare with."
+    if bounds := found.profit_bounds:
+        action = Answer(DO, "Say what became of the missing", "Set `missing=`, and audit again.")
+        earned, why = money.span(bounds.low, bounds.high), "Some customers have no outcome."
+    sure = Answer(SURE, "Not sure at all", why)
+    return [action, Answer(_EARNED, earned, forecast), spent, period, sure, worth_needed(0, 0)]
+
+
+def _row(found: Record, money: Money) -> dict[str, Any]:
     row = found.to_dict()
     bounds, profit = row["profit_bounds"], row["incremental_profit"]
-    return row | {"measured": span(**bounds) if bounds else profit and money(profit["estimate"])}
+    return row | {
+        "measured": money.span(**bounds) if bounds else profit and money(profit["estimate"])
+    }
 
 
 def audit_brief(
-    found: Findings, reading: str, warnings: Sequence[str], campaigns: int = 1
+    found: Findings, reading: str, warnings: Sequence[str], money: Money, campaigns: int = 1
 ) -> Brief:
     columns: list[Column] = [
         ("churn_contacted", "Churn, contacted", "{:.1%}".format),
         ("churn_control", "Churn, control", "{:.1%}".format),
         ("forecast_profit", "Forecast profit", money),
         ("measured", "Measured profit", str),
-        ("incremental_profit", "95% interval", lambda each: span(each["low"], each["high"])),
+        ("incremental_profit", INTERVAL, lambda each: money.span(each["low"], each["high"])),
     ]
     note = "Each row is measured against its own control group, so the profits need not add up."
-    rows = [(name, _row(each)) for name, each in by_offer(found)]
+    rows = [(name, _row(each, money)) for name, each in by_offer(found)]
     table = tabulated("By offer", "Offer", rows, COUNTS + columns, note)
     assumptions = [
         "The control group was drawn at random and left alone, and everyone else was contacted.",
         "A customer who stays is worth the lifetime value on the list. They took the offer, unless "
         "the outcomes say otherwise.",
-        "The comparison allows for chance differences between the two groups in the list's own "
-        "risks and values.",
-        "The churn that was prevented is prevented for good, not put off past the outcomes' date.",
+        "By chance, one of the two groups may have had riskier or more valuable customers. The "
+        "comparison corrects for that, using the risks and values on the list.",
+        "A customer who was kept is kept for good, and does not merely leave a little later.",
+        *in_which_currency(money),
     ]
-    verdict = [*_findings(found, campaigns), *filter(None, [reading])]
-    return Brief("What the campaign earned", verdict, [table], assumptions, warnings)
+    failed = [each for each in found.offers if len(found.offers) > 1 and _failed(each.values)]
+    cautions = [_NOT_CASH] * bool(found.incremental_profit or found.profit_bounds)
+    return Brief(
+        "What the campaign earned",
+        [*_findings(found, campaigns, money), *filter(None, [reading])],
+        [table],
+        assumptions,
+        warnings,
+        _answers(found, money),
+        [*cautions, *(_of_offer(each.name, each.values, money) for each in failed)],
+    )
 
 
-def pooled_brief(found: Pooled, reading: str, warnings: Sequence[str]) -> Brief:
-    brief = audit_brief(found.together, reading, warnings, len(found.campaigns))
+def pooled_brief(found: Pooled, reading: str, warnings: Sequence[str], money: Money) -> Brief:
+    brief = audit_brief(found.together, reading, warnings, money, len(found.campaigns))
     every = sorted([*found.campaigns, *found.waiting], key=lambda each: each.campaign)
     if not found.campaigns:
         brief = replace(brief, verdict=["No campaign has outcomes yet."], tables=[], assumptions=[])
@@ -175,5 +248,5 @@ def pooled_brief(found: Pooled, reading: str, warnings: Sequence[str]) -> Brief:
         brief,
         subject="What the campaigns earned",
         verdict=[*brief.verdict, *awaited(found.waiting)],
-        tables=[campaign_table(every), *brief.tables],
+        tables=[campaign_table(every, money), *brief.tables],
     )

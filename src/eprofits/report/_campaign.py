@@ -1,9 +1,9 @@
 """A plan, in words, a table and a figure."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from eprofits._inputs import counted, months_text
+from eprofits._money import Money
 from eprofits._records import Record
 from eprofits.campaign._audit import Findings
 from eprofits.campaign._choice import Summary
@@ -11,102 +11,180 @@ from eprofits.campaign._columns import BEST
 from eprofits.campaign._planning import Outlook, Planned
 from eprofits.campaign._recording import Entered
 from eprofits.experiment._findings import POWER
-from eprofits.report._figure import COLOURS, Chart, Figure
-from eprofits.report._page import Brief
+from eprofits.report._acceptance import Acceptance
+from eprofits.report._brief import ASSUMED, COST, DO, EARN, SURE, Answer, Brief
+from eprofits.report._chart import ORANGE, Axis, Chart
+from eprofits.report._contacts import where
+from eprofits.report._figure import Figure
 from eprofits.report._routine import of_the_ledger
 from eprofits.report._tables import COUNT, Column, tabulated
-from eprofits.report._words import (
-    joined,
+from eprofits.report._value import (
+    NOT_CASH,
     long_horizon,
-    money,
-    setting,
-    span,
-    usual_offer,
+    offer_terms,
+    offers,
+    period,
     valuation,
     valued_by,
+    worth_needed,
 )
-from eprofits.study.judging._bootstrap import CONFIDENCE
-from eprofits.value._offer import Offer
-from eprofits.value._pricing import Pricing
+from eprofits.report._words import (
+    earns,
+    how_sure,
+    in_which_currency,
+    points,
+    return_on_spend,
+    within,
+)
 
-COUNTS: list[Column] = [("contacted", "Contacted", COUNT), ("control", "Control", COUNT)]
-
-
-def points(share: float) -> str:
-    return f"{100 * share:.1f}"
+COUNTS: list[Column] = [("contacted", "Contacted", COUNT), ("control", "Control group", COUNT)]
 
 
 def by_offer(found: Summary | Findings) -> list[tuple[str, Record]]:
-    offers: list[tuple[str, Record]] = [(each.name, each.values) for each in found.offers]
-    return offers + [("All offers", found)] * (len(offers) > 1)
+    named: list[tuple[str, Record]] = [(each.name, each.values) for each in found.offers]
+    return named + [("All offers", found)] * (len(named) > 1)
 
 
-def plan_brief(plan: Planned, entered: Entered, apart: bool, warnings: Sequence[str]) -> Brief:
-    """``apart`` says that the control group is written apart from the list."""
-    outlook, found = plan.outlook, plan.outlook.summary
-    money_columns: list[Column] = [
+def plan_brief(
+    plan: Planned, entered: Entered, warnings: Sequence[str], places: Sequence[str]
+) -> Brief:
+    """``places`` name the list, and then the control group if that is written apart."""
+    outlook, found, money = plan.outlook, plan.outlook.summary, Money(plan.outlook.currency)
+    amounts: list[Column] = [
         ("expected_profit", "Expected profit", money),
         ("expected_spend", "Expected spend", money),
         ("worst_case_spend", "Worst-case spend", money),
     ]
     note = "In the worst case, everyone who is contacted takes the offer."
-    table = tabulated("The list by offer", "Offer", by_offer(found), COUNTS + money_columns, note)
-    verdict = [*_outlook(outlook), *filter(None, [plan.doubt]), *_limits(outlook)]
-    verdict += plan.offering.said
-    verdict += [*_barred(plan), *_exploring(found), *_control(found, plan, apart)]
+    table = tabulated("The list by offer", "Offer", by_offer(found), COUNTS + amounts, note)
+    verdict = [*_outlook(outlook, money), *_limits(outlook, money), *plan.offering.said]
+    verdict += [*_barred(plan), *_exploring(found, money), *where(found, places), *_control(plan)]
     verdict += of_the_ledger(plan, entered)
     verdict += [_measured_period(outlook) if plan.responder else _period(outlook)]
-    verdict += [
-        *long_horizon(None if plan.responder else outlook.horizon),
-        *valued_by(plan.offering.pricing.valuation),
+    verdict += long_horizon(None if plan.responder else outlook.horizon)
+    verdict += [*valued_by(plan.offering.pricing.valuation), *_shared_curve(outlook, money)]
+    guess = [] if plan.responder else [_acceptance(plan).caution]
+    return Brief(
+        "Whom to contact",
+        verdict,
+        [table],
+        _assumptions(plan, money),
+        warnings,
+        _answers(plan, places, money),
+        [*filter(None, [plan.doubt]), *guess],
+    )
+
+
+def _acceptance(plan: Planned) -> Acceptance:
+    """Of the offers that anyone gets."""
+    outlook, given = plan.outlook, plan.offering.offers
+    sent = {each.name for each in outlook.summary.offers if each.values.contacted}
+    rates = {each.name: each.accept_rate for each in given}
+    measured = [each.name for each in outlook.measured_rates if rates[each.name] == each.usable]
+    used = [each for each in given if each.name in sent] or given
+    return Acceptance.of(used, plan.offering.pricing, outlook.break_even_accept_rate, measured)
+
+
+def _why_nobody(found: Summary) -> str:
+    if found.worth_contacting:
+        return "Some customers are worth contacting, but the limits leave room for none of them."
+    return "No offer is expected to earn more than it costs."
+
+
+def _answers(plan: Planned, places: Sequence[str], money: Money) -> list[Answer]:
+    outlook, found = plan.outlook, plan.outlook.summary
+    profit, spend, value = (
+        found.expected_profit,
+        found.expected_spend,
+        plan.offering.pricing.valuation,
+    )
+    assumed = worth_needed(profit, spend) if plan.responder else _acceptance(plan).answer
+    if not found.contacted:
+        nothing = "No campaign is run."
+        assumed = Answer(ASSUMED, "What the offers cost", "A cheaper or better offer might pay.")
+        return [
+            Answer(DO, "Contact nobody", _why_nobody(found)),
+            *(Answer(question, money(0), nothing) for question in (EARN, COST)),
+            period(value, outlook.horizon, nothing),
+            Answer(SURE, "As sure as the model", "The run's report shows how well it did."),
+            assumed,
+        ]
+    action = [f"The list is in {places[0]}." if places else "The top of the list is below."]
+    action += [f"Leave the control group of {found.control:,} alone."] * bool(found.control)
+    sure = Answer(
+        SURE,
+        "There is no interval",
+        "A plan has one only if its model learnt from a dated history. The run's report shows how "
+        "sure its own result was.",
+    )
+    if interval := outlook.expected_profit_interval:
+        covers = "It allows for chance and the model's errors, but not for a wrong acceptance rate."
+        sure = how_sure(money, *interval, covers)
+    covered = f"This is the profit after costs, from all {outlook.customers:,} active customers."
+    worst = f" The most that it can cost is {money(found.worst_case_spend)}."
+    return [
+        Answer(DO, f"Contact {counted(found.contacted, 'customer')}", " ".join(action)),
+        Answer(EARN, money(profit), covered),
+        Answer(COST, money(spend), return_on_spend(money, profit, spend) + worst),
+        period(value, outlook.horizon, _payback(outlook)),
+        sure,
+        assumed,
     ]
-    verdict += _shared_curve(outlook)
-    return Brief("Whom to contact", verdict, [table], _assumptions(plan), warnings)
 
 
-def _shared_curve(found: Outlook) -> list[str]:
-    if (
-        lasting := found.profit_if_risk_lasts
-    ) is None or lasting > 0.9 * found.summary.expected_profit:
+def _payback(outlook: Outlook) -> str:
+    month = outlook.payback_month
+    return f"The campaign pays back its cost in month {month}." if month else ""
+
+
+def _shared_curve(found: Outlook, money: Money) -> list[str]:
+    lasting = found.profit_if_risk_lasts
+    if lasting is None or lasting > 0.9 * found.summary.expected_profit:
         return []
     return [
-        "Those values come from a curve that all customers share, as if a saved customer became an "
-        f"ordinary one. If each keeps their present risk, the list earns {money(lasting)} instead. "
-        "The truth probably lies between the two, and a dated history would show where."
+        "Those values come from one retention curve for all customers, as if a customer who is "
+        "kept became an ordinary one. If each stays as likely to leave as they are today, the list "
+        f"{earns(money, lasting)} instead. The truth probably lies between the two, and a run on a "
+        "dated history would show where."
     ]
 
 
-def _outlook(outlook: Outlook) -> list[str]:
+def _outlook(outlook: Outlook, money: Money) -> list[str]:
     if not (found := outlook.summary).contacted:
-        cause = "The limits leave room for nobody."
-        if not found.worth_contacting:
-            cause = "No offer is expected to earn more than it costs."
-        return ["Contact nobody.", cause]
-    gap = found.optimality_gap
-    best = f"earns over {money(gap)} more." if gap >= 0.005 else "earns more."
-    best = f"{'Before the control group is drawn, no' if found.control else 'No'} list {best}" * (
-        not found.explored
-    )
-    interval = outlook.expected_profit_interval
-    sure = f" ({CONFIDENCE:.0%} interval {span(*interval)})" if interval else ""
-    return [
+        return ["Contact nobody.", _why_nobody(found)]
+    profit, spend = found.expected_profit, found.expected_spend
+    said = [
         f"Contact {found.contacted:,} of {counted(outlook.customers, 'customer')}, for an "
-        f"expected profit of {money(found.expected_profit)}{sure}.",
-        f"That is expected to cost {money(found.expected_spend)}, and "
-        f"{money(found.worst_case_spend)} if they all take the offer. {best}".strip(),
+        f"expected profit of {money(profit)}.",
+        f"That is expected to cost {money(spend)}, or {money(found.worst_case_spend)} if they all "
+        f"take the offer. {return_on_spend(money, profit, spend)} {_payback(outlook)}".strip(),
     ]
+    if interval := outlook.expected_profit_interval:
+        said.append(f"The real profit may differ from that forecast {within(money, *interval)}.")
+    if not found.explored:
+        list_ = (
+            "Before the control group was taken out, this list was"
+            if found.control
+            else "This list is"
+        )
+        gap = f"within {money(found.optimality_gap)} of " * (found.optimality_gap >= 0.005)
+        said.append(f"{list_} {gap}the best possible one under these assumptions.")
+    return said
 
 
-def _limits(outlook: Outlook) -> list[str]:
+def _limits(outlook: Outlook, money: Money) -> list[str]:
     if outlook.budget is None:
         return []
-    found, more = outlook.summary, "More would buy nothing."
+    found, more = outlook.summary, "A larger budget would earn no more."
     if found.marginal_profit:
         more = (
-            f"More would add about {found.marginal_profit:,.2f} of profit a unit at first, and "
-            f"any beyond {money(found.useful_budget)} would add nothing."
+            f"Each extra {money(100)} of budget would earn about "
+            f"{money(100 * found.marginal_profit)} at first, and less as the budget grows. Above "
+            f"{money(found.useful_budget)}, a larger budget would earn no more."
         )
-    return [f"The budget of {money(outlook.budget)} caps the {outlook.budget_on} spend. {more}"]
+    return [
+        f"The budget of {money.exact(outlook.budget)} limits the {outlook.budget_on} spend. {more}"
+    ]
 
 
 def _barred(plan: Planned) -> list[str]:
@@ -120,45 +198,50 @@ def _barred(plan: Planned) -> list[str]:
     ]
 
 
-def _control(found: Summary, plan: Planned, apart: bool) -> list[str]:
-    if not found.control:
-        alone = "Nobody is held back by `control=`, so no audit can tell what this earned."
-        return [alone] * bool(found.contacted)
-    held = f"The list also has a control group of {found.control:,}, who must not be contacted."
-    if apart:
-        held = f"A control group of {found.control:,} is kept off the list, and must be left alone."
+def _control(plan: Planned) -> list[str]:
+    if not (found := plan.outlook.summary).control:
+        return [
+            "There is no control group, so no audit can tell what this campaign earned. To hold "
+            "back a random share of the list for comparison, pass `control=`."
+        ] * bool(found.contacted)
     if not plan.contacts.filter("control", stratum=BEST).height:
-        return [f"{held} They are all explorers, so no audit can tell what the best list earned."]
+        return [
+            "The whole control group comes from the customers who were added at random, so no "
+            "audit can tell what the best list earned. Raise `control=`."
+        ]
     if plan.responder and plan.responder.outcome:
-        return [f"{held} Run learn on the list and its outcomes to measure what it earned."]
-    fall = found.detectable_effect
-    seen = "cannot detect any fall in churn"
-    if fall is not None:
-        seen = f"can detect a fall in churn of {points(fall)} points ({POWER:.0%} power)"
+        return ["To measure what the campaign earned, run learn on the list and its outcomes."]
+    expected = (
+        "The plan expects the offers to lower churn among the contacted by "
+        f"{points(found.expected_effect or 0)} percentage points."
+    )
+    if (fall := found.detectable_effect) is None:
+        return [f"{expected} A control group of this size is too small to detect any fall."]
     return [
-        f"{held} A group of that size {seen}; the plan expects "
-        f"{points(found.expected_effect or 0)}."
+        f"{expected} With a control group of this size, an audit has an {POWER:.0%} chance of "
+        f"detecting a fall of {points(fall)} percentage points, and a better chance of detecting "
+        "a larger one."
     ]
 
 
 def _measured_period(found: Outlook) -> str:
-    months = f", {months_text(found.horizon)}" if found.horizon else ""
+    months = f", which is {months_text(found.horizon)}" if found.horizon else ""
     return (
-        "The response was measured in an experiment, and the forecast covers the same time as "
-        f"its outcomes did{months}."
+        "How customers respond was measured in an experiment, and the forecast covers as long a "
+        f"time as that experiment's outcomes did{months}."
     )
 
 
 def _period(found: Outlook) -> str:
-    model = f"{found.model_churners:,.0f} churners"
+    model = f"{found.model_churners:,.0f}"
     if found.horizon is None:
         curve = ""
         if found.curve_churners is not None:
             curve = f", while the retention curve expects {found.curve_churners:,.0f} within a year"
         return (
             "Your file does not say over what period its customers left, so this forecast has no "
-            f"period either and is probably too high. It counts on {model}{curve}. If the label "
-            "covers a known period, pass `window=`."
+            f"period either and is probably too high. It expects {model} of today's customers to "
+            f"leave{curve}. If the label covers a known period, pass `window=`."
             + " Otherwise, set `horizon=` to plan for so many months."
             * bool(curve)
         )
@@ -170,47 +253,19 @@ def _period(found: Outlook) -> str:
     leave = f"{found.expected_churners:,.0f} of these customers to leave."
     if found.window is None:
         return (
-            f"{covers} the retention curve expects {leave} The model's probabilities summed to "
-            f"{model}, and were shifted to match."
+            f"{covers} the retention curve expects {leave} The model expects {model}, but over no "
+            "known period, so its probabilities were shifted to match the curve."
         )
     if found.window == found.horizon:
         return f"{covers} the model expects {leave}"
     return (
-        f"{covers} the model expects {leave} Its probabilities are for a window of "
-        f"{months_text(found.window)}, and were converted as if each customer's monthly risk "
-        "were constant."
+        f"{covers} the model expects {leave} It learnt who leaves within "
+        f"{months_text(found.window)}, so its probabilities were converted as if each customer's "
+        "monthly risk were constant."
     )
 
 
-def _terms(offer: Offer) -> list[str]:
-    return [
-        words.format(setting(value, *form))
-        for value, words, form in (
-            (offer.cost, "costs {}", ("{:g}", 1)),
-            (offer.offer_rate, "costs {} of lifetime value", ()),
-            (offer.contact_cost, "has a contact cost of {}", ("{:g}", 1)),
-            (offer.accept_rate, "has an acceptance rate of {}", ()),
-            (offer.capacity, "goes to at most {}", ("{:,}", 1)),
-        )
-        if value is not None
-    ]
-
-
-def offer_terms(offer: Offer, usual: Pricing | None) -> str:
-    """With ``usual``, also those that the offer leaves to the economics."""
-    if usual is None:
-        return f"In place of those terms, {offer.name!r} {', '.join(_terms(offer))}."
-    if offer.cost is None and offer.offer_rate is None:
-        offer = replace(offer, offer_rate=usual.terms.offer_rate)
-    contact = (
-        f"has a contact cost of {setting(usual.terms.contact_rate)} of that, and at least "
-        f"{setting(usual.terms.min_contact_cost, '{:g}', 1)}"
-    )
-    terms = _terms(offer) + [contact] * (offer.contact_cost is None)
-    return f"The offer {offer.name!r} {joined(terms)}."
-
-
-def _exploring(found: Summary) -> list[str]:
+def _exploring(found: Summary, money: Money) -> list[str]:
     return [
         f"Of the contacts, {found.explored:,} go at random to customers and offers outside the "
         "best list, with a control group of their own, so that the next campaign can learn about "
@@ -218,51 +273,62 @@ def _exploring(found: Summary) -> list[str]:
     ] * bool(found.explored)
 
 
-def _assumptions(plan: Planned) -> list[str]:
-    pricing, score = plan.offering.pricing, plan.offering.score
+def _assumptions(plan: Planned, money: Money) -> list[str]:
+    pricing, score, given = plan.offering.pricing, plan.offering.score, plan.offering.offers
     model = f"the column {score!r}" if score else f"the run's winner, {plan.outlook.model}"
     said = [f"Churn probabilities come from {model}."]
-    said += valuation(pricing.valuation, plan.share_at_cap) + usual_offer(pricing)
-    said += [offer_terms(offer, None) for offer in plan.offering.named if _terms(offer)]
+    said += valuation(pricing.valuation, plan.share_at_cap) + offers(given, pricing, money)
     if responder := plan.responder:
         said = [
             "Each customer's risk, and their response to each offer, come from the experiment.",
             *valuation(pricing.valuation, plan.share_at_cap),
-            *(offer_terms(offer, pricing) for offer in plan.offering.offers),
-            *[f"On the list, churn stands for no {responder.outcome!r}, and clv for its margin."]
-            * bool(responder.outcome),
+            *(offer_terms(offer, pricing, money) for offer in given),
         ]
+        said += [
+            f"On the list, 'churn_probability' is the chance that {responder.outcome!r} is zero "
+            "without an offer, and 'clv' is the margin on it when it is not."
+        ] * bool(responder.outcome)
     if plan.extrapolated:
         said.append(
             f"{plan.extrapolated:.0%} of the listed customers' value lies further ahead than the "
-            "history has followed anyone, where their curves are extrapolated."
+            "history has followed anyone, so that part is an extrapolation."
         )
     if plan.outlook.expected_profit_interval:
         said.append(
             "The interval covers chance in who leaves, and the model's errors in how many leave, "
-            "who they are and what they are worth, as far as the backtest shows those. It takes "
-            "the acceptance rate, the margin and the costs as given."
+            "who they are and what they are worth, as far as its test on past months shows those. "
+            "It takes the acceptance rate, the margin and the costs as given."
         )
-    return [
-        *said,
-        "Profit is lifetime value saved, less costs, in the table's currency. It comes in over the "
-        "customers' lifetimes, while the spend is due now.",
-        "A reason is an input that raises the model's risk for that customer. It is not a cause.",
-    ]
+    if plan.outlook.payback_month:
+        said.append(
+            "The campaign has paid back when the margin of the customers who were kept has covered "
+            "the expected spend, all of which is taken to be due at the start."
+        )
+    elif plan.outlook.summary.contacted and pricing.valuation.clv is not None:
+        said.append("There is no payback month, because the values do not say when they come in.")
+    reason = (
+        "A reason on the list is a column that raises the model's risk for that customer. It need "
+        "not be why they would leave."
+    )
+    return [*said, NOT_CASH, *in_which_currency(money), reason]
 
 
 def budget_figure(outlook: Outlook) -> Figure:
-    spend = f"Budget for the {outlook.budget_on} spend"
-    chart = Chart("~s", "~s", budget=spend, expected_profit="Expected profit")
-    found = outlook.summary
+    money, found = Money(outlook.currency), outlook.summary
+    chart = Chart(
+        Axis.of_money("budget", f"Budget for the {outlook.budget_on} spend", money),
+        Axis.of_money("expected_profit", "Expected profit", money),
+    )
     budgets = [row.budget for row in found.by_budget]
     profits = [row.expected_profit for row in found.by_budget]
     chart.model(0, "Best list", "Best list for each budget", budgets, profits)
     own = found.useful_budget if outlook.budget is None else outlook.budget
-    chart.point("This plan", own, found.expected_profit, "circle", COLOURS[1])
+    chart.point("This plan", own, found.expected_profit, "circle", ORANGE)
     caption = (
-        "The best customers for the money come first, so each further unit buys less. Profit "
-        f"stops rising at a budget of {money(found.useful_budget)}, where it is "
-        f"{money(max(profits))}."
+        "The customers who bring the most for the money come first, so each addition to the budget "
+        f"earns less than the last. Profit stops rising at a budget of {money(found.useful_budget)}"
+        f", where it is {money(max(profits))}."
     )
-    return Figure("Profit against budget", caption, chart.data, chart.plot)
+    if not found.worth_contacting:
+        caption = "No budget would earn a profit, because nobody is worth contacting."
+    return Figure._of("Profit against budget", caption, chart)

@@ -9,14 +9,14 @@ from typing import Any
 import polars as pl
 
 from eprofits._inputs import counted, months_text
+from eprofits._money import Money
 from eprofits.history._panel import Panel
 from eprofits.history._recipe import DURATION, EVENT, LABEL, MONTH
 from eprofits.history._table import Contents
 from eprofits.io._selection import Selection
 from eprofits.io._sources import is_path
-from eprofits.report._page import Brief
+from eprofits.report._brief import Brief
 from eprofits.report._tables import COUNT, TextTable
-from eprofits.report._words import money
 from eprofits.settings._commands import CheckSettings
 from eprofits.settings._economics import Assumptions
 from eprofits.settings._option import options
@@ -27,7 +27,7 @@ from eprofits.tables._tenure import LEFT
 
 def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) -> Brief:
     verdict = [f"{customers.headcount} ({found.churners / found.customers:.1%})."]
-    verdict += [*customers.choices, f"The mean lifetime value is {money(found.mean_clv)}."]
+    verdict += [*customers.choices, f"The mean lifetime value is {Money()(found.mean_clv)}."]
     if (share := found.share_at_retention_cap) is not None:
         verdict[-1] += f" {share:.0%} of customers are at the retention cap."
     verdict += [f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()]

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from eprofits._inputs import counted, months_text
+from eprofits._money import Money
 from eprofits.campaign._drift import MOVED
 from eprofits.campaign._monitoring import FEW, KEEP, Health, Miss
-from eprofits.report._figure import Chart, Figure
-from eprofits.report._page import Brief
-from eprofits.report._tables import COUNT, Column, tabulated
-from eprofits.report._words import joined, money
+from eprofits.report._brief import ASSUMED, DO, PERIOD, SURE, Answer, Brief
+from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
+from eprofits.report._figure import Figure
+from eprofits.report._tables import COUNT, TWO, WHOLE, Column, tabulated
+from eprofits.report._words import in_which_currency, joined
 
-_WHOLE = "{:,.0f}".format
 _SHOWN = 8  # inputs, besides any that moved
 
 
@@ -39,7 +40,42 @@ def _reasons(found: Health) -> list[str]:
     return said
 
 
-def _outcomes(found: Health) -> list[str]:
+def _profits(found: Health) -> tuple[float, float] | None:
+    """The forecast and the realised one of an average campaign."""
+    if not (priced := [each for each in found.outcomes if each.forecast_profit]):
+        return None
+    forecast = sum(each.forecast_profit or 0 for each in priced) / len(priced)
+    return forecast, sum(each.realised_profit or 0 for each in priced) / len(priced)
+
+
+def _answers(found: Health, money: Money) -> list[Answer]:
+    expected = sum(each.forecast_churners for each in found.outcomes)
+    left, profits = sum(each.churners for each in found.outcomes), _profits(found)
+    action = Answer(DO, "Keep the model", "Go on planning with it, and check again next month.")
+    sure = Answer(SURE, "No sign of a change", "A small or recent change would not show yet.")
+    if found.decision != KEEP:
+        action = Answer(DO, "Retrain the model", "Run compare again on the latest export.")
+        sure = Answer(SURE, "The change is clear", "It is too large to be put down to chance.")
+    unknown = "Not known yet", "This needs an export from after a whole campaign's period."
+    earned = profits and (money(profits[1]), f"The forecast for it was {money(profits[0])}.")
+    churn = f"{left:,}", f"The model expected {expected:,.0f}."
+    period = f"{months_text(len(found.outcomes))} since the run", f"The export is of {found.as_of}."
+    if not (found.outcomes and found.as_of):
+        period = "This file alone", "It has no dated outcomes from after the run."
+    return [
+        action,
+        Answer("What would a campaign have earned?", *(earned or unknown)),
+        Answer(
+            "How many customers left?",
+            *(churn if found.outcomes else ("Not known yet", "The file has no outcomes.")),
+        ),
+        Answer(PERIOD, *period),
+        sure,
+        Answer(ASSUMED, "The run's acceptance rate", "Only an audit measures what offers did."),
+    ]
+
+
+def _outcomes(found: Health, money: Money) -> list[str]:
     if not found.outcomes:
         return [
             "No outcomes have come in since the run, so its forecasts could not be checked. They "
@@ -52,9 +88,8 @@ def _outcomes(found: Health) -> list[str]:
     said = [f"{when}, the model expected {expected:,.0f} customers to leave, and {left:,} did."]
     if expected + left < FEW:
         said.append("That is too few to tell whether the model still holds.")
-    if priced := [each for each in found.outcomes if each.forecast_profit]:
-        forecast = sum(each.forecast_profit or 0 for each in priced) / len(priced)
-        realised = sum(each.realised_profit or 0 for each in priced) / len(priced)
+    if profits := _profits(found):
+        forecast, realised = profits
         said.append(
             f"A campaign to everyone worth contacting was forecast to earn {money(forecast)}. "
             f"Going by who really left, it would have earned {money(realised)}."
@@ -67,9 +102,9 @@ def _outcomes(found: Health) -> list[str]:
     return said
 
 
-def health_brief(found: Health, has_ledger: bool, warnings: Sequence[str]) -> Brief:
-    checked = "its inputs and forecasts are" if found.outcomes else "its inputs are"
-    verdict = [f"Keep the run: {checked} as they should be, as far as this file shows."]
+def health_brief(found: Health, has_ledger: bool, warnings: Sequence[str], money: Money) -> Brief:
+    held = ", and its forecasts have held" * bool(found.outcomes)
+    verdict = [f"Keep the run: today's customers are like those that it learnt from{held}."]
     if found.decision != KEEP:
         first, *others = _reasons(found)
         verdict = [f"Retrain: {first}.", *(f"Also, {each}." for each in others)]
@@ -83,42 +118,46 @@ def health_brief(found: Health, has_ledger: bool, warnings: Sequence[str]) -> Br
 
     shifts = [("Churn probability", each) for each in filter(None, [found.scores])]
     shifts += [(e.name, e) for at, e in enumerate(found.inputs) if at < _SHOWN or e.moved]
-    drift: list[Column] = [("index", "Stability index", "{:.2f}".format)]
+    drift: list[Column] = [("index", "Stability index", TWO)]
     drift += [("moved", "Moved", lambda moved: "yes" if moved else "no")]
     note = (
-        "The population stability index is 0 where today's customers are spread like those that "
-        f"the run learnt from. Above {MOVED}, the column has moved."
+        "The stability index (PSI) is 0 where a column's values are spread among today's customers "
+        f"as they were in training. Above {MOVED}, the column counts as having moved."
     )
-    tables = [tabulated("Drift since the run", "Column", shifts, drift, note)] * bool(shifts)
+    tables = [
+        tabulated("How far the columns have moved since the run", "Column", shifts, drift, note)
+    ] * bool(shifts)
     if found.outcomes:
         soon = " in the next month" * bool(found.as_of)
         columns: list[Column] = [
             ("customers", "Customers", COUNT),
-            ("forecast_churners", f"Expected to leave{soon}", _WHOLE),
+            ("forecast_churners", f"Expected to leave{soon}", WHOLE),
             ("churners", "Left", COUNT),
             ("forecast_profit", "Forecast profit", money),
             ("realised_profit", "Realised profit", money),
         ]
         rows = [(each.as_of or "This file", each) for each in found.outcomes]
-        note = "The profit is that of a campaign on that day. It is known once its horizon is over."
+        note = "The profit is that of a campaign on that day. It is known once it would have ended."
         tables.insert(0, tabulated("Forecast beside outcome", "As of", rows, columns, note))
     assumptions = [
         "The profits take the run's acceptance rate and lifetime values as given. Only an audit "
         "measures what offers really did.",
         *["The file's label covers as long a time as the label that the run learnt from."]
         * bool(found.outcomes and not found.as_of),
-        f"The drift is measured on {counted(found.customers, 'active customer')}.",
+        f"The columns were compared on {counted(found.customers, 'active customer')}.",
+        *in_which_currency(money),
     ]
     subject = "Whether the run still holds"
-    return Brief(subject, [*verdict, *_outcomes(found)], tables, assumptions, warnings)
+    verdict += _outcomes(found, money)
+    return Brief(subject, verdict, tables, assumptions, warnings, _answers(found, money))
 
 
 def churn_figure(found: Health) -> dict[str, Figure]:
     if not found.outcomes or not found.as_of:
         return {}
-    chart = Chart("", ",.0f", as_of="Customers as of", churners="Leavers in the next month")
+    chart = Chart(Axis("as_of", "Customers as of"), Axis("churners", "Left in the next month"))
     days = [str(each.as_of) for each in found.outcomes]
-    chart.bars(1, "Forecast", days, [each.forecast_churners for each in found.outcomes])
-    chart.bars(0, "Real", days, [each.churners for each in found.outcomes])
+    chart.bars(ORANGE, "Forecast", days, [each.forecast_churners for each in found.outcomes])
+    chart.bars(BLUE, "Real", days, [each.churners for each in found.outcomes])
     caption = "One month may be off by chance. A gap that lasts shows that behaviour has changed."
-    return {"churn": Figure("Forecast and real churn", caption, chart.data, chart.plot)}
+    return {"churn": Figure._of("Forecast and real churn", caption, chart)}

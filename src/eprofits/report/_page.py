@@ -1,30 +1,35 @@
 """The report as one HTML file that needs no network."""
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from plotly.offline import get_plotlyjs
+from markupsafe import Markup, escape
 
 from eprofits._console import as_flags
+from eprofits.report._brief import Brief
 from eprofits.report._figure import Figure
-from eprofits.report._tables import TextTable
+
+# A minus sign left at the end of a line would turn a loss into a profit.
+_UNBROKEN = re.compile(r"(?<![^ (])(--[a-z-]+|-[^ ]{0,12}\d[\d,.]*|\d{4}-\d\d-\d\d)")
 
 
-@dataclass(frozen=True)
-class Brief:
-    """What every result says, in a page, a notebook or a terminal."""
-
-    subject: str
-    verdict: list[str]  # the headline first
-    tables: list[TextTable]
-    assumptions: list[str]
-    warnings: Sequence[str]
+def _unbroken(text: str) -> Markup:
+    parts = _UNBROKEN.split(text)
+    whole = Markup('<span class="whole">{}</span>')
+    return Markup().join(whole.format(e) if at % 2 else escape(e) for at, e in enumerate(parts))
 
 
-def _render(template: str, brief: Brief, **more: Any) -> str:
+def _picture(figure: Figure) -> str:
+    """As an image, an SVG shares no id or style with the page, and can run no script."""
+    return "data:image/svg+xml;base64," + b64encode(figure._drawn(False).encode()).decode()
+
+
+@cache
+def _templates() -> Environment:
     pages = Environment(
         loader=PackageLoader("eprofits.report"),
         autoescape=True,
@@ -32,23 +37,17 @@ def _render(template: str, brief: Brief, **more: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return pages.get_template(template).render(**vars(brief), **more)
+    pages.filters |= {"unbroken": _unbroken, "picture": _picture}
+    pages.filters["said"] = lambda text: _unbroken(as_flags(text))
+    return pages
 
 
 def fragment(brief: Brief) -> str:
-    return _render("fragment.html", brief)
+    return _templates().get_template("fragment.html").render(brief=brief)
 
 
 def page(
     brief: Brief, figures: Mapping[str, Figure], template: str = "page.html", **more: Any
 ) -> str:
-    said = "verdict", "assumptions", "warnings"
-    flagged: Any = {part: [as_flags(each) for each in getattr(brief, part)] for part in said}
-    return _render(
-        template,
-        replace(brief, **flagged),
-        figures=figures,
-        plots={name: json.loads(figure.plot.to_json()) for name, figure in figures.items()},
-        plotly=get_plotlyjs() if figures else "",
-        **{"details": []} | more,
-    )
+    parts = {"details": [], "figures": figures, **vars(brief), **more}
+    return _templates().get_template(template).render(parts)

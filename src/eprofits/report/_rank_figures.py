@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from eprofits.report._figure import Figure, canvas, label, stroke
+from eprofits.report._chart import Axis, Chart
+from eprofits.report._figure import Figure
 from eprofits.study.judging._curves import side_by_side
 from eprofits.study.judging._results import Results
 
-_SPOKES = {"auc": "AUC", "f1": "F1", "accuracy": "Accuracy", "emp": "EMP", "e_profits": "e-Profits"}
+_SPOKES = {"auc": "AUC", "f1": "F1", "accuracy": "Accuracy", "emp": "EMP", "e_profits": "Profit"}
 _RANKED = {"auc": "AUC", "e_profits": "Profit", "e_profits_top": "Top-20% profit"}
 
 
@@ -17,36 +18,35 @@ def _table(results: Results, measures: dict[str, str], **matrices: Any) -> dict[
     return {"name": names, "measure": list(measures) * len(results.models)} | columns
 
 
-def _style(results: Results, at: int) -> dict[str, Any]:
-    return {"name": label(results.entries[at].title), "mode": "lines+markers", "line": stroke(at)}
+def _drawn(chart: Chart, results: Results, measures: dict[str, str], matrix: Any) -> Chart:
+    for rank, (entry, row) in enumerate(zip(results.entries, matrix, strict=True)):
+        chart.model(rank, entry.name, entry.title, measures.values(), row, symbol="circle")
+    return chart
 
 
 def radar(results: Results) -> Figure:
     values, scaled, _ = side_by_side(results, list(_SPOKES))
-    plot, spokes = canvas("", ""), list(_SPOKES.values())
-    for rank, row in enumerate(scaled.tolist()):
-        plot.add_scatterpolar(r=[*row, row[0]], theta=[*spokes, spokes[0]], **_style(results, rank))
-    radial = {"range": [-0.2, 1.05], "showticklabels": False, "showline": False, "ticks": ""}
-    polar = {"radialaxis": radial, "angularaxis": {"rotation": 90, "direction": "clockwise"}}
-    plot.update_layout(polar=polar, margin={"l": 66, "r": 66, "b": 30}, legend={"y": 1.12})
+    chart = _drawn(
+        Chart(Axis("measure", ""), Axis("scaled", ""), "radar"), results, _SPOKES, scaled
+    )
     caption = (
         "Each spoke runs from the worst of these models, near the centre, to the best. That "
         "stretches small gaps, so read it for which model leads on what, not for by how much."
     )
     data = _table(results, _SPOKES, value=values, scaled=scaled)
-    return Figure("Five measures at once", caption, data, plot)
+    return Figure("Five measures at once", caption, data, chart)
 
 
 def ranks(results: Results) -> Figure:
     values, _, places = side_by_side(results, list(_RANKED))
-    plot = canvas("Ranked by", "Rank")
-    for rank, row in enumerate(places.tolist()):
-        plot.add_scatter(x=list(_RANKED.values()), y=row, **_style(results, rank))
-    plot.update_yaxes(autorange="reversed", dtick=1, zeroline=False)
+    chart = Chart(Axis("measure", "Ranked by"), Axis("rank", "Rank", places=True))
     caption = (
-        f"Crossing lines are models that change places: {(places[:, 0] != places[:, 1]).sum()} of "
-        f"the {len(places)} rank differently by profit than by AUC. Between tied models, that can "
-        "be chance."
+        f"Where lines cross, models change places. Of the {len(places)} models, "
+        f"{(places[:, 0] != places[:, 1]).sum()} rank differently by profit than by AUC. Between "
+        "models that earn about the same, that can be chance."
     )
-    data = _table(results, _RANKED, value=values, rank=places)
-    return Figure("How ranks move from AUC to profit", caption, data, plot)
+    data, chart = (
+        _table(results, _RANKED, value=values, rank=places),
+        _drawn(chart, results, _RANKED, places),
+    )
+    return Figure("How ranks move from AUC to profit", caption, data, chart)

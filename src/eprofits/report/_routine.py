@@ -4,22 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from eprofits._inputs import counted
+from eprofits._money import Money
 from eprofits.campaign._past import Rate
 from eprofits.campaign._planning import Planned
 from eprofits.campaign._pooling import OVER, Entries, Entry
 from eprofits.campaign._recording import Entered
-from eprofits.report._figure import Chart, Figure
-from eprofits.report._page import Brief
-from eprofits.report._tables import COUNT, Column, TextTable, tabulated
-from eprofits.report._words import joined, money, span
-from eprofits.study.judging._bootstrap import CONFIDENCE
+from eprofits.report._brief import Brief
+from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
+from eprofits.report._figure import Figure
+from eprofits.report._tables import COUNT, SHARE, Column, TextTable, tabulated
+from eprofits.report._words import INTERVAL, joined
 
 
 def of_the_ledger(plan: Planned, entered: Entered) -> list[str]:
     found, said = plan.outlook, []
     resting = {
-        "for a contact that is too recent": found.in_cooldown,
-        "for being in the control group of a campaign that is running": found.in_control_group,
+        "who had a contact too recently": found.in_cooldown,
+        "from the control group of a campaign that is still running": found.in_control_group,
     }
     if kept := [f"{counted(n, 'customer')} {why}" for why, n in resting.items() if n]:
         said.append(f"The ledger keeps off the list {', and '.join(kept)}.")
@@ -39,8 +40,8 @@ def of_the_ledger(plan: Planned, entered: Entered) -> list[str]:
 def _rate(rate: Rate, used: bool) -> str:
     measured = (
         f"In {counted(rate.campaigns, 'audited campaign')}, the offer {rate.name!r} kept "
-        f"{rate.measured:.0%} of the contacted customers who would have left ({CONFIDENCE:.0%} "
-        f"interval {rate.low:.0%} to {rate.high:.0%})."
+        f"{SHARE(rate.measured)} of the contacted customers who would have left ({INTERVAL} "
+        f"{SHARE(rate.low)} to {SHARE(rate.high)})."
     )
     if used:
         return f"{measured} This plan uses {rate.usable:.0%} in place of {rate.assumed:.0%}."
@@ -50,26 +51,26 @@ def _rate(rate: Rate, used: bool) -> str:
     )
 
 
-def _row(entry: Entry) -> dict[str, Any]:
-    measured = entry.measured
+def _row(entry: Entry, money: Money) -> dict[str, Any]:
+    measured, span = entry.measured, money.span
     profit, bounds = measured and measured.incremental_profit, measured and measured.profit_bounds
     shown = span(bounds.low, bounds.high) if bounds else money(profit.estimate) if profit else None
     return entry.to_dict() | {"profit": shown, "interval": profit and span(profit.low, profit.high)}
 
 
-def campaign_table(entries: Sequence[Entry]) -> TextTable:
+def campaign_table(entries: Sequence[Entry], money: Money) -> TextTable:
     columns: list[Column] = [
         ("date", "Date", str),
         ("ends", "Ends", str),
         ("status", "Status", str),
         ("contacted", "Contacted", COUNT),
-        ("control", "Control", COUNT),
+        ("control", "Control group", COUNT),
         ("expected_profit", "Forecast profit", money),
         ("profit", "Measured profit", str),
-        ("interval", "95% interval", str),
+        ("interval", INTERVAL, str),
     ]
-    note = "Each campaign is measured against its own control group, once its horizon has ended."
-    rows = [(str(each.campaign), _row(each)) for each in entries]
+    note = "Each campaign is measured against its own control group, once it has ended."
+    rows = [(str(each.campaign), _row(each, money)) for each in entries]
     return tabulated("Campaigns", "Campaign", rows, columns, note)
 
 
@@ -89,7 +90,9 @@ def awaited(entries: Sequence[Entry]) -> list[str]:
     return said
 
 
-def campaigns_brief(found: Entries, withdrew: int | None, warnings: Sequence[str]) -> Brief:
+def campaigns_brief(
+    found: Entries, withdrew: int | None, warnings: Sequence[str], money: Money
+) -> Brief:
     live = [each for each in found.campaigns if each.status != "withdrawn"]
     said = [
         f"The ledger holds {counted(len(live), 'campaign')}, with "
@@ -97,26 +100,24 @@ def campaigns_brief(found: Entries, withdrew: int | None, warnings: Sequence[str
         *[f"Campaign {withdrew} is withdrawn, and its customers are free again."] * bool(withdrew),
         *awaited([each for each in live if each.status != "audited" and each.contacted]),
     ]
-    return Brief("The ledger's campaigns", said, [campaign_table(found.campaigns)], [], warnings)
+    return Brief(
+        "The ledger's campaigns", said, [campaign_table(found.campaigns, money)], [], warnings
+    )
 
 
-def profit_figure(entries: Sequence[Entry]) -> dict[str, Figure]:
+def profit_figure(entries: Sequence[Entry], money: Money) -> dict[str, Figure]:
     """None unless a campaign has a measured profit."""
     pairs = [(e, e.measured.incremental_profit) for e in entries if e.measured]
     if not (known := [(each, profit) for each, profit in pairs if profit]):
         return {}
-    chart = Chart("", ",.0f", campaign="Campaign", profit="Profit of the campaign")
+    chart = Chart(Axis("campaign", "Campaign"), Axis.of_money("profit", "Profit", money))
     names = [f"{each.campaign}: {each.date}" for each, _ in known]
-    chart.bars(1, "Forecast", names, [each.expected_profit for each, _ in known])
-    chart.bars(0, "Measured", names, [profit.estimate for _, profit in known])
-    errors = {
-        "array": [profit.high - profit.estimate for _, profit in known],
-        "arrayminus": [profit.estimate - profit.low for _, profit in known],
-    }
-    chart.plot.update_traces(error_y=errors | {"color": "#111827"}, selector=-1)
+    chart.bars(ORANGE, "Forecast", names, [each.expected_profit for each, _ in known])
+    limits = [profit.low for _, profit in known], [profit.high for _, profit in known]
+    chart.bars(BLUE, "Measured", names, [profit.estimate for _, profit in known], limits=limits)
     caption = (
-        f"The lines are {CONFIDENCE:.0%} intervals. One campaign's is wide, so trust the pooled "
-        "result, and look here for a trend."
+        f"Each black line is a {INTERVAL}. That of a single campaign is wide, so trust the result "
+        "of all campaigns together, and look here only for a trend."
     )
     title = "Forecast and measured profit over time"
-    return {"campaigns": Figure(title, caption, chart.data, chart.plot)}
+    return {"campaigns": Figure._of(title, caption, chart)}

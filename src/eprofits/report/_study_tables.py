@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
-from eprofits.report._tables import COUNT, SCORES, THREE, TOTAL, Column, TextTable, tabulated
-from eprofits.report._words import money
+from eprofits.report._leaderboard import SCORES, total
+from eprofits.report._tables import COUNT, THREE, TWO, Column, TextTable, tabulated
+from eprofits.report._words import INTERVAL, percent
 from eprofits.study.judging._results import Results
 from eprofits.study.judging._statistics import Statistics
-from eprofits.study.judging._what_if import Segment, Variant, on_a_grid
+from eprofits.study.judging._what_if import Segment, Variant
 
 _SEGMENTS = {"value_quintile": "lifetime value, in fifths", "tenure_band": "tenure"}
 _SETTINGS = {
@@ -29,12 +29,15 @@ def _everyone(results: Results) -> str:
 
 def _objectives(results: Results, statistics: Statistics) -> Iterator[TextTable]:
     titles, objectives = _titles(results), results.trial.objectives
+    money = results.money
     yield tabulated(
         "The model that each objective picks",
         "Tuned on",
         ((objectives[row.objective], row) for row in statistics.best_by_objective),
-        [("name", "Model", titles.__getitem__), *TOTAL, *SCORES],
-        "Each is picked by cross-validation. The verdict is about the first.",
+        [("name", "Model", titles.__getitem__), *total(money), *SCORES],
+        "An objective is the measure that tuning tries to improve. Each model is picked on the "
+        "training customers, and the verdict is about the first.",
+        ["Model"],
     )
     pairs = statistics.objective_differences
     yield tabulated(
@@ -42,15 +45,16 @@ def _objectives(results: Results, statistics: Statistics) -> Iterator[TextTable]
         "Objectives",
         ((f"{objectives[row.first]} against {objectives[row.second]}", row) for row in pairs),
         [
-            ("difference", "Lead of the first's pick", money),
-            ("low", "95% interval", money),
-            ("mean_family_difference", "Mean lead over families", money),
+            ("difference", "Lead of the first one's model", money),
+            ("low", INTERVAL, money),
+            ("mean_family_difference", "Mean lead over all kinds of model", money),
             ("wilcoxon_p", "Wilcoxon p", THREE),
         ],
-        "The intervals hold jointly. The Wilcoxon test pairs the families and is not corrected; "
-        "with six of them it cannot go below 0.03.",
+        "The intervals are widened so that they all hold together. The Wilcoxon test compares the "
+        "two objectives within each kind of model. Its p-value is not corrected for the number of "
+        "tests, and with six kinds of model it cannot go below 0.03.",
     )
-    columns: list[Column] = [TOTAL[0], ("e_profits_top", "Top 20%", money)]
+    columns: list[Column] = [total(money)[0], ("e_profits_top", "Top 20%", money)]
     columns += [("e_profits_at_half", "At 0.5", money), *SCORES, ("emp", "EMP", THREE)]
     for objective, rows in groupby(statistics.by_objective, lambda row: row.objective):
         named = ((titles[row.name], row) for row in rows)
@@ -67,10 +71,11 @@ def statistics_tables(results: Results, statistics: Statistics) -> Iterator[Text
                 ("splits", "Splits", str),
                 ("won", "Chosen", str),
                 ("earned_most", "Earned the most", str),
-                ("mean_e_profits_per_customer", "Mean profit per customer", money),
+                ("mean_e_profits_per_customer", "Mean profit per customer", results.money),
             ],
-            "The splits share customers, so they are not independent trials. All other figures "
-            "come from the first split.",
+            "The customers were split into training and test customers several times. The splits "
+            "share customers, so they are not independent trials. All other figures come from the "
+            "first split.",
         )
     if statistics.by_objective:
         yield from _objectives(results, statistics)
@@ -81,11 +86,12 @@ def statistics_tables(results: Results, statistics: Statistics) -> Iterator[Text
             (("All customers" if e.profit == "e_profits" else "The top 20%", e) for e in rows),
             [
                 ("models", "Models", str),
-                ("spearman", "Spearman correlation", "{:.2f}".format),
-                ("low", "95% interval", "{:.2f}".format),
+                ("spearman", "Spearman correlation", TWO),
+                ("low", INTERVAL, TWO),
                 ("mean_rank_shift", "Mean places moved", "{:.1f}".format),
             ],
-            "1 is the same order and -1 the reverse. With few models the interval is wide.",
+            "A correlation of 1 means the same order, and -1 the reverse."
+            " With few models the interval is wide.",
         )
 
 
@@ -93,7 +99,8 @@ def segment_tables(results: Results, segments: dict[str, list[Segment]]) -> Iter
     columns: list[Column] = [
         (key, key.title(), COUNT) for key in ("customers", "churners", "contacted")
     ]
-    columns += [TOTAL[0], ("e_profits_per_customer", "Per customer", money)]
+    money = results.money
+    columns += [total(money)[0], ("e_profits_per_customer", "Per customer", money)]
     columns += [("everyone", _everyone(results), money)]
     for by, rows in segments.items():
         own = ((row.segment, row) for row in rows if row.name == results.winner.name)
@@ -103,34 +110,18 @@ def segment_tables(results: Results, segments: dict[str, list[Segment]]) -> Iter
 
 
 def sensitivity_table(results: Results, table: list[Variant]) -> TextTable:
-    titles, rows = _titles(results), []
+    titles, money, rows = _titles(results), results.money, []
     for (setting, value), group in groupby(table, lambda row: (row.setting, row.value)):
         models = list(group)
         leaders = [titles[row.name] for row in models if row.rank == 1]
-        leader = leaders[0] if len(leaders) == 1 else f"{len(leaders)} equally"
-        change, own = f"{_SETTINGS[setting]} {100 * value:g}%", models[0]
+        leader = leaders[0] if len(leaders) == 1 else f"{len(leaders)} models equally"
+        change, own = f"{_SETTINGS[setting]} {percent(value)}", models[0]
         rows.append([change, money(own.e_profits), str(own.rank), leader, money(own.everyone)])
     return TextTable(
         f"{results.winner.title} under other assumptions",
         ["If only this changes", "Total profit", "Rank", "Earns the most", _everyone(results)],
         rows,
-        "The models are not refitted. Ranks among tied models change by chance.",
+        "In each row, every model chooses its list again, but is not trained again. Models that "
+        "earn about the same change places by chance.",
+        ["Earns the most"],
     )
-
-
-def control(results: Results) -> dict[str, Any] | None:
-    """Profits on a grid of the two rates, so that the page needs no customer and no formula."""
-    if not results.trial.limits.usual:  # offers set their own rates, and limits need a solver
-        return None
-    rates, profits = on_a_grid(results)
-    return {
-        "sliders": {
-            name: {"title": _SETTINGS[name], "values": values, "start": values.index(own)}
-            for name, (values, own) in rates.items()
-        },
-        "titles": [*(entry.title for entry in results.entries), "Contact everyone"],
-        "profits": [
-            [[[float(f"{each:.4g}"), money(each)] for each in cell] for cell in row]
-            for row in profits
-        ],
-    }

@@ -17,11 +17,12 @@ from eprofits.settings._groups import (
     FilePath,
     Label,
     Output,
+    Priced,
     Progress,
     running,
 )
 from eprofits.settings._history import Records
-from eprofits.settings._option import Settings, option, source
+from eprofits.settings._option import option, source
 
 _campaign = partial(option, "Campaign")
 _experiment, _routine = partial(option, "Experiment"), partial(option, "Ledger")
@@ -34,7 +35,7 @@ def _ledger(help: str) -> Any:
     return _routine(None, "DATABASE", f"{help}: {_LEDGER}.", kind=str, stored=False)
 
 
-class TodaySettings(Progress, Output, Records, File, Dated, Label):
+class TodaySettings(Priced, Progress, Output, Records, File, Dated, Label):
     """A run, and the customers to use it on."""
 
     not_from_file: ClassVar[tuple[str, ...]] = _OF_THE_RUN
@@ -143,7 +144,7 @@ class MonitorSettings(TodaySettings):
     out: FilePath | None = running(None, "FILE", "The report to write, as .html.")
 
 
-class CampaignsSettings(Settings):
+class CampaignsSettings(Priced):
     not_from_file, main = ("withdraw",), "ledger"
     ledger: Any = source("ledger", f"The ledger: {_LEDGER}.", "", kw_only=False, kind=str)
     withdraw: int | None = _routine(
@@ -151,7 +152,7 @@ class CampaignsSettings(Settings):
     )
 
 
-class AuditSettings(Output, File, Label):
+class AuditSettings(Priced, Output, File, Label):
     not_from_file, main = (*_OF_THE_RUN, "campaign", "control_in"), "outcomes"
     contacts: Any = source(
         "contacts",
@@ -216,7 +217,7 @@ class AuditSettings(Output, File, Label):
             raise InputError("`campaign=` says which campaign of `ledger=` the outcomes are for.")
 
 
-class LearnSettings(Progress, Output, Columns):
+class LearnSettings(Priced, Progress, Output, Columns):
     not_from_file, main = ("out", "force"), "experiment"
     experiment: Any = source(
         "files",

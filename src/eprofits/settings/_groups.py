@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
@@ -142,6 +143,22 @@ class Training(Time):
     )
 
 
+def _currency(name: str, value: Any) -> str:
+    if len(sign := _text(name, value).strip()) > 8 or not re.fullmatch(r"[^\d\s-]+", sign):
+        raise InputError(f"`{name}=` is a symbol such as $ or a code such as CHF, not {value!r}.")
+    return sign
+
+
+class Priced(Settings):
+    currency: str | None = assumed(
+        None,
+        "SYMBOL",
+        "The symbol or code to show on amounts, such as '$' or CHF. It converts nothing. If unset, "
+        "that of the run or the ledger.",
+        _currency,
+    )
+
+
 class Output(Settings):
     force: bool = running(False, "", "Replace what is at `out=`.")
 
@@ -150,7 +167,7 @@ class Progress(Settings):
     progress: bool = running(False, None, "Print choices and progress to standard error.")
 
 
-class Judging(Progress, Output):
+class Judging(Priced, Progress, Output):
     threshold: Threshold = assumed(
         "break-even",
         "X",

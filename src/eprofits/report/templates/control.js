@@ -1,22 +1,39 @@
-function startControl(profits) {
-  const [accept, offer] = document.querySelectorAll("#control input");
-  const rows = document.querySelectorAll("#control .result");
+function startControl({ sliders, cells, words }) {
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const inputs = all("#control input");
+  const [reset] = all("#control button");
+  const [notice] = all("#control .alert");
+  // The headline, the caution under it, and both lines of each answer.
+  const places = [all("h1")[0], all(".caution")[0], ...all(".answers dd")];
+  const own = places.map((place) => [...place.childNodes]);
+
   function show() {
-    for (const slider of [accept, offer]) {
-      const rate = JSON.parse(slider.dataset.values)[slider.value];
-      const text = Number((100 * rate).toPrecision(4)) + "%";
-      slider.labels[0].querySelector("output").textContent = text;
-      slider.setAttribute("aria-valuetext", text);
+    const moved = inputs.some((input) => input.value !== input.defaultValue);
+    const [bars, headline, values] = cells[inputs[1].value][inputs[0].value];
+    const known = Object.fromEntries(words.names.map((name, at) => [name, values[at]]));
+    for (const input of inputs) {
+      const rate = (known[input.id] = sliders[input.id].texts[input.value]);
+      input.labels[0].querySelector(".rate").textContent = rate;
+      input.setAttribute("aria-valuetext", rate);
     }
-    const now = profits[accept.value][offer.value];
-    const longest = Math.max(...now.map(([amount]) => Math.abs(amount))) || 1;
-    now.forEach(([amount, text], index) => {
-      const bar = rows[index].querySelector(".bar");
-      bar.style.width = (100 * Math.abs(amount)) / longest + "%";
-      bar.classList.toggle("loss", amount < 0);
-      rows[index].querySelector("output").textContent = text;
+    const longest = Math.max(...bars.map(([amount]) => Math.abs(amount))) || 1;
+    all("#control .result").forEach((row, at) => {
+      const [amount, text] = bars[at];
+      row.querySelector(".bar").style.width = (100 * Math.abs(amount)) / longest + "%";
+      row.querySelector(".bar").classList.toggle("loss", amount < 0);
+      row.querySelector(".amount").textContent = text;
     });
+    [words.headlines[headline], ...words.texts].forEach((text, at) => {
+      if (!moved || text === null) places[at].replaceChildren(...own[at]);
+      else places[at].textContent = text.replace(/\{(\w+)\}/g, (_, name) => known[name]);
+    });
+    reset.disabled = notice.hidden = !moved;
   }
-  accept.oninput = offer.oninput = show;
+
+  for (const input of inputs) input.oninput = show;
+  reset.onclick = () => {
+    for (const input of inputs) input.value = input.defaultValue;
+    show();
+  };
   show();
 }

@@ -61,7 +61,9 @@ def judge_scores(
         inputs = pl.DataFrame([frame[name] for name in screening.features])
         every = np.arange(len(frame))
         shared |= simple_policies(inputs, customers.y, menu_for(customers, every, pricing, limits))
-        trial = Trial(rows=every, excluded=screening.excluded, **shared)
+        trial = Trial(
+            rows=every, features=screening.features, excluded=screening.excluded, **shared
+        )
         return judge(trial, InMemory.of(trial))
     rows = InEngine.of(customers, replace(tallied, pricing=pricing), entries, settings.threshold)
     rule, screening = simple_rule(
@@ -92,8 +94,9 @@ def _method(customers: int, models: int, history: pl.DataFrame | None) -> list[s
     return [
         f"The scores were made elsewhere and are judged on all {counted(customers, 'customer')}. "
         "If a model was trained on these customers, its profit is overstated.",
-        "The winner was picked on these same customers, so the intervals allow for the "
-        f"{counted(models, 'model')} compared. The simple rule was also learnt on them, "
-        "which flatters the rule.",
-        f"The retention curve was fitted on {fitted_on}.",
+        "The best model was picked on these same customers, so the intervals are widened to allow "
+        f"for the {counted(models, 'model')} compared. The simple rule was also learnt on these "
+        "customers, which makes it look a little better than it is.",
+        "The retention curve, which gives the share of customers who remain after each month, was "
+        f"fitted on {fitted_on}.",
     ]

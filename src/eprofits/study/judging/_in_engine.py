@@ -189,8 +189,9 @@ class InEngine(Evaluated):
 def method(rows: list[Measures]) -> str:
     error = max(row.auc_error_bound for row in rows if isinstance(row, BinnedMeasures))
     return (
-        "The customers stayed in their engine. Profits, baselines and segments' totals are exact. "
-        f"AUC, lift and EMP use scores in {SCORE_BINS:,} bins, which puts AUC off by at most "
-        f"{error:.1g}. The top 20%, the simple rule's "
-        "limit, the figures and the sliders use bins too. Duplicates were not looked for."
+        "The customers stayed in their engine, and were not loaded into memory. All total profits "
+        f"are exact. AUC, lift and EMP come from scores that were rounded into {SCORE_BINS:,} "
+        f"bins, which puts AUC off by at most {error:.1g}. The top 20%, the simple rule's limit, "
+        "the figures and the sliders are approximate in the same way. The table was not checked "
+        "for duplicate customers."
     )

@@ -5,7 +5,9 @@ from itertools import permutations
 
 import numpy as np
 
+from eprofits._money import Money
 from eprofits._records import Record
+from eprofits.history._panel import Panel
 from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS
 from eprofits.study.judging._calibrating import TO_CALIBRATE
 from eprofits.study.judging._evaluated import Evaluated
@@ -20,6 +22,18 @@ SIMPLE_BASELINES = ("nobody", "everyone", "simple_rule")
 class OtherValuation(Record):
     lifetime_months: int | None  # none for the perpetuity
     e_profits: float  # the winner's, with its list drawn again
+
+
+class WholeBase(Record):
+    """The winner's totals, scaled from the evaluated customers to all of them."""
+
+    customers: int
+    factor: float
+    contacted: int
+    e_profits: float
+    e_profits_low: float
+    e_profits_high: float
+    spend: float
 
 
 @dataclass(frozen=True)
@@ -47,6 +61,22 @@ class Results:
     @property
     def best(self) -> Measures:
         return self.models[0].measures
+
+    @property
+    def money(self) -> Money:
+        return Money(self.trial.settings.currency)
+
+    @property
+    def whole_base(self) -> WholeBase:
+        """For a history, that is today's customers. A limit holds however many there are."""
+        known, best, total = self.trial.customers, self.best, self.models[0]
+        size = round(len(known.today) / known.sampled) if isinstance(known, Panel) else known.size
+        factor = (
+            1 / self.share_of_limits if self.trial.limits.scarce else size / self.evaluated.size
+        )
+        amounts = total.e_profits, total.e_profits_low, total.e_profits_high, best.spend
+        scaled = (factor * each for each in amounts)
+        return WholeBase(size, factor, round(factor * best.contacted), *scaled)
 
     @property
     def churners(self) -> int:
@@ -140,8 +170,10 @@ def capped(share: float | None) -> list[str]:
     if share is None or share <= 0.5:
         return []
     return [
-        f"{share:.0%} of customers are at the retention cap, so the cap sets their value and the "
-        "data does not. Check `retention_cap=`, `tenure_unit=` and `retention_step=`."
+        f"For {share:.0%} of customers, the data shows so little churn that their monthly "
+        "retention was lowered to the retention cap, the highest rate that is allowed. Their "
+        "lifetime value, and so the profit, comes from that cap and not from your data. Check "
+        "`retention_cap=`, `tenure_unit=` and `retention_step=`."
     ]
 
 
@@ -149,10 +181,12 @@ def _overspent(results: Results) -> list[str]:
     """A budget on the expected spend trusts the probabilities, which may buy too long a list."""
     if (budget := results.trial.limits.budget) is None:
         return []
-    allowed = budget * results.share_of_limits
+    allowed, money = budget * results.share_of_limits, results.money
     return [
-        f"The list of {row.name!r} really cost {row.measures.spend:,.0f}, where its probabilities "
-        f"expected at most {allowed:,.0f}, so it had more to spend than the budget allows."
+        f"The list of {row.name!r} really cost {money(row.measures.spend)}, although its "
+        f"probabilities expected a cost of at most {money(allowed)}. It overspent the budget, so "
+        "its profit is not comparable with that of the others. To prevent this, cap the worst-case "
+        "spend."
         for row in results.models
         if row.measures.spend > 1.1 * allowed
     ]
@@ -164,11 +198,16 @@ def cautions(results: Results) -> list[str]:
     views, churners = results.views, results.churners
     if (rarer := min(churners, results.evaluated.size - churners)) < 30:
         found.append(
-            f"The smaller class has only {rarer} of the evaluated customers. With so few, the "
-            "intervals are too narrow; treat the verdict as a hint."
+            f"Only {rarer} of the customers that the models were judged on "
+            f"{'left' if rarer == churners else 'stayed'}. With so few, the result is less sure "
+            "than its intervals say. Treat it as a hint, and use more customers if you can."
         )
     if "group" in results.trial.customers.roles and (count := results.units) < 30:
-        found.append(f"The evaluated customers are in only {count} groups, so intervals are rough.")
+        found.append(
+            f"The customers that the models were judged on belong to only {count} groups, such as "
+            "accounts. Each group counts as one piece of evidence, so the intervals are rough. "
+            "Use more groups if you can."
+        )
     found += capped(results.share_at_cap)
     found += _overspent(results)
     remedy = f" {TO_CALIBRATE}" * (not results.trial.held_out and not results.trial.scales)
@@ -176,26 +215,30 @@ def cautions(results: Results) -> list[str]:
         expected, auc = view.total(view.probability), row.measures.auc
         if auc >= 0.995:
             found.append(
-                f"{entry.name!r} is almost never wrong (AUC {auc:.3f}). Check that it uses "
-                "nothing that is known only after a customer has left."
+                f"{entry.name!r} is almost never wrong (its AUC is {auc:.3f}, where 1 is perfect). "
+                "Real churn is rarely so predictable, so its profit is probably overstated. Check "
+                "that it uses nothing that is known only after a customer has left."
             )
         elif auc < 0.4:
             found.append(
-                f"{entry.name!r} ranks stayers above churners (AUC {auc:.3f}). Check that "
-                f"it is the probability of leaving, not of staying.{remedy}"
+                f"{entry.name!r} gives higher scores to customers who stayed than to those who "
+                f"left (its AUC is {auc:.3f}, where 0.5 is chance), so it picks the wrong "
+                f"customers. Check that it is the probability of leaving, not of staying.{remedy}"
             )
         elif abs(expected - churners) <= max(4 * np.sqrt(churners), 0.15 * churners):
             continue
         elif results.backtest:
             found += [
-                f"The backtest forecast {expected:,.0f} churners in an average campaign, but there "
-                f"were {churners:,}. Churn changed in a way that the earlier months did not show, "
-                "and it may do so again."
+                f"Tested on past months, the model forecast that {expected:,.0f} customers would "
+                f"leave in an average campaign, but {churners:,} did. Churn changed in a way that "
+                "the earlier months did not show, so a plan's forecast may be as far off. Run "
+                "monitor each month to see whether it is."
             ] * (entry is results.winner)
         else:
             found.append(
-                f"{entry.name!r} is not calibrated: its scores add up to {expected:,.0f} churners, "
-                f"but there are {churners:,}. Its profit is real, but calibrated it may earn more."
+                f"{entry.name!r} is not calibrated: taken as probabilities, its scores say that "
+                f"{expected:,.0f} customers would leave, but {churners:,} did. The profit shown "
+                "for it is correct, but it may earn more with probabilities that are right."
                 + remedy
             )
     return found

@@ -56,6 +56,7 @@ class Trial(Setup):
 
     customers: Customers
     rows: Rows  # the evaluated customers
+    features: list[str]
     campaigns: Rows | None = (
         None  # each one's place among a backtest's, which totals are means over
     )

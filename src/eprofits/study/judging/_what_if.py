@@ -16,8 +16,8 @@ from eprofits._records import Record
 from eprofits.settings._economics import PERPETUITY, Assumptions
 from eprofits.settings._option import checked
 from eprofits.study.judging._evaluated import Tally
+from eprofits.study.judging._grouping import Groups, bands, grouped
 from eprofits.study.judging._results import Results
-from eprofits.tables._screening import FEW_LEVELS
 from eprofits.value._curves import KINDS
 from eprofits.value._pricing import Pricing
 
@@ -83,24 +83,6 @@ def sensitivity(results: Results, values: Mapping[str, Any]) -> list[Variant]:
     return table
 
 
-def on_a_grid(results: Results) -> tuple[dict[str, tuple[list[float], float]], list[Any]]:
-    """Two rates' values, each with the run's own, and the policies' profits at every pair."""
-    views, threshold, rates = results.views, results.evaluated.threshold, {}
-    first = views[0]
-    for name, usual in (("accept_rate", np.arange(21) / 20), ("offer_rate", np.arange(21) / 50)):
-        rate = first.payoffs.rates[name]
-        own = float(np.average(rate, weights=first.counts) if np.ndim(rate) else rate)
-        rates[name] = sorted({*usual.tolist(), own}), own
-
-    def totals(**rates: float) -> list[float]:
-        menus = [view.menu.under(view.menu.usual.at(**rates)) for view in views]
-        everyone = first.total(results.evaluated.everyone(menus[0]).profits(first.y))
-        return [*(v.profit(m, threshold) for v, m in zip(views, menus, strict=True)), everyone]
-
-    accepts, offers = (values for values, _ in rates.values())
-    return rates, [[totals(accept_rate=a, offer_rate=o) for o in offers] for a in accepts]
-
-
 def lifetimes(
     pricing: Pricing, frame: pl.DataFrame, counts: Floats | None = None
 ) -> list[Lifetime]:
@@ -124,37 +106,11 @@ def lifetimes(
     return table
 
 
-def _bands(tally: Tally, limits: Any, unit: str = "") -> list[tuple[str, Any]]:
-    low, high = (each.cast(pl.Float64).to_numpy() for each in (tally.low, tally.high))
-    if limits is None:
-        filled = np.isfinite(high)
-        weights = {"weights": tally.customers[filled], "method": "inverted_cdf"}
-        limits = np.quantile(high[filled], np.arange(1, 5) / 5, **weights) if filled.any() else []
-    band = np.where(np.isnan(high), -1, np.searchsorted(limits, high))
-    found = []
-    for rows in (band == each for each in np.unique(band[band >= 0])):
-        ends = [
-            f"{end:,.{0 if abs(end) >= 100 else 2}f}".removesuffix(".00")
-            for end in (low[rows].min(), high[rows].max())
-        ]
-        found.append((" to ".join(dict.fromkeys(ends)) + unit, rows))
-    return found + ([("(empty)", band < 0)] if (band < 0).any() else [])
-
-
-def _segments(tally: Tally, by: str) -> list[tuple[str, Any]]:
-    values = tally.high
+def _segments(tally: Tally, by: str) -> Groups:
+    values = tally.low, tally.high, tally.customers
     if by == "tenure_band":
-        return _bands(tally, _TENURE_BANDS, " months")
-    if by == "value_quintile" or (values.dtype.is_numeric() and values.n_unique() > FEW_LEVELS):
-        return _bands(tally, None)
-    counts = pl.DataFrame({"level": values, "count": tally.customers}).group_by("level").sum()
-    levels = counts.sort("count", "level", descending=[True, False])["level"].head(FEW_LEVELS)
-    found = [
-        ("(empty)" if each is None else str(each), values.eq_missing(each).to_numpy())
-        for each in levels.sort(nulls_last=True)
-    ]
-    rest = ~np.any([rows for _, rows in found], axis=0)
-    return found + ([("(all others)", rest)] if rest.any() else [])
+        return bands(*values, _TENURE_BANDS, " months")
+    return (bands if by == "value_quintile" else grouped)(*values)
 
 
 def _whole(counts: Any) -> int:

@@ -59,6 +59,7 @@ class Run:
     responder: Responder | None = None  # of an experiment
     limits: Limits = field(default_factory=Limits)  # that the models were judged under
     scales: dict[str, ScoreScale] = field(default_factory=dict)  # of calibrated score columns
+    currency: str | None = None
 
     @property
     def text(self) -> set[str]:
@@ -80,6 +81,7 @@ class Run:
         profits = {row.name: row.e_profits for row in results.models}
         judged = Judged(profits, results.beat_baselines, warnings)
         given: dict[str, Any] = {"limits": trial.limits, "scales": trial.scales}
+        given |= {"currency": trial.settings.currency}
         if isinstance(model, Deployed):
             learnt = model.economics, model.learnt
             return cls(*read, *learnt, name, judged, model.model, model.forecaster, **given)
@@ -101,6 +103,7 @@ class Run:
             "economics": economics,
             "window": self.economics._pricing.valuation.window,
             "limits": self.limits.to_json(),
+            "currency": self.currency,
             "score_scales": {name: asdict(each) for name, each in self.scales.items()},
         }
         described, content = self._stored_model(self.model) if self.model else (None, None)
@@ -202,6 +205,7 @@ class Run:
             responder,
             Limits.from_json(settings.get("limits")),
             {k: ScoreScale.from_json(v) for k, v in settings.get("score_scales", {}).items()},
+            settings.get("currency"),
         )
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # said at the time
             run = replace(run, economics=run.economics_with({}, period))

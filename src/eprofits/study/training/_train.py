@@ -78,6 +78,7 @@ def train(
         customers=customers,
         economics=economics,
         rows=split.test,
+        features=screening.features,
         entries=[each for each in entries if each.objective == criteria[0].name],
         held_out=True,
         rule=policies["rule"],

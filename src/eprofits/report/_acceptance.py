@@ -1,0 +1,84 @@
+"""The acceptance rate, which profit hangs on and which is nearly always a guess."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from eprofits.report._brief import ASSUMED, Answer
+from eprofits.report._words import joined, percent, setting
+from eprofits.value._offer import Offer
+from eprofits.value._pricing import Pricing
+
+_WHO = "customers who would have left"
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    rates: dict[str, float | str]  # by offer
+    needed: float | None  # for the list to break even
+    measured: bool
+
+    @classmethod
+    def of(
+        cls,
+        offers: Sequence[Offer],
+        pricing: Pricing,
+        needed: float | None,
+        measured: Collection[str] = (),
+    ) -> Self:
+        usual = pricing.response.accept_rate
+        rates = {e.name: usual if e.accept_rate is None else e.accept_rate for e in offers}
+        return cls(rates, needed, rates.keys() <= {*measured})
+
+    @property
+    def _single(self) -> float | str | None:
+        rate, *others = dict.fromkeys(self.rates.values())
+        return None if others else rate
+
+    @property
+    def _break_even(self) -> str:
+        if self.needed is None:
+            return ""
+        if self.needed > 1:
+            return " This list loses money even if all of them accept."
+        return (
+            f" This list breaks even if {self.needed:.0%} of them accept, and loses money below "
+            "that."
+        )
+
+    @property
+    def caution(self) -> str:
+        rate, accept = self._single, "accept the offer and stay"
+        opening = "The acceptance rate is a guess. These figures assume that"
+        if self.measured:
+            opening = "The acceptance rate comes from earlier audits. These figures assume that"
+        if rate is None:
+            each = joined([f"{setting(own)} with {name!r}" for name, own in self.rates.items()])
+            said = f"{opening} the share of the contacted {_WHO} who {accept} is {each}."
+        elif isinstance(rate, str):
+            said = (
+                f"The acceptance rate comes from your column {rate!r}, and was not checked. It is "
+                f"the chance that contacted {_WHO} {accept}."
+            )
+        elif rate == 1 and not self.measured:
+            return (
+                f"The acceptance rate of 100% is a guess, and the best case: it assumes that all "
+                f"the contacted {_WHO} {accept}. The real profit will be lower.{self._break_even} "
+                "Set a realistic rate with `accept_rate=`."
+            )
+        else:
+            said = f"{opening} {percent(rate)} of the contacted {_WHO} {accept}."
+        return said + self._break_even
+
+    @property
+    def answer(self) -> Answer:
+        rate = self._single
+        short = "The acceptance rate" + "s" * (rate is None)
+        if isinstance(rate, float | int):
+            short = f"That {percent(rate)} accept the offer"
+        source = "Earlier audits measured this." if self.measured else "Nothing has measured this."
+        needed = "Only a campaign with a control group can."
+        if self.needed is not None:
+            needed = f"The list breaks even at {self.needed:.0%}."
+            needed = needed if self.needed <= 1 else "The list loses money at any rate."
+        return Answer(ASSUMED, short, f"{source} {needed}")

@@ -1,0 +1,71 @@
+"""The sliders' numbers and words, worked out here so that the page needs no customer or formula."""
+
+import math
+from typing import Any
+
+from eprofits.report._verdict import everyone_is, judged_on
+from eprofits.report._words import percent
+from eprofits.study.judging._rate_grid import RateGrid
+from eprofits.study.judging._results import Results
+
+_TITLES = {"accept_rate": "Acceptance rate", "offer_rate": "Offer, as a share of lifetime value"}
+_AT = "If {accept_rate} accept an offer that costs {offer_rate} of lifetime value"
+_HEADLINES = [
+    _AT + ", {model} earns {size}.",
+    _AT + ", {model} loses {size}.",
+    _AT + ", nobody is worth contacting.",
+]
+
+
+def _words(results: Results) -> dict[str, Any]:
+    """The script fills in each name in braces. None leaves a text as it is."""
+    everyone = everyone_is(results)
+    earned, spent = (
+        f" On {everyone}, it would be about {{whole_{each}}}." * bool(everyone)
+        for each in ("profit", "spend")
+    )
+    texts = [
+        "These are trial rates, and guesses like the run's own. The list is chosen again for them. "
+        "The run's own list, left as it is, would make {kept}.",
+        *("Contact {contacted} customers", "They are those whom {model} picks at these rates."),
+        *("{profit}", f"This is the profit on {judged_on(results)}.{earned}"),
+        *("{spend}", f"This pays for contacts and offers.{spent}"),
+        *(None, None),
+        *("Not worked out", "For an interval, run the command again with these rates."),
+        *("That {accept_rate} accept the offer", "Nothing has measured this."),
+    ]
+    names = ["model", "contacted", "size", "profit", "spend", "whole_profit", "whole_spend", "kept"]
+    return {"headlines": _HEADLINES, "texts": texts, "names": names}
+
+
+def _cell(results: Results, grid: RateGrid, at: tuple[int, int], factor: float) -> list[Any]:
+    money, profits = results.money, [each.profit[at] for each in grid.redrawn]
+    bars = [*profits, grid.kept.profit[at], grid.everyone.profit[at]]
+    if at == (grid.own["offer_rate"], grid.own["accept_rate"]):  # an engine's grid comes from bins
+        bars = [row.e_profits for row in (*results.models, results.models[0])]
+        bars.append(results.baselines["everyone"])
+    # Scores from elsewhere are ranked by profit, so other rates may have another winner.
+    best = 0 if results.trial.held_out else profits.index(max(profits))
+    contacted, profit, spend = (float(each[at]) for each in grid.redrawn[best])
+    amounts = abs(profit), profit, spend, factor * profit, factor * spend, bars[-2]
+    return [
+        [[float(f"{each:.3g}"), money(each)] for each in bars],
+        int(profit < 0) if contacted else 2,
+        [results.entries[best].title, f"{math.ceil(round(contacted, 6)):,}", *map(money, amounts)],
+    ]
+
+
+def control(results: Results) -> dict[str, Any] | None:
+    if (grid := RateGrid.of(results)) is None:
+        return None
+    accepts, offers = (range(len(each)) for each in grid.rates.values())
+    factor, own = results.whole_base.factor, f"The run's own list, from {results.winner.title}"
+    return {
+        "sliders": {
+            name: {"title": _TITLES[name], "texts": [*map(percent, rates)], "start": grid.own[name]}
+            for name, rates in grid.rates.items()
+        },
+        "titles": [*(entry.title for entry in results.entries), own, "Contact everyone"],
+        "cells": [[_cell(results, grid, (o, a), factor) for a in accepts] for o in offers],
+        "words": _words(results),
+    }

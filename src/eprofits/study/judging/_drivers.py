@@ -1,0 +1,115 @@
+"""The columns behind the winner's churn probabilities, and where the most value is at risk."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import Bools, Floats, Rows
+from eprofits._records import Record
+from eprofits.study.judging._grouping import grouped
+from eprofits.study.judging._results import Results
+from eprofits.study.judging._trial import Trial
+from eprofits.tables._screening import FEW_LEVELS
+
+_DRIVERS, _SEGMENTS, _SAMPLE = 5, 5, 20_000
+_SLIGHT = 0.01  # the share of the probabilities' variance that a driver must add
+_FEWEST, _SMALLEST = 20, 0.03  # a group's customers, and their share of all
+
+
+class Group(Record):
+    group: str
+    share: float  # of the evaluated customers
+    churn_rate: float  # as observed
+
+
+class Driver(Record):
+    column: str
+    riskiest: Group
+    safest: Group
+
+
+class AtRisk(Record):
+    segment: str
+    customers: int
+    churn_probability: float
+    value_at_risk: float  # the sum of churn probability times lifetime value
+    share_of_value_at_risk: float
+
+
+class Reasons(Record):
+    churn_rate: float
+    drivers: list[Driver]
+    at_risk: list[AtRisk]
+
+
+def reasons(results: Results) -> Reasons | None:
+    """The probabilities pick the columns and their groups, so the observed rates are unbiased.
+
+    None if the customers are in an engine, or the probabilities follow no column.
+    """
+    if not isinstance(trial := results.trial, Trial) or not results.skilled:
+        return None
+    frame, y, risk = trial.frame[trial.features], results.evaluated.y, results.winner.probability
+    fewest, drivers, splits = max(_FEWEST, _SMALLEST * len(y)), [], []
+    for name in _explaining(frame, risk):
+        groups = grouped(frame[name], frame[name], np.ones(len(y)))
+        large = sorted((e for e in groups if e[1].sum() >= fewest), key=lambda e: risk[e[1]].mean())
+        if len(large) > 1:
+            ends = (large[-1], large[0])
+            found = [Group(text, float(rows.mean()), float(y[rows].mean())) for text, rows in ends]
+            drivers.append(Driver(name, *found))
+            splits.append([(f"{name}: {text}", rows) for text, rows in groups])
+    if not drivers:
+        return None
+    value = risk * results.evaluated.payoffs.clv / len(trial.parts)
+    segments = sorted(_crossed(splits[:2]), key=lambda each: -value[each[1]].sum())
+    at_risk = [
+        AtRisk(
+            segment=text,
+            customers=-(-int(rows.sum()) // len(trial.parts)),
+            churn_probability=float(risk[rows].mean()),
+            value_at_risk=float(value[rows].sum()),
+            share_of_value_at_risk=float(value[rows].sum() / (value.sum() or 1)),
+        )
+        for text, rows in segments[:_SEGMENTS]
+    ]
+    return Reasons(float(y.mean()), drivers, at_risk)
+
+
+def _crossed(splits: list[list[tuple[str, Bools]]]) -> Iterator[tuple[str, Bools]]:
+    """Segments that share no customer, so that their amounts add up."""
+    for parts in product(*splits):
+        if (rows := np.logical_and.reduce([rows for _, rows in parts])).any():
+            yield "; ".join(text for text, _ in parts), rows
+
+
+def _explaining(frame: pl.DataFrame, risk: Floats) -> Iterator[str]:
+    """Each column explains the most of what the earlier ones leave, so none repeats another."""
+    rows = np.unique(np.linspace(0, len(risk) - 1, _SAMPLE).astype(np.intp))
+    codes = {each.name: _codes(each) for each in frame[rows]}
+    left = risk[rows] - risk[rows].mean()
+    least = _SLIGHT * float(left @ left)
+
+    def fitted(name: str) -> Floats:
+        code = codes[name]
+        return np.asarray((np.bincount(code, left) / np.bincount(code).clip(1))[code])
+
+    def explained(name: str) -> float:
+        # Each group's mean explains some variance by chance.
+        return float(fitted(name) @ left - (codes[name].max() + 1) * left.var())
+
+    for _ in range(min(_DRIVERS, len(codes))):
+        if explained(name := max(codes, key=explained)) <= least:
+            return
+        left -= fitted(name)
+        del codes[name]
+        yield name
+
+
+def _codes(values: pl.Series) -> Rows:
+    """Tenths of a column of many numbers, and otherwise its values. Empty cells are a group."""
+    if values.dtype.is_numeric() and values.n_unique() > FEW_LEVELS:
+        values = values.rank("min").cast(pl.Int64) * 10 // (len(values) + 1)
+    return values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
