@@ -126,7 +126,7 @@ def test_with_dates_tenure_is_counted_to_the_first_day(quarter):
         )
     with pytest.raises(InputError, match="Make the run again"):
         plan(evaluate(dated, score="p"), dated, window=3)
-    with pytest.raises(InputError, match="no dates can stand in"):
+    with pytest.raises(InputError, match="cannot be worked out from dates"):
         check(dated.drop("churn"), window=3)
 
 

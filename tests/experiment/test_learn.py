@@ -156,10 +156,12 @@ def test_a_plan_from_the_run_earns_nearly_the_best_and_harms_nobody(learnt, comm
 
 def test_a_plan_says_where_the_experiment_tried_nobody(learnt):
     table = customers(1000, 2)[0]
-    assert not any("tried it on" in each for each in plan(learnt, table).warnings)
+    assert not any("tested that offer" in each for each in plan(learnt, table).warnings)
     idle = table.with_columns(pl.col("usage") - 3)
-    assert any("'usage'" in each and "tried it on" in each for each in plan(learnt, idle).warnings)
-    with pytest.raises(InputError, match="matches no arm"):
+    assert any(
+        "'usage'" in each and "tested that offer" in each for each in plan(learnt, idle).warnings
+    )
+    with pytest.raises(InputError, match="matches no group"):
         plan(learnt, table, offers=Offer("gift"))
     with pytest.raises(InputError, match="`horizon=`"):
         plan(learnt, table, horizon=6)
@@ -223,7 +225,7 @@ def test_harm_is_a_fall_in_the_amount_and_not_in_the_chance_of_one():
         (lambda t: t, {"control_arm": "holdout"}, "no 'holdout'"),
         (lambda t: t.filter((pl.col("offer") != "none") | (ROW < 20)), {}, "control group has"),
         (lambda t: t.filter((pl.col("offer") == "none") | (ROW < 20)), {}, "needs 30 customers"),
-        (lambda t: t, {"offers": Offer("voucher")}, "'voucher' matches no arm"),
+        (lambda t: t, {"offers": Offer("voucher")}, "'voucher' matches no group"),
         (lambda t: pl.concat([t, t[:3]]), {}, "3 duplicate ids"),
         (lambda t: t.drop("offer"), {}, "`arm=`"),
         (lambda t: t, {"outcome": "churned"}, "`outcome_value=`"),
@@ -241,7 +243,7 @@ def test_arms_that_are_not_alike_are_said_so_first(small):
     table = small.with_columns(offer=pl.when(ROW < 5).then(pl.lit("gift")).otherwise(by_usage))
     found = learn(table.with_columns(churned=gaps), offers=OFFERS[1])
     assert found.verdict.startswith("The assignment was not random.")
-    assert "missing more often in some arms" in found.verdict
+    assert "missing more often in some groups" in found.verdict
     assert any("'gift' has" in each for each in found.warnings)
     assert "The effect of each offer" not in found.to_html()
     assert "do not count on this forecast" in plan(found, small.drop("churned")).verdict

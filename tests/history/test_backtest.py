@@ -132,7 +132,7 @@ def test_a_plan_refuses_what_the_run_cannot_answer(study, business, events):
 
 def test_a_plan_on_snapshots_needs_those_that_it_looks_back_on(business):
     study = compare(business.snapshots, models="logit", horizon=4, **QUICK)
-    with pytest.raises(InputError, match="Pass the earlier ones"):
+    with pytest.raises(InputError, match="Add the rows of the earlier months"):
         plan(study, business.snapshots.filter(month=business.as_of))
     found = plan(study, business.snapshots.filter(pl.col("month") > date(2025, 9, 1)))
     assert found.contacts.equals(plan(study, business.snapshots).contacts)

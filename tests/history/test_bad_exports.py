@@ -27,8 +27,8 @@ def said(result, *phrases):
         (date(1970, 1, 1), "placeholder"),
         (date(1, 1, 1), "placeholder"),
         (date(2025, 12, 31), "count as still running"),
-        (pl.date(2026, 1 + ROW % 9, 15), "notices or contract terms"),
-        (pl.when(ROW % 4 == 0).then(pl.date(2026, 1 + ROW % 9, 15)), "notices or contract terms"),
+        (pl.date(2026, 1 + ROW % 9, 15), "read as notice given"),
+        (pl.when(ROW % 4 == 0).then(pl.date(2026, 1 + ROW % 9, 15)), "read as notice given"),
     ],
 )
 def test_an_end_that_has_not_happened_is_no_churn(business, clean, blank, phrase, given):
@@ -60,7 +60,7 @@ def test_customers_who_predate_the_data_enter_late(business, clean):
 
 def test_an_as_of_day_long_after_the_export_adds_no_quiet_months(business, clean):
     found = prepare(business.subscriptions, as_of="2026-04-30")
-    assert said(found, "thin out from 2026-01")
+    assert said(found, "fewer customers leave from 2026-01")
     assert found.table.drop_nulls("churned").equals(clean.drop_nulls("churned"))
 
 
@@ -169,7 +169,7 @@ def test_an_email_address_is_found_to_be_the_customer(business, clean):
     found = prepare(table)
     assert said(found, "same 'email' follow each other")
     assert found.table.rename({"email": "customer_id"}).equals(clean)
-    assert said(prepare(table, id="subscription_id"), "If 'email' is the customer")
+    assert said(prepare(table, id="subscription_id"), "If 'email' identifies the customer")
 
 
 @pytest.mark.parametrize(("late", "grace"), [(1, None), (4, 5)])
@@ -197,7 +197,7 @@ def test_a_status_of_active_outranks_a_past_end(business, clean):
         end_date=END.fill_null(pl.col("start_date") + pl.duration(days=365)),
     )
     found = prepare(table, horizon=3, as_of=business.as_of)
-    assert said(found, "count as renewed")
+    assert said(found, "assumed to have been renewed")
     assert found.table.equals(clean)
 
 

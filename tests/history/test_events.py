@@ -160,7 +160,7 @@ def test_columns_left_out_have_a_reason():
     )
     events, _ = read(frame, {"id": key([1, 2, 3])})
     assert events.layout == Layout("events", "customer_id", "date", None, [], {})
-    later = "it is filled in after the event, so it is as of the export"
+    later = "it is filled in after the event, so its value was not known on the event's day"
     assert events.excluded == {
         "events: id": "it is an id",
         "events: closed_at": later,

@@ -119,6 +119,9 @@ def test_a_named_index_that_is_stored_as_a_range_is_a_column(read):
 )
 def test_the_index_of_a_filtered_frame_is_no_feature(customers, save, name):
     save(customers.to_pandas().sample(200, random_state=0), "export")
-    assert check("export").to_dict()["excluded"][name] == "it is a saved index"
+    assert (
+        check("export").to_dict()["excluded"][name]
+        == "it holds row numbers that were saved with the table"
+    )
     assert name in check("export", keep=name).to_dict()["features"]
     assert name not in check("export", drop=name).to_dict()["features"]

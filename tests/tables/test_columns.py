@@ -159,7 +159,7 @@ def test_revenue_wiped_at_cancellation(scored, wiped):
 
     left = pl.col("churned") == "Yes"
     assert "last value before leaving" in " ".join(wipe(left & (pl.col("age") > 50)).warnings)
-    with pytest.raises(InputError, match="100% of churners but 0% of stayers"):
+    with pytest.raises(InputError, match="100% of churners but 0% of the customers who stayed"):
         wipe(left)
 
 

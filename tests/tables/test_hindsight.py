@@ -129,7 +129,7 @@ def labelled():
 def test_a_labelled_table_loses_only_what_its_values_show(labelled):
     excluded = eprofits.check(labelled).to_dict()["excluded"]
     assert excluded.keys() == {"start_date", "end_date", "tickets_6m", "market"}
-    assert excluded["tickets_6m"].startswith("it is as of the export")
+    assert excluded["tickets_6m"].startswith("it describes the day of the export")
 
 
 def test_keep_overrides_with_a_warning(labelled):

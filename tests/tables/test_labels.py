@@ -76,15 +76,15 @@ def test_every_value_of_a_status_is_listed_with_its_count_and_reading(command):
     code, _, err = command("check", "s.csv")
     assert code == 2
     assert (
-        "'Active' (59 rows, read as stayers), 'Cancelled' (23 rows, read as churners), "
+        "'Active' (59 rows, read as having stayed), 'Cancelled' (23 rows, read as churners), "
         "'Expired' (18 rows, not understood)"
     ) in err
     one = json.loads(command("check", "s.csv", "--churned", "Cancelled", "--json")[1])
-    assert "'Expired' (18 rows, read as stayers)" in " ".join(one["warnings"])
+    assert "'Expired' (18 rows, read as having stayed)" in " ".join(one["warnings"])
     flags = ["--churned", "Cancelled", "--churned", "Expired", "--json"]
     both = json.loads(command("check", "s.csv", *flags)[1])
     assert both["churners"] == 41
-    assert "read as stayers" not in " ".join(both["warnings"])
+    assert "read as having stayed" not in " ".join(both["warnings"])
 
 
 def test_a_run_remembers_every_value_that_marks_a_churner(scored):

@@ -49,13 +49,18 @@ def read_active(
     else:
         active = _of_table(run, export, needed, carried, numbers, settings, warn, looking_back)
     if fold(active.ids.name) in COLUMNS:
-        raise InputError(f"The list has its own {active.ids.name!r}, so rename that id column.")
+        raise InputError(
+            f"The contact list that plan writes has its own column {active.ids.name!r}, so your id "
+            "column cannot have that name. Rename it in the customers' file."
+        )
     carried = [name for name in carried if not same_header(name, [active.ids.name])]
     active = replace(active, shifts=_drift.shifts(active, run, features, warn), carried=carried)
     if moved := [f"{name!r} ({active.shifts[name]:.2f})" for name in _drift.moved(active)]:
         warn(
-            f"{_drift.HAVE_MOVED}, by the population stability index: "
-            f"{', '.join(moved)}. Check their units and meaning, or compare again on newer data."
+            f"{_drift.HAVE_MOVED}, so the forecast may be less accurate: {', '.join(moved)}. Each "
+            f"number is a population stability index, where 0 is no change and over {_drift.MOVED} "
+            "is a large one. Check that the columns still have the same units and meaning. If they "
+            "do, run compare again on newer data."
         )
     warn(*_drift.new_to_the_curve(active, run, others))
     return active
@@ -73,8 +78,8 @@ def _of_table(
 ) -> Active:
     if given := [name for name in values(settings, Records) if getattr(settings, name) is not None]:
         raise InputError(
-            f"This run learnt from a labelled table, so it has no use for `{given[0]}=`. Leave "
-            "that out, or give it to compare too."
+            "This run learnt from a labelled table and not from a dated history, so it has no use "
+            f"for `{given[0]}=`. Leave that option out, or run compare again with it."
         )
     if start := run.dates.start:
         needed = [start, *(name for name in needed if name != run.roles["tenure"])]
@@ -89,13 +94,19 @@ def _of_table(
         frame = dated.to_native()
         warn(*said)
     if id is None:
-        warn(f"No column has an id's header, so {ROW!r} counts the customers from 1. Set `id=`.")
+        warn(
+            "No column looks like a customer id, so the list identifies customers by their place "
+            f"in the file, counted from 1, in a column {ROW!r}. Name the id column with `id=`."
+        )
     ids = pl.Series(ROW, np.arange(len(frame)) + 1) if id is None else table.frame[id]
     require_unique(ids, "the customers")
 
     left, label = _left(table.frame, run, settings, warn)
     if left.all():
-        raise InputError("Every customer in the file has churned already. Pass the active ones.")
+        raise InputError(
+            "Every customer in the file has churned already, so there is nobody to contact. Pass a "
+            "file of current customers."
+        )
     frame = with_numbers(nw.from_native(frame), numbers).to_native()
     staying, usable = frame.with_columns(ids).filter(~left), ~left
     periods = run.economics._pricing.valuation.billing_columns
@@ -136,7 +147,8 @@ def _left(
         return dated[LEFT].to_numpy(), f"Their {ends[0]!r} had passed on {dates.as_of}."
     if run.roles["label"] == LEFT:
         warn(
-            f"The run told who had left by {run.dates.end!r}. These customers have no such column, "
-            "so all of them count as active. Add it if the file holds any who have left."
+            f"The run used {run.dates.end!r} to tell who had left. This file has no such column, "
+            "so all its customers count as active and may be contacted. Add the column if the file "
+            "holds any who have left."
         )
     return np.zeros(len(frame), np.bool_), ""

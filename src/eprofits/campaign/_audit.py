@@ -20,8 +20,8 @@ from eprofits.tables._roles import resolve
 
 _TAKEN = {
     "churned": "They are counted as churners.",
-    "stayed": "They are counted as stayers.",
-    "random": "They are left out, as lost by chance.",
+    "stayed": ("They are counted as having stayed."),
+    "random": ("They are left out, on the assumption that their outcomes are missing by chance."),
 }
 
 
@@ -51,13 +51,15 @@ def settled(
     if len(lost) and known["churned"].n_unique() == 1 and assumed in (None, known["churned"][0]):
         raise InputError(
             f"Every listed customer with an outcome {'left' if known['churned'][0] else 'stayed'}, "
-            f"and {len(lost):,} have none. Give {label!r} for churners and stayers alike, "
-            "or say what became of the others with `missing=`."
+            f"and {len(lost):,} have none, so the campaign's effect cannot be measured. Give "
+            f"{label!r} both for those who left and for those who stayed, or say what became of "
+            "the others with `missing=`."
         )
     if len(lost):
         meaning = (
-            "Unless they were lost by chance, leaving them out misjudges the effect. Say what "
-            "became of them with `missing=`: churned, stayed or random."
+            "Leaving them out distorts the campaign's measured effect, unless their outcomes are "
+            "missing purely by chance. Say what became of them with `missing=`: churned, stayed, "
+            "or random if it is chance."
         )
         warn(
             f"No outcome was found for {counted(len(lost), 'listed customer')} "
@@ -76,9 +78,10 @@ def findings(rows: pl.DataFrame, warn: Callable[..., None], **about_the_outcomes
         seen = rate(rows.filter("control")["churned"].drop_nulls().to_numpy())
         if abs(seen.estimate - found.forecast_churn) > 0.8 * (seen.high - seen.low):
             warn(
-                f"The control group churned at {seen.estimate:.1%}, where the plan expected "
-                f"{found.forecast_churn:.1%}. If the outcomes cover another period than the "
-                "forecast did, give the next plan that period as its horizon."
+                f"In the control group, {seen.estimate:.1%} of customers left, but the plan "
+                f"expected {found.forecast_churn:.1%} to leave without an offer. The plan's "
+                "forecast of profit rests on that rate. If the outcomes cover a longer or shorter "
+                "period than the forecast did, give the next plan that period as its horizon."
             )
     return found
 
@@ -111,7 +114,8 @@ def _delivery(
             spelt = {each: fold(each) for each in cells.drop_nulls().unique().sort()}
             if odd := [each for each in spelt if spelt[each] not in YES | NO]:
                 raise InputError(
-                    f"`{role}=` needs yes or no, but {cells.name!r} holds {listing(odd, 5)}."
+                    f"`{role}=` needs a column of yes or no, but {cells.name!r} holds "
+                    f"{listing(odd, 5)}. Correct those cells, or name another column."
                 )
             found.append(
                 cells.is_in([e for e in spelt if spelt[e] in YES]).fill_null(False).alias(role)
@@ -119,8 +123,8 @@ def _delivery(
             if crossed := int((found[-1] & control).sum()):
                 warn(
                     f"{cells.name!r} is yes for {counted(crossed, 'customer')} in the control "
-                    "group. "
-                    "They still count as controls, so the effect is understated."
+                    "group, which should not have been contacted. They still count as part of that "
+                    "group, so the campaign's effect is understated."
                 )
     if settings.actual_cost is not None:
         costs = require_numbers(later[resolve(settings.actual_cost, later.columns)], "actual_cost")
@@ -128,7 +132,8 @@ def _delivery(
         if missing := int((costs.is_null() & ~control).sum()):
             warn(
                 f"{costs.name!r} is empty for {counted(missing, 'contacted customer')}, so the "
-                "list's cost is used."
+                "planned cost on the contact list is used for them. If they cost nothing, fill in "
+                "0."
             )
         found.append(costs.cast(pl.Float64).alias("actual_cost"))
     return found

@@ -80,7 +80,8 @@ def _entries(
         found = {sheet: _column(cells, name, ours) for sheet, cells in sheets.items()}
         if all(each is None for each in found.values()):
             raise InputError(
-                f"The `do_not_contact=` list needs a column {name!r}, or one column only. It has "
+                f"The `do_not_contact=` list needs a column {name!r}, or must consist of a single "
+                "column of ids. Its columns are "
                 f"{listing(each.strip() for cells in sheets.values() for each in cells.header)}."
             )
         if skipped := [sheet for sheet, each in found.items() if each is None]:

@@ -44,7 +44,10 @@ def shifts(
 
 
 def shift(then: Floats, stayed: Bools, now: Floats, coded: bool = False) -> float:
-    """Active customers differ from a table that has its churners in it, so the nearer counts."""
+    """Measure the shift from all training rows and from those who stayed, and take the smaller.
+
+    Active customers always differ somewhat from a table that also holds churners.
+    """
     return max(min(_shift(rows, now, coded) for rows in (then, then[stayed]) if len(rows)), 0.0)
 
 
@@ -57,8 +60,9 @@ def new_to_the_curve(active: Active, run: Run, names: Sequence[str]) -> Iterator
         is_text = run.learnt.schema.get(name) == pl.String
         if is_text and (new := Features.of(run.learnt[[name]]).codes(active.frame, name)[1]):
             yield (
-                f"{name!r} has levels that the retention curve never saw: {listing(new, 5)}. "
-                "Those customers' lifetime values may be far off."
+                f"{name!r} has values that the retention curve never saw in training: "
+                f"{listing(new, 5)}. The lifetime values of those customers may be far off. Check "
+                "the spelling, or run compare again on data that includes them."
             )
 
 
@@ -67,8 +71,10 @@ def learnt_from(active: Active, run: Run) -> Iterator[str]:
         places, _ = matched(active.ids, run.learnt[run.roles["id"]].unique())
         if known := places.count():
             yield (
-                f"The model learnt from {known:,} of these customers as stayers, so it "
-                "may understate their risk."
+                f"The model was trained on {known:,} of these same customers, as examples of "
+                "customers who stayed. It may therefore understate their risk of leaving now, and "
+                "put too few of them on the list. This matters most if the file is the one that it "
+                "was trained on, so plan from a newer export if you can."
             )
 
 

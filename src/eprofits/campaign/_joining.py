@@ -94,7 +94,10 @@ def _list(cells: Cells, warn: Callable[..., None]) -> pl.DataFrame:
         *numbers, as_text(frame["offer"]), control=flags.is_in(["true", "1"])
     )
     if (frame["clv"] < frame["cost"] - frame["contact_cost"] - ROUNDING).any():
-        raise InputError("The list has offers that cost all of a customer's 'clv'. Was it edited?")
+        raise InputError(
+            "On the contact list, some offers cost more than the customer's lifetime value in "
+            "'clv', so the list seems to have been edited. Pass the list as plan wrote it."
+        )
     return frame
 
 
@@ -109,15 +112,18 @@ def reunited(lists: Sequence[pl.DataFrame], warn: Callable[..., None]) -> list[p
         places = [at for at, each in enumerate(whole) if made(each) == made(group)]
         if not (places := [at for at in places if not whole[at]["control"].any()]):
             raise InputError(
-                "A control group belongs to no list that lacks one, going by its 'run' and 'date'. "
-                "Pass the two files that one plan wrote."
+                "One file holds only a control group, but its 'run' and 'date' match no contact "
+                "list that lacks a control group. Pass the list and the control group that the "
+                "same plan wrote."
             )
         whole[places[0]] = pl.concat([whole[places[0]], group], how="diagonal_relaxed")
     for each in whole:
         if _CHANCE in each.columns and (each[_CHANCE] < 1).any() and not each["control"].any():
             warn(
-                "The list was drawn with a control group, which is not on it. If plan wrote that "
-                "to a file of its own, pass that file too. For an audit, name it in `control_in=`."
+                "The list was drawn with a control group, but those customers are not in this "
+                "file. Without them, the campaign's effect cannot be measured. If plan wrote them "
+                "to a file of their own, pass that file too. For an audit, name it in "
+                "`control_in=`."
             )
     return whole
 
@@ -134,8 +140,8 @@ def _listed_ids(contacts: pl.DataFrame, theirs: list[str], named: str | None) ->
         if len(found) == 1:
             return contacts[found[0]]
     raise InputError(
-        f"The contact list has no sure id column{f' among {listing(own)}' * bool(own)}. Pass the "
-        "list as plan wrote it."
+        "Cannot tell which column of the contact list is the customer "
+        f"id{f' among {listing(own)}' * bool(own)}. Pass the list as plan wrote it."
     )
 
 
@@ -162,12 +168,15 @@ def joined(
     ends = list(filter(records_leaving, frame.columns))
     if label is None and len(ends) == 1:
         frame = frame.with_columns(has_passed(frame[ends[0]], until).alias(label := "churned"))
-        warn(f"The outcomes have no label, so those whose {ends[0]!r} has passed are churners.")
+        warn(
+            f"The outcomes have no label that says who churned, so customers whose {ends[0]!r} has "
+            "passed count as churners."
+        )
     if id is None or label is None:
         role = "id" if id is None else "label"
         raise InputError(
-            f"The outcomes have no usual {role} column. Name one of {listing(frame.columns, 40)} "
-            f"with `{role}=`."
+            f"The outcomes have no column with a usual header for the {role}. Name one of "
+            f"{listing(frame.columns, 40)} with `{role}=`."
         )
     require_unique(as_text(ids), "the contact list")
     require_unique(as_text(frame[id]), "the outcomes")
@@ -175,9 +184,9 @@ def joined(
     if amount is None:
         if settings.churned is None and re.search(_GOOD, words(outcome.name)):
             raise InputError(
-                f"{outcome.name!r} seems to be a good outcome, not churn. If it is 0 or 1, give "
-                "the value of those who have none with `churned=`. To measure money, run learn on "
-                "the list."
+                f"{outcome.name!r} seems to be a good outcome, such as a purchase, and not churn. "
+                "If it holds 0 and 1, set `churned=` to the value that marks customers without "
+                "that outcome. If it is an amount of money, run learn on the list instead."
             )
         outcome = without_gaps(outcome, settings.churned)
         left, doubts = Labels().left(outcome, settings.churned)
@@ -187,12 +196,21 @@ def joined(
     places, loosely = matched(ids, frame[id])
     if not (outcome := outcome.gather(places)).count():
         raise Unmatched(
-            f"No listed id, such as {listing(ids[:3])}, has an outcome. The outcomes' {id!r} has "
-            f"{listing(frame[id][:3])}. Name the matching column with `id=`."
+            f"No listed id, such as {listing(ids[:3])}, has an outcome. In the outcomes, {id!r} "
+            f"holds ids such as {listing(frame[id][:3])}. Name the column that holds the list's "
+            "ids with `id=`."
         )
     if settings.id is None and not same_header(ids.name, [id]):
-        warn(f"The list's {ids.name!r} was matched with {id!r}. If that is another id, set `id=`.")
+        warn(
+            f"The list's {ids.name!r} was matched with {id!r} in the outcomes. If those are "
+            "different kinds of id, customers get the wrong outcomes. In that case, name the right "
+            "column with `id=`."
+        )
     if loosely:
-        warn(f"{counted(loosely, 'id')} matched only without their case or leading zeros.")
+        warn(
+            f"{counted(loosely, 'id')} matched only when case and leading zeros were ignored, as "
+            "happens after a spreadsheet has saved a file. Check that such ids do name the same "
+            "customers."
+        )
     later = frame.select(pl.all().gather(places))
     return Joined(contacts, ids, outcome, later, len(frame) - places.count(), reading)

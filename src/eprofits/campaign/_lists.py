@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, counted, listing
+from eprofits._inputs import InputError, counted, listing, months_text
 from eprofits.campaign._columns import ROUNDING
 from eprofits.campaign._joining import Joined
 from eprofits.campaign._later import Later
@@ -93,15 +93,21 @@ def of_lists(
     arms = rows.select(pl.when(~pl.col("control")).then("offer")).to_series()
     if not rows["control"].any():
         raise InputError(
-            "The list has no control group, so nothing shows what its offers caused. Give the next "
-            "plan one."
+            "The list has no control group, so nothing shows what its offers caused. In the next "
+            "plan, hold back a share of the customers as a control group."
         )
     doubts = uneven_gaps(arms, seen.is_null().to_numpy())
     if lost := seen.null_count():
-        warn(f"Left out {counted(lost, 'listed customer')} with no outcome.")
+        warn(
+            f"Left out {counted(lost, 'listed customer')} with no outcome. Add them to the "
+            "outcomes to learn from them too."
+        )
     usable = seen.is_not_null() & (rows["held"] > 0) & (rows["held"] < 1)
     if alone := int((seen.is_not_null() & ~usable).sum()):
-        warn(f"Left out {counted(alone, 'listed customer')} who had no control group beside them.")
+        warn(
+            f"Left out {counted(alone, 'listed customer')} whose part of the list had no control "
+            "group, because there is nobody to compare them with."
+        )
     names = large_enough(arms.filter(usable), warn)
     usable &= rows["offer"].is_in(names)
     rows, y = rows.filter(usable), seen.filter(usable).cast(pl.Float64).to_numpy()
@@ -125,11 +131,15 @@ def of_lists(
     chance[:, 0], chance[np.arange(len(rows)), offer] = held, 1 - held
     if len(horizons := rows["horizon"].unique().drop_nulls()) > 1:
         raise InputError(
-            f"The lists cover different horizons: {listing(horizons)} months. Learn from each "
-            "apart."
+            f"The lists forecast over different horizons: {listing(horizons)} months. Their "
+            "outcomes cannot be pooled, so run learn separately for each horizon."
         )
     if len(horizons) and rows["horizon"].has_nulls():
-        warn(f"Some lists name no horizon. Their outcomes should cover {horizons[0]:g} months too.")
+        warn(
+            "Some lists name no horizon, which is the period that they forecast. The others cover "
+            f"{months_text(horizons[0])}. Check that all the outcomes cover that period, because "
+            "they are pooled."
+        )
     excluded, _ = set_aside(frame.columns, {"id": id}, settings)
     return Experiment(
         frame=frame,
@@ -169,8 +179,8 @@ def _joined(campaign: Campaign, settings: LearnSettings, warn: Callable[..., Non
         return replace(outcomes, settings=settings).joined(rows, warn, settings.outcome)
     if settings.outcome:
         raise InputError(
-            f"The ledger holds who left, and not {settings.outcome!r}. Pass a file with that "
-            "outcome too."
+            f"The ledger records only who left, and not {settings.outcome!r}. Pass a file with "
+            "that outcome too."
         )
     said = "The outcomes are those that the ledger's audits found."
     return Joined(rows, rows.to_series(), outcomes, pl.DataFrame(), 0, said)
@@ -227,7 +237,8 @@ def _features(
         raise InputError(
             f"The table in `features=` lacks {counted(lacking, 'listed customer')}, such as "
             f"{listing(part.ids.filter(places.is_null()), 3)}. Pass the file that the list was "
-            "planned from: a later one omits those who left, and knows what the offer did."
+            "planned from. A later export omits the customers who left, and its columns may "
+            "already show the offer's effect."
         )
     return frame.drop(id)[places]
 
@@ -248,26 +259,35 @@ def _valued(
     own_values = own_economics(settings)
     for name in ("margin", "lifetime_months", "discount_rate", "retention"):
         if getattr(own_values, name) != getattr(Assumptions, name):
-            warn(f"`{name}=` has no effect, because the values are those on the list.")
+            warn(
+                f"`{name}=` has no effect, because customers' lifetime values are taken from the "
+                "contact list."
+            )
     if maker is not None:
         scored = (
             maker.model is not None or maker.responder is None or RISK in maker.responder.features
         )
         own = maker.responder.worth if maker.responder else None
-        said = "Values are those on the list, and a plan takes them from the run that made it."
+        said = (
+            "Customers' lifetime values are taken from the contact list. A later plan will value "
+            "customers as the run that made the list does."
+        )
         return replace(maker, responder=None), own, inputs + [RISK] * scored, said
     economics, learnt = own_values, frame.with_columns(pl.Series(_LABEL, y > 0))
     named = [resolve(name, inputs) for name in (economics.clv, economics.revenue) if name]
     found = named or candidates("clv", inputs) or candidates("revenue", inputs)
     if found and frame[found[0]].dtype.is_numeric() and (whole := frame[found[0]].sum()) > 0:
         worth = Worth(float(rows["clv"].sum()) / float(whole), found[0])
-        how = f"as {worth.factor:.4g} times their {found[0]!r}, as the list did on average"
+        how = (
+            f"as {worth.factor:.4g} times their {found[0]!r}, which is the average ratio on the "
+            "list"
+        )
     else:
         worth, how = Worth(1.0, "clv"), "by a column 'clv', which their file must have"
         learnt, inputs = learnt.with_columns(rows["clv"]), inputs or ["churn_probability", "clv"]
     economics.set_params(clv=WORTH, revenue=None, tenure=None)._over(None)
     learnt = worth.added(learnt)
-    said = "Values are those on the list."
+    said = "Customers' lifetime values are taken from the contact list."
     warn(
         f"The run that made the list was not found, so a plan will value customers {how}. To use "
         "that run's values and churn model, name it with `run=`."
@@ -281,7 +301,7 @@ def _valued(
 
 
 def _offer(name: str, rows: pl.DataFrame, usual: Payoffs, warn: Callable[..., None]) -> Offer:
-    """The terms that give the list's costs."""
+    """Work out the offer's terms from the costs on the list."""
     own = (rows["offer"] == name).to_numpy()
     clv, whole, contact = (rows[each].to_numpy()[own] for each in ("clv", "cost", "contact_cost"))
     cost, rate = (
@@ -300,7 +320,8 @@ def _offer(name: str, rows: pl.DataFrame, usual: Payoffs, warn: Callable[..., No
             ):
                 return offer
     warn(
-        f"The costs of {name!r} follow no one rule on the list, so their means are used. Give "
-        "its terms in `offers=`."
+        f"On the list, the costs of {name!r} are neither one fixed amount nor one share of each "
+        "customer's value, so their means are used for everyone. To use its real costs, describe "
+        "the offer in `offers=`."
     )
     return Offer(name, cost=float((whole - contact).mean()), contact_cost=float(contact.mean()))

@@ -83,7 +83,7 @@ def _standing_for(rows: pl.DataFrame) -> Floats:
 
 
 def _spend(contacted: pl.DataFrame) -> float:
-    """Unless the outcomes say more, everyone who stayed took the offer."""
+    """Add up the campaign's cost. Unless the outcomes say more, all who stayed took the offer."""
     took = pl.coalesce("accepted", ~pl.col("churned") & pl.col("reached").fill_null(True))
     cost = pl.coalesce("actual_cost", pl.when(took).then("cost").otherwise("contact_cost"))
     return float(contacted.select(cost.sum()).item())
@@ -133,7 +133,7 @@ class Measured(Record):
 
 
 def with_delivery(rows: pl.DataFrame) -> pl.DataFrame:
-    """What the outcomes do not say of it is null."""
+    """Add any missing columns on who was reached, who accepted and what it cost, as nulls."""
     untold = {name: kind for name, kind in DELIVERY.items() if name not in rows.columns}
     return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in untold.items())
 
@@ -150,7 +150,8 @@ def comparable(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     kept = rows.filter(pl.col("control").any().over("stratum"))
     said = (
         f"These figures leave out {counted(len(rows) - len(kept), 'contacted customer')}, whose "
-        "part of the list has no control group. What contacting them earned is not known."
+        "part of the list has no control group to compare them with. What contacting them earned "
+        "is not known."
     )
     return kept, [said] * (len(kept) < len(rows))
 

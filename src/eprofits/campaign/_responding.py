@@ -27,8 +27,8 @@ def over_its_period(run: Run, settings: PlanSettings) -> PlanSettings:
     if settings.horizon not in (None, months) or settings.window not in (None, window):
         period = months_text(months) if months else "the period of its outcomes"
         raise InputError(
-            f"This run measured its offers over {period}, and forecasts just that. Leave out "
-            f"`{'window' if settings.window else 'horizon'}=`."
+            f"This run measured its offers over {period}, so it cannot forecast their effect over "
+            f"another period. Leave out `{'window' if settings.window else 'horizon'}=`."
         )
     return replace(settings, horizon=months if run.economics.tenure or window else None)
 
@@ -60,7 +60,8 @@ def untried(
             share = np.any([*outside.values()], axis=0).mean()
             names = ["churn risk" if name == RISK else name for name in outside]
             yield (
-                f"{share:.0%} of those who get {offers[at].name!r} differ in {listing(names, 4)} "
-                "from all whom the experiment tried it on, so their response is a guess. Set "
-                "`explore=` to measure it on such customers."
+                f"{share:.0%} of the customers who get {offers[at].name!r} have values of "
+                f"{listing(names, 4)} outside the range on which the experiment tested that offer, "
+                "so their response is a guess. To measure it, set `explore=`, which gives a share "
+                "of the offers at random."
             )

@@ -78,7 +78,7 @@ class Export:
         if missing := [name for name in (*wanted.values(), *usual) if not self.has(name)]:
             raise InputError(
                 f"The customers have no column {listing(missing)}, which the run needs. Add it to "
-                f"the export, which has {listing(self.header, 40)}."
+                f"the export. The file's columns are {listing(self.header, 40)}."
             )
         theirs = {ours: resolve(name, self.header) for ours, name in wanted.items()}
         typed = {theirs[name] for name in theirs if name not in text}

@@ -50,8 +50,9 @@ def of_history(
     active = read(recipe, export, [*needed, *extra], text, settings, warn, since)
     if str(active.as_of) < run.dates.as_of:
         warn(
-            f"These customers are as of {active.as_of}, but the run learnt from the time up to "
-            f"{run.dates.as_of}, so it already knows who of them left. Pass the latest export."
+            f"This file describes the customers as of {active.as_of}, but the run learnt from data "
+            f"up to {run.dates.as_of}. The model already knows which of them left, so its scores "
+            "are not a real forecast. Pass the latest export."
         )
 
     def usable(some: Active, warn: Callable[..., None]) -> Active:
@@ -140,8 +141,9 @@ def rows_of(
     roles |= {"id": str(export.id(usual))} if usual or settings.id else {}
     if recipe.shape == "subscriptions" and "end" not in roles:
         warn(
-            f"The run told who had left by {recipe.roles['end']!r}. This file has no such column, "
-            "so all its subscriptions count as running. Add it if any have ended."
+            f"The run used {recipe.roles['end']!r} to tell who had left. This file has no such "
+            "column, so all its subscriptions count as running. Add the column if any have ended, "
+            "or former customers may be contacted."
         )
     grace = recipe.grace if settings.grace is None else settings.grace
     return Rows.of(source, replace(recipe, roles=roles, grace=grace), settings, warn)
@@ -156,16 +158,19 @@ def _active(
 
 
 def _check_depth(history: History, needed: Sequence[str]) -> None:
-    """Features that look back would be wrong, and not missing, in a file that does not."""
+    """Refuse a file with too few past months, where features would be wrong and not missing."""
     recipe, months = history.recipe, history.timeline.cutoffs["month"]
     if recipe.first_snapshot is not None and months[0] != recipe.first_snapshot:
         raise InputError(
-            f"The run counted tenure from the snapshot of {month_name(recipe.first_snapshot)}, but "
-            f"these begin in {month_name(months[0])}. Pass all the snapshots since then."
+            "The run counted tenure from the monthly snapshot of "
+            f"{month_name(recipe.first_snapshot)}, but this file begins in "
+            f"{month_name(months[0])}, so its tenures would not match. Pass all the snapshots from "
+            f"{month_name(recipe.first_snapshot)} on."
         )
     looks_back = any(name.endswith(" snapshots") for name in set(needed) & set(recipe.derived))
     if looks_back and len(months) <= LOOKBACK:
         raise InputError(
-            f"The run's features look back over {LOOKBACK + 1} monthly snapshots, and this file "
-            f"has {counted(len(months), 'snapshot')}. Pass the earlier ones too."
+            f"The model looks back over {LOOKBACK + 1} monthly snapshots to see how each customer "
+            f"has changed, but this file has {counted(len(months), 'snapshot')}. Add the rows of "
+            "the earlier months."
         )

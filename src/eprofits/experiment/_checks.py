@@ -33,7 +33,7 @@ _EARLIER = "last|prior|previous|prev|before|past|pre|history|historic|since"
 
 
 def screened(experiment: Experiment, keep: Collection[str]) -> tuple[Experiment, list[str]]:
-    """With its features chosen, and any doubt about the assignment; and what else to warn of."""
+    """Choose the features and check the random assignment. Also return any other warnings."""
     frame, y = experiment.frame, experiment.y
     kept = [name for each in keep for name in same_header(each, frame.columns)]
     judged = (frame[name] for name in experiment.inputs if name not in kept)
@@ -45,9 +45,12 @@ def screened(experiment: Experiment, keep: Collection[str]) -> tuple[Experiment,
     excluded = {name: why for name, why in found.excluded.items() if not why.startswith(SCORE)}
     features = [name for name in inputs.columns if name not in excluded]
     warnings = found.warnings + [
-        f"{name!r} varies only among those who got an offer, so it is taken to come from after the "
-        "offer. If it was known before, such customers never had a control group, and the effects "
-        "are wrong: name it with `stratum=`."
+        (
+            f"{name!r} varies only among the customers who got an offer, so it is assumed to have "
+            "been recorded after the offer, and is left out. If it was known before, some kinds of "
+            "customer never had a control group, and the measured effects are wrong. In that case, "
+            "name the column with `stratum=`."
+        )
         for name, why in late.items()
         if why == _ONLY_OFFERED
     ]
@@ -113,9 +116,9 @@ def shifted_by_columns(experiment: Experiment, scores: Scores) -> list[str]:
         whole, (_, high) = total(gap, experiment.customer)
         if abs(whole) > 1.45 * (high - whole) > 0:  # once in 200 times
             return [
-                f"Allowing for the customers' columns moves the effect of {offer.name!r} by more "
-                "than chance explains. A column was probably measured after the offer, which "
-                "distorts every figure. Leave any such column out with `drop=`."
+                f"The measured effect of {offer.name!r} changes by more than chance explains when "
+                "it is adjusted for the other columns. One of them was probably measured after the "
+                "offer, which distorts every figure. Leave any such column out with `drop=`."
             ]
     return []
 
@@ -166,8 +169,9 @@ def _not_random(experiment: Experiment, features: list[str]) -> list[str]:
         else "the columns together predict"
     )
     return [
-        f"The assignment was not random: {which} who got an offer. The differences below may come "
-        "from who was chosen, and are not effects of the offers. If the arms' shares differed by "
-        "design, name the column with `stratum=`; if a column was measured after the offer, leave "
-        "it out with `drop=`."
+        f"The assignment was not random: {which} who got an offer. The differences between the "
+        "groups may come from who was chosen, so they cannot be read as effects of the offers. If "
+        "some kinds of customer were given a higher chance of an offer on purpose, name the column "
+        "that defines them with `stratum=`. If a column was measured after the offer, leave it out "
+        "with `drop=`."
     ]

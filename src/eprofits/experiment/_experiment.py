@@ -75,8 +75,8 @@ def by_arm(
     for offer in offers:
         if (name := spelt.get(fold(offer.name))) is None:
             raise InputError(
-                f"The offer {offer.name!r} matches no arm of the experiment, whose offers are "
-                f"{listing(arms)}. Name each offer for its arm."
+                f"The offer {offer.name!r} matches no group of the experiment, whose offers are "
+                f"{listing(arms)}. Give each offer the name that it has in the data."
             )
         if offer.accept_rate is not None:
             warn(f"The acceptance rate of {name!r} is not used, as the experiment measures it.")
@@ -98,7 +98,11 @@ def large_enough(arms: pl.Series, warn: Callable[..., None]) -> list[str]:
         f"{', '.join(few[:6])}."
     )
     if len(few) == len(counts):
-        raise InputError(said if few else "Every customer is in the control group.")
+        raise InputError(
+            said
+            if few
+            else ("Every customer is in the control group, so there is no offer to measure.")
+        )
     warn(*[f"{said} Those customers are left out."] * bool(few))
     return [name for name, size in counts.items() if size >= FEWEST]
 
@@ -115,9 +119,9 @@ def uneven_gaps(arms: pl.Series, missing: Bools) -> list[str]:
         for arm, lost, size in counts.iter_rows()
     )
     return [
-        f"The outcome is missing more often in some arms than in others: {shares}. Those "
-        "customers are left out, so the arms are no longer alike and every figure may be wrong. "
-        "Find their outcomes first."
+        "The outcome is missing more often in some groups of the experiment than in others: "
+        f"{shares}. Those customers are left out, so the groups are no longer alike and every "
+        "figure may be wrong. Find the missing outcomes before you rely on these results."
     ]
 
 

@@ -110,7 +110,11 @@ def lessons(experiment: Experiment, scores: Scores, model: Responder) -> Lessons
     outcomes, effects = model.outcomes(experiment.frame), []
     for at, (offer, rows) in enumerate(zip(offers, tried.T, strict=True)):
         if not (size := int(rows.sum())):
-            raise InputError(f"No customer who could get {offer.name!r} had a control group.")
+            raise InputError(
+                f"No customer who could get {offer.name!r} had a control group to be compared "
+                "with, so its effect cannot be measured. Leave its rows out, or test it again with "
+                "a control group."
+            )
         whole, (low, high) = total(scores.outcome[rows, at], experiment.customer[rows])
         varies = model.models[0].variation_ > 0
         rule = (

@@ -57,11 +57,15 @@ def outcome_of(values: pl.Series, worth: float | None) -> pl.Series:
         raise InputError(f"{error} For churn, use `label=` instead.") from error
     as_amounts(f"The outcome {values.name!r}", values.fill_null(0))
     if values.drop_nulls().n_unique() < 2 or not (values > 0).any():
-        raise InputError(f"The outcome {values.name!r} never varies or is never above zero.")
+        raise InputError(
+            f"The outcome {values.name!r} never varies or is never above zero, so no effect on it "
+            "can be measured. Check the column, or name another with `outcome=`."
+        )
     if worth is None and values.drop_nulls().is_in([0.0, 1.0]).all():
         raise InputError(
-            f"The outcome {values.name!r} is 0 or 1, and so no money. Say what a 1 brings in with "
-            "`outcome_value=`. If a 1 is churn, name the column with `label=` instead."
+            f"The outcome {values.name!r} is 0 or 1, so it is not an amount of money. Say how much "
+            "a 1 brings in with `outcome_value=`. If a 1 is churn, name the column with `label=` "
+            "instead."
         )
     return values
 
@@ -112,8 +116,9 @@ def read_experiment(cells: Cells, settings: LearnSettings, warn: Callable[..., N
     )
     if unpriced := [each for each in names if each not in given]:
         warn(
-            f"No cost was given for {listing(unpriced)}, so the economics' usual offer is assumed. "
-            "Every profit depends on that: give each arm's own costs in `offers=`."
+            f"No cost was given for {listing(unpriced)}, so the general settings for the cost of "
+            "an offer and of a contact are used. Every profit depends on those costs. Give each "
+            "offer's own costs in `offers=`."
         )
     offers = [
         given.get(n, Offer(n))._renamed(lambda each: resolve(each, frame.columns)) for n in names
@@ -123,12 +128,13 @@ def read_experiment(cells: Cells, settings: LearnSettings, warn: Callable[..., N
     chance = shares(arm, len(names) + 1, strata)
     if alone := int(((chance > 0).sum(axis=1) < len(names) + 1).sum()):
         warn(
-            f"{counted(alone, 'customer')} are in values of {stratum!r} that lack some arm. An "
-            "offer is judged only where it can be compared with a control group."
+            f"Some values of {stratum!r} have no control group, or lack one of the offers. That "
+            f"affects {counted(alone, 'customer')}. Each offer is judged only on the customers for "
+            "whom it can be compared with a control group."
         )
 
     excluded, _ = set_aside(frame.columns, run.roles, settings)
-    excluded |= {name: "it is the arm"}
+    excluded |= {name: ("it says who got which offer")}
     excluded |= {resolve(settings.outcome, header): "it is the outcome"} if settings.outcome else {}
     inputs = [n for n in frame.columns if n not in (*excluded, run.roles["label"], WORTH)]
     group = run.roles.get("group") or (settings.group and resolve(settings.group, frame.columns))
@@ -143,7 +149,10 @@ def read_experiment(cells: Cells, settings: LearnSettings, warn: Callable[..., N
         excluded=excluded,
         responder=Responder([], offers, settings.outcome, worth),
         run=replace(run, learnt=run.learnt.filter((arms.is_null() & assigned).gather(rows))),
-        choices=[f"Arm: {name!r}, where {control} is the control group.", *choices],
+        choices=[
+            (f"Arm: {name!r} says who got which offer, and {control} is the control group."),
+            *choices,
+        ],
         doubts=doubts,
     )
 
@@ -155,20 +164,30 @@ def _arms(
     cells, spelt = cells.cast(pl.String), dict[str, str]()
     levels = cells.drop_nulls().unique(maintain_order=True).to_list()
     if len(levels) > 50:
-        raise InputError(f"{cells.name!r} has too many values for an arm. Name another in `arm=`.")
+        raise InputError(
+            f"{cells.name!r} has too many values to be the column that says who got which offer. "
+            "Name another with `arm=`."
+        )
     cells = cells.replace({each: spelt.setdefault(fold(each), each) for each in levels})
     wanted = _CONTROLS if named is None else {fold(named)}
     if len(found := [name for key, name in spelt.items() if key in wanted]) == 1:
         if blank := cells.null_count():
-            warn(f"Left out {counted(blank, 'row')} where {cells.name!r} is empty.")
+            warn(
+                f"Left out {counted(blank, 'row')} where {cells.name!r} is empty, because it is "
+                "not known which offer they got, if any."
+            )
         return cells.replace(found[0], None), cells.is_not_null(), repr(found[0])
     # pandas reads "None" as a missing value.
     if cells.has_nulls() and named is not None and fold(named) in ("none", "", "null", "na", "nan"):
         return cells, cells.is_null() | True, "an empty cell"
     empty = (
-        f", and {counted(cells.null_count(), 'empty cell')}, which 'none' names" * cells.has_nulls()
+        f", and {counted(cells.null_count(), 'empty cell')}, which you can name as 'none'"
+    ) * cells.has_nulls()
+    sought = (
+        ("no single value with a usual name for it, such as 'control'")
+        if named is None
+        else f"no {named!r}"
     )
-    sought = "no one value with a usual name for it" if named is None else f"no {named!r}"
     raise InputError(
         f"An experiment needs a control group that got no offer, but {cells.name!r} has {sought}. "
         f"It holds {listing(spelt.values())}{empty}. Name the control group with "
@@ -191,8 +210,9 @@ def _of_churn(
         raise
     if "start" in known.roles and settings.window is None:
         raise InputError(
-            "Tenure would be counted up to each churner's end, which comes after the offer. Give "
-            "the months that the label covers as `window=`, and the campaign's day as `as_of=`."
+            "Tenure would be counted up to the day on which each churner left, which comes after "
+            "the offer and would give the outcome away. Give the months that the label covers as "
+            "`window=`, and the campaign's day as `as_of=`."
         )
     warn(*known.warnings)
     economics, rows = clone(known.economics), known.labelled

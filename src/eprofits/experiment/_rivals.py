@@ -53,7 +53,10 @@ def rivals(columns: Mapping[int, str], learners: Any, seed: int) -> dict[str, Ri
 def _learner(name: str, estimator: Any, seed: int) -> Rival:
     def effects(past: Experiment, rows: Experiment) -> Floats:
         if not (names := past.responder.features):
-            raise InputError(f"No column is left for {name!r} to learn from.")
+            raise InputError(
+                f"No column is left for the learner {name!r} to learn from. Add columns that "
+                "describe the customers before the offer."
+            )
         features = Features.of(past.frame[names])
         encoder = features.encoder().fit(matrix := features.matrix(past.frame))
         X, new = encoder.transform(matrix), encoder.transform(features.matrix(rows.frame))

@@ -13,7 +13,7 @@ _START, _END = pl.col("start"), pl.col("end")
 
 
 def by_account(rows: Rows, named: bool, warn: Callable[..., None]) -> Rows:
-    """Where each row seems a customer of its own, a column may show that rows follow on."""
+    """If every row has its own id, look for a column that links one customer's subscriptions."""
     frame, roles = rows.frame, rows.recipe.roles
     if "snapshot" in roles or not frame["id"].is_unique().all():
         return rows
@@ -32,14 +32,15 @@ def by_account(rows: Rows, named: bool, warn: Callable[..., None]) -> Rows:
         if followed(values.name, (0, 1)) > 5 * chance + 10 and _one_at_a_time(frame, values):
             if named:
                 warn(
-                    f"Each {roles['id']!r} is read as a customer, so an upgrade or a renewal "
-                    f"counts as churn. If {values.name!r} is the customer, name it with `id=`."
+                    f"Each {roles['id']!r} is read as a customer, so an upgrade or a renewal that "
+                    f"starts a new row counts as churn. If {values.name!r} identifies the "
+                    "customer, name it with `id=`."
                 )
                 return rows
             warn(
-                f"Subscriptions with the same {values.name!r} follow each other, so that is "
-                "read as the customer, and an upgrade or a renewal is no churn. Name any other "
-                "column with `id=`."
+                f"Subscriptions with the same {values.name!r} follow each other, so that column is "
+                "taken to identify the customer, and an upgrade or a renewal does not count as "
+                "churn. If another column identifies the customer, name it with `id=`."
             )
             return _keyed(rows, values.name, {})
     return rows
@@ -66,8 +67,9 @@ def with_customers_who_leave(rows: Rows, named: bool, warn: Callable[..., None])
         return rows
     warn(
         f"Only {gone.sum():,} of the {len(gone):,} values of {roles['id']!r} have no running "
-        f"subscription, which is too few to learn who leaves. Each {finer[0]!r} is read as a "
-        "customer instead, so the forecast is of subscriptions that end."
+        f"subscription left, which is too few to learn who leaves altogether. Each {finer[0]!r} is "
+        "read as a customer instead, so the forecast says which subscriptions will end, and not "
+        "which accounts will leave."
     )
     return _keyed(rows, finer[0], {"group": roles["id"]})
 

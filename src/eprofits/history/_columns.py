@@ -25,13 +25,16 @@ _SPENT = {
 
 
 def chosen_columns(history: History, settings: Columns) -> Screening:
-    """All the rows are looked at, as hindsight shows only beside the day of the export."""
+    """Choose the features from all rows, as a leak shows only in relation to the export's day."""
     source, roles, derived = history.source, history.recipe.roles, history.derived
     asked, kept = set_aside([*dict.fromkeys([*source.columns, *derived])], roles, settings)
     excluded = asked | {roles[role]: why for role, why in _SPENT.items() if role in roles}
     own = [name for name in source.columns if name not in (*roles.values(), *excluded)]
     taken = [name for name in own if name in (*derived, *OUTCOMES)]
-    excluded |= dict.fromkeys(taken, "a column of that name is counted from the dates instead")
+    excluded |= dict.fromkeys(
+        taken,
+        ("a column of the same name is worked out from the dates, and is used instead"),
+    )
     records = history.timeline.records
     rows = source[records["row"]]
     for name in (each for each in own if each not in (*excluded, *kept)):
@@ -50,8 +53,11 @@ def chosen_columns(history: History, settings: Columns) -> Screening:
         hindsight(rows[judged], start, end, records["left"].to_numpy(), revenue) if judged else {}
     )
     warnings = [
-        f"{name!r} is used on request, although {late.pop(name)}. The backtest cannot show the "
-        "harm of that, as its own rows have the same hindsight."
+        (
+            f"{name!r} is used on request, although {late.pop(name)}. The results may be much "
+            "better than a real campaign's. Testing on past months cannot reveal that, because the "
+            "column gives the outcome away there too."
+        )
         for name in kept
         if name in late
     ]

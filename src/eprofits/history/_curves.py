@@ -33,7 +33,10 @@ class Curves:
             rows = rows.with_columns(whole.clip(None, seen), pl.col(EVENT) & (whole <= seen))
         month, lasted, left = (rows[name].to_numpy() for name in (MONTH, DURATION, EVENT))
         if not left.any():
-            raise InputError("Nobody left in the months to learn from. Export more of the past.")
+            raise InputError(
+                "Nobody left in the months that the models learn from, so there is no churn to "
+                "learn. Export more of the past."
+            )
         X, customers = rows[features], rows.to_series().rank("dense").to_numpy()
         model = HazardClassifier(tenure=TENURE if TENURE in features else None, random_state=seed)
         model.fit(X, left, duration=lasted, groups=customers)

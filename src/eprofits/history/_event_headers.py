@@ -77,7 +77,7 @@ def unfit_header(header: str, date: str, table: str) -> str | None:
         return "it is an id"
     # A refund's amount is known on the day of the refund.
     if any(stem not in words(date) for stem in re.findall(_LATER, spelt)):
-        return "it is filled in after the event, so it is as of the export"
+        return "it is filled in after the event, so its value was not known on the event's day"
     return "it is part of a date" if re.fullmatch(_CALENDAR, spelt) else None
 
 

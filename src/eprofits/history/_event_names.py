@@ -31,8 +31,9 @@ def named(given: Any) -> dict[str, Any]:
     names = [fold(name) for name, _ in pairs]
     if twice := [name for name, _ in pairs if names.count(fold(name)) > 1]:
         raise InputError(
-            f"Two tables in `events=` are named {twice[0]!r}, so their features would be too. "
-            "Rename one, or join them if they hold the same kind of event."
+            f"Two tables in `events=` are named {twice[0]!r}, so the columns counted from them "
+            "would have the same names. Rename one, or combine them if they hold the same kind of "
+            "event."
         )
     return dict(pairs)
 

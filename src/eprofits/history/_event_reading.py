@@ -93,7 +93,7 @@ class Reading:
             )
         found = {
             f"Left out {{}} with no {self.id!r}.": nameless,
-            "Left out {} of ids that are not among the customers.": rows - known - nameless,
+            ("Left out {} whose ids are not among the customers."): rows - known - nameless,
             "Left out {} with no date.": rows - counts.filter(dates.is_not_null()).sum(),
             "Left out {} with a placeholder for a date, such as 1970-01-01 or 9999-12-31.": (
                 counts.filter(unreal).sum()
@@ -101,8 +101,10 @@ class Reading:
             "Matched {} only by ignoring the ids' case, leading zeros or a final .0.": (
                 self.counts["loose"]
             ),
-            "Found {} repeating an earlier row, id and all. Each counts again, so remove them if "
-            "the export overlaps itself.": duplicates,
+            (
+                "Found {} repeating an earlier row exactly, including the event's id. Every copy "
+                "is counted, so remove them if the same events were exported twice."
+            ): duplicates,
         }
         notes += [say.replace("{}", counted(int(n), "event"), 1) for say, n in found.items() if n]
         return layout, daily, notes

@@ -74,7 +74,9 @@ def read_events(
                 raise InputError(_EMPTY)
             layout, daily, notes = table.finish(date_order)
         if layout.name != name:
-            notes.append(f"Read the table as the run's {layout.name!r}.")
+            notes.append(
+                f"This table is used in place of the one that the run knows as {layout.name!r}."
+            )
         excluded = {f"{name}: {each}": why for each, why in table.columns.excluded.items()}
         notes = [f"In the events {name!r}: {note}" for note in notes]
         return Events(layout, daily, excluded, table.zones, notes, store)

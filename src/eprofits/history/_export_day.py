@@ -32,8 +32,9 @@ def as_exported(
     others = past.filter(past.is_between(int(begun), stamp, "none")).unique_counts().to_numpy()
     if stamped > max(running, 3 * others.max(initial=0), 1) and begun <= stamp:
         warn(
-            f"{header!r} is {date_of(stamp)} for {counted(stamped, 'subscription')}, which is "
-            "most of those that lasted until then. They count as still running, not as churn."
+            f"{header!r} is {date_of(stamp)} for {counted(stamped, 'subscription')}, which is most "
+            "of those that lasted until then. Some systems write such a date for every current "
+            "customer, so these subscriptions count as still running, not as churn."
         )
         rows = rows.with_columns(end=_END.replace(stamp, NEVER))
         as_of = stamp if given is None else given
@@ -41,13 +42,15 @@ def as_exported(
         as_of = _latest(rows, header, today, events) if given is None else given
     if given is None:
         warn(
-            f"The export is taken to be of {date_of(as_of)}, the last day with its usual records. "
-            "Set `as_of=` to the day of the export."
+            f"The file is assumed to have been exported on {date_of(as_of)}, the last day with a "
+            "normal number of records. That day decides who counts as a current customer, and when "
+            "the forecast starts. Set `as_of=` to the day of the export."
         )
     if later := int(rows["end"].is_between(as_of + 1, NEVER - 1).sum()):
         warn(
-            f"{header!r} is after {date_of(as_of)} for {counted(later, 'subscription')}. Those are "
-            "read as notices or contract terms, and count as still running."
+            f"{header!r} is after {date_of(as_of)} for {counted(later, 'subscription')}. Such a "
+            "date is read as notice given or as the end of a contract's term, so those "
+            "subscriptions count as still running."
         )
     if early := int((rows["start"] > as_of).sum()):
         warn(f"Left out {counted(early, 'subscription')} that had not begun on {date_of(as_of)}.")

@@ -158,9 +158,11 @@ def _waves(timeline: Timeline) -> list[str]:
     usual = float(np.median(rates))
     waves = np.flatnonzero((rates > max(4 * usual, 0.1)) & (left >= 30))
     return [
-        f"In {month_name(first + int(at))}, {rates[at]:.0%} of the customers left, against "
-        f"{usual:.1%} in a usual month. That is learnt as churn. If it was a migration or a gap in "
-        "the export, correct the file first."
+        (
+            f"In {month_name(first + int(at))}, {rates[at]:.0%} of the customers left, against "
+            f"{usual:.1%} in a usual month. The models learn from this as real churn. If it was a "
+            "move to another system or a gap in the export, correct the file first."
+        )
         for at in waves[np.argsort(-rates[waves])][:1]
     ]
 
@@ -168,8 +170,8 @@ def _waves(timeline: Timeline) -> list[str]:
 def _mixed_zones(zones: Counter[str]) -> list[str]:
     counts = ", ".join(f"{n:,} in {zone or 'no stated zone'}" for zone, n in zones.most_common(5))
     return [
-        f"The timestamps mix time zones: {counts}. Each counts on the day that it is written "
-        "with, so some may be a day off. Export them all in one zone to avoid that."
+        f"The timestamps mix time zones: {counts}. Each date is taken as it is written, without "
+        "conversion, so some may be a day off. Export them all in one zone to avoid that."
     ] * (len(+zones) > 1)
 
 
@@ -182,9 +184,9 @@ def _complete(events: Events, as_of: int, warn: Callable[..., None]) -> int:
     if (last := last_full_day(days, counts, as_of, 0.6)) < as_of:
         warn(
             f"The events in {name!r} stop or suddenly thin out after {date_of(last)}, "
-            f"{counted(as_of - last, 'day')} before the as-of day. So that this does not look like "
-            "customers going quiet, today's features are counted back from that day. A complete "
-            "export would give a sharper forecast."
+            f"{counted(as_of - last, 'day')} before the day of the export. So that this does not "
+            "look like customers going quiet, their recent activity is measured up to "
+            f"{date_of(last)} instead. A complete export would give a more accurate forecast."
         )
     return last
 
@@ -192,9 +194,10 @@ def _complete(events: Events, as_of: int, warn: Callable[..., None]) -> int:
 def _monthly_totals(events: Events) -> list[str]:
     firsts = events.daily.filter(pl.col("day").cast(pl.Date).dt.day() == 1)["events"].sum()
     return [
-        f"Nearly all events in {events.layout.name!r} are dated the first of a month, and so fall "
-        "outside the last 30 days after a month of 31. If each row sums up its month, date it the "
-        "month's last day, which is also when it became known."
+        f"Nearly all events in {events.layout.name!r} are dated the first of a month. After a "
+        "month of 31 days, a count of the last 30 days misses them, and customers look inactive. "
+        "If each row sums up a month, date it on that month's last day, which is also when it "
+        "became known."
     ] * bool(firsts > 0.9 * int(events.daily["events"].sum()) and len(events.daily) > 3)
 
 
@@ -205,16 +208,17 @@ def _check_span(events: Events, last: int, timeline: Timeline) -> None:
     usual = np.diff(days).max(initial=1)
     if lacking > 2 * usual and counts.sum() >= 30:
         raise InputError(
-            f"The events in {events.layout.name!r} begin on {date_of(int(days[0]))}, but the run's "
-            "features count the last 90 days, and the days since each customer's last event. "
-            "Export at least 90 days of them, and better all."
+            f"The events in {events.layout.name!r} begin on {date_of(int(days[0]))}, but the model "
+            "uses each customer's events in the last 90 days, and the days since their last event. "
+            "With fewer days, customers would look less active than they are. Export at least 90 "
+            "days of events, and all of them if you can."
         )
 
 
 def _covered(
     events: Events, past: pl.DataFrame, timeline: Timeline, warn: Callable[..., None]
 ) -> pl.DataFrame:
-    """Before a log was kept, no events does not mean a quiet customer."""
+    """Drop the cut-offs before the events begin, when having none did not mean being inactive."""
     first, end = month_of(int(timeline.records["start"].to_numpy().min())), timeline.known
     if past.is_empty() or end <= first:
         return past
@@ -233,6 +237,7 @@ def _covered(
     if len(past) - len(kept) > 3:
         warn(
             f"The events in {events.layout.name!r} begin in {month_name(first + late)}, so the "
-            f"{len(past) - len(kept)} cut-offs at which they could not be counted are not used."
+            f"first {len(past) - len(kept)} months of the history are not used: customers would "
+            "wrongly look inactive in them. Export earlier events to learn from those months too."
         )
     return kept

@@ -61,8 +61,10 @@ def read_history(table: Table, settings: HistorySettings, valued: bool) -> Itera
         seen = first if "snapshot" in roles and not roles.keys() & {"start", "tenure"} else None
         if seen:
             warn(
-                "The snapshots have no tenure and no start date, so tenure is counted from the "
-                "first snapshot that a customer is in. Name one with `tenure=` or `start=`."
+                "The monthly snapshots have no tenure and no start date, so tenure is counted from "
+                "the first month in which a customer appears. That is too short for anyone who "
+                "joined before the file begins. If the file has such a column, name it with "
+                "`tenure=` or `start=`."
             )
         recipe = replace(history.recipe, derived=history.derived, first_snapshot=seen)
         history = replace(history, recipe=recipe)
@@ -72,28 +74,37 @@ def read_history(table: Table, settings: HistorySettings, valued: bool) -> Itera
 def _described(history: History) -> list[str]:
     recipe, as_of = history.recipe, date_of(history.timeline.as_of)
     days = f", or a gap of up to {counted(recipe.grace, 'day')}," if recipe.grace else ""
-    leaves = f"their last subscription ends. An upgrade or a renewal{days} is no churn"
+    leaves = f"their last subscription ends. An upgrade or a renewal{days} does not count as churn"
     if recipe.shape == "snapshots":
-        leaves = "the later snapshots lack them"
+        leaves = (
+            "the later snapshots (the file's lists of customers, date by date) no longer include "
+            "them"
+        )
         leaves += ", or show them as gone" * bool(recipe.roles.keys() & {"end", "label"})
     detail = {
         "id": ", which names a customer",
         "revenue": f", per {recipe.revenue_unit}",
         "tenure": f", in {recipe.tenure_unit}",
         "start": f", with {recipe.date_order} dates" if recipe.date_order else "",
-        "clv": ", taken as a ready lifetime value with no margin applied",
+        "clv": (", taken as each customer's lifetime value, with no margin applied"),
     }
     roles = recipe.roles.items()
     return [
-        f"It is read as a history of {recipe.shape} up to {as_of}, with a horizon of "
-        f"{months_text(recipe.horizon)}. A customer leaves when {leaves}.",
+        (
+            f"The table is read as a history of {recipe.shape} up to {as_of}, to forecast who "
+            f"leaves within a horizon of {months_text(recipe.horizon)}. A customer leaves when "
+            f"{leaves}."
+        ),
         *(
             f"{'CLV' if r == 'clv' else r.capitalize()}: {n!r}{detail.get(r, '')}."
             for r, n in roles
         ),
         *(
-            f"Events: {each.layout.name!r}, {each.daily['events'].sum():,} of them, by "
-            f"{each.layout.id!r} and {each.layout.date!r}."
+            (
+                f"Events: {each.layout.name!r} has "
+                f"{counted(int(each.daily['events'].sum()), 'event')}, with the customer in "
+                f"{each.layout.id!r} and the date in {each.layout.date!r}."
+            )
             for each in history.events
         ),
     ]

@@ -63,8 +63,9 @@ def as_panel(opened: Opened, seed: int) -> Panel:
     chosen = np.random.default_rng(seed).random(len(history.ids)) < share
     if share < 1:
         said.append(
-            f"The history is large, so a random sample of {chosen.sum():,} of its "
-            f"{len(chosen):,} customers is used. Totals cover that sample; a plan covers everyone."
+            f"The history is large, so a random sample of {chosen.sum():,} of its {len(chosen):,} "
+            "customers is used to train and test the models. The test's totals cover only that "
+            "sample, but a plan covers every customer."
         )
     carried = [n for r, n in recipe.roles.items() if r in ("group", "revenue")]
     carried += [name for name in history.source.columns if name not in recipe.roles.values()]
@@ -110,9 +111,9 @@ def _check_length(opened: Opened, frame: pl.DataFrame) -> None:
             else 0
         )
         raise InputError(
-            f"The history is too short for a horizon of {months_text(horizon)}. It shows who left "
-            f"in {counted(span, 'whole month')}, and a backtest needs {2 * horizon} in a row: one "
-            f"horizon to learn from and one to judge on. "
+            f"The history is too short for a horizon of {months_text(horizon)}, the period to "
+            f"forecast. It shows who left in {counted(span, 'whole month')}, but {2 * horizon} "
+            f"months in a row are needed: {horizon} to learn from and {horizon} to test on. "
             f"{history.timeline.too_short(horizon, span // 2)}"
         )
     if not frame[LABEL].any():

@@ -187,7 +187,7 @@ def _renewed(
     if count := len(frame.filter(over, latest >= _END)):
         warn(
             f"{label} says that {counted(count, 'subscription')} with a past end date are still "
-            "active. They count as renewed, and as still running."
+            "active. They are assumed to have been renewed, and count as still running."
         )
     return frame.with_columns(end=pl.when(over).then(NEVER).otherwise(_END))
 
@@ -201,14 +201,14 @@ def _usable(
     if "end" in roles and (stand_ins := frame.select(is_placeholder(_END).sum()).item()):
         warn(
             f"{named('end')} is a placeholder, such as 9999-12-31, in {counted(stand_ins, 'row')}. "
-            "It is read as no end."
+            "Those rows are read as having no end date."
         )
     faults = {f"{named('id')} is missing": pl.col("id").is_null()}
     if "snapshot" in roles:
         date, dates = pl.col("date"), [each for each in ("start", "end") if each in roles]
         frame = frame.with_columns(pl.when(~is_placeholder(pl.col(n))).then(n) for n in dates)
         faults[f"{named('snapshot')} is missing or a placeholder"] = is_placeholder(date)
-        faults["the snapshot is after the as-of day"] = date > (as_of or NEVER)
+        faults["their date is after the day of the export"] = date > (as_of or NEVER)
     else:
         end = pl.when(~is_placeholder(_END)).then(_END) if "end" in roles else pl.lit(None)
         frame = frame.with_columns(end=end.fill_null(NEVER).cast(pl.Int32))
@@ -217,7 +217,9 @@ def _usable(
             f"{named('end')} is before {named('start')}": _END < _START,
         }
         if "label" in roles:
-            no_day = f"{named('label')} says that they churned, but {named('end')} not when"
+            no_day = (
+                f"{named('label')} says that they churned, but {named('end')} does not say when"
+            )
             own[no_day] = pl.col("flagged") & (_END == NEVER)
             frame = _renewed(frame, named("label"), as_of, warn)
         else:
@@ -227,7 +229,9 @@ def _usable(
     for why, rows in faults.items():
         kept = frame.filter(~rows.fill_null(True))
         if kept.is_empty():
-            raise InputError(f"No row is left once those are left out where {why}. Correct them.")
+            raise InputError(
+                f"No row is left after leaving out those where {why}. Correct those rows."
+            )
         if lost := len(frame) - len(kept):
             gone = frame["id"].drop_nulls().n_unique() - kept["id"].n_unique()
             whose = f", and with them {counted(gone, 'customer')}," * bool(gone)

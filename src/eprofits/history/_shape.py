@@ -24,7 +24,7 @@ _NAMED = ("id", "group", "snapshot", "start", "end", "label")
 
 
 def is_history(frame: pl.DataFrame, settings: HistorySettings) -> bool:
-    """A table with a label is one only on request."""
+    """Whether to read the table as a history. One with a label is read so only on request."""
     asked = [name for name in ("events", "snapshot", "grace") if _given(settings, name)]
     dated = bool(settings.snapshot or settings.end or _snapshot(frame, settings)) or (
         bool(settings.start or candidates("start", frame.columns))
@@ -35,8 +35,9 @@ def is_history(frame: pl.DataFrame, settings: HistorySettings) -> bool:
     if settings.window is not None:
         if set(asked) - {"horizon"} or (asked and not isinstance(settings.horizon, Standing)):
             raise InputError(
-                f"`window=` is for a table with a label, and `{asked[0]}=` for a dated history, "
-                "whose labels come from its dates. Give one of them."
+                f"`window=` is for a table with a label that says who churned, and `{asked[0]}=` "
+                "is for a dated history, in which the dates show who churned. Give only one of the "
+                "two options."
             )
         return False
     labelled = settings.label or settings.churned or candidates("label", frame.columns)
@@ -55,17 +56,18 @@ def better_way(frame: pl.DataFrame, settings: HistorySettings) -> list[str]:
     if name := _snapshot(frame, settings):
         return [
             f"The same ids come back with other dates in {name!r}, so these rows look like "
-            "snapshots of the same customers, but each is read as a customer of its own. That "
-            "makes results look better and surer than they are. Set `horizon=` to 3, or another "
-            "number of months, to read them as a history."
+            "snapshots of the same customers at different times. Each row is read as a customer of "
+            "its own, which makes the results look better and more certain than they are. Set "
+            "`horizon=` to 3, or another number of months to forecast, to read the rows as a "
+            "history."
         ]
     dates = (
         getattr(settings, role) or candidates(role, frame.columns) for role in ("start", "end")
     )
     return [
-        "This table has start and end dates, but is read by its label, which does not say who "
-        "will leave next. Set `horizon=` to 3, or another number of months, to learn from the "
-        "dates and get a forecast for that period."
+        "This table has start and end dates, but churn is taken from its label. That says who left "
+        "at any time in the past, and not who will leave next. Set `horizon=` to 3, or another "
+        "number of months, to learn from the dates and get a forecast for that period."
     ] * all(dates)
 
 
@@ -136,8 +138,8 @@ def history_roles(
         roles["id"] = ids[0]
     if "snapshot" in roles and "id" not in roles:
         raise InputError(
-            "Snapshots need the customer's id, to see who comes back. Name one of "
-            f"{listing(frame.columns, 40)} with `id=`."
+            "Snapshots need the customer's id, to follow each customer from one date to the next. "
+            f"Name one of {listing(frame.columns, 40)} with `id=`."
         )
     if len(set(roles.values())) < len(roles):
         said = ", ".join(f"`{role}=` {name!r}" for role, name in roles.items())
@@ -154,8 +156,9 @@ def history_roles(
 
 
 _NO_DATES = (
-    "A history needs start and end dates, or the date of each snapshot in `snapshot=`. For a "
-    "table whose label covers a known number of months, give those as `window=` instead. "
+    "A history needs start and end dates, or a row for each customer and month, with its date "
+    "column named in `snapshot=`. For a table whose label covers a known number of months, give "
+    "those as `window=` instead. "
 )
 
 

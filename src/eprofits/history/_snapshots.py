@@ -38,9 +38,10 @@ class Snapshots(Timeline):
         missing = np.setdiff1d(np.arange(grid[0], grid[-1]), grid).tolist()
         if missing and (len(grid) < 3 or np.ptp(np.diff(grid))):  # quarterly ones lack nothing
             warn(
-                f"There is no full snapshot for {counted(len(missing), 'month')}: "
-                f"{listing(map(month_name, missing), 6)}. Nobody counts as leaving for that. A "
-                "horizon that ends in such a month has no label."
+                f"There is no full snapshot of the customers for {counted(len(missing), 'month')}: "
+                f"{listing(map(month_name, missing), 6)}. Nobody counts as having left just "
+                "because of that gap, but periods that end in such a month have no known outcome. "
+                "Add those months to the export if you have them."
             )
         rows = _still_there(rows, warn).sort("customer", "month")
         rows = rows.with_columns(place=pl.Series(np.searchsorted(grid, rows["month"].to_numpy())))
@@ -49,8 +50,9 @@ class Snapshots(Timeline):
         rows = rows.with_columns(missed=pl.when(same).then(pl.col("place").diff() - 1))
         if bridged := int(rows["missed"].is_between(1, allowed).sum()):
             warn(
-                f"In {counted(bridged, 'case')}, a customer missed a snapshot and came back. That "
-                "does not count as churn. Set `grace=` to the most days that they may be away."
+                f"In {counted(bridged, 'case')}, a customer was missing from a monthly snapshot "
+                "and came back later. That does not count as churn. To change this, set `grace=` "
+                "to the most days that a customer may be away without having left."
             )
         rows = rows.with_columns(spell=(pl.col("missed") > allowed).fill_null(True).cum_sum())
         rows = rows.join(cutoffs, "month", maintain_order="left")
@@ -113,14 +115,18 @@ def _monthly(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
     within = ["month"] if (dates > 1).sum() > 0.2 * len(dates) else ["customer", "month"]
     latest = rows.filter(_DATE.max().over(within) == _DATE)
     if len(latest) < len(rows):
-        warn(f"Only each month's last snapshot is used: {len(latest):,} of {len(rows):,} rows.")
+        warn(
+            "The file has several dates within a month, and only each month's last snapshot is "
+            f"used. That keeps {len(latest):,} of {len(rows):,} rows."
+        )
     summed = pl.col("revenue").sum().over("customer", "month")
     latest = latest.sort("revenue", "row").with_columns(summed)
     found = latest.unique(["customer", "month"], keep="last")
     if several := len(latest) - len(found):
         warn(
             f"In {counted(several, 'row')}, a customer appears again on the same date. Their "
-            "revenue is added up, and their other columns come from the dearest row."
+            "revenue is added up, and their other columns come from the row with the highest "
+            "revenue."
         )
     return found
 
@@ -156,8 +162,9 @@ def _complete(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
         for share in (1.1 * usual, 1.5 * usual + 0.02)
     )
     said = (
-        f"The snapshot of {month_name(last['month'])} lacks {last['lost']:,} customers of the one "
-        f"before ({last['share']:.0%}), where no recent month lost over {usual:.0%}."
+        f"The snapshot of {month_name(last['month'])} lacks {last['lost']:,} customers who were in "
+        f"the previous one ({last['share']:.0%} of them), although no recent month lost more than "
+        f"{usual:.0%}."
     )
     if incomplete:
         rows = rows.filter(last["month"] > _MONTH)
@@ -165,7 +172,8 @@ def _complete(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
         warn(f"{said} It is taken to be incomplete and is left out, so the history ends on {end}.")
     elif odd:
         warn(
-            f"{said} They count as churners. If it is incomplete, set `as_of=` to a day before it."
+            f"{said} They count as churners. If that month's export is incomplete, set `as_of=` to "
+            "a day before its date, to leave it out."
         )
     return rows
 
@@ -182,20 +190,22 @@ def _still_there(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
         # Those who go on paying for months and only then vanish had renewed.
         if later["gone"].sum() >= 10:
             warn(
-                f"{counted(len(later), 'customer')} go on paying in the snapshots for months after "
-                "their end date, so it is taken to be a contract's term, and is not used."
+                f"{counted(len(later), 'customer')} go on paying for months after their end date. "
+                "That date is therefore taken to be the end of a contract's term, and is not used "
+                "to tell who left."
             )
         elif count := rows.filter(over)["customer"].n_unique():
             warn(
-                f"{counted(count, 'customer')} count as gone from their end date, although "
-                "later rows have them."
+                f"The file has rows for {counted(count, 'customer')} on or after their end date. "
+                "They count as gone from their end date, and those rows are ignored."
             )
             there &= ~over
     paid = (pl.col("revenue") > 0).cum_max().over("customer", order_by="month")
     if count := rows.filter(lapsed := paid & (pl.col("revenue") == 0))["customer"].n_unique():
         warn(
-            f"The revenue of {counted(count, 'customer')} falls to zero in some snapshots. Those "
-            "rows count as if the snapshot lacked them."
+            f"The revenue of {counted(count, 'customer')} falls to zero in some months. They count "
+            "as absent in those months, and so as churners unless they soon pay again. If they "
+            "were still customers, fill in their usual revenue."
         )
         there &= ~lapsed
     if "flagged" in rows.columns:
@@ -208,13 +218,17 @@ def _still_there(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
         ahead = (gone["flagged"] > 1).sum() > len(flags.filter(pl.col("flagged") > 0)) / 4
         if ahead or (len(gone) >= 30 and not lately):
             warn(
-                "The label marks customers before they leave, so it is not used. A customer has "
-                "left when the later snapshots lack them."
+                "The label marks customers before they leave, so it seems to have been filled in "
+                "afterwards, and is not used. Instead, a customer counts as having left when they "
+                "no longer appear in later months."
             )
         else:
             there &= ~pl.col("flagged")
     if (rows := rows.filter(there)).is_empty():
-        raise InputError("Every row is of a customer who has left. Check `end=` and `label=`.")
+        raise InputError(
+            "Every row belongs to a customer who had already left, so the history has no active "
+            "customers. Check `end=` and `label=`."
+        )
     return rows
 
 

@@ -54,9 +54,10 @@ class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
         month = self._months(X, groups)
         if len(folds := time_folds(month, self.n_splits, self.horizon)) < self.n_splits:
             raise InputError(
-                f"{counted(len(np.unique(month)), 'monthly cut-off')} with a horizon of "
-                f"{counted(self.horizon, 'month')} give {counted(len(folds), 'fold')}, not "
-                f"{self.n_splits}. Lower `n_splits=`, or use a longer history."
+                f"The table has {counted(len(np.unique(month)), 'monthly cut-off')} (dates from "
+                f"which churn is forecast). With a horizon of {counted(self.horizon, 'month')}, "
+                f"they give {counted(len(folds), 'fold')}, not {self.n_splits}. Lower `n_splits=`, "
+                "or use a longer history."
             )
         return iter(folds)
 
@@ -73,7 +74,10 @@ class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
             [from_frame(given, ".", [])[1].to_series().alias(self.cutoff)], None
         )[0][0]
         if dates.has_nulls():
-            raise InputError(f"{self.cutoff!r} is missing in {counted(dates.null_count(), 'row')}.")
+            raise InputError(
+                f"{self.cutoff!r} is missing in {counted(dates.null_count(), 'row')}. Fill in "
+                "those dates, or drop the rows."
+            )
         # By the eve, so that a cut-off after a month's end falls with that month.
         return np.asarray(pl.select(months(pl.lit(days(dates)) - 1)).to_series(), np.intp)
 

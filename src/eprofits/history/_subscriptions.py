@@ -83,14 +83,15 @@ class Subscriptions(Timeline):
         if late:
             warn(
                 f"Nearly nobody left before {month_name(first + late)}, although there were "
-                "customers. The export probably omits those who had left by then, so the history "
-                "starts there, and older customers enter it at the tenure that they had."
+                "customers. The export probably omits those who had left by then, which would make "
+                "churn look too low. The history is therefore used only from that month on, and "
+                "earlier customers keep the tenure that they had reached."
             )
         if early:
             warn(
-                f"Departures suddenly thin out from {month_name(self.known - early)}, so the "
+                f"Far fewer customers leave from {month_name(self.known - early)} on, so the "
                 f"export's last {counted(early, 'month')} may be incomplete. Nothing is learnt "
-                "from that time. Check `as_of=`."
+                "from that time. Check that `as_of=` is the day of the export."
             )
         past = self.cutoffs[:-1].filter(pl.col("month") >= first + late)
         cutoffs, known = past.vstack(self.cutoffs[-1]), self.known - early
@@ -119,7 +120,10 @@ class Subscriptions(Timeline):
 
 
 def _chained(rows: pl.DataFrame, grace: int) -> pl.DataFrame:
-    """Number the spells. "gap" is the days without service before a subscription."""
+    """Number the spells, or unbroken stretches as a customer.
+
+    The column "gap" is the days without service before a subscription.
+    """
     rows = rows.sort("customer", "start", "end", "revenue", "row")
     # One running maximum serves all, as each customer's days are lifted above the last one's.
     lift = pl.col("customer").cast(pl.Int64) * 2 * NEVER
@@ -141,8 +145,9 @@ def _awaiting_renewal(
     waiting = (_END.max().over("customer") == _END) & _END.is_between(edge - due + 1, as_of)
     if count := rows.filter(waiting)["customer"].n_unique():
         warn(
-            f"The last subscription of {counted(count, 'customer')} ended just before the export, "
-            "when its renewal was not yet due. They count as still there."
+            f"The last subscription of {counted(count, 'customer')} ended just before the export. "
+            "Most subscriptions in this file are renewed, and their renewal was not yet due, so "
+            "they count as still there."
         )
     return rows.with_columns(end=pl.when(waiting).then(NEVER).otherwise(_END))
 
@@ -151,7 +156,8 @@ def _short_gaps(rows: pl.DataFrame, grace: int, warn: Callable[..., None]) -> No
     if short := int(rows["gap"].is_between(grace + 1, 31).sum()):
         warn(
             f"In {counted(short, 'case')}, a customer came back within 31 days of leaving. Each "
-            "counts as churn. If such a gap is only a late renewal, set `grace=` to its days."
+            "case counts as churn. If these are only late renewals, set `grace=` to the longest "
+            "gap, in days, that should not count as leaving."
         )
 
 
@@ -180,7 +186,11 @@ def _spells(rows: pl.DataFrame, as_of: int) -> pl.DataFrame:
 
 
 def _running(rows: pl.DataFrame) -> pl.DataFrame:
-    """What ran on a cut-off's eve counts at it. Through a gap, what ran last stands in."""
+    """Add "until", the last day on which each subscription counts at a cut-off.
+
+    A subscription counts if it ran on the day before. During a gap that is not churn, the one that
+    ran last goes on counting.
+    """
     begun = rows.filter(_END > _START).select("spell", end="start", replaced=True).unique()
     gaps = rows.filter(pl.col("gap") > 0).select("spell", end="reach", resumed="start")
     for more in (begun, gaps):

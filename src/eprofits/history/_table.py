@@ -66,8 +66,9 @@ def spilled(
     if not known:
         span = history.timeline.known - int(cutoffs["month"][0])
         raise InputError(
-            f"The history is too short for a horizon of {months_text(recipe.horizon)}, which is "
-            f"over at none of its cut-offs. {history.timeline.too_short(recipe.horizon, span)}"
+            f"The history is too short for a horizon of {months_text(recipe.horizon)}: no row is "
+            "followed by that much data, so no row has a known outcome. "
+            f"{history.timeline.too_short(recipe.horizon, span)}"
         )
     days = [str(date_of(each)) for each in (history.timeline.as_of, *cutoffs["day"])]
     found = Contents(

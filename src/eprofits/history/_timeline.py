@@ -1,4 +1,8 @@
-"""Who was a customer when, whatever the shape of the file that says so."""
+"""Who was a customer when, whatever the shape of the file that says so.
+
+A spell is an unbroken stretch as a customer. A cut-off is a day, one in each month, from which
+churn is forecast. The horizon is the number of months that such a forecast covers.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass

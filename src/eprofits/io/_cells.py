@@ -142,8 +142,8 @@ def _holds_numbers(
         ids = numbers.filter(bare.str.contains("^0.") | bare.cast(pl.Int64, strict=False).is_null())
         if len(ids):
             notes.append(
-                f"Read {cells.name!r} as codes, not numbers, because of leading zeros or length "
-                f"in {counted(_count(ids), 'cell')}, such as {_cite(cells, ids, places)}."
+                f"Read {cells.name!r} as codes, not numbers, because of leading zeros or too many "
+                f"digits in {counted(_count(ids), 'cell')}, such as {_cite(cells, ids, places)}."
             )
             return False
     if not bad:
@@ -205,7 +205,7 @@ def _numbers(
     name, numbers = cells.name, levels.filter("number")
     if len(unread := numbers.filter(pl.col(mark).is_null())):
         raise InputError(
-            f"Column {name!r} holds {_cite(cells, unread, places)}, which is no number when "
+            f"Column {name!r} holds {_cite(cells, unread, places)}, which is not a number when "
             f"`decimal=` is {mark!r}. Correct the cell or the setting."
         )
     # A bare 15 beside 12% could be 15% or 1500%; a bare 15 beside $12 is plainly dollars.
@@ -214,7 +214,8 @@ def _numbers(
     if units["unit"].n_unique() > 1:
         kinds = sorted(_cite(cells, kind, places) for kind in units.partition_by("unit"))
         raise InputError(
-            f"Column {name!r} mixes units: {' and '.join(kinds)}. Write all its numbers in one."
+            f"Column {name!r} mixes units: {' and '.join(kinds)}. Convert all its numbers to one "
+            "unit."
         )
     _note_missing(name, levels.filter(~pl.col("number")), notes)
     dressed = numbers.filter(pl.col("text").cast(pl.Float64, strict=False).ne_missing(pl.col(mark)))
@@ -256,7 +257,8 @@ def _text(cells: pl.Series, levels: pl.DataFrame, notes: list[str]) -> pl.Series
             example = next(iter(merged))
             notes.append(
                 f"Gave {counted(sum(merged.values()), 'cell')} in {cells.name!r} the commonest "
-                f"spelling, such as {changes[example]!r} for {example!r}."
+                f"spelling of the same value, such as {changes[example]!r} for {example!r}, so "
+                "that they count as one category."
             )
         if usual.keys() <= {"true", "false"}:
             changes = {old: new and fold(new).title() for old, new in changes.items()}

@@ -64,8 +64,8 @@ def _day_first(parts: pl.DataFrame, names: str, usual: bool | None) -> bool | No
         return months.is_empty()
     if usual is None and len(unsure := either.filter(pl.col("d") != pl.col("m"))):
         raise InputError(
-            f"{names} has dates such as {unsure['text'][0]!r}, and none that shows their order. "
-            "Set `date_order=` to day-first or month-first."
+            f"{names} has dates such as {unsure['text'][0]!r}, and none of them shows whether the "
+            "day or the month comes first. Set `date_order=` to day-first or month-first."
         )
     return usual
 

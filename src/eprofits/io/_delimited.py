@@ -30,8 +30,8 @@ def split(
     separator = declared[1] if declared else _separator(first or [""])
     if stray := separator in _DUMPED and _stray_quote(read(), first, separator):
         notes.append(
-            f"Read quotes as plain text, because line {stray} has one that encloses no cell, and "
-            "each line is a whole row as it stands."
+            f"Read quotes as plain text, and not as marks around cells, because line {stray} has a "
+            "stray quote and every line has the right number of cells that way."
         )
     records = _records(chain(first[skip:], lines), separator, skip, quoted=not stray)
     batches = iter(lambda: list(islice(records, 20_000)), [])

@@ -56,8 +56,8 @@ def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
         other = nw.from_native(other.to_native().astype(native.dtypes[on].to_dict()))
     else:
         raise InputError(
-            f"A lazy {frame.implementation} frame cannot stay in its engine, as one of Polars, "
-            "DuckDB, Dask or PySpark can. Collect it first."
+            f"A lazy {frame.implementation} frame is not supported: only lazy frames of Polars, "
+            "DuckDB, Dask and PySpark are. Collect it first, and pass the result."
         )
     return frame.join(other, on, "left")
 

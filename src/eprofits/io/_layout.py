@@ -122,7 +122,10 @@ def _named(
                 )
             name = _INDEX
         if re.fullmatch(r"\*|\^.*\$", name):  # Polars would select other columns by it
-            raise InputError(f"The column name {name!r} reads as a pattern. Rename the column.")
+            raise InputError(
+                f"The column name {name!r} would be taken for a pattern that matches several "
+                "columns. Rename the column."
+            )
         if fold(name) in columns:
             raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
         columns[fold(name)] = column.alias(name)
@@ -173,7 +176,10 @@ def _sums_up(frame: pl.DataFrame, notes: list[str]) -> bool:
     numbers = {name: cell for name, cell in cells.items() if cell["number"].any()}
     sums = sum(_is_summary(cell, above[name], bool(label)) for name, cell in numbers.items())
     if label and 2 * sums <= len(numbers):
-        notes.append(f"Kept 1 last row, {words[0]!r}, as a customer: it does not sum the others.")
+        notes.append(
+            f"Kept 1 last row, {words[0]!r}, as a customer. It is named like a row of totals, but "
+            "its numbers are not the totals of the other rows. Remove it if it is not a customer."
+        )
     return 2 * sums > len(numbers)
 
 

@@ -8,7 +8,10 @@ _LIMITS = {
     "characters in a line": (4_000_000, "Check that it is a table, with a line for each customer."),
     "lines": (20_000_000, "Save the table as Parquet."),
     "bytes when unpacked": (2_000_000_000, "Save the table as Parquet."),
-    "different texts in a column that is read in its engine": (200_000, "Cast it at the source."),
+    "different texts in a column that is read in its engine": (
+        200_000,
+        ("Convert that column to numbers or dates before you pass the table."),
+    ),
     "cells in a sheet's range": (100_000_000, "Delete any stray cell far from the table."),
 }
 

@@ -45,7 +45,7 @@ class Selection(InFile):
 
 
 def selected(given: Any) -> Any:
-    """A selection, if this names a database or is written DATABASE#table. Or else it as it is."""
+    """Return a selection if this names a database or is DATABASE#table, and else the source."""
     if isinstance(given, str | os.PathLike):
         text = os.fspath(given)
         for at in _marks(text):

@@ -40,7 +40,10 @@ def _xlsx(rows: Rows, path: Path) -> None:
     from xlsxwriter.exceptions import FileCreateError
 
     if len(frame := rows.lazy().head(_SHEET_ROWS + 1).collect()) > _SHEET_ROWS:
-        raise InputError(f"A sheet holds {_SHEET_ROWS:,} rows. Write this table as CSV or Parquet.")
+        raise InputError(
+            f"An Excel sheet holds at most {_SHEET_ROWS:,} rows, and this table has more. Write it "
+            "as CSV or Parquet."
+        )
     options = {"strings_to_formulas": False, "strings_to_urls": False, "constant_memory": True}
     # Excel keeps 15 digits of a number, so an id is always text.
     cells = frame.with_columns(frame.to_series().cast(pl.String)).iter_rows()
@@ -71,5 +74,5 @@ def _parquet(frame: Rows, path: Path) -> None:
 def table_writer(path: Path) -> Callable[[Rows, Path], None]:
     writers = {".csv": _csv, ".xlsx": _xlsx, ".parquet": _parquet}
     if path.suffix.lower() not in writers:
-        raise InputError(f"`out=` must end in .csv, .xlsx or .parquet, not be {path.name!r}.")
+        raise InputError(f"`out=` must end in .csv, .xlsx or .parquet, but is {path.name!r}.")
     return writers[path.suffix.lower()]

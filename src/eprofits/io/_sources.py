@@ -179,7 +179,8 @@ def reading(source: Any, what: str) -> Iterator[None]:
     except (Exception, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0][:200]
         raise InputError(
-            f"{os.fspath(source)!r} is not a whole {what} ({cause}). Export it again."
+            f"{os.fspath(source)!r} is not a whole {what}: it is damaged or was cut short "
+            f"({cause}). Export it again."
         ) from error
 
 

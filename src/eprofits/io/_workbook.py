@@ -76,7 +76,10 @@ def _fullest(names: list[str], load: Any, notes: list[str]) -> str:
             f"The table could be on the sheets {listing([name, *rivals])}. Name one with `sheet=`."
         )
     if filled := [each[2] for each in others if each[0]]:
-        notes.append(f"Read the sheet {name!r}, and not {listing(filled)}. `sheet=` chooses.")
+        notes.append(
+            f"Read the sheet {name!r}, and not {listing(filled)}. To read another sheet, name it "
+            "with `sheet=`."
+        )
     return name
 
 

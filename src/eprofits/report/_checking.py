@@ -29,7 +29,10 @@ def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) 
     verdict = [f"{customers.headcount} ({found.churners / found.customers:.1%})."]
     verdict += [*customers.choices, f"The mean lifetime value is {money(found.mean_clv)}."]
     if (share := found.share_at_retention_cap) is not None:
-        verdict[-1] += f" {share:.0%} of customers are at the retention cap."
+        verdict[-1] += (
+            f" For {share:.0%} of customers, that value is limited by the retention cap, which is "
+            "the highest monthly chance of staying that is assumed."
+        )
     verdict += [f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()]
     rows = []
     for values in customers.frame.drop([MONTH, DURATION, EVENT] * isinstance(customers, Panel)):
@@ -45,15 +48,25 @@ def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) 
 
 def table_brief(found: Contents, choices: list[str], warnings: Sequence[str]) -> Brief:
     verdict = [
-        f"The table has {found.rows:,} rows: one for each of "
-        f"{counted(found.customers, 'customer')} at each monthly cut-off at which they were "
-        f"active, from {found.cutoffs[0]} to {found.cutoffs[-1]}.",
-        f"Its {counted(len(found.features), 'feature')} use only what was known before the "
-        f"cut-off. {LABEL!r} says who left within {months_text(found.horizon)}, as happened in "
-        f"{found.churned_rows / found.labelled_rows:.1%} of {found.labelled_rows:,} rows. It is "
-        "empty where that time is not over, as for today's customers at the last cut-off.",
-        f"{DURATION!r} and {EVENT!r} say how long each row was followed and whether it ended in "
-        "churn. They are for survival models, and must never be features.",
+        (
+            f"The table has {found.rows:,} rows. Each describes one of "
+            f"{counted(found.customers, 'customer')} on one cut-off, which is a day from which "
+            f"churn is forecast. There is one cut-off a month, from {found.cutoffs[0]} to "
+            f"{found.cutoffs[-1]}, and a customer has a row for each one on which they were active."
+        ),
+        (
+            f"Its {counted(len(found.features), 'feature')} use only what was known before the "
+            f"row's cut-off. {LABEL!r} says whether the customer left within "
+            f"{months_text(found.horizon)} of that day. They did in "
+            f"{found.churned_rows / found.labelled_rows:.1%} of the {found.labelled_rows:,} rows "
+            "whose outcome is known. The column is empty where that time is not over yet, as for "
+            "today's customers at the last cut-off."
+        ),
+        (
+            f"{DURATION!r} says for how many months after the cut-off the customer was observed, "
+            f"and {EVENT!r} whether that time ended with their leaving. Both are for survival "
+            "models. Never use them as features, because they give the outcome away."
+        ),
         *choices,
         *(f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()),
     ]

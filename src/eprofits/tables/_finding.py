@@ -15,9 +15,12 @@ from eprofits.value._units import words
 
 _ORDER = ("label", "tenure", "start", "end", "revenue", "clv", "id")
 _INSTEAD = {
-    "label": " A start date and a date of leaving, in `start=` and `end=`, can stand in for it.",
-    "tenure": " Its dates, in `start=` and `end=`, can stand in for it.",
-    "revenue": " A column of ready lifetime values, in `clv=`, can stand in for it.",
+    "label": (
+        " If the table has dates of joining and leaving instead, name them with `start=` and "
+        "`end=`."
+    ),
+    "tenure": (" If the table has dates to count it from, name them with `start=` and `end=`."),
+    "revenue": (" If the table has lifetime values instead, name their column with `clv=`."),
 }
 _HINTS = {
     "tenure": "month|day|year|week|dur|length|time|since",
@@ -55,7 +58,8 @@ def found_roles(
     dated = dated or bool(roles.keys() & {"start", "end"})
     if dated and "tenure" in roles:
         raise InputError(
-            "Give `tenure=`, or its dates with `start=`, `end=` and `as_of=`, not both."
+            "Tenure can come from a column or be counted from dates, but not both. Give either "
+            "`tenure=`, or `start=`, `end=` and `as_of=`."
         )
     if not find("label") and "tenure" not in roles:
         dated = dated or all(candidates(role, free) for role in ("start", "end"))
@@ -70,7 +74,9 @@ def found_roles(
         roles["tenure"] = TENURE + "_from_dates" * (TENURE in map(fold, frame.columns))
     if (missing := [role for role in needed if role not in roles]) or unsure:
         instead = _INSTEAD | (
-            {"label": " With `window=`, no dates can stand in for it."} if windowed else {}
+            {"label": (" With `window=`, the label cannot be worked out from dates of leaving.")}
+            if windowed
+            else {}
         )
         raise refusal(frame[[n for n in free if n not in roles.values()]], missing, unsure, instead)
     # No figure depends on the id, so several candidates need not stop the run.

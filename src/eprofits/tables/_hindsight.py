@@ -21,8 +21,11 @@ _LEVELS, _BANDS = 24, 12  # a column with more values than the first is cut into
 _WINDOWS = np.array([7, 14, 31, 62, 92, 183, 275, 366, 548, 731])  # days back from the export
 _MONTH = 365.25 / 12
 
-_AS_OF = "it is as of the export: "
-_OF_END = "it is as of the day of leaving: those who left at the same time share its value"
+_AS_OF = "it describes the day of the export, so it was not known in advance: "
+_OF_END = (
+    "it seems to be recorded on the day of leaving, because customers who left at the same time "
+    "share its value"
+)
 _STATUS = _AS_OF + "it shows who has left"
 _TOTAL = _AS_OF + "it grows with the time that a customer stayed"
 _WINDOW = _AS_OF + "some of its values hardly occur for those who left long before the export"

@@ -77,14 +77,19 @@ def churn_values(name: str, counts: Counts, churned: object) -> list[Any]:
         known = {value: each in left for value, each in spelt.items() if each in left | stayed}
         raise InputError(
             f"The label {name!r} holds {_readings(counts, known)}. Say which value marks a churner "
-            "with `churned=`. If several do, name every one of them, because any other value "
-            "counts as a stayer. If this column is not the label, name another with `label=`."
+            "with `churned=`. If several do, name every one of them, because customers with any "
+            "other value count as having stayed. If this column is not the label, name another "
+            "with `label=`."
         )
     return [value for value in counts if spelt[value] in left]
 
 
 def _readings(counts: Counts, left: Mapping[Any, bool], most: int = 20) -> str:
-    read = {True: "read as churners", False: "read as stayers", None: "not understood"}
+    read = {
+        True: "read as churners",
+        False: ("read as having stayed"),
+        None: "not understood",
+    }
     commonest = sorted(counts, key=lambda value: -counts[value])[:most]
     parts = [
         f"{listing([value])} ({counted(counts[value], 'row')}, {read[left.get(value)]})"

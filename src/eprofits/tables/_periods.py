@@ -40,8 +40,9 @@ def revenue_unit(frame: Any, revenue: str, given: str | None) -> tuple[str | Non
         return None, []
     unit = TIMES.join(_completed(found[0], counts, schema))
     guess = (
-        f"{revenue!r} is read as the charge for the period {unit!r}. If it is not, every value is "
-        "wrong: name the period that it covers with `revenue_unit=`."
+        f"{revenue!r} is read as the charge for the billing period that {unit!r} gives. If it "
+        "covers another period, every lifetime value is wrong. In that case, name the period with "
+        "`revenue_unit=`."
     )
     return unit, [guess] * (found[0] in counts or not candidates("amount", [revenue]))
 

@@ -66,8 +66,8 @@ def units(shape: Shape, roles: dict[str, str], economics: Economics) -> list[str
     if shape.revenue_is_a_total:
         said.append(
             f"{roles['revenue']!r} grows in step with {tenure!r}, so it looks like a lifetime "
-            "total and not the revenue of one period. Read as one period's, it makes every value "
-            "and profit many times too high. Name the recurring charge with `revenue=`."
+            "total and not the revenue of one period. If so, every lifetime value and profit is "
+            "many times too high. Name the column of the recurring charge with `revenue=`."
         )
     if tenure and not (economics.tenure_unit or unit_in_header("tenure_unit", tenure)):
         assumed = f"{tenure!r} is assumed to be in months, but"
@@ -112,15 +112,22 @@ def other_period(frame: pl.DataFrame, value: Valuation) -> list[str]:
     for values in frame:
         levels = values.drop_nulls().unique().head(FEW_LEVELS)
         if values.dtype == pl.String and len({*map(months_in, levels)} - {None}) > 1:
-            said.append(f"{values.name!r} holds periods, which may be what it is charged for.")
+            said.append(
+                f"But {values.name!r} holds periods, so each amount may be the charge for the "
+                "period in its row."
+            )
         elif candidates("period", [values.name]) and len(levels) > 1:
-            said.append(f"{values.name!r} may hold the period that it is charged for.")
+            said.append(f"But {values.name!r} may hold the period that each amount is charged for.")
         elif values.dtype.is_numeric():
             # A monthly charge, or a total so far, shows how many months the revenue covers.
             ratios = [(each / values).drop_nulls() for each in (revenue, lifetime)]
             for unit, months in (("quarter", 3), ("year", 12)):
                 near = (ratio.is_between(0.9 * months, 1.1 * months).sum() for ratio in ratios)
                 if max(near) > 0.7 * len(frame):
-                    said.append(f"Beside {values.name!r}, it looks like the revenue of a {unit}.")
-    remedy = "A wrong period makes every value wrong, so name it with `revenue_unit=`."
+                    said.append(
+                        f"But compared with {values.name!r}, it looks like the revenue of a {unit}."
+                    )
+    remedy = (
+        "A wrong period makes every lifetime value wrong, so name the period with `revenue_unit=`."
+    )
     return [f"{name!r} is assumed to be monthly. {each} {remedy}" for each in said[:1]]

@@ -28,7 +28,9 @@ from eprofits.value._economics import Economics
 from eprofits.value._in_engine import CHURNED, Tallied
 
 _Y = nw.col(CHURNED)
-_SET_FIRST_DAY = " Set `as_of=` to the first day of the window."
+_SET_FIRST_DAY = (
+    " Set `as_of=` to the first day of the window, which is the period that the label covers."
+)
 
 
 def prepare(table: Table, settings: Columns, scores: Sequence[str] = ()) -> Customers:
@@ -145,7 +147,8 @@ def _labelled(frame: Any, name: str, churned: object) -> tuple[Any, nw.Expr, lis
             raise InputError("The table has no rows.")
         if levels > FEW_LEVELS:
             raise InputError(
-                f"{name!r} has too many values for a label. Name another with `label=`."
+                f"{name!r} has too many values for a label, which only says whether a customer "
+                "left. Name another column with `label=`."
             )
     label = as_read(frame, name)
     found = grouped(frame.filter(filled(frame, name)), {CHURNED: label})
@@ -177,7 +180,10 @@ def complete(
 
 def _left_out(name: str, missing: int, left: int) -> list[str]:
     if not left:
-        raise InputError(f"No row is left once those with an empty {name!r} are. Fill it in.")
+        raise InputError(
+            f"No row is left once the rows with an empty {name!r} are left out. Fill in that "
+            "column."
+        )
     said = (
         f"Left out {counted(missing, 'row')} where {name!r} is missing (empty or NaN). Fill in "
         "those cells to include them."
@@ -188,7 +194,7 @@ def _left_out(name: str, missing: int, left: int) -> list[str]:
 def read_history(
     frame: Any, customers: Reading, decimal: str | None
 ) -> tuple[pl.DataFrame, list[str]]:
-    """An earlier table's rows, or an engine's counts of them, as the retention curve reads them."""
+    """Read an earlier table for the retention curve: its rows, or an engine's counts of them."""
     roles, pricing, said = customers.roles, customers.economics._pricing, list[str]()
     label, tenure, covariates = roles["label"], roles["tenure"], pricing.valuation.covariates
     dates = Dates(customers.dates.start, customers.dates.end)

@@ -39,18 +39,22 @@ class Screening:
 def set_aside(
     columns: list[str], roles: dict[str, str], settings: Columns
 ) -> tuple[dict[str, str], list[str]]:
-    """The columns that are no features whatever they hold, and those that are."""
+    """Return the columns that are left out whatever they hold, and those that must be kept."""
     dropped, kept = (
         [resolve(name, columns) for name in names] for names in (settings.drop, settings.keep)
     )
     never = [roles.get(role) for role in ("label", "id", "start", "end")]
     if clash := [name for name in kept if name in (*dropped, *never)]:
         raise InputError(
-            f"`keep=` names {listing(clash)}, which is dropped, the label, the id or a date that "
-            "tenure is derived from."
+            f"`keep=` names {listing(clash)}, which a model cannot learn from: it is also dropped, "
+            "or is the label, the id or a date that tenure is counted from. Take it out of `keep=`."
         )
     indexes = (name for name in columns if is_saved_index(name) and name not in kept)
-    excluded = {name: "it is a saved index" for name in indexes if name not in roles.values()}
+    excluded = {
+        name: ("it holds row numbers that were saved with the table")
+        for name in indexes
+        if name not in roles.values()
+    }
     excluded |= {
         roles[role]: f"it is the {role}"
         for role in ("time", "group", "id")
@@ -97,15 +101,16 @@ def _without_hindsight(
 
 
 def levels_at_a_glance(frame: Any, names: Sequence[str]) -> dict[str, int]:
-    """Among an engine's first rows, because counting an id's levels takes memory for every row."""
+    """Count distinct values in the first rows only, as an id's would take memory for every row."""
     counts = {name: nw.col(name).n_unique() for name in names}
     return totals(frame.select(*names).head(GLANCE), counts) if names else {}
 
 
 def shared_accounts(name: str, accounts: int, filled: int, rows: str) -> list[str]:
     said = (
-        f"The {rows} rows belong to only {accounts:,} values of {name!r}. Name it with `group=`, "
-        "or the rows of one are split and count as independent."
+        f"The {rows} rows belong to only {accounts:,} values of {name!r}. Each row counts as a "
+        "separate customer, so the results may look better and more certain than they are. Name "
+        "that column with `group=` to keep each account's rows together."
     )
     return [said] * (FEW_LEVELS < accounts < 0.9 * filled)
 
@@ -135,8 +140,9 @@ def screen(
                 reason = leak and f"it gives the label away: {leak}"
             if doubt and not reason:
                 warnings.append(
-                    f"{values.name!r} may give the label away: {doubt}. If it is not known before "
-                    "a customer leaves, leave it out with `drop=`."
+                    f"{values.name!r} may give the label away: {doubt}. The results would then "
+                    "look better than a real campaign's. If the column is not known before a "
+                    "customer leaves, leave it out with `drop=`."
                 )
         if reason:
             excluded[values.name] = reason
@@ -170,13 +176,16 @@ def _derived(values: pl.Series, y: Bools) -> str | None:
     if looks_like_label(values.name) and values.n_unique() <= 5:
         codes = values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
         if (strength := separation(_churn_rate_of_level(codes, y), y)) >= 0.75:
-            return f"it gives the label away: it is a second label, with AUC {strength:.3f}"
+            return (
+                "it gives the label away: it is a second label, which predicts churn with AUC "
+                f"{strength:.3f}, where 1 is perfect"
+            )
     if named_as_score(values.name, looks_like_score(values)):
         return SCORE
     if looks_like_score(values) and not values.has_nulls():
         scores = values.to_numpy()
         if abs(scores.mean() - y.mean()) < 0.1 * y.mean() and auc(y, Ranking.of(scores)) > 0.7:
-            return f"{SCORE}: it predicts churn, and averages the churn rate"
+            return f"{SCORE}: it predicts churn, and its average is close to the churn rate"
     return None
 
 
@@ -218,14 +227,16 @@ def _leak(values: pl.Series, y: Bools) -> tuple[str | None, str | None]:
 
     strength = separation(empty.astype(np.float64), y)
     if strength >= LEAK_AUC:
-        return f"whether it is empty predicts churn with AUC {strength:.3f}", None
+        return (
+            f"whether it is empty predicts churn with AUC {strength:.3f}, where 1 is perfect"
+        ), None
     if values.dtype.is_numeric():
         # Empty cells may belong at either end.
         for end in (0, codes.max() + 1)[: 1 + bool(empty.any())]:
             strength = max(strength, separation(np.where(empty, float(end), codes), y))
     if not values.dtype.is_numeric() or values.n_unique() <= FEW_LEVELS:
         strength = max(strength, separation(_churn_rate_of_level(codes, y), y))
-    found = f"alone it predicts churn with AUC {strength:.3f}"
+    found = f"alone it predicts churn with AUC {strength:.3f}, where 1 is perfect"
     if strength >= LEAK_AUC:
         return found, None
     return None, found if strength >= SUSPECT_AUC else doubt

@@ -39,7 +39,10 @@ def settle(
     named |= {role: getattr(economics, role) for role in AMOUNTS}
     given = {k: _roles.resolve(v, frame.columns) for k, v in named.items() if v is not None}
     if taken := [name for name in not_roles if name in given.values()]:
-        raise InputError(f"{taken[0]!r} already has another role, so it cannot be a `score=`.")
+        raise InputError(
+            f"{taken[0]!r} already has another role, so it cannot also be a score. Name another "
+            "column with `score=`."
+        )
     economics.set_params(**{role: given.get(role) for role in AMOUNTS})
     # These may share a column with another role: an account's id often groups its rows.
     splitting = {role: given.pop(role) for role in ("group", "time") if role in given}
@@ -56,7 +59,7 @@ def settle(
 
 
 def take_units(economics: Economics, roles: dict[str, str], row: dict[str, str]) -> None:
-    """A row of units speaks where neither the user nor the header does."""
+    """Use the file's row of units, where neither a setting nor the header gives the unit."""
     for role in roles.keys() & {"tenure", "revenue"}:
         setting, name = f"{role}_unit", roles[role]
         if not (getattr(economics, setting) or unit_in_header(setting, name)):
@@ -91,7 +94,12 @@ def describe(
     economics.set_params(pos_label=None if named == "True" else named)
     economics.set_params(**{role: roles.get(role) for role in AMOUNTS})
     others = [each for each in label.unique().sort() if each not in churned]
-    detail = {"label": f", where {listing(churned)} is a churner and {listing(others)} is not"}
+    detail = {
+        "label": (
+            f", where {listing(churned)} marks a customer who left and {listing(others)} one who "
+            "stayed"
+        )
+    }
     for role, wording in (("tenure", "in"), ("revenue", "per")):
         if role in roles:
             setting = f"{role}_unit"
@@ -103,14 +111,19 @@ def describe(
         parts = str(economics.revenue_unit).split(TIMES)
         detail["revenue"] = f", for the billing period {' times '.join(map(repr, parts))}"
     if roles["label"] == LEFT:
-        detail["label"] = f", which is true where {dates.end!r} is a date up to {dates.as_of}"
+        detail["label"] = (
+            f", which counts a customer as having left if their {dates.end!r} is on or before "
+            f"{dates.as_of}"
+        )
     if period := economics._period:
         detail["label"] += f", over a window of {months_text(period.window)}"
     if "start" in roles:
-        until = "the window's first day," if period else "the end, or else to"
+        until = (
+            "the window's first day," if period else ("the end date or, for current customers, to")
+        )
         detail["tenure"] += f", counted from the start to {until} {dates.as_of}"
         detail["start"] = f", with {dates.date_order} dates" if dates.date_order else ""
-    detail["clv"] = ", taken as a ready lifetime value with no margin applied"
+    detail["clv"] = ", taken as each customer's lifetime value, with no margin applied"
     return [
         f"{'CLV' if role == 'clv' else role.capitalize()}: {name!r}{detail.get(role, '')}."
         for role, name in roles.items()

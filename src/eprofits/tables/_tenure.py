@@ -36,14 +36,14 @@ def has_passed(cells: pl.Series, until: datetime.date | None = None) -> pl.Serie
 
 
 def by_day(frame: pl.DataFrame, but: str | None = None) -> pl.DataFrame:
-    """As a level, a segment or a group, a timestamp stands for its day."""
+    """Cut timestamps to their day, which is how categories, segments and groups use them."""
     times = [each for each in frame if each.dtype == pl.Datetime and each.name != but]
     return frame.with_columns(each.dt.date() for each in times)
 
 
 @dataclass(frozen=True)
 class Dates:
-    """As the user named them or, once they are read, as they were found."""
+    """The date settings: first as the user gave them, and after reading as they were found."""
 
     start: str | None = None
     end: str | None = None
@@ -79,8 +79,8 @@ class Dates:
         left = (end <= today if running else end < today).fill_null(False)
         later = int(totals(frame, {0: count(~left & ~written.is_null())})[0])
         note = (
-            f"Counted {counted(later, 'customer')} as still there, because their {self.end!r} is a "
-            f"placeholder or had not passed on {as_of}."
+            f"Counted {counted(later, 'customer')} as still there, because their {self.end!r} had "
+            f"not passed on {as_of}, or is a placeholder for no date."
         )
         found = replace(self, as_of=as_of.isoformat())
         return frame.with_columns(left.alias(LEFT)), found, said + [note] * bool(later)
@@ -88,10 +88,10 @@ class Dates:
     def label_caution(self) -> str:
         term = " That is wrong if the date is only the end of a contract's term, and they renewed."
         return (
-            f"No label was found, so a customer whose {self.end!r} has passed counts as a churner."
-            f"{term * (not records_leaving(str(self.end)))} If a column says who churned, name it "
-            "with `label=`. This says who left at some time; to judge who leaves next, run compare "
-            "on the same file."
+            f"No label was found, so a customer whose {self.end!r} has passed counts as a "
+            f"churner.{term * (not records_leaving(str(self.end)))} If a column says who churned, "
+            "name it with `label=`. Read this way, the table shows who left at any time in the "
+            "past. To learn who will leave next, run compare on the same file."
         )
 
     def _as_of(
@@ -106,7 +106,10 @@ class Dates:
         as_of = min(as_of, datetime.date.today())
         if earliest is not None:
             as_of = max(as_of, datetime.date.fromisoformat(earliest))
-        return as_of, [f"Tenure is counted up to {as_of}, the latest date known.{remedy}"]
+        return as_of, [
+            f"Tenure is counted up to {as_of}, the latest date known. If the data describe a later "
+            f"day, current customers' tenures are too short.{remedy}"
+        ]
 
     def with_tenure_on_the_day(
         self, frame: Any, name: str, earliest: str | None = None, remedy: str = _SET_AS_OF
@@ -133,11 +136,17 @@ class Dates:
         ended = ((end >= start) & (end < today)).fill_null(False)
         last = nw.when(churned | ended).then(end.clip(None, today)).otherwise(today)
         odd = {
-            f"started after {as_of}, and so got no tenure": start > today,
-            f"churned with no {self.end!r}, and so got no tenure": churned & end.is_null(),
-            "churned before starting, and so got no tenure": churned & (end < start),
-            f"churned after {as_of}; their tenure stops there": churned & (end > today),
-            f"stayed but had a past {self.end!r}; their tenure stops there": ~churned & ended,
+            (f"started after {as_of}, so their tenure cannot be counted"): start > today,
+            (f"churned with no {self.end!r}, so their tenure cannot be counted"): churned
+            & end.is_null(),
+            ("churned before their start date, so their tenure cannot be counted"): churned
+            & (end < start),
+            (f"churned after {as_of}, so their tenure is counted only up to that day"): churned
+            & (end > today),
+            (
+                f"stayed according to the label, but had a past {self.end!r}, so their tenure is "
+                "counted only up to that date"
+            ): ~churned & ended,
         }
         counts = totals(frame, {k: count(v) for k, v in odd.items()})
         said += [f"{counted(int(n), 'customer')} {what}." for what, n in counts.items() if n]

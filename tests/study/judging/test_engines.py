@@ -157,7 +157,7 @@ def test_every_job_takes_a_lazy_frame(engine, scored):
 
 def test_an_unknown_engine_is_refused_by_name():
     frame = SimpleNamespace(to_native=object, implementation=nw.Implementation.IBIS)
-    with pytest.raises(InputError, match="lazy ibis frame cannot stay in its engine"):
+    with pytest.raises(InputError, match="lazy ibis frame is not supported"):
         _engines.joined(frame, pl.DataFrame({"key": [1.0]}), ["key"])
 
 

@@ -102,13 +102,13 @@ def test_copies_of_an_account_do_not_narrow_the_interval(scored):
         ),
         ({"holdout": [5, 5, 9]}, "distinct positions"),
         ({"holdout": [1500]}, "below 1,500"),
-        ({"holdout": [3]}, "one class only"),
+        ({"holdout": [3]}, "only churners, or with none"),
         ({"folds": KFold(3), "group": "account"}, "both sides"),
-        ({"time": "day", "folds": KFold(3)}, "later than it tests"),
+        ({"time": "day", "folds": KFold(3)}, "rows that are later"),
         ({"group": "plan", "folds": 2}, "only 1 group"),
         ({"time": "plan"}, "must hold numbers or dates"),
-        ({"time": "day", "repeats": 2}, "gives 1 split"),
-        ({"group": "autopay"}, "cannot be split|one class only"),
+        ({"time": "day", "repeats": 2}, "gives only 1 split"),
+        ({"group": "autopay"}, "cannot be split|only churners, or with none"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:The groups parameter")

@@ -61,8 +61,9 @@ def with_checksums(writers: Mapping[str, Writer]) -> dict[str, Writer]:
 
 def damaged(folder: Path, cause: str) -> InputError:
     return InputError(
-        f"The run {str(folder)!r} is damaged or was edited: {cause}. Restore it, or compare again. "
-        "To plan under other economics, pass them as settings."
+        f"The run {str(folder)!r} is damaged or was edited: {cause}. Restore it from a copy, or "
+        "run compare again. To plan with other costs or margins, pass them as options to plan, and "
+        "leave the run's files as they are."
     )
 
 
@@ -81,7 +82,7 @@ def read_run(folder: Path) -> dict[str, Any]:
     """Return the content of its JSON files by name, once every file is as it was written."""
     if not (folder / RESULTS).is_file():
         raise InputError(
-            f"{str(folder)!r} is no finished run: it has no {RESULTS}. Give the folder that "
+            f"{str(folder)!r} is not a finished run: it has no {RESULTS}. Give the folder that "
             "compare wrote with `out=`."
         )
     name = CHECKSUMS

@@ -122,13 +122,14 @@ def load(content: bytes) -> list[Any]:
 
 def refusal(names: list[str]) -> InputError:
     return InputError(
-        f"The run's model holds {listing(names)}, which is outside the trusted types, so it is not "
-        "loaded. If the code is your own, pass the Study itself to plan() in Python."
+        f"The run's model holds {listing(names)}, which is outside the trusted types. Loading it "
+        "could run unknown code, so it is not loaded. If the code is your own, pass the Study "
+        "itself, which compare() returns, to plan() in Python."
     )
 
 
 def versions(fitted: list[Any]) -> dict[str, str]:
-    """Of the libraries that the fitted models depend on."""
+    """Return the versions of the libraries that the fitted models depend on."""
     names = {"eprofits", "numpy", "sklearn", "skops"}
     for model in fitted:
         parts = [model, *getattr(model, "get_params", dict)().values()]

@@ -128,8 +128,11 @@ class Run:
         if self._refits_alike(winner, described["members"]):
             return described | {"refit": True}, None
         warnings.warn(
-            f"plan will not open this run's model: {fault}, and it cannot be fitted again from its "
-            "settings. Pass the Study itself to plan() in Python, or choose another model.",
+            (
+                f"plan will not open this run's model from its folder: {fault}, and it cannot be "
+                "fitted again from its settings. Pass the Study itself, which compare() returns, "
+                "to plan() in Python, or choose another model."
+            ),
             DataWarning,
             stacklevel=4,
         )
@@ -218,25 +221,29 @@ class Run:
         library = stored["library"]
         if fault := stored.get("fault"):
             raise InputError(
-                f"This run's model cannot be opened: {fault}. Pass the Study itself to plan()."
+                f"This run's model cannot be opened: {fault}. Pass the Study itself, which "
+                "compare() returns, to plan() in Python."
             )
         if stored.get("refit") or (changed and all(each["recipe"] for each in members)):
             if changed:
                 warn(
-                    f"The run was made with other versions ({changed}), so its model was refitted "
-                    "on the stored training rows, with the same settings and calibration."
+                    f"The run was made with other versions of its libraries ({changed}), so its "
+                    "model was refitted on the stored training rows, with the same settings and "
+                    "calibration. Its scores may differ slightly from before."
                 )
             fitted, library = [self._refitted(each, features) for each in members], None
         elif not (path / folder.MODEL).exists():
             raise InputError(
-                "This run was saved without its model. Pass the Study itself to plan()."
+                "This run was saved without its model. Pass the Study itself, which compare() "
+                "returns, to plan() in Python."
             )
         else:
             fitted = _model_files.load((path / folder.MODEL).read_bytes())
             if changed:
                 warn(
-                    f"The run was made with other versions ({changed}), and its model has settings "
-                    "that cannot be stored for a refit. It may score differently: compare again."
+                    f"The run was made with other versions of its libraries ({changed}). Its model "
+                    "was loaded as it is, because its settings could not be stored to train it "
+                    "again. It may score differently than before, so run compare again."
                 )
         curves = [each["calibration"] and Calibration(**each["calibration"]) for each in members]
         parts = zip(fitted, (each["encode"] for each in members), curves, strict=True)

@@ -49,10 +49,19 @@ def backtests(panel: Panel, settings: CompareSettings) -> list[Split]:
         # More campaigns are not worth a past that is too short to tune on.
         judged = judged[(judged >= grid[0] + 3 * horizon) | (judged == judged.max(initial=0))]
         if not len(judged) or judged[0] < grid[0] + horizon:
-            raise InputError(f"This history gives {counted(repeat, 'backtest')}. Lower `repeats=`.")
+            raise InputError(
+                f"This history is only long enough for {counted(repeat, 'backtest')}. Lower "
+                "`repeats=`."
+            )
         past = np.flatnonzero(month + horizon <= judged[0])
         test = np.flatnonzero(np.isin(month, judged))
-        for rows, what in ((past, "to learn from"), (test, "to judge on")):
+        for rows, what in (
+            (past, "to learn from"),
+            (
+                test,
+                ("to test on"),
+            ),
+        ):
             if (left := int(y[rows].sum())) < 2 * _FEWEST or y[rows].all():
                 raise InputError(
                     f"The months {what} have {counted(left, 'churner')} in {len(rows):,} rows, "
@@ -123,22 +132,27 @@ def backtest(
 
 def _method(panel: Panel, split: Split, settings: CompareSettings, goal: Criterion) -> list[str]:
     days, horizon = panel.frame[CUTOFF], months_text(panel.recipe.horizon)
-    folds = "each of which learns from earlier months and is judged on later ones"
+    folds = "each of which trains on earlier months and tests on later ones"
     if split.how != "by date":
-        folds = (
-            "which keep each customer whole, as the past is too short for folds that follow time"
-        )
+        folds = "made by customer, because the history is too short to split them by date"
     return [
-        f"The backtest runs {counted(days[split.test].n_unique(), 'campaign')} of {horizon}, the "
-        f"first on {days[split.test].min()!s}. The models, the customers' values and the simple "
-        f"rule were learnt from what was known before that day: {len(split.train):,} rows, one for "
-        f"each customer at each of {counted(days[split.train].n_unique(), 'monthly cut-off')}.",
-        f"Each model was tuned{' and calibrated' * settings.calibrate} on "
-        f"{counted(len(split.folds), 'fold')}, {folds}. The winner had the best {goal.title} "
-        "there; the backtest had no say in it. For plans, it is then fitted on the whole history.",
+        (
+            f"The backtest replays {counted(days[split.test].n_unique(), 'campaign')} of {horizon} "
+            f"in the past, the first on {days[split.test].min()!s}. The models, the customers' "
+            "values and the simple rule were learnt only from what was known before that day. That "
+            f"is {len(split.train):,} rows, one for each active customer in each of "
+            f"{counted(days[split.train].n_unique(), 'month')}."
+        ),
+        (
+            f"Each model was tuned{' and calibrated' * settings.calibrate} by cross-validation on "
+            f"{counted(len(split.folds), 'split')} of those rows, {folds}. The winner is the model "
+            f"with the best {goal.title} in that cross-validation, so the backtest played no part "
+            "in choosing it. For plans, the winner is then trained again on the whole history."
+        ),
         *[
-            "A model says who is likeliest to leave. How many will leave comes from the survival "
-            "curves, which follow the seasons and the recent level of churn."
+            "The model ranks customers by how likely they are to leave. The number expected to "
+            "leave comes from the customers' survival curves, which give their chance of staying "
+            "month by month, and follow the seasons and the recent rate of churn."
         ]
         * settings.calibrate,
     ]

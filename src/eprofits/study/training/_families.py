@@ -210,7 +210,8 @@ def resolve_families(
         raise InputError("`models=` is empty. Name at least one model.")
     if AVERAGE in models:
         raise InputError(
-            f"{AVERAGE!r} is the models' mean, which is always tried. Use another name."
+            f"The name {AVERAGE!r} is taken by the average of all the models, which is always "
+            "tried. Give your model another name."
         )
     return {
         str(name): _complete(str(name), each, grid, seed, dated) for name, each in models.items()

@@ -52,17 +52,22 @@ class Forecaster:
         return float(np.linalg.norm([*vars(errors).values()]))
 
     def doubts(self, probability: Floats, recent: float | None = None) -> list[str]:
-        """A backtest cannot see hindsight in a column, but today's customers have none."""
+        """Warn where today's forecast is far from the recent rate of churn.
+
+        That can reveal a column that leaks the future, which a backtest cannot: its test rows leak
+        too, while today's customers have no future to leak.
+        """
         size, recent = len(probability), self.recent if recent is None else recent
         forecast, seen = float(probability.sum()), recent * size
         if max(forecast, seen) <= _FAR * min(forecast, seen) + 2 * np.sqrt(max(forecast, seen)):
             return []
         horizon = months_text(self.recipe.horizon)
         return [
-            f"The forecast has {forecast / size:.1%} of today's customers leave within {horizon}, "
-            f"but {recent:.1%} left in the latest {horizon}. Unless a season or many renewals "
-            "explain that, do not count on it: churn may have changed, or a column may be as of "
-            "the export. Leave such a column out with `drop=`."
+            f"The model expects {forecast / size:.1%} of today's customers to leave within "
+            f"{horizon}, but {recent:.1%} left in the latest {horizon}. Do not count on this "
+            "forecast unless a season or a wave of renewals explains the gap. Churn may have "
+            "changed, or the model may have learnt from a column that describes the day of the "
+            "export and was not known in advance. Leave such a column out with `drop=`."
         ]
 
     def to_json(self) -> dict[str, Any]:
@@ -124,7 +129,10 @@ def deployed(
 
 
 def _slope(results: Results) -> float:
-    """Out of time, a model's probabilities may lie too far apart or too close together."""
+    """Find the factor on the log odds that best fits the backtest's outcomes.
+
+    On later months, a model's probabilities may lie too far apart or too close together.
+    """
     view = results.evaluated.view(results.winner)
     fitted, churners = Calibration.fit(view.probability, view.y).slopes[0], float(view.y.sum())
     return 1 + (fitted - 1) * churners / (churners + 50)

@@ -43,7 +43,10 @@ class Criterion:
 def _log_loss(fold: Fold) -> Callable[[Floats], float]:
     clv = fold.menu.usual.clv
     if not clv.any():
-        raise InputError("Every customer in a fold is worth zero. Check `margin=` and the revenue.")
+        raise InputError(
+            "Every customer in one part of the cross-validation is worth zero, so the models "
+            "cannot be compared on it. Check `margin=` and the revenue."
+        )
     return lambda p: float(-np.log(np.where(fold.y, p, 1 - p).clip(1e-15)) @ clv / clv.sum())
 
 
@@ -51,7 +54,10 @@ def _profit(rate: str, top: bool) -> Criterion:
     def on(fold: Fold) -> Callable[[Floats], float]:
         pricing = fold.pricing.at(retention_rate=rate) if rate else fold.pricing
         if rate and pricing.valuation.clv is not None:
-            raise InputError("Ready lifetime values have no TRR or ARR. Use `tune_on=` e-profits.")
+            raise InputError(
+                "TRR and ARR are retention rates from which lifetime values are worked out, but "
+                "your table already holds lifetime values. Set `tune_on=` to e-profits instead."
+            )
         menu, y = fold.menu.under(pricing.payoffs(fold.frame)), fold.y
         return lambda p: float(list_profits(menu.listed(p, fold.threshold), y, p, top).mean())
 
@@ -99,7 +105,9 @@ def resolve_criteria(tune_on: Any) -> list[Criterion]:
         if isinstance(each, BaseMetric | Scorer):
             own = _of_metric(each if isinstance(each, Scorer) else Scorer(each, {}))
             if own.name in found or own.name in _BUILT_IN:
-                raise InputError(f"Two objectives are named {own.name!r}. Set one's __name__.")
+                raise InputError(
+                    f"Two objectives are named {own.name!r}. Give one of them another __name__."
+                )
             found[own.name] = own
             continue
         name = str(each).strip().lower().replace("_", "-")

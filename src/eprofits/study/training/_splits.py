@@ -45,7 +45,10 @@ def splits(customers: Customers, settings: CompareSettings) -> list[Split]:
     repeats, seed = settings.repeats, settings.seed
     y, groups, times = customers.y, customers.groups, _times(customers)
     if isinstance(holdout, numbers.Real) and number("holdout", holdout, 0, 1) in (0, 1):
-        raise InputError("`holdout=` must leave rows on both sides, such as 0.3.")
+        raise InputError(
+            "`holdout=` is the share of customers kept for testing, so it must be above 0 and "
+            "below 1, such as 0.3."
+        )
     if isinstance(folds, numbers.Real):
         whole_number("folds", folds, 2)
         if isinstance(holdout, numbers.Real):
@@ -64,7 +67,10 @@ def splits(customers: Customers, settings: CompareSettings) -> list[Split]:
     except ValueError as error:
         raise InputError(f"The rows cannot be split as asked: {error}") from error
     if len(found) < repeats:
-        raise InputError(f"This hold-out gives {counted(len(found), 'split')}. Lower `repeats=`.")
+        raise InputError(
+            f"This way of holding out test customers gives only {counted(len(found), 'split')}. "
+            "Lower `repeats=`."
+        )
     return found
 
 
@@ -80,12 +86,19 @@ def sampled(split: Split, settings: CompareSettings, rows: int) -> Split:
 
 def _enough(y: Bools, holdout: float, folds: int) -> None:
     needed = int(np.ceil(max((folds + 1) / (1 - holdout), 2 / holdout)))
-    for kind, count in (("churner", int(y.sum())), ("stayer", int((~y).sum()))):
+    for kind, count in (
+        ("churner", int(y.sum())),
+        (
+            ("non-churner"),
+            int((~y).sum()),
+        ),
+    ):
         if count < needed:
             raise InputError(
                 f"Too few {kind}s: there {'is' if count == 1 else 'are'} {counted(count, kind)}, "
-                f"but {folds} folds and a {holdout:.0%} hold-out need {needed}. Use more customers "
-                "or other `folds=` and `holdout=`."
+                f"but at least {needed} are needed to hold out {holdout:.0%} for testing and "
+                f"cross-validate the rest in {folds} parts. Use more customers, or change `folds=` "
+                "and `holdout=`."
             )
 
 
@@ -118,7 +131,10 @@ def _boundary(times: Rows, share: float) -> int:
     """The time before which this share of rows lies most nearly. Equal times stay together."""
     distinct, first = np.unique(np.sort(times), return_index=True)
     if len(distinct) < 2:
-        raise InputError("The `time=` column has too few different values to split by.")
+        raise InputError(
+            "The `time=` column has too few different values to separate earlier rows from later "
+            "ones. Name another column, or leave the option out."
+        )
     return int(distinct[1:][np.abs(first[1:] - share * len(times)).argmin()])
 
 
@@ -177,23 +193,32 @@ def _rows(name: str, given: Any, customers: Customers) -> Rows:
 def _check(split: Split, y: Bools, groups: Rows | None, times: Rows | None) -> None:
     groups = groups if times is None else None  # an account's past may predict its future
     if not split.folds:
-        raise InputError("`folds=` gives no fold.")
+        raise InputError(
+            "`folds=` gives no pair of training and validation rows. Pass a number, such as 5."
+        )
     for name, pairs in (("holdout", [(split.train, split.test)]), ("folds", split.folds)):
         for first, second in pairs:
             if np.isin(first, second).any() or (
                 groups is not None and np.isin(groups[first], groups[second]).any()
             ):
-                raise InputError(f"`{name}=` puts a row or a group on both sides of a split.")
+                raise InputError(
+                    f"`{name}=` puts a row or a group on both sides of a split, so a model would "
+                    "be tested on customers that it learnt from. Keep the training and test rows "
+                    "apart."
+                )
             if any(y[rows].all() or not y[rows].any() for rows in (first, second)):
                 raise InputError(
-                    f"`{name}=` leaves one side of a split with one class only. Use more "
-                    "customers, or fewer and larger parts."
+                    f"`{name}=` leaves one side of a split with only churners, or with none, so a "
+                    "model cannot be trained or tested on it. Use more customers, or fewer and "
+                    "larger parts."
                 )
             if times is not None and times[first].max() > times[second].min():
                 raise InputError(
-                    f"`{name}=` learns from rows later than it tests, despite `time=`."
+                    f"`{name}=` trains on rows that are later, by the `time=` column, than rows "
+                    "that it tests on. Put every test row after the training rows."
                 )
     if not all(np.isin(rows, split.train).all() for fold in split.folds for rows in fold):
         raise InputError(
-            "`folds=` uses held-out rows. Give positions in the whole table, of training rows only."
+            "`folds=` uses held-out rows, which are kept for the final test. Give only training "
+            "rows, by their positions in the whole table."
         )

@@ -61,12 +61,17 @@ def train(
     ).run()
 
     method = [
-        f"{counted(len(split.test), 'customer')} of {len(y):,} were held out {split.how}. The "
-        f"models, the retention curve and the simple rule were learnt on {len(split.train):,} "
-        "others.",
-        f"Each model was tuned{' and calibrated' * settings.calibrate} by "
-        f"cross-validation with {counted(len(split.folds), 'fold')}. The winner had the best "
-        f"{criteria[0].title} there; the held-out customers had no say in it.",
+        (
+            f"{counted(len(split.test), 'customer')} of {len(y):,} were held out {split.how}, to "
+            "test the models on. The models, the retention curve and the simple rule were learnt "
+            f"on {len(split.train):,} others."
+        ),
+        (
+            f"Each model was tuned{' and calibrated' * settings.calibrate} by cross-validation on "
+            f"{counted(len(split.folds), 'split')} of the training customers. The winner is the "
+            f"model with the best {criteria[0].title} in that cross-validation, so the held-out "
+            "customers played no part in choosing it."
+        ),
     ]
     if split.sample < len(split.train):
         method.append(

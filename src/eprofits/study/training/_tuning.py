@@ -62,7 +62,10 @@ class Engine:
     def stored(self, key: str) -> tuple[Floats, float]:
         outcome = self.store.read(key)
         if outcome is None or outcome.scores is None:
-            raise InputError("The run folder's fits changed while it was in use. Run again.")
+            raise InputError(
+                "The saved fits in the run folder were changed or removed while this run was using "
+                "them. Check that no other run writes to that folder, and run again."
+            )
         return outcome.scores, outcome.seconds
 
 
@@ -186,7 +189,10 @@ class Search:
         engine, split, families = self.engine, self.split, self.families
         groups = [each for name in families for each in _groups(name, families[name], self.seed)]
         for name in dict.fromkeys(each.family for each in groups if each.key.startswith(ONCE)):
-            engine.say(f"{name!r} cannot resume: it holds a lambda, or code with no saved source.")
+            engine.say(
+                f"{name!r} cannot resume from saved fits, and is trained anew on every run, "
+                "because it holds a lambda or code that is not saved in a file."
+            )
         keys = [
             [self._key(group.family, group.settings, group.key, fold) for fold in folds]
             for group in groups
@@ -232,8 +238,11 @@ class Search:
             engine.spent(name, "scoring", time.perf_counter() - start)
 
         messages = [
-            f"{counted(len(found), 'candidate')} of {name!r} failed and cannot win, such as "
-            f"{found[min(found)]}"
+            (
+                f"{counted(len(found), 'candidate')} of {name!r} failed and cannot win. A "
+                "candidate is one combination of the model's settings. The first failed with "
+                f"{found[min(found)]}"
+            )
             for name, found in faults.items()
         ]
         if not best[0]:
@@ -265,7 +274,10 @@ class Search:
         for (name, place), key in keys.items():
             outcome = special.get(key, Outcome())
             if (error := outcome.error) is not None:
-                self.engine.warn(f"{name!r} failed on all training rows and cannot win: {error}")
+                self.engine.warn(
+                    f"{name!r} failed when it was trained on all training rows, and cannot win: "
+                    f"{error}"
+                )
                 continue
             scores, seconds = self.engine.stored(key)
             self.engine.spent(name, "fitting", seconds)

@@ -46,8 +46,8 @@ def workers(jobs: int, scheduler: str | None, say: Callable[[str], None]) -> Ite
         for theirs in client.run(_versions).values():
             if other := [name for name in theirs if ours.get(name, theirs[name]) != theirs[name]]:
                 raise InputError(
-                    f"A worker has other versions of {listing(sorted(other))}, so its fits would "
-                    "differ from this machine's. Install the same."
+                    f"A worker has other versions of {listing(sorted(other))}, so its models would "
+                    "differ from this machine's. Install the same versions on every worker."
                 )
         yield partial(_on_cluster, client)
 
