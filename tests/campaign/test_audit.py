@@ -106,7 +106,7 @@ def test_unmatched_ids_are_reported():
         ({"id": ["0001", "0001"], "churned": [0, 1]}, "duplicate id"),
         ({"id": ["a", "b"], "churned": [0, 1]}, "No listed id"),
         ({"id": ["0001", "0006"], "churned": [1, 1]}, "who left and for those who stayed"),
-        ({"ticket_id": [1, 6], "Kunde": [6, 1], "churned": [0, 1]}, "no usual id"),
+        ({"ticket_id": [1, 6], "Kunde": [6, 1], "churned": [0, 1]}, "usual header for the id"),
         ({"id": ["0001", "0002"], "result": [0, 1]}, "label"),
         ({"id": ["0001", "0002"], "churned": ["gone", "here"]}, "churned="),
     ],

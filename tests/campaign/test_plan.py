@@ -236,7 +236,7 @@ def test_a_horizon_warns_where_the_curve_does_not_apply(study, active, customers
 def test_it_warns_of_levels_that_are_new_to_the_curve(study, active):
     renamed = active.with_columns(pl.col("plan").replace("Plus", "Gold"), risk=0.3)
     said = plan(study, renamed, score="risk", retention="by:plan").warnings
-    assert "the retention curve never saw: 'Gold'" in " ".join(said)
+    assert "the retention curve never saw in training: 'Gold'" in " ".join(said)
 
 
 def test_a_plan_carries_the_doubts_of_its_run(scored, tmp_path):

@@ -217,7 +217,12 @@ def test_what_is_left_out_is_counted():
     ids = [1, 1, 9, None, 1, 1, 1, 1, 1]
     events, _ = read(table(customer_id=ids, date=dates, event_id=[0, *range(8)]))
     assert events.daily.rows() == [(DAY + 4, 2)]
-    said = ["1 event with no 'cu", "1 event of ids", "2 events with no date", "3 events with a pl"]
+    said = [
+        "1 event with no 'cu",
+        "1 event whose customer",
+        "2 events with no date",
+        "3 events with a pl",
+    ]
     for part, note in zip([*said, "1 event repeating"], events.notes, strict=True):
         assert note.startswith("In the events 'events': ")
         assert part in note
@@ -264,7 +269,7 @@ def test_a_stored_layout_reads_the_next_export_alike():
         (None, [LAYOUT], "learnt from the events 'bills'"),
         (table(), [], "did not learn from 'events'"),
         (table(amount=[1, 2, 3]), [LAYOUT], "'topic' in 'bills', which this table lacks"),
-        (table(amount=list("xyz"), topic=list("aab")), [LAYOUT], "holds text such as 'x'"),
+        (table(amount=list("xyz"), topic=list("aab")), [LAYOUT], "also text such as 'x'"),
         ([table(amount=[1, 2, 3], topic=list("aab"))] * 2, [LAYOUT], "Cannot tell which"),
     ],
 )

@@ -20,8 +20,8 @@ from eprofits.tables._roles import resolve
 
 _TAKEN = {
     "churned": "They are counted as churners.",
-    "stayed": ("They are counted as having stayed."),
-    "random": ("They are left out, on the assumption that their outcomes are missing by chance."),
+    "stayed": "They are counted as having stayed.",
+    "random": "They are left out, on the assumption that their outcomes are missing by chance.",
 }
 
 

@@ -101,7 +101,7 @@ def large_enough(arms: pl.Series, warn: Callable[..., None]) -> list[str]:
         raise InputError(
             said
             if few
-            else ("Every customer is in the control group, so there is no offer to measure.")
+            else "Every customer is in the control group, so there is no offer to measure."
         )
     warn(*[f"{said} Those customers are left out."] * bool(few))
     return [name for name, size in counts.items() if size >= FEWEST]

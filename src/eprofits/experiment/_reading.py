@@ -134,7 +134,7 @@ def read_experiment(cells: Cells, settings: LearnSettings, warn: Callable[..., N
         )
 
     excluded, _ = set_aside(frame.columns, run.roles, settings)
-    excluded |= {name: ("it says who got which offer")}
+    excluded |= {name: "it says who got which offer"}
     excluded |= {resolve(settings.outcome, header): "it is the outcome"} if settings.outcome else {}
     inputs = [n for n in frame.columns if n not in (*excluded, run.roles["label"], WORTH)]
     group = run.roles.get("group") or (settings.group and resolve(settings.group, frame.columns))
@@ -150,7 +150,7 @@ def read_experiment(cells: Cells, settings: LearnSettings, warn: Callable[..., N
         responder=Responder([], offers, settings.outcome, worth),
         run=replace(run, learnt=run.learnt.filter((arms.is_null() & assigned).gather(rows))),
         choices=[
-            (f"Arm: {name!r} says who got which offer, and {control} is the control group."),
+            f"Arm: {name!r} says who got which offer, and {control} is the control group.",
             *choices,
         ],
         doubts=doubts,
@@ -182,9 +182,10 @@ def _arms(
         return cells, cells.is_null() | True, "an empty cell"
     empty = (
         f", and {counted(cells.null_count(), 'empty cell')}, which you can name as 'none'"
-    ) * cells.has_nulls()
+        * cells.has_nulls()
+    )
     sought = (
-        ("no single value with a usual name for it, such as 'control'")
+        "no single value with a usual name for it, such as 'control'"
         if named is None
         else f"no {named!r}"
     )

@@ -33,7 +33,7 @@ def chosen_columns(history: History, settings: Columns) -> Screening:
     taken = [name for name in own if name in (*derived, *OUTCOMES)]
     excluded |= dict.fromkeys(
         taken,
-        ("a column of the same name is worked out from the dates, and is used instead"),
+        "a column of the same name is worked out from the dates, and is used instead",
     )
     records = history.timeline.records
     rows = source[records["row"]]

@@ -65,7 +65,7 @@ class Columns:
             elif cells.name in self.amounts and _filled(cells):
                 text = cells.filter(cells.cast(pl.String).str.contains(r"[^-\d.,]|^0\d"))
                 raise InputError(
-                    f"Column {cells.name!r} is added up for each customer, but holds text such as "
+                    f"Column {cells.name!r} holds amounts that are summed, but also text such as "
                     f"{listing(text.head(1))}. Write numbers there, or leave the cells empty."
                 )
         self.amounts += [name for name in new if f"amount {name}" in found]

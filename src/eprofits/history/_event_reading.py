@@ -93,7 +93,7 @@ class Reading:
             )
         found = {
             f"Left out {{}} with no {self.id!r}.": nameless,
-            ("Left out {} whose ids are not among the customers."): rows - known - nameless,
+            "Left out {} whose customer is not in the customers' table.": rows - known - nameless,
             "Left out {} with no date.": rows - counts.filter(dates.is_not_null()).sum(),
             "Left out {} with a placeholder for a date, such as 1970-01-01 or 9999-12-31.": (
                 counts.filter(unreal).sum()

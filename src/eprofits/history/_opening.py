@@ -86,7 +86,7 @@ def _described(history: History) -> list[str]:
         "revenue": f", per {recipe.revenue_unit}",
         "tenure": f", in {recipe.tenure_unit}",
         "start": f", with {recipe.date_order} dates" if recipe.date_order else "",
-        "clv": (", taken as each customer's lifetime value, with no margin applied"),
+        "clv": ", taken as each customer's lifetime value, with no margin applied",
     }
     roles = recipe.roles.items()
     return [

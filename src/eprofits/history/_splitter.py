@@ -15,15 +15,19 @@ from eprofits.io._frames import from_frame
 
 
 class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
-    """Split a table of customers at cut-offs, so that a model is judged on what came after it.
+    """Cross-validation by date: each model trains on earlier months and is tested on later ones.
 
-    Each fold is judged on a stretch of cut-offs. It learns only from rows whose horizon was over
-    by the first of them, so no departure is on both sides.
+    It is for a table such as :func:`eprofits.prepare` writes. Each row describes one customer on a
+    cut-off date, and its label says whether they left within the next ``horizon`` months.
+
+    Each fold tests on some consecutive cut-off dates. It trains only on rows whose outcome was
+    already known on the first of those dates, so no customer's leaving is both learnt and tested.
 
     Parameters
     ----------
     n_splits
-        The number of folds. They share the later half of the cut-offs, or as many as they need.
+        The number of folds. The later half of the dates that can be tested is divided among them,
+        or more dates if that half has fewer than one for each fold.
     horizon
         The months that a row's label covers.
     cutoff

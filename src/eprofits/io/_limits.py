@@ -10,7 +10,7 @@ _LIMITS = {
     "bytes when unpacked": (2_000_000_000, "Save the table as Parquet."),
     "different texts in a column that is read in its engine": (
         200_000,
-        ("Convert that column to numbers or dates before you pass the table."),
+        "Convert that column to numbers or dates before you pass the table.",
     ),
     "cells in a sheet's range": (100_000_000, "Delete any stray cell far from the table."),
 }

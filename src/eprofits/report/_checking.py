@@ -30,8 +30,8 @@ def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) 
     verdict += [*customers.choices, f"The mean lifetime value is {money(found.mean_clv)}."]
     if (share := found.share_at_retention_cap) is not None:
         verdict[-1] += (
-            f" For {share:.0%} of customers, that value is limited by the retention cap, which is "
-            "the highest monthly chance of staying that is assumed."
+            f" For {share:.0%} of customers, the lifetime value is limited by the retention cap, "
+            "which is the highest monthly chance of staying that is allowed."
         )
     verdict += [f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()]
     rows = []

@@ -19,8 +19,15 @@ _INSTEAD = {
         " If the table has dates of joining and leaving instead, name them with `start=` and "
         "`end=`."
     ),
-    "tenure": (" If the table has dates to count it from, name them with `start=` and `end=`."),
-    "revenue": (" If the table has lifetime values instead, name their column with `clv=`."),
+    "tenure": " If the table has dates to count it from, name them with `start=` and `end=`.",
+    "revenue": " If the table has lifetime values instead, name their column with `clv=`.",
+}
+_MEANINGS = {
+    "label": "label, which says who churned",
+    "tenure": "tenure, which says how long each customer has stayed",
+    "revenue": "revenue, which says what each customer pays in a period",
+    "start": "date of joining",
+    "end": "date of leaving",
 }
 _HINTS = {
     "tenure": "month|day|year|week|dur|length|time|since",
@@ -74,7 +81,7 @@ def found_roles(
         roles["tenure"] = TENURE + "_from_dates" * (TENURE in map(fold, frame.columns))
     if (missing := [role for role in needed if role not in roles]) or unsure:
         instead = _INSTEAD | (
-            {"label": (" With `window=`, the label cannot be worked out from dates of leaving.")}
+            {"label": " With `window=`, the label cannot be worked out from dates of leaving."}
             if windowed
             else {}
         )
@@ -123,7 +130,7 @@ def refusal(
     for role in missing:
         columns = [values for values in free if _could_be(role, values)]
         those = f"Candidates: {listing((each.name for each in columns), 40)}."
-        what = {"start": "date of joining", "end": "date of leaving"}.get(role, role)
+        what = _MEANINGS.get(role, role)
         said += [
             f"No column has a usual header for the {what}. Name it with `{role}=`."
             f"{instead.get(role, '')} {those if columns else 'No column looks fit for it.'}"

@@ -87,7 +87,7 @@ def churn_values(name: str, counts: Counts, churned: object) -> list[Any]:
 def _readings(counts: Counts, left: Mapping[Any, bool], most: int = 20) -> str:
     read = {
         True: "read as churners",
-        False: ("read as having stayed"),
+        False: "read as having stayed",
         None: "not understood",
     }
     commonest = sorted(counts, key=lambda value: -counts[value])[:most]

@@ -70,7 +70,7 @@ def unused(economics: Economics) -> list[str]:
         settings += ["lifetime_months", "discount_rate", *["retention"] * (not economics.tenure)]
         reasons = dict.fromkeys(
             settings,
-            (f"{value.clv!r} already holds lifetime values"),
+            f"{value.clv!r} already holds lifetime values",
         )
     elif value.term is not None:
         reasons["retention_cap"] = (
@@ -81,7 +81,7 @@ def unused(economics: Economics) -> list[str]:
             settings = ["retention_rate", "retention_step"]
             reasons |= dict.fromkeys(
                 settings,
-                (f"each customer's value comes from {value.period.words}"),
+                f"each customer's value comes from {value.period.words}",
             )
     changed = [name for name in reasons if getattr(economics, name) != getattr(usual, name)]
     return [f"`{name}=` has no effect, because {reasons[name]}." for name in changed]

@@ -25,6 +25,11 @@ SUSPECT_AUC = 0.9
 FEW_LEVELS = 20
 GLANCE = 10_000
 SCORE = "it looks like an earlier model's score"
+_SET_ASIDE = {
+    "time": "it puts the rows in order of time",
+    "group": "it says which rows belong together",
+    "id": "it is the id",
+}
 # A group of rows that are all churners is suspect from this size, and a leak from this share.
 _PURE_ROWS, _PURE_SHARE_OF_CHURNERS = 20, 0.2
 
@@ -51,13 +56,13 @@ def set_aside(
         )
     indexes = (name for name in columns if is_saved_index(name) and name not in kept)
     excluded = {
-        name: ("it holds row numbers that were saved with the table")
+        name: "it holds row numbers that were saved with the table"
         for name in indexes
         if name not in roles.values()
     }
     excluded |= {
-        roles[role]: f"it is the {role}"
-        for role in ("time", "group", "id")
+        roles[role]: reason
+        for role, reason in _SET_ASIDE.items()
         if role in roles and roles[role] not in kept
     }
     excluded |= {roles[r]: "tenure is derived from it" for r in ("start", "end") if r in roles}
@@ -228,8 +233,9 @@ def _leak(values: pl.Series, y: Bools) -> tuple[str | None, str | None]:
     strength = separation(empty.astype(np.float64), y)
     if strength >= LEAK_AUC:
         return (
-            f"whether it is empty predicts churn with AUC {strength:.3f}, where 1 is perfect"
-        ), None
+            f"whether it is empty predicts churn with AUC {strength:.3f}, where 1 is perfect",
+            None,
+        )
     if values.dtype.is_numeric():
         # Empty cells may belong at either end.
         for end in (0, codes.max() + 1)[: 1 + bool(empty.any())]:

@@ -119,7 +119,7 @@ def describe(
         detail["label"] += f", over a window of {months_text(period.window)}"
     if "start" in roles:
         until = (
-            "the window's first day," if period else ("the end date or, for current customers, to")
+            "the window's first day," if period else "the end date or, for current customers, to"
         )
         detail["tenure"] += f", counted from the start to {until} {dates.as_of}"
         detail["start"] = f", with {dates.date_order} dates" if dates.date_order else ""

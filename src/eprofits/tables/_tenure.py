@@ -136,17 +136,11 @@ class Dates:
         ended = ((end >= start) & (end < today)).fill_null(False)
         last = nw.when(churned | ended).then(end.clip(None, today)).otherwise(today)
         odd = {
-            (f"started after {as_of}, so their tenure cannot be counted"): start > today,
-            (f"churned with no {self.end!r}, so their tenure cannot be counted"): churned
-            & end.is_null(),
-            ("churned before their start date, so their tenure cannot be counted"): churned
-            & (end < start),
-            (f"churned after {as_of}, so their tenure is counted only up to that day"): churned
-            & (end > today),
-            (
-                f"stayed according to the label, but had a past {self.end!r}, so their tenure is "
-                "counted only up to that date"
-            ): ~churned & ended,
+            f"started after {as_of}, so their tenure is unknown": start > today,
+            f"churned with no {self.end!r}, so their tenure is unknown": churned & end.is_null(),
+            "churned before their start date, so their tenure is unknown": churned & (end < start),
+            f"churned after {as_of}, so their tenure ends on that day": churned & (end > today),
+            f"stayed but had a past {self.end!r}, so their tenure ends then": ~churned & ended,
         }
         counts = totals(frame, {k: count(v) for k, v in odd.items()})
         said += [f"{counted(int(n), 'customer')} {what}." for what, n in counts.items() if n]

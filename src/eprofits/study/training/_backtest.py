@@ -59,7 +59,7 @@ def backtests(panel: Panel, settings: CompareSettings) -> list[Split]:
             (past, "to learn from"),
             (
                 test,
-                ("to test on"),
+                "to test on",
             ),
         ):
             if (left := int(y[rows].sum())) < 2 * _FEWEST or y[rows].all():

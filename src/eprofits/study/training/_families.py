@@ -33,6 +33,15 @@ class Family:
         a ``ColumnTransformer`` gets the frame.
     title
         The name that reports show.
+
+    Examples
+    --------
+    Pass it to :func:`eprofits.compare` as ``models={"tree": family}``.
+
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> family = Family(DecisionTreeClassifier(), {"max_depth": [3, 5]}, title="Decision tree")
+    >>> family.grid
+    {'max_depth': [3, 5]}
     """
 
     estimator: Any

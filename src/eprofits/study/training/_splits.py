@@ -89,7 +89,7 @@ def _enough(y: Bools, holdout: float, folds: int) -> None:
     for kind, count in (
         ("churner", int(y.sum())),
         (
-            ("non-churner"),
+            "non-churner",
             int((~y).sum()),
         ),
     ):
