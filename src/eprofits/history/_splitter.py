@@ -15,15 +15,19 @@ from eprofits.io._frames import from_frame
 
 
 class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
-    """Split a table of customers at cut-offs, so that a model is judged on what came after it.
+    """Cross-validation by date: each model trains on earlier months and is tested on later ones.
 
-    Each fold is judged on a stretch of cut-offs. It learns only from rows whose horizon was over
-    by the first of them, so no departure is on both sides.
+    It is for a table such as :func:`eprofits.prepare` writes. Each row describes one customer on a
+    cut-off date, and its label says whether they left within the next ``horizon`` months.
+
+    Each fold tests on some consecutive cut-off dates. It trains only on rows whose outcome was
+    already known on the first of those dates, so no customer's leaving is both learnt and tested.
 
     Parameters
     ----------
     n_splits
-        The number of folds. They share the later half of the cut-offs, or as many as they need.
+        The number of folds. The later half of the dates that can be tested is divided among them,
+        or more dates if that half has fewer than one for each fold.
     horizon
         The months that a row's label covers.
     cutoff
@@ -54,9 +58,10 @@ class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
         month = self._months(X, groups)
         if len(folds := time_folds(month, self.n_splits, self.horizon)) < self.n_splits:
             raise InputError(
-                f"{counted(len(np.unique(month)), 'monthly cut-off')} with a horizon of "
-                f"{counted(self.horizon, 'month')} give {counted(len(folds), 'fold')}, not "
-                f"{self.n_splits}. Lower `n_splits=`, or use a longer history."
+                f"The table has {counted(len(np.unique(month)), 'monthly cut-off')} (dates from "
+                f"which churn is forecast). With a horizon of {counted(self.horizon, 'month')}, "
+                f"they give {counted(len(folds), 'fold')}, not {self.n_splits}. Lower `n_splits=`, "
+                "or use a longer history."
             )
         return iter(folds)
 
@@ -73,7 +78,10 @@ class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
             [from_frame(given, ".", [])[1].to_series().alias(self.cutoff)], None
         )[0][0]
         if dates.has_nulls():
-            raise InputError(f"{self.cutoff!r} is missing in {counted(dates.null_count(), 'row')}.")
+            raise InputError(
+                f"{self.cutoff!r} is missing in {counted(dates.null_count(), 'row')}. Fill in "
+                "those dates, or drop the rows."
+            )
         # By the eve, so that a cut-off after a month's end falls with that month.
         return np.asarray(pl.select(months(pl.lit(days(dates)) - 1)).to_series(), np.intp)
 

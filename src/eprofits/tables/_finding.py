@@ -15,9 +15,19 @@ from eprofits.value._units import words
 
 _ORDER = ("label", "tenure", "start", "end", "revenue", "clv", "id")
 _INSTEAD = {
-    "label": " A start date and a date of leaving, in `start=` and `end=`, can stand in for it.",
-    "tenure": " Its dates, in `start=` and `end=`, can stand in for it.",
-    "revenue": " A column of ready lifetime values, in `clv=`, can stand in for it.",
+    "label": (
+        " If the table has dates of joining and leaving instead, name them with `start=` and "
+        "`end=`."
+    ),
+    "tenure": " If the table has dates to count it from, name them with `start=` and `end=`.",
+    "revenue": " If the table has lifetime values instead, name their column with `clv=`.",
+}
+_MEANINGS = {
+    "label": "label, which says who churned",
+    "tenure": "tenure, which says how long each customer has stayed",
+    "revenue": "revenue, which says what each customer pays in a period",
+    "start": "date of joining",
+    "end": "date of leaving",
 }
 _HINTS = {
     "tenure": "month|day|year|week|dur|length|time|since",
@@ -55,7 +65,8 @@ def found_roles(
     dated = dated or bool(roles.keys() & {"start", "end"})
     if dated and "tenure" in roles:
         raise InputError(
-            "Give `tenure=`, or its dates with `start=`, `end=` and `as_of=`, not both."
+            "Tenure can come from a column or be counted from dates, but not both. Give either "
+            "`tenure=`, or `start=`, `end=` and `as_of=`."
         )
     if not find("label") and "tenure" not in roles:
         dated = dated or all(candidates(role, free) for role in ("start", "end"))
@@ -70,7 +81,9 @@ def found_roles(
         roles["tenure"] = TENURE + "_from_dates" * (TENURE in map(fold, frame.columns))
     if (missing := [role for role in needed if role not in roles]) or unsure:
         instead = _INSTEAD | (
-            {"label": " With `window=`, no dates can stand in for it."} if windowed else {}
+            {"label": " With `window=`, the label cannot be worked out from dates of leaving."}
+            if windowed
+            else {}
         )
         raise refusal(frame[[n for n in free if n not in roles.values()]], missing, unsure, instead)
     # No figure depends on the id, so several candidates need not stop the run.
@@ -117,7 +130,7 @@ def refusal(
     for role in missing:
         columns = [values for values in free if _could_be(role, values)]
         those = f"Candidates: {listing((each.name for each in columns), 40)}."
-        what = {"start": "date of joining", "end": "date of leaving"}.get(role, role)
+        what = _MEANINGS.get(role, role)
         said += [
             f"No column has a usual header for the {what}. Name it with `{role}=`."
             f"{instead.get(role, '')} {those if columns else 'No column looks fit for it.'}"
