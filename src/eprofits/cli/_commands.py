@@ -29,6 +29,11 @@ app = typer.Typer(
 )
 
 
+def _command(*examples: str) -> Any:
+    lines = [f"Example{'s' * (len(examples) > 1)}:", *(f"eprofits {each}" for each in examples)]
+    return app.command(cls=Command, epilog="\n\n".join(lines))
+
+
 def _version(asked: bool) -> None:
     if asked:
         print(f"eprofits {eprofits.__version__}")
@@ -44,7 +49,7 @@ def _root(
     """Which churn model earns the most money, and how sure that is."""
 
 
-@app.command(cls=Command)
+@_command("demo --currency EUR")
 @flags(settings.DemoSettings)
 def demo(**options: Any) -> None:
     """Run a simulated billing export through compare, plan, audit and learn."""
@@ -65,7 +70,7 @@ def demo(**options: Any) -> None:
             say(f"Report: {step.report}", stderr=as_json)
 
 
-@app.command(cls=Command)
+@_command("check customers.csv --out settings.toml")
 @flags(settings.CheckSettings)
 def check(file: Path, **options: Any) -> None:
     """Show how a file is read, and what looks wrong."""
@@ -73,7 +78,7 @@ def check(file: Path, **options: Any) -> None:
     _finish(eprofits.check(file, **_with_economics(given)), as_json, Settings=given.get("out"))
 
 
-@app.command(cls=Command)
+@_command("prepare subscriptions.csv --events logins.csv --horizon 3 --out table.parquet")
 @flags(settings.PrepareSettings)
 def prepare(file: Path, **options: Any) -> None:
     """Turn a dated history into a table to train on."""
@@ -84,28 +89,28 @@ def prepare(file: Path, **options: Any) -> None:
         say("Nothing was saved. Add --out table.parquet for the table.")
 
 
-@app.command(cls=Command)
+@_command("compare customers.csv --accept-rate 0.3 --currency EUR --out run")
 @flags(settings.CompareSettings)
 def compare(file: Path, **options: Any) -> None:
     """Train, tune and rank churn models by profit."""
     _study(eprofits.compare, file, options)
 
 
-@app.command(cls=Command)
+@_command("evaluate scored.csv --score old_model --score new_model --out run")
 @flags(settings.EvaluateSettings)
 def evaluate(file: Path, **options: Any) -> None:
-    """Give the same verdict for scores made elsewhere."""
+    """Rank churn scores that were made elsewhere by profit."""
     _study(eprofits.evaluate, file, options | {"score": options["score"] or ()})
 
 
-@app.command(cls=Command)
+@_command("learn experiment.csv --arm group --control-arm none --offer voucher:cost=20 --out run")
 @flags(campaigning.LearnSettings)
 def learn(files: list[Path] | None, **options: Any) -> None:
     """Learn who responds to which offer, from a campaign with a control group."""
     _study(eprofits.learn, files, options)
 
 
-@app.command(cls=Command)
+@_command("plan run customers.csv --budget 5000 --control 0.2 --out contacts.csv")
 @flags(campaigning.PlanSettings)
 def plan(run: Path, file: Path, **options: Any) -> None:
     """Choose whom to contact, with which offer."""
@@ -121,7 +126,9 @@ def plan(run: Path, file: Path, **options: Any) -> None:
         say("No list was saved. Add --out contacts.csv for it." if "ledger" in given else _UNSAVED)
 
 
-@app.command(cls=Command)
+@_command(
+    "audit contacts.csv outcomes.csv --out audit.html", "audit outcomes.csv --ledger campaigns.db"
+)
 @flags(campaigning.AuditSettings)
 def audit(contacts: Path | None, outcomes: Path | None, **options: Any) -> None:
     """Measure what a campaign really earned, or all those of a ledger."""
@@ -129,7 +136,7 @@ def audit(contacts: Path | None, outcomes: Path | None, **options: Any) -> None:
     _finish(eprofits.audit(contacts, outcomes, **given), as_json, Report=given.get("out"))
 
 
-@app.command(cls=Command)
+@_command("monitor run subscriptions.csv --out monitor.html")
 @flags(campaigning.MonitorSettings)
 def monitor(run: Path, file: Path, **options: Any) -> None:
     """Say whether a run still holds. The exit status is 0 for keep, and 3 for retrain."""
@@ -140,7 +147,7 @@ def monitor(run: Path, file: Path, **options: Any) -> None:
         raise typer.Exit(3)
 
 
-@app.command(cls=Command)
+@_command("campaigns campaigns.db --withdraw 3")
 @flags(campaigning.CampaignsSettings)
 def campaigns(ledger: str, **options: Any) -> None:
     """List the campaigns of a ledger, or withdraw one."""

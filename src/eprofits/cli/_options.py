@@ -45,7 +45,17 @@ def _discreetly(args: list[str]) -> Iterator[None]:
         raise
 
 
+def _bare_switches(params: list[Any]) -> list[Any]:
+    """A switch takes no value, so its help must not show a type."""
+    for each in params:
+        each.metavar = "" if getattr(each, "is_flag", False) else each.metavar
+    return params
+
+
 class Commands(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_switches(super().get_params(ctx))
+
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         with _discreetly(args):
             return super().resolve_command(ctx, args)
@@ -53,6 +63,9 @@ class Commands(TyperGroup):
 
 class Command(TyperCommand):
     """No value that the user gave is dropped in silence."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_switches(super().get_params(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         with _discreetly(args):

@@ -54,7 +54,7 @@ class Acceptance:
             opening = "The acceptance rate comes from earlier audits. These figures assume that"
         if rate is None:
             each = joined([f"{setting(own)} with {name!r}" for name, own in self.rates.items()])
-            said = f"{opening} the share of the contacted {_WHO} who {accept} is {each}."
+            said = f"{opening}, of the contacted {_WHO}, these shares {accept}: {each}."
         elif isinstance(rate, str):
             said = (
                 f"The acceptance rate comes from your column {rate!r}, and was not checked. It is "

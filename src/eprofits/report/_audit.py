@@ -16,6 +16,7 @@ from eprofits.report._routine import awaited, campaign_table
 from eprofits.report._tables import SHARE, Column, tabulated
 from eprofits.report._value import worth_needed
 from eprofits.report._words import INTERVAL, how_sure, in_which_currency, joined, points, within
+from eprofits.settings._economics import USUAL_MONTHS
 
 _EARNED, _COST = "What did it earn?", "What did it cost?"
 _NOT_CASH = (
@@ -174,8 +175,9 @@ def _answers(found: Findings, money: Money) -> list[Answer]:
     )
     period = Answer(
         PERIOD,
-        "As long as the plan valued customers",
-        "The profit is the lifetime value on the list, which has mostly not come in yet.",
+        "The months ahead",
+        f"The profit counts the lifetime values on the list, which cover {USUAL_MONTHS} months "
+        "unless the plan was told otherwise.",
     )
     forecast = f"The plan forecast {money(found.forecast_profit)}."
     if (profit := found.incremental_profit) and not found.profit_bounds:
@@ -187,7 +189,9 @@ def _answers(found: Findings, money: Money) -> list[Answer]:
             how_sure(money, profit.low, profit.high, "It allows for chance in who left."),
             worth_needed(profit.estimate, found.spend),
         ]
-    action = Answer(DO, "Hold back a control group next time", "Pass a share to plan's control.")
+    action = Answer(
+        DO, "Hold back a control group next time", "Give the next plan a share in `control=`."
+    )
     earned, why = "It cannot be measured", "Nobody was left alone to compare with."
     if bounds := found.profit_bounds:
         action = Answer(DO, "Say what became of the missing", "Set `missing=`, and audit again.")

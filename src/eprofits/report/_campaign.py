@@ -1,5 +1,6 @@
 """A plan, in words, a table and a figure."""
 
+import math
 from collections.abc import Sequence
 
 from eprofits._inputs import counted, months_text
@@ -113,9 +114,9 @@ def _answers(plan: Planned, places: Sequence[str], money: Money) -> list[Answer]
     action += [f"Leave the control group of {found.control:,} alone."] * bool(found.control)
     sure = Answer(
         SURE,
-        "There is no interval",
-        "A plan has one only if its model learnt from a dated history. The run's report shows how "
-        "sure its own result was.",
+        "Not known for this list",
+        "A plan has an interval only if its model learnt from a dated history. The run's report "
+        "shows how sure its own result was.",
     )
     if interval := outlook.expected_profit_interval:
         covers = "It allows for chance and the model's errors, but not for a wrong acceptance rate."
@@ -156,7 +157,8 @@ def _outlook(outlook: Outlook, money: Money) -> list[str]:
     said = [
         f"Contact {found.contacted:,} of {counted(outlook.customers, 'customer')}, for an "
         f"expected profit of {money(profit)}.",
-        f"That is expected to cost {money(spend)}, or {money(found.worst_case_spend)} if they all "
+        f"The campaign is expected to cost {money(spend)}, or {money(found.worst_case_spend)} if "
+        "they all "
         f"take the offer. {return_on_spend(money, profit, spend)} {_payback(outlook)}".strip(),
     ]
     if interval := outlook.expected_profit_interval:
@@ -167,7 +169,8 @@ def _outlook(outlook: Outlook, money: Money) -> list[str]:
             if found.control
             else "This list is"
         )
-        gap = f"within {money(found.optimality_gap)} of " * (found.optimality_gap >= 0.005)
+        gap = money.exact(math.ceil(found.optimality_gap))
+        gap = f"within {gap} of " * (found.optimality_gap >= 0.005)
         said.append(f"{list_} {gap}the best possible one under these assumptions.")
     return said
 

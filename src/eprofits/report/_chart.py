@@ -30,7 +30,7 @@ class Axis:
 
     def ticks(self, values: Iterable[float]) -> list[str]:
         """In full, with the decimals that tell them apart, since "m" or "G" would be misread."""
-        scaled = [each * (100 if self.percent else 1) for each in values]
+        scaled = [float(each) * (100 if self.percent else 1) for each in values]
         enough = (
             n for n in range(9) if all(math.isclose(round(e, n), e, abs_tol=1e-10) for e in scaled)
         )

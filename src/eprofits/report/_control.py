@@ -25,8 +25,9 @@ def _words(results: Results) -> dict[str, Any]:
         for each in ("profit", "spend")
     )
     texts = [
-        "These are trial rates, and guesses like the run's own. The list is chosen again for them. "
-        "The run's own list, left as it is, would make {kept}.",
+        "These are trial rates, and guesses like the original ones. The list is chosen again for "
+        "them. "
+        "The original list, unchanged, would make {kept}.",
         *("Contact {contacted} customers", "They are those whom {model} picks at these rates."),
         *("{profit}", f"This is the profit on {judged_on(results)}.{earned}"),
         *("{spend}", f"This pays for contacts and offers.{spent}"),
@@ -59,7 +60,7 @@ def control(results: Results) -> dict[str, Any] | None:
     if (grid := RateGrid.of(results)) is None:
         return None
     accepts, offers = (range(len(each)) for each in grid.rates.values())
-    factor, own = results.whole_base.factor, f"The run's own list, from {results.winner.title}"
+    factor, own = results.whole_base.factor, "The original list, unchanged"
     return {
         "sliders": {
             name: {"title": _TITLES[name], "texts": [*map(percent, rates)], "start": grid.own[name]}

@@ -92,7 +92,7 @@ def _lift(results: Results) -> Figure:
     _models(chart, results, map(curves.lift, results.views))
     chart.guide("At random", [0, 1], [1, 1])
     caption = (
-        f"The tenth of customers whom {results.winner.title} finds riskiest left "
+        f"The tenth of customers whom the chosen model finds riskiest left "
         f"{results.best.top_decile_lift:.1f} times as often as the average customer."
     )
     return Figure._of("Lift", caption, chart)

@@ -41,8 +41,8 @@ def ranks(results: Results) -> Figure:
     values, _, places = side_by_side(results, list(_RANKED))
     chart = Chart(Axis("measure", "Ranked by"), Axis("rank", "Rank", places=True))
     caption = (
-        f"Where lines cross, models change places. Of the {len(places)} models, "
-        f"{(places[:, 0] != places[:, 1]).sum()} rank differently by profit than by AUC. Between "
+        f"Where lines cross, models change places. Ranking by profit in place of AUC moves "
+        f"{(places[:, 0] != places[:, 1]).sum()} of the {len(places)} models. Between "
         "models that earn about the same, that can be chance."
     )
     data, chart = (

@@ -103,7 +103,12 @@ def segment_tables(results: Results, segments: dict[str, list[Segment]]) -> Iter
     columns += [total(money)[0], ("e_profits_per_customer", "Per customer", money)]
     columns += [("everyone", _everyone(results), money)]
     for by, rows in segments.items():
-        own = ((row.segment, row) for row in rows if row.name == results.winner.name)
+        sign = money.prefix * (by == "value_quintile")
+        own = (
+            (" to ".join(sign + end for end in row.segment.split(" to ")), row)
+            for row in rows
+            if row.name == results.winner.name
+        )
         yield tabulated(
             f"{results.winner.title} by {_SEGMENTS.get(by, by)}", "Segment", own, columns
         )

@@ -95,7 +95,8 @@ def valuation(value: Valuation, share_at_cap: float | None) -> list[str]:
     )
     said.append(
         f"{chance} comes from {value.source}, {whose[value.retention_rate]}. On average, "
-        f"{value.fitted.average:.2%} of customers stay for another {months_text(step)}."
+        f"{value.fitted.average:.2%} of customers stay for "
+        f"{'one more month' if step == 1 else f'another {months_text(step)}'}."
     )
     if share_at_cap is not None:
         said.append(

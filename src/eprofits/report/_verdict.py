@@ -73,11 +73,11 @@ def headline(results: Results) -> str:
         return "No model clearly earns more than you could without one."
     if len(results.entries) == 1:
         return f"{title} earns more than you could without a model."
-    chosen = "is the best choice" if results.trial.held_out else "earns the most"
+    chosen = f"The best choice is {title}" if results.trial.held_out else f"{title} earns the most"
     if tied := len(results.tied):
         others = "another model does" if tied == 1 else f"{tied} other models do"
-        return f"{title} {chosen}, although {others} about as well."
-    return f"{title} {chosen}."
+        return f"{chosen}, although {others} about as well."
+    return f"{chosen}."
 
 
 def acceptance(results: Results) -> Acceptance:
@@ -87,11 +87,13 @@ def acceptance(results: Results) -> Acceptance:
 
 def _action(results: Results) -> Answer:
     title, contacted = results.winner.title, results.best.contacted
-    share = f"It contacts {contacted:,} customers, or {contacted / results.evaluated.size:.0%}."
+    share = f"It picks {contacted:,} of {judged_on(results)}."
     if (ahead := _ahead(results)) and results.beat_baselines:
         return Answer(DO, f"Try {ahead[0]} as well", f"The figures here are for {title}. {share}")
     if results.winner.name in results.beat_baselines:
-        return Answer(DO, f"Contact those whom {title} picks", f"{share} Run plan for the list.")
+        part = contacted / results.evaluated.size
+        short = f"Contact the {part:.{0 if part >= 0.1 else 1}%} whom the model picks"
+        return Answer(DO, short, f"{share} The command plan makes today's list.")
     best = max(SIMPLE_BASELINES, key=results.baselines.__getitem__)
     simple = rule_in_words(results) if best == "simple_rule" else f"contact {whom(results, best)}"
     if _beats_blanket(results):
@@ -118,7 +120,7 @@ def answers(results: Results) -> list[Answer]:
         _action(results),
         Answer(EARN, money(best.e_profits), earned),
         Answer(COST, money(best.spend), return_on_spend(money, best.e_profits, best.spend) + spent),
-        period(value, value.period.horizon if value.period else None),
+        period(value, value.period.horizon if value.period else None, _valued_otherwise(results)),
         how_sure(money, own.e_profits_low, own.e_profits_high, covers),
         acceptance(results).answer,
     ]
@@ -198,14 +200,18 @@ def _limits(results: Results) -> list[str]:
     return said
 
 
+def _valued_otherwise(results: Results) -> str:
+    if (other := results.other_valuation) is None:
+        return ""
+    how = "If value is counted with no end date"
+    if months := other.lifetime_months:
+        how = f"If only the next {months_text(months)} are counted, as in a plan"
+    return f"{how}, the model {earns(results.money, other.e_profits)}."
+
+
 def _valued(results: Results) -> list[str]:
     value = results.trial.pricing.valuation
-    said = valued_by(value)
-    if other := results.other_valuation:
-        how = "If value is counted with no end date, as the e-Profits paper does"
-        if months := other.lifetime_months:
-            how = f"If only the next {months_text(months)} are counted, as a plan does"
-        said.append(f"{how}, {results.winner.title} {earns(results.money, other.e_profits)}.")
+    said = [*valued_by(value), *filter(None, [_valued_otherwise(results)])]
     if covered := value.period:
         window = f"Churn means leaving within {months_text(covered.window)}."
         if found := results.backtest:
@@ -245,8 +251,8 @@ def _rivals(results: Results) -> list[str]:
         )
     if results.tied:
         said.append(
-            f"The gap in profit between {winner} and {joined([titles[n] for n in results.tied])} "
-            "could be chance, so you may prefer whichever is easier to run."
+            f"{winner} is tied with {joined([titles[name] for name in results.tied])}. The gap in "
+            "profit could be chance, so you may prefer whichever is easier to run."
         )
     if behind := [titles[name] for name, each in results.over_models.items() if each.low > 0]:
         said.append(f"{winner} clearly earns more than {joined(behind)}.")

@@ -16,7 +16,7 @@ def drivers_figure(results: Results, found: Reasons) -> Figure:
         chart.bars(colour, title, list(groups), [each.churn_rate for each in groups.values()])
     first = found.drivers[0]
     caption = (
-        f"These columns say the most about whom {results.winner.title} expects to leave, the "
+        f"These columns say the most about whom the model expects to leave, the "
         f"strongest first. Where {first.column!r} is {first.riskiest.group}, "
         f"{first.riskiest.churn_rate:.1%} left, against {first.safest.churn_rate:.1%} where it is "
         f"{first.safest.group}. Each bar starts from the average of {found.churn_rate:.1%}. These "
