@@ -24,7 +24,19 @@ _SINGLE = (float, int, np.generic, str, type(None))
 
 
 class InputError(ValueError):
-    """A mistake in the data or the settings. The message names the cause and the remedy."""
+    """The error raised for a mistake in the data or the settings.
+
+    Its message names the cause and the remedy. It is a kind of ``ValueError``.
+
+    Examples
+    --------
+    >>> from eprofits import InputError, simulate_customers
+    >>> try:
+    ...     simulate_customers(0)
+    ... except InputError as error:
+    ...     print(error)
+    `n=` must be a whole number, at least 1, not 0.
+    """
 
     # Messages write an argument as `name=`, which the command line shows as --name.
 
@@ -38,7 +50,20 @@ class UnnamedRoles(InputError):
 
 
 class DataWarning(UserWarning):
-    """The work goes on, but something in the data bears on how far to trust the result."""
+    """The warning that something in the data affects how far a result can be trusted.
+
+    The work goes on. Use Python's ``warnings`` filters to silence it, or to make it an error.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import polars as pl
+    >>> from eprofits import DataWarning, Economics
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", DataWarning)  # here, about a negative value
+    ...     Economics(clv="worth").lifetime_value(pl.DataFrame({"worth": [500, -20]})).tolist()
+    [500.0, 0.0]
+    """
 
 
 def listing(values: Iterable[object], most: int = 12) -> str:
@@ -167,7 +192,7 @@ def _vector(name: str, values: Any, length: int | None) -> NDArray[Any]:
 
 
 def _plainly_within(floats: Floats, lower: float, upper: float) -> bool:
-    """Settle the usual ranges in one pass over the values. False is no verdict."""
+    """Check the most common bounds in one pass. False only means that a full check is needed."""
     if lower == 0:
         # As unsigned integers, NaN and every negative float come after infinity.
         most = floats.item(floats.view(np.uint64).argmax())

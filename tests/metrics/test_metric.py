@@ -135,7 +135,7 @@ def test_totals_and_printing():
     gamma, clv = sympy.stats.Beta("gamma", 6, 14), sympy.Symbol("clv")
     matrix = m.CostMatrix().add_tp_benefit(gamma * clv).add_tp_cost(2).add_fp_cost("clv / 4")
     assert (matrix.tp_benefit, matrix.fp_cost, matrix.tn_cost) == (gamma * clv - 2, clv / 4, 0)
-    assert "gamma ~ Beta(6, 14)" in repr(matrix)
+    assert "gamma ~ Beta(6, 14)" in str(matrix)
     assert "<td>&lt;b&gt;</td>" in matrix.add_fn_cost(sympy.Symbol("<b>"))._repr_html_()
 
 

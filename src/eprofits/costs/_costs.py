@@ -37,14 +37,24 @@ def break_even(positive: Any, negative: Any) -> Floats:
 
 @dataclass(frozen=True)
 class Costs:
-    """The costs that a strategy scores with. Random parameters stand at their means.
+    """A cost matrix with values filled in, as a :class:`Strategy` receives it.
+
+    You meet it only when you write a strategy. An uncertain parameter is replaced by its mean.
 
     Attributes
     ----------
-    tp, fp, fn, tn
-        Each outcome's cost: one number, or one for each row.
     options
-        The call's arguments that the strategy lists in its ``options``.
+        The values of the extra keywords that the strategy lists in its own ``options``.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import CostMatrix, Metric, Strategy
+    >>> class MeanCostOfMiss(Strategy):
+    ...     def score(self, costs, sample):
+    ...         return sample.mean(costs.fn)
+    >>> metric = Metric(CostMatrix().add_fn_cost("clv / 2"), MeanCostOfMiss())
+    >>> metric([1, 0], [0.9, 0.1], clv=[100, 300])
+    100.0
     """
 
     _matrix: CostMatrix
@@ -54,28 +64,41 @@ class Costs:
 
     @property
     def tp(self) -> Values:
+        """The cost of targeting a positive, such as a churner: one number, or one for each row."""
         return self._cells[0]
 
     @property
     def fp(self) -> Values:
+        """The cost of targeting a negative: one number, or one for each row."""
         return self._cells[1]
 
     @property
     def fn(self) -> Values:
+        """The cost of leaving a positive alone: one number, or one for each row."""
         return self._cells[2]
 
     @property
     def tn(self) -> Values:
+        """The cost of leaving a negative alone: one number, or one for each row."""
         return self._cells[3]
 
     def gain(self, y: Bools) -> Floats:
-        """What targeting each row is worth: the cost of leaving it less that of targeting it."""
+        """Return what targeting each row gains: the cost of leaving it, minus that of targeting it.
+
+        Parameters
+        ----------
+        y
+            A boolean array that is True for the positive class, such as churners.
+        """
         if len(y) <= BLOCK:
             return by_label(y, *self._gains)
         gain = np.empty(len(y))
         for rows in blocks(len(y)):
             gain[rows] = by_label(y[rows], *_gains(*(self._cell(at, rows) for at in range(4))))
         return gain
+
+    def __repr__(self) -> str:
+        return f"<Costs: {self._matrix._formulas()}>"
 
     @property
     def _gains(self) -> tuple[Values, Values]:

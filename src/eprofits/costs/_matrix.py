@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from eprofits._docstrings import documented
 from eprofits._inputs import InputError, unknown
 from eprofits.costs import _expression
 from eprofits.costs._expression import ZERO, Expression, Traced, negated, show
@@ -15,6 +16,33 @@ from eprofits.costs._parameters import Constraint, by_symbol
 from eprofits.costs._random import RandomVariable
 
 CELLS = ("tp", "fp", "fn", "tn")
+_OUTCOMES = {
+    "tp": "true positive",
+    "fp": "false positive",
+    "fn": "false negative",
+    "tn": "true negative",
+}
+
+
+_TERM = """
+term
+    The amount per customer. It is a number, a formula such as ``"0.1 * clv + 5"``, a sympy
+    expression or a frozen ``scipy.stats`` distribution. Each name in a formula becomes a parameter
+    of the matrix.
+"""
+
+
+CONSTRAINT_TERMS = """
+target
+    The name of the parameter to keep within bounds. For any other rule, pass a function that takes
+    the dict of all parameters and returns whether they are acceptable.
+lower
+    The smallest value that the parameter may have.
+upper
+    The largest value that the parameter may have.
+message
+    The text of the error that is raised when the rule is broken. A function needs one.
+"""
 
 
 def _total(cell: str, kind: str) -> property:
@@ -24,11 +52,12 @@ def _total(cell: str, kind: str) -> property:
         cost = to_sympy(self._matrix._cells[cell], self._matrix._variables)
         return cost if kind == "cost" else -cost
 
-    return property(read, doc=f"The total {kind} of a {cell.upper()}, as a sympy expression.")
+    outcome = _OUTCOMES[cell]
+    return property(read, doc=f"The total {kind} of a {outcome}, as a sympy expression.")
 
 
 class Totals:
-    """The eight readings of a matrix's cells. A benefit is a negative cost."""
+    """The total cost and total benefit of each outcome. A benefit is a negative cost."""
 
     tp_cost, tp_benefit = _total("tp", "cost"), _total("tp", "benefit")
     fp_cost, fp_benefit = _total("fp", "cost"), _total("fp", "benefit")
@@ -36,10 +65,28 @@ class Totals:
     tn_cost, tn_benefit = _total("tn", "cost"), _total("tn", "benefit")
 
 
+@documented()
 @dataclass(frozen=True)
 class Parameter:
-    """A parameter's own ``name``, the ``outcomes`` whose terms name it (such as ``"tp"``), and
-    whether it is ``required``, having no default, or marked ``outlier_sensitive``."""
+    """What a cost matrix knows about one parameter, as listed by :attr:`CostMatrix.parameters`.
+
+    Parameters
+    ----------
+    name
+        The parameter's name in the formulas, as opposed to any alias.
+    outcomes
+        The outcomes whose formulas use it, out of ``"tp"``, ``"fp"``, ``"fn"`` and ``"tn"``.
+    required
+        Whether every call must give it a value, because it has no default.
+    outlier_sensitive
+        Whether it was marked with :meth:`CostMatrix.mark_outlier_sensitive`.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import CostMatrix
+    >>> CostMatrix().add_fn_cost("clv").parameters["clv"]
+    Parameter(name='clv', outcomes=frozenset({'fn'}), required=True, outlier_sensitive=False)
+    """
 
     name: str
     outcomes: frozenset[str]
@@ -48,20 +95,26 @@ class Parameter:
 
 
 class CostMatrix(Totals):
-    """What each outcome costs, as expressions in named parameters.
+    """What each of the four outcomes of a decision costs, as formulas with named parameters.
 
-    It starts at zero. Each method changes the matrix and returns it, so calls chain. A term is a
-    number, a string, a sympy expression (which may hold ``sympy.stats`` variables) or a frozen
-    ``scipy.stats`` law. A parameter's value may be such a law too.
+    A positive is a customer of the class to act on, such as a churner. Targeting one is a true
+    positive (tp), and leaving one alone is a false negative (fn). Targeting any other customer is a
+    false positive (fp), and leaving them alone is a true negative (tn).
+
+    Every cost starts at zero, and a benefit is a negative cost. Each method changes the matrix and
+    returns it, so calls can be chained. For an uncertain amount, use a frozen ``scipy.stats``
+    distribution as a term or as a parameter's value, or use ``sympy.stats`` variables in a sympy
+    expression. Printing the matrix shows it as a table.
 
     Examples
     --------
-    >>> matrix = CostMatrix().add_tp_benefit("gamma * clv").add_tp_cost(2).add_fp_cost(11)
-    >>> matrix.add_fn_cost(5).add_tn_benefit(1).set_default(gamma=0.3)
-    Cost      Actual positive  Actual negative
-    Targeted  -gamma*clv + 2   11
-    Left      5                -1
-    gamma = 0.3
+    >>> from eprofits.metrics import CostMatrix
+    >>> matrix = CostMatrix().add_tp_benefit("accept_rate * clv").add_tp_cost(2).add_fp_cost(11)
+    >>> print(matrix.set_default(accept_rate=0.3))
+    Cost      Actual positive       Actual negative
+    Targeted  -accept_rate*clv + 2  11
+    Left      0                     0
+    accept_rate = 0.3
     """
 
     def __init__(self) -> None:
@@ -72,40 +125,56 @@ class CostMatrix(Totals):
         self._constraints: list[Constraint] = []
         self._outlier_sensitive: list[str] = []
 
+    @documented(_TERM)
     def add_tp_cost(self, term: Any) -> Self:
-        """Add to the cost of targeting a positive."""
+        """Add to the cost of a true positive: targeting a customer who would have churned."""
         return self._add("tp", self._read(term))
 
+    @documented(_TERM)
     def add_fp_cost(self, term: Any) -> Self:
-        """Add to the cost of targeting a negative."""
+        """Add to the cost of a false positive: targeting a customer who would have stayed."""
         return self._add("fp", self._read(term))
 
+    @documented(_TERM)
     def add_fn_cost(self, term: Any) -> Self:
-        """Add to the cost of leaving a positive alone."""
+        """Add to the cost of a false negative: leaving alone a customer who then churns."""
         return self._add("fn", self._read(term))
 
+    @documented(_TERM)
     def add_tn_cost(self, term: Any) -> Self:
-        """Add to the cost of leaving a negative alone."""
+        """Add to the cost of a true negative: leaving alone a customer who stays."""
         return self._add("tn", self._read(term))
 
+    @documented(_TERM)
     def add_tp_benefit(self, term: Any) -> Self:
-        """Add to the benefit of targeting a positive."""
+        """Add to the benefit of a true positive: targeting a customer who would have churned."""
         return self._add("tp", negated(self._read(term)))
 
+    @documented(_TERM)
     def add_fp_benefit(self, term: Any) -> Self:
-        """Add to the benefit of targeting a negative."""
+        """Add to the benefit of a false positive: targeting a customer who would have stayed."""
         return self._add("fp", negated(self._read(term)))
 
+    @documented(_TERM)
     def add_fn_benefit(self, term: Any) -> Self:
-        """Add to the benefit of leaving a positive alone."""
+        """Add to the benefit of a false negative: leaving alone a customer who then churns."""
         return self._add("fn", negated(self._read(term)))
 
+    @documented(_TERM)
     def add_tn_benefit(self, term: Any) -> Self:
-        """Add to the benefit of leaving a negative alone."""
+        """Add to the benefit of a true negative: leaving alone a customer who stays."""
         return self._add("tn", negated(self._read(term)))
 
     def alias(self, alias: str | Mapping[str, Any], symbol: Any = None) -> Self:
-        """Give a parameter another name: ``alias("accept_rate", "gamma")``, or a dict of such."""
+        """Let calls use another name for a parameter, as in ``alias("accept_rate", "gamma")``.
+
+        Parameters
+        ----------
+        alias
+            The new name, or a dict from several new names to the parameters that they stand for.
+        symbol
+            The parameter's name in the formulas, or its sympy symbol. Leave it out with a dict.
+        """
         if isinstance(alias, Mapping) == (symbol is not None):
             raise InputError("Pass alias() a name and its symbol, or one dict of them.")
         for name, target in (alias if isinstance(alias, Mapping) else {alias: symbol}).items():
@@ -113,10 +182,18 @@ class CostMatrix(Totals):
         return self
 
     def set_default(self, /, **values: Any) -> Self:
-        """Set values for calls that give none, by symbol or alias."""
+        """Set the values that parameters have when a call does not give them.
+
+        Parameters
+        ----------
+        **values
+            The defaults, by the parameter's name or alias. Each is a number, an array with a number
+            for each customer, or a frozen ``scipy.stats`` distribution.
+        """
         self._defaults |= by_symbol(copy.deepcopy(values), self._aliases)
         return self
 
+    @documented(CONSTRAINT_TERMS)
     def constrain(
         self,
         target: Any,
@@ -125,18 +202,26 @@ class CostMatrix(Totals):
         *,
         message: str | None = None,
     ) -> Self:
-        """Require inclusive bounds of a parameter, or that a predicate holds of the dict of all."""
+        """Refuse parameter values that break a rule, such as a share that is above 1."""
         self._constraints.append(Constraint.of(target, lower, upper, message))
         return self
 
     def mark_outlier_sensitive(self, symbol: Any) -> Self:
-        """Tag a parameter whose outliers robust training should repair. Scores do not change."""
+        """Mark a parameter whose outliers :class:`~eprofits.models.RobustCSClassifier` repairs.
+
+        The mark does not change any metric's value.
+
+        Parameters
+        ----------
+        symbol
+            The parameter's name, alias or sympy symbol.
+        """
         self._outlier_sensitive.append(str(symbol))
         return self
 
     @property
     def parameters(self) -> dict[str, Parameter]:
-        """Each :class:`Parameter`, under its own name and under every alias."""
+        """A dict of each :class:`Parameter`, listed under its own name and under every alias."""
         used = {cell: _expression.names(term) for cell, term in self._cells.items()}
         defaults = by_symbol(self._defaults, self._aliases)
         marked = {self._aliases.get(name, name) for name in self._outlier_sensitive}
@@ -224,7 +309,13 @@ class CostMatrix(Totals):
             f"{name} {_described(value)}" for name, value in self._defaults.items()
         ]
 
+    def _formulas(self) -> str:
+        return "; ".join(f"{cell}_cost = {show(self._cells[cell])}" for cell in CELLS)
+
     def __repr__(self) -> str:
+        return f"<CostMatrix: {self._formulas()}>"
+
+    def __str__(self) -> str:
         rows, notes = self._rows()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

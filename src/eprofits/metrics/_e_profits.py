@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eprofits._blocks import blocks, part
+from eprofits._docstrings import documented
 from eprofits._inputs import (
     Floats,
     InputError,
@@ -18,9 +19,13 @@ from eprofits._inputs import (
     same_rows,
     unknown,
 )
+from eprofits.metrics._glossary import E_PROFITS_TERMS, METRIC_TERMS
 from eprofits.metrics._payoffs import Payoffs, lifetime_value, monthly_retention
 from eprofits.settings._checks import Threshold, check_cap, check_step, check_threshold
 from eprofits.settings._economics import BOUNDS
+
+_NOT_IN_BREAKDOWN = ("sample_weight",)
+_NOT_ECONOMIC = ("threshold", "top", "top_by", "pos_label", "sample_weight")
 
 
 def _money(name: str, given: Any, rows: int) -> Floats | None:
@@ -52,6 +57,7 @@ def _economics(rows: int, given: dict[str, Any]) -> Callable[[slice], Payoffs]:
     return payoffs
 
 
+@documented(METRIC_TERMS, E_PROFITS_TERMS)
 def e_profits_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -74,47 +80,25 @@ def e_profits_score(
 ) -> float:
     """Return the total profit of contacting the customers whom a model flags.
 
-    Money and rates are one number for all customers, or one for each.
+    Contacting a churner who accepts the offer keeps their lifetime value, less the cost of the
+    offer. A customer who would have stayed anyway takes the offer and adds nothing. Every contact
+    has a cost of its own. Each amount or rate is one number for all customers, or one for each.
 
     Parameters
     ----------
-    y_true
-        1 or True for a churner. Other labels need ``pos_label``.
-    y_score
-        Churn probabilities, or 0/1 decisions.
-    revenue
-        Revenue per month.
-    retention
-        The probability of staying ``retention_step`` more months: one for each customer (TRR),
-        or their mean over the training rows (ARR).
-    clv
-        Ready lifetime values, in place of ``revenue`` and ``retention``.
-    margin
-        The share of revenue that is profit.
-    offer_rate
-        The offer's cost as a share of lifetime value.
-    min_contact_cost, contact_rate
-        A contact costs ``contact_rate`` times the offer, and at least ``min_contact_cost``.
-    accept_rate
-        The share of contacted churners who accept the offer and stay.
-    retention_cap
-        The highest monthly retention that counts towards lifetime value.
-    retention_step
-        The months that ``retention`` covers.
-    threshold
-        Contact scores above this number, or with ``"break-even"`` above each customer's own.
-    top, top_by
-        Count only this share of customers: the highest in ``"revenue"``, ``"clv"``, ``"risk"``
-        or ``"expected_profit"``. Ties go to the higher score, then share the last places.
-    pos_label
-        The label of a churner.
     sample_weight
-        How many customers each row stands for. Only with ``top=1``.
+        How many customers each row stands for. It cannot be combined with a ``top`` below 1.
+
+    Returns
+    -------
+    float
+        The profit over all the customers given, in the currency of the revenue.
 
     Examples
     --------
-    The paper's Appendix A:
+    The five customers of the paper's Appendix A:
 
+    >>> from eprofits.metrics import e_profits_score
     >>> y, flagged = [1, 0, 1, 0, 1], [1, 1, 0, 0, 1]
     >>> revenue, retention = [100, 80, 120, 90, 150], [0.8, 0.9, 0.75, 0.85, 0.7]
     >>> round(e_profits_score(y, flagged, revenue=revenue, retention=retention), 2)
@@ -142,14 +126,33 @@ def _with_defaults(settings: dict[str, Any], *without: str) -> dict[str, Any]:
     return defaults | settings
 
 
+@documented(METRIC_TERMS, E_PROFITS_TERMS, keywords=_with_defaults({}, *_NOT_IN_BREAKDOWN))
 def e_profits_breakdown(y_true: ArrayLike, y_score: ArrayLike, **settings: Any) -> Any:
-    """Return e-Profits customer by customer, for the keywords of :func:`e_profits_score`.
+    """Return a table that shows what each customer adds to :func:`e_profits_score`.
 
-    The columns are ``clv``, ``offer`` and ``contact`` (what a contact would cost),
-    ``break_even``, ``contacted``, ``outcome``, ``in_segment`` and ``profit``, which sums to the
-    score. The frame is of the inputs' library, or Polars for lists and arrays.
+    Parameters
+    ----------
+    **settings
+        The keywords above. Any other is an error.
+
+    Returns
+    -------
+    data frame
+        One row for each customer, in the inputs' library, or in Polars for lists and arrays.
+        ``clv`` is the lifetime value, and ``offer`` and ``contact`` are what those would cost.
+        ``break_even`` is the churn probability above which a contact pays. ``contacted`` is the
+        decision, and ``outcome`` names its result, such as "true positive". ``in_segment`` is 1
+        within the ``top`` share, 0 outside it, and a fraction for a tie at its edge. ``profit``
+        adds up to the score.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import e_profits_breakdown
+    >>> table = e_profits_breakdown([1, 0, 1], [0.9, 0.8, 0.1], clv=1000)
+    >>> table.select("outcome", "profit").rows()
+    [('true positive', 870.0), ('false positive', -130.0), ('false negative', 0.0)]
     """
-    given = _with_defaults(settings, "sample_weight")
+    given = _with_defaults(settings, *_NOT_IN_BREAKDOWN)
     given.update(y_true=y_true, y_score=y_score)
     y = as_labels(y_true, given["pos_label"])
     probability = as_probabilities("y_score", y_score, len(y))
@@ -159,14 +162,25 @@ def e_profits_breakdown(y_true: ArrayLike, y_score: ArrayLike, **settings: Any) 
     return frame_like(columns, *sources, same_index=True)
 
 
+@documented(E_PROFITS_TERMS, keywords=_with_defaults({}, *_NOT_ECONOMIC))
 def break_even_threshold(**settings: Any) -> Floats:
-    """Return the churn probability above which contacting each customer pays in expectation.
+    """Return the churn probability above which contacting each customer is expected to pay.
 
-    It takes the economic keywords of :func:`e_profits_score`, and is ``inf`` where contact never
-    pays.
+    Parameters
+    ----------
+    **settings
+        The keywords above, each as one number for all customers or one for each.
 
+    Returns
+    -------
+    numpy.ndarray
+        One probability for each customer, or ``inf`` where a contact never pays.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import break_even_threshold
     >>> break_even_threshold(clv=[1000, 100, 0]).round(2).tolist()
     [0.13, 0.15, inf]
     """
-    given = _with_defaults(settings, "threshold", "top", "top_by", "pos_label", "sample_weight")
+    given = _with_defaults(settings, *_NOT_ECONOMIC)
     return _economics(max(map(np.size, given.values())), given)(slice(None)).break_even()

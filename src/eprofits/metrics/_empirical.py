@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats
 from eprofits.costs._costs import Costs
 from eprofits.metrics._ranking import Ranking
@@ -12,7 +13,18 @@ from eprofits.metrics._strategy import Direction, Sample, Strategy
 
 @dataclass(frozen=True)
 class EmpiricalMaxProfit(Strategy):
-    """The profit per row at the best cut-off, with each row's own costs."""
+    """The profit per customer at the best cut-off, using each customer's own costs.
+
+    The scores need only rank the customers. An uncertain parameter is replaced by its mean.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import CostMatrix, EmpiricalMaxProfit, Metric
+    >>> matrix = CostMatrix().add_tp_benefit("clv").add_fp_cost(10)
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> Metric(matrix, EmpiricalMaxProfit())(churned, scores, clv=[200, 80, 5, 40])
+    50.0
+    """
 
     weighted = True
 
@@ -24,17 +36,44 @@ class EmpiricalMaxProfit(Strategy):
 
 
 class EmpiricalMinCost(EmpiricalMaxProfit):
-    """:class:`EmpiricalMaxProfit` with the opposite sign."""
+    """The cost per customer at the best cut-off, using each customer's own costs.
+
+    It is :class:`EmpiricalMaxProfit` with the opposite sign, so lower is better.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import CostMatrix, EmpiricalMinCost, Metric
+    >>> matrix = CostMatrix().add_fn_cost("clv").add_fp_cost(10)
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> Metric(matrix, EmpiricalMinCost())(churned, scores, clv=[200, 80, 5, 40])
+    1.25
+    """
 
     direction = Direction.MINIMIZE
 
 
+@documented()
 @dataclass(frozen=True)
 class AUEPC(Strategy):
-    """The area under the profit curve, relative to a perfect ranking's while that is positive.
+    """The area under the expected profit curve, relative to that of a perfect ranking.
 
-    It is 1 for a perfect ranking, and can be negative. With ``normalize=False`` the area is divided
-    by all the rows, not only those that the curve covers.
+    For each length of contact list, the model's profit is divided by the most that any list of that
+    length could earn. Those ratios are averaged over the lengths at which the best list is
+    profitable. The result is 1 for a perfect ranking, and can be negative.
+
+    Parameters
+    ----------
+    normalize
+        If true, the area is divided by the range of lengths that the curve covers. If false, it is
+        divided by the number of customers.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import AUEPC, CostMatrix, Metric
+    >>> matrix = CostMatrix().add_tp_benefit(50).add_fp_cost(10)
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> round(Metric(matrix, AUEPC())(churned, scores), 2)
+    0.8
     """
 
     normalize: bool = True

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Bools, Floats, InputError, Values, as_probabilities, one_of
 from eprofits.costs._costs import Costs, break_even
 from eprofits.metrics._smooth import Slopes, Smooth, logistic_loss
@@ -41,7 +42,19 @@ class _OnProbabilities(Smooth):
 
 @dataclass(frozen=True)
 class Cost(_OnProbabilities):
-    """The expected cost per row, if each row is targeted with its score as probability."""
+    """The expected cost per customer. Lower is better.
+
+    The scores must be probabilities. Each is read as the chance that the customer is targeted, so
+    decisions of 0 and 1 give their actual cost.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import Cost, CostMatrix, Metric
+    >>> matrix = CostMatrix().add_fn_cost(100).add_fp_cost(10)
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> round(Metric(matrix, Cost())(churned, scores), 2)
+    19.5
+    """
 
     direction = Direction.MINIMIZE
 
@@ -50,17 +63,41 @@ class Cost(_OnProbabilities):
 
 
 class Profit(Cost):
-    """:class:`Cost` with the opposite sign."""
+    """The expected profit per customer: :class:`Cost` with the opposite sign. Higher is better.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import CostMatrix, Metric, Profit
+    >>> matrix = CostMatrix().add_tp_benefit(50).add_fp_cost(10)
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> round(Metric(matrix, Profit())(churned, scores), 2)
+    14.25
+    """
 
     direction = Direction.MAXIMIZE
 
 
+@documented()
 @dataclass(frozen=True)
 class LogCost(_OnProbabilities):
-    """Each outcome's cost, weighted by the log of its probability.
+    """The cost per customer, with each outcome weighted by the log of its probability.
 
-    With ``bounded=True`` it is cross-entropy, with label "targeting pays" and the size of the gain
-    as weight. That is never negative, and models always train on it.
+    The scores must be probabilities. Lower is better.
+
+    Parameters
+    ----------
+    bounded
+        If true, the result is a weighted cross-entropy, which is never negative. A customer's label
+        is then whether targeting them pays, and their weight is the money that the decision gains
+        or loses. Models always train on this form.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import CostMatrix, LogCost, Metric
+    >>> matrix = CostMatrix().add_fn_cost(100).add_fp_cost(10)
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> round(Metric(matrix, LogCost(bounded=True))(churned, scores), 2)
+    28.81
     """
 
     bounded: bool = False
@@ -87,10 +124,23 @@ def _logs(scores: Floats) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class Savings(_OnProbabilities):
-    """The share of a baseline's cost B that the scores save: (B - cost) / |B|.
+    """The share of a baseline policy's cost that the model saves. Higher is better.
 
-    The call's ``baseline`` is ``"zero"`` (target nobody), ``"one"`` (everyone), ``"zero_one"``
-    (the cheaper of those, the default), ``"prior"`` or another model's probabilities.
+    It is ``(baseline cost - cost) / abs(baseline cost)``, so 0 means no better than the baseline.
+    The scores must be probabilities.
+
+    Choose the policy with ``baseline=`` when you call the metric. ``"zero"`` targets nobody,
+    ``"one"`` targets everyone, and ``"zero_one"``, the default, is the cheaper of those two.
+    ``"prior"`` gives every customer the overall churn rate as their probability. An array is read
+    as another model's probabilities.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import CostMatrix, Metric, Savings
+    >>> matrix = CostMatrix().add_fn_cost(100).add_fp_cost(10)
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> round(Metric(matrix, Savings())(churned, scores, baseline="zero"), 2)
+    0.61
     """
 
     options = ("baseline",)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from eprofits._docstrings import documented
 from eprofits._inputs import (
     Floats,
     InputError,
@@ -19,9 +20,15 @@ from eprofits._inputs import (
 )
 from eprofits.costs._costs import Costs
 from eprofits.metrics._expected import pays
-from eprofits.metrics._named import expected_cost_loss, expected_savings_score
+from eprofits.metrics._glossary import FOUR_COST_TERMS, METRIC_TERMS
+from eprofits.metrics._named import FOUR_COSTS, expected_cost_loss, expected_savings_score
 from eprofits.metrics._ranking import lift
 from eprofits.metrics._strategy import Sample
+
+_RANKING = """
+y_score
+    The model's score for each customer, on any scale where higher means more likely to churn.
+"""
 
 
 def _decisions(costs: Costs, scores: Floats) -> Floats:
@@ -30,18 +37,23 @@ def _decisions(costs: Costs, scores: Floats) -> Floats:
     return pays(costs, scores, np.greater).astype(np.float64)
 
 
+@documented(METRIC_TERMS, FOUR_COST_TERMS, keywords=FOUR_COSTS._defaults)
 def cost_loss(
     y_true: ArrayLike, y_pred: ArrayLike, *, normalize: bool = False, **parameters: Any
 ) -> float:
-    """Return the total cost of decisions, or with ``normalize`` the cost per row.
+    """Return the total cost of a model's decisions. Lower is better.
 
-    The keywords are ``tp_cost``, ``fp_cost``, ``fn_cost`` and ``tn_cost``, 0 by default, and those
-    of every :class:`Metric`. Predictions that are all 0 or 1 are decisions. Otherwise they are
-    probabilities, and a row is targeted where that is cheaper in expectation.
+    Parameters
+    ----------
+    normalize
+        If true, return the cost per customer instead of the total.
 
-    >>> y, decisions = [1, 0, 0, 1, 1, 1, 1, 0, 0, 0], [1, 1, 1, 0, 0, 0, 0, 0, 0, 0]
-    >>> round(cost_loss(y, decisions, tp_cost=1, fp_cost=20, fn_cost=300, tn_cost=4000))
-    13241
+    Examples
+    --------
+    >>> from eprofits.metrics import cost_loss
+    >>> churned, targeted = [1, 0, 1, 0], [1, 1, 0, 0]
+    >>> cost_loss(churned, targeted, fp_cost=10, fn_cost=200)
+    210.0
     """
     ((_, _, costs),), sample = expected_cost_loss._read(y_true, y_pred, parameters)
     cost = sample._cost(costs, _decisions(costs, sample.scores))
@@ -49,12 +61,27 @@ def cost_loss(
     return float(cost if normalize else cost * rows)
 
 
+@documented(METRIC_TERMS, FOUR_COST_TERMS, keywords=FOUR_COSTS._defaults)
 def savings_score(
     y_true: ArrayLike, y_pred: ArrayLike, *, baseline: Any = "zero_one", **parameters: Any
 ) -> float:
-    """Return the share of a baseline's cost that the decisions of :func:`cost_loss` save.
+    """Return the share of a baseline policy's cost that a model's decisions save.
 
-    ``baseline`` is ``"zero_one"``, ``"zero"``, ``"one"`` or another model's predictions.
+    A result of 0 means no better than the baseline, and a negative one means worse.
+
+    Parameters
+    ----------
+    baseline
+        The policy to compare with: ``"zero"`` targets nobody, ``"one"`` targets everyone, and
+        ``"zero_one"`` is the cheaper of those two. An array is read as another model's predictions,
+        in the same way as ``y_pred``.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import savings_score
+    >>> churned, targeted = [1, 0, 1, 0], [1, 1, 1, 0]
+    >>> savings_score(churned, targeted, fp_cost=10, fn_cost=200)
+    0.5
     """
     parameters["baseline"] = baseline
     ((_, savings, costs),), sample = expected_savings_score._read(y_true, y_pred, parameters)
@@ -72,6 +99,7 @@ def _sample(y_true: Any, y_score: Any, pos_label: object, weights: Any = None) -
     return Sample(y, as_numbers("y_score", y_score, len(y)), as_weights(weights, len(y)))
 
 
+@documented(METRIC_TERMS, _RANKING)
 def lift_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -80,9 +108,24 @@ def lift_score(
     check_input: bool = True,
     pos_label: object = None,
 ) -> float:
-    """Return the share of positives in the top ``fraction`` of rows, over their share in all.
+    """Return the churn rate among the highest-scored customers, divided by the overall rate.
 
-    Tied rows share their group's mean label. Input is checked whatever ``check_input`` says.
+    A lift of 2 means that they churn twice as often as customers in general. Customers with the
+    same score each count at the churn rate of their group, so their order does not matter.
+
+    Parameters
+    ----------
+    fraction
+        The share of customers to count as the highest-scored, above 0 and up to 1.
+    check_input
+        This has no effect, because the input is always checked.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import lift_score
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> lift_score(churned, scores, fraction=0.25)
+    2.0
     """
     sample = _sample(y_true, y_score, pos_label)
     both_classes(sample.y)
@@ -91,6 +134,7 @@ def lift_score(
     return float(lift(sample.y, sample._ranking, max(1, round(len(sample.y) * fraction))))
 
 
+@documented(METRIC_TERMS, _RANKING)
 def classification_threshold(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -99,6 +143,21 @@ def classification_threshold(
     pos_label: object = None,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """Return the lowest targeted score of the cut whose share is nearest; ``inf`` for nobody."""
+    """Return the score threshold that comes closest to targeting a given share of customers.
+
+    Target the customers whose score is at or above it. It is ``inf`` if that should be nobody.
+
+    Parameters
+    ----------
+    customer_threshold
+        The share of customers to target, from 0 to 1.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import classification_threshold
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> classification_threshold(churned, scores, 0.5)
+    0.7
+    """
     share = number("customer_threshold", customer_threshold, 0, 1)
     return _sample(y_true, y_score, pos_label, sample_weight)._threshold_at(share)

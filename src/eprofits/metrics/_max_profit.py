@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, InputError, finite, number, one_of, whole_number
 from eprofits.costs._costs import Costs
 from eprofits.costs._expression import coefficients, evaluate
@@ -16,23 +17,39 @@ from eprofits.metrics._integration import METHODS, expectation
 from eprofits.metrics._smooth import Slopes, Smooth, sigmoid_loss
 from eprofits.metrics._strategy import Direction, Sample
 
+_SETTINGS = """
+integration_method
+    How to average over uncertain parameters: ``"quad"`` integrates numerically, while
+    ``"monte-carlo"`` and ``"quasi-monte-carlo"`` draw samples. ``"auto"`` uses an exact formula
+    where there is one, and otherwise chooses among those.
+n_mc_samples_exp
+    The methods that sample draw 2 to this power values, so 16 means 65,536 draws.
+random_state
+    The seed of those draws. None means the seed 0, so that scores can be repeated.
+alpha
+    Logistic and boosted models train on a smooth curve in place of the sharp cut-off. This is the
+    curve's steepness. It does not affect the metric's value.
+"""
 
+
+@documented(_SETTINGS)
 @dataclass(frozen=True)
 class MaxProfit(Smooth):
-    """The profit per row at the best cut-off, averaged over the random parameters.
+    """The profit per customer at the best cut-off. Higher is better.
 
-    It needs only a ranking. A parameter that varies by row is first replaced by its mean.
+    If a parameter is uncertain, the best cut-off is found for each value that it can take, and the
+    profits are averaged. That is the expected maximum profit (EMP). The scores need only rank the
+    customers. A parameter that differs between customers is first replaced by its mean: use
+    :class:`EmpiricalMaxProfit` to keep each customer's own.
 
-    Parameters
-    ----------
-    integration_method
-        ``"auto"``, ``"quad"``, ``"monte-carlo"`` or ``"quasi-monte-carlo"``.
-    n_mc_samples_exp
-        The sampled methods draw two to this power.
-    random_state
-        Their seed. None is the fixed seed 0.
-    alpha
-        The steepness of the smoothed cut-off that gradient models train on.
+    Examples
+    --------
+    >>> from eprofits.metrics import CostMatrix, MaxProfit, Metric
+    >>> matrix = CostMatrix().add_tp_benefit(50).add_fp_cost(10)
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> profit = Metric(matrix, MaxProfit())
+    >>> profit(churned, scores), profit.optimal_rate(churned, scores)
+    (22.5, 0.75)
     """
 
     integration_method: str = "auto"
@@ -89,8 +106,18 @@ class MaxProfit(Smooth):
         return found
 
 
+@documented(_SETTINGS)
 class MinCost(MaxProfit):
-    """:class:`MaxProfit` with the opposite sign."""
+    """The cost per customer at the best cut-off: :class:`MaxProfit` with the opposite sign.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import CostMatrix, Metric, MinCost
+    >>> matrix = CostMatrix().add_fn_cost(100).add_fp_cost(10)
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> Metric(matrix, MinCost())(churned, scores)
+    2.5
+    """
 
     direction = Direction.MINIMIZE
 

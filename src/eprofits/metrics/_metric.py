@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from eprofits._docstrings import documented
 from eprofits._inputs import (
     Bools,
     DataWarning,
@@ -29,6 +30,7 @@ from eprofits.costs._costs import Costs
 from eprofits.costs._matrix import CostMatrix, Totals
 from eprofits.costs._parameters import as_parameter, by_symbol
 from eprofits.metrics._expected import BASELINES
+from eprofits.metrics._glossary import METRIC_TERMS
 from eprofits.metrics._objective import (
     Objective,
     Part,
@@ -44,12 +46,7 @@ KEYWORDS = ("validate", "check_input", "pos_label", "sample_weight")
 
 
 class BaseMetric:
-    """What metrics and their mixtures share.
-
-    Every method takes the matrix's parameters as keywords, and these: ``pos_label``, for labels
-    other than 0/1 or booleans; ``sample_weight``; and ``validate`` (or ``check_input``), which if
-    false skips the matrix's constraints. Arrays are always checked.
-    """
+    """The methods that metrics and mixtures of metrics share."""
 
     __name__: str
     direction: Direction
@@ -61,7 +58,7 @@ class BaseMetric:
 
     @property
     def parameter_names(self) -> frozenset[str]:
-        """The names that calls may give values for, with aliases."""
+        """The names of the parameters that a call may give values for, including aliases."""
         return frozenset(self._names)
 
     @property
@@ -71,43 +68,64 @@ class BaseMetric:
     def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[Part]:
         raise NotImplementedError
 
+    @documented(METRIC_TERMS)
     def score(self, y_true: ArrayLike, y_score: ArrayLike, **parameters: Any) -> float:
-        """Return the metric's value. Calling the metric does the same."""
+        """Return the metric's value for these customers. Calling the metric does the same."""
         return self._score(*self._read(y_true, y_score, parameters))
 
     __call__ = score
 
+    @documented(METRIC_TERMS)
     def optimal_rate(self, y_true: ArrayLike, y_score: ArrayLike, **parameters: Any) -> float:
-        """Return the share of rows to target."""
+        """Return the share of customers that it is best to target, from 0 to 1."""
         return rate_of(*self._read(y_true, y_score, parameters))
 
+    @documented(METRIC_TERMS)
     def optimal_threshold(self, y_true: ArrayLike, y_score: ArrayLike, **parameters: Any) -> Values:
-        """Return the score from which to target: ``inf`` for nobody, and by row if costs are."""
+        """Return the lowest score at which a customer should be targeted.
+
+        It is ``inf`` if nobody should be. A strategy that needs probabilities gives one threshold
+        for each customer if their costs differ.
+        """
         return threshold_of(*self._read(y_true, y_score, parameters))
 
+    @documented(METRIC_TERMS)
     def profit_curve(self, y_true: ArrayLike, y_score: ArrayLike, **parameters: Any) -> Any:
-        """Return a frame of every cut: its ``threshold``, ``rate`` and ``profit`` per row.
+        """Return a data frame with the profit at every possible cut-off.
 
-        Random parameters stand at their means.
+        ``threshold`` is the lowest score that is targeted, ``rate`` is the share of customers
+        targeted, and ``profit`` is the profit per customer, averaged over all of them. An uncertain
+        parameter is replaced by its mean.
         """
         parts, sample = self._read(y_true, y_score, parameters)
         profit = sum(weight * strategy._profits(costs, sample) for weight, strategy, costs in parts)
         curve = {"threshold": sample._ranking.thresholds, "rate": sample._rates, "profit": profit}
         return frame_like(curve, y_true, y_score)
 
+    @documented(METRIC_TERMS)
     def bind(self, y_true: ArrayLike, **parameters: Any) -> Objective:
-        """Check and evaluate the costs once, for a model to train on."""
+        """Fix the labels and costs, and return an :class:`Objective` for a model to train on.
+
+        The costs are checked and computed once, so scoring many candidate models is quick.
+        """
         parts, y, weights = self._bind(*copy.deepcopy((y_true, parameters)))
         smooth = all(hasattr(part.strategy, "derivatives") for part in parts)
         objective = (SmoothObjective if smooth else Objective)(parts, y, weights)
         objective.gain  # noqa: B018 - bad costs should fail here, not in the middle of a fit
         return objective
 
+    @documented()
     def scorer(self, **parameters: Any) -> "Scorer":
-        """Return a picklable ``(estimator, X, y)`` scorer for which higher is better.
+        """Return a scorer for scikit-learn's ``scoring=``, for which higher is always better.
 
-        A parameter given as a string is read from that column of X, so it follows its rows into
-        every fold.
+        It is called as ``scorer(estimator, X, y)``, and can be pickled. A cost is negated.
+
+        Parameters
+        ----------
+        **parameters
+            Values for the cost matrix's parameters, and ``pos_label``. For a value that differs
+            between customers, pass the name of a column of X, so that each fold of a
+            cross-validation gets the values of its own rows. Arrays are refused.
         """
         self._check_names(parameters, (*KEYWORDS, *self._options))
         for name, value in parameters.items():
@@ -158,16 +176,31 @@ class BaseMetric:
         return self._score(parts, sample), rate_of(parts, sample)
 
 
+@documented()
 class Metric(BaseMetric, Totals):
-    """A cost matrix scored by a strategy. Both are copied.
+    """A measure of a model in money, made of a cost matrix and a strategy.
+
+    Call it with the labels, the scores and values for the matrix's parameters, or pass it to a
+    model as ``loss``. Printing it shows the matrix.
+
+    Parameters
+    ----------
+    cost_matrix
+        The :class:`CostMatrix` that says what each outcome costs. It is copied, so later changes to
+        it do not affect the metric.
+    strategy
+        The :class:`Strategy` that turns costs and scores into one number, such as ``Cost()`` or
+        ``MaxProfit()``. It is copied too.
 
     Examples
     --------
-    >>> from eprofits.metrics import Cost
-    >>> matrix = CostMatrix().add_tp_cost(1).add_fp_cost(20).add_fn_cost("loss").add_tn_cost(4000)
-    >>> y, decisions = [1, 0, 0, 1, 1, 1, 1, 0, 0, 0], [1, 1, 1, 0, 0, 0, 0, 0, 0, 0]
-    >>> round(10 * Metric(matrix, Cost())(y, decisions, loss=300))  # 1 + 2*20 + 4*300 + 3*4000
-    13241
+    One needless offer costs 10 and one missed churner costs 200, over four customers:
+
+    >>> from eprofits.metrics import Cost, CostMatrix, Metric
+    >>> cost = Metric(CostMatrix().add_fp_cost(10).add_fn_cost("clv"), Cost())
+    >>> churned, targeted = [1, 0, 1, 0], [1, 1, 0, 0]
+    >>> cost(churned, targeted, clv=200)
+    52.5
     """
 
     def __init__(self, cost_matrix: CostMatrix, strategy: Strategy) -> None:
@@ -194,11 +227,12 @@ class Metric(BaseMetric, Totals):
 
     @property
     def cost_matrix(self) -> CostMatrix:
-        """A copy of the matrix."""
+        """A copy of the metric's cost matrix. Changing the copy does not change the metric."""
         return copy.deepcopy(self._matrix)
 
     @property
     def strategy(self) -> Strategy:
+        """The strategy that turns the costs and scores into one number."""
         return self._strategy
 
     @property
@@ -227,7 +261,11 @@ class Metric(BaseMetric, Totals):
         return [Part(1.0, self._strategy, Costs(matrix, values, options))]
 
     def __repr__(self) -> str:
-        return f"Metric {self.__name__!r}: {self._strategy!r}\n{self._matrix!r}"
+        strategy, names = type(self._strategy).__name__, ", ".join(sorted(self._symbols))
+        return f"<Metric {self.__name__!r}: {strategy} with parameters ({names})>"
+
+    def __str__(self) -> str:
+        return f"Metric {self.__name__!r}: {self._strategy!r}\n{self._matrix}"
 
 
 @dataclass(frozen=True)
@@ -258,7 +296,7 @@ class Scorer(RoutedScorer):
         return self.metric.direction.value * self.metric(y, scores, **given)
 
     def _stated(self, routed: Collection[str]) -> dict[str, Any]:
-        """Its own parameters, less those that arrive under any of their names."""
+        """The scorer's own parameters, without those that scikit-learn routes to it."""
         replaced = spellings(self.metric, routed, self._routable())
         return {name: each for name, each in self.parameters.items() if name not in replaced}
 
@@ -292,7 +330,7 @@ def aliases_of(metric: BaseMetric) -> dict[str, str]:
 
 
 def spellings(metric: BaseMetric, names: Collection[str], among: Collection[str]) -> set[str]:
-    """Those of ``among`` that are one of these parameters, under any of its names."""
+    """Return the names in ``among`` that are in ``names``, or are aliases of one that is."""
     aliases = aliases_of(metric)
     meant = {aliases.get(name, name) for name in names}
     return {name for name in among if aliases.get(name, name) in meant}

@@ -6,23 +6,46 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from eprofits._inputs import InputError, number
+from eprofits._docstrings import documented
+from eprofits._inputs import InputError, counted, number
+from eprofits.costs._matrix import CONSTRAINT_TERMS
 from eprofits.costs._parameters import Constraint, as_parameter, by_symbol
 from eprofits.metrics._metric import BaseMetric, aliases_of, indexed, unstated
 from eprofits.metrics._objective import Part
 from eprofits.metrics._strategy import Strategy
 
 
+@documented()
 @dataclass(frozen=True)
 class MixtureComponent:
-    """A metric with its weight and the parameters that are fixed for it.
+    """One scenario of a :class:`MixtureMetric`: a metric, its weight and its fixed values.
 
-    The weight is a number, a parameter's name, or a function of the dict of parameters.
+    Parameters
+    ----------
+    weight
+        The probability of this scenario. It is a number, the name of a parameter, or a function
+        that takes the dict of all parameters and returns a number.
+    metric
+        The metric that scores this scenario.
+    parameters
+        Values for the metric's parameters that are fixed in this scenario, by name.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import MixtureComponent, mpc_score
+    >>> poor_response = MixtureComponent(0.25, mpc_score, {"accept_rate": 0.1})
+    >>> poor_response.weight
+    0.25
     """
 
     weight: float | str | Callable[[Mapping[str, Any]], float]
     metric: BaseMetric
     parameters: Mapping[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        weight = getattr(self.weight, "__name__", self.weight)
+        fixed = f", with fixed {', '.join(self.parameters)}" if self.parameters else ""
+        return f"<MixtureComponent: {self.metric.__name__} at weight {weight}{fixed}>"
 
 
 class _Watched(Mapping[str, Any]):
@@ -42,11 +65,29 @@ class _Watched(Mapping[str, Any]):
         return len(self.given)
 
 
+@documented()
 class MixtureMetric(BaseMetric):
-    """A weighted sum of metrics, for a parameter with several regimes.
+    """A weighted average of metrics, for costs that depend on which scenario comes true.
 
-    Weights are non-negative and sum to 1, and components share a direction. The rate is the
-    weighted sum of theirs, and the threshold follows from it.
+    It is used like a :class:`Metric`. Its best share of customers to target is the weighted average
+    of the scenarios' best shares, and its threshold is the score that targets that share.
+
+    Parameters
+    ----------
+    components
+        The scenarios, each a :class:`MixtureComponent`. Their weights must be at least 0 and add up
+        to 1, and their metrics must agree on whether higher or lower is better.
+    defaults
+        Values for the parameters that a call leaves out, by name.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import MixtureComponent, MixtureMetric, mpc_score
+    >>> poor = MixtureComponent(0.25, mpc_score, {"accept_rate": 0.1})
+    >>> good = MixtureComponent(0.75, mpc_score, {"accept_rate": 0.5})
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> round(MixtureMetric([poor, good])(churned, scores), 2)
+    34.75
     """
 
     def __init__(
@@ -74,6 +115,7 @@ class MixtureMetric(BaseMetric):
         if all(isinstance(weight, float | int) for weight in weights):
             self._weights({})
 
+    @documented(CONSTRAINT_TERMS)
     def constrain(
         self,
         target: Any,
@@ -82,7 +124,10 @@ class MixtureMetric(BaseMetric):
         *,
         message: str | None = None,
     ) -> Self:
-        """As :meth:`CostMatrix.constrain`, on the call's parameters and the mixture's defaults."""
+        """Refuse parameter values that break a rule, and return this mixture.
+
+        The rule is checked against the values of each call and the mixture's defaults.
+        """
         constraint = Constraint.of(target, lower, upper, message)
         if isinstance(constraint.target, str):
             self._check_names({constraint.target: 0.5}, ())
@@ -149,4 +194,4 @@ class MixtureMetric(BaseMetric):
         return parts
 
     def __repr__(self) -> str:
-        return f"MixtureMetric {self.__name__!r} of {len(self._components)} components"
+        return f"<MixtureMetric {self.__name__!r} of {counted(len(self._components), 'component')}>"

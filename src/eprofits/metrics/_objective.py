@@ -9,7 +9,16 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from eprofits._inputs import Bools, Floats, InputError, Values, as_numbers, as_probabilities
+from eprofits._docstrings import documented
+from eprofits._inputs import (
+    Bools,
+    Floats,
+    InputError,
+    Values,
+    as_numbers,
+    as_probabilities,
+    counted,
+)
 from eprofits.costs._costs import Costs
 from eprofits.metrics._smooth import Slopes, Smooth
 from eprofits.metrics._strategy import Sample, Strategy
@@ -38,11 +47,36 @@ def threshold_of(parts: list[Part], sample: Sample) -> Values:
     return sample._threshold_at(rate_of(parts, sample))
 
 
+_TERMS = """
+scores
+    The model's score for each row. They must be probabilities if ``probabilities`` is true.
+margin
+    The model's raw score for each row, on the scale of log-odds.
+"""
+
+
 @dataclass(frozen=True, repr=False)
 class Objective:
-    """What ``metric.bind(y, **parameters)`` returns. It is immutable.
+    """A metric with its labels and costs fixed, which is what a model trains on.
 
-    It holds the labels ``y`` as booleans, and the ``weights`` or None.
+    Get one from :meth:`Metric.bind`. You need it only to write a model of your own. It cannot be
+    changed.
+
+    Attributes
+    ----------
+    y
+        The labels, as a boolean array that is True for the positive class.
+    weights
+        How many customers each row stands for, or None if each is one.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import empb_score
+    >>> objective = empb_score.bind([1, 0], clv=[1000, 400])
+    >>> objective.gain.round().tolist()  # of targeting the churner, and the customer who stays
+    [270.0, -35.0]
+    >>> round(objective.loss([0.9, 0.1]))
+    -135
     """
 
     _parts: list[Part]
@@ -66,47 +100,70 @@ class Objective:
 
     @cached_property
     def gain(self) -> Floats:
-        """What targeting each row is worth, times its weight (whose mean is 1)."""
+        """The money gained by targeting each row, times its weight. Weights are scaled to mean 1."""
         return self._total(weight * costs.gain(self.y) for weight, _, costs in self._parts)
 
     @cached_property
     def counted_gain(self) -> Floats:
-        """The gain as the strategies count it: MaxProfit averages the costs first."""
+        """The gain as the strategy sees it. MaxProfit first averages costs over the customers."""
         return self._total(map(self._counted, self._parts))
 
     @cached_property
     def scale(self) -> float:
-        """The mean size of the gain. Dividing by it makes a model independent of the currency."""
+        """The mean absolute gain. Dividing by it makes a model independent of the currency."""
         return float(np.abs(self.gain).mean())
 
+    @documented(_TERMS)
     def loss(self, scores: ArrayLike) -> float:
-        """Return the metric, signed so that lower is better. LogCost gives its bounded form."""
+        """Return the metric's value, with its sign chosen so that lower is better.
+
+        :class:`LogCost` gives its bounded form here.
+        """
         sample = sample_of(self._parts, self.y, scores, self.weights)
         return sum(
             weight * strategy._loss(costs, sample) for weight, strategy, costs in self._parts
         )
 
+    @documented(_TERMS)
     def relative_loss(self, margin: ArrayLike) -> float:
-        """Return the loss of raw scores (log-odds, for probabilities), whatever the currency."""
+        """Return the loss of raw scores, in a form that does not depend on the currency.
+
+        A loss that is an amount of money is divided by :attr:`scale`.
+        """
         loss = self.loss(scipy.special.expit(margin) if self.probabilities else margin)
         return loss / self.scale if self.strategies[0]._in_money else loss
 
+    @documented(_TERMS)
     def cutoff(self, scores: ArrayLike) -> Values:
-        """Return the metric's optimal threshold or, if it has none, the cut that gains the most."""
+        """Return the lowest score at which a row should be targeted.
+
+        This is the metric's best threshold or, if it has none, the one with the highest total gain.
+        """
         sample = sample_of(self._parts, self.y, scores, self.weights)
         if any(type(each).optimal_rate is Strategy.optimal_rate for each in self.strategies):
             sample = replace(sample, weights=None)  # the gain has them already
             return float(sample._ranking.thresholds[sample._best_cut(self.gain)])
         return threshold_of(self._parts, sample)
 
+    @documented()
     def take(self, rows: ArrayLike) -> Self:
-        """Return the objective on some rows, given as positions or as a mask."""
+        """Return the same objective for some of the rows, such as a batch or a bootstrap sample.
+
+        Parameters
+        ----------
+        rows
+            The positions of the rows, or a boolean mask.
+        """
         index = np.asarray(rows, dtype=None if np.size(rows) else np.intp)
         weights = None if self.weights is None else self.weights[index]
         if not len(y := self.y[index]) or (weights is not None and not weights.any()):
             raise InputError("take() needs at least one row, of positive weight.")
         parts = [part._replace(costs=part.costs._take(index)) for part in self._parts]
         return replace(self, _parts=parts, y=y, weights=weights)
+
+    def __repr__(self) -> str:
+        names = ", ".join(type(each).__name__ for each in self.strategies)
+        return f"<{type(self).__name__}: {names} on {counted(len(self.y), 'row')}>"
 
     def _counted(self, part: Part) -> Floats:
         return part.weight * part.strategy._counted(part.costs, self.weights).gain(self.y)
@@ -122,17 +179,30 @@ class Objective:
 
 
 class SmoothObjective(Objective):
-    """What ``bind`` returns if every strategy has derivatives, for gradient models."""
+    """An :class:`Objective` that also has derivatives, for models that follow a gradient.
 
+    :meth:`Metric.bind` returns one if the metric's strategy defines ``derivatives``.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import expected_cost_loss
+    >>> objective = expected_cost_loss.bind([1, 0], fn_cost=100, fp_cost=20)
+    >>> gradient, curvature = objective.derivatives([0.0, 0.0])
+    >>> gradient.tolist()  # the cost falls as the churner's score rises
+    [-25.0, 5.0]
+    """
+
+    @documented(_TERMS)
     def derivatives(self, margin: ArrayLike) -> tuple[Floats, Floats]:
-        """Return each row's gradient and positive curvature in its margin, in money."""
+        """Return each row's gradient of the loss and a positive second derivative, in money."""
         return self.smooth_loss(margin)[1:]
 
     @property
     def row_loss(self) -> Callable[[Floats, Floats], Slopes] | None:
-        """A function from any rows' counted gains and margins to their losses and derivatives.
+        """The loss as a function of two arrays: some rows' ``counted_gain`` and their margins.
 
-        It is None for a mixture of several parts, and for derivatives of your own.
+        The function returns each row's loss, gradient and second derivative. This is None for a
+        mixture of several metrics, and for a strategy whose derivatives you wrote yourself.
         """
         strategy: Any = self.strategies[0]
         return None if len(self._parts) > 1 or self._row_gains[0] is None else strategy._slopes
@@ -147,10 +217,17 @@ class SmoothObjective(Objective):
             for part in self._parts
         ]
 
+    @documented(_TERMS)
     def smooth_loss(
         self, margin: ArrayLike, alpha: float | None = None
     ) -> tuple[float, Floats, Floats]:
-        """Return the mean smooth loss and its derivatives. ``alpha`` replaces MaxProfit's."""
+        """Return the mean smoothed loss, with each row's gradient and second derivative.
+
+        Parameters
+        ----------
+        alpha
+            The steepness of the smoothed cut-off, in place of :class:`MaxProfit`'s own ``alpha``.
+        """
         margin = as_numbers("margin", margin, len(self.y))
         found = []
         for (weight, own, costs), gain in zip(self._parts, self._row_gains, strict=True):

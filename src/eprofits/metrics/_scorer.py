@@ -71,7 +71,14 @@ class RoutedScorer:
         raise NotImplementedError
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
-        """Ask for a parameter with True or under another name, or with False do without it."""
+        """Say which values scikit-learn's metadata routing should pass to this scorer.
+
+        Parameters
+        ----------
+        **requests
+            For each parameter, True to receive it, False to do without it, or the other name under
+            which it will be passed.
+        """
         for name in requests:
             if name not in (known := ["sample_weight", *sorted(self._routable())]):
                 raise unknown("parameter", name, known)
@@ -79,7 +86,7 @@ class RoutedScorer:
         return self
 
     def get_metadata_routing(self) -> Any:
-        """By default it asks for ``sample_weight``, and for any parameter that it lacks."""
+        """Return the requests: by default, ``sample_weight`` and every parameter not yet given."""
         from sklearn.utils.metadata_routing import MetadataRequest
 
         routing = MetadataRequest(owner=self.__name__)

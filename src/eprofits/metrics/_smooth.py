@@ -3,8 +3,10 @@
 import numpy as np
 import scipy
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats
 from eprofits.costs._costs import Costs
+from eprofits.metrics._glossary import METRIC_TERMS
 from eprofits.metrics._strategy import Sample, Strategy
 
 # Each row's loss, its gradient in the margin, and a positive curvature.
@@ -29,7 +31,12 @@ def logistic_loss(gain: Floats, margin: Floats) -> Slopes:
 class Smooth(Strategy):
     """A strategy that gradient models train on through one of those losses."""
 
+    @documented(METRIC_TERMS)
     def derivatives(self, costs: Costs, sample: Sample) -> tuple[Floats, Floats]:
+        """Return each customer's gradient of the loss, and a positive second derivative.
+
+        Both are with respect to the sample's scores, which here are margins (log-odds).
+        """
         return self._slopes(self._counted(costs, sample.weights).gain(sample.y), sample.scores)[1:]
 
     def _slopes(self, gain: Floats, margin: Floats) -> Slopes:

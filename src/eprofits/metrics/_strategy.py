@@ -8,40 +8,81 @@ from typing import Any, ClassVar
 import numpy as np
 
 from eprofits._blocks import blocks, part
-from eprofits._inputs import Bools, Floats, InputError, Values
+from eprofits._docstrings import documented
+from eprofits._inputs import Bools, Floats, InputError, Values, counted
 from eprofits._lazy import cached
 from eprofits.costs._costs import Costs
 from eprofits.metrics._envelope import Envelope
+from eprofits.metrics._glossary import METRIC_TERMS
 from eprofits.metrics._ranking import Ranking
 
 
 class Direction(Enum):
-    """Whether higher or lower is better. The value turns a score into a profit."""
+    """Whether a higher or a lower value of a metric is better.
+
+    ``MAXIMIZE`` has the value 1 and ``MINIMIZE`` has -1, so multiplying a score by the value always
+    gives a number for which higher is better.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import Direction, expected_cost_loss
+    >>> expected_cost_loss.direction is Direction.MINIMIZE
+    True
+    """
 
     MAXIMIZE = 1
     MINIMIZE = -1
 
 
+@documented()
 @dataclass(frozen=True)
 class Sample:
-    """The rows to score: labels ``y`` as booleans, finite ``scores``, and ``weights`` or None."""
+    """The customers that a :class:`Strategy` is asked to score.
+
+    Parameters
+    ----------
+    y
+        A boolean array that is True for the positive class, such as churners.
+    scores
+        An array with the model's score for each customer. All are finite.
+    weights
+        An array that says how many customers each row stands for, or None if each is one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from eprofits.metrics import Sample
+    >>> sample = Sample(np.array([True, False]), np.array([0.9, 0.2]), np.array([1.0, 3.0]))
+    >>> sample.mean(np.array([100.0, 20.0]))
+    40.0
+    """
 
     y: Bools
     scores: Floats
     weights: Floats | None = None
 
+    @documented()
     def mean(self, values: Values) -> float:
-        """Average a value over the rows, by their weights."""
+        """Return the average of a value over the customers, using their weights.
+
+        Parameters
+        ----------
+        values
+            An array with a number for each row, or one number for all of them.
+        """
         if not isinstance(values, np.ndarray):
             return float(values)
         if self.weights is None:
             return float(values.sum() / len(values))
         return float(values @ self.weights / self.weights.sum())
 
-    def _cost(self, costs: Costs, acting: Any, leaving: Any = None) -> float:
-        """The mean cost per row, where targeting counts by one weight and leaving by the other.
+    def __repr__(self) -> str:
+        return f"<Sample of {counted(len(self.y), 'row')}, {np.count_nonzero(self.y):,} positive>"
 
-        By default the two add up to 1, as probabilities do.
+    def _cost(self, costs: Costs, acting: Any, leaving: Any = None) -> float:
+        """Return the mean cost per row, weighting the costs of targeting and of leaving alone.
+
+        ``acting`` and ``leaving`` are the two weights. By default they add up to 1.
         """
         total, idle = 0.0, isinstance(acting, float) and acting == 0 and leaving is None
         cells = [cell for cell in costs._in_use if cell >= 2 or not idle]
@@ -80,32 +121,45 @@ class Sample:
         return self._over_cuts(np.ones(len(self.y)))
 
     def _threshold_at(self, rate: float) -> float:
-        """The lowest targeted score of the cut whose share is nearest, the smaller on a draw."""
+        """Return the threshold that targets closest to this share. A tie goes to fewer rows."""
         distance = np.abs(self._rates - rate)
         return float(self._ranking.thresholds[np.argmax(distance <= distance.min() + 1e-13)])
 
     def _best_cut(self, gain: Floats) -> int:
-        """The smallest cut that gains the most, but for rounding."""
+        """Return the cut that gains the most. Of cuts that differ only by rounding, the first."""
         totals = self._over_cuts(gain)
         return int(np.argmax(totals >= totals.max() - 1e-13 * self.mean(np.abs(gain))))
 
 
 class Strategy:
-    """Turns costs and scores into one number. Subclass it, and define :meth:`score`.
+    """The rule that turns costs and scores into one number. Subclass it to write your own.
 
-    A smooth strategy also defines ``derivatives(costs, sample)``, where the sample's scores are
-    margins. It returns each row's gradient of the loss, and a positive curvature.
+    A subclass defines :meth:`score`. For logistic and boosted models to train on it, it also
+    defines ``derivatives(costs, sample)``. There the sample's scores are margins (log-odds), and
+    the result is two arrays: each row's gradient of the loss, and a positive second derivative.
 
     Attributes
     ----------
     direction
-        Whether a higher or a lower score is better.
+        Whether a higher or a lower score is better. By default, higher is.
     probabilities
-        If true, scores outside [0, 1] are refused.
+        If true, the scores must be probabilities, and any outside 0 to 1 are refused.
     weighted
-        If true, ``sample_weight`` is accepted, and the strategy must honour ``sample.weights``.
+        If true, ``sample_weight`` is accepted, and the strategy must use ``sample.weights``.
     options
-        The names of call arguments that are not the matrix's. They arrive in ``costs.options``.
+        The names of any extra keywords that the strategy takes when the metric is called. Their
+        values arrive in ``costs.options``.
+
+    Examples
+    --------
+    >>> from eprofits.metrics import CostMatrix, Metric, Strategy
+    >>> class GainAboveHalf(Strategy):
+    ...     def score(self, costs, sample):
+    ...         return sample.mean(costs.gain(sample.y) * (sample.scores > 0.5))
+    >>> matrix = CostMatrix().add_tp_benefit(50).add_fp_cost(10)
+    >>> churned, scores = [1, 0, 1, 0], [0.9, 0.7, 0.4, 0.1]
+    >>> Metric(matrix, GainAboveHalf())(churned, scores)
+    10.0
     """
 
     direction: ClassVar[Direction] = Direction.MAXIMIZE
@@ -116,17 +170,25 @@ class Strategy:
 
     @property
     def name(self) -> str:
+        """The class's name in lower-case words, such as "max profit". It names the metric."""
         return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(self).__name__).lower()
 
+    @documented(METRIC_TERMS)
     def score(self, costs: Costs, sample: Sample) -> float:
+        """Return the metric's value for these costs and customers."""
         raise NotImplementedError(f"{type(self).__name__} must define score(costs, sample).")
 
+    @documented(METRIC_TERMS)
     def optimal_rate(self, costs: Costs, sample: Sample) -> float:
-        """Return the share of rows to target."""
+        """Return the share of customers that it is best to target, from 0 to 1."""
         raise InputError(f"{type(self).__name__} has no best cut-off. Use EmpiricalMaxProfit.")
 
+    @documented(METRIC_TERMS)
     def optimal_threshold(self, costs: Costs, sample: Sample) -> Values:
-        """Return the score from which to target a row. By default it follows from the rate."""
+        """Return the lowest score at which a customer should be targeted.
+
+        Unless a subclass defines it, this is the score that targets :meth:`optimal_rate` of them.
+        """
         return sample._threshold_at(self.optimal_rate(costs, sample))
 
     def _counted(self, costs: Costs, weights: Floats | None) -> Costs:

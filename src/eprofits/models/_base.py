@@ -10,8 +10,10 @@ from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from eprofits import _console
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, InputError, counted
 from eprofits.metrics import Objective, SmoothObjective
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import Binary, one_action
 
 _LARGEST = 1e100
@@ -59,18 +61,14 @@ class Model(Binary):
     _deciding_methods = ("predict", "predict_proba")  # for scorers: these have the costs in them
     _known_as: list[str] | None = None  # the features, to an ensemble that this is a member of
 
+    @documented(MODEL_TERMS)
     def fit(self, X: Any, y: ArrayLike, **parameters: Any) -> Self:
-        """Train on the loss.
+        """Train the model on the costs, and learn the cut-off above which to target a customer.
 
         Parameters
         ----------
-        X, y
-            Numeric features, and labels of two classes. The later class is the one to target,
-            unless ``pos_label`` is among the parameters.
-        **parameters
-            The loss's parameters, each a number, an array, or the name of a column of X; and
-            ``sample_weight``. The default loss has ``tp_cost``, ``fp_cost``, ``fn_cost`` and
-            ``tn_cost``.
+        X
+            The customers' numeric features, as an array or a data frame with one row for each.
         """
         matrix = self._matrix(X, reset=True)
         objective, _ = self._bind(X, y, parameters)
@@ -83,19 +81,26 @@ class Model(Binary):
             one_action(self._decision(matrix) > 0, type(self).__name__)
         return self
 
+    @documented(MODEL_TERMS)
     def decision_function(self, X: Any) -> Floats:
-        """Return a score that is positive for the rows that are predicted ``classes_[1]``."""
+        """Return a score for each customer, which is positive if they are predicted
+        ``classes_[1]``.
+        """
         return self._scores(X) * (1 if self._positive else -1)
 
+    @documented(MODEL_TERMS)
     def predict_proba(self, X: Any) -> Floats:
-        """Return scores in [0, 1] that pass 0.5 where targeting pays.
+        """Return scores from 0 to 1, with a column for each class.
 
-        They are not the classes' probabilities. :class:`ProfitClassifier` makes them so.
+        The score of the class to target is above 0.5 where targeting pays. The scores include the
+        costs, so they are not churn probabilities. To get those, wrap the model in
+        :class:`~eprofits.models.ProfitClassifier`.
         """
         return self._columns(expit(self._scores(X)))
 
+    @documented(MODEL_TERMS)
     def predict(self, X: Any) -> Any:
-        """Return the positive class for the rows to target, by the loss's best cut-off."""
+        """Return the positive label for the customers to target, and the other label for the rest."""
         return self._labels(self._scores(X) > 0)
 
     def _scores(self, X: Any) -> Floats:
@@ -146,7 +151,7 @@ class Model(Binary):
         return [_console.plain(str(name)).plain for name in names]
 
     def _stakes(self, X: Any) -> Floats:
-        """For an ensemble to average: what speaks against targeting each row, and what for."""
+        """Return the evidence against and for targeting each row, for an ensemble to average."""
         acting = expit(self._decision(X))
         return np.column_stack([1 - acting, acting])
 

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
+from eprofits._docstrings import documented
 from eprofits._inputs import (
     Bools,
     DataWarning,
@@ -22,6 +23,7 @@ from eprofits._inputs import (
 from eprofits.metrics import Cost, CostMatrix, Metric, Objective, Parameter, Strategy
 from eprofits.metrics._metric import KEYWORDS, BaseMetric, Scorer, read_columns
 from eprofits.metrics._named import FOUR_COSTS
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._routing import Routed
 from eprofits.models._settings import Settable
 from eprofits.value._economics import Economics
@@ -150,7 +152,7 @@ class TakesCosts(Settable, Routed):
         return self._owner()._is_bare() and parameters.keys() <= {*KEYWORDS}
 
     def _or_even(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """Even costs stand in while there are none. They are never kept, nor mixed with others."""
+        """Give both kinds of error a cost of 1, for this call only, if no costs were given."""
         even = {"fp_cost": 1.0, "fn_cost": 1.0} if self._lacks_costs(parameters) else {}
         return parameters | even
 
@@ -162,10 +164,17 @@ class TakesCosts(Settable, Routed):
 
 
 class Binary(ClassifierMixin, TakesCosts):  # type: ignore[misc]
-    """A classifier of two classes, which lays out the positive one's scores by ``classes_``."""
+    """A classifier of two classes, whose columns of scores are in the order of ``classes_``."""
 
+    @documented(MODEL_TERMS)
     def predict_log_proba(self, X: Any, **parameters: Any) -> Floats:
-        """Return the log of ``predict_proba``."""
+        """Return the natural logarithm of :meth:`predict_proba`.
+
+        Parameters
+        ----------
+        **parameters
+            Any keywords that this model's :meth:`predict_proba` takes.
+        """
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self.predict_proba(X, **parameters)))
 

@@ -12,9 +12,11 @@ from scipy.optimize import Bounds, minimize
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, number, whole_number
 from eprofits.metrics import Objective
 from eprofits.models._base import in_threads, needs_derivatives, steps
+from eprofits.models._glossary import SEARCH_TERMS
 
 Schedule: TypeAlias = Callable[[int], float]
 
@@ -83,16 +85,35 @@ class Optimizer(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
 
+@documented()
 class LBFGSBOptimizer(Optimizer):
-    """Quasi-Newton steps on the smooth loss.
+    """Finds a logistic model's coefficients with L-BFGS-B, a fast method that uses the gradient.
+
+    The loss must have derivatives: its strategy is Cost, LogCost, Savings or MaxProfit, or one of
+    their opposites.
 
     Parameters
     ----------
-    max_iter, tolerance
-        It stops after so many steps, or once no part of the gradient is above the tolerance.
-    alpha_schedule, n_stages
-        For MaxProfit, a function from the stage (0, 1, ...) to ``alpha``. Each stage starts from
-        the last, and the one with the best exact profit is kept.
+    max_iter
+        The greatest number of steps. A search that reaches it gives a warning.
+    tolerance
+        The search stops once no element of the gradient is larger than this.
+    alpha_schedule
+        Only for a MaxProfit loss: a function from the number of a stage (0, 1, ...) to ``alpha``,
+        the steepness of the smoothed cut-off. Each stage starts where the last one ended, and the
+        stage with the best exact profit is kept.
+    n_stages
+        The number of stages, if there is an ``alpha_schedule``.
+
+    Examples
+    --------
+    >>> from eprofits.models import CSLogitClassifier, LBFGSBOptimizer
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = CSLogitClassifier(optimizer=LBFGSBOptimizer(max_iter=200))
+    >>> model = model.fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     def __init__(
@@ -141,20 +162,36 @@ class LBFGSBOptimizer(Optimizer):
         return found.x[:size] - found.x[size:], found.nit
 
 
+@documented(SEARCH_TERMS)
 class Adam(Optimizer):
-    """First-order steps (Kingma and Ba, 2015), optionally on batches of rows.
+    """Finds a logistic model's coefficients with Adam (Kingma and Ba, 2015).
+
+    It takes small steps along the gradient, and can work on batches of rows. The loss must have
+    derivatives. The best coefficients seen are kept.
 
     Parameters
     ----------
     lr
-        The learning rate: a number, or any function of the step.
+        The learning rate: a number, or a function from the number of the step to a number.
     alpha_schedule
-        For MaxProfit, a function from the step to ``alpha``.
+        Only for a MaxProfit loss: a function from the number of the step to ``alpha``, the
+        steepness of the smoothed cut-off.
     batch_size
-        The rows in each step, or None for all.
-    max_iter, patience, tolerance
-        It stops once the exact loss has not fallen by the tolerance in ``patience`` passes over
-        the rows, and keeps the best coefficients.
+        The number of rows in each step, or None for all of them.
+    max_iter
+        The greatest number of steps. A search that reaches it gives a warning.
+    patience
+        The search stops after this many passes over the rows without an improvement.
+
+    Examples
+    --------
+    >>> from eprofits.models import Adam, CSLogitClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = CSLogitClassifier(optimizer=Adam(lr=0.1, tolerance=1e-3))
+    >>> model = model.fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     def __init__(
@@ -200,19 +237,31 @@ class Adam(Optimizer):
         return record.best, self.max_iter
 
 
+@documented(SEARCH_TERMS)
 class GeneticAlgorithmOptimizer(Optimizer):
-    """Evolves coefficients on the exact metric, from a cost-weighted logistic regression.
+    """Finds a logistic model's coefficients with a genetic search on the exact metric.
+
+    It needs no derivatives, so it works with any loss. It starts from a logistic regression in
+    which each customer is weighted by the money at stake.
 
     Parameters
     ----------
-    population_size
-        The sets of coefficients in each generation.
-    crossover_rate, mutation_rate
-        The chance that a child blends two parents, and that each of its coefficients is moved.
+    crossover_rate
+        The probability that a new candidate is a blend of two parents.
+    mutation_rate
+        The probability that each coefficient of a new candidate is changed at random.
     elitism
-        The best share of a generation, which survives unchanged.
-    max_iter, patience, tolerance
-        It stops once the loss has not fallen by the tolerance in ``patience`` generations.
+        The share of each generation, taken from the best, that survives unchanged.
+
+    Examples
+    --------
+    >>> from eprofits.models import GeneticAlgorithmOptimizer, ProfLogitClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = ProfLogitClassifier(optimizer=GeneticAlgorithmOptimizer(population_size=10))
+    >>> model = model.fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     def __init__(

@@ -9,7 +9,14 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 def _setter(method: str) -> Callable[..., Any]:
     def set_request(self: "Routed", **requests: bool | str | None) -> "Routed":
-        """Route a parameter under another name, or with False not at all."""
+        """Say which values scikit-learn's metadata routing should pass to this method.
+
+        Parameters
+        ----------
+        **requests
+            For each parameter, True to receive it, False to do without it, or the other name under
+            which it will be passed.
+        """
         self._asked = self._asked | {method: self._asked.get(method, {}) | requests}
         return self
 
@@ -18,7 +25,10 @@ def _setter(method: str) -> Callable[..., Any]:
 
 
 class Routed(BaseEstimator):  # type: ignore[misc]
-    """It asks for all its parameters by their own names. What ``fit`` asks for, the others do."""
+    """An estimator that requests all its parameters, by their own names, from metadata routing.
+
+    Its other routed methods request whatever ``fit`` does.
+    """
 
     _routed: ClassVar[tuple[str, ...]] = ("fit",)
     _asked: dict[str, dict[str, bool | str | None]] = {}  # noqa: RUF012 - replaced, never changed

@@ -6,8 +6,10 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
+from eprofits._docstrings import documented
 from eprofits._inputs import InputError
 from eprofits.metrics._named import FOUR_COSTS
+from eprofits.models._glossary import MODEL_TERMS
 
 
 class Settable(BaseEstimator):  # type: ignore[misc]
@@ -16,8 +18,13 @@ class Settable(BaseEstimator):  # type: ignore[misc]
             raise TypeError(message)
         return super().__new__(cls)  # type: ignore[no-any-return]
 
+    @documented(MODEL_TERMS)
     def set_params(self, **params: Any) -> Self:
-        """Change settings. One such as ``estimator__max_depth`` also works on a default part."""
+        """Change settings, and return the model.
+
+        A nested setting such as ``estimator__max_depth`` also works while ``estimator`` is left at
+        its default.
+        """
         if message := self._misplaced(params):
             raise InputError(message)
         for name in {key.partition("__")[0] for key in params if "__" in key}:

@@ -13,10 +13,12 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, InputError, listing
 from eprofits.metrics import Metric
 from eprofits.metrics._named import FOUR_COSTS, on_four_costs
 from eprofits.metrics._scorer import positive_scores
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import TakesCosts
 from eprofits.models._routing import Routed
 from eprofits.value._economics import Economics
@@ -74,7 +76,10 @@ def costs_for(estimator: Any, gains: list[Floats], known: dict[str, Any]) -> dic
 
 
 def share_economics(estimator: Any, economics: Economics) -> None:
-    """Have a model whose loss is these economics take them as costs: it may not see the columns."""
+    """Make an inner model with the same Economics take its costs as arrays.
+
+    Earlier steps of a pipeline may have removed the columns that it would read them from.
+    """
     model = cost_model(estimator)
     if model is None or not isinstance((owner := model._owner()).loss, Economics):
         return
@@ -137,26 +142,36 @@ class Wrapper(ClassifierMixin):  # type: ignore[misc]
 
     estimator: Any
 
+    @documented(MODEL_TERMS)
     def predict(self, X: Any, **parameters: Any) -> Any:
-        """Return the fitted estimator's predictions."""
+        """Return the labels that the fitted estimator predicts.
+
+        Parameters
+        ----------
+        **parameters
+            Keywords for the fitted estimator's own ``predict``, such as new costs.
+        """
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict(X, **parameters)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))  # type: ignore[untyped-decorator]
+    @documented(MODEL_TERMS)
     def predict_proba(self, X: Any) -> Any:
-        """Return the fitted estimator's scores."""
+        """Return the fitted estimator's ``predict_proba``, with a column for each class."""
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict_proba(X)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_log_proba"))  # type: ignore[untyped-decorator]
+    @documented(MODEL_TERMS)
     def predict_log_proba(self, X: Any) -> Any:
-        """Return the log of the fitted estimator's scores."""
+        """Return the natural logarithm of :meth:`predict_proba`."""
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict_log_proba(X)
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))  # type: ignore[untyped-decorator]
+    @documented(MODEL_TERMS)
     def decision_function(self, X: Any) -> Any:
-        """Return the fitted estimator's margins."""
+        """Return the fitted estimator's raw score for each customer."""
         check_is_fitted(self, "estimator_")
         return self.estimator_.decision_function(X)
 

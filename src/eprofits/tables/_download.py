@@ -15,9 +15,22 @@ _SHA256 = "16320c9c1ec72448db59aa0a26a0b95401046bef5d02fd3aeb906448e3055e91"
 
 
 def fetch_ibm_telco(folder: str | os.PathLike[str] | None = None) -> Path:
-    """Return the path of IBM's Telco churn table, downloading it once and checking its hash.
+    """Download IBM's sample table of telecom customers and their churn, and return its path.
 
-    It is kept in ``folder``, by default the user's cache.
+    The CSV file is downloaded only once, and is checked against a known checksum.
+
+    Parameters
+    ----------
+    folder
+        The folder to keep the file in. By default it is the user's cache folder for eprofits.
+
+    Examples
+    --------
+    The first call needs an internet connection.
+
+    >>> from eprofits import fetch_ibm_telco
+    >>> fetch_ibm_telco().name  # doctest: +SKIP
+    'ibm-telco.csv'
     """
     where = pooch.os_cache("eprofits") if folder is None else folder
     try:

@@ -3,18 +3,41 @@
 import numpy as np
 import polars as pl
 
+from eprofits._docstrings import documented
 from eprofits._inputs import whole_number
 
 _MONTHS = 72
 
 
+@documented()
 def simulate_customers(n: int = 5000, *, seed: int = 0) -> pl.DataFrame:
-    """Return a snapshot of ``n`` subscribers who joined over six years, as a Polars frame.
+    """Return a table of made-up subscribers who joined over six years, for trying things out.
 
     Each month a customer may leave. That is likelier early on, without a contract, when the price
-    is high for the use they get, after support tickets, and in some cities. Like a real export,
-    the table has an id, missing values, a many-level category and a column that gives the label
+    is high for the use they get, after support tickets, and in some cities. Like a real export, the
+    table has an id, missing values, a category with many levels, and a column that gives the label
     away (``cancel_reason``).
+
+    Parameters
+    ----------
+    n
+        The number of customers.
+    seed
+        The random seed. The same seed and ``n`` give the same table.
+
+    Returns
+    -------
+    polars.DataFrame
+        One row for each customer. The label is ``churned``, which is "Yes" or "No".
+
+    Examples
+    --------
+    >>> from eprofits import simulate_customers
+    >>> customers = simulate_customers(100)
+    >>> customers.shape
+    (100, 12)
+    >>> customers.columns[-4:]
+    ['tenure_months', 'monthly_revenue', 'cancel_reason', 'churned']
     """
     n = whole_number("n", n, 1)
     rng = np.random.default_rng(whole_number("seed", seed, 0))

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from eprofits._docstrings import documented
 from eprofits._inputs import (
     Bools,
     DataWarning,
@@ -30,6 +31,7 @@ from eprofits.costs._matrix import CostMatrix
 from eprofits.io._engines import OWN, lazy, numbers
 from eprofits.io._recoding import with_numbers
 from eprofits.metrics._expected import Savings
+from eprofits.metrics._glossary import E_PROFITS_TERMS
 from eprofits.metrics._metric import Metric, Scorer
 from eprofits.metrics._payoffs import SEGMENTS, cost_matrix
 from eprofits.metrics._strategy import Strategy
@@ -44,26 +46,58 @@ from eprofits.value._scorers import ProfitScorer, StrategyScorer, outcomes, posi
 from eprofits.value._units import UNITS, unit_in_header, unit_or_column
 from eprofits.value._valuation import Valuation
 
+_TERMS = """
+X
+    A data frame with one row for each customer, and the columns that the settings name.
+y
+    Whether each customer churned: 0 and 1, booleans, or two labels of which ``pos_label`` is the
+    churner's. With a lazy frame, pass the name of the column.
+y_score
+    Each customer's churn probability. With a lazy frame, pass the name of the column.
+"""
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
-    """What customers are worth and what contacting them costs, read from a frame's columns.
+    """What customers are worth and what contacting them costs, read from a data frame's columns.
 
-    With a lazy frame, labels and scores are the names of its columns, and a method returns that
-    frame, still lazy, with its result added as columns.
+    Name the ``revenue`` and ``tenure`` columns and call :meth:`fit`, which learns how long
+    customers stay. If you already have lifetime values, name that column as ``clv`` instead. You
+    can then value customers, score a model in money, or pass the object to a model as ``loss``.
+
+    With a lazy frame, pass labels and scores as the names of its columns. A method then returns
+    that frame, still lazy, with the result added as columns.
 
     Attributes
     ----------
     curve_
-        The fitted curve, in months, or None without a tenure column.
+        The fitted retention curve, with tenure in months, or None without a tenure column.
     retention_step_
-        The step in use.
+        The number of months over which retention is measured.
     average_retention_
-        ARR: the training rows' mean retention over that step.
+        The training customers' mean probability of staying for that many more months. The e-Profits
+        paper calls it the average retention rate (ARR).
+
+    Examples
+    --------
+    A contact pays at a lower churn probability for the more valuable customer:
+
+    >>> import polars as pl
+    >>> from eprofits import Economics
+    >>> X = pl.DataFrame({"revenue": [100, 20, 50, 80], "tenure": [1, 1, 2, 3]})
+    >>> economics = Economics(revenue="revenue", tenure="tenure").fit(X, [0, 1, 1, 0])
+    >>> economics.lifetime_value(X[:2]).round().tolist()
+    [60.0, 12.0]
+    >>> economics.break_even(X[:2]).round(2).tolist()
+    [0.18, 0.52]
     """
 
+    @documented(_TERMS)
     def fit(self, X: Any, y: ArrayLike) -> Self:
-        """Learn the retention curve. Pass training rows only."""
+        """Learn the retention curve, which says how long customers of each tenure go on to stay.
+
+        Pass only training rows, so that the outcomes of test rows do not leak into their values.
+        """
         pricing = self._checked(fitted=False)
         if (frame := lazy(X)) is not None:
             tallied = Tallied.of(pricing, self._typed(frame), {CHURNED: label_of(frame, y)})
@@ -75,6 +109,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         same_rows({"X": X, "y": y})
         return self._learn(X, y)
 
+    @documented(_TERMS)
     def predict_retention(self, X: Any) -> Any:
         """Return each customer's probability of staying for ``retention_step_`` more months."""
         if (value := self._pricing.valuation).learnt is None:
@@ -88,20 +123,29 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         kept = tallied.with_values(**{OWN: value.kept(tallied.customers)})
         return _result(frame, kept, {"retention": nw.col(OWN)})
 
+    @documented(_TERMS)
     def lifetime_value(self, X: Any) -> Any:
-        """Return each customer's lifetime value. Negative revenue is valued at zero."""
+        """Return each customer's lifetime value, in the currency of the revenue.
+
+        A customer with negative revenue is valued at zero.
+        """
         if (frame := lazy(X)) is None:
             return self._checked().payoffs(X, warn=True).clv
         _, priced, payoffs = self._in_engine(frame, {})
         return _result(frame, priced, {"clv": payoffs.clv})
 
+    @documented(_TERMS)
     def break_even(self, X: Any) -> Any:
-        """Return the churn probability above which contacting each customer pays."""
+        """Return the churn probability above which contacting each customer is expected to pay.
+
+        It is ``inf`` for a customer whose contact never pays.
+        """
         if (frame := lazy(X)) is None:
             return self._checked().payoffs(X, warn=True).break_even()
         _, priced, payoffs = self._in_engine(frame, {})
         return _result(frame, priced, {"break_even": payoffs.break_even()})
 
+    @documented(E_PROFITS_TERMS, _TERMS)
     def breakdown(
         self,
         X: Any,
@@ -112,7 +156,10 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         top: float = 1.0,
         top_by: str = "revenue",
     ) -> Any:
-        """Return :func:`eprofits.metrics.e_profits_breakdown` as a frame of X's library."""
+        """Return a table of each customer's value, costs, decision and profit.
+
+        It has the columns of :func:`eprofits.metrics.e_profits_breakdown`, and is in X's library.
+        """
         rule = check_threshold("threshold", threshold), top, top_by
         if (frame := lazy(X)) is None:
             payoffs = self._checked().payoffs(X, warn=True)
@@ -127,16 +174,24 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         return _result(frame, priced, rows.breakdown(churned, numbers(priced, str(y_score)), *rule))
 
     def cost_matrix(self) -> CostMatrix:
-        """Return the payoffs as a matrix for any strategy. :meth:`parameters` gives its values."""
+        """Return these costs as a :class:`~eprofits.metrics.CostMatrix`, for use with any strategy.
+
+        :meth:`parameters` gives the values that it needs for each customer.
+        """
         self._check_settings()
         matrix = cost_matrix()
         rates = sorted((values(self, Terms) | values(self, Response)).items())
         return matrix.set_default(**{k: v for k, v in rates if not isinstance(v, str)})
 
+    @documented(_TERMS)
     def parameters(self, X: Any) -> dict[str, Floats]:
-        """Return the cost matrix's values for these customers: ``clv``, and rates by column."""
+        """Return the values that :meth:`cost_matrix` needs for these customers, as a dict.
+
+        It holds ``clv``, their lifetime values, and any cost or rate that is read from a column.
+        """
         return self._checked().parameters(X, warn=True)
 
+    @documented(E_PROFITS_TERMS, _TERMS)
     def scorer(
         self,
         strategy: Strategy | None = None,
@@ -147,15 +202,26 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         per_customer: bool = True,
         **options: Any,
     ) -> Callable[..., float]:
-        """Return a picklable ``(estimator, X, y)`` scorer that reads its columns from X.
+        """Return a scorer for scikit-learn's ``scoring=``, which measures a model in money.
 
-        It gives e-Profits per customer, so that unequal folds compare, or with
-        ``per_customer=False`` each fold's total. It keeps the curve as it is fitted now. With a
-        ``strategy``, it gives that strategy's score of the cost matrix, signed so that higher is
-        better; ``options`` are the strategy's own, such as ``baseline``.
+        It is called as ``scorer(estimator, X, y)``, reads its columns from X, takes
+        ``sample_weight`` and can be pickled. It keeps the retention curve as it is fitted now. At
+        the default ``threshold``, an estimator that trained on costs or has its own decision rule
+        is judged on the decisions of its ``predict``.
 
-        At the default ``threshold``, e-Profits are those of ``predict`` if the estimator trained on
-        costs or has a decision rule of its own. The scorer takes ``sample_weight``.
+        Parameters
+        ----------
+        strategy
+            By default the score is e-Profits, the profit of contacting the flagged customers. Pass
+            a :class:`~eprofits.metrics.Strategy` to score :meth:`cost_matrix` with that instead,
+            signed so that higher is better. ``threshold``, ``top`` and ``per_customer`` must then
+            be left unset.
+        per_customer
+            If true, the score is the profit per customer, so that folds of different sizes can be
+            compared. If false, it is each fold's total.
+        **options
+            The strategy's own keywords, such as ``baseline`` for
+            :class:`~eprofits.metrics.Savings`.
         """
         # A search turns errors in a scorer into NaN scores, so raise them here.
         pricing = self._checked()
@@ -186,7 +252,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
 
     @property
     def _period(self) -> Period | None:
-        """It belongs to the table's label, and so is no setting of the economics."""
+        """The months that the label covers. They come from the table, so they are not a setting."""
         period: Period | None = vars(self).get("_covers")
         return period
 

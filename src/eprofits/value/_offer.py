@@ -20,22 +20,33 @@ _RANGES = {
 
 @dataclass(frozen=True)
 class Offer:
-    """An offer for :func:`plan`. Each amount is a number, or the name of a column.
+    """One way of trying to keep a customer, such as a discount or a call, for :func:`plan`.
+
+    Each cost or rate is a number, or the name of a column with a value for each customer. Any that
+    is left unset comes from the :class:`Economics` of the run.
 
     Parameters
     ----------
     name
-        What the contact list calls it.
-    cost, offer_rate
-        What it costs when taken: a fixed amount, or a share of the customer's lifetime value.
+        What the contact list calls this offer.
+    cost
+        What the offer costs when a customer takes it, in the currency of the revenue.
+    offer_rate
+        The same cost as a share of the customer's lifetime value. Give this or ``cost``, not both.
     contact_cost
-        What making it costs, taken or not.
+        What it costs to make the offer to one customer, whether or not they take it.
     accept_rate
-        The share of contacted churners who take it and stay.
+        The share of contacted churners who take the offer and stay, from 0 to 1.
     capacity
-        The most customers that can be given it.
+        The greatest number of customers who can be given this offer. By default there is no limit.
 
-    Whatever is unset is as in the run's economics.
+    Examples
+    --------
+    >>> from eprofits import Offer
+    >>> discount = Offer("discount", offer_rate=0.1, accept_rate=0.3)
+    >>> call = Offer("call", cost=0, contact_cost=15, accept_rate=0.2, capacity=500)
+    >>> call.capacity
+    500
     """
 
     name: str

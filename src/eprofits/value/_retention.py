@@ -10,6 +10,7 @@ from scipy.special import betaln, digamma, logsumexp
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from eprofits._docstrings import documented
 from eprofits._inputs import (
     Bools,
     Floats,
@@ -25,6 +26,14 @@ from eprofits._inputs import (
 from eprofits.settings._checks import check_step
 from eprofits.value._followed import Followed
 
+_TERMS = """
+tenure
+    The tenures at which to read the curve, in the unit that was used in ``fit``.
+X
+    A data frame of the customers' other columns. :class:`KaplanMeier`, :class:`Weibull` and
+    :class:`BetaGeometric` depend on tenure alone, and ignore it.
+"""
+
 
 class Curve(BaseEstimator):  # type: ignore[misc]
     """A subclass learns from counts by tenure, and gives the log of its survival."""
@@ -32,6 +41,7 @@ class Curve(BaseEstimator):  # type: ignore[misc]
     _title: ClassVar[str]
     _leaves_at: ClassVar[float] = 1.0  # how far into a window's step it counts the churners
 
+    @documented(_TERMS)
     def fit(
         self,
         tenure: ArrayLike,
@@ -41,10 +51,20 @@ class Curve(BaseEstimator):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         entry: ArrayLike | None = None,
     ) -> Self:
-        """Learn the curve. A customer who has not churned is censored at their tenure.
+        """Learn the curve from how long customers have stayed, and which of them have left.
 
-        ``X`` holds the columns that a curve by level, or a Cox model, reads. ``entry`` is the
-        tenure that each customer had when the records begin; they are at risk only after it.
+        Parameters
+        ----------
+        tenure
+            How long each customer stayed, or has stayed so far, in one unit such as months.
+        churned
+            1 or True for a customer who has left. For the others, the curve uses only the fact that
+            they stayed at least as long as their tenure.
+        sample_weight
+            How many customers each row stands for. By default each row is one customer.
+        entry
+            The tenure that each customer already had when the records begin. Pass it if those who
+            left before then are missing from the data, or retention will look too high.
         """
         given = {"tenure": tenure, "churned": churned, "sample_weight": sample_weight}
         same_rows(given | {"entry": entry})
@@ -56,12 +76,23 @@ class Curve(BaseEstimator):  # type: ignore[misc]
         self._learn(Followed(times, events, weights, entered), X)
         return self
 
+    @documented(_TERMS)
     def survival(self, tenure: ArrayLike, X: Any = None) -> Floats:
-        """Return S(t), the probability of staying longer than each tenure."""
+        """Return the probability that a new customer stays longer than each tenure."""
         return np.exp(self._log_survival(*self._read(tenure, X)))
 
+    @documented(_TERMS)
     def retention(self, tenure: ArrayLike, step: float = 1.0, X: Any = None) -> Floats:
-        """Return S(t + step) / S(t), equation 6 of the paper. Where S(t) is 0, so is this."""
+        """Return the probability that a customer of each tenure stays for ``step`` longer.
+
+        It is ``survival(tenure + step) / survival(tenure)``, equation 6 of the e-Profits paper, and
+        is 0 at a tenure that nobody outlasts.
+
+        Parameters
+        ----------
+        step
+            How far ahead to look, in the unit of the tenure.
+        """
         return self._ahead(*self._read(tenure, X), [check_step("retention_step", step)])[:, 0]
 
     def _read(self, tenure: ArrayLike, X: Any) -> tuple[Floats, Floats]:
@@ -124,21 +155,27 @@ def _needs_churners(title: str, churned: Floats) -> None:
 
 
 class KaplanMeier(Curve):
-    """The share of customers who are still there after each tenure (Kaplan and Meier, 1958).
+    """The observed share of customers who remain after each tenure (Kaplan and Meier, 1958).
 
-    The curve is a step function, never interpolated. Past the last observed tenure it stays flat.
+    The curve assumes no shape. It falls in steps at the tenures where customers left, and stays
+    flat after the longest tenure observed.
 
     Attributes
     ----------
     tenures_
-        The distinct tenures seen, ascending.
-    at_risk_, churned_
-        The customers who reached each of them, and those who left there.
+        The distinct tenures that were seen, in ascending order.
+    at_risk_
+        The number of customers who reached each of those tenures.
+    churned_
+        The number of customers who left at each of them.
     survival_
-        The curve at each of them.
+        The share of customers who remain after each of them.
 
     Examples
     --------
+    Of five customers, one left after a month, one after two, and three are still there:
+
+    >>> from eprofits import KaplanMeier
     >>> curve = KaplanMeier().fit([1, 2, 3, 3, 3], [1, 1, 0, 0, 0])
     >>> curve.survival([1, 1.5, 2]).round(2).tolist(), curve.retention([1]).round(2).tolist()
     ([0.8, 0.8, 0.6], [0.75])
@@ -160,8 +197,18 @@ class KaplanMeier(Curve):
             logs = np.log(np.append(1.0, self.survival_))
         return np.asarray(logs[steps_reached(self.tenures_, times)])
 
+    @documented(_TERMS)
     def band(self, tenure: ArrayLike, confidence: float = 0.95) -> tuple[Floats, Floats]:
-        """Return pointwise lower and upper limits of S(t): Greenwood's, on the log-log scale."""
+        """Return the lower and upper confidence limits of :meth:`survival` at each tenure.
+
+        They come from Greenwood's formula on the log-log scale, so they stay between 0 and 1. Each
+        pair holds for its own tenure, and not for the whole curve at once.
+
+        Parameters
+        ----------
+        confidence
+            The confidence level, above 0 and below 1.
+        """
         if number("confidence", confidence, 0, 1) in (0, 1):
             raise InputError("`confidence=` must lie strictly between 0 and 1, such as 0.95.")
         survival = self.survival(tenure)
@@ -175,14 +222,25 @@ class KaplanMeier(Curve):
 
 
 class Weibull(Curve):
-    """S(t) = exp(-(t / scale) ** shape), by maximum likelihood.
+    """A smooth retention curve, in which the risk of leaving rises or falls steadily with tenure.
 
-    A churner whose tenure is zero counts as leaving at half the shortest other tenure.
+    The share who remain after tenure t is ``exp(-(t / scale) ** shape)``, fitted by maximum
+    likelihood. Unlike :class:`KaplanMeier`, it keeps falling after the longest tenure observed. A
+    churner whose tenure is zero counts as leaving at half of the shortest other tenure.
 
     Attributes
     ----------
-    shape_, scale_
-        A shape below 1 is a risk that falls with tenure.
+    shape_
+        Below 1, the risk of leaving falls with tenure. Above 1, it rises.
+    scale_
+        The tenure by which 63% of customers have left.
+
+    Examples
+    --------
+    >>> from eprofits import Weibull
+    >>> curve = Weibull().fit([1, 2, 6, 12, 24, 24], [1, 1, 1, 0, 0, 0])
+    >>> curve.survival([12, 36]).round(2).tolist()
+    [0.56, 0.34]
     """
 
     _title = "Weibull"
@@ -219,24 +277,27 @@ class Weibull(Curve):
 
 
 class BetaGeometric(Curve):
-    """The shifted beta-geometric curve (Fader and Hardie, 2007), by maximum likelihood.
+    """A retention curve for contracts that renew: the shifted beta-geometric model.
 
-    Each customer has a constant chance of leaving at the end of a period, and those chances have a
-    Beta(alpha, beta) law. A churner leaves in the period that their tenure ends in, or the first.
+    Each customer has a constant probability of leaving at each renewal, and those probabilities
+    differ between customers as a Beta distribution (Fader and Hardie, 2007). Retention rises with
+    tenure, because the customers most at risk leave first. The curve is fitted by maximum
+    likelihood. A churner counts as leaving at the end of the period that their tenure falls in.
 
     Parameters
     ----------
     period
-        The time between renewals, in the tenure's unit. By default it is 1, and in
-        :class:`Economics` the spacing of the tenures where that is over a month.
+        The time between renewals, in the unit of the tenure. By default it is 1. Within
+        :class:`Economics`, the default is the spacing of the tenures if that is over a month.
 
     Attributes
     ----------
     alpha_, beta_
-        The law's parameters. Both are huge where risk does not fall with tenure.
+        The two shapes of the Beta distribution. Both are huge if risk does not fall with tenure.
 
     Examples
     --------
+    >>> from eprofits import BetaGeometric
     >>> left = [36.9, 16.3, 8.6, 5.6, 3.7, 2.7, 2.1]  # of 100, in each of seven years
     >>> tenure, churned = [1, 2, 3, 4, 5, 6, 7, 7], [1] * 7 + [0]
     >>> curve = BetaGeometric().fit(tenure, churned, sample_weight=[*left, 24.1])

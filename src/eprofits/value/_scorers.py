@@ -16,6 +16,7 @@ from eprofits._inputs import (
     as_probabilities,
     as_values,
     as_weights,
+    listing,
     same_rows,
     unknown,
 )
@@ -45,6 +46,9 @@ class _Priced(RoutedScorer):
     pricing: Pricing
     pos_label: object
 
+    def __repr__(self) -> str:
+        return f"<Scorer {self.__name__!r} that reads the columns {listing(self.pricing.columns)}>"
+
     @property
     def _rates(self) -> dict[str, float | str]:
         return {name: rate for name, rate in self.pricing.rates.items() if name != "margin"}
@@ -61,7 +65,7 @@ class _Priced(RoutedScorer):
             raise without_x(needed, "**economics.parameters(X)")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ProfitScorer(_Priced):
     threshold: Threshold
     top: float
@@ -118,7 +122,7 @@ class ProfitScorer(_Priced):
         return float(profits.sum() if weights is None else profits @ weights)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class StrategyScorer(_Priced):
     scorer: Scorer
 

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, InputError, missing_extra, one_of
 from eprofits.metrics import Objective, SmoothObjective
 from eprofits.metrics._named import B2BOOST
 from eprofits.models._base import Model, draw_seed, needs_derivatives, steps
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._optimizers import Schedule
 from eprofits.models._wrapping import seeded
 
@@ -98,25 +100,41 @@ class _Chunks:
         return list(zip((-gradient).tolist(), (-curvature).tolist(), strict=True))
 
 
-class CSBoostClassifier(Model):
-    """Gradient boosting that minimises expected cost (Hoeppner et al., 2022).
+_TERMS = """
+estimator
+    The booster to train: ``"lightgbm"`` (the default), ``"xgboost"`` or ``"catboost"`` for a small
+    one with ready settings, or your own estimator from one of those libraries. Its objective is
+    replaced by the costs.
+alpha_schedule
+    Only for a MaxProfit loss, and not with CatBoost: a function from the number of the boosting
+    round to ``alpha``, the steepness of the smoothed cut-off.
+random_state
+    The seed that the booster gets if it has none of its own.
+"""
 
-    Parameters
-    ----------
-    estimator
-        A LightGBM, XGBoost or CatBoost estimator, whose objective is replaced; or ``"lightgbm"``
-        (the default), ``"xgboost"`` or ``"catboost"`` for a small one.
-    loss
-        A metric with derivatives, or an Economics. The default is Cost of the four costs.
-    alpha_schedule
-        For MaxProfit, a function from the round to ``alpha``. Not for CatBoost.
-    random_state, verbose
-        The seed of a booster that has none, and whether to show progress.
+
+@documented(MODEL_TERMS, _TERMS)
+class CSBoostClassifier(Model):
+    """Gradient boosting that minimises the expected cost (Hoeppner et al., 2022).
+
+    The loss must have derivatives, as those with the strategies Cost, LogCost, Savings and
+    MaxProfit do. X may hold missing values.
 
     Attributes
     ----------
     estimator_
-        The fitted booster, on unnamed features in the order of X. Its raw output is the margin.
+        The fitted booster. It takes the features without names, in the order of X, and its raw
+        output is the model's score before the cut-off is subtracted.
+
+    Examples
+    --------
+    >>> from eprofits.models import CSBoostClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = CSBoostClassifier().set_params(estimator__n_estimators=10)
+    >>> model = model.fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     _allows_nan = True
@@ -225,11 +243,30 @@ class CSBoostClassifier(Model):
         return np.asarray(margin, np.float64)
 
 
+@documented(MODEL_TERMS, _TERMS)
 class B2BoostClassifier(CSBoostClassifier):
-    """:class:`CSBoostClassifier` with the churn costs of Janssens et al. (2022) as default loss.
+    """Gradient boosting on the costs of a retention campaign (Janssens et al., 2022).
 
-    ``fit`` takes ``clv`` (200), ``accept_rate`` (0.3), ``incentive_fraction`` (0.05) and
-    ``contact_cost`` (15).
+    It is :class:`CSBoostClassifier` with another default loss.
+
+    Parameters
+    ----------
+    loss
+        What each outcome costs: a metric with derivatives, or an :class:`~eprofits.Economics`. By
+        default it is the expected cost of a campaign, and ``fit`` takes four values. ``clv`` is a
+        customer's lifetime value (200 if not given). ``accept_rate`` is the share of contacted
+        churners who stay (0.3). ``incentive_fraction`` is the offer's cost as a share of lifetime
+        value (0.05). ``contact_cost`` is the cost of one contact (15).
+
+    Examples
+    --------
+    >>> from eprofits.models import B2BoostClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = B2BoostClassifier().set_params(estimator__n_estimators=10)
+    >>> model = model.fit(complaints, churned, clv=2000, contact_cost=10)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     _matrix_by_default = B2BOOST

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, InputError, number, one_of, whole_number
 from eprofits.metrics import EmpiricalMaxProfit, Objective
 from eprofits.metrics._smooth import logistic_loss
 from eprofits.models._base import Model, in_threads, standardised
+from eprofits.models._glossary import MODEL_TERMS, SEARCH_TERMS
 from eprofits.models._optimizers import Record, generations
 from eprofits.models.evolved._formulas import (
     FUNCTIONS,
@@ -47,30 +49,42 @@ def _sums(features: Any, gain: Floats, most: int, intercept: bool) -> Iterator[F
         design, weights = np.vstack([design, features[chosen[-1]]]), np.append(weights, 0)
 
 
+@documented(MODEL_TERMS, SEARCH_TERMS)
 class ProfSRClassifier(Model):
-    """A short formula evolved on any metric. Printing it shows the formula.
+    """A short scoring formula, found by a genetic search on any metric (symbolic regression).
 
-    The first generation holds random formulas and the best short weighted sums.
+    The search starts from random formulas and the best short weighted sums of the features.
+    Printing the fitted model shows the formula.
 
     Parameters
     ----------
-    loss
-        Any metric, or an Economics. The default is EmpiricalMaxProfit of the four costs.
     function_set
-        Some of ``add``, ``sub``, ``mul``, ``div``, ``exp``, ``log`` and ``sig``. ``log`` takes its
-        argument's size; that and a divisor's count as at least 0.001; results stay within 1e6.
-    max_length, parsimony_coefficient
-        The most symbols in a formula, and the price of each as a share of the mean size of the
-        gain. ``"auto"`` is in proportion to the noise in the gains.
-    population_size, tournament_size, crossover_rate
-        The formulas in a generation, how many compete to be a parent, and the share of children
-        that get a branch of a second parent. The others are mutated.
-    max_iter, patience, tolerance
-        It stops once the loss has not fallen by the tolerance in ``patience`` generations.
+        The operations that a formula may use, out of ``"add"``, ``"sub"``, ``"mul"``, ``"div"``,
+        ``"exp"``, ``"log"`` and ``"sig"`` (the logistic function). By default it may use all. To
+        keep results finite, ``"log"`` takes the absolute value, that value and any divisor count as
+        at least 0.001 in size, and products, quotients and exponentials stay within a million.
+    max_length
+        The greatest number of operations, features and constants in a formula.
+    parsimony_coefficient
+        The penalty for each of those, as a share of the average money at stake per row. A larger
+        value gives a shorter formula. ``"auto"`` is larger when the gains are noisier.
+    tournament_size
+        The number of formulas that compete to become each parent.
+    crossover_rate
+        The share of new formulas that take a part from a second parent. The others are mutated.
     max_time
-        The seconds after which no new generation starts. The model then depends on the machine.
-    n_jobs, random_state, verbose
-        Threads, the seed, and whether to show progress.
+        The number of seconds after which no new generation starts, or None for no limit. With a
+        limit, the result depends on the speed of the machine.
+
+    Examples
+    --------
+    >>> from eprofits.models import ProfSRClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = ProfSRClassifier(population_size=20)
+    >>> model = model.fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     _strategy = EmpiricalMaxProfit()
@@ -109,8 +123,9 @@ class ProfSRClassifier(Model):
         self.random_state = random_state
         self.verbose = verbose
 
+    @documented(MODEL_TERMS)
     def export_text(self, feature_names: Iterable[str] | None = None) -> str:
-        """Return the rule for targeting a row, and how each feature in it is standardised."""
+        """Return the rule for targeting a customer, and how each feature in it is standardised."""
         names = self._names(feature_names)
         legend = [
             f"z({names[at]}) = ({names[at]} - {self._mean[at]:.7g}) / {self._spread[at]:.7g}"

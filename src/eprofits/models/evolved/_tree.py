@@ -6,9 +6,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, InputError, Rows, number, whole_number
 from eprofits.metrics import EmpiricalMaxProfit, Objective
 from eprofits.models._base import in_threads
+from eprofits.models._glossary import MODEL_TERMS, SEARCH_TERMS, TREE_TERMS
 from eprofits.models._optimizers import Record, generations
 from eprofits.models.trees._codes import LEAF
 from eprofits.models.trees._nodes import Nodes, binned, log_ratio, row_stakes
@@ -127,28 +129,41 @@ class _Garden:
         return _grafted(tree, path, branch)  # type: ignore[no-any-return]
 
 
+@documented(MODEL_TERMS, TREE_TERMS, SEARCH_TERMS)
 class ProfTreeClassifier(Tree):
-    """A decision tree evolved on any metric, from greedy trees. Printing it shows its rules.
+    """A decision tree that a genetic search improves as a whole, on any metric.
 
-    In each generation every tree is changed once, and the child takes its place unless it is worse.
+    The search starts from ordinary greedy trees. In each generation every tree is changed once, and
+    the change is kept unless it makes the tree worse. The five rates say how often each kind of
+    change is tried, relative to the others. Printing the fitted model shows its rules.
 
     Parameters
     ----------
-    loss
-        Any metric, or an Economics. The default is EmpiricalMaxProfit of the four costs.
     alpha
-        The price of a node, as a share of the mean size of the gain. ``"auto"`` is in proportion
-        to the noise in the gains.
-    max_depth, min_samples_split, min_samples_leaf
-        As in scikit-learn's trees.
-    population_size
-        The number of trees.
-    crossover_rate, grow_rate, prune_rate, mutate_split_rate, mutate_value_rate
-        How often each kind of change is tried, relative to the others.
-    max_iter, patience, tolerance
-        It stops once the loss has not fallen by the tolerance in ``patience`` generations.
-    n_jobs, random_state, verbose
-        Threads, the seed, and whether to show progress.
+        The penalty for each node of the tree, as a share of the average money at stake per row. A
+        larger value gives a smaller tree. ``"auto"`` is larger when the gains are noisier.
+    max_depth
+        The greatest number of splits between the root and a leaf, from 1 to 100.
+    crossover_rate
+        How often a branch is replaced with one from another tree.
+    grow_rate
+        How often a leaf is split in two.
+    prune_rate
+        How often a split is removed.
+    mutate_split_rate
+        How often a split is replaced with a newly chosen one, which may use another feature.
+    mutate_value_rate
+        How often a split's cut point is moved.
+
+    Examples
+    --------
+    >>> from eprofits.models import ProfTreeClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = ProfTreeClassifier(population_size=5, patience=3)
+    >>> model = model.fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     _strategy = EmpiricalMaxProfit()

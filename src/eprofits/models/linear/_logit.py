@@ -5,15 +5,29 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, InputError, number, whole_number
 from eprofits.metrics import EmpiricalMaxProfit, Objective, expected_log_cost_loss
 from eprofits.models._base import Model, needs_derivatives, standardised
+from eprofits.models._glossary import MODEL_TERMS, SEARCH_TERMS
 from eprofits.models._optimizers import (
     GeneticAlgorithmOptimizer,
     LBFGSBOptimizer,
     Optimizer,
     Problem,
 )
+
+_TERMS = """
+C
+    The inverse strength of the penalty on the coefficients, so a smaller value gives a simpler
+    model. It applies to standardised features, and does not depend on the currency.
+l1_ratio
+    The share of the penalty that is L1, which sets weak coefficients to zero. The rest is L2.
+fit_intercept
+    Whether the model has an intercept. The intercept is not penalised.
+n_jobs
+    The number of threads for a genetic search. None means one, and -1 means all processors.
+"""
 
 
 class Linear(Model):
@@ -95,37 +109,65 @@ class _Logit(Linear):
         self._keep(slopes, weights[-1] - slopes @ mean if self.fit_intercept else 0.0)
 
 
+@documented(MODEL_TERMS, _TERMS)
 class CSLogitClassifier(_Logit):
-    """Logistic regression that minimises expected cost (Hoeppner et al., 2022).
+    """A logistic regression that minimises the expected cost (Hoeppner et al., 2022).
+
+    With the default optimizer the loss must have derivatives, as those with the strategies Cost,
+    LogCost, Savings and MaxProfit do.
 
     Parameters
     ----------
-    loss
-        A metric with derivatives, or an Economics. The default is Cost of the four costs.
-    C, l1_ratio
-        The inverse strength of the elastic-net penalty, and its share of L1. It applies to the
-        coefficients of standardised features, whatever the currency.
-    fit_intercept
-        Whether there is an intercept. It is not penalised.
     optimizer
-        By default :class:`LBFGSBOptimizer`.
-    n_jobs, random_state, verbose
-        Threads for the genetic search, its seed, and whether to show progress.
+        How the coefficients are found: :class:`LBFGSBOptimizer` (the default), :class:`Adam` or
+        :class:`GeneticAlgorithmOptimizer`.
 
     Attributes
     ----------
     coef_, intercept_
-        In the features' own units. The intercept includes the best cut-off.
+        The coefficients, in the features' own units. The intercept includes the best cut-off.
+
+    Examples
+    --------
+    Most customers who complain do stay, but a missed churner costs five times as much as a needless
+    offer, so they are worth targeting:
+
+    >>> from eprofits.models import CSLogitClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = CSLogitClassifier().fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     _optimizer = LBFGSBOptimizer
 
 
+@documented(MODEL_TERMS, SEARCH_TERMS, _TERMS)
 class ProfLogitClassifier(_Logit):
-    """Logistic regression evolved for profit at the best cut-off (Stripling et al., 2018).
+    """A logistic regression that maximises profit at the best cut-off (Stripling et al., 2018).
 
-    It has the parameters of :class:`CSLogitClassifier` and trains on any metric. The defaults are
-    EmpiricalMaxProfit of the four costs, and :class:`GeneticAlgorithmOptimizer`.
+    Its coefficients are found by a genetic search, so it can train on any metric.
+
+    Parameters
+    ----------
+    optimizer
+        How the coefficients are found: :class:`GeneticAlgorithmOptimizer` (the default),
+        :class:`LBFGSBOptimizer` or :class:`Adam`. The last two need a loss with derivatives.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        The coefficients, in the features' own units. The intercept includes the best cut-off.
+
+    Examples
+    --------
+    >>> from eprofits.models import ProfLogitClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = ProfLogitClassifier().fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     _optimizer = GeneticAlgorithmOptimizer

@@ -11,6 +11,7 @@ from scipy.linalg import eigh
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, InputError, number, one_of
 from eprofits.metrics import MaxProfit, Objective
 from eprofits.models._base import standardised
@@ -19,6 +20,21 @@ from eprofits.models.linear._logit import Linear
 
 _SIDES = np.array([-1.0, 1.0])
 _MOST_STEPS = 1000
+
+
+_TERMS = """
+loss
+    What each outcome costs: a :class:`~eprofits.metrics.Metric` whose strategy is MaxProfit or
+    MinCost, or an :class:`~eprofits.Economics`. By default it is MaxProfit, and ``fit`` takes
+    ``tp_cost``, ``fp_cost``, ``fn_cost`` and ``tn_cost``.
+penalty
+    The kind of penalty on the coefficients of the standardised features: ``"l1"`` or ``"l2"``.
+lambda_reg
+    The strength of that penalty. 0 turns it off.
+ridge_penalty
+    An amount added to the variance of each standardised feature, which steadies the model when
+    features are strongly correlated.
+"""
 
 
 class _Minimax(Linear):
@@ -141,32 +157,49 @@ class _Minimax(Linear):
         return to_slopes @ found.x, to_reach @ found.x
 
 
+@documented(_TERMS)
 class ProfMPMClassifier(_Minimax):
-    """The linear score with the best worst-case accuracy, the same for both classes.
+    """A profit-driven minimax probability machine: a linear model for the worst case.
 
-    Its cut-off is then moved to where MaxProfit is highest.
-
-    Parameters
-    ----------
-    loss
-        A MaxProfit or MinCost metric, or an Economics. The default is that of the four costs.
-    penalty, lambda_reg
-        ``"l1"`` or ``"l2"``, and its strength, on the coefficients of standardised features.
-    ridge_penalty
-        Added to the variance of each standardised feature.
+    It uses only each class's means and covariances, and finds the boundary with the highest
+    accuracy that is guaranteed for both classes alike, whatever the features' distribution. The
+    cut-off is then moved to where the profit is highest.
 
     Attributes
     ----------
     coef_, intercept_
-        In the features' own units. The intercept includes the best cut-off.
+        The coefficients, in the features' own units. The intercept includes the best cut-off.
     worst_case_accuracy_
-        For each class, at the minimax boundary before the cut-off was moved.
+        The guaranteed accuracy for each class, before the cut-off was moved.
+
+    Examples
+    --------
+    >>> from eprofits.models import ProfMPMClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = ProfMPMClassifier().fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     _one_accuracy = True
 
 
+@documented(_TERMS)
 class ProfMEMPMClassifier(_Minimax):
-    """As :class:`ProfMPMClassifier`, with an accuracy for each class, weighted by its money."""
+    """A profit-driven minimum-error minimax probability machine.
+
+    It is like :class:`ProfMPMClassifier` and has the same attributes, but each class has its own
+    guaranteed accuracy. The class with more money at stake counts for more.
+
+    Examples
+    --------
+    >>> from eprofits.models import ProfMEMPMClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = ProfMEMPMClassifier().fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
+    """
 
     _one_accuracy = False

@@ -8,7 +8,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, as_numbers, same_rows
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._table import TableEstimator, number_customers
 from eprofits.models.response._baseline import Baseline
 from eprofits.models.response._effects import Effects
@@ -16,26 +18,37 @@ from eprofits.models.response._experiment import Experiment, read_arms, read_cha
 from eprofits.models.response._linear import Terms
 
 
+@documented()
 class ResponseModel(TableEstimator):
-    """What each offer changes for each customer, learnt from a randomised campaign.
+    """Predicts what each offer changes for each customer, from a randomised campaign.
 
-    It starts from the outcome expected without an offer, times one measured rate for each offer.
-    Effects vary beyond that only as far as held-out customers support it, and are exactly 0 if the
-    campaign shows nothing. X may hold missing values, and a frame also text.
-
-    After ``fit``, ``offers_`` holds the sorted labels of the arms other than the control.
-    ``variation_`` is the weight given to varying effects, which is 0 without evidence for them.
+    An arm is one of the campaign's groups: the control group, who were left alone, or those given
+    one offer. The model first predicts each customer's outcome without an offer, and assumes that
+    an offer changes it by the same proportion for everyone. Effects differ beyond that only as far
+    as held-out customers confirm it, and are exactly 0 if the campaign shows no effect. X may hold
+    missing values, and a data frame may also hold text.
 
     Parameters
     ----------
     control
-        The label of the arm that was left alone. By default, it is the first in sorted order.
+        The label of the arm that was left alone. By default it is the label that sorts first.
     random_state
-        Seeds the choice of held-out customers.
+        The seed of the choice of held-out customers.
+
+    Attributes
+    ----------
+    offers_
+        The sorted labels of the arms other than the control.
+    variation_
+        The weight that is given to effects which differ between customers. It is 0 if there is no
+        evidence for them.
 
     Examples
     --------
+    A call lowers the churn of idle customers by 20 points, and raises the others' by 10:
+
     >>> import numpy as np
+    >>> from eprofits.models import ResponseModel
     >>> rng = np.random.default_rng(0)
     >>> idle, called = rng.integers(2, size=(2, 8000))
     >>> left = rng.random(8000) < np.where(idle, 0.4 - 0.2 * called, 0.1 + 0.1 * called)
@@ -49,24 +62,24 @@ class ResponseModel(TableEstimator):
         self.control = control
         self.random_state = random_state
 
+    @documented(MODEL_TERMS)
     def fit(
         self, X: Any, y: Any, arm: Any = None, propensity: Any = None, groups: Any = None
     ) -> Self:
-        """Learn from a campaign whose arms were assigned at random.
+        """Learn from a campaign in which customers were assigned to the arms at random.
 
         Parameters
         ----------
         X
-            An array or a data frame of what was known before the offers were made.
+            An array or a data frame of what was known about each customer before the offers.
         y
-            The outcome: 0 or 1, such as churn or a purchase, or an amount, such as spend.
+            Each customer's outcome: 0 or 1, such as churn or a purchase, or an amount spent.
         arm
-            The label of the arm to which each row was assigned.
+            The label of the arm to which each customer was assigned. It is required.
         propensity
-            Each row's known chance of the control, and then of each offer in sorted order. It may
-            be 0 for an offer that the row could not get. By default, it is the arms' shares.
-        groups
-            Each row's customer. Pass it if customers have several rows, or the model will overfit.
+            The probability that each customer had of being assigned to each arm. The first column
+            is for the control group, and the offers follow in sorted order. It may be 0 for an
+            offer that the customer could not get. By default it is each arm's share of the rows.
         """
         same_rows({"X": X, "y": y, "arm": arm, "propensity": propensity, "groups": groups})
         matrix = self._matrix(X, reset=True)
@@ -87,12 +100,21 @@ class ResponseModel(TableEstimator):
         self.variation_ = sum(self._effects.shares)
         return self
 
+    @documented(MODEL_TERMS)
     def predict_outcomes(self, X: Any) -> Floats:
-        """Return the expected outcome if left alone, then under each offer: (rows, 1 + offers)."""
+        """Return each customer's expected outcome if left alone, and under each offer.
+
+        The first column is for no offer, and the others are in the order of ``offers_``.
+        """
         return self._outcomes(X, varying=True)
 
+    @documented(MODEL_TERMS)
     def predict(self, X: Any) -> Floats:
-        """Return the change that each offer causes, so less churn is negative: (rows, offers)."""
+        """Return the change in each customer's outcome that each offer causes.
+
+        The columns are in the order of ``offers_``. If the outcome is churn, an offer that keeps
+        customers has a negative effect.
+        """
         outcomes = self.predict_outcomes(X)
         return outcomes[:, 1:] - outcomes[:, :1]
 

@@ -16,11 +16,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Bools, DataWarning, Floats, InputError, listing, one_of
 from eprofits.metrics import Objective, Strategy
 from eprofits.models._base import Model, draw_seed, steps
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import Binary, TakesCosts, one_action
 from eprofits.models._wrapping import (
     by_row,
@@ -37,6 +39,12 @@ from eprofits.models._wrapping import (
 )
 from eprofits.models.rules._table import TableEncoder
 from eprofits.value._economics import Economics
+
+COSTS_AT_PREDICT = """
+**parameters
+    Values of the loss's parameters for these customers, in place of those given to ``fit``. Each is
+    one number, an array with a number for each row, or the name of a column of X.
+"""
 
 
 class Forecaster(Binary):
@@ -64,12 +72,9 @@ class Forecaster(Binary):
         self.random_state = random_state
         self.verbose = verbose
 
+    @documented(MODEL_TERMS)
     def fit(self, X: Any, y: ArrayLike, **parameters: Any) -> Self:
-        """Train the estimator, and learn how to decide from its scores.
-
-        ``parameters`` are the loss's, each a number, an array or the name of a column of X; and
-        ``sample_weight``.
-        """
+        """Train and calibrate the estimator, and learn how to decide from its probabilities."""
         self._columns_named = self._named_columns(X, parameters)
         objective, known = self._bind(X, y, parameters | self._columns_named)
         X, positive = indexable(X, objective.y)
@@ -110,7 +115,10 @@ class Forecaster(Binary):
 
     @property
     def estimators_(self) -> list[Any]:
-        """The fitted models, uncalibrated and with classes 0 and 1. Each takes X as ``fit`` did."""
+        """The fitted copies of the estimator, before calibration.
+
+        Their classes are 0 and 1, and each takes X in the form that ``fit`` did.
+        """
         check_is_fitted(self, "_models")
         if self._features is None:
             return self._models
@@ -125,12 +133,23 @@ class Forecaster(Binary):
             state["_models"] = state.pop("estimators_")
         super().__setstate__(state)
 
+    @documented(MODEL_TERMS)
     def predict_proba(self, X: Any, **parameters: Any) -> Floats:
-        """Return the classes' probabilities."""
+        """Return each customer's probability of each class, in the order of ``classes_``.
+
+        Parameters
+        ----------
+        **parameters
+            For an estimator that itself trained on costs: these customers' values of the costs that
+            differed by row in ``fit``. They are needed to turn its scores into probabilities.
+        """
         return self._columns(self._forecast(X, parameters, gains=False)[0])
 
+    @documented(MODEL_TERMS, COSTS_AT_PREDICT)
     def expected_gain(self, X: Any, **parameters: Any) -> Floats:
-        """Return what targeting each row is expected to gain, over leaving it."""
+        """Return the money that targeting each customer is expected to gain over leaving them
+        alone.
+        """
         self._check_probabilities()
         return expected(*self._forecast(X, parameters))
 

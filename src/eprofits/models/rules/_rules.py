@@ -9,13 +9,15 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Bools, DataWarning, Floats, number
 from eprofits.costs._costs import break_even
 from eprofits.metrics import Objective
 from eprofits.models._base import cut_between
 from eprofits.models._encoding import Features
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models.boosting._boosters import STEADY_LIGHTGBM
-from eprofits.models.rules._forecaster import Forecaster, expected, of_rows
+from eprofits.models.rules._forecaster import COSTS_AT_PREDICT, Forecaster, expected, of_rows
 from eprofits.value._economics import Economics
 
 _SLOW_AND_SMALL: dict[str, Any] = {
@@ -30,39 +32,56 @@ _SLOW_AND_SMALL: dict[str, Any] = {
 }
 
 
+_TERMS = """
+estimator
+    The classifier or pipeline that predicts churn. If its last step trains on costs, it is given
+    the costs too.
+calibrator
+    How the estimator's scores are turned into probabilities: ``"sigmoid"`` fits a logistic curve,
+    ``"isotonic"`` fits a rising step-like curve, and None uses the scores as they are. ``"auto"``
+    is None for a logistic regression without class weights, and ``"sigmoid"`` otherwise.
+cv
+    The number of cross-validation folds for the calibration, or a scikit-learn splitter. The model
+    of each fold is kept, and their probabilities are averaged.
+n_jobs
+    The number of folds to train at once. None means one, and -1 means one for each processor.
+random_state
+    The seed of the folds, and of an estimator that has no seed of its own.
+"""
+
+
+@documented(MODEL_TERMS, _TERMS)
 class CSThresholdClassifier(Forecaster):
-    """Any classifier, calibrated, and cut where the loss is lowest.
+    """Wraps any classifier, and targets customers above the probability that costs the least.
 
-    Under Cost, LogCost and Savings it targets the rows whose expected gain is positive. Under a
-    ranking strategy it uses the best cut-off on out-of-fold scores, unless ``predict`` is given
-    costs.
-
-    Parameters
-    ----------
-    estimator
-        A classifier or pipeline. If its last step trains on costs, it is handed them.
-    loss
-        Any metric, its scorer with column names, or an Economics. The default is Cost of the four
-        costs.
-    calibrator
-        ``"sigmoid"``, ``"isotonic"``, or None to trust the estimator's probabilities.
-    cv
-        The number of folds, or a splitter. The folds' models are kept, and averaged.
-    pos_label
-        The class to target. By default it is the later one.
-    n_jobs, random_state, verbose
-        Folds to fit at once, the seed of the folds and of an estimator that has none, and whether
-        to show progress.
+    If the loss's strategy is Cost, LogCost or Savings, it targets each customer whose expected gain
+    is positive. If the strategy judges a ranking, as MaxProfit does, it uses the cut-off that was
+    best in cross-validation, unless ``predict`` is given costs.
 
     Attributes
     ----------
     threshold_
-        The probability above which it targets, at the training rows' mean costs. It is NaN where
-        targeting pays only for low probabilities.
+        The probability above which a customer with the training rows' average costs is targeted. It
+        is NaN if targeting pays only at low probabilities.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from eprofits.models import CSThresholdClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = CSThresholdClassifier(LogisticRegression())
+    >>> model = model.fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> round(model.threshold_, 2), model.predict([[0], [3]]).tolist()
+    (0.17, [0, 1])
     """
 
+    @documented(MODEL_TERMS, COSTS_AT_PREDICT)
     def predict(self, X: Any, **parameters: Any) -> Any:
-        """Return the positive class for the rows to target. Costs given here decide row by row."""
+        """Return the positive label for the customers to target, and the other label for the rest.
+
+        If costs are given here, each customer is targeted if their own expected gain is positive.
+        """
         check_is_fitted(self, "threshold_")
         if self._by_gain or parameters:
             return self._labels(self.expected_gain(X, **parameters) > 0)
@@ -84,15 +103,34 @@ class CSThresholdClassifier(Forecaster):
         return probability > self.threshold_
 
 
+@documented(MODEL_TERMS, _TERMS)
 class ProfitClassifier(CSThresholdClassifier):
-    """A whole pipeline, calibrated, that targets each customer above their own break-even.
+    """Predicts churn, and targets each customer for whom a contact is expected to pay.
 
-    Per-customer values travel as columns of X: those that an Economics or a metric's scorer names,
-    those named in ``fit``, and any that has the name of a parameter which needs a value.
+    Values that differ between customers, such as lifetime value, are read from columns of X, so
+    they follow their rows through cross-validation. It reads the columns that an Economics or a
+    metric's scorer names, those named in ``fit``, and any column that has the name of a parameter
+    which still needs a value.
 
-    It has the parameters of :class:`CSThresholdClassifier`. The default ``estimator`` is a small
-    LightGBM, which also takes text columns and missing values. A dict as ``estimator`` changes
-    its settings, as ``set_params(estimator__num_leaves=16)`` does.
+    Parameters
+    ----------
+    estimator
+        The classifier or pipeline that predicts churn. By default it is a small LightGBM model,
+        which also takes text columns and missing values. A dict such as ``{"num_leaves": 16}``
+        changes that model's settings, as ``set_params(estimator__num_leaves=16)`` does.
+
+    Examples
+    --------
+    Two customers have the same risk, but only one is worth enough to pay for a contact:
+
+    >>> import polars as pl
+    >>> from eprofits import Economics
+    >>> from eprofits.models import ProfitClassifier
+    >>> X = pl.DataFrame({"complaints": [0] * 300 + [3] * 200, "worth": 1000})
+    >>> churned = [0] * 440 + [1] * 60
+    >>> model = ProfitClassifier({"n_estimators": 20}, Economics(clv="worth"), cv=2).fit(X, churned)
+    >>> model.predict(pl.DataFrame({"complaints": [3, 3], "worth": [5, 1000]})).tolist()
+    [0, 1]
     """
 
     _always_by_row = True
@@ -112,16 +150,27 @@ class ProfitClassifier(CSThresholdClassifier):
         settings = {"calibrator": calibrator, "cv": cv, "pos_label": pos_label, "n_jobs": n_jobs}
         super().__init__(estimator, loss, **settings, random_state=random_state, verbose=verbose)
 
+    @documented()
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the settings, with those of the default estimator."""
+        """Return the settings as a dict, by name.
+
+        Parameters
+        ----------
+        deep
+            Whether to include the settings of the estimator, even if it is the default one.
+        """
         own: dict[str, Any] = super().get_params(deep)
         if deep and isinstance(self.estimator, dict | None):
             settings = _SLOW_AND_SMALL | (self.estimator or {})
             own |= {f"estimator__{name}": value for name, value in settings.items()}
         return own
 
+    @documented(MODEL_TERMS)
     def set_params(self, **params: Any) -> Self:
-        """Change settings. One such as ``estimator__num_leaves`` also works on the default."""
+        """Change settings, and return the model.
+
+        A nested setting such as ``estimator__num_leaves`` also works on the default estimator.
+        """
         # The default stays a dict: a LightGBM in its place would be the user's, and get raw text.
         if isinstance(given := params.get("estimator", self.estimator), dict | None):
             for key in [key for key in params if key.startswith("estimator__")]:
@@ -151,24 +200,35 @@ class ProfitClassifier(CSThresholdClassifier):
         return own | super()._named_columns(X, given)
 
 
+@documented(MODEL_TERMS, _TERMS)
 class CSRateClassifier(Forecaster):
-    """Any classifier, made to target the best share of each batch that it is given.
+    """Wraps any classifier, and targets a fixed share of each batch of customers that it is given.
 
-    Rows are ranked by expected gain, or under a ranking strategy by score. The share is rounded
-    up. Rows tied with the last one are included, unless ``rate`` is given: then earlier rows win.
+    Customers are ranked by their expected gain, or by their score if the loss's strategy judges a
+    ranking, as MaxProfit does. The number to target is rounded up. Customers who are tied with the
+    last one are all included, unless ``rate`` is given: then the earlier rows win.
 
     Parameters
     ----------
     rate
-        The share to target, such as a budget allows. By default it is the best on training rows.
-
-    The other parameters are those of :class:`CSThresholdClassifier`. The default ``calibrator``
-    trusts an unweighted logistic regression, and is otherwise ``"sigmoid"``.
+        The share of customers to target, from 0 to 1, such as a budget allows. By default it is the
+        share that was best on the training rows.
 
     Attributes
     ----------
     rate_
-        The share in use.
+        The share of customers that is targeted.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from eprofits.models import CSRateClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = CSRateClassifier(LogisticRegression(), rate=0.25)
+    >>> model = model.fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3], [1], [2]]).tolist()
+    [0, 1, 0, 0]
     """
 
     def __init__(
@@ -188,11 +248,14 @@ class CSRateClassifier(Forecaster):
         super().__init__(estimator, loss, **settings, random_state=random_state, verbose=verbose)
         self.rate = rate
 
+    @documented(MODEL_TERMS, COSTS_AT_PREDICT)
     def predict(self, X: Any, **parameters: Any) -> Any:
-        """Return the positive class for the top rows.
+        """Return the positive label for the top share of customers, and the other for the rest.
 
-        Costs that varied by row in ``fit`` rank these rows too. The learnt share does not hold for
-        any other cost, so under a new one it targets the rows that are expected to gain.
+        Pass again any costs that differed by row in ``fit``, so that they rank these customers too.
+        If any other cost is changed here, the learnt share no longer applies, and every customer
+        with a positive expected gain is targeted. A share that was set with ``rate`` always
+        applies.
         """
         check_is_fitted(self, "rate_")
         if not (self._by_gain or parameters):

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import indexable
 
+from eprofits._docstrings import documented
 from eprofits._inputs import (
     Bools,
     DataWarning,
@@ -23,6 +24,7 @@ from eprofits._inputs import (
     same_rows,
 )
 from eprofits.models._base import draw_seed
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import two_classes
 from eprofits.models._routing import Routed
 from eprofits.models._wrapping import Wrapper, fitted, raw_scores, seeded, take, with_weights
@@ -30,6 +32,34 @@ from eprofits.models.sampling._resampling import Sampler
 
 _PARITY = ("statistical parity", "demographic parity")
 _NO_FEATURE = "No `sensitive_feature=` was given, so nothing is adjusted."
+
+
+_TERMS = """
+estimator
+    The classifier or pipeline to train on the adjusted rows.
+strategy
+    ``"statistical parity"`` (also ``"demographic parity"``) aims at the same churn rate in both
+    groups. For another aim, pass a function of two boolean arrays, the labels and the groups. It
+    returns a weight for each row, or a 2 by 2 table of weights by label and then group.
+transform_feature
+    A function that turns ``sensitive_feature`` into two groups, such as ``lambda age: age > 65``.
+    It is not needed if the feature has only two values.
+random_state
+    The seed of any sampling, and of an estimator that has no seed of its own.
+sensitive_feature
+    Which of two groups each customer is in: an array, or the name of a column of X. Without it
+    nothing is adjusted, and there is a warning.
+"""
+
+
+_RELABELLING = """
+estimator
+    The classifier or pipeline whose cross-validated scores say which labels are least certain.
+strategy
+    ``"statistical parity"`` (also ``"demographic parity"``) aims at the same churn rate in both
+    groups. For another aim, pass a function of two boolean arrays, the labels and the groups. It
+    returns the number of labels to flip in each group.
+"""
 
 
 def cell_weights(y: Bools, group: Bools) -> Floats:
@@ -145,12 +175,17 @@ class _Fair(Routed):
 
 
 class _FairClassifier(Wrapper, _Fair):
+    @documented(MODEL_TERMS, _TERMS)
     def fit(
         self, X: Any, y: ArrayLike, *, sensitive_feature: Any = None, **parameters: Any
     ) -> Self:
-        """Train on adjusted rows. Other parameters go to the estimator, and follow their rows.
+        """Adjust the training rows for the two groups, and train the estimator on them.
 
-        ``sensitive_feature`` has two groups. It is an array, or the name of a column of X.
+        Parameters
+        ----------
+        **parameters
+            Keywords for the estimator's own ``fit``, such as costs or ``sample_weight``. An array
+            with a value for each row follows its rows if they are resampled.
         """
         target = parameters.get("pos_label")
         classes, positive, group = self._groups(X, y, sensitive_feature, target)
@@ -168,20 +203,29 @@ class _FairClassifier(Wrapper, _Fair):
         raise NotImplementedError
 
 
+@documented(_TERMS)
 class BiasReweighingClassifier(_FairClassifier):
-    """A classifier trained with weights under which the label is independent of the group.
+    """Trains a classifier with weights that give two groups of customers the same churn rate.
+
+    The model then has less reason to favour one group over the other.
 
     Parameters
     ----------
     estimator
-        A classifier or pipeline that takes ``sample_weight``.
-    strategy
-        ``"statistical parity"``, or a function of the labels and groups, both boolean, that gives
-        a weight for each row, or a 2 by 2 table of weights by label and then group.
-    transform_feature
-        A function that turns ``sensitive_feature`` into two groups.
-    random_state
-        The seed of any sampling, and of an estimator that has none.
+        The classifier or pipeline to train. Its ``fit`` must take ``sample_weight``.
+
+    Examples
+    --------
+    One group churns at 60% and the other at 20%, but the model learns no difference:
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from eprofits.models import BiasReweighingClassifier
+    >>> senior, churned = [1] * 50 + [0] * 50, [1, 1, 1, 0, 0] * 10 + [1, 0, 0, 0, 0] * 10
+    >>> X = [[each] for each in senior]
+    >>> model = BiasReweighingClassifier(LogisticRegression())
+    >>> model = model.fit(X, churned, sensitive_feature=senior)
+    >>> model.predict_proba([[1], [0]])[:, 1].round(1).tolist()
+    [0.4, 0.4]
     """
 
     def _adjusted(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
@@ -190,18 +234,49 @@ class BiasReweighingClassifier(_FairClassifier):
         return None, y, given | {name: weights * np.asarray(given.get(name, 1))}
 
 
+@documented(_TERMS)
 class BiasResamplingClassifier(_FairClassifier):
-    """As :class:`BiasReweighingClassifier`, but each cell's rows are dropped or repeated."""
+    """Trains a classifier on rows resampled to give two groups of customers the same churn rate.
+
+    It drops or repeats rows where :class:`BiasReweighingClassifier` weights them, so the estimator
+    does not need to take ``sample_weight``.
+
+    Examples
+    --------
+    One group churns at 60% and the other at 20%, but the model learns no difference:
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from eprofits.models import BiasResamplingClassifier
+    >>> senior, churned = [1] * 50 + [0] * 50, [1, 1, 1, 0, 0] * 10 + [1, 0, 0, 0, 0] * 10
+    >>> X = [[each] for each in senior]
+    >>> model = BiasResamplingClassifier(LogisticRegression())
+    >>> model = model.fit(X, churned, sensitive_feature=senior)
+    >>> model.predict_proba([[1], [0]])[:, 1].round(1).tolist()
+    [0.4, 0.4]
+    """
 
     def _adjusted(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
         return self._resampled(y, group), y, given
 
 
+@documented(_TERMS, _RELABELLING)
 class BiasRelabelingClassifier(_FairClassifier):
-    """A classifier trained after the least certain labels are flipped, until groups are level.
+    """Trains a classifier after flipping labels to give two groups the same churn rate.
 
-    It has the parameters of :class:`BiasReweighingClassifier`. A function as ``strategy`` gives
-    the number of labels to flip in each group.
+    The labels that the estimator is least certain about are the ones that are flipped.
+
+    Examples
+    --------
+    One group churns at 60% and the other at 20%, but the model learns no difference:
+
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from eprofits.models import BiasRelabelingClassifier
+    >>> senior, churned = [1] * 50 + [0] * 50, [1, 1, 1, 0, 0] * 10 + [1, 0, 0, 0, 0] * 10
+    >>> X = [[each] for each in senior]
+    >>> model = BiasRelabelingClassifier(LogisticRegression())
+    >>> model = model.fit(X, churned, sensitive_feature=senior)
+    >>> model.predict_proba([[1], [0]])[:, 1].round(1).tolist()
+    [0.4, 0.4]
     """
 
     def _adjusted(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
@@ -209,10 +284,17 @@ class BiasRelabelingClassifier(_FairClassifier):
 
 
 class _FairSampler(Sampler, _Fair):
+    @documented(MODEL_TERMS, _TERMS)
     def fit_resample(
         self, X: Any, y: ArrayLike, *, sensitive_feature: Any = None
     ) -> tuple[Any, Any]:
-        """Return the adjusted X and y, each of its own type."""
+        """Return the adjusted X and y, each of the type that it was passed as.
+
+        Parameters
+        ----------
+        y
+            Each customer's label, out of two classes.
+        """
         return self._resample(X, y, {"sensitive_feature": sensitive_feature})
 
     def _parameter_names(self) -> frozenset[str]:
@@ -222,10 +304,26 @@ class _FairSampler(Sampler, _Fair):
         return _NO_FEATURE if given.get("sensitive_feature") is None else None
 
 
+@documented(MODEL_TERMS, _TERMS)
 class BiasResampler(_FairSampler):
-    """The rows that :class:`BiasResamplingClassifier` trains on, as a sampler.
+    """Drops and repeats rows so that two groups of customers have the same churn rate.
 
-    Their positions are kept in ``sample_indices_``.
+    These are the rows that :class:`BiasResamplingClassifier` trains on. The sampler can be a step
+    of an imbalanced-learn pipeline.
+
+    Attributes
+    ----------
+    sample_indices_
+        The positions in X of the sampled rows.
+
+    Examples
+    --------
+    >>> from eprofits.models import BiasResampler
+    >>> senior, churned = [1] * 50 + [0] * 50, [1, 1, 1, 0, 0] * 10 + [1, 0, 0, 0, 0] * 10
+    >>> X = [[each] for each in senior]
+    >>> X, y = BiasResampler().fit_resample(X, churned, sensitive_feature=senior)
+    >>> sum(y[:50]), sum(y[50:])  # the churners in each group, who were 30 and 10
+    (20, 20)
     """
 
     def __init__(
@@ -245,8 +343,23 @@ class BiasResampler(_FairSampler):
         return rows, y[rows]
 
 
+@documented(_TERMS, _RELABELLING)
 class BiasRelabler(_FairSampler):
-    """The labels that :class:`BiasRelabelingClassifier` trains on, as a sampler."""
+    """Flips the least certain labels so that two groups of customers have the same churn rate.
+
+    These are the labels that :class:`BiasRelabelingClassifier` trains on. X is returned unchanged.
+    The sampler can be a step of an imbalanced-learn pipeline.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from eprofits.models import BiasRelabler
+    >>> senior, churned = [1] * 50 + [0] * 50, [1, 1, 1, 0, 0] * 10 + [1, 0, 0, 0, 0] * 10
+    >>> X = [[each] for each in senior]
+    >>> X, y = BiasRelabler(LogisticRegression()).fit_resample(X, churned, sensitive_feature=senior)
+    >>> sum(y[:50]), sum(y[50:])  # the churners in each group, who were 30 and 10
+    (20, 20)
+    """
 
     _draws_rows = False
 

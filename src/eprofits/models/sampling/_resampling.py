@@ -11,7 +11,9 @@ from sklearn.utils import InputTags, Tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
+from eprofits._docstrings import documented
 from eprofits._inputs import DataWarning, InputError, Rows, same_rows
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import two_classes
 from eprofits.models._routing import Routed
 from eprofits.models._wrapping import take
@@ -38,8 +40,15 @@ class Sampler(OneToOneFeatureMixin, Routed):  # type: ignore[misc]
     _routed = ("fit_resample",)
     _draws_rows: ClassVar[bool] = True
 
+    @documented(MODEL_TERMS)
     def fit(self, X: Any, y: ArrayLike, **parameters: Any) -> Self:
-        """Sample as ``fit_resample`` does, and keep only the fitted attributes."""
+        """Sample as :meth:`fit_resample` does, but keep only the fitted attributes.
+
+        Parameters
+        ----------
+        **parameters
+            The keywords of :meth:`fit_resample`.
+        """
         self._resample(X, y, parameters)
         return self
 
@@ -64,7 +73,7 @@ class Sampler(OneToOneFeatureMixin, Routed):  # type: ignore[misc]
         return X, found.set_axis(y.index[rows]) if hasattr(y, "iloc") else found
 
     def _idle(self, given: dict[str, Any]) -> str | None:
-        """Why every row is kept as it is, if it is."""
+        """Return a warning that says why no row is changed, or None if sampling can go ahead."""
         raise NotImplementedError
 
     def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Rows, Any]:

@@ -8,10 +8,12 @@ from scipy.linalg import cho_factor, cho_solve
 from sklearn.base import clone
 from sklearn.utils.validation import check_array
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Bools, Floats, InputError, as_numbers, number, unknown
 from eprofits.metrics import Metric
 from eprofits.models._base import standardised
 from eprofits.models._encoding import Features
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import TakesCosts
 from eprofits.models._routing import Routed
 from eprofits.models._settings import Settable
@@ -48,30 +50,46 @@ def _spread(residuals: Floats) -> float:
     return float(np.quantile(np.abs(residuals), 0.9) / 1.645)
 
 
+@documented()
 class RobustCSClassifier(Wrapper, Settable, Routed):
-    """A cost-sensitive model that is trained after outlying costs are replaced.
+    """Trains a cost-sensitive model after replacing costs that look like outliers.
 
-    Each parameter that varies by row is regressed on X, within the class whose costs it affects.
-    If the cost matrix marks some with ``mark_outlier_sensitive``, only those are.
+    Each cost parameter that differs between customers is predicted from X, among the class whose
+    costs it affects. A value that is far from its prediction is replaced by the prediction. If the
+    cost matrix marks some parameters with ``mark_outlier_sensitive``, only those are examined.
 
     Parameters
     ----------
     estimator
-        A model of this package that takes costs.
+        The model to train: one of this package's that takes costs.
     outlier_estimator
-        The regressor. By default it is Huber's linear regression.
+        The scikit-learn regressor that predicts a cost from X. By default it is Huber's linear
+        regression, which outliers hardly affect.
     outlier_threshold
-        A value is replaced by its prediction if it lies further from it than so many robust
-        standard deviations.
+        How far from its prediction a value must be to count as an outlier, in standard deviations.
+        Those are estimated in a way that outliers do not inflate.
     detect_outliers_for
-        ``"all"``, or the names of the parameters to repair.
+        ``"all"``, or a list with the names of the parameters to examine.
 
     Attributes
     ----------
     estimator_
         The fitted model.
-    costs_, outliers_
-        For each parameter that was examined, its repaired values and which rows were replaced.
+    costs_
+        For each parameter that was examined, its values after the outliers were replaced.
+    outliers_
+        For each of those parameters, a boolean array that marks the rows that were replaced.
+
+    Examples
+    --------
+    >>> from eprofits.models import CSLogitClassifier, RobustCSClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> clv = [90, 110] * 49 + [90, 99_999]  # the last is a typing error
+    >>> model = RobustCSClassifier(CSLogitClassifier())
+    >>> model = model.fit(complaints, churned, fn_cost=clv, fp_cost=20)
+    >>> model.outliers_["fn_cost"].nonzero()[0].tolist()
+    [99]
     """
 
     def __init__(
@@ -87,8 +105,9 @@ class RobustCSClassifier(Wrapper, Settable, Routed):
         self.outlier_threshold = outlier_threshold
         self.detect_outliers_for = detect_outliers_for
 
+    @documented(MODEL_TERMS)
     def fit(self, X: Any, y: ArrayLike, **parameters: Any) -> Self:
-        """Repair the parameters, which are those of the estimator's loss, and train on them."""
+        """Replace the outliers among the costs, and train the estimator on the result."""
         number("outlier_threshold", self.outlier_threshold, 0)
         model = clone(self._owner())
         objective, known = model._bind(X, y, parameters)

@@ -5,33 +5,49 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Rows, number, one_of
 from eprofits.models._base import draw_seed
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import TakesCosts
 from eprofits.models.sampling._resampling import Sampler
 
 
+@documented(MODEL_TERMS)
 class CostSensitiveSampler(Sampler, TakesCosts):
-    """Draws rows by what is at stake, so that a plain classifier learns the cheaper action.
+    """Resamples training rows by the money at stake, so that any classifier learns the costs.
 
-    A row's label becomes the action that pays for it.
+    A row's stake is what the right decision gains over the wrong one. Its label becomes the action
+    that pays for it. The sampler can be a step of an imbalanced-learn pipeline.
 
     Parameters
     ----------
     method
-        ``"rejection sampling"`` keeps a row with its relative stake as probability.
-        ``"oversampling"`` repeats it once for each ``oversampling_norm`` of that, rounded up.
+        ``"rejection sampling"`` keeps each row with a probability in proportion to its stake.
+        ``"oversampling"`` repeats each row in proportion to its stake.
+    oversampling_norm
+        For oversampling, the share of a full stake that earns one copy. Copies are rounded up, so
+        at 0.1 a row with a full stake appears ten times.
     percentile_threshold
-        The quantile of the stakes that counts as 1. Larger ones count as 1 too.
-    loss, pos_label, random_state
-        The costs as for any model, the class to target, and the seed.
+        The quantile of the stakes, from 0 to 1, that counts as a full stake. Larger stakes count as
+        full too, so that a few extreme customers do not take over the sample.
 
     Attributes
     ----------
     sample_indices_
-        The positions of the sampled rows.
+        The positions in X of the sampled rows.
     sampling_strategy_
-        How many of them have each label.
+        The number of sampled rows with each label.
+
+    Examples
+    --------
+    >>> from eprofits.models import CostSensitiveSampler
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> sampler = CostSensitiveSampler("oversampling")
+    >>> X, y = sampler.fit_resample(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> sampler.sampling_strategy_
+    {0: 176, 1: 120}
     """
 
     def __init__(
@@ -51,8 +67,9 @@ class CostSensitiveSampler(Sampler, TakesCosts):
         self.pos_label = pos_label
         self.random_state = random_state
 
+    @documented(MODEL_TERMS)
     def fit_resample(self, X: Any, y: ArrayLike, **parameters: Any) -> tuple[Any, Any]:
-        """Return the sampled X and y, each of its own type. ``parameters`` are the loss's."""
+        """Return the sampled X and y, each of the type that it was passed as."""
         return self._resample(X, y, parameters)
 
     def _idle(self, given: dict[str, Any]) -> str | None:

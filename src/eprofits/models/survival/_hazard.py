@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from eprofits._docstrings import documented
 from eprofits._inputs import (
     Bools,
     Floats,
@@ -20,6 +21,7 @@ from eprofits._inputs import (
     unknown,
     whole_number,
 )
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._table import TableEstimator, number_customers
 from eprofits.models.survival._logistic import BLOCK, fit_logistic
 from eprofits.models.survival._months import LONGEST, FollowUp, Sample
@@ -30,32 +32,42 @@ from eprofits.models.survival._trees import corrections, fit_trees
 CELLS = 500_000  # rows times months in one block of predictions
 
 
+@documented()
 class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
-    """Each customer's chance of leaving in every coming month, and so their survival curve.
+    """Predicts each customer's chance of leaving in every coming month, and so how long they stay.
 
-    A row is a customer as known at some cut-off. The hazard is a penalised logistic model, whose
-    effects may bend, fade with the months or wait for an anniversary. Boosted trees are added if
-    held-out customers show that they help. X may hold missing values, and a frame also text.
-
-    After ``fit``, ``follow_up_`` is the longest follow-up with enough rows to learn from. Past it,
-    a curve keeps its anniversaries and otherwise holds the last month's hazard.
+    Each row describes a customer as they were known on some date, the cut-off. The hazard is the
+    probability of leaving in a month, for a customer who is still there at its start. It comes from
+    a penalised logistic model, in which a feature's effect may be curved, fade over the months, or
+    apply only at contract anniversaries. Boosted trees are added if they improve the predictions
+    for customers who were held out. X may hold missing values, and a data frame may also hold text.
 
     Parameters
     ----------
     horizon
-        ``predict_proba`` gives the chance of leaving within this many months.
+        The number of months that ``predict_proba`` looks ahead.
     tenure
-        The name or position of the column of whole months completed at the cut-off. Yearly
-        contracts may end in month k, counted from 0, where tenure + k + 1 is a multiple of 12.
-        Without it, years are counted from the cut-off.
+        The name or position of the column with the whole months that each customer had completed at
+        the cut-off. It tells the model when a yearly contract can end: in each month that brings
+        the tenure to a multiple of 12. Without it, years are counted from the cut-off.
     max_rows
-        About the most pairs of a row and a month to learn from. Beyond that they are sampled.
+        Roughly the greatest number of customer-months to train on. If there are more, a sample of
+        them is used.
     random_state
-        Seeds the sample and the choice of held-out customers.
+        The seed of that sample, and of the choice of held-out customers.
+
+    Attributes
+    ----------
+    follow_up_
+        The number of months ahead for which there were enough rows to learn from. Later months keep
+        the last month's hazard, apart from the effect of anniversaries.
 
     Examples
     --------
+    Idle customers leave at 20% a month and the others at 2%. All are followed for a year:
+
     >>> import numpy as np
+    >>> from eprofits.models import HazardClassifier
     >>> rng = np.random.default_rng(0)
     >>> idle = rng.integers(2, size=(4000, 1))
     >>> months = rng.geometric(np.where(idle[:, 0], 0.2, 0.02))
@@ -79,27 +91,25 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         self.max_rows = max_rows
         self.random_state = random_state
 
+    @documented(MODEL_TERMS)
     def fit(
         self, X: Any, y: Any, duration: Any = None, entry: Any = None, groups: Any = None
     ) -> Self:
-        """Learn from customers as they were known at a cut-off.
+        """Learn from customers as they were known at a cut-off date, and from what they did next.
 
         Parameters
         ----------
-        X
-            An array or a data frame.
         y
-            Whether each customer was seen to leave, which is the later of two classes. It may
-            also hold the durations: as a frame with the columns "event" and "duration", or as
-            scikit-survival's structured array.
+            Whether each customer was seen to leave. Leaving is the label that sorts last, such as 1
+            or True. It may also hold the durations, as a data frame with the columns "event" and
+            "duration", or as scikit-survival's structured array.
         duration
-            The months for which each row was followed. A leaver left in month ceil(duration), and
-            a stayer was seen through floor(duration). Without it, y says who left within the
-            horizon, and a row's hazard is the same in every month.
+            The number of months after the cut-off for which each customer was followed. It is
+            rounded up for those who left, and down for those who stayed. Without it, y says who
+            left within ``horizon`` months, and a customer's hazard is the same in every month.
         entry
-            The months of follow-up that passed before each row came under observation.
-        groups
-            Each row's customer. Pass it if customers have several rows, or the model will overfit.
+            The number of months after the cut-off at which each customer was first observed. By
+            default all were observed from the cut-off.
         """
         horizon = whole_number("horizon", self.horizon, 1, LONGEST)
         most = whole_number("max_rows", self.max_rows, 1000)
@@ -120,8 +130,17 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             self._learn(matrix, sample)
         return self
 
+    @documented(MODEL_TERMS)
     def predict_hazard(self, X: Any, months: int) -> Floats:
-        """Return the chance of leaving in each month, for those still there: (rows, months)."""
+        """Return the probability of leaving in each coming month, if still there at its start.
+
+        The result has a row for each customer and a column for each month.
+
+        Parameters
+        ----------
+        months
+            The number of months to look ahead.
+        """
         check_is_fitted(self, "_coefficients")
         matrix = self._matrix(X, reset=False)
         month = np.arange(whole_number("months", months, 1, LONGEST))
@@ -137,20 +156,33 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             found[rows] = expit(np.clip(margin, -30, 30))
         return found if self._step == 1 else -np.expm1(np.log1p(-found) / self._step)
 
+    @documented(MODEL_TERMS)
     def predict_survival(self, X: Any, months: int) -> Floats:
-        """Return the chance of still being there after 0, 1, ... months: (rows, months + 1)."""
+        """Return the probability of still being a customer after 0, 1, 2 and more months.
+
+        The result has a row for each customer and ``months + 1`` columns, of which the first is 1.
+
+        Parameters
+        ----------
+        months
+            The number of months to look ahead.
+        """
         hazard = self.predict_hazard(X, months)
         found = np.ones((len(hazard), months + 1))
         np.cumprod(np.subtract(1, hazard, out=hazard), axis=1, out=found[:, 1:])
         return found
 
+    @documented(MODEL_TERMS)
     def predict_proba(self, X: Any) -> Floats:
-        """Return the chances of outlasting the horizon and of leaving within it."""
+        """Return two columns: the probabilities of staying and of leaving within ``horizon``
+        months.
+        """
         stays = self.predict_survival(X, self.horizon)[:, -1]
         return np.column_stack([stays, 1 - stays])
 
+    @documented(MODEL_TERMS)
     def predict(self, X: Any) -> Any:
-        """Return the likelier class. To decide whom to contact, use the probabilities."""
+        """Return each customer's likelier label. To decide whom to contact, use the probabilities."""
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 
@@ -172,7 +204,10 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         self._terms, self._coefficients = asdict(terms), weights
 
     def _clock(self, tenure: Floats, month: Rows) -> tuple[Rows, Rows, Bools]:
-        """The month, held at the follow-up's last; the tenure then; whether a year ends in it."""
+        """Return the month, the tenure in that month, and whether it is an anniversary.
+
+        Months beyond the longest follow-up count as its last month.
+        """
         held = np.minimum(month, self.follow_up_ // self._step - 1)
         yearly = anniversary(tenure, month) & (self._step == 1)
         # An unknown tenure has no anniversaries, and its column's own term corrects this guess.

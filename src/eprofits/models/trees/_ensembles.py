@@ -7,13 +7,31 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, InputError, Rows, one_of, whole_number
 from eprofits.metrics import Objective
 from eprofits.models._base import Model, in_threads, steps
+from eprofits.models._glossary import MODEL_TERMS, TREE_TERMS
 from eprofits.models.trees._nodes import log_ratio
 from eprofits.models.trees._tree import CSTreeClassifier, Tree, how_many
 
 COMBINATIONS = ("mean_gain", "majority_voting", "weighted_voting")
+
+
+_TERMS = """
+n_estimators
+    The number of models in the ensemble.
+combination
+    How the models decide together. ``"mean_gain"`` averages the gains in the trees' leaves, or the
+    scores of models that are not trees. ``"majority_voting"`` counts their decisions.
+    ``"weighted_voting"`` weights each vote by how far that model beats the worst one, on the rows
+    that it did not train on.
+bootstrap
+    Whether each model's training rows are drawn with replacement.
+max_samples
+    How many rows each model trains on: an integer for a number, a float for a share, or None for as
+    many as there are.
+"""
 
 
 class _Ensemble(Model):
@@ -26,13 +44,13 @@ class _Ensemble(Model):
 
     @property
     def estimators_features_(self) -> list[Rows]:
-        """For each member, the positions of the columns that it reads."""
+        """For each model in the ensemble, the positions of the columns of X that it reads."""
         check_is_fitted(self, "threshold_")
         return [np.arange(self.n_features_in_) if own is None else own for own in self._features]
 
     @property
     def feature_importances_(self) -> Floats:
-        """The members' importances, averaged by their weights. Only trees have them."""
+        """Each feature's importance, averaged over the ensemble. The models must be trees."""
         read, total = self.estimators_features_, np.zeros(self.n_features_in_)
         for member, own, weight in zip(
             self.estimators_, read, self.estimator_weights_, strict=True
@@ -120,25 +138,19 @@ def _columns(X: Any, features: Rows | None) -> Any:
     return X if features is None else np.ascontiguousarray(X[:, features])
 
 
+@documented(MODEL_TERMS, TREE_TERMS, _TERMS)
 class CSForestClassifier(_Ensemble):
-    """A random forest of :class:`CSTreeClassifier`.
+    """A random forest of cost-sensitive trees, each a :class:`CSTreeClassifier`.
 
-    Parameters
-    ----------
-    n_estimators
-        The number of trees.
-    loss
-        Any metric, or an Economics. The default has the four costs.
-    combination
-        ``"mean_gain"`` averages the leaves' gains. ``"majority_voting"`` counts their decisions,
-        and ``"weighted_voting"`` weighs each tree by its lead over the worst on the rows that it
-        did not see.
-    bootstrap, max_samples
-        Whether each tree's rows are drawn with replacement, and their number or share.
-    n_jobs, random_state, verbose
-        Threads, the seed, and whether to show progress.
-
-    The other parameters are the trees'.
+    Examples
+    --------
+    >>> from eprofits.models import CSForestClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = CSForestClassifier(n_estimators=10, max_samples=1.0)
+    >>> model = model.fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     def __init__(
@@ -178,8 +190,9 @@ class CSForestClassifier(_Ensemble):
         self.random_state = random_state
         self.verbose = verbose
 
+    @documented(MODEL_TERMS)
     def apply(self, X: Any) -> Rows:
-        """Return the number of each row's leaf, with a column for each tree."""
+        """Return the number of the leaf that each customer falls in, with a column for each tree."""
         check_is_fitted(self, "threshold_")
         matrix = self._matrix(X, reset=False)
         return np.column_stack([tree.apply(matrix) for tree in self.estimators_])
@@ -190,20 +203,33 @@ class CSForestClassifier(_Ensemble):
         return tree.set_params(**{name: own[name] for name in shared})
 
 
+@documented(MODEL_TERMS, _TERMS)
 class CSBaggingClassifier(_Ensemble):
-    """Copies of a cost-sensitive model, each on a sample of the rows and of the features.
+    """Copies of a cost-sensitive model, each trained on a sample of the rows and the features.
 
     Parameters
     ----------
     estimator
-        A linear, boosted, tree or evolutionary model of this package; by default an unpruned
-        :class:`CSTreeClassifier`. Under ``"mean_gain"``, those that are not trees average scores.
+        The model to copy: a linear, boosted, tree or evolutionary model of this package. By default
+        it is a :class:`CSTreeClassifier` that is not pruned.
     loss
-        What the members train on. By default it is the estimator's metric.
-    max_features, bootstrap_features
-        The number or share of features for each member, and whether they may repeat.
+        What the copies train on: a :class:`~eprofits.metrics.Metric`, a metric's scorer, or an
+        :class:`~eprofits.Economics`. By default it is the estimator's own loss.
+    bootstrap_features
+        Whether each model's features are drawn with replacement.
+    max_features
+        How many features each model gets: an integer for a number, a float for a share, ``"sqrt"``,
+        ``"log2"``, or None for all.
 
-    The other parameters are those of :class:`CSForestClassifier`.
+    Examples
+    --------
+    >>> from eprofits.models import CSBaggingClassifier, CSLogitClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = CSBaggingClassifier(CSLogitClassifier(), n_estimators=5, max_samples=1.0)
+    >>> model = model.fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     def __init__(

@@ -9,9 +9,11 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, Rows, number, one_of, whole_number
 from eprofits.metrics import Objective
 from eprofits.models._base import Model, draw_seed
+from eprofits.models._glossary import MODEL_TERMS, TREE_TERMS
 from eprofits.models.trees._codes import LEAF, MISSING
 from eprofits.models.trees._nodes import Nodes, binned, log_ratio, row_stakes
 
@@ -36,20 +38,24 @@ class Tree(Model):
     _allows_nan = True
     _nodes: Nodes
 
+    @documented(MODEL_TERMS)
     def export_text(self, feature_names: Iterable[str] | None = None) -> str:
-        """Return the fitted tree as nested rules, with what targeting gains in each leaf."""
+        """Return the fitted tree as nested rules, with what targeting a customer gains in each
+        leaf.
+        """
         names = self._names(feature_names)
         acting = log_ratio(self._nodes.totals[:, :2]) > self.threshold_
         return "\n".join(self._nodes.lines(names, acting))
 
+    @documented(MODEL_TERMS)
     def apply(self, X: Any) -> Rows:
-        """Return the number of each row's leaf."""
+        """Return the number of the leaf that each customer falls in."""
         check_is_fitted(self, "threshold_")
         return self._nodes.leaves(self._matrix(X, reset=False))
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's share of the fall in Gini impurity, with rows weighed by their gains."""
+        """Each feature's share of the fall in Gini impurity, with rows weighted by money at stake."""
         check_is_fitted(self, "threshold_")
         return self._nodes.importances(self.n_features_in_)
 
@@ -68,28 +74,29 @@ class Tree(Model):
         return self._nodes.stakes(X)
 
 
+@documented(MODEL_TERMS, TREE_TERMS)
 class CSTreeClassifier(Tree):
-    """A decision tree whose leaves take the action that gains more. Printing it shows its rules.
+    """A decision tree in which each leaf takes the action that earns more: target or leave.
 
-    It grows on each row's gain, so every strategy gives the same tree.
+    It is grown on what targeting each training row gains, so only the costs of the loss matter, and
+    not its strategy. X may hold missing values. Printing the fitted model shows its rules.
 
     Parameters
     ----------
-    loss
-        Any metric, or an Economics. The default has the four costs.
-    criterion
-        ``"gini"`` or ``"entropy"`` (also ``"log_loss"``), with label "targeting pays" and the size
-        of the gain as weight; or ``"cost"``, the cost of the better action, on up to 255 bins.
-    splitter, max_depth, min_samples_split, min_samples_leaf, max_features, max_leaf_nodes
-        As in scikit-learn's trees.
-    min_impurity_decrease
-        What a split must save per training row, as a share of the mean size of the gain. By
-        default a ``"cost"`` split must save something, and any other is free.
-    ccp_alpha
-        The price of a leaf when the tree is pruned on cost, in the same unit. ``"auto"`` is in
-        proportion to the noise in the gains, and None keeps every split.
-    random_state
-        Seeds the choice of features and of random splits.
+    splitter
+        ``"best"`` tries every cut point of a feature, and ``"random"`` tries one at random.
+
+    Examples
+    --------
+    >>> from eprofits.models import CSTreeClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = CSTreeClassifier().fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> print(model.export_text(["complaints"]))
+    if complaints <= 1.5:
+        leave (60 rows, gain -20 each)
+    else:
+        target (40 rows, gain +16 each)
     """
 
     def __init__(
