@@ -170,11 +170,16 @@ def same_rows(arrays: Mapping[str, Any]) -> None:
 
 def _vector(name: str, values: Any, length: int | None) -> NDArray[Any]:
     if type(values) is not np.ndarray and np.ma.is_masked(values):
-        raise InputError(f"{name} has masked values. Drop or fill those rows.")
+        raise InputError(
+            f"{name} has masked values, which stand for missing ones. Drop or fill those rows."
+        )
     try:
         array = np.asarray(values)
     except ValueError as error:
-        raise InputError(f"{name} must hold one value for each row.") from error
+        raise InputError(
+            f"{name} must hold one value for each row, but its rows have different lengths. Pass "
+            "a flat list or array."
+        ) from error
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -215,7 +220,10 @@ def as_numbers(
             raise TypeError(f"it has type {array.dtype}")
         floats = np.ascontiguousarray(array, dtype=np.float64)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold numbers, with none missing ({error}).") from error
+        raise InputError(
+            f"{name} must hold numbers, with none missing ({error}). Convert the values to "
+            "numbers, or drop those rows."
+        ) from error
     if _plainly_within(floats, lower, upper):
         return floats
     least, most = extremes(floats)
@@ -245,13 +253,17 @@ def as_amounts(name: str, values: Any, lower: float = -math.inf, upper: float = 
 def within_magnitude(name: str, size: float) -> None:
     if size > LARGEST:
         raise InputError(
-            f"{name} holds a number of size {size:g}, and the limit is {LARGEST:g}. Correct it, or "
-            "empty the cell if it stands for a missing value."
+            f"{name} holds a number of size {size:g}, and the limit is {LARGEST:g}, beyond which "
+            "totals cannot be computed. Correct it, or empty the cell if it stands for a missing "
+            "value."
         )
 
 
 def as_probabilities(name: str, values: Any, length: int | None = None) -> Floats:
-    remedy = "Probabilities in [0, 1] are needed: divide percentages by 100; calibrate raw scores."
+    remedy = (
+        "Probabilities in [0, 1] are needed, so divide percentages by 100. If these are a "
+        "model's raw scores, calibrate them first."
+    )
     return as_numbers(name, values, length, 0, 1, remedy)
 
 
@@ -295,11 +307,14 @@ def as_labels(
     if any(each is None or (each == each) is not True for each in classes):
         raise InputError(f"{name} has missing values (NaN). Drop the rows that have no label.")
     if len(classes) > 2:
-        raise InputError(f"{name} must have two classes, but holds {listing(classes)}. Recode it.")
+        raise InputError(
+            f"{name} must have two classes, but holds {listing(classes)}. Recode it to say only "
+            "whether each customer churned."
+        )
     if pos_label is None and not set(classes) <= {0, 1}:
         raise InputError(
-            f"{name} holds {listing(classes)}. Use 0/1 or booleans, or name the positive class "
-            "with `pos_label=`."
+            f"{name} holds {listing(classes)}, so it is not clear which label marks a churner. "
+            "Use 0/1 or booleans, or name the positive class with `pos_label=`."
         )
     if pos_label is not None and pos_label not in classes and len(classes) == 2:
         raise unknown("`pos_label=`", pos_label, classes)

@@ -167,7 +167,7 @@ def test_several_laws(method, tolerance):
         ("x", {"x": stats.beta}, "Freeze"),
         (ss.Beta("x", x / 2, 1), {}, "names both"),
         (ss.Normal("z", 1, x), {"x": -1}, "out of range"),
-        (ss.Normal("z", 1, x), {"x": stats.expon()}, "not another law"),
+        (ss.Normal("z", 1, x), {"x": stats.expon()}, "not another distribution"),
     ],
 )
 def test_bad_laws(benefit, parameters, message):

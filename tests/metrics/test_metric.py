@@ -279,7 +279,7 @@ def test_scorers_fail_before_a_search():
         m.empb_score.scorer()
     with pytest.raises(InputError, match="between 0 and 1"):
         m.mpc_score.scorer(accept_rate=30)
-    with pytest.raises(InputError, match="no savings against"):
+    with pytest.raises(InputError, match="nobody costs nothing"):
         Economics(clv="value").scorer(m.Savings())
     assert Economics(clv="value").scorer(m.Savings(), baseline="one").__name__ == "savings"
 

@@ -160,7 +160,7 @@ def test_a_pipeline_routes_the_arm():
         ({"propensity": [0.5] * 4}, "has the shape"),
         ({"propensity": [["a", "b"]] * 4}, "only numbers"),
         ({"propensity": [[0.5, 0.2]] * 4}, "add up to 1 in 4 rows"),
-        ({"propensity": [[1, 0]] * 4}, "no chance to the arm that was assigned in 2 rows"),
+        ({"propensity": [[1, 0]] * 4}, "no chance to the arm .* in 2 rows"),
     ],
 )
 def test_bad_input(given, message):

@@ -108,7 +108,10 @@ class Costs:
     def _cells(self) -> list[Values]:
         cells = self._evaluate(CELLS, None)
         if not (self._in_mixture or any(isinstance(each, np.ndarray) or each for each in cells)):
-            raise InputError("Every cost is zero, so every model would score the same. Set some.")
+            raise InputError(
+                "Every cost is zero, so every model would score the same. Give at least one "
+                "outcome a cost or a benefit that is not zero."
+            )
         return cells
 
     def _cell(self, index: int, rows: slice) -> Any:
@@ -146,8 +149,8 @@ class Costs:
             if isinstance(expression, tuple) and not finite(found[-1]):
                 raise InputError(
                     f"The {cell.upper()} cost, {show(expression)[:200]}, is NaN or infinite for "
-                    "these parameters. Look for a division by zero, an overflow, or a root or log "
-                    "of a negative."
+                    "these parameters. Look for a division by zero, a number that is too large, "
+                    "or the root or logarithm of a negative number."
                 )
         return found
 
@@ -157,7 +160,10 @@ class Costs:
         given = set(laws)
         for name, variable in self._matrix._variables.items():
             if given and any(given & names(each) for each in variable.arguments):
-                raise InputError(f"The law of {name!r} takes numbers, not another law.")
+                raise InputError(
+                    f"The distribution of {name!r} takes numbers, not another distribution. Pass "
+                    "a number for each of its parameters."
+                )
             laws[name] = variable.law(self._values)
         return laws
 

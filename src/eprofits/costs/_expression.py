@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from eprofits._inputs import InputError, unknown
+from eprofits._inputs import InputError, counted, unknown
 
 # A number, a parameter's name, or (operation, operand, ...).
 Expression: TypeAlias = np.float64 | str | tuple[Any, ...]
@@ -45,14 +45,18 @@ def constant(value: Any) -> np.float64:
             return np.float64(value)
     except (OverflowError, TypeError):
         pass
-    raise InputError("A number in a cost must be real and finite.")
+    raise InputError(
+        "A number in a cost must be real and finite. Look for a NaN, an infinity, a complex "
+        "number or a number that is too large."
+    )
 
 
 def within_depth(depth: int) -> None:
     if depth > MOST_DEPTH:
         raise InputError(
-            f"The expression is too deep: over {MOST_DEPTH} levels. Add its terms one at a time, "
-            "or compute part of it as a parameter."
+            f"The cost's formula is too deep: it nests over {MOST_DEPTH} operations inside each "
+            "other. Add its terms one at a time, or compute part of it yourself and pass that as "
+            "a parameter."
         )
 
 
@@ -64,15 +68,18 @@ def call(function: str, operands: list[Expression]) -> Expression:
     if operation in ("minimum", "maximum") and len(operands) > 1:
         return (operation, *operands)
     if len(operands) != 1 or operation in ("minimum", "maximum"):
-        raise InputError(f"{function}() cannot take {len(operands)} arguments.")
+        raise InputError(
+            f"In a cost, {function}() cannot take {counted(len(operands), 'argument')}. Give "
+            "min() and max() two or more, and any other function exactly one."
+        )
     return (operation, operands[0])
 
 
 def parse(text: str) -> Expression:
     if len(text) > MOST_CHARACTERS:
         raise InputError(
-            f"The expression is too long: {len(text):,} characters, over {MOST_CHARACTERS:,}. "
-            "Add its terms one at a time."
+            f"The cost's formula is too long: it has {len(text):,} characters, and the limit is "
+            f"{MOST_CHARACTERS:,}. Add its terms one at a time."
         )
     refusal = InputError(
         f"Cannot read the cost {text[:80]!r}. Use numbers, names, + - * / **, brackets and the "
@@ -98,7 +105,10 @@ def parse(text: str) -> Expression:
     if not re.fullmatch(r"[\w\s.,()+\-*/^]+", text):
         raise refusal
     if re.search(r"\d,\d{3}\b", text):
-        raise InputError(f"In {text[:80]!r}, write 1,000 as 1000, or put a space after the comma.")
+        raise InputError(
+            f"The cost {text[:80]!r} seems to have a comma inside a number. In a cost, write "
+            "1,000 as 1000. If the comma separates two arguments, put a space after it."
+        )
     # With a prefix on every name, lambda and None are names like any other.
     source = re.sub(r"(?<![\w.])(?=[^\W\d])", "_", " ".join(text.split())).replace("^", "**")
     try:

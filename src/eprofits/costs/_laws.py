@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from eprofits._inputs import Floats, InputError, finite
+from eprofits._inputs import Floats, InputError, finite, listing
 from eprofits.costs._moments import STANDARD
 
 MOST_ATOMS = 2**22
@@ -20,7 +20,10 @@ TAILS = np.array([1e-9, 1e-12, 1e-15, 1e-30, 1e-60, 1e-100])
 
 
 class Law:
-    """A law with a finite ``mean``. ``quantile(p)`` has probability p below it, or above."""
+    """A probability distribution with a finite ``mean``.
+
+    ``quantile(p)`` is the value with probability p below it, or with ``upper`` above it.
+    """
 
     mean: Any
     depth = TAILS[-1]  # the smallest tail probability that ``quantile`` resolves
@@ -34,7 +37,10 @@ def at_means(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _no_mean(name: str) -> InputError:
-    return InputError(f"The law of {name!r} has no finite mean. Use one with lighter tails.")
+    return InputError(
+        f"The distribution of {name!r} has no finite mean, so an expected cost cannot be "
+        "computed. Use a distribution in which extreme values are rarer."
+    )
 
 
 class Named(Law):
@@ -50,8 +56,8 @@ class Named(Law):
             valid &= (shape >= 0) & (shape <= 1) if family == "triang" else shape > 0
         if not (valid is True or valid is np.True_ or np.all(valid)):
             raise InputError(
-                f"The {family} law of {name!r} has a parameter out of range: shapes, rates and "
-                "spreads must be positive."
+                f"The {family} distribution of {name!r} has a parameter out of range. Check that "
+                "its shapes, rates and spreads are all positive."
             )
         self.mean = (
             loc + scale * self.standard.mean(*shapes) if self.standard else self._frozen.mean()
@@ -89,8 +95,9 @@ class Atoms(Law):
         values, probabilities = np.asarray(values, float), np.asarray(probabilities, float)
         if not abs(probabilities.sum() - 1) < 1e-8 or probabilities.min() < 0:
             raise InputError(
-                f"The probabilities of {name!r} do not sum to 1 within {MOST_ATOMS:,} values. "
-                "Check its parameters, or use a continuous law."
+                f"The probabilities of {name!r} do not sum to 1 over the values that were listed, "
+                f"which are at most {MOST_ATOMS:,}. Check the distribution's parameters, or use a "
+                "continuous distribution."
             )
         order = np.argsort(values)
         order = order[probabilities[order] > 0]
@@ -125,8 +132,9 @@ def from_density(
     edges, mass, moment = panels({*centres, edges[np.argmax(mass.cumsum() >= mass.sum() / 2)]})
     if not abs(mass.sum() - 1) < 1e-6 or mass.min() < -1e-12:
         raise InputError(
-            f"The density of {name!r} could not be integrated to 1. Check its parameters, or pass "
-            "a scipy.stats law that has a quantile function."
+            f"The density of {name!r} could not be integrated to 1, as a probability density "
+            "must. Check its parameters, or pass a scipy.stats distribution that has a quantile "
+            "function (ppf)."
         )
     if np.abs(moment[np.abs(edges[1:]) > 1e18]).sum() > 1e-5 * np.abs(moment).sum():
         raise _no_mean(name)
@@ -149,15 +157,25 @@ def is_scipy_law(value: object) -> bool:
 def from_scipy(name: str, frozen: Any) -> Law:
     if not hasattr(frozen, "dist"):
         if frozen.shapes:
-            raise InputError(f"Freeze the law of {name!r} with its parameters: stats.beta(6, 14).")
+            raise InputError(
+                f"The distribution of {name!r} was passed without its parameters. Freeze it by "
+                "calling it with them, as in stats.beta(6, 14)."
+            )
         frozen = frozen()
     dist: Any = frozen.dist
     shapes = (dist.shapes or "").replace(",", " ").split()
     given = dict(zip([*shapes, "loc", "scale"], frozen.args, strict=False)) | frozen.kwds
     if any(np.ndim(each) for each in given.values()):
-        raise InputError(f"The law of {name!r} must have one number for each of its parameters.")
+        raise InputError(
+            f"The distribution of {name!r} was given an array, but must have one number for each "
+            "of its parameters. Use the same distribution for all customers."
+        )
     if np.isnan(frozen.support()).any():
-        raise InputError(f"The {dist.name} law of {name!r} has a parameter out of range.")
+        raise InputError(
+            f"The {dist.name} distribution of {name!r} has a parameter out of range: it was given "
+            f"{listing(map(float, given.values()))}. See scipy.stats.{dist.name} for the values "
+            "that it allows."
+        )
     loc, scale = np.float64(given.get("loc", 0)), np.float64(given.get("scale", 1))
     if hasattr(dist, "xk"):
         return Atoms(name, dist.xk + loc, dist.pk)
@@ -189,6 +207,9 @@ def counted_out(
         settled = probabilities.sum() > 0.5 and probabilities[rim].sum() * reach < 1e-12
         if settled or 2 * reach >= MOST_ATOMS:
             if probabilities[rim].sum() * reach > 1e-6 * (probabilities @ np.abs(values)):
-                raise InputError(f"The tail of {name!r} is too heavy to sum. Use a continuous law.")
+                raise InputError(
+                    f"The tail of {name!r} is too heavy to sum: its distribution has too many "
+                    "large values that matter. Use a continuous distribution instead."
+                )
             return Atoms(name, values, probabilities)
         reach *= 4

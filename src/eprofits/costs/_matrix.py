@@ -176,7 +176,10 @@ class CostMatrix(Totals):
             The parameter's name in the formulas, or its sympy symbol. Leave it out with a dict.
         """
         if isinstance(alias, Mapping) == (symbol is not None):
-            raise InputError("Pass alias() a name and its symbol, or one dict of them.")
+            raise InputError(
+                "alias() needs either a new name and the symbol that it stands for, as in "
+                "alias('accept_rate', 'gamma'), or one dict of such pairs and nothing else."
+            )
         for name, target in (alias if isinstance(alias, Mapping) else {alias: symbol}).items():
             self._aliases[str(name)] = self._aliases.get(str(target), str(target))
         return self
@@ -242,7 +245,10 @@ class CostMatrix(Totals):
     def _random(self, variable: RandomVariable) -> Self:
         known = self._variables.setdefault(variable.name, variable)
         if known != variable or known.symbol != variable.symbol:
-            raise InputError(f"Two random variables are named {variable.name!r}. Rename one.")
+            raise InputError(
+                f"Two random variables are named {variable.name!r}, but they are not the same. "
+                "Rename one of them."
+            )
         return self
 
     def _read(self, term: Any) -> Expression:
@@ -259,7 +265,8 @@ class CostMatrix(Totals):
             for variable in found:
                 if variable.name in plain:
                     raise InputError(
-                        f"{variable.name!r} names both a symbol and a random variable."
+                        f"{variable.name!r} names both a symbol and a random variable. Rename one "
+                        "of them."
                     )
                 self._random(variable)
             return expression
@@ -272,8 +279,10 @@ class CostMatrix(Totals):
             self._defaults[name] = term
             return name
         raise InputError(
-            f"A cost is a number, string, sympy expression or law, not {type(term).__name__}. "
-            "For a value in each row, add a name and pass the array under it in the call."
+            "A cost must be a number, a formula in a string, a sympy expression or a scipy.stats "
+            f"distribution, not {type(term).__name__}. For a cost that differs between customers, "
+            "add a name such as 'clv' here, and pass the array as clv=... when you call the "
+            "metric."
         )
 
     def _symbols(self) -> set[str]:
@@ -285,11 +294,15 @@ class CostMatrix(Totals):
             name for name in arguments if _expression.names(name) & self._variables.keys()
         ]:
             raise InputError(
-                f"{show(clash[0])!r} names both a random variable and a law's parameter."
+                f"{show(clash[0])!r} names both a random variable and a parameter of a "
+                "distribution. Rename one of them."
             )
         for name, symbol in self._aliases.items():
             if name != symbol and name in symbols:
-                raise InputError(f"The alias {name!r} is already a parameter. Choose another.")
+                raise InputError(
+                    f"The alias {name!r} is already a parameter of this cost matrix. Choose "
+                    "another name for the alias."
+                )
         bounded = [each.target for each in self._constraints if isinstance(each.target, str)]
         for name in (*self._aliases, *self._defaults, *bounded, *self._outlier_sensitive):
             if (symbol := self._aliases.get(name, name)) not in symbols:

@@ -51,13 +51,18 @@ class Constraint:
         bounded = lower is not None or upper is not None
         if callable(target) and not hasattr(target, "free_symbols"):
             if message is None or bounded:
-                raise InputError("A predicate needs a `message=`, and takes no bounds.")
+                raise InputError(
+                    "A constraint that is a function needs a `message=` to show when it fails, "
+                    "and takes no `lower=` or `upper=` bounds. To set bounds, pass a parameter's "
+                    "name instead."
+                )
             return cls(target, -np.inf, np.inf, message)
         least = -np.inf if lower in (None, -np.inf) else number("lower", lower)
         most = np.inf if upper in (None, np.inf) else number("upper", upper)
         if not bounded or least > most:
             raise InputError(
-                f"Give {target} a `lower=` bound, an `upper=` bound above it, or both."
+                f"The constraint on {target} has lower={lower!r} and upper={upper!r}, which is "
+                "not a range. Give it a `lower=` bound, an `upper=` bound above it, or both."
             )
         return cls(str(target), least, most, message)
 

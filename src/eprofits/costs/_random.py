@@ -62,7 +62,10 @@ def _other_law(symbol: Any, values: Mapping[Any, Any]) -> Law:
 
     name, law = str(symbol.symbol), symbol.pspace.distribution
     if any(np.ndim(each) for each in values.values()):
-        raise InputError(f"The law of {name!r} must have one number for each of its parameters.")
+        raise InputError(
+            f"The distribution of {name!r} was given an array, but must have one number for each "
+            "of its parameters. Use the same distribution for all customers."
+        )
     exact = {key: int(value) if value % 1 == 0 else float(value) for key, value in values.items()}
     law = law.subs({each: exact[str(each)] for each in law.free_symbols if str(each) in exact})
     if symbol.pspace.is_Finite:

@@ -37,7 +37,9 @@ def _variable(symbol: Any) -> RandomVariable:
     name, law = str(symbol.symbol), getattr(symbol.pspace, "distribution", None)
     if law is None or any(each.has(RandomSymbol) for each in law.args):
         raise InputError(
-            f"The law of {name!r} depends on another random variable. They must be independent."
+            f"The distribution of {name!r} depends on another random variable, but the random "
+            "variables in a cost matrix must be independent. Define it with numbers or ordinary "
+            "symbols."
         )
     family = type(law).__name__.removesuffix("Distribution")
     if family in FAMILIES or family in COUNTS:

@@ -43,7 +43,10 @@ def _economics(rows: int, given: dict[str, Any]) -> Callable[[slice], Payoffs]:
     revenue, clv = _money("revenue", given["revenue"], rows), _money("clv", given["clv"], rows)
     retention = given["retention"]
     if (clv is None) == (retention is None) or (clv is None and revenue is None):
-        raise InputError("Pass either `revenue=` and `retention=`, or a ready `clv=`.")
+        raise InputError(
+            "A customer's lifetime value must be given in exactly one way. Pass either "
+            "`revenue=` and `retention=`, or lifetime values that you already have as `clv=`."
+        )
     if retention is not None:
         retention = as_values("retention", retention, rows, 0, 1)
 
@@ -110,7 +113,10 @@ def e_profits_score(
     payoffs, threshold = _economics(len(y), given), check_threshold("threshold", threshold)
     weights, total = as_weights(sample_weight, len(y)), 0.0
     if top != 1 and weights is not None:
-        raise InputError("A top segment counts rows, so `top=` cannot go with `sample_weight=`.")
+        raise InputError(
+            f"`top=` cannot go with `sample_weight=`, because the top share ({top!r}) is counted "
+            "in rows and would ignore the weights. Leave out one of them."
+        )
     for rows in blocks(len(y)) if top == 1 else [slice(None)]:
         profits = payoffs(rows).profits(y[rows], probability[rows], threshold, top, top_by)
         total += profits.sum() if weights is None else profits.dot(weights[rows])

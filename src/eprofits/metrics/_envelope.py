@@ -44,7 +44,7 @@ class Envelope:
 
     @cached_property
     def _lower(self) -> Any:
-        """The side for costs under which negatives are the ones worth targeting."""
+        """The lower side of the ROC hull, for costs that make negatives worth targeting."""
         return self._chain(*self._classes[::-1])
 
     def best(self, costs: Floats) -> tuple[Floats, Floats]:

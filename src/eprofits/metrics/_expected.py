@@ -160,7 +160,7 @@ class Savings(_OnProbabilities):
         # Costs and benefits that cancel leave rounding error, not an exact zero.
         if abs(base) <= 1e-13 * sum(sample.mean(np.abs(cell)) for cell in costs._cells):
             raise InputError(
-                f"The {name!r} baseline costs nothing, so savings against it are undefined. Choose "
-                "another `baseline=`, or use Cost."
+                f"The {name!r} baseline costs nothing, so savings cannot be expressed as a share "
+                "of its cost. Choose another `baseline=`, or use the strategy Cost."
             )
         return (base - cost) / abs(base)

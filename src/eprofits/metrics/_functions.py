@@ -89,7 +89,11 @@ def savings_score(
         rival = _decisions(costs, as_probabilities("baseline", baseline, len(sample.y)))
         costs = replace(costs, options={"baseline": rival})
     elif baseline == "prior":
-        raise InputError("The 'prior' baseline makes no decisions. Use expected_savings_score.")
+        raise InputError(
+            "`baseline=` is 'prior', which gives probabilities and makes no decisions, but "
+            "savings_score compares decisions. Choose another baseline, or use "
+            "expected_savings_score."
+        )
     return savings.score(costs, replace(sample, scores=_decisions(costs, sample.scores)))
 
 
@@ -130,7 +134,10 @@ def lift_score(
     sample = _sample(y_true, y_score, pos_label)
     both_classes(sample.y)
     if number("fraction", fraction, 0, 1) == 0:
-        raise InputError("`fraction=` must be above 0.")
+        raise InputError(
+            "`fraction=` must be above 0, or there are no customers to measure. For the top "
+            "tenth, pass 0.1."
+        )
     return float(lift(sample.y, sample._ranking, max(1, round(len(sample.y) * fraction))))
 
 

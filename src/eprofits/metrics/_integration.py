@@ -22,7 +22,10 @@ _WEIGHTS = np.array([9, 49, 64, 49, 9]) / 180
 def expectation(
     integrand: Integrand, laws: Mapping[str, Law], method: str, draws: int, seed: Any
 ) -> float:
-    """Integrate over probabilities, not values: there, no density is too narrow to be seen."""
+    """Return the mean of the integrand over the random parameters.
+
+    It integrates over quantiles and not over values, so a narrow density cannot be missed.
+    """
     atoms = [len(law.values) for law in laws.values() if isinstance(law, Atoms)]
     continuous = [name for name in laws if not isinstance(laws[name], Atoms)]
     if len(laws) == 1 and continuous and method in ("auto", "quad"):
@@ -34,12 +37,17 @@ def expectation(
     rare = [name for name in laws if _rare_share(integrand, laws, name, draws) > 1e-3]
     if method == "quad" or (method == "auto" and on_grid and (rare or not continuous)):
         if not on_grid:
-            raise InputError("These are too many random parameters for 'quad'. Use 'auto'.")
+            raise InputError(
+                "`integration_method=` is 'quad', but these are too many random parameters "
+                f"({len(laws)}) to integrate over every combination of their values. Use 'auto', "
+                "which samples them."
+            )
         return _on_grid(integrand, laws, count)
     if rare:
         warnings.warn(
-            f"Rare values of {rare[0]!r} carry much of the profit, and {draws:,} draws can miss "
-            "them. Raise `n_mc_samples_exp=`, or use 'quad'.",
+            f"Rare values of {rare[0]!r} carry much of the profit, and {draws:,} random draws can "
+            "miss them, so the score may be inaccurate. Raise `n_mc_samples_exp=` to draw more, "
+            "or set `integration_method=` to 'quad'.",
             DataWarning,
             stacklevel=2,
         )
@@ -68,7 +76,7 @@ def _alone(integrand: Integrand, laws: Mapping[str, Law], name: str, tolerance: 
 
 
 def _rare_share(integrand: Integrand, laws: Mapping[str, Law], name: str, draws: int) -> float:
-    """The share of the integral that lies where a sample has hardly a point."""
+    """Return the share of the integral that comes from values too rare for a sample to draw."""
     law = laws[name]
     if isinstance(law, Atoms):
         values, weights, rare = law.values, law.probabilities, law.probabilities * draws < 30
@@ -86,8 +94,9 @@ def _quantiles(law: Law, p: Floats) -> Floats:
 
 def _diverges(name: str) -> InputError:
     return InputError(
-        f"The profit has no finite mean under the law of {name!r}, or cannot be integrated. Look "
-        "for a heavy tail, or a division by a value that can come near zero."
+        f"The profit has no finite mean under the distribution of {name!r}, or cannot be "
+        "integrated accurately. Check whether that distribution often gives extreme values, or "
+        "whether a cost divides by a value that can come near zero."
     )
 
 
@@ -102,7 +111,8 @@ def _depths(along: Callable[[Floats], Floats], law: Law, name: str) -> list[floa
         if last < 33:
             raise InputError(
                 f"A cost is NaN or infinite for some values that {name!r} can take. Look for a "
-                "division by zero, an overflow, or a root or log of a negative."
+                "division by zero, a number that is too large, or the root or logarithm of a "
+                "negative number."
             )
         if terms[last] > 1e-4 * scale > 0:
             raise _diverges(name)

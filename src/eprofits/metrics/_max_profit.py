@@ -102,7 +102,11 @@ class MaxProfit(Smooth):
         draws, seed = 2**self.n_mc_samples_exp, self.random_state or 0
         found = expectation(integrand, laws, self.integration_method, draws, seed)
         if not math.isfinite(found):
-            raise InputError("A cost is NaN or infinite for some values of the random parameters.")
+            raise InputError(
+                "A cost is NaN or infinite for some values of the random parameters. Look for a "
+                "division by zero, a number that is too large, or the root or logarithm of a "
+                "negative number."
+            )
         return found
 
 

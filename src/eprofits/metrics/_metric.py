@@ -131,8 +131,9 @@ class BaseMetric:
         for name, value in parameters.items():
             if np.ndim(value) and np.size(value) > 1:
                 raise InputError(
-                    f"An array for `{name}=` would not follow its rows into folds. Make it a "
-                    "column of X, and pass the column's name."
+                    f"`{name}=` is an array, which would not follow its rows when "
+                    "cross-validation splits them into folds. Make it a column of X, and pass "
+                    "the column's name."
                 )
         # A search turns errors in a scorer into NaN scores, so try the parameters here.
         given = {name: value for name, value in parameters.items() if name not in KEYWORDS}
@@ -154,7 +155,10 @@ class BaseMetric:
             len(y), parameters, given.get("validate", True) and given.get("check_input", True)
         )
         if weights is not None and not all(part.strategy.weighted for part in parts):
-            raise InputError(f"`sample_weight=` has no meaning for {self.__name__}. Leave it out.")
+            raise InputError(
+                f"`sample_weight=` has no meaning for {self.__name__}, whose strategy counts "
+                "every row once. Leave it out."
+            )
         return parts, y, weights
 
     def _read(self, y_true: Any, y_score: Any, given: dict[str, Any]) -> tuple[list[Part], Sample]:
@@ -166,7 +170,10 @@ class BaseMetric:
     def _score(self, parts: list[Part], sample: Sample) -> float:
         total = sum(weight * strategy.score(costs, sample) for weight, strategy, costs in parts)
         if not math.isfinite(total):
-            raise InputError(f"{self.__name__} came out as {total}. Check the costs' size.")
+            raise InputError(
+                f"{self.__name__} came out as {total}, which is not a finite number. Check "
+                "whether some costs are too large to add up."
+            )
         return float(total)
 
     def _score_and_rate(
@@ -205,7 +212,11 @@ class Metric(BaseMetric, Totals):
 
     def __init__(self, cost_matrix: CostMatrix, strategy: Strategy) -> None:
         if not isinstance(cost_matrix, CostMatrix) or not isinstance(strategy, Strategy):
-            raise InputError("Metric takes a CostMatrix and a strategy object, such as Cost().")
+            raise InputError(
+                "Metric takes a CostMatrix and a strategy object, not "
+                f"{type(cost_matrix).__name__} and {type(strategy).__name__}. Call it as "
+                "Metric(matrix, Cost()), with brackets after the strategy's name."
+            )
         self._matrix, self._strategy = copy.deepcopy((cost_matrix, strategy))
         self._symbols, self._options = self._matrix._symbols(), strategy.options
         self._defaults = by_symbol(self._matrix._defaults, self._matrix._aliases)
@@ -222,7 +233,10 @@ class Metric(BaseMetric, Totals):
         self._indexed = indexed(self._defaults)
         self._names = self._symbols.union(self._matrix._aliases)
         if taken := self._names & {*KEYWORDS, *strategy.options, "self", "y_true", "y_score"}:
-            raise InputError(f"{listing(sorted(taken))} is an argument of every call. Rename it.")
+            raise InputError(
+                f"The cost matrix has a parameter named {listing(sorted(taken))}, which is "
+                "already an argument of every call to a metric. Rename the parameter."
+            )
         self.__name__, self.direction = strategy.name, strategy.direction
 
     @property
@@ -252,7 +266,10 @@ class Metric(BaseMetric, Totals):
         }
         if len(values) < len(self._symbols):
             missing = listing(sorted(self._symbols - values.keys()))
-            raise InputError(f"{self.__name__} needs a value for {missing}. Pass it by keyword.")
+            raise InputError(
+                f"{self.__name__} needs a value for {missing}, for which the cost matrix has no "
+                "default. Pass it by keyword when you call the metric or fit the model."
+            )
         if validate and matrix._constraints:
             named = values | {alias: values[symbol] for alias, symbol in matrix._aliases.items()}
             for constraint in matrix._constraints:
@@ -291,7 +308,11 @@ class Scorer(RoutedScorer):
             given = given | {"sample_weight": weights}
         elif weights is not None:
             # A search hands its weights to every scorer, and would turn an error into NaN.
-            message = f"`sample_weight=` has no meaning for {self.__name__}, so it is left out."
+            message = (
+                f"`sample_weight=` has no meaning for {self.__name__}, so it is left out and "
+                "every row counts once in this score. To score with weights, use another "
+                "strategy, such as EmpiricalMaxProfit."
+            )
             warnings.warn(message, DataWarning, stacklevel=3)
         return self.metric.direction.value * self.metric(y, scores, **given)
 
@@ -317,8 +338,9 @@ class Scorer(RoutedScorer):
             raise without_x(columns, "those columns by the same names")
         if not all(each.probabilities for each in self.metric._strategies):
             warnings.warn(
-                f"{self.metric.__name__} scores a ranking, and not the decisions at a threshold. "
-                "Tune the threshold on the same matrix under Cost or Profit.",
+                f"{self.metric.__name__} scores a ranking, and not the decisions at a threshold, "
+                "so a threshold that is tuned on it may not be the most profitable. Tune the "
+                "threshold on the same cost matrix with the strategy Cost or Profit.",
                 DataWarning,
                 stacklevel=2,
             )

@@ -97,7 +97,11 @@ class MixtureMetric(BaseMetric):
         self._constraints: list[Constraint] = []
         directions = {each.metric.direction for each in self._components}
         if len(directions) != 1:
-            raise InputError("A mixture needs components, all with the same direction.")
+            raise InputError(
+                "A mixture needs at least one component, and all must have the same direction: "
+                "either higher is better for every metric, or lower is. To mix a cost with "
+                "profits, use its opposite, such as Profit for Cost."
+            )
         self.__name__, self.direction = "mixture", directions.pop()
         self._options = tuple(name for each in self._components for name in each.metric._options)
         self._free = [unstated(each.metric, each.parameters) for each in self._components]
@@ -162,11 +166,15 @@ class MixtureMetric(BaseMetric):
                 weights.append(number("weight", weight(values) if callable(weight) else weight))
             except KeyError as error:
                 raise InputError(
-                    f"A weight needs a value for {error}. Pass it by keyword."
+                    f"A weight of the mixture needs a value for {error}. Pass it by keyword when "
+                    "you call the metric."
                 ) from None
         if min(weights) < -1e-12 or abs(sum(weights) - 1) > 1e-9:
             shown = ", ".join(f"{each:g}" for each in weights)
-            raise InputError(f"Mixture weights must be non-negative and sum to 1, not {shown}.")
+            raise InputError(
+                f"Mixture weights must be non-negative and sum to 1, not {shown}. Give each "
+                "component the probability of its scenario."
+            )
         return weights
 
     def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[Part]:

@@ -155,8 +155,10 @@ class _Acquisition(Metric):
         alpha, beta, cost = means["alpha"], means["beta"], means["contact_cost"]
         if np.count_nonzero((alpha > 0) & (alpha < cost * beta)):
             warnings.warn(
-                "The mean contribution, alpha / beta, is below the contact cost. beta is a rate: "
-                "if you passed a scale, pass its reciprocal.",
+                "The mean contribution of a new customer, alpha / beta, is below the contact "
+                "cost, so contacting a lead will hardly ever pay. Note that beta is a rate: if "
+                "you passed the Gamma distribution's scale, pass its reciprocal (1 / scale) "
+                "instead.",
                 DataWarning,
                 stacklevel=5,
             )
@@ -335,7 +337,13 @@ empcs_score = _named(
     )
     .constrain("success_rate", 0, 1)
     .constrain("default_rate", 0, 1)
-    .constrain(_shares_fit, message="success_rate + default_rate must be at most 1."),
+    .constrain(
+        _shares_fit,
+        message=(
+            "success_rate + default_rate must be at most 1. They are the probabilities that a loan "
+            "in default is recovered in full and that it is lost in full. Lower one of them."
+        ),
+    ),
     _CREDIT_TERMS,
     """Return the expected maximum profit of rejecting likely defaulters (EMPCS).
 

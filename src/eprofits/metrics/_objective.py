@@ -100,7 +100,7 @@ class Objective:
 
     @cached_property
     def gain(self) -> Floats:
-        """The money gained by targeting each row, times its weight. Weights are scaled to mean 1."""
+        """The money gained by targeting each row, times its weight relative to the mean weight."""
         return self._total(weight * costs.gain(self.y) for weight, _, costs in self._parts)
 
     @cached_property
@@ -157,7 +157,10 @@ class Objective:
         index = np.asarray(rows, dtype=None if np.size(rows) else np.intp)
         weights = None if self.weights is None else self.weights[index]
         if not len(y := self.y[index]) or (weights is not None and not weights.any()):
-            raise InputError("take() needs at least one row, of positive weight.")
+            raise InputError(
+                "take() needs at least one row whose weight is above zero, but `rows=` selects "
+                "none. Select more rows."
+            )
         parts = [part._replace(costs=part.costs._take(index)) for part in self._parts]
         return replace(self, _parts=parts, y=y, weights=weights)
 
@@ -234,7 +237,11 @@ class SmoothObjective(Objective):
             strategy: Any = own
             if alpha is not None:
                 if not hasattr(strategy, "alpha"):
-                    raise InputError(f"`alpha_schedule=` is for MaxProfit, not {strategy.name}.")
+                    raise InputError(
+                        "`alpha_schedule=` is for MaxProfit, whose smoothed cut-off it steepens, "
+                        f"but the loss has the strategy {strategy.name!r}. Leave it unset, or "
+                        "train on MaxProfit."
+                    )
                 strategy = replace(strategy, alpha=alpha)
             if gain is not None:
                 losses, *slopes = strategy._slopes(gain, margin)

@@ -81,7 +81,9 @@ class Payoffs(NamedTuple):
         return probability * self.churner + (1 - probability) * self.stayer
 
     def spend(self, churn: Bools | Floats) -> Floats:
-        """Contact and offer. Every stayer takes the offer; a churner only on accepting it."""
+        """Return the cost of contact and offer. Every stayer takes the offer, but not every
+        churner.
+        """
         return self.contact + self.offer * (1 - churn * (1 - self.rates["accept_rate"]))
 
     def break_even(self) -> Floats:
@@ -95,7 +97,7 @@ class Payoffs(NamedTuple):
     def segment(
         self, probability: Floats, top: float, top_by: str, weights: Floats | None = None
     ) -> Floats:
-        """Each customer's part of a place in the top segment."""
+        """Return 1 for customers in the top segment, 0 outside it, and a fraction for a tie."""
         one_of("top_by", top_by, SEGMENTS)
         size = segment_size(number("top", top, 0, 1), len(probability))
         if size == len(probability):

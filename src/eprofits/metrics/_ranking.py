@@ -14,7 +14,7 @@ from eprofits._lazy import cached
 
 @dataclass(frozen=True)
 class Ranking:
-    """The cuts of a score: nobody, then all rows at or above each distinct score."""
+    """Every way to cut a ranking: target nobody, or all rows at or above one of the scores."""
 
     scores: Floats
     order: Rows  # rows by falling score
@@ -102,15 +102,16 @@ def segment_size(share: float, rows: int) -> int:
     size = math.floor(round(share * rows, 6))  # 0.29 * 100 is 28.999... in binary
     if size < 1:
         raise InputError(
-            f"The top {share:g} of {counted(rows, 'row')} holds no customer. Raise `top=`."
+            f"The top share of {share:g} holds no customer, because it is less than one out of "
+            f"{counted(rows, 'row')}. Raise `top=`."
         )
     return size
 
 
 def top_places(size: int, *keys: Floats) -> Floats:
-    """Return each row's part of a place among the ``size`` highest.
+    """Return 1 for the ``size`` rows with the highest keys, and 0 for the others.
 
-    Later keys break ties, and rows still tied at the edge share the places left equally.
+    Later keys break ties. Rows that are still tied at the edge share the remaining places equally.
     """
     places = np.zeros(len(keys[0]))
     tied = np.arange(len(places))

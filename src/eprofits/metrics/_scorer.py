@@ -31,7 +31,7 @@ def positive_scores(estimator: Any, X: Any, pos_label: object, *, probabilities:
 
 
 def own_decisions(estimator: Any, X: Any, pos_label: object) -> Bools | None:
-    """Whom it targets, if its ``predict`` is more than the likelier class. Otherwise None."""
+    """Return whom the estimator targets, or None if it only predicts the likelier class."""
     if not _decides(estimator, "predict"):
         return None
     return np.asarray(
@@ -132,7 +132,8 @@ class RoutedScorer:
 def without_x(names: Collection[str], values: str) -> InputError:
     requests = ", ".join(f"{name}=True" for name in sorted(names))
     return InputError(
-        "TunedThresholdClassifierCV does not show X to its scorer, which reads columns of it. Use "
-        "ProfitClassifier or CSThresholdClassifier, which do. Or enable scikit-learn's metadata "
-        f"routing, call set_score_request({requests}) on the scorer, and pass {values} to fit()."
+        "TunedThresholdClassifierCV does not show X to its scorer, but this scorer needs to read "
+        "columns of X. Use ProfitClassifier or CSThresholdClassifier instead, which can read "
+        f"them. Or enable scikit-learn's metadata routing, call set_score_request({requests}) on "
+        f"the scorer, and pass {values} to fit()."
     )

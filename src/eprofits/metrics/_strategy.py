@@ -181,7 +181,10 @@ class Strategy:
     @documented(METRIC_TERMS)
     def optimal_rate(self, costs: Costs, sample: Sample) -> float:
         """Return the share of customers that it is best to target, from 0 to 1."""
-        raise InputError(f"{type(self).__name__} has no best cut-off. Use EmpiricalMaxProfit.")
+        raise InputError(
+            f"{type(self).__name__} has no best cut-off, so it cannot say which customers to "
+            "target. Use the same cost matrix with the strategy EmpiricalMaxProfit."
+        )
 
     @documented(METRIC_TERMS)
     def optimal_threshold(self, costs: Costs, sample: Sample) -> Values:

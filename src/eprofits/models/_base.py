@@ -38,15 +38,15 @@ def in_threads(work: Callable[[Any], Any], items: Iterable[Any], n_jobs: int | N
 def needs_derivatives(objective: Objective, model: str) -> SmoothObjective:
     if not isinstance(objective, SmoothObjective):
         raise InputError(
-            f"{model} follows a gradient, and {type(objective.strategies[0]).__name__} has "
-            "none. Train on Cost, LogCost, Savings or MaxProfit, or use ProfLogitClassifier or a "
-            "tree model."
+            f"{model} follows a gradient, and {type(objective.strategies[0]).__name__} has none. "
+            "Set `loss=` to a metric with the strategy Cost, LogCost, Savings or MaxProfit. To "
+            "keep this metric, use ProfLogitClassifier or a tree model, which need no gradient."
         )
     return objective
 
 
 def cut_between(scores: Floats, lowest: float) -> float:
-    """Move a cut from the lowest targeted score to halfway to the next, clear of rounding."""
+    """Move a threshold halfway down to the next score, so that rounding changes no decision."""
     above, below = scores[scores >= lowest], scores[scores < lowest]
     if len(above) and len(below):
         return float(above.min() / 2 + below.max() / 2)
@@ -73,7 +73,10 @@ class Model(Binary):
         matrix = self._matrix(X, reset=True)
         objective, _ = self._bind(X, y, parameters)
         if len(objective.gain) != len(matrix):
-            raise InputError(f"X has {counted(len(matrix), 'row')}, and y {len(objective.gain):,}.")
+            raise InputError(
+                f"X has {counted(len(matrix), 'row')}, and y has {len(objective.gain):,}. Pass "
+                "one label for each row of X."
+            )
         self._train(matrix, objective)
         # Some rows are enough to show that both actions occur, as they nearly always do.
         acting = self._decision(matrix[:: len(matrix) // 500 + 1]) > 0
@@ -100,7 +103,7 @@ class Model(Binary):
 
     @documented(MODEL_TERMS)
     def predict(self, X: Any) -> Any:
-        """Return the positive label for the customers to target, and the other label for the rest."""
+        """Return the positive label for the customers to target, and the other for the rest."""
         return self._labels(self._scores(X) > 0)
 
     def _scores(self, X: Any) -> Floats:
@@ -147,7 +150,10 @@ class Model(Binary):
         usual = self._own_names()
         names = usual if given is None else list(given)
         if len(names) != len(usual):
-            raise InputError(f"`feature_names=` must have {counted(len(usual), 'name')}.")
+            raise InputError(
+                f"`feature_names=` must have {counted(len(usual), 'name')}, one for each column "
+                f"that the model was fitted on, but it has {len(names):,}."
+            )
         return [_console.plain(str(name)).plain for name in names]
 
     def _stakes(self, X: Any) -> Floats:
@@ -177,7 +183,11 @@ def standardised(X: Any, weights: Floats | None) -> tuple[Any, Floats, Floats]:
     )
     spread = np.sqrt(squares, dtype=np.float64)
     if not np.isfinite(spread).all():
-        raise InputError("A feature is too large to square. Rescale it.")
+        raise InputError(
+            "A feature in X has values that are too large to square, so it cannot be "
+            "standardised. Rescale it, for example by dividing it by a constant or taking its "
+            "logarithm."
+        )
     # A rare indicator would get a tiny spread, and so escape the penalty. Only a column of two
     # values has this variance (Bhatia and Davis, 2000).
     low, high = scaled.min(axis=0), scaled.max(axis=0)

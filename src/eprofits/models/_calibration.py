@@ -26,8 +26,12 @@ def _stake_odds(gains: list[Floats]) -> Floats:
 
 @dataclass(frozen=True)
 class Calibration:
-    """A model that trains on costs has each row's stakes in its score. Its curve therefore varies
-    with the stakes' odds, linearly between knots. Any other model's has one knot."""
+    """A logistic curve that turns a model's scores into churn probabilities.
+
+    A model that trains on costs gives higher scores to rows with more to gain. Its curve therefore
+    depends on each row's ratio of possible gain to possible loss, and is interpolated between a few
+    values of that ratio, the knots. Any other model has one knot, and so one curve.
+    """
 
     slopes: Sequence[float]
     intercepts: Sequence[float]
@@ -88,7 +92,7 @@ class Calibration:
 
 
 def _knots(odds: Floats, rarer: float) -> Floats:
-    """The extremes, and quantiles of the rows whose best action depends on their label."""
+    """Place knots at both extremes, and at quantiles of the rows whose label decides the action."""
     open_ = odds[np.abs(odds) < -logit(_SQUEEZE) - 1e-6]
     shares = np.linspace(0.02, 0.98, int(np.clip(rarer // 100, 2, 6)))
     inner = np.quantile(open_, shares) if len(open_) else []

@@ -56,8 +56,12 @@ class Features:
 
     def novelties(self, frame: Any, matrix: Floats) -> list[str]:
         return [
-            f"{name!r} has levels that the model never saw, in {counted(count, 'row')}: "
-            f"{listing(self.codes(frame, name)[1], 5)}. They count as a rare level."
+            (
+                f"{name!r} has levels that the model never saw, in {counted(count, 'row')}: "
+                f"{listing(self.codes(frame, name)[1], 5)}. They are treated like the values that "
+                "were rare in training, so those predictions are less reliable. Check their "
+                "spelling, or train again on data that includes them."
+            )
             for index, name in enumerate(self.names)
             if name in self.levels and (count := np.count_nonzero(matrix[:, index] == UNSEEN))
         ]
@@ -85,7 +89,8 @@ def _numbers(frame: Any, name: str) -> Floats:
         numbers[filled] = values.drop_nulls().to_numpy()
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"{name!r} held numbers in training, but does not now: {error}."
+            f"{name!r} held numbers in training, but does not now: {error}. Convert the column to "
+            "numbers, and empty any cell that is not one."
         ) from error
     if count := np.count_nonzero(np.isinf(numbers)):
         raise InputError(

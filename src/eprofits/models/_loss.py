@@ -40,10 +40,14 @@ def two_classes(y: Any, pos_label: object = None) -> tuple[Any, Bools]:
     classes = np.unique(labels)
     if len(classes) > 2:
         raise InputError(
-            f"Only binary classification is supported. y holds {listing(classes.tolist())}."
+            f"Only binary classification is supported. y holds {listing(classes.tolist())}, so "
+            "recode it to say only whether each customer churned."
         )
     if len(classes) < 2:
-        raise InputError("y has one class only. Pass rows of both classes.")
+        raise InputError(
+            "y has one class only. Pass rows of both classes: customers who churned, and "
+            "customers who stayed."
+        )
     if pos_label is not None and pos_label not in classes.tolist():
         raise unknown("`pos_label=`", pos_label, classes.tolist())
     return classes, labels == (classes[1] if pos_label is None else pos_label)
@@ -52,8 +56,10 @@ def two_classes(y: Any, pos_label: object = None) -> tuple[Any, Bools]:
 def one_action(acting: Bools, what: str) -> None:
     if acting.all() or not acting.any():
         warnings.warn(
-            f"{what} targets {'everyone' if acting[0] else 'nobody'} among its training rows. "
-            "Either the costs make that best, or the features tell too little.",
+            f"{what} targets {'everyone' if acting[0] else 'nobody'} among its training rows, so "
+            "it makes no useful distinction between customers. Either the costs make that the "
+            "best policy, or the features say too little about who churns. Check the size and "
+            "sign of the costs, and then the features.",
             DataWarning,
             stacklevel=3,
         )
@@ -134,8 +140,9 @@ class TakesCosts(Settable, Routed):
         parameters = self._read_parameters(X, given)
         if self._lacks_costs(parameters):
             warnings.warn(
-                "No costs were given, so both kinds of error cost 1. Pass `fp_cost=` and "
-                "`fn_cost=` to fit(), or set `loss=`.",
+                "No costs were given, so both kinds of error cost 1, and the model aims at "
+                "accuracy and not at profit. Pass `fp_cost=` (the cost of a needless offer) and "
+                "`fn_cost=` (the cost of a missed churner) to fit(), or set `loss=`.",
                 DataWarning,
                 stacklevel=3,
             )

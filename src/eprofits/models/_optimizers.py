@@ -22,7 +22,10 @@ Schedule: TypeAlias = Callable[[int], float]
 
 
 def not_converged(what: str, limit: int, setting: str = "`max_iter=`") -> None:
-    message = f"{what} was still improving after {limit:,} steps. Raise {setting}."
+    message = (
+        f"{what} was still improving after {limit:,} steps, when it had to stop, so the model may "
+        f"earn less than it could. Raise {setting}."
+    )
     warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
 
@@ -56,7 +59,7 @@ class Problem:
         return np.asarray(product + weights[..., -1:])
 
     def smooth(self, weights: Floats, alpha: float | None = None) -> tuple[float, Floats]:
-        """The smooth loss with its gradient, all but the L1 penalty."""
+        """Return the smoothed loss and its gradient, with the L2 penalty but not the L1 penalty."""
         objective, slopes = needs_derivatives(self.objective, "This optimizer"), weights[:-1]
         loss, rows, _ = objective.smooth_loss(self.margins(weights), alpha)
         rows = rows / (objective.scale * len(rows))

@@ -65,7 +65,7 @@ class ScoreScale:
         return float(np.abs(now - then).max())
 
     def read(self, scores: Floats) -> Floats:
-        """As numbers in [0, 1] that rise with the risk."""
+        """Convert scores to numbers from 0 to 1 that rise with the risk of churn."""
         points = np.asarray(self.quantiles)
         if self.reading == "share":
             read = (scores / 10.0 ** math.ceil(math.log10(max(points[-1], 1)))).clip(0, 1)
@@ -79,7 +79,7 @@ class ScoreScale:
 
 
 def dealt(y: Bools, groups: Rows | None, seed: int) -> Rows:
-    """Each row's fold. Accounts stay whole, and are dealt out in order of their churners."""
+    """Return each row's fold. An account's rows stay together, and churners are spread evenly."""
     unit = np.arange(len(y)) if groups is None else groups
     churners, sizes = np.bincount(unit, y), np.bincount(unit)
     order = np.lexsort([np.random.default_rng(seed).random(len(sizes)), sizes, churners])

@@ -35,7 +35,10 @@ class Settable(BaseEstimator):  # type: ignore[misc]
 
     def _default_part(self, name: str, given: Any) -> Any:
         """The estimator that a setting's None, or name, stands for."""
-        raise InputError(f"`{name}=` is {given!r}, which has no settings. Set it to an estimator.")
+        raise InputError(
+            f"`{name}=` is {given!r}, which has no settings that a name starting with '{name}__' "
+            f"could change. Set `{name}=` to an estimator first."
+        )
 
     @classmethod
     def _fit_names(cls) -> Collection[str]:

@@ -87,7 +87,8 @@ def share_economics(estimator: Any, economics: Economics) -> None:
     if other := [name for name in own if own[name] not in (None, outer[name])]:
         raise InputError(
             f"{type(model).__name__} has an Economics of its own, which differs in "
-            f"{listing(other)}. Leave its `loss=` unset, and it is handed the costs."
+            f"{listing(other)} from that of the model around it. Leave the inner model's `loss=` "
+            "unset, and it will be given the outer model's costs."
         )
     owner.loss = Metric(FOUR_COSTS, owner._strategy)
 
@@ -105,7 +106,10 @@ def _to_model(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
 def with_weights(estimator: Any, weights: Floats) -> dict[str, Any]:
     step = last_step(estimator)
     if not (isinstance(step, Routed) or has_fit_parameter(step, "sample_weight")):
-        raise InputError(f"{type(step).__name__} takes no `sample_weight=`. Use one that does.")
+        raise InputError(
+            f"{type(step).__name__} takes no `sample_weight=` in fit(), so the rows cannot be "
+            "weighted. Use an estimator that takes it."
+        )
     return _to_model(estimator, {"sample_weight": weights})
 
 
@@ -114,7 +118,10 @@ def fitted(estimator: Any, X: Any, y: Any, given: dict[str, Any], rows: Any = No
     if rows is not None:
         for name, each in given.items():
             if by_row(each) and len(each) != len(y):
-                raise InputError(f"{name} has length {len(each):,}, but y has {len(y):,}.")
+                raise InputError(
+                    f"{name} has length {len(each):,}, but y has {len(y):,}. Pass one value for "
+                    "each row."
+                )
         X, y = take(X, rows), y[rows]
         given = {name: take(each, rows) if by_row(each) else each for name, each in given.items()}
     # The names say which step each value is for, so there is nothing to route.

@@ -36,6 +36,13 @@ def fetch_ibm_telco(folder: str | os.PathLike[str] | None = None) -> Path:
     try:
         return Path(pooch.retrieve(_URL, f"sha256:{_SHA256}", "ibm-telco.csv", where))
     except ValueError as error:
-        raise InputError(f"The file at {_URL} does not have the expected hash.") from error
+        raise InputError(
+            f"The file at {_URL} does not have the expected hash (its checksum), so it was "
+            "damaged on the way or has been changed. It was not kept. Try again, and check "
+            "whether a proxy replaces downloads."
+        ) from error
     except OSError as error:
-        raise InputError(f"Could not download {_URL}: {error}") from error
+        raise InputError(
+            f"Could not download {_URL}: {error}. Check the internet connection, and that the "
+            f"folder {str(where)!r} can be written to."
+        ) from error

@@ -110,7 +110,7 @@ class Knapsack:
         return choice
 
     def _uses(self, offers: Rows, rows: Rows) -> Floats:
-        """Limit by option: how much of it the option takes."""
+        """Return how much of each limit (rows) each choice of an offer (columns) would use."""
         own = offers == np.arange(len(self.gain))[:, None]
         return np.vstack([self.cost[offers, rows], np.ones(len(rows)), own])
 
@@ -121,7 +121,7 @@ class Knapsack:
         return np.asarray(net)
 
     def _best(self, prices: Floats, rows: Any = slice(None)) -> Any:
-        """Offer by customer: whether it has their best net gain, and that is positive."""
+        """Mark each customer's offer with the best net gain, if that gain is positive."""
         net = self._net(prices, rows)
         best = net == net.max(axis=0, initial=1e-300)
         for offer in range(1, len(best)):

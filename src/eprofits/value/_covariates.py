@@ -44,8 +44,9 @@ class ByLevel(Curve):
         levels, places = spellings(X, self.column)
         if len(levels) > MOST_LEVELS:
             raise InputError(
-                f"{self.column!r} has {len(levels):,} levels, and `retention=` takes up to "
-                f"{MOST_LEVELS}. Group them, or name another column."
+                f"{self.column!r} has {len(levels):,} levels (distinct values), and `retention=` "
+                f"fits a separate curve for at most {MOST_LEVELS}. Merge them into fewer groups, "
+                "or name another column."
             )
         self.pooled_ = self._fitted_to(followed)
         self.curves_: dict[str, Curve] = {}
@@ -57,7 +58,9 @@ class ByLevel(Curve):
         if pooled := [level for level in levels if level not in self.curves_]:
             warnings.warn(
                 f"In {self.column!r}, {listing(pooled)} had under {FEWEST_CUSTOMERS} customers or "
-                "no churner, and so got the retention curve of all customers.",
+                "no churner, which is too little for a retention curve of their own. They got "
+                "the curve of all customers, so their lifetime values may be less accurate. To "
+                "avoid this, merge them with similar values of the column.",
                 DataWarning,
                 stacklevel=2,
             )
@@ -107,10 +110,14 @@ class Cox(Curve):
     def of(cls, model: Any) -> Self:
         """Read a lifelines ``CoxPHFitter``."""
         if not hasattr(model, "params_"):
-            raise InputError("Fit the Cox model before passing it as `retention=`.")
+            raise InputError(
+                "The Cox model has not been fitted. Fit the Cox model before passing it as "
+                "`retention=`."
+            )
         if model.strata or model.baseline_estimation_method != "breslow":
             raise InputError(
-                "`retention=` takes a Cox model with no strata and no spline baseline."
+                "`retention=` takes a Cox model with no strata and no spline baseline. Fit it "
+                "again without strata, and with lifelines' default baseline, 'breslow'."
             )
         baseline = model.baseline_cumulative_hazard_.iloc[:, 0]
         # lifelines' baseline is that of the mean customer, and it has no public name for the mean.

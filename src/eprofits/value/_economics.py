@@ -166,7 +166,10 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
             known, probability = outcomes(X, y, y_score, self.pos_label)
             return frame_like(payoffs.breakdown(known, probability, *rule), X, same_index=True)
         if top != 1:
-            raise InputError("`top=` needs a sort, so collect the frame first, or use evaluate().")
+            raise InputError(
+                f"`top=` is {top!r}, which needs the customers to be sorted, and that is not done "
+                "on a lazy frame. Either collect the frame first, or use evaluate()."
+            )
         label = label_of(frame, y if isinstance(y_score, str) else None)
         tallied, priced, rows = self._in_engine(frame, {CHURNED: label}, str(y_score))
         labels = tallied.counts[CHURNED].unique()
@@ -227,14 +230,20 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         pricing = self._checked()
         if strategy is not None:
             if (threshold, top, per_customer) != ("break-even", 1, True):
-                raise InputError("A strategy settles how rows are counted, so pass it alone.")
+                raise InputError(
+                    "A strategy decides for itself which customers count, so pass it alone. "
+                    "Leave `threshold=`, `top=` and `per_customer=` unset, or leave out "
+                    "`strategy=`."
+                )
             if isinstance(strategy, Savings) and options.get("baseline", "zero_one") in (
                 "zero",
                 "zero_one",
             ):
                 raise InputError(
-                    "Contacting nobody costs nothing in e-Profits, so there are no savings against "
-                    "it. Pass `baseline=` as 'one', 'prior' or a column of scores, or use Profit."
+                    "Contacting nobody costs nothing in e-Profits, so savings cannot be "
+                    "expressed as a share of that cost. Set `baseline=` to 'one' (contact "
+                    "everyone), 'prior' or the name of a column of scores, or use the strategy "
+                    "Profit."
                 )
             metric = Metric(self.cost_matrix(), strategy)
             metric._check_names(options, strategy.options)
@@ -296,15 +305,23 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         if not isinstance(unit := self._unit("revenue_unit"), str):
             raise unknown("`revenue_unit=`", unit, UNITS["revenue_unit"])
         if self.revenue is not None and self.clv is not None:
-            raise InputError("Name a `revenue=` column or a ready `clv=` column, not both.")
+            raise InputError(
+                f"Both `revenue=` ({self.revenue!r}) and `clv=` ({self.clv!r}) were given. Name a "
+                "column of revenue to compute lifetime values from, or a column of lifetime "
+                "values that you already have, not both."
+            )
 
     def _checked(self, fitted: bool = True) -> Pricing:
         self._check_settings()
         if self.clv is None and (self.revenue is None or self.tenure is None):
-            raise InputError("Name the `revenue=` and `tenure=` columns, or a ready `clv=` column.")
+            raise InputError(
+                "The customers cannot be valued yet. Name the `revenue=` and `tenure=` columns, "
+                "or name a column of lifetime values that you already have with `clv=`."
+            )
         if fitted and self.clv is None and getattr(self, "_learnt", None) is None:
             raise NotFittedError(
-                "Economics has no retention curve yet: call fit(X_train, y_train)."
+                "Economics has no retention curve yet, so it cannot tell how long customers will "
+                "stay. First call fit(X_train, y_train)."
             )
         return self._pricing
 

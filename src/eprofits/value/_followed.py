@@ -10,7 +10,11 @@ from eprofits._inputs import Bools, Floats
 
 
 class Counts(NamedTuple):
-    """By tenure, ascending. A late entry is a stayer of weight -1, so ``stayed`` has a sign."""
+    """The customers who left, and who were last seen staying, at each tenure in ascending order.
+
+    A customer who enters the records late counts as -1 stayer at that tenure, which takes them out
+    of those at risk before it. ``stayed`` can therefore be negative.
+    """
 
     tenures: Floats
     churned: Floats
@@ -65,7 +69,7 @@ class Followed:
 def _over_window(
     times: Floats, churned: Floats, stayed: Floats, window: float, leaves_at: float
 ) -> Counts:
-    """The label does not say when in the window a churner left, so a constant hazard does."""
+    """Spread the churners over the window at a constant hazard, since their dates are unknown."""
     step, steps = step_of(window), math.ceil(window)
     # Only risk sets that begin and end together give that hazard back exactly.
     first, churned, stayed = Counts.of(np.rint(times / step), churned, stayed)

@@ -54,11 +54,17 @@ class LazyPayoffs(Payoffs):
 
 
 def _keys(value: Valuation, frame: Any, levels: Sequence[str]) -> dict[str, nw.Expr]:
-    """Customers who share these share a lifetime, and a billing period if ``levels`` has it."""
+    """Return the columns to group by, so that each group of customers has one expected lifetime.
+
+    Each group also has one billing period, if its column is among ``levels``.
+    """
     if value.tenure is None:  # one group, but a lone constant is no column to every engine
         return {_TENURE: nw.col(value.money).is_null()}
     if isinstance(curve_for(value.retention), Cox):
-        raise InputError("A Cox model gives each customer a curve, so collect the frame first.")
+        raise InputError(
+            "`retention=` is a Cox model, which gives each customer their own curve and cannot "
+            "be computed on a lazy frame. Either collect the frame first, or use another curve."
+        )
     tenure = numbers(frame, value.tenure)
     if not frame.collect_schema()[value.tenure].is_integer():
         tenure = (value.in_months(tenure) * _STEPS_IN_A_MONTH + 0.5).floor()
@@ -72,7 +78,10 @@ def _ranges(pricing: Pricing) -> dict[str, tuple[float, float]]:
 
 def label_of(frame: Any, y: Any) -> nw.Expr:
     if not isinstance(y, str):
-        raise InputError("With a lazy frame, labels and scores are the names of its columns.")
+        raise InputError(
+            "With a lazy frame, labels and scores are the names of its columns. Pass each as a "
+            "string, and not as an array."
+        )
     return as_read(frame, y)
 
 
@@ -106,12 +115,15 @@ class Tallied:
         levels = [*pricing.valuation.covariates, *periods]
         found = grouped(frame, {**_keys(pricing.valuation, frame, levels), **by}, **more)
         if found.is_empty():
-            raise InputError("The table has no rows.")
+            raise InputError(
+                "The table has no rows. Check the source, and any filter that was applied to it."
+            )
         for place, (name, bounds) in enumerate(ranges.items()):
             if bad := int((found["rows"] - found[f"fits{place}"]).sum()):
                 within = span(*bounds)
                 raise InputError(
-                    f"{name!r} is missing or is not {within} in {counted(bad, 'row')}."
+                    f"{name!r} is missing or is not {within} in {counted(bad, 'row')}. Correct or "
+                    "remove those rows."
                 )
         return cls(pricing, frame, found, levels)
 
@@ -119,7 +131,7 @@ class Tallied:
     def valued(
         cls, pricing: Pricing, frame: Any, by: Mapping[str, nw.Expr], scores: Sequence[str] = ()
     ) -> Self:
-        """With their money too, which payoffs need."""
+        """Count the customers as ``of`` does, and also check and total their money."""
         money, margin = numbers(frame, pricing.valuation.money), pricing.valuation.margin
         worth = money.clip(0.0) * (numbers(frame, margin) if isinstance(margin, str) else 1.0)
         negative = (money < 0).fill_null(False).cast(nw.Int64)
@@ -139,7 +151,7 @@ class Tallied:
 
     @property
     def stand_ins(self) -> pl.DataFrame:
-        """Those rows, with money such that their lifetime values have the right weighted mean."""
+        """One stand-in customer for each group, with the group's mean lifetime value."""
         worth = (self.counts["worth"] / self.counts["rows"]).alias(self.pricing.valuation.money)
         rates = {name: pl.lit(1.0) for name in _ranges(self.pricing)}
         return self.customers.with_columns(**rates).with_columns(worth)

@@ -25,7 +25,10 @@ class Limits:
     explore: float = 0.0
 
     def vector(self, control: float = 0.0) -> Floats:
-        """Those held back use nothing up, so more can be chosen than contacted."""
+        """Return the budget, the most contacts and each offer's capacity, with inf for no limit.
+
+        The control group uses none of them, so they are raised to allow for its share.
+        """
         given = [self.budget, self.max_contacts, *(each.capacity for each in self.offers)]
         most = [math.inf if each is None else float(min(each, 1e300)) for each in given]
         limits = np.array(most) / (1 - control)
@@ -43,7 +46,7 @@ class Limits:
 
     @property
     def scarce(self) -> bool:
-        """Whether anything is, so that one customer's contact can cost another theirs."""
+        """Whether any limit is set, so that contacting one customer can crowd out another."""
         return bool(np.isfinite(self.vector()).any())
 
     @property
@@ -65,7 +68,7 @@ class Limits:
         return replace(self, offers=[each._renamed(spelling) for each in self.offers])
 
     def costs(self, probability: Any, payoffs: Sequence[Payoffs]) -> Floats:
-        """Offer by customer: what a contact takes from the budget."""
+        """Return what each contact takes from the budget, with a row for each offer."""
         if self.budget_on == "expected":
             return np.array([each.spend(probability) for each in payoffs])
         return np.array([each.contact + each.offer for each in payoffs])
@@ -82,7 +85,7 @@ class Limits:
         return replace(self, offers=offers, budget=budget, max_contacts=heads)
 
     def to_json(self) -> dict[str, Any] | None:
-        """Those that models were judged under, unless they are the usual ones."""
+        """Return the limits that models were judged under, or None if they are the default ones."""
         offers = [vars(each) for each in self.offers]
         stated = {"budget": self.budget, "budget_on": self.budget_on, "offers": offers}
         return None if self.usual else dict(plain(stated))

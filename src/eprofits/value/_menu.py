@@ -43,7 +43,10 @@ class Listed(NamedTuple):
 
 @dataclass(frozen=True)
 class Menu:
-    """What some customers can be offered. Only under the usual limits may they be in an engine."""
+    """The offers that some customers can be given, and the limits on them.
+
+    The customers may be in a lazy frame only if there is one default offer and no limit.
+    """
 
     usual: Payoffs  # of the economics' own offer
     limits: Limits = field(default_factory=Limits)
@@ -72,8 +75,11 @@ class Menu:
         return np.fmin.reduce([first, *others]) if others else first
 
     def listed(self, probability: Any, threshold: Threshold = "break-even") -> Listed:
-        """The list with the highest expected profit. A number bars the customers at or below it,
-        and where nothing is scarce, all the others are contacted."""
+        """Return the contact list with the highest expected profit.
+
+        A numeric threshold rules out the customers at or below it. If no limit is set, all the
+        customers above it are then contacted.
+        """
         if self.limits.usual:
             return Listed(self.usual, self.usual.contacted(probability, threshold))
         gain = gains(probability, self.options)
@@ -86,8 +92,11 @@ class Menu:
         return Listed(self._mixed(offer), contacted, offer)
 
     def drawn(self, among: Any, offer: int, risk: float) -> Listed:
-        """One offer for the marked customers, who churn at this rate. Where the limits do not
-        stretch to them all, each has the same chance, so that no luck enters the total."""
+        """Return a list that gives one offer to the marked customers, who churn at this rate.
+
+        If the limits do not cover them all, each counts by an equal chance of being chosen, so that
+        the total does not depend on a random draw.
+        """
         if self.limits.scarce:
             among = among * np.ones(len(self.usual.clv))
             cost = self.limits.costs(risk, self.options)[offer] * among

@@ -59,10 +59,16 @@ class Offer:
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
-            raise InputError(f"An offer needs a name, not {self.name!r}.")
+            raise InputError(
+                f"An offer needs a name, not {self.name!r}. Give it one such as 'discount'."
+            )
         try:
             if self.cost is not None and self.offer_rate is not None:
-                raise InputError("Give a fixed cost or an offer_rate, not both.")
+                raise InputError(
+                    "Give a fixed cost or an offer_rate, not both. They are two ways to say what "
+                    "the offer costs: as an amount, or as a share of the customer's lifetime "
+                    "value."
+                )
             for setting, bounds in _RANGES.items():
                 if not isinstance(value := getattr(self, setting), str | None):
                     number(setting, value, *bounds)

@@ -13,7 +13,10 @@ from eprofits.value._offer import Offer
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Customer by arm, with no contact first. Staying is an outcome of 1, and churn one of 0."""
+    """Expected outcomes, with a row for each customer and a column for each arm.
+
+    The first column is for no contact. Staying is an outcome of 1, and churn is one of 0.
+    """
 
     amount: Floats
     kept: Floats  # the chance that it is above zero, when an offer's cost is due
@@ -27,13 +30,16 @@ class Outcomes:
         return (1 - self.kept[:, 0]).clip(1e-9)
 
     def with_effects(self, effects: Floats) -> Self:
-        """From the same start, with effects that were estimated elsewhere."""
+        """Keep the outcomes without contact, and apply effects that were estimated elsewhere."""
         amount = np.column_stack([self.amount[:, 0], self.amount[:, :1] + effects])
         either = np.array_equal(self.amount, self.kept)
         return type(self)(amount, amount if either else self.kept)
 
     def payoffs(self, usual: Payoffs, offers: Sequence[Offer], X: Any) -> list[Payoffs]:
-        """``usual`` values an outcome of 1. A measured effect stands in for the acceptance rate."""
+        """Return each offer's payoffs, with its measured effect in place of an acceptance rate.
+
+        ``usual`` holds the payoffs for an outcome of 1.
+        """
         start = self.kept[:, 0]
         size = np.divide(self.amount[:, 0], start, np.ones(len(start)), where=start > 0).clip(0)
         valued, found = Payoffs.of(usual.revenue, usual.clv * size, **usual.rates), []
@@ -48,7 +54,10 @@ class Outcomes:
 
 
 def gains(probability: Floats, payoffs: Sequence[Payoffs]) -> Floats:
-    """Offer by customer. Driving away a customer who is worth less than the offer is no gain."""
+    """Return the expected gains, with a row for each offer and a column for each customer.
+
+    An offer that drives a customer away never counts as a gain, even if that saves its cost.
+    """
     found = np.array([each.expected_gain(probability) for each in payoffs])
     harmful = np.array(
         [np.broadcast_to(e.rates["accept_rate"], len(probability)) < 0 for e in payoffs]

@@ -32,10 +32,10 @@ class Period:
 
 
 def months_at_stake(survival: Floats, horizon: float, discounts: Floats) -> Floats:
-    """The discounted months that a customer has if they outlast the horizon, less those if not.
+    """Return the extra months that a customer stays if they do not leave within the horizon.
 
-    ``survival`` has a column for each month from 0, up to the horizon at least. ``discounts`` has
-    a factor for each month that is valued.
+    The months are discounted. ``survival`` has a column for each month from 0, up to the horizon at
+    least. ``discounts`` has a factor for each month that is valued.
     """
     part, months = horizon % 1, np.arange(len(discounts))
     before, after = survival[:, [math.floor(horizon)]], survival[:, [math.ceil(horizon)]]

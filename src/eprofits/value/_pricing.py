@@ -82,4 +82,8 @@ def _rate(X: Any, name: str, rate: float | str) -> Values:
 
 
 def negative_values(name: str, count: int) -> str:
-    return f"{name!r} is negative for {counted(count, 'customer')}, valued at zero."
+    return (
+        f"{name!r} is negative for {counted(count, 'customer')}. Such customers are valued at "
+        "zero, so contacting them never shows a profit. If these amounts are refunds or credits, "
+        "replace them with what the customers usually pay."
+    )

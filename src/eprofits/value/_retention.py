@@ -138,8 +138,9 @@ def _entered(entry: ArrayLike, times: Floats, events: Bools) -> Floats:
     entered = as_numbers("entry", entry, len(times), 0)
     if late := int(((entered > times) | ((entered == times) & events & (entered > 0))).sum()):
         raise InputError(
-            f"`entry=` is after the tenure, or equal to a churner's, in {counted(late, 'row')}. "
-            "Give the tenure that each customer had when the records begin, or remove those rows."
+            "`entry=` is after the tenure, or equal to a churner's tenure, in "
+            f"{counted(late, 'row')}, so those customers were never observed. Give the tenure "
+            "that each customer had when the records begin, or remove those rows."
         )
     return entered
 
@@ -151,7 +152,10 @@ def steps_reached(tenures: Floats, times: Floats) -> Rows:
 
 def _needs_churners(title: str, churned: Floats) -> None:
     if not churned.any():
-        raise InputError(f"A {title} curve needs at least one churner. Pass rows of both classes.")
+        raise InputError(
+            f"A {title} curve needs at least one churner, but none of these customers left. "
+            "Include customers who left as well as those who stayed."
+        )
 
 
 class KaplanMeier(Curve):
@@ -210,7 +214,10 @@ class KaplanMeier(Curve):
             The confidence level, above 0 and below 1.
         """
         if number("confidence", confidence, 0, 1) in (0, 1):
-            raise InputError("`confidence=` must lie strictly between 0 and 1, such as 0.95.")
+            raise InputError(
+                f"`confidence=` must lie strictly between 0 and 1, not {confidence:g}. For 95% "
+                "limits, pass 0.95."
+            )
         survival = self.survival(tenure)
         stayed = np.maximum(self.at_risk_ - self.churned_, 1)  # S is 0 where nobody stayed
         variance = np.append(0.0, np.cumsum(self._hazards() / stayed))

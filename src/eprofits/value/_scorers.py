@@ -29,7 +29,7 @@ from eprofits.value._pricing import Pricing
 
 
 def positive(pos_label: object, y: ArrayLike) -> object:
-    """A label named as text does not apply to labels that are already 0/1."""
+    """Return ``pos_label``, or None if it is text and the labels are already numbers."""
     return None if isinstance(pos_label, str) and np.asarray(y).dtype.kind in "biuf" else pos_label
 
 
@@ -97,8 +97,9 @@ class ProfitScorer(_Priced):
     ) -> float:
         if self.top < 1:
             raise InputError(
-                "TunedThresholdClassifierCV shows its scorer only decisions, from which no top "
-                "segment can be ranked. Leave `top=` unset."
+                f"`top=` is {self.top:g}, but TunedThresholdClassifierCV shows its scorer only "
+                "decisions, from which the top segment of customers cannot be ranked. Leave "
+                "`top=` unset."
             )
         self._check_routed(given)
         churned = as_labels(y, positive(self.pos_label, y), len(acting), "y")

@@ -34,7 +34,7 @@ from eprofits.value._units import TIMES, UNITS, Grid, months_in
 
 @dataclass(frozen=True)
 class Retention:
-    """What the training rows taught. Its lengths of time are in months."""
+    """The retention that was learnt from the training rows. All lengths of time are in months."""
 
     curve: Curve
     observed: KaplanMeier
@@ -96,7 +96,10 @@ class Valuation:
 
     @property
     def own(self) -> Callable[[Any, int], Floats] | None:
-        """Each customer's own curve, if value comes from it. A curve that is named goes first."""
+        """The function that gives each customer's own survival curve, if value comes from that.
+
+        A curve that the user names with ``retention=`` takes precedence, and this is then None.
+        """
         usual = self.term and self.clv is None and self.retention == Assumptions.retention
         return self.period.own if self.period and usual else None
 
@@ -150,7 +153,10 @@ class Valuation:
         return np.full_like(own, self.fitted.average) if self.retention_rate == "arr" else own
 
     def lifetime(self, X: Any) -> Floats:
-        """The months of revenue that each customer is worth: with a period, those at stake."""
+        """Return the months of revenue that each customer is worth.
+
+        If churn is counted over a known period, these are only the months that leaving would lose.
+        """
         if self.term is None:
             kept, cap = self._monthly(X) * self._discount, self.retention_cap * self._discount
             return np.asarray(lifetime_value(1.0, kept, 1.0, cap))
@@ -182,7 +188,7 @@ class Valuation:
         return np.concatenate([months_at_stake(each, horizon, discounts) for each in parts])
 
     def remembering(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Add the months at stake, where they come from own curves, which are slow to predict."""
+        """Store the months at stake as a column, if they come from slow per-customer curves."""
         if self.own is None:
             return frame
         return frame.with_columns(pl.Series(self._remembered, self.lifetime(frame)))
@@ -278,9 +284,9 @@ def _lengths(X: Any, name: str) -> Floats:
     unread = [each for each, length in zip(spelt, lengths, strict=True) if length is None]
     if unread or (places < 0).any():
         raise InputError(
-            f"The billing period {name!r} holds {listing(unread or [''], 5)}, which is no period "
-            "such as month, year or 'every 3 months'. Correct or remove those rows. If all "
-            "revenue is for the same period, name that with `revenue_unit=`."
+            f"The billing period {name!r} holds {listing(unread or [''], 5)}, which is not a "
+            "period such as month, year or 'every 3 months'. Correct or remove those rows. If "
+            "all revenue is for the same period, name that period with `revenue_unit=`."
         )
     return np.array(lengths, np.float64)[places]
 

@@ -82,8 +82,8 @@ def _refusals(library: str) -> Iterator[None]:
             raise
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise InputError(
-            f"{library} cannot train on costs with these settings: {cause}. Take that setting off "
-            "`estimator=`."
+            f"{library} cannot train on costs with these settings: {cause}. Remove that setting "
+            "from the booster that you passed as `estimator=`."
         ) from error
 
 
@@ -164,7 +164,11 @@ class CSBoostClassifier(Model):
         library, settings = _library(booster), _without(deepcopy(booster.get_params()), _REPLACED)
         weighs = settings.get("scale_pos_weight") not in (None, 1)
         if weighs or any(map(settings.get, _CLASS_WEIGHTS)):
-            raise InputError("The costs weigh the classes. Take the booster's class weights away.")
+            raise InputError(
+                "The booster in `estimator=` has class weights, but the costs already weigh the "
+                "classes, so they would be weighted twice. Remove class_weight, scale_pos_weight "
+                "or the similar setting from the booster."
+            )
         with _refusals(library):
             if library == "catboost":
                 self.estimator_ = self._fit_catboost(settings, X, smooth, seed)
@@ -204,8 +208,9 @@ class CSBoostClassifier(Model):
 
         if self.alpha_schedule or objective.row_loss is None:
             raise InputError(
-                "CatBoost trains on one built-in strategy, with no `alpha_schedule=`. For "
-                "anything else use LightGBM or XGBoost."
+                "CatBoost trains on one built-in strategy only, so it cannot take a mixture of "
+                "metrics, a strategy of your own or an `alpha_schedule=`. Set `estimator=` to "
+                "'lightgbm' or 'xgboost'."
             )
         if not settings.keys() & {"random_state", "random_seed"}:
             settings["random_seed"] = seed

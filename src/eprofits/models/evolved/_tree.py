@@ -51,7 +51,7 @@ def _grafted(tree: Any, path: Path, branch: Split | None) -> Any:
 
 @dataclass(frozen=True)
 class _Garden:
-    """The binned rows, and what may grow on them."""
+    """The binned training rows and the limits on a tree, with the steps of the search."""
 
     bins: Any
     sizes: list[int]  # each feature's number of bins
@@ -212,7 +212,10 @@ class ProfTreeClassifier(Tree):
             [number(f"{each}_rate", getattr(self, f"{each}_rate"), 0) for each in _CHANGES]
         )
         if not rates.any():
-            raise InputError("Every rate is zero, so no tree could change. Raise `grow_rate=`.")
+            raise InputError(
+                "Every rate is zero, so the search could never change a tree. Set at least one "
+                "of them, such as `grow_rate=`, above zero."
+            )
         (bins, edges), gain, rng = binned(X), objective.counted_gain, self._rng()
         garden = _Garden(
             bins,

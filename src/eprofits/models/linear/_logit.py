@@ -80,7 +80,8 @@ class _Logit(Linear):
         optimizer = self._optimizer() if self.optimizer is None else self.optimizer
         if not isinstance(optimizer, Optimizer):
             raise InputError(
-                "`optimizer=` is LBFGSBOptimizer(), Adam() or GeneticAlgorithmOptimizer()."
+                "`optimizer=` must be LBFGSBOptimizer(), Adam() or GeneticAlgorithmOptimizer(), "
+                f"not {optimizer!r}."
             )
         whole_number("max_iter", optimizer.max_iter, 1)
         number("tolerance", optimizer.tolerance, 0)

@@ -59,7 +59,8 @@ class _Minimax(Linear):
             if not isinstance(strategy, MaxProfit):
                 raise InputError(
                     f"{type(self).__name__} trains only on MaxProfit or MinCost, not "
-                    f"{type(strategy).__name__}. CSLogitClassifier takes the others."
+                    f"{type(strategy).__name__}. Give `loss=` one of those strategies, or use "
+                    "CSLogitClassifier or ProfLogitClassifier."
                 )
         one_of("penalty", self.penalty, ("l1", "l2"))
         ridge = max(number("ridge_penalty", self.ridge_penalty, 0), 1e-6) * np.eye(X.shape[1])
@@ -70,7 +71,10 @@ class _Minimax(Linear):
         for side, rows in enumerate(sides):
             weights = np.ones(rows.sum()) if objective.weights is None else objective.weights[rows]
             if not weights.any():
-                raise InputError("sample_weight is zero in one class. Pass rows of both classes.")
+                raise InputError(
+                    "sample_weight is zero in one class, for all of its rows. Give some rows of "
+                    "both classes a weight above zero."
+                )
             share, own = (weights / weights.sum()).astype(np.float32), scaled[rows]
             means[side] = share @ own
             own -= means[side].astype(np.float32)

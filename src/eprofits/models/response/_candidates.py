@@ -20,7 +20,10 @@ ARM_TREES = {"learning_rate": 0.2, "lambda_l2": 10, "boost_from_average": True}
 def against_control(
     data: Experiment, outcomes: Floats, offer: int, average: Floats, weight: Floats
 ) -> Regression:
-    """One offer's R loss (Nie and Wager 2021), for what its average effect leaves."""
+    """Return the target and weights of one offer's R loss (Nie and Wager, 2021).
+
+    The offer's average effect is subtracted, so that only its variation is left to learn.
+    """
     chance = data.chances[:, offer] / np.maximum(data.chances[:, [0, offer]].sum(axis=1), 1e-300)
     surprise = np.isin(data.arm, (0, offer)) * ((data.arm == offer) - chance)
     residual = data.y - (1 - chance) * outcomes[:, 0] - chance * outcomes[:, offer]

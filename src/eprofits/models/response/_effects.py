@@ -71,7 +71,7 @@ class Effects:
 
 
 def _scales(baseline: Floats, floor: float | None) -> tuple[Floats, Floats]:
-    """What a rate multiplies, and the room that the outcome has to vary."""
+    """Return the level that an offer's rate multiplies, and the outcome's relative variance."""
     if floor is None:
         return baseline, np.maximum(baseline * (1 - baseline), 1e-4)
     return np.maximum(baseline, floor), np.maximum(baseline, floor)

@@ -18,7 +18,11 @@ LEAST_EVIDENCE = 4.1
 
 @dataclass(frozen=True)
 class Loss:
-    """A weighted regression of the outcome's residual on the surprise in each row's arm."""
+    """The R loss (Nie and Wager, 2021), as a weighted regression.
+
+    It regresses the outcome's residual on each row's surprise: 1 for the arm that it was assigned
+    and 0 for the others, minus its probability of being assigned each.
+    """
 
     data: Experiment
     residual: Floats
@@ -62,7 +66,10 @@ class Loss:
 
 
 def support(rate_z: Floats, share_z: Floats) -> float:
-    """From 0 to 1, by Fisher's combination of the evidence for any rate and for any variation."""
+    """Return how far to trust the effects, from 0 to 1.
+
+    Fisher's method combines the evidence for any average effect with that for any variation.
+    """
     no_rate = 1 - (1 - 2 * ndtr(-rate_z.max())) ** len(rate_z)
     # Cross-fitting counts every pair of folds twice, which doubles the variance of a null z.
     no_variation = 1 - ndtr(share_z.max() / np.sqrt(2)) ** len(share_z)

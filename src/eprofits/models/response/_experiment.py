@@ -32,7 +32,10 @@ class Experiment:
 def read_arms(arm: Any, control: Any, length: int) -> tuple[Any, Rows]:
     """Return the offers' labels, and each row's arm as a number, with 0 for the control."""
     if arm is None:
-        raise InputError("`arm=` is missing. Pass the arm to which each row was assigned.")
+        raise InputError(
+            "`arm=` is missing. Pass the group that each customer was assigned to: the control "
+            "group, or one of the offers."
+        )
     labels = _vector("`arm=`", arm, length)
     try:
         names, places = np.unique(labels, return_inverse=True)
@@ -67,18 +70,21 @@ def read_chances(propensity: Any, arm: Rows) -> Floats:
         raise InputError(f"`propensity=` must hold only numbers: {error}.") from error
     if chances.shape != (len(arm), len(shares)):
         raise InputError(
-            f"`propensity=` has the shape {chances.shape}, but needs {(len(arm), len(shares))}. "
-            "Give each row its chance of the control, and then of each offer in sorted order."
+            f"`propensity=` has the shape {chances.shape}, but needs {(len(arm), len(shares))}: a "
+            "row for each customer and a column for each arm. Give the probability of being "
+            "assigned to the control group first, and then to each offer in sorted order."
         )
     valid = (chances >= 0).all(axis=1) & (np.abs(chances.sum(axis=1) - 1) < 0.02)
     if count := np.count_nonzero(~valid):
         raise InputError(
-            f"`propensity=` is missing, negative or does not add up to 1 in "
-            f"{counted(count, 'row')}. Give each row its chance of every arm."
+            "`propensity=` is missing, negative or does not add up to 1 in "
+            f"{counted(count, 'row')}. Each row must hold that customer's probability of being "
+            "assigned to every arm, including the control group."
         )
     if count := np.count_nonzero(chances[np.arange(len(arm)), arm] == 0):
         raise InputError(
-            f"`propensity=` gives no chance to the arm that was assigned in {counted(count, 'row')}"
-            ". Put the control's column first, and then the offers' in sorted order."
+            "`propensity=` gives no chance to the arm that the customer was in fact assigned to, "
+            f"in {counted(count, 'row')}. Check the order of its columns: the control group comes "
+            "first, and then the offers in sorted order."
         )
     return np.asarray(chances / chances.sum(axis=1, keepdims=True))

@@ -96,8 +96,9 @@ class Forecaster(Binary):
             one_of("calibrator", self._method, ("sigmoid", "isotonic"))
         elif objective.probabilities and (self._tilted or not hasattr(estimator, "predict_proba")):
             raise InputError(
-                f"{type(last_step(estimator)).__name__}'s scores are not the class's "
-                "probabilities. Set `calibrator=` to 'sigmoid'."
+                f"`calibrator=` is {self.calibrator!r}, but "
+                f"{type(last_step(estimator)).__name__}'s scores are not churn probabilities, "
+                "which this loss needs. Set `calibrator=` to 'sigmoid' to convert them."
             )
         if self._method is None and objective.probabilities:  # no label is needed to decide
             self._models = [fitted(estimator, X, positive.astype(int), given)]
@@ -161,7 +162,10 @@ class Forecaster(Binary):
     def _check_probabilities(self) -> None:
         check_is_fitted(self, "_models")
         if self._method is None and (self._tilted or not hasattr(self._models[0], "predict_proba")):
-            raise InputError("Expected gains need probabilities. Set `calibrator=` to 'sigmoid'.")
+            raise InputError(
+                "Expected gains need probabilities, and this estimator's scores were not "
+                "calibrated to be probabilities. Set `calibrator=` to 'sigmoid' and fit again."
+            )
 
     def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
         """Learn the rule, and return its decisions on the training rows."""
@@ -183,8 +187,9 @@ class Forecaster(Binary):
             if type(each).optimal_rate is Strategy.optimal_rate:
                 warnings.warn(
                     f"{type(each).__name__} scores a whole ranking, which no cut-off changes, so "
-                    f"{type(self).__name__} cannot improve it and decides by the gains in its cost "
-                    "matrix. Set `loss=` to that matrix under Cost or EmpiricalMaxProfit.",
+                    f"{type(self).__name__} cannot improve it. It chooses whom to target by the "
+                    "gains in the metric's cost matrix instead. To make that explicit, set "
+                    "`loss=` to the same matrix with the strategy Cost or EmpiricalMaxProfit.",
                     DataWarning,
                     stacklevel=3,
                 )
@@ -203,7 +208,10 @@ class Forecaster(Binary):
         splitter = self.cv
         if isinstance(splitter, int | np.integer):
             if (fewest := min(y.sum(), (~y).sum())) < 2:
-                raise InputError("Cross-validation needs two rows of each class. Pass more rows.")
+                raise InputError(
+                    "Cross-validation needs at least two rows of each class, but the rarer class "
+                    f"in y has {fewest}. Pass more rows."
+                )
             seed = draw_seed(self.random_state)
             splitter = StratifiedKFold(min(splitter, fewest), shuffle=True, random_state=seed)
         folds = list(check_cv(splitter, y, classifier=True).split(X, y))
@@ -247,7 +255,7 @@ class Forecaster(Binary):
         return probability, self._gains(X, len(probability), given) if gains else []
 
     def _spellings(self, names: Collection[str]) -> set[str]:
-        """The names, with all others for the same parameters."""
+        """Return these parameter names together with all their aliases."""
         declared = self._declared()
         meant = {declared.get(name) for name in names}
         return {*names, *(name for name, each in declared.items() if each in meant)}
@@ -258,8 +266,10 @@ class Forecaster(Binary):
         usual = {k: v for k, v in self._usual.items() if k not in stated}
         if warn and (averaged := sorted(self._varied & usual.keys())):
             warnings.warn(
-                f"{listing(averaged)} varied by row in fit() but is not given now, so every "
-                "row gets its mean. Pass it here too, or name a column of X for it in fit().",
+                f"{listing(averaged)} varied by row in fit() but is not given now, so every row "
+                "gets its mean from training. Customers whose own value is far from that mean "
+                "may get the wrong decision. Pass it here too, or name a column of X for it in "
+                "fit().",
                 DataWarning,
                 stacklevel=4,
             )

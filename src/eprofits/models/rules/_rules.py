@@ -273,8 +273,9 @@ class CSRateClassifier(Forecaster):
                 return self._labels(gain > 0)
             if not np.ptp(gains, axis=1).any():
                 warnings.warn(
-                    "`rate=` fixes the share to target, so new costs that are the same for all "
-                    "rows do not change it. Leave `rate=` unset to let the costs decide the share.",
+                    f"`rate=` fixes the share to target at {self.rate}, so the costs passed to "
+                    "predict(), which are the same for all rows, do not change how many are "
+                    "targeted. Leave `rate=` unset to let the costs decide the share.",
                     DataWarning,
                     stacklevel=2,
                 )

@@ -31,7 +31,10 @@ from eprofits.models._wrapping import Wrapper, fitted, raw_scores, seeded, take,
 from eprofits.models.sampling._resampling import Sampler
 
 _PARITY = ("statistical parity", "demographic parity")
-_NO_FEATURE = "No `sensitive_feature=` was given, so nothing is adjusted."
+_NO_FEATURE = (
+    "No `sensitive_feature=` was given, so nothing is adjusted and any bias between groups "
+    "remains. Pass each customer's group, or the name of its column, when you fit."
+)
 
 
 _TERMS = """
@@ -67,8 +70,9 @@ def cell_weights(y: Bools, group: Bools) -> Floats:
     counts = np.bincount(2 * y + group, minlength=4).reshape(2, 2)
     if not counts.all():
         raise InputError(
-            "A group of the sensitive feature has only one class, so no weights give parity. "
-            "Pass more rows, or relabel instead."
+            "A group of `sensitive_feature=` has only one class: all of its customers churned, "
+            "or none did. No weights can then give both groups the same churn rate. Pass more "
+            "rows, or use BiasRelabelingClassifier."
         )
     return np.asarray(np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(y) / counts)
 
@@ -124,7 +128,11 @@ class _Fair(Routed):
             sensitive, None if coded else levels[0], len(positive), "sensitive_feature"
         )
         if len(levels) < 2:
-            message = "`sensitive_feature=` has one group only, so nothing is adjusted."
+            message = (
+                "`sensitive_feature=` has one group only, so there is no other to compare with "
+                "and nothing is adjusted. Pass rows of both groups, and check any "
+                "`transform_feature=`."
+            )
             warnings.warn(message, DataWarning, stacklevel=3)
             return classes, positive, None
         return classes, positive, group

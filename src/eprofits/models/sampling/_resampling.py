@@ -102,7 +102,10 @@ def _labels(y: Any) -> Any:
     labels = np.asarray(y)
     if labels.ndim == 2 and labels.shape[1] > 1:
         if not (np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all()):
-            raise InputError("Multilabel and multioutput targets are not supported. Pass one y.")
+            raise InputError(
+                "Multilabel and multioutput targets are not supported, and y has "
+                f"{labels.shape[1]} columns. Pass one label for each row."
+            )
         return labels.argmax(axis=1)
     labels = column_or_1d(y)
     assert_all_finite(labels, input_name="y")

@@ -138,7 +138,10 @@ class RobustCSClassifier(Wrapper, Settable, Routed):
     def _affected(self, y: Bools, known: dict[str, Any]) -> dict[str, Bools]:
         """The parameters to examine, each with the rows whose costs it enters."""
         if not isinstance(self._owner()._metric(), Metric):
-            raise InputError("Costs are repaired by their cost matrix, and a mixture has several.")
+            raise InputError(
+                "The estimator's `loss=` is a mixture of metrics. Outliers are found by way of "
+                "one cost matrix, and a mixture has several. Set `loss=` to a single Metric."
+            )
         declared, chosen = self._owner()._declared(), self.detect_outliers_for
         if chosen == "all":
             chosen = [name for name in declared if declared[name].outlier_sensitive] or [*declared]

@@ -76,8 +76,9 @@ class CostSensitiveSampler(Sampler, TakesCosts):
         one_of("method", self.method, ("rejection sampling", "oversampling"))
         if self._lacks_costs(given) and given.get("sample_weight") is None:
             return (
-                "No costs were given, so every row is kept. Pass `fp_cost=` and `fn_cost=` to "
-                "fit_resample(), or set `loss=`."
+                "No costs were given, so every row is kept and the sampler has no effect. Pass "
+                "`fp_cost=` (the cost of a needless offer) and `fn_cost=` (the cost of a missed "
+                "churner) to fit_resample(), or set `loss=`."
             )
         return None
 

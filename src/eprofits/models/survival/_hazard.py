@@ -118,7 +118,10 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         matrix = self._matrix(X, reset=True)
         self.classes_, left = read_labels(y, len(matrix), timed=duration is not None)
         if duration is None and entry is not None:
-            raise InputError("`entry=` needs `duration=`. Pass the months that each row lasted.")
+            raise InputError(
+                "`entry=` needs `duration=` as well. Pass the number of months for which each "
+                "customer was followed."
+            )
         # A bare label is one step, as long as the horizon.
         self._step = horizon if duration is None else 1
         self._tenure_at = self._tenure_column()
@@ -182,7 +185,7 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
 
     @documented(MODEL_TERMS)
     def predict(self, X: Any) -> Any:
-        """Return each customer's likelier label. To decide whom to contact, use the probabilities."""
+        """Return each customer's likelier label. To choose whom to contact, use probabilities."""
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 
@@ -225,9 +228,15 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         elif names:
             raise unknown("column", self.tenure, names)
         else:
-            raise InputError("X has no column names. Give `tenure=` as the column's position.")
+            raise InputError(
+                f"`tenure=` is {self.tenure!r}, but X has no column names. Give `tenure=` as the "
+                "column's position, or pass X as a data frame."
+            )
         if at in self._text():
-            raise InputError(f"{names[at]!r} holds text. Give `tenure=` a column of months.")
+            raise InputError(
+                f"The column {names[at]!r} holds text. Set `tenure=` to a column with the number "
+                "of months that each customer has stayed."
+            )
         return at
 
     def _tenures(self, matrix: Floats) -> Floats:
@@ -236,8 +245,9 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         tenure = np.floor(matrix[:, self._tenure_at])
         if count := np.count_nonzero(tenure < 0):
             raise InputError(
-                f"The column of `tenure=` is negative in {counted(count, 'row')}. Give the months "
-                "completed at the cut-off."
+                f"The column of `tenure=` is negative in {counted(count, 'row')}. It must hold "
+                "the months that each customer had completed on the date that their row "
+                "describes."
             )
         return np.asarray(tenure)
 

@@ -47,7 +47,7 @@ def fit_logistic(design: Callable[[slice], Any], sample: Sample, groups: Rows) -
 
 @dataclass(frozen=True)
 class _Quadratic:
-    """Some customers' log loss near the present weights."""
+    """A quadratic approximation of some customers' log loss, around the present weights."""
 
     pull: Floats  # the fall in loss for each weight, where all are zero
     curvature: Floats

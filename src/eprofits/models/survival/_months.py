@@ -33,7 +33,7 @@ class FollowUp:
 
     @classmethod
     def of(cls, left: Bools, duration: Any, entry: Any) -> Self:
-        remedy = "Count in months from the row's cut-off."
+        remedy = "Count it in months from the cut-off, the date that the row describes."
         until = as_numbers("`duration=`", duration, len(left), 0, LONGEST, remedy)
         since = np.zeros(len(left))
         if entry is not None:
@@ -41,7 +41,8 @@ class FollowUp:
         if count := np.count_nonzero(since > until):
             raise InputError(
                 f"`entry=` is later than `duration=` in {counted(count, 'row')}. Count both from "
-                "the row's cut-off, so that a duration includes the months before entry."
+                "the cut-off, the date that the row describes, so that a duration includes the "
+                "months before entry."
             )
         end = np.where(left, np.maximum(np.ceil(until), 1), np.floor(until)).astype(np.intp)
         first = np.minimum(np.ceil(since).astype(np.intp), end)

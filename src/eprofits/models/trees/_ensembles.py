@@ -70,8 +70,9 @@ class _Ensemble(Model):
         size, template = how_many("max_samples", self.max_samples, len(X)), self._member()
         if not self.bootstrap and size + weighted > len(X):
             raise InputError(
-                "Without `bootstrap=`, `max_samples=` can be at most all the rows, and weighted "
-                "voting needs some left over."
+                f"`max_samples=` asks for {size:,} of the {len(X):,} rows. Without `bootstrap=`, "
+                "no row can be drawn twice, and weighted voting also needs some rows left over "
+                "to test each model on. Lower `max_samples=`, or set `bootstrap=` to True."
             )
 
         y, names = objective.y, np.array(self._own_names(), dtype=object)
@@ -192,7 +193,7 @@ class CSForestClassifier(_Ensemble):
 
     @documented(MODEL_TERMS)
     def apply(self, X: Any) -> Rows:
-        """Return the number of the leaf that each customer falls in, with a column for each tree."""
+        """Return the number of each customer's leaf, with a column for each tree."""
         check_is_fitted(self, "threshold_")
         matrix = self._matrix(X, reset=False)
         return np.column_stack([tree.apply(matrix) for tree in self.estimators_])
@@ -264,8 +265,9 @@ class CSBaggingClassifier(_Ensemble):
             return _unpruned()
         if not isinstance(self.estimator, Model):
             raise InputError(
-                "`estimator=` must be a model that trains on costs, such as CSTreeClassifier, not "
-                f"{type(self.estimator).__name__}. Put any wrapper or pipeline around the bagging."
+                "`estimator=` must be a model that trains on costs, such as CSTreeClassifier, "
+                f"not {type(self.estimator).__name__}. If you need a pipeline or another wrapper, "
+                "put the CSBaggingClassifier inside it."
             )
         return self.estimator
 

@@ -18,12 +18,16 @@ def descend(X: Any, feature: Rows, threshold: Floats, missing_left: Bools, child
         while feature[node] != LEAF:
             # A stored tree may have been edited, and nothing else checks these indexes.
             if not 0 <= feature[node] < X.shape[1]:
-                raise ValueError("The tree is damaged.")
+                raise ValueError(
+                    "The tree is damaged. Fit the model again, or load an intact copy."
+                )
             value = X[row, feature[node]]
             right = not missing_left[node] if np.isnan(value) else value > threshold[node]
             parent, node = node, children[node, np.intp(right)]
             if not parent < node < len(feature):
-                raise ValueError("The tree is damaged.")
+                raise ValueError(
+                    "The tree is damaged. Fit the model again, or load an intact copy."
+                )
         leaves[row] = node
     return leaves
 

@@ -12,7 +12,7 @@ from eprofits.models.trees._codes import LEAF, MISSING
 
 
 def log_ratio(stakes: Floats) -> Floats:
-    """The margin for what speaks against targeting and what for. It has their difference's sign."""
+    """Return the log of what targeting gains over what it loses: positive where it pays."""
     floor = 1e-3 * stakes.sum(axis=1) + 1e-300
     return np.asarray(np.log((stakes[:, 1] + floor) / (stakes[:, 0] + floor)))
 

@@ -55,7 +55,10 @@ class Tree(Model):
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each feature's share of the fall in Gini impurity, with rows weighted by money at stake."""
+        """Each feature's share of the fall in Gini impurity, with rows weighted by their stakes.
+
+        A row's stake is the money that the right decision gains over the wrong one.
+        """
         check_is_fitted(self, "threshold_")
         return self._nodes.importances(self.n_features_in_)
 
@@ -177,7 +180,7 @@ class CSTreeClassifier(Tree):
 
 
 def noise(gain: Floats) -> float:
-    """The standard error of the mean gain, as a share of its mean size."""
+    """Return the standard error of the mean gain, as a share of the mean absolute gain."""
     size = np.abs(gain).sum()
     return float(np.linalg.norm(gain / size)) if size else 0.0
 
