@@ -31,7 +31,7 @@ def positive_scores(estimator: Any, X: Any, pos_label: object, *, probabilities:
 
 
 def own_decisions(estimator: Any, X: Any, pos_label: object) -> Bools | None:
-    """Whom it targets, if its ``predict`` is more than the likelier class. Otherwise None."""
+    """Return whom the estimator targets, or None if it only predicts the likelier class."""
     if not _decides(estimator, "predict"):
         return None
     return np.asarray(
@@ -71,7 +71,14 @@ class RoutedScorer:
         raise NotImplementedError
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
-        """Ask for a parameter with True or under another name, or with False do without it."""
+        """Say which values scikit-learn's metadata routing should pass to this scorer.
+
+        Parameters
+        ----------
+        **requests
+            For each parameter, True to receive it, False to do without it, or the other name under
+            which it will be passed.
+        """
         for name in requests:
             if name not in (known := ["sample_weight", *sorted(self._routable())]):
                 raise unknown("parameter", name, known)
@@ -79,7 +86,7 @@ class RoutedScorer:
         return self
 
     def get_metadata_routing(self) -> Any:
-        """By default it asks for ``sample_weight``, and for any parameter that it lacks."""
+        """Return the requests: by default, ``sample_weight`` and every parameter not yet given."""
         from sklearn.utils.metadata_routing import MetadataRequest
 
         routing = MetadataRequest(owner=self.__name__)
@@ -125,7 +132,8 @@ class RoutedScorer:
 def without_x(names: Collection[str], values: str) -> InputError:
     requests = ", ".join(f"{name}=True" for name in sorted(names))
     return InputError(
-        "TunedThresholdClassifierCV does not show X to its scorer, which reads columns of it. Use "
-        "ProfitClassifier or CSThresholdClassifier, which do. Or enable scikit-learn's metadata "
-        f"routing, call set_score_request({requests}) on the scorer, and pass {values} to fit()."
+        "TunedThresholdClassifierCV does not show X to its scorer, but this scorer needs to read "
+        "columns of X. Use ProfitClassifier or CSThresholdClassifier instead, which can read "
+        f"them. Or enable scikit-learn's metadata routing, call set_score_request({requests}) on "
+        f"the scorer, and pass {values} to fit()."
     )

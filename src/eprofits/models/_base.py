@@ -10,8 +10,10 @@ from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from eprofits import _console
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, InputError, counted
 from eprofits.metrics import Objective, SmoothObjective
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import Binary, one_action
 
 _LARGEST = 1e100
@@ -36,15 +38,15 @@ def in_threads(work: Callable[[Any], Any], items: Iterable[Any], n_jobs: int | N
 def needs_derivatives(objective: Objective, model: str) -> SmoothObjective:
     if not isinstance(objective, SmoothObjective):
         raise InputError(
-            f"{model} follows a gradient, and {type(objective.strategies[0]).__name__} has "
-            "none. Train on Cost, LogCost, Savings or MaxProfit, or use ProfLogitClassifier or a "
-            "tree model."
+            f"{model} follows a gradient, and {type(objective.strategies[0]).__name__} has none. "
+            "Set `loss=` to a metric with the strategy Cost, LogCost, Savings or MaxProfit. To "
+            "keep this metric, use ProfLogitClassifier or a tree model, which need no gradient."
         )
     return objective
 
 
 def cut_between(scores: Floats, lowest: float) -> float:
-    """Move a cut from the lowest targeted score to halfway to the next, clear of rounding."""
+    """Move a threshold halfway down to the next score, so that rounding changes no decision."""
     above, below = scores[scores >= lowest], scores[scores < lowest]
     if len(above) and len(below):
         return float(above.min() / 2 + below.max() / 2)
@@ -59,23 +61,22 @@ class Model(Binary):
     _deciding_methods = ("predict", "predict_proba")  # for scorers: these have the costs in them
     _known_as: list[str] | None = None  # the features, to an ensemble that this is a member of
 
+    @documented(MODEL_TERMS)
     def fit(self, X: Any, y: ArrayLike, **parameters: Any) -> Self:
-        """Train on the loss.
+        """Train the model on the costs, and learn the cut-off above which to target a customer.
 
         Parameters
         ----------
-        X, y
-            Numeric features, and labels of two classes. The later class is the one to target,
-            unless ``pos_label`` is among the parameters.
-        **parameters
-            The loss's parameters, each a number, an array, or the name of a column of X; and
-            ``sample_weight``. The default loss has ``tp_cost``, ``fp_cost``, ``fn_cost`` and
-            ``tn_cost``.
+        X
+            The customers' numeric features, as an array or a data frame with one row for each.
         """
         matrix = self._matrix(X, reset=True)
         objective, _ = self._bind(X, y, parameters)
         if len(objective.gain) != len(matrix):
-            raise InputError(f"X has {counted(len(matrix), 'row')}, and y {len(objective.gain):,}.")
+            raise InputError(
+                f"X has {counted(len(matrix), 'row')}, and y has {len(objective.gain):,}. Pass "
+                "one label for each row of X."
+            )
         self._train(matrix, objective)
         # Some rows are enough to show that both actions occur, as they nearly always do.
         acting = self._decision(matrix[:: len(matrix) // 500 + 1]) > 0
@@ -83,19 +84,26 @@ class Model(Binary):
             one_action(self._decision(matrix) > 0, type(self).__name__)
         return self
 
+    @documented(MODEL_TERMS)
     def decision_function(self, X: Any) -> Floats:
-        """Return a score that is positive for the rows that are predicted ``classes_[1]``."""
+        """Return a score for each customer, which is positive if they are predicted
+        ``classes_[1]``.
+        """
         return self._scores(X) * (1 if self._positive else -1)
 
+    @documented(MODEL_TERMS)
     def predict_proba(self, X: Any) -> Floats:
-        """Return scores in [0, 1] that pass 0.5 where targeting pays.
+        """Return scores from 0 to 1, with a column for each class.
 
-        They are not the classes' probabilities. :class:`ProfitClassifier` makes them so.
+        The score of the class to target is above 0.5 where targeting pays. The scores include the
+        costs, so they are not churn probabilities. To get those, wrap the model in
+        :class:`~eprofits.models.ProfitClassifier`.
         """
         return self._columns(expit(self._scores(X)))
 
+    @documented(MODEL_TERMS)
     def predict(self, X: Any) -> Any:
-        """Return the positive class for the rows to target, by the loss's best cut-off."""
+        """Return the positive label for the customers to target, and the other for the rest."""
         return self._labels(self._scores(X) > 0)
 
     def _scores(self, X: Any) -> Floats:
@@ -142,11 +150,14 @@ class Model(Binary):
         usual = self._own_names()
         names = usual if given is None else list(given)
         if len(names) != len(usual):
-            raise InputError(f"`feature_names=` must have {counted(len(usual), 'name')}.")
+            raise InputError(
+                f"`feature_names=` must have {counted(len(usual), 'name')}, one for each column "
+                f"that the model was fitted on, but it has {len(names):,}."
+            )
         return [_console.plain(str(name)).plain for name in names]
 
     def _stakes(self, X: Any) -> Floats:
-        """For an ensemble to average: what speaks against targeting each row, and what for."""
+        """Return the evidence against and for targeting each row, for an ensemble to average."""
         acting = expit(self._decision(X))
         return np.column_stack([1 - acting, acting])
 
@@ -172,7 +183,11 @@ def standardised(X: Any, weights: Floats | None) -> tuple[Any, Floats, Floats]:
     )
     spread = np.sqrt(squares, dtype=np.float64)
     if not np.isfinite(spread).all():
-        raise InputError("A feature is too large to square. Rescale it.")
+        raise InputError(
+            "A feature in X has values that are too large to square, so it cannot be "
+            "standardised. Rescale it, for example by dividing it by a constant or taking its "
+            "logarithm."
+        )
     # A rare indicator would get a tiny spread, and so escape the penalty. Only a column of two
     # values has this variance (Bhatia and Davis, 2000).
     low, high = scaled.min(axis=0), scaled.max(axis=0)

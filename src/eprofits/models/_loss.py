@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
+from eprofits._docstrings import documented
 from eprofits._inputs import (
     Bools,
     DataWarning,
@@ -22,6 +23,7 @@ from eprofits._inputs import (
 from eprofits.metrics import Cost, CostMatrix, Metric, Objective, Parameter, Strategy
 from eprofits.metrics._metric import KEYWORDS, BaseMetric, Scorer, read_columns
 from eprofits.metrics._named import FOUR_COSTS
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._routing import Routed
 from eprofits.models._settings import Settable
 from eprofits.value._economics import Economics
@@ -38,10 +40,14 @@ def two_classes(y: Any, pos_label: object = None) -> tuple[Any, Bools]:
     classes = np.unique(labels)
     if len(classes) > 2:
         raise InputError(
-            f"Only binary classification is supported. y holds {listing(classes.tolist())}."
+            f"Only binary classification is supported. y holds {listing(classes.tolist())}, so "
+            "recode it to say only whether each customer churned."
         )
     if len(classes) < 2:
-        raise InputError("y has one class only. Pass rows of both classes.")
+        raise InputError(
+            "y has one class only. Pass rows of both classes: customers who churned, and "
+            "customers who stayed."
+        )
     if pos_label is not None and pos_label not in classes.tolist():
         raise unknown("`pos_label=`", pos_label, classes.tolist())
     return classes, labels == (classes[1] if pos_label is None else pos_label)
@@ -50,8 +56,10 @@ def two_classes(y: Any, pos_label: object = None) -> tuple[Any, Bools]:
 def one_action(acting: Bools, what: str) -> None:
     if acting.all() or not acting.any():
         warnings.warn(
-            f"{what} targets {'everyone' if acting[0] else 'nobody'} among its training rows. "
-            "Either the costs make that best, or the features tell too little.",
+            f"{what} targets {'everyone' if acting[0] else 'nobody'} among its training rows, so "
+            "it makes no useful distinction between customers. Either the costs make that the "
+            "best policy, or the features say too little about who churns. Check the size and "
+            "sign of the costs, and then the features.",
             DataWarning,
             stacklevel=3,
         )
@@ -132,8 +140,9 @@ class TakesCosts(Settable, Routed):
         parameters = self._read_parameters(X, given)
         if self._lacks_costs(parameters):
             warnings.warn(
-                "No costs were given, so both kinds of error cost 1. Pass `fp_cost=` and "
-                "`fn_cost=` to fit(), or set `loss=`.",
+                "No costs were given, so both kinds of error cost 1, and the model aims at "
+                "accuracy and not at profit. Pass `fp_cost=` (the cost of a needless offer) and "
+                "`fn_cost=` (the cost of a missed churner) to fit(), or set `loss=`.",
                 DataWarning,
                 stacklevel=3,
             )
@@ -150,7 +159,7 @@ class TakesCosts(Settable, Routed):
         return self._owner()._is_bare() and parameters.keys() <= {*KEYWORDS}
 
     def _or_even(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """Even costs stand in while there are none. They are never kept, nor mixed with others."""
+        """Give both kinds of error a cost of 1, for this call only, if no costs were given."""
         even = {"fp_cost": 1.0, "fn_cost": 1.0} if self._lacks_costs(parameters) else {}
         return parameters | even
 
@@ -162,10 +171,17 @@ class TakesCosts(Settable, Routed):
 
 
 class Binary(ClassifierMixin, TakesCosts):  # type: ignore[misc]
-    """A classifier of two classes, which lays out the positive one's scores by ``classes_``."""
+    """A classifier of two classes, whose columns of scores are in the order of ``classes_``."""
 
+    @documented(MODEL_TERMS)
     def predict_log_proba(self, X: Any, **parameters: Any) -> Floats:
-        """Return the log of ``predict_proba``."""
+        """Return the natural logarithm of :meth:`predict_proba`.
+
+        Parameters
+        ----------
+        **parameters
+            Any keywords that this model's :meth:`predict_proba` takes.
+        """
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self.predict_proba(X, **parameters)))
 

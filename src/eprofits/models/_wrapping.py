@@ -13,10 +13,12 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, InputError, listing
 from eprofits.metrics import Metric
 from eprofits.metrics._named import FOUR_COSTS, on_four_costs
 from eprofits.metrics._scorer import positive_scores
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import TakesCosts
 from eprofits.models._routing import Routed
 from eprofits.value._economics import Economics
@@ -74,7 +76,10 @@ def costs_for(estimator: Any, gains: list[Floats], known: dict[str, Any]) -> dic
 
 
 def share_economics(estimator: Any, economics: Economics) -> None:
-    """Have a model whose loss is these economics take them as costs: it may not see the columns."""
+    """Make an inner model with the same Economics take its costs as arrays.
+
+    Earlier steps of a pipeline may have removed the columns that it would read them from.
+    """
     model = cost_model(estimator)
     if model is None or not isinstance((owner := model._owner()).loss, Economics):
         return
@@ -82,7 +87,8 @@ def share_economics(estimator: Any, economics: Economics) -> None:
     if other := [name for name in own if own[name] not in (None, outer[name])]:
         raise InputError(
             f"{type(model).__name__} has an Economics of its own, which differs in "
-            f"{listing(other)}. Leave its `loss=` unset, and it is handed the costs."
+            f"{listing(other)} from that of the model around it. Leave the inner model's `loss=` "
+            "unset, and it will be given the outer model's costs."
         )
     owner.loss = Metric(FOUR_COSTS, owner._strategy)
 
@@ -100,7 +106,10 @@ def _to_model(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
 def with_weights(estimator: Any, weights: Floats) -> dict[str, Any]:
     step = last_step(estimator)
     if not (isinstance(step, Routed) or has_fit_parameter(step, "sample_weight")):
-        raise InputError(f"{type(step).__name__} takes no `sample_weight=`. Use one that does.")
+        raise InputError(
+            f"{type(step).__name__} takes no `sample_weight=` in fit(), so the rows cannot be "
+            "weighted. Use an estimator that takes it."
+        )
     return _to_model(estimator, {"sample_weight": weights})
 
 
@@ -109,7 +118,10 @@ def fitted(estimator: Any, X: Any, y: Any, given: dict[str, Any], rows: Any = No
     if rows is not None:
         for name, each in given.items():
             if by_row(each) and len(each) != len(y):
-                raise InputError(f"{name} has length {len(each):,}, but y has {len(y):,}.")
+                raise InputError(
+                    f"{name} has length {len(each):,}, but y has {len(y):,}. Pass one value for "
+                    "each row."
+                )
         X, y = take(X, rows), y[rows]
         given = {name: take(each, rows) if by_row(each) else each for name, each in given.items()}
     # The names say which step each value is for, so there is nothing to route.
@@ -137,26 +149,36 @@ class Wrapper(ClassifierMixin):  # type: ignore[misc]
 
     estimator: Any
 
+    @documented(MODEL_TERMS)
     def predict(self, X: Any, **parameters: Any) -> Any:
-        """Return the fitted estimator's predictions."""
+        """Return the labels that the fitted estimator predicts.
+
+        Parameters
+        ----------
+        **parameters
+            Keywords for the fitted estimator's own ``predict``, such as new costs.
+        """
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict(X, **parameters)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))  # type: ignore[untyped-decorator]
+    @documented(MODEL_TERMS)
     def predict_proba(self, X: Any) -> Any:
-        """Return the fitted estimator's scores."""
+        """Return the fitted estimator's ``predict_proba``, with a column for each class."""
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict_proba(X)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_log_proba"))  # type: ignore[untyped-decorator]
+    @documented(MODEL_TERMS)
     def predict_log_proba(self, X: Any) -> Any:
-        """Return the log of the fitted estimator's scores."""
+        """Return the natural logarithm of :meth:`predict_proba`."""
         check_is_fitted(self, "estimator_")
         return self.estimator_.predict_log_proba(X)
 
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))  # type: ignore[untyped-decorator]
+    @documented(MODEL_TERMS)
     def decision_function(self, X: Any) -> Any:
-        """Return the fitted estimator's margins."""
+        """Return the fitted estimator's raw score for each customer."""
         check_is_fitted(self, "estimator_")
         return self.estimator_.decision_function(X)
 

@@ -15,14 +15,34 @@ _SHA256 = "16320c9c1ec72448db59aa0a26a0b95401046bef5d02fd3aeb906448e3055e91"
 
 
 def fetch_ibm_telco(folder: str | os.PathLike[str] | None = None) -> Path:
-    """Return the path of IBM's Telco churn table, downloading it once and checking its hash.
+    """Download IBM's sample table of telecom customers and their churn, and return its path.
 
-    It is kept in ``folder``, by default the user's cache.
+    The CSV file is downloaded only once, and is checked against a known checksum.
+
+    Parameters
+    ----------
+    folder
+        The folder to keep the file in. By default it is the user's cache folder for eprofits.
+
+    Examples
+    --------
+    The first call needs an internet connection.
+
+    >>> from eprofits import fetch_ibm_telco
+    >>> fetch_ibm_telco().name  # doctest: +SKIP
+    'ibm-telco.csv'
     """
     where = pooch.os_cache("eprofits") if folder is None else folder
     try:
         return Path(pooch.retrieve(_URL, f"sha256:{_SHA256}", "ibm-telco.csv", where))
     except ValueError as error:
-        raise InputError(f"The file at {_URL} does not have the expected hash.") from error
+        raise InputError(
+            f"The file at {_URL} does not have the expected hash (its checksum), so it was "
+            "damaged on the way or has been changed. It was not kept. Try again, and check "
+            "whether a proxy replaces downloads."
+        ) from error
     except OSError as error:
-        raise InputError(f"Could not download {_URL}: {error}") from error
+        raise InputError(
+            f"Could not download {_URL}: {error}. Check the internet connection, and that the "
+            f"folder {str(where)!r} can be written to."
+        ) from error

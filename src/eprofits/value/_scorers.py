@@ -16,6 +16,7 @@ from eprofits._inputs import (
     as_probabilities,
     as_values,
     as_weights,
+    listing,
     same_rows,
     unknown,
 )
@@ -28,7 +29,7 @@ from eprofits.value._pricing import Pricing
 
 
 def positive(pos_label: object, y: ArrayLike) -> object:
-    """A label named as text does not apply to labels that are already 0/1."""
+    """Return ``pos_label``, or None if it is text and the labels are already numbers."""
     return None if isinstance(pos_label, str) and np.asarray(y).dtype.kind in "biuf" else pos_label
 
 
@@ -44,6 +45,9 @@ class _Priced(RoutedScorer):
 
     pricing: Pricing
     pos_label: object
+
+    def __repr__(self) -> str:
+        return f"<Scorer {self.__name__!r} that reads the columns {listing(self.pricing.columns)}>"
 
     @property
     def _rates(self) -> dict[str, float | str]:
@@ -61,7 +65,7 @@ class _Priced(RoutedScorer):
             raise without_x(needed, "**economics.parameters(X)")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ProfitScorer(_Priced):
     threshold: Threshold
     top: float
@@ -93,8 +97,9 @@ class ProfitScorer(_Priced):
     ) -> float:
         if self.top < 1:
             raise InputError(
-                "TunedThresholdClassifierCV shows its scorer only decisions, from which no top "
-                "segment can be ranked. Leave `top=` unset."
+                f"`top=` is {self.top:g}, but TunedThresholdClassifierCV shows its scorer only "
+                "decisions, from which the top segment of customers cannot be ranked. Leave "
+                "`top=` unset."
             )
         self._check_routed(given)
         churned = as_labels(y, positive(self.pos_label, y), len(acting), "y")
@@ -118,7 +123,7 @@ class ProfitScorer(_Priced):
         return float(profits.sum() if weights is None else profits @ weights)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class StrategyScorer(_Priced):
     scorer: Scorer
 

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Floats, InputError, missing_extra, one_of
 from eprofits.metrics import Objective, SmoothObjective
 from eprofits.metrics._named import B2BOOST
 from eprofits.models._base import Model, draw_seed, needs_derivatives, steps
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._optimizers import Schedule
 from eprofits.models._wrapping import seeded
 
@@ -80,8 +82,8 @@ def _refusals(library: str) -> Iterator[None]:
             raise
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise InputError(
-            f"{library} cannot train on costs with these settings: {cause}. Take that setting off "
-            "`estimator=`."
+            f"{library} cannot train on costs with these settings: {cause}. Remove that setting "
+            "from the booster that you passed as `estimator=`."
         ) from error
 
 
@@ -98,25 +100,41 @@ class _Chunks:
         return list(zip((-gradient).tolist(), (-curvature).tolist(), strict=True))
 
 
-class CSBoostClassifier(Model):
-    """Gradient boosting that minimises expected cost (Hoeppner et al., 2022).
+_TERMS = """
+estimator
+    The booster to train: ``"lightgbm"`` (the default), ``"xgboost"`` or ``"catboost"`` for a small
+    one with ready settings, or your own estimator from one of those libraries. Its objective is
+    replaced by the costs.
+alpha_schedule
+    Only for a MaxProfit loss, and not with CatBoost: a function from the number of the boosting
+    round to ``alpha``, the steepness of the smoothed cut-off.
+random_state
+    The seed that the booster gets if it has none of its own.
+"""
 
-    Parameters
-    ----------
-    estimator
-        A LightGBM, XGBoost or CatBoost estimator, whose objective is replaced; or ``"lightgbm"``
-        (the default), ``"xgboost"`` or ``"catboost"`` for a small one.
-    loss
-        A metric with derivatives, or an Economics. The default is Cost of the four costs.
-    alpha_schedule
-        For MaxProfit, a function from the round to ``alpha``. Not for CatBoost.
-    random_state, verbose
-        The seed of a booster that has none, and whether to show progress.
+
+@documented(MODEL_TERMS, _TERMS)
+class CSBoostClassifier(Model):
+    """Gradient boosting that minimises the expected cost (Hoeppner et al., 2022).
+
+    The loss must have derivatives, as those with the strategies Cost, LogCost, Savings and
+    MaxProfit do. X may hold missing values.
 
     Attributes
     ----------
     estimator_
-        The fitted booster, on unnamed features in the order of X. Its raw output is the margin.
+        The fitted booster. It takes the features without names, in the order of X, and its raw
+        output is the model's score before the cut-off is subtracted.
+
+    Examples
+    --------
+    >>> from eprofits.models import CSBoostClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = CSBoostClassifier().set_params(estimator__n_estimators=10)
+    >>> model = model.fit(complaints, churned, fn_cost=100, fp_cost=20)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     _allows_nan = True
@@ -146,7 +164,11 @@ class CSBoostClassifier(Model):
         library, settings = _library(booster), _without(deepcopy(booster.get_params()), _REPLACED)
         weighs = settings.get("scale_pos_weight") not in (None, 1)
         if weighs or any(map(settings.get, _CLASS_WEIGHTS)):
-            raise InputError("The costs weigh the classes. Take the booster's class weights away.")
+            raise InputError(
+                "The booster in `estimator=` has class weights, but the costs already weigh the "
+                "classes, so they would be weighted twice. Remove class_weight, scale_pos_weight "
+                "or the similar setting from the booster."
+            )
         with _refusals(library):
             if library == "catboost":
                 self.estimator_ = self._fit_catboost(settings, X, smooth, seed)
@@ -186,8 +208,9 @@ class CSBoostClassifier(Model):
 
         if self.alpha_schedule or objective.row_loss is None:
             raise InputError(
-                "CatBoost trains on one built-in strategy, with no `alpha_schedule=`. For "
-                "anything else use LightGBM or XGBoost."
+                "CatBoost trains on one built-in strategy only, so it cannot take a mixture of "
+                "metrics, a strategy of your own or an `alpha_schedule=`. Set `estimator=` to "
+                "'lightgbm' or 'xgboost'."
             )
         if not settings.keys() & {"random_state", "random_seed"}:
             settings["random_seed"] = seed
@@ -225,11 +248,30 @@ class CSBoostClassifier(Model):
         return np.asarray(margin, np.float64)
 
 
+@documented(MODEL_TERMS, _TERMS)
 class B2BoostClassifier(CSBoostClassifier):
-    """:class:`CSBoostClassifier` with the churn costs of Janssens et al. (2022) as default loss.
+    """Gradient boosting on the costs of a retention campaign (Janssens et al., 2022).
 
-    ``fit`` takes ``clv`` (200), ``accept_rate`` (0.3), ``incentive_fraction`` (0.05) and
-    ``contact_cost`` (15).
+    It is :class:`CSBoostClassifier` with another default loss.
+
+    Parameters
+    ----------
+    loss
+        What each outcome costs: a metric with derivatives, or an :class:`~eprofits.Economics`. By
+        default it is the expected cost of a campaign, and ``fit`` takes four values. ``clv`` is a
+        customer's lifetime value (200 if not given). ``accept_rate`` is the share of contacted
+        churners who stay (0.3). ``incentive_fraction`` is the offer's cost as a share of lifetime
+        value (0.05). ``contact_cost`` is the cost of one contact (15).
+
+    Examples
+    --------
+    >>> from eprofits.models import B2BoostClassifier
+    >>> complaints = [[0]] * 60 + [[3]] * 40
+    >>> churned = [0] * 88 + [1] * 12  # 30% of the customers who complained
+    >>> model = B2BoostClassifier().set_params(estimator__n_estimators=10)
+    >>> model = model.fit(complaints, churned, clv=2000, contact_cost=10)
+    >>> model.predict([[0], [3]]).tolist()
+    [0, 1]
     """
 
     _matrix_by_default = B2BOOST

@@ -16,11 +16,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
+from eprofits._docstrings import documented
 from eprofits._inputs import Bools, DataWarning, Floats, InputError, listing, one_of
 from eprofits.metrics import Objective, Strategy
 from eprofits.models._base import Model, draw_seed, steps
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
+from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import Binary, TakesCosts, one_action
 from eprofits.models._wrapping import (
     by_row,
@@ -37,6 +39,12 @@ from eprofits.models._wrapping import (
 )
 from eprofits.models.rules._table import TableEncoder
 from eprofits.value._economics import Economics
+
+COSTS_AT_PREDICT = """
+**parameters
+    Values of the loss's parameters for these customers, in place of those given to ``fit``. Each is
+    one number, an array with a number for each row, or the name of a column of X.
+"""
 
 
 class Forecaster(Binary):
@@ -64,12 +72,9 @@ class Forecaster(Binary):
         self.random_state = random_state
         self.verbose = verbose
 
+    @documented(MODEL_TERMS)
     def fit(self, X: Any, y: ArrayLike, **parameters: Any) -> Self:
-        """Train the estimator, and learn how to decide from its scores.
-
-        ``parameters`` are the loss's, each a number, an array or the name of a column of X; and
-        ``sample_weight``.
-        """
+        """Train and calibrate the estimator, and learn how to decide from its probabilities."""
         self._columns_named = self._named_columns(X, parameters)
         objective, known = self._bind(X, y, parameters | self._columns_named)
         X, positive = indexable(X, objective.y)
@@ -91,8 +96,9 @@ class Forecaster(Binary):
             one_of("calibrator", self._method, ("sigmoid", "isotonic"))
         elif objective.probabilities and (self._tilted or not hasattr(estimator, "predict_proba")):
             raise InputError(
-                f"{type(last_step(estimator)).__name__}'s scores are not the class's "
-                "probabilities. Set `calibrator=` to 'sigmoid'."
+                f"`calibrator=` is {self.calibrator!r}, but "
+                f"{type(last_step(estimator)).__name__}'s scores are not churn probabilities, "
+                "which this loss needs. Set `calibrator=` to 'sigmoid' to convert them."
             )
         if self._method is None and objective.probabilities:  # no label is needed to decide
             self._models = [fitted(estimator, X, positive.astype(int), given)]
@@ -110,7 +116,10 @@ class Forecaster(Binary):
 
     @property
     def estimators_(self) -> list[Any]:
-        """The fitted models, uncalibrated and with classes 0 and 1. Each takes X as ``fit`` did."""
+        """The fitted copies of the estimator, before calibration.
+
+        Their classes are 0 and 1, and each takes X in the form that ``fit`` did.
+        """
         check_is_fitted(self, "_models")
         if self._features is None:
             return self._models
@@ -125,12 +134,23 @@ class Forecaster(Binary):
             state["_models"] = state.pop("estimators_")
         super().__setstate__(state)
 
+    @documented(MODEL_TERMS)
     def predict_proba(self, X: Any, **parameters: Any) -> Floats:
-        """Return the classes' probabilities."""
+        """Return each customer's probability of each class, in the order of ``classes_``.
+
+        Parameters
+        ----------
+        **parameters
+            For an estimator that itself trained on costs: these customers' values of the costs that
+            differed by row in ``fit``. They are needed to turn its scores into probabilities.
+        """
         return self._columns(self._forecast(X, parameters, gains=False)[0])
 
+    @documented(MODEL_TERMS, COSTS_AT_PREDICT)
     def expected_gain(self, X: Any, **parameters: Any) -> Floats:
-        """Return what targeting each row is expected to gain, over leaving it."""
+        """Return the money that targeting each customer is expected to gain over leaving them
+        alone.
+        """
         self._check_probabilities()
         return expected(*self._forecast(X, parameters))
 
@@ -142,7 +162,10 @@ class Forecaster(Binary):
     def _check_probabilities(self) -> None:
         check_is_fitted(self, "_models")
         if self._method is None and (self._tilted or not hasattr(self._models[0], "predict_proba")):
-            raise InputError("Expected gains need probabilities. Set `calibrator=` to 'sigmoid'.")
+            raise InputError(
+                "Expected gains need probabilities, and this estimator's scores were not "
+                "calibrated to be probabilities. Set `calibrator=` to 'sigmoid' and fit again."
+            )
 
     def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
         """Learn the rule, and return its decisions on the training rows."""
@@ -164,8 +187,9 @@ class Forecaster(Binary):
             if type(each).optimal_rate is Strategy.optimal_rate:
                 warnings.warn(
                     f"{type(each).__name__} scores a whole ranking, which no cut-off changes, so "
-                    f"{type(self).__name__} cannot improve it and decides by the gains in its cost "
-                    "matrix. Set `loss=` to that matrix under Cost or EmpiricalMaxProfit.",
+                    f"{type(self).__name__} cannot improve it. It chooses whom to target by the "
+                    "gains in the metric's cost matrix instead. To make that explicit, set "
+                    "`loss=` to the same matrix with the strategy Cost or EmpiricalMaxProfit.",
                     DataWarning,
                     stacklevel=3,
                 )
@@ -184,7 +208,10 @@ class Forecaster(Binary):
         splitter = self.cv
         if isinstance(splitter, int | np.integer):
             if (fewest := min(y.sum(), (~y).sum())) < 2:
-                raise InputError("Cross-validation needs two rows of each class. Pass more rows.")
+                raise InputError(
+                    "Cross-validation needs at least two rows of each class, but the rarer class "
+                    f"in y has {fewest}. Pass more rows."
+                )
             seed = draw_seed(self.random_state)
             splitter = StratifiedKFold(min(splitter, fewest), shuffle=True, random_state=seed)
         folds = list(check_cv(splitter, y, classifier=True).split(X, y))
@@ -228,7 +255,7 @@ class Forecaster(Binary):
         return probability, self._gains(X, len(probability), given) if gains else []
 
     def _spellings(self, names: Collection[str]) -> set[str]:
-        """The names, with all others for the same parameters."""
+        """Return these parameter names together with all their aliases."""
         declared = self._declared()
         meant = {declared.get(name) for name in names}
         return {*names, *(name for name, each in declared.items() if each in meant)}
@@ -239,8 +266,10 @@ class Forecaster(Binary):
         usual = {k: v for k, v in self._usual.items() if k not in stated}
         if warn and (averaged := sorted(self._varied & usual.keys())):
             warnings.warn(
-                f"{listing(averaged)} varied by row in fit() but is not given now, so every "
-                "row gets its mean. Pass it here too, or name a column of X for it in fit().",
+                f"{listing(averaged)} varied by row in fit() but is not given now, so every row "
+                "gets its mean from training. Customers whose own value is far from that mean "
+                "may get the wrong decision. Pass it here too, or name a column of X for it in "
+                "fit().",
                 DataWarning,
                 stacklevel=4,
             )
