@@ -16,6 +16,7 @@ from eprofits._docstrings import documented
 from public import MODULES, members, parameters, public
 
 PUBLIC = {f"{each}.{name}": value for each in MODULES for name, value in public(each).items()}
+PASSED = set()
 every_name = pytest.mark.parametrize("name", PUBLIC)
 
 
@@ -59,10 +60,13 @@ def test_there_is_an_example_that_runs(name, tmp_path, monkeypatch):
     methods = filter(inspect.isroutine, members(value).values())
     for doc in [own, *(inspect.getdoc(each) or "" for each in methods)]:
         example = doctest.DocTestParser().get_doctest(doc, {"__name__": "reader"}, name, None, 0)
-        said = []
-        result = doctest.DocTestRunner(verbose=False).run(example, out=said.append)
-        assert not result.failed, "".join(said)
-        assert result.attempted or doc is not own
+        assert example.examples or doc is not own
+        # A command and its result share an example, which need not run twice.
+        if (source := tuple(each.source + each.want for each in example.examples)) not in PASSED:
+            said = []
+            result = doctest.DocTestRunner(verbose=False).run(example, out=said.append)
+            assert not result.failed, "".join(said)
+            PASSED.add(source)
 
 
 GLOSSARY = """

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from eprofits.value._retention import KaplanMeier as KaplanMeier
     from eprofits.value._retention import Weibull as Weibull
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported from its home on first use, so that importing the package is quick.
 _HOMES = {

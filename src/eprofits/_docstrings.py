@@ -58,6 +58,17 @@ def documented(*glossaries: str, keywords: Mapping[str, Any] = {}) -> Callable[[
     return complete
 
 
+def with_example(example: str) -> Callable[[_Owner], _Owner]:
+    """End a docstring with an example that several share."""
+
+    def complete(owner: _Owner) -> _Owner:
+        if owner.__doc__:
+            owner.__doc__ = f"{inspect.cleandoc(owner.__doc__)}\n\nExamples\n--------\n{example}"
+        return owner
+
+    return complete
+
+
 def _completed(doc: str, defaults: dict[str, Any], glossaries: tuple[str, ...]) -> str:
     opening, *sections = _BEFORE_SECTION.split(doc)
     written = "\n".join(each[len(_HEADING) :] for each in sections if each.startswith(_HEADING))

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from eprofits._docstrings import with_example
 from eprofits._inputs import InputError
 from eprofits._money import Money
+from eprofits.api._examples import AUDIT
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Page
 from eprofits.api._plan import Plan
@@ -21,6 +23,7 @@ from eprofits.settings._groups import File
 from eprofits.settings._option import values
 
 
+@with_example(AUDIT)
 @dataclass(frozen=True, repr=False)
 class Audit(Page):
     """The result of :func:`audit`."""
@@ -28,6 +31,7 @@ class Audit(Page):
     _what = "An audit"
 
 
+@with_example(AUDIT)
 @takes(AuditSettings)
 def audit(settings: AuditSettings) -> Audit:
     """Measure a campaign against its control group, or all the campaigns of a ledger."""

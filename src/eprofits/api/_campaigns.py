@@ -3,7 +3,9 @@
 import datetime
 from dataclasses import dataclass
 
+from eprofits._docstrings import with_example
 from eprofits._money import Money
+from eprofits.api._examples import CAMPAIGNS
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Outcome
 from eprofits.api._taking import takes
@@ -14,11 +16,13 @@ from eprofits.report._routine import campaigns_brief
 from eprofits.settings._campaigns import CampaignsSettings
 
 
+@with_example(CAMPAIGNS)
 @dataclass(frozen=True, repr=False)
 class Campaigns(Outcome):
     """The result of :func:`campaigns`."""
 
 
+@with_example(CAMPAIGNS)
 @takes(CampaignsSettings)
 def campaigns(settings: CampaignsSettings) -> Campaigns:
     """List the campaigns of a ledger, or withdraw one that was never sent."""

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from eprofits._docstrings import documented, with_example
+from eprofits.api._examples import CHECK
 from eprofits.api._guard import Guard
-from eprofits.api._job import Job, Outcome, customers_of, screened
+from eprofits.api._job import SAVING, Job, Outcome, customers_of, screened
 from eprofits.api._taking import takes
 from eprofits.io._paths import local
 from eprofits.io._sinks import text
@@ -14,6 +16,7 @@ from eprofits.study.judging._results import capped
 from eprofits.tables._overview import overview
 
 
+@with_example(CHECK)
 @dataclass(frozen=True, repr=False)
 class Check(Outcome):
     """The result of :func:`check`."""
@@ -24,12 +27,14 @@ class Check(Outcome):
         """Return a commented settings file, for the commands' ``--config``."""
         return self._settings
 
+    @documented(SAVING)
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the settings to a ``.toml`` file."""
         self._guard.check_text(out, force, "Settings are saved as TOML", ".toml")
         self._guard.write_files({local(out): text(self._settings)}, force)
 
 
+@with_example(CHECK)
 @takes(CheckSettings)
 def check(settings: CheckSettings) -> Check:
     """Show each column's role, the columns that would be left out, and what looks wrong."""

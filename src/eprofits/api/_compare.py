@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from eprofits._docstrings import with_example
+from eprofits.api._examples import COMPARE
 from eprofits.api._job import customers_of, screened
 from eprofits.api._study import Study, begin, finish, limits_of
 from eprofits.api._taking import takes
@@ -28,6 +30,7 @@ from eprofits.study.training._workers import workers
 from eprofits.tables._roles import resolve
 
 
+@with_example(COMPARE)
 @takes(CompareSettings)
 def compare(settings: CompareSettings) -> Study:
     """Train, tune and calibrate churn models, and measure their profit on held-out customers.

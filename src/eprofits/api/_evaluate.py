@@ -6,7 +6,9 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
+from eprofits._docstrings import with_example
 from eprofits._inputs import InputError
+from eprofits.api._examples import EVALUATE
 from eprofits.api._job import Job, read
 from eprofits.api._study import Study, begin, finish, limits_of
 from eprofits.api._taking import takes
@@ -21,6 +23,7 @@ from eprofits.value._in_engine import COUNT
 from eprofits.value._limits import Limits
 
 
+@with_example(EVALUATE)
 @takes(EvaluateSettings)
 def evaluate(settings: EvaluateSettings) -> Study:
     """Give the verdict of :func:`compare` for churn probabilities that were made elsewhere.

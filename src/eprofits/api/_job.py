@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from eprofits import _console
+from eprofits._docstrings import documented
 from eprofits._inputs import DataWarning, InputError
 from eprofits._records import Record
 from eprofits.api._guard import Guard
@@ -36,6 +37,12 @@ from eprofits.tables._preparing import prepare
 from eprofits.tables._screening import Screening, screen_columns
 
 _HOME = str(Path(__file__).parents[1])  # a warning points at the first caller outside it
+SAVING = """
+out
+    The path to write to. It is written whole or not at all.
+force
+    Whether to replace what is there already.
+"""
 
 
 @dataclass
@@ -161,6 +168,7 @@ class Page(Outcome):
         """Return the report: one page that works offline."""
         return _page.page(self._said, self._figures)
 
+    @documented(SAVING)
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the report to an ``.html`` file."""
         self._check(self._guard, out, force)

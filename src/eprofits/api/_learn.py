@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from eprofits._docstrings import documented, with_example
 from eprofits._inputs import InputError, counted, frame_like
 from eprofits._money import Money
+from eprofits.api._examples import LEARN
 from eprofits.api._experiments import experiment_of, several
 from eprofits.api._guard import Guard
-from eprofits.api._job import HasRun, Job, Outcome, unused_columns
+from eprofits.api._job import SAVING, HasRun, Job, Outcome, unused_columns
 from eprofits.api._taking import takes
 from eprofits.experiment._checks import screened, shifted_by_columns
 from eprofits.experiment._findings import Lessons, lessons
@@ -26,6 +28,7 @@ from eprofits.study.storage import _folder as folder
 from eprofits.study.storage._saved_run import Judged, Run
 
 
+@with_example(LEARN)
 @dataclass(frozen=True, repr=False)
 class Learning(Outcome, HasRun):
     """The result of :func:`learn`. :func:`plan` takes it in place of a run folder."""
@@ -60,6 +63,7 @@ class Learning(Outcome, HasRun):
         """Return the report: one page that works offline, and names no customer."""
         return _page.page(self._said, self.figures)
 
+    @documented(SAVING)
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
         results = folder.versioned_json(self.to_dict())
@@ -67,6 +71,7 @@ class Learning(Outcome, HasRun):
         self._guard.write_run(local(out), self._run.writers(self._settings) | own, force)
 
 
+@with_example(LEARN)
 @takes(LearnSettings)
 def learn(settings: LearnSettings) -> Learning:
     """Learn who responds to each offer, and judge in money what acting on that would earn."""

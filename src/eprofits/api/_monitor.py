@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from eprofits._docstrings import with_example
+from eprofits.api._examples import MONITOR
 from eprofits.api._guard import Guard
 from eprofits.api._job import Job, Page, run_of
 from eprofits.api._taking import takes
@@ -16,6 +18,7 @@ from eprofits.settings._campaigns import MonitorSettings, PlanSettings, TodaySet
 from eprofits.settings._option import values
 
 
+@with_example(MONITOR)
 @dataclass(frozen=True, repr=False)
 class Monitoring(Page):
     """The result of :func:`monitor`."""
@@ -29,6 +32,7 @@ class Monitoring(Page):
         return self._found.decision
 
 
+@with_example(MONITOR)
 @takes(MonitorSettings)
 def monitor(settings: MonitorSettings) -> Monitoring:
     """Say whether to keep a run or to retrain, from a later export of the customers."""

@@ -9,11 +9,13 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
+from eprofits._docstrings import documented, with_example
 from eprofits._inputs import frame_in_library_of, frame_like
 from eprofits._money import Money
 from eprofits.api._delivering import Destination
+from eprofits.api._examples import PLAN
 from eprofits.api._guard import Guard
-from eprofits.api._job import Job, Outcome, run_of
+from eprofits.api._job import SAVING, Job, Outcome, run_of
 from eprofits.api._taking import takes
 from eprofits.campaign._delivery import escape_doubts
 from eprofits.campaign._foreseeing import Foreseen
@@ -32,6 +34,7 @@ from eprofits.settings._groups import FilePath
 from eprofits.study.storage._saved_run import Run
 
 
+@with_example(PLAN)
 @dataclass(frozen=True, repr=False)
 class Plan(Outcome):
     """The result of :func:`plan`. Its length is that of the list, control group included."""
@@ -63,13 +66,18 @@ class Plan(Outcome):
         figures = self.figures if found.summary.worth_contacting else {}
         return _page.page(brief, figures, details=lifetimes(found.mean_clv_by_retention, money))
 
+    @documented(SAVING)
     def save(
         self, out: FilePath, *, force: bool = False, control_out: FilePath | None = None
     ) -> None:
         """Write the list, and beside a file the report as ``.html``.
 
-        ``out`` is a ``.csv``, ``.xlsx`` or ``.parquet`` file, or ``DATABASE#table``. With
-        ``control_out``, the control group goes there and is left off the list.
+        Parameters
+        ----------
+        out
+            A ``.csv``, ``.xlsx`` or ``.parquet`` file, or ``DATABASE#table``.
+        control_out
+            Where to write the control group, which is then left off the list.
         """
         places = (destination := Destination.of(out, control_out)).places
         there = replace(self, _said=self._briefed(places), _places=places)
@@ -83,6 +91,7 @@ class Plan(Outcome):
         return len(self._contacts)
 
 
+@with_example(PLAN)
 @takes(cast(Callable[..., PlanSettings], PlanSettings))  # it also takes the economics' keywords
 def plan(settings: PlanSettings) -> Plan:
     """Choose the customers and offers with the highest expected profit within the limits."""

@@ -5,9 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from eprofits._docstrings import documented, with_example
 from eprofits._inputs import frame_in_library_of
+from eprofits.api._examples import PREPARE
 from eprofits.api._guard import Guard
-from eprofits.api._job import Job, Outcome, read
+from eprofits.api._job import SAVING, Job, Outcome, read
 from eprofits.api._taking import takes
 from eprofits.history._opening import read_history
 from eprofits.history._table import Spilled, spilled
@@ -18,6 +20,7 @@ from eprofits.settings._commands import PrepareSettings
 from eprofits.settings._groups import FilePath
 
 
+@with_example(PREPARE)
 @dataclass(frozen=True, repr=False)
 class Prepared(Outcome):
     """The result of :func:`prepare`."""
@@ -39,12 +42,14 @@ class Prepared(Outcome):
         """The columns that a model may learn from."""
         return list(self.to_dict()["features"])
 
+    @documented(SAVING)
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the table as ``.parquet``, ``.csv`` or ``.xlsx``."""
         write = table_writer(path := local(out))
         self._guard.write_files({path: lambda aside: write(self._rows.frame, aside)}, force)
 
 
+@with_example(PREPARE)
 @takes(PrepareSettings)
 def prepare(settings: PrepareSettings) -> Prepared:
     """Turn a dated history into a row for each customer and month, with no look at the future."""

@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from eprofits._docstrings import documented, with_example
 from eprofits._inputs import frame_like
 from eprofits._records import Record, plain
+from eprofits.api._examples import COMPARE
 from eprofits.api._guard import Guard
-from eprofits.api._job import HasRun, Job
+from eprofits.api._job import SAVING, HasRun, Job
 from eprofits.experiment._experiment import given_offers
 from eprofits.io._paths import local
 from eprofits.io._sinks import text
@@ -38,6 +40,7 @@ from eprofits.value._economics import Economics
 from eprofits.value._limits import USUAL, Limits
 
 
+@with_example(COMPARE)
 @dataclass(frozen=True, repr=False)
 class Study(HasRun):
     """The result of :func:`compare` or :func:`evaluate`.
@@ -85,14 +88,25 @@ class Study(HasRun):
     def sensitivity(self, **values: float | Sequence[float]) -> Any:
         """Return each model's total profit and rank as one setting varies, without refitting.
 
-        Give values for any of ``margin``, ``offer_rate``, ``accept_rate`` and ``retention_cap``,
-        or nothing for a usual range of each. Under break-even, each list is redrawn. An offer
-        keeps the terms that it sets itself.
+        Unless the run had a fixed threshold, each model chooses its list again for each value. An
+        offer keeps the terms that it sets itself.
+
+        Parameters
+        ----------
+        **values
+            The values to try for any of ``margin``, ``offer_rate``, ``accept_rate`` and
+            ``retention_cap``. Without any, a usual range of each is tried.
         """
         return self._frame(_what_if.sensitivity(self._results, values))
 
     def segments(self, by: str = "value_quintile") -> Any:
-        """Return each model's profit by ``"value_quintile"``, ``"tenure_band"`` or any column."""
+        """Return each model's profit within groups of customers.
+
+        Parameters
+        ----------
+        by
+            ``"value_quintile"`` for fifths by lifetime value, ``"tenure_band"``, or any column.
+        """
         return self._frame(_what_if.segments(self._results, by))
 
     @property
@@ -196,6 +210,7 @@ class Study(HasRun):
             excluded=results.trial.excluded,
         )
 
+    @documented(SAVING)
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
         writers = self._run.writers(self._settings) | {

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
+from eprofits._docstrings import documented
 from eprofits._inputs import InputError
 from eprofits.api._resolving import resolve_sources
 from eprofits.io._paths import without_passwords
-from eprofits.settings._option import Settings, document
+from eprofits.settings._option import Settings, glossary
 
 _Given = ParamSpec("_Given")
 _Result = TypeVar("_Result")
@@ -55,7 +56,6 @@ def takes(
         vars(public)["__signature__"] = signature
         typed = (each for each in own.values() if each.annotation is not each.empty)
         public.__annotations__ = {each.name: each.annotation for each in typed} | {"return": result}
-        document(public, kind)
-        return public
+        return documented(glossary(kind))(public)
 
     return decorate

@@ -7,11 +7,21 @@ import numpy as np
 import polars as pl
 from sklearn.model_selection import BaseCrossValidator
 
+from eprofits._docstrings import documented
 from eprofits._inputs import InputError, Rows, column, counted, whole_number
 from eprofits.history._calendar import days, months
 from eprofits.history._recipe import CUTOFF, HORIZON
 from eprofits.io._dates import as_months_or_dates
 from eprofits.io._frames import from_frame
+
+_ARGUMENTS = """
+X
+    The table, with a row for each customer at each cut-off date.
+y
+    Not used. It is there for scikit-learn.
+groups
+    Each row's cut-off date, if X has no column of them.
+"""
 
 
 class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
@@ -35,6 +45,7 @@ class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
 
     Examples
     --------
+    >>> from eprofits import CutoffSplit
     >>> dates = [f"2024-{month:02d}-01" for month in range(1, 9)]
     >>> for train, test in CutoffSplit(2, horizon=3).split(dates, groups=dates):
     ...     print(train, test)
@@ -49,10 +60,12 @@ class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
         self.horizon = whole_number("horizon", horizon, 1)
         self.cutoff = cutoff
 
+    @documented(_ARGUMENTS)
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of folds."""
         return self.n_splits
 
+    @documented(_ARGUMENTS)
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
         """Yield each fold's positions of training rows and of test rows, the earliest first."""
         month = self._months(X, groups)

@@ -82,7 +82,8 @@ class PlanSettings(TodaySettings):
     control: float = _campaign(
         0.0,
         "X",
-        "The share of the chosen to hold back at random. They use up no limit.",
+        "The share of the chosen customers to leave alone at random, so that an audit can measure "
+        "the campaign. They do not count towards any limit.",
         between(0, 1, 1, ", such as 0.1, or nobody is contacted."),
     )
     explore: float = _campaign(
@@ -112,7 +113,13 @@ class PlanSettings(TodaySettings):
     carry: str | Sequence[str] = running(
         (), "COL,COL", "Columns to copy onto the list, such as an email address.", names
     )
-    seed: int = running(0, "N", "Seeds the draws of the control group and of explorers.", whole(0))
+    seed: int = running(
+        0,
+        "N",
+        "The seed for the random choice of the control group, and of contacts outside the best "
+        "list.",
+        whole(0),
+    )
     out: FilePath | None = running(
         None,
         "FILE",
@@ -181,7 +188,7 @@ class AuditSettings(Priced, Output, File, Label):
     date_order: str | None = column(
         None,
         "ORDER",
-        "day-first or month-first, where the dates leave it open.",
+        "day-first or month-first, for dates such as 03/04/2024 that could be either.",
         check=among("day-first", "month-first"),
     )
     missing: str | None = _campaign(
@@ -235,10 +242,17 @@ class LearnSettings(Priced, Progress, Output, Columns):
         default=None,
     )
     ledger: Any = _ledger("The record of campaigns to learn from, in place of lists")
-    arm: str | None = _experiment(None, "COL", "The column that says who got which offer.")
-    control_arm: object = _experiment(None, "VALUE", "Its value for those who got none.")
+    arm: str | None = _experiment(
+        None,
+        "COL",
+        "The column that says who got which offer. Each of its values is called an arm.",
+    )
+    control_arm: object = _experiment(None, "VALUE", "The arm of the customers who got no offer.")
     stratum: str | None = _experiment(
-        None, "COL", "The column within whose values the arms were drawn, if their shares differ."
+        None,
+        "COL",
+        "A column that names groups of customers, if the offers were given out in other "
+        "proportions in each group.",
     )
     outcome: str | None = _experiment(
         None, "COL", "In place of churn, an outcome in money. The margin is applied to it."

@@ -87,8 +87,8 @@ class CompareSettings(Training, StudySettings, HistorySettings):
         "Training",
         Unset("log-loss"),
         "A,B",
-        "One or more of log-loss, auc, accuracy, f1, emp and e-profits, or all. They are scored "
-        "from the same fits, and the first picks the winner. With a budget or a capacity, the "
+        "What tuning tries to improve: one or more of log-loss, auc, accuracy, f1, emp and "
+        "e-profits, or all. The first picks the winner. With a budget or a capacity, the "
         "default becomes e-profits.",
         more="Also :class:`Metric` objects or their scorers.",
     )
@@ -108,13 +108,13 @@ class EvaluateSettings(StudySettings):
     calibrate: bool = _scores(
         False,
         "",
-        "Learn probabilities from scores on any scale, on folds. A plan then uses them too.",
+        "Turn scores on any scale into churn probabilities. A plan then uses those too.",
         lambda _, on: bool(on),
     )
     history: Any = _scores(
         None,
         "FILE",
-        "Fit retention on this table's label and tenure instead.",
+        "Other customers, with the same label and tenure, to learn the retention curve from.",
         more="Also a frame, or a list of tables.",
         kind=list[Path],
         stored=False,

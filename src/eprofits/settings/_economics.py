@@ -43,43 +43,57 @@ class Assumptions:
     """What a plan may assume differently from its run."""
 
     margin: float | str = _rate(0.3, "The share of revenue that is profit.")
-    offer_rate: float | str = _rate(0.1, "The offer's cost, as a share of lifetime value.")
-    contact_rate: float | str = _rate(0.3, "A contact's cost, as a share of the offer.")
-    min_contact_cost: float | str = _rate(5.0, "The least that a contact costs.")
+    offer_rate: float | str = _rate(
+        0.1, "What the offer costs if it is taken, as a share of the customer's lifetime value."
+    )
+    contact_rate: float | str = _rate(
+        0.3, "What making contact costs, as a share of the offer's cost."
+    )
+    min_contact_cost: float | str = _rate(5.0, "The least that a contact costs, in your currency.")
     accept_rate: float | str = _rate(
-        1.0, "The share of contacted churners who stay. 1 is the best case."
+        1.0,
+        "The share of the contacted customers who would have left, but accept the offer and stay. "
+        "1 is the best case, so set a realistic rate.",
     )
     retention: Any = assumed(
         "kaplan-meier",
         "CURVE",
-        "kaplan-meier, weibull or beta-geometric; by:COL or weibull:COL for one curve per level.",
+        "The kind of retention curve, which gives the share of customers who remain after each "
+        "month: kaplan-meier, weibull or beta-geometric. With by:COL or weibull:COL, each value "
+        "of that column has a curve of its own.",
         more="Also a curve object, or a lifelines ``CoxPHFitter`` fitted on these columns.",
     )
     retention_cap: float = assumed(
-        0.995, "X", "The perpetuity's highest monthly retention.", check_cap
+        0.995,
+        "X",
+        "The highest monthly retention that is believed where value has no end date. 0.995 means "
+        "a lifetime of 200 months.",
+        check_cap,
     )
     retention_rate: str = assumed(
         "trr",
         "trr|arr",
-        "trr for the retention at each customer's tenure, or arr for its mean.",
+        "With trr, each customer has the retention rate of their own tenure. With arr, all have "
+        "the average rate.",
         check=among("trr", "arr"),
     )
     retention_step: float | None = assumed(
         None,
         "MONTHS",
-        "The months that retention is measured over: 1, or the tenure's resolution if coarser.",
+        "The months over which a retention rate is measured. If unset, 1, or the step in which "
+        "tenure is recorded if that is longer.",
         check_step,
     )
     lifetime_months: int | str | None = assumed(
         None,
         "N|perpetuity",
-        "Sum lifetime value over so many months, or take the paper's perpetuity. If unset, "
-        f"{USUAL_MONTHS} months in a plan or where churn has a known period, and otherwise the "
-        "perpetuity.",
+        "The months of margin that lifetime value adds up, or perpetuity for no end date. If "
+        f"unset, {USUAL_MONTHS} months in a plan or where churn has a known period, and otherwise "
+        "the perpetuity.",
         _check_lifetime,
     )
     discount_rate: float = assumed(
-        0.0, "X", "The yearly rate by which later months count for less.", between(0, 1)
+        0.0, "X", "The yearly rate at which later margin is discounted, such as 0.1.", between(0, 1)
     )
 
 
@@ -88,7 +102,10 @@ class EconomicsOptions(Assumptions):
     revenue: str | None = column(None, "COL", "The column of revenue per period.")
     tenure: str | None = column(None, "COL", "The column of how long each has been a customer.")
     clv: str | None = column(
-        None, "COL", "Ready lifetime values, in place of revenue. No margin is applied to them."
+        None,
+        "COL",
+        "A column of lifetime values that you already have, in place of revenue. No margin is "
+        "applied to them.",
     )
     tenure_unit: str | None = column(
         None, "UNIT", "days, weeks, months or years. If unset, what the header says, or months."

@@ -29,7 +29,9 @@ def _text(name: str, value: Any) -> str:
 
 class File(Settings):
     encoding: str = _file("utf-8", "NAME", "The file's text encoding.")
-    decimal: str | None = _file(None, "MARK", "The decimal mark, where the file leaves it open.")
+    decimal: str | None = _file(
+        None, "MARK", "The decimal mark, for numbers such as 1,234 that could be read either way."
+    )
     sheet: str | None = _file(None, "NAME", "The workbook's sheet, where several hold a table.")
     table: str | None = _file(
         None, "NAME", "The database's table or view, where it has several.", _text, stored=False
@@ -54,13 +56,14 @@ class Dated(Settings):
     window: float | None = column(
         None,
         "MONTHS",
-        "The months that the label covers, from the day that the other columns describe.",
+        "The period of the label in months: it says who left within so many months of the day "
+        "that the other columns describe.",
         between(0.01, 1200),
     )
     date_order: str | None = column(
         None,
         "ORDER",
-        "day-first or month-first, where the dates leave it open.",
+        "day-first or month-first, for dates such as 03/04/2024 that could be either.",
         check=among("day-first", "month-first"),
     )
 
@@ -69,7 +72,10 @@ class Columns(File, Dated, Label):
     start: str | None = column(None, "COL", "The date of joining, to count tenure from.")
     end: str | None = column(None, "COL", "The date of leaving.")
     group: str | None = column(
-        None, "COL", "The account, where one has several rows. They stay on one side of a split."
+        None,
+        "COL",
+        "The column that names the account, if one has several rows. An account is then never "
+        "used for both training and testing.",
     )
     drop: str | Sequence[str] = column((), "COL", "A column to leave out.", names)
     keep: str | Sequence[str] = column(
@@ -91,7 +97,9 @@ class Columns(File, Dated, Label):
 
 
 class Time(Settings):
-    time: str | None = _training(None, "COL", "Hold out the latest rows by this column.")
+    time: str | None = _training(
+        None, "COL", "A column of dates. The models are then tested on the latest rows."
+    )
 
 
 class Training(Time):
@@ -103,21 +111,29 @@ class Training(Time):
         more="Also a dict from a name to a built-in name, an estimator, an ``(estimator, grid)`` "
         "pair or a :class:`Family`.",
     )
-    grid: str = _training("small", "small|paper", "The built-in models' grids: small or paper.")
+    grid: str = _training(
+        "small",
+        "small|paper",
+        "The settings to try for each built-in model: small, or paper for the larger set of the "
+        "e-Profits paper.",
+    )
     tune_on: Any = _training(
         "log-loss",
         "A,B",
-        "One or more of log-loss, auc, accuracy, f1, emp and e-profits, or all. They are scored "
-        "from the same fits, and the first picks the winner.",
+        "What tuning tries to improve: one or more of log-loss, auc, accuracy, f1, emp and "
+        "e-profits, or all. The first picks the winner.",
         more="Also :class:`Metric` objects or their scorers.",
     )
     calibrate: bool = _training(
-        True, "", "Calibrate each model on its out-of-fold predictions.", lambda _, on: bool(on)
+        True,
+        "",
+        "Adjust each model's probabilities to match how often customers really left.",
+        lambda _, on: bool(on),
     )
     holdout: Any = _training(
         0.3,
         "X",
-        "The share of customers held out.",
+        "The share of customers that is kept out of training, to test the models on.",
         kind=float,
         more="Also a scikit-learn splitter, the held-out rows, or a ``(train, test)`` pair of "
         "positions in the table.",
@@ -130,7 +146,11 @@ class Training(Time):
         more="Also a scikit-learn splitter, or a list of pairs of positions in the whole table.",
     )
     repeats: int = _training(
-        1, "N", "Count wins over this many splits. All else comes from the first.", whole(1)
+        1,
+        "N",
+        "Repeat the study on this many splits of the customers, and count each model's wins. All "
+        "other figures come from the first split.",
+        whole(1),
     )
     tune_rows: int = _training(
         100_000, "N", "Cross-validate on a sample of at most this many rows.", whole(100)
@@ -171,7 +191,8 @@ class Judging(Priced, Progress, Output):
     threshold: Threshold = assumed(
         "break-even",
         "X",
-        "Contact above this probability, or above each customer's own break-even.",
+        "Contact customers whose churn probability is above this number. With break-even, contact "
+        "each customer for whom that is expected to pay.",
         check_threshold,
     )
     seed: int = option(

@@ -29,7 +29,8 @@ class Records(Settings):
     grace: int | None = _history(
         None,
         "DAYS",
-        "The longest gap that is no churn. If unset, none between subscriptions, or one snapshot.",
+        "The longest break in days that does not count as leaving. If unset, subscriptions may "
+        "have no break, and a monthly table may skip one month.",
         whole(0, 3660),
     )
 

@@ -1,6 +1,5 @@
 """An option is defined once. Its keyword, flag, help, check and stored value follow from that."""
 
-import inspect
 import re
 import textwrap
 from collections.abc import Callable, Iterator
@@ -99,11 +98,11 @@ class Settings:
         return {name: value for name in kept if plain(value := getattr(self, name))}
 
 
-def document(owner: Any, group: Any) -> None:
-    """Add the options to a docstring, before any section that it has."""
-    lines = ["Parameters", "----------"]
-    for each, described in sorted(options(group), key=lambda pair: bool(pair[0].kw_only)):
-        words = f"{described.help} {described.more}".replace("=`", "`")
-        lines += [each.name, textwrap.indent(textwrap.fill(words, 92), "    ")]
-    opening, *attributes = inspect.cleandoc(owner.__doc__ or "").partition("\n\nAttributes")
-    owner.__doc__ = "".join([opening, "\n\n", "\n".join(lines), *attributes])
+def glossary(group: Any) -> str:
+    """Its options' descriptions, for ``documented``."""
+    lines = []
+    for each, described in options(group):
+        words = re.sub(r"`(\w+)=`", r"``\1``", f"{described.help} {described.more}")
+        name = "**" * (each.name == getattr(group, "rest", "")) + each.name
+        lines += [name, textwrap.indent(textwrap.fill(words, 92, break_on_hyphens=False), "    ")]
+    return "\n".join(lines)

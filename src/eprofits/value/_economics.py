@@ -37,7 +37,7 @@ from eprofits.metrics._payoffs import SEGMENTS, cost_matrix
 from eprofits.metrics._strategy import Strategy
 from eprofits.settings._checks import Threshold, check_threshold
 from eprofits.settings._economics import EconomicsOptions
-from eprofits.settings._option import checked, document, values
+from eprofits.settings._option import checked, glossary, values
 from eprofits.value._curves import curve_for
 from eprofits.value._in_engine import CHURNED, COUNT, Tallied, label_of
 from eprofits.value._period import Period
@@ -58,6 +58,7 @@ y_score
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+@documented(glossary(EconomicsOptions))
 class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
     """What customers are worth and what contacting them costs, read from a data frame's columns.
 
@@ -347,9 +348,6 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
             warnings.warn(message, DataWarning, stacklevel=3)
         priced, (payoffs,) = tallied.under([pricing])
         return tallied, priced, payoffs
-
-
-document(Economics, EconomicsOptions)
 
 
 def _result(frame: Any, priced: Any, columns: dict[str, Any]) -> Any:

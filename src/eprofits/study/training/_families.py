@@ -39,6 +39,7 @@ class Family:
     Pass it to :func:`eprofits.compare` as ``models={"tree": family}``.
 
     >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from eprofits import Family
     >>> family = Family(DecisionTreeClassifier(), {"max_depth": [3, 5]}, title="Decision tree")
     >>> family.grid
     {'max_depth': [3, 5]}

@@ -1,0 +1,84 @@
+"""The example in the docstring of each command's function, which its result shares."""
+
+_SCORED = """\
+>>> import polars as pl
+>>> import eprofits
+>>> customers = eprofits.simulate_customers(600)
+>>> scored = customers.with_columns(risk=0.8 / (1 + pl.col("tenure_months") / 12))
+>>> study = eprofits.evaluate(scored, score="risk", calibrate=True, currency="$")
+"""
+_TODAY = '>>> today = scored.filter(churned="No").drop("churned")\n'
+_PLAN = f"""{_SCORED}{_TODAY}\
+>>> voucher = eprofits.Offer("voucher", cost=10, contact_cost=1, accept_rate=0.3)
+>>> chosen = eprofits.plan(study, today, offers=voucher, max_contacts=80, control=0.2)
+"""
+
+CHECK = """\
+>>> import eprofits
+>>> found = eprofits.check(eprofits.simulate_customers(600))
+>>> list(found.to_dict()["excluded"])
+['customer_id', 'cancel_reason']
+>>> found.save("settings.toml")
+"""
+PREPARE = """\
+>>> import polars as pl
+>>> import eprofits
+>>> subscriptions = pl.DataFrame(
+...     {
+...         "customer_id": ["A", "B", "C"],
+...         "start_date": ["2024-01-10", "2024-02-03", "2024-03-21"],
+...         "end_date": ["2024-08-15", None, None],
+...     }
+... )
+>>> prepared = eprofits.prepare(subscriptions, horizon=3, as_of="2024-12-31")
+>>> prepared.table.filter("churned")["customer_id"].to_list()
+['A', 'A', 'A']
+"""
+COMPARE = """\
+>>> import eprofits
+>>> customers = eprofits.simulate_customers(600)
+>>> economics = eprofits.Economics(accept_rate=0.3)
+>>> study = eprofits.compare(customers, models="logit", economics=economics, folds=2, jobs=1)
+>>> study.winner
+'logit'
+>>> study.table.columns[:2]
+['name', 'e_profits']
+"""
+EVALUATE = f"""{_SCORED}\
+>>> list(study.baselines)
+['nobody', 'everyone', 'simple_rule', 'perfect']
+"""
+PLAN = f"""{_PLAN}\
+>>> len(chosen.contacts.filter(control=False)), len(chosen.contacts.filter(control=True))
+(80, 20)
+"""
+AUDIT = f"""{_PLAN}\
+>>> left = pl.int_range(pl.len()) % 7 == 0  # in place of a later export
+>>> outcomes = chosen.contacts.select("customer_id", churned=left)
+>>> found = eprofits.audit(chosen, outcomes).to_dict()
+>>> found["contacted"], list(found["incremental_profit"])
+(80, ['estimate', 'low', 'high'])
+"""
+CAMPAIGNS = f"""{_SCORED}{_TODAY}\
+>>> chosen = eprofits.plan(study, today, max_contacts=5, horizon=12, ledger="campaigns.db")
+>>> eprofits.campaigns("campaigns.db")
+<Campaigns: The ledger holds 1 campaign, with 5 contacts in all.>
+"""
+MONITOR = f"""{_SCORED}\
+>>> eprofits.monitor(study, scored).decision
+'keep'
+"""
+LEARN = """\
+>>> import numpy as np
+>>> import eprofits
+>>> rng = np.random.default_rng(0)
+>>> offered = rng.random(400) < 0.5
+>>> experiment = eprofits.simulate_customers(400).select("tenure_months", "monthly_revenue")
+>>> experiment = experiment.with_columns(
+...     group=np.where(offered, "voucher", "control"),
+...     churned=rng.random(400) < np.where(offered, 0.2, 0.4),
+... )
+>>> learnt = eprofits.learn(experiment, arm="group", offers=eprofits.Offer("voucher", cost=10))
+>>> learnt.policies["name"].to_list()[:2]
+['nobody', 'everyone: voucher']
+"""
