@@ -1,5 +1,6 @@
 """What programs may rely on. surface.txt may grow, but nothing in it may change."""
 
+import tomllib
 from pathlib import Path
 
 import typer
@@ -99,3 +100,8 @@ def test_a_new_keyword_only_adds_a_line():
     assert {*pins("f", lambda a, b=1, *, new=3, c=2: None)} == before | {"f(new=3)"}
     for broken in (lambda b=1, a=0, *, c=2: None, lambda a, *, b=1, c=2: None, lambda a, b=1: None):
         assert not before <= {*pins("f", broken)}
+
+
+def test_the_version_is_that_of_the_distribution():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))
+    assert eprofits.__version__ == project["project"]["version"]

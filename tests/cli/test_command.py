@@ -7,8 +7,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import typer
 
 from eprofits import Economics, evaluate, plan
+from eprofits.cli._commands import app
 from eprofits.value import _allocation
 
 QUICK = ("--models", "logit", "--folds", 3, "--jobs", 1)
@@ -153,3 +155,14 @@ def test_the_library_leaves_standard_output_alone(scored, monkeypatch, capfd):
     monkeypatch.setattr(_allocation, "linprog", lambda *a, **k: os.write(1, b"x") and real(*a, **k))
     plan(evaluate(scored, score="good"), scored, budget=900)
     assert "x" in capfd.readouterr().out
+
+
+@pytest.mark.parametrize("name", typer.main.get_command(app).commands)
+def test_help_has_an_example_that_parses_and_no_type_on_a_switch(command, name, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
+    assert "<bool>" not in command("--help")[1] + (out := command(name, "--help")[1])
+    own = typer.main.get_command(app).commands[name]
+    assert "Example" in out
+    for example in own.epilog.split("\n\n")[1:]:
+        assert example.split()[:2] == ["eprofits", name]
+        own.make_context(name, example.split()[2:])

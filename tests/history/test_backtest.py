@@ -9,6 +9,7 @@ import pytest
 from lifelines import KaplanMeierFitter
 
 import worlds
+from browsing import browser, look_over
 from eprofits import Economics, InputError, Offer, check, compare, plan, prepare
 from eprofits.history._seasons import Seasons
 from eprofits.study.storage import _model_files
@@ -196,3 +197,14 @@ def test_the_calendar_is_followed(effect):
     mean, spread = Seasons.of(month, left, np.full(36, 400.0)).forecast(future)
     assert mean.mean() == pytest.approx(effect(future).mean(), abs=0.07)
     assert 0 < np.sqrt(spread.mean()) < 0.15
+
+
+def test_the_pages_of_a_history(study, chosen, business):
+    whole = study.to_dict()["whole_base"]
+    assert whole["customers"] == len(business.active)
+    with browser() as visit:
+        look_over(page := visit(study))
+        assert page.locator("#figure-backtest_profit img").count() == 1
+        assert f"today's {whole['customers']:,} customers" in page.inner_text("#verdict")
+        low, high = chosen.to_dict()["expected_profit_interval"]
+        assert f"{low:,.0f} to {high:,.0f}" in visit(chosen).inner_text("#verdict")

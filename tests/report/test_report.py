@@ -1,84 +1,21 @@
-import os
-import shutil
+"""The numbers and words of a report, without a browser."""
 
+import re
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import matplotlib as mpl
 import numpy as np
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
+from hypothesis import given
+from hypothesis import strategies as st
 
-from eprofits import Economics, evaluate
-
-FIGURES = ["profit", "retention", "roc", "lift", "calibration", "acceptance", "radar", "ranks"]
-HOSTILE = ["<script>", "</script><img src=x onerror=alert(1)>", "<b>%{x}</b> &amp;"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None and not os.environ.get("CI"):
-        pytest.skip("Chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Open a study's report with no network; nothing may go wrong while it is open."""
-    faults = []
-    context = browser.new_context(offline=True)
-
-    def open_report(study, width=1200):
-        path = tmp_path / "report.html"
-        path.write_text(study.to_html(), encoding="utf-8")
-        page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 900})
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: faults.append(dialog.message))
-        page.on("request", lambda sent: sent.url.startswith("http") and faults.append(sent.url))
-        page.goto(path.as_uri())
-        for name in study.figures:
-            page.wait_for_selector(f"#plot-{name} .trace path", state="attached")
-        return page
-
-    yield open_report
-    context.close()
-    assert faults == []
-
-
-@pytest.mark.parametrize("width", [1200, 390])
-def test_every_figure_is_drawn(visit, study, width):
-    page = visit(study, width)
-    assert study.verdict.startswith(page.inner_text("h1"))
-    assert set(FIGURES) <= study.figures.keys()
-    for name, figure in study.figures.items():
-        assert page.locator(f"#plot-{name} .trace").count() == len(figure.plot.data)
-        assert page.get_by_text(figure.caption).is_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-
-
-def test_the_control_shows_the_profit_at_other_rates(visit, scored):
-    page = visit(evaluate(scored, score=["good", "noisy"]))
-    for steps, rates in ((("20", "5"), {}), (("6", "2"), {"accept_rate": 0.3, "offer_rate": 0.04})):
-        if rates:
-            page.fill("#accept_rate", steps[0])
-            page.fill("#offer_rate", steps[1])
-        other = evaluate(scored, score=["good", "noisy"], economics=Economics(**rates))
-        expected = [*other.table["e_profits"], other.baselines["everyone"]]
-        assert page.locator(".result output").all_inner_texts() == [f"{x:,.0f}" for x in expected]
-    assert page.locator("#control label output").all_inner_texts() == ["30%", "4%"]
-
-
-def test_names_show_as_text(visit, scored):
-    frame = scored.rename(dict(zip(["good", "noisy", "useless"], HOSTILE, strict=True)))
-    frame = frame.rename({"cancel_reason": "<script>why"}).with_columns(plan="<b>" + pl.col("plan"))
-    study = evaluate(frame, score=HOSTILE, segment="plan")
-    page = visit(study)
-    assert page.inner_text("h1").startswith("<script> earns")
-    assert "<script>why" in page.inner_text("#assumptions")
-    assert page.locator("#plot-roc .legendtext").all_text_contents()[:3] == HOSTILE
-    assert page.locator("main img, main script, main b").count() == 0
-    assert "<script>" not in study._repr_html_()
+from eprofits import Economics, InputError, evaluate
+from eprofits._money import Money
+from eprofits.report._chart import Axis
+from eprofits.report._verdict import _rivals
+from eprofits.study.judging._rate_grid import RateGrid
 
 
 def test_figures_hold_the_leaderboard_numbers(study):
@@ -105,4 +42,111 @@ def test_ready_values_need_no_retention_curve(scored):
     )
     study = evaluate(frame, score="good")
     assert "retention" not in study.figures
-    assert "ready lifetime value" in study.to_html()
+    assert "taken as each customer" in study.to_html()
+
+
+def test_every_figure_is_also_a_plotly_figure_and_an_svg_file(study):
+    with mpl.rc_context({"font.size": 40}):
+        for figure in study.figures.values():
+            assert len(figure.plot.data) >= len(figure._chart.series) > 0
+        texts = ElementTree.fromstring(drawn := study.figures["profit"].to_svg()).itertext()
+        assert {"Total profit", "LightGBM", "100%"} <= set(texts)
+        assert mpl.rcParams["font.size"] == 40
+    assert study.figures["profit"].to_svg() == drawn
+    rates = study.figures["acceptance"]
+    assert list(rates.plot.data[0].y) == rates.data.filter(series="Chosen list")[:, 2].to_list()
+
+
+@pytest.mark.parametrize(
+    ("currency", "amount", "text"),
+    [
+        ("$", -1234.4, "-$1,234"),
+        ("CHF", 2.594, "CHF\xa02.59"),
+        ("€", 99.999, "€100"),
+        (None, 0.00123, "0.0012"),
+        (None, 3e9, "3,000,000,000"),
+        ("$", -1e-9, "$0"),
+        ("$", -0.0, "$0"),
+    ],
+)
+def test_amounts(currency, amount, text):
+    assert Money(currency)(amount) == text
+
+
+@given(st.floats(-1e12, 1e12))
+def test_an_amount_reads_back_as_itself_and_zero_has_no_sign(amount):
+    for text in (Money("$")(amount), Money("$").exact(amount)):
+        value = float(re.sub("[$,]", "", text))
+        assert value == pytest.approx(amount, rel=0.05, abs=1e-6)
+        assert text.startswith("-") == (value < 0)
+
+
+def test_ticks_are_written_in_full():
+    axis = Axis.of_money("profit", "Profit", Money("$"))
+    assert axis.ticks([-0.002, -1e-19, 0.002]) == ["-$0.002", "$0.000", "$0.002"]
+    assert axis.ticks([0, 2e9]) == ["$0", "$2,000,000,000"]
+    assert Axis("share", "Share", True).ticks([0.005, 0.01]) == ["0.5%", "1.0%"]
+
+
+@pytest.mark.parametrize("currency", ["", "100", "US dollars", "$\n$", 5])
+def test_a_currency_is_a_symbol_or_a_code(scored, currency):
+    with pytest.raises(InputError, match="`currency=`"):
+        evaluate(scored, score="good", currency=currency)
+
+
+def test_totals_are_scaled_to_the_whole_base(study, customers):
+    whole, best = study.to_dict()["whole_base"], study.table.row(0, named=True)
+    assert whole["customers"] == len(customers)
+    assert whole["e_profits"] == pytest.approx(best["e_profits_per_customer"] * len(customers))
+    assert f"Scaled to all 1,500 customers, that is about {whole['contacted']:,}" in study.verdict
+
+
+def test_the_verdict_says_why_the_top_earner_was_not_chosen(study):
+    results = study._results
+    poorest = min(range(3), key=lambda at: results.models[at].e_profits)
+    order = [poorest, *({0, 1, 2} - {poorest})]
+    entries, models = ([each[at] for at in order] for each in (results.entries, results.models))
+    swapped = replace(results, entries=entries, models=models, over_models={})
+    assert "is chosen because it did best on the training" in " ".join(_rivals(swapped))
+    assert _rivals(replace(swapped, entries=entries[:1], models=models[:1])) == []
+
+
+@pytest.mark.parametrize("threshold", ["break-even", 0.4])
+def test_the_grid_of_rates_equals_lists_drawn_one_by_one(scored, threshold):
+    economics = Economics(accept_rate=0.33)
+    study = evaluate(scored, score="good", threshold=threshold, economics=economics)
+    grid, accepts = RateGrid.of(study._results), [*np.arange(21) / 20, 0.33]
+    expected = study.sensitivity(accept_rate=sorted(accepts))
+    assert grid.redrawn[0].profit[5] == pytest.approx(expected["e_profits"].to_numpy())
+    assert grid.everyone.profit[5] == pytest.approx(expected["everyone"].to_numpy())
+    own = [each[5, 7] for each in grid.kept]
+    assert own == pytest.approx(study.table["contacted", "e_profits", "spend"].row(0))
+
+
+def test_the_drivers_are_those_that_were_planted():
+    rng, size = np.random.default_rng(0), 4000
+    frame = pl.DataFrame(
+        {
+            "plan": rng.choice(["basic", "plus", "pro"], size),
+            "logins": rng.integers(0, 100, size),
+            "noise": rng.normal(size=size),
+            "city": rng.integers(0, 200, size).astype(str),
+            "ltv": rng.uniform(100, 900, size),
+        }
+    ).with_columns(city="c" + pl.col("city"), tier="t" + pl.col("plan"))
+    frame = frame.with_columns(
+        risk=0.35 + 0.4 * (pl.col("plan") == "basic") - 0.003 * pl.col("logins")
+    )
+    frame = frame.with_columns(churned=rng.random(size) < frame["risk"].to_numpy())
+    found = evaluate(frame, score="risk").to_dict()["why_customers_leave"]
+    first, second = found["drivers"]  # and not the copy of the plan
+    assert (first["column"], first["riskiest"]["group"]) == ("plan", "basic")
+    assert first["riskiest"]["churn_rate"] == frame.filter(plan="basic")["churned"].mean()
+    assert second["column"] == "logins"
+    assert second["riskiest"]["group"].startswith("0 to")
+    assert second["safest"]["group"].endswith("to 99")
+    low, high = map(int, re.findall(r"\d+", (top := found["at_risk"][0])["segment"]))
+    rows = frame.filter(pl.col("logins").is_between(low, high), plan="basic")
+    assert top["value_at_risk"] == pytest.approx(rows["risk"] @ rows["ltv"])
+    shuffled = frame.with_columns(pl.col("churned").shuffle(1))
+    assert evaluate(shuffled, score="risk").to_dict()["why_customers_leave"] is None

@@ -8,7 +8,8 @@ import pytest
 from sklearn.base import clone
 
 from eprofits import Economics
-from eprofits.report import _tables, _words
+from eprofits._money import Money
+from eprofits.report import _lifetimes, _value
 from eprofits.study.judging._evaluated import valuations
 from eprofits.study.judging._what_if import lifetimes
 from eprofits.tables._oddities import unused
@@ -116,8 +117,8 @@ def test_own_curves_give_the_stake_and_are_remembered():
     assert len(calls) == 1
     assert [row.retention == "the hazard model" for row in table[:2]] == [True, False]
     assert table[0].mean_clv == pytest.approx(truth.mean())
-    assert _tables.lifetimes(table)[0].rows[0].count("-") == 5
-    assert "the hazard model" in _words.valuation(value, None)[-1]
+    assert _lifetimes.lifetimes(table, Money())[0].rows[0].count("-") == 5
+    assert "the hazard model" in _value.valuation(value, None)[-1]
     assert list(valuations(pricing)) == [""]
     assert "`retention_rate=` has no effect" in unused(fitted)[0]
     others = {"lifetime_months": 12}, {"discount_rate": 0.1}, {"period": Period(3, 6, own)}

@@ -29,7 +29,7 @@ app = typer.Typer(
 )
 
 
-def _command(*examples: str) -> Any:
+def _command(*examples: str) -> Callable[[Callable[..., None]], object]:
     lines = [f"Example{'s' * (len(examples) > 1)}:", *(f"eprofits {each}" for each in examples)]
     return app.command(cls=Command, epilog="\n\n".join(lines))
 

@@ -1,0 +1,62 @@
+"""Reports in a real browser with no network, and what must hold for every page."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import sync_playwright
+
+# A portrait A4 sheet less its margins is 703 pixels wide, which on a screen would be a phone.
+MEDIA = {
+    "desktop": ("screen", 1200, 900),
+    "phone": ("screen", 390, 844),
+    "print": ("print", 703, 1016),
+}
+_OVERFLOWING = """() => [...document.querySelectorAll('html, .scroll, .answers div, .result')]
+    .filter(each => each.scrollWidth > each.clientWidth + 1)
+    .map(each => each.innerText.slice(0, 60))"""
+_UNSEEN = """() => [...document.querySelectorAll('main :is(h2, img, tbody tr, li, .bar)')]
+    .filter(each => !each.checkVisibility() || each.naturalWidth === 0)
+    .map(each => each.outerHTML)"""
+
+
+@contextmanager
+def browser():
+    """Give a function that opens a result's report. Nothing may go wrong while it is open."""
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None and not os.environ.get("CI"):
+        pytest.skip("Chromium is not on the PATH")
+    faults = []
+    with sync_playwright() as playwright:
+        context = playwright.chromium.launch(executable_path=path).new_context(offline=True)
+
+        def visit(result):
+            page = context.new_page()
+            page.on("console", lambda said: said.type == "error" and faults.append(said.text))
+            page.on("pageerror", lambda error: faults.append(error))
+            page.on("dialog", lambda dialog: faults.append(dialog.message))
+            page.on("request", lambda sent: sent.url.startswith("http") and faults.append(sent.url))
+            page.set_content(html := result.to_html())
+            assert len(html.encode()) < 1_500_000
+            return page
+
+        yield visit
+    assert faults == []
+
+
+def look_over(page):
+    """At each width and on paper, the answers come first, and nothing is hidden or cut off."""
+    for name, (media, width, height) in MEDIA.items():
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": height})
+        last = page.locator(".answers .short").last.bounding_box()
+        assert page.locator(".answers dt").count() == 6
+        assert last["y"] + last["height"] <= height, name
+        assert page.evaluate(_OVERFLOWING) == page.evaluate(_UNSEEN) == [], name
+        assert page.locator("thead").first.is_visible() == (name != "phone")
+        if media == "screen":
+            found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
+            assert found.violations_count == 0, found.generate_report()
+    page.emulate_media(media="screen")

@@ -1,0 +1,154 @@
+"""Each kind of page in a browser. That of a history is in tests/history/test_backtest.py."""
+
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+from browsing import browser, look_over
+from eprofits import Economics, Offer, audit, evaluate, learn, monitor, plan
+
+HOSTILE = ["<script>", "</script><img src=x onerror=alert(1)>", "<b>{kept}</b> &amp; $a$"]
+NAMES = [*HOSTILE, "解約予測モデル" * 6, "نموذج التنبؤ", "very_long_name_" * 8, *"abcd"]
+OFFERS = [
+    Offer("voucher", cost=5, contact_cost=1, accept_rate=0.5),
+    Offer("call", cost=0, contact_cost=9, accept_rate=0.9, capacity=250),
+]
+
+
+@pytest.fixture(scope="module")
+def visit():
+    with browser() as open_report:
+        yield open_report
+
+
+@pytest.fixture(scope="module")
+def judged(scored):
+    return evaluate(scored, score=["good", "noisy"], currency="€")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("campaign")
+
+
+@pytest.fixture(scope="module")
+def chosen(judged, scored, folder):
+    given = {"ledger": folder / "ledger.db", "as_of": "2025-01-31", "window": 3}
+    today = scored.drop("churned").with_columns(email=pl.lit("someone@example.com"))
+    out = folder / "list.csv"
+    return plan(judged, today, offers=OFFERS, control=0.4, carry="email", out=out, **given)
+
+
+@pytest.fixture(scope="module")
+def outcomes(chosen):
+    """The voucher keeps everyone, and the call nobody."""
+    rows = chosen.contacts
+    left = np.random.default_rng(0).random(len(rows)) < rows["churn_probability"].to_numpy()
+    kept = (pl.col("offer") == "voucher") & ~pl.col("control")
+    return rows.select("customer_id", churned=pl.Series(left) & ~kept)
+
+
+def answers(page):
+    return page.locator(".answers .short").all_inner_texts()
+
+
+def test_a_comparison(visit, study):
+    look_over(page := visit(study))
+    assert study.verdict.startswith(page.inner_text("h1"))
+    assert "100% is a guess" in page.inner_text("#verdict .caution")
+    assert page.locator("figure img").count() == len(study.figures) == 9
+    assert page.inner_text("#why h2") == "Why customers leave"
+    page.emulate_media(media="print")
+    assert page.locator(".bar").first.evaluate("e => getComputedStyle(e).borderTopWidth") == "14px"
+    kept_whole = "e => getComputedStyle(e).breakInside"
+    assert page.locator("#leaderboard .table").first.evaluate(kept_whole) == "avoid"
+
+
+def test_ten_models_with_awkward_names(visit, scored):
+    scores = {name: pl.col("good") * (1 - at / 50) for at, name in enumerate(NAMES)}
+    frame = scored.with_columns(**scores, plan="<b>" + pl.col("plan")).drop("good", "noisy")
+    frame = frame.rename({"cancel_reason": "<script>why", "contract": "契約<i>" * 20})
+    study = evaluate(frame, score=NAMES, segment="plan", currency="<円>")
+    look_over(page := visit(study))
+    assert "<script>why" in page.inner_text("#assumptions")
+    legend = page.locator("#figure-roc .legend li")
+    assert legend.locator("bdi").all_inner_texts()[:10] == study.table["name"].to_list()
+    looks = legend.locator("svg").evaluate_all("all => all.map(each => each.innerHTML)")
+    assert len(set(looks)) == len(looks) == 11
+    page.fill("#accept_rate", "10")
+    assert any(name in page.inner_text("h1") for name in NAMES)
+    assert page.locator("main :is(script, b, i)").count() == 0
+    assert page.locator("img").count() == len(study.figures)
+    assert "<script>" not in study._repr_html_() + study.figures["roc"].to_svg()
+
+
+def test_the_control_changes_the_verdict_as_a_new_run_would(visit, judged, scored):
+    page = visit(judged)
+    before = page.inner_text("#verdict")
+    for accept, offer in ((6, 5), (4, 2), (20, 20)):
+        page.fill("#accept_rate", str(accept))
+        page.fill("#offer_rate", str(offer))
+        economics = Economics(accept_rate=accept / 20, offer_rate=offer / 50)
+        again = evaluate(scored, score=["good", "noisy"], economics=economics)
+        best, rows = again.table.row(0, named=True), dict(again.table["name", "e_profits"].rows())
+        profit, spend = (f"€{best[each]:,.0f}" for each in ("e_profits", "spend"))
+        assert page.inner_text("h1").endswith(f"{again.winner} earns {profit}.")
+        assert answers(page)[:3] == [f"Contact {best['contacted']:,} customers", profit, spend]
+        shown = [float(re.sub("[€,]", "", e)) for e in page.locator(".amount").all_inner_texts()]
+        expected = [rows["good"], rows["noisy"], shown[2], again.baselines["everyone"]]
+        assert shown == pytest.approx(expected, abs=0.5)
+    assert page.locator(".rate").all_inner_texts() == ["100%", "40%"]
+    page.click("#control button")
+    assert page.inner_text("#verdict") == before
+    # The original list turns to a loss where the verdict says that it does.
+    step = 20 * judged.table["break_even_accept_rate"][0]
+    for place, loses in ((int(step), True), (int(step) + 1, False)):
+        page.fill("#accept_rate", str(place))
+        assert page.locator(".amount").nth(2).inner_text().startswith("-") == loses
+
+
+def test_a_plan(visit, chosen, folder):
+    look_over(page := visit(chosen))
+    found, text = chosen.to_dict(), page.inner_text("main")
+    assert answers(page)[1:3] == [f"€{found[f'expected_{e}']:,.0f}" for e in ("profit", "spend")]
+    assert f"in month {found['payback_month']}." in page.inner_text("#verdict")
+    top = page.locator("#leaderboard table").first.locator("tbody th").all_inner_texts()
+    assert top == chosen.contacts["customer_id"].head(10).to_list()
+    first = chosen.contacts["control"].arg_max() + 1
+    assert f"from customer number {first:,} on" in text
+    assert "The list is in list.csv." in text
+    assert "100%" not in page.inner_text("#assumptions")
+    assert "someone@" not in text
+    chosen.save(folder / "sent.csv", control_out=folder / "held.csv")
+    assert "not on the list, but in held.csv" in (folder / "sent.html").read_text("utf-8")
+
+
+def test_an_empty_plan(visit, judged, scored):
+    look_over(page := visit(plan(judged, scored, offers=Offer("car", cost=1e6, contact_cost=1e6))))
+    assert answers(page)[:3] == ["Contact nobody", "€0", "€0"]
+
+
+def test_an_audit_names_the_offer_that_failed(visit, chosen, outcomes, folder):
+    pooled = audit(outcomes, ledger=folder / "ledger.db", as_of="2025-04-30")
+    for found in (audit(chosen, outcomes), pooled):
+        look_over(page := visit(found))
+        cash, failed = page.locator(".caution").all_inner_texts()
+        assert "not cash received" in cash
+        assert failed.startswith("The offer 'call' fell short of its forecast")
+        assert answers(page)[2] == f"€{found.to_dict()['spend']:,.0f}"
+    assert page.locator("#figure-campaigns img").count() == 1
+
+
+@pytest.mark.usefixtures("two_folds")
+def test_an_experiment(visit, chosen, outcomes, scored):
+    found = learn(chosen, outcomes, features=scored.drop("churned"))
+    look_over(page := visit(found))
+    assert answers(page)[1] == f"€{found.policies.filter(name='learnt')['profit'].item():,.0f}"
+
+
+def test_a_monitor(visit, judged, scored):
+    look_over(page := visit(monitor(judged, scored)))
+    assert answers(page)[0] == "Keep the model"
+    assert answers(page)[1].startswith("€")
