@@ -1,4 +1,7 @@
-"""Every example in the manual runs, in a folder that holds the files it names."""
+"""Every example on a page of the manual runs, in a folder that holds the files it names.
+
+The worked examples are scripts, which the build of the site runs.
+"""
 
 import doctest
 import re
@@ -11,9 +14,17 @@ from eprofits import simulate_customers
 from eprofits.history._simulate import World, simulate_business
 from shared import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted(
+    page
+    for pattern in ("README.md", "CONTRIBUTING.md", "CHANGELOG.md", "docs/*.md", "docs/[!_]*/*.md")
+    for page in ROOT.glob(pattern)
+)
 QUICK = (("--folds", 2), ("--jobs", 1))
 BLOCK = re.compile(r"^```(python|pycon|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def examples(page):
@@ -25,7 +36,7 @@ def small_business():
     return simulate_business(700, World(months=12, predating=0.6))
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name_of)
 def test_examples(page, command, customers, scored, small_business, two_folds, tmp_path):
     customers[:600].write_csv("customers.csv")
     scored.rename({"good": "new_model", "noisy": "old_model"}).write_csv("scored.csv")
@@ -54,7 +65,7 @@ def test_examples(page, command, customers, scored, small_business, two_folds, t
                 assert status == 0, err
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links(page):
     links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []

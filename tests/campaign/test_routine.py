@@ -107,7 +107,7 @@ def test_learn_uses_every_audited_campaign(year, two_folds, tmp_path):
 
 def test_the_manuals_script_runs_month_after_month(command, monkeypatch):
     """The script's own logic, with a stand-in that notes each command and says "retrain"."""
-    script = (ROOT / "docs" / "monthly.md").read_text().split("```bash\n")[1].split("```")[0]
+    script = (ROOT / "docs/how-to/monthly.md").read_text().split("```bash\n")[1].split("```")[0]
     stand_in = 'eprofits() { echo "$@"; touch campaigns.db; [ $1 != monitor ] || return $SAYS; }\n'
 
     def month(says):
