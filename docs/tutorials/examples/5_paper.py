@@ -50,7 +50,7 @@ economics = Economics(revenue="R", tenure="tenure", min_contact_cost=0)
 # customer is contacted if their churn probability is above 0.5. The five objectives are all scored
 # from the same fits.
 
-booster = LGBMClassifier(random_state=42, verbose=-1)
+booster = LGBMClassifier(n_jobs=1, random_state=42, verbose=-1)
 study = compare(
     table,
     label="Churn",
