@@ -128,7 +128,7 @@ def alarms(given):
 def pooling(given):
     """One run plans six campaigns in each of many futures."""
     start = Business(given.customers, given.first_seed)
-    study, covered, errors = trained(start), [], []
+    study, covered, errors, truths = trained(start), [], [], []
     for seed in range(given.seeds):
         business, truth = copy.deepcopy(start), 0.0
         business.rng = np.random.default_rng([seed, 1])
@@ -143,9 +143,13 @@ def pooling(given):
             found = audit(business.export(), ledger=how["ledger"], as_of=business.today).to_dict()
         profit = found["incremental_profit"]
         covered.append(profit["low"] <= truth <= profit["high"])
-        errors.append(profit["estimate"] / truth)
+        errors.append(profit["estimate"] - truth)
+        truths.append(truth)
     print(f"The pooled interval held the truth in {sum(covered)} of {len(covered)} runs.")
-    print(f"The estimate was {np.mean(errors):.2f} times the truth on average.")
+    spread = np.std(errors, ddof=1)
+    print(f"The true profit was {np.mean(truths):,.0f} on average.")
+    print(f"The estimate's mean error was {np.mean(errors):,.0f}, with a standard error of")
+    print(f"{spread / len(errors) ** 0.5:,.0f}. A single estimate was off by about {spread:,.0f}.")
 
 
 if __name__ == "__main__":
