@@ -30,6 +30,8 @@ def test_customers_like_the_first_keep_the_run(study, later, tmp_path):
 def test_without_outcomes_only_drift_is_judged(study, later):
     active = later.filter(churned="No").drop("churned")
     assert "No outcomes have come in" in monitor(study, active).verdict
+    with pytest.warns(eprofits.DataWarning, match="seems to omit those who left"):
+        assert monitor(study, later.filter(churned="No")).to_dict()["outcomes"] == []
     in_cents = monitor(study, active.with_columns(pl.col("monthly_revenue") * 100))
     assert in_cents.decision == "retrain"
     assert [e["name"] for e in in_cents.to_dict()["inputs"] if e["moved"]] == ["monthly_revenue"]

@@ -46,7 +46,7 @@ def monitor(settings: MonitorSettings) -> Monitoring:
 
     planning = PlanSettings(**values(settings, TodaySettings), economics={})
     today = Foreseen.today(run_of(settings.run, job), planning, job.say, warn, looking_back=True)
-    found = health(today, Past(ledger))
+    found = health(today, Past(ledger), job.warn)
     brief = health_brief(found, ledger is not None, tuple(job.warnings), today.money)
     result = Monitoring(found, brief, churn_figure(found), _guard=guard)
     if settings.out is not None:

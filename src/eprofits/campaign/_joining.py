@@ -181,6 +181,11 @@ def joined(
     require_unique(as_text(ids), "the contact list")
     require_unique(as_text(frame[id]), "the outcomes")
     outcome, reading = frame[resolve(label, frame.columns)], f"Outcomes were matched on {id!r}."
+    if not without_gaps(outcome, settings.churned).count():
+        raise InputError(
+            f"The column {outcome.name!r} of the outcomes is empty, so nothing says what became "
+            "of the customers. Fill it in, or export the outcomes again."
+        )
     if amount is None:
         if settings.churned is None and re.search(_GOOD, words(outcome.name)):
             raise InputError(
@@ -194,11 +199,16 @@ def joined(
         reading += f" {marked(outcome, left)}"
         outcome = pl.Series(outcome.name, left).set(outcome.is_null(), None)
     places, loosely = matched(ids, frame[id])
-    if not (outcome := outcome.gather(places)).count():
+    if not places.count():
         raise Unmatched(
             f"No listed id, such as {listing(ids[:3])}, has an outcome. In the outcomes, {id!r} "
             f"holds ids such as {listing(frame[id][:3])}. Name the column that holds the list's "
             "ids with `id=`."
+        )
+    if not (outcome := outcome.gather(places)).count():
+        raise Unmatched(
+            f"The column {outcome.name!r} of the outcomes is empty for every listed customer, so "
+            "nothing says what became of them. Fill it in, or export the outcomes again."
         )
     if settings.id is None and not same_header(ids.name, [id]):
         warn(

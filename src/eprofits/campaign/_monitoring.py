@@ -1,7 +1,7 @@
 """Whether a run still holds: its inputs, its scores, and its forecasts beside what happened."""
 
 import datetime
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -79,12 +79,19 @@ class _Outcomes:
         return cls(pl.concat([each.inputs for each in parts]), risk, left)
 
 
-def health(today: Foreseen, past: Past) -> Health:
+def health(today: Foreseen, past: Past, warn: Callable[..., None]) -> Health:
     inputs = [Shift(name, x, x > _drift.MOVED) for name, x in today.active.shifts.items()]
     scores, pairs = _score_shift(today), [_followed(today, e, past) for e in today.active.past]
+    contacted = sum(len(e.frame) for e in today.active.past) - sum(e.customers for e, _ in pairs)
+    if _omits_leavers(today.active, sum(row.forecast_churners for row, _ in pairs)):
+        warn(
+            "This export shows nobody who has left since the run, so it seems to omit those who "
+            "left. The forecasts cannot be checked without them, and the run is judged by drift "
+            "alone. Export the former customers too."
+        )
+        pairs, contacted = [], 0
     usual = _in_training(today)
     followed, parts = [row for row, _ in pairs], [outcomes for _, outcomes in pairs]
-    contacted = sum(len(e.frame) for e in today.active.past) - sum(e.customers for e in followed)
     misses: list[Miss] = []
     for months in range(min(_MONTHS, len(parts)), 0, -1):
         recent = _Outcomes.joined(parts[-months:])
@@ -100,6 +107,14 @@ def health(today: Foreseen, past: Past) -> Health:
         misses=misses[:3],
         contacted=contacted,
     )
+
+
+def _omits_leavers(active: Active, expected: float) -> bool:
+    """A file that says who has left names nobody, or nobody lately where many were due."""
+    if not active.left:
+        return bool(active.label)
+    dated = [each.frame[EVENT] for each in active.past if active.as_of]
+    return bool(dated) and expected >= FEW and not pl.concat(dated).any()
 
 
 def _scores(today: Foreseen, learnt: pl.DataFrame) -> Floats | None:
