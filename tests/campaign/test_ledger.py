@@ -103,6 +103,57 @@ def test_another_plan_of_the_same_day_gets_other_customers(planned):
         assert not ids(first) & ids(planned(max_contacts=50))
 
 
+def test_an_export_that_was_not_refreshed_does_not_give_its_list_again(planned):
+    def recorded(days_ago):
+        then = datetime.datetime.now(datetime.UTC) - datetime.timedelta(days_ago)
+        with contextlib.closing(sqlite3.connect("campaigns.db")) as connection, connection:
+            connection.execute("UPDATE eprofits_campaigns SET recorded_at = ?", [then.isoformat()])
+
+    first = planned()
+    recorded(3)
+    assert planned().contacts.equals(first.contacts)
+    recorded(4)
+    with pytest.raises(InputError, match="has not changed since campaign 1, .* 4 days ago"):
+        planned(out="next.csv")
+    assert not Path("next.csv").exists()
+    shown = planned(dry_run=True)
+    assert shown.contacts.equals(first.contacts)
+    assert "Do not send" in shown.verdict
+    campaigns("campaigns.db", withdraw=1)
+    assert planned().to_dict()["campaign"] == 2
+
+
+@pytest.mark.parametrize(
+    "places",
+    [
+        {"out": "list.csv"},
+        {"out": "list.xlsx", "control_out": "held.xlsx"},
+        {"out": "campaigns.db#contacts"},
+    ],
+)
+def test_the_list_of_a_standing_campaign_is_replaced_only_by_a_later_one(planned, places):
+    how = places | {"force": True}
+    first = planned(**how)
+    assert not planned(**how).to_dict()["recorded"]
+    fewer = how | {"do_not_contact": first.contacts.select("customer_id").head(3)}
+    for dry_run in (True, False):
+        with pytest.raises(InputError, match="list of campaign 1, .* withdraw it"):
+            planned(dry_run=dry_run, **fewer)
+    assert len(statuses()) == 1
+    campaigns("campaigns.db", withdraw=1)
+    assert planned(**fewer).to_dict()["campaign"] == 2
+    assert planned(30, **how).to_dict()["campaign"] == 3
+
+
+def test_a_new_ledger_is_announced_with_its_whole_path(planned):
+    def announced(chosen):
+        return f"{str(Path('campaigns.db').resolve())!r} is new" in " ".join(chosen.warnings)
+
+    assert all(map(announced, [planned(dry_run=True), planned(), planned()]))
+    assert len(statuses()) == 1
+    assert not announced(planned(30))
+
+
 def test_a_dry_run_records_nothing(planned):
     tried = planned(dry_run=True)
     assert not [*Path().iterdir()]
@@ -128,9 +179,53 @@ def test_a_later_label_does_not_rewrite_an_audit_unless_asked(planned, scored):
     first = audit(scored, **how).to_dict()["churn_contacted"]
     all_but_one = scored.with_columns(churned=pl.int_range(pl.len()) > 0)
     later = how | {"as_of": "2025-05-15"}
-    assert audit(all_but_one, **later).to_dict()["churn_contacted"] == first
+    with pytest.warns(DataWarning, match="used for no campaign.*`campaign=`"):
+        assert audit(all_but_one, **later).to_dict()["churn_contacted"] == first
     assert audit(ledger="campaigns.db").to_dict()["churn_contacted"] == first
     assert audit(all_but_one, campaign=1, **later).to_dict()["churn_contacted"] > 0.98 > first
+
+
+@pytest.fixture
+def gappy(planned, scored):
+    """A campaign, and outcomes that lack ten of its contacted customers."""
+    chosen = planned()
+    return chosen, scored.join(chosen.contacts[:10], "customer_id", how="anti")
+
+
+@pytest.mark.parametrize("again", ["no file", "same day", "later day", "named"])
+def test_a_later_assumption_replaces_an_earlier_one(gappy, again):
+    chosen, outcomes = gappy
+    how = {"ledger": "campaigns.db", "as_of": "2025-04-30"}
+    audit(outcomes, missing="stayed", **how)
+    how |= {"later day": {"as_of": "2025-05-09"}, "named": {"campaign": 1}}.get(again, {})
+    for missing, said in (("churned", "left"), ("random", "are missing"), ("stayed", "stayed")):
+        found = audit(None if again == "no file" else outcomes, missing=missing, **how).to_dict()
+        stored = audit(ledger="campaigns.db").to_dict()
+        alone = audit(chosen, outcomes, missing=missing).to_dict()
+        for key in ("churn_contacted", "contacted", "missing", "unmatched"):
+            assert found[key] == stored[key] == alone[key]
+        assert f"It is assumed that they {said}" in " ".join(stored["warnings"])
+    assert table("eprofits_outcomes").filter(entry=2)["churned"].null_count() == 10
+
+
+def test_whatever_uses_assumed_outcomes_says_so(planned, gappy, scored, two_folds):
+    how = {"ledger": "campaigns.db", "as_of": "2025-04-30"}
+    assert audit(gappy[1], **how).to_dict()["missing"] is None
+    audit(ledger="campaigns.db", missing="stayed")
+    assert "assumes that its customers without" in campaigns("campaigns.db").verdict
+    assumed = "10 listed customers of campaign 1 .* assumed that they stayed"
+    with pytest.warns(DataWarning, match=assumed):
+        planned(100, measured_rates=True, dry_run=True)
+    with pytest.warns(DataWarning, match=assumed), pytest.warns(match="used for no campaign"):
+        eprofits.learn(scored, **how)
+    assert "assumed" not in " ".join(audit(scored, campaign=1, **how).warnings)
+
+
+def test_an_empty_label_is_not_blamed_on_the_ids(gappy, scored):
+    listed = pl.col("customer_id").is_in(ids(gappy[0]))
+    for label, said in ((pl.lit(None, pl.String), ","), (pl.when(~listed).then("churned"), " for")):
+        with pytest.raises(InputError, match=f"'churned' of the outcomes is empty{said}"):
+            audit(scored.with_columns(churned=label), ledger="campaigns.db")
 
 
 def test_outcomes_of_other_customers_are_refused(planned, scored):

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eprofits import audit, campaigns, learn, monitor, plan
+from eprofits import DataWarning, audit, campaigns, learn, monitor, plan
 from routine import CHANGES, HORIZON, KEPT, VOUCHER, Business, trained
 from shared import ROOT
 
@@ -83,6 +83,29 @@ def test_the_monitor_tells_a_scheduler_by_its_exit_status(year, command):
     for day, expected in (("2025-06-30", (0, "keep")), ("2025-12-31", (3, "retrain"))):
         status, out, _ = command(*arguments, day)
         assert (status, json.loads(out)["decision"]) == expected
+
+
+def test_the_monitor_judges_an_export_without_leavers_by_drift(year):
+    active = year.business.export().filter(pl.col("end_date").is_null())
+    with pytest.warns(DataWarning, match="seems to omit those who left"):
+        found = monitor(year.study, active, as_of=year.business.today).to_dict()
+    assert (found["outcomes"], found["misses"]) == ([], [])
+
+
+def test_absence_from_a_late_export_is_doubted_until_dates_replace_it(year, tmp_path):
+    export, ledger = year.business.export(), tmp_path / "campaigns.db"
+    how = {"offers": VOUCHER, "max_contacts": 200, "control": 0.3, "as_of": "2024-12-31"}
+    chosen = plan(year.study, export, ledger=ledger, **how)
+    active, now = export.filter(pl.col("end_date").is_null()), {"as_of": year.business.today}
+    late = "ended on 2025-03-31, 275 days before .* even if they left after the horizon"
+    with pytest.warns(DataWarning, match=late):
+        audit(chosen, active, missing="churned", **now)
+    with pytest.warns(DataWarning, match=late):
+        assumed = audit(active, ledger=ledger, missing="churned", **now).to_dict()
+    dated = audit(export, ledger=ledger, **now).to_dict()
+    true = audit(chosen, export, **now).to_dict()["churn_contacted"]
+    assert assumed["churn_contacted"] > dated["churn_contacted"] == true
+    assert (dated["missing"], dated["campaigns"][0]["missing"]) == (None, None)
 
 
 def test_the_next_plan_offers_the_measured_rate(year):

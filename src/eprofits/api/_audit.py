@@ -13,7 +13,7 @@ from eprofits.api._taking import takes
 from eprofits.campaign import _audit, _pooling
 from eprofits.campaign._joining import read_list, reunited
 from eprofits.campaign._later import day_of_outcomes
-from eprofits.campaign._ledger import AUDITED, Ledger
+from eprofits.campaign._ledger import Ledger
 from eprofits.io._databases import Database
 from eprofits.io._sources import read_cells
 from eprofits.report._audit import audit_brief, pooled_brief
@@ -59,15 +59,13 @@ def _of_list(settings: AuditSettings, job: Job, guard: Guard) -> Audit:
 
 def _of_ledger(settings: AuditSettings, job: Job, guard: Guard) -> Audit:
     database, day = Database.of(settings.ledger), day_of_outcomes(settings)
-    ledger = Ledger.read(database)
+    ledger, later = Ledger.read(database), None
     if settings.outcomes is not None:
         cells = read_cells(settings.outcomes, **values(settings, File))
         day = (later := _pooling.later_of(ledger, cells, settings, job.warn)).day
+    if later or settings.missing:
         with Ledger.held(database) as ledger:
-            if found := [*_pooling.new_outcomes(ledger, later, settings, job.warn)]:
-                with database.writing():
-                    for campaign, outcomes in found:
-                        ledger = ledger.noted(campaign, AUDITED, day, outcomes)
+            ledger = _pooling.with_audits(ledger, later, settings, job.warn)
     pooled, scope = _pooling.together(ledger, day, settings.missing, job.warn)
     recorded = _pooling.currency_of(ledger, job.warn)
     money = Money(settings.currency or recorded)

@@ -63,6 +63,12 @@ class Destination:
         tables = (f"the table {each.table!r}" for each in self.tables)
         return [*(each.name for each in self.files), *tables]
 
+    @property
+    def by_name(self) -> dict[str, Path | Selection]:
+        """As a message names them."""
+        tables = {f"the table {each.table!r}": each for each in self.tables}
+        return {**{repr(str(each)): each for each in self.files}, **tables}
+
     def check(self, guard: Guard, force: bool) -> None:
         guard.check_files([*self.files, *filter(None, [self.report])], force)
         for each in self.tables:

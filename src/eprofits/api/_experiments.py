@@ -109,6 +109,14 @@ def _of_ledger(sources: list[Any], settings: LearnSettings, job: Job) -> Experim
         )
     chosen = [each for each in chosen if each.horizon == latest.horizon]
     job.say(f"Learning from {counted(len(chosen), 'campaign')} of the ledger.")
+    stored = [each for each in chosen if not isinstance(known[each.campaign], Later)]
+    if sources and stored == chosen:
+        job.warn(
+            "These outcomes were used for no campaign, because each one that has ended was "
+            "audited already. The stored outcomes are used instead. To correct those, pass this "
+            "file and the ledger to audit first."
+        )
+    job.warn(*_pooling.assumptions(ledger, stored, "the effects that are learnt"))
     campaigns = []
     for each, features in zip(chosen, _features(len(chosen), settings), strict=True):
         outcomes = known[each.campaign]

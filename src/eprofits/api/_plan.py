@@ -104,10 +104,12 @@ def plan(settings: PlanSettings) -> Plan:
     with ExitStack() as held:
         if database is None:
             draft = Draft(planned(today, Past(), job.warn))
-        elif settings.dry_run:
-            draft = drafted(today, Ledger.read(database, required=False), job.warn)
         else:
-            draft = drafted(today, held.enter_context(Ledger.held(database, False)), job.warn)
+            if settings.dry_run:
+                ledger = Ledger.read(database, required=False)
+            else:
+                ledger = held.enter_context(Ledger.held(database, required=False))
+            draft = drafted(today, ledger, destination.by_name, job.warn)
         found = draft.plan
         if any(each.suffix.lower() == ".csv" for each in destination.files):
             job.warn(*escape_doubts(found.contacts, today.active.carried))

@@ -9,7 +9,7 @@ from eprofits._inputs import InputError, as_amounts, counted, fold, listing
 from eprofits._records import Named
 from eprofits.campaign._columns import COLUMNS
 from eprofits.campaign._joining import Joined
-from eprofits.campaign._later import Later
+from eprofits.campaign._later import Later, absence_doubts, period_of
 from eprofits.campaign._measuring import Measured, bounded, comparable, rate
 from eprofits.io._recoding import require_numbers
 from eprofits.io._sinks import as_text
@@ -99,6 +99,9 @@ def audit(
     listed, scope = comparable(listed)
     warn(*scope)
     rows = settled(listed, read.outcome.name, settings.missing, warn)
+    assumed = settings.missing == "churned" and listed["churned"].has_nulls()
+    if assumed and later.history and (period := period_of(contacts)):
+        warn(*absence_doubts("the list", *period, later.day))
     about = {"unmatched": unmatched(listed), "unlisted_outcomes": read.unlisted}
     return findings(rows, warn, missing=settings.missing, **about), " ".join([*scope, read.reading])
 

@@ -96,10 +96,29 @@ class Later:
         header = Export.of(self.cells, None).header
         labelled = not self.history and (self.settings.label or find("label", header))
         return [
-            f"The horizon of {name} ended on {end}, {counted((self.day - end).days, 'day')} before "
-            "these outcomes. If their label counts later departures too, the result covers more "
-            "time than the forecast. Otherwise, set `as_of=` to the day that they describe."
-        ] * bool(labelled and self.day - end > (end - start) / 3)
+            f"{late} If their label counts later departures too, the result covers more time than "
+            "the forecast. Otherwise, set `as_of=` to the day that they describe."
+            for late in _lateness(name, start, end, self.day)
+            if labelled
+        ]
+
+
+def absence_doubts(
+    name: str, start: datetime.date, end: datetime.date, day: datetime.date
+) -> list[str]:
+    """Absence from the outcomes of a ``day`` has no date either, where it is taken for churn."""
+    return [
+        f"{late} Customers who are missing from them count as churners even if they left after "
+        "the horizon, so the result covers more time than the forecast. Audit it with an export "
+        "that also has those who left, with their end dates."
+        for late in _lateness(name, start, end, day)
+    ]
+
+
+def _lateness(name: str, start: datetime.date, end: datetime.date, day: datetime.date) -> list[str]:
+    gap = counted((day - end).days, "day")
+    late = day - end > (end - start) / 3
+    return [f"The horizon of {name} ended on {end}, {gap} before its outcomes were taken."] * late
 
 
 def day_of_outcomes(settings: AuditSettings | LearnSettings) -> datetime.date:

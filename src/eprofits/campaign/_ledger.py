@@ -31,7 +31,8 @@ _TABLES: dict[str, dict[str, Any]] = {
     | {"control": pl.Boolean}
     | dict.fromkeys([*NUMBERS, "assignment_probability"], pl.Float64),
     "inputs": {"campaign": pl.Int64, "parquet": pl.Binary},
-    "events": _KEYS | {"kind": pl.String, "as_of": pl.Date, "recorded_at": pl.String},
+    "events": _KEYS
+    | {"kind": pl.String, "as_of": pl.Date, "missing": pl.String, "recorded_at": pl.String},
     "outcomes": _KEYS | {"place": pl.Int64, "churned": pl.Boolean} | DELIVERY,
 }
 _JSON = ("settings", "forecast", "origin")
@@ -70,6 +71,7 @@ class Event:
     campaign: int
     kind: str
     as_of: datetime.date | None  # of an audit's outcomes
+    missing: str | None  # what an audit assumed of the customers who have no outcome
     recorded_at: str
 
 
@@ -166,13 +168,28 @@ class Ledger:
             date=campaign.date, horizon=campaign.horizon, run=pl.lit(campaign.run)
         )
 
-    def audited(self, campaigns: Sequence[Campaign] | None = None) -> pl.DataFrame:
-        """The assignments of audited campaigns, with what their latest audit found."""
+    def observed(self, campaigns: Sequence[Campaign] | None = None) -> pl.DataFrame:
+        """The assignments of audited campaigns, with the outcomes that their latest audit saw."""
         campaigns = self.campaigns if campaigns is None else campaigns
         audits = {e.entry: each for each in campaigns if (e := self.latest(each, AUDITED))}
         outcomes = self._rows("outcomes", entry=list(audits)).drop("entry")
         rows = self.assignments(list(audits.values()))
         return rows.join(outcomes, ["campaign", "place"], maintain_order="left")
+
+    def audited(self, campaigns: Sequence[Campaign] | None = None) -> pl.DataFrame:
+        """As ``observed``, with what was assumed of the customers who have no outcome."""
+
+        def assumed(meaning: str) -> pl.Expr:
+            own = [each.campaign for each in self.entered if self.missing(each) == meaning]
+            return pl.col("churned").is_null() & pl.col("campaign").is_in(own)
+
+        left = pl.when(assumed("churned")).then(True).when(assumed("stayed")).then(False)
+        rows = self.observed(campaigns).filter(~assumed("random"))
+        return rows.with_columns(churned=left.otherwise("churned"))
+
+    def missing(self, campaign: Campaign) -> str | None:
+        """What its latest audit assumed of the customers who have no outcome, if it has any."""
+        return audit.missing if (audit := self.latest(campaign, AUDITED)) else None
 
     def inputs(self, campaign: Campaign) -> pl.DataFrame:
         """What the run knew of each listed customer, by place."""
@@ -214,8 +231,9 @@ class Ledger:
         kind: str,
         as_of: datetime.date | None = None,
         outcomes: pl.DataFrame | None = None,
+        missing: str | None = None,
     ) -> Self:
-        event, more = Event(self._next, campaign.campaign, kind, as_of, _now()), {}
+        event, more = Event(self._next, campaign.campaign, kind, as_of, missing, _now()), {}
         if outcomes is not None:
             more["outcomes"] = outcomes.with_columns(entry=event.entry, campaign=event.campaign)
         self._add(events=pl.DataFrame([vars(event)]), **more)

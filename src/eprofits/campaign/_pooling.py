@@ -11,14 +11,16 @@ from eprofits._records import Record, Spread
 from eprofits.campaign._audit import Findings, findings, outcomes_of, settled, unmatched
 from eprofits.campaign._columns import DELIVERY
 from eprofits.campaign._joining import Unmatched
-from eprofits.campaign._later import Later
+from eprofits.campaign._later import Later, absence_doubts
 from eprofits.campaign._ledger import AUDITED, WITHDRAWN, Campaign, Ledger
 from eprofits.campaign._measuring import Measured, bounded, comparable, pooled, with_delivery
+from eprofits.campaign._spelling import unheard
 from eprofits.history._recipe import Recipe
 from eprofits.io._sources import Cells
 from eprofits.settings._campaigns import AuditSettings, LearnSettings
 
 RUNNING, OVER = "running", "over"
+ASSUMED = {"churned": "left", "stayed": "stayed", "random": "are missing purely by chance"}
 _OUTCOME = ["place", "churned", *DELIVERY]
 
 
@@ -33,6 +35,7 @@ class Entry(Record):
     expected_profit: float
     expected_spend: float
     outcomes_as_of: str | None
+    missing: str | None  # what is assumed of its customers who have no outcome
     measured: Measured | None
     settings: dict[str, Any]
 
@@ -61,6 +64,7 @@ def entries(ledger: Ledger, today: datetime.date) -> list[Entry]:
             run=each.run,
             **{name: each.forecast[name] for name in totals},
             outcomes_as_of=str(audit.as_of) if audit else None,
+            missing=ledger.missing(each),
             measured=None if rows is None else bounded(comparable(rows)[0]),
             settings=each.settings,
         )
@@ -92,11 +96,51 @@ def due(ledger: Ledger, later: Later) -> list[Campaign]:
     return [each for each in ledger.campaigns if each.size and later.reaches(each.ends)]
 
 
-def new_outcomes(
+def with_audits(
+    ledger: Ledger, later: Later | None, settings: AuditSettings, warn: Callable[..., None]
+) -> Ledger:
+    """Store any new outcomes, and apart from them what is assumed of customers who have none."""
+    told = dict(_outcomes(ledger, later, settings, warn)) if later else {}
+    news: list[tuple[Campaign, datetime.date | None, pl.DataFrame, str | None]] = []
+    for each in ledger.campaigns:
+        audit, name = ledger.latest(each, AUDITED), f"campaign {each.campaign}"
+        asked = settings.missing if settings.campaign in (None, each.campaign) else None
+        if each.campaign not in told and not (audit and asked):
+            continue
+        before, missing = ledger.observed([each]), asked or ledger.missing(each)
+        rows, label = told.get(each.campaign, (before, "churned"))
+        try:
+            # What is assumed is said later, for all campaigns together.
+            settled(rows, label, missing, unheard if missing else _of(name, warn))
+        except InputError as error:
+            other = " To assume it of another campaign alone, name that one in `campaign=`."
+            raise InputError(f"In {name}: {error}{other * (rows is before)}") from None
+        missing = missing if rows["churned"].has_nulls() else None
+        changed, stored = not rows[_OUTCOME].equals(before[_OUTCOME]), audit and audit.as_of
+        day = later.day if later and each.campaign in told else stored
+        if not changed and day and stored:  # the same outcomes were known by the earlier day
+            day = min(day, stored)
+        if changed or (day, missing) != (stored, ledger.missing(each)):
+            news.append((each, day, rows[_OUTCOME], missing))
+    if news:
+        with ledger.database.writing():
+            for each, day, rows, missing in news:
+                ledger = ledger.noted(each, AUDITED, day, rows, missing)
+    return ledger
+
+
+def _outcomes(
     ledger: Ledger, later: Later, settings: AuditSettings, warn: Callable[..., None]
-) -> Iterator[tuple[Campaign, pl.DataFrame]]:
-    """The outcomes by place of each campaign for which the table says something new."""
+) -> Iterator[tuple[int, tuple[pl.DataFrame, str]]]:
+    """For each campaign that the table is used for, its outcomes by place and their label."""
     chosen, failures = _asked(ledger, later, settings.campaign), list[InputError]()
+    if not chosen and any(ledger.latest(each, AUDITED) for each in ledger.campaigns):
+        warn(
+            f"These outcomes were used for no campaign, because each one that had ended by "
+            f"{later.day} has {'later' if later.history else 'its'} outcomes already. The result "
+            "comes from those stored outcomes. To correct a campaign with this file, name it in "
+            "`campaign=`."
+        )
     for each in chosen:
         name, said = f"campaign {each.campaign}", list[str]()
         try:
@@ -107,7 +151,7 @@ def new_outcomes(
             failures.append(error)
             continue
         rows = with_delivery(rows).with_columns(place=pl.int_range(pl.len(), dtype=pl.Int64))
-        known, before = rows["churned"].count(), ledger.audited([each])
+        known, before = rows["churned"].count(), ledger.observed([each])
         implied = settings.campaign or settings.missing in ("churned", "stayed")
         if known < len(rows) / 2 and not implied:
             failures.append(
@@ -120,13 +164,31 @@ def new_outcomes(
         if later.history and len(before):  # an export may have dropped those who left long ago
             rows = rows.update(before[_OUTCOME], "place").update(rows["place", "churned"], "place")
         warn(*said, *later.doubts(name, each.date, each.ends))
-        rows = settled(rows, read.outcome.name, settings.missing, _of(name, warn))[_OUTCOME]
-        if not rows.equals(before[_OUTCOME]):
-            yield each, rows
+        yield each.campaign, (rows, read.outcome.name)
     if failures and len(failures) == len(chosen):
         raise failures[-1]
     if failures:
         warn(f"Passed over {counted(len(failures), 'campaign')} that the outcomes do not cover.")
+
+
+def assumptions(ledger: Ledger, campaigns: Sequence[Campaign], results: str) -> Iterator[str]:
+    """What audits assumed in place of outcomes, which whoever uses their ``results`` must know."""
+    for missing, meaning in ASSUMED.items():
+        if own := [each for each in campaigns if ledger.missing(each) == missing]:
+            lost = ledger.observed(own).filter(pl.col("churned").is_null())
+            which = f"campaign{'s' * (len(own) > 1)} {listing(each.campaign for each in own)}"
+            yield (
+                f"No outcome was found for {counted(len(lost), 'listed customer')} of {which} "
+                f"({lost['control'].sum():,} of them in a control group). It is assumed that they "
+                f"{meaning}, and if that is wrong, so are {results}. An audit of the ledger with "
+                "their real outcomes replaces the assumption. To assume something else, set "
+                "`missing=`."
+            )
+    for each in campaigns:
+        if (audit := ledger.latest(each, AUDITED)) and audit.as_of and audit.missing == "churned":
+            yield from absence_doubts(
+                f"campaign {each.campaign}", each.date, each.ends, audit.as_of
+            )
 
 
 def _of(name: str, warn: Callable[..., None]) -> Callable[..., None]:
@@ -164,8 +226,11 @@ def together(
     ledger: Ledger, today: datetime.date, missing: str | None, warn: Callable[..., None]
 ) -> tuple[Pooled, list[str]]:
     rows, scope = comparable(pooled(ledger.audited()))
-    warn(*scope)
-    found = findings(rows, warn, missing=missing, unmatched=unmatched(rows), unlisted_outcomes=0)
+    warn(*scope, *assumptions(ledger, ledger.campaigns, "these results"))
+    lost = unmatched(comparable(pooled(ledger.observed()))[0])
+    if len(stored := {*filter(None, map(ledger.missing, ledger.campaigns))}) == 1:
+        missing = missing or stored.pop()
+    found = findings(rows, warn, missing=missing, unmatched=lost, unlisted_outcomes=0)
     every = [each for each in entries(ledger, today) if each.contacted + each.control]
     waiting = [each for each in every if each.status in (RUNNING, OVER)]
     return Pooled(found, [each for each in every if each.status == AUDITED], waiting), scope

@@ -1,7 +1,8 @@
 """A plan as a campaign of a ledger, which holds each plan once."""
 
+import datetime
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -9,21 +10,27 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import InputError, months_text
+from eprofits._inputs import InputError, counted, months_text
 from eprofits._records import Record
 from eprofits.campaign._active import ROW
 from eprofits.campaign._foreseeing import Foreseen
-from eprofits.campaign._ledger import Ledger
+from eprofits.campaign._joining import read_list
+from eprofits.campaign._ledger import Campaign, Ledger
 from eprofits.campaign._past import Past
 from eprofits.campaign._planning import Planned, planned
+from eprofits.campaign._pooling import assumptions
+from eprofits.campaign._spelling import unheard
 from eprofits.history._calendar import horizon_end
 from eprofits.history._recipe import HORIZON
 from eprofits.io._paths import local
 from eprofits.io._replacing import Commit
 from eprofits.io._sources import is_path
+from eprofits.settings._groups import File
+from eprofits.tables._loose_ids import loose_ids
 
 _DECISIVE = ["budget", "budget_on", "max_contacts", "control", "explore", "horizon", "window"]
 _DECISIVE += ["score", "seed", "cooldown", "measured_rates", "economics"]
+_RETRY_DAYS = 3  # a plan that failed on a Friday may be run again on Monday
 
 
 class Entered(Record):
@@ -41,7 +48,10 @@ class Draft:
     commit: Commit = nullcontext  # records it, around the delivery of its list
 
 
-def drafted(today: Foreseen, ledger: Ledger, warn: Callable[..., None]) -> Draft:
+def drafted(
+    today: Foreseen, ledger: Ledger, replaced: Mapping[str, Any], warn: Callable[..., None]
+) -> Draft:
+    """``replaced`` has the files or tables that the list would replace, by their names."""
     ids, run, settings = today.active.ids, today.run, _settings(today)
     if ids.name == ROW and run.roles.get("id", ROW) == ROW and today.settings.id is None:
         raise InputError(
@@ -57,11 +67,16 @@ def drafted(today: Foreseen, ledger: Ledger, warn: Callable[..., None]) -> Draft
     for each in ledger.campaigns:
         if (each.date, each.run, each.settings) == (today.day, run.key, settings):
             said: list[str] = []
-            again = planned(today, Past(ledger.before(each)), lambda *a, to=said: to.extend(a))
+            again = _planned(today, ledger.before(each), lambda *a, to=said: to.extend(a))
             if _same_list(again.contacts, ledger.assignments([each])):
-                warn(*said)
+                if not today.settings.dry_run:
+                    _require_recent(each)
+                _spare_lists(ledger, today.day, replaced, each)
+                warn(*_if_new(ledger, each), *said)
                 return Draft(again, Entered(each.campaign, dry_run=today.settings.dry_run))
-    plan, horizon, folder = planned(today, Past(ledger), warn), today.horizon or HORIZON, None
+    _spare_lists(ledger, today.day, replaced)
+    warn(*_if_new(ledger))
+    plan, horizon, folder = _planned(today, ledger, warn), today.horizon or HORIZON, None
     if today.settings.dry_run:
         return Draft(plan, Entered(dry_run=True))
     if is_path(today.settings.run):
@@ -78,6 +93,72 @@ def drafted(today: Foreseen, ledger: Ledger, warn: Callable[..., None]) -> Draft
     )
     record = partial(ledger.recording, campaign, plan.contacts, plan.inputs)
     return Draft(plan, Entered(campaign.campaign, True), record)
+
+
+def _planned(today: Foreseen, ledger: Ledger, warn: Callable[..., None]) -> Planned:
+    plan = planned(today, Past(ledger), warn)
+    if plan.outlook.measured_rates:
+        warn(*assumptions(ledger, ledger.campaigns, "the measured acceptance rates"))
+    return plan
+
+
+def _if_new(ledger: Ledger, own: Campaign | None = None) -> list[str]:
+    """A mistyped name makes a new ledger, which knows of no earlier campaign."""
+    return [
+        f"The ledger {str(ledger.database.path or ledger.database)!r} is new, so nobody was kept "
+        "off the list for a recent contact or a control group. That is as it should be for a "
+        "first campaign. If there were earlier ones, do not send this list, and correct `ledger=`."
+    ] * all(each is own for each in ledger.listed)
+
+
+def _require_recent(same: Campaign) -> None:
+    """Soon after, the same plan is a retry. Later, it is next month's plan from an old export."""
+    recorded = datetime.datetime.fromisoformat(same.recorded_at)
+    if (days := (datetime.datetime.now(datetime.UTC) - recorded).days) > _RETRY_DAYS:
+        raise InputError(
+            f"The export has not changed since campaign {same.campaign}, which was recorded "
+            f"{counted(days, 'day')} ago: it is still as of {same.date}, and gives the same list. "
+            "Sending that again would contact everyone twice, so nothing was written. Refresh the "
+            "export. If you set `as_of=`, move it to the new export's day. If campaign "
+            f"{same.campaign} was never sent, withdraw it with the command campaigns. To see its "
+            "list again, pass `dry_run=`."
+        )
+
+
+def _spare_lists(
+    ledger: Ledger, day: datetime.date, replaced: Mapping[str, Any], own: Campaign | None = None
+) -> None:
+    """Last month's list has been sent, but one of the same day may still be waiting."""
+    standing = [each for each in ledger.campaigns if each.date == day and each is not own]
+    for name, place in replaced.items() if standing else ():
+        if each := _listed_in(place, ledger, standing):
+            raise InputError(
+                f"The list of campaign {each.campaign}, which is also as of {day}, is in {name}, "
+                "and this plan's list is a different one. That campaign would go on counting as "
+                "sent without its list, so nothing was replaced. If it was never sent, withdraw "
+                "it with the command campaigns, and plan again. If this is meant to be a later "
+                "campaign, refresh the export. To keep both lists, choose another `out=`."
+            )
+
+
+def _listed_in(place: Any, ledger: Ledger, campaigns: list[Campaign]) -> Campaign | None:
+    """Going by content finds a list that was renamed, or saved after its plan was recorded."""
+    try:
+        there = read_list(place, File(), unheard)
+    except InputError:  # nothing is there, or no list
+        return None
+
+    def members(ids: pl.Series, control: pl.Series) -> set[tuple[str, bool]]:
+        return {*zip(loose_ids(ids), control, strict=True)}
+
+    found = members(there.to_series(), there["control"])
+    # The contacts and the control group may each have a place of their own.
+    part = pl.col("control").is_in(there["control"].unique().to_list())
+    for each in campaigns:
+        rows = ledger.assignments([each]).filter(part)
+        if members(rows["customer"], rows["control"]) == found:
+            return each
+    return None
 
 
 def _settings(today: Foreseen) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from eprofits._inputs import counted
 from eprofits._money import Money
 from eprofits.campaign._past import Rate
 from eprofits.campaign._planning import Planned
-from eprofits.campaign._pooling import OVER, Entries, Entry
+from eprofits.campaign._pooling import ASSUMED, OVER, Entries, Entry
 from eprofits.campaign._recording import Entered
 from eprofits.report._brief import Brief
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
@@ -32,7 +32,7 @@ def of_the_ledger(plan: Planned, entered: Entered) -> list[str]:
         said.append(
             f"The ledger holds this same plan as campaign {entered.campaign}, so nothing was added."
         )
-    elif entered.dry_run:
+    if entered.dry_run:
         said.append("This is a dry run, which the ledger does not record. Do not send its list.")
     return said
 
@@ -99,6 +99,12 @@ def campaigns_brief(
         f"{counted(sum(each.contacted for each in live), 'contact')} in all.",
         *[f"Campaign {withdrew} is withdrawn, and its customers are free again."] * bool(withdrew),
         *awaited([each for each in live if each.status != "audited" and each.contacted]),
+        *(
+            f"The measured profit of campaign {each.campaign} assumes that its customers without "
+            f"an outcome {ASSUMED[each.missing]}."
+            for each in live
+            if each.missing
+        ),
     ]
     return Brief(
         "The ledger's campaigns", said, [campaign_table(found.campaigns, money)], [], warnings
