@@ -116,7 +116,8 @@ def with_audits(
             other = " To assume it of another campaign alone, name that one in `campaign=`."
             raise InputError(f"In {name}: {error}{other * (rows is before)}") from None
         missing = missing if rows["churned"].has_nulls() else None
-        changed, stored = not rows[_OUTCOME].equals(before[_OUTCOME]), audit and audit.as_of
+        changed = not rows[_OUTCOME].equals(before[_OUTCOME])
+        stored = audit.as_of if audit else None
         day = later.day if later and each.campaign in told else stored
         if not changed and day and stored:  # the same outcomes were known by the earlier day
             day = min(day, stored)
