@@ -1,6 +1,7 @@
 """The manual's site. Building it runs the worked examples, and needs no network."""
 
 import tomllib
+import warnings
 from importlib import import_module
 from pathlib import Path
 
@@ -44,6 +45,7 @@ autosummary_context = {"public": {name: import_module(name).__all__ for name in 
 napoleon_google_docstring = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False
+strip_signature_backslash = True  # keeps the last character of a name such as curve_
 
 sphinx_gallery_conf = {
     "examples_dirs": "tutorials/examples",
@@ -83,5 +85,7 @@ def _skip(app, what, name, member, skip, options):
 
 
 def setup(app):
+    # An example's page shows its warnings, and needs no path of the computer that built it.
+    warnings.formatwarning = lambda message, kind, *_: f"{kind.__name__}: {message}\n"
     app.connect("source-read", _fill)
     app.connect("autodoc-skip-member", _skip)

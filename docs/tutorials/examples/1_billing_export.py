@@ -36,7 +36,10 @@ subscriptions = pl.DataFrame(
 days = (np.minimum(end, today + 1) - start).astype(int)
 who = np.repeat(np.arange(n), rng.poisson(logins_a_month * days / 30))
 logins = pl.DataFrame(
-    {"customer_id": subscriptions["customer_id"][who], "date": start[who] + rng.integers(days[who])}
+    {
+        "customer_id": subscriptions["customer_id"][who],
+        "date": start[who] + rng.integers(days[who]),
+    }
 )
 print(subscriptions.head(4))
 
@@ -84,12 +87,20 @@ axes.legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
 # the chosen customers as a *control group*, so that you can later measure what the voucher changed.
 
 chosen = plan(
-    study, subscriptions, events={"logins": logins}, as_of="2025-12-31", budget=10_000, control=0.3
+    study,
+    subscriptions,
+    events={"logins": logins},
+    as_of="2025-12-31",
+    budget=10_000,
+    control=0.3,
 )
 print(chosen.verdict)
 print(chosen.contacts.select("customer_id", "churn_probability", "expected_gain").head(4))
 
 # %%
+# The warning is a common one: with a base this small, one campaign cannot prove that the voucher
+# works. A :doc:`ledger </how-to/monthly>` pools the evidence of several.
+#
 # The list is not simply the riskiest customers. A valuable customer is worth a voucher at a lower
 # risk than a cheap one is, so the lower edge of the list slopes down.
 

@@ -68,6 +68,7 @@ _, axes = plt.subplots(figsize=(7, 3), layout="constrained")
 axes.barh(policies["name"], policies["profit"], xerr=errors, capsize=4)
 axes.set(xlabel="Profit in money, with its 95% interval")
 axes.xaxis.set_major_formatter("{x:,.0f}")
+axes.locator_params(axis="x", nbins=5)
 
 # %%
 # Plan the next campaign
