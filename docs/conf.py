@@ -1,11 +1,13 @@
 """The manual's site. Building it runs the worked examples, and needs no network."""
 
+import inspect
 import tomllib
 import warnings
 from importlib import import_module
 from pathlib import Path
 
 from jinja2 import Template
+from sphinx.util.inspect import stringify_signature
 from typer.main import get_command
 
 from eprofits.cli._commands import app as command
@@ -84,8 +86,16 @@ def _skip(app, what, name, member, skip, options):
     return True if routing or not home.startswith("eprofits") else None
 
 
+def _signature(app, what, name, member, options, signature, returns):
+    """Show a model's settings, where autodoc would show the arguments of its ``__new__``."""
+    if what == "class" and hasattr(member, "get_params"):
+        return stringify_signature(inspect.signature(member), show_annotation=False), None
+    return None
+
+
 def setup(app):
     # An example's page shows its warnings, and needs no path of the computer that built it.
     warnings.formatwarning = lambda message, kind, *_: f"{kind.__name__}: {message}\n"
     app.connect("source-read", _fill)
     app.connect("autodoc-skip-member", _skip)
+    app.connect("autodoc-process-signature", _signature)
