@@ -105,7 +105,7 @@ def test_with_shuffled_labels_no_model_beats_the_baselines(command, seed):
     )
     found = json.loads(command("compare", "shuffled.csv", *QUICK)[1])
     assert found["beat_baselines"] == []
-    assert "No model beats the simple baselines" in found["verdict"]
+    assert "No model clearly earns more than you could without one" in found["verdict"]
 
 
 def test_savings_policies_go_to_a_list_without_what_was_measured_on_leaving(command):
@@ -127,7 +127,7 @@ def test_savings_policies_go_to_a_list_without_what_was_measured_on_leaving(comm
 def test_ravenstack_as_a_history_has_no_signal(command):
     path = shared("data/saas-ravenstack.csv")
     found = json.loads(command("compare", path, "--horizon", 3, *QUICK, "--out", "run")[1])
-    assert found["verdict"].startswith("No model beats the simple baselines.")
+    assert found["verdict"].startswith("No model clearly earns more than you could without one.")
     assert "no better than chance" in found["verdict"]
     assert found["roles"]["id"] == "subscription_id"
     planned = json.loads(command("plan", "run", path, "--out", "list.csv", "--json")[1])

@@ -30,6 +30,13 @@ class Record:
         super().__init_subclass__()
         dataclass(frozen=True)(cls)
 
+    def __post_init__(self) -> None:
+        # NumPy's scalars compare to its own booleans, which Python will not take as counts.
+        own = vars(self)
+        own.update(
+            {name: each.item() for name, each in own.items() if isinstance(each, np.generic)}
+        )
+
     def to_dict(self) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for each in fields(self):

@@ -22,12 +22,12 @@ def test_the_better_score_wins_surely(scored):
 def test_a_copy_is_tied(scored):
     result = evaluate(scored.with_columns(copy="good"), score=["good", "copy"]).to_dict()
     assert result["lead_over_models"] == {"copy": {"difference": 0, "low": 0, "high": 0}}
-    assert "It is tied with copy" in result["verdict"]
+    assert "good is tied with copy" in result["verdict"]
 
 
 def test_says_when_no_model_is_needed(scored):
     verdict = evaluate(scored, score="useless").verdict
-    assert verdict.startswith("No model beats the simple baselines.")
+    assert verdict.startswith("No model clearly earns more than you could without one.")
     free = Economics(offer_rate=0, min_contact_cost=0)
     assert "to contact everyone" in evaluate(scored, score="good", economics=free).verdict
     dear = Economics(min_contact_cost=1e9)
@@ -118,7 +118,7 @@ def test_simple_rule_is_the_best_there_is(rows):
 
 def test_the_verdict_never_recommends_a_worse_baseline(scored):
     assert (
-        "best policy on these customers is the simple rule"
+        "it earns the most to follow the simple rule"
         in evaluate(scored, score="noisy", threshold=0.5).verdict
     )
 

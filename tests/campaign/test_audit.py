@@ -197,4 +197,4 @@ def test_harm_is_called_harm(left, said):
     verdict = audit(listed, later).verdict
     assert said in verdict
     assert not re.search(r"-[\d.]+(%| points)|of -", verdict)
-    assert ("25% more customers" in verdict) == (left == 300)
+    assert ("25% more of the contacted" in verdict) == (left == 300)

@@ -228,7 +228,7 @@ def test_a_horizon_warns_where_the_curve_does_not_apply(study, active, customers
         return " ".join(plan(study, customers, horizon=12, **settings).warnings)
 
     past = (active["tenure_months"] + 12 > customers["tenure_months"].max()).sum()
-    assert f"For {past} customers, the horizon runs past" in said(active)
+    assert f"For {past} customers, the forecast reaches past" in said(active)
     assert "horizon" not in said(active, retention="weibull")
     assert "a selection" in said(active.filter(contract="Monthly"))
 
@@ -247,11 +247,13 @@ def test_a_plan_carries_the_doubts_of_its_run(scored, tmp_path):
     for run in (study, tmp_path):
         chosen = plan(run, table, score="Eager")
         assert f"Contacting the customers that it chose lost {lost:,.0f}." in chosen.verdict
-        assert any("From the run: 'eager' ranks stayers above" in each for each in chosen.warnings)
-    assert "In its run" not in plan(tmp_path, table).verdict
+        assert any(
+            "model was made: 'eager' gives higher scores" in each for each in chosen.warnings
+        )
+    assert "Do not count on" not in plan(tmp_path, table).verdict
     assert "never judged 'noisy'" in plan(tmp_path, table, score="noisy").verdict
     nothing = eprofits.evaluate(table, score="eager", economics=economics)
-    assert "No model beats the simple baselines" in plan(nothing, table).verdict
+    assert "Nor did any other model" in plan(nothing, table).verdict
 
 
 def test_headers_may_be_spelt_another_way(study, active):

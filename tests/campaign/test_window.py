@@ -10,7 +10,7 @@ import pytest
 from eprofits import Economics, InputError, Offer, check, compare, evaluate, plan
 
 FREE = Offer("free", cost=0, contact_cost=0)
-LONG = "prevents all churn within"
+LONG = "stays for the whole"
 
 
 def cohort(window, rows=8000, seed=0, hazards=(0.02, 0.04), spacing=1):
@@ -53,7 +53,7 @@ def undated(quarter):
 def test_a_cohort_gives_the_true_value_and_churners(windowed, today):
     study, folder = windowed
     assert study.predictions["clv"].mean() == pytest.approx(true_value(0.03, 3), rel=0.1)
-    assert "a window of 3 months" in study.verdict
+    assert "leaving within 3 months" in study.verdict
     assert [study.to_dict()[key] for key in ("window", "other_valuation")] == [3, None]
     found = plan(folder, today, do_not_contact=list(range(1000))).to_dict()
     assert found["expected_churners"] == pytest.approx(today["p"].sum(), rel=0.1)
@@ -160,7 +160,7 @@ def test_an_undated_verdict_shows_the_other_valuation(quarter, lazy):
     for one, other, months in ((undated, summed, 36), (summed, undated, None)):
         total = pytest.approx(other.table["e_profits"][0])
         assert one.to_dict()["other_valuation"] == {"lifetime_months": months, "e_profits": total}
-        assert "perpetuity" in one.verdict
+        assert "no end date" in one.verdict
         assert "36 months" in one.verdict
 
 
@@ -169,9 +169,9 @@ def test_a_plan_warns_of_value_past_the_curve_and_of_an_idle_cap(undated, today)
         table = today.with_columns(tenure_months=pl.lit(tenure))
         return any(words in each for each in plan(undated, table, offers=FREE, **settings).warnings)
 
-    assert warned("past the curve's end", 55)
-    assert not warned("past the curve's end", 10)
-    assert not warned("past the curve's end", 55, retention="weibull")
+    assert warned("the longest in the data", 55)
+    assert not warned("the longest in the data", 10)
+    assert not warned("the longest in the data", 55, retention="weibull")
     assert warned("`retention_cap=` has no effect", retention_cap=0.9)
     assert not warned("no effect", retention_cap=0.9, lifetime_months="perpetuity")
 

@@ -27,7 +27,7 @@ def test_compare_writes_a_run_and_keeps_it(command, customers):
     arguments = ("compare", "customers.parquet", "--out", "run", *QUICK)
     status, out, err = command(*arguments)
     assert status == 0
-    assert "contacting everyone" in out
+    assert "Contacting everyone" in out
     for said in ("Tenure: 'tenure_months', in months", "Left out 'cancel_reason'", "12 of 12"):
         assert said in err
     before = Path("run/results.json").read_text()
@@ -106,7 +106,7 @@ def test_a_name_that_the_terminal_cannot_encode(command, scored, monkeypatch):
     scored.rename({"good": "模型"}).write_parquet("odd.parquet")
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
     assert command("evaluate", "odd.parquet", "--score", "模型")[0] == 0
-    assert rb"\u6a21\u578b beats" in sys.stdout.buffer.getvalue()
+    assert rb"\u6a21\u578b earns more" in sys.stdout.buffer.getvalue()
 
 
 def test_demo(command, two_folds):
@@ -114,7 +114,8 @@ def test_demo(command, two_folds):
     assert status == 0
     found = json.loads(out)
     assert (
-        found["winner"] in found["beat_baselines"] or "not surely a simple rule" in found["verdict"]
+        found["winner"] in found["beat_baselines"]
+        or "a simple rule may do as well" in found["verdict"]
     )
     measured = found["audit"]["incremental_profit"]
     assert measured["low"] < found["plan"]["expected_profit"] < measured["high"]

@@ -246,7 +246,7 @@ def test_arms_that_are_not_alike_are_said_so_first(small):
     assert "missing more often in some groups" in found.verdict
     assert any("'gift' has" in each for each in found.warnings)
     assert "The effect of each offer" not in found.to_html()
-    assert "do not count on this forecast" in plan(found, small.drop("churned")).verdict
+    assert "Do not count on this forecast" in plan(found, small.drop("churned")).verdict
 
 
 def test_shares_that_differ_by_stratum_are_no_effect():
@@ -321,7 +321,9 @@ def test_a_list_with_explorers_teaches_the_next_one(trial, command):
         learn([best, best], "outcomes.csv")
     bare = learn(pl.read_csv("list.csv")[::4], "outcomes.csv", offers=Offer("discount", cost=50))
     assert any("was not found" in each for each in bare.warnings)
-    assert "costs 50 and has a contact cost of 1." in " ".join(bare.to_dict()["assumptions"])
+    assert "costs 50 if it is taken. Each contact costs 1." in " ".join(
+        bare.to_dict()["assumptions"]
+    )
 
 
 @pytest.mark.parametrize("shuffled", [False, True])

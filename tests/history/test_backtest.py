@@ -71,7 +71,7 @@ def test_totals_are_those_of_one_campaign_and_count_no_departure_twice(study):
     assert study.sensitivity(accept_rate=0.5)["e_profits"][0] == pytest.approx(profits.mean())
     curve = study.figures["profit"].data.filter(series=study.winner)
     assert curve["total_profit"][-1] == pytest.approx(study.baselines["everyone"])
-    assert "Forecast churners" in study.to_html()
+    assert "Forecast to leave" in study.to_html()
     assert {"total_paid", "cancel_reason"} <= found["excluded"].keys()
 
 
@@ -137,7 +137,7 @@ def test_a_plan_on_snapshots_needs_those_that_it_looks_back_on(business):
         plan(study, business.snapshots.filter(month=business.as_of))
     found = plan(study, business.snapshots.filter(pl.col("month") > date(2025, 9, 1)))
     assert found.contacts.equals(plan(study, business.snapshots).contacts)
-    assert "prevents all churn within 4 months" in found.verdict
+    assert "stays for the whole 4 months" in found.verdict
 
 
 def test_a_window_gives_both_ends_of_what_its_list_may_earn(business):
@@ -150,7 +150,7 @@ def test_a_window_gives_both_ends_of_what_its_list_may_earn(business):
         < worlds.true_gain(business)[listed].sum()
         < found["expected_profit"]
     )
-    assert "keeps their present risk" in chosen.verdict
+    assert "stays as likely to leave" in chosen.verdict
 
 
 def test_a_column_kept_against_advice_trips_the_last_guard(business):

@@ -90,7 +90,7 @@ def test_the_report_shows_the_mean_value_under_each_choice(known):
     (row,) = (r for r in rows if "Weibull" in r["retention"] and r["lifetime_months"] == 36)
     assert row["mean_clv"] == pytest.approx(other.fit(*known).lifetime_value(frame).mean())
     assert rows[0]["mean_clv"] == pytest.approx(study.predictions["clv"].mean())
-    assert "Mean lifetime value by retention model" in study.to_html()
+    assert "mean lifetime value under other retention curves" in study.to_html()
 
 
 def test_an_unknown_curve_is_refused(known):

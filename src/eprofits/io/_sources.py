@@ -71,7 +71,7 @@ def is_path(source: Any) -> bool:
 
 
 def read_table(source: Any, *, unused: Collection[str] = (), **options: Any) -> Table:
-    """Read any source by the rules in docs/files.md."""
+    """Read any source by the rules in docs/reference/files.md."""
     return read_cells(source, **options).table(unused=unused)
 
 

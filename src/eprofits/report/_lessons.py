@@ -135,7 +135,7 @@ def _leads(found: Lessons, money: Money) -> list[str]:
 
 def _effect(effect: Effect, scale: _Scale) -> str:
     low, high = effect.interval if effect.effect > 0 else (-effect.interval[1], -effect.interval[0])
-    chance = ", which could be chance" * (low <= 0 <= high)
+    chance = ", which could be chance" if low <= 0 <= high else ""
     said = (
         f"With {effect.name!r}, {scale.change(effect.effect)} on average "
         f"({INTERVAL} {scale(low)} to {scale(high)}){chance}."

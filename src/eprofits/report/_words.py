@@ -42,7 +42,7 @@ def lead(money: Money, difference: float, low: float, high: float, other: str) -
     if low == high == 0:
         return f"the same as {other}"
     side, ends = ("more", (low, high)) if difference >= 0 else ("less", (-high, -low))
-    unsure = ", a gap that could be chance" * (low <= 0 <= high)
+    unsure = ", a gap that could be chance" if low <= 0 <= high else ""
     return f"{money(abs(difference))} {side} than {other} {within(money, *ends)}{unsure}"
 
 

@@ -76,7 +76,7 @@ def test_the_headline_owns_up_to_a_pick_that_earns_less():
     worst = Metric(Economics().cost_matrix(), Contrary())
     models = {"logit": "logit", "stump": DecisionTreeClassifier(max_depth=1)}
     study = compare(simulate_customers(6000), models=models, tune_on=worst, folds=3, jobs=1)
-    assert study.verdict.startswith("stump did best in cross-validation, but")
+    assert study.verdict.startswith("stump did best in training, but")
 
 
 def test_sensitivity_is_the_run_under_other_economics(scored):
