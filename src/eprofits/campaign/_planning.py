@@ -30,7 +30,7 @@ from eprofits.study.training._responder import Responder
 from eprofits.tables._roles import same_header
 from eprofits.value._limits import Limits
 
-FROM_THE_RUN = "This warning was given when the model was made: "
+FROM_THE_RUN = "This was found when the model was made: "
 
 
 class Outlook(Record):

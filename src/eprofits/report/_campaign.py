@@ -30,12 +30,12 @@ from eprofits.report._value import (
     worth_needed,
 )
 from eprofits.report._words import (
+    INTERVAL,
     earns,
     how_sure,
     in_which_currency,
     points,
     return_on_spend,
-    within,
 )
 
 COUNTS: list[Column] = [("contacted", "Contacted", COUNT), ("control", "Control group", COUNT)]
@@ -162,7 +162,10 @@ def _outlook(outlook: Outlook, money: Money) -> list[str]:
         f"take the offer. {return_on_spend(money, profit, spend)} {_payback(outlook)}".strip(),
     ]
     if interval := outlook.expected_profit_interval:
-        said.append(f"The real profit may differ from that forecast {within(money, *interval)}.")
+        said.append(
+            f"If the acceptance rate is right, the real profit will very probably be in the range "
+            f"of {money.span(*interval)}, which is the {INTERVAL}."
+        )
     if not found.explored:
         list_ = (
             "Before the control group was taken out, this list was"
