@@ -24,7 +24,7 @@ def test_customers_like_the_first_keep_the_run(study, later, tmp_path):
     assert outcome["forecast_profit"] == pytest.approx(listed["expected_gain"].sum())
     earned = listed["clv"] * (listed["churned"] == "Yes") - listed["cost"]
     assert outcome["realised_profit"] == pytest.approx(earned.sum())
-    assert "Keep the run" in (tmp_path / "monitor.html").read_text()
+    assert "Keep using this model" in (tmp_path / "monitor.html").read_text()
 
 
 def test_without_outcomes_only_drift_is_judged(study, later):

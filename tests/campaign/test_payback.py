@@ -42,7 +42,7 @@ def test_the_list_earns_nothing_at_its_break_even_rate(run, scored):
     profit = risk * rate * (pl.col("clv") - 40) - (1 - risk) * 40 - 10
     sent = chosen.contacts.filter(control=False)
     assert sent.select(profit.sum()).item() == pytest.approx(0, abs=1e-6)
-    assert f"breaks even if {rate:.0%} of them accept" in chosen.verdict
+    assert f"must keep {rate:.0%} of those who would have left" in chosen.verdict
 
 
 def test_a_saved_run_keeps_its_currency_and_another_converts_nothing(run, scored, tmp_path):

@@ -116,8 +116,8 @@ def test_a_plan(visit, chosen, folder):
     assert f"in month {found['payback_month']}." in page.inner_text("#verdict")
     top = page.locator("#leaderboard table").first.locator("tbody th").all_inner_texts()
     assert top == chosen.contacts["customer_id"].head(10).to_list()
-    first = chosen.contacts["control"].arg_max() + 1
-    assert f"from customer number {first:,} on" in text
+    last = len(chosen) - chosen.contacts["control"].arg_max()
+    assert f"remove its last {last:,} rows" in text
     assert "The list is in list.csv." in text
     assert "100%" not in page.inner_text("#assumptions")
     assert "someone@" not in text

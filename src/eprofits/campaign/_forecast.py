@@ -158,7 +158,7 @@ def horizon_doubts(value: Valuation, active: Active, months: float) -> Iterator[
                 f"For {counted(past, 'customer')}, the forecast reaches past a tenure of "
                 f"{end:.3g} months, the longest in the data. The retention curve expects no churn "
                 "after that, so the forecast counts too few leavers. Set `retention=` to weibull, "
-                "a curve that goes on falling."
+                "a curve that lets long-standing customers leave too."
             )
         if months < value.fitted.step:
             yield (
@@ -175,8 +175,8 @@ def value_doubts(value: Valuation, listed: pl.DataFrame, clv: Floats) -> Iterato
             f"{share:.0%} of the listed customers' value would come in after a tenure of "
             f"{value.fitted.observed.tenures_[-1]:.3g} months, the longest in the data. The "
             "retention curve expects no churn after that, so the profit is probably too high. Set "
-            "`retention=` to weibull, a curve that goes on falling, or count fewer months of value "
-            "with `lifetime_months=`."
+            "`retention=` to weibull, a curve that lets long-standing customers leave too, or "
+            "count fewer months of value with `lifetime_months=`."
         )
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from sklearn.base import clone
 
 from eprofits._inputs import InputError, as_amounts, counted, fold, listing
+from eprofits._money import Money
 from eprofits.experiment._experiment import (
     Experiment,
     by_arm,
@@ -82,8 +83,10 @@ def valued_outcome(
     roles = {"label": NOBODY_LEFT} | ({"id": id} if id else {})
     margin = economics.margin
     margin = f"each customer's {margin!r}" if isinstance(margin, str) else f"{100 * margin:.4g}%"
-    each = f"{worth.factor:,g} and by " * (settings.outcome_value is not None)
-    said = f"Outcome: {settings.outcome!r}, which is multiplied by {each}a margin of {margin}."
+    what = "which is an amount of revenue"
+    if settings.outcome_value is not None:
+        what = f"where each 1 brings a revenue of {Money(settings.currency).exact(worth.factor)}"
+    said = f"Outcome: {settings.outcome!r}, {what}. Of that, {margin} is taken to be profit."
     return bare_run(roles, economics._learn(rows, None), rows), worth, said
 
 

@@ -40,10 +40,9 @@ class Acceptance:
         if self.needed is None:
             return ""
         if self.needed > 1:
-            return " This list loses money even if all of them accept."
+            return " This list loses money even if the offer keeps all of them."
         return (
-            f" This list breaks even if {self.needed:.0%} of them accept, and loses money below "
-            "that."
+            f" To break even, the offer must keep {self.needed:.0%} of those who would have left."
         )
 
     @property

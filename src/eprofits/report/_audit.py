@@ -35,7 +35,7 @@ def _effect(effect: Estimate) -> str:
     if effect.low < 0 <= effect.high:
         limits = f"from {_change(effect.low)} to {_change(effect.high)}"
     return (
-        "Allowing for chance differences between the two groups, the effect on churn is "
+        "After adjusting for how risky each group was to begin with, the effect on churn is "
         f"{_change(effect.estimate)} percentage points ({INTERVAL} {limits})."
     )
 
@@ -43,10 +43,12 @@ def _effect(effect: Estimate) -> str:
 def _acceptance(accepted: Estimate, assumed: float) -> str:
     plan = f"The plan assumed an acceptance rate of {assumed:.0%}."
     if accepted.estimate < 0:
-        chance = "" if accepted.sign else " That could be chance."
+        meaning = "so the offer seems to drive customers away"
+        if not accepted.sign:
+            meaning = "but that could be chance, and need not be the offer's fault"
         return (
             f"{-accepted.estimate:.0%} more of the contacted customers left than would have if "
-            f"left alone, so the offer seems to drive customers away.{chance} {plan}"
+            f"left alone, {meaning}. {plan}"
         )
     limits = f"{INTERVAL} {SHARE(accepted.low)} to {SHARE(accepted.high)}"
     if accepted.low < 0:

@@ -39,6 +39,10 @@ from eprofits.report._words import (
 )
 
 COUNTS: list[Column] = [("contacted", "Contacted", COUNT), ("control", "Control group", COUNT)]
+_UNDATED = (
+    "Do not budget on this profit yet. Your file does not say over what period its customers "
+    "left, so the forecast has no period either, and its profit is probably too high."
+)
 
 
 def by_offer(found: Summary | Findings) -> list[tuple[str, Record]]:
@@ -64,6 +68,7 @@ def plan_brief(
     verdict += [_measured_period(outlook) if plan.responder else _period(outlook)]
     verdict += long_horizon(None if plan.responder else outlook.horizon)
     verdict += [*valued_by(plan.offering.pricing.valuation), *_shared_curve(outlook, money)]
+    undated = bool(found.contacted) and outlook.horizon is None and not plan.responder
     guess = [] if plan.responder else [_acceptance(plan).caution]
     return Brief(
         "Whom to contact",
@@ -72,7 +77,7 @@ def plan_brief(
         _assumptions(plan, money),
         warnings,
         _answers(plan, places, money),
-        [*filter(None, [plan.doubt]), *guess],
+        [*filter(None, [plan.doubt]), *guess, *[_UNDATED] * undated],
     )
 
 
@@ -153,13 +158,13 @@ def _shared_curve(found: Outlook, money: Money) -> list[str]:
 def _outlook(outlook: Outlook, money: Money) -> list[str]:
     if not (found := outlook.summary).contacted:
         return ["Contact nobody.", _why_nobody(found)]
-    profit, spend = found.expected_profit, found.expected_spend
+    profit, spend, worst = found.expected_profit, found.expected_spend, found.worst_case_spend
+    more = f", or {money(worst)} if they all take the offer" * (money(worst) != money(spend))
     said = [
         f"Contact {found.contacted:,} of {counted(outlook.customers, 'customer')}, for an "
         f"expected profit of {money(profit)}.",
-        f"The campaign is expected to cost {money(spend)}, or {money(found.worst_case_spend)} if "
-        "they all "
-        f"take the offer. {return_on_spend(money, profit, spend)} {_payback(outlook)}".strip(),
+        f"The campaign is expected to cost {money(spend)}{more}. "
+        f"{return_on_spend(money, profit, spend)} {_payback(outlook)}".strip(),
     ]
     if interval := outlook.expected_profit_interval:
         said.append(
@@ -222,11 +227,11 @@ def _control(plan: Planned) -> list[str]:
         f"{points(found.expected_effect or 0)} percentage points."
     )
     if (fall := found.detectable_effect) is None:
-        return [f"{expected} A control group of this size is too small to detect any fall."]
+        return [f"{expected} The control group is far too small to show whether they do."]
+    size = "large enough" if fall <= (found.expected_effect or 0) else "probably too small"
     return [
-        f"{expected} With a control group of this size, an audit has an {POWER:.0%} chance of "
-        f"detecting a fall of {points(fall)} percentage points, and a better chance of detecting "
-        "a larger one."
+        f"{expected} The control group is {size} to show whether they do: an audit would "
+        f"usually ({POWER:.0%} of the time) notice a fall of {points(fall)} percentage points."
     ]
 
 
@@ -243,12 +248,15 @@ def _period(found: Outlook) -> str:
     if found.horizon is None:
         curve = ""
         if found.curve_churners is not None:
-            curve = f", while the retention curve expects {found.curve_churners:,.0f} within a year"
+            curve = (
+                f", while at your past rate of churn {found.curve_churners:,.0f} would leave "
+                "within a year"
+            )
         return (
-            "Your file does not say over what period its customers left, so this forecast has no "
-            f"period either and is probably too high. It expects {model} of today's customers to "
-            f"leave{curve}. If the label covers a known period, pass `window=`."
-            + " Otherwise, set `horizon=` to plan for so many months."
+            f"The forecast counts on {model} of today's customers leaving{curve}. If your churn "
+            "column says who left within a known time, such as 12 months, pass `window=` with that "
+            "number of months."
+            + " If you do not know, set `horizon=` to the months to plan for, such as 3."
             * bool(curve)
         )
     covers = f"The forecast covers the next {months_text(found.horizon)}, in which"
@@ -259,8 +267,8 @@ def _period(found: Outlook) -> str:
     leave = f"{found.expected_churners:,.0f} of these customers to leave."
     if found.window is None:
         return (
-            f"{covers} the retention curve expects {leave} The model expects {model}, but over no "
-            "known period, so its probabilities were shifted to match the curve."
+            f"{covers} your past rate of churn leads one to expect {leave} The model says only "
+            "who is likeliest to be among them."
         )
     if found.window == found.horizon:
         return f"{covers} the model expects {leave}"
@@ -273,9 +281,10 @@ def _period(found: Outlook) -> str:
 
 def _exploring(found: Summary, money: Money) -> list[str]:
     return [
-        f"Of the contacts, {found.explored:,} go at random to customers and offers outside the "
-        "best list, with a control group of their own, so that the next campaign can learn about "
-        f"them. That lowers the expected profit by {money(found.forgone_by_exploring)}."
+        f"Of the contacts, {found.explored:,} are a test that will improve the next campaign. They "
+        "go at random to customers and offers outside the best list, and part of any control "
+        "group is held back for them. That lowers the expected profit by "
+        f"{money(found.forgone_by_exploring)}."
     ] * bool(found.explored)
 
 

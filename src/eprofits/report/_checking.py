@@ -27,11 +27,14 @@ from eprofits.tables._tenure import LEFT
 
 def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) -> Brief:
     verdict = [f"{customers.headcount} ({found.churners / found.customers:.1%})."]
-    verdict += [*customers.choices, f"The mean lifetime value is {Money()(found.mean_clv)}."]
+    verdict += [
+        *customers.choices,
+        f"The mean lifetime value is {Money()(found.mean_clv)}, in the currency of your data.",
+    ]
     if (share := found.share_at_retention_cap) is not None:
         verdict[-1] += (
-            f" For {share:.0%} of customers, the lifetime value is limited by the retention cap, "
-            "which is the highest monthly chance of staying that is allowed."
+            " Everyone is assumed to have at least a small chance of leaving each month (the "
+            f"retention cap), which lowers the value of {share:.0%} of customers."
         )
     verdict += [f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()]
     rows = []

@@ -22,8 +22,8 @@ def where(found: Summary, places: Sequence[str]) -> list[str]:
         return [*said, f"{held} They are not on the list, but in {places[1]}."]
     return [
         *said,
-        f"{held} They are the last rows of the list, from customer number "
-        f"{found.contacted + 1:,} on, where the column 'control' is true.",
+        f"{held} Before you send the list, remove its last {counted(found.control, 'row')}, in "
+        "which the column 'control' is true.",
     ]
 
 

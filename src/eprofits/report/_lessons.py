@@ -76,8 +76,8 @@ def _headline(found: Lessons, money: Money) -> tuple[list[str], Answer]:
         "The learnt policy gives each customer the offer that is expected to earn the most from "
         f"them, if any. Of the experiment's {who}, it would have contacted {learnt.contacted:,}. "
         f"Compared with no campaign, it would have {earns(money, learnt.profit, _EARNED)} "
-        f"{within(money, *learnt.interval)}. Each customer's offer was chosen by a model that had "
-        "not learnt from them."
+        f"{within(money, *learnt.interval)}. To keep this test fair, each customer's own "
+        "outcome was hidden when their offer was chosen."
     )
     if learnt.interval[0] > 0 and found.worth_contacting:
         share = f"It contacts {learnt.contacted / found.customers:.0%} of customers."
@@ -126,11 +126,12 @@ def _leads(found: Lessons, money: Money) -> list[str]:
     if everyone.contacted == found.customers:  # else they are other customers
         rivals[f"giving everyone {everyone.name.partition(': ')[2]!r}"] = everyone
     rivals["targeting by risk alone"] = next(e for e in found.policies if e.name == BY_RISK)
-    return [
-        f"It earns {lead(money, policy.lead, *policy.lead_interval, name)}."
-        for name, policy in rivals.items()
-        if not _unconvinced(found)
-    ]
+    said = []
+    for name, policy in rivals.items() if not _unconvinced(found) else ():
+        said.append(f"It earns {lead(money, policy.lead, *policy.lead_interval, name)}.")
+        if policy.lead < 0 < policy.lead_interval[1]:
+            said[-1] += " Either would do, and a plan from this run uses the learnt policy."
+    return said
 
 
 def _effect(effect: Effect, scale: _Scale) -> str:

@@ -104,7 +104,9 @@ def _outcomes(found: Health, money: Money) -> list[str]:
 
 def health_brief(found: Health, has_ledger: bool, warnings: Sequence[str], money: Money) -> Brief:
     held = ", and its forecasts have held" * bool(found.outcomes)
-    verdict = [f"Keep the run: today's customers are like those that it learnt from{held}."]
+    verdict = [
+        f"Keep using this model: today's customers are like those that it learnt from{held}."
+    ]
     if found.decision != KEEP:
         first, *others = _reasons(found)
         verdict = [f"Retrain: {first}.", *(f"Also, {each}." for each in others)]
@@ -142,7 +144,10 @@ def health_brief(found: Health, has_ledger: bool, warnings: Sequence[str], money
     assumptions = [
         "The profits take the run's acceptance rate and lifetime values as given. Only an audit "
         "measures what offers really did.",
-        *["The file's label covers as long a time as the label that the run learnt from."]
+        *[
+            "The file's label covers as long a time as the label that the model learnt from, and "
+            "the file is a newer one. The file that the model learnt from cannot test it."
+        ]
         * bool(found.outcomes and not found.as_of),
         f"The columns were compared on {counted(found.customers, 'active customer')}.",
         *in_which_currency(money),

@@ -46,8 +46,9 @@ def valued_by(value: Valuation) -> list[str]:
         return []
     if value.term is None:
         return [
-            "A customer's lifetime value is their margin for as long as they stay, with no end "
-            "date, if their monthly chance of leaving never changes. This is called the perpetuity."
+            "These figures count a kept customer's margin in all future years, allowing for their "
+            "chance of leaving later. That is called the perpetuity, and it is too generous to "
+            "budget on."
         ]
     what = "that would be lost if they left" if value.period else "that is expected from them"
     return [

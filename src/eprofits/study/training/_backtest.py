@@ -108,7 +108,7 @@ def backtest(
 ) -> tuple[Trial, Winner]:
     if not screening.features:
         raise InputError("No column is left to learn from. Bring one back with `keep=`.")
-    engine.say("Fitting each customer's survival curve.")
+    engine.say("Estimating how long each customer will stay.")
     judged = np.unique(panel.months[split.test])
     curves = Curves.fit(panel.followed, screening.features, int(judged[0]), settings.seed)
     economics = curves.valuing(clone(panel.economics))

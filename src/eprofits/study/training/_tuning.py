@@ -150,7 +150,7 @@ class Search:
             mean = np.mean([each.probability for each in chosen.values()], axis=0)
             if len(found) > 1 and np.isfinite(score := self._score(index, mean)):
                 probability = np.mean([each.probability for each in found], axis=0)
-                title, tuning = "Average of the models", Tuning(score, "")
+                title, tuning = "Blend of all models", Tuning(score, "")
                 found.append(Entry(AVERAGE, title, probability, tuning, criterion.name))
             found.sort(key=lambda e: -criterion.sign * (e.tuning.cv_score if e.tuning else 0))
             tuned += found
