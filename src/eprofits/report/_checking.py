@@ -36,7 +36,9 @@ def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) 
             " Everyone is assumed to have at least a small chance of leaving each month (the "
             f"retention cap), which lowers the value of {share:.0%} of customers."
         )
-    verdict += [f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()]
+    verdict += [
+        f"The column {name!r} is not used: {reason}." for name, reason in found.excluded.items()
+    ]
     rows = []
     for values in customers.frame.drop([MONTH, DURATION, EVENT] * isinstance(customers, Panel)):
         roles = [role for role, name in customers.roles.items() if name == values.name]
@@ -71,7 +73,7 @@ def table_brief(found: Contents, choices: list[str], warnings: Sequence[str]) ->
             "models. Never use them as features, because they give the outcome away."
         ),
         *choices,
-        *(f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()),
+        *(f"The column {name!r} is not used: {reason}." for name, reason in found.excluded.items()),
     ]
     return Brief("A table to learn from", verdict, [], [], warnings)
 
