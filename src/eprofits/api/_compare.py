@@ -18,13 +18,13 @@ from eprofits.study.judging._trial import Trial
 from eprofits.study.judging._what_if import BANDS
 from eprofits.study.storage._folder import FITS
 from eprofits.study.training._backtest import backtest, backtests
-from eprofits.study.training._families import resolve_families
+from eprofits.study.training._engine import Engine
+from eprofits.study.training._families import BY_DEFAULT, FOR_HISTORIES, resolve_families, shares
 from eprofits.study.training._fit_cache import Store
 from eprofits.study.training._forecaster import Deployed, deployed
 from eprofits.study.training._objectives import resolve_criteria
 from eprofits.study.training._splits import splits
 from eprofits.study.training._train import train
-from eprofits.study.training._tuning import Engine
 from eprofits.study.training._winner import Winner
 from eprofits.study.training._workers import workers
 from eprofits.tables._roles import resolve
@@ -38,8 +38,9 @@ def compare(settings: CompareSettings) -> Study:
     A dated history is judged by a backtest on its latest months.
     """
     job, out, seed = begin(settings), settings.out, settings.seed
-    given = settings.models
-    families = resolve_families(given, settings.grid, seed)  # before a long read, for its errors
+    given, usual = settings.models, settings.models is CompareSettings.models
+    # This comes before a long read, for its errors.
+    families = resolve_families(given, settings.grid, seed, BY_DEFAULT if usual else {})
     limits, tune_on = limits_of(settings, job), settings.tune_on
     # Log loss counts every customer, but a limited list takes only the few at the top.
     criteria = resolve_criteria(
@@ -51,9 +52,8 @@ def compare(settings: CompareSettings) -> Study:
     study: Callable[..., tuple[Trial, Winner]] = train
     if isinstance(known, Panel):
         study, parts = backtest, backtests(known, settings)
-        usual = settings.models is CompareSettings.models
         models = [*families, "hazard"] if usual else given
-        families = resolve_families(models, settings.grid, seed, dated=True)
+        families = resolve_families(models, settings.grid, seed, FOR_HISTORIES)
     else:
         parts = splits(known, settings)
     first, *later = parts
@@ -62,7 +62,8 @@ def compare(settings: CompareSettings) -> Study:
     if first.sample < len(first.train):
         job.say(f"Tuning on a random sample of {first.sample:,} training rows.")
 
-    with workers(settings.jobs, settings.scheduler, job.say) as pool, TemporaryDirectory() as spare:
+    where = settings.jobs, settings.scheduler, job.say, all(map(shares, families.values()))
+    with workers(*where) as pool, TemporaryDirectory() as spare:
         store = Store(Path(spare) if out is None else local(out) / FITS)
         engine = Engine(pool, store, job.track, job.say, job.warn)
         trial, winner = study(known, first, screening, settings, families, criteria, limits, engine)

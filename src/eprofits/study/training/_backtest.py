@@ -16,11 +16,11 @@ from eprofits.history._splitter import time_folds
 from eprofits.models import HazardClassifier
 from eprofits.settings._commands import CompareSettings
 from eprofits.study.judging._trial import Trial
+from eprofits.study.training._engine import Engine
 from eprofits.study.training._families import Family
 from eprofits.study.training._objectives import Criterion
 from eprofits.study.training._splits import Split, sampled
 from eprofits.study.training._train import train
-from eprofits.study.training._tuning import Engine
 from eprofits.study.training._winner import Winner
 from eprofits.tables._screening import Screening
 from eprofits.value._limits import Limits

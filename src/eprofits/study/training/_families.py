@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eprofits._inputs import InputError, missing_extra, one_of, unknown
+from eprofits.models._wrapping import last_step
 from eprofits.study.judging._trial import AVERAGE
 from eprofits.study.training._fitting import TREE_ROWS
 
@@ -54,6 +55,14 @@ class Family:
 
 
 @dataclass(frozen=True)
+class Known(Family):
+    """A built-in family, of which more is known than of a user's."""
+
+    raced: bool = False  # its settings may be chosen on the first folds alone
+    shares: bool = False  # it runs in compiled code, and leaves its inputs as they are
+
+
+@dataclass(frozen=True)
 class _BuiltIn:
     title: str
     make: str  # module and class
@@ -63,7 +72,9 @@ class _BuiltIn:
     extra: str | None = None
 
 
+_GREEDY = ("LGBMClassifier", "XGBClassifier")
 _Grid = dict[str, list[Any]]
+_Grids = Mapping[str, _Grid]
 _HUNDREDS: _Grid = {"n_estimators": [100, 200, 300]}
 _BOOSTING: _Grid = _HUNDREDS | {"learning_rate": [0.01, 0.1, 0.2], "max_depth": [3, 4, 5]}
 _SLOW: _Grid = {"learning_rate": [0.03], "n_estimators": [100, 200, 400], "subsample": [0.8]}
@@ -118,7 +129,8 @@ _BUILT_IN = {
         "LightGBM",
         "lightgbm.LGBMClassifier",
         {"n_jobs": 1, "verbose": -1, "deterministic": True, "force_row_wise": True},
-        _SLOW | {"subsample_freq": [1], "colsample_bytree": [0.5], "num_leaves": [4, 8, 24]},
+        {"learning_rate": [0.06], "n_estimators": [50, 100, 200], "num_leaves": [4, 8, 24]}
+        | {"subsample": [0.8], "subsample_freq": [1], "colsample_bytree": [0.5]},
         {"n_estimators": [100, 200], "learning_rate": [0.01, 0.1], "num_leaves": [31, 50]},
     ),
     "cbc": _BuiltIn(
@@ -143,21 +155,24 @@ _BUILT_IN = {
         "ebm",
     ),
 }
+# The forest rarely wins, so unless it was asked for by name it gets little time.
+BY_DEFAULT: _Grids = {
+    "rf": {
+        "n_estimators": [60],
+        "max_samples": [2500],
+        "max_features": [0.25],
+        "min_samples_leaf": [5],
+    }
+}
 # A history has a row for every customer and month: many more rows, which each say less.
-_FOR_HISTORIES: dict[str, _Grid] = {
+FOR_HISTORIES: _Grids = {
     "rf": {
         "n_estimators": [100],
         "max_samples": [5000],
         "max_features": [0.25],
         "min_samples_leaf": [16],
     },
-    "lgbm": _BUILT_IN["lgbm"].small
-    | {
-        "learning_rate": [0.06],
-        "n_estimators": [50, 100, 200],
-        "num_leaves": [4, 12],
-        "min_child_samples": [200],
-    },
+    "lgbm": _BUILT_IN["lgbm"].small | {"num_leaves": [4, 12], "min_child_samples": [200]},
 }
 _BUILT_IN["hazard"] = _BuiltIn("Hazard model", "eprofits.models.HazardClassifier", {}, {}, {})
 _C: dict[str, list[Any]] = {"C": [0.1, 1]}
@@ -181,7 +196,7 @@ _BUILT_IN |= {
 }
 
 
-def _built_in(name: str, grid: str, seed: int, dated: bool) -> Family:
+def _built_in(name: str, grid: str, seed: int, lighter: _Grids) -> Family:
     key = name.lower().replace("-", "").replace("_", "").removesuffix("classifier")
     if key not in _BUILT_IN:
         raise unknown("model", name, _BUILT_IN)
@@ -193,7 +208,7 @@ def _built_in(name: str, grid: str, seed: int, dated: bool) -> Family:
         if known.extra is None:
             raise
         raise missing_extra(f"The model {name!r}", known.extra) from error
-    values = _FOR_HISTORIES.get(key) if dated and grid == "small" else None
+    values = lighter.get(key) if grid == "small" else None
     values = values or getattr(known, grid)
     # A setting with one value is no choice, so it does not belong in the reported grid.
     settled = {key: each[0] for key, each in values.items() if len(each) == 1}
@@ -201,13 +216,17 @@ def _built_in(name: str, grid: str, seed: int, dated: bool) -> Family:
     estimator = make(**known.fixed | settled | seeds)
     estimator = make_pipeline(StandardScaler(), estimator) if key == "logit" else estimator
     tried = {key: values[key] for key in values if key not in settled}
-    return Family(estimator, tried, title=known.title)
+    shares = key in ("logit", "rf", "lgbm", "xgb", "hazard")
+    return Known(estimator, tried, grid == "small", shares, title=known.title)
 
 
 def resolve_families(
-    models: str | Iterable[str] | Mapping[str, Any], grid: str, seed: int, dated: bool = False
+    models: str | Iterable[str] | Mapping[str, Any], grid: str, seed: int, lighter: _Grids
 ) -> dict[str, Family]:
-    """Turn what a user may write for ``models`` into seeded, complete families."""
+    """Turn what a user may write for ``models`` into seeded, complete families.
+
+    The grids in ``lighter`` take the place of the small ones.
+    """
     one_of("grid", grid, ("small", "paper"))
     if isinstance(models, str):
         models = [name.strip() for name in models.split(",")]
@@ -224,13 +243,13 @@ def resolve_families(
             "tried. Give your model another name."
         )
     return {
-        str(name): _complete(str(name), each, grid, seed, dated) for name, each in models.items()
+        str(name): _complete(str(name), each, grid, seed, lighter) for name, each in models.items()
     }
 
 
-def _complete(name: str, given: Any, grid: str, seed: int, dated: bool) -> Family:
+def _complete(name: str, given: Any, grid: str, seed: int, lighter: _Grids) -> Family:
     if isinstance(given, str):
-        family = _built_in(given, grid, seed, dated)
+        family = _built_in(given, grid, seed, lighter)
         family = family if name == given else replace(family, title=name)
     elif isinstance(given, Family):
         family = given
@@ -244,6 +263,13 @@ def _complete(name: str, given: Any, grid: str, seed: int, dated: bool) -> Famil
         raise InputError(
             f"Model {name!r} is not an estimator with a valid grid: {error}"
         ) from error
+    # These would take every core for each fit, while the other fits run too.
+    if type(model := last_step(estimator)).__name__ in _GREEDY and model.n_jobs is None:
+        model.set_params(n_jobs=1)
     picks_columns = any(isinstance(e, ColumnTransformer) for e in estimator.get_params().values())
     encode = not picks_columns if family.encode is None else family.encode
     return replace(family, estimator=estimator, encode=encode, title=family.title or name)
+
+
+def shares(family: Family) -> bool:
+    return isinstance(family, Known) and family.shares

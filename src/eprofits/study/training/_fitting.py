@@ -3,12 +3,15 @@
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
-from typing import Any, Self
+from threading import Lock
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 
@@ -16,12 +19,36 @@ from eprofits._inputs import Bools, DataWarning, Floats, Rows
 from eprofits.metrics._scorer import positive_scores
 from eprofits.models import HazardClassifier
 from eprofits.models._encoding import Features
-from eprofits.models._wrapping import costs_for, fitted, last_step, take
+from eprofits.models._wrapping import by_row, costs_for, fitted, last_step, take
 from eprofits.value._pricing import Pricing
 
 TREES = "n_estimators"
 TREE_ROWS = 20_000  # the most for a tree of the built-in forest, which else grows with the table
 _BOOSTERS = ("boost", "booster", "boosting", "boosting_type")
+
+
+class Encoded(NamedTuple):
+    encoder: Any  # fitted on the training rows alone
+    train: Floats
+    test: Floats
+
+
+class _Latest:
+    """The encoding of the latest fold, which the fits on that fold share. It is never pickled."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._held: tuple[Rows, Encoded] | None = None
+
+    def __reduce__(self) -> Any:
+        return type(self), ()
+
+    def of(self, rows: Rows, encode: Callable[[], Encoded]) -> Encoded:
+        with self._lock:
+            if self._held is None or self._held[0] is not rows:
+                self._held = None  # so that two are not held at once
+                self._held = rows, encode()
+            return self._held[1]
 
 
 @dataclass(frozen=True)
@@ -33,6 +60,12 @@ class Data:
     gains: list[Floats]  # of contacting each row, if a churner and if not
     parameters: dict[str, Floats]  # of the e-Profits matrix
     follow_up: dict[str, Any]  # of a history's rows, for a hazard model
+    latest: _Latest = field(default_factory=_Latest)
+
+    def encoded(self, train: Rows, test: Rows) -> Encoded:
+        encoder = clone(self.encoder)
+        known = encoder.fit_transform(self.matrix[train])
+        return Encoded(encoder, known, encoder.transform(self.matrix[test]))
 
     @classmethod
     def of(
@@ -62,6 +95,7 @@ class Fit:
     test: Rows
     sizes: tuple[int, ...] = ()  # ascending numbers of trees to score with
     keep: bool = False
+    shares: bool = False  # whether it leaves its inputs as they are
 
 
 @dataclass(frozen=True)
@@ -138,28 +172,38 @@ def _staged_scores(model: Any, X: Any, sizes: tuple[int, ...]) -> list[Floats]:
     return [each[:, 1] for each in _STAGES[type(model).__name__](model, X, sizes)]
 
 
+def _inputs(fit: Fit, data: Data) -> Encoded:
+    if not fit.encode:
+        return Encoded(None, take(data.frame, fit.train), take(data.frame, fit.test))
+    encode = partial(data.encoded, fit.train, fit.test)
+    return data.latest.of(fit.train, encode) if fit.shares else encode()
+
+
 def run(fit: Fit, data: Data) -> Outcome:
     """Never raises: a candidate that fails must not stop the others."""
     start = time.perf_counter()
-    X, model = data.frame, fit.estimator
+    model, y = fit.estimator, data.y.astype(int)
     if isinstance(model, RandomForestClassifier) and (model.max_samples or 0) > len(fit.train):
         model.set_params(max_samples=None)
-    if fit.encode:
-        X, model = data.matrix, Pipeline([("encode", data.encoder), ("model", model)])
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             warnings.filterwarnings("ignore", category=DataWarning)  # the study has its own
             costs = costs_for(model, data.gains, data.parameters)
             costs |= data.follow_up if isinstance(model, HazardClassifier) else {}
-            model = fitted(model, X, data.y.astype(int), costs, fit.train)
+            encoder, known, new = _inputs(fit, data)
+            costs = {
+                k: take(each, fit.train) if by_row(each) else each for k, each in costs.items()
+            }
+            model = fitted(model, known, y[fit.train], costs)
             if fit.sizes:
-                scores = np.array(_staged_scores(model, take(X, fit.test), fit.sizes), float)
+                scores = np.array(_staged_scores(model, new, fit.sizes), float)
             else:
-                scores = positive_scores(model, take(X, fit.test), 1, probabilities=False)[None]
+                scores = positive_scores(model, new, 1, probabilities=False)[None]
     except Exception as error:
         return Outcome(error=f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
     scores = scores if hasattr(model, "predict_proba") else expit(scores)
     if not ((scores >= 0) & (scores <= 1)).all():
         return Outcome(error="its scores are NaN or outside [0, 1]")
+    model = Pipeline([("encode", encoder), ("model", model)]) if fit.encode else model
     return Outcome(scores, time.perf_counter() - start, model if fit.keep else None)

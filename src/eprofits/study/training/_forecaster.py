@@ -15,8 +15,8 @@ from eprofits.history._recipe import MONTH, Recipe
 from eprofits.models._calibration import Calibration
 from eprofits.study.judging._results import Results
 from eprofits.study.judging._trial import Trial
+from eprofits.study.training._engine import Engine
 from eprofits.study.training._fitting import Data, Fit
-from eprofits.study.training._tuning import Engine
 from eprofits.study.training._winner import Winner
 from eprofits.value._economics import Economics
 

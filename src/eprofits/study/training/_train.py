@@ -10,11 +10,12 @@ from eprofits.settings._commands import CompareSettings
 from eprofits.study.judging._menus import menu_for
 from eprofits.study.judging._simple_rule import simple_policies
 from eprofits.study.judging._trial import Trial
+from eprofits.study.training._engine import Engine
 from eprofits.study.training._families import Family
 from eprofits.study.training._fitting import Data
 from eprofits.study.training._objectives import Criterion, Fold
 from eprofits.study.training._splits import Split
-from eprofits.study.training._tuning import Engine, Search
+from eprofits.study.training._tuning import Search
 from eprofits.study.training._winner import Winner, library_of, own_columns
 from eprofits.tables._customers import Customers
 from eprofits.tables._screening import Screening

@@ -1,7 +1,8 @@
 """Fit every candidate once in each fold, then let each objective choose from the same fits."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -15,58 +16,18 @@ from eprofits.models._calibration import Calibration
 from eprofits.models._wrapping import cost_model, last_step, seeded
 from eprofits.study.judging._rows import Tuning
 from eprofits.study.judging._trial import AVERAGE, Entry
-from eprofits.study.training._families import Family
-from eprofits.study.training._fit_cache import ONCE, Store, fingerprint, identity
+from eprofits.study.training._engine import Engine
+from eprofits.study.training._families import Family, Known, shares
+from eprofits.study.training._fit_cache import ONCE, fingerprint, identity
 from eprofits.study.training._fitting import TREES, Data, Fit, Outcome, grows, trees_setting
 from eprofits.study.training._objectives import Criterion
 from eprofits.study.training._splits import Split
 from eprofits.study.training._winner import Member, calibrated
-from eprofits.study.training._workers import Workers
 
-# Wraps an iterable of known length and a given description, to show progress.
-Track: TypeAlias = Callable[[Iterable[Any], int, str], Iterable[Any]]
 # For one objective, a function of the probabilities in each fold.
 Judges: TypeAlias = list[Callable[[Floats], float]]
-
-
-@dataclass(frozen=True)
-class Engine:
-    workers: Workers
-    store: Store
-    track: Track
-    say: Callable[[str], None]
-    warn: Callable[[str], None]
-    seconds: dict[str, dict[str, float]] = field(default_factory=dict)  # by family
-
-    def spent(self, family: str, work: str, seconds: float) -> None:
-        self.seconds.setdefault(family, {"fitting": 0.0, "scoring": 0.0})[work] += seconds
-
-    def run(
-        self, fits: dict[str, Callable[[], Fit]], data: Data, what: str, reuse: Iterable[str]
-    ) -> dict[str, Outcome]:
-        """Run the fits, but for stored ones in ``reuse``. Return failures and kept models."""
-        stored = {key for key in reuse if self.store.read(key) is not None}
-        if stored:
-            self.say(f"{what}: reusing {len(stored):,} of {counted(len(fits), 'fit')}.")
-        if len(stored) == len(fits):
-            return {}
-        outcomes = self.workers(((key, fits[key]()) for key in fits if key not in stored), data)
-        special = {}
-        for key, outcome in self.track(outcomes, len(fits) - len(stored), what):
-            if outcome.error is None:
-                self.store.write(key, outcome)
-            if outcome.error is not None or outcome.model is not None:
-                special[key] = outcome
-        return special
-
-    def stored(self, key: str) -> tuple[Floats, float]:
-        outcome = self.store.read(key)
-        if outcome is None or outcome.scores is None:
-            raise InputError(
-                "The saved fits in the run folder were changed or removed while this run was using "
-                "them. Check that no other run writes to that folder, and run again."
-            )
-        return outcome.scores, outcome.seconds
+_Faults: TypeAlias = dict[str, dict[int, str]]  # by family and place in its grid
+_DECISIVE = 5000  # rows, from which one fold is enough to tell settings apart
 
 
 @dataclass(frozen=True)
@@ -126,6 +87,7 @@ class Search:
     calibrate: bool
     seed: int
     engine: Engine
+    _done: set[str] = field(default_factory=set)  # the keys of the fits so far
 
     def run(self) -> tuple[list[Entry], list[Member]]:
         """Each objective's entries, best first, and the fitted models that make up the winner."""
@@ -170,9 +132,10 @@ class Search:
     def _costs(self) -> tuple[str]:
         return (fingerprint(self.data.gains, self.data.parameters),)
 
-    def _score(self, criterion: int, probability: Floats) -> float:
-        ends = np.cumsum([len(rows) for _, rows in self.split.folds])[:-1]
-        parts = zip(self.judges[criterion], np.split(probability, ends), strict=True)
+    def _score(self, criterion: int, probability: Floats, first: int = 0) -> float:
+        """The mean over the folds from the first on."""
+        ends = np.cumsum([len(rows) for _, rows in self.split.folds[first:]])[:-1]
+        parts = zip(self.judges[criterion][first:], np.split(probability, ends), strict=True)
         try:
             return float(np.mean([judge(part) for judge, part in parts]))
         except InputError:  # a metric that came out as NaN
@@ -183,31 +146,74 @@ class Search:
     ) -> Callable[[], Fit]:
         """Put off building a fit until it runs, so that a long queue holds no estimators."""
         own = self.families[family]
+        more |= {"shares": shares(own)}
         return lambda: Fit(_configured(own, settings, self.seed), bool(own.encode), *rows, **more)
 
     def _choose(self, folds: list[str]) -> list[dict[str, _Choice]]:
-        engine, split, families = self.engine, self.split, self.families
+        engine, families = self.engine, self.families
         groups = [each for name in families for each in _groups(name, families[name], self.seed)]
         for name in dict.fromkeys(each.family for each in groups if each.key.startswith(ONCE)):
             engine.say(
                 f"{name!r} cannot resume from saved fits, and is trained anew on every run, "
                 "because it holds a lambda or code that is not saved in a file."
             )
+        faults: _Faults = {}
+        best = self._best(self._finalists(groups, folds, faults), folds, 0, faults)
+        messages = [
+            (
+                f"{counted(len(found), 'candidate')} of {name!r} failed and cannot win. A "
+                "candidate is one combination of the model's settings. The first failed with "
+                f"{found[min(found)]}"
+            )
+            for name, found in faults.items()
+        ]
+        if not best[0]:
+            raise InputError(f"Every model failed. {'. '.join(messages)}")
+        for message in messages:
+            engine.warn(message)
+        return best
+
+    def _finalists(self, groups: list[_Group], folds: list[str], faults: _Faults) -> list[_Group]:
+        """Of a raced family, only the settings that lead on a fold or two go on to the others.
+
+        Those are the last folds, which have the most to learn from where folds follow time.
+        """
+        first = len(folds) - (1 if len(self.split.folds[-1][1]) >= _DECISIVE else 2)
+        rivals = Counter(each.family for each in groups)
+        raced = [n for n, e in self.families.items() if isinstance(e, Known) and e.raced]
+        heat = [each for each in groups if each.family in raced and rivals[each.family] > 1]
+        if first < 1 or not heat:
+            return groups
+        best = self._best(heat, folds, first, faults)
+        leaders = {(name, choice.place) for each in best for name, choice in each.items()}
+        beaten = {
+            id(group)
+            for group in heat
+            if not any((group.family, place) in leaders for place, _, _ in group.members)
+        }
+        return [each for each in groups if id(each) not in beaten]
+
+    def _best(
+        self, groups: list[_Group], folds: list[str], first: int, faults: _Faults
+    ) -> list[dict[str, _Choice]]:
+        """Each objective's choice in each family, by the folds from the first on."""
+        engine, pairs = self.engine, self.split.folds[first:]
         keys = [
-            [self._key(group.family, group.settings, group.key, fold) for fold in folds]
+            [self._key(group.family, group.settings, group.key, fold) for fold in folds[first:]]
             for group in groups
         ]
-        fits = {
-            key: self._fit(group.family, group.settings, rows, sizes=group.sizes)
+        fits = {  # fold by fold, so that each is encoded once
+            own[at]: self._fit(group.family, group.settings, rows, sizes=group.sizes)
+            for at, rows in enumerate(pairs)
             for group, own in zip(groups, keys, strict=True)
-            for key, rows in zip(own, split.folds, strict=True)
+            if own[at] not in self._done
         }
-        failed = engine.run(fits, self.data, "Tuning", reuse=fits)
+        failed = engine.run(fits, self.data, "Trying settings" if first else "Tuning", reuse=fits)
+        self._done.update(fits.keys() - failed)
 
-        scored = np.concatenate([rows for _, rows in split.folds])
+        scored = np.concatenate([rows for _, rows in pairs])
         y, gains = self.data.y[scored], [each[scored] for each in self.data.gains]
         best: list[dict[str, _Choice]] = [{} for _ in self.criteria]
-        faults: dict[str, dict[int, str]] = {}
         for group, own in zip(groups, keys, strict=True):
             name = group.family
             if errors := [failed[key].error for key in own if key in failed]:
@@ -225,7 +231,7 @@ class Search:
                     calibration = Calibration.fit(scores, y)
                 probability = calibrated(calibration, scores, gains)
                 for index, criterion in enumerate(self.criteria):
-                    score, rival = self._score(index, probability), best[index].get(name)
+                    score, rival = self._score(index, probability, first), best[index].get(name)
                     # As in GridSearchCV, the earliest in the grid wins a tie.
                     merit = criterion.sign * score, -place
                     if not np.isfinite(score):
@@ -234,21 +240,9 @@ class Search:
                     elif rival is None or merit > (criterion.sign * rival.score, -rival.place):
                         choice = _Choice(place, settings, score, calibration, probability)
                         best[index][name] = choice
-            engine.spent(name, "fitting", sum(seconds))
+            new = (each for key, each in zip(own, seconds, strict=True) if key in fits)
+            engine.spent(name, "fitting", sum(new))
             engine.spent(name, "scoring", time.perf_counter() - start)
-
-        messages = [
-            (
-                f"{counted(len(found), 'candidate')} of {name!r} failed and cannot win. A "
-                "candidate is one combination of the model's settings. The first failed with "
-                f"{found[min(found)]}"
-            )
-            for name, found in faults.items()
-        ]
-        if not best[0]:
-            raise InputError(f"Every model failed. {'. '.join(messages)}")
-        for message in messages:
-            engine.warn(message)
         return best
 
     def _refit(

@@ -1,5 +1,7 @@
 """Where fits run: on this machine's cores, or on a Dask cluster."""
 
+import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
@@ -12,21 +14,25 @@ from typing import Any, TypeAlias
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
-from eprofits._inputs import InputError, listing, missing_extra, whole_number
+from eprofits._inputs import DataWarning, InputError, listing, missing_extra, whole_number
 from eprofits.study.training._fitting import Data, Fit, Outcome, run
 
 # Runs fits, each under a key, and yields them as they finish. Each fit has one thread, so cores
 # are not oversubscribed and results do not depend on where it ran.
 Workers: TypeAlias = Callable[[Iterable[tuple[str, Fit]], Data], Iterator[tuple[str, Outcome]]]
+_IDLE = "valid feature names|parallel.delayed"
 _BOOSTERS = ("lightgbm", "xgboost", "xgboost-cpu", "catboost", "interpret-core")
 
 
 @contextmanager
-def workers(jobs: int, scheduler: str | None, say: Callable[[str], None]) -> Iterator[Workers]:
+def workers(
+    jobs: int, scheduler: str | None, say: Callable[[str], None], threads: bool = False
+) -> Iterator[Workers]:
+    """Threads share the data and start at once, but only suit fits that run in compiled code."""
     if whole_number("jobs", jobs, -1) == 0:
         raise InputError("`jobs=` must be at least 1, or -1 for all cores.")
     if scheduler is None:
-        yield partial(_local, jobs)
+        yield partial(_local, jobs, "threading" if threads else "loky")
         return
     try:
         from distributed import Client
@@ -64,8 +70,21 @@ def _keyed(key: str, fit: Fit, data: Data) -> tuple[str, Outcome]:
     return key, run(fit, data)
 
 
-def _local(jobs: int, fits: Iterable[tuple[str, Fit]], data: Data) -> Iterator[tuple[str, Outcome]]:
-    with parallel_config("loky", inner_max_num_threads=1), threadpool_limits(1):
+@contextmanager
+def _warnings_afterwards() -> Iterator[None]:
+    """Threads share the warning filters, and so undo each other's. This puts them back."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for each in caught:
+        if each.category is not DataWarning and not re.search(_IDLE, str(each.message)):
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+
+
+def _local(
+    jobs: int, backend: str, fits: Iterable[tuple[str, Fit]], data: Data
+) -> Iterator[tuple[str, Outcome]]:
+    inner = {"inner_max_num_threads": 1} if backend == "loky" else {}
+    with parallel_config(backend, **inner), threadpool_limits(1), _warnings_afterwards():
         parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
         try:
             yield from parallel(delayed(_keyed)(key, fit, data) for key, fit in fits)

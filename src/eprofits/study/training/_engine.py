@@ -1,0 +1,53 @@
+"""Runs fits on the workers, and keeps their predictions in the store."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from eprofits._inputs import Floats, InputError, counted
+from eprofits.study.training._fit_cache import Store
+from eprofits.study.training._fitting import Data, Fit, Outcome
+from eprofits.study.training._workers import Workers
+
+# Wraps an iterable of known length and a given description, to show progress.
+Track: TypeAlias = Callable[[Iterable[Any], int, str], Iterable[Any]]
+
+
+@dataclass(frozen=True)
+class Engine:
+    workers: Workers
+    store: Store
+    track: Track
+    say: Callable[[str], None]
+    warn: Callable[[str], None]
+    seconds: dict[str, dict[str, float]] = field(default_factory=dict)  # by family
+
+    def spent(self, family: str, work: str, seconds: float) -> None:
+        self.seconds.setdefault(family, {"fitting": 0.0, "scoring": 0.0})[work] += seconds
+
+    def run(
+        self, fits: dict[str, Callable[[], Fit]], data: Data, what: str, reuse: Iterable[str]
+    ) -> dict[str, Outcome]:
+        """Run the fits, but for stored ones in ``reuse``. Return failures and kept models."""
+        stored = {key for key in reuse if self.store.read(key) is not None}
+        if stored:
+            self.say(f"{what}: reusing {len(stored):,} of {counted(len(fits), 'fit')}.")
+        if len(stored) == len(fits):
+            return {}
+        outcomes = self.workers(((key, fits[key]()) for key in fits if key not in stored), data)
+        special = {}
+        for key, outcome in self.track(outcomes, len(fits) - len(stored), what):
+            if outcome.error is None:
+                self.store.write(key, outcome)
+            if outcome.error is not None or outcome.model is not None:
+                special[key] = outcome
+        return special
+
+    def stored(self, key: str) -> tuple[Floats, float]:
+        outcome = self.store.read(key)
+        if outcome is None or outcome.scores is None:
+            raise InputError(
+                "The saved fits in the run folder were changed or removed while this run was using "
+                "them. Check that no other run writes to that folder, and run again."
+            )
+        return outcome.scores, outcome.seconds
