@@ -95,11 +95,16 @@ def test_the_control_changes_the_verdict_as_a_new_run_would(visit, judged, score
         best, rows = again.table.row(0, named=True), dict(again.table["name", "e_profits"].rows())
         profit, spend = (f"€{best[each]:,.0f}" for each in ("e_profits", "spend"))
         assert page.inner_text("h1").endswith(f"{again.winner} earns {profit}.")
-        assert answers(page)[:3] == [f"Contact {best['contacted']:,} customers", profit, spend]
+        assert answers(page)[:3] == [
+            f"The model picks {best['contacted']:,} customers",
+            profit,
+            spend,
+        ]
         shown = [float(re.sub("[€,]", "", e)) for e in page.locator(".amount").all_inner_texts()]
         expected = [rows["good"], rows["noisy"], shown[2], again.baselines["everyone"]]
         assert shown == pytest.approx(expected, abs=0.5)
     assert page.locator(".rate").all_inner_texts() == ["100%", "40%"]
+    assert "36 months are counted" not in page.inner_text("#verdict")
     page.click("#control button")
     assert page.inner_text("#verdict") == before
     # The original list turns to a loss where the verdict says that it does.
@@ -152,3 +157,11 @@ def test_a_monitor(visit, judged, scored):
     look_over(page := visit(monitor(judged, scored)))
     assert answers(page)[0] == "Keep the model"
     assert answers(page)[1].startswith("€")
+    assert "100% is a guess" in page.inner_text(".caution")
+
+
+def test_the_control_advises_no_list_that_loses(visit, scored):
+    page = visit(evaluate(scored, score="good", threshold=0.1))
+    page.fill("#accept_rate", "1")
+    assert answers(page)[0] == "Do not send this list"
+    assert answers(page)[1].startswith("-")

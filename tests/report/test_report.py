@@ -98,7 +98,7 @@ def test_totals_are_scaled_to_the_whole_base(study, customers):
     whole, best = study.to_dict()["whole_base"], study.table.row(0, named=True)
     assert whole["customers"] == len(customers)
     assert whole["e_profits"] == pytest.approx(best["e_profits_per_customer"] * len(customers))
-    assert f"Scaled to all 1,500 customers, that is about {whole['contacted']:,}" in study.verdict
+    assert f"past leavers included, that is about {whole['contacted']:,}" in study.verdict
 
 
 def test_the_verdict_says_why_the_top_earner_was_not_chosen(study):
@@ -150,3 +150,26 @@ def test_the_drivers_are_those_that_were_planted():
     assert top["value_at_risk"] == pytest.approx(rows["risk"] @ rows["ltv"])
     shuffled = frame.with_columns(pl.col("churned").shuffle(1))
     assert evaluate(shuffled, score="risk").to_dict()["why_customers_leave"] is None
+
+
+def test_small_numbers_and_risky_cities_are_named_so_that_they_can_be_told_apart():
+    rng, size = np.random.default_rng(1), 3000
+    frame = pl.DataFrame({"city": rng.integers(0, 60, size), "errors": rng.uniform(0, 0.004, size)})
+    risk = 0.05 + 0.5 * (pl.col("city") < 6) + 60 * pl.col("errors")
+    frame = frame.with_columns(risk=risk, city="c" + pl.col("city").cast(pl.String), ltv=500.0)
+    frame = frame.with_columns(churned=rng.random(size) < frame["risk"].to_numpy())
+    found = evaluate(frame, score="risk", keep="errors").to_dict()
+    city, errors = found["why_customers_leave"]["drivers"]
+    assert re.fullmatch("c[0-5], c[0-5] or 4 more", city["riskiest"]["group"])
+    assert errors["riskiest"]["group"] == "0.0032 to 0.0040"
+
+
+def test_the_advice_names_a_simple_rule_that_pays_and_a_free_offer_cannot_lose(scored):
+    economics = Economics(accept_rate=0.5, lifetime_months=36)
+    study = evaluate(scored, score="useless", economics=economics)
+    advice = study._brief().answers[0]
+    assert advice.short == "Try a simple rule, and no model"
+    assert f"earned {study.baselines['simple_rule']:,.0f} here" in advice.note
+    free = evaluate(scored, score="good", economics=Economics(offer_rate=0, min_contact_cost=0))
+    assert "cannot lose money" in free.verdict
+    assert "-0%" not in free.to_html()

@@ -13,6 +13,7 @@ from eprofits.campaign._ledger import Ledger
 from eprofits.campaign._monitoring import Health, health
 from eprofits.campaign._past import Past
 from eprofits.io._databases import Database
+from eprofits.report._acceptance import Acceptance
 from eprofits.report._monitor import churn_figure, health_brief
 from eprofits.settings._campaigns import MonitorSettings, PlanSettings, TodaySettings
 from eprofits.settings._option import values
@@ -47,7 +48,9 @@ def monitor(settings: MonitorSettings) -> Monitoring:
     planning = PlanSettings(**values(settings, TodaySettings), economics={})
     today = Foreseen.today(run_of(settings.run, job), planning, job.say, warn, looking_back=True)
     found = health(today, Past(ledger), job.warn)
-    brief = health_brief(found, ledger is not None, tuple(job.warnings), today.money)
+    assumed = Acceptance.of(today.offering.offers, today.offering.pricing, None)
+    guess = [] if today.run.responder else [settings.advised(assumed.caution)]
+    brief = health_brief(found, ledger is not None, tuple(job.warnings), today.money, guess)
     result = Monitoring(found, brief, churn_figure(found), _guard=guard)
     if settings.out is not None:
         result.save(settings.out, force=settings.force)

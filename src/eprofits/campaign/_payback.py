@@ -32,7 +32,7 @@ def payback_month(choice: Choice, pricing: Pricing, listed: pl.DataFrame) -> int
     None for ready lifetime values, which do not say when the money comes in.
     """
     value, found, columns = pricing.valuation, choice.summary, choice.columns
-    if value.clv is not None or found.expected_profit <= 0:
+    if value.clv is not None or min(found.expected_profit, found.expected_spend) <= 0:
         return None
     saved = columns["churn_probability"] * columns["accept_rate"] * columns["clv"]
     saved = (saved * ~columns["control"]).clip(0).cumsum()

@@ -36,14 +36,19 @@ class Acceptance:
         return None if others else rate
 
     @property
+    def _needed(self) -> str:
+        rate = max(self.needed or 0.0, 0.0) + 0.0
+        return f"{rate:.0%}" if rate >= 0.01 else f"{100 * rate:z.2g}%"
+
+    @property
     def _break_even(self) -> str:
         if self.needed is None:
             return ""
+        if self.needed <= 0:
+            return " The list costs nothing unless it keeps someone, so it cannot lose money."
         if self.needed > 1:
             return " This list loses money even if the offer keeps all of them."
-        return (
-            f" To break even, the offer must keep {self.needed:.0%} of those who would have left."
-        )
+        return f" To break even, the offer must keep {self._needed} of those who would have left."
 
     @property
     def caution(self) -> str:
@@ -78,6 +83,6 @@ class Acceptance:
         source = "Earlier audits measured this." if self.measured else "Nothing has measured this."
         needed = "Only a campaign with a control group can."
         if self.needed is not None:
-            needed = f"The list breaks even at {self.needed:.0%}."
+            needed = f"The list breaks even at {self._needed}."
             needed = needed if self.needed <= 1 else "The list loses money at any rate."
         return Answer(ASSUMED, short, f"{source} {needed}")

@@ -170,18 +170,18 @@ def _action(found: Findings, profit: Estimate) -> Answer:
 def _answers(found: Findings, money: Money) -> list[Answer]:
     if not found.contacted:
         return []
-    spent = Answer(
-        _COST,
-        money(found.spend),
-        f"This paid for {counted(found.contacted, 'contact')} and the offers that were taken.",
-    )
+    paid = f"This paid for {counted(found.contacted, 'contact')} and the offers that were taken."
+    partly = bool(found.unmatched) and found.missing in (None, "random")
+    left_out = " Contacts with no outcome are left out, so the whole campaign cost more." * partly
+    spent = Answer(_COST, money(found.spend), paid + left_out)
     period = Answer(
         PERIOD,
         "The months ahead",
         f"The profit counts the lifetime values on the list, which cover {USUAL_MONTHS} months "
         "unless the plan was told otherwise.",
     )
-    forecast = f"The plan forecast {money(found.forecast_profit)}."
+    whom = " for the contacts with an outcome" * partly
+    forecast = f"The plan forecast {money(found.forecast_profit)}{whom}."
     if (profit := found.incremental_profit) and not found.profit_bounds:
         return [
             _action(found, profit),

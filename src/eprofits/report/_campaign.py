@@ -108,6 +108,8 @@ def _answers(plan: Planned, places: Sequence[str], money: Money) -> list[Answer]
     if not found.contacted:
         nothing = "No campaign is run."
         assumed = Answer(ASSUMED, "What the offers cost", "A cheaper or better offer might pay.")
+        if found.worth_contacting:
+            assumed = Answer(ASSUMED, "The limits", "Raise the budget or the number of contacts.")
         return [
             Answer(DO, "Contact nobody", _why_nobody(found)),
             *(Answer(question, money(0), nothing) for question in (EARN, COST)),
@@ -319,7 +321,7 @@ def _assumptions(plan: Planned, money: Money) -> list[str]:
             "The campaign has paid back when the margin of the customers who were kept has covered "
             "the expected spend, all of which is taken to be due at the start."
         )
-    elif plan.outlook.summary.contacted and pricing.valuation.clv is not None:
+    elif plan.outlook.summary.expected_spend and pricing.valuation.clv is not None:
         said.append("There is no payback month, because the values do not say when they come in.")
     reason = (
         "A reason on the list is a column that raises the model's risk for that customer. It need "

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from eprofits.report._value import period
 from eprofits.report._verdict import everyone_is, judged_on
 from eprofits.report._words import percent
 from eprofits.study.judging._rate_grid import RateGrid
@@ -10,33 +11,42 @@ from eprofits.study.judging._results import Results
 
 _TITLES = {"accept_rate": "Acceptance rate", "offer_rate": "Offer, as a share of lifetime value"}
 _AT = "If {accept_rate} accept an offer that costs {offer_rate} of lifetime value"
-_HEADLINES = [
-    _AT + ", {model} earns {size}.",
-    _AT + ", {model} loses {size}.",
-    _AT + ", nobody is worth contacting.",
+# The headline and the advice, where the list earns, loses, or is empty.
+_CASES = [
+    (
+        _AT + ", {model} earns {size}.",
+        "The model picks {contacted} customers",
+        "To see whether that clearly beats using no model, run again with these rates.",
+    ),
+    (
+        _AT + ", {model} loses {size}.",
+        "Do not send this list",
+        "The {contacted} customers on it cost more than they bring.",
+    ),
+    (_AT + ", nobody is worth contacting.", "Contact nobody", "No contact is expected to pay."),
 ]
 
 
 def _words(results: Results) -> dict[str, Any]:
-    """The script fills in each name in braces. None leaves a text as it is."""
+    """The script fills in each name in braces."""
     everyone = everyone_is(results)
     earned, spent = (
         f" On {everyone}, it would be about {{whole_{each}}}." * bool(everyone)
         for each in ("profit", "spend")
     )
-    texts = [
+    value = results.trial.pricing.valuation
+    caution, *texts = [
         "These are trial rates, and guesses like the original ones. The list is chosen again for "
         "them. "
         "The original list, unchanged, would make {kept}.",
-        *("Contact {contacted} customers", "They are those whom {model} picks at these rates."),
         *("{profit}", f"This is the profit on {judged_on(results)}.{earned}"),
         *("{spend}", f"This pays for contacts and offers.{spent}"),
-        *(None, None),
+        *period(value, value.period.horizon if value.period else None)[1:],
         *("Not worked out", "For an interval, run the command again with these rates."),
         *("That {accept_rate} accept the offer", "Nothing has measured this."),
     ]
     names = ["model", "contacted", "size", "profit", "spend", "whole_profit", "whole_spend", "kept"]
-    return {"headlines": _HEADLINES, "texts": texts, "names": names}
+    return {"cases": [[head, caution, *do, *texts] for head, *do in _CASES], "names": names}
 
 
 def _cell(results: Results, grid: RateGrid, at: tuple[int, int], factor: float) -> list[Any]:

@@ -102,7 +102,10 @@ def _outcomes(found: Health, money: Money) -> list[str]:
     return said
 
 
-def health_brief(found: Health, has_ledger: bool, warnings: Sequence[str], money: Money) -> Brief:
+def health_brief(
+    found: Health, has_ledger: bool, warnings: Sequence[str], money: Money, guess: Sequence[str]
+) -> Brief:
+    """``guess`` is what must be said of the acceptance rate beside any profit."""
     held = ", and its forecasts have held" * bool(found.outcomes)
     verdict = [
         f"Keep using this model: today's customers are like those that it learnt from{held}."
@@ -154,7 +157,8 @@ def health_brief(found: Health, has_ledger: bool, warnings: Sequence[str], money
     ]
     subject = "Whether the run still holds"
     verdict += _outcomes(found, money)
-    return Brief(subject, verdict, tables, assumptions, warnings, _answers(found, money))
+    answers, cautions = _answers(found, money), guess if _profits(found) else ()
+    return Brief(subject, verdict, tables, assumptions, warnings, answers, cautions)
 
 
 def churn_figure(found: Health) -> dict[str, Figure]:

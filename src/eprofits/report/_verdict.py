@@ -48,7 +48,7 @@ def everyone_is(results: Results) -> str | None:
         return None
     if results.backtest:
         return f"today's {counted(whole.customers, 'customer')}"
-    return f"all {counted(whole.customers, 'customer')}"
+    return f"all {whole.customers:,} in the file, past leavers included"
 
 
 def _ahead(results: Results) -> list[str]:
@@ -99,11 +99,15 @@ def _action(results: Results) -> Answer:
     if _beats_blanket(results):
         rule = f"The simple rule is to {rule_in_words(results)}."
         return Answer(DO, f"Use {title}, or a simple rule", f"{share} {rule}")
-    if results.over_baselines["nobody"].low <= 0 and best != "everyone":
+    figures = f"The figures here are for {title}."
+    if best == "nobody":
         why = "No list was shown to earn more than it costs."
-        return Answer(DO, "Do not run a campaign yet", f"{why} The figures here are for {title}.")
-    note = f"Without one, it is best to {simple}. The figures here are for {title}."
-    return Answer(DO, "Do not rely on a model yet", note)
+        if results.trial.limits.scarce and not contacted:
+            why = "Either no contact pays, or the limits leave room for none."
+        return Answer(DO, "Do not run a campaign yet", f"{why} {figures}")
+    earned = f"To {simple} earned {results.money(results.baselines[best])} here."
+    short = "Try a simple rule, and no model" if best == "simple_rule" else "Try it without a model"
+    return Answer(DO, short, f"{earned} Test that with a control group. {figures}")
 
 
 def answers(results: Results) -> list[Answer]:
@@ -175,7 +179,11 @@ def _earned(results: Results) -> list[str]:
             f"{money(whole.spend)} and a profit of {money(whole.e_profits)} "
             f"{within(money, whole.e_profits_low, whole.e_profits_high)}."
         )
-    return said
+    planned = (
+        "The file includes customers who have already left. A plan covers only today's, so its "
+        "profit will usually be much lower."
+    )
+    return said + [planned] * (not results.backtest and best.e_profits > 0)
 
 
 def _limits(results: Results) -> list[str]:
@@ -206,7 +214,7 @@ def _valued_otherwise(results: Results) -> str:
     how = "If value is counted with no end date"
     if months := other.lifetime_months:
         how = f"If only the next {months_text(months)} are counted, as in a plan"
-    return f"{how}, the model {earns(results.money, other.e_profits)}."
+    return f"{how}, the model {earns(results.money, other.e_profits)} on {judged_on(results)}."
 
 
 def _valued(results: Results) -> list[str]:

@@ -9,7 +9,7 @@ function startControl({ sliders, cells, words }) {
 
   function show() {
     const moved = inputs.some((input) => input.value !== input.defaultValue);
-    const [bars, headline, values] = cells[inputs[1].value][inputs[0].value];
+    const [bars, outcome, values] = cells[inputs[1].value][inputs[0].value];
     const known = Object.fromEntries(words.names.map((name, at) => [name, values[at]]));
     for (const input of inputs) {
       const rate = (known[input.id] = sliders[input.id].texts[input.value]);
@@ -23,8 +23,8 @@ function startControl({ sliders, cells, words }) {
       row.querySelector(".bar").classList.toggle("loss", amount < 0);
       row.querySelector(".amount").textContent = text;
     });
-    [words.headlines[headline], ...words.texts].forEach((text, at) => {
-      if (!moved || text === null) places[at].replaceChildren(...own[at]);
+    words.cases[outcome].forEach((text, at) => {
+      if (!moved) places[at].replaceChildren(...own[at]);
       else places[at].textContent = text.replace(/\{(\w+)\}/g, (_, name) => known[name]);
     });
     reset.disabled = notice.hidden = !moved;

@@ -8,14 +8,14 @@ import polars as pl
 
 from eprofits._inputs import Bools, Floats, Rows
 from eprofits._records import Record
-from eprofits.study.judging._grouping import grouped
+from eprofits.study.judging._grouping import Groups, grouped
 from eprofits.study.judging._results import Results
 from eprofits.study.judging._trial import Trial
 from eprofits.tables._screening import FEW_LEVELS
 
 _DRIVERS, _SEGMENTS, _SAMPLE = 5, 5, 20_000
 _SLIGHT = 0.01  # the share of the probabilities' variance that a driver must add
-_FEWEST, _SMALLEST = 20, 0.03  # a group's customers, and their share of all
+_FEWEST, _SMALLEST = 10, 0.005  # a group's customers, and their share of all
 
 
 class Group(Record):
@@ -54,9 +54,10 @@ def reasons(results: Results) -> Reasons | None:
     frame, y, risk = trial.frame[trial.features], results.evaluated.y, results.winner.probability
     fewest, drivers, splits = max(_FEWEST, _SMALLEST * len(y)), [], []
     for name in _explaining(frame, risk):
-        groups = grouped(frame[name], frame[name], np.ones(len(y)))
+        groups = _groups(frame[name], risk)
         large = sorted((e for e in groups if e[1].sum() >= fewest), key=lambda e: risk[e[1]].mean())
-        if len(large) > 1:
+        # A gap that the outcomes do not bear out is no reason for leaving.
+        if len(large) > 1 and y[large[-1][1]].mean() > y[large[0][1]].mean():
             ends = (large[-1], large[0])
             found = [Group(text, float(rows.mean()), float(y[rows].mean())) for text, rows in ends]
             drivers.append(Driver(name, *found))
@@ -78,7 +79,22 @@ def reasons(results: Results) -> Reasons | None:
     return Reasons(float(y.mean()), drivers, at_risk)
 
 
-def _crossed(splits: list[list[tuple[str, Bools]]]) -> Iterator[tuple[str, Bools]]:
+def _groups(values: pl.Series, risk: Floats) -> Groups:
+    """Of many names, such as cities, the risky ones are pooled, since each alone is too small."""
+    if values.dtype.is_numeric() or values.n_unique() <= FEW_LEVELS:
+        return grouped(values, values, np.ones(len(risk)))
+    names = values.cast(pl.String).fill_null("(empty)").alias("name")
+    # A rare name's mean is drawn towards the average.
+    mean = (pl.col("risk").sum() + 5 * risk.mean()) / (pl.len() + 5)
+    means = names.to_frame().with_columns(risk=risk).group_by("name").agg(mean)
+    risky = means.filter(pl.col("risk") > (pl.col("risk").max() + risk.mean()) / 2)
+    top = risky.sort("risk", "name", descending=[True, False])["name"]
+    text = ", ".join(top[:2]) + f" or {len(top) - 2:,} more" * (len(top) > 2)
+    rows = names.is_in(top.implode()).to_numpy()
+    return [(text, rows), ("any other", ~rows)]
+
+
+def _crossed(splits: list[Groups]) -> Iterator[tuple[str, Bools]]:
     """Segments that share no customer, so that their amounts add up."""
     for parts in product(*splits):
         if (rows := np.logical_and.reduce([rows for _, rows in parts])).any():

@@ -1,5 +1,6 @@
 """Customers in named groups, by the values of one column."""
 
+import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -40,11 +41,24 @@ def bands(
         weights = {"weights": customers[filled], "method": "inverted_cdf"}
         limits = np.quantile(high[filled], np.arange(1, 5) / 5, **weights) if filled.any() else []
     band = np.where(np.isnan(high), -1, np.searchsorted(limits, high))
-    found = []
-    for rows in (band == each for each in np.unique(band[band >= 0])):
-        ends = [
-            f"{end:z,.{0 if abs(end) >= 100 else 2}f}".removesuffix(".00")
-            for end in (low[rows].min(), high[rows].max())
-        ]
-        found.append((" to ".join(dict.fromkeys(ends)) + unit, rows))
+    members = [band == each for each in np.unique(band[band >= 0])]
+    ends = [(float(low[rows].min()), float(high[rows].max())) for rows in members]
+    written = _written({end for pair in ends for end in pair})
+    found = [
+        (" to ".join(dict.fromkeys(written[end] for end in pair)) + unit, rows)
+        for pair, rows in zip(ends, members, strict=True)
+    ]
     return found + ([("(empty)", band < 0)] if (band < 0).any() else [])
+
+
+def _written(ends: set[float]) -> dict[float, str]:
+    """Small numbers keep two significant digits, and years have no comma."""
+    comma = "" if all(end.is_integer() and 1900 <= end <= 2100 for end in ends) else ","
+
+    def text(end: float) -> str:
+        places = 0 if abs(end) >= 100 else 2
+        if 0 < abs(end) < 0.1:
+            places = min(1 - math.floor(math.log10(abs(end))), 12)
+        return f"{end:z{comma}.{places}f}".removesuffix(".00")
+
+    return {end: text(end) for end in ends}
