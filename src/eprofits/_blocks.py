@@ -1,10 +1,15 @@
 """Row-wise arithmetic in blocks that fit the cache, which spares large temporary arrays."""
 
-from typing import Any
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 
 BLOCK = 2**16
+_Item = TypeVar("_Item")
+_Done = TypeVar("_Done")
 
 
 def blocks(rows: int, width: int = 1) -> list[slice]:
@@ -18,3 +23,11 @@ def blocks(rows: int, width: int = 1) -> list[slice]:
 def part(values: Any, rows: Any) -> Any:
     """Take some rows of a value, unless it is one number for all."""
     return values[rows] if isinstance(values, np.ndarray) else values
+
+
+def in_threads(work: Callable[[_Item], _Done], items: Iterable[_Item], rows: int) -> list[_Done]:
+    """Work on several columns at once, if they are long enough for NumPy's share to matter."""
+    if rows <= BLOCK:
+        return [*map(work, items)]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:  # each holds temporary arrays
+        return [*pool.map(work, items)]

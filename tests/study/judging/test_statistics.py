@@ -2,12 +2,14 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from eprofits import Economics, InputError, compare, evaluate, simulate_customers
 from eprofits.metrics import Cost, Metric, e_profits_breakdown
 from eprofits.study.judging._bootstrap import Bootstrap
+from eprofits.study.judging._statistics import _influence
 from ties import false_alarms
 
 
@@ -120,3 +122,14 @@ def test_a_segment_by_hand(study, customers):
         "profit"
     ].sum()
     assert study.segments("plan").filter(segment="Plus")["e_profits"][0] == pytest.approx(profit)
+
+
+def test_each_rows_influence_on_the_auc_is_what_a_little_more_weight_adds():
+    rng = np.random.default_rng(0)
+    y = rng.random(40) < 0.3
+    scores = (rng.normal(size=40) + y).round()
+    area = roc_auc_score(y, scores)
+    slopes = [
+        (roc_auc_score(y, scores, sample_weight=1 + 1e-6 * e) - area) / 1e-6 for e in np.eye(40)
+    ]
+    assert _influence(y, scores, area) == pytest.approx(slopes, abs=1e-7)

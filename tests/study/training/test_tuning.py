@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 from copy import copy
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from xgboost import XGBClassifier
 
 from eprofits import Economics, InputError, compare
 from eprofits.metrics import AUEPC, Cost, Metric, empc_score, expected_cost_loss
+from eprofits.study.training._families import resolve_families
 from estimators import Logged
 
 NUMBERS = ["usage_hours", "support_tickets", "tenure_months", "monthly_revenue"]
@@ -235,3 +237,27 @@ def test_a_cluster_gives_the_local_result_when_a_worker_dies(customers, tmp_path
 def test_bad_settings(customers, settings, message):
     with pytest.raises(InputError, match=message):
         compare(customers, **QUICK | settings)
+
+
+def test_only_the_leading_built_in_setting_is_fitted_on_every_fold(customers, capsys):
+    given = {"folds": 5, "jobs": 1, "progress": True}
+    raced = compare(customers, models="logit", **given)
+    said = capsys.readouterr().err
+    assert "Trying settings: 8 of 8" in said
+    assert "Tuning: 3 of 3" in said
+    assert "reusing" not in said
+    # A user's own grid is never raced, and here it holds just the setting that led.
+    family = resolve_families("logit", "small", 0, {})["logit"]
+    ((name, _),) = family.grid.items()
+    chosen = float(raced.table["parameters"][0].partition("=")[2])
+    full = compare(customers, models={"logit": (family.estimator, {name: [chosen]})}, **given)
+    assert full.table["cv_score", "e_profits"].equals(raced.table["cv_score", "e_profits"])
+    compare(customers, models={"logit": (family.estimator, family.grid)}, **given)
+    assert "Tuning: 20 of 20" in capsys.readouterr().err
+
+
+def test_threads_give_one_threads_result_and_leave_the_warning_filters_alone(customers):
+    filters = list(warnings.filters)
+    one, several = (compare(customers, folds=2, jobs=jobs).table for jobs in (1, 3))
+    assert one.equals(several)
+    assert warnings.filters == filters

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
+from eprofits._blocks import in_threads
 from eprofits._inputs import Bools, Floats, Rows
 from eprofits.io._engines import marks, trimmed
 from eprofits.metrics._ranking import Ranking
@@ -102,12 +104,14 @@ def best_of(columns: Iterable[tuple[pl.Series, Stakes]], whole: Stakes) -> tuple
 
     Each column comes with its rows' stakes, and ``whole`` adds up to those of everyone.
     """
+
+    def rules(column: tuple[pl.Series, Stakes]) -> list[tuple[float, Rule]]:
+        if column[0].dtype.is_numeric():
+            return [*_limits(*column)]
+        return [*_levels(*column)] if column[0].n_unique() <= FEW_LEVELS else []
+
     found = [(0.0, NOBODY), (whole.profit(), EVERYONE)]
-    for values, stakes in columns:
-        if values.dtype.is_numeric():
-            found += _limits(values, stakes)
-        elif values.n_unique() <= FEW_LEVELS:
-            found += _levels(values, stakes)
+    found += chain.from_iterable(in_threads(rules, columns, len(whole.gain)))
     # Sums in another order differ in the last digits, which must not unseat a simpler rule.
     enough = max(profit for profit, _ in found) - 1e-9 * np.abs(whole.gain).sum()
     return next(each for each in found if each[0] >= enough)

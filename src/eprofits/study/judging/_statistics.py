@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from eprofits._inputs import Floats
+from eprofits._inputs import Bools, Floats
 from eprofits._records import Record, Spread
 from eprofits.metrics._ranking import Ranking, auc
-from eprofits.study.judging._bootstrap import CONFIDENCE, resamples
+from eprofits.study.judging._bootstrap import CONFIDENCE, Bootstrap
 from eprofits.study.judging._in_memory import InMemory
 from eprofits.study.judging._measures import list_profits
 from eprofits.study.judging._results import Results
 from eprofits.study.judging._rows import Lead, Measures, Tuning
 from eprofits.study.judging._trial import AVERAGE, Entry
-
-_RANK_REPLICATES = 500
 
 
 class Tuned(Record):
@@ -120,24 +118,30 @@ def _spearman(first: Floats, second: Floats) -> Floats:
         return np.asarray((a * b).sum(-1) / np.sqrt((a * a).sum(-1) * (b * b).sum(-1)))
 
 
+def _influence(y: Bools, scores: Floats, area: float) -> Floats:
+    """What one more copy of each row would add to the AUC (DeLong et al., 1988)."""
+    below = stats.rankdata(scores)
+    for rows in (y, ~y):
+        below[rows] -= stats.rankdata(scores[rows])
+    churners, stayers = y.sum(), (~y).sum()
+    own = np.where(y, below / stayers, 1 - below / churners)
+    return np.asarray((own - area) / np.where(y, churners, stayers))
+
+
 def _rank_agreement(judged: InMemory, entries: list[Entry]) -> Iterator[Agreement]:
     # A model that several objectives chose is still one model.
     entries = list({e.probability.tobytes(): e for e in entries if e.name != AVERAGE}.values())
     if len(entries) < 3:
         return
-    y, rankings = judged.y, [Ranking.of(each.probability) for each in entries]
-    profits = {
-        "e_profits": _profits(judged, entries),
-        "e_profits_top": _profits(judged, entries, top=True),
-    }
-    areas, totals = [], []
-    draws = resamples(len(y), judged.trial.groups, judged.trial.settings.seed, _RANK_REPLICATES)
-    for weights in (each for part in ([np.ones(len(y))], draws) for each in part):
-        if weights[y].any() and weights[~y].any():
-            areas.append([auc(y, ranking, weights) for ranking in rankings])
-            totals.append([weights @ each for each in profits.values()])
-    for index, name in enumerate(profits):
-        area, total = np.array(areas), np.array(totals)[:, index]
+    y, trial = judged.y, judged.trial
+    areas = [auc(y, Ranking.of(each.probability)) for each in entries]
+    errors = [_influence(y, e.probability, area) for e, area in zip(entries, areas, strict=True)]
+    terms = np.column_stack([*errors, *(_profits(judged, entries, top) for top in (False, True))])
+    scale = np.abs(terms).max(axis=0).clip(1e-300)  # so that money does not drown the AUC
+    found = Bootstrap.of(terms / scale, trial.settings.seed, trial.groups)
+    area, *totals = np.split(np.vstack([found.totals, found.replicates]) * scale, 3, axis=1)
+    area = (area + areas).round(12)
+    for name, total in zip(("e_profits", "e_profits_top"), totals, strict=True):
         # Equal lists' totals can differ in the last digits, which must not break their tie.
         total = (total / (np.abs(total).max() or 1)).round(10)
         rho = _spearman(area, total)

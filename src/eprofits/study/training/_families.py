@@ -129,8 +129,14 @@ _BUILT_IN = {
         "LightGBM",
         "lightgbm.LGBMClassifier",
         {"n_jobs": 1, "verbose": -1, "deterministic": True, "force_row_wise": True},
-        {"learning_rate": [0.06], "n_estimators": [50, 100, 200], "num_leaves": [4, 8, 24]}
-        | {"subsample": [0.8], "subsample_freq": [1], "colsample_bytree": [0.5]},
+        {
+            "learning_rate": [0.06],
+            "n_estimators": [50, 100, 200],
+            "num_leaves": [4, 8, 24],
+            "subsample": [0.8],
+            "subsample_freq": [1],
+            "colsample_bytree": [0.5],
+        },
         {"n_estimators": [100, 200], "learning_rate": [0.01, 0.1], "num_leaves": [31, 50]},
     ),
     "cbc": _BuiltIn(

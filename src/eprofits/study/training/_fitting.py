@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 
+from eprofits._blocks import blocks
 from eprofits._inputs import Bools, DataWarning, Floats, Rows
 from eprofits.metrics._scorer import positive_scores
 from eprofits.models import HazardClassifier
@@ -24,6 +25,7 @@ from eprofits.value._pricing import Pricing
 
 TREES = "n_estimators"
 TREE_ROWS = 20_000  # the most for a tree of the built-in forest, which else grows with the table
+_ENCODER_ROWS = 200_000  # enough for medians, and for the commonest levels
 _BOOSTERS = ("boost", "booster", "boosting", "boosting_type")
 
 
@@ -63,9 +65,21 @@ class Data:
     latest: _Latest = field(default_factory=_Latest)
 
     def encoded(self, train: Rows, test: Rows) -> Encoded:
-        encoder = clone(self.encoder)
-        known = encoder.fit_transform(self.matrix[train])
-        return Encoded(encoder, known, encoder.transform(self.matrix[test]))
+        some = train[:: -(-len(train) // _ENCODER_ROWS)]
+        encoder = clone(self.encoder).fit(self.matrix[some])
+
+        def transformed(rows: Rows) -> Floats:
+            """In blocks, as the encoder copies its input several times."""
+            found = None
+            for part in blocks(len(rows)):
+                block = encoder.transform(self.matrix[rows[part]])
+                found = (
+                    np.empty((len(rows), block.shape[1]), block.dtype) if found is None else found
+                )
+                found[part] = block
+            return np.asarray(found)
+
+        return Encoded(encoder, transformed(train), transformed(test))
 
     @classmethod
     def of(

@@ -252,8 +252,9 @@ class Search:
         keys: dict[tuple[str, int], str] = {}
         fits, reuse = {}, []
         for index, chosen in enumerate(choices):
-            for name, choice in chosen.items():
-                if (name, choice.place) in keys:
+            # The slowest start first, so that no core is left with one of them at the end.
+            for name in sorted(chosen, key=lambda each: -self.engine.seconds[each]["fitting"]):
+                if (name, (choice := chosen[name]).place) in keys:
                     continue
                 family = self.families[name]
                 estimator = identity(_configured(family, choice.settings, self.seed))

@@ -1,0 +1,54 @@
+"""The default method beside FLAML, which gets the same time and then five times as much.
+
+python benchmarks/automl.py FILE [FILE ...] [--splits 5]
+
+Both get the same rows, columns and cores, and both contact at each customer's break-even.
+"""
+
+import argparse
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from flaml import AutoML
+
+from eprofits import compare, simulate_customers
+from splits import standard_error
+
+
+def one_split(path, seed):
+    start = time.perf_counter()
+    study = compare(path, seed=seed)
+    seconds, trial = time.perf_counter() - start, study._results.trial
+    X, y = trial.customers.frame[trial.features].to_pandas(), trial.customers.y
+    train, test = np.setdiff1d(np.arange(len(y)), trial.rows), trial.rows
+    found = [seconds, study.table["e_profits_per_customer"][0]]
+    for times in (1, 5):
+        given = {"metric": "log_loss", "time_budget": times * seconds, "seed": seed, "verbose": 0}
+        (peer := AutoML()).fit(X.iloc[train], y[train].astype(int), task="classification", **given)
+        risk = peer.predict_proba(X.iloc[test])[:, 1]
+        found.append(study._results.evaluated.payoffs.profits(y[test], risk, "break-even").mean())
+    return found
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--splits", type=int, default=5)
+    given = parser.parse_args()
+    compare(simulate_customers(500))  # so that neither side's time holds imports
+    print("| Table | Our time, s | Ours | FLAML | Our lead | FLAML, 5 times as long | Our lead |")
+    print("|---" * 7 + "|")
+    for path in given.files:
+        seconds, ours, *peers = np.transpose([one_split(path, n) for n in range(given.splits)])
+        cells = (
+            f"{each.mean():.1f} | {(ours - each).mean():+.1f} ± {standard_error(ours - each):.1f}"
+            for each in peers
+        )
+        print(f"| {path.stem} | {seconds.mean():.1f} | {ours.mean():.1f} |", " | ".join(cells), "|")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    main()
