@@ -23,7 +23,7 @@ FLAGS = {
 }
 # Only a call in Python can meet a message that names these.
 PYTHON_ONLY = {"economics", "offers", "pos_label", "top", "baseline", "confidence", "name", "entry"}
-PYTHON_ONLY |= {"strategy"}
+PYTHON_ONLY |= {"strategy", "per_customer"}
 
 
 def test_every_argument_in_the_source_is_advised_only_where_it_is_a_flag():

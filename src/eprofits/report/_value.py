@@ -46,7 +46,7 @@ def valued_by(value: Valuation) -> list[str]:
         return []
     if value.term is None:
         return [
-            "These figures count a kept customer's margin in all future years, allowing for their "
+            "These figures count a kept customer's margin with no end date, allowing for their "
             "chance of leaving later. That is called the perpetuity, and it is too generous to "
             "budget on."
         ]
