@@ -1,21 +1,47 @@
 """Time the metrics beside Empulse, in one run: python benchmarks/metrics.py [ROWS ...]
 
 Both sides are warm and validate their input. Calls alternate, and the best time of each counts.
+With --first, it times each metric's first call after installing instead, and needs no Empulse.
 """
 
+import os
 import subprocess
 import sys
+import tempfile
 import time
 import tracemalloc
 from functools import partial
 
-import empulse.metrics as theirs
 import numpy as np
 
 import eprofits.metrics as ours
 
+FIRST_CALL = """
+import sys, time
+start = time.process_time()
+import eprofits.metrics as m
+imported = time.process_time() - start
+import numpy as np
+rng = np.random.default_rng(0)
+y = (rng.random(1000) < 0.2).astype(int)
+scores, clv = 1 / (1 + np.exp(-rng.normal(1.5 * y - 1.5))), rng.gamma(2, 200, 1000)
+start = time.process_time()
+m.{name}(y, scores, {given})
+print(imported, time.process_time() - start)
+"""
+KEYWORDS = {
+    "": "empc_score mpc_score empa_score mpa_score empcs_score mpcs_score empc empa empcs "
+    "lift_score expected_cost_loss_churn expected_cost_loss_acquisition",
+    "clv=clv": "empb_score empb auepc_score e_profits_score",
+    "fn_cost=clv, fp_cost=50": "max_profit_score expected_cost_loss expected_log_cost_loss "
+    "expected_savings_score cost_loss savings_score",
+    "alpha=5.5": "empc_score",
+}
+
 
 def cases(rows):
+    import empulse.metrics as theirs
+
     rng = np.random.default_rng(0)
     y = (rng.random(rows) < 0.2).astype(int)
     scores = 1 / (1 + np.exp(-rng.normal(1.5 * y - 1.5)))
@@ -86,7 +112,23 @@ def start_up():
         print(f"| {title} | {mine:.2f} | {peer:.2f} | {peer / mine:.1f} |")
 
 
+def first_calls():
+    """Each on 1,000 rows, in a new process with an empty numba cache."""
+    print("| Metric | Keywords | Import, CPU s | First call, CPU s |\n|---|---|---|---|")
+    for given, names in KEYWORDS.items():
+        for name in names.split():
+            program = FIRST_CALL.format(name=name, given=given)
+            with tempfile.TemporaryDirectory() as cache:
+                printed = subprocess.check_output(
+                    [sys.executable, "-c", program], env=os.environ | {"NUMBA_CACHE_DIR": cache}
+                )
+            imported, called = map(float, printed.split())
+            print(f"| `{name}` | {given} | {imported:.3f} | {called:.4f} |", flush=True)
+
+
 if __name__ == "__main__":
+    if sys.argv[1:] == ["--first"]:
+        sys.exit(first_calls())
     main([int(each) for each in sys.argv[1:]] or [10**3, 10**6, 10**7])
     if len(sys.argv) == 1:
         start_up()

@@ -341,7 +341,8 @@ def test_compiled_code_runs_where_nothing_can_be_cached(tmp_path):
     blocked = package / "metrics" / "__pycache__"
     blocked.touch()
     homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
-    program = f"import eprofits.metrics as m; print(m.__file__, m.mpc_score({Y}, {S}))"
+    many = f"{Y} * 40_000, {S} * 40_000"  # enough rows to be worth compiling for
+    program = f"import eprofits.metrics as m; print(m.__file__, m.mpc_score({many}))"
     printed = subprocess.check_output(
         [sys.executable, "-c", program], cwd=tmp_path, env=os.environ | homes, text=True
     )

@@ -1,10 +1,17 @@
 """Partial moments E[Z^k; Z <= z] in closed form, for laws in scipy.stats' standard forms."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy  # which loads scipy.special on first use
+
+from eprofits._compiled import compiled_when_busy
+from eprofits._inputs import Floats
+
+# Whole shapes up to this have short finite sums, which spare the slow import of scipy.special.
+_MOST_TERMS = 64
 
 
 class Standard(NamedTuple):
@@ -14,14 +21,49 @@ class Standard(NamedTuple):
     partial_moment: Callable[..., Any]  # of (k, z, *shapes)
 
 
+def _summable(*shapes: Any) -> bool:
+    return all(shape % 1 == 0 and shape <= _MOST_TERMS for shape in shapes)
+
+
+@compiled_when_busy
+def _binomial_tail(z: Floats, least: int, trials: int) -> Floats:
+    """The chance of at least so many successes, which is an incomplete beta function."""
+    tails = np.zeros(len(z))
+    for index in range(len(z)):
+        chance, term, total = float(z[index]), 1.0, 0.0
+        for successes in range(1, trials + 1):
+            term = term * (trials + 1 - successes) / successes * chance
+            if successes >= least:
+                total = total * (1 - chance) + term
+        tails[index] = total
+    return tails
+
+
+@compiled_when_busy
+def _exponential_series(z: Floats, terms: int) -> Floats:
+    """The first terms of exp(z), which give an incomplete gamma function."""
+    sums = np.ones(len(z))
+    for power in range(terms - 1, 0, -1):
+        for index in range(len(z)):
+            sums[index] = 1 + sums[index] * z[index] / power
+    return sums
+
+
 def _beta(k: int, z: Any, a: Any, b: Any) -> Any:
-    moment = scipy.special.betainc(a + k, b, z)
+    if _summable(a, b):
+        moment = _binomial_tail(z, int(a) + k, int(a + b) + k - 1)
+    else:
+        moment = scipy.special.betainc(a + k, b, z)
     for step in range(k):  # a product of ratios cannot overflow, as gamma functions would
         moment *= (a + step) / (a + b + step)
     return moment
 
 
 def _gamma(k: int, z: Any, a: Any) -> Any:
+    if _summable(a + k):
+        z = np.minimum(z, 1000)  # no mass is left beyond, and inf * 0 is not 0
+        below = 1 - np.exp(-z) * _exponential_series(z, int(a) + k)
+        return float(math.perm(int(a) + k - 1, k)) * below
     return scipy.special.poch(a, k) * scipy.special.gammainc(a + k, z)
 
 

@@ -1,4 +1,4 @@
-"""Compiled loops of the profit envelope.
+"""The loops of the profit envelope.
 
 A chain is one side of the ROC hull: (hits, misses) counts from nobody to everyone. On the upper
 side hits are positives; on the lower side they are negatives.
@@ -6,11 +6,11 @@ side hits are positives; on the lower side they are negatives.
 
 import numpy as np
 
-from eprofits._compiled import compiled
+from eprofits._compiled import compiled_when_busy
 from eprofits._inputs import Bools, Floats
 
 
-@compiled
+@compiled_when_busy
 def by_class(y: Bools, scores: Floats, both: Floats) -> int:
     """Fill ``both`` with the positives' scores, then the negatives'. Count the positives."""
     front, back = 0, len(y) - 1
@@ -22,7 +22,7 @@ def by_class(y: Bools, scores: Floats, both: Floats) -> int:
     return front
 
 
-@compiled
+@compiled_when_busy
 def corners(hits: Floats, misses: Floats) -> Floats:
     """Merge two ascending classes into the cuts that end on a hit, as (hits, misses) counts."""
     points = np.empty((len(hits) + 2, 2))
@@ -46,7 +46,7 @@ def corners(hits: Floats, misses: Floats) -> Floats:
     return points[: count + 1]
 
 
-@compiled
+@compiled_when_busy
 def convex(points: Floats) -> Floats:
     """Keep, in place, the points whose edges yield ever fewer hits for each miss (Andrew, 1979)."""
     kept = 1
@@ -65,12 +65,7 @@ def convex(points: Floats) -> Floats:
     return points[:kept]
 
 
-@compiled
-def hull(hits: Floats, misses: Floats) -> Floats:
-    return convex(corners(hits, misses))
-
-
-@compiled
+@compiled_when_busy
 def best_cuts(upper: Floats, lower: Floats, costs: Floats) -> tuple[Floats, Floats]:
     """For each column of TP, FP, FN and TN costs, return the best cut's shares and its profit."""
     shares, profits = np.empty(costs.shape), np.zeros(costs.shape[1])
@@ -98,7 +93,7 @@ def best_cuts(upper: Floats, lower: Floats, costs: Floats) -> tuple[Floats, Floa
     return shares, profits
 
 
-@compiled
+@compiled_when_busy
 def edge_gains(upper: Floats, lower: Floats, costs: Floats) -> Floats:
     """Return the gain along each edge, as polynomials like the rows of ``costs`` (TP, FP, FN, TN).
 
@@ -117,11 +112,9 @@ def edge_gains(upper: Floats, lower: Floats, costs: Floats) -> Floats:
     return gains
 
 
-@compiled
-def pieces(
-    upper: Floats, lower: Floats, costs: Floats, roots: Floats, low: float, high: float
-) -> tuple[Floats, Floats]:
-    """Split (low, high) at the ascending roots. Return the limits, and each piece's best cut."""
+@compiled_when_busy
+def pieces(costs: Floats, roots: Floats, low: float, high: float) -> tuple[Floats, Floats]:
+    """Split (low, high) at the ascending roots. Return the limits, and costs inside each piece."""
     limits = np.empty(len(roots) + 2)
     limits[0], count = low, 0
     for root in roots:
@@ -137,4 +130,4 @@ def pieces(
         for power in range(costs.shape[1] - 1, -1, -1):
             for cell in range(4):
                 inside[cell, piece] = inside[cell, piece] * (start + end) / 2 + costs[cell, power]
-    return limits[: count + 2], best_cuts(upper, lower, inside)[0]
+    return limits[: count + 2], inside
