@@ -212,24 +212,35 @@ def summary(results):
 
 
 def growth(names):
-    """Fit time on 200,000 simulated rows over that on 20,000."""
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(200_000, 20))
-    y = (X[:, 0] + X[:, 1] * X[:, 2] + rng.logistic(size=len(X)) > 2).astype(int)
-    costs = {"tp_cost": 0 * y, "fp_cost": 1.0 + 0 * y, "tn_cost": 0 * y}
-    costs["fn_cost"] = rng.gamma(2, 3, len(X))
-    few, many = (
-        Rows(X[:size], y[:size], {cell: costs[cell][:size] for cell in costs})
-        for size in (20_000, 200_000)
-    )
+    """Fit time on 200,000 simulated rows over that on 20,000, and the savings on other rows."""
+
+    def simulated(seed, sizes):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(max(sizes), 20))
+        y = (X[:, 0] + X[:, 1] * X[:, 2] + rng.logistic(size=len(X)) > 2).astype(int)
+        costs = {"tp_cost": 0 * y, "fp_cost": 1.0 + 0 * y, "tn_cost": 0 * y}
+        costs["fn_cost"] = rng.gamma(2, 3, len(X))
+        return [
+            Rows(X[:size], y[:size], {cell: costs[cell][:size] for cell in costs}) for size in sizes
+        ]
+
+    (few, many), (test,) = simulated(0, [20_000, 200_000]), simulated(1, [100_000])
+    build(SIDES[0], "CSTree", 0).fit(few.X, few.y, **few.costs)  # compiles what many rows need
     for name in names:
-        small, large = (timed_fit(SIDES[0], name, 0, rows)[1] for rows in (few, many))
-        print(f"{name}: {small:.2f} s, then {large:.2f} s: {large / small:.1f} times", flush=True)
+        models, (small, large) = zip(
+            *(timed_fit(SIDES[0], name, 0, rows) for rows in (few, many)), strict=True
+        )
+        line = f"{name}: {small:.2f} s, then {large:.2f} s: {large / small:.1f} times"
+        if name != "B2Boost":
+            given = test.costs if name in BY_ROW else {}
+            saved = [test.savings(each.predict(test.X, **given)) for each in models]
+            line += f"; held-out savings {saved[0]:.4f}, then {saved[1]:.4f}"
+        print(line, flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("ibm", help="IBM's Telco table")
+    parser.add_argument("ibm", nargs="?", help="IBM's Telco table, which --growth does not need")
     parser.add_argument("--results", type=Path, default=Path("models.jsonl"))
     parser.add_argument("--models", nargs="+", default=MODELS, choices=MODELS)
     parser.add_argument("--sides", nargs="+", default=SIDES, choices=SIDES)
@@ -239,6 +250,8 @@ def main():
     given = parser.parse_args()
     if given.growth:
         return growth(given.models)
+    if given.ibm is None:
+        parser.error("give the path of IBM's Telco table")
     given.results.touch()
     done = [itemgetter(*KEY)(json.loads(line)) for line in given.results.read_text().splitlines()]
     quick = [name for name in given.models if name not in SLOW]

@@ -59,6 +59,16 @@ def test_splits_match_exhaustive_search(seed, criterion, least):
         assert impurity(gain, "gini") - fall == pytest.approx(best)
 
 
+@pytest.mark.parametrize("settings", [{}, {"min_impurity_decrease": 0.004}, {"max_leaf_nodes": 5}])
+def test_many_rows_grow_the_same_tree_on_bins(monkeypatch, settings):
+    table = X.round(1)
+    table[::7, 0] = np.nan
+    tree = em.CSTreeClassifier(max_depth=3, min_samples_leaf=20, ccp_alpha=None, **settings)
+    expected = tree.fit(table, Y, **COSTS).decision_function(table)
+    monkeypatch.setattr("eprofits.models.trees._tree._MANY_ROWS", 0)
+    assert tree.fit(table, Y, **COSTS).decision_function(table) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("price", [0, 0.003, 0.02, 1])
 def test_pruning_finds_the_cheapest_subtree(price):
     settings = {"max_depth": 3, "min_samples_leaf": 5}

@@ -14,12 +14,15 @@ from eprofits._inputs import (
     Bools,
     Floats,
     InputError,
+    Rows,
     Values,
     as_numbers,
     as_probabilities,
     counted,
 )
 from eprofits.costs._costs import Costs
+from eprofits.metrics._empirical import EmpiricalMaxProfit, EmpiricalMinCost
+from eprofits.metrics._ranking import best_total
 from eprofits.metrics._smooth import Slopes, Smooth
 from eprofits.metrics._strategy import Sample, Strategy
 
@@ -130,6 +133,9 @@ class Objective:
 
         A loss that is an amount of money is divided by :attr:`scale`.
         """
+        if self._by_best_total:
+            scores = as_numbers("y_score", margin, len(self.y))
+            return self._relative(best_total(scores, self.gain, self._pays))
         loss = self.loss(scipy.special.expit(margin) if self.probabilities else margin)
         return loss / self.scale if self.strategies[0]._in_money else loss
 
@@ -167,6 +173,35 @@ class Objective:
     def __repr__(self) -> str:
         names = ", ".join(type(each).__name__ for each in self.strategies)
         return f"<{type(self).__name__}: {names} on {counted(len(self.y), 'row')}>"
+
+    @cached_property
+    def _by_best_total(self) -> bool:
+        """Whether the loss needs only the best cut's total gain, and so no full ranking."""
+        return [*map(type, self.strategies)] in ([EmpiricalMaxProfit], [EmpiricalMinCost])
+
+    @cached_property
+    def _pays(self) -> Bools:
+        return self.gain > 0
+
+    @cached_property
+    def _idle_cost(self) -> float:
+        """The cost per row of targeting nobody."""
+        weight, _, costs = self._parts[0]
+        return weight * Sample(self.y, self.gain, self.weights)._cost(costs, 0.0)
+
+    def _relative(self, total_gain: float) -> float:
+        return (self._idle_cost - total_gain / len(self.y)) / self.scale
+
+    def _relative_loss_of_groups(
+        self, margin: Floats, gain: Floats, groups: Iterable[Rows]
+    ) -> float:
+        """As ``relative_loss``, for groups of rows that each have one margin and a total gain."""
+        if self._by_best_total:
+            return self._relative(best_total(margin, gain, gain > 0))
+        by_row = np.empty(len(self.y))
+        for rows, value in zip(groups, margin, strict=True):
+            by_row[rows] = value
+        return self.relative_loss(by_row)
 
     def _counted(self, part: Part) -> Floats:
         return part.weight * part.strategy._counted(part.costs, self.weights).gain(self.y)

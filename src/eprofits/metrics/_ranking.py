@@ -11,6 +11,8 @@ from eprofits._blocks import blocks
 from eprofits._inputs import Bools, Floats, InputError, Rows, counted
 from eprofits._lazy import cached
 
+_BANDS = 1024
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -95,6 +97,38 @@ def _nearly_sorted(scores: Floats, apart: Bools) -> Rows:
         apart[rows] = (keys[rows] | low) != (keys[1:][rows] | low)
     keys &= low
     return keys
+
+
+def best_total(scores: Floats, gain: Floats, pays: Bools) -> float:
+    """Return the most that any cut gains. ``pays`` marks the gains above zero.
+
+    Many rows are first totalled in bands of score. Only bands that could hold the best cut are
+    then searched, so the time grows no faster than the rows.
+    """
+    spaced = np.sort(scores[:: len(scores) // 256]) if len(scores) >= 8192 else np.zeros(5)
+    low, high = float(spaced[2]), float(spaced[-3])
+    if not 1e-30 < high - low < 1e30:
+        return _best_sorted(scores, gain)
+    bands, sums = np.empty(len(scores), np.int16), np.zeros(2 * _BANDS)
+    for rows in blocks(len(scores)):
+        bands[rows] = (high - scores[rows].clip(low, high)) * ((_BANDS - 1) / (high - low))
+        sums += np.bincount(2 * bands[rows] + pays[rows], gain[rows], 2 * _BANDS)
+    before = np.append(0, sums.cumsum()[1::2])
+    best = before.max()
+    # At most, a cut inside a band takes all of its gains and none of its losses.
+    hopeful = np.flatnonzero(before[:-1] + sums[1::2] > best).tolist()
+    if not hopeful:
+        return float(best)
+    near = np.flatnonzero((bands >= hopeful[0]) & (bands <= hopeful[-1]))
+    if len(near) > 0.9 * len(scores):
+        return _best_sorted(scores, gain)
+    return float(max(best, before[hopeful[0]] + best_total(scores[near], gain[near], pays[near])))
+
+
+def _best_sorted(scores: Floats, gain: Floats) -> float:
+    if scores.min() == scores.max():
+        return max(float(gain.sum()), 0.0)
+    return float(Ranking.of(scores).totals(gain).max())
 
 
 def segment_size(share: float, rows: int) -> int:

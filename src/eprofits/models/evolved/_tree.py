@@ -1,7 +1,7 @@
 """A tree evolved as a whole, so that it need not be greedy."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,6 +18,7 @@ from eprofits.models.trees._tree import Tree, goes_left, how_many, noise
 
 _CHANGES = ("crossover", "grow", "prune", "mutate_split", "mutate_value")
 _NODE_PRICE = 0.05  # standard errors of the mean gain
+_REMEMBERED = 50_000  # nodes
 
 
 def node_price(name: str, price: float | str, gain: Floats) -> float:
@@ -33,6 +34,7 @@ class Split(NamedTuple):
 
 
 Path: TypeAlias = tuple[bool, ...]  # the turns from the root; True is left
+Route: TypeAlias = tuple[tuple[int, int, bool, bool], ...]  # each split on the way, and the turn
 
 
 def _walk(tree: Split | None, path: Path = ()) -> Iterator[tuple[Path, Split | None]]:
@@ -62,30 +64,51 @@ class _Garden:
     least_split: int
     least_leaf: int
     rng: np.random.Generator
+    _totals: dict[Route, tuple[float, float, int]] = field(default_factory=dict)
+
+    def rows(self, route: Route) -> Rows:
+        # A mask reads each feature straight through, where row numbers would jump about in it.
+        here = np.ones(len(self.stakes), np.bool_)
+        for feature, at, missing_left, left in route:
+            side = goes_left(self.bins[feature], at, missing_left)
+            here &= side if left else ~side
+        return here.nonzero()[0]
 
     def sides(self, split: Split, rows: Rows) -> tuple[Rows, Rows]:
         left = goes_left(self.bins[split.feature].take(rows), split.at, split.missing_left)
         return rows.compress(left), rows.compress(~left)
 
+    def totals(self, route: Route) -> tuple[float, float, int]:
+        """What targeting a node's rows loses and gains, and their number."""
+        from eprofits.models.trees._kernels import total_stakes
+
+        # A changed tree shares most of its nodes with trees that were judged before.
+        if (found := self._totals.get(route)) is None:
+            if len(self._totals) > _REMEMBERED:
+                self._totals.clear()
+            rows = self.rows(route)
+            found = self._totals[route] = *total_stakes(self.stakes, rows), len(rows)
+        return found
+
     def judge(self, tree: Split | None) -> tuple[float, Split | None]:
         """Cut off the splits that break a limit. Return the fitness of the rest, and the rest."""
-        leaf, leaves = np.empty(len(self.stakes), np.intp), 0
+        leaves: list[Route] = []
 
-        def trimmed(split: Split | None, rows: Rows, depth: int) -> Split | None:
-            nonlocal leaves
-            if split and depth < self.max_depth and len(rows) >= self.least_split:
-                left, right = self.sides(split, rows)
-                if min(len(left), len(right)) >= self.least_leaf:
-                    below = trimmed(split.left, left, depth + 1)
-                    return split._replace(left=below, right=trimmed(split.right, right, depth + 1))
-            leaf[rows], leaves = leaves, leaves + 1
+        def trimmed(split: Split | None, route: Route) -> Split | None:
+            if split and len(route) < self.max_depth and self.totals(route)[2] >= self.least_split:
+                left, right = ((*route, (*split[:3], side)) for side in (True, False))
+                if min(self.totals(left)[2], self.totals(right)[2]) >= self.least_leaf:
+                    below = trimmed(split.left, left)
+                    return split._replace(left=below, right=trimmed(split.right, right))
+            leaves.append(route)
             return None
 
-        tree = trimmed(tree, np.arange(len(leaf)), 0)
-        totals: Any = np.column_stack([np.bincount(leaf, each) for each in self.stakes.T[:2]])
-        loss = self.objective.relative_loss(log_ratio(totals)[leaf])
+        tree = trimmed(tree, ())
+        totals = np.array([self.totals(each)[:2] for each in leaves])
+        margin, gain = log_ratio(totals), totals[:, 1] - totals[:, 0]
+        loss = self.objective._relative_loss_of_groups(margin, gain, map(self.rows, leaves))
         # Rounded, so that the currency's last digits do not settle a draw.
-        return round(loss + self.price * (2 * leaves - 1), 10), tree
+        return round(loss + self.price * (2 * len(leaves) - 1), 10), tree
 
     def greedy(self, rows: Rows, depth: int, share: float, exact: bool = False) -> Split | None:
         """Grow the best splits, each among a random share of the features."""
@@ -102,6 +125,8 @@ class _Garden:
         if found[0] == LEAF:
             return None
         split: Split = Split(*found)  # type: ignore[arg-type]
+        if depth == 1:
+            return split
         left, right = (self.greedy(each, depth - 1, share) for each in self.sides(split, rows))
         return split._replace(left=left, right=right)
 
@@ -121,10 +146,11 @@ class _Garden:
             step = rng.choice([-1, 1]) * (1 + int(rng.exponential(size / 20)))
             branch = branch._replace(at=int(np.clip(branch.at + step, 0, size - 1)))
         else:
-            rows, above = np.arange(len(self.stakes)), tree
+            route, above = [], tree
             for left in path:
-                rows, above = self.sides(above, rows)[not left], above.left if left else above.right
-            new = self.greedy(rows, 1, 0.2, exact=bool(rng.integers(2)))
+                route.append((*above[:3], left))
+                above = above.left if left else above.right
+            new = self.greedy(self.rows(tuple(route)), 1, 0.2, exact=bool(rng.integers(2)))
             branch = new._replace(left=branch.left, right=branch.right) if new and branch else new
         return _grafted(tree, path, branch)  # type: ignore[no-any-return]
 

@@ -75,19 +75,20 @@ class _Ensemble(Model):
                 "to test each model on. Lower `max_samples=`, or set `bootstrap=` to True."
             )
 
+        X = np.ascontiguousarray(X)  # members take whole rows
         y, names = objective.y, np.array(self._own_names(), dtype=object)
 
         def grow(seed: int) -> tuple[Model, Rows | None, float]:
             rng, member = np.random.default_rng(seed), clone(template)
             rows = np.sort(rng.choice(len(X), size, replace=self.bootstrap))
             # A member that sees one class has nothing to learn, so it gets a row of the other.
-            if len(np.unique(y[rows])) == 1:
+            if np.count_nonzero(y[rows]) in (0, size):
                 rows = np.append(rows, rng.choice(np.flatnonzero(y != y[rows[0]])))
             features = self._draw_features(X.shape[1], rng)
             if "random_state" in member.get_params():
                 member.set_params(random_state=seed)
             member.classes_, member._positive = self.classes_, self._positive
-            member._train(_columns(X[rows], features), objective.take(rows))
+            member._train(_columns(X.take(rows, axis=0), features), objective.take(rows))
             member._known_as = names[slice(None) if features is None else features].tolist()
             left_out = np.setdiff1d(np.arange(len(X)), rows) if weighted else ()
             if not len(left_out):

@@ -33,6 +33,27 @@ def descend(X: Any, feature: Rows, threshold: Floats, missing_left: Bools, child
 
 
 @compiled
+def fill_bins(X: Any, limits: Floats, bins: Any) -> None:
+    """Count each value's lower limits, of which a feature has 256, padded with infinity."""
+    for row in range(len(X)):
+        for feature in range(X.shape[1]):
+            value, at = X[row, feature], 0
+            for step in (128, 64, 32, 16, 8, 4, 2, 1):  # a search with no branch to mispredict
+                at += step * (limits[feature, at + step - 1] < value)
+            bins[feature, row] = MISSING if np.isnan(value) else at
+
+
+@compiled
+def total_stakes(stakes: Floats, rows: Rows) -> tuple[float, float]:
+    """Return what targeting these rows loses, and what it gains."""
+    lost = gained = 0.0
+    for row in rows:
+        lost += stakes[row, 0]
+        gained += stakes[row, 1]
+    return lost, gained
+
+
+@compiled
 def best_split(
     bins: Any, rows: Rows, stakes: Floats, features: Rows, least: int, draws: Floats, exact: bool
 ) -> tuple[float, int, int, bool]:
@@ -47,8 +68,11 @@ def best_split(
             return min(lost, gained)
         return 2 * lost * gained / (lost + gained)
 
-    own = stakes[rows]
-    lost, gained = own[:, 0].sum(), own[:, 1].sum()
+    own, lost, gained = np.empty((len(rows), 2)), 0.0, 0.0
+    for index, row in enumerate(rows):
+        own[index, 0], own[index, 1] = stakes[row, 0], stakes[row, 1]
+        lost += own[index, 0]
+        gained += own[index, 1]
     best, before = (-np.inf, LEAF, 0, False), impurity(lost, gained)
     rounding = 1e-12 * (lost + gained)
     for place, feature in enumerate(features):
@@ -62,7 +86,8 @@ def best_split(
         only = int(draws[place] * (len(filled) - 1)) if draws[place] >= 0 else -1
         left = np.zeros(3)
         for step, at in enumerate(filled):
-            left += sums[at]
+            for part in range(3):
+                left[part] += sums[at, part]
             for with_gaps in range(1 + (gaps[2] > 0) if only in (-1, step) else 0):
                 if not least <= left[2] + with_gaps * gaps[2] <= len(rows) - least:
                     continue

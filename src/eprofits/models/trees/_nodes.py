@@ -104,18 +104,19 @@ class Nodes:
 
 def binned(X: Any) -> tuple[NDArray[np.uint8], list[Floats]]:
     """Number each feature's values in up to 255 bins. Return them by feature, and their limits."""
-    bins, limits = np.empty(X.shape[::-1], np.uint8), []
+    from eprofits.models.trees._kernels import fill_bins
+
+    limits, padded = [], np.full((X.shape[1], MISSING + 1), np.inf)
     for index in range(X.shape[1]):
-        values = X[:, index].astype(np.float64)
-        missing = np.isnan(values)
-        ordered = np.sort(values[~missing])
+        ordered = np.sort(X[:, index])
+        ordered = ordered[: ordered.searchsorted(ordered.dtype.type(np.nan))]
         last = np.flatnonzero(ordered[1:] != ordered[:-1])  # of each distinct value but the top
         if len(last) >= MISSING:
-            places = last.searchsorted(np.arange(1, MISSING) * len(ordered) / MISSING)
+            places = last.searchsorted(-(np.arange(1, MISSING) * -len(ordered) // MISSING))
             last = np.unique(last[places.clip(max=len(last) - 1)])
-        middle = ordered[last] / 2 + ordered[last + 1] / 2
-        limits.append(
-            np.append(np.where(middle < ordered[last + 1], middle, ordered[last]), np.inf)
-        )
-        bins[index] = np.where(missing, MISSING, limits[-1].searchsorted(values))
+        below, above = ordered[last].astype(np.float64), ordered[last + 1].astype(np.float64)
+        middle = below / 2 + above / 2
+        padded[index, : len(last)] = np.where(middle < above, middle, below)
+        limits.append(padded[index, : len(last) + 1])
+    fill_bins(X, padded, bins := np.empty(X.shape[::-1], np.uint8))
     return bins, limits

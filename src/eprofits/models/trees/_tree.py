@@ -18,6 +18,7 @@ from eprofits.models.trees._codes import LEAF, MISSING
 from eprofits.models.trees._nodes import Nodes, binned, log_ratio, row_stakes
 
 _LEAF_PRICE = 0.07  # standard errors of the mean gain
+_MANY_ROWS = 10_000
 
 
 def how_many(name: str, value: Any, total: int) -> int:
@@ -88,6 +89,8 @@ class CSTreeClassifier(Tree):
     ----------
     splitter
         ``"best"`` tries every cut point of a feature, and ``"random"`` tries one at random.
+        From 10,000 rows on, a Gini tree whose leaves must hold 0.4% of the rows or more tries up
+        to 254 cut points for each feature, at its quantiles. A cost tree always does.
 
     Examples
     --------
@@ -152,7 +155,10 @@ class CSTreeClassifier(Tree):
         stakes = row_stakes(gain)
         if self.criterion == "cost" or not money:
             least_fall = (1e-12 if fall is None else fall - 1e-12) * money
-            splits = _grow_on_cost(X, stakes, limits, least_fall, self._rng())
+            splits = _grow_on_bins(X, stakes, limits, least_fall, self._rng(), exact=True)
+        elif self.criterion == "gini" and _bins_will_do(len(X), limits):
+            least_fall = (limits["min_impurity_decrease"] - 1e-12) * money
+            splits = _grow_on_bins(X, stakes, limits, least_fall, self._rng(), exact=False)
         else:
             splits = self._grow_on_weights(X, gain / objective.scale, limits)
         self._nodes = Nodes.of(splits, X, stakes)
@@ -185,24 +191,46 @@ def noise(gain: Floats) -> float:
     return float(np.linalg.norm(gain / size)) if size else 0.0
 
 
-def _grow_on_cost(
-    X: Any, stakes: Floats, limits: dict[str, Any], least_fall: float, rng: np.random.Generator
+def _bins_will_do(rows: int, limits: dict[str, Any]) -> bool:
+    """Whether sorting at every node would be slow, and no leaf may be smaller than a bin anyway."""
+    coarse = limits["min_samples_leaf"] * MISSING >= rows
+    return bool(rows >= _MANY_ROWS and coarse and limits["splitter"] == "best")
+
+
+def _grow_on_bins(
+    X: Any,
+    stakes: Floats,
+    limits: dict[str, Any],
+    least_fall: float,
+    rng: np.random.Generator,
+    exact: bool,
 ) -> list[Any]:
     """Always make the split that saves the most next, so that a cap on leaves keeps the best."""
-    from eprofits.models.trees._kernels import best_split
+    from eprofits.models.trees._kernels import best_split, total_stakes
 
     bins, edges = binned(X)
     nodes: list[tuple[Any, ...]] = []
     waiting: list[tuple[Any, ...]] = []
 
+    least = limits["min_samples_leaf"]
+
+    def search(rows: Rows, features: Rows) -> tuple[float, int, int, bool]:
+        draws = rng.random(len(features)) - (limits["splitter"] == "best")
+        return best_split(bins, rows, stakes, features, least, draws, exact)
+
     def add(rows: Rows, depth: int) -> int:
         nodes.append((LEAF, np.nan, False, (0, 0)))
-        mixed = stakes[rows, :2].any(axis=0).all()
-        if mixed and depth != limits["max_depth"] and len(rows) >= limits["min_samples_split"]:
+        # A cost tree draws even for a node too small to split, so that a seed keeps its tree.
+        enough = len(rows) >= max(limits["min_samples_split"], 0 if exact else 2 * least)
+        if enough and depth != limits["max_depth"] and all(total_stakes(stakes, rows)):
             features = np.sort(rng.choice(X.shape[1], limits["max_features"], replace=False))
-            draws = rng.random(len(features)) - (limits["splitter"] == "best")
-            least = limits["min_samples_leaf"]
-            fall, *split = best_split(bins, rows, stakes, features, least, draws, True)
+            fall, *split = search(rows, features)
+            # As scikit-learn does, look further if none of these features can split the rows.
+            if split[0] == LEAF and not exact:
+                for other in rng.permutation(X.shape[1])[:, None]:
+                    fall, *split = search(rows, other)
+                    if split[0] != LEAF:
+                        break
             if fall > least_fall:
                 heapq.heappush(waiting, (-fall, len(nodes) - 1, split, rows, depth))
         return len(nodes) - 1
@@ -210,7 +238,7 @@ def _grow_on_cost(
     add(np.arange(len(X)), 0)
     while waiting and (len(nodes) + 1) // 2 != limits["max_leaf_nodes"]:
         _, node, (feature, at, missing_left), rows, depth = heapq.heappop(waiting)
-        left = goes_left(bins[feature, rows], at, missing_left)
-        children = add(rows[left], depth + 1), add(rows[~left], depth + 1)
+        left = goes_left(bins[feature].take(rows), at, missing_left)
+        children = add(rows.compress(left), depth + 1), add(rows.compress(~left), depth + 1)
         nodes[node] = feature, edges[feature][at], missing_left, children
     return list(zip(*nodes, strict=True))
