@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cache
 
-import empulse.datasets
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -58,6 +57,8 @@ _SHIPPED = {
 def _load(name, ibm):
     """The features, the labels, and the four costs as a function of the training rows."""
     if name in _SHIPPED:
+        import empulse.datasets
+
         loader, cells = _SHIPPED[name]
         table = getattr(empulse.datasets, loader)(backend=pd)
         return table.data, np.asarray(table.target, int), lambda _: cells(table.instance_costs)

@@ -59,11 +59,11 @@ class Job:
             _console.say(text)
 
     def warn(self, *texts: str) -> None:
+        ours = len(list(takewhile(lambda call: call.filename.startswith(_HOME), inspect.stack(0))))
         for text in map(self.settings.advised, texts):
             if not {text, text.removeprefix(FROM_THE_RUN)} & {*self.warnings}:
                 self.warnings.append(text)
-                ours = takewhile(lambda call: call.filename.startswith(_HOME), inspect.stack(0))
-                warnings.warn(text, DataWarning, stacklevel=1 + len(list(ours)))
+                warnings.warn(text, DataWarning, stacklevel=1 + ours)
 
     def track(self, items: Iterable[Any], total: int, what: str) -> Iterable[Any]:
         return _console.track(items, total, what) if self.progress else items

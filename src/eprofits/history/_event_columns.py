@@ -10,7 +10,7 @@ from eprofits._inputs import InputError, counted, fold, listing
 from eprofits.history._event_features import SCALE, Layout
 from eprofits.history._event_headers import holds_days, may_be_amount, unfit_header
 from eprofits.io._batches import Batch
-from eprofits.io._cells import MISSING, VOID
+from eprofits.io._levels import MISSING, VOID
 
 MOST_AMOUNTS, MOST_KINDS, MOST_LEVELS = 6, 4, 8
 _FEW = 100  # distinct cells, of which a kind has no more

@@ -5,9 +5,9 @@ import re
 import polars as pl
 
 from eprofits._inputs import InputError, listing
-from eprofits.io._cells import readings
 from eprofits.io._dates import holds_dates, holds_unix_times
 from eprofits.io._layout import is_saved_index
+from eprofits.io._levels import readings
 from eprofits.tables._roles import looks_like_id, names_a_customer
 from eprofits.value._units import words
 
@@ -87,4 +87,4 @@ def may_be_amount(cells: pl.Series) -> bool:
     if cells.dtype.is_numeric():
         return True
     levels = readings(cells.drop_nulls().head(1000))
-    return levels.filter("number")["count"].sum() > levels.filter("word")["count"].sum()
+    return levels.cells(levels.number) > levels.cells(levels.word)

@@ -4,6 +4,7 @@ import polars as pl
 
 _CODES = "USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|HKD|SGD|INR|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|CZK|HUF|TRY"
 _UNIT = rf"%|[A-Z]{{0,2}}\$|\p{{Sc}}|{_CODES}|kr\.?|Rs\.?|zł|Kč"
+USUAL_UNITS = f"(?:{_UNIT})"
 # These count when a space sets them apart, or when the column has cents or thousands.
 _NAMES = (
     "AED|AFN|AOA|ARS|AZN|BDT|BGN|BHD|BWP|BYN|CLP|CRC|DZD|EGP|ETB|GHS|GTQ|HNL|HRK|IDR|ILS|IQD|IRR|"
@@ -22,17 +23,22 @@ _SIGNED = (
 )
 
 
+def may_be_signed(cells: pl.Expr) -> pl.Expr:
+    """A column without such a cell has the usual units."""
+    return cells.str.contains(r"\p{L}") & cells.str.contains(_SIGNED)
+
+
 def unit_pattern(cells: pl.Series) -> str:
     """The pattern of the units in a column's distinct cells, in which R2 and R52.64 differ."""
     found = cells.filter(cells.str.contains(r"\p{L}") & cells.str.contains("[0-9]"))
     if not found.head(100).str.contains(_SIGNED).any():
-        return f"(?:{_UNIT})"
+        return USUAL_UNITS
     parts = found.str.extract_groups(_SIGNED).struct.unnest().drop_nulls("amount")
     signs = pl.concat([parts["before"], parts["after"]]).drop_nulls().str.strip_suffix(".").unique()
     # Codes come with several letters, as diagnoses such as R52.64 and K21.90 do.
     signs = signs.filter(~signs.str.contains(f"^(?:{_UNIT})$"))
     if len(signs) != 1:
-        return f"(?:{_UNIT})"
+        return USUAL_UNITS
     amounts, apart = parts["amount"].str.contains(_AMOUNT), parts["gap"].fill_null(parts["space"])
     known = [_NAMES] * (amounts.any() or (apart != "").all() or not signs[0].isascii())
     known += [_WORDS, *[_INITIALS] * parts["after"].is_null().all()] * amounts.any()

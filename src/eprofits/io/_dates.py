@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from eprofits._inputs import InputError, counted, listing
-from eprofits.io._cells import MISSING
+from eprofits.io._levels import MISSING
 
 _TIME = r"(?:[t ,]+\d{1,2}:\d\d.*)?$"
 _CLOCK = r"[t ,](?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))? ?(?P<half>[ap]\.?m)?"
@@ -21,6 +21,7 @@ _SHAPES = [
     rf"^{_MONTH} {_DAY}(?:st|nd|rd|th)?,? {_YEAR}{_TIME}",
     _EITHER,
 ]
+_THREE_DIGITS = re.compile(r"\d\D*\d\D*\d")  # which every shape has
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 # A month alone, and how to write its first day.
 _WHOLE_MONTHS = {
@@ -48,7 +49,10 @@ def _parts(cells: pl.Series) -> pl.DataFrame:
 def holds_dates(cells: pl.Series) -> bool:
     if cells.dtype != pl.String:
         return cells.dtype.is_temporal()
-    parts = _parts(cells.drop_nulls().head(1000))
+    first = (cells.drop_nulls() if cells.has_nulls() else cells).head(1000)
+    if not any(map(_THREE_DIGITS.search, first.to_list())):
+        return False
+    parts = _parts(first)
     return 10 * parts["y"].null_count() < len(parts)
 
 

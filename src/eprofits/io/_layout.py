@@ -2,17 +2,20 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import median_high
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from eprofits._inputs import InputError, counted, fold, listing
-from eprofits.io._cells import MISSING, Places, readings, trimmed
+from eprofits.io._cells import Places, trimmed
+from eprofits.io._levels import MISSING, Levels, all_readings, in_batches, readings
 from eprofits.io._limits import within
 
 _SUMMARY = re.compile(r"(grand |sub ?)?(totals?|sum|summe|gesamt|totaal|totale|average|mean)\b")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 SAMPLE = 100
 _INDEX = "Unnamed: 0"
 RECORD: Any = {"line": pl.Int64, "row": pl.String}
@@ -66,12 +69,15 @@ def under_header(
 
 def _header_row(top: list[list[str]]) -> int:
     """Pick the fullest row before the data: titles and group names fill fewer cells."""
-    filled = [[cell.strip() for cell in row if cell.strip()] for row in top]
+    filled = [list(filter(None, map(str.strip, row))) for row in top]
     usual = median_high(map(len, filled))
     wide = [at for at, row in enumerate(filled) if 2 * len(row) > usual] or [0]
-    cells = pl.Series([cell for row in filled for cell in row], dtype=pl.String)
-    numbers = set(readings(cells).filter("number")["text"])
-    data = next((at for at in wide[1:] if numbers.intersection(filled[at])), wide[0] + 1)
+    if len(wide) > 1 and any(map(_PLAIN_NUMBER.fullmatch, filled[wide[1]])):
+        data = wide[1]  # as it nearly always is, which spares reading all the other cells
+    else:
+        levels = readings(pl.Series([cell for row in filled for cell in row], dtype=pl.String))
+        numbers = set(levels.texts(levels.number))
+        data = next((at for at in wide[1:] if numbers.intersection(filled[at])), wide[0] + 1)
     return max(range(data), key=lambda at: len(filled[at]))
 
 
@@ -79,7 +85,7 @@ def records(
     header: Sequence[str], cells: pl.DataFrame, places: Places, notes: list[str]
 ) -> tuple[pl.DataFrame, Places, dict[str, str]]:
     """Name the columns, and drop what describes no customer. Also return any row of units."""
-    frame = _named(header, cells.with_columns(trimmed(pl.col(pl.String))), places, notes)
+    frame = _named(header, _trimmed(cells), places, notes)
 
     def drop(rows: pl.Series, what: str) -> None:
         nonlocal frame, places
@@ -104,8 +110,19 @@ def records(
     return frame, places, units
 
 
+def _trimmed(cells: pl.DataFrame) -> list[pl.Series]:
+    def each_trimmed() -> Iterator[pl.Series]:
+        for batch in in_batches(each for each in cells if each.dtype == pl.String):
+            stacked = pl.concat(batch, rechunk=True).to_frame("text")
+            text = stacked.select(trimmed(pl.col("text"))).to_series()
+            yield from (text.slice(at * len(cells), len(cells)) for at in range(len(batch)))
+
+    texts = each_trimmed()
+    return [next(texts) if each.dtype == pl.String else each for each in cells]
+
+
 def _named(
-    header: Sequence[str], cells: pl.DataFrame, places: Places, notes: list[str]
+    header: Sequence[str], cells: list[pl.Series], places: Places, notes: list[str]
 ) -> pl.DataFrame:
     columns: dict[str, pl.Series] = {}
     for at, (written, column) in enumerate(zip(header, cells, strict=True)):
@@ -140,7 +157,9 @@ def _rows_of(frame: pl.DataFrame, test: Callable[[pl.Series], pl.Series]) -> pl.
     """Mark the rows whose cells all pass a test. The first column or two rule most rows out."""
     rows = pl.repeat(True, len(frame), eager=True)
     for column in frame:
-        if rows.any() and not is_saved_index(column.name):
+        if not rows.any():
+            break
+        if not is_saved_index(column.name):
             rows &= test(column.cast(pl.String))
     return rows
 
@@ -151,30 +170,49 @@ def _is_own_name(cells: pl.Series) -> pl.Series:
 
 def _describes_columns(frame: pl.DataFrame) -> bool:
     """Tell whether the first row has words over numbers, and nothing that a customer would."""
-    over_numbers = False
-    for column in frame.head(SAMPLE).cast(pl.String):
-        first, rest = readings(column[:1]), readings(column[1:])
-        if first["number"].any() or (first["word"].any() and column[0] in rest["text"]):
+    columns = [_as_text(column) for column in frame.head(SAMPLE)]
+    firsts = []
+    for some in columns[:SAMPLE], columns[SAMPLE:]:  # the first few nearly always settle it
+        firsts += all_readings(column.head(1) for column in some)
+        if any(first.number.any() for first in firsts):
             return False
-        over_numbers |= first["word"].any() and rest["number"].sum() > rest["word"].sum()
+    worded = [column for column, first in zip(columns, firsts, strict=True) if first.word.any()]
+    over_numbers = False
+    for column, rest in zip(worded, all_readings(each.slice(1) for each in worded), strict=True):
+        if column[0] in rest.text.to_list():
+            return False
+        over_numbers |= bool(rest.number.sum() > rest.word.sum())
     return over_numbers
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    return column if column.dtype == pl.String else column.cast(pl.String)
 
 
 def _sums_up(frame: pl.DataFrame, notes: list[str]) -> bool:
     """Tell whether the last row has two of three signs of totals: a label, gaps, sums."""
     above = frame[:-1]
-    cells = {column.name: readings(column) for column in frame[-1:].cast(pl.String)}
-    words = [cell["text"][0] for cell in cells.values() if cell["word"].any()]
-    label = _SUMMARY.match(fold(words[0])) if len(words) == 1 else None
-    gaps = [c for c in above if cells[c.name].is_empty() and 2 * c.null_count() < len(c)]
+    cells: dict[str, Levels] = {}
+    last = [_as_text(column) for column in frame[-1:]]
+    for some in last[:SAMPLE], last[SAMPLE:]:
+        cells.update(zip((each.name for each in some), all_readings(some), strict=True))
+        words = [cell.text[0] for cell in cells.values() if cell.word.any()]
+        if len(words) > 1:
+            return False
+    label = _SUMMARY.match(fold(words[0])) if words else None
+    gaps = [c for c in above if cells[c.name].text.is_empty() and 2 * c.null_count() < len(c)]
     if not label and (words or not gaps):
         return False
     # A customer can be called Total and lack a number, but hardly lack all other text too.
     bare = label and _SUMMARY.fullmatch(label.string.rstrip(": "))
-    if bare and any(readings(gap.head(SAMPLE).cast(pl.String))["word"].any() for gap in gaps):
+    tops = all_readings(_as_text(gap.head(SAMPLE)) for gap in gaps)
+    if bare and any(top.word.any() for top in tops):
         return True
-    numbers = {name: cell for name, cell in cells.items() if cell["number"].any()}
-    sums = sum(_is_summary(cell, above[name], bool(label)) for name, cell in numbers.items())
+    numbers = {name: cell for name, cell in cells.items() if cell.number.any()}
+    columns = all_readings(_as_text(above[name]) for name in numbers)
+    sums = sum(
+        _is_summary(*pair, bool(label)) for pair in zip(numbers.values(), columns, strict=True)
+    )
     if label and 2 * sums <= len(numbers):
         notes.append(
             f"Kept 1 last row, {words[0]!r}, as a customer. It is named like a row of totals, but "
@@ -183,12 +221,14 @@ def _sums_up(frame: pl.DataFrame, notes: list[str]) -> bool:
     return 2 * sums > len(numbers)
 
 
-def _is_summary(cell: pl.DataFrame, column: pl.Series, labelled: bool) -> bool:
-    levels = readings(column.cast(pl.String)).filter("number")
+def _is_summary(cell: Levels, column: Levels, labelled: bool) -> bool:
+    counts = column.count[column.number]
     for mark in ".,":
-        given, total = cell[mark][0], (levels[mark] * levels["count"]).sum()
-        if given and len(levels) > 1 and given not in levels[mark]:
-            fits = [total, total / int(levels["count"].sum())] if labelled else [total]
+        given, values = cell.values[mark][0], column.values[mark][column.number]
+        if given and len(values) > 1 and given not in values:
+            with np.errstate(all="ignore"):
+                total = (values * counts)[~np.isnan(values)].sum()
+            fits = [total, total / counts.sum()] if labelled else [total]
             if any(math.isclose(given, fit, rel_tol=1e-3) for fit in fits):
                 return True
     return False

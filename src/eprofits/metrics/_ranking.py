@@ -171,7 +171,14 @@ def weighted_places(share: float, weights: Floats, *keys: Floats) -> Floats:
 def auc(y: Bools, ranking: Ranking, weights: Floats | None = None) -> float:
     hits = ranking.totals(y if weights is None else y * weights)
     alarms = (ranking.sizes if weights is None else ranking.totals(weights)) - hits
-    return float(np.trapezoid(hits, alarms) / (hits[-1] * alarms[-1]))
+    return roc_area(hits, alarms)
+
+
+def roc_area(hits: Floats, alarms: Floats) -> float:
+    """From the positives and the negatives in each cut, starting with that of nobody."""
+    return float(
+        ((alarms[1:] - alarms[:-1]) * (hits[1:] + hits[:-1])).sum() / 2 / (hits[-1] * alarms[-1])
+    )
 
 
 def lift(y: Bools, ranking: Ranking, size: Any) -> Floats:

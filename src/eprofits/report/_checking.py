@@ -34,13 +34,14 @@ def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) 
             "which is the highest monthly chance of staying that is allowed."
         )
     verdict += [f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()]
-    rows = []
-    for values in customers.frame.drop([MONTH, DURATION, EVENT] * isinstance(customers, Panel)):
+    rows, features = [], set(found.features)
+    frame = customers.frame.drop([MONTH, DURATION, EVENT] * isinstance(customers, Panel))
+    for values, distinct in zip(frame, frame.select(pl.all().n_unique()).row(0), strict=True):
         roles = [role for role, name in customers.roles.items() if name == values.name]
-        roles += ["feature"] * (values.name in found.features)
+        roles += ["feature"] * (values.name in features)
         kind = "text" if values.dtype == pl.String else "numbers"
         kind = "dates" if values.dtype.is_temporal() else kind
-        counts = values.drop_nulls().n_unique(), values.null_count()
+        counts = distinct - values.has_nulls(), values.null_count()
         rows.append([values.name, ", ".join(roles) or "left out", kind, *map(COUNT, counts)])
     table = TextTable("Columns", ["Column", "Use", "Holds", "Values", "Empty"], rows)
     return Brief("How the table is read", verdict, [table], [], warnings)

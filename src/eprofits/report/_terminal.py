@@ -3,16 +3,28 @@
 from typing import TYPE_CHECKING
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
+from rich.segment import Segment, Segments
 from rich.table import Table
 
-from eprofits._console import plain
+from eprofits._console import plain, printable
 
 if TYPE_CHECKING:
     from eprofits.report._tables import TextTable
 
+_MANY_ROWS = 100  # rich takes a millisecond to lay out each
+
 
 def show_table(content: "TextTable") -> None:
+    console = Console()
+    if not console.is_terminal:
+        console.width = 160
+    long = len(content.rows) > _MANY_ROWS and _unwrapped(content, console)
+    console.print(plain(content.title, "bold"), long or _table(content), crop=False)
+
+
+def _table(content: "TextTable") -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(content.header):
         # A number that is cut short or folded would be misread, so only names may wrap.
@@ -24,7 +36,30 @@ def show_table(content: "TextTable") -> None:
         )
     for row in content.rows:
         table.add_row(*map(plain, row))
-    console = Console()
-    if not console.is_terminal:
-        console.width = 160
-    console.print(plain(content.title, "bold"), table, crop=False)
+    return table
+
+
+def _unwrapped(content: "TextTable", console: Console) -> Segments | None:
+    """The same table in a fraction of the time, if no cell has to wrap."""
+    rows = [[printable(cell) for cell in row] for row in (content.header, *content.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    # Every column but the last is followed by a space.
+    spans = [*(width + 1 for width in widths[:-1]), widths[-1]]
+    if sum(spans) + len(spans) + 1 > console.width:
+        return None
+    lines = box.SIMPLE_HEAD.substitute(console.options, safe=console.safe_box)
+
+    def line(row: list[str]) -> str:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = [row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:])]
+        return f" {lines.mid_vertical}".join(cells)
+
+    body = "".join(f"{lines.mid_left}{line(row)}{lines.mid_right}\n" for row in rows[1:])
+    return Segments(
+        [
+            Segment(f"{lines.get_top(spans)}\n{lines.head_left}"),
+            Segment(line(rows[0]), console.get_style("table.header")),
+            Segment(f"{lines.head_right}\n{lines.get_row(spans, 'head')}\n"),
+            Segment(f"{body}{lines.get_bottom(spans)}\n"),
+        ]
+    )

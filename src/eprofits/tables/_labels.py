@@ -8,7 +8,7 @@ from typing import Any, Self
 import polars as pl
 
 from eprofits._inputs import Bools, InputError, counted, fold, listing, unknown
-from eprofits.io._cells import MISSING, VOID
+from eprofits.io._levels import MISSING, VOID
 from eprofits.tables._roles import looks_like_label
 from eprofits.value._units import words
 

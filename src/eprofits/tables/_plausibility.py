@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
 from eprofits._inputs import LARGEST, listing
@@ -87,7 +88,10 @@ def billing(frame: pl.DataFrame, roles: dict[str, str]) -> list[str]:
     said, money = [], roles.get("revenue") or roles["clv"]
     priced = candidates("amount", [money])
     for values in frame:
-        header, held = words(values.name), values.drop_nulls()
+        header = words(values.name)
+        if "currency" not in header and header != "quantity":
+            continue
+        held = values.drop_nulls()
         if re.fullmatch("(?:plan )?currency(?: code)?", header) and held.n_unique() > 1:
             said.append(
                 f"{values.name!r} holds {listing(held.unique().sort(), 5)}, but {money!r} is added "
@@ -108,22 +112,25 @@ def other_period(frame: pl.DataFrame, value: Valuation) -> list[str]:
         return []
     said, revenue = [], frame[name].cast(pl.Float64)
     tenure = frame[value.tenure].cast(pl.Float64) if value.tenure else revenue * 0
-    lifetime = revenue * value.in_months(tenure)
+    amounts = np.array([revenue.to_numpy(), (revenue * value.in_months(tenure)).to_numpy()])
     for values in frame:
-        levels = values.drop_nulls().unique().head(FEW_LEVELS)
-        if values.dtype == pl.String and len({*map(months_in, levels)} - {None}) > 1:
+        named, text = candidates("period", [values.name]), values.dtype == pl.String
+        cells = dict.fromkeys(values.to_list() if named or text else ())
+        levels = [each for each in cells if each is not None][:FEW_LEVELS]
+        if text and len({*map(months_in, levels)} - {None}) > 1:
             said.append(
                 f"But {values.name!r} holds periods, so each amount may be the charge for the "
                 "period in its row."
             )
-        elif candidates("period", [values.name]) and len(levels) > 1:
+        elif named and len(levels) > 1:
             said.append(f"But {values.name!r} may hold the period that each amount is charged for.")
         elif values.dtype.is_numeric():
             # A monthly charge, or a total so far, shows how many months the revenue covers.
-            ratios = [(each / values).drop_nulls() for each in (revenue, lifetime)]
+            with np.errstate(all="ignore"):
+                ratios = amounts / values.to_numpy()
             for unit, months in (("quarter", 3), ("year", 12)):
-                near = (ratio.is_between(0.9 * months, 1.1 * months).sum() for ratio in ratios)
-                if max(near) > 0.7 * len(frame):
+                near = (ratios >= 0.9 * months) & (ratios <= 1.1 * months)
+                if near.sum(axis=1).max() > 0.7 * len(frame):
                     said.append(
                         f"But compared with {values.name!r}, it looks like the revenue of a {unit}."
                     )

@@ -1,7 +1,7 @@
 """Columns that a model must not learn from: ids, and those that give the label away."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +9,12 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, Floats, InputError, listing
+from eprofits._inputs import Bools, Floats, InputError, Rows, listing
 from eprofits.io._dates import holds_dates
 from eprofits.io._engines import totals
 from eprofits.io._layout import is_saved_index
-from eprofits.metrics._ranking import Ranking, auc
+from eprofits.io._levels import in_batches
+from eprofits.metrics._ranking import Ranking, auc, roc_area
 from eprofits.settings._groups import Columns
 from eprofits.tables._customers import Customers
 from eprofits.tables._hindsight import hindsight_beside_tenure
@@ -133,12 +134,12 @@ def screen(
 ) -> Screening:
     """Judge each column that is not already ``excluded``. Pass training rows only."""
     features, excluded, warnings = [], dict(excluded), []
-    for values in frame:
-        if values.name in excluded:
-            continue
-        reason = None if values.name in keep else _no_feature(values) or _derived(values, y)
+    for values, codes in _coded(each for each in frame if each.name not in excluded):
+        reason = None
+        if values.name not in keep:
+            reason = _no_feature(values, int(codes.max(initial=0))) or _derived(values, codes, y)
         if reason is None:
-            leak, doubt = _leak(values, y)
+            leak, doubt = _leak(values, codes, y)
             if values.name in keep:
                 doubt = leak or doubt
             else:
@@ -156,38 +157,45 @@ def screen(
     return Screening(features, excluded, warnings)
 
 
-def _no_feature(values: pl.Series) -> str | None:
-    if values.n_unique() == 1:
+def _coded(columns: Iterable[pl.Series]) -> Iterator[tuple[pl.Series, Rows]]:
+    """Each column with its cells' ranks among its distinct values, and 0 for an empty cell."""
+    for batch in in_batches(columns):
+        ranks = pl.DataFrame(batch).select(pl.all().rank("dense"))
+        for values, own in zip(batch, ranks, strict=True):
+            codes = own.to_numpy()
+            yield values, (np.nan_to_num(codes) if own.has_nulls() else codes).astype(np.intp)
+
+
+def _no_feature(values: pl.Series, distinct: int | None = None) -> str | None:
+    """``distinct`` counts the values, but for the empty one."""
+    distinct = values.drop_nulls().n_unique() if distinct is None else distinct
+    if distinct + values.has_nulls() == 1:
         return "it is the same in every row"
     if holds_dates(values):
         return "it holds dates"
-    filled = values.drop_nulls()
-    distinct = filled.n_unique()
     if distinct <= FEW_LEVELS:
         return None
     if looks_like_id(values.name):
         return "it is an id"
-    if values.dtype == pl.String and distinct > 0.9 * len(filled):
+    if values.dtype == pl.String and distinct > 0.9 * values.count():
         return "it is an id or free text: nearly every value differs"
-    whole = filled.to_numpy() if values.dtype.is_integer() else None
-    spread = distinct / len(values), distinct
-    if whole is not None and is_serial(values.name, *spread, int(whole.min()), int(whole.max())):
+    ends: Any = (values.min(), values.max()) if values.dtype.is_integer() else ()
+    if ends and is_serial(values.name, distinct / len(values), distinct, *ends):
         return "it is an id or a row number: every value differs"
     return None
 
 
-def _derived(values: pl.Series, y: Bools) -> str | None:
+def _derived(values: pl.Series, codes: Rows, y: Bools) -> str | None:
     """Columns that someone worked out from churn itself."""
-    if looks_like_label(values.name) and values.n_unique() <= 5:
-        codes = values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
-        if (strength := separation(_churn_rate_of_level(codes, y), y)) >= 0.75:
-            return (
-                "it gives the label away: it is a second label, which predicts churn with AUC "
-                f"{strength:.3f}, where 1 is perfect"
-            )
-    if named_as_score(values.name, looks_like_score(values)):
+    second_label = codes.max() + values.has_nulls() <= 5 and looks_like_label(values.name)
+    if second_label and (strength := separation(_churn_rate_of_level(codes, y), y)) >= 0.75:
+        return (
+            "it gives the label away: it is a second label, which predicts churn with AUC "
+            f"{strength:.3f}, where 1 is perfect"
+        )
+    if named_as_score(values.name, scored := looks_like_score(values)):
         return SCORE
-    if looks_like_score(values) and not values.has_nulls():
+    if scored and not values.has_nulls():
         scores = values.to_numpy()
         if abs(scores.mean() - y.mean()) < 0.1 * y.mean() and auc(y, Ranking.of(scores)) > 0.7:
             return f"{SCORE}: it predicts churn, and its average is close to the churn rate"
@@ -205,32 +213,39 @@ def named_as_score(header: str, between_0_and_1: bool) -> bool:
 
 
 def looks_like_score(values: pl.Series) -> bool:
-    return (
-        values.dtype.is_float() and values.n_unique() > FEW_LEVELS and values.is_between(0, 1).all()
-    )
+    if not values.dtype.is_float():
+        return False
+    numbers = values.to_numpy()
+    within = np.count_nonzero((numbers >= 0) & (numbers <= 1))
+    return bool(within == values.count() and len(np.unique(numbers)) > FEW_LEVELS)
 
 
-def _leak(values: pl.Series, y: Bools) -> tuple[str | None, str | None]:
+def _leak(values: pl.Series, codes: Rows, y: Bools) -> tuple[str | None, str | None]:
     """Return what proves a leak, and what only suggests one."""
-    empty = values.is_null().to_numpy()
-    codes = values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+    sizes, churners = np.bincount(codes), np.bincount(codes, y)
+    stayers, left = sizes - churners, np.count_nonzero(y)
+    usual = stayers.argmax()
+
+    def nearly_all_churners(rows: Any, churned: Any) -> bool:
+        return bool(rows >= _PURE_ROWS and churned / rows >= 0.99 > left / len(y))
+
     # A default such as 0 or "none" does the job of an empty cell.
     groups = {
-        "it is filled": ~empty,
-        "it is empty": empty,
-        "it differs from its usual value": codes != np.bincount(codes, ~y).argmax(),
+        "it is filled": (len(y) - sizes[0], left - churners[0]),
+        "it is empty": (sizes[0], churners[0]),
+        "it differs from its usual value": (len(y) - sizes[usual], left - churners[usual]),
     }
     doubt = None
-    for state, rows in groups.items():
-        if _nearly_all_churners(rows, y):
+    for state, (rows, churned) in groups.items():
+        if nearly_all_churners(rows, churned):
             doubt = f"{state} almost only for churners"
-            if rows.sum() >= _PURE_SHARE_OF_CHURNERS * y.sum():
+            if rows >= _PURE_SHARE_OF_CHURNERS * left:
                 return doubt, None
-    commonest = np.argsort(-np.bincount(codes, y), kind="stable")[:5]
-    if any(_nearly_all_churners(codes == code, y) for code in commonest):
+    commonest = (-churners).argsort(kind="stable")[:5]
+    if any(map(nearly_all_churners, sizes[commonest].tolist(), churners[commonest].tolist())):
         doubt = doubt or "one of its values occurs almost only for churners"
 
-    strength = separation(empty.astype(np.float64), y)
+    strength = separation((codes == 0).astype(np.float64), y) if sizes[0] else 0.5
     if strength >= LEAK_AUC:
         return (
             f"whether it is empty predicts churn with AUC {strength:.3f}, where 1 is perfect",
@@ -238,9 +253,13 @@ def _leak(values: pl.Series, y: Bools) -> tuple[str | None, str | None]:
         )
     if values.dtype.is_numeric():
         # Empty cells may belong at either end.
-        for end in (0, codes.max() + 1)[: 1 + bool(empty.any())]:
-            strength = max(strength, separation(np.where(empty, float(end), codes), y))
-    if not values.dtype.is_numeric() or values.n_unique() <= FEW_LEVELS:
+        falling = np.arange(len(sizes))[::-1]
+        for order in [falling, np.roll(falling, 1)] if sizes[0] else [falling]:
+            cuts = np.zeros((2, len(order) + 1))
+            cuts[0, 1:], cuts[1, 1:] = churners[order].cumsum(), stayers[order].cumsum()
+            area = roc_area(cuts[0], cuts[1])
+            strength = max(strength, area, 1 - area)
+    if not values.dtype.is_numeric() or np.count_nonzero(sizes) <= FEW_LEVELS:
         strength = max(strength, separation(_churn_rate_of_level(codes, y), y))
     found = f"alone it predicts churn with AUC {strength:.3f}, where 1 is perfect"
     if strength >= LEAK_AUC:
@@ -254,11 +273,7 @@ def separation(scores: Floats, y: Bools) -> float:
     return max(area, 1 - area)
 
 
-def _nearly_all_churners(rows: Bools, y: Bools) -> bool:
-    return bool(rows.sum() >= _PURE_ROWS and y[rows].mean() >= 0.99 > y.mean())
-
-
-def _churn_rate_of_level(codes: np.typing.NDArray[np.intp], y: Bools) -> Floats:
+def _churn_rate_of_level(codes: Rows, y: Bools) -> Floats:
     """Score each half of the rows by the other half, or rare levels would seem to predict."""
     half = np.zeros(len(y), dtype=np.bool_)
     half[np.argsort(y, kind="stable")[::2]] = True

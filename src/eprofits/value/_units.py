@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -55,6 +56,7 @@ def unit_or_column(applies: bool = True) -> Iterator[None]:
         raise InputError(said * applies + str(error)) from error
 
 
+@lru_cache(2**13)  # each header of a wide table is asked for many times
 def words(header: str) -> str:
     """Spell a header as lower-case words: 'MonthlyCharges' and 'monthly_charges' are the same."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
