@@ -4,7 +4,10 @@ SRC is the src folder of another checkout, which is timed in turn and must find 
 """
 
 import argparse
+import compileall
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -48,7 +51,7 @@ def customers(rows, columns):
 
 
 def checked(source, file):
-    """Return the CPU seconds of the whole command in a new process, and all that it printed."""
+    """Return the CPU seconds of the whole command in a new process, and what it found."""
     before = os.times()
     done = subprocess.run(
         [sys.executable, "-m", "eprofits", "check", file],
@@ -59,7 +62,16 @@ def checked(source, file):
     )
     after = os.times()
     seconds = sum(after[2:4]) - sum(before[2:4])
-    return seconds, done.stdout + done.stderr
+    # Versions word things differently, so a warning counts by the column that it names first.
+    warned = re.findall(r"^Warning: [^'\n]*'(\w+)'", done.stderr, re.MULTILINE)
+    return seconds, (done.stdout.partition("\nColumns\n")[2], warned)
+
+
+def installed(source, folder):
+    """A copy with its bytecode, as an installer leaves it."""
+    shutil.copytree(source / "eprofits", folder / "eprofits")
+    compileall.compile_dir(folder, quiet=1)
+    return folder
 
 
 def main():
@@ -71,12 +83,14 @@ def main():
         rows, columns = map(int, shape.split("x"))
         with tempfile.TemporaryDirectory() as folder:
             customers(rows, columns).write_csv(file := Path(folder, "customers.csv"))
-            seconds, said = checked(OURS, file)
+            seconds, said = checked(installed(OURS, Path(folder, "ours")), file)
             line = f"{rows:,} rows by {columns:,} columns: {seconds:.1f} s"
             if given.other:
-                theirs, other_said = checked(given.other.resolve(), file)
+                theirs, other_said = checked(installed(given.other, Path(folder, "other")), file)
                 line += f", against {theirs:.1f} s: {theirs / seconds:.1f} times faster"
-                line += ", with the same output" if said == other_said else ", with OTHER output"
+                line += (
+                    ", with the same findings" if said == other_said else ", with OTHER findings"
+                )
         print(line, flush=True)
 
 

@@ -1,5 +1,6 @@
 """The commands. Each imports its work only when it runs, so that --help is quick."""
 
+import gc
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import fields
+from functools import cache
 from pathlib import Path
 from subprocess import list2cmdline
 from typing import Annotated, Any
@@ -75,7 +77,7 @@ def demo(**options: Any) -> None:
 def check(file: Path, **options: Any) -> None:
     """Show how a file is read, and what looks wrong."""
     as_json, given = _given(options)
-    _finish(eprofits.check(file, **_with_economics(given)), as_json, Settings=given.get("out"))
+    _finish(_loaded("check")(file, **_with_economics(given)), as_json, Settings=given.get("out"))
 
 
 @_command("prepare subscriptions.csv --events logins.csv --horizon 3 --out table.parquet")
@@ -190,6 +192,17 @@ def _study(job: Callable[..., Any], file: Any, options: dict[str, Any]) -> None:
     _finish(job(file, progress=True, **_with_economics(given)), as_json, Report=report)
     if report is None:
         say("Nothing was saved. Add --out FOLDER for the report.")
+
+
+@cache
+def _loaded(command: str) -> Any:
+    """Import a command. The collector would spend a third of that time on objects that all stay."""
+    gc.disable()
+    try:
+        return getattr(eprofits, command)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _print_json(content: dict[str, Any]) -> None:

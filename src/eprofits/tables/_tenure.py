@@ -37,7 +37,7 @@ def has_passed(cells: pl.Series, until: datetime.date | None = None) -> pl.Serie
 
 def by_day(frame: pl.DataFrame, but: str | None = None) -> pl.DataFrame:
     """Cut timestamps to their day, which is how categories, segments and groups use them."""
-    times = [each for each in frame if each.dtype == pl.Datetime and each.name != but]
+    times = [each for each in frame if isinstance(each.dtype, pl.Datetime) and each.name != but]
     return frame.with_columns(each.dt.date() for each in times)
 
 
