@@ -10,8 +10,8 @@ import scipy  # which loads scipy.special on first use
 from eprofits._compiled import compiled_when_busy
 from eprofits._inputs import Floats
 
-# Whole shapes up to this have short finite sums, which spare the slow import of scipy.special.
-_MOST_TERMS = 64
+# These shapes have short finite sums, which spare the slow import of scipy.special.
+_SUMMABLE = frozenset(range(1, 65))
 
 
 class Standard(NamedTuple):
@@ -22,7 +22,7 @@ class Standard(NamedTuple):
 
 
 def _summable(*shapes: Any) -> bool:
-    return all(shape % 1 == 0 and shape <= _MOST_TERMS for shape in shapes)
+    return _SUMMABLE.issuperset(map(float, shapes))
 
 
 @compiled_when_busy
@@ -40,13 +40,17 @@ def _binomial_tail(z: Floats, least: int, trials: int) -> Floats:
 
 
 @compiled_when_busy
-def _exponential_series(z: Floats, terms: int) -> Floats:
-    """The first terms of exp(z), which give an incomplete gamma function."""
-    sums = np.ones(len(z))
-    for power in range(terms - 1, 0, -1):
-        for index in range(len(z)):
-            sums[index] = 1 + sums[index] * z[index] / power
-    return sums
+def _poisson_tail(z: Floats, least: int) -> Floats:
+    """The chance of at least so many events, which is an incomplete gamma function."""
+    tails = np.zeros(len(z))
+    for index in range(len(z)):
+        mean = min(float(z[index]), 1000.0)  # no mass is left beyond, and inf * 0 is not 0
+        term = fewer = math.exp(-mean)
+        for events in range(1, least):
+            term *= mean / events
+            fewer += term
+        tails[index] = 1 - fewer
+    return tails
 
 
 def _beta(k: int, z: Any, a: Any, b: Any) -> Any:
@@ -61,9 +65,7 @@ def _beta(k: int, z: Any, a: Any, b: Any) -> Any:
 
 def _gamma(k: int, z: Any, a: Any) -> Any:
     if _summable(a + k):
-        z = np.minimum(z, 1000)  # no mass is left beyond, and inf * 0 is not 0
-        below = 1 - np.exp(-z) * _exponential_series(z, int(a) + k)
-        return float(math.perm(int(a) + k - 1, k)) * below
+        return float(math.perm(int(a) + k - 1, k)) * _poisson_tail(z, int(a) + k)
     return scipy.special.poch(a, k) * scipy.special.gammainc(a + k, z)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Bools, InputError, counted, fold, listing
-from eprofits.io._levels import VOID, Levels, all_readings
+from eprofits.io._levels import SHORT, VOID, Levels, all_readings
 from eprofits.io._limits import most, within
 
 _DECIMALS = re.compile(r"\.([0-9]{1,2}|[0-9]{4,})\Z")
@@ -56,6 +56,8 @@ def typed(
             within("characters in a cell", cells.str.len_chars().fill_null(0).to_numpy().max())
         if name in text:
             columns[name] = cells.set(cells.str.contains(VOID).fill_null(False), None)
+        elif (integers := _plain_integers(cells)) is not None:
+            columns[name] = integers
         elif decimal != "," and (decimals := _plain_decimals(cells)) is not None:
             columns[name] = decimals
             elsewhere.add(".")
@@ -76,12 +78,22 @@ def typed(
     return pl.DataFrame([_settled(column) for column in columns.values()])
 
 
+def _plain_integers(cells: pl.Series) -> pl.Series | None:
+    """Cast a column of integers at once, if each is written just as a program would write it."""
+    values = cells.cast(pl.Int64, strict=False)
+    whole = values.null_count() == cells.null_count()
+    return values if whole and values.cast(pl.String).equals(cells) else None
+
+
 def _plain_decimals(cells: pl.Series) -> pl.Series | None:
     """Cast a column of clean decimals at once: it has too many distinct cells to parse fast."""
+    values = cells.cast(pl.Float64, strict=False)
+    if values.null_count() > cells.null_count():
+        return None
+    # Three decimals could be thousands.
     if not any(map(_DECIMALS.search, filter(None, cells.head(100).to_list()))):
         return None
-    values = cells.cast(pl.Float64, strict=False)
-    return values if np.isnan(values.to_numpy()).sum() == cells.null_count() else None
+    return values if np.count_nonzero(np.isnan(values.to_numpy())) == cells.null_count() else None
 
 
 def _cite(cells: pl.Series, levels: Levels, chosen: Bools, places: Places) -> str:
@@ -180,6 +192,9 @@ def _numbers(
         )
     elif levels.integer[numbers].all():
         return cells.cast(pl.Int64, strict=False)  # a float would round a long id
+    if len(cells) <= SHORT:
+        known = dict(zip(levels.texts(numbers), values[numbers].tolist(), strict=True))
+        return pl.Series(name, list(map(known.get, cells.to_list())), pl.Float64)
     read = pl.Series(values, nan_to_null=True)
     return cells.replace_strict(levels.text, read, return_dtype=pl.Float64)
 
@@ -226,6 +241,7 @@ def _settled(column: pl.Series) -> pl.Series:
         return column.cast(pl.Float64)
     if column.dtype == pl.Float64:
         values = column.to_numpy()
-        if ((values == np.floor(values)) & (np.abs(values) < 2**53)).sum() == column.count():
+        whole = (values == np.floor(values)) & (np.abs(values) < 2**53)
+        if np.count_nonzero(whole) == len(column) - column.null_count():
             return column.cast(pl.Int64)
     return column

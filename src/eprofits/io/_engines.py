@@ -63,6 +63,8 @@ def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
 
 
 def kind(frame: Any, name: str) -> Any:
+    if isinstance(frame, nw.DataFrame) and name in frame.columns:
+        return frame[name].dtype  # the whole schema of a wide table is slow to convert
     if name not in (schema := frame.collect_schema()):
         raise unknown("column", name, schema)
     return schema[name]

@@ -171,7 +171,7 @@ def _is_own_name(cells: pl.Series) -> pl.Series:
 def _describes_columns(frame: pl.DataFrame) -> bool:
     """Tell whether the first row has words over numbers, and nothing that a customer would."""
     columns = [_as_text(column) for column in frame.head(SAMPLE)]
-    firsts = []
+    firsts: list[Levels] = []
     for some in columns[:SAMPLE], columns[SAMPLE:]:  # the first few nearly always settle it
         firsts += all_readings(column.head(1) for column in some)
         if any(first.number.any() for first in firsts):

@@ -26,6 +26,7 @@ _WHOLE = {
     ".": _GROUPED + r"|[1-9][0-9]{0,2}(,[0-9]{2})*(,[0-9]{3})+",
     ",": _GROUPED + r"|[1-9][0-9]{0,2}(\.[0-9]{3})+",
 }
+SHORT = 1000  # cells, which Python looks up before Polars has started a query
 _BATCH = 250_000  # cells
 
 
@@ -57,7 +58,7 @@ class Levels:
 
 def in_batches(columns: Iterable[pl.Series]) -> Iterator[list[pl.Series]]:
     """Group columns so that each group is worth a query, and takes little memory."""
-    batch, cells = [], 0
+    batch, cells = list[pl.Series](), 0
     for column in columns:
         if batch and cells + len(column) > _BATCH:
             yield batch
@@ -114,8 +115,8 @@ def _read(levels: pl.DataFrame, signs: str, shared: bool) -> pl.DataFrame:
     """Read each cell as a number twice: in columns "." and ",", by decimal mark."""
     if shared:  # several columns often hold the same cells
         distinct = _read(levels.select("text", "bare").unique("text"), signs, shared=False)
-        read = levels.drop("bare").join(distinct, on="text")
-        return read.select(sorted(read.columns))
+        joined = levels.drop("bare").join(distinct, on="text")
+        return joined.select(sorted(joined.columns))
     text, bare, unit = pl.col("text"), pl.col("bare"), pl.col("unit")
     undressed = (
         bare.str.replace(r"^\p{Sc} *-$|^- *\p{Sc}$", "0")  # as accountants write it

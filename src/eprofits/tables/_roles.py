@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from eprofits._inputs import InputError, fold, listing, unknown
 from eprofits.value._units import words
@@ -94,10 +95,15 @@ def resolve(name: str, columns: Iterable[str]) -> str:
     return same[0]
 
 
+@lru_cache(2**13)
+def _spelt(header: str) -> str:
+    return re.sub(_ZONE, "", words(header))
+
+
 def candidates(role: str, columns: Iterable[str]) -> list[str]:
-    spelt = {name: re.sub(_ZONE, "", words(name)) for name in columns}
-    for pattern in _HEADERS[role]:
-        if found := [name for name in spelt if re.fullmatch(pattern, spelt[name])]:
+    spelt = {name: _spelt(name) for name in columns}
+    for pattern in map(re.compile, _HEADERS[role]):
+        if found := [name for name in spelt if pattern.fullmatch(spelt[name])]:
             return found
     return []
 
@@ -127,7 +133,7 @@ def names_a_customer(header: str) -> bool:
 
 def records_leaving(header: str) -> bool:
     """Whether an end date's header speaks of what happened, and not of a contract's term."""
-    return bool(re.fullmatch(_HEADERS["end"][0], re.sub(_ZONE, "", words(header))))
+    return bool(re.fullmatch(_HEADERS["end"][0], _spelt(header)))
 
 
 def looks_like_account(header: str) -> bool:

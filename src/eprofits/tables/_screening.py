@@ -13,7 +13,7 @@ from eprofits._inputs import Bools, Floats, InputError, Rows, listing
 from eprofits.io._dates import holds_dates
 from eprofits.io._engines import totals
 from eprofits.io._layout import is_saved_index
-from eprofits.io._levels import in_batches
+from eprofits.io._levels import SHORT
 from eprofits.metrics._ranking import Ranking, auc, roc_area
 from eprofits.settings._groups import Columns
 from eprofits.tables._customers import Customers
@@ -159,11 +159,18 @@ def screen(
 
 def _coded(columns: Iterable[pl.Series]) -> Iterator[tuple[pl.Series, Rows]]:
     """Each column with its cells' ranks among its distinct values, and 0 for an empty cell."""
-    for batch in in_batches(columns):
-        ranks = pl.DataFrame(batch).select(pl.all().rank("dense"))
-        for values, own in zip(batch, ranks, strict=True):
-            codes = own.to_numpy()
-            yield values, (np.nan_to_num(codes) if own.has_nulls() else codes).astype(np.intp)
+    for values in columns:
+        if len(values) <= SHORT and (values.dtype == pl.String or values.dtype.is_integer()):
+            cells = values.to_list()
+            ranks = {each: at for at, each in enumerate([None, *sorted({*cells} - {None})])}
+            yield values, np.fromiter(map(ranks.__getitem__, cells), np.intp, len(cells))
+        elif values.dtype.is_float():
+            numbers = values.to_numpy()
+            codes = np.unique(numbers, return_inverse=True)[1] + 1
+            codes[np.isnan(numbers)] = 0
+            yield values, codes
+        else:
+            yield values, values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
 
 
 def _no_feature(values: pl.Series, distinct: int | None = None) -> str | None:
@@ -187,13 +194,14 @@ def _no_feature(values: pl.Series, distinct: int | None = None) -> str | None:
 
 def _derived(values: pl.Series, codes: Rows, y: Bools) -> str | None:
     """Columns that someone worked out from churn itself."""
-    second_label = codes.max() + values.has_nulls() <= 5 and looks_like_label(values.name)
-    if second_label and (strength := separation(_churn_rate_of_level(codes, y), y)) >= 0.75:
+    levels = int(codes.max(initial=0)) + values.has_nulls()
+    second_label = levels <= 5 and looks_like_label(values.name)
+    if second_label and (strength := _separation_by_level(codes, y)) >= 0.75:
         return (
             "it gives the label away: it is a second label, which predicts churn with AUC "
             f"{strength:.3f}, where 1 is perfect"
         )
-    if named_as_score(values.name, scored := looks_like_score(values)):
+    if named_as_score(values.name, scored := levels > FEW_LEVELS and looks_like_score(values)):
         return SCORE
     if scored and not values.has_nulls():
         scores = values.to_numpy()
@@ -260,7 +268,7 @@ def _leak(values: pl.Series, codes: Rows, y: Bools) -> tuple[str | None, str | N
             area = roc_area(cuts[0], cuts[1])
             strength = max(strength, area, 1 - area)
     if not values.dtype.is_numeric() or np.count_nonzero(sizes) <= FEW_LEVELS:
-        strength = max(strength, separation(_churn_rate_of_level(codes, y), y))
+        strength = max(strength, _separation_by_level(codes, y))
     found = f"alone it predicts churn with AUC {strength:.3f}, where 1 is perfect"
     if strength >= LEAK_AUC:
         return found, None
@@ -273,13 +281,10 @@ def separation(scores: Floats, y: Bools) -> float:
     return max(area, 1 - area)
 
 
-def _churn_rate_of_level(codes: Rows, y: Bools) -> Floats:
+def _separation_by_level(codes: Rows, y: Bools) -> float:
     """Score each half of the rows by the other half, or rare levels would seem to predict."""
-    half = np.zeros(len(y), dtype=np.bool_)
-    half[np.argsort(y, kind="stable")[::2]] = True
-    rates = np.empty(len(y))
-    for rows in (half, ~half):
-        churners = np.bincount(codes[~rows], y[~rows], codes.max() + 1)
-        customers = np.bincount(codes[~rows], minlength=codes.max() + 1)
-        rates[rows] = ((churners + y.mean()) / (customers + 1))[codes[rows]]
-    return rates
+    groups, size = 2 * codes, 2 * int(codes.max()) + 2  # each level's two halves, side by side
+    groups[y.argsort(kind="stable")[::2]] += 1
+    churners, customers = np.bincount(groups, y, size), np.bincount(groups, minlength=size)
+    rates = (churners + np.count_nonzero(y) / len(y)) / (customers + 1)
+    return separation(rates[groups ^ 1], y)

@@ -78,6 +78,15 @@ class _Garden:
         left = goes_left(self.bins[split.feature].take(rows), split.at, split.missing_left)
         return rows.compress(left), rows.compress(~left)
 
+    def leaves(self, split: Split | None, rows: Rows | None = None) -> Iterator[Rows]:
+        """The rows of each leaf, from left to right."""
+        rows = np.arange(len(self.stakes)) if rows is None else rows
+        if split is None:
+            yield rows
+            return
+        for branch, own in zip((split.left, split.right), self.sides(split, rows), strict=True):
+            yield from self.leaves(branch, own)
+
     def totals(self, route: Route) -> tuple[float, float, int]:
         """What targeting a node's rows loses and gains, and their number."""
         from eprofits.models.trees._kernels import total_stakes
@@ -106,7 +115,7 @@ class _Garden:
         tree = trimmed(tree, ())
         totals = np.array([self.totals(each)[:2] for each in leaves])
         margin, gain = log_ratio(totals), totals[:, 1] - totals[:, 0]
-        loss = self.objective._relative_loss_of_groups(margin, gain, map(self.rows, leaves))
+        loss = self.objective._relative_loss_of_groups(margin, gain, self.leaves(tree))
         # Rounded, so that the currency's last digits do not settle a draw.
         return round(loss + self.price * (2 * len(leaves) - 1), 10), tree
 
@@ -146,7 +155,7 @@ class _Garden:
             step = rng.choice([-1, 1]) * (1 + int(rng.exponential(size / 20)))
             branch = branch._replace(at=int(np.clip(branch.at + step, 0, size - 1)))
         else:
-            route, above = [], tree
+            route, above = list[Any](), tree
             for left in path:
                 route.append((*above[:3], left))
                 above = above.left if left else above.right
