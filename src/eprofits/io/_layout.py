@@ -114,7 +114,7 @@ def _trimmed(cells: pl.DataFrame) -> list[pl.Series]:
     def each_trimmed() -> Iterator[pl.Series]:
         for batch in in_batches(each for each in cells if each.dtype == pl.String):
             stacked = pl.concat(batch, rechunk=True).to_frame("text")
-            text = stacked.select(trimmed(pl.col("text"))).to_series()
+            text = stacked.lazy().select(trimmed(pl.col("text"))).collect().to_series()
             yield from (text.slice(at * len(cells), len(cells)) for at in range(len(batch)))
 
     texts = each_trimmed()

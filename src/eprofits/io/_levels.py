@@ -98,7 +98,7 @@ def _batch(columns: Sequence[pl.Series]) -> list[Levels]:
         own.setdefault(unit_pattern(each["bare"]), []).append(each["column"][0])
     own.setdefault(USUAL_UNITS, []).extend(np.setdiff1d(places, suspects.to_numpy()).tolist())
     read = pl.concat(
-        _read(levels.filter(pl.col("column").is_in(chosen)), signs, shared=len(chosen) > 1)
+        _read(levels.filter(pl.col("column").is_in(chosen)), signs)
         for signs, chosen in own.items()
         if chosen
     ).sort("column")
@@ -111,12 +111,8 @@ def _batch(columns: Sequence[pl.Series]) -> list[Levels]:
     return found
 
 
-def _read(levels: pl.DataFrame, signs: str, shared: bool) -> pl.DataFrame:
+def _read(levels: pl.DataFrame, signs: str) -> pl.DataFrame:
     """Read each cell as a number twice: in columns "." and ",", by decimal mark."""
-    if shared:  # several columns often hold the same cells
-        distinct = _read(levels.select("text", "bare").unique("text"), signs, shared=False)
-        joined = levels.drop("bare").join(distinct, on="text")
-        return joined.select(sorted(joined.columns))
     text, bare, unit = pl.col("text"), pl.col("bare"), pl.col("unit")
     undressed = (
         bare.str.replace(r"^\p{Sc} *-$|^- *\p{Sc}$", "0")  # as accountants write it
@@ -131,7 +127,7 @@ def _read(levels: pl.DataFrame, signs: str, shared: bool) -> pl.DataFrame:
         plain = pl.when(unit == "%").then(plain + "e-2").otherwise(plain)
         return pl.when(bare.str.contains(shape)).then(plain.cast(pl.Float64, strict=False))
 
-    found = (
+    return (
         levels.lazy()
         .with_columns(bare=undressed, unit=bare.str.extract(signs, 0))
         .with_columns(read(".").alias("."), read(",").alias(","))
@@ -150,4 +146,3 @@ def _read(levels: pl.DataFrame, signs: str, shared: bool) -> pl.DataFrame:
         )
         .collect()
     )
-    return found.select(sorted(found.columns))

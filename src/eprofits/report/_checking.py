@@ -13,6 +13,7 @@ from eprofits._money import Money
 from eprofits.history._panel import Panel
 from eprofits.history._recipe import DURATION, EVENT, LABEL, MONTH
 from eprofits.history._table import Contents
+from eprofits.io._levels import SHORT
 from eprofits.io._selection import Selection
 from eprofits.io._sources import is_path
 from eprofits.report._brief import Brief
@@ -23,6 +24,12 @@ from eprofits.settings._option import options
 from eprofits.tables._customers import Customers
 from eprofits.tables._overview import Overview
 from eprofits.tables._tenure import LEFT
+
+
+def _distinct(values: pl.Series) -> int:
+    short = len(values) <= SHORT and not values.dtype.is_temporal()
+    found = len(set(values.to_list())) if short else values.n_unique()
+    return found - values.has_nulls()
 
 
 def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) -> Brief:
@@ -36,12 +43,12 @@ def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) 
     verdict += [f"Left out {name!r}: {reason}." for name, reason in found.excluded.items()]
     rows, features = [], set(found.features)
     frame = customers.frame.drop([MONTH, DURATION, EVENT] * isinstance(customers, Panel))
-    for values, distinct in zip(frame, frame.select(pl.all().n_unique()).row(0), strict=True):
+    for values in frame:
         roles = [role for role, name in customers.roles.items() if name == values.name]
         roles += ["feature"] * (values.name in features)
         kind = "text" if values.dtype == pl.String else "numbers"
         kind = "dates" if values.dtype.is_temporal() else kind
-        counts = distinct - values.has_nulls(), values.null_count()
+        counts = _distinct(values), values.null_count()
         rows.append([values.name, ", ".join(roles) or "left out", kind, *map(COUNT, counts)])
     table = TextTable("Columns", ["Column", "Use", "Holds", "Values", "Empty"], rows)
     return Brief("How the table is read", verdict, [table], [], warnings)

@@ -115,7 +115,7 @@ def other_period(frame: pl.DataFrame, value: Valuation) -> list[str]:
     amounts = np.array([revenue.to_numpy(), (revenue * value.in_months(tenure)).to_numpy()])
     for values in frame:
         named, text = candidates("period", [values.name]), values.dtype == pl.String
-        cells = dict.fromkeys(values.to_list() if named or text else ())
+        cells = dict.fromkeys(values.to_physical().to_list() if named or text else ())
         levels = [each for each in cells if each is not None][:FEW_LEVELS]
         if text and len({*map(months_in, levels)} - {None}) > 1:
             said.append(

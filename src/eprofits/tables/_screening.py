@@ -166,8 +166,9 @@ def _coded(columns: Iterable[pl.Series]) -> Iterator[tuple[pl.Series, Rows]]:
             yield values, np.fromiter(map(ranks.__getitem__, cells), np.intp, len(cells))
         elif values.dtype.is_float():
             numbers = values.to_numpy()
-            codes = np.unique(numbers, return_inverse=True)[1] + 1
-            codes[np.isnan(numbers)] = 0
+            order = numbers.argsort()[: len(values) - values.null_count()]  # NaN comes last
+            rising, codes = numbers[order], np.zeros(len(values), np.intp)
+            codes[order[:1]], codes[order[1:]] = 1, 1 + (rising[1:] != rising[:-1]).cumsum()
             yield values, codes
         else:
             yield values, values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
@@ -225,7 +226,9 @@ def looks_like_score(values: pl.Series) -> bool:
         return False
     numbers = values.to_numpy()
     within = np.count_nonzero((numbers >= 0) & (numbers <= 1))
-    return bool(within == values.count() and len(np.unique(numbers)) > FEW_LEVELS)
+    return bool(
+        within == len(values) - values.null_count() and len(np.unique(numbers)) > FEW_LEVELS
+    )
 
 
 def _leak(values: pl.Series, codes: Rows, y: Bools) -> tuple[str | None, str | None]:
@@ -249,8 +252,8 @@ def _leak(values: pl.Series, codes: Rows, y: Bools) -> tuple[str | None, str | N
             doubt = f"{state} almost only for churners"
             if rows >= _PURE_SHARE_OF_CHURNERS * left:
                 return doubt, None
-    commonest = (-churners).argsort(kind="stable")[:5]
-    if any(map(nearly_all_churners, sizes[commonest].tolist(), churners[commonest].tolist())):
+    commonest = (-churners).argsort(kind="stable")[:5].tolist() if sizes.max() >= _PURE_ROWS else []
+    if any(nearly_all_churners(sizes[code], churners[code]) for code in commonest):
         doubt = doubt or "one of its values occurs almost only for churners"
 
     strength = separation((codes == 0).astype(np.float64), y) if sizes[0] else 0.5
@@ -261,11 +264,13 @@ def _leak(values: pl.Series, codes: Rows, y: Bools) -> tuple[str | None, str | N
         )
     if values.dtype.is_numeric():
         # Empty cells may belong at either end.
-        falling = np.arange(len(sizes))[::-1]
-        for order in [falling, np.roll(falling, 1)] if sizes[0] else [falling]:
-            cuts = np.zeros((2, len(order) + 1))
-            cuts[0, 1:], cuts[1, 1:] = churners[order].cumsum(), stayers[order].cumsum()
-            area = roc_area(cuts[0], cuts[1])
+        counts = np.zeros((2, len(sizes) + 1))  # nobody, the falling values, and the empty cells
+        counts[0, 1:], counts[1, 1:] = churners[::-1], stayers[::-1]
+        orders = [counts]
+        if sizes[0]:
+            orders.append(np.concatenate([counts[:, :1], counts[:, -1:], counts[:, 1:-1]], axis=1))
+        for order in orders:
+            area = roc_area(*order.cumsum(axis=1))
             strength = max(strength, area, 1 - area)
     if not values.dtype.is_numeric() or np.count_nonzero(sizes) <= FEW_LEVELS:
         strength = max(strength, _separation_by_level(codes, y))
