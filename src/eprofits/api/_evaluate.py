@@ -45,7 +45,7 @@ def evaluate(settings: EvaluateSettings) -> Study:
             limits.spelt(lambda name: resolve(name, columns)),
             _past(known, settings, job),
         )
-        results = judge_scores(known, scores, past, settings, limits, job.announce)
+        results = judge_scores(known, scores, past, settings, limits, job.announce, job.track)
         if not table:
             job.say(results.trial.method[-1])
         resolved = {"command": "evaluate", "scores": scores}

@@ -11,6 +11,8 @@ import polars as pl
 from eprofits._inputs import Bools, InputError, unknown
 
 OWN = "_eprofits_"  # starts the names of working columns
+SAMPLED_ROWS = 500_000
+_HELD_CELLS = 20_000_000
 
 
 def lazy(source: Any) -> Any:
@@ -60,6 +62,33 @@ def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
             "DuckDB, Dask and PySpark are. Collect it first, and pass the result."
         )
     return frame.join(other, on, "left")
+
+
+def is_sampled(rows: int) -> bool:
+    return rows > 2 * SAMPLED_ROWS
+
+
+def sampled(frame: Any, rows: int) -> Any:
+    """A repeatable random sample of a lazy frame with so many rows. A small one stays whole."""
+    if not is_sampled(rows) or not isinstance(frame, nw.LazyFrame):
+        return frame
+    native: Any = frame.to_native()
+    share, place = SAMPLED_ROWS / rows, f"{OWN}place"
+    below = int(share * 2**64)  # rows are picked by a hash, since every nth may follow a pattern
+    if isinstance(native, pl.LazyFrame):
+        picked = pl.col(place).hash() < pl.lit(below, pl.UInt64)
+        native = native.with_row_index(place).filter(picked).drop(place)
+        # Polars runs in this process, so holding the sample moves no customer and saves passes.
+        if SAMPLED_ROWS * len(frame.collect_schema()) <= _HELD_CELLS:
+            native = collected(nw.from_native(native)).lazy()
+    elif frame.implementation.is_duckdb():
+        numbered = native.project(f"*, hash(row_number() over ()) as {place}")
+        native = numbered.filter(f"{place} < {below}").project(f"* exclude ({place})")
+    elif frame.implementation.is_spark_like():
+        native = native.sample(fraction=share, seed=0)
+    elif frame.implementation.is_dask():
+        native = native.sample(frac=share, random_state=0)
+    return nw.from_native(native)
 
 
 def kind(frame: Any, name: str) -> Any:

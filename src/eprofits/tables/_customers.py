@@ -66,4 +66,5 @@ class Stream(Reading):
     """Customers that stay in their engine."""
 
     frame: Any  # the usable rows, with CHURNED
+    sample: Any  # of those rows, or all of them if they are few
     columns: list[str]  # the user's

@@ -1,6 +1,6 @@
 """Settle a table's roles and count out its unusable rows, in memory or in an engine alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from operator import and_
@@ -12,7 +12,18 @@ import polars as pl
 
 from eprofits._inputs import InputError, both_classes, counted
 from eprofits.io._dates import holds_dates
-from eprofits.io._engines import as_read, count, filled, grouped, marks, numbers, totals
+from eprofits.io._engines import (
+    as_read,
+    count,
+    filled,
+    grouped,
+    kind,
+    marks,
+    numbers,
+    only,
+    sampled,
+    totals,
+)
 from eprofits.io._recoding import with_numbers
 from eprofits.io._sources import Table
 from eprofits.settings._groups import Columns
@@ -48,7 +59,7 @@ def _prepare(table: Table, settings: Columns, scores: Sequence[str]) -> Customer
     times = [name for r, name in roles.items() if r == "time" and holds_dates(table.frame[name])]
     named_unit = economics.revenue_unit
     given = nw.from_native(by_day(table.frame, but=roles.get("time")))
-    read, whole, usable = _read(given, settings, scores, economics, roles, dates, times)
+    read, whole, usable, _ = _read(given, settings, scores, economics, roles, dates, times)
     rows = marks(whole.to_native(), usable)
     frame = whole.to_native().filter(rows)
     y, frame = frame[CHURNED].to_numpy(), frame.drop(CHURNED)
@@ -65,12 +76,12 @@ def _prepare(table: Table, settings: Columns, scores: Sequence[str]) -> Customer
 
 def stream(frame: Any, settings: Columns, scores: Sequence[str]) -> Stream:
     schema = frame.collect_schema()
-    kinds = {name: pl.Float64 if kind.is_numeric() else pl.String for name, kind in schema.items()}
+    kinds = {name: pl.Float64 if held.is_numeric() else pl.String for name, held in schema.items()}
     settled = settle(pl.DataFrame(schema=kinds), settings, scores)
-    read, frame, usable = _read(frame, settings, scores, *settled)
+    read, frame, usable, sample = _read(frame, settings, scores, *settled)
     read.warnings.extend(_oddities.unused(read.economics))
     columns = [name for name in frame.collect_schema() if name != CHURNED]
-    return Stream(**vars(read), frame=frame.filter(usable), columns=columns)
+    return Stream(**vars(read), frame=frame.filter(usable), sample=sample, columns=columns)
 
 
 def _read(
@@ -81,8 +92,8 @@ def _read(
     roles: dict[str, str],
     dates: Dates,
     times: Sequence[str] = (),
-) -> tuple[Reading, Any, nw.Expr]:
-    """How the table is read; the frame, typed and with ``CHURNED``; and its usable rows."""
+) -> tuple[Reading, Any, nw.Expr, Any]:
+    """How it is read; the frame, typed and with ``CHURNED``; its usable rows; a sample of them."""
     label, said = roles["label"], list[str]()
     named = economics.pos_label if settings.churned is None else settings.churned
     frame, dates = dates.parsed(frame, [*filter(None, [dates.start, dates.end]), *times])
@@ -107,28 +118,39 @@ def _read(
     if optional and totals(frame, {0: count(~filled(frame, roles["tenure"]))})[0]:
         del amounts[roles.pop("tenure")]
     needed = [*amounts, *periods, *(roles[role] for role in ("group", "time") if role in roles)]
-    usable, missing = complete(frame, needed, {label: labelled})
+    if not all(kind(frame, name).is_numeric() for name in amounts):
+        complete(frame, needed, {label: labelled})  # refuses an empty column as empty, not as text
+    kept = _kept(frame, needed, {label: labelled})
+    usable = [*kept.values()][-1]
 
     name = roles.get("revenue") or roles["clv"]
     money = numbers(frame, name)
     rows = {"usable": usable, "wiped": money.fill_null(0.0) <= 0}
     rows |= {"negative": usable & (money < 0), "zero": usable & (money == 0)}
+    rows |= {f"kept{place}": each for place, each in enumerate(kept.values())}
     asked = {key: (each.fill_null(False).cast(nw.Int64), "sum") for key, each in rows.items()}
-    counts = grouped(frame.filter(labelled), {"label": as_read(frame, label), "y": _Y}, **asked)
-    said += missing + _oddities.wiped_revenue(name, counts)
+    if "tenure" in roles:
+        asked["longest"] = only(usable, numbers(frame, roles["tenure"])), "max"
+    counts = grouped(frame, {"label": as_read(frame, label), "y": _Y}, **asked)
+    said += _losses(kept, counts.select("rows", "^kept.*$").sum().row(0))
+    counts = counts.filter(pl.col("kept0") > 0)
+    said += _oddities.wiped_revenue(name, counts)
     counts = counts.filter(pl.col("usable") > 0)
     values, y = counts["label"].alias(label), counts["y"].to_numpy()
     both_classes(y, f"The label {label!r}")
     size, negative, zero = (int(counts[key].sum()) for key in ("usable", "negative", "zero"))
     said += _oddities.money_signs(name, size, negative, zero)
-    shape = _plausibility.Shape.of(frame.filter(usable), _Y, roles)
+    sample = sampled(frame.filter(usable), size)
+    shape = _plausibility.Shape.of(sample, _Y, roles)
+    if "tenure" in roles:  # a sample may miss the longest
+        shape = replace(shape, longest=counts["longest"].to_numpy().max())
     if label != LEFT:
         said += label_doubts(label, held, left, named, shape.churners_stayed_longer)
     said += _plausibility.units(shape, roles, economics)
     choices = describe(values, roles, [each for each in left if each in values], economics, dates)
     churners, labels = int(counts.filter("y")["usable"].sum()), Labels.of(held, left)
     read = Reading(size, churners, roles, labels, named, economics, dates, choices, said)
-    return read, frame, usable
+    return read, frame, usable, sample
 
 
 def _with_tenure(
@@ -170,12 +192,21 @@ def complete(
     frame: Any, needed: Sequence[str], first: Mapping[str, nw.Expr] = {}
 ) -> tuple[nw.Expr, list[str]]:
     """The rows that have every needed value, and what to say of the others."""
-    tests = {**{name: filled(frame, name) for name in (*first, *needed)}, **first}
-    kept = dict(zip(tests, accumulate(tests.values(), and_), strict=True))
+    kept = _kept(frame, needed, first)
     found = totals(frame, {0: nw.len()} | {name: count(rows) for name, rows in kept.items()})
-    steps = zip(kept, pairwise(int(each or 0) for each in found.values()), strict=True)
-    said = [note for name, (then, now) in steps for note in _left_out(name, then - now, now)]
-    return [*kept.values()][-1], said
+    return [*kept.values()][-1], _losses(kept, found.values())
+
+
+def _kept(frame: Any, needed: Sequence[str], first: Mapping[str, nw.Expr]) -> dict[str, nw.Expr]:
+    """For each column in turn, the rows that have a value in it and in all before it."""
+    tests = {**{name: filled(frame, name) for name in (*first, *needed)}, **first}
+    return dict(zip(tests, accumulate(tests.values(), and_), strict=True))
+
+
+def _losses(names: Iterable[str], counts: Iterable[float | None]) -> list[str]:
+    """``counts`` are of all the rows, and then of those that are kept after each column."""
+    steps = zip(names, pairwise(int(each or 0) for each in counts), strict=True)
+    return [note for name, (then, now) in steps for note in _left_out(name, then - now, now)]
 
 
 def _left_out(name: str, missing: int, left: int) -> list[str]:

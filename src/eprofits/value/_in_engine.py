@@ -1,11 +1,12 @@
 """Pricing on a lazy frame. Only counts by tenure come back, and their lifetimes go out again."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
 from eprofits._inputs import LARGEST, Floats, InputError, counted, span
@@ -162,27 +163,49 @@ class Tallied:
         small = self.counts.select(*keys).with_columns(**values).unique(list(keys), keep="first")
         return joined(self.frame.with_columns(**keys), small, list(keys))
 
+    def signature(self, variant: Pricing) -> Hashable:
+        """The same for variants that give these customers the same payoffs."""
+        return self._lifetimes(variant).tobytes(), *variant.rates.values()
+
+    def _lifetimes(self, variant: Pricing) -> Floats:
+        value = variant.valuation
+        return value.lifetime(self.customers) if value.clv is None else np.empty(0)
+
     def under(self, variants: Sequence[Pricing]) -> tuple[Any, list[LazyPayoffs]]:
-        """The frame with each variant's payoffs as columns, so that each is computed once."""
-        frame, named = self.frame, {f"{OWN}{place}": each for place, each in enumerate(variants)}
-        period: Any = self.pricing.valuation.billed_months(self.customers)
-        if self.pricing.valuation.clv is None:
-            lifetimes = {k: each.valuation.lifetime(self.customers) for k, each in named.items()}
-            if self.pricing.valuation.billing_columns:
-                lifetimes[_PERIOD], period = period, nw.col(_PERIOD)
-            frame = self.with_values(**lifetimes)
-        money, found = numbers(frame, self.pricing.valuation.money), []
-        values, terms = dict[str, nw.Expr](), dict[str, nw.Expr]()
-        for name, each in named.items():
+        """The frame with each variant's payoffs as columns, so that each is computed once.
+
+        Variants share the columns that they agree on. The first one's have the same names in every
+        such frame, so its payoffs can be used with any of them.
+        """
+        names = dict[Hashable, str]()
+
+        def named(*key: Hashable) -> str:
+            return names.setdefault(key, f"{OWN}{len(names)}")
+
+        frame, value = self.frame, self.pricing.valuation
+        money, lifetimes = numbers(frame, value.money), dict[str, Any]()
+        period: Any = value.billed_months(self.customers)
+        if value.billing_columns:
+            lifetimes[_PERIOD], period = period, nw.col(_PERIOD)
+        values, terms, found = dict[str, nw.Expr](), dict[str, nw.Expr](), []
+        for each in variants:
             rates = {
-                key: numbers(self.frame, rate) if isinstance(rate, str) else float(rate)
+                key: numbers(frame, rate) if isinstance(rate, str) else float(rate)
                 for key, rate in each.rates.items()
             }
-            values[OWN], values[name] = each.valuation.values(
-                money, period, rates.pop("margin"), nw.col(name)
+            months = self._lifetimes(each)
+            lifetimes[lifetime := named(months.tobytes())] = months
+            clv = named(lifetime, each.valuation.margin)
+            values[OWN], values[clv] = each.valuation.values(
+                money, period, rates.pop("margin"), nw.col(lifetime)
             )
-            payoffs = LazyPayoffs.of(nw.col(OWN), nw.col(name), **rates)
-            terms |= {name + part: getattr(payoffs, part) for part in ("churner", "stayer")}
-            columns: Any = {part: nw.col(name + part) for part in ("churner", "stayer")}
+            payoffs = LazyPayoffs.of(nw.col(OWN), nw.col(clv), **rates)
+            # A stayer's gain does not depend on who accepts.
+            stayer = named(clv, *vars(each.terms).values())
+            churner = named(stayer, each.response.accept_rate)
+            terms |= {churner: payoffs.churner, stayer: payoffs.stayer}  # type: ignore[dict-item]
+            columns: Any = {"churner": nw.col(churner), "stayer": nw.col(stayer)}
             found.append(payoffs._replace(**columns))
+        if value.clv is None:
+            frame = self.with_values(**lifetimes)
         return frame.with_columns(**values).with_columns(**terms), found

@@ -91,6 +91,36 @@ def test_evaluate_gives_the_result_in_memory(engine, scored):
     assert len(fetched(study.predictions, "id")) == len(table)
 
 
+def test_a_sample_chooses_the_cuts_and_leaves_the_totals_exact(engine, scored, monkeypatch):
+    monkeypatch.setattr(_engines, "SAMPLED_ROWS", 4000)
+    rng = np.random.default_rng(0)
+    table = pl.concat([scored.select("churned", "tenure_months", "monthly_revenue", "good")] * 8)
+    table = table.with_columns(pl.col("monthly_revenue") * rng.uniform(0.9, 1, len(table)))
+    # In this order, the first rows would be no fair sample.
+    table = table.sort("churned", "monthly_revenue").with_columns(place=pl.int_range(pl.len()))
+    expected = evaluate(table, score="good").to_dict()
+    study = evaluate(engine(table), score="good")
+    found = study.to_dict()
+    assert any("random sample" in each for each in found["assumptions"])
+    assert "place" in found["excluded"]
+    for key in ("e_profits", "e_profits_arr_at_half", "contacted", "spend", "f1"):
+        assert found["models"][0][key] == pytest.approx(expected["models"][0][key], rel=1e-9)
+    for key in ("everyone", "perfect"):
+        assert found["baselines"][key] == pytest.approx(expected["baselines"][key], rel=1e-9)
+    assert found["sensitivity"] == [pytest.approx(row) for row in expected["sensitivity"]]
+    bands = expected["segments"]["tenure_band"]
+    assert found["segments"]["tenure_band"] == [pytest.approx(row) for row in bands]
+    fifths = [row["customers"] for row in found["segments"]["value_quintile"]]
+    assert sum(fifths) == len(table)
+    assert fifths == pytest.approx([len(table) / 5] * 5, rel=0.15)
+    assert 0.9 < found["baselines"]["simple_rule"] / expected["baselines"]["simple_rule"] < 1 + 1e-9
+    # The figures' cells add up to all the customers, although the sample shapes them.
+    results = study._results
+    view = results.views[0]
+    assert (view.counts.sum(), results.churners) == pytest.approx((len(table), found["churners"]))
+    assert view.profit(view.menu) == pytest.approx(found["models"][0]["e_profits"], rel=0.01)
+
+
 def test_a_dask_cluster_values_customers_as_memory_does(scored):
     settings = {"tenure": "tenure_months", "revenue": "monthly_revenue", "pos_label": "Yes"}
     expected = Economics(**settings).fit(scored, scored["churned"]).lifetime_value(scored)

@@ -47,6 +47,19 @@ def score_bin(scores: nw.Expr, low: float, high: float, bins: int) -> nw.Expr:
     return ((odds - least) * (bins / (most - least or 1))).floor().clip(0.0, bins - 1.0)
 
 
+def band(values: nw.Expr, limits: Sequence[float]) -> nw.Expr:
+    """The number of limits that a value is above. It costs far less than a logarithm."""
+    first, *others = ((values > float(each)).cast(nw.Int8) for each in [*limits] or [math.inf])
+    return sum(others, first)
+
+
+def quantiles(found: pl.DataFrame, shares: Sequence[float]) -> pl.DataFrame:
+    """The bins of a histogram in which these shares of its rows are reached."""
+    reached = found["rows"].to_numpy().cumsum()
+    places: list[int] = np.searchsorted(reached, np.multiply(shares, reached[-1])).tolist()
+    return found[places]
+
+
 def histogram(
     frame: Any,
     values: nw.Expr,
@@ -73,15 +86,22 @@ def binnable(frame: Any, name: str) -> tuple[nw.Expr, bool]:
 def simple_rule(
     customers: Stream, frame: Any, gain: nw.Expr, scores: Sequence[str], settings: Columns
 ) -> tuple[Rule, Screening]:
-    """Screen each column by its histogram, and search those that pass."""
+    """Screen each column by its histogram, and search those that pass.
+
+    ``frame`` is the customers' sample, with the columns that ``gain`` reads.
+    """
     roles, schema = customers.roles, frame.collect_schema()
     excluded, kept = screening.set_aside(customers.columns, roles, settings)
     names = [name for name in customers.columns if name not in (roles["label"], *scores, *excluded)]
     plain = (nw.String, nw.Categorical, nw.Enum, nw.Boolean)
     excluded |= {name: "it holds dates" for name in names if schema[name].is_temporal()}
     names = [name for name in names if schema[name].is_numeric() or schema[name] in plain]
-    levels, glanced = screening.levels_at_a_glance(frame, names), min(customers.size, GLANCE)
+    levels = screening.levels_at_a_glance(customers.frame, names)
+    glanced = min(customers.size, GLANCE)
     limits = ranges(frame, {n: numbers(frame, n) for n in names if schema[n].is_numeric()})
+    # Row numbers are told by their exact ends, which a sample does not have.
+    distinct = [n for n in limits if schema[n].is_integer() and levels[n] > 0.99 * glanced]
+    limits |= ranges(customers.frame, {n: numbers(frame, n) for n in distinct})
     warnings = []
     for name in (name for name in names if levels[name] > FEW_LEVELS):
         low, high = limits.get(name, (0, 0))
@@ -94,12 +114,13 @@ def simple_rule(
             warnings += screening.shared_accounts(name, levels[name], glanced, f"first {glanced:,}")
     names = [name for name in names if name not in excluded]
 
+    everyone = totals(frame, {"rows": nw.len(), "all": gain.sum(), "size": gain.abs().sum()})
     features, columns = list[str](), []
     for name in names:
         keys = {"y": nw.col(CHURNED)}
         found = histogram(frame, binnable(frame, name)[0], limits.get(name), keys, gain=gain)
         # Rows in proportion to the counts let the screening run as it does in memory.
-        repeats = np.ceil(found["rows"].to_numpy() * min(_STAND_INS / customers.size, 1))
+        repeats = np.ceil(found["rows"].to_numpy() * min(_STAND_INS / everyone["rows"], 1))
         rows = np.repeat(np.arange(len(found)), repeats.astype(np.intp))
         ends = found.select(
             pl.col("low").min().over(found.columns[0]), pl.col("high").max().over(found.columns[0])
@@ -116,6 +137,5 @@ def simple_rule(
         both = pl.concat([ends["low"], ends["high"].alias("low")]).alias(name)
         halves = Stakes.unlimited(np.tile(found["gain"].to_numpy() / 2, 2))
         columns += [(both, halves)] * len(one.features)
-    everyone = totals(frame, {"all": gain.sum(), "size": gain.abs().sum()})
     sides = np.array([everyone["all"] + everyone["size"], everyone["all"] - everyone["size"]]) / 2
     return best_of(columns, Stakes.unlimited(sides))[1], Screening(features, excluded, warnings)

@@ -1,6 +1,7 @@
 """Judge the evaluated customers. The same steps work on arrays and on an engine's expressions."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from eprofits._inputs import Floats
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.models._score_scale import above_chance
 from eprofits.settings._checks import Threshold
+from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS
 from eprofits.study.judging._bootstrap import Bootstrap
 from eprofits.study.judging._measures import View
 from eprofits.study.judging._rows import Measures
@@ -17,6 +19,8 @@ from eprofits.study.judging._simple_rule import Rule
 from eprofits.study.judging._trial import Entry
 from eprofits.value._menu import Listed, Menu
 from eprofits.value._pricing import Pricing
+
+TENURE_BANDS = (6, 12, 24, 48)
 
 
 class Tally(NamedTuple):
@@ -29,6 +33,7 @@ class Tally(NamedTuple):
     gain: Floats
     contacted: list[Any]  # for each entry
     profit: list[Floats]
+    limits: Sequence[float] | None = None  # of the bands, if they are settled already
 
 
 def valuations(pricing: Pricing) -> dict[str, Pricing]:
@@ -36,6 +41,13 @@ def valuations(pricing: Pricing) -> dict[str, Pricing]:
     value = pricing.valuation
     rates = ("trr", "arr") if value.clv is None and value.own is None else ()
     return {"": pricing} | {f"_{rate}": pricing.at(retention_rate=rate) for rate in rates}
+
+
+def other_pricing(pricing: Pricing) -> Pricing | None:
+    """An undated table has the paper's perpetuity, and its plan a sum, so both totals matter."""
+    if (value := pricing.valuation).clv is not None or value.period:
+        return None
+    return pricing.at(lifetime_months=PERPETUITY if value.term else USUAL_MONTHS)
 
 
 @dataclass(frozen=True)
@@ -86,9 +98,6 @@ class Evaluated(ABC):
     def view(self, entry: Entry) -> View: ...
 
     @abstractmethod
-    def sums(self, terms: list[Any]) -> list[float]: ...
-
-    @abstractmethod
     def totals(self, entries: list[Entry], variants: list[Pricing]) -> list[list[float]]:
         """The sums of the policies, under each variant."""
 
@@ -96,7 +105,10 @@ class Evaluated(ABC):
     def tally(self, entries: list[Entry], by: str) -> Tally: ...
 
     @abstractmethod
-    def bootstrap(self, profits: list[Any], seed: int) -> Bootstrap: ...
+    def compared(
+        self, profits: list[Any], others: list[Any], seed: int
+    ) -> tuple[Bootstrap, list[float]]:
+        """The resampled profits, and the sums of other terms, which an engine finds at one go."""
 
     @abstractmethod
     def ruled(self, rule: Rule) -> Any:

@@ -1,7 +1,8 @@
 """Judge probabilities that were made elsewhere, and are columns of the customers' table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import narwhals as nw
@@ -10,16 +11,18 @@ import polars as pl
 from sklearn.base import clone
 
 from eprofits._inputs import InputError, counted
-from eprofits.io._engines import numbers
+from eprofits.io._engines import is_sampled, numbers
 from eprofits.settings._commands import EvaluateSettings
 from eprofits.study.judging._binning import simple_rule
 from eprofits.study.judging._calibrating import TO_CALIBRATE, Scored, at_face_value, calibrated
+from eprofits.study.judging._evaluated import other_pricing
 from eprofits.study.judging._in_engine import InEngine, method
 from eprofits.study.judging._in_memory import InMemory
 from eprofits.study.judging._menus import menu_for
 from eprofits.study.judging._results import Results, judge
 from eprofits.study.judging._simple_rule import EVERYONE, simple_policies
 from eprofits.study.judging._trial import Entry, Setup, Trial
+from eprofits.study.judging._what_if import varied
 from eprofits.tables._customers import Customers, Reading, Stream
 from eprofits.tables._screening import Screening, screen_columns
 from eprofits.value._in_engine import CHURNED, COUNT, Tallied
@@ -34,6 +37,7 @@ def judge_scores(
     settings: EvaluateSettings,
     limits: Limits,
     announce: Callable[[Reading, Screening], None],
+    track: Callable[[Iterable[Any], int, str], Iterable[Any]],
 ) -> Results:
     frame, economics, label = customers.frame, clone(customers.economics), customers.roles["label"]
     if isinstance(customers, Stream):
@@ -65,15 +69,19 @@ def judge_scores(
             rows=every, features=screening.features, excluded=screening.excluded, **shared
         )
         return judge(trial, InMemory.of(trial))
-    rows = InEngine.of(customers, replace(tallied, pricing=pricing), entries, settings.threshold)
-    rule, screening = simple_rule(
-        customers, rows.frame, rows.payoffs.gain(rows.y), scores, settings
-    )
+    expected = [*filter(None, [other_pricing(pricing)])]
+    if settings.out is not None:  # the report will need these
+        expected += varied(pricing, limits, {})[1]
+    tallied = replace(tallied, pricing=pricing)
+    rows = InEngine.of(customers, tallied, entries, settings.threshold, expected)
+    gain = rows.payoffs.gain(rows.y)
+    rule, screening = simple_rule(customers, rows.sample, gain, scores, settings)
     announce(customers, screening)
-    results = judge(
-        Setup(rule=rule, everyone=EVERYONE, excluded=screening.excluded, **shared), rows
-    )
-    said = [*shared["method"], method([each.measures for each in results.models])]
+    setup = Setup(rule=rule, everyone=EVERYONE, excluded=screening.excluded, **shared)
+    passes = [rows.banded, *(partial(rows.binned, e) for e in entries), partial(judge, setup, rows)]
+    results: Results = [each() for each in track(passes, len(passes), "Reading the customers")][-1]
+    measured = [each.measures for each in results.models]
+    said = [*shared["method"], method(measured, is_sampled(customers.size))]
     return replace(results, trial=replace(results.trial, method=said))
 
 

@@ -81,6 +81,11 @@ class InMemory(Evaluated):
     def bootstrap(self, profits: list[Any], seed: int) -> Bootstrap:
         return Bootstrap.of(np.column_stack(profits) / self.campaigns, seed, self.trial.groups)
 
+    def compared(
+        self, profits: list[Any], others: list[Any], seed: int
+    ) -> tuple[Bootstrap, list[float]]:
+        return self.bootstrap(profits, seed), self.sums(others)
+
     def ruled(self, rule: Rule) -> Any:
         return rule.contacted(self.trial.frame)
 

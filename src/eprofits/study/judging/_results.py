@@ -8,9 +8,8 @@ import numpy as np
 from eprofits._money import Money
 from eprofits._records import Record
 from eprofits.history._panel import Panel
-from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS
 from eprofits.study.judging._calibrating import TO_CALIBRATE
-from eprofits.study.judging._evaluated import Evaluated
+from eprofits.study.judging._evaluated import Evaluated, other_pricing
 from eprofits.study.judging._measures import View
 from eprofits.study.judging._periods import Backtest, backtest
 from eprofits.study.judging._rows import Lead, Measures, Standing
@@ -116,7 +115,8 @@ def judge(trial: Setup, rows: Evaluated) -> Results:
     ruled = rows.menu.drawn(rows.ruled(rule), rule.offer, rule.risk)
     gain = everyone.profits(rows.y)
     policies = [*map(rows.profit, entries), gain * 0.0, gain, ruled.profits(rows.y)]
-    bootstrap = rows.bootstrap(policies, trial.settings.seed)
+    others = [rows.menu.listed(rows.known()).profits(rows.y), ruled.among(1.0)]
+    bootstrap, (perfect, by_rule) = rows.compared(policies, others, trial.settings.seed)
     simple = {name: len(entries) + index for index, name in enumerate(SIMPLE_BASELINES)}
     against = {
         name: bootstrap.leads([(each, base) for each in models]) for name, base in simple.items()
@@ -133,8 +133,6 @@ def judge(trial: Setup, rows: Evaluated) -> Results:
     beats[0] = all(each.low > 0 for each in over_baselines.values())
     totals = [lead(each, "nobody") for each in models]
     baselines = {name: float(bootstrap.totals[index]) + 0.0 for name, index in simple.items()}
-    foreseen = rows.menu.listed(rows.known()).profits(rows.y)
-    perfect, by_rule = rows.sums([foreseen, ruled.among(1.0)])
     return Results(
         trial=trial,
         evaluated=rows,
@@ -158,12 +156,9 @@ def judge(trial: Setup, rows: Evaluated) -> Results:
 
 
 def _other_valuation(trial: Setup, rows: Evaluated, winner: Entry) -> OtherValuation | None:
-    """An undated table has the paper's perpetuity, and its plan a sum, so both totals matter."""
-    if (value := trial.pricing.valuation).clv is not None or value.period:
+    if (other := other_pricing(trial.pricing)) is None:
         return None
-    months = None if value.term else USUAL_MONTHS
-    other = trial.pricing.at(lifetime_months=months or PERPETUITY)
-    return OtherValuation(months, rows.totals([winner], [other])[0][0] + 0.0)
+    return OtherValuation(other.valuation.term, rows.totals([winner], [other])[0][0] + 0.0)
 
 
 def capped(share: float | None) -> list[str]:

@@ -15,10 +15,11 @@ from eprofits._inputs import Floats, InputError, number, unknown
 from eprofits._records import Record
 from eprofits.settings._economics import PERPETUITY, Assumptions
 from eprofits.settings._option import checked
-from eprofits.study.judging._evaluated import Tally
+from eprofits.study.judging._evaluated import TENURE_BANDS, Tally
 from eprofits.study.judging._grouping import Groups, bands, grouped
 from eprofits.study.judging._results import Results
 from eprofits.value._curves import KINDS
+from eprofits.value._limits import Limits
 from eprofits.value._pricing import Pricing
 
 USUAL_VALUES: dict[str, Sequence[float]] = {
@@ -28,7 +29,6 @@ USUAL_VALUES: dict[str, Sequence[float]] = {
     "retention_cap": (0.95, 0.98, 0.99, 0.995, 0.998),
 }
 BANDS = ("value_quintile", "tenure_band")
-_TENURE_BANDS = (6, 12, 24, 48)
 _SUMS = ((None, 0.0), (None, 0.1), (60, 0.1), (36, 0.1), (12, 0.1))
 
 
@@ -59,11 +59,13 @@ class Lifetime(Record):
     mean_clv: float
 
 
-def sensitivity(results: Results, values: Mapping[str, Any]) -> list[Variant]:
-    pricing = results.trial.pricing
+def varied(
+    pricing: Pricing, limits: Limits, values: Mapping[str, Any]
+) -> tuple[list[tuple[str, float]], list[Pricing]]:
+    """Each setting and value to try, and the pricing under each. No values mean the usual ones."""
     usable = [n for n in USUAL_VALUES if pricing.valuation.clv is None or n.endswith("_rate")]
     usable = [n for n in usable if n != "retention_cap" or not pricing.valuation.term]
-    fixed = [name for name in usable if not results.trial.limits.reads(name)]
+    fixed = [name for name in usable if not limits.reads(name)]
     if asked := [name for name in fixed if name in values]:
         raise InputError(f"Every offer has its own terms, so `{asked[0]}=` would change nothing.")
     usable, changes = [name for name in usable if name not in fixed], []
@@ -75,7 +77,11 @@ def sensitivity(results: Results, values: Mapping[str, Any]) -> list[Variant]:
         changes += [(setting, number(setting, each)) for each in np.atleast_1d(tried).tolist()]
     for setting, value in changes:
         checked(Assumptions(**dict[str, Any]({setting: value})))
-    variants = [pricing.at(**{setting: value}) for setting, value in changes]
+    return changes, [pricing.at(**{setting: value}) for setting, value in changes]
+
+
+def sensitivity(results: Results, values: Mapping[str, Any]) -> list[Variant]:
+    changes, variants = varied(results.trial.pricing, results.trial.limits, values)
     table, found = [], results.evaluated.totals(results.entries, variants)
     for change, (*profits, everyone) in zip(changes, found, strict=True):
         rows = zip(results.entries, profits, rankdata(np.negative(profits), "min"), strict=True)
@@ -109,8 +115,8 @@ def lifetimes(
 def _segments(tally: Tally, by: str) -> Groups:
     values = tally.low, tally.high, tally.customers
     if by == "tenure_band":
-        return bands(*values, _TENURE_BANDS, " months")
-    return (bands if by == "value_quintile" else grouped)(*values)
+        return bands(*values, TENURE_BANDS, " months")
+    return bands(*values, tally.limits) if by == "value_quintile" else grouped(*values)
 
 
 def _whole(counts: Any) -> int:
