@@ -1,7 +1,7 @@
 """Lazy frames of any engine: asking for aggregates, and looking values up."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -11,7 +11,7 @@ import polars as pl
 from eprofits._inputs import Bools, InputError, unknown
 
 OWN = "_eprofits_"  # starts the names of working columns
-SAMPLED_ROWS = 500_000
+SAMPLED_ROWS, _FEWEST_SAMPLED = 500_000, 200
 _HELD_CELLS = 20_000_000
 
 
@@ -64,16 +64,15 @@ def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
     return frame.join(other, on, "left")
 
 
-def is_sampled(rows: int) -> bool:
-    return rows > 2 * SAMPLED_ROWS
+def sampled(frame: Any, rows: int, rarest: int, without: Sequence[str] = ()) -> Any:
+    """A repeatable random sample of a lazy frame with so many rows, or else the frame itself.
 
-
-def sampled(frame: Any, rows: int) -> Any:
-    """A repeatable random sample of a lazy frame with so many rows. A small one stays whole."""
-    if not is_sampled(rows) or not isinstance(frame, nw.LazyFrame):
-        return frame
-    native: Any = frame.to_native()
+    It stays whole if it is small, or if a sample would have too few of the ``rarest`` rows.
+    """
     share, place = SAMPLED_ROWS / rows, f"{OWN}place"
+    if share >= 0.5 or share * rarest < _FEWEST_SAMPLED or not isinstance(frame, nw.LazyFrame):
+        return frame
+    native: Any = frame.drop(*without).to_native()
     below = int(share * 2**64)  # rows are picked by a hash, since every nth may follow a pattern
     if isinstance(native, pl.LazyFrame):
         picked = pl.col(place).hash() < pl.lit(below, pl.UInt64)
@@ -97,11 +96,16 @@ def kind(frame: Any, name: str) -> Any:
     return schema[name]
 
 
+def floats(name: str) -> nw.Expr:
+    """A column that is known to hold a number in every row, and needs no second look for NaN."""
+    return nw.col(name).cast(nw.Float64)
+
+
 def numbers(frame: Any, name: str) -> nw.Expr:
     """A column as floats, with null for NaN."""
     if not ((held := kind(frame, name)).is_numeric() or held == nw.Boolean):
         raise InputError(f"{name!r} must hold numbers, but holds {held}. Name another column.")
-    values = nw.col(name).cast(nw.Float64)
+    values = floats(name)
     return nw.when(~values.is_nan()).then(values) if held.is_float() else values
 
 

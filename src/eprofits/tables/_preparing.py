@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from operator import and_
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
@@ -44,6 +44,13 @@ _SET_FIRST_DAY = (
 )
 
 
+class _Rows(NamedTuple):
+    whole: Any  # typed, and with CHURNED
+    usable: nw.Expr
+    clean: Any  # the usable rows
+    sample: Any  # of those
+
+
 def prepare(table: Table, settings: Columns, scores: Sequence[str] = ()) -> Customers:
     """``scores`` are columns that are never guessed to have another role."""
     try:
@@ -59,7 +66,7 @@ def _prepare(table: Table, settings: Columns, scores: Sequence[str]) -> Customer
     times = [name for r, name in roles.items() if r == "time" and holds_dates(table.frame[name])]
     named_unit = economics.revenue_unit
     given = nw.from_native(by_day(table.frame, but=roles.get("time")))
-    read, whole, usable, _ = _read(given, settings, scores, economics, roles, dates, times)
+    read, (whole, usable, *_) = _read(given, settings, scores, economics, roles, dates, times)
     rows = marks(whole.to_native(), usable)
     frame = whole.to_native().filter(rows)
     y, frame = frame[CHURNED].to_numpy(), frame.drop(CHURNED)
@@ -78,10 +85,10 @@ def stream(frame: Any, settings: Columns, scores: Sequence[str]) -> Stream:
     schema = frame.collect_schema()
     kinds = {name: pl.Float64 if held.is_numeric() else pl.String for name, held in schema.items()}
     settled = settle(pl.DataFrame(schema=kinds), settings, scores)
-    read, frame, usable, sample = _read(frame, settings, scores, *settled)
+    read, rows = _read(frame, settings, scores, *settled)
     read.warnings.extend(_oddities.unused(read.economics))
-    columns = [name for name in frame.collect_schema() if name != CHURNED]
-    return Stream(**vars(read), frame=frame.filter(usable), sample=sample, columns=columns)
+    columns = [name for name in rows.clean.collect_schema() if name != CHURNED]
+    return Stream(**vars(read), frame=rows.clean, sample=rows.sample, columns=columns)
 
 
 def _read(
@@ -92,8 +99,7 @@ def _read(
     roles: dict[str, str],
     dates: Dates,
     times: Sequence[str] = (),
-) -> tuple[Reading, Any, nw.Expr, Any]:
-    """How it is read; the frame, typed and with ``CHURNED``; its usable rows; a sample of them."""
+) -> tuple[Reading, _Rows]:
     label, said = roles["label"], list[str]()
     named = economics.pos_label if settings.churned is None else settings.churned
     frame, dates = dates.parsed(frame, [*filter(None, [dates.start, dates.end]), *times])
@@ -132,7 +138,8 @@ def _read(
     if "tenure" in roles:
         asked["longest"] = only(usable, numbers(frame, roles["tenure"])), "max"
     counts = grouped(frame, {"label": as_read(frame, label), "y": _Y}, **asked)
-    said += _losses(kept, counts.select("rows", "^kept.*$").sum().row(0))
+    heads = counts.select("rows", "^kept.*$").sum().row(0)
+    said += _losses(kept, heads)
     counts = counts.filter(pl.col("kept0") > 0)
     said += _oddities.wiped_revenue(name, counts)
     counts = counts.filter(pl.col("usable") > 0)
@@ -140,7 +147,10 @@ def _read(
     both_classes(y, f"The label {label!r}")
     size, negative, zero = (int(counts[key].sum()) for key in ("usable", "negative", "zero"))
     said += _oddities.money_signs(name, size, negative, zero)
-    sample = sampled(frame.filter(usable), size)
+    clean = frame if size == heads[0] else frame.filter(usable)  # every pass would repeat a filter
+    churners = int(counts.filter("y")["usable"].sum())
+    ids = {roles.get("id")} - {None, *needed, *typed, *economics._pricing.columns}
+    sample = sampled(clean, size, min(churners, size - churners), [*map(str, ids)])
     shape = _plausibility.Shape.of(sample, _Y, roles)
     if "tenure" in roles:  # a sample may miss the longest
         shape = replace(shape, longest=counts["longest"].to_numpy().max())
@@ -148,9 +158,9 @@ def _read(
         said += label_doubts(label, held, left, named, shape.churners_stayed_longer)
     said += _plausibility.units(shape, roles, economics)
     choices = describe(values, roles, [each for each in left if each in values], economics, dates)
-    churners, labels = int(counts.filter("y")["usable"].sum()), Labels.of(held, left)
+    labels = Labels.of(held, left)
     read = Reading(size, churners, roles, labels, named, economics, dates, choices, said)
-    return read, frame, usable, sample
+    return read, _Rows(frame, usable, clean, sample)
 
 
 def _with_tenure(

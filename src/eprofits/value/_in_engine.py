@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import LARGEST, Floats, InputError, counted, span
-from eprofits.io._engines import OWN, as_read, grouped, joined, numbers, only, text
+from eprofits.io._engines import OWN, as_read, floats, grouped, joined, numbers, only, text
 from eprofits.metrics._payoffs import OUTCOMES, Payoffs, contact_terms
 from eprofits.settings._economics import BOUNDS
 from eprofits.value._covariates import Cox
@@ -36,7 +36,7 @@ class LazyPayoffs(Payoffs):
 
     def break_even(self) -> Any:
         churner: Any = self.churner
-        point = nw.when(self.stayer < 0).then(-self.stayer / (churner - self.stayer)).otherwise(0.0)
+        point = self.stayer / (self.stayer - churner)  # no contact with a stayer gains anything
         return nw.when(churner > 0).then(point).otherwise(math.inf)
 
     def profits(self, y: Any, probability: Any, threshold: Any, *_: Any) -> Any:
@@ -183,14 +183,14 @@ class Tallied:
             return names.setdefault(key, f"{OWN}{len(names)}")
 
         frame, value = self.frame, self.pricing.valuation
-        money, lifetimes = numbers(frame, value.money), dict[str, Any]()
+        money, lifetimes = floats(value.money), dict[str, Any]()
         period: Any = value.billed_months(self.customers)
         if value.billing_columns:
             lifetimes[_PERIOD], period = period, nw.col(_PERIOD)
         values, terms, found = dict[str, nw.Expr](), dict[str, nw.Expr](), []
         for each in variants:
             rates = {
-                key: numbers(frame, rate) if isinstance(rate, str) else float(rate)
+                key: floats(rate) if isinstance(rate, str) else float(rate)
                 for key, rate in each.rates.items()
             }
             months = self._lifetimes(each)

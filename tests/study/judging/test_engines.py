@@ -121,6 +121,60 @@ def test_a_sample_chooses_the_cuts_and_leaves_the_totals_exact(engine, scored, m
     assert view.profit(view.menu) == pytest.approx(found["models"][0]["e_profits"], rel=0.01)
 
 
+def test_a_table_with_few_churners_is_not_sampled(scored, monkeypatch):
+    monkeypatch.setattr(_engines, "SAMPLED_ROWS", 50)
+    exact, found = (evaluate(each, score="good") for each in (scored, scored.lazy()))
+    assert found.baselines == pytest.approx(exact.baselines, rel=5e-3)
+    assert "random sample" not in str(found.to_dict()["assumptions"])
+
+
+def test_a_run_reads_a_large_table_a_few_times_and_shows_progress(
+    scored, monkeypatch, tmp_path, capsys
+):
+    monkeypatch.setattr(_engines, "SAMPLED_ROWS", 2000)
+    pl.concat([scored] * 4).write_parquet(path := tmp_path / "scored.parquet")
+    plans, collect = [], _engines.collected
+
+    def watched(frame):
+        plans.append(frame.to_native().lazy().explain())
+        return collect(frame)
+
+    monkeypatch.setattr(_engines, "collected", watched)
+    evaluate(pl.scan_parquet(path), score=SCORES, out=tmp_path / "run", progress=True)
+    assert sum("Parquet" in plan and "SLICE" not in plan for plan in plans) == 6 + len(SCORES)
+    assert "Reading the customers: 4 of 4" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"threshold": 0.3},
+        {"threshold": 0.5, "economics": Economics(retention_rate="arr", min_contact_cost=0)},
+        {"economics": Economics(clv="monthly_revenue", tenure="tenure_months")},
+        {"economics": Economics(tenure="years", tenure_unit="years", margin="noisy")},
+        {"economics": Economics(revenue="monthly_revenue", revenue_unit="billed")},
+    ],
+    ids=["threshold", "average", "ready", "years", "billed"],
+)
+def test_shared_passes_keep_the_totals_under_other_economics(scored, settings):
+    table = scored.with_columns(
+        years=pl.col("tenure_months") / 12,
+        billed=pl.when(pl.col("age") > 40).then(pl.lit("year")).otherwise(pl.lit("month")),
+    )
+    exact, found = (evaluate(each, score="good", **settings) for each in (table, table.lazy()))
+    assert found.sensitivity(offer_rate=[0, 0.07]).to_dicts() == [
+        pytest.approx(row) for row in exact.sensitivity(offer_rate=[0, 0.07]).to_dicts()
+    ]
+    exact, found = exact.to_dict(), found.to_dict()
+    for key, value in exact["models"][0].items():
+        if key.startswith(("e_profits", "spend", "break")) and not key.endswith(("low", "high")):
+            assert found["models"][0][key] == pytest.approx(value, rel=1e-9)
+    assert found["other_valuation"] == pytest.approx(exact["other_valuation"])
+    assert found["sensitivity"] == [pytest.approx(row) for row in exact["sensitivity"]]
+    bands = exact["segments"]["tenure_band"]
+    assert found["segments"]["tenure_band"] == [pytest.approx(row) for row in bands]
+
+
 def test_a_dask_cluster_values_customers_as_memory_does(scored):
     settings = {"tenure": "tenure_months", "revenue": "monthly_revenue", "pos_label": "Yes"}
     expected = Economics(**settings).fit(scored, scored["churned"]).lifetime_value(scored)

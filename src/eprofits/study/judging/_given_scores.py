@@ -11,7 +11,7 @@ import polars as pl
 from sklearn.base import clone
 
 from eprofits._inputs import InputError, counted
-from eprofits.io._engines import is_sampled, numbers
+from eprofits.io._engines import floats
 from eprofits.settings._commands import EvaluateSettings
 from eprofits.study.judging._binning import simple_rule
 from eprofits.study.judging._calibrating import TO_CALIBRATE, Scored, at_face_value, calibrated
@@ -41,7 +41,7 @@ def judge_scores(
 ) -> Results:
     frame, economics, label = customers.frame, clone(customers.economics), customers.roles["label"]
     if isinstance(customers, Stream):
-        scored = Scored([Entry(name, name, numbers(frame, name)) for name in scores], {}, [], [])
+        scored = Scored([Entry(name, name, floats(name)) for name in scores], {}, [], [])
         tallied = _tallied(economics._pricing, frame, scores)
         own = tallied.labelled(label)
     else:
@@ -81,7 +81,7 @@ def judge_scores(
     passes = [rows.banded, *(partial(rows.binned, e) for e in entries), partial(judge, setup, rows)]
     results: Results = [each() for each in track(passes, len(passes), "Reading the customers")][-1]
     measured = [each.measures for each in results.models]
-    said = [*shared["method"], method(measured, is_sampled(customers.size))]
+    said = [*shared["method"], method(measured, customers.sample is not customers.frame)]
     return replace(results, trial=replace(results.trial, method=said))
 
 

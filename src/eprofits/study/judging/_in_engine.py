@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Floats
-from eprofits.io._engines import OWN, grouped, numbers, only, totals
+from eprofits.io._engines import OWN, floats, grouped, only, totals
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.metrics._ranking import Ranking, segment_size
 from eprofits.settings._checks import Threshold
@@ -157,7 +157,7 @@ class InEngine(Evaluated):
             low, high = (pl.Series(value.months(e.to_frame(value.tenure))) for e in (low, high))
         elif limits is not None and all((e == e.floor()).all() for e in (low, high)):
             low, high = low.cast(pl.Int64), high.cast(pl.Int64)
-        places = [[each.name for each in self.entries].index(entry.name) for entry in entries]
+        places = [*map(self._place, entries)]
         rows, churners, gain = (found[key].to_numpy() for key in ("rows", "churners", "gain"))
         contacted, profit = (
             [found[f"{key}{place}"].to_numpy() for place in places]
@@ -173,14 +173,31 @@ class InEngine(Evaluated):
             sums[f"profit{place}"] = self.profit(entry)
         return sums
 
+    def _list_sums(self) -> dict[str, nw.Expr]:
+        """Each list's spend, and its profit if no churner or every churner accepts."""
+        terms = {"spend": self.payoffs.spend(_Y.cast(nw.Float64))}
+        for key, rate in (("none", 0.0), ("every", 1.0)):
+            terms[key] = self.payoffs.at(accept_rate=rate).gain(_Y)
+        return {
+            f"{key}{place}": self.listed(entry).among(each)
+            for place, entry in enumerate(self.entries)
+            for key, each in terms.items()
+        }
+
+    def _place(self, entry: Entry) -> int:
+        return [each.name for each in self.entries].index(entry.name)
+
     def banded(self) -> pl.DataFrame:
         """One pass for the usual segments, and for where the top segment ends."""
         if None not in self._bins:
             cut = {"value_quintile": (self.payoffs.clv, self._fifths)}
             if tenure := self.tallied.pricing.valuation.tenure:
-                cut["tenure_band"] = numbers(self.frame, tenure), self._tenure_limits()
-            keys = {by: band(*each) for by, each in cut.items()} | {"edge": self._edge_bin}
-            asked = {key: (each, "sum") for key, each in self._segment_sums().items()}
+                cut["tenure_band"] = floats(tenure), self._tenure_limits()
+            keys = {by: band(*each) for by, each in cut.items()} | {
+                "edge": self._edge_bin.cast(nw.Int16)
+            }
+            sums = self._segment_sums() | self._list_sums()
+            asked = {key: (each, "sum") for key, each in sums.items()}
             asked |= {f"{by}_{how}": (cut[by][0], how) for by in cut for how in _ENDS.values()}
             self._bins[None] = grouped(self.frame, keys, **asked)
         return self._bins[None]
@@ -206,7 +223,7 @@ class InEngine(Evaluated):
         near = quantiles(found, [below - _EDGE_DOUBT, below + _EDGE_DOUBT])
         low, high = near["low"][0], near["high"][1]
         width = (high - low or high or 1) / _EDGE_BINS
-        return ((revenue - low) / width).floor().clip(-1.0, _EDGE_BINS + 1.0)
+        return ((revenue - low) / width).clip(-1.0, _EDGE_BINS + 1.0).floor()
 
     def ruled(self, rule: Rule) -> Any:
         return only(rule.on(CHURNED), 1.0) > 0
@@ -222,13 +239,17 @@ class InEngine(Evaluated):
         return self.frame.select(**id, **self.predicted(entries)).to_native()
 
     def _score_bin(self, entry: Entry) -> nw.Expr:
-        return score_bin(entry.probability, *self.limits[entry.name], SCORE_BINS)
+        return score_bin(entry.probability, *self.limits[entry.name], SCORE_BINS).cast(nw.Int16)
+
+    @property
+    def _top(self) -> int:
+        return segment_size(top_share(self.size), self.size)
 
     def _edge(self) -> Any:
         """1 for the customers who are surely in the top segment, and 0 for those at its edge."""
         found = self.banded().sort("edge", descending=True)
-        last = found.filter(pl.col("rows").cum_sum() >= top_share(self.size) * self.size - 1)
-        return (self._edge_bin - float(last["edge"][0])).clip(-1.0, 1.0)
+        last = found.filter(pl.col("rows").cum_sum() >= self._top)
+        return (self._edge_bin - float(last["edge"][0])).clip(-1.0, 1.0).cast(nw.Int8)
 
     @cached_property
     def _alike(self) -> dict[str, str]:
@@ -239,11 +260,9 @@ class InEngine(Evaluated):
     def binned(self, entry: Entry) -> pl.DataFrame:
         """One pass for all that depends on a score. Customers in a row are on the same lists."""
         if entry.name not in self._bins:
-            payoffs, score = self.payoffs, entry.probability
+            score = entry.probability
             keys = {"y": _Y, "bin": self._score_bin(entry), "flagged": score > HALF}
-            sums = self._averaged(entry) | {"spend": payoffs.spend(_Y.cast(nw.Float64))}
-            for key, rate in (("none", 0.0), ("every", 1.0)):
-                sums[key] = payoffs.at(accept_rate=rate).gain(_Y)
+            sums: dict[str, Any] = self._averaged(entry)
             for infix in dict.fromkeys(self._alike.values()):
                 keys[f"contacted{infix}"] = self.listed(entry, self.menus[infix]).contacted
                 sums[f"gain{infix}"] = self.menus[infix].usual.gain(_Y)
@@ -261,16 +280,18 @@ class InEngine(Evaluated):
         y, scores, counts = (found[key].to_numpy() for key in ("y", "score", "rows"))
 
         by_value = Ranking.of(2 * found["edge"].to_numpy() + scores).counting(counts)
-        profits, segment = {}, segment_size(top_share(self.size), self.size)
+        profits = {}
         for key, (infix, top, cut) in profit_columns(self.menus, self.threshold).items():
             same = self._alike[infix]
             listed = found[f"contacted{same}" if cut == self.threshold else "flagged"]
             each = (found[f"gain{same}"] * listed).to_numpy() / counts
-            profits[key] = float(by_value.totals_at(each, segment if top else self.size))
-        total = found.filter("contacted").sum().row(0, named=True)
-        line = (total["none"], total["every"] - total["none"])
+            profits[key] = float(by_value.totals_at(each, self._top if top else self.size))
+        contacted, spend, none, every = (
+            float(self.banded()[f"{key}{self._place(entry)}"].sum())
+            for key in ("contacted", "spend", "none", "every")
+        )
         view = View(y, scores, self.menu, self.listed(entry), counts)
-        row = measures(profits, int(total["rows"]), total["spend"], line, view)
+        row = measures(profits, int(contacted), spend, (none, every - none), view)
         # Only a churner and a stayer who share a bin can be misordered, and they count half.
         mixed = found.filter(pl.col("least") < pl.col("score")).group_by(alike)
         sides = [pl.col("rows").filter(side).sum() for side in (pl.col("y"), ~pl.col("y"))]
