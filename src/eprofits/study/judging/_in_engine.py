@@ -104,7 +104,8 @@ class InEngine(Evaluated):
     def _cells(self, entry: Entry) -> pl.DataFrame:
         """Exact sums by score, each shared out among the bins of value as it is in the sample."""
         sums = {key: (each, "sum") for key, each in self._averaged(entry).items()}
-        cell = (self._score_bin(entry) / _BINS_IN_A_CELL).floor()
+        # Spark's floor gives whole numbers, which would not join with floats.
+        cell = (self._score_bin(entry) / _BINS_IN_A_CELL).floor().cast(nw.Float64)
         keys = {"y": _Y, "contacted": self.listed(entry).contacted, "cell": cell}
         value = value_bin(self.payoffs.clv, *self.limits[1], _CELLS)
         seen = grouped(self.sample, keys | {"value": value}, **sums)
