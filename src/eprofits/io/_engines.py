@@ -1,7 +1,7 @@
 """Lazy frames of any engine: asking for aggregates, and looking values up."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -11,6 +11,8 @@ import polars as pl
 from eprofits._inputs import Bools, InputError, unknown
 
 OWN = "_eprofits_"  # starts the names of working columns
+SAMPLED_ROWS, _FEWEST_SAMPLED = 500_000, 200
+_HELD_CELLS = 20_000_000
 
 
 def lazy(source: Any) -> Any:
@@ -62,6 +64,32 @@ def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
     return frame.join(other, on, "left")
 
 
+def sampled(frame: Any, rows: int, rarest: int, without: Sequence[str] = ()) -> Any:
+    """A repeatable random sample of a lazy frame with so many rows, or else the frame itself.
+
+    It stays whole if it is small, or if a sample would have too few of the ``rarest`` rows.
+    """
+    share, place = SAMPLED_ROWS / rows, f"{OWN}place"
+    if share >= 0.5 or share * rarest < _FEWEST_SAMPLED or not isinstance(frame, nw.LazyFrame):
+        return frame
+    native: Any = frame.drop(*without).to_native()
+    below = int(share * 2**64)  # rows are picked by a hash, since every nth may follow a pattern
+    if isinstance(native, pl.LazyFrame):
+        picked = pl.col(place).hash() < pl.lit(below, pl.UInt64)
+        native = native.with_row_index(place).filter(picked).drop(place)
+        # Polars runs in this process, so holding the sample moves no customer and saves passes.
+        if SAMPLED_ROWS * len(frame.collect_schema()) <= _HELD_CELLS:
+            native = collected(nw.from_native(native)).lazy()
+    elif frame.implementation.is_duckdb():
+        numbered = native.project(f"*, hash(row_number() over ()) as {place}")
+        native = numbered.filter(f"{place} < {below}").project(f"* exclude ({place})")
+    elif frame.implementation.is_spark_like():
+        native = native.sample(fraction=share, seed=0)
+    elif frame.implementation.is_dask():
+        native = native.sample(frac=share, random_state=0)
+    return nw.from_native(native)
+
+
 def kind(frame: Any, name: str) -> Any:
     if isinstance(frame, nw.DataFrame) and name in frame.columns:
         return frame[name].dtype  # the whole schema of a wide table is slow to convert
@@ -70,11 +98,16 @@ def kind(frame: Any, name: str) -> Any:
     return schema[name]
 
 
+def floats(name: str) -> nw.Expr:
+    """A column that is known to hold a number in every row, and needs no second look for NaN."""
+    return nw.col(name).cast(nw.Float64)
+
+
 def numbers(frame: Any, name: str) -> nw.Expr:
     """A column as floats, with null for NaN."""
     if not ((held := kind(frame, name)).is_numeric() or held == nw.Boolean):
         raise InputError(f"{name!r} must hold numbers, but holds {held}. Name another column.")
-    values = nw.col(name).cast(nw.Float64)
+    values = floats(name)
     return nw.when(~values.is_nan()).then(values) if held.is_float() else values
 
 
