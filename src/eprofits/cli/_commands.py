@@ -1,5 +1,6 @@
 """The commands. Each imports its work only when it runs, so that --help is quick."""
 
+import atexit
 import gc
 import io
 import json
@@ -9,7 +10,6 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from functools import cache
 from pathlib import Path
 from subprocess import list2cmdline
 from typing import Annotated, Any
@@ -77,7 +77,7 @@ def demo(**options: Any) -> None:
 def check(file: Path, **options: Any) -> None:
     """Show how a file is read, and what looks wrong."""
     as_json, given = _given(options)
-    _finish(_loaded("check")(file, **_with_economics(given)), as_json, Settings=given.get("out"))
+    _finish(eprofits.check(file, **_with_economics(given)), as_json, Settings=given.get("out"))
 
 
 @_command("prepare subscriptions.csv --events logins.csv --horizon 3 --out table.parquet")
@@ -194,17 +194,6 @@ def _study(job: Callable[..., Any], file: Any, options: dict[str, Any]) -> None:
         say("Nothing was saved. Add --out FOLDER for the report.")
 
 
-@cache
-def _loaded(command: str) -> Any:
-    """Import a command. The collector would spend a third of that time on objects that all stay."""
-    gc.disable()
-    try:
-        return getattr(eprofits, command)
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def _print_json(content: dict[str, Any]) -> None:
     print(json.dumps(content, indent=2, allow_nan=False))
 
@@ -253,6 +242,9 @@ def _example(arguments: list[str], settings: Mapping[str, str]) -> str:
 def main(arguments: list[str] | None = None) -> None:
     if arguments is None and sys.stdout is sys.__stdout__:  # the process is ours alone
         _guard_standard_output()
+        # The collector would spend a third of the imports, and the exit, on objects that all stay.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     with warnings.catch_warnings():

@@ -43,7 +43,9 @@ def check_brief(customers: Customers, found: Overview, warnings: Sequence[str]) 
             " Everyone is assumed to have at least a small chance of leaving each month (the "
             f"retention cap), which lowers the value of {share:.0%} of customers."
         )
-    verdict += [f"The column {name!r} is not used: {reason}." for name, reason in found.excluded.items()]
+    verdict += [
+        f"The column {name!r} is not used: {reason}." for name, reason in found.excluded.items()
+    ]
     rows, features = [], set(found.features)
     frame = customers.frame.drop([MONTH, DURATION, EVENT] * isinstance(customers, Panel))
     for values in frame:

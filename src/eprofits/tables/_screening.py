@@ -1,7 +1,7 @@
 """Columns that a model must not learn from: ids, and those that give the label away."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from eprofits._blocks import in_threads
 from eprofits._inputs import Bools, Floats, InputError, Rows, listing
 from eprofits.io._dates import holds_dates
 from eprofits.io._engines import totals
@@ -133,45 +134,46 @@ def screen(
     frame: pl.DataFrame, y: Bools, *, excluded: dict[str, str], keep: Collection[str]
 ) -> Screening:
     """Judge each column that is not already ``excluded``. Pass training rows only."""
+
+    def judged(values: pl.Series) -> tuple[str | None, str | None]:
+        """The reason to leave it out, and any doubt about it."""
+        codes = _codes(values)
+        if values.name in keep:
+            return None, next(filter(None, _leak(values, codes, y)), None)
+        if reason := _no_feature(values, int(codes.max(initial=0))) or _derived(values, codes, y):
+            return reason, None
+        leak, doubt = _leak(values, codes, y)
+        return leak and f"it gives the label away: {leak}", doubt
+
+    columns = [each for each in frame if each.name not in excluded]
     features, excluded, warnings = [], dict(excluded), []
-    for values, codes in _coded(each for each in frame if each.name not in excluded):
-        reason = None
-        if values.name not in keep:
-            reason = _no_feature(values, int(codes.max(initial=0))) or _derived(values, codes, y)
-        if reason is None:
-            leak, doubt = _leak(values, codes, y)
-            if values.name in keep:
-                doubt = leak or doubt
-            else:
-                reason = leak and f"it gives the label away: {leak}"
-            if doubt and not reason:
-                warnings.append(
-                    f"{values.name!r} may give the label away: {doubt}. The results would then "
-                    "look better than a real campaign's. If the column is not known before a "
-                    "customer leaves, leave it out with `drop=`."
-                )
+    for values, (reason, doubt) in zip(columns, in_threads(judged, columns, len(y)), strict=True):
         if reason:
             excluded[values.name] = reason
-        else:
-            features.append(values.name)
+            continue
+        features.append(values.name)
+        if doubt:
+            warnings.append(
+                f"{values.name!r} may give the label away: {doubt}. The results would then look "
+                "better than a real campaign's. If the column is not known before a customer "
+                "leaves, leave it out with `drop=`."
+            )
     return Screening(features, excluded, warnings)
 
 
-def _coded(columns: Iterable[pl.Series]) -> Iterator[tuple[pl.Series, Rows]]:
-    """Each column with its cells' ranks among its distinct values, and 0 for an empty cell."""
-    for values in columns:
-        if len(values) <= SHORT and (values.dtype == pl.String or values.dtype.is_integer()):
-            cells = values.to_list()
-            ranks = {each: at for at, each in enumerate([None, *sorted({*cells} - {None})])}
-            yield values, np.fromiter(map(ranks.__getitem__, cells), np.intp, len(cells))
-        elif values.dtype.is_float():
-            numbers = values.to_numpy()
-            order = numbers.argsort()[: len(values) - values.null_count()]  # NaN comes last
-            rising, codes = numbers[order], np.zeros(len(values), np.intp)
-            codes[order[:1]], codes[order[1:]] = 1, 1 + (rising[1:] != rising[:-1]).cumsum()
-            yield values, codes
-        else:
-            yield values, values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+def _codes(values: pl.Series) -> Rows:
+    """Each cell's rank among the column's distinct values, and 0 for an empty cell."""
+    if len(values) <= SHORT and (values.dtype == pl.String or values.dtype.is_integer()):
+        cells = values.to_list()
+        ranks = {each: at for at, each in enumerate([None, *sorted({*cells} - {None})])}
+        return np.fromiter(map(ranks.__getitem__, cells), np.intp, len(cells))
+    if values.dtype.is_float():
+        numbers = values.to_numpy()
+        order = numbers.argsort()[: len(values) - values.null_count()]  # NaN comes last
+        rising, codes = numbers[order], np.zeros(len(values), np.intp)
+        codes[order[:1]], codes[order[1:]] = 1, 1 + (rising[1:] != rising[:-1]).cumsum()
+        return codes
+    return values.rank("dense").fill_null(0).to_numpy().astype(np.intp)
 
 
 def _no_feature(values: pl.Series, distinct: int | None = None) -> str | None:
