@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eprofits._inputs import Bools, Floats, Rows
-from eprofits.value._allocation import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack
+from eprofits.value._allocation import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack, only
 from eprofits.value._limits import Limits
 
 
@@ -23,7 +23,7 @@ class Drawn:
 
 def allocated(gain: Floats, cost: Floats, limits: Limits, seed: int) -> Drawn:
     real = limits.vector()
-    knapsack = Knapsack.of(gain * (cost <= real[BUDGET]), cost, limits.vector(limits.control))
+    knapsack = Knapsack.of(only(cost <= real[BUDGET], gain), cost, limits.vector(limits.control))
     choice, bound = knapsack.solve()
     held = _held_back(choice, knapsack, limits.control, seed)
     choice = np.where(held, choice, knapsack.under(real).trimmed(np.where(held, NOBODY, choice)))

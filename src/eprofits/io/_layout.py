@@ -139,8 +139,12 @@ def _named(
 def _rows_of(frame: pl.DataFrame, test: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """Mark the rows whose cells all pass a test. The first column or two rule most rows out."""
     rows = pl.repeat(True, len(frame), eager=True)
-    for column in frame:
-        if rows.any() and not is_saved_index(column.name):
+    columns = [column for column in frame if not is_saved_index(column.name)]
+    for column in columns:
+        if column.dtype.is_numeric():  # a stored number is neither a gap nor a header
+            rows &= column.is_null()
+    for column in columns:
+        if rows.any():
             rows &= test(column.cast(pl.String))
     return rows
 

@@ -6,19 +6,27 @@ who are nearly indifferent at the best prices are left open, and an integer prog
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint, linprog, milp
 
-from eprofits._inputs import Floats, Rows
+from eprofits._inputs import Bools, Floats, Rows
 
 NOBODY = -1
 BUDGET, HEADS, CAPACITIES = 0, 1, slice(2, None)
 _BLOCK = 2**14  # customers whose gains and costs fit the cache
+_SPAN = 2**20  # customers at a time, so that no working array is as large as the gains
 _TRIES = ((60, 1e-4), (400, 8e-4), (2000, 8e-4))  # choices to reopen, if the gap is over this
+
+
+def only(possible: Bools, gain: Floats) -> Floats:
+    """Rule out the other options. The gains are copied only if that changes something."""
+    return gain * possible if ((gain > 0) & ~possible).any() else gain
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,7 @@ class Relaxation:
 
 @dataclass(frozen=True)
 class Knapsack:
-    gain: Floats  # offer by customer; zero where the offer is no option
+    gain: Floats  # offer by customer; zero or less where the offer is no option
     cost: Floats
     limits: Floats  # the budget, the head count and each offer's capacity; inf for none
     # The prices tried, with the gain and the usage of their best plans. They serve any limits.
@@ -40,24 +48,24 @@ class Knapsack:
 
     @classmethod
     def of(cls, gain: Floats, cost: Floats, limits: Floats) -> Self:
-        """Rule out the options that lose money, or that pass a limit all by themselves."""
+        """Rule out the options that pass a limit all by themselves."""
         room = (limits[CAPACITIES, None] >= 1) & (limits[HEADS] >= 1) & (limits[BUDGET] > 0)
-        return cls(np.where(room & (cost <= limits[BUDGET]), gain.clip(0), 0.0), cost, limits)
+        return cls(only(room & (cost <= limits[BUDGET]), gain), cost, limits)
 
     def under(self, limits: Floats) -> Self:
         return replace(self, limits=limits)
 
     def picked(self, values: Floats, choice: Rows) -> Floats:
         """The chosen customers' values."""
-        rows = np.flatnonzero(choice != NOBODY)
-        return np.asarray(values[choice[rows], rows])
+        return np.concatenate([*self._picks(values, choice)])
 
     def usage(self, choice: Rows) -> Floats:
-        counts = np.bincount(choice + 1, minlength=len(self.gain) + 1)[1:]
-        return np.array([math.fsum(self.picked(self.cost, choice)), counts.sum(), *counts])
+        counts = [np.count_nonzero(choice == offer) for offer in range(len(self.gain))]
+        costs = chain.from_iterable(each.data for each in self._picks(self.cost, choice))
+        return np.array([math.fsum(costs), sum(counts), *counts])
 
     def total(self, choice: Rows) -> float:
-        return float(self.picked(self.gain, choice).sum())
+        return float(sum(each.sum() for each in self._picks(self.gain, choice)))
 
     def relaxed(self, tolerance: float = 1e-5) -> Relaxation:
         scarce = np.flatnonzero(np.isfinite(self.limits))
@@ -109,18 +117,27 @@ class Knapsack:
             choice[rows[order[: use[order].cumsum().searchsorted(excess[limit]) + 1]]] = NOBODY
         return choice
 
+    def _spans(self, size: int | None = None) -> list[slice]:
+        customers, size = self.gain.shape[1], size or _SPAN
+        return [slice(at, min(at + size, customers)) for at in range(0, customers or 1, size)]
+
+    def _picks(self, values: Floats, choice: Rows) -> Iterator[Floats]:
+        for span in self._spans():
+            rows = span.start + np.flatnonzero(choice[span] != NOBODY)
+            yield values[choice[rows], rows]
+
     def _uses(self, offers: Rows, rows: Rows) -> Floats:
         """Return how much of each limit (rows) each choice of an offer (columns) would use."""
         own = offers == np.arange(len(self.gain))[:, None]
         return np.vstack([self.cost[offers, rows], np.ones(len(rows)), own])
 
-    def _net(self, prices: Floats, rows: Any = slice(None)) -> Floats:
+    def _net(self, prices: Floats, rows: Any) -> Floats:
         net = self.cost[:, rows] * -prices[BUDGET]
         net += self.gain[:, rows]
         net -= prices[HEADS] + prices[CAPACITIES, None]
         return np.asarray(net)
 
-    def _best(self, prices: Floats, rows: Any = slice(None)) -> Any:
+    def _best(self, prices: Floats, rows: Any) -> Any:
         """Mark each customer's offer with the best net gain, if that gain is positive."""
         net = self._net(prices, rows)
         best = net == net.max(axis=0, initial=1e-300)
@@ -130,8 +147,7 @@ class Knapsack:
 
     def _try(self, prices: Floats) -> tuple[float, Floats]:
         gain, usage = 0.0, np.zeros(len(prices))
-        for start in range(0, self.gain.shape[1], _BLOCK):
-            rows = slice(start, start + _BLOCK)
+        for rows in self._spans(_BLOCK):
             best = self._best(prices, rows).astype(np.float64)
             gain += np.einsum("ij,ij", best, self.gain[:, rows])
             usage[BUDGET] += np.einsum("ij,ij", best, self.cost[:, rows])
@@ -140,46 +156,58 @@ class Knapsack:
         self._tried.append((prices, gain, usage))
         return gain, usage
 
-    def _draws(self) -> Floats:
-        """Fixed, evenly spread numbers in [0, 1), to split customers who are alike."""
-        return np.arange(self.gain.shape[1]) * (math.sqrt(5) - 1) / 2 % 1
-
     def _rounded(self, relaxed: Relaxation) -> Rows:
-        choice = np.full(self.gain.shape[1], NOBODY)
-        plan = np.cumsum([share for share, _ in relaxed.mix]).searchsorted(self._draws(), "right")
-        for place, (_, prices) in enumerate(relaxed.mix):
-            best = self._best(prices, rows := np.flatnonzero(plan == place))
-            choice[rows] = np.where(best.any(axis=0), best.argmax(axis=0), NOBODY)
+        choice = np.full(self.gain.shape[1], NOBODY, np.int16)
+        ends = np.cumsum([share for share, _ in relaxed.mix])
+        for span in self._spans():
+            plan = ends.searchsorted(_draws(np.arange(span.start, span.stop)), "right")
+            for place, (_, prices) in enumerate(relaxed.mix):
+                best = self._best(prices, rows := span.start + np.flatnonzero(plan == place))
+                choice[rows] = np.where(best.any(axis=0), best.argmax(axis=0), NOBODY)
         return choice
 
     def _filled(self, choice: Rows, prices: Floats) -> Rows:
         """Spend what is left on the customers who earn most for what they take."""
-        for _ in range(20):
-            room = self.limits - self.usage(choice)
-            fits = (room[CAPACITIES, None] >= 1) & (self.cost <= room[BUDGET]) & (self.gain > 0)
-            rows = np.flatnonzero(fits.any(axis=0) & (choice == NOBODY))
-            if not len(rows) or room[HEADS] < 1:
-                break
+        slight = 1e-9 * self.gain.max(initial=0)
+
+        def fits(rows: Any) -> Any:
+            within = (room[CAPACITIES, None] >= 1) & (self.cost[:, rows] <= room[BUDGET])
+            return within & (self.gain[:, rows] > 0) & (choice[rows] == NOBODY)
+
+        def first(rows: Rows) -> tuple[Rows, Rows]:
             gain = self.gain[:, rows]
-            worth = fits[:, rows] * gain / (gain - self._net(prices, rows) + 1e-9 * gain.max())
+            worth = fits(rows) * gain / (gain - self._net(prices, rows) + slight)
             order = (-worth.max(axis=0)).argsort(kind="stable")[:_BLOCK]
-            offers, rows = worth.argmax(axis=0)[order], rows[order]
+            return worth.argmax(axis=0)[order], rows[order]
+
+        for _ in range(20):
+            if (room := self.limits - self.usage(choice))[HEADS] < 1:
+                break
+            open_ = (each.start + np.flatnonzero(fits(each).any(axis=0)) for each in self._spans())
+            offers, rows = first(np.concatenate([first(each)[1] for each in open_]))
+            if not len(rows):
+                break
             taken = (self._uses(offers, rows).cumsum(axis=1) <= room[:, None]).all(axis=0)
             choice[rows[taken]] = offers[taken]
         return self.trimmed(choice)
 
     def _settled(self, choice: Rows, relaxed: Relaxation, size: int) -> tuple[Rows, float]:
         """Choose anew among the most promising changes. Return the plan, and a bound."""
-        net = np.where(self.gain > 0, self._net(relaxed.prices), -np.inf)
-        net = np.vstack([net, np.zeros(len(choice))])  # so that NOBODY is the last row
-        # A plan that has an option falls short of the bound by at least that option's regret.
-        regret, total = net.max(axis=0) - net, self.total(choice)
-        regret[choice, np.arange(len(choice))] = np.inf
-        options, rows = np.nonzero(regret < relaxed.bound - total)
+        total = self.total(choice)
+
+        def changes(span: slice) -> tuple[Rows, Rows, Floats]:
+            net = np.where(self.gain[:, span] > 0, self._net(relaxed.prices, span), -np.inf)
+            net = np.vstack([net, np.zeros(net.shape[1])])  # so that NOBODY is the last row
+            # A plan that has an option falls short of the bound by at least that option's regret.
+            regret = net.max(axis=0) - net
+            regret[choice[span], np.arange(net.shape[1])] = np.inf
+            options, rows = np.nonzero(regret < relaxed.bound - total)
+            return options, span.start + rows, regret[options, rows]
+
+        options, rows, regret = map(np.concatenate, zip(*map(changes, self._spans()), strict=True))
         if not len(rows):
             return choice, total
-        regret = regret[options, rows]
-        ranked = np.lexsort([self._draws()[rows], (regret / relaxed.bound).round(12)])
+        ranked = np.lexsort([_draws(rows), (regret / relaxed.bound).round(12)])
         closed = regret[ranked[size:]].min(initial=np.inf)
         options, rows = options[ranked[:size]], rows[ranked[:size]]
         options[options == len(self.gain)] = NOBODY
@@ -209,3 +237,8 @@ class Knapsack:
         better[rows[changed]] = options[changed]
         proven = -found.mip_dual_bound * relaxed.bound / 1e4
         return self.trimmed(better), max(proven, relaxed.bound - closed, total)
+
+
+def _draws(rows: Rows) -> Floats:
+    """Fixed, evenly spread numbers in [0, 1), to split customers who are alike."""
+    return np.asarray(rows * (math.sqrt(5) - 1) / 2 % 1)
