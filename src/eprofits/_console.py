@@ -1,13 +1,16 @@
 """Notes and progress in a terminal. Users' text is never read as markup or control codes."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
 
 from rich import progress
 from rich.console import Console
 from rich.text import Text
 
+Track: TypeAlias = Callable[[Iterable[Any], int | None, str], Iterable[Any]]
+_SILENCE, _BRIEF = 30, 5  # seconds: the longest between two lines, and too few to mention
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -28,13 +31,32 @@ def say(text: str, style: str = "", *, stderr: bool = True) -> None:
     Console(stderr=stderr).print(plain(text, style), soft_wrap=True)
 
 
-def track(items: Iterable[Any], total: int, what: str) -> Iterator[Any]:
+def untracked(items: Iterable[Any], *_: Any) -> Iterable[Any]:
+    return items
+
+
+def track(items: Iterable[Any], total: int | None, what: str) -> Iterator[Any]:
+    """Show how far the items have come and, if their number is known, the time left."""
     console = Console(stderr=True)
     if console.is_terminal or console.is_jupyter:
         yield from progress.track(items, what, total, console=console)
         return
     # A log cannot redraw a bar, so it gets a line at the start and for each fifth of the work.
+    first = said = 0.0
     for done, item in enumerate(items, 1):
-        if done in (1, total) or (total > 10 and 5 * done // total > 5 * (done - 1) // total):
-            say(f"{what}: {done:,} of {total:,}")
+        now = time.monotonic()
+        first = now if done == 1 else first
+        fifth = total and total > 10 and 5 * done // total > 5 * (done - 1) // total
+        if done in (1, total) or fifth or now - said >= _SILENCE:
+            say(f"{what}: {done:,}{_rest(done, total, now - first)}")
+            said = now
         yield item
+
+
+def _rest(done: int, total: int | None, seconds: float) -> str:
+    """``seconds`` have passed since the first item came."""
+    if total is None:
+        return " so far"
+    left = seconds / max(done - 1, 1) * (total - done)
+    span = f"{left:.0f} seconds" if left < 90 else f"{left / 60:,.0f} minutes"
+    return f" of {total:,}" + f", about {span} left" * (left >= _BRIEF)

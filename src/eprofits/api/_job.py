@@ -65,7 +65,7 @@ class Job:
                 ours = takewhile(lambda call: call.filename.startswith(_HOME), inspect.stack(0))
                 warnings.warn(text, DataWarning, stacklevel=1 + len(list(ours)))
 
-    def track(self, items: Iterable[Any], total: int, what: str) -> Iterable[Any]:
+    def track(self, items: Iterable[Any], total: int | None, what: str) -> Iterable[Any]:
         return _console.track(items, total, what) if self.progress else items
 
     def announce(self, customers: Reading, screening: Screening) -> None:
