@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import eye, hstack, vstack
 
+from choosing import choose
 from eprofits import Economics, Offer
-from eprofits.campaign._choice import choose
 from eprofits.value._limits import Limits
 
 

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 from scipy.stats import sem
 
+from choosing import choose
 from eprofits import DataWarning, Economics, InputError, Offer, audit
 from eprofits.campaign import _choice
-from eprofits.campaign._choice import choose
 from eprofits.campaign._measuring import measure
 from eprofits.value._allocation import Knapsack
 from eprofits.value._limits import Limits

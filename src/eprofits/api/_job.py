@@ -62,8 +62,9 @@ class Job:
         for text in map(self.settings.advised, texts):
             if not {text, text.removeprefix(FROM_THE_RUN)} & {*self.warnings}:
                 self.warnings.append(text)
-                ours = takewhile(lambda call: call.filename.startswith(_HOME), inspect.stack(0))
-                warnings.warn(text, DataWarning, stacklevel=1 + len(list(ours)))
+                # The stack stays unnamed, or it would keep every caller's arrays in memory.
+                ours = len([*takewhile(lambda e: e.filename.startswith(_HOME), inspect.stack(0))])
+                warnings.warn(text, DataWarning, stacklevel=1 + ours)
 
     def track(self, items: Iterable[Any], total: int | None, what: str) -> Iterable[Any]:
         return _console.track(items, total, what) if self.progress else items

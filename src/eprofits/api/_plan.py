@@ -99,17 +99,18 @@ def plan(settings: PlanSettings) -> Plan:
     destination = Destination.of(settings.out, settings.control_out)
     destination.check(guard, force)
     database = None if settings.ledger is None else Database.of(settings.ledger)
-    today = Foreseen.today(run := run_of(settings.run, job), settings, job.say, job.warn)
+    run = run_of(settings.run, job)
+    today = Foreseen.today(run, settings, job.say, job.warn, job.track)
     # The ledger is held from the choice to the delivery, so that two plans share no customer.
     with ExitStack() as held:
         if database is None:
-            draft = Draft(planned(today, Past(), job.warn))
+            draft = Draft(planned(today, Past(), job.warn, job.track))
         else:
             if settings.dry_run:
                 ledger = Ledger.read(database, required=False)
             else:
                 ledger = held.enter_context(Ledger.held(database, required=False))
-            draft = drafted(today, ledger, destination.by_name, job.warn)
+            draft = drafted(today, ledger, destination.by_name, job.warn, job.track)
         found = draft.plan
         if any(each.suffix.lower() == ".csv" for each in destination.files):
             job.warn(*escape_doubts(found.contacts, today.active.carried))

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Bools, InputError, counted, listing
+from eprofits.campaign._ids import alike, among
 from eprofits.io._engines import lazy
 from eprofits.io._selection import Selection
 from eprofits.io._sinks import as_text
@@ -29,30 +30,38 @@ class Barring:
     unmatched: int = 0
 
 
-def barred(ids: pl.Series, given: Any, encoding: str, warn: Callable[..., None]) -> Barring:
+def barred(
+    batches: Iterable[pl.Series], given: Any, encoding: str, warn: Callable[..., None]
+) -> Barring:
+    """The batches of today's ids are gone through more than once."""
+    ids = next(iter(batches)).clear()
     if given is None:
-        return Barring(ids.clear())
-    ours = loose_ids(ids)
-    entries = pl.concat(_entries(given, ids.name, ours, encoding, warn))
+        return Barring(ids)
+    entries = pl.concat(_entries(given, ids.name, batches, encoding, warn))
     entries = as_text(entries.str.strip_chars()).replace("", None).drop_nulls().unique()
     theirs = loose_ids(entries)
-    hit, used = ours.is_in(theirs.implode()).to_numpy(), theirs.is_in(ours.implode()).to_numpy()
+    hits = pl.concat(each.filter(alike(each, theirs)) for each in batches)
+    used = theirs.is_in(loose_ids(hits).implode()).to_numpy()
     # Either file may have been through Excel.
-    rest = theirs.set(pl.Series(used), None)
-    (rounded, likely), (others, unsure) = _could_be(rest, ours), _could_be(ours, rest)
-    if guessed := int(((likely | others) & ~hit).sum()):
+    rest, found, guessed = theirs.set(pl.Series(used), None), [hits], 0
+    for each in batches if rest.count() else ():
+        ours = loose_ids(each := each.drop_nulls())
+        (rounded, likely), (others, unsure) = _could_be(rest, ours), _could_be(ours, rest)
+        found.append(each.filter((likely | others) & ~alike(each, theirs)))
+        used, guessed = used | rounded | unsure, guessed + len(found[-1])
+    if guessed:
         warn(
             "Some ids look rounded by a spreadsheet, so every customer whom they could stand for "
             f"is barred from the list: {counted(guessed, 'customer')}. Export the ids again as "
             "text, to bar only the right ones."
         )
-    if unmatched := int((~(used | rounded | unsure)).sum()):
+    if unmatched := int((~used).sum()):
         warn(
             f"{unmatched:,} of the {counted(len(entries), 'id')} on the do-not-contact list "
             f"matched no customer in {ids.name!r}. That is harmless if they are no longer "
             "customers. If their ids are only written another way, they may be contacted."
         )
-    return Barring(ids.filter(hit | likely | others), len(entries), unmatched)
+    return Barring(pl.concat(found), len(entries), unmatched)
 
 
 def _is_table(entry: Any) -> bool:
@@ -64,7 +73,7 @@ def _is_table(entry: Any) -> bool:
 
 
 def _entries(
-    given: Any, name: str, ours: pl.Series, encoding: str, warn: Callable[..., None]
+    given: Any, name: str, ours: Iterable[pl.Series], encoding: str, warn: Callable[..., None]
 ) -> Iterator[pl.Series]:
     sources, ids = list[Any](), list[Any]()
     if is_path(given) or _is_table(given):
@@ -92,7 +101,7 @@ def _entries(
         yield from (each.alias("") for each in found.values() if each is not None)
 
 
-def _column(cells: Cells, name: str, ours: pl.Series) -> pl.Series | None:
+def _column(cells: Cells, name: str, ours: Iterable[pl.Series]) -> pl.Series | None:
     """No row may be dropped as a title or a total, and a lone column may have no header."""
     names = [each.strip() for each in cells.header]
     filled = list(filter(None, names))
@@ -101,7 +110,7 @@ def _column(cells: Cells, name: str, ours: pl.Series) -> pl.Series | None:
     entries = cells.frame[:, names.index(found[0])].cast(pl.String)
     first = pl.Series(entries.name, found)
     headed = same_header(name, found) or candidates("id", found)
-    is_entry = cells.from_file and (not headed or loose_ids(first)[0] in ours)
+    is_entry = cells.from_file and (not headed or among(ours, first).any())
     return pl.concat([first, entries]) if is_entry else entries
 
 

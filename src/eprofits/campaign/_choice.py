@@ -1,14 +1,16 @@
 """From probabilities, offers and limits to a list, with its control group."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
+from eprofits._console import Track, untracked
 from eprofits._inputs import Bools, Floats, Rows
 from eprofits._records import Named, Record
 from eprofits.campaign._columns import BEST, EXPLORE
@@ -19,6 +21,8 @@ from eprofits.study.judging._bootstrap import CONFIDENCE
 from eprofits.value._allocation import BUDGET, NOBODY, Knapsack
 from eprofits.value._limits import Limits
 from eprofits.value._outcomes import gains
+
+_MANY = 2_000_000  # customers, from which the curve takes long enough to show progress
 
 
 class Totals(Record):
@@ -56,62 +60,89 @@ class Choice:
     summary: Summary
 
 
-def choose(
-    probability: Floats, payoffs: list[Payoffs], allowed: Bools, limits: Limits, seed: int
-) -> Choice:
-    gain = gains(probability, payoffs) * allowed
-    worst = np.array([each.contact + each.offer for each in payoffs])
-    expected = np.array([each.spend(probability) for each in payoffs])
-    cost = limits.costs(probability, payoffs)
-    best = drawn = allocated(gain, cost, limits, seed)
-    tried = np.zeros(len(probability), np.bool_)
-    if limits.explore:
-        harmless: list[Any] = [
-            (each.rates["accept_rate"] >= 0) & (each.clv > each.offer) for each in payoffs
-        ]
-        drawn, tried = explored(gain, cost, np.array(harmless) & allowed, best, limits, seed)
-    choice, held = drawn.choice, drawn.held
+@dataclass(frozen=True)
+class Listing:
+    """Who is listed, and all else that takes every customer's gain to work out."""
 
-    rows = np.flatnonzero(choice != NOBODY)
-    rows = rows[np.lexsort([-gain[choice[rows], rows], held[rows]])]
-    own, contacted = (choice[rows], rows), ~held[rows]
+    rows: Rows
+    offers: Rows
+    gain: Floats
+    held: Bools
+    tried: Bools
+    found: dict[str, Any]  # of the summary
 
-    def each(values: list[Any]) -> Floats:
-        return np.array([np.broadcast_to(one, len(choice)) for one in values], np.float64)[own]
+    @classmethod
+    def of(
+        cls,
+        probability: Floats,
+        batches: Iterable[tuple[slice, list[Payoffs]]],
+        allowed: Bools,
+        limits: Limits,
+        seed: int,
+        track: Track = untracked,
+    ) -> Self:
+        gain, cost = np.empty((2, len(limits.offers), len(probability)))
+        harmless = np.zeros(gain.shape, np.bool_)
+        for span, payoffs in batches:
+            gain[:, span] = gains(probability[span], payoffs) * allowed[span]
+            cost[:, span] = limits.costs(probability[span], payoffs)
+            if limits.explore:
+                fair = [(e.rates["accept_rate"] >= 0) & (e.clv > e.offer) for e in payoffs]
+                harmless[:, span] = np.array(fair) & allowed[span]
+        best = drawn = allocated(gain, cost, limits, seed)
+        tried = np.zeros(len(probability), np.bool_)
+        if limits.explore:
+            drawn, tried = explored(gain, cost, harmless, best, limits, seed)
+        choice, held = drawn.choice, drawn.held
+        slope, useful, curve = _by_budget(gain, cost, limits, track)
+        found = {
+            "worth_contacting": int((gain > 0).any(axis=0).sum()),
+            "optimality_gap": best.gap,
+            "explored": int((tried & ~held).sum()),
+            "forgone_by_exploring": best.profit(gain) - drawn.profit(gain),
+            "marginal_profit": slope,
+            "useful_budget": useful,
+            "by_budget": curve,
+        }
+        rows = np.flatnonzero(choice != NOBODY)
+        rows = rows[np.lexsort([-gain[choice[rows], rows], held[rows]])]
+        offers = choice[rows].astype(np.intp)
+        return cls(rows, offers, gain[offers, rows], held[rows], tried[rows], found)
 
-    columns: dict[str, Any] = {
-        "churn_probability": probability[rows],
-        "clv": payoffs[0].clv[rows],
-        "cost": worst[own],
-        "expected_gain": gain[own],
-        "control": held[rows],
-        "contact_cost": each([one.contact for one in payoffs]),
-        "accept_rate": each([one.rates["accept_rate"] for one in payoffs]),
-        "assignment_probability": chances(tried[rows], held[rows]),
-        "stratum": pl.Series([BEST, EXPLORE]).gather(tried[rows].astype(np.intp)),
-    }
+    def described(self, risk: Floats, payoffs: list[Payoffs], limits: Limits) -> Choice:
+        """``risk`` and ``payoffs`` are those of the listed customers, in the list's order."""
+        size, contacted = len(self.rows), ~self.held
 
-    def totals(among: Any) -> Totals:
-        money = (math.fsum(each[own][among & contacted]) for each in (gain, expected, worst))
-        return Totals(int((among & contacted).sum()), int((among & ~contacted).sum()), *money)
+        def each(values: list[Any]) -> Floats:
+            table = np.array([np.broadcast_to(one, size) for one in values], np.float64)
+            return table[self.offers, np.arange(size)]
 
-    saved = probability[rows] * columns["accept_rate"]
-    slope, useful, curve = _by_budget(gain, cost, limits)
-    summary = Summary(
-        **vars(totals(True)),
-        worth_contacting=int((gain > 0).any(axis=0).sum()),
-        optimality_gap=best.gap,
-        explored=int((tried & ~held).sum()),
-        forgone_by_exploring=best.profit(gain) - drawn.profit(gain),
-        forgone_by_control=math.fsum(gain[own][~contacted]),
-        expected_effect=float(saved.mean()) if len(rows) else None,
-        detectable_effect=_detectable(probability[rows], contacted),
-        offers=[Named(one.name, totals(own[0] == at)) for at, one in enumerate(limits.offers)],
-        marginal_profit=slope,
-        useful_budget=useful,
-        by_budget=curve,
-    )
-    return Choice(rows, own[0], columns, summary)
+        columns: dict[str, Any] = {
+            "churn_probability": risk,
+            "clv": payoffs[0].clv[:size],
+            "cost": each([one.contact + one.offer for one in payoffs]),
+            "expected_gain": self.gain,
+            "control": self.held,
+            "contact_cost": each([one.contact for one in payoffs]),
+            "accept_rate": each([one.rates["accept_rate"] for one in payoffs]),
+            "assignment_probability": chances(self.tried, self.held),
+            "stratum": pl.Series([BEST, EXPLORE]).gather(self.tried.astype(np.intp)),
+        }
+        amounts = self.gain, each([one.spend(risk) for one in payoffs]), columns["cost"]
+
+        def totals(among: Any) -> Totals:
+            money = (math.fsum(each[among & contacted].data) for each in amounts)
+            return Totals(int((among & contacted).sum()), int((among & ~contacted).sum()), *money)
+
+        summary = Summary(
+            **vars(totals(True)),
+            **self.found,
+            forgone_by_control=math.fsum(self.gain[self.held]),
+            expected_effect=float((risk * columns["accept_rate"]).mean()) if size else None,
+            detectable_effect=_detectable(risk, contacted),
+            offers=[Named(e.name, totals(self.offers == at)) for at, e in enumerate(limits.offers)],
+        )
+        return Choice(self.rows, self.offers, columns, summary)
 
 
 def cautions(summary: Summary, limits: Limits, money: bool) -> list[str]:
@@ -148,7 +179,9 @@ def _detectable(probability: Floats, contacted: Bools) -> float | None:
     return float(brentq(surplus, 0, risk)) if surplus(risk) > 0 else None
 
 
-def _by_budget(gain: Floats, cost: Floats, limits: Limits) -> tuple[float, float, list[AtBudget]]:
+def _by_budget(
+    gain: Floats, cost: Floats, limits: Limits, track: Track
+) -> tuple[float, float, list[AtBudget]]:
     """Profit's slope at this budget, where it stops rising, and its curve if customers split."""
     kept, others = 1 - limits.control, limits.vector(limits.control)[1:]
     free = Knapsack.of(gain, cost, np.append(math.inf, others))
@@ -158,9 +191,10 @@ def _by_budget(gain: Floats, cost: Floats, limits: Limits) -> tuple[float, float
         return free.under(np.append(budget / kept, others)).relaxed(tolerance)
 
     budgets = {*(useful * np.linspace(0, 1, 17) ** 2).tolist(), float(limits.budget or 0)}
+    track = track if gain.shape[1] >= _MANY else untracked
     curve = [
         AtBudget(each, kept * at(each, 1e-3).bound if each else 0.0)
-        for each in sorted(budgets, reverse=True)
+        for each in track(sorted(budgets, reverse=True), len(budgets), "Trying other budgets")
     ]
     slope = 0.0
     if limits.budget is not None and limits.budget < useful:

@@ -6,11 +6,13 @@ import numpy as np
 import polars as pl
 
 from eprofits._inputs import Bools, Floats, listing
+from eprofits.campaign._ids import alike
 from eprofits.campaign._spelling import Active
 from eprofits.history._recipe import CLOCKS, MONTH
-from eprofits.models._encoding import Features
+from eprofits.models._encoding import UNSEEN, Features
 from eprofits.study.storage._saved_run import Run
 from eprofits.tables._ids import matched
+from eprofits.tables._loose_ids import loose_ids
 from eprofits.tables._roles import AMOUNTS
 from eprofits.value._in_engine import COUNT
 
@@ -35,12 +37,30 @@ def shifts(
     money = [run.roles[role] for role in AMOUNTS if role in run.roles]
     clocks = CLOCKS if run.forecaster else ()
     for name in dict.fromkeys(each for each in (*features.names, *money) if each not in clocks):
-        if name in learnt.columns and name in active.frame.columns and COUNT not in learnt.columns:
+        if name in learnt.columns and name in active.rows.columns and COUNT not in learnt.columns:
             one = Features([name], {k: v for k, v in features.levels.items() if k == name})
-            now, then = one.matrix(active.frame), one.matrix(learnt)[:, 0]
-            warn(*one.novelties(active.frame, now))
+            now, then = one.matrix(active.sample), one.matrix(learnt)[:, 0]
+            warn(*_novelties(active, one, name) if one.levels else ())
             found[name] = shift(then, stayed, now[:, 0], name in one.levels)
     return found
+
+
+def _levels(active: Active, name: str) -> pl.DataFrame:
+    """Every customer's value, in the order of their first rows, with their number."""
+
+    def summed(counts: pl.DataFrame) -> pl.DataFrame:
+        return counts.group_by(name, maintain_order=True).agg(pl.col(COUNT).sum())
+
+    one = pl.lit(1).alias(COUNT)
+    return summed(
+        pl.concat(active.rows.each(lambda rows, _: summed(rows.with_columns(one)), [name]))
+    )
+
+
+def _novelties(active: Active, one: Features, name: str) -> list[str]:
+    levels = _levels(active, name)
+    unseen = int(levels[COUNT].filter(one.codes(levels, name)[0] == UNSEEN).sum())
+    return one.novelties(levels, np.broadcast_to(float(UNSEEN), (unseen, 1)))
 
 
 def shift(then: Floats, stayed: Bools, now: Floats, coded: bool = False) -> float:
@@ -58,7 +78,9 @@ def moved(active: Active) -> list[str]:
 def new_to_the_curve(active: Active, run: Run, names: Sequence[str]) -> Iterator[str]:
     for name in dict.fromkeys(names):
         is_text = run.learnt.schema.get(name) == pl.String
-        if is_text and (new := Features.of(run.learnt[[name]]).codes(active.frame, name)[1]):
+        if is_text and (
+            new := Features.of(run.learnt[[name]]).codes(_levels(active, name), name)[1]
+        ):
             yield (
                 f"{name!r} has values that the retention curve never saw in training: "
                 f"{listing(new, 5)}. The lifetime values of those customers may be far off. Check "
@@ -68,7 +90,8 @@ def new_to_the_curve(active: Active, run: Run, names: Sequence[str]) -> Iterator
 
 def learnt_from(active: Active, run: Run) -> Iterator[str]:
     if run.model and run.roles.get("id") in run.learnt.columns:
-        places, _ = matched(active.ids, run.learnt[run.roles["id"]].unique())
+        loose = loose_ids(theirs := run.learnt[run.roles["id"]].unique())
+        places, _ = matched(pl.concat(e.filter(alike(e, loose)) for e in active.ids), theirs)
         if known := places.count():
             yield (
                 f"The model was trained on {known:,} of these same customers, as examples of "
@@ -90,9 +113,13 @@ def _shift(then: Floats, now: Floats, coded: bool) -> float:
 
     def shares(values: Floats) -> Floats:
         # A value on an edge has a bin of its own, as levels and common numbers need.
-        bins = edges.searchsorted(values, "left") + edges.searchsorted(values, "right")
-        bins = np.where(np.isnan(values), 2 * len(edges) + 1, bins * (bins % 2 if coded else 1))
-        return np.asarray(np.bincount(bins, minlength=2 * len(edges) + 2) / len(values))
+        rising = np.sort(values)
+        sides = np.column_stack([rising.searchsorted(edges, side) for side in ("left", "right")])
+        ends = np.r_[sides.ravel(), rising.searchsorted(np.nan), len(values)]
+        counts = np.diff(ends, prepend=0)
+        if coded:  # the other levels share a bin
+            counts[0], counts[2:-1:2] = counts[:-1:2].sum(), 0
+        return np.asarray(counts / len(values))
 
     before, after = shares(then), shares(now)
     least = 0.5 / min(len(then), len(now))

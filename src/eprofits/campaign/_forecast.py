@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import narwhals as nw
@@ -13,12 +14,15 @@ from scipy.special import ndtri
 from eprofits._inputs import Floats, InputError, Rows, counted, fold
 from eprofits.campaign._choice import Choice
 from eprofits.campaign._drift import moved
-from eprofits.campaign._spelling import Active
+from eprofits.campaign._shelf import Shelf
+from eprofits.campaign._spelling import POSITION, Active
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.models._wrapping import take
 from eprofits.study.judging._bootstrap import CONFIDENCE
+from eprofits.study.judging._what_if import Lifetime, lifetimes
 from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._winner import Winner, library_of, own_columns
+from eprofits.value._in_engine import COUNT
 from eprofits.value._pricing import Pricing
 from eprofits.value._valuation import Valuation
 
@@ -39,16 +43,26 @@ class Scoring:
     gains: list[Floats]
 
     @classmethod
-    def of(cls, run: Run, model: Winner, active: Active, source: Any) -> Self:
+    def of(cls, run: Run, model: Winner, frame: pl.DataFrame, source: Any) -> Self:
         if model.library not in (None, library_of(source)):
             raise InputError(
                 f"The winning pipeline was trained on a {model.library} frame's own column types, "
                 f"so pass the customers to plan() as a {model.library} frame."
             )
-        inputs = active.frame[model.features.names]
-        payoffs = run.economics._pricing.payoffs(active.frame)
-        own = own_columns(source, active.positions, inputs) if model.library else None
-        return cls(model, _as_trained(inputs, model), own, [payoffs.churner, payoffs.stayer])
+        gains: list[Floats] = []
+        if any(each.calibration and each.calibration.needs_gains for each in model.members):
+            payoffs = run.economics._pricing.payoffs(frame)
+            gains = [payoffs.churner, payoffs.stayer]
+        return replace(cls._unpriced(model, frame, source), gains=gains)
+
+    @classmethod
+    def _unpriced(cls, model: Winner, frame: pl.DataFrame, source: Any) -> Self:
+        inputs, own = frame[model.features.names], None
+        if model.library:
+            places = frame.get_column(POSITION, default=pl.int_range(len(frame), eager=True))
+            own = own_columns(source, places.to_numpy(), inputs)
+        encoded = all(each.encode for each in model.members)
+        return cls(model, inputs if encoded else _as_trained(inputs, model), own, [])
 
     def probability(self) -> Floats:
         own = self.inputs if self.own is None else self.own
@@ -58,16 +72,21 @@ class Scoring:
         own = None if self.own is None else take(self.own, rows)
         return replace(self, inputs=self.inputs[rows], own=own, gains=[g[rows] for g in self.gains])
 
-    def reasons(self, rows: Rows, learnt: pl.DataFrame) -> dict[str, pl.Series]:
-        """Name the inputs whose swap for other customers' values lowers the probability most."""
-        names, listed = self.inputs.columns, self.inputs[rows]
-        rises, texts = np.zeros((len(names), len(rows)), np.float32), []
-        some = np.unique(np.linspace(0, len(rows) - 1, min(len(rows), EXPLAINED)).astype(np.intp))
-        sample = self.take(rows[some])
-        risk = sample.probability() if len(rows) else np.empty(0)
+    def reasons(
+        self, today: pl.DataFrame, learnt: pl.DataFrame, source: Any
+    ) -> dict[str, pl.Series]:
+        """Name the inputs whose swap for other customers' values lowers the probability most.
+
+        ``today`` stands for all of today's customers, listed or not.
+        """
+        names, listed = self.inputs.columns, _as_trained(self.inputs, self.model)
+        rises = np.zeros((len(names), size := len(listed)), np.float32)
+        some = np.unique(np.linspace(0, size - 1, min(size, EXPLAINED)).astype(np.intp))
+        risk = (sample := self.take(some)).probability()
         # The user's own types are not stored, so then the others are those in this file.
-        others = self if self.own is not None else replace(self, inputs=learnt[names])
-        for index, name in enumerate(names if len(rows) else ()):
+        others = replace(self, inputs=learnt[names])
+        others = others if self.own is None else self._unpriced(self.model, today, source)
+        for index, name in enumerate(names):
             order = others.inputs[name].arg_sort().to_numpy()
             picks = order[(_OTHERS * len(order)).astype(int)]
             ranks = others.inputs[name][picks].rank("dense").fill_null(0).to_numpy()
@@ -76,15 +95,17 @@ class Scoring:
             swapped = swapped._with(name, others, np.repeat(picks[first], len(some)))
             rise = risk - counts @ swapped.probability().reshape(len(first), -1) / counts.sum()
             rises[index] = _spread(listed[name], some, rise)
-            texts.append(_in_words(listed[name], self.inputs[name]))
-        found = {}
-        for place in range(1, REASONS + 1):
-            top = rises.argmax(axis=0)
-            reason = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
-            for index, text in enumerate(texts):
-                reason = text.zip_with(pl.Series((top == index) & (rises[index] > _SLIGHT)), reason)
-            rises[top, np.arange(len(rows))], found[f"reason_{place}"] = 0, reason
-        return found
+        top = np.empty((REASONS, size), np.intp)
+        for place in top:
+            best = rises.argmax(axis=0), np.arange(size)
+            place[:], rises[best] = np.where(rises[best] > _SLIGHT, best[0], -1), 0
+        # Only the values that are named get written out. The first text is for no reason.
+        texts, places = pl.Series([None], dtype=pl.String), np.zeros(top.shape, np.intp)
+        for index, name in enumerate(names):
+            if len(rows := (named := np.nonzero(top == index))[1]):
+                places[named] = len(texts) + np.arange(len(rows))
+                texts.append(_in_words(listed[name].gather(rows), today[name]))
+        return {f"reason_{n}": texts.gather(each) for n, each in enumerate(places, 1)}
 
     def _with(self, name: str, others: "Scoring", rows: Rows) -> Self:
         own = self.own
@@ -136,11 +157,15 @@ def _spread(values: pl.Series, some: Rows, rise: Floats) -> Floats:
     return np.asarray(whole)
 
 
-def curve_churners(value: Valuation, frame: pl.DataFrame, months: float) -> float | None:
+def curve_churners(value: Valuation, rows: Shelf, months: float) -> float | None:
     """How many of these customers the retention curve expects to leave within so many months."""
     if value.learnt is None:
         return None
-    return float((1 - value.fitted.curve.retention(value.months(frame), months, frame)).sum())
+
+    def leavers(frame: pl.DataFrame, _: slice) -> float:
+        return float((1 - value.fitted.curve.retention(value.months(frame), months, frame)).sum())
+
+    return sum(rows.each(leavers, [str(value.tenure), *value.covariates]))
 
 
 def horizon_doubts(value: Valuation, active: Active, months: float) -> Iterator[str]:
@@ -153,7 +178,10 @@ def horizon_doubts(value: Valuation, active: Active, months: float) -> Iterator[
         )
     if value.fitted.curve._flat_at_the_end():
         end = value.fitted.observed.tenures_[-1]
-        if past := int((value.months(active.frame) + months > end).sum()):
+        beyond = active.rows.each(
+            lambda rows, _: value.months(rows) + months > end, [str(value.tenure)]
+        )
+        if past := sum(int(each.sum()) for each in beyond):
             yield (
                 f"For {counted(past, 'customer')}, the forecast reaches past a tenure of "
                 f"{end:.3g} months, the longest in the data. The retention curve expects no churn "
@@ -187,6 +215,31 @@ def share_beyond(months: int, pricing: Pricing, listed: pl.DataFrame) -> float:
     ):
         return 0.0
     return float(1 - pricing.at(lifetime_months=months + 1).payoffs(listed).clv.sum() / whole)
+
+
+def mean_values(
+    pricing: Pricing, rows: Shelf, names: list[str]
+) -> tuple[list[Lifetime], float | None]:
+    """The mean lifetime value by each method, and the share of customers at the retention cap."""
+    value = pricing.valuation
+    others = {value.tenure, *pricing.rates.values(), *value.covariates, *value.billing_columns}
+
+    def means(frame: pl.DataFrame, _: slice) -> tuple[list[Lifetime], float | None]:
+        counts = None
+        if value.clv is None and not value.own and value.money not in others:
+            # Value is in proportion to revenue, so those who differ in nothing else are one row.
+            groups = frame.group_by([n for n in names if n in others], maintain_order=True)
+            frame = groups.agg(pl.col(value.money).clip(0).mean(), pl.len().alias(COUNT))
+            counts = frame[COUNT].to_numpy().astype(np.float64)
+        return lifetimes(pricing, frame, counts), value.share_at_cap(frame, counts)
+
+    tables, shares = zip(*rows.each(means, names), strict=True)
+    mean = partial(np.average, weights=rows.sizes)
+    table = [
+        replace(same[0], mean_clv=float(mean([each.mean_clv for each in same])))
+        for same in zip(*tables, strict=True)
+    ]
+    return table, None if shares[0] is None else float(mean(shares))
 
 
 def profit_interval(choice: Choice, payoffs: list[Payoffs], error: float) -> tuple[float, float]:

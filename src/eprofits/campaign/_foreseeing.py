@@ -3,20 +3,26 @@
 import datetime
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
+import polars as pl
+
+from eprofits._console import Track, untracked
 from eprofits._inputs import Floats, InputError, as_probabilities, counted
 from eprofits._money import Money
 from eprofits.campaign._active import read_active
 from eprofits.campaign._forecast import Scoring, curve_churners, horizon_doubts
+from eprofits.campaign._ids import ID
 from eprofits.campaign._offering import Offering
 from eprofits.campaign._responding import outcomes_of, over_its_period
+from eprofits.campaign._shelf import Shelf
 from eprofits.campaign._spelling import Active
 from eprofits.io._dates import as_date
 from eprofits.models._calibration import shifted
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.study.storage._saved_run import Run
-from eprofits.study.training._responder import with_risk
+from eprofits.study.training._responder import RISK, WORTH, with_risk
 from eprofits.tables._tenure import ORDERS
 from eprofits.value._outcomes import Outcomes
 
@@ -26,8 +32,7 @@ class Foreseen:
     run: Run
     settings: PlanSettings
     offering: Offering
-    active: Active  # whose frame also has what was worked out for each customer
-    scoring: Scoring | None
+    active: Active  # whose rows also have what was worked out for each customer
     probability: Floats  # of leaving within the horizon
     outcomes: Outcomes | None  # under each offer, by an experiment
     by_model: float
@@ -41,6 +46,7 @@ class Foreseen:
         settings: PlanSettings,
         say: Callable[..., None],
         warn: Callable[..., None],
+        track: Track = untracked,
         looking_back: bool = False,
     ) -> Self:
         run = run if settings.score is None else replace(run, model=None)
@@ -60,14 +66,16 @@ class Foreseen:
                 "`horizon=` needs a retention curve, and this run has no tenure column. If the "
                 "label covers a known period, pass `window=` too."
             )
-        active = read_active(run, offering.numbers, offering.others, settings, warn, looking_back)
-        say(f"Read {counted(len(active.frame), 'active customer')}.")
+        active = read_active(
+            run, offering.numbers, offering.others, settings, warn, track, looking_back
+        )
+        say(f"Read {counted(len(active.rows), 'active customer')}.")
         if active.left:
             say(
                 f"{counted(active.left, 'other customer')} in the file had left already, and "
                 f"cannot be on the list. {active.label}"
             )
-        return cls.of(run, settings, offering, active, warn)
+        return cls.of(run, settings, offering, active, warn, track)
 
     @classmethod
     def of(
@@ -77,23 +85,25 @@ class Foreseen:
         offering: Offering,
         active: Active,
         warn: Callable[..., None],
+        track: Track = untracked,
     ) -> Self:
         value, responder, outcomes = offering.pricing.valuation, run.responder, None
         horizon = value.period.horizon if value.period else settings.horizon
-        frame = value.remembering(active.frame)
+        rows = Shelf.of([value.remembering(active.frame)]) if value.own else active.rows
         if responder and responder.worth:
-            frame = responder.worth.added(frame, value.margin)
-        active = replace(active, frame=frame)
-        scoring = Scoring.of(run, run.model, active, settings.customers) if run.model else None
-        by_curve = curve_churners(value, frame, horizon or 12)
-        if scoring or offering.score:
-            probability, by_model = _risk(run, scoring, offering, active, horizon, by_curve, warn)
-            active = replace(active, frame=with_risk(frame, probability)) if responder else active
+            narrow = rows.frame([ID, *offering.columns(rows)])
+            rows = rows.with_columns(responder.worth.added(narrow, value.margin)[[WORTH]])
+        active, by_curve = replace(active, rows=rows), curve_churners(value, rows, horizon or 12)
+        if run.model or offering.score:
+            scores = _scores(run, offering, rows, settings.customers, track)
+            probability, by_model = _risk(run, scores, offering, active, horizon, by_curve, warn)
+            if responder:
+                rows = rows.with_columns(with_risk(pl.DataFrame({RISK: probability}), probability))
         if responder:
-            outcomes = outcomes_of(responder, active.frame, offering.offers)
+            outcomes = outcomes_of(responder, rows, offering.offers)
             probability, by_model = outcomes.risk, float(outcomes.risk.sum())
         found = probability, outcomes, by_model, by_curve, horizon
-        return cls(run, settings, offering, active, scoring, *found)
+        return cls(run, settings, offering, replace(active, rows=rows), *found)
 
     @property
     def money(self) -> Money:
@@ -107,9 +117,22 @@ class Foreseen:
         return as_date("as_of", day, order)
 
 
+def _scores(run: Run, offering: Offering, rows: Shelf, source: Any, track: Track) -> Floats:
+    if (model := run.model) is None:
+        return offering.scores(rows.frame([str(offering.score)])).to_numpy()
+    scores = np.empty(len(rows))
+
+    def score(frame: pl.DataFrame, span: slice) -> None:
+        scores[span] = Scoring.of(run, model, frame, source).probability()
+
+    for _ in (track if rows.files else untracked)(rows.each(score), len(rows.parts), "Scoring"):
+        pass
+    return scores
+
+
 def _risk(
     run: Run,
-    scoring: Scoring | None,
+    scores: Floats,
     offering: Offering,
     active: Active,
     horizon: float | None,
@@ -117,11 +140,12 @@ def _risk(
     warn: Callable[..., None],
 ) -> tuple[Floats, float]:
     """Each customer's chance of leaving within the horizon, and the model's own sum of them."""
-    value, frame, score = offering.pricing.valuation, active.frame, offering.score
-    given = scoring.probability() if scoring else offering.scores(frame)
-    probability = as_probabilities(f"Score {score or run.winner!r}", given)
+    value = offering.pricing.valuation
+    probability = as_probabilities(f"Score {offering.score or run.winner!r}", scores)
     if forecaster := run.forecaster:
-        probability = forecaster.probability(probability, frame) if scoring else probability
+        probability = (
+            forecaster.probability(probability, active.frame) if run.model else probability
+        )
         warn(*forecaster.doubts(probability, active.recent))
     by_model = float(probability.sum())
     if value.period:

@@ -82,7 +82,7 @@ class _Outcomes:
 def health(today: Foreseen, past: Past, warn: Callable[..., None]) -> Health:
     inputs = [Shift(name, x, x > _drift.MOVED) for name, x in today.active.shifts.items()]
     scores, pairs = _score_shift(today), [_followed(today, e, past) for e in today.active.past]
-    contacted = sum(len(e.frame) for e in today.active.past) - sum(e.customers for e, _ in pairs)
+    contacted = sum(len(e.rows) for e in today.active.past) - sum(e.customers for e, _ in pairs)
     if _omits_leavers(today.active, sum(row.forecast_churners for row, _ in pairs)):
         warn(
             "This export shows nobody who has left since the run, so it seems to omit those who "
@@ -100,7 +100,7 @@ def health(today: Foreseen, past: Past, warn: Callable[..., None]) -> Health:
     return Health(
         decision=RETRAIN if moved or misses else KEEP,
         as_of=today.active.as_of,
-        customers=len(today.active.frame),
+        customers=len(today.active.rows),
         inputs=sorted(inputs, key=lambda each: -each.index),
         scores=scores,
         outcomes=followed,
@@ -120,8 +120,8 @@ def _omits_leavers(active: Active, expected: float) -> bool:
 def _scores(today: Foreseen, learnt: pl.DataFrame) -> Floats | None:
     """Of rows that the run learnt from, before any season is applied."""
     run, score = today.run, today.offering.score
-    if today.scoring and run.model and not run.model.library:
-        return Scoring.of(run, run.model, today.active.of(learnt), None).probability()
+    if run.model and not run.model.library:
+        return Scoring.of(run, run.model, learnt, None).probability()
     return today.offering.scores(learnt).to_numpy() if score in learnt.columns else None
 
 
@@ -129,7 +129,7 @@ def _score_shift(today: Foreseen) -> Shift | None:
     learnt, stayed = _drift.trained_on(today.run)
     if (then := _scores(today, learnt)) is None:
         return None
-    now = today.scoring.probability() if today.scoring else _scores(today, today.active.frame)
+    now = _scores(today, today.active.frame)
     assert now is not None
     index = _drift.shift(then, stayed, now)
     return Shift("churn_probability", index, index > _drift.MOVED)
@@ -146,7 +146,7 @@ def _in_training(today: Foreseen) -> _Outcomes | None:
 def _followed(today: Foreseen, some: Active, past: Past) -> tuple[Followed, _Outcomes]:
     then = Foreseen.of(today.run, today.settings, today.offering, some, unheard)
     frame, risk, forecaster = then.active.frame, then.probability, today.run.forecaster
-    ids, months = frame[today.active.ids.name], today.horizon or HORIZON
+    ids, months = some.ids.within(frame), today.horizon or HORIZON
     if forecaster:
         day: datetime.date = frame[CUTOFF][0] - datetime.timedelta(1)
         # The first month's departures come in soonest, and no two cut-offs share them.
@@ -170,7 +170,7 @@ def _followed(today: Foreseen, some: Active, past: Past) -> tuple[Followed, _Out
 
 def _profits(then: Foreseen, left: Bools, among: Bools) -> tuple[float, float]:
     """Of contacting whoever is worth it: by the forecast, and by who really left."""
-    payoffs = then.offering.payoffs(then.active.frame, None, unheard)
+    payoffs = then.offering.payoffs(then.active.frame)
     expected, rows = gains(then.probability, payoffs), np.arange(len(left))
     best = expected.argmax(axis=0), rows
     listed, realised = (expected[best] > 0) & among, np.array([e.gain(left) for e in payoffs])

@@ -1,10 +1,10 @@
 """The economics and offers of a plan, and the columns that they read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,9 @@ from eprofits._inputs import (
     unknown,
 )
 from eprofits._money import Money
+from eprofits.campaign._shelf import Shelf
 from eprofits.experiment._experiment import by_arm, given_offers
+from eprofits.io._engines import OWN
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.models._score_scale import ScoreScale
 from eprofits.settings._campaigns import PlanSettings
@@ -115,24 +117,41 @@ class Offering:
         )
         return pl.Series(values.name, as_numbers(name, values, None, 0, 1, remedy))
 
+    def columns(self, rows: Shelf) -> list[str]:
+        """Those that payoffs come from, with any values that were worked out in advance."""
+        known = {*self.numbers, *self.pricing.columns}
+        return [name for name in rows.columns if name in known or name.startswith(f"{OWN}stake")]
+
     def payoffs(
-        self, frame: pl.DataFrame, outcomes: Outcomes | None, warn: Callable[..., None]
+        self, frame: pl.DataFrame, outcomes: Outcomes | None = None, rows: Any = None
     ) -> list[Payoffs]:
-        """``outcomes`` are those that an experiment predicts, if there was one."""
-        money = self.pricing.valuation.money
-        if negative := int((frame[money] < 0).sum()):
-            warn(negative_values(money, negative))
+        """``outcomes`` are an experiment's, if there was one, and ``rows`` the frame's in those."""
         usual = self.pricing.payoffs(frame)
-        if outcomes is not None:
-            return outcomes.payoffs(usual, self.offers, frame)
-        payoffs = [offer._payoffs(usual, frame) for offer in self.offers]
-        for offer, each in zip(self.offers, payoffs, strict=True):
-            if harmed := int(np.sum(each.rates["accept_rate"] < 0)):
+        if outcomes is None:
+            return [offer._payoffs(usual, frame) for offer in self.offers]
+        own = Outcomes(outcomes.amount[rows], outcomes.kept[rows])
+        return own.payoffs(usual, self.offers, frame)
+
+    def priced(
+        self, rows: Shelf, outcomes: Outcomes | None, warn: Callable[..., None]
+    ) -> Iterator[tuple[slice, list[Payoffs]]]:
+        """Each batch's payoffs. The warnings count all the batches, so they come last."""
+        money, negative, harmed = self.pricing.valuation.money, 0, np.zeros(len(self.offers), int)
+        for span, below, payoffs in rows.each(
+            lambda frame, span: (span, frame[money] < 0, self.payoffs(frame, outcomes, span)),
+            self.columns(rows),
+        ):
+            negative += int(below.sum())
+            harmed += [np.sum(each.rates["accept_rate"] < 0) for each in payoffs]
+            yield span, payoffs
+        if negative:
+            warn(negative_values(money, negative))
+        for offer, count in zip(self.offers, harmed.tolist(), strict=True):
+            if count and outcomes is None:
                 warn(
                     f"The acceptance rate of {offer.name!r} is negative for "
-                    f"{counted(harmed, 'customer')}, who will not get it."
+                    f"{counted(count, 'customer')}, who will not get it."
                 )
-        return payoffs
 
 
 def _as_judged(

@@ -4,15 +4,14 @@ import datetime
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 
 from eprofits._inputs import Bools, counted, listing
 from eprofits._records import Record
+from eprofits.campaign._ids import Ids, among
 from eprofits.campaign._ledger import Campaign, Ledger
 from eprofits.campaign._measuring import bounded, comparable, pooled
 from eprofits.campaign._offering import Offering
-from eprofits.tables._loose_ids import loose_ids
 
 
 class Rate(Record):
@@ -41,26 +40,26 @@ class Past:
         return seed + 2**32 * len(self.campaigns)
 
     def resting(
-        self, ids: pl.Series, day: datetime.date, cooldown: int | None, warn: Callable[..., None]
+        self, ids: Ids, day: datetime.date, cooldown: int | None, warn: Callable[..., None]
     ) -> tuple[Bools, Bools]:
         """Who is within the cooldown, and who is in a control group. No day has two contacts."""
         recent = [each for each in self.campaigns if abs((day - each.date).days) <= (cooldown or 0)]
         running = [each for each in self.campaigns if day < each.ends]
         contacted, held = self._customers(recent, False), self._customers(running, True)
-        cooling, controlled = (_among(ids, each) for each in (contacted, held))
+        cooling, controlled = (among(ids, each) for each in (contacted, held))
         if len(contacted) + len(held) >= 10 and not (cooling | controlled).any():
             warn(
                 f"None of the customers of recent campaigns, such as "
                 f"{listing(pl.concat([contacted, held])[:3])}, is among today's, such as "
-                f"{listing(ids[:3])}. If their ids are only written another way, neither the "
-                "cooldown nor the control groups are respected. Check `id=`."
+                f"{listing(next(iter(ids))[:3])}. If their ids are only written another way, "
+                "neither the cooldown nor the control groups are respected. Check `id=`."
             )
         return cooling, controlled
 
     def contacted(self, ids: pl.Series, first: datetime.date, last: datetime.date) -> Bools:
         """Who had an offer that could bear on their leaving between two days."""
         own = [each for each in self.campaigns if each.date < last and first <= each.ends]
-        return _among(ids, self._customers(own, False))
+        return among([ids], self._customers(own, False))
 
     def overlaps(self, listed: pl.Series, day: datetime.date) -> Iterator[str]:
         for each in self.campaigns:
@@ -101,12 +100,6 @@ class Past:
         if self.ledger is None:
             return pl.Series(dtype=pl.String)
         return self.ledger.assignments(campaigns).filter(control=control)["customer"].alias("")
-
-
-def _among(ids: pl.Series, others: pl.Series) -> Bools:
-    if others.is_empty():
-        return np.zeros(len(ids), np.bool_)
-    return loose_ids(ids).is_in(loose_ids(others).implode()).fill_null(False).to_numpy()
 
 
 def with_rates(offering: Offering, rates: Sequence[Rate], warn: Callable[..., None]) -> Offering:

@@ -1,18 +1,22 @@
 """From a run and today's customers to a list, and what to expect of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
+from eprofits._console import Track
 from eprofits._money import Money
 from eprofits._records import Record, Spread
 from eprofits.campaign._barring import Barring, barred
-from eprofits.campaign._choice import Choice, Summary, cautions, choose
+from eprofits.campaign._choice import Choice, Listing, Summary, cautions
 from eprofits.campaign._columns import COLUMNS
 from eprofits.campaign._forecast import (
     REASONS,
+    Scoring,
     if_risk_lasts,
+    mean_values,
     profit_interval,
     share_beyond,
     value_doubts,
@@ -24,7 +28,7 @@ from eprofits.campaign._payback import break_even_accept_rate, payback_month
 from eprofits.campaign._responding import untried
 from eprofits.experiment._scoring import LEARNT
 from eprofits.history._recipe import OUTCOMES
-from eprofits.study.judging._what_if import Lifetime, lifetimes
+from eprofits.study.judging._what_if import Lifetime
 from eprofits.study.storage._saved_run import Judged
 from eprofits.study.training._responder import Responder
 from eprofits.tables._roles import same_header
@@ -74,11 +78,11 @@ class Planned:
     responder: Responder | None
 
 
-def planned(today: Foreseen, past: Past, warn: Callable[..., None]) -> Planned:
-    run, settings, active, scoring = today.run, today.settings, today.active, today.scoring
-    frame, ids, responder, forecaster = active.frame, active.ids, run.responder, run.forecaster
+def planned(today: Foreseen, past: Past, warn: Callable[..., None], track: Track) -> Planned:
+    run, settings, active = today.run, today.settings, today.active
+    rows, ids, responder, forecaster = active.rows, active.ids, run.responder, run.forecaster
     barring = barred(active.everyone, settings.do_not_contact, settings.encoding, warn)
-    allowed = ~ids.is_in(barring.ids.implode()).to_numpy()
+    allowed = ~pl.concat(each.is_in(barring.ids.implode()) for each in ids).to_numpy()
     cooling, controlled = past.resting(ids, today.day, settings.cooldown, warn)
     rates = [] if responder else past.rates(today.offering)
     offering = (
@@ -88,29 +92,34 @@ def planned(today: Foreseen, past: Past, warn: Callable[..., None]) -> Planned:
 
     caps = settings.budget, settings.budget_on, settings.max_contacts
     limits = Limits(offering.offers, *caps, settings.control, settings.explore)
-    payoffs, free = offering.payoffs(frame, today.outcomes, warn), allowed & ~cooling & ~controlled
-    choice = choose(today.probability, payoffs, free, limits, past.seed(settings.seed))
-    listed = frame[choice.rows]
+    batches, free = offering.priced(rows, today.outcomes, warn), allowed & ~cooling & ~controlled
+    listing = Listing.of(today.probability, batches, free, limits, past.seed(settings.seed), track)
+    # Payoffs need a customer, so for an empty list the first stands in.
+    some = listing.rows if len(listing.rows) else np.zeros(1, np.intp)
+    payoffs = offering.payoffs(listed := rows.take(some), today.outcomes, some)
+    listed, risk = listed[: len(listing.rows)], today.probability[listing.rows]
+    choice = replace(listing.described(risk, payoffs, limits), rows=np.arange(len(listed)))
     warn(
         *cautions(choice.summary, limits, bool(responder and responder.outcome)),
         *value_doubts(value, listed, choice.columns["clv"]),
-        *past.overlaps(ids.gather(choice.rows), today.day),
+        *past.overlaps(ids.within(listed), today.day),
     )
-    warn(*untried(responder, frame, offering.offers, choice) if responder else ())
+    warn(*untried(responder, listed, offering.offers, choice) if responder else ())
     doubt = responder.doubt if responder else _doubt(run.judged, score or run.winner, today.money)
     warn(*filter(None, [doubt]), *(FROM_THE_RUN + each for each in run.judged.warnings))
 
     interval = extrapolated = None
-    if forecaster and scoring and not responder:
-        interval = profit_interval(choice, payoffs, forecaster.error(frame))
+    if forecaster and run.model and not responder:
+        interval = profit_interval(choice, payoffs, forecaster.error(active.sample))
     if forecaster and value.own and len(listed):
         extrapolated = share_beyond(forecaster.curves.model.follow_up_, offering.pricing, listed)
-    needed = None if responder else break_even_accept_rate(choice, today.probability, payoffs)
+    needed = None if responder else break_even_accept_rate(choice, risk, payoffs)
     spend, lasting = choice.summary.expected_spend, not (responder and responder.outcome)
+    values, capped = mean_values(offering.pricing, rows, offering.columns(rows))
     outlook = Outlook(
         model=LEARNT if responder else score or run.winner,
         currency=today.money.currency,
-        customers=len(frame),
+        customers=len(rows),
         already_churned=active.left,
         do_not_contact=int((~allowed).sum()),
         do_not_contact_unmatched=barring.unmatched,
@@ -131,28 +140,30 @@ def planned(today: Foreseen, past: Past, warn: Callable[..., None]) -> Planned:
         return_on_spend=choice.summary.expected_profit / spend if spend else None,
         payback_month=payback_month(choice, offering.pricing, listed) if lasting else None,
         break_even_accept_rate=needed,
-        mean_clv_by_retention=lifetimes(offering.pricing, frame),
+        mean_clv_by_retention=values,
         measured_rates=rates,
     )
-    known = [*(scoring.inputs.columns if scoring else ()), *offering.numbers, *offering.others]
-    inputs = listed[[n for n in frame.columns if n in known and n not in (ids.name, *OUTCOMES)]]
-    contacts, capped = _contacts(today, choice), value.share_at_cap(frame)
+    known = [*(run.model.features.names if run.model else ()), *offering.numbers, *offering.others]
+    inputs = listed[[n for n in rows.columns if n in known and n not in (ids.name, *OUTCOMES)]]
+    contacts = _contacts(today, choice, listed)
     return Planned(
         contacts, inputs, outlook, offering, capped, barring, doubt, extrapolated, responder
     )
 
 
-def _contacts(today: Foreseen, choice: Choice) -> pl.DataFrame:
+def _contacts(today: Foreseen, choice: Choice, listed: pl.DataFrame) -> pl.DataFrame:
+    run, active, source = today.run, today.active, today.settings.customers
     columns = choice.columns | {f"reason_{n + 1}": pl.lit(None, pl.String) for n in range(REASONS)}
-    columns |= today.scoring.reasons(choice.rows, today.run.learnt) if today.scoring else {}
+    if run.model and len(listed):
+        scoring = Scoring.of(run, run.model, listed, source)
+        columns |= scoring.reasons(active.sample, run.learnt, source)
     columns |= {
         "offer": pl.Series([each.name for each in today.offering.offers]).gather(choice.offers),
         "date": pl.lit(today.day),
         "horizon": pl.lit(today.horizon, pl.Float64),
-        "run": pl.lit(today.run.key),
+        "run": pl.lit(run.key),
     }
-    ids, frame = today.active.ids.gather(choice.rows), today.active.frame
-    carried = (frame[name].gather(choice.rows) for name in today.active.carried)
+    ids, carried = active.ids.within(listed), (listed[name] for name in active.carried)
     return ids.to_frame().with_columns(**{n: columns[n] for n in COLUMNS}).with_columns(*carried)
 
 

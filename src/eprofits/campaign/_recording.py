@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from eprofits._console import Track
 from eprofits._inputs import InputError, counted, months_text
 from eprofits._records import Record
 from eprofits.campaign._active import ROW
@@ -49,7 +50,11 @@ class Draft:
 
 
 def drafted(
-    today: Foreseen, ledger: Ledger, replaced: Mapping[str, Any], warn: Callable[..., None]
+    today: Foreseen,
+    ledger: Ledger,
+    replaced: Mapping[str, Any],
+    warn: Callable[..., None],
+    track: Track,
 ) -> Draft:
     """``replaced`` has the files or tables that the list would replace, by their names."""
     ids, run, settings = today.active.ids, today.run, _settings(today)
@@ -67,7 +72,7 @@ def drafted(
     for each in ledger.campaigns:
         if (each.date, each.run, each.settings) == (today.day, run.key, settings):
             said: list[str] = []
-            again = _planned(today, ledger.before(each), lambda *a, to=said: to.extend(a))
+            again = _planned(today, ledger.before(each), lambda *a, to=said: to.extend(a), track)
             if _same_list(again.contacts, ledger.assignments([each])):
                 if not today.settings.dry_run:
                     _require_recent(each)
@@ -76,7 +81,7 @@ def drafted(
                 return Draft(again, Entered(each.campaign, dry_run=today.settings.dry_run))
     _spare_lists(ledger, today.day, replaced)
     warn(*_if_new(ledger))
-    plan, horizon, folder = _planned(today, ledger, warn), today.horizon or HORIZON, None
+    plan, horizon, folder = _planned(today, ledger, warn, track), today.horizon or HORIZON, None
     if today.settings.dry_run:
         return Draft(plan, Entered(dry_run=True))
     if is_path(today.settings.run):
@@ -95,8 +100,8 @@ def drafted(
     return Draft(plan, Entered(campaign.campaign, True), record)
 
 
-def _planned(today: Foreseen, ledger: Ledger, warn: Callable[..., None]) -> Planned:
-    plan = planned(today, Past(ledger), warn)
+def _planned(today: Foreseen, ledger: Ledger, warn: Callable[..., None], track: Track) -> Planned:
+    plan = planned(today, Past(ledger), warn, track)
     if plan.outlook.measured_rates:
         warn(*assumptions(ledger, ledger.campaigns, "the measured acceptance rates"))
     return plan

@@ -9,6 +9,8 @@ import polars as pl
 from eprofits._inputs import InputError, listing, months_text
 from eprofits.campaign._choice import Choice
 from eprofits.campaign._columns import BEST
+from eprofits.campaign._ids import ID
+from eprofits.campaign._shelf import Shelf
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._responder import RISK, Responder
@@ -33,9 +35,14 @@ def over_its_period(run: Run, settings: PlanSettings) -> PlanSettings:
     return replace(settings, horizon=months if run.economics.tenure or window else None)
 
 
-def outcomes_of(responder: Responder, frame: pl.DataFrame, offers: Sequence[Offer]) -> Outcomes:
-    found, arms = responder.outcomes(frame), [0, *(1 + at for at in _places(responder, offers))]
-    return Outcomes(found.amount[:, arms], found.kept[:, arms])
+def outcomes_of(responder: Responder, rows: Shelf, offers: Sequence[Offer]) -> Outcomes:
+    arms = [0, *(1 + at for at in _places(responder, offers))]
+    amount, kept = np.empty((2, len(rows), len(arms)))
+    for span, found in rows.each(
+        lambda frame, span: (span, responder.outcomes(frame)), [ID, *responder.features]
+    ):
+        amount[span], kept[span] = found.amount[:, arms], found.kept[:, arms]
+    return Outcomes(amount, kept)
 
 
 def _places(responder: Responder, offers: Sequence[Offer]) -> list[int]:
@@ -46,10 +53,13 @@ def _places(responder: Responder, offers: Sequence[Offer]) -> list[int]:
 def untried(
     responder: Responder, frame: pl.DataFrame, offers: Sequence[Offer], choice: Choice
 ) -> Iterator[str]:
-    """Where the list leans on kinds of customer that the experiment never covered."""
+    """Where the list leans on kinds of customer that the experiment never covered.
+
+    ``frame`` has the list's rows.
+    """
     best = (choice.columns["stratum"] == BEST).to_numpy() & ~choice.columns["control"]
     for at, place in enumerate(_places(responder, offers)):
-        listed = frame[choice.rows[best & (choice.offers == at)]]
+        listed = frame.filter(best & (choice.offers == at))
         # Every column has a few customers past its ends.
         outside = {
             n: rows

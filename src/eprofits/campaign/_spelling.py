@@ -1,17 +1,25 @@
 """Today's file, with its columns named and typed as the run had them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, Rows, listing
+from eprofits._console import Track
+from eprofits._inputs import InputError, listing
 from eprofits.campaign._columns import COLUMNS
+from eprofits.campaign._ids import ID, Ids
+from eprofits.campaign._shelf import Shelf
+from eprofits.io._engines import OWN
+from eprofits.io._portions import Portions
 from eprofits.io._sources import Cells, Table
 from eprofits.tables._ids import id_column
 from eprofits.tables._roles import resolve, same_header
+
+POSITION = f"{OWN}position"  # of a row in the frame that the user passed
+SAMPLE = 100_000
 
 
 def unheard(*_: str) -> None:
@@ -20,32 +28,46 @@ def unheard(*_: str) -> None:
 
 @dataclass(frozen=True)
 class Active:
-    frame: pl.DataFrame  # with the run's spelling of its columns
-    ids: pl.Series
-    positions: Rows  # in what the user passed
-    everyone: pl.Series  # the ids of the rows that were left out too
+    rows: Shelf  # with the run's spelling of its columns
+    everyone: Ids  # of the rows that were left out too
     left: int  # customers who had churned already
     label: str  # how those were told
     as_of: str | None = None  # of a history
     recent: float | None = None  # the share who left within its latest horizon
     shifts: Mapping[str, float] = field(default_factory=dict)  # of each input since training
     carried: Sequence[str] = ()  # onto the list
+    sample: pl.DataFrame = field(default_factory=pl.DataFrame)
     past: Sequence["Active"] = ()  # customers whose outcomes have come in since the run
 
-    def of(self, frame: pl.DataFrame, positions: Rows | None = None) -> Self:
-        """Other rows of the same file."""
-        positions = np.arange(len(frame)) if positions is None else positions
-        return replace(self, frame=frame, positions=positions, past=())
+    @property
+    def ids(self) -> Ids:
+        return replace(self.everyone, rows=self.rows)
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """Only for rows that are in memory anyway: a history's, or a monitor's."""
+        return self.rows.frame()
+
+    def sampled(self) -> pl.DataFrame:
+        """Enough of the customers to show how each column is spread, however they were read."""
+        if (size := len(self.rows)) <= SAMPLE:
+            return self.frame
+        return self.rows.take(np.sort(np.random.default_rng(0).choice(size, SAMPLE, replace=False)))
+
+    def of(self, frame: pl.DataFrame) -> Self:
+        """Other rows of the same history."""
+        rows = Shelf.of([frame.with_columns(frame[self.ids.name].alias(ID))])
+        return replace(self, rows=rows, past=())
 
 
 @dataclass(frozen=True)
 class Export:
-    cells: Cells
+    cells: Cells | Portions
     header: list[str]
     named_id: str | None
 
     @classmethod
-    def of(cls, cells: Cells, id: str | None) -> Self:
+    def of(cls, cells: Cells | Portions, id: str | None) -> Self:
         return cls(cells, [" ".join(name.split()) for name in cells.header], id)
 
     def has(self, name: str) -> bool:
@@ -73,6 +95,26 @@ class Export:
         renamed: Mapping[str, str] = {},
     ) -> tuple[Table, pl.DataFrame]:
         """The table, and the same under the run's names. ``renamed`` maps those to the user's."""
+        assert isinstance(self.cells, Cells)
+        theirs = self.spellings(needed, id, renamed)
+        return _spelt(self.cells, theirs, text)
+
+    def batches(
+        self, theirs: Mapping[str, str], text: Collection[str], also: Collection[str], track: Track
+    ) -> Iterator[tuple[Table, pl.DataFrame]]:
+        """As ``read`` gives them. A large source yields only their columns, and ``also`` these."""
+        if isinstance(self.cells, Cells):
+            yield _spelt(self.cells, theirs, text)
+            return
+        columns = [name for name in self.header if name in {*theirs.values(), *also}]
+        found, count = self.cells.read(columns, _typed(theirs, text))
+        for cells in found if count == 1 else track(found, count, "Reading"):
+            yield _spelt(cells, theirs, text)
+
+    def spellings(
+        self, needed: Sequence[str], id: str | None, renamed: Mapping[str, str] = {}
+    ) -> dict[str, str]:
+        """The user's name for each of the run's."""
         wanted = {name: name for name in needed} | dict(renamed)
         usual = [id] if id and self.named_id is None else []
         if missing := [name for name in (*wanted.values(), *usual) if not self.has(name)]:
@@ -80,8 +122,16 @@ class Export:
                 f"The customers have no column {listing(missing)}, which the run needs. Add it to "
                 f"the export. The file's columns are {listing(self.header, 40)}."
             )
-        theirs = {ours: resolve(name, self.header) for ours, name in wanted.items()}
-        typed = {theirs[name] for name in theirs if name not in text}
-        table = self.cells.table(text=[name for name in self.header if name not in typed])
-        hidden = theirs.keys() & set(table.frame.columns) - {*theirs.values()}
-        return table, table.frame.drop(hidden).rename({name: ours for ours, name in theirs.items()})
+        return {ours: resolve(name, self.header) for ours, name in wanted.items()}
+
+
+def _typed(theirs: Mapping[str, str], text: Collection[str]) -> set[str]:
+    return {theirs[name] for name in theirs if name not in text}
+
+
+def _spelt(
+    cells: Cells, theirs: Mapping[str, str], text: Collection[str]
+) -> tuple[Table, pl.DataFrame]:
+    table = cells.table(text={" ".join(e.split()) for e in cells.header} - _typed(theirs, text))
+    hidden = theirs.keys() & set(table.frame.columns) - {*theirs.values()}
+    return table, table.frame.drop(hidden).rename({name: ours for ours, name in theirs.items()})

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import narwhals as nw
-import numpy as np
 import polars as pl
 
 from eprofits._inputs import InputError, counted
+from eprofits.campaign._ids import ID, Ids
+from eprofits.campaign._shelf import Shelf
 from eprofits.campaign._spelling import Active, Export, unheard
 from eprofits.history._calendar import NEVER, date_of, day_of, days, month_after, month_name
 from eprofits.history._history import History, opened
@@ -59,8 +60,7 @@ def of_history(
         rows = with_numbers(nw.from_native(some.frame), numbers)
         filled, notes = complete(rows, [active.ids.name, *numbers])
         warn(*notes)
-        frame = rows.filter(filled).to_native()
-        return replace(some.of(frame), ids=frame[active.ids.name])
+        return some.of(rows.filter(filled).to_native())
 
     return replace(usable(active, warn), past=[usable(each, unheard) for each in active.past])
 
@@ -154,7 +154,8 @@ def _active(
 ) -> Active:
     as_of, left = str(date_of(day)), len(everyone) - len(ids)
     told = f"They were not customers on {as_of}."
-    return Active(frame, ids, np.arange(len(ids)), everyone, left, told, as_of=as_of, recent=recent)
+    known = Ids(Shelf.of([everyone.to_frame(ID)]), ids.name)
+    return Active(known.rows, known, left, told, as_of=as_of, recent=recent).of(frame)
 
 
 def _check_depth(history: History, needed: Sequence[str]) -> None:

@@ -38,13 +38,18 @@ class Spilled:
         self._folder, self._parts = Path(mkdtemp(prefix="eprofits-")), list[Path]()
         weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
 
-    def add(self, rows: pl.DataFrame) -> None:
+    def add(self, rows: pl.DataFrame) -> pl.LazyFrame:
         self._parts.append(self._folder / f"{len(self._parts)}.parquet")
-        rows.write_parquet(self._parts[-1], compression="lz4")
+        rows.write_parquet(self._parts[-1], compression="lz4", statistics=False)
+        return _scanned(self._parts[-1:])
 
     @property
     def frame(self) -> pl.LazyFrame:
-        return pl.scan_parquet(self._parts, glob=False, hive_partitioning=False)
+        return _scanned(self._parts)
+
+
+def _scanned(parts: list[Path]) -> pl.LazyFrame:
+    return pl.scan_parquet(parts, glob=False, hive_partitioning=False)
 
 
 def spilled(

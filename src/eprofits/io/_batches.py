@@ -15,12 +15,12 @@ import polars as pl
 from eprofits._inputs import InputError
 from eprofits.io._cells import Places, trimmed, typed
 from eprofits.io._delimited import split
-from eprofits.io._engines import collected
 from eprofits.io._frames import from_frame
 from eprofits.io._layout import records
 from eprofits.io._limits import most, within
 from eprofits.io._parquet import scan_parquet
 from eprofits.io._paths import local
+from eprofits.io._portions import parts
 from eprofits.io._selection import Selection
 from eprofits.io._sources import is_path, kind_of, read_cells, reading, streamed, tidy_names
 
@@ -58,8 +58,8 @@ def batches(source: Any, encoding: str = "utf-8", decimal: str | None = None) ->
         with reading(source, f"{kind} file"):
             yield from _from_text(source, kind == "gzip", encoding, decimal)
     elif isinstance(source, Selection):
-        with closing(source.parts(FETCHED)) as parts:
-            yield from _from_parts(map(_renamed, parts), decimal)
+        with closing(source.parts(FETCHED)) as fetched:
+            yield from _from_parts(map(_renamed, fetched), decimal)
     elif (frame := streamed(source)) is not None:
         yield from _from_engine(frame, decimal)
     else:
@@ -78,17 +78,8 @@ def _zones(source: Any) -> dict[str, str]:
 
 
 def _from_engine(frame: Any, decimal: str | None) -> Iterator[Batch]:
-    native = frame.to_native()
     rows = min(ROWS, CELLS // max(len(frame.collect_schema()), 1))
-    parts: Any
-    if isinstance(native, pl.LazyFrame):
-        parts = native.collect_batches(chunk_size=rows)
-    elif frame.implementation.is_duckdb():
-        reader = getattr(native, "to_arrow_reader", None) or native.fetch_arrow_reader
-        parts = map(pl.DataFrame, reader(rows))
-    else:
-        parts = collected(frame).iter_slices(rows)
-    return _from_parts(parts, decimal)
+    return _from_parts(parts(frame, rows), decimal)
 
 
 def _renamed(part: pl.DataFrame) -> pl.DataFrame:

@@ -76,9 +76,16 @@ def _header_row(top: list[list[str]]) -> int:
 
 
 def records(
-    header: Sequence[str], cells: pl.DataFrame, places: Places, notes: list[str]
+    header: Sequence[str],
+    cells: pl.DataFrame,
+    places: Places,
+    notes: list[str],
+    ends: tuple[bool, bool] = (True, True),
 ) -> tuple[pl.DataFrame, Places, dict[str, str]]:
-    """Name the columns, and drop what describes no customer. Also return any row of units."""
+    """Name the columns, and drop what describes no customer. Also return any row of units.
+
+    ``ends`` says whether these rows start the table, and whether they end it.
+    """
     frame = _named(header, cells.with_columns(trimmed(pl.col(pl.String))), places, notes)
 
     def drop(rows: pl.Series, what: str) -> None:
@@ -94,10 +101,10 @@ def records(
     )
     drop(_rows_of(frame, _is_own_name), "repeating the header")
     units = {}
-    if len(frame) > 1 and _describes_columns(frame):
+    if ends[0] and len(frame) > 1 and _describes_columns(frame):
         units = {name: str(cell or "") for name, cell in frame.row(0, named=True).items()}
         drop(places.numbers == places.numbers[0], "of units or descriptions")
-    while len(frame) > 1 and _sums_up(frame, notes):
+    while ends[1] and len(frame) > 1 and _sums_up(frame, notes):
         drop(places.numbers == places.numbers[-1], "of totals")
     if frame.is_empty():
         raise InputError("The table has a header but no rows. Add one row for each customer.")

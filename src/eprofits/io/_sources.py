@@ -54,11 +54,12 @@ class Cells:
     from_file: bool
     decimal: str | None
     chosen: list[str]
+    ends: tuple[bool, bool] = (True, True)  # whether it has the source's first row, and its last
 
     def table(self, *, unused: Collection[str] = (), text: Collection[str] = ()) -> Table:
         """``unused`` columns are never refused, and ``text`` ones stay as they are written."""
         notes = list(self.notes)
-        frame, places, units = records(self.header, self.frame, self.places, notes)
+        frame, places, units = records(self.header, self.frame, self.places, notes, self.ends)
         kept = {name for name in frame.columns if fold(name) in set(map(fold, text))}
         frame = typed(frame, places, self.decimal, self.points, notes, unused, kept)
         rows = np.arange(len(frame)) if self.from_file else places.numbers.to_numpy() - 1

@@ -150,9 +150,15 @@ class Labels:
         """Yes may mean leaving under one header and staying under the next."""
         return type(self)(*([e for e in side if e not in YES | NO] for side in vars(self).values()))
 
-    def left(self, label: pl.Series, churned: object = None) -> tuple[Bools, list[str]]:
-        """Mark the churners in a table that need not have any, and say what is in doubt."""
+    def left(
+        self, label: pl.Series, churned: object = None, rows: Counts | None = None
+    ) -> tuple[Bools, list[str]]:
+        """Mark the churners in a table that need not have any, and say what is in doubt.
+
+        With ``rows``, the label holds each value once, and stands for so many rows of it.
+        """
         counts = counts_of(without_gaps(label, churned))
+        counts = {value: rows[value] for value in counts} if rows else counts
         if churned is None:
             seen = {*self.churned, *self.stayed}
             known, new = self, {k: n for k, n in counts.items() if fold(k) not in seen}

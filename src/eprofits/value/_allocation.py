@@ -157,14 +157,14 @@ class Knapsack:
         return gain, usage
 
     def _rounded(self, relaxed: Relaxation) -> Rows:
-        choice = np.full(self.gain.shape[1], NOBODY, np.int16)
+        choice: Any = np.full(self.gain.shape[1], NOBODY, np.int16)
         ends = np.cumsum([share for share, _ in relaxed.mix])
         for span in self._spans():
             plan = ends.searchsorted(_draws(np.arange(span.start, span.stop)), "right")
             for place, (_, prices) in enumerate(relaxed.mix):
                 best = self._best(prices, rows := span.start + np.flatnonzero(plan == place))
                 choice[rows] = np.where(best.any(axis=0), best.argmax(axis=0), NOBODY)
-        return choice
+        return np.asarray(choice)
 
     def _filled(self, choice: Rows, prices: Floats) -> Rows:
         """Spend what is left on the customers who earn most for what they take."""

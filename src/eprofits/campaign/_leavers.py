@@ -1,0 +1,76 @@
+"""Who in today's table has churned already, and how that is told."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import narwhals as nw
+import numpy as np
+import polars as pl
+
+from eprofits._inputs import Bools
+from eprofits.campaign._shelf import Shelf
+from eprofits.io._engines import OWN, collected
+from eprofits.settings._campaigns import PlanSettings
+from eprofits.study.storage._saved_run import Run
+from eprofits.tables._labels import marked
+from eprofits.tables._roles import candidates, resolve, same_header
+from eprofits.tables._tenure import LEFT, Dates
+
+
+@dataclass(frozen=True)
+class Signs:
+    columns: Sequence[str]  # a label, or a start and an end, or none
+
+    @classmethod
+    def of(cls, header: Sequence[str], run: Run, settings: PlanSettings) -> Self:
+        new = [name for name in header if not same_header(name, run.learnt.columns)]
+        named = [resolve(settings.label, header)] if settings.label is not None else []
+        if found := named or same_header(run.roles["label"], header) or candidates("label", new):
+            return cls(found[:1])
+        if run.dates.end and (ends := same_header(run.dates.end, header) or candidates("end", new)):
+            return cls([resolve(str(run.dates.start), header), ends[0]])
+        return cls([])
+
+    def within(self, frame: pl.DataFrame) -> list[pl.Series]:
+        """Under names that no input has."""
+        return [frame[name].alias(own) for own, name in self._stored.items()]
+
+    def left(
+        self, rows: Shelf, run: Run, settings: PlanSettings, warn: Callable[..., None]
+    ) -> tuple[Bools, str]:
+        if len(self.columns) == 1:
+            return self._by_label(rows, run, settings, warn)
+        if self.columns:
+            start, end = self.columns
+            frame = nw.from_native(rows.frame(self._stored).rename(self._stored))
+            dates = Dates(start, end, settings.as_of, settings.date_order)
+            dated, dates = dates.parsed(frame, self.columns, run.dates.date_order)
+            dated, dates, _ = dates.with_label(dated.lazy(), run.dates.as_of)
+            left = collected(dated.select(LEFT)).to_series().to_numpy()
+            return left, f"Their {end!r} had passed on {dates.as_of}."
+        if run.roles["label"] == LEFT:
+            warn(
+                f"The run used {run.dates.end!r} to tell who had left. This file has no such "
+                "column, so all its customers count as active and may be contacted. Add the column "
+                "if the file holds any who have left."
+            )
+        return np.zeros(len(rows), np.bool_), ""
+
+    @property
+    def _stored(self) -> dict[str, str]:
+        return {f"{OWN}sign_{at}": name for at, name in enumerate(self.columns)}
+
+    def _by_label(
+        self, rows: Shelf, run: Run, settings: PlanSettings, warn: Callable[..., None]
+    ) -> tuple[Bools, str]:
+        ((own, name),) = self._stored.items()
+        counts = rows.scan([own]).group_by(own).len().collect(engine="streaming")
+        # What the run knows of its own label's values says nothing of another column's.
+        usual = same_header(run.roles["label"], [name])
+        labels, values = run.labels if usual else run.labels.of_another_column(), counts[own]
+        left, doubts = labels.left(values.alias(name), settings.churned, dict(counts.iter_rows()))
+        warn(*doubts)
+        gone = values.filter(left).implode()
+        found = rows.each(lambda frame, _: frame[own].is_in(gone).fill_null(False), [own])
+        return pl.concat(found).to_numpy(), marked(values.alias(name), left)

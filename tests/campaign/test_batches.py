@@ -1,0 +1,131 @@
+"""A plan from batches of rows, or from an engine, is the plan in memory."""
+
+import datetime
+import tempfile
+
+import dask.dataframe
+import duckdb
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster
+from polars.testing import assert_frame_equal
+
+import eprofits
+from eprofits import InputError, Offer, plan, prepare
+from eprofits.campaign import _choice, _spelling
+from eprofits.history._simulate import World, simulate_business
+from eprofits.io import _portions, _sources
+from eprofits.value import _allocation
+
+ROW = pl.int_range(pl.len())
+OFFERS = [Offer("call", cost=0, contact_cost=15, accept_rate=0.2, capacity=20), Offer("gift")]
+
+
+@pytest.fixture(autouse=True)
+def _small_batches(monkeypatch):
+    monkeypatch.setattr(_portions, "ROWS", 200)
+    monkeypatch.setattr(_sources, "STREAMED_ROWS", 200)
+    monkeypatch.setattr(_spelling, "SAMPLE", 300)
+
+
+@pytest.fixture(scope="module")
+def quick(scored):
+    """A run with no model, whose plans take no time."""
+    return eprofits.evaluate(scored, score="good")
+
+
+@pytest.fixture(scope="module")
+def today(scored):
+    """Each batch has a few customers with something amiss."""
+    revenue = pl.col("monthly_revenue")
+    odd = pl.when(ROW % 90 == 1).then(-revenue).when(ROW % 110 != 2).then(revenue)
+    plans = pl.when(ROW % 150 == 3).then(pl.lit("new")).otherwise("plan")
+    return scored.head(620).with_columns(monthly_revenue=odd, plan=plans)
+
+
+def assert_same(found, expected):
+    assert len(expected)
+    assert_frame_equal(pl.DataFrame(found.contacts), expected.contacts, rel_tol=1e-9)
+    assert found.warnings == expected.warnings
+    ours, theirs = found.to_dict(), expected.to_dict()
+    for key in ("by_budget", "offers", "mean_clv_by_retention"):
+        assert ours.pop(key) == [pytest.approx(row) for row in theirs.pop(key)]
+    for key, value in theirs.items():
+        assert ours[key] == (pytest.approx(value) if isinstance(value, float) else value)
+
+
+def test_a_parquet_folder_gives_the_plan_in_memory(study, today, tmp_path, monkeypatch, capsys):
+    given = {"budget": 3000, "offers": OFFERS, "control": 0.2, "explore": 0.1, "horizon": 3}
+    given |= {"do_not_contact": [*today["customer_id"][::7], "nobody"], "carry": ["useless"]}
+    expected = plan(study, today, **given)
+    for place, part in enumerate(today.iter_slices(270)):
+        part.write_parquet(tmp_path / f"{place}.parquet")
+    monkeypatch.setattr(_allocation, "_SPAN", 250)
+    monkeypatch.setattr(_choice, "_MANY", 1)
+    assert_same(plan(study, tmp_path, progress=True, **given), expected)
+    said = capsys.readouterr().err
+    assert all(each in said for each in ("Reading: 3 of 3", "Scoring: 3 of 3", "other budgets"))
+
+
+def test_engines_give_what_memory_does(quick, today):
+    history = simulate_business(60, World(months=8), seed=1)
+    customers, events = history.subscriptions, history.tickets
+    expected, table = plan(quick, today, budget=3000), prepare(customers, events=events).table
+
+    def check(lazy):
+        assert_same(plan(quick, lazy(today), budget=3000), expected)
+        found = prepare(lazy(customers), events=lazy(events)).table
+        assert_frame_equal(pl.DataFrame(found), table)
+
+    with duckdb.connect() as connection:
+        check(lambda frame: connection.from_arrow(frame.to_arrow()))
+    local = {"processes": False, "dashboard_address": "127.0.0.1:0", "protocol": "inproc://"}
+    with LocalCluster(n_workers=1, **local) as cluster, Client(cluster):
+        check(lambda frame: dask.dataframe.from_pandas(frame.to_pandas(), npartitions=2))
+
+
+def test_an_engine_is_asked_only_for_the_columns_that_are_used(quick, today):
+    unreadable = today.lazy().with_columns(pl.col("city").cast(pl.Int64))
+    assert len(plan(quick, unreadable, max_contacts=5)) == 5
+
+
+def test_places_and_types_do_not_depend_on_the_batch(quick, today):
+    note = pl.when(ROW > 450).then(pl.lit(2**60) + ROW)
+    table = today.with_columns(note=note, half=pl.when(ROW > 300).then(0.5).otherwise(1.0))
+    table = table.rename({"customer_id": "name"})
+    run = eprofits.evaluate(table.drop("name"), score="good")
+    given = {"carry": ["note", "half"]}
+    assert_same(plan(run, table.lazy(), **given), plan(run, table, **given))
+
+
+def test_tenure_and_leaving_are_dated_by_all_the_batches(today):
+    start = pl.lit(datetime.date(2020, 1, 1)) + pl.duration(days=ROW)
+    end = pl.when(pl.col("churned") == "Yes").then(start + pl.duration(days=40))
+    table = today.select("customer_id", "monthly_revenue", "good", start_date=start, end_date=end)
+    run = eprofits.evaluate(table, score="good")
+    assert_same(plan(run, table.lazy()), plan(run, table))
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"customer_id": ROW % 618}, "has 2 duplicate ids: 0, 1"),
+        ({"good": pl.when(ROW == 500).then(1.5).otherwise("good")}, "Probabilities are needed"),
+        ({"tenure_months": pl.when(ROW == 500).then(-1).otherwise(3)}, "among customers"),
+        ({"churned": pl.when(ROW % 300 == 0).then(pl.lit("?!"))}, "3 rows, not understood"),
+        (
+            {"monthly_revenue": pl.when(ROW < 200).then(pl.lit("$5")).otherwise(pl.lit("€5"))},
+            "units",
+        ),
+    ],
+)
+def test_bad_input_is_found_across_batches(quick, today, change, said):
+    with pytest.raises(InputError, match=said):
+        plan(quick, today.with_columns(**change).lazy())
+
+
+def test_no_customer_is_left_on_disk(quick, today, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    chosen = plan(quick, today.lazy())
+    assert len(chosen)
+    assert not any(tmp_path.iterdir())
