@@ -68,7 +68,8 @@ def shift(then: Floats, stayed: Bools, now: Floats, coded: bool = False) -> floa
 
     Active customers always differ somewhat from a table that also holds churners.
     """
-    return max(min(_shift(rows, now, coded) for rows in (then, then[stayed]) if len(rows)), 0.0)
+    now, both = np.sort(now), map(np.sort, (then, then[stayed]))
+    return max(min(_shift(rows, now, coded) for rows in both if len(rows)), 0.0)
 
 
 def moved(active: Active) -> list[str]:
@@ -102,7 +103,10 @@ def learnt_from(active: Active, run: Run) -> Iterator[str]:
 
 
 def _shift(then: Floats, now: Floats, coded: bool) -> float:
-    """The population stability index over deciles or common levels, less what chance could give."""
+    """The population stability index over deciles or common levels, less what chance could give.
+
+    Both are sorted.
+    """
     filled = then[~np.isnan(then)]
     if coded:
         levels, counts = np.unique(then, return_counts=True)
@@ -111,15 +115,14 @@ def _shift(then: Floats, now: Floats, coded: bool) -> float:
         edges = np.quantile(filled if len(filled) else [0.0], np.arange(1, 10) / 10, method="lower")
     edges = np.unique(edges)
 
-    def shares(values: Floats) -> Floats:
+    def shares(rising: Floats) -> Floats:
         # A value on an edge has a bin of its own, as levels and common numbers need.
-        rising = np.sort(values)
         sides = np.column_stack([rising.searchsorted(edges, side) for side in ("left", "right")])
-        ends = np.r_[sides.ravel(), rising.searchsorted(np.nan), len(values)]
+        ends = np.r_[sides.ravel(), rising.searchsorted(np.nan), len(rising)]
         counts = np.diff(ends, prepend=0)
         if coded:  # the other levels share a bin
             counts[0], counts[2:-1:2] = counts[:-1:2].sum(), 0
-        return np.asarray(counts / len(values))
+        return np.asarray(counts / len(rising))
 
     before, after = shares(then), shares(now)
     least = 0.5 / min(len(then), len(now))

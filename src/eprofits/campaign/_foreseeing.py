@@ -12,10 +12,11 @@ from eprofits._console import Track, untracked
 from eprofits._inputs import Floats, InputError, as_probabilities, counted
 from eprofits._money import Money
 from eprofits.campaign._active import read_active
-from eprofits.campaign._forecast import Scoring, curve_churners, horizon_doubts
+from eprofits.campaign._forecast import curve_churners, horizon_doubts
 from eprofits.campaign._ids import ID
 from eprofits.campaign._offering import Offering
 from eprofits.campaign._responding import outcomes_of, over_its_period
+from eprofits.campaign._scoring import Scoring
 from eprofits.campaign._shelf import Shelf
 from eprofits.campaign._spelling import Active
 from eprofits.io._dates import as_date

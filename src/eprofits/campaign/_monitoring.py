@@ -13,9 +13,9 @@ from scipy.special import ndtri
 from eprofits._inputs import Bools, Floats
 from eprofits._records import Record
 from eprofits.campaign import _drift
-from eprofits.campaign._forecast import Scoring
 from eprofits.campaign._foreseeing import Foreseen
 from eprofits.campaign._past import Past
+from eprofits.campaign._scoring import Scoring
 from eprofits.campaign._spelling import Active, unheard
 from eprofits.history._calendar import horizon_end
 from eprofits.history._recipe import CUTOFF, DURATION, EVENT, HORIZON, LABEL

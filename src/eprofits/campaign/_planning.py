@@ -13,8 +13,6 @@ from eprofits.campaign._barring import Barring, barred
 from eprofits.campaign._choice import Choice, Listing, Summary, cautions
 from eprofits.campaign._columns import COLUMNS
 from eprofits.campaign._forecast import (
-    REASONS,
-    Scoring,
     if_risk_lasts,
     mean_values,
     profit_interval,
@@ -26,6 +24,7 @@ from eprofits.campaign._offering import Offering
 from eprofits.campaign._past import Past, Rate, with_rates
 from eprofits.campaign._payback import break_even_accept_rate, payback_month
 from eprofits.campaign._responding import untried
+from eprofits.campaign._scoring import REASONS, Scoring
 from eprofits.experiment._scoring import LEARNT
 from eprofits.history._recipe import OUTCOMES
 from eprofits.study.judging._what_if import Lifetime

@@ -109,6 +109,8 @@ class Knapsack:
     def trimmed(self, choice: Rows) -> Rows:
         """Drop the customers who earn least from each limit that is passed."""
         choice = choice.copy()
+        if np.isinf(self.limits).all():
+            return choice
         while (passed := np.flatnonzero((excess := self.usage(choice) - self.limits) > 0)).size:
             limit, rows = passed[-1], np.flatnonzero(choice != NOBODY)
             use = self._uses(choice[rows], rows)[limit]

@@ -244,7 +244,9 @@ class Valuation:
         learnt, steps = self.fitted, np.arange(months + 1)
         tenure, profile = learnt.curve._read(self.months(X), X)
         # Most customers share their tenure with many others.
-        alike, places = np.unique(tenure + 1j * profile, return_inverse=True)
+        alike, places = np.unique(
+            tenure + 1j * profile if profile.any() else tenure, return_inverse=True
+        )
         found = np.empty(len(alike))
         for rows in blocks(len(alike), months):
             tenure, profile = alike[rows].real, alike[rows].imag
