@@ -1,6 +1,6 @@
-"""Time and peak memory on large tables: python benchmarks/scale.py FOLDER evaluate|compare
+"""Time and peak memory on large tables: python benchmarks/scale.py FOLDER evaluate|compare|plan
 
-The tables are simulated into FOLDER, which needs 3 GB. Each job runs in a process of its own.
+The tables are simulated into FOLDER, which needs 3 GB, and as much again for plan. Each job runs in a process of its own.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import psutil
+from polars.testing import assert_frame_equal
 
 PART = 1_000_000
 COMMAND = [sys.executable, "-m", "eprofits"]
@@ -104,12 +105,16 @@ def evaluate(root, millions):
         print(f"| {size} million | {times} | {seconds:.0f} | {peak:.2f} | {page:.1f} |", flush=True)
 
 
-def compare(root):
+def wide(seed):
     """A million customers with 30 columns, five of them text."""
-    rng, table = np.random.default_rng(0), part(0).drop("score")
+    rng, table = np.random.default_rng(seed), part(seed).drop("score")
     numbers = {f"x{n}": rng.normal(table["churned"] * 0.03 * (n % 5)).round(3) for n in range(20)}
     levels = {f"t{n}": pl.Series(list("abcdef")).gather(rng.integers(0, 6, PART)) for n in range(4)}
-    table = table.with_columns(**numbers, **levels)
+    return table.with_columns(**numbers, **levels)
+
+
+def compare(root):
+    table = wide(0)
     table.write_parquet(path := root / "wide.parquet")
     table.drop("churned").write_parquet(active := root / "active.parquet")
     jobs = {
@@ -121,15 +126,41 @@ def compare(root):
         print(f"{name}: {seconds:.0f} s, {peak:.2f} GB", flush=True)
 
 
+def plan(root, millions):
+    """The same budget for each size. The smallest is also planned in memory, as one batch."""
+    wide(0).head(30_000).write_parquet(sample := root / "sample.parquet")
+    flags = ["--force", "--json"]
+    run(*COMMAND, "compare", sample, "--models", "logit,lgbm", "--out", root / "small", *flags)
+    print("| Customers | Listed | Seconds | GB |\n" + "|---" * 4 + "|")
+    for size in sorted(millions):
+        (folder := root / f"active{size}m").mkdir(exist_ok=True)
+        for seed in range(size):
+            if not (path := folder / f"{seed:03}.parquet").exists():
+                wide(seed + 1).drop("churned").write_parquet(path)
+        given = [root / "small", folder, "--budget", 1e7, "--out", root / f"list{size}m.parquet"]
+        found, seconds, peak = run(*COMMAND, "plan", *given, *flags)
+        print(
+            f"| {size} million | {found['contacted']:,} | {seconds:.0f} | {peak:.2f} |", flush=True
+        )
+    import eprofits
+
+    customers = pl.read_parquet(root / f"active{min(millions)}m")
+    eprofits.plan(root / "small", customers, budget=1e7, out=root / "list.parquet", force=True)
+    lists = (pl.read_parquet(root / f"list{each}.parquet") for each in ("", f"{min(millions)}m"))
+    assert_frame_equal(*(each.drop("date") for each in lists))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("job", choices=["evaluate", "compare", "totals"])
-    parser.add_argument("--millions", nargs="+", type=int, default=[10, 100])
+    parser.add_argument("job", choices=["evaluate", "compare", "plan", "totals"])
+    parser.add_argument("--millions", nargs="+", type=int)
     given = parser.parse_args()
     given.folder.mkdir(exist_ok=True)
     if given.job == "evaluate":
-        evaluate(given.folder, given.millions)
+        evaluate(given.folder, given.millions or [10, 100])
+    elif given.job == "plan":
+        plan(given.folder, given.millions or [5, 50])
     else:
         {"compare": compare, "totals": totals}[given.job](given.folder)
 

@@ -39,15 +39,17 @@ def track(items: Iterable[Any], total: int | None, what: str) -> Iterator[Any]:
     """Show how far the items have come and, if their number is known, the time left."""
     console = Console(stderr=True)
     if console.is_terminal or console.is_jupyter:
-        yield from progress.track(items, what, total, console=console)
+        yield from progress.track(items, what, total, console=console, transient=total is None)
         return
     # A log cannot redraw a bar, so it gets a line at the start and for each fifth of the work.
+    # Work of unknown length may be brief, so it is mentioned only once it has taken a while.
     first = said = 0.0
     for done, item in enumerate(items, 1):
         now = time.monotonic()
-        first = now if done == 1 else first
+        if done == 1:
+            first = said = now
         fifth = total and total > 10 and 5 * done // total > 5 * (done - 1) // total
-        if done in (1, total) or fifth or now - said >= _SILENCE:
+        if (total and done in (1, total)) or fifth or now - said >= _SILENCE:
             say(f"{what}: {done:,}{_rest(done, total, now - first)}")
             said = now
         yield item

@@ -26,4 +26,4 @@ def test_quick_work_gets_few_lines(capsys, monkeypatch):
 
 
 def test_work_of_unknown_length_is_counted(capsys, monkeypatch):
-    assert lines(capsys, monkeypatch, 4, None, 15) == ["Work: 1 so far", "Work: 3 so far"]
+    assert lines(capsys, monkeypatch, 4, None, 15) == ["Work: 3 so far"]

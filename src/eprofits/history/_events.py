@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from eprofits._console import Track, untracked
 from eprofits._inputs import InputError
 from eprofits.history._event_features import Layout
 from eprofits.history._event_ids import Key
@@ -47,6 +48,7 @@ def read_events(
     decimal: str | None,
     date_order: str | None,
     layouts: Sequence[Layout] | None = None,
+    track: Track = untracked,
 ) -> Iterator[list[Events]]:
     """Read each table into a temporary folder, which lasts as long as the context.
 
@@ -67,7 +69,9 @@ def read_events(
     def read(name: str, stored: Layout | None, folder: str) -> Events:
         store, table = Store(Path(mkdtemp(dir=folder)), customers), None
         with _naming(name):
-            for batch in batches(sources[name], encoding, decimal):
+            for batch in track(
+                batches(sources[name], encoding, decimal), None, "Batches of events"
+            ):
                 table = table or Reading(name, batch, lookups, stored, store)
                 table.add(batch)
             if table is None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from eprofits._console import track, untracked
 from eprofits._inputs import Bools, InputError, counted
 from eprofits.history._calendar import NEVER, date_of, month_after, month_name, month_of, months
 from eprofits.history._coverage import last_full_day, late_beginning
@@ -121,6 +122,7 @@ def opened(rows: Rows, settings: Any, stored: bool, warn: Callable[..., None]) -
         decimal=settings.decimal,
         date_order=settings.date_order,
         layouts=recipe.events if stored else None,
+        track=track if getattr(settings, "progress", False) else untracked,
     ) as events:
         warn(*(note for each in events for note in each.notes))
         warn(*_mixed_zones(sum((each.zones for each in events), rows.zones)))

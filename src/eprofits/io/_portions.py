@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import narwhals as nw
@@ -42,17 +43,23 @@ class Portions:
         frame, schema = self.frame.select(*columns), self.frame.collect_schema()
         kinds = (schema[name] for name in typed)
         if not all(e.is_numeric() or e.is_temporal() or e == nw.Boolean for e in kinds):
-            return self._batches(frame, None), 1
-        size, count = min(ROWS, CELLS // len(columns)), None
-        if is_path(self.source):
-            rows = collected(frame.select(nw.len())).item()
-            count = max(-(-(rows - size // _SPARE) // size), 1)
-        return self._batches(frame, size), count
+            return self._batches((collected(each), True) for each in [frame]), 1
+        size = min(ROWS, CELLS // len(columns))
+        if not is_path(self.source):
+            return self._batches(_evened(frame, size)), None
+        # Streaming would read far ahead of a slow consumer, and a slice reads only its own rows.
+        rows = collected(frame.select(nw.len())).item()
+        starts = range(0, max(rows - size // _SPARE, 1), size)
+        slices = (
+            (frame.to_native()[start:end].collect(), end == rows)
+            for start, end in pairwise([*starts, rows])
+        )
+        return self._batches(slices), len(starts)
 
-    def _batches(self, frame: Any, size: int | None) -> Iterator[Cells]:
+    def _batches(self, found: Iterable[tuple[pl.DataFrame, bool]]) -> Iterator[Cells]:
         done = 0
         with reading(self.source, "Parquet file") if is_path(self.source) else nullcontext():
-            for part, last in _evened(frame, size) if size else [(collected(frame), True)]:
+            for part, last in found:
                 cells = read_cells(part, **self.options)
                 places = Places(cells.places.noun, cells.places.numbers + done)
                 yield replace(cells, places=places, ends=(not done, last))
