@@ -35,7 +35,7 @@ def _effect(effect: Estimate) -> str:
     if effect.low < 0 <= effect.high:
         limits = f"from {_change(effect.low)} to {_change(effect.high)}"
     return (
-        "Allowing for chance differences between the two groups, the effect on churn is "
+        "After adjusting for how risky each group was to begin with, the effect on churn is "
         f"{_change(effect.estimate)} percentage points ({INTERVAL} {limits})."
     )
 
@@ -43,10 +43,12 @@ def _effect(effect: Estimate) -> str:
 def _acceptance(accepted: Estimate, assumed: float) -> str:
     plan = f"The plan assumed an acceptance rate of {assumed:.0%}."
     if accepted.estimate < 0:
-        chance = "" if accepted.sign else " That could be chance."
+        meaning = "so the offer seems to drive customers away"
+        if not accepted.sign:
+            meaning = "but that could be chance, and need not be the offer's fault"
         return (
             f"{-accepted.estimate:.0%} more of the contacted customers left than would have if "
-            f"left alone, so the offer seems to drive customers away.{chance} {plan}"
+            f"left alone, {meaning}. {plan}"
         )
     limits = f"{INTERVAL} {SHARE(accepted.low)} to {SHARE(accepted.high)}"
     if accepted.low < 0:
@@ -168,18 +170,18 @@ def _action(found: Findings, profit: Estimate) -> Answer:
 def _answers(found: Findings, money: Money) -> list[Answer]:
     if not found.contacted:
         return []
-    spent = Answer(
-        _COST,
-        money(found.spend),
-        f"This paid for {counted(found.contacted, 'contact')} and the offers that were taken.",
-    )
+    paid = f"This paid for {counted(found.contacted, 'contact')} and the offers that were taken."
+    partly = bool(found.unmatched) and found.missing in (None, "random")
+    left_out = " Contacts with no outcome are left out, so the whole campaign cost more." * partly
+    spent = Answer(_COST, money(found.spend), paid + left_out)
     period = Answer(
         PERIOD,
         "The months ahead",
         f"The profit counts the lifetime values on the list, which cover {USUAL_MONTHS} months "
         "unless the plan was told otherwise.",
     )
-    forecast = f"The plan forecast {money(found.forecast_profit)}."
+    whom = " for the contacts with an outcome" * partly
+    forecast = f"The plan forecast {money(found.forecast_profit)}{whom}."
     if (profit := found.incremental_profit) and not found.profit_bounds:
         return [
             _action(found, profit),

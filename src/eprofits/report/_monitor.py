@@ -102,9 +102,14 @@ def _outcomes(found: Health, money: Money) -> list[str]:
     return said
 
 
-def health_brief(found: Health, has_ledger: bool, warnings: Sequence[str], money: Money) -> Brief:
+def health_brief(
+    found: Health, has_ledger: bool, warnings: Sequence[str], money: Money, guess: Sequence[str]
+) -> Brief:
+    """``guess`` is what must be said of the acceptance rate beside any profit."""
     held = ", and its forecasts have held" * bool(found.outcomes)
-    verdict = [f"Keep the run: today's customers are like those that it learnt from{held}."]
+    verdict = [
+        f"Keep using this model: today's customers are like those that it learnt from{held}."
+    ]
     if found.decision != KEEP:
         first, *others = _reasons(found)
         verdict = [f"Retrain: {first}.", *(f"Also, {each}." for each in others)]
@@ -142,14 +147,18 @@ def health_brief(found: Health, has_ledger: bool, warnings: Sequence[str], money
     assumptions = [
         "The profits take the run's acceptance rate and lifetime values as given. Only an audit "
         "measures what offers really did.",
-        *["The file's label covers as long a time as the label that the run learnt from."]
+        *[
+            "The file's label covers as long a time as the label that the model learnt from, and "
+            "the file is a newer one. The file that the model learnt from cannot test it."
+        ]
         * bool(found.outcomes and not found.as_of),
         f"The columns were compared on {counted(found.customers, 'active customer')}.",
         *in_which_currency(money),
     ]
     subject = "Whether the run still holds"
     verdict += _outcomes(found, money)
-    return Brief(subject, verdict, tables, assumptions, warnings, _answers(found, money))
+    answers, cautions = _answers(found, money), guess if _profits(found) else ()
+    return Brief(subject, verdict, tables, assumptions, warnings, answers, cautions)
 
 
 def churn_figure(found: Health) -> dict[str, Figure]:
