@@ -1,6 +1,7 @@
 """Time and peak memory on large tables: python benchmarks/scale.py FOLDER evaluate|compare|plan
 
-The tables are simulated into FOLDER, which needs 3 GB, and as much again for plan. Each job runs in a process of its own.
+The tables are simulated into FOLDER, which needs 3 GB, and as much again for plan. Each job runs in
+a process of its own.
 """
 
 import argparse
