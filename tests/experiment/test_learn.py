@@ -182,7 +182,7 @@ def test_the_terms_are_unbiased_whatever_is_expected():
     assert twice[1] == pytest.approx(once[1])
 
 
-def test_money_as_the_outcome(command):
+def test_money_as_the_outcome(command, monkeypatch):
     rng, size = np.random.default_rng(0), 4000
     keen, mailed = rng.random((2, size)) < 0.5
     spend = (rng.random(size) < 0.3 + 0.3 * keen * mailed) * rng.gamma(5, 20 + 5 * mailed * keen)
@@ -201,6 +201,9 @@ def test_money_as_the_outcome(command):
     assert contacts["expected_gain"].to_list() == pytest.approx([gain] * 5, rel=0.25)
 
     # The next campaign is judged on the same outcome, at the same margin.
+    monkeypatch.setattr("eprofits.io._portions.ROWS", 4)
+    batched = plan("run", pl.LazyFrame({"id": range(10), "keen": [0, 1] * 5})).contacts
+    assert batched["id"].equals(contacts["id"])
     second = plan("run", pl.DataFrame({"id": range(400), "keen": 1}), control=0.5)
     outcomes = second.contacts.select("id", spend=10 + ROW % 2 + 100 * ~pl.col("control"))
     profit = learn(second, outcomes).policies.filter(name="everyone: 1")["profit"][0]
