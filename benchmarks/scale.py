@@ -1,10 +1,16 @@
-"""Time and peak memory on large tables: python benchmarks/scale.py FOLDER evaluate|compare
+"""Time and peak memory on large tables: python benchmarks/scale.py FOLDER evaluate|compare|plan
 
-The tables are simulated into FOLDER, which needs 3 GB. Each job runs in a process of its own.
+With --earlier, the src folder of another checkout, compare times that too. With --table, it times
+the default comparison of that file, as the median of three runs, in place of a million customers.
+
+The tables are simulated into FOLDER, which needs 3 GB, and as much again for plan. Each job runs in
+a process of its own.
 """
 
 import argparse
 import json
+import os
+import shutil
 import subprocess
 import sys
 import time
@@ -14,7 +20,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import psutil
+from polars.testing import assert_frame_equal
 
+OURS = Path(__file__).parents[1] / "src"
 PART = 1_000_000
 COMMAND = [sys.executable, "-m", "eprofits"]
 
@@ -68,10 +76,16 @@ def totals(folder):
     print(json.dumps([min(each) for each in found.values()]))
 
 
-def run(*command):
+def run(*command, source=OURS):
     """Return the output, the seconds, and the peak GB of the process and its workers together."""
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    start, peak, pipes = (
+        time.perf_counter(),
+        0,
+        dict.fromkeys(["stdout", "stderr"], subprocess.PIPE),
+    )
+    process = psutil.Popen(
+        [*map(str, command)], env=os.environ | {"PYTHONPATH": str(source)}, **pipes
+    )
     while True:
         try:
             out, err = process.communicate(timeout=0.1)
@@ -104,34 +118,87 @@ def evaluate(root, millions):
         print(f"| {size} million | {times} | {seconds:.0f} | {peak:.2f} | {page:.1f} |", flush=True)
 
 
-def compare(root):
+def wide(seed):
     """A million customers with 30 columns, five of them text."""
-    rng, table = np.random.default_rng(0), part(0).drop("score")
+    rng, table = np.random.default_rng(seed), part(seed).drop("score")
     numbers = {f"x{n}": rng.normal(table["churned"] * 0.03 * (n % 5)).round(3) for n in range(20)}
     levels = {f"t{n}": pl.Series(list("abcdef")).gather(rng.integers(0, 6, PART)) for n in range(4)}
-    table = table.with_columns(**numbers, **levels)
+    return table.with_columns(**numbers, **levels)
+
+
+def afresh(folder, table, *flags, source=OURS):
+    """Compare with no stored fits to reuse."""
+    shutil.rmtree(folder, ignore_errors=True)
+    return run(*COMMAND, "compare", table, "--out", folder, "--json", *flags, source=source)
+
+
+def small(root, versions, table):
+    times = {name: [] for name in versions}
+    for name, source in [*versions.items()] * 4:
+        times[name].append(afresh(root / name, table, source=source)[1])
+    for name, (_, *warm) in times.items():  # the first run compiles
+        print(f"{name}: {np.median(warm):.1f} s")
+
+
+def compare(root, versions):
+    """Each version plans from its own run."""
+    table = wide(0)
     table.write_parquet(path := root / "wide.parquet")
     table.drop("churned").write_parquet(active := root / "active.parquet")
-    jobs = {
-        "compare": [path, "--out", root / "wide"],
-        "plan": [root / "wide", active, "--budget", 1e7, "--out", root / "contacts.parquet"],
-    }
-    for name, arguments in jobs.items():
-        _, seconds, peak = run(*COMMAND, name, *arguments, "--force", "--json")
-        print(f"{name}: {seconds:.0f} s, {peak:.2f} GB", flush=True)
+    for name, source in versions.items():
+        found, seconds, peak = afresh(root / name, path, source=source)
+        profit = found["models"][0]["e_profits"]
+        print(f"{name}, compare: {seconds:.0f} s, {peak:.2f} GB, earning {profit:,.0f}", flush=True)
+        flags = ["--budget", 1e7, "--out", root / "contacts.parquet", "--force", "--json"]
+        found, seconds, peak = run(*COMMAND, "plan", root / name, active, *flags, source=source)
+        print(f"{name}, plan: {seconds:.1f} s, {peak:.2f} GB, listing {found['contacted']:,}")
+    print(f"now, compare with 8 jobs: {afresh(root / 'now', path, '--jobs', 8)[2]:.2f} GB")
+
+
+def plan(root, millions):
+    """The same budget for each size. The smallest is also planned in memory, as one batch."""
+    wide(0).head(30_000).write_parquet(sample := root / "sample.parquet")
+    flags = ["--force", "--json"]
+    run(*COMMAND, "compare", sample, "--models", "logit,lgbm", "--out", root / "small", *flags)
+    print("| Customers | Listed | Seconds | GB |\n" + "|---" * 4 + "|")
+    for size in sorted(millions):
+        (folder := root / f"active{size}m").mkdir(exist_ok=True)
+        for seed in range(size):
+            if not (path := folder / f"{seed:03}.parquet").exists():
+                wide(seed + 1).drop("churned").write_parquet(path)
+        given = [root / "small", folder, "--budget", 1e7, "--out", root / f"list{size}m.parquet"]
+        found, seconds, peak = run(*COMMAND, "plan", *given, *flags)
+        print(
+            f"| {size} million | {found['contacted']:,} | {seconds:.0f} | {peak:.2f} |", flush=True
+        )
+    import eprofits
+
+    customers = pl.read_parquet(root / f"active{min(millions)}m")
+    eprofits.plan(root / "small", customers, budget=1e7, out=root / "list.parquet", force=True)
+    lists = (pl.read_parquet(root / f"list{each}.parquet") for each in ("", f"{min(millions)}m"))
+    assert_frame_equal(*(each.drop("date") for each in lists))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("job", choices=["evaluate", "compare", "totals"])
-    parser.add_argument("--millions", nargs="+", type=int, default=[10, 100])
+    parser.add_argument("job", choices=["evaluate", "compare", "plan", "totals"])
+    parser.add_argument("--millions", nargs="+", type=int)
+    parser.add_argument("--earlier", type=Path)
+    parser.add_argument("--table", type=Path)
     given = parser.parse_args()
+    versions = ({"earlier": given.earlier} if given.earlier else {}) | {"now": OURS}
     given.folder.mkdir(exist_ok=True)
     if given.job == "evaluate":
-        evaluate(given.folder, given.millions)
+        evaluate(given.folder, given.millions or [10, 100])
+    elif given.job == "plan":
+        plan(given.folder, given.millions or [5, 50])
+    elif given.job == "totals":
+        totals(given.folder)
+    elif given.table:
+        small(given.folder, versions, given.table)
     else:
-        {"compare": compare, "totals": totals}[given.job](given.folder)
+        compare(given.folder, versions)
 
 
 if __name__ == "__main__":

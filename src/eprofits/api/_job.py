@@ -59,13 +59,14 @@ class Job:
             _console.say(text)
 
     def warn(self, *texts: str) -> None:
+        # The stack stays unnamed, or it would keep every caller's arrays in memory.
         ours = len(list(takewhile(lambda call: call.filename.startswith(_HOME), inspect.stack(0))))
         for text in map(self.settings.advised, texts):
             if not {text, text.removeprefix(FROM_THE_RUN)} & {*self.warnings}:
                 self.warnings.append(text)
                 warnings.warn(text, DataWarning, stacklevel=1 + ours)
 
-    def track(self, items: Iterable[Any], total: int, what: str) -> Iterable[Any]:
+    def track(self, items: Iterable[Any], total: int | None, what: str) -> Iterable[Any]:
         return _console.track(items, total, what) if self.progress else items
 
     def announce(self, customers: Reading, screening: Screening) -> None:

@@ -1,146 +1,37 @@
-"""Each active customer's chance of leaving, and the inputs that raise it."""
+"""What to expect of today's customers and of a list, and what makes that doubtful."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from functools import partial
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from eprofits._inputs import Floats, InputError, Rows, counted, fold
+from eprofits._inputs import Floats, counted
 from eprofits.campaign._choice import Choice
 from eprofits.campaign._drift import moved
+from eprofits.campaign._shelf import Shelf
 from eprofits.campaign._spelling import Active
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.models._wrapping import take
 from eprofits.study.judging._bootstrap import CONFIDENCE
-from eprofits.study.storage._saved_run import Run
-from eprofits.study.training._winner import Winner, library_of, own_columns
+from eprofits.study.judging._what_if import Lifetime, lifetimes
+from eprofits.value._in_engine import COUNT
 from eprofits.value._pricing import Pricing
 from eprofits.value._valuation import Valuation
 
-REASONS = 3
-EXPLAINED = 3000
-_OTHERS = (np.arange(4) + 0.5) / 4  # quantiles that stand for the other customers
-_SLIGHT = 0.005
 _MATERIAL = 0.2  # a share of the listed value
 
 
-@dataclass(frozen=True)
-class Scoring:
-    """A run's model with some customers' inputs."""
-
-    model: Winner
-    inputs: pl.DataFrame
-    own: Any
-    gains: list[Floats]
-
-    @classmethod
-    def of(cls, run: Run, model: Winner, active: Active, source: Any) -> Self:
-        if model.library not in (None, library_of(source)):
-            raise InputError(
-                f"The winning pipeline was trained on a {model.library} frame's own column types, "
-                f"so pass the customers to plan() as a {model.library} frame."
-            )
-        inputs = active.frame[model.features.names]
-        payoffs = run.economics._pricing.payoffs(active.frame)
-        own = own_columns(source, active.positions, inputs) if model.library else None
-        return cls(model, _as_trained(inputs, model), own, [payoffs.churner, payoffs.stayer])
-
-    def probability(self) -> Floats:
-        own = self.inputs if self.own is None else self.own
-        return self.model.probability(self.inputs, own, self.gains)
-
-    def take(self, rows: Rows) -> Self:
-        own = None if self.own is None else take(self.own, rows)
-        return replace(self, inputs=self.inputs[rows], own=own, gains=[g[rows] for g in self.gains])
-
-    def reasons(self, rows: Rows, learnt: pl.DataFrame) -> dict[str, pl.Series]:
-        """Name the inputs whose swap for other customers' values lowers the probability most."""
-        names, listed = self.inputs.columns, self.inputs[rows]
-        rises, texts = np.zeros((len(names), len(rows)), np.float32), []
-        some = np.unique(np.linspace(0, len(rows) - 1, min(len(rows), EXPLAINED)).astype(np.intp))
-        sample = self.take(rows[some])
-        risk = sample.probability() if len(rows) else np.empty(0)
-        # The user's own types are not stored, so then the others are those in this file.
-        others = self if self.own is not None else replace(self, inputs=learnt[names])
-        for index, name in enumerate(names if len(rows) else ()):
-            order = others.inputs[name].arg_sort().to_numpy()
-            picks = order[(_OTHERS * len(order)).astype(int)]
-            ranks = others.inputs[name][picks].rank("dense").fill_null(0).to_numpy()
-            _, first, counts = np.unique(ranks, return_index=True, return_counts=True)
-            swapped = sample.take(np.tile(np.arange(len(some)), len(first)))
-            swapped = swapped._with(name, others, np.repeat(picks[first], len(some)))
-            rise = risk - counts @ swapped.probability().reshape(len(first), -1) / counts.sum()
-            rises[index] = _spread(listed[name], some, rise)
-            texts.append(_in_words(listed[name], self.inputs[name]))
-        found = {}
-        for place in range(1, REASONS + 1):
-            top = rises.argmax(axis=0)
-            reason = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
-            for index, text in enumerate(texts):
-                reason = text.zip_with(pl.Series((top == index) & (rises[index] > _SLIGHT)), reason)
-            rises[top, np.arange(len(rows))], found[f"reason_{place}"] = 0, reason
-        return found
-
-    def _with(self, name: str, others: "Scoring", rows: Rows) -> Self:
-        own = self.own
-        if own is not None:
-            mine, theirs = (nw.from_native(each, eager_only=True) for each in (own, others.own))
-            same = [theirs[each][rows] for each in mine.columns if fold(each) == fold(name)]
-            own = mine.with_columns(*same).to_native() if same else own
-        return replace(self, inputs=self.inputs.with_columns(others.inputs[name][rows]), own=own)
-
-
-def _in_words(own: pl.Series, everyone: pl.Series) -> pl.Series:
-    """Such as "logins in the last 30 days: 0 (usually 9)", where 9 is today's median."""
-    name = re.sub(r", last (\d+ days)$", r" in the last \1", own.name)
-    name = re.sub(r"^(.*), days since the last$", r"days since the last of their \1", name)
-    if not own.dtype.is_numeric():
-        return f"{name}: " + own.cast(pl.String).fill_null("(empty)")
-    middle = pl.Series([everyone.quantile(0.5, "lower")], dtype=pl.Float64)
-    shown, usual = _rounded(own).fill_null("(empty)"), _rounded(middle).item()
-    if usual is None:
-        return f"{name}: " + shown
-    return f"{name}: " + shown.zip_with(shown == usual, shown + f" (usually {usual})")
-
-
-def _rounded(values: pl.Series) -> pl.Series:
-    values = values.cast(pl.Float64)
-    short = values.round(2).zip_with((values.abs() >= 1).fill_null(True), values.round_sig_figs(2))
-    return short.cast(pl.String).str.replace(r"\.0$", "").str.replace(r"^-0$", "0")
-
-
-def _as_trained(inputs: pl.DataFrame, model: Winner) -> pl.DataFrame:
-    """Spell known levels as in training, for a pipeline that does its own encoding."""
-    features, columns = model.features, []
-    for name, levels in features.levels.items():
-        codes = pl.Series(features.codes(inputs, name)[0])
-        known = pl.Series(name, levels, pl.String).gather(codes.set(codes < 0, None))
-        columns.append(known.fill_null(inputs[name].cast(pl.String)))
-    return inputs.with_columns(columns)
-
-
-def _spread(values: pl.Series, some: Rows, rise: Floats) -> Floats:
-    """Give the customers outside the sample the mean rise of those in it with a like value."""
-    ranks = values.rank("min").fill_null(0).to_numpy().astype(np.intp)
-    if values.dtype.is_numeric():
-        ranks = -(-50 * ranks // len(values))
-    size = ranks.max() + 1
-    means = np.bincount(ranks[some], rise, size) / np.bincount(ranks[some], None, size).clip(1)
-    whole = means[ranks]
-    whole[some] = rise
-    return np.asarray(whole)
-
-
-def curve_churners(value: Valuation, frame: pl.DataFrame, months: float) -> float | None:
+def curve_churners(value: Valuation, rows: Shelf, months: float) -> float | None:
     """How many of these customers the retention curve expects to leave within so many months."""
     if value.learnt is None:
         return None
-    return float((1 - value.fitted.curve.retention(value.months(frame), months, frame)).sum())
+
+    def leavers(frame: pl.DataFrame, _: slice) -> float:
+        return float((1 - value.fitted.curve.retention(value.months(frame), months, frame)).sum())
+
+    return sum(rows.each(leavers, [str(value.tenure), *value.covariates]))
 
 
 def horizon_doubts(value: Valuation, active: Active, months: float) -> Iterator[str]:
@@ -153,7 +44,10 @@ def horizon_doubts(value: Valuation, active: Active, months: float) -> Iterator[
         )
     if value.fitted.curve._flat_at_the_end():
         end = value.fitted.observed.tenures_[-1]
-        if past := int((value.months(active.frame) + months > end).sum()):
+        beyond = active.rows.each(
+            lambda rows, _: value.months(rows) + months > end, [str(value.tenure)]
+        )
+        if past := sum(int(each.sum()) for each in beyond):
             yield (
                 f"For {counted(past, 'customer')}, the forecast reaches past a tenure of "
                 f"{end:.3g} months, the longest in the data. The retention curve expects no churn "
@@ -187,6 +81,31 @@ def share_beyond(months: int, pricing: Pricing, listed: pl.DataFrame) -> float:
     ):
         return 0.0
     return float(1 - pricing.at(lifetime_months=months + 1).payoffs(listed).clv.sum() / whole)
+
+
+def mean_values(
+    pricing: Pricing, rows: Shelf, names: list[str]
+) -> tuple[list[Lifetime], float | None]:
+    """The mean lifetime value by each method, and the share of customers at the retention cap."""
+    value = pricing.valuation
+    others = {value.tenure, *pricing.rates.values(), *value.covariates, *value.billing_columns}
+
+    def means(frame: pl.DataFrame, _: slice) -> tuple[list[Lifetime], float | None]:
+        counts = None
+        if value.clv is None and not value.own and value.money not in others:
+            # Value is in proportion to revenue, so those who differ in nothing else are one row.
+            groups = frame.group_by([n for n in names if n in others], maintain_order=True)
+            frame = groups.agg(pl.col(value.money).clip(0).mean(), pl.len().alias(COUNT))
+            counts = frame[COUNT].to_numpy().astype(np.float64)
+        return lifetimes(pricing, frame, counts), value.share_at_cap(frame, counts)
+
+    tables, shares = zip(*rows.each(means, names), strict=True)
+    mean = partial(np.average, weights=rows.sizes)
+    table = [
+        replace(same[0], mean_clv=float(mean([each.mean_clv for each in same])))
+        for same in zip(*tables, strict=True)
+    ]
+    return table, None if shares[0] is None else float(mean(shares))
 
 
 def profit_interval(choice: Choice, payoffs: list[Payoffs], error: float) -> tuple[float, float]:
