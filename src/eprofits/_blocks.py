@@ -31,3 +31,8 @@ def in_threads(work: Callable[[_Item], _Done], items: Iterable[_Item], rows: int
         return [*map(work, items)]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:  # each holds temporary arrays
         return [*pool.map(work, items)]
+
+
+def thinned(frame: Any, most: int = 100_000) -> Any:
+    """Evenly spaced rows of a Polars frame, which are enough for its quantiles and shares."""
+    return frame.gather_every(max(-(-len(frame) // most), 1))

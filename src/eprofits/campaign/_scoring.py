@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from joblib import cpu_count
 
-from eprofits._blocks import blocks
+from eprofits._blocks import blocks, thinned
 from eprofits._inputs import Floats, InputError, Rows, fold
 from eprofits.campaign._spelling import POSITION
 from eprofits.models._wrapping import take
@@ -80,7 +80,7 @@ class Scoring:
         some = np.unique(np.linspace(0, size - 1, min(size, EXPLAINED)).astype(np.intp))
         risk = (sample := self.take(some)).probability()
         # The user's own types are not stored, so then the others are those in this file.
-        others = replace(self, inputs=learnt[names])
+        others = replace(self, inputs=thinned(learnt[names]))
         others = others if self.own is None else self._unpriced(self.model, today, source)
 
         def explain(index: int) -> None:

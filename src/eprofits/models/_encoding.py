@@ -48,7 +48,7 @@ class Features:
         return np.array([*codes, MISSING])[places], new
 
     def matrix(self, frame: Any) -> Floats:
-        matrix = np.empty((len(frame), len(self.names)))
+        matrix = np.empty((len(frame), len(self.names)), order="F")  # filled by column
         for index, name in enumerate(self.names):
             known = name in self.levels
             matrix[:, index] = self.codes(frame, name)[0] if known else _numbers(frame, name)
@@ -84,9 +84,12 @@ class Features:
 
 def _numbers(frame: Any, name: str) -> Floats:
     values = nw.from_native(column(frame, name), series_only=True)
-    filled, numbers = ~values.is_null().to_numpy(), np.full(len(values), np.nan)
+    numbers = np.full(len(values), np.nan)
     try:
-        numbers[filled] = values.drop_nulls().to_numpy()
+        if values.null_count():
+            numbers[~values.is_null().to_numpy()] = values.drop_nulls().to_numpy()
+        else:
+            numbers[:] = values.to_numpy()
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{name!r} held numbers in training, but does not now: {error}. Convert the column to "

@@ -98,7 +98,8 @@ class Data:
         if "duration" in roles:
             follow_up["duration"] = frame[roles["duration"]].to_numpy()
             follow_up["groups"] = frame[roles["group"]].rank("dense").to_numpy()
-        return cls(features.matrix(inputs), features.encoder(), own, y, gains, known, follow_up)
+        matrix = np.ascontiguousarray(features.matrix(inputs))  # folds take it by row
+        return cls(matrix, features.encoder(), own, y, gains, known, follow_up)
 
 
 @dataclass(frozen=True)
