@@ -33,6 +33,8 @@ def in_threads(work: Callable[[_Item], _Done], items: Iterable[_Item], rows: int
         return [*pool.map(work, items)]
 
 
-def thinned(frame: Any, most: int = 100_000) -> Any:
-    """Evenly spaced rows of a Polars frame, which are enough for its quantiles and shares."""
-    return frame.gather_every(max(-(-len(frame) // most), 1))
+def some_rows(rows: int, most: int = 100_000) -> Any:
+    """The same random rows every time, in order. Even steps could follow a pattern in the file."""
+    if rows <= most:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))

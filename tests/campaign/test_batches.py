@@ -2,6 +2,7 @@
 
 import datetime
 import tempfile
+import threading
 
 import dask.dataframe
 import duckdb
@@ -9,10 +10,11 @@ import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
+from sklearn.tree import DecisionTreeClassifier
 
 import eprofits
 from eprofits import InputError, Offer, plan, prepare
-from eprofits.campaign import _choice, _spelling
+from eprofits.campaign import _choice, _scoring, _spelling
 from eprofits.history._simulate import World, simulate_business
 from eprofits.io import _portions, _sources
 from eprofits.value import _allocation
@@ -129,3 +131,26 @@ def test_no_customer_is_left_on_disk(quick, today, tmp_path, monkeypatch):
     chosen = plan(quick, today.lazy())
     assert len(chosen)
     assert not any(tmp_path.iterdir())
+
+
+def test_a_row_of_totals_and_a_column_of_lists_are_refused(quick, scored):
+    table = scored.select("customer_id", "tenure_months", "monthly_revenue", "good").head(620)
+    summed = table.select(pl.lit("Total").alias("customer_id"), pl.exclude(pl.String).sum())
+    with pytest.raises(InputError, match="'Total', is named like a row of totals"):
+        plan(quick, pl.concat([table, summed.with_columns(good=0.5)]).lazy())
+    with pytest.raises(InputError, match="'tags' holds neither numbers, text nor dates"):
+        plan(quick, table.with_columns(tags=pl.lit([1, 2])).lazy(), carry="tags")
+
+
+def test_a_users_own_model_is_called_from_one_thread(customers, monkeypatch):
+    threads = set()
+
+    class Own(DecisionTreeClassifier):
+        def predict_proba(self, X):
+            threads.add(threading.get_ident())
+            return super().predict_proba(X)
+
+    run = eprofits.compare(customers, models={"own": Own(max_depth=3)}, folds=2, jobs=1)
+    monkeypatch.setattr(_scoring, "EXPLAINED", 10)
+    assert len(plan(run, customers)) > 10
+    assert threads == {threading.get_ident()}

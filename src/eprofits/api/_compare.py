@@ -82,6 +82,7 @@ def compare(settings: CompareSettings) -> Study:
     resolved = {
         "command": "compare",
         "models": list(families),
+        "default_models": usual,  # whose forest is smaller than one that is asked for by name
         "tune_on": [each.name for each in criteria],
         "features": screening.features,
         "holdout": settings.holdout if isinstance(settings.holdout, float) else first.how,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from eprofits._blocks import thinned
+from eprofits._blocks import some_rows
 from eprofits._inputs import Bools, Floats, listing
 from eprofits.campaign._ids import alike
 from eprofits.campaign._spelling import Active
@@ -27,7 +27,7 @@ def trained_on(run: Run) -> tuple[pl.DataFrame, Bools]:
     learnt = (
         run.learnt.filter(pl.col(MONTH) == pl.col(MONTH).max()) if run.forecaster else run.learnt
     )
-    learnt = thinned(learnt)
+    learnt = learnt[some_rows(len(learnt))]
     return learnt, ~learnt[run.roles["label"]].to_numpy()
 
 

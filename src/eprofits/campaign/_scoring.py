@@ -12,11 +12,12 @@ import numpy as np
 import polars as pl
 from joblib import cpu_count
 
-from eprofits._blocks import blocks, thinned
+from eprofits._blocks import blocks, some_rows
 from eprofits._inputs import Floats, InputError, Rows, fold
 from eprofits.campaign._spelling import POSITION
 from eprofits.models._wrapping import take
 from eprofits.study.storage._saved_run import Run
+from eprofits.study.training._fit_cache import packages
 from eprofits.study.training._winner import Winner, library_of, own_columns
 
 REASONS = 3
@@ -24,6 +25,7 @@ EXPLAINED = 3000
 _OTHERS = (np.arange(4) + 0.5) / 4  # quantiles that stand for the other customers
 _SLIGHT = 0.005
 _BANDS = 50
+_BEAR_THREADS = {"eprofits", "lightgbm", "numpy", "sklearn", "xgboost"}
 _THREADS = 8  # at most, as each holds a block of encoded rows
 
 
@@ -80,7 +82,7 @@ class Scoring:
         some = np.unique(np.linspace(0, size - 1, min(size, EXPLAINED)).astype(np.intp))
         risk = (sample := self.take(some)).probability()
         # The user's own types are not stored, so then the others are those in this file.
-        others = replace(self, inputs=thinned(learnt[names]))
+        others = replace(self, inputs=learnt[names][some_rows(len(learnt))])
         others = others if self.own is None else self._unpriced(self.model, today, source)
 
         def explain(index: int) -> None:
@@ -114,7 +116,9 @@ class Scoring:
 
     def _each(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         """Side by side, unless the rows are few or a user's own code may not bear threads."""
-        if not self._encoded or len(self.inputs) <= EXPLAINED:
+        models = (each.estimator for each in self.model.members)
+        known = all({*packages(each)} <= _BEAR_THREADS for each in models)
+        if not (known and self._encoded) or len(self.inputs) <= EXPLAINED:
             return [*map(work, items)]
         # scikit-learn swaps the warning filters, which its threads may put back in any order.
         with warnings.catch_warnings(), ThreadPoolExecutor(min(cpu_count(), _THREADS)) as pool:

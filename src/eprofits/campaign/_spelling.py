@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-import numpy as np
 import polars as pl
 
+from eprofits._blocks import some_rows
 from eprofits._console import Track
 from eprofits._inputs import InputError, listing
 from eprofits.campaign._columns import COLUMNS
@@ -52,7 +52,7 @@ class Active:
         """Enough of the customers to show how each column is spread, however they were read."""
         if (size := len(self.rows)) <= SAMPLE:
             return self.frame
-        return self.rows.take(np.sort(np.random.default_rng(0).choice(size, SAMPLE, replace=False)))
+        return self.rows.take(some_rows(size, SAMPLE))
 
     def of(self, frame: pl.DataFrame) -> Self:
         """Other rows of the same history."""
@@ -133,5 +133,10 @@ def _spelt(
     cells: Cells, theirs: Mapping[str, str], text: Collection[str]
 ) -> tuple[Table, pl.DataFrame]:
     table = cells.table(text={" ".join(e.split()) for e in cells.header} - _typed(theirs, text))
+    if unread := [name for name in theirs.values() if name not in table.frame.columns]:
+        raise InputError(
+            f"The column {listing(unread)} holds neither numbers, text nor dates. Convert it to "
+            "one of those."
+        )
     hidden = theirs.keys() & set(table.frame.columns) - {*theirs.values()}
     return table, table.frame.drop(hidden).rename({name: ours for ours, name in theirs.items()})

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import shlex
+import signal
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -245,6 +246,8 @@ def main(arguments: list[str] | None = None) -> None:
         # The collector would spend a third of the imports, and the exit, on objects that all stay.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        # A scheduler's stop must still remove the temporary files, which hold customers.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show
     with warnings.catch_warnings():

@@ -110,7 +110,7 @@ def records(
     if ends[0] and len(frame) > 1 and _describes_columns(frame):
         units = {name: str(cell or "") for name, cell in frame.row(0, named=True).items()}
         drop(places.numbers == places.numbers[0], "of units or descriptions")
-    while ends[1] and len(frame) > 1 and _sums_up(frame, notes):
+    while ends[1] and len(frame) > 1 and _sums_up(frame, notes, ends[0]):
         drop(places.numbers == places.numbers[-1], "of totals")
     if frame.is_empty():
         raise InputError("The table has a header but no rows. Add one row for each customer.")
@@ -200,8 +200,11 @@ def _as_text(column: pl.Series) -> pl.Series:
     return column if column.dtype == pl.String else column.cast(pl.String)
 
 
-def _sums_up(frame: pl.DataFrame, notes: list[str]) -> bool:
-    """Tell whether the last row has two of three signs of totals: a label, gaps, sums."""
+def _sums_up(frame: pl.DataFrame, notes: list[str], whole: bool) -> bool:
+    """Tell whether the last row has two of three signs of totals: a label, gaps, sums.
+
+    Unless the rows are the ``whole`` table, their sums say nothing.
+    """
     above = frame[:-1]
     cells: dict[str, Levels] = {}
     last = [_as_text(column) for column in frame[-1:]]
@@ -219,6 +222,12 @@ def _sums_up(frame: pl.DataFrame, notes: list[str]) -> bool:
     tops = all_readings(_as_text(gap.head(SAMPLE)) for gap in gaps)
     if bare and any(top.word.any() for top in tops):
         return True
+    if bare and not whole and not any((e == words[0]).any() for e in above if e.dtype == pl.String):
+        raise InputError(
+            f"The last row, {words[0]!r}, is named like a row of totals. The table is read in "
+            "batches, so its sums cannot be checked. Remove that row, or rename it if it is a "
+            "customer."
+        )
     numbers = {name: cell for name, cell in cells.items() if cell.number.any()}
     columns = all_readings(_as_text(above[name]) for name in numbers)
     sums = sum(

@@ -261,3 +261,11 @@ def test_threads_give_one_threads_result_and_leave_the_warning_filters_alone(cus
     one, several = (compare(customers, folds=2, jobs=jobs).table for jobs in (1, 3))
     assert one.equals(several)
     assert warnings.filters == filters
+
+
+def test_a_further_objective_does_not_change_what_the_first_one_picks(customers):
+    one, more = (
+        compare(customers, models="logit", tune_on=goals, folds=5, jobs=1, seed=3).table
+        for goals in ("accuracy", "accuracy,log-loss,auc,f1")
+    )
+    assert one.equals(more)

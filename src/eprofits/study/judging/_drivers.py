@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
+from eprofits._blocks import some_rows
 from eprofits._inputs import Bools, Floats, Rows
 from eprofits._records import Record
 from eprofits.study.judging._grouping import Groups, grouped
@@ -103,7 +104,7 @@ def _crossed(splits: list[Groups]) -> Iterator[tuple[str, Bools]]:
 
 def _explaining(frame: pl.DataFrame, risk: Floats) -> Iterator[str]:
     """Each column explains the most of what the earlier ones leave, so none repeats another."""
-    rows = np.unique(np.linspace(0, len(risk) - 1, _SAMPLE).astype(np.intp))
+    rows = some_rows(len(risk), _SAMPLE)
     codes = {each.name: _codes(each) for each in frame[rows]}
     left = risk[rows] - risk[rows].mean()
     least = _SLIGHT * float(left @ left)

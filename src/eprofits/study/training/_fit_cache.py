@@ -51,13 +51,13 @@ def _own_code() -> str:
     return fingerprint([Path(file).read_bytes() for file in files])
 
 
-def _packages(value: Any) -> Iterator[str]:
+def packages(value: Any) -> Iterator[str]:
     """Name the package of each class and function that makes up an estimator."""
     if isinstance(value, list | tuple | dict):
         for each in value.values() if isinstance(value, dict) else value:
-            yield from _packages(each)
+            yield from packages(each)
     elif isinstance(value, partial):
-        yield from _packages([value.func, value.args, value.keywords])
+        yield from packages([value.func, value.args, value.keywords])
     elif hasattr(value, "get_params") or callable(value):
         code = value if inspect.isroutine(value) or inspect.isclass(value) else type(value)
         for each in getattr(code, "__mro__", [code]):
@@ -65,7 +65,7 @@ def _packages(value: Any) -> Iterator[str]:
             if package not in sys.stdlib_module_names:
                 yield package
         if code is not value and hasattr(value, "get_params"):
-            yield from _packages(value.get_params(deep=False))
+            yield from packages(value.get_params(deep=False))
 
 
 def _code(package: str) -> str:
@@ -79,7 +79,7 @@ def _code(package: str) -> str:
 def identity(estimator: Any) -> str:
     """Name an estimator by its settings and its code. One that starts with ONCE is never reused."""
     try:
-        code = [_code(package) for package in _packages(estimator)]
+        code = [_code(package) for package in packages(estimator)]
     except OSError:
         return _unique()
     lasting = not any(each.startswith(ONCE) for each in code)

@@ -15,7 +15,7 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 
-from eprofits._blocks import blocks
+from eprofits._blocks import blocks, some_rows
 from eprofits._inputs import Bools, DataWarning, Floats, Rows
 from eprofits.metrics._scorer import positive_scores
 from eprofits.models import HazardClassifier
@@ -65,7 +65,7 @@ class Data:
     latest: _Latest = field(default_factory=_Latest)
 
     def encoded(self, train: Rows, test: Rows) -> Encoded:
-        some = train[:: -(-len(train) // _ENCODER_ROWS)]
+        some = train[some_rows(len(train), _ENCODER_ROWS)]
         encoder = clone(self.encoder).fit(self.matrix[some])
 
         def transformed(rows: Rows) -> Floats:

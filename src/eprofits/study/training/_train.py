@@ -52,6 +52,7 @@ def train(
     for family in families.values():
         share_economics(family.estimator, economics)
     policies = simple_policies(inputs[split.train], y[split.train], menu)
+    del menu  # it holds a copy of the training rows, and the fits need the room
     folds = [
         Fold(y[rows], pricing, settings.threshold, menu_for(customers, rows, pricing, limits))
         for _, rows in split.folds

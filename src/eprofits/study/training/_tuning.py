@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -39,6 +39,8 @@ class _Group:
     sizes: tuple[int, ...]
     members: list[tuple[int, dict[str, Any], int]]  # place in the grid, settings, row of scores
     key: str
+    # After a race, those for which it led, so that no objective changes the choice of another.
+    objectives: list[int] | None = None
 
 
 @dataclass(frozen=True)
@@ -185,13 +187,17 @@ class Search:
         if first < 1 or not heat:
             return groups
         best = self._best(heat, folds, first, faults)
-        leaders = {(name, choice.place) for each in best for name, choice in each.items()}
-        beaten = {
-            id(group)
-            for group in heat
-            if not any((group.family, place) in leaders for place, _, _ in group.members)
-        }
-        return [each for each in groups if id(each) not in beaten]
+
+        def leads(group: _Group) -> list[int]:
+            places, chosen = (
+                [each[0] for each in group.members],
+                [e.get(group.family) for e in best],
+            )
+            return [at for at, each in enumerate(chosen) if each and each.place in places]
+
+        ran = {id(each) for each in heat}
+        found = (replace(e, objectives=leads(e)) if id(e) in ran else e for e in groups)
+        return [each for each in found if each.objectives != []]
 
     def _best(
         self, groups: list[_Group], folds: list[str], first: int, faults: _Faults
@@ -230,7 +236,8 @@ class Search:
                 elif self.calibrate:
                     calibration = Calibration.fit(scores, y)
                 probability = calibrated(calibration, scores, gains)
-                for index, criterion in enumerate(self.criteria):
+                for index in group.objectives or range(len(self.criteria)):
+                    criterion = self.criteria[index]
                     score, rival = self._score(index, probability, first), best[index].get(name)
                     # As in GridSearchCV, the earliest in the grid wins a tie.
                     merit = criterion.sign * score, -place
