@@ -10,6 +10,7 @@ import shlex
 import polars as pl
 import pytest
 
+import everything
 from eprofits import simulate_customers
 from eprofits.history._simulate import World, simulate_business
 from shared import ROOT
@@ -69,3 +70,9 @@ def test_examples(page, command, customers, scored, small_business, two_folds, t
 def test_links(page):
     links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_one_command_reruns_benchmarks_that_exist():
+    scripts = {words[0] for words in everything.commands()}
+    assert len(scripts) > 15
+    assert [each for each in scripts if not (everything.ROOT / each).is_file()] == []

@@ -187,6 +187,14 @@ def _staged_scores(model: Any, X: Any, sizes: tuple[int, ...]) -> list[Floats]:
     return [each[:, 1] for each in _STAGES[type(model).__name__](model, X, sizes)]
 
 
+def _drawn_from(model: Any, rows: int) -> Rows | None:
+    """A built-in forest needs no more rows than its trees draw in all, yet each would scan them."""
+    if not isinstance(model, RandomForestClassifier) or not isinstance(model.max_samples, int):
+        return None
+    most = model.max_samples * model.n_estimators
+    return some_rows(rows, most) if rows > most else None
+
+
 def _inputs(fit: Fit, data: Data) -> Encoded:
     if not fit.encode:
         return Encoded(None, take(data.frame, fit.train), take(data.frame, fit.test))
@@ -210,7 +218,8 @@ def run(fit: Fit, data: Data) -> Outcome:
             costs = {
                 k: take(each, fit.train) if by_row(each) else each for k, each in costs.items()
             }
-            model = fitted(model, known, y[fit.train], costs)
+            rows = _drawn_from(model, len(fit.train)) if fit.shares else None
+            model = fitted(model, known, y[fit.train], costs, rows)
             if fit.sizes:
                 scores = np.array(_staged_scores(model, new, fit.sizes), float)
             else:
