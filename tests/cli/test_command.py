@@ -28,7 +28,7 @@ def test_compare_writes_a_run_and_keeps_it(command, customers):
     status, out, err = command(*arguments)
     assert status == 0
     assert "Contacting everyone" in out
-    for said in ("Tenure: 'tenure_months', in months", "'cancel_reason' is not used", "12 of 12"):
+    for said in ("Tenure: 'tenure_months', in months", "'cancel_reason' is not used", "8 of 8"):
         assert said in err
     before = Path("run/results.json").read_text()
 

@@ -194,7 +194,7 @@ def test_the_command_writes_the_table(business, command):
     written = pl.read_parquet("t.parquet")
     assert written[expected.features].to_pandas().equals(expected.table[expected.features])
     assert "tickets, last 30 days" in expected.features
-    assert "'total_paid': it describes the day of the export" in out
+    assert "'total_paid' is not used: it describes the day of the export" in out
     assert not {"total_paid", "cancel_reason", "end_date"} & set(written.columns)
     again = ("prepare", "subscriptions.csv", "--events", "tickets.csv", "--force", "--out")
     assert "is an input" in command(*again, "tickets.csv")[2]

@@ -192,10 +192,20 @@ class Objective:
     def _relative(self, total_gain: float) -> float:
         return (self._idle_cost - total_gain / len(self.y)) / self.scale
 
-    def _relative_loss_of_groups(
+    def relative_loss_of_groups(
         self, margin: Floats, gain: Floats, groups: Iterable[Rows]
     ) -> float:
-        """As ``relative_loss``, for groups of rows that each have one margin and a total gain."""
+        """Return :meth:`relative_loss` where whole groups share a margin, as a tree's leaves do.
+
+        Parameters
+        ----------
+        margin
+            Each group's margin.
+        gain
+            Each group's total of the rows' gains. For many metrics, that is all that is needed.
+        groups
+            Each group's rows. They are read only if the totals are not enough.
+        """
         if self._by_best_total:
             return self._relative(best_total(margin, gain, gain > 0))
         by_row = np.empty(len(self.y))

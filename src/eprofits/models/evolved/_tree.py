@@ -115,7 +115,7 @@ class _Garden:
         tree = trimmed(tree, ())
         totals = np.array([self.totals(each)[:2] for each in leaves])
         margin, gain = log_ratio(totals), totals[:, 1] - totals[:, 0]
-        loss = self.objective._relative_loss_of_groups(margin, gain, self.leaves(tree))
+        loss = self.objective.relative_loss_of_groups(margin, gain, self.leaves(tree))
         # Rounded, so that the currency's last digits do not settle a draw.
         return round(loss + self.price * (2 * len(leaves) - 1), 10), tree
 
