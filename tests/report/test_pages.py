@@ -151,6 +151,7 @@ def test_an_experiment(visit, chosen, outcomes, scored):
     found = learn(chosen, outcomes, features=scored.drop("churned"))
     look_over(page := visit(found))
     assert answers(page)[1] == f"€{found.policies.filter(name='learnt')['profit'].item():,.0f}"
+    assert "which cover 36 months" in page.inner_text("#verdict")  # and not the run's perpetuity
 
 
 def test_a_monitor(visit, judged, scored):

@@ -154,6 +154,7 @@ def of_lists(
         run=run,
         choices=[parts[0].reading, said],
         doubts=doubts,
+        listed=True,
     )
 
 

@@ -31,6 +31,7 @@ class Experiment:
     run: Run  # that values and scores the customers of a plan
     choices: list[str]
     doubts: list[str]  # about the comparison itself
+    listed: bool = False  # its values are those on a list, and not by the run's economics
 
     @property
     def offers(self) -> list[Offer]:

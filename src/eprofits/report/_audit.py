@@ -10,13 +10,12 @@ from eprofits._records import Record
 from eprofits.campaign._audit import Findings
 from eprofits.campaign._measuring import Estimate, Measured
 from eprofits.campaign._pooling import Pooled
-from eprofits.report._brief import DO, PERIOD, SURE, Answer, Brief
+from eprofits.report._brief import DO, SURE, Answer, Brief
 from eprofits.report._campaign import COUNTS, by_offer
 from eprofits.report._routine import awaited, campaign_table
 from eprofits.report._tables import SHARE, Column, tabulated
-from eprofits.report._value import worth_needed
+from eprofits.report._value import AS_LISTED, worth_needed
 from eprofits.report._words import INTERVAL, how_sure, in_which_currency, joined, points, within
-from eprofits.settings._economics import USUAL_MONTHS
 
 _EARNED, _COST = "What did it earn?", "What did it cost?"
 _NOT_CASH = (
@@ -174,12 +173,6 @@ def _answers(found: Findings, money: Money) -> list[Answer]:
     partly = bool(found.unmatched) and found.missing in (None, "random")
     left_out = " Contacts with no outcome are left out, so the whole campaign cost more." * partly
     spent = Answer(_COST, money(found.spend), paid + left_out)
-    period = Answer(
-        PERIOD,
-        "The months ahead",
-        f"The profit counts the lifetime values on the list, which cover {USUAL_MONTHS} months "
-        "unless the plan was told otherwise.",
-    )
     whom = " for the contacts with an outcome" * partly
     forecast = f"The plan forecast {money(found.forecast_profit)}{whom}."
     if (profit := found.incremental_profit) and not found.profit_bounds:
@@ -187,7 +180,7 @@ def _answers(found: Findings, money: Money) -> list[Answer]:
             _action(found, profit),
             Answer(_EARNED, money(profit.estimate), f"This is the profit after costs. {forecast}"),
             spent,
-            period,
+            AS_LISTED,
             how_sure(money, profit.low, profit.high, "It allows for chance in who left."),
             worth_needed(profit.estimate, found.spend),
         ]
@@ -199,7 +192,7 @@ def _answers(found: Findings, money: Money) -> list[Answer]:
         action = Answer(DO, "Say what became of the missing", "Set `missing=`, and audit again.")
         earned, why = money.span(bounds.low, bounds.high), "Some customers have no outcome."
     sure = Answer(SURE, "Not sure at all", why)
-    return [action, Answer(_EARNED, earned, forecast), spent, period, sure, worth_needed(0, 0)]
+    return [action, Answer(_EARNED, earned, forecast), spent, AS_LISTED, sure, worth_needed(0, 0)]
 
 
 def _row(found: Record, money: Money) -> dict[str, Any]:

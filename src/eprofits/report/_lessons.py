@@ -12,7 +12,7 @@ from eprofits.report._brief import COST, DO, EARN, PERIOD, Answer, Brief
 from eprofits.report._chart import COLOURS, Axis, Chart, Symbol
 from eprofits.report._figure import Figure
 from eprofits.report._tables import COUNT, TextTable
-from eprofits.report._value import offer_terms, valuation, worth_needed
+from eprofits.report._value import AS_LISTED, offer_terms, valuation, worth_needed
 from eprofits.report._words import (
     INTERVAL,
     earns,
@@ -159,7 +159,9 @@ def _answers(found: Lessons, experiment: Experiment, action: Answer, money: Mone
         f"{months_text(horizon) if horizon else 'the time that your file covers'}."
     )
     period = Answer(PERIOD, "That of the experiment", followed)
-    if not found.outcome:
+    if experiment.listed and not found.outcome:
+        period = AS_LISTED
+    elif not found.outcome:
         value = experiment.run.economics._pricing.valuation
         short = f"The next {months_text(value.term)}" if value.term else "Customers' lifetimes"
         period = Answer(
@@ -197,7 +199,7 @@ def lessons_brief(
         *(offer_terms(each, pricing, money) for each in experiment.offers),
         "An offer's cost is paid for every contacted customer who stays or buys, and the contact's "
         "cost for all. Customers count in the group that they were assigned to, reached or not.",
-        *valuation(pricing.valuation, None),
+        *valuation(pricing.valuation, None) * (not experiment.listed),
         f"The customers were split into {FOLDS} parts, and each part was judged by models that "
         "learnt from the others. The profits are doubly robust estimates, which means that they "
         "are unbiased even with a poor model, if the offers were given out at random. They are "

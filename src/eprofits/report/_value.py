@@ -6,6 +6,7 @@ from eprofits._inputs import months_text
 from eprofits._money import Money
 from eprofits.report._brief import ASSUMED, PERIOD, Answer
 from eprofits.report._words import joined, percent, setting
+from eprofits.settings._economics import USUAL_MONTHS
 from eprofits.value._offer import Offer
 from eprofits.value._pricing import Pricing
 from eprofits.value._valuation import Valuation
@@ -15,6 +16,12 @@ NOT_CASH = (
     "Profit means the lifetime value of the customers who are kept, less the cost of contacts and "
     "offers. That value comes in over many months, while the cost is due at once, so it is not "
     "cash received and not a profit per month or year."
+)
+AS_LISTED = Answer(
+    PERIOD,
+    "The months ahead",
+    f"The profit counts the lifetime values on the list, which cover {USUAL_MONTHS} months unless "
+    "the plan was told otherwise.",
 )
 
 
