@@ -4,8 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eprofits._inputs import DataWarning as DataWarning
-    from eprofits._inputs import InputError as InputError
     from eprofits.api._audit import Audit as Audit
     from eprofits.api._audit import audit as audit
     from eprofits.api._campaigns import Campaigns as Campaigns
@@ -23,6 +21,9 @@ if TYPE_CHECKING:
     from eprofits.api._prepare import Prepared as Prepared
     from eprofits.api._prepare import prepare as prepare
     from eprofits.api._study import Study as Study
+    from eprofits.diagnostics import DataWarning as DataWarning
+    from eprofits.diagnostics import Diagnostic as Diagnostic
+    from eprofits.diagnostics import InputError as InputError
     from eprofits.history._splitter import CutoffSplit as CutoffSplit
     from eprofits.study.training._families import Family as Family
     from eprofits.tables._download import fetch_ibm_telco as fetch_ibm_telco
@@ -37,7 +38,7 @@ __version__ = "0.2.0"
 
 # Each name is imported from its home on first use, so that importing the package is quick.
 _HOMES = {
-    "_inputs": ["DataWarning", "InputError"],
+    "diagnostics": ["DataWarning", "Diagnostic", "InputError"],
     "api._audit": ["Audit", "audit"],
     "api._campaigns": ["Campaigns", "campaigns"],
     "api._check": ["Check", "check"],

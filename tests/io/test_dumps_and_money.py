@@ -5,7 +5,7 @@ import csv
 import polars as pl
 import pytest
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.io._sources import read_table
 
 

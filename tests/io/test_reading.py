@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from eprofits._inputs import InputError, fold
+from eprofits._text import fold
+from eprofits.diagnostics import InputError
 from eprofits.io._sources import read_table
 
 HEADER = "id,plan,tenure,charge,churn\n"

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.io._replacing import write_files
 from eprofits.io._sinks import text
 

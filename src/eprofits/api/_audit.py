@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from eprofits._docstrings import with_example
-from eprofits._inputs import InputError
 from eprofits._money import Money
 from eprofits.api._examples import AUDIT
 from eprofits.api._guard import Guard
@@ -14,6 +13,7 @@ from eprofits.campaign import _audit, _pooling
 from eprofits.campaign._joining import read_list, reunited
 from eprofits.campaign._later import day_of_outcomes
 from eprofits.campaign._ledger import Ledger
+from eprofits.diagnostics import InputError
 from eprofits.io._databases import Database
 from eprofits.io._sources import read_cells
 from eprofits.report._audit import audit_brief, pooled_brief

@@ -10,10 +10,10 @@ from typing import Any, Self
 
 import polars as pl
 
-from eprofits._inputs import InputError
 from eprofits.api._guard import Guard
 from eprofits.campaign._delivery import rounded
 from eprofits.campaign._ledger import PREFIX
+from eprofits.diagnostics import InputError
 from eprofits.io._paths import local
 from eprofits.io._replacing import Commit
 from eprofits.io._selection import Selection, selected

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import DataWarning
 from eprofits.api._audit import Audit, audit
 from eprofits.api._compare import compare
 from eprofits.api._guard import Guard
@@ -16,6 +15,7 @@ from eprofits.api._learn import Learning, learn
 from eprofits.api._plan import Plan, plan
 from eprofits.api._prepare import prepare
 from eprofits.api._study import Study
+from eprofits.diagnostics import DataWarning
 from eprofits.history._calendar import date_of, day_of, first_day, month_of
 from eprofits.history._recipe import CUTOFF, DURATION, EVENT, HORIZON, LABEL
 from eprofits.history._simulate import Business, World, simulate_business

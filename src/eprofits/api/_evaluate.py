@@ -7,11 +7,11 @@ import narwhals as nw
 import polars as pl
 
 from eprofits._docstrings import with_example
-from eprofits._inputs import InputError
 from eprofits.api._examples import EVALUATE
 from eprofits.api._job import Job, read
 from eprofits.api._study import Study, begin, finish, limits_of
 from eprofits.api._taking import takes
+from eprofits.diagnostics import InputError
 from eprofits.io._sources import is_path, read_table, reading, streamed
 from eprofits.settings._commands import EvaluateSettings
 from eprofits.study.judging._given_scores import judge_scores

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import InputError, counted, months_text
+from eprofits._text import counted, months_text
 from eprofits.api._job import Job, run_of
 from eprofits.api._plan import Plan
 from eprofits.campaign import _pooling
@@ -13,6 +13,7 @@ from eprofits.campaign._joining import is_list, read_list, reunited
 from eprofits.campaign._later import Later
 from eprofits.campaign._ledger import AUDITED, Ledger
 from eprofits.campaign._lists import Campaign, nearby_run, of_lists
+from eprofits.diagnostics import InputError
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._reading import read_experiment
 from eprofits.io._databases import Database

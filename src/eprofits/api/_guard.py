@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from eprofits._inputs import InputError, listing
+from eprofits._text import listing
+from eprofits.diagnostics import InputError
 from eprofits.io._paths import inputs, is_hidden, local, same
 from eprofits.io._replacing import Commit, write_files
 from eprofits.io._selection import Selection

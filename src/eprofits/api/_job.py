@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 from eprofits import _console
 from eprofits._docstrings import documented
-from eprofits._inputs import DataWarning, InputError
 from eprofits._records import Record
 from eprofits.api._guard import Guard
 from eprofits.campaign._planning import FROM_THE_RUN
+from eprofits.diagnostics import DataWarning, InputError
 from eprofits.history._opening import read_history
 from eprofits.history._panel import Panel, as_panel
 from eprofits.history._shape import better_way, is_history

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from eprofits._docstrings import documented, with_example
-from eprofits._inputs import InputError, counted, frame_like
+from eprofits._frames import frame_like
 from eprofits._money import Money
+from eprofits._text import counted
 from eprofits.api._examples import LEARN
 from eprofits.api._experiments import experiment_of, several
 from eprofits.api._guard import Guard
 from eprofits.api._job import SAVING, HasRun, Job, Outcome, unused_columns
 from eprofits.api._taking import takes
+from eprofits.diagnostics import InputError
 from eprofits.experiment._checks import screened, shifted_by_columns
 from eprofits.experiment._findings import Lessons, lessons
 from eprofits.experiment._rivals import effect_columns, rivals

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._docstrings import documented, with_example
-from eprofits._inputs import frame_in_library_of, frame_like
+from eprofits._frames import frame_in_library_of, frame_like
 from eprofits._money import Money
 from eprofits.api._delivering import Destination
 from eprofits.api._examples import PLAN

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from eprofits._docstrings import documented, with_example
-from eprofits._inputs import frame_in_library_of
+from eprofits._frames import frame_in_library_of
 from eprofits.api._examples import PREPARE
 from eprofits.api._guard import Guard
 from eprofits.api._job import SAVING, Job, Outcome, read

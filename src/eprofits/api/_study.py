@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._docstrings import documented, with_example
-from eprofits._inputs import frame_like
+from eprofits._frames import frame_like
 from eprofits._records import Record, plain
 from eprofits.api._examples import COMPARE
 from eprofits.api._guard import Guard

@@ -6,8 +6,8 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from eprofits._docstrings import documented
-from eprofits._inputs import InputError
 from eprofits.api._resolving import resolve_sources
+from eprofits.diagnostics import InputError
 from eprofits.io._paths import without_passwords
 from eprofits.settings._option import Settings, glossary
 

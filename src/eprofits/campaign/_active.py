@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._console import Track
-from eprofits._inputs import InputError, fold
+from eprofits._text import fold
 from eprofits.campaign import _drift
 from eprofits.campaign._columns import COLUMNS
 from eprofits.campaign._ids import ID, Ids
@@ -16,6 +16,7 @@ from eprofits.campaign._leavers import Signs
 from eprofits.campaign._shelf import Shelf
 from eprofits.campaign._spelling import POSITION, Active, Export
 from eprofits.campaign._today import of_history
+from eprofits.diagnostics import InputError
 from eprofits.history._recipe import LABEL
 from eprofits.io._engines import collected, filled, marks
 from eprofits.io._portions import Portions

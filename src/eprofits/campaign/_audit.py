@@ -5,12 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import InputError, as_amounts, counted, fold, listing
 from eprofits._records import Named
+from eprofits._text import counted, fold, listing
+from eprofits._validation import as_amounts
 from eprofits.campaign._columns import COLUMNS
 from eprofits.campaign._joining import Joined
 from eprofits.campaign._later import Later, absence_doubts, period_of
 from eprofits.campaign._measuring import Measured, bounded, comparable, rate
+from eprofits.diagnostics import InputError
 from eprofits.io._recoding import require_numbers
 from eprofits.io._sinks import as_text
 from eprofits.io._sources import Cells

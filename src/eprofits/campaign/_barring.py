@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, InputError, counted, listing
+from eprofits._arrays import Bools
+from eprofits._text import counted, listing
 from eprofits.campaign._ids import alike, among
+from eprofits.diagnostics import InputError
 from eprofits.io._engines import lazy
 from eprofits.io._selection import Selection
 from eprofits.io._sinks import as_text

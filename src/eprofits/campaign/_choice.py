@@ -10,8 +10,8 @@ import polars as pl
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits._console import Track, untracked
-from eprofits._inputs import Bools, Floats, Rows
 from eprofits._records import Named, Record
 from eprofits.campaign._columns import BEST, EXPLORE
 from eprofits.campaign._drawing import allocated, chances, explored
@@ -54,8 +54,8 @@ class Summary(Totals):
 
 @dataclass(frozen=True)
 class Choice:
-    rows: Rows  # those to contact by falling gain, then the control group
-    offers: Rows
+    rows: Indices  # those to contact by falling gain, then the control group
+    offers: Indices
     columns: dict[str, Any]  # of the list
     summary: Summary
 
@@ -64,8 +64,8 @@ class Choice:
 class Listing:
     """Who is listed, and all else that takes every customer's gain to work out."""
 
-    rows: Rows
-    offers: Rows
+    rows: Indices
+    offers: Indices
     gain: Floats
     held: Bools
     tried: Bools

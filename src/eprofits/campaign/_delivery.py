@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import listing
+from eprofits._text import listing
 from eprofits.io._sinks import escaped
 
 _MONEY = ("clv", "cost", "expected_gain", "contact_cost")

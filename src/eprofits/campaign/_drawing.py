@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eprofits._inputs import Bools, Floats, Rows
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits.value._allocation import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack, only
 from eprofits.value._limits import Limits
 
 
 @dataclass(frozen=True)
 class Drawn:
-    choice: Rows  # each customer's offer, or NOBODY
+    choice: Indices  # each customer's offer, or NOBODY
     held: Bools
     gap: float  # to the best possible list, before the control group is drawn
 
@@ -76,7 +76,7 @@ def chances(tried: Bools, held: Bools) -> Floats:
     return np.asarray(counts[2 * tried + held] / counts.reshape(2, 2).sum(axis=1)[tried * 1])
 
 
-def _held_back(choice: Rows, knapsack: Knapsack, share: float, seed: int) -> Bools:
+def _held_back(choice: Indices, knapsack: Knapsack, share: float, seed: int) -> Bools:
     """Draw one customer from each run of like offer and cost, so that the rest fit the limits."""
     rows, held = np.flatnonzero(choice != NOBODY), np.zeros(len(choice), np.bool_)
     rng, size = np.random.default_rng(seed), round(share * len(rows))

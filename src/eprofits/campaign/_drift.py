@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from eprofits._blocks import some_rows
-from eprofits._inputs import Bools, Floats, listing
+from eprofits._arrays import Bools, Floats, some_rows
+from eprofits._text import listing
 from eprofits.campaign._ids import alike
 from eprofits.campaign._spelling import Active
 from eprofits.history._recipe import CLOCKS, MONTH

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from eprofits._inputs import Floats, counted
+from eprofits._arrays import Floats
+from eprofits._text import counted
 from eprofits.campaign._choice import Choice
 from eprofits.campaign._drift import moved
 from eprofits.campaign._shelf import Shelf

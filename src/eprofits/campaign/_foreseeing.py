@@ -8,9 +8,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from eprofits._arrays import Floats
 from eprofits._console import Track, untracked
-from eprofits._inputs import Floats, InputError, as_probabilities, counted
 from eprofits._money import Money
+from eprofits._text import counted
+from eprofits._validation import as_probabilities
 from eprofits.campaign._active import read_active
 from eprofits.campaign._forecast import curve_churners, horizon_doubts
 from eprofits.campaign._ids import ID
@@ -19,6 +21,7 @@ from eprofits.campaign._responding import outcomes_of, over_its_period
 from eprofits.campaign._scoring import Scoring
 from eprofits.campaign._shelf import Shelf
 from eprofits.campaign._spelling import Active
+from eprofits.diagnostics import InputError
 from eprofits.io._dates import as_date
 from eprofits.models._calibration import shifted
 from eprofits.settings._campaigns import PlanSettings

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools
+from eprofits._arrays import Bools
 from eprofits.campaign._shelf import Shelf
 from eprofits.io._engines import OWN
 from eprofits.tables._ids import require_unique

@@ -8,8 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import InputError, as_amounts, counted, listing
+from eprofits._text import counted, listing
+from eprofits._validation import as_amounts
 from eprofits.campaign._columns import COLUMNS, NUMBERS, ROUNDING
+from eprofits.diagnostics import InputError
 from eprofits.io._layout import is_saved_index
 from eprofits.io._sinks import as_text
 from eprofits.io._sources import Cells, is_path, kind_of, read_cells

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from eprofits._inputs import counted
+from eprofits._text import counted
 from eprofits.campaign._columns import DELIVERY
 from eprofits.campaign._joining import Joined, joined
 from eprofits.campaign._spelling import Export

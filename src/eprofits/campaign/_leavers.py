@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools
+from eprofits._arrays import Bools
 from eprofits.campaign._shelf import Shelf
 from eprofits.io._engines import OWN, collected
 from eprofits.settings._campaigns import PlanSettings

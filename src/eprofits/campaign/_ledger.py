@@ -11,8 +11,9 @@ from typing import Any, Self
 
 import polars as pl
 
-from eprofits._inputs import InputError, listing
+from eprofits._text import listing
 from eprofits.campaign._columns import COLUMNS, DELIVERY, NUMBERS
+from eprofits.diagnostics import InputError
 from eprofits.io._databases import Database
 
 FORMAT_VERSION = 1

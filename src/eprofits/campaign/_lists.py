@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, counted, listing, months_text
+from eprofits._text import counted, listing, months_text
 from eprofits.campaign._columns import ROUNDING
 from eprofits.campaign._joining import Joined
 from eprofits.campaign._later import Later
+from eprofits.diagnostics import InputError
 from eprofits.experiment._experiment import (
     Experiment,
     by_arm,

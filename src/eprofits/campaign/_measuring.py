@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from eprofits._inputs import Bools, Floats, counted
+from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
+from eprofits._text import counted
 from eprofits.campaign._columns import DELIVERY, NUMBERS
 from eprofits.study.judging._bootstrap import CONFIDENCE
 

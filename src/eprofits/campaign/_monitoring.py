@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from eprofits._inputs import Bools, Floats
+from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
 from eprofits.campaign import _drift
 from eprofits.campaign._foreseeing import Foreseen

@@ -9,19 +9,12 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import (
-    Floats,
-    InputError,
-    as_amounts,
-    as_numbers,
-    counted,
-    fold,
-    listing,
-    months_text,
-    unknown,
-)
+from eprofits._arrays import Floats
 from eprofits._money import Money
+from eprofits._text import counted, fold, listing, months_text
+from eprofits._validation import as_amounts, as_numbers
 from eprofits.campaign._shelf import Shelf
+from eprofits.diagnostics import InputError, unknown
 from eprofits.experiment._experiment import by_arm, given_offers
 from eprofits.io._engines import OWN
 from eprofits.metrics._payoffs import Payoffs

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from eprofits._inputs import Bools, counted, listing
+from eprofits._arrays import Bools
 from eprofits._records import Record
+from eprofits._text import counted, listing
 from eprofits.campaign._ids import Ids, among
 from eprofits.campaign._ledger import Campaign, Ledger
 from eprofits.campaign._measuring import bounded, comparable, pooled

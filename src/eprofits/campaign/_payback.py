@@ -5,7 +5,7 @@ from bisect import bisect_left
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.campaign._choice import Choice
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.value._pricing import Pricing

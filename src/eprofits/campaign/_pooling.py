@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import InputError, counted, listing
 from eprofits._records import Record, Spread
+from eprofits._text import counted, listing
 from eprofits.campaign._audit import Findings, findings, outcomes_of, settled, unmatched
 from eprofits.campaign._columns import DELIVERY
 from eprofits.campaign._joining import Unmatched
@@ -15,6 +15,7 @@ from eprofits.campaign._later import Later, absence_doubts
 from eprofits.campaign._ledger import AUDITED, WITHDRAWN, Campaign, Ledger
 from eprofits.campaign._measuring import Measured, bounded, comparable, pooled, with_delivery
 from eprofits.campaign._spelling import unheard
+from eprofits.diagnostics import InputError
 from eprofits.history._recipe import Recipe
 from eprofits.io._sources import Cells
 from eprofits.settings._campaigns import AuditSettings, LearnSettings

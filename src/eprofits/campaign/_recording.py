@@ -11,8 +11,8 @@ from typing import Any
 import polars as pl
 
 from eprofits._console import Track
-from eprofits._inputs import InputError, counted, months_text
 from eprofits._records import Record
+from eprofits._text import counted, months_text
 from eprofits.campaign._active import ROW
 from eprofits.campaign._foreseeing import Foreseen
 from eprofits.campaign._joining import read_list
@@ -21,6 +21,7 @@ from eprofits.campaign._past import Past
 from eprofits.campaign._planning import Planned, planned
 from eprofits.campaign._pooling import assumptions
 from eprofits.campaign._spelling import unheard
+from eprofits.diagnostics import InputError
 from eprofits.history._calendar import horizon_end
 from eprofits.history._recipe import HORIZON
 from eprofits.io._paths import local

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, listing, months_text
+from eprofits._text import listing, months_text
 from eprofits.campaign._choice import Choice
 from eprofits.campaign._columns import BEST
 from eprofits.campaign._ids import ID
 from eprofits.campaign._shelf import Shelf
+from eprofits.diagnostics import InputError
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._responder import RISK, Responder

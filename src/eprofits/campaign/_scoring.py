@@ -12,9 +12,10 @@ import numpy as np
 import polars as pl
 from joblib import cpu_count
 
-from eprofits._blocks import blocks, some_rows
-from eprofits._inputs import Floats, InputError, Rows, fold
+from eprofits._arrays import Floats, Indices, blocks, some_rows
+from eprofits._text import fold
 from eprofits.campaign._spelling import POSITION
+from eprofits.diagnostics import InputError
 from eprofits.models._wrapping import take
 from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._fit_cache import packages
@@ -66,7 +67,7 @@ class Scoring:
         own = self.inputs if self.own is None else self.own
         return self.model.probability(self.inputs, own, self.gains)
 
-    def take(self, rows: Rows | slice) -> Self:
+    def take(self, rows: Indices | slice) -> Self:
         own = None if self.own is None else take(self.own, rows)
         return replace(self, inputs=self.inputs[rows], own=own, gains=[g[rows] for g in self.gains])
 
@@ -124,7 +125,7 @@ class Scoring:
         with warnings.catch_warnings(), ThreadPoolExecutor(min(cpu_count(), _THREADS)) as pool:
             return [*pool.map(work, items)]
 
-    def _with(self, name: str, others: "Scoring", rows: Rows) -> Self:
+    def _with(self, name: str, others: "Scoring", rows: Indices) -> Self:
         own = self.own
         if own is not None:
             mine, theirs = (nw.from_native(each, eager_only=True) for each in (own, others.own))
@@ -162,7 +163,7 @@ def _as_trained(inputs: pl.DataFrame, model: Winner) -> pl.DataFrame:
     return inputs.with_columns(columns)
 
 
-def _spread(values: pl.Series, some: Rows, rise: Floats) -> Floats:
+def _spread(values: pl.Series, some: Indices, rise: Floats) -> Floats:
     """Give the customers outside the sample the mean rise of those in it with a like value."""
     if values.dtype.is_numeric():
         numbers = values.cast(pl.Float64).to_numpy()

@@ -9,7 +9,8 @@ from typing import Self, TypeVar
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, InputError, Rows
+from eprofits._arrays import Bools, Indices
+from eprofits.diagnostics import InputError
 from eprofits.history._table import Spilled
 
 _Found = TypeVar("_Found")
@@ -65,7 +66,7 @@ class Shelf:
                     error.args = (f"{error} This was found, and is counted, among {among}.",)
                 raise
 
-    def take(self, rows: Rows) -> pl.DataFrame:
+    def take(self, rows: Indices) -> pl.DataFrame:
         """These rows, in this order."""
         if len(self.parts) == 1 or not len(rows):
             return _collected(self.parts[0])[rows]

@@ -6,12 +6,13 @@ from typing import Self
 
 import polars as pl
 
-from eprofits._blocks import some_rows
+from eprofits._arrays import some_rows
 from eprofits._console import Track
-from eprofits._inputs import InputError, listing
+from eprofits._text import listing
 from eprofits.campaign._columns import COLUMNS
 from eprofits.campaign._ids import ID, Ids
 from eprofits.campaign._shelf import Shelf
+from eprofits.diagnostics import InputError
 from eprofits.io._engines import OWN
 from eprofits.io._portions import Portions
 from eprofits.io._sources import Cells, Table

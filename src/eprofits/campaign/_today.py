@@ -7,10 +7,11 @@ from dataclasses import replace
 import narwhals as nw
 import polars as pl
 
-from eprofits._inputs import InputError, counted
+from eprofits._text import counted
 from eprofits.campaign._ids import ID, Ids
 from eprofits.campaign._shelf import Shelf
 from eprofits.campaign._spelling import Active, Export, unheard
+from eprofits.diagnostics import InputError
 from eprofits.history._calendar import NEVER, date_of, day_of, days, month_after, month_name
 from eprofits.history._history import History, opened
 from eprofits.history._reading import ROW, Rows

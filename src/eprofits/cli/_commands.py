@@ -19,8 +19,8 @@ import typer
 
 import eprofits
 from eprofits._console import as_flags, say
-from eprofits._inputs import DataWarning, InputError, UnnamedRoles
 from eprofits.cli._options import Command, Commands, flags, number_or_name
+from eprofits.diagnostics import DataWarning, InputError, UnnamedRoles
 from eprofits.io._paths import without_password
 from eprofits.report._terminal import show_table
 from eprofits.settings import _campaigns as campaigning

@@ -14,7 +14,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from eprofits._console import as_flags
-from eprofits._inputs import DataWarning, InputError, unknown
+from eprofits.diagnostics import DataWarning, InputError, unknown
 from eprofits.io._paths import Url, also_read, is_url, local, without_passwords
 from eprofits.settings._checks import Threshold
 from eprofits.settings._groups import FilePath, Usual

@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from eprofits._blocks import BLOCK, blocks, part
-from eprofits._inputs import Bools, Floats, InputError, Values, finite
-from eprofits._lazy import cached
+from eprofits._arrays import BLOCK, Bools, Floats, Values, blocks, part
+from eprofits._cached import cached
+from eprofits._validation import finite
 from eprofits.costs._expression import evaluate, names, show
 from eprofits.costs._laws import Law, at_means
 from eprofits.costs._matrix import CELLS, CostMatrix
+from eprofits.diagnostics import InputError
 
 
 def by_label(y: Bools, positive: Values, negative: Values) -> Floats:

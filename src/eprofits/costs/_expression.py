@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from eprofits._inputs import InputError, counted, unknown
+from eprofits._text import counted
+from eprofits.diagnostics import InputError, unknown
 
 # A number, a parameter's name, or (operation, operand, ...).
 Expression: TypeAlias = np.float64 | str | tuple[Any, ...]

@@ -11,8 +11,11 @@ from typing import Any
 import numpy as np
 import scipy
 
-from eprofits._inputs import Floats, InputError, finite, listing
+from eprofits._arrays import Floats
+from eprofits._text import listing
+from eprofits._validation import finite
 from eprofits.costs._moments import STANDARD
+from eprofits.diagnostics import InputError
 
 MOST_ATOMS = 2**22
 # Tail probabilities at which a law is probed. Far ones are used as far as they stay finite.

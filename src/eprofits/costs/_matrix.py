@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from eprofits._docstrings import documented
-from eprofits._inputs import InputError, unknown
 from eprofits.costs import _expression
 from eprofits.costs._expression import ZERO, Expression, Traced, negated, show
 from eprofits.costs._laws import is_scipy_law
 from eprofits.costs._parameters import Constraint, by_symbol
 from eprofits.costs._random import RandomVariable
+from eprofits.diagnostics import InputError, unknown
 
 CELLS = ("tp", "fp", "fn", "tn")
 _OUTCOMES = {

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy  # which loads scipy.special on first use
 
+from eprofits._arrays import Floats
 from eprofits._compiled import compiled_when_busy
-from eprofits._inputs import Floats
 
 # These shapes have short finite sums, which spare the slow import of scipy.special.
 _SUMMABLE = frozenset(range(1, 65))

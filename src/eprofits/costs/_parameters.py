@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from eprofits._inputs import InputError, as_values, extremes, number, span
+from eprofits._validation import as_values, extremes, number, span
 from eprofits.costs._laws import Law, at_means, from_scipy, is_scipy_law
+from eprofits.diagnostics import InputError
 
 Predicate = Callable[[dict[str, Any]], Any]
 

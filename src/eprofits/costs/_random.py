@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import scipy
 
-from eprofits._inputs import InputError
 from eprofits.costs._expression import Expression, evaluate, show
 from eprofits.costs._laws import Atoms, Law, Named, counted_out, from_density, from_scipy
+from eprofits.diagnostics import InputError
 
 # By sympy.stats' name: its arguments as scipy.stats' family, shapes, location and scale.
 FAMILIES: dict[str, Callable[..., tuple[Any, ...]]] = {

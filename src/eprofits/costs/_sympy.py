@@ -7,10 +7,10 @@ from typing import Any
 import sympy
 from sympy.stats.rv import RandomSymbol
 
-from eprofits._inputs import InputError, unknown
 from eprofits.costs import _expression
 from eprofits.costs._expression import Expression
 from eprofits.costs._random import COUNTS, FAMILIES, RandomVariable
+from eprofits.diagnostics import InputError, unknown
 
 _ARITHMETIC = {sympy.Add: "add", sympy.Mul: "multiply", sympy.Pow: "power"}
 

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from scipy.stats import chi2
 
-from eprofits._inputs import Floats, fold, listing
+from eprofits._arrays import Floats
+from eprofits._text import fold, listing
 from eprofits.experiment._experiment import Experiment, numbered
 from eprofits.experiment._scoring import Scores, robust, total
 from eprofits.tables._labels import NO, YES

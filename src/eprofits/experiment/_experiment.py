@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 from scipy.stats import chi2_contingency
 
-from eprofits._inputs import Bools, Floats, InputError, Rows, counted, fold, listing
+from eprofits._arrays import Bools, Floats, Indices
+from eprofits._text import counted, fold, listing
+from eprofits.diagnostics import InputError
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.study.storage._saved_run import Run
 from eprofits.study.training._responder import Responder
@@ -21,9 +23,9 @@ FEWEST = 30  # customers in an arm
 class Experiment:
     frame: pl.DataFrame
     y: Floats  # churn, or the outcome
-    arm: Rows  # 0 for the control group, and then by offer
+    arm: Indices  # 0 for the control group, and then by offer
     chance: Floats  # customer by arm
-    customer: Rows  # the same for rows of one customer
+    customer: Indices  # the same for rows of one customer
     usual: Payoffs  # whose value is that of an outcome of 1
     inputs: list[str]  # the columns that may be features
     excluded: dict[str, str]
@@ -126,12 +128,12 @@ def uneven_gaps(arms: pl.Series, missing: Bools) -> list[str]:
     ]
 
 
-def shares(arm: Rows, arms: int, stratum: Rows) -> Floats:
+def shares(arm: Indices, arms: int, stratum: Indices) -> Floats:
     """Each customer's chance of each arm, as the arms' shares of their stratum."""
     counts = np.zeros((stratum.max() + 1, arms))
     np.add.at(counts, (stratum, arm), 1)
     return np.asarray(counts[stratum] / counts[stratum].sum(axis=1, keepdims=True))
 
 
-def numbered(values: pl.Series) -> Rows:
+def numbered(values: pl.Series) -> Indices:
     return np.asarray(values.rank("dense").fill_null(0), np.intp)

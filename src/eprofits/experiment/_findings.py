@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from eprofits._inputs import Floats, InputError
+from eprofits._arrays import Floats
 from eprofits._records import Record
+from eprofits.diagnostics import InputError
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._rule import Group, groups
 from eprofits.experiment._scoring import BY_RISK, LEARNT, Scores, Z, total

@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import InputError, as_amounts, counted, fold, listing
 from eprofits._money import Money
+from eprofits._text import counted, fold, listing
+from eprofits._validation import as_amounts
+from eprofits.diagnostics import InputError
 from eprofits.experiment._experiment import (
     Experiment,
     by_arm,

@@ -7,7 +7,10 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
-from eprofits._inputs import Floats, InputError, as_amounts, fold, listing
+from eprofits._arrays import Floats
+from eprofits._text import fold, listing
+from eprofits._validation import as_amounts
+from eprofits.diagnostics import InputError
 from eprofits.experiment._experiment import Experiment
 from eprofits.models._encoding import Features
 from eprofits.models._wrapping import seeded

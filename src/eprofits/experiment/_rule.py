@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from eprofits._inputs import Bools, Floats
+from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
 from eprofits.study.training._responder import RISK
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri
 
-from eprofits._inputs import Floats, Rows
+from eprofits._arrays import Floats, Indices
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._rivals import Rival
 from eprofits.study.judging._bootstrap import CONFIDENCE
@@ -18,14 +18,14 @@ Z = float(ndtri((1 + CONFIDENCE) / 2))
 BY_RISK, LEARNT = "risk", "learnt"
 
 
-def robust(expected: Floats, seen: Floats, arm: Rows, chance: Floats) -> Floats:
+def robust(expected: Floats, seen: Floats, arm: Indices, chance: Floats) -> Floats:
     """Customer by offer: an unbiased estimate of what the offer adds, whatever was expected."""
     rows, terms = np.arange(len(arm)), expected.copy()
     terms[rows, arm] += (seen - expected[rows, arm]) / chance[rows, arm]
     return np.asarray(terms[:, 1:] - terms[:, :1])
 
 
-def total(terms: Floats, customer: Rows) -> tuple[float, tuple[float, float]]:
+def total(terms: Floats, customer: Indices) -> tuple[float, tuple[float, float]]:
     """With its interval. A customer who has several rows is one draw."""
     sums = np.bincount(np.unique(customer, return_inverse=True)[1], terms)
     half = Z * float(np.sqrt(len(sums) * sums.var(ddof=1))) if len(sums) > 1 else 0.0
@@ -104,7 +104,7 @@ class Scores:
         )
 
 
-def _folds(experiment: Experiment, seed: int) -> Rows:
+def _folds(experiment: Experiment, seed: int) -> Indices:
     """Each arm is spread evenly, and a customer's rows stay together."""
     _, first, customer = np.unique(experiment.customer, return_index=True, return_inverse=True)
     order = np.lexsort([np.random.default_rng(seed).random(len(first)), experiment.arm[first]])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import xlogy
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 
 _SURE = 15  # expected records, of which chance would not leave nearly none
 

@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from eprofits._blocks import blocks
-from eprofits._inputs import Floats, InputError, column
+from eprofits._arrays import Floats, blocks
+from eprofits._frames import column
+from eprofits.diagnostics import InputError
 from eprofits.history._calendar import month_after
 from eprofits.history._recipe import CUTOFF, DURATION, EVENT, MONTH, TENURE
 from eprofits.history._seasons import Seasons

@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import InputError, counted, fold, listing
+from eprofits._text import counted, fold, listing
+from eprofits.diagnostics import InputError
 from eprofits.history._event_features import SCALE, Layout
 from eprofits.history._event_headers import holds_days, may_be_amount, unfit_header
 from eprofits.io._batches import Batch

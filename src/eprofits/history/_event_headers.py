@@ -4,7 +4,8 @@ import re
 
 import polars as pl
 
-from eprofits._inputs import InputError, listing
+from eprofits._text import listing
+from eprofits.diagnostics import InputError
 from eprofits.io._dates import holds_dates, holds_unix_times
 from eprofits.io._layout import is_saved_index
 from eprofits.io._levels import readings

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, listing
+from eprofits._text import listing
+from eprofits.diagnostics import InputError
 from eprofits.history._event_headers import names_an_event
 from eprofits.io._layout import is_saved_index
 from eprofits.tables._loose_ids import loose_ids

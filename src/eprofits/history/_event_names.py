@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from eprofits._inputs import InputError, fold, listing
+from eprofits._text import fold, listing
+from eprofits.diagnostics import InputError
 from eprofits.history._event_features import Layout
 from eprofits.io._paths import local
 from eprofits.io._selection import Selection

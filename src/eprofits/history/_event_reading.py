@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, counted, listing
+from eprofits._text import counted, listing
+from eprofits.diagnostics import InputError
 from eprofits.history._event_columns import Codes, Columns
 from eprofits.history._event_features import Layout
 from eprofits.history._event_headers import date_column, names_an_event

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from eprofits._console import Track, untracked
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.history._event_features import Layout
 from eprofits.history._event_ids import Key
 from eprofits.history._event_names import named, paired

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import counted
+from eprofits._text import counted
 from eprofits.history._calendar import NEVER, date_of, day_of
 from eprofits.history._coverage import last_full_day
 from eprofits.tables._roles import records_leaving

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from eprofits._arrays import Bools
 from eprofits._console import track, untracked
-from eprofits._inputs import Bools, InputError, counted
+from eprofits._text import counted
+from eprofits.diagnostics import InputError
 from eprofits.history._calendar import NEVER, date_of, month_after, month_name, month_of, months
 from eprofits.history._coverage import last_full_day, late_beginning
 from eprofits.history._events import BLOCK, Events, read_events

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from eprofits._inputs import counted, months_text
+from eprofits._text import counted, months_text
 from eprofits.history._accounts import by_account, with_customers_who_leave
 from eprofits.history._calendar import date_of
 from eprofits.history._columns import chosen_columns

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import InputError, counted, months_text
+from eprofits._text import counted, months_text
+from eprofits.diagnostics import InputError
 from eprofits.history._calendar import date_of
 from eprofits.history._opening import Opened
 from eprofits.history._recipe import CUTOFF, DURATION, LABEL, MONTH, REVENUE, TENURE, Recipe

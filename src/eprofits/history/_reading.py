@@ -10,7 +10,9 @@ from typing import Any, Self
 import narwhals as nw
 import polars as pl
 
-from eprofits._inputs import InputError, as_amounts, counted, fold, listing
+from eprofits._text import counted, fold, listing
+from eprofits._validation import as_amounts
+from eprofits.diagnostics import InputError
 from eprofits.history._calendar import NEVER, day_of, days, is_placeholder
 from eprofits.history._recipe import HORIZON, Recipe
 from eprofits.history._shape import history_roles, other_ids

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from eprofits._inputs import Floats, Rows
+from eprofits._arrays import Floats, Indices
 
 # The standard deviations to weigh, on the log of the risk.
 _DRIFTS, _SEASONS, _SHOCKS = (0, 0.015, 0.04, 0.1, 0.25), (0, 0.08, 0.2, 0.5), (0, 0.05, 0.15, 0.4)
@@ -24,14 +24,14 @@ class Seasons:
     noise: list[float]  # the variance that chance gives that
 
     @classmethod
-    def of(cls, month: Rows, left: Floats, expected: Floats) -> Self:
+    def of(cls, month: Indices, left: Floats, expected: Floats) -> Self:
         """Each row is a customer in one month."""
         first = int(month.min())
         seen, usual = (np.bincount(month - first, each) for each in (left, expected))
         past = np.log((seen + 0.5) / (usual + 0.5))
         return cls(first, past.tolist(), np.where(usual > 0, 2 / (seen + usual + 1), 1e6).tolist())
 
-    def forecast(self, months: Rows) -> tuple[Floats, Floats]:
+    def forecast(self, months: Indices) -> tuple[Floats, Floats]:
         """The mean and covariance of the log of the risk in these months, past or future."""
         return _forecast(tuple(self.past), tuple(self.noise), tuple(months - self.first))
 

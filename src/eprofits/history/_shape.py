@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import polars as pl
 
-from eprofits._inputs import InputError, listing
+from eprofits._text import listing
+from eprofits.diagnostics import InputError
 from eprofits.io._dates import as_months_or_dates
 from eprofits.settings._commands import HistorySettings
 from eprofits.settings._history import Standing

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, Floats, whole_number
+from eprofits._arrays import Bools, Floats
+from eprofits._validation import whole_number
 
 Ints = np.typing.NDArray[np.int64]
 

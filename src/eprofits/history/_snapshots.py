@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, counted, listing
+from eprofits._text import counted, listing
+from eprofits.diagnostics import InputError
 from eprofits.history._calendar import date_of, month_name, months, months_before
 from eprofits.history._recipe import REVENUE, TENURE
 from eprofits.history._timeline import Timeline, of_customers

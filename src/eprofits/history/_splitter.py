@@ -7,8 +7,12 @@ import numpy as np
 import polars as pl
 from sklearn.model_selection import BaseCrossValidator
 
+from eprofits._arrays import Indices
 from eprofits._docstrings import documented
-from eprofits._inputs import InputError, Rows, column, counted, whole_number
+from eprofits._frames import column
+from eprofits._text import counted
+from eprofits._validation import whole_number
+from eprofits.diagnostics import InputError
 from eprofits.history._calendar import days, months
 from eprofits.history._recipe import CUTOFF, HORIZON
 from eprofits.io._dates import as_months_or_dates
@@ -66,7 +70,7 @@ class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
         return self.n_splits
 
     @documented(_ARGUMENTS)
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
         """Yield each fold's positions of training rows and of test rows, the earliest first."""
         month = self._months(X, groups)
         if len(folds := time_folds(month, self.n_splits, self.horizon)) < self.n_splits:
@@ -78,7 +82,7 @@ class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
             )
         return iter(folds)
 
-    def _months(self, X: Any, groups: Any) -> Rows:
+    def _months(self, X: Any, groups: Any) -> Indices:
         if self.cutoff in getattr(X, "columns", ()):
             groups = column(X, self.cutoff)
         if groups is None or len(groups) != np.shape(X)[0]:
@@ -99,7 +103,7 @@ class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
         return np.asarray(pl.select(months(pl.lit(days(dates)) - 1)).to_series(), np.intp)
 
 
-def time_folds(month: Rows, folds: int, horizon: int) -> list[tuple[Rows, Rows]]:
+def time_folds(month: Indices, folds: int, horizon: int) -> list[tuple[Indices, Indices]]:
     """Up to so many folds. ``month`` numbers the cut-off of each row."""
     grid = np.unique(month)
     possible = grid[grid >= grid[0] + horizon]

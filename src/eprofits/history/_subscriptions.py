@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, counted
+from eprofits._text import counted
+from eprofits.diagnostics import InputError
 from eprofits.history._calendar import (
     NEVER,
     date_of,

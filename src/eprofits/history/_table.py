@@ -9,8 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import InputError, months_text
 from eprofits._records import Record
+from eprofits._text import months_text
+from eprofits.diagnostics import InputError
 from eprofits.history._calendar import date_of
 from eprofits.history._events import BLOCK
 from eprofits.history._opening import Opened

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.history._calendar import NEVER, date_of
 
 

@@ -12,7 +12,7 @@ from typing import IO, Any
 import narwhals as nw
 import polars as pl
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.io._cells import Places, trimmed, typed
 from eprofits.io._delimited import split
 from eprofits.io._frames import from_frame

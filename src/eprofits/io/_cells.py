@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, InputError, counted, fold, listing
+from eprofits._arrays import Bools
+from eprofits._text import counted, fold, listing
+from eprofits.diagnostics import InputError
 from eprofits.io._levels import SHORT, VOID, Levels, all_readings
 from eprofits.io._limits import most, within
 

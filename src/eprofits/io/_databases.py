@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.io import _urls
 from eprofits.io._paths import InFile, is_alchemy, is_url, local
 from eprofits.io._sessions import PATIENCE, Session, explained

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from eprofits._inputs import InputError, counted, listing
+from eprofits._text import counted, listing
+from eprofits.diagnostics import InputError
 from eprofits.io._levels import MISSING
 
 _TIME = r"(?:[t ,]+\d{1,2}:\d\d.*)?$"

@@ -8,7 +8,7 @@ from itertools import chain, dropwhile, islice
 
 import polars as pl
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.io._cells import Places
 from eprofits.io._layout import RECORD, SAMPLE, under_header
 from eprofits.io._limits import most

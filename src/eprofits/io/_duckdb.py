@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.io._sessions import BUSY, ONLY_READS, Name, Session, Where, check_names, check_words
 
 _IN_USE = "set lock|different configuration|another process|handle conflict"

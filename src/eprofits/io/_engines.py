@@ -8,7 +8,8 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, InputError, unknown
+from eprofits._arrays import Bools
+from eprofits.diagnostics import InputError, unknown
 
 OWN = "_eprofits_"  # starts the names of working columns
 SAMPLED_ROWS, _FEWEST_SAMPLED = 500_000, 200

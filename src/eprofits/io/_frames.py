@@ -9,7 +9,8 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, counted, listing
+from eprofits._text import counted, listing
+from eprofits.diagnostics import InputError
 from eprofits.io._dates import coarsest
 from eprofits.io._engines import collected
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, counted, fold, listing
+from eprofits._text import counted, fold, listing
+from eprofits.diagnostics import InputError
 from eprofits.io._cells import Places, trimmed
 from eprofits.io._levels import MISSING, Levels, all_readings, in_batches, readings
 from eprofits.io._limits import within

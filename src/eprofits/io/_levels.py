@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, Floats, Rows
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits.io._currencies import USUAL_UNITS, may_be_signed, unit_pattern
 
 # Only a program writes these, so they are missing in any column.
@@ -36,11 +36,11 @@ class Levels:
 
     text: pl.Series
     values: dict[str, Floats]  # by decimal mark, and NaN where that reading fails
-    count: Rows
+    count: Indices
     number: Bools
     word: Bools  # neither a number nor missing
     void: Bools
-    unit: Rows  # a code for each unit, and 0 for none
+    unit: Indices  # a code for each unit, and 0 for none
     percent: Bools
     literal: Floats  # the text as a program would read it
     integer: Bools  # as a program would read it

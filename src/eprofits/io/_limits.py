@@ -1,6 +1,6 @@
 """The most that a file may hold. Each is checked before the memory for it is taken."""
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 
 _LIMITS = {
     "columns": (5_000, "Export only the columns that describe the customers."),

@@ -7,7 +7,8 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from eprofits._inputs import InputError, listing
+from eprofits._text import listing
+from eprofits.diagnostics import InputError
 from eprofits.io._engines import OWN
 from eprofits.io._limits import within
 from eprofits.io._paths import is_hidden

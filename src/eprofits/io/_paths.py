@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 
 _ALSO_READ: ContextVar[tuple[Path, ...]] = ContextVar("also_read", default=())
 _URL = re.compile(r"[A-Za-z][\w+.-]+://")

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.io._alchemy import General
 from eprofits.io._sessions import PATIENCE, Name, check_names
 from eprofits.io._values import decimals

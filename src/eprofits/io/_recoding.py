@@ -6,7 +6,8 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
-from eprofits._inputs import InputError, listing
+from eprofits._text import listing
+from eprofits.diagnostics import InputError
 from eprofits.io._cells import Places, typed
 from eprofits.io._engines import OWN, collected, joined, kind, text
 from eprofits.io._limits import most, within

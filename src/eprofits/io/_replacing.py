@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.io._sinks import Writer
 
 # In plain sight, should a kill leave it behind. Readers of Parquet folders pass over such a name.

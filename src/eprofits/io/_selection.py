@@ -9,7 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import InputError, listing
+from eprofits._text import listing
+from eprofits.diagnostics import InputError
 from eprofits.io._databases import Database, is_database
 from eprofits.io._paths import SECRET, InFile, is_url
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 
 _SHEET_ROWS = 2**20 - 1
 # A spreadsheet would run text that starts so. Quotes count too, so that the escape can be undone.

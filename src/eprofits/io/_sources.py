@@ -13,7 +13,9 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, Rows, fold
+from eprofits._arrays import Indices
+from eprofits._text import fold
+from eprofits.diagnostics import InputError
 from eprofits.io._cells import Places, typed
 from eprofits.io._delimited import split
 from eprofits.io._engines import lazy
@@ -36,7 +38,7 @@ class Table:
 
     frame: pl.DataFrame
     notes: tuple[str, ...]
-    positions: Rows  # of each row in the frame that was passed, or among a file's records
+    positions: Indices  # of each row in the frame that was passed, or among a file's records
     size: int  # of that frame or file
     units: dict[str, str]  # by column, from a row under the header
     chosen: list[str]  # how a sheet was picked and read, which may be why a column is missing

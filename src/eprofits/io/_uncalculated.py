@@ -10,7 +10,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import polars as pl
 
-from eprofits._inputs import InputError, counted
+from eprofits._text import counted
+from eprofits.diagnostics import InputError
 
 _MARK = "\ue000uncalculated "  # followed by the cell's address
 _ERROR = re.compile(rb"""(\st=["'])e(?=["'][^<>]*>)""")

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_plus
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.io._paths import SECRET, without_password
 
 if TYPE_CHECKING:

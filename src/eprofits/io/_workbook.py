@@ -10,7 +10,8 @@ from typing import IO, Any
 import fastexcel
 import polars as pl
 
-from eprofits._inputs import InputError, fold, listing, unknown
+from eprofits._text import fold, listing
+from eprofits.diagnostics import InputError, unknown
 from eprofits.io._limits import within
 from eprofits.io._uncalculated import blanked, marked, sheets
 

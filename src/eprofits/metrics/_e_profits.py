@@ -6,19 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eprofits._blocks import blocks, part
+from eprofits._arrays import Floats, blocks, part
 from eprofits._docstrings import documented
-from eprofits._inputs import (
-    Floats,
-    InputError,
-    as_labels,
-    as_probabilities,
-    as_values,
-    as_weights,
-    frame_like,
-    same_rows,
-    unknown,
-)
+from eprofits._frames import frame_like
+from eprofits._validation import as_labels, as_probabilities, as_values, as_weights, same_rows
+from eprofits.diagnostics import InputError, unknown
 from eprofits.metrics._glossary import E_PROFITS_TERMS, METRIC_TERMS
 from eprofits.metrics._payoffs import Payoffs, lifetime_value, monthly_retention
 from eprofits.settings._checks import Threshold, check_cap, check_step, check_threshold

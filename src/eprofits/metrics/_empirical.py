@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eprofits._arrays import Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats
 from eprofits.costs._costs import Costs
 from eprofits.metrics._ranking import Ranking
 from eprofits.metrics._strategy import Direction, Sample, Strategy

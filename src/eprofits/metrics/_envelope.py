@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from eprofits._inputs import Bools, Floats
+from eprofits._arrays import Bools, Floats
 from eprofits.metrics import _kernels
 from eprofits.metrics._ranking import Ranking
 

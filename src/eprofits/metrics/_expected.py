@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from eprofits._arrays import Bools, Floats, Values
 from eprofits._docstrings import documented
-from eprofits._inputs import Bools, Floats, InputError, Values, as_probabilities, one_of
+from eprofits._validation import as_probabilities, one_of
 from eprofits.costs._costs import Costs, break_even
+from eprofits.diagnostics import InputError
 from eprofits.metrics._smooth import Slopes, Smooth, logistic_loss
 from eprofits.metrics._strategy import Direction, Sample
 

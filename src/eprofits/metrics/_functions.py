@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from eprofits._arrays import Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import (
-    Floats,
-    InputError,
+from eprofits._validation import (
     as_labels,
     as_numbers,
     as_probabilities,
@@ -19,6 +18,7 @@ from eprofits._inputs import (
     same_rows,
 )
 from eprofits.costs._costs import Costs
+from eprofits.diagnostics import InputError
 from eprofits.metrics._expected import pays
 from eprofits.metrics._glossary import FOUR_COST_TERMS, METRIC_TERMS
 from eprofits.metrics._named import FOUR_COSTS, expected_cost_loss, expected_savings_score

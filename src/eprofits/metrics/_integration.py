@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import scipy
 
-from eprofits._inputs import DataWarning, Floats, InputError
+from eprofits._arrays import Floats
 from eprofits.costs._laws import MOST_ATOMS, TAILS, Atoms, Law
+from eprofits.diagnostics import DataWarning, InputError
 
 METHODS = ("auto", "quad", "monte-carlo", "quasi-monte-carlo")
 Integrand = Callable[[Mapping[str, Floats]], Floats]

@@ -6,8 +6,8 @@ side hits are positives; on the lower side they are negatives.
 
 import numpy as np
 
+from eprofits._arrays import Bools, Floats
 from eprofits._compiled import compiled_when_busy
-from eprofits._inputs import Bools, Floats
 
 
 @compiled_when_busy

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from eprofits._arrays import Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats, InputError, finite, number, one_of, whole_number
+from eprofits._validation import finite, number, one_of, whole_number
 from eprofits.costs._costs import Costs
 from eprofits.costs._expression import coefficients, evaluate
 from eprofits.costs._laws import Law, Named
+from eprofits.diagnostics import InputError
 from eprofits.metrics._envelope import Envelope
 from eprofits.metrics._integration import METHODS, expectation
 from eprofits.metrics._smooth import Slopes, Smooth, sigmoid_loss

@@ -10,25 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from eprofits._arrays import Bools, Floats, Values
 from eprofits._docstrings import documented
-from eprofits._inputs import (
-    Bools,
-    DataWarning,
-    Floats,
-    InputError,
-    Values,
-    as_labels,
-    as_numbers,
-    as_weights,
-    column,
-    frame_like,
-    listing,
-    same_rows,
-    unknown,
-)
+from eprofits._frames import column, frame_like
+from eprofits._text import listing
+from eprofits._validation import as_labels, as_numbers, as_weights, same_rows
 from eprofits.costs._costs import Costs
 from eprofits.costs._matrix import CostMatrix, Totals
 from eprofits.costs._parameters import as_parameter, by_symbol
+from eprofits.diagnostics import DataWarning, InputError, unknown
 from eprofits.metrics._expected import BASELINES
 from eprofits.metrics._glossary import METRIC_TERMS
 from eprofits.metrics._objective import (

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from eprofits._docstrings import documented
-from eprofits._inputs import InputError, counted, number
+from eprofits._text import counted
+from eprofits._validation import number
 from eprofits.costs._matrix import CONSTRAINT_TERMS
 from eprofits.costs._parameters import Constraint, as_parameter, by_symbol
+from eprofits.diagnostics import InputError
 from eprofits.metrics._metric import BaseMetric, aliases_of, indexed, unstated
 from eprofits.metrics._objective import Part
 from eprofits.metrics._strategy import Strategy

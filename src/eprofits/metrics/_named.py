@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eprofits._docstrings import documented
-from eprofits._inputs import DataWarning
 from eprofits.costs._expression import ZERO, parse
 from eprofits.costs._laws import at_means
 from eprofits.costs._matrix import CostMatrix
 from eprofits.costs._random import RandomVariable
+from eprofits.diagnostics import DataWarning
 from eprofits.metrics._empirical import AUEPC, EmpiricalMaxProfit
 from eprofits.metrics._expected import Cost, LogCost, Savings
 from eprofits.metrics._glossary import FOUR_COST_TERMS, METRIC_TERMS

@@ -9,18 +9,12 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
+from eprofits._arrays import Bools, Floats, Indices, Values
 from eprofits._docstrings import documented
-from eprofits._inputs import (
-    Bools,
-    Floats,
-    InputError,
-    Rows,
-    Values,
-    as_numbers,
-    as_probabilities,
-    counted,
-)
+from eprofits._text import counted
+from eprofits._validation import as_numbers, as_probabilities
 from eprofits.costs._costs import Costs
+from eprofits.diagnostics import InputError
 from eprofits.metrics._empirical import EmpiricalMaxProfit, EmpiricalMinCost
 from eprofits.metrics._ranking import best_total
 from eprofits.metrics._smooth import Slopes, Smooth
@@ -193,7 +187,7 @@ class Objective:
         return (self._idle_cost - total_gain / len(self.y)) / self.scale
 
     def relative_loss_of_groups(
-        self, margin: Floats, gain: Floats, groups: Iterable[Rows]
+        self, margin: Floats, gain: Floats, groups: Iterable[Indices]
     ) -> float:
         """Return :meth:`relative_loss` where whole groups share a margin, as a tree's leaves do.
 

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from eprofits._inputs import Bools, Floats, Values, number, one_of
+from eprofits._arrays import Bools, Floats, Values
+from eprofits._validation import number, one_of
 from eprofits.costs._costs import break_even, by_label
 from eprofits.costs._expression import Traced
 from eprofits.costs._matrix import CostMatrix

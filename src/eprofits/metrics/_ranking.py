@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from eprofits._blocks import blocks
-from eprofits._inputs import Bools, Floats, InputError, Rows, counted
-from eprofits._lazy import cached
+from eprofits._arrays import Bools, Floats, Indices, blocks
+from eprofits._cached import cached
+from eprofits._text import counted
+from eprofits.diagnostics import InputError
 
 _BANDS = 1024
 
@@ -19,7 +20,7 @@ class Ranking:
     """Every way to cut a ranking: target nobody, or all rows at or above one of the scores."""
 
     scores: Floats
-    order: Rows  # rows by falling score
+    order: Indices  # rows by falling score
     _ends_cut: Bools  # for 0 to n rows, whether they stop between two distinct scores
 
     @classmethod
@@ -41,7 +42,7 @@ class Ranking:
         return cls(scores, order, ends)
 
     @cached
-    def sizes(self) -> Rows:
+    def sizes(self) -> Indices:
         """The rows that each cut targets, from 0 to n."""
         return np.flatnonzero(self._ends_cut)
 
@@ -81,7 +82,7 @@ class _Counted(Ranking):
         return super().totals(values * self.counts)
 
 
-def _nearly_sorted(scores: Floats, apart: Bools) -> Rows:
+def _nearly_sorted(scores: Floats, apart: Bools) -> Indices:
     """Order rows by all but the last bits of their falling scores, marking neighbours that differ.
 
     A plain sort is three times quicker than an argsort, so the row's number rides in those bits.

@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eprofits._inputs import Bools, Floats, InputError, unknown
+from eprofits._arrays import Bools, Floats
+from eprofits.diagnostics import InputError, unknown
 
 
 def _positive_place(estimator: Any, pos_label: object) -> int:

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy
 
+from eprofits._arrays import Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats
 from eprofits.costs._costs import Costs
 from eprofits.metrics._glossary import METRIC_TERMS
 from eprofits.metrics._strategy import Sample, Strategy

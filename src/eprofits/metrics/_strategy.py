@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from eprofits._blocks import blocks, part
+from eprofits._arrays import Bools, Floats, Values, blocks, part
+from eprofits._cached import cached
 from eprofits._docstrings import documented
-from eprofits._inputs import Bools, Floats, InputError, Values, counted
-from eprofits._lazy import cached
+from eprofits._text import counted
 from eprofits.costs._costs import Costs
+from eprofits.diagnostics import InputError
 from eprofits.metrics._envelope import Envelope
 from eprofits.metrics._glossary import METRIC_TERMS
 from eprofits.metrics._ranking import Ranking

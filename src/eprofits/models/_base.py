@@ -10,8 +10,10 @@ from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from eprofits import _console
+from eprofits._arrays import Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats, InputError, counted
+from eprofits._text import counted
+from eprofits.diagnostics import InputError
 from eprofits.metrics import Objective, SmoothObjective
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import Binary, one_action

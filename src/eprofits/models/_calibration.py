@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from eprofits._inputs import Bools, Floats
+from eprofits._arrays import Bools, Floats
 
 # Forests give exactly 0 and 1. Squeezing, unlike clipping, makes no new ties.
 _SQUEEZE = 1e-4

@@ -9,17 +9,11 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 
-from eprofits._inputs import (
-    Floats,
-    InputError,
-    Rows,
-    column,
-    counted,
-    distinct,
-    fold,
-    listing,
-    within_magnitude,
-)
+from eprofits._arrays import Floats, Indices
+from eprofits._frames import column, distinct
+from eprofits._text import counted, fold, listing
+from eprofits._validation import within_magnitude
+from eprofits.diagnostics import InputError
 
 MISSING, UNSEEN = -1, -2
 
@@ -38,7 +32,7 @@ class Features:
         levels = {name: sorted(set(map(str, distinct(frame, name)[0]))) for name in text}
         return cls(list(schema), levels)
 
-    def codes(self, frame: Any, name: str) -> tuple[Rows, list[Any]]:
+    def codes(self, frame: Any, name: str) -> tuple[Indices, list[Any]]:
         """Number a text column, whatever its case and spacing. Also return its new levels."""
         known = {fold(level): code for code, level in enumerate(self.levels[name])}
         exact = {level: code for code, level in enumerate(self.levels[name])}

@@ -9,17 +9,11 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
+from eprofits._arrays import Bools, Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import (
-    Bools,
-    DataWarning,
-    Floats,
-    InputError,
-    as_labels,
-    listing,
-    same_rows,
-    unknown,
-)
+from eprofits._text import listing
+from eprofits._validation import as_labels, same_rows
+from eprofits.diagnostics import DataWarning, InputError, unknown
 from eprofits.metrics import Cost, CostMatrix, Metric, Objective, Parameter, Strategy
 from eprofits.metrics._metric import KEYWORDS, BaseMetric, Scorer, read_columns
 from eprofits.metrics._named import FOUR_COSTS

@@ -12,8 +12,9 @@ from scipy.optimize import Bounds, minimize
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
+from eprofits._arrays import Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats, number, whole_number
+from eprofits._validation import number, whole_number
 from eprofits.metrics import Objective
 from eprofits.models._base import in_threads, needs_derivatives, steps
 from eprofits.models._glossary import SEARCH_TERMS

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from eprofits._inputs import Bools, Floats, Rows
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits.metrics._ranking import Ranking, auc
 from eprofits.models._calibration import Calibration
 
@@ -78,7 +78,7 @@ class ScoreScale:
         return np.asarray(1 - read if self.falling else read)
 
 
-def dealt(y: Bools, groups: Rows | None, seed: int) -> Rows:
+def dealt(y: Bools, groups: Indices | None, seed: int) -> Indices:
     """Return each row's fold. An account's rows stay together, and churners are spread evenly."""
     unit = np.arange(len(y)) if groups is None else groups
     churners, sizes = np.bincount(unit, y), np.bincount(unit)
@@ -86,7 +86,7 @@ def dealt(y: Bools, groups: Rows | None, seed: int) -> Rows:
     return np.asarray(order.argsort()[unit] % FOLDS)
 
 
-def out_of_fold(scores: Floats, y: Bools, folds: Rows) -> Floats:
+def out_of_fold(scores: Floats, y: Bools, folds: Indices) -> Floats:
     """Each row's probability, by a scale that was learnt on the other folds."""
     probability = np.empty(len(y))
     for own in (folds == fold for fold in np.unique(folds)):

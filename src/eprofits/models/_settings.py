@@ -7,7 +7,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 
 from eprofits._docstrings import documented
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.metrics._named import FOUR_COSTS
 from eprofits.models._glossary import MODEL_TERMS
 

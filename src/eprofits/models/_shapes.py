@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 
 Shape: TypeAlias = list[Any]  # a name, and the numbers that place it
 MOST_LEVELS = 20

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from eprofits._inputs import Floats, Rows, _vector, within_magnitude
+from eprofits._arrays import Floats, Indices
+from eprofits._validation import _vector, within_magnitude
 from eprofits.models._encoding import Features
 
 
@@ -43,7 +44,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def number_customers(groups: Any, length: int, rng: np.random.Generator) -> Rows:
+def number_customers(groups: Any, length: int, rng: np.random.Generator) -> Indices:
     """Number the customers in a random order, so that any run of them is a fair sample."""
     if groups is None:
         return rng.permutation(length)

@@ -13,8 +13,10 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from eprofits._arrays import Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats, InputError, listing
+from eprofits._text import listing
+from eprofits.diagnostics import InputError
 from eprofits.metrics import Metric
 from eprofits.metrics._named import FOUR_COSTS, on_four_costs
 from eprofits.metrics._scorer import positive_scores

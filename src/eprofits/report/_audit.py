@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from eprofits._inputs import counted
 from eprofits._money import Money
 from eprofits._records import Record
+from eprofits._text import counted
 from eprofits.campaign._audit import Findings
 from eprofits.campaign._measuring import Estimate, Measured
 from eprofits.campaign._pooling import Pooled

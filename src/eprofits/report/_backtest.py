@@ -1,6 +1,6 @@
 """A backtest, in words, a table and figures."""
 
-from eprofits._inputs import months_text
+from eprofits._text import months_text
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
 from eprofits.report._figure import Figure
 from eprofits.report._tables import COUNT, WHOLE, Column, TextTable, tabulated

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from eprofits._inputs import counted, months_text
 from eprofits._money import Money
 from eprofits._records import Record
+from eprofits._text import counted, months_text
 from eprofits.campaign._audit import Findings
 from eprofits.campaign._choice import Summary
 from eprofits.campaign._columns import BEST

@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._inputs import counted, months_text
 from eprofits._money import Money
+from eprofits._text import counted, months_text
 from eprofits.history._panel import Panel
 from eprofits.history._recipe import DURATION, EVENT, LABEL, MONTH
 from eprofits.history._table import Contents

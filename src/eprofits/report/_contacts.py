@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from eprofits._inputs import counted
 from eprofits._money import Money
+from eprofits._text import counted
 from eprofits.campaign._choice import Summary
 from eprofits.report._tables import Column, TextTable, tabulated
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from eprofits._inputs import counted, months_text
 from eprofits._money import Money
+from eprofits._text import counted, months_text
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._findings import POWER, Effect, Lessons, Policy
 from eprofits.experiment._scoring import BY_RISK, FOLDS, LEARNT

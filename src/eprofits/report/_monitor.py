@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from eprofits._inputs import counted, months_text
 from eprofits._money import Money
+from eprofits._text import counted, months_text
 from eprofits.campaign._drift import MOVED
 from eprofits.campaign._monitoring import FEW, KEEP, Health, Miss
 from eprofits.report._brief import ASSUMED, DO, PERIOD, SURE, Answer, Brief

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from eprofits._inputs import counted
 from eprofits._money import Money
+from eprofits._text import counted
 from eprofits.campaign._past import Rate
 from eprofits.campaign._planning import Planned
 from eprofits.campaign._pooling import ASSUMED, OVER, Entries, Entry

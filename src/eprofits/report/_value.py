@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from eprofits._inputs import months_text
 from eprofits._money import Money
+from eprofits._text import months_text
 from eprofits.report._brief import ASSUMED, PERIOD, Answer
 from eprofits.report._words import joined, percent, setting
 from eprofits.settings._economics import USUAL_MONTHS

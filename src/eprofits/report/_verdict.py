@@ -1,6 +1,6 @@
 """The verdict of a comparison, in plain sentences and as the answers of its first screen."""
 
-from eprofits._inputs import counted, months_text
+from eprofits._text import counted, months_text
 from eprofits.report._acceptance import Acceptance
 from eprofits.report._brief import COST, DO, EARN, Answer
 from eprofits.report._value import long_horizon, period, valued_by

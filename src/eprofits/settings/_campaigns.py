@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.settings._checks import among, between, names, whole
 from eprofits.settings._economics import Assumptions, assumed, column
 from eprofits.settings._groups import (

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Collection
 from typing import Any, Literal, TypeAlias
 
-from eprofits._inputs import InputError, number, one_of, whole_number
+from eprofits._validation import number, one_of, whole_number
+from eprofits.diagnostics import InputError
 
 Check: TypeAlias = Callable[[str, Any], Any]
 Threshold: TypeAlias = float | Literal["break-even"]

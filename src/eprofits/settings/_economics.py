@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from eprofits._inputs import LARGEST, InputError, number, whole_number
+from eprofits._validation import LARGEST, number, whole_number
+from eprofits.diagnostics import InputError
 from eprofits.settings._checks import among, between, check_cap, check_step
 from eprofits.settings._option import option
 

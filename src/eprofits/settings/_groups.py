@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.settings._checks import Threshold, among, between, check_threshold, names, whole
 from eprofits.settings._economics import EconomicsOptions, assumed, column
 from eprofits.settings._option import Settings, option

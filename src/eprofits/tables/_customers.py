@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, Rows, counted
+from eprofits._arrays import Bools, Indices
+from eprofits._text import counted
 from eprofits.io._sources import Table
 from eprofits.tables._labels import Labels
 from eprofits.tables._tenure import Dates
@@ -42,16 +43,16 @@ class Customers(Reading):
     frame: pl.DataFrame
     y: Bools
     source: Table  # with the unusable rows too
-    source_rows: Rows  # each usable row's position in it
+    source_rows: Indices  # each usable row's position in it
     sampled: float = field(default=1.0, kw_only=True)  # the share of all customers that are here
 
     @property
-    def positions(self) -> Rows:
+    def positions(self) -> Indices:
         """Each row's position in what the user passed."""
         return self.source.positions[self.source_rows]
 
     @property
-    def groups(self) -> Rows | None:
+    def groups(self) -> Indices | None:
         if "group" not in self.roles:
             return None
         return np.asarray(self.frame[self.roles["group"]].rank("dense"), dtype=np.intp) - 1

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pooch
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 
 _URL = (
     "https://raw.githubusercontent.com/IBM/telco-customer-churn-on-icp4d/"

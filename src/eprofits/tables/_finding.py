@@ -6,7 +6,8 @@ from contextlib import suppress
 
 import polars as pl
 
-from eprofits._inputs import InputError, UnnamedRoles, fold, listing
+from eprofits._text import fold, listing
+from eprofits.diagnostics import InputError, UnnamedRoles
 from eprofits.io._dates import holds_dates
 from eprofits.tables._labels import Labels, counts_of
 from eprofits.tables._roles import candidates, looks_like_id

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, Floats, Rows
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits.value._units import words
 
 _SAMPLE, _FEW_ROWS = 50_000, 20
@@ -101,7 +101,7 @@ def _ranks(values: Any) -> Floats:
     return np.asarray((pl.Series(values).rank() - 0.5) / len(values))
 
 
-def _neighbours(days: Floats, rows: Rows) -> Rows:
+def _neighbours(days: Floats, rows: Indices) -> Indices:
     """Pairs of rows of the same day or, where those are few, of the nearest days."""
     rows = np.random.default_rng(0).permutation(rows)
     rows = rows[np.argsort(days[rows], kind="stable")]
@@ -117,18 +117,20 @@ def _neighbours(days: Floats, rows: Rows) -> Rows:
 class _Spells:
     """The rows, in order of their cohort of signup and then from the longest stay."""
 
-    rows: Rows  # the position of each in the table
+    rows: Indices  # the position of each in the table
     tenure: Floats
     ago: Floats  # days from the end to the export
     left: Bools
     running: Bools
     tenure_rank: Floats
     age_rank: Floats  # of the days from the start to the export
-    leavers: Rows
+    leavers: Indices
     stayed: Floats  # each leaver's tenure, in rising order
-    peers: Rows  # for each leaver, the range of rows in their cohort that stayed at least as long
-    by_start: Rows  # pairs of neighbours
-    by_end: Rows
+    peers: (
+        Indices  # for each leaver, the range of rows in their cohort that stayed at least as long
+    )
+    by_start: Indices  # pairs of neighbours
+    by_end: Indices
 
     @cached_property
     def earlier(self) -> Floats:
@@ -137,7 +139,7 @@ class _Spells:
         return np.asarray(ago > _WINDOWS[0.6 * ago.max() > _WINDOWS, None], dtype=np.float64)
 
     @classmethod
-    def of(cls, rows: Rows, start: Floats, end: Floats, left: Bools) -> Self:
+    def of(cls, rows: Indices, start: Floats, end: Floats, left: Bools) -> Self:
         cohort = np.floor(_ranks(start[rows]) * np.clip(len(rows) // 40, 1, 100))
         width = np.ptp((end - start)[rows]) + 1
         key = cohort * width + (start - end)[rows]
@@ -177,9 +179,9 @@ class _Spells:
 @dataclass(frozen=True)
 class _Column:
     name: str
-    codes: Rows  # of its values, in their order, with 0 for an empty cell
+    codes: Indices  # of its values, in their order, with 0 for an empty cell
     numbers: Floats | None
-    bands: Rows
+    bands: Indices
     seen: Floats  # for each leaver and band, whether they are in it
     usual: Floats  # and the share of their peers who are
 
@@ -217,7 +219,7 @@ def _judged(
 def _follows_end(column: _Column, spells: _Spells) -> bool:
     """Whether those who left together are alike, and far more so than those who joined together."""
 
-    def roughness(pairs: Rows) -> float:
+    def roughness(pairs: Indices) -> float:
         first, second = column.codes[pairs]
         strangers = np.roll(second, len(second) // 2)
         if (first != strangers).sum() < _FEW_ROWS:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from eprofits._inputs import InputError, counted, listing
+from eprofits._text import counted, listing
+from eprofits.diagnostics import InputError
 from eprofits.io._sinks import as_text
 from eprofits.tables._loose_ids import loose_ids
 from eprofits.tables._roles import candidates, looks_like_account, resolve, same_header

@@ -7,7 +7,9 @@ from typing import Any, Self
 
 import polars as pl
 
-from eprofits._inputs import Bools, InputError, counted, fold, listing, unknown
+from eprofits._arrays import Bools
+from eprofits._text import counted, fold, listing
+from eprofits.diagnostics import InputError, unknown
 from eprofits.io._levels import MISSING, VOID
 from eprofits.tables._roles import looks_like_label
 from eprofits.value._units import words

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from eprofits._inputs import InputError, counted, months_text
+from eprofits._text import counted, months_text
+from eprofits.diagnostics import InputError
 from eprofits.tables._roles import looks_like_account
 from eprofits.tables._screening import shared_accounts
 from eprofits.value._economics import Economics

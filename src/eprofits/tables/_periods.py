@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from eprofits._inputs import InputError, listing
+from eprofits._text import listing
+from eprofits.diagnostics import InputError
 from eprofits.io._engines import as_read, grouped
 from eprofits.tables._roles import candidates, resolve
 from eprofits.tables._screening import FEW_LEVELS, levels_at_a_glance

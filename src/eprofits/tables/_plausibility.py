@@ -9,7 +9,8 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import LARGEST, listing
+from eprofits._text import listing
+from eprofits._validation import LARGEST
 from eprofits.io._engines import count, numbers, only, totals
 from eprofits.tables._roles import candidates
 from eprofits.tables._screening import FEW_LEVELS

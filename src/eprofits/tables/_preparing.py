@@ -10,7 +10,9 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import InputError, both_classes, counted
+from eprofits._text import counted
+from eprofits._validation import both_classes
+from eprofits.diagnostics import InputError
 from eprofits.io._dates import holds_dates
 from eprofits.io._engines import (
     as_read,

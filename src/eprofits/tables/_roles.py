@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from eprofits._inputs import InputError, fold, listing, unknown
+from eprofits._text import fold, listing
+from eprofits.diagnostics import InputError, unknown
 from eprofits.value._units import words
 
 AMOUNTS = ("tenure", "revenue", "clv")  # the roles that an Economics names

@@ -9,8 +9,9 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._blocks import in_threads
-from eprofits._inputs import Bools, Floats, InputError, Rows, listing
+from eprofits._arrays import Bools, Floats, Indices, in_threads
+from eprofits._text import listing
+from eprofits.diagnostics import InputError
 from eprofits.io._dates import holds_dates
 from eprofits.io._engines import totals
 from eprofits.io._layout import is_saved_index
@@ -161,7 +162,7 @@ def screen(
     return Screening(features, excluded, warnings)
 
 
-def _codes(values: pl.Series) -> Rows:
+def _codes(values: pl.Series) -> Indices:
     """Each cell's rank among the column's distinct values, and 0 for an empty cell."""
     if len(values) <= SHORT and (values.dtype == pl.String or values.dtype.is_integer()):
         cells = values.to_list()
@@ -195,7 +196,7 @@ def _no_feature(values: pl.Series, distinct: int | None = None) -> str | None:
     return None
 
 
-def _derived(values: pl.Series, codes: Rows, y: Bools) -> str | None:
+def _derived(values: pl.Series, codes: Indices, y: Bools) -> str | None:
     """Columns that someone worked out from churn itself."""
     levels = int(codes.max(initial=0)) + values.has_nulls()
     second_label = levels <= 5 and looks_like_label(values.name)
@@ -233,7 +234,7 @@ def looks_like_score(values: pl.Series) -> bool:
     )
 
 
-def _leak(values: pl.Series, codes: Rows, y: Bools) -> tuple[str | None, str | None]:
+def _leak(values: pl.Series, codes: Indices, y: Bools) -> tuple[str | None, str | None]:
     """Return what proves a leak, and what only suggests one."""
     sizes, churners = np.bincount(codes), np.bincount(codes, y)
     stayers, left = sizes - churners, np.count_nonzero(y)
@@ -288,7 +289,7 @@ def separation(scores: Floats, y: Bools) -> float:
     return max(area, 1 - area)
 
 
-def _separation_by_level(codes: Rows, y: Bools) -> float:
+def _separation_by_level(codes: Indices, y: Bools) -> float:
     """Score each half of the rows by the other half, or rare levels would seem to predict."""
     groups, size = 2 * codes, 2 * int(codes.max()) + 2  # each level's two halves, side by side
     groups[y.argsort(kind="stable")[::2]] += 1

@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import InputError, listing, months_text
+from eprofits._text import listing, months_text
+from eprofits.diagnostics import InputError
 from eprofits.settings._economics import BOUNDS
 from eprofits.settings._groups import Columns
 from eprofits.tables import _roles

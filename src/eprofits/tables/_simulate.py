@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._docstrings import documented
-from eprofits._inputs import whole_number
+from eprofits._validation import whole_number
 
 _MONTHS = 72
 

@@ -8,7 +8,8 @@ from typing import Any, Self
 import narwhals as nw
 import polars as pl
 
-from eprofits._inputs import InputError, counted
+from eprofits._text import counted
+from eprofits.diagnostics import InputError
 from eprofits.io._dates import as_date, as_dates
 from eprofits.io._engines import count, totals
 from eprofits.io._recoding import recoded

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint, linprog, milp
 
-from eprofits._inputs import Bools, Floats, Rows
+from eprofits._arrays import Bools, Floats, Indices
 
 NOBODY = -1
 BUDGET, HEADS, CAPACITIES = 0, 1, slice(2, None)
@@ -55,16 +55,16 @@ class Knapsack:
     def under(self, limits: Floats) -> Self:
         return replace(self, limits=limits)
 
-    def picked(self, values: Floats, choice: Rows) -> Floats:
+    def picked(self, values: Floats, choice: Indices) -> Floats:
         """The chosen customers' values."""
         return np.concatenate([*self._picks(values, choice)])
 
-    def usage(self, choice: Rows) -> Floats:
+    def usage(self, choice: Indices) -> Floats:
         counts = [np.count_nonzero(choice == offer) for offer in range(len(self.gain))]
         costs = chain.from_iterable(each.data for each in self._picks(self.cost, choice))
         return np.array([math.fsum(costs), sum(counts), *counts])
 
-    def total(self, choice: Rows) -> float:
+    def total(self, choice: Indices) -> float:
         return float(sum(each.sum() for each in self._picks(self.gain, choice)))
 
     def relaxed(self, tolerance: float = 1e-5) -> Relaxation:
@@ -94,7 +94,7 @@ class Knapsack:
         mix = [(share, each) for share, each in zip(shares, prices, strict=True) if share > 1e-12]
         return Relaxation(bound, best, mix)
 
-    def solve(self) -> tuple[Rows, float]:
+    def solve(self) -> tuple[Indices, float]:
         """Return each customer's offer or NOBODY, and a total gain that no plan can pass."""
         relaxed = self.relaxed()
         choice = self._filled(self.trimmed(self._rounded(relaxed)), relaxed.prices)
@@ -106,7 +106,7 @@ class Knapsack:
             choice, bound = max(choice, better, key=self.total), min(bound, proven)
         return choice, max(bound, self.total(choice))
 
-    def trimmed(self, choice: Rows) -> Rows:
+    def trimmed(self, choice: Indices) -> Indices:
         """Drop the customers who earn least from each limit that is passed."""
         choice = choice.copy()
         if np.isinf(self.limits).all():
@@ -123,12 +123,12 @@ class Knapsack:
         customers, size = self.gain.shape[1], size or _SPAN
         return [slice(at, min(at + size, customers)) for at in range(0, customers or 1, size)]
 
-    def _picks(self, values: Floats, choice: Rows) -> Iterator[Floats]:
+    def _picks(self, values: Floats, choice: Indices) -> Iterator[Floats]:
         for span in self._spans():
             rows = span.start + np.flatnonzero(choice[span] != NOBODY)
             yield values[choice[rows], rows]
 
-    def _uses(self, offers: Rows, rows: Rows) -> Floats:
+    def _uses(self, offers: Indices, rows: Indices) -> Floats:
         """Return how much of each limit (rows) each choice of an offer (columns) would use."""
         own = offers == np.arange(len(self.gain))[:, None]
         return np.vstack([self.cost[offers, rows], np.ones(len(rows)), own])
@@ -158,7 +158,7 @@ class Knapsack:
         self._tried.append((prices, gain, usage))
         return gain, usage
 
-    def _rounded(self, relaxed: Relaxation) -> Rows:
+    def _rounded(self, relaxed: Relaxation) -> Indices:
         choice: Any = np.full(self.gain.shape[1], NOBODY, np.int16)
         ends = np.cumsum([share for share, _ in relaxed.mix])
         for span in self._spans():
@@ -168,7 +168,7 @@ class Knapsack:
                 choice[rows] = np.where(best.any(axis=0), best.argmax(axis=0), NOBODY)
         return np.asarray(choice)
 
-    def _filled(self, choice: Rows, prices: Floats) -> Rows:
+    def _filled(self, choice: Indices, prices: Floats) -> Indices:
         """Spend what is left on the customers who earn most for what they take."""
         slight = 1e-9 * self.gain.max(initial=0)
 
@@ -176,7 +176,7 @@ class Knapsack:
             within = (room[CAPACITIES, None] >= 1) & (self.cost[:, rows] <= room[BUDGET])
             return within & (self.gain[:, rows] > 0) & (choice[rows] == NOBODY)
 
-        def first(rows: Rows) -> tuple[Rows, Rows]:
+        def first(rows: Indices) -> tuple[Indices, Indices]:
             gain = self.gain[:, rows]
             worth = fits(rows) * gain / (gain - self._net(prices, rows) + slight)
             order = (-worth.max(axis=0)).argsort(kind="stable")[:_BLOCK]
@@ -193,11 +193,11 @@ class Knapsack:
             choice[rows[taken]] = offers[taken]
         return self.trimmed(choice)
 
-    def _settled(self, choice: Rows, relaxed: Relaxation, size: int) -> tuple[Rows, float]:
+    def _settled(self, choice: Indices, relaxed: Relaxation, size: int) -> tuple[Indices, float]:
         """Choose anew among the most promising changes. Return the plan, and a bound."""
         total = self.total(choice)
 
-        def changes(span: slice) -> tuple[Rows, Rows, Floats]:
+        def changes(span: slice) -> tuple[Indices, Indices, Floats]:
             net = np.where(self.gain[:, span] > 0, self._net(relaxed.prices, span), -np.inf)
             net = np.vstack([net, np.zeros(net.shape[1])])  # so that NOBODY is the last row
             # A plan that has an option falls short of the bound by at least that option's regret.
@@ -214,7 +214,7 @@ class Knapsack:
         options, rows = options[ranked[:size]], rows[ranked[:size]]
         options[options == len(self.gain)] = NOBODY
 
-        def terms(offers: Rows) -> Floats:
+        def terms(offers: Indices) -> Floats:
             whole = np.vstack([self.gain[offers, rows], self._uses(offers, rows)])
             return np.asarray(whole * (offers != NOBODY))
 
@@ -241,6 +241,6 @@ class Knapsack:
         return self.trimmed(better), max(proven, relaxed.bound - closed, total)
 
 
-def _draws(rows: Rows) -> Floats:
+def _draws(rows: Indices) -> Floats:
     """Fixed, evenly spread numbers in [0, 1), to split customers who are alike."""
     return np.asarray(rows * (math.sqrt(5) - 1) / 2 % 1)

@@ -7,16 +7,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from eprofits._inputs import (
-    DataWarning,
-    Floats,
-    InputError,
-    as_numbers,
-    column,
-    distinct,
-    fold,
-    listing,
-)
+from eprofits._arrays import Floats
+from eprofits._frames import column, distinct
+from eprofits._text import fold, listing
+from eprofits._validation import as_numbers
+from eprofits.diagnostics import DataWarning, InputError
 from eprofits.value._followed import Followed
 from eprofits.value._retention import Curve, steps_reached
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from sklearn.base import clone
 
-from eprofits._inputs import InputError, fold, unknown
+from eprofits._text import fold
+from eprofits.diagnostics import InputError, unknown
 from eprofits.value._covariates import ByLevel, Cox
 from eprofits.value._retention import BetaGeometric, Curve, KaplanMeier, Weibull
 

@@ -12,22 +12,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from eprofits._arrays import Bools, Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import (
-    Bools,
-    DataWarning,
-    Floats,
-    InputError,
-    as_labels,
-    both_classes,
-    column,
-    frame_like,
-    number,
-    one_of,
-    same_rows,
-    unknown,
-)
+from eprofits._frames import column, frame_like
+from eprofits._validation import as_labels, both_classes, number, one_of, same_rows
 from eprofits.costs._matrix import CostMatrix
+from eprofits.diagnostics import DataWarning, InputError, unknown
 from eprofits.io._engines import OWN, lazy, numbers
 from eprofits.io._recoding import with_numbers
 from eprofits.metrics._expected import Savings

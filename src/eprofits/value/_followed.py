@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from eprofits._inputs import Bools, Floats
+from eprofits._arrays import Bools, Floats
 
 
 class Counts(NamedTuple):

@@ -9,7 +9,10 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import LARGEST, Floats, InputError, counted, span
+from eprofits._arrays import Floats
+from eprofits._text import counted
+from eprofits._validation import LARGEST, span
+from eprofits.diagnostics import InputError
 from eprofits.io._engines import OWN, as_read, floats, grouped, joined, numbers, only, text
 from eprofits.metrics._payoffs import OUTCOMES, Payoffs, contact_terms
 from eprofits.settings._economics import BOUNDS

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits._records import plain
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.value._offer import Offer

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import narwhals as nw
 import numpy as np
 
-from eprofits._inputs import Bools, Floats, Rows
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits.io._engines import only
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._checks import Threshold
@@ -21,7 +21,7 @@ from eprofits.value._outcomes import gains
 class Part(NamedTuple):
     """Customers who compete for the limits of one campaign."""
 
-    rows: Rows
+    rows: Indices
     share: float  # of all that campaign's customers, and so of its limits
 
 
@@ -111,7 +111,7 @@ class Menu:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.fmin(1.0, np.fmin(room[BUDGET] / cost, places / heads))
 
-    def _allocated(self, gain: Floats, cost: Floats) -> Rows:
+    def _allocated(self, gain: Floats, cost: Floats) -> Indices:
         key = hashlib.blake2b(gain.tobytes() + cost.tobytes()).digest()
         if key not in self._solved:
             choice = np.full(gain.shape[1], NOBODY, np.min_scalar_type(-len(gain)))
@@ -121,7 +121,7 @@ class Menu:
             self._solved[key] = choice
         return np.asarray(self._solved[key], np.intp)
 
-    def _mixed(self, offer: Rows) -> Payoffs:
+    def _mixed(self, offer: Indices) -> Payoffs:
         """Each customer's payoffs under their own offer."""
         if len(options := self.options) == 1:
             return options[0]

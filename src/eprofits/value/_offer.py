@@ -6,7 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import LARGEST, InputError, Values, as_amounts, column, number, whole_number
+from eprofits._arrays import Values
+from eprofits._frames import column
+from eprofits._validation import LARGEST, as_amounts, number, whole_number
+from eprofits.diagnostics import InputError
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._economics import BOUNDS
 

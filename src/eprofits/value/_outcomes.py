@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.value._offer import Offer
 

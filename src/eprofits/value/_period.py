@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 
 
 @dataclass(frozen=True)

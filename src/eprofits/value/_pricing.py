@@ -6,7 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import DataWarning, Floats, Values, as_amounts, column, counted
+from eprofits._arrays import Floats, Values
+from eprofits._frames import column
+from eprofits._text import counted
+from eprofits._validation import as_amounts
+from eprofits.diagnostics import DataWarning
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._economics import BOUNDS
 from eprofits.value._valuation import Valuation

@@ -10,19 +10,11 @@ from scipy.special import betaln, digamma, logsumexp
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits._docstrings import documented
-from eprofits._inputs import (
-    Bools,
-    Floats,
-    InputError,
-    Rows,
-    as_labels,
-    as_numbers,
-    as_weights,
-    counted,
-    number,
-    same_rows,
-)
+from eprofits._text import counted
+from eprofits._validation import as_labels, as_numbers, as_weights, number, same_rows
+from eprofits.diagnostics import InputError
 from eprofits.settings._checks import check_step
 from eprofits.value._followed import Followed
 
@@ -145,7 +137,7 @@ def _entered(entry: ArrayLike, times: Floats, events: Bools) -> Floats:
     return entered
 
 
-def steps_reached(tenures: Floats, times: Floats) -> Rows:
+def steps_reached(tenures: Floats, times: Floats) -> Indices:
     # A sum such as 0.7 + 0.1 can fall a rounding error short of the tenure that it names.
     return np.searchsorted(tenures, times * (1 + 1e-13), side="right")
 

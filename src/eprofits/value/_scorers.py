@@ -7,19 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eprofits._inputs import (
-    Bools,
-    Floats,
-    InputError,
+from eprofits._arrays import Bools, Floats
+from eprofits._text import listing
+from eprofits._validation import (
     as_labels,
     as_numbers,
     as_probabilities,
     as_values,
     as_weights,
-    listing,
     same_rows,
-    unknown,
 )
+from eprofits.diagnostics import InputError, unknown
 from eprofits.metrics._metric import Scorer
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.metrics._scorer import RoutedScorer, own_decisions, positive_scores, without_x

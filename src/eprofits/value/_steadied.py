@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.value._retention import KaplanMeier
 
 _PRIOR_CHURNERS = 1.0  # that each step borrows, with the customers it takes to see as many

@@ -9,7 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import Floats, InputError, fold, listing
+from eprofits._arrays import Floats
+from eprofits._text import fold, listing
+from eprofits.diagnostics import InputError
 
 _DAY = 12 / 365.25
 UNITS = {

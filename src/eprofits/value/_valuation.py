@@ -8,18 +8,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from eprofits._blocks import blocks
-from eprofits._inputs import (
-    Bools,
-    Floats,
-    InputError,
-    Values,
-    as_amounts,
-    as_numbers,
-    column,
-    distinct,
-    listing,
-)
+from eprofits._arrays import Bools, Floats, Values, blocks
+from eprofits._frames import column, distinct
+from eprofits._text import listing
+from eprofits._validation import as_amounts, as_numbers
+from eprofits.diagnostics import InputError
 from eprofits.io._engines import OWN
 from eprofits.metrics._payoffs import lifetime_value, monthly_retention
 from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS, Assumptions

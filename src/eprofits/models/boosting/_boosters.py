@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from eprofits._arrays import Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats, InputError, missing_extra, one_of
+from eprofits._validation import one_of
+from eprofits.diagnostics import InputError, missing_extra
 from eprofits.metrics import Objective, SmoothObjective
 from eprofits.metrics._named import B2BOOST
 from eprofits.models._base import Model, draw_seed, needs_derivatives, steps

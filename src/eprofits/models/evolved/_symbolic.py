@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from eprofits._arrays import Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats, InputError, number, one_of, whole_number
+from eprofits._validation import number, one_of, whole_number
+from eprofits.diagnostics import InputError
 from eprofits.metrics import EmpiricalMaxProfit, Objective
 from eprofits.metrics._smooth import logistic_loss
 from eprofits.models._base import Model, in_threads, standardised

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from eprofits._arrays import Floats, Indices
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats, InputError, Rows, number, whole_number
+from eprofits._validation import number, whole_number
+from eprofits.diagnostics import InputError
 from eprofits.metrics import EmpiricalMaxProfit, Objective
 from eprofits.models._base import in_threads
 from eprofits.models._glossary import MODEL_TERMS, SEARCH_TERMS, TREE_TERMS
@@ -66,7 +68,7 @@ class _Garden:
     rng: np.random.Generator
     _totals: dict[Route, tuple[float, float, int]] = field(default_factory=dict)
 
-    def rows(self, route: Route) -> Rows:
+    def rows(self, route: Route) -> Indices:
         # A mask reads each feature straight through, where row numbers would jump about in it.
         here = np.ones(len(self.stakes), np.bool_)
         for feature, at, missing_left, left in route:
@@ -74,11 +76,11 @@ class _Garden:
             here &= side if left else ~side
         return here.nonzero()[0]
 
-    def sides(self, split: Split, rows: Rows) -> tuple[Rows, Rows]:
+    def sides(self, split: Split, rows: Indices) -> tuple[Indices, Indices]:
         left = goes_left(self.bins[split.feature].take(rows), split.at, split.missing_left)
         return rows.compress(left), rows.compress(~left)
 
-    def leaves(self, split: Split | None, rows: Rows | None = None) -> Iterator[Rows]:
+    def leaves(self, split: Split | None, rows: Indices | None = None) -> Iterator[Indices]:
         """The rows of each leaf, from left to right."""
         rows = np.arange(len(self.stakes)) if rows is None else rows
         if split is None:
@@ -119,7 +121,7 @@ class _Garden:
         # Rounded, so that the currency's last digits do not settle a draw.
         return round(loss + self.price * (2 * len(leaves) - 1), 10), tree
 
-    def greedy(self, rows: Rows, depth: int, share: float, exact: bool = False) -> Split | None:
+    def greedy(self, rows: Indices, depth: int, share: float, exact: bool = False) -> Split | None:
         """Grow the best splits, each among a random share of the features."""
         from eprofits.models.trees._kernels import best_split
 

@@ -5,8 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from eprofits._arrays import Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats, InputError, number, whole_number
+from eprofits._validation import number, whole_number
+from eprofits.diagnostics import InputError
 from eprofits.metrics import EmpiricalMaxProfit, Objective, expected_log_cost_loss
 from eprofits.models._base import Model, needs_derivatives, standardised
 from eprofits.models._glossary import MODEL_TERMS, SEARCH_TERMS

@@ -11,8 +11,10 @@ from scipy.linalg import eigh
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit
 
+from eprofits._arrays import Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats, InputError, number, one_of
+from eprofits._validation import number, one_of
+from eprofits.diagnostics import InputError
 from eprofits.metrics import MaxProfit, Objective
 from eprofits.models._base import standardised
 from eprofits.models._optimizers import not_converged

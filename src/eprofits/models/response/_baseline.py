@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.models.response._boosting import boosted, cross_boost
 from eprofits.models.response._experiment import Experiment
 from eprofits.models.response._linear import diagonal, fold_sums, penalties, solve

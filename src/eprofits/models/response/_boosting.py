@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.models.response._experiment import FOLDS, Experiment
 
 SETTINGS = {

@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.models.response._boosting import boosted, cross_boost
 from eprofits.models.response._experiment import FOLDS, Experiment
 from eprofits.models.response._linear import diagonal, fold_sums, penalties, solve

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.models.response import _candidates as candidates
 from eprofits.models.response._boosting import boosted
 from eprofits.models.response._evidence import Loss, support

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.special import ndtr
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.models.response._experiment import Experiment
 
 # A candidate for variation is phased in from this many standard errors. Trees need more.

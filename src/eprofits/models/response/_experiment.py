@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from eprofits._inputs import Floats, InputError, Rows, _vector, counted, listing, unknown
+from eprofits._arrays import Floats, Indices
+from eprofits._text import counted, listing
+from eprofits._validation import _vector
+from eprofits.diagnostics import InputError, unknown
 
 FOLDS = 5
 
@@ -16,12 +19,12 @@ class Experiment:
     text: list[int]  # the matrix's columns that number text
     y: Floats
     binary: bool
-    arm: Rows  # 0 is the control
+    arm: Indices  # 0 is the control
     chances: Floats  # (rows, arms)
-    customer: Rows  # numbered in a random order
+    customer: Indices  # numbered in a random order
 
     @property
-    def fold(self) -> Rows:
+    def fold(self) -> Indices:
         return self.customer % FOLDS
 
     def error(self, terms: Floats) -> float:
@@ -29,7 +32,7 @@ class Experiment:
         return float(np.linalg.norm(np.bincount(self.customer, terms)))
 
 
-def read_arms(arm: Any, control: Any, length: int) -> tuple[Any, Rows]:
+def read_arms(arm: Any, control: Any, length: int) -> tuple[Any, Indices]:
     """Return the offers' labels, and each row's arm as a number, with 0 for the control."""
     if arm is None:
         raise InputError(
@@ -59,7 +62,7 @@ def read_arms(arm: Any, control: Any, length: int) -> tuple[Any, Rows]:
     return np.delete(names, at), np.where(places == at, 0, places + (places < at))
 
 
-def read_chances(propensity: Any, arm: Rows) -> Floats:
+def read_chances(propensity: Any, arm: Indices) -> Floats:
     """Return each row's chance of each arm."""
     shares = np.bincount(arm) / len(arm)
     if propensity is None:

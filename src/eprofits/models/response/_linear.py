@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import Floats, Rows
+from eprofits._arrays import Floats, Indices
 from eprofits.models._shapes import curve_shapes, in_shape, level_shapes
 from eprofits.models.response._experiment import FOLDS, Experiment
 
@@ -43,7 +43,9 @@ class Terms:
         return np.nan_to_num(found, copy=False)
 
 
-def fold_sums(design: Floats, target: Floats, weight: Floats, fold: Rows) -> tuple[Floats, Floats]:
+def fold_sums(
+    design: Floats, target: Floats, weight: Floats, fold: Indices
+) -> tuple[Floats, Floats]:
     """Each fold's share of the normal equations, so that leaving one out is a subtraction."""
     root = np.sqrt(weight)
     rows = [np.flatnonzero(fold == each) for each in range(FOLDS)]

@@ -8,8 +8,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from eprofits._arrays import Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats, as_numbers, same_rows
+from eprofits._validation import as_numbers, same_rows
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._table import TableEstimator, number_customers
 from eprofits.models.response._baseline import Baseline

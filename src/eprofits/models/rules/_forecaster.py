@@ -16,8 +16,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
+from eprofits._arrays import Bools, Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Bools, DataWarning, Floats, InputError, listing, one_of
+from eprofits._text import listing
+from eprofits._validation import one_of
+from eprofits.diagnostics import DataWarning, InputError
 from eprofits.metrics import Objective, Strategy
 from eprofits.models._base import Model, draw_seed, steps
 from eprofits.models._calibration import Calibration

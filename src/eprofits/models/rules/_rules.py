@@ -9,9 +9,11 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from eprofits._arrays import Bools, Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Bools, DataWarning, Floats, number
+from eprofits._validation import number
 from eprofits.costs._costs import break_even
+from eprofits.diagnostics import DataWarning
 from eprofits.metrics import Objective
 from eprofits.models._base import cut_between
 from eprofits.models._encoding import Features

@@ -10,19 +10,11 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import indexable
 
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits._docstrings import documented
-from eprofits._inputs import (
-    Bools,
-    DataWarning,
-    Floats,
-    InputError,
-    Rows,
-    as_labels,
-    as_numbers,
-    column,
-    one_of,
-    same_rows,
-)
+from eprofits._frames import column
+from eprofits._validation import as_labels, as_numbers, one_of, same_rows
+from eprofits.diagnostics import DataWarning, InputError
 from eprofits.models._base import draw_seed
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import two_classes
@@ -77,7 +69,7 @@ def cell_weights(y: Bools, group: Bools) -> Floats:
     return np.asarray(np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(y) / counts)
 
 
-def _copies(weights: Floats) -> Rows:
+def _copies(weights: Floats) -> Indices:
     """Round the weights of shuffled rows, keeping their sum, by Pareto sampling."""
     rest, whole = np.modf(weights)
     draws = (np.arange(len(weights)) + 0.5) / len(weights)  # uniform, as the order is random
@@ -149,7 +141,7 @@ class _Fair(Routed):
             raise InputError("The weights of `strategy=` are all zero. Give some row a weight.")
         return weights
 
-    def _resampled(self, y: Bools, group: Bools) -> Rows:
+    def _resampled(self, y: Bools, group: Bools) -> Indices:
         rng = np.random.default_rng(draw_seed(self.random_state))
         weights = self._row_weights(y, group)
         rows = []
@@ -345,7 +337,7 @@ class BiasResampler(_FairSampler):
         self.transform_feature = transform_feature
         self.random_state = random_state
 
-    def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Rows, Any]:
+    def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Indices, Any]:
         _, positive, group = self._groups(X, y, given["sensitive_feature"])
         rows = np.arange(len(y)) if group is None else self._resampled(positive, group)
         return rows, y[rows]
@@ -371,7 +363,7 @@ class BiasRelabler(_FairSampler):
 
     _draws_rows = False
 
-    def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Rows, Any]:
+    def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Indices, Any]:
         classes, positive, group = self._groups(X, y, given["sensitive_feature"])
         if group is not None:
             positive = self._relabelled(X, positive, group, {})

@@ -11,8 +11,10 @@ from sklearn.utils import InputTags, Tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
+from eprofits._arrays import Indices
 from eprofits._docstrings import documented
-from eprofits._inputs import DataWarning, InputError, Rows, same_rows
+from eprofits._validation import same_rows
+from eprofits.diagnostics import DataWarning, InputError
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import two_classes
 from eprofits.models._routing import Routed
@@ -76,7 +78,7 @@ class Sampler(OneToOneFeatureMixin, Routed):  # type: ignore[misc]
         """Return a warning that says why no row is changed, or None if sampling can go ahead."""
         raise NotImplementedError
 
-    def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Rows, Any]:
+    def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Indices, Any]:
         raise NotImplementedError
 
     def _note_features(self, X: Any) -> None:
@@ -113,5 +115,5 @@ def _labels(y: Any) -> Any:
     return labels
 
 
-def _like(values: Any, rows: Rows) -> Any:
+def _like(values: Any, rows: Indices) -> Any:
     return [values[at] for at in rows] if isinstance(values, list) else take(values, rows)

@@ -8,8 +8,10 @@ from scipy.linalg import cho_factor, cho_solve
 from sklearn.base import clone
 from sklearn.utils.validation import check_array
 
+from eprofits._arrays import Bools, Floats
 from eprofits._docstrings import documented
-from eprofits._inputs import Bools, Floats, InputError, as_numbers, number, unknown
+from eprofits._validation import as_numbers, number
+from eprofits.diagnostics import InputError, unknown
 from eprofits.metrics import Metric
 from eprofits.models._base import standardised
 from eprofits.models._encoding import Features

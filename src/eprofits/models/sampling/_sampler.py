@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from eprofits._arrays import Indices
 from eprofits._docstrings import documented
-from eprofits._inputs import Rows, number, one_of
+from eprofits._validation import number, one_of
 from eprofits.models._base import draw_seed
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import TakesCosts
@@ -82,7 +83,7 @@ class CostSensitiveSampler(Sampler, TakesCosts):
             )
         return None
 
-    def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Rows, Any]:
+    def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Indices, Any]:
         gain = self._bind(X, y, given)[0].gain
         stakes = np.abs(gain)
         cap = np.quantile(stakes, number("percentile_threshold", self.percentile_threshold, 0, 1))

@@ -10,17 +10,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits._docstrings import documented
-from eprofits._inputs import (
-    Bools,
-    Floats,
-    InputError,
-    Rows,
-    counted,
-    same_rows,
-    unknown,
-    whole_number,
-)
+from eprofits._text import counted
+from eprofits._validation import same_rows, whole_number
+from eprofits.diagnostics import InputError, unknown
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._table import TableEstimator, number_customers
 from eprofits.models.survival._logistic import BLOCK, fit_logistic
@@ -206,7 +200,7 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         weights[0] -= sample.offset
         self._terms, self._coefficients = asdict(terms), weights
 
-    def _clock(self, tenure: Floats, month: Rows) -> tuple[Rows, Rows, Bools]:
+    def _clock(self, tenure: Floats, month: Indices) -> tuple[Indices, Indices, Bools]:
         """Return the month, the tenure in that month, and whether it is an anniversary.
 
         Months beyond the longest follow-up count as its last month.

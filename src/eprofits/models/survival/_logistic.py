@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from eprofits._inputs import Floats, Rows
+from eprofits._arrays import Floats, Indices
 from eprofits.models.survival._months import Sample
 
 BLOCK, FOLDS = 2048, 3
@@ -17,7 +17,7 @@ CLOSE = 0.15  # in log-odds: after a Newton step this small, the next is negligi
 STRICTNESS = (1.6, 4.0, 12.0)
 
 
-def fit_logistic(design: Callable[[slice], Any], sample: Sample, groups: Rows) -> Floats:
+def fit_logistic(design: Callable[[slice], Any], sample: Sample, groups: Indices) -> Floats:
     """Return the weights, by Newton's method. ``design`` gives the columns of some pairs."""
     size = min(BLOCK, 1 + len(sample.row) // FOLDS)
     edges = np.unique([*np.searchsorted(sample.customer, sample.customer[::size]), len(sample.row)])
@@ -62,7 +62,7 @@ class _Quadratic:
     def loss(self, weights: Floats) -> float:
         return float(weights @ (self.curvature @ weights / 2 - self.pull))
 
-    def solved(self, groups: Rows, strictness: float) -> Floats:
+    def solved(self, groups: Indices, strictness: float) -> Floats:
         """The best weights, with a ridge learned for each group by MacKay's (1992) update.
 
         Its count of fitted parameters is replaced by Takeuchi's (1976), which is, to first order,

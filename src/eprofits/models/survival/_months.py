@@ -5,7 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from eprofits._inputs import Bools, Floats, InputError, Rows, as_numbers, counted
+from eprofits._arrays import Bools, Floats, Indices
+from eprofits._text import counted
+from eprofits._validation import as_numbers
+from eprofits.diagnostics import InputError
 
 LONGEST = 1200  # months
 ENOUGH = 50  # rows at risk, for a month to be learned from
@@ -16,10 +19,10 @@ STAYS_PER_LEAVE = 3  # more of them add little precision
 class Sample:
     """Pairs of a row and a month, in the order of their customers."""
 
-    row: Rows
-    month: Rows
+    row: Indices
+    month: Indices
     left: Bools
-    customer: Rows
+    customer: Indices
     offset: float  # what the sampling adds to the log-odds of leaving
 
 
@@ -27,8 +30,8 @@ class Sample:
 class FollowUp:
     """Each row is at risk in the months from ``first`` up to, but without, ``end``."""
 
-    first: Rows
-    end: Rows
+    first: Indices
+    end: Indices
     left: Bools
 
     @classmethod
@@ -54,7 +57,7 @@ class FollowUp:
             )
         return found
 
-    def at_risk(self) -> Rows:
+    def at_risk(self) -> Indices:
         """The number of rows in each month."""
         size = self.end.max() + 1
         changes = np.bincount(self.first, minlength=size) - np.bincount(self.end, minlength=size)
@@ -65,7 +68,7 @@ class FollowUp:
         counts = self.at_risk()
         return int(np.flatnonzero(counts >= min(ENOUGH, counts.max() / 4))[-1]) + 1
 
-    def sample(self, customers: Rows, horizon: int, most: int, rng: Any) -> Sample:
+    def sample(self, customers: Indices, horizon: int, most: int, rng: Any) -> Sample:
         """Draw about ``most`` pairs.
 
         Thinning by month biases nothing, as the month is a feature. Thinning the stays shifts the

@@ -7,7 +7,10 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from eprofits._inputs import Bools, InputError, _vector, listing
+from eprofits._arrays import Bools
+from eprofits._text import listing
+from eprofits._validation import _vector
+from eprofits.diagnostics import InputError
 
 
 def split_outcome(y: Any, duration: Any) -> tuple[Any, Any]:

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from eprofits._inputs import Bools, Floats, Rows
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits.models._shapes import curve_shapes, in_shape, level_shapes
 from eprofits.models.survival._months import LONGEST
 
@@ -19,7 +19,7 @@ RAMPS = RAMPS.astype(np.float32)
 MOST_MAIN = 60
 
 
-def anniversary(tenure: Floats, month: Rows) -> Bools:
+def anniversary(tenure: Floats, month: Indices) -> Bools:
     """Whether tenure + month + 1, the months completed in that month, make whole years."""
     return np.asarray(tenure % 12 == 11 - month % 12)
 
@@ -64,7 +64,7 @@ class Terms:
         found[np.isnan(found)] = 0
         return found
 
-    def penalty_groups(self) -> Rows:
+    def penalty_groups(self) -> Indices:
         """For each line of the design. The first two, which are not penalised, are group 0."""
         own = np.array(self.groups, dtype=np.intp)
         parts = [own[:size] for size, _ in self._effects(np.zeros(1, np.intp), np.zeros(1, bool))]
@@ -73,14 +73,14 @@ class Terms:
         found = np.concatenate([timed, *(4 + at * step + each for at, each in enumerate(parts))])
         return np.unique(found, return_inverse=True)[1]
 
-    def design(self, rows: Singles, month: Rows, age: Rows, yearly: Bools) -> Singles:
+    def design(self, rows: Singles, month: Indices, age: Indices, yearly: Bools) -> Singles:
         """A line for each weight, and a column for each pair of a row and a month."""
         timed = [np.ones_like(yearly), month == 0, yearly, RAMPS[:, month], RAMPS[:, age]]
         effects = self._effects(month, yearly)
         return np.vstack([*timed, *(rows[:size] * each.astype("f4") for size, each in effects)])
 
     def margins(
-        self, weights: Floats, rows: Singles, month: Rows, age: Rows, yearly: Bools
+        self, weights: Floats, rows: Singles, month: Indices, age: Indices, yearly: Bools
     ) -> Floats:
         """The weights times the design, for every row in every month, without building it."""
         effects = self._effects(month, yearly)
@@ -92,7 +92,7 @@ class Terms:
             found += np.einsum("t,tr->r", own, rows[:size])[:, None] * each
         return np.asarray(found)
 
-    def _effects(self, month: Rows, yearly: Bools) -> list[tuple[int, Any]]:
+    def _effects(self, month: Indices, yearly: Bools) -> list[tuple[int, Any]]:
         """An effect may last, fade within a quarter or a year, or wait for a renewal.
 
         For each kind, return how many terms have it, and its strength in each month.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from eprofits._inputs import Bools, Floats, Rows
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits.models.survival._months import Sample
 
 # The trees tell only these stretches of months apart, so that a curve takes few passes.
@@ -32,7 +32,7 @@ def _inputs(rows: Floats, phase: Any, yearly: Any) -> Any:
 
 
 def fit_trees(
-    rows: Floats, text: list[int], sample: Sample, month: Rows, yearly: Bools, margin: Floats
+    rows: Floats, text: list[int], sample: Sample, month: Indices, yearly: Bools, margin: Floats
 ) -> str | None:
     """Return LightGBM's text model, or None if held-out customers show no clear gain from it."""
     import lightgbm
@@ -56,7 +56,7 @@ def fit_trees(
     return lightgbm.train(SETTINGS, every, trial.best_iteration).model_to_string()
 
 
-def corrections(model: str, rows: Floats, month: Rows, yearly: Bools) -> Floats:
+def corrections(model: str, rows: Floats, month: Indices, yearly: Bools) -> Floats:
     """What the trees add to the log-odds of every row in every month."""
     import lightgbm
 

@@ -7,8 +7,10 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from eprofits._arrays import Floats, Indices
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats, InputError, Rows, one_of, whole_number
+from eprofits._validation import one_of, whole_number
+from eprofits.diagnostics import InputError
 from eprofits.metrics import Objective
 from eprofits.models._base import Model, in_threads, steps
 from eprofits.models._glossary import MODEL_TERMS, TREE_TERMS
@@ -43,7 +45,7 @@ class _Ensemble(Model):
     verbose: bool
 
     @property
-    def estimators_features_(self) -> list[Rows]:
+    def estimators_features_(self) -> list[Indices]:
         """For each model in the ensemble, the positions of the columns of X that it reads."""
         check_is_fitted(self, "threshold_")
         return [np.arange(self.n_features_in_) if own is None else own for own in self._features]
@@ -61,7 +63,7 @@ class _Ensemble(Model):
     def _member(self) -> Model:
         raise NotImplementedError
 
-    def _draw_features(self, count: int, rng: np.random.Generator) -> Rows | None:
+    def _draw_features(self, count: int, rng: np.random.Generator) -> Indices | None:
         return None
 
     def _fit(self, X: Any, objective: Objective) -> None:
@@ -78,7 +80,7 @@ class _Ensemble(Model):
         X = np.ascontiguousarray(X)  # members take whole rows
         y, names = objective.y, np.array(self._own_names(), dtype=object)
 
-        def grow(seed: int) -> tuple[Model, Rows | None, float]:
+        def grow(seed: int) -> tuple[Model, Indices | None, float]:
             rng, member = np.random.default_rng(seed), clone(template)
             rows = np.sort(rng.choice(len(X), size, replace=self.bootstrap))
             # A member that sees one class has nothing to learn, so it gets a row of the other.
@@ -136,7 +138,7 @@ def _unpruned() -> CSTreeClassifier:
     return CSTreeClassifier(max_depth=8, min_samples_leaf=0.005, ccp_alpha=None)
 
 
-def _columns(X: Any, features: Rows | None) -> Any:
+def _columns(X: Any, features: Indices | None) -> Any:
     return X if features is None else np.ascontiguousarray(X[:, features])
 
 
@@ -193,7 +195,7 @@ class CSForestClassifier(_Ensemble):
         self.verbose = verbose
 
     @documented(MODEL_TERMS)
-    def apply(self, X: Any) -> Rows:
+    def apply(self, X: Any) -> Indices:
         """Return the number of each customer's leaf, with a column for each tree."""
         check_is_fitted(self, "threshold_")
         matrix = self._matrix(X, reset=False)
@@ -278,7 +280,7 @@ class CSBaggingClassifier(_Ensemble):
     def _owner(self) -> Any:
         return self._member()._owner() if self.loss is None else self
 
-    def _draw_features(self, count: int, rng: np.random.Generator) -> Rows | None:
+    def _draw_features(self, count: int, rng: np.random.Generator) -> Indices | None:
         size = min(how_many("max_features", self.max_features, count), count)
         if size == count and not self.bootstrap_features:
             return None

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits._compiled import compiled
-from eprofits._inputs import Bools, Floats, Rows
 from eprofits.models.trees._codes import LEAF, MISSING
 
 
 @compiled
-def descend(X: Any, feature: Rows, threshold: Floats, missing_left: Bools, children: Rows) -> Rows:
+def descend(
+    X: Any, feature: Indices, threshold: Floats, missing_left: Bools, children: Indices
+) -> Indices:
     """Return each row's leaf."""
     leaves = np.empty(len(X), np.intp)
     for row in range(len(X)):
@@ -44,7 +46,7 @@ def fill_bins(X: Any, limits: Floats, bins: Any) -> None:
 
 
 @compiled
-def total_stakes(stakes: Floats, rows: Rows) -> tuple[float, float]:
+def total_stakes(stakes: Floats, rows: Indices) -> tuple[float, float]:
     """Return what targeting these rows loses, and what it gains."""
     lost = gained = 0.0
     for row in rows:
@@ -55,7 +57,13 @@ def total_stakes(stakes: Floats, rows: Rows) -> tuple[float, float]:
 
 @compiled
 def best_split(
-    bins: Any, rows: Rows, stakes: Floats, features: Rows, least: int, draws: Floats, exact: bool
+    bins: Any,
+    rows: Indices,
+    stakes: Floats,
+    features: Indices,
+    least: int,
+    draws: Floats,
+    exact: bool,
 ) -> tuple[float, int, int, bool]:
     """Return the best split's fall in impurity, its feature and bin, and where missing values go.
 

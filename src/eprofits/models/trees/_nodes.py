@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from eprofits._inputs import Bools, Floats, Rows
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits.models.trees._codes import LEAF, MISSING
 
 
@@ -26,10 +26,10 @@ def row_stakes(gain: Floats) -> Floats:
 class Nodes:
     """The root is node 0, and children come after their parent."""
 
-    feature: Rows  # LEAF for a leaf
+    feature: Indices  # LEAF for a leaf
     threshold: Floats  # values up to it go left
     missing_left: Bools
-    children: Rows  # left and right
+    children: Indices  # left and right
     totals: Floats  # of row_stakes
 
     @classmethod
@@ -51,7 +51,7 @@ class Nodes:
             totals[node] = totals[tree.children[node, 0]] + totals[tree.children[node, 1]]
         return replace(tree, totals=totals)
 
-    def leaves(self, X: Any) -> Rows:
+    def leaves(self, X: Any) -> Indices:
         from eprofits.models.trees._kernels import descend
 
         return descend(X, self.feature, self.threshold, self.missing_left, self.children)

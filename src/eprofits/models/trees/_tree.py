@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
+from eprofits._arrays import Floats, Indices
 from eprofits._docstrings import documented
-from eprofits._inputs import Floats, Rows, number, one_of, whole_number
+from eprofits._validation import number, one_of, whole_number
 from eprofits.metrics import Objective
 from eprofits.models._base import Model, draw_seed
 from eprofits.models._glossary import MODEL_TERMS, TREE_TERMS
@@ -49,7 +50,7 @@ class Tree(Model):
         return "\n".join(self._nodes.lines(names, acting))
 
     @documented(MODEL_TERMS)
-    def apply(self, X: Any) -> Rows:
+    def apply(self, X: Any) -> Indices:
         """Return the number of the leaf that each customer falls in."""
         check_is_fitted(self, "threshold_")
         return self._nodes.leaves(self._matrix(X, reset=False))
@@ -214,11 +215,11 @@ def _grow_on_bins(
 
     least = limits["min_samples_leaf"]
 
-    def search(rows: Rows, features: Rows) -> tuple[float, int, int, bool]:
+    def search(rows: Indices, features: Indices) -> tuple[float, int, int, bool]:
         draws = rng.random(len(features)) - (limits["splitter"] == "best")
         return best_split(bins, rows, stakes, features, least, draws, exact)
 
-    def add(rows: Rows, depth: int) -> int:
+    def add(rows: Indices, depth: int) -> int:
         nodes.append((LEAF, np.nan, False, (0, 0)))
         # A cost tree draws even for a node too small to split, so that a seed keeps its tree.
         enough = len(rows) >= max(limits["min_samples_split"], 0 if exact else 2 * least)

@@ -7,7 +7,9 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from eprofits._inputs import Floats, InputError, Rows, counted
+from eprofits._arrays import Floats, Indices
+from eprofits._text import counted
+from eprofits.diagnostics import InputError
 from eprofits.study.judging._rows import Lead
 
 CONFIDENCE = 0.95
@@ -15,7 +17,7 @@ REPLICATES = 2000
 MOST_RESAMPLED = 50_000  # units; beyond them, the resampled totals are as good as normal
 
 
-def resamples(rows: int, groups: Rows | None, seed: int, replicates: int) -> Iterator[Floats]:
+def resamples(rows: int, groups: Indices | None, seed: int, replicates: int) -> Iterator[Floats]:
     """Yield how often each row is drawn. The rows of a group are drawn together."""
     rng = np.random.default_rng(seed)
     unit = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
@@ -42,7 +44,7 @@ class Bootstrap:
     drawn: bool = True  # from the customers, and not from the normal limit
 
     @classmethod
-    def of(cls, profits: Floats, seed: int, groups: Rows | None = None) -> Self:
+    def of(cls, profits: Floats, seed: int, groups: Indices | None = None) -> Self:
         """Resample a matrix with a row for each customer and a column for each policy."""
         units = len(profits) if groups is None else len(np.unique(groups))
         totals = profits.sum(axis=0)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eprofits._inputs import InputError, as_amounts, as_numbers
+from eprofits._validation import as_amounts, as_numbers
+from eprofits.diagnostics import InputError
 from eprofits.models._score_scale import FOLDS, ScoreScale, dealt, out_of_fold, skill
 from eprofits.study.judging._trial import Entry
 from eprofits.tables._customers import Customers

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.stats import rankdata
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.metrics import _ranking
 from eprofits.study.judging._measures import View
 from eprofits.study.judging._results import Results

@@ -6,8 +6,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from eprofits._blocks import some_rows
-from eprofits._inputs import Bools, Floats, Rows
+from eprofits._arrays import Bools, Floats, Indices, some_rows
 from eprofits._records import Record
 from eprofits.study.judging._grouping import Groups, grouped
 from eprofits.study.judging._results import Results
@@ -125,7 +124,7 @@ def _explaining(frame: pl.DataFrame, risk: Floats) -> Iterator[str]:
         yield name
 
 
-def _codes(values: pl.Series) -> Rows:
+def _codes(values: pl.Series) -> Indices:
     """Tenths of a column of many numbers, and otherwise its values. Empty cells are a group."""
     if values.dtype.is_numeric() and values.n_unique() > FEW_LEVELS:
         values = values.rank("min").cast(pl.Int64) * 10 // (len(values) + 1)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.models._score_scale import above_chance
 from eprofits.settings._checks import Threshold

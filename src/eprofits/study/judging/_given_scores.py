@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import InputError, counted
+from eprofits._text import counted
+from eprofits.diagnostics import InputError
 from eprofits.io._engines import floats
 from eprofits.settings._commands import EvaluateSettings
 from eprofits.study.judging._binning import simple_rule

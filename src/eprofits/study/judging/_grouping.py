@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Bools, Floats
+from eprofits._arrays import Bools, Floats
 from eprofits.tables._screening import FEW_LEVELS
 
 Groups: TypeAlias = list[tuple[str, Bools]]

@@ -16,7 +16,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.io._engines import OWN, floats, grouped, only, totals
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.metrics._ranking import Ranking, segment_size

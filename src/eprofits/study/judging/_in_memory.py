@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Floats
+from eprofits._arrays import Floats
 from eprofits.history._recipe import CUTOFF
 from eprofits.models._score_scale import skill
 from eprofits.study.judging._bootstrap import Bootstrap

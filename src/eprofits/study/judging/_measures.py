@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eprofits._inputs import Bools, Floats
+from eprofits._arrays import Bools, Floats
 from eprofits.metrics._empirical import profit_area
 from eprofits.metrics._named import empc_score
 from eprofits.metrics._payoffs import Payoffs

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eprofits._inputs import Rows
+from eprofits._arrays import Indices
 from eprofits.history._panel import Panel
 from eprofits.tables._customers import Customers
 from eprofits.value._limits import Limits
@@ -10,7 +10,7 @@ from eprofits.value._menu import Menu, Part
 from eprofits.value._pricing import Pricing
 
 
-def menu_for(customers: Customers, rows: Rows, pricing: Pricing, limits: Limits) -> Menu:
+def menu_for(customers: Customers, rows: Indices, pricing: Pricing, limits: Limits) -> Menu:
     """The limits are for one campaign over all customers. A history has one at each cut-off."""
     days = customers.months if isinstance(customers, Panel) else np.zeros(len(customers.y))
     parts = []

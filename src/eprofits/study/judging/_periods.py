@@ -1,6 +1,6 @@
 """A backtest's campaigns: what was forecast for each, beside what happened."""
 
-from eprofits._inputs import Rows
+from eprofits._arrays import Indices
 from eprofits._records import Record
 from eprofits.history._recipe import CUTOFF
 from eprofits.study.judging._evaluated import Evaluated
@@ -34,7 +34,7 @@ def backtest(trial: Setup, rows: Evaluated, entries: list[Entry]) -> Backtest | 
     terms = {each.name: rows.profit(each) for each in entries}
     everyone = rows.everyone().profits(rows.y)
 
-    def campaign(own: Rows) -> Campaign:
+    def campaign(own: Indices) -> Campaign:
         profits = {name: float(each[own].sum()) + 0.0 for name, each in terms.items()}
         return Campaign(
             cutoff=str(days[int(own[0])]),

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from eprofits._inputs import Floats, Rows
+from eprofits._arrays import Floats, Indices
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._checks import Threshold
 from eprofits.study.judging._measures import View
@@ -66,7 +66,7 @@ def _needed(view: View, ends: list[Payoffs], threshold: Threshold, contacted: ob
     return np.asarray(np.divide(none, none - every, out=never, where=every > none))
 
 
-def _along(view: View, ends: list[Payoffs], joins: Rows, accepts: Floats) -> list[Floats]:
+def _along(view: View, ends: list[Payoffs], joins: Indices, accepts: Floats) -> list[Floats]:
     """Profit and spend are linear in the acceptance rate, so one pass gives them at every rate."""
     weights = np.ones(len(joins)) if view.counts is None else view.counts
 

@@ -10,8 +10,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._blocks import in_threads
-from eprofits._inputs import Bools, Floats, Rows
+from eprofits._arrays import Bools, Floats, Indices, in_threads
 from eprofits.io._engines import marks, trimmed
 from eprofits.metrics._ranking import Ranking
 from eprofits.tables._screening import FEW_LEVELS
@@ -95,7 +94,7 @@ def _levels(values: pl.Series, stakes: Stakes) -> Iterator[tuple[float, Rule]]:
             yield float(profits.max()), rule
 
 
-def _running(places: Rows, order: Rows, values: Floats) -> Floats:
+def _running(places: Indices, order: Indices, values: Floats) -> Floats:
     return np.bincount(places, values)[order].cumsum()
 
 

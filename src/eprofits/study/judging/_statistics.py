@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from eprofits._inputs import Bools, Floats
+from eprofits._arrays import Bools, Floats
 from eprofits._records import Record, Spread
 from eprofits.metrics._ranking import Ranking, auc
 from eprofits.study.judging._bootstrap import CONFIDENCE, Bootstrap

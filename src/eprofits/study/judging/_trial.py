@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._inputs import Rows
+from eprofits._arrays import Indices
 from eprofits.models._score_scale import ScoreScale
 from eprofits.settings._groups import Judging
 from eprofits.study.judging._rows import Tuning
@@ -55,14 +55,14 @@ class Trial(Setup):
     """One whose customers are in memory."""
 
     customers: Customers
-    rows: Rows  # the evaluated customers
+    rows: Indices  # the evaluated customers
     features: list[str]
-    campaigns: Rows | None = (
+    campaigns: Indices | None = (
         None  # each one's place among a backtest's, which totals are means over
     )
 
     @property
-    def parts(self) -> list[Rows]:
+    def parts(self) -> list[Indices]:
         """The places among the evaluated rows of each campaign's."""
         places = np.zeros(len(self.rows)) if self.campaigns is None else self.campaigns
         return [np.flatnonzero(places == each) for each in np.unique(places)]
@@ -72,5 +72,5 @@ class Trial(Setup):
         return self.customers.frame[self.rows]
 
     @property
-    def groups(self) -> Rows | None:
+    def groups(self) -> Indices | None:
         return None if (groups := self.customers.groups) is None else groups[self.rows]

@@ -11,8 +11,10 @@ import numpy as np
 import polars as pl
 from scipy.stats import rankdata
 
-from eprofits._inputs import Floats, InputError, number, unknown
+from eprofits._arrays import Floats
 from eprofits._records import Record
+from eprofits._validation import number
+from eprofits.diagnostics import InputError, unknown
 from eprofits.settings._economics import PERPETUITY, Assumptions
 from eprofits.settings._option import checked
 from eprofits.study.judging._evaluated import TENURE_BANDS, Tally

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.io._paths import same
 from eprofits.io._sinks import Writer, text
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import all_estimators
 
-from eprofits._inputs import missing_extra
+from eprofits.diagnostics import missing_extra
 from eprofits.study.storage._model_files import BOOSTERS, OURS, refusal
 from eprofits.study.training._families import logit_penalty
 

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import DataWarning, InputError
+from eprofits.diagnostics import DataWarning, InputError
 from eprofits.io._sinks import Writer
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features

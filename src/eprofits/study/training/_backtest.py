@@ -8,7 +8,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedGroupKFold
 
-from eprofits._inputs import InputError, counted, months_text, number, whole_number
+from eprofits._text import counted, months_text
+from eprofits._validation import number, whole_number
+from eprofits.diagnostics import InputError
 from eprofits.history._curves import Curves
 from eprofits.history._panel import Panel
 from eprofits.history._recipe import CUTOFF, TENURE

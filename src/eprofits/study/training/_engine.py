@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from eprofits._inputs import Floats, InputError, counted
+from eprofits._arrays import Floats
+from eprofits._text import counted
+from eprofits.diagnostics import InputError
 from eprofits.study.training._fit_cache import Store
 from eprofits.study.training._fitting import Data, Fit, Outcome
 from eprofits.study.training._workers import Workers

@@ -12,7 +12,8 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from eprofits._inputs import InputError, missing_extra, one_of, unknown
+from eprofits._validation import one_of
+from eprofits.diagnostics import InputError, missing_extra, unknown
 from eprofits.models._wrapping import last_step
 from eprofits.study.judging._trial import AVERAGE
 from eprofits.study.training._fitting import TREE_ROWS

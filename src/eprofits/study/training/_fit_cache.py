@@ -15,7 +15,7 @@ from zipfile import BadZipFile
 import joblib
 import numpy as np
 
-from eprofits._inputs import InputError
+from eprofits.diagnostics import InputError
 from eprofits.study.training._fitting import Outcome
 
 ONCE = "once-"

@@ -15,8 +15,8 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
 
-from eprofits._blocks import blocks, some_rows
-from eprofits._inputs import Bools, DataWarning, Floats, Rows
+from eprofits._arrays import Bools, Floats, Indices, blocks, some_rows
+from eprofits.diagnostics import DataWarning
 from eprofits.metrics._scorer import positive_scores
 from eprofits.models import HazardClassifier
 from eprofits.models._encoding import Features
@@ -40,12 +40,12 @@ class _Latest:
 
     def __init__(self) -> None:
         self._lock = Lock()
-        self._held: tuple[Rows, Encoded] | None = None
+        self._held: tuple[Indices, Encoded] | None = None
 
     def __reduce__(self) -> Any:
         return type(self), ()
 
-    def of(self, rows: Rows, encode: Callable[[], Encoded]) -> Encoded:
+    def of(self, rows: Indices, encode: Callable[[], Encoded]) -> Encoded:
         with self._lock:
             if self._held is None or self._held[0] is not rows:
                 self._held = None  # so that two are not held at once
@@ -64,11 +64,11 @@ class Data:
     follow_up: dict[str, Any]  # of a history's rows, for a hazard model
     latest: _Latest = field(default_factory=_Latest)
 
-    def encoded(self, train: Rows, test: Rows) -> Encoded:
+    def encoded(self, train: Indices, test: Indices) -> Encoded:
         some = train[some_rows(len(train), _ENCODER_ROWS)]
         encoder = clone(self.encoder).fit(self.matrix[some])
 
-        def transformed(rows: Rows) -> Floats:
+        def transformed(rows: Indices) -> Floats:
             """In blocks, as the encoder copies its input several times."""
             found = None
             for part in blocks(len(rows)):
@@ -106,8 +106,8 @@ class Data:
 class Fit:
     estimator: Any  # with its settings
     encode: bool
-    train: Rows
-    test: Rows
+    train: Indices
+    test: Indices
     sizes: tuple[int, ...] = ()  # ascending numbers of trees to score with
     keep: bool = False
     shares: bool = False  # whether it leaves its inputs as they are
@@ -187,7 +187,7 @@ def _staged_scores(model: Any, X: Any, sizes: tuple[int, ...]) -> list[Floats]:
     return [each[:, 1] for each in _STAGES[type(model).__name__](model, X, sizes)]
 
 
-def _drawn_from(model: Any, rows: int) -> Rows | None:
+def _drawn_from(model: Any, rows: int) -> Indices | None:
     """A built-in forest needs no more rows than its trees draw in all, yet each would scan them."""
     if not isinstance(model, RandomForestClassifier) or not isinstance(model.max_samples, int):
         return None

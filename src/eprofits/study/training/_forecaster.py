@@ -8,7 +8,9 @@ import polars as pl
 from scipy.special import expit, logit
 from sklearn.base import clone
 
-from eprofits._inputs import Floats, InputError, months_text
+from eprofits._arrays import Floats
+from eprofits._text import months_text
+from eprofits.diagnostics import InputError
 from eprofits.history._curves import Curves
 from eprofits.history._panel import Panel
 from eprofits.history._recipe import MONTH, Recipe

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from eprofits._inputs import Bools, Floats, InputError, unknown
+from eprofits._arrays import Bools, Floats
+from eprofits.diagnostics import InputError, unknown
 from eprofits.metrics._metric import BaseMetric, Scorer, read_columns
 from eprofits.metrics._named import empc_score
 from eprofits.metrics._ranking import Ranking, auc

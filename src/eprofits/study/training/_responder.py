@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from scipy.special import logit
 
-from eprofits._inputs import Bools, Floats, Rows, fold
+from eprofits._arrays import Bools, Floats, Indices
+from eprofits._text import fold
 from eprofits.models import ResponseModel
 from eprofits.value._offer import Offer
 from eprofits.value._outcomes import Outcomes
@@ -48,7 +49,13 @@ class Responder:
     covered: Sequence[dict[str, Any]] = ()  # by offer: each column's range or levels
 
     def fitted(
-        self, frame: pl.DataFrame, y: Floats, arm: Rows, chance: Floats, groups: Rows, seed: int
+        self,
+        frame: pl.DataFrame,
+        y: Floats,
+        arm: Indices,
+        chance: Floats,
+        groups: Indices,
+        seed: int,
     ) -> Self:
         """``y`` is churn, or else the outcome."""
         X, positive = self.inputs(frame), (y > 0) * 1.0

@@ -16,21 +16,24 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
 )
 
-from eprofits._inputs import Bools, InputError, Rows, counted, number, whole_number
+from eprofits._arrays import Bools, Indices
+from eprofits._text import counted
+from eprofits._validation import number, whole_number
+from eprofits.diagnostics import InputError
 from eprofits.settings._commands import CompareSettings
 from eprofits.tables._customers import Customers
 
 
 @dataclass(frozen=True)
 class Split:
-    train: Rows
-    test: Rows
-    folds: list[tuple[Rows, Rows]]  # rows to fit and to validate on, all within ``train``
+    train: Indices
+    test: Indices
+    folds: list[tuple[Indices, Indices]]  # rows to fit and to validate on, all within ``train``
     how: str
     sample: int  # the training rows that the folds draw on
 
 
-def _times(customers: Customers) -> Rows | None:
+def _times(customers: Customers) -> Indices | None:
     if "time" not in customers.roles:
         return None
     values = customers.frame[customers.roles["time"]]
@@ -103,8 +106,8 @@ def _enough(y: Bools, holdout: float, folds: int) -> None:
 
 
 def _holdouts(
-    customers: Customers, holdout: Any, groups: Rows | None, times: Rows | None, seed: int
-) -> Iterator[tuple[Rows, Rows, str]]:
+    customers: Customers, holdout: Any, groups: Indices | None, times: Indices | None, seed: int
+) -> Iterator[tuple[Indices, Indices, str]]:
     y, roles = customers.y, customers.roles
     if hasattr(holdout, "split"):
         parts = _by_splitter(holdout, customers, np.arange(len(y)), groups, times)
@@ -127,7 +130,7 @@ def _holdouts(
             yield np.sort(train), np.sort(test), how
 
 
-def _boundary(times: Rows, share: float) -> int:
+def _boundary(times: Indices, share: float) -> int:
     """The time before which this share of rows lies most nearly. Equal times stay together."""
     distinct, first = np.unique(np.sort(times), return_index=True)
     if len(distinct) < 2:
@@ -140,12 +143,12 @@ def _boundary(times: Rows, share: float) -> int:
 
 def _folds(
     customers: Customers,
-    train: Rows,
+    train: Indices,
     folds: Any,
-    groups: Rows | None,
-    times: Rows | None,
+    groups: Indices | None,
+    times: Indices | None,
     seed: int,
-) -> list[tuple[Rows, Rows]]:
+) -> list[tuple[Indices, Indices]]:
     if isinstance(folds, list):
         return folds
     if not hasattr(folds, "split") and times is not None:
@@ -163,21 +166,25 @@ def _folds(
 
 
 def _by_splitter(
-    splitter: Any, customers: Customers, rows: Rows, groups: Rows | None, times: Rows | None
-) -> Iterator[tuple[Rows, Rows]]:
+    splitter: Any,
+    customers: Customers,
+    rows: Indices,
+    groups: Indices | None,
+    times: Indices | None,
+) -> Iterator[tuple[Indices, Indices]]:
     rows = rows if times is None else rows[np.argsort(times[rows], kind="stable")]
     within = None if groups is None else groups[rows]
     for first, second in splitter.split(customers.frame[rows], customers.y[rows], within):
         yield rows[first], rows[second]
 
 
-def _pair(name: str, pair: Any, customers: Customers) -> tuple[Rows, Rows]:
+def _pair(name: str, pair: Any, customers: Customers) -> tuple[Indices, Indices]:
     if not hasattr(pair, "__len__") or len(pair) != 2:
         raise InputError(f"`{name}=` takes a number, a splitter, or pairs of row positions.")
     return _rows(name, pair[0], customers), _rows(name, pair[1], customers)
 
 
-def _rows(name: str, given: Any, customers: Customers) -> Rows:
+def _rows(name: str, given: Any, customers: Customers) -> Indices:
     """Turn positions or a mask in the user's table into positions among the usable rows."""
     rows, size = np.asarray(given), customers.source.size
     if rows.dtype == np.bool_ and rows.shape == (size,):
@@ -190,7 +197,7 @@ def _rows(name: str, given: Any, customers: Customers) -> Rows:
     return np.asarray(usable[rows][usable[rows] >= 0])
 
 
-def _check(split: Split, y: Bools, groups: Rows | None, times: Rows | None) -> None:
+def _check(split: Split, y: Bools, groups: Indices | None, times: Indices | None) -> None:
     groups = groups if times is None else None  # an account's past may predict its future
     if not split.folds:
         raise InputError(

@@ -3,7 +3,8 @@
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._inputs import InputError, counted, listing
+from eprofits._text import counted, listing
+from eprofits.diagnostics import InputError
 from eprofits.models._encoding import Features
 from eprofits.models._wrapping import share_economics
 from eprofits.settings._commands import CompareSettings

@@ -11,7 +11,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from eprofits._inputs import Floats, InputError, counted
+from eprofits._arrays import Floats
+from eprofits._text import counted
+from eprofits.diagnostics import InputError
 from eprofits.models._calibration import Calibration
 from eprofits.models._wrapping import cost_model, last_step, seeded
 from eprofits.study.judging._rows import Tuning

@@ -7,8 +7,8 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._blocks import blocks
-from eprofits._inputs import Floats, Rows, fold
+from eprofits._arrays import Floats, Indices, blocks
+from eprofits._text import fold
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
 from eprofits.models._wrapping import raw_scores, take
@@ -53,7 +53,7 @@ def library_of(source: Any) -> str | None:
     return str(frame.implementation) if isinstance(frame, nw.DataFrame) else None
 
 
-def own_columns(source: Any, rows: Rows, inputs: pl.DataFrame) -> Any:
+def own_columns(source: Any, rows: Indices, inputs: pl.DataFrame) -> Any:
     """The features as the user's frame has them, so that their pipeline sees its usual types."""
     if library_of(source) is None:
         return inputs

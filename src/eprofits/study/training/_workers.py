@@ -14,7 +14,9 @@ from typing import Any, TypeAlias
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
-from eprofits._inputs import DataWarning, InputError, listing, missing_extra, whole_number
+from eprofits._text import listing
+from eprofits._validation import whole_number
+from eprofits.diagnostics import DataWarning, InputError, missing_extra
 from eprofits.study.training._fitting import Data, Fit, Outcome, run
 
 # Runs fits, each under a key, and yields them as they finish. Each fit has one thread, so cores

@@ -3,109 +3,19 @@
 import math
 import numbers
 import sys
-import unicodedata
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eprofits._blocks import blocks
-
-Floats: TypeAlias = NDArray[np.float64]
-Bools: TypeAlias = NDArray[np.bool_]
-Rows: TypeAlias = NDArray[np.intp]
-# One number for all rows, or one for each.
-Values: TypeAlias = float | Floats
+from eprofits._arrays import Bools, Floats, Values, blocks
+from eprofits._text import counted, listing
+from eprofits.diagnostics import InputError, unknown
 
 LARGEST = 1e20
 _PLAIN = (float, int)
 _SINGLE = (float, int, np.generic, str, type(None))
-
-
-class InputError(ValueError):
-    """The error raised for a mistake in the data or the settings.
-
-    Its message names the cause and the remedy. It is a kind of ``ValueError``.
-
-    Examples
-    --------
-    >>> from eprofits import InputError, simulate_customers
-    >>> try:
-    ...     simulate_customers(0)
-    ... except InputError as error:
-    ...     print(error)
-    `n=` must be a whole number, at least 1, not 0.
-    """
-
-    # Messages write an argument as `name=`, which the command line shows as --name.
-
-
-class UnnamedRoles(InputError):
-    """Columns that the user must name, with an ``example`` of settings that would do."""
-
-    def __init__(self, message: str, example: Mapping[str, str] = {}) -> None:
-        super().__init__(message)
-        self.example = example
-
-
-class DataWarning(UserWarning):
-    """The warning that something in the data affects how far a result can be trusted.
-
-    The work goes on. Use Python's ``warnings`` filters to silence it, or to make it an error.
-
-    Examples
-    --------
-    >>> import warnings
-    >>> import polars as pl
-    >>> from eprofits import DataWarning, Economics
-    >>> with warnings.catch_warnings():
-    ...     warnings.simplefilter("ignore", DataWarning)  # here, about a negative value
-    ...     Economics(clv="worth").lifetime_value(pl.DataFrame({"worth": [500, -20]})).tolist()
-    [500.0, 0.0]
-    """
-
-
-def listing(values: Iterable[object], most: int = 12) -> str:
-    """Quote values for a message, cutting a long list short."""
-    quoted = [repr(value)[:80] for value in values]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
-
-
-def counted(count: int | np.integer[Any], noun: str) -> str:
-    """Write a count with its noun: '1 row', '1,200 rows'."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def months_text(months: float) -> str:
-    """Write a length of time: '1 month', '1.5 months'."""
-    return f"{months:g} month{'s' * (months != 1)}"
-
-
-def fold(value: object) -> str:
-    """Spell a name or a level without its case, spacing and Unicode form; 1.0 is 1."""
-    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
-    whole, _, zeros = text.partition(".")
-    return whole if zeros and not zeros.strip("0") and whole.lstrip("-").isdigit() else text
-
-
-def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
-    """Build the error for a name that does not exist, suggesting the nearest one."""
-    from difflib import get_close_matches
-
-    folded = {str(each).casefold(): each for each in known}
-    close = get_close_matches(str(name).casefold(), folded, n=1)
-    hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
-    choices = f"Choose from {listing(folded.values(), 40)}." if folded else "There are none."
-    return InputError(f"Unknown {kind} {name!r}.{hint} {choices}")
-
-
-def missing_extra(what: str, extra: str) -> InputError:
-    return InputError(
-        f"{what} needs the extra eprofits[{extra}]. In the project's folder, run: "
-        f'pip install ".[{extra}]"'
-    )
 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> str:
@@ -129,7 +39,10 @@ def number(name: str, value: Any, lower: float = -math.inf, upper: float = math.
 
 def whole_number(name: str, value: Any, lower: float, upper: float = math.inf) -> int:
     if not isinstance(value, numbers.Integral) or not lower <= int(value) <= upper:
-        raise InputError(f"`{name}=` must be a whole number, {span(lower, upper)}, not {value!r}.")
+        raise InputError(
+            f"`{name}=` must be a whole number, {span(lower, upper)}, not {value!r}.",
+            code="out-of-range",
+        )
     return int(value)
 
 
@@ -327,64 +240,3 @@ def both_classes(y: Bools, name: str = "y_true") -> None:
             f"{name} has one class only: {'every' if y[0] else 'no'} row is positive (a churner). "
             "Pass rows of both classes."
         )
-
-
-def column(frame: Any, name: str) -> Any:
-    """Return a column of any eager data frame, as that library's series."""
-    import narwhals as nw
-
-    table = nw.from_native(frame, eager_only=True, pass_through=True)
-    if not isinstance(table, nw.DataFrame):
-        raise InputError(
-            f"Column {name!r} is read from X, so X must be a pandas or Polars data frame, "
-            f"not {type(frame).__name__}."
-        )
-    if name not in table.columns:
-        raise unknown("column", name, table.columns)
-    return table.get_column(name).to_native()
-
-
-def distinct(frame: Any, name: str) -> tuple[list[Any], Rows]:
-    """Return a column's distinct values, and each row's place among them, or -1 if missing."""
-    import narwhals as nw
-
-    values = column(frame, name)
-    if hasattr(values, "factorize"):  # pandas, whose columns may mix types
-        places, found = values.factorize()
-        return list(found), np.asarray(places)
-    cells = nw.from_native(values, series_only=True).to_frame().to_polars().to_series()
-    cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
-    found = cells.drop_nulls().unique(maintain_order=True)
-    if found.is_empty():
-        return [], np.full(len(cells), -1)
-    places = cells.replace_strict(found, range(len(found)), default=-1)
-    return found.to_list(), places.to_numpy()
-
-
-def frame_like(columns: Mapping[str, Any], *sources: Any, same_index: bool = False) -> Any:
-    """Build a frame in the library of the first source that has one, or else in Polars."""
-    import narwhals as nw
-
-    for source in sources:
-        like = nw.from_native(source, allow_series=True, pass_through=True)
-        if isinstance(like, nw.DataFrame | nw.Series):
-            frame: Any = nw.from_dict(dict(columns), backend=like.implementation).to_native()
-            if same_index and like.implementation.is_pandas_like():
-                frame.index = source.index
-            return frame
-    return nw.from_dict(dict(columns), backend="polars").to_native()
-
-
-def frame_in_library_of(table: Any, source: Any) -> Any:
-    """A Polars frame in the source's library. It goes through NumPy, and so needs no pyarrow."""
-    import polars as pl
-
-    if isinstance(frame_like({"empty": np.empty(0)}, source), pl.DataFrame):
-        return table
-    # NumPy has no booleans that may be missing, and scikit-learn takes no objects as labels.
-    gaps = [e.cast(pl.Float64) for e in table if e.dtype == pl.Boolean and e.has_nulls()]
-    columns = {
-        e.name: e.to_list() if e.dtype == pl.String else e.to_numpy()
-        for e in table.with_columns(gaps)
-    }
-    return frame_like(columns, source)

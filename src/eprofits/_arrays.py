@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 BLOCK = 2**16
 _Item = TypeVar("_Item")
@@ -38,3 +39,13 @@ def some_rows(rows: int, most: int = 100_000) -> Any:
     if rows <= most:
         return np.arange(rows)
     return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+Floats: TypeAlias = NDArray[np.float64]
+
+Bools: TypeAlias = NDArray[np.bool_]
+
+Indices: TypeAlias = NDArray[np.intp]
+
+# One number for all rows, or one for each.
+Values: TypeAlias = float | Floats
