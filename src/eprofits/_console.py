@@ -2,14 +2,13 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from rich import progress
 from rich.console import Console
 from rich.text import Text
 
-Track: TypeAlias = Callable[[Iterable[Any], int | None, str], Iterable[Any]]
 _SILENCE, _BRIEF = 30, 5  # seconds: the longest between two lines, and too few to mention
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -29,10 +28,6 @@ def plain(text: str, style: str = "") -> Text:
 
 def say(text: str, style: str = "", *, stderr: bool = True) -> None:
     Console(stderr=stderr).print(plain(text, style), soft_wrap=True)
-
-
-def untracked(items: Iterable[Any], *_: Any) -> Iterable[Any]:
-    return items
 
 
 def track(items: Iterable[Any], total: int | None, what: str) -> Iterator[Any]:

@@ -227,6 +227,10 @@ def emitted() -> tuple[Diagnostic, ...]:
     return () if log is None else tuple(log.warnings)
 
 
+def emitted_texts() -> tuple[str, ...]:
+    return tuple(diagnostic.text for diagnostic in emitted())
+
+
 def was_emitted(diagnostic: Diagnostic) -> bool:
     log = _LOG.get()
     if log is None:

@@ -3,11 +3,12 @@
 import datetime
 from dataclasses import dataclass
 
+from eprofits import diagnostics
 from eprofits._docstrings import with_example
 from eprofits._money import Money
 from eprofits.api._examples import CAMPAIGNS
 from eprofits.api._guard import Guard
-from eprofits.api._job import Job, Outcome
+from eprofits.api._job import Outcome
 from eprofits.api._taking import takes
 from eprofits.campaign._ledger import Ledger
 from eprofits.campaign._pooling import Entries, currency_of, entries, withdrawn
@@ -26,13 +27,13 @@ class Campaigns(Outcome):
 @takes(CampaignsSettings)
 def campaigns(settings: CampaignsSettings) -> Campaigns:
     """List the campaigns of a ledger, or withdraw one that was never sent."""
-    job, database = Job(settings), Database.of(settings.ledger)
+    database = Database.of(settings.ledger)
     if settings.withdraw is None:
         ledger = Ledger.read(database)
     else:
         with Ledger.held(database) as ledger:
-            ledger = withdrawn(ledger, settings.withdraw, job.warn)
+            ledger = withdrawn(ledger, settings.withdraw)
     found = Entries(entries(ledger, datetime.date.today()))
-    money = Money(settings.currency or currency_of(ledger, job.warn))
-    brief = campaigns_brief(found, settings.withdraw, tuple(job.warnings), money)
+    money = Money(settings.currency or currency_of(ledger))
+    brief = campaigns_brief(found, settings.withdraw, diagnostics.emitted_texts(), money)
     return Campaigns(found, brief, _guard=Guard())

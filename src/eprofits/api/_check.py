@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from eprofits import diagnostics
 from eprofits._docstrings import documented, with_example
 from eprofits.api._examples import CHECK
 from eprofits.api._guard import Guard
-from eprofits.api._job import SAVING, Job, Outcome, customers_of, screened
+from eprofits.api._job import SAVING, Outcome, customers_of, screened
 from eprofits.api._taking import takes
 from eprofits.io._paths import local
 from eprofits.io._sinks import text
@@ -38,11 +39,11 @@ class Check(Outcome):
 @takes(CheckSettings)
 def check(settings: CheckSettings) -> Check:
     """Show each column's role, the columns that would be left out, and what looks wrong."""
-    job, known = Job(settings), customers_of(settings)
+    known = customers_of(settings)
     screening = screened(known, slice(None), settings)
     found = overview(known, screening)
-    job.warn(*known.warnings, *screening.warnings, *capped(found.share_at_retention_cap))
-    brief = check_brief(known, found, tuple(job.warnings))
+    diagnostics.uncoded(*known.warnings, *screening.warnings, *capped(found.share_at_retention_cap))
+    brief = check_brief(known, found, diagnostics.emitted_texts())
     result = Check(found, brief, settings_file(known, found, settings), _guard=Guard.of(settings))
     if settings.out is not None:
         result.save(settings.out, force=settings.force)

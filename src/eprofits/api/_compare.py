@@ -4,10 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from eprofits import _progress
 from eprofits._docstrings import with_example
 from eprofits.api._examples import COMPARE
-from eprofits.api._job import customers_of, screened
-from eprofits.api._study import Study, begin, finish, limits_of
+from eprofits.api._job import announce, customers_of, screened
+from eprofits.api._study import Study, check_output, finish, limits_of
 from eprofits.api._taking import takes
 from eprofits.history._panel import Panel
 from eprofits.io._paths import local
@@ -37,11 +38,13 @@ def compare(settings: CompareSettings) -> Study:
 
     A dated history is judged by a backtest on its latest months.
     """
-    job, out, seed = begin(settings), settings.out, settings.seed
+    check_output(settings)
+    out = settings.out
+    seed = settings.seed
     given, usual = settings.models, settings.models is CompareSettings.models
     # This comes before a long read, for its errors.
     families = resolve_families(given, settings.grid, seed, BY_DEFAULT if usual else {})
-    limits, tune_on = limits_of(settings, job), settings.tune_on
+    limits, tune_on = limits_of(settings), settings.tune_on
     # Log loss counts every customer, but a limited list takes only the few at the top.
     criteria = resolve_criteria(
         "e-profits" if limits.scarce and type(tune_on) is Unset else tune_on
@@ -58,18 +61,18 @@ def compare(settings: CompareSettings) -> Study:
         parts = splits(known, settings)
     first, *later = parts
     screening, *others = (screened(known, part.train, settings) for part in parts)
-    job.announce(known, screening)
+    announce(known, screening)
     if first.sample < len(first.train):
-        job.say(f"Tuning on a random sample of {first.sample:,} training rows.")
+        _progress.say(f"Tuning on a random sample of {first.sample:,} training rows.")
 
-    where = settings.jobs, settings.scheduler, job.say, all(map(shares, families.values()))
+    where = settings.jobs, settings.scheduler, all(map(shares, families.values()))
     with workers(*where) as pool, TemporaryDirectory() as spare:
         store = Store(Path(spare) if out is None else local(out) / FITS)
-        engine = Engine(pool, store, job.track, job.say, job.warn)
+        engine = Engine(pool, store)
         trial, winner = study(known, first, screening, settings, families, criteria, limits, engine)
         results = [judge(trial, InMemory.of(trial))]
         for part, columns in zip(later, others, strict=True):
-            job.say(f"Split {len(results) + 1} of {len(parts)}.")
+            _progress.say(f"Split {len(results) + 1} of {len(parts)}.")
             # Later splits only count wins, which the first objective decides.
             trial, _ = study(known, part, columns, settings, families, criteria[:1], limits, engine)
             results.append(judge(trial, InMemory.of(trial)))
@@ -77,7 +80,9 @@ def compare(settings: CompareSettings) -> Study:
         if isinstance(known, Panel):
             model = deployed(known, results[0], winner, settings.calibrate, seed, engine)
     for name, spent in engine.seconds.items():
-        job.say(f"{name}: {spent['fitting']:,.1f} s fitting, {spent['scoring']:,.1f} s scoring.")
+        _progress.say(
+            f"{name}: {spent['fitting']:,.1f} s fitting, {spent['scoring']:,.1f} s scoring."
+        )
 
     resolved = {
         "command": "compare",
@@ -88,4 +93,4 @@ def compare(settings: CompareSettings) -> Study:
         "holdout": settings.holdout if isinstance(settings.holdout, float) else first.how,
         "folds": len(first.folds),
     }
-    return finish(job, settings, results, segment, resolved, model, engine.seconds)
+    return finish(settings, results, segment, resolved, model, engine.seconds)

@@ -6,10 +6,11 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
+from eprofits import _progress, diagnostics
 from eprofits._docstrings import with_example
 from eprofits.api._examples import EVALUATE
-from eprofits.api._job import Job, read
-from eprofits.api._study import Study, begin, finish, limits_of
+from eprofits.api._job import announce, read
+from eprofits.api._study import Study, check_output, finish, limits_of
 from eprofits.api._taking import takes
 from eprofits.diagnostics import InputError
 from eprofits.io._sources import is_path, read_table, reading, streamed
@@ -30,10 +31,11 @@ def evaluate(settings: EvaluateSettings) -> Study:
 
     ``drop`` and ``keep`` decide what the simple rule may use.
     """
-    job, source = begin(settings), settings.customers
+    check_output(settings)
+    source = settings.customers
     if not settings.score:
         raise InputError("Name at least one column of churn probabilities with `score=`.")
-    limits = limits_of(settings, job)
+    limits = limits_of(settings)
     frame = _streamed(settings, limits)
     table = read(settings) if frame is None else None
     # A streamed file shows its damage only as it is read.
@@ -43,13 +45,13 @@ def evaluate(settings: EvaluateSettings) -> Study:
         known = prepare(table, settings, scores) if table else stream(frame, settings, scores)
         limits, past = (
             limits.spelt(lambda name: resolve(name, columns)),
-            _past(known, settings, job),
+            _past(known, settings),
         )
-        results = judge_scores(known, scores, past, settings, limits, job.announce, job.track)
+        results = judge_scores(known, scores, past, settings, limits, announce)
         if not table:
-            job.say(results.trial.method[-1])
+            _progress.say(results.trial.method[-1])
         resolved = {"command": "evaluate", "scores": scores}
-        return finish(job, settings, [results], settings.segment, resolved)
+        return finish(settings, [results], settings.segment, resolved)
 
 
 def _streamed(settings: EvaluateSettings, limits: Limits) -> Any:
@@ -66,7 +68,7 @@ def _streamed(settings: EvaluateSettings, limits: Limits) -> Any:
     return None
 
 
-def _past(customers: Reading, settings: EvaluateSettings, job: Job) -> pl.DataFrame | None:
+def _past(customers: Reading, settings: EvaluateSettings) -> pl.DataFrame | None:
     if (given := settings.history) is None:
         return None
     if "clv" in customers.roles:
@@ -82,7 +84,7 @@ def _past(customers: Reading, settings: EvaluateSettings, job: Job) -> pl.DataFr
         except InputError as error:
             needs = "In the history, which needs the same label and tenure"
             raise InputError(f"{needs}: {error}") from error
-        job.warn(*(f"In the history: {note}" for note in notes + said))
+        diagnostics.uncoded(*(f"In the history: {note}" for note in notes + said))
         parts.append(past)
     whole = pl.concat(parts, how="diagonal_relaxed") if parts else None
     # A row stands for one customer, unless an engine counted them.

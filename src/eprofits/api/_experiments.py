@@ -5,8 +5,9 @@ from typing import Any
 
 import polars as pl
 
+from eprofits import _progress, diagnostics
 from eprofits._text import counted, months_text
-from eprofits.api._job import Job, run_of
+from eprofits.api._job import run_of
 from eprofits.api._plan import Plan
 from eprofits.campaign import _pooling
 from eprofits.campaign._joining import is_list, read_list, reunited
@@ -30,7 +31,7 @@ def several(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
 
 
-def experiment_of(settings: LearnSettings, job: Job) -> Experiment:
+def experiment_of(settings: LearnSettings) -> Experiment:
     if settings.outcome and settings.label:
         raise InputError("Name churn with `label=`, or another outcome with `outcome=`, not both.")
     if settings.outcome_value is not None and not settings.outcome:
@@ -40,7 +41,7 @@ def experiment_of(settings: LearnSettings, job: Job) -> Experiment:
         values(settings, File),
     )
     if settings.ledger is not None:
-        return _of_ledger(sources, settings, job)
+        return _of_ledger(sources, settings)
     if not sources:
         raise InputError(
             "There is nothing to learn from. Pass an experiment's file, or a list and its "
@@ -55,19 +56,19 @@ def experiment_of(settings: LearnSettings, job: Job) -> Experiment:
                 "No table is a list that plan wrote. Pass such lists with their outcomes, or else "
                 "one table alone with each customer's arm, outcome and features."
             )
-        return read_experiment(read[0], settings, job.warn)
+        return read_experiment(read[0], settings)
 
-    lists = reunited([read_list(tables[at], settings, job.warn) for at in places], job.warn)
+    lists = reunited([read_list(tables[at], settings) for at in places])
     later = [cells for at, cells in enumerate(read) if at not in places]
     outcomes = _for_each(len(lists), later, "of outcomes")
     campaigns = [
-        Campaign(each, Later.for_list(each, cells, settings, job.warn), features)
+        Campaign(each, Later.for_list(each, cells, settings), features)
         for each, cells, features in zip(
             lists, outcomes, _features(len(lists), settings), strict=True
         )
     ]
-    maker = _maker(sources[places[-1]], lists[-1], settings, job)
-    return of_lists(campaigns, maker, settings, job.warn)
+    maker = _maker(sources[places[-1]], lists[-1], settings)
+    return of_lists(campaigns, maker, settings)
 
 
 def _for_each(lists: int, given: list[Any], what: str) -> list[Any]:
@@ -84,13 +85,13 @@ def _features(lists: int, settings: LearnSettings) -> list[Any]:
     return _for_each(lists, found or [None], "in `features=`")
 
 
-def _of_ledger(sources: list[Any], settings: LearnSettings, job: Job) -> Experiment:
+def _of_ledger(sources: list[Any], settings: LearnSettings) -> Experiment:
     """Audited campaigns, and those for which a table that is passed too has the outcomes."""
     if len(sources) > 1:
         raise InputError("The ledger holds the lists, so pass at most one table of outcomes.")
     ledger, known = Ledger.read(Database.of(settings.ledger)), dict[int, Later | pl.Series]()
     for cells in (read_cells(each, **values(settings, File)) for each in sources):
-        later = _pooling.later_of(ledger, cells, settings, job.warn)
+        later = _pooling.later_of(ledger, cells, settings)
         known |= {each.campaign: later for each in _pooling.due(ledger, later)}
     for each in ledger.campaigns:
         if ledger.latest(each, AUDITED) and not (settings.outcome and each.campaign in known):
@@ -104,34 +105,34 @@ def _of_ledger(sources: list[Any], settings: LearnSettings, job: Job) -> Experim
         )
     latest = chosen[-1]
     if others := sum(each.horizon != latest.horizon for each in chosen):
-        job.warn(
+        diagnostics.uncoded(
             f"Left out {counted(others, 'campaign')} with another horizon than the latest one's "
             f"{months_text(latest.horizon)}, because their effects are not alike."
         )
     chosen = [each for each in chosen if each.horizon == latest.horizon]
-    job.say(f"Learning from {counted(len(chosen), 'campaign')} of the ledger.")
+    _progress.say(f"Learning from {counted(len(chosen), 'campaign')} of the ledger.")
     stored = [each for each in chosen if not isinstance(known[each.campaign], Later)]
     if sources and stored == chosen:
-        job.warn(
+        diagnostics.uncoded(
             "These outcomes were used for no campaign, because each one that has ended was "
             "audited already. The stored outcomes are used instead. To correct those, pass this "
             "file and the ledger to audit first."
         )
-    job.warn(*_pooling.assumptions(ledger, stored, "the effects that are learnt"))
+    diagnostics.uncoded(*_pooling.assumptions(ledger, stored, "the effects that are learnt"))
     campaigns = []
     for each, features in zip(chosen, _features(len(chosen), settings), strict=True):
         outcomes = known[each.campaign]
         if isinstance(outcomes, Later):
-            job.warn(*outcomes.doubts(f"campaign {each.campaign}", each.date, each.ends))
+            diagnostics.uncoded(*outcomes.doubts(f"campaign {each.campaign}", each.date, each.ends))
         inputs = features or read_cells(ledger.inputs(each))
         campaigns.append(Campaign(ledger.contacts(each), outcomes, inputs))
     folder, maker = latest.origin["folder"], None
     if settings.run is not None:
-        maker = run_of(settings.run, job)
+        maker = run_of(settings.run)
     elif folder and (Path(folder) / RESULTS).exists():
-        job.say(f"Risks and values will come from the run in {folder!r}.")
-        maker = Run.load(Path(folder), job.warn)
-    return of_lists(campaigns, maker, settings, job.warn)
+        _progress.say(f"Risks and values will come from the run in {folder!r}.")
+        maker = Run.load(Path(folder))
+    return of_lists(campaigns, maker, settings)
 
 
 def _cells(source: Any, how: dict[str, Any]) -> Any:
@@ -147,13 +148,13 @@ def _cells(source: Any, how: dict[str, Any]) -> Any:
         raise error from None
 
 
-def _maker(source: Any, contacts: pl.DataFrame, settings: LearnSettings, job: Job) -> Run | None:
+def _maker(source: Any, contacts: pl.DataFrame, settings: LearnSettings) -> Run | None:
     """The run that made the last list."""
     key = contacts["run"][0] if "run" in contacts.columns else None
     if settings.run is not None:
-        run = run_of(settings.run, job)
+        run = run_of(settings.run)
         if key not in (None, run.key):
-            job.warn(
+            diagnostics.uncoded(
                 "The list was not made by the run in `run=`, whose risks and values may differ."
             )
         return run
@@ -161,5 +162,5 @@ def _maker(source: Any, contacts: pl.DataFrame, settings: LearnSettings, job: Jo
         return source._maker
     folders = [local(source).parent, Path()] if is_path(source) and key else []
     if found := nearby_run(str(key), folders):
-        job.say(f"The list was made by the run in {str(found)!r}.")
-    return Run.load(found, job.warn) if found else None
+        _progress.say(f"The list was made by the run in {str(found)!r}.")
+    return Run.load(found) if found else None

@@ -1,19 +1,14 @@
 """What the jobs share: progress on request, warnings that are kept, and a result in words."""
 
-import inspect
-import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
-from pathlib import Path
 from typing import Any, ClassVar
 
-from eprofits import _console
+from eprofits import _progress, diagnostics
 from eprofits._docstrings import documented
 from eprofits._records import Record
 from eprofits.api._guard import Guard
-from eprofits.campaign._planning import FROM_THE_RUN
-from eprofits.diagnostics import DataWarning, InputError
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.history._opening import read_history
 from eprofits.history._panel import Panel, as_panel
 from eprofits.history._shape import better_way, is_history
@@ -29,14 +24,13 @@ from eprofits.settings._commands import (
     PrepareSettings,
     StudySettings,
 )
-from eprofits.settings._groups import File, FilePath, Progress
-from eprofits.settings._option import Settings, values
+from eprofits.settings._groups import File, FilePath
+from eprofits.settings._option import values
 from eprofits.study.storage._saved_run import Run
 from eprofits.tables._customers import Customers, Reading
 from eprofits.tables._preparing import prepare
 from eprofits.tables._screening import Screening, screen_columns
 
-_HOME = str(Path(__file__).parents[1])  # a warning points at the first caller outside it
 SAVING = """
 out
     The path to write to. It is written whole or not at all.
@@ -45,34 +39,10 @@ force
 """
 
 
-@dataclass
-class Job:
-    settings: Settings
-    warnings: list[str] = field(default_factory=list)
-
-    @property
-    def progress(self) -> bool:
-        return isinstance(self.settings, Progress) and self.settings.progress
-
-    def say(self, *texts: str) -> None:
-        for text in texts if self.progress else ():
-            _console.say(text)
-
-    def warn(self, *texts: str) -> None:
-        # The stack stays unnamed, or it would keep every caller's arrays in memory.
-        ours = len(list(takewhile(lambda call: call.filename.startswith(_HOME), inspect.stack(0))))
-        for text in map(self.settings.advised, texts):
-            if not {text, text.removeprefix(FROM_THE_RUN)} & {*self.warnings}:
-                self.warnings.append(text)
-                warnings.warn(text, DataWarning, stacklevel=1 + ours)
-
-    def track(self, items: Iterable[Any], total: int | None, what: str) -> Iterable[Any]:
-        return _console.track(items, total, what) if self.progress else items
-
-    def announce(self, customers: Reading, screening: Screening) -> None:
-        self.say(f"{customers.headcount}.", *customers.choices)
-        self.say(*unused_columns(screening.excluded))
-        self.warn(*customers.warnings, *screening.warnings)
+def announce(customers: Reading, screening: Screening) -> None:
+    _progress.say(f"{customers.headcount}.", *customers.choices)
+    _progress.say(*unused_columns(screening.excluded))
+    diagnostics.uncoded(*customers.warnings, *screening.warnings)
 
 
 def unused_columns(excluded: Mapping[str, str]) -> list[str]:
@@ -92,11 +62,8 @@ def customers_of(settings: CheckSettings | CompareSettings, seed: int = 0) -> Cu
         idle = "`time=` has no effect, because a history is split by its own dates."
         return replace(panel, warnings=panel.warnings + [idle] * bool(settings.time))
     advice = better_way(table.frame, settings)
-    try:
+    with diagnostics.revising_errors(lambda error: error.with_hint(*advice)):
         known = prepare(table, settings)
-    except InputError as error:
-        error.args = (" ".join([str(error), *advice]),)
-        raise
     return replace(known, warnings=known.warnings + advice)
 
 
@@ -112,7 +79,7 @@ class HasRun:
     _run: Run
 
 
-def run_of(given: Any, job: Job) -> Run:
+def run_of(given: Any) -> Run:
     if isinstance(given, HasRun):
         return given._run
     if not is_path(given):
@@ -120,7 +87,7 @@ def run_of(given: Any, job: Job) -> Run:
             f"A run is a folder, a Study or a Learning, not {type(given).__name__}. plan() takes "
             "the run first, and then the customers."
         )
-    return Run.load(local(given), job.warn)
+    return Run.load(local(given))
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,6 +95,7 @@ class Outcome:
     _found: Record
     _said: Brief
     _guard: Guard = field(kw_only=True)
+    _diagnostics: tuple[Diagnostic, ...] = field(kw_only=True, default_factory=diagnostics.emitted)
 
     @property
     def verdict(self) -> str:
@@ -138,6 +106,11 @@ class Outcome:
     def warnings(self) -> list[str]:
         """Everything that bears on how far to trust the result."""
         return list(self._said.warnings)
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        """The same warnings, each with its code."""
+        return list(self._diagnostics)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""

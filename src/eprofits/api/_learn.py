@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from eprofits import _progress, diagnostics
 from eprofits._docstrings import documented, with_example
 from eprofits._frames import frame_like
 from eprofits._money import Money
@@ -13,7 +14,7 @@ from eprofits._text import counted
 from eprofits.api._examples import LEARN
 from eprofits.api._experiments import experiment_of, several
 from eprofits.api._guard import Guard
-from eprofits.api._job import SAVING, HasRun, Job, Outcome, unused_columns
+from eprofits.api._job import SAVING, HasRun, Outcome, unused_columns
 from eprofits.api._taking import takes
 from eprofits.diagnostics import InputError
 from eprofits.experiment._checks import screened, shifted_by_columns
@@ -77,10 +78,10 @@ class Learning(Outcome, HasRun):
 @takes(LearnSettings)
 def learn(settings: LearnSettings) -> Learning:
     """Learn who responds to each offer, and judge in money what acting on that would earn."""
-    job, guard, seed = Job(settings), Guard.of(settings), settings.seed
+    guard, seed = Guard.of(settings), settings.seed
     if settings.out is not None:
         guard.check_run(local(settings.out), settings.force)
-    experiment = experiment_of(settings, job)
+    experiment = experiment_of(settings)
     columns = effect_columns(settings.effect, experiment)
     others = rivals(columns, settings.learners, seed)
     if taken := others.keys() & {BY_RISK, LEARNT}:
@@ -91,19 +92,19 @@ def learn(settings: LearnSettings) -> Learning:
         excluded=experiment.excluded | dict.fromkeys(columns.values(), "it is an effect to judge"),
     )
     experiment, warnings = screened(experiment, settings.keep)
-    job.say(f"Read {counted(len(experiment.y), 'customer')}.", *experiment.choices)
-    job.say(*unused_columns(experiment.excluded))
-    job.warn(*experiment.doubts, *warnings)
+    _progress.say(f"Read {counted(len(experiment.y), 'customer')}.", *experiment.choices)
+    _progress.say(*unused_columns(experiment.excluded))
+    diagnostics.uncoded(*experiment.doubts, *warnings)
 
-    scores, model = Scores.of(experiment, others, seed, job.track), experiment.fitted(seed)
-    job.warn(*shifted_by_columns(experiment, scores) if not experiment.doubts else ())
+    scores, model = Scores.of(experiment, others, seed), experiment.fitted(seed)
+    diagnostics.uncoded(*shifted_by_columns(experiment, scores) if not experiment.doubts else ())
     found = lessons(experiment, scores, model)
     money = Money(settings.currency or experiment.run.currency)
     model = replace(model, doubt=_lessons.doubt(found, experiment.doubts, money))
     profits = {each.name: each.profit for each in found.policies}
-    judged = Judged(profits, (), tuple(job.warnings))
+    judged = Judged(profits, (), diagnostics.emitted_texts())
     run = replace(experiment.run, judged=judged, responder=model, currency=money.currency)
-    brief = _lessons.lessons_brief(found, experiment, tuple(job.warnings), money)
+    brief = _lessons.lessons_brief(found, experiment, diagnostics.emitted_texts(), money)
     like = frame_like({"empty": np.empty(0)}, *several(settings.experiment)[:1] or [None])
     result = Learning(
         found, brief, run, settings.stored() | {"command": "learn"}, like, _guard=guard

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from eprofits import diagnostics
 from eprofits._docstrings import with_example
 from eprofits.api._examples import MONITOR
 from eprofits.api._guard import Guard
-from eprofits.api._job import Job, Page, run_of
+from eprofits.api._job import Page, run_of
 from eprofits.api._taking import takes
 from eprofits.campaign._drift import HAVE_MOVED
 from eprofits.campaign._foreseeing import Foreseen
@@ -37,20 +38,20 @@ class Monitoring(Page):
 @takes(MonitorSettings)
 def monitor(settings: MonitorSettings) -> Monitoring:
     """Say whether to keep a run or to retrain, from a later export of the customers."""
-    job, guard = Job(settings), Guard.of(settings)
+    guard = Guard.of(settings)
     if settings.out is not None:
         Monitoring._check(guard, settings.out, settings.force)
     ledger = None if settings.ledger is None else Ledger.read(Database.of(settings.ledger))
 
-    def warn(*texts: str) -> None:
-        job.warn(*(each for each in texts if not each.startswith(HAVE_MOVED)))  # the verdict's
-
     planning = PlanSettings(**values(settings, TodaySettings), economics={})
-    today = Foreseen.today(run_of(settings.run, job), planning, job.say, warn, looking_back=True)
-    found = health(today, Past(ledger), job.warn)
+    run = run_of(settings.run)
+    with diagnostics.capture() as notes:
+        today = Foreseen.today(run, planning, looking_back=True)
+    diagnostics.emit(*(note for note in notes if not note.text.startswith(HAVE_MOVED)))
+    found = health(today, Past(ledger))
     assumed = Acceptance.of(today.offering.offers, today.offering.pricing, None)
     guess = [] if today.run.responder else [settings.advised(assumed.caution)]
-    brief = health_brief(found, ledger is not None, tuple(job.warnings), today.money, guess)
+    brief = health_brief(found, ledger is not None, diagnostics.emitted_texts(), today.money, guess)
     result = Monitoring(found, brief, churn_figure(found), _guard=guard)
     if settings.out is not None:
         result.save(settings.out, force=settings.force)

@@ -9,13 +9,14 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._docstrings import documented, with_example
 from eprofits._frames import frame_in_library_of, frame_like
 from eprofits._money import Money
 from eprofits.api._delivering import Destination
 from eprofits.api._examples import PLAN
 from eprofits.api._guard import Guard
-from eprofits.api._job import SAVING, Job, Outcome, run_of
+from eprofits.api._job import SAVING, Outcome, run_of
 from eprofits.api._taking import takes
 from eprofits.campaign._delivery import escape_doubts
 from eprofits.campaign._foreseeing import Foreseen
@@ -95,26 +96,26 @@ class Plan(Outcome):
 @takes(cast(Callable[..., PlanSettings], PlanSettings))  # it also takes the economics' keywords
 def plan(settings: PlanSettings) -> Plan:
     """Choose the customers and offers with the highest expected profit within the limits."""
-    job, guard, force = Job(settings), Guard.of(settings), settings.force
+    guard, force = Guard.of(settings), settings.force
     destination = Destination.of(settings.out, settings.control_out)
     destination.check(guard, force)
     database = None if settings.ledger is None else Database.of(settings.ledger)
-    run = run_of(settings.run, job)
-    today = Foreseen.today(run, settings, job.say, job.warn, job.track)
+    run = run_of(settings.run)
+    today = Foreseen.today(run, settings)
     # The ledger is held from the choice to the delivery, so that two plans share no customer.
     with ExitStack() as held:
         if database is None:
-            draft = Draft(planned(today, Past(), job.warn, job.track))
+            draft = Draft(planned(today, Past()))
         else:
             if settings.dry_run:
                 ledger = Ledger.read(database, required=False)
             else:
                 ledger = held.enter_context(Ledger.held(database, required=False))
-            draft = drafted(today, ledger, destination.by_name, job.warn, job.track)
+            draft = drafted(today, ledger, destination.by_name)
         found = draft.plan
         if any(each.suffix.lower() == ".csv" for each in destination.files):
-            job.warn(*escape_doubts(found.contacts, today.active.carried))
-        briefed = partial(_campaign.plan_brief, found, draft.entered, tuple(job.warnings))
+            diagnostics.uncoded(*escape_doubts(found.contacts, today.active.carried))
+        briefed = partial(_campaign.plan_brief, found, draft.entered, diagnostics.emitted_texts())
         like = frame_like({"empty": np.empty(0)}, settings.customers)
         own = found.contacts, like, run, draft.entered, briefed, destination.places
         result = Plan(found.outlook, briefed(destination.places), *own, _guard=guard)

@@ -5,11 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._docstrings import documented, with_example
 from eprofits._frames import frame_in_library_of
 from eprofits.api._examples import PREPARE
 from eprofits.api._guard import Guard
-from eprofits.api._job import SAVING, Job, Outcome, read
+from eprofits.api._job import SAVING, Outcome, read
 from eprofits.api._taking import takes
 from eprofits.history._opening import read_history
 from eprofits.history._table import Spilled, spilled
@@ -53,14 +54,14 @@ class Prepared(Outcome):
 @takes(PrepareSettings)
 def prepare(settings: PrepareSettings) -> Prepared:
     """Turn a dated history into a row for each customer and month, with no look at the future."""
-    job, guard = Job(settings), Guard.of(settings)
+    guard = Guard.of(settings)
     if settings.out is not None:
         table_writer(path := local(settings.out))
         guard.check_files([path], settings.force)
     with read_history(read(settings), settings, valued=False) as opened:
-        job.warn(*opened.warnings)
-        found, rows = spilled(opened, job.track)
-    brief = table_brief(found, opened.choices, tuple(job.warnings))
+        diagnostics.uncoded(*opened.warnings)
+        found, rows = spilled(opened)
+    brief = table_brief(found, opened.choices, diagnostics.emitted_texts())
     like = frame_in_library_of(pl.DataFrame({"empty": [0]}), settings.customers)
     result = Prepared(found, brief, rows, like, _guard=guard)
     if settings.out is not None:

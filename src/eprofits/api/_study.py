@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._docstrings import documented, with_example
 from eprofits._frames import frame_like
 from eprofits._records import Record, plain
 from eprofits.api._examples import COMPARE
 from eprofits.api._guard import Guard
-from eprofits.api._job import SAVING, HasRun, Job
+from eprofits.api._job import SAVING, HasRun
+from eprofits.diagnostics import Diagnostic
 from eprofits.experiment._experiment import given_offers
 from eprofits.io._paths import local
 from eprofits.io._sinks import text
@@ -53,7 +55,7 @@ class Study(HasRun):
     _statistics: Statistics
     _segments: dict[str, list[_what_if.Segment]]
     _seconds: dict[str, dict[str, float]]
-    _warnings: tuple[str, ...]
+    _diagnostics: tuple[Diagnostic, ...]
     _settings: dict[str, Any]
     _like: Any
     _guard: Guard
@@ -126,7 +128,12 @@ class Study(HasRun):
     @property
     def warnings(self) -> list[str]:
         """Everything in the data that bears on how far to trust the result."""
-        return list(self._warnings)
+        return [diagnostic.text for diagnostic in self._diagnostics]
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        """The same warnings, each with its code."""
+        return list(self._diagnostics)
 
     @property
     def economics(self) -> Economics:
@@ -250,7 +257,7 @@ class Study(HasRun):
             _verdict.verdict(results),
             tables,
             assumptions(results),
-            self._warnings,
+            tuple(self.warnings),
             _verdict.answers(results),
             [_verdict.acceptance(results).caution],
         )
@@ -267,20 +274,18 @@ class Study(HasRun):
         return _page.fragment(self._brief())
 
 
-def begin(settings: StudySettings) -> Job:
+def check_output(settings: StudySettings) -> None:
     if settings.out is not None:
         Guard.of(settings).check_run(local(settings.out), settings.force)
-    return Job(settings)
 
 
-def limits_of(settings: StudySettings, job: Job) -> Limits:
+def limits_of(settings: StudySettings) -> Limits:
     if settings.budget is None and settings.budget_on != StudySettings.budget_on:
-        job.warn("`budget_on=` has no effect without `budget=`.")
+        diagnostics.uncoded("`budget_on=` has no effect without `budget=`.")
     return Limits(given_offers(settings.offers) or [USUAL], settings.budget, settings.budget_on)
 
 
 def finish(
-    job: Job,
     settings: StudySettings,
     repeats: list[Results],
     segment: Sequence[str],
@@ -289,15 +294,15 @@ def finish(
     seconds: dict[str, dict[str, float]] | None = None,
 ) -> Study:
     """``resolved`` is what became of the settings, for the run folder."""
-    job.warn(*cautions(results := repeats[0]))
+    diagnostics.uncoded(*cautions(results := repeats[0]))
     usual = _what_if.BANDS[: 1 if results.trial.economics.curve_ is None else 2]
     study = Study(
         results,
-        Run.of(results, model, tuple(job.warnings)),
+        Run.of(results, model, diagnostics.emitted_texts()),
         statistics(repeats),
         {by: _what_if.segments(results, by) for by in (*usual, *segment)},
         seconds or {},
-        tuple(job.warnings),
+        diagnostics.emitted(),
         settings.stored() | resolved,
         frame_like({"empty": np.empty(0)}, settings.customers),
         Guard.of(settings),

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
+from eprofits import _progress, diagnostics
 from eprofits._docstrings import documented
 from eprofits.api._resolving import resolve_sources
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic
 from eprofits.io._paths import without_passwords
+from eprofits.settings._groups import Progress
 from eprofits.settings._option import Settings, glossary
 
 _Given = ParamSpec("_Given")
@@ -17,12 +19,16 @@ _Settings = TypeVar("_Settings", bound=Settings)
 
 
 def _done(job: Callable[[_Settings], _Result], settings: _Settings) -> _Result:
-    try:
+    show_progress = isinstance(settings, Progress) and settings.progress
+    with diagnostics.collect(settings.adapted), _progress.shown(show_progress):
         resolve_sources(settings)
         return job(settings)
-    except InputError as error:
-        error.args = (settings.advised(str(error)),)
-        raise
+
+
+def _without_passwords(error: Diagnostic, typed: list[Any]) -> Diagnostic:
+    message = without_passwords(error.message, typed)
+    hints = tuple(without_passwords(hint, typed) for hint in error.hints)
+    return Diagnostic(error.code, message, hints)
 
 
 def takes(
@@ -45,11 +51,9 @@ def takes(
                 raise TypeError(f"{job.__name__}() {error}") from None
             if rest:
                 given[rest] = {name: given.pop(name) for name in list(given) if name not in named}
-            try:
+            typed = [*sources, *given.values()]
+            with diagnostics.revising_errors(lambda error: _without_passwords(error, typed)):
                 return _done(job, kind(*sources, **given))
-            except InputError as error:
-                error.args = (without_passwords(str(error), [*sources, *given.values()]),)
-                raise
 
         result = inspect.signature(job).return_annotation
         signature = inspect.Signature(list(own.values()), return_annotation=result)

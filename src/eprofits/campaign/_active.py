@@ -1,13 +1,13 @@
 """Next month's customers, read the way that the run read its own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._console import Track
+from eprofits import diagnostics
 from eprofits._text import fold
 from eprofits.campaign import _drift
 from eprofits.campaign._columns import COLUMNS
@@ -40,8 +40,6 @@ def read_active(
     numbers: dict[str, str],
     others: Sequence[str],
     settings: PlanSettings,
-    warn: Callable[..., None],
-    track: Track,
     looking_back: bool = False,
 ) -> Active:
     """``numbers`` are the columns that no row may lack, with their roles."""
@@ -53,10 +51,10 @@ def read_active(
     export = Export.of(large or read_cells(source, **options), settings.id)
     carried = export.carried(settings.carry, [*needed, *run.learnt.columns])
     if run.forecaster:
-        active = of_history(run, export, needed, carried, numbers, settings, warn, looking_back)
+        active = of_history(run, export, needed, carried, numbers, settings, looking_back)
     else:
-        read = _table(run, export, needed, carried, numbers, settings, warn, track)
-        active = _of_table(run, *read, numbers, settings, warn, looking_back)
+        read = _table(run, export, needed, carried, numbers, settings)
+        active = _of_table(run, *read, numbers, settings, looking_back)
     if fold(active.ids.name) in COLUMNS:
         raise InputError(
             f"The contact list that plan writes has its own column {active.ids.name!r}, so your id "
@@ -64,15 +62,15 @@ def read_active(
         )
     carried = [name for name in carried if not same_header(name, [active.ids.name])]
     active = replace(active, sample=active.sampled(), carried=carried)
-    active = replace(active, shifts=_drift.shifts(active, run, features, warn))
+    active = replace(active, shifts=_drift.shifts(active, run, features))
     if moved := [f"{name!r} ({active.shifts[name]:.2f})" for name in _drift.moved(active)]:
-        warn(
+        diagnostics.uncoded(
             f"{_drift.HAVE_MOVED}, so the forecast may be less accurate: {', '.join(moved)}. Each "
             f"number is a population stability index, where 0 is no change and over {_drift.MOVED} "
             "is a large one. Check that the columns still have the same units and meaning. If they "
             "do, run compare again on newer data."
         )
-    warn(*_drift.new_to_the_curve(active, run, others))
+    diagnostics.uncoded(*_drift.new_to_the_curve(active, run, others))
     return active
 
 
@@ -83,8 +81,6 @@ def _table(
     carried: list[str],
     numbers: dict[str, str],
     settings: PlanSettings,
-    warn: Callable[..., None],
-    track: Track,
 ) -> tuple[Ids, Signs]:
     """Every row of the file, in the one pass over it."""
     if given := [name for name in values(settings, Records) if getattr(settings, name) is not None]:
@@ -102,8 +98,8 @@ def _table(
     def batches() -> Iterator[pl.DataFrame]:
         # Without an id a customer is a place, so a row is empty only if all its cells are.
         done, also = 0, export.header if id is None else [id, *signs.columns]
-        for table, frame in export.batches(theirs, text, also, track):
-            warn(*table.notes)
+        for table, frame in export.batches(theirs, text, also):
+            diagnostics.uncoded(*table.notes)
             frame = by_day(frame, but=run.roles.get("time"))
             ids = pl.Series(np.arange(len(frame)) + done + 1) if id is None else table.frame[id]
             own = [ids.alias(ID), *signs.within(table.frame)]
@@ -114,18 +110,16 @@ def _table(
 
     rows = Shelf.of(batches())
     if start:
-        rows = rows.with_columns(_tenure(rows.frame([start]), run, settings, warn))
+        rows = rows.with_columns(_tenure(rows.frame([start]), run, settings))
     if id is None:
-        warn(
+        diagnostics.uncoded(
             "No column looks like a customer id, so the list identifies customers by their place "
             f"in the file, counted from 1, in a column {ROW!r}. Name the id column with `id=`."
         )
     return Ids(rows, ROW if id is None else id), signs
 
 
-def _tenure(
-    starts: pl.DataFrame, run: Run, settings: PlanSettings, warn: Callable[..., None]
-) -> pl.DataFrame:
+def _tenure(starts: pl.DataFrame, run: Run, settings: PlanSettings) -> pl.DataFrame:
     """The start as a date, and the days since."""
     dates, name = (
         Dates(run.dates.start, None, settings.as_of, settings.date_order),
@@ -133,7 +127,7 @@ def _tenure(
     )
     dated, dates = dates.parsed(nw.from_native(starts), starts.columns, run.dates.date_order)
     dated, _, said = dates.with_tenure_on_the_day(dated.lazy(), name, run.dates.as_of)
-    warn(*said)
+    diagnostics.uncoded(*said)
     return collected(dated.with_columns(nw.col(name).cast(nw.Int64)))
 
 
@@ -143,11 +137,10 @@ def _of_table(
     signs: Signs,
     numbers: dict[str, str],
     settings: PlanSettings,
-    warn: Callable[..., None],
     looking_back: bool,
 ) -> Active:
     everyone.require_unique("the customers")
-    left, label = signs.left(rows := everyone.rows, run, settings, warn)
+    left, label = signs.left(rows := everyone.rows, run, settings)
     if left.all():
         raise InputError(
             "Every customer in the file has churned already, so there is nobody to contact. Pass a "
@@ -156,7 +149,7 @@ def _of_table(
     needed = [*numbers, *run.economics._pricing.valuation.billing_columns]
     present = _present(rows, {everyone.name: ID} | {name: name for name in needed})
     test, notes = complete(nw.from_native(present.filter(~left).lazy()), present.columns)
-    warn(*notes)
+    diagnostics.uncoded(*notes)
     usable = collected(nw.from_native(present.lazy()).select(test)).to_series().to_numpy()
     active = Active(rows.filter(usable & ~left), everyone, int(left.sum()), label)
     # Without a window, a churner's tenure ends on the day they left, and not on the as-of day.
@@ -164,7 +157,7 @@ def _of_table(
         known = marks(present, complete(nw.from_native(present), needed)[0])
         whole = rows.with_columns(pl.DataFrame({LABEL: left})).filter(known)
         return replace(active, past=[replace(active, rows=whole)])
-    warn(*_drift.learnt_from(active, run))
+    diagnostics.uncoded(*_drift.learnt_from(active, run))
     return active
 
 

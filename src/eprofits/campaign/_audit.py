@@ -1,10 +1,10 @@
 """What a campaign did, from its list and its outcomes."""
 
-from collections.abc import Callable
 from typing import Any
 
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._records import Named
 from eprofits._text import counted, fold, listing
 from eprofits._validation import as_amounts
@@ -35,18 +35,16 @@ class Findings(Measured):
 
 
 def outcomes_of(
-    contacts: pl.DataFrame, later: Later, settings: AuditSettings, warn: Callable[..., None]
+    contacts: pl.DataFrame, later: Later, settings: AuditSettings
 ) -> tuple[pl.DataFrame, Joined]:
     """The list with "churned", which is null where it is not known, and with any delivery."""
-    read = later.joined(contacts, warn, numbers=tuple(filter(None, [settings.actual_cost])))
+    read = later.joined(contacts, numbers=tuple(filter(None, [settings.actual_cost])))
     own = contacts.select(name for name in COLUMNS if name in contacts.columns)
-    told = _delivery(read.later, contacts["control"], settings, warn)
+    told = _delivery(read.later, contacts["control"], settings)
     return own.with_columns(*told, customer=as_text(read.ids), churned=read.outcome), read
 
 
-def settled(
-    listed: pl.DataFrame, label: str, missing: str | None, warn: Callable[..., None]
-) -> pl.DataFrame:
+def settled(listed: pl.DataFrame, label: str, missing: str | None) -> pl.DataFrame:
     """Do as the user says with customers who have no outcome."""
     lost, known = listed.filter(listed["churned"].is_null()), listed.drop_nulls("churned")
     assumed = {"churned": True, "stayed": False}.get(missing or "")
@@ -63,7 +61,7 @@ def settled(
             "missing purely by chance. Say what became of them with `missing=`: churned, stayed, "
             "or random if it is chance."
         )
-        warn(
+        diagnostics.uncoded(
             f"No outcome was found for {counted(len(lost), 'listed customer')} "
             f"({lost['control'].sum():,} of them in the control group): "
             f"{listing(lost['customer'], 5)}. {_TAKEN.get(missing or '', meaning)}"
@@ -73,13 +71,13 @@ def settled(
     return listed if missing is None else known
 
 
-def findings(rows: pl.DataFrame, warn: Callable[..., None], **about_the_outcomes: Any) -> Findings:
+def findings(rows: pl.DataFrame, **about_the_outcomes: Any) -> Findings:
     offers = [Named(e["offer"][0], bounded(e)) for e in rows.sort("offer").partition_by("offer")]
     found = Findings(**vars(bounded(rows)), **about_the_outcomes, offers=offers)
     if found.control and found.forecast_churn is not None:
         seen = rate(rows.filter("control")["churned"].drop_nulls().to_numpy())
         if abs(seen.estimate - found.forecast_churn) > 0.8 * (seen.high - seen.low):
-            warn(
+            diagnostics.uncoded(
                 f"In the control group, {seen.estimate:.1%} of customers left, but the plan "
                 f"expected {found.forecast_churn:.1%} to leave without an offer. The plan's "
                 "forecast of profit rests on that rate. If the outcomes cover a longer or shorter "
@@ -92,25 +90,21 @@ def unmatched(rows: pl.DataFrame) -> list[str]:
     return rows.filter(pl.col("churned").is_null())["customer"].to_list()
 
 
-def audit(
-    contacts: pl.DataFrame, cells: Cells, settings: AuditSettings, warn: Callable[..., None]
-) -> tuple[Findings, str]:
+def audit(contacts: pl.DataFrame, cells: Cells, settings: AuditSettings) -> tuple[Findings, str]:
     """The findings, and how the outcomes were read."""
-    later = Later.for_list(contacts, cells, settings, warn)
-    listed, read = outcomes_of(contacts, later, settings, warn)
+    later = Later.for_list(contacts, cells, settings)
+    listed, read = outcomes_of(contacts, later, settings)
     listed, scope = comparable(listed)
-    warn(*scope)
-    rows = settled(listed, read.outcome.name, settings.missing, warn)
+    diagnostics.uncoded(*scope)
+    rows = settled(listed, read.outcome.name, settings.missing)
     assumed = settings.missing == "churned" and listed["churned"].has_nulls()
     if assumed and later.history and (period := period_of(contacts)):
-        warn(*absence_doubts("the list", *period, later.day))
+        diagnostics.uncoded(*absence_doubts("the list", *period, later.day))
     about = {"unmatched": unmatched(listed), "unlisted_outcomes": read.unlisted}
-    return findings(rows, warn, missing=settings.missing, **about), " ".join([*scope, read.reading])
+    return findings(rows, missing=settings.missing, **about), " ".join([*scope, read.reading])
 
 
-def _delivery(
-    later: pl.DataFrame, control: pl.Series, settings: AuditSettings, warn: Callable[..., None]
-) -> list[pl.Series]:
+def _delivery(later: pl.DataFrame, control: pl.Series, settings: AuditSettings) -> list[pl.Series]:
     """What the outcomes say of who was reached, who accepted, and what each really cost."""
     found = []
     for role in ("reached", "accepted"):
@@ -126,7 +120,7 @@ def _delivery(
                 cells.is_in([e for e in spelt if spelt[e] in YES]).fill_null(False).alias(role)
             )
             if crossed := int((found[-1] & control).sum()):
-                warn(
+                diagnostics.uncoded(
                     f"{cells.name!r} is yes for {counted(crossed, 'customer')} in the control "
                     "group, which should not have been contacted. They still count as part of that "
                     "group, so the campaign's effect is understated."
@@ -135,7 +129,7 @@ def _delivery(
         costs = require_numbers(later[resolve(settings.actual_cost, later.columns)], "actual_cost")
         as_amounts(f"The cost {costs.name!r}", costs.fill_null(0), 0)
         if missing := int((costs.is_null() & ~control).sum()):
-            warn(
+            diagnostics.uncoded(
                 f"{costs.name!r} is empty for {counted(missing, 'contacted customer')}, so the "
                 "planned cost on the contact list is used for them. If they cost nothing, fill in "
                 "0."

@@ -2,13 +2,14 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits._text import counted, listing
 from eprofits.campaign._ids import alike, among
@@ -32,14 +33,12 @@ class Barring:
     unmatched: int = 0
 
 
-def barred(
-    batches: Iterable[pl.Series], given: Any, encoding: str, warn: Callable[..., None]
-) -> Barring:
+def barred(batches: Iterable[pl.Series], given: Any, encoding: str) -> Barring:
     """The batches of today's ids are gone through more than once."""
     ids = next(iter(batches)).clear()
     if given is None:
         return Barring(ids)
-    entries = pl.concat(_entries(given, ids.name, batches, encoding, warn))
+    entries = pl.concat(_entries(given, ids.name, batches, encoding))
     entries = as_text(entries.str.strip_chars()).replace("", None).drop_nulls().unique()
     theirs = loose_ids(entries)
     hits = pl.concat(each.filter(alike(each, theirs)) for each in batches)
@@ -52,13 +51,13 @@ def barred(
         found.append(each.filter((likely | others) & ~alike(each, theirs)))
         used, guessed = used | rounded | unsure, guessed + len(found[-1])
     if guessed:
-        warn(
+        diagnostics.uncoded(
             "Some ids look rounded by a spreadsheet, so every customer whom they could stand for "
             f"is barred from the list: {counted(guessed, 'customer')}. Export the ids again as "
             "text, to bar only the right ones."
         )
     if unmatched := int((~used).sum()):
-        warn(
+        diagnostics.uncoded(
             f"{unmatched:,} of the {counted(len(entries), 'id')} on the do-not-contact list "
             f"matched no customer in {ids.name!r}. That is harmless if they are no longer "
             "customers. If their ids are only written another way, they may be contacted."
@@ -75,7 +74,7 @@ def _is_table(entry: Any) -> bool:
 
 
 def _entries(
-    given: Any, name: str, ours: Iterable[pl.Series], encoding: str, warn: Callable[..., None]
+    given: Any, name: str, ours: Iterable[pl.Series], encoding: str
 ) -> Iterator[pl.Series]:
     sources, ids = list[Any](), list[Any]()
     if is_path(given) or _is_table(given):
@@ -96,7 +95,7 @@ def _entries(
                 f"{listing(each.strip() for cells in sheets.values() for each in cells.header)}."
             )
         if skipped := [sheet for sheet, each in found.items() if each is None]:
-            warn(
+            diagnostics.uncoded(
                 f"In the do-not-contact list, {listing(skipped)} has no column {name!r}, so "
                 "nobody on that sheet is barred. If it holds ids, give their column that header."
             )

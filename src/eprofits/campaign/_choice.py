@@ -10,8 +10,8 @@ import polars as pl
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
+from eprofits import _progress
 from eprofits._arrays import Bools, Floats, Indices
-from eprofits._console import Track, untracked
 from eprofits._records import Named, Record
 from eprofits.campaign._columns import BEST, EXPLORE
 from eprofits.campaign._drawing import allocated, chances, explored
@@ -79,7 +79,6 @@ class Listing:
         allowed: Bools,
         limits: Limits,
         seed: int,
-        track: Track = untracked,
     ) -> Self:
         gain, cost = np.empty((2, len(limits.offers), len(probability)))
         harmless = np.zeros(gain.shape, np.bool_)
@@ -94,7 +93,7 @@ class Listing:
         if limits.explore:
             drawn, tried = explored(gain, cost, harmless, best, limits, seed)
         choice, held = drawn.choice, drawn.held
-        slope, useful, curve = _by_budget(gain, cost, limits, track)
+        slope, useful, curve = _by_budget(gain, cost, limits)
         found = {
             "worth_contacting": int((gain > 0).any(axis=0).sum()),
             "optimality_gap": best.gap,
@@ -179,9 +178,7 @@ def _detectable(probability: Floats, contacted: Bools) -> float | None:
     return float(brentq(surplus, 0, risk)) if surplus(risk) > 0 else None
 
 
-def _by_budget(
-    gain: Floats, cost: Floats, limits: Limits, track: Track
-) -> tuple[float, float, list[AtBudget]]:
+def _by_budget(gain: Floats, cost: Floats, limits: Limits) -> tuple[float, float, list[AtBudget]]:
     """Profit's slope at this budget, where it stops rising, and its curve if customers split."""
     kept, others = 1 - limits.control, limits.vector(limits.control)[1:]
     free = Knapsack.of(gain, cost, np.append(math.inf, others))
@@ -191,11 +188,13 @@ def _by_budget(
         return free.under(np.append(budget / kept, others)).relaxed(tolerance)
 
     budgets = {*(useful * np.linspace(0, 1, 17) ** 2).tolist(), float(limits.budget or 0)}
-    track = track if gain.shape[1] >= _MANY else untracked
-    curve = [
-        AtBudget(each, kept * at(each, 1e-3).bound if each else 0.0)
-        for each in track(sorted(budgets, reverse=True), len(budgets), "Trying other budgets")
-    ]
+    falling = sorted(budgets, reverse=True)
+    tried = (
+        _progress.track(falling, len(budgets), "Trying other budgets")
+        if gain.shape[1] >= _MANY
+        else falling
+    )
+    curve = [AtBudget(each, kept * at(each, 1e-3).bound if each else 0.0) for each in tried]
     slope = 0.0
     if limits.budget is not None and limits.budget < useful:
         slope = float(at(max(limits.budget, 1e-6 * useful), 1e-7).prices[BUDGET])

@@ -1,10 +1,11 @@
 """How today's customers differ from those that the run learnt from."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, some_rows
 from eprofits._text import listing
 from eprofits.campaign._ids import alike
@@ -31,9 +32,7 @@ def trained_on(run: Run) -> tuple[pl.DataFrame, Bools]:
     return learnt, ~learnt[run.roles["label"]].to_numpy()
 
 
-def shifts(
-    active: Active, run: Run, features: Features, warn: Callable[..., None]
-) -> dict[str, float]:
+def shifts(active: Active, run: Run, features: Features) -> dict[str, float]:
     """The population stability index of each column that bears on the forecast."""
     (learnt, stayed), found = trained_on(run), {}
     money = [run.roles[role] for role in AMOUNTS if role in run.roles]
@@ -42,7 +41,7 @@ def shifts(
         if name in learnt.columns and name in active.rows.columns and COUNT not in learnt.columns:
             one = Features([name], {k: v for k, v in features.levels.items() if k == name})
             now, then = one.matrix(active.sample), one.matrix(learnt)[:, 0]
-            warn(*_novelties(active, one, name) if one.levels else ())
+            diagnostics.uncoded(*_novelties(active, one, name) if one.levels else ())
             found[name] = shift(then, stayed, now[:, 0], name in one.levels)
     return found
 

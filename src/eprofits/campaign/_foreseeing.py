@@ -1,15 +1,14 @@
 """What a run expects of some customers, before anyone is chosen."""
 
 import datetime
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from eprofits import _progress, diagnostics
 from eprofits._arrays import Floats
-from eprofits._console import Track, untracked
 from eprofits._money import Money
 from eprofits._text import counted
 from eprofits._validation import as_probabilities
@@ -44,18 +43,10 @@ class Foreseen:
     horizon: float | None
 
     @classmethod
-    def today(
-        cls,
-        run: Run,
-        settings: PlanSettings,
-        say: Callable[..., None],
-        warn: Callable[..., None],
-        track: Track = untracked,
-        looking_back: bool = False,
-    ) -> Self:
+    def today(cls, run: Run, settings: PlanSettings, looking_back: bool = False) -> Self:
         run = run if settings.score is None else replace(run, model=None)
         if run.currency and settings.currency not in (None, run.currency):
-            warn(
+            diagnostics.uncoded(
                 f"The run's amounts are in {run.currency}, and `currency=` only changes their "
                 f"label to {settings.currency}. Nothing is converted, so leave it out unless the "
                 "two mean the same currency."
@@ -63,34 +54,24 @@ class Foreseen:
         settings = replace(
             over_its_period(run, settings), currency=settings.currency or run.currency
         )
-        offering = Offering.of(run, settings, warn)
+        offering = Offering.of(run, settings)
         value = offering.pricing.valuation
         if settings.horizon is not None and not value.period and value.learnt is None:
             raise InputError(
                 "`horizon=` needs a retention curve, and this run has no tenure column. If the "
                 "label covers a known period, pass `window=` too."
             )
-        active = read_active(
-            run, offering.numbers, offering.others, settings, warn, track, looking_back
-        )
-        say(f"Read {counted(len(active.rows), 'active customer')}.")
+        active = read_active(run, offering.numbers, offering.others, settings, looking_back)
+        _progress.say(f"Read {counted(len(active.rows), 'active customer')}.")
         if active.left:
-            say(
+            _progress.say(
                 f"{counted(active.left, 'other customer')} in the file had left already, and "
                 f"cannot be on the list. {active.label}"
             )
-        return cls.of(run, settings, offering, active, warn, track)
+        return cls.of(run, settings, offering, active)
 
     @classmethod
-    def of(
-        cls,
-        run: Run,
-        settings: PlanSettings,
-        offering: Offering,
-        active: Active,
-        warn: Callable[..., None],
-        track: Track = untracked,
-    ) -> Self:
+    def of(cls, run: Run, settings: PlanSettings, offering: Offering, active: Active) -> Self:
         value, responder, outcomes = offering.pricing.valuation, run.responder, None
         horizon = value.period.horizon if value.period else settings.horizon
         rows = Shelf.of([value.remembering(active.frame)]) if value.own else active.rows
@@ -99,8 +80,8 @@ class Foreseen:
             rows = rows.with_columns(responder.worth.added(narrow, value.margin)[[WORTH]])
         active, by_curve = replace(active, rows=rows), curve_churners(value, rows, horizon or 12)
         if run.model or offering.score:
-            scores = _scores(run, offering, rows, settings.customers, track)
-            probability, by_model = _risk(run, scores, offering, active, horizon, by_curve, warn)
+            scores = _scores(run, offering, rows, settings.customers)
+            probability, by_model = _risk(run, scores, offering, active, horizon, by_curve)
             if responder:
                 rows = rows.with_columns(with_risk(pl.DataFrame({RISK: probability}), probability))
         if responder:
@@ -121,7 +102,7 @@ class Foreseen:
         return as_date("as_of", day, order)
 
 
-def _scores(run: Run, offering: Offering, rows: Shelf, source: Any, track: Track) -> Floats:
+def _scores(run: Run, offering: Offering, rows: Shelf, source: Any) -> Floats:
     if (model := run.model) is None:
         return offering.scores(rows.frame([str(offering.score)])).to_numpy()
     scores = np.empty(len(rows))
@@ -129,7 +110,8 @@ def _scores(run: Run, offering: Offering, rows: Shelf, source: Any, track: Track
     def score(frame: pl.DataFrame, span: slice) -> None:
         scores[span] = Scoring.of(run, model, frame, source).probability()
 
-    for _ in (track if rows.files else untracked)(rows.each(score), len(rows.parts), "Scoring"):
+    scored = rows.each(score)
+    for _ in _progress.track(scored, len(rows.parts), "Scoring") if rows.files else scored:
         pass
     return scores
 
@@ -141,7 +123,6 @@ def _risk(
     active: Active,
     horizon: float | None,
     by_curve: float | None,
-    warn: Callable[..., None],
 ) -> tuple[Floats, float]:
     """Each customer's chance of leaving within the horizon, and the model's own sum of them."""
     value = offering.pricing.valuation
@@ -150,11 +131,11 @@ def _risk(
         probability = (
             forecaster.probability(probability, active.frame) if run.model else probability
         )
-        warn(*forecaster.doubts(probability, active.recent))
+        diagnostics.uncoded(*forecaster.doubts(probability, active.recent))
     by_model = float(probability.sum())
     if value.period:
         return value.period.over_horizon(probability), by_model
     if horizon is not None:
-        warn(*horizon_doubts(value, active, horizon))
+        diagnostics.uncoded(*horizon_doubts(value, active, horizon))
         return shifted(probability, by_curve or 0.0), by_model
     return probability, by_model

@@ -2,12 +2,13 @@
 
 import datetime
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._text import counted, listing
 from eprofits._validation import as_amounts
 from eprofits.campaign._columns import COLUMNS, NUMBERS, ROUNDING
@@ -56,19 +57,19 @@ def _own_name(header: str) -> str:
     return next(iter(same_header(header, COLUMNS)), header)
 
 
-def read_list(source: Any, settings: File, warn: Callable[..., None]) -> pl.DataFrame:
+def read_list(source: Any, settings: File) -> pl.DataFrame:
     """A list is as plan wrote it, or was saved again in the way that the settings describe."""
     try:
-        return _list(read_cells(source), warn)
+        return _list(read_cells(source))
     except InputError:
         given = values(settings, File)
         given |= {} if is_path(source) and kind_of(source) == "workbook" else {"sheet": None}
         if given == values(File(), File):
             raise
-    return _list(read_cells(source, **given), warn)
+    return _list(read_cells(source, **given))
 
 
-def _list(cells: Cells, warn: Callable[..., None]) -> pl.DataFrame:
+def _list(cells: Cells) -> pl.DataFrame:
     """The id comes first, as in the file."""
     header = {_own_name(name): name.strip() for name in cells.header}
     if missing := [name for name in ("offer", "control", *NUMBERS) if name not in header]:
@@ -81,7 +82,7 @@ def _list(cells: Cells, warn: Callable[..., None]) -> pl.DataFrame:
     table = cells.table(
         text=[name for key, name in header.items() if key not in (*NUMBERS, _CHANCE, "horizon")]
     )
-    warn(*(f"In the contact list: {note}" for note in table.notes))
+    diagnostics.uncoded(*(f"In the contact list: {note}" for note in table.notes))
     frame = table.frame.rename(_own_name)
     flags = frame["control"].cast(pl.String).str.to_lowercase()
     if not flags.is_in(["true", "false", "1", "0"]).fill_null(False).all():
@@ -103,7 +104,7 @@ def _list(cells: Cells, warn: Callable[..., None]) -> pl.DataFrame:
     return frame
 
 
-def reunited(lists: Sequence[pl.DataFrame], warn: Callable[..., None]) -> list[pl.DataFrame]:
+def reunited(lists: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
     """Put each control group that has a file of its own back on its list."""
 
     def made(each: pl.DataFrame) -> tuple[Any, ...]:
@@ -121,7 +122,7 @@ def reunited(lists: Sequence[pl.DataFrame], warn: Callable[..., None]) -> list[p
         whole[places[0]] = pl.concat([whole[places[0]], group], how="diagonal_relaxed")
     for each in whole:
         if _CHANCE in each.columns and (each[_CHANCE] < 1).any() and not each["control"].any():
-            warn(
+            diagnostics.uncoded(
                 "The list was drawn with a control group, but those customers are not in this "
                 "file. Without them, the campaign's effect cannot be measured. If plan wrote them "
                 "to a file of their own, pass that file too. For an audit, name it in "
@@ -151,7 +152,6 @@ def joined(
     contacts: pl.DataFrame,
     cells: Cells,
     settings: Label,
-    warn: Callable[..., None],
     amount: str | None = None,
     numbers: tuple[str, ...] = (),
     until: datetime.date | None = None,
@@ -162,7 +162,7 @@ def joined(
     """
     typed = [name for each in (amount, *numbers) for name in same_header(each, cells.header)]
     table = cells.table(text=[name for name in cells.header if name not in typed])
-    warn(*table.notes)
+    diagnostics.uncoded(*table.notes)
     frame = table.frame
     ids = _listed_ids(contacts, frame.columns, settings.id)
     id = id_column(settings.id, frame.columns, as_text(pl.Series([ids.name]))[0])
@@ -170,7 +170,7 @@ def joined(
     ends = list(filter(records_leaving, frame.columns))
     if label is None and len(ends) == 1:
         frame = frame.with_columns(has_passed(frame[ends[0]], until).alias(label := "churned"))
-        warn(
+        diagnostics.uncoded(
             f"The outcomes have no label that says who churned, so customers whose {ends[0]!r} has "
             "passed count as churners."
         )
@@ -197,7 +197,7 @@ def joined(
             )
         outcome = without_gaps(outcome, settings.churned)
         left, doubts = Labels().left(outcome, settings.churned)
-        warn(*doubts)
+        diagnostics.uncoded(*doubts)
         reading += f" {marked(outcome, left)}"
         outcome = pl.Series(outcome.name, left).set(outcome.is_null(), None)
     places, loosely = matched(ids, frame[id])
@@ -213,13 +213,13 @@ def joined(
             "nothing says what became of them. Fill it in, or export the outcomes again."
         )
     if settings.id is None and not same_header(ids.name, [id]):
-        warn(
+        diagnostics.uncoded(
             f"The list's {ids.name!r} was matched with {id!r} in the outcomes. If those are "
             "different kinds of id, customers get the wrong outcomes. In that case, name the right "
             "column with `id=`."
         )
     if loosely:
-        warn(
+        diagnostics.uncoded(
             f"{counted(loosely, 'id')} matched only when case and leading zeros were ignored, as "
             "happens after a spreadsheet has saved a file. Check that such ids do name the same "
             "customers."

@@ -1,12 +1,12 @@
 """A later table, which says who left: by a label, or by the dates of a billing export."""
 
 import datetime
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._text import counted
 from eprofits.campaign._columns import DELIVERY
 from eprofits.campaign._joining import Joined, joined
@@ -39,57 +39,44 @@ class Later:
 
     @classmethod
     def of(
-        cls,
-        cells: Cells,
-        settings: AuditSettings | LearnSettings,
-        id: str,
-        recipe: Recipe | None,
-        warn: Callable[..., None],
+        cls, cells: Cells, settings: AuditSettings | LearnSettings, id: str, recipe: Recipe | None
     ) -> Self:
         """``id`` is the list's, and ``recipe`` that of the run which made it, if it had one."""
-        if (rows := _as_history(cells, settings, id, recipe, warn)) is not None:
-            timeline = timeline_of(rows, [], warn)
+        if (rows := _as_history(cells, settings, id, recipe)) is not None:
+            timeline = timeline_of(rows, [])
             return cls(cells, settings, date_of(timeline.settled), (rows.ids, timeline))
         return cls(cells, settings, day_of_outcomes(settings))
 
     @classmethod
     def for_list(
-        cls,
-        contacts: pl.DataFrame,
-        cells: Cells,
-        settings: AuditSettings | LearnSettings,
-        warn: Callable[..., None],
+        cls, contacts: pl.DataFrame, cells: Cells, settings: AuditSettings | LearnSettings
     ) -> Self:
         """An export's dates are of use only for a list that names its own."""
         if period_of(contacts) is None:
             return cls(cells, settings, datetime.date.today())
-        return cls.of(cells, settings, contacts.columns[0], None, warn)
+        return cls.of(cells, settings, contacts.columns[0], None)
 
     def reaches(self, end: datetime.date) -> bool:
         return end <= self.day + _SLACK * bool(self.history)
 
     def joined(
-        self,
-        contacts: pl.DataFrame,
-        warn: Callable[..., None],
-        amount: str | None = None,
-        numbers: tuple[str, ...] = (),
+        self, contacts: pl.DataFrame, amount: str | None = None, numbers: tuple[str, ...] = ()
     ) -> Joined:
         """What became of a list's customers within its horizon."""
         start, end = period_of(contacts) or (None, None)
         if start and end and self.history and not amount:
             (ids, timeline), last = self.history, min(end, self.day)
             if not self.reaches(end):
-                warn(
+                diagnostics.uncoded(
                     f"The list's horizon ends on {end}, but the export knows who left only up to "
                     f"{self.day}. The result is an early one, which understates the profit."
                 )
             left = timeline.left(day_of(start), day_of(last))
             outcomes = left.select(ids.gather(left["customer"]), pl.col("left").alias(LABEL))
-            found = joined(contacts, read_cells(outcomes), Label(id=ids.name, label=LABEL), warn)
+            found = joined(contacts, read_cells(outcomes), Label(id=ids.name, label=LABEL))
             said = f"Who left between {start} and {last} was told from the export's dates."
             return replace(found, reading=said)
-        return joined(contacts, self.cells, self.settings, warn, amount, numbers, end)
+        return joined(contacts, self.cells, self.settings, amount, numbers, end)
 
     def doubts(self, name: str, start: datetime.date, end: datetime.date) -> list[str]:
         """A label has no date, so it may cover more time than the forecast did."""
@@ -139,11 +126,7 @@ def period_of(contacts: pl.DataFrame) -> tuple[datetime.date, datetime.date] | N
 
 
 def _as_history(
-    cells: Cells,
-    settings: AuditSettings | LearnSettings,
-    id: str,
-    recipe: Recipe | None,
-    warn: Callable[..., None],
+    cells: Cells, settings: AuditSettings | LearnSettings, id: str, recipe: Recipe | None
 ) -> Rows | None:
     # These name columns of a table that has a row for each customer.
     if any(getattr(settings, name, None) for name in ("label", "outcome", *DELIVERY)):
@@ -155,11 +138,11 @@ def _as_history(
         if all(export.has(recipe.roles[role]) for role in dates):
             roles = {r: n for r, n in recipe.roles.items() if r == "id" or export.has(n)}
             own = replace(recipe, roles=roles, changing=())
-            return rows_of(own, export, [], set(), HistorySettings(**given), warn)
+            return rows_of(own, export, [], set(), HistorySettings(**given))
     given["id"] = export.id(id)
     reading = HistorySettings(**given)
     table = cells.table(unused=export.header, text=[*filter(None, [reading.id])])
     if reading.id is None or not is_history(table.frame, reading):
         return None
-    warn(*table.notes)
-    return Rows.of(table.frame, first_recipe(table, reading, False, warn)[0], reading, warn)
+    diagnostics.uncoded(*table.notes)
+    return Rows.of(table.frame, first_recipe(table, reading, False)[0], reading)

@@ -1,6 +1,6 @@
 """Who in today's table has churned already, and how that is told."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +8,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits.campaign._shelf import Shelf
 from eprofits.io._engines import OWN, collected
@@ -36,11 +37,9 @@ class Signs:
         """Under names that no input has."""
         return [frame[name].alias(own) for own, name in self._stored.items()]
 
-    def left(
-        self, rows: Shelf, run: Run, settings: PlanSettings, warn: Callable[..., None]
-    ) -> tuple[Bools, str]:
+    def left(self, rows: Shelf, run: Run, settings: PlanSettings) -> tuple[Bools, str]:
         if len(self.columns) == 1:
-            return self._by_label(rows, run, settings, warn)
+            return self._by_label(rows, run, settings)
         if self.columns:
             start, end = self.columns
             frame = nw.from_native(rows.frame(self._stored).rename(self._stored))
@@ -50,7 +49,7 @@ class Signs:
             left = collected(dated.select(LEFT)).to_series().to_numpy()
             return left, f"Their {end!r} had passed on {dates.as_of}."
         if run.roles["label"] == LEFT:
-            warn(
+            diagnostics.uncoded(
                 f"The run used {run.dates.end!r} to tell who had left. This file has no such "
                 "column, so all its customers count as active and may be contacted. Add the column "
                 "if the file holds any who have left."
@@ -61,16 +60,14 @@ class Signs:
     def _stored(self) -> dict[str, str]:
         return {f"{OWN}sign_{at}": name for at, name in enumerate(self.columns)}
 
-    def _by_label(
-        self, rows: Shelf, run: Run, settings: PlanSettings, warn: Callable[..., None]
-    ) -> tuple[Bools, str]:
+    def _by_label(self, rows: Shelf, run: Run, settings: PlanSettings) -> tuple[Bools, str]:
         ((own, name),) = self._stored.items()
         counts = rows.scan([own]).group_by(own).len().collect(engine="streaming")
         # What the run knows of its own label's values says nothing of another column's.
         usual = same_header(run.roles["label"], [name])
         labels, values = run.labels if usual else run.labels.of_another_column(), counts[own]
         left, doubts = labels.left(values.alias(name), settings.churned, dict(counts.iter_rows()))
-        warn(*doubts)
+        diagnostics.uncoded(*doubts)
         gone = values.filter(left).implode()
         found = rows.each(lambda frame, _: frame[own].is_in(gone).fill_null(False), [own])
         return pl.concat(found).to_numpy(), marked(values.alias(name), left)

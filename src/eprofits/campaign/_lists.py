@@ -1,7 +1,7 @@
 """Our own contact lists with their outcomes, as an experiment."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._text import counted, listing, months_text
 from eprofits.campaign._columns import ROUNDING
 from eprofits.campaign._joining import Joined
@@ -63,20 +64,17 @@ def nearby_run(key: str, folders: Sequence[Path]) -> Path | None:
 
 
 def of_lists(
-    campaigns: Sequence[Campaign],
-    maker: Run | None,
-    settings: LearnSettings,
-    warn: Callable[..., None],
+    campaigns: Sequence[Campaign], maker: Run | None, settings: LearnSettings
 ) -> Experiment:
     """``maker`` is the run that made the lists, if it is known."""
     settings = _as_before(maker, settings)
     if any(a.contacts.equals(b.contacts) for a, b in combinations(campaigns, 2)):
         raise InputError("The same list was given twice. Give each campaign once.")
-    parts = [_joined(each, settings, warn) for each in campaigns]
+    parts = [_joined(each, settings) for each in campaigns]
     id = parts[0].ids.name
     rows = pl.concat([_assigned(each) for each in parts], how="diagonal_relaxed")
     described = [
-        _features(part, each, settings, warn) for part, each in zip(parts, campaigns, strict=True)
+        _features(part, each, settings) for part, each in zip(parts, campaigns, strict=True)
     ]
     shared = [
         name for name in described[0].columns if all(name in each.columns for each in described)
@@ -99,22 +97,22 @@ def of_lists(
         )
     doubts = uneven_gaps(arms, seen.is_null().to_numpy())
     if lost := seen.null_count():
-        warn(
+        diagnostics.uncoded(
             f"Left out {counted(lost, 'listed customer')} with no outcome. Add them to the "
             "outcomes to learn from them too."
         )
     usable = seen.is_not_null() & (rows["held"] > 0) & (rows["held"] < 1)
     if alone := int((seen.is_not_null() & ~usable).sum()):
-        warn(
+        diagnostics.uncoded(
             f"Left out {counted(alone, 'listed customer')} whose part of the list had no control "
             "group, because there is nobody to compare them with."
         )
-    names = large_enough(arms.filter(usable), warn)
+    names = large_enough(arms.filter(usable))
     usable &= rows["offer"].is_in(names)
     rows, y = rows.filter(usable), seen.filter(usable).cast(pl.Float64).to_numpy()
     frame = pl.DataFrame([*(each.filter(usable) for each in frame), rows["id"].alias(id)])
 
-    run, worth, inputs, said = _valued(frame, rows, y, maker, settings, warn)
+    run, worth, inputs, said = _valued(frame, rows, y, maker, settings)
     frame = frame.with_columns(rows[name] for name in inputs if name not in (RISK, *frame.columns))
     frame = with_risk(frame, rows["churn_probability"].to_numpy()) if RISK in inputs else frame
     rates = {
@@ -124,8 +122,8 @@ def of_lists(
     }
     value = (run.learnt[WORTH] if settings.outcome else rows["clv"]).to_numpy()
     usual = Payoffs.of(value, value, **dict.fromkeys(_RATES, 0.0) | rates)
-    given = by_arm(given_offers(settings.offers), rows["offer"].unique().sort().to_list(), warn)
-    offers = [_offer(name, rows, usual, warn)._with(given.get(name, Offer(name))) for name in names]
+    given = by_arm(given_offers(settings.offers), rows["offer"].unique().sort().to_list())
+    offers = [_offer(name, rows, usual)._with(given.get(name, Offer(name))) for name in names]
     offers = [one._renamed(lambda each: resolve(each, frame.columns)) for one in offers]
     offer = np.asarray(rows["offer"].replace_strict(names, range(1, len(names) + 1)), np.intp)
     chance, held = np.zeros((len(rows), len(names) + 1)), rows["held"].to_numpy()
@@ -136,7 +134,7 @@ def of_lists(
             "outcomes cannot be pooled, so run learn separately for each horizon."
         )
     if len(horizons) and rows["horizon"].has_nulls():
-        warn(
+        diagnostics.uncoded(
             "Some lists name no horizon, which is the period that they forecast. The others cover "
             f"{months_text(horizons[0])}. Check that all the outcomes cover that period, because "
             "they are pooled."
@@ -175,10 +173,10 @@ def _as_before(maker: Run | None, settings: LearnSettings) -> LearnSettings:
     return replace(settings, outcome=outcome, outcome_value=value, economics=economics)
 
 
-def _joined(campaign: Campaign, settings: LearnSettings, warn: Callable[..., None]) -> Joined:
+def _joined(campaign: Campaign, settings: LearnSettings) -> Joined:
     rows, outcomes = campaign.contacts, campaign.outcomes
     if isinstance(outcomes, Later):
-        return replace(outcomes, settings=settings).joined(rows, warn, settings.outcome)
+        return replace(outcomes, settings=settings).joined(rows, settings.outcome)
     if settings.outcome:
         raise InputError(
             f"The ledger records only who left, and not {settings.outcome!r}. Pass a file with "
@@ -207,9 +205,7 @@ def _assigned(part: Joined) -> pl.DataFrame:
     )
 
 
-def _features(
-    part: Joined, campaign: Campaign, settings: LearnSettings, warn: Callable[..., None]
-) -> pl.DataFrame:
+def _features(part: Joined, campaign: Campaign, settings: LearnSettings) -> pl.DataFrame:
     """The listed customers as they were when the list was made."""
     if campaign.features is None:
         return pl.DataFrame()
@@ -219,7 +215,7 @@ def _features(
             f"The table in `features=` has no {part.ids.name!r}. Name its id with `id=`."
         )
     table = campaign.features.table(unused=settings.unused, text=[id])
-    warn(*(f"In the features: {note}" for note in table.notes))
+    diagnostics.uncoded(*(f"In the features: {note}" for note in table.notes))
     frame = by_day(table.frame)
     if CUTOFF in frame.columns:  # prepare wrote it
         days = as_dates([frame[CUTOFF]], None)[0][0]
@@ -251,7 +247,6 @@ def _valued(
     y: np.ndarray,
     maker: Run | None,
     settings: LearnSettings,
-    warn: Callable[..., None],
 ) -> tuple[Run, Worth | None, list[str], str]:
     """How a later plan will value customers, and which columns it can have."""
     *inputs, id = frame.columns
@@ -261,7 +256,7 @@ def _valued(
     own_values = own_economics(settings)
     for name in ("margin", "lifetime_months", "discount_rate", "retention"):
         if getattr(own_values, name) != getattr(Assumptions, name):
-            warn(
+            diagnostics.uncoded(
                 f"`{name}=` has no effect, because customers' lifetime values are taken from the "
                 "contact list."
             )
@@ -290,7 +285,7 @@ def _valued(
     economics.set_params(clv=WORTH, revenue=None, tenure=None)._over(None)
     learnt = worth.added(learnt)
     said = "Customers' lifetime values are taken from the contact list."
-    warn(
+    diagnostics.uncoded(
         f"The run that made the list was not found, so a plan will value customers {how}. To use "
         "that run's values and churn model, name it with `run=`."
     )
@@ -302,7 +297,7 @@ def _valued(
     )
 
 
-def _offer(name: str, rows: pl.DataFrame, usual: Payoffs, warn: Callable[..., None]) -> Offer:
+def _offer(name: str, rows: pl.DataFrame, usual: Payoffs) -> Offer:
     """Work out the offer's terms from the costs on the list."""
     own = (rows["offer"] == name).to_numpy()
     clv, whole, contact = (rows[each].to_numpy()[own] for each in ("clv", "cost", "contact_cost"))
@@ -321,7 +316,7 @@ def _offer(name: str, rows: pl.DataFrame, usual: Payoffs, warn: Callable[..., No
                 [found.contact[own], found.offer[own]], [contact, whole - contact], 1e-3, ROUNDING
             ):
                 return offer
-    warn(
+    diagnostics.uncoded(
         f"On the list, the costs of {name!r} are neither one fixed amount nor one share of each "
         "customer's value, so their means are used for everyone. To use its real costs, describe "
         "the offer in `offers=`."

@@ -1,7 +1,7 @@
 """Whether a run still holds: its inputs, its scores, and its forecasts beside what happened."""
 
 import datetime
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
 from eprofits.campaign import _drift
 from eprofits.campaign._foreseeing import Foreseen
 from eprofits.campaign._past import Past
 from eprofits.campaign._scoring import Scoring
-from eprofits.campaign._spelling import Active, unheard
+from eprofits.campaign._spelling import Active
 from eprofits.history._calendar import horizon_end
 from eprofits.history._recipe import CUTOFF, DURATION, EVENT, HORIZON, LABEL
 from eprofits.value._outcomes import gains
@@ -79,12 +80,12 @@ class _Outcomes:
         return cls(pl.concat([each.inputs for each in parts]), risk, left)
 
 
-def health(today: Foreseen, past: Past, warn: Callable[..., None]) -> Health:
+def health(today: Foreseen, past: Past) -> Health:
     inputs = [Shift(name, x, x > _drift.MOVED) for name, x in today.active.shifts.items()]
     scores, pairs = _score_shift(today), [_followed(today, e, past) for e in today.active.past]
     contacted = sum(len(e.rows) for e in today.active.past) - sum(e.customers for e, _ in pairs)
     if _omits_leavers(today.active, sum(row.forecast_churners for row, _ in pairs)):
-        warn(
+        diagnostics.uncoded(
             "This export shows nobody who has left since the run, so it seems to omit those who "
             "left. The forecasts cannot be checked without them, and the run is judged by drift "
             "alone. Export the former customers too."
@@ -144,7 +145,8 @@ def _in_training(today: Foreseen) -> _Outcomes | None:
 
 
 def _followed(today: Foreseen, some: Active, past: Past) -> tuple[Followed, _Outcomes]:
-    then = Foreseen.of(today.run, today.settings, today.offering, some, unheard)
+    with diagnostics.capture():  # these rows are not today's
+        then = Foreseen.of(today.run, today.settings, today.offering, some)
     frame, risk, forecaster = then.active.frame, then.probability, today.run.forecaster
     ids, months = some.ids.within(frame), today.horizon or HORIZON
     if forecaster:

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._arrays import Floats
 from eprofits._money import Money
 from eprofits._text import counted, fold, listing, months_text
@@ -47,15 +48,15 @@ class Offering:
     calibrated: Callable[[Floats], Floats] | None = None  # if the run calibrated the score
 
     @classmethod
-    def of(cls, run: Run, settings: PlanSettings, warn: Callable[..., None]) -> Self:
+    def of(cls, run: Run, settings: PlanSettings) -> Self:
         given, changes = given_offers(settings.offers), dict(settings.economics)
         said = list[str]()
         if responder := run.responder:
-            given = _tried(given, responder, warn)
+            given = _tried(given, responder)
             idle = "`accept_rate=` has no effect, because the experiment measured the response."
-            warn(*[idle] * ("accept_rate" in changes))
+            diagnostics.uncoded(*[idle] * ("accept_rate" in changes))
         else:
-            given, said = _as_judged(given, run.limits, settings, warn)
+            given, said = _as_judged(given, run.limits, settings)
         spellings = {fold(name): name for name in run.learnt.columns}
 
         def spelt(name: str) -> str:
@@ -77,7 +78,9 @@ class Offering:
             # One step of a curve is noise for one customer, and a list would pick that noise.
             economics.lifetime_months = USUAL_MONTHS
         worth = responder and responder.worth
-        warn(*(each for each in unused(economics) if each not in run.judged.warnings and not worth))
+        diagnostics.uncoded(
+            *(each for each in unused(economics) if each not in run.judged.warnings and not worth)
+        )
         offers = [one._renamed(spelt) for one in given or [USUAL]]
         pricing = economics._pricing
         scored = not run.model and (not responder or RISK in responder.features)
@@ -95,7 +98,7 @@ class Offering:
         others = [name for name in others if name not in (WORTH, RISK)]
         calibrated = None
         for name in same_header(score, run.scales)[:1]:
-            calibrated = partial(_calibrated, name, run.scales[name], warn)
+            calibrated = partial(_calibrated, name, run.scales[name])
             said.append(f"The run's calibration turns {name!r} into churn probabilities.")
         return cls(pricing, offers, given, score, numbers, others, said, calibrated)
 
@@ -126,7 +129,7 @@ class Offering:
         return own.payoffs(usual, self.offers, frame)
 
     def priced(
-        self, rows: Shelf, outcomes: Outcomes | None, warn: Callable[..., None]
+        self, rows: Shelf, outcomes: Outcomes | None
     ) -> Iterator[tuple[slice, list[Payoffs]]]:
         """Each batch's payoffs. The warnings count all the batches, so they come last."""
         money, negative, harmed = self.pricing.valuation.money, 0, np.zeros(len(self.offers), int)
@@ -138,43 +141,45 @@ class Offering:
             harmed += [np.sum(each.rates["accept_rate"] < 0) for each in payoffs]
             yield span, payoffs
         if negative:
-            warn(negative_values(money, negative))
+            diagnostics.uncoded(negative_values(money, negative))
         for offer, count in zip(self.offers, harmed.tolist(), strict=True):
             if count and outcomes is None:
-                warn(
+                diagnostics.uncoded(
                     f"The acceptance rate of {offer.name!r} is negative for "
                     f"{counted(count, 'customer')}, who will not get it."
                 )
 
 
 def _as_judged(
-    given: list[Offer], judged: Limits, settings: PlanSettings, warn: Callable[..., None]
+    given: list[Offer], judged: Limits, settings: PlanSettings
 ) -> tuple[list[Offer], list[str]]:
     """The run's offers, unless others are given. Its budget is not carried over, since what is
     spent should be decided for each campaign."""
     if judged.budget is not None and settings.budget is None:
-        warn(
+        diagnostics.uncoded(
             f"The run ranked its models under a budget of "
             f"{Money(settings.currency).exact(judged.budget)}, but this plan has no budget, so it "
             "may spend far more. Pass `budget=` to keep to one."
         )
     elif judged.budget is not None and settings.budget_on != judged.budget_on:
-        warn(
+        diagnostics.uncoded(
             f"The run's budget capped the {judged.budget_on} spend, but this plan's caps the "
             f"{settings.budget_on} spend. Set `budget_on=` to {judged.budget_on} to match it."
         )
     if given or not judged.named:
         return given, []
     for rate in (each for each in settings.economics if not judged.reads(each)):
-        warn(f"`{rate}=` has no effect, because each of the run's offers has its own terms.")
+        diagnostics.uncoded(
+            f"`{rate}=` has no effect, because each of the run's offers has its own terms."
+        )
     names = listing([each.name for each in judged.named])
     return judged.named, [f"No offer was named, so the plan takes those of its run: {names}."]
 
 
-def _calibrated(name: str, scale: ScoreScale, warn: Callable[..., None], scores: Floats) -> Floats:
+def _calibrated(name: str, scale: ScoreScale, scores: Floats) -> Floats:
     # A few customers differ from any distribution by chance.
     if scale.shift(scores) > _SHIFTED + len(scores) ** -0.5:
-        warn(
+        diagnostics.uncoded(
             f"{name!r} is spread very differently from when it was calibrated. Its median is "
             f"{np.median(scores):.4g}, and was {np.median(scale.quantiles):.4g}. If its scale or "
             "its model has changed, the probabilities are wrong, so run evaluate again."
@@ -182,10 +187,10 @@ def _calibrated(name: str, scale: ScoreScale, warn: Callable[..., None], scores:
     return scale(scores)
 
 
-def _tried(given: list[Offer], responder: Responder, warn: Callable[..., None]) -> list[Offer]:
+def _tried(given: list[Offer], responder: Responder) -> list[Offer]:
     """The experiment's offers, or those of them that are named, with any new terms."""
     known = {each.name: each for each in responder.offers}
-    named = by_arm(given, list(known), warn).items()
+    named = by_arm(given, list(known)).items()
     return [known[name]._with(offer) for name, offer in named] or responder.offers
 
 

@@ -1,11 +1,12 @@
 """What earlier campaigns mean for the next: who must rest, and what the offers really did."""
 
 import datetime
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits._records import Record
 from eprofits._text import counted, listing
@@ -40,16 +41,14 @@ class Past:
         """Each campaign gets draws of its own, or the same customers would be held back again."""
         return seed + 2**32 * len(self.campaigns)
 
-    def resting(
-        self, ids: Ids, day: datetime.date, cooldown: int | None, warn: Callable[..., None]
-    ) -> tuple[Bools, Bools]:
+    def resting(self, ids: Ids, day: datetime.date, cooldown: int | None) -> tuple[Bools, Bools]:
         """Who is within the cooldown, and who is in a control group. No day has two contacts."""
         recent = [each for each in self.campaigns if abs((day - each.date).days) <= (cooldown or 0)]
         running = [each for each in self.campaigns if day < each.ends]
         contacted, held = self._customers(recent, False), self._customers(running, True)
         cooling, controlled = (among(ids, each) for each in (contacted, held))
         if len(contacted) + len(held) >= 10 and not (cooling | controlled).any():
-            warn(
+            diagnostics.uncoded(
                 f"None of the customers of recent campaigns, such as "
                 f"{listing(pl.concat([contacted, held])[:3])}, is among today's, such as "
                 f"{listing(next(iter(ids))[:3])}. If their ids are only written another way, "
@@ -103,10 +102,10 @@ class Past:
         return self.ledger.assignments(campaigns).filter(control=control)["customer"].alias("")
 
 
-def with_rates(offering: Offering, rates: Sequence[Rate], warn: Callable[..., None]) -> Offering:
+def with_rates(offering: Offering, rates: Sequence[Rate]) -> Offering:
     measured = {each.name: each.usable for each in rates}
     if guessed := [each.name for each in offering.offers if each.name not in measured]:
-        warn(
+        diagnostics.uncoded(
             f"`measured_rates=` changes nothing for {listing(guessed)}. It replaces a single "
             "guessed rate, once an audit has measured an offer of the same name."
         )

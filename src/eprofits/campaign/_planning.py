@@ -1,12 +1,11 @@
 """From a run and today's customers to a list, and what to expect of it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from eprofits._console import Track
+from eprofits import diagnostics
 from eprofits._money import Money
 from eprofits._records import Record, Spread
 from eprofits.campaign._barring import Barring, barred
@@ -77,35 +76,37 @@ class Planned:
     responder: Responder | None
 
 
-def planned(today: Foreseen, past: Past, warn: Callable[..., None], track: Track) -> Planned:
+def planned(today: Foreseen, past: Past) -> Planned:
     run, settings, active = today.run, today.settings, today.active
     rows, ids, responder, forecaster = active.rows, active.ids, run.responder, run.forecaster
-    barring = barred(active.everyone, settings.do_not_contact, settings.encoding, warn)
+    barring = barred(active.everyone, settings.do_not_contact, settings.encoding)
     allowed = ~pl.concat(each.is_in(barring.ids.implode()) for each in ids).to_numpy()
-    cooling, controlled = past.resting(ids, today.day, settings.cooldown, warn)
+    cooling, controlled = past.resting(ids, today.day, settings.cooldown)
     rates = [] if responder else past.rates(today.offering)
-    offering = (
-        with_rates(today.offering, rates, warn) if settings.measured_rates else today.offering
-    )
+    offering = with_rates(today.offering, rates) if settings.measured_rates else today.offering
     value, score = offering.pricing.valuation, offering.score
 
     caps = settings.budget, settings.budget_on, settings.max_contacts
     limits = Limits(offering.offers, *caps, settings.control, settings.explore)
-    batches, free = offering.priced(rows, today.outcomes, warn), allowed & ~cooling & ~controlled
-    listing = Listing.of(today.probability, batches, free, limits, past.seed(settings.seed), track)
+    batches, free = offering.priced(rows, today.outcomes), allowed & ~cooling & ~controlled
+    listing = Listing.of(today.probability, batches, free, limits, past.seed(settings.seed))
     # Payoffs need a customer, so for an empty list the first stands in.
     some = listing.rows if len(listing.rows) else np.zeros(1, np.intp)
     payoffs = offering.payoffs(listed := rows.take(some), today.outcomes, some)
     listed, risk = listed[: len(listing.rows)], today.probability[listing.rows]
     choice = replace(listing.described(risk, payoffs, limits), rows=np.arange(len(listed)))
-    warn(
+    diagnostics.uncoded(
         *cautions(choice.summary, limits, bool(responder and responder.outcome)),
         *value_doubts(value, listed, choice.columns["clv"]),
         *past.overlaps(ids.within(listed), today.day),
     )
-    warn(*untried(responder, listed, offering.offers, choice) if responder else ())
+    diagnostics.uncoded(*untried(responder, listed, offering.offers, choice) if responder else ())
     doubt = responder.doubt if responder else _doubt(run.judged, score or run.winner, today.money)
-    warn(*filter(None, [doubt]), *(FROM_THE_RUN + each for each in run.judged.warnings))
+    diagnostics.uncoded(*filter(None, [doubt]))
+    for text in run.judged.warnings:
+        earlier = diagnostics.Diagnostic("from-run", text)
+        if not diagnostics.was_emitted(earlier):
+            diagnostics.emit(earlier.prefixed(FROM_THE_RUN))
 
     interval = extrapolated = None
     if forecaster and run.model and not responder:

@@ -1,11 +1,12 @@
 """A ledger's campaigns with their outcomes, one by one and together."""
 
 import datetime
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._records import Record, Spread
 from eprofits._text import counted, listing
 from eprofits.campaign._audit import Findings, findings, outcomes_of, settled, unmatched
@@ -14,7 +15,6 @@ from eprofits.campaign._joining import Unmatched
 from eprofits.campaign._later import Later, absence_doubts
 from eprofits.campaign._ledger import AUDITED, WITHDRAWN, Campaign, Ledger
 from eprofits.campaign._measuring import Measured, bounded, comparable, pooled, with_delivery
-from eprofits.campaign._spelling import unheard
 from eprofits.diagnostics import InputError
 from eprofits.history._recipe import Recipe
 from eprofits.io._sources import Cells
@@ -73,23 +73,23 @@ def entries(ledger: Ledger, today: datetime.date) -> list[Entry]:
     return found
 
 
-def withdrawn(ledger: Ledger, number: int, warn: Callable[..., None]) -> Ledger:
+def withdrawn(ledger: Ledger, number: int) -> Ledger:
     campaign = ledger.numbered(number)
     if ledger.latest(campaign, WITHDRAWN):
-        warn(f"Campaign {number} was withdrawn already.")
+        diagnostics.uncoded(f"Campaign {number} was withdrawn already.")
         return ledger
     if ledger.latest(campaign, AUDITED):
-        warn(f"Campaign {number} had been audited. Its outcomes no longer count in any result.")
+        diagnostics.uncoded(
+            f"Campaign {number} had been audited. Its outcomes no longer count in any result."
+        )
     return ledger.noted(campaign, WITHDRAWN)
 
 
-def later_of(
-    ledger: Ledger, cells: Cells, settings: AuditSettings | LearnSettings, warn: Callable[..., None]
-) -> Later:
+def later_of(ledger: Ledger, cells: Cells, settings: AuditSettings | LearnSettings) -> Later:
     """The table is read as the run of the latest campaign read its own."""
     latest = next(reversed(ledger.campaigns), None)
     recipe = latest and latest.origin["recipe"] and Recipe.from_json(latest.origin["recipe"])
-    return Later.of(cells, settings, latest.id_column if latest else "", recipe or None, warn)
+    return Later.of(cells, settings, latest.id_column if latest else "", recipe or None)
 
 
 def due(ledger: Ledger, later: Later) -> list[Campaign]:
@@ -97,11 +97,9 @@ def due(ledger: Ledger, later: Later) -> list[Campaign]:
     return [each for each in ledger.campaigns if each.size and later.reaches(each.ends)]
 
 
-def with_audits(
-    ledger: Ledger, later: Later | None, settings: AuditSettings, warn: Callable[..., None]
-) -> Ledger:
+def with_audits(ledger: Ledger, later: Later | None, settings: AuditSettings) -> Ledger:
     """Store any new outcomes, and apart from them what is assumed of customers who have none."""
-    told = dict(_outcomes(ledger, later, settings, warn)) if later else {}
+    told = dict(_outcomes(ledger, later, settings)) if later else {}
     news: list[tuple[Campaign, datetime.date | None, pl.DataFrame, str | None]] = []
     for each in ledger.campaigns:
         audit, name = ledger.latest(each, AUDITED), f"campaign {each.campaign}"
@@ -112,10 +110,13 @@ def with_audits(
         rows, label = told.get(each.campaign, (before, "churned"))
         try:
             # What is assumed is said later, for all campaigns together.
-            settled(rows, label, missing, unheard if missing else _of(name, warn))
+            with diagnostics.capture() as notes:
+                settled(rows, label, missing)
         except InputError as error:
             other = " To assume it of another campaign alone, name that one in `campaign=`."
             raise InputError(f"In {name}: {error}{other * (rows is before)}") from None
+        if not missing:
+            diagnostics.emit(*(note.prefixed(f"In {name}: ") for note in notes))
         missing = missing if rows["churned"].has_nulls() else None
         changed = not rows[_OUTCOME].equals(before[_OUTCOME])
         stored = audit.as_of if audit else None
@@ -132,23 +133,22 @@ def with_audits(
 
 
 def _outcomes(
-    ledger: Ledger, later: Later, settings: AuditSettings, warn: Callable[..., None]
+    ledger: Ledger, later: Later, settings: AuditSettings
 ) -> Iterator[tuple[int, tuple[pl.DataFrame, str]]]:
     """For each campaign that the table is used for, its outcomes by place and their label."""
     chosen, failures = _asked(ledger, later, settings.campaign), list[InputError]()
     if not chosen and any(ledger.latest(each, AUDITED) for each in ledger.campaigns):
-        warn(
+        diagnostics.uncoded(
             f"These outcomes were used for no campaign, because each one that had ended by "
             f"{later.day} has {'later' if later.history else 'its'} outcomes already. The result "
             "comes from those stored outcomes. To correct a campaign with this file, name it in "
             "`campaign=`."
         )
     for each in chosen:
-        name, said = f"campaign {each.campaign}", list[str]()
+        name = f"campaign {each.campaign}"
         try:
-            rows, read = outcomes_of(
-                ledger.contacts(each), later, settings, lambda *texts, to=said: to.extend(texts)
-            )
+            with diagnostics.capture() as notes:
+                rows, read = outcomes_of(ledger.contacts(each), later, settings)
         except Unmatched as error:
             failures.append(error)
             continue
@@ -165,12 +165,15 @@ def _outcomes(
             continue
         if later.history and len(before):  # an export may have dropped those who left long ago
             rows = rows.update(before[_OUTCOME], "place").update(rows["place", "churned"], "place")
-        warn(*said, *later.doubts(name, each.date, each.ends))
+        diagnostics.emit(*notes)
+        diagnostics.uncoded(*later.doubts(name, each.date, each.ends))
         yield each.campaign, (rows, read.outcome.name)
     if failures and len(failures) == len(chosen):
         raise failures[-1]
     if failures:
-        warn(f"Passed over {counted(len(failures), 'campaign')} that the outcomes do not cover.")
+        diagnostics.uncoded(
+            f"Passed over {counted(len(failures), 'campaign')} that the outcomes do not cover."
+        )
 
 
 def assumptions(ledger: Ledger, campaigns: Sequence[Campaign], results: str) -> Iterator[str]:
@@ -191,10 +194,6 @@ def assumptions(ledger: Ledger, campaigns: Sequence[Campaign], results: str) -> 
             yield from absence_doubts(
                 f"campaign {each.campaign}", each.date, each.ends, audit.as_of
             )
-
-
-def _of(name: str, warn: Callable[..., None]) -> Callable[..., None]:
-    return lambda *texts: warn(*(f"In {name}: {each}" for each in texts))
 
 
 def _asked(ledger: Ledger, later: Later, number: int | None) -> Sequence[Campaign]:
@@ -224,25 +223,23 @@ def _asked(ledger: Ledger, later: Later, number: int | None) -> Sequence[Campaig
     return found
 
 
-def together(
-    ledger: Ledger, today: datetime.date, missing: str | None, warn: Callable[..., None]
-) -> tuple[Pooled, list[str]]:
+def together(ledger: Ledger, today: datetime.date, missing: str | None) -> tuple[Pooled, list[str]]:
     rows, scope = comparable(pooled(ledger.audited()))
-    warn(*scope, *assumptions(ledger, ledger.campaigns, "these results"))
+    diagnostics.uncoded(*scope, *assumptions(ledger, ledger.campaigns, "these results"))
     lost = unmatched(comparable(pooled(ledger.observed()))[0])
     if len(stored := {*filter(None, map(ledger.missing, ledger.campaigns))}) == 1:
         missing = missing or stored.pop()
-    found = findings(rows, warn, missing=missing, unmatched=lost, unlisted_outcomes=0)
+    found = findings(rows, missing=missing, unmatched=lost, unlisted_outcomes=0)
     every = [each for each in entries(ledger, today) if each.contacted + each.control]
     waiting = [each for each in every if each.status in (RUNNING, OVER)]
     return Pooled(found, [each for each in every if each.status == AUDITED], waiting), scope
 
 
-def currency_of(ledger: Ledger, warn: Callable[..., None]) -> str | None:
+def currency_of(ledger: Ledger) -> str | None:
     """That of the latest campaign which names one."""
     named = [sign for each in ledger.campaigns if (sign := each.forecast.get("currency"))]
     if len(set(named)) > 1:
-        warn(
+        diagnostics.uncoded(
             f"The ledger's campaigns name different currencies: {listing(dict.fromkeys(named))}. "
             "Their amounts are added up as they are, so the totals are wrong unless these mean "
             "the same currency. Keep a ledger for each currency."

@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._console import Track
+from eprofits import diagnostics
 from eprofits._records import Record
 from eprofits._text import counted, months_text
 from eprofits.campaign._active import ROW
@@ -20,7 +20,6 @@ from eprofits.campaign._ledger import Campaign, Ledger
 from eprofits.campaign._past import Past
 from eprofits.campaign._planning import Planned, planned
 from eprofits.campaign._pooling import assumptions
-from eprofits.campaign._spelling import unheard
 from eprofits.diagnostics import InputError
 from eprofits.history._calendar import horizon_end
 from eprofits.history._recipe import HORIZON
@@ -50,13 +49,7 @@ class Draft:
     commit: Commit = nullcontext  # records it, around the delivery of its list
 
 
-def drafted(
-    today: Foreseen,
-    ledger: Ledger,
-    replaced: Mapping[str, Any],
-    warn: Callable[..., None],
-    track: Track,
-) -> Draft:
+def drafted(today: Foreseen, ledger: Ledger, replaced: Mapping[str, Any]) -> Draft:
     """``replaced`` has the files or tables that the list would replace, by their names."""
     ids, run, settings = today.active.ids, today.run, _settings(today)
     if ids.name == ROW and run.roles.get("id", ROW) == ROW and today.settings.id is None:
@@ -65,24 +58,25 @@ def drafted(
             "the export, and name it with `id=`."
         )
     if today.horizon is None:
-        warn(
+        diagnostics.uncoded(
             "This forecast has no period, so the ledger takes the campaign to be over after "
             f"{months_text(HORIZON)}. Set `horizon=`, so that the forecast and the audit cover "
             "the same time."
         )
     for each in ledger.campaigns:
         if (each.date, each.run, each.settings) == (today.day, run.key, settings):
-            said: list[str] = []
-            again = _planned(today, ledger.before(each), lambda *a, to=said: to.extend(a), track)
+            with diagnostics.capture() as notes:
+                again = _planned(today, ledger.before(each))
             if _same_list(again.contacts, ledger.assignments([each])):
                 if not today.settings.dry_run:
                     _require_recent(each)
                 _spare_lists(ledger, today.day, replaced, each)
-                warn(*_if_new(ledger, each), *said)
+                diagnostics.uncoded(*_if_new(ledger, each))
+                diagnostics.emit(*notes)
                 return Draft(again, Entered(each.campaign, dry_run=today.settings.dry_run))
     _spare_lists(ledger, today.day, replaced)
-    warn(*_if_new(ledger))
-    plan, horizon, folder = _planned(today, ledger, warn, track), today.horizon or HORIZON, None
+    diagnostics.uncoded(*_if_new(ledger))
+    plan, horizon, folder = _planned(today, ledger), today.horizon or HORIZON, None
     if today.settings.dry_run:
         return Draft(plan, Entered(dry_run=True))
     if is_path(today.settings.run):
@@ -101,10 +95,10 @@ def drafted(
     return Draft(plan, Entered(campaign.campaign, True), record)
 
 
-def _planned(today: Foreseen, ledger: Ledger, warn: Callable[..., None], track: Track) -> Planned:
-    plan = planned(today, Past(ledger), warn, track)
+def _planned(today: Foreseen, ledger: Ledger) -> Planned:
+    plan = planned(today, Past(ledger))
     if plan.outlook.measured_rates:
-        warn(*assumptions(ledger, ledger.campaigns, "the measured acceptance rates"))
+        diagnostics.uncoded(*assumptions(ledger, ledger.campaigns, "the measured acceptance rates"))
     return plan
 
 
@@ -150,7 +144,8 @@ def _spare_lists(
 def _listed_in(place: Any, ledger: Ledger, campaigns: list[Campaign]) -> Campaign | None:
     """Going by content finds a list that was renamed, or saved after its plan was recorded."""
     try:
-        there = read_list(place, File(), unheard)
+        with diagnostics.capture():
+            there = read_list(place, File())
     except InputError:  # nothing is there, or no list
         return None
 

@@ -63,7 +63,11 @@ class Shelf:
             except InputError as error:
                 if self.files:
                     among = f"customers {span.start + 1:,} to {span.stop:,}"
-                    error.args = (f"{error} This was found, and is counted, among {among}.",)
+                    error._revise(
+                        error.diagnostic.with_hint(
+                            f"This was found, and is counted, among {among}."
+                        )
+                    )
                 raise
 
     def take(self, rows: Indices) -> pl.DataFrame:

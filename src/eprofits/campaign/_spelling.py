@@ -6,8 +6,8 @@ from typing import Self
 
 import polars as pl
 
+from eprofits import _progress
 from eprofits._arrays import some_rows
-from eprofits._console import Track
 from eprofits._text import listing
 from eprofits.campaign._columns import COLUMNS
 from eprofits.campaign._ids import ID, Ids
@@ -21,10 +21,6 @@ from eprofits.tables._roles import resolve, same_header
 
 POSITION = f"{OWN}position"  # of a row in the frame that the user passed
 SAMPLE = 100_000
-
-
-def unheard(*_: str) -> None:
-    """In place of a warning that was given already, or that is about other rows than today's."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +97,7 @@ class Export:
         return _spelt(self.cells, theirs, text)
 
     def batches(
-        self, theirs: Mapping[str, str], text: Collection[str], also: Collection[str], track: Track
+        self, theirs: Mapping[str, str], text: Collection[str], also: Collection[str]
     ) -> Iterator[tuple[Table, pl.DataFrame]]:
         """As ``read`` gives them. A large source yields only their columns, and ``also`` these."""
         if isinstance(self.cells, Cells):
@@ -109,7 +105,7 @@ class Export:
             return
         columns = [name for name in self.header if name in {*theirs.values(), *also}]
         found, count = self.cells.read(columns, _typed(theirs, text))
-        for cells in found if count == 1 else track(found, count, "Reading"):
+        for cells in found if count == 1 else _progress.track(found, count, "Reading"):
             yield _spelt(cells, theirs, text)
 
     def spellings(

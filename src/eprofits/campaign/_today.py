@@ -1,16 +1,17 @@
 """The customers who are active on a history's as-of day, read as the run read its own."""
 
 import datetime
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import narwhals as nw
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._text import counted
 from eprofits.campaign._ids import ID, Ids
 from eprofits.campaign._shelf import Shelf
-from eprofits.campaign._spelling import Active, Export, unheard
+from eprofits.campaign._spelling import Active, Export
 from eprofits.diagnostics import InputError
 from eprofits.history._calendar import NEVER, date_of, day_of, days, month_after, month_name
 from eprofits.history._history import History, opened
@@ -37,7 +38,6 @@ def of_history(
     carried: Sequence[str],
     numbers: dict[str, str],
     settings: PlanSettings,
-    warn: Callable[..., None],
     looking_back: bool,
 ) -> Active:
     assert run.forecaster is not None
@@ -49,21 +49,24 @@ def of_history(
     extra = [name for name in carried if name not in needed]
     text |= {*extra} - {name for role, name in recipe.roles.items() if role != "id"}
     since = day_of(datetime.date.fromisoformat(run.dates.as_of)) if looking_back else NEVER
-    active = read(recipe, export, [*needed, *extra], text, settings, warn, since)
+    active = read(recipe, export, [*needed, *extra], text, settings, since)
     if str(active.as_of) < run.dates.as_of:
-        warn(
+        diagnostics.uncoded(
             f"This file describes the customers as of {active.as_of}, but the run learnt from data "
             f"up to {run.dates.as_of}. The model already knows which of them left, so its scores "
             "are not a real forecast. Pass the latest export."
         )
 
-    def usable(some: Active, warn: Callable[..., None]) -> Active:
+    def usable(some: Active) -> Active:
         rows = with_numbers(nw.from_native(some.frame), numbers)
         filled, notes = complete(rows, [active.ids.name, *numbers])
-        warn(*notes)
+        diagnostics.uncoded(*notes)
         return some.of(rows.filter(filled).to_native())
 
-    return replace(usable(active, warn), past=[usable(each, unheard) for each in active.past])
+    today = usable(active)
+    with diagnostics.capture():  # these rows are not today's
+        past = [usable(each) for each in active.past]
+    return replace(today, past=past)
 
 
 def _of_prepared(
@@ -72,7 +75,6 @@ def _of_prepared(
     needed: Sequence[str],
     text: set[str],
     settings: PlanSettings,
-    warn: Callable[..., None],
     since: int,
 ) -> Active:
     """The last cut-off of a table that prepare wrote."""
@@ -80,7 +82,7 @@ def _of_prepared(
     table, frame = export.read(
         [CUTOFF, *needed, *outcomes], text, id := recipe.roles.get("id", ROW)
     )
-    warn(*table.notes)
+    diagnostics.uncoded(*table.notes)
     cutoffs = days(as_dates([frame[CUTOFF]], None)[0][0])
     last = int(cutoffs.drop_nulls().to_numpy().max())
     whole = frame.with_columns(month_after(pl.lit(cutoffs)).alias(MONTH), cutoffs.cast(pl.Date))
@@ -102,12 +104,11 @@ def _of_records(
     needed: Sequence[str],
     text: set[str],
     settings: PlanSettings,
-    warn: Callable[..., None],
     since: int,
 ) -> Active:
     carried = [name for name in needed if name not in recipe.derived]
-    rows = rows_of(recipe, export, [*recipe.changing, *carried], text, settings, warn)
-    with opened(rows, settings, True, warn) as history:
+    rows = rows_of(recipe, export, [*recipe.changing, *carried], text, settings)
+    with opened(rows, settings, True) as history:
         _check_depth(history, needed)
         frame, timeline = pl.concat(history.blocks(history.today, carried)), history.timeline
         cutoffs = history.since(since)[-_LOOKED_BACK:]
@@ -125,7 +126,6 @@ def rows_of(
     more: Sequence[str],
     text: set[str],
     settings: PlanSettings | HistorySettings,
-    warn: Callable[..., None],
 ) -> Rows:
     """A later export, read by a run's recipe. ``more`` are columns besides its roles."""
     named = {role: getattr(settings, role) for role in recipe.roles.keys() & {"label", "snapshot"}}
@@ -138,16 +138,16 @@ def rows_of(
     billing = Economics(revenue_unit=recipe.revenue_unit)._pricing.valuation.billing_columns
     columns, usual = [*roles.values(), *billing, *more], recipe.roles.get("id")
     table, source = export.read(columns, text, usual, renamed)
-    warn(*table.notes)
+    diagnostics.uncoded(*table.notes)
     roles |= {"id": str(export.id(usual))} if usual or settings.id else {}
     if recipe.shape == "subscriptions" and "end" not in roles:
-        warn(
+        diagnostics.uncoded(
             f"The run used {recipe.roles['end']!r} to tell who had left. This file has no such "
             "column, so all its subscriptions count as running. Add the column if any have ended, "
             "or former customers may be contacted."
         )
     grace = recipe.grace if settings.grace is None else settings.grace
-    return Rows.of(source, replace(recipe, roles=roles, grace=grace), settings, warn)
+    return Rows.of(source, replace(recipe, roles=roles, grace=grace), settings)
 
 
 def _active(

@@ -71,7 +71,7 @@ class Constraint:
         if not isinstance(self.target, str):
             holds = self.target(at_means(values))
             if not (holds.all() if isinstance(holds, np.ndarray) else holds):
-                raise InputError(self.message)
+                raise InputError(str(self.message))
             return
         least = most = value = values[self.target]
         if isinstance(value, Law):

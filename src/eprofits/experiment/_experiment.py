@@ -1,6 +1,6 @@
 """A randomised campaign, ready to learn from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.stats import chi2_contingency
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import counted, fold, listing
 from eprofits.diagnostics import InputError
@@ -70,9 +71,7 @@ def given_offers(given: Any) -> list[Offer]:
     return offers
 
 
-def by_arm(
-    offers: Sequence[Offer], arms: Sequence[str], warn: Callable[..., None]
-) -> dict[str, Offer]:
+def by_arm(offers: Sequence[Offer], arms: Sequence[str]) -> dict[str, Offer]:
     """Each of the offers, under the name of its arm."""
     spelt, found = {fold(name): name for name in arms}, {}
     for offer in offers:
@@ -82,12 +81,14 @@ def by_arm(
                 f"{listing(arms)}. Give each offer the name that it has in the data."
             )
         if offer.accept_rate is not None:
-            warn(f"The acceptance rate of {name!r} is not used, as the experiment measures it.")
+            diagnostics.uncoded(
+                f"The acceptance rate of {name!r} is not used, as the experiment measures it."
+            )
         found[name] = replace(offer, name=name, accept_rate=None)
     return found
 
 
-def large_enough(arms: pl.Series, warn: Callable[..., None]) -> list[str]:
+def large_enough(arms: pl.Series) -> list[str]:
     """The offers that can be measured. ``arms`` is null for the control group."""
     if (size := arms.null_count()) < FEWEST:
         raise InputError(
@@ -106,7 +107,7 @@ def large_enough(arms: pl.Series, warn: Callable[..., None]) -> list[str]:
             if few
             else "Every customer is in the control group, so there is no offer to measure."
         )
-    warn(*[f"{said} Those customers are left out."] * bool(few))
+    diagnostics.uncoded(*[f"{said} Those customers are left out."] * bool(few))
     return [name for name, size in counts.items() if size >= FEWEST]
 
 

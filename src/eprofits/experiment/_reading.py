@@ -1,6 +1,5 @@
 """An experiment in one table: a row for each customer, with their arm and their outcome."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import narwhals as nw
@@ -8,6 +7,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from eprofits import diagnostics
 from eprofits._money import Money
 from eprofits._text import counted, fold, listing
 from eprofits._validation import as_amounts
@@ -92,7 +92,7 @@ def valued_outcome(
     return bare_run(roles, economics._learn(rows, None), rows), worth, said
 
 
-def read_experiment(cells: Cells, settings: LearnSettings, warn: Callable[..., None]) -> Experiment:
+def read_experiment(cells: Cells, settings: LearnSettings) -> Experiment:
     header = [" ".join(name.split()) for name in cells.header]
     name = resolve(settings.arm, header) if settings.arm else find("arm", header)
     if name is None:
@@ -101,17 +101,17 @@ def read_experiment(cells: Cells, settings: LearnSettings, warn: Callable[..., N
             f"{listing(header, 40)} with `arm=`."
         )
     table = cells.table(unused=settings.unused, text=[name])
-    arms, assigned, control = _arms(table.frame[name], settings.control_arm, warn)
-    given = by_arm(given_offers(settings.offers), arms.drop_nulls().unique().sort().to_list(), warn)
+    arms, assigned, control = _arms(table.frame[name], settings.control_arm)
+    given = by_arm(given_offers(settings.offers), arms.drop_nulls().unique().sort().to_list())
     read = _of_outcome if settings.outcome else _of_churn
-    run, rows, y, known, worth, choices = read(table, arms.is_null() & assigned, settings, warn)
+    run, rows, y, known, worth, choices = read(table, arms.is_null() & assigned, settings)
     doubts = uneven_gaps(arms.filter(assigned), ~known.filter(assigned).to_numpy())
     frame = run.learnt
     if (id := run.roles.get("id")) and not settings.group:
         require_unique(table.frame[id], "the experiment")
 
     usable = assigned.gather(rows)
-    names = large_enough(arms.gather(rows).filter(usable), warn)
+    names = large_enough(arms.gather(rows).filter(usable))
     usable &= arms.gather(rows).is_in(names).fill_null(True)
     places = arms.gather(rows).replace_strict(names, range(1, len(names) + 1), default=0)
     frame, y, arm = (
@@ -120,7 +120,7 @@ def read_experiment(cells: Cells, settings: LearnSettings, warn: Callable[..., N
         np.asarray(places.filter(usable), np.intp),
     )
     if unpriced := [each for each in names if each not in given]:
-        warn(
+        diagnostics.uncoded(
             f"No cost was given for {listing(unpriced)}, so the general settings for the cost of "
             "an offer and of a contact are used. Every profit depends on those costs. Give each "
             "offer's own costs in `offers=`."
@@ -132,7 +132,7 @@ def read_experiment(cells: Cells, settings: LearnSettings, warn: Callable[..., N
     strata = numbered(frame[stratum]) if stratum else np.zeros(len(frame), np.intp)
     chance = shares(arm, len(names) + 1, strata)
     if alone := int(((chance > 0).sum(axis=1) < len(names) + 1).sum()):
-        warn(
+        diagnostics.uncoded(
             f"Some values of {stratum!r} have no control group, or lack one of the offers. That "
             f"affects {counted(alone, 'customer')}. Each offer is judged only on the customers for "
             "whom it can be compared with a control group."
@@ -162,9 +162,7 @@ def read_experiment(cells: Cells, settings: LearnSettings, warn: Callable[..., N
     )
 
 
-def _arms(
-    cells: pl.Series, named: object, warn: Callable[..., None]
-) -> tuple[pl.Series, pl.Series, str]:
+def _arms(cells: pl.Series, named: object) -> tuple[pl.Series, pl.Series, str]:
     """Each row's offer, or null for none; whether it has an arm at all; and the control's name."""
     cells, spelt = cells.cast(pl.String), dict[str, str]()
     levels = cells.drop_nulls().unique(maintain_order=True).to_list()
@@ -177,7 +175,7 @@ def _arms(
     wanted = _CONTROLS if named is None else {fold(named)}
     if len(found := [name for key, name in spelt.items() if key in wanted]) == 1:
         if blank := cells.null_count():
-            warn(
+            diagnostics.uncoded(
                 f"Left out {counted(blank, 'row')} where {cells.name!r} is empty, because it is "
                 "not known which offer they got, if any."
             )
@@ -204,15 +202,14 @@ def _arms(
 _Read = tuple[Run, np.ndarray, np.ndarray, pl.Series, Worth | None, list[str]]
 
 
-def _of_churn(
-    table: Table, control: pl.Series, settings: LearnSettings, warn: Callable[..., None]
-) -> _Read:
+def _of_churn(table: Table, control: pl.Series, settings: LearnSettings) -> _Read:
     """The run, its rows' places in the table, their outcomes, and which rows have one at all."""
     try:
         known = prepare(table, settings)
     except InputError as error:
-        money = " If the outcome is money or a purchase, name it with `outcome=` instead."
-        error.args = (str(error) + money * (not settings.label),)
+        money = "If the outcome is money or a purchase, name it with `outcome=` instead."
+        if not settings.label:
+            error._revise(error.diagnostic.with_hint(money))
         raise
     if "start" in known.roles and settings.window is None:
         raise InputError(
@@ -220,7 +217,7 @@ def _of_churn(
             "the offer and would give the outcome away. Give the months that the label covers as "
             "`window=`, and the campaign's day as `as_of=`."
         )
-    warn(*known.warnings)
+    diagnostics.uncoded(*known.warnings)
     economics, rows = clone(known.economics), known.labelled
     if economics.lifetime_months is None and economics.clv is None:
         economics.lifetime_months = USUAL_MONTHS  # as in the plan that follows
@@ -232,16 +229,16 @@ def _of_churn(
     return run, known.source_rows, known.y * 1.0, labelled, None, known.choices
 
 
-def _of_outcome(
-    table: Table, control: pl.Series, settings: LearnSettings, warn: Callable[..., None]
-) -> _Read:
-    warn(*table.notes)
+def _of_outcome(table: Table, control: pl.Series, settings: LearnSettings) -> _Read:
+    diagnostics.uncoded(*table.notes)
     frame = by_day(table.frame)
     y = outcome_of(frame[resolve(str(settings.outcome), frame.columns)], settings.outcome_value)
     if looks_like_label(y.name):
-        warn(f"A higher {y.name!r} is taken to be good. If it is churn, name it with `label=`.")
+        diagnostics.uncoded(
+            f"A higher {y.name!r} is taken to be good. If it is churn, name it with `label=`."
+        )
     if missing := y.null_count():
-        warn(
+        diagnostics.uncoded(
             f"Left out {counted(missing, 'row')} where {y.name!r} is missing. If an empty cell "
             "means that they spent nothing, fill in 0."
         )

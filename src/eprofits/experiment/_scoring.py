@@ -1,12 +1,13 @@
 """Doubly robust terms (Dudik, Langford and Li, 2011), from models that never saw the row."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
 
+from eprofits import _progress
 from eprofits._arrays import Floats, Indices
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._rivals import Rival
@@ -43,13 +44,7 @@ class Scores:
     gains: dict[str, Floats]  # as each learner expects them, and zero for an untried offer
 
     @classmethod
-    def of(
-        cls,
-        experiment: Experiment,
-        rivals: Mapping[str, Rival],
-        seed: int,
-        track: Callable[[Iterable[Any], int, str], Iterable[Any]],
-    ) -> Self:
+    def of(cls, experiment: Experiment, rivals: Mapping[str, Rival], seed: int) -> Self:
         fold = _folds(experiment, seed)
         parts = [
             cls._of_fold(
@@ -58,7 +53,7 @@ class Scores:
                 rivals,
                 seed,
             )
-            for each in track(range(FOLDS), FOLDS, "Judging")
+            for each in _progress.track(range(FOLDS), FOLDS, "Judging")
         ]
         order = np.argsort(np.argsort(fold, kind="stable"))
 

@@ -1,10 +1,10 @@
 """Which of a subscription's columns names the customer, where the headers mislead."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits.history._calendar import NEVER
 from eprofits.history._reading import ROW, Rows
 from eprofits.history._shape import other_ids
@@ -12,7 +12,7 @@ from eprofits.history._shape import other_ids
 _START, _END = pl.col("start"), pl.col("end")
 
 
-def by_account(rows: Rows, named: bool, warn: Callable[..., None]) -> Rows:
+def by_account(rows: Rows, named: bool) -> Rows:
     """If every row has its own id, look for a column that links one customer's subscriptions."""
     frame, roles = rows.frame, rows.recipe.roles
     if "snapshot" in roles or not frame["id"].is_unique().all():
@@ -31,13 +31,13 @@ def by_account(rows: Rows, named: bool, warn: Callable[..., None]) -> Rows:
         chance = max(followed(values.name, (7, 8)), len(frame) / 200)
         if followed(values.name, (0, 1)) > 5 * chance + 10 and _one_at_a_time(frame, values):
             if named:
-                warn(
+                diagnostics.uncoded(
                     f"Each {roles['id']!r} is read as a customer, so an upgrade or a renewal that "
                     f"starts a new row counts as churn. If {values.name!r} identifies the "
                     "customer, name it with `id=`."
                 )
                 return rows
-            warn(
+            diagnostics.uncoded(
                 f"Subscriptions with the same {values.name!r} follow each other, so that column is "
                 "taken to identify the customer, and an upgrade or a renewal does not count as "
                 "churn. If another column identifies the customer, name it with `id=`."
@@ -52,7 +52,7 @@ def _keyed(rows: Rows, id: str, more: dict[str, str]) -> Rows:
     return replace(rows, recipe=recipe, frame=frame).numbered()
 
 
-def with_customers_who_leave(rows: Rows, named: bool, warn: Callable[..., None]) -> Rows:
+def with_customers_who_leave(rows: Rows, named: bool) -> Rows:
     """Where no account ever leaves, all there is to forecast is the end of a subscription."""
     if "snapshot" in (roles := rows.recipe.roles) or "id" not in roles:
         return rows
@@ -65,7 +65,7 @@ def with_customers_who_leave(rows: Rows, named: bool, warn: Callable[..., None])
     starts = pl.concat(frame.select("customer", end=_START - days) for days in (0, 1))
     if 2 * len(ended.join(starts, ["customer", "end"], "semi")) > len(ended):  # renewals
         return rows
-    warn(
+    diagnostics.uncoded(
         f"Only {gone.sum():,} of the {len(gone):,} values of {roles['id']!r} have no running "
         f"subscription left, which is too few to learn who leaves altogether. Each {finer[0]!r} is "
         "read as a customer instead, so the forecast says which subscriptions will end, and not "

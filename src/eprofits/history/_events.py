@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._console import Track, untracked
+from eprofits import _progress
 from eprofits.diagnostics import InputError
 from eprofits.history._event_features import Layout
 from eprofits.history._event_ids import Key
@@ -48,7 +48,6 @@ def read_events(
     decimal: str | None,
     date_order: str | None,
     layouts: Sequence[Layout] | None = None,
-    track: Track = untracked,
 ) -> Iterator[list[Events]]:
     """Read each table into a temporary folder, which lasts as long as the context.
 
@@ -69,7 +68,7 @@ def read_events(
     def read(name: str, stored: Layout | None, folder: str) -> Events:
         store, table = Store(Path(mkdtemp(dir=folder)), customers), None
         with _naming(name):
-            for batch in track(
+            for batch in _progress.track(
                 batches(sources[name], encoding, decimal), None, "Batches of events"
             ):
                 table = table or Reading(name, batch, lookups, stored, store)

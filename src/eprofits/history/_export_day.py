@@ -1,11 +1,11 @@
 """The day on which subscriptions were exported, and which of them were then still running."""
 
 import datetime
-from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._text import counted
 from eprofits.history._calendar import NEVER, date_of, day_of
 from eprofits.history._coverage import last_full_day
@@ -16,11 +16,7 @@ _LONGEST_TERM = 400  # days. Ends that go on for longer after the last start are
 
 
 def as_exported(
-    rows: pl.DataFrame,
-    header: str,
-    given: int | None,
-    events: int | None,
-    warn: Callable[..., None],
+    rows: pl.DataFrame, header: str, given: int | None, events: int | None
 ) -> tuple[pl.DataFrame, int]:
     """``events`` is the last day that has any. An end that stands for none becomes ``NEVER``."""
     today = day_of(datetime.date.today()) if given is None else given
@@ -31,7 +27,7 @@ def as_exported(
     begun = rows.filter(pl.col("start") <= today)["start"].to_numpy().max(initial=-NEVER)
     others = past.filter(past.is_between(int(begun), stamp, "none")).unique_counts().to_numpy()
     if stamped > max(running, 3 * others.max(initial=0), 1) and begun <= stamp:
-        warn(
+        diagnostics.uncoded(
             f"{header!r} is {date_of(stamp)} for {counted(stamped, 'subscription')}, which is most "
             "of those that lasted until then. Some systems write such a date for every current "
             "customer, so these subscriptions count as still running, not as churn."
@@ -41,19 +37,21 @@ def as_exported(
     else:
         as_of = _latest(rows, header, today, events) if given is None else given
     if given is None:
-        warn(
+        diagnostics.uncoded(
             f"The file is assumed to have been exported on {date_of(as_of)}, the last day with a "
             "normal number of records. That day decides who counts as a current customer, and when "
             "the forecast starts. Set `as_of=` to the day of the export."
         )
     if later := int(rows["end"].is_between(as_of + 1, NEVER - 1).sum()):
-        warn(
+        diagnostics.uncoded(
             f"{header!r} is after {date_of(as_of)} for {counted(later, 'subscription')}. Such a "
             "date is read as notice given or as the end of a contract's term, so those "
             "subscriptions count as still running."
         )
     if early := int((rows["start"] > as_of).sum()):
-        warn(f"Left out {counted(early, 'subscription')} that had not begun on {date_of(as_of)}.")
+        diagnostics.uncoded(
+            f"Left out {counted(early, 'subscription')} that had not begun on {date_of(as_of)}."
+        )
     return rows, as_of
 
 

@@ -1,7 +1,7 @@
 """A history with its events, as rows of customers at cut-offs."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools
-from eprofits._console import track, untracked
 from eprofits._text import counted
 from eprofits.diagnostics import InputError
 from eprofits.history._calendar import NEVER, date_of, month_after, month_name, month_of, months
@@ -114,7 +114,7 @@ class History:
 
 
 @contextmanager
-def opened(rows: Rows, settings: Any, stored: bool, warn: Callable[..., None]) -> Iterator[History]:
+def opened(rows: Rows, settings: Any, stored: bool) -> Iterator[History]:
     """``stored`` says that the recipe is a run's, which the events must follow."""
     recipe = rows.recipe
     with read_events(
@@ -124,20 +124,19 @@ def opened(rows: Rows, settings: Any, stored: bool, warn: Callable[..., None]) -
         decimal=settings.decimal,
         date_order=settings.date_order,
         layouts=recipe.events if stored else None,
-        track=track if getattr(settings, "progress", False) else untracked,
     ) as events:
-        warn(*(note for each in events for note in each.notes))
-        warn(*_mixed_zones(sum((each.zones for each in events), rows.zones)))
-        timeline = timeline_of(rows, events, warn)
-        warn(*_waves(timeline))
-        complete = [_complete(each, timeline.as_of, warn) for each in events]
+        diagnostics.uncoded(*(note for each in events for note in each.notes))
+        diagnostics.uncoded(*_mixed_zones(sum((each.zones for each in events), rows.zones)))
+        timeline = timeline_of(rows, events)
+        diagnostics.uncoded(*_waves(timeline))
+        complete = [_complete(each, timeline.as_of) for each in events]
         past = timeline.cutoffs[:-1].filter(pl.col("day") <= min(complete, default=NEVER) + 7)
         for each, last in zip(events, complete, strict=True):
-            warn(*_monthly_totals(each))
+            diagnostics.uncoded(*_monthly_totals(each))
             if stored:
                 _check_span(each, last, timeline)
             else:
-                past = _covered(each, past, timeline, warn)
+                past = _covered(each, past, timeline)
         recipe = replace(recipe, events=[each.layout for each in events])
         yield History(recipe, rows.source, rows.ids, timeline, events, complete, past)
 
@@ -146,13 +145,13 @@ def _daily(events: Events) -> tuple[np.ndarray, np.ndarray]:
     return events.daily["day"].to_numpy(), events.daily["events"].to_numpy()
 
 
-def timeline_of(rows: Rows, events: list[Events], warn: Callable[..., None]) -> Timeline:
+def timeline_of(rows: Rows, events: list[Events]) -> Timeline:
     recipe = rows.recipe
     if recipe.shape == "snapshots":
-        return Snapshots.of(rows.frame, rows.source.select(recipe.changing), recipe.grace, warn)
+        return Snapshots.of(rows.frame, rows.source.select(recipe.changing), recipe.grace)
     latest = max((last_usual_day(*_daily(each)) for each in events), default=None)
-    frame, as_of = as_exported(rows.frame, recipe.roles.get("end", ""), rows.as_of, latest, warn)
-    return Subscriptions.of(frame, as_of, recipe.grace or 0, warn)
+    frame, as_of = as_exported(rows.frame, recipe.roles.get("end", ""), rows.as_of, latest)
+    return Subscriptions.of(frame, as_of, recipe.grace or 0)
 
 
 def _waves(timeline: Timeline) -> list[str]:
@@ -179,14 +178,16 @@ def _mixed_zones(zones: Counter[str]) -> list[str]:
     ] * (len(+zones) > 1)
 
 
-def _complete(events: Events, as_of: int, warn: Callable[..., None]) -> int:
+def _complete(events: Events, as_of: int) -> int:
     (days, counts), name = _daily(events), events.layout.name
     if later := int(counts[days > as_of].sum()):
-        warn(f"In {name!r}, left out {counted(later, 'event')} dated after {date_of(as_of)}.")
+        diagnostics.uncoded(
+            f"In {name!r}, left out {counted(later, 'event')} dated after {date_of(as_of)}."
+        )
     if later == counts.sum():
         raise InputError(f"{name!r} has no event up to {date_of(as_of)}. Check `as_of=`.")
     if (last := last_full_day(days, counts, as_of, 0.6)) < as_of:
-        warn(
+        diagnostics.uncoded(
             f"The events in {name!r} stop or suddenly thin out after {date_of(last)}, "
             f"{counted(as_of - last, 'day')} before the day of the export. So that this does not "
             "look like customers going quiet, their recent activity is measured up to "
@@ -219,9 +220,7 @@ def _check_span(events: Events, last: int, timeline: Timeline) -> None:
         )
 
 
-def _covered(
-    events: Events, past: pl.DataFrame, timeline: Timeline, warn: Callable[..., None]
-) -> pl.DataFrame:
+def _covered(events: Events, past: pl.DataFrame, timeline: Timeline) -> pl.DataFrame:
     """Drop the cut-offs before the events begin, when having none did not mean being inactive."""
     first, end = month_of(int(timeline.records["start"].to_numpy().min())), timeline.known
     if past.is_empty() or end <= first:
@@ -239,7 +238,7 @@ def _covered(
     whole = past.filter(first + late + 3 <= _MONTH)
     kept = whole if len(whole) >= 15 else past.filter(first + late + 1 <= _MONTH)
     if len(past) - len(kept) > 3:
-        warn(
+        diagnostics.uncoded(
             f"The events in {events.layout.name!r} begin in {month_name(first + late)}, so the "
             f"first {len(past) - len(kept)} months of the history are not used: customers would "
             "wrongly look inactive in them. Export earlier events to learn from those months too."

@@ -1,9 +1,10 @@
 """Read a history for the first time, and say how it is read."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
+from eprofits import diagnostics
 from eprofits._text import counted, months_text
 from eprofits.history._accounts import by_account, with_customers_who_leave
 from eprofits.history._calendar import date_of
@@ -38,36 +39,36 @@ class Opened:
 @contextmanager
 def read_history(table: Table, settings: HistorySettings, valued: bool) -> Iterator[Opened]:
     """``valued`` says that the customers' revenue is needed."""
-    said = list(table.notes)
-
-    def warn(*texts: str) -> None:
-        said.extend(texts)
-
-    recipe, economics = first_recipe(table, settings, valued, warn)
-    rows = Rows.of(table.frame, recipe, settings, warn)
-    named = settings.id is not None and not settings.group
-    rows = with_customers_who_leave(rows, named, warn)
-    rows = by_account(rows, named or bool(settings.group), warn)
-    if "snapshot" in (roles := rows.recipe.roles):
-        numbers = [
-            e.name for e in rows.source if e.dtype.is_numeric() and not looks_like_id(e.name)
-        ]
-        free = (name for name in numbers if name not in roles.values())
-        changing = [name for name in free if changes(rows.source, roles["id"], name)]
-        rows = replace(rows, recipe=replace(rows.recipe, changing=changing))
-    with opened(rows, settings, False, warn) as history:
-        screening = chosen_columns(history, settings)
-        first = int(history.timeline.cutoffs["month"][0])
-        seen = first if "snapshot" in roles and not roles.keys() & {"start", "tenure"} else None
-        if seen:
-            warn(
-                "The monthly snapshots have no tenure and no start date, so tenure is counted from "
-                "the first month in which a customer appears. That is too short for anyone who "
-                "joined before the file begins. If the file has such a column, name it with "
-                "`tenure=` or `start=`."
-            )
-        recipe = replace(history.recipe, derived=history.derived, first_snapshot=seen)
-        history = replace(history, recipe=recipe)
+    with ExitStack() as files:
+        with diagnostics.capture() as notes:
+            recipe, economics = first_recipe(table, settings, valued)
+            rows = Rows.of(table.frame, recipe, settings)
+            named = settings.id is not None and not settings.group
+            rows = with_customers_who_leave(rows, named)
+            rows = by_account(rows, named or bool(settings.group))
+            if "snapshot" in (roles := rows.recipe.roles):
+                numbers = [
+                    e.name
+                    for e in rows.source
+                    if e.dtype.is_numeric() and not looks_like_id(e.name)
+                ]
+                free = (name for name in numbers if name not in roles.values())
+                changing = [name for name in free if changes(rows.source, roles["id"], name)]
+                rows = replace(rows, recipe=replace(rows.recipe, changing=changing))
+            history = files.enter_context(opened(rows, settings, False))
+            screening = chosen_columns(history, settings)
+            first = int(history.timeline.cutoffs["month"][0])
+            seen = first if "snapshot" in roles and not roles.keys() & {"start", "tenure"} else None
+            if seen:
+                diagnostics.uncoded(
+                    "The monthly snapshots have no tenure and no start date, so tenure is counted "
+                    "from the first month in which a customer appears. That is too short for "
+                    "anyone who joined before the file begins. If the file has such a column, "
+                    "name it with `tenure=` or `start=`."
+                )
+            recipe = replace(history.recipe, derived=history.derived, first_snapshot=seen)
+            history = replace(history, recipe=recipe)
+        said = [*table.notes, *(note.text for note in notes)]
         yield Opened(history, screening, economics, _described(history), said + screening.warnings)
 
 

@@ -2,7 +2,6 @@
 
 import datetime
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,6 +9,7 @@ from typing import Any, Self
 import narwhals as nw
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._text import counted, fold, listing
 from eprofits._validation import as_amounts
 from eprofits.diagnostics import InputError
@@ -34,9 +34,7 @@ ROW = "row"
 _START, _END = pl.col("start"), pl.col("end")
 
 
-def first_recipe(
-    table: Table, settings: HistorySettings, valued: bool, warn: Callable[..., None]
-) -> tuple[Recipe, Economics]:
+def first_recipe(table: Table, settings: HistorySettings, valued: bool) -> tuple[Recipe, Economics]:
     """The roles and units, as named or found."""
     frame, economics = table.frame, own_economics(settings)
     horizon = settings.horizon or HORIZON
@@ -50,13 +48,15 @@ def first_recipe(
         economics.revenue_unit, guess = revenue_unit(
             nw.from_native(frame), roles["revenue"], named_unit
         )
-        warn(*guess)
+        diagnostics.uncoded(*guess)
         require_numbers(frame[roles["revenue"]], "revenue")
         if not named_unit:
-            warn(*_plausibility.other_period(frame.head(GLANCE), economics._pricing.valuation))
+            diagnostics.uncoded(
+                *_plausibility.other_period(frame.head(GLANCE), economics._pricing.valuation)
+            )
     if roles.keys() & {"revenue", "clv"}:
-        warn(*_plausibility.billing(frame, roles))
-    labels = _guessed_labels(frame, roles, warn) if settings.churned is None else Labels()
+        diagnostics.uncoded(*_plausibility.billing(frame, roles))
+    labels = _guessed_labels(frame, roles) if settings.churned is None else Labels()
     if labels is None and settings.label is None:
         del roles["label"]  # the dates say enough
     paid, lasted = (
@@ -67,9 +67,7 @@ def first_recipe(
     ), economics
 
 
-def _guessed_labels(
-    frame: pl.DataFrame, roles: dict[str, str], warn: Callable[..., None]
-) -> Labels | None:
+def _guessed_labels(frame: pl.DataFrame, roles: dict[str, str]) -> Labels | None:
     """What is known of the label's values beyond the usual words, or None if they are no use."""
     if "label" not in roles:
         return Labels()
@@ -81,7 +79,7 @@ def _guessed_labels(
     gone = spelt & (NO if candidates("active", [label.name]) else LEFT_WORDS | {"inactive"})
     if "snapshot" not in roles or not gone:
         return None
-    warn(
+    diagnostics.uncoded(
         f"In {label.name!r}, {listing(sorted(gone))} is read as having left, and "
         f"{listing(sorted(spelt - gone))} as still there. Correct that with `churned=`."
     )
@@ -98,14 +96,14 @@ class Rows:
     as_of: int | None
 
     @classmethod
-    def of(
-        cls, source: pl.DataFrame, recipe: Recipe, settings: Any, warn: Callable[..., None]
-    ) -> Self:
+    def of(cls, source: pl.DataFrame, recipe: Recipe, settings: Any) -> Self:
         roles = recipe.roles
         # Without an id, two customers may well be alike.
         distinct = source.unique(maintain_order=True) if "id" in roles else source
         if copies := len(source) - len(distinct):
-            warn(f"Left out {counted(copies, 'row')} that only repeated an earlier one.")
+            diagnostics.uncoded(
+                f"Left out {counted(copies, 'row')} that only repeated an earlier one."
+            )
             source = distinct
         names: dict[str, str] = {
             role: roles[role] for role in ("snapshot", "start", "end") if role in roles
@@ -115,18 +113,18 @@ class Rows:
         order = next((name for name in ORDERS if ORDERS[name] is first), None)
         source, recipe = by_day(source), replace(recipe, date_order=order)
         ids = source[roles["id"]] if "id" in roles else pl.int_range(1, len(source) + 1, eager=True)
-        frame = pl.DataFrame({"id": ids, **dates, **_amounts(source, recipe, warn)})
+        frame = pl.DataFrame({"id": ids, **dates, **_amounts(source, recipe)})
         if "label" in roles:
             label = without_gaps(source[roles["label"]], settings.churned)
             left, doubts = recipe.labels.left(label, settings.churned)
-            warn(*doubts)
+            diagnostics.uncoded(*doubts)
             found = Labels.of(label.drop_nulls().unique(), label.filter(left).unique().to_list())
             recipe = replace(recipe, labels=found)
             frame = frame.with_columns(flagged=left, stayed=label.is_not_null() & ~pl.Series(left))
             current = [each for each in label.drop_nulls().unique() if fold(each) in STAYED_WORDS]
             frame = frame.with_columns(current=label.is_in(current).fill_null(False))
         as_of = settings.as_of and day_of(as_date("as_of", settings.as_of, first))
-        usable = _usable(frame.with_row_index(ROW), roles, as_of, warn)
+        usable = _usable(frame.with_row_index(ROW), roles, as_of)
         return cls(recipe, source, usable, stated, as_of).numbered()
 
     def numbered(self) -> Self:
@@ -158,7 +156,7 @@ def _dates(
     return dict(zip(roles, map(days, dates), strict=True)), first
 
 
-def _amounts(source: pl.DataFrame, recipe: Recipe, warn: Callable[..., None]) -> dict[str, Any]:
+def _amounts(source: pl.DataFrame, recipe: Recipe) -> dict[str, Any]:
     """Monthly revenue, or a ready lifetime value in its place, and any tenure in months."""
     roles = {role: name for role, name in recipe.roles.items() if role in AMOUNTS}
     units = {"revenue_unit": recipe.revenue_unit, "tenure_unit": recipe.tenure_unit}
@@ -171,37 +169,37 @@ def _amounts(source: pl.DataFrame, recipe: Recipe, warn: Callable[..., None]) ->
     if (money := numbers.get("revenue", numbers.get("clv"))) is None:
         return found | {"revenue": pl.zeros(len(source), eager=True)}
     if missing := money.null_count():
-        warn(f"{money.name!r} is missing in {counted(missing, 'row')}, where it counts as zero.")
+        diagnostics.uncoded(
+            f"{money.name!r} is missing in {counted(missing, 'row')}, where it counts as zero."
+        )
     money = money.fill_null(0)
     if not (money > 0).any():
         raise InputError(f"{money.name!r} is positive in no row. Name another with `revenue=`.")
     if negative := int((money < 0).sum()):
-        warn(f"{money.name!r} is negative in {counted(negative, 'row')}, where it counts as zero.")
+        diagnostics.uncoded(
+            f"{money.name!r} is negative in {counted(negative, 'row')}, where it counts as zero."
+        )
     return found | {"revenue": money.clip(0) / value.billed_months(source)}
 
 
-def _renewed(
-    frame: pl.DataFrame, label: str, as_of: int | None, warn: Callable[..., None]
-) -> pl.DataFrame:
+def _renewed(frame: pl.DataFrame, label: str, as_of: int | None) -> pl.DataFrame:
     """A last subscription whose status is active has outlived the end of its term."""
     latest = frame.filter((as_of or day_of(datetime.date.today())) >= _START)["start"].max()
     over = pl.col("current") & (_END.max().over("id") == _END)
     if count := len(frame.filter(over, latest >= _END)):
-        warn(
+        diagnostics.uncoded(
             f"{label} says that {counted(count, 'subscription')} with a past end date are still "
             "active. They are assumed to have been renewed, and count as still running."
         )
     return frame.with_columns(end=pl.when(over).then(NEVER).otherwise(_END))
 
 
-def _usable(
-    frame: pl.DataFrame, roles: dict[str, str], as_of: int | None, warn: Callable[..., None]
-) -> pl.DataFrame:
+def _usable(frame: pl.DataFrame, roles: dict[str, str], as_of: int | None) -> pl.DataFrame:
     def named(role: str) -> str:
         return repr(roles.get(role))
 
     if "end" in roles and (stand_ins := frame.select(is_placeholder(_END).sum()).item()):
-        warn(
+        diagnostics.uncoded(
             f"{named('end')} is a placeholder, such as 9999-12-31, in {counted(stand_ins, 'row')}. "
             "Those rows are read as having no end date."
         )
@@ -223,7 +221,7 @@ def _usable(
                 f"{named('label')} says that they churned, but {named('end')} does not say when"
             )
             own[no_day] = pl.col("flagged") & (_END == NEVER)
-            frame = _renewed(frame, named("label"), as_of, warn)
+            frame = _renewed(frame, named("label"), as_of)
         else:
             frame = frame.with_columns(stayed=False)
         # Without the row that followed it, an upgrade would look like a departure.
@@ -237,6 +235,6 @@ def _usable(
         if lost := len(frame) - len(kept):
             gone = frame["id"].drop_nulls().n_unique() - kept["id"].n_unique()
             whose = f", and with them {counted(gone, 'customer')}," * bool(gone)
-            warn(f"Left out {counted(lost, 'row')}{whose} because {why}.")
+            diagnostics.uncoded(f"Left out {counted(lost, 'row')}{whose} because {why}.")
         frame = kept
     return frame

@@ -150,7 +150,8 @@ def history_roles(
     if dates or money or unsure:
         free = frame[[name for name in frame.columns if name not in roles.values()]]
         error = refusal(free, dates + money, unsure, {})
-        error.args = (_NO_DATES * bool(dates) + str(error),)
+        if dates:
+            error._revise(error.diagnostic.prefixed(_NO_DATES))
         raise error
     order = ("id", "snapshot", "start", "end", "label", *AMOUNTS)
     return {role: roles[role] for role in order if role in roles}

@@ -1,12 +1,13 @@
 """Snapshots: a row for each customer and date. Leaving is absence from the later ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._text import counted, listing
 from eprofits.diagnostics import InputError
 from eprofits.history._calendar import date_of, month_name, months, months_before
@@ -24,33 +25,27 @@ class Snapshots(Timeline):
     changing: pl.DataFrame  # by the source's row
 
     @classmethod
-    def of(
-        cls,
-        rows: pl.DataFrame,
-        changing: pl.DataFrame,
-        grace: int | None,
-        warn: Callable[..., None],
-    ) -> Self:
+    def of(cls, rows: pl.DataFrame, changing: pl.DataFrame, grace: int | None) -> Self:
         """``rows`` have "row", "customer", "date" and "revenue", and may have "start", "end",
         "tenure" and "flagged"."""
-        rows = _complete(_monthly(rows.with_columns(month=months(_DATE)), warn), warn)
+        rows = _complete(_monthly(rows.with_columns(month=months(_DATE))))
         cutoffs = rows.group_by("month").agg(day=_DATE.max() + 1).sort("month")
         grid = cutoffs["month"].to_numpy()
         missing = np.setdiff1d(np.arange(grid[0], grid[-1]), grid).tolist()
         if missing and (len(grid) < 3 or np.ptp(np.diff(grid))):  # quarterly ones lack nothing
-            warn(
+            diagnostics.uncoded(
                 f"There is no full snapshot of the customers for {counted(len(missing), 'month')}: "
                 f"{listing(map(month_name, missing), 6)}. Nobody counts as having left just "
                 "because of that gap, but periods that end in such a month have no known outcome. "
                 "Add those months to the export if you have them."
             )
-        rows = _still_there(rows, warn).sort("customer", "month")
+        rows = _still_there(rows).sort("customer", "month")
         rows = rows.with_columns(place=pl.Series(np.searchsorted(grid, rows["month"].to_numpy())))
         allowed = 1 if grace is None else grace // 28
         same = ~pl.col("customer").is_first_distinct()
         rows = rows.with_columns(missed=pl.when(same).then(pl.col("place").diff() - 1))
         if bridged := int(rows["missed"].is_between(1, allowed).sum()):
-            warn(
+            diagnostics.uncoded(
                 f"In {counted(bridged, 'case')}, a customer was missing from a monthly snapshot "
                 "and came back later. That does not count as churn. To change this, set `grace=` "
                 "to the most days that a customer may be away without having left."
@@ -110,13 +105,13 @@ def _course(values: pl.Series) -> Sequence[pl.Expr]:
     ]
 
 
-def _monthly(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
+def _monthly(rows: pl.DataFrame) -> pl.DataFrame:
     """One row for each customer and month."""
     dates = rows.group_by("customer", "month").agg(_DATE.n_unique())["date"]
     within = ["month"] if (dates > 1).sum() > 0.2 * len(dates) else ["customer", "month"]
     latest = rows.filter(_DATE.max().over(within) == _DATE)
     if len(latest) < len(rows):
-        warn(
+        diagnostics.uncoded(
             "The file has several dates within a month, and only each month's last snapshot is "
             f"used. That keeps {len(latest):,} of {len(rows):,} rows."
         )
@@ -124,7 +119,7 @@ def _monthly(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
     latest = latest.sort("revenue", "row").with_columns(summed)
     found = latest.unique(["customer", "month"], keep="last")
     if several := len(latest) - len(found):
-        warn(
+        diagnostics.uncoded(
             f"In {counted(several, 'row')}, a customer appears again on the same date. Their "
             "revenue is added up, and their other columns come from the row with the highest "
             "revenue."
@@ -147,7 +142,7 @@ def _lost(rows: pl.DataFrame) -> pl.DataFrame:
     return found.sort("place")[:-1].with_columns(grid[1:], share=pl.col("lost") / pl.col("size"))
 
 
-def _complete(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
+def _complete(rows: pl.DataFrame) -> pl.DataFrame:
     """Without the snapshots that lack many customers who had not left."""
     lost = _lost(rows)
     returned = (2 * pl.col("back") > pl.col("lost")) & (pl.col("back") >= 10)
@@ -170,16 +165,18 @@ def _complete(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
     if incomplete:
         rows = rows.filter(last["month"] > _MONTH)
         end = date_of(int(rows["date"].to_numpy().max()))
-        warn(f"{said} It is taken to be incomplete and is left out, so the history ends on {end}.")
+        diagnostics.uncoded(
+            f"{said} It is taken to be incomplete and is left out, so the history ends on {end}."
+        )
     elif odd:
-        warn(
+        diagnostics.uncoded(
             f"{said} They count as churners. If that month's export is incomplete, set `as_of=` to "
             "a day before its date, to leave it out."
         )
     return rows
 
 
-def _still_there(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
+def _still_there(rows: pl.DataFrame) -> pl.DataFrame:
     """Without the rows of customers whom an end date or a label shows to have left."""
     there = pl.lit(True)
     if "end" in rows.columns:
@@ -190,20 +187,20 @@ def _still_there(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
         )
         # Those who go on paying for months and only then vanish had renewed.
         if later["gone"].sum() >= 10:
-            warn(
+            diagnostics.uncoded(
                 f"{counted(len(later), 'customer')} go on paying for months after their end date. "
                 "That date is therefore taken to be the end of a contract's term, and is not used "
                 "to tell who left."
             )
         elif count := rows.filter(over)["customer"].n_unique():
-            warn(
+            diagnostics.uncoded(
                 f"The file has rows for {counted(count, 'customer')} on or after their end date. "
                 "They count as gone from their end date, and those rows are ignored."
             )
             there &= ~over
     paid = (pl.col("revenue") > 0).cum_max().over("customer", order_by="month")
     if count := rows.filter(lapsed := paid & (pl.col("revenue") == 0))["customer"].n_unique():
-        warn(
+        diagnostics.uncoded(
             f"The revenue of {counted(count, 'customer')} falls to zero in some months. They count "
             "as absent in those months, and so as churners unless they soon pay again. If they "
             "were still customers, fill in their usual revenue."
@@ -218,7 +215,7 @@ def _still_there(rows: pl.DataFrame, warn: Callable[..., None]) -> pl.DataFrame:
         # A label that marks months of rows before a customer vanishes was written afterwards.
         ahead = (gone["flagged"] > 1).sum() > len(flags.filter(pl.col("flagged") > 0)) / 4
         if ahead or (len(gone) >= 30 and not lately):
-            warn(
+            diagnostics.uncoded(
                 "The label marks customers before they leave, so it seems to have been filled in "
                 "afterwards, and is not used. Instead, a customer counts as having left when they "
                 "no longer appear in later months."

@@ -1,12 +1,12 @@
 """Subscriptions with start and end dates, of which a customer may have several."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._text import counted
 from eprofits.diagnostics import InputError
 from eprofits.history._calendar import (
@@ -41,15 +41,15 @@ class Subscriptions(Timeline):
         return self.spells.select("customer", since="joined", gone=pl.when("left").then("last"))
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, as_of: int, grace: int, warn: Callable[..., None]) -> Self:
+    def of(cls, rows: pl.DataFrame, as_of: int, grace: int) -> Self:
         """``rows`` have "row", "customer", "start", "end", "revenue" and "stayed"."""
-        rows = _awaiting_renewal(_chained(rows, grace), as_of, grace, warn)
-        _short_gaps(rows, grace, warn)
+        rows = _awaiting_renewal(_chained(rows, grace), as_of, grace)
+        _short_gaps(rows, grace)
         spells = _spells(rows, as_of)
         if spells.is_empty():
             raise InputError(f"No subscription starts by {date_of(as_of)}. Check `as_of=`.")
         if kept := (spells["exit"].is_not_null() & ~spells["left"]).sum():
-            warn(
+            diagnostics.uncoded(
                 f"The last subscription of {counted(int(kept), 'customer')} has ended, but the "
                 "label says that they did not churn. They count as customers until then, and not "
                 "as churners. If they renewed, empty their end date."
@@ -73,23 +73,23 @@ class Subscriptions(Timeline):
         schema = dict.fromkeys(cutoffs, pl.Int32)
         known = month_of(as_of + 1 - waiting)
         found = cls(spells, pl.DataFrame(cutoffs, schema), known, records, running, waiting)
-        return found._recorded(grid.start, warn)
+        return found._recorded(grid.start)
 
-    def _recorded(self, first: int, warn: Callable[..., None]) -> Self:
+    def _recorded(self, first: int) -> Self:
         """Keep to the months whose departures the export holds."""
         if self.known <= first:
             return self
         left, active = self.by_month(first, self.known)
         late, early = late_beginning(left, active), sudden_fall(left, 0.6)
         if late:
-            warn(
+            diagnostics.uncoded(
                 f"Nearly nobody left before {month_name(first + late)}, although there were "
                 "customers. The export probably omits those who had left by then, which would make "
                 "churn look too low. The history is therefore used only from that month on, and "
                 "earlier customers keep the tenure that they had reached."
             )
         if early:
-            warn(
+            diagnostics.uncoded(
                 f"Far fewer customers leave from {month_name(self.known - early)} on, so the "
                 f"export's last {counted(early, 'month')} may be incomplete. Nothing is learnt "
                 "from that time. Check that `as_of=` is the day of the export."
@@ -134,9 +134,7 @@ def _chained(rows: pl.DataFrame, grace: int) -> pl.DataFrame:
     return rows.with_columns(spell=(pl.col("gap") > grace).fill_null(True).cum_sum())
 
 
-def _awaiting_renewal(
-    rows: pl.DataFrame, as_of: int, grace: int, warn: Callable[..., None]
-) -> pl.DataFrame:
+def _awaiting_renewal(rows: pl.DataFrame, as_of: int, grace: int) -> pl.DataFrame:
     """Where most ends are renewed, one whose renewal was not yet due has not been lost."""
     renewals, past = rows.filter(pl.col("gap").is_between(-1, grace)), rows.filter(as_of >= _END)
     if len(renewals) < max(30, 0.7 * len(past)):
@@ -145,7 +143,7 @@ def _awaiting_renewal(
     due = int(renewals["gap"].to_numpy().max()) + 1  # days after the end
     waiting = (_END.max().over("customer") == _END) & _END.is_between(edge - due + 1, as_of)
     if count := rows.filter(waiting)["customer"].n_unique():
-        warn(
+        diagnostics.uncoded(
             f"The last subscription of {counted(count, 'customer')} ended just before the export. "
             "Most subscriptions in this file are renewed, and their renewal was not yet due, so "
             "they count as still there."
@@ -153,9 +151,9 @@ def _awaiting_renewal(
     return rows.with_columns(end=pl.when(waiting).then(NEVER).otherwise(_END))
 
 
-def _short_gaps(rows: pl.DataFrame, grace: int, warn: Callable[..., None]) -> None:
+def _short_gaps(rows: pl.DataFrame, grace: int) -> None:
     if short := int(rows["gap"].is_between(grace + 1, 31).sum()):
-        warn(
+        diagnostics.uncoded(
             f"In {counted(short, 'case')}, a customer came back within 31 days of leaving. Each "
             "case counts as churn. If these are only late renewals, set `grace=` to the longest "
             "gap, in days, that should not count as leaving."

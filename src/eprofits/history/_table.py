@@ -2,13 +2,12 @@
 
 import shutil
 import weakref
-from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
 
 import polars as pl
 
+from eprofits import _progress
 from eprofits._records import Record
 from eprofits._text import months_text
 from eprofits.diagnostics import InputError
@@ -53,9 +52,7 @@ def _scanned(parts: list[Path]) -> pl.LazyFrame:
     return pl.scan_parquet(parts, glob=False, hive_partitioning=False)
 
 
-def spilled(
-    opened: Opened, track: Callable[[Iterable[Any], int, str], Iterable[Any]]
-) -> tuple[Contents, Spilled]:
+def spilled(opened: Opened) -> tuple[Contents, Spilled]:
     history, screening = opened.history, opened.screening
     recipe, cutoffs = history.recipe, history.past.vstack(history.today)
     names = [history.ids.name, CUTOFF, LABEL, DURATION, EVENT, TENURE]
@@ -63,7 +60,7 @@ def spilled(
     names += [recipe.roles.get("clv", REVENUE)] * bool(recipe.roles.keys() & {"revenue", "clv"})
     names += screening.features
     blocks, table = history.blocks(cutoffs, screening.features), Spilled()
-    for rows in track(blocks, -(-len(history.ids) // BLOCK), "Counting"):
+    for rows in _progress.track(blocks, -(-len(history.ids) // BLOCK), "Counting"):
         table.add(rows.select(*dict.fromkeys(names)))
     label = pl.col(LABEL)
     size, known, left = (

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
 from typing import Any, ClassVar, Literal, dataclass_transform
 
+from eprofits.diagnostics import Diagnostic
+
 _EVERY: set[str] = set()  # the options of all commands
 
 
@@ -83,6 +85,17 @@ class Settings:
         foreign = _EVERY - (keywords(cls) - placed)
         kept = [each for each in others if not foreign & {*re.findall(r"`(\w+)=`", each)}]
         return " ".join([first, *kept])
+
+    @classmethod
+    def adapted(cls, diagnostic: Diagnostic) -> Diagnostic:
+        """Leave out the hints that name an option which only other commands have."""
+        # Until every message keeps its hints apart, their sentences are also looked through.
+        hints = (
+            cls.advised(f"Hint. {hint}").removeprefix("Hint.").strip() for hint in diagnostic.hints
+        )
+        return Diagnostic(
+            diagnostic.code, cls.advised(diagnostic.message), tuple(filter(None, hints))
+        )
 
     def __post_init__(self) -> None:
         vars(self).update(checked(self))

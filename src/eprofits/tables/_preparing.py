@@ -10,6 +10,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._text import counted
 from eprofits._validation import both_classes
 from eprofits.diagnostics import InputError
@@ -55,11 +56,8 @@ class _Rows(NamedTuple):
 
 def prepare(table: Table, settings: Columns, scores: Sequence[str] = ()) -> Customers:
     """``scores`` are columns that are never guessed to have another role."""
-    try:
+    with diagnostics.revising_errors(lambda error: error.with_hint(*table.chosen)):
         return _prepare(table, settings, scores)
-    except InputError as error:
-        error.args = (" ".join([str(error), *table.chosen]),)
-        raise
 
 
 def _prepare(table: Table, settings: Columns, scores: Sequence[str]) -> Customers:

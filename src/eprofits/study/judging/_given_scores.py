@@ -1,6 +1,6 @@
 """Judge probabilities that were made elsewhere, and are columns of the customers' table."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from eprofits import _progress
 from eprofits._text import counted
 from eprofits.diagnostics import InputError
 from eprofits.io._engines import floats
@@ -38,7 +39,6 @@ def judge_scores(
     settings: EvaluateSettings,
     limits: Limits,
     announce: Callable[[Reading, Screening], None],
-    track: Callable[[Iterable[Any], int, str], Iterable[Any]],
 ) -> Results:
     frame, economics, label = customers.frame, clone(customers.economics), customers.roles["label"]
     if isinstance(customers, Stream):
@@ -79,8 +79,14 @@ def judge_scores(
     rule, screening = simple_rule(customers, rows.sample, gain, scores, settings)
     announce(customers, screening)
     setup = Setup(rule=rule, everyone=EVERYONE, excluded=screening.excluded, **shared)
-    passes = [rows.banded, *(partial(rows.binned, e) for e in entries), partial(judge, setup, rows)]
-    results: Results = [each() for each in track(passes, len(passes), "Reading the customers")][-1]
+    passes: list[Any] = [
+        rows.banded,
+        *(partial(rows.binned, e) for e in entries),
+        partial(judge, setup, rows),
+    ]
+    results: Results = [
+        each() for each in _progress.track(passes, len(passes), "Reading the customers")
+    ][-1]
     measured = [each.measures for each in results.models]
     said = [*shared["method"], method(measured, customers.sample is not customers.frame)]
     return replace(results, trial=replace(results.trial, method=said))
@@ -91,7 +97,7 @@ def _tallied(pricing: Pricing, frame: Any, scores: Sequence[str]) -> Tallied:
         return Tallied.valued(pricing, frame, {CHURNED: nw.col(CHURNED)}, scores)
     except InputError as error:
         if str(error).startswith(tuple(map(repr, scores))):
-            error.args = (f"{error} {TO_CALIBRATE}",)
+            error._revise(error.diagnostic.with_hint(TO_CALIBRATE))
         raise
 
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import warnings
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 from sklearn.base import clone
 
+from eprofits import diagnostics
 from eprofits.diagnostics import DataWarning, InputError
 from eprofits.io._sinks import Writer
 from eprofits.models._calibration import Calibration
@@ -156,16 +157,16 @@ class Run:
         return True
 
     @classmethod
-    def load(cls, path: Path, warn: Callable[[str], None]) -> Self:
+    def load(cls, path: Path) -> Self:
         try:
-            return cls._load(path, warn)
+            return cls._load(path)
         except InputError:
             raise
         except Exception as error:  # the checksums can be edited too
             raise folder.damaged(path, f"{type(error).__name__}: {error}") from error
 
     @classmethod
-    def _load(cls, path: Path, warn: Callable[[str], None]) -> Self:
+    def _load(cls, path: Path) -> Self:
         # Foreign code is named, even where its checksum would have the file refused anyway.
         if (path / folder.MODEL).is_file():
             with suppress(BadZipFile, zlib.error):
@@ -212,9 +213,9 @@ class Run:
         )
         with warnings.catch_warnings(action="ignore", category=DataWarning):  # said at the time
             run = replace(run, economics=run.economics_with({}, period))
-        return replace(run, model=settings["model"] and run._winner(path, settings, warn))
+        return replace(run, model=settings["model"] and run._winner(path, settings))
 
-    def _winner(self, path: Path, settings: dict[str, Any], warn: Callable[[str], None]) -> Winner:
+    def _winner(self, path: Path, settings: dict[str, Any]) -> Winner:
         stored = settings["model"]
         features, members = Features(stored["columns"], stored["levels"]), stored["members"]
         changed = ", ".join(
@@ -230,7 +231,7 @@ class Run:
             )
         if stored.get("refit") or (changed and all(each["recipe"] for each in members)):
             if changed:
-                warn(
+                diagnostics.uncoded(
                     f"The run was made with other versions of its libraries ({changed}), so its "
                     "model was refitted on the stored training rows, with the same settings and "
                     "calibration. Its scores may differ slightly from before."
@@ -244,7 +245,7 @@ class Run:
         else:
             fitted = _model_files.load((path / folder.MODEL).read_bytes())
             if changed:
-                warn(
+                diagnostics.uncoded(
                     f"The run was made with other versions of its libraries ({changed}). Its model "
                     "was loaded as it is, because its settings could not be stored to train it "
                     "again. It may score differently than before, so run compare again."

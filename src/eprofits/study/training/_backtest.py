@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedGroupKFold
 
+from eprofits import _progress
 from eprofits._text import counted, months_text
 from eprofits._validation import number, whole_number
 from eprofits.diagnostics import InputError
@@ -110,7 +111,7 @@ def backtest(
 ) -> tuple[Trial, Winner]:
     if not screening.features:
         raise InputError("No column is left to learn from. Bring one back with `keep=`.")
-    engine.say("Estimating how long each customer will stay.")
+    _progress.say("Estimating how long each customer will stay.")
     judged = np.unique(panel.months[split.test])
     curves = Curves.fit(panel.followed, screening.features, int(judged[0]), settings.seed)
     economics = curves.valuing(clone(panel.economics))

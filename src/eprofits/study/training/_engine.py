@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
 
+from eprofits import _progress
 from eprofits._arrays import Floats
 from eprofits._text import counted
 from eprofits.diagnostics import InputError
@@ -11,17 +11,11 @@ from eprofits.study.training._fit_cache import Store
 from eprofits.study.training._fitting import Data, Fit, Outcome
 from eprofits.study.training._workers import Workers
 
-# Wraps an iterable of known length and a given description, to show progress.
-Track: TypeAlias = Callable[[Iterable[Any], int, str], Iterable[Any]]
-
 
 @dataclass(frozen=True)
 class Engine:
     workers: Workers
     store: Store
-    track: Track
-    say: Callable[[str], None]
-    warn: Callable[[str], None]
     seconds: dict[str, dict[str, float]] = field(default_factory=dict)  # by family
 
     def spent(self, family: str, work: str, seconds: float) -> None:
@@ -33,12 +27,12 @@ class Engine:
         """Run the fits, but for stored ones in ``reuse``. Return failures and kept models."""
         stored = {key for key in reuse if self.store.read(key) is not None}
         if stored:
-            self.say(f"{what}: reusing {len(stored):,} of {counted(len(fits), 'fit')}.")
+            _progress.say(f"{what}: reusing {len(stored):,} of {counted(len(fits), 'fit')}.")
         if len(stored) == len(fits):
             return {}
         outcomes = self.workers(((key, fits[key]()) for key in fits if key not in stored), data)
         special = {}
-        for key, outcome in self.track(outcomes, len(fits) - len(stored), what):
+        for key, outcome in _progress.track(outcomes, len(fits) - len(stored), what):
             if outcome.error is None:
                 self.store.write(key, outcome)
             if outcome.error is not None or outcome.model is not None:

@@ -8,6 +8,7 @@ import polars as pl
 from scipy.special import expit, logit
 from sklearn.base import clone
 
+from eprofits import _progress, diagnostics
 from eprofits._arrays import Floats
 from eprofits._text import months_text
 from eprofits.diagnostics import InputError
@@ -96,7 +97,7 @@ def deployed(
     """Fit the winner and the curves again, with the months that the backtest held out."""
     trial = results.trial
     assert isinstance(trial, Trial)
-    engine.say("Learning from the whole history.")
+    _progress.say("Learning from the whole history.")
     curves = Curves.fit(panel.followed, winner.features.names, None, seed)
     economics = curves.valuing(clone(panel.economics)).fit(panel.frame, panel.y)
     # These rows keep the stakes of the backtest, which here only weigh a fit on costs.
@@ -122,7 +123,7 @@ def deployed(
         scores = model.probability(inputs, inputs, [payoffs.churner, payoffs.stayer])
         probability = forecaster.probability(scores, today)
         for doubt in forecaster.doubts(probability):
-            engine.warn(doubt)
+            diagnostics.uncoded(doubt)
         # Two fits of the curves show how sure the values are.
         before = trial.pricing.payoffs(panel.today).clv
         value = abs(probability @ before / max(float(probability @ payoffs.clv), 1e-300) - 1)

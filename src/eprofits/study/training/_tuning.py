@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
+from eprofits import _progress, diagnostics
 from eprofits._arrays import Floats
 from eprofits._text import counted
 from eprofits.diagnostics import InputError
@@ -154,10 +155,10 @@ class Search:
         return lambda: Fit(_configured(own, settings, self.seed), bool(own.encode), *rows, **more)
 
     def _choose(self, folds: list[str]) -> list[dict[str, _Choice]]:
-        engine, families = self.engine, self.families
+        families = self.families
         groups = [each for name in families for each in _groups(name, families[name], self.seed)]
         for name in dict.fromkeys(each.family for each in groups if each.key.startswith(ONCE)):
-            engine.say(
+            _progress.say(
                 f"{name!r} cannot resume from saved fits, and is trained anew on every run, "
                 "because it holds a lambda or code that is not saved in a file."
             )
@@ -174,7 +175,7 @@ class Search:
         if not best[0]:
             raise InputError(f"Every model failed. {'. '.join(messages)}")
         for message in messages:
-            engine.warn(message)
+            diagnostics.uncoded(message)
         return best
 
     def _finalists(self, groups: list[_Group], folds: list[str], faults: _Faults) -> list[_Group]:
@@ -278,7 +279,7 @@ class Search:
         for (name, place), key in keys.items():
             outcome = special.get(key, Outcome())
             if (error := outcome.error) is not None:
-                self.engine.warn(
+                diagnostics.uncoded(
                     f"{name!r} failed when it was trained on all training rows, and cannot win: "
                     f"{error}"
                 )

@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
+from eprofits import _progress
 from eprofits._text import listing
 from eprofits._validation import whole_number
 from eprofits.diagnostics import DataWarning, InputError, missing_extra
@@ -27,9 +28,7 @@ _BOOSTERS = ("lightgbm", "xgboost", "xgboost-cpu", "catboost", "interpret-core")
 
 
 @contextmanager
-def workers(
-    jobs: int, scheduler: str | None, say: Callable[[str], None], threads: bool = False
-) -> Iterator[Workers]:
+def workers(jobs: int, scheduler: str | None, threads: bool = False) -> Iterator[Workers]:
     """Threads share the data and start at once, but only suit fits that run in compiled code."""
     if whole_number("jobs", jobs, -1) == 0:
         raise InputError("`jobs=` must be at least 1, or -1 for all cores.")
@@ -48,7 +47,7 @@ def workers(
         ) from error
     with client:
         if not client.nthreads():
-            say(f"Waiting for a worker to join {scheduler}.")
+            _progress.say(f"Waiting for a worker to join {scheduler}.")
             client.wait_for_workers(1)
         ours = _versions()
         for theirs in client.run(_versions).values():
