@@ -16,9 +16,9 @@ import polars as pl
 import sqlalchemy as sa
 
 from eprofits import simulate_customers
-from eprofits.io._databases import Database
-from eprofits.io._selection import Selection
-from eprofits.io._sources import read_table
+from eprofits.io._source import read_table
+from eprofits.io.database._database import Database
+from eprofits.io.database._sql_source import SqlSource
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from servers import postgres_server
@@ -43,7 +43,7 @@ def readers(url):
     usual = {"options": "-c datestyle=ISO -c timezone=UTC"}  # the tests' server has odd ones
     address = url.replace(":", "+psycopg:", 1)
     engine = sa.create_engine(address, poolclass=sa.NullPool, connect_args=usual)
-    table = Selection(Database.of(url), "customers")
+    table = SqlSource(Database.of(url), "customers")
     return {
         "pandas.read_sql": lambda: pd.read_sql("SELECT * FROM customers", engine),
         "eprofits, fetching": lambda: pl.concat(table.parts(None)),

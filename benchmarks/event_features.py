@@ -46,7 +46,7 @@ def our_blocks(source, customers):
     """Read the events, and yield each block's features, by customer and then by cut-off."""
     import polars as pl
 
-    from eprofits.history._events import BLOCK, read_events
+    from eprofits.data.events._events import BLOCK, read_events
 
     codes = pl.int_range(customers, dtype=pl.UInt32, eager=True)
     keys = {"customer_id": pl.DataFrame({"id": codes.cast(pl.String), "customer": codes})}
@@ -124,7 +124,7 @@ def beside_featuretools(python, customers=40_000):
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "events"), Path(folder, "theirs.parquet")
         write_events(source, customers, 50 * customers)
-        import eprofits.history._events  # noqa: F401
+        import eprofits.data.events._events  # noqa: F401
 
         start = time.process_time()
         ours = pl.concat(our_blocks(source, customers))
@@ -155,7 +155,7 @@ def main(task, *arguments):
         found.to_parquet(arguments[2])
         print(seconds)
     elif task == "ours":
-        import eprofits.history._events  # noqa: F401
+        import eprofits.data.events._events  # noqa: F401
 
         start = time.process_time()
         sum(map(len, our_blocks(arguments[0], int(arguments[1]))))

@@ -10,8 +10,8 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from eprofits.history._simulate import simulate_business
-from eprofits.tables._hindsight import hindsight, hindsight_beside_tenure
+from eprofits.data.infer._target_leakage import hindsight, hindsight_beside_tenure
+from eprofits.datasets._simulated_business import simulate_business
 from worlds import HELD_OUT, WORLDS
 
 MONTH = 365.25 / 12

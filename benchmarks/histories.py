@@ -23,7 +23,7 @@ from joblib import Parallel, delayed
 
 import worlds
 from eprofits import DataWarning, Economics, Offer, compare, plan
-from eprofits.history._simulate import simulate_business
+from eprofits.datasets._simulated_business import simulate_business
 
 SHAPES = ("subscriptions", "snapshots", "window")
 WORLDS = worlds.WORLDS | worlds.HELD_OUT

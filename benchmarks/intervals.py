@@ -16,12 +16,12 @@ import polars as pl
 
 import response
 from eprofits import DataWarning, Offer
-from eprofits.campaign._measuring import measure
-from eprofits.experiment._checks import screened
-from eprofits.experiment._findings import lessons
-from eprofits.experiment._reading import read_experiment
-from eprofits.experiment._scoring import Scores
-from eprofits.io._sources import read_cells
+from eprofits.experiment._balance_checks import screened
+from eprofits.experiment._campaign_effect import measure
+from eprofits.experiment._cross_fitting import CrossFittedScores
+from eprofits.experiment._from_table import read_experiment
+from eprofits.experiment._policy_evaluation import evaluate_policies
+from eprofits.io._source import read_raw
 from eprofits.settings._campaigns import LearnSettings
 
 OFFERS = [
@@ -33,15 +33,15 @@ OFFERS = [
 def covered(world, customers, seed):
     """The steps of learn, which alone show whom each fold's policy chose."""
     table, churn = response.simulate(world, customers, seed)
-    read = read_experiment(read_cells(table), LearnSettings(table, offers=OFFERS), lambda *_: None)
+    read = read_experiment(read_raw(table), LearnSettings(table, offers=OFFERS), lambda *_: None)
     experiment = screened(read, ())[0]
-    scores = Scores.of(experiment, {}, seed, lambda items, *_: items)
+    scores = CrossFittedScores.of(experiment, {}, seed, lambda items, *_: items)
     true = response.gains(churn[:, 0], churn[:, 1:] - churn[:, :1], table["clv"].to_numpy())
     truth = {f"everyone: {each.name}": true[:, at].sum() for at, each in enumerate(OFFERS, 1)}
     for name, gain in scores.gains.items():
         chosen = np.where(gain.max(axis=1) > 0, 1 + gain.argmax(axis=1), 0)
         truth[name] = true[np.arange(customers), chosen].sum()
-    for each in lessons(experiment, scores, experiment.fitted(seed)).policies:
+    for each in evaluate_policies(experiment, scores, experiment.fitted(seed)).policies:
         if each.contacted:  # an empty list's interval is always right
             low, high = each.interval
             yield each.name.partition(":")[0], low <= truth[each.name] <= high

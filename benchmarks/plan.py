@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint, milp
 
-from eprofits.value._allocation import Knapsack
+from eprofits.economics._knapsack import Knapsack
 
 GAP = 1e-3
 # Shares of the customers: a budget per head, a head count, and the three offers' capacities.

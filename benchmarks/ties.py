@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
+from eprofits.evaluation._bootstrap import Bootstrap
 from eprofits.metrics import e_profits_breakdown
-from eprofits.study.judging._bootstrap import Bootstrap
 
 
 def false_alarms(trials, size, models):

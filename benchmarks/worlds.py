@@ -8,7 +8,7 @@ The formulas are written out here, apart from the package's, so that they can ju
 import numpy as np
 import polars as pl
 
-from eprofits.history._simulate import World, simulate_business
+from eprofits.datasets._simulated_business import World, simulate_business
 
 WORLDS = {
     "monthly": World(yearly=0),

@@ -1,6 +1,6 @@
 """A list from arrays, as a plan makes it of one batch."""
 
-from eprofits.campaign._choice import Listing
+from eprofits.campaign._allocation import Listing
 from eprofits.metrics._payoffs import Payoffs
 
 

@@ -8,7 +8,7 @@ from hypothesis import settings
 
 from eprofits import compare, simulate_customers
 from eprofits.cli import main
-from eprofits.experiment import _scoring
+from eprofits.experiment import _cross_fitting
 from servers import postgres_programs, postgres_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
@@ -65,7 +65,7 @@ def empty_postgres(postgres):
 @pytest.fixture
 def two_folds(monkeypatch):
     """Halve the time of learn, where the number of folds is not the point."""
-    monkeypatch.setattr(_scoring, "FOLDS", 2)
+    monkeypatch.setattr(_cross_fitting, "FOLDS", 2)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import pytest
 
 import everything
 from eprofits import simulate_customers
-from eprofits.history._simulate import World, simulate_business
+from eprofits.datasets._simulated_business import World, simulate_business
 from shared import ROOT
 
 PAGES = sorted(

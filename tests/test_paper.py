@@ -10,7 +10,7 @@ import pytest
 
 import paper
 from eprofits import InputError, fetch_ibm_telco
-from eprofits.tables import _download
+from eprofits.datasets import _ibm_telco
 from shared import shared
 
 # The independent run's columns, and the leaderboard's with their scale and rounding.
@@ -50,7 +50,7 @@ def test_lightgbm_rows_match_an_independent_run(data, file, tmp_path, capsys):
 
 def test_the_hash_is_that_of_the_published_table():
     content = shared("data/ibm-telco.csv").read_bytes().replace(b"\r\n", b"\n")
-    assert hashlib.sha256(content).hexdigest() == _download._SHA256
+    assert hashlib.sha256(content).hexdigest() == _ibm_telco._SHA256
 
 
 @pytest.mark.filterwarnings(
@@ -62,8 +62,8 @@ def test_download_checks_the_hash_and_is_kept(tmp_path, monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(_download, "_URL", f"http://127.0.0.1:{server.server_port}/table.csv")
-        monkeypatch.setattr(_download, "_SHA256", hashlib.sha256(b"a,b\n1,2\n").hexdigest())
+        monkeypatch.setattr(_ibm_telco, "_URL", f"http://127.0.0.1:{server.server_port}/table.csv")
+        monkeypatch.setattr(_ibm_telco, "_SHA256", hashlib.sha256(b"a,b\n1,2\n").hexdigest())
         with pytest.raises(InputError, match="Could not download"):
             fetch_ibm_telco(cache)
         served.write_bytes(b"a,b\n1,3\n")

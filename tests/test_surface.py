@@ -7,7 +7,7 @@ import typer
 
 import eprofits
 from eprofits.cli._commands import app
-from eprofits.history._simulate import World, simulate_business
+from eprofits.datasets._simulated_business import World, simulate_business
 from public import MODULES, members, parameters, public
 
 PINNED = Path(__file__).with_name("surface.txt")

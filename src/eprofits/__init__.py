@@ -21,18 +21,18 @@ if TYPE_CHECKING:
     from eprofits.api._prepare import Prepared as Prepared
     from eprofits.api._prepare import prepare as prepare
     from eprofits.api._study import Study as Study
+    from eprofits.datasets._ibm_telco import fetch_ibm_telco as fetch_ibm_telco
+    from eprofits.datasets._simulated_customers import simulate_customers as simulate_customers
     from eprofits.diagnostics import DataWarning as DataWarning
     from eprofits.diagnostics import Diagnostic as Diagnostic
     from eprofits.diagnostics import InputError as InputError
-    from eprofits.history._splitter import CutoffSplit as CutoffSplit
-    from eprofits.study.training._families import Family as Family
-    from eprofits.tables._download import fetch_ibm_telco as fetch_ibm_telco
-    from eprofits.tables._simulate import simulate_customers as simulate_customers
-    from eprofits.value._economics import Economics as Economics
-    from eprofits.value._offer import Offer as Offer
-    from eprofits.value._retention import BetaGeometric as BetaGeometric
-    from eprofits.value._retention import KaplanMeier as KaplanMeier
-    from eprofits.value._retention import Weibull as Weibull
+    from eprofits.economics._economics import Economics as Economics
+    from eprofits.economics._offer import Offer as Offer
+    from eprofits.economics._retention import BetaGeometric as BetaGeometric
+    from eprofits.economics._retention import KaplanMeier as KaplanMeier
+    from eprofits.economics._retention import Weibull as Weibull
+    from eprofits.selection._cutoff_split import CutoffSplit as CutoffSplit
+    from eprofits.selection._families import Family as Family
 
 __version__ = "0.2.0"
 
@@ -49,13 +49,13 @@ _HOMES = {
     "api._plan": ["Plan", "plan"],
     "api._prepare": ["Prepared", "prepare"],
     "api._study": ["Study"],
-    "history._splitter": ["CutoffSplit"],
-    "study.training._families": ["Family"],
-    "tables._download": ["fetch_ibm_telco"],
-    "tables._simulate": ["simulate_customers"],
-    "value._economics": ["Economics"],
-    "value._offer": ["Offer"],
-    "value._retention": ["BetaGeometric", "KaplanMeier", "Weibull"],
+    "selection._cutoff_split": ["CutoffSplit"],
+    "selection._families": ["Family"],
+    "datasets._ibm_telco": ["fetch_ibm_telco"],
+    "datasets._simulated_customers": ["simulate_customers"],
+    "economics._economics": ["Economics"],
+    "economics._offer": ["Offer"],
+    "economics._retention": ["BetaGeometric", "KaplanMeier", "Weibull"],
 }
 __all__ = sorted(name for names in _HOMES.values() for name in names)
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from eprofits import Economics, InputError, evaluate
-from eprofits.study.judging._bootstrap import Bootstrap
-from eprofits.study.judging._simple_rule import Stakes, best_of
+from eprofits.evaluation._bootstrap import Bootstrap
+from eprofits.evaluation._simple_rule import Stakes, best_of
 
 
 def test_the_better_score_wins_surely(scored):

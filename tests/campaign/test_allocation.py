@@ -12,7 +12,7 @@ from scipy.sparse import eye, hstack, vstack
 
 from choosing import choose
 from eprofits import Economics, Offer
-from eprofits.value._limits import Limits
+from eprofits.economics._limits import Limits
 
 
 def instance(seed, size, offers):

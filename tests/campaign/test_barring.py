@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from xlsxwriter import Workbook
 
 from eprofits import Offer, evaluate, plan
-from eprofits.campaign._barring import barred
+from eprofits.campaign._suppression_list import barred
 
 FREE = Offer("free", cost=0, contact_cost=0)
 

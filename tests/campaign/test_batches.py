@@ -14,10 +14,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 import eprofits
 from eprofits import InputError, Offer, plan, prepare
-from eprofits.campaign import _choice, _scoring, _spelling
-from eprofits.history._simulate import World, simulate_business
-from eprofits.io import _portions, _sources
-from eprofits.value import _allocation
+from eprofits.campaign import _allocation
+from eprofits.data import _export
+from eprofits.datasets._simulated_business import World, simulate_business
+from eprofits.economics import _knapsack
+from eprofits.io import _portions, _source
+from eprofits.risk import _scoring
 
 ROW = pl.int_range(pl.len())
 OFFERS = [Offer("call", cost=0, contact_cost=15, accept_rate=0.2, capacity=20), Offer("gift")]
@@ -26,8 +28,8 @@ OFFERS = [Offer("call", cost=0, contact_cost=15, accept_rate=0.2, capacity=20), 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
     monkeypatch.setattr(_portions, "ROWS", 200)
-    monkeypatch.setattr(_sources, "STREAMED_ROWS", 200)
-    monkeypatch.setattr(_spelling, "SAMPLE", 300)
+    monkeypatch.setattr(_source, "STREAMED_ROWS", 200)
+    monkeypatch.setattr(_export, "SAMPLE", 300)
 
 
 @pytest.fixture(scope="module")
@@ -62,8 +64,8 @@ def test_a_parquet_folder_gives_the_plan_in_memory(study, today, tmp_path, monke
     expected = plan(study, today, **given)
     for place, part in enumerate(today.iter_slices(270)):
         part.write_parquet(tmp_path / f"{place}.parquet")
-    monkeypatch.setattr(_allocation, "_SPAN", 250)
-    monkeypatch.setattr(_choice, "_MANY", 1)
+    monkeypatch.setattr(_knapsack, "_SPAN", 250)
+    monkeypatch.setattr(_allocation, "_MANY", 1)
     assert_same(plan(study, tmp_path, progress=True, **given), expected)
     said = capsys.readouterr().err
     assert all(each in said for each in ("Reading: 3 of 3", "Scoring: 3 of 3", "other budgets"))

@@ -11,7 +11,7 @@ import typer
 
 from eprofits import Economics, evaluate, plan
 from eprofits.cli._commands import app
-from eprofits.value import _allocation
+from eprofits.economics import _knapsack
 
 QUICK = ("--models", "logit", "--folds", 3, "--jobs", 1)
 
@@ -140,7 +140,7 @@ def test_what_a_library_prints_in_c_does_not_spoil_the_json(command, file):
     """SciPy's solver leaves a line in C's buffer, which is flushed at the exit."""
     assert command("evaluate", file, "--score", "good", "--out", "run")[0] == 0
     program = (
-        "import ctypes, eprofits.cli, eprofits.value._allocation as solver\n"
+        "import ctypes, eprofits.cli, eprofits.economics._knapsack as solver\n"
         "real, c = solver.linprog, ctypes.CDLL(None)\n"
         "solver.linprog = lambda *a, **k: c.printf(b'noise') and real(*a, **k)\n"
         "eprofits.cli.main()"
@@ -152,8 +152,8 @@ def test_what_a_library_prints_in_c_does_not_spoil_the_json(command, file):
 
 
 def test_the_library_leaves_standard_output_alone(scored, monkeypatch, capfd):
-    real = _allocation.linprog
-    monkeypatch.setattr(_allocation, "linprog", lambda *a, **k: os.write(1, b"x") and real(*a, **k))
+    real = _knapsack.linprog
+    monkeypatch.setattr(_knapsack, "linprog", lambda *a, **k: os.write(1, b"x") and real(*a, **k))
     plan(evaluate(scored, score="good"), scored, budget=900)
     assert "x" in capfd.readouterr().out
 

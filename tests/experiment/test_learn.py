@@ -9,8 +9,8 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from eprofits import Economics, InputError, Offer, audit, compare, learn, plan
-from eprofits.experiment._scoring import robust, total
-from eprofits.value._outcomes import Outcomes, gains
+from eprofits.economics._potential_outcomes import PotentialOutcomes, expected_gains
+from eprofits.experiment._cross_fitting import aipw_scores, total
 from shared import shared
 
 OFFERS = [Offer("discount", cost=25, contact_cost=1), Offer("call", cost=0, contact_cost=14)]
@@ -171,7 +171,7 @@ def test_the_terms_are_unbiased_whatever_is_expected():
     rng, chance = np.random.default_rng(0), np.tile([0.1, 0.6, 0.3], (50, 1))
     truth, expected = rng.normal(size=(2, 50, 3))
     over_arms = sum(
-        chance[0, arm] * robust(expected, truth[:, arm], np.full(50, arm), chance)
+        chance[0, arm] * aipw_scores(expected, truth[:, arm], np.full(50, arm), chance)
         for arm in range(3)
     )
     assert over_arms == pytest.approx(truth[:, 1:] - truth[:, :1])
@@ -214,10 +214,10 @@ def test_money_as_the_outcome(command, monkeypatch):
 
 def test_harm_is_a_fall_in_the_amount_and_not_in_the_chance_of_one():
     frame = pl.DataFrame({"clv": [0.5, 0.5]})
-    found = Outcomes(np.array([[60, 100], [60, 30.0]]), np.array([[0.6, 0.5], [1, 1]]))
+    found = PotentialOutcomes(np.array([[60, 100], [60, 30.0]]), np.array([[0.6, 0.5], [1, 1]]))
     offer = Offer("mail", cost=4, contact_cost=1)
     payoffs = found.payoffs(Economics(clv="clv")._pricing.payoffs(frame), [offer], frame)
-    assert gains(found.risk, payoffs)[0] == pytest.approx([20 - 2 - 1, -15 - 4 - 1])
+    assert expected_gains(found.risk, payoffs)[0] == pytest.approx([20 - 2 - 1, -15 - 4 - 1])
     assert (payoffs[0].rates["accept_rate"] < 0).tolist() == [False, True]
 
 

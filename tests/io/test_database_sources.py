@@ -19,11 +19,11 @@ from polars.testing import assert_frame_equal
 
 from eprofits import InputError, check, compare, plan
 from eprofits.cli._options import flags
-from eprofits.history._simulate import World, simulate_business
+from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.io import _batches
-from eprofits.io._databases import Database
-from eprofits.io._selection import selected
-from eprofits.io._sources import read_table
+from eprofits.io._source import read_table
+from eprofits.io.database._database import Database
+from eprofits.io.database._sql_source import selected
 from eprofits.settings._groups import FilePath
 from eprofits.settings._option import Settings, option, source
 

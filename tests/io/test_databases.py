@@ -14,11 +14,11 @@ import sqlalchemy as sa
 from polars.testing import assert_frame_equal
 
 from eprofits import InputError
-from eprofits.io import _databases, _postgresql
-from eprofits.io._alchemy import General
-from eprofits.io._databases import Database, is_database
 from eprofits.io._paths import inputs, without_password
-from eprofits.io._sources import read_table
+from eprofits.io._source import read_table
+from eprofits.io.database import _database, _postgresql
+from eprofits.io.database._database import Database, is_database
+from eprofits.io.database._sqlalchemy import SqlAlchemySession
 
 ODD = 'a "b"; DROP TABLE t; -- 100% :x ?'
 ROWS = pl.DataFrame(
@@ -109,7 +109,7 @@ def test_writers_take_turns_across_transactions(database, tmp_path):
 
 def test_a_killed_writer_leaves_neither_rows_nor_its_lock(database, address, monkeypatch):
     script = (
-        "import sys, polars as pl; from eprofits.io._databases import Database\n"
+        "import sys, polars as pl; from eprofits.io.database._database import Database\n"
         "with Database.of(sys.argv[1]).writing() as session:\n"
         "    session.append('u', pl.DataFrame({'blob': [bytes(5_000_000)]}))\n"
         "    print(flush=True); input()"
@@ -118,7 +118,7 @@ def test_a_killed_writer_leaves_neither_rows_nor_its_lock(database, address, mon
     with subprocess.Popen([sys.executable, "-c", script, address], **pipes) as writer:
         assert writer.stdout.readline()
         with monkeypatch.context() as patch:
-            patch.setattr(_databases, "PATIENCE", 0.05)
+            patch.setattr(_database, "PATIENCE", 0.05)
             patch.setitem(_postgresql._SETTINGS, "lock_timeout", "50ms")
             with pytest.raises(InputError, match="Another program is using it"), database.alone():
                 pass
@@ -177,7 +177,7 @@ def test_a_query_stays_as_written(database):
 def test_the_general_route_works_without_knowing_the_database(empty_postgres):
     engine = sa.create_engine(empty_postgres.replace(":", "+psycopg:", 1), poolclass=sa.NullPool)
     with engine.connect() as one, engine.connect() as other:
-        first, second = (General("crm", engine.url, each) for each in (one, other))
+        first, second = (SqlAlchemySession("crm", engine.url, each) for each in (one, other))
         first.append(ODD, ROWS)
         assert_frame_equal(pl.concat(first.parts(ODD, None)), ROWS)
         assert next(first.answer("SELECT '5% :n' AS a", None)).item() == "5% :n"
@@ -222,7 +222,7 @@ def test_a_full_disk_is_explained(tmp_path):
 
 
 def test_a_missing_driver_names_its_extra(monkeypatch, tmp_path, closed_port):
-    monkeypatch.delitem(sys.modules, "eprofits.io._duckdb", raising=False)
+    monkeypatch.delitem(sys.modules, "eprofits.io.database._duckdb", raising=False)
     for module in ("psycopg", "duckdb"):
         monkeypatch.setitem(sys.modules, module, None)
     places = {"postgresql": f"postgresql://127.0.0.1:{closed_port}/crm", "duckdb": "a.duckdb"}

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from eprofits.diagnostics import InputError
-from eprofits.io._sources import read_table
+from eprofits.io._source import read_table
 
 
 def rows(cells, column):

@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 from eprofits import InputError, check
-from eprofits.io._sources import read_table
+from eprofits.io._source import read_table
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from eprofits.io import _levels
-from eprofits.io._cells import Places, typed
+from eprofits.io import _distinct_values
+from eprofits.io._type_inference import Places, typed
 
 
 def test_columns_read_together_keep_their_own_units(monkeypatch):
@@ -18,7 +18,7 @@ def test_columns_read_together_keep_their_own_units(monkeypatch):
     frame = pl.DataFrame(cells, dict.fromkeys(cells, pl.String))
 
     def read(batch):
-        monkeypatch.setattr(_levels, "_BATCH", batch)
+        monkeypatch.setattr(_distinct_values, "_BATCH", batch)
         found = typed(frame, Places("row"), None, True, notes := [], (), ())
         return found.to_dict(as_series=False), notes
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from eprofits import InputError, check
-from eprofits.io._sources import read_table, streamed
+from eprofits.io._source import read_table, streamed
 
 IDS = [uuid.uuid5(uuid.NAMESPACE_OID, name) for name in "ab"]
 
@@ -24,7 +24,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(params=["whole", "streamed"])
 def read(request, monkeypatch):
-    monkeypatch.setattr("eprofits.io._sources.STREAMED_ROWS", 0)
+    monkeypatch.setattr("eprofits.io._source.STREAMED_ROWS", 0)
     if request.param == "whole":
         return lambda path: read_table(path).frame.to_dict(as_series=False)
     return lambda path: streamed(path).to_native().collect().to_dict(as_series=False)

@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 from eprofits._text import fold
 from eprofits.diagnostics import InputError
-from eprofits.io._sources import read_table
+from eprofits.io._source import read_table
 
 HEADER = "id,plan,tenure,charge,churn\n"
 BODY = "a,Basic,1,29.85,No\nb,Pro,34,56.5,Yes\nc,Basic,2,,No\nd,Pro,45,42.3,Yes\n"
@@ -269,7 +269,7 @@ class NoArrow:
             raise ModuleNotFoundError(name)
 sys.meta_path.insert(0, NoArrow())
 import pandas as pd
-from eprofits.io._sources import read_table
+from eprofits.io._source import read_table
 frame = pd.DataFrame({"a": ["x", None], "b": pd.Categorical([1, 2])}).convert_dtypes()
 assert read_table(frame).frame.rows() == [("x", 1), (None, 2)]
 """

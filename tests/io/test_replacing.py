@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from eprofits.diagnostics import InputError
-from eprofits.io._replacing import write_files
-from eprofits.io._sinks import text
+from eprofits.io._atomic_write import write_files
+from eprofits.io._writers import text
 
 OLD = {"a": "old a", "b": "old b", "stale": "old"}
 NEW = {"a": "new a", "extra": "new", "b": "new b"}
@@ -93,7 +93,7 @@ def test_writers_take_turns(folder):
 
 def run(program, folder):
     start = "import os, sys\nfrom pathlib import Path\nfolder = Path(sys.argv[1])\n"
-    start += "from eprofits.io._replacing import write_files\n"
+    start += "from eprofits.io._atomic_write import write_files\n"
     command = [sys.executable, "-c", start + program, folder]
     return subprocess.run(command, capture_output=True, text=True)
 
@@ -110,7 +110,7 @@ def test_the_next_writer_clears_away_what_a_killed_one_left(folder):
 
 FULL = """
 import functools, resource, polars as pl
-from eprofits.io._sinks import table_writer
+from eprofits.io._writers import table_writer
 resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
 for name, rows in ("a.csv", 900), ("a.parquet", 900), ("a.xlsx", 900), ("a.xlsx", 1):
     write = functools.partial(table_writer(Path(name)), pl.select(id=pl.int_range(rows).hash()))

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from eprofits import InputError, check
-from eprofits.io._sources import read_table
+from eprofits.io._source import read_table
 
 TABLE = pl.DataFrame(
     {

@@ -12,7 +12,7 @@ from eprofits import InputError
 from eprofits import metrics as m
 from eprofits import models as em
 from eprofits.models._optimizers import Problem
-from eprofits.study.training._families import logit_penalty
+from eprofits.selection._families import logit_penalty
 
 X, Y, COSTS = problem()
 GAIN = np.where(Y, COSTS["fn_cost"], -COSTS["fp_cost"])

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from eprofits import InputError
 from eprofits.models import HazardClassifier
-from eprofits.study.storage._model_files import load, stored
+from eprofits.run._model_files import load, stored
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Each kind of page in a browser. That of a history is in tests/history/test_backtest.py."""
+"""Each kind of page in a browser. That of a history is in tests/data/history/test_backtest.py."""
 
 import re
 

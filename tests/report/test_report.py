@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from eprofits import Economics, InputError, evaluate
 from eprofits._money import Money
+from eprofits.evaluation._rate_grid import RateGrid
 from eprofits.report._chart import Axis
-from eprofits.report._verdict import _rivals
-from eprofits.study.judging._rate_grid import RateGrid
+from eprofits.report._study_verdict import _rivals
 
 
 def test_figures_hold_the_leaderboard_numbers(study):

@@ -8,7 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 from eprofits import InputError
-from eprofits.api._taking import takes
+from eprofits.api._command import command
 from eprofits.cli._options import flags
 from eprofits.settings._checks import whole
 from eprofits.settings._option import Settings, option
@@ -18,7 +18,7 @@ class Example(Settings):
     grace_days: int = option("Dates", 7, "DAYS", "The gap that is no churn.", whole(0))
 
 
-@takes(Example)
+@command(Example)
 def example(settings):
     """Return the settings."""
     return settings

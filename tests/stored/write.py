@@ -24,7 +24,7 @@ from eprofits import (
     prepare,
     simulate_customers,
 )
-from eprofits.history._simulate import World, simulate_business
+from eprofits.datasets._simulated_business import World, simulate_business
 
 FREE = Offer("free", cost=0, contact_cost=0)  # puts every customer on the list
 TODAY = datetime.date(2024, 12, 31)

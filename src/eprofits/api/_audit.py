@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from eprofits import diagnostics
 from eprofits._docstrings import with_example
 from eprofits._money import Money
+from eprofits.api._command import command
 from eprofits.api._examples import AUDIT
-from eprofits.api._guard import Guard
-from eprofits.api._job import Page
+from eprofits.api._output_guard import OutputGuard
 from eprofits.api._plan import Plan
-from eprofits.api._taking import takes
-from eprofits.campaign import _audit, _pooling
-from eprofits.campaign._joining import read_list, reunited
-from eprofits.campaign._later import day_of_outcomes
-from eprofits.campaign._ledger import Ledger
+from eprofits.api._result import PageResult
 from eprofits.diagnostics import InputError
-from eprofits.io._databases import Database
-from eprofits.io._sources import read_cells
-from eprofits.report._audit import audit_brief, pooled_brief
-from eprofits.report._routine import profit_figure
+from eprofits.experiment import _audit, _ledger_audit
+from eprofits.experiment._outcomes import day_of_outcomes
+from eprofits.io._source import read_raw
+from eprofits.io.database._database import Database
+from eprofits.ledger._contact_list import read_list, reunited
+from eprofits.ledger._ledger import Ledger
+from eprofits.report._audit_page import audit_brief, pooled_brief
+from eprofits.report._ledger_page import profit_figure
 from eprofits.settings._campaigns import AuditSettings
 from eprofits.settings._groups import File
 from eprofits.settings._option import values
@@ -26,17 +26,17 @@ from eprofits.settings._option import values
 
 @with_example(AUDIT)
 @dataclass(frozen=True, repr=False)
-class Audit(Page):
+class Audit(PageResult):
     """The result of :func:`audit`."""
 
     _what = "An audit"
 
 
 @with_example(AUDIT)
-@takes(AuditSettings)
+@command(AuditSettings)
 def audit(settings: AuditSettings) -> Audit:
     """Measure a campaign against its control group, or all the campaigns of a ledger."""
-    guard = Guard.of(settings)
+    guard = OutputGuard.of(settings)
     if settings.out is not None:
         Audit._check(guard, settings.out, settings.force)
     result = (_of_list if settings.ledger is None else _of_ledger)(settings, guard)
@@ -45,13 +45,13 @@ def audit(settings: AuditSettings) -> Audit:
     return result
 
 
-def _of_list(settings: AuditSettings, guard: Guard) -> Audit:
+def _of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
     given = (each for each in (settings.contacts, settings.control_in) if each is not None)
     tables = (each._contacts if isinstance(each, Plan) else each for each in given)
     rows, *others = reunited([read_list(each, settings) for each in tables])
     if others:
         raise InputError("`control_in=` takes the control group alone, as plan wrote it.")
-    later = read_cells(settings.outcomes, **values(settings, File))
+    later = read_raw(settings.outcomes, **values(settings, File))
     found, reading = _audit.audit(rows, later, settings)
     planned = settings.contacts._found.currency if isinstance(settings.contacts, Plan) else None
     money = Money(settings.currency or planned)
@@ -60,17 +60,17 @@ def _of_list(settings: AuditSettings, guard: Guard) -> Audit:
     )
 
 
-def _of_ledger(settings: AuditSettings, guard: Guard) -> Audit:
+def _of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
     database, day = Database.of(settings.ledger), day_of_outcomes(settings)
     ledger, later = Ledger.read(database), None
     if settings.outcomes is not None:
-        cells = read_cells(settings.outcomes, **values(settings, File))
-        day = (later := _pooling.later_of(ledger, cells, settings)).day
+        cells = read_raw(settings.outcomes, **values(settings, File))
+        day = (later := _ledger_audit.later_of(ledger, cells, settings)).day
     if later or settings.missing:
         with Ledger.held(database) as ledger:
-            ledger = _pooling.with_audits(ledger, later, settings)
-    pooled, scope = _pooling.together(ledger, day, settings.missing)
-    recorded = _pooling.currency_of(ledger)
+            ledger = _ledger_audit.with_audits(ledger, later, settings)
+    pooled, scope = _ledger_audit.together(ledger, day, settings.missing)
+    recorded = _ledger_audit.currency_of(ledger)
     money = Money(settings.currency or recorded)
     brief = pooled_brief(pooled, " ".join(scope), diagnostics.emitted_texts(), money)
     return Audit(pooled, brief, profit_figure(pooled.campaigns, money), _guard=guard)

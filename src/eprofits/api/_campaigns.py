@@ -6,25 +6,25 @@ from dataclasses import dataclass
 from eprofits import diagnostics
 from eprofits._docstrings import with_example
 from eprofits._money import Money
+from eprofits.api._command import command
 from eprofits.api._examples import CAMPAIGNS
-from eprofits.api._guard import Guard
-from eprofits.api._job import Outcome
-from eprofits.api._taking import takes
-from eprofits.campaign._ledger import Ledger
-from eprofits.campaign._pooling import Entries, currency_of, entries, withdrawn
-from eprofits.io._databases import Database
-from eprofits.report._routine import campaigns_brief
+from eprofits.api._output_guard import OutputGuard
+from eprofits.api._result import Result
+from eprofits.experiment._ledger_audit import CampaignList, currency_of, entries, withdrawn
+from eprofits.io.database._database import Database
+from eprofits.ledger._ledger import Ledger
+from eprofits.report._ledger_page import campaigns_brief
 from eprofits.settings._campaigns import CampaignsSettings
 
 
 @with_example(CAMPAIGNS)
 @dataclass(frozen=True, repr=False)
-class Campaigns(Outcome):
+class Campaigns(Result):
     """The result of :func:`campaigns`."""
 
 
 @with_example(CAMPAIGNS)
-@takes(CampaignsSettings)
+@command(CampaignsSettings)
 def campaigns(settings: CampaignsSettings) -> Campaigns:
     """List the campaigns of a ledger, or withdraw one that was never sent."""
     database = Database.of(settings.ledger)
@@ -33,7 +33,7 @@ def campaigns(settings: CampaignsSettings) -> Campaigns:
     else:
         with Ledger.held(database) as ledger:
             ledger = withdrawn(ledger, settings.withdraw)
-    found = Entries(entries(ledger, datetime.date.today()))
+    found = CampaignList(entries(ledger, datetime.date.today()))
     money = Money(settings.currency or currency_of(ledger))
     brief = campaigns_brief(found, settings.withdraw, diagnostics.emitted_texts(), money)
-    return Campaigns(found, brief, _guard=Guard())
+    return Campaigns(found, brief, _guard=OutputGuard())

@@ -4,22 +4,23 @@ from dataclasses import dataclass
 
 from eprofits import diagnostics
 from eprofits._docstrings import documented, with_example
+from eprofits.api._command import command
 from eprofits.api._examples import CHECK
-from eprofits.api._guard import Guard
-from eprofits.api._job import SAVING, Outcome, customers_of, screened
-from eprofits.api._taking import takes
+from eprofits.api._output_guard import OutputGuard
+from eprofits.api._reading import customers_of, screened
+from eprofits.api._result import SAVING, Result
+from eprofits.data._table_summary import summarise_table
+from eprofits.evaluation._results import capped
 from eprofits.io._paths import local
-from eprofits.io._sinks import text
-from eprofits.report._checking import check_brief, settings_file
+from eprofits.io._writers import text
+from eprofits.report._check_page import check_brief, settings_file
 from eprofits.settings._commands import CheckSettings
 from eprofits.settings._groups import FilePath
-from eprofits.study.judging._results import capped
-from eprofits.tables._overview import overview
 
 
 @with_example(CHECK)
 @dataclass(frozen=True, repr=False)
-class Check(Outcome):
+class Check(Result):
     """The result of :func:`check`."""
 
     _settings: str
@@ -36,15 +37,17 @@ class Check(Outcome):
 
 
 @with_example(CHECK)
-@takes(CheckSettings)
+@command(CheckSettings)
 def check(settings: CheckSettings) -> Check:
     """Show each column's role, the columns that would be left out, and what looks wrong."""
     known = customers_of(settings)
     screening = screened(known, slice(None), settings)
-    found = overview(known, screening)
+    found = summarise_table(known, screening)
     diagnostics.uncoded(*known.warnings, *screening.warnings, *capped(found.share_at_retention_cap))
     brief = check_brief(known, found, diagnostics.emitted_texts())
-    result = Check(found, brief, settings_file(known, found, settings), _guard=Guard.of(settings))
+    result = Check(
+        found, brief, settings_file(known, found, settings), _guard=OutputGuard.of(settings)
+    )
     if settings.out is not None:
         result.save(settings.out, force=settings.force)
     return result

@@ -6,33 +6,33 @@ from tempfile import TemporaryDirectory
 
 from eprofits import _progress
 from eprofits._docstrings import with_example
+from eprofits.api._command import command
 from eprofits.api._examples import COMPARE
-from eprofits.api._job import announce, customers_of, screened
+from eprofits.api._reading import announce, customers_of, screened
 from eprofits.api._study import Study, check_output, finish, limits_of
-from eprofits.api._taking import takes
-from eprofits.history._panel import Panel
+from eprofits.data._headers import resolve
+from eprofits.data.history._panel import Panel
+from eprofits.evaluation._in_memory import InMemory
+from eprofits.evaluation._predictions import HeldOutPredictions
+from eprofits.evaluation._results import judge
+from eprofits.evaluation._sensitivity import BANDS
 from eprofits.io._paths import local
+from eprofits.risk._ensemble import Ensemble
+from eprofits.run._folder import FITS
+from eprofits.selection._backtest import backtest, backtests
+from eprofits.selection._families import BY_DEFAULT, FOR_HISTORIES, resolve_families, shares
+from eprofits.selection._final_fit import Deployed, deployed
+from eprofits.selection._fit_cache import FitCache
+from eprofits.selection._fit_runner import FitRunner
+from eprofits.selection._objectives import resolve_criteria
+from eprofits.selection._splits import splits
+from eprofits.selection._train import train
+from eprofits.selection._workers import workers
 from eprofits.settings._commands import CompareSettings, Unset
-from eprofits.study.judging._in_memory import InMemory
-from eprofits.study.judging._results import judge
-from eprofits.study.judging._trial import Trial
-from eprofits.study.judging._what_if import BANDS
-from eprofits.study.storage._folder import FITS
-from eprofits.study.training._backtest import backtest, backtests
-from eprofits.study.training._engine import Engine
-from eprofits.study.training._families import BY_DEFAULT, FOR_HISTORIES, resolve_families, shares
-from eprofits.study.training._fit_cache import Store
-from eprofits.study.training._forecaster import Deployed, deployed
-from eprofits.study.training._objectives import resolve_criteria
-from eprofits.study.training._splits import splits
-from eprofits.study.training._train import train
-from eprofits.study.training._winner import Winner
-from eprofits.study.training._workers import workers
-from eprofits.tables._roles import resolve
 
 
 @with_example(COMPARE)
-@takes(CompareSettings)
+@command(CompareSettings)
 def compare(settings: CompareSettings) -> Study:
     """Train, tune and calibrate churn models, and measure their profit on held-out customers.
 
@@ -52,7 +52,7 @@ def compare(settings: CompareSettings) -> Study:
     known = customers_of(settings, seed)
     limits = limits.spelt(lambda name: resolve(name, known.frame.columns))
     segment = [resolve(name, [*known.source.frame.columns, *BANDS]) for name in settings.segment]
-    study: Callable[..., tuple[Trial, Winner]] = train
+    study: Callable[..., tuple[HeldOutPredictions, Ensemble]] = train
     if isinstance(known, Panel):
         study, parts = backtest, backtests(known, settings)
         models = [*families, "hazard"] if usual else given
@@ -67,8 +67,8 @@ def compare(settings: CompareSettings) -> Study:
 
     where = settings.jobs, settings.scheduler, all(map(shares, families.values()))
     with workers(*where) as pool, TemporaryDirectory() as spare:
-        store = Store(Path(spare) if out is None else local(out) / FITS)
-        engine = Engine(pool, store)
+        store = FitCache(Path(spare) if out is None else local(out) / FITS)
+        engine = FitRunner(pool, store)
         trial, winner = study(known, first, screening, settings, families, criteria, limits, engine)
         results = [judge(trial, InMemory.of(trial))]
         for part, columns in zip(later, others, strict=True):
@@ -76,7 +76,7 @@ def compare(settings: CompareSettings) -> Study:
             # Later splits only count wins, which the first objective decides.
             trial, _ = study(known, part, columns, settings, families, criteria[:1], limits, engine)
             results.append(judge(trial, InMemory.of(trial)))
-        model: Winner | Deployed = winner
+        model: Ensemble | Deployed = winner
         if isinstance(known, Panel):
             model = deployed(known, results[0], winner, settings.calibrate, seed, engine)
     for name, spent in engine.seconds.items():

@@ -10,17 +10,17 @@ import polars as pl
 
 from eprofits.api._audit import Audit, audit
 from eprofits.api._compare import compare
-from eprofits.api._guard import Guard
 from eprofits.api._learn import Learning, learn
+from eprofits.api._output_guard import OutputGuard
 from eprofits.api._plan import Plan, plan
 from eprofits.api._prepare import prepare
 from eprofits.api._study import Study
+from eprofits.data._calendar import date_of, day_of, first_day, month_of
+from eprofits.data.history._schema import CUTOFF, DURATION, EVENT, HORIZON, LABEL
+from eprofits.datasets._simulated_business import Business, World, simulate_business
 from eprofits.diagnostics import DataWarning
-from eprofits.history._calendar import date_of, day_of, first_day, month_of
-from eprofits.history._recipe import CUTOFF, DURATION, EVENT, HORIZON, LABEL
-from eprofits.history._simulate import Business, World, simulate_business
+from eprofits.economics._offer import Offer
 from eprofits.io._paths import local
-from eprofits.value._offer import Offer
 
 CUSTOMERS, _WORLD = 12_000, World(months=18, predating=0.5)
 _OFFERS = [
@@ -41,7 +41,7 @@ class Step:
 
 def demo(out: Path, seed: int = 0, force: bool = False, **given: Any) -> list[Step]:
     """Every step reads files in the run's folder, as a user's would."""
-    run, guard, business = local(out), Guard(), simulate_business(CUSTOMERS, _WORLD, seed)
+    run, guard, business = local(out), OutputGuard(), simulate_business(CUSTOMERS, _WORLD, seed)
     names = "subscriptions", "logins", "tickets"
     tables = {run / f"{name}.csv": getattr(business, name) for name in names}
     files = "active", "contacts", "outcomes", "next-active", "next-contacts"

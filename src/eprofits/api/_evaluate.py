@@ -8,24 +8,24 @@ import polars as pl
 
 from eprofits import _progress, diagnostics
 from eprofits._docstrings import with_example
+from eprofits.api._command import command
 from eprofits.api._examples import EVALUATE
-from eprofits.api._job import announce, read
+from eprofits.api._reading import announce, read
 from eprofits.api._study import Study, check_output, finish, limits_of
-from eprofits.api._taking import takes
+from eprofits.data._customers import CustomerTable
+from eprofits.data._headers import resolve
+from eprofits.data._labelled_table import prepare, read_history, stream
+from eprofits.data._tenure import by_day
 from eprofits.diagnostics import InputError
-from eprofits.io._sources import is_path, read_table, reading, streamed
+from eprofits.economics._lazy_payoffs import COUNT
+from eprofits.economics._limits import Limits
+from eprofits.evaluation._score_columns import judge_scores
+from eprofits.io._source import is_path, read_table, reading, streamed
 from eprofits.settings._commands import EvaluateSettings
-from eprofits.study.judging._given_scores import judge_scores
-from eprofits.tables._customers import Reading
-from eprofits.tables._preparing import prepare, read_history, stream
-from eprofits.tables._roles import resolve
-from eprofits.tables._tenure import by_day
-from eprofits.value._in_engine import COUNT
-from eprofits.value._limits import Limits
 
 
 @with_example(EVALUATE)
-@takes(EvaluateSettings)
+@command(EvaluateSettings)
 def evaluate(settings: EvaluateSettings) -> Study:
     """Give the verdict of :func:`compare` for churn probabilities that were made elsewhere.
 
@@ -68,7 +68,7 @@ def _streamed(settings: EvaluateSettings, limits: Limits) -> Any:
     return None
 
 
-def _past(customers: Reading, settings: EvaluateSettings) -> pl.DataFrame | None:
+def _past(customers: CustomerTable, settings: EvaluateSettings) -> pl.DataFrame | None:
     if (given := settings.history) is None:
         return None
     if "clv" in customers.roles:

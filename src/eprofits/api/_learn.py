@@ -11,32 +11,33 @@ from eprofits._docstrings import documented, with_example
 from eprofits._frames import frame_like
 from eprofits._money import Money
 from eprofits._text import counted
+from eprofits.api._command import command
 from eprofits.api._examples import LEARN
-from eprofits.api._experiments import experiment_of, several
-from eprofits.api._guard import Guard
-from eprofits.api._job import SAVING, HasRun, Outcome, unused_columns
-from eprofits.api._taking import takes
+from eprofits.api._experiment_sources import experiment_of, several
+from eprofits.api._output_guard import OutputGuard
+from eprofits.api._reading import unused_columns
+from eprofits.api._result import SAVING, HasRun, Result
 from eprofits.diagnostics import InputError
-from eprofits.experiment._checks import screened, shifted_by_columns
-from eprofits.experiment._findings import Lessons, lessons
-from eprofits.experiment._rivals import effect_columns, rivals
-from eprofits.experiment._scoring import BY_RISK, LEARNT, Scores
+from eprofits.experiment._balance_checks import screened, shifted_by_columns
+from eprofits.experiment._benchmark_learners import effect_columns, rivals
+from eprofits.experiment._cross_fitting import BY_RISK, LEARNT, CrossFittedScores
+from eprofits.experiment._policy_evaluation import PolicyEvaluation, evaluate_policies
 from eprofits.io._paths import local
-from eprofits.io._sinks import text
-from eprofits.report import _lessons, _page
+from eprofits.io._writers import text
+from eprofits.report import _experiment_page, _html
 from eprofits.report._figure import Figure
+from eprofits.run import _folder as folder
+from eprofits.run._run import Run, ValidationSummary
 from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._groups import FilePath
-from eprofits.study.storage import _folder as folder
-from eprofits.study.storage._saved_run import Judged, Run
 
 
 @with_example(LEARN)
 @dataclass(frozen=True, repr=False)
-class Learning(Outcome, HasRun):
+class Learning(Result, HasRun):
     """The result of :func:`learn`. :func:`plan` takes it in place of a run folder."""
 
-    _found: Lessons
+    _found: PolicyEvaluation
     _run: Run
     _settings: dict[str, Any]
     _like: Any
@@ -55,7 +56,7 @@ class Learning(Outcome, HasRun):
     @cached_property
     def figures(self) -> dict[str, Figure]:
         """The report's figures by name."""
-        figure = _lessons.spend_figure(self._found, Money(self._run.currency))
+        figure = _experiment_page.spend_figure(self._found, Money(self._run.currency))
         return {"spend": replace(figure, data=frame_like(figure.data, self._like))}
 
     def to_dict(self) -> dict[str, Any]:
@@ -64,7 +65,7 @@ class Learning(Outcome, HasRun):
 
     def to_html(self) -> str:
         """Return the report: one page that works offline, and names no customer."""
-        return _page.page(self._said, self.figures)
+        return _html.page(self._said, self.figures)
 
     @documented(SAVING)
     def save(self, out: FilePath, *, force: bool = False) -> None:
@@ -75,10 +76,10 @@ class Learning(Outcome, HasRun):
 
 
 @with_example(LEARN)
-@takes(LearnSettings)
+@command(LearnSettings)
 def learn(settings: LearnSettings) -> Learning:
     """Learn who responds to each offer, and judge in money what acting on that would earn."""
-    guard, seed = Guard.of(settings), settings.seed
+    guard, seed = OutputGuard.of(settings), settings.seed
     if settings.out is not None:
         guard.check_run(local(settings.out), settings.force)
     experiment = experiment_of(settings)
@@ -96,15 +97,15 @@ def learn(settings: LearnSettings) -> Learning:
     _progress.say(*unused_columns(experiment.excluded))
     diagnostics.uncoded(*experiment.doubts, *warnings)
 
-    scores, model = Scores.of(experiment, others, seed), experiment.fitted(seed)
+    scores, model = CrossFittedScores.of(experiment, others, seed), experiment.fitted(seed)
     diagnostics.uncoded(*shifted_by_columns(experiment, scores) if not experiment.doubts else ())
-    found = lessons(experiment, scores, model)
+    found = evaluate_policies(experiment, scores, model)
     money = Money(settings.currency or experiment.run.currency)
-    model = replace(model, doubt=_lessons.doubt(found, experiment.doubts, money))
+    model = replace(model, doubt=_experiment_page.doubt(found, experiment.doubts, money))
     profits = {each.name: each.profit for each in found.policies}
-    judged = Judged(profits, (), diagnostics.emitted_texts())
+    judged = ValidationSummary(profits, (), diagnostics.emitted_texts())
     run = replace(experiment.run, judged=judged, responder=model, currency=money.currency)
-    brief = _lessons.lessons_brief(found, experiment, diagnostics.emitted_texts(), money)
+    brief = _experiment_page.lessons_brief(found, experiment, diagnostics.emitted_texts(), money)
     like = frame_like({"empty": np.empty(0)}, *several(settings.experiment)[:1] or [None])
     result = Learning(
         found, brief, run, settings.stored() | {"command": "learn"}, like, _guard=guard

@@ -4,28 +4,28 @@ from dataclasses import dataclass
 
 from eprofits import diagnostics
 from eprofits._docstrings import with_example
+from eprofits.api._command import command
 from eprofits.api._examples import MONITOR
-from eprofits.api._guard import Guard
-from eprofits.api._job import Page, run_of
-from eprofits.api._taking import takes
+from eprofits.api._output_guard import OutputGuard
+from eprofits.api._result import PageResult, run_of
+from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._drift import HAVE_MOVED
-from eprofits.campaign._foreseeing import Foreseen
-from eprofits.campaign._ledger import Ledger
-from eprofits.campaign._monitoring import Health, health
-from eprofits.campaign._past import Past
-from eprofits.io._databases import Database
+from eprofits.campaign._forecast import Forecast
+from eprofits.campaign._monitor import MonitorReport, monitor_run
+from eprofits.io.database._database import Database
+from eprofits.ledger._ledger import Ledger
 from eprofits.report._acceptance import Acceptance
-from eprofits.report._monitor import churn_figure, health_brief
+from eprofits.report._monitor_page import churn_figure, health_brief
 from eprofits.settings._campaigns import MonitorSettings, PlanSettings, TodaySettings
 from eprofits.settings._option import values
 
 
 @with_example(MONITOR)
 @dataclass(frozen=True, repr=False)
-class Monitoring(Page):
+class Monitoring(PageResult):
     """The result of :func:`monitor`."""
 
-    _found: Health
+    _found: MonitorReport
     _what = "This report"
 
     @property
@@ -35,10 +35,10 @@ class Monitoring(Page):
 
 
 @with_example(MONITOR)
-@takes(MonitorSettings)
+@command(MonitorSettings)
 def monitor(settings: MonitorSettings) -> Monitoring:
     """Say whether to keep a run or to retrain, from a later export of the customers."""
-    guard = Guard.of(settings)
+    guard = OutputGuard.of(settings)
     if settings.out is not None:
         Monitoring._check(guard, settings.out, settings.force)
     ledger = None if settings.ledger is None else Ledger.read(Database.of(settings.ledger))
@@ -46,9 +46,9 @@ def monitor(settings: MonitorSettings) -> Monitoring:
     planning = PlanSettings(**values(settings, TodaySettings), economics={})
     run = run_of(settings.run)
     with diagnostics.capture() as notes:
-        today = Foreseen.today(run, planning, looking_back=True)
+        today = Forecast.today(run, planning, looking_back=True)
     diagnostics.emit(*(note for note in notes if not note.text.startswith(HAVE_MOVED)))
-    found = health(today, Past(ledger))
+    found = monitor_run(today, ContactHistory(ledger))
     assumed = Acceptance.of(today.offering.offers, today.offering.pricing, None)
     guess = [] if today.run.responder else [settings.advised(assumed.caution)]
     brief = health_brief(found, ledger is not None, diagnostics.emitted_texts(), today.money, guess)

@@ -13,38 +13,38 @@ from eprofits import diagnostics
 from eprofits._docstrings import documented, with_example
 from eprofits._frames import frame_in_library_of, frame_like
 from eprofits._money import Money
-from eprofits.api._delivering import Destination
+from eprofits.api._command import command
 from eprofits.api._examples import PLAN
-from eprofits.api._guard import Guard
-from eprofits.api._job import SAVING, Outcome, run_of
-from eprofits.api._taking import takes
-from eprofits.campaign._delivery import escape_doubts
-from eprofits.campaign._foreseeing import Foreseen
-from eprofits.campaign._ledger import Ledger
-from eprofits.campaign._past import Past
-from eprofits.campaign._planning import Outlook, planned
-from eprofits.campaign._recording import Draft, Entered, drafted
-from eprofits.io._databases import Database
-from eprofits.report import _campaign, _page
+from eprofits.api._list_writer import Destination
+from eprofits.api._output_guard import OutputGuard
+from eprofits.api._result import SAVING, Result, run_of
+from eprofits.campaign._contact_history import ContactHistory
+from eprofits.campaign._forecast import Forecast
+from eprofits.campaign._plan import PlanSummary, make_plan
+from eprofits.campaign._recording import LedgerReceipt, PendingCampaign, drafted
+from eprofits.io.database._database import Database
+from eprofits.ledger._contact_list import escape_doubts
+from eprofits.ledger._ledger import Ledger
+from eprofits.report import _html, _plan_page
 from eprofits.report._brief import Brief
-from eprofits.report._contacts import top_of_the_list
+from eprofits.report._contact_list import top_of_the_list
 from eprofits.report._figure import Figure
 from eprofits.report._lifetimes import lifetimes
+from eprofits.run._run import Run
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._groups import FilePath
-from eprofits.study.storage._saved_run import Run
 
 
 @with_example(PLAN)
 @dataclass(frozen=True, repr=False)
-class Plan(Outcome):
+class Plan(Result):
     """The result of :func:`plan`. Its length is that of the list, control group included."""
 
-    _found: Outlook
+    _found: PlanSummary
     _contacts: pl.DataFrame
     _like: Any
     _maker: Run
-    _entered: Entered
+    _entered: LedgerReceipt
     _briefed: Callable[[Sequence[str]], Brief]  # for the places that the list is written to
     _places: Sequence[str]
 
@@ -56,7 +56,7 @@ class Plan(Outcome):
     @cached_property
     def figures(self) -> dict[str, Figure]:
         """The report's figures by name."""
-        figure = _campaign.budget_figure(self._found)
+        figure = _plan_page.budget_figure(self._found)
         return {"budget": replace(figure, data=frame_like(figure.data, self._like))}
 
     def to_html(self) -> str:
@@ -65,7 +65,7 @@ class Plan(Outcome):
         top = top_of_the_list(self._contacts, found.summary, self._places, money)
         brief = replace(self._said, tables=[*top, *self._said.tables])
         figures = self.figures if found.summary.worth_contacting else {}
-        return _page.page(brief, figures, details=lifetimes(found.mean_clv_by_retention, money))
+        return _html.page(brief, figures, details=lifetimes(found.mean_clv_by_retention, money))
 
     @documented(SAVING)
     def save(
@@ -93,19 +93,19 @@ class Plan(Outcome):
 
 
 @with_example(PLAN)
-@takes(cast(Callable[..., PlanSettings], PlanSettings))  # it also takes the economics' keywords
+@command(cast(Callable[..., PlanSettings], PlanSettings))  # it also takes the economics' keywords
 def plan(settings: PlanSettings) -> Plan:
     """Choose the customers and offers with the highest expected profit within the limits."""
-    guard, force = Guard.of(settings), settings.force
+    guard, force = OutputGuard.of(settings), settings.force
     destination = Destination.of(settings.out, settings.control_out)
     destination.check(guard, force)
     database = None if settings.ledger is None else Database.of(settings.ledger)
     run = run_of(settings.run)
-    today = Foreseen.today(run, settings)
+    today = Forecast.today(run, settings)
     # The ledger is held from the choice to the delivery, so that two plans share no customer.
     with ExitStack() as held:
         if database is None:
-            draft = Draft(planned(today, Past()))
+            draft = PendingCampaign(make_plan(today, ContactHistory()))
         else:
             if settings.dry_run:
                 ledger = Ledger.read(database, required=False)
@@ -115,7 +115,7 @@ def plan(settings: PlanSettings) -> Plan:
         found = draft.plan
         if any(each.suffix.lower() == ".csv" for each in destination.files):
             diagnostics.uncoded(*escape_doubts(found.contacts, today.active.carried))
-        briefed = partial(_campaign.plan_brief, found, draft.entered, diagnostics.emitted_texts())
+        briefed = partial(_plan_page.plan_brief, found, draft.entered, diagnostics.emitted_texts())
         like = frame_like({"empty": np.empty(0)}, settings.customers)
         own = found.contacts, like, run, draft.entered, briefed, destination.places
         result = Plan(found.outlook, briefed(destination.places), *own, _guard=guard)

@@ -8,25 +8,27 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._docstrings import documented, with_example
 from eprofits._frames import frame_in_library_of
+from eprofits.api._command import command
 from eprofits.api._examples import PREPARE
-from eprofits.api._guard import Guard
-from eprofits.api._job import SAVING, Outcome, read
-from eprofits.api._taking import takes
-from eprofits.history._opening import read_history
-from eprofits.history._table import Spilled, spilled
+from eprofits.api._output_guard import OutputGuard
+from eprofits.api._reading import read
+from eprofits.api._result import SAVING, Result
+from eprofits.data.history._training_table import spilled
+from eprofits.data.infer._history import load_history
+from eprofits.io._partitioned_frame import SpillDirectory
 from eprofits.io._paths import local
-from eprofits.io._sinks import table_writer
-from eprofits.report._checking import table_brief
+from eprofits.io._writers import table_writer
+from eprofits.report._check_page import table_brief
 from eprofits.settings._commands import PrepareSettings
 from eprofits.settings._groups import FilePath
 
 
 @with_example(PREPARE)
 @dataclass(frozen=True, repr=False)
-class Prepared(Outcome):
+class Prepared(Result):
     """The result of :func:`prepare`."""
 
-    _rows: Spilled
+    _rows: SpillDirectory
     _like: Any
 
     @property
@@ -51,14 +53,14 @@ class Prepared(Outcome):
 
 
 @with_example(PREPARE)
-@takes(PrepareSettings)
+@command(PrepareSettings)
 def prepare(settings: PrepareSettings) -> Prepared:
     """Turn a dated history into a row for each customer and month, with no look at the future."""
-    guard = Guard.of(settings)
+    guard = OutputGuard.of(settings)
     if settings.out is not None:
         table_writer(path := local(settings.out))
         guard.check_files([path], settings.force)
-    with read_history(read(settings), settings, valued=False) as opened:
+    with load_history(read(settings), settings, valued=False) as opened:
         diagnostics.uncoded(*opened.warnings)
         found, rows = spilled(opened)
     brief = table_brief(found, opened.choices, diagnostics.emitted_texts())

@@ -14,32 +14,39 @@ from eprofits._docstrings import documented, with_example
 from eprofits._frames import frame_like
 from eprofits._records import Record, plain
 from eprofits.api._examples import COMPARE
-from eprofits.api._guard import Guard
-from eprofits.api._job import SAVING, HasRun
+from eprofits.api._output_guard import OutputGuard
+from eprofits.api._result import SAVING, HasRun
 from eprofits.diagnostics import Diagnostic
-from eprofits.experiment._experiment import given_offers
+from eprofits.economics._economics import Economics
+from eprofits.economics._limits import USUAL, Limits
+from eprofits.economics._offer import given_offers
+from eprofits.evaluation import _sensitivity
+from eprofits.evaluation._churn_drivers import Reasons, reasons
+from eprofits.evaluation._in_memory import InMemory
+from eprofits.evaluation._results import Results, cautions
+from eprofits.evaluation._statistics import Statistics, statistics
 from eprofits.io._paths import local
-from eprofits.io._sinks import text
-from eprofits.report import _figures, _leaderboard, _page, _study_tables, _verdict, _why
-from eprofits.report._assumptions import assumptions
+from eprofits.io._writers import text
+from eprofits.report import (
+    _churn_drivers,
+    _html,
+    _leaderboard,
+    _study_figures,
+    _study_tables,
+    _study_verdict,
+)
 from eprofits.report._backtest import backtest_tables
 from eprofits.report._brief import Brief
-from eprofits.report._control import control
 from eprofits.report._figure import Figure
 from eprofits.report._lifetimes import lifetimes
+from eprofits.report._sliders import control
+from eprofits.report._study_assumptions import assumptions
+from eprofits.risk._ensemble import Ensemble
+from eprofits.run import _folder as run
+from eprofits.run._run import Run
+from eprofits.selection._final_fit import Deployed
 from eprofits.settings._commands import StudySettings
 from eprofits.settings._groups import FilePath
-from eprofits.study.judging import _what_if
-from eprofits.study.judging._drivers import Reasons, reasons
-from eprofits.study.judging._in_memory import InMemory
-from eprofits.study.judging._results import Results, cautions
-from eprofits.study.judging._statistics import Statistics, statistics
-from eprofits.study.storage import _folder as run
-from eprofits.study.storage._saved_run import Run
-from eprofits.study.training._forecaster import Deployed
-from eprofits.study.training._winner import Winner
-from eprofits.value._economics import Economics
-from eprofits.value._limits import USUAL, Limits
 
 
 @with_example(COMPARE)
@@ -53,12 +60,12 @@ class Study(HasRun):
     _results: Results
     _run: Run
     _statistics: Statistics
-    _segments: dict[str, list[_what_if.Segment]]
+    _segments: dict[str, list[_sensitivity.Segment]]
     _seconds: dict[str, dict[str, float]]
     _diagnostics: tuple[Diagnostic, ...]
     _settings: dict[str, Any]
     _like: Any
-    _guard: Guard
+    _guard: OutputGuard
 
     @property
     def winner(self) -> str:
@@ -99,7 +106,7 @@ class Study(HasRun):
             The values to try for any of ``margin``, ``offer_rate``, ``accept_rate`` and
             ``retention_cap``. Without any, a usual range of each is tried.
         """
-        return self._frame(_what_if.sensitivity(self._results, values))
+        return self._frame(_sensitivity.sensitivity(self._results, values))
 
     def segments(self, by: str = "value_quintile") -> Any:
         """Return each model's profit within groups of customers.
@@ -109,7 +116,7 @@ class Study(HasRun):
         by
             ``"value_quintile"`` for fifths by lifetime value, ``"tenure_band"``, or any column.
         """
-        return self._frame(_what_if.segments(self._results, by))
+        return self._frame(_sensitivity.segments(self._results, by))
 
     @property
     def backtest(self) -> Any:
@@ -153,9 +160,9 @@ class Study(HasRun):
     @cached_property
     def figures(self) -> dict[str, Figure]:
         """The report's figures by name, each with ``title``, ``caption``, ``data`` and ``plot``."""
-        drawn = _figures.figures(self._results)
+        drawn = _study_figures.figures(self._results)
         if self._reasons:
-            drawn["drivers"] = _why.drivers_figure(self._results, self._reasons)
+            drawn["drivers"] = _churn_drivers.drivers_figure(self._results, self._reasons)
         return {name: replace(e, data=frame_like(e.data, self._like)) for name, e in drawn.items()}
 
     def to_dict(self) -> dict[str, Any]:
@@ -200,10 +207,10 @@ class Study(HasRun):
         results, brief, figures = self._results, self._brief(), dict(self.figures)
         why = self._reasons and {
             "figure": figures.pop("drivers"),
-            "table": _why.at_risk_table(results, self._reasons),
+            "table": _churn_drivers.at_risk_table(results, self._reasons),
         }
         first = brief.tables[: 2 + bool(results.backtest)]  # the rest have a section of their own
-        return _page.page(
+        return _html.page(
             replace(brief, tables=first),
             figures,
             "report.html",
@@ -232,12 +239,14 @@ class Study(HasRun):
         self._guard.write_run(local(out), writers, force)
 
     @cached_property
-    def _usual_sensitivity(self) -> list[_what_if.Variant]:
-        return _what_if.sensitivity(self._results, {})
+    def _usual_sensitivity(self) -> list[_sensitivity.Variant]:
+        return _sensitivity.sensitivity(self._results, {})
 
     @cached_property
-    def _lifetimes(self) -> list[_what_if.Lifetime]:
-        return _what_if.lifetimes(self._results.trial.pricing, *self._results.evaluated.valued())
+    def _lifetimes(self) -> list[_sensitivity.Lifetime]:
+        return _sensitivity.lifetimes(
+            self._results.trial.pricing, *self._results.evaluated.valued()
+        )
 
     @cached_property
     def _reasons(self) -> Reasons | None:
@@ -254,12 +263,12 @@ class Study(HasRun):
         tables += _study_tables.statistics_tables(results, asked)
         return Brief(
             "Which churn model earns the most",
-            _verdict.verdict(results),
+            _study_verdict.verdict(results),
             tables,
             assumptions(results),
             tuple(self.warnings),
-            _verdict.answers(results),
-            [_verdict.acceptance(results).caution],
+            _study_verdict.answers(results),
+            [_study_verdict.acceptance(results).caution],
         )
 
     def _frame(self, records: Sequence[Record]) -> Any:
@@ -268,15 +277,15 @@ class Study(HasRun):
         return frame_like({key: [row[key] for row in rows] for key in keys}, self._like)
 
     def __repr__(self) -> str:
-        return f"<Study: {_verdict.headline(self._results)}>"
+        return f"<Study: {_study_verdict.headline(self._results)}>"
 
     def _repr_html_(self) -> str:
-        return _page.fragment(self._brief())
+        return _html.fragment(self._brief())
 
 
 def check_output(settings: StudySettings) -> None:
     if settings.out is not None:
-        Guard.of(settings).check_run(local(settings.out), settings.force)
+        OutputGuard.of(settings).check_run(local(settings.out), settings.force)
 
 
 def limits_of(settings: StudySettings) -> Limits:
@@ -290,22 +299,22 @@ def finish(
     repeats: list[Results],
     segment: Sequence[str],
     resolved: dict[str, Any],
-    model: Winner | Deployed | None = None,
+    model: Ensemble | Deployed | None = None,
     seconds: dict[str, dict[str, float]] | None = None,
 ) -> Study:
     """``resolved`` is what became of the settings, for the run folder."""
     diagnostics.uncoded(*cautions(results := repeats[0]))
-    usual = _what_if.BANDS[: 1 if results.trial.economics.curve_ is None else 2]
+    usual = _sensitivity.BANDS[: 1 if results.trial.economics.curve_ is None else 2]
     study = Study(
         results,
         Run.of(results, model, diagnostics.emitted_texts()),
         statistics(repeats),
-        {by: _what_if.segments(results, by) for by in (*usual, *segment)},
+        {by: _sensitivity.segments(results, by) for by in (*usual, *segment)},
         seconds or {},
         diagnostics.emitted(),
         settings.stored() | resolved,
         frame_like({"empty": np.empty(0)}, settings.customers),
-        Guard.of(settings),
+        OutputGuard.of(settings),
     )
     if settings.out is not None:
         study.save(settings.out, force=settings.force)

@@ -8,15 +8,13 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, some_rows
 from eprofits._text import listing
-from eprofits.campaign._ids import alike
-from eprofits.campaign._spelling import Active
-from eprofits.history._recipe import CLOCKS, MONTH
+from eprofits.data._export import ActiveCustomers
+from eprofits.data._headers import AMOUNTS
+from eprofits.data._ids import alike, loose_ids, matched
+from eprofits.data.history._schema import CLOCKS, MONTH
+from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.models._encoding import UNSEEN, Features
-from eprofits.study.storage._saved_run import Run
-from eprofits.tables._ids import matched
-from eprofits.tables._loose_ids import loose_ids
-from eprofits.tables._roles import AMOUNTS
-from eprofits.value._in_engine import COUNT
+from eprofits.run._run import Run
 
 MOVED = 0.2  # the population stability index from which credit scorers call a shift large
 HAVE_MOVED = "These columns have moved since training"
@@ -32,7 +30,7 @@ def trained_on(run: Run) -> tuple[pl.DataFrame, Bools]:
     return learnt, ~learnt[run.roles["label"]].to_numpy()
 
 
-def shifts(active: Active, run: Run, features: Features) -> dict[str, float]:
+def shifts(active: ActiveCustomers, run: Run, features: Features) -> dict[str, float]:
     """The population stability index of each column that bears on the forecast."""
     (learnt, stayed), found = trained_on(run), {}
     money = [run.roles[role] for role in AMOUNTS if role in run.roles]
@@ -46,7 +44,7 @@ def shifts(active: Active, run: Run, features: Features) -> dict[str, float]:
     return found
 
 
-def _levels(active: Active, name: str) -> pl.DataFrame:
+def _levels(active: ActiveCustomers, name: str) -> pl.DataFrame:
     """Every customer's value, in the order of their first rows, with their number."""
 
     def summed(counts: pl.DataFrame) -> pl.DataFrame:
@@ -58,7 +56,7 @@ def _levels(active: Active, name: str) -> pl.DataFrame:
     )
 
 
-def _novelties(active: Active, one: Features, name: str) -> list[str]:
+def _novelties(active: ActiveCustomers, one: Features, name: str) -> list[str]:
     levels = _levels(active, name)
     unseen = int(levels[COUNT].filter(one.codes(levels, name)[0] == UNSEEN).sum())
     return one.novelties(levels, np.broadcast_to(float(UNSEEN), (unseen, 1)))
@@ -73,11 +71,11 @@ def shift(then: Floats, stayed: Bools, now: Floats, coded: bool = False) -> floa
     return max(min(_shift(rows, now, coded) for rows in both if len(rows)), 0.0)
 
 
-def moved(active: Active) -> list[str]:
+def moved(active: ActiveCustomers) -> list[str]:
     return [name for name, index in active.shifts.items() if index > MOVED]
 
 
-def new_to_the_curve(active: Active, run: Run, names: Sequence[str]) -> Iterator[str]:
+def new_to_the_curve(active: ActiveCustomers, run: Run, names: Sequence[str]) -> Iterator[str]:
     for name in dict.fromkeys(names):
         is_text = run.learnt.schema.get(name) == pl.String
         if is_text and (
@@ -90,7 +88,7 @@ def new_to_the_curve(active: Active, run: Run, names: Sequence[str]) -> Iterator
             )
 
 
-def learnt_from(active: Active, run: Run) -> Iterator[str]:
+def learnt_from(active: ActiveCustomers, run: Run) -> Iterator[str]:
     if run.model and run.roles.get("id") in run.learnt.columns:
         loose = loose_ids(theirs := run.learnt[run.roles["id"]].unique())
         places, _ = matched(pl.concat(e.filter(alike(e, loose)) for e in active.ids), theirs)

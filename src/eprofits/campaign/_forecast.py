@@ -1,132 +1,143 @@
-"""What to expect of today's customers and of a list, and what makes that doubtful."""
+"""What a run expects of some customers, before anyone is chosen."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+import datetime
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
+from eprofits import _progress, diagnostics
 from eprofits._arrays import Floats
+from eprofits._money import Money
 from eprofits._text import counted
-from eprofits.campaign._choice import Choice
-from eprofits.campaign._drift import moved
-from eprofits.campaign._shelf import Shelf
-from eprofits.campaign._spelling import Active
-from eprofits.metrics._payoffs import Payoffs
-from eprofits.study.judging._bootstrap import CONFIDENCE
-from eprofits.study.judging._what_if import Lifetime, lifetimes
-from eprofits.value._in_engine import COUNT
-from eprofits.value._pricing import Pricing
-from eprofits.value._valuation import Valuation
-
-_MATERIAL = 0.2  # a share of the listed value
-
-
-def curve_churners(value: Valuation, rows: Shelf, months: float) -> float | None:
-    """How many of these customers the retention curve expects to leave within so many months."""
-    if value.learnt is None:
-        return None
-
-    def leavers(frame: pl.DataFrame, _: slice) -> float:
-        return float((1 - value.fitted.curve.retention(value.months(frame), months, frame)).sum())
-
-    return sum(rows.each(leavers, [str(value.tenure), *value.covariates]))
+from eprofits._validation import as_probabilities
+from eprofits.campaign._offering import Offering
+from eprofits.campaign._profit_forecast import curve_churners, horizon_doubts
+from eprofits.campaign._responding import outcomes_of, over_its_period
+from eprofits.data._active_customers import read_active
+from eprofits.data._export import ActiveCustomers
+from eprofits.data._ids import ID
+from eprofits.data._tenure import ORDERS
+from eprofits.diagnostics import InputError
+from eprofits.economics._potential_outcomes import PotentialOutcomes
+from eprofits.io._dates import as_date
+from eprofits.io._partitioned_frame import PartitionedFrame
+from eprofits.models._calibration import shifted
+from eprofits.response._uplift import RISK, WORTH, with_risk
+from eprofits.risk._scoring import Scoring
+from eprofits.run._run import Run
+from eprofits.settings._campaigns import PlanSettings
 
 
-def horizon_doubts(value: Valuation, active: Active, months: float) -> Iterator[str]:
-    if moved(active):
-        yield (
-            "These customers differ from those that the model learnt from, but `horizon=` assumes "
-            "that they leave as often as those did at the same tenure. If you passed only a "
-            "selection of your customers, the forecast is wrong. In that case pass them all, and "
-            "list those to leave alone in `do_not_contact=`."
-        )
-    if value.fitted.curve._flat_at_the_end():
-        end = value.fitted.observed.tenures_[-1]
-        beyond = active.rows.each(
-            lambda rows, _: value.months(rows) + months > end, [str(value.tenure)]
-        )
-        if past := sum(int(each.sum()) for each in beyond):
-            yield (
-                f"For {counted(past, 'customer')}, the forecast reaches past a tenure of "
-                f"{end:.3g} months, the longest in the data. The retention curve expects no churn "
-                "after that, so the forecast counts too few leavers. Set `retention=` to weibull, "
-                "a curve that lets long-standing customers leave too."
+@dataclass(frozen=True)
+class Forecast:
+    run: Run
+    settings: PlanSettings
+    offering: Offering
+    active: ActiveCustomers  # whose rows also have what was worked out for each customer
+    probability: Floats  # of leaving within the horizon
+    outcomes: PotentialOutcomes | None  # under each offer, by an experiment
+    by_model: float
+    by_curve: float | None
+    horizon: float | None
+
+    @classmethod
+    def today(cls, run: Run, settings: PlanSettings, looking_back: bool = False) -> Self:
+        run = run if settings.score is None else replace(run, model=None)
+        if run.currency and settings.currency not in (None, run.currency):
+            diagnostics.uncoded(
+                f"The run's amounts are in {run.currency}, and `currency=` only changes their "
+                f"label to {settings.currency}. Nothing is converted, so leave it out unless the "
+                "two mean the same currency."
             )
-        if months < value.fitted.step:
-            yield (
-                f"Tenure is recorded in steps of {value.fitted.step:.3g} months, and `horizon=` is "
-                "shorter than that, so the forecast counts too few leavers. Use a longer horizon."
-            )
-
-
-def value_doubts(value: Valuation, listed: pl.DataFrame, clv: Floats) -> Iterator[str]:
-    if not clv.any() or (past := value.past_the_end(listed)) is None:
-        return
-    if (share := np.average(past, weights=clv)) > _MATERIAL:
-        yield (
-            f"{share:.0%} of the listed customers' value would come in after a tenure of "
-            f"{value.fitted.observed.tenures_[-1]:.3g} months, the longest in the data. The "
-            "retention curve expects no churn after that, so the profit is probably too high. Set "
-            "`retention=` to weibull, a curve that lets long-standing customers leave too, or "
-            "count fewer months of value with `lifetime_months=`."
+        settings = replace(
+            over_its_period(run, settings), currency=settings.currency or run.currency
         )
+        offering = Offering.of(run, settings)
+        value = offering.pricing.valuation
+        if settings.horizon is not None and not value.period and value.learnt is None:
+            raise InputError(
+                "`horizon=` needs a retention curve, and this run has no tenure column. If the "
+                "label covers a known period, pass `window=` too."
+            )
+        active = read_active(run, offering.numbers, offering.others, settings, looking_back)
+        _progress.say(f"Read {counted(len(active.rows), 'active customer')}.")
+        if active.left:
+            _progress.say(
+                f"{counted(active.left, 'other customer')} in the file had left already, and "
+                f"cannot be on the list. {active.label}"
+            )
+        return cls.of(run, settings, offering, active)
+
+    @classmethod
+    def of(
+        cls, run: Run, settings: PlanSettings, offering: Offering, active: ActiveCustomers
+    ) -> Self:
+        value, responder, outcomes = offering.pricing.valuation, run.responder, None
+        horizon = value.period.horizon if value.period else settings.horizon
+        rows = PartitionedFrame.of([value.remembering(active.frame)]) if value.own else active.rows
+        if responder and responder.worth:
+            narrow = rows.frame([ID, *offering.columns(rows)])
+            rows = rows.with_columns(responder.worth.added(narrow, value.margin)[[WORTH]])
+        active, by_curve = replace(active, rows=rows), curve_churners(value, rows, horizon or 12)
+        if run.model or offering.score:
+            scores = _scores(run, offering, rows, settings.customers)
+            probability, by_model = _risk(run, scores, offering, active, horizon, by_curve)
+            if responder:
+                rows = rows.with_columns(with_risk(pl.DataFrame({RISK: probability}), probability))
+        if responder:
+            outcomes = outcomes_of(responder, rows, offering.offers)
+            probability, by_model = outcomes.risk, float(outcomes.risk.sum())
+        found = probability, outcomes, by_model, by_curve, horizon
+        return cls(run, settings, offering, replace(active, rows=rows), *found)
+
+    @property
+    def money(self) -> Money:
+        return Money(self.settings.currency)
+
+    @property
+    def day(self) -> datetime.date:
+        """The as-of day, or else today."""
+        order = ORDERS.get(self.settings.date_order or self.run.dates.date_order)
+        day = self.active.as_of or self.settings.as_of or datetime.date.today()
+        return as_date("as_of", day, order)
 
 
-def share_beyond(months: int, pricing: Pricing, listed: pl.DataFrame) -> float:
-    """The share of these customers' value that lies more than so many months ahead."""
-    if months + 1 >= (pricing.valuation.term or 0) or not (
-        whole := pricing.payoffs(listed).clv.sum()
-    ):
-        return 0.0
-    return float(1 - pricing.at(lifetime_months=months + 1).payoffs(listed).clv.sum() / whole)
+def _scores(run: Run, offering: Offering, rows: PartitionedFrame, source: Any) -> Floats:
+    if (model := run.model) is None:
+        return offering.scores(rows.frame([str(offering.score)])).to_numpy()
+    scores = np.empty(len(rows))
+
+    def score(frame: pl.DataFrame, span: slice) -> None:
+        scores[span] = Scoring.of(run, model, frame, source).probability()
+
+    scored = rows.each(score)
+    for _ in _progress.track(scored, len(rows.parts), "Scoring") if rows.files else scored:
+        pass
+    return scores
 
 
-def mean_values(
-    pricing: Pricing, rows: Shelf, names: list[str]
-) -> tuple[list[Lifetime], float | None]:
-    """The mean lifetime value by each method, and the share of customers at the retention cap."""
-    value = pricing.valuation
-    others = {value.tenure, *pricing.rates.values(), *value.covariates, *value.billing_columns}
-
-    def means(frame: pl.DataFrame, _: slice) -> tuple[list[Lifetime], float | None]:
-        counts = None
-        if value.clv is None and not value.own and value.money not in others:
-            # Value is in proportion to revenue, so those who differ in nothing else are one row.
-            groups = frame.group_by([n for n in names if n in others], maintain_order=True)
-            frame = groups.agg(pl.col(value.money).clip(0).mean(), pl.len().alias(COUNT))
-            counts = frame[COUNT].to_numpy().astype(np.float64)
-        return lifetimes(pricing, frame, counts), value.share_at_cap(frame, counts)
-
-    tables, shares = zip(*rows.each(means, names), strict=True)
-    mean = partial(np.average, weights=rows.sizes)
-    table = [
-        replace(same[0], mean_clv=float(mean([each.mean_clv for each in same])))
-        for same in zip(*tables, strict=True)
-    ]
-    return table, None if shares[0] is None else float(mean(shares))
-
-
-def profit_interval(choice: Choice, payoffs: list[Payoffs], error: float) -> tuple[float, float]:
-    """``error`` is the model's standard error, as a share of what the churners bring in."""
-    risk = choice.columns["churn_probability"]
-    stakes = np.array([each.churner - each.stayer for each in payoffs])
-    stake = stakes[choice.offers, choice.rows] * ~choice.columns["control"]
-    if not (expected := float(risk @ stake)):
-        return 0.0, 0.0
-    spread = np.sqrt(error**2 + risk * (1 - risk) @ stake**2 / expected**2)
-    # The errors multiply, and no list loses more than it costs.
-    low, high = expected * np.expm1(ndtri((1 + CONFIDENCE) / 2) * spread * np.array([-1, 1]))
-    return float(choice.summary.expected_profit + low), float(choice.summary.expected_profit + high)
-
-
-def if_risk_lasts(choice: Choice, value: Valuation, listed: pl.DataFrame) -> float | None:
-    """The list's profit if each customer kept their present risk, which a shared curve ignores."""
-    if not value.period or not value.term or value.own or value.clv or not len(listed):
-        return None
-    risk, own = choice.columns["churn_probability"], choice.columns
-    kept = value.lifetime_at(risk) / value.lifetime(listed).clip(1e-12)
-    lost = risk * own["accept_rate"] * own["clv"] * (1 - kept) * ~own["control"]
-    return float(choice.summary.expected_profit - lost.sum())
+def _risk(
+    run: Run,
+    scores: Floats,
+    offering: Offering,
+    active: ActiveCustomers,
+    horizon: float | None,
+    by_curve: float | None,
+) -> tuple[Floats, float]:
+    """Each customer's chance of leaving within the horizon, and the model's own sum of them."""
+    value = offering.pricing.valuation
+    probability = as_probabilities(f"Score {offering.score or run.winner!r}", scores)
+    if forecaster := run.forecaster:
+        probability = (
+            forecaster.probability(probability, active.frame) if run.model else probability
+        )
+        diagnostics.uncoded(*forecaster.doubts(probability, active.recent))
+    by_model = float(probability.sum())
+    if value.period:
+        return value.period.over_horizon(probability), by_model
+    if horizon is not None:
+        diagnostics.uncoded(*horizon_doubts(value, active, horizon))
+        return shifted(probability, by_curve or 0.0), by_model
+    return probability, by_model

@@ -14,31 +14,31 @@ from eprofits._arrays import Floats
 from eprofits._money import Money
 from eprofits._text import counted, fold, listing, months_text
 from eprofits._validation import as_amounts, as_numbers
-from eprofits.campaign._shelf import Shelf
+from eprofits.data._headers import same_header
+from eprofits.data.infer._data_checks import unused
+from eprofits.data.infer._role_resolution import with_column
 from eprofits.diagnostics import InputError, unknown
-from eprofits.experiment._experiment import by_arm, given_offers
-from eprofits.io._engines import OWN
+from eprofits.economics._horizon import Period
+from eprofits.economics._limits import USUAL, Limits
+from eprofits.economics._offer import Offer, given_offers
+from eprofits.economics._potential_outcomes import PotentialOutcomes
+from eprofits.economics._unit_economics import UnitEconomics, negative_values
+from eprofits.experiment._experiment import by_arm
+from eprofits.io._lazy_frames import OWN
+from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.models._score_scale import ScoreScale
+from eprofits.response._uplift import RISK, WORTH, UpliftModel
+from eprofits.run._run import Run
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._economics import BOUNDS, USUAL_MONTHS, Assumptions
-from eprofits.study.storage._saved_run import Run
-from eprofits.study.training._responder import RISK, WORTH, Responder
-from eprofits.tables._oddities import unused
-from eprofits.tables._roles import same_header
-from eprofits.tables._settling import with_column
-from eprofits.value._limits import USUAL, Limits
-from eprofits.value._offer import Offer
-from eprofits.value._outcomes import Outcomes
-from eprofits.value._period import Period
-from eprofits.value._pricing import Pricing, negative_values
 
 _SHIFTED = 0.25  # a share of the customers; leaving out a table's churners moves fewer
 
 
 @dataclass(frozen=True)
 class Offering:
-    pricing: Pricing
+    pricing: UnitEconomics
     offers: list[Offer]
     named: Sequence[Offer]  # as the user gave them, if any
     score: str | None
@@ -113,23 +113,23 @@ class Offering:
         )
         return pl.Series(values.name, as_numbers(name, values, None, 0, 1, remedy))
 
-    def columns(self, rows: Shelf) -> list[str]:
+    def columns(self, rows: PartitionedFrame) -> list[str]:
         """Those that payoffs come from, with any values that were worked out in advance."""
         known = {*self.numbers, *self.pricing.columns}
         return [name for name in rows.columns if name in known or name.startswith(f"{OWN}stake")]
 
     def payoffs(
-        self, frame: pl.DataFrame, outcomes: Outcomes | None = None, rows: Any = None
+        self, frame: pl.DataFrame, outcomes: PotentialOutcomes | None = None, rows: Any = None
     ) -> list[Payoffs]:
         """``outcomes`` are an experiment's, if there was one, and ``rows`` the frame's in those."""
         usual = self.pricing.payoffs(frame)
         if outcomes is None:
             return [offer._payoffs(usual, frame) for offer in self.offers]
-        own = Outcomes(outcomes.amount[rows], outcomes.kept[rows])
+        own = PotentialOutcomes(outcomes.amount[rows], outcomes.kept[rows])
         return own.payoffs(usual, self.offers, frame)
 
     def priced(
-        self, rows: Shelf, outcomes: Outcomes | None
+        self, rows: PartitionedFrame, outcomes: PotentialOutcomes | None
     ) -> Iterator[tuple[slice, list[Payoffs]]]:
         """Each batch's payoffs. The warnings count all the batches, so they come last."""
         money, negative, harmed = self.pricing.valuation.money, 0, np.zeros(len(self.offers), int)
@@ -187,7 +187,7 @@ def _calibrated(name: str, scale: ScoreScale, scores: Floats) -> Floats:
     return scale(scores)
 
 
-def _tried(given: list[Offer], responder: Responder) -> list[Offer]:
+def _tried(given: list[Offer], responder: UpliftModel) -> list[Offer]:
     """The experiment's offers, or those of them that are named, with any new terms."""
     known = {each.name: each for each in responder.offers}
     named = by_arm(given, list(known)).items()

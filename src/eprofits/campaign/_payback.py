@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from eprofits._arrays import Floats
-from eprofits.campaign._choice import Choice
+from eprofits.campaign._allocation import Choice
+from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.value._pricing import Pricing
 
 _SAMPLE, _LONGEST = 2000, 1200
 
@@ -26,7 +26,7 @@ def break_even_accept_rate(choice: Choice, risk: Floats, payoffs: list[Payoffs])
     return none / (none - every) if every > none else None
 
 
-def payback_month(choice: Choice, pricing: Pricing, listed: pl.DataFrame) -> int | None:
+def payback_month(choice: Choice, pricing: UnitEconomics, listed: pl.DataFrame) -> int | None:
     """The month by whose end the margin of the saved customers has covered the expected spend.
 
     None for ready lifetime values, which do not say when the money comes in.

@@ -13,28 +13,28 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._records import Record
 from eprofits._text import counted, months_text
-from eprofits.campaign._active import ROW
-from eprofits.campaign._foreseeing import Foreseen
-from eprofits.campaign._joining import read_list
-from eprofits.campaign._ledger import Campaign, Ledger
-from eprofits.campaign._past import Past
-from eprofits.campaign._planning import Planned, planned
-from eprofits.campaign._pooling import assumptions
+from eprofits.campaign._contact_history import ContactHistory
+from eprofits.campaign._forecast import Forecast
+from eprofits.campaign._plan import CampaignPlan, make_plan
+from eprofits.data._active_customers import ROW
+from eprofits.data._calendar import horizon_end
+from eprofits.data._ids import loose_ids
+from eprofits.data.history._schema import HORIZON
 from eprofits.diagnostics import InputError
-from eprofits.history._calendar import horizon_end
-from eprofits.history._recipe import HORIZON
+from eprofits.experiment._ledger_audit import assumptions
+from eprofits.io._atomic_write import Commit
 from eprofits.io._paths import local
-from eprofits.io._replacing import Commit
-from eprofits.io._sources import is_path
+from eprofits.io._source import is_path
+from eprofits.ledger._contact_list import read_list
+from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.settings._groups import File
-from eprofits.tables._loose_ids import loose_ids
 
 _DECISIVE = ["budget", "budget_on", "max_contacts", "control", "explore", "horizon", "window"]
 _DECISIVE += ["score", "seed", "cooldown", "measured_rates", "economics"]
 _RETRY_DAYS = 3  # a plan that failed on a Friday may be run again on Monday
 
 
-class Entered(Record):
+class LedgerReceipt(Record):
     """What a ledger holds of a plan."""
 
     campaign: int | None = None  # its number there
@@ -43,13 +43,13 @@ class Entered(Record):
 
 
 @dataclass(frozen=True)
-class Draft:
-    plan: Planned
-    entered: Entered = field(default_factory=Entered)
+class PendingCampaign:
+    plan: CampaignPlan
+    entered: LedgerReceipt = field(default_factory=LedgerReceipt)
     commit: Commit = nullcontext  # records it, around the delivery of its list
 
 
-def drafted(today: Foreseen, ledger: Ledger, replaced: Mapping[str, Any]) -> Draft:
+def drafted(today: Forecast, ledger: Ledger, replaced: Mapping[str, Any]) -> PendingCampaign:
     """``replaced`` has the files or tables that the list would replace, by their names."""
     ids, run, settings = today.active.ids, today.run, _settings(today)
     if ids.name == ROW and run.roles.get("id", ROW) == ROW and today.settings.id is None:
@@ -73,12 +73,14 @@ def drafted(today: Foreseen, ledger: Ledger, replaced: Mapping[str, Any]) -> Dra
                 _spare_lists(ledger, today.day, replaced, each)
                 diagnostics.uncoded(*_if_new(ledger, each))
                 diagnostics.emit(*notes)
-                return Draft(again, Entered(each.campaign, dry_run=today.settings.dry_run))
+                return PendingCampaign(
+                    again, LedgerReceipt(each.campaign, dry_run=today.settings.dry_run)
+                )
     _spare_lists(ledger, today.day, replaced)
     diagnostics.uncoded(*_if_new(ledger))
     plan, horizon, folder = _planned(today, ledger), today.horizon or HORIZON, None
     if today.settings.dry_run:
-        return Draft(plan, Entered(dry_run=True))
+        return PendingCampaign(plan, LedgerReceipt(dry_run=True))
     if is_path(today.settings.run):
         folder = str(local(today.settings.run).resolve())
     campaign = ledger.draft(
@@ -92,11 +94,11 @@ def drafted(today: Foreseen, ledger: Ledger, replaced: Mapping[str, Any]) -> Dra
         origin={"folder": folder, "recipe": run.forecaster and asdict(run.forecaster.recipe)},
     )
     record = partial(ledger.recording, campaign, plan.contacts, plan.inputs)
-    return Draft(plan, Entered(campaign.campaign, True), record)
+    return PendingCampaign(plan, LedgerReceipt(campaign.campaign, True), record)
 
 
-def _planned(today: Foreseen, ledger: Ledger) -> Planned:
-    plan = planned(today, Past(ledger))
+def _planned(today: Forecast, ledger: Ledger) -> CampaignPlan:
+    plan = make_plan(today, ContactHistory(ledger))
     if plan.outlook.measured_rates:
         diagnostics.uncoded(*assumptions(ledger, ledger.campaigns, "the measured acceptance rates"))
     return plan
@@ -162,7 +164,7 @@ def _listed_in(place: Any, ledger: Ledger, campaigns: list[Campaign]) -> Campaig
     return None
 
 
-def _settings(today: Foreseen) -> dict[str, Any]:
+def _settings(today: Forecast) -> dict[str, Any]:
     """Those that decide the list, as JSON would hold them."""
     own = {name: getattr(today.settings, name) for name in _DECISIVE}
     own["offers"] = [asdict(each) for each in today.offering.offers]

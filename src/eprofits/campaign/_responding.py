@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from eprofits._text import listing, months_text
-from eprofits.campaign._choice import Choice
-from eprofits.campaign._columns import BEST
-from eprofits.campaign._ids import ID
-from eprofits.campaign._shelf import Shelf
+from eprofits.campaign._allocation import Choice
+from eprofits.data._ids import ID
 from eprofits.diagnostics import InputError
+from eprofits.economics._offer import Offer
+from eprofits.economics._potential_outcomes import PotentialOutcomes
+from eprofits.io._partitioned_frame import PartitionedFrame
+from eprofits.ledger._contact_list import BEST
+from eprofits.response._uplift import RISK, UpliftModel
+from eprofits.run._run import Run
 from eprofits.settings._campaigns import PlanSettings
-from eprofits.study.storage._saved_run import Run
-from eprofits.study.training._responder import RISK, Responder
-from eprofits.value._offer import Offer
-from eprofits.value._outcomes import Outcomes
 
 _MANY = 0.05  # of the contacted
 
@@ -36,23 +36,25 @@ def over_its_period(run: Run, settings: PlanSettings) -> PlanSettings:
     return replace(settings, horizon=months if run.economics.tenure or window else None)
 
 
-def outcomes_of(responder: Responder, rows: Shelf, offers: Sequence[Offer]) -> Outcomes:
+def outcomes_of(
+    responder: UpliftModel, rows: PartitionedFrame, offers: Sequence[Offer]
+) -> PotentialOutcomes:
     arms = [0, *(1 + at for at in _places(responder, offers))]
     amount, kept = np.empty((2, len(rows), len(arms)))
     for span, found in rows.each(
         lambda frame, span: (span, responder.outcomes(frame)), [ID, *responder.features]
     ):
         amount[span], kept[span] = found.amount[:, arms], found.kept[:, arms]
-    return Outcomes(amount, kept)
+    return PotentialOutcomes(amount, kept)
 
 
-def _places(responder: Responder, offers: Sequence[Offer]) -> list[int]:
+def _places(responder: UpliftModel, offers: Sequence[Offer]) -> list[int]:
     names = [each.name for each in responder.offers]
     return [names.index(each.name) for each in offers]
 
 
 def untried(
-    responder: Responder, frame: pl.DataFrame, offers: Sequence[Offer], choice: Choice
+    responder: UpliftModel, frame: pl.DataFrame, offers: Sequence[Offer], choice: Choice
 ) -> Iterator[str]:
     """Where the list leans on kinds of customer that the experiment never covered.
 

@@ -118,7 +118,7 @@ def learn(files: list[Path] | None, **options: Any) -> None:
 def plan(run: Path, file: Path, **options: Any) -> None:
     """Choose whom to contact, with which offer."""
     as_json, given = _given(options)
-    from eprofits.api._delivering import Destination
+    from eprofits.api._list_writer import Destination
 
     chosen = eprofits.plan(run, file, progress=True, **given)
     places = Destination.of(given.get("out"), given.get("control_out"))

@@ -12,10 +12,10 @@ from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import counted, fold, listing
 from eprofits.diagnostics import InputError
+from eprofits.economics._offer import Offer
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.study.storage._saved_run import Run
-from eprofits.study.training._responder import Responder
-from eprofits.value._offer import Offer
+from eprofits.response._uplift import UpliftModel
+from eprofits.run._run import Run
 
 FEWEST = 30  # customers in an arm
 
@@ -30,7 +30,7 @@ class Experiment:
     usual: Payoffs  # whose value is that of an outcome of 1
     inputs: list[str]  # the columns that may be features
     excluded: dict[str, str]
-    responder: Responder  # not yet fitted
+    responder: UpliftModel  # not yet fitted
     run: Run  # that values and scores the customers of a plan
     choices: list[str]
     doubts: list[str]  # about the comparison itself
@@ -58,17 +58,8 @@ class Experiment:
         }
         return replace(self, usual=usual, **own)
 
-    def fitted(self, seed: int) -> Responder:
+    def fitted(self, seed: int) -> UpliftModel:
         return self.responder.fitted(self.frame, self.y, self.arm, self.chance, self.customer, seed)
-
-
-def given_offers(given: Any) -> list[Offer]:
-    offers: list[Any] = [given] if isinstance(given, Offer | str) else list(given or ())
-    if not all(isinstance(each, Offer) for each in offers):
-        raise InputError("`offers=` takes Offer objects, such as Offer('voucher', cost=20).")
-    if len({each.name for each in offers}) < len(offers):
-        raise InputError("Two offers have the same name. Give each its own.")
-    return offers
 
 
 def by_arm(offers: Sequence[Offer], arms: Sequence[str]) -> dict[str, Offer]:

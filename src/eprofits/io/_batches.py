@@ -13,16 +13,16 @@ import narwhals as nw
 import polars as pl
 
 from eprofits.diagnostics import InputError
-from eprofits.io._cells import Places, trimmed, typed
-from eprofits.io._delimited import split
-from eprofits.io._frames import from_frame
-from eprofits.io._layout import records
-from eprofits.io._limits import most, within
+from eprofits.io._csv import split
+from eprofits.io._data_frames import from_frame
+from eprofits.io._header_row import records
 from eprofits.io._parquet import scan_parquet
 from eprofits.io._paths import local
 from eprofits.io._portions import parts
-from eprofits.io._selection import Selection
-from eprofits.io._sources import is_path, kind_of, read_cells, reading, streamed, tidy_names
+from eprofits.io._size_limits import most, within
+from eprofits.io._source import is_path, kind_of, read_raw, reading, streamed, tidy_names
+from eprofits.io._type_inference import Places, trimmed, typed
+from eprofits.io.database._sql_source import SqlSource
 
 ROWS = 1_000_000
 CELLS = 5_000_000
@@ -57,13 +57,13 @@ def batches(source: Any, encoding: str = "utf-8", decimal: str | None = None) ->
     elif kind in ("text", "gzip") and local(source).stat().st_size > SMALL:
         with reading(source, f"{kind} file"):
             yield from _from_text(source, kind == "gzip", encoding, decimal)
-    elif isinstance(source, Selection):
+    elif isinstance(source, SqlSource):
         with closing(source.parts(FETCHED)) as fetched:
             yield from _from_parts(map(_renamed, fetched), decimal)
     elif (frame := streamed(source)) is not None:
         yield from _from_engine(frame, decimal)
     else:
-        cells = read_cells(source, encoding=encoding, decimal=decimal)
+        cells = read_raw(source, encoding=encoding, decimal=decimal)
         rows, places, _ = records(cells.header, cells.frame, cells.places, cells.notes)
         yield Batch(rows, places, cells.points, decimal, cells.notes, _zones(source))
 

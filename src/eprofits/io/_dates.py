@@ -9,7 +9,7 @@ import polars as pl
 
 from eprofits._text import counted, listing
 from eprofits.diagnostics import InputError
-from eprofits.io._levels import MISSING
+from eprofits.io._distinct_values import MISSING
 
 _TIME = r"(?:[t ,]+\d{1,2}:\d\d.*)?$"
 _CLOCK = r"[t ,](?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))? ?(?P<half>[ap]\.?m)?"

@@ -9,9 +9,9 @@ import polars as pl
 
 from eprofits._text import listing
 from eprofits.diagnostics import InputError
-from eprofits.io._engines import OWN
-from eprofits.io._limits import within
+from eprofits.io._lazy_frames import OWN
 from eprofits.io._paths import is_hidden
+from eprofits.io._size_limits import within
 
 # In these formats, a log says which of the files and rows still count.
 _LOGS = {

@@ -9,9 +9,9 @@ from typing import Any, Self
 import narwhals as nw
 import polars as pl
 
-from eprofits.io._cells import Places
-from eprofits.io._engines import collected
-from eprofits.io._sources import Cells, is_path, read_cells, reading, streamed
+from eprofits.io._lazy_frames import collected
+from eprofits.io._source import RawTable, is_path, read_raw, reading, streamed
+from eprofits.io._type_inference import Places
 
 ROWS, CELLS = 2**20, 2**25  # the most in a batch, but for the last
 _SPARE = 8  # the last batch may be longer by one part in so many, so that none is tiny
@@ -37,7 +37,7 @@ class Portions:
 
     def read(
         self, columns: Sequence[str], typed: Iterable[str]
-    ) -> tuple[Iterator[Cells], int | None]:
+    ) -> tuple[Iterator[RawTable], int | None]:
         """The batches, and their number if that is known. ``typed`` columns are read by the rules
         for cells, which need all of a column's text at once, so any such text makes one batch."""
         frame, schema = self.frame.select(*columns), self.frame.collect_schema()
@@ -56,11 +56,11 @@ class Portions:
         )
         return self._batches(slices), len(starts)
 
-    def _batches(self, found: Iterable[tuple[pl.DataFrame, bool]]) -> Iterator[Cells]:
+    def _batches(self, found: Iterable[tuple[pl.DataFrame, bool]]) -> Iterator[RawTable]:
         done = 0
         with reading(self.source, "Parquet file") if is_path(self.source) else nullcontext():
             for part, last in found:
-                cells = read_cells(part, **self.options)
+                cells = read_raw(part, **self.options)
                 places = Places(cells.places.noun, cells.places.numbers + done)
                 yield replace(cells, places=places, ends=(not done, last))
                 done += len(part)

@@ -14,14 +14,14 @@ from eprofits._docstrings import documented
 from eprofits._text import listing
 from eprofits._validation import as_labels, same_rows
 from eprofits.diagnostics import DataWarning, InputError, unknown
+from eprofits.economics._economics import Economics
+from eprofits.economics._scorers import positive as positive_label
 from eprofits.metrics import Cost, CostMatrix, Metric, Objective, Parameter, Strategy
 from eprofits.metrics._metric import KEYWORDS, BaseMetric, Scorer, read_columns
 from eprofits.metrics._named import FOUR_COSTS
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._routing import Routed
 from eprofits.models._settings import Settable
-from eprofits.value._economics import Economics
-from eprofits.value._scorers import positive as positive_label
 
 
 def two_classes(y: Any, pos_label: object = None) -> tuple[Any, Bools]:

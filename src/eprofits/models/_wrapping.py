@@ -17,13 +17,13 @@ from eprofits._arrays import Floats
 from eprofits._docstrings import documented
 from eprofits._text import listing
 from eprofits.diagnostics import InputError
+from eprofits.economics._economics import Economics
 from eprofits.metrics import Metric
 from eprofits.metrics._named import FOUR_COSTS, on_four_costs
 from eprofits.metrics._scorer import positive_scores
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import TakesCosts
 from eprofits.models._routing import Routed
-from eprofits.value._economics import Economics
 
 
 def take(values: Any, rows: Any) -> Any:

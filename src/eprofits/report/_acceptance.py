@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from eprofits.economics._offer import Offer
+from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.report._brief import ASSUMED, Answer
 from eprofits.report._words import joined, percent, setting
-from eprofits.value._offer import Offer
-from eprofits.value._pricing import Pricing
 
 _WHO = "customers who would have left"
 
@@ -22,7 +22,7 @@ class Acceptance:
     def of(
         cls,
         offers: Sequence[Offer],
-        pricing: Pricing,
+        pricing: UnitEconomics,
         needed: float | None,
         measured: Collection[str] = (),
     ) -> Self:

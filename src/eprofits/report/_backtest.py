@@ -1,10 +1,10 @@
 """A backtest, in words, a table and figures."""
 
 from eprofits._text import months_text
+from eprofits.evaluation._results import Results
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
 from eprofits.report._figure import Figure
 from eprofits.report._tables import COUNT, WHOLE, Column, TextTable, tabulated
-from eprofits.study.judging._results import Results
 
 
 def backtest_tables(results: Results) -> list[TextTable]:

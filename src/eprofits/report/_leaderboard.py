@@ -1,10 +1,10 @@
 """The tables that set a comparison's models side by side."""
 
 from eprofits._money import Money
+from eprofits.evaluation._results import Results
+from eprofits.report._study_verdict import judged_on, rule_in_words, whom
 from eprofits.report._tables import COUNT, SHARE, THREE, TWO, Column, TextTable, tabulated
-from eprofits.report._verdict import judged_on, rule_in_words, whom
 from eprofits.report._words import INTERVAL
-from eprofits.study.judging._results import Results
 
 SCORES: list[Column] = [("auc", "AUC", THREE), ("f1", "F1", THREE), ("accuracy", "Accuracy", THREE)]
 

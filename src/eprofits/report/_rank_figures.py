@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from eprofits.evaluation._profit_curves import side_by_side
+from eprofits.evaluation._results import Results
 from eprofits.report._chart import Axis, Chart
 from eprofits.report._figure import Figure
-from eprofits.study.judging._curves import side_by_side
-from eprofits.study.judging._results import Results
 
 _SPOKES = {"auc": "AUC", "f1": "F1", "accuracy": "Accuracy", "emp": "EMP", "e_profits": "Profit"}
 _RANKED = {"auc": "AUC", "e_profits": "Profit", "e_profits_top": "Top-20% profit"}

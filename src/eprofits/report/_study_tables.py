@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from eprofits.evaluation._results import Results
+from eprofits.evaluation._sensitivity import Segment, Variant
+from eprofits.evaluation._statistics import Statistics
 from eprofits.report._leaderboard import SCORES, total
 from eprofits.report._tables import COUNT, THREE, TWO, Column, TextTable, tabulated
 from eprofits.report._words import INTERVAL, percent
-from eprofits.study.judging._results import Results
-from eprofits.study.judging._statistics import Statistics
-from eprofits.study.judging._what_if import Segment, Variant
 
 _SEGMENTS = {"value_quintile": "lifetime value, in fifths", "tenure_band": "tenure"}
 _SETTINGS = {

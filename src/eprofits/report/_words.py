@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from eprofits._money import Money
+from eprofits.evaluation._bootstrap import CONFIDENCE
 from eprofits.report._brief import SURE, Answer
-from eprofits.study.judging._bootstrap import CONFIDENCE
 
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 

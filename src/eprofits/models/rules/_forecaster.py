@@ -21,6 +21,7 @@ from eprofits._docstrings import documented
 from eprofits._text import listing
 from eprofits._validation import one_of
 from eprofits.diagnostics import DataWarning, InputError
+from eprofits.economics._economics import Economics
 from eprofits.metrics import Objective, Strategy
 from eprofits.models._base import Model, draw_seed, steps
 from eprofits.models._calibration import Calibration
@@ -41,7 +42,6 @@ from eprofits.models._wrapping import (
     with_weights,
 )
 from eprofits.models.rules._table import TableEncoder
-from eprofits.value._economics import Economics
 
 COSTS_AT_PREDICT = """
 **parameters

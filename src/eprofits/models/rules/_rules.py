@@ -14,13 +14,13 @@ from eprofits._docstrings import documented
 from eprofits._validation import number
 from eprofits.costs._costs import break_even
 from eprofits.diagnostics import DataWarning
+from eprofits.economics._economics import Economics
 from eprofits.metrics import Objective
 from eprofits.models._base import cut_between
 from eprofits.models._encoding import Features
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models.boosting._boosters import STEADY_LIGHTGBM
 from eprofits.models.rules._forecaster import COSTS_AT_PREDICT, Forecaster, expected, of_rows
-from eprofits.value._economics import Economics
 
 _SLOW_AND_SMALL: dict[str, Any] = {
     "n_estimators": 300,

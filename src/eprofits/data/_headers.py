@@ -1,0 +1,141 @@
+"""Which column is the label, the tenure, the revenue and the id."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from eprofits._text import fold, listing
+from eprofits.diagnostics import InputError, unknown
+from eprofits.economics._time_units import words
+
+AMOUNTS = ("tenure", "revenue", "clv")  # the roles that an Economics names
+_WHO = "(?:(?:customer|cust|client|account|subscriber|subscription|member|user|contract) ?)"
+_SPAN = "(?:days?|weeks?|months?|years?)"
+_IN = f"(?: (?:in )?{_SPAN})?"
+_PERIOD = "(?:weekly|monthly|quarterly|annual|yearly)"
+_MONEY = "(?:charges?|revenue|fees?|bill|spend|price|payment|amount)"
+_BILLED = "(?:billing|plan|payment|subscriptions?|price|recurring)"
+_WHEN = " ?(?:date|dt|at|on)"
+_ZONE = " (?:utc|gmt|[ecmp][sd]?t|ces?t|local(?: time)?)$"  # after a date's header
+_CURRENCY = "(?: (?:in )?(?:usd|eur|gbp))?"
+
+# Usual headers, as lower-case words. A match on an earlier line hides those on later lines.
+_HEADERS = {
+    "label": [
+        f"(?:is |has |did |{_WHO})?churn(?:ed|er)?(?: (?:flag|label|status|value|ind|indicator))?",
+        "(?:is |has )?(?:exited|attrition|attrited|cancell?ed)(?: flag)?",
+        f"{_WHO}status",
+        "label|target|status",
+    ],
+    "tenure": [
+        f"{_WHO}?tenure{_IN}",
+        f"{_WHO}(?:length|duration){_IN}|(?:account|subscription) age{_IN}"
+        f"|{_SPAN} (?:active|subscribed|in service|as (?:a )?customer|with (?:us|company))",
+    ],
+    "revenue": [
+        f"(?:(?:avg |average )?monthly ?(?:recurring )?{_MONEY}|{_MONEY} (?:per month|monthly)"
+        f"|(?:mrr|arpu|arpa)(?: amount)?){_CURRENCY}",
+        f"(?:{_PERIOD} ?(?:recurring )?{_MONEY}|{_MONEY} (?:per (?:quarter|year)|{_PERIOD})"
+        f"|arr(?: amount)?|revenue){_CURRENCY}",
+    ],
+    "clv": [f"(?:clv|cltv|ltv|(?:customer )?life ?time value|customer value){_CURRENCY}"],
+    "start": [
+        f"{_WHO}?(?:start(?:ed)?|sign(?:ed)? ?up|join(?:ed)?|activation|subscribed){_WHEN}"
+        f"|{_WHO}since|date (?:joined|started|of (?:joining|sign ?up))|joined|start",
+        f"{_WHO}?(?:created|registration|registered){_WHEN}",
+        f"(?:issue|inception){_WHEN}",
+        f"(?:billing )?period start(?:{_WHEN})?|valid from",
+    ],
+    "end": [
+        f"(?:churn(?:ed)?|cancel(?:l?ed|l?ation)?|termination|leaving|left){_WHEN}"
+        "|date (?:left|churned|cancell?ed)",
+        f"{_WHO}?end(?:ed)?{_WHEN}|end",
+        f"(?:billing )?period end(?:{_WHEN})?|valid (?:to|until)",
+    ],
+    # What is charged each period, which needs that period beside it.
+    "amount": [f"(?:{_BILLED} )*(?:amount|price|fee){_CURRENCY}"],
+    "period": [
+        f"(?:(?:.* )?{_BILLED} (?:cycle )?(?:interval|frequency|period|cycle|term)|interval)"
+        f"(?: (?:unit|count|length))?{_IN}"
+    ],
+    "active": ["(?:is |still )?active(?: flag)?"],
+    "snapshot": [
+        "snapshot(?: (?:date|month|dt|at|day|period))?|as of(?: (?:date|month))?",
+        "(?:(?:report|reporting|billing|calendar|observation|activity|year) ?)?month"
+        "(?: (?:end|start|date))?|yyyymm|(?:report|reporting|observation) (?:date|period)",
+        "period(?: date)?|date|week|quarter|cutoff",
+    ],
+    "arm": [
+        "(?:(?:treatment|test|experiment|campaign|offer) )?(?:arm|variant)|assignment"
+        "|treatment(?: group)?|treated|(?:test|experiment) group",
+        "offer(?: name| type)?",
+        "group",
+    ],
+    "id": [f"{_WHO}(?:id|number|no|key)|id", ".* (?:id|uuid|guid)"],
+}
+
+
+def same_header(name: str | None, columns: Iterable[str]) -> list[str]:
+    """The columns that are this name, however its words are cased and separated."""
+
+    def bare(header: str) -> str:
+        return re.sub(r"[\s_.\-]", "", fold(header)) or header
+
+    columns = list(columns) if name else []
+    for spelt in (str, fold, bare):
+        wanted = spelt(str(name))
+        if found := [each for each in columns if spelt(each) == wanted]:
+            return found
+    return []
+
+
+def resolve(name: str, columns: Iterable[str]) -> str:
+    """Return the column that a user means."""
+    if len(same := same_header(name, columns := list(columns))) != 1:
+        raise unknown("column", name, columns)
+    return same[0]
+
+
+@lru_cache(2**13)
+def _spelt(header: str) -> str:
+    return re.sub(_ZONE, "", words(header))
+
+
+def candidates(role: str, columns: Iterable[str]) -> list[str]:
+    spelt = {name: _spelt(name) for name in columns}
+    for pattern in map(re.compile, _HEADERS[role]):
+        if found := [name for name in spelt if pattern.fullmatch(spelt[name])]:
+            return found
+    return []
+
+
+def find(role: str, columns: Iterable[str]) -> str | None:
+    """Return the one column with a usual header for the role. More than one is the user's call."""
+    found = candidates(role, columns)
+    if len(found) > 1:
+        raise InputError(
+            f"Several columns could be the {role}: {listing(found)}. Name one with `{role}=`."
+        )
+    return found[0] if found else None
+
+
+def looks_like_id(header: str) -> bool:
+    saved_index = re.fullmatch(r"unnamed 0|index|row ?(?:number|num|no)?", words(header))
+    return bool(saved_index or candidates("id", [header]))
+
+
+def looks_like_label(header: str) -> bool:
+    return any(re.fullmatch(pattern, words(header)) for pattern in _HEADERS["label"][:2])
+
+
+def names_a_customer(header: str) -> bool:
+    return bool(re.fullmatch(f"{_WHO}|kunde|cliente|klant|phone|msisdn", words(header)))
+
+
+def records_leaving(header: str) -> bool:
+    """Whether an end date's header speaks of what happened, and not of a contract's term."""
+    return bool(re.fullmatch(_HEADERS["end"][0], _spelt(header)))
+
+
+def looks_like_account(header: str) -> bool:
+    return bool(re.fullmatch(_HEADERS["id"][0], words(header)))

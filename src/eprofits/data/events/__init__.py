@@ -1,0 +1,1 @@
+"""Tables of dated events, such as logins and tickets, as features at each cut-off."""

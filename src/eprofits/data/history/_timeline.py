@@ -1,0 +1,96 @@
+"""Who was a customer when, whatever the shape of the file that says so.
+
+A spell is an unbroken stretch as a customer. A cut-off is a day, one in each month, from which
+churn is forecast. The horizon is the number of months that such a forecast covers.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from eprofits._arrays import Floats
+from eprofits.data._calendar import NEVER, date_of
+
+
+@dataclass(frozen=True)
+class Timeline(ABC):
+    # A row for each unbroken stretch of custom: "spell", "customer", the "first" month at whose
+    # cut-off it counts, the month of its "exit" if it has ended, and whether the customer "left".
+    spells: pl.DataFrame
+    cutoffs: pl.DataFrame  # "month" and "day". The last is today's: the day after the export.
+    known: int  # outcomes are known for the months before this one
+    # "row", "start", "end", "revenue" and "left", to look for columns that hold hindsight
+    records: pl.DataFrame
+
+    @property
+    def as_of(self) -> int:
+        return int(self.cutoffs["day"][-1]) - 1
+
+    @property
+    @abstractmethod
+    def settled(self) -> int:
+        """The last day up to which departures are known."""
+
+    @property
+    @abstractmethod
+    def spans(self) -> pl.DataFrame:
+        """By spell: the "customer", its first day "since", and the day they had "gone", if any."""
+
+    def left(self, after: int, until: int) -> pl.DataFrame:
+        """Whether each "customer" who had joined by one day had "left" by a later one."""
+        spans = self.spans.filter(pl.col("since") <= after).sort("customer", "since")
+        latest = spans.unique("customer", keep="last", maintain_order=True)
+        return latest.select("customer", left=(pl.col("gone") <= until).fill_null(False))
+
+    @abstractmethod
+    def at(self, cutoffs: pl.DataFrame, customers: range) -> pl.DataFrame:
+        """A row for each of these customers at each cut-off at which they were active.
+
+        It has "customer", "spell", "day", "month", the source's "row" that describes them, and
+        then the features.
+        """
+
+    def too_short(self, horizon: int, shorter: int) -> str:
+        """What to try where there are too few outcomes. ``shorter`` is a horizon that fits."""
+        months = self.cutoffs["month"].unique().sort().to_numpy()
+        if horizon % (step := int(np.diff(months).min(initial=NEVER)) if len(months) > 1 else 1):
+            return f"Its snapshots are {step} months apart, so set `horizon=` to {step}."
+        export = (
+            f"Set `horizon=` to {shorter} or less, or export"
+            if 1 <= shorter < horizon
+            else "Export"
+        )
+        later = f"If the export is later than {date_of(self.as_of)}, set `as_of=`."
+        return f"{export} more of the past. {later}"
+
+    def is_dated(self, month: pl.Expr) -> pl.Expr:
+        """Whether it is known who was still there when a month began."""
+        return month <= self.known
+
+    def by_month(self, first: int, end: int) -> tuple[Floats, Floats]:
+        """The departures in each of these months, and the customers at its cut-off."""
+
+        def counts(months: pl.Series) -> Floats:
+            places = (months.drop_nulls() - first).clip(0, end - first).to_numpy()
+            return np.bincount(places, minlength=end - first + 1)[:-1].astype(np.float64)
+
+        spells = self.spells.filter(pl.col("exit").fill_null(end) >= pl.col("first").clip(first))
+        active = np.cumsum(counts(spells["first"]) - counts(spells["exit"] + 1))
+        return counts(spells.filter("left")["exit"]), active
+
+    def recent(self, horizon: int) -> float | None:
+        """The share who left within the latest horizon that is over, if anyone did."""
+        first = self.known - horizon
+        active = self.spells.filter(
+            pl.col("first") <= first, pl.col("exit").fill_null(first) >= first
+        )
+        left = active.filter("left", pl.col("exit") < self.known)
+        return len(left) / len(active) if len(left) else None
+
+
+def of_customers(frame: pl.DataFrame, customers: range) -> pl.DataFrame:
+    """The frame is in order of customer."""
+    low, high = np.searchsorted(frame["customer"].to_numpy(), [customers.start, customers.stop])
+    return frame[int(low) : int(high)]

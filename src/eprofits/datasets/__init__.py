@@ -1,0 +1,1 @@
+"""Public and simulated customers, for examples, the demo and tests."""

@@ -1,0 +1,348 @@
+"""The public face of a valuation, a response and an offer's terms."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import narwhals as nw
+import polars as pl
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from eprofits._arrays import Bools, Floats
+from eprofits._docstrings import documented
+from eprofits._frames import column, frame_like
+from eprofits._validation import as_labels, both_classes, number, one_of, same_rows
+from eprofits.costs._matrix import CostMatrix
+from eprofits.diagnostics import DataWarning, InputError, unknown
+from eprofits.economics._horizon import Period
+from eprofits.economics._lazy_payoffs import CHURNED, COUNT, Tallied, label_of
+from eprofits.economics._retention_setting import curve_for
+from eprofits.economics._scorers import ProfitScorer, StrategyScorer, outcomes, positive
+from eprofits.economics._time_units import UNITS, unit_in_header, unit_or_column
+from eprofits.economics._unit_economics import Response, Terms, UnitEconomics, negative_values
+from eprofits.economics._value import Valuation
+from eprofits.io._lazy_frames import OWN, lazy, numbers
+from eprofits.io._lazy_type_inference import with_numbers
+from eprofits.metrics._expected import Savings
+from eprofits.metrics._glossary import E_PROFITS_TERMS
+from eprofits.metrics._metric import Metric, Scorer
+from eprofits.metrics._payoffs import SEGMENTS, cost_matrix
+from eprofits.metrics._strategy import Strategy
+from eprofits.settings._checks import Threshold, check_threshold
+from eprofits.settings._economics import EconomicsOptions
+from eprofits.settings._option import checked, glossary, values
+
+_TERMS = """
+X
+    A data frame with one row for each customer, and the columns that the settings name.
+y
+    Whether each customer churned: 0 and 1, booleans, or two labels of which ``pos_label`` is the
+    churner's. With a lazy frame, pass the name of the column.
+y_score
+    Each customer's churn probability. With a lazy frame, pass the name of the column.
+"""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+@documented(glossary(EconomicsOptions))
+class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
+    """What customers are worth and what contacting them costs, read from a data frame's columns.
+
+    Name the ``revenue`` and ``tenure`` columns and call :meth:`fit`, which learns how long
+    customers stay. If you already have lifetime values, name that column as ``clv`` instead. You
+    can then value customers, score a model in money, or pass the object to a model as ``loss``.
+
+    With a lazy frame, pass labels and scores as the names of its columns. A method then returns
+    that frame, still lazy, with the result added as columns.
+
+    Attributes
+    ----------
+    curve_
+        The fitted retention curve, with tenure in months, or None without a tenure column.
+    retention_step_
+        The number of months over which retention is measured.
+    average_retention_
+        The training customers' mean probability of staying for that many more months. The e-Profits
+        paper calls it the average retention rate (ARR).
+
+    Examples
+    --------
+    A contact pays at a lower churn probability for the more valuable customer:
+
+    >>> import polars as pl
+    >>> from eprofits import Economics
+    >>> X = pl.DataFrame({"revenue": [100, 20, 50, 80], "tenure": [1, 1, 2, 3]})
+    >>> economics = Economics(revenue="revenue", tenure="tenure").fit(X, [0, 1, 1, 0])
+    >>> economics.lifetime_value(X[:2]).round().tolist()
+    [60.0, 12.0]
+    >>> economics.break_even(X[:2]).round(2).tolist()
+    [0.18, 0.52]
+    """
+
+    @documented(_TERMS)
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Learn the retention curve, which says how long customers of each tenure go on to stay.
+
+        Pass only training rows, so that the outcomes of test rows do not leak into their values.
+        """
+        pricing = self._checked(fitted=False)
+        if (frame := lazy(X)) is not None:
+            tallied = Tallied.of(pricing, self._typed(frame), {CHURNED: label_of(frame, y)})
+            return self._learn(tallied.customers, self._marks(tallied.counts[CHURNED]))
+        # In a search, a misspelt column would only show later, as NaN scores.
+        for name in pricing.columns:
+            with unit_or_column(name in pricing.valuation.billing_columns):
+                column(X, name)
+        same_rows({"X": X, "y": y})
+        return self._learn(X, y)
+
+    @documented(_TERMS)
+    def predict_retention(self, X: Any) -> Any:
+        """Return each customer's probability of staying for ``retention_step_`` more months."""
+        if (value := self._pricing.valuation).learnt is None:
+            raise NotFittedError(
+                "Economics has no retention curve. Name a `tenure=` column and call "
+                "fit(X_train, y_train) first."
+            )
+        if (frame := lazy(X)) is None:
+            return value.kept(X)
+        tallied = Tallied.of(self._pricing, self._typed(frame), {})
+        kept = tallied.with_values(**{OWN: value.kept(tallied.customers)})
+        return _result(frame, kept, {"retention": nw.col(OWN)})
+
+    @documented(_TERMS)
+    def lifetime_value(self, X: Any) -> Any:
+        """Return each customer's lifetime value, in the currency of the revenue.
+
+        A customer with negative revenue is valued at zero.
+        """
+        if (frame := lazy(X)) is None:
+            return self._checked().payoffs(X, warn=True).clv
+        _, priced, payoffs = self._in_engine(frame, {})
+        return _result(frame, priced, {"clv": payoffs.clv})
+
+    @documented(_TERMS)
+    def break_even(self, X: Any) -> Any:
+        """Return the churn probability above which contacting each customer is expected to pay.
+
+        It is ``inf`` for a customer whose contact never pays.
+        """
+        if (frame := lazy(X)) is None:
+            return self._checked().payoffs(X, warn=True).break_even()
+        _, priced, payoffs = self._in_engine(frame, {})
+        return _result(frame, priced, {"break_even": payoffs.break_even()})
+
+    @documented(E_PROFITS_TERMS, _TERMS)
+    def breakdown(
+        self,
+        X: Any,
+        y: ArrayLike,
+        y_score: ArrayLike,
+        *,
+        threshold: Threshold = "break-even",
+        top: float = 1.0,
+        top_by: str = "revenue",
+    ) -> Any:
+        """Return a table of each customer's value, costs, decision and profit.
+
+        It has the columns of :func:`eprofits.metrics.e_profits_breakdown`, and is in X's library.
+        """
+        rule = check_threshold("threshold", threshold), top, top_by
+        if (frame := lazy(X)) is None:
+            payoffs = self._checked().payoffs(X, warn=True)
+            known, probability = outcomes(X, y, y_score, self.pos_label)
+            return frame_like(payoffs.breakdown(known, probability, *rule), X, same_index=True)
+        if top != 1:
+            raise InputError(
+                f"`top=` is {top!r}, which needs the customers to be sorted, and that is not done "
+                "on a lazy frame. Either collect the frame first, or use evaluate()."
+            )
+        label = label_of(frame, y if isinstance(y_score, str) else None)
+        tallied, priced, rows = self._in_engine(frame, {CHURNED: label}, str(y_score))
+        labels = tallied.counts[CHURNED].unique()
+        churned = label.is_in(labels.filter(self._marks(labels)).to_list())
+        return _result(frame, priced, rows.breakdown(churned, numbers(priced, str(y_score)), *rule))
+
+    def cost_matrix(self) -> CostMatrix:
+        """Return these costs as a :class:`~eprofits.metrics.CostMatrix`, for use with any strategy.
+
+        :meth:`parameters` gives the values that it needs for each customer.
+        """
+        self._check_settings()
+        matrix = cost_matrix()
+        rates = sorted((values(self, Terms) | values(self, Response)).items())
+        return matrix.set_default(**{k: v for k, v in rates if not isinstance(v, str)})
+
+    @documented(_TERMS)
+    def parameters(self, X: Any) -> dict[str, Floats]:
+        """Return the values that :meth:`cost_matrix` needs for these customers, as a dict.
+
+        It holds ``clv``, their lifetime values, and any cost or rate that is read from a column.
+        """
+        return self._checked().parameters(X, warn=True)
+
+    @documented(E_PROFITS_TERMS, _TERMS)
+    def scorer(
+        self,
+        strategy: Strategy | None = None,
+        *,
+        threshold: Threshold = "break-even",
+        top: float = 1.0,
+        top_by: str = "revenue",
+        per_customer: bool = True,
+        **options: Any,
+    ) -> Callable[..., float]:
+        """Return a scorer for scikit-learn's ``scoring=``, which measures a model in money.
+
+        It is called as ``scorer(estimator, X, y)``, reads its columns from X, takes
+        ``sample_weight`` and can be pickled. It keeps the retention curve as it is fitted now. At
+        the default ``threshold``, an estimator that trained on costs or has its own decision rule
+        is judged on the decisions of its ``predict``.
+
+        Parameters
+        ----------
+        strategy
+            By default the score is e-Profits, the profit of contacting the flagged customers. Pass
+            a :class:`~eprofits.metrics.Strategy` to score :meth:`cost_matrix` with that instead,
+            signed so that higher is better. ``threshold``, ``top`` and ``per_customer`` must then
+            be left unset.
+        per_customer
+            If true, the score is the profit per customer, so that folds of different sizes can be
+            compared. If false, it is each fold's total.
+        **options
+            The strategy's own keywords, such as ``baseline`` for
+            :class:`~eprofits.metrics.Savings`.
+        """
+        # A search turns errors in a scorer into NaN scores, so raise them here.
+        pricing = self._checked()
+        if strategy is not None:
+            if (threshold, top, per_customer) != ("break-even", 1, True):
+                raise InputError(
+                    "A strategy decides for itself which customers count, so pass it alone. "
+                    "Leave `threshold=`, `top=` and `per_customer=` unset, or leave out "
+                    "`strategy=`."
+                )
+            if isinstance(strategy, Savings) and options.get("baseline", "zero_one") in (
+                "zero",
+                "zero_one",
+            ):
+                raise InputError(
+                    "Contacting nobody costs nothing in e-Profits, so savings cannot be "
+                    "expressed as a share of that cost. Set `baseline=` to 'one' (contact "
+                    "everyone), 'prior' or the name of a column of scores, or use the strategy "
+                    "Profit."
+                )
+            metric = Metric(self.cost_matrix(), strategy)
+            metric._check_names(options, strategy.options)
+            return StrategyScorer(pricing, self.pos_label, Scorer(metric, options))
+        if options:
+            raise unknown("argument", min(options), ("threshold", "top", "top_by", "per_customer"))
+        number("top", top, 0, 1)
+        one_of("top_by", top_by, SEGMENTS)
+        threshold = check_threshold("threshold", threshold)
+        return ProfitScorer(pricing, self.pos_label, threshold, top, top_by, per_customer)
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()
+        return twin._over(self._period)
+
+    @property
+    def _period(self) -> Period | None:
+        """The months that the label covers. They come from the table, so they are not a setting."""
+        period: Period | None = vars(self).get("_covers")
+        return period
+
+    def _over(self, period: Period | None) -> Self:
+        """Set the period, in place. Another window needs another fit; another horizon does not."""
+        self._covers = period
+        return self
+
+    @property
+    def _pricing(self) -> UnitEconomics:
+        """The settings as they stand, with whatever was last learnt."""
+        given: Any = vars(self) | {name: self._unit(name) for name in UNITS}
+        given["learnt"] = given.get("_learnt") and replace(
+            given["_learnt"],
+            curve=self.curve_,
+            step=self.retention_step_,
+            average=self.average_retention_,
+        )
+        given["period"] = self._period
+        overridden = type(self).predict_retention is not Economics.predict_retention
+        given["predict"] = copy(self).predict_retention if overridden else None
+        valuation = Valuation(**{each.name: given[each.name] for each in fields(Valuation)})
+        return UnitEconomics(
+            valuation, Response(**values(self, Response)), Terms(**values(self, Terms))
+        )
+
+    def _learn(self, X: Any, y: Any) -> Self:
+        """Rows that have ``COUNT`` each stand for so many customers."""
+        self._learnt = self.curve_ = None
+        if self.tenure is not None:
+            churned = as_labels(y, positive(self.pos_label, y), len(X), "y")
+            both_classes(churned, "y")
+            counts = X[COUNT].to_numpy() if isinstance(X, pl.DataFrame) and COUNT in X else None
+            self._learnt = learnt = self._pricing.valuation.learn(X, churned, counts)
+            self.curve_, self.retention_step_ = learnt.curve, learnt.step
+            self.average_retention_ = learnt.average
+        return self
+
+    def _check_settings(self) -> None:
+        checked(self)
+        curve_for(self.retention)
+        one_of("tenure_unit", self._unit("tenure_unit"), UNITS["tenure_unit"])
+        if not isinstance(unit := self._unit("revenue_unit"), str):
+            raise unknown("`revenue_unit=`", unit, UNITS["revenue_unit"])
+        if self.revenue is not None and self.clv is not None:
+            raise InputError(
+                f"Both `revenue=` ({self.revenue!r}) and `clv=` ({self.clv!r}) were given. Name a "
+                "column of revenue to compute lifetime values from, or a column of lifetime "
+                "values that you already have, not both."
+            )
+
+    def _checked(self, fitted: bool = True) -> UnitEconomics:
+        self._check_settings()
+        if self.clv is None and (self.revenue is None or self.tenure is None):
+            raise InputError(
+                "The customers cannot be valued yet. Name the `revenue=` and `tenure=` columns, "
+                "or name a column of lifetime values that you already have with `clv=`."
+            )
+        if fitted and self.clv is None and getattr(self, "_learnt", None) is None:
+            raise NotFittedError(
+                "Economics has no retention curve yet, so it cannot tell how long customers will "
+                "stay. First call fit(X_train, y_train)."
+            )
+        return self._pricing
+
+    def _unit(self, setting: str) -> str:
+        header = str(getattr(self, setting.removesuffix("_unit")))
+        usual = next(iter(UNITS[setting]))
+        return getattr(self, setting) or unit_in_header(setting, header) or usual
+
+    def _marks(self, labels: pl.Series) -> Bools:
+        labels = labels.replace("", None) if labels.dtype == pl.String else labels
+        return as_labels(labels, positive(self.pos_label, labels), len(labels), "y")
+
+    def _typed(self, frame: Any, *scores: str) -> Any:
+        return with_numbers(frame, self._pricing.numbers | dict.fromkeys(scores, "score"))
+
+    def _in_engine(
+        self, frame: Any, by: Mapping[str, Any], *scores: str
+    ) -> tuple[Tallied, Any, Any]:
+        pricing = self._checked()
+        tallied = Tallied.valued(pricing, self._typed(frame, *scores), by, scores)
+        if negative := int(tallied.counts["negative"].sum()):
+            message = negative_values(pricing.valuation.money, negative)
+            warnings.warn(message, DataWarning, stacklevel=3)
+        priced, (payoffs,) = tallied.under([pricing])
+        return tallied, priced, payoffs
+
+
+def _result(frame: Any, priced: Any, columns: dict[str, Any]) -> Any:
+    """The user's frame with these columns, in its own library."""
+    own = [name for name in frame.collect_schema() if name not in columns]
+    return priced.select(*own, **columns).to_native()

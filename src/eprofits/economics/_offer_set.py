@@ -1,0 +1,134 @@
+"""Who is contacted, and with which payoffs. With one offer and no limit, that is break-even."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import narwhals as nw
+import numpy as np
+
+from eprofits._arrays import Bools, Floats, Indices
+from eprofits.economics._knapsack import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack
+from eprofits.economics._limits import Limits
+from eprofits.economics._potential_outcomes import expected_gains
+from eprofits.io._lazy_frames import only
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.settings._checks import Threshold
+
+
+class CampaignShare(NamedTuple):
+    """Customers who compete for the limits of one campaign."""
+
+    rows: Indices
+    share: float  # of all that campaign's customers, and so of its limits
+
+
+class Assignment(NamedTuple):
+    """A contact list, as arrays or as an engine's expressions."""
+
+    payoffs: Payoffs  # of each customer's offer; for those left alone, of their best one
+    contacted: Any  # a mark for each customer, or their chance of being drawn
+    offer: Any = 0  # its place among the offers
+
+    def among(self, values: Any) -> Any:
+        """Zero for the customers who are left alone."""
+        lazy = isinstance(self.contacted, nw.Expr)
+        return only(self.contacted, values) if lazy else values * self.contacted
+
+    def profits(self, y: Any) -> Any:
+        return self.among(self.payoffs.gain(y))
+
+
+@dataclass(frozen=True)
+class OfferSet:
+    """The offers that some customers can be given, and the limits on them.
+
+    The customers may be in a lazy frame only if there is one default offer and no limit.
+    """
+
+    usual: Payoffs  # of the economics' own offer
+    limits: Limits = field(default_factory=Limits)
+    frame: Any = None  # with any columns that the offers name
+    parts: Sequence[CampaignShare] = ()
+    # A study asks for the same list many times, and each takes a solver.
+    _solved: dict[bytes, Any] = field(default_factory=dict)
+
+    @cached_property
+    def options(self) -> list[Payoffs]:
+        return [each._payoffs(self.usual, self.frame) for each in self.limits.named] or [self.usual]
+
+    def under(self, usual: Payoffs) -> Self:
+        """With other economics for whatever the offers leave unset."""
+        return replace(self, usual=usual)
+
+    def accepted_by(self, rate: float) -> Self:
+        """With one acceptance rate for every offer."""
+        offers = [replace(each, accept_rate=None) for each in self.limits.offers]
+        limits = replace(self.limits, offers=offers)
+        return replace(self, usual=self.usual.at(accept_rate=rate), limits=limits)
+
+    def break_even(self) -> Any:
+        """The churn probability above which some offer pays."""
+        first, *others = (each.break_even() for each in self.options)
+        return np.fmin.reduce([first, *others]) if others else first
+
+    def listed(self, probability: Any, threshold: Threshold = "break-even") -> Assignment:
+        """Return the contact list with the highest expected profit.
+
+        A numeric threshold rules out the customers at or below it. If no limit is set, all the
+        customers above it are then contacted.
+        """
+        if self.limits.usual:
+            return Assignment(self.usual, self.usual.contacted(probability, threshold))
+        gain = expected_gains(probability, self.options)
+        offer = gain.argmax(axis=0)
+        contacted = gain.max(axis=0) > 0 if threshold == "break-even" else probability > threshold
+        if self.limits.scarce:
+            choice = self._allocated(gain * contacted, self.limits.costs(probability, self.options))
+            contacted = choice != NOBODY
+            offer = np.where(contacted, choice, offer)
+        return Assignment(self._mixed(offer), contacted, offer)
+
+    def drawn(self, among: Any, offer: int, risk: float) -> Assignment:
+        """Return a list that gives one offer to the marked customers, who churn at this rate.
+
+        If the limits do not cover them all, each counts by an equal chance of being chosen, so that
+        the total does not depend on a random draw.
+        """
+        if self.limits.scarce:
+            among = among * np.ones(len(self.usual.clv))
+            cost = self.limits.costs(risk, self.options)[offer] * among
+            for rows, share in self.parts:
+                among[rows] *= self.reach(offer, share, cost[rows].sum(), among[rows].sum())
+        return Assignment(self.options[offer], among, offer)
+
+    def reach(self, offer: int, share: float, cost: Any, heads: Any) -> Any:
+        """The part of a list of this cost and length that a share of the limits allows."""
+        room = self.limits.scaled(share)
+        places = min(room[HEADS], room[CAPACITIES][offer])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.fmin(1.0, np.fmin(room[BUDGET] / cost, places / heads))
+
+    def _allocated(self, gain: Floats, cost: Floats) -> Indices:
+        key = hashlib.blake2b(gain.tobytes() + cost.tobytes()).digest()
+        if key not in self._solved:
+            choice = np.full(gain.shape[1], NOBODY, np.min_scalar_type(-len(gain)))
+            for rows, share in self.parts:
+                knapsack = Knapsack.of(gain[:, rows], cost[:, rows], self.limits.scaled(share))
+                choice[rows] = knapsack.solve()[0]
+            self._solved[key] = choice
+        return np.asarray(self._solved[key], np.intp)
+
+    def _mixed(self, offer: Indices) -> Payoffs:
+        """Each customer's payoffs under their own offer."""
+        if len(options := self.options) == 1:
+            return options[0]
+        has: list[Bools] = [offer == place for place in range(len(options))]
+        rates = {
+            name: np.select(has, [e.rates[name] for e in options]) for name in self.usual.rates
+        }
+        # An amount stands for fixed costs and shares of value alike.
+        rates["cost"] = np.select(has, [each.offer for each in options])
+        return Payoffs.of(self.usual.revenue, self.usual.clv, **rates)

@@ -1,0 +1,57 @@
+"""What ``retention=`` may be, and how that is stored."""
+
+from typing import Any
+
+from sklearn.base import clone
+
+from eprofits._text import fold
+from eprofits.diagnostics import InputError, unknown
+from eprofits.economics._covariate_retention import ByLevel, Cox
+from eprofits.economics._retention import BetaGeometric, Curve, KaplanMeier, Weibull
+
+KINDS: dict[str, type[Curve]] = {
+    "kaplan-meier": KaplanMeier,
+    "weibull": Weibull,
+    "beta-geometric": BetaGeometric,
+}
+_SHORT = {"km": KaplanMeier, "by": KaplanMeier, "sbg": BetaGeometric}
+_STORED = {kind.__name__: kind for kind in (*KINDS.values(), ByLevel, Cox)}
+
+
+def curve_for(retention: Any) -> Curve:
+    """Return an unfitted curve of its own."""
+    if isinstance(retention, Curve):
+        curve: Curve = clone(retention)
+        return curve
+    if type(retention).__name__ == "CoxPHFitter":
+        return Cox.of(retention)
+    if not isinstance(retention, str):
+        raise InputError(
+            "`retention=` takes a name such as 'weibull', a curve, or a fitted lifelines "
+            f"CoxPHFitter, not {type(retention).__name__}."
+        )
+    name, by, column = retention.partition(":")
+    kind = (KINDS | _SHORT).get(fold(name).replace("_", "-").removeprefix("shifted-"))
+    if kind is None or (fold(name) == "by" and not by):
+        raise unknown("`retention=`", retention, [*KINDS, "by:COLUMN", "weibull:COLUMN"])
+    return ByLevel(column.strip(), kind()) if by else kind()
+
+
+def to_json(retention: Any) -> Any:
+    if isinstance(retention, str):
+        return retention
+    curve = curve_for(retention)
+    settings = curve.get_params(deep=False)
+    inner = {"curve": to_json(curve.curve)} if isinstance(curve, ByLevel) else {}
+    return {"kind": type(curve).__name__} | settings | inner
+
+
+def from_json(stored: Any) -> Any:
+    if isinstance(stored, str):
+        return stored
+    settings = dict(stored)
+    kind = settings.pop("kind")
+    if kind not in _STORED:
+        raise unknown("stored retention curve", kind, _STORED)
+    inner = {"curve": from_json(settings["curve"])} if "curve" in settings else {}
+    return _STORED[kind](**settings | inner)

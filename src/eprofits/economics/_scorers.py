@@ -1,0 +1,141 @@
+"""The scorers that an Economics hands to a search, and the labels that they read."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from eprofits._arrays import Bools, Floats
+from eprofits._text import listing
+from eprofits._validation import (
+    as_labels,
+    as_numbers,
+    as_probabilities,
+    as_values,
+    as_weights,
+    same_rows,
+)
+from eprofits.diagnostics import InputError, unknown
+from eprofits.economics._unit_economics import UnitEconomics
+from eprofits.metrics._metric import Scorer
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.metrics._scorer import RoutedScorer, own_decisions, positive_scores, without_x
+from eprofits.settings._checks import Threshold
+from eprofits.settings._economics import BOUNDS
+
+
+def positive(pos_label: object, y: ArrayLike) -> object:
+    """Return ``pos_label``, or None if it is text and the labels are already numbers."""
+    return None if isinstance(pos_label, str) and np.asarray(y).dtype.kind in "biuf" else pos_label
+
+
+def outcomes(X: Any, y: ArrayLike, y_score: ArrayLike, pos_label: object) -> tuple[Bools, Floats]:
+    same_rows({"X": X, "y": y, "y_score": y_score})
+    churned = as_labels(y, positive(pos_label, y), len(X), "y")
+    return churned, as_probabilities("y_score", y_score, len(churned))
+
+
+@dataclass(frozen=True)
+class _Priced(RoutedScorer):
+    """It reads the cost matrix's values from X. A value that is routed to it takes precedence."""
+
+    pricing: UnitEconomics
+    pos_label: object
+
+    def __repr__(self) -> str:
+        return f"<Scorer {self.__name__!r} that reads the columns {listing(self.pricing.columns)}>"
+
+    @property
+    def _rates(self) -> dict[str, float | str]:
+        return {name: rate for name, rate in self.pricing.rates.items() if name != "margin"}
+
+    def _routable(self) -> Collection[str]:
+        return {"clv", *self._rates}
+
+    def _pos_label(self) -> object:
+        return self.pos_label
+
+    def _check_routed(self, given: Collection[str]) -> None:
+        needed = {"clv", *(name for name, rate in self._rates.items() if isinstance(rate, str))}
+        if not needed <= {*given}:
+            raise without_x(needed, "**economics.parameters(X)")
+
+
+@dataclass(frozen=True, repr=False)
+class ProfitScorer(_Priced):
+    threshold: Threshold
+    top: float
+    top_by: str
+    per_customer: bool
+
+    @property
+    def __name__(self) -> str:
+        return "e_profits_per_customer" if self.per_customer else "e_profits_total"
+
+    def __call__(
+        self, estimator: Any, X: Any, y: ArrayLike, sample_weight: Any = None, **routed: Any
+    ) -> float:
+        same_rows({"X": X, "y": y, "sample_weight": sample_weight, **routed})
+        label, payoffs = positive(self.pos_label, y), self.pricing.payoffs(X, warn=True)
+        if routed:
+            payoffs = self._payoffs(len(X), {"clv": payoffs.clv} | payoffs.rates | routed, payoffs)
+        acting = own_decisions(estimator, X, label) if self.threshold == "break-even" else None
+        if acting is None or (self.top < 1 and hasattr(estimator, "predict_proba")):
+            scores = positive_scores(estimator, X, label, probabilities=True)
+        else:
+            scores = acting.astype(np.float64)
+        churned, scores = outcomes(X, y, scores, label)
+        acting = payoffs.contacted(scores, self.threshold) if acting is None else acting
+        return self._earned(payoffs, churned, acting, scores, sample_weight)
+
+    def _of_decisions(
+        self, y: ArrayLike, acting: Any, sample_weight: Any = None, **given: Any
+    ) -> float:
+        if self.top < 1:
+            raise InputError(
+                f"`top=` is {self.top:g}, but TunedThresholdClassifierCV shows its scorer only "
+                "decisions, from which the top segment of customers cannot be ranked. Leave "
+                "`top=` unset."
+            )
+        self._check_routed(given)
+        churned = as_labels(y, positive(self.pos_label, y), len(acting), "y")
+        payoffs = self._payoffs(len(acting), self._rates | given)
+        return self._earned(payoffs, churned, acting, acting, sample_weight)
+
+    def _payoffs(self, rows: int, given: dict[str, Any], read: Payoffs | None = None) -> Payoffs:
+        clv = as_numbers("clv", given.pop("clv"), rows, 0)
+        if strange := given.keys() - self._rates.keys():
+            raise unknown("parameter", min(strange), sorted(self._routable()))
+        rates = {name: as_values(name, rate, rows, *BOUNDS[name]) for name, rate in given.items()}
+        return Payoffs.of(clv if read is None else read.revenue, clv, **rates)
+
+    def _earned(
+        self, payoffs: Payoffs, y: Bools, acting: Any, scores: Floats, sample_weight: Any
+    ) -> float:
+        weights = as_weights(sample_weight, len(y))
+        profits = payoffs.gain(y) * acting * payoffs.segment(scores, self.top, self.top_by, weights)
+        if self.per_customer:
+            return float(np.average(profits, weights=weights))
+        return float(profits.sum() if weights is None else profits @ weights)
+
+
+@dataclass(frozen=True, repr=False)
+class StrategyScorer(_Priced):
+    scorer: Scorer
+
+    @property
+    def __name__(self) -> str:
+        return self.scorer.__name__
+
+    def __call__(
+        self, estimator: Any, X: Any, y: ArrayLike, sample_weight: Any = None, **routed: Any
+    ) -> float:
+        known = self.pricing.parameters(X, warn=True) | routed
+        label = positive(self.pos_label, y)
+        return self.scorer(estimator, X, y, sample_weight, pos_label=label, **known)
+
+    def _of_decisions(self, y: ArrayLike, acting: Any, **given: Any) -> float:
+        self._check_routed(given)
+        return self.scorer._of_decisions(y, acting, pos_label=positive(self.pos_label, y), **given)

@@ -1,0 +1,1 @@
+"""Databases as sources, and as the home of lists and ledgers."""

@@ -1,0 +1,1 @@
+"""The record of campaigns, and the contact list that is its export."""

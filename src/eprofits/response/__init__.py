@@ -1,0 +1,1 @@
+"""How does each offer change a customer's risk?"""

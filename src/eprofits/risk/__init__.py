@@ -1,0 +1,1 @@
+"""Will a customer leave within the horizon, if left alone?"""

@@ -1,0 +1,1 @@
+"""Split the customers, tune each family of models, and fit the winner."""

@@ -1,1 +1,0 @@
-"""Splitting, tuning, predicting and the statistics of a comparison; the run folder."""

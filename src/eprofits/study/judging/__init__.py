@@ -1,1 +1,0 @@
-"""From probabilities to profits, intervals and what-ifs. Nothing here fits a model."""

@@ -1,1 +1,0 @@
-"""Splitting the customers, and fitting and tuning the models."""

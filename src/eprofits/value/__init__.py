@@ -1,1 +1,0 @@
-"""Retention curves, and the economics that turn a table's columns into payoffs."""

@@ -1,0 +1,180 @@
+"""Models under offers and a budget, against enumeration, plans and sums done by hand."""
+
+import itertools
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from eprofits import DataWarning, Economics, InputError, Offer, compare, evaluate, plan
+from eprofits.datasets._simulated_business import World, simulate_business
+
+OFFERS = [
+    Offer("voucher", cost=30, contact_cost=2, accept_rate=0.3),
+    Offer("call", cost=0, contact_cost=45, accept_rate=0.6, capacity=2),
+]
+FLAT = Offer("flat", cost=0, contact_cost=10, accept_rate=1)
+READY = Economics(clv="value")
+
+
+def earned(frame, offers):
+    """From each customer's offer by name, without the package's formulas."""
+    value, left, names = frame["value"].to_numpy(), frame["churned"].to_numpy(), np.array(offers)
+    voucher = np.where(left, 0.3 * (value - 30), -30) - 2
+    return (names == "voucher") * voucher + (names == "call") * (left * 0.6 * value - 45)
+
+
+@pytest.mark.parametrize("budget_on", ["worst-case", "expected"])
+def test_the_list_and_perfect_foresight_are_the_best_of_all_lists(budget_on):
+    rng = np.random.default_rng(3)
+    p, value, left = rng.uniform(0.2, 0.9, 8), rng.uniform(200, 900, 8), np.arange(8) % 3 > 0
+    frame = pl.DataFrame({"p": p, "value": value, "churned": left})
+    lists = np.array([*itertools.product(["", "voucher", "call"], repeat=8)])
+
+    def best(risk):
+        sure = [earned(frame.with_columns(churned=each), lists) for each in (True, False)]
+        taken = 1 - 0.7 * risk if budget_on == "expected" else 1
+        cost = (lists == "voucher") * (2 + 30 * taken) + (lists == "call") * 45
+        fits = (cost.sum(axis=1) <= 160) & ((lists == "call").sum(axis=1) <= 2)
+        return lists[((risk * sure[0] + (1 - risk) * sure[1]).sum(axis=1) * fits).argmax()]
+
+    limits = {"offers": OFFERS, "budget": 160, "budget_on": budget_on}
+    study = evaluate(frame, score="p", economics=READY, **limits)
+    assert study.predictions["offer_p"].to_list() == best(p).tolist()
+    assert study.table["e_profits"][0] == pytest.approx(earned(frame, best(p)).sum())
+    assert study.baselines["perfect"] == pytest.approx(earned(frame, best(left)).sum())
+
+
+@pytest.fixture(scope="module")
+def rivals():
+    """One score knows the surest churners and no others. The other knows a little of everyone."""
+    kind = np.repeat([0, 1, 2], [50, 350, 600])
+    left = np.arange(1000) % 10 < np.array([10, 4, 0])[kind]
+    sharp, broad = np.where(kind == 0, 1, 140 / 950), np.where(kind < 2, 190 / 400, 0)
+    columns = {"churned": left, "value": 60.0, "sharp": sharp, "broad": broad}
+    return pl.DataFrame(columns | {"kind": np.array(["x", "y", "z"])[kind]}).sample(
+        fraction=1, shuffle=True, seed=0
+    )
+
+
+def test_a_budget_turns_the_ranking_round_and_binds_the_baselines(rivals):
+    given = {"score": ["sharp", "broad"], "economics": READY, "offers": FLAT}
+    free, tight = evaluate(rivals, **given), evaluate(rivals, **given, budget=500)
+    assert (free.winner, free.table["e_profits"].to_list()) == ("broad", [7400, 2500])
+    assert (tight.winner, tight.table["e_profits"][0]) == ("sharp", 2500)
+    assert tight.table["contacted"].to_list() == [50, 50]
+    rules = [each.to_dict()["simple_rule"] for each in (free, tight)]
+    assert rules == ["kind is x or y", "kind is x"]
+    assert free.baselines["everyone"] == 190 * 60 - 10_000
+    expected = {"nobody": 0, "everyone": 1400 / 20, "simple_rule": 2500, "perfect": 2500}
+    assert tight.baselines == pytest.approx(expected)
+    assert "contacting customers at random within the limits" in tight.verdict
+
+
+def test_a_threshold_bars_those_below_it_from_a_limited_list(rivals):
+    given = {"score": "broad", "economics": READY, "offers": FLAT, "budget": 500}
+    assert evaluate(rivals, **given, threshold=0.4).table["contacted"][0] == 50
+    assert evaluate(rivals, **given, threshold=0.5).table["contacted"][0] == 0
+
+
+def test_a_list_that_overspends_its_expected_budget_is_named(rivals):
+    offer = Offer("voucher", cost=20, contact_cost=0, accept_rate=0.2)
+    limits = {"offers": offer, "budget": 500, "budget_on": "expected"}
+    study = evaluate(rivals.with_columns(p=1.0), score=["p", "sharp"], economics=READY, **limits)
+    assert [each.split()[3] for each in study.warnings if "really cost" in each] == ["'p'"]
+
+
+@pytest.fixture(scope="module")
+def limited(scored):
+    offers = [OFFERS[0], Offer("share", offer_rate=0.05, capacity=20)]
+    economics = Economics(lifetime_months=36, accept_rate=0.5)
+    return evaluate(scored[:500], score="good", economics=economics, offers=offers, budget=2500)
+
+
+def test_a_plan_takes_the_offers_of_its_run_and_makes_the_same_list(limited, scored, tmp_path):
+    limited.save(tmp_path / "run")
+    active, judged = scored[:500].drop("churned"), limited.predictions.filter(offer_good="")
+    listed = limited.predictions.join(judged, "id", how="anti")
+    assert set(listed["offer_good"]) == {"voucher", "share"}
+    for run in (limited, tmp_path / "run"):
+        chosen = plan(run, active, budget=2500)
+        found = chosen.contacts.select("customer_id", "offer")
+        assert sorted(found.rows()) == sorted(listed.select("id", "offer_good").rows())
+        assert "takes those of its run: 'voucher', 'share'" in chosen.verdict
+        assert not any("budget" in each for each in chosen.warnings)
+    with pytest.warns(DataWarning, match="under a budget of 2,500, but this plan has no budget"):
+        other = plan(tmp_path / "run", active, offers=[FLAT])
+    assert set(other.contacts["offer"]) == {"flat"}
+
+
+def test_every_table_and_figure_shows_that_list(limited, scored):
+    total, contacted = (limited.table[key][0] for key in ("e_profits", "contacted"))
+    segments = limited.segments()
+    assert (segments["e_profits"].sum(), segments["contacted"].sum()) == pytest.approx(
+        (total, contacted)
+    )
+    assert segments["everyone"].sum() == pytest.approx(limited.baselines["everyone"])
+    curve = limited.figures["profit"].plot.data[0]
+    assert (curve.x[-1], curve.y[-1]) == pytest.approx((contacted / 500, total), rel=1e-3)
+    offers = [Offer(**each) for each in limited.to_dict()["limits"]["offers"]]
+    economics = Economics(lifetime_months=36, accept_rate=0.1)
+    again = evaluate(scored[:500], score="good", economics=economics, offers=offers, budget=2500)
+    varied = limited.sensitivity(accept_rate=0.1)["e_profits"][0]
+    assert varied == pytest.approx(again.table["e_profits"][0])
+    assert varied != pytest.approx(total)
+    with pytest.raises(InputError, match="`offer_rate=` would change nothing"):
+        limited.sensitivity(offer_rate=0.1)
+
+
+def test_held_out_rows_and_folds_get_their_share_of_the_limits(rivals):
+    given = {"economics": READY, "models": "logit", "folds": 2, "jobs": 1, "holdout": 0.4}
+    rows = rivals.drop("sharp", "broad")
+    study = compare(rows, **given, offers=FLAT, budget=200)
+    # The 200 buy 20 contacts among 1,000 customers, and each goes to a sure churner.
+    assert study.table.select("contacted", "e_profits").row(0) == (8, 8 * 50)
+    assert study.table["cv_score"][0] == pytest.approx(20 * 50 / 1000)
+    assert "40% of all, so they get a budget of 80" in study.verdict
+    few = Offer("few", cost=0, contact_cost=10, capacity=10)
+    kept = compare(rows, **given, offers=few, tune_on="log-loss")
+    assert kept.table["contacted"][0] == 4
+    assert "best value-weighted log loss" in " ".join(kept.to_dict()["assumptions"])
+
+
+def test_each_campaign_of_a_backtest_has_the_whole_budget_or_that_of_its_sample(monkeypatch):
+    history = simulate_business(500, World(months=12, predating=0.6)).subscriptions
+    given = {"horizon": 1, "holdout": 0.2, "models": "logit", "folds": 2, "jobs": 1}
+    study = compare(history, **given, offers=Offer("flat", cost=0, contact_cost=1), budget=12)
+    assert len(study.backtest) > 1
+    assert set(study.backtest["contacted"]) == {12}
+    assert study.backtest["profit"].mean() == pytest.approx(study.table["e_profits"][0])
+    assert study.backtest["everyone"].mean() == pytest.approx(study.baselines["everyone"])
+    monkeypatch.setattr("eprofits.data.history._panel.MOST_ROWS", 2500)
+    sample = compare(history, **given, offers=Offer("flat", cost=0, contact_cost=1), budget=12)
+    share = sample.backtest["customers"].sum() / study.backtest["customers"].sum()
+    assert share < 0.8
+    assert sample.backtest["contacted"].mean() == pytest.approx(12 * share, abs=1.5)
+
+
+def test_flags_set_the_limits_and_a_settings_file_does_not(command, rivals, tmp_path):
+    rivals.write_csv("rivals.csv")
+    (tmp_path / "plan.toml").write_text(
+        'budget = 5\ncalibrate = true\n[[offers]]\nname = "dear"\ncost = 50\n'
+    )
+
+    def result(*more):
+        usual = "rivals.csv", "--score", "broad", "--clv", "value", "--json"
+        return json.loads(command("evaluate", *usual, *more)[1])
+
+    assert result("--config", "plan.toml") == result()
+    found = result("--budget", 500, "--offer", "flat:cost=0,contact_cost=10")
+    assert (found["limits"]["budget"], found["models"][0]["contacted"]) == (500, 50)
+
+
+@pytest.mark.parametrize("given", [{"budget": 5}, {"offers": FLAT}, {"calibrate": True}])
+def test_a_lazy_frame_is_refused_and_a_large_file_is_read(given, rivals, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match=f"`{next(iter(given))}=` needs the customers in memory"):
+        evaluate(rivals.lazy(), score="broad", economics=READY, **given)
+    monkeypatch.setattr("eprofits.io._source.STREAMED_ROWS", 10)
+    rivals.write_parquet(path := tmp_path / "large.parquet")
+    assert "row" in evaluate(path, score="broad", economics=READY, **given).predictions.columns

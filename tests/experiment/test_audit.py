@@ -1,0 +1,200 @@
+"""Measuring a campaign, where the truth is known."""
+
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.stats import sem
+
+from choosing import choose
+from eprofits import DataWarning, Economics, InputError, Offer, audit
+from eprofits.campaign import _allocation
+from eprofits.economics._knapsack import Knapsack
+from eprofits.economics._limits import Limits
+from eprofits.experiment._campaign_effect import measure
+
+OFFERS = [
+    Offer("call", cost=0, contact_cost=20, accept_rate=0.3, capacity=200),
+    Offer("discount", offer_rate=0.1, contact_cost=5, accept_rate=0.5),
+]
+
+
+def campaigns(control, count):
+    """Lists with simulated outcomes, each with what it forecast and what it truly earned."""
+    rng = np.random.default_rng(0)
+    frame, risk = pl.DataFrame({"clv": rng.lognormal(6.5, 0.7, 3000)}), rng.beta(2, 4, 3000)
+    payoffs = [
+        each._payoffs(Economics(clv="clv")._pricing.payoffs(frame), frame) for each in OFFERS
+    ]
+    limits = Limits(OFFERS, 50_000, "worst-case", None, control)
+    for seed in range(count):
+        choice = choose(risk, payoffs, np.ones(3000, bool), limits, seed)
+        rows = choice.columns
+        sent, size = ~rows["control"], len(choice.rows)
+        leaving = rng.random(size) < rows["churn_probability"]
+        saved = leaving & sent & (rng.random(size) < rows["accept_rate"])
+        churned = leaving & ~saved
+        spend = np.where(churned, rows["contact_cost"], rows["cost"])[sent].sum()
+        found = measure(pl.DataFrame(rows | {"churned": churned}))
+        yield choice.summary.to_dict(), found.to_dict(), rows["clv"][saved].sum() - spend, spend
+
+
+@pytest.mark.parametrize("control", [0.5, 0.1])
+def test_the_intervals_cover_the_truth_and_the_forecast_is_unbiased(control, monkeypatch):
+    monkeypatch.setattr(_allocation, "_by_budget", lambda *_: (0, 0, []))  # slow, and not looked at
+    solved, solve = [], Knapsack.solve
+
+    def once(knapsack):  # every campaign has the same best list
+        solved[:] = solved or solve(knapsack)
+        return solved
+
+    monkeypatch.setattr(Knapsack, "solve", once)
+    covered, errors = [], []
+    for forecast, found, earned, spend in campaigns(control, 500):
+        truth = {
+            "effect": forecast["expected_effect"],
+            "accept_rate": found["forecast_accept_rate"],
+            "incremental_profit": forecast["expected_profit"],
+        }
+        covered.append([found[k]["low"] <= truth[k] <= found[k]["high"] for k in truth])
+        profits = np.array([earned, found["incremental_profit"]["estimate"]])
+        errors.append(
+            [*(profits / forecast["expected_profit"]), spend / forecast["expected_spend"]]
+        )
+    assert np.mean(covered, axis=0) == pytest.approx(0.955, abs=0.03)
+    assert (abs(np.mean(errors, axis=0) - 1) < 3 * sem(errors)).all()
+
+
+def contacts(contacted, control):
+    size = contacted + control
+    terms = {"churn_probability": 0.8, "clv": 100.0, "cost": 12.0, "expected_gain": 5.0}
+    terms |= {"contact_cost": 2.0, "accept_rate": 0.3, "offer": "gift"}
+    ids = [f"{number:04d}" for number in range(size)]
+    return pl.DataFrame({"id": ids, **terms, "control": np.arange(size) >= contacted})
+
+
+def test_newcombes_published_interval():
+    # Example (a) of Newcombe (1998): 56/70 less 48/80 is 0.0524 to 0.3339.
+    listed = contacts(80, 70)
+    left = np.r_[np.arange(80) < 48, np.arange(70) < 56]
+    found = audit(listed, listed.select("id", churned=left).reverse()).to_dict()
+    assert list(found["effect"].values()) == pytest.approx([0.2, 0.0524, 0.3339], abs=5e-5)
+    assert found["accept_rate"]["estimate"] == pytest.approx(0.25)
+    assert found["spend"] == 80 * 2 + 32 * 10
+    assert found["incremental_profit"]["estimate"] == pytest.approx(16 * 100 - found["spend"])
+
+
+def test_without_a_control_group_it_claims_no_effect():
+    listed = contacts(40, 0)
+    result = audit(listed, listed.select("id", churned=pl.lit("No")))
+    assert "no control group" in result.verdict
+    assert result.to_dict()["effect"] is result.to_dict()["incremental_profit"] is None
+
+
+def test_unmatched_ids_are_reported():
+    outcomes = pl.DataFrame({"id": range(2, 50), "churned": [1, 1, 1, 0] * 12})
+    with pytest.warns(DataWarning) as caught:
+        found = audit(contacts(20, 20), outcomes).to_dict()
+    assert (found["unmatched"], found["unlisted_outcomes"]) == (["0000", "0001"], 10)
+    assert any("leading zeros" in str(each.message) for each in caught)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "message"),
+    [
+        ({"id": ["0001", "0001"], "churned": [0, 1]}, "duplicate id"),
+        ({"id": ["a", "b"], "churned": [0, 1]}, "No listed id"),
+        ({"id": ["0001", "0006"], "churned": [1, 1]}, "who left and for those who stayed"),
+        ({"ticket_id": [1, 6], "Kunde": [6, 1], "churned": [0, 1]}, "usual header for the id"),
+        ({"id": ["0001", "0002"], "result": [0, 1]}, "label"),
+        ({"id": ["0001", "0002"], "churned": ["gone", "here"]}, "churned="),
+    ],
+)
+def test_bad_outcomes_name_their_cause(outcomes, message):
+    with pytest.raises(InputError, match=message):
+        audit(contacts(5, 5), pl.DataFrame(outcomes))
+
+
+def test_a_list_with_added_columns_is_joined_on_its_id():
+    listed = contacts(20, 20)
+    outcomes = listed.select("id", churned=(pl.int_range(40) % 3 == 0) & pl.col("control"))
+    added = listed.select(pl.int_range(40).reverse().alias("rank"), pl.all())
+    added = added.rename({"churn_probability": "Churn Probability"})
+    assert audit(added, outcomes).to_dict() == audit(listed, outcomes).to_dict()
+
+
+def test_a_label_that_may_mark_stayers_needs_its_churners_named():
+    listed = contacts(20, 20)
+    outcomes = listed.select("id", saved=(pl.int_range(40) < 30).cast(int))
+    with pytest.raises(InputError, match="`churned=`"):
+        audit(listed, outcomes, label="saved")
+    result = audit(listed, outcomes, label="saved", churned=0)
+    assert result.to_dict()["effect"]["estimate"] == 0.5
+    assert result.verdict.endswith("In 'saved', 0 marks a churner.")
+
+
+def test_swapped_files_are_refused():
+    with pytest.raises(InputError, match="as plan wrote it"):
+        audit(pl.DataFrame({"id": ["1", "2"], "churned": [0, 1]}), contacts(5, 5))
+
+
+def deleted(count):
+    """400 contacted and 400 held back, of whom 160 and 240 left. Some contacted leavers vanish."""
+    listed = contacts(400, 400)
+    whole = listed.select("id", churned=np.r_[np.arange(400) < 160, np.arange(400) < 240])
+    return listed, whole, whole[count:]
+
+
+def test_missing_outcomes_that_matter_give_bounds_in_place_of_a_figure():
+    listed, whole, partial = deleted(100)
+    truth, result = audit(listed, whole).to_dict(), audit(listed, partial)
+    found, earned = result.to_dict(), truth["incremental_profit"]["estimate"]
+    # By hand: 80 or 180 customers kept, worth 100 each, less 400 contacts and the offers taken.
+    assert found["profit_bounds"] == pytest.approx(
+        {"low": 8000 - 800 - 2400, "high": 18_000 - 800 - 3400}
+    )
+    assert found["incremental_profit"]["low"] < earned == found["profit_bounds"]["low"]
+    assert found["offers"][0]["profit_bounds"] == found["profit_bounds"]
+    assert result.verdict.startswith("The campaign's profit is somewhere between 4,800 and 13,800")
+    assert "4,800 to 13,800" in result.to_html()
+
+
+def test_the_user_can_say_what_missing_means():
+    listed, whole, partial = deleted(100)
+    truth = audit(listed, whole).to_dict()["incremental_profit"]
+    for outcomes, meaning in [
+        (partial, "churned"),
+        (whole.filter(~pl.col("churned")), "churned"),
+        (whole.filter("churned"), "stayed"),
+    ]:
+        found = audit(listed, outcomes, missing=meaning).to_dict()
+        assert (found["incremental_profit"], found["profit_bounds"]) == (truth, None)
+    by_chance = audit(listed, partial, missing="random").to_dict()
+    assert (by_chance["contacted"], by_chance["profit_bounds"]) == (300, None)
+
+
+def test_a_few_missing_outcomes_leave_the_figure():
+    listed, _, partial = deleted(2)
+    assert audit(listed, partial).verdict.startswith("The campaign earned about")
+
+
+@pytest.mark.parametrize("listed_as", ["utf-8", "cp1252", "utf-16"])
+def test_the_list_may_be_in_the_named_encoding_or_as_it_was_written(tmp_path, listed_as):
+    listed, whole, _ = deleted(0)
+    named = "cp1252" if listed_as == "utf-8" else listed_as
+    for name, table, encoding in (("list", listed, listed_as), ("later", whole, named)):
+        text = table.with_columns(id="é" + pl.col("id")).write_csv()
+        (tmp_path / name).write_bytes(text.encode(encoding))
+    found = audit(tmp_path / "list", tmp_path / "later", encoding=named).to_dict()
+    assert found["effect"] == audit(listed, whole).to_dict()["effect"]
+
+
+@pytest.mark.parametrize(("left", "said"), [(300, "a rise of 15.0"), (236, "from a rise of")])
+def test_harm_is_called_harm(left, said):
+    listed = contacts(400, 400)
+    later = listed.select("id", churned=np.r_[np.arange(400) < left, np.arange(400) < 240])
+    verdict = audit(listed, later).verdict
+    assert said in verdict
+    assert not re.search(r"-[\d.]+(%| points)|of -", verdict)
+    assert ("25% more of the contacted" in verdict) == (left == 300)

@@ -1,8 +1,0 @@
-import pytest
-
-from eprofits.history._simulate import World, simulate_business
-
-
-@pytest.fixture(scope="session")
-def business():
-    return simulate_business(2500, World(months=16, predating=0.5), seed=1)

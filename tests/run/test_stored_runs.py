@@ -1,0 +1,174 @@
+"""The run folder as a stored format."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import skops.io
+from sklearn.naive_bayes import GaussianNB
+
+import eprofits
+from eprofits import Economics, InputError, Offer, compare, plan
+from eprofits.run import _model_files
+from eprofits.selection._families import _BUILT_IN
+
+STORED = Path(__file__).parents[1] / "stored"
+FREE = Offer("free", cost=0, contact_cost=0)
+
+
+class Foreign(GaussianNB):
+    pass
+
+
+@pytest.fixture(scope="module")
+def few():
+    return eprofits.simulate_customers(240, seed=3).drop("cancel_reason", "city")
+
+
+@pytest.fixture
+def run(study, tmp_path):
+    study.save(tmp_path / "run")
+    return tmp_path / "run"
+
+
+def risks(run, customers):
+    contacts = plan(run, customers.drop("churned"), offers=FREE).contacts
+    return contacts.sort("customer_id")["churn_probability"].to_numpy()
+
+
+@pytest.mark.parametrize("name", _BUILT_IN)
+def test_every_built_in_model_predicts_the_same_once_loaded(name, few, tmp_path):
+    study = compare(few, models=name, folds=2, jobs=1, out=tmp_path)
+    assert np.array_equal(risks(tmp_path, few), risks(study, few))
+
+
+@pytest.mark.parametrize("retention", ["by:contract", eprofits.BetaGeometric(), "weibull:plan"])
+def test_the_economics_are_the_same_once_loaded(retention, few, tmp_path):
+    economics = Economics(retention=retention, lifetime_months=24, discount_rate=0.1)
+    study = compare(few, models="logit", economics=economics, jobs=1, out=tmp_path)
+    assert plan(tmp_path, few).contacts.equals(plan(study, few).contacts)
+
+
+def test_other_versions_refit_the_model(run, customers, monkeypatch):
+    before = risks(run, customers)
+    monkeypatch.setattr(_model_files, "installed", lambda name: "99")
+    monkeypatch.setattr(_model_files, "load", None)
+    with pytest.warns(eprofits.DataWarning, match="refitted"):
+        assert risks(run, customers) == pytest.approx(before)
+
+
+def test_a_foreign_type_is_refused_by_name(run, few, tmp_path):
+    skops.io.dump([Foreign()], run / "model.skops")
+    with pytest.raises(InputError, match="test_stored_runs.Foreign"):
+        plan(run, few)
+    study = compare(few, models={"own": Foreign()}, jobs=1, out=tmp_path / "own")
+    with pytest.raises(InputError, match="test_stored_runs.Foreign"):
+        plan(tmp_path / "own", few)
+    assert len(plan(study, few))
+
+
+@pytest.mark.parametrize(
+    "name", ["settings.json", "results.json", "checksums.json", "model.skops", "training.parquet"]
+)
+@pytest.mark.parametrize(
+    "harm", [lambda path: path.write_bytes(path.read_bytes()[:90]), Path.unlink]
+)
+def test_a_truncated_run_is_refused(run, few, name, harm):
+    harm(run / name)
+    with pytest.raises(InputError, match=name):
+        plan(run, few)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [({"seed": 7}, "edited"), ({"format_version": 99}, "Upgrade")]
+)
+def test_an_edited_or_newer_run_is_refused(run, few, change, message):
+    path = run / "settings.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        plan(run, few)
+
+
+def stored(pattern):
+    paths = sorted(STORED.glob(pattern))
+    assert paths
+    return pytest.mark.parametrize("old", paths, ids=lambda path: str(path.relative_to(STORED)))
+
+
+@stored("*/runs/*")
+@pytest.mark.parametrize("refitted", [False, True], ids=["loaded", "refitted"])
+def test_a_released_run_plans_as_it_did(old, refitted, monkeypatch):
+    settings = json.loads((old / "run" / "settings.json").read_text())
+    then, months = settings["versions"], settings["economics"]["lifetime_months"]
+    # The first release summed a value for ever unless it was given the months.
+    asked = {} if months or settings["format_version"] > 1 else {"lifetime_months": "perpetuity"}
+    same = all(_model_files.installed(name) == then[name] for name in then.keys() - {"eprofits"})
+    if not (same or refitted):
+        pytest.skip("Fitted models load only under the libraries that stored them.")
+    monkeypatch.setattr(_model_files, "installed", lambda name: "99" if refitted else then[name])
+    expected = pl.read_csv(old / "contacts.csv").sort("customer_id")
+    chosen = plan(old / "run", old / "active.csv", offers=FREE, **asked)
+    found = chosen.contacts.sort("customer_id")
+    assert found["customer_id"].equals(expected["customer_id"])
+    # Another version of a library may draw other random numbers in a refit.
+    for name, slack in (("churn_probability", 1e-4 if same else 0.1), ("clv", 0.01)):
+        assert found[name].to_numpy() == pytest.approx(expected[name].to_numpy(), abs=slack)
+
+
+@stored("*/runs/evaluated")
+def test_a_released_run_plans_over_36_months_unless_told(old):
+    usual, named = (
+        plan(old / "run", old / "active.csv", offers=FREE, **months).contacts
+        for months in ({}, {"lifetime_months": 36})
+    )
+    assert usual.equals(named)
+
+
+@stored("*/lists/contacts.*")
+def test_a_released_list_audits_as_it_did(old):
+    expected = json.loads(old.with_name("audit.json").read_text())
+    found = eprofits.audit(old, old.with_name("outcomes.csv")).to_dict()
+    assert {key: found[key] for key in expected} == pytest.approx(expected)
+
+
+@stored("*/ledger")
+def test_a_released_ledger_opens_and_goes_on(old, tmp_path):
+    ledger = shutil.copy(old / "campaigns.db", tmp_path)
+    then = json.loads((old / "campaigns.json").read_text())["campaigns"]
+    now = eprofits.campaigns(ledger).to_dict()["campaigns"]
+    assert [each["status"] for each in now] == ["audited", "withdrawn", "over"]
+    for before, after in zip(then, now, strict=True):
+        assert {key: after[key] for key in before} == before | {"measured": after["measured"]}
+    for key in ("churn_contacted", "churn_control", "spend"):
+        assert now[0]["measured"][key] == pytest.approx(then[0]["measured"][key])
+    run = STORED / "1" / "runs" / "lightgbm"
+    chosen = plan(run / "run", run / "active.csv", ledger=ledger, cooldown=30, as_of="2025-07-15")
+    found = chosen.to_dict()
+    resting = found["campaign"], found["in_cooldown"], found["in_control_group"]
+    assert resting == (4, then[2]["contacted"], then[2]["control"])
+
+
+def test_stored_names_do_not_say_where_a_class_lives(few, tmp_path):
+    compare(few, models="cstree", folds=2, jobs=1, out=tmp_path)
+    names = skops.io.get_untrusted_types(file=tmp_path / "model.skops")
+    ours = {name for name in names if name.startswith("eprofits")}
+    assert ours == {"eprofits.models.CSTreeClassifier", "eprofits.models.Nodes"}
+
+
+@stored("*/settings.toml")
+def test_what_earlier_releases_stored_still_opens(old, tmp_path, command):
+    """Never write these files again: add a folder for each new format."""
+    old = shutil.copytree(old.parent, tmp_path / "old")
+    arguments = [old / "run", old / "active.csv", "--config", old / "settings.toml"]
+    arguments += ["--lifetime-months", "perpetuity"]
+    assert command("plan", *arguments, "--out", tmp_path / "new.csv")[0] == 0
+    then, now = pl.read_csv(old / "contacts.csv"), pl.read_csv(tmp_path / "new.csv")
+    both = then.join(now, "customer_id")
+    assert len(both) >= 0.9 * len(then)
+    for name in ("churn_probability", "clv"):
+        assert both[f"{name}_right"].to_numpy() == pytest.approx(both[name].to_numpy(), rel=0.01)
+    found = eprofits.audit(old / "contacts.csv", old / "active.csv", label="later").to_dict()
+    assert found["contacted"] + found["control"] == len(then)
