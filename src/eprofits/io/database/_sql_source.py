@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,17 @@ class SqlSource(InFile):
     @property
     def file(self) -> Path | None:
         return self.database.path
+
+    def columns(self) -> list[str]:
+        with closing(self.batches(cells=1)) as batches:
+            return next(batches).columns
+
+    def read(self) -> pl.DataFrame:
+        (whole,) = self.parts(None)
+        return whole
+
+    def batches(self, cells: int) -> Generator[pl.DataFrame]:
+        return self.parts(cells)
 
     def parts(self, cells: int | None) -> Generator[pl.DataFrame]:
         """At least one part, each with about so many cells, or else the whole."""
