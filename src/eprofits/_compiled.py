@@ -11,7 +11,7 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 # The array items that Python gets through in about the time that numba takes to load its cache.
 _PATIENCE = 300_000
 _CALL = 20  # what a call costs, in those items
-_interpreted = 0
+_interpreted = 0  # the items that this process has run as plain Python
 
 
 def compiled(kernel: Kernel) -> Kernel:
@@ -36,11 +36,12 @@ def compiled_when_busy(kernel: Kernel) -> Kernel:
         global _interpreted
         nonlocal fast
         if _interpreted < _PATIENCE:
-            _interpreted += _CALL + sum(getattr(each, "size", 0) for each in arguments)
+            _interpreted += _CALL + sum(getattr(argument, "size", 0) for argument in arguments)
             if _interpreted < _PATIENCE:
                 with np.errstate(all="ignore"):  # as silent as compiled code
                     return kernel(*arguments)
-        fast = fast or compiled(kernel)
+        if fast is None:
+            fast = compiled(kernel)
         return fast(*arguments)
 
     return cast(Kernel, run)

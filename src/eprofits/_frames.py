@@ -17,7 +17,8 @@ def column(frame: Any, name: str) -> Any:
     if not isinstance(table, nw.DataFrame):
         raise InputError(
             f"Column {name!r} is read from X, so X must be a pandas or Polars data frame, "
-            f"not {type(frame).__name__}."
+            f"not {type(frame).__name__}.",
+            code="not-a-data-frame",
         )
     if name not in table.columns:
         raise unknown("column", name, table.columns)
@@ -30,15 +31,16 @@ def distinct(frame: Any, name: str) -> tuple[list[Any], Indices]:
 
     values = column(frame, name)
     if hasattr(values, "factorize"):  # pandas, whose columns may mix types
-        places, found = values.factorize()
-        return list(found), np.asarray(places)
+        places, levels = values.factorize()
+        return list(levels), np.asarray(places)
     cells = nw.from_native(values, series_only=True).to_frame().to_polars().to_series()
-    cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
-    found = cells.drop_nulls().unique(maintain_order=True)
-    if found.is_empty():
+    if cells.dtype.is_float():
+        cells = cells.fill_nan(None)
+    levels = cells.drop_nulls().unique(maintain_order=True)
+    if levels.is_empty():
         return [], np.full(len(cells), -1)
-    places = cells.replace_strict(found, range(len(found)), default=-1)
-    return found.to_list(), places.to_numpy()
+    places = cells.replace_strict(levels, range(len(levels)), default=-1)
+    return levels.to_list(), places.to_numpy()
 
 
 def frame_like(columns: Mapping[str, Any], *sources: Any, same_index: bool = False) -> Any:
@@ -62,9 +64,11 @@ def frame_in_library_of(table: Any, source: Any) -> Any:
     if isinstance(frame_like({"empty": np.empty(0)}, source), pl.DataFrame):
         return table
     # NumPy has no booleans that may be missing, and scikit-learn takes no objects as labels.
-    gaps = [e.cast(pl.Float64) for e in table if e.dtype == pl.Boolean and e.has_nulls()]
-    columns = {
-        e.name: e.to_list() if e.dtype == pl.String else e.to_numpy()
-        for e in table.with_columns(gaps)
-    }
+    booleans_as_floats = []
+    for series in table:
+        if series.dtype == pl.Boolean and series.has_nulls():
+            booleans_as_floats.append(series.cast(pl.Float64))
+    columns = {}
+    for series in table.with_columns(booleans_as_floats):
+        columns[series.name] = series.to_list() if series.dtype == pl.String else series.to_numpy()
     return frame_like(columns, source)

@@ -15,10 +15,12 @@ def plain(value: Any) -> Any:
     if isinstance(value, Record):
         return value.to_dict()
     if isinstance(value, dict):
-        return {key: plain(each) for key, each in value.items()}
+        return {key: plain(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
-    return value.item() if isinstance(value, np.generic) else value
+        return [plain(member) for member in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    return value
 
 
 @dataclass_transform(frozen_default=True)
@@ -32,19 +34,25 @@ class Record:
 
     def __post_init__(self) -> None:
         # NumPy's scalars compare to its own booleans, which Python will not take as counts.
-        own = vars(self)
-        own.update(
-            {name: each.item() for name, each in own.items() if isinstance(each, np.generic)}
-        )
+        attributes = vars(self)
+        for name, value in attributes.items():
+            if isinstance(value, np.generic):
+                attributes[name] = value.item()
 
     def to_dict(self) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for each in fields(self):
-            value = plain(getattr(self, each.name))
-            found |= (value or {}) if hasattr(each.type, "__metadata__") else {each.name: value}
-        return found
+        content: dict[str, Any] = {}
+        for field in fields(self):
+            value = plain(getattr(self, field.name))
+            is_spread = hasattr(field.type, "__metadata__")
+            if not is_spread:
+                content[field.name] = value
+            elif value:
+                content |= value
+        return content
 
 
 class Named(Record, Generic[_Values]):
+    """A record of ``values``, with a name as its first key."""
+
     name: str
     values: Spread[_Values]
