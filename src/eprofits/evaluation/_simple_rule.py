@@ -10,7 +10,8 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._arrays import Bools, Floats, Indices, in_threads
+from eprofits._arrays import Bools, Floats, Indices
+from eprofits._threads import map_in_threads, threads_for
 from eprofits.data.infer._feature_screening import FEW_LEVELS
 from eprofits.economics._offer_set import OfferSet
 from eprofits.io._lazy_frames import marks, trimmed
@@ -110,7 +111,7 @@ def best_of(columns: Iterable[tuple[pl.Series, Stakes]], whole: Stakes) -> tuple
         return [*_levels(*column)] if column[0].n_unique() <= FEW_LEVELS else []
 
     found = [(0.0, NOBODY), (whole.profit(), EVERYONE)]
-    found += chain.from_iterable(in_threads(rules, columns, len(whole.gain)))
+    found += chain.from_iterable(map_in_threads(rules, columns, threads_for(len(whole.gain))))
     # Sums in another order differ in the last digits, which must not unseat a simpler rule.
     enough = max(profit for profit, _ in found) - 1e-9 * np.abs(whole.gain).sum()
     return next(each for each in found if each[0] >= enough)

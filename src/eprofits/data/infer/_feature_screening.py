@@ -9,8 +9,9 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._arrays import Bools, Floats, Indices, in_threads
+from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import listing
+from eprofits._threads import map_in_threads, threads_for
 from eprofits.data._customers import LabelledCustomers
 from eprofits.data._headers import looks_like_id, looks_like_label, names_a_customer, resolve
 from eprofits.data.infer._target_leakage import hindsight_beside_tenure
@@ -148,7 +149,8 @@ def screen(
 
     columns = [each for each in frame if each.name not in excluded]
     features, excluded, warnings = [], dict(excluded), []
-    for values, (reason, doubt) in zip(columns, in_threads(judged, columns, len(y)), strict=True):
+    verdicts = map_in_threads(judged, columns, threads_for(len(y)))
+    for values, (reason, doubt) in zip(columns, verdicts, strict=True):
         if reason:
             excluded[values.name] = reason
             continue
