@@ -167,7 +167,7 @@ def test_small_numbers_and_risky_cities_are_named_so_that_they_can_be_told_apart
 def test_the_advice_names_a_simple_rule_that_pays_and_a_free_offer_cannot_lose(scored):
     economics = Economics(accept_rate=0.5, lifetime_months=36)
     study = evaluate(scored, score="useless", economics=economics)
-    advice = study._brief().answers[0]
+    advice = study._brief.answers[0]
     assert advice.short == "Try a simple rule, and no model"
     assert f"earned {study.baselines['simple_rule']:,.0f} here" in advice.note
     free = evaluate(scored, score="good", economics=Economics(offer_rate=0, min_contact_cost=0))

@@ -9,7 +9,7 @@ from eprofits.api._command import command
 from eprofits.api._examples import AUDIT
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._plan import Plan
-from eprofits.api._result import PageResult
+from eprofits.api._result import PageResult, check_page_output
 from eprofits.diagnostics import InputError
 from eprofits.experiment import _audit, _ledger_audit
 from eprofits.experiment._outcomes import day_of_outcomes
@@ -29,7 +29,7 @@ from eprofits.settings._option import values
 class Audit(PageResult):
     """The result of :func:`audit`."""
 
-    _what = "An audit"
+    _page_name = "An audit"
 
 
 @with_example(AUDIT)
@@ -38,7 +38,7 @@ def audit(settings: AuditSettings) -> Audit:
     """Measure a campaign against its control group, or all the campaigns of a ledger."""
     guard = OutputGuard.of(settings)
     if settings.out is not None:
-        Audit._check(guard, settings.out, settings.force)
+        check_page_output(Audit, guard, settings.out, settings.force)
     result = (_of_list if settings.ledger is None else _of_ledger)(settings, guard)
     if settings.out is not None:
         result.save(settings.out, force=settings.force)
@@ -53,7 +53,7 @@ def _of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
         raise InputError("`control_in=` takes the control group alone, as plan wrote it.")
     later = read_raw(settings.outcomes, **values(settings, File))
     found, reading = _audit.audit(rows, later, settings)
-    planned = settings.contacts._found.currency if isinstance(settings.contacts, Plan) else None
+    planned = settings.contacts._record.currency if isinstance(settings.contacts, Plan) else None
     money = Money(settings.currency or planned)
     return Audit(
         found, audit_brief(found, reading, diagnostics.emitted_texts(), money), _guard=guard

@@ -13,7 +13,8 @@ from eprofits.data._table_summary import summarise_table
 from eprofits.evaluation._results import capped
 from eprofits.io._paths import local
 from eprofits.io._writers import text
-from eprofits.report._check_page import check_brief, settings_file
+from eprofits.report._check_page import check_brief
+from eprofits.report._settings_file import settings_file
 from eprofits.settings._commands import CheckSettings
 from eprofits.settings._groups import FilePath
 
@@ -45,9 +46,8 @@ def check(settings: CheckSettings) -> Check:
     found = summarise_table(known, screening)
     diagnostics.uncoded(*known.warnings, *screening.warnings, *capped(found.share_at_retention_cap))
     brief = check_brief(known, found, diagnostics.emitted_texts())
-    result = Check(
-        found, brief, settings_file(known, found, settings), _guard=OutputGuard.of(settings)
-    )
+    toml = settings_file(known, found.excluded, settings)
+    result = Check(found, brief, toml, _guard=OutputGuard.of(settings))
     if settings.out is not None:
         result.save(settings.out, force=settings.force)
     return result

@@ -37,7 +37,7 @@ from eprofits.settings._groups import FilePath
 class Learning(Result, HasRun):
     """The result of :func:`learn`. :func:`plan` takes it in place of a run folder."""
 
-    _found: PolicyEvaluation
+    _record: PolicyEvaluation
     _run: Run
     _settings: dict[str, Any]
     _like: Any
@@ -45,7 +45,7 @@ class Learning(Result, HasRun):
     @property
     def policies(self) -> Any:
         """What each policy would have earned on these customers, as a frame."""
-        rows = self._found.policies
+        rows = self._record.policies
         columns = {
             key: [getattr(e, key) for e in rows]
             for key in ("name", "profit", "contacted", "spend", "lead")
@@ -56,7 +56,7 @@ class Learning(Result, HasRun):
     @cached_property
     def figures(self) -> dict[str, Figure]:
         """The report's figures by name."""
-        figure = _experiment_page.spend_figure(self._found, Money(self._run.currency))
+        figure = _experiment_page.spend_figure(self._record, Money(self._run.currency))
         return {"spend": replace(figure, data=frame_like(figure.data, self._like))}
 
     def to_dict(self) -> dict[str, Any]:
@@ -65,7 +65,7 @@ class Learning(Result, HasRun):
 
     def to_html(self) -> str:
         """Return the report: one page that works offline, and names no customer."""
-        return _html.page(self._said, self.figures)
+        return _html.page(self._brief, self.figures)
 
     @documented(SAVING)
     def save(self, out: FilePath, *, force: bool = False) -> None:

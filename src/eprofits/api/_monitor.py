@@ -7,7 +7,7 @@ from eprofits._docstrings import with_example
 from eprofits.api._command import command
 from eprofits.api._examples import MONITOR
 from eprofits.api._output_guard import OutputGuard
-from eprofits.api._result import PageResult, run_of
+from eprofits.api._result import PageResult, check_page_output, run_of
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._drift import HAVE_MOVED
 from eprofits.campaign._forecast import Forecast
@@ -25,13 +25,13 @@ from eprofits.settings._option import values
 class Monitoring(PageResult):
     """The result of :func:`monitor`."""
 
-    _found: MonitorReport
-    _what = "This report"
+    _record: MonitorReport
+    _page_name = "This report"
 
     @property
     def decision(self) -> str:
         """Either ``"keep"`` or ``"retrain"``."""
-        return self._found.decision
+        return self._record.decision
 
 
 @with_example(MONITOR)
@@ -40,7 +40,7 @@ def monitor(settings: MonitorSettings) -> Monitoring:
     """Say whether to keep a run or to retrain, from a later export of the customers."""
     guard = OutputGuard.of(settings)
     if settings.out is not None:
-        Monitoring._check(guard, settings.out, settings.force)
+        check_page_output(Monitoring, guard, settings.out, settings.force)
     ledger = None if settings.ledger is None else Ledger.read(Database.of(settings.ledger))
 
     planning = PlanSettings(**values(settings, TodaySettings), economics={})
@@ -50,7 +50,7 @@ def monitor(settings: MonitorSettings) -> Monitoring:
     diagnostics.emit(*(note for note in notes if not note.text.startswith(HAVE_MOVED)))
     found = monitor_run(today, ContactHistory(ledger))
     assumed = Acceptance.of(today.offering.offers, today.offering.pricing, None)
-    guess = [] if today.run.responder else [settings.advised(assumed.caution)]
+    guess = [] if today.run.responder else [assumed.statement]
     brief = health_brief(found, ledger is not None, diagnostics.emitted_texts(), today.money, guess)
     result = Monitoring(found, brief, churn_figure(found), _guard=guard)
     if settings.out is not None:

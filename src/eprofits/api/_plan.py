@@ -40,7 +40,7 @@ from eprofits.settings._groups import FilePath
 class Plan(Result):
     """The result of :func:`plan`. Its length is that of the list, control group included."""
 
-    _found: PlanSummary
+    _record: PlanSummary
     _contacts: pl.DataFrame
     _like: Any
     _maker: Run
@@ -56,14 +56,14 @@ class Plan(Result):
     @cached_property
     def figures(self) -> dict[str, Figure]:
         """The report's figures by name."""
-        figure = _plan_page.budget_figure(self._found)
+        figure = _plan_page.budget_figure(self._record)
         return {"budget": replace(figure, data=frame_like(figure.data, self._like))}
 
     def to_html(self) -> str:
         """Return the report: one page that works offline. It shows the list's first ten ids."""
-        found, money = self._found, Money(self._found.currency)
+        found, money = self._record, Money(self._record.currency)
         top = top_of_the_list(self._contacts, found.summary, self._places, money)
-        brief = replace(self._said, tables=[*top, *self._said.tables])
+        brief = replace(self._brief, tables=[*top, *self._brief.tables])
         figures = self.figures if found.summary.worth_contacting else {}
         return _html.page(brief, figures, details=lifetimes(found.mean_clv_by_retention, money))
 
@@ -81,7 +81,7 @@ class Plan(Result):
             Where to write the control group, which is then left off the list.
         """
         places = (destination := Destination.of(out, control_out)).places
-        there = replace(self, _said=self._briefed(places), _places=places)
+        there = replace(self, _brief=self._briefed(places), _places=places)
         destination.write(self._contacts, there.to_html, self._guard, force)
 
     def to_dict(self) -> dict[str, Any]:

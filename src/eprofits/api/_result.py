@@ -1,8 +1,8 @@
-"""What the jobs share: progress on request, warnings that are kept, and a result in words."""
+"""What the results of the commands share: their numbers, their words and their warnings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from eprofits import diagnostics
 from eprofits._docstrings import documented
@@ -18,6 +18,7 @@ from eprofits.report._figure import Figure
 from eprofits.run._run import Run
 from eprofits.settings._groups import FilePath
 
+# The parameters of every result's save method, for ``documented``.
 SAVING = """
 out
     The path to write to. It is written whole or not at all.
@@ -32,33 +33,49 @@ class HasRun:
     _run: Run
 
 
-def run_of(given: Any) -> Run:
-    if isinstance(given, HasRun):
-        return given._run
-    if not is_path(given):
+def run_of(source: Any) -> Run:
+    """Return the run of a Study or a Learning, or load the one in a folder."""
+    if isinstance(source, HasRun):
+        return source._run
+    if not is_path(source):
         raise InputError(
-            f"A run is a folder, a Study or a Learning, not {type(given).__name__}. plan() takes "
-            "the run first, and then the customers."
+            f"A run is a folder, a Study or a Learning, not {type(source).__name__}.",
+            code="not-a-run",
+            hint="plan() takes the run first, and then the customers.",
         )
-    return Run.load(local(given))
+    return Run.load(local(source))
+
+
+class HasBrief(Protocol):
+    """The result of any command."""
+
+    @property
+    def _brief(self) -> Brief: ...
+
+
+def brief_of(result: HasBrief) -> Brief:
+    """Return a result's sentences and tables. As a method, this would be a promise to users."""
+    return result._brief
 
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    _found: Record
-    _said: Brief
+    """The numbers that a command arrived at, and the same in words."""
+
+    _record: Record
+    _brief: Brief
     _guard: OutputGuard = field(kw_only=True)
     _diagnostics: tuple[Diagnostic, ...] = field(kw_only=True, default_factory=diagnostics.emitted)
 
     @property
     def verdict(self) -> str:
         """The result in plain sentences."""
-        return " ".join(self._said.sentences)
+        return " ".join(self._brief.sentences)
 
     @property
     def warnings(self) -> list[str]:
         """Everything that bears on how far to trust the result."""
-        return list(self._said.warnings)
+        return list(self._brief.warnings)
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -67,36 +84,40 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
-        words = {"verdict": self.verdict, "warnings": self.warnings}
-        return self._found.to_dict() | words | {"assumptions": list(self._said.assumptions)}
-
-    def _brief(self) -> Brief:
-        return self._said
+        words = {
+            "verdict": self.verdict,
+            "warnings": self.warnings,
+            "assumptions": list(self._brief.assumptions),
+        }
+        return self._record.to_dict() | words
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self._said.verdict[0]}>"
+        return f"<{type(self).__name__}: {self._brief.verdict[0]}>"
 
     def _repr_html_(self) -> str:
-        return _html.fragment(self._said)
+        return _html.fragment(self._brief)
 
 
 @dataclass(frozen=True, repr=False)
 class PageResult(Result):
     """A result whose only file is its report."""
 
-    _what: ClassVar[str]
+    _page_name: ClassVar[str]  # what an error calls it, such as "An audit"
     _figures: Mapping[str, Figure] = field(default_factory=dict)
-
-    @classmethod
-    def _check(cls, guard: OutputGuard, out: FilePath, force: bool) -> None:
-        guard.check_text(out, force, f"{cls._what} is saved as a page", ".html", ".htm")
 
     def to_html(self) -> str:
         """Return the report: one page that works offline."""
-        return _html.page(self._said, self._figures)
+        return _html.page(self._brief, self._figures)
 
     @documented(SAVING)
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the report to an ``.html`` file."""
-        self._check(self._guard, out, force)
+        check_page_output(type(self), self._guard, out, force)
         self._guard.write_files({local(out): _writers.text(self.to_html())}, force)
+
+
+def check_page_output(
+    result_class: type[PageResult], guard: OutputGuard, out: FilePath, force: bool
+) -> None:
+    """Refuse a place that the page could not be saved to. A command asks before it starts."""
+    guard.check_text(out, force, f"{result_class._page_name} is saved as a page", ".html", ".htm")

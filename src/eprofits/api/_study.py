@@ -75,7 +75,7 @@ class Study(HasRun):
     @property
     def verdict(self) -> str:
         """What the winner earns, against what, and how sure that is, in plain sentences."""
-        return " ".join(self._brief().sentences)
+        return " ".join(self._brief.sentences)
 
     @property
     def table(self) -> Any:
@@ -204,7 +204,7 @@ class Study(HasRun):
 
     def to_html(self) -> str:
         """Return the report: one page that works offline."""
-        results, brief, figures = self._results, self._brief(), dict(self.figures)
+        results, brief, figures = self._results, self._brief, dict(self.figures)
         why = self._reasons and {
             "figure": figures.pop("drivers"),
             "table": _churn_drivers.at_risk_table(results, self._reasons),
@@ -252,6 +252,7 @@ class Study(HasRun):
     def _reasons(self) -> Reasons | None:
         return reasons(self._results)
 
+    @property
     def _brief(self) -> Brief:
         results = self._results
         tables = [
@@ -280,7 +281,7 @@ class Study(HasRun):
         return f"<Study: {_study_verdict.headline(self._results)}>"
 
     def _repr_html_(self) -> str:
-        return _html.fragment(self._brief())
+        return _html.fragment(self._brief)
 
 
 def check_output(settings: StudySettings) -> None:

@@ -210,7 +210,9 @@ def _finish(result: Any, as_json: bool, **written: object) -> None:
 
 
 def _show(result: Any, advised: Callable[[str], str] = str) -> None:
-    brief = result._brief()
+    from eprofits.api._result import brief_of
+
+    brief = brief_of(result)
     print()
     for place, sentence in enumerate(brief.sentences):
         style = "yellow" if sentence in brief.cautions else "" if place else "bold"

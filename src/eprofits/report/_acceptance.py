@@ -52,6 +52,14 @@ class Acceptance:
 
     @property
     def caution(self) -> str:
+        """The statement, with advice for a command that lets the user set the rate."""
+        if self._single == 1 and not self.measured:
+            return f"{self.statement} Set a realistic rate with `accept_rate=`."
+        return self.statement
+
+    @property
+    def statement(self) -> str:
+        """What is assumed, and where it comes from."""
         rate, accept = self._single, "accept the offer and stay"
         opening = "The acceptance rate is a guess. These figures assume that"
         if self.measured:
@@ -67,8 +75,7 @@ class Acceptance:
         elif rate == 1 and not self.measured:
             return (
                 f"The acceptance rate of 100% is a guess, and the best case: it assumes that all "
-                f"the contacted {_WHO} {accept}. The real profit will be lower.{self._break_even} "
-                "Set a realistic rate with `accept_rate=`."
+                f"the contacted {_WHO} {accept}. The real profit will be lower.{self._break_even}"
             )
         else:
             said = f"{opening} {percent(rate)} of the contacted {_WHO} {accept}."

@@ -1,0 +1,143 @@
+"""The settings file that ``check`` writes, with which other commands read a table the same way."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+import tomlkit
+from tomlkit.items import Item
+
+from eprofits.data._customers import LabelledCustomers
+from eprofits.data._tenure import LEFT
+from eprofits.data.history._panel import Panel
+from eprofits.io._source import is_path
+from eprofits.io.database._sql_source import SqlSource
+from eprofits.settings._commands import CheckSettings
+from eprofits.settings._economics import Assumptions
+from eprofits.settings._option import options
+
+# A query may hold a password, as one that reaches another server does.
+_MAY_HOLD_SECRET = re.compile(r"(?i)://|password|pwd|secret|token|credential|dblink")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
+
+
+def settings_file(
+    customers: LabelledCustomers, excluded: Mapping[str, str], settings: CheckSettings
+) -> str:
+    """Return commented TOML. ``excluded`` has the reason for each column that is left out."""
+    document = tomlkit.document()
+    document.add(
+        tomlkit.comment("Settings for eprofits. Pass this file with --config; a flag overrides it.")
+    )
+
+    _add_heading(document, "How the table is read")
+    for name, setting in _reading_settings(customers, settings).items():
+        if setting is not None:
+            document.add(name, _item(setting))
+    if "start" in customers.named and "snapshot" not in customers.named:
+        document.add("as_of", _item(customers.dates.as_of, "Change it with each export."))
+
+    _add_heading(
+        document, "Columns to leave out, and columns to use although they look like leaks or ids"
+    )
+    document.add("drop", _item(settings.drop))
+    document.add("keep", _item(settings.keep))
+    for column, reason in excluded.items():
+        note = f"{column!r} is left out: {reason}."
+        document.add(tomlkit.comment(_CONTROL_CHARACTER.sub(" ", note)))
+
+    _add_heading(document, "Economics. Put in your own figures: every profit depends on them.")
+    for field, option in options(Assumptions):
+        assumption = getattr(customers.economics, field.name)
+        if isinstance(assumption, str | int | float):
+            document.add(field.name, _item(assumption, option.help))
+    return document.as_string()
+
+
+def _add_heading(document: tomlkit.TOMLDocument, heading: str) -> None:
+    document.add(tomlkit.nl())
+    document.add(tomlkit.comment(heading))
+
+
+def _item(setting: Any, comment: str = "") -> Item:
+    toml_item: Item = tomlkit.item(_plain(setting))
+    if comment:
+        toml_item.comment(comment)
+        toml_item.trivia.comment_ws = "  "
+    return toml_item
+
+
+def _plain(setting: Any) -> Any:
+    """Whatever is no text, number or list, such as a date, is written as it would be typed."""
+    if isinstance(setting, list | tuple):
+        return [_plain(part) for part in setting]
+    if isinstance(setting, str | int | float):
+        return setting
+    return str(setting)
+
+
+def _reading_settings(customers: LabelledCustomers, settings: CheckSettings) -> dict[str, Any]:
+    """The settings that say how the table is read, with None for those that are not needed."""
+    if isinstance(customers, Panel):
+        reading = _history_settings(customers)
+    else:
+        reading = _labelled_table_settings(customers)
+    reading.setdefault("churned", settings.churned)
+    reading["events"] = _event_table_names(settings) or None
+    if isinstance(settings.customers, SqlSource):
+        reading["table"] = settings.customers.table
+        if not _MAY_HOLD_SECRET.search(settings.customers.query or ""):
+            reading["query"] = settings.customers.query
+    reading["date_order"] = customers.dates.date_order
+    reading["window"] = settings.window
+    reading["decimal"] = settings.decimal
+    reading["sheet"] = settings.sheet
+    if settings.encoding != "utf-8":
+        reading["encoding"] = settings.encoding
+    return reading
+
+
+def _history_settings(panel: Panel) -> dict[str, Any]:
+    schema = panel.recipe
+    return {
+        **schema.roles,
+        "horizon": schema.horizon,
+        "grace": schema.grace,
+        "tenure_unit": schema.tenure_unit,
+        "revenue_unit": schema.revenue_unit,
+    }
+
+
+def _labelled_table_settings(customers: LabelledCustomers) -> dict[str, Any]:
+    roles = dict(customers.roles)
+    label = roles.pop("label")
+    reading: dict[str, Any] = {}
+    if label != LEFT:  # which is no column of the user's, but was worked out from the dates
+        churners_labels = customers.frame[label].filter(customers.y).unique().sort()
+        reading["label"] = label
+        reading["churned"] = churners_labels.cast(pl.String).to_list()
+    reading.update(roles)
+    if "start" in roles:
+        del reading["tenure"]  # it is counted from that date
+    elif "tenure" in roles:
+        reading["tenure_unit"] = customers.economics.tenure_unit
+    if "revenue" in roles:
+        reading["revenue_unit"] = customers.economics.revenue_unit
+    return reading
+
+
+def _event_table_names(settings: CheckSettings) -> list[str]:
+    sources = settings.events if isinstance(settings.events, list | tuple) else [settings.events]
+    names = [_source_name(source, main=settings.customers) for source in sources]
+    return [name for name in names if name]
+
+
+def _source_name(source: Any, main: Any) -> str | None:
+    """How a settings file names a source. A frame has no name."""
+    if not isinstance(source, SqlSource):
+        return os.fspath(source) if is_path(source) else None
+    if isinstance(main, SqlSource) and main.database == source.database:
+        return source.table
+    return "#".join(filter(None, [source.database.address, source.table]))
