@@ -9,12 +9,13 @@ from sklearn.base import clone
 
 from eprofits import Economics
 from eprofits._money import Money
-from eprofits.data.infer._data_checks import unused
-from eprofits.economics._horizon import Period, months_at_stake
+from eprofits.economics._economics import unused_settings, with_context
+from eprofits.economics._horizon import Horizon
 from eprofits.economics._lazy_payoffs import COUNT
+from eprofits.economics._lifetime_value import months_at_stake
 from eprofits.evaluation._evaluator import valuations
 from eprofits.evaluation._sensitivity import lifetimes
-from eprofits.report import _lifetimes, _value_assumptions
+from eprofits.report import _lifetimes
 
 MONTHS = np.arange(37)
 TENURES = {
@@ -31,7 +32,9 @@ def stake(survival, horizon, discount=1.0):
 
 
 def economics(period, **settings):
-    return Economics(revenue="fee", tenure="tenure", margin=1, **settings)._over(period)
+    return with_context(
+        Economics(revenue="fee", tenure="tenure", margin=1, **settings), horizon=period
+    )
 
 
 def exact(tenures, window, hazard=0.03):
@@ -68,7 +71,7 @@ def test_a_fractional_horizon_is_read_between_the_months():
 @pytest.mark.parametrize("tenures", TENURES)
 def test_a_constant_hazard_is_recovered_exactly(tenures, window):
     rows = exact(TENURES[tenures], window)
-    fitted = economics(Period.of(window)).fit(rows, rows["left"])
+    fitted = economics(Horizon.of_label(window)).fit(rows, rows["left"])
     assert fitted.curve_.retention([0, 7.3, 30, 500]) == pytest.approx(0.97)
     assert fitted.lifetime_value(rows) == pytest.approx(stake(0.97**MONTHS, window)[0])
 
@@ -77,27 +80,27 @@ def test_a_constant_hazard_is_recovered_exactly(tenures, window):
 @pytest.mark.parametrize("tenures", TENURES)
 def test_other_curves_come_close(tenures, retention):
     rows = exact(TENURES[tenures], 3)
-    fitted = economics(Period.of(3), retention=retention).fit(rows, rows["left"])
+    fitted = economics(Horizon.of_label(3), retention=retention).fit(rows, rows["left"])
     assert fitted.lifetime_value(rows).mean() == pytest.approx(stake(0.97**MONTHS, 3)[0], rel=0.15)
 
 
 def test_each_level_is_steadied_at_its_own_rate():
     parts = [exact(TENURES["years"], 12, h).with_columns(plan=h) for h in (0.01, 0.08)]
     rows = pl.concat(parts)
-    fitted = economics(Period.of(12), retention="by:plan").fit(rows, rows["left"])
+    fitted = economics(Horizon.of_label(12), retention="by:plan").fit(rows, rows["left"])
     assert fitted.predict_retention(rows) == pytest.approx((1 - rows["plan"].to_numpy()) ** 12)
 
 
 def test_past_the_longest_tenure_the_older_customers_set_the_rate():
     rows = pl.concat([exact(np.arange(20.0), 1, 0.1), exact(np.arange(20.0, 40), 1, 0.01)])
-    fitted = economics(Period.of(1)).fit(rows, rows["left"])
+    fitted = economics(Horizon.of_label(1)).fit(rows, rows["left"])
     assert fitted.curve_.retention([100]) == pytest.approx(0.99, abs=2e-4)
     assert fitted._learnt.observed.retention([100]) == 1
 
 
 def test_a_clone_keeps_the_period_but_has_no_such_setting():
-    twin = clone(economics(period := Period.of(3)))
-    assert twin._period is period
+    twin = clone(economics(period := Horizon.of_label(3)))
+    assert twin._pricing.valuation.horizon is period
     assert twin.get_params().keys() == Economics().get_params().keys()
 
 
@@ -108,19 +111,20 @@ def test_own_curves_give_the_stake_and_are_remembered():
         calls.append(months)
         return frame["kept"].to_numpy()[:, None] ** np.arange(months + 1)
 
-    fitted = economics(Period(3, 3, own, "the hazard model"), retention_rate="arr")
+    fitted = with_context(economics(Horizon(3, 3), retention_rate="arr"), survival=own)
     pricing = fitted.fit(rows, rows["left"])._pricing
-    value, truth = pricing.valuation, stake(rows["kept"].to_numpy()[:, None] ** MONTHS, 3)
-    known = value.remembering(rows)
+    value, truth = pricing.value, stake(rows["kept"].to_numpy()[:, None] ** MONTHS, 3)
+    known = pricing.precompute(rows)
     assert value.lifetime(known[::-1]) == pytest.approx(truth[::-1])
     table = lifetimes(pricing, known)
     assert len(calls) == 1
-    assert [row.retention == "the hazard model" for row in table[:2]] == [True, False]
+    assert ["own survival curve" in row.retention for row in table[:2]] == [True, False]
     assert table[0].mean_clv == pytest.approx(truth.mean())
     assert _lifetimes.lifetimes(table, Money())[0].rows[0].count("-") == 5
-    assert "the hazard model" in _value_assumptions.valuation(value, None)[-1]
+    assert "own survival curve" in value.assumptions(None)[-1]
     assert list(valuations(pricing)) == [""]
-    assert "`retention_rate=` has no effect" in unused(fitted)[0]
-    others = {"lifetime_months": 12}, {"discount_rate": 0.1}, {"period": Period(3, 6, own)}
-    for other in (replace(value, **change) for change in others):
+    assert "`retention_rate=` has no effect" in unused_settings(fitted)[0].text
+    longer = replace(pricing.valuation.context, horizon=Horizon(months=6, window=3))
+    others = {"lifetime_months": 12}, {"discount_rate": 0.1}, {"context": longer}
+    for other in (pricing.at(**change).value for change in others):
         assert other.lifetime(known) == pytest.approx(other.lifetime(rows))

@@ -226,17 +226,3 @@ def test_an_offers_payoffs_can_be_taken_at_other_rates():
     payoffs = Offer("gift", cost=20, contact_cost=3, accept_rate=0.5)._payoffs(usual, frame)
     assert payoffs.at(accept_rate=0.25).churner.tolist() == [17, 242]
     assert payoffs.at(offer_rate=0.1).stayer.tolist() == [-13, -103]
-
-
-def test_a_subclass_or_an_assignment_decides_the_retention(customers):
-    class Flat(Economics):
-        def predict_retention(self, X):
-            return np.minimum(super().predict_retention(X), 0.5)
-
-    settings = {"revenue": "monthly_revenue", "tenure": "tenure_months", "pos_label": "Yes"}
-    margins = 0.3 * customers["monthly_revenue"].to_numpy()
-    flat = Flat(**settings).fit(customers, customers["churned"])
-    assert flat.lifetime_value(customers) == pytest.approx(2 * margins)
-    average = Economics(**settings, retention_rate="arr").fit(customers, customers["churned"])
-    average.average_retention_ = 0.9
-    assert average.lifetime_value(customers) == pytest.approx(10 * margins)

@@ -56,7 +56,7 @@ class Forecast:
         )
         offering = Offering.of(run, settings)
         value = offering.pricing.valuation
-        if settings.horizon is not None and not value.period and value.learnt is None:
+        if settings.horizon is not None and not value.window and value.learnt is None:
             raise InputError(
                 "`horizon=` needs a retention curve, and this run has no tenure column. If the "
                 "label covers a known period, pass `window=` too."
@@ -75,8 +75,12 @@ class Forecast:
         cls, run: Run, settings: PlanSettings, offering: Offering, active: ActiveCustomers
     ) -> Self:
         value, responder, outcomes = offering.pricing.valuation, run.responder, None
-        horizon = value.period.horizon if value.period else settings.horizon
-        rows = PartitionedFrame.of([value.remembering(active.frame)]) if value.own else active.rows
+        horizon = value.horizon.months
+        rows = (
+            PartitionedFrame.of([offering.pricing.precompute(active.frame)])
+            if run.forecaster
+            else active.rows
+        )
         if responder and responder.worth:
             narrow = rows.frame([ID, *offering.columns(rows)])
             rows = rows.with_columns(responder.worth.added(narrow, value.margin)[[WORTH]])
@@ -135,8 +139,8 @@ def _risk(
         )
         diagnostics.uncoded(*forecaster.doubts(probability, active.recent))
     by_model = float(probability.sum())
-    if value.period:
-        return value.period.over_horizon(probability), by_model
+    if value.window:
+        return value.horizon.rescale(probability), by_model
     if horizon is not None:
         diagnostics.uncoded(*horizon_doubts(value, active, horizon))
         return shifted(probability, by_curve or 0.0), by_model

@@ -1,7 +1,6 @@
 """The economics and offers of a plan, and the columns that they read."""
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any, Self
@@ -18,7 +17,8 @@ from eprofits.data._headers import same_header
 from eprofits.data.infer._data_checks import unused
 from eprofits.data.infer._role_resolution import with_column
 from eprofits.diagnostics import InputError, unknown
-from eprofits.economics._horizon import Period
+from eprofits.economics._economics import with_context
+from eprofits.economics._horizon import Horizon
 from eprofits.economics._limits import USUAL, Limits
 from eprofits.economics._offer import Offer, given_offers
 from eprofits.economics._potential_outcomes import PotentialOutcomes
@@ -71,9 +71,9 @@ class Offering:
         if "retention" in changes:
             changes["retention"] = with_column(changes["retention"], run.learnt.columns)
         period = _period(run, settings)
-        if changes or (period and not economics._period):
+        if changes or period.window != economics._context.horizon.window:
             economics = run.economics_with(changes, period)
-        economics = copy(economics)._over(period)
+        economics = with_context(economics, horizon=period)
         if economics.lifetime_months is None and economics.clv is None:
             # One step of a curve is noise for one customer, and a list would pick that noise.
             economics.lifetime_months = USUAL_MONTHS
@@ -141,7 +141,7 @@ class Offering:
             harmed += [np.sum(each.rates["accept_rate"] < 0) for each in payoffs]
             yield span, payoffs
         if negative:
-            diagnostics.uncoded(negative_values(money, negative))
+            diagnostics.emit(negative_values(money, negative))
         for offer, count in zip(self.offers, harmed.tolist(), strict=True):
             if count and outcomes is None:
                 diagnostics.uncoded(
@@ -194,17 +194,19 @@ def _tried(given: list[Offer], responder: UpliftModel) -> list[Offer]:
     return [known[name]._with(offer) for name, offer in named] or responder.offers
 
 
-def _period(run: Run, settings: PlanSettings) -> Period | None:
-    period, window = run.economics._period, settings.window
-    if period and run.forecaster and (window or settings.horizon not in (None, period.horizon)):
+def _period(run: Run, settings: PlanSettings) -> Horizon:
+    label, window = run.economics._context.horizon, settings.window
+    period = label if label.window else None
+    months = label.window or 0
+    if period and run.forecaster and (window or settings.horizon not in (None, period.months or 0)):
         raise InputError(
-            f"This run learnt from a history who leaves within {months_text(period.horizon)}, so "
+            f"This run learnt from a history who leaves within {months_text(months)}, so "
             f"leave out `{'window' if window else 'horizon'}=`. For another period, compare again "
             "with that horizon."
         )
     if period and window not in (None, period.window):
         raise InputError(
-            f"`window=` is {window:g}, but the run's label covers {months_text(period.window)}. "
+            f"`window=` is {window:g}, but the run's label covers {months_text(months)}. "
             "Leave it out, and set `horizon=` to plan for another number of months."
         )
     if window and not period and run.dates.start:
@@ -212,5 +214,5 @@ def _period(run: Run, settings: PlanSettings) -> Period | None:
             "This run counted each churner's tenure up to the day that they left, and a window "
             "needs it on the window's first day. Make the run again with `window=`."
         )
-    period = period or Period.of(window)
-    return period and replace(period, horizon=settings.horizon or period.window)
+    period = period or Horizon.of_label(window)
+    return replace(period, months=settings.horizon or period.window)

@@ -39,13 +39,11 @@ def payback_month(choice: Choice, pricing: UnitEconomics, listed: pl.DataFrame) 
     # Each sampled customer stands for the same part of the saved value.
     picks = np.searchsorted(saved, (np.arange(_SAMPLE) + 0.5) / _SAMPLE * saved[-1])
     rows, weights = np.unique(picks, return_counts=True)
-    whole = value.lifetime(sample := listed[rows])
+    share_earned = pricing.value.share_earned(listed[rows])
+    assert share_earned is not None
 
     def earned(months: int) -> float:
-        part: Floats = 1 - (1 - 1 / whole) ** months  # of a perpetuity
-        if value.term:
-            part = pricing.at(lifetime_months=months).valuation.lifetime(sample) / whole
-        return float(np.average(part, weights=weights))
+        return float(np.average(share_earned(months), weights=weights))
 
     needed = found.expected_spend / (found.expected_spend + found.expected_profit)
     return 1 + bisect_left(range(1, value.term or _LONGEST), needed, key=earned)

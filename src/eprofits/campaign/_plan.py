@@ -111,8 +111,8 @@ def make_plan(today: Forecast, past: ContactHistory) -> CampaignPlan:
     interval = extrapolated = None
     if forecaster and run.model and not responder:
         interval = profit_interval(choice, payoffs, forecaster.error(active.sample))
-    if forecaster and value.own and len(listed):
-        extrapolated = share_beyond(forecaster.curves.model.follow_up_, offering.pricing, listed)
+    if (followed := offering.pricing.value.extrapolated_after()) is not None and len(listed):
+        extrapolated = share_beyond(followed, offering.pricing, listed)
     needed = None if responder else break_even_accept_rate(choice, risk, payoffs)
     spend, lasting = choice.summary.expected_spend, not (responder and responder.outcome)
     values, capped = mean_values(offering.pricing, rows, offering.columns(rows))

@@ -14,8 +14,9 @@ from eprofits.campaign._allocation import Choice
 from eprofits.campaign._drift import moved
 from eprofits.data._export import ActiveCustomers
 from eprofits.economics._lazy_payoffs import COUNT
+from eprofits.economics._lifetime_value import value_model
 from eprofits.economics._unit_economics import UnitEconomics
-from eprofits.economics._value import Valuation
+from eprofits.economics._valuation import Valuation
 from eprofits.evaluation._bootstrap import CONFIDENCE
 from eprofits.evaluation._sensitivity import Lifetime, lifetimes
 from eprofits.io._partitioned_frame import PartitionedFrame
@@ -63,7 +64,7 @@ def horizon_doubts(value: Valuation, active: ActiveCustomers, months: float) -> 
 
 
 def value_doubts(value: Valuation, listed: pl.DataFrame, clv: Floats) -> Iterator[str]:
-    if not clv.any() or (past := value.past_the_end(listed)) is None:
+    if not clv.any() or (past := value_model(value).share_past_curve(listed)) is None:
         return
     if (share := np.average(past, weights=clv)) > _MATERIAL:
         yield (
@@ -93,12 +94,12 @@ def mean_values(
 
     def means(frame: pl.DataFrame, _: slice) -> tuple[list[Lifetime], float | None]:
         counts = None
-        if value.clv is None and not value.own and value.money not in others:
+        if pricing.value.reads_rows_alike and value.money not in others:
             # Value is in proportion to revenue, so those who differ in nothing else are one row.
             groups = frame.group_by([n for n in names if n in others], maintain_order=True)
             frame = groups.agg(pl.col(value.money).clip(0).mean(), pl.len().alias(COUNT))
             counts = frame[COUNT].to_numpy().astype(np.float64)
-        return lifetimes(pricing, frame, counts), value.share_at_cap(frame, counts)
+        return lifetimes(pricing, frame, counts), pricing.value.share_at_cap(frame, counts)
 
     tables, shares = zip(*rows.each(means, names), strict=True)
     mean = partial(np.average, weights=rows.sizes)
@@ -124,9 +125,9 @@ def profit_interval(choice: Choice, payoffs: list[Payoffs], error: float) -> tup
 
 def if_risk_lasts(choice: Choice, value: Valuation, listed: pl.DataFrame) -> float | None:
     """The list's profit if each customer kept their present risk, which a shared curve ignores."""
-    if not value.period or not value.term or value.own or value.clv or not len(listed):
-        return None
     risk, own = choice.columns["churn_probability"], choice.columns
-    kept = value.lifetime_at(risk) / value.lifetime(listed).clip(1e-12)
+    kept = value_model(value).share_if_risk_lasts(listed, risk) if len(listed) else None
+    if kept is None:
+        return None
     lost = risk * own["accept_rate"] * own["clv"] * (1 - kept) * ~own["control"]
     return float(choice.summary.expected_profit - lost.sum())

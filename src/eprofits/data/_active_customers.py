@@ -153,7 +153,11 @@ def _of_table(
     usable = collected(nw.from_native(present.lazy()).select(test)).to_series().to_numpy()
     active = ActiveCustomers(rows.filter(usable & ~left), everyone, int(left.sum()), label)
     # Without a window, a churner's tenure ends on the day they left, and not on the as-of day.
-    if looking_back and left.any() and (not run.dates.start or run.economics._period):
+    if (
+        looking_back
+        and left.any()
+        and (not run.dates.start or run.economics._pricing.valuation.window)
+    ):
         known = marks(present, complete(nw.from_native(present), needed)[0])
         whole = rows.with_columns(pl.DataFrame({LABEL: left})).filter(known)
         return replace(active, past=[replace(active, rows=whole)])

@@ -168,7 +168,7 @@ def _read(
 def _with_tenure(
     frame: Any, dates: Dates, name: str, economics: Economics, **said: str
 ) -> tuple[Any, Dates, list[str]]:
-    if economics._period is None:
+    if economics._pricing.valuation.window is None:
         return dates.with_tenure(frame, _Y, name, **said)
     # A tenure that stopped within the window would give the label away.
     return dates.with_tenure_on_the_day(frame, name, **{"remedy": _SET_FIRST_DAY} | said)

@@ -22,6 +22,6 @@ def summarise_table(known: LabelledCustomers, screening: Screening) -> TableSumm
     frame, roles = known.frame, known.roles
     pricing = clone(known.economics).fit(frame, known.y)._pricing
     units = {r: known.economics._unit(f"{r}_unit") for r in roles if r in ("tenure", "revenue")}
-    worth = float(pricing.payoffs(frame).clv.mean()), pricing.valuation.share_at_cap(frame)
+    worth = float(pricing.payoffs(frame).clv.mean()), pricing.value.share_at_cap(frame)
     columns = screening.features, screening.excluded
     return TableSummary(known.size, known.churners, known.named, units, *columns, *worth)

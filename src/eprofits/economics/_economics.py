@@ -1,9 +1,8 @@
 """The public face of a valuation, a response and an offer's terms."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import narwhals as nw
@@ -17,14 +16,13 @@ from eprofits._docstrings import documented
 from eprofits._frames import column, frame_like
 from eprofits._validation import as_labels, both_classes, number, one_of, same_rows
 from eprofits.costs._matrix import CostMatrix
-from eprofits.diagnostics import DataWarning, InputError, unknown
-from eprofits.economics._horizon import Period
+from eprofits.diagnostics import Diagnostic, InputError, unknown
 from eprofits.economics._lazy_payoffs import CHURNED, COUNT, Tallied, label_of
 from eprofits.economics._retention_setting import curve_for
 from eprofits.economics._scorers import ProfitScorer, StrategyScorer, outcomes, positive
 from eprofits.economics._time_units import UNITS, unit_in_header, unit_or_column
-from eprofits.economics._unit_economics import Response, Terms, UnitEconomics, negative_values
-from eprofits.economics._value import Valuation
+from eprofits.economics._unit_economics import DefaultTerms, UnitEconomics, show_negative_values
+from eprofits.economics._valuation import Valuation, ValueContext
 from eprofits.io._lazy_frames import OWN, lazy, numbers
 from eprofits.io._lazy_type_inference import with_numbers
 from eprofits.metrics._expected import Savings
@@ -34,7 +32,7 @@ from eprofits.metrics._payoffs import SEGMENTS, cost_matrix
 from eprofits.metrics._strategy import Strategy
 from eprofits.settings._checks import Threshold, check_threshold
 from eprofits.settings._economics import EconomicsOptions
-from eprofits.settings._option import checked, glossary, values
+from eprofits.settings._option import checked, glossary
 
 _TERMS = """
 X
@@ -83,6 +81,9 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
     [0.18, 0.52]
     """
 
+    # It comes from the table that a command reads, so it is no setting. See with_context.
+    _context = ValueContext()
+
     @documented(_TERMS)
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Learn the retention curve, which says how long customers of each tenure go on to stay.
@@ -109,9 +110,9 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
                 "fit(X_train, y_train) first."
             )
         if (frame := lazy(X)) is None:
-            return value.kept(X)
+            return value.retention_rates(X)
         tallied = Tallied.of(self._pricing, self._typed(frame), {})
-        kept = tallied.with_values(**{OWN: value.kept(tallied.customers)})
+        kept = tallied.with_values(**{OWN: value.retention_rates(tallied.customers)})
         return _result(frame, kept, {"retention": nw.col(OWN)})
 
     @documented(_TERMS)
@@ -121,7 +122,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         A customer with negative revenue is valued at zero.
         """
         if (frame := lazy(X)) is None:
-            return self._checked().payoffs(X, warn=True).clv
+            return self._checked_on(X).payoffs(X).clv
         _, priced, payoffs = self._in_engine(frame, {})
         return _result(frame, priced, {"clv": payoffs.clv})
 
@@ -132,7 +133,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         It is ``inf`` for a customer whose contact never pays.
         """
         if (frame := lazy(X)) is None:
-            return self._checked().payoffs(X, warn=True).break_even()
+            return self._checked_on(X).payoffs(X).break_even()
         _, priced, payoffs = self._in_engine(frame, {})
         return _result(frame, priced, {"break_even": payoffs.break_even()})
 
@@ -153,7 +154,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         """
         rule = check_threshold("threshold", threshold), top, top_by
         if (frame := lazy(X)) is None:
-            payoffs = self._checked().payoffs(X, warn=True)
+            payoffs = self._checked_on(X).payoffs(X)
             known, probability = outcomes(X, y, y_score, self.pos_label)
             return frame_like(payoffs.breakdown(known, probability, *rule), X, same_index=True)
         if top != 1:
@@ -174,8 +175,10 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         """
         self._check_settings()
         matrix = cost_matrix()
-        rates = sorted((values(self, Terms) | values(self, Response)).items())
-        return matrix.set_default(**{k: v for k, v in rates if not isinstance(v, str)})
+        rates = sorted(vars(self._terms).items())
+        return matrix.set_default(
+            **{name: rate for name, rate in rates if not isinstance(rate, str)}
+        )
 
     @documented(_TERMS)
     def parameters(self, X: Any) -> dict[str, Floats]:
@@ -183,7 +186,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
 
         It holds ``clv``, their lifetime values, and any cost or rate that is read from a column.
         """
-        return self._checked().parameters(X, warn=True)
+        return self._checked_on(X).parameters(X)
 
     @documented(E_PROFITS_TERMS, _TERMS)
     def scorer(
@@ -248,35 +251,37 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_clone__(self) -> Self:
         twin: Self = super().__sklearn_clone__()
-        return twin._over(self._period)
-
-    @property
-    def _period(self) -> Period | None:
-        """The months that the label covers. They come from the table, so they are not a setting."""
-        period: Period | None = vars(self).get("_covers")
-        return period
-
-    def _over(self, period: Period | None) -> Self:
-        """Set the period, in place. Another window needs another fit; another horizon does not."""
-        self._covers = period
-        return self
+        twin._context = self._context
+        return twin
 
     @property
     def _pricing(self) -> UnitEconomics:
         """The settings as they stand, with whatever was last learnt."""
-        given: Any = vars(self) | {name: self._unit(name) for name in UNITS}
-        given["learnt"] = given.get("_learnt") and replace(
-            given["_learnt"],
-            curve=self.curve_,
-            step=self.retention_step_,
-            average=self.average_retention_,
+        valuation = Valuation(
+            revenue=self.revenue,
+            tenure=self.tenure,
+            clv=self.clv,
+            tenure_unit=self._unit("tenure_unit"),
+            revenue_unit=self._unit("revenue_unit"),
+            margin=self.margin,
+            retention=self.retention,
+            retention_cap=self.retention_cap,
+            retention_step=self.retention_step,
+            retention_rate=self.retention_rate,
+            lifetime_months=self.lifetime_months,
+            discount_rate=self.discount_rate,
+            context=self._context,
+            learnt=getattr(self, "_learnt", None),
         )
-        given["period"] = self._period
-        overridden = type(self).predict_retention is not Economics.predict_retention
-        given["predict"] = copy(self).predict_retention if overridden else None
-        valuation = Valuation(**{each.name: given[each.name] for each in fields(Valuation)})
-        return UnitEconomics(
-            valuation, Response(**values(self, Response)), Terms(**values(self, Terms))
+        return UnitEconomics(valuation, self._terms)
+
+    @property
+    def _terms(self) -> DefaultTerms:
+        return DefaultTerms(
+            offer_rate=self.offer_rate,
+            min_contact_cost=self.min_contact_cost,
+            contact_rate=self.contact_rate,
+            accept_rate=self.accept_rate,
         )
 
     def _learn(self, X: Any, y: Any) -> Self:
@@ -318,6 +323,11 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
             )
         return self._pricing
 
+    def _checked_on(self, X: Any) -> UnitEconomics:
+        pricing = self._checked()
+        pricing.warn_of_negative_values(X)
+        return pricing
+
     def _unit(self, setting: str) -> str:
         header = str(getattr(self, setting.removesuffix("_unit")))
         usual = next(iter(UNITS[setting]))
@@ -335,11 +345,29 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
     ) -> tuple[Tallied, Any, Any]:
         pricing = self._checked()
         tallied = Tallied.valued(pricing, self._typed(frame, *scores), by, scores)
-        if negative := int(tallied.counts["negative"].sum()):
-            message = negative_values(pricing.valuation.money, negative)
-            warnings.warn(message, DataWarning, stacklevel=3)
+        show_negative_values(pricing.valuation.money, int(tallied.counts["negative"].sum()))
         priced, (payoffs,) = tallied.under([pricing])
         return tallied, priced, payoffs
+
+
+def with_context(economics: Economics, **context: Any) -> Economics:
+    """Return a copy with another ``horizon``, ``survival`` or ``scale``.
+
+    Another window needs another fit. Another number of months to forecast does not.
+    """
+    twin = copy(economics)
+    twin._context = replace(economics._context, **context)
+    return twin
+
+
+def unused_settings(economics: Economics) -> list[Diagnostic]:
+    """Warnings for the settings that were changed, and have no effect on these values."""
+    default = Economics()
+    return [
+        Diagnostic("unused-option", f"`{name}=` has no effect, because {reason}.")
+        for name, reason in economics._pricing.value.unused_settings.items()
+        if getattr(economics, name) != getattr(default, name)
+    ]
 
 
 def _result(frame: Any, priced: Any, columns: dict[str, Any]) -> Any:

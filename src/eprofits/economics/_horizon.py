@@ -1,9 +1,7 @@
-"""The months that churn is counted over, and the value that leaving within them puts at stake."""
+"""The months that are forecast, and the months that a churn label covers."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -11,40 +9,25 @@ from eprofits._arrays import Floats
 
 
 @dataclass(frozen=True)
-class Period:
-    window: float  # the months that the label covers
-    horizon: float  # the months that are forecast
-    # From a frame and a number of months, each row's chance of still being there after 0, 1, ...
-    # so many months. Without it, customers share the retention curve.
-    own: Callable[[Any, int], Floats] | None = None
-    words: str = "each customer's own survival curve"  # for ``own``
-    overlap: int = 1  # the rows that each month of a customer's is in
+class Horizon:
+    """Both lengths are in months, and either is None where it is not known."""
+
+    months: float | None = None  # that are forecast
+    window: float | None = None  # that the label covers
+    overlap: int = 1  # the number of training rows that each month of a customer's is in
 
     @classmethod
-    def of(cls, window: float | None) -> Self | None:
-        return None if window is None else cls(window, window)
+    def of_label(cls, window: float | None) -> Self:
+        """Forecast just the months that the label covers."""
+        return cls(months=window, window=window)
 
-    def over_horizon(self, probability: Floats) -> Floats:
-        """From the chance of leaving within the window, at a constant hazard."""
-        if self.horizon == self.window:
+    @property
+    def at_stake(self) -> float | None:
+        """The months within which leaving is valued. Without a window, all value is at stake."""
+        return None if self.window is None else self.months
+
+    def rescale(self, probability: Floats) -> Floats:
+        """Convert the chance of leaving within the window to the horizon, at a constant hazard."""
+        if self.window is None or self.months is None or self.months == self.window:
             return probability
-        return np.asarray(1 - (1 - probability) ** (self.horizon / self.window))
-
-
-def months_at_stake(survival: Floats, horizon: float, discounts: Floats) -> Floats:
-    """Return the extra months that a customer stays if they do not leave within the horizon.
-
-    The months are discounted. ``survival`` has a column for each month from 0, up to the horizon at
-    least. ``discounts`` has a factor for each month that is valued.
-    """
-    part, months = horizon % 1, np.arange(len(discounts))
-    before, after = survival[:, [math.floor(horizon)]], survival[:, [math.ceil(horizon)]]
-    outlast, alive = before ** (1 - part) * after**part, survival[:, months]
-    # Where nobody outlasts the horizon, one who did is given no more than the horizon.
-    stays = np.where(months <= horizon, 1.0, alive / np.where(outlast > 0, outlast, np.inf))
-    # Where nobody leaves within it, one who did is as likely to leave at any time in it.
-    some = outlast < 1 - 1e-12
-    leaves = np.where(
-        some, (alive - outlast) / np.where(some, 1 - outlast, 1), 1 - months / horizon
-    )
-    return np.asarray((stays.clip(None, 1) - leaves.clip(0)) @ discounts)
+        return np.asarray(1 - (1 - probability) ** (self.months / self.window))

@@ -16,7 +16,7 @@ from eprofits.diagnostics import InputError
 from eprofits.economics._covariate_retention import Cox
 from eprofits.economics._retention_setting import curve_for
 from eprofits.economics._unit_economics import UnitEconomics
-from eprofits.economics._value import Valuation
+from eprofits.economics._valuation import Valuation
 from eprofits.io._lazy_frames import OWN, as_read, floats, grouped, joined, numbers, only, text
 from eprofits.metrics._payoffs import OUTCOMES, Payoffs, contact_terms
 from eprofits.settings._economics import BOUNDS
@@ -175,8 +175,8 @@ class Tallied:
         return self._lifetimes(variant).tobytes(), *variant.rates.values()
 
     def _lifetimes(self, variant: UnitEconomics) -> Floats:
-        value = variant.valuation
-        return value.lifetime(self.customers) if value.clv is None else np.empty(0)
+        lifetimes = variant.value.lifetime(self.customers)
+        return np.empty(0) if lifetimes is None else lifetimes
 
     def under(self, variants: Sequence[UnitEconomics]) -> tuple[Any, list[LazyPayoffs]]:
         """The frame with each variant's payoffs as columns, so that each is computed once.
@@ -203,16 +203,18 @@ class Tallied:
             months = self._lifetimes(each)
             lifetimes[lifetime := named(months.tobytes())] = months
             clv = named(lifetime, each.valuation.margin)
-            values[OWN], values[clv] = each.valuation.values(
+            values[OWN], values[clv] = each.value.combine(
                 money, period, rates.pop("margin"), nw.col(lifetime)
             )
             payoffs = LazyPayoffs.of(nw.col(OWN), nw.col(clv), **rates)
             # A stayer's gain does not depend on who accepts.
-            stayer = named(clv, *vars(each.terms).values())
-            churner = named(stayer, each.response.accept_rate)
+            stayer = named(
+                clv, each.terms.offer_rate, each.terms.min_contact_cost, each.terms.contact_rate
+            )
+            churner = named(stayer, each.terms.accept_rate)
             terms |= {churner: payoffs.churner, stayer: payoffs.stayer}  # type: ignore[dict-item]
             columns: Any = {"churner": nw.col(churner), "stayer": nw.col(stayer)}
             found.append(payoffs._replace(**columns))
-        if value.clv is None:
+        if any(np.size(months) for months in lifetimes.values()):
             frame = self.with_values(**lifetimes)
         return frame.with_columns(**values).with_columns(**terms), found

@@ -78,7 +78,9 @@ class ProfitScorer(_Priced):
         self, estimator: Any, X: Any, y: ArrayLike, sample_weight: Any = None, **routed: Any
     ) -> float:
         same_rows({"X": X, "y": y, "sample_weight": sample_weight, **routed})
-        label, payoffs = positive(self.pos_label, y), self.pricing.payoffs(X, warn=True)
+        label = positive(self.pos_label, y)
+        self.pricing.warn_of_negative_values(X)
+        payoffs = self.pricing.payoffs(X)
         if routed:
             payoffs = self._payoffs(len(X), {"clv": payoffs.clv} | payoffs.rates | routed, payoffs)
         acting = own_decisions(estimator, X, label) if self.threshold == "break-even" else None
@@ -132,7 +134,8 @@ class StrategyScorer(_Priced):
     def __call__(
         self, estimator: Any, X: Any, y: ArrayLike, sample_weight: Any = None, **routed: Any
     ) -> float:
-        known = self.pricing.parameters(X, warn=True) | routed
+        self.pricing.warn_of_negative_values(X)
+        known = self.pricing.parameters(X) | routed
         label = positive(self.pos_label, y)
         return self.scorer(estimator, X, y, sample_weight, pos_label=label, **known)
 

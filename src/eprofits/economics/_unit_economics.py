@@ -1,54 +1,59 @@
-"""A valuation, a response and an offer's terms, which together give each customer's payoffs."""
+"""A value model and the default offer's terms, which together give each customer's payoffs."""
 
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
+from eprofits import diagnostics
 from eprofits._arrays import Floats, Values
 from eprofits._frames import column
 from eprofits._text import counted
 from eprofits._validation import as_amounts
-from eprofits.diagnostics import DataWarning
-from eprofits.economics._value import Valuation
+from eprofits.diagnostics import Diagnostic
+from eprofits.economics._lifetime_value import value_model
+from eprofits.economics._valuation import Valuation
+from eprofits.economics._value_model import ValueModel, read_money
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._economics import BOUNDS
 
 
 @dataclass(frozen=True)
-class Response:
-    """How an offer changes the chance of churn: an assumed share of churners take it and stay."""
-
-    accept_rate: float | str
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What an offer costs, and what it costs to make."""
+class DefaultTerms:
+    """The terms of any offer that does not state its own. Each is a number or a column's name."""
 
     offer_rate: float | str
     min_contact_cost: float | str
     contact_rate: float | str
+    accept_rate: float | str
 
 
 @dataclass(frozen=True)
 class UnitEconomics:
+    """What one customer is worth, and what contacting them costs. ``Economics`` is its face."""
+
     valuation: Valuation
-    response: Response
-    terms: Terms
+    terms: DefaultTerms
+
+    @property
+    def value(self) -> ValueModel:
+        return value_model(self.valuation)
 
     @property
     def rates(self) -> dict[str, float | str]:
         """Each is a number for all customers, or the name of a column."""
-        return {"margin": self.valuation.margin} | vars(self.terms) | vars(self.response)
+        return {"margin": self.valuation.margin} | vars(self.terms)
 
     @property
     def numbers(self) -> dict[str, str]:
         """The columns that are read as numbers, with their roles."""
-        value = self.valuation
-        named = {"tenure": value.tenure, "revenue": value.revenue, "clv": value.clv} | self.rates
-        return {name: role for role, name in named.items() if isinstance(name, str)}
+        roles = {}
+        if self.valuation.tenure:
+            roles[self.valuation.tenure] = "tenure"
+        roles |= self.value.columns
+        roles |= {rate: role for role, rate in self.rates.items() if isinstance(rate, str)}
+        return roles
 
     @property
     def columns(self) -> list[str]:
@@ -56,38 +61,51 @@ class UnitEconomics:
 
     def at(self, **settings: Any) -> Self:
         """Under other settings, with the same fitted curve."""
-        parts = {
-            name: replace(part, **{key: settings[key] for key in settings.keys() & vars(part)})
-            for name, part in vars(self).items()
-        }
-        return type(self)(**parts)
+        term_names = {field.name for field in fields(DefaultTerms)}
+        terms = {name: settings.pop(name) for name in term_names & settings.keys()}
+        return replace(
+            self, valuation=replace(self.valuation, **settings), terms=replace(self.terms, **terms)
+        )
 
-    def payoffs(self, X: Any, warn: bool = False) -> Payoffs:
-        value = self.valuation
-        money = as_amounts(f"Column {value.money!r}", column(X, value.money))
-        if warn and (negative := int((money < 0).sum())):
-            warnings.warn(negative_values(value.money, negative), DataWarning, stacklevel=3)
-        rates = {name: _rate(X, name, rate) for name, rate in self.rates.items()}
-        lifetime = value.lifetime(X) if value.clv is None else None
-        revenue, clv = value.values(money, value.billed_months(X), rates.pop("margin"), lifetime)
+    def payoffs(self, X: Any) -> Payoffs:
+        rates = {name: _read_rate(X, name, rate) for name, rate in self.rates.items()}
+        revenue, clv = self.value.predict(X, margin=rates.pop("margin"))
         return Payoffs.of(revenue, clv, **rates)
 
-    def parameters(self, X: Any, warn: bool = False) -> dict[str, Floats]:
+    def parameters(self, X: Any) -> dict[str, Floats]:
         """The values of the cost matrix that differ between customers."""
-        payoffs = self.payoffs(X, warn)
+        payoffs = self.payoffs(X)
         rates = {name: rate for name, rate in payoffs.rates.items() if isinstance(rate, np.ndarray)}
         return {"clv": payoffs.clv} | rates
 
+    def precompute(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Add any columns that spare later calls of ``payoffs`` slow work."""
+        return frame.with_columns(self.value.precompute([frame]))
 
-def _rate(X: Any, name: str, rate: float | str) -> Values:
-    if isinstance(rate, str):
-        return as_amounts(f"`{name}=` column {rate!r}", column(X, rate), *BOUNDS[name])
-    return float(rate)
+    def warn_of_negative_values(self, X: Any) -> None:
+        """For a caller of ``Economics``. The commands count them as they read the table."""
+        for name in self.value.columns:
+            show_negative_values(name, int((read_money(X, name) < 0).sum()))
 
 
-def negative_values(name: str, count: int) -> str:
-    return (
+def _read_rate(X: Any, name: str, rate: float | str) -> Values:
+    if not isinstance(rate, str):
+        return float(rate)
+    lower, upper = BOUNDS[name]
+    return as_amounts(f"`{name}=` column {rate!r}", column(X, rate), lower=lower, upper=upper)
+
+
+def negative_values(name: str, count: int) -> Diagnostic:
+    return Diagnostic(
+        "negative-values",
         f"{name!r} is negative for {counted(count, 'customer')}. Such customers are valued at "
-        "zero, so contacting them never shows a profit. If these amounts are refunds or credits, "
-        "replace them with what the customers usually pay."
+        "zero, so contacting them never shows a profit.",
+        hint="If these amounts are refunds or credits, replace them with what the customers "
+        "usually pay.",
     )
+
+
+def show_negative_values(name: str, count: int) -> None:
+    if count:
+        warning = negative_values(name, count)
+        diagnostics.show(warning.code, warning.message, warning.hint)

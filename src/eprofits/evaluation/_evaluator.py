@@ -18,7 +18,6 @@ from eprofits.evaluation._simple_rule import Rule
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.models._score_scale import above_chance
 from eprofits.settings._checks import Threshold
-from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS
 
 TENURE_BANDS = (6, 12, 24, 48)
 
@@ -38,16 +37,14 @@ class Tally(NamedTuple):
 
 def valuations(pricing: UnitEconomics) -> dict[str, UnitEconomics]:
     """By the infix of the leaderboard's columns; the run's own has the empty one."""
-    value = pricing.valuation
-    rates = ("trr", "arr") if value.clv is None and value.own is None else ()
+    rates = ("trr", "arr") if "retention_rate" in pricing.value.adjustable else ()
     return {"": pricing} | {f"_{rate}": pricing.at(retention_rate=rate) for rate in rates}
 
 
 def other_pricing(pricing: UnitEconomics) -> UnitEconomics | None:
     """An undated table has the paper's perpetuity, and its plan a sum, so both totals matter."""
-    if (value := pricing.valuation).clv is not None or value.period:
-        return None
-    return pricing.at(lifetime_months=PERPETUITY if value.term else USUAL_MONTHS)
+    term = pricing.value.other_term
+    return None if term is None else pricing.at(lifetime_months=term)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 
 from eprofits._arrays import Floats
 from eprofits.economics._offer_set import Assignment
-from eprofits.economics._value import Retention
+from eprofits.economics._valuation import Retention
 from eprofits.evaluation._measures import View
 from eprofits.evaluation._results import Results
 from eprofits.metrics import _ranking

@@ -145,7 +145,7 @@ def judge(trial: EvaluationSetup, rows: Evaluated) -> Results:
         over_baselines=over_baselines,
         over_models={entries[each].name: between[0, each] for each in models[1:]},
         beat_baselines=[entry.name for entry, sure in zip(entries, beats, strict=True) if sure],
-        share_at_cap=trial.pricing.valuation.share_at_cap(*rows.valued()),
+        share_at_cap=trial.pricing.value.share_at_cap(*rows.valued()),
         share_by_rule=by_rule / rows.size,
         share_by_everyone=float(np.mean(everyone.contacted)),
         units=bootstrap.units,

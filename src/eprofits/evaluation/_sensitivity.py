@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -16,12 +15,11 @@ from eprofits._records import Record
 from eprofits._validation import number
 from eprofits.diagnostics import InputError, unknown
 from eprofits.economics._limits import Limits
-from eprofits.economics._retention_setting import KINDS
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._evaluator import TENURE_BANDS, Tally
 from eprofits.evaluation._grouping import Groups, bands, grouped
 from eprofits.evaluation._results import Results
-from eprofits.settings._economics import PERPETUITY, Assumptions
+from eprofits.settings._economics import Assumptions
 from eprofits.settings._option import checked
 
 USUAL_VALUES: dict[str, Sequence[float]] = {
@@ -31,7 +29,6 @@ USUAL_VALUES: dict[str, Sequence[float]] = {
     "retention_cap": (0.95, 0.98, 0.99, 0.995, 0.998),
 }
 BANDS = ("value_quintile", "tenure_band")
-_SUMS = ((None, 0.0), (None, 0.1), (60, 0.1), (36, 0.1), (12, 0.1))
 
 
 class Variant(Record):
@@ -65,8 +62,8 @@ def varied(
     pricing: UnitEconomics, limits: Limits, values: Mapping[str, Any]
 ) -> tuple[list[tuple[str, float]], list[UnitEconomics]]:
     """Each setting and value to try, and the pricing under each. No values mean the usual ones."""
-    usable = [n for n in USUAL_VALUES if pricing.valuation.clv is None or n.endswith("_rate")]
-    usable = [n for n in usable if n != "retention_cap" or not pricing.valuation.term]
+    adjustable = {"offer_rate", "accept_rate", *pricing.value.adjustable}
+    usable = [name for name in USUAL_VALUES if name in adjustable]
     fixed = [name for name in usable if not limits.reads(name)]
     if asked := [name for name in fixed if name in values]:
         raise InputError(f"Every offer has its own terms, so `{asked[0]}=` would change nothing.")
@@ -95,22 +92,18 @@ def lifetimes(
     pricing: UnitEconomics, frame: pl.DataFrame, counts: Floats | None = None
 ) -> list[Lifetime]:
     """The mean lifetime value under each curve and each way to sum it, the one in use first."""
-    if (used := pricing.valuation).clv is not None:
-        return []
-    curves = {used.fitted.curve._words(): used.shared()}
-    for kind in KINDS:
-        with suppress(InputError):  # a curve that these tenures cannot carry
-            other = used.under(kind)
-            curves.setdefault(other.source, other)
-    sums = dict.fromkeys([(used.term, used.discount_rate), *_SUMS])
-    values = [used] * (used.own is not None) + [
-        replace(under, lifetime_months=months or PERPETUITY, discount_rate=rate)
-        for under, (months, rate) in product(curves.values(), sums)
-    ]
     table = []
-    for value in values:
-        mean = np.average(replace(pricing, valuation=value).payoffs(frame).clv, weights=counts)
-        table.append(Lifetime(value.source, value.term, value.discount_rate, float(mean)))
+    for method in pricing.value.alternatives():
+        valuation = method.valuation
+        clv = replace(pricing, valuation=valuation).payoffs(frame).clv
+        table.append(
+            Lifetime(
+                retention=method.curve,
+                lifetime_months=valuation.term,
+                discount_rate=valuation.discount_rate,
+                mean_clv=float(np.average(clv, weights=counts)),
+            )
+        )
     return table
 
 

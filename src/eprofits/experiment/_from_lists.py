@@ -19,6 +19,8 @@ from eprofits.data.history._schema import CUTOFF, OUTCOMES
 from eprofits.data.infer._feature_screening import set_aside
 from eprofits.data.infer._role_resolution import own_economics
 from eprofits.diagnostics import InputError
+from eprofits.economics._economics import with_context
+from eprofits.economics._horizon import Horizon
 from eprofits.economics._offer import Offer, given_offers
 from eprofits.experiment._experiment import Experiment, by_arm, large_enough, numbered, uneven_gaps
 from eprofits.experiment._from_table import bare_run, outcome_of, valued_outcome
@@ -276,7 +278,8 @@ def _valued(
     else:
         worth, how = Worth(1.0, "clv"), "by a column 'clv', which their file must have"
         learnt, inputs = learnt.with_columns(rows["clv"]), inputs or ["churn_probability", "clv"]
-    economics.set_params(clv=WORTH, revenue=None, tenure=None)._over(None)
+    economics.set_params(clv=WORTH, revenue=None, tenure=None)
+    economics = with_context(economics, horizon=Horizon())
     learnt = worth.added(learnt)
     said = "Customers' lifetime values are taken from the contact list."
     diagnostics.uncoded(

@@ -19,7 +19,8 @@ from eprofits.data._tenure import Dates, by_day
 from eprofits.data.infer._feature_screening import set_aside
 from eprofits.data.infer._role_resolution import own_economics, rate_columns
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics
+from eprofits.economics._economics import Economics, with_context
+from eprofits.economics._horizon import Horizon
 from eprofits.economics._offer import Offer, given_offers
 from eprofits.experiment._cross_fitting import LEARNT
 from eprofits.experiment._experiment import (
@@ -80,7 +81,8 @@ def valued_outcome(
     """The run's rows are the frame's, with what an outcome of 1 is worth."""
     economics, worth = own_economics(settings), Worth(settings.outcome_value or 1.0)
     rates = rate_columns(economics.get_params(), frame.columns)
-    economics.set_params(clv=WORTH, revenue=None, tenure=None, **rates)._over(None)
+    economics.set_params(clv=WORTH, revenue=None, tenure=None, **rates)
+    economics = with_context(economics, horizon=Horizon())
     frame = with_numbers(nw.from_native(frame), {v: k for k, v in rates.items()}).to_native()
     rows = worth.added(frame, economics.margin).with_columns(pl.lit(False).alias(NOBODY_LEFT))
     roles = {"label": NOBODY_LEFT} | ({"id": id} if id else {})

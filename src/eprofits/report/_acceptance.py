@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from eprofits._phrases import joined, percent, setting
 from eprofits.economics._offer import Offer
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.report._brief import ASSUMED, Answer
-from eprofits.report._words import joined, percent, setting
 
 _WHO = "customers who would have left"
 
@@ -26,7 +26,7 @@ class Acceptance:
         needed: float | None,
         measured: Collection[str] = (),
     ) -> Self:
-        usual = pricing.response.accept_rate
+        usual = pricing.terms.accept_rate
         rates = {e.name: usual if e.accept_rate is None else e.accept_rate for e in offers}
         return cls(rates, needed, rates.keys() <= {*measured})
 

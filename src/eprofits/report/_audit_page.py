@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from eprofits._money import Money
+from eprofits._phrases import joined
 from eprofits._records import Record
 from eprofits._text import counted
 from eprofits.experiment._audit import AuditResult
@@ -15,7 +16,7 @@ from eprofits.report._ledger_page import awaited, campaign_table
 from eprofits.report._plan_page import COUNTS, by_offer
 from eprofits.report._tables import SHARE, Column, tabulated
 from eprofits.report._value_assumptions import AS_LISTED, worth_needed
-from eprofits.report._words import INTERVAL, how_sure, in_which_currency, joined, points, within
+from eprofits.report._words import INTERVAL, how_sure, in_which_currency, points, within
 
 _EARNED, _COST = "What did it earn?", "What did it cost?"
 _NOT_CASH = (

@@ -12,7 +12,7 @@ from eprofits.report._brief import COST, DO, EARN, PERIOD, Answer, Brief
 from eprofits.report._chart import COLOURS, Axis, Chart, Symbol
 from eprofits.report._figure import Figure
 from eprofits.report._tables import COUNT, TextTable
-from eprofits.report._value_assumptions import AS_LISTED, offer_terms, valuation, worth_needed
+from eprofits.report._value_assumptions import AS_LISTED, offer_terms, worth_needed
 from eprofits.report._words import (
     INTERVAL,
     earns,
@@ -201,7 +201,7 @@ def lessons_brief(
         *(offer_terms(each, pricing, money) for each in experiment.offers),
         "An offer's cost is paid for every contacted customer who stays or buys, and the contact's "
         "cost for all. Customers count in the group that they were assigned to, reached or not.",
-        *valuation(pricing.valuation, None) * (not experiment.listed),
+        *([] if experiment.listed else pricing.value.assumptions(None)),
         f"The customers were split into {FOLDS} parts, and each part was judged by models that "
         "learnt from the others. The profits are doubly robust estimates, which means that they "
         "are unbiased even with a poor model, if the offers were given out at random. They are "

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from eprofits._money import Money
+from eprofits._phrases import joined
 from eprofits._text import counted
 from eprofits.campaign._contact_history import MeasuredRate
 from eprofits.campaign._plan import CampaignPlan
@@ -13,7 +14,7 @@ from eprofits.report._brief import Brief
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
 from eprofits.report._figure import Figure
 from eprofits.report._tables import COUNT, SHARE, Column, TextTable, tabulated
-from eprofits.report._words import INTERVAL, joined
+from eprofits.report._words import INTERVAL
 
 
 def of_the_ledger(plan: CampaignPlan, entered: LedgerReceipt) -> list[str]:

@@ -1,9 +1,10 @@
 """How much lifetime value depends on the retention curve, as a table."""
 
 from eprofits._money import Money
+from eprofits._phrases import percent
 from eprofits.evaluation._sensitivity import Lifetime
 from eprofits.report._tables import TextTable, tabulated
-from eprofits.report._words import percent, sentence
+from eprofits.report._words import sentence
 
 
 def lifetimes(table: list[Lifetime], money: Money) -> list[TextTable]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from eprofits._money import Money
+from eprofits._phrases import joined
 from eprofits._text import counted, months_text
 from eprofits.campaign._drift import MOVED
 from eprofits.campaign._monitor import FEW, KEEP, CalibrationAlarm, MonitorReport
@@ -10,7 +11,7 @@ from eprofits.report._brief import ASSUMED, DO, PERIOD, SURE, Answer, Brief
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
 from eprofits.report._figure import Figure
 from eprofits.report._tables import COUNT, TWO, WHOLE, Column, tabulated
-from eprofits.report._words import in_which_currency, joined
+from eprofits.report._words import in_which_currency
 
 _SHOWN = 8  # inputs, besides any that moved
 

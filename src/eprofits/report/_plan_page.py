@@ -25,8 +25,6 @@ from eprofits.report._value_assumptions import (
     offer_terms,
     offers,
     period,
-    valuation,
-    valued_by,
     worth_needed,
 )
 from eprofits.report._words import (
@@ -67,7 +65,7 @@ def plan_brief(
     verdict += of_the_ledger(plan, entered)
     verdict += [_measured_period(outlook) if plan.responder else _period(outlook)]
     verdict += long_horizon(None if plan.responder else outlook.horizon)
-    verdict += [*valued_by(plan.offering.pricing.valuation), *_shared_curve(outlook, money)]
+    verdict += [*plan.offering.pricing.value.summary(), *_shared_curve(outlook, money)]
     undated = bool(found.contacted) and outlook.horizon is None and not plan.responder
     guess = [] if plan.responder else [_acceptance(plan).caution]
     return Brief(
@@ -102,7 +100,7 @@ def _answers(plan: CampaignPlan, places: Sequence[str], money: Money) -> list[An
     profit, spend, value = (
         found.expected_profit,
         found.expected_spend,
-        plan.offering.pricing.valuation,
+        plan.offering.pricing.value,
     )
     assumed = worth_needed(profit, spend) if plan.responder else _acceptance(plan).answer
     if not found.contacted:
@@ -294,11 +292,11 @@ def _assumptions(plan: CampaignPlan, money: Money) -> list[str]:
     pricing, score, given = plan.offering.pricing, plan.offering.score, plan.offering.offers
     model = f"the column {score!r}" if score else f"the run's winner, {plan.outlook.model}"
     said = [f"Churn probabilities come from {model}."]
-    said += valuation(pricing.valuation, plan.share_at_cap) + offers(given, pricing, money)
+    said += pricing.value.assumptions(plan.share_at_cap) + offers(given, pricing, money)
     if responder := plan.responder:
         said = [
             "Each customer's risk, and their response to each offer, come from the experiment.",
-            *valuation(pricing.valuation, plan.share_at_cap),
+            *pricing.value.assumptions(plan.share_at_cap),
             *(offer_terms(offer, pricing, money) for offer in given),
         ]
         said += [

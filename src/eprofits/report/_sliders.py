@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
+from eprofits._phrases import percent
 from eprofits.evaluation._rate_grid import RateGrid
 from eprofits.evaluation._results import Results
 from eprofits.report._study_verdict import everyone_is, judged_on
 from eprofits.report._value_assumptions import period
-from eprofits.report._words import percent
 
 _TITLES = {"accept_rate": "Acceptance rate", "offer_rate": "Offer, as a share of lifetime value"}
 _AT = "If {accept_rate} accept an offer that costs {offer_rate} of lifetime value"
@@ -34,14 +34,14 @@ def _words(results: Results) -> dict[str, Any]:
         f" On {everyone}, it would be about {{whole_{each}}}." * bool(everyone)
         for each in ("profit", "spend")
     )
-    value = results.trial.pricing.valuation
+    pricing = results.trial.pricing
     caution, *texts = [
         "These are trial rates, and guesses like the original ones. The list is chosen again for "
         "them. "
         "The original list, unchanged, would make {kept}.",
         *("{profit}", f"This is the profit on {judged_on(results)}.{earned}"),
         *("{spend}", f"This pays for contacts and offers.{spent}"),
-        *period(value, value.period.horizon if value.period else None)[1:],
+        *period(pricing.value, pricing.valuation.horizon.months)[1:],
         *("Not worked out", "For an interval, run the command again with these rates."),
         *("That {accept_rate} accept the offer", "Nothing has measured this."),
     ]

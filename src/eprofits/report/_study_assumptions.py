@@ -3,7 +3,7 @@
 from eprofits.evaluation._bootstrap import REPLICATES
 from eprofits.evaluation._results import Results
 from eprofits.report._study_verdict import judged_on
-from eprofits.report._value_assumptions import NOT_CASH, offers, valuation
+from eprofits.report._value_assumptions import NOT_CASH, offers
 from eprofits.report._words import INTERVAL, in_which_currency
 
 
@@ -50,7 +50,7 @@ def assumptions(results: Results) -> list[str]:
         how = f"from the spread of profit among {drawn} (the normal limit of a paired bootstrap)"
     return [
         *trial.method,
-        *valuation(pricing.valuation, results.share_at_cap),
+        *pricing.value.assumptions(results.share_at_cap),
         *offers(trial.limits.offers, pricing, results.money),
         *_contacts(results),
         *_baseline_offers(results),

@@ -59,13 +59,7 @@ def _retention(results: Results) -> Figure | None:
     chart.add("estimate", "As observed (Kaplan-Meier)", months, survival, steps=True)
     for rank, (title, each) in enumerate(list(fitted.items())[: len(COLOURS) - 1], 1):
         chart.model(rank, title, title, months, each)
-    use = (
-        "You supplied the lifetime values, so they do not depend on this curve."
-        if results.trial.economics.clv
-        else "Lifetime values come from each customer's own curve, and not from this overall one."
-        if results.trial.pricing.valuation.own
-        else "Where the curve is steep, customers leave soon and are worth less."
-    )
+    use = results.trial.pricing.value.curve_note
     caption = f"Of those who join, {survival[-1]:.0%} remain after {months[-1]:.0f} months. {use}"
     return Figure._of("Retention", caption, chart)
 

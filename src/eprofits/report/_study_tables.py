@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from eprofits._phrases import percent
 from eprofits.evaluation._results import Results
 from eprofits.evaluation._sensitivity import Segment, Variant
 from eprofits.evaluation._statistics import Statistics
 from eprofits.report._leaderboard import SCORES, total
 from eprofits.report._tables import COUNT, THREE, TWO, Column, TextTable, tabulated
-from eprofits.report._words import INTERVAL, percent
+from eprofits.report._words import INTERVAL
 
 _SEGMENTS = {"value_quintile": "lifetime value, in fifths", "tenure_band": "tenure"}
 _SETTINGS = {

@@ -1,20 +1,13 @@
 """The verdict of a comparison, in plain sentences and as the answers of its first screen."""
 
+from eprofits._phrases import joined
 from eprofits._text import counted, months_text
 from eprofits.evaluation._leaderboard import Lead
 from eprofits.evaluation._results import SIMPLE_BASELINES, Results
 from eprofits.report._acceptance import Acceptance
 from eprofits.report._brief import COST, DO, EARN, Answer
-from eprofits.report._value_assumptions import long_horizon, period, valued_by
-from eprofits.report._words import (
-    earns,
-    how_sure,
-    joined,
-    lead,
-    return_on_spend,
-    sentence,
-    within,
-)
+from eprofits.report._value_assumptions import long_horizon, period
+from eprofits.report._words import earns, how_sure, lead, return_on_spend, sentence, within
 
 
 def _lead(results: Results, found: Lead, other: str) -> str:
@@ -124,7 +117,7 @@ def answers(results: Results) -> list[Answer]:
         _action(results),
         Answer(EARN, money(best.e_profits), earned),
         Answer(COST, money(best.spend), return_on_spend(money, best.e_profits, best.spend) + spent),
-        period(value, value.period.horizon if value.period else None, _valued_otherwise(results)),
+        period(results.trial.pricing.value, value.horizon.months, _valued_otherwise(results)),
         how_sure(money, own.e_profits_low, own.e_profits_high, covers),
         acceptance(results).answer,
     ]
@@ -219,16 +212,16 @@ def _valued_otherwise(results: Results) -> str:
 
 def _valued(results: Results) -> list[str]:
     value = results.trial.pricing.valuation
-    said = [*valued_by(value), *filter(None, [_valued_otherwise(results)])]
-    if covered := value.period:
-        window = f"Churn means leaving within {months_text(covered.window)}."
+    said = [*results.trial.pricing.value.summary(), *filter(None, [_valued_otherwise(results)])]
+    if value.window is not None:
+        window = f"Churn means leaving within {months_text(value.window)}."
         if found := results.backtest:
             window = (
                 f"Over all the past campaigns, {results.winner.title} forecast that "
                 f"{sum(each.forecast_churners for each in found.periods):,.0f} customers would "
                 f"leave, and {sum(each.churners for each in found.periods):,} did."
             )
-        said = [window, *said, *long_horizon(covered.horizon)]
+        said = [window, *said, *long_horizon(value.horizon.months)]
     return said
 
 

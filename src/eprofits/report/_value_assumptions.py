@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from eprofits._money import Money
+from eprofits._phrases import joined, setting
 from eprofits._text import months_text
 from eprofits.economics._offer import Offer
 from eprofits.economics._unit_economics import UnitEconomics
-from eprofits.economics._value import Valuation
+from eprofits.economics._value_model import ValueModel
 from eprofits.report._brief import ASSUMED, PERIOD, Answer
-from eprofits.report._words import joined, percent, setting
 from eprofits.settings._economics import USUAL_MONTHS
 
 _LONG_MONTHS = 3  # beyond which one offer is unlikely to be enough
@@ -25,9 +25,8 @@ AS_LISTED = Answer(
 )
 
 
-def period(value: Valuation, horizon: float | None, more: str = "") -> Answer:
-    short = f"The next {months_text(value.term)}" if value.term else "Customers' whole lifetimes"
-    short = short if value.clv is None else "That of your lifetime values"
+def period(value: ValueModel, horizon: float | None, more: str = "") -> Answer:
+    short = value.period
     whom = "Your file does not say over what period its customers left."
     if horizon:
         whom = f"One campaign aims at those who would leave within {months_text(horizon)}."
@@ -47,23 +46,6 @@ def worth_needed(profit: float, spend: float) -> Answer:
     return Answer(ASSUMED, "What the customers are worth", note)
 
 
-def valued_by(value: Valuation) -> list[str]:
-    """Name the valuation, for a verdict."""
-    if value.clv is not None:
-        return []
-    if value.term is None:
-        return [
-            "These figures count a kept customer's margin with no end date, allowing for their "
-            "chance of leaving later. That is called the perpetuity, and it is too generous to "
-            "budget on."
-        ]
-    what = "that would be lost if they left" if value.period else "that is expected from them"
-    return [
-        f"A customer's lifetime value is the margin {what}, over the next "
-        f"{months_text(value.term)}."
-    ]
-
-
 def long_horizon(months: float | None) -> list[str]:
     if months is None or months <= _LONG_MONTHS:
         return []
@@ -73,56 +55,9 @@ def long_horizon(months: float | None) -> list[str]:
     ]
 
 
-def valuation(value: Valuation, share_at_cap: float | None) -> list[str]:
-    if value.clv is not None:
-        return []
-    whose = {"trr": "at the customer's own tenure (TRR)", "arr": "averaged over customers (ARR)"}
-    summed = "divided by the monthly chance of leaving"
-    if value.term:
-        summed = (
-            f"added up over {months_text(value.term)}, with each month weighted by the chance of "
-            "still being a customer"
-        )
-    rate, step = value.discount_rate, value.fitted.step
-    discounted = f"discounted at {percent(rate)} a year" if rate else "not discounted"
-    said = [
-        f"Lifetime value is monthly revenue times a margin of {setting(value.margin)}, "
-        f"{summed}. It is {discounted}.",
-    ]
-    if value.period and value.term:
-        said.append(
-            "Only the value that leaving would lose is counted. That is the value of a customer "
-            f"who stays through the next {months_text(value.period.horizon)}, less the value of "
-            "one who leaves during them. A customer who is kept is assumed to behave like similar "
-            "ones who stayed."
-        )
-    if value.own:
-        return [*said, f"The chance of still being a customer comes from {value.source}."]
-    chance = (
-        "The chance of still being a customer" if value.period and value.term else "That chance"
-    )
-    said.append(
-        f"{chance} comes from {value.source}, {whose[value.retention_rate]}. On average, "
-        f"{value.fitted.average:.2%} of customers stay for "
-        f"{'one more month' if step == 1 else f'another {months_text(step)}'}."
-    )
-    if share_at_cap is not None:
-        said.append(
-            f"No customer's monthly retention is taken to be above {percent(value.retention_cap)}, "
-            f"which means a lifetime of {1 / (1 - value.retention_cap):,.0f} months. This cap "
-            f"applies to {share_at_cap:.0%} of these customers."
-        )
-    if value.fitted.curve._flat_at_the_end():
-        said.append(
-            "Past the longest tenure in the data, the retention curve is flat, as if nobody left "
-            "any more."
-        )
-    return said
-
-
 def offers(given: list[Offer], pricing: UnitEconomics, money: Money) -> list[str]:
     """Each offer with all of its terms, so that no unused setting is listed."""
-    rate = pricing.response.accept_rate
+    rate = pricing.terms.accept_rate
     filled = (replace(e, accept_rate=rate) if e.accept_rate is None else e for e in given)
     return [
         *(offer_terms(each, pricing, money) for each in filled),

@@ -1,7 +1,5 @@
 """Small pieces of sentences, which every report shares."""
 
-from collections.abc import Callable, Sequence
-
 from eprofits._money import Money
 from eprofits.evaluation._bootstrap import CONFIDENCE
 from eprofits.report._brief import SURE, Answer
@@ -13,20 +11,8 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def joined(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
 def points(share: float) -> str:
     return f"{100 * share:z.1f}"
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:z.4g}%"
-
-
-def setting(value: float | str, form: Callable[[float], str] = percent) -> str:
-    return f"the customer's {value!r}" if isinstance(value, str) else form(value)
 
 
 def earns(money: Money, profit: float, words: tuple[str, str] = ("earns", "loses")) -> str:

@@ -1,6 +1,6 @@
 """Each customer's own survival curve: a hazard model, moved by the calendar."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,6 @@ from eprofits._frames import column
 from eprofits.data._calendar import month_after
 from eprofits.data.history._schema import CUTOFF, DURATION, EVENT, MONTH, TENURE
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics
 from eprofits.models import HazardClassifier
 from eprofits.models._calibration import shifted
 from eprofits.risk._seasonality import Seasons
@@ -74,10 +73,9 @@ class SurvivalCurves:
         """The standard error of the number who leave in a horizon, as a share of it."""
         return float(np.sqrt(self.seasons.forecast(month + np.arange(horizon))[1].mean()))
 
-    def valuing(self, economics: Economics) -> Economics:
-        """Have these economics, in place, take each customer's stake from their own curve."""
-        period = economics._period
-        return economics._over(period and replace(period, own=self))
+    @property
+    def follow_up(self) -> int:
+        return int(self.model.follow_up_)
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"model": self.model._state(), "seasons": asdict(self.seasons)}

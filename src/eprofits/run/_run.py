@@ -20,8 +20,8 @@ from eprofits.data._labels import Labels
 from eprofits.data._tenure import Dates
 from eprofits.diagnostics import DataWarning, InputError
 from eprofits.economics import _retention_setting
-from eprofits.economics._economics import Economics
-from eprofits.economics._horizon import Period
+from eprofits.economics._economics import Economics, with_context
+from eprofits.economics._horizon import Horizon
 from eprofits.economics._limits import Limits
 from eprofits.evaluation._results import Results
 from eprofits.io._writers import Writer
@@ -90,8 +90,10 @@ class Run:
             return cls(*read, *learnt, name, judged, model.model, model.forecaster, **given)
         return cls(*read, trial.economics, trial.learnt, name, judged, model, **given)
 
-    def economics_with(self, changes: dict[str, Any], period: Period | None) -> Economics:
-        economics: Economics = clone(self.economics).set_params(**changes)._over(period)
+    def economics_with(self, changes: dict[str, Any], period: Horizon) -> Economics:
+        economics: Economics = with_context(
+            clone(self.economics).set_params(**changes), horizon=period
+        )
         economics._check_settings()
         return economics._learn(self.learnt, self.learnt[self.roles["label"]])
 
@@ -196,10 +198,11 @@ class Run:
         labels, dates = Labels(**settings["labels"]), Dates(**settings["dates"])
         forecaster, period = (
             history and Forecaster.from_json(history),
-            Period.of(settings.get("window")),
+            Horizon.of_label(settings.get("window")),
         )
         if forecaster:
-            period = forecaster.curves.valuing(economics._over(forecaster.recipe.period))._period
+            period = forecaster.recipe.period
+            economics = with_context(economics, survival=forecaster.curves)
         run = cls(
             settings["roles"],
             labels,

@@ -15,6 +15,7 @@ from eprofits.data.history._panel import Panel
 from eprofits.data.history._schema import CUTOFF, TENURE
 from eprofits.data.infer._feature_screening import Screening
 from eprofits.diagnostics import InputError
+from eprofits.economics._economics import with_context
 from eprofits.economics._limits import Limits
 from eprofits.evaluation._predictions import HeldOutPredictions
 from eprofits.models import HazardClassifier
@@ -114,8 +115,8 @@ def backtest(
     _progress.say("Estimating how long each customer will stay.")
     judged = np.unique(panel.months[split.test])
     curves = SurvivalCurves.fit(panel.followed, screening.features, int(judged[0]), settings.seed)
-    economics = curves.valuing(clone(panel.economics))
-    frame = economics._pricing.valuation.remembering(panel.frame)
+    economics = with_context(clone(panel.economics), survival=curves)
+    frame = economics._pricing.precompute(panel.frame)
     panel = replace(panel, economics=economics, frame=frame)
     families = following(families, panel, screening.features)
     own = replace(settings, customers=None)  # the rows are not those of the user's frame

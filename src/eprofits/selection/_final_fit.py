@@ -14,7 +14,7 @@ from eprofits._text import months_text
 from eprofits.data.history._panel import Panel
 from eprofits.data.history._schema import MONTH, HistorySchema
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics
+from eprofits.economics._economics import Economics, with_context
 from eprofits.evaluation._predictions import HeldOutPredictions
 from eprofits.evaluation._results import Results
 from eprofits.models._calibration import Calibration
@@ -102,7 +102,7 @@ def deployed(
     assert isinstance(trial, HeldOutPredictions)
     _progress.say("Learning from the whole history.")
     curves = SurvivalCurves.fit(panel.followed, winner.features.names, None, seed)
-    economics = curves.valuing(clone(panel.economics)).fit(panel.frame, panel.y)
+    economics = with_context(clone(panel.economics), survival=curves).fit(panel.frame, panel.y)
     # These rows keep the stakes of the backtest, which here only weigh a fit on costs.
     learnt, pricing = trial.customers.frame, economics._pricing
     inputs, rows = learnt[winner.features.names], np.arange(len(learnt))
@@ -118,7 +118,7 @@ def deployed(
     members = [replace(m, model=outcomes[str(at)].model) for at, m in enumerate(winner.members)]
     model, slope = replace(winner, members=members), _slope(results) if calibrate else None
 
-    today = pricing.valuation.remembering(panel.today)
+    today = pricing.precompute(panel.today)
     latest = panel.y[panel.months == panel.months.max()].mean()
     forecaster = Forecaster(panel.recipe, curves, slope, Errors(0, 0, 0), float(latest))
     if len(today):

@@ -54,7 +54,7 @@ def _log_loss(fold: Fold) -> Callable[[Floats], float]:
 def _profit(rate: str, top: bool) -> Criterion:
     def on(fold: Fold) -> Callable[[Floats], float]:
         pricing = fold.pricing.at(retention_rate=rate) if rate else fold.pricing
-        if rate and pricing.valuation.clv is not None:
+        if rate and "margin" not in pricing.value.adjustable:
             raise InputError(
                 "TRR and ARR are retention rates from which lifetime values are worked out, but "
                 "your table already holds lifetime values. Set `tune_on=` to e-profits instead."

@@ -27,7 +27,7 @@ from eprofits.data.infer._feature_screening import Screening, screen
 from eprofits.data.infer._history import LoadedHistory
 from eprofits.data.infer._role_resolution import rate_columns, with_column
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics
+from eprofits.economics._economics import Economics, with_context
 from eprofits.io._source import Table
 from eprofits.settings._groups import Columns
 
@@ -141,4 +141,4 @@ def _economics(opened: LoadedHistory, roles: dict[str, str], frame: pl.DataFrame
         revenue_unit="month" if "revenue" in roles else None,
         pos_label=None,
     )
-    return economics._over(opened.history.recipe.period)
+    return with_context(economics, horizon=opened.history.recipe.period)

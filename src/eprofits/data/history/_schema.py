@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from eprofits.data._labels import Labels
 from eprofits.data.events._features import EventSchema
-from eprofits.economics._horizon import Period
+from eprofits.economics._horizon import Horizon
 
 # The columns of the customer-by-cut-off table, after the id.
 CUTOFF, LABEL, DURATION, EVENT = "cutoff", "churned", "outcome_months", "outcome_left"
@@ -38,8 +38,8 @@ class HistorySchema:
         return "snapshots" if "snapshot" in self.roles else "subscriptions"
 
     @property
-    def period(self) -> Period:
-        return Period(self.horizon, self.horizon, overlap=self.horizon)
+    def period(self) -> Horizon:
+        return Horizon(months=self.horizon, window=self.horizon, overlap=self.horizon)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:

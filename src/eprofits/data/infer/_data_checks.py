@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from eprofits._text import counted, months_text
+from eprofits._text import counted
 from eprofits.data._headers import looks_like_account
 from eprofits.data.infer._feature_screening import shared_accounts
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics
+from eprofits.economics._economics import Economics, unused_settings
 from eprofits.economics._unit_economics import negative_values
 
 
@@ -37,7 +37,7 @@ def money_signs(money: str, customers: int, negative: int, zero: int) -> list[st
         f"{money!r} is zero for {counted(zero, 'customer')}, so keeping them is counted as earning "
         "nothing. If they do pay, fill in their amounts."
     )
-    return [negative_values(money, negative)] * bool(negative) + [worthless] * bool(zero)
+    return [negative_values(money, negative).text] * bool(negative) + [worthless] * bool(zero)
 
 
 def repeats(frame: pl.DataFrame, roles: dict[str, str]) -> list[str]:
@@ -65,24 +65,4 @@ def repeats(frame: pl.DataFrame, roles: dict[str, str]) -> list[str]:
 
 
 def unused(economics: Economics) -> list[str]:
-    value, usual, reasons = economics._pricing.valuation, Economics(), dict[str, str]()
-    if value.clv is not None:
-        settings = ["retention_cap", "margin", "revenue_unit", "retention_step", "retention_rate"]
-        settings += ["lifetime_months", "discount_rate", *["retention"] * (not economics.tenure)]
-        reasons = dict.fromkeys(
-            settings,
-            f"{value.clv!r} already holds lifetime values",
-        )
-    elif value.term is not None:
-        reasons["retention_cap"] = (
-            f"each customer's value is summed over {months_text(value.term)}. It applies only "
-            "where `lifetime_months=` is 'perpetuity'"
-        )
-        if value.period and value.own:
-            settings = ["retention_rate", "retention_step"]
-            reasons |= dict.fromkeys(
-                settings,
-                f"each customer's value comes from {value.period.words}",
-            )
-    changed = [name for name in reasons if getattr(economics, name) != getattr(usual, name)]
-    return [f"`{name}=` has no effect, because {reasons[name]}." for name in changed]
+    return [warning.text for warning in unused_settings(economics)]

@@ -12,8 +12,8 @@ from eprofits.data._headers import AMOUNTS
 from eprofits.data._tenure import LEFT, Dates
 from eprofits.data.infer._roles import found_roles
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics
-from eprofits.economics._horizon import Period
+from eprofits.economics._economics import Economics, with_context
+from eprofits.economics._horizon import Horizon
 from eprofits.economics._time_units import TIMES, unit_in_header
 from eprofits.settings._economics import BOUNDS
 from eprofits.settings._groups import Columns
@@ -26,7 +26,7 @@ def own_economics(settings: Columns) -> Economics:
     given = settings.economics or Economics()
     if not isinstance(given, Economics):
         raise InputError("`economics=` takes an Economics object, such as Economics(margin=0.4).")
-    economics: Economics = clone(given)._over(Period.of(settings.window))
+    economics: Economics = with_context(clone(given), horizon=Horizon.of_label(settings.window))
     economics._check_settings()
     return economics
 
@@ -116,8 +116,9 @@ def describe(
             f", which counts a customer as having left if their {dates.end!r} is on or before "
             f"{dates.as_of}"
         )
-    if period := economics._period:
-        detail["label"] += f", over a window of {months_text(period.window)}"
+    period = economics._pricing.valuation.window
+    if period:
+        detail["label"] += f", over a window of {months_text(period)}"
     if "start" in roles:
         until = (
             "the window's first day," if period else "the end date or, for current customers, to"

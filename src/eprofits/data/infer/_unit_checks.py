@@ -15,7 +15,7 @@ from eprofits.data._headers import candidates
 from eprofits.data.infer._feature_screening import FEW_LEVELS
 from eprofits.economics._economics import Economics
 from eprofits.economics._time_units import months_in, unit_in_header, words
-from eprofits.economics._value import Valuation
+from eprofits.economics._valuation import Valuation
 from eprofits.io._lazy_frames import count, numbers, only, totals
 
 _LONGEST_MONTHS = 600

@@ -1,0 +1,395 @@
+"""Lifetime value from revenue: as the paper's perpetuity, or summed along a survival curve."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from eprofits._arrays import Floats, Values, blocks
+from eprofits._frames import column
+from eprofits._phrases import percent, setting
+from eprofits._text import months_text
+from eprofits.diagnostics import InputError
+from eprofits.economics._retention_setting import KINDS
+from eprofits.economics._valuation import SurvivalFunction, Valuation
+from eprofits.economics._value_model import (
+    ColumnValue,
+    LifetimeMethod,
+    ScaledValue,
+    ValueModel,
+    read_money,
+)
+from eprofits.io._lazy_frames import OWN
+from eprofits.metrics._payoffs import lifetime_value, monthly_retention
+from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS, Assumptions
+
+# The start of the name of a column that holds months at stake. Runs store such columns.
+PRECOMPUTED = f"{OWN}stake_"
+# The terms and discount rates that a report sets beside those in use.
+_USUAL_SUMS = ((None, 0.0), (None, 0.1), (60, 0.1), (36, 0.1), (12, 0.1))
+_OWN_CURVE = "each customer's own survival curve"
+
+
+def value_model(valuation: Valuation) -> ValueModel:
+    """Choose the kind of value that the settings ask for."""
+    context = valuation.context
+    if context.scale is not None:
+        return ScaledValue(context.scale)
+    if valuation.clv is not None:
+        return ColumnValue(valuation)
+    if valuation.term is None:
+        return PerpetuityValue(valuation)
+    # A curve that the user names takes precedence over a history's own curves.
+    if context.survival is not None and valuation.retention == Assumptions.retention:
+        return OwnCurveValue(valuation, valuation.term, context.survival)
+    return SharedCurveValue(valuation, valuation.term)
+
+
+def months_at_stake(survival: Floats, horizon: float, discounts: Floats) -> Floats:
+    """Return the extra months that a customer stays if they do not leave within the horizon.
+
+    The months are discounted. ``survival`` has a column for each month from 0, up to the horizon at
+    least. ``discounts`` has a factor for each month that is valued.
+    """
+    months = np.arange(len(discounts))
+    fraction = horizon % 1
+    before = survival[:, [math.floor(horizon)]]
+    after = survival[:, [math.ceil(horizon)]]
+    outlast = before ** (1 - fraction) * after**fraction
+    alive = survival[:, months]
+    # Where nobody outlasts the horizon, one who did is given no more than the horizon.
+    stays = np.where(months <= horizon, 1.0, alive / np.where(outlast > 0, outlast, np.inf))
+    # Where nobody leaves within it, one who did is as likely to leave at any time in it.
+    some_leave = outlast < 1 - 1e-12
+    leavers = np.where(some_leave, 1 - outlast, 1)
+    leaves = np.where(some_leave, (alive - outlast) / leavers, 1 - months / horizon)
+    return np.asarray((stays.clip(None, 1) - leaves.clip(0)) @ discounts)
+
+
+@dataclass(frozen=True)
+class _RevenueValue(ValueModel):
+    """Monthly revenue, times the margin, times a lifetime in months."""
+
+    valuation: Valuation
+
+    @abstractmethod
+    def lifetime(self, X: Any) -> Floats: ...
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {self.valuation.money: "revenue"} if self.valuation.revenue else {}
+
+    def predict(self, X: Any, margin: Values) -> tuple[Floats, Floats]:
+        money = read_money(X, self.valuation.money)
+        lifetime = self.lifetime(X)
+        return self.combine(money, self.valuation.billed_months(X), margin, lifetime)
+
+    def combine(
+        self, money: Any, billed_months: Any, margin: Any, lifetime: Any
+    ) -> tuple[Any, Any]:
+        revenue = money.clip(0.0) / billed_months
+        return revenue, revenue * margin * lifetime
+
+    @property
+    def reads_rows_alike(self) -> bool:
+        return True
+
+    @property
+    def curve_note(self) -> str:
+        return "Where the curve is steep, customers leave soon and are worth less."
+
+    def alternatives(self) -> list[LifetimeMethod]:
+        """Each curve with each way to sum it, the one in use first."""
+        used = self.valuation
+        curves = {used.fitted.curve._words(): used.with_shared_curve()}
+        for kind in KINDS:
+            with suppress(InputError):  # a curve that these tenures cannot carry
+                other = used.with_curve(kind)
+                curves.setdefault(other.fitted.curve._words(), other)
+        sums = dict.fromkeys([(used.term, used.discount_rate), *_USUAL_SUMS])
+        methods = []
+        for words, valuation in curves.items():
+            for term, rate in sums:
+                summed = replace(valuation, lifetime_months=term or PERPETUITY, discount_rate=rate)
+                methods.append(LifetimeMethod(words, summed))
+        return methods
+
+    def _formula(self, summed: str) -> str:
+        rate = self.valuation.discount_rate
+        discounted = f"discounted at {percent(rate)} a year" if rate else "not discounted"
+        return (
+            f"Lifetime value is monthly revenue times a margin of "
+            f"{setting(self.valuation.margin)}, {summed}. It is {discounted}."
+        )
+
+    def _curve_in_words(self, subject: str) -> str:
+        learnt = self.valuation.fitted
+        whose = "at the customer's own tenure (TRR)"
+        if self.valuation.retention_rate == "arr":
+            whose = "averaged over customers (ARR)"
+        step = "one more month" if learnt.step == 1 else f"another {months_text(learnt.step)}"
+        return (
+            f"{subject} comes from {learnt.curve._words()}, {whose}. On average, "
+            f"{learnt.average:.2%} of customers stay for {step}."
+        )
+
+    def _flat_end_in_words(self) -> list[str]:
+        if not self.valuation.fitted.curve._flat_at_the_end():
+            return []
+        return [
+            "Past the longest tenure in the data, the retention curve is flat, as if nobody left "
+            "any more."
+        ]
+
+
+@dataclass(frozen=True)
+class PerpetuityValue(_RevenueValue):
+    """The e-Profits paper's value: today's retention rate holds for ever."""
+
+    def lifetime(self, X: Any) -> Floats:
+        discount = self.valuation.monthly_discount
+        retention = self._monthly_retention(X) * discount
+        cap = self.valuation.retention_cap * discount
+        return np.asarray(lifetime_value(revenue=1.0, retention=retention, margin=1.0, cap=cap))
+
+    @property
+    def adjustable(self) -> Sequence[str]:
+        return ("margin", "retention_rate", "retention_cap")
+
+    @property
+    def other_term(self) -> int | None:
+        """An undated table has the perpetuity, and its plan a sum, so both totals matter."""
+        return USUAL_MONTHS if self.valuation.window is None else None
+
+    def share_at_cap(self, X: Any, counts: Floats | None = None) -> float:
+        capped = self._monthly_retention(X) >= self.valuation.retention_cap
+        return float(np.average(capped, weights=counts))
+
+    def share_earned(self, X: Any) -> Callable[[int], Floats]:
+        retention = 1 - 1 / self.lifetime(X)
+        return lambda months: 1 - retention**months
+
+    @property
+    def period(self) -> str:
+        return "Customers' whole lifetimes"
+
+    def summary(self) -> list[str]:
+        return [
+            "These figures count a kept customer's margin with no end date, allowing for their "
+            "chance of leaving later. That is called the perpetuity, and it is too generous to "
+            "budget on."
+        ]
+
+    def assumptions(self, share_at_cap: float | None) -> list[str]:
+        sentences = [
+            self._formula("divided by the monthly chance of leaving"),
+            self._curve_in_words("That chance"),
+        ]
+        if share_at_cap is not None:
+            cap = self.valuation.retention_cap
+            sentences.append(
+                f"No customer's monthly retention is taken to be above {percent(cap)}, which "
+                f"means a lifetime of {1 / (1 - cap):,.0f} months. This cap applies to "
+                f"{share_at_cap:.0%} of these customers."
+            )
+        return sentences + self._flat_end_in_words()
+
+    def _monthly_retention(self, X: Any) -> Values:
+        return monthly_retention(self.valuation.retention_rates(X), self.valuation.fitted.step)
+
+
+@dataclass(frozen=True)
+class _SummedValue(_RevenueValue):
+    """The margin of each month of a term, weighted by the chance of still being a customer.
+
+    If churn is counted over a known period, only the months that leaving would lose are counted.
+    """
+
+    term: int
+
+    @property
+    def unused_settings(self) -> dict[str, str]:
+        return {
+            "retention_cap": (
+                f"each customer's value is summed over {months_text(self.term)}. It applies only "
+                "where `lifetime_months=` is 'perpetuity'"
+            )
+        }
+
+    def share_earned(self, X: Any) -> Callable[[int], Floats]:
+        whole = self.lifetime(X)
+
+        def within(months: int) -> Floats:
+            valuation = replace(self.valuation, lifetime_months=months)
+            return replace(self, valuation=valuation, term=months).lifetime(X) / whole
+
+        return within
+
+    @property
+    def period(self) -> str:
+        return f"The next {months_text(self.term)}"
+
+    def summary(self) -> list[str]:
+        margin = "that would be lost if they left"
+        if self.valuation.horizon.at_stake is None:
+            margin = "that is expected from them"
+        return [
+            f"A customer's lifetime value is the margin {margin}, over the next "
+            f"{months_text(self.term)}."
+        ]
+
+    @property
+    def _discounts(self) -> Floats:
+        return np.asarray(self.valuation.monthly_discount ** np.arange(self.term))
+
+    @property
+    def _months_needed(self) -> int:
+        """How far ahead survival must be known."""
+        return max(self.term - 1, math.ceil(self.valuation.horizon.at_stake or 0))
+
+    def _sum(self, survival: Floats) -> Floats:
+        horizon = self.valuation.horizon.at_stake
+        if horizon is None:
+            return survival @ self._discounts
+        return months_at_stake(survival, horizon, self._discounts)
+
+    def _sum_in_words(self) -> list[str]:
+        summed = (
+            f"added up over {months_text(self.term)}, with each month weighted by the chance of "
+            "still being a customer"
+        )
+        sentences = [self._formula(summed)]
+        horizon = self.valuation.horizon.at_stake
+        if horizon is not None:
+            sentences.append(
+                "Only the value that leaving would lose is counted. That is the value of a "
+                f"customer who stays through the next {months_text(horizon)}, less the value of "
+                "one who leaves during them. A customer who is kept is assumed to behave like "
+                "similar ones who stayed."
+            )
+        return sentences
+
+
+@dataclass(frozen=True)
+class SharedCurveValue(_SummedValue):
+    """All customers follow one retention curve, each from their own tenure."""
+
+    def lifetime(self, X: Any) -> Floats:
+        return self._along_curve(X, self._months_needed, lambda survival, _: self._sum(survival))
+
+    @property
+    def adjustable(self) -> Sequence[str]:
+        return ("margin", "retention_rate")
+
+    @property
+    def other_term(self) -> str | None:
+        return PERPETUITY if self.valuation.window is None else None
+
+    def share_past_curve(self, X: Any) -> Floats | None:
+        learnt = self.valuation.fitted
+        if self.valuation.retention_rate == "arr" or not learnt.curve._flat_at_the_end():
+            return None
+        longest_tenure = learnt.observed.tenures_[-1]
+
+        def share(survival: Floats, tenure: Floats) -> Floats:
+            worth = survival * self._discounts
+            past = np.add.outer(tenure, np.arange(self.term)) > longest_tenure
+            return np.asarray((worth * past)[:, 1:].sum(axis=1) / worth.sum(axis=1))
+
+        return self._along_curve(X, self.term - 1, share)
+
+    def share_if_risk_lasts(self, X: Any, risk: Floats) -> Floats | None:
+        horizon = self.valuation.horizon.at_stake
+        if horizon is None:
+            return None
+        horizons = np.arange(self._months_needed + 1) / horizon
+        lifetimes = [
+            self._sum(np.power.outer(1 - risk[rows], horizons))
+            for rows in blocks(len(risk), len(horizons))
+        ]
+        return np.asarray(np.concatenate(lifetimes) / self.lifetime(X).clip(1e-12))
+
+    def assumptions(self, share_at_cap: float | None) -> list[str]:
+        subject = "The chance of still being a customer"
+        if self.valuation.horizon.at_stake is None:
+            subject = "That chance"
+        return [*self._sum_in_words(), self._curve_in_words(subject), *self._flat_end_in_words()]
+
+    def _along_curve(
+        self, X: Any, months: int, summarise: Callable[[Floats, Floats], Floats]
+    ) -> Floats:
+        """Summarise each customer's survival from now to so many months on, given their tenure."""
+        learnt = self.valuation.fitted
+        steps = np.arange(months + 1)
+        tenure, profile = learnt.curve._read(self.valuation.months(X), X)
+        # Most customers share their tenure and profile with many others.
+        keys = tenure + 1j * profile if profile.any() else tenure
+        distinct, places = np.unique(keys, return_inverse=True)
+        summaries = np.empty(len(distinct))
+        for rows in blocks(len(distinct), months):
+            tenure = distinct[rows].real
+            if self.valuation.retention_rate == "arr":
+                retention = monthly_retention(learnt.average, learnt.step)
+                survival = np.tile(retention**steps, (len(tenure), 1))
+            else:
+                survival = learnt.curve._ahead(tenure, distinct[rows].imag, steps)
+            survival[:, 0] = 1  # they are here, even where the curve says that nobody is
+            summaries[rows] = summarise(survival, tenure)
+        return summaries[places]
+
+
+@dataclass(frozen=True)
+class OwnCurveValue(_SummedValue):
+    """Each customer has a survival curve of their own, which a history taught."""
+
+    survival: SurvivalFunction
+
+    def lifetime(self, X: Any) -> Floats:
+        if self._precomputed_column in X.columns:
+            return np.asarray(column(X, self._precomputed_column), np.float64)
+        months = self._months_needed
+        parts = [self._sum(self.survival(X[rows], months)) for rows in blocks(len(X), months)]
+        return np.concatenate(parts)
+
+    def precompute(self, batches: Iterable[pl.DataFrame]) -> list[pl.Series]:
+        # As a column, the slow result follows its rows through every split and sample.
+        lifetimes = np.concatenate([self.lifetime(batch) for batch in batches])
+        return [pl.Series(self._precomputed_column, lifetimes)]
+
+    @property
+    def adjustable(self) -> Sequence[str]:
+        return ("margin",)
+
+    @property
+    def unused_settings(self) -> dict[str, str]:
+        reason = f"each customer's value comes from {_OWN_CURVE}"
+        return super().unused_settings | {"retention_rate": reason, "retention_step": reason}
+
+    def alternatives(self) -> list[LifetimeMethod]:
+        return [LifetimeMethod(_OWN_CURVE, self.valuation), *super().alternatives()]
+
+    def extrapolated_after(self) -> int:
+        return self.survival.follow_up
+
+    @property
+    def reads_rows_alike(self) -> bool:
+        return False
+
+    @property
+    def curve_note(self) -> str:
+        return "Lifetime values come from each customer's own curve, and not from this overall one."
+
+    def assumptions(self, share_at_cap: float | None) -> list[str]:
+        source = f"The chance of still being a customer comes from {_OWN_CURVE}."
+        return [*self._sum_in_words(), source]
+
+    @property
+    def _precomputed_column(self) -> str:
+        """Named for the settings that it holds under, so that other settings do not reuse it."""
+        settings = (self.valuation.horizon.months, self.term, self.valuation.discount_rate)
+        return PRECOMPUTED + "_".join(repr(float(number or 0)) for number in settings)

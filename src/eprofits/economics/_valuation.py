@@ -1,0 +1,231 @@
+"""What customers are valued from: the columns, the settings and the retention that was learnt."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from eprofits._arrays import Bools, Floats, Values
+from eprofits._frames import column, distinct
+from eprofits._text import listing
+from eprofits._validation import as_amounts, as_numbers
+from eprofits.diagnostics import InputError
+from eprofits.economics._covariate_retention import ByLevel, Cox
+from eprofits.economics._horizon import Horizon
+from eprofits.economics._retention import BetaGeometric, Curve, KaplanMeier, SmoothedKaplanMeier
+from eprofits.economics._retention_setting import curve_for
+from eprofits.economics._survival_data import SurvivalData, step_of
+from eprofits.economics._time_units import TIMES, UNITS, Grid, months_in
+from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS
+
+
+class SurvivalFunction(Protocol):
+    """Each customer's own survival curve."""
+
+    @property
+    def follow_up(self) -> int:
+        """The most months for which it saw any customer followed."""
+
+    def __call__(self, frame: Any, months: int) -> Floats:
+        """Each row's chance of still being a customer after 0, 1, ... so many months."""
+
+
+@dataclass(frozen=True)
+class Retention:
+    """The retention that was learnt from the training rows. All lengths of time are in months."""
+
+    curve: Curve
+    observed: KaplanMeier
+    grid: Grid | None
+    step: float
+    average: float  # over that step
+    followed: SurvivalData  # a row for each tenure and outcome
+
+
+@dataclass(frozen=True)
+class ValueScale:
+    """A value that is a multiple of a column or, without one, the margin on a fixed amount."""
+
+    factor: float
+    column: str | None = None
+
+
+@dataclass(frozen=True)
+class ValueContext:
+    """What a valuation takes from the data that it is used on, and not from a setting."""
+
+    horizon: Horizon = field(default_factory=Horizon)
+    survival: SurvivalFunction | None = None  # each customer's own curve, from a history
+    scale: ValueScale | None = None  # from an experiment that gives no lifetime values
+
+
+@dataclass(frozen=True, kw_only=True)
+class Valuation:
+    """The settings of an :class:`Economics` that bear on value. A ``ValueModel`` applies them."""
+
+    revenue: str | None
+    tenure: str | None
+    clv: str | None
+    tenure_unit: str
+    revenue_unit: str
+    margin: float | str
+    retention: Any
+    retention_cap: float
+    retention_step: float | None
+    retention_rate: str
+    lifetime_months: int | str | None
+    discount_rate: float
+    context: ValueContext
+    learnt: Retention | None  # None before a fit, or without a tenure
+
+    @property
+    def horizon(self) -> Horizon:
+        return self.context.horizon
+
+    @property
+    def window(self) -> float | None:
+        return self.horizon.window
+
+    @property
+    def money(self) -> str:
+        """The column of revenue or of lifetime values."""
+        return str(self.revenue if self.clv is None else self.clv)
+
+    @property
+    def covariates(self) -> list[str]:
+        """The columns besides tenure that the curve reads."""
+        return curve_for(self.retention)._columns() if self.tenure else []
+
+    @property
+    def billing_columns(self) -> list[str]:
+        """The columns that give each customer's billing period."""
+        if self.clv is not None:
+            return []
+        return [part for part in self.revenue_unit.split(TIMES, 1) if not months_in(part)]
+
+    @property
+    def fitted(self) -> Retention:
+        assert self.learnt is not None
+        return self.learnt
+
+    @property
+    def term(self) -> int | None:
+        """The months that value is summed over, or None for the perpetuity."""
+        if self.lifetime_months == PERPETUITY:
+            return None
+        if self.lifetime_months is not None:
+            return int(self.lifetime_months)
+        return None if self.window is None else USUAL_MONTHS
+
+    @property
+    def monthly_discount(self) -> float:
+        return float((1 + self.discount_rate) ** (-1 / 12))
+
+    def learn(self, X: Any, churned: Bools, counts: Floats | None) -> Retention:
+        """Fit the retention curve. ``counts`` are the customers that each row stands for."""
+        months = self._unsnapped_months(X)
+        tenures, places = np.unique(months, return_inverse=True)
+        grid = Grid.of(tenures, np.bincount(places, counts))
+        months = _snap(months, grid)
+        step = float(self.retention_step or _spacing(grid))
+        weights = np.ones(len(months)) if counts is None else counts.astype(np.float64)
+        weights /= self.horizon.overlap
+        rows = SurvivalData(months, churned, weights, window=self.window)
+        followed = rows.tallied()
+        curve = self._unfitted_curve(self.retention, grid)
+        curve._learn(rows, X)
+        observed = KaplanMeier()
+        observed._learn(followed, None)
+        average = np.average(curve.retention(months, step, X), weights=counts)
+        return Retention(
+            curve=curve,
+            observed=observed,
+            grid=grid,
+            step=step,
+            average=float(average),
+            followed=followed,
+        )
+
+    def with_shared_curve(self) -> Self:
+        """With the retention curve in place of each customer's own."""
+        return replace(self, context=replace(self.context, survival=None))
+
+    def with_curve(self, retention: str) -> Self:
+        """With another curve of tenure alone, learnt from the same customers."""
+        followed = self.fitted.followed
+        curve = self._unfitted_curve(retention, self.fitted.grid)
+        curve._learn(followed, None)
+        kept = curve.retention(followed.times, self.fitted.step)
+        average = float(np.average(kept, weights=followed.weights))
+        learnt = replace(self.fitted, curve=curve, average=average)
+        return replace(self.with_shared_curve(), retention=retention, learnt=learnt)
+
+    def in_months(self, tenure: Any) -> Any:
+        return tenure * UNITS["tenure_unit"][self.tenure_unit]
+
+    def months(self, X: Any) -> Floats:
+        """Each customer's tenure, on the steps in which it is recorded."""
+        return _snap(self._unsnapped_months(X), self.fitted.grid)
+
+    def retention_rates(self, X: Any) -> Floats:
+        """Each customer's probability of staying for one more step."""
+        by_tenure = self.fitted.curve.retention(self.months(X), self.fitted.step, X)
+        if self.retention_rate == "arr":
+            return np.full_like(by_tenure, self.fitted.average)
+        return by_tenure
+
+    def billed_months(self, X: Any) -> Values:
+        """The months that each customer's revenue is for."""
+        if self.clv is not None:
+            return 1.0
+        *counts, unit = self.revenue_unit.split(TIMES, 1)
+        months = months_in(unit) or _billing_months(X, unit)
+        for name in counts:
+            count = as_numbers(f"The period {name!r}", column(X, name), lower=1, upper=9999)
+            months = months * count
+        return months
+
+    def _unsnapped_months(self, X: Any) -> Floats:
+        tenure = as_amounts(f"Tenure {self.tenure!r}", column(X, str(self.tenure)), lower=0)
+        return np.asarray(self.in_months(tenure))
+
+    def _unfitted_curve(self, retention: Any, grid: Grid | None) -> Curve:
+        """A curve whose lengths of time are in months."""
+        curve = curve_for(retention)
+        inner = curve.curve if isinstance(curve, ByLevel) else curve
+        step = _spacing(grid) if self.window is None else step_of(self.window)
+        if isinstance(inner, BetaGeometric):
+            inner.period = self.in_months(inner.period) if inner.period else step
+        if isinstance(inner, Cox):
+            inner.tenures = _snap(self.in_months(np.array(inner.tenures)), grid)
+        if self.window is None or type(inner) is not KaplanMeier:
+            return curve
+        if inner is curve:
+            return SmoothedKaplanMeier(step)
+        curve.set_params(curve=SmoothedKaplanMeier(step))
+        return curve
+
+
+def _billing_months(X: Any, name: str) -> Floats:
+    periods, places = distinct(X, name)
+    lengths = [months_in(period) for period in periods]
+    unread = [period for period, length in zip(periods, lengths, strict=True) if length is None]
+    if unread or (places < 0).any():
+        raise InputError(
+            f"The billing period {name!r} holds {listing(unread or [''], 5)}, which is not a "
+            "period such as month, year or 'every 3 months'.",
+            code="unreadable-billing-period",
+            hint=(
+                "Correct or remove those rows.",
+                "If all revenue is for the same period, name that period with `revenue_unit=`.",
+            ),
+        )
+    return np.array(lengths, np.float64)[places]
+
+
+def _snap(months: Floats, grid: Grid | None) -> Floats:
+    return grid.snap(months) if grid else months
+
+
+def _spacing(grid: Grid | None) -> float:
+    return grid.step if grid else 1.0

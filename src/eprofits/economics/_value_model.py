@@ -1,0 +1,170 @@
+"""What is at stake if a customer leaves? The protocol, and the values that are given ready-made.
+
+The values that come from revenue and a lifetime are in ``_lifetime_value``.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from eprofits._arrays import Floats, Values
+from eprofits._frames import column
+from eprofits._validation import as_amounts
+from eprofits.economics._valuation import Valuation, ValueScale
+
+
+class ValueModel(Protocol):
+    """Each customer's lifetime value, and what a report says of how it was reached.
+
+    The methods with a body give the answer for values that do not say when the money comes in.
+    """
+
+    @property
+    @abstractmethod
+    def columns(self) -> dict[str, str]:
+        """The columns of money that it reads, with their roles."""
+
+    @abstractmethod
+    def predict(self, X: Any, margin: Values) -> tuple[Floats, Floats]:
+        """Return each customer's monthly revenue and lifetime value."""
+
+    def combine(
+        self, money: Any, billed_months: Any, margin: Any, lifetime: Any
+    ) -> tuple[Any, Any]:
+        """The formula behind ``predict``, for arrays and for an engine's expressions."""
+        worth = money.clip(0.0)
+        return worth, worth
+
+    def lifetime(self, X: Any) -> Floats | None:
+        """The months of revenue that each customer is worth, if value comes from that."""
+        return None
+
+    def precompute(self, batches: Iterable[pl.DataFrame]) -> list[pl.Series]:
+        """Return columns for these rows that spare later calls slow work, if there is any."""
+        return []
+
+    @property
+    def adjustable(self) -> Sequence[str]:
+        """The settings that change these values, of those that a study tries others for."""
+        return ()
+
+    @property
+    def unused_settings(self) -> dict[str, str]:
+        """The settings that have no effect on these values, each with the reason."""
+        return {}
+
+    @property
+    def other_term(self) -> int | str | None:
+        """Another ``lifetime_months`` whose total a reader should see too."""
+        return None
+
+    def alternatives(self) -> Sequence["LifetimeMethod"]:
+        """Ways to value the same customers, to show how much the choice matters."""
+        return ()
+
+    def share_at_cap(self, X: Any, counts: Floats | None = None) -> float | None:
+        """The share of customers whose retention is capped, if there is a cap."""
+        return None
+
+    def share_past_curve(self, X: Any) -> Floats | None:
+        """Each customer's share of value that lies past the end of a curve that is flat there."""
+        return None
+
+    def extrapolated_after(self) -> int | None:
+        """The months ahead beyond which no customer has been followed, if that is known."""
+        return None
+
+    def share_if_risk_lasts(self, X: Any, risk: Floats) -> Floats | None:
+        """The share of each value that is left if the customer keeps this risk in every horizon."""
+        return None
+
+    def share_earned(self, X: Any) -> Callable[[int], Floats] | None:
+        """From a number of months to the share of each value that has come in by then."""
+        return None
+
+    @property
+    def reads_rows_alike(self) -> bool:
+        """Whether customers who differ only in revenue have values in proportion to it."""
+        return False
+
+    @property
+    def period(self) -> str:
+        """The time that the values cover, as the answer to a question."""
+        return "That of your lifetime values"
+
+    @property
+    def curve_note(self) -> str:
+        """What the overall retention curve has to do with the values."""
+        return "You supplied the lifetime values, so they do not depend on this curve."
+
+    def summary(self) -> list[str]:
+        """Name the valuation, for a verdict."""
+        return []
+
+    def assumptions(self, share_at_cap: float | None) -> list[str]:
+        """Say how the values were worked out."""
+        return []
+
+
+@dataclass(frozen=True)
+class LifetimeMethod:
+    """One way to work out lifetime values from revenue."""
+
+    curve: str  # where the chance of staying comes from, in words
+    valuation: Valuation
+
+
+def read_money(X: Any, name: str) -> Floats:
+    return as_amounts(f"Column {name!r}", column(X, name))
+
+
+@dataclass(frozen=True)
+class ColumnValue(ValueModel):
+    """Lifetime values that the user already has."""
+
+    valuation: Valuation
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {self.valuation.money: "clv"}
+
+    def predict(self, X: Any, margin: Values) -> tuple[Floats, Floats]:
+        money = read_money(X, self.valuation.money)
+        return self.combine(money, billed_months=1.0, margin=margin, lifetime=None)
+
+    @property
+    def unused_settings(self) -> dict[str, str]:
+        names = [
+            "retention_cap",
+            "margin",
+            "revenue_unit",
+            "retention_step",
+            "retention_rate",
+            "lifetime_months",
+            "discount_rate",
+        ]
+        if not self.valuation.tenure:
+            names.append("retention")
+        return dict.fromkeys(names, f"{self.valuation.clv!r} already holds lifetime values")
+
+
+@dataclass(frozen=True)
+class ScaledValue(ValueModel):
+    """The worth of an experiment's outcome, such as a purchase, or a multiple of a column."""
+
+    scale: ValueScale
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {self.scale.column: "revenue"} if self.scale.column else {}
+
+    def predict(self, X: Any, margin: Values) -> tuple[Floats, Floats]:
+        if self.scale.column:
+            money = read_money(X, self.scale.column) * self.scale.factor
+        else:
+            money = np.full(len(X), self.scale.factor) * margin
+        return self.combine(money, billed_months=1.0, margin=margin, lifetime=None)
