@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from eprofits import simulate_customers
-from eprofits.history._simulate import World, simulate_business
+from eprofits.datasets._simulated_business import World, simulate_business
 
 INPUTS = Path(__file__).parent / "inputs"
 LEFT = pl.col("churned") == "Yes"

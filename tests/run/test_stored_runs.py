@@ -1,6 +1,8 @@
 """The run folder as a stored format."""
 
+import gzip
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 import skops.io
+from polars.testing import assert_frame_equal
 from sklearn.naive_bayes import GaussianNB
 
 import eprofits
@@ -172,3 +175,46 @@ def test_what_earlier_releases_stored_still_opens(old, tmp_path, command):
         assert both[f"{name}_right"].to_numpy() == pytest.approx(both[name].to_numpy(), rel=0.01)
     found = eprofits.audit(old / "contacts.csv", old / "active.csv", label="later").to_dict()
     assert found["contacted"] + found["control"] == len(then)
+
+
+def stored_commands():
+    cases = []
+    for path in sorted(STORED.glob("*/jobs/*/results.json")):
+        for number, step in enumerate(json.loads(path.read_text()), 1):
+            name = f"{path.parent.relative_to(STORED)}-{number}-{step['command'].split()[0]}"
+            cases.append(pytest.param(path.parent, step, id=name))
+    assert cases
+    return pytest.mark.parametrize(("old", "step"), cases)
+
+
+def assert_still_holds(then, now, path="result"):
+    """A later release may add keys, and fill what was empty."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert key in now, f"{path} has lost {key}"
+            assert_still_holds(value, now[key], f"{path}.{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), path
+        for place, value in enumerate(then):
+            assert_still_holds(value, now[place], f"{path}[{place}]")
+    elif isinstance(then, float):
+        assert now == pytest.approx(then, rel=1e-4, abs=1e-8), path
+    elif then is not None:
+        assert now == then, path
+
+
+@stored_commands()
+def test_a_released_job_gives_what_it_gave(old, step, tmp_path, command):
+    shutil.copytree(old, tmp_path, dirs_exist_ok=True)
+    for packed in tmp_path.glob("*.duckdb.gz"):
+        packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+    arguments = shlex.split(step["command"])
+    if "list" in step:
+        arguments += ["--out", "new.csv"]
+    status, output, errors = command(*arguments, "--json")
+    assert status == 0, errors
+    assert_still_holds(step["result"], json.loads(output))
+    if "list" in step:
+        then = pl.read_csv(old / step["list"])
+        now = pl.read_csv(tmp_path / "new.csv")
+        assert_frame_equal(now.select(then.columns), then, rel_tol=1e-4)

@@ -1,10 +1,17 @@
-"""Write the fixtures of a release: python tests/stored/write.py FOLDER
+"""Write the fixtures of a release: PYTHONPATH=tests python tests/stored/write.py FOLDER [jobs]
 
 Run it once, with that release installed. What it wrote is never written again.
+
+With "jobs" it writes only FOLDER/jobs, which is how release 0.2.0 added 2/jobs. Each folder there
+holds what a user would have kept: runs, lists, ledgers or settings, and the exports to use them on.
+Its results.json has commands that open those, with what each gave and the file of its list.
 """
 
+import contextlib
 import datetime
+import gzip
 import json
+import shlex
 import shutil
 import sys
 import warnings
@@ -25,6 +32,9 @@ from eprofits import (
     simulate_customers,
 )
 from eprofits.datasets._simulated_business import World, simulate_business
+from recorded import scenarios
+from recorded.recorder import INPUTS, run_command
+from recorded.scenarios import CHEAP_OFFER, EVENTS, JANUARY, LIMITED_OFFERS, LOGIT, TWO_OFFERS
 
 FREE = Offer("free", cost=0, contact_cost=0)  # puts every customer on the list
 TODAY = datetime.date(2024, 12, 31)
@@ -124,6 +134,212 @@ def main(folder):
         shutil.rmtree(fits)
 
 
+def run(line):
+    status, output, errors = run_command([*shlex.split(line), "--json"])
+    assert status == 0, errors
+    return json.loads(output)
+
+
+def take(*names):
+    for name in names:
+        shutil.copy(INPUTS / f"{name}.parquet", ".")
+
+
+def discard(*names):
+    for name in names:
+        Path(name).unlink()
+
+
+def without_prose(content):
+    """Later releases may reword a sentence, but must keep the figures and the names."""
+    if isinstance(content, dict):
+        prose = ("verdict", "warnings", "assumptions", "notes")
+        return {key: without_prose(value) for key, value in content.items() if key not in prose}
+    if isinstance(content, list):
+        return [without_prose(value) for value in content]
+    if isinstance(content, str) and (content.endswith(".") or ": " in content):
+        return None
+    return content
+
+
+def store_results(*lines):
+    """Each command gets a copy of the folder, so that it changes nothing that is stored."""
+    folder = Path.cwd()
+    results = []
+    for number, line in enumerate(lines, 1):
+        copy = shutil.copytree(folder, folder.with_name("copy"))
+        step = {"command": line}
+        with contextlib.chdir(copy):
+            if line.startswith("plan"):
+                step["list"] = f"planned-{number}.csv"
+                step["result"] = without_prose(run(f"{line} --out new.csv"))
+                shutil.copy("new.csv", folder / step["list"])
+            else:
+                step["result"] = without_prose(run(line))
+        shutil.rmtree(copy)
+        results.append(step)
+    Path("results.json").write_text(json.dumps(results, indent=1) + "\n")
+
+
+def history_job():
+    """A run with events, its settings, a ledger that holds its recipe, and a run learnt from it."""
+    take("subscriptions", "tickets", "logins")
+    scenarios.write_export("2025-08-31", "august.csv")
+    august = f"august.csv {EVENTS} --as-of 2025-08-31"
+    run(f"check {august} --horizon 2 --out settings.toml")
+    events = ["tickets.parquet", "logins.parquet"]
+    dated = {"events": events, "as_of": "2025-08-31"}
+    study = compare("august.csv", models="hazard", horizon=2, out="run", **dated, **QUICK)
+    # Given a run's folder or a list's file, a ledger would store their full paths.
+    chosen = plan(study, "august.csv", offers=FREE, control=0.5, ledger="campaigns.db", **dated)
+    chosen.save("contacts.parquet")
+    scenarios.write_export_after("contacts.parquet", "december.csv")
+    discard("subscriptions.parquet")
+    december = "december.csv --as-of 2025-12-31"
+    run(f"prepare {august} --horizon 2 --out features.parquet")
+    run("learn contacts.parquet december.csv --features features.parquet --out learnt")
+    discard("features.parquet")
+    store_results(
+        f"plan run {december} {EVENTS} {CHEAP_OFFER} --max-contacts 25",
+        f"plan learnt {december} {EVENTS} --max-contacts 25",
+        f"monitor run {december} {EVENTS} --ledger campaigns.db",
+        f"audit {december} --ledger campaigns.db",
+        "check august.csv --config settings.toml",
+    )
+
+
+def snapshots_job():
+    take("snapshots")
+    run(f"compare snapshots.parquet --snapshot month --horizon 2 {LOGIT} --out run")
+    store_results(f"plan run snapshots.parquet {CHEAP_OFFER} --max-contacts 25")
+
+
+def window_job():
+    """A run with a window, and the settings that check wrote for its table."""
+    take("customers", "active")
+    run("check customers.parquet --window 12 --margin 0.4 --out settings.toml")
+    run(f"compare customers.parquet --config settings.toml {LOGIT} --out run")
+    today = f"run active.parquet {JANUARY} {CHEAP_OFFER} --max-contacts 25"
+    store_results(
+        f"plan {today}",
+        f"plan {today} --horizon 3 --config settings.toml",
+        "check customers.parquet --config settings.toml",
+    )
+
+
+def calibrated_job():
+    take("scored", "active")
+    scores = "--score health --score weak --calibrate"
+    run(f"evaluate scored.parquet {scores} --budget 2000 {LIMITED_OFFERS} --out run")
+    discard("scored.parquet")
+    today = f"run active.parquet {JANUARY}"
+    store_results(f"plan {today}", f"plan {today} --score weak --max-contacts 25")
+
+
+def learnt_job(outcome):
+    take("experiment", "active")
+    run(f"learn experiment.parquet --arm offer --control-arm none {outcome} {TWO_OFFERS} --out run")
+    discard("experiment.parquet")
+    store_results(f"plan run active.parquet {JANUARY} --max-contacts 25 --explore 0.2")
+
+
+def learnt_offers_job():
+    learnt_job("--label churned --drop spend")
+
+
+def learnt_money_job():
+    learnt_job("--outcome spend --drop churned --margin 0.6")
+
+
+def lists_job():
+    """A list in each format, one with its control group apart, and a run learnt from the first."""
+    take("customers", "active", "fates")
+    run(f"compare customers.parquet {LOGIT} --window 12 --out run")
+    offers = "--offer note:cost=1,contact_cost=0.1,accept_rate=0.3 "
+    offers += "--offer call:cost=0,contact_cost=2,accept_rate=0.6,capacity=45"
+    planning = f"plan run active.parquet {JANUARY} {offers} --control 0.3 --explore 0.2"
+    for kind in ("csv", "xlsx", "parquet"):
+        run(f"{planning} --max-contacts 100 --out contacts.{kind} --force")
+    run(f"{planning} --max-contacts 30 --out apart.csv --control-out control.csv")
+    outcomes = scenarios.write_outcomes("contacts.csv", "outcomes.csv")
+    outcomes.select("customer_id", "churned").write_csv("outcomes.csv")
+    discard("customers.parquet", "fates.parquet")
+    learning = "learn contacts.csv outcomes.csv --features active.parquet"
+    run(f"{learning} --out learnt")
+    april = "outcomes.csv --as-of 2025-04-30"
+    store_results(
+        f"audit contacts.csv {april}",
+        f"audit contacts.xlsx {april}",
+        f"audit contacts.parquet {april}",
+        f"audit apart.csv {april} --control-in control.csv",
+        f"plan learnt active.parquet {JANUARY} --max-contacts 25",
+        f"{learning} --run run",
+    )
+
+
+def fill_ledger(path, study):
+    """An audited, a withdrawn and a running campaign, each with exploration."""
+    note = Offer("note", cost=1, contact_cost=0.1, accept_rate=0.5)
+    how = {"ledger": path, "offers": note, "control": 0.4, "explore": 0.2}
+    first = plan(study, "active.parquet", as_of="2025-01-31", max_contacts=70, horizon=3, **how)
+    first.contacts.write_parquet("first.parquet")
+    outcomes = scenarios.write_outcomes("first.parquet", "outcomes.csv")
+    outcomes.filter(pl.int_range(pl.len()) % 20 > 0).write_csv("outcomes.csv")
+    audit("outcomes.csv", ledger=path, as_of="2025-04-30", missing="stayed", accepted="accepted")
+    plan(study, "active.parquet", as_of="2025-05-31", max_contacts=10, horizon=3, **how)
+    campaigns(path, withdraw=2)
+    # Its status goes by today's date, so it must run for as long as this test does.
+    plan(study, "active.parquet", as_of="2025-06-30", max_contacts=10, horizon=600, **how)
+    discard("first.parquet", "outcomes.csv")
+
+
+def ledger_job():
+    take("customers", "active", "fates")
+    study = compare("customers.parquet", models="logit", window=6, out="run", **QUICK)
+    fill_ledger("campaigns.db", study)
+    fill_ledger("campaigns.duckdb", study)
+    discard("customers.parquet", "fates.parquet")
+    july = f"run active.parquet --as-of 2025-07-31 {CHEAP_OFFER} --horizon 3 --max-contacts 25"
+    store_results(
+        "campaigns campaigns.db",
+        "audit --ledger campaigns.db --as-of 2025-07-31",
+        f"plan {july} --ledger campaigns.db --cooldown 200 --measured-rates",
+        "learn --ledger campaigns.db --run run",
+        "campaigns campaigns.duckdb",
+        f"plan {july} --ledger campaigns.duckdb --cooldown 200 --measured-rates",
+    )
+    # A DuckDB file is megabytes of empty blocks.
+    packed = gzip.compress(Path("campaigns.duckdb").read_bytes(), mtime=0)
+    Path("campaigns.duckdb.gz").write_bytes(packed)
+    discard("campaigns.duckdb")
+
+
+JOBS = {
+    "history": history_job,
+    "snapshots": snapshots_job,
+    "window": window_job,
+    "calibrated": calibrated_job,
+    "learnt-offers": learnt_offers_job,
+    "learnt-money": learnt_money_job,
+    "lists": lists_job,
+    "ledger": ledger_job,
+}
+
+
+def write_job(folder, job):
+    folder.mkdir(parents=True)
+    with contextlib.chdir(folder):
+        job()
+    for page in folder.rglob("*.html"):
+        page.unlink()
+    for fits in folder.rglob("fits"):
+        shutil.rmtree(fits)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main(Path(sys.argv[1]))
+    release = Path(sys.argv[1])
+    if sys.argv[2:] != ["jobs"]:
+        main(release)
+    for name, job in JOBS.items():
+        write_job(release / "jobs" / name, job)
