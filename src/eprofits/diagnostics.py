@@ -185,6 +185,7 @@ def revising_errors(revise: Callable[[Diagnostic], Diagnostic]) -> Iterator[None
 class _Log:
     adapt: Callable[[Diagnostic], Diagnostic]
     shown: bool
+    ignored: tuple[str, ...] = ()  # codes
     warnings: list[Diagnostic] = field(default_factory=list)
 
 
@@ -202,7 +203,7 @@ def emit(*diagnostics: Diagnostic) -> None:
     for diagnostic in diagnostics:
         if log is None:
             _issue(diagnostic)
-        elif not was_emitted(diagnostic):
+        elif diagnostic.code not in log.ignored and not was_emitted(diagnostic):
             log.warnings.append(log.adapt(diagnostic))
             if log.shown:
                 _issue(log.warnings[-1])
@@ -252,6 +253,15 @@ def capture() -> Iterator[list[Diagnostic]]:
     log = _Log(adapt=lambda diagnostic: diagnostic, shown=False)
     with _logging_to(log):
         yield log.warnings
+
+
+@contextmanager
+def ignoring(*codes: str) -> Iterator[None]:
+    """Drop the command's warnings of these kinds, where its result says the same in another way."""
+    log = _LOG.get()
+    assert log is not None
+    with _logging_to(replace(log, ignored=codes)):
+        yield
 
 
 @contextmanager

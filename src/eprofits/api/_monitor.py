@@ -9,7 +9,6 @@ from eprofits.api._examples import MONITOR
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import PageResult, check_page_output, run_of
 from eprofits.campaign._contact_history import ContactHistory
-from eprofits.campaign._drift import HAVE_MOVED
 from eprofits.campaign._forecast import Forecast
 from eprofits.campaign._monitor import MonitorReport, monitor_run
 from eprofits.io.database._database import Database
@@ -45,9 +44,8 @@ def monitor(settings: MonitorSettings) -> Monitoring:
 
     planning = PlanSettings(**values(settings, TodaySettings), economics={})
     run = run_of(settings.run)
-    with diagnostics.capture() as notes:
+    with diagnostics.ignoring("drift"):
         today = Forecast.today(run, planning, looking_back=True)
-    diagnostics.emit(*(note for note in notes if not note.text.startswith(HAVE_MOVED)))
     found = monitor_run(today, ContactHistory(ledger))
     assumed = Acceptance.of(today.offering.offers, today.offering.pricing, None)
     guess = [] if today.run.responder else [assumed.statement]

@@ -64,11 +64,12 @@ def read_active(
     active = replace(active, sample=active.sampled(), carried=carried)
     active = replace(active, shifts=_drift.shifts(active, run, features))
     if moved := [f"{name!r} ({active.shifts[name]:.2f})" for name in _drift.moved(active)]:
-        diagnostics.uncoded(
+        diagnostics.warn(
+            "drift",
             f"{_drift.HAVE_MOVED}, so the forecast may be less accurate: {', '.join(moved)}. Each "
             f"number is a population stability index, where 0 is no change and over {_drift.MOVED} "
             "is a large one. Check that the columns still have the same units and meaning. If they "
-            "do, run compare again on newer data."
+            "do, run compare again on newer data.",
         )
     diagnostics.uncoded(*_drift.new_to_the_curve(active, run, others))
     return active
