@@ -71,8 +71,8 @@ def shift(then: Floats, stayed: Bools, now: Floats, coded: bool = False) -> floa
     return max(min(_shift(rows, now, coded) for rows in both if len(rows)), 0.0)
 
 
-def moved(active: ActiveCustomers) -> list[str]:
-    return [name for name, index in active.shifts.items() if index > MOVED]
+def moved(shifts: dict[str, float]) -> list[str]:
+    return [name for name, index in shifts.items() if index > MOVED]
 
 
 def new_to_the_curve(active: ActiveCustomers, run: Run, names: Sequence[str]) -> Iterator[str]:

@@ -81,7 +81,7 @@ class _Outcomes:
 
 
 def monitor_run(today: Forecast, past: ContactHistory) -> MonitorReport:
-    inputs = [Shift(name, x, x > _drift.MOVED) for name, x in today.active.shifts.items()]
+    inputs = [Shift(name, x, x > _drift.MOVED) for name, x in today.shifts.items()]
     scores, pairs = _score_shift(today), [_followed(today, e, past) for e in today.active.past]
     contacted = sum(len(e.rows) for e in today.active.past) - sum(e.customers for e, _ in pairs)
     if _omits_leavers(today.active, sum(row.forecast_churners for row, _ in pairs)):
@@ -141,14 +141,14 @@ def _in_training(today: Forecast) -> _Outcomes | None:
     if not today.active.past or (risk := _scores(today, learnt)) is None:
         return None
     left = learnt[today.run.roles["label"]].to_numpy()
-    return _Outcomes(learnt[[*today.active.shifts]], risk, left)
+    return _Outcomes(learnt[[*today.shifts]], risk, left)
 
 
 def _followed(
     today: Forecast, some: ActiveCustomers, past: ContactHistory
 ) -> tuple[MonthChecked, _Outcomes]:
     with diagnostics.capture():  # these rows are not today's
-        then = Forecast.of(today.run, today.settings, today.offering, some)
+        then = Forecast.of(today.run, today.settings, today.offering, some, today.shifts)
     frame, risk, forecaster = then.active.frame, then.probability, today.run.forecaster
     ids, months = some.ids.within(frame), today.horizon or HORIZON
     if forecaster:
@@ -168,7 +168,7 @@ def _followed(
         untouched = ~past.contacted(ids, day + datetime.timedelta(1), horizon_end(day, months))
         profits = [*_profits(then, label.to_numpy(), untouched)]
     counts = int(alone.sum()), float(soon[alone].sum()), int(left[alone].sum())
-    inputs = frame[[*today.active.shifts]].filter(alone) if today.active.shifts else pl.DataFrame()
+    inputs = frame[[*today.shifts]].filter(alone) if today.shifts else pl.DataFrame()
     return MonthChecked(day_shown, *counts, *profits), _Outcomes(inputs, soon[alone], left[alone])
 
 

@@ -36,8 +36,10 @@ def curve_churners(value: Valuation, rows: PartitionedFrame, months: float) -> f
     return sum(rows.each(leavers, [str(value.tenure), *value.covariates]))
 
 
-def horizon_doubts(value: Valuation, active: ActiveCustomers, months: float) -> Iterator[str]:
-    if moved(active):
+def horizon_doubts(
+    value: Valuation, active: ActiveCustomers, months: float, shifts: dict[str, float]
+) -> Iterator[str]:
+    if moved(shifts):
         yield (
             "These customers differ from those that the model learnt from, but `horizon=` assumes "
             "that they leave as often as those did at the same tenure. If you passed only a "

@@ -1,6 +1,6 @@
 """Next month's customers, read the way that the run read its own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import narwhals as nw
@@ -9,13 +9,13 @@ import polars as pl
 
 from eprofits import diagnostics
 from eprofits._text import fold
-from eprofits.campaign import _drift
 from eprofits.data._active_history import of_history
 from eprofits.data._churn_indicators import ChurnIndicators
 from eprofits.data._export import POSITION, ActiveCustomers, Export
 from eprofits.data._headers import same_header
 from eprofits.data._ids import ID, CustomerIds
 from eprofits.data._labelled_table import complete
+from eprofits.data._schema import NeededColumns, Schema
 from eprofits.data._tenure import Dates, by_day
 from eprofits.data.history._schema import LABEL
 from eprofits.diagnostics import InputError
@@ -24,9 +24,6 @@ from eprofits.io._lazy_type_inference import with_numbers
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.io._portions import Portions
 from eprofits.io._source import read_raw
-from eprofits.ledger._contact_list import COLUMNS
-from eprofits.models._encoding import Features
-from eprofits.run._run import Run
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._groups import File
 from eprofits.settings._history import Records
@@ -36,51 +33,38 @@ ROW = "row"
 
 
 def read_active(
-    run: Run,
-    numbers: dict[str, str],
-    others: Sequence[str],
+    schema: Schema,
+    needs: NeededColumns,
     settings: PlanSettings,
     looking_back: bool = False,
 ) -> ActiveCustomers:
-    """``numbers`` are the columns that no row may lack, with their roles."""
-    features = run.model.features if run.model else Features([], {})
-    needed = list(dict.fromkeys([*numbers, *features.names, *others]))
+    numbers = needs.numbers
+    needed = list(dict.fromkeys([*numbers, *needs.others]))
     source, options = settings.customers, values(settings, File)
     # A customer's rows may be anywhere in a history, and looking back keeps every row.
-    large = None if run.forecaster or looking_back else Portions.of(source, **options)
+    large = None if schema.history or looking_back else Portions.of(source, **options)
     export = Export.of(large or read_raw(source, **options), settings.id)
-    carried = export.carried(settings.carry, [*needed, *run.learnt.columns])
-    if run.forecaster:
-        active = of_history(run, export, needed, carried, numbers, settings, looking_back)
+    carried = export.carried(settings.carry, [*needed, *schema.columns], needs.reserved)
+    if schema.history:
+        active = of_history(schema, export, needed, carried, needs, settings, looking_back)
     else:
-        read = _table(run, export, needed, carried, numbers, settings)
-        active = _of_table(run, *read, numbers, settings, looking_back)
-    if fold(active.ids.name) in COLUMNS:
+        read = _table(schema, export, needed, carried, needs, settings)
+        active = _of_table(schema, *read, needs, settings, looking_back)
+    if fold(active.ids.name) in needs.reserved:
         raise InputError(
             f"The contact list that plan writes has its own column {active.ids.name!r}, so your id "
             "column cannot have that name. Rename it in the customers' file."
         )
     carried = [name for name in carried if not same_header(name, [active.ids.name])]
-    active = replace(active, sample=active.sampled(), carried=carried)
-    active = replace(active, shifts=_drift.shifts(active, run, features))
-    if moved := [f"{name!r} ({active.shifts[name]:.2f})" for name in _drift.moved(active)]:
-        diagnostics.warn(
-            "drift",
-            f"{_drift.HAVE_MOVED}, so the forecast may be less accurate: {', '.join(moved)}. Each "
-            f"number is a population stability index, where 0 is no change and over {_drift.MOVED} "
-            "is a large one. Check that the columns still have the same units and meaning. If they "
-            "do, run compare again on newer data.",
-        )
-    diagnostics.uncoded(*_drift.new_to_the_curve(active, run, others))
-    return active
+    return replace(active, sample=active.sampled(), carried=carried)
 
 
 def _table(
-    run: Run,
+    schema: Schema,
     export: Export,
     needed: list[str],
     carried: list[str],
-    numbers: dict[str, str],
+    needs: NeededColumns,
     settings: PlanSettings,
 ) -> tuple[CustomerIds, ChurnIndicators]:
     """Every row of the file, in the one pass over it."""
@@ -89,29 +73,32 @@ def _table(
             "This run learnt from a labelled table and not from a dated history, so it has no use "
             f"for `{given[0]}=`. Leave that option out, or run compare again with it."
         )
-    if start := run.dates.start:
-        needed = [start, *(name for name in needed if name != run.roles["tenure"])]
-    text = run.text - numbers.keys() | {*carried} - {*needed}
-    theirs = export.spellings([*needed, *carried], run.roles.get("id"))
-    id, signs = export.id(run.roles.get("id")), ChurnIndicators.of(export.header, run, settings)
-    amounts = {name: role for name, role in numbers.items() if name in theirs}
+    if start := schema.dates.start:
+        needed = [start, *(name for name in needed if name != schema.roles["tenure"])]
+    text = {*needs.levels} - needs.numbers.keys() | {*carried} - {*needed}
+    theirs = export.spellings([*needed, *carried], schema.roles.get("id"))
+    id, signs = (
+        export.id(schema.roles.get("id")),
+        ChurnIndicators.of(export.header, schema, settings),
+    )
+    amounts = {name: role for name, role in needs.numbers.items() if name in theirs}
 
     def batches() -> Iterator[pl.DataFrame]:
         # Without an id a customer is a place, so a row is empty only if all its cells are.
         done, also = 0, export.header if id is None else [id, *signs.columns]
         for table, frame in export.batches(theirs, text, also):
             diagnostics.uncoded(*table.notes)
-            frame = by_day(frame, but=run.roles.get("time"))
+            frame = by_day(frame, but=schema.roles.get("time"))
             ids = pl.Series(np.arange(len(frame)) + done + 1) if id is None else table.frame[id]
             own = [ids.alias(ID), *signs.within(table.frame)]
-            own += [pl.Series(POSITION, table.positions)] * bool(run.model and run.model.library)
+            own += [pl.Series(POSITION, table.positions)] * needs.positions
             frame = frame[[name for name in frame.columns if name in theirs]].with_columns(own)
             yield with_numbers(nw.from_native(frame), amounts).to_native()
             done += len(frame)
 
     rows = PartitionedFrame.of(batches())
     if start:
-        rows = rows.with_columns(_tenure(rows.frame([start]), run, settings))
+        rows = rows.with_columns(_tenure(rows.frame([start]), schema, settings))
     if id is None:
         diagnostics.uncoded(
             "No column looks like a customer id, so the list identifies customers by their place "
@@ -120,49 +107,44 @@ def _table(
     return CustomerIds(rows, ROW if id is None else id), signs
 
 
-def _tenure(starts: pl.DataFrame, run: Run, settings: PlanSettings) -> pl.DataFrame:
+def _tenure(starts: pl.DataFrame, schema: Schema, settings: PlanSettings) -> pl.DataFrame:
     """The start as a date, and the days since."""
     dates, name = (
-        Dates(run.dates.start, None, settings.as_of, settings.date_order),
-        run.roles["tenure"],
+        Dates(schema.dates.start, None, settings.as_of, settings.date_order),
+        schema.roles["tenure"],
     )
-    dated, dates = dates.parsed(nw.from_native(starts), starts.columns, run.dates.date_order)
-    dated, _, said = dates.with_tenure_on_the_day(dated.lazy(), name, run.dates.as_of)
+    dated, dates = dates.parsed(nw.from_native(starts), starts.columns, schema.dates.date_order)
+    dated, _, said = dates.with_tenure_on_the_day(dated.lazy(), name, schema.dates.as_of)
     diagnostics.uncoded(*said)
     return collected(dated.with_columns(nw.col(name).cast(nw.Int64)))
 
 
 def _of_table(
-    run: Run,
+    schema: Schema,
     everyone: CustomerIds,
     signs: ChurnIndicators,
-    numbers: dict[str, str],
+    needs: NeededColumns,
     settings: PlanSettings,
     looking_back: bool,
 ) -> ActiveCustomers:
     everyone.require_unique("the customers")
-    left, label = signs.left(rows := everyone.rows, run, settings)
+    left, label = signs.left(rows := everyone.rows, schema, settings)
     if left.all():
         raise InputError(
             "Every customer in the file has churned already, so there is nobody to contact. Pass a "
             "file of current customers."
         )
-    needed = [*numbers, *run.economics._pricing.valuation.billing_columns]
+    needed = [*needs.numbers, *needs.billing]
     present = _present(rows, {everyone.name: ID} | {name: name for name in needed})
     test, notes = complete(nw.from_native(present.filter(~left).lazy()), present.columns)
     diagnostics.uncoded(*notes)
     usable = collected(nw.from_native(present.lazy()).select(test)).to_series().to_numpy()
     active = ActiveCustomers(rows.filter(usable & ~left), everyone, int(left.sum()), label)
     # Without a window, a churner's tenure ends on the day they left, and not on the as-of day.
-    if (
-        looking_back
-        and left.any()
-        and (not run.dates.start or run.economics._pricing.valuation.window)
-    ):
+    if looking_back and left.any() and (not schema.dates.start or schema.window):
         known = marks(present, complete(nw.from_native(present), needed)[0])
         whole = rows.with_columns(pl.DataFrame({LABEL: left})).filter(known)
         return replace(active, past=[replace(active, rows=whole)])
-    diagnostics.uncoded(*_drift.learnt_from(active, run))
     return active
 
 

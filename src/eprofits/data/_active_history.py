@@ -13,6 +13,7 @@ from eprofits.data._calendar import NEVER, date_of, day_of, days, month_after, m
 from eprofits.data._export import ActiveCustomers, Export
 from eprofits.data._ids import ID, CustomerIds, require_unique
 from eprofits.data._labelled_table import complete
+from eprofits.data._schema import NeededColumns, Schema
 from eprofits.data.history._history import History, opened
 from eprofits.data.history._records import ROW, SubscriptionRecords
 from eprofits.data.history._schema import CUTOFF, DURATION, EVENT, LABEL, MONTH, HistorySchema
@@ -22,7 +23,6 @@ from eprofits.economics._economics import Economics
 from eprofits.io._dates import as_dates
 from eprofits.io._lazy_type_inference import with_numbers
 from eprofits.io._partitioned_frame import PartitionedFrame
-from eprofits.run._run import Run
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._commands import HistorySettings
 
@@ -31,29 +31,31 @@ _LOOKED_BACK = 6  # cut-offs
 
 
 def of_history(
-    run: Run,
+    schema: Schema,
     export: Export,
     needed: Sequence[str],
     carried: Sequence[str],
-    numbers: dict[str, str],
+    needs: NeededColumns,
     settings: PlanSettings,
     looking_back: bool,
 ) -> ActiveCustomers:
-    assert run.forecaster is not None
-    recipe = run.forecaster.recipe
-    needed = [*dict.fromkeys([*needed, *run.forecaster.curves.features])]
-    text = (run.text | {n for n in needed if run.learnt.schema.get(n) == pl.String}) - {*numbers}
+    assert schema.history is not None
+    recipe = schema.history
+    numbers = needs.numbers
+    text = ({*needs.levels} | {n for n in needed if schema.columns.get(n) == pl.String}) - {
+        *numbers
+    }
     counted_already = [CUTOFF, *(name for name in needed if name in recipe.derived)]
     read = _of_prepared if all(map(export.has, counted_already)) else _of_records
     extra = [name for name in carried if name not in needed]
     text |= {*extra} - {name for role, name in recipe.roles.items() if role != "id"}
-    since = day_of(datetime.date.fromisoformat(run.dates.as_of)) if looking_back else NEVER
+    since = day_of(datetime.date.fromisoformat(schema.dates.as_of)) if looking_back else NEVER
     active = read(recipe, export, [*needed, *extra], text, settings, since)
-    if str(active.as_of) < run.dates.as_of:
+    if str(active.as_of) < schema.dates.as_of:
         diagnostics.uncoded(
             f"This file describes the customers as of {active.as_of}, but the run learnt from data "
-            f"up to {run.dates.as_of}. The model already knows which of them left, so its scores "
-            "are not a real forecast. Pass the latest export."
+            f"up to {schema.dates.as_of}. The model already knows which of them left, so its "
+            "scores are not a real forecast. Pass the latest export."
         )
 
     def usable(some: ActiveCustomers) -> ActiveCustomers:

@@ -16,7 +16,6 @@ from eprofits.io._lazy_frames import OWN
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.io._portions import Portions
 from eprofits.io._source import RawTable, Table
-from eprofits.ledger._contact_list import COLUMNS
 
 POSITION = f"{OWN}position"  # of a row in the frame that the user passed
 SAMPLE = 100_000
@@ -30,7 +29,6 @@ class ActiveCustomers:
     label: str  # how those were told
     as_of: str | None = None  # of a history
     recent: float | None = None  # the share who left within its latest horizon
-    shifts: Mapping[str, float] = field(default_factory=dict)  # of each input since training
     carried: Sequence[str] = ()  # onto the list
     sample: pl.DataFrame = field(default_factory=pl.DataFrame)
     past: Sequence["ActiveCustomers"] = ()  # customers whose outcomes have come in since the run
@@ -69,11 +67,13 @@ class Export:
     def has(self, name: str) -> bool:
         return bool(same_header(name, self.header))
 
-    def carried(self, given: Sequence[str], needed: Sequence[str]) -> list[str]:
+    def carried(
+        self, given: Sequence[str], needed: Sequence[str], reserved: Sequence[str]
+    ) -> list[str]:
         """The columns to copy onto a list, spelt as the run does where it knows them."""
         parts = ([each] if self.has(each) else each.split(",") for each in given)
         found = [resolve(name.strip(), self.header) for each in parts for name in each if name]
-        if taken := [name for name in found if same_header(name, COLUMNS)]:
+        if taken := [name for name in found if same_header(name, reserved)]:
             raise InputError(
                 f"The list has a column {taken[0]!r} of its own, so `carry=` cannot copy yours. "
                 "Rename it in the export."

@@ -17,6 +17,7 @@ from sklearn.base import clone
 
 from eprofits import diagnostics
 from eprofits.data._labels import Labels
+from eprofits.data._schema import Schema
 from eprofits.data._tenure import Dates
 from eprofits.diagnostics import DataWarning, InputError
 from eprofits.economics import _retention_setting
@@ -61,6 +62,17 @@ class Run:
     limits: Limits = field(default_factory=Limits)  # that the models were judged under
     scales: dict[str, ScoreScale] = field(default_factory=dict)  # of calibrated score columns
     currency: str | None = None
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(
+            self.roles,
+            self.labels,
+            self.dates,
+            self.learnt.schema,
+            self.economics._pricing.valuation.window,
+            self.forecaster.recipe if self.forecaster else None,
+        )
 
     @property
     def text(self) -> set[str]:
