@@ -9,7 +9,7 @@ from scipy import special
 
 from eprofits import _compiled
 from eprofits import metrics as m
-from eprofits.costs._moments import STANDARD
+from eprofits.costs._partial_moments import STANDARD_FORMS
 
 
 def test_a_first_small_call_imports_nothing_slow():
@@ -49,9 +49,9 @@ def test_many_small_calls_end_up_compiled(monkeypatch):
 def test_finite_sums_match_the_special_functions(a, b, k):
     z = np.array([0, 1e-9, 0.01, 0.3, 0.5, 0.97, 1 - 1e-9, 1])
     beta = special.betainc(a + k, b, z) * special.poch(a, k) / special.poch(a + b, k)
-    assert STANDARD["beta"].partial_moment(k, z, a, b) == pytest.approx(beta, 1e-12, 1e-300)
+    assert STANDARD_FORMS["beta"].partial_moment(k, z, a, b) == pytest.approx(beta, 1e-12, 1e-300)
     z = np.array([0, 1e-9, a / 2, a, 2 * a, 700, 1e200, np.inf])
-    gamma = STANDARD["gamma"].partial_moment(k, z, a) / special.poch(a, k)
+    gamma = STANDARD_FORMS["gamma"].partial_moment(k, z, a) / special.poch(a, k)
     assert gamma == pytest.approx(special.gammainc(a + k, z), rel=0, abs=1e-14)
 
 

@@ -1,1 +1,1 @@
-"""Cost matrices: expressions, parameters and the laws of the random ones."""
+"""Cost matrices: their formulas, their parameters, and the distributions of uncertain ones."""

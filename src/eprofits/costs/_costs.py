@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from eprofits._arrays import BLOCK, Bools, Floats, Values, blocks, part
 from eprofits._cached import cached
 from eprofits._validation import finite
-from eprofits.costs._expression import evaluate, names, show
-from eprofits.costs._laws import Law, at_means
+from eprofits.costs._distributions import Distribution, at_means
+from eprofits.costs._expression import evaluate, names, non_finite_cost, show
 from eprofits.costs._matrix import CELLS, CostMatrix
 from eprofits.diagnostics import InputError
+
+# The positions of the four outcomes, in the order of CELLS.
+TP, FP, FN, TN = range(4)
 
 
 def by_label(y: Bools, positive: Values, negative: Values) -> Floats:
@@ -20,6 +23,7 @@ def by_label(y: Bools, positive: Values, negative: Values) -> Floats:
 
 
 def _gains(tp: Values, fp: Values, fn: Values, tn: Values) -> tuple[Values, Values]:
+    """What targeting gains over leaving alone: for a positive, and for a negative."""
     return fn - tp, tn - fp
 
 
@@ -29,11 +33,12 @@ def break_even(positive: Any, negative: Any) -> Floats:
     It is ``inf`` where acting never pays, 0 where it always does, and NaN where it pays only
     below some probability (Elkan, 2001).
     """
-    limit = np.where(
-        positive > 0, 0.0, np.where(negative > 0, np.where(positive < 0, np.nan, 0), np.inf)
-    )
-    np.divide(-negative, positive - negative, out=limit, where=(positive > 0) & (negative < 0))
-    return limit
+    if_only_negatives_gain = np.where(positive < 0, np.nan, 0)
+    unless_positives_gain = np.where(negative > 0, if_only_negatives_gain, np.inf)
+    threshold = np.where(positive > 0, 0.0, unless_positives_gain)
+    is_trade_off = (positive > 0) & (negative < 0)
+    np.divide(-negative, positive - negative, out=threshold, where=is_trade_off)
+    return threshold
 
 
 @dataclass(frozen=True)
@@ -59,29 +64,29 @@ class Costs:
     """
 
     _matrix: CostMatrix
-    _values: Mapping[str, Any]  # by symbol: numbers, arrays and laws
+    _values: Mapping[str, Any]  # by symbol: numbers, arrays and distributions
     options: Mapping[str, Any]
     _in_mixture: bool = False  # where one regime may well cost nothing
 
     @property
     def tp(self) -> Values:
         """The cost of targeting a positive, such as a churner: one number, or one for each row."""
-        return self._cells[0]
+        return self._cells[TP]
 
     @property
     def fp(self) -> Values:
         """The cost of targeting a negative: one number, or one for each row."""
-        return self._cells[1]
+        return self._cells[FP]
 
     @property
     def fn(self) -> Values:
         """The cost of leaving a positive alone: one number, or one for each row."""
-        return self._cells[2]
+        return self._cells[FN]
 
     @property
     def tn(self) -> Values:
         """The cost of leaving a negative alone: one number, or one for each row."""
-        return self._cells[3]
+        return self._cells[TN]
 
     def gain(self, y: Bools) -> Floats:
         """Return what targeting each row gains: the cost of leaving it, minus that of targeting it.
@@ -92,94 +97,121 @@ class Costs:
             A boolean array that is True for the positive class, such as churners.
         """
         if len(y) <= BLOCK:
-            return by_label(y, *self._gains)
+            positive, negative = class_gains(self)
+            return by_label(y, positive, negative)
         gain = np.empty(len(y))
         for rows in blocks(len(y)):
-            gain[rows] = by_label(y[rows], *_gains(*(self._cell(at, rows) for at in range(4))))
+            tp, fp, fn, tn = (cell_on_rows(self, cell, rows) for cell in (TP, FP, FN, TN))
+            positive, negative = _gains(tp, fp, fn, tn)
+            gain[rows] = by_label(y[rows], positive, negative)
         return gain
 
     def __repr__(self) -> str:
         return f"<Costs: {self._matrix._formulas()}>"
 
-    @property
-    def _gains(self) -> tuple[Values, Values]:
-        return _gains(*self._cells)
-
     @cached
     def _cells(self) -> list[Values]:
-        cells = self._evaluate(CELLS, None)
-        if not (self._in_mixture or any(isinstance(each, np.ndarray) or each for each in cells)):
+        cells = self._evaluate(CELLS, rows=None)
+        if not self._in_mixture and all(map(_is_zero, cells)):
             raise InputError(
-                "Every cost is zero, so every model would score the same. Give at least one "
-                "outcome a cost or a benefit that is not zero."
+                "Every cost is zero, so every model would score the same.",
+                code="zero-costs",
+                hint="Give at least one outcome a cost or a benefit that is not zero.",
             )
         return cells
-
-    def _cell(self, index: int, rows: slice) -> Any:
-        """One cell on a block of rows, without evaluating long arrays whole."""
-        if "_cells" in vars(self) or not self._is_long:
-            return part(self._cells[index], rows)
-        if isinstance(name := self._matrix._cells[CELLS[index]], str) and not self._laws:
-            return part(self._values[name], rows)
-        return self._evaluate([CELLS[index]], rows)[0]
 
     @cached
     def _is_long(self) -> bool:
         return any(
-            isinstance(each, np.ndarray) and len(each) > BLOCK for each in self._values.values()
+            isinstance(value, np.ndarray) and len(value) > BLOCK for value in self._values.values()
         )
-
-    @property
-    def _in_use(self) -> list[int]:
-        """The positions of the cells that are not simply zero."""
-        cells = [self._cell(at, slice(1)) for at in range(4)] if self._is_long else self._cells
-        return [at for at, cell in enumerate(cells) if isinstance(cell, np.ndarray) or cell]
 
     @cached
     def _at_means(self) -> dict[str, Any]:
-        return {**self._values, **at_means(self._laws)}
+        return {**self._values, **at_means(self._distributions)}
 
     @np.errstate(all="ignore")
     def _evaluate(self, cells: Iterable[str], rows: slice | None) -> list[Any]:
-        found, values = [], self._at_means
+        """Compute the cells of these names, on some rows or on all."""
+        values = self._at_means
         if rows is not None:
-            values = {name: part(each, rows) for name, each in values.items()}
+            values = _take(values, rows)
+        costs = []
         for cell in cells:
-            found.append(evaluate(expression := self._matrix._cells[cell], values))
+            expression = self._matrix._cells[cell]
+            cost = evaluate(expression, values)
             # A bare parameter was checked as it came in.
-            if isinstance(expression, tuple) and not finite(found[-1]):
-                raise InputError(
+            if isinstance(expression, tuple) and not finite(cost):
+                raise non_finite_cost(
                     f"The {cell.upper()} cost, {show(expression)[:200]}, is NaN or infinite for "
-                    "these parameters. Look for a division by zero, a number that is too large, "
-                    "or the root or logarithm of a negative number."
+                    "these parameters."
                 )
-        return found
+            costs.append(cost)
+        return costs
 
     @cached
-    def _laws(self) -> dict[str, Law]:
-        laws = {name: value for name, value in self._values.items() if isinstance(value, Law)}
-        given = set(laws)
-        for name, variable in self._matrix._variables.items():
-            if given and any(given & names(each) for each in variable.arguments):
-                raise InputError(
-                    f"The distribution of {name!r} takes numbers, not another distribution. Pass "
-                    "a number for each of its parameters."
-                )
-            laws[name] = variable.law(self._values)
-        return laws
-
-    def _averaged(self, weights: Floats | None) -> Self:
-        """Replace each parameter that varies by row with its mean."""
-        means = {
-            name: np.average(value, weights=weights)
-            for name, value in self._values.items()
-            if isinstance(value, np.ndarray)
+    def _distributions(self) -> dict[str, Distribution]:
+        """The distribution of each uncertain parameter and random variable."""
+        distributions = {
+            name: value for name, value in self._values.items() if isinstance(value, Distribution)
         }
-        return replace(self, _values={**self._values, **means}) if means else self
+        uncertain = set(distributions)
+        for name, variable in self._matrix._variables.items():
+            if uncertain and any(uncertain & names(argument) for argument in variable.arguments):
+                raise InputError(
+                    f"The distribution of {name!r} takes numbers, not another distribution.",
+                    code="nested-distribution",
+                    hint="Pass a number for each of its parameters.",
+                )
+            distributions[name] = variable.distribution(self._values)
+        return distributions
 
-    def _take(self, rows: Any) -> Self:
-        values, options = (
-            {name: part(each, rows) for name, each in given.items()}
-            for given in (self._values, self.options)
-        )
-        return replace(self, _values=values, options=options)
+
+def class_gains(costs: Costs) -> tuple[Values, Values]:
+    """What targeting gains for a positive, and for a negative."""
+    tp, fp, fn, tn = costs._cells
+    return _gains(tp, fp, fn, tn)
+
+
+def cell_on_rows(costs: Costs, cell: int, rows: slice) -> Any:
+    """One cell on a block of rows, without evaluating long arrays whole."""
+    already_evaluated = "_cells" in vars(costs)
+    if already_evaluated or not costs._is_long:
+        return part(costs._cells[cell], rows)
+    expression = costs._matrix._cells[CELLS[cell]]
+    if isinstance(expression, str) and not costs._distributions:
+        return part(costs._values[expression], rows)
+    return costs._evaluate([CELLS[cell]], rows)[0]
+
+
+def cells_in_use(costs: Costs) -> list[int]:
+    """The positions of the cells that are not simply zero."""
+    if costs._is_long:
+        cells = [cell_on_rows(costs, cell, slice(1)) for cell in (TP, FP, FN, TN)]
+    else:
+        cells = costs._cells
+    return [position for position, cost in enumerate(cells) if not _is_zero(cost)]
+
+
+def average_parameters(costs: Costs, weights: Floats | None) -> Costs:
+    """Replace each parameter that varies by row with its mean."""
+    means = {
+        name: np.average(value, weights=weights)
+        for name, value in costs._values.items()
+        if isinstance(value, np.ndarray)
+    }
+    if not means:
+        return costs
+    return replace(costs, _values={**costs._values, **means})
+
+
+def take_rows(costs: Costs, rows: Any) -> Costs:
+    return replace(costs, _values=_take(costs._values, rows), options=_take(costs.options, rows))
+
+
+def _take(values: Mapping[str, Any], rows: Any) -> dict[str, Any]:
+    return {name: part(value, rows) for name, value in values.items()}
+
+
+def _is_zero(cost: Values) -> bool:
+    return not isinstance(cost, np.ndarray) and not cost

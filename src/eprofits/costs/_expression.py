@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import reduce
 from itertools import zip_longest
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from eprofits.diagnostics import InputError, unknown
 # A number, a parameter's name, or (operation, operand, ...).
 Expression: TypeAlias = np.float64 | str | tuple[Any, ...]
 ZERO = np.float64(0)
-MOST_CHARACTERS, MOST_DEPTH, MOST_DEGREE = 5000, 100, 8
+MOST_CHARACTERS = 5000
+MOST_DEPTH = 100
+MOST_DEGREE = 8  # of a polynomial
 
 # Keyed by the name of NumPy's function. Operators are far quicker on single numbers.
 OPERATIONS: dict[str, Callable[..., Any]] = {
@@ -28,15 +30,44 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "power": operator.pow,
     "negative": operator.neg,
 }
-FUNCTIONS = {name: name for name in ("exp", "log", "sqrt", "tanh", "sin", "cos", "floor")}
-FUNCTIONS |= {"ceiling": "ceil", "abs": "absolute", "min": "minimum", "max": "maximum"}
+# From the name in a formula to NumPy's.
+FUNCTIONS = {
+    "exp": "exp",
+    "log": "log",
+    "sqrt": "sqrt",
+    "tanh": "tanh",
+    "sin": "sin",
+    "cos": "cos",
+    "floor": "floor",
+    "ceiling": "ceil",
+    "abs": "absolute",
+    "min": "minimum",
+    "max": "maximum",
+}
 OPERATIONS |= {name: getattr(np, name) for name in FUNCTIONS.values()}
-_BINARY = {
-    ast.Add: ("add", " + ", 1),
-    ast.Sub: ("subtract", " - ", 1),
-    ast.Mult: ("multiply", "*", 2),
-    ast.Div: ("divide", "/", 2),
-    ast.Pow: ("power", "**", 4),
+_FUNCTION_NAMES = {operation: name for name, operation in FUNCTIONS.items()}
+_PARSED_OPERATORS = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.Div: "divide",
+    ast.Pow: "power",
+}
+
+
+class _Infix(NamedTuple):
+    sign: str
+    precedence: int
+
+
+# From the loosest binding to the tightest.
+_SUM, _PRODUCT, _NEGATIVE_NUMBER, _POWER, _ATOM = range(1, 6)
+_INFIXES = {
+    "add": _Infix(" + ", _SUM),
+    "subtract": _Infix(" - ", _SUM),
+    "multiply": _Infix("*", _PRODUCT),
+    "divide": _Infix("/", _PRODUCT),
+    "power": _Infix("**", _POWER),
 }
 
 
@@ -47,93 +78,141 @@ def constant(value: Any) -> np.float64:
     except (OverflowError, TypeError):
         pass
     raise InputError(
-        "A number in a cost must be real and finite. Look for a NaN, an infinity, a complex "
-        "number or a number that is too large."
+        "A number in a cost must be real and finite.",
+        code="not-finite",
+        hint="Look for a NaN, an infinity, a complex number or a number that is too large.",
     )
 
 
-def within_depth(depth: int) -> None:
+def check_depth(depth: int) -> None:
     if depth > MOST_DEPTH:
-        raise InputError(
-            f"The cost's formula is too deep: it nests over {MOST_DEPTH} operations inside each "
-            "other. Add its terms one at a time, or compute part of it yourself and pass that as "
-            "a parameter."
-        )
+        raise _too_deep()
+
+
+def _too_deep() -> InputError:
+    return InputError(
+        f"The cost's formula is too deep: it nests over {MOST_DEPTH} operations inside each other.",
+        code="formula-too-deep",
+        hint=(
+            "Add its terms one at a time, or compute part of it yourself and pass that as a "
+            "parameter."
+        ),
+    )
+
+
+def _unreadable(text: str) -> InputError:
+    return InputError(
+        f"Cannot read the cost {text[:80]!r}.",
+        code="unreadable-formula",
+        hint=f"Use numbers, names, + - * / **, brackets and the functions {', '.join(FUNCTIONS)}.",
+    )
+
+
+def non_finite_cost(message: str) -> InputError:
+    """Build the error for a formula that came out as NaN or infinite."""
+    return InputError(
+        message,
+        code="non-finite-cost",
+        hint=(
+            "Look for a division by zero, a number that is too large, or the root or logarithm of "
+            "a negative number."
+        ),
+    )
 
 
 def call(function: str, operands: list[Expression]) -> Expression:
-    function = "log" if function == "ln" else function
+    """The expression that applies a function, named as in a formula, to its operands."""
+    if function == "ln":
+        function = "log"
     if function.lower() not in FUNCTIONS:
         raise unknown("function in a cost:", function, FUNCTIONS)
     operation = FUNCTIONS[function.lower()]
-    if operation in ("minimum", "maximum") and len(operands) > 1:
-        return (operation, *operands)
-    if len(operands) != 1 or operation in ("minimum", "maximum"):
+    takes_several = operation in ("minimum", "maximum")
+    count_fits = len(operands) > 1 if takes_several else len(operands) == 1
+    if not count_fits:
         raise InputError(
-            f"In a cost, {function}() cannot take {counted(len(operands), 'argument')}. Give "
-            "min() and max() two or more, and any other function exactly one."
+            f"In a cost, {function}() cannot take {counted(len(operands), 'argument')}.",
+            code="wrong-argument-count",
+            hint="Give min() and max() two or more, and any other function exactly one.",
         )
-    return (operation, operands[0])
+    return (operation, *operands)
 
 
 def parse(text: str) -> Expression:
     if len(text) > MOST_CHARACTERS:
         raise InputError(
             f"The cost's formula is too long: it has {len(text):,} characters, and the limit is "
-            f"{MOST_CHARACTERS:,}. Add its terms one at a time."
+            f"{MOST_CHARACTERS:,}.",
+            code="formula-too-long",
+            hint="Add its terms one at a time.",
         )
-    refusal = InputError(
-        f"Cannot read the cost {text[:80]!r}. Use numbers, names, + - * / **, brackets and the "
-        f"functions {', '.join(FUNCTIONS)}."
-    )
-
-    def convert(node: ast.expr, depth: int) -> Expression:
-        within_depth(depth)
-        match node:
-            case ast.Constant(value=int() | float() as value):
-                return constant(value)
-            case ast.Name(id=name):
-                return name[1:]
-            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-                inner = convert(operand, depth + 1)
-                return negated(inner) if isinstance(sign, ast.USub) else inner
-            case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _BINARY:
-                return (_BINARY[type(sign)][0], convert(left, depth + 1), convert(right, depth + 1))
-            case ast.Call(func=ast.Name(id=name), args=operands, keywords=[]):
-                return call(name[1:], [convert(each, depth + 1) for each in operands])
-        raise refusal
-
     if not re.fullmatch(r"[\w\s.,()+\-*/^]+", text):
-        raise refusal
+        raise _unreadable(text)
     if re.search(r"\d,\d{3}\b", text):
         raise InputError(
-            f"The cost {text[:80]!r} seems to have a comma inside a number. In a cost, write "
-            "1,000 as 1000. If the comma separates two arguments, put a space after it."
+            f"The cost {text[:80]!r} seems to have a comma inside a number.",
+            code="comma-in-number",
+            hint=(
+                "In a cost, write 1,000 as 1000.",
+                "If the comma separates two arguments, put a space after it.",
+            ),
         )
+    source = " ".join(text.split()).replace("^", "**")
     # With a prefix on every name, lambda and None are names like any other.
-    source = re.sub(r"(?<![\w.])(?=[^\W\d])", "_", " ".join(text.split())).replace("^", "**")
+    source = re.sub(r"(?<![\w.])(?=[^\W\d])", "_", source)
     try:
         tree = ast.parse(source, mode="eval")
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        if not isinstance(error, SyntaxError | ValueError) or "nested" in str(error):
-            within_depth(MOST_DEPTH + 1)
-        raise refusal from None
-    return convert(tree.body, 0)
+    except (RecursionError, MemoryError):
+        raise _too_deep() from None
+    except (SyntaxError, ValueError) as error:
+        if "nested" in str(error):  # Python's own limit on brackets, which has no class
+            raise _too_deep() from None
+        raise _unreadable(text) from None
+    return _from_syntax_tree(tree.body, text, depth=0)
 
 
-def negated(expression: Expression) -> Expression:
+def _from_syntax_tree(node: ast.expr, text: str, depth: int) -> Expression:
+    """Convert what the whitelist allows, and take the prefix off each name."""
+    check_depth(depth)
+    match node:
+        case ast.Constant(value=int() | float() as value):
+            return constant(value)
+        case ast.Name(id=name):
+            return name[1:]
+        case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+            return _from_syntax_tree(operand, text, depth + 1)
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return negate(_from_syntax_tree(operand, text, depth + 1))
+        case ast.BinOp(left=left, op=sign, right=right) if type(sign) in _PARSED_OPERATORS:
+            return (
+                _PARSED_OPERATORS[type(sign)],
+                _from_syntax_tree(left, text, depth + 1),
+                _from_syntax_tree(right, text, depth + 1),
+            )
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
+            operands = [_from_syntax_tree(argument, text, depth + 1) for argument in arguments]
+            return call(name[1:], operands)
+    raise _unreadable(text)
+
+
+def negate(expression: Expression) -> Expression:
     if isinstance(expression, tuple) and expression[0] == "negative":
         return expression[1]  # type: ignore[no-any-return]
-    return ("negative", expression) if isinstance(expression, str | tuple) else ZERO - expression
+    if isinstance(expression, str | tuple):
+        return ("negative", expression)
+    return ZERO - expression  # not -0.0
 
 
-def added(total: Expression, term: Expression) -> Expression:
+def add_term(total: Expression, term: Expression) -> Expression:
     if isinstance(total, tuple) and total[0] == "add":
         return (*total, term)  # flat, so that any number of terms is no deeper than one
-    return term if isinstance(total, float) and total == 0 else ("add", total, term)
+    if isinstance(total, float) and total == 0:
+        return term
+    return ("add", total, term)
 
 
 def names(expression: Expression) -> set[str]:
+    """The parameters and random variables that an expression uses."""
     if isinstance(expression, tuple):
         return set().union(*map(names, expression[1:]))
     return {expression} if isinstance(expression, str) else set()
@@ -146,7 +225,8 @@ def evaluate(
 ) -> Any:
     if not isinstance(expression, tuple):
         return values[expression] if isinstance(expression, str) else expression
-    operation, result = operations[expression[0]], None
+    operation = operations[expression[0]]
+    result = None
     for operand in expression[1:]:
         kind = type(operand)  # leaves are read in place: a tuning loop comes here very often
         if kind is str:
@@ -154,37 +234,38 @@ def evaluate(
         elif kind is tuple:
             operand = evaluate(operand, values, operations)
         result = operand if result is None else operation(result, operand)
-    return operation(result) if len(expression) == 2 else result
+    has_one_operand = len(expression) == 2
+    return operation(result) if has_one_operand else result
 
 
-class _NoPolynomial(Exception):
-    pass
+class _NotPolynomialError(Exception):
+    """An operation has no polynomial result, or its degree would be too high."""
 
 
 def _on_polynomials(name: str) -> Callable[..., Any]:
     """Extend an operation to lists of coefficients, lowest power first."""
-    plain = OPERATIONS[name]
+    on_numbers = OPERATIONS[name]
 
     def operation(first: Any, second: Any = None) -> Any:
-        left, right = isinstance(first, list), isinstance(second, list)
-        if not (left or right):
-            return plain(first) if second is None else plain(first, second)
+        first_is_number = not isinstance(first, list)
+        second_is_number = not isinstance(second, list)
+        if first_is_number and second_is_number:
+            return on_numbers(first) if second is None else on_numbers(first, second)
         if name == "negative":
-            return [-each for each in first]
+            return [-coefficient for coefficient in first]
         if name in ("add", "subtract"):
-            pairs = zip_longest(
-                first if left else [first], second if right else [second], fillvalue=0
-            )
-            return [plain(*pair) for pair in pairs]
-        if name in ("multiply", "divide") and not right:
-            return [plain(each, second) for each in first]
-        if name == "multiply" and not left:
-            return [first * each for each in second]
+            left = [first] if first_is_number else first
+            right = [second] if second_is_number else second
+            return [on_numbers(a, b) for a, b in zip_longest(left, right, fillvalue=0)]
+        if name in ("multiply", "divide") and second_is_number:
+            return [on_numbers(coefficient, second) for coefficient in first]
+        if name == "multiply" and first_is_number:
+            return [first * coefficient for coefficient in second]
         if name == "multiply" and len(first) + len(second) - 2 <= MOST_DEGREE:
             return list(np.convolve(first, second))
-        if name == "power" and not right and second in range(1, MOST_DEGREE + 1):
+        if name == "power" and second_is_number and second in range(1, MOST_DEGREE + 1):
             return reduce(_POLYNOMIAL["multiply"], [first] * int(second))
-        raise _NoPolynomial
+        raise _NotPolynomialError
 
     return operation
 
@@ -196,29 +277,39 @@ def coefficients(expression: Expression, values: Mapping[str, Any]) -> list[Any]
     """Evaluate where some values are polynomials. Return None if the result is not one."""
     try:
         result = evaluate(expression, values, _POLYNOMIAL)
-    except _NoPolynomial:
+    except _NotPolynomialError:
         return None
     return result if isinstance(result, list) else [result]
 
 
 def show(expression: Expression, context: int = 0) -> str:
-    """Write the expression as text that parses to the same value."""
+    """Write the expression as text that parses to the same value.
+
+    It gets brackets if it binds more loosely than ``context``, the precedence around it.
+    """
     if isinstance(expression, str):
         return expression
     if not isinstance(expression, tuple):
-        text, binding = f"{expression:.15g}", 5 if expression >= 0 else 3
+        text = f"{expression:.15g}"
+        precedence = _ATOM if expression >= 0 else _NEGATIVE_NUMBER
     elif expression[0] == "negative":
-        text, binding = f"-{show(expression[1], 2)}", 2
-    elif expression[0] in FUNCTIONS.values():
-        function = next(name for name in FUNCTIONS if FUNCTIONS[name] == expression[0])
-        text, binding = f"{function}({', '.join(map(show, expression[1:]))})", 5
+        text = f"-{show(expression[1], _PRODUCT)}"
+        precedence = _PRODUCT
+    elif expression[0] in _FUNCTION_NAMES:
+        arguments = ", ".join(map(show, expression[1:]))
+        text = f"{_FUNCTION_NAMES[expression[0]]}({arguments})"
+        precedence = _ATOM
     else:
         operation, first, *rest = expression
-        sign, binding = next(each[1:] for each in _BINARY.values() if each[0] == operation)
-        parts = [show(each, binding + (operation != "add")) for each in rest]
-        text = sign.join([show(first, binding + (operation == "power")), *parts])
+        sign, precedence = _INFIXES[operation]
+        # (a**b)**c and a - (b - c) need their brackets, and a + (b + c) does not.
+        left_context = precedence + 1 if operation == "power" else precedence
+        right_context = precedence if operation == "add" else precedence + 1
+        text = show(first, left_context)
+        for operand in rest:
+            text += sign + show(operand, right_context)
     text = text.replace("+ -", "- ")
-    return f"({text})" if binding < context else text
+    return f"({text})" if precedence < context else text
 
 
 class Traced(np.lib.mixins.NDArrayOperatorsMixin):
@@ -229,6 +320,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **_: Any) -> "Traced":
         parts = [
-            each.expression if isinstance(each, Traced) else constant(each) for each in operands
+            operand.expression if isinstance(operand, Traced) else constant(operand)
+            for operand in operands
         ]
         return Traced((ufunc.__name__, *parts))

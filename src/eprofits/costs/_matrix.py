@@ -9,10 +9,10 @@ from typing import Any, Self
 
 from eprofits._docstrings import documented
 from eprofits.costs import _expression
-from eprofits.costs._expression import ZERO, Expression, Traced, negated, show
-from eprofits.costs._laws import is_scipy_law
-from eprofits.costs._parameters import Constraint, by_symbol
-from eprofits.costs._random import RandomVariable
+from eprofits.costs._distributions import is_scipy_distribution
+from eprofits.costs._expression import ZERO, Expression, Traced, negate, show
+from eprofits.costs._parameters import Constraint, by_symbol, make_constraint
+from eprofits.costs._random_variables import RandomVariable
 from eprofits.diagnostics import InputError, unknown
 
 CELLS = ("tp", "fp", "fn", "tn")
@@ -45,7 +45,7 @@ message
 """
 
 
-def _total(cell: str, kind: str) -> property:
+def _total_property(cell: str, kind: str) -> property:
     def read(self: Any) -> Any:
         from eprofits.costs._sympy import to_sympy
 
@@ -56,13 +56,17 @@ def _total(cell: str, kind: str) -> property:
     return property(read, doc=f"The total {kind} of a {outcome}, as a sympy expression.")
 
 
-class Totals:
+class OutcomeTotals:
     """The total cost and total benefit of each outcome. A benefit is a negative cost."""
 
-    tp_cost, tp_benefit = _total("tp", "cost"), _total("tp", "benefit")
-    fp_cost, fp_benefit = _total("fp", "cost"), _total("fp", "benefit")
-    fn_cost, fn_benefit = _total("fn", "cost"), _total("fn", "benefit")
-    tn_cost, tn_benefit = _total("tn", "cost"), _total("tn", "benefit")
+    tp_cost = _total_property("tp", "cost")
+    tp_benefit = _total_property("tp", "benefit")
+    fp_cost = _total_property("fp", "cost")
+    fp_benefit = _total_property("fp", "benefit")
+    fn_cost = _total_property("fn", "cost")
+    fn_benefit = _total_property("fn", "benefit")
+    tn_cost = _total_property("tn", "cost")
+    tn_benefit = _total_property("tn", "benefit")
 
 
 @documented()
@@ -94,7 +98,7 @@ class Parameter:
     outlier_sensitive: bool
 
 
-class CostMatrix(Totals):
+class CostMatrix(OutcomeTotals):
     """What each of the four outcomes of a decision costs, as formulas with named parameters.
 
     A positive is a customer of the class to act on, such as a churner. Targeting one is a true
@@ -128,42 +132,42 @@ class CostMatrix(Totals):
     @documented(_TERM)
     def add_tp_cost(self, term: Any) -> Self:
         """Add to the cost of a true positive: targeting a customer who would have churned."""
-        return self._add("tp", self._read(term))
+        return self._add("tp", self._read_term(term))
 
     @documented(_TERM)
     def add_fp_cost(self, term: Any) -> Self:
         """Add to the cost of a false positive: targeting a customer who would have stayed."""
-        return self._add("fp", self._read(term))
+        return self._add("fp", self._read_term(term))
 
     @documented(_TERM)
     def add_fn_cost(self, term: Any) -> Self:
         """Add to the cost of a false negative: leaving alone a customer who then churns."""
-        return self._add("fn", self._read(term))
+        return self._add("fn", self._read_term(term))
 
     @documented(_TERM)
     def add_tn_cost(self, term: Any) -> Self:
         """Add to the cost of a true negative: leaving alone a customer who stays."""
-        return self._add("tn", self._read(term))
+        return self._add("tn", self._read_term(term))
 
     @documented(_TERM)
     def add_tp_benefit(self, term: Any) -> Self:
         """Add to the benefit of a true positive: targeting a customer who would have churned."""
-        return self._add("tp", negated(self._read(term)))
+        return self._add("tp", negate(self._read_term(term)))
 
     @documented(_TERM)
     def add_fp_benefit(self, term: Any) -> Self:
         """Add to the benefit of a false positive: targeting a customer who would have stayed."""
-        return self._add("fp", negated(self._read(term)))
+        return self._add("fp", negate(self._read_term(term)))
 
     @documented(_TERM)
     def add_fn_benefit(self, term: Any) -> Self:
         """Add to the benefit of a false negative: leaving alone a customer who then churns."""
-        return self._add("fn", negated(self._read(term)))
+        return self._add("fn", negate(self._read_term(term)))
 
     @documented(_TERM)
     def add_tn_benefit(self, term: Any) -> Self:
         """Add to the benefit of a true negative: leaving alone a customer who stays."""
-        return self._add("tn", negated(self._read(term)))
+        return self._add("tn", negate(self._read_term(term)))
 
     def alias(self, alias: str | Mapping[str, Any], symbol: Any = None) -> Self:
         """Let calls use another name for a parameter, as in ``alias("accept_rate", "gamma")``.
@@ -175,12 +179,17 @@ class CostMatrix(Totals):
         symbol
             The parameter's name in the formulas, or its sympy symbol. Leave it out with a dict.
         """
-        if isinstance(alias, Mapping) == (symbol is not None):
+        if isinstance(alias, Mapping) and symbol is None:
+            targets = alias
+        elif not isinstance(alias, Mapping) and symbol is not None:
+            targets = {alias: symbol}
+        else:
             raise InputError(
                 "alias() needs either a new name and the symbol that it stands for, as in "
-                "alias('accept_rate', 'gamma'), or one dict of such pairs and nothing else."
+                "alias('accept_rate', 'gamma'), or one dict of such pairs and nothing else.",
+                code="invalid-alias",
             )
-        for name, target in (alias if isinstance(alias, Mapping) else {alias: symbol}).items():
+        for name, target in targets.items():
             self._aliases[str(name)] = self._aliases.get(str(target), str(target))
         return self
 
@@ -206,7 +215,7 @@ class CostMatrix(Totals):
         message: str | None = None,
     ) -> Self:
         """Refuse parameter values that break a rule, such as a share that is above 1."""
-        self._constraints.append(Constraint.of(target, lower, upper, message))
+        self._constraints.append(make_constraint(target, lower, upper, message))
         return self
 
     def mark_outlier_sensitive(self, symbol: Any) -> Self:
@@ -228,88 +237,117 @@ class CostMatrix(Totals):
         used = {cell: _expression.names(term) for cell, term in self._cells.items()}
         defaults = by_symbol(self._defaults, self._aliases)
         marked = {self._aliases.get(name, name) for name in self._outlier_sensitive}
-        found = {}
+        parameters = {}
         for name in sorted(self._symbols()):
-            outcomes = frozenset(cell for cell in CELLS if name in used[cell])
-            found[name] = Parameter(name, outcomes, name not in defaults, name in marked)
-        return found | {alias: found[name] for alias, name in self._aliases.items()}
+            parameters[name] = Parameter(
+                name=name,
+                outcomes=frozenset(cell for cell in CELLS if name in used[cell]),
+                required=name not in defaults,
+                outlier_sensitive=name in marked,
+            )
+        return parameters | {alias: parameters[name] for alias, name in self._aliases.items()}
 
     @property
     def _matrix(self) -> Self:
+        """Where :class:`OutcomeTotals` reads the cells. A metric has one too."""
         return self
 
     def _add(self, cell: str, term: Expression) -> Self:
-        self._cells[cell] = _expression.added(self._cells[cell], term)
+        self._cells[cell] = _expression.add_term(self._cells[cell], term)
         return self
 
-    def _random(self, variable: RandomVariable) -> Self:
+    def _add_random_variable(self, variable: RandomVariable) -> Self:
         known = self._variables.setdefault(variable.name, variable)
         if known != variable or known.symbol != variable.symbol:
             raise InputError(
-                f"Two random variables are named {variable.name!r}, but they are not the same. "
-                "Rename one of them."
+                f"Two random variables are named {variable.name!r}, but they are not the same.",
+                code="name-clash",
+                hint="Rename one of them.",
             )
         return self
 
-    def _read(self, term: Any) -> Expression:
+    def _read_term(self, term: Any) -> Expression:
         if isinstance(term, str):
             return _expression.parse(term)
         if isinstance(term, Traced):
             return term.expression
         if hasattr(term, "free_symbols"):
-            from eprofits.costs._sympy import from_sympy
-
-            found: list[RandomVariable] = []
-            expression = from_sympy(term, found)
-            plain = {each.name for each in term.free_symbols if type(each).__name__ == "Symbol"}
-            for variable in found:
-                if variable.name in plain:
-                    raise InputError(
-                        f"{variable.name!r} names both a symbol and a random variable. Rename one "
-                        "of them."
-                    )
-                self._random(variable)
-            return expression
+            return self._read_sympy(term)
         if isinstance(term, numbers.Number):
             return _expression.constant(term)
-        if is_scipy_law(term):
-            # One object is one random quantity, in however many cells it stands.
-            name = next((key for key, each in self._defaults.items() if each is term), None)
-            name = name or f"random_{len(self._defaults) + 1}"
-            self._defaults[name] = term
-            return name
+        if is_scipy_distribution(term):
+            return self._name_distribution(term)
         raise InputError(
             "A cost must be a number, a formula in a string, a sympy expression or a scipy.stats "
-            f"distribution, not {type(term).__name__}. For a cost that differs between customers, "
-            "add a name such as 'clv' here, and pass the array as clv=... when you call the "
-            "metric."
+            f"distribution, not {type(term).__name__}.",
+            code="invalid-cost-term",
+            hint=(
+                "For a cost that differs between customers, add a name such as 'clv' here, and "
+                "pass the array as clv=... when you call the metric."
+            ),
         )
+
+    def _read_sympy(self, term: Any) -> Expression:
+        from eprofits.costs._sympy import from_sympy
+
+        variables: list[RandomVariable] = []
+        expression = from_sympy(term, variables)
+        ordinary = {
+            symbol.name for symbol in term.free_symbols if type(symbol).__name__ == "Symbol"
+        }
+        for variable in variables:
+            if variable.name in ordinary:
+                raise InputError(
+                    f"{variable.name!r} names both a symbol and a random variable.",
+                    code="name-clash",
+                    hint="Rename one of them.",
+                )
+            self._add_random_variable(variable)
+        return expression
+
+    def _name_distribution(self, distribution: Any) -> str:
+        """Make a distribution the default of a parameter, and return that parameter's name."""
+        # One object is one random quantity, in however many cells it stands.
+        for name, default in self._defaults.items():
+            if default is distribution:
+                return name
+        name = f"random_{len(self._defaults) + 1}"
+        self._defaults[name] = distribution
+        return name
 
     def _symbols(self) -> set[str]:
         """The parameters that need values. Every name given to another method must be one."""
-        arguments = [each for variable in self._variables.values() for each in variable.arguments]
-        symbols = set().union(*map(_expression.names, [*self._cells.values(), *arguments]))
+        symbols: set[str] = set()
+        for expression in self._cells.values():
+            symbols |= _expression.names(expression)
         symbols -= self._variables.keys()
-        if clash := [
-            name for name in arguments if _expression.names(name) & self._variables.keys()
-        ]:
-            raise InputError(
-                f"{show(clash[0])!r} names both a random variable and a parameter of a "
-                "distribution. Rename one of them."
-            )
+        for variable in self._variables.values():
+            for argument in variable.arguments:
+                names = _expression.names(argument)
+                if names & self._variables.keys():
+                    raise InputError(
+                        f"{show(argument)!r} names both a random variable and a parameter of a "
+                        "distribution.",
+                        code="name-clash",
+                        hint="Rename one of them.",
+                    )
+                symbols |= names
         for name, symbol in self._aliases.items():
             if name != symbol and name in symbols:
                 raise InputError(
-                    f"The alias {name!r} is already a parameter of this cost matrix. Choose "
-                    "another name for the alias."
+                    f"The alias {name!r} is already a parameter of this cost matrix.",
+                    code="name-clash",
+                    hint="Choose another name for the alias.",
                 )
-        bounded = [each.target for each in self._constraints if isinstance(each.target, str)]
+        bounded = [rule.target for rule in self._constraints if isinstance(rule.target, str)]
         for name in (*self._aliases, *self._defaults, *bounded, *self._outlier_sensitive):
-            if (symbol := self._aliases.get(name, name)) not in symbols:
+            symbol = self._aliases.get(name, name)
+            if symbol not in symbols:
                 raise unknown("parameter", symbol, sorted(symbols))
         return symbols
 
-    def _rows(self) -> tuple[list[list[str]], list[str]]:
+    def _table(self) -> tuple[list[list[str]], list[str]]:
+        """The rows of the printed table, and the notes below it."""
         tp, fp, fn, tn = (show(self._cells[cell]) for cell in CELLS)
         rows = [
             ["Cost", "Actual positive", "Actual negative"],
@@ -318,9 +356,8 @@ class CostMatrix(Totals):
         ]
         notes = [str(variable) for variable in self._variables.values()]
         notes += [f"{name} is {symbol}" for name, symbol in self._aliases.items()]
-        return rows, notes + [
-            f"{name} {_described(value)}" for name, value in self._defaults.items()
-        ]
+        notes += [f"{name} {_describe_default(value)}" for name, value in self._defaults.items()]
+        return rows, notes
 
     def _formulas(self) -> str:
         return "; ".join(f"{cell}_cost = {show(self._cells[cell])}" for cell in CELLS)
@@ -329,24 +366,28 @@ class CostMatrix(Totals):
         return f"<CostMatrix: {self._formulas()}>"
 
     def __str__(self) -> str:
-        rows, notes = self._rows()
+        rows, notes = self._table()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         return "\n".join(lines + notes)
 
     def _repr_html_(self) -> str:
-        rows, notes = self._rows()
-        tags = [["th"] * 3, ["th", "td", "td"], ["th", "td", "td"]]
-        cells = (
-            "".join(f"<{tag}>{html.escape(text)}</{tag}>" for tag, text in zip(*pair, strict=True))
-            for pair in zip(tags, rows, strict=True)
-        )
-        table = "".join(f"<tr>{row}</tr>" for row in cells)
+        rows, notes = self._table()
+        table = ""
+        for row_number, row in enumerate(rows):
+            table += "<tr>"
+            for column_number, text in enumerate(row):
+                tag = "th" if row_number == 0 or column_number == 0 else "td"
+                table += f"<{tag}>{html.escape(text)}</{tag}>"
+            table += "</tr>"
         return f"<table>{table}</table><p>{'<br>'.join(map(html.escape, notes))}</p>"
 
 
-def _described(value: Any) -> str:
-    if hasattr(value, "dist") and is_scipy_law(value):
-        arguments = [*map(str, value.args), *(f"{key}={each}" for key, each in value.kwds.items())]
+def _describe_default(value: Any) -> str:
+    if hasattr(value, "dist") and is_scipy_distribution(value):
+        arguments = [str(argument) for argument in value.args]
+        arguments += [f"{key}={argument}" for key, argument in value.kwds.items()]
         return f"~ {value.dist.name}({', '.join(arguments)})"
-    return f"= {value}" if isinstance(value, numbers.Number) else f"= ({type(value).__name__})"
+    if isinstance(value, numbers.Number):
+        return f"= {value}"
+    return f"= ({type(value).__name__})"

@@ -9,60 +9,64 @@ from sympy.stats.rv import RandomSymbol
 
 from eprofits.costs import _expression
 from eprofits.costs._expression import Expression
-from eprofits.costs._random import COUNTS, FAMILIES, RandomVariable
+from eprofits.costs._random_variables import CONTINUOUS_FAMILIES, DISCRETE_FAMILIES, RandomVariable
 from eprofits.diagnostics import InputError, unknown
 
 _ARITHMETIC = {sympy.Add: "add", sympy.Mul: "multiply", sympy.Pow: "power"}
 
 
-def from_sympy(term: Any, found: list[RandomVariable], depth: int = 0) -> Expression:
-    """Convert a term, adding its random variables to ``found``."""
-    _expression.within_depth(depth)
+def from_sympy(term: Any, variables: list[RandomVariable], depth: int = 0) -> Expression:
+    """Convert a term, adding its random variables to ``variables``."""
+    _expression.check_depth(depth)
     if isinstance(term, RandomSymbol):
-        found.append(_variable(term))
-        return found[-1].name
+        variable = _random_variable(term)
+        variables.append(variable)
+        return variable.name
     if isinstance(term, sympy.Symbol):
         return str(term.name)
     if not term.args:
         return _expression.constant(term)
-    if term.func not in _ARITHMETIC and term.func.__name__.lower() not in _expression.FUNCTIONS:
-        raise unknown("function in a cost:", term.func.__name__, _expression.FUNCTIONS)
-    operands = [from_sympy(each, found, depth + 1) for each in term.args]
+    function = term.func.__name__
+    if term.func not in _ARITHMETIC and function.lower() not in _expression.FUNCTIONS:
+        raise unknown("function in a cost:", function, _expression.FUNCTIONS)
+    operands = [from_sympy(operand, variables, depth + 1) for operand in term.args]
     if term.func in _ARITHMETIC:
         return (_ARITHMETIC[term.func], *operands)
-    return _expression.call(term.func.__name__, operands)
+    return _expression.call(function, operands)
 
 
-def _variable(symbol: Any) -> RandomVariable:
-    name, law = str(symbol.symbol), getattr(symbol.pspace, "distribution", None)
-    if law is None or any(each.has(RandomSymbol) for each in law.args):
+def _random_variable(symbol: Any) -> RandomVariable:
+    name = str(symbol.symbol)
+    distribution = getattr(symbol.pspace, "distribution", None)
+    if distribution is None or any(argument.has(RandomSymbol) for argument in distribution.args):
         raise InputError(
             f"The distribution of {name!r} depends on another random variable, but the random "
-            "variables in a cost matrix must be independent. Define it with numbers or ordinary "
-            "symbols."
+            "variables in a cost matrix must be independent.",
+            code="nested-distribution",
+            hint="Define it with numbers or ordinary symbols.",
         )
-    family = type(law).__name__.removesuffix("Distribution")
-    if family in FAMILIES or family in COUNTS:
-        return RandomVariable(
-            name, family, tuple(from_sympy(each, []) for each in law.args), symbol
-        )
-    parameters = sorted({str(each) for each in law.free_symbols} - {name})
-    return RandomVariable(name, family, tuple(parameters), symbol)
+    family = type(distribution).__name__.removesuffix("Distribution")
+    if family in CONTINUOUS_FAMILIES or family in DISCRETE_FAMILIES:
+        arguments = tuple(from_sympy(argument, []) for argument in distribution.args)
+        return RandomVariable(name, family, arguments, symbol)
+    parameters = {str(parameter) for parameter in distribution.free_symbols} - {name}
+    return RandomVariable(name, family, tuple(sorted(parameters)), symbol)
 
 
 def to_sympy(expression: Expression, variables: Mapping[str, RandomVariable]) -> Any:
-    def convert(node: Expression) -> Any:
-        if isinstance(node, str):
-            known = variables.get(node)
-            return sympy.Symbol(node) if known is None or known.symbol is None else known.symbol
-        if not isinstance(node, tuple):
-            return sympy.Integer(int(node)) if node % 1 == 0 else sympy.Float(node)
-        operation, operands = _OPERATIONS[node[0]], [convert(each) for each in node[1:]]
-        return reduce(operation, operands) if len(operands) > 1 else operation(operands[0])
+    if isinstance(expression, str):
+        variable = variables.get(expression)
+        if variable is None or variable.symbol is None:
+            return sympy.Symbol(expression)
+        return variable.symbol
+    if not isinstance(expression, tuple):
+        return sympy.Integer(int(expression)) if expression % 1 == 0 else sympy.Float(expression)
+    operation = _OPERATIONS[expression[0]]
+    operands = [to_sympy(operand, variables) for operand in expression[1:]]
+    return reduce(operation, operands) if len(operands) > 1 else operation(operands[0])
 
-    return convert(expression)
 
-
+# sympy spells a few functions with a capital: Abs, Min and Max.
 _OPERATIONS = _expression.OPERATIONS | {
     operation: getattr(sympy, name, None) or getattr(sympy, name.title())
     for name, operation in _expression.FUNCTIONS.items()

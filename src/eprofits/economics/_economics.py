@@ -25,7 +25,7 @@ from eprofits.economics._unit_economics import DefaultTerms, UnitEconomics, show
 from eprofits.economics._valuation import Valuation, ValueContext
 from eprofits.io._lazy_frames import OWN, lazy, numbers
 from eprofits.io._lazy_type_inference import with_numbers
-from eprofits.metrics._expected import Savings
+from eprofits.metrics._expected_cost import Savings
 from eprofits.metrics._glossary import E_PROFITS_TERMS
 from eprofits.metrics._metric import Metric, Scorer
 from eprofits.metrics._payoffs import SEGMENTS, cost_matrix

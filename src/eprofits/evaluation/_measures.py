@@ -8,7 +8,7 @@ import numpy as np
 from eprofits._arrays import Bools, Floats
 from eprofits.economics._offer_set import Assignment, OfferSet
 from eprofits.evaluation._leaderboard import Measures
-from eprofits.metrics._empirical import profit_area
+from eprofits.metrics._empirical_profit import profit_area
 from eprofits.metrics._named import empc_score
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.metrics._ranking import Ranking, auc, lift, lift_index, segment_size

@@ -2,15 +2,15 @@
 
 from eprofits.costs._costs import Costs
 from eprofits.costs._matrix import CostMatrix, Parameter
-from eprofits.metrics._e_profits import break_even_threshold, e_profits_breakdown, e_profits_score
-from eprofits.metrics._empirical import AUEPC, EmpiricalMaxProfit, EmpiricalMinCost
-from eprofits.metrics._expected import Cost, LogCost, Profit, Savings
-from eprofits.metrics._functions import (
+from eprofits.metrics._decision_scores import (
     classification_threshold,
     cost_loss,
     lift_score,
     savings_score,
 )
+from eprofits.metrics._e_profits import break_even_threshold, e_profits_breakdown, e_profits_score
+from eprofits.metrics._empirical_profit import AUEPC, EmpiricalMaxProfit, EmpiricalMinCost
+from eprofits.metrics._expected_cost import Cost, LogCost, Profit, Savings
 from eprofits.metrics._max_profit import MaxProfit, MinCost
 from eprofits.metrics._metric import Metric
 from eprofits.metrics._mixture import MixtureComponent, MixtureMetric
@@ -35,7 +35,8 @@ from eprofits.metrics._named import (
     mpcs_score,
 )
 from eprofits.metrics._objective import Objective, SmoothObjective
-from eprofits.metrics._strategy import Direction, Sample, Strategy
+from eprofits.metrics._sample import Sample
+from eprofits.metrics._strategy import Direction, Strategy
 
 __all__ = [
     "AUEPC",

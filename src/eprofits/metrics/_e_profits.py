@@ -1,12 +1,13 @@
 """The e-Profits metric on arrays."""
 
-from collections.abc import Callable
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eprofits._arrays import Floats, blocks, part
+from eprofits._arrays import Floats, Values, blocks, part
 from eprofits._docstrings import documented
 from eprofits._frames import frame_like
 from eprofits._validation import as_labels, as_probabilities, as_values, as_weights, same_rows
@@ -20,36 +21,72 @@ _NOT_IN_BREAKDOWN = ("sample_weight",)
 _NOT_ECONOMIC = ("threshold", "top", "top_by", "pos_label", "sample_weight")
 
 
-def _money(name: str, given: Any, rows: int) -> Floats | None:
-    values = None if given is None else as_values(name, given, rows, 0)
+def _as_money(name: str, given: Any, rows: int) -> Floats | None:
+    """Return an amount for each row, or None if none was given."""
+    if given is None:
+        return None
+    values = as_values(name, given, rows, lower=0)
     return np.full(rows, values) if isinstance(values, float) else values
 
 
-def _economics(rows: int, given: dict[str, Any]) -> Callable[[slice], Payoffs]:
-    """Validate the economic arguments. The result gives the payoffs of any run of rows."""
+@dataclass
+class _PayoffInputs:
+    """The validated economic arguments, from which payoffs are computed a block at a time."""
+
+    revenue: Floats | None
+    retention: Values | None
+    clv: Floats | None
+    margin: Values
+    retention_cap: float
+    retention_step: float
+    rates: dict[str, Values]
+
+    def payoffs(self, rows: slice = slice(None)) -> Payoffs:
+        revenue = part(self.revenue, rows)
+        clv = part(self.clv, rows)
+        if clv is None:
+            retention = monthly_retention(part(self.retention, rows), self.retention_step)
+            clv = lifetime_value(revenue, retention, part(self.margin, rows), self.retention_cap)
+        if revenue is None:
+            revenue = clv
+        rates = {name: part(rate, rows) for name, rate in self.rates.items()}
+        return Payoffs.of(revenue, clv, **rates)
+
+
+def _read_inputs(rows: int, given: dict[str, Any]) -> _PayoffInputs:
+    """Validate the economic arguments among those of :func:`e_profits_score`."""
     same_rows(given)
-    rates = {name: as_values(name, given[name], rows, *span) for name, span in BOUNDS.items()}
+    rates = {}
+    for name, (lower, upper) in BOUNDS.items():
+        rates[name] = as_values(name, given[name], rows, lower, upper)
     margin = rates.pop("margin")
-    cap = float(check_cap("retention_cap", given["retention_cap"]))
-    step = check_step("retention_step", given["retention_step"])
-    revenue, clv = _money("revenue", given["revenue"], rows), _money("clv", given["clv"], rows)
+    retention_cap = float(check_cap("retention_cap", given["retention_cap"]))
+    retention_step = check_step("retention_step", given["retention_step"])
+    revenue = _as_money("revenue", given["revenue"], rows)
+    clv = _as_money("clv", given["clv"], rows)
     retention = given["retention"]
-    if (clv is None) == (retention is None) or (clv is None and revenue is None):
+    from_clv = clv is not None and retention is None
+    from_revenue = clv is None and revenue is not None and retention is not None
+    if not (from_clv or from_revenue):
         raise InputError(
-            "A customer's lifetime value must be given in exactly one way. Pass either "
-            "`revenue=` and `retention=`, or lifetime values that you already have as `clv=`."
+            "A customer's lifetime value must be given in exactly one way.",
+            code="unclear-lifetime-value",
+            hint=(
+                "Pass either `revenue=` and `retention=`, or lifetime values that you already "
+                "have as `clv=`."
+            ),
         )
     if retention is not None:
-        retention = as_values("retention", retention, rows, 0, 1)
-
-    def payoffs(some: slice) -> Payoffs:
-        money, value = part(clv if revenue is None else revenue, some), part(clv, some)
-        if value is None:
-            monthly = monthly_retention(part(retention, some), step)
-            value = lifetime_value(money, monthly, part(margin, some), cap)
-        return Payoffs.of(money, value, **{name: part(rate, some) for name, rate in rates.items()})
-
-    return payoffs
+        retention = as_values("retention", retention, rows, lower=0, upper=1)
+    return _PayoffInputs(
+        revenue=revenue,
+        retention=retention,
+        clv=clv,
+        margin=margin,
+        retention_cap=retention_cap,
+        retention_step=retention_step,
+        rates=rates,
+    )
 
 
 @documented(METRIC_TERMS, E_PROFITS_TERMS)
@@ -99,23 +136,30 @@ def e_profits_score(
     >>> round(e_profits_score(y, flagged, revenue=revenue, retention=retention), 2)
     228.8
     """
-    given = dict(locals())
+    given = dict(locals())  # every argument, by name
     y = as_labels(y_true, pos_label)
     probability = as_probabilities("y_score", y_score, len(y))
-    payoffs, threshold = _economics(len(y), given), check_threshold("threshold", threshold)
-    weights, total = as_weights(sample_weight, len(y)), 0.0
+    inputs = _read_inputs(len(y), given)
+    threshold = check_threshold("threshold", threshold)
+    weights = as_weights(sample_weight, len(y))
     if top != 1 and weights is not None:
         raise InputError(
             f"`top=` cannot go with `sample_weight=`, because the top share ({top!r}) is counted "
-            "in rows and would ignore the weights. Leave out one of them."
+            "in rows and would ignore the weights.",
+            code="conflicting-options",
+            hint="Leave out one of them.",
         )
-    for rows in blocks(len(y)) if top == 1 else [slice(None)]:
-        profits = payoffs(rows).profits(y[rows], probability[rows], threshold, top, top_by)
+    # The top segment can only be found among all the rows at once.
+    row_blocks = blocks(len(y)) if top == 1 else [slice(None)]
+    total = 0.0
+    for rows in row_blocks:
+        profits = inputs.payoffs(rows).profits(y[rows], probability[rows], threshold, top, top_by)
         total += profits.sum() if weights is None else profits.dot(weights[rows])
     return float(total)
 
 
-def _with_defaults(settings: dict[str, Any], *without: str) -> dict[str, Any]:
+def _with_defaults(settings: dict[str, Any], without: Collection[str]) -> dict[str, Any]:
+    """Fill in the defaults of :func:`e_profits_score`, and refuse the keywords ``without``."""
     defaults = dict(e_profits_score.__kwdefaults__ or {})
     known = [name for name in defaults if name not in without]
     for name in settings:
@@ -124,7 +168,7 @@ def _with_defaults(settings: dict[str, Any], *without: str) -> dict[str, Any]:
     return defaults | settings
 
 
-@documented(METRIC_TERMS, E_PROFITS_TERMS, keywords=_with_defaults({}, *_NOT_IN_BREAKDOWN))
+@documented(METRIC_TERMS, E_PROFITS_TERMS, keywords=_with_defaults({}, without=_NOT_IN_BREAKDOWN))
 def e_profits_breakdown(y_true: ArrayLike, y_score: ArrayLike, **settings: Any) -> Any:
     """Return a table that shows what each customer adds to :func:`e_profits_score`.
 
@@ -150,17 +194,19 @@ def e_profits_breakdown(y_true: ArrayLike, y_score: ArrayLike, **settings: Any) 
     >>> table.select("outcome", "profit").rows()
     [('true positive', 870.0), ('false positive', -130.0), ('false negative', 0.0)]
     """
-    given = _with_defaults(settings, *_NOT_IN_BREAKDOWN)
+    given = _with_defaults(settings, without=_NOT_IN_BREAKDOWN)
     given.update(y_true=y_true, y_score=y_score)
     y = as_labels(y_true, given["pos_label"])
     probability = as_probabilities("y_score", y_score, len(y))
-    rule = check_threshold("threshold", given["threshold"]), given["top"], given["top_by"]
-    columns = _economics(len(y), given)(slice(None)).breakdown(y, probability, *rule)
-    sources = [each for each in (y_true, *given.values()) if np.shape(each)[:1] == y.shape]
-    return frame_like(columns, *sources, same_index=True)
+    threshold = check_threshold("threshold", given["threshold"])
+    payoffs = _read_inputs(len(y), given).payoffs()
+    columns = payoffs.breakdown(y, probability, threshold, given["top"], given["top_by"])
+    arguments = (y_true, *given.values())
+    per_customer = [argument for argument in arguments if np.shape(argument)[:1] == y.shape]
+    return frame_like(columns, *per_customer, same_index=True)
 
 
-@documented(E_PROFITS_TERMS, keywords=_with_defaults({}, *_NOT_ECONOMIC))
+@documented(E_PROFITS_TERMS, keywords=_with_defaults({}, without=_NOT_ECONOMIC))
 def break_even_threshold(**settings: Any) -> Floats:
     """Return the churn probability above which contacting each customer is expected to pay.
 
@@ -180,5 +226,6 @@ def break_even_threshold(**settings: Any) -> Floats:
     >>> break_even_threshold(clv=[1000, 100, 0]).round(2).tolist()
     [0.13, 0.15, inf]
     """
-    given = _with_defaults(settings, *_NOT_ECONOMIC)
-    return _economics(max(map(np.size, given.values())), given)(slice(None)).break_even()
+    given = _with_defaults(settings, without=_NOT_ECONOMIC)
+    rows = max(np.size(argument) for argument in given.values())
+    return _read_inputs(rows, given).payoffs().break_even()

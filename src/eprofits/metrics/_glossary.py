@@ -1,4 +1,10 @@
-"""Descriptions of the parameters that several metrics share."""
+"""Descriptions of the parameters that several metrics share, and docstrings made from them."""
+
+from typing import Any, TypeVar
+
+from eprofits._docstrings import documented
+
+_Metric = TypeVar("_Metric")
 
 METRIC_TERMS = """
 y_true
@@ -83,3 +89,78 @@ top_by
     What ranks the customers for ``top``: ``"revenue"``, ``"clv"`` (lifetime value), ``"risk"``
     (churn probability) or ``"expected_profit"``.
 """
+
+
+CHURN_TERMS = """
+clv
+    A customer's lifetime value: the money that is kept if they stay.
+accept_rate
+    The share of contacted churners who accept the offer and stay, from 0 to 1.
+alpha
+    The first shape of the Beta distribution that describes the uncertain acceptance rate. The mean
+    acceptance rate is ``alpha / (alpha + beta)``.
+beta
+    The second shape of that distribution.
+incentive_cost
+    The cost of the retention offer, for each customer who takes it.
+incentive_fraction
+    The cost of the retention offer, as a share of the customer's lifetime value.
+contact_cost
+    The cost of contacting one customer, whether or not they take the offer.
+"""
+
+
+LEAD_TERMS = """
+y_true
+    1 or True for a lead who becomes a customer, and 0 or False for one who does not.
+contribution
+    The money that a new customer brings in.
+alpha
+    The shape of the Gamma distribution that describes the uncertain contribution of a new customer.
+    The mean contribution is ``alpha / beta``.
+beta
+    The rate of that distribution, which is 1 divided by its scale.
+contact_cost
+    The cost of contacting one lead.
+direct_selling
+    The share of sales that are made directly and not through an intermediary, from 0 to 1.
+sales_cost
+    The cost of closing one direct sale.
+commission
+    The share of the contribution that an intermediary keeps, from 0 to 1.
+"""
+
+
+CREDIT_TERMS = """
+y_true
+    1 or True for a borrower who defaults, and 0 or False for one who repays.
+loan_lost_rate
+    The share of a loan that is lost when the borrower defaults, from 0 to 1.
+roi
+    The return on a loan that is repaid, as a share of the amount lent.
+success_rate
+    The probability that a defaulted loan is recovered in full.
+default_rate
+    The probability that a defaulted loan is lost in full.
+"""
+
+
+OWN_CLV_TERMS = """
+clv
+    Each customer's lifetime value: the money that is kept if they stay. It is required.
+"""
+
+
+def keyword_defaults(metric: Any) -> dict[str, Any]:
+    """The keywords of a metric, each with its default or None, for a docstring."""
+    holder = getattr(metric, "_matrix", metric)  # a mixture has no matrix, and keeps them itself
+    keywords = {name: holder._defaults.get(name) for name in sorted(metric.parameter_names)}
+    if "baseline" in metric._options:
+        keywords["baseline"] = "zero_one"
+    return keywords
+
+
+def name_metric(name: str, metric: _Metric, terms: str, doc: str) -> _Metric:
+    """Give a metric the name and the docstring that a function would have."""
+    vars(metric).update(__name__=name, __doc__=doc)
+    return documented(METRIC_TERMS, terms, keywords=keyword_defaults(metric))(metric)

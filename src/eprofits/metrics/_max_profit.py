@@ -10,14 +10,15 @@ import numpy as np
 from eprofits._arrays import Floats
 from eprofits._docstrings import documented
 from eprofits._validation import finite, number, one_of, whole_number
-from eprofits.costs._costs import Costs
-from eprofits.costs._expression import coefficients, evaluate
-from eprofits.costs._laws import Law, Named
+from eprofits.costs._costs import FP, TP, Costs, average_parameters
+from eprofits.costs._distributions import Distribution, ScipyDistribution
+from eprofits.costs._expression import coefficients, evaluate, non_finite_cost
 from eprofits.diagnostics import InputError
-from eprofits.metrics._envelope import Envelope
 from eprofits.metrics._integration import METHODS, expectation
-from eprofits.metrics._smooth import Slopes, Smooth, sigmoid_loss
-from eprofits.metrics._strategy import Direction, Sample
+from eprofits.metrics._roc_hull import RocHull
+from eprofits.metrics._sample import Sample, roc_hull
+from eprofits.metrics._smooth_losses import Slopes, SmoothStrategy, sigmoid_loss
+from eprofits.metrics._strategy import Direction
 
 _SETTINGS = """
 integration_method
@@ -36,7 +37,7 @@ alpha
 
 @documented(_SETTINGS)
 @dataclass(frozen=True)
-class MaxProfit(Smooth):
+class MaxProfit(SmoothStrategy):
     """The profit per customer at the best cut-off. Higher is better.
 
     If a parameter is uncertain, the best cut-off is found for each value that it can take, and the
@@ -65,7 +66,7 @@ class MaxProfit(Smooth):
         one_of("integration_method", self.integration_method, METHODS)
         whole_number("n_mc_samples_exp", self.n_mc_samples_exp, 1, 24)
         if number("alpha", self.alpha) <= 0:
-            raise InputError(f"`alpha=` must be positive, not {self.alpha:g}.")
+            raise InputError(f"`alpha=` must be positive, not {self.alpha:g}.", code="out-of-range")
         # A generator is drawn from once, so that every model is scored on the same points.
         if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
             object.__setattr__(self, "random_state", int(self.random_state.random() * 2**32))
@@ -73,43 +74,51 @@ class MaxProfit(Smooth):
             whole_number("random_state", self.random_state, 0)
 
     def score(self, costs: Costs, sample: Sample) -> float:
-        return self.direction.value * self._expected(costs, sample, rate=False)
+        return self.direction.value * self._expectation(costs, sample, rate=False)
 
     def optimal_rate(self, costs: Costs, sample: Sample) -> float:
-        return min(max(self._expected(costs, sample, rate=True), 0.0), 1.0)
+        return min(max(self._expectation(costs, sample, rate=True), 0.0), 1.0)
 
-    def _counted(self, costs: Costs, weights: Floats | None) -> Costs:
-        return costs._averaged(weights)
+    def _effective_costs(self, costs: Costs, weights: Floats | None) -> Costs:
+        return average_parameters(costs, weights)
 
     def _slopes(self, gain: Floats, margin: Floats) -> Slopes:
         """Smooth the step at margin zero. A model's intercept moves that to the best cut-off."""
         return sigmoid_loss(gain, margin, self.alpha)
 
     @np.errstate(all="ignore")
-    def _expected(self, costs: Costs, sample: Sample, rate: bool) -> float:
-        costs, envelope = costs._averaged(sample.weights), sample._envelope
-        if not (laws := costs._laws):
-            return _at_best_cut(envelope, np.array(costs._cells)[:, None], rate).item()
-        if self.integration_method == "auto" and len(laws) == 1:
-            exact = _closed_form(costs, *next(iter(laws.items())), envelope, rate)
+    def _expectation(self, costs: Costs, sample: Sample, rate: bool) -> float:
+        """The mean of the best cut's profit or, with ``rate``, of the share that it targets."""
+        costs = average_parameters(costs, sample.weights)
+        hull = roc_hull(sample)
+        distributions = costs._distributions
+        if not distributions:
+            return _at_best_cut(hull, np.array(costs._cells)[:, None], rate).item()
+        if self.integration_method == "auto" and len(distributions) == 1:
+            [(name, distribution)] = distributions.items()
+            exact = _closed_form(costs, name, distribution, hull, rate)
             if math.isfinite(exact):
                 return exact
 
         def integrand(points: Mapping[str, Floats]) -> Floats:
             values = {**costs._values, **points}
             cells = [evaluate(cell, values) for cell in costs._matrix._cells.values()]
+            # Each cell takes the shape of all the points, even of those that it does not use.
             table = np.array(np.broadcast_arrays(*cells, *points.values())[:4])
-            return _at_best_cut(envelope, table.reshape(4, -1), rate).reshape(table.shape[1:])
+            return _at_best_cut(hull, table.reshape(4, -1), rate).reshape(table.shape[1:])
 
-        draws, seed = 2**self.n_mc_samples_exp, self.random_state or 0
-        found = expectation(integrand, laws, self.integration_method, draws, seed)
-        if not math.isfinite(found):
-            raise InputError(
-                "A cost is NaN or infinite for some values of the random parameters. Look for a "
-                "division by zero, a number that is too large, or the root or logarithm of a "
-                "negative number."
+        mean = expectation(
+            integrand,
+            distributions,
+            method=self.integration_method,
+            draws=2**self.n_mc_samples_exp,
+            seed=self.random_state or 0,
+        )
+        if not math.isfinite(mean):
+            raise non_finite_cost(
+                "A cost is NaN or infinite for some values of the random parameters."
             )
-        return found
+        return mean
 
 
 @documented(_SETTINGS)
@@ -128,31 +137,40 @@ class MinCost(MaxProfit):
     direction = Direction.MINIMIZE
 
 
-def _at_best_cut(envelope: Envelope, cells: Floats, rate: bool) -> Floats:
+def _at_best_cut(hull: RocHull, cells: Floats, rate: bool) -> Floats:
     """The best cut's profit or share, for each column of TP, FP, FN and TN costs."""
-    shares, profit = envelope.best(cells)
-    return np.where(np.isfinite(profit), shares[0] + shares[1], np.nan) if rate else profit
+    shares, profit = hull.best_cuts(cells)
+    if rate:
+        return np.where(np.isfinite(profit), shares[TP] + shares[FP], np.nan)
+    return profit
 
 
-def _closed_form(costs: Costs, name: str, law: Law, envelope: Envelope, rate: bool) -> float:
+def _closed_form(
+    costs: Costs, name: str, distribution: Distribution, hull: RocHull, rate: bool
+) -> float:
     """Integrate polynomial costs between the points where the best cut changes, or give NaN."""
-    if not isinstance(law, Named) or law.standard is None:
+    if not isinstance(distribution, ScipyDistribution) or distribution.standard is None:
         return np.nan
+    standard = distribution.standard
     # Work in the standard variable z, where the powers stay well conditioned.
-    values = {**costs._values, name: [law.loc, law.scale]}
+    values = {**costs._values, name: [distribution.loc, distribution.scale]}
     cells = [coefficients(cell, values) or [np.nan] for cell in costs._matrix._cells.values()]
     terms = max(map(len, cells))
-    table = np.array([cell + [0.0] * (terms - len(cell)) for cell in cells])
-    if terms != 2 and not finite(table):  # with two terms, NaN carries through to the result
+    polynomials = np.array([cell + [0.0] * (terms - len(cell)) for cell in cells])
+    if terms != 2 and not finite(polynomials):  # with two terms, NaN carries through to the result
         return np.nan
-    limits, shares = envelope.pieces(table, law.standard.lower, law.standard.upper)
-    below = np.array(
-        [law.standard.partial_moment(k, limits, *law.shapes) for k in range(1 if rate else terms)]
+    limits, shares = hull.pieces(polynomials, standard.lower, standard.upper)
+    powers = range(1 if rate else terms)
+    moments_below = np.array(
+        [standard.partial_moment(power, limits, *distribution.shapes) for power in powers]
     )
-    moments = below[:, 1:] - below[:, :-1]
+    piece_moments = moments_below[:, 1:] - moments_below[:, :-1]
     if rate:
-        return float((shares[0] + shares[1]).dot(moments[0]))
-    profit = -float(np.vdot(shares, table.dot(moments)))
-    # High powers of a narrow law cancel to noise, which quadrature avoids.
-    cancelled = terms > 2 and np.abs(table).dot(np.abs(below[:, -1])).sum() > 1e7 * abs(profit)
-    return np.nan if cancelled else profit
+        return float((shares[TP] + shares[FP]).dot(piece_moments[0]))
+    profit = -float(np.vdot(shares, polynomials.dot(piece_moments)))
+    if terms > 2:
+        # High powers of a narrow distribution cancel to noise, which quadrature avoids.
+        size_of_terms = np.abs(polynomials).dot(np.abs(moments_below[:, -1])).sum()
+        if size_of_terms > 1e7 * abs(profit):
+            return np.nan
+    return profit

@@ -1,8 +1,7 @@
-"""A cost matrix and a strategy make a metric."""
+"""A cost matrix and a strategy make a metric, and a metric makes a scorer for scikit-learn."""
 
 import copy
 import math
-import warnings
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
@@ -10,28 +9,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Values
 from eprofits._docstrings import documented
 from eprofits._frames import column, frame_like
 from eprofits._text import listing
 from eprofits._validation import as_labels, as_numbers, as_weights, same_rows
 from eprofits.costs._costs import Costs
-from eprofits.costs._matrix import CostMatrix, Totals
+from eprofits.costs._matrix import CostMatrix, OutcomeTotals
 from eprofits.costs._parameters import as_parameter, by_symbol
-from eprofits.diagnostics import DataWarning, InputError, unknown
-from eprofits.metrics._expected import BASELINES
+from eprofits.diagnostics import InputError, unknown
+from eprofits.metrics._expected_cost import BASELINES
 from eprofits.metrics._glossary import METRIC_TERMS
 from eprofits.metrics._objective import (
+    MetricPart,
     Objective,
-    Part,
     SmoothObjective,
-    rate_of,
-    sample_of,
-    threshold_of,
+    best_rate,
+    best_threshold,
+    read_sample,
 )
+from eprofits.metrics._sample import Sample, cut_rates, ranking_of
 from eprofits.metrics._scorer import RoutedScorer, positive_scores, without_x
-from eprofits.metrics._strategy import Direction, Sample, Strategy
+from eprofits.metrics._strategy import Direction, Strategy
 
+# What every call accepts besides the parameters of the cost matrix.
 KEYWORDS = ("validate", "check_input", "pos_label", "sample_weight")
 
 
@@ -55,20 +57,23 @@ class BaseMetric:
     def _strategies(self) -> list[Strategy]:
         raise NotImplementedError
 
-    def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[Part]:
+    def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[MetricPart]:
+        """Fill in the parameters. ``validate`` says whether to check the constraints."""
         raise NotImplementedError
 
     @documented(METRIC_TERMS)
     def score(self, y_true: ArrayLike, y_score: ArrayLike, **parameters: Any) -> float:
         """Return the metric's value for these customers. Calling the metric does the same."""
-        return self._score(*self._read(y_true, y_score, parameters))
+        parts, sample = self._read(y_true, y_score, parameters)
+        return self._score(parts, sample)
 
     __call__ = score
 
     @documented(METRIC_TERMS)
     def optimal_rate(self, y_true: ArrayLike, y_score: ArrayLike, **parameters: Any) -> float:
         """Return the share of customers that it is best to target, from 0 to 1."""
-        return rate_of(*self._read(y_true, y_score, parameters))
+        parts, sample = self._read(y_true, y_score, parameters)
+        return best_rate(parts, sample)
 
     @documented(METRIC_TERMS)
     def optimal_threshold(self, y_true: ArrayLike, y_score: ArrayLike, **parameters: Any) -> Values:
@@ -77,7 +82,8 @@ class BaseMetric:
         It is ``inf`` if nobody should be. A strategy that needs probabilities gives one threshold
         for each customer if their costs differ.
         """
-        return threshold_of(*self._read(y_true, y_score, parameters))
+        parts, sample = self._read(y_true, y_score, parameters)
+        return best_threshold(parts, sample)
 
     @documented(METRIC_TERMS)
     def profit_curve(self, y_true: ArrayLike, y_score: ArrayLike, **parameters: Any) -> Any:
@@ -88,8 +94,14 @@ class BaseMetric:
         parameter is replaced by its mean.
         """
         parts, sample = self._read(y_true, y_score, parameters)
-        profit = sum(weight * strategy._profits(costs, sample) for weight, strategy, costs in parts)
-        curve = {"threshold": sample._ranking.thresholds, "rate": sample._rates, "profit": profit}
+        profit = sum(
+            part.weight * part.strategy._profit_curve(part.costs, sample) for part in parts
+        )
+        curve = {
+            "threshold": ranking_of(sample).thresholds,
+            "rate": cut_rates(sample),
+            "profit": profit,
+        }
         return frame_like(curve, y_true, y_score)
 
     @documented(METRIC_TERMS)
@@ -98,9 +110,14 @@ class BaseMetric:
 
         The costs are checked and computed once, so scoring many candidate models is quick.
         """
-        parts, y, weights = self._bind(*copy.deepcopy((y_true, parameters)))
-        smooth = all(hasattr(part.strategy, "derivatives") for part in parts)
-        objective = (SmoothObjective if smooth else Objective)(parts, y, weights)
+        # One copy of both, so that whatever they share stays shared.
+        y_true, parameters = copy.deepcopy((y_true, parameters))
+        parts, y, weights = self._bind(y_true, parameters)
+        objective: Objective
+        if all(hasattr(part.strategy, "derivatives") for part in parts):
+            objective = SmoothObjective(parts, y, weights)
+        else:
+            objective = Objective(parts, y, weights)
         objective.gain  # noqa: B018 - bad costs should fail here, not in the middle of a fit
         return objective
 
@@ -122,13 +139,15 @@ class BaseMetric:
             if np.ndim(value) and np.size(value) > 1:
                 raise InputError(
                     f"`{name}=` is an array, which would not follow its rows when "
-                    "cross-validation splits them into folds. Make it a column of X, and pass "
-                    "the column's name."
+                    "cross-validation splits them into folds.",
+                    code="array-in-scorer",
+                    hint="Make it a column of X, and pass the column's name.",
                 )
         # A search turns errors in a scorer into NaN scores, so try the parameters here.
         given = {name: value for name, value in parameters.items() if name not in KEYWORDS}
         columns = [name for name, value in given.items() if _names_column(name, value)]
-        self._parts(1, given | dict.fromkeys(columns, 1.0), validate=not columns)
+        stand_ins = dict.fromkeys(columns, 1.0)
+        self._parts(rows=1, parameters=given | stand_ins, validate=not columns)
         return Scorer(self, parameters)
 
     def _check_names(self, parameters: Mapping[str, Any], others: tuple[str, ...]) -> None:
@@ -136,33 +155,39 @@ class BaseMetric:
             if name not in self.parameter_names and name not in others:
                 raise unknown("parameter", name, [*sorted(self.parameter_names), *others])
 
-    def _bind(self, y_true: Any, given: dict[str, Any]) -> tuple[list[Part], Bools, Floats | None]:
+    def _bind(
+        self, y_true: Any, given: dict[str, Any]
+    ) -> tuple[list[MetricPart], Bools, Floats | None]:
         same_rows({"y_true": y_true, **self._indexed, **given})
         parameters = {name: value for name, value in given.items() if name not in KEYWORDS}
         y = as_labels(y_true, given.get("pos_label"))
         weights = as_weights(given.get("sample_weight"), len(y))
-        parts = self._parts(
-            len(y), parameters, given.get("validate", True) and given.get("check_input", True)
-        )
+        validate = bool(given.get("validate", True) and given.get("check_input", True))
+        parts = self._parts(len(y), parameters, validate)
         if weights is not None and not all(part.strategy.weighted for part in parts):
             raise InputError(
                 f"`sample_weight=` has no meaning for {self.__name__}, whose strategy counts "
-                "every row once. Leave it out."
+                "every row once.",
+                code="weights-not-supported",
+                hint="Leave it out.",
             )
         return parts, y, weights
 
-    def _read(self, y_true: Any, y_score: Any, given: dict[str, Any]) -> tuple[list[Part], Sample]:
+    def _read(
+        self, y_true: Any, y_score: Any, given: dict[str, Any]
+    ) -> tuple[list[MetricPart], Sample]:
         if hasattr(y_score, "iloc"):
             same_rows({"y_true": y_true, "y_score": y_score, **self._indexed, **given})
         parts, y, weights = self._bind(y_true, given)
-        return parts, sample_of(parts, y, y_score, weights)
+        return parts, read_sample(parts, y, y_score, weights)
 
-    def _score(self, parts: list[Part], sample: Sample) -> float:
+    def _score(self, parts: list[MetricPart], sample: Sample) -> float:
         total = sum(weight * strategy.score(costs, sample) for weight, strategy, costs in parts)
         if not math.isfinite(total):
             raise InputError(
-                f"{self.__name__} came out as {total}, which is not a finite number. Check "
-                "whether some costs are too large to add up."
+                f"{self.__name__} came out as {total}, which is not a finite number.",
+                code="non-finite-score",
+                hint="Check whether some costs are too large to add up.",
             )
         return float(total)
 
@@ -170,11 +195,11 @@ class BaseMetric:
         self, y_true: Any, y_score: Any, given: dict[str, Any]
     ) -> tuple[float, float]:
         parts, sample = self._read(y_true, y_score, given)
-        return self._score(parts, sample), rate_of(parts, sample)
+        return self._score(parts, sample), best_rate(parts, sample)
 
 
 @documented()
-class Metric(BaseMetric, Totals):
+class Metric(BaseMetric, OutcomeTotals):
     """A measure of a model in money, made of a cost matrix and a strategy.
 
     Call it with the labels, the scores and values for the matrix's parameters, or pass it to a
@@ -204,30 +229,37 @@ class Metric(BaseMetric, Totals):
         if not isinstance(cost_matrix, CostMatrix) or not isinstance(strategy, Strategy):
             raise InputError(
                 "Metric takes a CostMatrix and a strategy object, not "
-                f"{type(cost_matrix).__name__} and {type(strategy).__name__}. Call it as "
-                "Metric(matrix, Cost()), with brackets after the strategy's name."
+                f"{type(cost_matrix).__name__} and {type(strategy).__name__}.",
+                code="invalid-metric",
+                hint="Call it as Metric(matrix, Cost()), with brackets after the strategy's name.",
             )
         self._matrix, self._strategy = copy.deepcopy((cost_matrix, strategy))
-        self._symbols, self._options = self._matrix._symbols(), strategy.options
-        self._defaults = by_symbol(self._matrix._defaults, self._matrix._aliases)
-        # Plain numbers need checking only once.
-        self._ready = {
-            name: as_parameter(name, self._defaults.pop(name), 1)
-            for name in list(self._defaults)
-            if isinstance(self._defaults[name], float | int)
-        }
+        self._symbols = self._matrix._symbols()
+        self._options = strategy.options
+        # Plain numbers need checking only once. Other defaults are checked at each call.
+        self._checked_defaults: dict[str, Any] = {}
+        self._defaults: dict[str, Any] = {}
+        for name, default in by_symbol(self._matrix._defaults, self._matrix._aliases).items():
+            if isinstance(default, float | int):
+                self._checked_defaults[name] = as_parameter(name, default, rows=1)
+            else:
+                self._defaults[name] = default
         for constraint in self._matrix._constraints:
-            if constraint.target in self._ready:
-                constraint.check(self._ready)
-        self._required = self._symbols - self._ready.keys() - self._defaults.keys()
-        self._indexed = indexed(self._defaults)
+            if constraint.target in self._checked_defaults:
+                constraint.check(self._checked_defaults)
+        self._required = self._symbols - self._checked_defaults.keys() - self._defaults.keys()
+        self._indexed = with_pandas_index(self._defaults)
         self._names = self._symbols.union(self._matrix._aliases)
-        if taken := self._names & {*KEYWORDS, *strategy.options, "self", "y_true", "y_score"}:
+        reserved = self._names & {*KEYWORDS, *strategy.options, "self", "y_true", "y_score"}
+        if reserved:
             raise InputError(
-                f"The cost matrix has a parameter named {listing(sorted(taken))}, which is "
-                "already an argument of every call to a metric. Rename the parameter."
+                f"The cost matrix has a parameter named {listing(sorted(reserved))}, which is "
+                "already an argument of every call to a metric.",
+                code="name-clash",
+                hint="Rename the parameter.",
             )
-        self.__name__, self.direction = strategy.name, strategy.direction
+        self.__name__ = strategy.name
+        self.direction = strategy.direction
 
     @property
     def cost_matrix(self) -> CostMatrix:
@@ -243,32 +275,38 @@ class Metric(BaseMetric, Totals):
     def _strategies(self) -> list[Strategy]:
         return [self._strategy]
 
-    def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[Part]:
-        matrix, options = self._matrix, {}
+    def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[MetricPart]:
+        matrix = self._matrix
         self._check_names(parameters, self._options)
+        options = {}
         for name in self._options:
             if name in parameters:
-                value = parameters.pop(name)
-                options[name] = as_numbers(name, value, rows) if np.ndim(value) else value
-        given = self._defaults | by_symbol(parameters, matrix._aliases)
-        values = self._ready | {
-            name: as_parameter(name, value, rows) for name, value in given.items()
-        }
+                option = parameters.pop(name)
+                options[name] = as_numbers(name, option, rows) if np.ndim(option) else option
+        unchecked = self._defaults | by_symbol(parameters, matrix._aliases)
+        values = self._checked_defaults.copy()
+        for name, value in unchecked.items():
+            values[name] = as_parameter(name, value, rows)
         if len(values) < len(self._symbols):
             missing = listing(sorted(self._symbols - values.keys()))
             raise InputError(
                 f"{self.__name__} needs a value for {missing}, for which the cost matrix has no "
-                "default. Pass it by keyword when you call the metric or fit the model."
+                "default.",
+                code="missing-parameter",
+                hint="Pass it by keyword when you call the metric or fit the model.",
             )
         if validate and matrix._constraints:
-            named = values | {alias: values[symbol] for alias, symbol in matrix._aliases.items()}
+            by_alias = {alias: values[symbol] for alias, symbol in matrix._aliases.items()}
+            by_any_name = values | by_alias
             for constraint in matrix._constraints:
-                if constraint.target not in self._ready or constraint.target in given:
-                    constraint.check(named)
-        return [Part(1.0, self._strategy, Costs(matrix, values, options))]
+                target = constraint.target
+                if target in unchecked or target not in self._checked_defaults:
+                    constraint.check(by_any_name)
+        return [MetricPart(1.0, self._strategy, Costs(matrix, values, options))]
 
     def __repr__(self) -> str:
-        strategy, names = type(self._strategy).__name__, ", ".join(sorted(self._symbols))
+        strategy = type(self._strategy).__name__
+        names = ", ".join(sorted(self._symbols))
         return f"<Metric {self.__name__!r}: {strategy} with parameters ({names})>"
 
     def __str__(self) -> str:
@@ -277,45 +315,53 @@ class Metric(BaseMetric, Totals):
 
 @dataclass(frozen=True)
 class Scorer(RoutedScorer):
+    """A metric for scikit-learn's ``scoring=``. A parameter may name a column of X."""
+
     metric: BaseMetric
     parameters: dict[str, Any]
 
     @property
     def __name__(self) -> str:
-        return ("" if self.metric.direction.value > 0 else "neg_") + self.metric.__name__
+        if self.metric.direction.value > 0:
+            return self.metric.__name__
+        return f"neg_{self.metric.__name__}"
 
     def __call__(
         self, estimator: Any, X: Any, y: ArrayLike, sample_weight: Any = None, **more: Any
     ) -> float:
         same_rows({"X": X, "y": y})
-        given = read_columns(X, self._stated(more)) | more
+        given = read_columns(X, self._fixed_parameters(more)) | more
         probabilities = any(strategy.probabilities for strategy in self.metric._strategies)
         scores = positive_scores(estimator, X, given.get("pos_label"), probabilities=probabilities)
-        return self._signed(y, scores, sample_weight, given)
+        return self._signed_score(y, scores, sample_weight, given)
 
-    def _signed(self, y: ArrayLike, scores: Floats, weights: Any, given: dict[str, Any]) -> float:
-        if weights is not None and all(each.weighted for each in self.metric._strategies):
-            given = given | {"sample_weight": weights}
-        elif weights is not None:
-            # A search hands its weights to every scorer, and would turn an error into NaN.
-            message = (
-                f"`sample_weight=` has no meaning for {self.__name__}, so it is left out and "
-                "every row counts once in this score. To score with weights, use another "
-                "strategy, such as EmpiricalMaxProfit."
-            )
-            warnings.warn(message, DataWarning, stacklevel=3)
+    def _signed_score(
+        self, y: ArrayLike, scores: Floats, weights: Any, given: dict[str, Any]
+    ) -> float:
+        """The metric's value, negated if it is a cost."""
+        if weights is not None:
+            if all(strategy.weighted for strategy in self.metric._strategies):
+                given = given | {"sample_weight": weights}
+            else:
+                # A search hands its weights to every scorer, and would turn an error into NaN.
+                diagnostics.show(
+                    "weights-ignored",
+                    f"`sample_weight=` has no meaning for {self.__name__}, so it is left out and "
+                    "every row counts once in this score.",
+                    hint="To score with weights, use another strategy, such as EmpiricalMaxProfit.",
+                )
         return self.metric.direction.value * self.metric(y, scores, **given)
 
-    def _stated(self, routed: Collection[str]) -> dict[str, Any]:
+    def _fixed_parameters(self, routed: Collection[str]) -> dict[str, Any]:
         """The scorer's own parameters, without those that scikit-learn routes to it."""
-        replaced = spellings(self.metric, routed, self._routable())
-        return {name: each for name, each in self.parameters.items() if name not in replaced}
+        replaced = _matching_names(self.metric, routed, self._routable())
+        return {name: value for name, value in self.parameters.items() if name not in replaced}
 
     def _routable(self) -> Collection[str]:
         return {*self.metric.parameter_names, *self.metric._options}
 
     def _unstated(self) -> Collection[str]:
-        return unstated(self.metric, self.parameters)
+        return unstated_names(self.metric, self.parameters)
 
     def _pos_label(self) -> object:
         return self.parameters.get("pos_label")
@@ -323,42 +369,44 @@ class Scorer(RoutedScorer):
     def _of_decisions(
         self, y: ArrayLike, acting: Any, sample_weight: Any = None, **given: Any
     ) -> float:
-        stated = self._stated(given)
-        if columns := [name for name, value in stated.items() if _names_column(name, value)]:
+        fixed = self._fixed_parameters(given)
+        columns = [name for name, value in fixed.items() if _names_column(name, value)]
+        if columns:
             raise without_x(columns, "those columns by the same names")
-        if not all(each.probabilities for each in self.metric._strategies):
-            warnings.warn(
+        if not all(strategy.probabilities for strategy in self.metric._strategies):
+            diagnostics.show(
+                "threshold-tuned-on-ranking",
                 f"{self.metric.__name__} scores a ranking, and not the decisions at a threshold, "
-                "so a threshold that is tuned on it may not be the most profitable. Tune the "
-                "threshold on the same cost matrix with the strategy Cost or Profit.",
-                DataWarning,
-                stacklevel=2,
+                "so a threshold that is tuned on it may not be the most profitable.",
+                hint="Tune the threshold on the same cost matrix with the strategy Cost or Profit.",
             )
-        return self._signed(y, acting, sample_weight, stated | given)
+        return self._signed_score(y, acting, sample_weight, fixed | given)
 
 
 def aliases_of(metric: BaseMetric) -> dict[str, str]:
     return metric._matrix._aliases if isinstance(metric, Metric) else {}
 
 
-def spellings(metric: BaseMetric, names: Collection[str], among: Collection[str]) -> set[str]:
+def _matching_names(metric: BaseMetric, names: Collection[str], among: Collection[str]) -> set[str]:
     """Return the names in ``among`` that are in ``names``, or are aliases of one that is."""
     aliases = aliases_of(metric)
     meant = {aliases.get(name, name) for name in names}
     return {name for name in among if aliases.get(name, name) in meant}
 
 
-def unstated(metric: BaseMetric, stated: Collection[str]) -> frozenset[str]:
-    return metric.parameter_names - spellings(metric, stated, metric.parameter_names)
+def unstated_names(metric: BaseMetric, stated: Collection[str]) -> frozenset[str]:
+    """The metric's parameters that are not among those stated, by any of their names."""
+    return metric.parameter_names - _matching_names(metric, stated, metric.parameter_names)
 
 
-def indexed(values: Mapping[str, Any]) -> dict[str, Any]:
+def with_pandas_index(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if hasattr(value, "iloc")}
 
 
 def _names_column(name: str, value: Any) -> bool:
-    keyword = name == "pos_label" or (name == "baseline" and str(value) in BASELINES)
-    return isinstance(value, str) and not keyword
+    if not isinstance(value, str) or name == "pos_label":
+        return False
+    return not (name == "baseline" and str(value) in BASELINES)
 
 
 def read_columns(X: Any, parameters: Mapping[str, Any]) -> dict[str, Any]:

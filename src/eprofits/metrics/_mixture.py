@@ -10,10 +10,10 @@ from eprofits._docstrings import documented
 from eprofits._text import counted
 from eprofits._validation import number
 from eprofits.costs._matrix import CONSTRAINT_TERMS
-from eprofits.costs._parameters import Constraint, as_parameter, by_symbol
+from eprofits.costs._parameters import Constraint, as_parameter, by_symbol, make_constraint
 from eprofits.diagnostics import InputError
-from eprofits.metrics._metric import BaseMetric, aliases_of, indexed, unstated
-from eprofits.metrics._objective import Part
+from eprofits.metrics._metric import BaseMetric, aliases_of, unstated_names, with_pandas_index
+from eprofits.metrics._objective import MetricPart
 from eprofits.metrics._strategy import Strategy
 
 
@@ -50,15 +50,16 @@ class MixtureComponent:
         return f"<MixtureComponent: {self.metric.__name__} at weight {weight}{fixed}>"
 
 
-class _Watched(Mapping[str, Any]):
+class _RecordingMapping(Mapping[str, Any]):
     """Notes what a weight function reads, so that a name nothing reads can be refused."""
 
     def __init__(self, values: dict[str, Any]) -> None:
-        self.given, self.read = values, set[str]()
+        self.given = values
+        self.read: set[str] = set()
 
     def __getitem__(self, name: str) -> Any:
         self.read.add(name)
-        return self.given.get(name, 0.5)
+        return self.given.get(name, 0.5)  # a stand-in that is a valid probability
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.given)
@@ -97,29 +98,38 @@ class MixtureMetric(BaseMetric):
     ) -> None:
         self._components, self._defaults = copy.deepcopy((list(components), dict(defaults or {})))
         self._constraints: list[Constraint] = []
-        directions = {each.metric.direction for each in self._components}
+        directions = {component.metric.direction for component in self._components}
         if len(directions) != 1:
             raise InputError(
                 "A mixture needs at least one component, and all must have the same direction: "
-                "either higher is better for every metric, or lower is. To mix a cost with "
-                "profits, use its opposite, such as Profit for Cost."
+                "either higher is better for every metric, or lower is.",
+                code="mixed-directions",
+                hint="To mix a cost with profits, use its opposite, such as Profit for Cost.",
             )
-        self.__name__, self.direction = "mixture", directions.pop()
-        self._options = tuple(name for each in self._components for name in each.metric._options)
-        self._free = [unstated(each.metric, each.parameters) for each in self._components]
-        weights = [each.weight for each in self._components]
-        named = [weight for weight in weights if isinstance(weight, str)]
-        self._names = set(self._read_by_weights({})).union(named, *self._free)
-        self._check_names(self._defaults, self._options)
+        self.__name__ = "mixture"
+        self.direction = directions.pop()
+
+        self._options = ()
+        self._free_names = []  # for each component, the parameters that it does not fix
         self._aliases: dict[str, str] = {}
-        for each in self._components:
-            self._aliases |= aliases_of(each.metric)
+        self._names = self._names_read_by_weights({})
+        for component in self._components:
+            free_names = unstated_names(component.metric, component.parameters)
+            self._options += tuple(component.metric._options)
+            self._free_names.append(free_names)
+            self._aliases |= aliases_of(component.metric)
+            self._names |= free_names
+            if isinstance(component.weight, str):
+                self._names.add(component.weight)
+
+        self._check_names(self._defaults, self._options)
         self._defaults = by_symbol(self._defaults, self._aliases)
-        self._indexed = indexed(self._defaults)
-        for each in self._components:
-            self._indexed |= {**each.metric._indexed, **indexed(each.parameters)}
-        if all(isinstance(weight, float | int) for weight in weights):
-            self._weights({})
+        self._indexed = with_pandas_index(self._defaults)
+        for component in self._components:
+            self._indexed |= component.metric._indexed
+            self._indexed |= with_pandas_index(component.parameters)
+        if all(isinstance(component.weight, float | int) for component in self._components):
+            self._weights({})  # fixed weights can be checked at once
 
     @documented(CONSTRAINT_TERMS)
     def constrain(
@@ -134,73 +144,82 @@ class MixtureMetric(BaseMetric):
 
         The rule is checked against the values of each call and the mixture's defaults.
         """
-        constraint = Constraint.of(target, lower, upper, message)
+        constraint = make_constraint(target, lower, upper, message)
         if isinstance(constraint.target, str):
             self._check_names({constraint.target: 0.5}, ())
-            constraint = replace(
-                constraint, target=self._aliases.get(constraint.target, constraint.target)
-            )
+            symbol = self._aliases.get(constraint.target, constraint.target)
+            constraint = replace(constraint, target=symbol)
         self._constraints.append(constraint)
         return self
 
     @property
     def _strategies(self) -> list[Strategy]:
-        return [strategy for each in self._components for strategy in each.metric._strategies]
+        strategies = []
+        for component in self._components:
+            strategies += component.metric._strategies
+        return strategies
 
-    def _read_by_weights(self, parameters: Mapping[str, Any]) -> set[str]:
-        watched = _Watched(self._defaults | dict(parameters))
-        for each in self._components:
+    def _names_read_by_weights(self, parameters: Mapping[str, Any]) -> set[str]:
+        recorder = _RecordingMapping(self._defaults | dict(parameters))
+        for component in self._components:
             with suppress(Exception):  # a real fault shows once the weights are needed
-                if callable(each.weight):
-                    each.weight(watched)
-        return watched.read
+                if callable(component.weight):
+                    component.weight(recorder)
+        return recorder.read
 
     def _check_names(self, parameters: Mapping[str, Any], others: tuple[str, ...]) -> None:
         if not self._names.issuperset(parameters):
-            super()._check_names(parameters, (*others, *self._read_by_weights(parameters)))
+            super()._check_names(parameters, (*others, *self._names_read_by_weights(parameters)))
 
     def _weights(self, values: Mapping[str, Any]) -> list[float]:
         weights = []
-        for each in self._components:
-            weight: Any = each.weight
+        for component in self._components:
+            weight: Any = component.weight
             try:
-                weight = values[weight] if isinstance(weight, str) else weight
-                weights.append(number("weight", weight(values) if callable(weight) else weight))
+                if isinstance(weight, str):
+                    weight = values[weight]
+                if callable(weight):
+                    weight = weight(values)
             except KeyError as error:
                 raise InputError(
-                    f"A weight of the mixture needs a value for {error}. Pass it by keyword when "
-                    "you call the metric."
+                    f"A weight of the mixture needs a value for {error}.",
+                    code="missing-parameter",
+                    hint="Pass it by keyword when you call the metric.",
                 ) from None
+            weights.append(number("weight", weight))
         if min(weights) < -1e-12 or abs(sum(weights) - 1) > 1e-9:
-            shown = ", ".join(f"{each:g}" for each in weights)
+            shown = ", ".join(f"{weight:g}" for weight in weights)
             raise InputError(
-                f"Mixture weights must be non-negative and sum to 1, not {shown}. Give each "
-                "component the probability of its scenario."
+                f"Mixture weights must be non-negative and sum to 1, not {shown}.",
+                code="invalid-mixture-weights",
+                hint="Give each component the probability of its scenario.",
             )
         return weights
 
-    def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[Part]:
-        options = self._options
-        self._check_names(parameters, options)
-        values = {
-            name: value if name in options else as_parameter(name, value, rows)
-            for name, value in (self._defaults | by_symbol(parameters, self._aliases)).items()
-        }
-        named = values | {
-            alias: values[name] for alias, name in self._aliases.items() if name in values
-        }
-        for constraint in self._constraints if validate else ():
-            if constraint.target in values or callable(constraint.target):
-                constraint.check(named)
+    def _parts(self, rows: int, parameters: dict[str, Any], validate: bool) -> list[MetricPart]:
+        self._check_names(parameters, self._options)
+        values = self._defaults | by_symbol(parameters, self._aliases)
+        for name, value in values.items():
+            if name not in self._options:
+                values[name] = as_parameter(name, value, rows)
+        by_alias = {alias: values[name] for alias, name in self._aliases.items() if name in values}
+        by_any_name = values | by_alias
+        if validate:
+            for constraint in self._constraints:
+                if constraint.target in values or callable(constraint.target):
+                    constraint.check(by_any_name)
+        weights = self._weights(by_any_name)
+
         parts = []
-        for weight, each, free in zip(
-            self._weights(named), self._components, self._free, strict=True
+        for weight, component, free_names in zip(
+            weights, self._components, self._free_names, strict=True
         ):
-            taken = free.union(each.metric._options)
-            given = {name: values[name] for name in values if name in taken}
-            inner = each.metric._parts(rows, given | dict(each.parameters), validate)
-            for share, strategy, costs in inner:
-                parts.append(Part(weight * share, strategy, replace(costs, _in_mixture=True)))
+            accepted = free_names.union(component.metric._options)
+            given = {name: value for name, value in values.items() if name in accepted}
+            given.update(component.parameters)
+            for part in component.metric._parts(rows, given, validate):
+                costs = replace(part.costs, _in_mixture=True)
+                parts.append(MetricPart(weight * part.weight, part.strategy, costs))
         return parts
 
     def __repr__(self) -> str:

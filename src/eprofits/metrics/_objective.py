@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import scipy
@@ -13,35 +13,42 @@ from eprofits._arrays import Bools, Floats, Indices, Values
 from eprofits._docstrings import documented
 from eprofits._text import counted
 from eprofits._validation import as_numbers, as_probabilities
-from eprofits.costs._costs import Costs
+from eprofits.costs._costs import Costs, take_rows
 from eprofits.diagnostics import InputError
-from eprofits.metrics._empirical import EmpiricalMaxProfit, EmpiricalMinCost
+from eprofits.metrics._empirical_profit import EmpiricalMaxProfit, EmpiricalMinCost
 from eprofits.metrics._ranking import best_total
-from eprofits.metrics._smooth import Slopes, Smooth
-from eprofits.metrics._strategy import Sample, Strategy
+from eprofits.metrics._sample import Sample, best_cut, mean_cost, ranking_of, threshold_at_rate
+from eprofits.metrics._smooth_losses import Slopes, SmoothStrategy
+from eprofits.metrics._strategy import Strategy
 
 
-class Part(NamedTuple):
-    """A metric is one part of weight 1, and a mixture is several."""
+class MetricPart(NamedTuple):
+    """One term of a weighted sum. A metric is one part of weight 1, and a mixture is several."""
 
     weight: float
     strategy: Strategy
     costs: Costs
 
 
-def sample_of(parts: list[Part], y: Bools, scores: Any, weights: Floats | None) -> Sample:
-    read = as_probabilities if any(part.strategy.probabilities for part in parts) else as_numbers
-    return Sample(y, read("y_score", scores, len(y)), weights)
+def read_sample(parts: list[MetricPart], y: Bools, scores: Any, weights: Floats | None) -> Sample:
+    """Validate the scores as these parts need them."""
+    if any(part.strategy.probabilities for part in parts):
+        return Sample(y, as_probabilities("y_score", scores, len(y)), weights)
+    return Sample(y, as_numbers("y_score", scores, len(y)), weights)
 
 
-def rate_of(parts: list[Part], sample: Sample) -> float:
+def best_rate(parts: list[MetricPart], sample: Sample) -> float:
     return sum(weight * strategy.optimal_rate(costs, sample) for weight, strategy, costs in parts)
 
 
-def threshold_of(parts: list[Part], sample: Sample) -> Values:
+def best_threshold(parts: list[MetricPart], sample: Sample) -> Values:
     if len(parts) == 1:
         return parts[0].strategy.optimal_threshold(parts[0].costs, sample)
-    return sample._threshold_at(rate_of(parts, sample))
+    return threshold_at_rate(sample, best_rate(parts, sample))
+
+
+def _has_best_cutoff(strategy: Strategy) -> bool:
+    return type(strategy).optimal_rate is not Strategy.optimal_rate
 
 
 _TERMS = """
@@ -76,14 +83,14 @@ class Objective:
     -135
     """
 
-    _parts: list[Part]
+    _parts: list[MetricPart]
     y: Bools
     weights: Floats | None
 
     def __post_init__(self) -> None:
-        for each in (self.y, self.weights):
-            if each is not None:
-                each.flags.writeable = False
+        self.y.flags.writeable = False
+        if self.weights is not None:
+            self.weights.flags.writeable = False
 
     @property
     def strategies(self) -> tuple[Strategy, ...]:
@@ -93,17 +100,17 @@ class Objective:
     @property
     def probabilities(self) -> bool:
         """Whether scores must be probabilities. Otherwise a ranking will do."""
-        return any(each.probabilities for each in self.strategies)
+        return any(strategy.probabilities for strategy in self.strategies)
 
     @cached_property
     def gain(self) -> Floats:
         """The money gained by targeting each row, times its weight relative to the mean weight."""
-        return self._total(weight * costs.gain(self.y) for weight, _, costs in self._parts)
+        return self._sum_gains(weight * costs.gain(self.y) for weight, _, costs in self._parts)
 
     @cached_property
     def counted_gain(self) -> Floats:
         """The gain as the strategy sees it. MaxProfit first averages costs over the customers."""
-        return self._total(map(self._counted, self._parts))
+        return self._sum_gains(map(self._counted_gain_of, self._parts))
 
     @cached_property
     def scale(self) -> float:
@@ -116,7 +123,7 @@ class Objective:
 
         :class:`LogCost` gives its bounded form here.
         """
-        sample = sample_of(self._parts, self.y, scores, self.weights)
+        sample = read_sample(self._parts, self.y, scores, self.weights)
         return sum(
             weight * strategy._loss(costs, sample) for weight, strategy, costs in self._parts
         )
@@ -127,9 +134,9 @@ class Objective:
 
         A loss that is an amount of money is divided by :attr:`scale`.
         """
-        if self._by_best_total:
+        if self._needs_only_best_total:
             scores = as_numbers("y_score", margin, len(self.y))
-            return self._relative(best_total(scores, self.gain, self._pays))
+            return self._relative_loss_of_gain(best_total(scores, self.gain, self._pays))
         loss = self.loss(scipy.special.expit(margin) if self.probabilities else margin)
         return loss / self.scale if self.strategies[0]._in_money else loss
 
@@ -139,11 +146,11 @@ class Objective:
 
         This is the metric's best threshold or, if it has none, the one with the highest total gain.
         """
-        sample = sample_of(self._parts, self.y, scores, self.weights)
-        if any(type(each).optimal_rate is Strategy.optimal_rate for each in self.strategies):
+        sample = read_sample(self._parts, self.y, scores, self.weights)
+        if not all(map(_has_best_cutoff, self.strategies)):
             sample = replace(sample, weights=None)  # the gain has them already
-            return float(sample._ranking.thresholds[sample._best_cut(self.gain)])
-        return threshold_of(self._parts, sample)
+            return float(ranking_of(sample).thresholds[best_cut(sample, self.gain)])
+        return best_threshold(self._parts, sample)
 
     @documented()
     def take(self, rows: ArrayLike) -> Self:
@@ -154,24 +161,30 @@ class Objective:
         rows
             The positions of the rows, or a boolean mask.
         """
+        # An empty list would become floats, which cannot index.
         index = np.asarray(rows, dtype=None if np.size(rows) else np.intp)
         weights = None if self.weights is None else self.weights[index]
-        if not len(y := self.y[index]) or (weights is not None and not weights.any()):
+        y = self.y[index]
+        if not len(y) or (weights is not None and not weights.any()):
             raise InputError(
                 "take() needs at least one row whose weight is above zero, but `rows=` selects "
-                "none. Select more rows."
+                "none.",
+                code="no-rows",
+                hint="Select more rows.",
             )
-        parts = [part._replace(costs=part.costs._take(index)) for part in self._parts]
+        parts = [part._replace(costs=take_rows(part.costs, index)) for part in self._parts]
         return replace(self, _parts=parts, y=y, weights=weights)
 
     def __repr__(self) -> str:
-        names = ", ".join(type(each).__name__ for each in self.strategies)
+        names = ", ".join(type(strategy).__name__ for strategy in self.strategies)
         return f"<{type(self).__name__}: {names} on {counted(len(self.y), 'row')}>"
 
     @cached_property
-    def _by_best_total(self) -> bool:
+    def _needs_only_best_total(self) -> bool:
         """Whether the loss needs only the best cut's total gain, and so no full ranking."""
-        return [*map(type, self.strategies)] in ([EmpiricalMaxProfit], [EmpiricalMinCost])
+        if len(self._parts) != 1:
+            return False
+        return type(self._parts[0].strategy) in (EmpiricalMaxProfit, EmpiricalMinCost)
 
     @cached_property
     def _pays(self) -> Bools:
@@ -180,10 +193,11 @@ class Objective:
     @cached_property
     def _idle_cost(self) -> float:
         """The cost per row of targeting nobody."""
-        weight, _, costs = self._parts[0]
-        return weight * Sample(self.y, self.gain, self.weights)._cost(costs, 0.0)
+        part = self._parts[0]
+        sample = Sample(self.y, scores=self.gain, weights=self.weights)  # the scores are not read
+        return part.weight * mean_cost(sample, part.costs, acting=0.0)
 
-    def _relative(self, total_gain: float) -> float:
+    def _relative_loss_of_gain(self, total_gain: float) -> float:
         return (self._idle_cost - total_gain / len(self.y)) / self.scale
 
     def relative_loss_of_groups(
@@ -200,24 +214,26 @@ class Objective:
         groups
             Each group's rows. They are read only if the totals are not enough.
         """
-        if self._by_best_total:
-            return self._relative(best_total(margin, gain, gain > 0))
+        if self._needs_only_best_total:
+            return self._relative_loss_of_gain(best_total(margin, gain, gain > 0))
         by_row = np.empty(len(self.y))
-        for rows, value in zip(groups, margin, strict=True):
-            by_row[rows] = value
+        for rows, group_margin in zip(groups, margin, strict=True):
+            by_row[rows] = group_margin
         return self.relative_loss(by_row)
 
-    def _counted(self, part: Part) -> Floats:
-        return part.weight * part.strategy._counted(part.costs, self.weights).gain(self.y)
+    def _counted_gain_of(self, part: MetricPart) -> Floats:
+        costs = part.strategy._effective_costs(part.costs, self.weights)
+        return part.weight * costs.gain(self.y)
 
-    def _total(self, gains: Iterable[Floats]) -> Floats:
+    def _sum_gains(self, gains: Iterable[Floats]) -> Floats:
         total = self._weighted(sum(gains))
         total.flags.writeable = False
         return total
 
     def _weighted(self, values: Any) -> Floats:
-        weights = self.weights
-        return np.asarray(values if weights is None else values * weights / weights.mean())
+        if self.weights is None:
+            return np.asarray(values)
+        return np.asarray(values * self.weights / self.weights.mean())
 
 
 class SmoothObjective(Objective):
@@ -237,7 +253,8 @@ class SmoothObjective(Objective):
     @documented(_TERMS)
     def derivatives(self, margin: ArrayLike) -> tuple[Floats, Floats]:
         """Return each row's gradient of the loss and a positive second derivative, in money."""
-        return self.smooth_loss(margin)[1:]
+        _, gradient, curvature = self.smooth_loss(margin)
+        return gradient, curvature
 
     @property
     def row_loss(self) -> Callable[[Floats, Floats], Slopes] | None:
@@ -246,18 +263,21 @@ class SmoothObjective(Objective):
         The function returns each row's loss, gradient and second derivative. This is None for a
         mixture of several metrics, and for a strategy whose derivatives you wrote yourself.
         """
-        strategy: Any = self.strategies[0]
-        return None if len(self._parts) > 1 or self._row_gains[0] is None else strategy._slopes
+        if len(self._parts) > 1 or self._row_gains[0] is None:
+            return None
+        return cast(SmoothStrategy, self.strategies[0])._slopes
 
     @cached_property
     def _row_gains(self) -> list[Floats | None]:
         """For each part, the gains that its loss is a function of, or None for a user's own."""
-        return [
-            self._weighted(self._counted(part))
-            if getattr(type(part.strategy), "derivatives", None) is Smooth.derivatives
-            else None
-            for part in self._parts
-        ]
+        gains: list[Floats | None] = []
+        for part in self._parts:
+            derivatives = getattr(type(part.strategy), "derivatives", None)
+            if derivatives is SmoothStrategy.derivatives:
+                gains.append(self._weighted(self._counted_gain_of(part)))
+            else:
+                gains.append(None)
+        return gains
 
     @documented(_TERMS)
     def smooth_loss(
@@ -271,25 +291,41 @@ class SmoothObjective(Objective):
             The steepness of the smoothed cut-off, in place of :class:`MaxProfit`'s own ``alpha``.
         """
         margin = as_numbers("margin", margin, len(self.y))
-        found = []
-        for (weight, own, costs), gain in zip(self._parts, self._row_gains, strict=True):
-            strategy: Any = own
+        terms = []
+        for part, gain in zip(self._parts, self._row_gains, strict=True):
             if alpha is not None:
-                if not hasattr(strategy, "alpha"):
-                    raise InputError(
-                        "`alpha_schedule=` is for MaxProfit, whose smoothed cut-off it steepens, "
-                        f"but the loss has the strategy {strategy.name!r}. Leave it unset, or "
-                        "train on MaxProfit."
-                    )
-                strategy = replace(strategy, alpha=alpha)
-            if gain is not None:
-                losses, *slopes = strategy._slopes(gain, margin)
-                found.append((losses.mean(), *slopes))
-                continue
-            sample = Sample(self.y, margin, self.weights)
-            slopes = [self._weighted(weight * each) for each in strategy.derivatives(costs, sample)]
-            if strategy.probabilities:
-                sample = replace(sample, scores=scipy.special.expit(margin))
-            found.append((weight * strategy._loss(costs, sample), *slopes))
-        loss, gradient, curvature = (sum(each[1:], each[0]) for each in zip(*found, strict=True))
+                part = part._replace(strategy=_with_steepness(part.strategy, alpha))
+            terms.append(self._smooth_loss_of(part, gain, margin))
+        loss, gradient, curvature = terms[0]
+        for part_loss, part_gradient, part_curvature in terms[1:]:
+            loss = loss + part_loss
+            gradient = gradient + part_gradient
+            curvature = curvature + part_curvature
         return float(loss), gradient, curvature
+
+    def _smooth_loss_of(
+        self, part: MetricPart, gain: Floats | None, margin: Floats
+    ) -> tuple[float, Floats, Floats]:
+        """One part's term of :meth:`smooth_loss`. ``gain`` is None for a user's own strategy."""
+        strategy: Any = part.strategy
+        if gain is not None:
+            losses, gradient, curvature = strategy._slopes(gain, margin)
+            return losses.mean(), gradient, curvature
+        sample = Sample(self.y, margin, self.weights)
+        gradient, curvature = strategy.derivatives(part.costs, sample)
+        gradient = self._weighted(part.weight * gradient)
+        curvature = self._weighted(part.weight * curvature)
+        if strategy.probabilities:
+            sample = replace(sample, scores=scipy.special.expit(margin))
+        return part.weight * strategy._loss(part.costs, sample), gradient, curvature
+
+
+def _with_steepness(strategy: Any, alpha: float) -> Any:
+    if not hasattr(strategy, "alpha"):
+        raise InputError(
+            "`alpha_schedule=` is for MaxProfit, whose smoothed cut-off it steepens, but the loss "
+            f"has the strategy {strategy.name!r}.",
+            code="no-smoothed-cutoff",
+            hint="Leave it unset, or train on MaxProfit.",
+        )
+    return replace(strategy, alpha=alpha)

@@ -14,6 +14,7 @@ from eprofits.settings._checks import Threshold
 from eprofits.settings._economics import BOUNDS
 
 SEGMENTS = ("revenue", "clv", "risk", "expected_profit")
+# In the order of 2 * contacted + churned.
 OUTCOMES = ("true negative", "false negative", "false positive", "true positive")
 
 
@@ -39,18 +40,22 @@ def contact_terms(
 
     A fixed ``cost`` takes the place of the offer's share of lifetime value.
     """
+    # Adding 0 * clv gives a fixed cost one row for each customer, in any array library.
     offer = offer_rate * clv if cost is None else cost + 0 * clv
     contact = maximum(min_contact_cost, contact_rate * offer)
-    return offer, contact, accept_rate * (clv - offer) - contact, -(offer + contact)
+    churner = accept_rate * (clv - offer) - contact
+    stayer = -(offer + contact)
+    return offer, contact, churner, stayer
 
 
 def cost_matrix() -> CostMatrix:
     """The same formulas as a matrix, in ``clv`` and the four rates."""
-    rates = [name for name in BOUNDS if name != "margin"]
-    *_, churner, stayer = contact_terms(Traced("clv"), **{name: Traced(name) for name in rates})
-    matrix = CostMatrix().add_tp_benefit(churner).add_fp_benefit(stayer).constrain("clv", 0)
+    rates = {name: Traced(name) for name in BOUNDS if name != "margin"}
+    _, _, churner, stayer = contact_terms(Traced("clv"), **rates)
+    matrix = CostMatrix().add_tp_benefit(churner).add_fp_benefit(stayer).constrain("clv", lower=0)
     for name in rates:
-        matrix.constrain(name, *BOUNDS[name])
+        lower, upper = BOUNDS[name]
+        matrix.constrain(name, lower, upper)
     return matrix
 
 
@@ -67,12 +72,24 @@ class Payoffs(NamedTuple):
 
     @classmethod
     def of(cls, revenue: Floats, clv: Floats, **rates: Values) -> Self:
-        return cls(revenue, clv, rates, *contact_terms(clv, **rates))
+        """Compute the payoffs at these rates, which are the arguments of :func:`contact_terms`."""
+        offer, contact, churner, stayer = contact_terms(clv, **rates)
+        return cls(
+            revenue=revenue,
+            clv=clv,
+            rates=rates,
+            offer=offer,
+            contact=contact,
+            churner=churner,
+            stayer=stayer,
+        )
 
     def at(self, **rates: Values) -> Self:
         """The same customers under other rates."""
-        kept = {k: v for k, v in self.rates.items() if k != "cost" or "offer_rate" not in rates}
-        return self.of(self.revenue, self.clv, **kept | rates)
+        kept = dict(self.rates)
+        if "offer_rate" in rates:
+            kept.pop("cost", None)  # a fixed cost would take the place of the new rate
+        return self.of(self.revenue, self.clv, **(kept | rates))
 
     def gain(self, y: Bools) -> Floats:
         """The profit of contacting each customer, given what they went on to do."""
@@ -82,9 +99,7 @@ class Payoffs(NamedTuple):
         return probability * self.churner + (1 - probability) * self.stayer
 
     def spend(self, churn: Bools | Floats) -> Floats:
-        """Return the cost of contact and offer. Every stayer takes the offer, but not every
-        churner.
-        """
+        """The cost of contact and offer. Every stayer takes the offer, but not every churner."""
         return self.contact + self.offer * (1 - churn * (1 - self.rates["accept_rate"]))
 
     def break_even(self) -> Floats:
@@ -93,7 +108,9 @@ class Payoffs(NamedTuple):
 
     def contacted(self, probability: Floats, threshold: Threshold) -> Bools:
         # Strictly above, as a classifier's predict() decides and the paper's tables count.
-        return probability > (self.break_even() if threshold == "break-even" else threshold)
+        if threshold == "break-even":
+            return probability > self.break_even()
+        return probability > threshold
 
     def segment(
         self, probability: Floats, top: float, top_by: str, weights: Floats | None = None
@@ -122,12 +139,18 @@ class Payoffs(NamedTuple):
         """Each customer's term of e-Profits."""
         earned = self.gain(y)
         earned *= self.contacted(probability, threshold)
-        whole = top == 1 and top_by in SEGMENTS
-        return earned if whole else earned * self.segment(probability, top, top_by)
+        if top == 1 and top_by in SEGMENTS:  # segment() refuses any other name
+            return earned
+        return earned * self.segment(probability, top, top_by)
 
     def costs(self) -> dict[str, Any]:
-        money = {"clv": self.clv, "offer": self.offer, "contact": self.contact}
-        return money | {"break_even": self.break_even()}
+        """The columns of a breakdown that need no labels or scores."""
+        return {
+            "clv": self.clv,
+            "offer": self.offer,
+            "contact": self.contact,
+            "break_even": self.break_even(),
+        }
 
     def breakdown(
         self, y: Bools, probability: Floats, threshold: Threshold, top: float, top_by: str

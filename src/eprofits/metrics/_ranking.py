@@ -13,6 +13,9 @@ from eprofits._text import counted
 from eprofits.diagnostics import InputError
 
 _BANDS = 1024
+# With fewer rows than these, a plain argsort is quicker.
+_ROWS_FOR_PACKED_SORT = 4096
+_ROWS_FOR_BANDS = 8192
 
 
 @dataclass(frozen=True)
@@ -25,21 +28,23 @@ class Ranking:
 
     @classmethod
     def of(cls, scores: Floats) -> Self:
-        ends = np.empty(len(scores) + 1, dtype=np.bool_)
-        ends[0] = ends[-1] = True
-        if len(scores) < 4096:
+        ends_cut = np.empty(len(scores) + 1, dtype=np.bool_)
+        ends_cut[0] = ends_cut[-1] = True
+        if len(scores) < _ROWS_FOR_PACKED_SORT:
             order = scores.argsort()[::-1]
             ranked = scores[order]
-            np.not_equal(ranked[1:], ranked[:-1], out=ends[1:-1])
-            return cls(scores, order, ends)
-        order = _nearly_sorted(scores, ends[1:-1])
-        close = np.flatnonzero(~(ends[1:] & ends[:-1]))
+            np.not_equal(ranked[1:], ranked[:-1], out=ends_cut[1:-1])
+            return cls(scores, order, ends_cut)
+        order = _nearly_sorted(scores, apart=ends_cut[1:-1])
+        # Only the places that were not told apart from a neighbour can be wrong.
+        close = np.flatnonzero(~(ends_cut[1:] & ends_cut[:-1]))
         ranked = scores[order[close]]
         if (ranked[1:] > ranked[:-1]).any():
-            right = ranked.argsort()[::-1]
-            order[close], ranked = order[close[right]], ranked[right]
-        ends[close[1:]] = ranked[1:] != ranked[:-1]
-        return cls(scores, order, ends)
+            correction = ranked.argsort()[::-1]
+            order[close] = order[close[correction]]
+            ranked = ranked[correction]
+        ends_cut[close[1:]] = ranked[1:] != ranked[:-1]
+        return cls(scores, order, ends_cut)
 
     @cached
     def sizes(self) -> Indices:
@@ -57,9 +62,8 @@ class Ranking:
         running[0] = 0
         values.astype(np.float64, copy=False).take(self.order, out=running[1:], mode="clip")
         running.cumsum(out=running)
-        return (
-            running if np.count_nonzero(self._ends_cut) == len(running) else running[self._ends_cut]
-        )
+        has_ties = np.count_nonzero(self._ends_cut) < len(running)
+        return running[self._ends_cut] if has_ties else running
 
     def totals_at(self, values: NDArray[Any], sizes: Any) -> Floats:
         """Sum ``values`` over the top rows, going linearly through a tie."""
@@ -67,11 +71,15 @@ class Ranking:
 
     def counting(self, counts: Floats | None) -> "Ranking":
         """The same order, where each row stands for so many customers."""
-        return self if counts is None else _Counted(self.scores, self.order, self._ends_cut, counts)
+        if counts is None:
+            return self
+        return _WeightedRanking(self.scores, self.order, self._ends_cut, counts)
 
 
 @dataclass(frozen=True)
-class _Counted(Ranking):
+class _WeightedRanking(Ranking):
+    """A ranking whose sizes and totals count each row so many times."""
+
     counts: Floats
 
     @cached
@@ -87,16 +95,17 @@ def _nearly_sorted(scores: Floats, apart: Bools) -> Indices:
 
     A plain sort is three times quicker than an argsort, so the row's number rides in those bits.
     """
-    low = (1 << (len(scores) - 1).bit_length()) - 1
+    row_mask = (1 << (len(scores) - 1).bit_length()) - 1
     keys = np.empty(len(scores), dtype=np.int64)
     for rows in blocks(len(keys)):
+        # Subtracting from 0.0 gives both zeros the same bits, which negating would not.
         bits = (0.0 - scores[rows].astype(np.float64, copy=False)).view(np.int64)
         bits ^= (bits >> 63) & (2**63 - 1)  # so that negative floats sort as integers do
-        np.bitwise_or(bits & ~low, np.arange(rows.start, rows.stop), out=keys[rows])
+        np.bitwise_or(bits & ~row_mask, np.arange(rows.start, rows.stop), out=keys[rows])
     keys.sort()
     for rows in blocks(len(apart)):
-        apart[rows] = (keys[rows] | low) != (keys[1:][rows] | low)
-    keys &= low
+        apart[rows] = (keys[rows] | row_mask) != (keys[1:][rows] | row_mask)
+    keys &= row_mask
     return keys
 
 
@@ -106,27 +115,34 @@ def best_total(scores: Floats, gain: Floats, pays: Bools) -> float:
     Many rows are first totalled in bands of score. Only bands that could hold the best cut are
     then searched, so the time grows no faster than the rows.
     """
-    spaced = np.sort(scores[:: len(scores) // 256]) if len(scores) >= 8192 else np.zeros(5)
-    low, high = float(spaced[2]), float(spaced[-3])
+    if len(scores) < _ROWS_FOR_BANDS:
+        return _best_total_by_sorting(scores, gain)
+    # The bands span the bulk of the scores, and outliers go into the two at the ends.
+    some_scores = np.sort(scores[:: len(scores) // 256])
+    low = float(some_scores[2])
+    high = float(some_scores[-3])
     if not 1e-30 < high - low < 1e30:
-        return _best_sorted(scores, gain)
-    bands, sums = np.empty(len(scores), np.int16), np.zeros(2 * _BANDS)
+        return _best_total_by_sorting(scores, gain)
+    bands = np.empty(len(scores), np.int16)
+    sums = np.zeros(2 * _BANDS)  # each band's losses, and then its gains
     for rows in blocks(len(scores)):
         bands[rows] = (high - scores[rows].clip(low, high)) * ((_BANDS - 1) / (high - low))
-        sums += np.bincount(2 * bands[rows] + pays[rows], gain[rows], 2 * _BANDS)
-    before = np.append(0, sums.cumsum()[1::2])
-    best = before.max()
+        sums += np.bincount(2 * bands[rows] + pays[rows], weights=gain[rows], minlength=2 * _BANDS)
+    total_before = np.append(0, sums.cumsum()[1::2])
+    best_between_bands = total_before.max()
     # At most, a cut inside a band takes all of its gains and none of its losses.
-    hopeful = np.flatnonzero(before[:-1] + sums[1::2] > best).tolist()
+    upper_bounds = total_before[:-1] + sums[1::2]
+    hopeful = np.flatnonzero(upper_bounds > best_between_bands).tolist()
     if not hopeful:
-        return float(best)
+        return float(best_between_bands)
     near = np.flatnonzero((bands >= hopeful[0]) & (bands <= hopeful[-1]))
     if len(near) > 0.9 * len(scores):
-        return _best_sorted(scores, gain)
-    return float(max(best, before[hopeful[0]] + best_total(scores[near], gain[near], pays[near])))
+        return _best_total_by_sorting(scores, gain)
+    best_inside = total_before[hopeful[0]] + best_total(scores[near], gain[near], pays[near])
+    return float(max(best_between_bands, best_inside))
 
 
-def _best_sorted(scores: Floats, gain: Floats) -> float:
+def _best_total_by_sorting(scores: Floats, gain: Floats) -> float:
     if scores.min() == scores.max():
         return max(float(gain.sum()), 0.0)
     return float(Ranking.of(scores).totals(gain).max())
@@ -138,7 +154,9 @@ def segment_size(share: float, rows: int) -> int:
     if size < 1:
         raise InputError(
             f"The top share of {share:g} holds no customer, because it is less than one out of "
-            f"{counted(rows, 'row')}. Raise `top=`."
+            f"{counted(rows, 'row')}.",
+            code="empty-segment",
+            hint="Raise `top=`.",
         )
     return size
 
@@ -163,29 +181,37 @@ def top_places(size: int, *keys: Floats) -> Floats:
 
 def weighted_places(share: float, weights: Floats, *keys: Floats) -> Floats:
     """As :func:`top_places`, for a segment that holds this share of the weight."""
-    _, tie = np.unique(-np.column_stack(keys), axis=0, return_inverse=True)
-    tied = np.bincount(tie, weights)
-    room = share * tied.sum() - (tied.cumsum() - tied)
-    return np.asarray((room.clip(0, tied) / np.where(tied > 0, tied, 1))[tie])
+    _, group_of_row = np.unique(-np.column_stack(keys), axis=0, return_inverse=True)
+    group_weights = np.bincount(group_of_row, weights)
+    weight_above = group_weights.cumsum() - group_weights
+    room_left = share * group_weights.sum() - weight_above
+    places = room_left.clip(0, group_weights) / np.where(group_weights > 0, group_weights, 1)
+    return np.asarray(places[group_of_row])
 
 
 def auc(y: Bools, ranking: Ranking, weights: Floats | None = None) -> float:
-    hits = ranking.totals(y if weights is None else y * weights)
-    alarms = (ranking.sizes if weights is None else ranking.totals(weights)) - hits
+    """The area under the ROC curve."""
+    if weights is None:
+        hits = ranking.totals(y)
+        alarms = ranking.sizes - hits
+    else:
+        hits = ranking.totals(y * weights)
+        alarms = ranking.totals(weights) - hits
     return roc_area(hits, alarms)
 
 
 def roc_area(hits: Floats, alarms: Floats) -> float:
     """From the positives and the negatives in each cut, starting with that of nobody."""
-    return float(
-        ((alarms[1:] - alarms[:-1]) * (hits[1:] + hits[:-1])).sum() / 2 / (hits[-1] * alarms[-1])
-    )
+    area = ((alarms[1:] - alarms[:-1]) * (hits[1:] + hits[:-1])).sum() / 2  # the trapezoid rule
+    return float(area / (hits[-1] * alarms[-1]))
 
 
 def lift(y: Bools, ranking: Ranking, size: Any) -> Floats:
     """The share of positives among the top ``size`` rows, over their share among all."""
-    hits, sizes = ranking.totals(y), ranking.sizes
-    return np.asarray(np.interp(size, sizes, hits) / size / (hits[-1] / sizes[-1]))
+    hits = ranking.totals(y)
+    top_rate = np.interp(size, ranking.sizes, hits) / size
+    overall_rate = hits[-1] / ranking.sizes[-1]
+    return np.asarray(top_rate / overall_rate)
 
 
 def lift_index(y: Bools, ranking: Ranking) -> float:
@@ -193,5 +219,7 @@ def lift_index(y: Bools, ranking: Ranking) -> float:
     # Those weights are the mean of the ten cumulative counts.
     # Deciles are cut at the quantiles of the ascending ranks, as in the paper's tables.
     rows = int(ranking.sizes[-1])
-    hits = ranking.totals_at(y, np.append(rows - 1 - (rows - 1) * np.arange(9, 0, -1) // 10, rows))
+    last_rank = rows - 1
+    decile_ends = last_rank - last_rank * np.arange(9, 0, -1) // 10
+    hits = ranking.totals_at(y, np.append(decile_ends, rows))
     return float(hits.mean() / hits[-1])

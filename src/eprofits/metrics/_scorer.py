@@ -10,7 +10,7 @@ from eprofits._arrays import Bools, Floats
 from eprofits.diagnostics import InputError, unknown
 
 
-def _positive_place(estimator: Any, pos_label: object) -> int:
+def _positive_column(estimator: Any, pos_label: object) -> int:
     classes = np.asarray(getattr(estimator, "classes_", [0, 1])).tolist()
     positive = 1 if pos_label is None else pos_label
     if positive not in classes:
@@ -20,24 +20,26 @@ def _positive_place(estimator: Any, pos_label: object) -> int:
 
 def positive_scores(estimator: Any, X: Any, pos_label: object, *, probabilities: bool) -> Floats:
     """Return the positive class's probability or, where a ranking will do, its margin."""
-    index = _positive_place(estimator, pos_label)
+    index = _positive_column(estimator, pos_label)
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X), dtype=np.float64)[:, index]
     if probabilities or not hasattr(estimator, "decision_function"):
         raise InputError(
-            f"{type(estimator).__name__} has no predict_proba, and this score needs "
-            "probabilities. Wrap the classifier in CalibratedClassifierCV."
+            f"{type(estimator).__name__} has no predict_proba, and this score needs probabilities.",
+            code="no-probabilities",
+            hint="Wrap the classifier in CalibratedClassifierCV.",
         )
-    return np.asarray(estimator.decision_function(X), dtype=np.float64) * (1 if index else -1)
+    sign = 1 if index else -1  # a margin speaks for the second class
+    return np.asarray(estimator.decision_function(X), dtype=np.float64) * sign
 
 
 def own_decisions(estimator: Any, X: Any, pos_label: object) -> Bools | None:
     """Return whom the estimator targets, or None if it only predicts the likelier class."""
     if not _decides(estimator, "predict"):
         return None
-    return np.asarray(
-        estimator.predict(X) == estimator.classes_[_positive_place(estimator, pos_label)]
-    )
+    predicted = estimator.predict(X)
+    positive = estimator.classes_[_positive_column(estimator, pos_label)]
+    return np.asarray(predicted == positive)
 
 
 def _decides(estimator: Any, method: str) -> bool:
@@ -56,8 +58,9 @@ def _decides(estimator: Any, method: str) -> bool:
     if hasattr(estimator, "final_estimator_"):  # a stack learns anew from its members' scores
         return _decides(estimator.final_estimator_, method)
     if hasattr(estimator, "estimators_"):
-        own = "predict" if getattr(estimator, "voting", None) == "hard" else "predict_proba"
-        return any(_decides(each, own) for each in estimator.estimators_)
+        votes_hard = getattr(estimator, "voting", None) == "hard"
+        member_method = "predict" if votes_hard else "predict_proba"
+        return any(_decides(member, member_method) for member in estimator.estimators_)
     inner = getattr(estimator, "best_estimator_", getattr(estimator, "estimator_", None))
     return inner is not None and _decides(inner, method)
 
@@ -80,10 +83,11 @@ class RoutedScorer:
             For each parameter, True to receive it, False to do without it, or the other name under
             which it will be passed.
         """
+        known = ["sample_weight", *sorted(self._routable())]
         for name in requests:
-            if name not in (known := ["sample_weight", *sorted(self._routable())]):
+            if name not in known:
                 raise unknown("parameter", name, known)
-        vars(self)["_requests"] = {**self._requests, **requests}
+        vars(self)["_requests"] = {**self._requests, **requests}  # subclasses are frozen
         return self
 
     def get_metadata_routing(self) -> Any:
@@ -97,9 +101,11 @@ class RoutedScorer:
         return routing
 
     def _routable(self) -> Collection[str]:
+        """The parameters that may be routed to it, besides ``sample_weight``."""
         raise NotImplementedError
 
     def _unstated(self) -> Collection[str]:
+        """The parameters that it was not given, and so asks for by default."""
         return ()
 
     def _of_decisions(self, y: ArrayLike, acting: Any, **given: Any) -> float:
@@ -126,15 +132,21 @@ class RoutedScorer:
         return self._of_labels
 
     def _of_labels(self, y: ArrayLike, labels: Any, pos_label: object, **given: Any) -> float:
-        acting = np.asarray(labels) == (1 if pos_label is None else pos_label)
+        positive = 1 if pos_label is None else pos_label
+        acting = np.asarray(labels) == positive
         return self._of_decisions(y, acting.astype(np.float64), **given)
 
 
 def without_x(names: Collection[str], values: str) -> InputError:
+    """Build the error for a scorer that needs the columns ``names``, and is shown no X."""
     requests = ", ".join(f"{name}=True" for name in sorted(names))
     return InputError(
         "TunedThresholdClassifierCV does not show X to its scorer, but this scorer needs to read "
-        "columns of X. Use ProfitClassifier or CSThresholdClassifier instead, which can read "
-        f"them. Or enable scikit-learn's metadata routing, call set_score_request({requests}) on "
-        f"the scorer, and pass {values} to fit()."
+        "columns of X.",
+        code="scorer-needs-columns",
+        hint=(
+            "Use ProfitClassifier or CSThresholdClassifier instead, which can read them.",
+            f"Or enable scikit-learn's metadata routing, call set_score_request({requests}) on "
+            f"the scorer, and pass {values} to fit().",
+        ),
     )

@@ -18,7 +18,7 @@ from eprofits.economics._economics import Economics
 from eprofits.economics._scorers import positive as positive_label
 from eprofits.metrics import Cost, CostMatrix, Metric, Objective, Parameter, Strategy
 from eprofits.metrics._metric import KEYWORDS, BaseMetric, Scorer, read_columns
-from eprofits.metrics._named import FOUR_COSTS
+from eprofits.metrics._standard_matrices import FOUR_COSTS
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._routing import Routed
 from eprofits.models._settings import Settable

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 
 from eprofits._docstrings import documented
 from eprofits.diagnostics import InputError
-from eprofits.metrics._named import FOUR_COSTS
+from eprofits.metrics._standard_matrices import FOUR_COSTS
 from eprofits.models._glossary import MODEL_TERMS
 
 

@@ -19,8 +19,8 @@ from eprofits._text import listing
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics
 from eprofits.metrics import Metric
-from eprofits.metrics._named import FOUR_COSTS, on_four_costs
 from eprofits.metrics._scorer import positive_scores
+from eprofits.metrics._standard_matrices import FOUR_COSTS, on_four_costs
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import TakesCosts
 from eprofits.models._routing import Routed

@@ -15,7 +15,7 @@ from eprofits._docstrings import documented
 from eprofits._validation import one_of
 from eprofits.diagnostics import InputError, missing_extra
 from eprofits.metrics import Objective, SmoothObjective
-from eprofits.metrics._named import B2BOOST
+from eprofits.metrics._standard_matrices import B2BOOST
 from eprofits.models._base import Model, draw_seed, needs_derivatives, steps
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._optimizers import Schedule

@@ -10,7 +10,7 @@ from eprofits._docstrings import documented
 from eprofits._validation import number, one_of, whole_number
 from eprofits.diagnostics import InputError
 from eprofits.metrics import EmpiricalMaxProfit, Objective
-from eprofits.metrics._smooth import logistic_loss
+from eprofits.metrics._smooth_losses import logistic_loss
 from eprofits.models._base import Model, in_threads, standardised
 from eprofits.models._glossary import MODEL_TERMS, SEARCH_TERMS
 from eprofits.models._optimizers import Record, generations

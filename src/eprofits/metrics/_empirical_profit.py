@@ -8,7 +8,8 @@ from eprofits._arrays import Floats
 from eprofits._docstrings import documented
 from eprofits.costs._costs import Costs
 from eprofits.metrics._ranking import Ranking
-from eprofits.metrics._strategy import Direction, Sample, Strategy
+from eprofits.metrics._sample import Sample, best_cut, cut_rates, ranking_of
+from eprofits.metrics._strategy import Direction, Strategy
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,11 @@ class EmpiricalMaxProfit(Strategy):
     weighted = True
 
     def score(self, costs: Costs, sample: Sample) -> float:
-        return self.direction.value * float(self._profits(costs, sample).max())
+        return self.direction.value * float(self._profit_curve(costs, sample).max())
 
     def optimal_rate(self, costs: Costs, sample: Sample) -> float:
-        return float(sample._rates[sample._best_cut(costs.gain(sample.y))])
+        cut = best_cut(sample, costs.gain(sample.y))
+        return float(cut_rates(sample)[cut])
 
 
 class EmpiricalMinCost(EmpiricalMaxProfit):
@@ -81,22 +83,27 @@ class AUEPC(Strategy):
     _in_money = False
 
     def score(self, costs: Costs, sample: Sample) -> float:
-        return profit_area(costs.gain(sample.y), sample._ranking, self.normalize)
+        return profit_area(costs.gain(sample.y), ranking_of(sample), self.normalize)
 
 
 def profit_area(gain: Floats, ranking: Ranking, normalize: bool = True) -> float:
+    """The area under the ratio of a ranking's profit to the most that as many rows could earn."""
+    # The running total of the falling gains, computed in one array.
     perfect = -gain
     perfect.sort()
-    np.negative(perfect, out=perfect).cumsum(out=perfect)
+    np.negative(perfect, out=perfect)
+    perfect.cumsum(out=perfect)
     # The curve is concave, so its positive part comes first. A true zero may carry rounding.
-    size = int(np.count_nonzero(perfect > 1e-12 * max(perfect[perfect.argmax()], 0)))
+    peak = max(perfect[perfect.argmax()], 0)
+    size = int(np.count_nonzero(perfect > 1e-12 * peak))
     if size == 0:
         return 0.0
     totals = ranking.totals(gain)
-    if len(totals) <= len(gain):
+    has_ties = len(totals) <= len(gain)
+    if has_ties:
         totals = np.interp(np.arange(size + 1), ranking.sizes, totals)
     ratios = totals[1 : size + 1] / perfect[:size]
-    area = ratios.sum() - (ratios[0] + ratios[-1]) / 2
+    area = ratios.sum() - (ratios[0] + ratios[-1]) / 2  # the trapezoid rule
     if not normalize:
         return float(area / len(gain))
     return float(area / (size - 1) if size > 1 else ratios[0])

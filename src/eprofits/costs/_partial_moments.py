@@ -1,4 +1,7 @@
-"""Partial moments E[Z^k; Z <= z] in closed form, for laws in scipy.stats' standard forms."""
+"""Partial moments E[Z^k; Z <= z] in closed form, for the standard forms of scipy.stats.
+
+The shapes have scipy.stats' own names, such as a, b, c and s.
+"""
 
 import math
 from collections.abc import Callable
@@ -14,10 +17,12 @@ from eprofits._compiled import compiled_when_busy
 _SUMMABLE = frozenset(range(1, 65))
 
 
-class Standard(NamedTuple):
+class StandardForm(NamedTuple):
+    """A family of distributions at location 0 and scale 1, between its bounds."""
+
     lower: float
     upper: float
-    mean: Callable[..., Any]
+    mean: Callable[..., Any]  # of (*shapes)
     partial_moment: Callable[..., Any]  # of (k, z, *shapes)
 
 
@@ -30,7 +35,9 @@ def _binomial_tail(z: Floats, least: int, trials: int) -> Floats:
     """The chance of at least so many successes, which is an incomplete beta function."""
     tails = np.zeros(len(z))
     for index in range(len(z)):
-        chance, term, total = float(z[index]), 1.0, 0.0
+        chance = float(z[index])
+        term = 1.0
+        total = 0.0
         for successes in range(1, trials + 1):
             term = term * (trials + 1 - successes) / successes * chance
             if successes >= least:
@@ -90,22 +97,25 @@ def _triangular(k: int, z: Any, c: Any) -> Any:
         return 2 * (x ** (k + 1) / (k + 1) - x ** (k + 2) / (k + 2)) / (1 - c)
 
     rise = 2 * np.minimum(z, c) ** (k + 2) / (c * (k + 2)) if c > 0 else 0
-    return rise + (falling(np.maximum(z, c)) - falling(c) if c < 1 - 1e-9 else 0)
+    fall = falling(np.maximum(z, c)) - falling(c) if c < 1 - 1e-9 else 0
+    return rise + fall
 
 
 def _weibull(k: int, z: Any, c: Any) -> Any:
     return scipy.special.gamma(1 + k / c) * scipy.special.gammainc(1 + k / c, z**c)
 
 
-STANDARD = {
-    "uniform": Standard(0, 1, lambda: 0.5, lambda k, z: z ** (k + 1) / (k + 1)),
-    "beta": Standard(0, 1, lambda a, b: a / (a + b), _beta),
-    "norm": Standard(-np.inf, np.inf, lambda: 0.0, _normal),
-    "lognorm": Standard(0, np.inf, lambda s: np.exp(s * s / 2), _log_normal),
-    "gamma": Standard(0, np.inf, lambda a: a, _gamma),
-    "expon": Standard(0, np.inf, lambda: 1.0, lambda k, z: _gamma(k, z, 1)),
-    "chi2": Standard(0, np.inf, lambda df: df, lambda k, z, df: 2**k * _gamma(k, z / 2, df / 2)),
-    "pareto": Standard(1, np.inf, lambda b: np.where(b > 1, b / (b - 1), np.inf), _pareto),
-    "triang": Standard(0, 1, lambda c: (1 + c) / 3, _triangular),
-    "weibull_min": Standard(0, np.inf, lambda c: scipy.special.gamma(1 + 1 / c), _weibull),
+STANDARD_FORMS = {
+    "uniform": StandardForm(0, 1, lambda: 0.5, lambda k, z: z ** (k + 1) / (k + 1)),
+    "beta": StandardForm(0, 1, lambda a, b: a / (a + b), _beta),
+    "norm": StandardForm(-np.inf, np.inf, lambda: 0.0, _normal),
+    "lognorm": StandardForm(0, np.inf, lambda s: np.exp(s * s / 2), _log_normal),
+    "gamma": StandardForm(0, np.inf, lambda a: a, _gamma),
+    "expon": StandardForm(0, np.inf, lambda: 1.0, lambda k, z: _gamma(k, z, 1)),
+    "chi2": StandardForm(
+        0, np.inf, lambda df: df, lambda k, z, df: 2**k * _gamma(k, z / 2, df / 2)
+    ),
+    "pareto": StandardForm(1, np.inf, lambda b: np.where(b > 1, b / (b - 1), np.inf), _pareto),
+    "triang": StandardForm(0, 1, lambda c: (1 + c) / 3, _triangular),
+    "weibull_min": StandardForm(0, np.inf, lambda c: scipy.special.gamma(1 + 1 / c), _weibull),
 }

@@ -1,49 +1,54 @@
-"""Strategies that take scores as probabilities."""
+"""Strategies of expected cost, which take scores as probabilities."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from eprofits._arrays import Bools, Floats, Values
 from eprofits._docstrings import documented
 from eprofits._validation import as_probabilities, one_of
-from eprofits.costs._costs import Costs, break_even
+from eprofits.costs._costs import Costs, break_even, class_gains
 from eprofits.diagnostics import InputError
-from eprofits.metrics._smooth import Slopes, Smooth, logistic_loss
-from eprofits.metrics._strategy import Direction, Sample
+from eprofits.metrics._sample import Sample, mean_cost
+from eprofits.metrics._smooth_losses import Slopes, SmoothStrategy, logistic_loss
+from eprofits.metrics._strategy import Direction
 
 BASELINES = ("zero_one", "zero", "one", "prior")
 _EPSILON = 2.0**-52
 
 
-def pays(costs: Costs, probability: Floats, compare: Any) -> Bools:
-    """Where targeting is cheaper in expectation. ``compare`` settles a score on the threshold."""
-    positive, negative = costs._gains
-    limit = break_even(positive, negative)
-    expected = probability * positive + (1 - probability) * negative
-    return np.where(negative > 0, expected > 0, compare(probability, limit))
+def worth_targeting(costs: Costs, probability: Floats, *, inclusive: bool) -> Bools:
+    """Where targeting is cheaper in expectation. ``inclusive`` takes a score on the threshold."""
+    positive, negative = class_gains(costs)
+    threshold = break_even(positive, negative)
+    above = probability >= threshold if inclusive else probability > threshold
+    expected_gain = probability * positive + (1 - probability) * negative
+    return np.where(negative > 0, expected_gain > 0, above)
 
 
-class _OnProbabilities(Smooth):
+class _ProbabilityStrategy(SmoothStrategy):
     probabilities = True
     weighted = True
 
     def optimal_rate(self, costs: Costs, sample: Sample) -> float:
-        return sample.mean(pays(costs, sample.scores, np.greater_equal).astype(np.float64))
+        targeted = worth_targeting(costs, sample.scores, inclusive=True)
+        return sample.mean(targeted.astype(np.float64))
 
     def optimal_threshold(self, costs: Costs, sample: Sample) -> Values:
-        limit = break_even(*costs._gains)
-        if np.isnan(limit).any():
+        positive, negative = class_gains(costs)
+        threshold = break_even(positive, negative)
+        if np.isnan(threshold).any():
             raise InputError(
                 "With these costs, targeting pays for low scores and not for high ones, so no "
-                "threshold describes it. Check for swapped costs or labels."
+                "threshold describes it.",
+                code="reversed-costs",
+                hint="Check for swapped costs or labels.",
             )
-        return limit if limit.ndim else float(limit)
+        return threshold if threshold.ndim else float(threshold)
 
 
 @dataclass(frozen=True)
-class Cost(_OnProbabilities):
+class Cost(_ProbabilityStrategy):
     """The expected cost per customer. Lower is better.
 
     The scores must be probabilities. Each is read as the chance that the customer is targeted, so
@@ -61,7 +66,7 @@ class Cost(_OnProbabilities):
     direction = Direction.MINIMIZE
 
     def score(self, costs: Costs, sample: Sample) -> float:
-        return -self.direction.value * sample._cost(costs, sample.scores)
+        return -self.direction.value * mean_cost(sample, costs, acting=sample.scores)
 
 
 class Profit(Cost):
@@ -81,7 +86,7 @@ class Profit(Cost):
 
 @documented()
 @dataclass(frozen=True)
-class LogCost(_OnProbabilities):
+class LogCost(_ProbabilityStrategy):
     """The cost per customer, with each outcome weighted by the log of its probability.
 
     The scores must be probabilities. Lower is better.
@@ -109,23 +114,25 @@ class LogCost(_OnProbabilities):
     def score(self, costs: Costs, sample: Sample) -> float:
         if self.bounded:
             return self._loss(costs, sample)
-        return sample._cost(costs, *_logs(sample.scores))
+        log_acting, log_leaving = _log_probabilities(sample.scores)
+        return mean_cost(sample, costs, acting=log_acting, leaving=log_leaving)
 
     def _loss(self, costs: Costs, sample: Sample) -> float:
         gain = costs.gain(sample.y)
-        return sample.mean(-np.abs(gain) * np.where(gain > 0, *_logs(sample.scores)))
+        log_acting, log_leaving = _log_probabilities(sample.scores)
+        return sample.mean(-np.abs(gain) * np.where(gain > 0, log_acting, log_leaving))
 
     def _slopes(self, gain: Floats, margin: Floats) -> Slopes:
         return logistic_loss(gain, margin)
 
 
-def _logs(scores: Floats) -> tuple[Floats, Floats]:
+def _log_probabilities(scores: Floats) -> tuple[Floats, Floats]:
     clipped = scores.clip(_EPSILON, 1 - _EPSILON)
     return np.log(clipped), np.log1p(-clipped)
 
 
 @dataclass(frozen=True)
-class Savings(_OnProbabilities):
+class Savings(_ProbabilityStrategy):
     """The share of a baseline policy's cost that the model saves. Higher is better.
 
     It is ``(baseline cost - cost) / abs(baseline cost)``, so 0 means no better than the baseline.
@@ -151,18 +158,33 @@ class Savings(_OnProbabilities):
     def score(self, costs: Costs, sample: Sample) -> float:
         baseline = costs.options.get("baseline", "zero_one")
         if isinstance(baseline, str):
-            prior = sample.mean(sample.y.astype(np.float64))
-            choices: dict[str, list[Any]] = {"zero": [0.0], "one": [1.0], "prior": [prior]}
             name = one_of("baseline", baseline, BASELINES)
-            rivals = choices.get(name, [0.0, 1.0])
+            baseline_cost = _policy_cost(sample, costs, name)
         else:
-            name, rivals = "given", [as_probabilities("baseline", baseline, len(sample.y))]
-        base = min(sample._cost(costs, rival) for rival in rivals)
-        cost = sample._cost(costs, sample.scores)
+            name = "given"
+            probabilities = as_probabilities("baseline", baseline, len(sample.y))
+            baseline_cost = mean_cost(sample, costs, acting=probabilities)
+        cost = mean_cost(sample, costs, acting=sample.scores)
         # Costs and benefits that cancel leave rounding error, not an exact zero.
-        if abs(base) <= 1e-13 * sum(sample.mean(np.abs(cell)) for cell in costs._cells):
+        cells = (costs.tp, costs.fp, costs.fn, costs.tn)
+        rounding = 1e-13 * sum(sample.mean(np.abs(cell)) for cell in cells)
+        if abs(baseline_cost) <= rounding:
             raise InputError(
                 f"The {name!r} baseline costs nothing, so savings cannot be expressed as a share "
-                "of its cost. Choose another `baseline=`, or use the strategy Cost."
+                "of its cost.",
+                code="free-baseline",
+                hint="Choose another `baseline=`, or use the strategy Cost.",
             )
-        return (base - cost) / abs(base)
+        return (baseline_cost - cost) / abs(baseline_cost)
+
+
+def _policy_cost(sample: Sample, costs: Costs, baseline: str) -> float:
+    """The cost per customer of one of the ``BASELINES``."""
+    if baseline == "zero":
+        return mean_cost(sample, costs, acting=0.0)
+    if baseline == "one":
+        return mean_cost(sample, costs, acting=1.0)
+    if baseline == "prior":
+        churn_rate = sample.mean(sample.y.astype(np.float64))
+        return mean_cost(sample, costs, acting=churn_rate)
+    return min(mean_cost(sample, costs, acting=0.0), mean_cost(sample, costs, acting=1.0))

@@ -7,7 +7,8 @@ from eprofits._arrays import Floats
 from eprofits._docstrings import documented
 from eprofits.costs._costs import Costs
 from eprofits.metrics._glossary import METRIC_TERMS
-from eprofits.metrics._strategy import Sample, Strategy
+from eprofits.metrics._sample import Sample
+from eprofits.metrics._strategy import Strategy
 
 # Each row's loss, its gradient in the margin, and a positive curvature.
 Slopes = tuple[Floats, Floats, Floats]
@@ -23,12 +24,13 @@ def sigmoid_loss(gain: Floats, margin: Floats, alpha: float = 1.0) -> Slopes:
 
 def logistic_loss(gain: Floats, margin: Floats) -> Slopes:
     """Cross-entropy, with label "targeting pays" and the size of the gain as weight."""
-    right = scipy.special.expit(np.sign(gain) * margin)
-    gradient = gain * (right - 1)
-    return np.abs(gain) * -np.log(right + 1e-300), gradient, np.abs(gradient) * right
+    chance_of_label = scipy.special.expit(np.sign(gain) * margin)
+    loss = np.abs(gain) * -np.log(chance_of_label + 1e-300)
+    gradient = gain * (chance_of_label - 1)
+    return loss, gradient, np.abs(gradient) * chance_of_label
 
 
-class Smooth(Strategy):
+class SmoothStrategy(Strategy):
     """A strategy that gradient models train on through one of those losses."""
 
     @documented(METRIC_TERMS)
@@ -37,7 +39,9 @@ class Smooth(Strategy):
 
         Both are with respect to the sample's scores, which here are margins (log-odds).
         """
-        return self._slopes(self._counted(costs, sample.weights).gain(sample.y), sample.scores)[1:]
+        gain = self._effective_costs(costs, sample.weights).gain(sample.y)
+        _, gradient, curvature = self._slopes(gain, sample.scores)
+        return gradient, curvature
 
     def _slopes(self, gain: Floats, margin: Floats) -> Slopes:
         return sigmoid_loss(gain, margin)

@@ -19,22 +19,24 @@ from eprofits._validation import (
 )
 from eprofits.costs._costs import Costs
 from eprofits.diagnostics import InputError
-from eprofits.metrics._expected import pays
+from eprofits.metrics._expected_cost import worth_targeting
 from eprofits.metrics._glossary import FOUR_COST_TERMS, METRIC_TERMS
-from eprofits.metrics._named import FOUR_COSTS, expected_cost_loss, expected_savings_score
+from eprofits.metrics._named import expected_cost_loss, expected_savings_score
 from eprofits.metrics._ranking import lift
-from eprofits.metrics._strategy import Sample
+from eprofits.metrics._sample import Sample, mean_cost, ranking_of, threshold_at_rate, total_weight
+from eprofits.metrics._standard_matrices import FOUR_COSTS
 
-_RANKING = """
+_RANKING_TERMS = """
 y_score
     The model's score for each customer, on any scale where higher means more likely to churn.
 """
 
 
 def _decisions(costs: Costs, scores: Floats) -> Floats:
+    """Keep decisions as they are, and turn probabilities into the cheaper action."""
     if ((scores == 0) | (scores == 1)).all():
         return scores
-    return pays(costs, scores, np.greater).astype(np.float64)
+    return worth_targeting(costs, scores, inclusive=False).astype(np.float64)
 
 
 @documented(METRIC_TERMS, FOUR_COST_TERMS, keywords=FOUR_COSTS._defaults)
@@ -55,10 +57,10 @@ def cost_loss(
     >>> cost_loss(churned, targeted, fp_cost=10, fn_cost=200)
     210.0
     """
-    ((_, _, costs),), sample = expected_cost_loss._read(y_true, y_pred, parameters)
-    cost = sample._cost(costs, _decisions(costs, sample.scores))
-    rows = len(sample.y) if sample.weights is None else sample.weights.sum()
-    return float(cost if normalize else cost * rows)
+    parts, sample = expected_cost_loss._read(y_true, y_pred, parameters)
+    costs = parts[0].costs
+    cost = mean_cost(sample, costs, acting=_decisions(costs, sample.scores))
+    return float(cost if normalize else cost * total_weight(sample))
 
 
 @documented(METRIC_TERMS, FOUR_COST_TERMS, keywords=FOUR_COSTS._defaults)
@@ -84,26 +86,29 @@ def savings_score(
     0.5
     """
     parameters["baseline"] = baseline
-    ((_, savings, costs),), sample = expected_savings_score._read(y_true, y_pred, parameters)
+    parts, sample = expected_savings_score._read(y_true, y_pred, parameters)
+    costs = parts[0].costs
     if not isinstance(baseline, str):
-        rival = _decisions(costs, as_probabilities("baseline", baseline, len(sample.y)))
-        costs = replace(costs, options={"baseline": rival})
+        predictions = as_probabilities("baseline", baseline, len(sample.y))
+        costs = replace(costs, options={"baseline": _decisions(costs, predictions)})
     elif baseline == "prior":
         raise InputError(
             "`baseline=` is 'prior', which gives probabilities and makes no decisions, but "
-            "savings_score compares decisions. Choose another baseline, or use "
-            "expected_savings_score."
+            "savings_score compares decisions.",
+            code="baseline-without-decisions",
+            hint="Choose another baseline, or use expected_savings_score.",
         )
-    return savings.score(costs, replace(sample, scores=_decisions(costs, sample.scores)))
+    decided = replace(sample, scores=_decisions(costs, sample.scores))
+    return parts[0].strategy.score(costs, decided)
 
 
-def _sample(y_true: Any, y_score: Any, pos_label: object, weights: Any = None) -> Sample:
+def _read_sample(y_true: Any, y_score: Any, pos_label: object, weights: Any = None) -> Sample:
     same_rows({"y_true": y_true, "y_score": y_score, "sample_weight": weights})
     y = as_labels(y_true, pos_label)
     return Sample(y, as_numbers("y_score", y_score, len(y)), as_weights(weights, len(y)))
 
 
-@documented(METRIC_TERMS, _RANKING)
+@documented(METRIC_TERMS, _RANKING_TERMS)
 def lift_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -131,17 +136,19 @@ def lift_score(
     >>> lift_score(churned, scores, fraction=0.25)
     2.0
     """
-    sample = _sample(y_true, y_score, pos_label)
+    sample = _read_sample(y_true, y_score, pos_label)
     both_classes(sample.y)
     if number("fraction", fraction, 0, 1) == 0:
         raise InputError(
-            "`fraction=` must be above 0, or there are no customers to measure. For the top "
-            "tenth, pass 0.1."
+            "`fraction=` must be above 0, or there are no customers to measure.",
+            code="out-of-range",
+            hint="For the top tenth, pass 0.1.",
         )
-    return float(lift(sample.y, sample._ranking, max(1, round(len(sample.y) * fraction))))
+    top_rows = max(1, round(len(sample.y) * fraction))
+    return float(lift(sample.y, ranking_of(sample), top_rows))
 
 
-@documented(METRIC_TERMS, _RANKING)
+@documented(METRIC_TERMS, _RANKING_TERMS)
 def classification_threshold(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -167,4 +174,5 @@ def classification_threshold(
     0.7
     """
     share = number("customer_threshold", customer_threshold, 0, 1)
-    return _sample(y_true, y_score, pos_label, sample_weight)._threshold_at(share)
+    sample = _read_sample(y_true, y_score, pos_label, sample_weight)
+    return threshold_at_rate(sample, share)
