@@ -30,17 +30,26 @@ def may_be_signed(cells: pl.Expr) -> pl.Expr:
 
 def unit_pattern(cells: pl.Series) -> str:
     """The pattern of the units in a column's distinct cells, in which R2 and R52.64 differ."""
-    found = cells.filter(cells.str.contains(r"\p{L}") & cells.str.contains("[0-9]"))
-    if not found.head(100).str.contains(_SIGNED).any():
+    mixed = cells.filter(cells.str.contains(r"\p{L}") & cells.str.contains("[0-9]"))
+    if not mixed.head(100).str.contains(_SIGNED).any():
         return USUAL_UNITS
-    parts = found.str.extract_groups(_SIGNED).struct.unnest().drop_nulls("amount")
+    parts = mixed.str.extract_groups(_SIGNED).struct.unnest().drop_nulls("amount")
     signs = pl.concat([parts["before"], parts["after"]]).drop_nulls().str.strip_suffix(".").unique()
-    # Codes come with several letters, as diagnoses such as R52.64 and K21.90 do.
     signs = signs.filter(~signs.str.contains(f"^(?:{_UNIT})$"))
+    # Codes come with several letters, as diagnoses such as R52.64 and K21.90 do.
     if len(signs) != 1:
         return USUAL_UNITS
-    amounts, apart = parts["amount"].str.contains(_AMOUNT), parts["gap"].fill_null(parts["space"])
-    known = [_NAMES] * (amounts.any() or (apart != "").all() or not signs[0].isascii())
-    known += [_WORDS, *[_INITIALS] * parts["after"].is_null().all()] * amounts.any()
-    own = rf"|{signs[0]}\.?" if signs.str.contains(f"^(?:{'|'.join(known)})$")[0] else ""
-    return f"(?:{_UNIT}{own})"
+    sign = signs[0]
+
+    looks_like_money = parts["amount"].str.contains(_AMOUNT).any()
+    set_apart = (parts["gap"].fill_null(parts["space"]) != "").all()
+    currencies = []
+    if looks_like_money or set_apart or not sign.isascii():
+        currencies.append(_NAMES)
+    if looks_like_money:
+        currencies.append(_WORDS)
+        if parts["after"].is_null().all():
+            currencies.append(_INITIALS)
+    if signs.str.contains(f"^(?:{'|'.join(currencies)})$")[0]:
+        return rf"(?:{_UNIT}|{sign}\.?)"
+    return USUAL_UNITS

@@ -1,61 +1,206 @@
-"""From any library's data frame to Polars columns of the table's types."""
+"""The reader of any library's data frame, in memory or lazy."""
 
 import datetime
 import numbers
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits._text import counted, listing
+from eprofits._text import counted, fold, listing
 from eprofits.diagnostics import InputError
-from eprofits.io._dates import coarsest
-from eprofits.io._lazy_frames import collected
+from eprofits.io import _size_limits
+from eprofits.io._dates import dates_if_all_midnight
+from eprofits.io._lazy_frames import collected, fetch_in_parts, lazy
+from eprofits.io._reader import BatchSizes, Reader
+from eprofits.io._reading_warnings import Places, ReadingWarning
+from eprofits.io._tables import RawTable
+from eprofits.io._type_inference import NumberFormat
+
+_UUID_GROUPS = "^(.{8})(.{4})(.{4})(.{4})(.{12})$"
 
 
-def from_frame(source: Any, mark: str, notes: list[str]) -> tuple[list[str], pl.DataFrame]:
-    if nw.dependencies.is_pandas_like_dataframe(source):
-        # A named index holds data, usually the id.
-        index = [name for name in source.index.names if name is not None and name not in source]
-        given = [*source.items(), *((name, source.index.get_level_values(name)) for name in index)]
-        columns = [(str(name), _from_pandas(values, mark)) for name, values in given]
-    else:
-        frame = nw.from_native(source, pass_through=True)
-        frame = nw.from_native(collected(frame)) if isinstance(frame, nw.LazyFrame) else frame
-        if not isinstance(frame, nw.DataFrame):
-            raise InputError(
-                f"Cannot read a table from {type(source).__name__}. Pass the path of a file, "
-                "or a data frame."
-            )
-        columns = [(column.name, column) for column in frame.to_polars()]
+@dataclass(frozen=True)
+class FrameReader(Reader):
+    """It also cuts every lazy source into batches, for a Parquet file is a lazy frame too."""
+
+    frame: Any
+    decimal: str | None
+    sizes: BatchSizes
+
+    def read(self) -> RawTable:
+        return read_frame(self.frame, self.decimal)
+
+    def lazy_frame(self) -> Any:
+        return self._lazy
+
+    def batches(self, columns: Sequence[str] | None, typed: Collection[str]) -> Iterator[RawTable]:
+        if self._is_one_batch(typed):
+            whole = self.frame if self._lazy is None else collected(self._select(columns))
+            yield read_frame(whole, self.decimal)
+        else:
+            yield from number_batches(self._cut(self._select(columns)), self.decimal)
+
+    def count_batches(self, columns: Sequence[str] | None, typed: Collection[str]) -> int | None:
+        return 1 if self._is_one_batch(typed) else self._count_cuts(self._select(columns))
+
+    @cached_property
+    def _lazy(self) -> Any:
+        is_polars = isinstance(self.frame, pl.LazyFrame)
+        frame = lazy(with_uuids(self.frame) if is_polars else self.frame)
+        if frame is None:
+            return None
+        return frame.rename(tidy_names(frame.collect_schema()))
+
+    def _select(self, columns: Sequence[str] | None) -> Any:
+        return self._lazy if columns is None else self._lazy.select(*columns)
+
+    def _is_one_batch(self, typed: Collection[str]) -> bool:
+        if self._lazy is None:
+            return True
+        schema = self._lazy.collect_schema()
+        for name in typed:
+            dtype = schema[name]
+            if not (dtype.is_numeric() or dtype.is_temporal() or dtype == nw.Boolean):
+                return True
+        return False
+
+    def _batch_rows(self, frame: Any) -> tuple[int, int]:
+        """The rows in a batch, and how many more the last one may have."""
+        width = max(len(frame.collect_schema()), 1)
+        rows = min(self.sizes.rows, self.sizes.cells // width)
+        return rows, int(rows * self.sizes.slack)
+
+    def _cut(self, frame: Any) -> Iterator[tuple[pl.DataFrame, bool]]:
+        """Parts that do not depend on how the engine splits its rows, and whether each is last."""
+        rows, slack = self._batch_rows(frame)
+        held = None
+        for part in fetch_in_parts(frame, rows // 8 + 1):
+            if part.is_empty():
+                continue
+            held = part if held is None else pl.concat([held, part], how="vertical_relaxed")
+            if len(held) > rows + slack:
+                yield held[:rows], False
+                held = held[rows:]
+        if held is None:
+            held = collected(frame)  # no rows, but the columns
+        yield held, True
+
+    def _count_cuts(self, frame: Any) -> int | None:
+        return None
+
+
+def number_batches(
+    parts: Iterable[tuple[pl.DataFrame, bool]], decimal: str | None
+) -> Iterator[RawTable]:
+    """Make batches of an engine's parts, each of which comes with whether it is the last."""
+    rows_before = 0
+    for part, is_last in parts:
+        yield replace(
+            read_frame(part, decimal),
+            places=Places.consecutive("row", len(part), after=rows_before),
+            from_engine=True,
+            starts_table=rows_before == 0,
+            ends_table=is_last,
+        )
+        rows_before += len(part)
+
+
+def tidy_names(header: Iterable[str]) -> dict[str, str]:
+    """The new name of each column that has stray spaces."""
+    names = {name: " ".join(name.split()) for name in header}
+    _size_limits.COLUMNS.check(len(names))
+    if len(set(map(fold, names))) < len(names):
+        raise InputError(
+            "Two columns differ only in case or spaces.",
+            code="duplicate-columns",
+            hint="Rename or remove one.",
+        )
+    return {old: new for old, new in names.items() if old != new}
+
+
+def read_frame(frame: Any, decimal: str | None) -> RawTable:
+    """Convert a whole frame to Polars columns of the types that a table may have."""
+    mark = decimal or "."
     header: list[str] = []
-    kept, left_out = {}, []
-    for name, column in columns:
-        plain = _plain(column.alias(""), mark)
-        if plain is None:
+    cells = {}
+    left_out = []
+    zones = {}
+    for name, column, zone in _polars_columns(frame, mark):
+        if zone:
+            zones[" ".join(name.split())] = str(zone)
+        converted = _to_table_type(column.alias(""), mark)
+        if converted is None:
             left_out.append(name)
         else:
-            kept[str(len(header))] = plain
+            cells[str(len(header))] = converted  # by position, since names may repeat
             header.append(name)
+    _size_limits.COLUMNS.check(len(header))
+    warnings = []
     if left_out:
-        notes.append(
-            f"Left out {counted(len(left_out), 'column')} holding neither numbers, text nor "
-            f"dates: {listing(left_out)}."
+        warnings.append(
+            ReadingWarning(
+                "unreadable-columns",
+                f"Left out {counted(len(left_out), 'column')} holding neither numbers, text nor "
+                f"dates: {listing(left_out)}.",
+                subject=listing(left_out),
+            )
         )
-    return header, pl.DataFrame(kept)
+    table = pl.DataFrame(cells)
+    return RawTable(
+        header=header,
+        frame=table,
+        places=Places.consecutive("row", len(table)),
+        number_format=NumberFormat(decimal, point_is_usual=True),
+        from_file=False,
+        warnings=tuple(warnings),
+        zones=zones,
+    )
+
+
+def from_frame(frame: Any, mark: str, notes: Any) -> tuple[list[str], pl.DataFrame]:  # TEMPORARY
+    raw = read_frame(frame, mark)
+    return raw.header, raw.frame
+
+
+def _polars_columns(native: Any, mark: str) -> Iterator[tuple[str, pl.Series, object]]:
+    """Each column's name, its cells, and its time zone if it has one."""
+    if nw.dependencies.is_pandas_like_dataframe(native):
+        for name, values in native.items():
+            yield str(name), _from_pandas(values, mark), getattr(values.dtype, "tz", None)
+        # A named index holds data, usually the id.
+        for name in native.index.names:
+            if name is not None and name not in native:
+                yield str(name), _from_pandas(native.index.get_level_values(name), mark), None
+        return
+    frame = nw.from_native(native, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = nw.from_native(collected(frame))
+    if not isinstance(frame, nw.DataFrame):
+        raise InputError(
+            f"Cannot read a table from {type(native).__name__}.",
+            code="not-a-table",
+            hint="Pass the path of a file, or a data frame.",
+        )
+    for column in frame.to_polars():
+        yield column.name, column, getattr(column.dtype, "time_zone", None)
 
 
 def with_uuids(frame: pl.LazyFrame) -> pl.LazyFrame:
     """Write UUIDs as text. Polars gives Parquet's and Arrow's as plain bytes, 16 in each cell."""
-    for name in [name for name, kind in frame.collect_schema().items() if kind == pl.Binary]:
+    binary = [name for name, dtype in frame.collect_schema().items() if dtype == pl.Binary]
+    for name in binary:
         first = frame.select(name).head(10_000).collect().to_series().drop_nulls()
         digits = first.bin.encode("hex")
         printable = digits.str.contains("^([2-7].)*$").all()  # text that was stored as bytes
         if (digits.str.len_bytes() == 32).all() and not printable:
-            groups = "^(.{8})(.{4})(.{4})(.{4})(.{12})$", "$1-$2-$3-$4-$5"
-            frame = frame.with_columns(pl.col(name).bin.encode("hex").str.replace(*groups))
+            uuids = pl.col(name).bin.encode("hex").str.replace(_UUID_GROUPS, "$1-$2-$3-$4-$5")
+            frame = frame.with_columns(uuids)
     return frame
 
 
@@ -69,48 +214,56 @@ def _from_pandas(values: Any, mark: str) -> pl.Series:
 
 
 def _from_objects(cells: list[Any], mark: str) -> pl.Series:
-    kinds = set(map(type, cells)) - {type(None)}
-    if kinds <= {str}:
+    """Objects that no table can hold give an empty series, of a type that is then left out."""
+    classes = set(map(type, cells)) - {type(None)}
+    if classes <= {str}:
         return pl.Series(cells, dtype=pl.String)
-    if all(issubclass(kind, float) for kind in kinds):
+    if all(issubclass(cls, float) for cls in classes):
         return pl.Series(cells, dtype=pl.Float64)
-    if all(issubclass(kind, datetime.date) for kind in kinds):
-        times = [
-            c
-            and datetime.datetime(*c.timetuple()[:6]).replace(
-                microsecond=getattr(c, "microsecond", 0)
-            )
-            for c in cells
-        ]
-        return pl.Series(times, dtype=pl.Datetime)
-    if kinds <= {bytes}:
+    if all(issubclass(cls, datetime.date) for cls in classes):
+        return pl.Series([_clock_time(cell) for cell in cells], dtype=pl.Datetime)
+    if classes <= {bytes}:
         return pl.Series(cells, dtype=pl.Binary)
-    if any(issubclass(kind, list | tuple | set | dict | bytes | np.ndarray) for kind in kinds):
+    if any(issubclass(cls, list | tuple | set | dict | bytes | np.ndarray) for cls in classes):
         return pl.Series(dtype=pl.List(pl.Null))
-    if any(issubclass(kind, datetime.timedelta | datetime.time) for kind in kinds):
+    if any(issubclass(cls, datetime.timedelta | datetime.time) for cls in classes):
         return pl.Series(dtype=pl.Duration)
     # A number among text is written as that text's numbers will be read.
-    real = {kind for kind in kinds if issubclass(kind, numbers.Real | Decimal)}
-    return pl.Series(
-        [c if c is None else str(c).replace(".", mark if type(c) in real else ".") for c in cells],
-        dtype=pl.String,
-    )
+    numeric = {cls for cls in classes if issubclass(cls, numbers.Real | Decimal)}
+    texts: list[str | None] = []
+    for cell in cells:
+        if cell is None:
+            texts.append(None)
+        elif type(cell) in numeric:
+            texts.append(str(cell).replace(".", mark))
+        else:
+            texts.append(str(cell))
+    return pl.Series(texts, dtype=pl.String)
 
 
-def _plain(column: pl.Series, mark: str) -> pl.Series | None:
+def _clock_time(moment: datetime.date | None) -> datetime.datetime | None:
+    """A plain datetime without its zone, from a date or from any library's timestamp."""
+    if moment is None:
+        return None
+    if isinstance(moment, datetime.datetime):
+        return datetime.datetime.combine(moment.date(), moment.time())
+    return datetime.datetime.combine(moment, datetime.time())
+
+
+def _to_table_type(column: pl.Series, mark: str) -> pl.Series | None:
     """Cast to one of the table's types, or return None if there is no fitting one."""
     if column.dtype == pl.Object:
         column = _from_objects(column.to_list(), mark)
     if column.dtype == pl.Binary:
         column = with_uuids(column.to_frame("bytes").lazy()).collect().to_series()
-    kind = column.dtype
-    if kind.is_integer() or (isinstance(kind, pl.Decimal) and not kind.scale):
+    dtype = column.dtype
+    if dtype.is_integer() or (isinstance(dtype, pl.Decimal) and not dtype.scale):
         whole = column.cast(pl.Int64, strict=False)
         return whole if whole.null_count() == column.null_count() else column.cast(pl.String)
-    if kind.is_numeric():
+    if dtype.is_numeric():
         return column.cast(pl.Float64).fill_nan(None)
-    if kind == pl.Datetime:
-        return coarsest(column.dt.replace_time_zone(None).dt.cast_time_unit("us"))
-    if kind in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null):
+    if dtype == pl.Datetime:
+        return dates_if_all_midnight(column.dt.replace_time_zone(None).dt.cast_time_unit("us"))
+    if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null):
         return column.cast(pl.String)
-    return column if kind == pl.Date else None
+    return column if dtype == pl.Date else None

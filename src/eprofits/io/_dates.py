@@ -13,7 +13,10 @@ from eprofits.io._distinct_values import MISSING
 
 _TIME = r"(?:[t ,]+\d{1,2}:\d\d.*)?$"
 _CLOCK = r"[t ,](?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))? ?(?P<half>[ap]\.?m)?"
-_MONTH, _DAY, _YEAR = r"(?P<m>[a-z]{3})[a-z]*\.?", r"(?P<d>\d{1,2})", r"(?P<y>\d{4}|\d\d)"
+_MONTH = r"(?P<m>[a-z]{3})[a-z]*\.?"
+_DAY = r"(?P<d>\d{1,2})"
+_YEAR = r"(?P<y>\d{4}|\d\d)"
+# Such as 03/04/2024, where either the day or the month may come first.
 _EITHER = r"^(?P<d>\d{1,2})[-/.] ?(?P<m>\d{1,2})[-/.] ?" + _YEAR + _TIME
 _SHAPES = [
     r"^(?P<y>\d{4})[-/.](?P<m>\d{1,2})[-/.]" + _DAY + _TIME,
@@ -36,124 +39,163 @@ _WHOLE_MONTHS = {
 _UNIX = r"^(?:\d{9}|\d{10}(?:\d{3}){0,3})(?:\.\d*)?$"
 
 
-def _parts(cells: pl.Series) -> pl.DataFrame:
-    """Each distinct cell's year, month and day as text, with the day first where that is open."""
-    text = cells.cast(pl.String).drop_nulls().unique(maintain_order=True).alias("text")
-    text = text.filter(~text.str.contains(f"{MISSING}|^0000-00-00"))
-    low = pl.col("text").str.to_lowercase()
-    return text.to_frame().with_columns(
-        *(pl.coalesce(low.str.extract_groups(s).struct[part] for s in _SHAPES) for part in "ymd"),
-        either=low.str.contains(_EITHER),
-    )
-
-
 def holds_dates(cells: pl.Series) -> bool:
+    """Whether nine in ten of the first distinct cells look like dates."""
     if cells.dtype != pl.String:
         return cells.dtype.is_temporal()
-    first = (cells.drop_nulls() if cells.has_nulls() else cells).head(1000)
+    filled = cells.drop_nulls() if cells.has_nulls() else cells
+    first = filled.head(1000)
     if not any(map(_THREE_DIGITS.search, first.to_list())):
         return False
-    parts = _parts(first)
+    parts = _split_dates(first)
     return 10 * parts["y"].null_count() < len(parts)
-
-
-def _day_first(parts: pl.DataFrame, names: str, usual: bool | None) -> bool | None:
-    either = parts.filter("either").with_columns(pl.col("d", "m").cast(pl.Int32))
-    days, months = (either.filter(pl.col(part) > 12) for part in "dm")
-    if len(days) and len(months):
-        raise InputError(
-            f"{names} has the day first in {days['text'][0]!r}, but the month first in "
-            f"{months['text'][0]!r}. Write all dates one way."
-        )
-    if len(months) or (days["y"].str.len_chars() == 4).any():  # 24/12/31 may start with the year
-        return months.is_empty()
-    if usual is None and len(unsure := either.filter(pl.col("d") != pl.col("m"))):
-        raise InputError(
-            f"{names} has dates such as {unsure['text'][0]!r}, and none of them shows whether the "
-            "day or the month comes first. Set `date_order=` to day-first or month-first."
-        )
-    return usual
 
 
 def as_dates(
     columns: Sequence[pl.Series], day_first: bool | None, usual: bool | None = None
 ) -> tuple[list[pl.Series], bool | None]:
-    """Read columns of one table, which share an order. ``usual`` holds if nothing else shows it."""
-    parts = {each.name: _parts(each) for each in columns if not each.dtype.is_temporal()}
+    """Read columns of one table, which share an order, and return whether the day came first.
+
+    The ``usual`` order holds if neither ``day_first`` nor any cell shows it.
+    """
+    parts = {cells.name: _split_dates(cells) for cells in columns if not cells.dtype.is_temporal()}
     if day_first is None and parts:
-        day_first = _day_first(pl.concat(parts.values()), listing(parts), usual)
-    return [
-        _dates(each, parts[each.name], day_first) if each.name in parts else each
-        for each in columns
-    ], day_first
+        day_first = _find_order(pl.concat(parts.values()), listing(parts), usual)
+    dates = [
+        _parse(cells, parts[cells.name], day_first) if cells.name in parts else cells
+        for cells in columns
+    ]
+    return dates, day_first
 
 
-def _dates(cells: pl.Series, parts: pl.DataFrame, day_first: bool | None) -> pl.Series:
-    if parts["either"].any() and len(other := parts.drop_nulls("y").filter(~pl.col("either"))):
+def as_date(option: str, given: object, day_first: bool | None) -> datetime.date:
+    """Read the date that an option was given."""
+    (dates,), _ = as_dates([pl.Series(f"`{option}=`", [str(given).strip()])], day_first)
+    moment = dates[0]
+    if not isinstance(moment, datetime.date):
         raise InputError(
-            f"{cells.name!r} mixes dates such as {parts.filter('either')['text'][0]!r} and "
-            f"{other['text'][0]!r}. A spreadsheet may have swapped day and month in some of them: "
-            "export them again, written one way."
+            f"`{option}=` takes a date such as 2024-12-31, not {given!r}.", code="unreadable-dates"
         )
-    day, month = pl.col("d"), pl.col("m").replace(_MONTHS, [str(n + 1) for n in range(12)])
-    if day_first is False and parts["either"].any():
-        day, month = month, day
-    year = pl.col("y").cast(pl.Int32)
-    century = pl.when(year < 69).then(2000).otherwise(1900)  # as POSIX does
-    year = (
-        pl.when(pl.col("y").str.len_chars() == 2)
-        .then((year + century).cast(pl.String))
-        .otherwise("y")
-    )
-    dates = parts.select(pl.concat_str(year, month, day, separator="-")).to_series()
-    dates = dates.str.to_date("%Y-%m-%d", strict=False)
-    if len(unread := parts["text"].filter(dates.is_null())):
-        order = {True: " with the day first", False: " with the month first", None: ""}[day_first]
-        raise InputError(
-            f"{cells.name!r} has {counted(len(unread), 'value')} that cannot be read as a date"
-            f"{order * bool(parts['either'].any())}: {listing(unread, 3)}. Write dates as "
-            "2024-12-31, or leave the cells empty."
-        )
-    times = dates.cast(pl.Datetime("us")) + _time_of_day(parts["text"])
-    return coarsest(cells.cast(pl.String).replace_strict(parts["text"], times, default=None))
-
-
-def _time_of_day(text: pl.Series) -> pl.Series:
-    hour, minute, second = (pl.col(part).cast(pl.Float64).fill_null(0) for part in "hms")
-    hour = (hour % 12 + 12 * pl.col("half").str.starts_with("p")).fill_null(hour)
-    seconds = (3600 * hour + 60 * minute + second).clip(0, 86_399.999_999)  # 24:00 keeps its day
-    clock = text.str.to_lowercase().str.extract_groups(_CLOCK).struct.unnest()
-    return clock.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))).to_series()
-
-
-def coarsest(times: pl.Series) -> pl.Series:
-    """Timestamps that all fall on midnight are dates. A time is that of the clock, in any zone."""
-    return times if (times.dt.time() != datetime.time()).any() else times.dt.date()
-
-
-def as_date(name: str, value: object, day_first: bool | None) -> datetime.date:
-    found = as_dates([pl.Series(f"`{name}=`", [str(value).strip()])], day_first)[0][0][0]
-    if not isinstance(found, datetime.date):
-        raise InputError(f"`{name}=` takes a date such as 2024-12-31, not {value!r}.")
-    return datetime.date.fromordinal(found.toordinal())
+    return datetime.date.fromordinal(moment.toordinal())
 
 
 def as_months_or_dates(
     columns: Sequence[pl.Series], day_first: bool | None, usual: bool | None = None
 ) -> tuple[list[pl.Series], bool | None]:
     """As ``as_dates``, and a month without a day is its first day."""
+    with_days = [
+        cells if cells.dtype.is_temporal() else _add_first_days(cells) for cells in columns
+    ]
+    return as_dates(with_days, day_first, usual)
 
-    def with_days(cells: pl.Series) -> pl.Series:
-        text = cells.cast(pl.String)
-        distinct = text.drop_nulls().unique()
-        for shape, first in _WHOLE_MONTHS.items():
-            months = distinct.filter(distinct.str.contains(f"(?i){shape}"))
-            if len(months):
-                text = text.replace(months, months.str.replace(f"(?i){shape}", first))
-        return text
 
-    given = [each if each.dtype.is_temporal() else with_days(each) for each in columns]
-    return as_dates(given, day_first, usual)
+def _add_first_days(cells: pl.Series) -> pl.Series:
+    text = cells.cast(pl.String)
+    distinct = text.drop_nulls().unique()
+    for shape, first_day in _WHOLE_MONTHS.items():
+        months = distinct.filter(distinct.str.contains(f"(?i){shape}"))
+        if len(months):
+            text = text.replace(months, months.str.replace(f"(?i){shape}", first_day))
+    return text
+
+
+def _split_dates(cells: pl.Series) -> pl.DataFrame:
+    """Each distinct "text" with its "y", "m" and "d" as text.
+
+    Where "either" the day or the month may come first, the day is taken to.
+    """
+    text = cells.cast(pl.String).drop_nulls().unique(maintain_order=True).alias("text")
+    text = text.filter(~text.str.contains(f"{MISSING}|^0000-00-00"))
+    lower = pl.col("text").str.to_lowercase()
+
+    def part(name: str) -> pl.Expr:
+        return pl.coalesce(lower.str.extract_groups(shape).struct[name] for shape in _SHAPES)
+
+    return text.to_frame().with_columns(
+        y=part("y"), m=part("m"), d=part("d"), either=lower.str.contains(_EITHER)
+    )
+
+
+def _find_order(parts: pl.DataFrame, names: str, usual: bool | None) -> bool | None:
+    """Whether the day comes first, or None if that does not matter."""
+    either = parts.filter("either").with_columns(pl.col("d", "m").cast(pl.Int32))
+    day_first = either.filter(pl.col("d") > 12)
+    month_first = either.filter(pl.col("m") > 12)
+    if len(day_first) and len(month_first):
+        raise InputError(
+            f"{names} has the day first in {day_first['text'][0]!r}, but the month first in "
+            f"{month_first['text'][0]!r}.",
+            code="mixed-date-orders",
+            hint="Write all dates one way.",
+        )
+    if len(month_first):
+        return False
+    if (day_first["y"].str.len_chars() == 4).any():  # 24/12/31 may start with the year
+        return True
+    ambiguous = either.filter(pl.col("d") != pl.col("m"))
+    if usual is None and len(ambiguous):
+        raise InputError(
+            f"{names} has dates such as {ambiguous['text'][0]!r}, and none of them shows whether "
+            "the day or the month comes first.",
+            code="ambiguous-date-order",
+            hint="Set `date_order=` to day-first or month-first.",
+        )
+    return usual
+
+
+def _parse(cells: pl.Series, parts: pl.DataFrame, day_first: bool | None) -> pl.Series:
+    either = parts.filter("either")
+    unmistakable = parts.drop_nulls("y").filter(~pl.col("either"))
+    if len(either) and len(unmistakable):
+        raise InputError(
+            f"{cells.name!r} mixes dates such as {either['text'][0]!r} and "
+            f"{unmistakable['text'][0]!r}.",
+            code="mixed-date-formats",
+            hint="A spreadsheet may have swapped day and month in some of them: export them "
+            "again, written one way.",
+        )
+    day = pl.col("d")
+    month = pl.col("m").replace(_MONTHS, [str(number) for number in range(1, 13)])
+    if day_first is False and len(either):
+        day, month = month, day
+    written = parts.select(pl.concat_str(_full_year(), month, day, separator="-")).to_series()
+    dates = written.str.to_date("%Y-%m-%d", strict=False)
+
+    unreadable = parts["text"].filter(dates.is_null())
+    if len(unreadable):
+        order = ""
+        if len(either) and day_first is not None:
+            order = " with the day first" if day_first else " with the month first"
+        raise InputError(
+            f"{cells.name!r} has {counted(len(unreadable), 'value')} that cannot be read as a date"
+            f"{order}: {listing(unreadable, 3)}.",
+            code="unreadable-dates",
+            hint="Write dates as 2024-12-31, or leave the cells empty.",
+        )
+    times = dates.cast(pl.Datetime("us")) + _time_of_day(parts["text"])
+    by_row = cells.cast(pl.String).replace_strict(parts["text"], times, default=None)
+    return dates_if_all_midnight(by_row)
+
+
+def _full_year() -> pl.Expr:
+    year = pl.col("y").cast(pl.Int32)
+    century = pl.when(year < 69).then(2000).otherwise(1900)  # as POSIX does
+    is_short = pl.col("y").str.len_chars() == 2
+    return pl.when(is_short).then((year + century).cast(pl.String)).otherwise("y")
+
+
+def _time_of_day(text: pl.Series) -> pl.Series:
+    hour, minute, second = (pl.col(part).cast(pl.Float64).fill_null(0) for part in "hms")
+    # Without am or pm, the first is null and the hour stays as it is.
+    hour = (hour % 12 + 12 * pl.col("half").str.starts_with("p")).fill_null(hour)
+    seconds = (3600 * hour + 60 * minute + second).clip(0, 86_399.999_999)  # 24:00 keeps its day
+    clock = text.str.to_lowercase().str.extract_groups(_CLOCK).struct.unnest()
+    return clock.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))).to_series()
+
+
+def dates_if_all_midnight(times: pl.Series) -> pl.Series:
+    """A time is that of the clock, in any zone."""
+    return times if (times.dt.time() != datetime.time()).any() else times.dt.date()
 
 
 def holds_unix_times(cells: pl.Series) -> bool:
@@ -177,18 +219,21 @@ def without_times(cells: pl.Series) -> pl.Series:
 
 def zones(cells: pl.Series) -> Counter[str]:
     """Timestamps by the time zone that they state, which is "" if none. Dates have no zone."""
-    found = Counter[str]()
+    counts = Counter[str]()
     if isinstance(cells.dtype, pl.Datetime):
-        found[zone_name(cells.dtype.time_zone or "")] = cells.count()
+        counts[zone_name(cells.dtype.time_zone or "")] = cells.count()
     elif cells.dtype == pl.String:
         times = cells.filter(cells.str.contains(r"\d:\d\d"))
         after = times.str.replace(r"(?i)^[^:]*:\d\d(?::\d\d)?(?:[.,]\d+)? ?(?:[ap]\.?m\b\.?)?", "")
         for written, count in after.alias("zone").value_counts().iter_rows():
-            found[zone_name(written.strip())] += count
-    return +found
+            counts[zone_name(written.strip())] += count
+    return +counts  # without zeros
 
 
 def zone_name(written: str) -> str:
-    if offset := re.match(r"(?i)(?:utc|gmt)? ?([-+])(\d\d?):?(\d\d)?\b", written):
-        written = f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
+    """One spelling for each zone or offset."""
+    offset = re.match(r"(?i)(?:utc|gmt)? ?([-+])(\d\d?):?(\d\d)?\b", written)
+    if offset:
+        sign, hours, minutes = offset.groups(default="00")
+        written = f"{sign}{hours:0>2}:{minutes}"
     return "UTC" if re.fullmatch(r"(?i)z|(etc/)?(utc|gmt)|[-+]00:00", written) else written

@@ -27,11 +27,11 @@ _WHOLE = {
     ",": _GROUPED + r"|[1-9][0-9]{0,2}(\.[0-9]{3})+",
 }
 SHORT = 1000  # cells, which Python looks up before Polars has started a query
-_BATCH = 250_000  # cells
+_GROUP_CELLS = 250_000
 
 
-@dataclass(frozen=True)
-class Levels:
+@dataclass(frozen=True, kw_only=True)
+class DistinctValues:
     """A column's distinct cells, with one item for each in every array."""
 
     text: pl.Series
@@ -50,41 +50,69 @@ class Levels:
     measure: Bools  # such as 5 kg
 
     def cells(self, chosen: Bools) -> int:
+        """Count the column's cells that hold one of the chosen values."""
         return int(self.count[chosen].sum())
 
     def texts(self, chosen: Bools) -> list[str]:
         return list(compress(self.text.to_list(), chosen.tolist())) if chosen.any() else []
 
 
-def in_batches(columns: Iterable[pl.Series]) -> Iterator[list[pl.Series]]:
+def distinct_values(cells: pl.Series) -> DistinctValues:
+    return _read_group([cells])[0]
+
+
+def distinct_values_by_column(
+    columns: Iterable[pl.Series], group_cells: int = _GROUP_CELLS
+) -> Iterator[DistinctValues]:
+    for group in group_columns(columns, group_cells):
+        yield from _read_group(group)
+
+
+def group_columns(
+    columns: Iterable[pl.Series], group_cells: int = _GROUP_CELLS
+) -> Iterator[list[pl.Series]]:
     """Group columns so that each group is worth a query, and takes little memory."""
-    batch, cells = list[pl.Series](), 0
+    group: list[pl.Series] = []
+    cells = 0
     for column in columns:
-        if batch and cells + len(column) > _BATCH:
-            yield batch
-            batch, cells = [], 0
-        batch.append(column)
+        if group and cells + len(column) > group_cells:
+            yield group
+            group = []
+            cells = 0
+        group.append(column)
         cells += len(column)
-    if batch:
-        yield batch
+    if group:
+        yield group
 
 
-def readings(cells: pl.Series) -> Levels:
-    return _batch([cells])[0]
+def _read_group(columns: Sequence[pl.Series]) -> list[DistinctValues]:
+    counts = _count_cells(columns)
+    parts = []
+    for units, indices in _columns_by_units(counts, len(columns)).items():
+        if indices:
+            parts.append(_classify(counts.filter(pl.col("column").is_in(indices)), units))
+    classified = pl.concat(parts).sort("column")
+
+    text = classified["text"]
+    arrays = {field.name: field.to_numpy() for field in classified.drop("text", "bare")}
+    bounds = arrays.pop("column").searchsorted(range(len(columns) + 1)).tolist()
+    by_column = []
+    for start, end in pairwise(bounds):
+        fields: dict[str, Any] = {name: array[start:end] for name, array in arrays.items()}
+        values = {mark: fields.pop(mark) for mark in ".,"}
+        by_column.append(
+            DistinctValues(text=text.slice(start, end - start), values=values, **fields)
+        )
+    return by_column
 
 
-def all_readings(columns: Iterable[pl.Series]) -> Iterator[Levels]:
-    for batch in in_batches(columns):
-        yield from _batch(batch)
-
-
-def _batch(columns: Sequence[pl.Series]) -> list[Levels]:
-    places = np.arange(len(columns), dtype=np.int32)
-    owners = places.repeat([len(each) for each in columns])
-    stacked = pl.DataFrame({"column": owners, "text": pl.concat(columns, rechunk=True)})
+def _count_cells(columns: Sequence[pl.Series]) -> pl.DataFrame:
+    """Each distinct "text" of each "column", with its "count", and "bare" in plain characters."""
+    indices = np.arange(len(columns), dtype=np.int32).repeat([len(column) for column in columns])
+    stacked = pl.DataFrame({"column": indices, "text": pl.concat(columns, rechunk=True)})
     # Normalising turns full-width digits into plain ones, but must not do so to a footnote mark.
     normal = pl.col("text").str.replace_all(r"\p{No}", "*").str.normalize("NFKC")
-    levels = (
+    return (
         stacked.lazy()
         .drop_nulls()
         .group_by("column", "text")
@@ -92,35 +120,31 @@ def _batch(columns: Sequence[pl.Series]) -> list[Levels]:
         .with_columns(bare=normal.str.replace("\u2212", "-", literal=True))
         .collect()
     )
-    own: dict[str, list[int]] = {}
-    suspects = levels.filter(may_be_signed(pl.col("bare")))["column"].unique()
-    for each in levels.filter(pl.col("column").is_in(suspects.implode())).partition_by("column"):
-        own.setdefault(unit_pattern(each["bare"]), []).append(each["column"][0])
-    own.setdefault(USUAL_UNITS, []).extend(np.setdiff1d(places, suspects.to_numpy()).tolist())
-    read = pl.concat(
-        _read(levels.filter(pl.col("column").is_in(chosen)), signs)
-        for signs, chosen in own.items()
-        if chosen
-    ).sort("column")
-    text, arrays = read["text"], {each.name: each.to_numpy() for each in read.drop("text", "bare")}
-    found = []
-    for start, end in pairwise(arrays.pop("column").searchsorted(range(len(columns) + 1)).tolist()):
-        part: dict[str, Any] = {name: array[start:end] for name, array in arrays.items()}
-        values = {mark: part.pop(mark) for mark in ".,"}
-        found.append(Levels(text.slice(start, end - start), values, **part))
-    return found
 
 
-def _read(levels: pl.DataFrame, signs: str) -> pl.DataFrame:
-    """Read each cell as a number twice: in columns "." and ",", by decimal mark."""
-    text, bare, unit = pl.col("text"), pl.col("bare"), pl.col("unit")
-    undressed = (
+def _columns_by_units(counts: pl.DataFrame, width: int) -> dict[str, list[int]]:
+    """Group the columns' indices by the pattern of the units that their numbers may have."""
+    columns: dict[str, list[int]] = {}
+    suspects = counts.filter(may_be_signed(pl.col("bare")))["column"].unique()
+    for suspect in counts.filter(pl.col("column").is_in(suspects.implode())).partition_by("column"):
+        columns.setdefault(unit_pattern(suspect["bare"]), []).append(suspect["column"][0])
+    others = np.setdiff1d(np.arange(width), suspects.to_numpy())
+    columns.setdefault(USUAL_UNITS, []).extend(others.tolist())
+    return columns
+
+
+def _classify(counts: pl.DataFrame, units: str) -> pl.DataFrame:
+    """Add the fields of ``DistinctValues``. Its values are in the columns "." and ",", by mark."""
+    text = pl.col("text")
+    bare = pl.col("bare")
+    unit = pl.col("unit")
+    without_units = (
         bare.str.replace(r"^\p{Sc} *-$|^- *\p{Sc}$", "0")  # as accountants write it
-        .str.replace(rf"^([-+(]?) *{signs} *| *{signs}(\)?)$", "${1}${2}")
+        .str.replace(rf"^([-+(]?) *{units} *| *{units}(\)?)$", "${1}${2}")
         .str.replace(r"^\((.+)\)$|^([0-9.,]+)-$", "-${1}${2}")
     )
 
-    def read(mark: str) -> pl.Expr:
+    def number(mark: str) -> pl.Expr:
         shape = rf"(?i)^[-+]?(({_WHOLE[mark]})?([{mark}][0-9]*)?(e[-+]?[0-9]+)?|inf|infinity)$"
         plain = bare.str.replace_all(rf"[^-+0-9a-zA-Z{mark}]", "").str.replace(",", ".")
         # An exponent rounds once, where dividing by 100 would round twice.
@@ -128,9 +152,9 @@ def _read(levels: pl.DataFrame, signs: str) -> pl.DataFrame:
         return pl.when(bare.str.contains(shape)).then(plain.cast(pl.Float64, strict=False))
 
     return (
-        levels.lazy()
-        .with_columns(bare=undressed, unit=bare.str.extract(signs, 0))
-        .with_columns(read(".").alias("."), read(",").alias(","))
+        counts.lazy()
+        .with_columns(bare=without_units, unit=bare.str.extract(units, 0))
+        .with_columns(number(".").alias("."), number(",").alias(","))
         .with_columns(number=pl.coalesce(".", ",").is_not_null())
         .with_columns(
             word=~(pl.col("number") | text.str.contains(MISSING)),

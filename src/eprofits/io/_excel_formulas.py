@@ -1,6 +1,7 @@
 """A workbook's cells that hold no value: errors, and formulas that nothing has calculated.
 
-Its reader fails on the newer errors and cannot see formulas, so both are turned into text first.
+fastexcel fails on the newer errors and cannot see formulas. So ``mark_valueless_cells`` turns both
+into text in the workbook's XML, and ``blank_uncalculated`` finds the formulas in the loaded sheet.
 """
 
 import io
@@ -12,94 +13,130 @@ import polars as pl
 
 from eprofits._text import counted
 from eprofits.diagnostics import InputError
+from eprofits.io._reading_warnings import ReadingWarning
 
 _MARK = "\ue000uncalculated "  # followed by the cell's address
-_ERROR = re.compile(rb"""(\st=["'])e(?=["'][^<>]*>)""")
-_FORMULA = re.compile(
+_ERROR_TYPE = re.compile(rb"""(\st=["'])e(?=["'][^<>]*>)""")
+_FORMULA_CELL = re.compile(
     rb"<(?P<ns>\w+:|)c(?P<cell>\s[^<>]*|)(?<!/)>\s*"
     rb"<(?P=ns)f(?P<formula>\s[^<>]*?|)(?:/>|>[^<]*</(?P=ns)f>)\s*"
     rb"(?P<stored><(?P=ns)v\b[^<>]*?(?:/>|>(?P<value>[^<]*)</(?P=ns)v>))?\s*</(?P=ns)c>"
 )
-_SIGNS = re.compile(rb"""[<:]f[\s>/]|t=["']e["']""")
+_FORMULA_OR_ERROR = re.compile(rb"""[<:]f[\s>/]|t=["']e["']""")
+_CALCULATE_ON_LOAD = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
 _REMEDY = "Open the workbook in Excel and save it, which calculates and stores the results."
 
 
-def sheets(archive: ZipFile) -> list[str]:
+def sheet_parts(archive: ZipFile) -> list[str]:
+    """The names of the archive's files that hold a sheet."""
     return [name for name in archive.namelist() if "worksheets/" in name and name.endswith(".xml")]
 
 
-def marked(archive: ZipFile) -> bytes | None:
+def mark_valueless_cells(archive: ZipFile) -> bytes | None:
     """A copy of the workbook with those cells as text, or None if it has none."""
     # A program that cannot calculate asks Excel to do so on opening, and may store 0 meanwhile.
     books = (archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml"))
-    pending = any(re.search(rb"""fullCalcOnLoad=["'](1|true)""", each) for each in books)
-    changed = [name for name in sheets(archive) if any(map(_SIGNS.search, _chunks(archive, name)))]
-    if not changed:
+    zeros_are_doubtful = any(map(_CALCULATE_ON_LOAD.search, books))
+    affected = [
+        name
+        for name in sheet_parts(archive)
+        if any(map(_FORMULA_OR_ERROR.search, _chunks(archive, name)))
+    ]
+    if not affected:
         return None
-    with ZipFile(copy := io.BytesIO(), "w", ZIP_DEFLATED, compresslevel=1) as new:
+    content = io.BytesIO()
+    with ZipFile(content, "w", ZIP_DEFLATED, compresslevel=1) as copy:
         for name in dict.fromkeys(archive.namelist()):
-            with new.open(name, "w") as part:
-                chunks = _chunks(archive, name)
-                part.writelines(_rewritten(archive, name, pending) if name in changed else chunks)
-    return copy.getvalue()
+            with copy.open(name, "w") as part:
+                if name in affected:
+                    part.writelines(_mark_sheet(archive, name, zeros_are_doubtful))
+                else:
+                    part.writelines(_chunks(archive, name))
+    return content.getvalue()
 
 
-def blanked(grid: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def blank_uncalculated(grid: pl.DataFrame, warnings: list[ReadingWarning]) -> pl.DataFrame:
     """Empty the cells of a loaded sheet that were marked as uncalculated, and count them."""
-    found = [cells.filter(cells.str.starts_with(_MARK)).str.strip_prefix(_MARK) for cells in grid]
-    if not (found := [each for each in found if len(each)]):
+    addresses_by_column = []
+    for cells in grid:
+        marked = cells.filter(cells.str.starts_with(_MARK))
+        if len(marked):
+            addresses_by_column.append(marked.str.strip_prefix(_MARK))
+    if not addresses_by_column:
         return grid
-    places = pl.concat(found)
-    if len(ranges := places.filter(places.str.contains(":"))):
-        raise InputError(f"The formula that fills {ranges[0]} has no stored result. {_REMEDY}")
-    first = ", ".join(filter(None, (each[0] for each in found[:12])))
-    notes.append(
-        f"Read {counted(len(places), 'formula')} with no stored result as missing"
-        f"{f', starting at {first}' * bool(first)}. {_REMEDY}"
-    )
+    addresses = pl.concat(addresses_by_column)
+    ranges = addresses.filter(addresses.str.contains(":"))
+    if len(ranges):
+        raise InputError(
+            f"The formula that fills {ranges[0]} has no stored result.",
+            code="uncalculated-formulas",
+            hint=_REMEDY,
+        )
+    message = f"Read {counted(len(addresses), 'formula')} with no stored result as missing"
+    # A cell need not state its address.
+    firsts = [column[0] for column in addresses_by_column[:12] if column[0]]
+    if firsts:
+        message += f", starting at {', '.join(firsts)}"
+    warnings.append(ReadingWarning("uncalculated-formulas", f"{message}.", _REMEDY))
     return grid.select(pl.when(~pl.all().str.starts_with(_MARK)).then(pl.all()))
 
 
 def _chunks(archive: ZipFile, name: str) -> Iterator[bytes]:
-    """The part in pieces that end between rows."""
+    """A file of the archive, in pieces that end between rows."""
     rest = b""
     with archive.open(name) as content:
         for chunk in iter(lambda: content.read(2**22), b""):
-            rows, end, after = (rest + chunk).rpartition(b"row>")
-            piece, rest = (rows + end, after) if end else (after, b"")
-            yield piece
+            rows, end_tag, after = (rest + chunk).rpartition(b"row>")
+            if end_tag:
+                yield rows + end_tag
+                rest = after
+            else:
+                yield after
+                rest = b""
     yield rest
 
 
-def _attribute(name: bytes, among: bytes) -> bytes:
-    found = re.search(rb"""\s%b=["']([^"']*)""" % name, among)
-    return found[1] if found else b""
+def _mark_sheet(archive: ZipFile, name: str, zeros_are_doubtful: bool) -> Iterator[bytes]:
+    # A doubtful 0 is a result if another formula in its column has one.
+    calculated_columns = set()
+    if zeros_are_doubtful:
+        for chunk in _chunks(archive, name):
+            for formula in _FORMULA_CELL.finditer(chunk):
+                if formula["value"] not in (None, b"", b"0"):
+                    calculated_columns.add(_column_letters(formula))
 
+    def has_result(formula: re.Match[bytes]) -> bool:
+        if formula["value"] == b"0":
+            return not zeros_are_doubtful or _column_letters(formula) in calculated_columns
+        if formula["value"]:
+            return True
+        # Empty text is a result too.
+        return bool(formula["stored"]) and _attribute(b"t", formula["cell"]) == b"str"
 
-def _column(formula: re.Match[bytes]) -> bytes:
-    return _attribute(b"r", formula["cell"]).rstrip(b"0123456789")
-
-
-def _rewritten(archive: ZipFile, name: str, pending: bool) -> Iterator[bytes]:
-    # A 0 is a result if another formula in its column has one.
-    formulas = (each for chunk in _chunks(archive, name) for each in _FORMULA.finditer(chunk))
-    calculated = (
-        {_column(f) for f in formulas if f["value"] not in (None, b"", b"0")} if pending else None
-    )
-
-    def mark(formula: re.Match[bytes]) -> bytes:
-        ns, cell, value = formula["ns"], formula["cell"], formula["value"]
-        if value == b"0":
-            stored = calculated is None or _column(formula) in calculated
-        else:  # empty text is a result too
-            stored = bool(value or (formula["stored"] and _attribute(b"t", cell) == b"str"))
-        if stored:
-            return formula[0]
-        fills = _attribute(b"t", formula["formula"]) == b"array"
-        place = _attribute(b"ref", formula["formula"]) if fills else _attribute(b"r", cell)
-        untyped = re.sub(rb"""\st=["']\w*["']""", b"", cell)
-        text = _MARK.encode() + place
-        return b'<%bc%b t="str"><%bv>%b</%bv></%bc>' % (ns, untyped, ns, text, ns, ns)
+    def rewrite(formula: re.Match[bytes]) -> bytes:
+        return formula[0] if has_result(formula) else _marked_cell(formula)
 
     for chunk in _chunks(archive, name):
-        yield _ERROR.sub(rb"\1str", _FORMULA.sub(mark, chunk))
+        yield _ERROR_TYPE.sub(rb"\1str", _FORMULA_CELL.sub(rewrite, chunk))
+
+
+def _marked_cell(formula: re.Match[bytes]) -> bytes:
+    """The XML of a text cell that holds the mark, and the address of what the formula fills."""
+    if _attribute(b"t", formula["formula"]) == b"array":
+        address = _attribute(b"ref", formula["formula"])
+    else:
+        address = _attribute(b"r", formula["cell"])
+    return b'<%(ns)bc%(attributes)b t="str"><%(ns)bv>%(text)b</%(ns)bv></%(ns)bc>' % {
+        b"ns": formula["ns"],
+        b"attributes": re.sub(rb"""\st=["']\w*["']""", b"", formula["cell"]),
+        b"text": _MARK.encode() + address,
+    }
+
+
+def _attribute(name: bytes, attributes: bytes) -> bytes:
+    match = re.search(rb"""\s%b=["']([^"']*)""" % name, attributes)
+    return match[1] if match else b""
+
+
+def _column_letters(formula: re.Match[bytes]) -> bytes:
+    return _attribute(b"r", formula["cell"]).rstrip(b"0123456789")

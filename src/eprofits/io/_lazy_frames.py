@@ -1,7 +1,10 @@
-"""Lazy frames of any engine: asking for aggregates, and looking values up."""
+"""Lazy frames of any engine: fetching rows, asking for aggregates, and looking values up.
+
+A ``frame`` here is a narwhals frame, lazy or not, and a column is returned as an expression.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -12,7 +15,8 @@ from eprofits._arrays import Bools
 from eprofits.diagnostics import InputError, unknown
 
 OWN = "_eprofits_"  # starts the names of working columns
-SAMPLED_ROWS, _FEWEST_SAMPLED = 500_000, 200
+SAMPLED_ROWS = 500_000
+_FEWEST_SAMPLED = 200
 _HELD_CELLS = 20_000_000
 
 
@@ -23,21 +27,59 @@ def lazy(source: Any) -> Any:
 
 
 def collected(frame: Any) -> pl.DataFrame:
-    """The one way by which anything comes back from an engine."""
-    if isinstance(native := frame.to_native(), pl.DataFrame | pl.LazyFrame):
-        return native.lazy().collect(engine="streaming" if lazy(native) is not None else "auto")
+    """The one way by which a whole result comes back from an engine."""
+    native = frame.to_native()
+    if isinstance(native, pl.LazyFrame):
+        return native.collect(engine="streaming")
+    if isinstance(native, pl.DataFrame):
+        return native.lazy().collect()
     return pl.DataFrame(frame.collect(backend="polars").to_native())
 
 
+def fetch_in_parts(frame: Any, rows: int) -> Iterator[pl.DataFrame]:
+    """An engine's rows in their order, at most so many at a time."""
+    native = frame.to_native()
+    if isinstance(native, pl.LazyFrame):
+        yield from native.collect_batches(chunk_size=rows)
+    elif frame.implementation.is_duckdb():
+        # Older versions of DuckDB have only the second name.
+        reader = getattr(native, "to_arrow_reader", None) or native.fetch_arrow_reader
+        yield from map(pl.DataFrame, reader(rows))
+    elif frame.implementation.is_dask():
+        for partition in native.partitions:
+            yield from collected(nw.from_native(partition)).iter_slices(rows)
+    else:
+        yield from collected(frame).iter_slices(rows)
+
+
 def marks(frame: pl.DataFrame, rows: nw.Expr) -> Bools:
+    """Evaluate a condition on a table in memory."""
     return np.asarray(nw.from_native(frame).select(rows).to_native().to_series())
 
 
 def totals(frame: Any, aggregates: Mapping[Any, nw.Expr]) -> dict[Any, Any]:
-    """One pass for all of them. Keys never become names, so they may be anything."""
-    row = collected(frame.select(**{f"_{n}": each for n, each in enumerate(aggregates.values())}))
-    values = (None if isinstance(v, float) and math.isnan(v) else v for v in row.row(0))
-    return dict(zip(aggregates, values, strict=True))
+    """One pass for all of them, with None for NaN. Keys never become names, so may be anything."""
+    named = {f"_{index}": aggregate for index, aggregate in enumerate(aggregates.values())}
+    row = collected(frame.select(**named)).row(0)
+    answers = {}
+    for key, total in zip(aggregates, row, strict=True):
+        is_nan = isinstance(total, float) and math.isnan(total)
+        answers[key] = None if is_nan else total
+    return answers
+
+
+def grouped(
+    frame: Any, keys: Mapping[str, nw.Expr], **columns: tuple[nw.Expr, str]
+) -> pl.DataFrame:
+    """Each group's ``rows``, and each column's "sum", "min" or "max"."""
+    inputs = {}
+    aggregates = {}
+    for name, (values, aggregation) in columns.items():
+        inputs[name] = values
+        aggregates[name] = getattr(nw.col(name), aggregation)()
+    groups = frame.select(**keys, **inputs).group_by(*keys).agg(rows=nw.len(), **aggregates)
+    as_floats = pl.col("rows", *columns).cast(pl.Float64).fill_nan(None)
+    return collected(groups).with_columns(as_floats).sort(*keys)
 
 
 def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
@@ -48,8 +90,10 @@ def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
     if frame.implementation.is_duckdb():
         from duckdb import ConstantExpression, FunctionExpression
 
-        lists = {each.name: ConstantExpression(each.to_list()) for each in small}
-        columns = [FunctionExpression("unnest", v).alias(name) for name, v in lists.items()]
+        columns = [
+            FunctionExpression("unnest", ConstantExpression(column.to_list())).alias(column.name)
+            for column in small
+        ]
         other: Any = nw.from_native(native.limit(1).select(*columns))
     elif frame.implementation.is_spark_like():
         other = nw.from_native(native.sparkSession.createDataFrame(small.rows(), small.columns))
@@ -60,7 +104,9 @@ def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
     else:
         raise InputError(
             f"A lazy {frame.implementation} frame is not supported: only lazy frames of Polars, "
-            "DuckDB, Dask and PySpark are. Collect it first, and pass the result."
+            "DuckDB, Dask and PySpark are.",
+            code="unsupported-engine",
+            hint="Collect it first, and pass the result.",
         )
     return frame.join(other, on, "left")
 
@@ -70,10 +116,11 @@ def sampled(frame: Any, rows: int, rarest: int, without: Sequence[str] = ()) -> 
 
     It stays whole if it is small, or if a sample would have too few of the ``rarest`` rows.
     """
-    share, place = SAMPLED_ROWS / rows, f"{OWN}place"
+    share = SAMPLED_ROWS / rows
     if share >= 0.5 or share * rarest < _FEWEST_SAMPLED or not isinstance(frame, nw.LazyFrame):
         return frame
     native: Any = frame.drop(*without).to_native()
+    place = f"{OWN}place"
     below = int(share * 2**64)  # rows are picked by a hash, since every nth may follow a pattern
     if isinstance(native, pl.LazyFrame):
         picked = pl.col(place).hash() < pl.lit(below, pl.UInt64)
@@ -92,11 +139,17 @@ def sampled(frame: Any, rows: int, rarest: int, without: Sequence[str] = ()) -> 
 
 
 def kind(frame: Any, name: str) -> Any:
+    """A column's narwhals type. An unknown name is refused."""
     if isinstance(frame, nw.DataFrame) and name in frame.columns:
         return frame[name].dtype  # the whole schema of a wide table is slow to convert
-    if name not in (schema := frame.collect_schema()):
+    schema = frame.collect_schema()
+    if name not in schema:
         raise unknown("column", name, schema)
     return schema[name]
+
+
+def is_text(frame: Any, name: str) -> bool:
+    return kind(frame, name) in (nw.String, nw.Categorical, nw.Enum)
 
 
 def floats(name: str) -> nw.Expr:
@@ -106,51 +159,47 @@ def floats(name: str) -> nw.Expr:
 
 def numbers(frame: Any, name: str) -> nw.Expr:
     """A column as floats, with null for NaN."""
-    if not ((held := kind(frame, name)).is_numeric() or held == nw.Boolean):
-        raise InputError(f"{name!r} must hold numbers, but holds {held}. Name another column.")
+    dtype = kind(frame, name)
+    if not (dtype.is_numeric() or dtype == nw.Boolean):
+        raise InputError(
+            f"{name!r} must hold numbers, but holds {dtype}.",
+            code="not-numbers",
+            hint="Name another column.",
+        )
     values = floats(name)
-    return nw.when(~values.is_nan()).then(values) if held.is_float() else values
+    return nw.when(~values.is_nan()).then(values) if dtype.is_float() else values
 
 
 def text(frame: Any, name: str) -> nw.Expr:
     """A column as trimmed text, empty where it is missing."""
-    kind(frame, name)
+    kind(frame, name)  # which refuses an unknown name
     return trimmed(nw.col(name))
 
 
 def trimmed(values: nw.Expr) -> nw.Expr:
-    spelt = values.cast(nw.String).str.strip_chars()
-    return nw.when(values.is_null()).then(nw.lit("")).otherwise(spelt)
-
-
-def is_text(frame: Any, name: str) -> bool:
-    return kind(frame, name) in (nw.String, nw.Categorical, nw.Enum)
+    stripped = values.cast(nw.String).str.strip_chars()
+    return nw.when(values.is_null()).then(nw.lit("")).otherwise(stripped)
 
 
 def as_read(frame: Any, name: str) -> nw.Expr:
+    """A column with its text trimmed, if it holds text."""
     return text(frame, name) if is_text(frame, name) else nw.col(name)
 
 
 def filled(frame: Any, name: str) -> nw.Expr:
+    """Whether each cell holds something other than null, NaN or blank text."""
     if is_text(frame, name):
         return text(frame, name) != ""
-    return ~(numbers(frame, name) if kind(frame, name).is_float() else nw.col(name)).is_null()
+    if kind(frame, name).is_float():
+        return ~numbers(frame, name).is_null()
+    return ~nw.col(name).is_null()
 
 
 def only(rows: Any, values: Any) -> nw.Expr:
+    """The values in these rows, and zero in the others."""
     return nw.when(rows).then(values).otherwise(0.0)
 
 
 def count(rows: nw.Expr) -> nw.Expr:
+    """How many rows meet a condition."""
     return rows.fill_null(False).cast(nw.Int64).sum()
-
-
-def grouped(
-    frame: Any, keys: Mapping[str, nw.Expr], **columns: tuple[nw.Expr, str]
-) -> pl.DataFrame:
-    """Each group's ``rows``, and each column's sum, min or max."""
-    staged = frame.select(**keys, **{name: values for name, (values, _) in columns.items()})
-    each = {name: getattr(nw.col(name), how)() for name, (_, how) in columns.items()}
-    found = collected(staged.group_by(*keys).agg(rows=nw.len(), **each))
-    floats = pl.col("rows", *columns).cast(pl.Float64).fill_nan(None)
-    return found.with_columns(floats).sort(*keys)

@@ -1,12 +1,12 @@
-"""Rows in batches. One batch stays in memory, and several wait in temporary files."""
-
-from __future__ import annotations
+"""Rows that need not fit in memory. ``SpillDirectory`` is the one place that puts any on disk."""
 
 import shutil
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, pairwise
 from pathlib import Path
 from tempfile import gettempdir, mkdtemp
 from typing import Self, TypeVar
@@ -14,137 +14,192 @@ from typing import Self, TypeVar
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools, Indices
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic, InputError
 
-_Found = TypeVar("_Found")
+_Result = TypeVar("_Result")
 Names = Iterable[str] | None  # None for all the columns
+
+
+class SpillDirectory:
+    """Rows in temporary files, which last until this is closed or is no longer referred to.
+
+    Rows may be added to numbered partitions, so that each can later be read on its own.
+    """
+
+    def __init__(self) -> None:
+        self._folder = Path(mkdtemp(prefix="eprofits-"))
+        self._files = defaultdict[int, list[Path]](list)
+        self._file_numbers = count()
+        self._remove = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+
+    @property
+    def partitions(self) -> list[int]:
+        return list(self._files)
+
+    def add(self, rows: pl.DataFrame, partition: int = 0) -> pl.LazyFrame:
+        """Write the rows, and return a scan of them."""
+        path = self._folder / f"{next(self._file_numbers)}.parquet"
+        rows.write_parquet(path, compression="lz4", statistics=False)
+        self._files[partition].append(path)
+        return _scan([path])
+
+    def scan(self, partition: int = 0, schema: pl.Schema | None = None) -> pl.LazyFrame:
+        """A partition's rows in their order. Those that lack a column of ``schema`` get nulls."""
+        return _scan(self._files[partition], schema)
+
+    @property
+    def frame(self) -> pl.LazyFrame:  # TEMPORARY
+        return self.scan()
+
+    def remove(self, partition: int) -> None:
+        for path in self._files.pop(partition):
+            path.unlink()
+
+    def close(self) -> None:
+        self._remove()
+
+
+def _scan(files: list[Path], schema: pl.Schema | None = None) -> pl.LazyFrame:
+    return pl.scan_parquet(
+        files,
+        glob=False,
+        hive_partitioning=False,
+        schema=schema,
+        missing_columns="raise" if schema is None else "insert",
+    )
 
 
 @dataclass(frozen=True)
 class PartitionedFrame:
+    """A table in batches. One batch stays in memory, and several wait in a ``SpillDirectory``."""
+
     parts: Sequence[pl.LazyFrame]
     sizes: Sequence[int]
     columns: Sequence[str]
     files: SpillDirectory | None = None
 
     @classmethod
-    def of(cls, frames: Iterable[pl.DataFrame]) -> Self:
-        parts, sizes, kinds, files = list[pl.LazyFrame](), [], [], None
-        for frame in frames:
+    def from_batches(cls, batches: Iterable[pl.DataFrame]) -> Self:
+        """There must be at least one."""
+        parts: list[pl.LazyFrame] = []
+        sizes = []
+        typed_columns = []
+        files = None
+        for batch in batches:
             if len(parts) == 1:
-                parts = [_stored(_collected(parts[0]), files := SpillDirectory())]
-            parts.append(_stored(frame, files))
-            sizes.append(len(frame))
+                files = SpillDirectory()
+                parts = [_store(_load(parts[0]), files)]
+            parts.append(_store(batch, files))
+            sizes.append(len(batch))
             # A batch in which a column is empty says nothing of its type.
-            kinds.append(frame.clear().drop(e.name for e in frame if e.null_count() == len(e)))
-        if files:
-            common = pl.concat(kinds, how="diagonal_relaxed").schema
-            parts = [each.cast(common) for each in parts]
-        return cls(parts, sizes, frame.columns, files)
+            empty = [column.name for column in batch if column.null_count() == len(column)]
+            typed_columns.append(batch.clear().drop(empty))
+        if files is not None:
+            common_types = pl.concat(typed_columns, how="diagonal_relaxed").schema
+            parts = [part.cast(common_types) for part in parts]
+        return cls(parts=parts, sizes=sizes, columns=batch.columns, files=files)
 
     def __len__(self) -> int:
         return sum(self.sizes)
 
     @property
     def spans(self) -> list[slice]:
-        return [slice(*ends) for ends in pairwise(accumulate(self.sizes, initial=0))]
+        """The place of each batch among all the rows."""
+        return [slice(start, stop) for start, stop in pairwise(accumulate(self.sizes, initial=0))]
 
     def scan(self, names: Names = None) -> pl.LazyFrame:
-        return pl.concat(self._only(names))
+        return pl.concat(self._select(names))
 
     def frame(self, names: Names = None) -> pl.DataFrame:
         """All the rows at once."""
-        return pl.concat(map(_collected, self._only(names)))
+        return pl.concat(map(_load, self._select(names)))
 
-    def each(
-        self, work: Callable[[pl.DataFrame, slice], _Found], names: Names = None
-    ) -> Iterator[_Found]:
+    def map_batches(
+        self, work: Callable[[pl.DataFrame, slice], _Result], names: Names = None
+    ) -> Iterator[_Result]:
         """Work on each batch, given its place among all the rows."""
-        for part, span in zip(self._only(names), self.spans, strict=True):
-            try:
-                yield work(_collected(part), span)
-            except InputError as error:
-                if self.files:
-                    among = f"customers {span.start + 1:,} to {span.stop:,}"
-                    error._revise(
-                        error.diagnostic.with_hint(
-                            f"This was found, and is counted, among {among}."
-                        )
-                    )
-                raise
+        for part, span in zip(self._select(names), self.spans, strict=True):
+            locating = diagnostics.revising_errors(_locate_in(span))
+            with nullcontext() if self.files is None else locating:
+                yield work(_load(part), span)
 
     def take(self, rows: Indices) -> pl.DataFrame:
         """These rows, in this order."""
         if len(self.parts) == 1 or not len(rows):
-            return _collected(self.parts[0])[rows]
-        order, found = rows.argsort(), []
-        rising = rows[order]
+            return _load(self.parts[0])[rows]
+        order = rows.argsort()
+        ascending = rows[order]
+        taken = []
         for part, span in zip(self.parts, self.spans, strict=True):
-            own = rising[slice(*rising.searchsorted([span.start, span.stop]))] - span.start
-            found += [_compact(_collected(part)[own])] if len(own) else []
-        return pl.concat(found)[order.argsort()]
+            first, last = ascending.searchsorted([span.start, span.stop])
+            if first < last:
+                taken.append(_copy_text(_load(part)[ascending[first:last] - span.start]))
+        return pl.concat(taken)[order.argsort()]
 
     def filter(self, kept: Bools) -> Self:
-        parts, sizes = [], []
+        parts = []
+        sizes = []
         for part, span in zip(self.parts, self.spans, strict=True):
-            if size := np.count_nonzero(own := kept[span]):
-                some = part if size == len(own) else part.filter(pl.Series(own))
-                parts.append(some if self.files else _collected(some).lazy())
-                sizes.append(int(size))
+            kept_here = kept[span]
+            size = int(np.count_nonzero(kept_here))
+            if size == 0:
+                continue
+            if size < len(kept_here):
+                part = part.filter(pl.Series(kept_here))
+            if self.files is None:
+                part = _load(part).lazy()
+            parts.append(part)
+            sizes.append(size)
         return replace(self, parts=parts, sizes=sizes)
 
     def with_columns(self, new: pl.DataFrame) -> Self:
         """``new`` has a row for each of these rows."""
-        pairs = zip(self._only({*self.columns} - {*new.columns}), self.spans, strict=True)
+        unchanged = self._select(set(self.columns) - set(new.columns))
         parts = [
-            pl.concat([part, _stored(new[span], self.files)], how="horizontal")
-            for part, span in pairs
+            pl.concat([part, _store(new[span], self.files)], how="horizontal")
+            for part, span in zip(unchanged, self.spans, strict=True)
         ]
-        return replace(self, parts=parts, columns=[*dict.fromkeys([*self.columns, *new.columns])])
+        columns = list(dict.fromkeys([*self.columns, *new.columns]))
+        return replace(self, parts=parts, columns=columns)
 
-    def _only(self, names: Names) -> list[pl.LazyFrame]:
+    def _select(self, names: Names) -> list[pl.LazyFrame]:
         wanted = set(self.columns if names is None else names)
-        chosen = pl.selectors.by_name([name for name in self.columns if name in wanted])
-        return [each.select(chosen) for each in self.parts]
+        selector = pl.selectors.by_name([name for name in self.columns if name in wanted])
+        return [part.select(selector) for part in self.parts]
+
+    @classmethod
+    def of(cls, batches: Iterable[pl.DataFrame]) -> Self:  # TEMPORARY
+        return cls.from_batches(batches)
+
+    each = map_batches  # TEMPORARY
 
 
-def _collected(part: pl.LazyFrame) -> pl.DataFrame:
+def _locate_in(span: slice) -> Callable[[Diagnostic], Diagnostic]:
+    hint = f"This was found, and is counted, among customers {span.start + 1:,} to {span.stop:,}."
+    return lambda error: error.with_hint(hint)
+
+
+def _load(part: pl.LazyFrame) -> pl.DataFrame:
     return part.collect(engine="in-memory")
 
 
-def _compact(rows: pl.DataFrame) -> pl.DataFrame:
-    """Copy the text, which would otherwise keep all the text of its batch in memory."""
+def _copy_text(rows: pl.DataFrame) -> pl.DataFrame:
+    """Text that is not copied keeps all the text of its batch in memory."""
     return rows.with_columns(pl.col(pl.String) + "")
 
 
-def _stored(rows: pl.DataFrame, files: SpillDirectory | None) -> pl.LazyFrame:
+def _store(rows: pl.DataFrame, files: SpillDirectory | None) -> pl.LazyFrame:
+    if files is None:
+        return rows.lazy()
     try:
-        return files.add(rows) if files else rows.lazy()
+        return files.add(rows)
     except (OSError, pl.exceptions.ComputeError) as error:
         raise InputError(
             f"A table of this size waits in temporary files, which cannot be written in "
-            f"{gettempdir()!r} ({error}). Free some space there, or name another folder in the "
-            "environment variable TMPDIR."
+            f"{gettempdir()!r} ({error}).",
+            code="no-temporary-space",
+            hint="Free some space there, or name another folder in the environment variable "
+            "TMPDIR.",
         ) from error
-
-
-class SpillDirectory:
-    """Rows in temporary files, which last for as long as this does."""
-
-    def __init__(self) -> None:
-        self._folder, self._parts = Path(mkdtemp(prefix="eprofits-")), list[Path]()
-        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-
-    def add(self, rows: pl.DataFrame) -> pl.LazyFrame:
-        self._parts.append(self._folder / f"{len(self._parts)}.parquet")
-        rows.write_parquet(self._parts[-1], compression="lz4", statistics=False)
-        return _scanned(self._parts[-1:])
-
-    @property
-    def frame(self) -> pl.LazyFrame:
-        return _scanned(self._parts)
-
-
-def _scanned(parts: list[Path]) -> pl.LazyFrame:
-    return pl.scan_parquet(parts, glob=False, hive_partitioning=False)

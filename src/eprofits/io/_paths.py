@@ -48,6 +48,10 @@ def local(path: Any) -> Path:
     return Path(text)
 
 
+def is_path(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
 def is_url(given: Any) -> bool:
     return isinstance(given, str) and bool(_URL.match(given))
 

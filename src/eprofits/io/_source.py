@@ -1,213 +1,181 @@
-"""The one path by which a file, a database or a data frame becomes a typed table."""
+"""The one way by which a file, a database or a data frame is read.
 
-import gzip
-import io
-import os
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import IO, Any
+To add a kind of source, write a ``Reader`` and return it from ``_choose_reader``.
+"""
 
-import numpy as np
-import polars as pl
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
-from eprofits._arrays import Indices
-from eprofits._text import fold
 from eprofits.diagnostics import InputError
-from eprofits.io._csv import split
-from eprofits.io._data_frames import from_frame, with_uuids
-from eprofits.io._excel import filled_sheets, read_sheet
-from eprofits.io._header_row import from_sheet, records
-from eprofits.io._lazy_frames import lazy
-from eprofits.io._parquet import is_parquet, scan_parquet
-from eprofits.io._paths import local
-from eprofits.io._size_limits import most, within
-from eprofits.io._type_inference import Places, typed
+from eprofits.io._csv import CsvReader, TextFile
+from eprofits.io._data_frames import FrameReader
+from eprofits.io._excel import ExcelReader
+from eprofits.io._parquet import ParquetReader, is_parquet
+from eprofits.io._paths import is_path, local
+from eprofits.io._reader import BatchSizes, Reader
+from eprofits.io._sql import SqlReader
+from eprofits.io._tables import RawTable, Table
 from eprofits.io.database._sql_source import SqlSource, narrowed, selected
 
-# A smaller file is read whole, which also cleans its text and finds its duplicates.
-STREAMED_ROWS, STREAMED_CELLS = 1_000_000, 20_000_000
-_ENCODING = "Name its encoding with `encoding=`, such as cp1252 or utf-16, or save it as UTF-8 CSV."
+__all__ = ["RawTable", "Source", "Table", "is_path"]
+
+DEFAULT_SIZES = BatchSizes()
+
+# The first bytes of each format.
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_ZIP = b"PK\x03\x04"
+_GZIP = b"\x1f\x8b"
 
 
-@dataclass(frozen=True)
-class Table:
-    """Columns of numbers, text, dates or times, with null for missing, and what was changed."""
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What the user passed as a table, with the options that say how to read it.
 
-    frame: pl.DataFrame
-    notes: tuple[str, ...]
-    positions: Indices  # of each row in the frame that was passed, or among a file's records
-    size: int  # of that frame or file
-    units: dict[str, str]  # by column, from a row under the header
-    chosen: list[str]  # how a sheet was picked and read, which may be why a column is missing
+    Nothing is opened until it is asked for, and no rows are kept. The rules of reading are in
+    docs/reference/files.md.
+    """
 
+    given: Any
+    _: KW_ONLY
+    encoding: str = "utf-8"
+    decimal: str | None = None
+    sheet: str | None = None
+    table: str | None = None
+    query: str | None = None
+    sizes: BatchSizes = field(default_factory=lambda: DEFAULT_SIZES)
 
-@dataclass(frozen=True)
-class RawTable:
-    """A source's header and cells, before any row is dropped or any text is typed."""
+    @property
+    def header(self) -> list[str]:
+        """The names of the columns, from no more rows than it takes to find them."""
+        if self.lazy_frame is not None:
+            return list(self.lazy_frame.collect_schema())
+        return next(self.batches()).header
 
-    header: list[str]
-    frame: pl.DataFrame
-    places: Places
-    points: bool  # whether the source reads 1.234 as a decimal
-    notes: list[str]
-    from_file: bool
-    decimal: str | None
-    chosen: list[str]
-    ends: tuple[bool, bool] = (True, True)  # whether it has the source's first row, and its last
+    def read(self, *, unused: Collection[str] = (), text: Collection[str] = ()) -> Table:
+        """The whole table, typed as ``RawTable.table`` says."""
+        return self.raw().table(unused=unused, text=text)
 
-    def table(self, *, unused: Collection[str] = (), text: Collection[str] = ()) -> Table:
-        """``unused`` columns are never refused, and ``text`` ones stay as they are written."""
-        notes = list(self.notes)
-        frame, places, units = records(self.header, self.frame, self.places, notes, self.ends)
-        kept = {name for name in frame.columns if fold(name) in set(map(fold, text))}
-        frame = typed(frame, places, self.decimal, self.points, notes, unused, kept)
-        rows = np.arange(len(frame)) if self.from_file else places.numbers.to_numpy() - 1
-        size = len(frame if self.from_file else self.frame)
-        return Table(frame, tuple(notes), rows, size, units, self.chosen)
+    def raw(self) -> RawTable:
+        """All the cells, before any row is dropped or any text is typed."""
+        self._check_options()
+        return self._reader.read()
 
+    def batches(
+        self, columns: Sequence[str] | None = None, typed: Collection[str] = ()
+    ) -> Iterator[RawTable]:
+        """The rows in their order, in at least one batch of bounded size.
 
-def is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
+        A table that is in memory is one batch. A lazy source gives only the ``columns``, if any
+        are named. The rules for cells need all of a column's text at once, so a lazy source is
+        one batch too if it has text in a column that is to be ``typed`` as in the whole table.
+        """
+        self._check_options()
+        return self._reader.batches(columns, typed)
 
+    def count_batches(
+        self, columns: Sequence[str] | None = None, typed: Collection[str] = ()
+    ) -> int | None:
+        """How many ``batches`` there will be, if that is known before they are read."""
+        return self._reader.count_batches(columns, typed)
 
-def read_table(source: Any, *, unused: Collection[str] = (), **options: Any) -> Table:
-    """Read any source by the rules in docs/reference/files.md."""
-    return read_raw(source, **options).table(unused=unused)
+    @cached_property
+    def lazy_frame(self) -> Any:
+        """The narwhals frame of a source that can stay in its engine, or else None."""
+        return self._reader.lazy_frame()
 
+    def refusing_damage(self) -> AbstractContextManager[None]:
+        """A context for work on ``lazy_frame``, whose file shows damage only as it is read."""
+        return self._reader.refusing_damage()
 
-def read_raw(
-    source: Any,
-    *,
-    encoding: str = "utf-8",
-    decimal: str | None = None,
-    sheet: str | None = None,
-    table: str | None = None,
-    query: str | None = None,
-) -> RawTable:
-    if decimal not in (None, ".", ","):
-        raise InputError(f"`decimal=` must be '.' or ',', not {decimal!r}.")
-    source = narrowed(selected(source), table, query)
-    notes, chosen = list[str](), list[str]()
-    kind, points = kind_of(source) if is_path(source) else "frame", True
-    if sheet is not None and kind != "workbook":
-        raise InputError("Only an Excel workbook has sheets, so leave out `sheet=`.")
-    if kind == "workbook":
-        with reading(source, "Excel workbook"):
-            grid = read_sheet(local(source), sheet, decimal or ".", chosen)
-        header, cells, places = from_sheet(grid, notes)
-        points = False
-    elif kind in ("text", "gzip"):
-        with reading(source, f"{kind} file"):
-            lines = partial(_lines, local(source), kind == "gzip", encoding)
-            header, cells, places, separator = split(lines, notes)
-        points = separator == ","
-    else:
-        frame = source
-        if kind == "parquet":
-            with reading(source, "Parquet file"):
-                frame = scan_parquet(local(source)).collect()
-        elif isinstance(source, SqlSource):
-            (frame,) = source.parts(None)
-        header, cells = from_frame(frame, decimal or ".", notes)
-        places = Places("row", pl.int_range(1, len(cells) + 1, eager=True))
-        within("columns", len(header))
-    return RawTable(header, cells, places, points, chosen + notes, kind != "frame", decimal, chosen)
+    @property
+    def is_workbook(self) -> bool:
+        return isinstance(self._reader, ExcelReader)
 
+    def sheets(self) -> dict[str | None, RawTable]:
+        """Each sheet of a workbook that is not empty, by name, or else the source's one table."""
+        names = self._reader.sheet_names()
+        if not names:
+            return {None: self.raw()}
+        return {name: replace(self, sheet=name).raw() for name in names}
 
-def read_sheets(source: Any, encoding: str) -> dict[str | None, RawTable]:
-    """Every sheet of a workbook that is not empty, by name, or the one table of another source."""
-    if not is_path(source) or kind_of(source) != "workbook":
-        return {None: read_raw(source, encoding=encoding)}
-    with reading(source, "Excel workbook"):
-        names = filled_sheets(local(source))
-    return {name: read_raw(source, sheet=name) for name in names} or {None: read_raw(source)}
+    @cached_property
+    def _reader(self) -> Reader:
+        return _choose_reader(self)
+
+    def _check_options(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(
+                f"`decimal=` must be '.' or ',', not {self.decimal!r}.", code="unknown-decimal-mark"
+            )
+        if self.sheet is not None and not self.is_workbook:
+            raise InputError(
+                "Only an Excel workbook has sheets, so leave out `sheet=`.", code="not-a-workbook"
+            )
 
 
-def streamed(source: Any) -> Any:
-    """The lazy frame of a source that can stay in its engine, or else None."""
-    frame = lazy(with_uuids(source) if isinstance(source, pl.LazyFrame) else source)
-    if is_path(source) and kind_of(source) == "parquet":
-        with reading(source, "Parquet file"):
-            scan = scan_parquet(local(source))
-            rows = scan.select(pl.len()).collect().item()
-            large = rows > STREAMED_ROWS or rows * len(scan.collect_schema()) > STREAMED_CELLS
-            frame = lazy(with_uuids(scan)) if large else None
-    if frame is None:
-        return None
-    return frame.rename(tidy_names(frame.collect_schema()))
+def _choose_reader(source: Source) -> Reader:
+    """A file's format is told by how it starts. A folder holds Parquet files."""
+    given = narrowed(selected(source.given), source.table, source.query)
+    if isinstance(given, SqlSource):
+        return SqlReader(given, source.decimal, source.sizes)
+    if not is_path(given):
+        return FrameReader(given, source.decimal, source.sizes)
+    path = local(given)
+    start = _first_bytes(given)
+    if start == _OLD_EXCEL:
+        raise InputError(
+            f"{str(path)!r} is an old or locked Excel workbook.",
+            code="old-workbook",
+            hint="Save it as xlsx, with no password.",
+        )
+    if start is None or is_parquet(path, start):
+        return ParquetReader(given, source.decimal, source.sizes)
+    if start == _ZIP:
+        return ExcelReader(given, source.sheet, source.decimal)
+    file = TextFile(path, source.encoding, gzipped=start.startswith(_GZIP))
+    return CsvReader(given, file, source.decimal, source.sizes)
 
 
-def tidy_names(header: Iterable[str]) -> dict[str, str]:
-    """The new name of each column that has stray spaces."""
-    names = {name: " ".join(name.split()) for name in header}
-    within("columns", len(names))
-    if len(set(map(fold, names))) < len(names):
-        raise InputError("Two columns differ only in case or spaces. Rename or remove one.")
-    return {old: new for old, new in names.items() if old != new}
-
-
-def kind_of(source: Any) -> str:
-    """Tell a file's format by how it starts. A folder holds Parquet files."""
-    path = local(source)
+def _first_bytes(given: Any) -> bytes | None:
+    """None for a folder."""
+    path = local(given)
     try:
         if path.is_dir():
-            return "parquet"
+            return None
         with path.open("rb") as file:
-            start = file.read(4)
+            return file.read(4)
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(
-            f"Cannot read {str(path)!r}: {cause}. Give the path of a local CSV, Excel or Parquet "
-            "file, or a database."
-        ) from error
-    if start == b"\xd0\xcf\x11\xe0":
-        raise InputError(
-            f"{str(path)!r} is an old or locked Excel workbook. Save it as xlsx, with no password."
-        )
-    if is_parquet(path, start):
-        return "parquet"
-    return "workbook" if start == b"PK\x03\x04" else "gzip" if start[:2] == b"\x1f\x8b" else "text"
-
-
-@contextmanager
-def reading(source: Any, what: str) -> Iterator[None]:
-    """A damaged file can make the library that reads it fail in any way."""
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except (Exception, pl.exceptions.PanicException) as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise InputError(
-            f"{os.fspath(source)!r} is not a whole {what}: it is damaged or was cut short "
-            f"({cause}). Export it again."
+            f"Cannot read {str(path)!r}: {cause}.",
+            code="unreadable-file",
+            hint="Give the path of a local CSV, Excel or Parquet file, or a database.",
         ) from error
 
 
-def _lines(path: Path, packed: bool, encoding: str) -> Iterator[str]:
-    def opened() -> IO[bytes]:
-        return io.BufferedReader(gzip.GzipFile(path)) if packed else path.open("rb")
+# TEMPORARY, from here on.
+def read_table(source: Any, *, unused: Collection[str] = (), **options: Any) -> Table:
+    return Source(source, **options).read(unused=unused)
 
-    size = lines = 0
-    with opened() as file:
-        for chunk in iter(lambda: file.read(2**24), b""):
-            size, lines = size + len(chunk), lines + max(chunk.count(b"\n"), chunk.count(b"\r"))
-            within("bytes when unpacked", size)
-            within("lines", lines)
-    longest = most("characters in a line")
-    try:
-        with opened() as file, io.TextIOWrapper(file, encoding) as text:
-            for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
-                if "\0" in line:
-                    raise UnicodeError(f"line {number} has a NUL byte")
-                if len(line) > longest:
-                    within("characters in a line", len(line))
-                yield line if number > 1 else line.removeprefix("\ufeff")
-    except LookupError as error:
-        raise InputError(f"Unknown `encoding=` {encoding!r}. Try utf-8 or cp1252.") from error
-    except UnicodeError as error:
-        cause = getattr(error, "reason", error)
-        raise InputError(f"{str(path)!r} is not {encoding} text ({cause}). {_ENCODING}") from error
+
+def read_raw(source: Any, **options: Any) -> RawTable:
+    return Source(source, **options).raw()
+
+
+def read_sheets(source: Any, encoding: str) -> dict[str | None, RawTable]:
+    return Source(source, encoding=encoding).sheets()
+
+
+def streamed(source: Any) -> Any:
+    return Source(source).lazy_frame
+
+
+def kind_of(source: Any) -> str:
+    return "workbook" if Source(source).is_workbook else ""
+
+
+def reading(source: Any, what: str) -> AbstractContextManager[None]:
+    return Source(source).refusing_damage()

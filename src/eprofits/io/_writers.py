@@ -21,43 +21,63 @@ def text(content: str) -> Writer:
 
 
 def escaped(text: Any) -> Any:
+    """A series or an expression, with a quote before any text that would be run as a formula."""
     return text.str.replace(f"^{_FORMULA}", "'${1}")
 
 
 def as_text(ids: pl.Series) -> pl.Series:
+    """Ids as text, without the quote that ``escaped`` may have added."""
     return ids.cast(pl.String).str.replace(f"^'{_FORMULA}", "${1}")
 
 
-def _csv(frame: Rows, path: Path) -> None:
-    names = pl.Series(frame.collect_schema().names())
-    safe = frame.lazy().with_columns(escaped(pl.col(pl.String)))
+def table_writer(path: Path) -> Callable[[Rows, Path], None]:
+    """The function that writes the format which this path ends in."""
+    writers = {".csv": _write_csv, ".xlsx": _write_xlsx, ".parquet": _write_parquet}
+    if path.suffix.lower() not in writers:
+        raise InputError(
+            f"`out=` must end in .csv, .xlsx or .parquet, but is {path.name!r}.",
+            code="unknown-file-type",
+        )
+    return writers[path.suffix.lower()]
+
+
+def _write_csv(rows: Rows, path: Path) -> None:
+    names = pl.Series(rows.collect_schema().names())
+    safe = rows.lazy().with_columns(escaped(pl.col(pl.String)))
     with path.open("wb") as file:
         safe.rename(dict(zip(names, escaped(names), strict=True))).sink_csv(file)
 
 
-def _xlsx(rows: Rows, path: Path) -> None:
+def _write_xlsx(rows: Rows, path: Path) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
+    from xlsxwriter.worksheet import Worksheet
 
-    if len(frame := rows.lazy().head(_SHEET_ROWS + 1).collect()) > _SHEET_ROWS:
+    frame = rows.lazy().head(_SHEET_ROWS + 1).collect()
+    if len(frame) > _SHEET_ROWS:
         raise InputError(
-            f"An Excel sheet holds at most {_SHEET_ROWS:,} rows, and this table has more. Write it "
-            "as CSV or Parquet."
+            f"An Excel sheet holds at most {_SHEET_ROWS:,} rows, and this table has more.",
+            code="too-many-rows-for-excel",
+            hint="Write it as CSV or Parquet.",
         )
-    options = {"strings_to_formulas": False, "strings_to_urls": False, "constant_memory": True}
-    # Excel keeps 15 digits of a number, so an id is always text.
-    cells = frame.with_columns(frame.to_series().cast(pl.String)).iter_rows()
+    # Excel keeps 15 digits of a number, so the id in the first column is always text.
+    frame = frame.with_columns(frame.to_series().cast(pl.String))
+    options = {
+        "strings_to_formulas": False,
+        "strings_to_urls": False,
+        "constant_memory": True,
+        "tmpdir": str(path.parent),
+        "default_date_format": "yyyy-mm-dd",
+    }
     # Packed in memory, as a zip file that fails on disk fails again when it is collected.
     packed = io.BytesIO()
-    book = Workbook(
-        packed, options | {"tmpdir": str(path.parent), "default_date_format": "yyyy-mm-dd"}
-    )
+    book = Workbook(packed, options)
     sheet = book.add_worksheet("Contacts")
-    sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))  # even {=A1}
+    sheet.add_write_handler(str, Worksheet.write_string)  # even {=A1}
     sheet.set_column(0, frame.width - 1, 20)
     sheet.freeze_panes(1, 1)
     sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
-    for number, row in enumerate(cells, 1):
+    for number, row in enumerate(frame.iter_rows(), 1):
         sheet.write_row(number, 0, row)
     try:
         book.close()
@@ -66,13 +86,6 @@ def _xlsx(rows: Rows, path: Path) -> None:
     path.write_bytes(packed.getbuffer())
 
 
-def _parquet(frame: Rows, path: Path) -> None:
+def _write_parquet(rows: Rows, path: Path) -> None:
     with path.open("wb") as file:
-        frame.lazy().sink_parquet(file)
-
-
-def table_writer(path: Path) -> Callable[[Rows, Path], None]:
-    writers = {".csv": _csv, ".xlsx": _xlsx, ".parquet": _parquet}
-    if path.suffix.lower() not in writers:
-        raise InputError(f"`out=` must end in .csv, .xlsx or .parquet, but is {path.name!r}.")
-    return writers[path.suffix.lower()]
+        rows.lazy().sink_parquet(file)

@@ -9,7 +9,7 @@ from eprofits.data._headers import looks_like_id, names_a_customer
 from eprofits.diagnostics import InputError
 from eprofits.economics._time_units import words
 from eprofits.io._dates import holds_dates, holds_unix_times
-from eprofits.io._distinct_values import readings
+from eprofits.io._distinct_values import distinct_values
 from eprofits.io._header_row import is_saved_index
 
 _EVENT = "(?:event|activity|log ?in|session|visit|usage|ticket|case|call|invoice|order|payment"
@@ -87,5 +87,5 @@ def may_be_amount(cells: pl.Series) -> bool:
         return False
     if cells.dtype.is_numeric():
         return True
-    levels = readings(cells.drop_nulls().head(1000))
+    levels = distinct_values(cells.drop_nulls().head(1000))
     return levels.cells(levels.number) > levels.cells(levels.word)

@@ -1,0 +1,187 @@
+"""Drop the rows under a header that hold no data: gaps, repeated headers, units and totals."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from eprofits._text import counted, fold
+from eprofits.diagnostics import InputError
+from eprofits.io._distinct_values import MISSING, DistinctValues, distinct_values_by_column
+from eprofits.io._header_row import SAMPLE, TOTALS_LABEL, is_saved_index
+from eprofits.io._reading_warnings import Places, ReadingWarning
+
+
+def keep_data_rows(
+    frame: pl.DataFrame,
+    places: Places,
+    warnings: list[ReadingWarning],
+    *,
+    starts_table: bool,
+    ends_table: bool,
+) -> tuple[pl.DataFrame, Places, dict[str, str]]:
+    """Return the rows of data, their places, and each column's unit if a row gave those."""
+
+    def drop(rows: pl.Series, code: str, description: str) -> None:
+        nonlocal frame, places
+        count = int(rows.sum())
+        if not count:
+            return
+        where = places.first(rows) if count == 1 else f"first at {places.first(rows)}"
+        message = f"Dropped {counted(count, 'row')} {description} ({where})."
+        warnings.append(ReadingWarning(code, message, subject=places.noun))
+        frame = frame.filter(~rows)
+        places = places.filter(~rows)
+
+    drop(_rows_where_all(frame, _is_missing), "empty-rows", "with no values")
+    drop(_rows_where_all(frame, _is_column_name), "repeated-header", "repeating the header")
+    units = {}
+    if starts_table and len(frame) > 1 and _starts_with_units(frame):
+        units = {name: str(cell or "") for name, cell in frame.row(0, named=True).items()}
+        drop(places.numbers == places.numbers[0], "units-row", "of units or descriptions")
+    while ends_table and len(frame) > 1 and _ends_with_totals(frame, warnings, starts_table):
+        drop(places.numbers == places.numbers[-1], "totals-row", "of totals")
+    if frame.is_empty():
+        raise InputError(
+            "The table has a header but no rows.",
+            code="no-rows",
+            hint="Add one row for each customer.",
+        )
+    return frame, places, units
+
+
+def _rows_where_all(frame: pl.DataFrame, test: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Mark the rows whose cells all pass a test. The first column or two rule most rows out."""
+    rows = pl.repeat(True, len(frame), eager=True)
+    for column in frame:
+        if not rows.any():
+            break
+        if is_saved_index(column.name):
+            continue
+        if column.dtype.is_numeric():  # a stored number is neither a gap nor a header
+            rows &= column.is_null()
+        if rows.any():
+            rows &= test(column.cast(pl.String))
+    return rows
+
+
+def _is_missing(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(MISSING).fill_null(True)
+
+
+def _is_column_name(cells: pl.Series) -> pl.Series:
+    return cells.str.replace_all(r"\s+", " ").str.to_lowercase().eq_missing(cells.name.lower())
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    return column if column.dtype == pl.String else column.cast(pl.String)
+
+
+def _read_row(row: Sequence[pl.Series]) -> Iterator[DistinctValues]:
+    """Read each cell of one row. The first few nearly always settle a question, so they go first."""
+    yield from distinct_values_by_column(row[:SAMPLE])
+    yield from distinct_values_by_column(row[SAMPLE:])
+
+
+def _starts_with_units(frame: pl.DataFrame) -> bool:
+    """Tell whether the first row has words over numbers, and nothing that a row of data would."""
+    columns = [_as_text(column) for column in frame.head(SAMPLE)]
+    first_row = _read_row([column.head(1) for column in columns])
+    under_words = []
+    for column, cell in zip(columns, first_row, strict=True):
+        if cell.number.any():
+            return False
+        if cell.word.any():
+            under_words.append(column)
+    over_numbers = False
+    later_rows = distinct_values_by_column(column.slice(1) for column in under_words)
+    for column, below in zip(under_words, later_rows, strict=True):
+        if column[0] in below.text.to_list():
+            return False
+        if below.number.sum() > below.word.sum():
+            over_numbers = True
+    return over_numbers
+
+
+def _ends_with_totals(frame: pl.DataFrame, warnings: list[ReadingWarning], whole: bool) -> bool:
+    """Tell whether the last row has two of three signs of totals: a label, gaps, sums.
+
+    Unless the rows are the ``whole`` table, their sums say nothing.
+    """
+    last_row: dict[str, DistinctValues] = {}
+    word = None
+    cells = _read_row([_as_text(column) for column in frame[-1:]])
+    for name, cell in zip(frame.columns, cells, strict=True):
+        last_row[name] = cell
+        if cell.word.any():
+            if word is not None:
+                return False
+            word = cell.text[0]
+    is_labelled = word is not None
+    if is_labelled and not TOTALS_LABEL.match(fold(word)):
+        return False
+
+    above = frame[:-1]
+    gaps = [
+        column
+        for column in above
+        if last_row[column.name].text.is_empty() and 2 * column.null_count() < len(column)
+    ]
+    if not is_labelled and not gaps:
+        return False
+
+    if is_labelled and TOTALS_LABEL.fullmatch(fold(word).rstrip(": ")):
+        # A customer can be called Total and lack a number, but hardly lack all other text too.
+        above_gaps = distinct_values_by_column(_as_text(gap.head(SAMPLE)) for gap in gaps)
+        if any(column.word.any() for column in above_gaps):
+            return True
+        text_columns = (column for column in above if column.dtype == pl.String)
+        if not whole and not any((column == word).any() for column in text_columns):
+            raise InputError(
+                f"The last row, {word!r}, is named like a row of totals. The table is read in "
+                "batches, so its sums cannot be checked.",
+                code="unverifiable-totals-row",
+                hint="Remove that row, or rename it if it is a customer.",
+            )
+
+    if _has_mostly_sums(last_row, above, means_too=is_labelled):
+        return True
+    if is_labelled:
+        warnings.append(
+            ReadingWarning(
+                "row-named-like-totals",
+                f"Kept 1 last row, {word!r}, as a customer. It is named like a row of totals, but "
+                "its numbers are not the totals of the other rows.",
+                "Remove it if it is not a customer.",
+                subject=str(word),
+            )
+        )
+    return False
+
+
+def _has_mostly_sums(row: dict[str, DistinctValues], above: pl.DataFrame, means_too: bool) -> bool:
+    numeric = [name for name, cell in row.items() if cell.number.any()]
+    columns = distinct_values_by_column(_as_text(above[name]) for name in numeric)
+    sums = 0
+    for name, column in zip(numeric, columns, strict=True):
+        if _is_sum_of(row[name], column, means_too):
+            sums += 1
+    return 2 * sums > len(numeric)
+
+
+def _is_sum_of(cell: DistinctValues, column: DistinctValues, means_too: bool) -> bool:
+    """With either decimal mark."""
+    counts = column.count[column.number]
+    for mark in ".,":
+        number = cell.values[mark][0]
+        values = column.values[mark][column.number]
+        if number == 0 or len(values) < 2 or number in values:
+            continue
+        with np.errstate(all="ignore"):
+            total = (values * counts)[~np.isnan(values)].sum()
+        if math.isclose(number, total, rel_tol=1e-3):
+            return True
+        if means_too and math.isclose(number, total / counts.sum(), rel_tol=1e-3):
+            return True
+    return False

@@ -1,0 +1,111 @@
+"""The two forms of a table: the cells as the source has them, and typed columns."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from eprofits._arrays import Indices
+from eprofits._text import fold
+from eprofits.diagnostics import Diagnostic
+from eprofits.io._data_rows import keep_data_rows
+from eprofits.io._header_row import name_columns
+from eprofits.io._reading_warnings import Places, ReadingWarning
+from eprofits.io._type_inference import NumberFormat, infer_types, trim_columns
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """Columns of numbers, text, dates or times, with null for missing, and what was changed."""
+
+    frame: pl.DataFrame
+    warnings: tuple[Diagnostic, ...]
+    positions: Indices  # of each row in the frame that was passed, or among a file's records
+    size: int  # of that frame or file
+    units: Mapping[str, str]  # by column, from a row under the header
+    sheet_hints: tuple[str, ...]  # how a sheet was picked and read: perhaps why a column is missing
+
+    @property
+    def notes(self) -> tuple[str, ...]:  # TEMPORARY
+        return tuple(warning.text for warning in self.warnings)
+
+    @property
+    def chosen(self) -> tuple[str, ...]:  # TEMPORARY
+        return self.sheet_hints
+
+
+@dataclass(frozen=True, kw_only=True)
+class RawTable:
+    """The header and the cells of a source, or of one batch of it, before any text is typed."""
+
+    header: list[str]  # as it is written, so that names may be empty or repeated
+    frame: pl.DataFrame  # with a column for each of those, in order
+    places: Places
+    number_format: NumberFormat
+    from_file: bool
+    warnings: tuple[ReadingWarning, ...] = ()
+    sheet_warnings: tuple[ReadingWarning, ...] = ()
+    units: Mapping[str, str] = field(default_factory=dict)
+    zones: Mapping[str, str] = field(default_factory=dict)  # that a frame's timestamps had
+    # Whether it is a batch from an engine or a database, whose columns have proper names already.
+    from_engine: bool = False
+    # A row of units is looked for only at the table's start, and totals only at its end.
+    starts_table: bool = True
+    ends_table: bool = True
+
+    def table(self, *, unused: Collection[str] = (), text: Collection[str] = ()) -> Table:
+        """Clean the cells and type them.
+
+        ``unused`` columns are never refused, and ``text`` ones stay as they are written.
+        """
+        clean = self.clean()
+        warnings = list(clean.warnings)
+        frame = infer_types(
+            clean.frame,
+            clean.places,
+            self.number_format,
+            warnings,
+            unused=_matching(clean.header, unused),
+            text=_matching(clean.header, text),
+        )
+        if self.from_file:
+            positions = np.arange(len(frame))
+            size = len(frame)
+        else:
+            positions = clean.places.numbers.to_numpy() - 1
+            size = len(self.frame)
+        sheet_hints: list[str] = []
+        for warning in self.sheet_warnings:
+            sheet_hints += [warning.message, *warning.hints]
+        return Table(
+            frame=frame,
+            warnings=tuple(warnings),
+            positions=positions,
+            size=size,
+            units=clean.units,
+            sheet_hints=tuple(sheet_hints),
+        )
+
+    def clean(self) -> Self:
+        """Name the columns, trim the text, and drop the rows that hold no data."""
+        warnings = list(self.warnings)
+        frame = name_columns(self.header, trim_columns(self.frame), self.places, warnings)
+        frame, places, units = keep_data_rows(
+            frame, self.places, warnings, starts_table=self.starts_table, ends_table=self.ends_table
+        )
+        return replace(
+            self,
+            header=frame.columns,
+            frame=frame,
+            places=places,
+            units=units,
+            warnings=tuple(warnings),
+        )
+
+
+def _matching(header: Sequence[str], names: Collection[str]) -> set[str]:
+    """The columns that these names stand for, whatever their case and spacing."""
+    folded = set(map(fold, names))
+    return {name for name in header if fold(name) in folded}
