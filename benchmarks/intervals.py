@@ -21,7 +21,7 @@ from eprofits.experiment._campaign_effect import measure
 from eprofits.experiment._cross_fitting import CrossFittedScores
 from eprofits.experiment._from_table import read_experiment
 from eprofits.experiment._policy_evaluation import evaluate_policies
-from eprofits.io._source import read_raw
+from eprofits.io._source import Source
 from eprofits.settings._campaigns import LearnSettings
 
 OFFERS = [
@@ -33,7 +33,9 @@ OFFERS = [
 def covered(world, customers, seed):
     """The steps of learn, which alone show whom each fold's policy chose."""
     table, churn = response.simulate(world, customers, seed)
-    read = read_experiment(read_raw(table), LearnSettings(table, offers=OFFERS), lambda *_: None)
+    read = read_experiment(
+        Source(table).raw(), LearnSettings(table, offers=OFFERS), lambda *_: None
+    )
     experiment = screened(read, ())[0]
     scores = CrossFittedScores.of(experiment, {}, seed, lambda items, *_: items)
     true = response.gains(churn[:, 0], churn[:, 1:] - churn[:, :1], table["clv"].to_numpy())

@@ -13,12 +13,12 @@ from polars.testing import assert_frame_equal
 from sklearn.tree import DecisionTreeClassifier
 
 import eprofits
+from batch_sizes import use_batch_sizes
 from eprofits import InputError, Offer, plan, prepare
 from eprofits.campaign import _allocation
 from eprofits.data import _export
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.economics import _knapsack
-from eprofits.io import _portions, _source
 from eprofits.risk import _scoring
 
 ROW = pl.int_range(pl.len())
@@ -27,8 +27,7 @@ OFFERS = [Offer("call", cost=0, contact_cost=15, accept_rate=0.2, capacity=20), 
 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
-    monkeypatch.setattr(_portions, "ROWS", 200)
-    monkeypatch.setattr(_source, "STREAMED_ROWS", 200)
+    use_batch_sizes(monkeypatch, rows=200, small_parquet_rows=200)
     monkeypatch.setattr(_export, "SAMPLE", 300)
 
 

@@ -14,9 +14,11 @@ import pytest
 from distributed import Client, LocalCluster
 
 import eprofits
+from batch_sizes import use_batch_sizes
 from eprofits import Economics, InputError, evaluate
 from eprofits.data._labelled_table import stream
-from eprofits.io import _lazy_frames, _source
+from eprofits.io import _lazy_frames
+from eprofits.io._source import Source
 from eprofits.settings._commands import EvaluateSettings
 
 SCORES = ["good", "noisy"]
@@ -222,7 +224,7 @@ def test_numbers_and_dates_held_as_text_are_read_as_in_memory(engine, scored):
         monthly_revenue=pl.Series([f"${each:,.2f}" for each in typed["monthly_revenue"]]),
     )
     settings = EvaluateSettings(None, score="good", as_of=today)
-    found = fetched(stream(_source.streamed(engine(spelt)), settings, ["good"]).frame)
+    found = fetched(stream(Source(engine(spelt)).lazy_frame, settings, ["good"]).frame)
     assert found["monthly_revenue"].to_list() == typed["monthly_revenue"].to_list()
     assert found["tenure_days"].to_list() == (30 * scored["tenure_months"]).to_list()
 
@@ -323,7 +325,7 @@ def test_bad_values_are_refused(engine, scored, change, message):
 def test_the_command_streams_a_folder_and_plan_opens_its_run(command, scored, monkeypatch):
     scored.write_parquet("parts", partition_by="plan")
     expected = evaluate("parts", score=SCORES, out="whole")
-    monkeypatch.setattr(_source, "STREAMED_ROWS", 100)
+    use_batch_sizes(monkeypatch, small_parquet_rows=100)
     status, out, err = command("evaluate", "parts", "--score", "good", "--out", "run", "--json")
     assert status == 0, err
     assert "stayed in their engine" in out

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from batch_sizes import use_batch_sizes
 from eprofits import DataWarning, Economics, InputError, Offer, compare, evaluate, plan
 from eprofits.datasets._simulated_business import World, simulate_business
 
@@ -175,6 +176,6 @@ def test_flags_set_the_limits_and_a_settings_file_does_not(command, rivals, tmp_
 def test_a_lazy_frame_is_refused_and_a_large_file_is_read(given, rivals, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=f"`{next(iter(given))}=` needs the customers in memory"):
         evaluate(rivals.lazy(), score="broad", economics=READY, **given)
-    monkeypatch.setattr("eprofits.io._source.STREAMED_ROWS", 10)
+    use_batch_sizes(monkeypatch, small_parquet_rows=10)
     rivals.write_parquet(path := tmp_path / "large.parquet")
     assert "row" in evaluate(path, score="broad", economics=READY, **given).predictions.columns

@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+from batch_sizes import use_batch_sizes
 from eprofits import Economics, InputError, Offer, audit, compare, learn, plan
 from eprofits.economics._potential_outcomes import PotentialOutcomes, expected_gains
 from eprofits.experiment._cross_fitting import aipw_scores, total
@@ -201,7 +202,7 @@ def test_money_as_the_outcome(command, monkeypatch):
     assert contacts["expected_gain"].to_list() == pytest.approx([gain] * 5, rel=0.25)
 
     # The next campaign is judged on the same outcome, at the same margin.
-    monkeypatch.setattr("eprofits.io._portions.ROWS", 4)
+    use_batch_sizes(monkeypatch, rows=4)
     batched = plan("run", pl.LazyFrame({"id": range(10), "keen": [0, 1] * 5})).contacts
     assert batched["id"].equals(contacts["id"])
     second = plan("run", pl.DataFrame({"id": range(400), "keen": 1}), control=0.5)

@@ -5,8 +5,8 @@ import csv
 import polars as pl
 import pytest
 
-from eprofits.diagnostics import InputError
-from eprofits.io._source import read_table
+from eprofits.io._source import Source
+from messages import refused
 
 
 def rows(cells, column):
@@ -25,9 +25,9 @@ def rows(cells, column):
 def test_a_dump_does_not_quote(tmp_path, separator, column, cells):
     lines = ['Export of "May"', *map(separator.join, ["xyz", *rows(cells, column)])]
     (tmp_path / "dump").write_text("\n".join(lines))
-    table = read_table(tmp_path / "dump")
+    table = Source(tmp_path / "dump").read()
     assert table.frame.rows() == list(map(tuple, rows(cells, column)))
-    assert "quotes as plain text" in table.notes[0]
+    assert table.warnings[0].code == "quotes-as-text"
 
 
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
@@ -38,12 +38,12 @@ def test_a_dump_does_not_quote(tmp_path, separator, column, cells):
 def test_a_spreadsheet_does(tmp_path, quoting, column, cells):
     with (tmp_path / "saved").open("w", newline="") as file:
         csv.writer(file, "excel-tab", quoting=quoting).writerows(["xyz", *rows(cells, column)])
-    table = read_table(tmp_path / "saved")
-    assert (table.frame.rows(), table.notes) == (list(map(tuple, rows(cells, column))), ())
+    table = Source(tmp_path / "saved").read()
+    assert (table.frame.rows(), table.warnings) == (list(map(tuple, rows(cells, column))), ())
 
 
 def column(cells):
-    return read_table(pl.DataFrame({"id": range(len(cells)), "x": cells})).frame["x"].to_list()
+    return Source(pl.DataFrame({"id": range(len(cells)), "x": cells})).read().frame["x"].to_list()
 
 
 @pytest.mark.parametrize(
@@ -91,8 +91,8 @@ def test_codes_stay_text(cells):
 
 
 @pytest.mark.parametrize(
-    ("other", "message"), [("$3.00", "mixes units"), ("ask", "except in 1 cell")]
+    ("other", "code"), [("$3.00", "mixed-units"), ("ask", "text-among-numbers")]
 )
-def test_a_stray_cell_among_money_is_refused(other, message):
-    with pytest.raises(InputError, match=message):
+def test_a_stray_cell_among_money_is_refused(other, code):
+    with refused(code):
         column(["R 52.64", "R 10.00", other])

@@ -8,7 +8,8 @@ import pytest
 import xlsxwriter
 
 from eprofits import InputError, check
-from eprofits.io._source import read_table
+from eprofits.io._source import Source
+from messages import refused
 
 
 @pytest.fixture
@@ -48,25 +49,26 @@ def test_a_formula_with_no_result_is_missing_and_noted(path, edits):
     formulas(path, 0, 0)
     for each in edits:
         edit(path, *each)
-    table = read_table(path)
+    table = Source(path).read()
     assert table.frame.rows() == [(1, None), (2, None)]
-    assert "2 formulas with no stored result as missing, starting at B2" in table.notes[0]
+    assert table.warnings[0].code == "uncalculated-formulas"
+    assert re.search("2 formulas .* B2", table.warnings[0].message)
 
 
 def test_stored_results_are_read_without_a_note(path):
     formulas(path, 0, "x", 2.5)
     edit(path, "<v>x</v>", "<v></v>")
-    table = read_table(path)
-    assert (table.frame["b"].to_list(), table.notes) == ([0, None, 2.5], ())
+    table = Source(path).read()
+    assert (table.frame["b"].to_list(), table.warnings) == ([0, None, 2.5], ())
     formulas(path, 0, 0)
     edit(path, ' fullCalcOnLoad="1"', "")
-    assert read_table(path).frame["b"].to_list() == [0, 0]
+    assert Source(path).read().frame["b"].to_list() == [0, 0]
 
 
 def test_a_sheet_is_rewritten_whole_however_long(path):
     formulas(path, 0, 0)
     edit(path, "</f>", " " * 3_000_000 + "</f>")
-    assert read_table(path).frame.rows() == [(1, None), (2, None)]
+    assert Source(path).read().frame.rows() == [(1, None), (2, None)]
 
 
 def test_only_the_sheet_that_is_read_counts(path):
@@ -74,9 +76,9 @@ def test_only_the_sheet_that_is_read_counts(path):
         book.add_worksheet("Data").write_column(0, 0, ["a", 1, 2])
         (sheet := book.add_worksheet("Sums")).write(0, 0, "a")
         sheet.write_array_formula("A2:A3", "{=Data!A2:A3}")
-    assert read_table(path, sheet="Data").notes == ()
-    with pytest.raises(InputError, match="fills A2:A3 has no stored result"):
-        read_table(path, sheet="Sums")
+    assert Source(path, sheet="Data").read().warnings == ()
+    with refused("uncalculated-formulas", "A2:A3"):
+        Source(path, sheet="Sums").read()
 
 
 def test_revenue_that_was_never_calculated_names_the_cause(path, customers):
@@ -93,6 +95,8 @@ def test_revenue_that_was_never_calculated_names_the_cause(path, customers):
 def test_an_error_is_one_missing_cell(path, error):
     formulas(path, 1.5, "#N/A", 3)
     edit(path, "#N/A", error)
-    table = read_table(path)
+    table = Source(path).read()
     assert table.frame["b"].to_list() == [1.5, None, 3]
-    assert table.notes == (f"Read 1 cell in 'b' as missing: {error!r}.",)
+    assert [warning.text for warning in table.warnings] == [
+        f"Read 1 cell in 'b' as missing: {error!r}."
+    ]

@@ -11,8 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from eprofits import InputError, check
-from eprofits.io._source import read_table, streamed
+from eprofits import check
+from eprofits.io._reader import BatchSizes
+from eprofits.io._source import Source
+from messages import refused
 
 IDS = [uuid.uuid5(uuid.NAMESPACE_OID, name) for name in "ab"]
 
@@ -23,11 +25,15 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(params=["whole", "streamed"])
-def read(request, monkeypatch):
-    monkeypatch.setattr("eprofits.io._source.STREAMED_ROWS", 0)
+def read(request):
     if request.param == "whole":
-        return lambda path: read_table(path).frame.to_dict(as_series=False)
-    return lambda path: streamed(path).to_native().collect().to_dict(as_series=False)
+        return lambda path: Source(path).read().frame.to_dict(as_series=False)
+
+    def read_lazily(path):
+        frame = Source(path, sizes=BatchSizes(small_parquet_rows=0)).lazy_frame
+        return frame.to_native().collect().to_dict(as_series=False)
+
+    return read_lazily
 
 
 def write(*folders):
@@ -68,10 +74,10 @@ def test_files_match_by_name_and_must_agree(read):
     pl.DataFrame({"y": [4], "x": [3]}).write_parquet("t/k=b/1.parquet")
     assert read("t") == {"x": [1, 3], "y": [2, 4], "k": ["a", "b"]}
     pl.DataFrame({"x": [3]}).write_parquet("t/k=b/1.parquet")
-    with pytest.raises(InputError, match="not a whole Parquet"):
-        read_table("t")
+    with refused("damaged-file", "Parquet"):
+        Source("t").read()
     write("u/k=a", "u/j=b")
-    with pytest.raises(InputError, match="has a folder for 'j', 'k'"):
+    with refused("uneven-partitions", "'j', 'k'"):
         read("u")
 
 
@@ -88,8 +94,8 @@ def test_a_table_with_a_log_is_refused_by_name(named, log, kind):
     write("lake/t/data/k=a")
     Path("lake/t", log).parent.mkdir()
     Path("lake/t", log).write_text("{}")
-    with pytest.raises(InputError, match=f"t' is an? {kind} table"):
-        read_table(named)
+    with refused("logged-table-format", f"t' is an? {kind} table"):
+        Source(named).read()
 
 
 def test_uuids_are_text(read):
@@ -105,7 +111,7 @@ def test_uuids_are_text(read):
 def test_only_uuids_among_bytes_are_read():
     columns = {"id": [each.bytes for each in IDS], "code": [b"CUSTOMER-0000001"] * 2}
     frame = pd.DataFrame(columns | {"photo": [b"\0" * 16, b"\0" * 17]})
-    assert read_table(frame).frame.to_dict(as_series=False) == {"id": list(map(str, IDS))}
+    assert Source(frame).read().frame.to_dict(as_series=False) == {"id": list(map(str, IDS))}
 
 
 def test_a_named_index_that_is_stored_as_a_range_is_a_column(read):

@@ -14,7 +14,8 @@ from polars.testing import assert_frame_equal
 
 from eprofits._text import fold
 from eprofits.diagnostics import InputError
-from eprofits.io._source import read_table
+from eprofits.io._source import Source
+from messages import refused
 
 HEADER = "id,plan,tenure,charge,churn\n"
 BODY = "a,Basic,1,29.85,No\nb,Pro,34,56.5,Yes\nc,Basic,2,,No\nd,Pro,45,42.3,Yes\n"
@@ -36,7 +37,7 @@ def read(tmp_path_factory):
 
     def read(content, **options):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, **options)
+        return Source(path, **options).read()
 
     return read
 
@@ -65,29 +66,46 @@ def test_ways_of_saving_give_the_same_table(read, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "note"),
+    ("text", "code", "detail"),
     [
-        ("Customers, March\n" + CLEAN, "1 row above the header"),
-        ("Export,,,,\nRows,4,,,\n" + CLEAN, "2 rows above the header"),
-        ("Who,,Usage,,Outcome\n" + CLEAN, "1 row above the header"),
-        (HEADER + ",,months,$,\n" + BODY, "1 row of units or descriptions (line 2)"),
-        (HEADER + ",,-,-,\n" + BODY, "1 row with no values (line 2)"),
-        (HEADER + "Key,Tier,Months,Fee,Left\n" + BODY, "1 row of units"),
-        (HEADER + "  \n" + BODY + ",,,,\n\n", "3 rows with no values"),
-        (CLEAN + "Total,,82,128.65,\n", "1 row of totals (line 6)"),
-        (CLEAN + ",,82,128.65,\n", "1 row of totals"),
-        (CLEAN + "Total,82\n", "1 row of totals"),
-        (CLEAN + "Total,,82,128.65,\nAverage,,20.5,42.88,\n", "1 row of totals (line 7)"),
-        (CLEAN.replace("c,B", "\ufeff" + HEADER.upper() + "c,B"), "repeating the header (line 4)"),
-        (CLEAN.replace("c,Basic", "c,BASIC"), "1 cell in 'plan'"),
-        (CLEAN.replace(",", ";").replace(".", ","), "3 formatted numbers in 'charge'"),
-        (CLEAN.replace(",,", ",#N/A,"), "1 cell in 'charge' as missing: '#N/A'"),
+        ("Customers, March\n" + CLEAN, "rows-above-header", "1 row above the header"),
+        ("Export,,,,\nRows,4,,,\n" + CLEAN, "rows-above-header", "2 rows above the header"),
+        ("Who,,Usage,,Outcome\n" + CLEAN, "rows-above-header", "1 row above the header"),
+        (HEADER + ",,months,$,\n" + BODY, "units-row", "1 row of units or descriptions (line 2)"),
+        (HEADER + ",,-,-,\n" + BODY, "empty-rows", "1 row with no values (line 2)"),
+        (HEADER + "Key,Tier,Months,Fee,Left\n" + BODY, "units-row", "1 row of units"),
+        (HEADER + "  \n" + BODY + ",,,,\n\n", "empty-rows", "3 rows with no values"),
+        (CLEAN + "Total,,82,128.65,\n", "totals-row", "1 row of totals (line 6)"),
+        (CLEAN + ",,82,128.65,\n", "totals-row", "1 row of totals"),
+        (CLEAN + "Total,82\n", "totals-row", "1 row of totals"),
+        (
+            CLEAN + "Total,,82,128.65,\nAverage,,20.5,42.88,\n",
+            "totals-row",
+            "1 row of totals (line 7)",
+        ),
+        (
+            CLEAN.replace("c,B", "\ufeff" + HEADER.upper() + "c,B"),
+            "repeated-header",
+            "repeating the header (line 4)",
+        ),
+        (CLEAN.replace("c,Basic", "c,BASIC"), "merged-spellings", "1 cell in 'plan'"),
+        (
+            CLEAN.replace(",", ";").replace(".", ","),
+            "formatted-numbers",
+            "3 formatted numbers in 'charge'",
+        ),
+        (
+            CLEAN.replace(",,", ",#N/A,"),
+            "cells-as-missing",
+            "1 cell in 'charge' as missing: '#N/A'",
+        ),
     ],
 )
-def test_what_is_dropped_or_changed_is_counted(read, text, note):
+def test_what_is_dropped_or_changed_is_counted(read, text, code, detail):
     table = read(text)
     assert_frame_equal(table.frame, EXPECTED)
-    assert any(note in each for each in table.notes), table.notes
+    texts = [warning.text for warning in table.warnings if warning.code == code]
+    assert any(detail in text for text in texts), table.warnings
 
 
 @pytest.mark.parametrize(
@@ -148,7 +166,9 @@ def test_a_lone_mark_is_settled_by_the_file_or_the_setting(read):
 def test_numbers_read_as_categories_are_noted(read, cells):
     table = read(one_column(cells))
     assert table.frame["x"].to_list() == cells
-    assert "not numbers" in table.notes[0]
+    assert table.warnings[0].code == (
+        "numbers-as-codes" if "01" in cells else "numbers-as-categories"
+    )
 
 
 def test_headers(read):
@@ -158,67 +178,81 @@ def test_headers(read):
 
 
 @pytest.mark.parametrize(
-    ("content", "message"),
+    ("content", "code", "detail"),
     [
-        ("", "empty"),
-        (" \n,,\n", "empty"),
-        (HEADER, "no rows"),
-        ("a,*\n1,2\n", "pattern"),
-        ("a,A \n1,2\n", "Two columns are named 'A'"),
-        (CLEAN + "e,Pro,1,2,5,No\n", "line 6 has 6"),
-        (CLEAN + "e,Pro,1,2,5,\n", "line 6 has 6"),
-        (CLEAN + "e,Pro,1\n", "line 6 has 3"),
-        ('a,b\n"x\ny",1\nz\n', "line 4 has 1"),
-        (HEADER + BODY.replace("\n", ",1\n"), "Column 6 has no name"),
-        (CLEAN.replace("b,Pro", 'b,"Pro'), "line 3"),
-        (CLEAN.replace("34", "about 34"), r"'tenure'.*'about 34' \(line 3\)"),
-        (CLEAN.replace("Basic,1,29.85", "Basic,new,"), r"'tenure'.*'new' \(line 2\)"),
-        (one_column(["1.234", "5"]), r"'1.234' \(line 2\).*`decimal=`"),
-        (one_column(["1,234", "5"], ","), "`decimal=`"),
-        (one_column(["1.234", "0,5"], ","), "`decimal=`"),
-        (one_column(["1.5", "2,5"]), "mixes decimal marks"),
-        (one_column(["1", "2", "5\u00b9"]), "holds numbers, except in 1 cell"),
-        (one_column(["$1", "€2"]), "mixes units"),
-        (one_column(["994", "1.526"]), "`decimal=`"),
-        (one_column(["2.300 €", "1.526 €"]), "`decimal=`"),
-        (one_column(["12%", "15"]), "mixes units"),
-        ("a,b\nCaf\u00e9,1\n".encode("cp1252"), "`encoding=`"),
-        (CLEAN.encode("utf-16-le"), "`encoding=`"),
-        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "not a whole gzip"),
-        (b"PK\x03\x04rest", "Excel"),
-        (b"PAR1rest", "Parquet"),
+        ("", "empty-file", None),
+        (" \n,,\n", "empty-file", None),
+        (HEADER, "no-rows", None),
+        ("a,*\n1,2\n", "pattern-as-column-name", None),
+        ("a,A \n1,2\n", "duplicate-columns", "Two columns are named 'A'"),
+        (CLEAN + "e,Pro,1,2,5,No\n", "ragged-rows", "line 6 has 6"),
+        (CLEAN + "e,Pro,1,2,5,\n", "ragged-rows", "line 6 has 6"),
+        (CLEAN + "e,Pro,1\n", "ragged-rows", "line 6 has 3"),
+        ('a,b\n"x\ny",1\nz\n', "ragged-rows", "line 4 has 1"),
+        (HEADER + BODY.replace("\n", ",1\n"), "nameless-column", "Column 6 has no name"),
+        (CLEAN.replace("b,Pro", 'b,"Pro'), "bad-quoting", "line 3"),
+        (CLEAN.replace("34", "about 34"), "text-among-numbers", r"'tenure'.*'about 34' \(line 3\)"),
+        (
+            CLEAN.replace("Basic,1,29.85", "Basic,new,"),
+            "text-among-numbers",
+            r"'tenure'.*'new' \(line 2\)",
+        ),
+        (one_column(["1.234", "5"]), "ambiguous-decimal-mark", r"'1.234' \(line 2\).*`decimal=`"),
+        (one_column(["1,234", "5"], ","), "ambiguous-decimal-mark", "`decimal=`"),
+        (one_column(["1.234", "0,5"], ","), "ambiguous-decimal-mark", "`decimal=`"),
+        (one_column(["1.5", "2,5"]), "mixed-decimal-marks", None),
+        (
+            one_column(["1", "2", "5\u00b9"]),
+            "text-among-numbers",
+            "holds numbers, except in 1 cell",
+        ),
+        (one_column(["$1", "€2"]), "mixed-units", None),
+        (one_column(["994", "1.526"]), "ambiguous-decimal-mark", "`decimal=`"),
+        (one_column(["2.300 €", "1.526 €"]), "ambiguous-decimal-mark", "`decimal=`"),
+        (one_column(["12%", "15"]), "mixed-units", None),
+        ("a,b\nCaf\u00e9,1\n".encode("cp1252"), "wrong-encoding", "`encoding=`"),
+        (CLEAN.encode("utf-16-le"), "wrong-encoding", "`encoding=`"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged-file", "not a whole gzip"),
+        (b"PK\x03\x04rest", "damaged-file", "Excel"),
+        (b"PAR1rest", "damaged-file", "Parquet"),
     ],
 )
-def test_refusals_name_the_cause(read, content, message):
-    with pytest.raises(InputError, match=message):
+def test_refusals_name_the_cause(read, content, code, detail):
+    with refused(code, detail):
         read(content)
 
 
 def test_settings(read):
     assert_frame_equal(read(CLEAN.encode("utf-16"), encoding="utf-16").frame, EXPECTED)
-    with pytest.raises(InputError, match="`encoding=`"):
+    with refused("unknown-encoding", "`encoding=`"):
         read(CLEAN, encoding="klingon")
-    with pytest.raises(InputError, match="`decimal=` must be"):
+    with refused("unknown-decimal-mark"):
         read(CLEAN, decimal=";")
-    with pytest.raises(InputError, match=r"'29.85' \(line 2\).*`decimal=`"):
+    with refused("wrong-decimal-mark", r"'29.85' \(line 2\).*`decimal=`"):
         read(CLEAN, decimal=",")
 
 
 def test_sources_that_are_no_table(tmp_path):
-    for source in (tmp_path, tmp_path / "absent.csv", [1, 2], pd.DataFrame()):
-        with pytest.raises(InputError):
-            read_table(source)
+    sources = {
+        "empty-folder": tmp_path,
+        "unreadable-file": tmp_path / "absent.csv",
+        "not-a-table": [1, 2],
+        "no-columns": pd.DataFrame(),
+    }
+    for code, source in sources.items():
+        with refused(code):
+            Source(source).read()
 
 
 def test_every_source_gives_the_same_table(tmp_path):
     path = tmp_path / "customers.csv"
     path.write_text("id,total,seats,trial,blank\na,1.5,1,TRUE,\nb, ,,FALSE,\nc,2,3,TRUE,\n")
-    expected = read_table(path).frame
+    expected = Source(path).read().frame
     assert expected.dtypes == [pl.String, pl.Float64, pl.Int64, pl.String, pl.Float64]
     pl.read_csv(path).write_parquet(tmp_path / "customers.parquet")
     frame = pd.read_csv(path)
     for source in (frame, frame.convert_dtypes(), pl.read_csv(path), path.with_suffix(".parquet")):
-        assert_frame_equal(read_table(source).frame, expected)
+        assert_frame_equal(Source(source).read().frame, expected)
 
 
 def test_pandas_columns_of_every_kind():
@@ -237,13 +271,13 @@ def test_pandas_columns_of_every_kind():
         index=[7, 7],
     )
     before = frame.copy()
-    table = read_table(frame, decimal=",")
+    table = Source(frame, decimal=",").read()
     assert table.frame.columns[0] == "0"
     assert table.frame.rows() == [
         (2**60 + 1, "a", 1.234, 1.5, "True", datetime.datetime(2024, 1, 31, 23, 30), np.inf, "x"),
         (None, None, 2.5, None, None, None, None, "y"),
     ]
-    assert any("'tags'" in note for note in table.notes)
+    assert any("'tags'" in warning.text for warning in table.warnings)
     pd.testing.assert_frame_equal(frame, before)
 
 
@@ -257,7 +291,7 @@ def test_polars_columns_of_every_kind():
             "raw": [b"a", b"b"],
         }
     )
-    assert read_table(frame).frame.rows() == [(str(2**64 - 1), "a", 0.5, 1), ("1", "b", None, 2)]
+    assert Source(frame).read().frame.rows() == [(str(2**64 - 1), "a", 0.5, 1), ("1", "b", None, 2)]
 
 
 def test_pandas_needs_no_pyarrow():
@@ -269,9 +303,9 @@ class NoArrow:
             raise ModuleNotFoundError(name)
 sys.meta_path.insert(0, NoArrow())
 import pandas as pd
-from eprofits.io._source import read_table
+from eprofits.io._source import Source
 frame = pd.DataFrame({"a": ["x", None], "b": pd.Categorical([1, 2])}).convert_dtypes()
-assert read_table(frame).frame.rows() == [("x", 1), (None, 2)]
+assert Source(frame).read().frame.rows() == [("x", 1), (None, 2)]
 """
     subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from eprofits import InputError, check
-from eprofits.io._source import read_table
+from eprofits.io._source import Source
+from messages import refused
 
 TABLE = pl.DataFrame(
     {
@@ -56,7 +57,7 @@ def read(tmp_path_factory):
 
     def read(content, **options):
         path.write_bytes(content)
-        return read_table(path, **options)
+        return Source(path, **options).read()
 
     return read
 
@@ -81,10 +82,10 @@ def test_a_workbook_gives_the_clean_table(read, sheets):
 
 def test_two_tables_in_a_workbook_need_a_sheet(read):
     content = workbook(May=TYPED[:3], June=TYPED)
-    with pytest.raises(InputError, match="'June', 'May'.*`sheet=`"):
+    with refused("ambiguous-sheet", "'June', 'May'.*`sheet=`"):
         read(content)
     assert_frame_equal(read(content, sheet="june").frame, TABLE)
-    with pytest.raises(InputError, match="June"):
+    with refused("unknown-name", "June"):
         read(content, sheet="July")
 
 
@@ -103,11 +104,19 @@ def in_format(table, kind):
     return gzip.compress(text, mtime=0) if kind == "gzip" else text
 
 
-@pytest.mark.parametrize("kind", ["csv", "gzip", "parquet", "xlsx"])
+FORMATS = ["csv", "gzip", "parquet", "xlsx"]
+
+
+@pytest.fixture(scope="module")
+def exports(customers):
+    return {kind: in_format(customers[:25], kind) for kind in FORMATS}
+
+
+@pytest.mark.parametrize("kind", FORMATS)
 @settings(max_examples=40)
 @given(st.lists(st.tuples(st.floats(0, 1), st.integers(0, 9), st.binary(max_size=9)), max_size=3))
-def test_a_damaged_export_is_checked_or_refused(tmp_path_factory, customers, kind, damage):
-    content = in_format(customers[:25], kind)
+def test_a_damaged_export_is_checked_or_refused(tmp_path_factory, exports, kind, damage):
+    content = exports[kind]
     for where, length, junk in damage:
         at = int(where * len(content))
         content = content[:at] + junk + content[at + length :]

@@ -13,7 +13,7 @@ from eprofits.api._result import PageResult, check_page_output
 from eprofits.diagnostics import InputError
 from eprofits.experiment import _audit, _ledger_audit
 from eprofits.experiment._outcomes import day_of_outcomes
-from eprofits.io._source import read_raw
+from eprofits.io._source import Source
 from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import read_list, reunited
 from eprofits.ledger._ledger import Ledger
@@ -51,7 +51,7 @@ def _of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
     rows, *others = reunited([read_list(each, settings) for each in tables])
     if others:
         raise InputError("`control_in=` takes the control group alone, as plan wrote it.")
-    later = read_raw(settings.outcomes, **values(settings, File))
+    later = Source(settings.outcomes, **values(settings, File)).raw()
     found, reading = _audit.audit(rows, later, settings)
     planned = settings.contacts._record.currency if isinstance(settings.contacts, Plan) else None
     money = Money(settings.currency or planned)
@@ -64,7 +64,7 @@ def _of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
     database, day = Database.of(settings.ledger), day_of_outcomes(settings)
     ledger, later = Ledger.read(database), None
     if settings.outcomes is not None:
-        cells = read_raw(settings.outcomes, **values(settings, File))
+        cells = Source(settings.outcomes, **values(settings, File)).raw()
         day = (later := _ledger_audit.later_of(ledger, cells, settings)).day
     if later or settings.missing:
         with Ledger.held(database) as ledger:

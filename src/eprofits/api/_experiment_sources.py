@@ -16,7 +16,7 @@ from eprofits.experiment._from_lists import ListWithOutcomes, nearby_run, of_lis
 from eprofits.experiment._from_table import read_experiment
 from eprofits.experiment._outcomes import OutcomeTable
 from eprofits.io._paths import local
-from eprofits.io._source import is_path, read_raw
+from eprofits.io._source import Source, is_path
 from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import is_list, read_list, reunited
 from eprofits.ledger._ledger import AUDITED, Ledger
@@ -81,7 +81,7 @@ def _for_each(lists: int, given: list[Any], what: str) -> list[Any]:
 
 
 def _features(lists: int, settings: LearnSettings) -> list[Any]:
-    found = [read_raw(each, **values(settings, File)) for each in several(settings.features)]
+    found = [Source(each, **values(settings, File)).raw() for each in several(settings.features)]
     return _for_each(lists, found or [None], "in `features=`")
 
 
@@ -90,7 +90,7 @@ def _of_ledger(sources: list[Any], settings: LearnSettings) -> Experiment:
     if len(sources) > 1:
         raise InputError("The ledger holds the lists, so pass at most one table of outcomes.")
     ledger, known = Ledger.read(Database.of(settings.ledger)), dict[int, OutcomeTable | pl.Series]()
-    for cells in (read_raw(each, **values(settings, File)) for each in sources):
+    for cells in (Source(each, **values(settings, File)).raw() for each in sources):
         later = _ledger_audit.later_of(ledger, cells, settings)
         known |= {each.campaign: later for each in _ledger_audit.due(ledger, later)}
     for each in ledger.campaigns:
@@ -124,7 +124,7 @@ def _of_ledger(sources: list[Any], settings: LearnSettings) -> Experiment:
         outcomes = known[each.campaign]
         if isinstance(outcomes, OutcomeTable):
             diagnostics.uncoded(*outcomes.doubts(f"campaign {each.campaign}", each.date, each.ends))
-        inputs = features or read_raw(ledger.inputs(each))
+        inputs = features or Source(ledger.inputs(each)).raw()
         campaigns.append(ListWithOutcomes(ledger.contacts(each), outcomes, inputs))
     folder, maker = latest.origin["folder"], None
     if settings.run is not None:
@@ -138,10 +138,10 @@ def _of_ledger(sources: list[Any], settings: LearnSettings) -> Experiment:
 def _cells(source: Any, how: dict[str, Any]) -> Any:
     """The settings describe the user's own files. A list may still be as plan wrote it."""
     try:
-        return read_raw(source, **how)
+        return Source(source, **how).raw()
     except InputError as error:
         try:
-            if is_list(cells := read_raw(source)):
+            if is_list(cells := Source(source).raw()):
                 return cells
         except InputError:
             pass

@@ -52,7 +52,7 @@ def _levels(active: ActiveCustomers, name: str) -> pl.DataFrame:
 
     one = pl.lit(1).alias(COUNT)
     return summed(
-        pl.concat(active.rows.each(lambda rows, _: summed(rows.with_columns(one)), [name]))
+        pl.concat(active.rows.map_batches(lambda rows, _: summed(rows.with_columns(one)), [name]))
     )
 
 

@@ -109,7 +109,7 @@ class Forecast:
         value, responder, outcomes = offering.pricing.valuation, run.responder, None
         horizon = value.horizon.months
         rows = (
-            PartitionedFrame.of([offering.pricing.precompute(active.frame)])
+            PartitionedFrame.from_batches([offering.pricing.precompute(active.frame)])
             if run.forecaster
             else active.rows
         )
@@ -148,7 +148,7 @@ def _scores(run: Run, offering: Offering, rows: PartitionedFrame, source: Any) -
     def score(frame: pl.DataFrame, span: slice) -> None:
         scores[span] = Scoring.of(run, model, frame, source).probability()
 
-    scored = rows.each(score)
+    scored = rows.map_batches(score)
     for _ in _progress.track(scored, len(rows.parts), "Scoring") if rows.files else scored:
         pass
     return scores

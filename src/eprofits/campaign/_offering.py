@@ -133,7 +133,7 @@ class Offering:
     ) -> Iterator[tuple[slice, list[Payoffs]]]:
         """Each batch's payoffs. The warnings count all the batches, so they come last."""
         money, negative, harmed = self.pricing.valuation.money, 0, np.zeros(len(self.offers), int)
-        for span, below, payoffs in rows.each(
+        for span, below, payoffs in rows.map_batches(
             lambda frame, span: (span, frame[money] < 0, self.payoffs(frame, outcomes, span)),
             self.columns(rows),
         ):

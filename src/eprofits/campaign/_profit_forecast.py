@@ -33,7 +33,7 @@ def curve_churners(value: Valuation, rows: PartitionedFrame, months: float) -> f
     def leavers(frame: pl.DataFrame, _: slice) -> float:
         return float((1 - value.fitted.curve.retention(value.months(frame), months, frame)).sum())
 
-    return sum(rows.each(leavers, [str(value.tenure), *value.covariates]))
+    return sum(rows.map_batches(leavers, [str(value.tenure), *value.covariates]))
 
 
 def horizon_doubts(
@@ -48,7 +48,7 @@ def horizon_doubts(
         )
     if value.fitted.curve._flat_at_the_end():
         end = value.fitted.observed.tenures_[-1]
-        beyond = active.rows.each(
+        beyond = active.rows.map_batches(
             lambda rows, _: value.months(rows) + months > end, [str(value.tenure)]
         )
         if past := sum(int(each.sum()) for each in beyond):
@@ -103,7 +103,7 @@ def mean_values(
             counts = frame[COUNT].to_numpy().astype(np.float64)
         return lifetimes(pricing, frame, counts), pricing.value.share_at_cap(frame, counts)
 
-    tables, shares = zip(*rows.each(means, names), strict=True)
+    tables, shares = zip(*rows.map_batches(means, names), strict=True)
     mean = partial(np.average, weights=rows.sizes)
     table = [
         replace(same[0], mean_clv=float(mean([each.mean_clv for each in same])))

@@ -41,7 +41,7 @@ def outcomes_of(
 ) -> PotentialOutcomes:
     arms = [0, *(1 + at for at in _places(responder, offers))]
     amount, kept = np.empty((2, len(rows), len(arms)))
-    for span, found in rows.each(
+    for span, found in rows.map_batches(
         lambda frame, span: (span, responder.outcomes(frame)), [ID, *responder.features]
     ):
         amount[span], kept[span] = found.amount[:, arms], found.kept[:, arms]

@@ -16,7 +16,7 @@ from eprofits.data._headers import candidates, same_header
 from eprofits.data._ids import alike, among, loose_ids
 from eprofits.diagnostics import InputError
 from eprofits.io._lazy_frames import lazy
-from eprofits.io._source import RawTable, is_path, read_sheets
+from eprofits.io._source import RawTable, Source, is_path
 from eprofits.io._writers import as_text
 from eprofits.io.database._sql_source import SqlSource
 
@@ -85,7 +85,7 @@ def _entries(
         raise InputError("`do_not_contact=` takes a file, a frame or a list of ids.")
     yield pl.Series(list(map(str, ids)), dtype=pl.String)
     for source in sources:
-        sheets = read_sheets(source, encoding)
+        sheets = Source(source, encoding=encoding).sheets()
         found = {sheet: _column(cells, name, ours) for sheet, cells in sheets.items()}
         if all(each is None for each in found.values()):
             raise InputError(

@@ -211,7 +211,7 @@ def _features(
             f"The table in `features=` has no {part.ids.name!r}. Name its id with `id=`."
         )
     table = campaign.features.table(unused=settings.unused, text=[id])
-    diagnostics.uncoded(*(f"In the features: {note}" for note in table.notes))
+    diagnostics.emit(*(warning.prefixed("In the features: ") for warning in table.warnings))
     frame = by_day(table.frame)
     if CUTOFF in frame.columns:  # prepare wrote it
         days = as_dates([frame[CUTOFF]], None)[0][0]

@@ -233,7 +233,7 @@ def _of_churn(table: Table, control: pl.Series, settings: LearnSettings) -> _Rea
 
 
 def _of_outcome(table: Table, control: pl.Series, settings: LearnSettings) -> _Read:
-    diagnostics.uncoded(*table.notes)
+    diagnostics.emit(*table.warnings)
     frame = by_day(table.frame)
     y = outcome_of(frame[resolve(str(settings.outcome), frame.columns)], settings.outcome_value)
     if looks_like_label(y.name):

@@ -77,7 +77,7 @@ def match_outcomes(
     """
     typed = [name for each in (amount, *numbers) for name in same_header(each, cells.header)]
     table = cells.table(text=[name for name in cells.header if name not in typed])
-    diagnostics.uncoded(*table.notes)
+    diagnostics.emit(*table.warnings)
     frame = table.frame
     ids = _listed_ids(contacts, frame.columns, settings.id)
     id = id_column(settings.id, frame.columns, as_text(pl.Series([ids.name]))[0])

@@ -20,7 +20,7 @@ from eprofits.data.history._timeline import Timeline
 from eprofits.data.infer._history_shape import is_history
 from eprofits.experiment._matching import MatchedOutcomes, match_outcomes
 from eprofits.io._dates import as_date, as_dates
-from eprofits.io._source import RawTable, read_raw
+from eprofits.io._source import RawTable, Source
 from eprofits.ledger._contact_list import DELIVERY
 from eprofits.settings._campaigns import AuditSettings, LearnSettings
 from eprofits.settings._commands import HistorySettings
@@ -77,7 +77,9 @@ class OutcomeTable:
                 )
             left = timeline.left(day_of(start), day_of(last))
             outcomes = left.select(ids.gather(left["customer"]), pl.col("left").alias(LABEL))
-            found = match_outcomes(contacts, read_raw(outcomes), Label(id=ids.name, label=LABEL))
+            found = match_outcomes(
+                contacts, Source(outcomes).raw(), Label(id=ids.name, label=LABEL)
+            )
             said = f"Who left between {start} and {last} was told from the export's dates."
             return replace(found, reading=said)
         return match_outcomes(contacts, self.cells, self.settings, amount, numbers, end)
@@ -148,5 +150,5 @@ def _as_history(
     table = cells.table(unused=export.header, text=[*filter(None, [reading.id])])
     if reading.id is None or not is_history(table.frame, reading):
         return None
-    diagnostics.uncoded(*table.notes)
+    diagnostics.emit(*table.warnings)
     return SubscriptionRecords.of(table.frame, first_recipe(table, reading, False)[0], reading)

@@ -79,7 +79,7 @@ def _as_text(column: pl.Series) -> pl.Series:
 
 
 def _read_row(row: Sequence[pl.Series]) -> Iterator[DistinctValues]:
-    """Read each cell of one row. The first few nearly always settle a question, so they go first."""
+    """Read each cell of one row. The first few nearly always settle a question on their own."""
     yield from distinct_values_by_column(row[:SAMPLE])
     yield from distinct_values_by_column(row[SAMPLE:])
 

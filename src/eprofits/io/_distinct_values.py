@@ -61,21 +61,17 @@ def distinct_values(cells: pl.Series) -> DistinctValues:
     return _read_group([cells])[0]
 
 
-def distinct_values_by_column(
-    columns: Iterable[pl.Series], group_cells: int = _GROUP_CELLS
-) -> Iterator[DistinctValues]:
-    for group in group_columns(columns, group_cells):
+def distinct_values_by_column(columns: Iterable[pl.Series]) -> Iterator[DistinctValues]:
+    for group in group_columns(columns):
         yield from _read_group(group)
 
 
-def group_columns(
-    columns: Iterable[pl.Series], group_cells: int = _GROUP_CELLS
-) -> Iterator[list[pl.Series]]:
+def group_columns(columns: Iterable[pl.Series]) -> Iterator[list[pl.Series]]:
     """Group columns so that each group is worth a query, and takes little memory."""
     group: list[pl.Series] = []
     cells = 0
     for column in columns:
-        if group and cells + len(column) > group_cells:
+        if group and cells + len(column) > _GROUP_CELLS:
             yield group
             group = []
             cells = 0

@@ -16,7 +16,7 @@ from eprofits.io._reading_warnings import Places, ReadingWarning
 from eprofits.io._type_inference import NumberFormat, infer_types, trim_columns
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Table:
     """Columns of numbers, text, dates or times, with null for missing, and what was changed."""
 
@@ -24,15 +24,15 @@ class Table:
     warnings: tuple[Diagnostic, ...]
     positions: Indices  # of each row in the frame that was passed, or among a file's records
     size: int  # of that frame or file
-    units: Mapping[str, str]  # by column, from a row under the header
-    sheet_hints: tuple[str, ...]  # how a sheet was picked and read: perhaps why a column is missing
+    units: dict[str, str]  # by column, from a row under the header
+    sheet_hints: Sequence[str]  # how a sheet was picked and read: perhaps why a column is missing
 
     @property
     def notes(self) -> tuple[str, ...]:  # TEMPORARY
         return tuple(warning.text for warning in self.warnings)
 
     @property
-    def chosen(self) -> tuple[str, ...]:  # TEMPORARY
+    def chosen(self) -> Sequence[str]:  # TEMPORARY
         return self.sheet_hints
 
 
@@ -47,7 +47,7 @@ class RawTable:
     from_file: bool
     warnings: tuple[ReadingWarning, ...] = ()
     sheet_warnings: tuple[ReadingWarning, ...] = ()
-    units: Mapping[str, str] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
     zones: Mapping[str, str] = field(default_factory=dict)  # that a frame's timestamps had
     # Whether it is a batch from an engine or a database, whose columns have proper names already.
     from_engine: bool = False

@@ -14,7 +14,7 @@ from eprofits.data._headers import (
     same_header,
 )
 from eprofits.diagnostics import InputError
-from eprofits.io._source import RawTable, is_path, kind_of, read_raw
+from eprofits.io._source import RawTable, Source
 from eprofits.io._writers import as_text, escaped
 from eprofits.settings._groups import File
 from eprofits.settings._option import values
@@ -73,13 +73,13 @@ def _own_name(header: str) -> str:
 def read_list(source: Any, settings: File) -> pl.DataFrame:
     """A list is as plan wrote it, or was saved again in the way that the settings describe."""
     try:
-        return _list(read_raw(source))
+        return _list(Source(source).raw())
     except InputError:
         given = values(settings, File)
-        given |= {} if is_path(source) and kind_of(source) == "workbook" else {"sheet": None}
+        given |= {} if Source(source).is_workbook else {"sheet": None}
         if given == values(File(), File):
             raise
-    return _list(read_raw(source, **given))
+    return _list(Source(source, **given).raw())
 
 
 def _list(cells: RawTable) -> pl.DataFrame:
@@ -95,7 +95,7 @@ def _list(cells: RawTable) -> pl.DataFrame:
     table = cells.table(
         text=[name for key, name in header.items() if key not in (*NUMBERS, _CHANCE, "horizon")]
     )
-    diagnostics.uncoded(*(f"In the contact list: {note}" for note in table.notes))
+    diagnostics.emit(*(warning.prefixed("In the contact list: ") for warning in table.warnings))
     frame = table.frame.rename(_own_name)
     flags = frame["control"].cast(pl.String).str.to_lowercase()
     if not flags.is_in(["true", "false", "1", "0"]).fill_null(False).all():
