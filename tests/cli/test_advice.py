@@ -8,35 +8,76 @@ import pytest
 import typer
 
 import eprofits
+from eprofits import Diagnostic
 from eprofits.cli._commands import app
-from eprofits.settings._campaigns import AuditSettings, PlanSettings
+from eprofits.settings._campaigns import (
+    AuditSettings,
+    CampaignsSettings,
+    LearnSettings,
+    MonitorSettings,
+    PlanSettings,
+)
 from eprofits.settings._commands import (
     CheckSettings,
     CompareSettings,
+    DemoSettings,
     EvaluateSettings,
+    PrepareSettings,
 )
+from eprofits.settings._hints import without_foreign_hints
 
-SETTINGS = [AuditSettings, CheckSettings, CompareSettings, EvaluateSettings, PlanSettings]
+SETTINGS = [
+    AuditSettings,
+    CampaignsSettings,
+    CheckSettings,
+    CompareSettings,
+    DemoSettings,
+    EvaluateSettings,
+    LearnSettings,
+    MonitorSettings,
+    PlanSettings,
+    PrepareSettings,
+]
 FLAGS = {
-    name: {flag for each in command.params for flag in each.opts}
+    name: {flag for parameter in command.params for flag in parameter.opts}
     for name, command in typer.main.get_command(app).commands.items()
 }
-# Only a call in Python can meet a message that names these.
-PYTHON_ONLY = {"economics", "offers", "pos_label", "top", "baseline", "confidence", "name", "entry"}
-PYTHON_ONLY |= {"strategy", "per_customer"}
 
 
-def test_every_argument_in_the_source_is_advised_only_where_it_is_a_flag():
-    home = Path(eprofits.__file__).parent
-    folders = ["api", "campaign", "io", "report", "study", "tables", "value"]
-    source = "".join(p.read_text("utf-8") for each in folders for p in (home / each).rglob("*.py"))
-    names = set(re.findall(r"(?<!`)`([a-z_]+)=`", source)) - PYTHON_ONLY
+def flag_of(name):
+    return "--" + name.replace("_", "-")
+
+
+@pytest.mark.parametrize("settings_class", SETTINGS)
+def test_a_hint_is_kept_only_where_its_option_is_a_flag(settings_class):
+    flags = FLAGS[settings_class.__name__.removesuffix("Settings").lower()]
+    of_any_command = {flag for command in FLAGS.values() for flag in command if flag[:2] == "--"}
+    # In Python these are spelt otherwise, or are no options.
+    of_any_command -= {"--offer", "--json", "--config"}
+    assert len(of_any_command) > 70
+    for flag in of_any_command:
+        advice = f"Set `{flag[2:].replace('-', '_')}=`."
+        error = Diagnostic("failure", "It failed.", hint=(advice, "Try again."))
+        expected = (advice, "Try again.") if flag in flags else ("Try again.",)
+        assert without_foreign_hints(settings_class, error).hints == expected, flag
+
+
+def test_a_message_and_a_name_that_is_no_option_are_kept():
+    error = Diagnostic("failure", "`cooldown=` is wrong.", hint="Give the offer a `capacity=`.")
+    assert without_foreign_hints(CheckSettings, error).text == error.text
+
+
+def test_messages_about_data_name_only_options_that_exist():
+    """A misspelt option would be shown as a flag that no command has."""
+    package = Path(eprofits.__file__).parent
+    folders = ["api", "campaign", "data", "experiment", "io", "ledger", "report", "run"]
+    files = [file for folder in folders for file in (package / folder).rglob("*.py")]
+    source = "".join(file.read_text("utf-8") for file in files)
+    names = set(re.findall(r"(?<!`)`([a-z_]+)=`", source))
     assert len(names) > 30
-    for kind in SETTINGS:
-        flags = FLAGS[kind.__name__.removesuffix("Settings").lower()]
-        for name in names:
-            advised = "Set" in kind.advised(f"It failed. Set `{name}=`.")
-            assert advised == (f"--{name.replace('_', '-')}" in flags), (kind, name)
+    python_only = {"economics", "offers", "pos_label", "learners", "outcomes"}
+    every_flag = set().union(*FLAGS.values())
+    assert {name for name in names - python_only if flag_of(name) not in every_flag} == set()
 
 
 def test_what_commands_really_say(command, study, scored):

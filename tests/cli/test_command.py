@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -159,11 +160,12 @@ def test_the_library_leaves_standard_output_alone(scored, monkeypatch, capfd):
 
 
 @pytest.mark.parametrize("name", typer.main.get_command(app).commands)
-def test_help_has_an_example_that_parses_and_no_type_on_a_switch(command, name, monkeypatch):
+def test_help_has_an_example_that_parses_and_no_python_type(command, name, monkeypatch):
     monkeypatch.setenv("COLUMNS", "120")
-    assert "<bool>" not in command("--help")[1] + (out := command(name, "--help")[1])
-    own = typer.main.get_command(app).commands[name]
+    out = command(name, "--help")[1]
+    assert not re.search(r"<(bool|str|list)", command("--help")[1] + out)
+    parser = typer.main.get_command(app).commands[name]
     assert "Example" in out
-    for example in own.epilog.split("\n\n")[1:]:
+    for example in parser.epilog.split("\n\n")[1:]:
         assert example.split()[:2] == ["eprofits", name]
-        own.make_context(name, example.split()[2:])
+        parser.make_context(name, example.split()[2:])

@@ -7,25 +7,20 @@ import uuid
 from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import duckdb
 import polars as pl
 import psycopg
 import pytest
 import sqlalchemy as sa
-import typer
 from polars.testing import assert_frame_equal
 
 from eprofits import InputError, check, compare, plan
-from eprofits.cli._options import flags
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.io import _batches
 from eprofits.io._source import read_table
 from eprofits.io.database._database import Database
 from eprofits.io.database._sql_source import selected
-from eprofits.settings._groups import FilePath
-from eprofits.settings._option import Settings, option, source
 
 QUICK = {"models": "logit", "folds": 2, "jobs": 1}
 UNUSUAL = "SELECT n % 4 = 0 AS gone, n AS a, n * 1.5 AS b FROM generate_series(1, 200) AS n"
@@ -197,16 +192,3 @@ def test_no_output_replaces_a_database_that_is_read(customers, tmp_path):
     url = sa.make_url(f"sqlite:///{store(tmp_path / 'crm.toml', customers=customers[:300])}")
     with pytest.raises(InputError, match="is an input"):
         check(url, out=tmp_path / "crm.toml", force=True)
-
-
-def test_arguments_may_be_optional_and_a_url_arrives_as_typed():
-    class Example(Settings):
-        first: Any = source("first", "", "", default=None)
-        more: Any = source("more", "", "", default=None, kind=list[Path])
-        out: FilePath | None = option("Run", None, "FILE", "", kind=str)
-
-    app, url = typer.Typer(), "sqlite:////data/crm.db#a//b"
-    app.command()(flags(Example)(lambda **given: [given[key] for key in ("first", "more", "out")]))
-    assert app([], standalone_mode=False) == [None, None, None]
-    found = app([url, "a.csv", url, "--out", url], standalone_mode=False)
-    assert found == [url, [Path("a.csv"), url], url]

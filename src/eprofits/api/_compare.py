@@ -28,7 +28,7 @@ from eprofits.selection._objectives import resolve_criteria
 from eprofits.selection._splits import splits
 from eprofits.selection._train import train
 from eprofits.selection._workers import workers
-from eprofits.settings._commands import CompareSettings, Unset
+from eprofits.settings._commands import CompareSettings
 
 
 @with_example(COMPARE)
@@ -41,13 +41,14 @@ def compare(settings: CompareSettings) -> Study:
     check_output(settings)
     out = settings.out
     seed = settings.seed
-    given, usual = settings.models, settings.models is CompareSettings.models
+    given = settings.models
+    usual = not settings.was_given("models")
     # This comes before a long read, for its errors.
     families = resolve_families(given, settings.grid, seed, BY_DEFAULT if usual else {})
     limits, tune_on = limits_of(settings), settings.tune_on
     # Log loss counts every customer, but a limited list takes only the few at the top.
     criteria = resolve_criteria(
-        "e-profits" if limits.scarce and type(tune_on) is Unset else tune_on
+        "e-profits" if limits.scarce and not settings.was_given("tune_on") else tune_on
     )
     known = customers_of(settings, seed)
     limits = limits.spelt(lambda name: resolve(name, known.frame.columns))

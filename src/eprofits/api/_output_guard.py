@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from eprofits._text import listing
 from eprofits.diagnostics import InputError
@@ -15,9 +15,7 @@ from eprofits.io._writers import Writer
 from eprofits.io.database._sql_source import SqlSource
 from eprofits.run import _folder as run
 from eprofits.settings._groups import FilePath
-from eprofits.settings._option import options
-
-_READ, _WRITTEN = ("FILE", "DATABASE"), ("out", "control_out")
+from eprofits.settings._option import Settings
 
 
 @dataclass(frozen=True)
@@ -28,14 +26,8 @@ class OutputGuard:
     selections: tuple[SqlSource, ...] = ()  # the sources that are in a database
 
     @classmethod
-    def of(cls, settings: Any) -> Self:
-        """The inputs are the arguments and the options that take a file, or a list of files."""
-        given: list[Any] = []
-        for each, described in options(settings):
-            if not each.kw_only or (described.metavar in _READ and each.name not in _WRITTEN):
-                value = getattr(settings, each.name)
-                value = list(value.values()) if isinstance(value, Mapping) else value
-                given += value if isinstance(value, list | tuple | set) else [value]
+    def of(cls, settings: Settings) -> Self:
+        given = settings.inputs()
         return cls(inputs(given), tuple(e for e in given if isinstance(e, SqlSource)))
 
     def check_files(self, paths: list[Path], force: bool) -> None:

@@ -1,89 +1,132 @@
-"""Which of a command's sources are in a database. A job meets those only as selections."""
+"""Which of a command's sources are in a database. The command's work meets those as SqlSource."""
 
 import os
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
 
 from eprofits.io._paths import Url, local
+from eprofits.io.database._database import Database
 from eprofits.io.database._sql_source import SqlSource, narrowed, selected
-from eprofits.settings._groups import File, Usual
-from eprofits.settings._option import Settings, options
+from eprofits.settings._groups import File
+from eprofits.settings._option import Reads, Settings, options
 
-_NO_TABLES = ("out", "control_out", "ledger", "run")
-_FILE = r"(?i)[/\\]|\.(csv|tsv|txt|gz|xlsx|parquet)$"
-# An id may look like a URL, as gid://shop/Customer/7 does.
-_NO_ID = (
+_Settings = TypeVar("_Settings", bound=Settings)
+
+_LIKE_A_FILE = re.compile(r"(?i)[/\\]|\.(csv|tsv|txt|gz|xlsx|parquet)$")
+# Not any URL, since an id may look like one, as gid://shop/Customer/7 does.
+_LIKE_A_DATABASE = re.compile(
     r"(?i)^(sqlite|duckdb|postgres|postgresql|mysql|mariadb|mssql|oracle|\w+\+\w+)(\+\w+)?://"
     r"|://.*[#@]|\.(db|sqlite3?|duckdb)(#|$)"
 )
 
 
-def resolve_sources(settings: Settings) -> None:
-    if not isinstance(settings, File):
-        return
-    given = vars(settings)
-    fields = [
-        each
-        for each, described in options(settings)
-        if not each.kw_only or described.metavar == "FILE"
-        if each.name not in _NO_TABLES and given[each.name] is not None
-    ]
-    # Where the main source is optional and left out, the last argument stands for it.
-    places = [each.name for each in fields if not each.kw_only]
-    main = settings.main if settings.main in places or not places else places[-1]
-    given[main] = _each(given.get(main), selected)
-    own = given[main] if type(given[main]) in (list, tuple) else [given[main]]
-    databases = [each for each in own if isinstance(each, SqlSource)]
-    _apply_options(given, main, databases)
+def resolve_sources(settings: _Settings) -> _Settings:
+    """Return the settings with a SqlSource for each source that is in a database.
 
-    def resolved(source: Any) -> Any:
-        source = selected(source)
-        if databases and isinstance(source, str | os.PathLike):
-            name = os.fspath(source)
-            if not re.search(_FILE, name) and not os.path.exists(local(name)):  # noqa: PTH110
-                return SqlSource(databases[0].database, name)
+    ``table`` and ``query`` move into the main source, so that they describe no other.
+    """
+    if not isinstance(settings, File):
+        return settings
+    main = _main_source_name(settings)
+    main_source = _map_sources(selected, getattr(settings, main))
+    in_databases = _sql_sources_in(main_source)
+    main_source = _with_table_or_query(main_source, settings)
+
+    resolver = _Resolver(in_databases[0].database if in_databases else None)
+    resolved: dict[str, Any] = {"table": None, "query": None}
+    for field, option in options(settings):
+        sources = main_source if field.name == main else getattr(settings, field.name)
+        if option.reads not in (Reads.TABLES, Reads.TABLES_OR_IDS) or sources is None:
+            continue
+        if option.reads is Reads.TABLES_OR_IDS and type(sources) in (list, tuple, set):
+            resolved[field.name] = _map_sources(resolver.source_or_id, sources)
+        else:
+            resolved[field.name] = _map_sources(resolver.source, sources)
+    return replace(settings, **resolved)
+
+
+def _main_source_name(settings: Settings) -> str:
+    """Where the main source is optional and left out, the last table argument stands for it."""
+    main = next(field.name for field, option in options(settings) if option.main_source)
+    passed = [
+        field.name
+        for field, option in options(settings)
+        if not field.kw_only
+        and option.reads is Reads.TABLES
+        and getattr(settings, field.name) is not None
+    ]
+    if passed and main not in passed:
+        return passed[-1]
+    return main
+
+
+def _sql_sources_in(main_source: Any) -> list[SqlSource]:
+    sources = main_source if type(main_source) in (list, tuple) else [main_source]
+    return [source for source in sources if isinstance(source, SqlSource)]
+
+
+def _with_table_or_query(main_source: Any, settings: File) -> Any:
+    """Apply ``table`` or ``query`` to each database in the main source that names no table."""
+    in_databases = _sql_sources_in(main_source)
+    unnamed = [source for source in in_databases if source.table is None]
+
+    # A settings file serves other commands too, so it yields to a flag and to the source itself.
+    table = None if settings.came_from_file("table") else settings.table
+    query = None if settings.came_from_file("query") else settings.query
+    if unnamed and table is None and query is None:
+        table = settings.table
+        query = settings.query
+    if not unnamed:
+        narrowed(in_databases[0] if in_databases else None, table, query)  # which refuses either
+
+    def apply(source: Any) -> Any:
+        if any(source is database for database in unnamed):
+            return narrowed(source, table, query)
         return source
 
-    @cache
-    def tables() -> set[str]:
-        with databases[0].database.reading() as session:
+    return _map_sources(apply, main_source)
+
+
+@dataclass
+class _Resolver:
+    """Where the main source is in a database, a bare name is that of another table there."""
+
+    main_database: Database | None
+
+    def source(self, source: Any) -> Any:
+        source = selected(source)
+        if self.main_database is not None and isinstance(source, str | os.PathLike):
+            name = os.fspath(source)
+            if not _LIKE_A_FILE.search(name) and not os.path.exists(local(name)):  # noqa: PTH110
+                return SqlSource(self.main_database, name)
+        return source
+
+    def source_or_id(self, entry: Any) -> Any:
+        """In a list of ids, text is an id unless it names a database or one of its tables."""
+        if isinstance(entry, Url):
+            entry = selected(entry)
+            if not isinstance(entry, SqlSource):
+                return local(entry)  # which refuses it
+        may_be_id = isinstance(entry, str) and not _LIKE_A_DATABASE.search(entry)
+        if may_be_id and entry not in self._table_names:
+            return entry
+        return self.source(entry)
+
+    @cached_property
+    def _table_names(self) -> set[str]:
+        if self.main_database is None:
+            return set()
+        with self.main_database.reading() as session:
             return set(session.tables())
 
-    def among_ids(entry: Any) -> Any:
-        if isinstance(entry, Url) and not isinstance(entry := selected(entry), SqlSource):
-            return local(entry)  # which refuses it
-        if isinstance(entry, str) and not re.search(_NO_ID, entry):
-            return resolved(entry) if databases and entry in tables() else entry
-        return resolved(entry)
 
-    for each in fields:
-        value = given[each.name]
-        ids = each.name == "do_not_contact" and type(value) in (list, tuple, set)
-        given[each.name] = _each(value, among_ids if ids else resolved)
-
-
-def _apply_options(given: dict[str, Any], main: str, databases: list[SqlSource]) -> None:
-    """Move ``table`` and ``query`` into the main source, so that they describe no other."""
-    asked = {name: given[name] for name in ("table", "query") if given[name] is not None}
-    open_ones = [each for each in databases if each.table is None]
-    # A settings file serves other commands too, so it yields to a flag and to the source itself.
-    typed = {name: value for name, value in asked.items() if not isinstance(value, Usual)}
-    asked = typed if typed or not open_ones else asked
-    table, query = asked.get("table"), asked.get("query")
-    if not open_ones:
-        narrowed(next(iter(databases), None), table, query)  # which refuses either
-
-    def chosen(each: Any) -> Any:
-        return narrowed(each, table, query) if any(each is one for one in open_ones) else each
-
-    given |= {main: _each(given[main], chosen), "table": None, "query": None}
-
-
-def _each(given: Any, change: Callable[[Any], Any]) -> Any:
-    if isinstance(given, Mapping):
-        return {name: change(each) for name, each in given.items()}
-    if type(given) in (list, tuple, set):  # and no subclass, such as SQLAlchemy's URL
-        return type(given)(map(change, given))
-    return change(given)
+def _map_sources(convert: Callable[[Any], Any], sources: Any) -> Any:
+    """Convert one source, or each in a list or a dict."""
+    if isinstance(sources, Mapping):
+        return {name: convert(source) for name, source in sources.items()}
+    if type(sources) in (list, tuple, set):  # and no subclass, such as SQLAlchemy's URL
+        return type(sources)(map(convert, sources))
+    return convert(sources)

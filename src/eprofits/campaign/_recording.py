@@ -29,8 +29,6 @@ from eprofits.ledger._contact_list import read_list
 from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.settings._groups import File
 
-_DECISIVE = ["budget", "budget_on", "max_contacts", "control", "explore", "horizon", "window"]
-_DECISIVE += ["score", "seed", "cooldown", "measured_rates", "economics"]
 _RETRY_DAYS = 3  # a plan that failed on a Friday may be run again on Monday
 
 
@@ -166,7 +164,7 @@ def _listed_in(place: Any, ledger: Ledger, campaigns: list[Campaign]) -> Campaig
 
 def _settings(today: Forecast) -> dict[str, Any]:
     """Those that decide the list, as JSON would hold them."""
-    own = {name: getattr(today.settings, name) for name in _DECISIVE}
+    own = today.settings.deciding_list()
     own["offers"] = [asdict(each) for each in today.offering.offers]
     return dict(json.loads(json.dumps(own, default=str)))
 

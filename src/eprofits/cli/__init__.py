@@ -1,5 +1,5 @@
 """The ``eprofits`` command: options in, tables out."""
 
-from eprofits.cli._commands import main
+from eprofits.cli._main import main
 
 __all__ = ["main"]

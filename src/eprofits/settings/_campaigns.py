@@ -1,16 +1,21 @@
 """The whole description of each command that plans or measures a campaign."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING
-from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from eprofits.diagnostics import InputError
-from eprofits.settings._checks import among, between, names, whole
-from eprofits.settings._economics import Assumptions, assumed, column
+from eprofits.settings._checks import (
+    above,
+    among,
+    as_names,
+    below,
+    between,
+    whole,
+)
+from eprofits.settings._economics import Assumptions
 from eprofits.settings._groups import (
-    FRAME,
+    FRAME_HELP,
     Columns,
     Dated,
     File,
@@ -19,284 +24,461 @@ from eprofits.settings._groups import (
     Output,
     Priced,
     Progress,
-    running,
 )
 from eprofits.settings._history import Records
-from eprofits.settings._option import option, source
+from eprofits.settings._option import FromFile, HelpSection, Reads, argument, option
 
-_campaign = partial(option, "Campaign")
-_experiment, _routine = partial(option, "Experiment"), partial(option, "Ledger")
-_LEDGER = "a SQLite or DuckDB file, or a database's URL"
-# A settings file says these of the run and its table.
-_OF_THE_RUN = ("out", "force", "score", "label", "churned", "as_of", "sheet")
+_LEDGER_HELP = "a SQLite or DuckDB file, or a database's URL"
 
 
-def _ledger(help: str) -> Any:
-    return _routine(None, "DATABASE", f"{help}: {_LEDGER}.", kind=str, stored=False)
+def _ledger(purpose: str) -> Any:
+    return option(
+        default=None,
+        section=HelpSection.LEDGER,
+        metavar="DATABASE",
+        help=f"{purpose}: {_LEDGER_HELP}.",
+        reads=Reads.RUN_OR_LEDGER,
+        stored=False,
+    )
 
 
 class TodaySettings(Priced, Progress, Output, Records, File, Dated, Label):
     """A run, and the customers to use it on."""
 
-    not_from_file: ClassVar[tuple[str, ...]] = _OF_THE_RUN
-    run: Any = source(
-        "run",
-        "The folder that compare, evaluate or learn wrote.",
-        "Also a :class:`Study` or a :class:`Learning`.",
+    reads_later_table = True
+
+    run: Any = argument(
+        flag="run",
+        help="The folder that compare, evaluate or learn wrote.",
+        python_help="Also a :class:`Study` or a :class:`Learning`.",
+        reads=Reads.RUN_OR_LEDGER,
         kw_only=False,
     )
-    customers: Any = source(
-        "file", "Today's customers, with the run's columns.", FRAME, kw_only=False
+    customers: Any = argument(
+        flag="file",
+        help="Today's customers, with the run's columns.",
+        python_help=FRAME_HELP,
+        reads=Reads.TABLES,
+        main_source=True,
+        kw_only=False,
     )
-    score: str | None = _campaign(
-        None, "COL", "Churn probabilities to use in place of the run's winning model or column."
+    score: str | None = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="COL",
+        help="Churn probabilities to use in place of the run's winning model or column.",
+        from_file=FromFile.IGNORED,
+        place_in_ledger=8,
     )
 
 
 class PlanSettings(TodaySettings):
-    not_from_file, rest = (*_OF_THE_RUN, "control_out"), "economics"
-    budget: float | None = _campaign(None, "X", "The most to spend.", between(0))
-    budget_on: str = _campaign(
-        "worst-case",
-        "SPEND",
-        "What the budget caps: the worst-case spend, if all take the offer, or the expected one.",
+    budget: float | None = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="X",
+        help="The most to spend.",
+        check=between(0),
+        place_in_ledger=1,
+    )
+    budget_on: str = option(
+        default="worst-case",
+        section=HelpSection.CAMPAIGN,
+        metavar="SPEND",
+        help="What the budget caps: the worst-case spend, if all take the offer, or the expected "
+        "one.",
         check=among("worst-case", "expected"),
+        place_in_ledger=2,
     )
-    max_contacts: int | None = _campaign(None, "N", "The most customers to contact.", whole(0))
-    offers: Any = _campaign(
-        (),
-        "NAME:KEY=X,...",
-        "An offer, with its cost or offer_rate, contact_cost, accept_rate and capacity. A customer "
-        "gets at most one. Without any, the offer is that of the run's economics.",
-        kind=list[str],
-        more="Pass :class:`Offer` objects.",
+    max_contacts: int | None = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="N",
+        help="The most customers to contact.",
+        check=whole(0),
+        place_in_ledger=3,
+    )
+    offers: Any = option(
+        default=(),
+        section=HelpSection.CAMPAIGN,
+        metavar="NAME:KEY=X,...",
+        help="An offer, with its cost or offer_rate, contact_cost, accept_rate and capacity. A "
+        "customer gets at most one. Without any, the offer is that of the run's economics.",
+        python_help="Pass :class:`Offer` objects.",
         flag="offer",
+        flag_type=list[str],
     )
-    do_not_contact: Any = _campaign(
-        None,
-        "FILE",
-        "The ids of customers to leave alone.",
-        kind=list[Path],
-        more="A file, a frame, or a list of ids, files and frames.",
+    # A flag overrides any other setting, but must not let a barred customer be contacted.
+    do_not_contact: Any = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="FILE",
+        help="The ids of customers to leave alone.",
+        python_help="A file, a frame, or a list of ids, files and frames.",
+        flag_type=list[Path],
+        reads=Reads.TABLES_OR_IDS,
+        from_file=FromFile.ADDED,
     )
-    control: float = _campaign(
-        0.0,
-        "X",
-        "The share of the chosen customers to leave alone at random, so that an audit can measure "
-        "the campaign. They do not count towards any limit.",
-        between(0, 1, 1, ", such as 0.1, or nobody is contacted."),
+    control: float = option(
+        default=0.0,
+        section=HelpSection.CAMPAIGN,
+        metavar="X",
+        help="The share of the chosen customers to leave alone at random, so that an audit can "
+        "measure the campaign. They do not count towards any limit.",
+        check=below(1, at_least=0, why="such as 0.1, or nobody is contacted"),
+        place_in_ledger=4,
     )
-    explore: float = _campaign(
-        0.0,
-        "SHARE",
-        "The share of contacts to give at random to customers and offers outside the best list.",
-        between(0, 1, 1, ", such as 0.1."),
+    explore: float = option(
+        default=0.0,
+        section=HelpSection.CAMPAIGN,
+        metavar="SHARE",
+        help="The share of contacts to give at random to customers and offers outside the best "
+        "list.",
+        check=below(1, at_least=0, why="such as 0.1"),
+        place_in_ledger=5,
     )
-    horizon: float | None = _campaign(
-        None,
-        "MONTHS",
-        "The months to forecast. If unset, the run's horizon or window. Without either, the "
+    horizon: float | None = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="MONTHS",
+        help="The months to forecast. If unset, the run's horizon or window. Without either, the "
         "probabilities are shifted to what the retention curve expects within so many months.",
-        between(0, 1200, 0, ", such as 12 for a year."),
+        check=above(0, at_most=1200, why="such as 12 for a year"),
+        place_in_ledger=6,
     )
     ledger: Any = _ledger("The record of campaigns to respect, and to add this one to")
-    cooldown: int | None = _routine(
-        None,
-        "DAYS",
-        "Leave alone whoever a campaign in the ledger contacted this recently.",
-        whole(0, 36_600),
+    cooldown: int | None = option(
+        default=None,
+        section=HelpSection.LEDGER,
+        metavar="DAYS",
+        help="Leave alone whoever a campaign in the ledger contacted this recently.",
+        check=whole(0, 36_600),
+        place_in_ledger=10,
     )
-    measured_rates: bool = _routine(
-        False, "", "Use the acceptance rates that the ledger's audits measured."
+    measured_rates: bool = option(
+        default=False,
+        section=HelpSection.LEDGER,
+        help="Use the acceptance rates that the ledger's audits measured.",
+        place_in_ledger=11,
     )
-    dry_run: bool = _routine(False, "", "Respect the ledger, but record nothing in it.")
-    carry: str | Sequence[str] = running(
-        (), "COL,COL", "Columns to copy onto the list, such as an email address.", names
+    dry_run: bool = option(
+        default=False,
+        section=HelpSection.LEDGER,
+        help="Respect the ledger, but record nothing in it.",
     )
-    seed: int = running(
-        0,
-        "N",
-        "The seed for the random choice of the control group, and of contacts outside the best "
-        "list.",
-        whole(0),
+    carry: str | Sequence[str] = option(
+        default=(),
+        section=HelpSection.RUN,
+        metavar="COL,COL",
+        help="Columns to copy onto the list, such as an email address.",
+        check=as_names,
+        stored=False,
     )
-    out: FilePath | None = running(
-        None,
-        "FILE",
-        "The list to write: a .csv, .xlsx or .parquet file, beside its report, or DATABASE#table.",
-        kind=str,
+    seed: int = option(
+        default=0,
+        section=HelpSection.RUN,
+        metavar="N",
+        help="The seed for the random choice of the control group, and of contacts outside the "
+        "best list.",
+        check=whole(0),
+        place_in_ledger=9,
+        stored=False,
     )
-    control_out: FilePath | None = running(
-        None, "FILE", "Write the control group here, and leave it off the list.", kind=str
+    out: FilePath | None = option(
+        default=None,
+        section=HelpSection.RUN,
+        metavar="FILE",
+        help="The list to write: a .csv, .xlsx or .parquet file, beside its report, or "
+        "DATABASE#table.",
+        flag_type=str,
+        from_file=FromFile.IGNORED,
+        stored=False,
     )
-    economics: Mapping[str, Any] = assumed(
-        MISSING,
-        None,
-        "Settings of :class:`Economics` that differ from the run's, such as ``accept_rate=0.3``.",
-        kind=Assumptions,
+    control_out: FilePath | None = option(
+        default=None,
+        section=HelpSection.RUN,
+        metavar="FILE",
+        help="Write the control group here, and leave it off the list.",
+        flag_type=str,
+        from_file=FromFile.IGNORED,
+        stored=False,
+    )
+    economics: Mapping[str, Any] = option(
+        section=HelpSection.ECONOMICS,
+        help="Settings of :class:`Economics` that differ from the run's, such as "
+        "``accept_rate=0.3``.",
+        flag_group=Assumptions,
+        place_in_ledger=12,
+        gathers_keywords=True,
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        needy = {"cooldown": self.cooldown is not None, "measured_rates": self.measured_rates}
-        if self.ledger is None and any(needy.values()):
-            raise InputError(
-                f"`{max(needy, key=needy.__getitem__)}=` needs the record of earlier campaigns. "
-                "Name it with `ledger=`, such as campaigns.db, which is created if it is missing."
-            )
+        if self.ledger is None and self.cooldown is not None:
+            raise _needs_ledger("cooldown")
+        if self.ledger is None and self.measured_rates:
+            raise _needs_ledger("measured_rates")
+
+
+def _needs_ledger(name: str) -> InputError:
+    return InputError(
+        f"`{name}=` needs the record of earlier campaigns.",
+        code="needs-ledger",
+        hint="Name it with `ledger=`, such as campaigns.db, which is created if it is missing.",
+    )
 
 
 class MonitorSettings(TodaySettings):
     ledger: Any = _ledger("The record of campaigns, whose contacts must not count as model errors")
-    out: FilePath | None = running(None, "FILE", "The report to write, as .html.")
+    out: FilePath | None = option(
+        default=None,
+        section=HelpSection.RUN,
+        metavar="FILE",
+        help="The report to write, as .html.",
+        from_file=FromFile.IGNORED,
+        stored=False,
+    )
 
 
 class CampaignsSettings(Priced):
-    not_from_file, main = ("withdraw",), "ledger"
-    ledger: Any = source("ledger", f"The ledger: {_LEDGER}.", "", kw_only=False, kind=str)
-    withdraw: int | None = _routine(
-        None, "N", "Withdraw this campaign, which was never sent, and free its customers.", whole(1)
+    ledger: Any = argument(
+        flag="ledger",
+        help=f"The ledger: {_LEDGER_HELP}.",
+        flag_type=str,
+        reads=Reads.RUN_OR_LEDGER,
+        kw_only=False,
+    )
+    withdraw: int | None = option(
+        default=None,
+        section=HelpSection.LEDGER,
+        metavar="N",
+        help="Withdraw this campaign, which was never sent, and free its customers.",
+        check=whole(1),
+        from_file=FromFile.IGNORED,
     )
 
 
 class AuditSettings(Priced, Output, File, Label):
-    not_from_file, main = (*_OF_THE_RUN, "campaign", "control_in"), "outcomes"
-    contacts: Any = source(
-        "contacts",
-        "The list that plan wrote. Leave it out to audit a ledger.",
-        "Also a Plan, or a frame.",
-        kw_only=False,
+    reads_later_table = True
+
+    contacts: Any = argument(
         default=None,
-    )
-    outcomes: Any = source(
-        "outcomes",
-        "A later file with each id and its label, or a later billing export.",
-        FRAME,
+        flag="contacts",
+        help="The list that plan wrote. Leave it out to audit a ledger.",
+        python_help="Also a Plan, or a frame.",
+        reads=Reads.TABLES,
         kw_only=False,
-        default=None,
     )
-    control_in: Any = _campaign(
-        None, "FILE", "The list's control group, if plan wrote it to a file of its own."
+    outcomes: Any = argument(
+        default=None,
+        flag="outcomes",
+        help="A later file with each id and its label, or a later billing export.",
+        python_help=FRAME_HELP,
+        reads=Reads.TABLES,
+        main_source=True,
+        kw_only=False,
+    )
+    control_in: Any = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="FILE",
+        help="The list's control group, if plan wrote it to a file of its own.",
+        reads=Reads.TABLES,
+        from_file=FromFile.IGNORED,
     )
     ledger: Any = _ledger("The record of campaigns to audit, and to keep their outcomes in")
-    campaign: int | None = _routine(
-        None, "N", "Take the outcomes for this campaign alone, in place of any it has.", whole(1)
+    campaign: int | None = option(
+        default=None,
+        section=HelpSection.LEDGER,
+        metavar="N",
+        help="Take the outcomes for this campaign alone, in place of any it has.",
+        check=whole(1),
+        from_file=FromFile.IGNORED,
     )
-    as_of: Any = column(
-        None, "DATE", "The day of the outcomes. If unset, an export's latest date, or else today."
+    as_of: Any = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="DATE",
+        help="The day of the outcomes. If unset, an export's latest date, or else today.",
+        from_file=FromFile.IGNORED,
     )
-    date_order: str | None = column(
-        None,
-        "ORDER",
-        "day-first or month-first, for dates such as 03/04/2024 that could be either.",
+    date_order: str | None = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="ORDER",
+        help="day-first or month-first, for dates such as 03/04/2024 that could be either.",
         check=among("day-first", "month-first"),
     )
-    missing: str | None = _campaign(
-        None,
-        "MEANING",
-        "What became of listed customers who have no outcome: churned, stayed, or random if they "
-        "were lost by chance. If unset, the result is given as bounds where it matters.",
-        among("churned", "stayed", "random"),
+    missing: str | None = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="MEANING",
+        help="What became of listed customers who have no outcome: churned, stayed, or random if "
+        "they were lost by chance. If unset, the result is given as bounds where it matters.",
+        check=among("churned", "stayed", "random"),
     )
-    reached: str | None = _campaign(None, "COL", "The outcomes' column that says who was reached.")
-    accepted: str | None = _campaign(
-        None, "COL", "The outcomes' column that says who took the offer."
+    reached: str | None = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="COL",
+        help="The outcomes' column that says who was reached.",
     )
-    actual_cost: str | None = _campaign(
-        None, "COL", "The outcomes' column of what each contact and offer really cost."
+    accepted: str | None = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="COL",
+        help="The outcomes' column that says who took the offer.",
     )
-    out: FilePath | None = running(None, "FILE", "The report to write, as .html.")
+    actual_cost: str | None = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="COL",
+        help="The outcomes' column of what each contact and offer really cost.",
+    )
+    out: FilePath | None = option(
+        default=None,
+        section=HelpSection.RUN,
+        metavar="FILE",
+        help="The report to write, as .html.",
+        from_file=FromFile.IGNORED,
+        stored=False,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.ledger is not None and self.outcomes is None:  # the ledger stands for the list
-            vars(self).update(contacts=None, outcomes=self.contacts)
+        if self.ledger is not None and self.outcomes is None:
+            # The ledger stands for the list, so a lone argument is the outcomes.
+            object.__setattr__(self, "outcomes", self.contacts)
+            object.__setattr__(self, "contacts", None)
         if self.ledger is None and (self.contacts is None or self.outcomes is None):
             raise InputError(
                 "An audit needs the list that plan wrote and then its outcomes, or else the "
-                "outcomes and a record of campaigns in `ledger=`."
+                "outcomes and a record of campaigns in `ledger=`.",
+                code="missing-argument",
             )
-        if self.ledger is not None and not (self.contacts is self.control_in is None):
+        if self.ledger is not None and (self.contacts is not None or self.control_in is not None):
             raise InputError(
-                "The ledger holds the lists, so with `ledger=` pass only the outcomes."
+                "The ledger holds the lists, so with `ledger=` pass only the outcomes.",
+                code="conflicting-options",
             )
         if self.campaign is not None and (self.ledger is None or self.outcomes is None):
-            raise InputError("`campaign=` says which campaign of `ledger=` the outcomes are for.")
+            raise InputError(
+                "`campaign=` says which campaign of `ledger=` the outcomes are for.",
+                code="needs-ledger",
+            )
 
 
 class LearnSettings(Priced, Progress, Output, Columns):
-    not_from_file, main = ("out", "force"), "experiment"
-    experiment: Any = source(
-        "files",
-        "A file with each customer's arm and outcome, or lists that plan wrote and their outcomes.",
-        "Also a frame, a Plan, or a list of them.",
-        kw_only=False,
-        kind=list[Path],
+    experiment: Any = argument(
         default=None,
+        flag="files",
+        help="A file with each customer's arm and outcome, or lists that plan wrote and their "
+        "outcomes.",
+        python_help="Also a frame, a Plan, or a list of them.",
+        flag_type=list[Path],
+        reads=Reads.TABLES,
+        main_source=True,
+        kw_only=False,
     )
-    outcomes: Any = source(
-        "",
-        "For lists, a table of outcomes, or one for each list.",
-        "",
-        kw_only=False,
+    outcomes: Any = argument(
         default=None,
+        help="For lists, a table of outcomes, or one for each list.",
+        python_only=True,
+        reads=Reads.TABLES,
+        kw_only=False,
     )
     ledger: Any = _ledger("The record of campaigns to learn from, in place of lists")
-    arm: str | None = _experiment(
-        None,
-        "COL",
-        "The column that says who got which offer. Each of its values is called an arm.",
+    arm: str | None = option(
+        default=None,
+        section=HelpSection.EXPERIMENT,
+        metavar="COL",
+        help="The column that says who got which offer. Each of its values is called an arm.",
     )
-    control_arm: object = _experiment(None, "VALUE", "The arm of the customers who got no offer.")
-    stratum: str | None = _experiment(
-        None,
-        "COL",
-        "A column that names groups of customers, if the offers were given out in other "
+    control_arm: object = option(
+        default=None,
+        section=HelpSection.EXPERIMENT,
+        metavar="VALUE",
+        help="The arm of the customers who got no offer.",
+    )
+    stratum: str | None = option(
+        default=None,
+        section=HelpSection.EXPERIMENT,
+        metavar="COL",
+        help="A column that names groups of customers, if the offers were given out in other "
         "proportions in each group.",
     )
-    outcome: str | None = _experiment(
-        None, "COL", "In place of churn, an outcome in money. The margin is applied to it."
+    outcome: str | None = option(
+        default=None,
+        section=HelpSection.EXPERIMENT,
+        metavar="COL",
+        help="In place of churn, an outcome in money. The margin is applied to it.",
     )
-    outcome_value: float | None = _experiment(
-        None,
-        "AMOUNT",
-        "The revenue from an outcome of 1, such as a purchase.",
-        between(0, 1e20, 0, "."),
+    outcome_value: float | None = option(
+        default=None,
+        section=HelpSection.EXPERIMENT,
+        metavar="AMOUNT",
+        help="The revenue from an outcome of 1, such as a purchase.",
+        check=above(0, at_most=1e20),
     )
-    offers: Any = _experiment(
-        (),
-        "NAME:KEY=X,...",
-        "An offer, named for its arm, with its cost or offer_rate and its contact_cost.",
-        kind=list[str],
-        more="Pass :class:`Offer` objects.",
+    offers: Any = option(
+        default=(),
+        section=HelpSection.EXPERIMENT,
+        metavar="NAME:KEY=X,...",
+        help="An offer, named for its arm, with its cost or offer_rate and its contact_cost.",
+        python_help="Pass :class:`Offer` objects.",
         flag="offer",
+        flag_type=list[str],
         stored=False,
     )
-    features: Any = _experiment(
-        None,
-        "FILE",
-        "The customers that a list was planned from.",
-        kind=list[Path],
-        more="Also a frame, or one table for each list.",
+    features: Any = option(
+        default=None,
+        section=HelpSection.EXPERIMENT,
+        metavar="FILE",
+        help="The customers that a list was planned from.",
+        python_help="Also a frame, or one table for each list.",
+        flag_type=list[Path],
+        reads=Reads.TABLES,
         stored=False,
     )
-    run: Any = _experiment(
-        None,
-        "FOLDER",
-        "The run that made the list. If unset, it is looked for beside the list and here.",
-        kind=Path,
-        more="Also a :class:`Study`.",
+    run: Any = option(
+        default=None,
+        section=HelpSection.EXPERIMENT,
+        metavar="FOLDER",
+        help="The run that made the list. If unset, it is looked for beside the list and here.",
+        python_help="Also a :class:`Study`.",
+        flag_type=Path,
+        folder=True,
         stored=False,
     )
-    effect: str | Sequence[str] = _experiment(
-        (), "OFFER:COL", "A column of effects that were estimated elsewhere, to judge too.", names
+    effect: str | Sequence[str] = option(
+        default=(),
+        section=HelpSection.EXPERIMENT,
+        metavar="OFFER:COL",
+        help="A column of effects that were estimated elsewhere, to judge too.",
+        check=as_names,
     )
-    learners: Any = _experiment(
-        None,
-        None,
-        "A dict of your own effect models to judge too: estimators whose ``fit`` takes ``arm``, "
-        "EconML estimators, or plain classifiers or regressors, which are fitted for each arm.",
+    learners: Any = option(
+        default=None,
+        section=HelpSection.EXPERIMENT,
+        help="A dict of your own effect models to judge too: estimators whose ``fit`` takes "
+        "``arm``, EconML estimators, or plain classifiers or regressors, which are fitted for each "
+        "arm.",
+        python_only=True,
         stored=False,
     )
-    seed: int = option("Run", 0, "N", "Seeds the folds and the models.", whole(0, 2**31 - 1))
-    out: FilePath | None = running(None, "FOLDER", "The run folder to write.")
+    seed: int = option(
+        default=0,
+        section=HelpSection.RUN,
+        metavar="N",
+        help="Seeds the folds and the models.",
+        check=whole(0, 2**31 - 1),
+    )
+    out: FilePath | None = option(
+        default=None,
+        section=HelpSection.RUN,
+        metavar="FOLDER",
+        help="The run folder to write.",
+        folder=True,
+        from_file=FromFile.IGNORED,
+        stored=False,
+    )

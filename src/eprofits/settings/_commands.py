@@ -1,15 +1,13 @@
 """The whole description of each command that reads or studies customers."""
 
 from collections.abc import Sequence
-from dataclasses import MISSING
-from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from eprofits.settings._checks import among, between, names
-from eprofits.settings._economics import Assumptions, assumed, column
+from eprofits.settings._checks import among, as_names, as_switch, between
+from eprofits.settings._economics import Assumptions
 from eprofits.settings._groups import (
-    FRAME,
+    FRAME_HELP,
     Columns,
     FilePath,
     Judging,
@@ -17,105 +15,162 @@ from eprofits.settings._groups import (
     Progress,
     Time,
     Training,
-    running,
 )
 from eprofits.settings._history import Histories
-from eprofits.settings._option import option, source
+from eprofits.settings._option import FromFile, HelpSection, Reads, argument, option
 
-_scores, _campaign = partial(option, "Scores"), partial(option, "Campaign")
-_FILE = "A CSV, Excel or Parquet file of customers, or a database."
-_HISTORY = "A file or a database of subscriptions with their dates, or of snapshots."
-_LAZY = (
+_FILE_HELP = "A CSV, Excel or Parquet file of customers, or a database."
+_HISTORY_HELP = "A file or a database of subscriptions with their dates, or of snapshots."
+_LAZY_HELP = (
     "Also a data frame. A lazy Polars, DuckDB, Dask or PySpark frame stays in its engine, and a "
     "large Parquet file or folder is streamed."
 )
 
 
-class Unset(str):
-    """A default, which can be told from the same word when a user gives it."""
-
-
 class HistorySettings(Histories, Columns):
-    pass
+    """How a table is read that may be a dated history."""
 
 
 class PrepareSettings(Progress, Output, HistorySettings):
-    not_from_file = ("out", "force")
-    customers: Any = source("file", _HISTORY, FRAME, kw_only=False)
-    out: FilePath | None = running(None, "FILE", "The table to write, as .parquet, .csv or .xlsx.")
+    customers: Any = argument(
+        flag="file",
+        help=_HISTORY_HELP,
+        python_help=FRAME_HELP,
+        reads=Reads.TABLES,
+        main_source=True,
+        kw_only=False,
+    )
+    out: FilePath | None = option(
+        default=None,
+        section=HelpSection.RUN,
+        metavar="FILE",
+        help="The table to write, as .parquet, .csv or .xlsx.",
+        from_file=FromFile.IGNORED,
+        stored=False,
+    )
 
 
 class CheckSettings(Output, Time, HistorySettings):
-    not_from_file = ("out", "force")
-    customers: Any = source("file", _FILE, FRAME, kw_only=False)
-    out: FilePath | None = running(None, "FILE", "The settings file to write, as .toml.")
+    customers: Any = argument(
+        flag="file",
+        help=_FILE_HELP,
+        python_help=FRAME_HELP,
+        reads=Reads.TABLES,
+        main_source=True,
+        kw_only=False,
+    )
+    out: FilePath | None = option(
+        default=None,
+        section=HelpSection.RUN,
+        metavar="FILE",
+        help="The settings file to write, as .toml.",
+        from_file=FromFile.IGNORED,
+        stored=False,
+    )
 
 
 class StudySettings(Judging, Columns):
-    # In a settings file these are a plan's, and must not change how the models are ranked.
-    not_from_file: ClassVar[tuple[str, ...]] = ("budget", "budget_on", "offer")
-    customers: Any = source("file", _FILE, FRAME, kw_only=False)
-    segment: str | Sequence[str] = column(
-        (), "COL", "A column to report profit by, besides value and tenure.", names
+    """What compare and evaluate share."""
+
+    customers: Any = argument(
+        flag="file",
+        help=_FILE_HELP,
+        python_help=FRAME_HELP,
+        reads=Reads.TABLES,
+        main_source=True,
+        kw_only=False,
     )
-    budget: float | None = _campaign(
-        None,
-        "X",
-        "The most that one campaign over all customers may spend. Models are ranked within it.",
-        between(0),
+    segment: str | Sequence[str] = option(
+        default=(),
+        section=HelpSection.COLUMNS,
+        metavar="COL",
+        help="A column to report profit by, besides value and tenure.",
+        check=as_names,
     )
-    budget_on: str = _campaign(
-        "worst-case",
-        "SPEND",
-        "What the budget caps: the worst-case spend, if all take the offer, or the expected one.",
+    # In a settings file the limits are a plan's, and must not change how the models are ranked.
+    budget: float | None = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="X",
+        help="The most that one campaign over all customers may spend. Models are ranked within "
+        "it.",
+        check=between(0),
+        from_file=FromFile.IGNORED,
+    )
+    budget_on: str = option(
+        default="worst-case",
+        section=HelpSection.CAMPAIGN,
+        metavar="SPEND",
+        help="What the budget caps: the worst-case spend, if all take the offer, or the expected "
+        "one.",
         check=among("worst-case", "expected"),
+        from_file=FromFile.IGNORED,
     )
-    offers: Any = _campaign(
-        (),
-        "NAME:KEY=X,...",
-        "An offer, with its cost or offer_rate, contact_cost, accept_rate and capacity. A customer "
-        "gets at most one. Without any, the offer is that of the economics.",
-        kind=list[str],
-        more="Pass :class:`Offer` objects.",
+    offers: Any = option(
+        default=(),
+        section=HelpSection.CAMPAIGN,
+        metavar="NAME:KEY=X,...",
+        help="An offer, with its cost or offer_rate, contact_cost, accept_rate and capacity. A "
+        "customer gets at most one. Without any, the offer is that of the economics.",
+        python_help="Pass :class:`Offer` objects.",
         flag="offer",
+        flag_type=list[str],
+        from_file=FromFile.IGNORED,
         stored=False,
     )
 
 
 class CompareSettings(Training, StudySettings, HistorySettings):
     tune_on: Any = option(
-        "Training",
-        Unset("log-loss"),
-        "A,B",
-        "What tuning tries to improve: one or more of log-loss, auc, accuracy, f1, emp and "
+        default="log-loss",
+        section=HelpSection.TRAINING,
+        metavar="A,B",
+        help="What tuning tries to improve: one or more of log-loss, auc, accuracy, f1, emp and "
         "e-profits, or all. The first picks the winner. With a budget or a capacity, the "
         "default becomes e-profits.",
-        more="Also :class:`Metric` objects or their scorers.",
+        python_help="Also :class:`Metric` objects or their scorers.",
     )
 
 
 class DemoSettings(Training, Judging):
-    economics: Any = assumed(None, None, "The demo's economics.", kind=Assumptions)
+    economics: Any = option(
+        default=None,
+        section=HelpSection.ECONOMICS,
+        help="The demo's economics.",
+        flag_group=Assumptions,
+    )
 
 
 class EvaluateSettings(StudySettings):
+    customers: Any = argument(
+        flag="file",
+        help=_FILE_HELP,
+        python_help=_LAZY_HELP,
+        reads=Reads.TABLES,
+        main_source=True,
+        kw_only=False,
+    )
+    score: str | Sequence[str] = option(
+        section=HelpSection.SCORES,
+        metavar="COL",
+        help="A column of churn probabilities. One is required.",
+        check=as_names,
+    )
     # In a settings file, calibrate is about the models that compare trains.
-    not_from_file = (*StudySettings.not_from_file, "calibrate")
-    customers: Any = source("file", _FILE, _LAZY, kw_only=False)
-    score: str | Sequence[str] = _scores(
-        MISSING, "COL", "A column of churn probabilities. One is required.", names
+    calibrate: bool = option(
+        default=False,
+        section=HelpSection.SCORES,
+        help="Turn scores on any scale into churn probabilities. A plan then uses those too.",
+        check=as_switch,
+        from_file=FromFile.IGNORED,
     )
-    calibrate: bool = _scores(
-        False,
-        "",
-        "Turn scores on any scale into churn probabilities. A plan then uses those too.",
-        lambda _, on: bool(on),
-    )
-    history: Any = _scores(
-        None,
-        "FILE",
-        "Other customers, with the same label and tenure, to learn the retention curve from.",
-        more="Also a frame, or a list of tables.",
-        kind=list[Path],
+    history: Any = option(
+        default=None,
+        section=HelpSection.SCORES,
+        metavar="FILE",
+        help="Other customers, with the same label and tenure, to learn the retention curve from.",
+        python_help="Also a frame, or a list of tables.",
+        flag_type=list[Path],
+        reads=Reads.TABLES,
         stored=False,
     )

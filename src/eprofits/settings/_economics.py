@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from eprofits._validation import LARGEST, number, whole_number
 from eprofits.diagnostics import InputError
 from eprofits.settings._checks import among, between, check_cap, check_step
-from eprofits.settings._option import option
+from eprofits.settings._option import HelpSection, option
 
 # The inclusive range of each setting that may differ between customers.
 BOUNDS: dict[str, tuple[float, float]] = {
@@ -18,25 +17,38 @@ BOUNDS: dict[str, tuple[float, float]] = {
     "contact_rate": (0, math.inf),
     "accept_rate": (0, 1),
 }
-PERPETUITY, USUAL_MONTHS = "perpetuity", 36
-column = partial(option, "Columns (found from usual headers if not named)")
-assumed = partial(option, "Economics")
+PERPETUITY = "perpetuity"
+USUAL_MONTHS = 36
+
+
+def _check_rate(name: str, rate: Any) -> Any:
+    if isinstance(rate, str):  # a column's name
+        return rate
+    lower, upper = BOUNDS[name]
+    return number(name, rate, lower, min(upper, LARGEST))
 
 
 def _rate(default: float, help: str) -> Any:
-    def check(name: str, value: Any) -> Any:
-        low, high = BOUNDS[name]
-        return value if isinstance(value, str) else number(name, value, low, min(high, LARGEST))
+    """Declare one of the settings in ``BOUNDS``."""
+    return option(
+        default=default,
+        section=HelpSection.ECONOMICS,
+        metavar="X|COL",
+        help=help,
+        python_help="A number, or a column's name.",
+        check=_check_rate,
+    )
 
-    return assumed(default, "X|COL", help, check, "A number, or a column's name.")
 
-
-def _check_lifetime(name: str, value: Any) -> Any:
-    if isinstance(value, str) and value != PERPETUITY:
+def _check_lifetime(name: str, months: Any) -> Any:
+    if not isinstance(months, str):
+        return whole_number(name, months, 1, 1200)
+    if months != PERPETUITY:
         raise InputError(
-            f"`{name}=` is a whole number of months such as 36, or {PERPETUITY!r}, not {value!r}."
+            f"`{name}=` is a whole number of months such as 36, or {PERPETUITY!r}, not {months!r}.",
+            code="not-a-number",
         )
-    return value if isinstance(value, str) else whole_number(name, value, 1, 1200)
+    return months
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -56,65 +68,97 @@ class Assumptions:
         "The share of the contacted customers who would have left, but accept the offer and stay. "
         "1 is the best case, so set a realistic rate.",
     )
-    retention: Any = assumed(
-        "kaplan-meier",
-        "CURVE",
-        "The kind of retention curve, which gives the share of customers who remain after each "
-        "month: kaplan-meier, weibull or beta-geometric. With by:COL or weibull:COL, each value "
-        "of that column has a curve of its own.",
-        more="Also a curve object, or a lifelines ``CoxPHFitter`` fitted on these columns.",
+    retention: Any = option(
+        default="kaplan-meier",
+        section=HelpSection.ECONOMICS,
+        metavar="CURVE",
+        help="The kind of retention curve, which gives the share of customers who remain after "
+        "each month: kaplan-meier, weibull or beta-geometric. With by:COL or weibull:COL, each "
+        "value of that column has a curve of its own.",
+        python_help="Also a curve object, or a lifelines ``CoxPHFitter`` fitted on these columns.",
     )
-    retention_cap: float = assumed(
-        0.995,
-        "X",
-        "The highest monthly retention that is believed where value has no end date. 0.995 means "
-        "a lifetime of 200 months.",
-        check_cap,
+    retention_cap: float = option(
+        default=0.995,
+        section=HelpSection.ECONOMICS,
+        metavar="X",
+        help="The highest monthly retention that is believed where value has no end date. 0.995 "
+        "means a lifetime of 200 months.",
+        check=check_cap,
     )
-    retention_rate: str = assumed(
-        "trr",
-        "trr|arr",
-        "With trr, each customer has the retention rate of their own tenure. With arr, all have "
-        "the average rate.",
+    retention_rate: str = option(
+        default="trr",
+        section=HelpSection.ECONOMICS,
+        metavar="trr|arr",
+        help="With trr, each customer has the retention rate of their own tenure. With arr, all "
+        "have the average rate.",
         check=among("trr", "arr"),
     )
-    retention_step: float | None = assumed(
-        None,
-        "MONTHS",
-        "The months over which a retention rate is measured. If unset, 1, or the step in which "
-        "tenure is recorded if that is longer.",
-        check_step,
+    retention_step: float | None = option(
+        default=None,
+        section=HelpSection.ECONOMICS,
+        metavar="MONTHS",
+        help="The months over which a retention rate is measured. If unset, 1, or the step in "
+        "which tenure is recorded if that is longer.",
+        check=check_step,
     )
-    lifetime_months: int | str | None = assumed(
-        None,
-        "N|perpetuity",
-        "The months of margin that lifetime value adds up, or perpetuity for no end date. If "
+    lifetime_months: int | str | None = option(
+        default=None,
+        section=HelpSection.ECONOMICS,
+        metavar="N|perpetuity",
+        help="The months of margin that lifetime value adds up, or perpetuity for no end date. If "
         f"unset, {USUAL_MONTHS} months in a plan or where churn has a known period, and otherwise "
         "the perpetuity.",
-        _check_lifetime,
+        check=_check_lifetime,
     )
-    discount_rate: float = assumed(
-        0.0, "X", "The yearly rate at which later margin is discounted, such as 0.1.", between(0, 1)
+    discount_rate: float = option(
+        default=0.0,
+        section=HelpSection.ECONOMICS,
+        metavar="X",
+        help="The yearly rate at which later margin is discounted, such as 0.1.",
+        check=between(0, 1),
     )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class EconomicsOptions(Assumptions):
-    revenue: str | None = column(None, "COL", "The column of revenue per period.")
-    tenure: str | None = column(None, "COL", "The column of how long each has been a customer.")
-    clv: str | None = column(
-        None,
-        "COL",
-        "A column of lifetime values that you already have, in place of revenue. No margin is "
+    """The assumptions, and the columns that they are applied to."""
+
+    revenue: str | None = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="COL",
+        help="The column of revenue per period.",
+    )
+    tenure: str | None = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="COL",
+        help="The column of how long each has been a customer.",
+    )
+    clv: str | None = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="COL",
+        help="A column of lifetime values that you already have, in place of revenue. No margin is "
         "applied to them.",
     )
-    tenure_unit: str | None = column(
-        None, "UNIT", "days, weeks, months or years. If unset, what the header says, or months."
+    tenure_unit: str | None = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="UNIT",
+        help="days, weeks, months or years. If unset, what the header says, or months.",
     )
-    revenue_unit: str | None = column(
-        None,
-        "UNIT|COL",
-        "day, week, month, quarter, year or such as '3 months', or the column of each customer's "
-        "billing period. If unset, what the header says, a column such as Interval, or month.",
+    revenue_unit: str | None = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="UNIT|COL",
+        help="day, week, month, quarter, year or such as '3 months', or the column of each "
+        "customer's billing period. If unset, what the header says, a column such as Interval, or "
+        "month.",
     )
-    pos_label: object = column(None, None, "A churner's label, if labels are not 0/1 or booleans.")
+    pos_label: object = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        help="A churner's label, if labels are not 0/1 or booleans.",
+        python_only=True,
+    )

@@ -3,205 +3,329 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, TypeAlias
 
 from eprofits.diagnostics import InputError
-from eprofits.settings._checks import Threshold, among, between, check_threshold, names, whole
-from eprofits.settings._economics import EconomicsOptions, assumed, column
-from eprofits.settings._option import Settings, option
+from eprofits.settings._checks import (
+    Threshold,
+    among,
+    as_names,
+    as_switch,
+    between,
+    check_text,
+    check_threshold,
+    whole,
+)
+from eprofits.settings._economics import EconomicsOptions
+from eprofits.settings._option import FromFile, HelpSection, Settings, option
 
 FilePath: TypeAlias = str | os.PathLike[str]
-FRAME = "Also a SQLAlchemy engine, or a data frame; a lazy one is collected."
-_file, _training = partial(option, "File"), partial(option, "Training")
-running = partial(option, "Run", stored=False)
-
-
-class Usual(str):
-    """A table or a query from a settings file, which also serves commands that are given a file."""
-
-
-def _text(name: str, value: Any) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise InputError(f"`{name}=` must be text that is not empty.")
-    return value
+FRAME_HELP = "Also a SQLAlchemy engine, or a data frame; a lazy one is collected."
+_FORCE_HELP = "Replace what is at `out=`."
 
 
 class File(Settings):
-    encoding: str = _file("utf-8", "NAME", "The file's text encoding.")
-    decimal: str | None = _file(
-        None, "MARK", "The decimal mark, for numbers such as 1,234 that could be read either way."
+    """How a file or a database is read."""
+
+    encoding: str = option(
+        default="utf-8", section=HelpSection.FILE, metavar="NAME", help="The file's text encoding."
     )
-    sheet: str | None = _file(None, "NAME", "The workbook's sheet, where several hold a table.")
-    table: str | None = _file(
-        None, "NAME", "The database's table or view, where it has several.", _text, stored=False
+    decimal: str | None = option(
+        default=None,
+        section=HelpSection.FILE,
+        metavar="MARK",
+        help="The decimal mark, for numbers such as 1,234 that could be read either way.",
     )
-    query: str | None = _file(
-        None, "SQL", "A SELECT statement to read in place of a table.", _text, stored=False
+    sheet: str | None = option(
+        default=None,
+        section=HelpSection.FILE,
+        metavar="NAME",
+        help="The workbook's sheet, where several hold a table.",
+        from_file=FromFile.FOR_TRAINING_TABLE,
+    )
+    table: str | None = option(
+        default=None,
+        section=HelpSection.FILE,
+        metavar="NAME",
+        help="The database's table or view, where it has several.",
+        check=check_text,
+        stored=False,
+    )
+    query: str | None = option(
+        default=None,
+        section=HelpSection.FILE,
+        metavar="SQL",
+        help="A SELECT statement to read in place of a table.",
+        check=check_text,
+        stored=False,
     )
 
 
 class Label(Settings):
-    label: str | None = column(None, "COL", "The column that says who churned.")
-    churned: object = column(
-        None, "VALUE", "The label's value that marks a churner.", kind=list[str]
+    """Who each customer is, and who churned."""
+
+    label: str | None = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="COL",
+        help="The column that says who churned.",
+        from_file=FromFile.FOR_TRAINING_TABLE,
     )
-    id: str | None = column(None, "COL", "The column of customer ids.")
+    churned: object = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="VALUE",
+        help="The label's value that marks a churner.",
+        flag_type=list[str],
+        from_file=FromFile.FOR_TRAINING_TABLE,
+    )
+    id: str | None = option(
+        default=None, section=HelpSection.COLUMNS, metavar="COL", help="The column of customer ids."
+    )
 
 
 class Dated(Settings):
-    as_of: Any = column(
-        None, "DATE", "The day of the export, such as 2024-12-31. If unset, the latest date."
+    """The day that a table describes, and how its dates are read."""
+
+    as_of: Any = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="DATE",
+        help="The day of the export, such as 2024-12-31. If unset, the latest date.",
+        from_file=FromFile.FOR_TRAINING_TABLE,
     )
-    window: float | None = column(
-        None,
-        "MONTHS",
-        "The period of the label in months: it says who left within so many months of the day "
+    window: float | None = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="MONTHS",
+        help="The period of the label in months: it says who left within so many months of the day "
         "that the other columns describe.",
-        between(0.01, 1200),
+        check=between(0.01, 1200),
+        place_in_ledger=7,
     )
-    date_order: str | None = column(
-        None,
-        "ORDER",
-        "day-first or month-first, for dates such as 03/04/2024 that could be either.",
+    date_order: str | None = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="ORDER",
+        help="day-first or month-first, for dates such as 03/04/2024 that could be either.",
         check=among("day-first", "month-first"),
     )
 
 
 class Columns(File, Dated, Label):
-    start: str | None = column(None, "COL", "The date of joining, to count tenure from.")
-    end: str | None = column(None, "COL", "The date of leaving.")
-    group: str | None = column(
-        None,
-        "COL",
-        "The column that names the account, if one has several rows. An account is then never "
+    """All that says how a table of customers is read and valued."""
+
+    start: str | None = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="COL",
+        help="The date of joining, to count tenure from.",
+    )
+    end: str | None = option(
+        default=None, section=HelpSection.COLUMNS, metavar="COL", help="The date of leaving."
+    )
+    group: str | None = option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="COL",
+        help="The column that names the account, if one has several rows. An account is then never "
         "used for both training and testing.",
     )
-    drop: str | Sequence[str] = column((), "COL", "A column to leave out.", names)
-    keep: str | Sequence[str] = column(
-        (), "COL", "A column to use even if it looks like an id or a leak.", names
+    drop: str | Sequence[str] = option(
+        default=(),
+        section=HelpSection.COLUMNS,
+        metavar="COL",
+        help="A column to leave out.",
+        check=as_names,
     )
-    economics: Any = assumed(
-        None,
-        None,
-        "An :class:`Economics`, of which a copy is fitted. Columns that it does not name are found "
-        "from usual headers.",
-        kind=EconomicsOptions,
+    keep: str | Sequence[str] = option(
+        default=(),
+        section=HelpSection.COLUMNS,
+        metavar="COL",
+        help="A column to use even if it looks like an id or a leak.",
+        check=as_names,
+    )
+    economics: Any = option(
+        default=None,
+        section=HelpSection.ECONOMICS,
+        help="An :class:`Economics`, of which a copy is fitted. Columns that it does not name are "
+        "found from usual headers.",
+        flag_group=EconomicsOptions,
         stored=False,
     )
 
     @property
     def unused(self) -> list[str]:
         """The columns that no model will read."""
-        return [*self.drop, *filter(None, [self.id, self.group])]
+        identifiers = [name for name in (self.id, self.group) if name]
+        return [*self.drop, *identifiers]
 
 
 class Time(Settings):
-    time: str | None = _training(
-        None, "COL", "A column of dates. The models are then tested on the latest rows."
+    """The column by which customers are split in time."""
+
+    time: str | None = option(
+        default=None,
+        section=HelpSection.TRAINING,
+        metavar="COL",
+        help="A column of dates. The models are then tested on the latest rows.",
     )
 
 
 class Training(Time):
-    models: str | Sequence[str] | Mapping[str, Any] = _training(
-        ("logit", "rf", "lgbm"),
-        "A,B",
-        "The built-in models to try; for a history, also hazard. Others include gbc, xgb, cbc, "
-        "ebm, cslogit and csboost.",
-        more="Also a dict from a name to a built-in name, an estimator, an ``(estimator, grid)`` "
-        "pair or a :class:`Family`.",
+    """Which models are trained, and how."""
+
+    models: str | Sequence[str] | Mapping[str, Any] = option(
+        default=("logit", "rf", "lgbm"),
+        section=HelpSection.TRAINING,
+        metavar="A,B",
+        help="The built-in models to try; for a history, also hazard. Others include gbc, xgb, "
+        "cbc, ebm, cslogit and csboost.",
+        python_help="Also a dict from a name to a built-in name, an estimator, an ``(estimator, "
+        "grid)`` pair or a :class:`Family`.",
     )
-    grid: str = _training(
-        "small",
-        "small|paper",
-        "The settings to try for each built-in model: small, or paper for the larger set of the "
-        "e-Profits paper.",
+    grid: str = option(
+        default="small",
+        section=HelpSection.TRAINING,
+        metavar="small|paper",
+        help="The settings to try for each built-in model: small, or paper for the larger set of "
+        "the e-Profits paper.",
     )
-    tune_on: Any = _training(
-        "log-loss",
-        "A,B",
-        "What tuning tries to improve: one or more of log-loss, auc, accuracy, f1, emp and "
+    tune_on: Any = option(
+        default="log-loss",
+        section=HelpSection.TRAINING,
+        metavar="A,B",
+        help="What tuning tries to improve: one or more of log-loss, auc, accuracy, f1, emp and "
         "e-profits, or all. The first picks the winner.",
-        more="Also :class:`Metric` objects or their scorers.",
+        python_help="Also :class:`Metric` objects or their scorers.",
     )
-    calibrate: bool = _training(
-        True,
-        "",
-        "Adjust each model's probabilities to match how often customers really left.",
-        lambda _, on: bool(on),
+    calibrate: bool = option(
+        default=True,
+        section=HelpSection.TRAINING,
+        help="Adjust each model's probabilities to match how often customers really left.",
+        check=as_switch,
     )
-    holdout: Any = _training(
-        0.3,
-        "X",
-        "The share of customers that is kept out of training, to test the models on.",
-        kind=float,
-        more="Also a scikit-learn splitter, the held-out rows, or a ``(train, test)`` pair of "
-        "positions in the table.",
+    holdout: Any = option(
+        default=0.3,
+        section=HelpSection.TRAINING,
+        metavar="X",
+        help="The share of customers that is kept out of training, to test the models on.",
+        python_help="Also a scikit-learn splitter, the held-out rows, or a ``(train, test)`` pair "
+        "of positions in the table.",
+        flag_type=float,
     )
-    folds: Any = _training(
-        5,
-        "N",
-        "The number of cross-validation folds.",
-        kind=int,
-        more="Also a scikit-learn splitter, or a list of pairs of positions in the whole table.",
+    folds: Any = option(
+        default=5,
+        section=HelpSection.TRAINING,
+        metavar="N",
+        help="The number of cross-validation folds.",
+        python_help="Also a scikit-learn splitter, or a list of pairs of positions in the whole "
+        "table.",
+        flag_type=int,
     )
-    repeats: int = _training(
-        1,
-        "N",
-        "Repeat the study on this many splits of the customers, and count each model's wins. All "
-        "other figures come from the first split.",
-        whole(1),
+    repeats: int = option(
+        default=1,
+        section=HelpSection.TRAINING,
+        metavar="N",
+        help="Repeat the study on this many splits of the customers, and count each model's wins. "
+        "All other figures come from the first split.",
+        check=whole(1),
     )
-    tune_rows: int = _training(
-        100_000, "N", "Cross-validate on a sample of at most this many rows.", whole(100)
+    tune_rows: int = option(
+        default=100_000,
+        section=HelpSection.TRAINING,
+        metavar="N",
+        help="Cross-validate on a sample of at most this many rows.",
+        check=whole(100),
     )
-    jobs: int = _training(
-        -1, "N", "Fits to run at once; -1 uses all cores. No result depends on it.", stored=False
+    jobs: int = option(
+        default=-1,
+        section=HelpSection.TRAINING,
+        metavar="N",
+        help="Fits to run at once; -1 uses all cores. No result depends on it.",
+        stored=False,
     )
-    scheduler: str | None = _training(
-        None, "ADDRESS", "The address of a Dask scheduler, to run the fits there.", stored=False
+    scheduler: str | None = option(
+        default=None,
+        section=HelpSection.TRAINING,
+        metavar="ADDRESS",
+        help="The address of a Dask scheduler, to run the fits there.",
+        stored=False,
     )
 
 
-def _currency(name: str, value: Any) -> str:
-    if len(sign := _text(name, value).strip()) > 8 or not re.fullmatch(r"[^\d\s-]+", sign):
-        raise InputError(f"`{name}=` is a symbol such as $ or a code such as CHF, not {value!r}.")
+def _check_currency(name: str, currency: Any) -> str:
+    sign = check_text(name, currency).strip()
+    if len(sign) > 8 or not re.fullmatch(r"[^\d\s-]+", sign):
+        raise InputError(
+            f"`{name}=` is a symbol such as $ or a code such as CHF, not {currency!r}.",
+            code="bad-currency",
+        )
     return sign
 
 
 class Priced(Settings):
-    currency: str | None = assumed(
-        None,
-        "SYMBOL",
-        "The symbol or code to show on amounts, such as '$' or CHF. It converts nothing. If unset, "
-        "that of the run or the ledger.",
-        _currency,
+    """For a command that shows amounts of money."""
+
+    currency: str | None = option(
+        default=None,
+        section=HelpSection.ECONOMICS,
+        metavar="SYMBOL",
+        help="The symbol or code to show on amounts, such as '$' or CHF. It converts nothing. If "
+        "unset, that of the run or the ledger.",
+        check=_check_currency,
     )
 
 
 class Output(Settings):
-    force: bool = running(False, "", "Replace what is at `out=`.")
+    """For a command that writes files."""
+
+    force: bool = option(
+        default=False,
+        section=HelpSection.RUN,
+        help=_FORCE_HELP,
+        from_file=FromFile.IGNORED,
+        stored=False,
+    )
 
 
 class Progress(Settings):
-    progress: bool = running(False, None, "Print choices and progress to standard error.")
+    """For a command that may take long. On the command line, progress is always shown."""
+
+    progress: bool = option(
+        default=False,
+        section=HelpSection.RUN,
+        help="Print choices and progress to standard error.",
+        python_only=True,
+        stored=False,
+    )
 
 
 class Judging(Priced, Progress, Output):
-    threshold: Threshold = assumed(
-        "break-even",
-        "X",
-        "Contact customers whose churn probability is above this number. With break-even, contact "
-        "each customer for whom that is expected to pay.",
-        check_threshold,
+    """How a study judges models, and where it writes its run."""
+
+    threshold: Threshold = option(
+        default="break-even",
+        section=HelpSection.ECONOMICS,
+        metavar="X",
+        help="Contact customers whose churn probability is above this number. With break-even, "
+        "contact each customer for whom that is expected to pay.",
+        check=check_threshold,
     )
+    # In a settings file, `force=` and `out=` are a study's. The other commands ignore them.
+    force: bool = option(default=False, section=HelpSection.RUN, help=_FORCE_HELP, stored=False)
     seed: int = option(
-        "Run",
-        0,
-        "N",
-        "Seeds the split, the bootstrap, and every model that has no seed of its own.",
-        whole(0, 2**31 - 1),
+        default=0,
+        section=HelpSection.RUN,
+        metavar="N",
+        help="Seeds the split, the bootstrap, and every model that has no seed of its own.",
+        check=whole(0, 2**31 - 1),
     )
-    out: FilePath | None = running(
-        None, "FOLDER", "The run folder to write. Fits that it holds are reused if unchanged."
+    out: FilePath | None = option(
+        default=None,
+        section=HelpSection.RUN,
+        metavar="FOLDER",
+        help="The run folder to write. Fits that it holds are reused if unchanged.",
+        folder=True,
+        stored=False,
     )

@@ -1,45 +1,49 @@
 """The options of a dated history."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from eprofits.settings._checks import between, whole
-from eprofits.settings._option import Settings, option
-
-_history = partial(option, "History")
-
-
-class Standing(float):
-    """A horizon from a settings file, which may be meant for a plan on a table without dates."""
+from eprofits.settings._checks import above, whole
+from eprofits.settings._option import HelpSection, Reads, Settings, option
 
 
 class Records(Settings):
-    events: Any = _history(
-        None,
-        "FILE",
-        "A table of dated events, such as logins or tickets, with the customer's id.",
-        more="Also a frame, a list of tables, or a dict from a name to a table.",
-        kind=list[Path],
+    """How a history's dated records are read."""
+
+    events: Any = option(
+        default=None,
+        section=HelpSection.HISTORY,
+        metavar="FILE",
+        help="A table of dated events, such as logins or tickets, with the customer's id.",
+        python_help="Also a frame, a list of tables, or a dict from a name to a table.",
+        flag_type=list[Path],
+        reads=Reads.TABLES,
         stored=False,
     )
-    snapshot: str | None = _history(
-        None, "COL", "The date of each row, where a customer has a row for every month."
+    snapshot: str | None = option(
+        default=None,
+        section=HelpSection.HISTORY,
+        metavar="COL",
+        help="The date of each row, where a customer has a row for every month.",
     )
-    grace: int | None = _history(
-        None,
-        "DAYS",
-        "The longest break in days that does not count as leaving. If unset, subscriptions may "
-        "have no break, and a monthly table may skip one month.",
-        whole(0, 3660),
+    grace: int | None = option(
+        default=None,
+        section=HelpSection.HISTORY,
+        metavar="DAYS",
+        help="The longest break in days that does not count as leaving. If unset, subscriptions "
+        "may have no break, and a monthly table may skip one month.",
+        check=whole(0, 3660),
     )
 
 
 class Histories(Records):
-    horizon: float | None = _history(
-        None,
-        "MONTHS",
-        "Learn from the dates who leaves within so many months. If unset, 3 for a file with dates "
-        "and no label.",
-        between(0, 1200, 0, ", such as 3 for a quarter."),
+    """A history's records, and the period to learn from them."""
+
+    horizon: float | None = option(
+        default=None,
+        section=HelpSection.HISTORY,
+        metavar="MONTHS",
+        help="Learn from the dates who leaves within so many months. If unset, 3 for a file with "
+        "dates and no label.",
+        check=above(0, at_most=1200, why="such as 3 for a quarter"),
     )

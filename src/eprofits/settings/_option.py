@@ -1,121 +1,210 @@
-"""An option is defined once. Its keyword, flag, help, check and stored value follow from that."""
+"""How an option is declared. Its keyword, flag, help, check and stored value follow from that.
+
+An option is a field of a :class:`Settings` class, made by :func:`option` or :func:`argument`.
+Whatever the program must know about it is a property of its :class:`Option`, so that no list of
+names has to be kept elsewhere.
+
+These are dataclasses and not pydantic models. Importing pydantic would add a fifth to the time of
+``--help`` and a third to that of ``import eprofits.metrics``. Its models take no argument by
+position, as the commands do, and Economics, which shares these options, is a scikit-learn
+estimator that must keep its settings unchecked until it is fitted.
+"""
 
 import re
 import textwrap
-from collections.abc import Callable, Iterator
-from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
-from typing import Any, ClassVar, Literal, dataclass_transform
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import MISSING, Field, dataclass, field, fields
+from enum import Enum, StrEnum, auto
+from typing import Any, ClassVar, Literal, TypeAlias, dataclass_transform
 
-from eprofits.diagnostics import Diagnostic
+# It takes an option's name and value, and returns the value to use.
+Check: TypeAlias = Callable[[str, Any], Any]
 
-_EVERY: set[str] = set()  # the options of all commands
+# How a message or a help text names an option.
+OPTION_IN_TEXT = re.compile(r"`(\w+)=`")
 
 
-@dataclass(frozen=True)
+class HelpSection(StrEnum):
+    """The headings under which ``--help`` and the manual list the flags."""
+
+    CAMPAIGN = "Campaign"
+    COLUMNS = "Columns (found from usual headers if not named)"
+    ECONOMICS = "Economics"
+    EXPERIMENT = "Experiment"
+    FILE = "File"
+    HISTORY = "History"
+    LEDGER = "Ledger"
+    RUN = "Run"
+    SCORES = "Scores"
+    TRAINING = "Training"
+
+
+class Reads(Enum):
+    """The kind of input that an option names. No output may replace an input."""
+
+    TABLES = auto()  # files, frames, or tables in a database
+    TABLES_OR_IDS = auto()  # the same, but text in a list may also be a customer's id
+    RUN_OR_LEDGER = auto()
+
+
+class FromFile(Enum):
+    """What becomes of an option in a settings file, which serves every command."""
+
+    TAKEN = auto()  # unless a flag or a later file overrides it
+    ADDED = auto()  # its files count as well as those that flags and other files name
+    IGNORED = auto()  # because it is meant for another command
+    FOR_TRAINING_TABLE = auto()  # taken, except by a command that reads a later table
+
+
+@dataclass(frozen=True, kw_only=True)
 class Option:
-    panel: str  # its heading in --help
-    metavar: str | None  # none if it is no flag
+    """All that is known of an option, besides its field's name, type and default."""
+
     help: str
-    check: Callable[[str, Any], Any] | None = None  # returns the value to use
-    more: str = ""  # about what only Python can pass
-    kind: Any = None  # of the flag, if not the field's; or a group of flags to stand in its place
-    flag: str = ""  # if that differs from the keyword
-    stored: bool = True  # in the run folder
+    python_help: str = ""  # about what only Python can pass
+    check: Check | None = None
+
+    # On the command line
+    section: HelpSection = HelpSection.RUN
+    metavar: str | None = None  # stands for the value in --help; a switch has none
+    flag: str = ""  # its name there, if that is not the keyword
+    flag_type: Any = None  # if that does not follow from the field's type
+    flag_group: Any = None  # a class of options whose flags stand in its place
+    folder: bool = False  # the path is a folder's, and so never a URL
+    python_only: bool = False
+
+    # Its part in the work
+    reads: Reads | None = None
+    main_source: bool = False  # the table that `table=` and `query=` describe
+    gathers_keywords: bool = False  # it holds those keywords that are no other option
+    from_file: FromFile = FromFile.TAKEN
+    stored: bool = True  # in a run folder
+    # If it decides a plan's list, a ledger records it to recognise a plan that is made again.
+    # This is its place among those, which the ledger's JSON shows.
+    place_in_ledger: int | None = None
 
 
-def option(panel: str, default: Any, *described: Any, **more: Any) -> Any:
-    return field(default=default, metadata={Option: Option(panel, *described, **more)})
+def option(*, default: Any = MISSING, **properties: Any) -> Any:
+    """Declare an option that is passed by name. ``properties`` are those of :class:`Option`."""
+    return field(default=default, metadata={Option: Option(**properties)})
 
 
-def source(
-    flag: str,
-    help: str,
-    more: str,
-    *,
-    kw_only: Literal[False] = False,
-    kind: Any = None,
-    default: Any = MISSING,
-) -> Any:
-    """A field that a command takes by position. Without a flag, only its function does."""
-    described = Option(
-        "", "" if flag else None, help, more=more, kind=kind, flag=flag, stored=False
-    )
-    return field(default=default, kw_only=kw_only, metadata={Option: described})
+def argument(*, kw_only: Literal[False], default: Any = MISSING, **properties: Any) -> Any:
+    """Declare one that is passed by position. mypy learns that only from ``kw_only=False``."""
+    declared = Option(stored=False, **properties)
+    return field(default=default, kw_only=kw_only, metadata={Option: declared})
 
 
 def options(group: Any) -> Iterator[tuple[Field[Any], Option]]:
-    return ((each, each.metadata[Option]) for each in fields(group))
-
-
-def keywords(group: Any) -> set[str]:
-    """The names of its options, and of those in any group that it holds."""
-    groups = [described.kind for _, described in options(group) if is_dataclass(described.kind)]
-    return {each.name for each in fields(group)}.union(*map(keywords, groups))
+    """The field and the declaration of each option of a class or an instance."""
+    for group_field in fields(group):
+        if Option in group_field.metadata:
+            yield group_field, group_field.metadata[Option]
 
 
 def checked(settings: Any) -> dict[str, Any]:
     """The values to use for the options that have a check. One that is left unset needs none."""
-    return {
-        each.name: described.check(each.name, value)
-        for each, described in options(settings)
-        if described.check and not (value := getattr(settings, each.name)) is each.default is None
-    }
+    to_use = {}
+    for option_field, declared in options(settings):
+        setting = getattr(settings, option_field.name)
+        unset = setting is None and option_field.default is None
+        if declared.check and not unset:
+            to_use[option_field.name] = declared.check(option_field.name, setting)
+    return to_use
 
 
 def values(settings: Any, group: Any) -> dict[str, Any]:
-    return {each.name: getattr(settings, each.name) for each in fields(group)}
+    """What ``settings`` holds for each field of the dataclass ``group``."""
+    names = [group_field.name for group_field in fields(group) if group_field.name != "origins"]
+    return {name: getattr(settings, name) for name in names}
 
 
-@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(source,))
+class Origin(Enum):
+    """Where an option got its value, if that is not the default."""
+
+    CALLER = auto()  # a flag, or an argument in Python
+    SETTINGS_FILE = auto()
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(argument,))
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    # A settings file serves every command, but these mean something else in this one.
-    not_from_file: ClassVar[tuple[str, ...]] = ()
-    main: ClassVar[str] = "customers"  # the source that the options of a file describe
-    rest: ClassVar[str] = ""  # the option that gathers any other keywords
+    """The checked values of some options. Each subclass is a frozen dataclass."""
+
+    # Whether the command's table is another than the one that a run was trained on.
+    reads_later_table: ClassVar[bool] = False
+
+    # A command's function fills this in, from how it was called.
+    origins: Mapping[str, Origin] = field(default_factory=dict, repr=False, compare=False)
 
     def __init_subclass__(cls) -> None:
-        _EVERY.update(keywords(dataclass(frozen=True, kw_only=True)(cls)))
-
-    @classmethod
-    def advised(cls, message: str) -> str:
-        """Leave out any advice to use an option that only other commands have."""
-        first, *others = re.split(r"(?<=[.?]) (?=[A-Z`'])", message)
-        placed = {each.name for each in fields(cls) if not each.kw_only}  # these have no flag
-        foreign = _EVERY - (keywords(cls) - placed)
-        kept = [each for each in others if not foreign & {*re.findall(r"`(\w+)=`", each)}]
-        return " ".join([first, *kept])
-
-    @classmethod
-    def adapted(cls, diagnostic: Diagnostic) -> Diagnostic:
-        """Leave out the hints that name an option which only other commands have."""
-        # Until every message keeps its hints apart, their sentences are also looked through.
-        hints = (
-            cls.advised(f"Hint. {hint}").removeprefix("Hint.").strip() for hint in diagnostic.hints
-        )
-        return Diagnostic(
-            diagnostic.code, cls.advised(diagnostic.message), tuple(filter(None, hints))
-        )
+        dataclass(frozen=True, kw_only=True)(cls)
 
     def __post_init__(self) -> None:
-        vars(self).update(checked(self))
+        for name, setting in checked(self).items():
+            object.__setattr__(self, name, setting)
+
+    @classmethod
+    def takes_from_file(cls, declared: Option) -> bool:
+        """Whether a settings file can set this option of the command."""
+        if declared.from_file is FromFile.FOR_TRAINING_TABLE:
+            return not cls.reads_later_table
+        return declared.from_file is not FromFile.IGNORED
+
+    def was_given(self, name: str) -> bool:
+        """Whether the user set this option, even if to its default."""
+        return name in self.origins
+
+    def came_from_file(self, name: str) -> bool:
+        """Whether a settings file set it. It may then be meant for another command or source."""
+        return self.origins.get(name) is Origin.SETTINGS_FILE
+
+    def inputs(self) -> list[Any]:
+        """Every file, folder, frame or database that the options name as an input."""
+        sources: list[Any] = []
+        for named in self._values_where(lambda declared: declared.reads is not None).values():
+            if isinstance(named, Mapping):
+                sources.extend(named.values())
+            elif isinstance(named, list | tuple | set):
+                sources.extend(named)
+            else:
+                sources.append(named)
+        return sources
 
     def stored(self) -> dict[str, Any]:
         """Those options for the run folder that JSON holds as they are."""
+        wanted = self._values_where(lambda declared: declared.stored)
+        return {name: setting for name, setting in wanted.items() if _is_plain(setting)}
 
-        def plain(value: Any) -> bool:
-            many = isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)
-            return many or isinstance(value, str | int | float | None)
+    def deciding_list(self) -> dict[str, Any]:
+        """The options by which a ledger tells one plan from another."""
+        places = {
+            option_field.name: declared.place_in_ledger
+            for option_field, declared in options(self)
+            if declared.place_in_ledger is not None
+        }
+        return {name: getattr(self, name) for name in sorted(places, key=places.__getitem__)}
 
-        kept = (each.name for each, described in options(self) if described.stored)
-        return {name: value for name in kept if plain(value := getattr(self, name))}
+    def _values_where(self, is_wanted: Callable[[Option], bool]) -> dict[str, Any]:
+        return {
+            option_field.name: getattr(self, option_field.name)
+            for option_field, declared in options(self)
+            if is_wanted(declared)
+        }
+
+
+def _is_plain(setting: Any) -> bool:
+    if isinstance(setting, list | tuple):
+        return all(isinstance(part, str) for part in setting)
+    return isinstance(setting, str | int | float | None)
 
 
 def glossary(group: Any) -> str:
-    """Its options' descriptions, for ``documented``."""
+    """The descriptions of its options, for ``documented``."""
     lines = []
-    for each, described in options(group):
-        words = re.sub(r"`(\w+)=`", r"``\1``", f"{described.help} {described.more}")
-        name = "**" * (each.name == getattr(group, "rest", "")) + each.name
-        lines += [name, textwrap.indent(textwrap.fill(words, 92, break_on_hyphens=False), "    ")]
+    for option_field, declared in options(group):
+        name = f"**{option_field.name}" if declared.gathers_keywords else option_field.name
+        description = OPTION_IN_TEXT.sub(r"``\1``", f"{declared.help} {declared.python_help}")
+        wrapped = textwrap.fill(description, 92, break_on_hyphens=False)
+        lines += [name, textwrap.indent(wrapped, "    ")]
     return "\n".join(lines)

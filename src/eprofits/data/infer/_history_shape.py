@@ -19,7 +19,6 @@ from eprofits.economics._economics import Economics
 from eprofits.economics._time_units import words
 from eprofits.io._dates import as_months_or_dates
 from eprofits.settings._commands import HistorySettings
-from eprofits.settings._history import Standing
 
 _NAMED = ("id", "group", "snapshot", "start", "end", "label")
 
@@ -31,10 +30,11 @@ def is_history(frame: pl.DataFrame, settings: HistorySettings) -> bool:
         bool(settings.start or candidates("start", frame.columns))
         and bool(candidates("end", frame.columns))
     )
-    if settings.horizon is not None and (dated or not isinstance(settings.horizon, Standing)):
+    # A horizon from a settings file may be meant for a plan on a table without dates.
+    if settings.horizon is not None and (dated or not settings.came_from_file("horizon")):
         asked.append("horizon")
     if settings.window is not None:
-        if set(asked) - {"horizon"} or (asked and not isinstance(settings.horizon, Standing)):
+        if set(asked) - {"horizon"} or (asked and not settings.came_from_file("horizon")):
             raise InputError(
                 f"`window=` is for a table with a label that says who churned, and `{asked[0]}=` "
                 "is for a dated history, in which the dates show who churned. Give only one of the "

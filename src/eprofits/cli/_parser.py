@@ -1,0 +1,71 @@
+"""Where the parser of the command line differs from Typer's own."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from typer.core import TyperCommand, TyperGroup
+
+from eprofits import diagnostics
+from eprofits.io._paths import without_passwords
+
+
+class CommandGroup(TyperGroup):
+    """The parser of ``eprofits`` itself."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types_in_help(super().get_params(ctx))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        with _hiding_passwords(args):
+            return super().resolve_command(ctx, args)
+
+
+class Subcommand(TyperCommand):
+    """The parser of one command. No value that the user gave is dropped in silence."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types_in_help(super().get_params(ctx))
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _hiding_passwords(args):
+            _, _, flags_as_typed = self.make_parser(ctx).parse_args(list(args))
+            _warn_of_repeats(flags_as_typed)
+            return super().parse_args(ctx, args)
+
+
+def _warn_of_repeats(flags: list[Any]) -> None:
+    for flag, times in Counter(flags).items():
+        if times > 1 and not flag.multiple and not _is_switch(flag):
+            diagnostics.warn(
+                "repeated-flag",
+                f"{flag.opts[0]} was given {times} times, and only the last one counts.",
+            )
+
+
+def _is_switch(parameter: Any) -> bool:
+    return bool(getattr(parameter, "is_flag", False))
+
+
+def _without_types_in_help(parameters: list[Any]) -> list[Any]:
+    """Typer would show <bool> beside a switch, and <str> beside an argument."""
+    for parameter in parameters:
+        if _is_switch(parameter):
+            parameter.metavar = ""
+        elif parameter.param_type_name == "argument":
+            parameter.display_type_rich = lambda ctx: None
+    return parameters
+
+
+@contextmanager
+def _hiding_passwords(args: list[str]) -> Iterator[None]:
+    """The parser's errors quote what was typed, which may hold a password."""
+    typed = [word.partition("=")[2] if word.startswith("--") else word for word in args]
+    try:
+        yield
+    except Exception as error:  # Typer does not export the class of its errors
+        message = getattr(error, "message", None)
+        if isinstance(message, str):
+            vars(error)["message"] = without_passwords(message, typed)
+        raise

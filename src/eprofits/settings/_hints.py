@@ -1,0 +1,67 @@
+"""A message advises only those options that the running command has.
+
+The code that reads a table serves many commands, and its hints may name an option of any of them.
+"""
+
+import inspect
+import re
+from collections.abc import Set
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from eprofits.diagnostics import Diagnostic
+from eprofits.settings import _campaigns, _commands
+from eprofits.settings._option import OPTION_IN_TEXT, Settings, options
+
+
+def without_foreign_hints(settings_class: type[Settings], diagnostic: Diagnostic) -> Diagnostic:
+    """Leave out each hint that names an option which only other commands have."""
+    foreign = _foreign_options(settings_class)
+    diagnostic = _without_foreign_sentences(diagnostic, foreign)
+    kept = tuple(hint for hint in diagnostic.hints if not _names_any(hint, foreign))
+    return replace(diagnostic, hint=kept)
+
+
+# TEMPORARY: delete this function and its call once every remedy is a hint of its own.
+def _without_foreign_sentences(diagnostic: Diagnostic, foreign: Set[str]) -> Diagnostic:
+    sentence_break = re.compile(r"(?<=[.?]) (?=[A-Z`'])")
+
+    def usable(sentences: list[str]) -> list[str]:
+        return [sentence for sentence in sentences if not _names_any(sentence, foreign)]
+
+    first, *later = sentence_break.split(diagnostic.message)
+    message = " ".join([first, *usable(later)])
+    hints = [" ".join(usable(sentence_break.split(hint))) for hint in diagnostic.hints]
+    return Diagnostic(diagnostic.code, message, tuple(filter(None, hints)))
+
+
+def _names_any(text: str, names: Set[str]) -> bool:
+    return not names.isdisjoint(OPTION_IN_TEXT.findall(text))
+
+
+def _foreign_options(settings_class: type[Settings]) -> Set[str]:
+    """Another name in a message, such as a term of an offer, is no option and is never foreign."""
+    by_position = {field.name for field, _ in options(settings_class) if not field.kw_only}
+    with_flag = _option_names(settings_class) - by_position
+    return _options_of_any_command() - with_flag
+
+
+@cache
+def _options_of_any_command() -> frozenset[str]:
+    names: set[str] = set()
+    for module in (_commands, _campaigns):
+        for _, candidate in inspect.getmembers(module, inspect.isclass):
+            if issubclass(candidate, Settings):
+                names |= _option_names(candidate)
+    return frozenset(names)
+
+
+def _option_names(group: Any) -> set[str]:
+    """The names of its options, and of those in any group that it holds."""
+    names = set()
+    for field, declared in options(group):
+        names.add(field.name)
+        if declared.flag_group:
+            names |= _option_names(declared.flag_group)
+    return names
