@@ -17,6 +17,25 @@ _ALSO_READ: ContextVar[tuple[Path, ...]] = ContextVar("also_read", default=())
 _URL = re.compile(r"[A-Za-z][\w+.-]+://")
 # The name of a URL's parameter that may hold a password. ODBC packs one into odbc_connect.
 SECRET = r"\w*(?:pass|pwd|secret|token|key|credential|odbc_connect|conninfo|dsn)\w*"
+# One slash is what a URL has left once it has been taken for a path.
+_SCHEME = re.compile(r"[A-Za-z][\w+.-]+:/+")
+# As user:password@host, in a URL whose scheme is mistyped or left out.
+_PASSWORD_BEFORE_HOST = re.compile(
+    r"""
+    ^(
+        (?: [^/\\]*//                                   # postgresql//
+          | (?:--[\w-]+=)? (?:postgres|mysql|mariadb|mssql|oracle)[\w+]* [/\\]+
+        ) [^\s:/\\]+ (?=:)
+      | [^\s:/\\]{2,} (?=:\S*@)                         # one letter would be a drive
+    )
+    :.*(@[^\s@])
+    """,
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+# As Pwd=password, in a driver's connection string. It may hold anything, so the rest is hidden.
+_PASSWORD_SETTING = re.compile(
+    rf"((?:(?:^|[\s?&;=])(?:password|passwd|pwd)|;\s*{SECRET})\s*=).*", re.IGNORECASE | re.DOTALL
+)
 
 
 class InFile(ABC):
@@ -64,19 +83,29 @@ def is_alchemy(given: Any) -> bool:
 
 def without_password(word: str) -> str:
     """A word with stars for whatever may be the password of a URL in it, however ill formed."""
-    # One slash is what a URL has left once it has been taken for a path.
-    if not (scheme := re.search(r"[A-Za-z][\w+.-]+:/+", word)):
-        word = re.sub(r"^([^\s:/\\]{2,}):\S*(@[^\s/:]*[/:])", r"\1:***\2", word)
-        return re.sub(r"(?is)((?:^|[\s?&;])password=).*", r"\1***", word)
-    start, rest = word[: scheme.end()], word[scheme.end() :]
-    named = re.search(rf"(?i)[?&;]{SECRET}=", rest)
-    cut = named.end() if named else len(rest)
-    colon, at = rest.find(":"), rest.rfind("@")
-    if 0 <= colon < min(at, cut):
-        rest = f"{rest[:colon]}:***" + (rest[at:cut] + "***" * bool(named) if at < cut else "")
-    elif named:
-        rest = f"{rest[:cut]}***"
-    return start + rest
+    scheme = _SCHEME.search(word)
+    if scheme:
+        start = word[: scheme.end()]
+        is_within_password = "//" in word[: scheme.start()] or _PASSWORD_SETTING.search(start)
+        if not is_within_password:
+            return start + _without_password_after_scheme(word[scheme.end() :])
+    word = _PASSWORD_SETTING.sub(r"\1***", word)
+    return _PASSWORD_BEFORE_HOST.sub(r"\1:***\2", word)
+
+
+def _without_password_after_scheme(address: str) -> str:
+    """Hide the text from the user's colon to the last @, and all after a secret parameter."""
+    parameter = re.search(rf"(?i)[?&;]{SECRET}=", address)
+    shown_until = parameter.end() if parameter else len(address)
+    hidden_end = "***" if parameter else ""
+    colon = address.find(":")
+    last_at = address.rfind("@")
+    if not 0 <= colon < min(last_at, shown_until):
+        return address[:shown_until] + hidden_end
+    user = f"{address[:colon]}:***"
+    if last_at >= shown_until:  # that @ is within the parameter, so no host can be told
+        return user
+    return user + address[last_at:shown_until] + hidden_end
 
 
 def without_passwords(said: str, given: Iterable[Any]) -> str:
