@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eprofits import InputError
 from eprofits.metrics import break_even_threshold, e_profits_breakdown, e_profits_score
+from messages import refused
 
 Y, FLAGGED = [1, 0, 1, 0, 1], [1, 1, 0, 0, 1]
 APPENDIX = {"revenue": [100, 80, 120, 90, 150], "retention": [0.8, 0.9, 0.75, 0.85, 0.7]}
@@ -125,41 +125,41 @@ def test_named_labels():
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("change", "code", "message"),
     [
-        ({"y_score": [1, np.nan, 0, 0, 1]}, "y_score is NaN or infinite in 1 row"),
-        ({"y_score": [2, 1, 0, 0, 1]}, "Probabilities in"),
-        ({"y_score": np.ones((5, 2))}, "positive class's column"),
-        ({"y_score": [1, 0]}, "length 2, but there are 5 rows"),
-        ({"y_true": [], "y_score": []}, "empty"),
-        ({"y_true": [1, 2, 1, 2, 1]}, "pos_label"),
-        ({"y_true": [1, 0, 2, 0, 1]}, "two classes"),
-        ({"y_true": [1, None, 1, 0, 1]}, "missing"),
-        ({"y_true": pd.Series([1, None, 1, 0, 1], dtype="boolean")}, "missing"),
-        ({"y_true": list("ababa"), "pos_label": "A"}, "Did you mean 'a'"),
-        ({"revenue": [1, np.inf, 1, 1, 1]}, "revenue is NaN or infinite"),
-        ({"revenue": [1, -1, 1, 1, 1]}, "negative in 1 row"),
-        ({"revenue": list("abcde")}, "must hold numbers"),
-        ({"retention": 1.2}, "between 0 and 1"),
-        ({"retention": None}, "Pass either"),
-        ({"clv": 100}, "Pass either"),
-        ({"margin": 30}, "30% is 0.3"),
-        ({"accept_rate": -0.1}, "accept_rate"),
-        ({"retention_cap": 1}, "below 1"),
-        ({"retention_step": 0}, "positive"),
-        ({"threshold": "breakeven"}, "or 'break-even'"),
-        ({"top": 0.1}, "holds no customer"),
-        ({"top": 0.5, "sample_weight": [1] * 5}, "cannot go with"),
-        ({"y_true": pd.Series(Y), "revenue": pd.Series(Y)[::-1]}, "indexes"),
+        ({"y_score": [1, np.nan, 0, 0, 1]}, "not-finite", "y_score is NaN or infinite in 1 row"),
+        ({"y_score": [2, 1, 0, 0, 1]}, "out-of-range", "Probabilities in"),
+        ({"y_score": np.ones((5, 2))}, "wrong-shape", "positive class's column"),
+        ({"y_score": [1, 0]}, "wrong-length", "length 2, but there are 5 rows"),
+        ({"y_true": [], "y_score": []}, "no-rows", None),
+        ({"y_true": [1, 2, 1, 2, 1]}, "ambiguous-label", "pos_label"),
+        ({"y_true": [1, 0, 2, 0, 1]}, "too-many-classes", None),
+        ({"y_true": [1, None, 1, 0, 1]}, "missing-labels", None),
+        ({"y_true": pd.Series([1, None, 1, 0, 1], dtype="boolean")}, "missing-labels", None),
+        ({"y_true": list("ababa"), "pos_label": "A"}, "unknown-name", "Did you mean 'a'"),
+        ({"revenue": [1, np.inf, 1, 1, 1]}, "not-finite", "revenue is NaN or infinite"),
+        ({"revenue": [1, -1, 1, 1, 1]}, "out-of-range", "negative in 1 row"),
+        ({"revenue": list("abcde")}, "not-a-number", None),
+        ({"retention": 1.2}, "out-of-range", "between 0 and 1"),
+        ({"retention": None}, "unclear-lifetime-value", None),
+        ({"clv": 100}, "unclear-lifetime-value", None),
+        ({"margin": 30}, "out-of-range", "30% is 0.3"),
+        ({"accept_rate": -0.1}, "out-of-range", "accept_rate"),
+        ({"retention_cap": 1}, "out-of-range", "below 1"),
+        ({"retention_step": 0}, "out-of-range", "positive"),
+        ({"threshold": "breakeven"}, "XXX", "or 'break-even'"),
+        ({"top": 0.1}, "empty-segment", None),
+        ({"top": 0.5, "sample_weight": [1] * 5}, "conflicting-options", None),
+        ({"y_true": pd.Series(Y), "revenue": pd.Series(Y)[::-1]}, "misaligned-index", None),
     ],
 )
-def test_bad_input(change, message):
-    with pytest.raises(InputError, match=message):
+def test_bad_input(change, code, message):
+    with refused(code, match=message):
         e_profits_score(**{"y_true": Y, "y_score": FLAGGED} | APPENDIX | change)
 
 
 def test_misspelt_setting():
-    with pytest.raises(InputError, match="Did you mean 'margin'"):
+    with refused("unknown-name", match="Did you mean 'margin'"):
         e_profits_breakdown(Y, FLAGGED, **APPENDIX, margn=0.2)
 
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from eprofits import DataWarning, InputError
 from eprofits.metrics import CostMatrix, MaxProfit, Metric
+from messages import refused, warned
 
 RNG = np.random.default_rng(3)
 Y = RNG.random(60) < 0.4
@@ -106,8 +106,9 @@ def test_rare_values_are_not_left_to_sampling():
     assert both("a * v", 0, **heavy)[0] == pytest.approx(Y.mean() * 0.3 * 725, rel=1e-3)
     rare = {"a": stats.bernoulli(5e-6), "v": stats.gamma(4, scale=1e7)}
     assert both("a * v", 0, **rare)[0] == pytest.approx(Y.mean() * 200)
-    with pytest.warns(DataWarning, match="Rare values of 'v'"):
+    with warned("rare-values") as texts:
         both("a * v", 0, "monte-carlo", **heavy)
+    assert "'v'" in texts[0]
 
 
 def test_high_powers_of_a_narrow_law():
@@ -147,29 +148,29 @@ def test_several_laws(method, tolerance):
 
 
 @pytest.mark.parametrize(
-    ("benefit", "parameters", "message"),
+    ("benefit", "parameters", "code"),
     [
-        (ss.Cauchy("x", 0, 1), {}, "no finite mean"),
-        (ss.Pareto("x", 1, 1), {}, "no finite mean"),
-        (ss.Frechet("x", 0.9), {}, "no finite mean"),
-        ("x", {"x": stats.cauchy()}, "no finite mean"),
-        ("x", {"x": stats.zipf(1.5)}, "no finite mean"),
-        ("x**2", {"x": stats.pareto(1.5)}, "no finite mean"),
-        ("x**2", {"x": stats.pareto(2)}, "no finite mean"),
-        ("v * x**2", {"x": stats.pareto(1.5), "v": stats.beta(2, 2)}, "no finite mean"),
-        ("20 / (1 - x)", {"x": stats.norm(0.9, 0.05)}, "no finite mean"),
-        ("v / (1 - x)", {"x": stats.uniform(0.8, 0.25), "v": stats.gamma(9)}, "no finite mean"),
-        ("x", {"x": stats.invweibull(0.9)}, "no finite mean"),
-        (ss.Beta("x", 6, 14) * x, {}, "names both"),
-        ("log(x)", {"x": stats.norm(1, 1)}, "NaN or infinite"),
-        ("1 / x", {"x": stats.poisson(1)}, "NaN or infinite"),
-        ("x", {"x": stats.beta(-1, 2)}, "out of range"),
-        ("x", {"x": stats.beta}, "Freeze"),
-        (ss.Beta("x", x / 2, 1), {}, "names both"),
-        (ss.Normal("z", 1, x), {"x": -1}, "out of range"),
-        (ss.Normal("z", 1, x), {"x": stats.expon()}, "not another distribution"),
+        (ss.Cauchy("x", 0, 1), {}, "no-finite-mean"),
+        (ss.Pareto("x", 1, 1), {}, "no-finite-mean"),
+        (ss.Frechet("x", 0.9), {}, "no-finite-mean"),
+        ("x", {"x": stats.cauchy()}, "no-finite-mean"),
+        ("x", {"x": stats.zipf(1.5)}, "no-finite-mean"),
+        ("x**2", {"x": stats.pareto(1.5)}, "no-finite-mean"),
+        ("x**2", {"x": stats.pareto(2)}, "no-finite-mean"),
+        ("v * x**2", {"x": stats.pareto(1.5), "v": stats.beta(2, 2)}, "no-finite-mean"),
+        ("20 / (1 - x)", {"x": stats.norm(0.9, 0.05)}, "no-finite-mean"),
+        ("v / (1 - x)", {"x": stats.uniform(0.8, 0.25), "v": stats.gamma(9)}, "no-finite-mean"),
+        ("x", {"x": stats.invweibull(0.9)}, "no-finite-mean"),
+        (ss.Beta("x", 6, 14) * x, {}, "name-clash"),
+        ("log(x)", {"x": stats.norm(1, 1)}, "non-finite-cost"),
+        ("1 / x", {"x": stats.poisson(1)}, "non-finite-cost"),
+        ("x", {"x": stats.beta(-1, 2)}, "invalid-distribution"),
+        ("x", {"x": stats.beta}, "unfrozen-distribution"),
+        (ss.Beta("x", x / 2, 1), {}, "name-clash"),
+        (ss.Normal("z", 1, x), {"x": -1}, "invalid-distribution"),
+        (ss.Normal("z", 1, x), {"x": stats.expon()}, "nested-distribution"),
     ],
 )
-def test_bad_laws(benefit, parameters, message):
-    with pytest.raises(InputError, match=message):
+def test_bad_laws(benefit, parameters, code):
+    with refused(code):
         both(benefit, **parameters)

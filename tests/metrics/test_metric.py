@@ -24,9 +24,10 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import eprofits
-from eprofits import DataWarning, Economics, InputError
+from eprofits import Economics, InputError
 from eprofits import metrics as m
 from eprofits.costs import _expression
+from messages import refused, warned
 
 Y, S = [0, 1, 0, 1, 0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.8, 0.9]
 NAMED = [name for name in m.__all__ if isinstance(getattr(m, name), m.Metric | m.MixtureMetric)]
@@ -58,7 +59,7 @@ def test_the_published_acquisition_scorer():
 
 
 def test_a_scale_passed_as_the_rate_warns():
-    with pytest.warns(DataWarning, match="beta is a rate"):
+    with warned("scale-as-rate"):
         m.empa_score(Y, S, beta=1 / 0.0015)
 
 
@@ -68,32 +69,32 @@ def test_any_word_is_a_name():
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("text", "code", "message"),
     [
-        ("__import__('os').getcwd()", "Cannot read"),
-        ("a.real", "Cannot read"),
-        ("a[0]", "Cannot read"),
-        ("a # b", "Cannot read"),
-        ("1,5", "Cannot read"),
-        ("min(5, 1,000)", "write 1,000 as 1000"),
-        (sympy.Piecewise((1, sympy.Symbol("a") > 0), (0, True)), "Piecewise"),
-        ("2j", "Cannot read"),
-        ("", "Cannot read"),
-        ("expp(a)", "Did you mean 'exp'"),
-        ("log(a, 2)", "cannot take 2"),
-        ("1e999", "finite"),
-        ("9**9**9", "NaN or infinite"),
-        ("(0-8)**0.5", "NaN or infinite"),
-        ("a+" * 3000 + "a", "too long"),
-        ("-" * 4000 + "1", "too deep"),
-        ("(" * 900 + "1" + ")" * 900, "too deep"),
-        ([1, 2], "add a name"),
-        (float("nan"), "finite"),
+        ("__import__('os').getcwd()", "unreadable-formula", None),
+        ("a.real", "unreadable-formula", None),
+        ("a[0]", "unreadable-formula", None),
+        ("a # b", "unreadable-formula", None),
+        ("1,5", "unreadable-formula", None),
+        ("min(5, 1,000)", "comma-in-number", None),
+        (sympy.Piecewise((1, sympy.Symbol("a") > 0), (0, True)), "unknown-name", "Piecewise"),
+        ("2j", "unreadable-formula", None),
+        ("", "unreadable-formula", None),
+        ("expp(a)", "unknown-name", "Did you mean 'exp'"),
+        ("log(a, 2)", "wrong-argument-count", "cannot take 2"),
+        ("1e999", "not-finite", None),
+        ("9**9**9", "non-finite-cost", None),
+        ("(0-8)**0.5", "non-finite-cost", None),
+        ("a+" * 3000 + "a", "formula-too-long", None),
+        ("-" * 4000 + "1", "formula-too-deep", None),
+        ("(" * 900 + "1" + ")" * 900, "formula-too-deep", None),
+        ([1, 2], "invalid-cost-term", None),
+        (float("nan"), "not-finite", None),
     ],
     ids=lambda text: str(text)[:20],
 )
-def test_bad_terms(text, message):
-    with pytest.raises(InputError, match=message):
+def test_bad_terms(text, code, message):
+    with refused(code, match=message):
         value_of(text)
 
 
@@ -155,17 +156,17 @@ def test_aliases_defaults_and_constraints():
     assert metric.parameter_names == {"a", "b", "price"}
     assert (metric([1], [1]), metric([1], [1], a=4), metric([1], [1], price=[5])) == (6, 12, 15)
     assert metric([1], [1], price=6, validate=False) == 18
-    for parameters, message in [
-        ({"price": 6}, "at most 5"),
-        ({"a": [1, -1]}, "between 0 and 9, not -1"),
-        ({"a": stats.uniform(0, 7)}, "at most 5"),
-        ({"b": 2}, "must differ"),
-        ({"a": 1, "price": 1}, "same parameter"),
-        ({"prise": 1}, "Did you mean 'price'"),
+    for parameters, code, message in [
+        ({"price": 6}, "broken-constraint", "at most 5"),
+        ({"a": [1, -1]}, "broken-constraint", "between 0 and 9, not -1"),
+        ({"a": stats.uniform(0, 7)}, "broken-constraint", "at most 5"),
+        ({"b": 2}, "broken-constraint", "must differ"),
+        ({"a": 1, "price": 1}, "duplicate-parameter", None),
+        ({"prise": 1}, "unknown-name", "Did you mean 'price'"),
     ]:
-        with pytest.raises(InputError, match=message):
+        with refused(code, match=message):
             metric([1, 1], [1, 1], **parameters)
-    with pytest.raises(InputError, match="Unknown parameter 'c'"):
+    with refused("unknown-name", match="Unknown parameter 'c'"):
         m.Metric(matrix.set_default(c=1), m.Cost())
 
 
@@ -176,36 +177,61 @@ def test_other_strategies_put_the_mean_inside_the_formula():
 
 
 @pytest.mark.parametrize(
-    ("metric", "change", "message"),
+    ("metric", "change", "code", "message"),
     [
-        (m.empc_score, {"clvv": 1}, "Did you mean 'clv'"),
-        (m.empc_score, {"y_score": np.ones((8, 2))}, "positive class's column"),
-        (m.empc_score, {"y_true": [], "y_score": []}, "empty"),
-        (m.empc_score, {"y_score": [np.nan] * 8}, "NaN"),
-        (m.empc_score, {"y_true": pd.Series(Y), "y_score": pd.Series(S)[::-1]}, "indexes"),
-        (m.empb_score, {"y_score": pd.Series(S), "clv": pd.Series(S)[::-1]}, "indexes"),
-        (m.empc_score, {"clv": [1, 2]}, "length 2"),
-        (m.empc_score, {"alpha": 0}, "out of range"),
-        (m.empa_score, {"beta": 0}, "no finite mean"),
-        (m.mpc_score, {"accept_rate": 30}, "between 0 and 1"),
-        (m.empb_score, {}, "needs a value for 'clv'"),
-        (m.auepc_score, {"clv": 1, "sample_weight": S}, "no meaning"),
-        (m.auepc_score.optimal_rate, {"clv": 1}, "no best cut-off"),
-        (m.empcs_score, {"success_rate": 0.95}, "at most 1"),
-        (m.empcs_score, {"rio": 0.2}, "Did you mean 'roi'"),
-        (m.expected_cost_loss, {}, "Every cost is zero"),
-        (m.max_profit_score, {}, "Every cost is zero"),
-        (m.expected_cost_loss, {"fp_cost": 1, "y_score": np.arange(8)}, "Probabilities"),
-        (m.expected_savings_score, {"fp_cost": 1}, "'zero_one' baseline costs nothing"),
-        (m.expected_savings_score, {"fp_cost": 1, "baseline": "ones"}, "Did you mean 'one'"),
-        (m.savings_score, {"fp_cost": 1, "baseline": "prior"}, "makes no decisions"),
-        (m.savings_score, {"fn_cost": 1, "y_true": [1] * 8}, "baseline costs nothing"),
-        (m.lift_score, {"fraction": 0}, "above 0"),
+        (m.empc_score, {"clvv": 1}, "unknown-name", "Did you mean 'clv'"),
+        (m.empc_score, {"y_score": np.ones((8, 2))}, "wrong-shape", "positive class's column"),
+        (m.empc_score, {"y_true": [], "y_score": []}, "no-rows", None),
+        (m.empc_score, {"y_score": [np.nan] * 8}, "not-finite", None),
+        (
+            m.empc_score,
+            {"y_true": pd.Series(Y), "y_score": pd.Series(S)[::-1]},
+            "misaligned-index",
+            None,
+        ),
+        (
+            m.empb_score,
+            {"y_score": pd.Series(S), "clv": pd.Series(S)[::-1]},
+            "misaligned-index",
+            None,
+        ),
+        (m.empc_score, {"clv": [1, 2]}, "wrong-length", "length 2"),
+        (m.empc_score, {"alpha": 0}, "invalid-distribution", None),
+        (m.empa_score, {"beta": 0}, "no-finite-mean", None),
+        (m.mpc_score, {"accept_rate": 30}, "broken-constraint", "between 0 and 1"),
+        (m.empb_score, {}, "missing-parameter", "needs a value for 'clv'"),
+        (m.auepc_score, {"clv": 1, "sample_weight": S}, "weights-not-supported", None),
+        (m.auepc_score.optimal_rate, {"clv": 1}, "no-best-cutoff", None),
+        (m.empcs_score, {"success_rate": 0.95}, "broken-constraint", "at most 1"),
+        (m.empcs_score, {"rio": 0.2}, "unknown-name", "Did you mean 'roi'"),
+        (m.expected_cost_loss, {}, "zero-costs", None),
+        (m.max_profit_score, {}, "zero-costs", None),
+        (
+            m.expected_cost_loss,
+            {"fp_cost": 1, "y_score": np.arange(8)},
+            "out-of-range",
+            "Probabilities",
+        ),
+        (
+            m.expected_savings_score,
+            {"fp_cost": 1},
+            "free-baseline",
+            "'zero_one' baseline costs nothing",
+        ),
+        (
+            m.expected_savings_score,
+            {"fp_cost": 1, "baseline": "ones"},
+            "unknown-name",
+            "Did you mean 'one'",
+        ),
+        (m.savings_score, {"fp_cost": 1, "baseline": "prior"}, "baseline-without-decisions", None),
+        (m.savings_score, {"fn_cost": 1, "y_true": [1] * 8}, "free-baseline", None),
+        (m.lift_score, {"fraction": 0}, "out-of-range", "above 0"),
     ],
 )
-def test_bad_calls(metric, change, message):
+def test_bad_calls(metric, change, code, message):
     given = {"y_true": Y, "y_score": S} | change
-    with pytest.raises(InputError, match=message):
+    with refused(code, match=message):
         metric(given.pop("y_true"), given.pop("y_score"), **given)
 
 
@@ -224,13 +250,13 @@ def test_mixture_is_the_law_that_it_spells_out():
     for method in ("score", "optimal_rate", "optimal_threshold"):
         expected = getattr(m.mpc_score, method)(Y, S, accept_rate=law, clv=90)
         assert getattr(mixture, method)(Y, S, luck=0.3, clv=90) == pytest.approx(expected)
-    with pytest.raises(InputError, match="non-negative"):
+    with refused("invalid-mixture-weights"):
         mixture(Y, S, luck=1.5)
-    with pytest.raises(InputError, match="Unknown parameter 'accept_rate'"):
+    with refused("unknown-name", match="Unknown parameter 'accept_rate'"):
         mixture(Y, S, accept_rate=0.2)
-    with pytest.raises(InputError, match="sum to 1"):
+    with refused("invalid-mixture-weights"):
         m.MixtureMetric([m.MixtureComponent(0.5, m.mpc_score)])
-    with pytest.raises(InputError, match="same direction"):
+    with refused("mixed-directions"):
         m.MixtureMetric([parts[0], m.MixtureComponent(0.5, m.expected_cost_loss)])
 
 
@@ -249,21 +275,21 @@ def test_gradients_match_finite_differences(strategy):
 
 
 def test_a_mixture_checks_every_name():
-    with pytest.raises(InputError, match="Did you mean 'clv'"):
+    with refused("unknown-name", match="Did you mean 'clv'"):
         m.MixtureMetric([m.MixtureComponent(1, m.mpc_score)], {"clvv": 9})
     aliased = m.Metric(m.mpc_score.cost_matrix.alias("v", "clv"), m.MaxProfit())
     mixture = m.MixtureMetric([m.MixtureComponent(lambda _: 1, aliased)], {"clv": 5})
     assert mixture(Y, S, v=200) == pytest.approx(23.875)
-    with pytest.raises(InputError, match="between 0 and 10"):
+    with refused("broken-constraint", match="between 0 and 10"):
         mixture.constrain("clv", 0, 10)(Y, S, v=200)
-    with pytest.raises(InputError, match="Did you mean 'clv'"):
+    with refused("unknown-name", match="Did you mean 'clv'"):
         mixture.constrain("clvv", 0, 10)
     assert m.empcs_score(Y, S, roi=0) == pytest.approx(0.1375)
 
 
 def test_a_default_with_another_index_is_refused():
     metric = m.Metric(m.mpc_score.cost_matrix.set_default(clv=pd.Series(S)), m.Profit())
-    with pytest.raises(InputError, match="indexes"):
+    with refused("misaligned-index"):
         metric(pd.Series(Y)[::-1], S)
 
 
@@ -275,9 +301,9 @@ def test_decisions_have_a_cost_on_one_class():
 
 
 def test_scorers_fail_before_a_search():
-    with pytest.raises(InputError, match="needs a value for 'clv'"):
+    with refused("missing-parameter", match="needs a value for 'clv'"):
         m.empb_score.scorer()
-    with pytest.raises(InputError, match="between 0 and 1"):
+    with refused("broken-constraint", match="between 0 and 1"):
         m.mpc_score.scorer(accept_rate=30)
     with pytest.raises(InputError, match="nobody costs nothing"):
         Economics(clv="value").scorer(m.Savings())
@@ -317,7 +343,7 @@ def test_scorers_read_columns_in_each_fold():
         given = {"fn_cost": frame["loss"].to_numpy()}
         scores = cross_val_score(model, frame, y, cv=folds, scoring=routed, params=given)
     assert scores == pytest.approx(expected)
-    with pytest.raises(InputError, match="would not follow its rows"):
+    with refused("array-in-scorer"):
         m.expected_cost_loss.scorer(fn_cost=np.arange(100))
 
 

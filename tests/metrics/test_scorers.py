@@ -20,9 +20,10 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 
 from cost_problems import loss, problem
-from eprofits import DataWarning, Economics, InputError
+from eprofits import Economics
 from eprofits import metrics as m
 from eprofits import models as em
+from messages import refused, warned
 
 FEATURES, Y, COSTS = problem(300)
 CLV = np.round(np.exp(3 + FEATURES[:, 2]) / 5) * 5 + 5  # with ties
@@ -71,7 +72,7 @@ def test_routed_weights_reach_the_scorer(kind, routing):
     found = score(other, takes=np.full(len(Y), 0.5))
     assert found == pytest.approx(by_hand(kind, RISK))
     assert score(other, takes=np.full(len(Y), 0.2)) < found / 2
-    with pytest.raises(InputError, match="Did you mean 'sample_weight'"):
+    with refused("unknown-name", match="Did you mean 'sample_weight'"):
         other.set_score_request(sample_weights=True)
 
 
@@ -85,8 +86,9 @@ def test_a_weighted_search_on_several_metrics():
     scoring = {kind: make() for kind, make in SCORERS.items()} | {"auc": "roc_auc"}
     scoring["area"] = ECONOMICS.scorer(m.AUEPC())
     search = GridSearchCV(LogisticRegression(), {}, scoring=scoring, refit="auc", cv=ALL_ROWS)
-    with pytest.warns(DataWarning, match="`sample_weight=` has no meaning for auepc"):
+    with warned("weights-ignored") as texts:
         results = search.fit(X, Y, sample_weight=WEIGHTS).cv_results_
+    assert "auepc" in texts[0]
     for kind in SCORERS:
         expected = by_hand(kind, search.predict_proba(X)[:, 1], WEIGHTS)
         assert results[f"mean_test_{kind}"] == pytest.approx([expected])
@@ -119,7 +121,7 @@ def test_a_threshold_is_tuned_on_routed_values(kind, routing):
 
 @pytest.mark.parametrize("kind", SCORERS)
 def test_a_tuner_without_those_values_is_told_how_to_get_them(kind):
-    with pytest.raises(InputError, match=r"ProfitClassifier.*set_score_request\(clv=True\)"):
+    with refused("scorer-needs-columns", match=r"ProfitClassifier.*set_score_request\(clv=True\)"):
         tuned(SCORERS[kind]()).fit(X, Y)
 
 
@@ -129,7 +131,7 @@ def test_a_threshold_is_tuned_on_plain_costs_for_any_class():
     tuner = tuned(scorer, LogisticRegression().fit(X, words)).fit(X, words)
     costs = [np.where(Y, 5 * (cut > RISK), cut <= RISK).mean() for cut in tuner.thresholds]
     assert -tuner.best_score_ == pytest.approx(min(costs))
-    with pytest.warns(DataWarning, match="scores a ranking"):
+    with warned("threshold-tuned-on-ranking"):
         tuned(m.mpc_score.scorer()).fit(X, Y)
 
 

@@ -10,9 +10,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 
-from eprofits import InputError
 from eprofits import metrics as m
 from eprofits.metrics._ranking import Ranking
+from messages import refused
 
 MATRIX = m.expected_cost_loss.cost_matrix
 NAMES = ("tp_cost", "fp_cost", "fn_cost", "tn_cost")
@@ -80,7 +80,7 @@ def test_expected_costs(rows):
         (scores[::-1], expected_cost(rows, scores[::-1])),
     ]:
         if base == 0:
-            with pytest.raises(InputError, match="baseline costs nothing"):
+            with refused("free-baseline"):
                 m.expected_savings_score(y, scores, baseline=baseline, **costs)
         else:
             savings = m.expected_savings_score(y, scores, baseline=baseline, **costs)
@@ -184,7 +184,7 @@ def test_thresholds_for_each_row():
     ]
     assert m.expected_cost_loss.optimal_rate(y, p, **costs) == 0.5
     assert m.expected_cost_loss.optimal_threshold(y, p, fp_cost=1, fn_cost=3) == 0.25
-    with pytest.raises(InputError, match="pays for low scores"):
+    with refused("reversed-costs"):
         m.expected_cost_loss.optimal_threshold(y, p, fp_cost=-1, fn_cost=-3)
 
 
