@@ -34,15 +34,23 @@ def fetch_ibm_telco(folder: str | os.PathLike[str] | None = None) -> Path:
     """
     where = pooch.os_cache("eprofits") if folder is None else folder
     try:
-        return Path(pooch.retrieve(_URL, f"sha256:{_SHA256}", "ibm-telco.csv", where))
+        path = pooch.retrieve(
+            _URL, known_hash=f"sha256:{_SHA256}", fname="ibm-telco.csv", path=where
+        )
     except ValueError as error:
         raise InputError(
             f"The file at {_URL} does not have the expected hash (its checksum), so it was "
-            "damaged on the way or has been changed. It was not kept. Try again, and check "
-            "whether a proxy replaces downloads."
+            "damaged on the way or has been changed. It was not kept.",
+            code="wrong-checksum",
+            hint="Try again, and check whether a proxy replaces downloads.",
         ) from error
     except OSError as error:
         raise InputError(
-            f"Could not download {_URL}: {error}. Check the internet connection, and that the "
-            f"folder {str(where)!r} can be written to."
+            f"Could not download {_URL}: {error}.",
+            code="download-failed",
+            hint=(
+                f"Check the internet connection, and that the folder {str(where)!r} can be "
+                "written to."
+            ),
         ) from error
+    return Path(path)

@@ -3,6 +3,8 @@
 Time moves in calendar months, counted from the first month of the data. A customer's state is
 their plan and a hidden level of engagement. It is a Markov chain, so curves are matrix products.
 A subscription runs from its start date up to, but not on, its end date.
+
+Examples and tests rely on what each seed gives, so the random draws must keep their order.
 """
 
 import datetime
@@ -18,8 +20,10 @@ from eprofits._validation import whole_number
 Ints = np.typing.NDArray[np.int64]
 
 _AS_OF = datetime.date(2025, 12, 31)
-_BEFORE, _AFTER = 48, 12  # months that are simulated before the data begin and after they end
-_NEVER = 10**6  # as a day
+# The simulation starts before the data begin, and goes on after they end.
+_MONTHS_BEFORE = 48
+_MONTHS_AFTER = 12
+_NEVER = 10**6  # as a day, which is counted from 1970
 
 # By level of engagement.
 _AT_SIGNUP = np.array([0.1, 0.2, 0.3, 0.25, 0.15])
@@ -30,7 +34,9 @@ _UPGRADES = np.array([0.0, 0.0, 0.004, 0.01, 0.02])
 _LEVELS = len(_LOGINS)
 
 _PLANS = ["Basic", "Plus", "Premium"]
-_PRICES, _PLAN_RISK = np.array([35.0, 79.0, 129.0]), np.array([0.1, 0.0, -0.15])
+_PRICES = np.array([35.0, 79.0, 129.0])
+_PLAN_RISK = np.array([0.1, 0.0, -0.15])
+_CITIES = [f"City {number}" for number in range(1, 41)]
 _CHANNELS = ["Organic", "Referral", "Ads", "Partner"]
 _CHANNEL_RISK = np.array([0.0, -0.35, 0.4, 0.1])
 _TOPICS = ["Billing", "Bug", "How-to", "Outage"]
@@ -57,39 +63,51 @@ class World:
 
 
 @dataclass(frozen=True)
-class _People:
-    """What is fixed at signup."""
+class _Signups:
+    """What is fixed for each customer at signup."""
 
     world: World
     joined: Ints  # a month
+    start_day: Ints
     yearly: Bools
     channel: Ints
 
-    def only(self, rows: Any) -> "_People":
-        return _People(self.world, self.joined[rows], self.yearly[rows], self.channel[rows])
+    def take(self, rows: Any) -> "_Signups":
+        return _Signups(
+            world=self.world,
+            joined=self.joined[rows],
+            start_day=self.start_day[rows],
+            yearly=self.yearly[rows],
+            channel=self.channel[rows],
+        )
 
     def renews(self, month: int) -> Bools:
         return self.yearly & (self.joined < month) & np.equal((month - self.joined) % 12, 0)
 
     def hazard(self, month: int, state: Ints) -> Floats:
         """The chance of leaving in a whole month. The last axis of `state` is the customer."""
-        world, (plan, level) = self.world, np.divmod(state, _LEVELS)
+        world = self.world
+        plan, level = np.divmod(state, _LEVELS)
         tenure = np.maximum(month - self.joined, 0)
-        early = (self.channel == _CHANNELS.index("Ads")) & (tenure < 4)
-        own = (
+        new_from_ads = (self.channel == _CHANNELS.index("Ads")) & (tenure < 4)
+        idle = level < 2
+        personal_risk = (
             _LEVEL_RISK[level]
             + _PLAN_RISK[plan]
             + _CHANNEL_RISK[self.channel]
             + world.ageing * np.log((tenure + 1) / 8)
-            + world.interaction * ((level < 2) * plan / 2 + early)
+            + world.interaction * (idle * plan / 2 + new_from_ads)
             + np.where(self.renews(month), 2.2, -2.5 * self.yearly)
             - 0.4  # keeps the churn rate about the same with and without signal
         )
-        shared = world.season * np.cos(2 * np.pi * (month - world.months) / 12)
-        if (since := month - world.rise_month) >= 0:
-            passing = world.rise_passing * 0.5**since * (self.joined < world.rise_month)
-            shared = shared + world.rise * (passing + world.rise_lasting)
-        return np.asarray(-np.expm1(-0.03 * np.exp(world.signal * own + shared)))
+        calendar_risk = world.season * np.cos(2 * np.pi * (month - world.months) / 12)
+        months_since_rise = month - world.rise_month
+        if months_since_rise >= 0:
+            knew_old_price = self.joined < world.rise_month
+            passing = world.rise_passing * 0.5**months_since_rise * knew_old_price
+            calendar_risk = calendar_risk + world.rise * (passing + world.rise_lasting)
+        rate = 0.03 * np.exp(world.signal * personal_risk + calendar_risk)
+        return np.asarray(-np.expm1(-rate))
 
 
 @dataclass(frozen=True)
@@ -103,29 +121,32 @@ class Business:
     snapshots: pl.DataFrame
     active: pl.Series
     leaves_on: pl.Series  # the day each active customer goes on to leave, if within 12 months
-    _people: _People = field(repr=False)
+    _signups: _Signups = field(repr=False)
     _state: Ints = field(repr=False)
 
     def survival(self, months: int) -> Floats:
         """The true S(0), ..., S(months) of each active customer, given their hidden state."""
-        world = self._people.world
-        moves = _moves(world)
-        states = np.arange(len(moves))[:, None]
+        world = self._signups.world
+        transitions = _transition_matrix(world)
+        states = np.arange(len(transitions))[:, None]
         alive = (states == self._state).astype(np.float64)
         curve = [alive.sum(axis=0)]
         for month in range(world.months, world.months + months):
-            alive = moves.T @ alive * (1 - self._people.hazard(month, states))
+            alive = transitions.T @ alive * (1 - self._signups.hazard(month, states))
             curve.append(alive.sum(axis=0))
         return np.column_stack(curve)
 
 
-def _moves(world: World) -> Floats:
+def _transition_matrix(world: World) -> Floats:
     """The chance of each next state, where a state is `plan * _LEVELS + level`."""
-    levels = world.drift * (0.55 * np.eye(_LEVELS, k=-1) + 0.45 * np.eye(_LEVELS, k=1))
-    levels += np.diag(1 - levels.sum(axis=1))
-    upgrade = np.eye(len(_PLANS), k=1)
-    change = np.kron(upgrade - np.diag(upgrade.sum(axis=1)), _UPGRADES[:, None] * levels)
-    return np.asarray(np.kron(np.eye(len(_PLANS)), levels) + change)
+    level_moves = world.drift * (0.55 * np.eye(_LEVELS, k=-1) + 0.45 * np.eye(_LEVELS, k=1))
+    level_moves += np.diag(1 - level_moves.sum(axis=1))
+    within_plans = np.kron(np.eye(len(_PLANS)), level_moves)
+    # An upgrade takes some of the chance of staying on a plan, and gives it to the next plan.
+    next_plan = np.eye(len(_PLANS), k=1)
+    plan_shift = next_plan - np.diag(next_plan.sum(axis=1))
+    upgrades = np.kron(plan_shift, _UPGRADES[:, None] * level_moves)
+    return np.asarray(within_plans + upgrades)
 
 
 def _first_day(world: World, month: Any) -> Ints:
@@ -137,124 +158,214 @@ def _dates(days: Ints) -> pl.Series:
     return pl.Series(days).replace(_NEVER, None).cast(pl.Date)
 
 
-def _named(names: list[str], codes: Any) -> pl.Series:
+def _labels(names: list[str], codes: Any) -> pl.Series:
     return pl.Series(names).gather(codes)
-
-
-def _live(people: _People, start: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Each customer's day of leaving, and their state in each month of the data."""
-    world, n = people.world, len(start)
-    steps = _moves(world).cumsum(axis=1)[:, :-1]
-    state = _LEVELS * rng.choice(3, n, p=[0.35, 0.45, 0.2]) + rng.choice(_LEVELS, n, p=_AT_SIGNUP)
-    end, states = np.full(n, _NEVER), np.zeros((n, world.months), dtype=np.int64)
-    day_of_month = start - _first_day(world, people.joined)
-    for month in range(people.joined.min(), world.months + _AFTER):
-        first, after = _first_day(world, month), _first_day(world, month + 1)
-        rows = np.flatnonzero((end == _NEVER) & (start < after))
-        old, here = rows[start[rows] < first], people.only(rows)
-        state[old] = (rng.random((len(old), 1)) > steps[state[old]]).sum(axis=1)
-        day = rng.integers(first, after, len(rows))
-        anniversary = np.minimum(first + day_of_month[rows], after - 1)
-        day = np.where(here.renews(month) & (world.signal > 0), anniversary, day)
-        leaves = (rng.random(len(rows)) < here.hazard(month, state[rows])) & (day > start[rows])
-        end[rows[leaves]] = day[leaves]
-        if 0 <= month < world.months:
-            states[:, month] = state
-    return end, states
 
 
 def simulate_business(customers: int, world: World = World(), seed: int = 0) -> Business:
     """Simulate a business that has had this many customers, counting those who have left."""
-    n = whole_number("customers", customers, 1)
+    customers = whole_number("customers", customers, 1)
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     # Only those who survive to the start of the data are in the files, so spare ones are drawn.
-    old = round(world.predating * n)
-    signups = (1 + world.growth) ** np.arange(world.months)
-    joined = np.r_[
-        rng.integers(-_BEFORE, 0, 4 * old), rng.choice(world.months, n, p=signups / signups.sum())
-    ]
-    start = rng.integers(_first_day(world, joined), _first_day(world, joined + 1))
+    predating = round(world.predating * customers)
+    early = 4 * predating
+    signups = _draw_signups(world, early=early, during_data=customers, rng=rng)
+    end_day, states = _simulate_lifetimes(signups, rng)
+
+    survivors = np.flatnonzero(end_day[:early] > _first_day(world, 0))[:predating]
+    newcomers = np.arange(early, early + customers)
+    rows = np.concatenate([survivors, newcomers])[:customers]
+    rows = rows[np.argsort(signups.start_day[rows], kind="stable")]
+    return _export(signups.take(rows), end_day[rows], states[rows], rng)
+
+
+def _draw_signups(world: World, early: int, during_data: int, rng: np.random.Generator) -> _Signups:
+    """Draw so many customers who join before the data begin, and then so many who join later."""
+    volume = (1 + world.growth) ** np.arange(world.months)
+    joined_early = rng.integers(-_MONTHS_BEFORE, 0, early)
+    joined_later = rng.choice(world.months, during_data, p=volume / volume.sum())
+    joined = np.concatenate([joined_early, joined_later])
+    start_day = rng.integers(_first_day(world, joined), _first_day(world, joined + 1))
     channel = rng.choice(len(_CHANNELS), len(joined), p=[0.35, 0.2, 0.3, 0.15])
-    people = _People(world, joined, rng.random(len(joined)) < world.yearly, channel)
-    end, states = _live(people, start, rng)
-    survivors = np.flatnonzero(end[: 4 * old] > _first_day(world, 0))[:old]
-    rows = np.r_[survivors, 4 * old : len(joined)][:n]
-    rows = rows[np.argsort(start[rows], kind="stable")]
-    return _export(people.only(rows), start[rows], end[rows], states[rows], rng)
+    yearly = rng.random(len(joined)) < world.yearly
+    return _Signups(world=world, joined=joined, start_day=start_day, yearly=yearly, channel=channel)
 
 
-def _export(
-    people: _People, start: Ints, end: Ints, states: Ints, rng: np.random.Generator
-) -> Business:
-    world, n = people.world, len(start)
-    ids = pl.Series("customer_id", [f"C{number:06d}" for number in range(1, n + 1)])
-    firsts = _first_day(world, np.arange(world.months + 1))
-    active = end >= firsts[-1]
+def _simulate_lifetimes(signups: _Signups, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Each customer's day of leaving, and their state in each month of the data."""
+    world = signups.world
+    start_day = signups.start_day
+    n = len(start_day)
+    cumulative_transitions = _transition_matrix(world).cumsum(axis=1)[:, :-1]
+    plan = rng.choice(len(_PLANS), n, p=[0.35, 0.45, 0.2])
+    level = rng.choice(_LEVELS, n, p=_AT_SIGNUP)
+    state = plan * _LEVELS + level
+    end_day = np.full(n, _NEVER)
+    states = np.zeros((n, world.months), dtype=np.int64)
+    day_of_month = start_day - _first_day(world, signups.joined)
+    for month in range(signups.joined.min(), world.months + _MONTHS_AFTER):
+        first_day = _first_day(world, month)
+        next_first_day = _first_day(world, month + 1)
+        rows = np.flatnonzero((end_day == _NEVER) & (start_day < next_first_day))
+        present = signups.take(rows)
 
-    # One row for each month in which a customer was there for at least a day.
-    who, month = np.nonzero((start[:, None] < firsts[1:]) & (end[:, None] > firsts[:-1]))
-    since, until = np.maximum(start[who], firsts[month]), np.minimum(end[who], firsts[month + 1])
-    plan, level = np.divmod(states[who, month], _LEVELS)
-    price = _PRICES[plan] * (rng.lognormal(0, 0.12, n) * np.where(people.yearly, 0.85, 1))[who]
-    price = (price * (1 + world.rise * (month >= world.rise_month))).round(2)
-    cities = np.minimum(rng.geometric(0.08, n), 40) - 1
-    terms = pl.DataFrame(
-        {
-            "plan": _named(_PLANS, plan),
-            "contract": _named(["Monthly", "Yearly"], people.yearly[who].astype(np.int64)),
-            "city": _named([f"City {number}" for number in range(1, 41)], cities[who]),
-            "channel": _named(_CHANNELS, people.channel[who]),
-            "monthly_revenue": price,
-        }
-    )
+        continuing = rows[present.start_day < first_day]
+        draws = rng.random((len(continuing), 1))
+        state[continuing] = (draws > cumulative_transitions[state[continuing]]).sum(axis=1)
 
-    def events(rates: Floats) -> tuple[Ints, pl.DataFrame]:
-        counts = rng.poisson(rates[level] * (until - since) / np.diff(firsts)[month])
-        row = np.repeat(np.arange(len(who)), counts)
-        days = rng.integers(since[row], until[row])
-        order = np.argsort((days - firsts[0]).astype(np.uint16), kind="stable")
-        return counts, ids.gather(who[row[order]]).to_frame().with_columns(date=_dates(days[order]))
+        leaving_day = rng.integers(first_day, next_first_day, len(rows))
+        if world.signal > 0:  # those who do not renew leave on their anniversary
+            anniversary = np.minimum(first_day + day_of_month[rows], next_first_day - 1)
+            leaving_day = np.where(present.renews(month), anniversary, leaving_day)
+        leaves = rng.random(len(rows)) < present.hazard(month, state[rows])
+        leaves &= leaving_day > present.start_day
+        end_day[rows[leaves]] = leaving_day[leaves]
+        if 0 <= month < world.months:
+            states[:, month] = state
+    return end_day, states
 
-    (login_counts, logins), (ticket_counts, tickets) = events(_LOGINS), events(_TICKETS)
-    tickets = tickets.with_columns(topic=_named(_TOPICS, rng.choice(len(_TOPICS), len(tickets))))
+
+@dataclass(frozen=True)
+class _CustomerMonths:
+    """One row for each month in which a customer was there for at least a day."""
+
+    month_starts: Ints  # the first day of each month of the data, and of the month after
+    customer_id: pl.Series
+    customer: Ints
+    month: Ints
+    since: Ints  # the first day on which they were there
+    until: Ints  # the day after the last
+    plan: Ints
+    level: Ints
+
+
+def _export(signups: _Signups, end_day: Ints, states: Ints, rng: np.random.Generator) -> Business:
+    """Write the files that the business would have on its last day."""
+    ids = _serial_ids("C", len(end_day)).alias("customer_id")
+    months = _customer_months(signups, ids, end_day, states)
+    active = end_day >= months.month_starts[-1]
+    terms = _draw_terms(signups, months, rng)
+    login_counts, logins = _draw_events(months, _LOGINS, rng)
+    ticket_counts, tickets = _draw_events(months, _TICKETS, rng)
+    tickets = tickets.with_columns(topic=_labels(_TOPICS, rng.choice(len(_TOPICS), len(tickets))))
+    subscriptions = _subscriptions(signups, months, terms, np.where(active, _NEVER, end_day), rng)
+
+    next_month_start = months.month_starts[months.month + 1]
     snapshots = pl.DataFrame(
         {
-            "customer_id": ids.gather(who),
-            "month": _dates(firsts[month + 1] - 1),
-            "tenure_months": month - people.joined[who],
+            "customer_id": months.customer_id,
+            "month": _dates(next_month_start - 1),
+            "tenure_months": months.month - signups.joined[months.customer],
             **terms.to_dict(),
             "logins": login_counts,
             "tickets": ticket_counts,
         }
-    ).filter(end[who] >= firsts[month + 1])
+    )
+    there_at_month_end = end_day[months.customer] >= next_month_start
+    return Business(
+        as_of=_AS_OF,
+        subscriptions=subscriptions,
+        logins=logins,
+        tickets=tickets,
+        snapshots=snapshots.filter(there_at_month_end).sort("month", maintain_order=True),
+        active=ids.filter(active),
+        leaves_on=_dates(end_day[active]).alias("leaves_on"),
+        _signups=signups.take(active),
+        _state=states[active, -1],
+    )
 
-    # A new price ends one subscription and starts the next on the same day.
-    new = np.diff(who, prepend=-1) != 0
-    rows = np.flatnonzero(new | (np.diff(price, prepend=0) != 0))
-    owner, last = who[rows], np.r_[new[rows][1:], True]
-    opened = np.where(new[rows], start[owner], since[rows])
-    closed = np.where(last, np.where(active, _NEVER, end)[owner], np.roll(opened, -1))
-    invoices = np.ceil((np.minimum(closed, firsts[-1]) - opened) / 30.44)
-    reasons = _named(_REASONS, rng.choice(len(_REASONS), len(rows)))
-    subscriptions = pl.DataFrame(
+
+def _serial_ids(prefix: str, count: int) -> pl.Series:
+    return pl.Series([f"{prefix}{number:06d}" for number in range(1, count + 1)])
+
+
+def _customer_months(
+    signups: _Signups, ids: pl.Series, end_day: Ints, states: Ints
+) -> _CustomerMonths:
+    month_starts = _first_day(signups.world, np.arange(signups.world.months + 1))
+    has_joined = signups.start_day[:, None] < month_starts[1:]
+    has_not_left = end_day[:, None] > month_starts[:-1]
+    customer, month = np.nonzero(has_joined & has_not_left)
+    plan, level = np.divmod(states[customer, month], _LEVELS)
+    return _CustomerMonths(
+        month_starts=month_starts,
+        customer_id=ids.gather(customer),
+        customer=customer,
+        month=month,
+        since=np.maximum(signups.start_day[customer], month_starts[month]),
+        until=np.minimum(end_day[customer], month_starts[month + 1]),
+        plan=plan,
+        level=level,
+    )
+
+
+def _draw_terms(
+    signups: _Signups, months: _CustomerMonths, rng: np.random.Generator
+) -> pl.DataFrame:
+    """The columns that subscriptions and snapshots share, for each customer's month."""
+    world = signups.world
+    n = len(signups.joined)
+    price_factor = rng.lognormal(0, 0.12, n) * np.where(signups.yearly, 0.85, 1)
+    price = _PRICES[months.plan] * price_factor[months.customer]
+    price *= np.where(months.month >= world.rise_month, 1 + world.rise, 1)
+    city = np.minimum(rng.geometric(0.08, n), len(_CITIES)) - 1
+    contract = signups.yearly.astype(np.int64)
+    return pl.DataFrame(
         {
-            "subscription_id": [f"S{number:06d}" for number in range(1, len(rows) + 1)],
-            "customer_id": ids.gather(owner),
+            "plan": _labels(_PLANS, months.plan),
+            "contract": _labels(["Monthly", "Yearly"], contract[months.customer]),
+            "city": _labels(_CITIES, city[months.customer]),
+            "channel": _labels(_CHANNELS, signups.channel[months.customer]),
+            "monthly_revenue": price.round(2),
+        }
+    )
+
+
+def _draw_events(
+    months: _CustomerMonths, rate_by_level: Floats, rng: np.random.Generator
+) -> tuple[Ints, pl.DataFrame]:
+    """Return the number of events in each customer's month, and their log in order of date."""
+    days_there = months.until - months.since
+    days_in_month = np.diff(months.month_starts)[months.month]
+    counts = rng.poisson(rate_by_level[months.level] * days_there / days_in_month)
+    rows = np.repeat(np.arange(len(counts)), counts)
+    days = rng.integers(months.since[rows], months.until[rows])
+    # NumPy sorts 16-bit integers in linear time.
+    order = np.argsort((days - months.month_starts[0]).astype(np.uint16), kind="stable")
+    log = months.customer_id.gather(rows[order]).to_frame().with_columns(date=_dates(days[order]))
+    return counts, log
+
+
+def _subscriptions(
+    signups: _Signups,
+    months: _CustomerMonths,
+    terms: pl.DataFrame,
+    known_end_day: Ints,
+    rng: np.random.Generator,
+) -> pl.DataFrame:
+    """One row for each price. A new price ends one subscription and starts the next that day."""
+    price = terms["monthly_revenue"].to_numpy()
+    new_customer = np.diff(months.customer, prepend=-1) != 0
+    new_price = np.diff(price, prepend=0) != 0
+    rows = np.flatnonzero(new_customer | new_price)
+    customer = months.customer[rows]
+    is_first = new_customer[rows]
+    is_last = np.append(is_first[1:], True)
+
+    opened = np.where(is_first, signups.start_day[customer], months.since[rows])
+    next_opened = np.roll(opened, -1)
+    closed = np.where(is_last, known_end_day[customer], next_opened)
+    cancelled = is_last & (closed != _NEVER)
+    invoices = np.ceil((np.minimum(closed, months.month_starts[-1]) - opened) / 30.44)
+    reasons = _labels(_REASONS, rng.choice(len(_REASONS), len(rows)))
+    return pl.DataFrame(
+        {
+            "subscription_id": _serial_ids("S", len(rows)),
+            "customer_id": months.customer_id.gather(rows),
             "start_date": _dates(opened),
             "end_date": _dates(closed),
             **terms[rows].to_dict(),
             "total_paid": (invoices * price[rows]).round(2),
-            "cancel_reason": reasons.set(pl.Series(~last | active[owner]), None),
+            "cancel_reason": reasons.set(pl.Series(~cancelled), None),
         }
-    )
-    return Business(
-        _AS_OF,
-        subscriptions,
-        logins,
-        tickets,
-        snapshots.sort("month", maintain_order=True),
-        ids.filter(active),
-        _dates(end[active]).alias("leaves_on"),
-        people.only(active),
-        states[active, -1],
     )
