@@ -147,7 +147,7 @@ def test_named_labels():
         ({"accept_rate": -0.1}, "out-of-range", "accept_rate"),
         ({"retention_cap": 1}, "out-of-range", "below 1"),
         ({"retention_step": 0}, "out-of-range", "positive"),
-        ({"threshold": "breakeven"}, "XXX", "or 'break-even'"),
+        ({"threshold": "breakeven"}, "not-a-number", "or 'break-even'"),
         ({"top": 0.1}, "empty-segment", None),
         ({"top": 0.5, "sample_weight": [1] * 5}, "conflicting-options", None),
         ({"y_true": pd.Series(Y), "revenue": pd.Series(Y)[::-1]}, "misaligned-index", None),

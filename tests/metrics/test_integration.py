@@ -22,11 +22,12 @@ def oracle(tp_benefit, fp_cost, y=Y, scores=SCORES, weights=None):
     cuts = np.array([scores >= limit for limit in [np.inf, *np.unique(scores)[::-1]]])
     benefit, cost = np.broadcast_arrays(tp_benefit, fp_cost)
     profits = np.outer(benefit, (cuts & y).mean(1)) - np.outer(cost, (cuts & ~y).mean(1))
-    found = profits.max(axis=1), cuts.mean(axis=1)[profits.round(11).argmax(axis=1)]
-    return tuple(np.average(each, weights=weights) for each in found)
+    best_profit = profits.max(axis=1)
+    best_share = cuts.mean(axis=1)[profits.round(11).argmax(axis=1)]
+    return np.average(best_profit, weights=weights), np.average(best_share, weights=weights)
 
 
-def both(benefit, cost=1, method="auto", y=Y, scores=SCORES, **parameters):
+def profit_and_rate(benefit, cost=1, method="auto", y=Y, scores=SCORES, **parameters):
     metric = Metric(CostMatrix().add_tp_benefit(benefit).add_fp_cost(cost), MaxProfit(method))
     return metric(y, scores, **parameters), metric.optimal_rate(y, scores, **parameters)
 
@@ -63,12 +64,12 @@ def test_laws(symbol, law):
     discrete = hasattr(law, "pmf")  # scipy finds their quantiles one at a time
     draws = np.searchsorted(law.cdf(np.arange(99)), GRID) if discrete else law.ppf(GRID)
     for formula in (lambda x: (2 * x - 0.7, 1.1), lambda x: (x**2 - x + 0.01, 1.3 - x)):
-        exact = both(*formula(symbol))
+        exact = profit_and_rate(*formula(symbol))
         assert exact == pytest.approx(oracle(*formula(draws)), rel=2e-4, abs=1e-5)
-        assert both(*formula(x), x=law) == pytest.approx(exact, rel=1e-7)
-        assert both(*formula(x), "quad", x=law) == pytest.approx(exact, rel=1e-7)
-    assert both("2*x - 0.7", 1.1, "quasi-monte-carlo", x=law) == pytest.approx(
-        both("2*x - 0.7", 1.1, x=law), rel=1e-3
+        assert profit_and_rate(*formula(x), x=law) == pytest.approx(exact, rel=1e-7)
+        assert profit_and_rate(*formula(x), "quad", x=law) == pytest.approx(exact, rel=1e-7)
+    assert profit_and_rate("2*x - 0.7", 1.1, "quasi-monte-carlo", x=law) == pytest.approx(
+        profit_and_rate("2*x - 0.7", 1.1, x=law), rel=1e-3
     )
 
 
@@ -80,10 +81,10 @@ def test_costs_of_any_sign(rows, terms):
     y, scores = map(np.array, zip(*rows, strict=True))
     a, b, c, d, e = terms
     z = 4 * GRID[5::10] - 2
-    found = both(
+    actual = profit_and_rate(
         f"{a} + {b}*x + {e}*x**2", f"{c} + {d}*x", y=y, scores=scores, x=stats.uniform(-2, 4)
     )
-    assert found == pytest.approx(oracle(a + b * z + e * z**2, c + d * z, y, scores), abs=1e-3)
+    assert actual == pytest.approx(oracle(a + b * z + e * z**2, c + d * z, y, scores), abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -97,54 +98,74 @@ def test_costs_of_any_sign(rows, terms):
 )
 @pytest.mark.parametrize("formula", [lambda x: 3 * x, sympy.sqrt])
 def test_a_narrow_law_scores_as_its_centre(law, centre, formula):
-    assert both(formula(law), 0.37)[0] == pytest.approx(both(formula(centre), 0.37)[0], rel=1e-5)
+    assert profit_and_rate(formula(law), 0.37)[0] == pytest.approx(
+        profit_and_rate(formula(centre), 0.37)[0], rel=1e-5
+    )
 
 
 def test_rare_values_are_not_left_to_sampling():
     # With free contacts every positive is targeted, so the profit is linear in the means.
     heavy = {"a": stats.beta(6, 14), "v": stats.pareto(1.16, scale=100)}
-    assert both("a * v", 0, **heavy)[0] == pytest.approx(Y.mean() * 0.3 * 725, rel=1e-3)
+    assert profit_and_rate("a * v", 0, **heavy)[0] == pytest.approx(Y.mean() * 0.3 * 725, rel=1e-3)
     rare = {"a": stats.bernoulli(5e-6), "v": stats.gamma(4, scale=1e7)}
-    assert both("a * v", 0, **rare)[0] == pytest.approx(Y.mean() * 200)
+    assert profit_and_rate("a * v", 0, **rare)[0] == pytest.approx(Y.mean() * 200)
     with warned("rare-values") as texts:
-        both("a * v", 0, "monte-carlo", **heavy)
+        profit_and_rate("a * v", 0, "monte-carlo", **heavy)
     assert "'v'" in texts[0]
 
 
 def test_high_powers_of_a_narrow_law():
     moment = np.prod([(2 * k + 1) / (4 * (10_001 + 2 * k)) for k in range(4)])
-    found = both("(v - 0.5)**8 * 1e20", 0, v=stats.beta(5000, 5000))[0]
-    assert found == pytest.approx(Y.mean() * 1e20 * moment)
+    actual = profit_and_rate("(v - 0.5)**8 * 1e20", 0, v=stats.beta(5000, 5000))[0]
+    assert actual == pytest.approx(Y.mean() * 1e20 * moment)
 
 
 def test_a_scipy_law_with_only_a_density():
-    expected = both("exp(x)", x=stats.powerlaw(2))
-    assert both("exp(x)", x=Tent(a=0, b=1)()) == pytest.approx(expected, rel=1e-7)
-    assert both("x * v", x=Tent(a=0, b=1)(), v=stats.gamma(3)) == pytest.approx(
-        both("x * v", x=stats.powerlaw(2), v=stats.gamma(3)), rel=1e-3
+    expected = profit_and_rate("exp(x)", x=stats.powerlaw(2))
+    assert profit_and_rate("exp(x)", x=Tent(a=0, b=1)()) == pytest.approx(expected, rel=1e-7)
+    assert profit_and_rate("x * v", x=Tent(a=0, b=1)(), v=stats.gamma(3)) == pytest.approx(
+        profit_and_rate("x * v", x=stats.powerlaw(2), v=stats.gamma(3)), rel=1e-3
     )
 
 
 def test_a_discrete_law_is_an_exact_sum():
     law = stats.rv_discrete(values=([1, 3, 8], [0.2, 0.5, 0.3]))
-    assert both("x", 2.1, x=law) == pytest.approx(oracle([1, 3, 8], 2.1, weights=[2, 5, 3]), 1e-12)
+    assert profit_and_rate("x", 2.1, x=law) == pytest.approx(
+        oracle([1, 3, 8], 2.1, weights=[2, 5, 3]), 1e-12
+    )
     pairs = oracle([1, 3, 8] * 2, np.repeat([1.1, 2.1], 3), weights=[6, 15, 9, 2, 5, 3])
-    assert both("x", "1.1 + c", x=law, c=stats.bernoulli(0.25)) == pytest.approx(pairs, 1e-12)
+    assert profit_and_rate("x", "1.1 + c", x=law, c=stats.bernoulli(0.25)) == pytest.approx(
+        pairs, 1e-12
+    )
+
+
+TWO_LAWS = {"a": stats.beta(6, 14), "b": stats.lognorm(0.5, scale=9)}
+
+
+@pytest.fixture(scope="module")
+def product_of_three():
+    # A product of log-normals is log-normal, which leaves one law fewer.
+    return profit_and_rate(
+        "a * b", 1, "quad", a=TWO_LAWS["a"], b=stats.lognorm(np.hypot(0.5, 0.3), scale=9)
+    )
+
+
+@pytest.fixture(scope="module")
+def product_of_two():
+    a, b = (law.ppf((np.arange(500) + 0.5) / 500) for law in TWO_LAWS.values())
+    return oracle(np.outer(a, b).ravel(), 1)
 
 
 @pytest.mark.parametrize(
     ("method", "tolerance"),
     [("auto", 5e-4), ("quad", 5e-4), ("quasi-monte-carlo", 5e-4), ("monte-carlo", 2e-2)],
 )
-def test_several_laws(method, tolerance):
-    laws = {"a": stats.beta(6, 14), "b": stats.lognorm(0.5, scale=9)}
-    # A product of log-normals is log-normal, which leaves one law fewer.
-    expected = both("a * b", 1, "quad", a=laws["a"], b=stats.lognorm(np.hypot(0.5, 0.3), scale=9))
-    found = both("a * b * c", 1, method, **laws, c=stats.lognorm(0.3))
-    assert found == pytest.approx(expected, rel=tolerance)
-    assert both("a * b * c", 1, method, **laws, c=stats.lognorm(0.3)) == found
-    draws = np.outer(*(law.ppf((np.arange(500) + 0.5) / 500) for law in laws.values())).ravel()
-    assert both("a * b", 1, method, **laws) == pytest.approx(oracle(draws, 1), rel=tolerance + 1e-3)
+def test_several_laws(method, tolerance, product_of_two, product_of_three):
+    of_three = profit_and_rate("a * b * c", 1, method, **TWO_LAWS, c=stats.lognorm(0.3))
+    assert of_three == pytest.approx(product_of_three, rel=tolerance)
+    assert profit_and_rate("a * b * c", 1, method, **TWO_LAWS, c=stats.lognorm(0.3)) == of_three
+    of_two = profit_and_rate("a * b", 1, method, **TWO_LAWS)
+    assert of_two == pytest.approx(product_of_two, rel=tolerance + 1e-3)
 
 
 @pytest.mark.parametrize(
@@ -173,4 +194,4 @@ def test_several_laws(method, tolerance):
 )
 def test_bad_laws(benefit, parameters, code):
     with refused(code):
-        both(benefit, **parameters)
+        profit_and_rate(benefit, **parameters)

@@ -69,17 +69,19 @@ def test_routed_weights_reach_the_scorer(kind, routing):
     assert score(SCORERS[kind](), sample_weight=WEIGHTS) == weighted
     assert score(SCORERS[kind]().set_score_request(sample_weight="w"), w=WEIGHTS) == weighted
     other = SCORERS[kind]().set_score_request(sample_weight=False, accept_rate="takes")
-    found = score(other, takes=np.full(len(Y), 0.5))
-    assert found == pytest.approx(by_hand(kind, RISK))
-    assert score(other, takes=np.full(len(Y), 0.2)) < found / 2
+    actual = score(other, takes=np.full(len(Y), 0.5))
+    assert actual == pytest.approx(by_hand(kind, RISK))
+    assert score(other, takes=np.full(len(Y), 0.2)) < actual / 2
     with refused("unknown-name", match="Did you mean 'sample_weight'"):
         other.set_score_request(sample_weights=True)
 
 
 def test_a_scorer_asks_for_the_costs_that_it_was_not_given(routing):
     scorer, given = m.expected_cost_loss.scorer(fp_cost=1), {"fn_cost": COSTS["fn_cost"]}
-    [found] = cross_val_score(LogisticRegression(), X, Y, cv=ALL_ROWS, scoring=scorer, params=given)
-    assert -found == pytest.approx(np.where(Y, (1 - RISK) * COSTS["fn_cost"], RISK).mean())
+    [actual] = cross_val_score(
+        LogisticRegression(), X, Y, cv=ALL_ROWS, scoring=scorer, params=given
+    )
+    assert -actual == pytest.approx(np.where(Y, (1 - RISK) * COSTS["fn_cost"], RISK).mean())
 
 
 def test_a_weighted_search_on_several_metrics():
@@ -162,8 +164,8 @@ def test_a_model_with_its_own_rule_is_scored_on_its_decisions(model):
     if hasattr(model, "predict_proba"):
         risk = model.predict_proba(X)[:, 1]
         assert (pays(risk) != acting).any()
-        found = ECONOMICS.scorer(threshold=0.3)(model, X, Y)
-        assert found == pytest.approx((GAIN * (risk > 0.3)).mean())
+        actual = ECONOMICS.scorer(threshold=0.3)(model, X, Y)
+        assert actual == pytest.approx((GAIN * (risk > 0.3)).mean())
 
 
 @pytest.mark.parametrize("model", FORECASTING, ids=lambda each: type(each).__name__)
@@ -184,9 +186,9 @@ def test_a_models_own_requests_count(wrap, routing):
     model, costs = wrap(em.CSLogitClassifier()), {"fn_cost": 3, "fp_cost": 1}
     model.set_score_request(sample_weight="w")
     given = costs | {"sample_weight": 1 + 9 * Y, "w": WEIGHTS}
-    [found] = cross_val_score(model, X, Y, cv=ALL_ROWS, params=given)
+    [actual] = cross_val_score(model, X, Y, cv=ALL_ROWS, params=given)
     acting = model.fit(X, Y, sample_weight=1 + 9 * Y, **costs).predict(X)
-    assert found == pytest.approx(accuracy_score(Y, acting, sample_weight=WEIGHTS))
+    assert actual == pytest.approx(accuracy_score(Y, acting, sample_weight=WEIGHTS))
 
 
 def test_costs_are_routed_to_predict_under_another_name(routing):

@@ -111,8 +111,8 @@ def test_area_and_lift_average_over_the_orders_of_tied_rows(rows, normalize):
     area = np.trapezoid(ratios) if len(ratios) else 0
     normal = area / (len(ratios) - 1) if len(ratios) > 1 else ratios.sum()
     data, costs = arguments(rows)
-    found = m.Metric(MATRIX, m.AUEPC(normalize))(*data, **costs)
-    assert found == pytest.approx(normal if normalize else area / len(rows))
+    actual = m.Metric(MATRIX, m.AUEPC(normalize))(*data, **costs)
+    assert actual == pytest.approx(normal if normalize else area / len(rows))
     if len(set(data[0])) == 2:
         top = np.mean([[row[0] for row in order[: round(len(rows) / 2)]] for order in orders])
         assert m.lift_score(*data, fraction=0.5) == pytest.approx(top / np.mean(data[0]))
