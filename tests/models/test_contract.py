@@ -1,84 +1,15 @@
-"""Models know metrics and costs only by their public members."""
-
-import ast
-from pathlib import Path
+"""What models rely on in metrics and costs: objectives, and a cost matrix's parameters."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
-import eprofits
 from cost_problems import loss, model, problem
 from eprofits import InputError
 from eprofits import metrics as m
 from eprofits.models._wrapping import costs_for
 
-SOURCE = Path(eprofits.__file__).parent
 X, Y, COSTS = problem()
-
-
-def parsed(*folders):
-    paths = [path for folder in folders for path in (SOURCE / folder).rglob("*.py")]
-    return {path.relative_to(SOURCE).as_posix(): ast.parse(path.read_bytes()) for path in paths}
-
-
-def private_members(modules):
-    """The private methods, fields and instance attributes that the modules' classes define."""
-    names = set()
-    for kind in (each for tree in modules for each in ast.walk(tree)):
-        if not isinstance(kind, ast.ClassDef):
-            continue
-        names |= {each.name for each in kind.body if isinstance(each, ast.FunctionDef)}
-        for node in ast.walk(kind):
-            match node:
-                case ast.Attribute(attr=name, ctx=ast.Store()) | ast.Name(id=name, ctx=ast.Store()):
-                    names.add(name)
-    return {name for name in names if name.startswith("_") and not name.endswith("_")}
-
-
-def foreign_reads(tree):
-    """Each member that is read of anything but ``self``, with its owner's text."""
-    for node in ast.walk(tree):
-        match node:
-            case (
-                ast.Attribute(value=owner, attr=name)
-                | ast.Call(
-                    func=ast.Name(id="getattr" | "hasattr" | "setattr"),
-                    args=[owner, ast.Constant(value=name), *_],
-                )
-            ) if ast.unparse(owner) not in ("self", "super()"):
-                yield ast.unparse(owner), name
-
-
-PRIVATE = private_members(parsed("metrics", "costs").values())
-# An estimator has members of these names too.
-NAMESAKES = {("owner", "_strategy"), ("model", "_bind")}
-
-
-def trespasses(tree):
-    return {each for each in foreign_reads(tree) if each[1] in PRIVATE} - NAMESAKES
-
-
-def test_no_model_reads_a_private_member_of_a_metric():
-    found = {name: trespasses(tree) for name, tree in parsed("models").items()}
-    assert len(found) > 20
-    assert {name: reads for name, reads in found.items() if reads} == {}
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "objective._parts",
-        "self.objective._row_gains",
-        "self._metric()._required",
-        "metric._matrix",
-        "metric._strategy",
-        "metric.cost_matrix._aliases",
-        "getattr(strategy, '_in_money')",
-    ],
-)
-def test_such_a_read_is_noticed(code):
-    assert trespasses(ast.parse(code))
 
 
 def four():

@@ -11,7 +11,7 @@ from cost_problems import loss, problem
 from eprofits import InputError
 from eprofits import metrics as m
 from eprofits import models as em
-from eprofits.models._optimizers import Problem
+from eprofits.models.linear._optimizers import PenalisedLoss
 from eprofits.selection._families import logit_penalty
 
 X, Y, COSTS = problem()
@@ -39,7 +39,7 @@ def held_out_savings(fitted):
 )
 def test_the_penalised_gradient_matches_finite_differences(strategy):
     objective = loss(strategy).bind(Y, sample_weight=np.arange(len(Y)) % 3, **COSTS)
-    task, at = Problem(X, objective, 0, 0.3, True, None), np.array([0.5, -1, 0.2, 0.1, -0.4])
+    task, at = PenalisedLoss(X, objective, 0, 0.3, True, None), np.array([0.5, -1, 0.2, 0.1, -0.4])
     slopes = approx_fprime(at, lambda weights: task.smooth(weights)[0], 1e-7)
     np.testing.assert_allclose(task.smooth(at)[1], slopes, atol=1e-5)
 

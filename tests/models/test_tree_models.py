@@ -15,7 +15,7 @@ from eprofits import InputError
 from eprofits import metrics as m
 from eprofits import models as em
 from eprofits.models.trees._kernels import best_split
-from eprofits.models.trees._nodes import binned, row_stakes
+from eprofits.models.trees._nodes import bin_features, row_stakes
 
 X, Y, COSTS = problem()
 GAIN = np.where(Y, COSTS["fn_cost"], -COSTS["fp_cost"])
@@ -55,7 +55,7 @@ def test_splits_match_exhaustive_search(seed, criterion, least):
     )
     if criterion == "gini":  # which seeds the evolved trees
         arguments = np.arange(24), row_stakes(gain), np.arange(3), least, np.full(3, -1.0), False
-        fall = best_split(binned(table)[0], *arguments)[0]
+        fall = best_split(bin_features(table)[0], *arguments)[0]
         assert impurity(gain, "gini") - fall == pytest.approx(best)
 
 

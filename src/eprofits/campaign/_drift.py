@@ -39,7 +39,7 @@ def shifts(active: ActiveCustomers, run: Run, features: Features) -> dict[str, f
         if name in learnt.columns and name in active.rows.columns and COUNT not in learnt.columns:
             one = Features([name], {k: v for k, v in features.levels.items() if k == name})
             now, then = one.matrix(active.sample), one.matrix(learnt)[:, 0]
-            diagnostics.uncoded(*_novelties(active, one, name) if one.levels else ())
+            diagnostics.emit(*_novelties(active, one, name) if one.levels else ())
             found[name] = shift(then, stayed, now[:, 0], name in one.levels)
     return found
 
@@ -56,10 +56,10 @@ def _levels(active: ActiveCustomers, name: str) -> pl.DataFrame:
     )
 
 
-def _novelties(active: ActiveCustomers, one: Features, name: str) -> list[str]:
+def _novelties(active: ActiveCustomers, one: Features, name: str) -> list[diagnostics.Diagnostic]:
     levels = _levels(active, name)
     unseen = int(levels[COUNT].filter(one.codes(levels, name)[0] == UNSEEN).sum())
-    return one.novelties(levels, np.broadcast_to(float(UNSEEN), (unseen, 1)))
+    return one.unseen_level_warnings(levels, np.broadcast_to(float(UNSEEN), (unseen, 1)))
 
 
 def shift(then: Floats, stayed: Bools, now: Floats, coded: bool = False) -> float:

@@ -5,12 +5,12 @@ Stored runs find every class of a fitted model here by name, including three tha
 
 from eprofits.models._calibration import Calibration as Calibration
 from eprofits.models._encoding import Features as Features
-from eprofits.models._optimizers import Adam, GeneticAlgorithmOptimizer, LBFGSBOptimizer
 from eprofits.models.boosting._boosters import B2BoostClassifier, CSBoostClassifier
 from eprofits.models.evolved._symbolic import ProfSRClassifier
 from eprofits.models.evolved._tree import ProfTreeClassifier
 from eprofits.models.linear._logit import CSLogitClassifier, ProfLogitClassifier
 from eprofits.models.linear._minimax import ProfMEMPMClassifier, ProfMPMClassifier
+from eprofits.models.linear._optimizers import Adam, GeneticAlgorithmOptimizer, LBFGSBOptimizer
 from eprofits.models.response._model import ResponseModel
 from eprofits.models.rules._rules import CSRateClassifier, CSThresholdClassifier, ProfitClassifier
 from eprofits.models.sampling._bias import (
@@ -20,8 +20,8 @@ from eprofits.models.sampling._bias import (
     BiasResamplingClassifier,
     BiasReweighingClassifier,
 )
+from eprofits.models.sampling._cost_proportionate import CostSensitiveSampler
 from eprofits.models.sampling._robust import RobustCSClassifier
-from eprofits.models.sampling._sampler import CostSensitiveSampler
 from eprofits.models.survival._hazard import HazardClassifier
 from eprofits.models.trees._ensembles import CSBaggingClassifier, CSForestClassifier
 from eprofits.models.trees._nodes import Nodes as Nodes

@@ -20,7 +20,8 @@ def _log_odds(scores: Floats) -> Floats:
 
 def _stake_odds(gains: list[Floats]) -> Floats:
     """The log of what a positive gains over what a negative loses, within sane bounds."""
-    won, lost = gains[0].clip(0), (-gains[1]).clip(0)
+    won = gains[0].clip(0)
+    lost = (-gains[1]).clip(0)
     return _log_odds((won + 1e-300) / (won + lost + 2e-300))
 
 
@@ -33,6 +34,7 @@ class Calibration:
     values of that ratio, the knots. Any other model has one knot, and so one curve.
     """
 
+    # Stored runs hold these fields by name.
     slopes: Sequence[float]
     intercepts: Sequence[float]
     knots: Sequence[float] = (0.0,)
@@ -47,37 +49,42 @@ class Calibration:
     ) -> Self:
         """Fit on out-of-fold scores, by Newton's method with step halving."""
         counts = np.ones(len(y)) if counts is None else counts / counts.mean()
-        churners, stayers = counts @ y, counts @ ~y
+        churners = counts @ y
+        stayers = counts @ ~y
         # Platt's softened targets keep the fit finite when the classes are separable.
         target = np.where(y, (churners + 1) / (churners + 2), 1 / (stayers + 2))
         odds = _stake_odds(gains) if gains else np.zeros(len(y))
-        knots = _knots(odds, float(np.minimum(churners, stayers)))
-        hats = np.array([np.interp(odds, knots, each) for each in np.eye(len(knots))])
+        knots = _place_knots(odds, float(np.minimum(churners, stayers)))
+        # A hat function for each knot: how far each row belongs to it.
+        hats = np.array([np.interp(odds, knots, peak) for peak in np.eye(len(knots))])
         design = np.vstack([hats * _log_odds(scores), hats])
         # A knot with few rows leans on its neighbours, as if the steps had a prior N(0, 2^2).
         steps = np.kron(np.eye(2), np.diff(np.eye(len(knots)), axis=0))
-        rough = steps.T @ steps / 4
+        roughness = steps.T @ steps / 4
 
         def loss(weights: Floats) -> float:
             margin = weights @ design
-            fit = counts @ (np.logaddexp(0, margin) - target * margin)
-            return float((fit + weights @ rough @ weights / 2) / len(y))
+            log_loss = counts @ (np.logaddexp(0, margin) - target * margin)
+            return float((log_loss + weights @ roughness @ weights / 2) / len(y))
 
         flat = np.repeat([0.0, logit(counts @ target / len(y))], len(knots))
-        weights, best = flat, loss(flat)
+        weights = flat
+        lowest_loss = loss(flat)
         for _ in range(100):
             fitted = expit(weights @ design)
-            curvature = (design * (counts * fitted * (1 - fitted))) @ design.T + rough
-            pull = design @ (counts * (target - fitted)) - rough @ weights
-            step = np.linalg.lstsq(curvature, pull, rcond=1e-12)[0]
-            while (trial := loss(weights + step)) > best + 1e-15:
+            curvature = (design * (counts * fitted * (1 - fitted))) @ design.T + roughness
+            descent = design @ (counts * (target - fitted)) - roughness @ weights
+            step = np.linalg.lstsq(curvature, descent, rcond=1e-12)[0]
+            while (new_loss := loss(weights + step)) > lowest_loss + 1e-15:
                 step /= 2
-            weights, best = weights + step, trial
+            weights = weights + step
+            lowest_loss = new_loss
             if np.abs(step).max() < 1e-7:
                 break
         # Scores that point the wrong way are noise, not a signal to be turned round.
-        weights = weights if weights[: len(knots)] @ hats @ counts > 0 else flat
-        return cls(*(each.tolist() for each in (*np.split(weights, 2), knots)))
+        rising = weights[: len(knots)] @ hats @ counts > 0
+        slopes, intercepts = np.split(weights if rising else flat, 2)
+        return cls(slopes=slopes.tolist(), intercepts=intercepts.tolist(), knots=knots.tolist())
 
     @property
     def needs_gains(self) -> bool:
@@ -85,23 +92,23 @@ class Calibration:
 
     def __call__(self, scores: Floats, gains: list[Floats] | None = None) -> Floats:
         odds = _stake_odds(gains) if self.needs_gains and gains else 0.0
-        slope, intercept = (
-            np.interp(odds, self.knots, each) for each in (self.slopes, self.intercepts)
-        )
+        slope = np.interp(odds, self.knots, self.slopes)
+        intercept = np.interp(odds, self.knots, self.intercepts)
         return np.asarray(expit(slope * _log_odds(scores) + intercept))
 
 
-def _knots(odds: Floats, rarer: float) -> Floats:
+def _place_knots(odds: Floats, rarer_class_size: float) -> Floats:
     """Place knots at both extremes, and at quantiles of the rows whose label decides the action."""
-    open_ = odds[np.abs(odds) < -logit(_SQUEEZE) - 1e-6]
-    shares = np.linspace(0.02, 0.98, int(np.clip(rarer // 100, 2, 6)))
-    inner = np.quantile(open_, shares) if len(open_) else []
+    undecided = odds[np.abs(odds) < -logit(_SQUEEZE) - 1e-6]
+    shares = np.linspace(0.02, 0.98, int(np.clip(rarer_class_size // 100, 2, 6)))
+    inner = np.quantile(undecided, shares) if len(undecided) else []
     return np.unique(np.round([odds.min(), *inner, odds.max()], 4))
 
 
 def shifted(probability: Floats, churners: float) -> Floats:
     """Multiply everyone's odds alike, so that the probabilities sum to so many churners."""
-    odds, share = logit(probability.clip(1e-12, 1 - 1e-12)), churners / len(probability)
+    odds = logit(probability.clip(1e-12, 1 - 1e-12))
+    share = churners / len(probability)
     if not 1e-15 < share < 1 - 1e-15:
         return np.full(len(probability), float(share > 0.5))
     shift = brentq(lambda shift: expit(odds + shift).mean() - share, -70, 70, xtol=1e-12)

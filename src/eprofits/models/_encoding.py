@@ -5,60 +5,79 @@ from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.validation import check_is_fitted
 
 from eprofits._arrays import Floats, Indices
 from eprofits._frames import column, distinct
 from eprofits._text import counted, fold, listing
 from eprofits._validation import within_magnitude
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic, InputError
 
-MISSING, UNSEEN = -1, -2
+# The codes of text that has no level.
+MISSING = -1
+UNSEEN = -2
 
 
 @dataclass(frozen=True)
 class Features:
     """Numbers each text level, so that a model gets one float matrix and no column names."""
 
+    # Stored runs hold these fields by name.
     names: list[str]
     levels: dict[str, list[str]]  # for the text columns
 
     @classmethod
     def of(cls, frame: Any) -> Self:
         schema = nw.from_native(frame, eager_only=True).schema
-        text = [name for name, kind in schema.items() if not kind.is_numeric()]
-        levels = {name: sorted(set(map(str, distinct(frame, name)[0]))) for name in text}
-        return cls(list(schema), levels)
+        levels = {}
+        for name, dtype in schema.items():
+            if not dtype.is_numeric():
+                values, _ = distinct(frame, name)
+                levels[name] = sorted(set(map(str, values)))
+        return cls(names=list(schema), levels=levels)
 
     def codes(self, frame: Any, name: str) -> tuple[Indices, list[Any]]:
         """Number a text column, whatever its case and spacing. Also return its new levels."""
-        known = {fold(level): code for code, level in enumerate(self.levels[name])}
         exact = {level: code for code, level in enumerate(self.levels[name])}
+        folded = {fold(level): code for code, level in enumerate(self.levels[name])}
         values, places = distinct(frame, name)
-        codes = [exact.get(str(each), known.get(fold(each), UNSEEN)) for each in values]
-        new = [each for each, code in zip(values, codes, strict=True) if code == UNSEEN]
-        return np.array([*codes, MISSING])[places], new
+        codes = [exact.get(str(value), folded.get(fold(value), UNSEEN)) for value in values]
+        unseen = [value for value, code in zip(values, codes, strict=True) if code == UNSEEN]
+        return np.array([*codes, MISSING])[places], unseen
 
     def matrix(self, frame: Any) -> Floats:
         matrix = np.empty((len(frame), len(self.names)), order="F")  # filled by column
         for index, name in enumerate(self.names):
-            known = name in self.levels
-            matrix[:, index] = self.codes(frame, name)[0] if known else _numbers(frame, name)
+            if name in self.levels:
+                matrix[:, index], _ = self.codes(frame, name)
+            else:
+                matrix[:, index] = _read_numbers(frame, name)
         return matrix
 
-    def novelties(self, frame: Any, matrix: Floats) -> list[str]:
-        return [
-            (
-                f"{name!r} has levels that the model never saw, in {counted(count, 'row')}: "
-                f"{listing(self.codes(frame, name)[1], 5)}. They are treated like the values that "
-                "were rare in training, so those predictions are less reliable. Check their "
-                "spelling, or train again on data that includes them."
+    def unseen_level_warnings(self, frame: Any, matrix: Floats) -> list[Diagnostic]:
+        """A warning for each text column of the frame that holds levels new to the model."""
+        warnings = []
+        for index, name in enumerate(self.names):
+            if name not in self.levels:
+                continue
+            count = np.count_nonzero(matrix[:, index] == UNSEEN)
+            if not count:
+                continue
+            _, unseen = self.codes(frame, name)
+            warnings.append(
+                Diagnostic(
+                    "unseen-levels",
+                    f"{name!r} has levels that the model never saw, in {counted(count, 'row')}: "
+                    f"{listing(unseen, 5)}. They are treated like the values that were rare in "
+                    "training, so those predictions are less reliable.",
+                    hint="Check their spelling, or train again on data that includes them.",
+                )
             )
-            for index, name in enumerate(self.names)
-            if name in self.levels and (count := np.count_nonzero(matrix[:, index] == UNSEEN))
-        ]
+        return warnings
 
     def encoder(self, fill: bool = True) -> Any:
         """An unfitted first step for a pipeline, so that it learns inside each fold."""
@@ -76,7 +95,7 @@ class Features:
         return ColumnTransformer(steps).set_output(transform="default")
 
 
-def _numbers(frame: Any, name: str) -> Floats:
+def _read_numbers(frame: Any, name: str) -> Floats:
     values = nw.from_native(column(frame, name), series_only=True)
     numbers = np.full(len(values), np.nan)
     try:
@@ -86,13 +105,63 @@ def _numbers(frame: Any, name: str) -> Floats:
             numbers[:] = values.to_numpy()
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"{name!r} held numbers in training, but does not now: {error}. Convert the column to "
-            "numbers, and empty any cell that is not one."
+            f"{name!r} held numbers in training, but does not now: {error}.",
+            code="not-numbers",
+            hint="Convert the column to numbers, and empty any cell that is not one.",
         ) from error
     if count := np.count_nonzero(np.isinf(numbers)):
         raise InputError(
-            f"{name!r} is infinite in {counted(count, 'row')}. Correct or empty those cells. To "
-            "leave the column out, name it with `drop=`."
+            f"{name!r} is infinite in {counted(count, 'row')}.",
+            code="not-finite",
+            hint=(
+                "Correct or empty those cells.",
+                "To leave the column out, name it with `drop=`.",
+            ),
         )
     within_magnitude(f"Column {name!r}", np.abs(numbers).max(initial=0, where=~np.isnan(numbers)))
     return numbers
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Reads a frame's columns by name. Numbers pass, and each level of text becomes a column.
+
+    It is the default model's encoding as a transformer, for tools that explain a model.
+    """
+
+    @classmethod
+    def from_fitted(cls, features: Features, encoder: Any) -> Self:
+        """From the encoder of these features, once it is fitted."""
+        transformer = cls()
+        return transformer._keep_fitted(features, encoder)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        features = Features.of(X)
+        encoder = features.encoder(fill=False).fit(features.matrix(X))
+        return self._keep_fitted(features, encoder)
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self._encoder.transform(self._features.matrix(X))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """Return a number's own name, and ``column=level`` for text."""
+        check_is_fitted(self)
+        levels = self._features.levels
+        names = [name for name in self._features.names if name not in levels]
+        text_names = [name for name in self._features.names if name in levels]
+        one_hot = self._encoder.named_transformers_["text"]
+        for index, name in enumerate(text_names):
+            rare = one_hot.infrequent_categories_[index]
+            for code in np.setdiff1d(one_hot.categories_[index], () if rare is None else rare):
+                level = "(missing)" if code == MISSING else levels[name][int(code)]
+                names.append(f"{name}={level}")
+            if rare is not None:
+                names.append(f"{name}=(rare)")
+        return np.array(names, dtype=object)
+
+    def _keep_fitted(self, features: Features, encoder: Any) -> Self:
+        self._features = features
+        self._encoder = encoder
+        self.feature_names_in_ = np.array(features.names, dtype=object)
+        self.n_features_in_ = len(features.names)
+        return self

@@ -23,11 +23,15 @@ def above_chance(auc: float, size: int, churners: int) -> float:
 
 
 def skill(scores: Floats, y: Bools) -> float:
+    """By how many standard errors these scores rank churners better than chance does."""
     return above_chance(auc(y, Ranking.of(scores)), len(y), int(y.sum()))
 
 
 @dataclass(frozen=True)
 class ScoreScale:
+    """Turns a column of scores that were made elsewhere into churn probabilities."""
+
+    # Stored runs hold these fields by name.
     quantiles: Sequence[float]  # of the scores that it was learnt on
     reading: str  # as a share of a power of ten, as log-odds, or as a rank
     falling: bool  # a higher score means less churn
@@ -35,17 +39,23 @@ class ScoreScale:
 
     @classmethod
     def fit(cls, scores: Floats, y: Bools) -> Self:
+        """Calibrate each reading of the scores, and keep the one that fits best."""
         quantiles = np.quantile(scores, _QUANTILES, method="inverted_cdf").tolist()
-        falling, found = skill(scores, y) < _REVERSED, []
-        for reading in ["share"] * (quantiles[0] >= 0) + ["log-odds", "rank"]:
-            raw = cls(quantiles, reading, falling, Calibration([1.0], [0.0]))
-            found.append(replace(raw, curve=Calibration.fit(raw.read(scores), y)))
+        falling = skill(scores, y) < _REVERSED
+        readings = ["log-odds", "rank"]
+        if quantiles[0] >= 0:
+            readings.insert(0, "share")
+        identity = Calibration(slopes=[1.0], intercepts=[0.0])
+        scales = []
+        for reading in readings:
+            raw = cls(quantiles=quantiles, reading=reading, falling=falling, curve=identity)
+            scales.append(replace(raw, curve=Calibration.fit(raw.read(scores), y)))
 
         def likelihood(scale: Self) -> float:
             probability = scale(scores)
             return float(np.log(np.where(y, probability, 1 - probability).clip(1e-15)).sum())
 
-        return max(found, key=likelihood)
+        return max(scales, key=likelihood)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
@@ -58,37 +68,47 @@ class ScoreScale:
     def shift(self, scores: Floats) -> float:
         """The Kolmogorov-Smirnov distance of these scores from those that it was learnt on."""
         points = np.concatenate([self.quantiles, scores])
-        then, now = (
-            np.sort(each).searchsorted(points, "right") / len(each)
-            for each in (np.asarray(self.quantiles), scores)
-        )
+        then = _share_up_to(np.asarray(self.quantiles), points)
+        now = _share_up_to(scores, points)
         return float(np.abs(now - then).max())
 
     def read(self, scores: Floats) -> Floats:
         """Convert scores to numbers from 0 to 1 that rise with the risk of churn."""
         points = np.asarray(self.quantiles)
         if self.reading == "share":
-            read = (scores / 10.0 ** math.ceil(math.log10(max(points[-1], 1)))).clip(0, 1)
+            power_of_ten = 10.0 ** math.ceil(math.log10(max(points[-1], 1)))
+            shares = (scores / power_of_ten).clip(0, 1)
         elif self.reading == "log-odds":
             # The ends are left out, as one wild score would press all the others together.
-            read = expit((scores - np.median(points)) / (points[1:-1].std() or 1))
+            spread = points[1:-1].std() or 1
+            shares = expit((scores - np.median(points)) / spread)
         else:
             distinct, counts = np.unique(points, return_counts=True)
-            read = np.interp(scores, distinct, (counts.cumsum() - counts / 2) / len(points))
-        return np.asarray(1 - read if self.falling else read)
+            middle_ranks = (counts.cumsum() - counts / 2) / len(points)
+            shares = np.interp(scores, distinct, middle_ranks)
+        return np.asarray(1 - shares if self.falling else shares)
+
+
+def _share_up_to(sample: Floats, points: Floats) -> Floats:
+    """The sample's empirical distribution function, at these points."""
+    return np.asarray(np.sort(sample).searchsorted(points, "right") / len(sample))
 
 
 def dealt(y: Bools, groups: Indices | None, seed: int) -> Indices:
     """Return each row's fold. An account's rows stay together, and churners are spread evenly."""
-    unit = np.arange(len(y)) if groups is None else groups
-    churners, sizes = np.bincount(unit, y), np.bincount(unit)
-    order = np.lexsort([np.random.default_rng(seed).random(len(sizes)), sizes, churners])
-    return np.asarray(order.argsort()[unit] % FOLDS)
+    account = np.arange(len(y)) if groups is None else groups
+    churners = np.bincount(account, y)
+    sizes = np.bincount(account)
+    tie_breaks = np.random.default_rng(seed).random(len(sizes))
+    order = np.lexsort([tie_breaks, sizes, churners])
+    return np.asarray(order.argsort()[account] % FOLDS)
 
 
 def out_of_fold(scores: Floats, y: Bools, folds: Indices) -> Floats:
     """Each row's probability, by a scale that was learnt on the other folds."""
     probability = np.empty(len(y))
-    for own in (folds == fold for fold in np.unique(folds)):
-        probability[own] = ScoreScale.fit(scores[~own], y[~own])(scores[own])
+    for fold in np.unique(folds):
+        held_out = folds == fold
+        scale = ScoreScale.fit(scores[~held_out], y[~held_out])
+        probability[held_out] = scale(scores[held_out])
     return probability

@@ -7,15 +7,17 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 
 from eprofits._docstrings import documented
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.metrics._standard_matrices import FOUR_COSTS
 from eprofits.models._glossary import MODEL_TERMS
 
 
 class Settable(BaseEstimator):  # type: ignore[misc]
+    """An estimator that explains a setting which belongs in ``fit``, and sets its default parts."""
+
     def __new__(cls, *_: Any, **settings: Any) -> Self:
-        if message := cls._misplaced(settings):
-            raise TypeError(message)
+        if mistake := cls._misplaced_setting(settings):
+            raise TypeError(mistake.text)  # as for any other unknown keyword
         return super().__new__(cls)  # type: ignore[no-any-return]
 
     @documented(MODEL_TERMS)
@@ -25,9 +27,11 @@ class Settable(BaseEstimator):  # type: ignore[misc]
         A nested setting such as ``estimator__max_depth`` also works while ``estimator`` is left at
         its default.
         """
-        if message := self._misplaced(params):
-            raise InputError(message)
-        for name in {key.partition("__")[0] for key in params if "__" in key}:
+        if mistake := self._misplaced_setting(params):
+            raise InputError(mistake.message, code=mistake.code, hint=mistake.hint)
+        part_names = {key.partition("__")[0] for key in params if "__" in key}
+        for name in part_names:
+            # An unknown name is left for scikit-learn to refuse.
             part = params.get(name, getattr(self, name, self))
             if not hasattr(part, "set_params"):
                 params[name] = self._default_part(name, part)
@@ -37,7 +41,9 @@ class Settable(BaseEstimator):  # type: ignore[misc]
         """The estimator that a setting's None, or name, stands for."""
         raise InputError(
             f"`{name}=` is {given!r}, which has no settings that a name starting with '{name}__' "
-            f"could change. Set `{name}=` to an estimator first."
+            "could change.",
+            code="no-nested-settings",
+            hint=f"Set `{name}=` to an estimator first.",
         )
 
     @classmethod
@@ -45,17 +51,19 @@ class Settable(BaseEstimator):  # type: ignore[misc]
         return {*FOUR_COSTS.parameters, "pos_label"}
 
     @classmethod
-    def _misplaced(cls, settings: Mapping[str, Any]) -> str | None:
+    def _misplaced_setting(cls, settings: Mapping[str, Any]) -> Diagnostic | None:
         for name in settings:
             if name == "class_weight":
-                return (
-                    f"{cls.__name__} has no `class_weight=`, as the costs weigh the classes. Pass "
-                    "`fp_cost=` and `fn_cost=`, or `sample_weight=`, to fit()."
+                return Diagnostic(
+                    "class-weights",
+                    f"{cls.__name__} has no `class_weight=`, as the costs weigh the classes.",
+                    hint="Pass `fp_cost=` and `fn_cost=`, or `sample_weight=`, to fit().",
                 )
             if name in cls._fit_names() and name not in signature(cls.__init__).parameters:
-                return (
-                    f"{cls.__name__} takes `{name}=` in fit(), and not as a setting. Call "
-                    f"fit(X, y, {name}=...), or keep it with the model as "
-                    f"`loss=metric.scorer({name}=...)`."
+                return Diagnostic(
+                    "setting-belongs-in-fit",
+                    f"{cls.__name__} takes `{name}=` in fit(), and not as a setting.",
+                    hint=f"Call fit(X, y, {name}=...), or keep it with the model as "
+                    f"`loss=metric.scorer({name}=...)`.",
                 )
         return None

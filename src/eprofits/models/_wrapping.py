@@ -18,12 +18,11 @@ from eprofits._docstrings import documented
 from eprofits._text import listing
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics
-from eprofits.metrics import Metric
 from eprofits.metrics._scorer import positive_scores
 from eprofits.metrics._standard_matrices import FOUR_COSTS, on_four_costs
 from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._loss import TakesCosts
-from eprofits.models._routing import Routed
+from eprofits.models._loss import TakesCosts, default_metric, loss_owner, metric_of
+from eprofits.models._metadata_routing import Routed
 
 
 def take(values: Any, rows: Any) -> Any:
@@ -34,6 +33,7 @@ def take(values: Any, rows: Any) -> Any:
 
 
 def by_row(value: Any) -> bool:
+    """Whether a parameter has a value for each row, and not one for all."""
     return bool(np.ndim(value) and np.size(value) > 1)
 
 
@@ -67,14 +67,15 @@ def costs_for(estimator: Any, gains: list[Floats], known: dict[str, Any]) -> dic
     A model on the four costs gets the gains. One with a matrix of its own gets the values that
     its matrix names.
     """
-    if (model := cost_model(estimator)) is None:
+    model = cost_model(estimator)
+    if model is None:
         return {}
-    metric = model._metric()
+    metric = metric_of(model)
     if on_four_costs(metric):
         given = {"fn_cost": gains[0], "fp_cost": -gains[1]}
     else:
         given = {name: known[name] for name in known if name in metric.parameter_names}
-    return _to_model(estimator, given)
+    return _address_to_last_step(estimator, given)
 
 
 def share_economics(estimator: Any, economics: Economics) -> None:
@@ -83,49 +84,63 @@ def share_economics(estimator: Any, economics: Economics) -> None:
     Earlier steps of a pipeline may have removed the columns that it would read them from.
     """
     model = cost_model(estimator)
-    if model is None or not isinstance((owner := model._owner()).loss, Economics):
+    if model is None:
         return
-    own, outer = owner.loss.get_params(), economics.get_params()
-    if other := [name for name in own if own[name] not in (None, outer[name])]:
+    owner = loss_owner(model)
+    if not isinstance(owner.loss, Economics):
+        return
+    inner = owner.loss.get_params()
+    outer = economics.get_params()
+    differing = [name for name in inner if inner[name] not in (None, outer[name])]
+    if differing:
         raise InputError(
             f"{type(model).__name__} has an Economics of its own, which differs in "
-            f"{listing(other)} from that of the model around it. Leave the inner model's `loss=` "
-            "unset, and it will be given the outer model's costs."
+            f"{listing(differing)} from that of the model around it.",
+            code="conflicting-economics",
+            hint="Leave the inner model's `loss=` unset, and it will be given the outer model's "
+            "costs.",
         )
-    owner.loss = Metric(FOUR_COSTS, owner._strategy)
+    owner.loss = default_metric(owner, FOUR_COSTS)
 
 
-def _to_model(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
+def _address_to_last_step(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
     """Prefix the names, so that each pipeline on the way hands the values to its last step."""
     if isinstance(estimator, Wrapper):
-        return _to_model(estimator.estimator, given)
+        return _address_to_last_step(estimator.estimator, given)
     if not isinstance(estimator, Pipeline):
         return given
-    inner = _to_model(estimator[-1], given)
-    return {f"{estimator.steps[-1][0]}__{name}": value for name, value in inner.items()}
+    step_name, step = estimator.steps[-1]
+    inner = _address_to_last_step(step, given)
+    return {f"{step_name}__{name}": value for name, value in inner.items()}
 
 
-def with_weights(estimator: Any, weights: Floats) -> dict[str, Any]:
+def weights_for(estimator: Any, weights: Floats) -> dict[str, Any]:
+    """The keyword that hands these sample weights to an estimator's ``fit``."""
     step = last_step(estimator)
     if not (isinstance(step, Routed) or has_fit_parameter(step, "sample_weight")):
         raise InputError(
             f"{type(step).__name__} takes no `sample_weight=` in fit(), so the rows cannot be "
-            "weighted. Use an estimator that takes it."
+            "weighted.",
+            code="estimator-without-weights",
+            hint="Use an estimator that takes it.",
         )
-    return _to_model(estimator, {"sample_weight": weights})
+    return _address_to_last_step(estimator, {"sample_weight": weights})
 
 
 def fitted(estimator: Any, X: Any, y: Any, given: dict[str, Any], rows: Any = None) -> Any:
     """Fit a copy on some rows, with the values that belong to them."""
     if rows is not None:
-        for name, each in given.items():
-            if by_row(each) and len(each) != len(y):
+        row_values = {name: values for name, values in given.items() if by_row(values)}
+        for name, values in row_values.items():
+            if len(values) != len(y):
                 raise InputError(
-                    f"{name} has length {len(each):,}, but y has {len(y):,}. Pass one value for "
-                    "each row."
+                    f"{name} has length {len(values):,}, but y has {len(y):,}.",
+                    code="wrong-length",
+                    hint="Pass one value for each row.",
                 )
-        X, y = take(X, rows), y[rows]
-        given = {name: take(each, rows) if by_row(each) else each for name, each in given.items()}
+        X = take(X, rows)
+        y = y[rows]
+        given = given | {name: take(values, rows) for name, values in row_values.items()}
     # The names say which step each value is for, so there is nothing to route.
     with config_context(enable_metadata_routing=False):
         return clone(estimator).fit(X, y, **given)
@@ -139,7 +154,8 @@ def raw_scores(model: Any, X: Any) -> Floats:
     return scores if hasattr(model, "predict_proba") else np.asarray(expit(scores))
 
 
-def copy_inputs(model: Any, wrapper: Any) -> None:
+def copy_input_attributes(model: Any, wrapper: Any) -> None:
+    """Give a wrapper the number and names of the features that its model was fitted on."""
     for name in ("n_features_in_", "feature_names_in_"):
         vars(wrapper).pop(name, None)
         if hasattr(model, name):
@@ -184,9 +200,10 @@ class Wrapper(ClassifierMixin):  # type: ignore[misc]
         check_is_fitted(self, "estimator_")
         return self.estimator_.decision_function(X)
 
-    def _keep(self, model: Any) -> Self:
-        self.estimator_, self.classes_ = model, model.classes_
-        copy_inputs(model, self)
+    def _keep_fitted(self, model: Any) -> Self:
+        self.estimator_ = model
+        self.classes_ = model.classes_
+        copy_input_attributes(model, self)
         return self
 
     def __sklearn_tags__(self) -> Any:

@@ -16,9 +16,14 @@ from eprofits._validation import one_of
 from eprofits.diagnostics import InputError, missing_extra
 from eprofits.metrics import Objective, SmoothObjective
 from eprofits.metrics._standard_matrices import B2BOOST
-from eprofits.models._base import Model, draw_seed, needs_derivatives, steps
+from eprofits.models._base import (
+    Model,
+    draw_seed,
+    require_derivatives,
+    track_steps,
+)
 from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._optimizers import Schedule
+from eprofits.models._search import Schedule
 from eprofits.models._wrapping import seeded
 
 STEADY_LIGHTGBM: dict[str, Any] = {
@@ -29,42 +34,57 @@ STEADY_LIGHTGBM: dict[str, Any] = {
 }
 # Costs are heavy-tailed, so leaves are shrunk: a few dear rows would otherwise decide them.
 _SHRUNK = {"n_estimators": 100, "learning_rate": 0.2, "reg_lambda": 20}
-_SMALL: dict[str, tuple[str, dict[str, Any]]] = {
-    "lightgbm": (
-        "LGBMRegressor",
-        _SHRUNK | STEADY_LIGHTGBM | {"num_leaves": 12, "colsample_bytree": 0.5, "max_bin": 63},
-    ),
-    "xgboost": ("XGBRegressor", _SHRUNK | {"max_depth": 4, "colsample_bytree": 0.5, "n_jobs": 1}),
-    "catboost": ("CatBoostRegressor", _SHRUNK | {"depth": 4, "thread_count": 1, "verbose": 0}),
+_DEFAULT_SETTINGS: dict[str, dict[str, Any]] = {
+    "lightgbm": {
+        **_SHRUNK,
+        **STEADY_LIGHTGBM,
+        "num_leaves": 12,
+        "colsample_bytree": 0.5,
+        "max_bin": 63,
+    },
+    "xgboost": {**_SHRUNK, "max_depth": 4, "colsample_bytree": 0.5, "n_jobs": 1},
+    "catboost": {**_SHRUNK, "depth": 4, "thread_count": 1, "verbose": 0},
+}
+_REGRESSORS = {
+    "lightgbm": "LGBMRegressor",
+    "xgboost": "XGBRegressor",
+    "catboost": "CatBoostRegressor",
 }
 # The costs take the place of the objective, under all its names, and of how it reads the labels.
-_REPLACED = (
-    *("objective", "objective_type", "app", "application", "loss", "loss_function"),
-    *("num_class", "num_classes", "classes_count", "class_names", "target_border"),
-)
+_OBJECTIVE_SETTINGS = ("objective", "objective_type", "app", "application", "loss", "loss_function")
+_LABEL_SETTINGS = ("num_class", "num_classes", "classes_count", "class_names", "target_border")
 _CLASS_WEIGHTS = ("class_weight", "class_weights", "auto_class_weights", "is_unbalance")
 _CATBOOST_LOGGING = ("verbose", "verbose_eval", "silent", "logging_level")
+_LIBRARY_ERRORS = ("LightGBMError", "XGBoostError", "CatBoostError")
 
 
-def _library(booster: Any) -> str:
-    for kind in type(booster).__mro__:
-        if (name := kind.__module__.partition(".")[0]) in _SMALL:
-            return name
+def _library_of(booster: Any) -> str:
+    for ancestor in type(booster).__mro__:
+        package = ancestor.__module__.partition(".")[0]
+        if package in _REGRESSORS:
+            return package
     raise InputError(
         "`estimator=` must be a LightGBM, XGBoost or CatBoost estimator, or one of those names in "
-        f"lower case, not {type(booster).__name__}."
+        f"lower case, not {type(booster).__name__}.",
+        code="wrong-type",
     )
 
 
-def _booster(given: Any) -> Any:
+def _new_regressor(library: str, settings: dict[str, Any]) -> Any:
+    regressor_class = getattr(import_module(library), _REGRESSORS[library])
+    return regressor_class(**settings)
+
+
+def _resolve_booster(given: Any) -> Any:
+    """The user's own booster, or the default one of the library that they name."""
     if given is not None and not isinstance(given, str):
-        _library(given)
+        _library_of(given)  # refuses any other estimator
         return given
-    name = one_of("estimator", given or "lightgbm", _SMALL)
+    library = one_of("estimator", given or "lightgbm", _REGRESSORS)
     try:
-        return getattr(import_module(name), _SMALL[name][0])(**_SMALL[name][1])
+        return _new_regressor(library, _DEFAULT_SETTINGS[library])
     except ImportError as error:
-        raise missing_extra(f"Boosting with {name}", name) from error
+        raise missing_extra(f"Boosting with {library}", library) from error
 
 
 def _without(settings: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
@@ -72,33 +92,34 @@ def _without(settings: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]
 
 
 @contextmanager
-def _refusals(library: str) -> Iterator[None]:
+def _explaining_refusals(library: str) -> Iterator[None]:
     """Some settings need the library's own objective, or rows to validate on."""
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        own = type(error).__name__ in ("LightGBMError", "XGBoostError", "CatBoostError")
-        if not (own or isinstance(error, ValueError)):
+        if not (type(error).__name__ in _LIBRARY_ERRORS or isinstance(error, ValueError)):
             raise
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise InputError(
-            f"{library} cannot train on costs with these settings: {cause}. Remove that setting "
-            "from the booster that you passed as `estimator=`."
+            f"{library} cannot train on costs with these settings: {cause}.",
+            code="unsupported-booster-setting",
+            hint="Remove that setting from the booster that you passed as `estimator=`.",
         ) from error
 
 
-class _Chunks:
+class _CatBoostLoss:
     """CatBoost passes rows in chunks without ids, so the gain travels as label and weight."""
 
-    def __init__(self, slopes: Callable[[Floats, Floats], Any]) -> None:
-        self.slopes = slopes
+    def __init__(self, row_loss: Callable[[Floats, Floats], Any]) -> None:
+        self.row_loss = row_loss
 
     def calc_ders_range(self, margin: Any, labels: Any, weights: Any) -> Any:
         gain = np.where(np.asarray(labels) > 0, 1.0, -1.0)
-        gain *= 1 if weights is None else np.asarray(weights)
-        _, gradient, curvature = self.slopes(gain, np.asarray(margin, np.float64))
+        if weights is not None:
+            gain *= np.asarray(weights)
+        _, gradient, curvature = self.row_loss(gain, np.asarray(margin, np.float64))
         return list(zip((-gradient).tolist(), (-curvature).tolist(), strict=True))
 
 
@@ -158,48 +179,55 @@ class CSBoostClassifier(Model):
         self.verbose = verbose
 
     def _default_part(self, name: str, given: Any) -> Any:
-        return _booster(given) if name == "estimator" else super()._default_part(name, given)
+        if name == "estimator":
+            return _resolve_booster(given)
+        return super()._default_part(name, given)
 
     def _fit(self, X: Any, objective: Objective) -> None:
-        smooth = needs_derivatives(objective, type(self).__name__)
-        booster, seed = _booster(self.estimator), draw_seed(self.random_state)
-        library, settings = _library(booster), _without(deepcopy(booster.get_params()), _REPLACED)
-        weighs = settings.get("scale_pos_weight") not in (None, 1)
-        if weighs or any(map(settings.get, _CLASS_WEIGHTS)):
+        smooth = require_derivatives(objective, type(self).__name__)
+        booster = _resolve_booster(self.estimator)
+        seed = draw_seed(self.random_state)
+        library = _library_of(booster)
+        settings = _without(deepcopy(booster.get_params()), _OBJECTIVE_SETTINGS + _LABEL_SETTINGS)
+        scales_positives = settings.get("scale_pos_weight") not in (None, 1)
+        if scales_positives or any(settings.get(name) for name in _CLASS_WEIGHTS):
             raise InputError(
                 "The booster in `estimator=` has class weights, but the costs already weigh the "
-                "classes, so they would be weighted twice. Remove class_weight, scale_pos_weight "
-                "or the similar setting from the booster."
+                "classes, so they would be weighted twice.",
+                code="class-weights",
+                hint="Remove class_weight, scale_pos_weight or the similar setting from the "
+                "booster.",
             )
-        with _refusals(library):
+        with _explaining_refusals(library):
             if library == "catboost":
                 self.estimator_ = self._fit_catboost(settings, X, smooth, seed)
             else:
-                self.estimator_ = self._fit_rounds(library, settings, X, smooth, seed)
+                self.estimator_ = self._fit_lightgbm_or_xgboost(library, settings, X, smooth, seed)
 
-    def _fit_rounds(
+    def _fit_lightgbm_or_xgboost(
         self, library: str, settings: dict[str, Any], X: Any, smooth: SmoothObjective, seed: int
     ) -> Any:
-        schedule, rounds = self.alpha_schedule, settings["n_estimators"] or 100
+        schedule = self.alpha_schedule
         # The rounds can be set under other names, so their number is only for show.
-        counter, step = iter(steps(rounds, "Rounds", self.verbose)), count()
+        progress = iter(track_steps(settings["n_estimators"] or 100, "Rounds", self.verbose))
+        round_numbers = count()
 
         def derivatives(labels: Any, margin: Any) -> tuple[Floats, Floats]:
-            next(counter, None)
-            alpha = schedule(next(step)) if schedule else None
+            next(progress, None)
+            alpha = schedule(next(round_numbers)) if schedule else None
             _, gradient, curvature = smooth.smooth_loss(margin.ravel(), alpha)
             return gradient / smooth.scale, curvature / smooth.scale
 
         # A regressor takes the margin as it is, and does not mind a single class.
-        regressor = getattr(import_module(library), _SMALL[library][0])(**settings)
-        seeded(regressor, seed).set_params(objective=derivatives)
+        regressor = seeded(_new_regressor(library, settings), seed)
+        regressor.set_params(objective=derivatives)
         if library == "xgboost":
             regressor.set_params(base_score=0.0)
             self._missing = np.nan if regressor.missing is None else float(regressor.missing)
         else:  # with no feature worth splitting left, LightGBM would stop with an error
             regressor.set_params(feature_pre_filter=False)
         regressor.fit(X, (smooth.gain > 0).astype(float))
-        next(counter, None)
+        next(progress, None)
         # The fitted model must not hold on to the training rows' costs.
         return regressor.get_booster() if library == "xgboost" else regressor.booster_
 
@@ -211,23 +239,24 @@ class CSBoostClassifier(Model):
         if self.alpha_schedule or objective.row_loss is None:
             raise InputError(
                 "CatBoost trains on one built-in strategy only, so it cannot take a mixture of "
-                "metrics, a strategy of your own or an `alpha_schedule=`. Set `estimator=` to "
-                "'lightgbm' or 'xgboost'."
+                "metrics, a strategy of your own or an `alpha_schedule=`.",
+                code="unsupported-loss",
+                hint="Set `estimator=` to 'lightgbm' or 'xgboost'.",
             )
-        if not settings.keys() & {"random_state", "random_seed"}:
+        if "random_state" not in settings and "random_seed" not in settings:
             settings["random_seed"] = seed
-        usual = {"allow_writing_files": False} | (
-            {} if "eta" in settings else {"learning_rate": 0.05}
-        )
+        defaults: dict[str, Any] = {"allow_writing_files": False}
+        if "eta" not in settings:
+            defaults["learning_rate"] = 0.05
         if self.verbose:
             settings = _without(settings, _CATBOOST_LOGGING) | {"verbose": 50}
-        own = {
-            "loss_function": _Chunks(objective.row_loss),
+        for_costs = {
+            "loss_function": _CatBoostLoss(objective.row_loss),
             "eval_metric": "RMSE",
             "allow_const_label": True,
             "boost_from_average": False,
         }
-        booster = CatBoost(usual | settings | own)
+        booster = CatBoost(defaults | settings | for_costs)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Failed to (optimize|import)|Can't optim")
             gain = objective.counted_gain
@@ -236,7 +265,7 @@ class CSBoostClassifier(Model):
         return booster
 
     def _margin(self, X: Any) -> Floats:
-        library = _library(self.estimator_)
+        library = _library_of(self.estimator_)
         if library == "lightgbm":
             margin = self.estimator_.predict(X, raw_score=True)
         elif library == "xgboost":

@@ -1,54 +1,70 @@
 """Symbolic regression on profit (Aliaga, Vairetti and Maldonado, 2026)."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from eprofits._arrays import Floats
 from eprofits._docstrings import documented
+from eprofits._threads import map_in_threads
 from eprofits._validation import number, one_of, whole_number
 from eprofits.diagnostics import InputError
 from eprofits.metrics import EmpiricalMaxProfit, Objective
 from eprofits.metrics._smooth_losses import logistic_loss
-from eprofits.models._base import Model, in_threads, standardised
+from eprofits.models._base import Model, standardise
 from eprofits.models._glossary import MODEL_TERMS, SEARCH_TERMS
-from eprofits.models._optimizers import Record, generations
+from eprofits.models._search import EarlyStopping, generations
 from eprofits.models.evolved._formulas import (
     FUNCTIONS,
     Breeder,
     Formula,
-    compute,
+    compute_formula,
     features_of,
-    written,
+    format_formula,
 )
 from eprofits.models.evolved._tree import node_price
 
 
-def _sums(features: Any, gain: Floats, most: int, intercept: bool) -> Iterator[Formula]:
+def _forward_selection(
+    features: Any, gain: Floats, most_terms: int, intercept: bool
+) -> Iterator[Formula]:
     """Ever longer weighted sums: forward selection for a cost-weighted logistic regression."""
     chosen: list[int] = []
-    weights, margin = np.zeros(1), np.zeros(len(gain))
+    weights = np.zeros(1)
+    margin = np.zeros(len(gain))
     design = np.ones((1, len(gain)))
-    for _ in range(min(most, len(features)) + 1):
-        for _ in range(4):
+    for _ in range(min(most_terms, len(features)) + 1):
+        for _ in range(4):  # Newton steps
             _, gradient, curvature = logistic_loss(gain, margin)
             hessian = (design * curvature) @ design.T + np.eye(len(design))
             weights = weights - np.linalg.solve(hessian, design @ gradient + weights)
             margin = weights @ design
         if chosen:
-            # A ranking needs neither the constant nor the first weight's size.
-            slopes = weights[1:] if intercept else weights[1:] / abs(weights[1] or 1)
-            terms: list[Formula] = [
-                ("mul", float(w), at) for w, at in zip(slopes, chosen, strict=True)
-            ]
-            terms += [(float(weights[0]),)] if intercept else []
-            terms[0] = (chosen[0],) if slopes[0] == 1 else terms[0]
-            yield ("add",) * (len(terms) - 1) + tuple(token for term in terms for token in term)
-        pulls = np.abs(features @ logistic_loss(gain, margin)[1].astype(features.dtype))
-        pulls[chosen] = -1
-        chosen.append(int(pulls.argmax()))
-        design, weights = np.vstack([design, features[chosen[-1]]]), np.append(weights, 0)
+            yield _weighted_sum(chosen, weights, intercept)
+        _, gradient, _ = logistic_loss(gain, margin)
+        steepness = np.abs(features @ gradient.astype(features.dtype))
+        steepness[chosen] = -1
+        steepest = int(steepness.argmax())
+        chosen.append(steepest)
+        design = np.vstack([design, features[steepest]])
+        weights = np.append(weights, 0)
+
+
+def _weighted_sum(features: list[int], weights: Floats, intercept: bool) -> Formula:
+    """Write a linear model, whose first weight is its constant, as a formula."""
+    # A ranking needs neither the constant nor the first slope's size.
+    slopes = weights[1:] if intercept else weights[1:] / abs(weights[1] or 1)
+    terms: list[Formula] = [
+        ("mul", float(slope), feature) for slope, feature in zip(slopes, features, strict=True)
+    ]
+    if slopes[0] == 1:
+        terms[0] = (features[0],)
+    if intercept:
+        terms.append((float(weights[0]),))
+    additions = ("add",) * (len(terms) - 1)
+    return additions + tuple(chain.from_iterable(terms))
 
 
 @documented(MODEL_TERMS, SEARCH_TERMS)
@@ -128,13 +144,14 @@ class ProfSRClassifier(Model):
     @documented(MODEL_TERMS)
     def export_text(self, feature_names: Iterable[str] | None = None) -> str:
         """Return the rule for targeting a customer, and how each feature in it is standardised."""
-        names = self._names(feature_names)
-        legend = [
-            f"z({names[at]}) = ({names[at]} - {self._mean[at]:.7g}) / {self._spread[at]:.7g}"
-            for at in features_of(self._formula)
-        ]
-        rule = f"target if {written(self._formula, names)} > {self.threshold_:.6g}"
-        return "\n".join([rule, *legend]).replace("+ -", "- ").replace("- -", "+ ")
+        names = self._printable_names(feature_names)
+        lines = [f"target if {format_formula(self._formula, names)} > {self.threshold_:.6g}"]
+        for index in features_of(self._formula):
+            name = names[index]
+            lines.append(
+                f"z({name}) = ({name} - {self._mean[index]:.7g}) / {self._spread[index]:.7g}"
+            )
+        return "\n".join(lines).replace("+ -", "- ").replace("- -", "+ ")
 
     def __str__(self) -> str:
         return self.export_text() if hasattr(self, "threshold_") else repr(self)
@@ -142,46 +159,60 @@ class ProfSRClassifier(Model):
     def _fit(self, X: Any, objective: Objective) -> None:
         functions = [one_of("function_set", name, FUNCTIONS) for name in self.function_set]
         if not functions:
-            raise InputError("`function_set=` is empty. Name at least one function.")
-        scaled, self._mean, self._spread = standardised(X, objective.weights)
-        features, gain = np.ascontiguousarray(scaled.T), objective.counted_gain
-        longest = whole_number("max_length", self.max_length, 1, 500)
+            raise InputError(
+                "`function_set=` is empty.",
+                code="nothing-to-search",
+                hint="Name at least one function.",
+            )
+        scaled, self._mean, self._spread = standardise(X, objective.weights)
+        features = np.ascontiguousarray(scaled.T)
+        gain = objective.counted_gain
+        max_length = whole_number("max_length", self.max_length, 1, 500)
         price = node_price("parsimony_coefficient", self.parsimony_coefficient, gain)
         size = whole_number("population_size", self.population_size, 2)
-        rivals = whole_number("tournament_size", self.tournament_size, 1)
-        crossing = number("crossover_rate", self.crossover_rate, 0, 1)
-        breeder = Breeder(functions, len(features), rng := self._rng())
+        tournament_size = whole_number("tournament_size", self.tournament_size, 1)
+        crossover_rate = number("crossover_rate", self.crossover_rate, 0, 1)
+        rng = self._rng()
+        breeder = Breeder(functions=functions, feature_count=len(features), rng=rng)
 
-        def judge(formula: Formula) -> float:
-            if len(formula) > longest:
+        def penalised_loss(formula: Formula) -> float:
+            if len(formula) > max_length:
                 return np.inf
-            loss = objective.relative_loss(compute(formula, features, len(X)).astype(np.float64))
+            margin = compute_formula(formula, features, len(X)).astype(np.float64)
             # Rounded, so that the currency's last digits do not settle a draw.
-            return round(loss + price * len(formula), 10)
+            return round(objective.relative_loss(margin) + price * len(formula), 10)
 
         population: list[Formula] = [(0,)]
-        if {"add", "mul"} <= set(functions):
-            relative: Any = np.round(gain / (np.abs(gain).mean() or 1), 9)
-            population += _sums(features, relative, (longest + 3) // 4, objective.probabilities)
-        population += [tuple(breeder.random(1 + at % 3)) for at in range(size - len(population))]
-        known: dict[str, float] = {}  # by repr, which tells feature 1 from the constant 1.0
-        record = Record(self.patience, self.tolerance)
+        if "add" in functions and "mul" in functions:
+            relative_gain: Any = np.round(gain / (np.abs(gain).mean() or 1), 9)
+            most_terms = (max_length + 3) // 4  # a term takes four tokens, with its addition
+            population += _forward_selection(
+                features, relative_gain, most_terms, intercept=objective.probabilities
+            )
+        for index in range(size - len(population)):
+            population.append(breeder.random_formula(depth=1 + index % 3))
+
+        losses: dict[str, float] = {}  # by repr, which tells feature 1 from the constant 1.0
+        stopping = EarlyStopping(self.patience, self.tolerance)
         for _ in generations(self, self.max_time):
-            distinct = {repr(each): each for each in population}
-            new = [key for key in distinct if key not in known]
-            losses = in_threads(judge, [distinct[key] for key in new], self.n_jobs)
-            known.update(zip(new, losses, strict=True))
-            ranked = [distinct[key] for key in sorted(distinct, key=known.__getitem__)]
-            if record.add(ranked[0], known[repr(ranked[0])]):
+            distinct = {repr(formula): formula for formula in population}
+            unscored = {key: formula for key, formula in distinct.items() if key not in losses}
+            new_losses = map_in_threads(penalised_loss, unscored.values(), self.n_jobs)
+            losses.update(zip(unscored, new_losses, strict=True))
+            ranked = [distinct[key] for key in sorted(distinct, key=lambda key: losses[key])]
+            stopping.observe(ranked[0], losses[repr(ranked[0])])
+            if stopping.stalled:
                 break
-            parents = rng.integers(len(ranked), size=(rivals, size, 2)).min(axis=0)
+            # In a ranked population, the lowest of the places drawn wins their tournament.
+            parents = rng.integers(len(ranked), size=(tournament_size, size, 2)).min(axis=0)
             population = ranked[: size // 10 + 1]
-            population += [
-                breeder.child(ranked[a], ranked[b], crossing) for a, b in parents[len(population) :]
-            ]
-        self._formula: Formula = record.best
+            for parent, partner in parents[len(population) :]:
+                population.append(breeder.child(ranked[parent], ranked[partner], crossover_rate))
+        self._formula: Formula = stopping.best
 
     def _margin(self, X: Any) -> Floats:
-        used = features_of(self._formula)
-        features = {at: (X[:, at] - self._mean[at]) / self._spread[at] for at in used}
-        return np.asarray(compute(self._formula, features, len(X)), np.float64)
+        features = {
+            index: (X[:, index] - self._mean[index]) / self._spread[index]
+            for index in features_of(self._formula)
+        }
+        return np.asarray(compute_formula(self._formula, features, len(X)), np.float64)

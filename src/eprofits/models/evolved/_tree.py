@@ -8,15 +8,26 @@ import numpy as np
 
 from eprofits._arrays import Floats, Indices
 from eprofits._docstrings import documented
+from eprofits._threads import map_in_threads
 from eprofits._validation import number, whole_number
 from eprofits.diagnostics import InputError
 from eprofits.metrics import EmpiricalMaxProfit, Objective
-from eprofits.models._base import in_threads
 from eprofits.models._glossary import MODEL_TERMS, SEARCH_TERMS, TREE_TERMS
-from eprofits.models._optimizers import Record, generations
-from eprofits.models.trees._codes import LEAF
-from eprofits.models.trees._nodes import Nodes, binned, log_ratio, row_stakes
-from eprofits.models.trees._tree import Tree, goes_left, how_many, noise
+from eprofits.models._search import EarlyStopping, generations
+from eprofits.models.trees._constants import LEAF
+from eprofits.models.trees._nodes import (
+    Cut,
+    Node,
+    Nodes,
+    bin_features,
+    log_ratio,
+    row_stakes,
+)
+from eprofits.models.trees._tree import (
+    TreeModel,
+    gain_noise,
+    resolve_count,
+)
 
 _CHANGES = ("crossover", "grow", "prune", "mutate_split", "mutate_value")
 _NODE_PRICE = 0.05  # standard errors of the mean gain
@@ -24,150 +35,208 @@ _REMEMBERED = 50_000  # nodes
 
 
 def node_price(name: str, price: float | str, gain: Floats) -> float:
-    return _NODE_PRICE * noise(gain) if price == "auto" else number(name, price, 0)
+    """What each node of a tree or a formula adds to its loss."""
+    return _NODE_PRICE * gain_noise(gain) if price == "auto" else number(name, price, 0)
 
 
-class Split(NamedTuple):
-    feature: int
-    at: int
-    missing_left: bool
-    left: "Split | None" = None  # None is a leaf
-    right: "Split | None" = None
+class Branch(NamedTuple):
+    """A cut and what lies below it. None in the place of a branch is a leaf."""
+
+    cut: Cut
+    left: "Branch | None" = None
+    right: "Branch | None" = None
 
 
-Path: TypeAlias = tuple[bool, ...]  # the turns from the root; True is left
-Route: TypeAlias = tuple[tuple[int, int, bool, bool], ...]  # each split on the way, and the turn
+class _ScoredTree(NamedTuple):
+    loss: float  # with the price of its nodes
+    tree: Branch | None
 
 
-def _walk(tree: Split | None, path: Path = ()) -> Iterator[tuple[Path, Split | None]]:
-    yield path, tree
+class _NodeTotals(NamedTuple):
+    """What targeting a node's rows loses and gains, and their number."""
+
+    lost: float
+    gained: float
+    rows: int
+
+
+Turns: TypeAlias = tuple[bool, ...]  # from the root; True is left
+Route: TypeAlias = tuple[tuple[Cut, bool], ...]  # each cut on the way, and the turn
+
+
+def _walk(tree: Branch | None, turns: Turns = ()) -> Iterator[tuple[Turns, Branch | None]]:
+    """Yield every node, each before those below it, with the way there."""
+    yield turns, tree
     if tree:
-        yield from _walk(tree.left, (*path, True))
-        yield from _walk(tree.right, (*path, False))
+        yield from _walk(tree.left, (*turns, True))
+        yield from _walk(tree.right, (*turns, False))
 
 
-def _grafted(tree: Any, path: Path, branch: Split | None) -> Any:
-    if not path:
+def _graft(tree: Any, turns: Turns, branch: Branch | None) -> Branch | None:
+    """Return the tree with this branch in the place that the turns lead to."""
+    if not turns:
         return branch
-    side = "left" if path[0] else "right"
-    return tree._replace(**{side: _grafted(getattr(tree, side), path[1:], branch)})
+    if turns[0]:
+        return Branch(tree.cut, _graft(tree.left, turns[1:], branch), tree.right)
+    return Branch(tree.cut, tree.left, _graft(tree.right, turns[1:], branch))
+
+
+def _route_along(tree: Any, turns: Turns) -> Route:
+    route = []
+    for left in turns:
+        route.append((tree.cut, left))
+        tree = tree.left if left else tree.right
+    return tuple(route)
+
+
+def _list_nodes(tree: Branch | None, bin_limits: list[Floats]) -> list[Node]:
+    numbers = {turns: index for index, (turns, _) in enumerate(_walk(tree))}
+    nodes = []
+    for turns, branch in _walk(tree):
+        if branch:
+            children = numbers[*turns, True], numbers[*turns, False]
+            nodes.append(branch.cut.to_node(bin_limits, children))
+        else:
+            nodes.append(Node())
+    return nodes
 
 
 @dataclass(frozen=True)
-class _Garden:
+class _TreeSearch:
     """The binned training rows and the limits on a tree, with the steps of the search."""
 
     bins: Any
-    sizes: list[int]  # each feature's number of bins
+    bin_counts: list[int]  # of each feature
     stakes: Floats
     objective: Objective
-    price: float
+    node_price: float
     max_depth: int
-    least_split: int
-    least_leaf: int
+    min_samples_split: int
+    min_samples_leaf: int
     rng: np.random.Generator
-    _totals: dict[Route, tuple[float, float, int]] = field(default_factory=dict)
+    _totals: dict[Route, _NodeTotals] = field(default_factory=dict)
 
-    def rows(self, route: Route) -> Indices:
+    def rows_at(self, route: Route) -> Indices:
         # A mask reads each feature straight through, where row numbers would jump about in it.
         here = np.ones(len(self.stakes), np.bool_)
-        for feature, at, missing_left, left in route:
-            side = goes_left(self.bins[feature], at, missing_left)
-            here &= side if left else ~side
+        for cut, left in route:
+            goes_left = cut.goes_left(self.bins[cut.feature])
+            here &= goes_left if left else ~goes_left
         return here.nonzero()[0]
 
-    def sides(self, split: Split, rows: Indices) -> tuple[Indices, Indices]:
-        left = goes_left(self.bins[split.feature].take(rows), split.at, split.missing_left)
-        return rows.compress(left), rows.compress(~left)
-
-    def leaves(self, split: Split | None, rows: Indices | None = None) -> Iterator[Indices]:
+    def leaf_rows(self, branch: Branch | None, rows: Indices | None = None) -> Iterator[Indices]:
         """The rows of each leaf, from left to right."""
-        rows = np.arange(len(self.stakes)) if rows is None else rows
-        if split is None:
+        if rows is None:
+            rows = np.arange(len(self.stakes))
+        if branch is None:
             yield rows
             return
-        for branch, own in zip((split.left, split.right), self.sides(split, rows), strict=True):
-            yield from self.leaves(branch, own)
+        left_rows, right_rows = branch.cut.partition(self.bins, rows)
+        yield from self.leaf_rows(branch.left, left_rows)
+        yield from self.leaf_rows(branch.right, right_rows)
 
-    def totals(self, route: Route) -> tuple[float, float, int]:
-        """What targeting a node's rows loses and gains, and their number."""
-        from eprofits.models.trees._kernels import total_stakes
+    def totals_at(self, route: Route) -> _NodeTotals:
+        # A changed tree shares most of its nodes with trees that were scored before.
+        totals = self._totals.get(route)
+        if totals is None:
+            from eprofits.models.trees._kernels import total_stakes
 
-        # A changed tree shares most of its nodes with trees that were judged before.
-        if (found := self._totals.get(route)) is None:
             if len(self._totals) > _REMEMBERED:
                 self._totals.clear()
-            rows = self.rows(route)
-            found = self._totals[route] = *total_stakes(self.stakes, rows), len(rows)
-        return found
+            rows = self.rows_at(route)
+            lost, gained = total_stakes(self.stakes, rows)
+            totals = _NodeTotals(lost, gained, len(rows))
+            self._totals[route] = totals
+        return totals
 
-    def judge(self, tree: Split | None) -> tuple[float, Split | None]:
-        """Cut off the splits that break a limit. Return the fitness of the rest, and the rest."""
+    def score(self, tree: Branch | None) -> _ScoredTree:
+        """Cut off the splits that break a limit, and score the rest."""
         leaves: list[Route] = []
 
-        def trimmed(split: Split | None, route: Route) -> Split | None:
-            if split and len(route) < self.max_depth and self.totals(route)[2] >= self.least_split:
-                left, right = ((*route, (*split[:3], side)) for side in (True, False))
-                if min(self.totals(left)[2], self.totals(right)[2]) >= self.least_leaf:
-                    below = trimmed(split.left, left)
-                    return split._replace(left=below, right=trimmed(split.right, right))
+        def trim(branch: Branch | None, route: Route) -> Branch | None:
+            if branch and self._may_split(route):
+                left = (*route, (branch.cut, True))
+                right = (*route, (branch.cut, False))
+                smaller_side = min(self.totals_at(left).rows, self.totals_at(right).rows)
+                if smaller_side >= self.min_samples_leaf:
+                    return Branch(branch.cut, trim(branch.left, left), trim(branch.right, right))
             leaves.append(route)
             return None
 
-        tree = trimmed(tree, ())
-        totals = np.array([self.totals(each)[:2] for each in leaves])
-        margin, gain = log_ratio(totals), totals[:, 1] - totals[:, 0]
-        loss = self.objective.relative_loss_of_groups(margin, gain, self.leaves(tree))
+        tree = trim(tree, ())
+        stakes = np.array([self.totals_at(route)[:2] for route in leaves])
+        lost, gained = stakes.T
+        loss = self.objective.relative_loss_of_groups(
+            log_ratio(stakes), gained - lost, self.leaf_rows(tree)
+        )
+        nodes = 2 * len(leaves) - 1
         # Rounded, so that the currency's last digits do not settle a draw.
-        return round(loss + self.price * (2 * len(leaves) - 1), 10), tree
+        return _ScoredTree(round(loss + self.node_price * nodes, 10), tree)
 
-    def greedy(self, rows: Indices, depth: int, share: float, exact: bool = False) -> Split | None:
+    def _may_split(self, route: Route) -> bool:
+        return len(route) < self.max_depth and self.totals_at(route).rows >= self.min_samples_split
+
+    def grow_greedily(
+        self, rows: Indices, depth: int, feature_share: float, exact: bool = False
+    ) -> Branch | None:
         """Grow the best splits, each among a random share of the features."""
         from eprofits.models.trees._kernels import best_split
 
-        if not depth or len(rows) < self.least_split:
+        if not depth or len(rows) < self.min_samples_split:
             return None
-        count = len(self.sizes)
-        features = self.rng.choice(count, int(np.ceil(share * count)), replace=False)
+        count = len(self.bin_counts)
+        features = self.rng.choice(count, int(np.ceil(feature_share * count)), replace=False)
         everywhere = np.full(len(features), -1.0)
-        _, *found = best_split(
-            self.bins, rows, self.stakes, features, self.least_leaf, everywhere, exact
+        _, feature, last_bin, missing_left = best_split(
+            self.bins, rows, self.stakes, features, self.min_samples_leaf, everywhere, exact
         )
-        if found[0] == LEAF:
+        if feature == LEAF:
             return None
-        split: Split = Split(*found)  # type: ignore[arg-type]
+        cut = Cut(feature, last_bin, missing_left)
         if depth == 1:
-            return split
-        left, right = (self.greedy(each, depth - 1, share) for each in self.sides(split, rows))
-        return split._replace(left=left, right=right)
+            return Branch(cut)
+        left_rows, right_rows = cut.partition(self.bins, rows)
+        left = self.grow_greedily(left_rows, depth - 1, feature_share)
+        right = self.grow_greedily(right_rows, depth - 1, feature_share)
+        return Branch(cut, left, right)
 
-    def changed(self, tree: Any, change: str, other: Split | None) -> Split | None:
+    def vary(self, tree: Branch | None, change: str, partner: Branch | None) -> Branch | None:
+        """Make one change, at a random place. Only a crossover uses the partner."""
         rng = self.rng
-        places = [each for each in _walk(tree) if bool(each[1]) != (change == "grow")]
-        if change == "crossover" or not places:
-            places = list(_walk(tree))
-        path, branch = places[rng.integers(len(places))]
+        turns, branch = self._pick_place(tree, change)
         if change == "crossover":
-            branches = list(_walk(other))
-            branch = branches[rng.integers(len(branches))][1]
+            _, branch = self._pick_place(partner, change)
         elif branch and change == "prune":
-            branch = (None, branch.left, branch.right)[rng.integers(3)]
+            replacements = (None, branch.left, branch.right)
+            branch = replacements[rng.integers(3)]
         elif branch and change == "mutate_value":
-            size = self.sizes[branch.feature]
-            step = rng.choice([-1, 1]) * (1 + int(rng.exponential(size / 20)))
-            branch = branch._replace(at=int(np.clip(branch.at + step, 0, size - 1)))
-        else:
-            route, above = list[Any](), tree
-            for left in path:
-                route.append((*above[:3], left))
-                above = above.left if left else above.right
-            new = self.greedy(self.rows(tuple(route)), 1, 0.2, exact=bool(rng.integers(2)))
-            branch = new._replace(left=branch.left, right=branch.right) if new and branch else new
-        return _grafted(tree, path, branch)  # type: ignore[no-any-return]
+            branch = branch._replace(cut=self._move_cut(branch.cut))
+        else:  # grow a leaf, or give a branch a new cut
+            rows = self.rows_at(_route_along(tree, turns))
+            exact = bool(rng.integers(2))
+            stump = self.grow_greedily(rows, depth=1, feature_share=0.2, exact=exact)
+            branch = branch._replace(cut=stump.cut) if stump and branch else stump
+        return _graft(tree, turns, branch)
+
+    def _pick_place(self, tree: Branch | None, change: str) -> tuple[Turns, Branch | None]:
+        """Any node for a crossover, a leaf to grow, and otherwise a branch if there is one."""
+        places = list(_walk(tree))
+        if change == "grow":
+            places = [(turns, branch) for turns, branch in places if branch is None]
+        elif change != "crossover" and tree:
+            places = [(turns, branch) for turns, branch in places if branch]
+        return places[self.rng.integers(len(places))]
+
+    def _move_cut(self, cut: Cut) -> Cut:
+        bin_count = self.bin_counts[cut.feature]
+        direction = self.rng.choice([-1, 1])
+        distance = 1 + int(self.rng.exponential(bin_count / 20))
+        last_bin = np.clip(cut.last_bin + direction * distance, 0, bin_count - 1)
+        return cut._replace(last_bin=int(last_bin))
 
 
 @documented(MODEL_TERMS, TREE_TERMS, SEARCH_TERMS)
-class ProfTreeClassifier(Tree):
+class ProfTreeClassifier(TreeModel):
     """A decision tree that a genetic search improves as a whole, on any metric.
 
     The search starts from ordinary greedy trees. In each generation every tree is changed once, and
@@ -245,48 +314,53 @@ class ProfTreeClassifier(Tree):
         self.verbose = verbose
 
     def _fit(self, X: Any, objective: Objective) -> None:
-        rates = np.array(
-            [number(f"{each}_rate", getattr(self, f"{each}_rate"), 0) for each in _CHANGES]
+        chances = self._change_chances()
+        bins, bin_limits = bin_features(X)
+        gain = objective.counted_gain
+        rng = self._rng()
+        search = _TreeSearch(
+            bins=bins,
+            bin_counts=[len(limits) for limits in bin_limits],
+            stakes=row_stakes(gain),
+            objective=objective,
+            node_price=node_price("alpha", self.alpha, gain),
+            max_depth=whole_number("max_depth", self.max_depth, 1, 100),
+            min_samples_split=resolve_count("min_samples_split", self.min_samples_split, len(X)),
+            min_samples_leaf=resolve_count("min_samples_leaf", self.min_samples_leaf, len(X)),
+            rng=rng,
         )
+        size = whole_number("population_size", self.population_size, 1)
+        rows = np.arange(len(X))
+        first_trees = []
+        for index in range(size):
+            # Depths of 2 to 4 take turns, and the first tree of each sees every feature.
+            feature_share = 1 if index < 3 else 0.3
+            first_trees.append(search.grow_greedily(rows, 2 + index % 3, feature_share))
+        population = list(map_in_threads(search.score, first_trees, self.n_jobs))
+        stopping = EarlyStopping(self.patience, self.tolerance)
+        for _ in generations(self):
+            changes = rng.choice(_CHANGES, size, p=chances)
+            partners = rng.permutation(size)
+            children = [
+                search.vary(parent.tree, change, population[partner].tree)
+                for parent, change, partner in zip(population, changes, partners, strict=True)
+            ]
+            for index, child in enumerate(map_in_threads(search.score, children, self.n_jobs)):
+                if child.loss <= population[index].loss:
+                    population[index] = child
+            best = min(population, key=lambda scored: scored.loss)
+            stopping.observe(best.tree, best.loss)
+            if stopping.stalled:
+                break
+        self._nodes = Nodes.from_list(_list_nodes(best.tree, bin_limits), X, search.stakes)
+
+    def _change_chances(self) -> Floats:
+        names = [f"{change}_rate" for change in _CHANGES]
+        rates = np.array([number(name, getattr(self, name), 0) for name in names])
         if not rates.any():
             raise InputError(
-                "Every rate is zero, so the search could never change a tree. Set at least one "
-                "of them, such as `grow_rate=`, above zero."
+                "Every rate is zero, so the search could never change a tree.",
+                code="nothing-to-search",
+                hint="Set at least one of them, such as `grow_rate=`, above zero.",
             )
-        (bins, edges), gain, rng = binned(X), objective.counted_gain, self._rng()
-        garden = _Garden(
-            bins,
-            [len(each) for each in edges],
-            row_stakes(gain),
-            objective,
-            node_price("alpha", self.alpha, gain),
-            whole_number("max_depth", self.max_depth, 1, 100),
-            how_many("min_samples_split", self.min_samples_split, len(X)),
-            how_many("min_samples_leaf", self.min_samples_leaf, len(X)),
-            rng,
-        )
-        size, rows = whole_number("population_size", self.population_size, 1), np.arange(len(X))
-        seeds = [garden.greedy(rows, 2 + at % 3, 1 if at < 3 else 0.3) for at in range(size)]
-        population = list(in_threads(garden.judge, seeds, self.n_jobs))
-        record = Record(self.patience, self.tolerance)
-        for _ in generations(self):
-            changes = rng.choice(_CHANGES, size, p=rates / rates.sum())
-            children = [
-                garden.changed(tree, change, population[other][1])
-                for (_, tree), change, other in zip(
-                    population, changes, rng.permutation(size), strict=True
-                )
-            ]
-            for at, child in enumerate(in_threads(garden.judge, children, self.n_jobs)):
-                population[at] = child if child[0] <= population[at][0] else population[at]
-            fitness, best = min(population, key=lambda each: each[0])
-            if record.add(best, fitness):
-                break
-        place = {path: at for at, (path, _) in enumerate(_walk(best))}
-        nodes: list[tuple[Any, ...]] = [(LEAF, np.nan, False, (0, 0))] * len(place)
-        for path, split in _walk(best):
-            if split:
-                limit = edges[split.feature][split.at]
-                below = place[*path, True], place[*path, False]
-                nodes[place[path]] = split.feature, limit, split.missing_left, below
-        self._nodes = Nodes.of(list(zip(*nodes, strict=True)), X, garden.stakes)
+        return np.asarray(rates / rates.sum())

@@ -10,13 +10,18 @@ from eprofits._docstrings import documented
 from eprofits._validation import number, whole_number
 from eprofits.diagnostics import InputError
 from eprofits.metrics import EmpiricalMaxProfit, Objective, expected_log_cost_loss
-from eprofits.models._base import Model, needs_derivatives, standardised
+from eprofits.models._base import (
+    Model,
+    require_derivatives,
+    standardise,
+)
 from eprofits.models._glossary import MODEL_TERMS, SEARCH_TERMS
-from eprofits.models._optimizers import (
+from eprofits.models.linear._optimizers import (
     GeneticAlgorithmOptimizer,
     LBFGSBOptimizer,
     Optimizer,
-    Problem,
+    PenalisedLoss,
+    run_lbfgsb,
 )
 
 _TERMS = """
@@ -32,27 +37,29 @@ n_jobs
 """
 
 
-class Linear(Model):
+class LinearModel(Model):
+    """A model whose margin is a weighted sum of the features."""
+
     coef_: Floats
     intercept_: Floats
 
-    def _keep(self, slopes: Floats, intercept: float) -> None:
+    def _set_coefficients(self, slopes: Floats, intercept: float) -> None:
         # As in scikit-learn, the coefficients speak for classes_[1].
-        sign = 1 if self._positive else -1
-        self.coef_, self.intercept_ = sign * slopes[None], sign * np.array([intercept])
+        self.coef_ = self._sign() * slopes[None]
+        self.intercept_ = self._sign() * np.array([intercept])
 
     def _margin(self, X: Any) -> Floats:
-        return np.asarray((X @ self.coef_[0] + self.intercept_[0]) * (1 if self._positive else -1))
+        return np.asarray((X @ self.coef_[0] + self.intercept_[0]) * self._sign())
 
-    def _cut(self, threshold: float) -> None:
+    def _set_threshold(self, threshold: float) -> None:
         if np.isfinite(threshold) and getattr(self, "fit_intercept", True):
-            self.intercept_ -= threshold * (1 if self._positive else -1)
+            self.intercept_ -= threshold * self._sign()
             threshold = 0.0
         self.threshold_ = threshold
 
 
-class _Logit(Linear):
-    _optimizer: ClassVar[type[Optimizer]]
+class _Logit(LinearModel):
+    _default_optimizer: ClassVar[type[Optimizer]]
 
     def __init__(
         self,
@@ -76,40 +83,63 @@ class _Logit(Linear):
         self.verbose = verbose
 
     def _default_part(self, name: str, given: Any) -> Any:
-        return self._optimizer() if name == "optimizer" else super()._default_part(name, given)
+        if name == "optimizer":
+            return self._default_optimizer()
+        return super()._default_part(name, given)
 
     def _fit(self, X: Any, objective: Objective) -> None:
-        optimizer = self._optimizer() if self.optimizer is None else self.optimizer
+        optimizer = self._checked_optimizer(objective)
+        if np.inf != self.C and number("C", self.C) <= 0:
+            raise InputError(f"`C=` must be positive, not {self.C:g}.", code="out-of-range")
+        strength = 1 / (self.C * len(X))
+        l1_ratio = number("l1_ratio", self.l1_ratio, 0, 1)
+        scaled, mean, spread = standardise(X, objective.weights)
+        # A ranking's cut-off is an intercept in all but name.
+        has_intercept = self.fit_intercept or not objective.probabilities
+        if not has_intercept:
+            scaled += mean / spread
+        problem = PenalisedLoss(
+            X=scaled,
+            objective=objective,
+            l1=strength * l1_ratio,
+            l2=strength * (1 - l1_ratio),
+            intercept=has_intercept,
+            rng=self._rng(),
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
+        start = _convex_start(problem, steps=3 if isinstance(optimizer, LBFGSBOptimizer) else 100)
+        weights, self.n_iter_ = optimizer._minimize(problem, start)  # noqa: SLF001
+        slopes = weights[:-1] / spread
+        intercept = weights[-1] - slopes @ mean if self.fit_intercept else 0.0
+        self._set_coefficients(slopes, intercept)
+
+    def _checked_optimizer(self, objective: Objective) -> Optimizer:
+        optimizer = self._default_optimizer() if self.optimizer is None else self.optimizer
         if not isinstance(optimizer, Optimizer):
             raise InputError(
                 "`optimizer=` must be LBFGSBOptimizer(), Adam() or GeneticAlgorithmOptimizer(), "
-                f"not {optimizer!r}."
+                f"not {optimizer!r}.",
+                code="wrong-type",
             )
         whole_number("max_iter", optimizer.max_iter, 1)
         number("tolerance", optimizer.tolerance, 0)
         if not isinstance(optimizer, GeneticAlgorithmOptimizer):
-            needs_derivatives(objective, f"{type(self).__name__} with {type(optimizer).__name__}")
-        if np.inf != self.C and number("C", self.C) <= 0:
-            raise InputError(f"`C=` must be positive, not {self.C:g}.")
-        strength, share = 1 / (self.C * len(X)), number("l1_ratio", self.l1_ratio, 0, 1)
-        scaled, mean, spread = standardised(X, objective.weights)
-        # A ranking's cut-off is an intercept in all but name.
-        intercept = self.fit_intercept or not objective.probabilities
-        if not intercept:
-            scaled += mean / spread
-        problem = Problem(
-            scaled, objective, strength * share, strength * (1 - share), intercept, self._rng()
-        )
-        # Weighted cross-entropy is convex, and so a safe start for any search.
-        gain = objective.counted_gain
-        log_cost = expected_log_cost_loss.bind(gain > 0, fn_cost=abs(gain), fp_cost=abs(gain))
-        convex = replace(problem, objective=log_cost)
-        first = LBFGSBOptimizer(max_iter=3 if isinstance(optimizer, LBFGSBOptimizer) else 100)
-        start, _ = first._descend(convex, np.zeros(X.shape[1] + 1), None)
-        problem = replace(problem, n_jobs=self.n_jobs, verbose=self.verbose)
-        weights, self.n_iter_ = optimizer._minimize(problem, start)
-        slopes = weights[:-1] / spread
-        self._keep(slopes, weights[-1] - slopes @ mean if self.fit_intercept else 0.0)
+            require_derivatives(objective, f"{type(self).__name__} with {type(optimizer).__name__}")
+        return optimizer
+
+
+def _convex_start(problem: PenalisedLoss, steps: int) -> Floats:
+    """Weighted cross-entropy is convex, and so a safe start for any search."""
+    gain = problem.objective.counted_gain
+    log_cost = expected_log_cost_loss.bind(gain > 0, fn_cost=abs(gain), fp_cost=abs(gain))
+    start, _ = run_lbfgsb(
+        replace(problem, objective=log_cost),
+        np.zeros(problem.X.shape[1] + 1),
+        max_iter=steps,
+        tolerance=LBFGSBOptimizer().tolerance,
+    )
+    return start
 
 
 @documented(MODEL_TERMS, _TERMS)
@@ -143,7 +173,7 @@ class CSLogitClassifier(_Logit):
     [0, 1]
     """
 
-    _optimizer = LBFGSBOptimizer
+    _default_optimizer = LBFGSBOptimizer
 
 
 @documented(MODEL_TERMS, SEARCH_TERMS, _TERMS)
@@ -173,5 +203,5 @@ class ProfLogitClassifier(_Logit):
     [0, 1]
     """
 
-    _optimizer = GeneticAlgorithmOptimizer
+    _default_optimizer = GeneticAlgorithmOptimizer
     _strategy = EmpiricalMaxProfit()

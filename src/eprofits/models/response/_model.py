@@ -1,22 +1,21 @@
 """The response model as a scikit-learn estimator."""
 
-from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from eprofits._arrays import Floats
 from eprofits._docstrings import documented
 from eprofits._validation import as_numbers, same_rows
+from eprofits.models._base import draw_seed
 from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._table import TableEstimator, number_customers
-from eprofits.models.response._baseline import Baseline
-from eprofits.models.response._effects import Effects
-from eprofits.models.response._experiment import Experiment, read_arms, read_chances
-from eprofits.models.response._linear import Terms
+from eprofits.models._table_estimator import TableEstimator, number_customers, seed_as_json
+from eprofits.models.response._base_learners import ResponseTerms
+from eprofits.models.response._baseline import BaselineModel
+from eprofits.models.response._effects import EffectModel
+from eprofits.models.response._randomised_rows import RandomisedRows, read_arms, read_propensity
 
 
 @documented()
@@ -86,18 +85,30 @@ class ResponseModel(TableEstimator):
         matrix = self._matrix(X, reset=True)
         y = as_numbers("y", y, len(matrix))
         self.offers_, arm = read_arms(arm, self.control, len(y))
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        rng = np.random.default_rng(draw_seed(self.random_state))
         binary = bool(np.isin(y, (0, 1)).all())
-        # Amounts are learnt in standard deviations, so that the currency does not matter.
-        self._unit = 1.0 if binary else float(y.std()) or 1.0
-        self._range = [0.0, 1.0] if binary else [float(y.min()), float(y.max())]
-        chances, customer = read_chances(propensity, arm), number_customers(groups, len(y), rng)
-        data = Experiment(matrix, self._text(), y / self._unit, binary, arm, chances, customer)
+        if binary:
+            self._unit = 1.0
+            self._range = [0.0, 1.0]
+        else:
+            # Amounts are learnt in standard deviations, so that the currency does not matter.
+            self._unit = float(y.std()) or 1.0
+            self._range = [float(y.min()), float(y.max())]
+        rows = RandomisedRows(
+            matrix=matrix,
+            text_columns=self._text_columns(),
+            y=y / self._unit,
+            binary=binary,
+            arm=arm,
+            propensity=read_propensity(propensity, arm),
+            customer=number_customers(groups, len(y), rng),
+        )
         with threadpool_limits(1):
-            self._terms = Terms.of(data)
+            self._terms = ResponseTerms.from_rows(rows)
             terms = self._terms.design(matrix)
-            self._baseline, outcomes = Baseline.of(data, terms)
-            self._effects = Effects.of(data, terms, outcomes, self._baseline.weights[1:])
+            self._baseline, outcomes = BaselineModel.fit(rows, terms)
+            baseline_slopes = self._baseline.weights[1:]
+            self._effects = EffectModel.fit(rows, terms, outcomes, baseline_slopes)
         self.variation_ = sum(self._effects.shares)
         return self
 
@@ -127,34 +138,44 @@ class ResponseModel(TableEstimator):
         check_is_fitted(self, "variation_")
         matrix = self._matrix(X, reset=False)
         terms = self._terms.design(matrix)
-        alone = self._baseline.predict(matrix, terms)
-        effects = self._effects.average(alone)
+        left_alone = self._baseline.predict(matrix, terms)
+        effects = self._effects.average(left_alone)
         if varying and self.variation_:
-            effects += self._effects.varying(matrix, terms, alone)
-        found = np.column_stack([alone, alone[:, None] + effects]) * self._unit
-        return np.asarray(np.clip(found, self._range[0], self._range[1]))
+            effects += self._effects.variation(matrix, terms, left_alone)
+        outcomes = np.column_stack([left_alone, left_alone[:, None] + effects]) * self._unit
+        lowest, highest = self._range
+        return np.asarray(np.clip(outcomes, lowest, highest))
 
     def _state(self) -> dict[str, Any]:
-        """The fitted model in plain JSON values."""
-        seed = self.random_state
-        settings = {
-            "control": np.asarray(self.control).item(),
-            "random_state": int(seed) if isinstance(seed, int | np.integer) else None,
+        """The fitted model in plain JSON values. Its keys are a stored format."""
+        return {
+            "variation_": self.variation_,
+            "n_features_in_": self.n_features_in_,
+            "_unit": self._unit,
+            "_range": self._range,
+            "_terms": {"shapes": self._terms.shapes},
+            "_baseline": self._baseline.to_json(),
+            "_effects": self._effects.to_json(),
+            "features": self._features_as_json(),
+            "settings": {
+                "control": np.asarray(self.control).item(),
+                "random_state": seed_as_json(self.random_state),
+            },
+            "offers": self.offers_.tolist(),
         }
-        return (
-            {name: getattr(self, name) for name in _PLAIN}
-            | {name: asdict(getattr(self, name)) for name in _PARTS}
-            | {"features": self._features and asdict(self._features)}
-            | {"settings": settings, "offers": self.offers_.tolist()}
-        )
 
     @classmethod
     def _restored(cls, state: dict[str, Any]) -> Self:
-        model = cls(**state["settings"])
-        for name in _PLAIN:
-            setattr(model, name, state[name])
-        for name, part in _PARTS.items():
-            setattr(model, name, part(**state[name]))
+        """The model that ``_state`` described."""
+        settings = state["settings"]
+        model = cls(control=settings["control"], random_state=settings["random_state"])
+        model.variation_ = state["variation_"]
+        model.n_features_in_ = state["n_features_in_"]
+        model._unit = state["_unit"]
+        model._range = state["_range"]
+        model._terms = ResponseTerms(shapes=state["_terms"]["shapes"])
+        model._baseline = BaselineModel.from_json(state["_baseline"])
+        model._effects = EffectModel.from_json(state["_effects"])
         model._restore_features(state["features"])
         model.offers_ = np.array(state["offers"])
         return model
@@ -163,7 +184,3 @@ class ResponseModel(TableEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
-
-
-_PLAIN = ("variation_", "n_features_in_", "_unit", "_range")
-_PARTS = {"_terms": Terms, "_baseline": Baseline, "_effects": Effects}

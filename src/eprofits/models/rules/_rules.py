@@ -1,7 +1,6 @@
 """Decision rules: any classifier's probabilities, and the costs to decide by."""
 
 import math
-import warnings
 from typing import Any, Self
 
 import narwhals as nw
@@ -9,18 +8,19 @@ import numpy as np
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats
 from eprofits._docstrings import documented
 from eprofits._validation import number
 from eprofits.costs._costs import break_even
-from eprofits.diagnostics import DataWarning
 from eprofits.economics._economics import Economics
 from eprofits.metrics import Objective
 from eprofits.models._base import cut_between
 from eprofits.models._encoding import Features
 from eprofits.models._glossary import MODEL_TERMS
+from eprofits.models._loss import cost_parameters
 from eprofits.models.boosting._boosters import STEADY_LIGHTGBM
-from eprofits.models.rules._forecaster import COSTS_AT_PREDICT, Forecaster, expected, of_rows
+from eprofits.models.rules._base import COSTS_AT_PREDICT, DecisionRule, given_by_row, mean_gain
 
 _SLOW_AND_SMALL: dict[str, Any] = {
     "n_estimators": 300,
@@ -32,7 +32,6 @@ _SLOW_AND_SMALL: dict[str, Any] = {
     "subsample_freq": 1,
     "max_bin": 63,
 }
-
 
 _TERMS = """
 estimator
@@ -52,8 +51,13 @@ random_state
 """
 
 
+def _default_settings(changes: dict[str, Any] | None) -> dict[str, Any]:
+    """The settings of the default LightGBM model, with the user's changes."""
+    return _SLOW_AND_SMALL | (changes or {})
+
+
 @documented(MODEL_TERMS, _TERMS)
-class CSThresholdClassifier(Forecaster):
+class CSThresholdClassifier(DecisionRule):
     """Wraps any classifier, and targets customers above the probability that costs the least.
 
     If the loss's strategy is Cost, LogCost or Savings, it targets each customer whose expected gain
@@ -87,20 +91,24 @@ class CSThresholdClassifier(Forecaster):
         check_is_fitted(self, "threshold_")
         if self._by_gain or parameters:
             return self._labels(self.expected_gain(X, **parameters) > 0)
-        return self._labels(self._forecast(X, {}, gains=False)[0] > self.threshold_)
+        return self._labels(self._probability(X, {}) > self.threshold_)
 
     @property
     def _deciding_methods(self) -> tuple[str, ...]:
         # While it waits for costs from predict(), a scorer's own are the ones to decide by.
-        read = {*self._columns_named, *self._stored()}
-        arrays = self._varied - read and not isinstance(self._owner().loss, Economics)
-        return () if self._lacks_costs(self._usual) or (arrays and self._by_gain) else ("predict",)
+        if self._lacks_costs(self._usual):
+            return ()
+        given_as_arrays = self._varied - {*self._columns_named, *self._scorer_values()}
+        if given_as_arrays and self._by_gain and not isinstance(self._owner().loss, Economics):
+            return ()
+        return ("predict",)
 
-    def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
+    def _learn_rule(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
         self._by_gain = objective.probabilities or self._always_by_row
         if self._by_gain:
-            self.threshold_ = float(break_even(*self._class_gains(1, self._usual))[0])
-            return expected(probability, gains) > 0
+            if_positive, if_negative = self._class_gains(1, self._usual)
+            self.threshold_ = float(break_even(if_positive, if_negative)[0])
+            return mean_gain(probability, gains) > 0
         self.threshold_ = cut_between(probability, float(objective.cutoff(probability)))
         return probability > self.threshold_
 
@@ -149,8 +157,16 @@ class ProfitClassifier(CSThresholdClassifier):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        settings = {"calibrator": calibrator, "cv": cv, "pos_label": pos_label, "n_jobs": n_jobs}
-        super().__init__(estimator, loss, **settings, random_state=random_state, verbose=verbose)
+        super().__init__(
+            estimator,
+            loss,
+            calibrator=calibrator,
+            cv=cv,
+            pos_label=pos_label,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
 
     @documented()
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -161,11 +177,11 @@ class ProfitClassifier(CSThresholdClassifier):
         deep
             Whether to include the settings of the estimator, even if it is the default one.
         """
-        own: dict[str, Any] = super().get_params(deep)
+        params: dict[str, Any] = super().get_params(deep)
         if deep and isinstance(self.estimator, dict | None):
-            settings = _SLOW_AND_SMALL | (self.estimator or {})
-            own |= {f"estimator__{name}": value for name, value in settings.items()}
-        return own
+            for name, value in _default_settings(self.estimator).items():
+                params[f"estimator__{name}"] = value
+        return params
 
     @documented(MODEL_TERMS)
     def set_params(self, **params: Any) -> Self:
@@ -173,37 +189,45 @@ class ProfitClassifier(CSThresholdClassifier):
 
         A nested setting such as ``estimator__num_leaves`` also works on the default estimator.
         """
+        changes = params.get("estimator", self.estimator)
         # The default stays a dict: a LightGBM in its place would be the user's, and get raw text.
-        if isinstance(given := params.get("estimator", self.estimator), dict | None):
-            for key in [key for key in params if key.startswith("estimator__")]:
-                name, value = key.removeprefix("estimator__"), params.pop(key)
-                if (_SLOW_AND_SMALL | (given or {})).get(name) is not value:
-                    params["estimator"] = given = (given or {}) | {name: value}
+        if isinstance(changes, dict | None):
+            nested = [key for key in params if key.startswith("estimator__")]
+            for key in nested:
+                name = key.removeprefix("estimator__")
+                value = params.pop(key)
+                if _default_settings(changes).get(name) is not value:
+                    changes = (changes or {}) | {name: value}
+                    params["estimator"] = changes
         return super().set_params(**params)
 
-    def _estimator(self, X: Any) -> Any:
+    def _choose_estimator(self, X: Any) -> Any:
         if not isinstance(self.estimator, dict | None):
             return self.estimator
         from lightgbm import LGBMClassifier
 
-        booster = LGBMClassifier(**STEADY_LIGHTGBM | _SLOW_AND_SMALL | (self.estimator or {}))
+        booster = LGBMClassifier(**STEADY_LIGHTGBM | _default_settings(self.estimator))
         if not isinstance(nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
             return booster
         self._features = Features.of(X)
         return make_pipeline(self._features.encoder(fill=False), booster)
 
     def _named_columns(self, X: Any, given: dict[str, Any]) -> dict[str, str]:
+        """Also read any column that has the name of a parameter which still needs a value."""
         loss = self._owner().loss
-        required = {each.name for each in self._declared().values() if each.required}
-        wanted = self._parameter_names() if loss is None else required
-        stated = given.keys() | self._stored().keys()
-        found = () if isinstance(loss, Economics) else getattr(X, "columns", ())
-        own = {name: name for name in found if name in wanted and name not in stated}
-        return own | super()._named_columns(X, given)
+        if loss is None:
+            wanted = set(self._parameter_names())
+        else:
+            declared = cost_parameters(self).values()
+            wanted = {parameter.name for parameter in declared if parameter.required}
+        wanted -= given.keys() | self._scorer_values().keys()
+        columns = () if isinstance(loss, Economics) else getattr(X, "columns", ())
+        namesakes = {name: name for name in columns if name in wanted}
+        return namesakes | super()._named_columns(X, given)
 
 
 @documented(MODEL_TERMS, _TERMS)
-class CSRateClassifier(Forecaster):
+class CSRateClassifier(DecisionRule):
     """Wraps any classifier, and targets a fixed share of each batch of customers that it is given.
 
     Customers are ranked by their expected gain, or by their score if the loss's strategy judges a
@@ -246,8 +270,16 @@ class CSRateClassifier(Forecaster):
         random_state: Any = 0,
         verbose: bool = False,
     ) -> None:
-        settings = {"calibrator": calibrator, "cv": cv, "pos_label": pos_label, "n_jobs": n_jobs}
-        super().__init__(estimator, loss, **settings, random_state=random_state, verbose=verbose)
+        super().__init__(
+            estimator,
+            loss,
+            calibrator=calibrator,
+            cv=cv,
+            pos_label=pos_label,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
         self.rate = rate
 
     @documented(MODEL_TERMS, COSTS_AT_PREDICT)
@@ -261,41 +293,47 @@ class CSRateClassifier(Forecaster):
         """
         check_is_fitted(self, "rate_")
         if not (self._by_gain or parameters):
-            return self._labels(self._top(self._forecast(X, {}, gains=False)[0]))
+            return self._labels(self._top_share(self._probability(X, {})))
         self._check_probabilities()
-        probability, gains = self._forecast(X, parameters)
-        gain, usual = (
-            expected(probability, gains),
-            of_rows(parameters, self._spellings(self._varied)),
-        )
-        if usual.keys() < parameters.keys() and not np.array_equal(
-            gains, self._gains(X, len(gain), usual, warn=False)
-        ):
+        probability = self._probability(X, parameters)
+        gains = self._gains(X, len(probability), parameters)
+        gain = mean_gain(probability, gains)
+        if self._costs_have_changed(X, parameters, gains):
             if self.rate is None:
                 return self._labels(gain > 0)
             if not np.ptp(gains, axis=1).any():
-                warnings.warn(
+                diagnostics.show(
+                    "rate-overrides-costs",
                     f"`rate=` fixes the share to target at {self.rate}, so the costs passed to "
                     "predict(), which are the same for all rows, do not change how many are "
-                    "targeted. Leave `rate=` unset to let the costs decide the share.",
-                    DataWarning,
-                    stacklevel=2,
+                    "targeted.",
+                    hint="Leave `rate=` unset to let the costs decide the share.",
                 )
-        return self._labels(self._top(gain))
+        return self._labels(self._top_share(gain))
 
-    def _top(self, scores: Floats) -> Bools:
+    def _costs_have_changed(self, X: Any, parameters: dict[str, Any], gains: list[Floats]) -> bool:
+        """Whether the gains differ from training's, other than by costs that always vary by row."""
+        always_varied = given_by_row(parameters, self._with_aliases(self._varied))
+        if always_varied.keys() == parameters.keys():
+            return False
+        usual_gains = self._gains(X, len(gains[0]), always_varied, warn=False)
+        return not np.array_equal(gains, usual_gains)
+
+    def _top_share(self, scores: Floats) -> Bools:
         size = math.ceil(round(self.rate_ * len(scores), 6))
-        edge = np.partition(scores, -size)[-size] if size else np.inf
-        above, tied = scores > edge, scores == edge
-        room = len(scores) if self.rate is None else size - above.sum()
-        return np.asarray(above | (tied & (tied.cumsum() <= room)))
+        lowest_targeted = np.partition(scores, -size)[-size] if size else np.inf
+        above = scores > lowest_targeted
+        tied = scores == lowest_targeted
+        if self.rate is not None:  # the earlier rows take the places that are left
+            tied &= tied.cumsum() <= size - above.sum()
+        return np.asarray(above | tied)
 
-    def _learn(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
+    def _learn_rule(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
         self._by_gain = objective.probabilities
-        scores = expected(probability, gains) if self._by_gain else probability
+        scores = mean_gain(probability, gains) if self._by_gain else probability
         if self.rate is not None:
             self.rate_ = number("rate", self.rate, 0, 1)
         else:
-            acting = scores > 0 if self._by_gain else scores >= objective.cutoff(scores)
-            self.rate_ = float(np.average(acting, weights=objective.weights))
-        return self._top(scores)
+            targeted = scores > 0 if self._by_gain else scores >= objective.cutoff(scores)
+            self.rate_ = float(np.average(targeted, weights=objective.weights))
+        return self._top_share(scores)

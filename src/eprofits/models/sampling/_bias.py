@@ -1,6 +1,5 @@
 """Training rows adjusted towards statistical parity (Rahman, Janssens and Bogaert, 2025)."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -10,24 +9,26 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import indexable
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._docstrings import documented
 from eprofits._frames import column
 from eprofits._validation import as_labels, as_numbers, one_of, same_rows
-from eprofits.diagnostics import DataWarning, InputError
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.models._base import draw_seed
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import two_classes
-from eprofits.models._routing import Routed
-from eprofits.models._wrapping import Wrapper, fitted, raw_scores, seeded, take, with_weights
-from eprofits.models.sampling._resampling import Sampler
+from eprofits.models._metadata_routing import Routed, routed_parameters
+from eprofits.models._wrapping import Wrapper, fitted, raw_scores, seeded, take, weights_for
+from eprofits.models.sampling._base import Sampler
 
 _PARITY = ("statistical parity", "demographic parity")
-_NO_FEATURE = (
+_NO_FEATURE = Diagnostic(
+    "no-sensitive-feature",
     "No `sensitive_feature=` was given, so nothing is adjusted and any bias between groups "
-    "remains. Pass each customer's group, or the name of its column, when you fit."
+    "remains.",
+    hint="Pass each customer's group, or the name of its column, when you fit.",
 )
-
 
 _TERMS = """
 estimator
@@ -46,7 +47,6 @@ sensitive_feature
     nothing is adjusted, and there is a warning.
 """
 
-
 _RELABELLING = """
 estimator
     The classifier or pipeline whose cross-validated scores say which labels are least certain.
@@ -57,25 +57,28 @@ strategy
 """
 
 
-def cell_weights(y: Bools, group: Bools) -> Floats:
+def _parity_weights(y: Bools, group: Bools) -> Floats:
     """P(y) P(s) / P(y, s), by label and group: the weights under which they are independent."""
     counts = np.bincount(2 * y + group, minlength=4).reshape(2, 2)
     if not counts.all():
         raise InputError(
             "A group of `sensitive_feature=` has only one class: all of its customers churned, "
-            "or none did. No weights can then give both groups the same churn rate. Pass more "
-            "rows, or use BiasRelabelingClassifier."
+            "or none did. No weights can then give both groups the same churn rate.",
+            code="group-with-one-class",
+            hint="Pass more rows, or use BiasRelabelingClassifier.",
         )
     return np.asarray(np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(y) / counts)
 
 
-def _copies(weights: Floats) -> Indices:
+def _round_to_copies(weights: Floats) -> Indices:
     """Round the weights of shuffled rows, keeping their sum, by Pareto sampling."""
-    rest, whole = np.modf(weights)
+    fractions, copies = np.modf(weights)
     draws = (np.arange(len(weights)) + 0.5) / len(weights)  # uniform, as the order is random
-    odds = rest / (1 - rest) * (1 - draws) / draws
-    whole[(-odds).argsort(kind="stable")[: round(weights.sum()) - int(whole.sum())]] += 1
-    return whole.astype(np.intp)
+    odds = fractions / (1 - fractions) * (1 - draws) / draws
+    shortfall = round(weights.sum()) - int(copies.sum())
+    rounded_up = (-odds).argsort(kind="stable")[:shortfall]
+    copies[rounded_up] += 1
+    return copies.astype(np.intp)
 
 
 class _Fair(Routed):
@@ -96,82 +99,102 @@ class _Fair(Routed):
 
     def _parameter_names(self) -> frozenset[str]:
         inner = getattr(self, "estimator", None)
-        costs = inner._parameter_names() if isinstance(inner, Routed) else ()
+        costs = routed_parameters(inner) if isinstance(inner, Routed) else ()
         return frozenset(["sensitive_feature", *costs])
 
-    def _groups(
+    def _read_groups(
         self, X: Any, y: Any, sensitive: Any, pos_label: object = None
     ) -> tuple[Any, Bools, Bools | None]:
-        """The classes, the labels, and the groups: None if there are not two."""
+        """The classes with the positive last, the labels, and the groups if there are two."""
         if not callable(self.strategy):
             one_of("strategy", self.strategy, _PARITY)
         classes, positive = two_classes(y, pos_label)
-        classes = classes[::-1] if pos_label == classes.tolist()[0] else classes
+        if pos_label == classes.tolist()[0]:
+            classes = classes[::-1]
         if sensitive is None:
-            warnings.warn(_NO_FEATURE, DataWarning, stacklevel=3)
+            diagnostics.show(_NO_FEATURE.code, _NO_FEATURE.message, _NO_FEATURE.hint)
             return classes, positive, None
-        sensitive = column(X, sensitive) if isinstance(sensitive, str) else sensitive
+        if isinstance(sensitive, str):
+            sensitive = column(X, sensitive)
         same_rows({"X": X, "y": y, "sensitive_feature": sensitive})
         if self.transform_feature is not None:
             sensitive = self.transform_feature(sensitive)
         levels = list(dict.fromkeys(np.ravel(sensitive).tolist()))
-        coded = set(levels) <= {0, 1}
-        group = as_labels(
-            sensitive, None if coded else levels[0], len(positive), "sensitive_feature"
-        )
+        true_level = None if set(levels) <= {0, 1} else levels[0]
+        group = as_labels(sensitive, true_level, len(positive), "sensitive_feature")
         if len(levels) < 2:
-            message = (
+            diagnostics.show(
+                "one-sensitive-group",
                 "`sensitive_feature=` has one group only, so there is no other to compare with "
-                "and nothing is adjusted. Pass rows of both groups, and check any "
-                "`transform_feature=`."
+                "and nothing is adjusted.",
+                hint="Pass rows of both groups, and check any `transform_feature=`.",
             )
-            warnings.warn(message, DataWarning, stacklevel=3)
             return classes, positive, None
         return classes, positive, group
 
     def _row_weights(self, y: Bools, group: Bools) -> Floats:
-        found = np.asarray((self.strategy if callable(self.strategy) else cell_weights)(y, group))
-        if found.shape not in ((2, 2), y.shape):
+        weigh = self.strategy if callable(self.strategy) else _parity_weights
+        returned = np.asarray(weigh(y, group))
+        if returned.shape not in ((2, 2), y.shape):
             raise InputError(
                 "The function in `strategy=` must return a weight for each row, or a 2 by 2 table "
-                f"of weights by label and group, not an array of shape {found.shape}."
+                f"of weights by label and group, not an array of shape {returned.shape}.",
+                code="wrong-shape",
             )
-        found = found if found.ndim == 1 else found[y.astype(int), group.astype(int)]
-        if not (weights := as_numbers("The weights of `strategy=`", found, len(y), 0)).any():
-            raise InputError("The weights of `strategy=` are all zero. Give some row a weight.")
+        if returned.ndim == 2:
+            returned = returned[y.astype(int), group.astype(int)]
+        weights = as_numbers("The weights of `strategy=`", returned, len(y), 0)
+        if not weights.any():
+            raise InputError(
+                "The weights of `strategy=` are all zero.",
+                code="zero-weights",
+                hint="Give some row a weight.",
+            )
         return weights
 
-    def _resampled(self, y: Bools, group: Bools) -> Indices:
+    def _draw_rows(self, y: Bools, group: Bools) -> Indices:
         rng = np.random.default_rng(draw_seed(self.random_state))
         weights = self._row_weights(y, group)
-        rows = []
-        for cell in np.unique(2 * y + group):
-            own = rng.permutation(np.flatnonzero(2 * y + group == cell))
-            rows.append(np.repeat(own, _copies(weights[own])))
-        return np.sort(np.concatenate(rows))
+        cells = 2 * y + group
+        drawn = []
+        for cell in np.unique(cells):
+            shuffled = rng.permutation(np.flatnonzero(cells == cell))
+            drawn.append(np.repeat(shuffled, _round_to_copies(weights[shuffled])))
+        return np.sort(np.concatenate(drawn))
 
-    def _relabelled(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Bools:
+    def _relabel(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Bools:
         gap = y[group].mean() - y[~group].mean()
-        favoured, parity = group == (gap > 0), abs(gap) * group.sum() * (~group).sum() / len(y)
-        wanted = self.strategy(y, group) if callable(self.strategy) else parity
+        favoured = group if gap > 0 else ~group  # with the higher share of positives
+        if callable(self.strategy):
+            wanted = self.strategy(y, group)
+        else:
+            wanted = abs(gap) * group.sum() * (~group).sum() / len(y)
         if np.ndim(wanted) or not 0 <= wanted < np.inf:
             raise InputError(
                 "To relabel, the function in `strategy=` must return one number, at least 0: how "
-                "many labels to flip in each group."
+                "many labels to flip in each group.",
+                code="invalid-flip-count",
             )
         flips = round(wanted)
-        # A model's scores on its own training rows would only repeat their labels.
-        seed, scores = draw_seed(self.random_state), np.empty(len(y))
-        estimator = seeded(clone(self.estimator), seed)
-        given = {name: each for name, each in given.items() if name != "pos_label"}
-        for train, test in StratifiedKFold(3, shuffle=True, random_state=seed).split(y, y):
-            scores[test] = raw_scores(
-                fitted(estimator, X, y.astype(int), given, train), take(X, test)
-            )
-        order, labels = scores.argsort(kind="stable"), y.copy()
-        labels[order[(favoured & y)[order]][:flips]] = False
-        labels[order[(~favoured & ~y)[order]][::-1][:flips]] = True
+        lowest_first = self._cross_validated_scores(X, y, given).argsort(kind="stable")
+        highest_first = lowest_first[::-1]
+        demotable = lowest_first[(favoured & y)[lowest_first]]
+        promotable = highest_first[(~favoured & ~y)[highest_first]]
+        labels = y.copy()
+        labels[demotable[:flips]] = False
+        labels[promotable[:flips]] = True
         return labels
+
+    def _cross_validated_scores(self, X: Any, y: Bools, given: dict[str, Any]) -> Floats:
+        """A model's scores on its own training rows would only repeat their labels."""
+        seed = draw_seed(self.random_state)
+        estimator = seeded(clone(self.estimator), seed)
+        given = {name: value for name, value in given.items() if name != "pos_label"}
+        scores = np.empty(len(y))
+        for train, test in StratifiedKFold(3, shuffle=True, random_state=seed).split(y, y):
+            model = fitted(estimator, X, y.astype(int), given, train)
+            scores[test] = raw_scores(model, take(X, test))
+        return scores
 
 
 class _FairClassifier(Wrapper, _Fair):
@@ -187,18 +210,21 @@ class _FairClassifier(Wrapper, _Fair):
             Keywords for the estimator's own ``fit``, such as costs or ``sample_weight``. An array
             with a value for each row follows its rows if they are resampled.
         """
-        target = parameters.get("pos_label")
-        classes, positive, group = self._groups(X, y, sensitive_feature, target)
+        pos_label = parameters.get("pos_label")
+        classes, positive, group = self._read_groups(X, y, sensitive_feature, pos_label)
         same_rows({"X": X, **parameters})
-        if (weights := parameters.pop("sample_weight", None)) is not None:
-            parameters |= with_weights(self.estimator, weights)
-        X, rows = indexable(X, positive)[0], None
+        weights = parameters.pop("sample_weight", None)
+        if weights is not None:
+            parameters |= weights_for(self.estimator, weights)
+        X, _ = indexable(X, positive)
+        rows = None
         if group is not None:
-            rows, positive, parameters = self._adjusted(X, positive, group, parameters)
+            rows, positive, parameters = self._adjust(X, positive, group, parameters)
         estimator = seeded(clone(self.estimator), draw_seed(self.random_state))
-        return self._keep(fitted(estimator, X, classes[positive.astype(int)], parameters, rows))
+        labels = classes[positive.astype(int)]
+        return self._keep_fitted(fitted(estimator, X, labels, parameters, rows))
 
-    def _adjusted(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
+    def _adjust(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
         """Return the rows to train on, the labels of all rows, and the estimator's parameters."""
         raise NotImplementedError
 
@@ -228,10 +254,12 @@ class BiasReweighingClassifier(_FairClassifier):
     [0.4, 0.4]
     """
 
-    def _adjusted(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
+    def _adjust(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
         weights = self._row_weights(y, group)
-        [(name, weights)] = with_weights(self.estimator, weights / weights.max()).items()
-        return None, y, given | {name: weights * np.asarray(given.get(name, 1))}
+        weights = weights / weights.max()
+        (keyword,) = weights_for(self.estimator, weights)
+        given_weights = np.asarray(given.get(keyword, 1))
+        return None, y, given | {keyword: weights * given_weights}
 
 
 @documented(_TERMS)
@@ -255,8 +283,8 @@ class BiasResamplingClassifier(_FairClassifier):
     [0.4, 0.4]
     """
 
-    def _adjusted(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
-        return self._resampled(y, group), y, given
+    def _adjust(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
+        return self._draw_rows(y, group), y, given
 
 
 @documented(_TERMS, _RELABELLING)
@@ -279,8 +307,8 @@ class BiasRelabelingClassifier(_FairClassifier):
     [0.4, 0.4]
     """
 
-    def _adjusted(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
-        return None, self._relabelled(X, y, group, given), given
+    def _adjust(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
+        return None, self._relabel(X, y, group, given), given
 
 
 class _FairSampler(Sampler, _Fair):
@@ -300,7 +328,7 @@ class _FairSampler(Sampler, _Fair):
     def _parameter_names(self) -> frozenset[str]:
         return frozenset(["sensitive_feature"])
 
-    def _idle(self, given: dict[str, Any]) -> str | None:
+    def _reason_not_to_sample(self, given: dict[str, Any]) -> Diagnostic | None:
         return _NO_FEATURE if given.get("sensitive_feature") is None else None
 
 
@@ -338,8 +366,8 @@ class BiasResampler(_FairSampler):
         self.random_state = random_state
 
     def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Indices, Any]:
-        _, positive, group = self._groups(X, y, given["sensitive_feature"])
-        rows = np.arange(len(y)) if group is None else self._resampled(positive, group)
+        _, positive, group = self._read_groups(X, y, given["sensitive_feature"])
+        rows = np.arange(len(y)) if group is None else self._draw_rows(positive, group)
         return rows, y[rows]
 
 
@@ -364,7 +392,7 @@ class BiasRelabler(_FairSampler):
     _draws_rows = False
 
     def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Indices, Any]:
-        classes, positive, group = self._groups(X, y, given["sensitive_feature"])
+        classes, positive, group = self._read_groups(X, y, given["sensitive_feature"])
         if group is not None:
-            positive = self._relabelled(X, positive, group, {})
+            positive = self._relabel(X, positive, group, {})
         return np.arange(len(y)), classes[positive.astype(int)]

@@ -13,41 +13,52 @@ from eprofits._docstrings import documented
 from eprofits._validation import as_numbers, number
 from eprofits.diagnostics import InputError, unknown
 from eprofits.metrics import Metric
-from eprofits.models._base import standardised
+from eprofits.models._base import standardise
 from eprofits.models._encoding import Features
 from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._loss import TakesCosts
-from eprofits.models._routing import Routed
+from eprofits.models._loss import TakesCosts, cost_parameters, metric_of
+from eprofits.models._metadata_routing import Routed, routed_parameters
 from eprofits.models._settings import Settable
 from eprofits.models._wrapping import Wrapper
-from eprofits.models.rules._forecaster import Forecaster
+from eprofits.models.rules._base import DecisionRule
 
 
-def _huber(X: Any, values: Floats) -> Floats:
+def _huber_fit(X: Any, values: Floats) -> Floats:
     """Fitted values of Huber's regression, by refitting to clipped residuals."""
-    scaled, fit = standardised(X, None)[0], np.full(len(values), np.median(values))
+    scaled, _, _ = standardise(X, None)
+    predicted = np.full(len(values), np.median(values))
     factor = cho_factor(scaled.T @ scaled + 1e-4 * len(X) * np.eye(X.shape[1]))
     for _ in range(50):
-        residuals = values - fit
-        if not (limit := 1.35 * _spread(residuals)):
+        residuals = values - predicted
+        limit = 1.35 * _robust_spread(residuals)
+        if not limit:
             break
         clipped = residuals.clip(-limit, limit) / limit
         slopes = cho_solve(factor, clipped.astype(np.float32) @ scaled).astype(np.float32)
         step = scaled @ slopes + clipped.mean()
-        fit += step * limit
+        predicted += step * limit
         if np.abs(step).mean() < 1e-3:
             break
-    return fit
+    return predicted
 
 
-def _numbers(X: Any) -> Any:
+def _numeric_columns(X: Any) -> Any:
     if hasattr(X, "columns"):
-        found = Features.of(X)
-        X = Features([name for name in found.names if name not in found.levels], {}).matrix(X)
+        features = Features.of(X)
+        numeric = [name for name in features.names if name not in features.levels]
+        X = Features(names=numeric, levels={}).matrix(X)
     return check_array(X, ensure_all_finite="allow-nan")
 
 
-def _spread(residuals: Floats) -> float:
+def _fill_with_means(X: Any) -> Any:
+    missing = np.isnan(X)
+    if not missing.any():
+        return X
+    means = np.nansum(X, axis=0) / (~missing).sum(axis=0).clip(1)
+    return np.where(missing, means, X)
+
+
+def _robust_spread(residuals: Floats) -> float:
     """A scale that outliers cannot inflate, and that a majority of exact fits does not zero."""
     return float(np.quantile(np.abs(residuals), 0.9) / 1.645)
 
@@ -111,62 +122,73 @@ class RobustCSClassifier(Wrapper, Settable, Routed):
     def fit(self, X: Any, y: ArrayLike, **parameters: Any) -> Self:
         """Replace the outliers among the costs, and train the estimator on the result."""
         number("outlier_threshold", self.outlier_threshold, 0)
-        model = clone(self._owner())
-        objective, known = model._bind(X, y, parameters)
-        self.costs_, self.outliers_ = {}, {}
-        for name, rows in self._affected(objective.y, known).items():
+        objective, known = clone(self._cost_model())._bind(X, y, parameters)  # noqa: SLF001
+        self.costs_ = {}
+        self.outliers_ = {}
+        for name, rows in self._rows_to_examine(objective.y, known).items():
             values = as_numbers(name, known[name], len(rows)).copy()
             outlying = np.zeros(len(rows), np.bool_)
             if np.ptp(values[rows]):
-                features = _numbers(X)[rows]
-                values[rows], outlying[rows] = self._repaired(features, values[rows])
-            self.costs_[name], self.outliers_[name] = values, outlying
+                features = _numeric_columns(X)[rows]
+                values[rows], outlying[rows] = self._replace_outliers(features, values[rows])
+            self.costs_[name] = values
+            self.outliers_[name] = outlying
         model = clone(self.estimator).fit(X, y, **parameters | self.costs_)
-        if isinstance(model, Forecaster):  # it goes on reading the columns that were named
-            model._columns_named = model._named_columns(X, parameters)
-        return self._keep(model)
+        if isinstance(model, DecisionRule):  # it goes on reading the columns that were named
+            model._columns_named = model._named_columns(X, parameters)  # noqa: SLF001
+        return self._keep_fitted(model)
 
-    def _owner(self) -> Any:
+    def _cost_model(self) -> TakesCosts:
         if not isinstance(self.estimator, TakesCosts):
             raise InputError(
                 "`estimator=` must be a model that takes costs, such as CSLogitClassifier, not "
-                f"{type(self.estimator).__name__}."
+                f"{type(self.estimator).__name__}.",
+                code="wrong-type",
             )
         return self.estimator
 
     def _parameter_names(self) -> frozenset[str]:
-        return frozenset(self._owner()._parameter_names())
+        return routed_parameters(self._cost_model())
 
-    def _affected(self, y: Bools, known: dict[str, Any]) -> dict[str, Bools]:
+    def _rows_to_examine(self, y: Bools, known: dict[str, Any]) -> dict[str, Bools]:
         """The parameters to examine, each with the rows whose costs it enters."""
-        if not isinstance(self._owner()._metric(), Metric):
+        if not isinstance(metric_of(self._cost_model()), Metric):
             raise InputError(
                 "The estimator's `loss=` is a mixture of metrics. Outliers are found by way of "
-                "one cost matrix, and a mixture has several. Set `loss=` to a single Metric."
+                "one cost matrix, and a mixture has several.",
+                code="unsupported-loss",
+                hint="Set `loss=` to a single Metric.",
             )
-        declared, chosen = self._owner()._declared(), self.detect_outliers_for
+        declared = cost_parameters(self._cost_model())
+        chosen = self.detect_outliers_for
         if chosen == "all":
-            chosen = [name for name in declared if declared[name].outlier_sensitive] or [*declared]
+            marked = [name for name in declared if declared[name].outlier_sensitive]
+            chosen = marked or list(declared)
+        elif isinstance(chosen, str):
+            chosen = [chosen]
         examined = set()
-        for name in [chosen] if isinstance(chosen, str) else chosen:
+        for name in chosen:
             if name not in declared:
                 raise unknown("`detect_outliers_for=` parameter", name, sorted(declared))
             examined.add(declared[name])
-        found = {}
-        for name, value in known.items():
-            if declared.get(name) in examined and np.size(value) > 1:
-                cells = declared[name].outcomes
-                found[name] = np.where(y, not cells <= {"fp", "tn"}, not cells <= {"tp", "fn"})
-        return {name: rows for name, rows in found.items() if rows.any()}
+        rows_by_name = {}
+        for name, values in known.items():
+            if declared.get(name) in examined and np.size(values) > 1:
+                outcomes = declared[name].outcomes
+                affects_positives = "tp" in outcomes or "fn" in outcomes
+                affects_negatives = "fp" in outcomes or "tn" in outcomes
+                rows = np.where(y, affects_positives, affects_negatives)
+                if rows.any():
+                    rows_by_name[name] = rows
+        return rows_by_name
 
-    def _repaired(self, X: Any, values: Floats) -> tuple[Floats, Bools]:
-        if self.outlier_estimator is not None:
-            fit = clone(self.outlier_estimator).fit(X, values).predict(X)
+    def _replace_outliers(self, X: Any, values: Floats) -> tuple[Floats, Bools]:
+        if self.outlier_estimator is None:
+            predicted = _huber_fit(_fill_with_means(X), values)
         else:
-            gaps = np.isnan(X)
-            means = np.nansum(X, axis=0) / (~gaps).sum(axis=0).clip(1) if gaps.any() else None
-            fit = _huber(X if means is None else np.where(gaps, means, X), values)
-        residuals = values - fit
-        outlying = np.abs(residuals) > self.outlier_threshold * _spread(residuals)
+            predicted = clone(self.outlier_estimator).fit(X, values).predict(X)
+        residuals = values - predicted
+        outlying = np.abs(residuals) > self.outlier_threshold * _robust_spread(residuals)
         # A prediction may leave the range that the matrix allows.
-        return np.where(outlying, fit.clip(values.min(), values.max()), values), outlying
+        replacements = predicted.clip(values.min(), values.max())
+        return np.where(outlying, replacements, values), outlying

@@ -1,12 +1,10 @@
 """The hazard model as a scikit-learn classifier."""
 
-from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
@@ -15,13 +13,23 @@ from eprofits._docstrings import documented
 from eprofits._text import counted
 from eprofits._validation import same_rows, whole_number
 from eprofits.diagnostics import InputError, unknown
+from eprofits.models._base import draw_seed
 from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._table import TableEstimator, number_customers
-from eprofits.models.survival._logistic import BLOCK, fit_logistic
-from eprofits.models.survival._months import LONGEST, FollowUp, Sample
-from eprofits.models.survival._outcomes import read_labels, split_outcome
-from eprofits.models.survival._terms import Terms, anniversary
-from eprofits.models.survival._trees import corrections, fit_trees
+from eprofits.models._table_estimator import TableEstimator, number_customers, seed_as_json
+from eprofits.models.survival._boosted_correction import fit_correction, predict_correction
+from eprofits.models.survival._follow_up import (
+    LONGEST,
+    CustomerMonths,
+    FollowUp,
+    read_labels,
+    split_outcome,
+)
+from eprofits.models.survival._linear_hazard import (
+    PAIRS_PER_BLOCK,
+    HazardTerms,
+    fit_logistic,
+    is_anniversary,
+)
 
 CELLS = 500_000  # rows times months in one block of predictions
 
@@ -106,23 +114,27 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             default all were observed from the cut-off.
         """
         horizon = whole_number("horizon", self.horizon, 1, LONGEST)
-        most = whole_number("max_rows", self.max_rows, 1000)
+        max_rows = whole_number("max_rows", self.max_rows, 1000)
         same_rows({"X": X, "y": y, "duration": duration, "entry": entry, "groups": groups})
         y, duration = split_outcome(y, duration)
         matrix = self._matrix(X, reset=True)
         self.classes_, left = read_labels(y, len(matrix), timed=duration is not None)
         if duration is None and entry is not None:
             raise InputError(
-                "`entry=` needs `duration=` as well. Pass the number of months for which each "
-                "customer was followed."
+                "`entry=` needs `duration=` as well.",
+                code="missing-argument",
+                hint="Pass the number of months for which each customer was followed.",
             )
-        # A bare label is one step, as long as the horizon.
-        self._step = horizon if duration is None else 1
-        self._tenure_at = self._tenure_column()
-        followed = FollowUp.of(left, np.ones(len(left)) if duration is None else duration, entry)
-        self.follow_up_ = followed.longest() * self._step
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        sample = followed.sample(number_customers(groups, len(left), rng), horizon, most, rng)
+        self._step = 1  # months
+        if duration is None:  # a bare label is one step, as long as the horizon
+            self._step = horizon
+            duration = np.ones(len(left))
+        self._tenure_at = self._find_tenure_column()
+        follow_up = FollowUp.from_durations(left, duration, entry)
+        self.follow_up_ = follow_up.longest() * self._step
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        customers = number_customers(groups, len(left), rng)
+        sample = follow_up.sample(customers, horizon, max_rows, rng)
         with threadpool_limits(1):
             self._learn(matrix, sample)
         return self
@@ -140,18 +152,22 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self, "_coefficients")
         matrix = self._matrix(X, reset=False)
-        month = np.arange(whole_number("months", months, 1, LONGEST))
-        terms, tenure = Terms(**self._terms), self._tenures(matrix)
-        found, size = np.empty((len(matrix), months)), CELLS // max(months, 25)
-        for start in range(0, len(matrix), size):
-            rows = slice(start, start + size)
-            held, age, yearly = self._clock(tenure[rows, None], month)
-            shaped = terms.of_rows(matrix[rows])
-            margin = terms.margins(self._coefficients, shaped, held, age, yearly)
+        coming_months = np.arange(whole_number("months", months, 1, LONGEST))
+        terms = HazardTerms.from_json(self._terms)
+        tenure = self._tenures(matrix)
+        hazard = np.empty((len(matrix), months))
+        block_size = CELLS // max(months, 25)
+        for start in range(0, len(matrix), block_size):
+            rows = slice(start, start + block_size)
+            month, age, yearly = self._clock(tenure[rows, None], coming_months)
+            row_terms = terms.row_terms(matrix[rows])
+            margin = terms.margins(self._coefficients, row_terms, month, age, yearly)
             if self._trees:
-                margin += corrections(self._trees, matrix[rows], held, yearly)
-            found[rows] = expit(np.clip(margin, -30, 30))
-        return found if self._step == 1 else -np.expm1(np.log1p(-found) / self._step)
+                margin += predict_correction(self._trees, matrix[rows], month, yearly)
+            hazard[rows] = expit(np.clip(margin, -30, 30))
+        if self._step == 1:
+            return hazard
+        return -np.expm1(np.log1p(-hazard) / self._step)  # spread evenly over the step's months
 
     @documented(MODEL_TERMS)
     def predict_survival(self, X: Any, months: int) -> Floats:
@@ -165,9 +181,10 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             The number of months to look ahead.
         """
         hazard = self.predict_hazard(X, months)
-        found = np.ones((len(hazard), months + 1))
-        np.cumprod(np.subtract(1, hazard, out=hazard), axis=1, out=found[:, 1:])
-        return found
+        survival = np.ones((len(hazard), months + 1))
+        staying = np.subtract(1, hazard, out=hazard)
+        np.cumprod(staying, axis=1, out=survival[:, 1:])
+        return survival
 
     @documented(MODEL_TERMS)
     def predict_proba(self, X: Any) -> Floats:
@@ -183,55 +200,61 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 
-    def _learn(self, matrix: Floats, sample: Sample) -> None:
-        text = self._text()
+    def _learn(self, matrix: Floats, sample: CustomerMonths) -> None:
+        text_columns = self._text_columns()
         month, age, yearly = self._clock(self._tenures(matrix)[sample.row], sample.month)
         rows = matrix[sample.row]
-        terms = Terms.of(np.asfortranarray(rows[:: 1 + len(rows) // 40_000]), text)
-        blocks = [slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK)]
-        shaped = np.hstack([terms.of_rows(rows[each]) for each in blocks])
+        stride = 1 + len(rows) // 40_000
+        terms = HazardTerms.from_matrix(np.asfortranarray(rows[::stride]), text_columns)
+        starts = range(0, len(rows), PAIRS_PER_BLOCK)
+        blocks = [slice(start, start + PAIRS_PER_BLOCK) for start in starts]
+        row_terms = np.hstack([terms.row_terms(rows[block]) for block in blocks])
 
         def design(pairs: slice) -> Any:
-            return terms.design(shaped[:, pairs], month[pairs], age[pairs], yearly[pairs])
+            return terms.design(row_terms[:, pairs], month[pairs], age[pairs], yearly[pairs])
 
         weights = fit_logistic(design, sample, terms.penalty_groups())
-        margin = np.concatenate([weights.astype("f4") @ design(each) for each in blocks])
-        self._trees = fit_trees(rows, text, sample, month, yearly, margin)
+        margin = np.concatenate([weights.astype(np.float32) @ design(block) for block in blocks])
+        self._trees = fit_correction(rows, text_columns, sample, month, yearly, margin)
         weights[0] -= sample.offset
-        self._terms, self._coefficients = asdict(terms), weights
+        self._terms = terms.to_json()  # plain values, which a stored model may hold
+        self._coefficients = weights
 
     def _clock(self, tenure: Floats, month: Indices) -> tuple[Indices, Indices, Bools]:
         """Return the month, the tenure in that month, and whether it is an anniversary.
 
         Months beyond the longest follow-up count as its last month.
         """
-        held = np.minimum(month, self.follow_up_ // self._step - 1)
-        yearly = anniversary(tenure, month) & (self._step == 1)
+        capped_month = np.minimum(month, self.follow_up_ // self._step - 1)
+        yearly = is_anniversary(tenure, month) & (self._step == 1)
         # An unknown tenure has no anniversaries, and its column's own term corrects this guess.
-        age = np.minimum(np.nan_to_num(tenure, nan=12) + held, LONGEST)
-        return held, age.astype(np.intp), yearly
+        age = np.minimum(np.nan_to_num(tenure, nan=12) + capped_month, LONGEST)
+        return capped_month, age.astype(np.intp), yearly
 
-    def _tenure_column(self) -> int | None:
+    def _find_tenure_column(self) -> int | None:
         if self.tenure is None:
             return None
         names = self._features.names if self._features else []
         if not isinstance(self.tenure, str):
-            at = whole_number("tenure", self.tenure, 0, self.n_features_in_ - 1)
+            position = whole_number("tenure", self.tenure, 0, self.n_features_in_ - 1)
         elif self.tenure in names:
-            at = names.index(self.tenure)
+            position = names.index(self.tenure)
         elif names:
             raise unknown("column", self.tenure, names)
         else:
             raise InputError(
-                f"`tenure=` is {self.tenure!r}, but X has no column names. Give `tenure=` as the "
-                "column's position, or pass X as a data frame."
+                f"`tenure=` is {self.tenure!r}, but X has no column names.",
+                code="no-column-names",
+                hint="Give `tenure=` as the column's position, or pass X as a data frame.",
             )
-        if at in self._text():
+        if position in self._text_columns():
             raise InputError(
-                f"The column {names[at]!r} holds text. Set `tenure=` to a column with the number "
-                "of months that each customer has stayed."
+                f"The column {names[position]!r} holds text.",
+                code="not-numbers",
+                hint="Set `tenure=` to a column with the number of months that each customer has "
+                "stayed.",
             )
-        return at
+        return position
 
     def _tenures(self, matrix: Floats) -> Floats:
         if self._tenure_at is None:
@@ -239,41 +262,55 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         tenure = np.floor(matrix[:, self._tenure_at])
         if count := np.count_nonzero(tenure < 0):
             raise InputError(
-                f"The column of `tenure=` is negative in {counted(count, 'row')}. It must hold "
-                "the months that each customer had completed on the date that their row "
-                "describes."
+                f"The column of `tenure=` is negative in {counted(count, 'row')}.",
+                code="negative-tenure",
+                hint="It must hold the months that each customer had completed on the date that "
+                "their row describes.",
             )
         return np.asarray(tenure)
 
     def _state(self) -> dict[str, Any]:
-        """The fitted model in plain JSON values."""
-        seed, tenure = self.random_state, self.tenure
-        settings = {
-            "horizon": int(self.horizon),
-            "tenure": tenure if isinstance(tenure, str) else self._tenure_at,
-            "max_rows": int(self.max_rows),
-            "random_state": int(seed) if isinstance(seed, int | np.integer) else None,
-        }
-        return {name: getattr(self, name) for name in _PLAIN} | {
-            "settings": settings,
-            "features": self._features and asdict(self._features),
+        """The fitted model in plain JSON values. Its keys are a stored format."""
+        return {
+            "follow_up_": self.follow_up_,
+            "n_features_in_": self.n_features_in_,
+            "_step": self._step,
+            "_tenure_at": self._tenure_at,
+            "_terms": self._terms,
+            "_trees": self._trees,
+            "settings": {
+                "horizon": int(self.horizon),
+                "tenure": self.tenure if isinstance(self.tenure, str) else self._tenure_at,
+                "max_rows": int(self.max_rows),
+                "random_state": seed_as_json(self.random_state),
+            },
+            "features": self._features_as_json(),
             "classes": self.classes_.tolist(),
             "weights": self._coefficients.tolist(),
         }
 
     @classmethod
     def _restored(cls, state: dict[str, Any]) -> Self:
-        model = cls(**state["settings"])
-        for name in _PLAIN:
-            setattr(model, name, state[name])
+        """The model that ``_state`` described."""
+        settings = state["settings"]
+        model = cls(
+            horizon=settings["horizon"],
+            tenure=settings["tenure"],
+            max_rows=settings["max_rows"],
+            random_state=settings["random_state"],
+        )
+        model.follow_up_ = state["follow_up_"]
+        model.n_features_in_ = state["n_features_in_"]
+        model._step = state["_step"]
+        model._tenure_at = state["_tenure_at"]
+        model._terms = state["_terms"]
+        model._trees = state["_trees"]
         model._restore_features(state["features"])
-        model.classes_, model._coefficients = np.array(state["classes"]), np.array(state["weights"])
+        model.classes_ = np.array(state["classes"])
+        model._coefficients = np.array(state["weights"])
         return model
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-
-_PLAIN = ("follow_up_", "n_features_in_", "_step", "_tenure_at", "_terms", "_trees")

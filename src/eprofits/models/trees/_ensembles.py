@@ -1,5 +1,6 @@
 """Bagging of cost-sensitive models (Correa Bahnsen, Aouada and Ottersten, 2015)."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from eprofits._arrays import Floats, Indices
 from eprofits._docstrings import documented
+from eprofits._threads import map_in_threads
 from eprofits._validation import one_of, whole_number
 from eprofits.diagnostics import InputError
 from eprofits.metrics import Objective
-from eprofits.models._base import Model, in_threads, steps
+from eprofits.models._base import Model, track_steps
 from eprofits.models._glossary import MODEL_TERMS, TREE_TERMS
+from eprofits.models._loss import TakesCosts, loss_owner
 from eprofits.models.trees._nodes import log_ratio
-from eprofits.models.trees._tree import CSTreeClassifier, Tree, how_many
+from eprofits.models.trees._tree import CSTreeClassifier, TreeModel, resolve_count
 
 COMBINATIONS = ("mean_gain", "majority_voting", "weighted_voting")
-
 
 _TERMS = """
 n_estimators
@@ -36,7 +38,20 @@ max_samples
 """
 
 
+@dataclass(frozen=True)
+class _TrainedCopy:
+    model: Model
+    features: Indices | None  # the columns that it reads, or None for all
+    out_of_bag_loss: float  # NaN if it was not measured
+
+
 class _Ensemble(Model):
+    """Copies of one model, each trained on a sample of the rows.
+
+    The members are trained and asked through the private methods of :class:`Model`, as their rows
+    and costs have been checked once for all.
+    """
+
     n_estimators: int
     combination: str
     max_samples: int | float | None
@@ -48,19 +63,24 @@ class _Ensemble(Model):
     def estimators_features_(self) -> list[Indices]:
         """For each model in the ensemble, the positions of the columns of X that it reads."""
         check_is_fitted(self, "threshold_")
-        return [np.arange(self.n_features_in_) if own is None else own for own in self._features]
+        return [
+            np.arange(self.n_features_in_) if features is None else features
+            for features in self._features
+        ]
 
     @property
     def feature_importances_(self) -> Floats:
         """Each feature's importance, averaged over the ensemble. The models must be trees."""
-        read, total = self.estimators_features_, np.zeros(self.n_features_in_)
-        for member, own, weight in zip(
-            self.estimators_, read, self.estimator_weights_, strict=True
+        features_read = self.estimators_features_
+        total = np.zeros(self.n_features_in_)
+        for member, features, weight in zip(
+            self.estimators_, features_read, self.estimator_weights_, strict=True
         ):
-            np.add.at(total, own, weight * member.feature_importances_)
+            np.add.at(total, features, weight * member.feature_importances_)
         return total / (total.sum() or 1)
 
-    def _member(self) -> Model:
+    def _template(self) -> Model:
+        """The unfitted model of which each member is a copy."""
         raise NotImplementedError
 
     def _draw_features(self, count: int, rng: np.random.Generator) -> Indices | None:
@@ -69,59 +89,70 @@ class _Ensemble(Model):
     def _fit(self, X: Any, objective: Objective) -> None:
         weighted = one_of("combination", self.combination, COMBINATIONS) == "weighted_voting"
         count = whole_number("n_estimators", self.n_estimators, 1)
-        size, template = how_many("max_samples", self.max_samples, len(X)), self._member()
-        if not self.bootstrap and size + weighted > len(X):
+        size = resolve_count("max_samples", self.max_samples, len(X))
+        template = self._template()
+        most_rows = len(X) - 1 if weighted else len(X)
+        if not self.bootstrap and size > most_rows:
             raise InputError(
-                f"`max_samples=` asks for {size:,} of the {len(X):,} rows. Without `bootstrap=`, "
-                "no row can be drawn twice, and weighted voting also needs some rows left over "
-                "to test each model on. Lower `max_samples=`, or set `bootstrap=` to True."
+                f"`max_samples=` asks for {size:,} of the {len(X):,} rows.",
+                code="sample-too-large",
+                hint=(
+                    "Without `bootstrap=`, no row can be drawn twice, and weighted voting also "
+                    "needs some rows left over to test each model on.",
+                    "Lower `max_samples=`, or set `bootstrap=` to True.",
+                ),
             )
 
         X = np.ascontiguousarray(X)  # members take whole rows
-        y, names = objective.y, np.array(self._own_names(), dtype=object)
+        y = objective.y
+        names = np.array(self._feature_names(), dtype=object)
 
-        def grow(seed: int) -> tuple[Model, Indices | None, float]:
-            rng, member = np.random.default_rng(seed), clone(template)
+        def train_copy(seed: int) -> _TrainedCopy:
+            rng = np.random.default_rng(seed)
             rows = np.sort(rng.choice(len(X), size, replace=self.bootstrap))
             # A member that sees one class has nothing to learn, so it gets a row of the other.
             if np.count_nonzero(y[rows]) in (0, size):
                 rows = np.append(rows, rng.choice(np.flatnonzero(y != y[rows[0]])))
             features = self._draw_features(X.shape[1], rng)
+            member = clone(template)
             if "random_state" in member.get_params():
                 member.set_params(random_state=seed)
-            member.classes_, member._positive = self.classes_, self._positive
-            member._train(_columns(X.take(rows, axis=0), features), objective.take(rows))
-            member._known_as = names[slice(None) if features is None else features].tolist()
-            left_out = np.setdiff1d(np.arange(len(X)), rows) if weighted else ()
-            if not len(left_out):
-                return member, features, np.nan
-            scores = member._decision(_columns(X[left_out], features))
-            if objective.probabilities:  # it is the member's vote that counts
-                scores = 1 / (1 + np.exp(np.where(scores > 0, -5.0, 5.0)))
-            return member, features, objective.take(left_out).loss(scores)
+            member.classes_ = self.classes_
+            member._positive = self._positive  # noqa: SLF001
+            sample = _take_columns(X.take(rows, axis=0), features)
+            member._train(sample, objective.take(rows))  # noqa: SLF001
+            member_names = names if features is None else names[features]
+            member._known_as = member_names.tolist()  # noqa: SLF001
+            loss = _out_of_bag_loss(member, X, objective, rows, features) if weighted else np.nan
+            return _TrainedCopy(model=member, features=features, out_of_bag_loss=loss)
 
         seeds = self._rng().integers(2**31 - 1, size=count).tolist()
-        grown = steps(count, "Members", self.verbose, in_threads(grow, seeds, self.n_jobs))
-        self.estimators_, self._features, losses = map(list, zip(*grown, strict=True))
-        known = np.isfinite(losses)
-        lead = np.where(known, np.max(losses, where=known, initial=-np.inf) - np.array(losses), 0)
-        self.estimator_weights_ = lead / lead.sum() if lead.any() else np.full(count, 1 / count)
+        training = map_in_threads(train_copy, seeds, self.n_jobs)
+        copies = list(track_steps(count, "Members", self.verbose, training))
+        self.estimators_ = [copy.model for copy in copies]
+        self._features = [copy.features for copy in copies]
+        self.estimator_weights_ = _vote_weights(np.array([copy.out_of_bag_loss for copy in copies]))
 
     def _matrix(self, X: Any, reset: bool) -> Any:
         matrix = super()._matrix(X, reset)
-        return matrix.astype(np.float32, copy=False) if isinstance(self._member(), Tree) else matrix
+        if isinstance(self._template(), TreeModel):
+            return matrix.astype(np.float32, copy=False)
+        return matrix
 
     def _margin(self, X: Any) -> Floats:
-        def say(index: int) -> Floats:
-            member, own = self.estimators_[index], _columns(X, self._features[index])
+        def evidence_of(index: int) -> Floats:
+            """One member's evidence against and for targeting each row."""
+            member = self.estimators_[index]
+            inputs = _take_columns(X, self._features[index])
             if self.combination == "mean_gain":
-                return np.asarray(member._stakes(own))
-            return np.asarray(np.eye(2)[(member._decision(own) > 0).astype(int)])
+                return np.asarray(member._stakes(inputs))  # noqa: SLF001
+            targeted = member._decision(inputs) > 0  # noqa: SLF001
+            return np.asarray(np.eye(2)[targeted.astype(int)])
 
-        said = in_threads(say, range(len(self.estimators_)), self.n_jobs)
+        by_member = map_in_threads(evidence_of, range(len(self.estimators_)), self.n_jobs)
         total = np.zeros((len(X), 2))
-        for weight, stakes in zip(self.estimator_weights_, said, strict=True):
-            total += weight * stakes
+        for weight, evidence in zip(self.estimator_weights_, by_member, strict=True):
+            total += weight * evidence
         return log_ratio(total)
 
     def _best_cut(self, X: Any, objective: Objective) -> float:
@@ -130,15 +161,38 @@ class _Ensemble(Model):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = get_tags(self._member()).input_tags.allow_nan
+        tags.input_tags.allow_nan = get_tags(self._template()).input_tags.allow_nan
         return tags
 
 
-def _unpruned() -> CSTreeClassifier:
+def _out_of_bag_loss(
+    member: Model, X: Any, objective: Objective, rows: Indices, features: Indices | None
+) -> float:
+    """A member's loss on the rows that it did not train on, or NaN if there are none."""
+    left_out = np.setdiff1d(np.arange(len(X)), rows)
+    if not len(left_out):
+        return np.nan
+    scores = member._decision(_take_columns(X[left_out], features))  # noqa: SLF001
+    if objective.probabilities:  # it is the member's vote that counts
+        scores = 1 / (1 + np.exp(np.where(scores > 0, -5.0, 5.0)))
+    return objective.take(left_out).loss(scores)
+
+
+def _vote_weights(losses: Floats) -> Floats:
+    """Weigh each member by its lead over the worst, or all alike if none has a lead."""
+    measured = np.isfinite(losses)
+    worst = np.max(losses, where=measured, initial=-np.inf)
+    lead = np.where(measured, worst - losses, 0)
+    if lead.any():
+        return np.asarray(lead / lead.sum())
+    return np.full(len(losses), 1 / len(losses))
+
+
+def _unpruned_tree() -> CSTreeClassifier:
     return CSTreeClassifier(max_depth=8, min_samples_leaf=0.005, ccp_alpha=None)
 
 
-def _columns(X: Any, features: Indices | None) -> Any:
+def _take_columns(X: Any, features: Indices | None) -> Any:
     return X if features is None else np.ascontiguousarray(X[:, features])
 
 
@@ -201,10 +255,11 @@ class CSForestClassifier(_Ensemble):
         matrix = self._matrix(X, reset=False)
         return np.column_stack([tree.apply(matrix) for tree in self.estimators_])
 
-    def _member(self) -> Model:
-        tree, own = CSTreeClassifier(), self.get_params(deep=False)
-        shared = own.keys() & tree.get_params().keys() - {"loss", "random_state"}
-        return tree.set_params(**{name: own[name] for name in shared})
+    def _template(self) -> Model:
+        tree = CSTreeClassifier()
+        settings = self.get_params(deep=False)
+        tree_settings = tree.get_params().keys() - {"loss", "random_state"}
+        return tree.set_params(**{name: settings[name] for name in tree_settings & settings.keys()})
 
 
 @documented(MODEL_TERMS, _TERMS)
@@ -263,25 +318,27 @@ class CSBaggingClassifier(_Ensemble):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _member(self) -> Model:
+    def _template(self) -> Model:
         if self.estimator is None:
-            return _unpruned()
+            return _unpruned_tree()
         if not isinstance(self.estimator, Model):
             raise InputError(
                 "`estimator=` must be a model that trains on costs, such as CSTreeClassifier, "
-                f"not {type(self.estimator).__name__}. If you need a pipeline or another wrapper, "
-                "put the CSBaggingClassifier inside it."
+                f"not {type(self.estimator).__name__}.",
+                code="wrong-type",
+                hint="If you need a pipeline or another wrapper, put the CSBaggingClassifier "
+                "inside it.",
             )
         return self.estimator
 
     def _default_part(self, name: str, given: Any) -> Any:
-        return _unpruned() if name == "estimator" else super()._default_part(name, given)
+        return _unpruned_tree() if name == "estimator" else super()._default_part(name, given)
 
-    def _owner(self) -> Any:
-        return self._member()._owner() if self.loss is None else self
+    def _owner(self) -> TakesCosts:
+        return loss_owner(self._template()) if self.loss is None else self
 
     def _draw_features(self, count: int, rng: np.random.Generator) -> Indices | None:
-        size = min(how_many("max_features", self.max_features, count), count)
+        size = min(resolve_count("max_features", self.max_features, count), count)
         if size == count and not self.bootstrap_features:
             return None
         return np.sort(rng.choice(count, size, replace=self.bootstrap_features))

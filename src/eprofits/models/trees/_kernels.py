@@ -6,7 +6,13 @@ import numpy as np
 
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._compiled import compiled
-from eprofits.models.trees._codes import LEAF, MISSING
+from eprofits.models.trees._constants import LEAF, MISSING
+
+_DAMAGED = "The tree is damaged. Fit the model again, or load an intact copy."
+# The columns of stakes, and of their sums.
+_LOST = 0
+_GAINED = 1
+_COUNT = 2
 
 
 @compiled
@@ -20,16 +26,13 @@ def descend(
         while feature[node] != LEAF:
             # A stored tree may have been edited, and nothing else checks these indexes.
             if not 0 <= feature[node] < X.shape[1]:
-                raise ValueError(
-                    "The tree is damaged. Fit the model again, or load an intact copy."
-                )
+                raise ValueError(_DAMAGED)
             value = X[row, feature[node]]
             right = not missing_left[node] if np.isnan(value) else value > threshold[node]
-            parent, node = node, children[node, np.intp(right)]
+            parent = node
+            node = children[node, np.intp(right)]
             if not parent < node < len(feature):
-                raise ValueError(
-                    "The tree is damaged. Fit the model again, or load an intact copy."
-                )
+                raise ValueError(_DAMAGED)
         leaves[row] = node
     return leaves
 
@@ -39,19 +42,21 @@ def fill_bins(X: Any, limits: Floats, bins: Any) -> None:
     """Count each value's lower limits, of which a feature has 256, padded with infinity."""
     for row in range(len(X)):
         for feature in range(X.shape[1]):
-            value, at = X[row, feature], 0
+            value = X[row, feature]
+            below = 0
             for step in (128, 64, 32, 16, 8, 4, 2, 1):  # a search with no branch to mispredict
-                at += step * (limits[feature, at + step - 1] < value)
-            bins[feature, row] = MISSING if np.isnan(value) else at
+                below += step * (limits[feature, below + step - 1] < value)
+            bins[feature, row] = MISSING if np.isnan(value) else below
 
 
 @compiled
 def total_stakes(stakes: Floats, rows: Indices) -> tuple[float, float]:
     """Return what targeting these rows loses, and what it gains."""
-    lost = gained = 0.0
+    lost = 0.0
+    gained = 0.0
     for row in rows:
-        lost += stakes[row, 0]
-        gained += stakes[row, 1]
+        lost += stakes[row, _LOST]
+        gained += stakes[row, _GAINED]
     return lost, gained
 
 
@@ -61,7 +66,7 @@ def best_split(
     rows: Indices,
     stakes: Floats,
     features: Indices,
-    least: int,
+    min_leaf: int,
     draws: Floats,
     exact: bool,
 ) -> tuple[float, int, int, bool]:
@@ -76,31 +81,52 @@ def best_split(
             return min(lost, gained)
         return 2 * lost * gained / (lost + gained)
 
-    own, lost, gained = np.empty((len(rows), 2)), 0.0, 0.0
+    # Gathered once, the node's stakes are read straight through for every feature.
+    node_stakes = np.empty((len(rows), 2))
+    lost = 0.0
+    gained = 0.0
     for index, row in enumerate(rows):
-        own[index, 0], own[index, 1] = stakes[row, 0], stakes[row, 1]
-        lost += own[index, 0]
-        gained += own[index, 1]
-    best, before = (-np.inf, LEAF, 0, False), impurity(lost, gained)
+        node_stakes[index, _LOST] = stakes[row, _LOST]
+        node_stakes[index, _GAINED] = stakes[row, _GAINED]
+        lost += node_stakes[index, _LOST]
+        gained += node_stakes[index, _GAINED]
+    before = impurity(lost, gained)
     rounding = 1e-12 * (lost + gained)
+
+    best_fall = -np.inf
+    best_feature = LEAF
+    best_bin = 0
+    best_missing_left = False
     for place, feature in enumerate(features):
-        sums, column = np.zeros((MISSING + 1, 3)), bins[feature]
+        column = bins[feature]
+        histogram = np.zeros((MISSING + 1, 3))
         for index, row in enumerate(rows):
-            at = column[row]
-            sums[at, 0] += own[index, 0]
-            sums[at, 1] += own[index, 1]
-            sums[at, 2] += 1
-        filled, gaps = np.flatnonzero(sums[:MISSING, 2]), sums[MISSING]
-        only = int(draws[place] * (len(filled) - 1)) if draws[place] >= 0 else -1
+            row_bin = column[row]
+            histogram[row_bin, _LOST] += node_stakes[index, _LOST]
+            histogram[row_bin, _GAINED] += node_stakes[index, _GAINED]
+            histogram[row_bin, _COUNT] += 1
+        filled_bins = np.flatnonzero(histogram[:MISSING, _COUNT])
+        missing = histogram[MISSING]
+        missing_sides = 2 if missing[_COUNT] > 0 else 1
+        only_step = int(draws[place] * (len(filled_bins) - 1)) if draws[place] >= 0 else -1
         left = np.zeros(3)
-        for step, at in enumerate(filled):
+        for step, last_bin in enumerate(filled_bins):
             for part in range(3):
-                left[part] += sums[at, part]
-            for with_gaps in range(1 + (gaps[2] > 0) if only in (-1, step) else 0):
-                if not least <= left[2] + with_gaps * gaps[2] <= len(rows) - least:
+                left[part] += histogram[last_bin, part]
+            if only_step >= 0 and step != only_step:
+                continue
+            for missing_left in range(missing_sides):  # 1 adds the missing values to the left
+                left_count = left[_COUNT] + missing_left * missing[_COUNT]
+                if not min_leaf <= left_count <= len(rows) - min_leaf:
                     continue
-                loses, gains = left[0] + with_gaps * gaps[0], left[1] + with_gaps * gaps[1]
-                fall = before - impurity(loses, gains) - impurity(lost - loses, gained - gains)
-                if fall > best[0] + rounding:
-                    best = fall, int(feature), int(at), with_gaps == 1
-    return best
+                left_lost = left[_LOST] + missing_left * missing[_LOST]
+                left_gained = left[_GAINED] + missing_left * missing[_GAINED]
+                left_impurity = impurity(left_lost, left_gained)
+                right_impurity = impurity(lost - left_lost, gained - left_gained)
+                fall = before - left_impurity - right_impurity
+                if fall > best_fall + rounding:
+                    best_fall = fall
+                    best_feature = int(feature)
+                    best_bin = int(last_bin)
+                    best_missing_left = missing_left == 1
+    return best_fall, best_feature, best_bin, best_missing_left

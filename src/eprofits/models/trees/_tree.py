@@ -3,6 +3,7 @@
 import heapq
 import numbers
 from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -15,28 +16,53 @@ from eprofits._validation import number, one_of, whole_number
 from eprofits.metrics import Objective
 from eprofits.models._base import Model, draw_seed
 from eprofits.models._glossary import MODEL_TERMS, TREE_TERMS
-from eprofits.models.trees._codes import LEAF, MISSING
-from eprofits.models.trees._nodes import Nodes, binned, log_ratio, row_stakes
+from eprofits.models.trees._constants import LEAF, MISSING
+from eprofits.models.trees._nodes import (
+    Cut,
+    Node,
+    Nodes,
+    bin_features,
+    log_ratio,
+    row_stakes,
+)
 
 _LEAF_PRICE = 0.07  # standard errors of the mean gain
 _MANY_ROWS = 10_000
 
 
-def how_many(name: str, value: Any, total: int) -> int:
+def resolve_count(name: str, setting: Any, total: int) -> int:
     """Read a count, a share of the total, "sqrt", "log2", or None for all."""
-    if value is None or isinstance(value, str):
-        rule = one_of(name, value or "all", ("all", "sqrt", "log2"))
-        return max(int({"all": total, "sqrt": np.sqrt(total), "log2": np.log2(total)}[rule]), 1)
-    if isinstance(value, numbers.Integral):
-        return whole_number(name, value, 1)
-    return max(int(number(name, value, 0, 1) * total), 1)
+    if setting is None or isinstance(setting, str):
+        counts = {"all": total, "sqrt": np.sqrt(total), "log2": np.log2(total)}
+        rule = one_of(name, setting or "all", tuple(counts))
+        return max(int(counts[rule]), 1)
+    if isinstance(setting, numbers.Integral):
+        return whole_number(name, setting, 1)
+    return max(int(number(name, setting, 0, 1) * total), 1)
 
 
-def goes_left(bins: Any, at: int, missing_left: bool) -> Any:
-    return (bins <= at) | (bins == MISSING) if missing_left else bins <= at
+def gain_noise(gain: Floats) -> float:
+    """Return the standard error of the mean gain, as a share of the mean absolute gain."""
+    size = np.abs(gain).sum()
+    return float(np.linalg.norm(gain / size)) if size else 0.0
 
 
-class Tree(Model):
+@dataclass(frozen=True)
+class _GrowthLimits:
+    """A tree's checked settings, with shares turned into counts, by scikit-learn's names."""
+
+    splitter: str
+    min_samples_split: int
+    min_samples_leaf: int
+    max_features: int
+    min_impurity_decrease: float
+    max_depth: int | None
+    max_leaf_nodes: int | None
+
+
+class TreeModel(Model):
+    """A model that is one tree, however it was grown."""
+
     _allows_nan = True
     _nodes: Nodes
 
@@ -45,9 +71,9 @@ class Tree(Model):
         """Return the fitted tree as nested rules, with what targeting a customer gains in each
         leaf.
         """
-        names = self._names(feature_names)
-        acting = log_ratio(self._nodes.totals[:, :2]) > self.threshold_
-        return "\n".join(self._nodes.lines(names, acting))
+        names = self._printable_names(feature_names)
+        targeted = log_ratio(self._nodes.totals[:, :2]) > self.threshold_
+        return "\n".join(self._nodes.lines(names, targeted))
 
     @documented(MODEL_TERMS)
     def apply(self, X: Any) -> Indices:
@@ -80,7 +106,7 @@ class Tree(Model):
 
 
 @documented(MODEL_TERMS, TREE_TERMS)
-class CSTreeClassifier(Tree):
+class CSTreeClassifier(TreeModel):
     """A decision tree in which each leaf takes the action that earns more: target or leave.
 
     It is grown on what targeting each training row gains, so only the costs of the loss matter, and
@@ -135,111 +161,142 @@ class CSTreeClassifier(Tree):
 
     def _fit(self, X: Any, objective: Objective) -> None:
         one_of("criterion", self.criterion, ("gini", "entropy", "log_loss", "cost"))
-        gain, money = objective.gain, objective.scale * len(X)
-        fall = self.min_impurity_decrease
-        limits = {
-            "splitter": one_of("splitter", self.splitter, ("best", "random")),
-            "min_samples_split": max(
-                how_many("min_samples_split", self.min_samples_split, len(X)), 2
-            ),
-            "min_samples_leaf": how_many("min_samples_leaf", self.min_samples_leaf, len(X)),
-            "max_features": min(
-                how_many("max_features", self.max_features, X.shape[1]), X.shape[1]
-            ),
-            "min_impurity_decrease": 0
-            if fall is None
-            else number("min_impurity_decrease", fall, 0),
-        }
-        for name, least in (("max_depth", 1), ("max_leaf_nodes", 2)):
-            value = getattr(self, name)
-            limits[name] = value if value is None else whole_number(name, value, least)
+        limits = self._growth_limits(rows=len(X), features=X.shape[1])
+        gain = objective.gain
+        money = objective.scale * len(X)
         stakes = row_stakes(gain)
+        least_fall = (limits.min_impurity_decrease - 1e-12) * money
         if self.criterion == "cost" or not money:
-            least_fall = (1e-12 if fall is None else fall - 1e-12) * money
-            splits = _grow_on_bins(X, stakes, limits, least_fall, self._rng(), exact=True)
+            if self.min_impurity_decrease is None:  # a split must save something
+                least_fall = 1e-12 * money
+            nodes = _grow_on_bins(X, stakes, limits, least_fall, self._rng(), exact=True)
         elif self.criterion == "gini" and _bins_will_do(len(X), limits):
-            least_fall = (limits["min_impurity_decrease"] - 1e-12) * money
-            splits = _grow_on_bins(X, stakes, limits, least_fall, self._rng(), exact=False)
+            nodes = _grow_on_bins(X, stakes, limits, least_fall, self._rng(), exact=False)
         else:
-            splits = self._grow_on_weights(X, gain / objective.scale, limits)
-        self._nodes = Nodes.of(splits, X, stakes)
+            nodes = self._grow_on_weights(X, stakes, gain / objective.scale, limits)
         if self.ccp_alpha == "auto":
-            self._nodes = self._nodes.pruned(noise(gain) * money * _LEAF_PRICE)
+            nodes = nodes.prune(gain_noise(gain) * money * _LEAF_PRICE)
         elif self.ccp_alpha is not None:
-            self._nodes = self._nodes.pruned(number("ccp_alpha", self.ccp_alpha, 0) * money)
+            nodes = nodes.prune(number("ccp_alpha", self.ccp_alpha, 0) * money)
+        self._nodes = nodes
 
-    def _grow_on_weights(self, X: Any, gain: Floats, limits: dict[str, Any]) -> list[Any]:
+    def _growth_limits(self, rows: int, features: int) -> _GrowthLimits:
+        splitter = one_of("splitter", self.splitter, ("best", "random"))
+        min_split = resolve_count("min_samples_split", self.min_samples_split, rows)
+        min_leaf = resolve_count("min_samples_leaf", self.min_samples_leaf, rows)
+        max_features = resolve_count("max_features", self.max_features, features)
+        min_decrease = 0.0
+        if self.min_impurity_decrease is not None:
+            min_decrease = number("min_impurity_decrease", self.min_impurity_decrease, 0)
+        return _GrowthLimits(
+            splitter=splitter,
+            min_samples_split=max(min_split, 2),
+            min_samples_leaf=min_leaf,
+            max_features=min(max_features, features),
+            min_impurity_decrease=min_decrease,
+            max_depth=_optional_limit("max_depth", self.max_depth, 1),
+            max_leaf_nodes=_optional_limit("max_leaf_nodes", self.max_leaf_nodes, 2),
+        )
+
+    def _grow_on_weights(
+        self, X: Any, stakes: Floats, relative_gain: Floats, limits: _GrowthLimits
+    ) -> Nodes:
+        """Let scikit-learn grow the tree, with each row weighted by its stake."""
         grower = DecisionTreeClassifier(
-            criterion=self.criterion, random_state=draw_seed(self.random_state), **limits
+            criterion=self.criterion, random_state=draw_seed(self.random_state), **asdict(limits)
         )
         # On a binary grid sums are exact, so the currency's rounding cannot break a tie.
-        weights = np.round(np.abs(gain) * 2**20) / 2**20
-        tree = grower.fit(X, gain > 0, sample_weight=weights).tree_
+        weights = np.round(np.abs(relative_gain) * 2**20) / 2**20
+        tree = grower.fit(X, relative_gain > 0, sample_weight=weights).tree_
         inner = tree.children_left >= 0
         # Say where missing values go only for features that had some.
-        gaps = inner & tree.missing_go_to_left.astype(bool)
-        gaps[gaps] = np.isnan(X[:, tree.feature[gaps]]).any(axis=0) if np.isnan(X.sum()) else False
-        children = np.column_stack([tree.children_left, tree.children_right])
-        return [np.where(inner, tree.feature, LEAF), tree.threshold, gaps, children]
+        missing_left = inner & tree.missing_go_to_left.astype(bool)
+        if np.isnan(X.sum()):
+            missing_left[missing_left] = np.isnan(X[:, tree.feature[missing_left]]).any(axis=0)
+        else:
+            missing_left[:] = False
+        return Nodes.from_arrays(
+            X,
+            stakes,
+            feature=np.where(inner, tree.feature, LEAF),
+            threshold=tree.threshold,
+            missing_left=missing_left,
+            children=np.column_stack([tree.children_left, tree.children_right]),
+        )
 
     def _best_cut(self, X: Any, objective: Objective) -> float:
         return 0.0
 
 
-def noise(gain: Floats) -> float:
-    """Return the standard error of the mean gain, as a share of the mean absolute gain."""
-    size = np.abs(gain).sum()
-    return float(np.linalg.norm(gain / size)) if size else 0.0
+def _optional_limit(name: str, limit: int | None, least: int) -> int | None:
+    return None if limit is None else whole_number(name, limit, least)
 
 
-def _bins_will_do(rows: int, limits: dict[str, Any]) -> bool:
+def _bins_will_do(rows: int, limits: _GrowthLimits) -> bool:
     """Whether sorting at every node would be slow, and no leaf may be smaller than a bin anyway."""
-    coarse = limits["min_samples_leaf"] * MISSING >= rows
-    return bool(rows >= _MANY_ROWS and coarse and limits["splitter"] == "best")
+    coarse = limits.min_samples_leaf * MISSING >= rows
+    return rows >= _MANY_ROWS and coarse and limits.splitter == "best"
 
 
 def _grow_on_bins(
     X: Any,
     stakes: Floats,
-    limits: dict[str, Any],
+    limits: _GrowthLimits,
     least_fall: float,
     rng: np.random.Generator,
     exact: bool,
-) -> list[Any]:
+) -> Nodes:
     """Always make the split that saves the most next, so that a cap on leaves keeps the best."""
     from eprofits.models.trees._kernels import best_split, total_stakes
 
-    bins, edges = binned(X)
-    nodes: list[tuple[Any, ...]] = []
-    waiting: list[tuple[Any, ...]] = []
+    bins, bin_limits = bin_features(X)
+    nodes: list[Node] = []
+    # A heap of the leaves that can be split: minus the fall, the node, its cut, rows and depth.
+    waiting: list[tuple[float, int, Cut, Indices, int]] = []
+    min_rows = limits.min_samples_split
+    # A cost tree draws even for a node too small to split, so that a seed keeps its tree.
+    if not exact:
+        min_rows = max(min_rows, 2 * limits.min_samples_leaf)
 
-    least = limits["min_samples_leaf"]
+    def best_cut_among(features: Indices, rows: Indices) -> tuple[float, Cut]:
+        draws = rng.random(len(features))
+        if limits.splitter == "best":
+            draws -= 1  # a negative draw tries every cut point
+        fall, feature, last_bin, missing_left = best_split(
+            bins, rows, stakes, features, limits.min_samples_leaf, draws, exact
+        )
+        return fall, Cut(feature, last_bin, missing_left)
 
-    def search(rows: Indices, features: Indices) -> tuple[float, int, int, bool]:
-        draws = rng.random(len(features)) - (limits["splitter"] == "best")
-        return best_split(bins, rows, stakes, features, least, draws, exact)
+    def choose_cut(rows: Indices) -> tuple[float, Cut]:
+        features = np.sort(rng.choice(X.shape[1], limits.max_features, replace=False))
+        fall, cut = best_cut_among(features, rows)
+        # As scikit-learn does, look further if none of these features can split the rows.
+        if cut.feature == LEAF and not exact:
+            for one_feature in rng.permutation(X.shape[1])[:, None]:
+                fall, cut = best_cut_among(one_feature, rows)
+                if cut.feature != LEAF:
+                    break
+        return fall, cut
 
-    def add(rows: Indices, depth: int) -> int:
-        nodes.append((LEAF, np.nan, False, (0, 0)))
-        # A cost tree draws even for a node too small to split, so that a seed keeps its tree.
-        enough = len(rows) >= max(limits["min_samples_split"], 0 if exact else 2 * least)
-        if enough and depth != limits["max_depth"] and all(total_stakes(stakes, rows)):
-            features = np.sort(rng.choice(X.shape[1], limits["max_features"], replace=False))
-            fall, *split = search(rows, features)
-            # As scikit-learn does, look further if none of these features can split the rows.
-            if split[0] == LEAF and not exact:
-                for other in rng.permutation(X.shape[1])[:, None]:
-                    fall, *split = search(rows, other)
-                    if split[0] != LEAF:
-                        break
+    def add_leaf(rows: Indices, depth: int) -> int:
+        node = len(nodes)
+        nodes.append(Node())
+        if len(rows) < min_rows or depth == limits.max_depth:
+            return node
+        lost, gained = total_stakes(stakes, rows)
+        if lost and gained:  # or else one action is right for every row
+            fall, cut = choose_cut(rows)
             if fall > least_fall:
-                heapq.heappush(waiting, (-fall, len(nodes) - 1, split, rows, depth))
-        return len(nodes) - 1
+                heapq.heappush(waiting, (-fall, node, cut, rows, depth))
+        return node
 
-    add(np.arange(len(X)), 0)
-    while waiting and (len(nodes) + 1) // 2 != limits["max_leaf_nodes"]:
-        _, node, (feature, at, missing_left), rows, depth = heapq.heappop(waiting)
-        left = goes_left(bins[feature].take(rows), at, missing_left)
-        children = add(rows.compress(left), depth + 1), add(rows.compress(~left), depth + 1)
-        nodes[node] = feature, edges[feature][at], missing_left, children
-    return list(zip(*nodes, strict=True))
+    add_leaf(np.arange(len(X)), 0)
+    leaves = 1
+    while waiting and leaves != limits.max_leaf_nodes:
+        _, node, cut, rows, depth = heapq.heappop(waiting)
+        left_rows, right_rows = cut.partition(bins, rows)
+        left = add_leaf(left_rows, depth + 1)
+        right = add_leaf(right_rows, depth + 1)
+        nodes[node] = cut.to_node(bin_limits, children=(left, right))
+        leaves += 1
+    return Nodes.from_list(nodes, X, stakes)

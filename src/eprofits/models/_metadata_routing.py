@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
 
-def _setter(method: str) -> Callable[..., Any]:
+def _request_setter(method: str) -> Callable[..., Any]:
     def set_request(self: "Routed", **requests: bool | str | None) -> "Routed":
         """Say which values scikit-learn's metadata routing should pass to this method.
 
@@ -17,7 +17,8 @@ def _setter(method: str) -> Callable[..., Any]:
             For each parameter, True to receive it, False to do without it, or the other name under
             which it will be passed.
         """
-        self._asked = self._asked | {method: self._asked.get(method, {}) | requests}
+        earlier = self._asked.get(method, {})
+        self._asked = self._asked | {method: earlier | requests}
         return self
 
     set_request.__name__ = f"set_{method}_request"
@@ -35,22 +36,26 @@ class Routed(BaseEstimator):  # type: ignore[misc]
 
     def __init_subclass__(cls, **settings: Any) -> None:
         super().__init_subclass__(**settings)
+        methods = {"fit", *cls._routed}
+        if hasattr(cls, "score"):
+            methods.add("score")
         # scikit-learn has just made setters from the signatures, which name no cost.
-        for method in {"fit", *cls._routed, *(["score"] if hasattr(cls, "score") else [])}:
-            setattr(cls, f"set_{method}_request", _setter(method))
+        for method in methods:
+            setattr(cls, f"set_{method}_request", _request_setter(method))
 
     def get_metadata_routing(self) -> Any:
         """Return the requests, for scikit-learn's routers."""
         routing = MetadataRequest(owner=type(self).__name__)
         shared = dict.fromkeys(self._parameter_names(), True) | self._asked.get("fit", {})
         weights = shared.pop("sample_weight", True)
-        usual: dict[str, dict[str, Any]] = dict.fromkeys(self._routed, shared)
-        if "fit" in usual:
-            usual["fit"] = shared | {"sample_weight": weights}
+        defaults: dict[str, dict[str, Any]] = dict.fromkeys(self._routed, shared)
+        if "fit" in defaults:
+            defaults["fit"] = shared | {"sample_weight": weights}
         if hasattr(self, "score"):  # a pipeline passes it even when it is None
-            usual["score"] = {"sample_weight": None}
-        for method, requests in usual.items():
-            for name, alias in (requests | self._asked.get(method, {})).items():
+            defaults["score"] = {"sample_weight": None}
+        for method, default_requests in defaults.items():
+            requests = default_requests | self._asked.get(method, {})
+            for name, alias in requests.items():
                 getattr(routing, method).add_request(param=name, alias=alias)
         return routing
 
@@ -58,7 +63,12 @@ class Routed(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def __sklearn_clone__(self) -> Any:
-        other = super().__sklearn_clone__()
+        twin = super().__sklearn_clone__()
         if self._asked:
-            other._asked = self._asked
-        return other
+            twin._asked = self._asked  # noqa: SLF001
+        return twin
+
+
+def routed_parameters(estimator: Routed) -> frozenset[str]:
+    """The names of the values that an estimator's ``fit`` takes as keywords."""
+    return estimator._parameter_names()  # noqa: SLF001

@@ -1,6 +1,5 @@
 """What imbalanced-learn expects of a sampler, without depending on it."""
 
-import warnings
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -11,18 +10,19 @@ from sklearn.utils import InputTags, Tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
+from eprofits import diagnostics
 from eprofits._arrays import Indices
 from eprofits._docstrings import documented
 from eprofits._validation import same_rows
-from eprofits.diagnostics import DataWarning, InputError
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import two_classes
-from eprofits.models._routing import Routed
+from eprofits.models._metadata_routing import Routed
 from eprofits.models._wrapping import take
 
 
 @dataclass
-class _Inputs(InputTags):  # type: ignore[misc]
+class _InputTags(InputTags):  # type: ignore[misc]
     dataframe: bool = True
 
 
@@ -56,25 +56,31 @@ class Sampler(OneToOneFeatureMixin, Routed):  # type: ignore[misc]
 
     def _resample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Any, Any]:
         same_rows({"X": X, "y": y, **given})
-        labels = _labels(y)
-        table = indexable(X, labels)[0]
-        classes, examples = np.unique(labels, return_index=True)
+        labels = _label_vector(y)
+        table, _ = indexable(X, labels)
+        classes, example_rows = np.unique(labels, return_index=True)
         if len(classes) < 2:
-            two_classes(labels)
-        if reason := self._idle(given):
-            warnings.warn(reason, DataWarning, stacklevel=3)
-            rows, new = np.arange(len(labels)), labels
+            two_classes(labels)  # raises the usual error
+        if reason := self._reason_not_to_sample(given):
+            diagnostics.show(reason.code, reason.message, reason.hint)
+            rows = np.arange(len(labels))
+            new_labels = labels
         else:
-            rows, new = self._sample(table, labels, given)
+            rows, new_labels = self._sample(table, labels, given)
         self._note_features(table)
-        self.sampling_strategy_ = {each: int((new == each).sum()) for each in classes.tolist()}
+        self.sampling_strategy_ = {
+            label: int((new_labels == label).sum()) for label in classes.tolist()
+        }
         if self._draws_rows:
-            self.sample_indices_, X = rows, _like(table, rows)
+            self.sample_indices_ = rows
+            X = _take_keeping_type(table, rows)
         # Copying a row that has the label keeps y's container and its type.
-        found = _like(y, examples[classes.searchsorted(new)])
-        return X, found.set_axis(y.index[rows]) if hasattr(y, "iloc") else found
+        new_y = _take_keeping_type(y, example_rows[classes.searchsorted(new_labels)])
+        if hasattr(y, "iloc"):
+            new_y = new_y.set_axis(y.index[rows])
+        return X, new_y
 
-    def _idle(self, given: dict[str, Any]) -> str | None:
+    def _reason_not_to_sample(self, given: dict[str, Any]) -> Diagnostic | None:
         """Return a warning that says why no row is changed, or None if sampling can go ahead."""
         raise NotImplementedError
 
@@ -89,24 +95,30 @@ class Sampler(OneToOneFeatureMixin, Routed):  # type: ignore[misc]
         self.n_features_in_ = int(np.prod(X.shape[1:]) if hasattr(X, "shape") else np.size(X[0]))
 
     def __sklearn_tags__(self) -> Any:
-        usual = super().__sklearn_tags__()
-        usual.target_tags.required = True
-        # Rows that are only drawn may hold anything.
-        inputs = _Inputs(sparse=True, string=self._draws_rows, allow_nan=self._draws_rows)
-        own = _SamplerTags(self._draws_rows)
-        return _Tags("sampler", usual.target_tags, input_tags=inputs, sampler_tags=own)
+        target_tags = super().__sklearn_tags__().target_tags
+        target_tags.required = True
+        return _Tags(
+            estimator_type="sampler",
+            target_tags=target_tags,
+            # Rows that are only drawn may hold anything.
+            input_tags=_InputTags(sparse=True, string=self._draws_rows, allow_nan=self._draws_rows),
+            sampler_tags=_SamplerTags(sample_indices=self._draws_rows),
+        )
 
 
-def _labels(y: Any) -> Any:
+def _label_vector(y: Any) -> Any:
     """One label for each row, from a vector, a column, or a column of 0 and 1 for each class."""
     if y is None:
-        two_classes(y)
+        two_classes(y)  # raises the usual error
     labels = np.asarray(y)
     if labels.ndim == 2 and labels.shape[1] > 1:
-        if not (np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all()):
+        one_hot = np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all()
+        if not one_hot:
             raise InputError(
                 "Multilabel and multioutput targets are not supported, and y has "
-                f"{labels.shape[1]} columns. Pass one label for each row."
+                f"{labels.shape[1]} columns.",
+                code="wrong-shape",
+                hint="Pass one label for each row.",
             )
         return labels.argmax(axis=1)
     labels = column_or_1d(y)
@@ -115,5 +127,5 @@ def _labels(y: Any) -> Any:
     return labels
 
 
-def _like(values: Any, rows: Indices) -> Any:
-    return [values[at] for at in rows] if isinstance(values, list) else take(values, rows)
+def _take_keeping_type(values: Any, rows: Indices) -> Any:
+    return [values[row] for row in rows] if isinstance(values, list) else take(values, rows)

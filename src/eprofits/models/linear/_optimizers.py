@@ -1,49 +1,27 @@
 """Searches for a linear model's coefficients."""
 
-import time
-import warnings
-from collections.abc import Callable, Iterator
-from copy import copy
+import math
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 
 from eprofits._arrays import Floats
 from eprofits._docstrings import documented
+from eprofits._threads import map_in_threads
 from eprofits._validation import number, whole_number
 from eprofits.metrics import Objective
-from eprofits.models._base import in_threads, needs_derivatives, steps
+from eprofits.models._base import require_derivatives, track_steps
 from eprofits.models._glossary import SEARCH_TERMS
+from eprofits.models._search import EarlyStopping, Schedule, warn_not_converged
 
-Schedule: TypeAlias = Callable[[int], float]
-
-
-def not_converged(what: str, limit: int, setting: str = "`max_iter=`") -> None:
-    message = (
-        f"{what} was still improving after {limit:,} steps, when it had to stop, so the model may "
-        f"earn less than it could. Raise {setting}."
-    )
-    warnings.warn(message, ConvergenceWarning, stacklevel=2)
-
-
-def generations(model: Any, max_time: float | None = None) -> Iterator[int]:
-    """Count a model's generations in ``n_iter_``, and warn if nothing stops them early."""
-    most = whole_number("max_iter", model.max_iter, 1)
-    end = np.inf if max_time is None else time.monotonic() + number("max_time", max_time, 0)
-    for step in steps(most, "Generations", model.verbose):
-        model.n_iter_ = step + 1
-        yield step
-        if time.monotonic() >= end:
-            return
-    not_converged(type(model).__name__, most)
+_MOST_MARGINS = 2**22  # candidates times rows, to hold in memory at once
 
 
 @dataclass(frozen=True)
-class Problem:
+class PenalisedLoss:
     """A penalised loss of coefficients on standardised features. The intercept comes last."""
 
     X: Any
@@ -61,18 +39,22 @@ class Problem:
 
     def smooth(self, weights: Floats, alpha: float | None = None) -> tuple[float, Floats]:
         """Return the smoothed loss and its gradient, with the L2 penalty but not the L1 penalty."""
-        objective, slopes = needs_derivatives(self.objective, "This optimizer"), weights[:-1]
-        loss, rows, _ = objective.smooth_loss(self.margins(weights), alpha)
-        rows = rows / (objective.scale * len(rows))
-        gradient = rows.astype(self.X.dtype) @ self.X + self.l2 * slopes
+        objective = require_derivatives(self.objective, "This optimizer")
+        slopes = weights[:-1]
+        loss, row_gradient, _ = objective.smooth_loss(self.margins(weights), alpha)
+        row_gradient = row_gradient / (objective.scale * len(row_gradient))
+        gradient = row_gradient.astype(self.X.dtype) @ self.X + self.l2 * slopes
+        intercept_gradient = row_gradient.sum() if self.intercept else 0.0
         loss = loss / objective.scale + self.l2 * float(slopes @ slopes) / 2
-        return loss, np.append(gradient, rows.sum() * self.intercept)
+        return loss, np.append(gradient, intercept_gradient)
 
     def exact(self, population: Floats) -> Floats:
         """The metric itself with the whole penalty, for each row of coefficients."""
-        slopes, losses = population[:, :-1], []
-        for part in np.array_split(population, -(-len(population) * len(self.X) // 2**22)):
-            losses += in_threads(self.objective.relative_loss, self.margins(part), self.n_jobs)
+        batches = math.ceil(len(population) * len(self.X) / _MOST_MARGINS)
+        losses: list[float] = []
+        for batch in np.array_split(population, batches):
+            losses += map_in_threads(self.objective.relative_loss, self.margins(batch), self.n_jobs)
+        slopes = population[:, :-1]
         penalties = (self.l1 * np.abs(slopes) + self.l2 * slopes**2 / 2).sum(axis=1)
         return np.asarray(penalties + losses)
 
@@ -80,11 +62,44 @@ class Problem:
         return replace(self, X=self.X[rows], objective=self.objective.take(rows))
 
 
+def run_lbfgsb(
+    problem: PenalisedLoss,
+    start: Floats,
+    *,
+    max_iter: int,
+    tolerance: float,
+    alpha: float | None = None,
+) -> tuple[Floats, int]:
+    """Return the coefficients that minimise the smoothed loss, and the steps taken."""
+    settings = {
+        "jac": True,
+        "method": "L-BFGS-B",
+        "options": {"maxiter": max_iter, "gtol": tolerance, "ftol": 1e-12},
+    }
+    if not problem.l1:
+        optimum = minimize(problem.smooth, start, args=(alpha,), **settings)
+        return optimum.x, optimum.nit
+    # As the difference of two non-negative parts, a coefficient's size is smooth.
+    size = len(start)
+    l1_prices = np.append(np.full(size - 1, problem.l1), 0)  # the intercept is free
+    part_prices = np.tile(l1_prices, 2)
+
+    def loss_of_parts(parts: Floats) -> tuple[float, Floats]:
+        loss, gradient = problem.smooth(parts[:size] - parts[size:], alpha)
+        return loss + float(part_prices @ parts), np.append(gradient, -gradient) + part_prices
+
+    start_parts = np.append(start, -start).clip(0)
+    optimum = minimize(loss_of_parts, start_parts, bounds=Bounds(0), **settings)
+    return optimum.x[:size] - optimum.x[size:], optimum.nit
+
+
 class Optimizer(BaseEstimator):  # type: ignore[misc]
+    """A way to search for coefficients, with its settings."""
+
     max_iter: int
     tolerance: float
 
-    def _minimize(self, problem: Problem, start: Floats) -> tuple[Floats, int]:
+    def _minimize(self, problem: PenalisedLoss, start: Floats) -> tuple[Floats, int]:
         """Return the best coefficients found, and the steps taken."""
         raise NotImplementedError
 
@@ -133,37 +148,22 @@ class LBFGSBOptimizer(Optimizer):
         self.alpha_schedule = alpha_schedule
         self.n_stages = n_stages
 
-    def _minimize(self, problem: Problem, start: Floats) -> tuple[Floats, int]:
-        stages, taken = [start], 0
-        count = whole_number("n_stages", self.n_stages, 1) if self.alpha_schedule else 1
-        for stage in steps(count, "Stages", problem.verbose):
+    def _minimize(self, problem: PenalisedLoss, start: Floats) -> tuple[Floats, int]:
+        stages = whole_number("n_stages", self.n_stages, 1) if self.alpha_schedule else 1
+        weights = start
+        stage_ends = []
+        total_steps = 0
+        for stage in track_steps(stages, "Stages", problem.verbose):
             alpha = self.alpha_schedule(stage) if self.alpha_schedule else None
-            found, iterations = self._descend(problem, stages[-1], alpha)
-            if iterations >= self.max_iter:
-                not_converged("L-BFGS-B", self.max_iter, "the optimizer's `max_iter=`")
-            stages, taken = [*stages, found], taken + iterations
-        best = problem.exact(np.array(stages[1:])).argmin() if count > 1 else 0
-        return stages[1 + best], taken
-
-    def _descend(self, problem: Problem, start: Floats, alpha: float | None) -> tuple[Floats, int]:
-        search = {
-            "jac": True,
-            "method": "L-BFGS-B",
-            "options": {"maxiter": self.max_iter, "gtol": self.tolerance, "ftol": 1e-12},
-        }
-        if not problem.l1:
-            found = minimize(problem.smooth, start, (alpha,), **search)
-            return found.x, found.nit
-        # As the difference of two non-negative parts, a coefficient's size is smooth.
-        size = len(start)
-        price = np.tile(np.append(np.full(size - 1, problem.l1), 0), 2)
-
-        def split(parts: Floats) -> tuple[float, Floats]:
-            loss, gradient = problem.smooth(parts[:size] - parts[size:], alpha)
-            return loss + float(price @ parts), np.append(gradient, -gradient) + price
-
-        found = minimize(split, np.append(start, -start).clip(0), bounds=Bounds(0), **search)
-        return found.x[:size] - found.x[size:], found.nit
+            weights, steps = run_lbfgsb(
+                problem, weights, max_iter=self.max_iter, tolerance=self.tolerance, alpha=alpha
+            )
+            if steps >= self.max_iter:
+                warn_not_converged("L-BFGS-B", self.max_iter, "the optimizer's `max_iter=`")
+            stage_ends.append(weights)
+            total_steps += steps
+        best = problem.exact(np.array(stage_ends)).argmin() if stages > 1 else 0
+        return stage_ends[best], total_steps
 
 
 @documented(SEARCH_TERMS)
@@ -215,30 +215,40 @@ class Adam(Optimizer):
         self.patience = patience
         self.tolerance = tolerance
 
-    def _minimize(self, problem: Problem, start: Floats) -> tuple[Floats, int]:
+    def _minimize(self, problem: PenalisedLoss, start: Floats) -> tuple[Floats, int]:
         rows = len(problem.X)
-        size = rows if self.batch_size is None else whole_number("batch_size", self.batch_size, 1)
-        record = Record(self.patience, self.tolerance)
-        record.add(start, problem.exact(start[None])[0])
-        weights, first, second = start, np.zeros_like(start), np.zeros_like(start)
-        for step in steps(self.max_iter, "Steps", problem.verbose):
+        batch_size = rows
+        if self.batch_size is not None:
+            batch_size = whole_number("batch_size", self.batch_size, 1)
+        steps_per_pass = max(rows // batch_size, 1)
+        stopping = EarlyStopping(self.patience, self.tolerance)
+        stopping.observe(start, problem.exact(start[None])[0])
+        weights = start
+        first_moment = np.zeros_like(start)
+        second_moment = np.zeros_like(start)
+        for step in track_steps(self.max_iter, "Steps", problem.verbose):
             rate = number("lr", self.lr(step) if callable(self.lr) else self.lr, 0)
             alpha = self.alpha_schedule(step) if self.alpha_schedule else None
-            batch = problem if size >= rows else problem.take(problem.rng.choice(rows, size, False))
+            batch = problem
+            if batch_size < rows:
+                batch = problem.take(problem.rng.choice(rows, batch_size, replace=False))
             if not batch.objective.scale:
                 continue
+            _, gradient = replace(batch, l2=0.0).smooth(weights, alpha)
             # Each batch divides by its own scale, which would bias the steps.
-            share = batch.objective.scale / problem.objective.scale
-            gradient = replace(batch, l2=0.0).smooth(weights, alpha)[1] * share
+            gradient = gradient * (batch.objective.scale / problem.objective.scale)
             gradient[:-1] += problem.l2 * weights[:-1] + problem.l1 * np.sign(weights[:-1])
-            first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
-            spread = np.sqrt(second / (1 - 0.999 ** (step + 1))) + 1e-8
-            weights = weights - rate * first / (1 - 0.9 ** (step + 1)) / spread
-            due = (step + 1) % max(rows // size, 1) == 0 or step + 1 == self.max_iter
-            if due and record.add(weights, problem.exact(weights[None])[0]):
-                return record.best, step + 1
-        not_converged("Adam", self.max_iter, "the optimizer's `max_iter=` or `lr=`")
-        return record.best, self.max_iter
+            first_moment = 0.9 * first_moment + 0.1 * gradient
+            second_moment = 0.999 * second_moment + 0.001 * gradient**2
+            taken = step + 1
+            spread = np.sqrt(second_moment / (1 - 0.999**taken)) + 1e-8
+            weights = weights - rate * first_moment / (1 - 0.9**taken) / spread
+            if taken % steps_per_pass == 0 or taken == self.max_iter:
+                stopping.observe(weights, problem.exact(weights[None])[0])
+                if stopping.stalled:
+                    return stopping.best, taken
+        warn_not_converged("Adam", self.max_iter, "the optimizer's `max_iter=` or `lr=`")
+        return stopping.best, self.max_iter
 
 
 @documented(SEARCH_TERMS)
@@ -287,19 +297,22 @@ class GeneticAlgorithmOptimizer(Optimizer):
         self.patience = patience
         self.tolerance = tolerance
 
-    def _minimize(self, problem: Problem, start: Floats) -> tuple[Floats, int]:
-        rng, size = problem.rng, whole_number("population_size", self.population_size, 2)
-        crossing = number("crossover_rate", self.crossover_rate, 0, 1)
-        mutating = max(number("mutation_rate", self.mutation_rate, 0, 1), 1 / len(start))
-        elite = min(max(round(number("elitism", self.elitism, 0, 1) * size), 1), size - 1)
+    def _minimize(self, problem: PenalisedLoss, start: Floats) -> tuple[Floats, int]:
+        rng = problem.rng
+        size = whole_number("population_size", self.population_size, 2)
+        crossover_rate = number("crossover_rate", self.crossover_rate, 0, 1)
+        mutation_rate = max(number("mutation_rate", self.mutation_rate, 0, 1), 1 / len(start))
+        elite = round(number("elitism", self.elitism, 0, 1) * size)
+        elite = min(max(elite, 1), size - 1)
         radius = float(np.linalg.norm(start[:-1])) or 1.0
 
-        def mutated(children: Floats) -> Floats:
+        def mutate(children: Floats) -> Floats:
             reach = radius / np.sqrt(len(start)) * 10 ** rng.uniform(-1, 0, (len(children), 1))
-            moves = (
-                reach * rng.normal(size=children.shape) * (rng.random(children.shape) < mutating)
-            )
-            moves[:, -1] *= problem.intercept
+            noise = rng.normal(size=children.shape)
+            mutating = rng.random(children.shape) < mutation_rate
+            moves = np.where(mutating, reach * noise, 0)
+            if not problem.intercept:
+                moves[:, -1] = 0
             children = children + moves
             if problem.objective.probabilities:
                 return np.asarray(children * rng.normal(1, 0.1, (len(children), 1)))
@@ -307,38 +320,23 @@ class GeneticAlgorithmOptimizer(Optimizer):
             length = np.linalg.norm(children[:, :-1], axis=1, keepdims=True)
             return np.asarray(children * radius / np.maximum(length, 1e-12))
 
-        population = np.vstack([start, mutated(np.tile(start, (size - 1, 1)))])
-        losses, record = problem.exact(population), Record(self.patience, self.tolerance)
-        for step in steps(self.max_iter, "Generations", problem.verbose):
+        population = np.vstack([start, mutate(np.tile(start, (size - 1, 1)))])
+        losses = problem.exact(population)
+        stopping = EarlyStopping(self.patience, self.tolerance)
+        for step in track_steps(self.max_iter, "Generations", problem.verbose):
             order = losses.argsort(kind="stable")
-            population, losses = population[order], losses[order]
-            if record.add(population[0], losses[0]):
-                return record.best, step
+            population = population[order]
+            losses = losses[order]
+            stopping.observe(population[0], losses[0])
+            if stopping.stalled:
+                return stopping.best, step
             # In a sorted population, the lowest of three places wins their tournament.
-            mother, father = population[rng.integers(size, size=(3, 2, size - elite)).min(axis=0)]
+            winners = rng.integers(size, size=(3, 2, size - elite)).min(axis=0)
+            mothers, fathers = population[winners]
             blend = rng.uniform(-0.25, 1.25, (size - elite, 1))
-            children = mutated(
-                mother + (father - mother) * blend * (rng.random(blend.shape) < crossing)
-            )
-            population[elite:], losses[elite:] = children, problem.exact(children)
-        not_converged("The genetic search", self.max_iter, "the optimizer's `max_iter=`")
+            crossing = rng.random(blend.shape) < crossover_rate
+            children = mutate(np.where(crossing, mothers + (fathers - mothers) * blend, mothers))
+            population[elite:] = children
+            losses[elite:] = problem.exact(children)
+        warn_not_converged("The genetic search", self.max_iter, "the optimizer's `max_iter=`")
         return population[losses.argmin()], self.max_iter
-
-
-class Record:
-    """The best candidate so far, and whether the search has stalled."""
-
-    def __init__(self, patience: int, tolerance: float) -> None:
-        self._patience = whole_number("patience", patience, 1)
-        self._tolerance = number("tolerance", tolerance, 0)
-        self._lowest = self._mark = np.inf
-        self._waited = 0
-        self.best: Any = None
-
-    def add(self, candidate: Any, loss: float) -> bool:
-        if loss < self._lowest:
-            self.best, self._lowest = copy(candidate), loss
-        self._waited += 1
-        if loss < self._mark - self._tolerance:
-            self._mark, self._waited = loss, 0
-        return self._waited >= self._patience

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from eprofits._arrays import Indices
 from eprofits._docstrings import documented
 from eprofits._validation import number, one_of
+from eprofits.diagnostics import Diagnostic
 from eprofits.models._base import draw_seed
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import TakesCosts
-from eprofits.models.sampling._resampling import Sampler
+from eprofits.models.sampling._base import Sampler
 
 
 @documented(MODEL_TERMS)
@@ -73,26 +74,29 @@ class CostSensitiveSampler(Sampler, TakesCosts):
         """Return the sampled X and y, each of the type that it was passed as."""
         return self._resample(X, y, parameters)
 
-    def _idle(self, given: dict[str, Any]) -> str | None:
+    def _reason_not_to_sample(self, given: dict[str, Any]) -> Diagnostic | None:
         one_of("method", self.method, ("rejection sampling", "oversampling"))
         if self._lacks_costs(given) and given.get("sample_weight") is None:
-            return (
-                "No costs were given, so every row is kept and the sampler has no effect. Pass "
-                "`fp_cost=` (the cost of a needless offer) and `fn_cost=` (the cost of a missed "
-                "churner) to fit_resample(), or set `loss=`."
+            return Diagnostic(
+                "no-costs",
+                "No costs were given, so every row is kept and the sampler has no effect.",
+                hint="Pass `fp_cost=` (the cost of a needless offer) and `fn_cost=` (the cost of a "
+                "missed churner) to fit_resample(), or set `loss=`.",
             )
         return None
 
     def _sample(self, X: Any, y: Any, given: dict[str, Any]) -> tuple[Indices, Any]:
-        gain = self._bind(X, y, given)[0].gain
+        objective, _ = self._bind(X, y, given)
+        gain = objective.gain
         stakes = np.abs(gain)
-        cap = np.quantile(stakes, number("percentile_threshold", self.percentile_threshold, 0, 1))
-        shares = (stakes / (cap or stakes.max())).clip(max=1)
+        quantile = number("percentile_threshold", self.percentile_threshold, 0, 1)
+        full_stake = np.quantile(stakes, quantile) or stakes.max()
+        shares = (stakes / full_stake).clip(max=1)
         if self.method == "oversampling":
-            copies = np.ceil(
-                np.round(shares / number("oversampling_norm", self.oversampling_norm, 1e-3, 1), 9)
-            )
+            share_per_copy = number("oversampling_norm", self.oversampling_norm, 1e-3, 1)
+            copies = np.ceil(np.round(shares / share_per_copy, 9))
         else:
-            copies = np.random.default_rng(draw_seed(self.random_state)).random(len(gain)) < shares
+            rng = np.random.default_rng(draw_seed(self.random_state))
+            copies = rng.random(len(gain)) < shares
         rows = np.repeat(np.arange(len(gain)), copies.astype(int))
         return rows, self._labels(gain[rows] > 0)

@@ -19,23 +19,31 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _matrix(self, X: Any, reset: bool) -> Floats:
         if reset:
-            self._features = Features.of(X) if _is_frame(X) else None
+            self._features = Features.of(X) if _has_named_columns(X) else None
         if self._features is None:
-            checks = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
-            matrix: Floats = validate_data(self, X, reset=reset, **checks)
+            matrix: Floats = validate_data(
+                self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"
+            )
             within_magnitude("X", np.nanmax(np.abs(matrix), initial=0))
             return matrix
         if reset:
             validate_data(self, X, skip_check_array=True)
         return self._features.matrix(X)
 
-    def _text(self) -> list[int]:
-        features = self._features
-        return [features.names.index(each) for each in features.levels] if features else []
+    def _text_columns(self) -> list[int]:
+        if self._features is None:
+            return []
+        return [self._features.names.index(name) for name in self._features.levels]
+
+    def _features_as_json(self) -> dict[str, Any] | None:
+        if self._features is None:
+            return None
+        return {"names": self._features.names, "levels": self._features.levels}
 
     def _restore_features(self, stored: dict[str, Any] | None) -> None:
-        self._features = Features(**stored) if stored else None
-        if self._features:
+        self._features = None
+        if stored:
+            self._features = Features(names=stored["names"], levels=stored["levels"])
             self.feature_names_in_ = np.array(self._features.names, dtype=object)
 
     def __sklearn_tags__(self) -> Any:
@@ -44,16 +52,21 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
+def seed_as_json(random_state: Any) -> int | None:
+    """A generator cannot be stored, and a fitted model has no more need of it."""
+    return int(random_state) if isinstance(random_state, int | np.integer) else None
+
+
 def number_customers(groups: Any, length: int, rng: np.random.Generator) -> Indices:
     """Number the customers in a random order, so that any run of them is a fair sample."""
     if groups is None:
         return rng.permutation(length)
-    seen: dict[Any, int] = {}
-    names = _vector("`groups=`", groups, length).tolist()
-    places = [seen.setdefault(each, len(seen)) for each in names]
-    return rng.permutation(len(seen))[places]
+    numbers: dict[Any, int] = {}
+    customers = _vector("`groups=`", groups, length).tolist()
+    in_order_seen = [numbers.setdefault(customer, len(numbers)) for customer in customers]
+    return rng.permutation(len(numbers))[in_order_seen]
 
 
-def _is_frame(X: Any) -> bool:
+def _has_named_columns(X: Any) -> bool:
     table = nw.from_native(X, eager_only=True, pass_through=True)
-    return isinstance(table, nw.DataFrame) and all(isinstance(each, str) for each in table.columns)
+    return isinstance(table, nw.DataFrame) and all(isinstance(name, str) for name in table.columns)
