@@ -29,8 +29,19 @@ _QUICK = {
     "CSRate": {"estimator": LogisticRegression()},
     "Profit": {"estimator": LogisticRegression(), "cv": 3},
 }
-TRAINED = ["CSLogit", "ProfLogit", "ProfMPM", "ProfMEMPM", "CSBoost", "CSTree", *list(_QUICK)[:4]]
-RULES = list(_QUICK)[4:]
+TRAINED = [
+    "CSLogit",
+    "ProfLogit",
+    "ProfMPM",
+    "ProfMEMPM",
+    "CSBoost",
+    "CSTree",
+    "CSForest",
+    "CSBagging",
+    "ProfTree",
+    "ProfSR",
+]
+RULES = ["CSThreshold", "CSRate", "Profit"]
 
 
 def model(name, **settings):

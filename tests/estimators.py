@@ -12,7 +12,9 @@ class Logged(DecisionTreeClassifier):
 
     def __init__(self, log=None, max_depth=3, fault=None, dies_at=None):
         super().__init__(max_depth=max_depth, random_state=0)
-        self.log, self.fault, self.dies_at = log, fault, dies_at
+        self.log = log
+        self.fault = fault
+        self.dies_at = dies_at
 
     def fit(self, X, y):
         if self.log:

@@ -7,9 +7,9 @@ from lightgbm import LGBMClassifier
 from xgboost import XGBClassifier
 
 from cost_problems import problem
-from eprofits import InputError
 from eprofits.metrics import cost_loss
 from eprofits.models import CSBoostClassifier
+from messages import refused
 
 X, Y, _ = problem(400)
 COSTS = {"fp_cost": 1, "fn_cost": 8}
@@ -27,11 +27,12 @@ def fit(kind, features=X, verbose=False, **settings):
 
 @pytest.mark.parametrize("booster", ["gbtree", "dart", "gblinear"])
 def test_xgboosts_marker_of_a_missing_value_holds_at_prediction(booster):
-    gaps, marked = (np.where(X > 0.5, each, X) for each in (np.nan, -999))
+    gaps = np.where(X > 0.5, np.nan, X)
+    marked = np.where(X > 0.5, -999, X)
     settings = {"booster": booster}
     expected = fit(XGBClassifier, gaps, **settings).decision_function(gaps)
-    found = fit(XGBClassifier, marked, missing=-999, **settings).decision_function(marked)
-    np.testing.assert_allclose(found, expected)
+    scores = fit(XGBClassifier, marked, missing=-999, **settings).decision_function(marked)
+    np.testing.assert_allclose(scores, expected)
 
 
 def test_a_linear_booster_learns_the_costs():
@@ -52,8 +53,8 @@ def test_a_linear_booster_learns_the_costs():
 )
 def test_its_objective_is_replaced_and_nothing_is_written(kind, settings, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    found = fit(kind, **settings).decision_function(X)
-    np.testing.assert_array_equal(found, fit(kind).decision_function(X))
+    scores = fit(kind, **settings).decision_function(X)
+    np.testing.assert_array_equal(scores, fit(kind).decision_function(X))
     assert not list(tmp_path.iterdir())
 
 
@@ -66,5 +67,5 @@ def test_its_objective_is_replaced_and_nothing_is_written(kind, settings, tmp_pa
     ],
 )
 def test_a_setting_that_cannot_work_is_named(kind, settings, cause):
-    with pytest.raises(InputError, match=f"cannot train on costs.*{cause}"):
+    with refused("unsupported-booster-setting", match=cause):
         fit(kind, **settings)

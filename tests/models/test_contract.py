@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from cost_problems import loss, model, problem
-from eprofits import InputError
 from eprofits import metrics as m
 from eprofits.models._wrapping import costs_for
+from messages import refused
 
 X, Y, COSTS = problem()
 
@@ -45,37 +45,39 @@ def test_a_matrix_describes_its_parameters():
     matrix.alias({"value": "clv", "fee": "price"}).set_default(fee=1)
     clv = m.Parameter("clv", frozenset({"tp"}), required=True, outlier_sensitive=True)
     price = m.Parameter("price", frozenset({"tp", "fp"}), required=False, outlier_sensitive=False)
-    found = matrix.mark_outlier_sensitive("value").parameters
-    assert found == {"clv": clv, "value": clv, "price": price, "fee": price}
+    parameters = matrix.mark_outlier_sensitive("value").parameters
+    assert parameters == {"clv": clv, "value": clv, "price": price, "fee": price}
     assert m.empc_score.cost_matrix.parameters.keys() == m.empc_score.parameter_names
 
 
 def test_an_objective_cannot_be_changed_and_leaves_its_inputs_alone():
-    y, weights = Y == 1, np.linspace(1, 2, len(Y))
+    y = Y == 1
+    weights = np.linspace(1, 2, len(Y))
     whole = loss(m.MaxProfit()).bind(y, sample_weight=weights, **COSTS)
     np.testing.assert_array_equal(whole.y, y)
     np.testing.assert_array_equal(whole.weights, weights)
     for objective in (whole, whole.take([0, 1])):
         arrays = objective.y, objective.weights, objective.gain, objective.counted_gain
-        assert not any(each.flags.writeable for each in arrays)
+        assert not any(array.flags.writeable for array in arrays)
     assert y.flags.writeable
     assert weights.flags.writeable
 
 
 @pytest.mark.parametrize("strategy", [m.Cost(), m.LogCost(), m.Savings(), m.MaxProfit()])
 def test_an_objectives_members_agree(strategy):
-    objective, margin = loss(strategy).bind(Y, **COSTS), X[:, 0]
+    objective = loss(strategy).bind(Y, **COSTS)
+    margin = X[:, 0]
     ranks = isinstance(strategy, m.MaxProfit)
     assert (objective.strategies, objective.probabilities) == ((strategy,), not ranks)
     averaged = np.where(Y, COSTS["fn_cost"].mean(), -COSTS["fp_cost"].mean())
     assert objective.counted_gain == pytest.approx(averaged if ranks else objective.gain)
-    dearer = loss(strategy).bind(Y, **{name: 100 * each for name, each in COSTS.items()})
+    dearer = loss(strategy).bind(Y, **{name: 100 * cost for name, cost in COSTS.items()})
     assert dearer.relative_loss(margin) == pytest.approx(objective.relative_loss(margin))
     mean, *slopes = objective.smooth_loss(margin)
     losses, *by_row = objective.row_loss(objective.counted_gain, margin)
     assert mean == pytest.approx(losses.mean())
     np.testing.assert_array_equal(slopes, by_row)
-    with pytest.raises(InputError, match="length 3"):
+    with refused("wrong-length", match="length 3"):
         objective.smooth_loss(margin[:3])
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from cost_problems import RULES, loss, model, problem
-from eprofits import DataWarning
 from eprofits import metrics as m
+from messages import warned
 
 X, Y, COSTS = problem()
 EVEN = {"fp_cost": 1, "fn_cost": 1}
@@ -15,7 +15,7 @@ EVEN = {"fp_cost": 1, "fn_cost": 1}
 
 @pytest.mark.parametrize("name", RULES)
 def test_the_placeholder_is_not_mixed_with_real_costs(name):
-    with pytest.warns(DataWarning, match="No costs were given"):
+    with warned("no-costs"):
         rule = model(name).fit(X, Y)
     p = rule.predict_proba(X)[:, 1]
     np.testing.assert_allclose(rule.expected_gain(X), p - (1 - p))
@@ -38,14 +38,15 @@ def test_a_learnt_rate_gives_way_to_new_costs(strategy, fitted_on):
 
 
 def test_a_learnt_rate_holds_under_the_costs_that_it_was_learnt_on():
-    rule, later = model("CSRate").fit(X, Y, fn_cost=COSTS["fn_cost"], fp_cost=1), X + 1
+    rule = model("CSRate").fit(X, Y, fn_cost=COSTS["fn_cost"], fp_cost=1)
+    later = X + 1
     chosen = rule.predict(later, fn_cost=COSTS["fn_cost"][::-1], fp_cost=1, tn_cost=0)
     assert chosen.mean() == pytest.approx(rule.rate_, abs=1 / len(X))
 
 
 def test_a_fixed_rate_says_that_new_costs_cannot_move_it():
     rule = model("CSRate", rate=0.1).fit(X, Y, **EVEN)
-    with pytest.warns(DataWarning, match="`rate=` fixes the share"):
+    with warned("rate-overrides-costs"):
         assert rule.predict(X, fn_cost=50).sum() == 90
     with warnings.catch_warnings(action="error"):
         rule.predict(X, **EVEN)
@@ -54,7 +55,8 @@ def test_a_fixed_rate_says_that_new_costs_cannot_move_it():
 
 @pytest.mark.parametrize("name", RULES)
 def test_a_loss_without_a_cut_off_is_warned_of(name):
-    with pytest.warns(DataWarning, match="AUEPC scores a whole ranking"):
+    with warned("loss-without-cut-off") as texts:
         model(name, loss=loss(m.AUEPC())).fit(X, Y, **COSTS)
+    assert "AUEPC" in texts[0]
     with warnings.catch_warnings(action="error"):
         model(name, loss=loss(m.MaxProfit())).fit(X, Y, **COSTS)

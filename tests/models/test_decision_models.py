@@ -13,9 +13,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from cost_problems import loss, model, problem
-from eprofits import DataWarning, Economics, InputError
+from eprofits import Economics
 from eprofits import metrics as m
 from eprofits import models as em
+from messages import refused, warned
 
 X, Y, COSTS = problem()
 GROUP = X[:, 0] + X[:, 3] > 0.3
@@ -36,8 +37,9 @@ def test_costs_at_predict_decide_row_by_row(calibrator):
     np.testing.assert_array_equal(
         rule.predict(X, fn_cost=miss, fp_cost=alarm), p * miss > (1 - p) * alarm
     )
-    with pytest.warns(DataWarning, match="'fn_cost', 'fp_cost' varied by row"):
+    with warned("costs-averaged") as texts:
         np.testing.assert_array_equal(rule.predict(X), p > rule.threshold_)
+    assert "'fn_cost', 'fp_cost'" in texts[0]
 
 
 @pytest.mark.parametrize("name", ["CSThreshold", "CSRate"])
@@ -58,7 +60,7 @@ def test_a_rate_takes_the_best_rows_rounding_up():
 
 @pytest.mark.parametrize("inner", [em.CSLogitClassifier(), LinearSVC()])
 def test_scores_that_are_no_probabilities_need_a_calibrator(inner):
-    with pytest.raises(InputError, match="calibrator"):
+    with refused("needs-calibration"):
         em.CSThresholdClassifier(inner, calibrator=None).fit(X, Y, **COSTS)
 
 
@@ -70,7 +72,8 @@ def test_a_cost_trained_pipeline_forecasts_what_it_earns(library):
             dict(zip("abcd", table.T, strict=True)) | {"value": np.exp(5 + table[:, 2])}
         ), y
 
-    (train, y), (new, later) = frame(3), frame(4)
+    train, y = frame(3)
+    new, later = frame(4)
     pipeline = make_pipeline(
         make_column_transformer(("passthrough", list("abc"))),
         em.CSLogitClassifier(loss=loss(m.LogCost())),
@@ -78,7 +81,8 @@ def test_a_cost_trained_pipeline_forecasts_what_it_earns(library):
     matrix = m.CostMatrix().add_tp_benefit("0.3 * clv - 20").add_fp_cost(20)
     metric = m.Metric(matrix, m.Cost())
     rule = em.ProfitClassifier(pipeline, metric.scorer(clv="value")).fit(train, y)
-    chosen, clv = rule.predict(new) == 1, np.asarray(new["value"])
+    chosen = rule.predict(new) == 1
+    clv = np.asarray(new["value"])
     earned = (0.3 * clv * later - 20)[chosen].sum()
     assert rule.expected_gain(new)[chosen].sum() == pytest.approx(earned, rel=0.08)
     for dear in (clv > 300, clv < 150):
@@ -91,13 +95,15 @@ def test_a_cost_trained_pipeline_forecasts_what_it_earns(library):
 
 @pytest.mark.parametrize("library", ["pandas", "polars"])
 def test_the_default_takes_a_raw_table_and_beats_contacting_everyone(customers, library):
-    frame, y = customers.drop("churned"), customers["churned"].to_numpy()
+    frame = customers.drop("churned")
+    y = customers["churned"].to_numpy()
     frame = frame.rename({frame.columns[-1]: 'a,"b"'})
     frame = frame if library == "polars" else pd.DataFrame(frame.to_dict(as_series=False))
     economics = Economics(revenue="monthly_revenue", tenure="tenure_months", pos_label="Yes")
     rule = em.ProfitClassifier(loss=economics, cv=3).fit(frame[:1000], y[:1000])
     economics.fit(frame[:1000], y[:1000])
-    new, p = frame[1000:], rule.predict_proba(frame[1000:])[:, 1]
+    new = frame[1000:]
+    p = rule.predict_proba(frame[1000:])[:, 1]
     np.testing.assert_array_equal(rule.predict(new) == "Yes", p > economics.break_even(new))
     everyone = economics.scorer(threshold=0)(rule, new, y[1000:])
     assert economics.scorer()(rule, new, y[1000:]) > everyone
@@ -120,7 +126,8 @@ def test_outlying_costs_are_repaired_within_their_class():
     robust = model("RobustCS").fit(X, Y, fn_cost=spoilt, fp_cost=3)
     assert set(np.flatnonzero(robust.outliers_["fn_cost"])) == set(wild)
     np.testing.assert_allclose(robust.costs_["fn_cost"][Y == 1], miss[Y == 1], atol=0.2)
-    clean, naive = (model("CSLogit").fit(X, Y, fn_cost=each, fp_cost=3) for each in (miss, spoilt))
+    clean = model("CSLogit").fit(X, Y, fn_cost=miss, fp_cost=3)
+    naive = model("CSLogit").fit(X, Y, fn_cost=spoilt, fp_cost=3)
     assert robust.score(X, clean.predict(X)) > 0.99 > 0.9 > naive.score(X, clean.predict(X))
 
 
@@ -148,7 +155,7 @@ def test_bias_models_train_on_level_groups(method):
     # Costs go along with their rows.
     wrapped = kind(em.CSLogitClassifier(), transform_feature=lambda values: values > 0)
     assert wrapped.fit(X, Y, sensitive_feature=X[:, 3], **COSTS).score(X, Y) > 0.7
-    with pytest.raises(InputError, match="two classes"):
+    with refused("too-many-classes"):
         kind(Spy()).fit(X, Y, sensitive_feature=np.arange(len(Y)) % 3)
 
 
@@ -159,15 +166,17 @@ def test_bias_samplers():
         [Y.mean()] * 2, abs=0.003
     )
     _, labels = em.BiasRelabler(LogisticRegression()).fit_resample(X, Y, sensitive_feature=GROUP)
-    demoted, truth = labels < Y, 2 * X[:, 0] - 1.5 * X[:, 1]
+    demoted = labels < Y
+    truth = 2 * X[:, 0] - 1.5 * X[:, 1]
     assert demoted.sum() == (labels > Y).sum() > 0
     assert truth[demoted].mean() < truth[GROUP & (labels == 1)].mean() - 1
-    with pytest.raises(InputError, match="takes no `sample_weight=`"):
+    with refused("estimator-without-weights"):
         em.BiasReweighingClassifier(KNeighborsClassifier()).fit(X, Y, sensitive_feature=GROUP)
 
 
 def test_the_cost_sampler_draws_by_stake_and_labels_by_gain():
-    stakes, y = np.tile([1.0, 0.25, -0.5, 0.0], 2000), np.ones(8000, int)
+    stakes = np.tile([1.0, 0.25, -0.5, 0.0], 2000)
+    y = np.ones(8000, int)
     y[-1] = 0
     rows = np.arange(8000)[:, None] % 4
     costs = {"fn_cost": stakes, "fp_cost": 0}
@@ -188,20 +197,24 @@ def test_other_costs_at_predict_leave_the_probabilities_alone():
 
 def test_the_default_reads_levels_however_they_are_spelt(customers):
     frame = pd.DataFrame(customers.drop("customer_id", "cancel_reason").to_dict(as_series=False))
-    y, frame = frame.pop("churned"), frame.convert_dtypes()
+    y = frame.pop("churned")
+    frame = frame.convert_dtypes()
     frame.loc[0, "plan"] = None
     economics = Economics(revenue="monthly_revenue", tenure="tenure_months")
-    with pytest.raises(InputError, match="pos_label"):
+    with refused("ambiguous-label", match="pos_label"):
         em.ProfitClassifier(loss=economics).fit(frame, y)
     rule = em.ProfitClassifier(loss=economics, cv=2).fit(frame, y == "Yes")
     shouted = frame.assign(contract=frame["contract"].str.upper() + " ")
     np.testing.assert_array_equal(rule.predict_proba(shouted), rule.predict_proba(frame))
-    with pytest.warns(DataWarning, match="'contract' has levels .* in 2 rows: 'Weekly'"):
+    with warned("unseen-levels") as texts:
         rule.predict(frame[:2].assign(contract="Weekly", plan=np.nan))
+    assert texts[0].startswith("'contract'")
+    assert "in 2 rows: 'Weekly'" in texts[0]
 
 
 def test_a_trained_model_is_scored_and_wrapped_by_its_own_economics(customers):
-    frame, y = customers.select(pl.selectors.numeric()).fill_null(0), customers["churned"] == "Yes"
+    frame = customers.select(pl.selectors.numeric()).fill_null(0)
+    y = customers["churned"] == "Yes"
     economics = Economics(revenue="monthly_revenue", tenure="tenure_months", accept_rate=0.3)
     forest = model("CSForest", loss=economics).fit(frame, y)
     earned = economics.fit(frame, y).breakdown(frame, y, 1.0 * forest.predict(frame), threshold=0.5)
@@ -216,7 +229,8 @@ def test_a_trained_model_is_scored_and_wrapped_by_its_own_economics(customers):
 
 @pytest.mark.parametrize("method", ["Reweighing", "Resampling", "Relabeling"])
 def test_bias_models_take_any_class_as_the_target(method):
-    kind, given = getattr(em, f"Bias{method}Classifier"), COSTS | {"sensitive_feature": GROUP}
+    kind = getattr(em, f"Bias{method}Classifier")
+    given = COSTS | {"sensitive_feature": GROUP}
     named = kind(model("CSLogit")).fit(X, np.where(Y, "a", "b"), pos_label="a", **given)
     plain = kind(model("CSLogit")).fit(X, Y, **given)
     np.testing.assert_array_equal(named.predict(X) == "a", plain.predict(X))

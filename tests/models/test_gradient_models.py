@@ -8,11 +8,11 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from cost_problems import loss, problem
-from eprofits import InputError
 from eprofits import metrics as m
 from eprofits import models as em
 from eprofits.models.linear._optimizers import PenalisedLoss
 from eprofits.selection._families import logit_penalty
+from messages import refused
 
 X, Y, COSTS = problem()
 GAIN = np.where(Y, COSTS["fn_cost"], -COSTS["fp_cost"])
@@ -39,13 +39,15 @@ def held_out_savings(fitted):
 )
 def test_the_penalised_gradient_matches_finite_differences(strategy):
     objective = loss(strategy).bind(Y, sample_weight=np.arange(len(Y)) % 3, **COSTS)
-    task, at = PenalisedLoss(X, objective, 0, 0.3, True, None), np.array([0.5, -1, 0.2, 0.1, -0.4])
+    task = PenalisedLoss(X, objective, l1=0, l2=0.3, intercept=True, rng=None)
+    at = np.array([0.5, -1, 0.2, 0.1, -0.4])
     slopes = approx_fprime(at, lambda weights: task.smooth(weights)[0], 1e-7)
     np.testing.assert_allclose(task.smooth(at)[1], slopes, atol=1e-5)
 
 
 def test_max_profits_derivatives_are_those_of_the_smoothed_step():
-    margin, gain = X[:, 0], np.where(Y, COSTS["fn_cost"].mean(), -COSTS["fp_cost"].mean())
+    margin = X[:, 0]
+    gain = np.where(Y, COSTS["fn_cost"].mean(), -COSTS["fp_cost"].mean())
     slopes = -gain * (expit(3 * (margin + 1e-6)) - expit(3 * (margin - 1e-6))) / 2e-6
     gradient, _ = loss(m.MaxProfit(alpha=3)).bind(Y, **COSTS).derivatives(margin)
     np.testing.assert_allclose(gradient, slopes, atol=1e-7)
@@ -83,8 +85,8 @@ def test_the_genetic_search_improves_on_its_start():
     start = em.CSLogitClassifier(loss=loss(m.LogCost())).fit(X, Y, **COSTS)
     evolved = em.ProfLogitClassifier(random_state=0).fit(X, Y, **COSTS)
     before, after = (
-        loss(m.EmpiricalMaxProfit())(Y, each.decision_function(X), **COSTS)
-        for each in (start, evolved)
+        loss(m.EmpiricalMaxProfit())(Y, fitted.decision_function(X), **COSTS)
+        for fitted in (start, evolved)
     )
     assert after > before + 0.002
 
@@ -109,7 +111,7 @@ def test_a_schedule_is_any_function_of_the_step(kind):
 
     assert held_out_savings(build(loss=loss(m.MaxProfit())).fit(X, Y, **COSTS)) > 0.45
     assert asked == list(range(max(len(asked), 5)))
-    with pytest.raises(InputError, match="is for MaxProfit"):
+    with refused("no-smoothed-cutoff"):
         build().fit(X, Y, **COSTS)
 
 
@@ -118,8 +120,8 @@ def moments():
     parts = scaled[Y == 0], scaled[Y == 1]
     return (
         scaled,
-        [each.mean(axis=0) for each in parts],
-        [np.cov(each.T, bias=True) for each in parts],
+        [part.mean(axis=0) for part in parts],
+        [np.cov(part.T, bias=True) for part in parts],
     )
 
 
@@ -154,7 +156,7 @@ def test_minimax_matches_a_direct_search(kind, penalty):
         point = minimize(worst, point, method="Nelder-Mead", tol=1e-9).x
     fitted = kind(ridge_penalty=0, **penalty).fit(scaled, Y, fn_cost=4, fp_cost=1)
     np.testing.assert_allclose(fitted.worst_case_accuracy_, accuracies(point)[0], atol=3e-3)
-    directions = [each / np.linalg.norm(each) for each in (fitted.coef_[0], point[:4])]
+    directions = [slopes / np.linalg.norm(slopes) for slopes in (fitted.coef_[0], point[:4])]
     np.testing.assert_allclose(*directions, atol=0.02)
 
 
@@ -201,15 +203,13 @@ def test_a_booster_of_ones_own_starts_at_margin_zero():
         booster = kind(n_estimators=2, learning_rate=1e-4, **quiet)
         margin = em.CSBoostClassifier(booster).fit(X, Y, **COSTS).decision_function(X)
         assert 0 < np.abs(margin).max() < 1e-3
-    with pytest.raises(InputError, match="class weights"):
+    with refused("class-weights"):
         em.CSBoostClassifier(LGBMClassifier(class_weight="balanced")).fit(X, Y, **COSTS)
 
 
 def test_b2boost_is_a_preset():
     clv = 300 * COSTS["fn_cost"]
     costs = {"tp_cost": 15 - 0.3 * 0.95 * clv, "fp_cost": 15 + 0.05 * clv}
-    preset, plain = (
-        em.B2BoostClassifier().fit(X, Y, clv=clv),
-        em.CSBoostClassifier().fit(X, Y, **costs),
-    )
+    preset = em.B2BoostClassifier().fit(X, Y, clv=clv)
+    plain = em.CSBoostClassifier().fit(X, Y, **costs)
     np.testing.assert_allclose(preset.predict_proba(X), plain.predict_proba(X), atol=1e-6)

@@ -10,9 +10,9 @@ from lifelines import KaplanMeierFitter
 from scipy.special import expit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from eprofits import InputError
 from eprofits.models import HazardClassifier
 from eprofits.run._model_files import load, stored
+from messages import refused
 
 
 @pytest.fixture
@@ -37,10 +37,14 @@ def test_scikit_learns_checks(estimator, check):
 
 
 def test_late_entry_agrees_with_kaplan_meier(rng):
-    lasts, entry = np.ceil(15 * rng.weibull(0.7, 6000)), rng.integers(0, 12, 6000)
-    lasts, entry = lasts[lasts > entry], entry[lasts > entry]
+    lasts = np.ceil(15 * rng.weibull(0.7, 6000))
+    entry = rng.integers(0, 12, 6000)
+    observed = lasts > entry
+    lasts = lasts[observed]
+    entry = entry[observed]
     duration = np.minimum(lasts, entry + rng.integers(1, 18, len(entry)))
-    X, left = np.zeros((len(entry), 1)), duration == lasts
+    X = np.zeros((len(entry), 1))
+    left = duration == lasts
     # Half a month later, no entry ties with a departure.
     peer = KaplanMeierFitter().fit(duration, left, entry=entry + 0.5).predict(range(1, 25))
     late = model().fit(X, left, duration, entry).predict_survival(X[:1], 24)[0]
@@ -53,16 +57,17 @@ def test_known_hazards_are_recovered_with_or_without_sampling(max_rows, rng):
     X = rng.normal(size=(8000, 2))
     truth = expit(-3 + 0.6 * X[:, :1] + 0.8 * X[:, 1:] * np.exp(-np.arange(8) / 2))
     fitted = model(max_rows=max_rows).fit(X, **followed(truth, rng))
-    found = fitted.predict_hazard(X, 8)
-    assert np.abs(np.log(found / truth)).mean() < 0.1
-    assert found[:, 0].sum() == pytest.approx(truth[:, 0].sum(), rel=0.1)
+    hazard = fitted.predict_hazard(X, 8)
+    assert np.abs(np.log(hazard / truth)).mean() < 0.1
+    assert hazard[:, 0].sum() == pytest.approx(truth[:, 0].sum(), rel=0.1)
     curves = fitted.predict_survival(X, 8)
-    np.testing.assert_allclose(curves, np.c_[np.ones(len(X)), np.cumprod(1 - found, axis=1)])
+    np.testing.assert_allclose(curves, np.c_[np.ones(len(X)), np.cumprod(1 - hazard, axis=1)])
     np.testing.assert_allclose(fitted.predict_proba(X)[:, 1], 1 - curves[:, 3])
 
 
 def test_anniversaries_go_on_past_the_follow_up_and_the_rest_is_held(rng):
-    tenure, yearly = rng.integers(0, 40, (6000, 1)), rng.random((6000, 1)) < 0.5
+    tenure = rng.integers(0, 40, (6000, 1))
+    yearly = rng.random((6000, 1)) < 0.5
     truth = np.where(yearly, 0.3 * ((tenure + np.arange(4) + 1) % 12 == 0), 0.04)
     X = pl.DataFrame({"age": tenure[:, 0], "contract": np.where(yearly[:, 0], "year", "month")})
     fitted = model(tenure="age").fit(X, **followed(truth, rng))
@@ -77,7 +82,8 @@ def test_anniversaries_go_on_past_the_follow_up_and_the_rest_is_held(rng):
 
 
 def test_no_signal_gives_a_flat_risk_though_customers_repeat(rng):
-    traits, lasts = rng.normal(size=(800, 8)), rng.geometric(0.04, 800)
+    traits = rng.normal(size=(800, 8))
+    lasts = rng.geometric(0.04, 800)
     customer, cutoff = np.nonzero(lasts[:, None] > np.arange(12))
     outcome = lasts[customer] <= 12, np.minimum(lasts[customer], 12) - cutoff
     fitted = model(max_rows=15_000).fit(traits[customer], *outcome, groups=customer)
@@ -101,7 +107,8 @@ def test_a_bare_label_covers_the_horizon(rng):
 def tangled():
     """A risk that only trees can find, in a table with text and gaps."""
     rng = np.random.default_rng(0)
-    usage, plan = rng.normal(size=4000), rng.choice(["a", "b"], 4000)
+    usage = rng.normal(size=4000)
+    plan = rng.choice(["a", "b"], 4000)
     truth = np.where((usage > 0) == (plan == "a"), 0.2, 0.02)
     gaps = np.where(rng.random(4000) < 0.3, np.nan, rng.lognormal(size=4000))
     X = pd.DataFrame({"usage": usage, "plan": plan, "gaps": gaps, "empty": np.nan})
@@ -121,11 +128,13 @@ def test_a_stored_or_refitted_model_predicts_the_same(tangled):
     assert reason is None
     assert HazardClassifier._restored(state)._state() == state == fitted._state()
     new = pl.from_pandas(X[:50]).with_columns(pl.col("plan").replace("b", "unseen"))
-    for each in (HazardClassifier._restored(state), *load(content), model().fit(X, **outcome)):
-        np.testing.assert_array_equal(each.predict_hazard(new, 14), fitted.predict_hazard(new, 14))
+    for twin in (HazardClassifier._restored(state), *load(content), model().fit(X, **outcome)):
+        np.testing.assert_array_equal(twin.predict_hazard(new, 14), fitted.predict_hazard(new, 14))
 
 
-X, LEFT, MONTHS = np.arange(8.0)[:, None], np.arange(8) % 2 == 0, np.arange(1, 9)
+X = np.arange(8.0)[:, None]
+LEFT = np.arange(8) % 2 == 0
+MONTHS = np.arange(1, 9)
 
 
 @pytest.mark.parametrize(
@@ -142,32 +151,47 @@ def test_other_ways_to_give_the_same_outcome(outcome):
     np.testing.assert_array_equal(model().fit(X, **outcome).predict_proba(X), expected)
 
 
+def test_the_stored_keys_are_fixed(tangled):
+    *_, fitted = tangled
+    state = fitted._state()
+    plain = ["follow_up_", "n_features_in_", "_step", "_tenure_at", "_terms", "_trees"]
+    assert list(state) == [*plain, "settings", "features", "classes", "weights"]
+    assert list(state["_terms"]) == ["terms", "groups", "main"]
+    assert list(state["settings"]) == ["horizon", "tenure", "max_rows", "random_state"]
+    assert list(state["features"]) == ["names", "levels"]
+
+
 def test_everyone_may_leave():
     assert model().fit(X, np.ones(8, bool), MONTHS).classes_.tolist() == [False, True]
 
 
 @pytest.mark.parametrize(
-    ("settings", "given", "message"),
+    ("settings", "given", "code", "names"),
     [
-        ({"horizon": 0}, {}, "`horizon=` must be a whole number"),
-        ({"max_rows": 5}, {}, "`max_rows=` must be a whole number"),
-        ({"tenure": 1}, {}, "`tenure=` must be a whole number"),
-        ({"tenure": "age"}, {}, "no column names"),
-        ({"tenure": "age"}, {"X": pl.DataFrame({"ages": MONTHS})}, "Did you mean 'ages'"),
-        ({"tenure": "age"}, {"X": pl.DataFrame({"age": ["a"] * 8})}, "holds text"),
-        ({"tenure": 0}, {"X": X - 2}, "negative in 2 rows"),
-        ({}, {"X": X * 1e300}, "the limit is"),
-        ({}, {"y": np.zeros(8)}, "one class"),
-        ({}, {"y": ["a", "b", None, "a"] * 2}, "missing values"),
-        ({}, {"y": pl.DataFrame({"event": LEFT, "duration": MONTHS})}, "already holds"),
-        ({}, {"duration": -MONTHS}, "between 0 and 1200"),
-        ({}, {"duration": MONTHS * np.nan}, "NaN"),
-        ({}, {"duration": MONTHS / 10}, "whole month"),
-        ({}, {"duration": None, "entry": MONTHS}, "needs `duration=`"),
-        ({}, {"entry": MONTHS + 1}, "later than `duration=` in 8 rows"),
-        ({}, {"groups": [1, 2]}, "length 2"),
+        ({"horizon": 0}, {}, "out-of-range", "`horizon=`"),
+        ({"max_rows": 5}, {}, "out-of-range", "`max_rows=`"),
+        ({"tenure": 1}, {}, "out-of-range", "`tenure=`"),
+        ({"tenure": "age"}, {}, "no-column-names", None),
+        (
+            {"tenure": "age"},
+            {"X": pl.DataFrame({"ages": MONTHS})},
+            "unknown-name",
+            "Did you mean 'ages'",
+        ),
+        ({"tenure": "age"}, {"X": pl.DataFrame({"age": ["a"] * 8})}, "not-numbers", "'age'"),
+        ({"tenure": 0}, {"X": X - 2}, "negative-tenure", "in 2 rows"),
+        ({}, {"X": X * 1e300}, "number-too-large", None),
+        ({}, {"y": np.zeros(8)}, "one-class", None),
+        ({}, {"y": ["a", "b", None, "a"] * 2}, "missing-labels", None),
+        ({}, {"y": pl.DataFrame({"event": LEFT, "duration": MONTHS})}, "conflicting-options", None),
+        ({}, {"duration": -MONTHS}, "out-of-range", "between 0 and 1200"),
+        ({}, {"duration": MONTHS * np.nan}, "not-finite", None),
+        ({}, {"duration": MONTHS / 10}, "too-little-follow-up", None),
+        ({}, {"duration": None, "entry": MONTHS}, "missing-argument", "`duration=`"),
+        ({}, {"entry": MONTHS + 1}, "entry-after-duration", "in 8 rows"),
+        ({}, {"groups": [1, 2]}, "wrong-length", "length 2"),
     ],
 )
-def test_bad_input(settings, given, message):
-    with pytest.raises(InputError, match=message):
+def test_bad_input(settings, given, code, names):
+    with refused(code, match=names):
         model(**settings).fit(**{"X": X, "y": LEFT, "duration": MONTHS} | given)

@@ -13,8 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_set_params
 
 from cost_problems import model, problem
-from eprofits import InputError
 from eprofits import models as em
+from messages import refused
 
 X, Y, COSTS = problem(400)
 GAIN = np.where(Y, COSTS["fn_cost"], -COSTS["fp_cost"])
@@ -28,8 +28,8 @@ def test_the_default_estimators_read_the_raw_frame(library):
     frame = library.DataFrame(COLUMNS)
     rule = em.ProfitClassifier({"n_estimators": 20}, calibrator=None).fit(frame, Y, **FLAT)
     [inner] = rule.estimators_
-    for each in (frame, frame[["size", "a", "plan"]]):
-        np.testing.assert_allclose(inner.predict_proba(each), rule.predict_proba(frame))
+    for table in (frame, frame[["size", "a", "plan"]]):
+        np.testing.assert_allclose(inner.predict_proba(table), rule.predict_proba(frame))
     np.testing.assert_allclose(
         clone(inner).fit(frame, Y).predict_proba(frame), rule.predict_proba(frame)
     )
@@ -38,21 +38,24 @@ def test_the_default_estimators_read_the_raw_frame(library):
     plans = ["plan=(missing)", "plan=basic", "plan=gold", "plan=(rare)"]
     assert list(encoded) == ["a", *plans, "size=False", "size=True"]
     for name, level in zip(plans, [None, "basic", "gold", "odd"], strict=True):
-        assert encoded[name].tolist() == [each == level for each in COLUMNS["plan"]]
-    with pytest.raises(InputError, match="must be a pandas or Polars"):
+        assert encoded[name].tolist() == [plan == level for plan in COLUMNS["plan"]]
+    with refused("not-a-data-frame"):
         inner.predict(X[:, :3])
 
 
 def test_the_default_is_tuned_and_explained_on_text():
     check_set_params("ProfitClassifier", em.ProfitClassifier())
-    frame, grid = pd.DataFrame(COLUMNS), {"estimator__num_leaves": [2], "cv": [2]}
+    frame = pd.DataFrame(COLUMNS)
+    grid = {"estimator__num_leaves": [2], "cv": [2]}
     search = GridSearchCV(em.ProfitClassifier().set_params(estimator__n_estimators=30), grid, cv=2)
     inner = search.fit(frame, Y, **FLAT).best_estimator_.estimators_[0]
     trees = inner[-1].booster_.dump_model()["tree_info"]
-    assert [each["num_leaves"] for each in trees] == [2] * 30
+    assert [tree["num_leaves"] for tree in trees] == [2] * 30
     assert search.best_estimator_.get_params()["estimator__num_leaves"] == 2
-    found = permutation_importance(inner, frame, Y, scoring="roc_auc", n_repeats=1, random_state=0)
-    assert found.importances_mean.argmax() == 1
+    importances = permutation_importance(
+        inner, frame, Y, scoring="roc_auc", n_repeats=1, random_state=0
+    )
+    assert importances.importances_mean.argmax() == 1
 
 
 @pytest.mark.parametrize(
@@ -65,9 +68,9 @@ def test_the_default_is_tuned_and_explained_on_text():
     ],
 )
 def test_a_default_part_takes_settings(estimator, setting):
-    def scores(each):
-        costs = {} if isinstance(each, em.B2BoostClassifier) else COSTS
-        return clone(each).fit(X, Y, **costs).decision_function(X)
+    def scores(unfitted):
+        costs = {} if isinstance(unfitted, em.B2BoostClassifier) else COSTS
+        return clone(unfitted).fit(X, Y, **costs).decision_function(X)
 
     changed = clone(estimator).set_params(**{setting: 2})
     assert (scores(changed) != scores(estimator)).any()
@@ -89,7 +92,8 @@ def test_a_default_part_takes_settings(estimator, setting):
 def test_a_cost_among_the_settings_is_sent_to_fit(kind, name, message):
     with pytest.raises(TypeError, match=message):
         kind(**{name: 1})
-    with pytest.raises(InputError, match=message):
+    code = "class-weights" if name == "class_weight" else "setting-belongs-in-fit"
+    with refused(code, match=name):
         kind().set_params(**{name: 1})
 
 
@@ -106,9 +110,9 @@ def test_a_trees_importances_and_leaves_are_scikit_learns():
 )
 def test_importances_point_to_the_features_that_matter(estimator):
     assert not hasattr(estimator, "feature_importances_")
-    found = clone(estimator).fit(X[:, ::-1], Y, **COSTS).feature_importances_
-    assert found.sum() == pytest.approx(1)
-    assert set(found.argsort()[-2:]) == {2, 3}
+    importances = clone(estimator).fit(X[:, ::-1], Y, **COSTS).feature_importances_
+    assert importances.sum() == pytest.approx(1)
+    assert set(importances.argsort()[-2:]) == {2, 3}
 
 
 def test_a_forests_leaves_fix_its_scores():
@@ -126,5 +130,6 @@ def test_log_probabilities(name):
 
 
 def test_a_time_limit_ends_the_search():
-    hurried, usual = (model("ProfSR", max_time=each).fit(X, Y, **COSTS) for each in (0, 600))
+    hurried = model("ProfSR", max_time=0).fit(X, Y, **COSTS)
+    usual = model("ProfSR", max_time=600).fit(X, Y, **COSTS)
     assert hurried.n_iter_ == 1 < usual.n_iter_

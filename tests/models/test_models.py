@@ -17,20 +17,26 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from cost_problems import RULES, TRAINED, decide, loss, model, problem
-from eprofits import DataWarning, Economics, InputError, compare
+from eprofits import Economics, compare
 from eprofits import metrics as m
 from eprofits import models as em
+from messages import refused, warned
 
 X, Y, COSTS = problem()
 ALL = [*TRAINED, *RULES, "B2Boost", "RobustCS"]
+BIAS = ["BiasRelabeling", "BiasResampling", "BiasReweighing"]
+# HazardClassifier is checked with its own tests.
+ONE_OF_EACH_FAMILY = ["CSLogit", "CSBoost", "CSTree", "ProfSR", "CSThreshold", "BiasResampling"]
 STRATEGIES = [m.Cost, m.LogCost, m.Savings, m.MaxProfit, m.EmpiricalMaxProfit, m.AUEPC]
-CROSSES = {
+REFUSED_STRATEGIES = {
     **dict.fromkeys(("CSLogit", "CSBoost", "B2Boost", "RobustCS"), STRATEGIES[4:]),
     **dict.fromkeys(("ProfMPM", "ProfMEMPM"), STRATEGIES[:3] + STRATEGIES[4:]),
 }
 
 
-def even(name):
+def with_even_costs(name):
+    if name in BIAS:
+        return getattr(em, f"{name}Classifier")(LogisticRegression())
     strategy = m.MaxProfit() if name.startswith("Prof") and name != "Profit" else m.Cost()
     return model(name, loss=loss(strategy, fp_cost=1, fn_cost=1))
 
@@ -43,33 +49,83 @@ def expected_failures(estimator):
 
 
 @parametrize_with_checks(
-    [
-        *map(even, ALL),
-        em.BiasRelabelingClassifier(LogisticRegression()),
-        em.BiasResamplingClassifier(LogisticRegression()),
-        em.BiasReweighingClassifier(LogisticRegression()),
-    ],
-    expected_failed_checks=expected_failures,
+    [with_even_costs(name) for name in ONE_OF_EACH_FAMILY], expected_failed_checks=expected_failures
 )
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks_on_each_family(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES, ids=lambda each: each.__name__)
+@pytest.mark.slow
+@parametrize_with_checks(
+    [with_even_costs(name) for name in [*ALL, *BIAS] if name not in ONE_OF_EACH_FAMILY],
+    expected_failed_checks=expected_failures,
+)
+def test_scikit_learns_checks_on_the_other_classes(estimator, check):
+    check(estimator)
+
+
+def unfitted_with_keywords(name):
+    """An estimator that uses the public class of this name, and what its ``fit`` needs."""
+    public_class = getattr(em, name)
+    groups = {"sensitive_feature": X[:, 3] > 0}
+    if name in ("Adam", "GeneticAlgorithmOptimizer", "LBFGSBOptimizer"):
+        return model("CSLogit", optimizer=public_class(tolerance=1e-3)), COSTS
+    if name == "CostSensitiveSampler":
+        return public_class(), COSTS
+    if name == "BiasResampler":
+        return public_class(), groups
+    if name.startswith("Bias"):
+        return public_class(LogisticRegression()), groups
+    if name == "HazardClassifier":
+        return public_class(random_state=0), {}
+    if name == "ResponseModel":
+        return public_class(random_state=0), {"arm": np.arange(len(Y)) % 2}
+    if name == "B2BoostClassifier":
+        return public_class(), {"clv": 1000}
+    return model(name.removesuffix("Classifier")), COSTS
+
+
+@pytest.mark.parametrize("name", em.__all__)
+def test_every_class_fits_predicts_clones_and_pickles(name):
+    estimator, keywords = unfitted_with_keywords(name)
+
+    def output(fitted):
+        if hasattr(fitted, "fit_resample"):
+            return np.column_stack(fitted.fit_resample(X, Y, **keywords))
+        if name == "ResponseModel":
+            return fitted.predict_outcomes(X)
+        return np.column_stack([fitted.predict(X), fitted.predict_proba(X)])
+
+    settings = repr(estimator)
+    assert estimator.fit(X, Y, **keywords) is estimator
+    assert estimator.n_features_in_ == X.shape[1]
+    expected = output(estimator)
+    assert np.ptp(expected[:, -1]) > 0
+    np.testing.assert_array_equal(output(pickle.loads(pickle.dumps(estimator))), expected)
+    twin = clone(estimator)
+    assert repr(twin) == settings
+    assert not hasattr(twin, "n_features_in_")
+    np.testing.assert_array_equal(output(twin.fit(X, Y, **keywords)), expected)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES, ids=lambda strategy: strategy.__name__)
 @pytest.mark.parametrize("name", ALL)
 def test_each_pair_learns_or_names_the_restriction(name, strategy):
     metric = loss(strategy())
-    if strategy in CROSSES.get(name, ()):
-        with pytest.raises(ValueError, match=f"{strategy.__name__} has none|only on MaxProfit"):
+    if strategy in REFUSED_STRATEGIES.get(name, ()):
+        code = "unsupported-loss" if "MPM" in name else "loss-without-gradient"
+        with refused(code, match=strategy.__name__):
             model(name, loss=metric).fit(X, Y, **COSTS)
         return
-    fitted, (new, y, costs) = model(name, loss=metric).fit(X, Y, **COSTS), problem(seed=1)
+    fitted = model(name, loss=metric).fit(X, Y, **COSTS)
+    new, y, costs = problem(seed=1)
     objective = metric.bind(y, **costs)
-    constant = min(objective.loss(np.full(len(y), each)) for each in np.linspace(0, 1, 11))
+    constant = min(objective.loss(np.full(len(y), score)) for score in np.linspace(0, 1, 11))
     scores = fitted.predict_proba(new)[:, 1]
     if name in RULES and objective.probabilities:
         # A rule's probabilities are of the class. Weighed by the stakes, they are of acting.
-        won, lost = scores * costs["fn_cost"], (1 - scores) * costs["fp_cost"]
+        won = scores * costs["fn_cost"]
+        lost = (1 - scores) * costs["fp_cost"]
         scores = won / (won + lost)
     assert objective.loss(scores) < constant
     assert m.expected_savings_score(y, decide(fitted, new, costs), **costs) > 0.35
@@ -82,8 +138,11 @@ def test_partners_fit_the_same_model(name):
         (m.Cost, m.Profit),
         (m.EmpiricalMaxProfit, m.EmpiricalMinCost),
     ]
-    for pair in (each for each in pairs if each[0] not in CROSSES.get(name, ())):
-        one, other = (model(name, loss=loss(each())).fit(X, Y, **COSTS) for each in pair)
+    for strategy, partner in pairs:
+        if strategy in REFUSED_STRATEGIES.get(name, ()):
+            continue
+        one = model(name, loss=loss(strategy())).fit(X, Y, **COSTS)
+        other = model(name, loss=loss(partner())).fit(X, Y, **COSTS)
         np.testing.assert_array_equal(one.predict_proba(X), other.predict_proba(X))
         np.testing.assert_array_equal(one.predict(X), other.predict(X))
 
@@ -94,7 +153,8 @@ def test_the_currency_and_storage_change_nothing(name):
     for unit in (1, 1000, 0.001):
         costs = {cell: unit * values for cell, values in COSTS.items()}
         fitted = model(name).fit(X, Y, **costs)
-        targets += [decide(each, X, costs) for each in (fitted, pickle.loads(pickle.dumps(fitted)))]
+        unpickled = pickle.loads(pickle.dumps(fitted))
+        targets += [decide(fitted, X, costs), decide(unpickled, X, costs)]
     assert (np.array(targets) == targets[0]).all()
 
 
@@ -128,31 +188,32 @@ def test_any_class_may_be_the_target(name):
 
 @pytest.mark.parametrize("name", [*TRAINED, *RULES, "RobustCS"])
 def test_bad_input(name):
-    bad = {
-        "length 5": {"fp_cost": np.ones(5), "fn_cost": 1},
-        "NaN": {"fp_cost": np.where(Y, np.nan, 1), "fn_cost": 1},
-        "no action better": {"fp_cost": 2, "tn_cost": 2},
-        "Every cost is zero": {"fp_cost": 0},
-        "Did you mean 'fp_cost'": {"fp_costs": 1},
-    }
-    for message, costs in bad.items():
-        with pytest.raises(InputError, match=message):
+    mistakes = [
+        ({"fp_cost": np.ones(5), "fn_cost": 1}, "wrong-length", "length 5"),
+        ({"fp_cost": np.where(Y, np.nan, 1), "fn_cost": 1}, "not-finite", None),
+        ({"fp_cost": 2, "tn_cost": 2}, "no-better-action", None),
+        ({"fp_cost": 0}, "zero-costs", None),
+        ({"fp_costs": 1}, "unknown-name", "Did you mean 'fp_cost'"),
+    ]
+    for costs, code, names in mistakes:
+        with refused(code, match=names):
             model(name).fit(X, Y, **costs)
-    with pytest.raises(InputError, match="one class"):
+    with refused("one-class"):
         model(name).fit(X, 0 * Y, **COSTS)
-    with pytest.raises(InputError, match="indexes"):
+    with refused("misaligned-index"):
         model(name).fit(pd.DataFrame(X), Y, fn_cost=pd.Series(Y)[::-1], fp_cost=1)
-    with pytest.raises(InputError, match="must be a Metric"):
+    with refused("wrong-type", match="`loss=`"):
         model(name, loss=m.Cost()).fit(X, Y)
-    with pytest.warns(DataWarning, match="No costs were given"):
+    with warned("no-costs"):
         model(name).fit(X, Y)
 
 
 @pytest.mark.parametrize("name", [*TRAINED, *RULES])
 @pytest.mark.parametrize(("cell", "who"), [("fn_cost", "everyone"), ("fp_cost", "nobody")])
 def test_one_action_for_all_is_said(name, cell, who):
-    with pytest.warns(DataWarning, match=f"targets {who}"):
+    with warned("one-action-for-all") as texts:
         fitted = model(name).fit(X, Y, **{cell: 1})
+    assert f"targets {who}" in texts[-1]
     assert (fitted.predict(100 * X) == (who == "everyone")).all()
 
 
@@ -173,37 +234,36 @@ def test_an_unfinished_fit_names_the_setting(unfinished):
 
 def test_a_missing_booster(monkeypatch):
     monkeypatch.setitem(sys.modules, "xgboost", None)
-    with pytest.raises(InputError, match=r"eprofits\[xgboost\]"):
+    with refused("missing-extra", match=r"eprofits\[xgboost\]"):
         em.CSBoostClassifier("xgboost").fit(X, Y, **COSTS)
-    with pytest.raises(InputError, match="LightGBM, XGBoost or CatBoost"):
+    with refused("wrong-type", match="LogisticRegression"):
         em.CSBoostClassifier(LogisticRegression()).fit(X, Y, **COSTS)
 
 
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize("name", ["CSLogit", "CSThreshold", "RobustCS"])
 def test_costs_follow_their_rows_into_folds(name, routing):
-    pipeline, folds = (
-        make_pipeline(StandardScaler(), model(name)),
-        KFold(3, shuffle=True, random_state=0),
-    )
+    pipeline = make_pipeline(StandardScaler(), model(name))
+    folds = KFold(3, shuffle=True, random_state=0)
     prefixed = {f"{pipeline.steps[-1][0]}__{cell}": values for cell, values in COSTS.items()}
     expected = np.empty(len(Y))
     for train, test in folds.split(X):
-        own = {key: values[train] for key, values in prefixed.items()}
-        expected[test] = clone(pipeline).fit(X[train], Y[train], **own).predict(X[test])
+        fold_costs = {key: values[train] for key, values in prefixed.items()}
+        expected[test] = clone(pipeline).fit(X[train], Y[train], **fold_costs).predict(X[test])
     with sklearn.config_context(enable_metadata_routing=routing):
         given = COSTS if routing else prefixed
         if routing:
             pipeline[-1].set_fit_request(fn_cost="miss")
             given = {"miss": COSTS["fn_cost"], "fp_cost": COSTS["fp_cost"]}
-        found = cross_val_predict(pipeline, X, Y, cv=folds, params=given)
-    np.testing.assert_array_equal(found, expected)
+        predictions = cross_val_predict(pipeline, X, Y, cv=folds, params=given)
+    np.testing.assert_array_equal(predictions, expected)
 
 
 @pytest.mark.parametrize("name", [*TRAINED, *RULES, "B2Boost", "RobustCS"])
 def test_any_model_trains_on_economics(name, customers):
     frame = customers.select(pl.selectors.numeric()).fill_null(0)
-    y, columns = customers["churned"], {"revenue": "monthly_revenue", "tenure": "tenure_months"}
+    y = customers["churned"]
+    columns = {"revenue": "monthly_revenue", "tenure": "tenure_months"}
     economics = Economics(**columns, pos_label="Yes")
     settings = {"estimator": make_pipeline(StandardScaler(), LogisticRegression())}
     settings = settings if name in RULES else {}
@@ -219,11 +279,13 @@ def test_any_model_trains_on_economics(name, customers):
 def test_compare_calibrates_cost_trained_scores_and_refits_for_other_economics(customers, tmp_path):
     settings = {"folds": 3, "jobs": 1, "calibrate": False, "out": tmp_path, "force": True}
     models = {"CSLogitClassifier": "CSLogitClassifier", "own": model("CSTree", loss=Economics())}
-    found = compare(customers, models=models, **settings).predictions
+    predictions = compare(customers, models=models, **settings).predictions
     for name in models:
-        assert found[f"probability_{name}"].sum() == pytest.approx(found["churned"].sum(), rel=0.15)
+        assert predictions[f"probability_{name}"].sum() == pytest.approx(
+            predictions["churned"].sum(), rel=0.15
+        )
     poorer = {"models": "cslogit", "economics": Economics(accept_rate=0.3)}
     stored = compare(customers, **poorer, **settings).predictions
     assert stored.equals(compare(customers, **poorer, **settings | {"out": None}).predictions)
-    with pytest.raises(InputError, match="differs in 'accept_rate'"):
+    with refused("conflicting-economics", match="'accept_rate'"):
         compare(customers, models=models, economics=poorer["economics"], **settings)

@@ -1,3 +1,5 @@
+"""The response model, against campaigns whose effects are known."""
+
 import json
 
 import numpy as np
@@ -10,14 +12,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import response
-from eprofits import InputError
 from eprofits.models import ResponseModel
+from messages import refused
 
 
 def campaign(rows, effect=lambda X, risk: -0.5 * risk, seed=0):
     """Features, churn, arms and the true effect of one offer."""
     rng = np.random.default_rng(seed)
-    X, arm = rng.normal(size=(rows, 3)), rng.integers(2, size=rows)
+    X = rng.normal(size=(rows, 3))
+    arm = rng.integers(2, size=rows)
     risk = 0.1 + 0.5 * expit(2 * X[:, 0])
     change = effect(X, risk)
     return X, (rng.random(rows) < risk + arm * change).astype(int), arm, change
@@ -27,8 +30,8 @@ def fit(*args, control=None, **kwargs):
     return ResponseModel(control=control, random_state=0).fit(*args, **kwargs)
 
 
-def error(found, true):
-    return np.sqrt(np.mean((found - true) ** 2))
+def error(predicted, true):
+    return np.sqrt(np.mean((predicted - true) ** 2))
 
 
 def test_a_constant_share_saved_is_one_rate():
@@ -59,20 +62,21 @@ def test_effects_that_cancel_on_average_are_found(effect):
 def test_shuffled_arms_seldom_give_any_effect():
     X, y, arm, _ = campaign(500)
     shuffled = (np.random.default_rng(seed).permutation(arm) for seed in range(15))
-    assert sum(fit(X, y, each).predict(X).any() for each in shuffled) <= 2
+    assert sum(fit(X, y, arms).predict(X).any() for arms in shuffled) <= 2
 
 
 def test_known_chances_remove_the_bias_of_targeting():
     """Each row has one possible offer, and likelier gets it if a hidden risk is high."""
     rng = np.random.default_rng(0)
-    X, (risky, kind) = rng.normal(size=(6000, 1)), rng.integers(2, size=(2, 6000))
+    X = rng.normal(size=(6000, 1))
+    risky, kind = rng.integers(2, size=(2, 6000))
     chance = np.where(risky, 0.8, 0.2)
     arm = (rng.random(6000) < chance) * (1 + kind)
     y = rng.random(6000) < np.where(risky, 0.5, 0.2) * np.where(arm == 2, 0.5, 1)
     chances = np.column_stack([1 - chance, chance * (1 - kind), chance * kind])
     assert fit(X, y, arm).predict(X)[:, 0].mean() > 0.1
-    found = fit(X, y, arm, chances).predict(X).mean(axis=0)
-    np.testing.assert_allclose(found, [0, -0.175], atol=0.05)
+    predicted = fit(X, y, arm, chances).predict(X).mean(axis=0)
+    np.testing.assert_allclose(predicted, [0, -0.175], atol=0.05)
 
 
 def test_copies_of_a_customer_are_no_evidence():
@@ -86,9 +90,9 @@ def test_copies_of_a_customer_are_no_evidence():
 def test_amounts_in_any_currency(shift):
     X, bought, arm, true = campaign(3000)
     y = bought * np.random.default_rng(1).gamma(4, 12.5, 3000) + shift
-    found = fit(X, y, arm).predict(X)
-    assert found.mean() == pytest.approx(50 * true.mean(), rel=0.2)
-    np.testing.assert_allclose(fit(X, 1024 * y, arm).predict(X), 1024 * found, rtol=1e-6)
+    predicted = fit(X, y, arm).predict(X)
+    assert predicted.mean() == pytest.approx(50 * true.mean(), rel=0.2)
+    np.testing.assert_allclose(fit(X, 1024 * y, arm).predict(X), 1024 * predicted, rtol=1e-6)
 
 
 @pytest.mark.parametrize("spared", [0, 1])
@@ -131,11 +135,32 @@ def test_frames_labels_and_storage():
     assert model.offers_.tolist() == ["call", "discount"]
     assert model.variation_ > 0
     X = X.head(200).with_columns(pl.col("plan").replace("pro", "unseen"))
-    found, state = model.predict_outcomes(X), json.dumps(model._state(), allow_nan=False)
+    predicted = model.predict_outcomes(X)
+    state = json.dumps(model._state(), allow_nan=False)
     restored = ResponseModel._restored(json.loads(state))
     assert json.dumps(restored._state()) == state
-    np.testing.assert_array_equal(restored.predict_outcomes(X.to_pandas()), found)
-    np.testing.assert_array_equal(model.predict(X), found[:, 1:] - found[:, :1])
+    np.testing.assert_array_equal(restored.predict_outcomes(X.to_pandas()), predicted)
+    np.testing.assert_array_equal(model.predict(X), predicted[:, 1:] - predicted[:, :1])
+
+
+def test_the_stored_keys_are_fixed():
+    X, y, arm, _ = campaign(100)
+    state = fit(X, y, arm)._state()
+    plain = ["variation_", "n_features_in_", "_unit", "_range"]
+    assert list(state) == [
+        *plain,
+        "_terms",
+        "_baseline",
+        "_effects",
+        "features",
+        "settings",
+        "offers",
+    ]
+    assert list(state["_terms"]) == ["shapes"]
+    assert list(state["_baseline"]) == ["binary", "weights", "trees", "tree_weight"]
+    candidates = ["slopes", "effect_trees", "arm_trees"]
+    assert list(state["_effects"]) == ["floor", "rates", *candidates, "shares", "overlap"]
+    assert list(state["settings"]) == ["control", "random_state"]
 
 
 def test_a_pipeline_routes_the_arm():
@@ -148,21 +173,21 @@ def test_a_pipeline_routes_the_arm():
 
 
 @pytest.mark.parametrize(
-    ("given", "message"),
+    ("given", "code", "names"),
     [
-        ({"arm": None}, "`arm=` is missing"),
-        ({"arm": [1, 1, 1, 1]}, "nothing to compare"),
-        ({"arm": ["a", None, "b", "a"]}, "missing values"),
-        ({"arm": [0, np.nan, 1, 0]}, "missing values"),
-        ({"arm": [0, 1]}, "arm="),
-        ({"control": "none"}, "Unknown control arm 'none'"),
-        ({"y": [0, 1, np.nan, 1]}, "y "),
-        ({"propensity": [0.5] * 4}, "has the shape"),
-        ({"propensity": [["a", "b"]] * 4}, "only numbers"),
-        ({"propensity": [[0.5, 0.2]] * 4}, "add up to 1 in 4 rows"),
-        ({"propensity": [[1, 0]] * 4}, "no chance to the arm .* in 2 rows"),
+        ({"arm": None}, "missing-argument", "`arm=`"),
+        ({"arm": [1, 1, 1, 1]}, "one-arm", None),
+        ({"arm": ["a", None, "b", "a"]}, "unreadable-arms", None),
+        ({"arm": [0, np.nan, 1, 0]}, "unreadable-arms", None),
+        ({"arm": [0, 1]}, "wrong-length", "arm="),
+        ({"control": "none"}, "unknown-name", "control arm 'none'"),
+        ({"y": [0, 1, np.nan, 1]}, "not-finite", "y "),
+        ({"propensity": [0.5] * 4}, "wrong-shape", None),
+        ({"propensity": [["a", "b"]] * 4}, "not-a-number", None),
+        ({"propensity": [[0.5, 0.2]] * 4}, "invalid-propensity", "in 4 rows"),
+        ({"propensity": [[1, 0]] * 4}, "zero-propensity", "in 2 rows"),
     ],
 )
-def test_bad_input(given, message):
-    with pytest.raises(InputError, match=message):
+def test_bad_input(given, code, names):
+    with refused(code, match=names):
         fit(np.eye(4), **{"y": [0, 1, 1, 0], "arm": [0, 1, 0, 1]} | given)

@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
 from cost_problems import problem
-from eprofits import DataWarning, InputError
 from eprofits import models as em
+from messages import refused, warned
 
 X, Y, _ = problem(400)
 GROUP = X[:, 0] + X[:, 3] > 0.3
@@ -31,7 +31,8 @@ def needs(sampler, rows=None):
 def test_imbalanced_learns_checks(sampler, working, monkeypatch):
     if working:
         # The checks pass no costs or groups, which leaves a sampler nothing to do.
-        kind, usual = type(sampler), type(sampler).fit_resample
+        kind = type(sampler)
+        usual = type(sampler).fit_resample
 
         def with_needs(self, X, y):
             return usual(self, X, y, **needs(self, len(y)))
@@ -50,7 +51,8 @@ def test_imbalanced_learns_checks(sampler, working, monkeypatch):
 def test_labels_come_back_as_they_went_in(sampler):
     rows, expected = clone(sampler).fit_resample(X, Y, **needs(sampler))
     assert len(rows) != len(X) or (expected != Y).any() or (rows != X).any()
-    words, index = np.array(["no", "yes"]), pd.RangeIndex(400)[::-1]
+    words = np.array(["no", "yes"])
+    index = pd.RangeIndex(400)[::-1]
     frame = pd.DataFrame(X, index, list("abcd"))
     series = pd.Series(words[Y], index, "category", "left")
     table, y = clone(sampler).fit_resample(frame, series, **needs(sampler))
@@ -62,7 +64,7 @@ def test_labels_come_back_as_they_went_in(sampler):
     fitted = clone(sampler).fit(frame, series, **needs(sampler))
     assert list(fitted.get_feature_names_out()) == list("abcd")
     assert list(fitted.sampling_strategy_.values()) == np.bincount(expected).tolist()
-    with pytest.raises(InputError, match="Only binary"):
+    with refused("too-many-classes"):
         clone(sampler).fit_resample(X, np.arange(400) % 3, **needs(sampler))
 
 
@@ -80,12 +82,13 @@ def test_a_function_may_weigh_each_row():
     weights = np.exp(X[:, 2] / 2)
     fair = em.BiasReweighingClassifier(LogisticRegression(), strategy=lambda y, group: weights)
     expected = LogisticRegression().fit(X, Y, sample_weight=weights / weights.max())
-    found = fair.fit(X, Y, sensitive_feature=GROUP).estimator_
-    np.testing.assert_allclose(found.coef_, expected.coef_)
+    trained = fair.fit(X, Y, sensitive_feature=GROUP).estimator_
+    np.testing.assert_allclose(trained.coef_, expected.coef_)
 
 
 def test_rows_are_drawn_by_their_own_weights():
-    kinds, copies = np.array([0, 0.2, 0.7, 2.5]), []
+    kinds = np.array([0, 0.2, 0.7, 2.5])
+    copies = []
     for seed in range(20):
         sampler = em.BiasResampler(strategy=lambda y, group: np.tile(kinds, 100), random_state=seed)
         rows = sampler.fit(X, Y, sensitive_feature=GROUP).sample_indices_
@@ -96,11 +99,16 @@ def test_rows_are_drawn_by_their_own_weights():
 @pytest.mark.parametrize("method", ["Reweighing", "Resampling", "Relabeling"])
 def test_one_group_changes_nothing_and_a_bad_function_is_named(method):
     kind = getattr(em, f"Bias{method}Classifier")
-    with pytest.warns(DataWarning, match="one group only"):
+    with warned("one-sensitive-group"):
         fair = kind(LogisticRegression()).fit(X, Y, sensitive_feature=["f"] * len(Y))
     np.testing.assert_array_equal(fair.estimator_.coef_, LogisticRegression().fit(X, Y).coef_)
-    for bad in (np.ones(3), -np.ones(len(Y)), np.nan):
-        with pytest.raises(InputError, match="`strategy=`"):
+    mistakes = [
+        (np.ones(3), "wrong-shape"),
+        (-np.ones(len(Y)), "out-of-range"),
+        (np.nan, "wrong-shape"),
+    ]
+    for bad, code in mistakes:
+        with refused("invalid-flip-count" if method == "Relabeling" else code, match="`strategy=`"):
             kind(LogisticRegression(), strategy=lambda *_, bad=bad: bad).fit(
                 X, Y, sensitive_feature=GROUP
             )

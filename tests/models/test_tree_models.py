@@ -11,37 +11,41 @@ from hypothesis import strategies as st
 from scipy.special import xlogy
 
 from cost_problems import loss, model, problem
-from eprofits import InputError
 from eprofits import metrics as m
 from eprofits import models as em
 from eprofits.models.trees._kernels import best_split
 from eprofits.models.trees._nodes import bin_features, row_stakes
+from messages import refused
 
 X, Y, COSTS = problem()
 GAIN = np.where(Y, COSTS["fn_cost"], -COSTS["fp_cost"])
 
 
 def impurity(gain, criterion):
-    won, lost = gain[gain > 0].sum(), -gain[gain < 0].sum()
+    won = gain[gain > 0].sum()
+    lost = -gain[gain < 0].sum()
     whole = (won + lost) or 1
     entropy = -xlogy(won, won / whole) - xlogy(lost, lost / whole)
     return {"cost": min(won, lost), "gini": 2 * won * lost / whole, "entropy": entropy}[criterion]
 
 
 def exhaustive(table, gain, criterion, least):
-    found = [impurity(gain, criterion)]
+    impurities = [impurity(gain, criterion)]
     for values, gaps in product(table.T, (False, True)):
         for limit in values[~np.isnan(values)]:
             left = np.where(np.isnan(values), gaps, values <= limit)
             if least <= left.sum() <= len(left) - least:
-                found.append(impurity(gain[left], criterion) + impurity(gain[~left], criterion))
-    return min(found)
+                impurities.append(
+                    impurity(gain[left], criterion) + impurity(gain[~left], criterion)
+                )
+    return min(impurities)
 
 
 @given(st.integers(0, 10**6), st.sampled_from(["cost", "gini", "entropy"]), st.integers(1, 4))
 def test_splits_match_exhaustive_search(seed, criterion, least):
     rng = np.random.default_rng(seed)
-    table, y = rng.integers(6, size=(24, 3)).astype(float), np.arange(24) % 2
+    table = rng.integers(6, size=(24, 3)).astype(float)
+    y = np.arange(24) % 2
     table[rng.random(table.shape) < 0.15 * (seed % 2)] = np.nan
     stakes = rng.gamma(1, 5, 24)
     gain = np.where(y, stakes, -stakes)
@@ -50,12 +54,20 @@ def test_splits_match_exhaustive_search(seed, criterion, least):
         criterion=criterion, max_depth=1, min_samples_leaf=least, ccp_alpha=None
     )
     leaves = stump.fit(table, y, fn_cost=stakes, fp_cost=stakes)._nodes.leaves(table)
-    assert sum(impurity(gain[leaves == each], criterion) for each in set(leaves)) == pytest.approx(
+    assert sum(impurity(gain[leaves == leaf], criterion) for leaf in set(leaves)) == pytest.approx(
         best
     )
     if criterion == "gini":  # which seeds the evolved trees
-        arguments = np.arange(24), row_stakes(gain), np.arange(3), least, np.full(3, -1.0), False
-        fall = best_split(bin_features(table)[0], *arguments)[0]
+        bins, _ = bin_features(table)
+        fall, *_ = best_split(
+            bins,
+            rows=np.arange(24),
+            stakes=row_stakes(gain),
+            features=np.arange(3),
+            min_leaf=least,
+            draws=np.full(3, -1.0),
+            exact=False,
+        )
         assert impurity(gain, "gini") - fall == pytest.approx(best)
 
 
@@ -109,7 +121,7 @@ def test_printed_rules_decide_as_the_tree_does(tree):
         return follow(row, at + 1 if left else lines.index(test[1] + "else:", at) + 1)
 
     assert [follow(row) for row in frame.to_dict("records")] == (tree.predict(frame) == 1).tolist()
-    sizes = [int(each) for each in re.findall(r"\((\d+) rows", str(tree))]
+    sizes = [int(size) for size in re.findall(r"\((\d+) rows", str(tree))]
     assert (sum(sizes), min(sizes) >= 20) == (len(X), True)
     assert 2 <= len(sizes) <= (tree.get_params().get("max_leaf_nodes") or 8)
 
@@ -140,20 +152,20 @@ def test_the_printed_formula_decides_as_the_model_does():
 def test_members_combine_as_stated(member, combination):
     bag = em.CSBaggingClassifier(member, 7, combination=combination).fit(X, Y, **COSTS)
     if combination != "mean_gain":
-        said = [each.predict(X) - 0.5 for each in bag.estimators_]
+        evidence = [fitted.predict(X) - 0.5 for fitted in bag.estimators_]
     elif member is None:
-        said = [each._nodes.stakes(X) @ [-1, 1] for each in bag.estimators_]
+        evidence = [fitted._nodes.stakes(X) @ [-1, 1] for fitted in bag.estimators_]
     else:
-        said = [each.predict_proba(X)[:, 1] - 0.5 for each in bag.estimators_]
-    np.testing.assert_array_equal(bag.predict(X), bag.estimator_weights_ @ said > 0)
+        evidence = [fitted.predict_proba(X)[:, 1] - 0.5 for fitted in bag.estimators_]
+    np.testing.assert_array_equal(bag.predict(X), bag.estimator_weights_ @ evidence > 0)
     assert (bag.estimator_weights_.min() == 0) == (combination == "weighted_voting")
 
 
 def test_bagging_uses_its_members_loss_on_some_features():
     member = em.CSLogitClassifier(loss=m.expected_cost_loss_churn)
     bag = em.CSBaggingClassifier(member, 4, max_features=2).fit(X, Y, clv=100 * COSTS["fn_cost"])
-    assert {each.coef_.shape for each in bag.estimators_} == {(1, 2)}
-    with pytest.raises(InputError, match="left over"):
+    assert {fitted.coef_.shape for fitted in bag.estimators_} == {(1, 2)}
+    with refused("sample-too-large"):
         model("CSForest", bootstrap=False, max_samples=None, combination="weighted_voting").fit(
             X, Y, **COSTS
         )
@@ -161,7 +173,7 @@ def test_bagging_uses_its_members_loss_on_some_features():
 
 def test_every_strategy_grows_the_same_tree():
     grown = {
-        str(model("CSTree", loss=loss(each)).fit(X, Y, **COSTS))
-        for each in (m.Cost(), m.AUEPC(), m.MaxProfit())
+        str(model("CSTree", loss=loss(strategy)).fit(X, Y, **COSTS))
+        for strategy in (m.Cost(), m.AUEPC(), m.MaxProfit())
     }
     assert len(grown) == 1
