@@ -46,13 +46,14 @@ def our_blocks(source, customers):
     """Read the events, and yield each block's features, by customer and then by cut-off."""
     import polars as pl
 
-    from eprofits.data.events._events import BLOCK, read_events
+    from eprofits.data.events._features import BLOCK
+    from eprofits.data.infer._events import infer_events
 
     codes = pl.int_range(customers, dtype=pl.UInt32, eager=True)
     keys = {"customer_id": pl.DataFrame({"id": codes.cast(pl.String), "customer": codes})}
     days = pl.DataFrame({"day": CUTOFFS}, {"day": pl.Int32})
     options = {"encoding": "utf-8", "decimal": None, "date_order": None}
-    with read_events({"events": source}, keys, **options) as (events,):
+    with infer_events({"events": source}, keys, **options) as (events,):
         for block in codes.to_frame("customer").iter_slices(BLOCK):
             yield events.features(block.join(days, how="cross", maintain_order="left_right"))
 
@@ -124,7 +125,7 @@ def beside_featuretools(python, customers=40_000):
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "events"), Path(folder, "theirs.parquet")
         write_events(source, customers, 50 * customers)
-        import eprofits.data.events._events  # noqa: F401
+        import eprofits.data.infer._events  # noqa: F401
 
         start = time.process_time()
         ours = pl.concat(our_blocks(source, customers))
@@ -155,7 +156,7 @@ def main(task, *arguments):
         found.to_parquet(arguments[2])
         print(seconds)
     elif task == "ours":
-        import eprofits.data.events._events  # noqa: F401
+        import eprofits.data.infer._events  # noqa: F401
 
         start = time.process_time()
         sum(map(len, our_blocks(arguments[0], int(arguments[1]))))

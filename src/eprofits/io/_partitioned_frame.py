@@ -54,7 +54,7 @@ class SpillDirectory:
         return self.scan()
 
     def remove(self, partition: int) -> None:
-        for path in self._files.pop(partition):
+        for path in self._files.pop(partition, []):
             path.unlink()
 
     def close(self) -> None:

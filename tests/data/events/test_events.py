@@ -2,7 +2,7 @@ import datetime
 import gzip
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import duckdb
 import numpy as np
@@ -12,15 +12,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from eprofits import InputError
-from eprofits.data.events._events import BLOCK, read_events
-from eprofits.data.events._features import EventSchema
-from eprofits.io import _batches
+from eprofits.data.events._events import EVENT_BATCHES, read_events
+from eprofits.data.events._features import BLOCK, EventSchema
+from eprofits.data.infer._events import infer_events
 from eprofits.io._dates import as_dates, as_months_or_dates, zones
+from messages import refused
 
 DAY = 19_723  # 2024-01-01
 CODES = [0, 1, 2, BLOCK + 1]
-LAYOUT = EventSchema("bills", "customer_id", "date", None, ["amount"], {"topic": ["a", "b"]})
+SCHEMA = EventSchema("bills", "customer_id", "date", None, ["amount"], {"topic": ["a", "b"]})
+SMALL_BATCHES = replace(EVENT_BATCHES, small_text_bytes=1000, text_characters=9000, rows=110)
 
 
 def key(ids, codes=None):
@@ -33,10 +34,15 @@ def grid(codes, days):
     return pl.DataFrame(pairs, {"customer": pl.UInt32, "day": pl.Int32}, orient="row")
 
 
-def read(source, keys=None, rows=None, **options):
-    """The first table and its features."""
-    options = {"encoding": "utf-8", "decimal": None, "date_order": None} | options
-    with read_events(source, keys or {"customer_id": key([1, 2, 3])}, **options) as (first, *_):
+def read(source, keys=None, rows=None, schemas=None, sizes=EVENT_BATCHES):
+    """The first table and its features. Without ``schemas``, those are inferred."""
+    keys = keys or {"customer_id": key([1, 2, 3])}
+    options = {"encoding": "utf-8", "decimal": None, "date_order": None, "sizes": sizes}
+    if schemas is None:
+        reading = infer_events(source, keys, **options)
+    else:
+        reading = read_events(source, keys, schemas, **options)
+    with reading as (first, *_):
         return first, first.features(grid([0, 1, 2], [20, 60]) if rows is None else rows)
 
 
@@ -50,7 +56,7 @@ def bills(events, days):
     frame = pl.DataFrame([(0, -200, 1.0, "a"), *events], schema, orient="row")
     frame = frame.with_columns((pl.col("date") + DAY).cast(pl.Date))
     keys = {"customer_id": key(CODES, CODES)}
-    return read({"bills": frame.lazy()}, keys, grid(CODES, days), layouts=[LAYOUT])[1]
+    return read({"bills": frame.lazy()}, keys, grid(CODES, days), schemas=[SCHEMA])[1]
 
 
 def some_events(first, last):
@@ -65,7 +71,7 @@ def some_events(first, last):
 def test_features_equal_a_loop(events):
     days = sorted({0, *(each[1] + gap for each in events[:3] for gap in (0, 1, 7, 8, 30, 31, 91))})
     found = bills(events, days)
-    assert found.columns == LAYOUT.features
+    assert found.columns == SCHEMA.features
     for (code, day), row in zip(grid(CODES, days).rows(), found.rows(), strict=True):
         own = [each for each in [(0, -200, 1, "a"), *events] if each[0] == code]
         past = [(day - DAY - e[1], e[2] or 0, str(e[3]).lower()) for e in own if e[1] < day - DAY]
@@ -102,13 +108,6 @@ def tickets():
     )
 
 
-@pytest.fixture
-def small_batches(monkeypatch):
-    for name, size in {"SMALL": 1000, "CHARACTERS": 9000, "ROWS": 110}.items():
-        monkeypatch.setattr(_batches, name, size)
-
-
-@pytest.mark.usefixtures("small_batches")
 @pytest.mark.parametrize("route", ["csv", "gzip", "odd", "parquet", "folder", "duckdb", "pandas"])
 def test_every_route_gives_the_same(route, tickets, tmp_path):
     source = tmp_path / "tickets"
@@ -124,30 +123,30 @@ def test_every_route_gives_the_same(route, tickets, tmp_path):
         tickets.write_parquet(source, partition_by="status")
     else:
         source = duckdb.from_arrow(tickets.to_arrow()) if route == "duckdb" else tickets.to_pandas()
-    (ours, found), (whole, expected) = read({"t": source}), read({"t": tickets})
+    ours, found = read({"t": source}, sizes=SMALL_BATCHES)
+    whole, expected = read({"t": tickets})
     assert_frame_equal(found, expected, check_exact=True)
     assert_frame_equal(ours.daily, whole.daily)
     assert (ours.excluded, ours.zones) == (whole.excluded, whole.zones)
-    assert ours.notes[-1] == whole.notes[-1]
-    assert whole.layout.amounts == ["amount", "credit"]
-    assert whole.layout.kinds == {"topic": ["a, b", "billing", "new"]}
+    assert ours.warnings[-1] == whole.warnings[-1]
+    assert whole.schema.amounts == ["amount", "credit"]
+    assert whole.schema.kinds == {"topic": ["a, b", "billing", "new"]}
 
 
-@pytest.mark.usefixtures("small_batches")
 @pytest.mark.parametrize(
-    ("last", "said"),
+    ("last", "code", "detail"),
     [
-        (b"1,2024-01-05", "line 202 has 2"),
-        (b"1,2024-01-05,3,4", "line 202 has 4"),
-        (b"1,2024-01-05,lots", r"'lots' \(line 202\)"),
-        (b'1,2024-01-05,"3', "Cannot split line 202"),
-        (b"1,2024-01-05,\xe9", "`encoding=`"),
+        (b"1,2024-01-05", "ragged-rows", "line 202 has 2"),
+        (b"1,2024-01-05,3,4", "ragged-rows", "line 202 has 4"),
+        (b"1,2024-01-05,lots", "text-among-numbers", r"'lots' \(line 202\)"),
+        (b'1,2024-01-05,"3', "bad-quoting", "line 202"),
+        (b"1,2024-01-05,\xe9", "wrong-encoding", "`encoding=`"),
     ],
 )
-def test_a_fault_late_in_a_large_file(last, said, tmp_path):
+def test_a_fault_late_in_a_large_file(last, code, detail, tmp_path):
     (path := tmp_path / "a.csv").write_bytes(b"id,date,n\n" + b"1,2024-01-05,3\n" * 200 + last)
-    with pytest.raises(InputError, match=said):
-        read(path)
+    with refused(code, detail):
+        read(path, sizes=SMALL_BATCHES)
 
 
 def test_columns_left_out_have_a_reason():
@@ -160,7 +159,7 @@ def test_columns_left_out_have_a_reason():
         blank=[None] * 3,
     )
     events, _ = read(frame, {"id": key([1, 2, 3])})
-    assert events.layout == EventSchema("events", "customer_id", "date", None, [], {})
+    assert events.schema == EventSchema("events", "customer_id", "date", None, [], {})
     later = "it is filled in after the event, so its value was not known on the event's day"
     assert events.excluded == {
         "events: id": "it is an id",
@@ -185,7 +184,8 @@ def test_ids_match_across_types_and_headers(ids):
     frame = table(customer_id=None, ticket_id=[3, 2, 1], user_id=ids)
     events, found = read(frame, {"account": key("xyz"), "number": key([1, 2, 3])})
     assert_frame_equal(found, read(table())[1])
-    assert ("Matched 2 events" in str(events.notes)) == ("001" in ids)
+    loose = [warning.text for warning in events.warnings if warning.code == "loosely-matched-ids"]
+    assert ("2 events" in str(loose)) == ("001" in ids)
 
 
 def test_an_ambiguous_id_matches_nobody():
@@ -218,78 +218,112 @@ def test_what_is_left_out_is_counted():
     ids = [1, 1, 9, None, 1, 1, 1, 1, 1]
     events, _ = read(table(customer_id=ids, date=dates, event_id=[0, *range(8)]))
     assert events.daily.rows() == [(DAY + 4, 2)]
-    said = [
-        "1 event with no 'cu",
-        "1 event whose customer",
-        "2 events with no date",
-        "3 events with a pl",
-    ]
-    for part, note in zip([*said, "1 event repeating"], events.notes, strict=True):
-        assert note.startswith("In the events 'events': ")
-        assert part in note
+    expected = {
+        "events-without-customer": "1 event with no 'customer_id'",
+        "events-of-unknown-customers": "1 event ",
+        "undated-events": "2 events ",
+        "placeholder-dates": "3 events ",
+        "duplicate-events": "1 event ",
+    }
+    assert [warning.code for warning in events.warnings] == list(expected)
+    for warning in events.warnings:
+        assert warning.text.startswith("In the events 'events': ")
+        assert expected[warning.code] in warning.text
+
+
+def test_a_warning_of_several_batches_is_given_once():
+    frame = table(amount=["$1", "$2", "$3"], fee=["$1", "1", "1"]).lazy()
+    events, _ = read(frame, sizes=replace(EVENT_BATCHES, rows=1))
+    amount, fee = events.warnings
+    assert amount.code == fee.code == "formatted-numbers"
+    assert (amount.hints, fee.hints) == (("Later rows had more of these.",), ())
+
+
+def test_each_feature_names_the_total_that_it_is_counted_from():
+    assert list(SCHEMA.sources) == SCHEMA.features
+    assert list(dict.fromkeys(SCHEMA.sources.values())) == SCHEMA.totals
+    assert SCHEMA.sources["bills, sum of amount, last 30 days"] == "bills, sum of amount"
 
 
 @pytest.mark.parametrize(
-    ("source", "said"),
+    ("source", "code", "detail"),
     [
-        (table().clear(), "no rows"),
-        (table().clear().lazy(), "no rows"),
-        (table(customer_id=["x", "y", "z"]), "holds 'x', 'y', 'z', while .* '1', '2', '3'"),
-        (table(customer_id=None, ticket_id=[1, 2, 3]), "names the customer"),
-        (table(date=["a", "b", "c"]), "holds dates"),
-        (table(date=["1970-01-01"] * 3), "real date"),
-        (table(date=["2024-02-30"] * 3), "cannot be read as a date"),
-        (table(date=["01/02/2024"] * 3), "`date_order=`"),
-        (table(date=None, a=["2024-01-05"] * 3, b=["2024-01-06"] * 3), "Several columns"),
-        (table(amount=["1", "2", "x"]), "leave the cell empty.$"),
-        (["a/logins.csv", "b/logins.csv.gz"], "Two tables"),
-        ("absent.csv", "Cannot read"),
-        (3, "Cannot read a table from int"),
+        (table().clear(), "no-rows", "for each event"),
+        (table().clear().lazy(), "no-events", None),
+        (
+            table(customer_id=["x", "y", "z"]),
+            "unmatched-event-ids",
+            "holds 'x', 'y', 'z', while .* '1', '2', '3'",
+        ),
+        (table(customer_id=None, ticket_id=[1, 2, 3]), "no-customer-column", None),
+        (table(date=["a", "b", "c"]), "no-event-dates", "'customer_id', 'date'"),
+        (table(date=["1970-01-01"] * 3), "no-event-dates", "in 'date'"),
+        (table(date=["2024-02-30"] * 3), "unreadable-dates", None),
+        (table(date=["01/02/2024"] * 3), "ambiguous-date-order", "`date_order=`"),
+        (
+            table(date=None, a=["2024-01-05"] * 3, b=["2024-01-06"] * 3),
+            "ambiguous-event-date",
+            None,
+        ),
+        (table(amount=["1", "2", "x"]), "text-among-numbers", "leave the cell empty.$"),
+        (["a/logins.csv", "b/logins.csv.gz"], "duplicate-event-tables", None),
+        ("absent.csv", "unreadable-file", None),
+        (3, "not-a-table", "from int"),
     ],
 )
-def test_bad_tables(source, said):
-    with pytest.raises(InputError, match=said) as caught:
+def test_bad_tables(source, code, detail):
+    with refused(code, detail) as caught:
         read(source)
     assert "`events=`" in str(caught.value)
 
 
-def test_a_stored_layout_reads_the_next_export_alike():
+def test_a_stored_schema_reads_the_next_export_alike():
     old = table(date=["13/01/2024"] * 3, amount=[1, 2, 3], topic=["a", "b", "b"])
-    layout = EventSchema(**json.loads(json.dumps(asdict(read({"bills": old})[0].layout))))
+    schema = EventSchema(**json.loads(json.dumps(asdict(read({"bills": old})[0].schema))))
     new = table(date=["02/01/2024"] * 3, Amount=[None] * 3, topic=["c", "B", "c"], more=[1, 2, 3])
     logins = EventSchema("logins", "customer_id", "date", None, [], {})
-    events, found = read({"x": table(), "y": new}, layouts=[layout, logins])
-    assert (events.layout, found.columns) == (layout, layout.features)
+    events, found = read({"x": table(), "y": new}, schemas=[schema, logins])
+    assert (events.schema, found.columns) == (schema, schema.features)
     assert events.daily.rows() == [(DAY + 1, 3)]
     assert found["bills with topic b, last 30 days"].to_list() == [0, 1, 0, 0, 0, 0]
 
 
 @pytest.mark.parametrize(
-    ("source", "layouts", "said"),
+    ("source", "schemas", "code", "detail"),
     [
-        (None, [LAYOUT], "learnt from the events 'bills'"),
-        (table(), [], "did not learn from 'events'"),
-        (table(amount=[1, 2, 3]), [LAYOUT], "'topic' in 'bills', which this table lacks"),
-        (table(amount=list("xyz"), topic=list("aab")), [LAYOUT], "also text such as 'x'"),
-        ([table(amount=[1, 2, 3], topic=list("aab"))] * 2, [LAYOUT], "Cannot tell which"),
+        (None, [SCHEMA], "missing-event-table", "'bills'"),
+        (table(), [], "unknown-event-table", "'events'"),
+        (table(amount=[1, 2, 3]), [SCHEMA], "missing-columns", "'topic' in 'bills'"),
+        (
+            table(amount=list("xyz"), topic=list("aab")),
+            [SCHEMA],
+            "text-among-amounts",
+            "such as 'x'",
+        ),
+        (
+            [table(amount=[1, 2, 3], topic=list("aab"))] * 2,
+            [SCHEMA],
+            "ambiguous-event-tables",
+            None,
+        ),
     ],
 )
-def test_tables_that_do_not_fit_the_run(source, layouts, said):
-    with pytest.raises(InputError, match=said) as caught:
-        read(source, layouts=layouts)
+def test_tables_that_do_not_fit_the_run(source, schemas, code, detail):
+    with refused(code, detail) as caught:
+        read(source, schemas=schemas)
     assert "`events=`" in str(caught.value)
 
 
 def test_no_rows_have_no_features():
     events, found = read(table(), rows=grid([], []))
-    assert (found.columns, len(found)) == (events.layout.features, 0)
+    assert (found.columns, len(found)) == (events.schema.features, 0)
 
 
 @pytest.mark.parametrize("month", ["2024-03", "2024/3", "Mar 2024", "03/2024", 202403])
 def test_a_month_is_its_first_day_only_on_request(month):
     cells = [pl.Series("month", [month, None])]
     assert as_months_or_dates(cells, None)[0][0].to_list() == [datetime.date(2024, 3, 1), None]
-    with pytest.raises(InputError):
+    with refused("unreadable-dates"):
         as_dates(cells, None)
 
 

@@ -1,102 +1,345 @@
-"""Event tables, such as logins, invoices and tickets. Days are counted from 1970-01-01."""
+"""Read event tables, such as logins, invoices and tickets, in one pass over each."""
 
+import datetime
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 
-from eprofits import _progress
-from eprofits.data.events._features import EventSchema
-from eprofits.data.events._ids import Key
-from eprofits.data.events._reader import EventReader
-from eprofits.data.events._store import BLOCK, EventStore
-from eprofits.data.events._table_names import named, paired
-from eprofits.diagnostics import InputError
-from eprofits.io._batches import batches
+from eprofits import _progress, diagnostics
+from eprofits._text import counted
+from eprofits.data._tenure import ORDERS
+from eprofits.data.events._columns import CellCodes, EventColumns, SchemaColumns
+from eprofits.data.events._features import BLOCK, DailyTotals, EventSchema
+from eprofits.data.events._matching import (
+    CustomerLookup,
+    is_event_id,
+    name_tables,
+    pair_with_schemas,
+)
+from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.io._dates import as_dates, holds_unix_times, without_times, zone_name, zones
+from eprofits.io._reader import BatchSizes
+from eprofits.io._reading_warnings import ReadingWarning
+from eprofits.io._source import Source
+from eprofits.io._tables import RawTable
+from eprofits.io._type_inference import trim
 
 __all__ = ["BLOCK", "Events", "read_events"]
 
-_EMPTY = "The table has no rows. Export it again, or leave it out."
+# For each id header of the customers' table, the preferred one first: its "id" and "customer".
+CustomerKeys: TypeAlias = Mapping[str, pl.DataFrame]
+# From a table's name, its first batch and the customers' ids.
+ColumnFinder: TypeAlias = Callable[[str, RawTable, Sequence[CustomerLookup]], EventColumns]
+
+EVENT_BATCHES = BatchSizes(rows=1_000_000, cells=5_000_000, slack=0)
+_FIRST_REAL_DAY = datetime.date(1970, 1, 2)
+_LAST_REAL_DAY = datetime.date(2998, 12, 31)
+_HARDLY_ANY = 0.1
+# By the code of an error, in place of the advice that fits only a table of customers.
+_HINTS_FOR_EVENTS = {
+    "empty-file": "It needs a header and one row for each event.",
+    "no-rows": "Add one row for each event.",
+    "line-too-long": "Check that it is a table, with a line for each event.",
+    "text-among-numbers": "Write a number there or leave the cell empty.",
+}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Events:
-    layout: EventSchema
+    """One event table that has been read."""
+
+    schema: EventSchema
     daily: pl.DataFrame  # "day" and "events", of known customers and real dates, sorted
     excluded: dict[str, str]  # "tickets: status" -> the reason
     zones: Counter[str]
-    notes: list[str]
-    _store: EventStore = field(repr=False)
+    warnings: list[Diagnostic]
+    totals: DailyTotals = field(repr=False)
+
+    @property
+    def layout(self) -> EventSchema:  # TEMPORARY
+        return self.schema
+
+    @property
+    def notes(self) -> list[str]:  # TEMPORARY
+        return list(map(str, self.warnings))
 
     def features(self, rows: pl.DataFrame) -> pl.DataFrame:
         """For each "customer" and "day", from that customer's events strictly before the day."""
-        return self._store.features(rows, self.layout)
+        return self.totals.features(rows, self.schema)
 
 
-@contextmanager
 def read_events(
     given: Any,
-    keys: Mapping[str, pl.DataFrame],
+    keys: CustomerKeys,
+    schemas: Sequence[EventSchema] | None = None,
     *,
+    layouts: Sequence[EventSchema] | None = None,  # TEMPORARY
     encoding: str,
     decimal: str | None,
     date_order: str | None,
-    layouts: Sequence[EventSchema] | None = None,
-) -> Iterator[list[Events]]:
-    """Read each table into a temporary folder, which lasts as long as the context.
+    sizes: BatchSizes = EVENT_BATCHES,
+) -> AbstractContextManager[list[Events]]:
+    """Read a table for each of the schemas, in their order. They last as long as the context."""
+    schemas = layouts if schemas is None else schemas  # TEMPORARY
+    if schemas is None:  # TEMPORARY
+        from eprofits.data.infer._events import infer_events
 
-    ``keys`` has, for each id header of the customers' table and the preferred one first, a frame
-    of "id" and "customer". With ``layouts``, the tables follow those, in their order.
-    """
-    sources = named(given)
-    if sources and not keys:
-        raise InputError("To match `events=`, customers need an id. Name its column with `id=`.")
+        return infer_events(given, keys, encoding=encoding, decimal=decimal, date_order=date_order)
+    sources = event_sources(given, keys, encoding=encoding, decimal=decimal, sizes=sizes)
 
     @cache
-    def header(name: str) -> list[str]:
-        with _naming(name):
-            for batch in batches(sources[name], encoding, decimal):
-                return batch.frame.columns
-            raise InputError(_EMPTY)
+    def header_of(name: str) -> list[str]:
+        with _naming_the_table(name):
+            return next(_event_batches(sources[name])).header
 
-    def read(name: str, stored: EventSchema | None, folder: str) -> Events:
-        store, table = EventStore(Path(mkdtemp(dir=folder)), customers), None
-        with _naming(name):
-            for batch in _progress.track(
-                batches(sources[name], encoding, decimal), None, "Batches of events"
-            ):
-                table = table or EventReader(name, batch, lookups, stored, store)
-                table.add(batch)
-            if table is None:
-                raise InputError(_EMPTY)
-            layout, daily, notes = table.finish(date_order)
-        if layout.name != name:
-            notes.append(
-                f"This table is used in place of the one that the run knows as {layout.name!r}."
-            )
-        excluded = {f"{name}: {each}": why for each, why in table.columns.excluded.items()}
-        notes = [f"In the events {name!r}: {note}" for note in notes]
-        return Events(layout, daily, excluded, table.zones, notes, store)
+    paired = pair_with_schemas(list(sources), schemas, header_of)
+    finders = {name: partial(SchemaColumns, schema) for name, schema in paired.items()}
+    return read_event_tables(sources, finders, keys, date_order)
 
-    tables = dict.fromkeys(sources) if layouts is None else paired(list(sources), layouts, header)
-    lookups = {name: Key(name, frame) for name, frame in keys.items() if sources}
-    customers = max((key.exact["customer"].n_unique() for key in lookups.values()), default=0)
-    with TemporaryDirectory(prefix="eprofits-", ignore_cleanup_errors=True) as folder:
-        yield [read(name, stored, folder) for name, stored in tables.items()]
+
+def event_sources(
+    given: Any, keys: CustomerKeys, *, encoding: str, decimal: str | None, sizes: BatchSizes
+) -> dict[str, Source]:
+    """The tables of ``events=``, by name."""
+    tables = name_tables(given)
+    if tables and not keys:
+        raise InputError(
+            "To match `events=`, customers need an id.",
+            code="events-without-ids",
+            hint="Name its column with `id=`.",
+        )
+    return {
+        name: Source(table, encoding=encoding, decimal=decimal, sizes=sizes)
+        for name, table in tables.items()
+    }
 
 
 @contextmanager
-def _naming(table: str) -> Iterator[None]:
-    """Say which table is at fault, without the advice that fits only a table of customers."""
-    try:
-        yield
-    except InputError as error:
-        said = str(error).replace(" To leave the column out, name it with `drop=`.", "")
-        said = said.replace("for each customer", "for each event")
-        raise InputError(f"In the table {table!r} of `events=`: {said}") from error
+def read_event_tables(
+    sources: Mapping[str, Source],
+    finders: Mapping[str, ColumnFinder],
+    keys: CustomerKeys,
+    date_order: str | None,
+) -> Iterator[list[Events]]:
+    """Read the tables into temporary files, in the order of their ``finders``."""
+    lookups = [CustomerLookup(header, ids) for header, ids in keys.items()] if sources else []
+    customers = max((lookup.customers.n_unique() for lookup in lookups), default=0)
+    with ExitStack() as temporary_files:
+        tables = []
+        for name, find_columns in finders.items():
+            totals = temporary_files.enter_context(closing(DailyTotals(customers)))
+            batches = _progress.track(_event_batches(sources[name]), None, "Batches of events")
+            with _naming_the_table(name):
+                reader = None
+                for batch in batches:
+                    if reader is None:
+                        columns = find_columns(name, batch, lookups)
+                        reader = _EventReader(name, columns, batch, totals)
+                    reader.add(batch)
+                assert reader is not None
+                tables.append(reader.finish(date_order))
+        yield tables
+
+
+def _naming_the_table(name: str) -> AbstractContextManager[None]:
+    def revise(error: Diagnostic) -> Diagnostic:
+        error = replace(error, hint=_HINTS_FOR_EVENTS.get(error.code, error.hint))
+        return error.prefixed(f"In the table {name!r} of `events=`: ")
+
+    return diagnostics.revising_errors(revise)
+
+
+def _event_batches(source: Source) -> Iterator[RawTable]:
+    """At least one batch, with named columns and trimmed text. Typing would be slow on ids."""
+    is_empty = True
+    for batch in source.batches():
+        if not batch.from_engine:
+            batch = batch.clean()
+        elif batch.frame.is_empty():
+            continue
+        else:  # no person has put a row of units or totals into it
+            frame = batch.frame.rename(dict(zip(batch.frame.columns, batch.header, strict=True)))
+            batch = replace(batch, frame=frame.with_columns(trim(pl.col(pl.String))))
+        is_empty = False
+        yield batch
+    if is_empty:
+        raise InputError(
+            "The table has no rows.", code="no-events", hint="Export it again, or leave it out."
+        )
+
+
+class _EventReader:
+    """What has been learnt of one table so far."""
+
+    def __init__(
+        self, name: str, columns: EventColumns, first: RawTable, totals: DailyTotals
+    ) -> None:
+        self._name = name
+        self._columns = columns
+        self._totals = totals
+        frame = first.frame.rename(columns.renamed)
+        others = [header for header in frame.columns if header not in (columns.id, columns.date)]
+        # Without an id of its own, an event may well equal another.
+        self._checks_duplicates = any(is_event_id(header, name) for header in others)
+        self._mismatch_error = columns.lookup.mismatch_error(frame[columns.id])
+        last_customer = columns.lookup.customers.to_numpy().max(initial=0)
+        self._has_events = np.zeros(last_customer + 1, bool)  # by customer
+        self._dates = CellCodes()
+        self._zones = Counter[str]()
+        self._warnings = _BatchWarnings()
+        self._rows = 0
+        self._matched = 0
+        self._matched_loosely = 0
+        self._without_id = 0
+
+    def add(self, batch: RawTable) -> None:
+        columns = self._columns
+        batch = _rename(batch, columns.renamed)
+        ids = batch.frame[columns.id]
+        times = batch.frame[columns.date]
+        self._zones += _count_zones(times, batch.zones.get(columns.date))
+
+        customers, matched_loosely = columns.lookup.look_up(ids)
+        self._has_events[customers.drop_nulls().to_numpy()] = True
+        self._rows += len(ids)
+        self._matched += customers.count()
+        self._matched_loosely += matched_loosely
+        self._without_id += ids.null_count()
+
+        warnings = list(batch.warnings)
+        encoded = [
+            customers.alias("customer"),
+            self._dates.encode(without_times(times)).alias("date"),
+            *columns.encode(batch, warnings),
+        ]
+        if self._checks_duplicates:
+            encoded.append(batch.frame.hash_rows().alias("hash"))
+        self._totals.add(pl.DataFrame(encoded).drop_nulls(["customer", "date"]))
+        self._warnings.add(warnings)
+
+    def finish(self, date_order: str | None) -> Events:
+        columns = self._columns
+        # A few customers may be a sample of those who have events, and the other way round.
+        if max(self._matched / self._rows, self._has_events.mean()) < _HARDLY_ANY:
+            raise self._mismatch_error
+        dates, date_order = self._read_dates(date_order)
+        is_placeholder = ~dates.is_between(_FIRST_REAL_DAY, _LAST_REAL_DAY)
+        schema = columns.final_schema(self._rows, date_order)
+        duplicates = self._totals.count_duplicates()
+        days = dates.cast(pl.Int32).set(is_placeholder, None)
+        daily = self._totals.sum_up(days, columns.addends(schema))
+        if daily.is_empty():
+            raise InputError(
+                f"No customer's event has a real date in {columns.date!r}.",
+                code="no-event-dates",
+                hint="Give each event its day, written as 2024-12-31.",
+            )
+
+        events_by_date = pl.Series(list(self._dates.counts.values()), dtype=pl.Int64)
+        warnings = [
+            *self._warnings.merged(),
+            *columns.amount_warnings(),
+            *self._row_warnings(
+                undated=self._rows - int(events_by_date.filter(dates.is_not_null()).sum()),
+                placeholders=int(events_by_date.filter(is_placeholder).sum()),
+                duplicates=duplicates,
+            ),
+        ]
+        if schema.name != self._name:
+            message = (
+                f"This table is used in place of the one that the run knows as {schema.name!r}."
+            )
+            warnings.append(Diagnostic("renamed-event-table", message))
+        return Events(
+            schema=schema,
+            daily=daily,
+            excluded={f"{self._name}: {name}": why for name, why in columns.excluded.items()},
+            zones=self._zones,
+            warnings=[warning.prefixed(f"In the events {self._name!r}: ") for warning in warnings],
+            totals=self._totals,
+        )
+
+    def _read_dates(self, date_order: str | None) -> tuple[pl.Series, str | None]:
+        """The date of each code, and the order in which they were read."""
+        written = pl.Series(self._columns.date, list(map(str, self._dates.counts)), pl.String)
+        usual = ORDERS.get(self._columns.usual_date_order)
+        (dates,), day_first = as_dates([written], ORDERS.get(date_order), usual)
+        order = next((name for name, first in ORDERS.items() if first is day_first), None)
+        return dates.cast(pl.Date), order
+
+    def _row_warnings(self, undated: int, placeholders: int, duplicates: int) -> list[Diagnostic]:
+        warnings = []
+        if self._without_id:
+            events = counted(self._without_id, "event")
+            message = f"Left out {events} with no {self._columns.id!r}."
+            warnings.append(Diagnostic("events-without-customer", message))
+        strangers = self._rows - self._matched - self._without_id
+        if strangers:
+            events = counted(strangers, "event")
+            message = f"Left out {events} whose customer is not in the customers' table."
+            warnings.append(Diagnostic("events-of-unknown-customers", message))
+        if undated:
+            message = f"Left out {counted(undated, 'event')} with no date."
+            warnings.append(Diagnostic("undated-events", message))
+        if placeholders:
+            message = (
+                f"Left out {counted(placeholders, 'event')} with a placeholder for a date, such as "
+                "1970-01-01 or 9999-12-31."
+            )
+            warnings.append(Diagnostic("placeholder-dates", message))
+        if self._matched_loosely:
+            message = (
+                f"Matched {counted(self._matched_loosely, 'event')} only by ignoring the ids' "
+                "case, leading zeros or a final .0."
+            )
+            warnings.append(Diagnostic("loosely-matched-ids", message))
+        if duplicates:
+            message = (
+                f"Found {counted(duplicates, 'event')} repeating an earlier row exactly, including "
+                "the event's id."
+            )
+            hint = "Every copy is counted, so remove them if the same events were exported twice."
+            warnings.append(Diagnostic("duplicate-events", message, hint))
+        return warnings
+
+
+def _rename(batch: RawTable, names: Mapping[str, str]) -> RawTable:
+    frame = batch.frame.rename(names)
+    stated_zones = {names.get(header, header): zone for header, zone in batch.zones.items()}
+    return replace(batch, header=frame.columns, frame=frame, zones=stated_zones)
+
+
+def _count_zones(times: pl.Series, zone_of_column: str | None) -> Counter[str]:
+    if zone_of_column:
+        return Counter({zone_name(zone_of_column): times.count()})
+    if holds_unix_times(times):
+        return Counter({"UTC": times.count()})
+    return zones(times)
+
+
+class _BatchWarnings:
+    """The warnings of all the batches, of which only the first of each sort is given."""
+
+    def __init__(self) -> None:
+        self._first: dict[tuple[str, str], ReadingWarning] = {}
+        self._repeated: set[tuple[str, str]] = set()
+
+    def add(self, warnings: list[ReadingWarning]) -> None:
+        for warning in warnings:
+            # Subjects that differ only by a number or a plural are of one sort.
+            sort = warning.code, re.sub(r"[\d,]+|s\b", "", warning.subject)
+            if self._first.setdefault(sort, warning) != warning:
+                self._repeated.add(sort)
+
+    def merged(self) -> Iterator[Diagnostic]:
+        for sort, warning in self._first.items():
+            if sort in self._repeated:
+                warning = warning.with_hint("Later rows had more of these.")
+            yield warning

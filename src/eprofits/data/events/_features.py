@@ -1,18 +1,26 @@
-"""What an event table says of each customer, as of a cut-off."""
+"""What an event table says of each customer, as of a cut-off. Days count from 1970-01-01."""
 
 from dataclasses import dataclass
 
 import polars as pl
 
+from eprofits.io._partitioned_frame import SpillDirectory
+
+BLOCK = 50_000  # customers whose features are worked out at once
+_COUNT_WINDOWS = (7, 30, 90)  # days
+_SUM_WINDOWS = (30, 90)
 # Amounts are summed as whole billionths. That is exact, so neither the order of the rows nor any
 # event outside a window can change the last bit of the window's sum.
-SCALE = 1e9
-_COUNTED, _SUMMED = (7, 30, 90), (30, 90)
+_BILLION = 1e9
+# A moment is one number that sorts by customer and then by day. Each customer has so many.
+_MOMENTS = 2**31
+_ROWS_SEARCHED_FOR_DUPLICATES = 5_000_000  # in each partition
+_NO_EVENTS = -1  # an empty partition, for the customers who have none
 
 
 @dataclass(frozen=True)
 class EventSchema:
-    """How an event table was read. A run stores it, so that a later export is read alike."""
+    """How an event table is read. A run stores it, so that a later export is read alike."""
 
     name: str
     id: str
@@ -22,54 +30,165 @@ class EventSchema:
     kinds: dict[str, list[str]]  # text columns, and their levels that are counted
 
     @property
+    def columns(self) -> list[str]:
+        return [self.id, self.date, *self.amounts, *self.kinds]
+
+    @property
     def totals(self) -> list[str]:
         """What is added up for each customer and day: events, amounts, then events by level."""
-        sums = [f"{self.name}, sum of {amount}" for amount in self.amounts]
-        levels = [f"{kind} {level}" for kind, levels in self.kinds.items() for level in levels]
-        return [self.name, *sums, *(f"{self.name} with {level}" for level in levels)]
+        totals = [self.name]
+        totals += [f"{self.name}, sum of {amount}" for amount in self.amounts]
+        for kind, levels in self.kinds.items():
+            totals += [f"{self.name} with {kind} {level}" for level in levels]
+        return totals
 
     @property
     def features(self) -> list[str]:
-        return [
-            *(f"{self.name}, last {days} days" for days in _COUNTED),
-            f"{self.name}, days since the last",
-            f"{self.name}, trend",
-            *(f"{total}, last {days} days" for total in self.totals[1:] for days in _SUMMED),
-        ]
+        return [feature for feature, _ in self._features_and_totals()]
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """For each feature, the total that it is counted from."""
+        return dict(self._features_and_totals())
+
+    def _features_and_totals(self) -> list[tuple[str, str]]:
+        events, *other_totals = self.totals
+        measures = [f"last {days} days" for days in _COUNT_WINDOWS]
+        measures += ["days since the last", "trend"]
+        pairs = [(f"{events}, {measure}", events) for measure in measures]
+        for total in other_totals:
+            pairs += [(f"{total}, last {days} days", total) for days in _SUM_WINDOWS]
+        return pairs
 
 
-def moment() -> pl.Expr:
-    """One number that sorts by customer and then by day."""
-    return pl.col("customer").cast(pl.Int64) * 2**31 + pl.col("day")
+def to_billionths(amounts: pl.Expr) -> pl.Expr:
+    return (amounts * _BILLION).round().cast(pl.Int128)
 
 
-def features_at(rows: pl.DataFrame, totals: pl.DataFrame, layout: EventSchema) -> pl.DataFrame:
-    """``totals`` has a sorted "moment", and then a column for each of the layout's totals."""
-    cutoffs = rows.select(moment()).to_series()
+class DailyTotals:
+    """Each customer's totals for each day. They wait on disk, and are used a partition at a time.
+
+    ``add`` every batch of events, ``sum_up`` once, and then ask for ``features``.
+    """
+
+    def __init__(self, customers: int) -> None:
+        self._events = SpillDirectory()
+        self._totals = SpillDirectory()
+        self._event_columns = pl.Schema()
+        # Few customers may have very many events, so their blocks are divided further.
+        if customers > 16 * BLOCK:
+            self._partition_size = BLOCK
+        elif customers > 16 * (BLOCK // 5):
+            self._partition_size = BLOCK // 5
+        else:
+            self._partition_size = BLOCK // 25
+
+    def add(self, events: pl.DataFrame) -> None:
+        """Each event has a "customer", the code of its "date", and perhaps its row's "hash"."""
+        self._event_columns.update(events.schema)
+        for partition, rows in self._split(events).items():
+            self._events.add(rows, partition)
+
+    def count_duplicates(self) -> int:
+        """Among the events that were added with a hash."""
+        if "hash" not in self._event_columns:
+            return 0
+        duplicates = 0
+        for partition in self._events.partitions:
+            rows = self._scan_events(partition).select("hash").head(_ROWS_SEARCHED_FOR_DUPLICATES)
+            hashes = rows.collect().to_series()
+            duplicates += len(hashes) - hashes.n_unique()
+        return duplicates
+
+    def sum_up(self, days: pl.Series, addends: list[pl.Expr]) -> pl.DataFrame:
+        """Leave one row for each customer and day, and return the count of "events" by "day".
+
+        ``days`` has the day of each date's code. ``addends`` say what an event adds to each total
+        of its schema, after the count of events.
+        """
+        named_addends = {f"total {index}": addend for index, addend in enumerate(addends)}
+        day = (pl.col("moment") % _MOMENTS).cast(pl.Int32)
+        counts = []
+        for partition in [_NO_EVENTS, *self._events.partitions]:
+            totals = (
+                self._scan_events(partition)
+                .with_columns(day=pl.col("date").replace_strict(range(len(days)), days))
+                .drop_nulls("day")
+                .select(moment=_moment(), events=pl.lit(1, pl.UInt32), **named_addends)
+                .group_by("moment")
+                .sum()
+                .collect(engine="streaming")
+                .sort("moment")
+            )
+            self._totals.add(totals, partition)
+            self._events.remove(partition)
+            counts.append(totals.group_by(day=day).agg(pl.col("events").cast(pl.Int64).sum()))
+        return pl.concat(counts).group_by("day").sum().sort("day")
+
+    def features(self, rows: pl.DataFrame, schema: EventSchema) -> pl.DataFrame:
+        """For each "customer" and "day", from that customer's events strictly before the day."""
+        rows = rows.select("customer", "day").with_row_index("row")
+        by_partition = self._split(rows) or {_NO_EVENTS: rows}
+        parts = []
+        for partition, cutoffs in by_partition.items():
+            has_events = partition in self._totals.partitions
+            totals = self._totals.scan(partition if has_events else _NO_EVENTS).collect()
+            parts.append(_features_at(cutoffs, totals, schema))
+        features = pl.concat(parts)
+        order = pl.concat(cutoffs["row"] for cutoffs in by_partition.values())
+        return features if order.is_sorted() else features[order.arg_sort()]
+
+    def close(self) -> None:
+        self._events.close()
+        self._totals.close()
+
+    def _split(self, rows: pl.DataFrame) -> dict[int, pl.DataFrame]:
+        rows = rows.with_columns(partition=pl.col("customer") // self._partition_size)
+        parts = rows.partition_by("partition", as_dict=True, include_key=False)
+        return {partition: part for (partition,), part in parts.items()}
+
+    def _scan_events(self, partition: int) -> pl.LazyFrame:
+        if partition == _NO_EVENTS:
+            return pl.LazyFrame(schema=self._event_columns)
+        # A column may be missing from the batches in which it was empty.
+        return self._events.scan(partition, self._event_columns)
+
+
+def _moment() -> pl.Expr:
+    return pl.col("customer").cast(pl.Int64) * _MOMENTS + pl.col("day")
+
+
+def _features_at(rows: pl.DataFrame, totals: pl.DataFrame, schema: EventSchema) -> pl.DataFrame:
+    """``totals`` has a sorted "moment", and then a column for each of the schema's totals."""
+    cutoffs = rows.select(_moment()).to_series()
     # The events of a window lie between two places in the sorted totals.
-    search = totals["moment"].to_numpy().searchsorted
+    sorted_moments = totals["moment"].to_numpy()
     places = {
-        days: pl.Series(search(cutoffs.to_numpy() - days), dtype=pl.UInt32)
-        for days in (0, *_COUNTED)
+        days: pl.Series(sorted_moments.searchsorted(cutoffs.to_numpy() - days), dtype=pl.UInt32)
+        for days in (0, *_COUNT_WINDOWS)
     }
-    first = pl.DataFrame([pl.Series(each.name, [0], each.dtype) for each in totals])
-    moments, *columns = pl.concat([first.with_columns(moment=pl.lit(-(2**62))), totals])
-    events, *others = (each.rechunk().cum_sum() for each in columns)
+    # After a first row of zeros, the running sum at a place is that of the rows before the place.
+    zeros = pl.DataFrame([pl.Series(column.name, [0], column.dtype) for column in totals])
+    moments, *columns = pl.concat([zeros.with_columns(moment=pl.lit(-(2**62))), totals])
+    events, *other_totals = (column.rechunk().cum_sum() for column in columns)
+    amounts = other_totals[: len(schema.amounts)]
+    levels = other_totals[len(schema.amounts) :]
 
-    def within(running: pl.Series, days: int) -> pl.Expr:
-        return pl.lit(running.gather(places[0]) - running.gather(places[days]))
+    def in_window(running_sum: pl.Series, days: int) -> pl.Expr:
+        return pl.lit(running_sum.gather(places[0]) - running_sum.gather(places[days]))
 
-    since = pl.lit(cutoffs - moments.rechunk().gather(places[0]))
-    counts = {days: within(events, days).cast(pl.Int64) for days in _COUNTED}
-    recent, before = counts[30], counts[90] - counts[30]
-    amounts, levels = others[: len(layout.amounts)], others[len(layout.amounts) :]
-    values = [
-        *counts.values(),
-        pl.when(since < 2**30).then(since),  # a longer gap reaches another customer's event
-        # The log of the last 30 days' rate over that of the 60 before, each with one event added.
-        ((recent + 1) / (before / 2 + 1)).log(),
-        *(within(each, days).cast(pl.Float64) / SCALE for each in amounts for days in _SUMMED),
-        *(within(each, days).cast(pl.Int64) for each in levels for days in _SUMMED),
-    ]
-    named = (each.alias(name) for each, name in zip(values, layout.features, strict=True))
-    return pl.select(named)
+    counts = {days: in_window(events, days).cast(pl.Int64) for days in _COUNT_WINDOWS}
+    gap = pl.lit(cutoffs - moments.rechunk().gather(places[0]))
+    since_last = pl.when(gap < _MOMENTS // 2).then(gap)  # a longer gap reaches another customer
+    # The log of the last 30 days' rate over that of the 60 before, each with one event added.
+    earlier = counts[90] - counts[30]
+    trend = ((counts[30] + 1) / (earlier / 2 + 1)).log()
+
+    features = [*counts.values(), since_last, trend]
+    for amount in amounts:
+        features += [in_window(amount, days).cast(pl.Float64) / _BILLION for days in _SUM_WINDOWS]
+    for level in levels:
+        features += [in_window(level, days).cast(pl.Int64) for days in _SUM_WINDOWS]
+    return pl.select(
+        feature.alias(name) for feature, name in zip(features, schema.features, strict=True)
+    )
