@@ -16,7 +16,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from eprofits import simulate_customers
-from eprofits.io._source import read_table
+from eprofits.io._source import Source
 from eprofits.io.database._database import Database
 from eprofits.io.database._sql_source import SqlSource
 
@@ -34,8 +34,8 @@ def store(url, rows):
         last_seen=pl.datetime(2024, 1, 1, time_zone="UTC") + pl.duration(minutes=minutes),
         renews=minutes % 3 == 0,
     )
-    with Database.of(url).writing() as session:
-        session.append("customers", customers)
+    with Database.of(url).writing() as transaction:
+        transaction.append("customers", customers)
     return customers.shape
 
 
@@ -46,14 +46,15 @@ def readers(url):
     table = SqlSource(Database.of(url), "customers")
     return {
         "pandas.read_sql": lambda: pd.read_sql("SELECT * FROM customers", engine),
-        "eprofits, fetching": lambda: pl.concat(table.parts(None)),
-        "eprofits, fetching and cleaning": lambda: read_table(table).frame,
+        "eprofits, fetching": table.read,
+        "eprofits, fetching and cleaning": lambda: Source(table).read().frame,
     }
 
 
 def main(rows=1_000_000):
     with postgres_server() as url:
-        shape, ways = store(url, rows), readers(url)
+        shape = store(url, rows)
+        ways = readers(url)
         seconds = {name: [] for name in ways}
         for _ in range(ROUNDS):  # in turns, so that any other load falls on all alike
             for name, read in ways.items():
@@ -62,7 +63,7 @@ def main(rows=1_000_000):
                 seconds[name].append(time.perf_counter() - start)
     print(f"{shape[0]:,} rows, {shape[1]} columns")
     for name, times in seconds.items():
-        ratios = [own / peer for own, peer in zip(times, seconds["pandas.read_sql"], strict=True)]
+        ratios = [ours / peer for ours, peer in zip(times, seconds["pandas.read_sql"], strict=True)]
         spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
         print(f"{name:32} {median(times):6.2f} s   ratio {median(ratios):.2f} ({spread})")
 

@@ -13,14 +13,15 @@ from pathlib import Path
 def postgres_programs():
     """The folder of the server's programs, which Debian keeps off the path, or None."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    found = shutil.which("initdb") or (debian[-1] if debian else None)
-    return found and Path(found).resolve().parent
+    initdb = shutil.which("initdb") or (debian[-1] if debian else None)
+    return Path(initdb).resolve().parent if initdb else None
 
 
 @contextmanager
 def postgres_server():
     """Give the URL, with its password, of a new server's empty database."""
-    programs, password = postgres_programs(), f"pw{secrets.token_hex(8)}"
+    programs = postgres_programs()
+    password = f"pw{secrets.token_hex(8)}"
     user = "nobody" if os.name == "posix" and os.geteuid() == 0 else None  # it refuses root
     with tempfile.TemporaryDirectory(prefix="eprofits-postgres-") as name:
         folder = Path(name)
@@ -30,8 +31,9 @@ def postgres_server():
             subprocess.run(command, check=True, cwd=folder, user=user, stdout=subprocess.DEVNULL)
 
         (folder / "password").write_text(password)
-        for each in (folder, folder / "password") if user else ():
-            shutil.chown(each, user)
+        if user:
+            shutil.chown(folder, user)
+            shutil.chown(folder / "password", user)
         account = ["--username=analyst", "--auth=scram-sha-256", "--pwfile=password"]
         run("initdb", *account, "--encoding=UTF8", "--locale=C", "--no-sync")
         with socket.create_server(("127.0.0.1", 0)) as free:

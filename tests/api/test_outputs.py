@@ -10,14 +10,15 @@ from threading import Barrier
 import polars as pl
 import pytest
 
-from eprofits import InputError, Offer, Plan, audit, check, evaluate, plan
+from eprofits import Offer, Plan, audit, check, evaluate, plan
+from messages import refused
 
 FREE = Offer("free", cost=0, contact_cost=0)
 EVALUATE = ("evaluate", "scored.csv", "--score", "good")
 
 
 def contents(folder="."):
-    return {str(each): each.is_file() and each.read_bytes() for each in Path(folder).rglob("*")}
+    return {str(path): path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +72,7 @@ def test_a_settings_file_is_an_input_of_its_own_command_only(command):
 
 
 def test_each_path_in_a_list_is_an_input():
-    with pytest.raises(InputError, match="is an input"):
+    with refused("output-is-input"):
         plan("run", "active.csv", do_not_contact=["C1", "list.csv"], out="list.csv", force=True)
 
 
@@ -83,9 +84,9 @@ def test_a_column_is_not_taken_for_the_folder_of_its_name():
 def test_a_result_that_is_saved_later_keeps_its_inputs(monkeypatch):
     study, chosen = evaluate("run/table.parquet", score="good"), plan("run", "active.csv")
     monkeypatch.chdir("run")
-    with pytest.raises(InputError, match="is an input"):
+    with refused("output-is-input"):
         study.save(".", force=True)
-    with pytest.raises(InputError, match="is an input"):
+    with refused("output-is-input"):
         chosen.save("../active.csv", force=True)
 
 
@@ -145,9 +146,10 @@ def test_of_two_plans_for_one_list_the_second_is_refused(monkeypatch):
     both_checked = Barrier(2, timeout=60)
     monkeypatch.setattr(Plan, "to_html", lambda _: str(both_checked.wait()))
     with ThreadPoolExecutor() as pool:
-        errors = [f.exception() for f in [pool.submit(each.save, "new.csv") for each in plans]]
+        saves = [pool.submit(chosen.save, "new.csv") for chosen in plans]
+        errors = [save.exception() for save in saves]
     assert errors.count(None) == 1
-    assert "exists already" in str(errors[1 - errors.index(None)])
+    assert errors[1 - errors.index(None)].code == "output-exists"
     kept = plans[errors.index(None)].contacts["customer_id"]
     assert pl.read_csv("new.csv")["customer_id"].equals(kept)
 
@@ -163,10 +165,10 @@ def test_a_tilde_is_the_home_folder(command, tmp_path, monkeypatch):
     plan("~/x/run", "~/active.csv", do_not_contact="~/list.csv", out="~/x/c.csv")
     audit("~/list.csv", "~/scored.csv", out="~/x/audit.html")
     check("~/run/table.parquet").save("~/x/s.toml")
-    with pytest.raises(InputError, match="is an input"):
+    with refused("output-is-input"):
         plan("~/run", "~/active.csv", out=tmp_path / "active.csv", force=True)
     assert contents() == {}
-    made = {each.name for each in (tmp_path / "x").iterdir()}
+    made = {path.name for path in (tmp_path / "x").iterdir()}
     assert made == {"run", "c.csv", "c.html", "audit.html", "s.toml"}
     check("../scored.csv", out="~nobody's.toml")
     assert list(contents()) == ["~nobody's.toml"]

@@ -15,12 +15,12 @@ import pytest
 import sqlalchemy as sa
 from polars.testing import assert_frame_equal
 
-from eprofits import InputError, check, compare, plan
+from batch_sizes import use_batch_sizes
+from eprofits import check, compare, plan
 from eprofits.datasets._simulated_business import World, simulate_business
-from eprofits.io import _batches
-from eprofits.io._source import read_table
+from eprofits.io._source import Source
 from eprofits.io.database._database import Database
-from eprofits.io.database._sql_source import selected
+from messages import refused
 
 QUICK = {"models": "logit", "folds": 2, "jobs": 1}
 UNUSUAL = "SELECT n % 4 = 0 AS gone, n AS a, n * 1.5 AS b FROM generate_series(1, 200) AS n"
@@ -36,9 +36,9 @@ INSERT INTO t VALUES
 
 
 def store(address, **tables):
-    with Database.of(address).writing() as session:
+    with Database.of(address).writing() as transaction:
         for name, frame in tables.items():
-            session.append(name, frame)
+            transaction.append(name, frame)
     return address
 
 
@@ -64,17 +64,17 @@ def test_types_are_read_as_from_parquet(tmp_path, empty_postgres):
             "wait": [dt.timedelta(1), None],
         }
     ).write_parquet(tmp_path / "t.parquet")
-    expected = read_table(tmp_path / "t.parquet")
+    expected = Source(tmp_path / "t.parquet").read()
     with duckdb.connect(tmp_path / "t.duckdb") as one, psycopg.connect(empty_postgres) as other:
         one.execute(TYPED)
         other.execute(TYPED)
     for each in (tmp_path / "t.duckdb", empty_postgres):
-        found = read_table(each)
+        found = Source(each).read()
         assert_frame_equal(found.frame, expected.frame, check_exact=True)
         assert found.notes == expected.notes
-        assert next(_batches.batches(selected(each))).zones == {"seen": "UTC"}
-    with pytest.raises(InputError, match="'infinity', which is no day"):
-        read_table(empty_postgres, query="SELECT date 'infinity' AS ends")
+        assert next(Source(each).batches()).zones == {"seen": "UTC"}
+    with refused("infinite-date", match="'infinity'"):
+        Source(empty_postgres, query="SELECT date 'infinity' AS ends").read()
 
 
 def test_sqlite_columns_are_read_by_what_they_hold(tmp_path):
@@ -85,13 +85,13 @@ def test_sqlite_columns_are_read_by_what_they_hold(tmp_path):
             "('8', NULL, '$3', NULL, 0, '2024-03-01');"
             'ALTER TABLE t ADD COLUMN "" TEXT;'  # as from a CSV file whose lines end in a comma
         )
-    assert read_table(tmp_path / "t.db").frame.rows() == [
+    assert Source(tmp_path / "t.db").read().frame.rows() == [
         ("007", 1.0, 1.5, "True", 2, dt.date(2024, 2, 29)),
         ("7", 2.5, None, "False", 1, None),
         ("8", None, 3.0, None, 0, dt.date(2024, 3, 1)),
     ]
     query = "SELECT value FROM json_each('[4]')"
-    assert read_table(tmp_path / "t.db", query=query).frame.item() == 4
+    assert Source(tmp_path / "t.db", query=query).read().frame.item() == 4
 
 
 def test_the_same_customers_give_the_same_plan(customers, addresses, tmp_path):
@@ -115,11 +115,12 @@ def test_a_history_with_its_events_gives_the_same_plan(addresses, tmp_path, monk
     study = compare(file, events=events, **QUICK)
     expected = plan(study, file, events=events).contacts
     assert len(expected)
-    monkeypatch.setattr(_batches, "FETCHED", len(tables["logins"]) // 2)
+    use_batch_sizes(monkeypatch, database_cells=len(tables["logins"]) // 2)
     for address in addresses:
         store(address, **tables)
-        assert len(list(_batches.batches(selected(f"{address}#logins")))) > 1
-        next(_batches.batches(selected(f"{address}#logins")))  # as for a header alone
+        logins = Source(f"{address}#logins")
+        assert len(list(logins.batches())) > 1
+        next(logins.batches())  # as for a header alone
         found = plan(study, address, table="subscriptions", events="logins")
         assert_frame_equal(found.contacts, expected, check_exact=True)
 
@@ -171,13 +172,13 @@ def test_a_table_from_a_settings_file_yields_to_the_command_line(command, custom
 
 def test_what_to_read_must_be_clear(customers, tmp_path):
     crm = store(tmp_path / "crm.sqlite", a=customers[:300], b=customers[:300])
-    for given, options, message in [
-        (crm, {}, "has the tables 'a', 'b'"),
-        (crm, {"table": "a", "query": "SELECT 1"}, "not both"),
-        (f"{crm}#a", {"table": "b"}, "already names 'a'"),
-        (customers, {"table": "a"}, "not a database"),
+    for given, options, code, named in [
+        (crm, {}, "unnamed-table", "'a', 'b'"),
+        (crm, {"table": "a", "query": "SELECT 1"}, "table-and-query", None),
+        (f"{crm}#a", {"table": "b"}, "table-named-twice", "'a'"),
+        (customers, {"table": "a"}, "not-a-database", None),
     ]:
-        with pytest.raises(InputError, match=message):
+        with refused(code, match=named):
             check(given, **options)
 
 
@@ -190,5 +191,5 @@ def test_an_engine_is_a_source(customers):
 
 def test_no_output_replaces_a_database_that_is_read(customers, tmp_path):
     url = sa.make_url(f"sqlite:///{store(tmp_path / 'crm.toml', customers=customers[:300])}")
-    with pytest.raises(InputError, match="is an input"):
+    with refused("output-is-input"):
         check(url, out=tmp_path / "crm.toml", force=True)

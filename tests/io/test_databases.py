@@ -15,10 +15,10 @@ from polars.testing import assert_frame_equal
 
 from eprofits import InputError
 from eprofits.io._paths import inputs, without_password
-from eprofits.io._source import read_table
-from eprofits.io.database import _database, _postgresql
+from eprofits.io._source import Source
 from eprofits.io.database._database import Database, is_database
-from eprofits.io.database._sqlalchemy import SqlAlchemySession
+from eprofits.io.database._transaction import Transaction
+from messages import refused
 
 ODD = 'a "b"; DROP TABLE t; -- 100% :x ?'
 ROWS = pl.DataFrame(
@@ -43,32 +43,32 @@ def address(request, tmp_path):
 
 @pytest.fixture
 def database(address):
-    with Database.of(address).writing() as session:
-        session.append("t", ONE)
+    with Database.of(address).writing() as transaction:
+        transaction.append("t", ONE)
     return Database.of(address)
 
 
 def held(database):
-    with database.reading() as session:
-        return {name: session.read(name).rows() for name in session.tables()}
+    with database.reading() as transaction:
+        return {name: transaction.read(name).rows() for name in transaction.tables()}
 
 
 def test_values_and_types_come_back_exactly(database):
     frames = {ODD: ROWS, "empty": ROWS.clear(), "nulls": ROWS.clear(2), "lone": ROWS.select(ODD)}
-    with database.writing() as session:
+    with database.writing() as transaction:
         for name, frame in frames.items():
-            session.append(name, frame)
-    with database.reading() as session:
+            transaction.append(name, frame)
+    with database.reading() as transaction:
         for name, frame in frames.items():
-            assert_frame_equal(session.read(name), frame)
-            assert_frame_equal(pl.concat(session.parts(name, 3)), frame)
+            assert_frame_equal(transaction.read(name), frame)
+            assert_frame_equal(pl.concat(transaction.table_batches(name, 3)), frame)
         where = {ODD: ["007", ""], "whole": [*range(-1, 2500), -1], "day": ROWS["day"].to_list()}
-        assert session.read(ODD, ["real"], where).rows() == [(2.0,)]
-        assert_frame_equal(session.read(ODD, where={"whole": []}), ROWS.clear())
-        with pytest.raises(InputError, match="no column 'm'"):
-            session.read("t", ["m"])
-        with pytest.raises(InputError, match="no table 'u'.*'empty', 'lone', 'nulls', 't'"):
-            session.read("u")
+        assert transaction.read(ODD, where)["real"].to_list() == [2.0]
+        assert_frame_equal(transaction.read(ODD, where={"whole": []}), ROWS.clear())
+        with refused("table-lacks-column", match="'m'"):
+            transaction.read("t", where={"m": [1]})
+        with refused("no-table", match="'u'.*'empty', 'lone', 'nulls', 't'"):
+            transaction.read("u")
 
 
 def test_a_failure_takes_back_everything_since_the_outermost_start(database, address):
@@ -87,18 +87,18 @@ def test_a_failure_takes_back_everything_since_the_outermost_start(database, add
 
 def test_a_name_may_have_a_schema(database, address):
     schema = "public" if "://" in address else "main"
-    with database.writing() as session:
-        session.append(f"{schema}.t", ONE)
-        session.append("no.schema", ONE)
+    with database.writing() as transaction:
+        transaction.append(f"{schema}.t", ONE)
+        transaction.append("no.schema", ONE)
     assert held(database) == {"no.schema": [(1,)], "t": [(1,), (1,)]}
 
 
 def test_writers_take_turns_across_transactions(database, tmp_path):
     def count(_):
-        with database.alone():
+        with database.lock():
             last = max(held(database)["t"])[0]
-            with database.writing() as session:
-                session.append("t", ONE + last)
+            with database.writing() as transaction:
+                transaction.append("t", ONE + last)
         return held(database)
 
     with ThreadPoolExecutor(3) as pool:
@@ -107,25 +107,22 @@ def test_writers_take_turns_across_transactions(database, tmp_path):
     assert len(list(tmp_path.iterdir())) == bool(database.path)
 
 
-def test_a_killed_writer_leaves_neither_rows_nor_its_lock(database, address, monkeypatch):
+def test_a_killed_writer_leaves_neither_rows_nor_its_lock(database, address):
     script = (
         "import sys, polars as pl; from eprofits.io.database._database import Database\n"
-        "with Database.of(sys.argv[1]).writing() as session:\n"
-        "    session.append('u', pl.DataFrame({'blob': [bytes(5_000_000)]}))\n"
+        "with Database.of(sys.argv[1]).writing() as transaction:\n"
+        "    transaction.append('u', pl.DataFrame({'blob': [bytes(5_000_000)]}))\n"
         "    print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script, address], **pipes) as writer:
         assert writer.stdout.readline()
-        with monkeypatch.context() as patch:
-            patch.setattr(_database, "PATIENCE", 0.05)
-            patch.setitem(_postgresql._SETTINGS, "lock_timeout", "50ms")
-            with pytest.raises(InputError, match="Another program is using it"), database.alone():
-                pass
+        with refused("database-busy"), database.lock(seconds=0.05):
+            pass
         writer.kill()
     assert held(database) == {"t": [(1,)]}
-    with database.writing() as session:
-        session.drop("t")
+    with database.writing() as transaction:
+        transaction.drop("t")
 
 
 WRITES = [
@@ -149,8 +146,12 @@ def test_a_query_changes_nothing(database, around, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with getattr(database, around)():
         for query in WRITES:
-            with pytest.raises(InputError, match="(?i)must be one SELECT|syntax error"):
-                read_table(database, query=query)
+            with pytest.raises(InputError) as caught:
+                Source(database, query=query).read()
+            assert (
+                caught.value.code == "query-not-read-only"
+                or "syntax error" in str(caught.value).lower()
+            )
     assert held(database) == {"t": [(1,)]}
     assert not list(tmp_path.glob("other*"))
 
@@ -163,30 +164,31 @@ def test_a_function_in_a_query_changes_nothing(empty_postgres):
         connection.execute(
             "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'DELETE FROM t; VALUES (1)'"
         )
-    with Database.of(empty_postgres).writing(), pytest.raises(InputError, match="one SELECT"):
-        read_table(empty_postgres, query="SELECT f()")
+    with Database.of(empty_postgres).writing(), refused("query-not-read-only"):
+        Source(empty_postgres, query="SELECT f()").read()
 
 
 def test_a_query_stays_as_written(database):
     query = "-- first\nSELECT 'a%s :n; %% ?' AS text, n % 2 AS odd FROM t -- last\n;"
-    assert read_table(database, query=query).frame.rows() == [("a%s :n; %% ?", 1)]
-    with pytest.raises(InputError, match="two columns named 'n'"):
-        read_table(database, query="SELECT n, n FROM t")
+    assert Source(database, query=query).read().frame.rows() == [("a%s :n; %% ?", 1)]
+    with refused("query-repeats-column", match="'n'"):
+        Source(database, query="SELECT n, n FROM t").read()
 
 
 def test_the_general_route_works_without_knowing_the_database(empty_postgres):
     engine = sa.create_engine(empty_postgres.replace(":", "+psycopg:", 1), poolclass=sa.NullPool)
     with engine.connect() as one, engine.connect() as other:
-        first, second = (SqlAlchemySession("crm", engine.url, each) for each in (one, other))
+        first = Transaction("crm", one, write=True)
+        second = Transaction("crm", other, write=True)
         first.append(ODD, ROWS)
-        assert_frame_equal(pl.concat(first.parts(ODD, None)), ROWS)
-        assert next(first.answer("SELECT '5% :n' AS a", None)).item() == "5% :n"
-        with pytest.raises(InputError, match="without ';'"):
-            next(first.answer("SELECT 1; COMMIT", None))
-        first.lock()
+        assert_frame_equal(pl.concat(first.table_batches(ODD, None)), ROWS)
+        assert next(first.query_batches("SELECT '5% :n' AS a", None)).item() == "5% :n"
+        with refused("query-not-read-only", match="';'"):
+            next(first.query_batches("SELECT 1; COMMIT", None))
+        first.lock(seconds=1)
         other.exec_driver_sql("SET lock_timeout = 50")
         with pytest.raises(sa.exc.OperationalError, match="lock timeout"):
-            second.lock()
+            second.lock(seconds=1)
 
 
 def test_files_are_known_by_content_and_never_made_by_reading(tmp_path, monkeypatch):
@@ -194,16 +196,16 @@ def test_files_are_known_by_content_and_never_made_by_reading(tmp_path, monkeypa
     Path("text.db").write_text("customer,DUCKS,churned\n")
     assert is_database("new.duckdb")
     assert not any(map(is_database, ["text.db", "new.ledger", ".", "s3://bucket/a.csv", ONE]))
-    with pytest.raises(InputError, match="not a SQLite or DuckDB file"):
+    with refused("not-a-database"):
         Database.of("text.db")
     ledger = Database.of("new.ledger")
-    with pytest.raises(InputError, match="There is no database 'new.ledger'"):
+    with refused("no-database", match="'new.ledger'"):
         held(ledger)
-    with pytest.raises(InputError, match="no table 't'"), ledger.writing() as session:
-        session.drop("t")
+    with refused("no-table"), ledger.writing() as transaction:
+        transaction.drop("t")
     assert list(Path().iterdir()) == [Path("text.db")]
-    with ledger.writing() as session:
-        session.append("t", ONE)
+    with ledger.writing() as transaction:
+        transaction.append("t", ONE)
     url = "sqlite:///new.ledger"
     for spelling in ("new.ledger", url, sa.make_url(url), sa.create_engine(url), ledger):
         assert is_database(spelling)
@@ -213,22 +215,23 @@ def test_files_are_known_by_content_and_never_made_by_reading(tmp_path, monkeypa
 
 def test_a_full_disk_is_explained(tmp_path):
     def fill():
-        with Database.of(tmp_path / "crm.db").writing() as session:
-            session._connection.exec_driver_sql("PRAGMA max_page_count = 5")
-            session.append("t", ROWS)
+        with Database.of(tmp_path / "crm.db").writing() as transaction:
+            transaction.connection.exec_driver_sql("PRAGMA max_page_count = 5")
+            transaction.append("t", ROWS)
 
-    with pytest.raises(InputError, match="Make room on the disk"):
+    with refused("database-full"):
         fill()
 
 
 def test_a_missing_driver_names_its_extra(monkeypatch, tmp_path, closed_port):
     monkeypatch.delitem(sys.modules, "eprofits.io.database._duckdb", raising=False)
+    monkeypatch.delattr("eprofits.io.database._duckdb", raising=False)
     for module in ("psycopg", "duckdb"):
         monkeypatch.setitem(sys.modules, module, None)
     places = {"postgresql": f"postgresql://127.0.0.1:{closed_port}/crm", "duckdb": "a.duckdb"}
     monkeypatch.chdir(tmp_path)
     for extra, given in places.items():
-        with pytest.raises(InputError, match=rf"eprofits\[{extra}\]"), Database.of(given).writing():
+        with refused("missing-driver", match=rf"eprofits\[{extra}\]"), Database.of(given).writing():
             pass
 
 
@@ -255,22 +258,31 @@ def closed_port():
         "jdbc:postgresql://{}/crm?password=hunter",
         "nosuch://ann:hunter@{}/crm",
         "ann:hunter@{}/crm",
+        "postgresql//ann:hunter@{}/crm",
+        "Server={};Pwd=hunter;tiger",
     ],
 )
 def test_no_failure_shows_a_password(form, closed_port):
     url = form.format(f"127.0.0.1:{closed_port}")
     with pytest.raises(InputError) as caught:
-        read_table(url)
+        Source(url).read()
     assert caught.value.__context__ is caught.value.__cause__ is None
-    said = "".join(traceback.format_exception(caught.value))
-    for text in (said, without_password(url), without_password(f"--events={url}")):
+    shown = "".join(traceback.format_exception(caught.value))
+    for text in (shown, without_password(url), without_password(f"--events={url}")):
         assert "hunter" not in text
         assert "tiger" not in text or form.endswith("tiger/crm")  # there it is the port
 
 
+@pytest.mark.parametrize(
+    "path", [r"C:\ann@home\a.csv", "lists/06:00/ann@home.csv", "key=1/a.parquet", "ann@a.invalid"]
+)
+def test_a_path_is_not_taken_for_a_password(path):
+    assert without_password(path) == path
+
+
 def test_a_refused_connection_is_explained(closed_port):
-    with pytest.raises(InputError, match="Check that the server is running"):
-        read_table(f"postgresql://127.0.0.1:{closed_port}/crm")
+    with refused("database-unreachable"):
+        Source(f"postgresql://127.0.0.1:{closed_port}/crm").read()
 
 
 @pytest.mark.parametrize("variable", ["PGPASSWORD", "EPROFITS_DATABASE_PASSWORD"])
@@ -278,9 +290,9 @@ def test_the_password_may_come_from_the_environment(postgres, variable, monkeypa
     password = sa.make_url(postgres).password
     bare = postgres.replace(f":{password}", "")
     monkeypatch.setenv(variable, "wrong")
-    with pytest.raises(InputError, match="Check the user's name and the password"):
-        read_table(bare, query="SELECT 1 AS n")
+    with refused("database-login"):
+        Source(bare, query="SELECT 1 AS n").read()
     monkeypatch.setenv(variable, password)
-    assert read_table(bare, query="SELECT 1 AS n").frame.item() == 1
+    assert Source(bare, query="SELECT 1 AS n").read().frame.item() == 1
     assert Database.of(bare) == Database.of(postgres)
     assert password not in f"{Database.of(postgres)!r} {Database.of(postgres).address}"

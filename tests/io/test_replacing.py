@@ -10,13 +10,14 @@ import pytest
 from eprofits.diagnostics import InputError
 from eprofits.io._atomic_write import write_files
 from eprofits.io._writers import text
+from messages import refused
 
 OLD = {"a": "old a", "b": "old b", "stale": "old"}
 NEW = {"a": "new a", "extra": "new", "b": "new b"}
 
 
 def held(folder):
-    return {each.name: each.is_file() and each.read_text() for each in folder.iterdir()}
+    return {path.name: path.is_file() and path.read_text() for path in folder.iterdir()}
 
 
 def write(folder):
@@ -60,9 +61,9 @@ def test_any_failed_move_is_undone(folder, monkeypatch, move, error, seen):
 
 def test_old_files_that_cannot_go_back_are_kept_and_named(folder, monkeypatch):
     fail(monkeypatch, range(3, 100), PermissionError)
-    with pytest.raises(InputError, match="nor put the old ones back") as refusal:
+    with refused("old-files-stranded") as refusal:
         write(folder)
-    (kept,) = folder.glob("*/*/old")
+    (kept,) = folder.glob("*/old")
     assert held(kept) == OLD
     assert repr(str(kept)) in str(refusal.value)
 

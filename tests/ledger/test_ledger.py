@@ -1,58 +1,17 @@
 """A ledger holds each campaign once and whole, with its list."""
 
-import contextlib
 import datetime
-import errno
-import shutil
-import sqlite3
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
+from ledgers import edit, ids, statuses, table
 
 import eprofits
 from eprofits import DataWarning, InputError, Offer, audit, campaigns, plan
-from eprofits.io import _atomic_write
-from eprofits.ledger._ledger import Ledger
-
-DAY = datetime.date(2025, 1, 31)
-HOW = {"score": "good", "max_contacts": 100, "control": 0.3, "horizon": 3, "as_of": DAY}
-
-
-@pytest.fixture(scope="module")
-def folder(scored, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ledger")
-    eprofits.evaluate(scored, score="good", window=3, out=folder / "run")
-    active = scored.drop("churned", "cancel_reason")
-    active.with_columns(phone="+44" + pl.col("customer_id")).write_parquet(folder / "today.parquet")
-    return folder
-
-
-@pytest.fixture
-def planned(folder, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def planned(days=0, **given):
-        how = HOW | {"ledger": "campaigns.db", "as_of": DAY + datetime.timedelta(days)}
-        return plan(folder / "run", folder / "today.parquet", **how | given)
-
-    return planned
-
-
-def ids(chosen, **where):
-    return set((chosen.contacts.filter(**where) if where else chosen.contacts)["customer_id"])
-
-
-def statuses(ledger="campaigns.db"):
-    return [each["status"] for each in campaigns(ledger).to_dict()["campaigns"]]
-
-
-def table(name, file="campaigns.db"):
-    with contextlib.closing(sqlite3.connect(file)) as connection:
-        return pl.read_database(f'SELECT * FROM "{name}"', connection)
+from eprofits.ledger._format import LedgerTables
+from messages import codes, refused, warning
 
 
 @pytest.fixture(params=["campaigns.db", "campaigns.duckdb", "postgresql"])
@@ -65,9 +24,9 @@ def test_every_database_keeps_a_ledger(planned, ledger, scored):
     first, second = planned(ledger=ledger), planned(30, ledger=ledger, cooldown=30)
     assert (first.to_dict()["campaign"], second.to_dict()["campaign"]) == (1, 2)
     assert not ids(first) & ids(second)
-    found = audit(scored, ledger=ledger, as_of="2025-04-30").to_dict()
+    pooled = audit(scored, ledger=ledger, as_of="2025-04-30").to_dict()
     alone = audit(first, scored).to_dict()
-    assert found["incremental_profit"] == pytest.approx(alone["incremental_profit"])
+    assert pooled["incremental_profit"] == pytest.approx(alone["incremental_profit"])
     assert statuses(ledger) == ["audited", "over"]
 
 
@@ -106,14 +65,13 @@ def test_another_plan_of_the_same_day_gets_other_customers(planned):
 def test_an_export_that_was_not_refreshed_does_not_give_its_list_again(planned):
     def recorded(days_ago):
         then = datetime.datetime.now(datetime.UTC) - datetime.timedelta(days_ago)
-        with contextlib.closing(sqlite3.connect("campaigns.db")) as connection, connection:
-            connection.execute("UPDATE eprofits_campaigns SET recorded_at = ?", [then.isoformat()])
+        edit("UPDATE eprofits_campaigns SET recorded_at = ?", then.isoformat())
 
     first = planned()
     recorded(3)
     assert planned().contacts.equals(first.contacts)
     recorded(4)
-    with pytest.raises(InputError, match="has not changed since campaign 1, .* 4 days ago"):
+    with refused("stale-export", match="campaign 1, .* 4 days ago"):
         planned(out="next.csv")
     assert not Path("next.csv").exists()
     shown = planned(dry_run=True)
@@ -137,7 +95,7 @@ def test_the_list_of_a_standing_campaign_is_replaced_only_by_a_later_one(planned
     assert not planned(**how).to_dict()["recorded"]
     fewer = how | {"do_not_contact": first.contacts.select("customer_id").head(3)}
     for dry_run in (True, False):
-        with pytest.raises(InputError, match="list of campaign 1, .* withdraw it"):
+        with refused("output-is-standing-list", match="campaign 1,"):
             planned(dry_run=dry_run, **fewer)
     assert len(statuses()) == 1
     campaigns("campaigns.db", withdraw=1)
@@ -146,12 +104,10 @@ def test_the_list_of_a_standing_campaign_is_replaced_only_by_a_later_one(planned
 
 
 def test_a_new_ledger_is_announced_with_its_whole_path(planned):
-    def announced(chosen):
-        return f"{str(Path('campaigns.db').resolve())!r} is new" in " ".join(chosen.warnings)
-
-    assert all(map(announced, [planned(dry_run=True), planned(), planned()]))
+    for chosen in (planned(dry_run=True), planned(), planned()):
+        assert repr(str(Path("campaigns.db").resolve())) in warning(chosen, "new-ledger")
     assert len(statuses()) == 1
-    assert not announced(planned(30))
+    assert "new-ledger" not in codes(planned(30))
 
 
 def test_a_dry_run_records_nothing(planned):
@@ -169,7 +125,7 @@ def test_a_withdrawn_campaign_frees_its_customers_and_is_not_audited(planned, sc
     assert audit(scored, ledger="campaigns.db").to_dict()["campaigns"] == []
     assert ids(planned(1, cooldown=90)) == ids(first)
     assert statuses() == ["withdrawn", "over"]
-    with pytest.raises(InputError, match="has no campaign 7"):
+    with refused("no-campaign", match="campaign 7"):
         campaigns("campaigns.db", withdraw=7)
 
 
@@ -198,14 +154,15 @@ def test_a_later_assumption_replaces_an_earlier_one(gappy, again):
     how = {"ledger": "campaigns.db", "as_of": "2025-04-30"}
     audit(outcomes, missing="stayed", **how)
     how |= {"later day": {"as_of": "2025-05-09"}, "named": {"campaign": 1}}.get(again, {})
-    for missing, said in (("churned", "left"), ("random", "are missing"), ("stayed", "stayed")):
-        found = audit(None if again == "no file" else outcomes, missing=missing, **how).to_dict()
+    for missing, words in (("churned", "left"), ("random", "are missing"), ("stayed", "stayed")):
+        pooled = audit(None if again == "no file" else outcomes, missing=missing, **how).to_dict()
         stored = audit(ledger="campaigns.db").to_dict()
         alone = audit(chosen, outcomes, missing=missing).to_dict()
         for key in ("churn_contacted", "contacted", "missing", "unmatched"):
-            assert found[key] == stored[key] == alone[key]
-        assert f"It is assumed that they {said}" in " ".join(stored["warnings"])
-    assert table("eprofits_outcomes").filter(entry=2)["churned"].null_count() == 10
+            assert pooled[key] == stored[key] == alone[key]
+        assert f"It is assumed that they {words}" in " ".join(stored["warnings"])
+    first_audit = table("eprofits_outcomes").filter(pl.col("entry") == pl.min("entry"))
+    assert first_audit["churned"].null_count() == 10
 
 
 def test_whatever_uses_assumed_outcomes_says_so(planned, gappy, scored, two_folds):
@@ -223,8 +180,11 @@ def test_whatever_uses_assumed_outcomes_says_so(planned, gappy, scored, two_fold
 
 def test_an_empty_label_is_not_blamed_on_the_ids(gappy, scored):
     listed = pl.col("customer_id").is_in(ids(gappy[0]))
-    for label, said in ((pl.lit(None, pl.String), ","), (pl.when(~listed).then("churned"), " for")):
-        with pytest.raises(InputError, match=f"'churned' of the outcomes is empty{said}"):
+    for label, ending in (
+        (pl.lit(None, pl.String), ","),
+        (pl.when(~listed).then("churned"), " for"),
+    ):
+        with pytest.raises(InputError, match=f"'churned' of the outcomes is empty{ending}"):
             audit(scored.with_columns(churned=label), ledger="campaigns.db")
 
 
@@ -236,102 +196,38 @@ def test_outcomes_of_other_customers_are_refused(planned, scored):
     assert statuses() == ["over"]
 
 
-@pytest.mark.parametrize(
-    ("harm", "message"),
-    [
-        ("UPDATE eprofits_ledger SET format_version = 99", "Upgrade eprofits"),
-        ("DELETE FROM eprofits_assignments WHERE place = 3", "has lost or gained"),
-        ("UPDATE eprofits_campaigns SET settings = '{'", "damaged or was edited"),
-    ],
-)
-def test_a_newer_or_damaged_ledger_is_refused(planned, harm, message):
-    planned()
-    with contextlib.closing(sqlite3.connect("campaigns.db")) as connection, connection:
-        connection.execute(harm)
-    with pytest.raises(InputError, match=message):
-        planned(1, cooldown=30)
-
-
 def test_a_mistyped_ledger_is_not_created_by_reading(planned, scored):
     for read in (lambda: campaigns("typo.db"), lambda: audit(scored, ledger="typo.db")):
-        with pytest.raises(InputError, match="typo.db"):
+        with refused("no-database", match="typo.db"):
             read()
     with pytest.raises(InputError, match="needs the record of earlier campaigns"):
         planned(ledger=None, cooldown=30)
     assert not [*Path().iterdir()]
 
 
-@pytest.mark.parametrize("full", ["ledger", "list"])
-def test_a_full_disk_leaves_neither_campaign_nor_list(planned, monkeypatch, full):
-    planned()
-    real = sqlite3.connect
-
-    def cramped(*arguments, **keywords):
-        connection = real(*arguments, **keywords)
-        connection.execute("PRAGMA max_page_count = 1")  # no page beyond those it has
-        return connection
-
-    def no_space(moves):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    with monkeypatch.context() as patch:
-        if full == "ledger":
-            patch.setattr(sqlite3, "connect", cramped)
-        else:
-            patch.setattr(_atomic_write, "_move_all", no_space)
-        with pytest.raises(InputError, match="full"):
-            planned(100, out="contacts.csv")
-    assert ([each.name for each in Path().iterdir()], len(statuses())) == (["campaigns.db"], 1)
-
-
-def command_line(folder, *more, before=""):
-    code = f"import os\n{before}\nfrom eprofits.cli import main\nmain()"
-    how = [f"--{name.replace('_', '-')}={value}" for name, value in HOW.items()]
-    files = [folder / "run", folder / "today.parquet"]
-    return [sys.executable, "-c", code, "plan", *files, *how, "--ledger=campaigns.db", *more]
-
-
-class Killed(BaseException):
-    pass
-
-
-@pytest.mark.parametrize("moment", ["recording", "moving", "moved"])
-def test_a_kill_leaves_a_campaign_with_its_list_or_neither(planned, monkeypatch, moment, tmp_path):
-    """A copy of the folder at that moment is what a kill would have left."""
-    snapshot = tmp_path.with_name(f"{tmp_path.name}-killed")
-    owner, name = (Ledger, "_add") if moment == "recording" else (_atomic_write, "_move_all")
-    real = getattr(owner, name)
-
-    def killed(*arguments, **keywords):
-        if moment == "moved":
-            real(*arguments, **keywords)
-        shutil.copytree(tmp_path, snapshot)
-        raise Killed
-
-    first = planned(-200)
-    with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
-        patch.setattr(owner, name, killed)
-        planned(out="contacts.csv")
-    shutil.copytree(snapshot, tmp_path, dirs_exist_ok=True)
-    whole = moment == "moved"
-    assert (Path("contacts.csv").exists(), len(statuses())) == (whole, 1 + whole)
-    later = planned(1, cooldown=30, out="later.csv")
-    assert (len(ids(first) & ids(later)) > 100) != whole
-    assert len(statuses()) == 2 + whole
-
-
-def test_two_plans_at_once_share_no_customer(planned, folder):
-    # Each waits, once it has read the ledger, for longer than the other needs to catch up.
-    slow = (
-        "import time, eprofits.api._plan as p\n"
-        "p.drafted = lambda *a, real=p.drafted: time.sleep(1) or real(*a)"
-    )
-    lines = [command_line(folder, f"--seed={n}", f"--out={n}.csv", before=slow) for n in (1, 2)]
-    quiet = dict.fromkeys(["stdout", "stderr"], subprocess.DEVNULL)
-    assert [each.wait() for each in [subprocess.Popen(line, **quiet) for line in lines]] == [0, 0]
-    both = pl.concat([pl.read_csv(f"{n}.csv")["customer_id"] for n in (1, 2)])
-    assert both.is_unique().all()
-    assert sorted(both) == sorted(table("eprofits_assignments")["customer"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "postgresql//ann:hunter@db.invalid/crm",
+        "postgresql/ann:hunter@db.invalid/crm",
+        "postgres:ann:hunter@db.invalid",
+        "//ann:hunter@db.invalid/crm",
+        "ann:hunter@db.invalid",
+        "Server=db.invalid;Pwd=hunter",
+        "Data Source=db.invalid; User ID=ann; Password = hunter",
+        "DRIVER={x};UID=ann;PWD={hunter://1}",
+        "host=db.invalid dbname=crm password=hunter",
+        "postgresql//ann@db.invalid/crm",
+        "Server=db.invalid;Database=crm",
+    ],
+)
+def test_a_mistyped_url_makes_no_file_and_shows_no_password(command, folder, name):
+    planning = ["plan", folder / "run", folder / "today.parquet"]
+    for words in ([*planning, "--ledger", name], ["campaigns", name], ["check", name]):
+        status, output, errors = command(*words)
+        assert status == 2
+        assert "hunter" not in output + errors
+    assert not list(Path().iterdir())
 
 
 def test_a_list_for_a_crm(planned, scored, command):
@@ -359,11 +255,16 @@ def test_a_list_goes_to_a_table_in_one_transaction(planned, ledger, scored, monk
 
     assert profit() == pytest.approx(audit(chosen, scored).to_dict()["spend"], rel=1e-4)
     before = profit()
-    with pytest.raises(InputError, match="exists already"):
+    with refused("output-exists"):
         planned(100, ledger=ledger, **places)
-    with monkeypatch.context() as patch, pytest.raises(Killed):  # noqa: PT012
-        patch.setattr(Ledger, "_add", lambda *_, **__: (_ for _ in ()).throw(Killed))
-        planned(100, ledger=ledger, max_contacts=50, force=True, **places)
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LedgerTables, "append", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            planned(100, ledger=ledger, max_contacts=50, force=True, **places)
     assert (profit(), len(statuses(ledger))) == (before, 1)
     planned(100, ledger=ledger, max_contacts=50, force=True, **places)
     assert profit() < before
@@ -371,9 +272,9 @@ def test_a_list_goes_to_a_table_in_one_transaction(planned, ledger, scored, monk
 
 def test_a_list_replaces_neither_its_input_nor_the_ledger(planned, folder):
     planned(out="crm.db#contacts", carry=["good", "tenure_months", "monthly_revenue"])
-    with pytest.raises(InputError, match="is an input"):
+    with refused("output-is-input"):
         plan(folder / "run", "crm.db#contacts", out="crm.db#contacts", force=True)
-    with pytest.raises(InputError, match="kept for ledgers"):
+    with refused("output-is-ledger"):
         planned(1, out="campaigns.db#eprofits_events", force=True)
 
 

@@ -16,7 +16,7 @@ from eprofits.experiment._outcomes import day_of_outcomes
 from eprofits.io._source import Source
 from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import read_list, reunited
-from eprofits.ledger._ledger import Ledger
+from eprofits.ledger._ledger import Ledger, warn_of_pending
 from eprofits.report._audit_page import audit_brief, pooled_brief
 from eprofits.report._ledger_page import profit_figure
 from eprofits.settings._campaigns import AuditSettings
@@ -67,8 +67,9 @@ def _of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
         cells = Source(settings.outcomes, **values(settings, File)).raw()
         day = (later := _ledger_audit.later_of(ledger, cells, settings)).day
     if later or settings.missing:
-        with Ledger.held(database) as ledger:
+        with Ledger.locked(database) as ledger:
             ledger = _ledger_audit.with_audits(ledger, later, settings)
+    warn_of_pending(ledger.pending)
     pooled, scope = _ledger_audit.together(ledger, day, settings.missing)
     recorded = _ledger_audit.currency_of(ledger)
     money = Money(settings.currency or recorded)

@@ -12,7 +12,7 @@ from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import Result
 from eprofits.experiment._ledger_audit import CampaignList, currency_of, entries, withdrawn
 from eprofits.io.database._database import Database
-from eprofits.ledger._ledger import Ledger
+from eprofits.ledger._ledger import Ledger, warn_of_pending
 from eprofits.report._ledger_page import campaigns_brief
 from eprofits.settings._campaigns import CampaignsSettings
 
@@ -31,9 +31,10 @@ def campaigns(settings: CampaignsSettings) -> Campaigns:
     if settings.withdraw is None:
         ledger = Ledger.read(database)
     else:
-        with Ledger.held(database) as ledger:
+        with Ledger.locked(database) as ledger:
             ledger = withdrawn(ledger, settings.withdraw)
-    found = CampaignList(entries(ledger, datetime.date.today()))
+    warn_of_pending(ledger.pending)
+    listed = CampaignList(entries(ledger, datetime.date.today()))
     money = Money(settings.currency or currency_of(ledger))
-    brief = campaigns_brief(found, settings.withdraw, diagnostics.emitted_texts(), money)
-    return Campaigns(found, brief, _guard=OutputGuard())
+    brief = campaigns_brief(listed, settings.withdraw, diagnostics.emitted_texts(), money)
+    return Campaigns(listed, brief, _guard=OutputGuard())

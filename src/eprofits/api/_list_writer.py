@@ -6,26 +6,28 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
-from eprofits.api._output_guard import OutputGuard
+from eprofits.api._output_guard import OutputGuard, output_exists
 from eprofits.diagnostics import InputError
 from eprofits.io._atomic_write import Commit
 from eprofits.io._paths import local
 from eprofits.io._writers import table_writer, text
-from eprofits.io.database._session import Session
 from eprofits.io.database._sql_source import SqlSource, selected
 from eprofits.ledger._contact_list import rounded
-from eprofits.ledger._ledger import PREFIX
+from eprofits.ledger._format import PREFIX
 
-_TABLES = ("contacts", "control")  # where a database is named without one
+if TYPE_CHECKING:
+    from eprofits.io.database._transaction import Transaction
+
+_USUAL_TABLES = ("contacts", "control")  # where a database is named without one
 
 
 @dataclass(frozen=True)
 class Destination:
-    """Each holds the place of the list, and then any of the control group."""
+    """The place of the list, and then any of the control group, as files or else as tables."""
 
     files: list[Path]
     tables: list[SqlSource]
@@ -33,24 +35,24 @@ class Destination:
     @classmethod
     def of(cls, out: Any, control_out: Any) -> Self:
         if out is None and control_out is not None:
-            raise InputError("`control_out=` needs a place for the list too. Name it in `out=`.")
-        places = [selected(each) for each in (out, control_out) if each is not None]
-        files = [local(each) for each in places if not isinstance(each, SqlSource)]
-        tables = [
-            SqlSource(each.database, each.table or usual)
-            for each, usual in zip(places, _TABLES, strict=False)
-            if isinstance(each, SqlSource)
-        ]
-        if (files and tables) or len({each.database for each in tables}) > 1:
             raise InputError(
-                "The list and its control group are written together, so give `out=` and "
-                "`control_out=` two files, or two tables of one database."
+                "`control_out=` needs a place for the list too.",
+                code="control-out-without-out",
+                hint="Name it in `out=`.",
             )
-        names = [*(each.resolve() for each in files), *(each.table for each in tables)]
-        if len({str(each).lower() for each in names}) < len(places):
-            raise InputError("`control_out=` names the list itself. Give it another name.")
-        for each in files:
-            table_writer(each)
+        files = []
+        tables = []
+        for given, usual_table in zip((out, control_out), _USUAL_TABLES, strict=True):
+            if given is None:
+                continue
+            place = selected(given)
+            if isinstance(place, SqlSource):
+                tables.append(SqlSource(place.database, place.table or usual_table))
+            else:
+                files.append(local(place))
+        _check_pair(files, tables)
+        for file in files:
+            table_writer(file)  # which refuses an unknown suffix
         return cls(files, tables)
 
     @property
@@ -60,21 +62,25 @@ class Destination:
     @property
     def places(self) -> list[str]:
         """As the report beside them names them."""
-        tables = (f"the table {each.table!r}" for each in self.tables)
-        return [*(each.name for each in self.files), *tables]
+        if self.files:
+            return [file.name for file in self.files]
+        return list(self.by_name)
 
     @property
     def by_name(self) -> dict[str, Path | SqlSource]:
         """As a message names them."""
-        tables = {f"the table {each.table!r}": each for each in self.tables}
-        return {**{repr(str(each)): each for each in self.files}, **tables}
+        if self.files:
+            return {repr(str(file)): file for file in self.files}
+        return {f"the table {target.table!r}": target for target in self.tables}
 
     def check(self, guard: OutputGuard, force: bool) -> None:
-        guard.check_files([*self.files, *filter(None, [self.report])], force)
-        for each in self.tables:
-            if each.file is None or each.file.exists():
-                with each.database.reading() as session:
-                    _replaces(session, each, guard, force)
+        """Refuse now what ``write`` would refuse."""
+        if self.report:
+            guard.check_files([*self.files, self.report], force)
+        for target in self.tables:
+            if not target.database.is_missing_file:
+                with target.database.reading() as transaction:
+                    _check_table(transaction, target, guard, force)
 
     def write(
         self,
@@ -84,43 +90,81 @@ class Destination:
         force: bool,
         commit: Commit = nullcontext,
     ) -> None:
-        """The list arrives last, within ``commit``."""
-        parts = [short := rounded(contacts)]
-        if len(self.files) + len(self.tables) > 1:
-            parts = [short.filter(~pl.col("control")), short.filter("control")]
+        """Write everything aside, and put it in place within ``commit``."""
+        rows = rounded(contacts)
+        parts = [rows]
+        if len(self.by_name) > 1:
+            parts = [rows.filter(~pl.col("control")), rows.filter("control")]
         if self.report:
-            pairs = reversed([*zip(self.files, parts, strict=True)])
-            lists = {path: partial(table_writer(path), rows) for path, rows in pairs}
-            guard.write_files({self.report: text(page()), **lists}, force, commit)
-            return
-        with ExitStack() as transaction:
-            for each, rows in zip(self.tables, parts, strict=False):
-                session = transaction.enter_context(each.database.writing())
-                if _replaces(session, each, guard, force):
-                    session.drop(str(each.table))
-                session.append(str(each.table), rows)
-            with commit(None):
-                transaction.close()
+            writers = {self.report: text(page())}
+            # The list arrives last, so that it is never there without the others.
+            for file, part in reversed(list(zip(self.files, parts, strict=True))):
+                writers[file] = partial(table_writer(file), part)
+            guard.write_files(writers, force, commit)
+        elif self.tables:
+            self._write_tables(parts, guard, force, commit)
+        else:
+            with commit():
+                pass  # the caller's result is the only copy of the list
+
+    def _write_tables(
+        self, parts: list[pl.DataFrame], guard: OutputGuard, force: bool, commit: Commit
+    ) -> None:
+        with ExitStack() as uncommitted:
+            transaction = uncommitted.enter_context(self.tables[0].database.writing())
+            for target, part in zip(self.tables, parts, strict=True):
+                table = str(target.table)
+                _check_table(transaction, target, guard, force)
+                if transaction.has(table):
+                    transaction.drop(table)
+                transaction.append(table, part)
+            with commit():
+                uncommitted.close()
 
 
-def _replaces(session: Session, place: SqlSource, guard: OutputGuard, force: bool) -> bool:
-    """Whether the table exists, and may be replaced."""
-    name = str(place.table)
-    called = f"The table {name!r} in {str(place.database)!r}"
-    if name.lower().rpartition(".")[2].startswith(PREFIX):
-        raise InputError(f"{called} has a name that is kept for ledgers. Change `out=`.")
-    if not session.has(name):
-        return False
-    for each in guard.selections:
-        read = each.table or each.query or " ".join(session.tables())
-        if each.database.place == place.database.place and _mentions(read, name):
-            raise InputError(f"{called} is an input, which the list would replace. Change `out=`.")
-    if not force:
+def _check_pair(files: list[Path], tables: list[SqlSource]) -> None:
+    """The list and the control group must have two places that can be written as one."""
+    databases = {target.database for target in tables}
+    if (files and tables) or len(databases) > 1:
         raise InputError(
-            f"{called} exists already. Choose another `out=`, or replace it with `force=`."
+            "The list and its control group are written together, so give `out=` and "
+            "`control_out=` two files, or two tables of one database.",
+            code="outputs-apart",
         )
-    return True
+    names = [str(file.resolve()).lower() for file in files]
+    names += [str(target.table).lower() for target in tables]
+    if len(set(names)) < len(names):
+        raise InputError(
+            "`control_out=` names the list itself.",
+            code="outputs-coincide",
+            hint="Give it another name.",
+        )
 
 
-def _mentions(text: str, table: str) -> bool:
-    return bool(re.search(rf"(?i)(?<!\w){re.escape(table.rpartition('.')[2])}(?!\w)", text))
+def _check_table(
+    transaction: "Transaction", target: SqlSource, guard: OutputGuard, force: bool
+) -> None:
+    """Refuse a table that the list may not be written to."""
+    table = str(target.table)
+    without_schema = table.rpartition(".")[2]
+    subject = f"The table {table!r} in {str(target.database)!r}"
+    if without_schema.lower().startswith(PREFIX):
+        raise InputError(
+            f"{subject} has a name that is kept for ledgers.",
+            code="output-is-ledger",
+            hint="Change `out=`.",
+        )
+    if not transaction.has(table):
+        return
+    for source in guard.sql_inputs:
+        if source.database.place != target.database.place:
+            continue
+        what_is_read = source.table or source.query or " ".join(transaction.tables())
+        if re.search(rf"(?i)(?<!\w){re.escape(without_schema)}(?!\w)", what_is_read):
+            raise InputError(
+                f"{subject} is an input, which the list would replace.",
+                code="output-is-input",
+                hint="Change `out=`.",
+            )
+    if not force:
+        raise output_exists(f"{subject} exists already.")

@@ -21,7 +21,12 @@ from eprofits.api._result import SAVING, Result, run_of
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._forecast import Forecast
 from eprofits.campaign._plan import PlanSummary, make_plan
-from eprofits.campaign._recording import LedgerReceipt, PendingCampaign, drafted
+from eprofits.campaign._recording import (
+    DraftCampaign,
+    LedgerReceipt,
+    draft_campaign,
+    interrupted_at,
+)
 from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import escape_doubts
 from eprofits.ledger._ledger import Ledger
@@ -98,26 +103,30 @@ def plan(settings: PlanSettings) -> Plan:
     """Choose the customers and offers with the highest expected profit within the limits."""
     guard, force = OutputGuard.of(settings), settings.force
     destination = Destination.of(settings.out, settings.control_out)
-    destination.check(guard, force)
     database = None if settings.ledger is None else Database.of(settings.ledger)
+    interrupted = None  # the campaign whose killed plan left what is at the destination
+    if database is not None and not force and not settings.dry_run:
+        interrupted = interrupted_at(Ledger.read(database, required=False), destination.by_name)
+    destination.check(guard, force=force or interrupted is not None)
     run = run_of(settings.run)
     today = Forecast.today(run, settings)
     # The ledger is held from the choice to the delivery, so that two plans share no customer.
     with ExitStack() as held:
         if database is None:
-            draft = PendingCampaign(make_plan(today, ContactHistory()))
+            draft = DraftCampaign(make_plan(today, ContactHistory()))
         else:
             if settings.dry_run:
                 ledger = Ledger.read(database, required=False)
             else:
-                ledger = held.enter_context(Ledger.held(database, required=False))
-            draft = drafted(today, ledger, destination.by_name)
+                ledger = held.enter_context(Ledger.locked(database, required=False))
+            draft = draft_campaign(today, ledger, destination.by_name)
         found = draft.plan
         if any(each.suffix.lower() == ".csv" for each in destination.files):
             diagnostics.uncoded(*escape_doubts(found.contacts, today.active.carried))
-        briefed = partial(_plan_page.plan_brief, found, draft.entered, diagnostics.emitted_texts())
+        briefed = partial(_plan_page.plan_brief, found, draft.receipt, diagnostics.emitted_texts())
         like = frame_like({"empty": np.empty(0)}, settings.customers)
-        own = found.contacts, like, run, draft.entered, briefed, destination.places
+        own = found.contacts, like, run, draft.receipt, briefed, destination.places
         result = Plan(found.outlook, briefed(destination.places), *own, _guard=guard)
-        destination.write(found.contacts, result.to_html, guard, force, draft.commit)
+        is_resumed = interrupted is not None and interrupted == draft.receipt.campaign
+        destination.write(found.contacts, result.to_html, guard, force or is_resumed, draft.commit)
     return result

@@ -35,7 +35,8 @@ class ContactHistory:
 
     @property
     def campaigns(self) -> list[Campaign]:
-        return self.ledger.campaigns if self.ledger else []
+        """Those that were sent, or may have been."""
+        return self.ledger.standing if self.ledger else []
 
     def seed(self, seed: int) -> int:
         """Each campaign gets draws of its own, or the same customers would be held back again."""
@@ -47,6 +48,10 @@ class ContactHistory:
         """Who is within the cooldown, and who is in a control group. No day has two contacts."""
         recent = [each for each in self.campaigns if abs((day - each.date).days) <= (cooldown or 0)]
         running = [each for each in self.campaigns if day < each.ends]
+        if self.ledger:  # a campaign in doubt rests all its customers until it ends
+            recent += [
+                each for each in self.ledger.pending if each in running and each not in recent
+            ]
         contacted, held = self._customers(recent, False), self._customers(running, True)
         cooling, controlled = (among(ids, each) for each in (contacted, held))
         if len(contacted) + len(held) >= 10 and not (cooling | controlled).any():

@@ -1,12 +1,17 @@
-"""A plan as a campaign of a ledger, which holds each plan once."""
+"""A plan as a campaign of a ledger, which holds each plan once.
+
+A plan that the ledger already holds is a retry. It gives the same list again, and finishes its
+campaign if that was left pending.
+"""
 
 import datetime
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -20,16 +25,19 @@ from eprofits.data._active_customers import ROW
 from eprofits.data._calendar import horizon_end
 from eprofits.data._ids import loose_ids
 from eprofits.data.history._schema import HORIZON
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.experiment._ledger_audit import assumptions
 from eprofits.io._atomic_write import Commit
-from eprofits.io._paths import local
-from eprofits.io._source import is_path
+from eprofits.io._paths import is_path, local
+from eprofits.io.database._sql_source import SqlSource
 from eprofits.ledger._contact_list import read_list
-from eprofits.ledger._ledger import Campaign, Ledger
+from eprofits.ledger._ledger import PENDING, Campaign, Ledger, warn_of_pending
 from eprofits.settings._groups import File
 
 _RETRY_DAYS = 3  # a plan that failed on a Friday may be run again on Monday
+
+# Where the list goes, and then any control group, by the names that messages give them.
+Places: TypeAlias = Mapping[str, Path | SqlSource]
 
 
 class LedgerReceipt(Record):
@@ -41,134 +49,261 @@ class LedgerReceipt(Record):
 
 
 @dataclass(frozen=True)
-class PendingCampaign:
+class DraftCampaign:
+    """A plan whose list is not yet written."""
+
     plan: CampaignPlan
-    entered: LedgerReceipt = field(default_factory=LedgerReceipt)
+    receipt: LedgerReceipt = field(default_factory=LedgerReceipt)
     commit: Commit = nullcontext  # records it, around the delivery of its list
 
 
-def drafted(today: Forecast, ledger: Ledger, replaced: Mapping[str, Any]) -> PendingCampaign:
-    """``replaced`` has the files or tables that the list would replace, by their names."""
-    ids, run, settings = today.active.ids, today.run, _settings(today)
-    if ids.name == ROW and run.roles.get("id", ROW) == ROW and today.settings.id is None:
+@dataclass(frozen=True)
+class _Retry:
+    campaign: Campaign
+    plan: CampaignPlan
+    warnings: Sequence[Diagnostic]
+
+
+def draft_campaign(today: Forecast, ledger: Ledger, places: Places) -> DraftCampaign:
+    """Plan in the light of the ledger. Nothing is stored until the draft's ``commit``."""
+    _check_recordable(today)
+    dry_run = today.settings.dry_run
+    retry = _find_retry(today, ledger)
+    if retry is not None:
+        return _draft_retry(retry, ledger, places, dry_run)
+    if not dry_run:
+        _refuse_changed_retry(today, ledger)
+    _protect_standing_lists(ledger, today.day, places)
+    _warn_of_ledger(ledger)
+    plan = _plan(today, ledger)
+    if dry_run:
+        return DraftCampaign(plan, LedgerReceipt(dry_run=True))
+    campaign = _new_campaign(today, plan, ledger, places)
+    return DraftCampaign(
+        plan=plan,
+        receipt=LedgerReceipt(campaign.campaign, recorded=True),
+        commit=partial(ledger.recording, campaign, plan.contacts, plan.inputs),
+    )
+
+
+def interrupted_at(ledger: Ledger, places: Places) -> int | None:
+    """The number of a pending campaign whose plan was writing to these places, if any.
+
+    Its retry may replace what it left there, unless a place now holds something else.
+    """
+    for campaign in reversed(ledger.pending):
+        if campaign.origin.get("destination") != list(places):
+            continue
+        sizes = [campaign.size]
+        if len(places) > 1:
+            sizes = [campaign.forecast["contacted"], campaign.forecast["control"]]
+        # A part that lists nobody cannot be known by its customers.
+        filled = [place for place, size in zip(places.values(), sizes, strict=False) if size]
+        if all(_campaign_in(place, ledger, [campaign]) for place in filled if place.exists()):
+            return campaign.campaign
+    return None
+
+
+def _check_recordable(today: Forecast) -> None:
+    has_no_id = today.active.ids.name == ROW and today.run.roles.get("id", ROW) == ROW
+    if has_no_id and today.settings.id is None:
         raise InputError(
-            "A ledger must know each customer again next month, and these have no id. Add one to "
-            "the export, and name it with `id=`."
+            "A ledger must know each customer again next month, and these have no id.",
+            code="ledger-needs-id",
+            hint="Add one to the export, and name it with `id=`.",
         )
     if today.horizon is None:
-        diagnostics.uncoded(
+        diagnostics.warn(
+            "ledger-assumes-horizon",
             "This forecast has no period, so the ledger takes the campaign to be over after "
-            f"{months_text(HORIZON)}. Set `horizon=`, so that the forecast and the audit cover "
-            "the same time."
+            f"{months_text(HORIZON)}.",
+            hint="Set `horizon=`, so that the forecast and the audit cover the same time.",
         )
-    for each in ledger.campaigns:
-        if (each.date, each.run, each.settings) == (today.day, run.key, settings):
-            with diagnostics.capture() as notes:
-                again = _planned(today, ledger.before(each))
-            if _same_list(again.contacts, ledger.assignments([each])):
-                if not today.settings.dry_run:
-                    _require_recent(each)
-                _spare_lists(ledger, today.day, replaced, each)
-                diagnostics.uncoded(*_if_new(ledger, each))
-                diagnostics.emit(*notes)
-                return PendingCampaign(
-                    again, LedgerReceipt(each.campaign, dry_run=today.settings.dry_run)
-                )
-    _spare_lists(ledger, today.day, replaced)
-    diagnostics.uncoded(*_if_new(ledger))
-    plan, horizon, folder = _planned(today, ledger), today.horizon or HORIZON, None
-    if today.settings.dry_run:
-        return PendingCampaign(plan, LedgerReceipt(dry_run=True))
-    if is_path(today.settings.run):
-        folder = str(local(today.settings.run).resolve())
-    campaign = ledger.draft(
-        date=today.day,
-        ends=horizon_end(today.day, horizon),
-        horizon=horizon,
-        run=run.key,
-        id_column=ids.name,
-        settings=settings,
-        forecast=plan.outlook.to_dict(),
-        origin={"folder": folder, "recipe": run.forecaster and asdict(run.forecaster.recipe)},
-    )
-    record = partial(ledger.recording, campaign, plan.contacts, plan.inputs)
-    return PendingCampaign(plan, LedgerReceipt(campaign.campaign, True), record)
 
 
-def _planned(today: Forecast, ledger: Ledger) -> CampaignPlan:
+def _plan(today: Forecast, ledger: Ledger) -> CampaignPlan:
     plan = make_plan(today, ContactHistory(ledger))
     if plan.outlook.measured_rates:
         diagnostics.uncoded(*assumptions(ledger, ledger.campaigns, "the measured acceptance rates"))
     return plan
 
 
-def _if_new(ledger: Ledger, own: Campaign | None = None) -> list[str]:
-    """A mistyped name makes a new ledger, which knows of no earlier campaign."""
-    return [
-        f"The ledger {str(ledger.database.path or ledger.database)!r} is new, so nobody was kept "
-        "off the list for a recent contact or a control group. That is as it should be for a "
-        "first campaign. If there were earlier ones, do not send this list, and correct `ledger=`."
-    ] * all(each is own for each in ledger.listed)
+def _new_campaign(today: Forecast, plan: CampaignPlan, ledger: Ledger, places: Places) -> Campaign:
+    run = today.run
+    horizon = today.horizon or HORIZON
+    folder = str(local(today.settings.run).resolve()) if is_path(today.settings.run) else None
+    recipe = asdict(run.forecaster.recipe) if run.forecaster else None
+    return ledger.new_campaign(
+        date=today.day,
+        ends=horizon_end(today.day, horizon),
+        horizon=horizon,
+        run=run.key,
+        id_column=today.active.ids.name,
+        settings=_deciding_settings(today),
+        forecast=plan.outlook.to_dict(),
+        origin={"folder": folder, "recipe": recipe, "destination": list(places)},
+    )
 
 
-def _require_recent(same: Campaign) -> None:
-    """Soon after, the same plan is a retry. Later, it is next month's plan from an old export."""
-    recorded = datetime.datetime.fromisoformat(same.recorded_at)
-    if (days := (datetime.datetime.now(datetime.UTC) - recorded).days) > _RETRY_DAYS:
-        raise InputError(
-            f"The export has not changed since campaign {same.campaign}, which was recorded "
-            f"{counted(days, 'day')} ago: it is still as of {same.date}, and gives the same list. "
-            "Sending that again would contact everyone twice, so nothing was written. Refresh the "
-            "export. If you set `as_of=`, move it to the new export's day. If campaign "
-            f"{same.campaign} was never sent, withdraw it with the command campaigns. To see its "
-            "list again, pass `dry_run=`."
+def _deciding_settings(today: Forecast) -> dict[str, Any]:
+    """Those that decide the list, as JSON would hold them."""
+    settings = today.settings.deciding_list()
+    settings["offers"] = [asdict(offer) for offer in today.offering.offers]
+    return dict(json.loads(json.dumps(settings, default=str)))
+
+
+def _warn_of_ledger(ledger: Ledger, retried: Campaign | None = None) -> None:
+    """Say what is doubtful in the ledger, apart from the campaign that is planned again."""
+    # A mistyped name makes a new ledger, which knows of no earlier campaign.
+    if all(campaign is retried for campaign in ledger.listed):
+        diagnostics.warn(
+            "new-ledger",
+            f"The ledger {str(ledger.database.path or ledger.database)!r} is new, so nobody was "
+            "kept off the list for a recent contact or a control group. That is as it should be "
+            "for a first campaign.",
+            hint="If there were earlier ones, do not send this list, and correct `ledger=`.",
         )
+    warn_of_pending([campaign for campaign in ledger.pending if campaign is not retried])
 
 
-def _spare_lists(
-    ledger: Ledger, day: datetime.date, replaced: Mapping[str, Any], own: Campaign | None = None
-) -> None:
-    """Last month's list has been sent, but one of the same day may still be waiting."""
-    standing = [each for each in ledger.campaigns if each.date == day and each is not own]
-    for name, place in replaced.items() if standing else ():
-        if each := _listed_in(place, ledger, standing):
-            raise InputError(
-                f"The list of campaign {each.campaign}, which is also as of {day}, is in {name}, "
-                "and this plan's list is a different one. That campaign would go on counting as "
-                "sent without its list, so nothing was replaced. If it was never sent, withdraw "
-                "it with the command campaigns, and plan again. If this is meant to be a later "
-                "campaign, refresh the export. To keep both lists, choose another `out=`."
-            )
+# Retries
 
 
-def _listed_in(place: Any, ledger: Ledger, campaigns: list[Campaign]) -> Campaign | None:
-    """Going by content finds a list that was renamed, or saved after its plan was recorded."""
-    try:
-        with diagnostics.capture():
-            there = read_list(place, File())
-    except InputError:  # nothing is there, or no list
-        return None
-
-    def members(ids: pl.Series, control: pl.Series) -> set[tuple[str, bool]]:
-        return {*zip(loose_ids(ids), control, strict=True)}
-
-    found = members(there.to_series(), there["control"])
-    # The contacts and the control group may each have a place of their own.
-    part = pl.col("control").is_in(there["control"].unique().to_list())
-    for each in campaigns:
-        rows = ledger.assignments([each]).filter(part)
-        if members(rows["customer"], rows["control"]) == found:
-            return each
+def _find_retry(today: Forecast, ledger: Ledger) -> _Retry | None:
+    """The campaign that this plan gives again, when it is made as that one was."""
+    for campaign in ledger.standing:
+        if not _has_same_settings(today, campaign):
+            continue
+        then = today
+        if today.settings.as_of is None and _was_just_interrupted(campaign, today, ledger):
+            # A plan that takes its day from the clock is finished as of the day when it began.
+            then = replace(today, settings=replace(today.settings, as_of=campaign.date))
+        if then.day != campaign.date:
+            continue
+        with diagnostics.capture() as warnings:
+            plan = _plan(then, ledger.before(campaign))
+        if _is_same_list(plan.contacts, ledger.assignments([campaign])):
+            return _Retry(campaign, plan, warnings)
     return None
 
 
-def _settings(today: Forecast) -> dict[str, Any]:
-    """Those that decide the list, as JSON would hold them."""
-    own = today.settings.deciding_list()
-    own["offers"] = [asdict(each) for each in today.offering.offers]
-    return dict(json.loads(json.dumps(own, default=str)))
+def _draft_retry(retry: _Retry, ledger: Ledger, places: Places, dry_run: bool) -> DraftCampaign:
+    campaign = retry.campaign
+    is_pending = ledger.state(campaign) == PENDING
+    if not dry_run:
+        _refuse_stale_export(campaign)
+    _protect_standing_lists(ledger, campaign.date, places, retried=campaign)
+    _warn_of_ledger(ledger, retried=campaign)
+    if is_pending and dry_run:
+        warn_of_pending([campaign])
+    diagnostics.emit(*retry.warnings)
+    if is_pending and not dry_run:
+        receipt = LedgerReceipt(campaign.campaign, recorded=True)
+        return DraftCampaign(retry.plan, receipt, commit=partial(ledger.delivering, campaign))
+    return DraftCampaign(retry.plan, LedgerReceipt(campaign.campaign, dry_run=dry_run))
 
 
-def _same_list(contacts: pl.DataFrame, stored: pl.DataFrame) -> bool:
-    own = contacts.select("offer", "control", customer=contacts.to_series().cast(pl.String))
-    return own.sort("customer").equals(stored[own.columns].sort("customer"))
+def _has_same_settings(today: Forecast, campaign: Campaign) -> bool:
+    return campaign.run == today.run.key and campaign.settings == _deciding_settings(today)
+
+
+def _was_just_interrupted(campaign: Campaign, today: Forecast, ledger: Ledger) -> bool:
+    days_later = (today.day - campaign.date).days
+    return ledger.state(campaign) == PENDING and 0 <= days_later <= _RETRY_DAYS
+
+
+def _is_same_list(contacts: pl.DataFrame, assignments: pl.DataFrame) -> bool:
+    planned = contacts.select("offer", "control", customer=contacts.to_series().cast(pl.String))
+    return planned.sort("customer").equals(assignments[planned.columns].sort("customer"))
+
+
+def _refuse_changed_retry(today: Forecast, ledger: Ledger) -> None:
+    """As a new campaign, it would spend the budget a second time, on the next best customers."""
+    for campaign in ledger.pending:
+        if _has_same_settings(today, campaign) and _was_just_interrupted(campaign, today, ledger):
+            raise InputError(
+                f"Campaign {campaign.campaign}, as of {campaign.date}, is pending: its plan was "
+                "interrupted. This plan has the same settings, but another day or other "
+                "customers, so it cannot finish that campaign. Nothing was written.",
+                code="unfinished-campaign",
+                hint=(
+                    "To finish it, plan again from the same export and as of the same day.",
+                    "If its list was never sent, you can instead withdraw it with the command "
+                    "campaigns, and plan again.",
+                ),
+            )
+
+
+def _refuse_stale_export(campaign: Campaign) -> None:
+    """Soon after, the same plan is a retry. Later, it is next month's plan from an old export."""
+    recorded_at = datetime.datetime.fromisoformat(campaign.recorded_at)
+    days = (datetime.datetime.now(datetime.UTC) - recorded_at).days
+    if days > _RETRY_DAYS:
+        raise InputError(
+            f"The export has not changed since campaign {campaign.campaign}, which was recorded "
+            f"{counted(days, 'day')} ago: it is still as of {campaign.date}, and gives the same "
+            "list. Sending that again would contact everyone twice, so nothing was written.",
+            code="stale-export",
+            hint=(
+                "Refresh the export.",
+                "If you set `as_of=`, move it to the new export's day.",
+                f"If campaign {campaign.campaign} was never sent, withdraw it with the command "
+                "campaigns.",
+                "To see its list again, pass `dry_run=`.",
+            ),
+        )
+
+
+# Lists that are already in the places
+
+
+def _protect_standing_lists(
+    ledger: Ledger, day: datetime.date, places: Places, retried: Campaign | None = None
+) -> None:
+    """Last month's list has been sent, but one of the same day may still be waiting."""
+    of_the_day = [
+        campaign for campaign in ledger.standing if campaign.date == day and campaign is not retried
+    ]
+    if not of_the_day:
+        return
+    for name, place in places.items():
+        campaign = _campaign_in(place, ledger, of_the_day)
+        if campaign is not None:
+            raise InputError(
+                f"The list of campaign {campaign.campaign}, which is also as of {day}, is in "
+                f"{name}, and this plan's list is a different one. That campaign would go on "
+                "counting as sent without its list, so nothing was replaced.",
+                code="output-is-standing-list",
+                hint=(
+                    "If it was never sent, withdraw it with the command campaigns, and plan again.",
+                    "If this is meant to be a later campaign, refresh the export.",
+                    "To keep both lists, choose another `out=`.",
+                ),
+            )
+
+
+def _campaign_in(
+    place: Path | SqlSource, ledger: Ledger, campaigns: Sequence[Campaign]
+) -> Campaign | None:
+    """The one of these campaigns whose rows in the ledger the place holds.
+
+    This decides only what may be replaced, never a campaign's state. It goes by content, because
+    a list may have been renamed, or saved after its plan was recorded.
+    """
+    try:
+        with diagnostics.capture():
+            written = read_list(place, File())
+    except InputError:  # nothing is there, or no list
+        return None
+    members = _members(written.to_series(), written["control"])
+    # The contacts and the control group may each have a place of their own.
+    is_in_part = pl.col("control").is_in(written["control"].unique().to_list())
+    for campaign in campaigns:
+        rows = ledger.assignments([campaign]).filter(is_in_part)
+        if _members(rows["customer"], rows["control"]) == members:
+            return campaign
+    return None
+
+
+def _members(ids: pl.Series, control: pl.Series) -> set[tuple[str, bool]]:
+    return set(zip(loose_ids(ids), control, strict=True))

@@ -29,7 +29,7 @@ from eprofits.experiment._matching import Unmatched
 from eprofits.experiment._outcomes import OutcomeTable, absence_doubts
 from eprofits.io._source import RawTable
 from eprofits.ledger._contact_list import DELIVERY
-from eprofits.ledger._ledger import AUDITED, WITHDRAWN, Campaign, Ledger
+from eprofits.ledger._ledger import AUDITED, DELIVERED, WITHDRAWN, Campaign, Ledger
 from eprofits.settings._campaigns import AuditSettings, LearnSettings
 
 RUNNING, OVER = "running", "over"
@@ -67,13 +67,15 @@ def entries(ledger: Ledger, today: datetime.date) -> list[CampaignSummary]:
     audited, found = ledger.audited().partition_by("campaign", as_dict=True), []
     for each in ledger.listed:
         rows, audit = audited.get((each.campaign,)), ledger.latest(each, AUDITED)
-        status = AUDITED if audit else OVER if each.ends <= today else RUNNING
+        status = ledger.state(each)
+        if status == DELIVERED:
+            status = OVER if each.ends <= today else RUNNING
         totals = "contacted", "control", "expected_profit", "expected_spend"
         entry = CampaignSummary(
             campaign=each.campaign,
             date=str(each.date),
             ends=str(each.ends),
-            status=WITHDRAWN if ledger.latest(each, WITHDRAWN) else status,
+            status=status,
             run=each.run,
             **{name: each.forecast[name] for name in totals},
             outcomes_as_of=str(audit.as_of) if audit else None,
@@ -94,7 +96,7 @@ def withdrawn(ledger: Ledger, number: int) -> Ledger:
         diagnostics.uncoded(
             f"Campaign {number} had been audited. Its outcomes no longer count in any result."
         )
-    return ledger.noted(campaign, WITHDRAWN)
+    return ledger.append_event(campaign, WITHDRAWN)
 
 
 def later_of(
@@ -115,7 +117,7 @@ def with_audits(ledger: Ledger, later: OutcomeTable | None, settings: AuditSetti
     """Store any new outcomes, and apart from them what is assumed of customers who have none."""
     told = dict(_outcomes(ledger, later, settings)) if later else {}
     news: list[tuple[Campaign, datetime.date | None, pl.DataFrame, str | None]] = []
-    for each in ledger.campaigns:
+    for each in ledger.standing:  # a pending one has outcomes only if it was named
         audit, name = ledger.latest(each, AUDITED), f"campaign {each.campaign}"
         asked = settings.missing if settings.campaign in (None, each.campaign) else None
         if each.campaign not in told and not (audit and asked):
@@ -142,7 +144,7 @@ def with_audits(ledger: Ledger, later: OutcomeTable | None, settings: AuditSetti
     if news:
         with ledger.database.writing():
             for each, day, rows, missing in news:
-                ledger = ledger.noted(each, AUDITED, day, rows, missing)
+                ledger = ledger.append_event(each, AUDITED, day, rows, missing)
     return ledger
 
 
@@ -213,7 +215,7 @@ def assumptions(ledger: Ledger, campaigns: Sequence[Campaign], results: str) -> 
 def _asked(ledger: Ledger, later: OutcomeTable, number: int | None) -> Sequence[Campaign]:
     if number is not None:
         campaign = ledger.numbered(number)
-        if campaign not in ledger.campaigns:
+        if ledger.state(campaign) == WITHDRAWN:
             raise InputError(f"Campaign {number} was withdrawn, so it has no outcomes.")
         if not later.reaches(campaign.ends):
             raise InputError(

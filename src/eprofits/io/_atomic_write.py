@@ -1,21 +1,32 @@
 """Putting several files in place: all of them or none, and one writer at a time."""
 
-import secrets
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
 from eprofits.diagnostics import InputError
 from eprofits.io._writers import Writer
 
+LOCK_SECONDS = 600  # of waiting for another eprofits writer
+
 # In plain sight, should a kill leave it behind. Readers of Parquet folders pass over such a name.
-_ASIDE = "_eprofits-writing"
-_PATIENCE = 600  # seconds
-Commit: TypeAlias = Callable[[Any], AbstractContextManager[object]]
+_STAGING = "_eprofits-writing"
+
+# Makes the context in which outputs that are ready arrive in their places.
+Commit: TypeAlias = Callable[[], AbstractContextManager[object]]
+
+
+class _Move(NamedTuple):
+    source: Path
+    target: Path
+
+
+class _StrandedError(InputError):
+    """Old files are still in the staging folder, which must not be cleared away."""
 
 
 def write_files(
@@ -23,85 +34,98 @@ def write_files(
     check: Callable[[], Sequence[Path] | None],
     commit: Commit = nullcontext,
 ) -> None:
-    """``check`` runs when no other writer can. It refuses, or names any old files to remove.
+    """Write the files in a staging folder beside their places, and then move them there.
 
-    The last file is the first to go and the last to arrive, so it marks a complete set. The files
-    arrive within ``commit``, which is given the path at which the last one waits until then.
+    ``check`` runs when no other writer can. It refuses, or names any old files to remove. The
+    last file is the first to go and the last to arrive, so it marks a complete set. The moves
+    are made within ``commit``, which sees an ``OSError`` only if they were all taken back.
     """
-    folder = [*writers][-1].parent
+    paths = list(writers)
+    blamed_folder = paths[-1].parent
     try:
-        with ExitStack() as held:
-            folders = sorted({path.parent.resolve() for path in writers})
-            asides = {each: held.enter_context(_alone_in(each)) for each in folders}
-
-            def aside(path: Path, age: str) -> Path:
-                return asides[path.parent.resolve()] / age / path.name
-
+        with ExitStack() as stack:
+            # Sorted, so that two writers never wait for each other.
+            for folder in sorted({path.parent.resolve() for path in paths}):
+                stack.enter_context(_staging_in(folder))
             stale = check() or ()
             for path, write in writers.items():
-                folder = path.parent
-                write(aside(path, "new"))
-            there = [path for path in (*stale, *reversed(list(writers))) if path.exists()]
-            moves = [(path, aside(path, "old")) for path in there]
-            moves += [(aside(path, "new"), path) for path in writers]
-            with commit(moves[-1][0]):
+                blamed_folder = path.parent
+                write(_staged(path, "new"))
+            old = [path for path in (*stale, *reversed(paths)) if path.exists()]
+            moves = [_Move(path, _staged(path, "old")) for path in old]
+            moves += [_Move(_staged(path, "new"), path) for path in paths]
+            with commit():
                 _move_all(moves)
     except (OSError, pl.exceptions.ComputeError) as error:  # a full disk, to the Parquet writer
         raise InputError(
-            f"Could not write to {str(folder)!r}: {str(error).rstrip('.')}. Nothing was replaced. "
-            "If a file there is open in another program, close it. If the disk is full, make room "
-            "or choose another `out=`."
+            f"Could not write to {str(blamed_folder)!r}: {str(error).rstrip('.')}. Nothing was "
+            "replaced.",
+            code="write-failed",
+            hint=(
+                "If a file there is open in another program, close it.",
+                "If the disk is full, make room or choose another `out=`.",
+            ),
         ) from error
 
 
-class _StrandedError(InputError):
-    """Old files are still set aside, and must not be cleared away."""
-
-
 @contextmanager
-def _alone_in(folder: Path) -> Iterator[Path]:
-    """Lock the folder, and give an empty one inside it to work in."""
+def file_lock(path: Path, seconds: float = LOCK_SECONDS) -> Iterator[None]:
+    """Hold a lock that dies with its process, and leave no file behind. It may time out."""
     from filelock import FileLock
 
-    aside, lock = folder / _ASIDE, folder / f"{_ASIDE}.lock"
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(lock, timeout=_PATIENCE):
-        stranded = False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path, timeout=seconds):
         try:
-            if aside.exists():  # the lock dies with its process, so this is a dead writer's
-                shutil.rmtree(aside)
-            # Not mkdtemp: on Windows, files keep its owner-only permissions when they move out.
-            own = aside / secrets.token_hex(4)  # so that no later writer's files pass for these
-            for each in (aside, own, own / "new", own / "old"):
-                each.mkdir()
-            yield own
-        except _StrandedError:
-            stranded = True
-            raise
+            yield
         finally:
-            if not stranded:
-                shutil.rmtree(aside, ignore_errors=True)
             # Safe as the holder's last act: filelock tries again if the file that it won is gone.
             # Windows refuses, and there filelock removes it.
             with suppress(OSError):
-                lock.unlink()
+                path.unlink()
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
+def _staged(path: Path, age: str) -> Path:
+    return path.parent.resolve() / _STAGING / age / path.name
+
+
+@contextmanager
+def _staging_in(folder: Path) -> Iterator[None]:
+    """Lock the folder, and make an empty staging folder inside it."""
+    staging = folder / _STAGING
+    with file_lock(folder / f"{_STAGING}.lock"):
+        is_stranded = False
+        try:
+            if staging.exists():  # the lock dies with its process, so this is a dead writer's
+                shutil.rmtree(staging)
+            # Not mkdtemp: on Windows, files keep its owner-only permissions when they move out.
+            for new_folder in (staging, staging / "new", staging / "old"):
+                new_folder.mkdir()
+            yield
+        except _StrandedError:
+            is_stranded = True
+            raise
+        finally:
+            if not is_stranded:
+                shutil.rmtree(staging, ignore_errors=True)
+
+
+def _move_all(moves: Sequence[_Move]) -> None:
     """Make every move, or take back those that were made."""
     begun = []
     try:
-        for source, target in moves:
-            begun.append((source, target))  # beforehand, as Ctrl-C may come right after the move
-            source.replace(target)
+        for move in moves:
+            begun.append(move)  # beforehand, as Ctrl-C may come right after the move
+            move.source.replace(move.target)
     except BaseException:
         try:
-            for source, target in reversed(begun):
-                if not source.exists():
-                    target.replace(source)
+            for move in reversed(begun):
+                if not move.source.exists():
+                    move.target.replace(move.source)
         except OSError as error:
             raise _StrandedError(
                 f"Could not write the new files, nor put the old ones back: {error}. They are in "
-                f"{str(moves[0][1].parent)!r}. Move them out before you write there again."
+                f"{str(moves[0].target.parent)!r}.",
+                code="old-files-stranded",
+                hint="Move them out before you write there again.",
             ) from error
         raise

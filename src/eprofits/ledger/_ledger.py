@@ -1,4 +1,16 @@
-"""The stored record of campaigns. Rows are only ever added, each lot under the next "entry"."""
+"""The record of campaigns, which alone says what became of each.
+
+A campaign's state follows from its events::
+
+    pending --> delivered --> audited
+       |
+       +------> abandoned          and any but an abandoned one can be withdrawn
+
+A plan commits its campaign as pending, puts the list in place, and then marks it delivered. So a
+campaign that stays pending is one whose plan was killed, and its list may or may not have gone
+out. It counts in no audit, and its customers rest, until the same plan finishes it, it is
+withdrawn, or an audit names it.
+"""
 
 import datetime
 import io
@@ -6,43 +18,31 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._text import listing
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.io.database._database import Database
-from eprofits.ledger._contact_list import COLUMNS, DELIVERY, NUMBERS
+from eprofits.ledger._contact_list import COLUMNS
+from eprofits.ledger._format import LedgerTables, damaged, unreadable_settings
 
-FORMAT_VERSION = 1
-PREFIX = "eprofits_"
-AUDITED, WITHDRAWN, ABANDONED = "audited", "withdrawn", "abandoned"
-_KEYS: dict[str, Any] = {"entry": pl.Int64, "campaign": pl.Int64}
-_TABLES: dict[str, dict[str, Any]] = {
-    "ledger": {"format_version": pl.Int64},
-    "campaigns": _KEYS
-    | {"date": pl.Date, "ends": pl.Date, "horizon": pl.Float64}
-    | dict.fromkeys(
-        ["recorded_at", "run", "id_column", "settings", "forecast", "origin"], pl.String
-    ),
-    "assignments": {"campaign": pl.Int64, "place": pl.Int64}
-    | dict.fromkeys(["customer", "offer", "stratum"], pl.String)
-    | {"control": pl.Boolean}
-    | dict.fromkeys([*NUMBERS, "assignment_probability"], pl.Float64),
-    "inputs": {"campaign": pl.Int64, "parquet": pl.Binary},
-    "events": _KEYS
-    | {"kind": pl.String, "as_of": pl.Date, "missing": pl.String, "recorded_at": pl.String},
-    "outcomes": _KEYS | {"place": pl.Int64, "churned": pl.Boolean} | DELIVERY,
-}
-_JSON = ("settings", "forecast", "origin")
+# The states. Each but the first is also the stored kind of the event that leads to it.
+PENDING = "pending"
+DELIVERED = "delivered"  # its list was put in place
+ABANDONED = "abandoned"  # its list could not be written, so nobody has seen it
+AUDITED = "audited"
+WITHDRAWN = "withdrawn"  # the user says that its list was never sent
 
 
 @dataclass(frozen=True)
 class Campaign:
+    """A plan as the ledger holds it."""
+
     entry: int
-    campaign: int
+    campaign: int  # its number
     date: datetime.date
     ends: datetime.date  # the last day of its horizon
     horizon: float
@@ -51,23 +51,49 @@ class Campaign:
     id_column: str
     settings: dict[str, Any]
     forecast: dict[str, Any]
-    # The run's "folder" and "recipe", and where the list "waited" before it was put in place.
+    # The run's "folder", its history's schema as "recipe", and the list's "destination".
     origin: dict[str, Any]
 
     @property
     def size(self) -> int:
         return int(self.forecast["contacted"] + self.forecast["control"])
 
-    @property
-    def undelivered(self) -> bool:
-        """Moving a list into place is what completes a campaign, so no kill can part the two."""
-        with suppress(OSError):
-            return bool(self.origin.get("waited")) and Path(self.origin["waited"]).exists()
-        return False
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> Self:
+        return cls(
+            entry=row["entry"],
+            campaign=row["campaign"],
+            date=row["date"],
+            ends=row["ends"],
+            horizon=row["horizon"],
+            recorded_at=row["recorded_at"],
+            run=row["run"],
+            id_column=row["id_column"],
+            settings=json.loads(row["settings"]),
+            forecast=json.loads(row["forecast"]),
+            origin=json.loads(row["origin"]),
+        )
+
+    def to_row(self) -> dict[str, Any]:
+        return {
+            "entry": self.entry,
+            "campaign": self.campaign,
+            "date": self.date,
+            "ends": self.ends,
+            "horizon": self.horizon,
+            "recorded_at": self.recorded_at,
+            "run": self.run,
+            "id_column": self.id_column,
+            "settings": json.dumps(self.settings, default=str),
+            "forecast": json.dumps(self.forecast, default=str),
+            "origin": json.dumps(self.origin, default=str),
+        }
 
 
 @dataclass(frozen=True)
 class LedgerEvent:
+    """A change in a campaign's state."""
+
     entry: int
     campaign: int
     kind: str
@@ -75,90 +101,140 @@ class LedgerEvent:
     missing: str | None  # what an audit assumed of the customers who have no outcome
     recorded_at: str
 
+    @classmethod
+    def from_row(cls, row: Mapping[str, Any]) -> Self:
+        return cls(
+            entry=row["entry"],
+            campaign=row["campaign"],
+            kind=row["kind"],
+            as_of=row["as_of"],
+            missing=row["missing"],
+            recorded_at=row["recorded_at"],
+        )
+
+    def to_row(self) -> dict[str, Any]:
+        return {
+            "entry": self.entry,
+            "campaign": self.campaign,
+            "kind": self.kind,
+            "as_of": self.as_of,
+            "missing": self.missing,
+            "recorded_at": self.recorded_at,
+        }
+
 
 @dataclass(frozen=True)
 class Ledger:
-    """The ledger as it stood when it was opened."""
+    """The ledger as it stood when it was opened. Only one that is ``locked`` may be added to."""
 
-    database: Database
-    entered: Sequence[Campaign] = ()
-    events: Sequence[LedgerEvent] = ()
+    _tables: LedgerTables
+    _campaigns: Sequence[Campaign]
+    _events: Sequence[LedgerEvent]
 
     @classmethod
     def read(cls, database: Database, required: bool = True) -> Self:
-        if database.path is None or database.path.exists() or required:
-            with database.reading() as session:
-                if f"{PREFIX}ledger" in session.tables():
-                    return cls._read(database)
-        if required:
+        """Open it without writing. Unless it is ``required``, a missing one is empty."""
+        tables = None
+        if required or not database.is_missing_file:
+            tables = LedgerTables.load(database)
+        if tables is None and required:
             raise InputError(
-                f"{str(database)!r} holds no ledger. One is created by the first plan that is "
-                "given `ledger=`."
+                f"{str(database)!r} holds no ledger.",
+                code="no-ledger",
+                hint="One is created by the first plan that is given `ledger=`.",
             )
-        return cls(database)
-
-    @classmethod
-    def _read(cls, database: Database) -> Self:
-        empty = cls(database)
-        if (version := max(empty._rows("ledger")["format_version"], default=0)) > FORMAT_VERSION:
-            raise InputError(
-                f"The ledger {str(database)!r} has format version {version}, and this eprofits "
-                f"reads up to {FORMAT_VERSION}. Upgrade eprofits."
-            )
-        campaigns, events = (
-            empty._rows(n).sort("entry").to_dicts() for n in ("campaigns", "events")
-        )
+        tables = tables or LedgerTables.empty(database)
         try:
-            found = [Campaign(**row | {n: json.loads(row[n]) for n in _JSON}) for row in campaigns]
+            campaigns = [Campaign.from_row(row) for row in tables.campaigns.to_dicts()]
         except (TypeError, ValueError) as error:
-            raise empty._damaged("a campaign's settings cannot be read") from error
-        return cls(database, found, [LedgerEvent(**row) for row in events])
+            raise unreadable_settings(str(database)) from error
+        events = [LedgerEvent.from_row(row) for row in tables.events.to_dicts()]
+        return cls(tables, campaigns, events)
 
     @classmethod
     @contextmanager
-    def held(cls, database: Database, required: bool = True) -> Iterator[Self]:
-        """Open it with all other writers kept out, and strike what a killed one left half done."""
+    def locked(cls, database: Database, required: bool = True) -> Iterator[Self]:
+        """Open it with all other writers kept out, and bring its stored format up to date."""
         if required:
             cls.read(database)  # before a lock is made for what may be a mistyped name
-        with database.alone():
+        with database.lock():
             ledger = cls.read(database, required)
-            for each in ledger.entered:
-                if each.undelivered and not ledger.latest(each, ABANDONED):
-                    ledger = ledger.noted(each, ABANDONED)
+            ledger._tables.upgrade()
             yield ledger
 
     @property
-    def listed(self) -> list[Campaign]:
-        """Every campaign that was completed, withdrawn or not."""
-        return [e for e in self.entered if not self.latest(e, ABANDONED) and not e.undelivered]
+    def database(self) -> Database:
+        return self._tables.database
+
+    # The campaigns, by their states
+
+    def state(self, campaign: Campaign) -> str:
+        for kind in (ABANDONED, WITHDRAWN, AUDITED, DELIVERED):
+            if self.latest(campaign, kind):
+                return kind
+        return PENDING
 
     @property
     def campaigns(self) -> list[Campaign]:
-        return [each for each in self.listed if not self.latest(each, WITHDRAWN)]
+        """Those that count as sent."""
+        return self._in_state(DELIVERED, AUDITED)
+
+    @property
+    def pending(self) -> list[Campaign]:
+        return self._in_state(PENDING)
+
+    @property
+    def standing(self) -> list[Campaign]:
+        """Those that were sent, or may have been."""
+        return self._in_state(PENDING, DELIVERED, AUDITED)
+
+    @property
+    def listed(self) -> list[Campaign]:
+        """Those that a user knows of, which are all but the abandoned."""
+        return self._in_state(PENDING, DELIVERED, AUDITED, WITHDRAWN)
+
+    def _in_state(self, *states: str) -> list[Campaign]:
+        return [campaign for campaign in self._campaigns if self.state(campaign) in states]
 
     def numbered(self, number: int) -> Campaign:
-        known = {each.campaign: each for each in self.listed}
-        if number not in known:
-            held = f"Its campaigns are {listing(known, 40)}." if known else "It has none."
-            raise InputError(f"The ledger has no campaign {number}. {held}")
-        return known[number]
+        by_number = {campaign.campaign: campaign for campaign in self.listed}
+        if number not in by_number:
+            raise InputError(
+                f"The ledger has no campaign {number}.",
+                code="no-campaign",
+                hint=f"Its campaigns are {listing(by_number, 40)}."
+                if by_number
+                else "It has none.",
+            )
+        return by_number[number]
 
     def latest(self, campaign: Campaign, kind: str) -> LedgerEvent | None:
-        own = (e for e in reversed(self.events) if e.campaign == campaign.campaign)
-        return next((each for each in own if each.kind == kind), None)
+        for event in reversed(self._events):
+            if event.campaign == campaign.campaign and event.kind == kind:
+                return event
+        return None
+
+    def missing(self, campaign: Campaign) -> str | None:
+        """What its latest audit assumed of the customers who have no outcome, if it has any."""
+        audit = self.latest(campaign, AUDITED)
+        return audit.missing if audit else None
 
     def before(self, campaign: Campaign) -> Self:
-        """As it stood when that campaign was planned."""
-        entered = [each for each in self.entered if each.entry < campaign.entry]
-        events = [each for each in self.events if each.entry < campaign.entry]
-        return replace(self, entered=entered, events=events)
+        """The ledger as it stood when that campaign was planned."""
+        campaigns = [earlier for earlier in self._campaigns if earlier.entry < campaign.entry]
+        events = [event for event in self._events if event.entry < campaign.entry]
+        return replace(self, _campaigns=campaigns, _events=events)
+
+    # Their customers
 
     def assignments(self, campaigns: Sequence[Campaign]) -> pl.DataFrame:
-        rows = self._rows("assignments", campaign=[each.campaign for each in campaigns])
+        numbers = [campaign.campaign for campaign in campaigns]
+        rows = self._tables.read("assignments", campaign=numbers)
         sizes = dict(rows["campaign"].value_counts().iter_rows())
-        for each in campaigns:
-            if sizes.get(each.campaign, 0) != each.size:
-                raise self._damaged(f"campaign {each.campaign} has lost or gained customers")
+        for campaign in campaigns:
+            if sizes.get(campaign.campaign, 0) != campaign.size:
+                cause = f"campaign {campaign.campaign} has lost or gained customers"
+                raise damaged(str(self.database), cause)
         return rows.sort("campaign", "place")
 
     def contacts(self, campaign: Campaign) -> pl.DataFrame:
@@ -169,64 +245,92 @@ class Ledger:
             date=campaign.date, horizon=campaign.horizon, run=pl.lit(campaign.run)
         )
 
+    def inputs(self, campaign: Campaign) -> pl.DataFrame:
+        """What the run knew of each listed customer, by place."""
+        rows = self._tables.read("inputs", campaign=[campaign.campaign])
+        try:
+            return pl.read_parquet(rows["parquet"][0])
+        except (IndexError, pl.exceptions.PolarsError) as error:
+            cause = f"the inputs of campaign {campaign.campaign} are lost"
+            raise damaged(str(self.database), cause) from error
+
     def observed(self, campaigns: Sequence[Campaign] | None = None) -> pl.DataFrame:
         """The assignments of audited campaigns, with the outcomes that their latest audit saw."""
-        campaigns = self.campaigns if campaigns is None else campaigns
-        audits = {e.entry: each for each in campaigns if (e := self.latest(each, AUDITED))}
-        outcomes = self._rows("outcomes", entry=list(audits)).drop("entry")
-        rows = self.assignments(list(audits.values()))
-        return rows.join(outcomes, ["campaign", "place"], maintain_order="left")
+        if campaigns is None:
+            campaigns = self.campaigns
+        by_audit = {}
+        for campaign in campaigns:
+            audit = self.latest(campaign, AUDITED)
+            if audit:
+                by_audit[audit.entry] = campaign
+        outcomes = self._tables.read("outcomes", entry=list(by_audit)).drop("entry")
+        assignments = self.assignments(list(by_audit.values()))
+        return assignments.join(outcomes, on=["campaign", "place"], maintain_order="left")
 
     def audited(self, campaigns: Sequence[Campaign] | None = None) -> pl.DataFrame:
         """As ``observed``, with what was assumed of the customers who have no outcome."""
+        churned = (
+            pl.when(self._is_assumed("churned"))
+            .then(True)
+            .when(self._is_assumed("stayed"))
+            .then(False)
+            .otherwise("churned")
+        )
+        rows = self.observed(campaigns).filter(~self._is_assumed("random"))
+        return rows.with_columns(churned=churned)
 
-        def assumed(meaning: str) -> pl.Expr:
-            own = [each.campaign for each in self.entered if self.missing(each) == meaning]
-            return pl.col("churned").is_null() & pl.col("campaign").is_in(own)
+    def _is_assumed(self, missing: str) -> pl.Expr:
+        numbers = [
+            campaign.campaign for campaign in self._campaigns if self.missing(campaign) == missing
+        ]
+        return pl.col("churned").is_null() & pl.col("campaign").is_in(numbers)
 
-        left = pl.when(assumed("churned")).then(True).when(assumed("stayed")).then(False)
-        rows = self.observed(campaigns).filter(~assumed("random"))
-        return rows.with_columns(churned=left.otherwise("churned"))
+    # Adding to it
 
-    def missing(self, campaign: Campaign) -> str | None:
-        """What its latest audit assumed of the customers who have no outcome, if it has any."""
-        return audit.missing if (audit := self.latest(campaign, AUDITED)) else None
-
-    def inputs(self, campaign: Campaign) -> pl.DataFrame:
-        """What the run knew of each listed customer, by place."""
-        try:
-            return pl.read_parquet(self._rows("inputs", campaign=[campaign.campaign])["parquet"][0])
-        except (IndexError, pl.exceptions.PolarsError) as error:
-            raise self._damaged(f"the inputs of campaign {campaign.campaign} are lost") from error
-
-    def draft(self, **described: Any) -> Campaign:
-        number = 1 + max((each.campaign for each in self._entries), default=0)
-        return Campaign(self._next, number, recorded_at=_now(), **described)
+    def new_campaign(self, **description: Any) -> Campaign:
+        """Give a campaign the next number. It is stored only by ``recording``."""
+        numbers = [row.campaign for row in self._rows()]
+        return Campaign(
+            entry=self._next_entry(),
+            campaign=1 + max(numbers, default=0),
+            recorded_at=_now(),
+            **description,
+        )
 
     @contextmanager
     def recording(
-        self, campaign: Campaign, contacts: pl.DataFrame, inputs: pl.DataFrame, waits: Path | None
+        self, campaign: Campaign, contacts: pl.DataFrame, inputs: pl.DataFrame
     ) -> Iterator[None]:
-        """The campaign is committed first, and counts once its list no longer ``waits``."""
-        campaign = replace(campaign, origin=campaign.origin | {"waited": waits and str(waits)})
-        row = vars(campaign) | {n: json.dumps(getattr(campaign, n), default=str) for n in _JSON}
-        number, packed = {"campaign": campaign.campaign}, io.BytesIO()
-        inputs.with_columns(contacts.to_series()).write_parquet(packed)
-        listed = contacts.select(*COLUMNS, customer=contacts.to_series())
-        listed = listed.with_columns(place=pl.int_range(pl.len()), **number)
-        self._add(
-            campaigns=pl.DataFrame([row]),
-            assignments=listed,
-            inputs=pl.DataFrame([number | {"parquet": packed.getvalue()}]),
-        )
-        try:
+        """Store a new campaign, whose list the caller puts in place within."""
+        ledger = self._append_campaign(campaign, contacts, inputs)
+        if self.database.is_being_written:  # the list's own transaction, which commits both
+            ledger.append_event(campaign, DELIVERED)
             yield
-        except BaseException:
-            with suppress(InputError):  # it then stands, which at worst rests its customers
-                replace(self, entered=[*self.entered, campaign]).noted(campaign, ABANDONED)
-            raise
+            return
+        with ledger.delivering(campaign):
+            try:
+                yield
+            except OSError:
+                # The files were all put back. After any other failure, the list is in doubt.
+                with suppress(InputError):  # it then stays pending
+                    ledger.append_event(campaign, ABANDONED)
+                raise
 
-    def noted(
+    @contextmanager
+    def delivering(self, campaign: Campaign) -> Iterator[None]:
+        """Mark a pending campaign as delivered, once the caller has put its list in place."""
+
+        def with_state(error: Diagnostic) -> Diagnostic:
+            return error.with_hint(
+                f"The list is in place, but campaign {campaign.campaign} is still pending. Run "
+                "the same plan again to finish it."
+            )
+
+        yield
+        with diagnostics.revising_errors(with_state):
+            self.append_event(campaign, DELIVERED)
+
+    def append_event(
         self,
         campaign: Campaign,
         kind: str,
@@ -234,49 +338,57 @@ class Ledger:
         outcomes: pl.DataFrame | None = None,
         missing: str | None = None,
     ) -> Self:
-        event, more = LedgerEvent(self._next, campaign.campaign, kind, as_of, missing, _now()), {}
-        if outcomes is not None:
-            more["outcomes"] = outcomes.with_columns(entry=event.entry, campaign=event.campaign)
-        self._add(events=pl.DataFrame([vars(event)]), **more)
-        return replace(self, events=[*self.events, event])
-
-    @property
-    def _entries(self) -> list[Campaign | LedgerEvent]:
-        return [*self.entered, *self.events]
-
-    @property
-    def _next(self) -> int:
-        return 1 + max((each.entry for each in self._entries), default=0)
-
-    def _add(self, **rows: pl.DataFrame) -> None:
-        with self.database.writing() as session:
-            if f"{PREFIX}ledger" not in session.tables():
-                blank = {name: pl.DataFrame(schema=kinds) for name, kinds in _TABLES.items()}
-                rows = blank | rows | {"ledger": pl.DataFrame({"format_version": FORMAT_VERSION})}
-            for name, frame in rows.items():
-                session.append(PREFIX + name, _as_stored(frame, _TABLES[name]))
-
-    def _rows(self, name: str, **where: list[int]) -> pl.DataFrame:
-        if not all(where.values()):
-            return pl.DataFrame(schema=_TABLES[name])
-        with self.database.reading() as session:
-            rows = session.read(PREFIX + name, where=where or None)
-        try:
-            return rows.select(pl.col(key).cast(kind) for key, kind in _TABLES[name].items())
-        except pl.exceptions.PolarsError as error:
-            raise self._damaged(f"its table {PREFIX + name!r} has other columns") from error
-
-    def _damaged(self, cause: str) -> InputError:
-        return InputError(
-            f"The ledger {str(self.database)!r} is damaged or was edited: {cause}. Restore it from "
-            "a backup."
+        """Store an event, with an audit's outcomes, and return the ledger that has it."""
+        event = LedgerEvent(
+            entry=self._next_entry(),
+            campaign=campaign.campaign,
+            kind=kind,
+            as_of=as_of,
+            missing=missing,
+            recorded_at=_now(),
         )
+        rows = {"events": pl.DataFrame([event.to_row()])}
+        if outcomes is not None:
+            rows["outcomes"] = outcomes.with_columns(entry=event.entry, campaign=event.campaign)
+        self._tables.append(**rows)
+        return replace(self, _events=[*self._events, event])
+
+    def _append_campaign(
+        self, campaign: Campaign, contacts: pl.DataFrame, inputs: pl.DataFrame
+    ) -> Self:
+        ids = contacts.to_series()
+        assignments = contacts.select(*COLUMNS, customer=ids)
+        parquet = io.BytesIO()
+        inputs.with_columns(ids).write_parquet(parquet)
+        self._tables.append(
+            campaigns=pl.DataFrame([campaign.to_row()]),
+            assignments=assignments.with_columns(
+                campaign=campaign.campaign, place=pl.int_range(pl.len())
+            ),
+            inputs=pl.DataFrame([{"campaign": campaign.campaign, "parquet": parquet.getvalue()}]),
+        )
+        return replace(self, _campaigns=[*self._campaigns, campaign])
+
+    def _next_entry(self) -> int:
+        return 1 + max((row.entry for row in self._rows()), default=0)
+
+    def _rows(self) -> list[Campaign | LedgerEvent]:
+        return [*self._campaigns, *self._events]
 
 
-def _as_stored(frame: pl.DataFrame, kinds: Mapping[str, Any]) -> pl.DataFrame:
-    lacking = {name: pl.lit(None) for name in kinds if name not in frame.columns}
-    whole = frame.with_columns(**lacking)
-    return whole.select(pl.col(name).cast(kind) for name, kind in kinds.items())
+def warn_of_pending(campaigns: Sequence[Campaign]) -> None:
+    for campaign in campaigns:
+        diagnostics.warn(
+            "pending-campaign",
+            f"Campaign {campaign.campaign}, as of {campaign.date}, is pending: its plan was "
+            "interrupted, so its list may never have been written. It counts in no audit, and its "
+            f"customers are kept off new lists until {campaign.ends}.",
+            hint=(
+                "To finish it, run the same plan again.",
+                "If its list was never sent, withdraw it with the command campaigns.",
+                "If it was sent, give its number to the command audit.",
+            ),
+        )
 
 
 def _now() -> str:

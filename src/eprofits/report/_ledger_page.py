@@ -94,7 +94,7 @@ def awaited(entries: Sequence[CampaignSummary]) -> list[str]:
 def campaigns_brief(
     found: CampaignList, withdrew: int | None, warnings: Sequence[str], money: Money
 ) -> Brief:
-    live = [each for each in found.campaigns if each.status != "withdrawn"]
+    live = [each for each in found.campaigns if each.status not in ("withdrawn", "pending")]
     said = [
         f"The ledger holds {counted(len(live), 'campaign')}, with "
         f"{counted(sum(each.contacted for each in live), 'contact')} in all.",

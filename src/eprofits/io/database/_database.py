@@ -7,74 +7,42 @@ from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eprofits.diagnostics import InputError
-from eprofits.io._paths import InFile, is_alchemy, is_url, local
+from eprofits.io._atomic_write import LOCK_SECONDS, file_lock
+from eprofits.io._paths import InFile, is_alchemy, is_url, local, without_password
 from eprofits.io.database import _urls
-from eprofits.io.database._session import PATIENCE, Session, explained
+from eprofits.io.database._errors import explaining_errors
 
+if TYPE_CHECKING:
+    from eprofits.io.database._transaction import Transaction
+
+_FILE_KINDS = ("sqlite", "duckdb")
 _SUFFIXES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
-_OF_FILES = r"(?i)(https?|s?ftps?|s3a?|gc?s|az|abfss?|hdfs|hf|file)://"
-_OPENING = threading.Lock()
-_OPEN: dict[Path, list[bytes]] = {}  # how each file starts, once for each session on it
-_MAGIC = {"sqlite": b"SQLite format 3\0", "duckdb": bytes(8) + b"DUCK\0"}
+_URL_OF_A_FILE = r"(?i)(https?|s?ftps?|s3a?|gc?s|az|abfss?|hdfs|hf|file)://"
 
 
-class _Held(threading.local):
-    """What this thread has open, by database."""
+class _ThisThread(threading.local):
+    """What this thread holds. Asking for it a second time would wait for ever."""
 
     def __init__(self) -> None:
-        self.readers: dict[Database, Session] = {}
-        self.writers: dict[Database, Session] = {}
-        self.locks: set[Hashable] = set()
+        self.writers: dict[Database, Transaction] = {}
+        self.locked_places: set[Hashable] = set()
 
 
-_HELD = _Held()
-
-
-def _start(path: Path) -> bytes | None:
-    """A file's first bytes, which are none if it is missing. None for a folder or the like."""
-    with suppress(OSError, ValueError):
-        if not path.exists():
-            return b""
-        if path.is_file():
-            return _first_bytes(path)
-    return None
-
-
-def _first_bytes(path: Path) -> bytes:
-    # Closing any handle on a file drops the locks that this process's connections have on it.
-    with _OPENING:
-        if known := _OPEN.get(path.resolve()):
-            return known[-1]
-        with path.open("rb") as file:
-            return file.read(16)
-
-
-def _marked(start: bytes) -> str | None:
-    if start == _MAGIC["sqlite"]:
-        return "sqlite"
-    return "duckdb" if start[8:12] == b"DUCK" and b"\0" in start[12:] else None
-
-
-def is_database(given: Any) -> bool:
-    if is_url(given):
-        return not re.match(_OF_FILES, given)
-    if isinstance(given, Database) or is_alchemy(given):
-        return True
-    if not isinstance(given, str | os.PathLike) or (start := _start(local(given))) is None:
-        return False
-    return bool(_marked(start)) if start else local(given).suffix.lower() in _SUFFIXES
+_THIS_THREAD = _ThisThread()
 
 
 @dataclass(frozen=True, repr=False)
 class Database(InFile):
+    """A SQLite or DuckDB file, or a database on a server. It connects for each transaction."""
+
+    place: Hashable  # the same for every user of one database, and so what a lock holds
     path: Path | None
-    _place: Hashable  # of one that is no file, which is what a lock holds
     _account: Hashable  # the user and the options, which decide what a table's name means
-    _name: str = field(compare=False)
-    _kind: str = field(compare=False)
+    _name: str = field(compare=False)  # as messages show it
+    _kind: str = field(compare=False)  # SQLAlchemy's name of the backend
     _url: Any = field(compare=False, default=None)
     _engine: Any = field(compare=False, default=None)  # the caller's own
 
@@ -83,56 +51,84 @@ class Database(InFile):
         """A path that has no file yet is SQLite's, unless it ends in .duckdb."""
         if isinstance(given, Database):
             return given
-        if not is_url(given) and not is_alchemy(given):
-            if isinstance(given, str | os.PathLike):
-                return cls._of_file(given, None)
-            raise InputError(
-                f"Cannot use {type(given).__name__} as a database. Give the path of a SQLite or "
-                "DuckDB file, or a SQLAlchemy URL or engine."
-            )
-        engine = given if hasattr(given, "url") else None
-        url = _urls.parsed(given) if is_url(given) else getattr(given, "url", given)
-        kind, name = _urls.completed(url).get_backend_name(), _urls.shown(url)
-        if kind in _MAGIC:
-            if url.database not in (None, "", ":memory:") and url.query.get("mode") != "memory":
-                path = url.database.removeprefix("file:") if "uri" in url.query else url.database
-                return cls._of_file(path, kind)
-            if engine is None or kind == "duckdb":
-                raise InputError(f"{name!r} names no file. Write it as {kind}:///crm.db.")
-            return cls(None, engine, None, name, kind, url, engine)
-        host = "localhost" if url.host in ("127.0.0.1", "::1") else url.host
-        port = url.port or (5432 if kind == "postgresql" else None)
-        options = dict(url.difference_update_query(["password"]).normalized_query)
-        place = kind, host, port, url.database, options.get("host"), options.get("port")
-        account = url.username, frozenset(options.items())
-        return cls(
-            None, place if url.database else (place, engine), account, name, kind, url, engine
+        if is_url(given):
+            return cls._from_url(_urls.parse(given))
+        if is_alchemy(given):
+            if hasattr(given, "url"):
+                return cls._from_url(given.url, engine=given)
+            return cls._from_url(given)
+        if isinstance(given, str | os.PathLike):
+            return cls._from_path(given)
+        raise InputError(
+            f"Cannot use {type(given).__name__} as a database.",
+            code="not-a-database",
+            hint="Give the path of a SQLite or DuckDB file, or a SQLAlchemy URL or engine.",
         )
 
     @classmethod
-    def _of_file(cls, given: Any, kind: str | None) -> "Database":
-        path, name = local(given), os.fspath(given)
-        if (start := _start(path)) is None or (start and not _marked(start)):
+    def _from_path(cls, given: Any, kind: str | None = None) -> "Database":
+        path = local(given)
+        name = without_password(os.fspath(given))
+        if _urls.is_mistyped(name) and not os.path.lexists(path):
+            raise _urls.unreadable(name)
+        kind = _kind_of_file(path, if_new=kind or _SUFFIXES.get(path.suffix.lower(), "sqlite"))
+        if kind is None:
             raise InputError(
-                f"{name!r} is not a SQLite or DuckDB file that can be read. Name one that is, or "
-                "a file that does not exist yet."
+                f"{name!r} is not a SQLite or DuckDB file that can be read.",
+                code="not-a-database",
+                hint="Name one that is, or a file that does not exist yet.",
             )
-        kind = _marked(start) or kind or _SUFFIXES.get(path.suffix.lower(), "sqlite")
-        return cls(path.resolve(), None, None, name, kind)
+        path = path.resolve()
+        return cls(place=path, path=path, _account=None, _name=name, _kind=kind)
+
+    @classmethod
+    def _from_url(cls, url: Any, engine: Any = None) -> "Database":
+        kind = _urls.for_connecting(url).get_backend_name()
+        name = _urls.for_messages(url)
+        if kind in _FILE_KINDS:
+            if file := _file_in(url):
+                return cls._from_path(file, kind)
+            if engine is None or kind == "duckdb":
+                raise InputError(
+                    f"{name!r} names no file.",
+                    code="url-without-file",
+                    hint=f"Write it as {kind}:///crm.db.",
+                )
+            place, account = engine, None
+        else:
+            options = dict(url.difference_update_query(["password"]).normalized_query)
+            account = (url.username, frozenset(options.items()))
+            place = _server_and_database(url, kind)
+            if not url.database:  # then only the engine knows which it is
+                place = (place, engine)
+        return cls(
+            place=place,
+            path=None,
+            _account=account,
+            _name=name,
+            _kind=kind,
+            _url=url,
+            _engine=engine,
+        )
 
     @property
     def file(self) -> Path | None:
         return self.path
 
     @property
-    def place(self) -> Hashable:
-        """The same for every user of one database."""
-        return self.path or self._place
-
-    @property
     def address(self) -> str:
         """How a settings file can name it, which is without its password."""
-        return self._name if self.path else _urls.public(self._url)
+        return self._name if self.path else _urls.for_settings(self._url)
+
+    @property
+    def is_missing_file(self) -> bool:
+        """Whether it is a file that the first writer will create."""
+        return self.path is not None and not self.path.exists()
+
+    @property
+    def is_being_written(self) -> bool:
+        """Whether this thread has a transaction open, which ``writing`` would join."""
+        return self in _THIS_THREAD.writers
 
     def __str__(self) -> str:
         return self._name
@@ -141,111 +137,169 @@ class Database(InFile):
         return f"Database({self._name!r})"
 
     @contextmanager
-    def reading(self) -> Iterator[Session]:
-        """One view of the database, or the transaction that this thread has open on it."""
-        with self.borrowed() as session, ExitStack() as stack:
-            if self not in _HELD.readers:
-                _HELD.readers[self] = session
-                stack.callback(_HELD.readers.pop, self)
-            yield session
+    def reading(self) -> Iterator["Transaction"]:
+        """The database at one moment, or the transaction that this thread is writing in."""
+        if self.is_being_written:
+            yield _THIS_THREAD.writers[self]
+            return
+        if self.is_missing_file:
+            raise InputError(
+                f"There is no database {self._name!r}.",
+                code="no-database",
+                hint="Check the file's path.",
+            )
+        with self._transaction(write=False) as transaction:
+            yield transaction
 
     @contextmanager
-    def borrowed(self) -> Iterator[Session]:
-        """As ``reading``, but nothing else joins it, so a generator may keep it while it waits."""
-        if session := _HELD.writers.get(self) or _HELD.readers.get(self):
-            yield session
-            return
-        if self.path and not self.path.exists():
-            raise InputError(f"There is no database {self._name!r}. Check the file's path.")
-        with self._session(write=False) as session:
-            yield session
+    def writing(self) -> Iterator["Transaction"]:
+        """One transaction, under the lock. Any that this thread opens within it joins it.
 
-    @contextmanager
-    def writing(self) -> Iterator[Session]:
-        """One transaction, which any that this thread opens within it joins."""
-        if self in _HELD.writers:
-            yield _HELD.writers[self]
+        So a list and its ledger are committed together where they share a database.
+        """
+        if self.is_being_written:
+            yield _THIS_THREAD.writers[self]
             return
-        if self.path and self in _HELD.readers:
-            raise RuntimeError("A writer would wait for ever for the reader around it.")
-        with self.alone(), ExitStack() as undo:
-            if self.path and not self.path.exists():
-                undo.callback(self.path.unlink, missing_ok=True)
-            with self._session(write=True) as session:
-                _HELD.writers[self] = session
+        with self.lock(), ExitStack() as on_failure:
+            if self.path and self.is_missing_file:
+                on_failure.callback(self.path.unlink, missing_ok=True)
+            with self._transaction(write=True) as transaction:
+                _THIS_THREAD.writers[self] = transaction
                 try:
-                    yield session
+                    yield transaction
                 finally:
-                    del _HELD.writers[self]
-                with explained(self._name, self._url):
-                    session.commit()
-                undo.pop_all()
+                    del _THIS_THREAD.writers[self]
+                transaction.commit()
+                on_failure.pop_all()
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
-        """Keep other eprofits writers out. The lock dies with its process."""
+    def lock(self, seconds: float = LOCK_SECONDS) -> Iterator[None]:
+        """Keep other eprofits writers out, waiting so long for one. It dies with its process."""
+        if self.place in _THIS_THREAD.locked_places:
+            yield
+            return
         with ExitStack() as stack:
-            if (key := self.place) not in _HELD.locks:
-                with explained(self._name, self._url):
-                    if self.path:
-                        stack.enter_context(_locked(self.path))
-                    elif self._kind != "sqlite":  # one in memory has no other writers
-                        holder: Any = stack.enter_context(self._session(write=True))
-                        holder.lock()
-                _HELD.locks.add(key)
-                stack.callback(_HELD.locks.remove, key)
+            with explaining_errors(self._name, self._url):
+                if self.path:
+                    stack.enter_context(_lock_beside(self.path, seconds))
+                elif self._kind != "sqlite":  # one in memory has no other writers
+                    stack.enter_context(self._transaction(write=True)).lock(seconds)
+            _THIS_THREAD.locked_places.add(self.place)
+            stack.callback(_THIS_THREAD.locked_places.remove, self.place)
             yield
 
     @contextmanager
-    def _session(self, write: bool) -> Iterator[Session]:
+    def _transaction(self, write: bool) -> Iterator["Transaction"]:
         with ExitStack() as stack:
             if self.path:
-                with _OPENING:
-                    _OPEN.setdefault(self.path, []).append(_MAGIC[self._kind])
-                stack.callback(_OPEN[self.path].pop)
-            with explained(self._name, self._url):
-                session = self._connected(write)
-                stack.callback(self._close, session)
-                session.begin(write)
-            yield session
+                stack.enter_context(_counted_as_open(self.path, self._kind))
+            with explaining_errors(self._name, self._url):
+                transaction = self._connect(write)
+                stack.callback(transaction.close)
+                transaction.begin()
+            yield transaction
 
-    def _close(self, session: Session) -> None:
-        with explained(self._name, self._url):
-            session.close()
-
-    def _connected(self, write: bool) -> Session:
-        if self.path and self._kind == "duckdb":
-            from eprofits.io.database._duckdb import DuckDB
-
-            return DuckDB(self._name, self.path, write)
+    def _connect(self, write: bool) -> "Transaction":
         import sqlalchemy as sa
 
-        from eprofits.io.database._postgresql import PostgreSQL, Psycopg
-        from eprofits.io.database._sqlalchemy import SqlAlchemySession
-        from eprofits.io.database._sqlite import SQLite, engine_of
+        from eprofits.io.database import _postgresql, _sqlite, _transaction
 
-        engine = engine_of(self.path, write) if self.path else self._engine
-        engine = engine or sa.create_engine(_urls.completed(self._url), poolclass=sa.NullPool)
-        kinds: dict[str, type[SqlAlchemySession]] = {"sqlite": SQLite, "postgresql": PostgreSQL}
-        ours = self._kind == "postgresql" and engine.driver == "psycopg"
-        kind = Psycopg if ours else kinds.get(self._kind, SqlAlchemySession)
-        return kind(self._name, engine.url, engine.connect())
+        if self.path and self._kind == "duckdb":
+            from eprofits.io.database import _duckdb  # which needs an extra
+
+            connection = _duckdb.file_engine(self.path, write).connect()
+            return _duckdb.DuckDBTransaction(self._name, connection, write)
+        if self.path:
+            engine = _sqlite.file_engine(self.path, write)
+        elif self._engine:
+            engine = self._engine
+        else:
+            engine = sa.create_engine(_urls.for_connecting(self._url), poolclass=sa.NullPool)
+
+        transaction_class = _transaction.Transaction
+        if self._kind == "sqlite":
+            transaction_class = _sqlite.SQLiteTransaction
+        elif self._kind == "postgresql" and engine.driver == "psycopg":
+            transaction_class = _postgresql.PsycopgTransaction
+        elif self._kind == "postgresql":
+            transaction_class = _postgresql.PostgreSQLTransaction
+        return transaction_class(self._name, engine.connect(), write)
+
+
+def is_database(given: Any) -> bool:
+    """A file is known by its content, or by its suffix while it has none."""
+    if is_url(given):
+        return not re.match(_URL_OF_A_FILE, given)
+    if isinstance(given, Database) or is_alchemy(given):
+        return True
+    if not isinstance(given, str | os.PathLike):
+        return False
+    path = local(given)
+    return _kind_of_file(path, if_new=_SUFFIXES.get(path.suffix.lower())) is not None
+
+
+def _file_in(url: Any) -> str | None:
+    """The file that a URL of SQLite or DuckDB names. One in memory has none."""
+    if url.database in (None, "", ":memory:") or url.query.get("mode") == "memory":
+        return None
+    file: str = url.database
+    return file.removeprefix("file:") if "uri" in url.query else file
+
+
+def _server_and_database(url: Any, kind: str) -> Hashable:
+    """The same for the usual spellings of one address."""
+    host = "localhost" if url.host in ("127.0.0.1", "::1") else url.host
+    port = url.port
+    if not port and kind == "postgresql":
+        port = 5432
+    options = url.normalized_query
+    return kind, host, port, url.database, options.get("host"), options.get("port")
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    from filelock import FileLock, Timeout
-
-    lock = path.with_name(f"_eprofits-{path.name}.lock")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(lock).acquire(timeout=PATIENCE)
-    except Timeout:
-        raise TimeoutError("the database is locked by another eprofits command") from None
-    with held:
+def _lock_beside(path: Path, seconds: float) -> Iterator[None]:
+    with ExitStack() as stack:
         try:
-            yield
-        finally:
-            # Safe as the holder's last act: filelock tries again if the file that it won is gone.
-            with suppress(OSError):
-                lock.unlink()
+            stack.enter_context(file_lock(path.with_name(f"_eprofits-{path.name}.lock"), seconds))
+        except TimeoutError:
+            raise TimeoutError("the database is locked by another eprofits command") from None
+        yield
+
+
+# Closing any handle on a file drops the locks that this process's connections have on it. So the
+# kind of a file that has connections is remembered, and the file is not opened to find it.
+_CONNECTIONS: dict[Path, list[str]] = {}  # the file's kind, once for each connection
+_CONNECTIONS_LOCK = threading.Lock()
+
+
+@contextmanager
+def _counted_as_open(path: Path, kind: str) -> Iterator[None]:
+    with _CONNECTIONS_LOCK:
+        _CONNECTIONS.setdefault(path, []).append(kind)
+    try:
+        yield
+    finally:
+        # Without the lock, as the garbage collector may close a reader while this thread has it.
+        _CONNECTIONS[path].pop()
+
+
+def _kind_of_file(path: Path, if_new: str | None) -> str | None:
+    """Its kind by its first bytes, or ``if_new`` if it is missing or empty. None if no database."""
+    with suppress(OSError, ValueError):
+        if not path.exists():
+            return if_new
+        if not path.is_file():
+            return None
+        with _CONNECTIONS_LOCK:
+            open_as = list(_CONNECTIONS.get(path.resolve(), ()))
+            if open_as:
+                return open_as[-1]
+            with path.open("rb") as file:
+                start = file.read(16)
+        if not start:
+            return if_new
+        if start == b"SQLite format 3\0":
+            return "sqlite"
+        if start[8:12] == b"DUCK" and b"\0" in start[12:]:
+            return "duckdb"
+    return None

@@ -1,13 +1,22 @@
-"""From the Python values that a driver returns to Polars columns."""
+"""From the Python values that a driver returns to Polars frames.
+
+``polars.read_database`` gives each column one type, whereas a column of SQLite may mix numbers with
+text, and a decimal may be an id that is too long for a float.
+"""
 
 import datetime
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
 import polars as pl
+import sqlalchemy as sa
 
-_PLAIN: dict[type, Any] = {
+from eprofits.diagnostics import InputError
+
+_FETCHED_AT_ONCE = 1_000  # rows
+_PLAIN_TYPES: dict[type, Any] = {
     str: pl.String,
     float: pl.Float64,
     bool: pl.Boolean,
@@ -16,34 +25,66 @@ _PLAIN: dict[type, Any] = {
 }
 
 
-def column_of(cells: list[Any]) -> pl.Series:
+def frames_from_result(result: sa.CursorResult[Any], cells: int | None) -> Iterator[pl.DataFrame]:
+    """At least one frame, each with about so many cells, or else one with all the rows."""
+    with result:
+        names = list(result.keys())
+        require_distinct_names(names)
+        columns: list[list[Any]] = [[] for _ in names]
+        for rows in result.partitions(_FETCHED_AT_ONCE):
+            if cells and len(columns[0]) * len(columns) >= cells:
+                yield _frame(names, columns)
+                columns = [[] for _ in names]
+            for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+                column.extend(values)
+        yield _frame(names, columns)
+
+
+def require_distinct_names(names: Sequence[str]) -> None:
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(
+                f"The query gives two columns named {name!r}.",
+                code="query-repeats-column",
+                hint="Rename one with AS.",
+            )
+
+
+def parse_decimals(text: pl.Series) -> pl.Series:
+    """Whole numbers stay exact, as they may be long ids."""
+    integers = text.cast(pl.Int128, strict=False)
+    if integers.null_count() == text.null_count():
+        return _int64_if_it_fits(integers)
+    return text.cast(pl.Float64)
+
+
+def _frame(names: Sequence[str], columns: Sequence[list[Any]]) -> pl.DataFrame:
+    return pl.DataFrame({name: _series(cells) for name, cells in zip(names, columns, strict=True)})
+
+
+def _series(cells: list[Any]) -> pl.Series:
     """Values of mixed or rare types stay objects, to be read as those of a data frame are."""
-    kinds = set(map(type, cells)) - {type(None)}
-    if not kinds:
+    types = set(map(type, cells)) - {type(None)}
+    if not types:
         return pl.Series(cells, dtype=pl.Null)
-    if len(kinds) == 1 and (plain := _PLAIN.get(*kinds)):
-        return pl.Series(cells, dtype=plain)
-    if kinds == {int}:
-        return _narrowed(pl.Series(cells, dtype=pl.Int128))
-    if kinds == {int, float}:
+    for python_type, dtype in _PLAIN_TYPES.items():
+        if types == {python_type}:
+            return pl.Series(cells, dtype=dtype)
+    if types == {int}:
+        return _int64_if_it_fits(pl.Series(cells, dtype=pl.Int128))
+    if types == {int, float}:
         return pl.Series(cells, dtype=pl.Float64, strict=False)
-    if kinds == {memoryview}:
-        return pl.Series([None if c is None else bytes(c) for c in cells], dtype=pl.Binary)
-    if kinds <= {UUID, Decimal}:
-        text = pl.Series([None if c is None else str(c) for c in cells], dtype=pl.String)
-        return decimals(text) if kinds == {Decimal} else text
-    if kinds == {datetime.datetime}:
-        zoned = any(c.tzinfo for c in cells if c)
-        return pl.Series(cells, dtype=pl.Datetime("us", "UTC" if zoned else None))
+    if types == {memoryview}:
+        return pl.Series([None if cell is None else bytes(cell) for cell in cells], dtype=pl.Binary)
+    if types <= {UUID, Decimal}:
+        text = pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+        return parse_decimals(text) if types == {Decimal} else text
+    if types == {datetime.datetime}:
+        has_zone = any(cell.tzinfo for cell in cells if cell)
+        return pl.Series(cells, dtype=pl.Datetime("us", "UTC" if has_zone else None))
     return pl.Series(cells, dtype=pl.Object)
 
 
-def decimals(text: pl.Series) -> pl.Series:
-    """Whole numbers stay exact, as they may be long ids."""
-    whole = text.cast(pl.Int128, strict=False)
-    return _narrowed(whole) if whole.null_count() == text.null_count() else text.cast(pl.Float64)
-
-
-def _narrowed(whole: pl.Series) -> pl.Series:
-    narrow = whole.cast(pl.Int64, strict=False)
-    return narrow if narrow.null_count() == whole.null_count() else whole
+def _int64_if_it_fits(integers: pl.Series) -> pl.Series:
+    narrow = integers.cast(pl.Int64, strict=False)
+    return narrow if narrow.null_count() == integers.null_count() else integers

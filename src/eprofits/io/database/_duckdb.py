@@ -1,144 +1,207 @@
-"""DuckDB through its own client, which speaks Arrow."""
+"""DuckDB as a SQLAlchemy engine, whose rows move as Arrow.
+
+SQLAlchemy has no dialect for DuckDB, and those of third parties lag behind: duckdb-engine 0.17
+cannot list columns under SQLAlchemy 2.1, and duckdb-sqlalchemy 1.5 holds DuckDB below version 2.
+The little of a dialect that a transaction needs is here.
+"""
 
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import duckdb
 import polars as pl
+import sqlalchemy as sa
+from sqlalchemy.engine.default import DefaultDialect
 
-from eprofits.diagnostics import InputError
-from eprofits.io.database._session import (
-    BUSY,
-    ONLY_READS,
-    Name,
-    Session,
-    Where,
-    check_names,
-    check_words,
+from eprofits.io.database._driver_values import require_distinct_names
+from eprofits.io.database._errors import query_not_read_only
+from eprofits.io.database._transaction import (
+    BUSY_SECONDS,
+    TableName,
+    Transaction,
+    refuse_words_that_write,
 )
 
 _IN_USE = "set lock|different configuration|another process|handle conflict"
-_CATALOGUE = "FROM information_schema.tables WHERE table_catalog = current_database()"
+_USUAL_SCHEMA = "main"
 
 
-def _quoted(*names: str | None) -> str:
-    return ".".join('"' + name.replace('"', '""') + '"' for name in names if name is not None)
+class DuckDBTransaction(Transaction):
+    ignores_case = True
+
+    @property
+    def _client(self) -> Any:
+        return self.connection.connection.client
+
+    def begin(self) -> None:
+        # No result may depend on this computer's zone, nor on the names of our own variables.
+        self.connection.exec_driver_sql("SET SESSION TimeZone = 'UTC'")
+        self.connection.exec_driver_sql("SET python_enable_replacements = false")
+        self.connection.exec_driver_sql("SET enable_progress_bar = false")
+        self.connection.exec_driver_sql("BEGIN")
+
+    def _schema(self, name: TableName) -> str:
+        # With the catalogue, as a schema may have the name of the file.
+        catalogue = self.connection.exec_driver_sql("SELECT current_database()").scalar_one()
+        quote = self.connection.dialect.identifier_preparer.quote_identifier
+        schema = name.schema or _USUAL_SCHEMA
+        return sa.quoted_name(f"{quote(catalogue)}.{quote(schema)}", quote=False)
+
+    def _fetch_select(
+        self, name: TableName, select: sa.Select[Any], cells: int | None
+    ) -> Iterator[pl.DataFrame]:
+        compiled = select.compile(self.connection, compile_kwargs={"render_postcompile": True})
+        by_name = compiled.params
+        parameters = [by_name[parameter] for parameter in compiled.positiontup or ()]
+        return self._fetch_arrow(str(compiled), cells, parameters)
+
+    def _fetch_query(self, query: str, cells: int | None) -> Iterator[pl.DataFrame]:
+        statements = self._client.extract_statements(query)
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            raise query_not_read_only()
+        if self.write:  # or else the file is open read-only
+            refuse_words_that_write(query)
+        return self._fetch_arrow(query, cells)
+
+    def _fetch_arrow(
+        self, query: str, cells: int | None, parameters: Sequence[Any] = ()
+    ) -> Iterator[pl.DataFrame]:
+        relation = self._client.sql(query, params=parameters or None)
+        names = relation.columns
+        require_distinct_names(names)
+        # The method was renamed in DuckDB 1.5.
+        to_arrow = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader
+        if not cells:
+            yield _from_arrow(to_arrow().read_all())
+            return
+        reader = to_arrow(max(cells // len(names), 1))
+        is_empty = True
+        for batch in reader:
+            is_empty = False
+            yield _from_arrow(batch)
+        if is_empty:
+            yield _from_arrow(reader.schema.empty_table())
+
+    def _create(self, name: TableName, dtypes: pl.Schema) -> None:
+        self._load(f"CREATE TABLE {self._full_name(name)} AS", pl.DataFrame(schema=dtypes))
+
+    def _insert(self, name: TableName, rows: pl.DataFrame) -> None:
+        self._load(f"INSERT INTO {self._full_name(name)} BY NAME", rows)
+
+    def _full_name(self, name: TableName) -> str:
+        return self.connection.dialect.identifier_preparer.format_table(self._table(name))
+
+    def _load(self, statement: str, rows: pl.DataFrame) -> None:
+        """Run a statement that ends in a SELECT of these rows."""
+        self._client.register("_eprofits_rows", rows.to_arrow())
+        self._client.execute(f"{statement} SELECT * FROM _eprofits_rows")
+        self._client.unregister("_eprofits_rows")
 
 
-def _connected(path: Path, write: bool) -> Any:
+def _from_arrow(batch: Any) -> pl.DataFrame:
+    columns = {}
+    for name, values in zip(batch.schema.names, batch.columns, strict=True):
+        if "interval" in str(values.type):  # which Polars cannot take, and no table keeps
+            columns[name] = pl.repeat(None, len(values), dtype=pl.Duration, eager=True)
+        else:
+            columns[name] = pl.Series(values)
+    return pl.DataFrame(columns)
+
+
+def file_engine(path: Path, write: bool) -> sa.Engine:
+    pool = sa.NullPool(lambda: _Connection(_open(path, write)))  # type: ignore[arg-type]
+    return sa.Engine(pool, _Dialect(dbapi=duckdb), sa.make_url("duckdb://"))
+
+
+def _open(path: Path, write: bool) -> Any:
     """A file has one writer or any number of readers, and DuckDB itself waits for neither."""
-    if path.exists() and not path.stat().st_size:  # which DuckDB refuses
+    if path.exists() and path.stat().st_size == 0:  # which DuckDB refuses
         if not write:
             return duckdb.connect()
         path.unlink()
-    end = time.monotonic() + BUSY
+    deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:
             return duckdb.connect(path, read_only=not write)
         except duckdb.Error as error:
-            if not re.search(_IN_USE, str(error)) or time.monotonic() > end:
+            if not re.search(_IN_USE, str(error)) or time.monotonic() > deadline:
                 raise
         time.sleep(0.05)
 
 
-class DuckDB(Session):
-    ignores_case = True
+class _Connection:
+    """DuckDB's client as a DB-API connection. Its own cursors do not share its transaction."""
 
-    def __init__(self, name: str, path: Path, write: bool) -> None:
-        super().__init__(name, None)
-        self._connection, self._writes = _connected(path, write), write
+    def __init__(self, client: Any) -> None:
+        self.client = client
 
-    def begin(self, write: bool) -> None:
-        # No result may depend on this computer's zone, nor on the names of our own variables.
-        self._connection.execute("SET SESSION TimeZone = 'UTC'")
-        self._connection.execute("SET python_enable_replacements = false")
-        self._connection.execute("SET enable_progress_bar = false")
-        self._connection.begin()
+    def cursor(self) -> "_Cursor":
+        return _Cursor(self.client)
 
     def commit(self) -> None:
-        self._connection.commit()
+        self.client.commit()
+
+    def rollback(self) -> None:
+        """Leave it to ``close``, which always follows: DuckDB refuses a needless rollback."""
 
     def close(self) -> None:
-        self._connection.close()
+        self.client.close()
 
-    def _names(self, select: str, *values: Any) -> list[str]:
-        return [row[0] for row in self._connection.execute(select, values).fetchall()]
 
-    def _schemas(self) -> list[str]:
-        return self._names(
-            "SELECT schema_name FROM information_schema.schemata "
-            "WHERE catalog_name = current_database()"
+class _Cursor:
+    def __init__(self, client: Any) -> None:
+        self.client = client
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.client, name)
+
+    @property
+    def description(self) -> list[tuple[str, None]]:
+        # Without the types, which SQLAlchemy would hash and some releases of DuckDB cannot.
+        return [(column[0], None) for column in self.client.description or ()]
+
+    def close(self) -> None:
+        """Leave the connection open."""
+
+
+class _Dialect(DefaultDialect):
+    """Standard SQL, and the names of schemas, tables and columns."""
+
+    name = "duckdb"
+    supports_native_boolean = True
+    supports_statement_cache = False
+
+    def get_schema_names(self, connection: sa.Connection, **_: Any) -> list[str]:
+        query = "SELECT schema_name FROM information_schema.schemata"
+        result = connection.exec_driver_sql(f"{query} WHERE catalog_name = current_database()")
+        return list(result.scalars())
+
+    def get_table_names(
+        self, connection: sa.Connection, schema: str | None = None, **_: Any
+    ) -> list[str]:
+        result = connection.exec_driver_sql(
+            "SELECT table_name FROM information_schema.tables "
+            "WHERE table_catalog = current_database() AND table_schema = ?",
+            (schema or _USUAL_SCHEMA,),
         )
+        return list(result.scalars())
 
-    def _tables(self, schema: str | None) -> list[str]:
-        return self._names(f"SELECT table_name {_CATALOGUE} AND table_schema = ?", schema or "main")
+    def get_view_names(
+        self, connection: sa.Connection, schema: str | None = None, **_: Any
+    ) -> list[str]:
+        return []  # they are among the tables
 
-    def _full(self, name: Name) -> str:
-        # With the catalogue, as a schema may have the name of the file.
-        return _quoted(*self._names("SELECT current_database()"), name[0] or "main", name[1])
-
-    def _columns(self, name: Name) -> list[str]:
-        return self._names(f"DESCRIBE {self._full(name)}")
-
-    def _read(self, name: Name, columns: Sequence[str] | None, where: Where) -> pl.DataFrame:
-        chosen = ", ".join(map(_quoted, columns or ())) or "*"
-        tests = " AND ".join(f"{_quoted(each)} IN (SELECT unnest(?))" for each in where) or "true"
-        select = f"SELECT {chosen} FROM {self._full(name)} WHERE {tests}"
-        (whole,) = self._parts(select, None, [list(each) for each in where.values()])
-        return whole
-
-    def _table_parts(self, name: Name, cells: int | None) -> Iterator[pl.DataFrame]:
-        return self._parts(f"SELECT * FROM {self._full(name)}", cells)
-
-    def _query_parts(self, query: str, cells: int | None) -> Iterator[pl.DataFrame]:
-        kinds = [each.type for each in self._connection.extract_statements(query)]
-        if kinds != [duckdb.StatementType.SELECT]:
-            raise InputError(ONLY_READS)
-        if self._writes:
-            check_words(query)
-        return self._parts(query, cells)
-
-    def _parts(self, select: str, cells: int | None, values: Any = ()) -> Iterator[pl.DataFrame]:
-        result = self._connection.sql(select, params=values or None)
-        check_names(names := result.columns)
-        # The method was renamed in DuckDB 1.5.
-        batched = getattr(result, "to_arrow_reader", None) or result.fetch_arrow_reader
-        reader = batched(max(cells // len(names), 1)) if cells else batched()
-        empty = True
-        for part in reader if cells else [reader.read_all()]:
-            empty = False
-            yield _framed(part)
-        if empty:
-            yield _framed(reader.schema.empty_table())
-
-    @contextmanager
-    def _given(self, frame: pl.DataFrame) -> Iterator[str]:
-        self._connection.register("_eprofits_rows", frame.to_arrow())
-        yield "SELECT * FROM _eprofits_rows"
-        self._connection.unregister("_eprofits_rows")
-
-    def _create(self, name: Name, frame: pl.DataFrame) -> None:
-        with self._given(frame.clear()) as rows:
-            self._connection.execute(f"CREATE TABLE {self._full(name)} AS {rows}")
-
-    def _insert(self, name: Name, frame: pl.DataFrame) -> None:
-        with self._given(frame) as rows:
-            self._connection.execute(f"INSERT INTO {self._full(name)} BY NAME {rows}")
-
-    def _drop(self, name: Name) -> None:
-        self._connection.execute(f"DROP TABLE {self._full(name)}")
-
-
-def _framed(part: Any) -> pl.DataFrame:
-    columns = {}
-    for name, values in zip(part.schema.names, part.columns, strict=True):
-        if "interval" in str(values.type):  # which Polars cannot take, and no table keeps
-            column = pl.repeat(None, len(values), dtype=pl.Duration, eager=True)
-        else:
-            column = pl.Series(values)
-        columns[name] = column
-    return pl.DataFrame(columns)
+    def get_columns(
+        self, connection: sa.Connection, table_name: str, schema: str | None = None, **_: Any
+    ) -> list[Any]:
+        """Without their types, as Arrow brings those with the rows."""
+        result = connection.exec_driver_sql(
+            "SELECT column_name FROM information_schema.columns "
+            "WHERE table_catalog = current_database() AND table_schema = ? AND table_name = ? "
+            "ORDER BY ordinal_position",
+            (schema or _USUAL_SCHEMA, table_name),
+        )
+        return [{"name": name, "type": sa.types.NullType()} for name in result.scalars()]

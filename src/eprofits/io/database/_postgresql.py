@@ -1,17 +1,24 @@
-"""PostgreSQL, which can forbid changes and hold a lock for us."""
+"""PostgreSQL, which can forbid changes and hold a lock for us.
+
+Rows are read with COPY, as CSV that Polars parses. That is nearly three times as fast as
+``polars.read_database``. ADBC and ConnectorX save only a fifth more, cannot use a caller's engine,
+and misread types: ADBC 1.13 gives money in cents and an inet as bytes, and ConnectorX 0.4 rounds
+a decimal to ten places and fails on long ids and on intervals.
+"""
 
 import io
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import polars as pl
+import sqlalchemy as sa
 
 from eprofits.diagnostics import InputError
-from eprofits.io.database._driver_values import decimals
-from eprofits.io.database._session import PATIENCE, Name, check_names
-from eprofits.io.database._sqlalchemy import SqlAlchemySession
+from eprofits.io._atomic_write import LOCK_SECONDS
+from eprofits.io.database._driver_values import parse_decimals, require_distinct_names
+from eprofits.io.database._transaction import TableName, Transaction
 
-_KEY = int.from_bytes(b"eprofits")  # of the advisory lock
+_ADVISORY_LOCK = int.from_bytes(b"eprofits")
 # Values come as text, whose form and order must not depend on how the server is set up.
 _SETTINGS = {
     "timezone": "UTC",
@@ -21,114 +28,135 @@ _SETTINGS = {
     "client_encoding": "UTF8",
     "synchronize_seqscans": "off",
     "max_parallel_workers_per_gather": 0,
-    "lock_timeout": f"{PATIENCE}s",
 }
 
 
-class PostgreSQL(SqlAlchemySession):
+class PostgreSQLTransaction(Transaction):
     """With any driver."""
 
-    def begin(self, write: bool) -> None:
+    def begin(self) -> None:
         # A reader sees one moment. A writer is alone, and sees what the last one committed.
-        level: Any = "READ COMMITTED" if write else "REPEATABLE READ"
-        self._connection.execution_options(isolation_level=level, postgresql_readonly=not write)
-        self._set(**_SETTINGS)
+        level: Any = "READ COMMITTED" if self.write else "REPEATABLE READ"
+        self.connection.execution_options(isolation_level=level, postgresql_readonly=not self.write)
+        self._set(**_SETTINGS, lock_timeout=f"{LOCK_SECONDS}s")
 
-    def lock(self) -> None:
-        self._set(statement_timeout=0, idle_in_transaction_session_timeout=0)
+    def lock(self, seconds: float) -> None:
+        self._set(
+            lock_timeout=round(seconds * 1000),
+            statement_timeout=0,
+            idle_in_transaction_session_timeout=0,
+        )
         # The lock of a transaction, as that of a session would outlive us in a pool.
-        self._connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_KEY})")
+        self.connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
 
     def _set(self, **settings: Any) -> None:
-        for name, value in settings.items():
-            self._connection.exec_driver_sql(f"SET LOCAL {name} = '{value}'")
+        for name, setting in settings.items():
+            self.connection.exec_driver_sql(f"SET LOCAL {name} = '{setting}'")
 
-    def _tables(self, schema: str | None) -> list[str]:
-        inspector: Any = self._inspector()
-        return [*super()._tables(schema), *inspector.get_foreign_table_names(schema)]
+    def _table_names(self, schema: str | None) -> list[str]:
+        inspector: Any = sa.inspect(self.connection)
+        return [*super()._table_names(schema), *inspector.get_foreign_table_names(schema)]
 
 
-class Psycopg(PostgreSQL):
+class PsycopgTransaction(PostgreSQLTransaction):
     """With psycopg 3, whose COPY moves rows several times faster than Python's objects do."""
 
     @property
     def _driver(self) -> Any:
-        return self._connection.connection.driver_connection
+        return self.connection.connection.driver_connection
 
-    def _written(self, *names: str | None) -> str:
+    def _identifier(self, *parts: str | None) -> str:
+        # SQLAlchemy's quoting doubles a %, which is right only in a statement with parameters.
         from psycopg.sql import Identifier
 
-        return str(Identifier(*filter(None, names)).as_string(self._driver))
+        return str(Identifier(*filter(None, parts)).as_string(self._driver))
 
-    def _table_parts(self, name: Name, cells: int | None) -> Iterator[pl.DataFrame]:
-        return self._query_parts(f"SELECT * FROM {self._written(*name)}", cells)
+    def _fetch_table(self, name: TableName, cells: int | None) -> Iterator[pl.DataFrame]:
+        table = self._identifier(name.schema, name.table)
+        return self._fetch_query(f"SELECT * FROM {table}", cells)
 
-    def _query_parts(self, query: str, cells: int | None) -> Iterator[pl.DataFrame]:
+    def _fetch_query(self, query: str, cells: int | None) -> Iterator[pl.DataFrame]:
         with self._driver.transaction(force_rollback=True):
             self._set(transaction_read_only="on")
-            # Declaring a cursor runs nothing, and fails unless the text is one whole SELECT.
-            with self._driver.cursor("eprofits") as cursor:
-                columns = cursor.execute(query).description
-                check_names([each.name for each in columns])
-                kinds = {each.name: each.type_display for each in columns}
+            types = self._column_types(query)
+            batch_rows = max(cells // len(types), 1) if cells else None
+            csv = _csv_with_header(len(types))
             statement = f"COPY ({query}\n) TO STDOUT (FORMAT csv)"
-            with self._driver.cursor() as cursor, cursor.copy(statement) as rows:
-                most, text = cells and max(cells // len(kinds), 1), _started(len(kinds))
-                for count, row in enumerate(rows, 1):
-                    text.write(row)
-                    if most and not count % most:
-                        yield _parsed(text, kinds)
-                        text = _started(len(kinds))
-        yield _parsed(text, kinds)
+            with self._driver.cursor() as cursor, cursor.copy(statement) as lines:
+                for count, line in enumerate(lines, 1):
+                    csv.write(line)
+                    if batch_rows and count % batch_rows == 0:
+                        yield _parse_csv(csv, types)
+                        csv = _csv_with_header(len(types))
+        yield _parse_csv(csv, types)
 
-    def _insert(self, name: Name, frame: pl.DataFrame) -> None:
-        columns = ", ".join(map(self._written, frame.columns))
-        statement = f"COPY {self._written(*name)} ({columns}) FROM STDIN"
+    def _column_types(self, query: str) -> dict[str, str]:
+        # Declaring a cursor runs nothing, and fails unless the text is one whole SELECT.
+        with self._driver.cursor("eprofits") as cursor:
+            columns = cursor.execute(query).description
+            require_distinct_names([column.name for column in columns])
+            return {column.name: column.type_display for column in columns}
+
+    def _insert(self, name: TableName, rows: pl.DataFrame) -> None:
+        table = self._identifier(name.schema, name.table)
+        columns = ", ".join(map(self._identifier, rows.columns))
+        statement = f"COPY {table} ({columns}) FROM STDIN"
         with self._driver.cursor() as cursor, cursor.copy(statement) as copy:
-            for row in frame.iter_rows():
+            for row in rows.iter_rows():
                 copy.write_row(row)
 
 
-def _started(width: int) -> io.BytesIO:
-    """With a header, or Polars could take the first cell for the start of a packed file."""
-    text = io.BytesIO()
-    text.write(",".join(map(str, range(width))).encode() + b"\n")
+def _csv_with_header(width: int) -> io.BytesIO:
+    """Without a header, Polars could take the first cell for the start of a compressed file."""
+    csv = io.BytesIO()
+    csv.write(",".join(map(str, range(width))).encode() + b"\n")
+    return csv
+
+
+def _parse_csv(csv: io.BytesIO, types: dict[str, str]) -> pl.DataFrame:
+    columns = {}
+    texts = pl.read_csv(csv.getvalue(), infer_schema=False)
+    for (name, sql_type), text in zip(types.items(), texts, strict=True):
+        column = _parse_column(text, sql_type)
+        if column.dtype.is_temporal() and column.null_count() > text.null_count():
+            example = text.filter(column.is_null()).drop_nulls()[0]
+            raise InputError(
+                f"Column {name!r} holds {example!r}, which is no day of the calendar.",
+                code="infinite-date",
+                hint="Read the table with a `query=` that gives NULL or a real date in its place.",
+            )
+        columns[name] = column
+    return pl.DataFrame(columns)
+
+
+def _parse_column(text: pl.Series, sql_type: str) -> pl.Series:
+    family = sql_type.partition("(")[0]
+    if sql_type.endswith("[]") or family in ("time", "timetz", "interval", "record"):
+        # As an empty column of lists, which every reader leaves out.
+        return pl.repeat(None, len(text), dtype=pl.List(pl.Null), eager=True)
+    if family in _PARSERS:
+        return _PARSERS[family](text)
     return text
 
 
-def _left_out(text: pl.Series) -> pl.Series:
-    return pl.repeat(None, len(text), dtype=pl.List(pl.Null), eager=True)
-
-
-def _moments(text: pl.Series) -> pl.Series:
+def _parse_timestamps(text: pl.Series) -> pl.Series:
     return text.str.to_datetime("%F %T%.f", time_unit="us", strict=False, cache=False)
 
 
-# By the type's name. Any other stays text.
+def _parse_utc_timestamps(text: pl.Series) -> pl.Series:
+    return _parse_timestamps(text.str.strip_suffix("+00")).dt.replace_time_zone("UTC")
+
+
 _PARSERS: dict[str, Callable[[pl.Series], pl.Series]] = {
-    **dict.fromkeys(["int2", "int4", "int8"], lambda text: text.cast(pl.Int64)),
+    "int2": lambda text: text.cast(pl.Int64),
+    "int4": lambda text: text.cast(pl.Int64),
+    "int8": lambda text: text.cast(pl.Int64),
     "float4": lambda text: text.cast(pl.Float32),
     "float8": lambda text: text.cast(pl.Float64),
-    "numeric": decimals,
+    "numeric": parse_decimals,
     "bool": lambda text: text == "t",
     "bytea": lambda text: text.str.slice(2).str.decode("hex"),
     "date": lambda text: text.str.to_date("%F", strict=False),
-    "timestamp": _moments,
-    "timestamptz": lambda text: _moments(text.str.strip_suffix("+00")).dt.replace_time_zone("UTC"),
-    **dict.fromkeys(["time", "timetz", "interval", "record", "[]"], _left_out),
+    "timestamp": _parse_timestamps,
+    "timestamptz": _parse_utc_timestamps,
 }
-
-
-def _parsed(text: io.BytesIO, kinds: dict[str, str]) -> pl.DataFrame:
-    columns = {}
-    written = pl.read_csv(text.getvalue(), infer_schema=False)
-    for (name, kind), cells in zip(kinds.items(), written, strict=True):
-        parse = _PARSERS.get("[]" if kind.endswith("[]") else kind.partition("(")[0])
-        columns[name] = column = parse(cells) if parse else cells
-        if column.dtype.is_temporal() and column.null_count() > cells.null_count():
-            raise InputError(
-                f"Column {name!r} holds {cells.filter(column.is_null()).drop_nulls()[0]!r}, which "
-                "is no day of the calendar. Read the table with a `query=` that gives NULL or a "
-                "real date in its place."
-            )
-    return pl.DataFrame(columns)

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Generator
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,64 +27,85 @@ class SqlSource(InFile):
     def file(self) -> Path | None:
         return self.database.path
 
-    def columns(self) -> list[str]:
-        with closing(self.batches(cells=1)) as batches:
-            return next(batches).columns
+    def exists(self) -> bool:
+        """Whether the table that it names is there."""
+        if self.table is None or self.database.is_missing_file:
+            return False
+        with self.database.reading() as transaction:
+            return transaction.has(self.table)
 
     def read(self) -> pl.DataFrame:
-        (whole,) = self.parts(None)
+        (whole,) = self.batches(cells=None)
         return whole
 
-    def batches(self, cells: int) -> Generator[pl.DataFrame]:
-        return self.parts(cells)
-
-    def parts(self, cells: int | None) -> Generator[pl.DataFrame]:
-        """At least one part, each with about so many cells, or else the whole."""
-        with self.database.borrowed() as session:
+    def batches(self, cells: int | None) -> Generator[pl.DataFrame]:
+        """At least one batch, each with about so many cells. It is connected until it is closed."""
+        with self.database.reading() as transaction:
             if self.query is not None:
-                yield from session.answer(self.query, cells)
-                return
-            names = session.tables() if self.table is None else [self.table]
-            if len(names) != 1:
-                held = f"has the tables {listing(names, 30)}" if names else "shows no tables"
-                example = f"{self.database}#{names[0] if names else 'schema.table'}"
-                raise InputError(
-                    f"The database {str(self.database)!r} {held}. Name the one to read after a #, "
-                    f"as in {example!r}. For the command's "
-                    "main source, `table=` or `query=` does that too."
-                )
-            yield from session.parts(names[0], cells)
+                yield from transaction.query_batches(self.query, cells)
+            elif self.table is not None:
+                yield from transaction.table_batches(self.table, cells)
+            else:
+                yield from transaction.table_batches(self._only(transaction.tables()), cells)
+
+    def _only(self, tables: list[str]) -> str:
+        if len(tables) == 1:
+            return tables[0]
+        if tables:
+            content = f"has the tables {listing(tables, 30)}"
+            example = f"{self.database}#{tables[0]}"
+        else:
+            content = "shows no tables"
+            example = f"{self.database}#schema.table"
+        raise InputError(
+            f"The database {str(self.database)!r} {content}.",
+            code="unnamed-table",
+            hint=(
+                f"Name the one to read after a #, as in {example!r}.",
+                "For the command's main source, `table=` or `query=` does that too.",
+            ),
+        )
 
 
 def selected(given: Any) -> Any:
-    """Return a selection if this names a database or is DATABASE#table, and else the source."""
+    """A ``SqlSource`` if this names a database or is DATABASE#table, and else what was given."""
     if isinstance(given, str | os.PathLike):
         text = os.fspath(given)
-        for at in _marks(text):
-            if is_database(text[:at]):
-                return SqlSource(Database.of(text[:at]), text[at + 1 :])
-    return SqlSource(Database.of(given)) if is_database(given) else given
+        for position in _table_marks(text):
+            if is_database(text[:position]):
+                return SqlSource(Database.of(text[:position]), table=text[position + 1 :])
+    if is_database(given):
+        return SqlSource(Database.of(given))
+    return given
 
 
-def _marks(text: str) -> list[int]:
+def _table_marks(text: str) -> list[int]:
     """Where a # may start a table's name, as it is no part of a password or a file's name."""
     if is_url(text):
-        hidden = re.search(rf"(?i)[?&]{SECRET}=[^&]*$", text)
-        start = len(text) if hidden else text.rfind("@")
+        if re.search(rf"(?i)[?&]{SECRET}=[^&]*$", text):
+            return []
+        start = text.rfind("@")
+    elif os.path.lexists(os.path.expanduser(text)):  # noqa: PTH111
+        return []
     else:
-        start = len(text) if os.path.lexists(os.path.expanduser(text)) else 0  # noqa: PTH111
-    return [found.start() for found in re.finditer("#", text) if found.start() > start]
+        start = 0
+    return [mark.start() for mark in re.finditer("#", text) if mark.start() > start]
 
 
 def narrowed(source: Any, table: str | None, query: str | None) -> Any:
     """Apply the options that say what to read in a database."""
     if table is None and query is None:
         return source
-    option = "`table=`" if query is None else "`query=`"
     if table is not None and query is not None:
-        raise InputError("Give `table=` or `query=`, not both.")
+        raise InputError("Give `table=` or `query=`, not both.", code="table-and-query")
+    option = "`table=`" if query is None else "`query=`"
     if not isinstance(source, SqlSource):
-        raise InputError(f"The source is not a database, so leave out {option}.")
+        raise InputError(
+            f"The source is not a database, so leave out {option}.", code="not-a-database"
+        )
     if source.table is not None:
-        raise InputError(f"The source already names {source.table!r}, so leave out {option}.")
+        raise InputError(
+            f"The source already names {source.table!r}, so leave out {option}.",
+            code="table-named-twice",
+        )
     return SqlSource(source.database, table, query)

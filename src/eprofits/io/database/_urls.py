@@ -3,7 +3,6 @@
 import os
 import re
 from contextlib import suppress
-from itertools import takewhile
 from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_plus
 
@@ -13,57 +12,111 @@ from eprofits.io._paths import SECRET, without_password
 if TYPE_CHECKING:
     from sqlalchemy import URL
 
-PASSWORD = "EPROFITS_DATABASE_PASSWORD"
+PASSWORD_VARIABLE = "EPROFITS_DATABASE_PASSWORD"
+
+# With a stray @ or &, a part of the password would pass for a host or a parameter.
+_AMBIGUOUS = re.compile(
+    rf"""
+      ://[^:/]*:[^@]*@.*@                   # user:pass@word@host
+    | ://[^:/]*:[^@]*\?[^@]*=[^@]*@         # host:port/name?password=pass@word
+    | [?&]{SECRET}=[^&]*&[^=&]*(?:&|$)      # ?password=pass&word
+    """,
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+_MISTYPED = re.compile(
+    r"""
+      (?:postgres(?:ql)?|mysql|mariadb|mssql|oracle|sqlite|duckdb)(?:\+\w+)?(?:[:;]|//)
+    | (?:server|host|data\ source|driver|dsn|dbname|database|uid|user(?:\ id)?)\s*=.*[;\s].*=
+    """,
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
 
 
-def parsed(text: str) -> "URL":
+def parse(text: str) -> "URL":
     from sqlalchemy import make_url
     from sqlalchemy.exc import ArgumentError
 
-    # With a stray @ or &, a part of the password would pass for a host or a parameter.
-    stray = rf"(?is)://[^:/]*:(?:[^@]*@.*@|[^@]*\?[^@]*=[^@]*@)|[?&]{SECRET}=[^&]*&[^=&]*(?:&|$)"
-    if not re.search(stray, text):
+    if not _AMBIGUOUS.search(text):
         with suppress(ArgumentError, ValueError):  # their messages quote the URL
             return make_url(text)
-    raise InputError(
-        f"{without_password(text)!r} cannot be read as a database's URL. Write it as "
-        "postgresql://user@host:port/database, with any other @ as %40 and an & in a password as "
-        f"%26. The password is best left out, and put in the environment variable {PASSWORD}."
+    raise unreadable(text)
+
+
+def is_mistyped(text: str) -> bool:
+    """Whether a text that is no URL was meant as one, or is a driver's connection string."""
+    return bool(_MISTYPED.match(text))
+
+
+def unreadable(text: str) -> InputError:
+    return InputError(
+        f"{without_password(text)!r} cannot be read as a database's URL.",
+        code="unreadable-url",
+        hint=(
+            "Write it as postgresql://user@host:port/database, with any other @ as %40 and an & "
+            "in a password as %26.",
+            "The password is best left out, and put in the environment variable "
+            f"{PASSWORD_VARIABLE}.",
+        ),
     )
 
 
-def completed(url: "URL") -> "URL":
+def for_connecting(url: "URL") -> "URL":
     """With the password from the environment, and the driver that the extra installs."""
     if url.drivername in ("postgresql", "postgres"):
         url = url.set(drivername="postgresql+psycopg")
-    if url.password is None and "password" not in url.query and os.environ.get(PASSWORD):
-        url = url.set(password=os.environ[PASSWORD])
+    has_password = url.password is not None or "password" in url.query
+    if not has_password and os.environ.get(PASSWORD_VARIABLE):
+        url = url.set(password=os.environ[PASSWORD_VARIABLE])
     return url
 
 
-def shown(url: "URL") -> str:
+def for_messages(url: "URL") -> str:
+    """With stars for the password, and without the parameters."""
     return without_password(url.set(query={}).render_as_string())
 
 
-def public(url: "URL") -> str:
-    """A URL that still works once the environment gives the password."""
-    plain = takewhile(lambda name: not re.fullmatch(SECRET, name, re.IGNORECASE), url.query)
-    query = {name: url.query[name] for name in plain}
-    parts = url.drivername, url.username, None, url.host, url.port, url.database
-    return url.create(*parts, query).render_as_string()
+def for_settings(url: "URL") -> str:
+    """Without the password, so that it still works once the environment gives that."""
+    query = {}
+    for name, setting in url.query.items():
+        if _is_secret(name):
+            break
+        query[name] = setting
+    public = url.create(
+        url.drivername,
+        username=url.username,
+        host=url.host,
+        port=url.port,
+        database=url.database,
+        query=query,
+    )
+    return public.render_as_string()
 
 
-def scrubbed(said: str, url: "URL | None") -> str:
+def hide_passwords(message: str, url: "URL | None") -> str:
     """A driver's message, with stars for each password that it was given."""
     if url is None:
-        return said
-    secrets, after = [completed(url).password, os.environ.get("PGPASSWORD")], False
-    for name, values in url.normalized_query.items():
-        named = bool(re.fullmatch(SECRET, name, re.IGNORECASE))
-        # What follows a password may be the rest of it, cut off at an &.
-        secrets += [*values] if named else [name, *values] if after else []
-        after = after or named
-    forms = {write(str(each)) for each in secrets if each for write in (str, quote, quote_plus)}
-    for form in sorted(forms, key=len, reverse=True):
-        said = re.sub(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", "***", said)
-    return said
+        return message
+    spellings = set()
+    for secret in _secrets(url):
+        spellings |= {secret, quote(secret), quote_plus(secret)}
+    for spelling in sorted(spellings, key=len, reverse=True):
+        whole_word = rf"(?<![^\W_]){re.escape(spelling)}(?![^\W_])"
+        message = re.sub(whole_word, "***", message)
+    return message
+
+
+def _secrets(url: "URL") -> list[str]:
+    secrets = [for_connecting(url).password, os.environ.get("PGPASSWORD")]
+    follows_secret = False
+    for name, settings in url.normalized_query.items():
+        if _is_secret(name):
+            secrets += settings
+            follows_secret = True
+        elif follows_secret:  # it may be the rest of the password, cut off at an &
+            secrets += [name, *settings]
+    return [str(secret) for secret in secrets if secret]
+
+
+def _is_secret(parameter: str) -> bool:
+    return bool(re.fullmatch(SECRET, parameter, re.IGNORECASE))

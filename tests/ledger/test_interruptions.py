@@ -1,0 +1,267 @@
+"""Plans that are killed, that fail, or that run at once. A kill is real: the process dies."""
+
+import contextlib
+import datetime
+import errno
+import multiprocessing
+import os
+import shutil
+import sqlite3
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import polars as pl
+import pytest
+from ledgers import HOW, ids, statuses, table
+
+import eprofits
+from eprofits import audit, campaigns
+from eprofits.io import _atomic_write
+from eprofits.io._source import Source
+from eprofits.io.database._transaction import Transaction
+from eprofits.ledger._ledger import Ledger
+from messages import codes, refused
+
+KILLED = 9
+FILES = {"out": "contacts.csv", "control_out": "control.csv"}
+BESIDE_THE_LEDGER = {"out": "campaigns.db#contacts"}
+IN_ANOTHER_DATABASE = {"out": "crm.db#contacts"}
+# Where the list goes, and the call before which the process dies: its function and its count.
+# The files arrive in the order report, control group, list.
+MOMENTS = {
+    "before the commit": (FILES, "commit", 1),
+    "after the commit": (FILES, "move", 1),
+    "between the files": (FILES, "move", 3),
+    "after the files": (FILES, "commit", 2),
+    "before the shared commit": (BESIDE_THE_LEDGER, "commit", 1),
+    "before the table": (IN_ANOTHER_DATABASE, "commit", 2),
+    "after the table": (IN_ANOTHER_DATABASE, "commit", 3),
+}
+UNRECORDED = ["before the commit", "before the shared commit"]
+PENDING = [moment for moment in MOMENTS if moment not in UNRECORDED]
+
+
+def start(work, *arguments):
+    """Start a process. A fork server saves each one the time of importing the package."""
+    context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
+    if sys.platform != "win32":
+        context.set_forkserver_preload(["eprofits.api._plan", "pytest", "sqlalchemy"])
+    process = context.Process(target=work, args=arguments)
+    process.start()
+    return process
+
+
+def plan_until_killed(folder, moment):
+    places, function, fatal_call = MOMENTS[moment]
+    owner, name = {"commit": (Transaction, "commit"), "move": (Path, "replace")}[function]
+    real = getattr(owner, name)
+    calls = []
+
+    def deadly(*arguments):
+        calls.append(arguments)
+        if len(calls) == fatal_call:
+            os._exit(KILLED)
+        return real(*arguments)
+
+    setattr(owner, name, deadly)
+    warnings.simplefilter("ignore")
+    eprofits.plan(folder / "run", folder / "today.parquet", **HOW, **places)
+
+
+@pytest.fixture(scope="module")
+def after_kill(folder, tmp_path_factory):
+    """For each moment, the folder that the killed plan left. It had one earlier campaign."""
+    earlier = tmp_path_factory.mktemp("earlier") / "campaigns.db"
+    how = HOW | {"ledger": earlier, "as_of": "2024-07-15"}
+    eprofits.plan(folder / "run", folder / "today.parquet", **how)
+    folders = {moment: tmp_path_factory.mktemp("killed") for moment in [*MOMENTS, "never"]}
+    for moment, place in folders.items():
+        shutil.copy(earlier, place)
+        if moment in MOMENTS:
+            with contextlib.chdir(place):
+                process = start(plan_until_killed, folder, moment)
+            process.join()
+            assert process.exitcode == KILLED
+    return folders
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(folder, after_kill):
+    with contextlib.chdir(after_kill["never"]):
+        return eprofits.plan(folder / "run", folder / "today.parquet", **HOW, **FILES)
+
+
+@pytest.fixture
+def killed(after_kill, planned, tmp_path):
+    """Go on from a moment, in a folder of another name, and give the places of the list."""
+
+    def killed(moment):
+        shutil.copytree(after_kill[moment], tmp_path, dirs_exist_ok=True)
+        return MOMENTS[moment][0]
+
+    return killed
+
+
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_the_same_plan_finishes_the_job(killed, planned, uninterrupted, moment):
+    places = killed(moment)
+    assert statuses() == (["over"] if moment in UNRECORDED else ["over", "pending"])
+    again = planned(**places)
+    expected = uninterrupted.to_dict()
+    if places is not FILES:
+        expected["verdict"] = again.verdict  # which names the places
+    assert again.to_dict() == expected
+    assert statuses() == ["over", "over"]
+    written = [Source(place).read().frame["customer_id"] for place in places.values()]
+    assert pl.concat(written).equals(uninterrupted.contacts["customer_id"])
+    assert not list(Path().glob("_eprofits-*"))
+    with refused("output-exists"):
+        planned(**places)
+
+
+@pytest.mark.parametrize("moment", UNRECORDED)
+def test_a_kill_before_the_commit_leaves_neither_campaign_nor_list(
+    killed, planned, uninterrupted, moment
+):
+    killed(moment)
+    later = planned(1, cooldown=30)
+    assert ids(later, control=False) & ids(uninterrupted, control=False)
+    assert not Path("contacts.csv").exists()
+    assert "contacts" not in table("sqlite_master")["name"]
+
+
+@pytest.mark.parametrize("moment", PENDING)
+def test_a_pending_campaign_rests_its_customers(killed, planned, uninterrupted, moment):
+    killed(moment)
+    shutil.rmtree("_eprofits-writing", ignore_errors=True)
+    later = planned(30, out="later.csv")  # without a cooldown
+    assert len(later)
+    assert not ids(later) & ids(uninterrupted)
+    assert "pending-campaign" in codes(later)
+    assert statuses() == ["over", "pending", "over"]
+
+
+def test_a_pending_campaign_is_audited_only_by_its_number(killed, scored):
+    killed("after the files")
+    pooled = audit(scored, ledger="campaigns.db", as_of="2025-04-30")
+    assert [campaign["campaign"] for campaign in pooled.to_dict()["campaigns"]] == [1]
+    assert pooled.to_dict()["waiting"] == []
+    assert "pending-campaign" in codes(pooled)
+    assert "pending-campaign" in codes(campaigns("campaigns.db"))
+    named = audit(scored, ledger="campaigns.db", as_of="2025-04-30", campaign=2)
+    assert "pending-campaign" not in codes(named)
+    assert statuses() == ["audited", "audited"]
+
+
+def test_withdrawing_a_pending_campaign_frees_its_customers(killed, planned, uninterrupted):
+    killed("after the commit")
+    assert not codes(campaigns("campaigns.db", withdraw=2))
+    assert ids(planned(1, cooldown=30)) == ids(uninterrupted)
+    assert statuses() == ["over", "withdrawn", "over"]
+
+
+def test_a_retry_that_would_give_another_list_is_refused(killed, planned, uninterrupted):
+    places = killed("after the commit")
+    opted_out = uninterrupted.contacts.select("customer_id").head(3)
+    for changes in ({"days": 1}, {"do_not_contact": opted_out}):
+        with refused("unfinished-campaign", match="Campaign 2, as of 2025-01-31"):
+            planned(**places, **changes)
+    assert "pending-campaign" in codes(planned(dry_run=True))
+    assert statuses() == ["over", "pending"]
+
+
+def test_a_plan_without_a_day_is_finished_on_the_next_day(planned, monkeypatch):
+    def interrupt(moves):
+        raise KeyboardInterrupt
+
+    yesterday = datetime.date.today() - datetime.timedelta(1)
+    with monkeypatch.context() as patch:
+        patch.setattr(_atomic_write, "_move_all", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            planned(as_of=yesterday, out="contacts.csv")
+    again = planned(as_of=None, out="contacts.csv")
+    assert set(again.contacts["date"]) == {yesterday}
+    assert statuses() == ["running"]
+
+
+def test_only_the_same_plan_replaces_only_what_the_killed_one_wrote(killed, planned):
+    places = killed("after the files")
+    with refused("output-exists"):
+        planned(30, **places)
+    Path("mine.html").write_text("mine")
+    with refused("output-exists"):
+        planned(out="mine.csv")
+    Path("contacts.csv").write_text("customer_id\nmine\n")
+    with refused("output-exists"):
+        planned(**places)
+    assert statuses() == ["over", "pending"]
+
+
+def no_space(moves):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_a_failed_retry_leaves_the_campaign_pending(killed, planned, monkeypatch):
+    places = killed("after the files")
+    monkeypatch.setattr(_atomic_write, "_move_all", no_space)
+    with refused("write-failed"):
+        planned(**places)
+    assert statuses() == ["over", "pending"]
+
+
+def test_a_list_that_cannot_be_marked_delivered_stays_pending(planned, monkeypatch):
+    def full(*_):
+        raise eprofits.InputError("Full.", code="database-full")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Ledger, "append_event", full)
+        with refused("database-full", match="campaign 1 is still pending"):
+            planned(out="contacts.csv")
+    assert statuses() == ["pending"]
+    assert planned(out="contacts.csv").to_dict()["campaign"] == 1
+    assert statuses() == ["over"]
+
+
+@pytest.mark.parametrize("code", ["database-full", "write-failed"])
+def test_a_full_disk_leaves_neither_campaign_nor_list(planned, monkeypatch, code):
+    planned()
+
+    def cramped(*arguments, connect=sqlite3.connect, **keywords):
+        connection = connect(*arguments, **keywords)
+        connection.execute("PRAGMA max_page_count = 1")  # no page beyond those it has
+        return connection
+
+    with monkeypatch.context() as patch:
+        if code == "database-full":
+            patch.setattr(sqlite3, "connect", cramped)
+        else:
+            patch.setattr(_atomic_write, "_move_all", no_space)
+        with refused(code):
+            planned(100, out="contacts.csv")
+    assert [path.name for path in Path().iterdir()] == ["campaigns.db"]
+    assert statuses() == ["over"]
+
+
+def plan_slowly(folder, seed):
+    """Wait, once the ledger is read, for longer than the other plan needs to catch up."""
+    new_campaign = Ledger.new_campaign
+
+    def slow(*arguments, **keywords):
+        time.sleep(1)
+        return new_campaign(*arguments, **keywords)
+
+    Ledger.new_campaign = slow
+    warnings.simplefilter("ignore")
+    eprofits.plan(folder / "run", folder / "today.parquet", **HOW, seed=seed, out=f"{seed}.csv")
+
+
+def test_two_plans_at_once_share_no_customer(planned, folder):
+    processes = [start(plan_slowly, folder, seed) for seed in (1, 2)]
+    for process in processes:
+        process.join()
+        assert process.exitcode == 0
+    both = pl.concat([pl.read_csv(f"{seed}.csv")["customer_id"] for seed in (1, 2)])
+    assert both.is_unique().all()
+    assert sorted(both) == sorted(table("eprofits_assignments")["customer"])
