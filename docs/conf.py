@@ -10,7 +10,7 @@ from jinja2 import Template
 from sphinx.util.inspect import stringify_signature
 from typer.main import get_command
 
-from eprofits.cli._commands import app as command
+from eprofits.cli._commands import app as command_line
 
 MODULES = ["eprofits", "eprofits.metrics", "eprofits.models"]
 # These pages are Jinja templates, which list what the code defines.
@@ -64,13 +64,15 @@ sphinx_gallery_conf = {
 
 def _commands():
     """Each command's description, its arguments, and its options under their headings."""
-    for name, each in get_command(command).commands.items():
-        arguments = [one for one in each.params if one.param_type_name == "argument"]
+    for name, command in get_command(command_line).commands.items():
+        arguments = []
         panels = {}
-        for one in each.params:
-            if one not in arguments and not one.hidden:
-                panels.setdefault(one.rich_help_panel or "Options", []).append(one)
-        yield {"name": name, "help": each.help, "arguments": arguments, "panels": panels}
+        for parameter in command.params:
+            if parameter.param_type_name == "argument":
+                arguments.append(parameter)
+            elif not parameter.hidden:
+                panels.setdefault(parameter.rich_help_panel or "Options", []).append(parameter)
+        yield {"name": name, "help": command.help, "arguments": arguments, "panels": panels}
 
 
 def _fill(app, name, source):
@@ -83,7 +85,9 @@ def _skip(app, what, name, member, skip, options):
     code = getattr(member, "fget", None) or getattr(member, "func", member)
     home = getattr(code, "__module__", None) or "builtins"
     routing = name == "get_metadata_routing" or name.endswith("_request")
-    return True if routing or not home.startswith("eprofits") else None
+    if routing or not home.startswith("eprofits"):
+        return True
+    return None  # autodoc decides
 
 
 def _signature(app, what, name, member, options, signature, returns):

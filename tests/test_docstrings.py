@@ -15,21 +15,21 @@ from eprofits import Economics, Offer, metrics
 from eprofits._docstrings import documented
 from public import MODULES, members, parameters, public
 
-PUBLIC = {f"{each}.{name}": value for each in MODULES for name, value in public(each).items()}
-PASSED = set()
+PUBLIC = {f"{module}.{name}": owner for module in MODULES for name, owner in public(module).items()}
 every_name = pytest.mark.parametrize("name", PUBLIC)
 
 
-def described(value):
+def described(owner):
     """The names that have a description in the Parameters section."""
-    doc = (inspect.getdoc(value) or "") + "\n"
+    doc = (inspect.getdoc(owner) or "") + "\n"
     section = re.search(r"^Parameters\n-+\n(.*?)(?=^\w[\w ]*\n-{3,}$|\Z)", doc, re.M | re.S)
     lines = re.findall(r"^(\S.*)\n +\S", section[1] if section else "", re.M)
-    return {name.lstrip("*") for each in lines for name in each.partition(" : ")[0].split(", ")}
+    return {name.lstrip("*") for line in lines for name in line.partition(" : ")[0].split(", ")}
 
 
-def undescribed(value):
-    return [each.name for each in parameters(value) or () if each.name not in described(value)]
+def undescribed(owner):
+    names = [parameter.name for parameter in parameters(owner) or ()]
+    return [name for name in names if name not in described(owner)]
 
 
 @every_name
@@ -40,33 +40,39 @@ def test_every_parameter_is_described(name):
 @pytest.mark.parametrize("name", [name for name in PUBLIC if inspect.isclass(PUBLIC[name])])
 def test_methods_and_properties_are_described(name):
     faults = {}
-    for member, value in members(PUBLIC[name]).items():
-        if inspect.isroutine(value) or isinstance(value, property):
-            if not inspect.getdoc(value):
-                faults[member] = "no docstring"
-            elif missing := undescribed(value):
-                faults[member] = missing
+    for member_name, member in members(PUBLIC[name]).items():
+        if inspect.isroutine(member) or isinstance(member, property):
+            if not inspect.getdoc(member):
+                faults[member_name] = "no docstring"
+            elif undescribed(member):
+                faults[member_name] = undescribed(member)
     assert faults == {}
 
 
+@pytest.fixture(scope="module")
+def passed_examples():
+    """A command and its result share an example, which need not run twice."""
+    return set()
+
+
 @every_name
-def test_there_is_an_example_that_runs(name, tmp_path, monkeypatch):
+def test_there_is_an_example_that_runs(name, passed_examples, tmp_path, monkeypatch):
     """It starts from an empty namespace and an empty folder, as a reader who pastes it does."""
     monkeypatch.chdir(tmp_path)
-    value = PUBLIC[name]
-    own = inspect.cleandoc(value.__doc__ or "")
-    assert "\nExamples\n--------\n" in own
-    assert ">>> " in pydoc.render_doc(value), "help() does not show the example."
-    methods = filter(inspect.isroutine, members(value).values())
-    for doc in [own, *(inspect.getdoc(each) or "" for each in methods)]:
-        example = doctest.DocTestParser().get_doctest(doc, {"__name__": "reader"}, name, None, 0)
-        assert example.examples or doc is not own
-        # A command and its result share an example, which need not run twice.
-        if (source := tuple(each.source + each.want for each in example.examples)) not in PASSED:
-            said = []
-            result = doctest.DocTestRunner(verbose=False).run(example, out=said.append)
-            assert not result.failed, "".join(said)
-            PASSED.add(source)
+    owner = PUBLIC[name]
+    main_doc = inspect.cleandoc(owner.__doc__ or "")
+    assert "\nExamples\n--------\n" in main_doc
+    assert ">>> " in pydoc.render_doc(owner), "help() does not show the example."
+    methods = filter(inspect.isroutine, members(owner).values())
+    for doc in [main_doc, *(inspect.getdoc(method) or "" for method in methods)]:
+        test = doctest.DocTestParser().get_doctest(doc, {"__name__": "reader"}, name, None, 0)
+        assert test.examples or doc is not main_doc
+        source = tuple(example.source + example.want for example in test.examples)
+        if source not in passed_examples:
+            report = []
+            outcome = doctest.DocTestRunner(verbose=False).run(test, out=report.append)
+            assert not outcome.failed, "".join(report)
+            passed_examples.add(source)
 
 
 GLOSSARY = """
@@ -113,10 +119,12 @@ def test_the_metrics_import_where_python_removes_docstrings():
 
 
 def test_reprs_are_one_line(customers):
-    y, many = np.arange(500) % 2 == 0, np.linspace(0, 1, 500)
+    y = np.arange(500) % 2 == 0
+    many = np.linspace(0, 1, 500)
     matrix = metrics.CostMatrix().add_tp_benefit("rate * clv").add_fp_cost(11).alias("value", "clv")
     matrix.set_default(rate=stats.beta(6, 14), clv=many)
-    metric, seen = metrics.Metric(matrix, metrics.Cost()), []
+    metric = metrics.Metric(matrix, metrics.Cost())
+    seen = []
 
     class Watching(metrics.Strategy):
         def score(self, costs, sample):
@@ -127,15 +135,16 @@ def test_reprs_are_one_line(customers):
     economics = Economics(revenue="monthly_revenue", tenure="tenure_months", pos_label="Yes")
     economics.fit(customers, customers["churned"])
     named = public("eprofits.metrics").values()
+    classes = filter(inspect.isclass, named)
     objects = [
-        *(each for each in named if not inspect.isclass(each)),
-        *(each() for each in named if inspect.isclass(each) and issubclass(each, metrics.Strategy)),
+        *(member for member in named if not inspect.isclass(member)),
+        *(strategy() for strategy in classes if issubclass(strategy, metrics.Strategy)),
         *(matrix, matrix.parameters["clv"], metric, metric.scorer(clv="worth"), *seen),
         *(metric.bind(y), metrics.empb_score.bind(y, clv=many), metrics.Direction.MAXIMIZE),
         metrics.MixtureComponent(1.0, metric, {"clv": many}),
         *(economics.scorer(), economics.scorer(metrics.Profit()), Offer("call", cost=5)),
     ]
-    assert [repr(each) for each in objects if "\n" in repr(each) or len(repr(each)) > 250] == []
+    assert [text for text in map(repr, objects) if "\n" in text or len(text) > 250] == []
 
 
 def test_printing_a_matrix_or_a_metric_shows_the_table():

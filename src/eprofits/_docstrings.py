@@ -35,10 +35,10 @@ from functools import cache
 from typing import Any, TypeVar
 
 _Owner = TypeVar("_Owner")
-_HEADING = "Parameters\n----------\n"
+_PARAMETERS_HEADING = "Parameters\n----------\n"
 _BEFORE_SECTION = re.compile(r"\n\n(?=\w[\w ]*\n-{3,}\n)")
 _ENTRY = re.compile(r"^(\S.*)\n((?: .*\n|\n)*)", re.MULTILINE)
-_STARS = {"VAR_POSITIONAL": "*", "VAR_KEYWORD": "**"}
+_STATES_DEFAULT = re.compile("(?i)(by|the) default[ ,.)]")
 
 
 def documented(*glossaries: str, keywords: Mapping[str, Any] = {}) -> Callable[[_Owner], _Owner]:
@@ -52,7 +52,7 @@ def documented(*glossaries: str, keywords: Mapping[str, Any] = {}) -> Callable[[
     def complete(owner: _Owner) -> _Owner:
         if owner.__doc__:  # python -OO removes docstrings
             doc = inspect.cleandoc(owner.__doc__)
-            owner.__doc__ = _completed(doc, _defaults(owner, keywords), glossaries)
+            owner.__doc__ = _add_parameters(doc, _defaults(owner, keywords), glossaries)
         return owner
 
     return complete
@@ -69,40 +69,61 @@ def with_example(example: str) -> Callable[[_Owner], _Owner]:
     return complete
 
 
-def _completed(doc: str, defaults: dict[str, Any], glossaries: tuple[str, ...]) -> str:
+def _add_parameters(doc: str, defaults: dict[str, Any], glossaries: tuple[str, ...]) -> str:
+    """Return the docstring with a whole Parameters section after its opening."""
     opening, *sections = _BEFORE_SECTION.split(doc)
-    written = "\n".join(each[len(_HEADING) :] for each in sections if each.startswith(_HEADING))
-    known = {name: text for each in (*glossaries, written) for name, text in _read(each).items()}
+    in_docstring: dict[str, str] = {}
+    other_sections = []
+    for section in sections:
+        if section.startswith(_PARAMETERS_HEADING):
+            in_docstring |= _descriptions(section.removeprefix(_PARAMETERS_HEADING))
+        else:
+            other_sections.append(section)
+
+    descriptions: dict[str, str] = {}
+    for glossary in glossaries:
+        descriptions |= _descriptions(glossary)
+    descriptions |= in_docstring
+
     entries = [
-        f"{name}\n{_with_default(known[name], defaults.get(name))}"
-        for name in dict.fromkeys([*defaults, *_read(written)])
-        if name in known
+        f"{name}\n{_with_default(descriptions[name], defaults.get(name))}"
+        for name in dict.fromkeys([*defaults, *in_docstring])
+        if name in descriptions
     ]
-    others = [each for each in sections if not each.startswith(_HEADING)]
-    return "\n\n".join([opening, *[_HEADING + "\n".join(entries)] * bool(entries), *others])
+    parts = [opening]
+    if entries:
+        parts.append(_PARAMETERS_HEADING + "\n".join(entries))
+    return "\n\n".join([*parts, *other_sections])
 
 
 @cache
-def _read(entries: str) -> dict[str, str]:
+def _descriptions(glossary: str) -> dict[str, str]:
     """Map each name to its indented description. Names that share a line share a description."""
-    found = _ENTRY.findall(entries + "\n")
-    return {name: text.rstrip() for names, text in found for name in names.split(", ")}
+    by_name = {}
+    for names, description in _ENTRY.findall(glossary + "\n"):
+        for name in names.split(", "):
+            by_name[name] = description.rstrip()
+    return by_name
 
 
 def _defaults(owner: Any, keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Map each parameter, spelt as a docstring spells it, to its default."""
     signature = inspect.signature(owner.__init__ if inspect.isclass(owner) else owner)
-    found: dict[str, Any] = {}
-    for name, each in signature.parameters.items():
-        if each.kind is each.VAR_KEYWORD:
-            found |= keywords
-        found[_STARS.get(each.kind.name, "") + name] = each.default
-    return found
+    defaults: dict[str, Any] = {}
+    for name, parameter in signature.parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            defaults |= keywords
+            defaults[f"**{name}"] = parameter.default
+        elif parameter.kind is parameter.VAR_POSITIONAL:
+            defaults[f"*{name}"] = parameter.default
+        else:
+            defaults[name] = parameter.default
+    return defaults
 
 
-def _with_default(text: str, default: Any) -> str:
+def _with_default(description: str, default: Any) -> str:
     """State a simple default, unless the description already does."""
-    if not isinstance(default, str | int | float) or re.search("(?i)(by|the) default[ ,.)]", text):
-        return text
+    if not isinstance(default, str | int | float) or _STATES_DEFAULT.search(description):
+        return description
     shown = f'"{default}"' if isinstance(default, str) else default
-    return f"{text}\n    The default is ``{shown}``."
+    return f"{description}\n    The default is ``{shown}``."

@@ -31,7 +31,7 @@ _PACKAGE = str(Path(__file__).parent)
 class Diagnostic:
     """One error or warning.
 
-    Attributes
+    Parameters
     ----------
     code
         The name of its kind, such as ``"duplicate-ids"``. It stays when the words change.
@@ -67,11 +67,23 @@ class Diagnostic:
         return " ".join([self.message, *self.hints])
 
     def prefixed(self, context: str) -> Self:
-        """Return it with words in front that say where it was found."""
+        """Return it with words in front that say where it was found.
+
+        Parameters
+        ----------
+        context
+            Those words, with the space that ends them.
+        """
         return replace(self, message=context + self.message)
 
     def with_hint(self, *hints: str) -> Self:
-        """Return it with more advice at the end."""
+        """Return it with more advice at the end.
+
+        Parameters
+        ----------
+        *hints
+            Each further piece of advice.
+        """
         return replace(self, hint=(*self.hints, *hints))
 
     def __str__(self) -> str:
@@ -82,6 +94,11 @@ class InputError(ValueError):
     """The error raised for a mistake in the data or the settings.
 
     Its message names the cause and the remedy. It is a kind of ``ValueError``.
+
+    Parameters
+    ----------
+    message, code, hint
+        Those of its :class:`Diagnostic`.
 
     Attributes
     ----------
@@ -123,6 +140,11 @@ class DataWarning(UserWarning):
     """The warning that something in the data affects how far a result can be trusted.
 
     The work goes on. Use Python's ``warnings`` filters to silence it, or to make it an error.
+
+    Parameters
+    ----------
+    message, code, hint
+        Those of its :class:`Diagnostic`.
 
     Attributes
     ----------

@@ -29,8 +29,8 @@ def test_compare_writes_a_run_and_keeps_it(command, customers):
     status, out, err = command(*arguments)
     assert status == 0
     assert "Contacting everyone" in out
-    for said in ("Tenure: 'tenure_months', in months", "'cancel_reason' is not used", "8 of 8"):
-        assert said in err
+    for phrase in ("Tenure: 'tenure_months', in months", "'cancel_reason' is not used", "8 of 8"):
+        assert phrase in err
     before = Path("run/results.json").read_text()
 
     status, _, err = command(*arguments, "--seed", 1)
@@ -113,17 +113,17 @@ def test_a_name_that_the_terminal_cannot_encode(command, scored, monkeypatch):
 def test_demo(command, two_folds):
     status, out, _ = command("demo", *QUICK, "--json")
     assert status == 0
-    found = json.loads(out)
+    printed = json.loads(out)
     assert (
-        found["winner"] in found["beat_baselines"]
-        or "a simple rule may do as well" in found["verdict"]
+        printed["winner"] in printed["beat_baselines"]
+        or "a simple rule may do as well" in printed["verdict"]
     )
-    measured = found["audit"]["incremental_profit"]
-    assert measured["low"] < found["plan"]["expected_profit"] < measured["high"]
-    assert min(measured["estimate"], found["plan"]["expected_profit"]) > 0
-    assert all(each["interval"][0] > 0 for each in found["learn"]["effects"])
-    assert found["next_plan"]["contacted"] > 0
-    written = {each.name for each in Path("eprofits-demo").iterdir()}
+    measured = printed["audit"]["incremental_profit"]
+    assert measured["low"] < printed["plan"]["expected_profit"] < measured["high"]
+    assert min(measured["estimate"], printed["plan"]["expected_profit"]) > 0
+    assert all(effect["interval"][0] > 0 for effect in printed["learn"]["effects"])
+    assert printed["next_plan"]["contacted"] > 0
+    written = {path.name for path in Path("eprofits-demo").iterdir()}
     assert written >= {"report.html", "active.csv", "contacts.csv", "outcomes.csv", "audit.html"}
 
 

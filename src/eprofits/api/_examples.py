@@ -15,10 +15,10 @@ _PLAN = f"""{_SCORED}{_TODAY}\
 
 CHECK = """\
 >>> import eprofits
->>> found = eprofits.check(eprofits.simulate_customers(600))
->>> list(found.to_dict()["excluded"])
+>>> checked = eprofits.check(eprofits.simulate_customers(600))
+>>> list(checked.to_dict()["excluded"])
 ['customer_id', 'cancel_reason']
->>> found.save("settings.toml")
+>>> checked.save("settings.toml")
 """
 PREPARE = """\
 >>> import polars as pl
@@ -55,8 +55,8 @@ PLAN = f"""{_PLAN}\
 AUDIT = f"""{_PLAN}\
 >>> left = pl.int_range(pl.len()) % 7 == 0  # in place of a later export
 >>> outcomes = chosen.contacts.select("customer_id", churned=left)
->>> found = eprofits.audit(chosen, outcomes).to_dict()
->>> found["contacted"], list(found["incremental_profit"])
+>>> measured = eprofits.audit(chosen, outcomes).to_dict()
+>>> measured["contacted"], list(measured["incremental_profit"])
 (80, ['estimate', 'low', 'high'])
 """
 CAMPAIGNS = f"""{_SCORED}{_TODAY}\
