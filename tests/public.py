@@ -4,43 +4,50 @@ import inspect
 import re
 from enum import EnumType
 from importlib import import_module
+from inspect import Parameter
 
 MODULES = ["eprofits", "eprofits.metrics", "eprofits.models"]
+HIDDEN = re.compile(r"_.*|set_\w+_request|get_metadata_routing")
 
 
-def public(module):
-    found = import_module(module)
-    return {name: getattr(found, name) for name in found.__all__}
+def public(module_name):
+    module = import_module(module_name)
+    return {name: getattr(module, name) for name in module.__all__}
 
 
 def members(owner):
     """What a class of ours offers, leaving out its settings and what scikit-learn adds."""
-    ours = [
-        each for each in getattr(owner, "__mro__", ()) if each.__module__.startswith("eprofits")
-    ]
-    names = {name for each in ours for name in vars(each)}
-    names -= (
-        set(inspect.signature(owner).parameters) if ours and hasattr(owner, "get_params") else set()
-    )
-    hidden = re.compile(r"_.*|set_\w+_request|get_metadata_routing")
-    return {name: getattr(owner, name) for name in sorted(names) if not hidden.fullmatch(name)}
+    bases = getattr(owner, "__mro__", ())
+    our_bases = [base for base in bases if base.__module__.startswith("eprofits")]
+    names = {name for base in our_bases for name in vars(base)}
+    if our_bases and hasattr(owner, "get_params"):
+        names -= set(inspect.signature(owner).parameters)
+    return {name: getattr(owner, name) for name in sorted(names) if not HIDDEN.fullmatch(name)}
 
 
-def parameters(value):
-    """Without annotations, and with only those defaults that print alike everywhere."""
-    if not callable(value) or (inspect.isclass(value) and not inspect.isfunction(value.__init__)):
+def parameters(function):
+    """Its parameters without annotations, or None for what users do not call."""
+    if not callable(function) or isinstance(function, EnumType):
         return None
-    if isinstance(value, EnumType):
+    if inspect.isclass(function) and not inspect.isfunction(function.__init__):
         return None
-    if hasattr(value, "parameter_names") and not inspect.isclass(value):
-        *given, rest = parameters(value.score)
-        own = [inspect.Parameter(name, rest.KEYWORD_ONLY) for name in sorted(value.parameter_names)]
-        return [*given, *own, rest]
-    kept = []
-    for each in inspect.signature(value).parameters.values():
-        if each.name.startswith("_"):
-            return None  # a result, which users do not construct
-        plain = each.default is each.empty or isinstance(each.default, str | float | int | tuple)
-        default = each.default if plain or each.default is None else ...
-        kept += [each.replace(annotation=each.empty, default=default)] * (each.name != "self")
-    return kept
+    if hasattr(function, "parameter_names") and not inspect.isclass(function):
+        return _metric_parameters(function)
+    declared = inspect.signature(function).parameters
+    if any(name.startswith("_") for name in declared):
+        return None  # a result, which users do not construct
+    return [_plain(parameter) for name, parameter in declared.items() if name != "self"]
+
+
+def _metric_parameters(metric):
+    *arguments, other_keywords = parameters(metric.score)
+    keywords = [Parameter(name, Parameter.KEYWORD_ONLY) for name in sorted(metric.parameter_names)]
+    return [*arguments, *keywords, other_keywords]
+
+
+def _plain(parameter):
+    """Keep only a default that prints alike everywhere."""
+    default = parameter.default
+    if default is not Parameter.empty and not isinstance(default, str | float | int | tuple | None):
+        default = ...
+    return parameter.replace(annotation=Parameter.empty, default=default)

@@ -1,0 +1,142 @@
+"""docs/reference/results.md lists the keys of each command's JSON, and the columns of a list.
+
+It is checked against the recordings, which test_recorded.py shows to be what the commands give.
+"""
+
+import csv
+import json
+import re
+from collections import defaultdict
+
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
+
+import eprofits
+from recorded.recorder import EXPECTED
+from shared import ROOT
+
+PAGE = (ROOT / "docs" / "reference" / "results.md").read_text(encoding="utf-8")
+COMMANDS = ["check", "prepare", "compare", "plan", "audit", "campaigns", "monitor", "learn"]
+# The keys within these are the user's names, or those of options.
+BY_NAME = {"excluded", "roles", "segments", "profit_by_model"}
+BY_NAME |= {"lead_over_models", "lead_over_baselines"}
+PROFIT_VARIANT = re.compile(r"e_profits(_trr|_arr)?(_top)?(_at_half)?")
+
+
+def sections():
+    """The text under each heading, by the heading's anchor."""
+    by_anchor = {}
+    for heading, text in re.findall(r"^#+ (.*)\n((?:(?!#).*\n)*)", PAGE, re.MULTILINE):
+        by_anchor[heading.lower().replace("`", "").replace(" ", "-")] = text
+    by_anchor["compare"] = by_anchor["compare-and-evaluate"]
+    return by_anchor
+
+
+SECTIONS = sections()
+
+
+def names_in(text):
+    return set(re.findall(r"`(\w+)`", text))
+
+
+def rows(section, header):
+    """What each name in the first column of a table is said to be."""
+    table = re.search(rf"^\| {header} .*\n.*\n((?:\|.*\n)+)", SECTIONS[section], re.MULTILINE)[1]
+    described = {}
+    for row in table.splitlines():
+        _, names, description = row.split("|", 2)
+        described |= dict.fromkeys(names_in(names), description)
+    return described
+
+
+def with_linked_sections(text):
+    """The text, and that of the sections of this page which it leads to."""
+    anchors = re.findall(r"\]\(#([\w-]+)\)", text)
+    for anchor in anchors:
+        further = re.findall(r"\]\(#([\w-]+)\)", SECTIONS[anchor])
+        anchors.extend(set(further) - set(anchors))
+    return " ".join([text, *(SECTIONS[anchor] for anchor in anchors)])
+
+
+def keys_within(content, parent):
+    if isinstance(content, list):
+        for element in content:
+            yield from keys_within(element, parent)
+    elif isinstance(content, dict) and parent != "settings":
+        for key, element in content.items():
+            if parent not in BY_NAME:
+                yield key
+            yield from keys_within(element, key)
+
+
+def unrecorded_results(scored):
+    """Results with what no recording has: a study's statistics, and a forecast that missed."""
+    models = {
+        "logit": LogisticRegression(),
+        "bayes": GaussianNB(),
+        "tree": DecisionTreeClassifier(max_depth=2),
+    }
+    few = scored[:400].select("customer_id", "churned", "tenure_months", "monthly_revenue", "good")
+    study = eprofits.compare(
+        few, models=models, keep="good", tune_on="auc,f1", repeats=2, folds=2, jobs=1
+    ).to_dict()
+    assert study["statistics"].keys() == rows("statistics-of-a-study", "Key of").keys()
+    yield "compare", study
+
+    shuffled = scored.with_columns(scored["churned"].shuffle(0))
+    monitoring = eprofits.monitor(eprofits.evaluate(scored, score="good"), shuffled).to_dict()
+    assert monitoring["misses"]
+    yield "monitor", monitoring
+
+
+@pytest.fixture(scope="module")
+def results(scored):
+    by_command = defaultdict(list)
+    for file in EXPECTED.glob("*/*.json"):
+        step = json.loads(file.read_text(encoding="utf-8"))
+        if isinstance(step, dict) and isinstance(step.get("stdout"), dict):
+            command = step["command"].split()[0]
+            by_command["compare" if command == "evaluate" else command].append(step["stdout"])
+    for command, content in unrecorded_results(scored):
+        by_command[command].append(content)
+    assert sorted(by_command) == sorted(COMMANDS)
+    return by_command
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_page_lists_exactly_the_keys_of_a_command(command, results):
+    listed = rows("every-command", "JSON key") | rows(command, "JSON key")
+    assert {key for content in results[command] for key in content} == listed.keys()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_row_of_a_key_names_the_keys_within_it(command, results):
+    unnamed = set()
+    for key, description in rows(command, "JSON key").items():
+        if command == "campaigns":
+            description = SECTIONS[command]  # which has a table for them
+        named = names_in(with_linked_sections(description))
+        for content in results[command]:
+            for inner in keys_within(content.get(key), key):
+                if inner not in named and not PROFIT_VARIANT.fullmatch(inner):
+                    unnamed.add(f"{key}.{inner}")
+    assert unnamed == set()
+
+
+def test_the_page_names_no_key_that_is_gone(results):
+    real = set(keys_within(list(results.values()), ""))
+    described = [*rows("statistics-of-a-study", "Key of").values()]
+    described += [*rows("the-leaderboard", "Column"), *rows("campaigns", "Key of")]
+    for command in COMMANDS:
+        described += rows(command, "JSON key").values()
+    named = names_in(" ".join(f"`{text}`" if text.isidentifier() else text for text in described))
+    not_keys = {*COMMANDS, "keep", "retrain", "learnt", "risk"}
+    assert named - real - not_keys == set()
+
+
+def test_the_page_lists_the_columns_of_a_list():
+    with (EXPECTED / "table" / "plan-default.csv").open(encoding="utf-8") as file:
+        _, *columns = next(csv.reader(file))  # the id comes first, under the user's header
+    assert set(columns) == {*rows("the-contact-list", "Column"), "reason_2"}
