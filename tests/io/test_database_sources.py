@@ -57,7 +57,7 @@ def test_types_are_read_as_from_parquet(tmp_path, empty_postgres):
             "rate": pl.Series([0.1, None], dtype=pl.Float32),
             "auto": [True, False],
             "day": [dt.date(2024, 2, 29), None],
-            "seen": [each.replace(tzinfo=dt.UTC) for each in moments],
+            "seen": [moment.replace(tzinfo=dt.UTC) for moment in moments],
             "local": [dt.datetime(2024, 6, 30, 23, 30), None],
             "key": [KEY.bytes, None],
             "tags": [[1], None],
@@ -68,11 +68,11 @@ def test_types_are_read_as_from_parquet(tmp_path, empty_postgres):
     with duckdb.connect(tmp_path / "t.duckdb") as one, psycopg.connect(empty_postgres) as other:
         one.execute(TYPED)
         other.execute(TYPED)
-    for each in (tmp_path / "t.duckdb", empty_postgres):
-        found = Source(each).read()
-        assert_frame_equal(found.frame, expected.frame, check_exact=True)
-        assert found.notes == expected.notes
-        assert next(Source(each).batches()).zones == {"seen": "UTC"}
+    for address in (tmp_path / "t.duckdb", empty_postgres):
+        read = Source(address).read()
+        assert_frame_equal(read.frame, expected.frame, check_exact=True)
+        assert read.notes == expected.notes
+        assert next(Source(address).batches()).zones == {"seen": "UTC"}
     with refused("infinite-date", match="'infinity'"):
         Source(empty_postgres, query="SELECT date 'infinity' AS ends").read()
 
@@ -95,15 +95,16 @@ def test_sqlite_columns_are_read_by_what_they_hold(tmp_path):
 
 
 def test_the_same_customers_give_the_same_plan(customers, addresses, tmp_path):
-    known, today = customers[:600], customers[600:900].drop("churned")
+    known = customers[:600]
+    today = customers[600:900].drop("churned")
     study = compare(known, **QUICK)
     today.write_csv(tmp_path / "today.csv")
     first, second = plan(study, today).contacts[:2, 0]
     expected = plan(study, tmp_path / "today.csv", do_not_contact=[first, second]).contacts
     for address in addresses:
         store(address, today=today, optout=pl.DataFrame({today.columns[0]: [first]}))
-        found = plan(study, address, table="today", do_not_contact=["optout", second])
-        assert_frame_equal(found.contacts, expected, check_exact=True)
+        chosen = plan(study, address, table="today", do_not_contact=["optout", second])
+        assert_frame_equal(chosen.contacts, expected, check_exact=True)
 
 
 def test_a_history_with_its_events_gives_the_same_plan(addresses, tmp_path, monkeypatch):
@@ -111,7 +112,8 @@ def test_a_history_with_its_events_gives_the_same_plan(addresses, tmp_path, monk
     tables = {"subscriptions": business.subscriptions, "logins": business.logins}
     for name, frame in tables.items():
         frame.write_csv(tmp_path / f"{name}.csv")
-    file, events = tmp_path / "subscriptions.csv", tmp_path / "logins.csv"
+    file = tmp_path / "subscriptions.csv"
+    events = tmp_path / "logins.csv"
     study = compare(file, events=events, **QUICK)
     expected = plan(study, file, events=events).contacts
     assert len(expected)
@@ -121,8 +123,8 @@ def test_a_history_with_its_events_gives_the_same_plan(addresses, tmp_path, monk
         logins = Source(f"{address}#logins")
         assert len(list(logins.batches())) > 1
         next(logins.batches())  # as for a header alone
-        found = plan(study, address, table="subscriptions", events="logins")
-        assert_frame_equal(found.contacts, expected, check_exact=True)
+        chosen = plan(study, address, table="subscriptions", events="logins")
+        assert_frame_equal(chosen.contacts, expected, check_exact=True)
 
 
 def test_the_command_saves_and_prints_no_password(command, empty_postgres):
@@ -165,9 +167,9 @@ def test_a_table_from_a_settings_file_yields_to_the_command_line(command, custom
         350: ["crm.sqlite", "--query", "SELECT * FROM more LIMIT 350"],
         500: ["most.csv"],
     }.items():
-        status, said, _ = command("check", *words, "--config", "a.toml")
+        status, output, _ = command("check", *words, "--config", "a.toml")
         assert status == 0
-        assert f"{rows} customers" in said
+        assert f"{rows} customers" in output
 
 
 def test_what_to_read_must_be_clear(customers, tmp_path):

@@ -21,7 +21,8 @@ def ledger(request):
 
 
 def test_every_database_keeps_a_ledger(planned, ledger, scored):
-    first, second = planned(ledger=ledger), planned(30, ledger=ledger, cooldown=30)
+    first = planned(ledger=ledger)
+    second = planned(30, ledger=ledger, cooldown=30)
     assert (first.to_dict()["campaign"], second.to_dict()["campaign"]) == (1, 2)
     assert not ids(first) & ids(second)
     pooled = audit(scored, ledger=ledger, as_of="2025-04-30").to_dict()
@@ -31,7 +32,8 @@ def test_every_database_keeps_a_ledger(planned, ledger, scored):
 
 
 def test_the_ledger_holds_each_assignment_with_its_probability(planned):
-    chosen, stored = planned(explore=0.2).contacts, table("eprofits_assignments")
+    chosen = planned(explore=0.2).contacts
+    stored = table("eprofits_assignments")
     assert stored["customer"].to_list() == chosen["customer_id"].to_list()
     for name in ("control", "assignment_probability", "offer", "stratum", "expected_gain"):
         assert stored[name].to_list() == chosen[name].to_list()
@@ -42,7 +44,8 @@ def test_the_ledger_holds_each_assignment_with_its_probability(planned):
     [(30, 30, False, False), (31, 30, True, False), (88, None, True, False), (89, 9, True, True)],
 )
 def test_who_may_be_listed_again(planned, days, cooldown, contacted, control):
-    first, later = planned(), ids(planned(days, cooldown=cooldown))
+    first = planned()
+    later = ids(planned(days, cooldown=cooldown))
     assert bool(ids(first, control=False) & later) == contacted
     assert bool(ids(first, control=True) & later) == control
 
@@ -232,7 +235,8 @@ def test_a_mistyped_url_makes_no_file_and_shows_no_password(command, folder, nam
 
 def test_a_list_for_a_crm(planned, scored, command):
     chosen = planned(ledger=None, carry="phone,city", out="list.csv", control_out="held.csv")
-    sent, held = pl.read_csv("list.csv"), pl.read_csv("held.csv")
+    sent = pl.read_csv("list.csv")
+    held = pl.read_csv("held.csv")
     assert set(sent["customer_id"]) == ids(chosen, control=False)
     assert set(held["customer_id"]) == ids(chosen, control=True)
     assert sent["city"].equals(sent[["customer_id"]].join(scored, "customer_id", "left")["city"])
