@@ -4,10 +4,10 @@ An option is a field of a :class:`Settings` class, made by :func:`option` or :fu
 Whatever the program must know about it is a property of its :class:`Option`, so that no list of
 names has to be kept elsewhere.
 
-These are dataclasses and not pydantic models. Importing pydantic would add a fifth to the time of
-``--help`` and a third to that of ``import eprofits.metrics``. Its models take no argument by
-position, as the commands do, and Economics, which shares these options, is a scikit-learn
-estimator that must keep its settings unchecked until it is fitted.
+These are dataclasses and not pydantic models. Importing pydantic would add about a third to the
+time of ``--help`` and of ``import eprofits.metrics``. Its models take no argument by position, as
+the commands do. And Economics, which shares these options, is a scikit-learn estimator, whose
+settings stay changeable and unchecked until it is used.
 """
 
 import re
