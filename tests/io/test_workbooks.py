@@ -157,19 +157,28 @@ TOO_LARGE = {
     "bytes when unpacked": packed_sheet,
     "cells in a sheet's range": stray_cell,
 }
+# One process checks all the files, because starting it takes longer than refusing them.
 CAPPED = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (2 * 2**30,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 from eprofits.cli import main
-main(["check", sys.argv[1]])
+for path in sys.argv[1:]:
+    try:
+        main(["check", path])
+    except SystemExit as stop:
+        print(stop.code)
+    print("<end of file>", file=sys.stderr)
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are those of Linux")
-@pytest.mark.parametrize("limit", TOO_LARGE)
-def test_input_past_a_limit_is_refused_within_a_cap(tmp_path, limit):
-    TOO_LARGE[limit](path := tmp_path / "export")
-    done = subprocess.run([sys.executable, "-c", CAPPED, path], capture_output=True, text=True)
-    assert done.returncode == 2, done.stderr
-    assert limit in " ".join(done.stderr.split())
+def test_input_past_a_limit_is_refused_within_a_cap(tmp_path):
+    paths = [tmp_path / f"export{number}" for number in range(len(TOO_LARGE))]
+    for write, path in zip(TOO_LARGE.values(), paths, strict=True):
+        write(path)
+    done = subprocess.run([sys.executable, "-c", CAPPED, *paths], capture_output=True, text=True)
+    assert done.stdout.split() == ["2"] * len(paths), done.stderr
+    *messages, _ = done.stderr.split("<end of file>")
+    for limit, message in zip(TOO_LARGE, messages, strict=True):
+        assert limit in " ".join(message.split())

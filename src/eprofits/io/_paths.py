@@ -1,4 +1,7 @@
-"""Paths as users write them. Nothing heavy is imported here, as the command line needs it."""
+"""Paths and URLs as users write them: which files they name, and how to show them safely.
+
+Nothing heavy is imported here, as the command line needs it.
+"""
 
 import os
 import re
@@ -50,19 +53,21 @@ class Url(str):
     """A URL that was given where no id can stand, as on the command line."""
 
 
-def _expanded(path: str | os.PathLike[str]) -> str:
+def _expand_home(path: str | os.PathLike[str]) -> str:
     # Path.expanduser fails on a name such as ~old.csv, which is nobody's home.
     return os.path.expanduser(path)  # noqa: PTH111
 
 
 def local(path: Any) -> Path:
     """The path, with ``~`` as the home folder."""
-    text = _expanded(path)
+    text = _expand_home(path)
     shown = without_password(text)
     if is_url(text) or (shown != text and not os.path.lexists(text)):
         raise InputError(
-            f"Cannot use {shown!r} as the path of a local file or folder. Where a database will "
-            "do, write its URL as text, such as postgresql://user@host/database."
+            f"Cannot use {shown!r} as the path of a local file or folder.",
+            code="not-a-local-path",
+            hint="Where a database will do, write its URL as text, such as "
+            "postgresql://user@host/database.",
         )
     return Path(text)
 
@@ -108,14 +113,17 @@ def _without_password_after_scheme(address: str) -> str:
     return user + address[last_at:shown_until] + hidden_end
 
 
-def without_passwords(said: str, given: Iterable[Any]) -> str:
+def without_passwords(message: str, given: Iterable[Any]) -> str:
     """A message that may quote any of these values, such as a URL given for the wrong option."""
-    for each in given:
-        if isinstance(each, list | tuple):
-            said = without_passwords(said, each)
-        elif isinstance(each, str) and (shown := without_password(each)) != each:
-            said = said.replace(each, shown).replace(repr(each)[1:-1], shown)
-    return said
+    for argument in given:
+        if isinstance(argument, list | tuple):
+            message = without_passwords(message, argument)
+        elif isinstance(argument, str):
+            shown = without_password(argument)
+            if shown != argument:
+                as_quoted = repr(argument)[1:-1]
+                message = message.replace(argument, shown).replace(as_quoted, shown)
+    return message
 
 
 def is_hidden(inside: Path) -> bool:
@@ -133,22 +141,28 @@ def also_read(path: Path) -> Iterator[None]:
         _ALSO_READ.reset(token)
 
 
-def _file(given: Any) -> Any:
+def _database_file(given: Any) -> Any:
     """The file of a database that has one. Anything else stays as it is."""
     if isinstance(given, InFile):
         return given.file
     if is_alchemy(given):
         return getattr(given, "url", given).database
-    if is_url(given) and (found := re.match(r"[^:]*:///(?:file:)?([^?#]+)", given)):
-        return unquote(found[1])
+    if is_url(given):
+        file_url = re.match(r"[^:]*:///(?:file:)?([^?#]+)", given)
+        if file_url:
+            return unquote(file_url[1])
     return given
 
 
 def inputs(given: Iterable[Any]) -> tuple[Path, ...]:
     """The real paths of the files and folders that these values name."""
-    files = map(_file, (*given, *_ALSO_READ.get()))
-    named = (each for each in files if isinstance(each, str | os.PathLike))
-    return tuple(Path(each).resolve() for each in filter(os.path.exists, map(_expanded, named)))
+    paths = []
+    for argument in (*given, *_ALSO_READ.get()):
+        file = _database_file(argument)
+        # Path.exists fails on text that is too long to be a name, such as a query.
+        if is_path(file) and os.path.exists(_expand_home(file)):  # noqa: PTH110
+            paths.append(Path(_expand_home(file)).resolve())
+    return tuple(paths)
 
 
 def same(one: Path, other: Path) -> bool:
