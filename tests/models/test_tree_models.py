@@ -15,6 +15,7 @@ from eprofits import metrics as m
 from eprofits import models as em
 from eprofits.models.trees._kernels import best_split
 from eprofits.models.trees._nodes import bin_features, row_stakes
+from eprofits.models.trees._tree import _MANY_ROWS
 from messages import refused
 
 X, Y, COSTS = problem()
@@ -72,13 +73,16 @@ def test_splits_match_exhaustive_search(seed, criterion, least):
 
 
 @pytest.mark.parametrize("settings", [{}, {"min_impurity_decrease": 0.004}, {"max_leaf_nodes": 5}])
-def test_many_rows_grow_the_same_tree_on_bins(monkeypatch, settings):
+def test_many_rows_grow_the_same_tree_on_bins(settings):
     table = X.round(1)
     table[::7, 0] = np.nan
     tree = em.CSTreeClassifier(max_depth=3, min_samples_leaf=20, ccp_alpha=None, **settings)
     expected = tree.fit(table, Y, **COSTS).decision_function(table)
-    monkeypatch.setattr("eprofits.models.trees._tree._MANY_ROWS", 0)
-    assert tree.fit(table, Y, **COSTS).decision_function(table) == pytest.approx(expected)
+    copies = _MANY_ROWS // len(Y) + 1
+    costs = {cell: np.tile(values, copies) for cell, values in COSTS.items()}
+    tree.set_params(min_samples_leaf=20 * copies)
+    tree.fit(np.tile(table, (copies, 1)), np.tile(Y, copies), **costs)
+    assert tree.decision_function(table) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("price", [0, 0.003, 0.02, 1])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from eprofits._arrays import Bools, Floats, Indices
-from eprofits.models.survival._follow_up import CustomerMonths
+from eprofits.models.survival._follow_up import MonthsAtRisk
 
 # The trees tell only these stretches of months apart, so that a curve takes few passes.
 PHASES = [1, 3, 9]
@@ -36,7 +36,7 @@ def _tree_inputs(rows: Floats, phase: Any, yearly: Any) -> Any:
 def fit_correction(
     rows: Floats,
     text_columns: list[int],
-    sample: CustomerMonths,
+    sample: MonthsAtRisk,
     month: Indices,
     yearly: Bools,
     margin: Floats,

@@ -63,7 +63,7 @@ def read_labels(y: Any, length: int, timed: bool) -> tuple[Any, Bools]:
 
 
 @dataclass(frozen=True)
-class CustomerMonths:
+class MonthsAtRisk:
     """Pairs of a row and a month in which it was at risk, in the order of their customers."""
 
     row: Indices
@@ -74,7 +74,7 @@ class CustomerMonths:
 
 
 @dataclass(frozen=True)
-class FollowUp:
+class AtRiskIntervals:
     """Each row is at risk in the months from ``first`` up to, but without, ``end``."""
 
     first: Indices
@@ -121,7 +121,7 @@ class FollowUp:
 
     def sample(
         self, customers: Indices, horizon: int, most: int, rng: np.random.Generator
-    ) -> CustomerMonths:
+    ) -> MonthsAtRisk:
         """Draw about ``most`` pairs.
 
         Thinning by month biases nothing, as the month is a feature. Thinning the stays shifts the
@@ -149,7 +149,7 @@ class FollowUp:
         order = np.argsort(customers[rows], kind="stable")
         rows = rows[order]
         months = months[order]
-        return CustomerMonths(
+        return MonthsAtRisk(
             row=rows,
             month=months,
             left=self._left_in(rows, months),

@@ -19,8 +19,8 @@ from eprofits.models._table_estimator import TableEstimator, number_customers, s
 from eprofits.models.survival._boosted_correction import fit_correction, predict_correction
 from eprofits.models.survival._follow_up import (
     LONGEST,
-    CustomerMonths,
-    FollowUp,
+    AtRiskIntervals,
+    MonthsAtRisk,
     read_labels,
     split_outcome,
 )
@@ -130,7 +130,7 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
             self._step = horizon
             duration = np.ones(len(left))
         self._tenure_at = self._find_tenure_column()
-        follow_up = FollowUp.from_durations(left, duration, entry)
+        follow_up = AtRiskIntervals.from_durations(left, duration, entry)
         self.follow_up_ = follow_up.longest() * self._step
         rng = np.random.default_rng(draw_seed(self.random_state))
         customers = number_customers(groups, len(left), rng)
@@ -200,7 +200,7 @@ class HazardClassifier(ClassifierMixin, TableEstimator):  # type: ignore[misc]
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 
-    def _learn(self, matrix: Floats, sample: CustomerMonths) -> None:
+    def _learn(self, matrix: Floats, sample: MonthsAtRisk) -> None:
         text_columns = self._text_columns()
         month, age, yearly = self._clock(self._tenures(matrix)[sample.row], sample.month)
         rows = matrix[sample.row]

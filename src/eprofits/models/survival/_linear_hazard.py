@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits.models._feature_shapes import Shape, apply_shape, curve_shapes, level_shapes
-from eprofits.models.survival._follow_up import LONGEST, CustomerMonths
+from eprofits.models.survival._follow_up import LONGEST, MonthsAtRisk
 
 Singles: TypeAlias = NDArray[np.float32]
 
@@ -145,7 +145,7 @@ class HazardTerms:
         ]
 
 
-def fit_logistic(design: Callable[[slice], Any], sample: CustomerMonths, groups: Indices) -> Floats:
+def fit_logistic(design: Callable[[slice], Any], sample: MonthsAtRisk, groups: Indices) -> Floats:
     """Return the weights, by Newton's method. ``design`` gives the columns of some pairs."""
     blocks = _blocks_of_whole_customers(sample.customer)
     weights = np.zeros(len(groups))
@@ -239,7 +239,7 @@ class _Quadratic:
 
 
 def _approximate_loss(
-    design: Callable[[slice], Any], sample: CustomerMonths, blocks: list[slice], weights: Floats
+    design: Callable[[slice], Any], sample: MonthsAtRisk, blocks: list[slice], weights: Floats
 ) -> _Quadratic:
     slope = np.zeros(len(weights))
     curvature = np.zeros((len(weights), len(weights)))

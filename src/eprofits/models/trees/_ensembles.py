@@ -45,7 +45,7 @@ class _TrainedCopy:
     out_of_bag_loss: float  # NaN if it was not measured
 
 
-class _Ensemble(Model):
+class _BaggedModel(Model):
     """Copies of one model, each trained on a sample of the rows.
 
     The members are trained and asked through the private methods of :class:`Model`, as their rows
@@ -197,7 +197,7 @@ def _take_columns(X: Any, features: Indices | None) -> Any:
 
 
 @documented(MODEL_TERMS, TREE_TERMS, _TERMS)
-class CSForestClassifier(_Ensemble):
+class CSForestClassifier(_BaggedModel):
     """A random forest of cost-sensitive trees, each a :class:`CSTreeClassifier`.
 
     Examples
@@ -263,7 +263,7 @@ class CSForestClassifier(_Ensemble):
 
 
 @documented(MODEL_TERMS, _TERMS)
-class CSBaggingClassifier(_Ensemble):
+class CSBaggingClassifier(_BaggedModel):
     """Copies of a cost-sensitive model, each trained on a sample of the rows and the features.
 
     Parameters
