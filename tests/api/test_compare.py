@@ -143,7 +143,7 @@ def test_the_currency_does_not_change_the_targets(customers):
 def test_run_folder_holds_the_results_and_predictions(study, tmp_path):
     study.save(tmp_path)
     assert json.loads((tmp_path / "results.json").read_text()) == {
-        "format_version": 2,
+        "format_version": 3,
         **study.to_dict(),
     }
     held = pl.read_parquet(tmp_path / "predictions.parquet")

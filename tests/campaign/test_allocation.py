@@ -13,6 +13,7 @@ from scipy.sparse import eye, hstack, vstack
 from choosing import choose
 from eprofits import Economics, Offer
 from eprofits.economics._limits import Limits
+from eprofits.economics._offer import offer_payoffs
 
 
 def instance(seed, size, offers):
@@ -21,7 +22,7 @@ def instance(seed, size, offers):
     usual = Economics(clv="clv")._pricing.payoffs(frame)
     return (
         rng.beta(1, 2, size),
-        [each._payoffs(usual, frame) for each in offers],
+        [offer_payoffs(each, usual, frame) for each in offers],
         frame["clv"].to_numpy(),
     )
 
@@ -77,12 +78,12 @@ def test_no_limit_is_exceeded(given, seed, size):
     allowed = np.arange(size) % 7 != 3
     choice = choose(probability, payoffs, allowed, given, seed)
     gain, cost = tables(given, probability, clv)
-    sent = ~choice.columns["control"]
-    rows, offers = choice.rows[sent], choice.offers[sent]
+    sent = ~choice.holdout
+    rows, offers = choice.rows[sent], choice.offer[sent]
     assert fits(given, offers, cost[offers, rows])
     assert len(set(choice.rows)) == len(choice.rows)
     assert allowed[choice.rows].all()
-    assert (gain[choice.offers, choice.rows] > 0).all()
+    assert (gain[choice.offer, choice.rows] > 0).all()
     assert choice.summary.expected_profit == pytest.approx(gain[offers, rows].sum())
 
 
@@ -134,14 +135,14 @@ def test_the_marginal_profit_is_what_more_budget_buys():
 def test_the_control_group_is_seeded_and_uses_no_budget():
     first, again, other = (summary(20_000, 5000, 0.25, seed) for seed in (0, 0, 1))
     assert first.summary.worst_case_spend > 19_600
-    assert first.columns["control"].mean() == pytest.approx(0.25, abs=0.01)
+    assert first.holdout.mean() == pytest.approx(0.25, abs=0.01)
     assert np.array_equal(first.rows, again.rows)
     assert not np.array_equal(first.rows, other.rows)
 
 
 def test_the_detectable_effect_is_detected_four_times_in_five():
     choice, rng = summary(20_000, 5000, 0.25), np.random.default_rng(0)
-    risk, fall = choice.columns["churn_probability"].mean(), choice.summary.detectable_effect
+    risk, fall = choice.amounts.risk.mean(), choice.summary.detectable_effect
     sizes = np.array([choice.summary.control, choice.summary.contacted])
     rates = rng.binomial(sizes, [risk, risk - fall], (5000, 2)) / sizes
     z = (rates[:, 0] - rates[:, 1]) / np.sqrt((rates * (1 - rates) / sizes).sum(axis=1))

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xlsxwriter import Workbook
 
-from eprofits import Offer, evaluate, plan
-from eprofits.campaign._suppression_list import barred
+from eprofits import Offer, diagnostics, evaluate, plan
+from eprofits.campaign._suppression_list import read_suppression_list
 
 FREE = Offer("free", cost=0, contact_cost=0)
 
@@ -58,12 +58,12 @@ def test_every_sheet_counts(run, active, tmp_path):
 
 def test_rounded_ids_bar_whomever_they_could_be():
     ids = ["123456789012", "123457200000", "223456789012", "1234567890123456", "1234567890123556"]
-    said = []
     entries = ["1.23457E+11", "1234567890123450", "9,9E+11"]
-    found = barred([pl.Series("id", ids)], entries, "utf-8", said.append)
+    with diagnostics.capture() as said:
+        found = read_suppression_list([pl.Series("id", ids)], entries, "utf-8")
     assert found.ids.to_list() == [ids[0], ids[1], ids[3]]
     assert (found.entries, found.unmatched) == (3, 1)
-    assert "3 customers" in said[0]
+    assert "3 customers" in said[0].text
 
 
 @settings(max_examples=20)
@@ -73,5 +73,5 @@ def test_however_excel_rounds_an_id_its_customer_is_barred(number):
     cut = digits[:15].ljust(len(digits), "0")
     for written in (f"{number:.5E}", f"{number:.2E}", f"{number:.6G}", cut, f"{float(cut):.14e}"):
         for ours, theirs in ((digits, written), (written, digits)):
-            found = barred([pl.Series("id", [ours, "7"])], [theirs], "utf-8", lambda *_: None)
+            found = read_suppression_list([pl.Series("id", [ours, "7"])], [theirs], "utf-8")
             assert found.ids.to_list() == [ours]

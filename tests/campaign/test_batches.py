@@ -19,7 +19,7 @@ from eprofits.campaign import _allocation
 from eprofits.data import _export
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.economics import _knapsack
-from eprofits.risk import _scoring
+from eprofits.risk import _reasons
 
 ROW = pl.int_range(pl.len())
 OFFERS = [Offer("call", cost=0, contact_cost=15, accept_rate=0.2, capacity=20), Offer("gift")]
@@ -152,6 +152,6 @@ def test_a_users_own_model_is_called_from_one_thread(customers, monkeypatch):
             return super().predict_proba(X)
 
     run = eprofits.compare(customers, models={"own": Own(max_depth=3)}, folds=2, jobs=1)
-    monkeypatch.setattr(_scoring, "EXPLAINED", 10)
+    monkeypatch.setattr(_reasons, "EXPLAINED", 10)
     assert len(plan(run, customers)) > 10
     assert threads == {threading.get_ident()}

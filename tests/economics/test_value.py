@@ -16,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from eprofits import DataWarning, Economics, InputError, KaplanMeier, Offer
+from eprofits.economics._offer import offer_payoffs
 from eprofits.metrics import e_profits_score
 
 COLUMNS = {"revenue": "monthly_revenue", "tenure": "tenure_months"}
@@ -223,6 +224,6 @@ def test_bad_rows():
 def test_an_offers_payoffs_can_be_taken_at_other_rates():
     frame = pl.DataFrame({"clv": [100.0, 1000.0]})
     usual = Economics(clv="clv")._pricing.payoffs(frame)
-    payoffs = Offer("gift", cost=20, contact_cost=3, accept_rate=0.5)._payoffs(usual, frame)
+    payoffs = offer_payoffs(Offer("gift", cost=20, contact_cost=3, accept_rate=0.5), usual, frame)
     assert payoffs.at(accept_rate=0.25).churner.tolist() == [17, 242]
     assert payoffs.at(offer_rate=0.1).stayer.tolist() == [-13, -103]

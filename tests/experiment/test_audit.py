@@ -9,9 +9,9 @@ from scipy.stats import sem
 
 from choosing import choose
 from eprofits import DataWarning, Economics, InputError, Offer, audit
-from eprofits.campaign import _allocation
 from eprofits.economics._knapsack import Knapsack
 from eprofits.economics._limits import Limits
+from eprofits.economics._offer import offer_payoffs
 from eprofits.experiment._campaign_effect import measure
 
 OFFERS = [
@@ -25,12 +25,16 @@ def campaigns(control, count):
     rng = np.random.default_rng(0)
     frame, risk = pl.DataFrame({"clv": rng.lognormal(6.5, 0.7, 3000)}), rng.beta(2, 4, 3000)
     payoffs = [
-        each._payoffs(Economics(clv="clv")._pricing.payoffs(frame), frame) for each in OFFERS
+        offer_payoffs(each, Economics(clv="clv")._pricing.payoffs(frame), frame) for each in OFFERS
     ]
     limits = Limits(OFFERS, 50_000, "worst-case", None, control)
     for seed in range(count):
-        choice = choose(risk, payoffs, np.ones(3000, bool), limits, seed)
-        rows = choice.columns
+        choice = choose(risk, payoffs, np.ones(3000, bool), limits, seed, with_curve=False)
+        rows = vars(choice.amounts) | {
+            "churn_probability": choice.amounts.risk,
+            "expected_gain": choice.gain,
+            "control": choice.holdout,
+        }
         sent, size = ~rows["control"], len(choice.rows)
         leaving = rng.random(size) < rows["churn_probability"]
         saved = leaving & sent & (rng.random(size) < rows["accept_rate"])
@@ -42,7 +46,6 @@ def campaigns(control, count):
 
 @pytest.mark.parametrize("control", [0.5, 0.1])
 def test_the_intervals_cover_the_truth_and_the_forecast_is_unbiased(control, monkeypatch):
-    monkeypatch.setattr(_allocation, "_by_budget", lambda *_: (0, 0, []))  # slow, and not looked at
     solved, solve = [], Knapsack.solve
 
     def once(knapsack):  # every campaign has the same best list

@@ -75,7 +75,7 @@ def test_otherwise_saving_says_why_it_will_not(model, cause, tmp_path):
 
 def test_a_refit_that_differs_is_not_relied_on(tmp_path):
     study = studied(KNeighborsClassifier())
-    [member] = study._run.model.members
+    [member] = study._run.risk.ensemble.members
     member.model[-1]._y = 1 - member.model[-1]._y
     with pytest.warns(DataWarning, match="plan will not open.*KDTree"):
         study.save(tmp_path)

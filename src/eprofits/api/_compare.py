@@ -21,7 +21,7 @@ from eprofits.risk._ensemble import Ensemble
 from eprofits.run._folder import FITS
 from eprofits.selection._backtest import backtest, backtests
 from eprofits.selection._families import BY_DEFAULT, FOR_HISTORIES, resolve_families, shares
-from eprofits.selection._final_fit import Deployed, deployed
+from eprofits.selection._final_fit import FinalFit, fit_whole_history
 from eprofits.selection._fit_cache import FitCache
 from eprofits.selection._fit_runner import FitRunner
 from eprofits.selection._objectives import resolve_criteria
@@ -77,9 +77,9 @@ def compare(settings: CompareSettings) -> Study:
             # Later splits only count wins, which the first objective decides.
             trial, _ = study(known, part, columns, settings, families, criteria[:1], limits, engine)
             results.append(judge(trial, InMemory.of(trial)))
-        model: Ensemble | Deployed = winner
+        model: Ensemble | FinalFit = winner
         if isinstance(known, Panel):
-            model = deployed(known, results[0], winner, settings.calibrate, seed, engine)
+            model = fit_whole_history(known, results[0], winner, settings.calibrate, seed, engine)
     for name, spent in engine.seconds.items():
         _progress.say(
             f"{name}: {spent['fitting']:,.1f} s fitting, {spent['scoring']:,.1f} s scoring."

@@ -22,6 +22,7 @@ from eprofits.ledger._contact_list import is_list, read_list, reunited
 from eprofits.ledger._ledger import AUDITED, Ledger
 from eprofits.run._folder import RESULTS
 from eprofits.run._run import Run
+from eprofits.run._storage import load_run
 from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._groups import File
 from eprofits.settings._option import values
@@ -131,7 +132,7 @@ def _of_ledger(sources: list[Any], settings: LearnSettings) -> Experiment:
         maker = run_of(settings.run)
     elif folder and (Path(folder) / RESULTS).exists():
         _progress.say(f"Risks and values will come from the run in {folder!r}.")
-        maker = Run.load(Path(folder))
+        maker = load_run(Path(folder))
     return of_lists(campaigns, maker, settings)
 
 
@@ -163,4 +164,4 @@ def _maker(source: Any, contacts: pl.DataFrame, settings: LearnSettings) -> Run 
     folders = [local(source).parent, Path()] if is_path(source) and key else []
     if found := nearby_run(str(key), folders):
         _progress.say(f"The list was made by the run in {str(found)!r}.")
-    return Run.load(found) if found else None
+    return load_run(found) if found else None

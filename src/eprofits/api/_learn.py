@@ -20,14 +20,16 @@ from eprofits.api._result import SAVING, HasRun, Result
 from eprofits.diagnostics import InputError
 from eprofits.experiment._balance_checks import screened, shifted_by_columns
 from eprofits.experiment._benchmark_learners import effect_columns, rivals
-from eprofits.experiment._cross_fitting import BY_RISK, LEARNT, CrossFittedScores
+from eprofits.experiment._cross_fitting import BY_RISK, CrossFittedScores
 from eprofits.experiment._policy_evaluation import PolicyEvaluation, evaluate_policies
 from eprofits.io._paths import local
 from eprofits.io._writers import text
 from eprofits.report import _experiment_page, _html
 from eprofits.report._figure import Figure
+from eprofits.response._uplift import LEARNT
 from eprofits.run import _folder as folder
-from eprofits.run._run import Run, ValidationSummary
+from eprofits.run._run import Provenance, Run, learnt_run
+from eprofits.run._storage import run_writers
 from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._groups import FilePath
 
@@ -72,7 +74,7 @@ class Learning(Result, HasRun):
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
         results = folder.versioned_json(self.to_dict())
         own = {folder.REPORT: text(self.to_html()), folder.RESULTS: results}
-        self._guard.write_run(local(out), self._run.writers(self._settings) | own, force)
+        self._guard.write_run(local(out), run_writers(self._run, self._settings) | own, force)
 
 
 @with_example(LEARN)
@@ -100,11 +102,16 @@ def learn(settings: LearnSettings) -> Learning:
     scores, model = CrossFittedScores.of(experiment, others, seed), experiment.fitted(seed)
     diagnostics.uncoded(*shifted_by_columns(experiment, scores) if not experiment.doubts else ())
     found = evaluate_policies(experiment, scores, model)
-    money = Money(settings.currency or experiment.run.currency)
+    money = Money(settings.currency or experiment.currency)
     model = replace(model, doubt=_experiment_page.doubt(found, experiment.doubts, money))
     profits = {each.name: each.profit for each in found.policies}
-    judged = ValidationSummary(profits, (), diagnostics.emitted_texts())
-    run = replace(experiment.run, judged=judged, responder=model, currency=money.currency)
+    provenance = Provenance(
+        winner=experiment.risk_model_name,
+        profits=profits,
+        beat_baselines=(),
+        warnings=diagnostics.emitted(),
+    )
+    run = learnt_run(experiment.customers, model, provenance, money.currency)
     brief = _experiment_page.lessons_brief(found, experiment, diagnostics.emitted_texts(), money)
     like = frame_like({"empty": np.empty(0)}, *several(settings.experiment)[:1] or [None])
     result = Learning(

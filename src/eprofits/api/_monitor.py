@@ -9,12 +9,13 @@ from eprofits.api._examples import MONITOR
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import PageResult, check_page_output, run_of
 from eprofits.campaign._contact_history import ContactHistory
-from eprofits.campaign._forecast import Forecast
-from eprofits.campaign._monitor import MonitorReport, monitor_run
+from eprofits.campaign._forecast import forecast_today
+from eprofits.campaign._monitor import MonitorReport, monitor_run, predict_effects
+from eprofits.campaign._request import resolve_request
 from eprofits.io.database._database import Database
 from eprofits.ledger._ledger import Ledger
-from eprofits.report._acceptance import Acceptance
 from eprofits.report._monitor_page import churn_figure, health_brief
+from eprofits.risk._drift import DRIFT
 from eprofits.settings._campaigns import MonitorSettings, PlanSettings, TodaySettings
 from eprofits.settings._option import values
 
@@ -44,13 +45,18 @@ def monitor(settings: MonitorSettings) -> Monitoring:
 
     planning = PlanSettings(**values(settings, TodaySettings), economics={})
     run = run_of(settings.run)
-    with diagnostics.ignoring("drift"):
-        today = Forecast.today(run, planning, looking_back=True)
-    found = monitor_run(today, ContactHistory(ledger))
-    assumed = Acceptance.of(today.offering.offers, today.offering.pricing, None)
-    guess = [] if today.run.responder else [assumed.statement]
-    brief = health_brief(found, ledger is not None, diagnostics.emitted_texts(), today.money, guess)
-    result = Monitoring(found, brief, churn_figure(found), _guard=guard)
+    request = resolve_request(run, planning)
+    with diagnostics.ignoring(DRIFT):  # the verdict names the columns that have moved
+        today = forecast_today(request, with_outcomes=True)
+    report = monitor_run(today, ContactHistory(ledger))
+    brief = health_brief(
+        report,
+        ledger is not None,
+        diagnostics.emitted_texts(),
+        request.money,
+        predict_effects(today).guesses(),
+    )
+    result = Monitoring(report, brief, churn_figure(report), _guard=guard)
     if settings.out is not None:
         result.save(settings.out, force=settings.force)
     return result

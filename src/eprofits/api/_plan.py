@@ -19,7 +19,7 @@ from eprofits.api._list_writer import Destination
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import SAVING, Result, run_of
 from eprofits.campaign._contact_history import ContactHistory
-from eprofits.campaign._forecast import Forecast
+from eprofits.campaign._forecast import forecast_today
 from eprofits.campaign._plan import PlanSummary, make_plan
 from eprofits.campaign._recording import (
     DraftCampaign,
@@ -27,6 +27,7 @@ from eprofits.campaign._recording import (
     draft_campaign,
     interrupted_at,
 )
+from eprofits.campaign._request import resolve_request
 from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import escape_doubts
 from eprofits.ledger._ledger import Ledger
@@ -109,7 +110,7 @@ def plan(settings: PlanSettings) -> Plan:
         interrupted = interrupted_at(Ledger.read(database, required=False), destination.by_name)
     destination.check(guard, force=force or interrupted is not None)
     run = run_of(settings.run)
-    today = Forecast.today(run, settings)
+    today = forecast_today(resolve_request(run, settings))
     # The ledger is held from the choice to the delivery, so that two plans share no customer.
     with ExitStack() as held:
         if database is None:
@@ -122,7 +123,7 @@ def plan(settings: PlanSettings) -> Plan:
             draft = draft_campaign(today, ledger, destination.by_name)
         found = draft.plan
         if any(each.suffix.lower() == ".csv" for each in destination.files):
-            diagnostics.uncoded(*escape_doubts(found.contacts, today.active.carried))
+            diagnostics.uncoded(*escape_doubts(found.contacts, today.customers.carried))
         briefed = partial(_plan_page.plan_brief, found, draft.receipt, diagnostics.emitted_texts())
         like = frame_like({"empty": np.empty(0)}, settings.customers)
         own = found.contacts, like, run, draft.receipt, briefed, destination.places

@@ -16,6 +16,7 @@ from eprofits.report import _html
 from eprofits.report._brief import Brief
 from eprofits.report._figure import Figure
 from eprofits.run._run import Run
+from eprofits.run._storage import load_run
 from eprofits.settings._groups import FilePath
 
 # The parameters of every result's save method, for ``documented``.
@@ -43,7 +44,7 @@ def run_of(source: Any) -> Run:
             code="not-a-run",
             hint="plan() takes the run first, and then the customers.",
         )
-    return Run.load(local(source))
+    return load_run(local(source))
 
 
 class HasBrief(Protocol):

@@ -43,8 +43,9 @@ from eprofits.report._sliders import control
 from eprofits.report._study_assumptions import assumptions
 from eprofits.risk._ensemble import Ensemble
 from eprofits.run import _folder as run
-from eprofits.run._run import Run
-from eprofits.selection._final_fit import Deployed
+from eprofits.run._run import Run, study_run
+from eprofits.run._storage import run_writers
+from eprofits.selection._final_fit import FinalFit
 from eprofits.settings._commands import StudySettings
 from eprofits.settings._groups import FilePath
 
@@ -227,7 +228,7 @@ class Study(HasRun):
     @documented(SAVING)
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
-        writers = self._run.writers(self._settings) | {
+        writers = run_writers(self._run, self._settings) | {
             run.REPORT: text(self.to_html()),
             run.RESULTS: run.versioned_json(self.to_dict()),
             run.TIMINGS: run.versioned_json({"seconds": self._seconds}),
@@ -300,7 +301,7 @@ def finish(
     repeats: list[Results],
     segment: Sequence[str],
     resolved: dict[str, Any],
-    model: Ensemble | Deployed | None = None,
+    model: Ensemble | FinalFit | None = None,
     seconds: dict[str, dict[str, float]] | None = None,
 ) -> Study:
     """``resolved`` is what became of the settings, for the run folder."""
@@ -308,7 +309,7 @@ def finish(
     usual = _sensitivity.BANDS[: 1 if results.trial.economics.curve_ is None else 2]
     study = Study(
         results,
-        Run.of(results, model, diagnostics.emitted_texts()),
+        study_run(results, model, diagnostics.emitted()),
         statistics(repeats),
         {by: _sensitivity.segments(results, by) for by in (*usual, *segment)},
         seconds or {},

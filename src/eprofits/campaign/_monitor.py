@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -13,23 +13,31 @@ from scipy.special import ndtri
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
-from eprofits.campaign import _drift
 from eprofits.campaign._contact_history import ContactHistory
-from eprofits.campaign._forecast import Forecast
+from eprofits.campaign._forecast import Forecast, forecast_risk, training_reference
 from eprofits.data._calendar import horizon_end
 from eprofits.data._export import ActiveCustomers
-from eprofits.data.history._schema import CUTOFF, DURATION, EVENT, HORIZON, LABEL
+from eprofits.data.history._schema import EVENT, HORIZON
+from eprofits.economics._knapsack import NOBODY, allocate
 from eprofits.economics._potential_outcomes import expected_gains
-from eprofits.risk._scoring import Scoring
+from eprofits.response._offer_response import OfferEffects
+from eprofits.risk._drift import LARGE_SHIFT
 
-KEEP, RETRAIN = "keep", "retrain"
+KEEP = "keep"
+RETRAIN = "retrain"
+FEW = 20  # expected leavers, below which nothing can be told
+
 # A gap is an alarm if it is too large for chance and for a sound model's own error, and large
 # enough to change a list. benchmarks/routine.py counts the false alarms and the delays.
 _FALSE_ALARMS = 0.002  # for each test of the total, and for each set of groups
-_MODEL_ERROR, _GROUP_ERROR = 0.06, 0.08  # standard errors, as shares of the forecast
-_GAP, _GROUP_GAP = 1.2, 1.3
-FEW = 20  # expected leavers, below which nothing can be told
-_BANDS, _MONTHS, _ROWS = 4, 3, 100_000
+_MODEL_ERROR = 0.06  # a standard error, as a share of the forecast
+_GROUP_ERROR = 0.08  # the same for a group
+_TOTAL_GAP = 1.2  # the least ratio between leavers and their forecast that matters
+_GROUP_GAP = 1.3
+_BANDS = 4
+_LATEST_MONTHS = 3
+_TRAINING_ROWS = 100_000
+_ALARMS_SHOWN = 3
 
 
 class Shift(Record):
@@ -67,7 +75,7 @@ class MonitorReport(Record):
 
 
 @dataclass(frozen=True)
-class _Outcomes:
+class _Observed:
     """Customers' inputs, their chance of leaving and whether they did."""
 
     inputs: pl.DataFrame
@@ -75,165 +83,228 @@ class _Outcomes:
     left: Bools
 
     @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        risk, left = (np.concatenate([getattr(e, n) for e in parts]) for n in ("risk", "left"))
-        return cls(pl.concat([each.inputs for each in parts]), risk, left)
+    def concat(cls, parts: list[Self]) -> Self:
+        return cls(
+            inputs=pl.concat([part.inputs for part in parts]),
+            risk=np.concatenate([part.risk for part in parts]),
+            left=np.concatenate([part.left for part in parts]),
+        )
 
 
-def monitor_run(today: Forecast, past: ContactHistory) -> MonitorReport:
-    inputs = [Shift(name, x, x > _drift.MOVED) for name, x in today.shifts.items()]
-    scores, pairs = _score_shift(today), [_followed(today, e, past) for e in today.active.past]
-    contacted = sum(len(e.rows) for e in today.active.past) - sum(e.customers for e, _ in pairs)
-    if _omits_leavers(today.active, sum(row.forecast_churners for row, _ in pairs)):
-        diagnostics.uncoded(
+def predict_effects(forecast: Forecast) -> OfferEffects:
+    request = forecast.request
+    return request.run.response.predict(
+        forecast.customers.rows, forecast.risk, request.offers, request.pricing.terms
+    )
+
+
+def monitor_run(today: Forecast, history: ContactHistory) -> MonitorReport:
+    inputs = [_shift(name, index) for name, index in today.shifts.items()]
+    scores = _score_shift(today)
+    months: list[MonthChecked] = []
+    observed: list[_Observed] = []
+    contacted = 0
+    for past in today.customers.past:
+        month, outcomes = _check_month(today, past, history)
+        months.append(month)
+        observed.append(outcomes)
+        contacted += len(past.rows) - month.customers
+    if _omits_leavers(today.customers, sum(month.forecast_churners for month in months)):
+        diagnostics.warn(
+            "export-omits-leavers",
             "This export shows nobody who has left since the run, so it seems to omit those who "
             "left. The forecasts cannot be checked without them, and the run is judged by drift "
-            "alone. Export the former customers too."
+            "alone.",
+            hint="Export the former customers too.",
         )
-        pairs, contacted = [], 0
-    usual = _in_training(today)
-    followed, parts = [row for row, _ in pairs], [outcomes for _, outcomes in pairs]
-    misses: list[CalibrationAlarm] = []
-    for months in range(min(_MONTHS, len(parts)), 0, -1):
-        recent = _Outcomes.joined(parts[-months:])
-        misses = misses or [*_misses(recent, usual, today, months)]
-    moved = any(each.moved for each in [*inputs, *filter(None, [scores])])
+        months = []
+        observed = []
+        contacted = 0
+    alarms = _find_alarms(today, observed)
+    moved = any(shift.moved for shift in inputs) or (scores is not None and scores.moved)
     return MonitorReport(
-        decision=RETRAIN if moved or misses else KEEP,
-        as_of=today.active.as_of,
-        customers=len(today.active.rows),
-        inputs=sorted(inputs, key=lambda each: -each.index),
+        decision=RETRAIN if moved or alarms else KEEP,
+        as_of=today.customers.as_of,
+        customers=len(today.customers.rows),
+        inputs=sorted(inputs, key=lambda shift: -shift.index),
         scores=scores,
-        outcomes=followed,
-        misses=misses[:3],
+        outcomes=months,
+        misses=alarms[:_ALARMS_SHOWN],
         contacted=contacted,
     )
 
 
-def _omits_leavers(active: ActiveCustomers, expected: float) -> bool:
-    """A file that says who has left names nobody, or nobody lately where many were due."""
-    if not active.left:
-        return bool(active.label)
-    dated = [each.frame[EVENT] for each in active.past if active.as_of]
-    return bool(dated) and expected >= FEW and not pl.concat(dated).any()
-
-
-def _scores(today: Forecast, learnt: pl.DataFrame) -> Floats | None:
-    """Of rows that the run learnt from, before any season is applied."""
-    run, score = today.run, today.offering.score
-    if run.model and not run.model.library:
-        return Scoring.of(run, run.model, learnt, None).probability()
-    return today.offering.scores(learnt).to_numpy() if score in learnt.columns else None
+def _shift(name: str, index: float) -> Shift:
+    return Shift(name=name, index=index, moved=index > LARGE_SHIFT)
 
 
 def _score_shift(today: Forecast) -> Shift | None:
-    learnt, stayed = _drift.trained_on(today.run)
-    if (then := _scores(today, learnt)) is None:
+    reference = training_reference(today.request)
+    then = today.request.risk.score_rows(reference.rows)
+    if then is None:
         return None
-    now = _scores(today, today.active.frame)
+    now = today.request.risk.score_rows(today.customers.frame)
     assert now is not None
-    index = _drift.shift(then, stayed, now)
-    return Shift("churn_probability", index, index > _drift.MOVED)
+    return _shift("churn_probability", reference.shift(then, now))
 
 
-def _in_training(today: Forecast) -> _Outcomes | None:
-    learnt = today.run.learnt.gather_every(1 + len(today.run.learnt) // _ROWS)
-    if not today.active.past or (risk := _scores(today, learnt)) is None:
-        return None
-    left = learnt[today.run.roles["label"]].to_numpy()
-    return _Outcomes(learnt[[*today.shifts]], risk, left)
+def _omits_leavers(customers: ActiveCustomers, expected: float) -> bool:
+    """A file that says who has left names nobody, or nobody lately where many were due."""
+    if not customers.left:
+        return bool(customers.label)
+    if not customers.as_of or not customers.past or expected < FEW:
+        return False
+    return not any(past.frame[EVENT].any() for past in customers.past)
 
 
-def _followed(
-    today: Forecast, some: ActiveCustomers, past: ContactHistory
-) -> tuple[MonthChecked, _Outcomes]:
+def _check_month(
+    today: Forecast, past: ActiveCustomers, history: ContactHistory
+) -> tuple[MonthChecked, _Observed]:
+    """Forecast some past customers again, and set that beside what those left alone did."""
+    request = today.request
     with diagnostics.capture():  # these rows are not today's
-        then = Forecast.of(today.run, today.settings, today.offering, some, today.shifts)
-    frame, risk, forecaster = then.active.frame, then.probability, today.run.forecaster
-    ids, months = some.ids.within(frame), today.horizon or HORIZON
-    if forecaster:
-        day: datetime.date = frame[CUTOFF][0] - datetime.timedelta(1)
-        # The first month's departures come in soonest, and no two cut-offs share them.
-        left = (frame[EVENT] & (frame[DURATION] == 1)).to_numpy()
-        first, whole = (forecaster.curves.risk(frame, m) for m in (1, forecaster.recipe.horizon))
-        soon, day_shown = risk * first / whole.clip(1e-12), str(day)
-        alone = ~past.contacted(ids, day + datetime.timedelta(1), horizon_end(day, 1))
-        label = frame.get_column(LABEL, default=pl.Series([None]))
-    else:
-        day = today.day - datetime.timedelta(round(months * 365.25 / 12))
-        left, soon, day_shown, label = frame[LABEL].to_numpy(), risk, None, frame[LABEL]
-        alone = ~past.contacted(ids, day, today.day)
-    profits: list[float | None] = [None, None]
-    if not label.has_nulls() and not then.outcomes:
-        untouched = ~past.contacted(ids, day + datetime.timedelta(1), horizon_end(day, months))
-        profits = [*_profits(then, label.to_numpy(), untouched)]
-    counts = int(alone.sum()), float(soon[alone].sum()), int(left[alone].sum())
-    inputs = frame[[*today.shifts]].filter(alone) if today.shifts else pl.DataFrame()
-    return MonthChecked(day_shown, *counts, *profits), _Outcomes(inputs, soon[alone], left[alone])
+        then = forecast_risk(request, past, today.shifts)
+        effects = predict_effects(then)
+    frame = then.customers.frame
+    ids = past.ids.within(frame)
+    months = request.horizon.months or HORIZON
+    follow_up = request.risk.follow_up(frame, effects.risk.probability, today.day, months)
+    alone = ~history.contacted(ids, follow_up.first_day, follow_up.last_day)
+
+    forecast_profit = realised_profit = None
+    if not follow_up.label.has_nulls():
+        first_day = follow_up.start + datetime.timedelta(1)
+        untouched = ~history.contacted(ids, first_day, horizon_end(follow_up.start, months))
+        forecast_profit, realised_profit = _profits(
+            then, effects, follow_up.label.to_numpy(), untouched
+        )
+    month = MonthChecked(
+        as_of=None if follow_up.as_of is None else str(follow_up.as_of),
+        customers=int(alone.sum()),
+        forecast_churners=float(follow_up.risk[alone].sum()),
+        churners=int(follow_up.left[alone].sum()),
+        forecast_profit=forecast_profit,
+        realised_profit=realised_profit,
+    )
+    inputs = frame[list(today.shifts)].filter(alone) if today.shifts else pl.DataFrame()
+    return month, _Observed(inputs, follow_up.risk[alone], follow_up.left[alone])
 
 
-def _profits(then: Forecast, left: Bools, among: Bools) -> tuple[float, float]:
+def _profits(
+    then: Forecast, effects: OfferEffects, left: Bools, among: Bools
+) -> tuple[float | None, float | None]:
     """Of contacting whoever is worth it: by the forecast, and by who really left."""
-    payoffs = then.offering.payoffs(then.active.frame)
-    expected, rows = expected_gains(then.probability, payoffs), np.arange(len(left))
-    best = expected.argmax(axis=0), rows
-    listed, realised = (expected[best] > 0) & among, np.array([e.gain(left) for e in payoffs])
-    return float(expected[best][listed].sum()), float(realised[best][listed].sum())
+    frame = then.customers.frame
+    payoffs = effects.payoffs(then.request.pricing.payoffs(frame), frame, slice(None))
+    realised = effects.realised_gains(payoffs, left)
+    if realised is None:
+        return None, None
+    expected = expected_gains(effects.risk.probability, payoffs)
+    choice = allocate(expected * among).choice
+    rows = np.flatnonzero(choice != NOBODY)
+    return float(expected[choice[rows], rows].sum()), float(realised[choice[rows], rows].sum())
 
 
-def _misses(
-    seen: _Outcomes, usual: _Outcomes | None, today: Forecast, span: int
-) -> Iterator[CalibrationAlarm]:
-    """The total, and then the groups whose share of it is furthest off."""
-    months = span if today.run.forecaster else None
-    if (expected := float(seen.risk.sum())) + (left := int(seen.left.sum())) < FEW:
-        return
-    learnt = today.run.learnt[today.run.roles["label"]]
-    overlap = today.run.forecaster.recipe.horizon if today.run.forecaster else 1
-    basis = max(float(learnt.sum()) / overlap, 1)  # the departures that the run learnt from
-    if _surprise(seen.risk, left, _MODEL_ERROR**2 + 1 / basis, _GAP) > _limit(1):
-        yield CalibrationAlarm(None, None, months, expected, left)
-    groups, found = [*_groups(seen, usual)], []
-    for column, group, rows, lean in groups:
-        risk, own = seen.risk[rows], int(seen.left[rows].sum())
-        error = _GROUP_ERROR**2 + expected / basis / max(risk.sum(), 1e-9)
+def _find_alarms(today: Forecast, observed: list[_Observed]) -> list[CalibrationAlarm]:
+    """Try the latest few months together, and then fewer, in which a new change shows sooner."""
+    if not observed:
+        return []
+    run = today.request.run
+    in_training = _observed_in_training(today)
+    departures = run.churned(run.training).sum() / today.request.horizon.overlap
+    for months in range(min(_LATEST_MONTHS, len(observed)), 0, -1):
+        alarms = _test_calibration(
+            _Observed.concat(observed[-months:]),
+            in_training,
+            departures_learnt=max(float(departures), 1),
+            months=months if today.customers.as_of else None,
+        )
+        if alarms:
+            return alarms
+    return []
+
+
+def _observed_in_training(today: Forecast) -> _Observed | None:
+    run = today.request.run
+    rows = run.training.gather_every(1 + len(run.training) // _TRAINING_ROWS)
+    risk = today.request.risk.score_rows(rows)
+    return None if risk is None else _Observed(rows[list(today.shifts)], risk, run.churned(rows))
+
+
+def _test_calibration(
+    seen: _Observed, in_training: _Observed | None, departures_learnt: float, months: int | None
+) -> list[CalibrationAlarm]:
+    """Test the total, and then the groups, of which the furthest off come first."""
+    expected = float(seen.risk.sum())
+    left = int(seen.left.sum())
+    if expected + left < FEW:
+        return []
+    alarms = []
+    variance = _MODEL_ERROR**2 + 1 / departures_learnt
+    if _z_score(seen.risk, left, variance, _TOTAL_GAP) > _critical_z(tests=1):
+        alarms.append(
+            CalibrationAlarm(
+                column=None, group=None, months=months, forecast_churners=expected, churners=left
+            )
+        )
+    groups = list(_groups(seen, in_training))
+    level = left / max(expected, 1e-9)
+    off = []
+    for group in groups:
+        risk = seen.risk[group.rows]
+        group_left = int(seen.left[group.rows].sum())
+        variance = _GROUP_ERROR**2 + expected / departures_learnt / max(risk.sum(), 1e-9)
         # A group that the model had wrong from the start is no sign of change.
-        scales = (each * left / max(expected, 1e-9) for each in (1, lean))
-        z = min(_surprise((risk * each).clip(0, 1), own, error, _GROUP_GAP) for each in scales)
-        if risk.sum() + own >= FEW and z > _limit(len(groups)):
-            found.append((z, CalibrationAlarm(column, group, months, float(risk.sum()), own)))
-    yield from (miss for _, miss in sorted(found, key=lambda pair: -pair[0]))
+        z = min(
+            _z_score((risk * (bias * level)).clip(0, 1), group_left, variance, _GROUP_GAP)
+            for bias in (1, group.bias_in_training)
+        )
+        if risk.sum() + group_left >= FEW and z > _critical_z(tests=len(groups)):
+            alarm = CalibrationAlarm(
+                column=group.column,
+                group=group.name,
+                months=months,
+                forecast_churners=float(risk.sum()),
+                churners=group_left,
+            )
+            off.append((z, alarm))
+    return alarms + [alarm for _, alarm in sorted(off, key=lambda pair: -pair[0])]
 
 
-def _limit(tests: int) -> float:
+def _critical_z(tests: int) -> float:
     return float(ndtri(1 - _FALSE_ALARMS / 2 / tests))
 
 
-def _surprise(risk: Floats, left: int, error: float, gap: float) -> float:
-    """In standard errors, or 0 if the gap is small. ``error`` is a squared share of the count."""
+def _z_score(risk: Floats, left: int, variance: float, gap: float) -> float:
+    """In standard errors, or 0 if the gap is small. ``variance`` is relative to the count."""
     expected = max(float(risk.sum()), 1e-9)
     if 1 / gap < left / expected < gap:
         return 0.0
     # Square roots make a small count's errors nearly normal.
-    spread = np.sqrt(risk @ (1 - risk) / expected + error * expected) / 2
+    spread = np.sqrt(risk @ (1 - risk) / expected + variance * expected) / 2
     return float(abs(np.sqrt(left + 0.375) - np.sqrt(expected + 0.375)) / max(spread, 1e-9))
 
 
-def _groups(
-    seen: _Outcomes, usual: _Outcomes | None
-) -> Iterator[tuple[str | None, str, Bools, float]]:
-    """Each comes with its share of the departures in training, over that of the forecast."""
+class _Group(NamedTuple):
+    column: str | None  # None for a band of risk
+    name: str
+    rows: Bools
+    bias_in_training: float  # its share of the departures there, over its share of the forecast
+
+
+def _groups(seen: _Observed, in_training: _Observed | None) -> Iterator[_Group]:
     for column in [pl.Series("", seen.risk), *seen.inputs]:
-        for group, within in _bands(column, seen.risk):
-            lean = 1.0
-            if usual and column.name:
-                rows = _rows(usual.inputs[column.name], within)
-                expected = usual.risk[rows].sum() * usual.left.sum() / max(usual.risk.sum(), 1e-9)
-                lean = (usual.left[rows].sum() + 1) / (expected + 1)
-            yield column.name or None, group, _rows(column, within), lean
+        for name, within in _bands(column, seen.risk):
+            bias = 1.0
+            if in_training and column.name:
+                rows = _select(in_training.inputs[column.name], within)
+                level = in_training.left.sum() / max(in_training.risk.sum(), 1e-9)
+                expected = in_training.risk[rows].sum() * level
+                bias = (in_training.left[rows].sum() + 1) / (expected + 1)
+            yield _Group(column.name or None, name, _select(column, within), bias)
 
 
-def _rows(column: pl.Series, within: pl.Expr) -> Bools:
+def _select(column: pl.Series, within: pl.Expr) -> Bools:
     return column.to_frame("value").select(within.fill_null(False)).to_series().to_numpy()
 
 
@@ -246,12 +317,14 @@ def _bands(column: pl.Series, risk: Floats) -> Iterator[tuple[str, pl.Expr]]:
             yield level, text == level
         return
     values = column.cast(pl.Float64).to_numpy()
-    if not (weights := risk[known := ~np.isnan(values)]).any():
+    known = ~np.isnan(values)
+    if not risk[known].any():
         return
     shares = np.arange(1, _BANDS) / _BANDS
-    edges = np.quantile(values[known], shares, weights=weights, method="inverted_cdf")
+    edges = np.quantile(values[known], shares, weights=risk[known], method="inverted_cdf")
+    form = "{:,.6g}" if column.name else "{:.1%}"
     for low, high in pairwise([-np.inf, *np.unique(edges), np.inf]):
-        if len(own := values[(low < values) & (values <= high)]):
-            form = "{:,.6g}" if column.name else "{:.1%}"
-            ends = dict.fromkeys(map(form.format, (own.min(), own.max())))
+        inside = values[(low < values) & (values <= high)]
+        if len(inside):
+            ends = dict.fromkeys([form.format(inside.min()), form.format(inside.max())])
             yield " to ".join(ends), pl.col("value").cast(pl.Float64).is_between(low, high, "right")

@@ -1,38 +1,40 @@
-"""From a run and today's customers to a list, and what to expect of it."""
+"""From a forecast of today's customers to a list, and what to expect of it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._money import Money
+from eprofits._arrays import Bools
 from eprofits._records import Record, Spread
-from eprofits.campaign._allocation import Choice, Listing, ListSummary, cautions
-from eprofits.campaign._contact_history import ContactHistory, MeasuredRate, with_rates
-from eprofits.campaign._forecast import Forecast
-from eprofits.campaign._offering import Offering
-from eprofits.campaign._payback import break_even_accept_rate, payback_month
-from eprofits.campaign._profit_forecast import (
-    if_risk_lasts,
-    mean_values,
-    profit_interval,
-    share_beyond,
-    value_doubts,
+from eprofits.campaign import _list_summary
+from eprofits.campaign._allocation import (
+    ChosenList,
+    ListAmounts,
+    budget_curve,
+    choose_list,
+    list_amounts,
+    tabulate_gains,
 )
-from eprofits.campaign._responding import untried
-from eprofits.campaign._suppression_list import SuppressionList, barred
-from eprofits.data._headers import same_header
+from eprofits.campaign._contact_history import ContactHistory
+from eprofits.campaign._forecast import Forecast
+from eprofits.campaign._list_summary import ListSummary
+from eprofits.campaign._randomisation import propensities
+from eprofits.campaign._request import PlanRequest
+from eprofits.campaign._suppression_list import SuppressionList, read_suppression_list
+from eprofits.data._ids import ID
 from eprofits.data.history._schema import OUTCOMES
+from eprofits.economics._lifetime_value import PRECOMPUTED
 from eprofits.economics._limits import Limits
+from eprofits.economics._unit_economics import negative_values
 from eprofits.evaluation._sensitivity import Lifetime
-from eprofits.experiment._cross_fitting import LEARNT
-from eprofits.ledger._contact_list import COLUMNS
-from eprofits.response._uplift import UpliftModel
-from eprofits.risk._scoring import REASONS, Scoring
-from eprofits.run._run import ValidationSummary
-
-FROM_THE_RUN = "This was found when the model was made: "
+from eprofits.ledger._contact_list import BEST, COLUMNS, EXPLORE
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.response._offer_response import MeasuredRate, OfferEffects
+from eprofits.risk._reasons import REASONS
 
 
 class PlanSummary(Record):
@@ -68,120 +70,246 @@ class CampaignPlan:
     contacts: pl.DataFrame
     inputs: pl.DataFrame  # what the run knew of each listed customer
     outlook: PlanSummary
-    offering: Offering
-    share_at_cap: float | None
-    barring: SuppressionList
-    doubt: str | None
+    request: PlanRequest
+    effects: OfferEffects
+    suppression: SuppressionList
+    share_at_cap: float | None  # of all customers
     extrapolated: float | None  # the share of the listed value past a history's follow-up
-    responder: UpliftModel | None
 
 
-def make_plan(today: Forecast, past: ContactHistory) -> CampaignPlan:
-    run, settings, active = today.run, today.settings, today.active
-    rows, ids, responder, forecaster = active.rows, active.ids, run.responder, run.forecaster
-    barring = barred(active.everyone, settings.do_not_contact, settings.encoding)
-    allowed = ~pl.concat(each.is_in(barring.ids.implode()) for each in ids).to_numpy()
-    cooling, controlled = past.resting(ids, today.day, settings.cooldown)
-    rates = [] if responder else past.rates(today.offering)
-    offering = with_rates(today.offering, rates) if settings.measured_rates else today.offering
-    value, score = offering.pricing.valuation, offering.score
+@dataclass(frozen=True)
+class _Eligibility:
+    suppression: SuppressionList
+    suppressed: Bools
+    in_cooldown: Bools
+    in_control_group: Bools
 
-    caps = settings.budget, settings.budget_on, settings.max_contacts
-    limits = Limits(offering.offers, *caps, settings.control, settings.explore)
-    batches, free = offering.priced(rows, today.outcomes), allowed & ~cooling & ~controlled
-    listing = Listing.of(today.probability, batches, free, limits, past.seed(settings.seed))
-    # Payoffs need a customer, so for an empty list the first stands in.
-    some = listing.rows if len(listing.rows) else np.zeros(1, np.intp)
-    payoffs = offering.payoffs(listed := rows.take(some), today.outcomes, some)
-    listed, risk = listed[: len(listing.rows)], today.probability[listing.rows]
-    choice = replace(listing.described(risk, payoffs, limits), rows=np.arange(len(listed)))
-    diagnostics.uncoded(
-        *cautions(choice.summary, limits, bool(responder and responder.outcome)),
-        *value_doubts(value, listed, choice.columns["clv"]),
-        *past.overlaps(ids.within(listed), today.day),
+    @property
+    def eligible(self) -> Bools:
+        return np.asarray(~(self.suppressed | self.in_cooldown | self.in_control_group))
+
+
+@dataclass(frozen=True)
+class _Listed:
+    """The chosen customers, with their rows and their figures."""
+
+    chosen: ChosenList
+    frame: pl.DataFrame
+    payoffs: list[Payoffs]  # under every offer
+    amounts: ListAmounts
+    summary: ListSummary
+
+
+def make_plan(forecast: Forecast, history: ContactHistory) -> CampaignPlan:
+    request = forecast.request
+    settings = request.settings
+    eligibility = _find_eligible(forecast, history)
+    response = request.run.response.updated(history, settings.measured_rates)
+    effects = response.predict(
+        forecast.customers.rows, forecast.risk, request.offers, request.pricing.terms
     )
-    diagnostics.uncoded(*untried(responder, listed, offering.offers, choice) if responder else ())
-    doubt = responder.doubt if responder else _doubt(run.judged, score or run.winner, today.money)
-    diagnostics.uncoded(*filter(None, [doubt]))
-    for text in run.judged.warnings:
-        earlier = diagnostics.Diagnostic("from-run", text)
-        if not diagnostics.was_emitted(earlier):
-            diagnostics.emit(earlier.prefixed(FROM_THE_RUN))
-
-    interval = extrapolated = None
-    if forecaster and run.model and not responder:
-        interval = profit_interval(choice, payoffs, forecaster.error(active.sample))
-    if (followed := offering.pricing.value.extrapolated_after()) is not None and len(listed):
-        extrapolated = share_beyond(followed, offering.pricing, listed)
-    needed = None if responder else break_even_accept_rate(choice, risk, payoffs)
-    spend, lasting = choice.summary.expected_spend, not (responder and responder.outcome)
-    values, capped = mean_values(offering.pricing, rows, offering.columns(rows))
-    outlook = PlanSummary(
-        model=LEARNT if responder else score or run.winner,
-        currency=today.money.currency,
-        customers=len(rows),
-        already_churned=active.left,
-        do_not_contact=int((~allowed).sum()),
-        do_not_contact_unmatched=barring.unmatched,
-        in_cooldown=int(cooling.sum()),
-        in_control_group=int(controlled.sum()),
-        budget=limits.budget,
-        budget_on=limits.budget_on,
-        max_contacts=limits.max_contacts,
-        as_of=active.as_of,
-        window=value.window,
-        horizon=today.horizon,
-        expected_churners=float(today.probability.sum()),
-        model_churners=today.by_model,
-        curve_churners=today.by_curve,
-        summary=choice.summary,
-        expected_profit_interval=interval,
-        profit_if_risk_lasts=if_risk_lasts(choice, value, listed),
-        return_on_spend=choice.summary.expected_profit / spend if spend else None,
-        payback_month=payback_month(choice, offering.pricing, listed) if lasting else None,
-        break_even_accept_rate=needed,
-        mean_clv_by_retention=values,
-        measured_rates=rates,
+    limits = Limits(
+        offers=effects.offers,
+        budget=settings.budget,
+        budget_on=settings.budget_on,
+        max_contacts=settings.max_contacts,
+        control=settings.control,
+        explore=settings.explore,
     )
-    known = [*(run.model.features.names if run.model else ()), *offering.numbers, *offering.others]
-    inputs = listed[[n for n in rows.columns if n in known and n not in (ids.name, *OUTCOMES)]]
-    contacts = _contacts(today, choice, listed)
+    listed = _choose(forecast, effects, eligibility.eligible, limits, history.seed(settings.seed))
+    _warn_of_list(forecast, effects, listed, limits, history)
+
+    rows = forecast.customers.rows
+    values, share_at_cap = _list_summary.mean_values(
+        request.pricing, rows, _priced_columns(forecast)
+    )
     return CampaignPlan(
-        contacts, inputs, outlook, offering, capped, barring, doubt, extrapolated, responder
+        contacts=_contact_list(forecast, effects, listed),
+        inputs=_known_inputs(forecast, listed.frame),
+        outlook=_summarise(forecast, effects, eligibility, listed, values),
+        request=request,
+        effects=effects,
+        suppression=eligibility.suppression,
+        share_at_cap=share_at_cap,
+        extrapolated=_list_summary.extrapolated_share(request.pricing, listed.frame),
     )
 
 
-def _contacts(today: Forecast, choice: Choice, listed: pl.DataFrame) -> pl.DataFrame:
-    run, active, source = today.run, today.active, today.settings.customers
-    columns = choice.columns | {f"reason_{n + 1}": pl.lit(None, pl.String) for n in range(REASONS)}
-    if run.model and len(listed):
-        scoring = Scoring.of(run, run.model, listed, source)
-        columns |= scoring.reasons(active.sample, run.learnt, source)
-    columns |= {
-        "offer": pl.Series([each.name for each in today.offering.offers]).gather(choice.offers),
-        "date": pl.lit(today.day),
-        "horizon": pl.lit(today.horizon, pl.Float64),
-        "run": pl.lit(run.key),
+def _find_eligible(forecast: Forecast, history: ContactHistory) -> _Eligibility:
+    settings = forecast.request.settings
+    customers = forecast.customers
+    suppression = read_suppression_list(
+        customers.everyone, settings.do_not_contact, settings.encoding
+    )
+    barred_ids = suppression.ids.implode()
+    suppressed = pl.concat(ids.is_in(barred_ids) for ids in customers.ids).to_numpy()
+    in_cooldown, in_control_group = history.resting(customers.ids, forecast.day, settings.cooldown)
+    return _Eligibility(suppression, suppressed, in_cooldown, in_control_group)
+
+
+def _choose(
+    forecast: Forecast, effects: OfferEffects, eligible: Bools, limits: Limits, seed: int
+) -> _Listed:
+    probability = effects.risk.probability
+    gains = tabulate_gains(probability, _batch_payoffs(forecast, effects), eligible, limits)
+    chosen = choose_list(gains, limits, seed)
+    curve = budget_curve(gains, limits)
+    del gains  # which may be gigabytes
+
+    # Payoffs need a customer, so for an empty list the first stands in.
+    rows = chosen.rows if len(chosen.rows) else np.zeros(1, np.intp)
+    frame = forecast.customers.rows.take(rows)
+    payoffs = effects.payoffs(forecast.request.pricing.payoffs(frame), frame, rows)
+    amounts = list_amounts(chosen, probability[chosen.rows], payoffs)
+    return _Listed(
+        chosen=chosen,
+        frame=frame[: len(chosen.rows)],
+        payoffs=payoffs,
+        amounts=amounts,
+        summary=_list_summary.summarise_list(chosen, amounts, curve, limits),
+    )
+
+
+def _priced_columns(forecast: Forecast) -> list[str]:
+    """The columns that payoffs come from. The id keeps a frame's length where there are none."""
+    request = forecast.request
+    read = {*request.needs.numbers, *request.pricing.columns}
+    names = [
+        name
+        for name in forecast.customers.rows.columns
+        if name in read or name.startswith(PRECOMPUTED)
+    ]
+    return names or [ID]
+
+
+def _batch_payoffs(
+    forecast: Forecast, effects: OfferEffects
+) -> Iterator[tuple[slice, list[Payoffs]]]:
+    """Each batch's payoffs. The warnings count all the batches, so they come last."""
+    pricing = forecast.request.pricing
+    negative = dict.fromkeys(pricing.value.columns, 0)
+    harmed = np.zeros(len(effects.offers), int)
+
+    def price(frame: pl.DataFrame, span: slice) -> tuple[slice, list[Payoffs]]:
+        for name in negative:
+            negative[name] += int((frame[name] < 0).sum())
+        return span, effects.payoffs(pricing.payoffs(frame), frame, span)
+
+    for span, payoffs in forecast.customers.rows.map_batches(price, _priced_columns(forecast)):
+        harmed += [np.sum(offer.rates["accept_rate"] < 0) for offer in payoffs]
+        yield span, payoffs
+    for name, count in negative.items():
+        if count:
+            diagnostics.emit(negative_values(name, count))
+    effects.warn_of_harm(harmed.tolist())
+
+
+def _warn_of_list(
+    forecast: Forecast,
+    effects: OfferEffects,
+    listed: _Listed,
+    limits: Limits,
+    history: ContactHistory,
+) -> None:
+    chosen = listed.chosen
+    _list_summary.warn_of_few_explorers(listed.summary, limits)
+    if effects.outcome is None:  # only a fall in churn is foreseen
+        _list_summary.warn_of_small_holdout(listed.summary, limits)
+    _list_summary.warn_of_value_past_curve(
+        forecast.request.pricing, listed.frame, listed.amounts.clv
+    )
+    history.warn_of_overlaps(forecast.customers.ids.within(listed.frame), forecast.day)
+    best_contacts = chosen.given(len(effects.offers), among=~chosen.explorer & ~chosen.holdout)
+    effects.warn_of_extrapolation(listed.frame, chosen.rows, best_contacts)
+    if effects.risk.doubt:
+        diagnostics.emit(effects.risk.doubt)
+    for warning in forecast.request.run.provenance.warnings:
+        if not diagnostics.was_emitted(warning):
+            diagnostics.emit(warning.prefixed("This was found when the model was made: "))
+
+
+def _summarise(
+    forecast: Forecast,
+    effects: OfferEffects,
+    eligibility: _Eligibility,
+    listed: _Listed,
+    values: list[Lifetime],
+) -> PlanSummary:
+    request = forecast.request
+    risk = effects.risk
+    amounts = listed.amounts
+    profit = listed.summary.expected_profit
+    spend = listed.summary.expected_spend
+    contacted = ~listed.chosen.holdout
+    saved = amounts.risk * amounts.accept_rate * amounts.clv * contacted
+    interval = None
+    if risk.error is not None:
+        interval = _list_summary.profit_interval(profit, amounts, contacted, risk.error)
+    given = listed.chosen.given(len(effects.offers), among=contacted)
+    return PlanSummary(
+        model=risk.model,
+        currency=request.settings.currency,
+        customers=len(forecast.customers.rows),
+        already_churned=forecast.customers.left,
+        do_not_contact=int(eligibility.suppressed.sum()),
+        do_not_contact_unmatched=eligibility.suppression.unmatched,
+        in_cooldown=int(eligibility.in_cooldown.sum()),
+        in_control_group=int(eligibility.in_control_group.sum()),
+        budget=request.settings.budget,
+        budget_on=request.settings.budget_on,
+        max_contacts=request.settings.max_contacts,
+        as_of=forecast.customers.as_of,
+        window=request.horizon.window,
+        horizon=request.horizon.months,
+        expected_churners=float(risk.probability.sum()),
+        model_churners=risk.model_churners,
+        curve_churners=risk.curve_churners,
+        summary=listed.summary,
+        expected_profit_interval=interval,
+        profit_if_risk_lasts=_list_summary.profit_if_risk_lasts(
+            profit, saved, amounts.risk, request.pricing, listed.frame
+        ),
+        return_on_spend=profit / spend if spend else None,
+        payback_month=_list_summary.payback_month(
+            listed.summary, saved, request.pricing, listed.frame
+        ),
+        break_even_accept_rate=effects.break_even_accept_rate(amounts.risk, listed.payoffs, given),
+        mean_clv_by_retention=values,
+        measured_rates=effects.measured_rates,
+    )
+
+
+def _contact_list(forecast: Forecast, effects: OfferEffects, listed: _Listed) -> pl.DataFrame:
+    request = forecast.request
+    customers = forecast.customers
+    chosen = listed.chosen
+    amounts = listed.amounts
+    columns: dict[str, Any] = {
+        "offer": pl.Series([offer.name for offer in effects.offers]).gather(chosen.offer),
+        "churn_probability": amounts.risk,
+        "clv": amounts.clv,
+        "cost": amounts.cost,
+        "expected_gain": chosen.gain,
+        "control": chosen.holdout,
+        "contact_cost": amounts.contact_cost,
+        "accept_rate": amounts.accept_rate,
+        "assignment_probability": propensities(chosen.explorer, chosen.holdout),
+        "stratum": pl.Series([BEST, EXPLORE]).gather(chosen.explorer.astype(np.intp)),
+        "date": pl.lit(forecast.day),
+        "horizon": pl.lit(request.horizon.months, pl.Float64),
+        "run": pl.lit(request.run.key),
     }
-    ids, carried = active.ids.within(listed), (listed[name] for name in active.carried)
-    return ids.to_frame().with_columns(**{n: columns[n] for n in COLUMNS}).with_columns(*carried)
+    for number in range(1, REASONS + 1):
+        columns[f"reason_{number}"] = pl.lit(None, pl.String)
+    if len(listed.frame):
+        columns |= request.risk.reasons(listed.frame, customers.sample, request.settings.customers)
+    contacts = customers.ids.within(listed.frame).to_frame()
+    contacts = contacts.with_columns(**{name: columns[name] for name in COLUMNS})
+    return contacts.with_columns(listed.frame[name] for name in customers.carried)
 
 
-def _doubt(judged: ValidationSummary, name: str, money: Money) -> str | None:
-    """What the run found against the probabilities that the forecast takes at face value."""
-    if not (known := same_header(name, judged.profits)):
-        return (
-            f"The run never judged {name!r}, so nothing shows that its probabilities are right, "
-            "and this forecast depends on them. Run evaluate on them first."
-        )
-    if known[0] in judged.sure:
-        return None
-    said = (
-        f"When {name!r} was tested, it did not clearly earn more than you could without a model, "
-        "by contacting everyone, nobody, or those whom a simple rule picks."
-    )
-    if not judged.sure:
-        said += " Nor did any other model."
-    if (profit := judged.profits[known[0]]) < 0:
-        said += f" Contacting the customers that it chose lost {money(-profit)}."
-    return f"{said} Do not count on this forecast."
+def _known_inputs(forecast: Forecast, listed: pl.DataFrame) -> pl.DataFrame:
+    """The columns that the run read of the listed customers, for a later ``learn``."""
+    needs = forecast.request.needs
+    read = {*needs.numbers, *needs.others} - {forecast.customers.ids.name, *OUTCOMES}
+    return listed[[name for name in listed.columns if name in read]]

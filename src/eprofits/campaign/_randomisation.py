@@ -1,4 +1,7 @@
-"""Who gets which offer within the limits, and who is drawn as a control or an explorer."""
+"""The best list within the limits, with its holdout and its explorers drawn at random.
+
+The holdout is the control group. Explorers get an offer that the best list does not give them.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,83 +9,126 @@ from dataclasses import dataclass
 import numpy as np
 
 from eprofits._arrays import Bools, Floats, Indices
-from eprofits.economics._knapsack import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack, only
+from eprofits.economics._knapsack import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack, allocate, only
 from eprofits.economics._limits import Limits
+
+_ROUNDS = 4  # of sizing the explorers, since more of them leave room for fewer others
 
 
 @dataclass(frozen=True)
-class Drawn:
-    choice: Indices  # each customer's offer, or NOBODY
-    held: Bools
-    gap: float  # to the best possible list, before the control group is drawn
+class Draw:
+    """What every customer is assigned to."""
+
+    choice: Indices  # their offer, or NOBODY
+    holdout: Bools
+    explorer: Bools
+    gap: float  # to the best possible list, before the holdout is drawn
+
+    @property
+    def contacted(self) -> Bools:
+        return np.asarray((self.choice != NOBODY) & ~self.holdout)
 
     def profit(self, gain: Floats) -> float:
-        rows = np.flatnonzero((self.choice != NOBODY) & ~self.held)
+        rows = np.flatnonzero(self.contacted)
         return math.fsum(gain[self.choice[rows], rows])
 
 
-def allocated(gain: Floats, cost: Floats, limits: Limits, seed: int) -> Drawn:
-    real = limits.vector()
-    knapsack = Knapsack.of(only(cost <= real[BUDGET], gain), cost, limits.vector(limits.control))
-    choice, bound = knapsack.solve()
-    held = _held_back(choice, knapsack, limits.control, seed)
-    choice = np.where(held, choice, knapsack.under(real).trimmed(np.where(held, NOBODY, choice)))
-    return Drawn(choice, held, max(bound - knapsack.total(choice), 0.0))
+def draw_best_list(gain: Floats, cost: Floats, limits: Limits, seed: int) -> Draw:
+    """Choose a list that is larger by the holdout's share, and then draw the holdout from it."""
+    real_limits = limits.vector()
+    affordable = only(cost <= real_limits[BUDGET], gain)
+    choice, bound = allocate(affordable, cost, limits.vector(limits.control))
+    knapsack = Knapsack(affordable, cost, real_limits)
+    holdout = _draw_holdout(choice, knapsack.picked(cost, choice), limits.control, seed)
+    # The contacts who are left may still cost a little more than their share.
+    contacts = knapsack.trimmed(np.where(holdout, NOBODY, choice))
+    choice = np.where(holdout, choice, contacts)
+    return Draw(
+        choice=choice,
+        holdout=holdout,
+        explorer=np.zeros(len(choice), np.bool_),
+        gap=max(bound - knapsack.total(choice), 0.0),
+    )
 
 
-def explored(
-    gain: Floats, cost: Floats, possible: Bools, best: Drawn, limits: Limits, seed: int
-) -> tuple[Drawn, Bools]:
-    """Draw explorers, each with an offer that the best list does not give them, and their own
-    control group. The best list is then chosen from the others, within what is left."""
-    rng, everyone = np.random.default_rng([seed, 1]), np.arange(gain.shape[1])
-    possible = possible & (np.arange(len(gain))[:, None] != best.choice)
+def _draw_holdout(choice: Indices, costs: Floats, share: float, seed: int) -> Bools:
+    """Draw one customer from each run of like offer and cost, so that the rest fit the limits."""
+    listed = np.flatnonzero(choice != NOBODY)
+    rng = np.random.default_rng(seed)
+    order = np.lexsort([rng.random(len(listed)), costs, choice[listed]])
+    size = round(share * len(listed))
+    holdout = np.zeros(len(choice), np.bool_)
+    if size:
+        ends = np.arange(size + 1) * len(listed) // size
+        holdout[listed[order[rng.integers(ends[:-1], ends[1:])]]] = True
+    return holdout
+
+
+@dataclass(frozen=True)
+class _Queue:
+    """Possible explorers in a random order. Any number of them from the front make a fair test."""
+
+    customers: Indices
+    holdout: Bools
+    offer: Indices  # of every customer, queued or not
+    used: Floats  # limit by place in the queue: what those up to there use together
+
+
+def _queue_explorers(
+    gain: Floats, cost: Floats, possible: Bools, limits: Limits, seed: int
+) -> _Queue:
+    rng = np.random.default_rng([seed, 1])
     offer = (rng.random(gain.shape) * possible).argmax(axis=0)
-    queue = rng.permutation(everyone[possible.any(axis=0)])
-    # Without controls, explorers would teach nothing. Controls cost nothing.
-    control = np.diff(np.floor(np.arange(len(queue) + 1) * (limits.control or 0.5))) > 0
-    uses = Knapsack(gain, cost, limits.vector())._uses(offer[queue], queue) * ~control
-    # An offer that runs out is closed to later explorers and to their controls alike.
-    fits = uses.cumsum(axis=1)[CAPACITIES] <= limits.vector()[CAPACITIES, None]
-    open_ = fits[offer[queue], np.arange(len(queue))]
-    queue, control, used = queue[open_], control[open_], uses[:, open_].cumsum(axis=1)
-    most = int((used <= limits.vector()[:, None]).all(axis=0).sum())
-    rest, size = best, 0
-    for _ in range(4):  # more explorers leave room for fewer others
-        contacts = ((rest.choice != NOBODY) & ~rest.held).sum() + (
-            used[HEADS, size - 1] if size else 0
-        )
-        contacts = contacts or used[HEADS, :most].max(initial=0) * limits.binds
-        wanted = (
-            limits.explore * contacts
-            if size or limits.binds
-            else limits.explore * contacts / (1 - limits.explore)
-        )
-        size = min(int(used[HEADS].searchsorted(round(wanted), "right")), most)
-        tried = np.isin(everyone, queue[:size])
-        rest = allocated(
-            gain * ~tried, cost, limits.less(used[:, size - 1]) if size else limits, seed
-        )
+    customers = rng.permutation(np.flatnonzero(possible.any(axis=0)))
+    # Without a holdout, explorers would teach nothing. It costs nothing.
+    share = limits.control or 0.5
+    holdout = np.diff(np.floor(np.arange(len(customers) + 1) * share)) > 0
+    uses = Knapsack(gain, cost, limits.vector()).uses(offer[customers], customers) * ~holdout
+    # An offer that runs out is closed to later explorers and to their holdout alike.
+    has_room = uses.cumsum(axis=1)[CAPACITIES] <= limits.vector()[CAPACITIES, None]
+    admitted = has_room[offer[customers], np.arange(len(customers))]
+    return _Queue(
+        customers=customers[admitted],
+        holdout=holdout[admitted],
+        offer=offer,
+        used=uses[:, admitted].cumsum(axis=1),
+    )
+
+
+def draw_with_explorers(
+    gain: Floats, cost: Floats, harmless: Bools, best: Draw, limits: Limits, seed: int
+) -> Draw:
+    """Draw explorers and their own holdout, and choose the best list within what they leave."""
+    other_offer = np.arange(len(gain))[:, None] != best.choice
+    queue = _queue_explorers(gain, cost, harmless & other_offer, limits, seed)
+    most = int((queue.used <= limits.vector()[:, None]).all(axis=0).sum())
+    heads = queue.used[HEADS]
+    rest = best
+    size = 0
+    for _ in range(_ROUNDS):
+        contacts = rest.contacted.sum() + (heads[size - 1] if size else 0)
+        if not contacts and limits.binds:
+            contacts = heads[:most].max(initial=0)
+        wanted = limits.explore * contacts
+        if not size and not limits.binds:  # they come on top of the best list
+            wanted /= 1 - limits.explore
+        size = min(int(heads.searchsorted(round(wanted), "right")), most)
+        explorer = np.zeros(gain.shape[1], np.bool_)
+        explorer[queue.customers[:size]] = True
+        room = limits.less(queue.used[:, size - 1]) if size else limits
+        rest = draw_best_list(gain * ~explorer, cost, room, seed)
         if best.profit(gain) == 0:
             break
-    choice, held = np.where(tried, offer, rest.choice), rest.held.copy()
-    held[queue[:size]] = control[:size]
-    return Drawn(choice, held, rest.gap), tried
+    holdout = rest.holdout.copy()
+    holdout[queue.customers[:size]] = queue.holdout[:size]
+    choice = np.where(explorer, queue.offer, rest.choice)
+    return Draw(choice=choice, holdout=holdout, explorer=explorer, gap=rest.gap)
 
 
-def chances(tried: Bools, held: Bools) -> Floats:
-    """Of each listed customer's being contacted or held back as they were, given their offer."""
-    counts = np.bincount(2 * tried + held, minlength=4)
-    return np.asarray(counts[2 * tried + held] / counts.reshape(2, 2).sum(axis=1)[tried * 1])
-
-
-def _held_back(choice: Indices, knapsack: Knapsack, share: float, seed: int) -> Bools:
-    """Draw one customer from each run of like offer and cost, so that the rest fit the limits."""
-    rows, held = np.flatnonzero(choice != NOBODY), np.zeros(len(choice), np.bool_)
-    rng, size = np.random.default_rng(seed), round(share * len(rows))
-    costs = knapsack.picked(knapsack.cost, choice)
-    order = np.lexsort([rng.random(len(rows)), costs, choice[rows]])
-    if size:
-        ends = np.arange(size + 1) * len(rows) // size
-        held[rows[order[rng.integers(ends[:-1], ends[1:])]]] = True
-    return held
+def propensities(explorer: Bools, holdout: Bools) -> Floats:
+    """Each listed customer's chance of being contacted or held out as they were."""
+    stratum = explorer.astype(np.intp)
+    group = 2 * stratum + holdout
+    group_sizes = np.bincount(group, minlength=4)
+    stratum_sizes = group_sizes.reshape(2, 2).sum(axis=1)
+    return np.asarray(group_sizes[group] / stratum_sizes[stratum])

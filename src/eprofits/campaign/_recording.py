@@ -8,7 +8,7 @@ import datetime
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -32,6 +32,7 @@ from eprofits.io._paths import is_path, local
 from eprofits.io.database._sql_source import SqlSource
 from eprofits.ledger._contact_list import read_list
 from eprofits.ledger._ledger import PENDING, Campaign, Ledger, warn_of_pending
+from eprofits.run._format import write_history_schema, write_offer
 from eprofits.settings._groups import File
 
 _RETRY_DAYS = 3  # a plan that failed on a Friday may be run again on Monday
@@ -67,7 +68,7 @@ class _Retry:
 def draft_campaign(today: Forecast, ledger: Ledger, places: Places) -> DraftCampaign:
     """Plan in the light of the ledger. Nothing is stored until the draft's ``commit``."""
     _check_recordable(today)
-    dry_run = today.settings.dry_run
+    dry_run = today.request.settings.dry_run
     retry = _find_retry(today, ledger)
     if retry is not None:
         return _draft_retry(retry, ledger, places, dry_run)
@@ -105,14 +106,16 @@ def interrupted_at(ledger: Ledger, places: Places) -> int | None:
 
 
 def _check_recordable(today: Forecast) -> None:
-    has_no_id = today.active.ids.name == ROW and today.run.roles.get("id", ROW) == ROW
-    if has_no_id and today.settings.id is None:
+    has_no_id = (
+        today.customers.ids.name == ROW and today.request.run.schema.roles.get("id", ROW) == ROW
+    )
+    if has_no_id and today.request.settings.id is None:
         raise InputError(
             "A ledger must know each customer again next month, and these have no id.",
             code="ledger-needs-id",
             hint="Add one to the export, and name it with `id=`.",
         )
-    if today.horizon is None:
+    if today.request.horizon.months is None:
         diagnostics.warn(
             "ledger-assumes-horizon",
             "This forecast has no period, so the ledger takes the campaign to be over after "
@@ -129,16 +132,21 @@ def _plan(today: Forecast, ledger: Ledger) -> CampaignPlan:
 
 
 def _new_campaign(today: Forecast, plan: CampaignPlan, ledger: Ledger, places: Places) -> Campaign:
-    run = today.run
-    horizon = today.horizon or HORIZON
-    folder = str(local(today.settings.run).resolve()) if is_path(today.settings.run) else None
-    recipe = asdict(run.forecaster.recipe) if run.forecaster else None
+    run = today.request.run
+    horizon = today.request.horizon.months or HORIZON
+    folder = (
+        str(local(today.request.settings.run).resolve())
+        if is_path(today.request.settings.run)
+        else None
+    )
+    history = run.schema.history
+    recipe = None if history is None else write_history_schema(history)
     return ledger.new_campaign(
         date=today.day,
         ends=horizon_end(today.day, horizon),
         horizon=horizon,
         run=run.key,
-        id_column=today.active.ids.name,
+        id_column=today.customers.ids.name,
         settings=_deciding_settings(today),
         forecast=plan.outlook.to_dict(),
         origin={"folder": folder, "recipe": recipe, "destination": list(places)},
@@ -147,8 +155,8 @@ def _new_campaign(today: Forecast, plan: CampaignPlan, ledger: Ledger, places: P
 
 def _deciding_settings(today: Forecast) -> dict[str, Any]:
     """Those that decide the list, as JSON would hold them."""
-    settings = today.settings.deciding_list()
-    settings["offers"] = [asdict(offer) for offer in today.offering.offers]
+    settings = today.request.settings.deciding_list()
+    settings["offers"] = [write_offer(offer) for offer in today.request.offers]
     return dict(json.loads(json.dumps(settings, default=str)))
 
 
@@ -175,9 +183,10 @@ def _find_retry(today: Forecast, ledger: Ledger) -> _Retry | None:
         if not _has_same_settings(today, campaign):
             continue
         then = today
-        if today.settings.as_of is None and _was_just_interrupted(campaign, today, ledger):
+        if today.request.settings.as_of is None and _was_just_interrupted(campaign, today, ledger):
             # A plan that takes its day from the clock is finished as of the day when it began.
-            then = replace(today, settings=replace(today.settings, as_of=campaign.date))
+            settings = replace(today.request.settings, as_of=campaign.date)
+            then = replace(today, request=replace(today.request, settings=settings))
         if then.day != campaign.date:
             continue
         with diagnostics.capture() as warnings:
@@ -204,7 +213,7 @@ def _draft_retry(retry: _Retry, ledger: Ledger, places: Places, dry_run: bool) -
 
 
 def _has_same_settings(today: Forecast, campaign: Campaign) -> bool:
-    return campaign.run == today.run.key and campaign.settings == _deciding_settings(today)
+    return campaign.run == today.request.run.key and campaign.settings == _deciding_settings(today)
 
 
 def _was_just_interrupted(campaign: Campaign, today: Forecast, ledger: Ledger) -> bool:

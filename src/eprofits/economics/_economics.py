@@ -31,7 +31,7 @@ from eprofits.metrics._metric import Metric, Scorer
 from eprofits.metrics._payoffs import SEGMENTS, cost_matrix
 from eprofits.metrics._strategy import Strategy
 from eprofits.settings._checks import Threshold, check_threshold
-from eprofits.settings._economics import EconomicsOptions
+from eprofits.settings._economics import USUAL_MONTHS, EconomicsOptions
 from eprofits.settings._option import checked, glossary
 
 _TERMS = """
@@ -357,6 +357,18 @@ def with_context(economics: Economics, **context: Any) -> Economics:
     """
     twin = copy(economics)
     twin._context = replace(economics._context, **context)
+    return twin
+
+
+def with_finite_term(economics: Economics) -> Economics:
+    """Return a copy that sums a fixed number of months, unless the user chose a term.
+
+    A comparison of an undated table keeps the paper's perpetuity. Whatever chooses customers does
+    not, because one step of a curve is noise for one customer, and a list would pick that noise.
+    """
+    twin = copy(economics)
+    if twin.lifetime_months is None and twin.clv is None:
+        twin.lifetime_months = USUAL_MONTHS
     return twin
 
 

@@ -9,19 +9,42 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import LinearConstraint, linprog, milp
 
-from eprofits._arrays import Bools, Floats, Indices
+from eprofits._arrays import Bools, Floats, Indices, blocks
 
 NOBODY = -1
 BUDGET, HEADS, CAPACITIES = 0, 1, slice(2, None)
 _BLOCK = 2**14  # customers whose gains and costs fit the cache
 _SPAN = 2**20  # customers at a time, so that no working array is as large as the gains
 _TRIES = ((60, 1e-4), (400, 8e-4), (2000, 8e-4))  # choices to reopen, if the gap is over this
+
+
+class Allocation(NamedTuple):
+    choice: Indices  # each customer's offer, or NOBODY
+    bound: float  # a total gain that no list within the limits can pass
+
+
+def allocate(gain: Floats, cost: Floats | None = None, limits: Floats | None = None) -> Allocation:
+    """Choose the list with the highest total gain. Every list of the package is chosen here.
+
+    ``gain`` and ``cost`` are offer by customer, and ``limits`` is from ``Limits.vector``. Without
+    limits, each customer gets their best offer if it gains anything.
+    """
+    if cost is not None and limits is not None and np.isfinite(limits).any():
+        choice, bound = Knapsack.of(gain, cost, limits).solve()
+        return Allocation(choice, bound)
+    choice = np.empty(gain.shape[1], np.int16)
+    total = 0.0
+    for rows in blocks(len(choice)):
+        best = gain[:, rows].max(axis=0, initial=0)
+        choice[rows] = np.where(best > 0, gain[:, rows].argmax(axis=0), NOBODY)
+        total += float(best.sum())
+    return Allocation(choice, total)
 
 
 def only(possible: Bools, gain: Floats) -> Floats:
@@ -113,7 +136,7 @@ class Knapsack:
             return choice
         while (passed := np.flatnonzero((excess := self.usage(choice) - self.limits) > 0)).size:
             limit, rows = passed[-1], np.flatnonzero(choice != NOBODY)
-            use = self._uses(choice[rows], rows)[limit]
+            use = self.uses(choice[rows], rows)[limit]
             rows, use = rows[use > 0], use[use > 0]
             order = (self.gain[choice[rows], rows] / use).argsort(kind="stable")
             choice[rows[order[: use[order].cumsum().searchsorted(excess[limit]) + 1]]] = NOBODY
@@ -128,7 +151,7 @@ class Knapsack:
             rows = span.start + np.flatnonzero(choice[span] != NOBODY)
             yield values[choice[rows], rows]
 
-    def _uses(self, offers: Indices, rows: Indices) -> Floats:
+    def uses(self, offers: Indices, rows: Indices) -> Floats:
         """Return how much of each limit (rows) each choice of an offer (columns) would use."""
         own = offers == np.arange(len(self.gain))[:, None]
         return np.vstack([self.cost[offers, rows], np.ones(len(rows)), own])
@@ -189,7 +212,7 @@ class Knapsack:
             offers, rows = first(np.concatenate([first(each)[1] for each in open_]))
             if not len(rows):
                 break
-            taken = (self._uses(offers, rows).cumsum(axis=1) <= room[:, None]).all(axis=0)
+            taken = (self.uses(offers, rows).cumsum(axis=1) <= room[:, None]).all(axis=0)
             choice[rows[taken]] = offers[taken]
         return self.trimmed(choice)
 
@@ -215,7 +238,7 @@ class Knapsack:
         options[options == len(self.gain)] = NOBODY
 
         def terms(offers: Indices) -> Floats:
-            whole = np.vstack([self.gain[offers, rows], self._uses(offers, rows)])
+            whole = np.vstack([self.gain[offers, rows], self.uses(offers, rows)])
             return np.asarray(whole * (offers != NOBODY))
 
         change, scarce = terms(options) - terms(choice[rows]), np.isfinite(self.limits)

@@ -96,7 +96,11 @@ class _RevenueValue(ValueModel):
         return revenue, revenue * margin * lifetime
 
     @property
-    def reads_rows_alike(self) -> bool:
+    def proportional_to_revenue(self) -> bool:
+        return True
+
+    @property
+    def has_timing(self) -> bool:
         return True
 
     @property
@@ -377,7 +381,7 @@ class OwnCurveValue(_SummedValue):
         return self.survival.follow_up
 
     @property
-    def reads_rows_alike(self) -> bool:
+    def proportional_to_revenue(self) -> bool:
         return False
 
     @property

@@ -9,10 +9,10 @@ import numpy as np
 
 from eprofits._arrays import Floats
 from eprofits._records import plain
-from eprofits.economics._offer import Offer
+from eprofits.economics._offer import DEFAULT_OFFER, Offer, rename_columns
 from eprofits.metrics._payoffs import Payoffs
 
-USUAL = Offer("default")  # it leaves every term to the economics
+USUAL = DEFAULT_OFFER
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Limits:
 
     def spelt(self, spelling: Callable[[str], str]) -> Self:
         """With the offers' columns as a table spells them."""
-        return replace(self, offers=[each._renamed(spelling) for each in self.offers])
+        return replace(self, offers=[rename_columns(each, spelling) for each in self.offers])
 
     def costs(self, probability: Any, payoffs: Sequence[Payoffs]) -> Floats:
         """Return what each contact takes from the budget, with a row for each offer."""
@@ -89,10 +89,3 @@ class Limits:
         offers = [vars(each) for each in self.offers]
         stated = {"budget": self.budget, "budget_on": self.budget_on, "offers": offers}
         return None if self.usual else dict(plain(stated))
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any] | None) -> Self:
-        if stored is None:
-            return cls()
-        offers = [Offer(**each) for each in stored["offers"]]
-        return cls(offers, stored["budget"], stored["budget_on"])

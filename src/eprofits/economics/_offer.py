@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
+from eprofits import diagnostics
 from eprofits._arrays import Values
 from eprofits._frames import column
+from eprofits._money import Money
+from eprofits._phrases import joined, setting
 from eprofits._validation import LARGEST, as_amounts, number, whole_number
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._economics import BOUNDS
 
@@ -63,57 +67,105 @@ class Offer:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
             raise InputError(
-                f"An offer needs a name, not {self.name!r}. Give it one such as 'discount'."
+                f"An offer needs a name, not {self.name!r}.",
+                code="unnamed-offer",
+                hint="Give it one such as 'discount'.",
             )
-        try:
+        with diagnostics.revising_errors(self._in_this_offer):
             if self.cost is not None and self.offer_rate is not None:
                 raise InputError(
                     "Give a fixed cost or an offer_rate, not both. They are two ways to say what "
                     "the offer costs: as an amount, or as a share of the customer's lifetime "
-                    "value."
+                    "value.",
+                    code="conflicting-options",
                 )
-            for setting, bounds in _RANGES.items():
-                if not isinstance(value := getattr(self, setting), str | None):
-                    number(setting, value, *bounds)
+            for term, (lower, upper) in _RANGES.items():
+                stated = getattr(self, term)
+                if not isinstance(stated, str | None):
+                    number(term, stated, lower, upper)
             if self.capacity is not None:
-                whole_number("capacity", self.capacity, 0)
-        except InputError as error:
-            words = str(error).replace("=`", "").replace("`", "")  # these are no flags
-            raise InputError(f"Offer {self.name!r}: {words}") from None
+                whole_number("capacity", self.capacity, lower=0)
 
-    def _with(self, other: "Offer") -> Self:
-        """With the terms that the other one sets."""
-        terms: dict[str, Any] = {key: each for key, each in vars(other).items() if each is not None}
-        priced = terms.keys() & {"cost", "offer_rate"}
-        cleared: dict[str, Any] = dict.fromkeys(["cost", "offer_rate"] * bool(priced))
-        return replace(self, **cleared | terms)
-
-    def _columns(self) -> dict[str, str]:
-        return {name: each for name in _RANGES if isinstance(each := getattr(self, name), str)}
-
-    def _renamed(self, spelt: Callable[[str], str]) -> Self:
-        changes: dict[str, Any] = {key: spelt(name) for key, name in self._columns().items()}
-        return replace(self, **changes)
-
-    def _value(self, X: Any, setting: str) -> Values:
-        if not isinstance(value := getattr(self, setting), str):
-            return float(value)
-        what = f"The {setting} column {value!r} of offer {self.name!r}"
-        # An uplift model may find that an offer drives a customer away.
-        lower = -np.inf if setting == "accept_rate" else 0
-        return as_amounts(what, column(X, value), lower, _RANGES[setting][1])
-
-    def _payoffs(self, usual: Payoffs, X: Any) -> Payoffs:
-        given = {name: self._value(X, name) for name in _RANGES if getattr(self, name) is not None}
-        if "contact_cost" in given:
-            given |= {"min_contact_cost": given.pop("contact_cost"), "contact_rate": 0.0}
-        return usual.at(**given)
+    def _in_this_offer(self, error: Diagnostic) -> Diagnostic:
+        # An offer's terms are no flags, so they lose the marks of an argument.
+        message = error.message.replace("=`", "").replace("`", "")
+        return replace(error, message=f"Offer {self.name!r}: {message}")
 
 
 def given_offers(given: Any) -> list[Offer]:
+    """Check what the user passed as ``offers=``."""
     offers: list[Any] = [given] if isinstance(given, Offer | str) else list(given or ())
-    if not all(isinstance(each, Offer) for each in offers):
-        raise InputError("`offers=` takes Offer objects, such as Offer('voucher', cost=20).")
-    if len({each.name for each in offers}) < len(offers):
-        raise InputError("Two offers have the same name. Give each its own.")
+    if not all(isinstance(offer, Offer) for offer in offers):
+        raise InputError(
+            "`offers=` takes Offer objects, such as Offer('voucher', cost=20).", code="not-an-offer"
+        )
+    if len({offer.name for offer in offers}) < len(offers):
+        raise InputError(
+            "Two offers have the same name.", code="duplicate-offers", hint="Give each its own."
+        )
     return offers
+
+
+def override_terms(offer: Offer, changes: Offer) -> Offer:
+    """Return the offer with the terms that ``changes`` sets."""
+    terms = {term: stated for term, stated in vars(changes).items() if stated is not None}
+    if "cost" in terms or "offer_rate" in terms:
+        terms = {"cost": None, "offer_rate": None} | terms
+    return replace(offer, **terms)
+
+
+def offer_columns(offer: Offer) -> dict[str, str]:
+    """The terms that are read from columns, with those columns."""
+    stated = {term: getattr(offer, term) for term in _RANGES}
+    return {term: name for term, name in stated.items() if isinstance(name, str)}
+
+
+def rename_columns(offer: Offer, spell: Callable[[str], str]) -> Offer:
+    """Return the offer with its columns named as a table names them."""
+    renamed: dict[str, Any] = {term: spell(name) for term, name in offer_columns(offer).items()}
+    return replace(offer, **renamed)
+
+
+def offer_payoffs(offer: Offer, default: Payoffs, X: Any) -> Payoffs:
+    """Return the payoffs under the offer's terms. ``default`` has those that it leaves unset."""
+    stated = [term for term in _RANGES if getattr(offer, term) is not None]
+    rates = {term: _read_term(offer, term, X) for term in stated}
+    if "contact_cost" in rates:
+        rates["min_contact_cost"] = rates.pop("contact_cost")
+        rates["contact_rate"] = 0.0
+    return default.at(**rates)
+
+
+def _read_term(offer: Offer, term: str, X: Any) -> Values:
+    stated = getattr(offer, term)
+    if not isinstance(stated, str):
+        return float(stated)
+    what = f"The {term} column {stated!r} of offer {offer.name!r}"
+    # An uplift model may find that an offer drives a customer away.
+    lower = -np.inf if term == "accept_rate" else 0
+    return as_amounts(what, column(X, stated), lower=lower, upper=_RANGES[term][1])
+
+
+def describe_offer(offer: Offer, default: DefaultTerms, money: Money) -> str:
+    """State the offer's own terms, and the costs that it leaves to the economics."""
+    if offer.cost is None:
+        rate = default.offer_rate if offer.offer_rate is None else offer.offer_rate
+        terms = [f"costs {setting(rate)} of the customer's lifetime value if it is taken"]
+    else:
+        terms = [f"costs {setting(offer.cost, money.exact)} if it is taken"]
+    if offer.accept_rate is not None:
+        terms.append(f"has an acceptance rate of {setting(offer.accept_rate)}")
+    if offer.capacity is not None:
+        terms.append(f"goes to at most {offer.capacity:,} customers")
+    if offer.contact_cost is None:
+        contact = (
+            f"{setting(default.contact_rate)} of the offer's cost, and at least "
+            f"{setting(default.min_contact_cost, money.exact)}"
+        )
+    else:
+        contact = setting(offer.contact_cost, money.exact)
+    name = "" if offer.name == DEFAULT_OFFER.name else f" {offer.name!r}"
+    return f"The offer{name} {joined(terms)}. Each contact costs {contact}."
+
+
+DEFAULT_OFFER = Offer("default")  # it leaves every term to the economics

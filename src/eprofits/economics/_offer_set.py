@@ -10,8 +10,9 @@ import narwhals as nw
 import numpy as np
 
 from eprofits._arrays import Bools, Floats, Indices
-from eprofits.economics._knapsack import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack
+from eprofits.economics._knapsack import BUDGET, CAPACITIES, HEADS, NOBODY, allocate
 from eprofits.economics._limits import Limits
+from eprofits.economics._offer import offer_payoffs
 from eprofits.economics._potential_outcomes import expected_gains
 from eprofits.io._lazy_frames import only
 from eprofits.metrics._payoffs import Payoffs
@@ -57,7 +58,9 @@ class OfferSet:
 
     @cached_property
     def options(self) -> list[Payoffs]:
-        return [each._payoffs(self.usual, self.frame) for each in self.limits.named] or [self.usual]
+        return [offer_payoffs(each, self.usual, self.frame) for each in self.limits.named] or [
+            self.usual
+        ]
 
     def under(self, usual: Payoffs) -> Self:
         """With other economics for whatever the offers leave unset."""
@@ -83,12 +86,15 @@ class OfferSet:
         if self.limits.usual:
             return Assignment(self.usual, self.usual.contacted(probability, threshold))
         gain = expected_gains(probability, self.options)
-        offer = gain.argmax(axis=0)
-        contacted = gain.max(axis=0) > 0 if threshold == "break-even" else probability > threshold
-        if self.limits.scarce:
-            choice = self._allocated(gain * contacted, self.limits.costs(probability, self.options))
-            contacted = choice != NOBODY
-            offer = np.where(contacted, choice, offer)
+        best_offer = gain.argmax(axis=0)
+        if threshold != "break-even":
+            above = probability > threshold
+            if not self.limits.scarce:
+                return Assignment(self._mixed(best_offer), above, best_offer)
+            gain = gain * above
+        choice = self._allocate(gain, probability)
+        contacted = choice != NOBODY
+        offer = np.where(contacted, choice, best_offer)
         return Assignment(self._mixed(offer), contacted, offer)
 
     def drawn(self, among: Any, offer: int, risk: float) -> Assignment:
@@ -111,13 +117,16 @@ class OfferSet:
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.fmin(1.0, np.fmin(room[BUDGET] / cost, places / heads))
 
-    def _allocated(self, gain: Floats, cost: Floats) -> Indices:
+    def _allocate(self, gain: Floats, probability: Floats) -> Indices:
+        if not self.limits.scarce:
+            return allocate(gain).choice
+        cost = self.limits.costs(probability, self.options)
         key = hashlib.blake2b(gain.tobytes() + cost.tobytes()).digest()
         if key not in self._solved:
             choice = np.full(gain.shape[1], NOBODY, np.min_scalar_type(-len(gain)))
             for rows, share in self.parts:
-                knapsack = Knapsack.of(gain[:, rows], cost[:, rows], self.limits.scaled(share))
-                choice[rows] = knapsack.solve()[0]
+                limits = self.limits.scaled(share)
+                choice[rows] = allocate(gain[:, rows], cost[:, rows], limits).choice
             self._solved[key] = choice
         return np.asarray(self._solved[key], np.intp)
 

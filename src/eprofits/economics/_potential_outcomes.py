@@ -7,8 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from eprofits._arrays import Floats
-from eprofits.economics._offer import Offer
+from eprofits.economics._offer import Offer, offer_payoffs
 from eprofits.metrics._payoffs import Payoffs
+
+# Payoffs mark an offer that does harm by a negative acceptance rate, however slight.
+_LEAST_HARM = -1e-18
 
 
 @dataclass(frozen=True)
@@ -29,28 +32,38 @@ class PotentialOutcomes:
     def risk(self) -> Floats:
         return (1 - self.kept[:, 0]).clip(1e-9)
 
+    def take(self, rows: Any) -> Self:
+        return type(self)(self.amount[rows], self.kept[rows])
+
     def with_effects(self, effects: Floats) -> Self:
         """Keep the outcomes without contact, and apply effects that were estimated elsewhere."""
         amount = np.column_stack([self.amount[:, 0], self.amount[:, :1] + effects])
-        either = np.array_equal(self.amount, self.kept)
-        return type(self)(amount, amount if either else self.kept)
+        binary = np.array_equal(self.amount, self.kept)
+        return type(self)(amount, amount if binary else self.kept)
 
-    def payoffs(self, usual: Payoffs, offers: Sequence[Offer], X: Any) -> list[Payoffs]:
+    def payoffs(self, default: Payoffs, offers: Sequence[Offer], X: Any) -> list[Payoffs]:
         """Return each offer's payoffs, with its measured effect in place of an acceptance rate.
 
-        ``usual`` holds the payoffs for an outcome of 1.
+        ``default`` holds the payoffs for an outcome of 1.
         """
-        start = self.kept[:, 0]
-        size = np.divide(self.amount[:, 0], start, np.ones(len(start)), where=start > 0).clip(0)
-        valued, found = Payoffs.of(usual.revenue, usual.clv * size, **usual.rates), []
+        kept_alone = self.kept[:, 0]
+        # The size of the outcome where there is one, such as that of a purchase.
+        size = np.divide(
+            self.amount[:, 0], kept_alone, out=np.ones(len(kept_alone)), where=kept_alone > 0
+        ).clip(0)
+        valued = Payoffs.of(default.revenue, default.clv * size, **default.rates)
+        by_offer = []
         for offer, effect, kept in zip(offers, self.effects.T, self.kept[:, 1:].T, strict=True):
-            # A negative rate marks harm, and fewer purchases are none if they are larger.
-            saved = kept - start
-            shown = np.where(effect < 0, saved.clip(None, -1e-18), saved.clip(0))
-            own = offer._payoffs(valued, X).at(accept_rate=shown / self.risk)
-            more = usual.clv * (effect - size * shown) - own.offer * (saved - shown)
-            found.append(own._replace(churner=own.churner + more, stayer=own.stayer + more))
-        return found
+            saved = kept - kept_alone
+            # Fewer purchases are no harm if they are larger.
+            shown = np.where(effect < 0, saved.clip(None, _LEAST_HARM), saved.clip(0))
+            payoffs = offer_payoffs(offer, valued, X).at(accept_rate=shown / self.risk)
+            # What an acceptance rate cannot express is gained by churners and stayers alike.
+            rest = default.clv * (effect - size * shown) - payoffs.offer * (saved - shown)
+            by_offer.append(
+                payoffs._replace(churner=payoffs.churner + rest, stayer=payoffs.stayer + rest)
+            )
+        return by_offer
 
 
 def expected_gains(probability: Floats, payoffs: Sequence[Payoffs]) -> Floats:
@@ -58,8 +71,9 @@ def expected_gains(probability: Floats, payoffs: Sequence[Payoffs]) -> Floats:
 
     An offer that drives a customer away never counts as a gain, even if that saves its cost.
     """
-    found = np.array([each.expected_gain(probability) for each in payoffs])
-    harmful = np.array(
-        [np.broadcast_to(e.rates["accept_rate"], len(probability)) < 0 for e in payoffs]
-    )
-    return np.where(harmful, found.clip(None, 0), found)
+    gains = []
+    for offer in payoffs:
+        gain = offer.expected_gain(probability)
+        harmful = offer.rates["accept_rate"] < 0
+        gains.append(np.where(harmful, gain.clip(None, 0), gain))
+    return np.array(gains)

@@ -99,7 +99,7 @@ class Valuation:
     @property
     def billing_columns(self) -> list[str]:
         """The columns that give each customer's billing period."""
-        if self.clv is not None:
+        if self.clv is not None or self.context.scale is not None:
             return []
         return [part for part in self.revenue_unit.split(TIMES, 1) if not months_in(part)]
 

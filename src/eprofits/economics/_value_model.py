@@ -82,12 +82,17 @@ class ValueModel(Protocol):
         """The share of each value that is left if the customer keeps this risk in every horizon."""
         return None
 
+    @property
+    def has_timing(self) -> bool:
+        """Whether the values say when the money comes in."""
+        return False
+
     def share_earned(self, X: Any) -> Callable[[int], Floats] | None:
         """From a number of months to the share of each value that has come in by then."""
         return None
 
     @property
-    def reads_rows_alike(self) -> bool:
+    def proportional_to_revenue(self) -> bool:
         """Whether customers who differ only in revenue have values in proportion to it."""
         return False
 

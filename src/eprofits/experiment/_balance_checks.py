@@ -55,12 +55,12 @@ def screened(experiment: Experiment, keep: Collection[str]) -> tuple[Experiment,
         for name, why in late.items()
         if why == _ONLY_OFFERED
     ]
-    if experiment.responder.outcome is not None:
+    if experiment.uplift.outcome is not None:
         excluded = {name: _of_outcome(why) for name, why in excluded.items()}
         warnings = [*map(_of_outcome, warnings)]
     return replace(
         experiment,
-        responder=replace(experiment.responder, features=features),
+        uplift=replace(experiment.uplift, inputs=features),
         excluded=experiment.excluded | late | excluded,
         doubts=_not_random(experiment, features) + experiment.doubts,
     ), warnings

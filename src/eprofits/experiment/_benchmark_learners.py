@@ -55,7 +55,7 @@ def rivals(columns: Mapping[int, str], learners: Any, seed: int) -> dict[str, Ri
 
 def _learner(name: str, estimator: Any, seed: int) -> Rival:
     def effects(past: Experiment, rows: Experiment) -> Floats:
-        if not (names := past.responder.features):
+        if not (names := past.uplift.inputs):
             raise InputError(
                 f"No column is left for the learner {name!r} to learn from. Add columns that "
                 "describe the customers before the offer."
@@ -72,7 +72,7 @@ def _learner(name: str, estimator: Any, seed: int) -> Rival:
             ) from error
         if not np.isfinite(changes).all():
             raise InputError(f"The learner {name!r} gave effects that are NaN or infinite.")
-        return -changes if past.responder.outcome is None else changes
+        return -changes if past.uplift.outcome is None else changes
 
     return effects
 

@@ -13,10 +13,11 @@ from eprofits.economics._potential_outcomes import PotentialOutcomes, expected_g
 from eprofits.evaluation._bootstrap import CONFIDENCE
 from eprofits.experiment._benchmark_learners import Rival
 from eprofits.experiment._experiment import Experiment
+from eprofits.response._uplift import LEARNT
 
 FOLDS = 5
 Z = float(ndtri((1 + CONFIDENCE) / 2))
-BY_RISK, LEARNT = "risk", "learnt"
+BY_RISK = "risk"
 
 
 def aipw_scores(expected: Floats, seen: Floats, arm: Indices, chance: Floats) -> Floats:

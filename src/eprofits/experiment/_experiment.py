@@ -1,6 +1,5 @@
 """A randomised campaign, ready to learn from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,12 +9,12 @@ from scipy.stats import chi2_contingency
 
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
-from eprofits._text import counted, fold, listing
+from eprofits._text import counted
 from eprofits.diagnostics import InputError
 from eprofits.economics._offer import Offer
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.response._uplift import UpliftModel
-from eprofits.run._run import Run
+from eprofits.response._uplift import LEARNT, UpliftModel
+from eprofits.run._run import CustomerModel
 
 FEWEST = 30  # customers in an arm
 
@@ -30,20 +29,23 @@ class Experiment:
     usual: Payoffs  # whose value is that of an outcome of 1
     inputs: list[str]  # the columns that may be features
     excluded: dict[str, str]
-    responder: UpliftModel  # not yet fitted
-    run: Run  # that values and scores the customers of a plan
+    uplift: UpliftModel  # not yet fitted
+    customers: CustomerModel  # how a later plan will read, value and score its customers
     choices: list[str]
     doubts: list[str]  # about the comparison itself
     listed: bool = False  # its values are those on a list, and not by the run's economics
 
+    currency: str | None = None  # of the run that made the lists
+    risk_model_name: str = LEARNT  # the winner of that run
+
     @property
     def offers(self) -> list[Offer]:
-        return self.responder.offers
+        return self.uplift.offers
 
     @property
     def amount(self) -> Floats:
         """The outcome that is good."""
-        return 1 - self.y if self.responder.outcome is None else self.y
+        return 1 - self.y if self.uplift.outcome is None else self.y
 
     @property
     def tried(self) -> Bools:
@@ -59,24 +61,7 @@ class Experiment:
         return replace(self, usual=usual, **own)
 
     def fitted(self, seed: int) -> UpliftModel:
-        return self.responder.fitted(self.frame, self.y, self.arm, self.chance, self.customer, seed)
-
-
-def by_arm(offers: Sequence[Offer], arms: Sequence[str]) -> dict[str, Offer]:
-    """Each of the offers, under the name of its arm."""
-    spelt, found = {fold(name): name for name in arms}, {}
-    for offer in offers:
-        if (name := spelt.get(fold(offer.name))) is None:
-            raise InputError(
-                f"The offer {offer.name!r} matches no group of the experiment, whose offers are "
-                f"{listing(arms)}. Give each offer the name that it has in the data."
-            )
-        if offer.accept_rate is not None:
-            diagnostics.uncoded(
-                f"The acceptance rate of {name!r} is not used, as the experiment measures it."
-            )
-        found[name] = replace(offer, name=name, accept_rate=None)
-    return found
+        return self.uplift.fit(self.frame, self.y, self.arm, self.chance, self.customer, seed)
 
 
 def large_enough(arms: pl.Series) -> list[str]:

@@ -19,11 +19,16 @@ from eprofits.data.history._schema import CUTOFF, OUTCOMES
 from eprofits.data.infer._feature_screening import set_aside
 from eprofits.data.infer._role_resolution import own_economics
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import with_context
-from eprofits.economics._horizon import Horizon
-from eprofits.economics._offer import Offer, given_offers
-from eprofits.experiment._experiment import Experiment, by_arm, large_enough, numbered, uneven_gaps
-from eprofits.experiment._from_table import bare_run, outcome_of, valued_outcome
+from eprofits.economics._offer import (
+    Offer,
+    given_offers,
+    offer_payoffs,
+    override_terms,
+    rename_columns,
+)
+from eprofits.economics._valuation import ValueScale
+from eprofits.experiment._experiment import Experiment, large_enough, numbered, uneven_gaps
+from eprofits.experiment._from_table import outcome_of, scaled_customers, valued_outcome
 from eprofits.experiment._matching import MatchedOutcomes
 from eprofits.experiment._outcomes import OutcomeTable
 from eprofits.io._dates import as_dates
@@ -31,9 +36,9 @@ from eprofits.io._source import RawTable
 from eprofits.io._writers import as_text
 from eprofits.ledger._contact_list import ROUNDING
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.response._uplift import RISK, WORTH, UpliftModel, Worth, with_risk
+from eprofits.response._uplift import LEARNT, RISK, UpliftModel, match_offers_to_arms, with_risk
 from eprofits.run._folder import RESULTS
-from eprofits.run._run import Run
+from eprofits.run._run import CustomerModel, Run
 from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._economics import Assumptions
 
@@ -106,19 +111,25 @@ def of_lists(
     rows, y = rows.filter(usable), seen.filter(usable).cast(pl.Float64).to_numpy()
     frame = pl.DataFrame([*(each.filter(usable) for each in frame), rows["id"].alias(id)])
 
-    run, worth, inputs, said = _valued(frame, rows, y, maker, settings)
+    model, inputs, said = _valued(frame, rows, y, maker, settings)
     frame = frame.with_columns(rows[name] for name in inputs if name not in (RISK, *frame.columns))
     frame = with_risk(frame, rows["churn_probability"].to_numpy()) if RISK in inputs else frame
     rates = {
         k: v
-        for k, v in run.economics._pricing.rates.items()
+        for k, v in model.economics._pricing.rates.items()
         if k != "margin" and not isinstance(v, str)
     }
-    value = (run.learnt[WORTH] if settings.outcome else rows["clv"]).to_numpy()
+    value = rows["clv"].to_numpy()
+    if settings.outcome:
+        value = model.economics._pricing.payoffs(model.training).clv
     usual = Payoffs.of(value, value, **dict.fromkeys(_RATES, 0.0) | rates)
-    given = by_arm(given_offers(settings.offers), rows["offer"].unique().sort().to_list())
-    offers = [_offer(name, rows, usual)._with(given.get(name, Offer(name))) for name in names]
-    offers = [one._renamed(lambda each: resolve(each, frame.columns)) for one in offers]
+    given = match_offers_to_arms(
+        given_offers(settings.offers), rows["offer"].unique().sort().to_list()
+    )
+    offers = [
+        override_terms(_offer(name, rows, usual), given.get(name, Offer(name))) for name in names
+    ]
+    offers = [rename_columns(one, lambda each: resolve(each, frame.columns)) for one in offers]
     offer = np.asarray(rows["offer"].replace_strict(names, range(1, len(names) + 1)), np.intp)
     chance, held = np.zeros((len(rows), len(names) + 1)), rows["held"].to_numpy()
     chance[:, 0], chance[np.arange(len(rows)), offer] = held, 1 - held
@@ -143,11 +154,15 @@ def of_lists(
         usual=usual,
         inputs=[name for name in inputs if name not in excluded],
         excluded=excluded,
-        responder=UpliftModel([], offers, settings.outcome, worth, next(iter(horizons), None)),
-        run=run,
+        uplift=UpliftModel(
+            inputs=[], offers=offers, outcome=settings.outcome, months=next(iter(horizons), None)
+        ),
+        customers=model,
         choices=[parts[0].reading, said],
         doubts=doubts,
         listed=True,
+        currency=maker.currency if maker and not settings.outcome else None,
+        risk_model_name=maker.provenance.winner if maker and not settings.outcome else LEARNT,
     )
 
 
@@ -156,14 +171,14 @@ _RATES = ("offer_rate", "min_contact_cost", "contact_rate", "accept_rate")
 
 def _as_before(maker: Run | None, settings: LearnSettings) -> LearnSettings:
     """A list from a run on money or purchases is judged on the same, at the same margin."""
-    if not (maker and maker.responder and maker.responder.outcome) or settings.label:
+    if maker is None or maker.response.outcome is None or settings.label:
         return settings
-    economics, worth = own_economics(settings), maker.responder.worth
+    economics, worth = own_economics(settings), maker.economics._pricing.valuation.context.scale
     if economics.margin == Assumptions.margin:
         economics.margin = maker.economics.margin
-    same = not settings.outcome or same_header(settings.outcome, [maker.responder.outcome])
+    same = not settings.outcome or same_header(settings.outcome, [maker.response.outcome])
     value = settings.outcome_value or (worth.factor if worth and same else None)
-    outcome = settings.outcome or maker.responder.outcome
+    outcome = settings.outcome or maker.response.outcome
     return replace(settings, outcome=outcome, outcome_value=value, economics=economics)
 
 
@@ -243,12 +258,12 @@ def _valued(
     y: np.ndarray,
     maker: Run | None,
     settings: LearnSettings,
-) -> tuple[Run, Worth | None, list[str], str]:
+) -> tuple[CustomerModel, list[str], str]:
     """How a later plan will value customers, and which columns it can have."""
     *inputs, id = frame.columns
     if settings.outcome:
-        run, worth, said = valued_outcome(frame, settings, id)
-        return run, worth, inputs, said
+        model, said = valued_outcome(frame, settings, id)
+        return model, inputs, said
     own_values = own_economics(settings)
     for name in ("margin", "lifetime_months", "discount_rate", "retention"):
         if getattr(own_values, name) != getattr(Assumptions, name):
@@ -257,41 +272,29 @@ def _valued(
                 "contact list."
             )
     if maker is not None:
-        scored = (
-            maker.model is not None or maker.responder is None or RISK in maker.responder.features
-        )
-        own = maker.responder.worth if maker.responder else None
         said = (
             "Customers' lifetime values are taken from the contact list. A later plan will value "
             "customers as the run that made the list does."
         )
-        return replace(maker, responder=None), own, inputs + [RISK] * scored, said
+        return maker, [*inputs, RISK] if maker.risk.is_known else inputs, said
     economics, learnt = own_values, frame.with_columns(pl.Series(_LABEL, y > 0))
     named = [resolve(name, inputs) for name in (economics.clv, economics.revenue) if name]
     found = named or candidates("clv", inputs) or candidates("revenue", inputs)
     if found and frame[found[0]].dtype.is_numeric() and (whole := frame[found[0]].sum()) > 0:
-        worth = Worth(float(rows["clv"].sum()) / float(whole), found[0])
+        worth = ValueScale(float(rows["clv"].sum()) / float(whole), found[0])
         how = (
             f"as {worth.factor:.4g} times their {found[0]!r}, which is the average ratio on the "
             "list"
         )
     else:
-        worth, how = Worth(1.0, "clv"), "by a column 'clv', which their file must have"
+        worth, how = ValueScale(1.0, "clv"), "by a column 'clv', which their file must have"
         learnt, inputs = learnt.with_columns(rows["clv"]), inputs or ["churn_probability", "clv"]
-    economics.set_params(clv=WORTH, revenue=None, tenure=None)
-    economics = with_context(economics, horizon=Horizon())
-    learnt = worth.added(learnt)
     said = "Customers' lifetime values are taken from the contact list."
     diagnostics.uncoded(
         f"The run that made the list was not found, so a plan will value customers {how}. To use "
         "that run's values and churn model, name it with `run=`."
     )
-    return (
-        bare_run({"label": _LABEL, "id": id}, economics._learn(learnt, None), learnt),
-        worth,
-        inputs,
-        said,
-    )
+    return scaled_customers({"label": _LABEL, "id": id}, economics, worth, learnt), inputs, said
 
 
 def _offer(name: str, rows: pl.DataFrame, usual: Payoffs) -> Offer:
@@ -308,7 +311,7 @@ def _offer(name: str, rows: pl.DataFrame, usual: Payoffs) -> Offer:
             Offer(name, cost=round(cost, 6), contact_cost=paid),
             Offer(name, offer_rate=round(rate, 6), contact_cost=paid),
         ):
-            found = offer._payoffs(usual, None)
+            found = offer_payoffs(offer, usual, None)
             if np.allclose(
                 [found.contact[own], found.offer[own]], [contact, whole - contact], 1e-3, ROUNDING
             ):

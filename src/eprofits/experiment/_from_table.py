@@ -15,17 +15,17 @@ from eprofits.data._headers import candidates, find, looks_like_label, resolve
 from eprofits.data._ids import require_unique
 from eprofits.data._labelled_table import prepare
 from eprofits.data._labels import Labels, without_gaps
+from eprofits.data._schema import Schema
 from eprofits.data._tenure import Dates, by_day
 from eprofits.data.infer._feature_screening import set_aside
 from eprofits.data.infer._role_resolution import own_economics, rate_columns
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics, with_context
+from eprofits.economics._economics import Economics, with_context, with_finite_term
 from eprofits.economics._horizon import Horizon
-from eprofits.economics._offer import Offer, given_offers
-from eprofits.experiment._cross_fitting import LEARNT
+from eprofits.economics._offer import Offer, given_offers, rename_columns
+from eprofits.economics._valuation import ValueScale
 from eprofits.experiment._experiment import (
     Experiment,
-    by_arm,
     large_enough,
     numbered,
     shares,
@@ -33,21 +33,23 @@ from eprofits.experiment._experiment import (
 )
 from eprofits.io._lazy_type_inference import require_numbers, with_numbers
 from eprofits.io._source import RawTable, Table
-from eprofits.response._uplift import WORTH, UpliftModel, Worth
-from eprofits.run._run import Run, ValidationSummary
+from eprofits.response._uplift import UpliftModel, match_offers_to_arms
+from eprofits.risk._risk_model import UnknownRisk
+from eprofits.run._run import CustomerModel
 from eprofits.settings._campaigns import LearnSettings
-from eprofits.settings._economics import USUAL_MONTHS
 
-NOBODY_LEFT = "left before the campaign"
 _CONTROLS = {"control", "control group", "ctrl", "none", "holdout", "hold-out", "no offer"}
 _CONTROLS |= {"0", "false", "no", "untreated", "nothing"}
 
 
-def bare_run(roles: dict[str, str], economics: Economics, rows: pl.DataFrame) -> Run:
-    """A run with no churn model, which only values customers."""
-    return Run(
-        roles, Labels(), Dates(), economics, rows, LEARNT, ValidationSummary({}, (), ()), None
-    )
+def scaled_customers(
+    roles: dict[str, str], economics: Economics, scale: ValueScale, rows: pl.DataFrame
+) -> CustomerModel:
+    """Customers whose value is a multiple of something, and of whose risk nothing else is known."""
+    economics = clone(economics).set_params(clv=None, revenue=None, tenure=None)
+    economics = with_context(economics, horizon=Horizon(), scale=scale)
+    schema = Schema(roles, Labels(), Dates(), columns=rows.schema, window=None, history=None)
+    return CustomerModel(schema, rows, economics._learn(rows, None), UnknownRisk())
 
 
 def outcome_of(values: pl.Series, worth: float | None) -> pl.Series:
@@ -77,22 +79,20 @@ def outcome_of(values: pl.Series, worth: float | None) -> pl.Series:
 
 def valued_outcome(
     frame: pl.DataFrame, settings: LearnSettings, id: str | None
-) -> tuple[Run, Worth, str]:
-    """The run's rows are the frame's, with what an outcome of 1 is worth."""
-    economics, worth = own_economics(settings), Worth(settings.outcome_value or 1.0)
+) -> tuple[CustomerModel, str]:
+    """Value each customer by the margin on an outcome of 1, and say so."""
+    economics = own_economics(settings)
+    scale = ValueScale(settings.outcome_value or 1.0)
     rates = rate_columns(economics.get_params(), frame.columns)
-    economics.set_params(clv=WORTH, revenue=None, tenure=None, **rates)
-    economics = with_context(economics, horizon=Horizon())
-    frame = with_numbers(nw.from_native(frame), {v: k for k, v in rates.items()}).to_native()
-    rows = worth.added(frame, economics.margin).with_columns(pl.lit(False).alias(NOBODY_LEFT))
-    roles = {"label": NOBODY_LEFT} | ({"id": id} if id else {})
+    economics.set_params(**rates)
+    rows = with_numbers(nw.from_native(frame), {v: k for k, v in rates.items()}).to_native()
     margin = economics.margin
     margin = f"each customer's {margin!r}" if isinstance(margin, str) else f"{100 * margin:.4g}%"
     what = "which is an amount of revenue"
     if settings.outcome_value is not None:
-        what = f"where each 1 brings a revenue of {Money(settings.currency).exact(worth.factor)}"
+        what = f"where each 1 brings a revenue of {Money(settings.currency).exact(scale.factor)}"
     said = f"Outcome: {settings.outcome!r}, {what}. Of that, {margin} is taken to be profit."
-    return bare_run(roles, economics._learn(rows, None), rows), worth, said
+    return scaled_customers({"id": id} if id else {}, economics, scale, rows), said
 
 
 def read_experiment(cells: RawTable, settings: LearnSettings) -> Experiment:
@@ -105,12 +105,15 @@ def read_experiment(cells: RawTable, settings: LearnSettings) -> Experiment:
         )
     table = cells.table(unused=settings.unused, text=[name])
     arms, assigned, control = _arms(table.frame[name], settings.control_arm)
-    given = by_arm(given_offers(settings.offers), arms.drop_nulls().unique().sort().to_list())
+    given = match_offers_to_arms(
+        given_offers(settings.offers), arms.drop_nulls().unique().sort().to_list()
+    )
     read = _of_outcome if settings.outcome else _of_churn
-    run, rows, y, known, worth, choices = read(table, arms.is_null() & assigned, settings)
+    model, rows, y, known, choices = read(table, arms.is_null() & assigned, settings)
     doubts = uneven_gaps(arms.filter(assigned), ~known.filter(assigned).to_numpy())
-    frame = run.learnt
-    if (id := run.roles.get("id")) and not settings.group:
+    frame = frame_of_all = model.training
+    roles = model.schema.roles
+    if (id := roles.get("id")) and not settings.group:
         require_unique(table.frame[id], "the experiment")
 
     usable = assigned.gather(rows)
@@ -129,7 +132,8 @@ def read_experiment(cells: RawTable, settings: LearnSettings) -> Experiment:
             "offer's own costs in `offers=`."
         )
     offers = [
-        given.get(n, Offer(n))._renamed(lambda each: resolve(each, frame.columns)) for n in names
+        rename_columns(given.get(n, Offer(n)), lambda each: resolve(each, frame.columns))
+        for n in names
     ]
     stratum = settings.stratum and resolve(settings.stratum, frame.columns)
     strata = numbered(frame[stratum]) if stratum else np.zeros(len(frame), np.intp)
@@ -141,22 +145,24 @@ def read_experiment(cells: RawTable, settings: LearnSettings) -> Experiment:
             "whom it can be compared with a control group."
         )
 
-    excluded, _ = set_aside(frame.columns, run.roles, settings)
+    excluded, _ = set_aside(frame.columns, roles, settings)
     excluded |= {name: "it says who got which offer"}
     excluded |= {resolve(settings.outcome, header): "it is the outcome"} if settings.outcome else {}
-    inputs = [n for n in frame.columns if n not in (*excluded, run.roles["label"], WORTH)]
-    group = run.roles.get("group") or (settings.group and resolve(settings.group, frame.columns))
+    inputs = [n for n in frame.columns if n not in (*excluded, roles.get("label"))]
+    group = roles.get("group") or (settings.group and resolve(settings.group, frame.columns))
     return Experiment(
         frame=frame,
         y=y,
         arm=arm,
         chance=chance,
         customer=numbered(frame[group]) if group else np.arange(len(frame)),
-        usual=run.economics._pricing.payoffs(frame),
+        usual=model.economics._pricing.payoffs(frame),
         inputs=[each for each in inputs if each != group],
         excluded=excluded,
-        responder=UpliftModel([], offers, settings.outcome, worth),
-        run=replace(run, learnt=run.learnt.filter((arms.is_null() & assigned).gather(rows))),
+        uplift=UpliftModel(inputs=[], offers=offers, outcome=settings.outcome),
+        customers=replace(
+            model, training=frame_of_all.filter((arms.is_null() & assigned).gather(rows))
+        ),
         choices=[
             f"Arm: {name!r} says who got which offer, and {control} is the control group.",
             *choices,
@@ -202,7 +208,7 @@ def _arms(cells: pl.Series, named: object) -> tuple[pl.Series, pl.Series, str]:
     )
 
 
-_Read = tuple[Run, np.ndarray, np.ndarray, pl.Series, Worth | None, list[str]]
+_Read = tuple[CustomerModel, np.ndarray, np.ndarray, pl.Series, list[str]]
 
 
 def _of_churn(table: Table, control: pl.Series, settings: LearnSettings) -> _Read:
@@ -221,15 +227,16 @@ def _of_churn(table: Table, control: pl.Series, settings: LearnSettings) -> _Rea
             "`window=`, and the campaign's day as `as_of=`."
         )
     diagnostics.uncoded(*known.warnings)
-    economics, rows = clone(known.economics), known.labelled
-    if economics.lifetime_months is None and economics.clv is None:
-        economics.lifetime_months = USUAL_MONTHS  # as in the plan that follows
+    economics = with_finite_term(clone(known.economics))  # as in the plan that follows
+    rows = known.labelled
     alone = control.gather(known.source_rows)
     # Offers change retention, so the curve is that of customers who got none.
     economics._learn(past := rows.filter(alone), past[known.roles["label"]])
-    run = replace(bare_run(known.roles, economics, rows), labels=known.labels, dates=known.dates)
+    window = economics._pricing.valuation.window
+    schema = Schema(known.roles, known.labels, known.dates, rows.schema, window, history=None)
+    model = CustomerModel(schema, rows, economics, UnknownRisk())
     labelled = without_gaps(table.frame[known.roles["label"]], settings.churned).is_not_null()
-    return run, known.source_rows, known.y * 1.0, labelled, None, known.choices
+    return model, known.source_rows, known.y * 1.0, labelled, known.choices
 
 
 def _of_outcome(table: Table, control: pl.Series, settings: LearnSettings) -> _Read:
@@ -248,6 +255,6 @@ def _of_outcome(table: Table, control: pl.Series, settings: LearnSettings) -> _R
     ids = [resolve(settings.id, frame.columns)] if settings.id else candidates("id", frame.columns)
     id = max(ids, key=lambda name: frame[name].n_unique(), default=None)
     known = y.is_not_null()
-    run, worth, said = valued_outcome(frame.filter(known), settings, id)
+    model, said = valued_outcome(frame.filter(known), settings, id)
     choices = [said, *[f"Id: {id!r}."] * bool(id)]
-    return run, np.flatnonzero(known), y.drop_nulls().to_numpy(), known, worth, choices
+    return model, np.flatnonzero(known), y.drop_nulls().to_numpy(), known, choices

@@ -9,7 +9,6 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._records import Record, Spread
 from eprofits._text import counted, listing
-from eprofits.data.history._schema import HistorySchema
 from eprofits.diagnostics import InputError
 from eprofits.experiment._audit import (
     AuditResult,
@@ -30,6 +29,7 @@ from eprofits.experiment._outcomes import OutcomeTable, absence_doubts
 from eprofits.io._source import RawTable
 from eprofits.ledger._contact_list import DELIVERY
 from eprofits.ledger._ledger import AUDITED, DELIVERED, WITHDRAWN, Campaign, Ledger
+from eprofits.run._format import read_history_schema
 from eprofits.settings._campaigns import AuditSettings, LearnSettings
 
 RUNNING, OVER = "running", "over"
@@ -104,7 +104,7 @@ def later_of(
 ) -> OutcomeTable:
     """The table is read as the run of the latest campaign read its own."""
     latest = next(reversed(ledger.campaigns), None)
-    recipe = latest and latest.origin["recipe"] and HistorySchema.from_json(latest.origin["recipe"])
+    recipe = latest and latest.origin["recipe"] and read_history_schema(latest.origin["recipe"])
     return OutcomeTable.of(cells, settings, latest.id_column if latest else "", recipe or None)
 
 

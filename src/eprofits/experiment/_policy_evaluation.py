@@ -9,11 +9,12 @@ from scipy.special import ndtri
 from eprofits._arrays import Floats
 from eprofits._records import Record
 from eprofits.diagnostics import InputError
+from eprofits.economics._knapsack import allocate
 from eprofits.economics._potential_outcomes import expected_gains
-from eprofits.experiment._cross_fitting import BY_RISK, LEARNT, CrossFittedScores, Z, total
+from eprofits.experiment._cross_fitting import BY_RISK, CrossFittedScores, Z, total
 from eprofits.experiment._effect_groups import EffectGroup, groups
 from eprofits.experiment._experiment import Experiment
-from eprofits.response._uplift import UpliftModel
+from eprofits.response._uplift import LEARNT, UpliftModel
 
 POWER = 0.8
 Interval = tuple[float, float]
@@ -69,8 +70,8 @@ class _Judge:
 
     def chosen(self, gain: Floats) -> Floats:
         """Customer by offer: 1 for their best one, if that pays."""
-        best = np.arange(gain.shape[1]) == gain.argmax(axis=1)[:, None]
-        return np.asarray(best & (gain > 0), np.float64)
+        choice = allocate(gain.T).choice
+        return np.asarray(np.arange(gain.shape[1]) == choice[:, None], np.float64)
 
     def profit(self, chosen: Floats) -> tuple[float, Interval]:
         return total((chosen * self.scores.money).sum(axis=1), self.experiment.customer)
@@ -121,8 +122,8 @@ def evaluate_policies(
         whole, (low, high) = total(scores.outcome[rows, at], experiment.customer[rows])
         varies = model.models[0].variation_ > 0
         rule = (
-            groups(experiment.frame[model.features].filter(rows), outcomes.effects[rows, at])
-            if varies and model.features
+            groups(experiment.frame[model.inputs].filter(rows), outcomes.effects[rows, at])
+            if varies and model.inputs
             else []
         )
         given = int((experiment.arm == at + 1).sum())
@@ -138,12 +139,8 @@ def evaluate_policies(
         control_outcome=float(
             np.average(experiment.y[alone], weights=1 / experiment.chance[alone, 0])
         ),
-        roles={
-            role: name
-            for role, name in experiment.run.roles.items()
-            if role != "label" or not model.outcome
-        },
-        features=model.features,
+        roles=experiment.customers.schema.roles,
+        features=model.inputs,
         excluded=experiment.excluded,
         effects=effects,
         policies=policies,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
@@ -56,11 +56,6 @@ class ScoreScale:
             return float(np.log(np.where(y, probability, 1 - probability).clip(1e-15)).sum())
 
         return max(scales, key=likelihood)
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        curve = Calibration(**stored["curve"])
-        return cls(stored["quantiles"], stored["reading"], stored["falling"], curve)
 
     def __call__(self, scores: Floats) -> Floats:
         return self.curve(self.read(scores))

@@ -15,8 +15,9 @@ from eprofits.report._brief import DO, SURE, Answer, Brief
 from eprofits.report._ledger_page import awaited, campaign_table
 from eprofits.report._plan_page import COUNTS, by_offer
 from eprofits.report._tables import SHARE, Column, tabulated
-from eprofits.report._value_assumptions import AS_LISTED, worth_needed
+from eprofits.report._value_assumptions import AS_LISTED, most_assumed
 from eprofits.report._words import INTERVAL, how_sure, in_which_currency, points, within
+from eprofits.response._uplift import worth_needed
 
 _EARNED, _COST = "What did it earn?", "What did it cost?"
 _NOT_CASH = (
@@ -183,7 +184,7 @@ def _answers(found: AuditResult, money: Money) -> list[Answer]:
             spent,
             AS_LISTED,
             how_sure(money, profit.low, profit.high, "It allows for chance in who left."),
-            worth_needed(profit.estimate, found.spend),
+            most_assumed(worth_needed(profit.estimate, found.spend)),
         ]
     action = Answer(
         DO, "Hold back a control group next time", "Give the next plan a share in `control=`."
@@ -193,7 +194,14 @@ def _answers(found: AuditResult, money: Money) -> list[Answer]:
         action = Answer(DO, "Say what became of the missing", "Set `missing=`, and audit again.")
         earned, why = money.span(bounds.low, bounds.high), "Some customers have no outcome."
     sure = Answer(SURE, "Not sure at all", why)
-    return [action, Answer(_EARNED, earned, forecast), spent, AS_LISTED, sure, worth_needed(0, 0)]
+    return [
+        action,
+        Answer(_EARNED, earned, forecast),
+        spent,
+        AS_LISTED,
+        sure,
+        most_assumed(worth_needed(0, 0)),
+    ]
 
 
 def _row(found: Record, money: Money) -> dict[str, Any]:

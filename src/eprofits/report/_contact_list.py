@@ -6,7 +6,7 @@ import polars as pl
 
 from eprofits._money import Money
 from eprofits._text import counted
-from eprofits.campaign._allocation import ListSummary
+from eprofits.campaign._list_summary import ListSummary
 from eprofits.report._tables import Column, TextTable, tabulated
 
 _SHOWN = 10

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 from eprofits._money import Money
 from eprofits._text import counted, months_text
-from eprofits.experiment._cross_fitting import BY_RISK, FOLDS, LEARNT
+from eprofits.diagnostics import Diagnostic
+from eprofits.economics._offer import describe_offer
+from eprofits.experiment._cross_fitting import BY_RISK, FOLDS
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._policy_evaluation import POWER, Effect, Policy, PolicyEvaluation
 from eprofits.report._brief import COST, DO, EARN, PERIOD, Answer, Brief
 from eprofits.report._chart import COLOURS, Axis, Chart, Symbol
 from eprofits.report._figure import Figure
 from eprofits.report._tables import COUNT, TextTable
-from eprofits.report._value_assumptions import AS_LISTED, offer_terms, worth_needed
+from eprofits.report._value_assumptions import AS_LISTED, most_assumed
 from eprofits.report._words import (
     INTERVAL,
     earns,
@@ -23,6 +25,7 @@ from eprofits.report._words import (
     return_on_spend,
     within,
 )
+from eprofits.response._uplift import LEARNT, worth_needed
 
 _TITLES = {"nobody": "Contact nobody", BY_RISK: "Target by risk", LEARNT: "Learnt policy"}
 _EARNED = ("earned", "lost")
@@ -54,19 +57,21 @@ def _unconvinced(found: PolicyEvaluation) -> bool:
     return not found.worth_contacting or (found.learnt.profit <= 0)
 
 
-def doubt(found: PolicyEvaluation, doubts: Sequence[str], money: Money) -> str | None:
+def doubt(found: PolicyEvaluation, doubts: Sequence[str], money: Money) -> Diagnostic | None:
     """What a plan from this run must say beside its forecast."""
     if doubts:
-        return (
+        return Diagnostic(
+            "groups-not-alike",
             "The groups of the experiment differed in more than their offers, so it may have "
-            "measured the wrong effect. Do not count on this forecast."
+            "measured the wrong effect. Do not count on this forecast.",
         )
     if (learnt := found.learnt).interval[0] > 0 or not found.worth_contacting:
         return None
-    return (
+    return Diagnostic(
+        "policy-not-proven",
         "The experiment did not show that this way of choosing customers pays. It would have "
         f"{earns(money, learnt.profit, _EARNED)} there {within(money, *learnt.interval)}. Do not "
-        "count on this forecast."
+        "count on this forecast.",
     )
 
 
@@ -151,7 +156,7 @@ def _effect(effect: Effect, scale: _Scale) -> str:
 def _answers(
     found: PolicyEvaluation, experiment: Experiment, action: Answer, money: Money
 ) -> list[Answer]:
-    learnt, horizon = found.learnt, experiment.responder.horizon
+    learnt, horizon = found.learnt, experiment.uplift.months
     covered = (
         f"This is the profit on the experiment's {found.customers:,} customers, or "
         f"{money(1000 * learnt.profit / found.customers)} for every 1,000 like them."
@@ -164,7 +169,7 @@ def _answers(
     if experiment.listed and not found.outcome:
         period = AS_LISTED
     elif not found.outcome:
-        value = experiment.run.economics._pricing.valuation
+        value = experiment.customers.economics._pricing.valuation
         short = f"The next {months_text(value.term)}" if value.term else "Customers' lifetimes"
         period = Answer(
             PERIOD, short, f"The margin of kept customers comes in over that time. {followed}"
@@ -177,7 +182,7 @@ def _answers(
         Answer(COST, money(learnt.spend), return_on_spend(money, learnt.profit, learnt.spend)),
         period,
         how_sure(money, *learnt.interval, "It holds if the offers were given out at random."),
-        worth_needed(learnt.profit, learnt.spend),
+        most_assumed(worth_needed(learnt.profit, learnt.spend)),
     ]
 
 
@@ -194,11 +199,11 @@ def lessons_brief(
     if doubts:
         first, _, rest = doubts[0].partition(": ")
         verdict = [f"{first}.", f"In detail: {rest}", *doubts[1:], *verdict]
-    pricing = experiment.run.economics._pricing
+    pricing = experiment.customers.economics._pricing
     assumptions = [
         *experiment.choices,
         *(f"The column {name!r} was not used: {why}." for name, why in found.excluded.items()),
-        *(offer_terms(each, pricing, money) for each in experiment.offers),
+        *(describe_offer(each, pricing.terms, money) for each in experiment.offers),
         "An offer's cost is paid for every contacted customer who stays or buys, and the contact's "
         "cost for all. Customers count in the group that they were assigned to, reached or not.",
         *([] if experiment.listed else pricing.value.assumptions(None)),

@@ -6,7 +6,6 @@ from typing import Any
 from eprofits._money import Money
 from eprofits._phrases import joined
 from eprofits._text import counted
-from eprofits.campaign._contact_history import MeasuredRate
 from eprofits.campaign._plan import CampaignPlan
 from eprofits.campaign._recording import LedgerReceipt
 from eprofits.experiment._ledger_audit import ASSUMED, OVER, CampaignList, CampaignSummary
@@ -15,6 +14,7 @@ from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
 from eprofits.report._figure import Figure
 from eprofits.report._tables import COUNT, SHARE, Column, TextTable, tabulated
 from eprofits.report._words import INTERVAL
+from eprofits.response._offer_response import MeasuredRate
 
 
 def of_the_ledger(plan: CampaignPlan, entered: LedgerReceipt) -> list[str]:
@@ -25,7 +25,7 @@ def of_the_ledger(plan: CampaignPlan, entered: LedgerReceipt) -> list[str]:
     }
     if kept := [f"{counted(n, 'customer')} {why}" for why, n in resting.items() if n]:
         said.append(f"The ledger keeps off the list {', and '.join(kept)}.")
-    used = {each.name: each.accept_rate for each in plan.offering.offers}
+    used = {each.name: each.accept_rate for each in plan.effects.offers}
     said += [_rate(each, used[each.name] == each.usable) for each in found.measured_rates]
     if entered.recorded:
         said.append(f"The ledger records this as campaign {entered.campaign}.")

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from eprofits._money import Money
 from eprofits._phrases import joined
 from eprofits._text import counted, months_text
-from eprofits.campaign._drift import MOVED
 from eprofits.campaign._monitor import FEW, KEEP, CalibrationAlarm, MonitorReport
 from eprofits.report._brief import ASSUMED, DO, PERIOD, SURE, Answer, Brief
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
 from eprofits.report._figure import Figure
 from eprofits.report._tables import COUNT, TWO, WHOLE, Column, tabulated
 from eprofits.report._words import in_which_currency
+from eprofits.risk._drift import LARGE_SHIFT
 
 _SHOWN = 8  # inputs, besides any that moved
 
@@ -132,7 +132,7 @@ def health_brief(
     drift += [("moved", "Moved", lambda moved: "yes" if moved else "no")]
     note = (
         "The stability index (PSI) is 0 where a column's values are spread among today's customers "
-        f"as they were in training. Above {MOVED}, the column counts as having moved."
+        f"as they were in training. Above {LARGE_SHIFT}, the column counts as having moved."
     )
     tables = [
         tabulated("How far the columns have moved since the run", "Column", shifts, drift, note)

@@ -6,27 +6,19 @@ from collections.abc import Sequence
 from eprofits._money import Money
 from eprofits._records import Record
 from eprofits._text import counted, months_text
-from eprofits.campaign._allocation import ListSummary
+from eprofits.campaign._list_summary import ListSummary
 from eprofits.campaign._plan import CampaignPlan, PlanSummary
 from eprofits.campaign._recording import LedgerReceipt
 from eprofits.experiment._audit import AuditResult
 from eprofits.experiment._policy_evaluation import POWER
 from eprofits.ledger._contact_list import BEST
-from eprofits.report._acceptance import Acceptance
 from eprofits.report._brief import ASSUMED, COST, DO, EARN, SURE, Answer, Brief
 from eprofits.report._chart import ORANGE, Axis, Chart
 from eprofits.report._contact_list import where
 from eprofits.report._figure import Figure
 from eprofits.report._ledger_page import of_the_ledger
 from eprofits.report._tables import COUNT, Column, tabulated
-from eprofits.report._value_assumptions import (
-    NOT_CASH,
-    long_horizon,
-    offer_terms,
-    offers,
-    period,
-    worth_needed,
-)
+from eprofits.report._value_assumptions import NOT_CASH, most_assumed, period
 from eprofits.report._words import (
     INTERVAL,
     earns,
@@ -35,12 +27,9 @@ from eprofits.report._words import (
     points,
     return_on_spend,
 )
+from eprofits.response._offer_response import Explanation, PlanFacts
 
 COUNTS: list[Column] = [("contacted", "Contacted", COUNT), ("control", "Control group", COUNT)]
-_UNDATED = (
-    "Do not budget on this profit yet. Your file does not say over what period its customers "
-    "left, so the forecast has no period either, and its profit is probably too high."
-)
 
 
 def by_offer(found: ListSummary | AuditResult) -> list[tuple[str, Record]]:
@@ -60,33 +49,37 @@ def plan_brief(
     ]
     note = "In the worst case, everyone who is contacted takes the offer."
     table = tabulated("The list by offer", "Offer", by_offer(found), COUNTS + amounts, note)
-    verdict = [*_outlook(outlook, money), *_limits(outlook, money), *plan.offering.said]
+    verdict = [*_outlook(outlook, money), *_limits(outlook, money), *plan.request.notes]
     verdict += [*_barred(plan), *_exploring(found, money), *where(found, places), *_control(plan)]
     verdict += of_the_ledger(plan, entered)
-    verdict += [_measured_period(outlook) if plan.responder else _period(outlook)]
-    verdict += long_horizon(None if plan.responder else outlook.horizon)
-    verdict += [*plan.offering.pricing.value.summary(), *_shared_curve(outlook, money)]
-    undated = bool(found.contacted) and outlook.horizon is None and not plan.responder
-    guess = [] if plan.responder else [_acceptance(plan).caution]
+    explanation = _explain(plan, money)
+    verdict += explanation.period
+    verdict += [*plan.request.pricing.value.summary(), *_shared_curve(outlook, money)]
+    doubt = plan.effects.risk.doubt
     return Brief(
         "Whom to contact",
         verdict,
         [table],
-        _assumptions(plan, money),
+        _assumptions(plan, explanation, money),
         warnings,
-        _answers(plan, places, money),
-        [*filter(None, [plan.doubt]), *guess, *[_UNDATED] * undated],
+        _answers(plan, explanation, places, money),
+        [doubt.text, *explanation.cautions] if doubt else explanation.cautions,
     )
 
 
-def _acceptance(plan: CampaignPlan) -> Acceptance:
-    """Of the offers that anyone gets."""
-    outlook, given = plan.outlook, plan.offering.offers
-    sent = {each.name for each in outlook.summary.offers if each.values.contacted}
-    rates = {each.name: each.accept_rate for each in given}
-    measured = [each.name for each in outlook.measured_rates if rates[each.name] == each.usable]
-    used = [each for each in given if each.name in sent] or given
-    return Acceptance.of(used, plan.offering.pricing, outlook.break_even_accept_rate, measured)
+def _explain(plan: CampaignPlan, money: Money) -> Explanation:
+    outlook = plan.outlook
+    facts = PlanFacts(
+        money=money,
+        horizon=outlook.horizon,
+        expected_churn=_period(outlook),
+        value_assumptions=plan.request.pricing.value.assumptions(plan.share_at_cap),
+        offers_sent={offer.name for offer in outlook.summary.offers if offer.values.contacted},
+        break_even_accept_rate=outlook.break_even_accept_rate,
+        profit=outlook.summary.expected_profit,
+        spend=outlook.summary.expected_spend,
+    )
+    return plan.effects.explain(facts)
 
 
 def _why_nobody(found: ListSummary) -> str:
@@ -95,14 +88,16 @@ def _why_nobody(found: ListSummary) -> str:
     return "No offer is expected to earn more than it costs."
 
 
-def _answers(plan: CampaignPlan, places: Sequence[str], money: Money) -> list[Answer]:
+def _answers(
+    plan: CampaignPlan, explanation: Explanation, places: Sequence[str], money: Money
+) -> list[Answer]:
     outlook, found = plan.outlook, plan.outlook.summary
     profit, spend, value = (
         found.expected_profit,
         found.expected_spend,
-        plan.offering.pricing.value,
+        plan.request.pricing.value,
     )
-    assumed = worth_needed(profit, spend) if plan.responder else _acceptance(plan).answer
+    assumed = most_assumed(explanation.key_assumption)
     if not found.contacted:
         nothing = "No campaign is run."
         assumed = Answer(ASSUMED, "What the offers cost", "A cheaper or better offer might pay.")
@@ -199,9 +194,9 @@ def _limits(outlook: PlanSummary, money: Money) -> list[str]:
 
 
 def _barred(plan: CampaignPlan) -> list[str]:
-    if (entries := plan.barring.entries) is None:
+    if (entries := plan.suppression.entries) is None:
         return []
-    unmatched = plan.barring.unmatched
+    unmatched = plan.suppression.unmatched
     matched = f"{unmatched:,} of them matched no" if unmatched else "every one matched a"
     return [
         f"The do-not-contact list holds {counted(entries, 'id')}, and {matched} customer. It bars "
@@ -220,7 +215,7 @@ def _control(plan: CampaignPlan) -> list[str]:
             "The whole control group comes from the customers who were added at random, so no "
             "audit can tell what the best list earned. Raise `control=`."
         ]
-    if plan.responder and plan.responder.outcome:
+    if plan.effects.outcome:
         return ["To measure what the campaign earned, run learn on the list and its outcomes."]
     expected = (
         "The plan expects the offers to lower churn among the contacted by "
@@ -233,14 +228,6 @@ def _control(plan: CampaignPlan) -> list[str]:
         f"{expected} The control group is {size} to show whether they do: an audit would "
         f"usually ({POWER:.0%} of the time) notice a fall of {points(fall)} percentage points."
     ]
-
-
-def _measured_period(found: PlanSummary) -> str:
-    months = f", which is {months_text(found.horizon)}" if found.horizon else ""
-    return (
-        "How customers respond was measured in an experiment, and the forecast covers as long a "
-        f"time as that experiment's outcomes did{months}."
-    )
 
 
 def _period(found: PlanSummary) -> str:
@@ -288,21 +275,8 @@ def _exploring(found: ListSummary, money: Money) -> list[str]:
     ] * bool(found.explored)
 
 
-def _assumptions(plan: CampaignPlan, money: Money) -> list[str]:
-    pricing, score, given = plan.offering.pricing, plan.offering.score, plan.offering.offers
-    model = f"the column {score!r}" if score else f"the run's winner, {plan.outlook.model}"
-    said = [f"Churn probabilities come from {model}."]
-    said += pricing.value.assumptions(plan.share_at_cap) + offers(given, pricing, money)
-    if responder := plan.responder:
-        said = [
-            "Each customer's risk, and their response to each offer, come from the experiment.",
-            *pricing.value.assumptions(plan.share_at_cap),
-            *(offer_terms(offer, pricing, money) for offer in given),
-        ]
-        said += [
-            f"On the list, 'churn_probability' is the chance that {responder.outcome!r} is zero "
-            "without an offer, and 'clv' is the margin on it when it is not."
-        ] * bool(responder.outcome)
+def _assumptions(plan: CampaignPlan, explanation: Explanation, money: Money) -> list[str]:
+    said = list(explanation.assumptions)
     if plan.extrapolated:
         said.append(
             f"{plan.extrapolated:.0%} of the listed customers' value lies further ahead than the "
@@ -319,7 +293,7 @@ def _assumptions(plan: CampaignPlan, money: Money) -> list[str]:
             "The campaign has paid back when the margin of the customers who were kept has covered "
             "the expected spend, all of which is taken to be due at the start."
         )
-    elif plan.outlook.summary.expected_spend and pricing.valuation.clv is not None:
+    elif plan.outlook.summary.expected_spend and not plan.request.pricing.value.has_timing:
         said.append("There is no payback month, because the values do not say when they come in.")
     reason = (
         "A reason on the list is a column that raises the model's risk for that customer. It need "

@@ -3,8 +3,9 @@
 from eprofits.evaluation._bootstrap import REPLICATES
 from eprofits.evaluation._results import Results
 from eprofits.report._study_verdict import judged_on
-from eprofits.report._value_assumptions import NOT_CASH, offers
+from eprofits.report._value_assumptions import NOT_CASH
 from eprofits.report._words import INTERVAL, in_which_currency
+from eprofits.response._acceptance import describe_offers
 
 
 def _contacts(results: Results) -> list[str]:
@@ -51,7 +52,7 @@ def assumptions(results: Results) -> list[str]:
     return [
         *trial.method,
         *pricing.value.assumptions(results.share_at_cap),
-        *offers(trial.limits.offers, pricing, results.money),
+        *describe_offers(trial.limits.offers, pricing.terms, results.money),
         *_contacts(results),
         *_baseline_offers(results),
         f"{NOT_CASH} Unless they say otherwise, totals cover {judged_on(results)}.",

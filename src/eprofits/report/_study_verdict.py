@@ -4,10 +4,10 @@ from eprofits._phrases import joined
 from eprofits._text import counted, months_text
 from eprofits.evaluation._leaderboard import Lead
 from eprofits.evaluation._results import SIMPLE_BASELINES, Results
-from eprofits.report._acceptance import Acceptance
 from eprofits.report._brief import COST, DO, EARN, Answer
-from eprofits.report._value_assumptions import long_horizon, period
+from eprofits.report._value_assumptions import most_assumed, period
 from eprofits.report._words import earns, how_sure, lead, return_on_spend, sentence, within
+from eprofits.response._acceptance import Acceptance, long_horizon
 
 
 def _lead(results: Results, found: Lead, other: str) -> str:
@@ -75,7 +75,9 @@ def headline(results: Results) -> str:
 
 def acceptance(results: Results) -> Acceptance:
     trial = results.trial
-    return Acceptance.of(trial.limits.offers, trial.pricing, results.best.break_even_accept_rate)
+    return Acceptance.of_offers(
+        trial.limits.offers, trial.pricing.terms, results.best.break_even_accept_rate
+    )
 
 
 def _action(results: Results) -> Answer:
@@ -119,7 +121,7 @@ def answers(results: Results) -> list[Answer]:
         Answer(COST, money(best.spend), return_on_spend(money, best.e_profits, best.spend) + spent),
         period(results.trial.pricing.value, value.horizon.months, _valued_otherwise(results)),
         how_sure(money, own.e_profits_low, own.e_profits_high, covers),
-        acceptance(results).answer,
+        most_assumed(acceptance(results).key_assumption),
     ]
 
 

@@ -1,21 +1,40 @@
-"""What a plan needs of an experiment: who responds to each offer, and who was ever tried."""
+"""A response that an experiment measured: who responds to each offer, and who was ever tried."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from scipy.special import logit
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
-from eprofits._text import fold
-from eprofits.economics._offer import Offer
+from eprofits._text import fold, listing, months_text
+from eprofits.data._ids import ID
+from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.economics._offer import Offer, describe_offer, override_terms
 from eprofits.economics._potential_outcomes import PotentialOutcomes
+from eprofits.economics._unit_economics import DefaultTerms
+from eprofits.economics._valuation import Valuation
+from eprofits.io._partitioned_frame import PartitionedFrame
+from eprofits.metrics._payoffs import Payoffs
 from eprofits.models import ResponseModel
+from eprofits.response._assumed import warn_of_unmeasured_rates
+from eprofits.response._offer_response import (
+    Audits,
+    ChosenOffers,
+    Explanation,
+    KeyAssumption,
+    MeasuredRate,
+    OfferRequest,
+    PlanFacts,
+)
+from eprofits.risk._risk_model import RiskForecast
 
-RISK = "log odds of churn"  # by the run that made the list
-WORTH = "value of the outcome"
+LEARNT = "learnt"  # the name of this model, and of the policy that follows it
+RISK = "log odds of churn"  # the feature that the risk model behind the lists gives
+_MANY_UNTRIED = 0.05  # of the contacted. Every column has a few customers past its ends.
 
 
 def with_risk(frame: pl.DataFrame, probability: Floats) -> pl.DataFrame:
@@ -23,32 +42,50 @@ def with_risk(frame: pl.DataFrame, probability: Floats) -> pl.DataFrame:
 
 
 @dataclass(frozen=True)
-class Worth:
-    """A value that no valuation gives: a factor, times a column if one is named."""
+class TriedValues:
+    """The values of one column among the customers who could get an offer."""
 
-    factor: float
-    column: str | None = None
+    levels: Sequence[str] | None = None  # folded, if it is text
+    low: float = -np.inf
+    high: float = np.inf
 
-    def added(self, frame: pl.DataFrame, margin: Any = 1.0) -> pl.DataFrame:
-        margin = pl.col(margin) if isinstance(margin, str) else pl.lit(margin, pl.Float64)
-        each = pl.col(self.column) * self.factor if self.column else margin * self.factor
-        return frame.with_columns(each.alias(WORTH))
+    @classmethod
+    def among(cls, values: pl.Series) -> Self:
+        """A range leaves out the few furthest customers, who show nothing about their kind."""
+        values = values.drop_nulls()
+        if not values.dtype.is_numeric() or values.is_empty():
+            return cls(levels=sorted({fold(level) for level in values.unique()}))
+        low, high = np.quantile(values.to_numpy(), [0.002, 0.998], method="nearest").tolist()
+        return cls(low=low, high=high)
+
+    def outside(self, values: pl.Series) -> Bools:
+        if self.levels is None:
+            outside = ~values.cast(pl.Float64).is_between(self.low, self.high)
+        else:
+            text = values.cast(pl.String)
+            new = [level for level in text.drop_nulls().unique() if fold(level) not in self.levels]
+            outside = text.is_in(new)
+        return outside.fill_null(False).to_numpy()
 
 
 @dataclass(frozen=True)
 class UpliftModel:
-    features: list[str]
+    """Each customer's outcome under each offer of an experiment, and under none."""
+
+    inputs: list[str]  # which may include RISK
     offers: list[Offer]
     outcome: str | None  # its column, unless it is churn
-    worth: Worth | None = None
-    horizon: float | None = None  # of the lists that it learnt from
-    doubt: str | None = None
+    months: float | None = None  # the horizon of the lists that it learnt from
+    doubt: Diagnostic | None = None  # what a plan must say beside its forecast
     # Of the outcome, and then of its being above zero, where that is another matter.
     models: Sequence[ResponseModel] = ()
-    always: bool = False  # every outcome was above zero
-    covered: Sequence[dict[str, Any]] = ()  # by offer: each column's range or levels
+    always_positive: bool = False  # every outcome was above zero
+    tried: Sequence[dict[str, TriedValues]] = ()  # by offer, and then by input
+    rates_requested: bool = (
+        False  # a plan asked for measured acceptance rates, which it has no use for
+    )
 
-    def fitted(
+    def fit(
         self,
         frame: pl.DataFrame,
         y: Floats,
@@ -57,59 +94,235 @@ class UpliftModel:
         groups: Indices,
         seed: int,
     ) -> Self:
-        """``y`` is churn, or else the outcome."""
-        X, positive = self.inputs(frame), (y > 0) * 1.0
-        targets = [y] + [positive] * bool(not positive.all() and (y != positive).any())
+        """Return it fitted. ``y`` is churn, or else the outcome."""
+        X = self._matrix(frame)
+        positive = (y > 0).astype(np.float64)
+        targets = [y]
+        if not positive.all() and (y != positive).any():
+            targets.append(positive)
         models = [
-            ResponseModel(random_state=seed).fit(X, each, arm, chance, groups) for each in targets
+            ResponseModel(random_state=seed).fit(X, target, arm, chance, groups)
+            for target in targets
         ]
-        tried = (frame.filter(each > 0) for each in chance[:, 1:].T)
-        covered = [{name: _extent(rows[name]) for name in self.features} for rows in tried]
-        return replace(self, models=models, always=bool(positive.all()), covered=covered)
-
-    def inputs(self, frame: pl.DataFrame) -> Any:
-        return frame[self.features] if self.features else np.zeros((len(frame), 1))
+        tried = []
+        for chance_of_offer in chance[:, 1:].T:
+            customers = frame.filter(chance_of_offer > 0)
+            tried.append({name: TriedValues.among(customers[name]) for name in self.inputs})
+        return replace(self, models=models, always_positive=bool(positive.all()), tried=tried)
 
     def outcomes(self, frame: pl.DataFrame, varying: bool = True) -> PotentialOutcomes:
         """Unless ``varying``, each offer has one measured rate for everyone."""
-        X = self.inputs(frame)
-        found = [e.predict_outcomes(X) if varying else e._average_outcomes(X) for e in self.models]
+        X = self._matrix(frame)
+        predictions = [
+            model.predict_outcomes(X) if varying else model._average_outcomes(X)
+            for model in self.models
+        ]
         if self.outcome is None:
-            return PotentialOutcomes(1 - found[0], 1 - found[0])
-        return PotentialOutcomes(found[0], np.ones_like(found[0]) if self.always else found[-1])
+            stays = 1 - predictions[0]
+            return PotentialOutcomes(amount=stays, kept=stays)
+        kept = np.ones_like(predictions[0]) if self.always_positive else predictions[-1]
+        return PotentialOutcomes(amount=predictions[0], kept=kept)
 
-    def untried(self, frame: pl.DataFrame, offer: int) -> Iterator[tuple[str, Bools]]:
-        """For each column, the customers who are outside what the offer was tried on."""
-        for name, extent in self.covered[offer].items():
-            if "levels" in extent:
-                values = frame[name].cast(pl.String)
-                new = [e for e in values.drop_nulls().unique() if fold(e) not in extent["levels"]]
-                outside = values.is_in(new)
-            else:
-                outside = ~frame[name].cast(pl.Float64).is_between(extent["low"], extent["high"])
-            yield name, outside.fill_null(False).to_numpy()
+    @property
+    def reads_risk(self) -> bool:
+        return RISK in self.inputs
 
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
-            "offers": [asdict(each) for each in self.offers],
-            "worth": self.worth and asdict(self.worth),
-            "models": [each._state() for each in self.models],
-        }
+    @property
+    def features(self) -> list[str]:
+        return [name for name in self.inputs if name != RISK]
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        return replace(
-            cls(**stored),
-            offers=[Offer(**each) for each in stored["offers"]],
-            worth=stored["worth"] and Worth(**stored["worth"]),
-            models=[ResponseModel._restored(each) for each in stored["models"]],
+    @property
+    def levels(self) -> set[str]:
+        return {name for name, values in self.tried[0].items() if values.levels is not None}
+
+    def check_score(self) -> None:
+        if not self.reads_risk:
+            raise InputError(
+                "This run predicts churn from its experiment, so leave out `score=`.",
+                code="score-not-used",
+            )
+
+    def horizon(self, months: float | None, window: float | None, run: Valuation) -> float | None:
+        """An effect was measured over one period, and cannot be stretched to another."""
+        measured = self.months or run.window
+        if months not in (None, measured) or window not in (None, run.window):
+            period = months_text(measured) if measured else "the period of its outcomes"
+            raise InputError(
+                f"This run measured its offers over {period}, so it cannot forecast their effect "
+                "over another period.",
+                code="fixed-horizon",
+                hint=f"Leave out `{'window' if window else 'horizon'}=`.",
+            )
+        return measured if run.tenure or run.window else None
+
+    def choose_offers(self, request: OfferRequest) -> ChosenOffers:
+        """The experiment's offers, or those of them that are named, with any new terms."""
+        tested = {offer.name: offer for offer in self.offers}
+        named = match_offers_to_arms(request.offers, list(tested))
+        if "accept_rate" in request.overrides:
+            diagnostics.warn(
+                "unused-option",
+                "`accept_rate=` has no effect, because the experiment measured the response.",
+            )
+        offers = [override_terms(tested[name], offer) for name, offer in named.items()]
+        return ChosenOffers(offers or self.offers, notes=[])
+
+    def updated(self, audits: Audits, use_measured_rates: bool) -> "UpliftModel":
+        """Later campaigns count only once ``learn`` has been run on them."""
+        return replace(self, rates_requested=use_measured_rates)
+
+    def predict(
+        self, rows: PartitionedFrame, risk: RiskForecast, offers: list[Offer], terms: DefaultTerms
+    ) -> "UpliftEffects":
+        if self.rates_requested:
+            warn_of_unmeasured_rates([offer.name for offer in offers])
+        arms = [0, *(1 + self.place_of(offer) for offer in offers)]
+        amount = np.empty((len(rows), len(arms)))
+        kept = np.empty((len(rows), len(arms)))
+
+        def predict_batch(frame: pl.DataFrame, span: slice) -> tuple[slice, PotentialOutcomes]:
+            return span, self.outcomes(self.with_inputs(frame, risk.probability[span]))
+
+        # The id keeps a frame's length where there are no features.
+        for span, batch in rows.map_batches(predict_batch, [ID, *self.features]):
+            amount[span] = batch.amount[:, arms]
+            kept[span] = batch.kept[:, arms]
+        outcomes = PotentialOutcomes(amount, kept)
+        measured_risk = RiskForecast(
+            probability=outcomes.risk,
+            model=LEARNT,
+            source="the experiment",
+            model_churners=float(outcomes.risk.sum()),
+            curve_churners=risk.curve_churners,
+            doubt=self.doubt,
+        )
+        return UpliftEffects(
+            model=self,
+            outcomes=outcomes,
+            risk=measured_risk,
+            input_risk=risk.probability,
+            offers=offers,
+            terms=terms,
+        )
+
+    def place_of(self, offer: Offer) -> int:
+        return [tested.name for tested in self.offers].index(offer.name)
+
+    def with_inputs(self, frame: pl.DataFrame, risk: Floats) -> pl.DataFrame:
+        return with_risk(frame, risk) if self.reads_risk else frame
+
+    def _matrix(self, frame: pl.DataFrame) -> Any:
+        return frame[self.inputs] if self.inputs else np.zeros((len(frame), 1))
+
+
+@dataclass(frozen=True)
+class UpliftEffects:
+    """An uplift model's predictions for today's customers."""
+
+    model: UpliftModel
+    outcomes: PotentialOutcomes
+    risk: RiskForecast  # by the uplift model
+    input_risk: Floats  # by the risk model behind the lists that it learnt from
+    offers: list[Offer]
+    terms: DefaultTerms
+
+    @property
+    def outcome(self) -> str | None:
+        return self.model.outcome
+
+    @property
+    def measured_rates(self) -> list[MeasuredRate]:
+        return []
+
+    def payoffs(self, default: Payoffs, frame: pl.DataFrame, rows: Any) -> list[Payoffs]:
+        return self.outcomes.take(rows).payoffs(default, self.offers, frame)
+
+    def warn_of_harm(self, harmed: Sequence[int]) -> None:
+        """Finding those whom an offer drives away is what the model is for."""
+
+    def warn_of_extrapolation(self, listed: pl.DataFrame, rows: Indices, given: Bools) -> None:
+        inputs = self.model.with_inputs(listed, self.input_risk[rows])
+        for offer, gets_it in zip(self.offers, given, strict=True):
+            if not gets_it.any():
+                continue
+            customers = inputs.filter(gets_it)
+            untried = {}
+            for name, tried in self.model.tried[self.model.place_of(offer)].items():
+                outside = tried.outside(customers[name])
+                if outside.mean() > _MANY_UNTRIED:
+                    untried["churn risk" if name == RISK else name] = outside
+            if untried:
+                share = np.any(list(untried.values()), axis=0).mean()
+                diagnostics.warn(
+                    "untried-customers",
+                    f"{share:.0%} of the customers who get {offer.name!r} have values of "
+                    f"{listing(untried, 4)} outside the range on which the experiment tested that "
+                    "offer, so their response is a guess.",
+                    hint="To measure it, set `explore=`, which gives a share of the offers at "
+                    "random.",
+                )
+
+    def break_even_accept_rate(self, risk: Floats, payoffs: list[Payoffs], given: Bools) -> None:
+        return None
+
+    def realised_gains(self, payoffs: list[Payoffs], left: Bools) -> None:
+        return None
+
+    def guesses(self) -> list[str]:
+        return []
+
+    def explain(self, facts: PlanFacts) -> Explanation:
+        months = f", which is {months_text(facts.horizon)}" if facts.horizon else ""
+        period = (
+            "How customers respond was measured in an experiment, and the forecast covers as long "
+            f"a time as that experiment's outcomes did{months}."
+        )
+        assumptions = [
+            "Each customer's risk, and their response to each offer, come from the experiment.",
+            *facts.value_assumptions,
+            *(describe_offer(offer, self.terms, facts.money) for offer in self.offers),
+        ]
+        if self.outcome:
+            assumptions.append(
+                f"On the list, 'churn_probability' is the chance that {self.outcome!r} is zero "
+                "without an offer, and 'clv' is the margin on it when it is not."
+            )
+        return Explanation(
+            period=[period],
+            cautions=[],
+            key_assumption=worth_needed(facts.profit, facts.spend),
+            assumptions=assumptions,
         )
 
 
-def _extent(values: pl.Series) -> dict[str, Any]:
-    """A range leaves out the few furthest customers, who show nothing about their kind."""
-    values = values.drop_nulls()
-    if not values.dtype.is_numeric() or values.is_empty():
-        return {"levels": sorted({*map(fold, values.unique())})}
-    low, high = np.quantile(values.to_numpy(), [0.002, 0.998], method="nearest").tolist()
-    return {"low": low, "high": high}
+def worth_needed(profit: float, spend: float) -> KeyAssumption:
+    """Once the response has been measured, what is left to assume is its worth."""
+    note = "The margin and the lifetime behind it are assumptions."
+    if profit > 0 and spend > 0:
+        note = (
+            f"The campaign still pays if they are worth {spend / (spend + profit):.0%} of what was "
+            "assumed, at the same cost."
+        )
+    return KeyAssumption("What the customers are worth", note)
+
+
+def match_offers_to_arms(offers: Sequence[Offer], arms: Sequence[str]) -> dict[str, Offer]:
+    """Each of the offers, under the name of its arm."""
+    arm_named = {fold(arm): arm for arm in arms}
+    matched = {}
+    for offer in offers:
+        arm = arm_named.get(fold(offer.name))
+        if arm is None:
+            raise InputError(
+                f"The offer {offer.name!r} matches no group of the experiment, whose offers are "
+                f"{listing(arms)}.",
+                code="offer-not-in-experiment",
+                hint="Give each offer the name that it has in the data.",
+            )
+        if offer.accept_rate is not None:
+            diagnostics.warn(
+                "unused-option",
+                f"The acceptance rate of {arm!r} is not used, as the experiment measures it.",
+            )
+        matched[arm] = replace(offer, name=arm, accept_rate=None)
+    return matched

@@ -1,6 +1,6 @@
 """Each customer's own survival curve: a hazard model, moved by the calendar."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -76,14 +76,6 @@ class SurvivalCurves:
     @property
     def follow_up(self) -> int:
         return int(self.model.follow_up_)
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"model": self.model._state(), "seasons": asdict(self.seasons)}
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        model, seasons = HazardClassifier._restored(stored["model"]), Seasons(**stored["seasons"])
-        return cls(model, stored["features"], seasons, stored["absorbed"])
 
 
 def _months(frame: Any) -> np.ndarray:

@@ -5,8 +5,6 @@ import sys
 import sysconfig
 import time
 import uuid
-from collections.abc import Iterator
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,6 +14,7 @@ import joblib
 import numpy as np
 
 from eprofits.diagnostics import InputError
+from eprofits.risk._packages import packages
 from eprofits.selection._fitting import FitResult
 
 ONCE = "once-"
@@ -49,23 +48,6 @@ def _own_code() -> str:
     if any(Path(file).stat().st_mtime > _STARTED for file in files):
         return _unique()  # the file may no longer be what is running
     return fingerprint([Path(file).read_bytes() for file in files])
-
-
-def packages(value: Any) -> Iterator[str]:
-    """Name the package of each class and function that makes up an estimator."""
-    if isinstance(value, list | tuple | dict):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from packages(each)
-    elif isinstance(value, partial):
-        yield from packages([value.func, value.args, value.keywords])
-    elif hasattr(value, "get_params") or callable(value):
-        code = value if inspect.isroutine(value) or inspect.isclass(value) else type(value)
-        for each in getattr(code, "__mro__", [code]):
-            package = str(getattr(each, "__module__", "numpy")).partition(".")[0]
-            if package not in sys.stdlib_module_names:
-                yield package
-        if code is not value and hasattr(value, "get_params"):
-            yield from packages(value.get_params(deep=False))
 
 
 def _code(package: str) -> str:

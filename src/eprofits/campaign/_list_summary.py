@@ -1,0 +1,241 @@
+"""What a list is expected to earn and cost, how sure that is, and when it pays back."""
+
+import math
+from bisect import bisect_left
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from scipy.optimize import brentq
+from scipy.special import ndtri
+
+from eprofits import diagnostics
+from eprofits._arrays import Bools, Floats
+from eprofits._records import Named, Record
+from eprofits.campaign._allocation import AtBudget, BudgetCurve, ChosenList, ListAmounts
+from eprofits.economics._lazy_payoffs import COUNT
+from eprofits.economics._limits import Limits
+from eprofits.economics._unit_economics import UnitEconomics
+from eprofits.evaluation._bootstrap import CONFIDENCE
+from eprofits.evaluation._sensitivity import Lifetime, lifetimes
+from eprofits.experiment._policy_evaluation import POWER
+from eprofits.io._partitioned_frame import PartitionedFrame
+
+_Z = float(ndtri((1 + CONFIDENCE) / 2))
+_MATERIAL = 0.2  # a share of the listed value
+_PAYBACK_SAMPLE = 2000  # customers
+_LONGEST_PAYBACK = 1200  # months
+
+
+class ListTotals(Record):
+    contacted: int
+    control: int
+    expected_profit: float
+    expected_spend: float
+    worst_case_spend: float
+
+
+class ListSummary(ListTotals):
+    worth_contacting: int
+    optimality_gap: float
+    explored: int
+    forgone_by_exploring: float
+    forgone_by_control: float
+    expected_effect: float | None
+    detectable_effect: float | None
+    offers: list[Named[ListTotals]]
+    marginal_profit: float
+    useful_budget: float
+    by_budget: list[AtBudget]
+
+
+def summarise_list(
+    chosen: ChosenList, amounts: ListAmounts, curve: BudgetCurve, limits: Limits
+) -> ListSummary:
+    contacted = ~chosen.holdout
+
+    def add_up(among: Bools) -> ListTotals:
+        sent = among & contacted
+        return ListTotals(
+            contacted=int(sent.sum()),
+            control=int((among & chosen.holdout).sum()),
+            expected_profit=math.fsum(chosen.gain[sent].data),
+            expected_spend=math.fsum(amounts.expected_spend[sent].data),
+            worst_case_spend=math.fsum(amounts.cost[sent].data),
+        )
+
+    effects = amounts.risk * amounts.accept_rate
+    return ListSummary(
+        **vars(add_up(np.ones(len(contacted), np.bool_))),
+        worth_contacting=chosen.worth_contacting,
+        optimality_gap=chosen.optimality_gap,
+        explored=int((chosen.explorer & contacted).sum()),
+        forgone_by_exploring=chosen.forgone_by_exploring,
+        forgone_by_control=math.fsum(chosen.gain[chosen.holdout]),
+        expected_effect=float(effects.mean()) if len(effects) else None,
+        detectable_effect=_detectable_effect(amounts.risk, contacted),
+        offers=[
+            Named(offer.name, add_up(chosen.offer == place))
+            for place, offer in enumerate(limits.offers)
+        ],
+        marginal_profit=curve.slope,
+        useful_budget=curve.useful_budget,
+        by_budget=curve.points,
+    )
+
+
+def _detectable_effect(probability: Floats, contacted: Bools) -> float | None:
+    """The least fall in churn that a two-sided test finds with the usual power."""
+    if contacted.all() or not contacted.any():
+        return None
+    risk = probability.mean()
+    sizes = np.array([(~contacted).sum(), contacted.sum()])
+    needed_errors = _Z + ndtri(POWER)
+
+    def surplus(fall: float) -> float:
+        rates = np.array([risk, risk - fall])
+        standard_error = np.sqrt((rates * (1 - rates) / sizes).sum() + 1e-12)
+        return float(fall - needed_errors * standard_error)
+
+    return float(brentq(surplus, 0, risk)) if surplus(risk) > 0 else None
+
+
+def warn_of_few_explorers(summary: ListSummary, limits: Limits) -> None:
+    if limits.explore and summary.explored < max(0.8 * limits.explore * summary.contacted - 1, 1):
+        diagnostics.warn(
+            "few-explorers",
+            f"Only {summary.explored:,} of the contacts go to random customers outside the best "
+            "list, which is fewer than `explore=` asks for, so you will learn less about those "
+            "customers. Either too few of them can be given an offer without harm, or the limits "
+            "leave no room.",
+            hint="If the best list is empty, set `budget=` or `max_contacts=` to say how many to "
+            "try.",
+        )
+
+
+def warn_of_small_holdout(summary: ListSummary, limits: Limits) -> None:
+    too_small = (summary.expected_effect or 0) < (summary.detectable_effect or 1)
+    if limits.control and summary.control and too_small:
+        diagnostics.warn(
+            "small-control-group",
+            "The control group is too small to detect the fall in churn that the plan expects, so "
+            "an audit will probably not be able to tell whether the campaign worked.",
+            hint="Raise `control=` to hold back a larger share.",
+        )
+
+
+def warn_of_value_past_curve(pricing: UnitEconomics, listed: pl.DataFrame, clv: Floats) -> None:
+    shares = pricing.value.share_past_curve(listed) if clv.any() else None
+    if shares is None:
+        return
+    share = np.average(shares, weights=clv)
+    if share > _MATERIAL:
+        longest_tenure = pricing.valuation.fitted.observed.tenures_[-1]
+        diagnostics.warn(
+            "value-past-curve",
+            f"{share:.0%} of the listed customers' value would come in after a tenure of "
+            f"{longest_tenure:.3g} months, the longest in the data. The retention curve expects no "
+            "churn after that, so the profit is probably too high.",
+            hint="Set `retention=` to weibull, a curve that lets long-standing customers leave "
+            "too, or count fewer months of value with `lifetime_months=`.",
+        )
+
+
+def profit_interval(
+    profit: float, amounts: ListAmounts, contacted: Bools, error: float
+) -> tuple[float, float]:
+    """``error`` is the model's standard error, as a share of what the churners bring in."""
+    risk = amounts.risk
+    stake = amounts.stake * contacted
+    from_churners = float(risk @ stake)
+    if not from_churners:
+        return 0.0, 0.0
+    chance_variance = risk * (1 - risk) @ stake**2 / from_churners**2
+    spread = _Z * np.sqrt(error**2 + chance_variance)
+    # The errors multiply, and no list loses more than it costs.
+    low = profit + from_churners * np.expm1(-spread)
+    high = profit + from_churners * np.expm1(spread)
+    return float(low), float(high)
+
+
+def profit_if_risk_lasts(
+    profit: float, saved: Floats, risk: Floats, pricing: UnitEconomics, listed: pl.DataFrame
+) -> float | None:
+    """The list's profit if each customer kept their present risk, which a shared curve ignores.
+
+    ``saved`` is the value that each contact is expected to save.
+    """
+    kept = pricing.value.share_if_risk_lasts(listed, risk) if len(listed) else None
+    return None if kept is None else float(profit - (saved * (1 - kept)).sum())
+
+
+def payback_month(
+    totals: ListTotals, saved: Floats, pricing: UnitEconomics, listed: pl.DataFrame
+) -> int | None:
+    """The month by whose end the margin of the saved customers has covered the expected spend.
+
+    It is None for values that do not say when the money comes in.
+    """
+    if min(totals.expected_profit, totals.expected_spend) <= 0:
+        return None
+    # Each sampled customer stands for the same part of the saved value.
+    cumulative = saved.clip(0).cumsum()
+    marks = (np.arange(_PAYBACK_SAMPLE) + 0.5) / _PAYBACK_SAMPLE * cumulative[-1]
+    picks = np.searchsorted(cumulative, marks)
+    rows, weights = np.unique(picks, return_counts=True)
+    share_earned = pricing.value.share_earned(listed[rows])
+    if share_earned is None:
+        return None
+
+    def earned(months: int) -> float:
+        return float(np.average(share_earned(months), weights=weights))
+
+    needed = totals.expected_spend / (totals.expected_spend + totals.expected_profit)
+    months = range(1, pricing.valuation.term or _LONGEST_PAYBACK)
+    return 1 + bisect_left(months, needed, key=earned)
+
+
+def extrapolated_share(pricing: UnitEconomics, listed: pl.DataFrame) -> float | None:
+    """The share of these customers' value that lies further ahead than anyone was followed."""
+    followed = pricing.value.extrapolated_after()
+    if followed is None or not len(listed):
+        return None
+    if followed + 1 >= (pricing.valuation.term or 0):
+        return 0.0
+    whole = pricing.payoffs(listed).clv.sum()
+    if not whole:
+        return 0.0
+    within = pricing.at(lifetime_months=followed + 1).payoffs(listed).clv.sum()
+    return float(1 - within / whole)
+
+
+def mean_values(
+    pricing: UnitEconomics, rows: PartitionedFrame, names: list[str]
+) -> tuple[list[Lifetime], float | None]:
+    """The mean lifetime value by each method, and the share of customers at the retention cap."""
+    valuation = pricing.valuation
+    besides_revenue = {
+        valuation.tenure,
+        *pricing.rates.values(),
+        *valuation.covariates,
+        *valuation.billing_columns,
+    }
+    can_group = pricing.value.proportional_to_revenue and valuation.money not in besides_revenue
+
+    def measure(frame: pl.DataFrame, _: slice) -> tuple[list[Lifetime], float | None]:
+        counts = None
+        if can_group:  # customers who differ in nothing but revenue become one row
+            keys = [name for name in names if name in besides_revenue]
+            revenue = pl.col(valuation.money).clip(0).mean()
+            frame = frame.group_by(keys, maintain_order=True).agg(revenue, pl.len().alias(COUNT))
+            counts = frame[COUNT].to_numpy().astype(np.float64)
+        return lifetimes(pricing, frame, counts), pricing.value.share_at_cap(frame, counts)
+
+    tables, capped = zip(*rows.map_batches(measure, names), strict=True)
+    methods = []
+    for by_batch in zip(*tables, strict=True):
+        mean = np.average([method.mean_clv for method in by_batch], weights=rows.sizes)
+        methods.append(replace(by_batch[0], mean_clv=float(mean)))
+    if capped[0] is None:
+        return methods, None
+    return methods, float(np.average(capped, weights=rows.sizes))

@@ -1,0 +1,179 @@
+"""A run as one plan's settings change it: the horizon, the economics, the offers and the risk."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from eprofits import diagnostics
+from eprofits._money import Money
+from eprofits._text import fold, months_text
+from eprofits.data._schema import NeededColumns
+from eprofits.data.infer._role_resolution import with_column
+from eprofits.diagnostics import InputError, unknown
+from eprofits.economics._economics import Economics, unused_settings, with_context, with_finite_term
+from eprofits.economics._horizon import Horizon
+from eprofits.economics._offer import Offer, given_offers, offer_columns, rename_columns
+from eprofits.economics._unit_economics import UnitEconomics
+from eprofits.ledger._contact_list import COLUMNS
+from eprofits.response._offer_response import OfferRequest
+from eprofits.risk._risk_model import RiskModel
+from eprofits.run._run import Run
+from eprofits.settings._campaigns import PlanSettings
+from eprofits.settings._economics import BOUNDS, Assumptions
+
+
+@dataclass(frozen=True)
+class PlanRequest:
+    run: Run
+    settings: PlanSettings  # with the horizon and the currency that the run implies
+    risk: RiskModel
+    pricing: UnitEconomics
+    offers: list[Offer]
+    notes: list[str]  # what the plan takes from its run, for the verdict
+
+    @property
+    def horizon(self) -> Horizon:
+        return self.pricing.valuation.horizon
+
+    @property
+    def money(self) -> Money:
+        return Money(self.settings.currency)
+
+    @property
+    def needs(self) -> NeededColumns:
+        """What must be read of each customer."""
+        numbers = self.pricing.numbers | self.risk.numbers
+        for offer in self.offers:
+            numbers |= dict.fromkeys(offer_columns(offer).values(), "offer")
+        return NeededColumns(
+            numbers=numbers,
+            others=[*self.risk.features.names, *self.other_columns],
+            levels={*self.risk.features.levels, *self.run.response.levels},
+            billing=self.pricing.valuation.billing_columns,
+            positions=self.risk.reads_users_frame,
+            reserved=COLUMNS,
+        )
+
+    @property
+    def other_columns(self) -> list[str]:
+        """Those that are read besides the risk model's features."""
+        return [*self.pricing.columns, *self.risk.columns, *self.run.response.features]
+
+
+class _Spellings:
+    """Names each column as the run does, and a column that it lacks as the user first did."""
+
+    def __init__(self, known: list[str]) -> None:
+        self._by_folded = {fold(name): name for name in known}
+
+    def __call__(self, name: str) -> str:
+        return self._by_folded.setdefault(fold(name), name)
+
+
+def resolve_request(run: Run, settings: PlanSettings) -> PlanRequest:
+    currency = _resolve_currency(run, settings.currency)
+    months = run.response.horizon(
+        settings.horizon, settings.window, run.economics._pricing.valuation
+    )
+    settings = replace(settings, horizon=months, currency=currency)
+    offer_request = OfferRequest(
+        offers=given_offers(settings.offers),
+        overrides=settings.economics,
+        budget=settings.budget,
+        budget_on=settings.budget_on,
+        money=Money(currency),
+    )
+    offers, notes = run.response.choose_offers(offer_request)
+
+    spell = _Spellings(run.training.columns)
+    overrides = _check_overrides(run, settings.economics, spell)
+    horizon = resolve_horizon(run, months, settings.window)
+    economics = _plan_economics(run, overrides, horizon)
+    offers = [rename_columns(offer, spell) for offer in offers]
+    risk = run.risk
+    if settings.score is not None:
+        run.response.check_score()
+        risk = risk.with_score(spell(settings.score))
+    if horizon.months is not None and horizon.window is None and economics.tenure is None:
+        raise InputError(
+            "`horizon=` needs a retention curve, and this run has no tenure column.",
+            code="horizon-needs-tenure",
+            hint="If the label covers a known period, pass `window=` too.",
+        )
+    return PlanRequest(
+        run=run,
+        settings=settings,
+        risk=risk,
+        pricing=economics._pricing,
+        offers=offers,
+        notes=[*notes, *risk.notes],
+    )
+
+
+def resolve_horizon(run: Run, months: float | None, window: float | None) -> Horizon:
+    """Settle the months to forecast and those that the label covers, from the run and the request.
+
+    Everything after this reads both from the valuation.
+    """
+    run.risk.check_horizon(months, window)
+    trained = run.economics._pricing.valuation.horizon
+    if trained.window is not None:
+        if window not in (None, trained.window):
+            raise InputError(
+                f"`window=` is {window:g}, but the run's label covers "
+                f"{months_text(trained.window)}.",
+                code="window-differs-from-run",
+                hint="Leave it out, and set `horizon=` to plan for another number of months.",
+            )
+        return replace(trained, months=months or trained.window)
+    if window and run.schema.dates.start:
+        raise InputError(
+            "This run counted each churner's tenure up to the day that they left, and a window "
+            "needs it on the window's first day.",
+            code="window-differs-from-run",
+            hint="Make the run again with `window=`.",
+        )
+    return Horizon(months=months or window, window=window)
+
+
+def _resolve_currency(run: Run, currency: str | None) -> str | None:
+    if run.currency and currency not in (None, run.currency):
+        diagnostics.warn(
+            "currency-differs-from-run",
+            f"The run's amounts are in {run.currency}, and `currency=` only changes their label to "
+            f"{currency}.",
+            hint="Nothing is converted, so leave it out unless the two mean the same currency.",
+        )
+    return currency or run.currency
+
+
+def _check_overrides(run: Run, given: Mapping[str, Any], spell: _Spellings) -> dict[str, Any]:
+    """Return the settings of the economics that the plan changes, with columns spelt as the run."""
+    changeable = [field.name for field in fields(Assumptions)]
+    overrides = {}
+    for name, setting in given.items():
+        if name not in changeable and name in run.economics.get_params():
+            raise InputError(
+                f"`{name}=` is fixed by the run, whose model learnt from it.", code="fixed-by-run"
+            )
+        if name not in changeable:
+            raise unknown("argument", name, changeable)
+        if name == "retention":
+            setting = with_column(setting, run.training.columns)
+        elif name in BOUNDS and isinstance(setting, str):
+            setting = spell(setting)
+        overrides[name] = setting
+    return overrides
+
+
+def _plan_economics(run: Run, overrides: Mapping[str, Any], horizon: Horizon) -> Economics:
+    if overrides or horizon.window != run.schema.window:
+        economics = run.refit_economics(overrides, horizon)
+    else:
+        economics = with_context(run.economics, horizon=horizon)
+    economics = with_finite_term(economics)
+    known = {warning.text for warning in run.provenance.warnings}
+    for warning in unused_settings(economics):
+        if warning.text not in known:
+            diagnostics.emit(warning)
+    return economics

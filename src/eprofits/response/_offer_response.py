@@ -1,0 +1,167 @@
+"""How does each offer change a customer's risk? The protocol that every kind of response follows.
+
+An ``OfferResponse`` belongs to a run. Its prediction for today's customers is an ``OfferEffects``,
+which a plan turns into gains, and which says what the plan's figures rest on.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import polars as pl
+
+from eprofits._arrays import Bools, Floats, Indices
+from eprofits._money import Money
+from eprofits._records import Record
+from eprofits.economics._offer import Offer
+from eprofits.economics._unit_economics import DefaultTerms
+from eprofits.economics._valuation import Valuation
+from eprofits.io._partitioned_frame import PartitionedFrame
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.risk._risk_model import RiskForecast
+
+
+@dataclass(frozen=True)
+class OfferRequest:
+    """What a plan's settings say of its offers."""
+
+    offers: list[Offer]  # as the user named them, if at all
+    overrides: Mapping[str, Any]  # of the run's economics
+    budget: float | None
+    budget_on: str
+    money: Money
+
+
+class ChosenOffers(NamedTuple):
+    offers: list[Offer]
+    notes: list[str]  # what the plan takes from its run, for the verdict
+
+
+class AuditedRate(NamedTuple):
+    """The share of would-be leavers whom an offer kept, with its interval."""
+
+    estimate: float
+    low: float
+    high: float
+    campaigns: int
+
+
+class Audits(Protocol):
+    """What earlier campaigns have shown."""
+
+    def accept_rate(self, offer: str) -> AuditedRate | None: ...
+
+
+class MeasuredRate(Record):
+    name: str  # of the offer
+    assumed: float
+    measured: float
+    low: float
+    high: float
+    campaigns: int
+
+    @property
+    def usable(self) -> float:
+        return min(max(self.measured, 0.0), 1.0)
+
+
+@dataclass(frozen=True)
+class PlanFacts:
+    """What is known of a finished plan, for its response to put into words."""
+
+    money: Money
+    horizon: float | None
+    expected_churn: str  # a sentence on how many the risk model expects to leave
+    value_assumptions: list[str]
+    offers_sent: Collection[str]
+    break_even_accept_rate: float | None
+    profit: float
+    spend: float
+
+
+class KeyAssumption(NamedTuple):
+    """The assumption that a result hangs on most."""
+
+    name: str
+    note: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    period: list[str]  # the verdict's sentences on the time that the forecast covers
+    cautions: list[str]
+    key_assumption: KeyAssumption
+    assumptions: list[str]
+
+
+class OfferEffects(Protocol):
+    """What each offer is expected to do for each of today's customers."""
+
+    @property
+    def risk(self) -> RiskForecast:
+        """Their risk if left alone."""
+
+    @property
+    def offers(self) -> list[Offer]: ...
+
+    @property
+    def outcome(self) -> str | None:
+        """What the offers are meant to raise, unless that is staying."""
+
+    @property
+    def measured_rates(self) -> list[MeasuredRate]:
+        """What audits found of the offers, whether or not it is used."""
+
+    def payoffs(self, default: Payoffs, frame: pl.DataFrame, rows: Any) -> list[Payoffs]:
+        """Each offer's payoffs for a frame that holds these rows of the customers."""
+
+    def warn_of_harm(self, harmed: Sequence[int]) -> None:
+        """``harmed`` counts, for each offer, the customers whom it would drive away."""
+
+    def warn_of_extrapolation(self, listed: pl.DataFrame, rows: Indices, given: Bools) -> None:
+        """Warn where a list leans on customers of whom nothing is known.
+
+        ``listed`` holds these rows of the customers, and ``given`` is offer by listed customer.
+        """
+
+    def break_even_accept_rate(
+        self, risk: Floats, payoffs: list[Payoffs], given: Bools
+    ) -> float | None:
+        """The one rate for all offers at which a list earns nothing, if the rate is in question."""
+
+    def realised_gains(self, payoffs: list[Payoffs], left: Bools) -> Floats | None:
+        """Offer by customer: what a contact would have earned, if who left tells that."""
+
+    def guesses(self) -> list[str]:
+        """What the figures assume of the offers, where nothing has measured it."""
+
+    def explain(self, facts: PlanFacts) -> Explanation: ...
+
+
+class OfferResponse(Protocol):
+    @property
+    def features(self) -> list[str]:
+        """The customers' columns that it reads."""
+
+    @property
+    def levels(self) -> set[str]:
+        """Those of them that are text, even where they look like numbers."""
+
+    @property
+    def outcome(self) -> str | None:
+        """What the offers are meant to raise, unless that is staying."""
+
+    def check_score(self) -> None:
+        """Refuse churn probabilities from a column, if they would not be used."""
+
+    def horizon(self, months: float | None, window: float | None, run: Valuation) -> float | None:
+        """The months to forecast, given those that the user asks for and the run's own."""
+
+    def choose_offers(self, request: OfferRequest) -> ChosenOffers: ...
+
+    def updated(self, audits: Audits, use_measured_rates: bool) -> "OfferResponse":
+        """The response once earlier campaigns are allowed for."""
+
+    def predict(
+        self, rows: PartitionedFrame, risk: RiskForecast, offers: list[Offer], terms: DefaultTerms
+    ) -> OfferEffects: ...

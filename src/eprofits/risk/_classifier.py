@@ -1,0 +1,84 @@
+"""A trained classifier as a risk model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from eprofits import _progress, diagnostics
+from eprofits._arrays import Floats
+from eprofits._validation import as_probabilities
+from eprofits.data._export import ActiveCustomers
+from eprofits.data._ids import alike, loose_ids, matched
+from eprofits.economics._unit_economics import UnitEconomics
+from eprofits.models._encoding import Features
+from eprofits.risk._ensemble import Ensemble, ModelInputs
+from eprofits.risk._reasons import explain
+from eprofits.risk._risk_model import RiskModel
+
+
+@dataclass(frozen=True)
+class ClassifierRisk(RiskModel):
+    """The winner of a comparison."""
+
+    winner: str
+    ensemble: Ensemble
+    pricing: UnitEconomics  # the run's own, which the calibration of a model on costs reads
+    training: pl.DataFrame
+
+    @property
+    def name(self) -> str:
+        return self.winner
+
+    @property
+    def features(self) -> Features:
+        return self.ensemble.features
+
+    @property
+    def columns(self) -> list[str]:
+        return self.pricing.columns
+
+    @property
+    def reads_users_frame(self) -> bool:
+        return self.ensemble.library is not None
+
+    def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
+        rows = customers.rows
+        batches = rows.map_batches(
+            lambda frame, span: (span, self._inputs(frame, source).probability())
+        )
+        if len(rows.parts) > 1:
+            batches = iter(_progress.track(batches, len(rows.parts), "Scoring"))
+        scores = np.empty(len(rows))
+        for span, probability in batches:
+            scores[span] = probability
+        return as_probabilities(f"Score {self.winner!r}", scores)
+
+    def score_rows(self, frame: pl.DataFrame) -> Floats | None:
+        if self.reads_users_frame:
+            return None
+        return self._inputs(frame, source=None).probability()
+
+    def reasons(
+        self, listed: pl.DataFrame, today: pl.DataFrame, source: Any
+    ) -> dict[str, pl.Series]:
+        return explain(self._inputs(listed, source), today, self.training, source)
+
+    def warn_if_trained_on(self, customers: ActiveCustomers, training_ids: pl.Series) -> None:
+        training_ids = training_ids.unique()
+        loose = loose_ids(training_ids)
+        candidates = pl.concat(ids.filter(alike(ids, loose)) for ids in customers.ids)
+        places, _ = matched(candidates, training_ids)
+        if places.count():
+            diagnostics.warn(
+                "trained-on-these-customers",
+                f"The model was trained on {places.count():,} of these same customers, as examples "
+                "of customers who stayed. It may therefore understate their risk of leaving now, "
+                "and put too few of them on the list.",
+                hint="This matters most if the file is the one that it was trained on, so plan "
+                "from a newer export if you can.",
+            )
+
+    def _inputs(self, frame: pl.DataFrame, source: Any) -> ModelInputs:
+        return ModelInputs.read(self.ensemble, frame, source).with_gains(self.pricing, frame)

@@ -1,0 +1,284 @@
+"""Will a customer leave within the horizon, if left alone? The protocol, and its two plain kinds.
+
+A trained classifier is in ``_classifier``, and the model of a dated history in ``_history``.
+"""
+
+import datetime
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from eprofits import diagnostics
+from eprofits._arrays import Bools, Floats
+from eprofits._validation import as_amounts, as_numbers, as_probabilities
+from eprofits.data._export import ActiveCustomers
+from eprofits.data._headers import same_header
+from eprofits.data.history._schema import LABEL
+from eprofits.diagnostics import Diagnostic
+from eprofits.economics._valuation import Valuation
+from eprofits.io._partitioned_frame import PartitionedFrame
+from eprofits.models._calibration import shifted
+from eprofits.models._encoding import Features
+from eprofits.models._score_scale import ScoreScale
+
+# The share of customers whose scores may move before a calibration is in doubt. Leaving out a
+# table's churners moves fewer.
+_SCORES_MOVED = 0.25
+_YEAR = 12  # months, for the retention curve's figure where the forecast has no horizon
+
+
+@dataclass(frozen=True)
+class RiskForecast:
+    """Each customer's chance of leaving within the horizon, and where it came from."""
+
+    probability: Floats
+    model: str  # its name
+    source: str  # the same, in words
+    model_churners: float  # the sum of the model's own probabilities, before any horizon
+    curve_churners: float | None  # as the retention curve expects, if there is one
+    shifted_to_curve: bool = False  # whether the probabilities were made to add up to those
+    error: float | None = None  # the standard error of a list's forecast, as a share of it
+    doubt: Diagnostic | None = None  # what the model's own test found against it
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """What a model expected of some past customers over a span of days, and what they did."""
+
+    as_of: datetime.date | None  # if the rows say
+    risk: Floats
+    left: Bools
+    first_day: datetime.date
+    last_day: datetime.date
+    label: pl.Series  # who left within the whole horizon, with nulls where that is not over
+    start: datetime.date  # the day before the horizon's first
+
+
+class RiskModel(Protocol):
+    """The methods with a body give the answer for a model that knows no dates and no features."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """The model or the column that the probabilities come from."""
+
+    @property
+    def source(self) -> str:
+        return f"the run's winner, {self.name}"
+
+    @property
+    def features(self) -> Features:
+        """The columns that a trained model reads."""
+        return Features([], {})
+
+    @property
+    def numbers(self) -> dict[str, str]:
+        """The columns that no customer may lack, with their roles."""
+        return {}
+
+    @property
+    def columns(self) -> list[str]:
+        """Any other columns that it reads."""
+        return []
+
+    @property
+    def clocks(self) -> Sequence[str]:
+        """The features that move by themselves as time passes, which is no drift."""
+        return ()
+
+    @property
+    def reads_users_frame(self) -> bool:
+        """Whether a pipeline must be given the rows of the user's own frame."""
+        return False
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it gives probabilities, from which an uplift model can learn."""
+        return True
+
+    @property
+    def notes(self) -> list[str]:
+        """What a verdict should say of the probabilities."""
+        return []
+
+    def with_score(self, column: str) -> "RiskModel":
+        """Take the probabilities from a column of the customers' table instead."""
+        return ScoreColumn(column)
+
+    def check_horizon(self, months: float | None, window: float | None) -> None:
+        """Refuse a horizon or a window that the model cannot forecast."""
+        return
+
+    @abstractmethod
+    def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
+        """Each customer's chance of what the label stood for. ``source`` is the user's table."""
+
+    def error(self, customers: ActiveCustomers) -> float | None:
+        return None
+
+    def predict(
+        self, customers: ActiveCustomers, valuation: Valuation, source: Any
+    ) -> RiskForecast:
+        """Forecast over the valuation's horizon."""
+        horizon = valuation.horizon
+        by_curve = curve_churners(valuation, customers.rows, horizon.months or _YEAR)
+        probability = self.label_probability(customers, source)
+        forecast = RiskForecast(
+            probability=horizon.rescale(probability),
+            model=self.name,
+            source=self.source,
+            model_churners=float(probability.sum()),
+            curve_churners=by_curve,
+            error=self.error(customers),
+        )
+        if horizon.window is not None or horizon.months is None:
+            return forecast
+        # A label with no period says who is likeliest to leave, and the curve how many will.
+        probability = shifted(probability, by_curve or 0.0)
+        return replace(forecast, probability=probability, shifted_to_curve=True)
+
+    def score_rows(self, frame: pl.DataFrame) -> Floats | None:
+        """The model's plain probabilities for any rows, if it can score them."""
+        return None
+
+    def reasons(
+        self, listed: pl.DataFrame, today: pl.DataFrame, source: Any
+    ) -> dict[str, pl.Series]:
+        """The list's columns of reasons. ``today`` stands for all customers, listed or not."""
+        return {}
+
+    def warn_if_trained_on(self, customers: ActiveCustomers, training_ids: pl.Series) -> None:
+        """Warn where the model has seen these very customers stay."""
+        return
+
+    def reference_rows(self, training: pl.DataFrame) -> pl.DataFrame:
+        """The training rows that today's customers should resemble."""
+        return training
+
+    def follow_up(
+        self, frame: pl.DataFrame, probability: Floats, today: datetime.date, months: float
+    ) -> FollowUp:
+        """Set the forecast for past customers beside their outcomes, which ``frame`` has."""
+        start = today - datetime.timedelta(round(months * 365.25 / 12))
+        return FollowUp(
+            as_of=None,
+            risk=probability,
+            left=frame[LABEL].to_numpy(),
+            first_day=start,
+            last_day=today,
+            label=frame[LABEL],
+            start=start,
+        )
+
+
+def curve_churners(valuation: Valuation, rows: PartitionedFrame, months: float) -> float | None:
+    """How many of these customers the retention curve expects to leave within so many months."""
+    if valuation.learnt is None:
+        return None
+
+    def count_leavers(frame: pl.DataFrame, _: slice) -> float:
+        retention = valuation.fitted.curve.retention(valuation.months(frame), months, frame)
+        return float((1 - retention).sum())
+
+    return sum(rows.map_batches(count_leavers, [str(valuation.tenure), *valuation.covariates]))
+
+
+@dataclass(frozen=True)
+class ScoreColumn(RiskModel):
+    """Scores that were made elsewhere, and are a column of the customers' table."""
+
+    column: str
+    scales: Mapping[str, ScoreScale] = field(default_factory=dict)  # of the calibrated columns
+
+    @property
+    def name(self) -> str:
+        return self.column
+
+    @property
+    def source(self) -> str:
+        return f"the column {self.column!r}"
+
+    @property
+    def numbers(self) -> dict[str, str]:
+        return {self.column: "score"}
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it gives probabilities, from which an uplift model can learn."""
+        return True
+
+    @property
+    def notes(self) -> list[str]:
+        if self._calibrated_column is None:
+            return []
+        return [
+            f"The run's calibration turns {self._calibrated_column!r} into churn probabilities."
+        ]
+
+    def with_score(self, column: str) -> "ScoreColumn":
+        return replace(self, column=column)
+
+    def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
+        scores = self._probability(customers.rows.frame([self.column]))
+        return as_probabilities(f"Score {self.column!r}", scores)
+
+    def score_rows(self, frame: pl.DataFrame) -> Floats | None:
+        return self._probability(frame) if self.column in frame.columns else None
+
+    @property
+    def _calibrated_column(self) -> str | None:
+        return next(iter(same_header(self.column, self.scales)), None)
+
+    def _probability(self, frame: pl.DataFrame) -> Floats:
+        what = f"Score {self.column!r}"
+        calibrated = self._calibrated_column
+        if calibrated is None:
+            remedy = (
+                "Probabilities are needed, so divide percentages by 100. For scores on another "
+                "scale, plan from a run of evaluate that calibrated this column."
+            )
+            return as_numbers(what, frame[self.column], lower=0, upper=1, remedy=remedy)
+        scores = as_amounts(what, frame[self.column])
+        scale = self.scales[calibrated]
+        # A few customers differ from any distribution by chance.
+        if scale.shift(scores) > _SCORES_MOVED + len(scores) ** -0.5:
+            diagnostics.warn(
+                "scores-moved",
+                f"{calibrated!r} is spread very differently from when it was calibrated. Its "
+                f"median is {np.median(scores):.4g}, and was {np.median(scale.quantiles):.4g}.",
+                hint="If its scale or its model has changed, the probabilities are wrong, so run "
+                "evaluate again.",
+            )
+        return scale(scores)
+
+
+@dataclass(frozen=True)
+class UnknownRisk(RiskModel):
+    """The risk model of a run that has none, because its experiment says who leaves."""
+
+    @property
+    def name(self) -> str:
+        return ""
+
+    @property
+    def is_known(self) -> bool:
+        return False
+
+    def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
+        return np.full(len(customers.rows), np.nan)
+
+    def predict(
+        self, customers: ActiveCustomers, valuation: Valuation, source: Any
+    ) -> RiskForecast:
+        months = valuation.horizon.months or _YEAR
+        return RiskForecast(
+            probability=self.label_probability(customers, source),
+            model=self.name,
+            source=self.source,
+            model_churners=np.nan,
+            curve_churners=curve_churners(valuation, customers.rows, months),
+        )

@@ -1,0 +1,474 @@
+"""The JSON of a run folder, in the present version of its format.
+
+Each stored value has its keys listed in a ``TypedDict``, and a pair of functions that write and
+read it. So the classes may change freely. A change of these keys needs a migration.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NotRequired, TypedDict
+
+from eprofits.data._labels import Labels
+from eprofits.data._tenure import Dates
+from eprofits.data.events._features import EventSchema
+from eprofits.data.history._schema import HistorySchema
+from eprofits.diagnostics import Diagnostic
+from eprofits.economics import _retention_setting
+from eprofits.economics._economics import Economics
+from eprofits.economics._limits import Limits
+from eprofits.economics._offer import Offer
+from eprofits.economics._valuation import ValueScale
+from eprofits.models import HazardClassifier, ResponseModel
+from eprofits.models._calibration import Calibration
+from eprofits.models._score_scale import ScoreScale
+from eprofits.response._uplift import TriedValues, UpliftModel
+from eprofits.risk._history import BacktestErrors, HistoryRisk
+from eprofits.risk._risk_model import RiskModel
+from eprofits.risk._seasonality import Seasons
+from eprofits.risk._survival_curves import SurvivalCurves
+from eprofits.run._run import Provenance
+
+
+class StoredLabels(TypedDict):
+    churned: Sequence[str]
+    stayed: Sequence[str]
+
+
+def write_labels(labels: Labels) -> StoredLabels:
+    return {"churned": labels.churned, "stayed": labels.stayed}
+
+
+def read_labels(stored: StoredLabels) -> Labels:
+    return Labels(churned=stored["churned"], stayed=stored["stayed"])
+
+
+class StoredDates(TypedDict):
+    start: str | None
+    end: str | None
+    as_of: str | None
+    date_order: str | None
+
+
+def write_dates(dates: Dates) -> StoredDates:
+    return {
+        "start": dates.start,
+        "end": dates.end,
+        "as_of": dates.as_of,
+        "date_order": dates.date_order,
+    }
+
+
+def read_dates(stored: StoredDates) -> Dates:
+    return Dates(
+        start=stored["start"],
+        end=stored["end"],
+        as_of=stored["as_of"],
+        date_order=stored["date_order"],
+    )
+
+
+class StoredEventSchema(TypedDict):
+    name: str
+    id: str
+    date: str
+    date_order: str | None
+    amounts: list[str]
+    kinds: dict[str, list[str]]
+
+
+def _write_event_schema(schema: EventSchema) -> StoredEventSchema:
+    return {
+        "name": schema.name,
+        "id": schema.id,
+        "date": schema.date,
+        "date_order": schema.date_order,
+        "amounts": schema.amounts,
+        "kinds": schema.kinds,
+    }
+
+
+def _read_event_schema(stored: StoredEventSchema) -> EventSchema:
+    return EventSchema(
+        name=stored["name"],
+        id=stored["id"],
+        date=stored["date"],
+        date_order=stored["date_order"],
+        amounts=stored["amounts"],
+        kinds=stored["kinds"],
+    )
+
+
+class StoredHistorySchema(TypedDict):
+    """A ledger's campaigns hold this too."""
+
+    roles: dict[str, str]
+    horizon: int
+    grace: int | None
+    revenue_unit: str | None
+    tenure_unit: str | None
+    date_order: str | None
+    labels: StoredLabels
+    changing: Sequence[str]
+    events: list[StoredEventSchema]
+    derived: Sequence[str]
+    first_snapshot: int | None
+
+
+def write_history_schema(schema: HistorySchema) -> StoredHistorySchema:
+    return {
+        "roles": schema.roles,
+        "horizon": schema.horizon,
+        "grace": schema.grace,
+        "revenue_unit": schema.revenue_unit,
+        "tenure_unit": schema.tenure_unit,
+        "date_order": schema.date_order,
+        "labels": write_labels(schema.labels),
+        "changing": schema.changing,
+        "events": [_write_event_schema(events) for events in schema.events],
+        "derived": schema.derived,
+        "first_snapshot": schema.first_snapshot,
+    }
+
+
+def read_history_schema(stored: StoredHistorySchema) -> HistorySchema:
+    return HistorySchema(
+        roles=stored["roles"],
+        horizon=stored["horizon"],
+        grace=stored["grace"],
+        revenue_unit=stored["revenue_unit"],
+        tenure_unit=stored["tenure_unit"],
+        date_order=stored["date_order"],
+        labels=read_labels(stored["labels"]),
+        changing=stored["changing"],
+        events=[_read_event_schema(events) for events in stored["events"]],
+        derived=stored["derived"],
+        first_snapshot=stored["first_snapshot"],
+    )
+
+
+def write_economics(economics: Economics) -> dict[str, Any]:
+    """Its keys are the public keywords of ``Economics``, which are promised already."""
+    settings: dict[str, Any] = economics.get_params(deep=False)
+    return settings | {"retention": _retention_setting.to_json(settings["retention"])}
+
+
+def read_economics(stored: dict[str, Any]) -> Economics:
+    return Economics(**stored | {"retention": _retention_setting.from_json(stored["retention"])})
+
+
+class StoredValueScale(TypedDict):
+    factor: float
+    column: str | None
+
+
+def write_value_scale(scale: ValueScale | None) -> StoredValueScale | None:
+    return None if scale is None else {"factor": scale.factor, "column": scale.column}
+
+
+def read_value_scale(stored: StoredValueScale | None) -> ValueScale | None:
+    return None if stored is None else ValueScale(factor=stored["factor"], column=stored["column"])
+
+
+class StoredOffer(TypedDict):
+    name: str
+    cost: float | str | None
+    offer_rate: float | str | None
+    contact_cost: float | str | None
+    accept_rate: float | str | None
+    capacity: int | None
+
+
+def write_offer(offer: Offer) -> StoredOffer:
+    return {
+        "name": offer.name,
+        "cost": offer.cost,
+        "offer_rate": offer.offer_rate,
+        "contact_cost": offer.contact_cost,
+        "accept_rate": offer.accept_rate,
+        "capacity": offer.capacity,
+    }
+
+
+def read_offer(stored: StoredOffer) -> Offer:
+    return Offer(
+        stored["name"],
+        cost=stored["cost"],
+        offer_rate=stored["offer_rate"],
+        contact_cost=stored["contact_cost"],
+        accept_rate=stored["accept_rate"],
+        capacity=stored["capacity"],
+    )
+
+
+class StoredLimits(TypedDict):
+    budget: float | None
+    budget_on: str
+    offers: list[StoredOffer]
+
+
+def write_limits(limits: Limits) -> StoredLimits | None:
+    if limits.usual:
+        return None
+    offers = [write_offer(offer) for offer in limits.offers]
+    return {"budget": limits.budget, "budget_on": limits.budget_on, "offers": offers}
+
+
+def read_limits(stored: StoredLimits | None) -> Limits:
+    if stored is None:
+        return Limits()
+    offers = [read_offer(offer) for offer in stored["offers"]]
+    return Limits(offers=offers, budget=stored["budget"], budget_on=stored["budget_on"])
+
+
+class StoredCalibration(TypedDict):
+    slopes: Sequence[float]
+    intercepts: Sequence[float]
+    knots: Sequence[float]
+
+
+def write_calibration(curve: Calibration) -> StoredCalibration:
+    return {"slopes": curve.slopes, "intercepts": curve.intercepts, "knots": curve.knots}
+
+
+def read_calibration(stored: StoredCalibration) -> Calibration:
+    return Calibration(
+        slopes=stored["slopes"], intercepts=stored["intercepts"], knots=stored["knots"]
+    )
+
+
+class StoredScoreScale(TypedDict):
+    quantiles: Sequence[float]
+    reading: str
+    falling: bool
+    curve: StoredCalibration
+
+
+def write_score_scale(scale: ScoreScale) -> StoredScoreScale:
+    return {
+        "quantiles": scale.quantiles,
+        "reading": scale.reading,
+        "falling": scale.falling,
+        "curve": write_calibration(scale.curve),
+    }
+
+
+def read_score_scale(stored: StoredScoreScale) -> ScoreScale:
+    return ScoreScale(
+        quantiles=stored["quantiles"],
+        reading=stored["reading"],
+        falling=stored["falling"],
+        curve=read_calibration(stored["curve"]),
+    )
+
+
+class StoredDiagnostic(TypedDict):
+    code: str
+    message: str
+    hints: list[str]
+
+
+def _write_diagnostic(warning: Diagnostic) -> StoredDiagnostic:
+    return {"code": warning.code, "message": warning.message, "hints": list(warning.hints)}
+
+
+def _read_diagnostic(stored: StoredDiagnostic) -> Diagnostic:
+    return Diagnostic(stored["code"], stored["message"], hint=tuple(stored["hints"]))
+
+
+class StoredProvenance(TypedDict):
+    winner: str
+    profits: dict[str, float]
+    beat_baselines: Sequence[str]
+    warnings: list[StoredDiagnostic]
+
+
+def write_provenance(provenance: Provenance) -> StoredProvenance:
+    return {
+        "winner": provenance.winner,
+        "profits": provenance.profits,
+        "beat_baselines": provenance.beat_baselines,
+        "warnings": [_write_diagnostic(warning) for warning in provenance.warnings],
+    }
+
+
+def read_provenance(stored: StoredProvenance) -> Provenance:
+    return Provenance(
+        winner=stored["winner"],
+        profits=stored["profits"],
+        beat_baselines=stored["beat_baselines"],
+        warnings=[_read_diagnostic(warning) for warning in stored["warnings"]],
+    )
+
+
+class StoredMember(TypedDict):
+    recipe: Any  # the unfitted estimator, or None if JSON cannot hold it
+    encode: bool
+    calibration: StoredCalibration | None
+
+
+class StoredEnsemble(TypedDict):
+    columns: list[str]
+    levels: dict[str, list[str]]
+    library: str | None
+    members: list[StoredMember]
+    refit: NotRequired[bool]  # there is no model file, and it is fitted again
+    fault: NotRequired[str]  # why it can neither be loaded nor fitted again
+
+
+class StoredSettings(TypedDict):
+    """What a plan reads of settings.json, which also records the command's options."""
+
+    roles: dict[str, str]
+    labels: StoredLabels
+    dates: StoredDates
+    window: float | None
+    economics: dict[str, Any]
+    value_scale: StoredValueScale | None
+    limits: StoredLimits | None
+    currency: str | None
+    score: str | None  # the column of probabilities, if the risk comes from one
+    score_scales: dict[str, StoredScoreScale]
+    model: StoredEnsemble | None
+    versions: dict[str, str]  # of the libraries that the model was fitted with
+    provenance: StoredProvenance
+
+
+class StoredSeasons(TypedDict):
+    first: int
+    past: list[float]
+    noise: list[float]
+
+
+class StoredCurves(TypedDict):
+    model: dict[str, Any]  # the hazard model lists its own keys
+    features: list[str]
+    seasons: StoredSeasons
+    absorbed: list[float]
+
+
+def _write_curves(curves: SurvivalCurves) -> StoredCurves:
+    seasons = curves.seasons
+    return {
+        "model": curves.model._state(),
+        "features": curves.features,
+        "seasons": {"first": seasons.first, "past": seasons.past, "noise": seasons.noise},
+        "absorbed": curves.absorbed,
+    }
+
+
+def read_curves(stored: StoredCurves) -> SurvivalCurves:
+    seasons = stored["seasons"]
+    return SurvivalCurves(
+        model=HazardClassifier._restored(stored["model"]),
+        features=stored["features"],
+        seasons=Seasons(first=seasons["first"], past=seasons["past"], noise=seasons["noise"]),
+        absorbed=stored["absorbed"],
+    )
+
+
+class StoredErrors(TypedDict):
+    level: float
+    ranking: float
+    value: float
+
+
+class StoredHistory(TypedDict):
+    """history.json"""
+
+    recipe: StoredHistorySchema
+    curves: StoredCurves
+    slope: float | None
+    errors: StoredErrors
+    recent: float
+
+
+def write_history(schema: HistorySchema, risk: HistoryRisk) -> StoredHistory:
+    assert risk.errors is not None  # only a plan's own copy takes its scores from a column
+    errors = risk.errors
+    return {
+        "recipe": write_history_schema(schema),
+        "curves": _write_curves(risk.curves),
+        "slope": risk.slope,
+        "errors": {"level": errors.level, "ranking": errors.ranking, "value": errors.value},
+        "recent": risk.recent_churn,
+    }
+
+
+def read_history_risk(
+    stored: StoredHistory, ranker: RiskModel, curves: SurvivalCurves
+) -> HistoryRisk:
+    errors = stored["errors"]
+    return HistoryRisk(
+        ranker=ranker,
+        curves=curves,
+        horizon=stored["recipe"]["horizon"],
+        slope=stored["slope"],
+        errors=BacktestErrors(
+            level=errors["level"], ranking=errors["ranking"], value=errors["value"]
+        ),
+        recent_churn=stored["recent"],
+    )
+
+
+class StoredTriedValues(TypedDict, total=False):
+    """Either the levels, or both ends."""
+
+    levels: Sequence[str]
+    low: float
+    high: float
+
+
+def _write_tried_values(tried: TriedValues) -> StoredTriedValues:
+    if tried.levels is None:
+        return {"low": tried.low, "high": tried.high}
+    return {"levels": tried.levels}
+
+
+def _read_tried_values(stored: StoredTriedValues) -> TriedValues:
+    if "levels" in stored:
+        return TriedValues(levels=stored["levels"])
+    return TriedValues(low=stored["low"], high=stored["high"])
+
+
+class StoredUplift(TypedDict):
+    """response.json"""
+
+    features: list[str]
+    offers: list[StoredOffer]
+    outcome: str | None
+    horizon: float | None
+    doubt: StoredDiagnostic | None
+    models: list[dict[str, Any]]  # the response model lists its own keys
+    always_positive: bool
+    tried: list[dict[str, StoredTriedValues]]
+
+
+def write_uplift(uplift: UpliftModel) -> StoredUplift:
+    return {
+        "features": uplift.inputs,
+        "offers": [write_offer(offer) for offer in uplift.offers],
+        "outcome": uplift.outcome,
+        "horizon": uplift.months,
+        "doubt": None if uplift.doubt is None else _write_diagnostic(uplift.doubt),
+        "models": [model._state() for model in uplift.models],
+        "always_positive": uplift.always_positive,
+        "tried": [
+            {name: _write_tried_values(values) for name, values in by_input.items()}
+            for by_input in uplift.tried
+        ],
+    }
+
+
+def read_uplift(stored: StoredUplift) -> UpliftModel:
+    return UpliftModel(
+        inputs=stored["features"],
+        offers=[read_offer(offer) for offer in stored["offers"]],
+        outcome=stored["outcome"],
+        months=stored["horizon"],
+        doubt=None if stored["doubt"] is None else _read_diagnostic(stored["doubt"]),
+        models=[ResponseModel._restored(model) for model in stored["models"]],
+        always_positive=stored["always_positive"],
+        tried=[
+            {name: _read_tried_values(values) for name, values in by_input.items()}
+            for by_input in stored["tried"]
+        ],
+    )

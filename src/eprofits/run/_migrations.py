@@ -1,0 +1,101 @@
+"""From each released version of the run folder's format to the next, in memory, at load.
+
+No other code knows of an old version. A migration names its keys as text, and uses no constant or
+class of the package, because it must go on doing the same when those change.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+
+@dataclass
+class RunFiles:
+    """The content of a run's files, which a migration changes in place."""
+
+    version: int
+    settings: dict[str, Any]
+    results: dict[str, Any]
+    history: dict[str, Any] | None
+    response: dict[str, Any] | None
+    training: pl.DataFrame
+
+
+def _to_version_2(files: RunFiles) -> None:
+    """Version 1 had no windows, offers, currencies or calibrated scores."""
+    files.settings |= {"window": None, "limits": None, "currency": None, "score_scales": {}}
+
+
+def _to_version_3(files: RunFiles) -> None:
+    """Version 2 left a run's findings in its results, and held its warnings as plain text."""
+    settings = files.settings
+    if files.response is None:
+        results = files.results
+        winner = results["winner"]
+        profits = {row["name"]: row["e_profits"] for row in results["models"]}
+        beat_baselines = results["beat_baselines"]
+        warnings = results["warnings"]
+        reads_scores = True
+        settings["value_scale"] = None
+    else:
+        winner = files.response["winner"]
+        profits = files.response["judged"]["profits"]
+        beat_baselines = files.response["judged"]["sure"]
+        warnings = files.response["judged"]["warnings"]
+        responder = files.response["responder"]
+        reads_scores = "log odds of churn" in responder["features"]
+        settings["value_scale"] = responder["worth"]
+        files.response = _uplift_of_version_3(responder)
+        _remove_stand_ins(files)
+    settings["score"] = winner if settings["model"] is None and reads_scores else None
+    settings["provenance"] = {
+        "winner": winner,
+        "profits": profits,
+        "beat_baselines": beat_baselines,
+        "warnings": [_diagnostic(text) for text in warnings],
+    }
+
+
+def _uplift_of_version_3(responder: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "features": responder["features"],
+        "offers": responder["offers"],
+        "outcome": responder["outcome"],
+        "horizon": responder["horizon"],
+        "doubt": _diagnostic(responder["doubt"]) if responder["doubt"] else None,
+        "models": responder["models"],
+        "always_positive": responder["always"],
+        "tried": responder["covered"],
+    }
+
+
+def _remove_stand_ins(files: RunFiles) -> None:
+    """Version 2 of learn made up a column of lifetime values and a label where it had none."""
+    made_up_value = "value of the outcome"
+    made_up_label = "left before the campaign"
+    if files.settings["value_scale"] is not None:
+        files.settings["economics"]["clv"] = None
+        files.training = files.training.drop(made_up_value, strict=False)
+    if files.settings["roles"].get("label") == made_up_label:
+        del files.settings["roles"]["label"]
+        files.training = files.training.drop(made_up_label, strict=False)
+
+
+def _diagnostic(text: str) -> dict[str, Any]:
+    """Any sentence after the first may be advice, so each becomes a hint."""
+    message, *hints = re.split(r"(?<=[.?]) (?=[A-Z`'])", text)
+    return {"code": "stored-warning", "message": message, "hints": hints}
+
+
+_MIGRATIONS: dict[int, Callable[[RunFiles], None]] = {2: _to_version_2, 3: _to_version_3}
+FORMAT_VERSION = max(_MIGRATIONS)
+
+
+def migrate(files: RunFiles) -> None:
+    """Bring the files of any released version to the present one."""
+    while files.version < FORMAT_VERSION:
+        files.version += 1
+        _MIGRATIONS[files.version](files)

@@ -1,0 +1,146 @@
+"""Saving and loading a run. Only here is it asked which kind of risk or response a run has."""
+
+import warnings
+import zlib
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+from zipfile import BadZipFile
+
+from eprofits.data._schema import Schema
+from eprofits.diagnostics import DataWarning, InputError
+from eprofits.economics._economics import with_context
+from eprofits.economics._horizon import Horizon
+from eprofits.io._writers import Writer
+from eprofits.response._assumed import AssumedResponse
+from eprofits.response._offer_response import OfferResponse
+from eprofits.response._uplift import UpliftModel
+from eprofits.risk._classifier import ClassifierRisk
+from eprofits.risk._history import HistoryRisk
+from eprofits.risk._risk_model import RiskModel, ScoreColumn, UnknownRisk
+from eprofits.run import _folder, _format, _model_files
+from eprofits.run._format import StoredHistory, StoredSettings, StoredUplift
+from eprofits.run._migrations import RunFiles, migrate
+from eprofits.run._run import CustomerModel, Run
+from eprofits.run._stored_ensemble import load_ensemble, store_ensemble
+
+
+def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
+    """The files that a plan needs, by name. ``options`` are the command's, for the record."""
+    writers: dict[str, Writer] = {_folder.TRAINING: run.training.write_parquet}
+    valuation = run.economics._pricing.valuation
+    settings: StoredSettings = {
+        "roles": run.schema.roles,
+        "labels": _format.write_labels(run.schema.labels),
+        "dates": _format.write_dates(run.schema.dates),
+        "window": valuation.window,
+        "economics": _format.write_economics(run.economics),
+        "value_scale": _format.write_value_scale(valuation.context.scale),
+        "limits": None,
+        "currency": run.currency,
+        "score": None,
+        "score_scales": {},
+        "model": None,
+        "versions": _model_files.versions([]),
+        "provenance": _format.write_provenance(run.provenance),
+    }
+
+    risk = run.risk
+    if isinstance(risk, HistoryRisk):
+        assert run.schema.history is not None
+        history = _format.write_history(run.schema.history, risk)
+        writers[_folder.HISTORY] = _folder.versioned_json(history)
+        risk = risk.ranker
+    if isinstance(risk, ScoreColumn):
+        settings["score"] = risk.column
+        settings["score_scales"] = {
+            name: _format.write_score_scale(scale) for name, scale in risk.scales.items()
+        }
+    if isinstance(risk, ClassifierRisk):
+        fitted = [member.model for member in risk.ensemble.members]
+        settings["versions"] = _model_files.versions(fitted)
+        settings["model"], content = store_ensemble(risk.ensemble, run)
+        if content:
+            writers[_folder.MODEL] = lambda path: path.write_bytes(content)
+
+    if isinstance(run.response, UpliftModel):
+        writers[_folder.RESPONSE] = _folder.versioned_json(_format.write_uplift(run.response))
+    if isinstance(run.response, AssumedResponse):
+        settings["limits"] = _format.write_limits(run.response.judged_under)
+
+    writers[_folder.SETTINGS] = _folder.versioned_json({**options, **settings})
+    return writers
+
+
+def load_run(folder: Path) -> Run:
+    """Open a run of any released version."""
+    try:
+        # Foreign code is named, even where its checksum would have the file refused anyway.
+        if (folder / _folder.MODEL).is_file():
+            with suppress(BadZipFile, zlib.error):
+                _model_files.check_types((folder / _folder.MODEL).read_bytes())
+        files = _folder.read_files(folder)
+        migrate(files)
+        return _build_run(files, folder)
+    except InputError:
+        raise
+    except Exception as error:  # the checksums can be edited too
+        raise _folder.damaged(folder, f"{type(error).__name__}: {error}") from error
+
+
+def _build_run(files: RunFiles, folder: Path) -> Run:
+    settings = cast(StoredSettings, files.settings)
+    history = cast(StoredHistory | None, files.history)
+    schema = Schema(
+        roles=settings["roles"],
+        labels=_format.read_labels(settings["labels"]),
+        dates=_format.read_dates(settings["dates"]),
+        columns=files.training.schema,
+        window=settings["window"],
+        history=None if history is None else _format.read_history_schema(history["recipe"]),
+    )
+    curves = None if history is None else _format.read_curves(history["curves"])
+    horizon = Horizon.of_label(schema.window) if schema.history is None else schema.history.period
+    economics = with_context(
+        _format.read_economics(settings["economics"]),
+        survival=curves,
+        scale=_format.read_value_scale(settings["value_scale"]),
+    )
+    customers = CustomerModel(schema, files.training, economics, UnknownRisk())
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # given at the time
+        customers = replace(customers, economics=customers.refit_economics({}, horizon))
+
+    provenance = _format.read_provenance(settings["provenance"])
+    risk = _load_ranker(settings, customers, folder)
+    if history is not None and curves is not None:
+        risk = _format.read_history_risk(history, ranker=risk, curves=curves)
+    response: OfferResponse = AssumedResponse(_format.read_limits(settings["limits"]))
+    if files.response is not None:
+        response = _format.read_uplift(cast(StoredUplift, files.response))
+    return Run(
+        schema=schema,
+        training=files.training,
+        economics=customers.economics,
+        risk=risk,
+        response=response,
+        provenance=provenance,
+        currency=settings["currency"],
+    )
+
+
+def _load_ranker(settings: StoredSettings, customers: CustomerModel, folder: Path) -> RiskModel:
+    if settings["model"] is not None:
+        return ClassifierRisk(
+            winner=settings["provenance"]["winner"],
+            ensemble=load_ensemble(settings["model"], settings["versions"], customers, folder),
+            pricing=customers.economics._pricing,
+            training=customers.training,
+        )
+    if settings["score"] is not None:
+        scales = {
+            name: _format.read_score_scale(scale)
+            for name, scale in settings["score_scales"].items()
+        }
+        return ScoreColumn(settings["score"], scales)
+    return UnknownRisk()
