@@ -106,16 +106,15 @@ def interrupted_at(ledger: Ledger, places: Places) -> int | None:
 
 
 def _check_recordable(today: Forecast) -> None:
-    has_no_id = (
-        today.customers.ids.name == ROW and today.request.run.schema.roles.get("id", ROW) == ROW
-    )
-    if has_no_id and today.request.settings.id is None:
+    request = today.request
+    run_has_no_id = request.run.schema.roles.get("id", ROW) == ROW
+    if run_has_no_id and request.settings.id is None and today.customers.ids.name == ROW:
         raise InputError(
             "A ledger must know each customer again next month, and these have no id.",
             code="ledger-needs-id",
             hint="Add one to the export, and name it with `id=`.",
         )
-    if today.request.horizon.months is None:
+    if request.horizon.months is None:
         diagnostics.warn(
             "ledger-assumes-horizon",
             "This forecast has no period, so the ledger takes the campaign to be over after "
@@ -134,11 +133,8 @@ def _plan(today: Forecast, ledger: Ledger) -> CampaignPlan:
 def _new_campaign(today: Forecast, plan: CampaignPlan, ledger: Ledger, places: Places) -> Campaign:
     run = today.request.run
     horizon = today.request.horizon.months or HORIZON
-    folder = (
-        str(local(today.request.settings.run).resolve())
-        if is_path(today.request.settings.run)
-        else None
-    )
+    given_run = today.request.settings.run
+    folder = str(local(given_run).resolve()) if is_path(given_run) else None
     history = run.schema.history
     recipe = None if history is None else write_history_schema(history)
     return ledger.new_campaign(
@@ -185,8 +181,7 @@ def _find_retry(today: Forecast, ledger: Ledger) -> _Retry | None:
         then = today
         if today.request.settings.as_of is None and _was_just_interrupted(campaign, today, ledger):
             # A plan that takes its day from the clock is finished as of the day when it began.
-            settings = replace(today.request.settings, as_of=campaign.date)
-            then = replace(today, request=replace(today.request, settings=settings))
+            then = _as_of(today, campaign.date)
         if then.day != campaign.date:
             continue
         with diagnostics.capture() as warnings:
@@ -194,6 +189,11 @@ def _find_retry(today: Forecast, ledger: Ledger) -> _Retry | None:
         if _is_same_list(plan.contacts, ledger.assignments([campaign])):
             return _Retry(campaign, plan, warnings)
     return None
+
+
+def _as_of(today: Forecast, day: datetime.date) -> Forecast:
+    settings = replace(today.request.settings, as_of=day)
+    return replace(today, request=replace(today.request, settings=settings))
 
 
 def _draft_retry(retry: _Retry, ledger: Ledger, places: Places, dry_run: bool) -> DraftCampaign:
