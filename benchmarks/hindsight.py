@@ -10,7 +10,7 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from eprofits.data.infer._target_leakage import hindsight, hindsight_beside_tenure
+from eprofits.data.infer._target_leakage import leaks_in_history, leaks_in_labelled_table
 from eprofits.datasets._simulated_business import simulate_business
 from worlds import HELD_OUT, WORLDS
 
@@ -120,7 +120,9 @@ def strong(customers, seed):
 def _flagged(columns, spells, labelled):
     neutral = columns.rename({name: f"x{i}" for i, name in enumerate(columns.columns)})
     found = (
-        hindsight_beside_tenure(neutral, *spells[:3]) if labelled else hindsight(neutral, *spells)
+        leaks_in_labelled_table(neutral, *spells[:3])
+        if labelled
+        else leaks_in_history(neutral, *spells)
     )
     return {columns.columns[int(name[1:])] for name in found}
 
@@ -155,5 +157,5 @@ if __name__ == "__main__":
         _report(f"{customers:,} customers, strong honest columns", exports)
     leaks, honest, spells = export(20_000, WORLDS["monthly"], 0)
     columns, began = pl.DataFrame([*honest, *leaks][:30]), time.process_time()
-    hindsight(columns, *spells)
+    leaks_in_history(columns, *spells)
     print(f"\n{len(columns):,} rows by 30 columns: {time.process_time() - began:.2f} s of CPU")

@@ -5,7 +5,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eprofits import InputError, check, evaluate
+from eprofits import check, evaluate
+from messages import codes, refused, warning
 
 LEFT = pl.col("churned") == "Yes"
 
@@ -35,13 +36,18 @@ def test_what_looks_wrong_is_counted(customers):
     table = customers.with_columns(
         monthly_revenue=pl.when(row < 7).then(-1.0).when(row >= 9).then("monthly_revenue")
     )
-    found = check(pl.concat([table, table[-4:]])).to_dict()
-    assert found["customers"] == len(customers) + 4 - 2
-    for words in ("2 rows where 'monthly_revenue' is missing", "4 duplicate rows", " 7 "):
-        assert sum(words in each for each in found["warnings"]) == 1
-    assert "repeats an earlier id in 1 row" in " ".join(
-        check(customers.with_columns(pl.col("customer_id").replace("C000002", "C000001"))).warnings
-    )
+    checked = check(pl.concat([table, table[-4:]]))
+    assert checked.to_dict()["customers"] == len(customers) + 4 - 2
+    counts = {
+        "missing-values": "2 rows where 'monthly_revenue'",
+        "duplicate-rows": "4 duplicate rows",
+        "negative-values": " 7 ",
+    }
+    for code, count in counts.items():
+        assert codes(checked).count(code) == 1
+        assert count in warning(checked, code)
+    repeated = customers.with_columns(pl.col("customer_id").replace("C000002", "C000001"))
+    assert "in 1 row" in warning(check(repeated), "repeated-ids")
 
 
 def test_values_are_those_of_evaluate(scored):
@@ -95,5 +101,5 @@ def test_a_folder_loses_no_file(customers, tmp_path):
     (tmp_path / "_SUCCESS").touch()
     assert check(tmp_path).to_dict()["customers"] == 1500
     customers.write_csv(tmp_path / "more.csv")
-    with pytest.raises(InputError, match="also holds 'more.csv'"):
+    with refused("mixed-folder", "also holds 'more.csv'"):
         check(tmp_path)

@@ -16,7 +16,7 @@ import eprofits
 from batch_sizes import use_batch_sizes
 from eprofits import InputError, Offer, plan, prepare
 from eprofits.campaign import _allocation
-from eprofits.data import _export
+from eprofits.data import _active_customers
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.economics import _knapsack
 from eprofits.risk import _reasons
@@ -28,7 +28,7 @@ OFFERS = [Offer("call", cost=0, contact_cost=15, accept_rate=0.2, capacity=20), 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
     use_batch_sizes(monkeypatch, rows=200, small_parquet_rows=200)
-    monkeypatch.setattr(_export, "SAMPLE", 300)
+    monkeypatch.setattr(_active_customers, "SAMPLE", 300)
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,7 @@ import pytest
 
 from eprofits import Economics, InputError, Offer, audit, check, evaluate, plan
 from eprofits.economics._time_units import months_in
+from messages import codes, refused, warning
 
 TODAY, ROW = datetime.date(2024, 12, 31), pl.int_range(pl.len())
 LEFT = pl.col("churned") == "Yes"
@@ -30,6 +31,13 @@ def dated(table, end="Canceled At (UTC)"):
     start = last.fill_null(TODAY) - pl.duration(days=30 * (pl.col("tenure_months") - 1))
     table = table.with_columns(start.alias("Start Date (UTC)"), last.alias(end))
     return table.drop("tenure_months", "cancel_reason")
+
+
+@pytest.fixture(scope="module")
+def monthly(scored):
+    """The study and the plan of the same customers, with their revenue given by the month."""
+    study = evaluate(scored, score="good")
+    return study, plan(study, scored)
 
 
 @pytest.mark.parametrize(
@@ -62,12 +70,13 @@ def test_periods(text, months):
     ],
     ids=lambda columns: ", ".join(columns),
 )
-def test_each_amount_is_for_its_own_period(scored, columns, tmp_path):
+def test_each_amount_is_for_its_own_period(scored, monthly, columns, tmp_path):
+    expected, expected_plan = monthly
     table = billed(scored, (1, 12, 3), **columns)
-    expected, found = evaluate(scored, score="good"), evaluate(table, score="good", out=tmp_path)
+    found = evaluate(table, score="good", out=tmp_path)
     assert found.predictions["clv"].to_numpy() == pytest.approx(expected.predictions["clv"])
-    profits = [plan(tmp_path, table), plan(expected, scored)]
-    assert profits[0].contacts["clv"].sum() == pytest.approx(profits[1].contacts["clv"].sum())
+    listed_value = plan(tmp_path, table).contacts["clv"].sum()
+    assert listed_value == pytest.approx(expected_plan.contacts["clv"].sum())
 
 
 def test_periods_in_an_engine_and_under_any_name(scored):
@@ -93,31 +102,31 @@ def test_other_columns_of_periods_rescale_nothing_unasked(customers):
         table = customers.rename({"monthly_revenue": header})
         found = check(table.with_columns(per("Monthly", "Annual").alias(other)))
         assert found.to_dict()["mean_clv"] == expected
-        assert f"{other!r} holds periods" in " ".join(found.warnings)
+        assert f"{other!r} holds periods" in warning(found, "doubtful-revenue-unit")
 
 
 def test_a_total_shows_that_revenue_is_yearly(customers):
     table = customers.with_columns(paid=pl.col("monthly_revenue") * pl.col("tenure_months"))
-    for months in (1, 12):
-        given = table.with_columns(Revenue=pl.col("monthly_revenue") * months)
-        said = " ".join(check(given.drop("monthly_revenue")).warnings)
-        assert ("revenue of a year" in said) == (months == 12)
+    monthly = table.rename({"monthly_revenue": "Revenue"})
+    assert "doubtful-revenue-unit" not in codes(check(monthly))
+    yearly = monthly.with_columns(pl.col("Revenue") * 12)
+    assert "revenue of a year" in warning(check(yearly), "doubtful-revenue-unit")
 
 
 def test_periods_that_cannot_be_read(customers):
-    with pytest.raises(InputError, match="'Interval' holds 'once'"):
+    with refused("unreadable-billing-period", "'Interval' holds 'once'"):
         check(billed(customers, (1,), Interval=per("month", "once")))
     with pytest.raises(InputError, match="`revenue_unit=` takes one of 'month'.*'mnth'"):
         check(customers, economics=Economics(revenue_unit="mnth"))
     gaps = check(billed(customers, (1,), Interval=per("month", "month", None)))
-    assert "500 rows where 'Interval' is missing" in " ".join(gaps.warnings)
+    assert "500 rows where 'Interval'" in warning(gaps, "missing-values")
 
 
 def test_other_currencies_and_quantities_are_pointed_out(customers):
     columns = {"Interval": per("month"), "Currency": per("usd", "jpy"), "Quantity": per(1, 4)}
-    said = " ".join(check(billed(customers, (1,), **columns)).warnings)
-    assert "'Currency' holds 'jpy', 'usd'" in said
-    assert "not multiplied by 'Quantity'" in said
+    checked = check(billed(customers, (1,), **columns))
+    assert "'Currency' holds 'jpy', 'usd'" in warning(checked, "several-currencies")
+    assert "'Quantity'" in warning(checked, "quantity-not-applied")
 
 
 def test_dates_give_the_label(command, scored):
@@ -126,11 +135,11 @@ def test_dates_give_the_label(command, scored):
     expected, found = (evaluate(each, score="good") for each in (labelled, table))
     assert found.table.equals(expected.table)
     assert plan(found, table).contacts.equals(plan(expected, labelled).contacts)
-    assert "No label was found" in found.warnings[0]
+    assert codes(found)[0] == "label-from-end-date"
     chosen = plan(found, table.rename({"Canceled At (UTC)": "Cancelled at"}), control=0.3)
     assert chosen.to_dict()["already_churned"] == found.to_dict()["churners"]
-    assert "count as active" in " ".join(plan(found, table.drop("Canceled At (UTC)")).warnings)
     everyone = plan(found, table.drop("Canceled At (UTC)"), control=0.3)
+    assert "no-churn-indicator" in codes(everyone)
     effects = [audit(everyone, each).to_dict()["effect"] for each in (table, labelled)]
     assert effects[0] == effects[1]
     lazily = evaluate(table.lazy(), score="good", history=table)
@@ -148,23 +157,23 @@ def test_a_term_or_a_placeholder_is_no_departure(customers, later):
     table = table.with_columns(end_date=end.otherwise(left), score=pl.lit(0.5))
     found = evaluate(table, score="score")
     assert found.to_dict()["churners"] == (customers["churned"] == "Yes").sum()
-    assert "as still there" in " ".join(found.warnings)
+    assert "end-date-not-passed" in codes(found)
 
 
 def test_a_lifetime_total_is_noticed_in_any_language(customers):
     total = pl.col("monthly_revenue") * pl.col("tenure_months")
     table = customers.with_columns(Umsatz=total)
-    assert "lifetime total" in " ".join(
-        check(table, economics=Economics(revenue="Umsatz")).warnings
-    )
-    assert "lifetime total" not in " ".join(check(table).warnings)
+    assert "revenue-is-a-total" in codes(check(table, economics=Economics(revenue="Umsatz")))
+    assert "revenue-is-a-total" not in codes(check(table))
 
 
-@pytest.mark.parametrize(("factor", "said"), [(30, "in days"), (1 / 12, "in years"), (1, None)])
-def test_an_assumed_unit_that_the_values_contradict(customers, factor, said):
+@pytest.mark.parametrize(("factor", "unit"), [(30, "in days"), (1 / 12, "in years"), (1, None)])
+def test_an_assumed_unit_that_the_values_contradict(customers, factor, unit):
     table = customers.with_columns(tenure=pl.col("tenure_months") * factor).drop("tenure_months")
-    found = [each for each in check(table).warnings if "assumed to be in months" in each]
-    assert [said in each for each in found] == [True] * bool(said)
+    checked = check(table)
+    assert codes(checked).count("doubtful-tenure-unit") == (1 if unit else 0)
+    if unit:
+        assert unit in warning(checked, "doubtful-tenure-unit")
 
 
 def test_numbers_that_only_name_customers_are_no_features(customers):
@@ -219,4 +228,4 @@ def test_a_label_from_dates_is_no_guess_even_if_most_have_left(customers):
     most = pl.concat([customers.filter(LEFT), customers.filter(~LEFT)[:100]])
     found = check(dated(most).drop("churned"))
     assert found.to_dict()["churners"] == len(most) - 100
-    assert "guessed" not in " ".join(found.warnings)
+    assert not [code for code in codes(found) if code.startswith("guessed")]

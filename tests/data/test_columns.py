@@ -4,15 +4,23 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eprofits import Economics, InputError, evaluate
+from eprofits import Economics, check, evaluate
+from eprofits.data.infer._labelled_table import read_labelled_table
+from eprofits.io._source import Source
+from eprofits.settings._groups import Columns
+from messages import codes, refused, warning
 
 
 def read(frame, **settings):
     return evaluate(frame, score="good", **settings)
 
 
+def labelled(frame, **settings):
+    return read_labelled_table(Source(frame).read(), Columns(**settings))
+
+
 def roles(frame, **settings):
-    return read(frame, **settings).to_dict()["roles"]
+    return labelled(frame, **settings).roles
 
 
 @pytest.mark.parametrize(
@@ -26,10 +34,11 @@ def roles(frame, **settings):
 )
 def test_usual_headers(scored, label, tenure, revenue, units):
     frame = scored.rename({"churned": label, "tenure_months": tenure, "monthly_revenue": revenue})
-    study = read(frame.with_columns(pl.col(label).replace({"Yes": "Churned", "No": "Stayed"})))
+    found = labelled(frame.with_columns(pl.col(label).replace({"Yes": "Churned", "No": "Stayed"})))
     expected = {"label": label, "tenure": tenure, "revenue": revenue, "id": "customer_id"}
-    assert study.to_dict()["roles"] == expected
-    assert (study.economics.tenure_unit, study.economics.revenue_unit) == units
+    assert found.roles == expected
+    assert (found.economics.tenure_unit, found.economics.revenue_unit) == units
+    assert (found.schema.tenure_unit, found.schema.revenue_unit) == units
 
 
 def test_revenue_is_preferred_to_a_ready_value(scored):
@@ -40,11 +49,11 @@ def test_revenue_is_preferred_to_a_ready_value(scored):
 
 
 def test_stops_and_lists_candidates_when_unsure(scored):
-    with pytest.raises(InputError, match="could be the revenue: 'monthly_revenue', 'MRR'"):
+    with refused("unnamed-roles", "could be the revenue: 'monthly_revenue', 'MRR'"):
         read(scored.with_columns(MRR=1.0))
-    with pytest.raises(InputError, match="header for the label.*'autopay'.*'gone'"):
+    with refused("unnamed-roles", "header for the label.*'autopay'.*'gone'"):
         read(scored.rename({"churned": "gone"}))
-    with pytest.raises(InputError, match="header for the revenue.*'Total Revenue'"):
+    with refused("unnamed-roles", "header for the revenue.*'Total Revenue'"):
         read(scored.rename({"monthly_revenue": "Total Revenue"}))
 
 
@@ -62,12 +71,12 @@ def test_stops_and_lists_candidates_when_unsure(scored):
 def test_label_values(scored, header, left, stayed, churned):
     y = scored["churned"] == "Yes"
     frame = scored.drop("churned").with_columns(pl.Series(header, np.where(y, left, stayed)))
-    assert read(frame, label=header, churned=churned).predictions["churned"].to_list() == list(y)
+    assert labelled(frame, label=header, churned=churned).y.tolist() == list(y)
 
 
 @pytest.mark.parametrize("header", ["Active", "retained", "status", "is_renewed"])
 def test_yes_under_a_header_that_may_mean_stayed_is_not_guessed(scored, header):
-    with pytest.raises(InputError, match="which value marks a churner"):
+    with refused("unknown-label-values"):
         read(scored.rename({"churned": header}), label=header)
 
 
@@ -80,10 +89,9 @@ def test_rows_without_a_role_value_are_counted_out(scored):
     assert study.to_dict()["customers"] == len(scored) - 3
     assert study.predictions["row"][0] == 3
     assert study.predictions["clv"][:3].to_list() == [0, 0, 0]
-    said = " ".join(study.warnings)
-    assert "2 rows where 'churned' is missing" in said
-    assert "1 row where 'monthly_revenue' is missing" in said
-    assert "negative for 3 customers" in said
+    assert "2 rows where 'churned'" in warning(study, "missing-values")
+    assert "1 row where 'monthly_revenue'" in warning(study, "missing-values")
+    assert "3 customers" in warning(study, "negative-values")
 
 
 def test_leaks_and_ids_are_left_out(scored):
@@ -109,7 +117,8 @@ def test_leaks_and_ids_are_left_out(scored):
         branch=np.array([f"B{each}" for each in rng.integers(700, size=len(y))]),
         old_score=rng.normal(2.3 * y),
     )
-    result = read(frame).to_dict()
+    study = read(frame)
+    result = study.to_dict()
     leaks = {name for name, why in result["excluded"].items() if "gives the label away" in why}
     assert leaks == {
         "cancel_reason",
@@ -123,25 +132,25 @@ def test_leaks_and_ids_are_left_out(scored):
     }
     others = {"customer_id", "email", "line", "constant", "noisy", "useless"}
     assert result["excluded"].keys() - leaks == others
-    assert any("'rare_reason' may give the label away" in each for each in result["warnings"])
-    assert any("'old_score' may give the label away" in each for each in result["warnings"])
+    assert "'rare_reason'" in warning(study, "possible-leak")
+    assert "'old_score'" in warning(study, "possible-leak")
 
 
 def test_drop_and_keep_override(scored):
-    result = read(scored, drop="Plan", keep=["cancel_reason", "noisy", "useless"]).to_dict()
-    assert result["excluded"].keys() == {"customer_id", "plan"}
-    assert any("'cancel_reason' may give" in each for each in result["warnings"])
+    study = read(scored, drop="Plan", keep=["cancel_reason", "noisy", "useless"])
+    assert study.to_dict()["excluded"].keys() == {"customer_id", "plan"}
+    assert "'cancel_reason'" in warning(study, "possible-leak")
 
 
 def test_duplicate_rows_are_reported_and_kept(scored):
-    result = read(pl.concat([scored, scored[:4]])).to_dict()
-    assert result["customers"] == len(scored) + 4
-    assert any("4 duplicate rows" in each for each in result["warnings"])
+    checked = check(pl.concat([scored, scored[:4]]))
+    assert checked.to_dict()["customers"] == len(scored) + 4
+    assert "4 duplicate rows" in warning(checked, "duplicate-rows")
 
 
 def test_a_dropped_column_need_not_be_clean(scored):
     frame = scored.with_columns(scored["age"].cast(pl.String).scatter(5, "ask Sales"))
-    with pytest.raises(InputError, match="'ask Sales'.*`drop=`"):
+    with refused("text-among-numbers", "'ask Sales'.*`drop=`"):
         read(frame)
     assert "age" in read(frame, drop="age").to_dict()["excluded"]
 
@@ -158,11 +167,11 @@ def test_revenue_wiped_at_cancellation(scored, wiped):
         return read(scored.with_columns(monthly_revenue=revenue))
 
     left = pl.col("churned") == "Yes"
-    assert "last value before leaving" in " ".join(wipe(left & (pl.col("age") > 50)).warnings)
-    with pytest.raises(InputError, match="100% of churners but 0% of the customers who stayed"):
+    assert "wiped-revenue" in codes(wipe(left & (pl.col("age") > 50)))
+    with refused("wiped-revenue", "100% of churners but 0%"):
         wipe(left)
 
 
 def test_a_setting_that_ready_values_ignore_is_reported(scored):
     study = read(scored.rename({"monthly_revenue": "clv"}), economics=Economics(margin=0.5))
-    assert "`margin=` has no effect" in " ".join(study.warnings)
+    assert "`margin=`" in warning(study, "unused-option")

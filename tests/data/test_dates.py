@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eprofits import Economics, InputError, check, compare, evaluate, plan
+from eprofits import Economics, check, compare, evaluate, plan
 from eprofits.data._tenure import Dates
 from eprofits.io._dates import as_dates
-from eprofits.io._source import read_table
+from eprofits.io._source import Source
+from messages import refused, warning
 
 TODAY = datetime.date(2024, 12, 31)
 DAYS = st.dates(datetime.date(1970, 1, 1), datetime.date(2060, 1, 1))
@@ -28,6 +29,11 @@ def dated(scored):
     return plain.hstack(both[:, 2:]), plain.hstack(both[:, :2])
 
 
+@pytest.fixture(scope="module")
+def profit_by_tenure(dated):
+    return evaluate(dated[0], score="good").table["e_profits"][0]
+
+
 @pytest.mark.parametrize(
     "form",
     [
@@ -41,11 +47,11 @@ def dated(scored):
         "%Y%m%d",
     ],
 )
-def test_dates_give_the_result_of_their_tenure(dated, tmp_path, form):
-    days, dates = dated
-    dates.with_columns(pl.col(pl.Date).dt.strftime(form)).write_csv(path := tmp_path / "dates.csv")
-    expected, found = evaluate(days, score="good"), evaluate(path, score="good", as_of=TODAY)
-    assert found.table["e_profits"][0] == pytest.approx(expected.table["e_profits"][0])
+def test_dates_give_the_result_of_their_tenure(dated, profit_by_tenure, tmp_path, form):
+    path = tmp_path / "dates.csv"
+    dated[1].with_columns(pl.col(pl.Date).dt.strftime(form)).write_csv(path)
+    found = evaluate(path, score="good", as_of=TODAY)
+    assert found.table["e_profits"][0] == pytest.approx(profit_by_tenure)
     assert found.to_dict()["excluded"].keys() >= {"start_date", "end_date"}
 
 
@@ -53,7 +59,7 @@ def test_dates_give_the_result_of_their_tenure(dated, tmp_path, form):
 def test_days_agree_with_the_calendar(pairs):
     frame = nw.from_native(pl.DataFrame(pairs, ["from", "to"], orient="row"))
     churned = ~nw.col("to").is_null()
-    found, _, _ = Dates("from", "to", "2061-01-01").with_tenure(frame, churned, "days")
+    found, _ = Dates("from", "to", "2061-01-01").add_tenure(frame, churned, "days")
     assert found["days"].to_list() == [(end - start).days for start, end in pairs]
 
 
@@ -64,21 +70,25 @@ def test_an_order_is_read_rightly_or_refused(days, form):
     if any(each.day > 12 for each in days) or all(each.day == each.month for each in days):
         assert as_dates([cells], None)[0][0].to_list() == days
     else:
-        with pytest.raises(InputError, match="`date_order=`"):
+        with refused("ambiguous-date-order"):
             as_dates([cells], None)
 
 
 @pytest.mark.parametrize(
-    ("cells", "message"),
+    ("cells", "code", "named"),
     [
-        (["13/01/2024", "01/13/2024"], "day first in '13/01/2024', but the month first"),
-        (["13/01/2024", "2024-02-01"], "may have swapped"),
-        (["2024-02-30", "2024-02-01"], "cannot be read as a date: '2024-02-30'"),
-        (["45657"], "cannot be read as a date"),
+        (
+            ["13/01/2024", "01/13/2024"],
+            "mixed-date-orders",
+            "day first in '13/01/2024', but the month first",
+        ),
+        (["13/01/2024", "2024-02-01"], "mixed-date-formats", "'13/01/2024' and '2024-02-01'"),
+        (["2024-02-30", "2024-02-01"], "unreadable-dates", "'2024-02-30'"),
+        (["45657"], "unreadable-dates", "'45657'"),
     ],
 )
-def test_unclear_dates_are_refused(cells, message):
-    with pytest.raises(InputError, match=message):
+def test_unclear_dates_are_refused(cells, code, named):
+    with refused(code, named):
         as_dates([pl.Series("since", cells)], None)
 
 
@@ -88,8 +98,8 @@ def test_dates_that_give_no_tenure_are_counted(dated):
     table = table.with_columns(end_date=pl.when(row >= 3).then("end_date"))
     found = check(table)
     assert found.to_dict()["customers"] == len(table) - 3
-    assert any(each.startswith("3 customers churned with no 'end_date'") for each in found.warnings)
-    assert any("`as_of=`" in each for each in found.warnings)
+    assert "3 customers churned with no 'end_date'" in warning(found, "inconsistent-dates")
+    assert "`as_of=`" in warning(found, "assumed-as-of")
 
 
 def test_a_plan_counts_tenure_to_its_own_day(dated, tmp_path):
@@ -110,7 +120,7 @@ def test_timestamps_keep_their_time_of_day(library):
         found = as_dates([pl.Series("seen", ["2024-03-01T09:30:05", "1 Mar 2024 9:15 pm"])], None)
         assert found[0][0].to_list() == times
     else:
-        table = read_table(frame.to_pandas() if library == "pandas" else frame)
+        table = Source(frame.to_pandas() if library == "pandas" else frame).read()
         assert table.frame["seen"].to_list() == times
 
 

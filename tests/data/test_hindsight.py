@@ -1,26 +1,26 @@
-from types import SimpleNamespace
-
 import numpy as np
 import polars as pl
 import pytest
 
 import eprofits
-from eprofits.data._labelled_table import prepare
-from eprofits.data.infer import _target_leakage
 from eprofits.data.infer._feature_screening import screen_columns
-from eprofits.data.infer._target_leakage import hindsight
+from eprofits.data.infer._labelled_table import read_labelled_table
+from eprofits.data.infer._target_leakage import leaks_in_history
 from eprofits.datasets._simulated_business import World
-from eprofits.io._source import read_table
+from eprofits.io._source import Source
 from eprofits.settings._groups import Columns
 from hindsight import OWN_END, export, strong
+from messages import warning
 from shared import shared
 
 FAINT = {"the same, with some after leaving", "own price raised for those there"}
 
 
-def by_values(columns, spells):
+def by_values(columns, spells, **options):
     names = {f"x{number}": name for number, name in enumerate(columns.columns)}
-    found = hindsight(columns.rename({name: x for x, name in names.items()}), *spells)
+    found = leaks_in_history(
+        columns.rename({name: x for x, name in names.items()}), *spells, **options
+    )
     return {names[x]: reason for x, reason in found.items()}
 
 
@@ -59,11 +59,11 @@ def test_a_price_rise_that_restarts_rows_does_not_condemn_yearly_contracts():
     assert by_values(late.to_frame(), spells) == {}
 
 
-def test_a_large_table_is_sampled_the_same_way_each_time(monkeypatch):
+def test_a_large_table_is_sampled_the_same_way_each_time():
     leaks, _, spells = export(1500, World(), seed=1)
-    monkeypatch.setattr(_target_leakage, "_SAMPLE", 600)
-    assert "status" in (found := by_values(leaks, spells))
-    assert found == by_values(leaks, spells)
+    found = by_values(leaks, spells, sample_size=600)
+    assert "status" in found
+    assert found == by_values(leaks, spells, sample_size=600)
 
 
 def test_a_header_is_enough_unless_the_column_is_fixed_at_signup():
@@ -73,7 +73,7 @@ def test_a_header_is_enough_unless_the_column_is_fixed_at_signup():
     honest = """signup_status initial_total first_90_days_logins total_seats_at_signup last_name
         marital_status member_since contract_12m payment_method billing_cycle state plan"""
     columns = pl.DataFrame(dict.fromkeys(f"{leaks} {honest}".split(), (1, 2)))
-    found = hindsight(columns, np.zeros(2), np.ones(2), np.array([True, False]))
+    found = leaks_in_history(columns, np.zeros(2), np.ones(2), np.array([True, False]))
     assert list(found) == leaks.split()
 
 
@@ -85,7 +85,9 @@ def test_odd_columns_and_dates_raise_nothing(left, days):
     noise = rng.choice([np.nan, np.inf, -1, 0, 2.5], 200)
     columns = pl.DataFrame({"a": noise, "b": None, "c": noise > 0, "d": noise.astype(str)})
     columns = columns.with_columns(e=pl.col("d").cast(pl.Categorical), f=pl.int_range(200))
-    assert hindsight(columns, start, np.ceil(start * gone * rng.random(200)), gone, noise) == {}
+    assert (
+        leaks_in_history(columns, start, np.ceil(start * gone * rng.random(200)), gone, noise) == {}
+    )
 
 
 def public(name, start, end):
@@ -103,7 +105,7 @@ def test_the_market_figures_of_savings_policies_are_found():
 
 def test_columns_without_signal_stay():
     table, start, end = public("saas-ravenstack", "start_date", "end_date")
-    found = hindsight(table, start, end, table["churn_flag"].to_numpy())
+    found = leaks_in_history(table, start, end, table["churn_flag"].to_numpy())
     assert found.keys() == {"churn_flag", "auto_renew_flag"}
 
 
@@ -133,12 +135,12 @@ def test_a_labelled_table_loses_only_what_its_values_show(labelled):
 
 
 def test_keep_overrides_with_a_warning(labelled):
-    checked = eprofits.check(labelled, keep=["tickets_6m"]).to_dict()
-    assert "tickets_6m" not in checked["excluded"]
-    assert any("'tickets_6m' is used because" in each for each in checked["warnings"])
+    checked = eprofits.check(labelled, keep=["tickets_6m"])
+    assert "tickets_6m" not in checked.to_dict()["excluded"]
+    assert "'tickets_6m'" in warning(checked, "kept-leak")
 
 
 def test_a_label_with_a_known_window_is_not_checked(labelled):
-    customers = prepare(read_table(labelled), Columns())
-    settings = SimpleNamespace(drop=(), keep=(), window=3)
+    customers = read_labelled_table(Source(labelled).read(), Columns())
+    settings = Columns(window=3)
     assert "tickets_6m" in screen_columns(customers, slice(None), settings).features

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eprofits import InputError, audit, check, evaluate, plan
+from eprofits import audit, check, evaluate, plan
+from messages import codes, refused, warning
 
 STAYED = pl.col("churned") == "No"
 
@@ -29,22 +30,22 @@ def test_a_yes_that_marks_the_majority_is_not_taken_for_churn(scored, header, la
     table, left = relabelled(scored, header), churners(scored)
     table = table.lazy() if lazy else table
     counts = f"'No' in {left:,} rows and 'Yes' in {len(scored) - left:,} rows"
-    with pytest.raises(InputError, match=f"most of the customers.*{counts}.*`churned=`"):
+    with refused("reversed-label", f"most of the customers.*{counts}.*`churned=`"):
         evaluate(table, score="good", label=header)
     assert check(table, label=header, churned="No").to_dict()["churners"] == left
 
 
 def test_nor_is_one_that_marks_a_minority_of_longer_tenure(customers):
     few_stay = pl.concat([customers.filter(~STAYED), customers.filter(STAYED)[:150]])
-    with pytest.raises(InputError, match="longer tenure"):
+    with refused("reversed-label", "longer tenure"):
         check(relabelled(few_stay, "Mitglied", yes=1, no=0), label="Mitglied")
 
 
 def test_any_other_guess_is_read_as_before_with_a_warning(customers):
     found = check(relabelled(customers, "target", ~STAYED))
     assert found.to_dict()["churners"] == churners(customers)
-    assert any("'target' does not say" in each for each in found.warnings)
-    assert not any("does not say" in each for each in check(customers).warnings)
+    assert "'target'" in warning(found, "guessed-label-values")
+    assert "guessed-label-values" not in codes(check(customers))
 
 
 def test_a_header_that_means_churn_is_believed_whatever_the_share(customers):
@@ -57,7 +58,7 @@ def test_an_audit_and_a_plan_do_not_invert_a_label_either(scored):
     # The run learnt that No marks a churner, but of another column.
     chosen = plan(study, scored, control=0.3)
     assert chosen.to_dict()["already_churned"] == churners(scored)
-    with pytest.raises(InputError, match="most of the customers"):
+    with refused("reversed-label", "most of the customers"):
         audit(chosen, relabelled(scored, "member"), label="member")
 
 

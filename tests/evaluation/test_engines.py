@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster
 import eprofits
 from batch_sizes import use_batch_sizes
 from eprofits import Economics, InputError, evaluate
-from eprofits.data._labelled_table import stream
+from eprofits.data.infer._labelled_table import read_lazy_table
 from eprofits.io import _lazy_frames
 from eprofits.io._source import Source
 from eprofits.settings._commands import EvaluateSettings
@@ -224,7 +224,7 @@ def test_numbers_and_dates_held_as_text_are_read_as_in_memory(engine, scored):
         monthly_revenue=pl.Series([f"${each:,.2f}" for each in typed["monthly_revenue"]]),
     )
     settings = EvaluateSettings(None, score="good", as_of=today)
-    found = fetched(stream(Source(engine(spelt)).lazy_frame, settings, ["good"]).frame)
+    found = fetched(read_lazy_table(Source(engine(spelt)).lazy_frame, settings, ["good"]).frame)
     assert found["monthly_revenue"].to_list() == typed["monthly_revenue"].to_list()
     assert found["tenure_days"].to_list() == (30 * scored["tenure_months"]).to_list()
 

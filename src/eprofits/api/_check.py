@@ -7,9 +7,10 @@ from eprofits._docstrings import documented, with_example
 from eprofits.api._command import command
 from eprofits.api._examples import CHECK
 from eprofits.api._output_guard import OutputGuard
-from eprofits.api._reading import customers_of, screened
+from eprofits.api._reading import read_customers
 from eprofits.api._result import SAVING, Result
-from eprofits.data._table_summary import summarise_table
+from eprofits.data._customers import summarise_table
+from eprofits.data.infer._feature_screening import screen_columns
 from eprofits.evaluation._results import capped
 from eprofits.io._paths import local
 from eprofits.io._writers import text
@@ -41,13 +42,17 @@ class Check(Result):
 @command(CheckSettings)
 def check(settings: CheckSettings) -> Check:
     """Show each column's role, the columns that would be left out, and what looks wrong."""
-    known = customers_of(settings)
-    screening = screened(known, slice(None), settings)
-    found = summarise_table(known, screening)
-    diagnostics.uncoded(*known.warnings, *screening.warnings, *capped(found.share_at_retention_cap))
-    brief = check_brief(known, found, diagnostics.emitted_texts())
-    toml = settings_file(known, found.excluded, settings)
-    result = Check(found, brief, toml, _guard=OutputGuard.of(settings))
+    customers = read_customers(settings)
+    screening = screen_columns(customers, slice(None), settings)
+    summary = summarise_table(customers, screening.features, screening.excluded)
+    diagnostics.emit(*customers.warnings, *screening.warnings)
+    diagnostics.uncoded(*capped(summary.share_at_retention_cap))
+    checked = Check(
+        _record=summary,
+        _brief=check_brief(customers, summary, diagnostics.emitted_texts()),
+        _settings=settings_file(customers, summary.excluded, settings),
+        _guard=OutputGuard.of(settings),
+    )
     if settings.out is not None:
-        result.save(settings.out, force=settings.force)
-    return result
+        checked.save(settings.out, force=settings.force)
+    return checked

@@ -8,10 +8,11 @@ from eprofits import _progress
 from eprofits._docstrings import with_example
 from eprofits.api._command import command
 from eprofits.api._examples import COMPARE
-from eprofits.api._reading import announce, customers_of, screened
+from eprofits.api._reading import announce, read_customers
 from eprofits.api._study import Study, check_output, finish, limits_of
 from eprofits.data._headers import resolve
 from eprofits.data.history._panel import Panel
+from eprofits.data.infer._feature_screening import screen_columns
 from eprofits.evaluation._in_memory import InMemory
 from eprofits.evaluation._predictions import HeldOutPredictions
 from eprofits.evaluation._results import judge
@@ -50,7 +51,7 @@ def compare(settings: CompareSettings) -> Study:
     criteria = resolve_criteria(
         "e-profits" if limits.scarce and not settings.was_given("tune_on") else tune_on
     )
-    known = customers_of(settings, seed)
+    known = read_customers(settings, seed)
     limits = limits.spelt(lambda name: resolve(name, known.frame.columns))
     segment = [resolve(name, [*known.source.frame.columns, *BANDS]) for name in settings.segment]
     study: Callable[..., tuple[HeldOutPredictions, Ensemble]] = train
@@ -61,7 +62,7 @@ def compare(settings: CompareSettings) -> Study:
     else:
         parts = splits(known, settings)
     first, *later = parts
-    screening, *others = (screened(known, part.train, settings) for part in parts)
+    screening, *others = (screen_columns(known, part.train, settings) for part in parts)
     announce(known, screening)
     if first.sample < len(first.train):
         _progress.say(f"Tuning on a random sample of {first.sample:,} training rows.")

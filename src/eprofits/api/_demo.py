@@ -16,7 +16,7 @@ from eprofits.api._plan import Plan, plan
 from eprofits.api._prepare import prepare
 from eprofits.api._study import Study
 from eprofits.data._calendar import date_of, day_of, first_day, month_of
-from eprofits.data.history._schema import CUTOFF, DURATION, EVENT, HORIZON, LABEL
+from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, HORIZON, LABEL
 from eprofits.datasets._simulated_business import Business, World, simulate_business
 from eprofits.diagnostics import DataWarning
 from eprofits.economics._offer import Offer

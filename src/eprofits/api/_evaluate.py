@@ -10,13 +10,14 @@ from eprofits import _progress, diagnostics
 from eprofits._docstrings import with_example
 from eprofits.api._command import command
 from eprofits.api._examples import EVALUATE
-from eprofits.api._reading import announce, read
+from eprofits.api._reading import announce, read_source
 from eprofits.api._study import Study, check_output, finish, limits_of
 from eprofits.data._customers import CustomerTable
 from eprofits.data._headers import resolve
-from eprofits.data._labelled_table import prepare, read_history, stream
+from eprofits.data._labelled_table import read_retention_table
 from eprofits.data._tenure import by_day
-from eprofits.diagnostics import InputError
+from eprofits.data.infer._labelled_table import read_labelled_table, read_lazy_table
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.economics._limits import Limits
 from eprofits.evaluation._score_columns import judge_scores
@@ -37,12 +38,16 @@ def evaluate(settings: EvaluateSettings) -> Study:
         raise InputError("Name at least one column of churn probabilities with `score=`.")
     limits = limits_of(settings)
     frame = _streamed(settings, limits)
-    table = read(settings) if frame is None else None
+    table = read_source(settings) if frame is None else None
     # A streamed file shows its damage only as it is read.
     with reading(source, "Parquet file") if is_path(source) and not table else nullcontext():
         columns = (table.frame if table else frame).collect_schema()
         scores = list(dict.fromkeys(resolve(name, columns) for name in settings.score))
-        known = prepare(table, settings, scores) if table else stream(frame, settings, scores)
+        known = (
+            read_labelled_table(table, settings, scores)
+            if table
+            else read_lazy_table(frame, settings, scores)
+        )
         limits, past = (
             limits.spelt(lambda name: resolve(name, columns)),
             _past(known, settings),
@@ -76,15 +81,16 @@ def _past(customers: CustomerTable, settings: EvaluateSettings) -> pl.DataFrame 
     parts = []
     for history in given if isinstance(given, list | tuple) else [given]:
         try:
-            frame, notes = streamed(history), list[str]()
+            frame, notes = streamed(history), list[Diagnostic]()
             if frame is None:
                 table = read_table(history, encoding=settings.encoding, decimal=settings.decimal)
-                frame, notes = nw.from_native(by_day(table.frame)), list(table.notes)
-            past, said = read_history(frame, customers, settings.decimal)
+                frame, notes = nw.from_native(by_day(table.frame)), list(table.warnings)
+            with diagnostics.capture() as warnings:
+                past = read_retention_table(frame, customers, settings.decimal)
         except InputError as error:
             needs = "In the history, which needs the same label and tenure"
             raise InputError(f"{needs}: {error}") from error
-        diagnostics.uncoded(*(f"In the history: {note}" for note in notes + said))
+        diagnostics.emit(*(note.prefixed("In the history: ") for note in notes + warnings))
         parts.append(past)
     whole = pl.concat(parts, how="diagonal_relaxed") if parts else None
     # A row stands for one customer, unless an engine counted them.

@@ -15,7 +15,6 @@ from eprofits.api._command import command
 from eprofits.api._examples import LEARN
 from eprofits.api._experiment_sources import experiment_of, several
 from eprofits.api._output_guard import OutputGuard
-from eprofits.api._reading import unused_columns
 from eprofits.api._result import SAVING, HasRun, Result
 from eprofits.diagnostics import InputError
 from eprofits.experiment._balance_checks import screened, shifted_by_columns
@@ -25,6 +24,7 @@ from eprofits.experiment._policy_evaluation import PolicyEvaluation, evaluate_po
 from eprofits.io._paths import local
 from eprofits.io._writers import text
 from eprofits.report import _experiment_page, _html
+from eprofits.report._check_page import unused_columns
 from eprofits.report._figure import Figure
 from eprofits.response._uplift import LEARNT
 from eprofits.run import _folder as folder

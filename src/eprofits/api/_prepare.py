@@ -11,14 +11,14 @@ from eprofits._frames import frame_in_library_of
 from eprofits.api._command import command
 from eprofits.api._examples import PREPARE
 from eprofits.api._output_guard import OutputGuard
-from eprofits.api._reading import read
+from eprofits.api._reading import read_source
 from eprofits.api._result import SAVING, Result
-from eprofits.data.history._training_table import spilled
+from eprofits.data.history._prepared_table import write_prepared_table
 from eprofits.data.infer._history import load_history
 from eprofits.io._partitioned_frame import SpillDirectory
 from eprofits.io._paths import local
 from eprofits.io._writers import table_writer
-from eprofits.report._check_page import table_brief
+from eprofits.report._check_page import prepared_brief
 from eprofits.settings._commands import PrepareSettings
 from eprofits.settings._groups import FilePath
 
@@ -29,7 +29,7 @@ class Prepared(Result):
     """The result of :func:`prepare`."""
 
     _rows: SpillDirectory
-    _like: Any
+    _like: Any  # an empty frame of the library that the customers came in
 
     @property
     def table(self) -> Any:
@@ -38,7 +38,7 @@ class Prepared(Result):
         After the id come ``cutoff``, ``churned``, ``outcome_months`` and ``outcome_left``, and then
         the :attr:`features`. ``churned`` is missing where the horizon is not over.
         """
-        return frame_in_library_of(self._rows.frame.collect(), self._like)
+        return frame_in_library_of(self._rows.scan().collect(), self._like)
 
     @property
     def features(self) -> list[str]:
@@ -48,8 +48,9 @@ class Prepared(Result):
     @documented(SAVING)
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the table as ``.parquet``, ``.csv`` or ``.xlsx``."""
-        write = table_writer(path := local(out))
-        self._guard.write_files({path: lambda aside: write(self._rows.frame, aside)}, force)
+        path = local(out)
+        write = table_writer(path)
+        self._guard.write_files({path: lambda aside: write(self._rows.scan(), aside)}, force)
 
 
 @with_example(PREPARE)
@@ -58,14 +59,21 @@ def prepare(settings: PrepareSettings) -> Prepared:
     """Turn a dated history into a row for each customer and month, with no look at the future."""
     guard = OutputGuard.of(settings)
     if settings.out is not None:
-        table_writer(path := local(settings.out))
+        path = local(settings.out)
+        table_writer(path)  # which refuses an unknown suffix, before the long work
         guard.check_files([path], settings.force)
-    with load_history(read(settings), settings, valued=False) as opened:
-        diagnostics.uncoded(*opened.warnings)
-        found, rows = spilled(opened)
-    brief = table_brief(found, opened.choices, diagnostics.emitted_texts())
-    like = frame_in_library_of(pl.DataFrame({"empty": [0]}), settings.customers)
-    result = Prepared(found, brief, rows, like, _guard=guard)
+    with load_history(read_source(settings), settings, needs_revenue=False) as loaded:
+        diagnostics.emit(*loaded.warnings)
+        summary, rows = write_prepared_table(
+            loaded.history, loaded.schema.roles, loaded.features, loaded.excluded
+        )
+    prepared = Prepared(
+        _record=summary,
+        _brief=prepared_brief(summary, loaded.choices, diagnostics.emitted_texts()),
+        _rows=rows,
+        _like=frame_in_library_of(pl.DataFrame({"empty": [0]}), settings.customers),
+        _guard=guard,
+    )
     if settings.out is not None:
-        result.save(settings.out, force=settings.force)
-    return result
+        prepared.save(settings.out, force=settings.force)
+    return prepared

@@ -1,17 +1,17 @@
 """Read the customers that a study learns from, and say how they were read."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from eprofits import _progress, diagnostics
 from eprofits.data._customers import CustomerTable, LabelledCustomers
-from eprofits.data._labelled_table import prepare
-from eprofits.data.history._panel import Panel, as_panel
-from eprofits.data.infer._feature_screening import Screening, screen_columns
-from eprofits.data.infer._history import load_history
-from eprofits.data.infer._history_shape import better_way, is_history
-from eprofits.io._source import Table, read_table
+from eprofits.data.infer._feature_screening import Screening
+from eprofits.data.infer._history import read_panel
+from eprofits.data.infer._history_shape import is_history, suggest_history
+from eprofits.data.infer._labelled_table import read_labelled_table
+from eprofits.diagnostics import Diagnostic
+from eprofits.io._source import Source
+from eprofits.io._tables import Table
+from eprofits.report._check_page import unused_columns
 from eprofits.settings._commands import (
     CheckSettings,
     CompareSettings,
@@ -21,38 +21,35 @@ from eprofits.settings._commands import (
 from eprofits.settings._groups import File
 from eprofits.settings._option import values
 
+_TIME_HAS_NO_EFFECT = Diagnostic(
+    "unused-option", "`time=` has no effect, because a history is split by its own dates."
+)
+
+
+def read_source(settings: CheckSettings | PrepareSettings | StudySettings) -> Table:
+    return Source(settings.customers, **values(settings, File)).read(unused=settings.unused)
+
+
+def read_customers(settings: CheckSettings | CompareSettings, seed: int = 0) -> LabelledCustomers:
+    """A labelled table as it stands, or a history's rows at its cut-offs."""
+    table = read_source(settings)
+    if is_history(table.frame, settings):
+        panel = read_panel(table, settings, seed)
+        if settings.time:
+            return replace(panel, warnings=[*panel.warnings, _TIME_HAS_NO_EFFECT])
+        return panel
+
+    suggestion = suggest_history(table.frame, settings)
+    if suggestion is None:
+        return read_labelled_table(table, settings)
+    # Reading it as a history may be the remedy for any refusal too.
+    advice = (suggestion.message, *suggestion.hints)
+    with diagnostics.revising_errors(lambda error: error.with_hint(*advice)):
+        customers = read_labelled_table(table, settings)
+    return replace(customers, warnings=[*customers.warnings, suggestion])
+
 
 def announce(customers: CustomerTable, screening: Screening) -> None:
     _progress.say(f"{customers.headcount}.", *customers.choices)
     _progress.say(*unused_columns(screening.excluded))
-    diagnostics.uncoded(*customers.warnings, *screening.warnings)
-
-
-def unused_columns(excluded: Mapping[str, str]) -> list[str]:
-    return [f"The column {name!r} is not used: {why}." for name, why in excluded.items()]
-
-
-def read(settings: CheckSettings | PrepareSettings | StudySettings) -> Table:
-    return read_table(settings.customers, unused=settings.unused, **values(settings, File))
-
-
-def customers_of(settings: CheckSettings | CompareSettings, seed: int = 0) -> LabelledCustomers:
-    """A labelled table as it stands, or a history's rows at its cut-offs."""
-    table = read(settings)
-    if is_history(table.frame, settings):
-        with load_history(table, settings, valued=True) as opened:
-            panel = as_panel(opened, seed)
-        idle = "`time=` has no effect, because a history is split by its own dates."
-        return replace(panel, warnings=panel.warnings + [idle] * bool(settings.time))
-    advice = better_way(table.frame, settings)
-    with diagnostics.revising_errors(lambda error: error.with_hint(*advice)):
-        known = prepare(table, settings)
-    return replace(known, warnings=known.warnings + advice)
-
-
-def screened(
-    known: LabelledCustomers, rows: Any, settings: CheckSettings | CompareSettings
-) -> Screening:
-    if isinstance(known, Panel):
-        return known.screened(rows, settings)
-    return screen_columns(known, rows, settings)
+    diagnostics.emit(*customers.warnings, *screening.warnings)

@@ -174,7 +174,7 @@ class Study(HasRun):
             "customers": trial.customers.size,
             "churners": trial.customers.churners,
             "evaluated_customers": results.evaluated.size,
-            "roles": trial.customers.named,
+            "roles": trial.customers.schema.roles,
             "excluded": trial.excluded,
             "warnings": self.warnings,
             "run": self._run.key,

@@ -9,16 +9,19 @@ from eprofits import _progress, diagnostics
 from eprofits._arrays import some_rows
 from eprofits._text import counted
 from eprofits.campaign._request import PlanRequest
-from eprofits.data._active_customers import read_active
-from eprofits.data._export import ActiveCustomers
+from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._headers import AMOUNTS
+from eprofits.data._schema import ExportOptions
 from eprofits.data._tenure import ORDERS
 from eprofits.economics._valuation import Valuation
 from eprofits.io._dates import as_date
 from eprofits.io._partitioned_frame import PartitionedFrame
+from eprofits.io._source import Source
 from eprofits.risk import _drift
 from eprofits.risk._drift import Reference
 from eprofits.risk._risk_model import RiskForecast
+from eprofits.settings._groups import File
+from eprofits.settings._option import values
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,13 @@ def forecast_today(request: PlanRequest, with_outcomes: bool = False) -> Forecas
 
     ``with_outcomes`` also reads the past customers whose outcomes have come in since the run.
     """
-    customers = read_active(request.run.schema, request.needs, request.settings, with_outcomes)
+    settings = request.settings
+    customers = request.run.schema.apply(
+        Source(settings.customers, **values(settings, File)),
+        request.needs,
+        ExportOptions.from_settings(settings),
+        looking_back=with_outcomes,
+    )
     shifts = _compare_with_training(request, customers)
     _progress.say(f"Read {counted(len(customers.rows), 'active customer')}.")
     if customers.left:
@@ -78,7 +87,7 @@ def training_reference(request: PlanRequest) -> Reference:
 def _compare_with_training(request: PlanRequest, customers: ActiveCustomers) -> dict[str, float]:
     """Warn of what has changed, and return the shift of each column that bears on the forecast."""
     risk = request.risk
-    roles = request.run.schema.roles
+    roles = request.run.schema.table_roles
     training = request.run.training
     if not customers.past and roles.get("id") in training.columns:
         risk.warn_if_trained_on(customers, training[roles["id"]])

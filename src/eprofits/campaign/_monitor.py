@@ -15,9 +15,9 @@ from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._forecast import Forecast, forecast_risk, training_reference
+from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._calendar import horizon_end
-from eprofits.data._export import ActiveCustomers
-from eprofits.data.history._schema import EVENT, HORIZON
+from eprofits.data.history._columns import EVENT, HORIZON
 from eprofits.economics._knapsack import NOBODY, allocate
 from eprofits.economics._potential_outcomes import expected_gains
 from eprofits.response._offer_response import OfferEffects

@@ -26,7 +26,7 @@ from eprofits.campaign._randomisation import propensities
 from eprofits.campaign._request import PlanRequest
 from eprofits.campaign._suppression_list import SuppressionList, read_suppression_list
 from eprofits.data._ids import ID
-from eprofits.data.history._schema import OUTCOMES
+from eprofits.data.history._columns import OUTCOMES
 from eprofits.economics._lifetime_value import PRECOMPUTED
 from eprofits.economics._limits import Limits
 from eprofits.economics._unit_economics import negative_values

@@ -21,10 +21,9 @@ from eprofits._text import counted, months_text
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._forecast import Forecast
 from eprofits.campaign._plan import CampaignPlan, make_plan
-from eprofits.data._active_customers import ROW
 from eprofits.data._calendar import horizon_end
-from eprofits.data._ids import loose_ids
-from eprofits.data.history._schema import HORIZON
+from eprofits.data._ids import ROW, loose_ids
+from eprofits.data.history._columns import HORIZON
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.experiment._ledger_audit import assumptions
 from eprofits.io._atomic_write import Commit
@@ -107,7 +106,7 @@ def interrupted_at(ledger: Ledger, places: Places) -> int | None:
 
 def _check_recordable(today: Forecast) -> None:
     request = today.request
-    run_has_no_id = request.run.schema.roles.get("id", ROW) == ROW
+    run_has_no_id = request.run.schema.table_roles.get("id", ROW) == ROW
     if run_has_no_id and request.settings.id is None and today.customers.ids.name == ROW:
         raise InputError(
             "A ledger must know each customer again next month, and these have no id.",
@@ -135,8 +134,7 @@ def _new_campaign(today: Forecast, plan: CampaignPlan, ledger: Ledger, places: P
     horizon = today.request.horizon.months or HORIZON
     given_run = today.request.settings.run
     folder = str(local(given_run).resolve()) if is_path(given_run) else None
-    history = run.schema.history
-    recipe = None if history is None else write_history_schema(history)
+    recipe = write_history_schema(run.schema)
     return ledger.new_campaign(
         date=today.day,
         ends=horizon_end(today.day, horizon),

@@ -7,7 +7,7 @@ from typing import Any
 from eprofits import diagnostics
 from eprofits._money import Money
 from eprofits._text import fold, months_text
-from eprofits.data._schema import NeededColumns
+from eprofits.data._active_customers import NeededColumns
 from eprofits.data.infer._role_resolution import with_column
 from eprofits.diagnostics import InputError, unknown
 from eprofits.economics._economics import Economics, unused_settings, with_context, with_finite_term
@@ -49,8 +49,9 @@ class PlanRequest:
             numbers=numbers,
             others=[*self.risk.features.names, *self.other_columns],
             levels={*self.risk.features.levels, *self.run.response.levels},
-            billing=self.pricing.valuation.billing_columns,
+            trained_on=self.run.training.schema,
             positions=self.risk.reads_users_frame,
+            carry=self.settings.carry,
             reserved=COLUMNS,
         )
 
@@ -167,7 +168,7 @@ def _check_overrides(run: Run, given: Mapping[str, Any], spell: _Spellings) -> d
 
 
 def _plan_economics(run: Run, overrides: Mapping[str, Any], horizon: Horizon) -> Economics:
-    if overrides or horizon.window != run.schema.window:
+    if overrides or horizon.window != run.schema.label_horizon.window:
         economics = run.refit_economics(overrides, horizon)
     else:
         economics = with_context(run.economics, horizon=horizon)

@@ -1,19 +1,26 @@
-"""Days are counted from 1970-01-01, and months from January of the year 0."""
+"""Days and months as whole numbers.
+
+Days are counted from 1970-01-01, and months from January of the year 0.
+"""
 
 import datetime
 
 import polars as pl
 
 NEVER = 10**7  # the end of what still runs
-_EPOCH = datetime.date(1970, 1, 1)
+EPOCH = datetime.date(1970, 1, 1)
 
 
 def date_of(day: int) -> datetime.date:
-    return _EPOCH + datetime.timedelta(day)
+    return EPOCH + datetime.timedelta(day)
 
 
 def day_of(date: datetime.date) -> int:
-    return (date - _EPOCH).days
+    return (date - EPOCH).days
+
+
+def today() -> int:
+    return day_of(datetime.date.today())
 
 
 def month_of(day: int) -> int:
@@ -59,7 +66,8 @@ def is_placeholder(day: pl.Expr) -> pl.Expr:
 
 def horizon_end(day: datetime.date, horizon: float) -> datetime.date:
     """The last day of so many months after a day. From a month's end, it is a month's end."""
-    step, start = f"{int(horizon)}mo", pl.lit(day)
-    same, eve = start.dt.offset_by(step), start.dt.offset_by("1d").dt.offset_by(step)
-    last: datetime.date = pl.select(pl.max_horizontal(same, eve.dt.offset_by("-1d"))).item()
-    return last + datetime.timedelta(round(horizon % 1 * 365.25 / 12))
+    whole_months = f"{int(horizon)}mo"
+    same_day = pl.lit(day).dt.offset_by(whole_months)
+    eve_of_next_day = pl.lit(day).dt.offset_by("1d").dt.offset_by(whole_months).dt.offset_by("-1d")
+    last_day: datetime.date = pl.select(pl.max_horizontal(same_day, eve_of_next_day)).item()
+    return last_day + datetime.timedelta(round(horizon % 1 * 365.25 / 12))

@@ -1,37 +1,42 @@
-"""A table with its roles settled and its unusable rows counted out."""
+"""Customers with known outcomes, to train and judge models on."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
+from sklearn.base import clone
 
 from eprofits._arrays import Bools, Indices
+from eprofits._records import Record
 from eprofits._text import counted
-from eprofits.data._labels import Labels
-from eprofits.data._tenure import Dates
+from eprofits.data._schema import Schema
+from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import Economics
-from eprofits.io._source import Table
+from eprofits.io._tables import Table
 
 
 @dataclass(frozen=True)
 class CustomerTable:
-    """How a table was read, wherever its rows are."""
+    """How a labelled table was read, wherever its rows are."""
 
     size: int
     churners: int
-    roles: dict[str, str]
-    labels: Labels
+    schema: Schema
     named_churned: object  # the churner's label as the user named it, if they did
     economics: Economics  # unfitted, with its columns and units filled in
-    dates: Dates
     choices: list[str]  # how each role was read, in words
-    warnings: list[str]
+    warnings: list[Diagnostic]
 
     @property
-    def named(self) -> dict[str, str]:
-        """The roles, by the columns of what the user passed."""
-        return self.roles
+    def roles(self) -> dict[str, str]:
+        """The column of this table for each role. The schema has those of the user's source."""
+        return self.schema.table_roles
+
+    @property
+    def base_size(self) -> int:
+        """The number of customers that totals are scaled to."""
+        return self.size
 
     @property
     def headcount(self) -> str:
@@ -40,6 +45,10 @@ class CustomerTable:
 
 @dataclass(frozen=True)
 class LabelledCustomers(CustomerTable):
+    """Customers in memory."""
+
+    working_columns: ClassVar[tuple[str, ...]] = ()  # that mean nothing to the user
+
     frame: pl.DataFrame
     y: Bools
     source: Table  # with the unusable rows too
@@ -58,7 +67,13 @@ class LabelledCustomers(CustomerTable):
         return np.asarray(self.frame[self.roles["group"]].rank("dense"), dtype=np.intp) - 1
 
     @property
+    def campaigns(self) -> np.ndarray:
+        """Which campaign each row is in. A plain table is one campaign."""
+        return np.zeros(len(self.y))
+
+    @property
     def labelled(self) -> pl.DataFrame:
+        """The frame, with true and false for the label's own values."""
         return self.frame.with_columns(pl.Series(self.roles["label"], self.y))
 
 
@@ -69,3 +84,34 @@ class LazyCustomers(CustomerTable):
     frame: Any  # the usable rows, with CHURNED
     sample: Any  # of those rows, or all of them if they are few
     columns: list[str]  # the user's
+
+
+class TableSummary(Record):
+    """What can be said of a table before anything is trained."""
+
+    customers: int
+    churners: int
+    roles: dict[str, str]
+    units: dict[str, str]
+    features: list[str]
+    excluded: dict[str, str]
+    mean_clv: float
+    share_at_retention_cap: float | None
+
+
+def summarise_table(
+    customers: LabelledCustomers, features: list[str], excluded: dict[str, str]
+) -> TableSummary:
+    frame = customers.frame
+    pricing = clone(customers.economics).fit(frame, customers.y)._pricing
+    measured_roles = [role for role in customers.roles if role in ("tenure", "revenue")]
+    return TableSummary(
+        customers=customers.size,
+        churners=customers.churners,
+        roles=customers.schema.roles,
+        units={role: customers.economics._unit(f"{role}_unit") for role in measured_roles},
+        features=features,
+        excluded=excluded,
+        mean_clv=float(pricing.payoffs(frame).clv.mean()),
+        share_at_retention_cap=pricing.value.share_at_cap(frame),
+    )

@@ -1,138 +1,121 @@
-"""Today's file, with its columns named and typed as the run had them."""
+"""A later export, with its columns named and typed as the run had them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
-from eprofits import _progress
-from eprofits._arrays import some_rows
+from eprofits import _progress, diagnostics
 from eprofits._text import listing
 from eprofits.data._headers import resolve, same_header
-from eprofits.data._ids import ID, CustomerIds, id_column
+from eprofits.data._ids import id_column
 from eprofits.diagnostics import InputError
-from eprofits.io._lazy_frames import OWN
-from eprofits.io._partitioned_frame import PartitionedFrame
-from eprofits.io._portions import Portions
-from eprofits.io._source import RawTable, Table
-
-POSITION = f"{OWN}position"  # of a row in the frame that the user passed
-SAMPLE = 100_000
-
-
-@dataclass(frozen=True)
-class ActiveCustomers:
-    rows: PartitionedFrame  # with the run's spelling of its columns
-    everyone: CustomerIds  # of the rows that were left out too
-    left: int  # customers who had churned already
-    label: str  # how those were told
-    as_of: str | None = None  # of a history
-    recent: float | None = None  # the share who left within its latest horizon
-    carried: Sequence[str] = ()  # onto the list
-    sample: pl.DataFrame = field(default_factory=pl.DataFrame)
-    past: Sequence["ActiveCustomers"] = ()  # customers whose outcomes have come in since the run
-
-    @property
-    def ids(self) -> CustomerIds:
-        return replace(self.everyone, rows=self.rows)
-
-    @property
-    def frame(self) -> pl.DataFrame:
-        """Only for rows that are in memory anyway: a history's, or a monitor's."""
-        return self.rows.frame()
-
-    def sampled(self) -> pl.DataFrame:
-        """Enough of the customers to show how each column is spread, however they were read."""
-        if (size := len(self.rows)) <= SAMPLE:
-            return self.frame
-        return self.rows.take(some_rows(size, SAMPLE))
-
-    def of(self, frame: pl.DataFrame) -> Self:
-        """Other rows of the same history."""
-        rows = PartitionedFrame.of([frame.with_columns(frame[self.ids.name].alias(ID))])
-        return replace(self, rows=rows, past=())
+from eprofits.io._source import Source
+from eprofits.io._tables import RawTable, Table
 
 
 @dataclass(frozen=True)
 class Export:
-    cells: RawTable | Portions
-    header: list[str]
-    named_id: str | None
+    """Its headers may be spelt otherwise than the run's, as "Monthly Fee" for "monthly_fee"."""
 
-    @classmethod
-    def of(cls, cells: RawTable | Portions, id: str | None) -> Self:
-        return cls(cells, [" ".join(name.split()) for name in cells.header], id)
+    cells: RawTable | Source  # a source is read a batch at a time
+    named_id: str | None = None
+
+    @cached_property
+    def header(self) -> list[str]:
+        return _tidy(self.cells.header)
 
     def has(self, name: str) -> bool:
         return bool(same_header(name, self.header))
 
-    def carried(
-        self, given: Sequence[str], needed: Sequence[str], reserved: Sequence[str]
+    def id_column(self, usual: str | None) -> str | None:
+        """The column that the user named, or else the run's."""
+        return id_column(self.named_id, self.header, usual)
+
+    def carried_columns(
+        self, given: Sequence[str], known: Sequence[str], reserved: Sequence[str]
     ) -> list[str]:
         """The columns to copy onto a list, spelt as the run does where it knows them."""
-        parts = ([each] if self.has(each) else each.split(",") for each in given)
-        found = [resolve(name.strip(), self.header) for each in parts for name in each if name]
-        if taken := [name for name in found if same_header(name, reserved)]:
-            raise InputError(
-                f"The list has a column {taken[0]!r} of its own, so `carry=` cannot copy yours. "
-                "Rename it in the export."
-            )
-        return [*dict.fromkeys([*same_header(name, needed), name][0] for name in found)]
+        columns = []
+        for entry in given:
+            names = [entry] if self.has(entry) else entry.split(",")
+            columns += [resolve(name.strip(), self.header) for name in names if name]
+        carried = []
+        for column in columns:
+            if same_header(column, reserved):
+                raise InputError(
+                    f"The list has a column {column!r} of its own, so `carry=` cannot copy yours.",
+                    code="reserved-column",
+                    hint="Rename it in the export.",
+                )
+            spellings = same_header(column, known)
+            carried.append(spellings[0] if spellings else column)
+        return list(dict.fromkeys(carried))
 
-    def id(self, usual: str | None) -> str | None:
-        return id_column(self.named_id, self.header, usual if self.named_id is None else None)
-
-    def read(
-        self,
-        needed: Sequence[str],
-        text: Collection[str],
-        id: str | None,
-        renamed: Mapping[str, str] = {},
-    ) -> tuple[Table, pl.DataFrame]:
-        """The table, and the same under the run's names. ``renamed`` maps those to the user's."""
-        assert isinstance(self.cells, RawTable)
-        theirs = self.spellings(needed, id, renamed)
-        return _spelt(self.cells, theirs, text)
-
-    def batches(
-        self, theirs: Mapping[str, str], text: Collection[str], also: Collection[str]
-    ) -> Iterator[tuple[Table, pl.DataFrame]]:
-        """As ``read`` gives them. A large source yields only their columns, and ``also`` these."""
-        if isinstance(self.cells, RawTable):
-            yield _spelt(self.cells, theirs, text)
-            return
-        columns = [name for name in self.header if name in {*theirs.values(), *also}]
-        found, count = self.cells.read(columns, _typed(theirs, text))
-        for cells in found if count == 1 else _progress.track(found, count, "Reading"):
-            yield _spelt(cells, theirs, text)
-
-    def spellings(
-        self, needed: Sequence[str], id: str | None, renamed: Mapping[str, str] = {}
+    def find_columns(
+        self, needed: Sequence[str], usual_id: str | None, renamed: Mapping[str, str] = {}
     ) -> dict[str, str]:
-        """The user's name for each of the run's."""
+        """The export's header for each of the run's. ``renamed`` has those that the user gave."""
         wanted = {name: name for name in needed} | dict(renamed)
-        usual = [id] if id and self.named_id is None else []
-        if missing := [name for name in (*wanted.values(), *usual) if not self.has(name)]:
+        required = list(wanted.values())
+        if usual_id and self.named_id is None:
+            required.append(usual_id)
+        missing = [name for name in required if not self.has(name)]
+        if missing:
             raise InputError(
-                f"The customers have no column {listing(missing)}, which the run needs. Add it to "
-                f"the export. The file's columns are {listing(self.header, 40)}."
+                f"The customers have no column {listing(missing)}, which the run needs.",
+                code="missing-columns",
+                hint=(
+                    "Add it to the export.",
+                    f"The file's columns are {listing(self.header, 40)}.",
+                ),
             )
         return {ours: resolve(name, self.header) for ours, name in wanted.items()}
 
+    def batches(
+        self, headers: Mapping[str, str], text: Collection[str], also: Collection[str] = ()
+    ) -> Iterator[tuple[Table, pl.DataFrame]]:
+        """Each batch as it was written, and the same under the run's names.
 
-def _typed(theirs: Mapping[str, str], text: Collection[str]) -> set[str]:
-    return {theirs[name] for name in theirs if name not in text}
+        ``headers`` comes from :meth:`find_columns`. Those columns are typed, unless they are among
+        ``text``. Of a large source only they are read, and ``also`` these.
+        """
+        typed = {header for name, header in headers.items() if name not in text}
+        if isinstance(self.cells, RawTable):
+            yield _under_our_names(self.cells, headers, typed)
+            return
+        wanted = {*headers.values(), *also}
+        columns = [name for name in self.header if name in wanted]
+        batches = self.cells.batches(columns, typed)
+        count = self.cells.count_batches(columns, typed)
+        for cells in batches if count == 1 else _progress.track(batches, count, "Reading"):
+            yield _under_our_names(cells, headers, typed)
+
+    def read(self, headers: Mapping[str, str], text: Collection[str]) -> tuple[Table, pl.DataFrame]:
+        """The one batch of an export that is in memory."""
+        (whole,) = self.batches(headers, text)
+        return whole
 
 
-def _spelt(
-    cells: RawTable, theirs: Mapping[str, str], text: Collection[str]
+def _tidy(header: Sequence[str]) -> list[str]:
+    return [" ".join(name.split()) for name in header]
+
+
+def _under_our_names(
+    cells: RawTable, headers: Mapping[str, str], typed: set[str]
 ) -> tuple[Table, pl.DataFrame]:
-    table = cells.table(text={" ".join(e.split()) for e in cells.header} - _typed(theirs, text))
-    if unread := [name for name in theirs.values() if name not in table.frame.columns]:
+    table = cells.table(text=set(_tidy(cells.header)) - typed)
+    columns = set(table.frame.columns)
+    unreadable = [header for header in headers.values() if header not in columns]
+    if unreadable:
         raise InputError(
-            f"The column {listing(unread)} holds neither numbers, text nor dates. Convert it to "
-            "one of those."
+            f"The column {listing(unreadable)} holds neither numbers, text nor dates.",
+            code="unreadable-columns",
+            hint="Convert it to one of those.",
         )
-    hidden = theirs.keys() & set(table.frame.columns) - {*theirs.values()}
-    return table, table.frame.drop(hidden).rename({name: ours for ours, name in theirs.items()})
+    diagnostics.emit(*table.warnings)
+    # These have a name of the run's, for which the user has named another column.
+    displaced = headers.keys() & (columns - set(headers.values()))
+    renamed = table.frame.drop(displaced).rename({header: name for name, header in headers.items()})
+    return table, renamed

@@ -1,11 +1,14 @@
-"""Which column is the label, the tenure, the revenue and the id."""
+"""Column headers: when two are the same, and which are usual for each role.
+
+A role is what a column is for, such as the label, the tenure, the revenue or the id.
+"""
 
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 
 from eprofits._text import fold, listing
-from eprofits.diagnostics import InputError, unknown
+from eprofits.diagnostics import Diagnostic, InputError, unknown
 from eprofits.economics._time_units import words
 
 AMOUNTS = ("tenure", "revenue", "clv")  # the roles that an Economics names
@@ -77,46 +80,64 @@ _HEADERS = {
 
 def same_header(name: str | None, columns: Iterable[str]) -> list[str]:
     """The columns that are this name, however its words are cased and separated."""
-
-    def bare(header: str) -> str:
-        return re.sub(r"[\s_.\-]", "", fold(header)) or header
-
-    columns = list(columns) if name else []
-    for spelt in (str, fold, bare):
-        wanted = spelt(str(name))
-        if found := [each for each in columns if spelt(each) == wanted]:
-            return found
+    if not name:
+        return []
+    columns = list(columns)
+    for normalise in (str, fold, _without_separators):
+        wanted = normalise(str(name))
+        matches = [column for column in columns if normalise(column) == wanted]
+        if matches:
+            return matches
     return []
+
+
+def _without_separators(header: str) -> str:
+    return re.sub(r"[\s_.\-]", "", fold(header)) or header
 
 
 def resolve(name: str, columns: Iterable[str]) -> str:
     """Return the column that a user means."""
-    if len(same := same_header(name, columns := list(columns))) != 1:
+    columns = list(columns)
+    matches = same_header(name, columns)
+    if len(matches) != 1:
         raise unknown("column", name, columns)
-    return same[0]
+    return matches[0]
 
 
 @lru_cache(2**13)
-def _spelt(header: str) -> str:
+def _words_without_zone(header: str) -> str:
     return re.sub(_ZONE, "", words(header))
 
 
 def candidates(role: str, columns: Iterable[str]) -> list[str]:
-    spelt = {name: _spelt(name) for name in columns}
+    """The columns that have a usual header for the role."""
+    headers = {name: _words_without_zone(name) for name in columns}
     for pattern in map(re.compile, _HEADERS[role]):
-        if found := [name for name in spelt if pattern.fullmatch(spelt[name])]:
-            return found
+        matches = [name for name, header in headers.items() if pattern.fullmatch(header)]
+        if matches:
+            return matches
     return []
 
 
 def find(role: str, columns: Iterable[str]) -> str | None:
     """Return the one column with a usual header for the role. More than one is the user's call."""
-    found = candidates(role, columns)
-    if len(found) > 1:
-        raise InputError(
-            f"Several columns could be the {role}: {listing(found)}. Name one with `{role}=`."
-        )
-    return found[0] if found else None
+    return only_candidate(role, candidates(role, columns))
+
+
+def only_candidate(role: str, columns: list[str]) -> str | None:
+    """Return the column that could have a role, if there is one, and refuse several."""
+    if len(columns) > 1:
+        ambiguity = ambiguous_role(role, columns)
+        raise InputError(ambiguity.message, code=ambiguity.code, hint=ambiguity.hint)
+    return columns[0] if columns else None
+
+
+def ambiguous_role(role: str, columns: list[str]) -> Diagnostic:
+    return Diagnostic(
+        "ambiguous-role",
+        f"Several columns could be the {role}: {listing(columns)}.",
+        f"Name one with `{role}=`.",
+    )
 
 
 def looks_like_id(header: str) -> bool:
@@ -128,14 +149,14 @@ def looks_like_label(header: str) -> bool:
     return any(re.fullmatch(pattern, words(header)) for pattern in _HEADERS["label"][:2])
 
 
+def looks_like_account(header: str) -> bool:
+    return bool(re.fullmatch(_HEADERS["id"][0], words(header)))
+
+
 def names_a_customer(header: str) -> bool:
     return bool(re.fullmatch(f"{_WHO}|kunde|cliente|klant|phone|msisdn", words(header)))
 
 
 def records_leaving(header: str) -> bool:
     """Whether an end date's header speaks of what happened, and not of a contract's term."""
-    return bool(re.fullmatch(_HEADERS["end"][0], _spelt(header)))
-
-
-def looks_like_account(header: str) -> bool:
-    return bool(re.fullmatch(_HEADERS["id"][0], words(header)))
+    return bool(re.fullmatch(_HEADERS["end"][0], _words_without_zone(header)))

@@ -1,260 +1,354 @@
-"""Settle a table's roles and count out its unusable rows, in memory or in an engine alike."""
+"""A labelled table: a row for each customer, in memory or in an engine.
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from itertools import accumulate, pairwise
-from operator import and_
-from typing import Any, NamedTuple
+Who has left is told by a label, or else by an end date. Tenure is a column, or is counted from a
+start date.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import counted
+from eprofits._arrays import Bools
 from eprofits._validation import both_classes
-from eprofits.data._customers import CustomerTable, LabelledCustomers, LazyCustomers
-from eprofits.data._headers import AMOUNTS, resolve
-from eprofits.data._labels import Counts, Labels, churn_values, label_doubts, without_gaps
-from eprofits.data._tenure import LEFT, Dates, by_day
-from eprofits.data.infer import _data_checks, _unit_checks
-from eprofits.data.infer._billing_period import revenue_unit
-from eprofits.data.infer._feature_screening import FEW_LEVELS, GLANCE, levels_at_a_glance
-from eprofits.data.infer._role_resolution import describe, settle, take_units
+from eprofits.data._active_customers import POSITION, ActiveCustomers, NeededColumns
+from eprofits.data._customers import CustomerTable
+from eprofits.data._export import Export
+from eprofits.data._headers import candidates, resolve, same_header
+from eprofits.data._ids import ID, ROW, CustomerIds
+from eprofits.data._labels import Counts, Labels, find_churn_values, marked, without_gaps
+from eprofits.data._missing_values import complete_rows, empty_column
+from eprofits.data._schema import ExportOptions, Schema
+from eprofits.data._tenure import LEFT, SET_AS_OF, Dates, by_day
+from eprofits.data.history._columns import LABEL
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics
+from eprofits.economics._horizon import Horizon
 from eprofits.economics._lazy_payoffs import CHURNED, Tallied
-from eprofits.io._dates import holds_dates
-from eprofits.io._lazy_frames import (
-    as_read,
-    count,
-    filled,
-    grouped,
-    kind,
-    marks,
-    numbers,
-    only,
-    sampled,
-    totals,
-)
+from eprofits.io._lazy_frames import OWN, as_read, collected, filled, grouped, marks, totals
 from eprofits.io._lazy_type_inference import with_numbers
-from eprofits.io._source import Table
-from eprofits.settings._groups import Columns
+from eprofits.io._partitioned_frame import PartitionedFrame
 
-_Y = nw.col(CHURNED)
+_MOST_LABEL_VALUES = 20
 _SET_FIRST_DAY = (
-    " Set `as_of=` to the first day of the window, which is the period that the label covers."
+    "Set `as_of=` to the first day of the window, which is the period that the label covers."
 )
 
 
-class _Rows(NamedTuple):
-    whole: Any  # typed, and with CHURNED
-    usable: nw.Expr
-    clean: Any  # the usable rows
-    sample: Any  # of those
+@dataclass(frozen=True)
+class LabelledRows:
+    """A table with its outcomes worked out, and what was found on the way."""
+
+    frame: Any  # of narwhals, with CHURNED and the tenure
+    has_label: nw.Expr
+    label_counts: Counts
+    churn_values: list[Any]
+    dates: Dates
 
 
-def prepare(table: Table, settings: Columns, scores: Sequence[str] = ()) -> LabelledCustomers:
-    """``scores`` are columns that are never guessed to have another role."""
-    with diagnostics.revising_errors(lambda error: error.with_hint(*table.chosen)):
-        return _prepare(table, settings, scores)
+@dataclass(frozen=True, kw_only=True)
+class TableSchema(Schema):
+    """A label or a tenure that comes from dates has its derived name among the roles.
 
+    There is no label if the run learnt from an outcome in money.
+    """
 
-def _prepare(table: Table, settings: Columns, scores: Sequence[str]) -> LabelledCustomers:
-    economics, roles, dates = settle(table.frame, settings, scores)
-    take_units(economics, roles, table.units)
-    times = [name for r, name in roles.items() if r == "time" and holds_dates(table.frame[name])]
-    named_unit = economics.revenue_unit
-    given = nw.from_native(by_day(table.frame, but=roles.get("time")))
-    read, (whole, usable, *_) = _read(given, settings, scores, economics, roles, dates, times)
-    rows = marks(whole.to_native(), usable)
-    frame = whole.to_native().filter(rows)
-    y, frame = frame[CHURNED].to_numpy(), frame.drop(CHURNED)
-    odd = [
-        *_data_checks.repeats(frame, roles),
-        *_unit_checks.billing(frame, roles),
-        *_data_checks.unused(economics),
-    ]
-    if "revenue" in roles and not named_unit:
-        odd += _unit_checks.other_period(frame.head(GLANCE), economics._pricing.valuation)
-    read = replace(read, warnings=[*table.notes, *read.warnings, *odd])
-    return LabelledCustomers(
-        **vars(read), frame=frame, y=y, source=table, source_rows=np.flatnonzero(rows)
-    )
+    shape: ClassVar[str] = "labelled table"
+    streams: ClassVar[bool] = True
 
+    window: float | None = None  # the months that the label covers
 
-def stream(frame: Any, settings: Columns, scores: Sequence[str]) -> LazyCustomers:
-    schema = frame.collect_schema()
-    kinds = {name: pl.Float64 if held.is_numeric() else pl.String for name, held in schema.items()}
-    settled = settle(pl.DataFrame(schema=kinds), settings, scores)
-    read, rows = _read(frame, settings, scores, *settled)
-    read.warnings.extend(_data_checks.unused(read.economics))
-    columns = [name for name in rows.clean.collect_schema() if name != CHURNED]
-    return LazyCustomers(**vars(read), frame=rows.clean, sample=rows.sample, columns=columns)
+    @property
+    def table_roles(self) -> dict[str, str]:
+        return self.roles
 
+    @property
+    def table_labels(self) -> Labels:
+        return self.labels
 
-def _read(
-    frame: Any,
-    settings: Columns,
-    scores: Sequence[str],
-    economics: Economics,
-    roles: dict[str, str],
-    dates: Dates,
-    times: Sequence[str] = (),
-) -> tuple[CustomerTable, _Rows]:
-    label, said = roles["label"], list[str]()
-    named = economics.pos_label if settings.churned is None else settings.churned
-    frame, dates = dates.parsed(frame, [*filter(None, [dates.start, dates.end]), *times])
-    if label == LEFT:
-        frame, dates, said = dates.with_label(frame)
-        said.insert(0, dates.label_caution())
-    frame, labelled, left, held = _labelled(frame, label, named)
-    if "start" in roles:
-        frame, dates, counted_to = _with_tenure(frame, dates, roles["tenure"], economics)
-        said += counted_to
-    if "revenue" in roles:
-        economics.revenue_unit, guess = revenue_unit(
-            frame, roles["revenue"], economics.revenue_unit
+    @property
+    def dates(self) -> Dates:
+        return Dates(self.roles.get("start"), self.roles.get("end"), self.as_of, self.date_order)
+
+    @property
+    def label_horizon(self) -> Horizon:
+        return Horizon.of_label(self.window)
+
+    def label_rows(
+        self,
+        frame: Any,
+        options: ExportOptions,
+        other_dates: Sequence[str] = (),
+        advise_as_of: bool = True,
+    ) -> LabelledRows:
+        """Work out who left, and their tenure, in a table that has churners and stayers."""
+        label = self.roles["label"]
+        hint = SET_AS_OF if advise_as_of else ""
+        dates = self._dates_of_export(options)
+        frame, dates = dates.parse(frame, [*dates.columns, *other_dates], self.date_order)
+        if label == LEFT:
+            frame, dates = dates.add_label(frame, hint=hint)
+
+        counts = _label_counts(frame, label, options.churned)
+        churn_values = find_churn_values(label, counts, options.churned)
+        if label == LEFT and len(counts) == 1:
+            raise InputError(
+                f"By the end dates, {'every' if churn_values else 'no'} customer has left.",
+                code="one-class",
+                hint="Check `end=` and `as_of=`, or name a column that says who churned with "
+                "`label=`.",
+            )
+        both_classes(np.array([level in churn_values for level in counts]), f"The label {label!r}")
+        cells = as_read(frame, label)
+        frame = frame.with_columns(cells.is_in(churn_values).fill_null(False).alias(CHURNED))
+
+        if dates.start and self.window is None:
+            frame, dates = dates.add_tenure(frame, nw.col(CHURNED), self.roles["tenure"], hint=hint)
+        elif dates.start:  # a tenure that stopped within the window would give the label away
+            hint = _SET_FIRST_DAY if advise_as_of else ""
+            frame, dates = dates.add_tenure_on_the_day(frame, self.roles["tenure"], hint=hint)
+        return LabelledRows(
+            frame=frame,
+            has_label=cells.is_in(list(counts)).fill_null(False),
+            label_counts=counts,
+            churn_values=churn_values,
+            dates=dates,
         )
-        said += guess
-    periods = economics._pricing.valuation.billing_columns if "revenue" in roles else []
-    amounts = {roles[role]: role for role in AMOUNTS if role in roles}
-    typed = amounts | economics._pricing.numbers | dict.fromkeys(scores, "score")
-    frame = with_numbers(frame, typed, settings.decimal)
-    # Tenure only draws the retention curve when lifetime values come ready.
-    optional = "clv" in roles and "tenure" in roles and not (economics.tenure or dates.start)
-    if optional and totals(frame, {0: count(~filled(frame, roles["tenure"]))})[0]:
-        del amounts[roles.pop("tenure")]
-    needed = [*amounts, *periods, *(roles[role] for role in ("group", "time") if role in roles)]
-    if not all(kind(frame, name).is_numeric() for name in amounts):
-        complete(frame, needed, {label: labelled})  # refuses an empty column as empty, not as text
-    kept = _kept(frame, needed, {label: labelled})
-    usable = [*kept.values()][-1]
 
-    name = roles.get("revenue") or roles["clv"]
-    money = numbers(frame, name)
-    rows = {"usable": usable, "wiped": money.fill_null(0.0) <= 0}
-    rows |= {"negative": usable & (money < 0), "zero": usable & (money == 0)}
-    rows |= {f"kept{place}": each for place, each in enumerate(kept.values())}
-    asked = {key: (each.fill_null(False).cast(nw.Int64), "sum") for key, each in rows.items()}
-    if "tenure" in roles:
-        asked["longest"] = only(usable, numbers(frame, roles["tenure"])), "max"
-    counts = grouped(frame, {"label": as_read(frame, label), "y": _Y}, **asked)
-    heads = counts.select("rows", "^kept.*$").sum().row(0)
-    said += _losses(kept, heads)
-    counts = counts.filter(pl.col("kept0") > 0)
-    said += _data_checks.wiped_revenue(name, counts)
-    counts = counts.filter(pl.col("usable") > 0)
-    values, y = counts["label"].alias(label), counts["y"].to_numpy()
-    both_classes(y, f"The label {label!r}")
-    size, negative, zero = (int(counts[key].sum()) for key in ("usable", "negative", "zero"))
-    said += _data_checks.money_signs(name, size, negative, zero)
-    clean = frame if size == heads[0] else frame.filter(usable)  # every pass would repeat a filter
-    churners = int(counts.filter("y")["usable"].sum())
-    ids = {roles.get("id")} - {None, *needed, *typed, *economics._pricing.columns}
-    sample = sampled(clean, size, min(churners, size - churners), [*map(str, ids)])
-    shape = _unit_checks.Shape.of(sample, _Y, roles)
-    if "tenure" in roles:  # a sample may miss the longest
-        shape = replace(shape, longest=counts["longest"].to_numpy().max())
-    if label != LEFT:
-        said += label_doubts(label, held, left, named, shape.churners_stayed_longer)
-    said += _unit_checks.units(shape, roles, economics)
-    choices = describe(values, roles, [each for each in left if each in values], economics, dates)
-    labels = Labels.of(held, left)
-    read = CustomerTable(size, churners, roles, labels, named, economics, dates, choices, said)
-    return read, _Rows(frame, usable, clean, sample)
+    def read_active(
+        self,
+        export: Export,
+        needs: NeededColumns,
+        carried: Sequence[str],
+        options: ExportOptions,
+        looking_back: bool,
+    ) -> ActiveCustomers:
+        _refuse_options_of_histories(options)
+        everyone, indicators = self._read_every_row(export, needs, carried, options)
+        everyone.require_unique("the customers")
+        rows = everyone.rows
+        left, how_told = self._who_has_left(rows, indicators, options)
+        if left.all():
+            raise InputError(
+                "Every customer in the file has churned already, so there is nobody to contact.",
+                code="no-active-customers",
+                hint="Pass a file of current customers.",
+            )
+
+        needed = [*needs.numbers, *self.billing_columns]
+        present = _cells_present(rows, {everyone.name: ID} | {name: name for name in needed})
+        is_complete = complete_rows(nw.from_native(present.filter(~left).lazy()), present.columns)
+        usable = collected(nw.from_native(present.lazy()).select(is_complete)).to_series()
+        active = ActiveCustomers(
+            rows=rows.filter(usable.to_numpy() & ~left),
+            everyone=everyone,
+            left=int(left.sum()),
+            label=how_told,
+        )
+        # Without a window, a churner's tenure ends on the day they left, and not on the as-of day.
+        tenures_compare = "start" not in self.roles or self.window is not None
+        if not (looking_back and left.any() and tenures_compare):
+            return active
+        with diagnostics.capture():  # the active customers' gaps have been counted
+            has_values = marks(present, complete_rows(nw.from_native(present), needed))
+        labelled = rows.with_columns(pl.DataFrame({LABEL: left})).filter(has_values)
+        return replace(active, past=[replace(active, rows=labelled)])
+
+    def _dates_of_export(self, options: ExportOptions) -> Dates:
+        return replace(self.dates, as_of=options.as_of, date_order=options.date_order)
+
+    def _read_every_row(
+        self, export: Export, needs: NeededColumns, carried: Sequence[str], options: ExportOptions
+    ) -> tuple[CustomerIds, list[str]]:
+        """Make the one pass over the file. Also return the columns that show who has left."""
+        inputs = needs.inputs
+        start = self.roles.get("start")
+        if start:
+            inputs = [start, *(name for name in inputs if name != self.roles["tenure"])]
+        text = (set(needs.levels) - needs.numbers.keys()) | (set(carried) - set(inputs))
+        headers = export.find_columns([*inputs, *carried], self.roles.get("id"))
+        id_column = export.id_column(self.roles.get("id"))
+        indicators = self._churn_indicators(export.header, list(needs.trained_on), options.label)
+        numbers = {name: role for name, role in needs.numbers.items() if name in headers}
+        # Without an id a customer is a place, so a row is empty only if all its cells are.
+        also = export.header if id_column is None else [id_column, *indicators]
+
+        def batches() -> Iterator[pl.DataFrame]:
+            rows_done = 0
+            for table, frame in export.batches(headers, text, also):
+                if id_column is None:
+                    ids = pl.Series(np.arange(len(frame)) + rows_done + 1)
+                else:
+                    ids = table.frame[id_column]
+                working = [ids.alias(ID)]
+                working += [table.frame[name].alias(_indicator(name)) for name in indicators]
+                if needs.positions:
+                    working.append(pl.Series(POSITION, table.positions))
+                frame = by_day(frame, but=self.roles.get("time"))
+                frame = frame[[name for name in frame.columns if name in headers]]
+                yield with_numbers(nw.from_native(frame.with_columns(working)), numbers).to_native()
+                rows_done += len(frame)
+
+        rows = PartitionedFrame.from_batches(batches())
+        if start:
+            rows = rows.with_columns(self._tenure_today(rows.frame([start]), options))
+        if id_column is None:
+            diagnostics.warn(
+                "no-id-column",
+                "No column looks like a customer id, so the list identifies customers by their "
+                f"place in the file, counted from 1, in a column {ROW!r}.",
+                "Name the id column with `id=`.",
+            )
+        return CustomerIds(rows, ROW if id_column is None else id_column), indicators
+
+    def _tenure_today(self, starts: pl.DataFrame, options: ExportOptions) -> pl.DataFrame:
+        """The start as a date, and the days since."""
+        name = self.roles["tenure"]
+        dates = self._dates_of_export(options)
+        frame, dates = dates.parse(nw.from_native(starts), starts.columns, self.date_order)
+        frame, _ = dates.add_tenure_on_the_day(frame.lazy(), name, earliest=self.as_of)
+        return collected(frame.with_columns(nw.col(name).cast(nw.Int64)))
+
+    def _churn_indicators(
+        self, header: Sequence[str], trained_on: Sequence[str], named_label: str | None
+    ) -> list[str]:
+        """The columns that show who has left already: a label, or a start and an end, or none.
+
+        An export of current customers need not have the run's own. It may have another, which must
+        not be overlooked, or former customers would be contacted.
+        """
+        if named_label is not None:
+            return [resolve(named_label, header)]
+        new = [name for name in header if not same_header(name, trained_on)]
+        labels = same_header(self.roles.get("label"), header) or candidates("label", new)
+        if labels:
+            return labels[:1]
+        if "end" in self.roles:
+            ends = same_header(self.roles["end"], header) or candidates("end", new)
+            if ends:
+                return [resolve(self.roles["start"], header), ends[0]]
+        return []
+
+    def _who_has_left(
+        self, rows: PartitionedFrame, indicators: list[str], options: ExportOptions
+    ) -> tuple[Bools, str]:
+        """Mark those who have churned already, and say how they were told."""
+        if len(indicators) == 1:
+            return self._left_by_label(rows, indicators[0], options.churned)
+        if indicators:
+            start, end = indicators
+            return self._left_by_end_date(rows, start, end, options)
+        if self.roles.get("label") == LEFT:
+            diagnostics.warn(
+                "no-churn-indicator",
+                f"The run used {self.roles['end']!r} to tell who had left. This file has no such "
+                "column, so all its customers count as active and may be contacted.",
+                "Add the column if the file holds any who have left.",
+            )
+        return np.zeros(len(rows), np.bool_), ""
+
+    def _left_by_label(
+        self, rows: PartitionedFrame, header: str, churned: object
+    ) -> tuple[Bools, str]:
+        column = _indicator(header)
+        counts = rows.scan([column]).group_by(column).len().collect(engine="streaming")
+        levels = counts[column].alias(header)
+        labels = self.labels
+        # What the run knows of its own label's values says nothing of another column's.
+        if not same_header(self.roles.get("label"), [header]):
+            labels = labels.for_another_column()
+        means_churn = labels.churners(levels, churned, row_counts=dict(counts.iter_rows()))
+        churn_values = levels.filter(means_churn).implode()
+        left = rows.map_batches(
+            lambda frame, _: frame[column].is_in(churn_values).fill_null(False), [column]
+        )
+        return pl.concat(left).to_numpy(), marked(levels, means_churn)
+
+    def _left_by_end_date(
+        self, rows: PartitionedFrame, start: str, end: str, options: ExportOptions
+    ) -> tuple[Bools, str]:
+        headers = {_indicator(name): name for name in (start, end)}
+        frame = nw.from_native(rows.frame(headers).rename(headers))
+        dates = replace(self._dates_of_export(options), start=start, end=end)
+        frame, dates = dates.parse(frame, dates.columns, self.date_order)
+        with diagnostics.capture():  # counting the tenure has warned of the as-of day
+            frame, dates = dates.add_label(frame.lazy(), earliest=self.as_of)
+        left = collected(frame.select(LEFT)).to_series().to_numpy()
+        return left, f"Their {end!r} had passed on {dates.as_of}."
 
 
-def _with_tenure(
-    frame: Any, dates: Dates, name: str, economics: Economics, **said: str
-) -> tuple[Any, Dates, list[str]]:
-    if economics._pricing.valuation.window is None:
-        return dates.with_tenure(frame, _Y, name, **said)
-    # A tenure that stopped within the window would give the label away.
-    return dates.with_tenure_on_the_day(frame, name, **{"remedy": _SET_FIRST_DAY} | said)
+def read_retention_table(frame: Any, customers: CustomerTable, decimal: str | None) -> pl.DataFrame:
+    """Read other customers for the retention curve: their rows, or an engine's counts of them."""
+    schema = customers.schema
+    assert isinstance(schema, TableSchema)
+    pricing = customers.economics._pricing
+    covariates = pricing.valuation.covariates
+    label = schema.roles["label"]
+    tenure = schema.roles["tenure"]
+    needed = [] if label == LEFT else [label]
+    needed += schema.dates.columns or [tenure]
+    needed += covariates
+    header = frame.collect_schema()
+    frame = frame.select(**{name: nw.col(resolve(name, header)) for name in needed})
 
-
-def _labelled(frame: Any, name: str, churned: object) -> tuple[Any, nw.Expr, list[Any], Counts]:
-    """The frame with ``CHURNED``, the rows that have a label, a churner's values, and all."""
+    # It may be an earlier export, so the customers' as-of day is not its own.
+    options = ExportOptions(churned=customers.named_churned)
+    labelled = schema.label_rows(frame, options, advise_as_of=False)
+    frame = with_numbers(labelled.frame, {tenure: "tenure"}, decimal)
+    frame = frame.filter(complete_rows(frame, [tenure], {label: labelled.has_label}))
     if isinstance(frame, nw.LazyFrame):
-        if not (levels := levels_at_a_glance(frame, [name])[name]):
-            raise InputError("The table has no rows.")
-        if levels > FEW_LEVELS:
+        return Tallied.of(pricing, frame, {CHURNED: nw.col(CHURNED)}).labelled(label)
+    columns = dict.fromkeys([tenure, *covariates])
+    rows: pl.DataFrame = frame.select(*columns, nw.col(CHURNED).alias(label)).to_native()
+    return rows
+
+
+def _label_counts(frame: Any, name: str, churned: object) -> Counts:
+    if isinstance(frame, nw.LazyFrame):
+        # The first rows show a wrong column, before all its values are brought out of the engine.
+        first_rows = frame.select(name).head(10_000)
+        levels = totals(first_rows, {name: nw.col(name).n_unique()})[name]
+        if not levels:
+            raise InputError("The table has no rows.", code="no-rows")
+        if levels > _MOST_LABEL_VALUES:
             raise InputError(
                 f"{name!r} has too many values for a label, which only says whether a customer "
-                "left. Name another column with `label=`."
+                "left.",
+                code="too-many-label-values",
+                hint="Name another column with `label=`.",
             )
-    label = as_read(frame, name)
-    found = grouped(frame.filter(filled(frame, name)), {CHURNED: label})
-    found = found.filter(without_gaps(found[CHURNED], churned).is_not_null())
-    values = {value: int(rows) for value, rows in found.iter_rows()}
-    _left_out(name, 0, len(values))
-    left = churn_values(name, values, churned)
-    if name == LEFT and len(values) == 1:
-        raise InputError(
-            f"By the end dates, {'every' if left else 'no'} customer has left. Check `end=` and "
-            "`as_of=`, or name a column that says who churned with `label=`."
-        )
-    both_classes(np.array([each in left for each in values]), f"The label {name!r}")
-    marked = frame.with_columns(label.is_in(left).fill_null(False).alias(CHURNED))
-    return marked, label.is_in(list(values)).fill_null(False), left, values
+    counts = grouped(frame.filter(filled(frame, name)), {CHURNED: as_read(frame, name)})
+    counts = counts.filter(without_gaps(counts[CHURNED], churned).is_not_null())
+    if counts.is_empty():
+        raise empty_column(name)
+    return {level: int(rows) for level, rows in counts.iter_rows()}
 
 
-def complete(
-    frame: Any, needed: Sequence[str], first: Mapping[str, nw.Expr] = {}
-) -> tuple[nw.Expr, list[str]]:
-    """The rows that have every needed value, and what to say of the others."""
-    kept = _kept(frame, needed, first)
-    found = totals(frame, {0: nw.len()} | {name: count(rows) for name, rows in kept.items()})
-    return [*kept.values()][-1], _losses(kept, found.values())
+def _refuse_options_of_histories(options: ExportOptions) -> None:
+    for name in ("events", "snapshot", "grace"):
+        if getattr(options, name) is not None:
+            raise InputError(
+                "This run learnt from a labelled table and not from a dated history, so it has no "
+                f"use for `{name}=`.",
+                code="not-a-history",
+                hint="Leave that option out, or run compare again with it.",
+            )
 
 
-def _kept(frame: Any, needed: Sequence[str], first: Mapping[str, nw.Expr]) -> dict[str, nw.Expr]:
-    """For each column in turn, the rows that have a value in it and in all before it."""
-    tests = {**{name: filled(frame, name) for name in (*first, *needed)}, **first}
-    return dict(zip(tests, accumulate(tests.values(), and_), strict=True))
+def _indicator(header: str) -> str:
+    """The working name of a column that shows who has left, which no feature has."""
+    return f"{OWN}indicator_{header}"
 
 
-def _losses(names: Iterable[str], counts: Iterable[float | None]) -> list[str]:
-    """``counts`` are of all the rows, and then of those that are kept after each column."""
-    steps = zip(names, pairwise(int(each or 0) for each in counts), strict=True)
-    return [note for name, (then, now) in steps for note in _left_out(name, then - now, now)]
+def _cells_present(rows: PartitionedFrame, columns: dict[str, str]) -> pl.DataFrame:
+    """One bit for each cell, which is null where it is empty. The keys name the new columns."""
 
+    def bits(frame: pl.DataFrame, _: slice) -> pl.DataFrame:
+        cells = nw.from_native(frame)
+        tests = {new: nw.when(filled(cells, old)).then(True) for new, old in columns.items()}
+        return cells.select(**tests).to_native()
 
-def _left_out(name: str, missing: int, left: int) -> list[str]:
-    if not left:
-        raise InputError(
-            f"No row is left once the rows with an empty {name!r} are left out. Fill in that "
-            "column."
-        )
-    said = (
-        f"Left out {counted(missing, 'row')} where {name!r} is missing (empty or NaN). Fill in "
-        "those cells to include them."
-    )
-    return [said] * bool(missing)
-
-
-def read_history(
-    frame: Any, customers: CustomerTable, decimal: str | None
-) -> tuple[pl.DataFrame, list[str]]:
-    """Read an earlier table for the retention curve: its rows, or an engine's counts of them."""
-    roles, pricing, said = customers.roles, customers.economics._pricing, list[str]()
-    label, tenure, covariates = roles["label"], roles["tenure"], pricing.valuation.covariates
-    dates = Dates(customers.dates.start, customers.dates.end)
-    when = list(filter(None, [dates.start, dates.end]))
-    needed, held = (*{label} - {LEFT}, *(when or [tenure]), *covariates), frame.collect_schema()
-    frame = frame.select(**{name: nw.col(resolve(name, held)) for name in needed})
-    # It may be an earlier export, so the customers' as-of date is not its own.
-    frame, dates = dates.parsed(frame, when, customers.dates.date_order)
-    if label == LEFT:
-        frame, dates, said = dates.with_label(frame, remedy="")
-    frame, labelled, *_ = _labelled(frame, label, customers.named_churned)
-    if when:
-        frame, _, counted_to = _with_tenure(frame, dates, tenure, customers.economics, remedy="")
-        said += counted_to
-    frame = with_numbers(frame, {tenure: "tenure"}, decimal)
-    usable, missing = complete(frame, [tenure], {label: labelled})
-    if isinstance(frame := frame.filter(usable), nw.LazyFrame):
-        return Tallied.of(pricing, frame, {CHURNED: _Y}).labelled(label), said + missing
-    frame = frame.select(*dict.fromkeys([tenure, *covariates]), _Y.alias(label))
-    return frame.to_native(), said + missing
+    return pl.concat(rows.map_batches(bits, columns.values()))

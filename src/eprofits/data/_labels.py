@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits._text import counted, fold, listing
 from eprofits.data._headers import looks_like_label
@@ -35,105 +37,9 @@ _HARMLESS = (
     "is|has|did|was|will|customer|client|account|user|member|subscriber|subscription|flag|label"
     r"|status|value|ind|indicator|in|within|next|last|days?|months?|years?|\d+[dmy]?"
 )
+_SAY_WHICH = "Say which value marks a churner with `churned=`."
 # Each value of a label with the rows that hold it.
 Counts = Mapping[Any, int]
-
-
-def _listed(churned: object) -> list[object]:
-    if isinstance(churned, list | tuple | set):
-        return list(churned)
-    return [] if churned is None else [churned]
-
-
-def without_gaps(label: pl.Series, churned: object) -> pl.Series:
-    """Empty the cells such as N/A, unless they are all that marks a stayer, or mark a churner."""
-    if label.dtype != pl.String:
-        return label
-    label = label.set(label.str.contains(VOID).fill_null(False), None)
-    named = {*map(fold, _listed(churned))}
-    others = [each for each in label.drop_nulls().unique() if fold(each) not in named]
-    values = pl.Series(others, dtype=pl.String)
-    gaps = values.filter(values.str.contains(MISSING))
-    return label.set(label.is_in(gaps.implode()), None) if 0 < len(gaps) < len(values) else label
-
-
-def counts_of(label: pl.Series) -> Counts:
-    return dict(label.drop_nulls().alias("value").value_counts().sort("value").iter_rows())
-
-
-def churn_values(name: str, counts: Counts, churned: object) -> list[Any]:
-    """Return the values of the label column that mean that the customer left."""
-    spelt, named = {value: fold(value) for value in counts}, _listed(churned)
-    if churned is not None:
-        for each in named:
-            if fold(each) not in spelt.values():
-                raise unknown(f"`churned=` value of {name!r}:", each, counts)
-        return [value for value in counts if spelt[value] in map(fold, named)]
-    header = words(name)
-    about_churn = looks_like_label(name) and "churn" in header
-    yes_is_churn = about_churn or not re.search(rf"\b(?:{_UNCLEAR})\b", header)
-    left, stayed = (
-        (LEFT_WORDS | YES, STAYED_WORDS | NO) if yes_is_churn else (LEFT_WORDS, STAYED_WORDS)
-    )
-    if not set(spelt.values()) <= left | stayed:
-        known = {value: each in left for value, each in spelt.items() if each in left | stayed}
-        raise InputError(
-            f"The label {name!r} holds {_readings(counts, known)}. Say which value marks a churner "
-            "with `churned=`. If several do, name every one of them, because customers with any "
-            "other value count as having stayed. If this column is not the label, name another "
-            "with `label=`."
-        )
-    return [value for value in counts if spelt[value] in left]
-
-
-def _readings(counts: Counts, left: Mapping[Any, bool], most: int = 20) -> str:
-    read = {
-        True: "read as churners",
-        False: "read as having stayed",
-        None: "not understood",
-    }
-    commonest = sorted(counts, key=lambda value: -counts[value])[:most]
-    parts = [
-        f"{listing([value])} ({counted(counts[value], 'row')}, {read[left.get(value)]})"
-        for value in commonest
-    ]
-    return ", ".join(parts) + f" and {len(counts) - most:,} more values" * (len(counts) > most)
-
-
-def label_doubts(
-    name: str, counts: Counts, left: Sequence[Any], churned: object, longer: bool = False
-) -> list[str]:
-    """Refuse a guess that the data contradicts, and warn of any other.
-
-    ``longer`` says that those read as churners have been customers for longer than the others.
-    """
-    readings = _readings(counts, {value: value in left for value in counts})
-    if churned is not None:
-        others = {fold(value) for value in counts if value not in left}
-        said = (
-            f"The label {name!r} holds {readings}. If another of these values also marks a "
-            "churner, add it to `churned=`, or too few churners are counted."
-        )
-        return [said] * (len(others) > 1 and not others <= STAYED_WORDS | NO)
-    yes = [value for value in left if fold(value) in YES]
-    header = [each for each in words(name).split() if not re.fullmatch(_HARMLESS, each)]
-    if not yes or looks_like_label(name) or re.fullmatch(_LEAVING, " ".join(header)):
-        return []
-    unsure = f"The header {name!r} does not say whether {listing(yes)} means leaving or staying."
-    if (most := 2 * sum(counts[value] for value in left) > sum(counts.values())) or longer:
-        sign = "most of the customers" if most else "the customers of longer tenure"
-        held = " and ".join(f"{listing([k])} in {counted(n, 'row')}" for k, n in counts.items())
-        raise InputError(
-            f"{unsure} It marks {sign}, so it probably means staying. The column holds {held}. "
-            "Say which value marks a churner with `churned=`."
-        )
-    guess = f"The values were guessed: {readings}. Confirm or correct that with `churned=`."
-    return [f"{unsure} {guess}"]
-
-
-def marked(label: pl.Series, y: Bools) -> str:
-    values = listing(label.filter(y).unique().sort()) if y.any() else "no value"
-    return f"In {label.name!r}, {values} marks a churner."
 
 
 @dataclass(frozen=True)
@@ -144,30 +50,169 @@ class Labels:
     stayed: Sequence[str] = ()
 
     @classmethod
-    def of(cls, values: Iterable[Any], left: Sequence[Any]) -> Self:
-        churned = {*map(fold, left)}
-        return cls(sorted(churned), sorted({*map(fold, values)} - churned))
+    def from_values(cls, values: Iterable[Any], churn_values: Iterable[Any]) -> Self:
+        churned = set(map(fold, churn_values))
+        stayed = set(map(fold, values)) - churned
+        return cls(sorted(churned), sorted(stayed))
 
-    def of_another_column(self) -> Self:
-        """Yes may mean leaving under one header and staying under the next."""
-        return type(self)(*([e for e in side if e not in YES | NO] for side in vars(self).values()))
+    def for_another_column(self) -> Self:
+        """Forget yes and no, which may mean leaving under one header and staying under the next."""
+        return type(self)(
+            churned=[word for word in self.churned if word not in YES | NO],
+            stayed=[word for word in self.stayed if word not in YES | NO],
+        )
 
-    def left(
-        self, label: pl.Series, churned: object = None, rows: Counts | None = None
-    ) -> tuple[Bools, list[str]]:
-        """Mark the churners in a table that need not have any, and say what is in doubt.
+    def churners(
+        self, label: pl.Series, churned: object = None, row_counts: Counts | None = None
+    ) -> Bools:
+        """Mark the churners in a table that need not have any, and warn of what is in doubt.
 
-        With ``rows``, the label holds each value once, and stands for so many rows of it.
+        ``churned`` is the user's setting. With ``row_counts``, the label holds each value once,
+        and stands for so many rows of it.
         """
-        counts = counts_of(without_gaps(label, churned))
-        counts = {value: rows[value] for value in counts} if rows else counts
+        counts = value_counts(without_gaps(label, churned))
+        if row_counts:
+            counts = {level: row_counts[level] for level in counts}
         if churned is None:
+            known = self
             seen = {*self.churned, *self.stayed}
-            known, new = self, {k: n for k, n in counts.items() if fold(k) not in seen}
+            new = {level: rows for level, rows in counts.items() if fold(level) not in seen}
         else:  # naming one more churner's value does not bring the others back
-            known, new = self.of_another_column(), dict(counts)
-        found = churn_values(label.name, new, churned)
-        found += [each for each in counts if fold(each) in known.churned and each not in found]
-        doubts = label_doubts(label.name, new, [each for each in found if each in new], churned)
-        left = label.is_in(found) if found else label.is_null() & False
-        return left.fill_null(False).to_numpy(), doubts
+            known = self.for_another_column()
+            new = dict(counts)
+        churn_values = find_churn_values(label.name, new, churned)
+        for level in counts:
+            if fold(level) in known.churned and level not in churn_values:
+                churn_values.append(level)
+        new_churn_values = [level for level in churn_values if level in new]
+        check_churn_values(label.name, new, new_churn_values, churned)
+        if not churn_values:
+            return np.zeros(len(label), np.bool_)
+        return label.is_in(churn_values).fill_null(False).to_numpy()
+
+
+def _named_values(churned: object) -> list[object]:
+    if isinstance(churned, list | tuple | set):
+        return list(churned)
+    return [] if churned is None else [churned]
+
+
+def without_gaps(label: pl.Series, churned: object) -> pl.Series:
+    """Empty the cells such as N/A, unless they are all that marks a stayer, or mark a churner."""
+    if label.dtype != pl.String:
+        return label
+    label = label.set(label.str.contains(VOID).fill_null(False), None)
+    named = set(map(fold, _named_values(churned)))
+    levels = label.drop_nulls().unique()
+    others = pl.Series([level for level in levels if fold(level) not in named], dtype=pl.String)
+    gaps = others.filter(others.str.contains(MISSING))
+    if 0 < len(gaps) < len(others):
+        return label.set(label.is_in(gaps.implode()), None)
+    return label
+
+
+def value_counts(label: pl.Series) -> Counts:
+    return dict(label.drop_nulls().alias("value").value_counts().sort("value").iter_rows())
+
+
+def find_churn_values(name: str, counts: Counts, churned: object) -> list[Any]:
+    """Return the values that mean that the customer left: those named, or else the usual words."""
+    folded = {level: fold(level) for level in counts}
+    if churned is not None:
+        named = _named_values(churned)
+        for level in named:
+            if fold(level) not in folded.values():
+                raise unknown(f"`churned=` value of {name!r}:", level, counts)
+        return [level for level in counts if folded[level] in map(fold, named)]
+
+    left, stayed = LEFT_WORDS, STAYED_WORDS
+    if _yes_means_churn(name):
+        left = left | YES
+        stayed = stayed | NO
+    meanings = {level: word in left for level, word in folded.items() if word in left | stayed}
+    if len(meanings) < len(counts):
+        raise InputError(
+            f"The label {name!r} holds {_describe_values(counts, meanings)}.",
+            code="unknown-label-values",
+            hint=(
+                _SAY_WHICH,
+                "If several do, name every one of them, because customers with any other value "
+                "count as having stayed.",
+                "If this column is not the label, name another with `label=`.",
+            ),
+        )
+    return [level for level in counts if meanings[level]]
+
+
+def _yes_means_churn(header: str) -> bool:
+    if looks_like_label(header) and "churn" in words(header):
+        return True
+    return not re.search(rf"\b(?:{_UNCLEAR})\b", words(header))
+
+
+def _describe_values(counts: Counts, means_churn: Mapping[Any, bool], most: int = 20) -> str:
+    readings = {True: "read as churners", False: "read as having stayed", None: "not understood"}
+    commonest = sorted(counts, key=lambda level: -counts[level])[:most]
+    description = ", ".join(
+        f"{listing([level])} ({counted(counts[level], 'row')}, {readings[means_churn.get(level)]})"
+        for level in commonest
+    )
+    if len(counts) > most:
+        description += f" and {len(counts) - most:,} more values"
+    return description
+
+
+def check_churn_values(
+    name: str,
+    counts: Counts,
+    churn_values: Sequence[Any],
+    churned: object,
+    churners_stayed_longer: bool = False,
+) -> None:
+    """Refuse a reading of the label that the data contradicts, and warn of a doubtful one."""
+    readings = _describe_values(counts, {level: level in churn_values for level in counts})
+    if churned is not None:
+        others = {fold(level) for level in counts if level not in churn_values}
+        if len(others) > 1 and not others <= STAYED_WORDS | NO:
+            diagnostics.warn(
+                "other-label-values",
+                f"The label {name!r} holds {readings}.",
+                "If another of these values also marks a churner, add it to `churned=`, or too few "
+                "churners are counted.",
+            )
+        return
+
+    yes_values = [level for level in churn_values if fold(level) in YES]
+    if not yes_values or _speaks_of_leaving(name):
+        return
+    unclear = (
+        f"The header {name!r} does not say whether {listing(yes_values)} means leaving or staying."
+    )
+    marks_majority = 2 * sum(counts[level] for level in churn_values) > sum(counts.values())
+    if marks_majority or churners_stayed_longer:
+        whom = "most of the customers" if marks_majority else "the customers of longer tenure"
+        contents = " and ".join(
+            f"{listing([level])} in {counted(rows, 'row')}" for level, rows in counts.items()
+        )
+        raise InputError(
+            f"{unclear} It marks {whom}, so it probably means staying. The column holds "
+            f"{contents}.",
+            code="reversed-label",
+            hint=_SAY_WHICH,
+        )
+    diagnostics.warn(
+        "guessed-label-values",
+        f"{unclear} The values were guessed: {readings}.",
+        "Confirm or correct that with `churned=`.",
+    )
+
+
+def _speaks_of_leaving(header: str) -> bool:
+    telling = [word for word in words(header).split() if not re.fullmatch(_HARMLESS, word)]
+    return looks_like_label(header) or bool(re.fullmatch(_LEAVING, " ".join(telling)))
+
+
+def marked(label: pl.Series, churners: Bools) -> str:
+    """Say which values of a label mark a churner."""
+    values = listing(label.filter(churners).unique().sort()) if churners.any() else "no value"
+    return f"In {label.name!r}, {values} marks a churner."

@@ -1,32 +1,122 @@
-"""How a source is read. A run stores it, so that later exports are read alike."""
+"""How a source is read. ``infer`` proposes a schema once, and a run stores it.
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+Every later export is read by that schema, which guesses no role, unit or shape again. Only what is
+a fact about each export, such as its day, is found anew.
+"""
 
-import polars as pl
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Self
 
+from eprofits._text import fold
+from eprofits.data._active_customers import ActiveCustomers, NeededColumns
+from eprofits.data._export import Export
+from eprofits.data._headers import same_header
 from eprofits.data._labels import Labels
 from eprofits.data._tenure import Dates
-from eprofits.data.history._schema import HistorySchema
+from eprofits.diagnostics import InputError
+from eprofits.economics._horizon import Horizon
+from eprofits.economics._time_units import TIMES, months_in
+from eprofits.io._source import Source
 
 
-@dataclass(frozen=True)
-class Schema:
-    roles: dict[str, str]  # it has no label if the run learnt from an outcome in money
-    labels: Labels
-    dates: Dates
-    columns: Mapping[str, pl.DataType]  # of the training rows
-    window: float | None  # the months that the label covers
-    history: HistorySchema | None
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions:
+    """What the user says of one export. It takes precedence over the schema."""
+
+    id: str | None = None
+    label: str | None = None
+    churned: object = None
+    as_of: Any = None
+    date_order: str | None = None
+    events: Any = None
+    snapshot: str | None = None
+    grace: int | None = None
+    encoding: str = "utf-8"  # of the tables of events
+    decimal: str | None = None
+
+    @classmethod
+    def from_settings(cls, settings: object) -> Self:
+        """Take those of the options that a command has."""
+        names = [option.name for option in fields(cls) if hasattr(settings, option.name)]
+        return cls(**{name: getattr(settings, name) for name in names})
 
 
-@dataclass(frozen=True)
-class NeededColumns:
-    """What a run's models read of each customer."""
+@dataclass(frozen=True, kw_only=True)
+class Schema(ABC):
+    """What every shape of source has. Each shape is a subclass."""
 
-    numbers: dict[str, str]  # that no customer may lack, with their roles
-    others: Sequence[str]
-    levels: Collection[str]  # that are text, even where they look like numbers
-    billing: Sequence[str]  # that give the period of each customer's revenue
-    positions: bool  # whether a model must find each row again in the user's own frame
-    reserved: Sequence[str]  # the list's own columns, whose names no id or carried column may have
+    shape: ClassVar[str]
+    streams: ClassVar[bool] = False  # whether each row can be read without the others
+
+    roles: dict[str, str]  # the user's column for each role
+    labels: Labels = field(default_factory=Labels)
+    date_order: str | None = None
+    as_of: str | None = None  # the day that the training data describe, if they have dates
+    revenue_unit: str | None = None  # a period, or the columns that give one for each row
+    tenure_unit: str | None = None
+
+    @property
+    @abstractmethod
+    def table_roles(self) -> dict[str, str]:
+        """The roles in the table of customers that comes of reading the source."""
+
+    @property
+    @abstractmethod
+    def table_labels(self) -> Labels:
+        """The values of the label in that table."""
+
+    @property
+    @abstractmethod
+    def dates(self) -> Dates:
+        """The dates in that table."""
+
+    @property
+    @abstractmethod
+    def label_horizon(self) -> Horizon:
+        """The months that the label in that table covers."""
+
+    @property
+    def billing_columns(self) -> list[str]:
+        """The columns that give the period of each row's revenue."""
+        parts = self.revenue_unit.split(TIMES, 1) if self.revenue_unit else []
+        return [part for part in parts if not months_in(part)]
+
+    def apply(
+        self,
+        source: Source,
+        needs: NeededColumns,
+        options: ExportOptions,
+        looking_back: bool = False,
+    ) -> ActiveCustomers:
+        """Read the active customers of a later export.
+
+        ``looking_back`` also reads those whose outcomes have come in since the training data.
+        """
+        in_batches = self.streams and not looking_back and source.lazy_frame is not None
+        export = Export(source if in_batches else source.raw(), options.id)
+        carried = export.carried_columns(
+            needs.carry, known=[*needs.inputs, *needs.trained_on], reserved=needs.reserved
+        )
+        active = self.read_active(export, needs, carried, options, looking_back)
+        if fold(active.ids.name) in needs.reserved:
+            raise InputError(
+                f"The contact list that plan writes has its own column {active.ids.name!r}, so "
+                "your id column cannot have that name.",
+                code="reserved-column",
+                hint="Rename it in the customers' file.",
+            )
+        carried = [name for name in carried if not same_header(name, [active.ids.name])]
+        return replace(active.with_sample(), carried=carried)
+
+    @abstractmethod
+    def read_active(
+        self,
+        export: Export,
+        needs: NeededColumns,
+        carried: Sequence[str],
+        options: ExportOptions,
+        looking_back: bool,
+    ) -> ActiveCustomers:
+        """The part of :meth:`apply` that depends on the shape."""

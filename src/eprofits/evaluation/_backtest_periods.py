@@ -2,7 +2,7 @@
 
 from eprofits._arrays import Indices
 from eprofits._records import Record
-from eprofits.data.history._schema import CUTOFF
+from eprofits.data.history._columns import CUTOFF
 from eprofits.evaluation._evaluator import Evaluated
 from eprofits.evaluation._predictions import Candidate, EvaluationSetup, HeldOutPredictions
 
@@ -50,5 +50,5 @@ def backtest(trial: EvaluationSetup, rows: Evaluated, entries: list[Candidate]) 
 
     periods = [campaign(own) for own in trial.parts]
     return Backtest(
-        round(trial.pricing.valuation.window or 0), trial.customers.dates.as_of, periods
+        round(trial.pricing.valuation.window or 0), str(trial.customers.schema.as_of), periods
     )

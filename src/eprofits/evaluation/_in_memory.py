@@ -8,7 +8,7 @@ import polars as pl
 
 from eprofits._arrays import Floats
 from eprofits.data._headers import resolve
-from eprofits.data.history._schema import CUTOFF
+from eprofits.data.history._columns import CUTOFF
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._bootstrap import Bootstrap
 from eprofits.evaluation._campaign_shares import menu_for

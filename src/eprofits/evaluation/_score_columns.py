@@ -14,7 +14,7 @@ from eprofits import _progress
 from eprofits._text import counted
 from eprofits.data._customers import CustomerTable, LabelledCustomers, LazyCustomers
 from eprofits.data.infer._feature_screening import Screening, screen_columns
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.economics._lazy_payoffs import CHURNED, COUNT, Tallied
 from eprofits.economics._limits import Limits
 from eprofits.economics._unit_economics import UnitEconomics
@@ -52,7 +52,8 @@ def judge_scores(
             if settings.calibrate
             else at_face_value(customers, scores)
         )
-        customers = replace(customers, warnings=customers.warnings + scored.warnings)
+        warnings = [Diagnostic("uncoded", text) for text in scored.warnings]
+        customers = replace(customers, warnings=customers.warnings + warnings)
     entries = scored.entries
     learnt = own if history is None else history
     pricing = economics._learn(learnt, learnt[label])._pricing

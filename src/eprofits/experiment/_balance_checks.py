@@ -12,7 +12,7 @@ from eprofits._arrays import Floats
 from eprofits._text import fold, listing
 from eprofits.data._headers import looks_like_label, same_header
 from eprofits.data._labels import NO, YES
-from eprofits.data.infer._feature_screening import FEW_LEVELS, SCORE, screen
+from eprofits.data.infer._feature_screening import CHURN_WORDS, FEW_LEVELS, OUTCOME_WORDS, screen
 from eprofits.economics._time_units import words
 from eprofits.experiment._cross_fitting import CrossFittedScores, aipw_scores, total
 from eprofits.experiment._experiment import Experiment, numbered
@@ -41,11 +41,12 @@ def screened(experiment: Experiment, keep: Collection[str]) -> tuple[Experiment,
     late = {each.name: why for each in judged if (why := _after_the_offer(each, experiment))}
     high = y > 0 if 0 < (y > 0).mean() < 1 else y > np.mean(y)
     inputs = frame.select(name for name in experiment.inputs if name not in late)
-    found = screen(inputs, high, excluded={}, keep=kept)
+    target = CHURN_WORDS if experiment.uplift.outcome is None else OUTCOME_WORDS
     # An earlier model's score is no rival here, but the best single feature.
-    excluded = {name: why for name, why in found.excluded.items() if not why.startswith(SCORE)}
+    found = screen(inputs, high, excluded={}, keep=kept, target=target, allow_scores=True)
+    excluded = found.excluded
     features = [name for name in inputs.columns if name not in excluded]
-    warnings = found.warnings + [
+    warnings = [warning.text for warning in found.warnings] + [
         (
             f"{name!r} varies only among the customers who got an offer, so it is assumed to have "
             "been recorded after the offer, and is left out. If it was known before, some kinds of "
@@ -55,22 +56,12 @@ def screened(experiment: Experiment, keep: Collection[str]) -> tuple[Experiment,
         for name, why in late.items()
         if why == _ONLY_OFFERED
     ]
-    if experiment.uplift.outcome is not None:
-        excluded = {name: _of_outcome(why) for name, why in excluded.items()}
-        warnings = [*map(_of_outcome, warnings)]
     return replace(
         experiment,
         uplift=replace(experiment.uplift, inputs=features),
         excluded=experiment.excluded | late | excluded,
         doubts=_not_random(experiment, features) + experiment.doubts,
     ), warnings
-
-
-def _of_outcome(text: str) -> str:
-    text = text.replace("churners", "those with an outcome").replace(
-        "a customer leaves", "the offer"
-    )
-    return text.replace("the label", "the outcome").replace("churn ", "the outcome ")
 
 
 def _after_the_offer(values: pl.Series, experiment: Experiment) -> str | None:

@@ -15,7 +15,7 @@ from eprofits._text import counted, listing, months_text
 from eprofits.data._headers import candidates, resolve, same_header
 from eprofits.data._ids import id_column, loose_ids, matched, require_unique
 from eprofits.data._tenure import by_day
-from eprofits.data.history._schema import CUTOFF, OUTCOMES
+from eprofits.data.history._columns import CUTOFF, OUTCOMES
 from eprofits.data.infer._feature_screening import set_aside
 from eprofits.data.infer._role_resolution import own_economics
 from eprofits.diagnostics import InputError

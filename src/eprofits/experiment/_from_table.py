@@ -13,11 +13,11 @@ from eprofits._text import counted, fold, listing
 from eprofits._validation import as_amounts
 from eprofits.data._headers import candidates, find, looks_like_label, resolve
 from eprofits.data._ids import require_unique
-from eprofits.data._labelled_table import prepare
-from eprofits.data._labels import Labels, without_gaps
-from eprofits.data._schema import Schema
-from eprofits.data._tenure import Dates, by_day
+from eprofits.data._labelled_table import TableSchema
+from eprofits.data._labels import without_gaps
+from eprofits.data._tenure import by_day
 from eprofits.data.infer._feature_screening import set_aside
+from eprofits.data.infer._labelled_table import read_labelled_table
 from eprofits.data.infer._role_resolution import own_economics, rate_columns
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics, with_context, with_finite_term
@@ -48,7 +48,7 @@ def scaled_customers(
     """Customers whose value is a multiple of something, and of whose risk nothing else is known."""
     economics = clone(economics).set_params(clv=None, revenue=None, tenure=None)
     economics = with_context(economics, horizon=Horizon(), scale=scale)
-    schema = Schema(roles, Labels(), Dates(), columns=rows.schema, window=None, history=None)
+    schema = TableSchema(roles=roles)
     return CustomerModel(schema, rows, economics._learn(rows, None), UnknownRisk())
 
 
@@ -112,7 +112,7 @@ def read_experiment(cells: RawTable, settings: LearnSettings) -> Experiment:
     model, rows, y, known, choices = read(table, arms.is_null() & assigned, settings)
     doubts = uneven_gaps(arms.filter(assigned), ~known.filter(assigned).to_numpy())
     frame = frame_of_all = model.training
-    roles = model.schema.roles
+    roles = model.schema.table_roles
     if (id := roles.get("id")) and not settings.group:
         require_unique(table.frame[id], "the experiment")
 
@@ -214,7 +214,7 @@ _Read = tuple[CustomerModel, np.ndarray, np.ndarray, pl.Series, list[str]]
 def _of_churn(table: Table, control: pl.Series, settings: LearnSettings) -> _Read:
     """The run, its rows' places in the table, their outcomes, and which rows have one at all."""
     try:
-        known = prepare(table, settings)
+        known = read_labelled_table(table, settings)
     except InputError as error:
         money = "If the outcome is money or a purchase, name it with `outcome=` instead."
         if not settings.label:
@@ -226,15 +226,13 @@ def _of_churn(table: Table, control: pl.Series, settings: LearnSettings) -> _Rea
             "the offer and would give the outcome away. Give the months that the label covers as "
             "`window=`, and the campaign's day as `as_of=`."
         )
-    diagnostics.uncoded(*known.warnings)
+    diagnostics.emit(*known.warnings)
     economics = with_finite_term(clone(known.economics))  # as in the plan that follows
     rows = known.labelled
     alone = control.gather(known.source_rows)
     # Offers change retention, so the curve is that of customers who got none.
     economics._learn(past := rows.filter(alone), past[known.roles["label"]])
-    window = economics._pricing.valuation.window
-    schema = Schema(known.roles, known.labels, known.dates, rows.schema, window, history=None)
-    model = CustomerModel(schema, rows, economics, UnknownRisk())
+    model = CustomerModel(known.schema, rows, economics, UnknownRisk())
     labelled = without_gaps(table.frame[known.roles["label"]], settings.churned).is_not_null()
     return model, known.source_rows, known.y * 1.0, labelled, known.choices
 

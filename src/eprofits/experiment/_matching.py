@@ -111,8 +111,7 @@ def match_outcomes(
                 "that outcome. If it is an amount of money, run learn on the list instead."
             )
         outcome = without_gaps(outcome, settings.churned)
-        left, doubts = Labels().left(outcome, settings.churned)
-        diagnostics.uncoded(*doubts)
+        left = Labels().churners(outcome, settings.churned)
         reading += f" {marked(outcome, left)}"
         outcome = pl.Series(outcome.name, left).set(outcome.is_null(), None)
     places, loosely = matched(ids, frame[id])

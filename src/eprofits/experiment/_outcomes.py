@@ -2,32 +2,28 @@
 
 import datetime
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 
 from eprofits import diagnostics
 from eprofits._text import counted
-from eprofits.data._active_history import rows_of
-from eprofits.data._calendar import date_of, day_of, horizon_end
+from eprofits.data._calendar import horizon_end
 from eprofits.data._export import Export
 from eprofits.data._headers import find
+from eprofits.data._schema import ExportOptions
 from eprofits.data._tenure import ORDERS
-from eprofits.data.history._history import timeline_of
-from eprofits.data.history._records import SubscriptionRecords, first_recipe
-from eprofits.data.history._schema import LABEL, HistorySchema
-from eprofits.data.history._timeline import Timeline
-from eprofits.data.infer._history_shape import is_history
+from eprofits.data.history._columns import LABEL
+from eprofits.data.history._schema import Departures, HistorySchema
+from eprofits.data.infer._history import read_departures
 from eprofits.experiment._matching import MatchedOutcomes, match_outcomes
 from eprofits.io._dates import as_date, as_dates
 from eprofits.io._source import RawTable, Source
 from eprofits.ledger._contact_list import DELIVERY
 from eprofits.settings._campaigns import AuditSettings, LearnSettings
-from eprofits.settings._commands import HistorySettings
 from eprofits.settings._groups import Label
 
 _SLACK = datetime.timedelta(3)  # an export's last record may be a weekend older than the export
-_READING = ("id", "label", "churned", "as_of", "date_order")
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class OutcomeTable:
     cells: RawTable
     settings: AuditSettings | LearnSettings
     day: datetime.date  # up to which it knows who left
-    history: tuple[pl.Series, Timeline] | None = None  # an export's ids, and their dates
+    history: Departures | None = None  # by an export's dates
 
     @classmethod
     def of(
@@ -46,9 +42,11 @@ class OutcomeTable:
         recipe: HistorySchema | None,
     ) -> Self:
         """``id`` is the list's, and ``recipe`` that of the run which made it, if it had one."""
-        if (rows := _as_history(cells, settings, id, recipe)) is not None:
-            timeline = timeline_of(rows, [])
-            return cls(cells, settings, date_of(timeline.settled), (rows.ids, timeline))
+        # These name columns of a table that has a row for each customer.
+        if not any(getattr(settings, name, None) for name in ("label", "outcome", *DELIVERY)):
+            departures = read_departures(cells, recipe, id, ExportOptions.from_settings(settings))
+            if departures is not None:
+                return cls(cells, settings, departures.known_until, departures)
         return cls(cells, settings, day_of_outcomes(settings))
 
     @classmethod
@@ -69,24 +67,22 @@ class OutcomeTable:
         """What became of a list's customers within its horizon."""
         start, end = period_of(contacts) or (None, None)
         if start and end and self.history and not amount:
-            (ids, timeline), last = self.history, min(end, self.day)
+            last = min(end, self.day)
             if not self.reaches(end):
                 diagnostics.uncoded(
                     f"The list's horizon ends on {end}, but the export knows who left only up to "
                     f"{self.day}. The result is an early one, which understates the profit."
                 )
-            left = timeline.left(day_of(start), day_of(last))
-            outcomes = left.select(ids.gather(left["customer"]), pl.col("left").alias(LABEL))
-            found = match_outcomes(
-                contacts, Source(outcomes).raw(), Label(id=ids.name, label=LABEL)
-            )
+            columns = Label(id=self.history.ids.name, label=LABEL)
+            outcomes = self.history.between(start, last)
+            found = match_outcomes(contacts, Source(outcomes).raw(), columns)
             said = f"Who left between {start} and {last} was told from the export's dates."
             return replace(found, reading=said)
         return match_outcomes(contacts, self.cells, self.settings, amount, numbers, end)
 
     def doubts(self, name: str, start: datetime.date, end: datetime.date) -> list[str]:
         """A label has no date, so it may cover more time than the forecast did."""
-        header = Export.of(self.cells, None).header
+        header = Export(self.cells).header
         labelled = not self.history and (self.settings.label or find("label", header))
         return [
             f"{late} If their label counts later departures too, the result covers more time than "
@@ -129,26 +125,3 @@ def period_of(contacts: pl.DataFrame) -> tuple[datetime.date, datetime.date] | N
         return None
     day: datetime.date = as_dates([written], None)[0][0].cast(pl.Date)[0]
     return day, horizon_end(day, float(contacts["horizon"][0]))
-
-
-def _as_history(
-    cells: RawTable, settings: AuditSettings | LearnSettings, id: str, recipe: HistorySchema | None
-) -> SubscriptionRecords | None:
-    # These name columns of a table that has a row for each customer.
-    if any(getattr(settings, name, None) for name in ("label", "outcome", *DELIVERY)):
-        return None
-    export = Export.of(cells, settings.id)
-    given: dict[str, Any] = {name: getattr(settings, name) for name in _READING}
-    if recipe:
-        dates = ["snapshot"] if recipe.shape == "snapshots" else ["start", "end"]
-        if all(export.has(recipe.roles[role]) for role in dates):
-            roles = {r: n for r, n in recipe.roles.items() if r == "id" or export.has(n)}
-            own = replace(recipe, roles=roles, changing=())
-            return rows_of(own, export, [], set(), HistorySettings(**given))
-    given["id"] = export.id(id)
-    reading = HistorySettings(**given)
-    table = cells.table(unused=export.header, text=[*filter(None, [reading.id])])
-    if reading.id is None or not is_history(table.frame, reading):
-        return None
-    diagnostics.emit(*table.warnings)
-    return SubscriptionRecords.of(table.frame, first_recipe(table, reading, False)[0], reading)

@@ -139,7 +139,7 @@ def evaluate_policies(
         control_outcome=float(
             np.average(experiment.y[alone], weights=1 / experiment.chance[alone, 0])
         ),
-        roles=experiment.customers.schema.roles,
+        roles=experiment.customers.schema.table_roles,
         features=model.inputs,
         excluded=experiment.excluded,
         effects=effects,

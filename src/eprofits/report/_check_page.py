@@ -1,78 +1,97 @@
-"""How a table is read, in words."""
+"""How a table is read, in words: the results of ``check`` and ``prepare``."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from eprofits._money import Money
 from eprofits._text import counted, months_text
-from eprofits.data._customers import LabelledCustomers
-from eprofits.data._table_summary import TableSummary
-from eprofits.data.history._panel import Panel
-from eprofits.data.history._schema import DURATION, EVENT, LABEL, MONTH
-from eprofits.data.history._training_table import TrainingTableSummary
+from eprofits.data._customers import LabelledCustomers, TableSummary
+from eprofits.data.history._columns import DURATION, EVENT, LABEL
+from eprofits.data.history._prepared_table import PreparedTableSummary
 from eprofits.io._distinct_values import SHORT
 from eprofits.report._brief import Brief
 from eprofits.report._tables import COUNT, TextTable
 
 
-def _distinct(values: pl.Series) -> int:
-    short = len(values) <= SHORT and not values.dtype.is_temporal()
-    found = len(set(values.to_list())) if short else values.n_unique()
-    return found - values.has_nulls()
+def unused_columns(excluded: Mapping[str, str]) -> list[str]:
+    return [f"The column {name!r} is not used: {reason}." for name, reason in excluded.items()]
 
 
 def check_brief(
-    customers: LabelledCustomers, found: TableSummary, warnings: Sequence[str]
+    customers: LabelledCustomers, summary: TableSummary, warnings: Sequence[str]
 ) -> Brief:
-    verdict = [f"{customers.headcount} ({found.churners / found.customers:.1%})."]
-    verdict += [
-        *customers.choices,
-        f"The mean lifetime value is {Money()(found.mean_clv)}, in the currency of your data.",
-    ]
-    if (share := found.share_at_retention_cap) is not None:
-        verdict[-1] += (
+    worth = f"The mean lifetime value is {Money()(summary.mean_clv)}, in the currency of your data."
+    if summary.share_at_retention_cap is not None:
+        worth += (
             " Everyone is assumed to have at least a small chance of leaving each month (the "
-            f"retention cap), which lowers the value of {share:.0%} of customers."
+            f"retention cap), which lowers the value of {summary.share_at_retention_cap:.0%} of "
+            "customers."
         )
-    verdict += [
-        f"The column {name!r} is not used: {reason}." for name, reason in found.excluded.items()
+    verdict = [
+        f"{customers.headcount} ({summary.churners / summary.customers:.1%}).",
+        *customers.choices,
+        worth,
+        *unused_columns(summary.excluded),
     ]
-    rows, features = [], set(found.features)
-    frame = customers.frame.drop([MONTH, DURATION, EVENT] * isinstance(customers, Panel))
-    for values in frame:
-        roles = [role for role, name in customers.roles.items() if name == values.name]
-        roles += ["feature"] * (values.name in features)
-        kind = "text" if values.dtype == pl.String else "numbers"
-        kind = "dates" if values.dtype.is_temporal() else kind
-        counts = _distinct(values), values.null_count()
-        rows.append([values.name, ", ".join(roles) or "left out", kind, *map(COUNT, counts)])
-    table = TextTable("Columns", ["Column", "Use", "Holds", "Values", "Empty"], rows)
+    table = _columns_table(customers, set(summary.features))
     return Brief("How the table is read", verdict, [table], [], warnings)
 
 
-def table_brief(found: TrainingTableSummary, choices: list[str], warnings: Sequence[str]) -> Brief:
-    verdict = [
-        (
-            f"The table has {found.rows:,} rows. Each describes one of "
-            f"{counted(found.customers, 'customer')} on one cut-off, which is a day from which "
-            f"churn is forecast. There is one cut-off a month, from {found.cutoffs[0]} to "
-            f"{found.cutoffs[-1]}, and a customer has a row for each one on which they were active."
-        ),
-        (
-            f"Its {counted(len(found.features), 'feature')} use only what was known before the "
-            f"row's cut-off. {LABEL!r} says whether the customer left within "
-            f"{months_text(found.horizon)} of that day. They did in "
-            f"{found.churned_rows / found.labelled_rows:.1%} of the {found.labelled_rows:,} rows "
-            "whose outcome is known. The column is empty where that time is not over yet, as for "
-            "today's customers at the last cut-off."
-        ),
-        (
-            f"{DURATION!r} says for how many months after the cut-off the customer was observed, "
-            f"and {EVENT!r} whether that time ended with their leaving. Both are for survival "
-            "models. Never use them as features, because they give the outcome away."
-        ),
-        *choices,
-        *(f"The column {name!r} is not used: {reason}." for name, reason in found.excluded.items()),
-    ]
+def _columns_table(customers: LabelledCustomers, features: set[str]) -> TextTable:
+    rows = []
+    for values in customers.frame:
+        if values.name in customers.working_columns:
+            continue
+        uses = [role for role, name in customers.roles.items() if name == values.name]
+        if values.name in features:
+            uses.append("feature")
+        rows.append(
+            [
+                values.name,
+                ", ".join(uses) or "left out",
+                _kind(values),
+                COUNT(_count_distinct(values)),
+                COUNT(values.null_count()),
+            ]
+        )
+    return TextTable("Columns", ["Column", "Use", "Holds", "Values", "Empty"], rows)
+
+
+def _kind(values: pl.Series) -> str:
+    if values.dtype.is_temporal():
+        return "dates"
+    return "text" if values.dtype == pl.String else "numbers"
+
+
+def _count_distinct(values: pl.Series) -> int:
+    # For the short columns of a wide table, a set is quicker than a call to Polars.
+    is_short = len(values) <= SHORT and not values.dtype.is_temporal()
+    with_empty = len(set(values.to_list())) if is_short else values.n_unique()
+    return with_empty - values.has_nulls()
+
+
+def prepared_brief(
+    summary: PreparedTableSummary, choices: list[str], warnings: Sequence[str]
+) -> Brief:
+    rows = (
+        f"The table has {summary.rows:,} rows. Each describes one of "
+        f"{counted(summary.customers, 'customer')} on one cut-off, which is a day from which "
+        f"churn is forecast. There is one cut-off a month, from {summary.cutoffs[0]} to "
+        f"{summary.cutoffs[-1]}, and a customer has a row for each one on which they were active."
+    )
+    label = (
+        f"Its {counted(len(summary.features), 'feature')} use only what was known before the "
+        f"row's cut-off. {LABEL!r} says whether the customer left within "
+        f"{months_text(summary.horizon)} of that day. They did in "
+        f"{summary.churned_rows / summary.labelled_rows:.1%} of the {summary.labelled_rows:,} rows "
+        "whose outcome is known. The column is empty where that time is not over yet, as for "
+        "today's customers at the last cut-off."
+    )
+    survival = (
+        f"{DURATION!r} says for how many months after the cut-off the customer was observed, "
+        f"and {EVENT!r} whether that time ended with their leaving. Both are for survival "
+        "models. Never use them as features, because they give the outcome away."
+    )
+    verdict = [rows, label, survival, *choices, *unused_columns(summary.excluded)]
     return Brief("A table to learn from", verdict, [], [], warnings)

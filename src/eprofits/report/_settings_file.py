@@ -36,8 +36,8 @@ def settings_file(
     for name, setting in _reading_settings(customers, settings).items():
         if setting is not None:
             document.add(name, _item(setting))
-    if "start" in customers.named and "snapshot" not in customers.named:
-        document.add("as_of", _item(customers.dates.as_of, "Change it with each export."))
+    if "start" in customers.schema.roles and "snapshot" not in customers.schema.roles:
+        document.add("as_of", _item(customers.schema.as_of, "Change it with each export."))
 
     _add_heading(
         document, "Columns to leave out, and columns to use although they look like leaks or ids"
@@ -90,7 +90,7 @@ def _reading_settings(customers: LabelledCustomers, settings: CheckSettings) -> 
         reading["table"] = settings.customers.table
         if not _MAY_HOLD_SECRET.search(settings.customers.query or ""):
             reading["query"] = settings.customers.query
-    reading["date_order"] = customers.dates.date_order
+    reading["date_order"] = customers.schema.date_order
     reading["window"] = settings.window
     reading["decimal"] = settings.decimal
     reading["sheet"] = settings.sheet
@@ -100,7 +100,7 @@ def _reading_settings(customers: LabelledCustomers, settings: CheckSettings) -> 
 
 
 def _history_settings(panel: Panel) -> dict[str, Any]:
-    schema = panel.recipe
+    schema = panel.schema
     return {
         **schema.roles,
         "horizon": schema.horizon,

@@ -9,7 +9,7 @@ import polars as pl
 from eprofits import _progress, diagnostics
 from eprofits._arrays import Floats
 from eprofits._validation import as_probabilities
-from eprofits.data._export import ActiveCustomers
+from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._ids import alike, loose_ids, matched
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.models._encoding import Features

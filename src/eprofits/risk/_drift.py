@@ -9,7 +9,7 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats
 from eprofits._text import listing
-from eprofits.data._export import ActiveCustomers
+from eprofits.data._active_customers import ActiveCustomers
 from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.models._encoding import UNSEEN, Features
 

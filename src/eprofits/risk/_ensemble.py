@@ -12,7 +12,7 @@ import polars as pl
 from eprofits._arrays import Floats, Indices, blocks
 from eprofits._text import fold
 from eprofits._threads import map_in_threads, threads_for
-from eprofits.data._export import POSITION
+from eprofits.data._active_customers import POSITION
 from eprofits.diagnostics import InputError
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.models._calibration import Calibration

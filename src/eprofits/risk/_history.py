@@ -12,9 +12,9 @@ from scipy.special import expit, logit
 from eprofits import diagnostics
 from eprofits._arrays import Floats
 from eprofits._text import months_text
+from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._calendar import horizon_end
-from eprofits.data._export import ActiveCustomers
-from eprofits.data.history._schema import CLOCKS, CUTOFF, DURATION, EVENT, LABEL, MONTH
+from eprofits.data.history._columns import CLOCKS, CUTOFF, DURATION, EVENT, LABEL, MONTH
 from eprofits.diagnostics import InputError
 from eprofits.models._encoding import Features
 from eprofits.risk._risk_model import FollowUp, RiskModel

@@ -15,9 +15,9 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats
 from eprofits._validation import as_amounts, as_numbers, as_probabilities
-from eprofits.data._export import ActiveCustomers
+from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._headers import same_header
-from eprofits.data.history._schema import LABEL
+from eprofits.data.history._columns import LABEL
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._valuation import Valuation
 from eprofits.io._partitioned_frame import PartitionedFrame

@@ -9,7 +9,7 @@ import polars as pl
 from eprofits._arrays import Floats, blocks
 from eprofits._frames import column
 from eprofits.data._calendar import month_after
-from eprofits.data.history._schema import CUTOFF, DURATION, EVENT, MONTH, TENURE
+from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, MONTH, TENURE
 from eprofits.diagnostics import InputError
 from eprofits.models import HazardClassifier
 from eprofits.models._calibration import shifted

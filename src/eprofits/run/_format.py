@@ -7,10 +7,13 @@ read it. So the classes may change freely. A change of these keys needs a migrat
 from collections.abc import Sequence
 from typing import Any, NotRequired, TypedDict
 
+from eprofits.data._labelled_table import TableSchema
 from eprofits.data._labels import Labels
+from eprofits.data._schema import Schema
 from eprofits.data._tenure import Dates
 from eprofits.data.events._features import EventSchema
 from eprofits.data.history._schema import HistorySchema
+from eprofits.data.history._shapes import schema_class
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics import _retention_setting
 from eprofits.economics._economics import Economics
@@ -55,15 +58,6 @@ def write_dates(dates: Dates) -> StoredDates:
         "as_of": dates.as_of,
         "date_order": dates.date_order,
     }
-
-
-def read_dates(stored: StoredDates) -> Dates:
-    return Dates(
-        start=stored["start"],
-        end=stored["end"],
-        as_of=stored["as_of"],
-        date_order=stored["date_order"],
-    )
 
 
 class StoredEventSchema(TypedDict):
@@ -113,7 +107,9 @@ class StoredHistorySchema(TypedDict):
     first_snapshot: int | None
 
 
-def write_history_schema(schema: HistorySchema) -> StoredHistorySchema:
+def write_history_schema(schema: Schema) -> StoredHistorySchema | None:
+    if not isinstance(schema, HistorySchema):
+        return None
     return {
         "roles": schema.roles,
         "horizon": schema.horizon,
@@ -129,9 +125,10 @@ def write_history_schema(schema: HistorySchema) -> StoredHistorySchema:
     }
 
 
-def read_history_schema(stored: StoredHistorySchema) -> HistorySchema:
-    return HistorySchema(
+def read_history_schema(stored: StoredHistorySchema, as_of: str | None = None) -> HistorySchema:
+    return schema_class(stored["roles"])(
         roles=stored["roles"],
+        as_of=as_of,
         horizon=stored["horizon"],
         grace=stored["grace"],
         revenue_unit=stored["revenue_unit"],
@@ -381,16 +378,35 @@ class StoredHistory(TypedDict):
     recent: float
 
 
-def write_history(schema: HistorySchema, risk: HistoryRisk) -> StoredHistory:
+def write_history(schema: Schema, risk: HistoryRisk) -> StoredHistory:
+    recipe = write_history_schema(schema)
+    assert recipe is not None
     assert risk.errors is not None  # only a plan's own copy takes its scores from a column
     errors = risk.errors
     return {
-        "recipe": write_history_schema(schema),
+        "recipe": recipe,
         "curves": _write_curves(risk.curves),
         "slope": risk.slope,
         "errors": {"level": errors.level, "ranking": errors.ranking, "value": errors.value},
         "recent": risk.recent_churn,
     }
+
+
+def read_schema(settings: StoredSettings, history: StoredHistory | None) -> Schema:
+    """The roles and labels in settings.json are those of the training rows."""
+    dates = settings["dates"]
+    if history is not None:
+        return read_history_schema(history["recipe"], as_of=dates["as_of"])
+    roles = settings["roles"]
+    return TableSchema(
+        roles=roles,
+        labels=read_labels(settings["labels"]),
+        date_order=dates["date_order"],
+        as_of=dates["as_of"],
+        revenue_unit=settings["economics"]["revenue_unit"] if "revenue" in roles else None,
+        tenure_unit=settings["economics"]["tenure_unit"] if "tenure" in roles else None,
+        window=settings["window"],
+    )
 
 
 def read_history_risk(

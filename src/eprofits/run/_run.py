@@ -77,9 +77,9 @@ class CustomerModel:
 
     def churned(self, rows: pl.DataFrame) -> Bools:
         """Who left, of some training rows. A run on an outcome in money knows of nobody who did."""
-        if "label" not in self.schema.roles:
+        if "label" not in self.schema.table_roles:
             return np.zeros(len(rows), np.bool_)
-        return rows[self.schema.roles["label"]].to_numpy()
+        return rows[self.schema.table_roles["label"]].to_numpy()
 
     def refit_economics(self, overrides: Mapping[str, Any], horizon: Horizon) -> Economics:
         """Learn retention again from the training rows, under other settings."""
@@ -107,7 +107,6 @@ def study_run(
     winner = results.winner.name
     economics = trial.economics
     training = trial.learnt
-    history = None
     risk: RiskModel
     if model is None:
         risk = ScoreColumn(winner, trial.scales)
@@ -116,16 +115,7 @@ def study_run(
     else:
         economics = model.economics
         training = model.training
-        history = model.history
         risk = model.risk
-    schema = Schema(
-        roles=trial.customers.roles,
-        labels=trial.customers.labels,
-        dates=trial.customers.dates,
-        columns=training.schema,
-        window=economics._pricing.valuation.window,
-        history=history,
-    )
     provenance = Provenance(
         winner=winner,
         profits={row.name: row.e_profits for row in results.models},
@@ -133,7 +123,7 @@ def study_run(
         warnings=warnings,
     )
     return Run(
-        schema=schema,
+        schema=trial.customers.schema,
         training=training,
         economics=economics,
         risk=risk,

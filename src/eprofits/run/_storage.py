@@ -8,10 +8,8 @@ from pathlib import Path
 from typing import Any, cast
 from zipfile import BadZipFile
 
-from eprofits.data._schema import Schema
 from eprofits.diagnostics import DataWarning, InputError
 from eprofits.economics._economics import with_context
-from eprofits.economics._horizon import Horizon
 from eprofits.io._writers import Writer
 from eprofits.response._assumed import AssumedResponse
 from eprofits.response._offer_response import OfferResponse
@@ -31,8 +29,8 @@ def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
     writers: dict[str, Writer] = {_folder.TRAINING: run.training.write_parquet}
     valuation = run.economics._pricing.valuation
     settings: StoredSettings = {
-        "roles": run.schema.roles,
-        "labels": _format.write_labels(run.schema.labels),
+        "roles": run.schema.table_roles,
+        "labels": _format.write_labels(run.schema.table_labels),
         "dates": _format.write_dates(run.schema.dates),
         "window": valuation.window,
         "economics": _format.write_economics(run.economics),
@@ -48,8 +46,7 @@ def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
 
     risk = run.risk
     if isinstance(risk, HistoryRisk):
-        assert run.schema.history is not None
-        history = _format.write_history(run.schema.history, risk)
+        history = _format.write_history(run.schema, risk)
         writers[_folder.HISTORY] = _folder.versioned_json(history)
         risk = risk.ranker
     if isinstance(risk, ScoreColumn):
@@ -92,16 +89,8 @@ def load_run(folder: Path) -> Run:
 def _build_run(files: RunFiles, folder: Path) -> Run:
     settings = cast(StoredSettings, files.settings)
     history = cast(StoredHistory | None, files.history)
-    schema = Schema(
-        roles=settings["roles"],
-        labels=_format.read_labels(settings["labels"]),
-        dates=_format.read_dates(settings["dates"]),
-        columns=files.training.schema,
-        window=settings["window"],
-        history=None if history is None else _format.read_history_schema(history["recipe"]),
-    )
+    schema = _format.read_schema(settings, history)
     curves = None if history is None else _format.read_curves(history["curves"])
-    horizon = Horizon.of_label(schema.window) if schema.history is None else schema.history.period
     economics = with_context(
         _format.read_economics(settings["economics"]),
         survival=curves,
@@ -109,7 +98,8 @@ def _build_run(files: RunFiles, folder: Path) -> Run:
     )
     customers = CustomerModel(schema, files.training, economics, UnknownRisk())
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # given at the time
-        customers = replace(customers, economics=customers.refit_economics({}, horizon))
+        economics = customers.refit_economics({}, schema.label_horizon)
+    customers = replace(customers, economics=economics)
 
     provenance = _format.read_provenance(settings["provenance"])
     risk = _load_ranker(settings, customers, folder)

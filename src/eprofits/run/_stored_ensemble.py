@@ -140,7 +140,13 @@ def _refit(member: StoredMember, features: Features, customers: CustomerModel) -
     inputs = training[features.names]
     y = customers.churned(training)
     data = _fitting.TrainingData.of(
-        features, inputs, inputs, y, customers.economics._pricing, training, customers.schema.roles
+        features,
+        inputs,
+        inputs,
+        y,
+        customers.economics._pricing,
+        training,
+        customers.schema.table_roles,
     )
     rows = np.arange(len(y))
     estimator = _estimator_specs.made(member["recipe"])

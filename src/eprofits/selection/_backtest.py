@@ -11,8 +11,8 @@ from sklearn.model_selection import StratifiedGroupKFold
 from eprofits import _progress
 from eprofits._text import counted, months_text
 from eprofits._validation import number, whole_number
+from eprofits.data.history._columns import CUTOFF, TENURE
 from eprofits.data.history._panel import Panel
-from eprofits.data.history._schema import CUTOFF, TENURE
 from eprofits.data.infer._feature_screening import Screening
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import with_context
@@ -43,7 +43,7 @@ def backtests(panel: Panel, settings: CompareSettings) -> list[Split]:
         number("holdout", settings.holdout, 0, 1),
         whole_number("folds", settings.folds, 2),
     )
-    month, horizon, y = panel.months, panel.recipe.horizon, panel.y
+    month, horizon, y = panel.months, panel.schema.horizon, panel.y
     grid, found = np.unique(month), []
     wanted = int(
         np.clip(round(share * (grid[-1] + horizon - grid[0]) / horizon), 1, _MOST_CAMPAIGNS)
@@ -94,7 +94,7 @@ def following(families: dict[str, Family], panel: Panel, features: list[str]) ->
     def told(family: Family) -> Family:
         if not isinstance(family.estimator, HazardClassifier):
             return family
-        given = {"horizon": panel.recipe.horizon, "tenure": TENURE if TENURE in features else None}
+        given = {"horizon": panel.schema.horizon, "tenure": TENURE if TENURE in features else None}
         return replace(family, estimator=clone(family.estimator).set_params(**given), encode=False)
 
     return {name: told(family) for name, family in families.items()}
@@ -123,7 +123,7 @@ def backtest(
     trial, winner = train(panel, split, screening, own, families, criteria, limits, engine)
     tuned = trial.tuned
     if settings.calibrate:
-        risk = curves.risk(rows := trial.frame, panel.recipe.horizon)
+        risk = curves.risk(rows := trial.frame, panel.schema.horizon)
         tuned = [replace(e, probability=curves.levelled(e.probability, rows, risk)) for e in tuned]
     return replace(
         trial,
@@ -135,7 +135,7 @@ def backtest(
 
 
 def _method(panel: Panel, split: Split, settings: CompareSettings, goal: Criterion) -> list[str]:
-    days, horizon = panel.frame[CUTOFF], months_text(panel.recipe.horizon)
+    days, horizon = panel.frame[CUTOFF], months_text(panel.schema.horizon)
     folds = "each of which trains on earlier months and tests on later ones"
     if split.how != "by date":
         folds = "made by customer, because the history is too short to split them by date"

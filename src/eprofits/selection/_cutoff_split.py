@@ -13,7 +13,7 @@ from eprofits._frames import column
 from eprofits._text import counted
 from eprofits._validation import whole_number
 from eprofits.data._calendar import days, months
-from eprofits.data.history._schema import CUTOFF, HORIZON
+from eprofits.data.history._columns import CUTOFF, HORIZON
 from eprofits.diagnostics import InputError
 from eprofits.io._data_frames import from_frame
 from eprofits.io._dates import as_months_or_dates

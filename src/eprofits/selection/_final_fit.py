@@ -8,7 +8,6 @@ from sklearn.base import clone
 
 from eprofits import _progress
 from eprofits.data.history._panel import Panel
-from eprofits.data.history._schema import HistorySchema
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics, with_context
 from eprofits.economics._unit_economics import UnitEconomics
@@ -29,7 +28,6 @@ _SLOPE_PRIOR = 50  # churners' worth of belief that the winner's log odds are sp
 class FinalFit:
     """What a plan needs of a history."""
 
-    history: HistorySchema
     training: pl.DataFrame
     economics: Economics  # fitted
     risk: HistoryRisk
@@ -51,7 +49,7 @@ def fit_whole_history(
     risk = HistoryRisk(
         ranker=ClassifierRisk(results.winner.name, ensemble, pricing, training),
         curves=curves,
-        horizon=panel.recipe.horizon,
+        horizon=panel.schema.horizon,
         slope=_calibration_slope(results) if calibrate else None,
         errors=BacktestErrors(level=0, ranking=0, value=0),
         recent_churn=float(panel.y[panel.months == panel.months.max()].mean()),
@@ -68,7 +66,7 @@ def fit_whole_history(
         at_risk_now = max(float(probability @ payoffs.clv), 1e-300)
         value_error = min(float(abs(at_risk_before / at_risk_now - 1)), 1.0)
         risk = replace(risk, errors=_backtest_errors(results, value_error))
-    return FinalFit(history=panel.recipe, training=training, economics=economics, risk=risk)
+    return FinalFit(training=training, economics=economics, risk=risk)
 
 
 def _refit(

@@ -13,6 +13,7 @@ from browsing import browser, look_over
 from eprofits import Economics, InputError, Offer, check, compare, plan, prepare
 from eprofits.risk._seasonality import Seasons
 from eprofits.run import _model_files
+from messages import refused, warning
 
 ECONOMICS = Economics(margin=worlds.MARGIN, discount_rate=worlds.DISCOUNT, accept_rate=0.5)
 VOUCHER = Offer("voucher", cost=20, contact_cost=3, accept_rate=worlds.ACCEPTANCE)
@@ -122,10 +123,10 @@ def test_a_plan_may_value_customers_in_other_ways(study, chosen, business, event
 
 
 def test_a_plan_refuses_what_the_run_cannot_answer(study, business, events):
-    with pytest.raises(InputError, match="`events=`"):
+    with refused("missing-event-table", "`events=`"):
         plan(study, business.subscriptions)
     recent = {"logins": business.logins.filter(pl.col("date") > date(2025, 11, 1))}
-    with pytest.raises(InputError, match="at least 90 days"):
+    with refused("too-few-days-of-events"):
         plan(study, business.subscriptions, events=recent)
     with pytest.raises(InputError, match="within 3 months"):
         plan(study, business.subscriptions, events=events, horizon=12)
@@ -133,7 +134,7 @@ def test_a_plan_refuses_what_the_run_cannot_answer(study, business, events):
 
 def test_a_plan_on_snapshots_needs_those_that_it_looks_back_on(business):
     study = compare(business.snapshots, models="logit", horizon=4, **QUICK)
-    with pytest.raises(InputError, match="Add the rows of the earlier months"):
+    with refused("too-few-snapshots"):
         plan(study, business.snapshots.filter(month=business.as_of))
     found = plan(study, business.snapshots.filter(pl.col("month") > date(2025, 9, 1)))
     assert found.contacts.equals(plan(study, business.snapshots).contacts)
@@ -155,9 +156,9 @@ def test_a_window_gives_both_ends_of_what_its_list_may_earn(business):
 
 def test_a_column_kept_against_advice_trips_the_last_guard(business):
     table = business.subscriptions.drop("city")
-    found = compare(table, models="logit", keep="cancel_reason", **QUICK).warnings
-    assert any("'cancel_reason' is used on request" in each for each in found)
-    assert any("left in the latest 3 months" in each for each in found)
+    found = compare(table, models="logit", keep="cancel_reason", **QUICK)
+    assert "'cancel_reason'" in warning(found, "kept-leak")
+    assert any("left in the latest 3 months" in text for text in found.warnings)
 
 
 def test_the_curve_has_late_entry_as_in_lifelines(business):

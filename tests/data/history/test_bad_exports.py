@@ -5,7 +5,8 @@ from datetime import date
 import polars as pl
 import pytest
 
-from eprofits import InputError, check, compare, prepare
+from eprofits import check, compare, prepare
+from messages import codes, refused, warning
 
 ROW, END = pl.int_range(pl.len()), pl.col("end_date")
 
@@ -15,26 +16,22 @@ def clean(business):
     return prepare(business.subscriptions).table
 
 
-def said(result, *phrases):
-    return any(all(phrase in each for phrase in phrases) for each in result.warnings)
-
-
 @pytest.mark.parametrize("given", [False, True], ids=["found", "given"])
 @pytest.mark.parametrize(
-    ("blank", "phrase"),
+    ("blank", "code"),
     [
-        (date(9999, 12, 31), "placeholder"),
-        (date(1970, 1, 1), "placeholder"),
-        (date(1, 1, 1), "placeholder"),
-        (date(2025, 12, 31), "count as still running"),
-        (pl.date(2026, 1 + ROW % 9, 15), "read as notice given"),
-        (pl.when(ROW % 4 == 0).then(pl.date(2026, 1 + ROW % 9, 15)), "read as notice given"),
+        (date(9999, 12, 31), "placeholder-dates"),
+        (date(1970, 1, 1), "placeholder-dates"),
+        (date(1, 1, 1), "placeholder-dates"),
+        (date(2025, 12, 31), "stamped-end-date"),
+        (pl.date(2026, 1 + ROW % 9, 15), "end-date-not-passed"),
+        (pl.when(ROW % 4 == 0).then(pl.date(2026, 1 + ROW % 9, 15)), "end-date-not-passed"),
     ],
 )
-def test_an_end_that_has_not_happened_is_no_churn(business, clean, blank, phrase, given):
+def test_an_end_that_has_not_happened_is_no_churn(business, clean, blank, code, given):
     table = business.subscriptions.with_columns(END.fill_null(blank).cast(pl.String))
     found = prepare(table, as_of=business.as_of if given else None)
-    assert said(found, phrase)
+    assert code in codes(found)
     # Those who really left on the day that stands for no end cannot be told apart.
     unsure = business.subscriptions.filter(business.as_of == END)["customer_id"].implode()
     sure = ~pl.col("customer_id").is_in(unsure)
@@ -48,7 +45,7 @@ def test_an_end_before_its_start_takes_its_customer_out(business, clean):
     found = prepare(
         table.with_columns(end_date=pl.when(wrong).then(date(2001, 1, 1)).otherwise(END))
     )
-    assert said(found, "3 customers", "'end_date' is before 'start_date'")
+    assert "3 customers, because 'end_date' is before" in warning(found, "unusable-rows")
     assert found.table.equals(clean.join(upgraded, "customer_id", "anti", maintain_order="left"))
 
 
@@ -60,14 +57,14 @@ def test_customers_who_predate_the_data_enter_late(business, clean):
 
 def test_an_as_of_day_long_after_the_export_adds_no_quiet_months(business, clean):
     found = prepare(business.subscriptions, as_of="2026-04-30")
-    assert said(found, "fewer customers leave from 2026-01")
+    assert "from 2026-01" in warning(found, "recent-churn-missing")
     assert found.table.drop_nulls("churned").equals(clean.drop_nulls("churned"))
 
 
 def test_an_earlier_as_of_day_sees_nothing_later(business, clean):
     found = prepare(business.subscriptions, events={"logins": business.logins}, as_of="2025-06-30")
     later = business.logins.filter(pl.col("date") > date(2025, 6, 30))
-    assert said(found, f"{len(later):,} events dated after 2025-06-30")
+    assert f"{len(later):,} events dated after 2025-06-30" in warning(found, "events-after-export")
     today = found.table.filter(cutoff=date(2025, 7, 1))
     assert today["customer_id"].equals(clean.filter(cutoff=date(2025, 7, 1))["customer_id"])
     assert today["churned"].is_null().all()
@@ -76,7 +73,7 @@ def test_an_earlier_as_of_day_sees_nothing_later(business, clean):
 def test_events_that_stop_early_are_not_customers_going_quiet(business):
     logins = business.logins.filter(pl.col("date") <= date(2025, 12, 11))
     found = prepare(business.subscriptions, events={"logins": logins})
-    assert said(found, "thin out after 2025-12-11")
+    assert "after 2025-12-11" in warning(found, "events-stop-early")
     usual = found.table.group_by("cutoff").agg(pl.col("logins, last 30 days").mean()).sort("cutoff")
     assert usual[-1, 1] == pytest.approx(usual[-2, 1], rel=0.1)
 
@@ -84,7 +81,7 @@ def test_events_that_stop_early_are_not_customers_going_quiet(business):
 def test_cutoffs_before_a_log_began_are_not_used(business):
     logins = business.logins.filter(pl.col("date") >= date(2025, 5, 1))
     found = prepare(business.subscriptions, events={"logins": logins})
-    assert said(found, "begin in 2025-05")
+    assert "begin in 2025-05" in warning(found, "events-begin-late")
     assert found.table["cutoff"].min() == date(2025, 6, 1)
 
 
@@ -99,9 +96,9 @@ def test_stray_events_and_mixed_zones_are_counted(business):
         }
     )
     found = prepare(business.subscriptions, events={"tickets": pl.concat([tickets, stray])})
-    assert said(found, "mix time zones", "7 in +02:00")
-    assert said(found, "1 event dated after 2025-12-31")
-    assert said(found, "1 event", "customer")
+    assert "7 in +02:00" in warning(found, "mixed-time-zones")
+    assert "1 event dated after 2025-12-31" in warning(found, "events-after-export")
+    assert "1 event" in warning(found, "events-of-unknown-customers")
     assert found.table.equals(
         prepare(business.subscriptions, events={"tickets": business.tickets}).table
     )
@@ -111,7 +108,7 @@ def test_stray_events_and_mixed_zones_are_counted(business):
 def test_a_missing_month_of_snapshots_changes_no_label(business, kept):
     lost = (pl.col("month") == date(2025, 4, 30)) & (kept <= ROW % 4)
     found, whole = prepare(business.snapshots.filter(~lost)), prepare(business.snapshots).table
-    assert said(found, "no full snapshot", "2025-04")
+    assert "2025-04" in warning(found, "missing-snapshots")
     both = found.table.drop_nulls("churned").join(whole, ["customer_id", "cutoff"])
     assert both["cutoff"].n_unique() == whole.drop_nulls("churned")["cutoff"].n_unique() - 2
     assert (both["churned"] == both["churned_right"]).all()
@@ -120,7 +117,7 @@ def test_a_missing_month_of_snapshots_changes_no_label(business, kept):
 def test_an_incomplete_last_snapshot_is_left_out(business):
     earlier = pl.col("month") < business.as_of
     found = prepare(business.snapshots.filter(earlier | (ROW % 5 > 0)))
-    assert said(found, "2025-12", "incomplete")
+    assert "2025-12" in warning(found, "incomplete-last-snapshot")
     assert found.table.equals(prepare(business.snapshots.filter(earlier)).table)
 
 
@@ -129,14 +126,14 @@ def test_a_wave_of_departures_is_pointed_out(business):
     table = business.subscriptions.with_columns(
         end_date=pl.when(swept).then(date(2025, 6, 10)).otherwise(END)
     )
-    assert said(prepare(table), "2025-06", "left")
+    assert "2025-06" in warning(prepare(table), "churn-wave")
 
 
 def test_a_history_too_short_for_the_horizon_is_refused(business):
     short = business.snapshots.filter(pl.col("month") > date(2025, 8, 1))
-    with pytest.raises(InputError, match="too short for a horizon of 3 months.*`horizon=` to 2"):
+    with refused("history-too-short", "a horizon of 3 months.*`horizon=` to 2"):
         compare(short)
-    with pytest.raises(InputError, match="too short"):
+    with refused("history-too-short"):
         prepare(short, horizon=6)
 
 
@@ -149,7 +146,9 @@ def test_a_label_keeps_its_reading_until_a_horizon_is_asked_for(business):
         table = table.with_columns(churned=~pl.col("customer_id").is_in(business.active.implode()))
         as_labelled = check(table)
         assert as_labelled.to_dict()["customers"] == len(table)
-        assert said(as_labelled, phrase, "`horizon=`")
+        advice = warning(as_labelled, "could-be-a-history")
+        assert phrase in advice
+        assert "`horizon=`" in advice
         assert "read as a history" in check(table, horizon=3).verdict
 
 
@@ -167,9 +166,10 @@ def test_a_horizon_needs_dates_unless_a_settings_file_meant_it_for_a_plan(
 def test_an_email_address_is_found_to_be_the_customer(business, clean):
     table = business.subscriptions.rename({"customer_id": "email"})
     found = prepare(table)
-    assert said(found, "same 'email' follow each other")
+    assert "'email'" in warning(found, "guessed-account-column")
     assert found.table.rename({"email": "customer_id"}).equals(clean)
-    assert said(prepare(table, id="subscription_id"), "If 'email' identifies the customer")
+    named = prepare(table, id="subscription_id")
+    assert "'email'" in warning(named, "id-may-be-a-subscription")
 
 
 @pytest.mark.parametrize(("late", "grace"), [(1, None), (4, 5)])
@@ -183,7 +183,7 @@ def test_a_renewal_that_is_not_yet_due_is_no_churn(late, grace):
     found = prepare(
         rows.filter(lasts, pl.col("start_date") <= date(2025, 12, 31)).drop("n"), grace=grace
     )
-    assert said(found, "not yet due")
+    assert "awaiting-renewal" in codes(found)
     assert found.to_dict()["churners"] == 9
     assert len(found.table.filter(cutoff=date(2026, 1, 1))) == 81
 
@@ -197,7 +197,7 @@ def test_a_status_of_active_outranks_a_past_end(business, clean):
         end_date=END.fill_null(pl.col("start_date") + pl.duration(days=365)),
     )
     found = prepare(table, horizon=3, as_of=business.as_of)
-    assert said(found, "assumed to have been renewed")
+    assert "assumed-renewed" in codes(found)
     assert found.table.equals(clean)
 
 
@@ -207,8 +207,16 @@ def test_unix_times_are_dates(business, clean):
     )
 
 
-@pytest.mark.parametrize("kind", ["is_active", "status", "unpaid", "term"])
-def test_snapshots_that_keep_former_customers_or_a_first_term(business, kind):
+@pytest.mark.parametrize(
+    ("kind", "code"),
+    [
+        ("is_active", "guessed-label-values"),
+        ("status", "guessed-label-values"),
+        ("unpaid", "revenue-falls-to-zero"),
+        ("term", "end-date-is-a-term"),
+    ],
+)
+def test_snapshots_that_keep_former_customers_or_a_first_term(business, kind, code):
     plain = business.snapshots.drop("logins", "tickets")  # and so no number changes but revenue
     last = plain.unique("customer_id", keep="last").filter(pl.col("month") < business.as_of)
     gone = last.with_columns(pl.col("month").dt.offset_by("1mo").dt.month_end())
@@ -221,14 +229,14 @@ def test_snapshots_that_keep_former_customers_or_a_first_term(business, kind):
         "unpaid": ({}, {"monthly_revenue": 0.0}),
         "term": ({"contract_end_date": pl.col("month").min().over("customer_id")}, None),
     }[kind]
-    table = pl.concat(
-        [plain.with_columns(**there), *[gone.with_columns(**left or {})] * bool(left)]
-    )
+    table = plain.with_columns(**there)
+    if left:
+        table = pl.concat([table, gone.with_columns(**left)])
     found = prepare(table)
-    assert found.warnings
+    assert code in codes(found)
     assert found.table.equals(prepare(plain).table)
 
 
 def test_a_last_snapshot_that_is_a_little_short_is_pointed_out(business):
     found = prepare(business.snapshots.filter((pl.col("month") < business.as_of) | (ROW % 25 > 0)))
-    assert said(found, "2025-12", "incomplete")
+    assert "2025-12" in warning(found, "doubtful-last-snapshot")

@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
 from eprofits import CutoffSplit, InputError, prepare
+from messages import codes
 
 FIRST, AS_OF = date(2024, 1, 1), date(2024, 12, 31)
 OUTCOMES = ["churned", "outcome_months", "outcome_left"]
@@ -145,7 +146,7 @@ def test_an_account_is_one_customer():
     strict = prepare(table, as_of=AS_OF, grace=4)
     assert strict.table.filter("churned")["cutoff"].dt.month().to_list() == [5, 6, 7]
     assert strict.table["times left before"].to_list() == [0] * 6 + [1] * 5
-    assert "came back within 31 days" in strict.warnings[0]
+    assert codes(strict)[0] == "short-gaps"
 
 
 def test_both_shapes_of_one_business_give_the_same_rows(business):

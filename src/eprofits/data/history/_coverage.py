@@ -1,38 +1,52 @@
-"""Where records really begin and end. Outside that, an absence of rows means nothing."""
+"""What an export covers: where its records really begin and end, and on which day it was made.
+
+Outside that, an absence of rows means nothing. These are facts about each export, so they are
+worked out anew whenever one is read, and no schema stores them.
+"""
 
 import numpy as np
+import polars as pl
 from scipy.special import xlogy
 
+from eprofits import diagnostics
 from eprofits._arrays import Floats
+from eprofits._text import counted
+from eprofits.data._calendar import NEVER, date_of, today
+from eprofits.data._headers import records_leaving
+from eprofits.data._tenure import SET_AS_OF
 
+_START = pl.col("start")
+_END = pl.col("end")
 _SURE = 15  # expected records, of which chance would not leave nearly none
+_LONGEST_TERM = 400  # days. Ends that go on for longer after the last start are real departures.
 
 
 def late_beginning(counts: Floats, exposure: Floats) -> int:
     """The first of these months with full records, if those before it have nearly none."""
-    found, strongest = 0, 0.0
-    for at in range(1, len(counts)):
-        after = counts[at : at + 3].sum() / max(exposure[at : at + 3].sum(), 1)
-        seen, expected = counts[:at].sum(), after * exposure[:at].sum()
-        lately = slice(max(at - 3, 0), at)
-        abrupt = counts[lately].sum() <= 0.1 * after * exposure[lately].sum()
-        if (
-            counts[at]
-            and counts[at : at + 3].sum() >= _SURE
-            and abrupt
-            and expected >= _SURE
-            and seen <= 0.1 * expected
-        ):
+    beginning = 0
+    strongest = 0.0
+    for month in range(1, len(counts)):
+        after = slice(month, month + 3)
+        lately = slice(max(month - 3, 0), month)
+        rate = counts[after].sum() / max(exposure[after].sum(), 1)
+        seen = counts[:month].sum()
+        expected = rate * exposure[:month].sum()
+        has_records = counts[month] and counts[after].sum() >= _SURE
+        is_abrupt = counts[lately].sum() <= 0.1 * rate * exposure[lately].sum()
+        if has_records and is_abrupt and expected >= _SURE and seen <= 0.1 * expected:
             surprise = expected - seen + xlogy(seen, seen / expected)
-            found, strongest = (at, surprise) if surprise > strongest else (found, strongest)
-    rates = counts[found:] / np.maximum(exposure[found:], 1)
-    partial = found and len(rates) > 3 and rates[0] < 0.7 * rates[1:4].min()
-    return found + bool(partial)
+            if surprise > strongest:
+                beginning = month
+                strongest = surprise
+    rates = counts[beginning:] / np.maximum(exposure[beginning:], 1)
+    first_is_partial = beginning > 0 and len(rates) > 3 and rates[0] < 0.7 * rates[1:4].min()
+    return beginning + 1 if first_is_partial else beginning
 
 
 def sudden_fall(counts: Floats, share: float, before: int = 6) -> int:
     """How many periods at the end stay below this share of the lowest one before them."""
-    highest, totals = np.maximum.accumulate(counts[::-1]), np.cumsum(counts[::-1])
+    highest = np.maximum.accumulate(counts[::-1])
+    totals = np.cumsum(counts[::-1])
     for tail in range(len(counts) - before, 0, -1):
         usual = counts[-tail - before : -tail].min()
         missing = usual * tail - totals[tail - 1]
@@ -45,13 +59,106 @@ def last_full_day(days: Floats, counts: Floats, end: int, share: float) -> int:
     """The last day, up to ``end``, before dated records suddenly thin out or stop."""
     # Days find the place best, but weekly or monthly records show only in longer periods.
     for width, before in ((1, 14), (7, 6), (31, 3)):
-        back = ((end - days[days <= end]) // width).astype(np.intp)
-        periods = np.bincount(back, counts[days <= end])[::-1].astype(np.float64)
-        if tail := sudden_fall(periods, share, before):
-            end -= tail * width
-            # Records may go on into the first thin period.
-            inside = (
-                (days > end) & (days <= end + width) & (counts > share * periods[-tail - 1] / 31)
-            )
-            return int(days[inside].max(initial=end)) if width > 1 else end
+        periods_back = ((end - days[days <= end]) // width).astype(np.intp)
+        periods = np.bincount(periods_back, counts[days <= end])[::-1].astype(np.float64)
+        tail = sudden_fall(periods, share, before)
+        if not tail:
+            continue
+        end -= tail * width
+        if width == 1:
+            return end
+        # Records may go on into the first thin period.
+        is_full = counts > share * periods[-tail - 1] / 31
+        return int(days[(days > end) & (days <= end + width) & is_full].max(initial=end))
     return end
+
+
+def last_usual_day(days: np.ndarray, counts: np.ndarray, until: int) -> int:
+    """A few records that are dated ahead do not move the day of the export."""
+    latest = int(days[days <= until].max(initial=-NEVER))
+    return latest if latest == -NEVER else last_full_day(days, counts, latest, 0.1)
+
+
+def find_export_day(
+    subscriptions: pl.DataFrame, end_header: str, given: int | None, last_event: int | None
+) -> tuple[pl.DataFrame, int]:
+    """Return the subscriptions, with ``NEVER`` for an end that stands for none, and the day."""
+    until = today() if given is None else given
+    stamp = _stamped_end(subscriptions, until)
+    if stamp is not None:
+        stamped = int((subscriptions["end"] == stamp).sum())
+        diagnostics.warn(
+            "stamped-end-date",
+            f"{end_header!r} is {date_of(stamp)} for {counted(stamped, 'subscription')}, which is "
+            "most of those that lasted until then. Some systems write such a date for every "
+            "current customer, so these subscriptions count as still running, not as churn.",
+        )
+        subscriptions = subscriptions.with_columns(end=_END.replace(stamp, NEVER))
+
+    as_of = stamp if given is None else given
+    if as_of is None:
+        as_of = _last_day_of_records(subscriptions, end_header, until, last_event)
+    if given is None:
+        diagnostics.warn(
+            "assumed-as-of",
+            f"The file is assumed to have been exported on {date_of(as_of)}, the last day with a "
+            "normal number of records. That day decides who counts as a current customer, and when "
+            "the forecast starts.",
+            SET_AS_OF,
+        )
+    ending_later = int(subscriptions["end"].is_between(as_of + 1, NEVER - 1).sum())
+    if ending_later:
+        diagnostics.warn(
+            "end-date-not-passed",
+            f"{end_header!r} is after {date_of(as_of)} for "
+            f"{counted(ending_later, 'subscription')}. Such a date is read as notice given or as "
+            "the end of a contract's term, so those subscriptions count as still running.",
+        )
+    not_begun = int((subscriptions["start"] > as_of).sum())
+    if not_begun:
+        diagnostics.warn(
+            "not-yet-started",
+            f"Left out {counted(not_begun, 'subscription')} that had not begun on "
+            f"{date_of(as_of)}.",
+        )
+    return subscriptions, as_of
+
+
+def _stamped_end(subscriptions: pl.DataFrame, until: int) -> int | None:
+    """Some exports write their own day, or the end of the month paid for, for all who are there."""
+    past_ends = subscriptions.filter(until >= _END)["end"]
+    last_end = int(past_ends.to_numpy().max(initial=-NEVER))
+    starts = subscriptions.filter(until >= _START)["start"]
+    last_start = int(starts.to_numpy().max(initial=-NEVER))
+    stamped = int((past_ends == last_end).sum())
+    running = int((subscriptions["end"] > until).sum())
+    between = past_ends.filter(past_ends.is_between(last_start, last_end, "none"))
+    busiest_other_day = between.unique_counts().to_numpy().max(initial=0)
+    if stamped > max(running, 3 * busiest_other_day, 1) and last_start <= last_end:
+        return last_end
+    return None
+
+
+def _last_day_of_records(
+    subscriptions: pl.DataFrame, end_header: str, until: int, last_event: int | None
+) -> int:
+    start_days, starts = np.unique(subscriptions["start"].to_numpy(), return_counts=True)
+    end_days, ends = np.unique(subscriptions["end"].to_numpy(), return_counts=True)
+    last_start = last_usual_day(start_days, starts, until)
+    last_end = last_usual_day(end_days, ends, until)
+    if last_start == -NEVER:
+        return until
+    # Sales on so few days cannot show that the export is older than the next such day.
+    recent_starts = start_days[start_days <= last_start][-30:]
+    pause = int(min(np.diff(recent_starts).max(initial=0), 31))
+    if last_event is not None:
+        return max(last_start, min(last_event, max(last_end, last_start + pause)))
+    if not (subscriptions["end"] == NEVER).any():  # then most ends are terms
+        return last_start
+    ends_are_departures = (
+        records_leaving(end_header)
+        or last_end <= last_start + pause
+        or last_end > last_start + _LONGEST_TERM
+        or end_days[0] > last_start
+    )
+    return max(last_start, last_end) if ends_are_departures else last_start

@@ -1,10 +1,7 @@
-"""A history with its events, as rows of customers at cut-offs."""
+"""A timeline with its events, as rows of customers at cut-offs."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -13,11 +10,9 @@ from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits._text import counted
 from eprofits.data._calendar import NEVER, date_of, month_after, month_name, month_of, months
-from eprofits.data.events._events import BLOCK, Events, read_events
-from eprofits.data.history._coverage import last_full_day, late_beginning
-from eprofits.data.history._export_day import as_exported, last_usual_day
-from eprofits.data.history._records import SubscriptionRecords
-from eprofits.data.history._schema import (
+from eprofits.data.events._events import Events
+from eprofits.data.events._features import BLOCK
+from eprofits.data.history._columns import (
     ANNIVERSARY,
     CUTOFF,
     DURATION,
@@ -26,221 +21,247 @@ from eprofits.data.history._schema import (
     MONTH,
     REVENUE,
     TENURE,
-    HistorySchema,
 )
-from eprofits.data.history._snapshots import Snapshots
-from eprofits.data.history._subscriptions import Subscriptions
-from eprofits.data.history._timeline import Timeline
+from eprofits.data.history._coverage import last_full_day, late_beginning
+from eprofits.data.history._timeline import KEYS, Timeline
 from eprofits.diagnostics import InputError
 
-_MONTH, _EXIT = pl.col("month"), pl.col("exit")
-_PLACES = ("customer", "spell", "day", "month", "row")
+LOOKED_BACK = 6  # the latest cut-offs, whose outcomes a monitor compares with their forecasts
+
+_DAY = pl.col("day")
+_MONTH = pl.col("month")
+_EXIT = pl.col("exit")
 
 
 @dataclass(frozen=True)
 class History:
-    recipe: HistorySchema
-    source: pl.DataFrame
+    """One export, from which the features and outcomes at any cut-off can be counted."""
+
+    source: pl.DataFrame  # the user's columns
     ids: pl.Series  # by customer
     timeline: Timeline
+    horizon: int
+    clv_column: str | None  # a ready lifetime value, which the timeline holds as revenue
     events: list[Events]
-    complete: list[int]  # the last day on which each table of events is
+    last_full_days: list[int]  # of each table of events
     past: pl.DataFrame  # the cut-offs at which all the records are whole
 
     @property
     def today(self) -> pl.DataFrame:
+        """The last cut-off."""
         return self.timeline.cutoffs[-1]
 
     @property
-    def derived(self) -> list[str]:
-        """The features that are counted from dates and events."""
-        own = self.timeline.at(self.today, range(0)).drop(_PLACES).columns
-        own.insert(1, ANNIVERSARY)
-        return own + [name for each in self.events for name in each.layout.features]
+    def customers(self) -> int:
+        return self.timeline.spells["customer"].n_unique()
 
-    def since(self, day: int) -> pl.DataFrame:
+    @property
+    def departures(self) -> int:
+        return int(self.timeline.spells["left"].sum())
+
+    @property
+    def block_count(self) -> int:
+        return len(range(0, len(self.ids), BLOCK))
+
+    @property
+    def derived_features(self) -> list[str]:
+        """The features that are counted from dates and events."""
+        names = _timeline_features(self.timeline.at(self.today, range(0))).columns
+        for table in self.events:
+            names += table.schema.features
+        return names
+
+    @property
+    def feature_sources(self) -> dict[str, str]:
+        """What each derived feature sums up, where that has a name."""
+        sources = dict(self.timeline.feature_sources)
+        for table in self.events:
+            sources |= table.schema.sources
+        return sources
+
+    def cutoffs_after(self, day: int) -> pl.DataFrame:
         """The cut-offs after a day that have outcomes, and 90 days of every table of events."""
-        opening = int(self.timeline.records["start"].to_numpy().min())
-        begun = [int(each.daily["day"][0]) for each in self.events]
-        short = [first + 83 for first in begun if first > opening + 31]
-        usable = (pl.col("day") > max([day, *short])) & (self.timeline.known > _MONTH)
-        return self.past.filter(usable)
+        for table in self.events:
+            first_event = int(table.daily["day"][0])
+            if first_event > self.timeline.first_start + 31:
+                day = max(day, first_event + 83)
+        return self.past.filter(day < _DAY, self.timeline.known > _MONTH)
 
     def blocks(
         self, cutoffs: pl.DataFrame, carried: Sequence[str], chosen: Bools | None = None
     ) -> Iterator[pl.DataFrame]:
-        """The table, for some customers at a time. ``carried`` are columns of the source."""
-        roles = self.recipe.roles
+        """The table, for some customers at a time.
+
+        ``carried`` are columns of the source, and ``chosen`` marks the customers to include.
+        """
         for first in range(0, len(self.ids), BLOCK):
             rows = self.timeline.at(cutoffs, range(first, first + BLOCK))
             if chosen is not None:
                 rows = rows.filter(chosen[rows["customer"].to_numpy()])
-            own = rows.drop(_PLACES)
-            own = own.select(
-                TENURE, (11 - pl.col(TENURE) % 12).alias(ANNIVERSARY), pl.exclude(TENURE)
-            )
-            parts = [self._outcomes(rows), own, *self._counted(rows)]
-            # A ready lifetime value is added up as revenue would be.
-            parts += [own.select(pl.col(REVENUE).alias(clv))] if (clv := roles.get("clv")) else []
-            taken = {name for part in parts for name in part.columns}
-            extra = [self.source[n].gather(rows["row"]) for n in carried if n not in taken]
-            yield pl.DataFrame([*(each for part in parts for each in part), *extra])
+            columns = [*self._outcomes(rows), *_timeline_features(rows)]
+            for features in self._event_features(rows):
+                columns += features.get_columns()
+            if self.clv_column:
+                columns.append(rows[REVENUE].alias(self.clv_column))
+            taken = {column.name for column in columns}
+            for name in carried:
+                if name not in taken:
+                    columns.append(self.source[name].gather(rows["row"]))
+            yield pl.DataFrame(columns)
 
     def _outcomes(self, rows: pl.DataFrame) -> pl.DataFrame:
-        timeline, horizon = self.timeline, self.recipe.horizon
+        timeline = self.timeline
         ends = timeline.spells.select("spell", "exit", "left")
-        rows = rows.select(_PLACES).join(ends, "spell", "left", maintain_order="left")
-        past = pl.col("day") <= timeline.as_of
-        season = self.today.select(month_after(pl.col("day")) - _MONTH).item()
-        left = (pl.col("left") & (timeline.known > _EXIT) & past).fill_null(False)
+        rows = rows.select(KEYS).join(ends, "spell", "left", maintain_order="left")
+        is_past = timeline.as_of >= _DAY
+        season_shift = self.today.select(month_after(_DAY) - _MONTH).item()
+        left = (pl.col("left") & (timeline.known > _EXIT) & is_past).fill_null(False)
         followed = pl.min_horizontal(_EXIT + 1, timeline.known) - _MONTH
+        horizon_is_over = timeline.is_dated(_MONTH + self.horizon) & is_past
         return rows.select(
             self.ids.gather(rows["customer"]),
-            pl.col("day").cast(pl.Date).alias(CUTOFF),
-            (_MONTH + season).alias(MONTH),
-            pl.when(timeline.is_dated(_MONTH + horizon) & past)
-            .then(left & (followed <= horizon))
-            .alias(LABEL),
-            (followed.clip(0) * past).cast(pl.Int32).alias(DURATION),
+            _DAY.cast(pl.Date).alias(CUTOFF),
+            (_MONTH + season_shift).alias(MONTH),
+            pl.when(horizon_is_over).then(left & (followed <= self.horizon)).alias(LABEL),
+            pl.when(is_past).then(followed.clip(0)).otherwise(0).cast(pl.Int32).alias(DURATION),
             left.alias(EVENT),
         )
 
-    def _counted(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    def _event_features(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """Where events stop early, today's are counted back from their last full day."""
-        day = pl.col("day")
-        for each, last in zip(self.events, self.complete, strict=True):
-            until = pl.when(day > self.timeline.as_of).then(last + 1).otherwise(day)
-            yield each.features(rows.select("customer", day=until.cast(pl.Int32)))
+        for table, last_day in zip(self.events, self.last_full_days, strict=True):
+            until = pl.when(self.timeline.as_of < _DAY).then(last_day + 1).otherwise(_DAY)
+            yield table.features(rows.select("customer", day=until.cast(pl.Int32)))
 
 
-@contextmanager
-def opened(rows: SubscriptionRecords, settings: Any, stored: bool) -> Iterator[History]:
-    """``stored`` says that the recipe is a run's, which the events must follow."""
-    recipe = rows.recipe
-    with read_events(
-        settings.events,
-        rows.keys if settings.events is not None else {},
-        encoding=settings.encoding,
-        decimal=settings.decimal,
-        date_order=settings.date_order,
-        layouts=recipe.events if stored else None,
-    ) as events:
-        diagnostics.uncoded(*(note for each in events for note in each.notes))
-        diagnostics.uncoded(*_mixed_zones(sum((each.zones for each in events), rows.zones)))
-        timeline = timeline_of(rows, events)
-        diagnostics.uncoded(*_waves(timeline))
-        complete = [_complete(each, timeline.as_of) for each in events]
-        past = timeline.cutoffs[:-1].filter(pl.col("day") <= min(complete, default=NEVER) + 7)
-        for each, last in zip(events, complete, strict=True):
-            diagnostics.uncoded(*_monthly_totals(each))
-            if stored:
-                _check_span(each, last, timeline)
-            else:
-                past = _covered(each, past, timeline)
-        recipe = replace(recipe, events=[each.layout for each in events])
-        yield History(recipe, rows.source, rows.ids, timeline, events, complete, past)
+def _timeline_features(rows: pl.DataFrame) -> pl.DataFrame:
+    anniversary = (11 - pl.col(TENURE) % 12).alias(ANNIVERSARY)
+    return rows.drop(KEYS).select(TENURE, anniversary, pl.exclude(TENURE))
 
 
-def _daily(events: Events) -> tuple[np.ndarray, np.ndarray]:
+def check_coverage(
+    timeline: Timeline, events: Sequence[Events], for_training: bool
+) -> tuple[list[int], pl.DataFrame]:
+    """Return the last full day of each table of events, and the past cut-offs that can be used.
+
+    Training leaves out the cut-offs before the events begin. A later export is refused if its
+    events begin too late for today's features.
+    """
+    _warn_of_churn_wave(timeline)
+    last_full_days = [_last_full_day(table, timeline.as_of) for table in events]
+    past = timeline.cutoffs[:-1].filter(min(last_full_days, default=NEVER) + 7 >= _DAY)
+    for table, last_day in zip(events, last_full_days, strict=True):
+        _warn_of_monthly_totals(table)
+        if for_training:
+            past = _cutoffs_with_events(table, past, timeline)
+        else:
+            _require_90_days(table, last_day, timeline)
+    return last_full_days, past
+
+
+def daily_counts(events: Events) -> tuple[np.ndarray, np.ndarray]:
+    """The days that have events, and the number on each."""
     return events.daily["day"].to_numpy(), events.daily["events"].to_numpy()
 
 
-def timeline_of(rows: SubscriptionRecords, events: list[Events]) -> Timeline:
-    recipe = rows.recipe
-    if recipe.shape == "snapshots":
-        return Snapshots.of(rows.frame, rows.source.select(recipe.changing), recipe.grace)
-    latest = max((last_usual_day(*_daily(each)) for each in events), default=None)
-    frame, as_of = as_exported(rows.frame, recipe.roles.get("end", ""), rows.as_of, latest)
-    return Subscriptions.of(frame, as_of, recipe.grace or 0)
-
-
-def _waves(timeline: Timeline) -> list[str]:
-    first = int(timeline.cutoffs["month"][0])
-    left, active = timeline.by_month(first, max(timeline.known, first + 1))
+def _warn_of_churn_wave(timeline: Timeline) -> None:
+    left, active = timeline.by_month(timeline.first_month)
     rates = left / np.maximum(active, 1)
     usual = float(np.median(rates))
     waves = np.flatnonzero((rates > max(4 * usual, 0.1)) & (left >= 30))
-    return [
-        (
-            f"In {month_name(first + int(at))}, {rates[at]:.0%} of the customers left, against "
-            f"{usual:.1%} in a usual month. The models learn from this as real churn. If it was a "
-            "move to another system or a gap in the export, correct the file first."
-        )
-        for at in waves[np.argsort(-rates[waves])][:1]
-    ]
-
-
-def _mixed_zones(zones: Counter[str]) -> list[str]:
-    counts = ", ".join(f"{n:,} in {zone or 'no stated zone'}" for zone, n in zones.most_common(5))
-    return [
-        f"The timestamps mix time zones: {counts}. Each date is taken as it is written, without "
-        "conversion, so some may be a day off. Export them all in one zone to avoid that."
-    ] * (len(+zones) > 1)
-
-
-def _complete(events: Events, as_of: int) -> int:
-    (days, counts), name = _daily(events), events.layout.name
-    if later := int(counts[days > as_of].sum()):
-        diagnostics.uncoded(
-            f"In {name!r}, left out {counted(later, 'event')} dated after {date_of(as_of)}."
-        )
-    if later == counts.sum():
-        raise InputError(f"{name!r} has no event up to {date_of(as_of)}. Check `as_of=`.")
-    if (last := last_full_day(days, counts, as_of, 0.6)) < as_of:
-        diagnostics.uncoded(
-            f"The events in {name!r} stop or suddenly thin out after {date_of(last)}, "
-            f"{counted(as_of - last, 'day')} before the day of the export. So that this does not "
-            "look like customers going quiet, their recent activity is measured up to "
-            f"{date_of(last)} instead. A complete export would give a more accurate forecast."
-        )
-    return last
-
-
-def _monthly_totals(events: Events) -> list[str]:
-    firsts = events.daily.filter(pl.col("day").cast(pl.Date).dt.day() == 1)["events"].sum()
-    return [
-        f"Nearly all events in {events.layout.name!r} are dated the first of a month. After a "
-        "month of 31 days, a count of the last 30 days misses them, and customers look inactive. "
-        "If each row sums up a month, date it on that month's last day, which is also when it "
-        "became known."
-    ] * bool(firsts > 0.9 * int(events.daily["events"].sum()) and len(events.daily) > 3)
-
-
-def _check_span(events: Events, last: int, timeline: Timeline) -> None:
-    """A short export would make everyone look quieter than the run's customers."""
-    days, counts = _daily(events)
-    lacking = int(days[0]) - max(last - 89, int(timeline.records["start"].to_numpy().min()))
-    usual = np.diff(days).max(initial=1)
-    if lacking > 2 * usual and counts.sum() >= 30:
-        raise InputError(
-            f"The events in {events.layout.name!r} begin on {date_of(int(days[0]))}, but the model "
-            "uses each customer's events in the last 90 days, and the days since their last event. "
-            "With fewer days, customers would look less active than they are. Export at least 90 "
-            "days of events, and all of them if you can."
-        )
-
-
-def _covered(events: Events, past: pl.DataFrame, timeline: Timeline) -> pl.DataFrame:
-    """Drop the cut-offs before the events begin, when having none did not mean being inactive."""
-    first, end = month_of(int(timeline.records["start"].to_numpy().min())), timeline.known
-    if past.is_empty() or end <= first:
-        return past
-    places = events.daily.select((months(pl.col("day")) - first).clip(0, end - first)).to_series()
-    counts = np.bincount(places.to_numpy(), _daily(events)[1], end - first + 1)[:-1].astype(
-        np.float64
+    if not len(waves):
+        return
+    worst = int(waves[np.argsort(-rates[waves])[0]])
+    diagnostics.warn(
+        "churn-wave",
+        f"In {month_name(timeline.first_month + worst)}, {rates[worst]:.0%} of the customers left, "
+        f"against {usual:.1%} in a usual month. The models learn from this as real churn.",
+        "If it was a move to another system or a gap in the export, correct the file first.",
     )
-    # Snapshots do not show how many customers there were before the first.
-    active = timeline.by_month(first, end)[1]
-    active[: max(int(timeline.cutoffs["month"][0]) - first, 0)] = active[active > 0][:1].sum()
-    if not (late := late_beginning(counts, active)):
+
+
+def _last_full_day(events: Events, as_of: int) -> int:
+    name = events.schema.name
+    days, counts = daily_counts(events)
+    too_late = int(counts[days > as_of].sum())
+    if too_late:
+        diagnostics.warn(
+            "events-after-export",
+            f"In {name!r}, left out {counted(too_late, 'event')} dated after {date_of(as_of)}.",
+        )
+    if too_late == counts.sum():
+        raise InputError(
+            f"{name!r} has no event up to {date_of(as_of)}.",
+            code="no-events-before-export",
+            hint="Check `as_of=`.",
+        )
+    last_day = last_full_day(days, counts, as_of, 0.6)
+    if last_day < as_of:
+        diagnostics.warn(
+            "events-stop-early",
+            f"The events in {name!r} stop or suddenly thin out after {date_of(last_day)}, "
+            f"{counted(as_of - last_day, 'day')} before the day of the export. So that this does "
+            "not look like customers going quiet, their recent activity is measured up to "
+            f"{date_of(last_day)} instead.",
+            "A complete export would give a more accurate forecast.",
+        )
+    return last_day
+
+
+def _warn_of_monthly_totals(events: Events) -> None:
+    daily = events.daily
+    on_firsts = daily.filter(_DAY.cast(pl.Date).dt.day() == 1)["events"].sum()
+    if on_firsts > 0.9 * int(daily["events"].sum()) and len(daily) > 3:
+        diagnostics.warn(
+            "monthly-event-totals",
+            f"Nearly all events in {events.schema.name!r} are dated the first of a month. After a "
+            "month of 31 days, a count of the last 30 days misses them, and customers look "
+            "inactive.",
+            "If each row sums up a month, date it on that month's last day, which is also when it "
+            "became known.",
+        )
+
+
+def _require_90_days(events: Events, last_day: int, timeline: Timeline) -> None:
+    """A short export would make everyone look quieter than the run's customers."""
+    days, counts = daily_counts(events)
+    first_day = int(days[0])
+    lacking = first_day - max(last_day - 89, timeline.first_start)
+    longest_pause = np.diff(days).max(initial=1)
+    if lacking > 2 * longest_pause and counts.sum() >= 30:
+        raise InputError(
+            f"The events in {events.schema.name!r} begin on {date_of(first_day)}, but the model "
+            "uses each customer's events in the last 90 days, and the days since their last event. "
+            "With fewer days, customers would look less active than they are.",
+            code="too-few-days-of-events",
+            hint="Export at least 90 days of events, and all of them if you can.",
+        )
+
+
+def _cutoffs_with_events(events: Events, past: pl.DataFrame, timeline: Timeline) -> pl.DataFrame:
+    """Drop the cut-offs before the events begin, when having none did not mean being inactive."""
+    first = month_of(timeline.first_start)
+    span = timeline.known - first
+    if past.is_empty() or span <= 0:
         return past
+    places = events.daily.select((months(_DAY) - first).clip(0, span)).to_series().to_numpy()
+    counts = np.bincount(places, events.daily["events"].to_numpy(), span + 1)[:-1]
+    _, active = timeline.by_month(first)
+    # Snapshots do not show how many customers there were before the first.
+    active[: max(timeline.first_month - first, 0)] = active[active > 0][:1].sum()
+    late = late_beginning(counts.astype(np.float64), active)
+    if not late:
+        return past
+    kept = past.filter(first + late + 3 <= _MONTH)
     # The longest count needs three months of the log, which a short history cannot spare.
-    whole = past.filter(first + late + 3 <= _MONTH)
-    kept = whole if len(whole) >= 15 else past.filter(first + late + 1 <= _MONTH)
+    if len(kept) < 15:
+        kept = past.filter(first + late + 1 <= _MONTH)
     if len(past) - len(kept) > 3:
-        diagnostics.uncoded(
-            f"The events in {events.layout.name!r} begin in {month_name(first + late)}, so the "
+        diagnostics.warn(
+            "events-begin-late",
+            f"The events in {events.schema.name!r} begin in {month_name(first + late)}, so the "
             f"first {len(past) - len(kept)} months of the history are not used: customers would "
-            "wrongly look inactive in them. Export earlier events to learn from those months too."
+            "wrongly look inactive in them.",
+            "Export earlier events to learn from those months too.",
         )
     return kept

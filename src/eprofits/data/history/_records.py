@@ -1,242 +1,202 @@
-"""From a table's columns to clean, numbered rows of subscriptions or snapshots."""
+"""A history's rows, typed and cleaned, before they are joined into a timeline."""
 
-import datetime
+import math
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
-import narwhals as nw
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import counted, fold, listing
+from eprofits._text import counted, fold
 from eprofits._validation import as_amounts
-from eprofits.data._calendar import NEVER, day_of, days, is_placeholder
-from eprofits.data._headers import AMOUNTS, candidates
-from eprofits.data._labels import LEFT_WORDS, NO, STAYED_WORDS, Labels, without_gaps
-from eprofits.data._tenure import ORDERS, by_day
-from eprofits.data.history._schema import HORIZON, HistorySchema
-from eprofits.data.infer import _unit_checks
-from eprofits.data.infer._billing_period import revenue_unit
-from eprofits.data.infer._feature_screening import GLANCE
-from eprofits.data.infer._history_shape import history_roles, other_ids
-from eprofits.data.infer._role_resolution import own_economics, take_units
+from eprofits.data._calendar import days, is_placeholder
+from eprofits.data._headers import AMOUNTS
+from eprofits.data._ids import ROW, other_id_columns
+from eprofits.data._labels import STAYED_WORDS, Labels, without_gaps
+from eprofits.data._tenure import ORDERS, order_name
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics
-from eprofits.io._dates import as_date, as_months_or_dates, without_times, zones
+from eprofits.io._dates import as_months_or_dates, without_times, zones
 from eprofits.io._lazy_type_inference import require_numbers
-from eprofits.io._source import Table
 from eprofits.io._writers import as_text
-from eprofits.settings._commands import HistorySettings
 
-ROW = "row"
-_START, _END = pl.col("start"), pl.col("end")
-
-
-def first_recipe(
-    table: Table, settings: HistorySettings, valued: bool
-) -> tuple[HistorySchema, Economics]:
-    """The roles and units, as named or found."""
-    frame, economics = table.frame, own_economics(settings)
-    horizon = settings.horizon or HORIZON
-    if horizon != int(horizon) or horizon > 36:
-        raise InputError(f"`horizon=` must be a whole number of months up to 36, not {horizon:g}.")
-    roles = history_roles(frame, settings, economics, valued)
-    take_units(economics, roles, table.units)
-    economics.set_params(**{role: roles.get(role) for role in AMOUNTS})
-    named_unit = economics.revenue_unit
-    if "revenue" in roles:
-        economics.revenue_unit, guess = revenue_unit(
-            nw.from_native(frame), roles["revenue"], named_unit
-        )
-        diagnostics.uncoded(*guess)
-        require_numbers(frame[roles["revenue"]], "revenue")
-        if not named_unit:
-            diagnostics.uncoded(
-                *_unit_checks.other_period(frame.head(GLANCE), economics._pricing.valuation)
-            )
-    if roles.keys() & {"revenue", "clv"}:
-        diagnostics.uncoded(*_unit_checks.billing(frame, roles))
-    labels = _guessed_labels(frame, roles) if settings.churned is None else Labels()
-    if labels is None and settings.label is None:
-        del roles["label"]  # the dates say enough
-    paid, lasted = (
-        economics._unit(f"{r}_unit") if r in roles else None for r in ("revenue", "tenure")
-    )
-    return HistorySchema(
-        roles, int(horizon), settings.grace, paid, lasted, labels=labels or Labels()
-    ), economics
-
-
-def _guessed_labels(frame: pl.DataFrame, roles: dict[str, str]) -> Labels | None:
-    """What is known of the label's values beyond the usual words, or None if they are no use."""
-    if "label" not in roles:
-        return Labels()
-    label = frame[roles["label"]]
-    with suppress(InputError):
-        Labels().left(label)
-        return Labels()
-    spelt = {*map(fold, label.drop_nulls().unique())}
-    gone = spelt & (NO if candidates("active", [label.name]) else LEFT_WORDS | {"inactive"})
-    if "snapshot" not in roles or not gone:
-        return None
-    diagnostics.uncoded(
-        f"In {label.name!r}, {listing(sorted(gone))} is read as having left, and "
-        f"{listing(sorted(spelt - gone))} as still there. Correct that with `churned=`."
-    )
-    return Labels(sorted(gone), sorted(spelt - gone))
+# The roles that hold dates, and their columns among the records.
+DATE_COLUMNS = {"snapshot": "date", "start": "start", "end": "end"}
 
 
 @dataclass(frozen=True)
-class SubscriptionRecords:
-    recipe: HistorySchema
+class Records:
+    """The usable rows of one export, and what was found in reading them."""
+
     source: pl.DataFrame  # the user's columns
+    id_column: str | None
     # By "row" in the source, with the "customer", their "id", and what the roles' columns hold.
     frame: pl.DataFrame
-    zones: Counter[str]
-    as_of: int | None
-
-    @classmethod
-    def of(cls, source: pl.DataFrame, recipe: HistorySchema, settings: Any) -> Self:
-        roles = recipe.roles
-        # Without an id, two customers may well be alike.
-        distinct = source.unique(maintain_order=True) if "id" in roles else source
-        if copies := len(source) - len(distinct):
-            diagnostics.uncoded(
-                f"Left out {counted(copies, 'row')} that only repeated an earlier one."
-            )
-            source = distinct
-        names: dict[str, str] = {
-            role: roles[role] for role in ("snapshot", "start", "end") if role in roles
-        }
-        stated = sum((zones(source[name]) for name in names.values()), Counter[str]())
-        dates, first = _dates(source, names, settings.date_order, recipe.date_order)
-        order = next((name for name in ORDERS if ORDERS[name] is first), None)
-        source, recipe = by_day(source), replace(recipe, date_order=order)
-        ids = source[roles["id"]] if "id" in roles else pl.int_range(1, len(source) + 1, eager=True)
-        frame = pl.DataFrame({"id": ids, **dates, **_amounts(source, recipe)})
-        if "label" in roles:
-            label = without_gaps(source[roles["label"]], settings.churned)
-            left, doubts = recipe.labels.left(label, settings.churned)
-            diagnostics.uncoded(*doubts)
-            found = Labels.of(label.drop_nulls().unique(), label.filter(left).unique().to_list())
-            recipe = replace(recipe, labels=found)
-            frame = frame.with_columns(flagged=left, stayed=label.is_not_null() & ~pl.Series(left))
-            current = [each for each in label.drop_nulls().unique() if fold(each) in STAYED_WORDS]
-            frame = frame.with_columns(current=label.is_in(current).fill_null(False))
-        as_of = settings.as_of and day_of(as_date("as_of", settings.as_of, first))
-        usable = _usable(frame.with_row_index(ROW), roles, as_of)
-        return cls(recipe, source, usable, stated, as_of).numbered()
-
-    def numbered(self) -> Self:
-        customer = pl.col("id").rank("dense") - 1
-        return replace(self, frame=self.frame.with_columns(customer=customer))
+    as_of: int | None  # if the user gave it
+    date_order: str | None
+    labels: Labels
+    time_zones: Counter[str]
 
     @property
     def ids(self) -> pl.Series:
         """By customer."""
-        return self.frame["id"].unique().sort().alias(self.recipe.roles.get("id", ROW))
+        return self.frame["id"].unique().sort().alias(self.id_column or ROW)
 
-    @property
-    def keys(self) -> dict[str, pl.DataFrame]:
-        """The ids by which an event may name its customer."""
-        id, found = self.recipe.roles.get("id"), dict[str, pl.DataFrame]()
-        for name in [id, *other_ids(self.source, id)] if id else ():
-            ids = as_text(self.source[name].gather(self.frame[ROW])).alias("id")
+    def column(self, name: str) -> pl.Series:
+        """A column of the source, for these rows."""
+        return self.source[name].gather(self.frame["row"])
+
+    def keyed_by(self, id_column: str) -> Self:
+        """The same rows, with another column taken to name the customer."""
+        frame = self.frame.with_columns(id=self.column(id_column)).drop_nulls("id")
+        return replace(self, id_column=id_column, frame=number_customers(frame))
+
+    def event_keys(self) -> dict[str, pl.DataFrame]:
+        """For each column by which an event may name its customer, its "id" and "customer"."""
+        if self.id_column is None:
+            return {}
+        keys = {}
+        for name in [self.id_column, *other_id_columns(self.source, self.id_column)]:
+            ids = as_text(self.column(name)).alias("id")
             pairs = self.frame.select(ids, "customer").drop_nulls().unique()
-            found |= {name: pairs} if pairs["id"].is_unique().all() else {}
-        return found
+            if pairs["id"].is_unique().all():
+                keys[name] = pairs
+        return keys
 
 
-def _dates(
-    source: pl.DataFrame, names: dict[str, str], given: str | None, usual: str | None
-) -> tuple[dict[str, pl.Series], bool | None]:
-    cells = [without_times(source[name]) for name in names.values()]
-    dates, first = as_months_or_dates(cells, ORDERS.get(given), ORDERS.get(usual))
-    roles = ("date" if role == "snapshot" else role for role in names)
-    return dict(zip(roles, map(days, dates), strict=True)), first
+def number_customers(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(customer=pl.col("id").rank("dense") - 1)
 
 
-def _amounts(source: pl.DataFrame, recipe: HistorySchema) -> dict[str, Any]:
-    """Monthly revenue, or a ready lifetime value in its place, and any tenure in months."""
-    roles = {role: name for role, name in recipe.roles.items() if role in AMOUNTS}
-    units = {"revenue_unit": recipe.revenue_unit, "tenure_unit": recipe.tenure_unit}
-    value = Economics().set_params(**roles, **units)._pricing.valuation
-    numbers = {r: require_numbers(source[name], r).cast(pl.Float64) for r, name in roles.items()}
-    for role, each in numbers.items():
-        as_amounts(f"Column {each.name!r}", each.fill_null(0), *[0] * (role == "tenure"))
-    # Months that were written as days or years may fall just short of a whole one.
-    found = {"tenure": value.in_months(numbers["tenure"]) + 0.02} if "tenure" in roles else {}
-    if (money := numbers.get("revenue", numbers.get("clv"))) is None:
-        return found | {"revenue": pl.zeros(len(source), eager=True)}
-    if missing := money.null_count():
-        diagnostics.uncoded(
-            f"{money.name!r} is missing in {counted(missing, 'row')}, where it counts as zero."
+def drop_repeated_rows(source: pl.DataFrame) -> pl.DataFrame:
+    distinct = source.unique(maintain_order=True)
+    copies = len(source) - len(distinct)
+    if not copies:
+        return source
+    diagnostics.warn(
+        "repeated-rows-dropped",
+        f"Left out {counted(copies, 'row')} that only repeated an earlier one.",
+    )
+    return distinct
+
+
+def count_time_zones(source: pl.DataFrame, roles: Mapping[str, str]) -> Counter[str]:
+    stated = Counter[str]()
+    for role in DATE_COLUMNS:
+        if role in roles:
+            stated += zones(source[roles[role]])
+    return stated
+
+
+def read_dates(
+    source: pl.DataFrame, roles: Mapping[str, str], given_order: str | None, usual_order: str | None
+) -> tuple[dict[str, pl.Series], str | None]:
+    """Return the columns of days, and the order of day and month that they were read in."""
+    dated_roles = [role for role in DATE_COLUMNS if role in roles]
+    cells = [without_times(source[roles[role]]) for role in dated_roles]
+    dates, day_first = as_months_or_dates(cells, ORDERS.get(given_order), ORDERS.get(usual_order))
+    names = [DATE_COLUMNS[role] for role in dated_roles]
+    return dict(zip(names, map(days, dates), strict=True)), order_name(day_first)
+
+
+def read_amounts(
+    source: pl.DataFrame,
+    roles: Mapping[str, str],
+    revenue_unit: str | None,
+    tenure_unit: str | None,
+) -> dict[str, pl.Series]:
+    """Monthly "revenue", or a ready lifetime value in its place, and any "tenure" in months."""
+    columns = {role: name for role, name in roles.items() if role in AMOUNTS}
+    economics = Economics(revenue_unit=revenue_unit, tenure_unit=tenure_unit)
+    valuation = economics.set_params(**columns)._pricing.valuation
+    numbers = {
+        role: require_numbers(source[name], role).cast(pl.Float64) for role, name in columns.items()
+    }
+    for role, values in numbers.items():
+        least = 0 if role == "tenure" else -math.inf
+        as_amounts(f"Column {values.name!r}", values.fill_null(0), least)
+
+    amounts = {}
+    if "tenure" in numbers:
+        # Months that were written as days or years may fall just short of a whole one.
+        amounts["tenure"] = valuation.in_months(numbers["tenure"]) + 0.02
+    money = numbers.get("revenue", numbers.get("clv"))
+    if money is None:
+        amounts["revenue"] = pl.zeros(len(source), eager=True)
+    else:
+        amounts["revenue"] = _at_least_zero(money) / valuation.billed_months(source)
+    return amounts
+
+
+def _at_least_zero(money: pl.Series) -> pl.Series:
+    if money.has_nulls():
+        diagnostics.warn(
+            "missing-revenue",
+            f"{money.name!r} is missing in {counted(money.null_count(), 'row')}, where it counts "
+            "as zero.",
         )
     money = money.fill_null(0)
     if not (money > 0).any():
-        raise InputError(f"{money.name!r} is positive in no row. Name another with `revenue=`.")
-    if negative := int((money < 0).sum()):
-        diagnostics.uncoded(
-            f"{money.name!r} is negative in {counted(negative, 'row')}, where it counts as zero."
+        raise InputError(
+            f"{money.name!r} is positive in no row.",
+            code="no-positive-value",
+            hint="Name another with `revenue=`.",
         )
-    return found | {"revenue": money.clip(0) / value.billed_months(source)}
-
-
-def _renewed(frame: pl.DataFrame, label: str, as_of: int | None) -> pl.DataFrame:
-    """A last subscription whose status is active has outlived the end of its term."""
-    latest = frame.filter((as_of or day_of(datetime.date.today())) >= _START)["start"].max()
-    over = pl.col("current") & (_END.max().over("id") == _END)
-    if count := len(frame.filter(over, latest >= _END)):
-        diagnostics.uncoded(
-            f"{label} says that {counted(count, 'subscription')} with a past end date are still "
-            "active. They are assumed to have been renewed, and count as still running."
+    negative = int((money < 0).sum())
+    if negative:
+        diagnostics.warn(
+            "negative-values",
+            f"{money.name!r} is negative in {counted(negative, 'row')}, where it counts as zero.",
         )
-    return frame.with_columns(end=pl.when(over).then(NEVER).otherwise(_END))
+    return money.clip(0)
 
 
-def _usable(frame: pl.DataFrame, roles: dict[str, str], as_of: int | None) -> pl.DataFrame:
-    def named(role: str) -> str:
-        return repr(roles.get(role))
+def read_label(
+    label: pl.Series, known: Labels, churned: object
+) -> tuple[dict[str, pl.Series], Labels]:
+    """Return what the label says of each row, and the values that it was found to have.
 
-    if "end" in roles and (stand_ins := frame.select(is_placeholder(_END).sum()).item()):
-        diagnostics.uncoded(
-            f"{named('end')} is a placeholder, such as 9999-12-31, in {counted(stand_ins, 'row')}. "
-            "Those rows are read as having no end date."
+    A row is "flagged" as a churner's, or has "stayed"; it is "current" if a word says so.
+    """
+    label = without_gaps(label, churned)
+    flagged = pl.Series(known.churners(label, churned))
+    levels = label.drop_nulls().unique()
+    current_levels = [level for level in levels if fold(level) in STAYED_WORDS]
+    columns = {
+        "flagged": flagged,
+        "stayed": label.is_not_null() & ~flagged,
+        "current": label.is_in(current_levels).fill_null(False),
+    }
+    return columns, Labels.from_values(levels, label.filter(flagged).unique())
+
+
+def warn_of_placeholder_ends(frame: pl.DataFrame, header: str) -> None:
+    placeholders = frame.select(is_placeholder(pl.col("end")).sum()).item()
+    if placeholders:
+        diagnostics.warn(
+            "placeholder-dates",
+            f"{header!r} is a placeholder, such as 9999-12-31, in {counted(placeholders, 'row')}. "
+            "Those rows are read as having no end date.",
         )
-    faults = {f"{named('id')} is missing": pl.col("id").is_null()}
-    if "snapshot" in roles:
-        date, dates = pl.col("date"), [each for each in ("start", "end") if each in roles]
-        frame = frame.with_columns(pl.when(~is_placeholder(pl.col(n))).then(n) for n in dates)
-        faults[f"{named('snapshot')} is missing or a placeholder"] = is_placeholder(date)
-        faults["their date is after the day of the export"] = date > (as_of or NEVER)
-    else:
-        end = pl.when(~is_placeholder(_END)).then(_END) if "end" in roles else pl.lit(None)
-        frame = frame.with_columns(end=end.fill_null(NEVER).cast(pl.Int32))
-        own = {
-            f"{named('start')} is missing or a placeholder": is_placeholder(_START),
-            f"{named('end')} is before {named('start')}": _END < _START,
-        }
-        if "label" in roles:
-            no_day = (
-                f"{named('label')} says that they churned, but {named('end')} does not say when"
-            )
-            own[no_day] = pl.col("flagged") & (_END == NEVER)
-            frame = _renewed(frame, named("label"), as_of)
-        else:
-            frame = frame.with_columns(stayed=False)
-        # Without the row that followed it, an upgrade would look like a departure.
-        faults |= {why: rows.fill_null(True).any().over("id") for why, rows in own.items()}
-    for why, rows in faults.items():
+
+
+def drop_faulty_rows(frame: pl.DataFrame, faults: Mapping[str, pl.Expr]) -> pl.DataFrame:
+    """``faults`` has the rows to leave out for each reason. A null counts as a fault."""
+    for reason, rows in faults.items():
         kept = frame.filter(~rows.fill_null(True))
         if kept.is_empty():
             raise InputError(
-                f"No row is left after leaving out those where {why}. Correct those rows."
+                f"No row is left after leaving out those where {reason}.",
+                code="no-usable-rows",
+                hint="Correct those rows.",
             )
-        if lost := len(frame) - len(kept):
-            gone = frame["id"].drop_nulls().n_unique() - kept["id"].n_unique()
-            whose = f", and with them {counted(gone, 'customer')}," * bool(gone)
-            diagnostics.uncoded(f"Left out {counted(lost, 'row')}{whose} because {why}.")
+        if len(kept) < len(frame):
+            lost = counted(len(frame) - len(kept), "row")
+            customers = frame["id"].drop_nulls().n_unique() - kept["id"].n_unique()
+            if customers:
+                lost += f", and with them {counted(customers, 'customer')},"
+            diagnostics.warn("unusable-rows", f"Left out {lost} because {reason}.")
         frame = kept
     return frame

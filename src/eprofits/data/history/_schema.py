@@ -1,47 +1,313 @@
-"""How a history is read. A run stores it, so that a plan reads next month's files alike."""
+"""How a dated history is read, for training, planning, monitoring and auditing alike.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+A shape of history is a subclass of :class:`HistorySchema` with its own :class:`Timeline`. It says
+which rows are unusable and who was a customer when. All the rest is here, once.
+"""
 
+import datetime
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import narwhals as nw
+import polars as pl
+
+from eprofits import diagnostics
+from eprofits.data._active_customers import ActiveCustomers, NeededColumns
+from eprofits.data._calendar import date_of, day_of
+from eprofits.data._export import Export
+from eprofits.data._ids import ROW
 from eprofits.data._labels import Labels
+from eprofits.data._missing_values import complete_rows
+from eprofits.data._schema import ExportOptions, Schema
+from eprofits.data._tenure import ORDERS, Dates, by_day
+from eprofits.data.events._events import Events, read_events
 from eprofits.data.events._features import EventSchema
+from eprofits.data.history import _records
+from eprofits.data.history._columns import CUTOFF, DURATION, LABEL, REVENUE, TENURE
+from eprofits.data.history._history import LOOKED_BACK, History, check_coverage
+from eprofits.data.history._prepared_table import read_prepared_table
+from eprofits.data.history._records import Records
+from eprofits.data.history._timeline import Timeline
+from eprofits.diagnostics import InputError
 from eprofits.economics._horizon import Horizon
+from eprofits.io._dates import as_date
+from eprofits.io._lazy_type_inference import with_numbers
 
-# The columns of the customer-by-cut-off table, after the id.
-CUTOFF, LABEL, DURATION, EVENT = "cutoff", "churned", "outcome_months", "outcome_left"
-TENURE, REVENUE = "tenure_months", "monthly_revenue"
-ANNIVERSARY = "months to the next anniversary"
-LATEST = "months since the latest subscription began"
-CLOCKS = (TENURE, ANNIVERSARY, LATEST)  # these move by themselves, as time passes
-MONTH = "cutoff_month"  # for the seasons, and no feature
-OUTCOMES = (CUTOFF, MONTH, LABEL, DURATION, EVENT)
-HORIZON = 3
+_OPTIONAL_ROLES = ("end", "label", "group")  # an export of active customers may lack these
 
 
 @dataclass(frozen=True)
-class HistorySchema:
-    roles: dict[str, str]  # the user's columns
+class Departures:
+    """Who left when, by the dates of an export."""
+
+    ids: pl.Series  # by customer
+    timeline: Timeline
+
+    @property
+    def known_until(self) -> datetime.date:
+        return date_of(self.timeline.departures_known_until)
+
+    def between(self, start: datetime.date, end: datetime.date) -> pl.DataFrame:
+        """The ids of all who had joined by the start, with ``LABEL`` if they left by the end."""
+        left = self.timeline.left_between(day_of(start), day_of(end))
+        return left.select(self.ids.gather(left["customer"]), pl.col("left").alias(LABEL))
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistorySchema(Schema):
+    """A source whose dates say who was a customer when."""
+
+    date_roles: ClassVar[tuple[str, ...]]  # without which an export cannot show who left
+
     horizon: int
-    grace: int | None
-    revenue_unit: str | None
-    tenure_unit: str | None
-    date_order: str | None = None
-    labels: Labels = field(default_factory=Labels)
+    grace: int | None = None
     changing: Sequence[str] = ()  # the snapshots' columns whose recent course is a feature
     events: Sequence[EventSchema] = ()
     derived: Sequence[str] = ()  # the features that are counted from dates and events
     first_snapshot: int | None = None  # its month, if tenure is counted from it
 
-    @property
-    def shape(self) -> str:
-        return "snapshots" if "snapshot" in self.roles else "subscriptions"
+    # What each shape defines
+
+    @abstractmethod
+    def describe_leaving(self) -> str:
+        """The words that follow "A customer leaves when"."""
+
+    @abstractmethod
+    def find_faults(
+        self, rows: pl.DataFrame, as_of: int | None
+    ) -> tuple[pl.DataFrame, dict[str, pl.Expr]]:
+        """Tidy the records' dates, and return them with the rows to leave out for each reason."""
+
+    @abstractmethod
+    def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
+        """Say who was a customer when."""
+
+    def changes_over_time(self, source: pl.DataFrame, name: str) -> bool:
+        """Whether a column is as of each row's own date, and so cannot be as of the export."""
+        return False
+
+    def require_enough_past(self, timeline: Timeline, features: Collection[str]) -> None:
+        """Refuse a later export that is so short that features would be wrong, and not missing."""
+
+    def warn_of_absent_column(self, role: str) -> None:
+        """Say what follows if a later export lacks one of the optional roles."""
+
+    # What all shapes share
 
     @property
-    def period(self) -> Horizon:
+    def table_roles(self) -> dict[str, str]:
+        id_column = self.roles.get("id", ROW)
+        money = {"clv": self.roles["clv"]} if "clv" in self.roles else {"revenue": REVENUE}
+        return {
+            "label": LABEL,
+            "tenure": TENURE,
+            "id": id_column,
+            "group": self.roles.get("group", id_column),
+            **money,
+            "time": CUTOFF,
+            "duration": DURATION,
+        }
+
+    @property
+    def table_labels(self) -> Labels:
+        return Labels(churned=["true"], stayed=["false"])
+
+    @property
+    def dates(self) -> Dates:
+        return Dates(as_of=self.as_of, date_order=self.date_order)
+
+    @property
+    def label_horizon(self) -> Horizon:
         return Horizon(months=self.horizon, window=self.horizon, overlap=self.horizon)
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        events = [EventSchema(**each) for each in stored["events"]]
-        return replace(cls(**stored), labels=Labels(**stored["labels"]), events=events)
+    def read_records(self, source: pl.DataFrame, options: ExportOptions) -> Records:
+        """Type and clean the rows of a table whose columns have this schema's names."""
+        roles = self.roles
+        if "id" in roles:  # without one, two customers may well be alike
+            source = _records.drop_repeated_rows(source)
+        time_zones = _records.count_time_zones(source, roles)
+        dates, date_order = _records.read_dates(source, roles, options.date_order, self.date_order)
+        source = by_day(source)
+        ids = source[roles["id"]] if "id" in roles else pl.int_range(1, len(source) + 1, eager=True)
+        amounts = _records.read_amounts(source, roles, self.revenue_unit, self.tenure_unit)
+        rows = pl.DataFrame({"id": ids, **dates, **amounts})
+        labels = self.labels
+        if "label" in roles:
+            flags, labels = _records.read_label(source[roles["label"]], labels, options.churned)
+            rows = rows.with_columns(**flags)
+        as_of = None
+        if options.as_of:
+            as_of = day_of(as_date("as_of", options.as_of, ORDERS.get(date_order)))
+
+        if "end" in roles:
+            _records.warn_of_placeholder_ends(rows, roles["end"])
+        rows, faults = self.find_faults(rows.with_row_index("row"), as_of)
+        no_id = {f"{roles.get('id')!r} is missing": pl.col("id").is_null()}
+        rows = _records.drop_faulty_rows(rows, no_id | faults)
+        return Records(
+            source=source,
+            id_column=roles.get("id"),
+            frame=_records.number_customers(rows),
+            as_of=as_of,
+            date_order=date_order,
+            labels=labels,
+            time_zones=time_zones,
+        )
+
+    def build_history(self, records: Records, events: list[Events], for_training: bool) -> History:
+        time_zones = records.time_zones
+        for table in events:
+            diagnostics.emit(*table.warnings)
+            time_zones = time_zones + table.zones
+        _warn_of_mixed_zones(time_zones)
+        timeline = self.timeline(records, events)
+        last_full_days, past = check_coverage(timeline, events, for_training)
+        return History(
+            source=records.source,
+            ids=records.ids,
+            timeline=timeline,
+            horizon=self.horizon,
+            clv_column=self.roles.get("clv"),
+            events=events,
+            last_full_days=last_full_days,
+            past=past,
+        )
+
+    def read_active(
+        self,
+        export: Export,
+        needs: NeededColumns,
+        carried: Sequence[str],
+        options: ExportOptions,
+        looking_back: bool,
+    ) -> ActiveCustomers:
+        """The export may be a history like the run's own, or the table that prepare wrote."""
+        assert self.as_of is not None
+        inputs = needs.inputs
+        only_carried = [name for name in carried if name not in inputs]
+        text = {name for name in inputs if needs.trained_on.get(name) == pl.String}
+        text = text.union(needs.levels) - needs.numbers.keys()
+        typed_roles = {name for role, name in self.roles.items() if role != "id"}
+        text |= set(only_carried) - typed_roles
+        columns = [*inputs, *only_carried]
+        since = day_of(datetime.date.fromisoformat(self.as_of)) if looking_back else None
+
+        derived = [name for name in inputs if name in self.derived]
+        if all(export.has(name) for name in (CUTOFF, *derived)):
+            active = read_prepared_table(export, self.roles.get("id", ROW), columns, text, since)
+        else:
+            active = self._count_features(export, columns, text, options, since)
+        if str(active.as_of) < self.as_of:
+            diagnostics.warn(
+                "export-older-than-run",
+                f"This file describes the customers as of {active.as_of}, but the run learnt from "
+                f"data up to {self.as_of}. The model already knows which of them left, so its "
+                "scores are not a real forecast.",
+                "Pass the latest export.",
+            )
+        today = _with_every_number(active, needs.numbers)
+        with diagnostics.capture():  # these rows are not today's
+            past = [_with_every_number(earlier, needs.numbers) for earlier in active.past]
+        return replace(today, past=past)
+
+    def read_departures(self, export: Export, options: ExportOptions) -> Departures | None:
+        """Say who left when, if the export has this schema's dates. It needs no other column."""
+        if not all(export.has(self.roles[role]) for role in self.date_roles):
+            return None
+        roles = {
+            role: name for role, name in self.roles.items() if role == "id" or export.has(name)
+        }
+        schema = replace(self, roles=roles, changing=())
+        schema, records = schema._read_later_export(export, [], set(), options)
+        return schema.departures(records)
+
+    def departures(self, records: Records) -> Departures:
+        return Departures(records.ids, self.timeline(records, events=[]))
+
+    def _count_features(
+        self,
+        export: Export,
+        columns: Sequence[str],
+        text: set[str],
+        options: ExportOptions,
+        since: int | None,
+    ) -> ActiveCustomers:
+        """Today's customers, and those at the latest cut-offs after the day ``since``."""
+        plain = [name for name in columns if name not in self.derived]
+        schema, records = self._read_later_export(export, [*self.changing, *plain], text, options)
+        with read_events(
+            options.events,
+            {} if options.events is None else records.event_keys(),
+            self.events,
+            encoding=options.encoding,
+            decimal=options.decimal,
+            date_order=options.date_order,
+        ) as events:
+            history = schema.build_history(records, events, for_training=False)
+            schema.require_enough_past(history.timeline, columns)
+            today = pl.concat(history.blocks(history.today, plain))
+            past = []
+            if since is not None:
+                for cutoff in history.cutoffs_after(since)[-LOOKED_BACK:].iter_slices(1):
+                    past.append(pl.concat(history.blocks(cutoff, plain)))
+        as_of = str(date_of(history.timeline.as_of))
+        if today.is_empty():
+            raise InputError(
+                f"No customer is active on {as_of}.",
+                code="no-active-customers",
+                hint="Check `as_of=`.",
+            )
+        recent = history.timeline.recent_churn_rate(self.horizon)
+        active = ActiveCustomers.on_day(today, history.ids, as_of, recent)
+        return replace(active, past=[active.with_rows(rows) for rows in past if len(rows)])
+
+    def _read_later_export(
+        self, export: Export, more: Sequence[str], text: set[str], options: ExportOptions
+    ) -> tuple[Self, Records]:
+        """Return the schema with the roles that this export has, and its records.
+
+        ``more`` are columns to read besides the roles'.
+        """
+        named = {"label": options.label, "snapshot": options.snapshot}
+        renamed = {
+            self.roles[role]: name for role, name in named.items() if name and role in self.roles
+        }
+        roles = {}
+        for role, name in self.roles.items():
+            is_absent = role in _OPTIONAL_ROLES and name not in renamed and not export.has(name)
+            if role != "id" and not is_absent:
+                roles[role] = name
+        usual_id = self.roles.get("id")
+        columns = [*roles.values(), *self.billing_columns, *more]
+        _, source = export.read(export.find_columns(columns, usual_id, renamed), text)
+        if usual_id or options.id:
+            roles["id"] = str(export.id_column(usual_id))
+        for role in self.roles:
+            if role not in roles:
+                self.warn_of_absent_column(role)
+        grace = self.grace if options.grace is None else options.grace
+        schema = replace(self, roles=roles, grace=grace)
+        return schema, schema.read_records(source, options)
+
+
+def _with_every_number(customers: ActiveCustomers, numbers: dict[str, str]) -> ActiveCustomers:
+    rows = with_numbers(nw.from_native(customers.frame), numbers)
+    is_complete = complete_rows(rows, [customers.ids.name, *numbers])
+    return customers.with_rows(rows.filter(is_complete).to_native())
+
+
+def _warn_of_mixed_zones(time_zones: Counter[str]) -> None:
+    if len(+time_zones) <= 1:
+        return
+    counts = ", ".join(
+        f"{count:,} in {zone or 'no stated zone'}" for zone, count in time_zones.most_common(5)
+    )
+    diagnostics.warn(
+        "mixed-time-zones",
+        f"The timestamps mix time zones: {counts}. Each date is taken as it is written, without "
+        "conversion, so some may be a day off.",
+        "Export them all in one zone to avoid that.",
+    )

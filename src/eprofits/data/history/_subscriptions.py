@@ -1,7 +1,8 @@
 """Subscriptions with start and end dates, of which a customer may have several."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -12,118 +13,220 @@ from eprofits.data._calendar import (
     NEVER,
     date_of,
     first_day,
+    is_placeholder,
     month_name,
     month_of,
     months,
     months_before,
+    today,
 )
-from eprofits.data.history._coverage import late_beginning, sudden_fall
-from eprofits.data.history._schema import LATEST, REVENUE, TENURE
-from eprofits.data.history._timeline import Timeline, of_customers
+from eprofits.data.events._events import Events
+from eprofits.data.history._columns import LATEST, REVENUE, TENURE
+from eprofits.data.history._coverage import (
+    find_export_day,
+    last_usual_day,
+    late_beginning,
+    sudden_fall,
+)
+from eprofits.data.history._history import daily_counts
+from eprofits.data.history._records import Records
+from eprofits.data.history._schema import HistorySchema
+from eprofits.data.history._timeline import KEYS, Timeline, rows_of_customers
 from eprofits.diagnostics import InputError
 
-_START, _END, _DAY = pl.col("start"), pl.col("end"), pl.col("day")
+_START = pl.col("start")
+_END = pl.col("end")
+_DAY = pl.col("day")
 _QUARTER = 91  # days
+
+# The names of features.
+_GROWTH = "revenue, growth in 3 months"
+_RUNNING = "subscriptions running"
+_TIMES_LEFT = "times left before"
+
+
+class SubscriptionSchema(HistorySchema):
+    """A row for each subscription. A customer leaves when their last one ends."""
+
+    shape: ClassVar[str] = "subscriptions"
+    date_roles: ClassVar[tuple[str, ...]] = ("start", "end")
+
+    def describe_leaving(self) -> str:
+        bridged = "An upgrade or a renewal"
+        if self.grace:
+            bridged += f", or a gap of up to {counted(self.grace, 'day')},"
+        return f"their last subscription ends. {bridged} does not count as churn"
+
+    def find_faults(
+        self, rows: pl.DataFrame, as_of: int | None
+    ) -> tuple[pl.DataFrame, dict[str, pl.Expr]]:
+        start = self.roles["start"]
+        end = self.roles.get("end")
+        real_end = pl.when(~is_placeholder(_END)).then(_END) if end else pl.lit(None)
+        rows = rows.with_columns(end=real_end.fill_null(NEVER).cast(pl.Int32))
+        faults = {
+            f"{start!r} is missing or a placeholder": is_placeholder(_START),
+            f"{end!r} is before {start!r}": _END < _START,
+        }
+        if "label" in self.roles:
+            label = self.roles["label"]
+            undated = f"{label!r} says that they churned, but {end!r} does not say when"
+            faults[undated] = pl.col("flagged") & (_END == NEVER)
+            rows = _renew_current_subscriptions(rows, label, as_of)
+        else:
+            rows = rows.with_columns(stayed=False)
+        # Without the row that followed it, an upgrade would look like a departure. So all of a
+        # customer's rows go together.
+        return rows, {why: test.fill_null(True).any().over("id") for why, test in faults.items()}
+
+    def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
+        last_events = [last_usual_day(*daily_counts(table), today()) for table in events]
+        rows, as_of = find_export_day(
+            records.frame,
+            end_header=self.roles.get("end", ""),
+            given=records.as_of,
+            last_event=max(last_events, default=None),
+        )
+        return Subscriptions.from_rows(rows, as_of, self.grace or 0)
+
+    def warn_of_absent_column(self, role: str) -> None:
+        if role == "end":
+            diagnostics.warn(
+                "no-churn-indicator",
+                f"The run used {self.roles['end']!r} to tell who had left. This file has no such "
+                "column, so all its subscriptions count as running.",
+                "Add the column if any have ended, or former customers may be contacted.",
+            )
 
 
 @dataclass(frozen=True)
 class Subscriptions(Timeline):
+    """The timeline of subscriptions, with a cut-off on the first of each month."""
+
     # Each counts at the cut-offs after its "start", up to the one on the day "until".
     running: pl.DataFrame
-    unsettled: int  # the latest days, whose departures are not yet sure
+    unsure_days: int  # the latest days, whose departures are not yet sure
+
+    @classmethod
+    def from_rows(cls, rows: pl.DataFrame, as_of: int, grace: int) -> Self:
+        """``rows`` have "row", "customer", "start", "end", "revenue" and "stayed"."""
+        rows = _number_spells(rows, grace)
+        rows = _keep_those_awaiting_renewal(rows, as_of, grace)
+        _warn_of_short_gaps(rows, grace)
+        spells = _spells(rows, as_of)
+        if spells.is_empty():
+            raise InputError(
+                f"No subscription starts by {date_of(as_of)}.",
+                code="no-active-customers",
+                hint="Check `as_of=`.",
+            )
+        _warn_of_ends_without_churn(spells)
+        rows_in_spells = rows.join(spells.drop("customer"), on="spell", maintain_order="left")
+        running = _add_last_counted_day(rows_in_spells)
+        # Whoever left within the last days of grace may yet come back.
+        unsure_days = grace if rows["gap"].is_between(1, grace).any() else 0
+        first_month = int(spells["first"].to_numpy().min())
+        timeline = cls(
+            spells=spells,
+            cutoffs=_monthly_cutoffs(first_month, as_of),
+            known=month_of(as_of + 1 - unsure_days),
+            records=running.select(
+                "row",
+                "start",
+                _END.clip(None, as_of),
+                "revenue",
+                left=pl.col("left") & (pl.col("last") == _END),
+            ),
+            running=running,
+            unsure_days=unsure_days,
+        )
+        return timeline._within_recorded_months(first_month)
 
     @property
-    def settled(self) -> int:
-        return self.as_of - self.unsettled
+    def departures_known_until(self) -> int:
+        return self.as_of - self.unsure_days
 
     @property
     def spans(self) -> pl.DataFrame:
         return self.spells.select("customer", since="joined", gone=pl.when("left").then("last"))
 
-    @classmethod
-    def of(cls, rows: pl.DataFrame, as_of: int, grace: int) -> Self:
-        """``rows`` have "row", "customer", "start", "end", "revenue" and "stayed"."""
-        rows = _awaiting_renewal(_chained(rows, grace), as_of, grace)
-        _short_gaps(rows, grace)
-        spells = _spells(rows, as_of)
-        if spells.is_empty():
-            raise InputError(f"No subscription starts by {date_of(as_of)}. Check `as_of=`.")
-        if kept := (spells["exit"].is_not_null() & ~spells["left"]).sum():
-            diagnostics.uncoded(
-                f"The last subscription of {counted(int(kept), 'customer')} has ended, but the "
-                "label says that they did not churn. They count as customers until then, and not "
-                "as churners. If they renewed, empty their end date."
-            )
-        running = _running(rows.join(spells.drop("customer"), on="spell", maintain_order="left"))
-        grid = range(int(spells["first"].to_numpy().min()), month_of(as_of) + 1)
-        # Today's season is that of the month which most of the next 30 days fall in.
-        cutoffs = {
-            "month": [*grid, month_of(as_of + 16)],
-            "day": [*map(first_day, grid), as_of + 1],
-        }
-        # Whoever left within the last days of grace may yet come back.
-        waiting = grace * bool(rows["gap"].is_between(1, grace).any())
-        records = running.select(
-            "row",
-            "start",
-            _END.clip(None, as_of),
-            "revenue",
-            left=pl.col("left") & (pl.col("last") == _END),
-        )
-        schema = dict.fromkeys(cutoffs, pl.Int32)
-        known = month_of(as_of + 1 - waiting)
-        found = cls(spells, pl.DataFrame(cutoffs, schema), known, records, running, waiting)
-        return found._recorded(grid.start)
+    @property
+    def feature_sources(self) -> dict[str, str]:
+        return {_GROWTH: "revenue"}
 
-    def _recorded(self, first: int) -> Self:
+    def at(self, cutoffs: pl.DataFrame, customers: range) -> pl.DataFrame:
+        running = rows_of_customers(self.running, customers)
+        earlier = _spells_on(running, cutoffs["day"] - _QUARTER).select("spell", "at", then=REVENUE)
+        rows = _spells_on(running, cutoffs["day"])
+        rows = rows.join(earlier, ["spell", "at"], "left", maintain_order="left")
+        rows = rows.hstack(cutoffs[rows["at"]])
+        earlier_revenue = pl.when(pl.col("then") > 0).then("then")
+        return rows.select(
+            *KEYS,
+            months_before(pl.col("joined"), _DAY).alias(TENURE),
+            REVENUE,
+            (pl.col(REVENUE) / earlier_revenue - 1).fill_null(0).round(6).alias(_GROWTH),
+            _RUNNING,
+            months_before(_START, _DAY).alias(LATEST),
+            _TIMES_LEFT,
+        )
+
+    def _within_recorded_months(self, first: int) -> Self:
         """Keep to the months whose departures the export holds."""
         if self.known <= first:
             return self
-        left, active = self.by_month(first, self.known)
-        late, early = late_beginning(left, active), sudden_fall(left, 0.6)
+        left, active = self.by_month(first)
+        late = late_beginning(left, active)
         if late:
-            diagnostics.uncoded(
+            diagnostics.warn(
+                "early-churn-missing",
                 f"Nearly nobody left before {month_name(first + late)}, although there were "
                 "customers. The export probably omits those who had left by then, which would make "
                 "churn look too low. The history is therefore used only from that month on, and "
-                "earlier customers keep the tenure that they had reached."
-            )
-        if early:
-            diagnostics.uncoded(
-                f"Far fewer customers leave from {month_name(self.known - early)} on, so the "
-                f"export's last {counted(early, 'month')} may be incomplete. Nothing is learnt "
-                "from that time. Check that `as_of=` is the day of the export."
+                "earlier customers keep the tenure that they had reached.",
             )
         past = self.cutoffs[:-1].filter(pl.col("month") >= first + late)
-        cutoffs, known = past.vstack(self.cutoffs[-1]), self.known - early
-        unsettled = self.as_of + 1 - first_day(known) if early else self.unsettled
-        return replace(self, cutoffs=cutoffs, known=known, unsettled=unsettled)
+        timeline = replace(self, cutoffs=past.vstack(self.cutoffs[-1]))
 
-    def at(self, cutoffs: pl.DataFrame, customers: range) -> pl.DataFrame:
-        own = of_customers(self.running, customers)
-        earlier = _on(own, cutoffs["day"] - _QUARTER).select("spell", "at", then=REVENUE)
-        now = _on(own, cutoffs["day"]).join(earlier, ["spell", "at"], "left", maintain_order="left")
-        now = now.hstack(cutoffs[now["at"]])
-        then = pl.when(pl.col("then") > 0).then("then")
-        return now.select(
-            "customer",
-            "spell",
-            "day",
-            "month",
-            "row",
-            months_before(pl.col("joined"), _DAY).alias(TENURE),
-            REVENUE,
-            (pl.col(REVENUE) / then - 1).fill_null(0).round(6).alias("revenue, growth in 3 months"),
-            "subscriptions running",
-            months_before(_START, _DAY).alias(LATEST),
-            "times left before",
+        thin_months = sudden_fall(left, 0.6)
+        if not thin_months:
+            return timeline
+        known = self.known - thin_months
+        diagnostics.warn(
+            "recent-churn-missing",
+            f"Far fewer customers leave from {month_name(known)} on, so the export's last "
+            f"{counted(thin_months, 'month')} may be incomplete. Nothing is learnt from that time.",
+            "Check that `as_of=` is the day of the export.",
         )
+        return replace(timeline, known=known, unsure_days=self.as_of + 1 - first_day(known))
 
 
-def _chained(rows: pl.DataFrame, grace: int) -> pl.DataFrame:
-    """Number the spells, or unbroken stretches as a customer.
+def _monthly_cutoffs(first_month: int, as_of: int) -> pl.DataFrame:
+    past = range(first_month, month_of(as_of) + 1)
+    # Today's season is that of the month which most of the next 30 days fall in.
+    cutoffs = {"month": [*past, month_of(as_of + 16)], "day": [*map(first_day, past), as_of + 1]}
+    return pl.DataFrame(cutoffs, dict.fromkeys(cutoffs, pl.Int32))
 
-    The column "gap" is the days without service before a subscription.
+
+def _renew_current_subscriptions(rows: pl.DataFrame, label: str, as_of: int | None) -> pl.DataFrame:
+    """A last subscription whose status is active has outlived the end of its term."""
+    last_start = rows.filter((as_of or today()) >= _START)["start"].max()
+    is_current = pl.col("current") & (_END.max().over("id") == _END)
+    outlived = len(rows.filter(is_current, last_start >= _END))
+    if outlived:
+        diagnostics.warn(
+            "assumed-renewed",
+            f"{label!r} says that {counted(outlived, 'subscription')} with a past end date are "
+            "still active. They are assumed to have been renewed, and count as still running.",
+        )
+    return rows.with_columns(end=pl.when(is_current).then(NEVER).otherwise(_END))
+
+
+def _number_spells(rows: pl.DataFrame, grace: int) -> pl.DataFrame:
+    """Add each subscription's "spell".
+
+    Its "reach" is the latest end of the customer's earlier ones, and its "gap" the days without
+    service before it.
     """
     rows = rows.sort("customer", "start", "end", "revenue", "row")
     # One running maximum serves all, as each customer's days are lifted above the last one's.
@@ -134,29 +237,48 @@ def _chained(rows: pl.DataFrame, grace: int) -> pl.DataFrame:
     return rows.with_columns(spell=(pl.col("gap") > grace).fill_null(True).cum_sum())
 
 
-def _awaiting_renewal(rows: pl.DataFrame, as_of: int, grace: int) -> pl.DataFrame:
+def _keep_those_awaiting_renewal(rows: pl.DataFrame, as_of: int, grace: int) -> pl.DataFrame:
     """Where most ends are renewed, one whose renewal was not yet due has not been lost."""
-    renewals, past = rows.filter(pl.col("gap").is_between(-1, grace)), rows.filter(as_of >= _END)
-    if len(renewals) < max(30, 0.7 * len(past)):
+    renewals = rows.filter(pl.col("gap").is_between(-1, grace))
+    ended = rows.filter(as_of >= _END)
+    if len(renewals) < max(30, 0.7 * len(ended)):
         return rows
-    edge = rows.filter(as_of >= _START)["start"].to_numpy().max()
+    last_start = rows.filter(as_of >= _START)["start"].to_numpy().max()
     due = int(renewals["gap"].to_numpy().max()) + 1  # days after the end
-    waiting = (_END.max().over("customer") == _END) & _END.is_between(edge - due + 1, as_of)
-    if count := rows.filter(waiting)["customer"].n_unique():
-        diagnostics.uncoded(
-            f"The last subscription of {counted(count, 'customer')} ended just before the export. "
-            "Most subscriptions in this file are renewed, and their renewal was not yet due, so "
-            "they count as still there."
+    is_last = _END.max().over("customer") == _END
+    is_waiting = is_last & _END.is_between(last_start - due + 1, as_of)
+    customers = rows.filter(is_waiting)["customer"].n_unique()
+    if customers:
+        diagnostics.warn(
+            "awaiting-renewal",
+            f"The last subscription of {counted(customers, 'customer')} ended just before the "
+            "export. Most subscriptions in this file are renewed, and their renewal was not yet "
+            "due, so they count as still there.",
         )
-    return rows.with_columns(end=pl.when(waiting).then(NEVER).otherwise(_END))
+    return rows.with_columns(end=pl.when(is_waiting).then(NEVER).otherwise(_END))
 
 
-def _short_gaps(rows: pl.DataFrame, grace: int) -> None:
-    if short := int(rows["gap"].is_between(grace + 1, 31).sum()):
-        diagnostics.uncoded(
-            f"In {counted(short, 'case')}, a customer came back within 31 days of leaving. Each "
-            "case counts as churn. If these are only late renewals, set `grace=` to the longest "
-            "gap, in days, that should not count as leaving."
+def _warn_of_short_gaps(rows: pl.DataFrame, grace: int) -> None:
+    short_gaps = int(rows["gap"].is_between(grace + 1, 31).sum())
+    if short_gaps:
+        diagnostics.warn(
+            "short-gaps",
+            f"In {counted(short_gaps, 'case')}, a customer came back within 31 days of leaving. "
+            "Each case counts as churn.",
+            "If these are only late renewals, set `grace=` to the longest gap, in days, that "
+            "should not count as leaving.",
+        )
+
+
+def _warn_of_ends_without_churn(spells: pl.DataFrame) -> None:
+    customers = int((spells["exit"].is_not_null() & ~spells["left"]).sum())
+    if customers:
+        diagnostics.warn(
+            "ended-without-churn",
+            f"The last subscription of {counted(customers, 'customer')} has ended, but the label "
+            "says that they did not churn. They count as customers until then, and not as "
+            "churners.",
+            "If they renewed, empty their end date.",
         )
 
 
@@ -168,49 +290,45 @@ def _spells(rows: pl.DataFrame, as_of: int) -> pl.DataFrame:
         stayed=pl.col("stayed").filter(_END.max() == _END).all(),
     )
     # A label is as of the export, so it speaks only of the latest spell.
-    stayed, ended = (
-        pl.col("stayed") & pl.col("customer").is_last_distinct(),
-        pl.col("last") <= as_of,
-    )
+    stayed = pl.col("stayed") & pl.col("customer").is_last_distinct()
+    ended = pl.col("last") <= as_of
     return spells.select(
         "spell",
         "customer",
         "joined",
         "last",
-        (pl.col("spell") - pl.col("spell").min().over("customer")).alias("times left before"),
+        (pl.col("spell") - pl.col("spell").min().over("customer")).alias(_TIMES_LEFT),
         first=months(pl.col("joined")) + 1,
         exit=pl.when(ended).then(months(pl.col("last").clip(None, as_of))),
         left=ended & ~stayed,
     ).filter(pl.col("joined") <= as_of)
 
 
-def _running(rows: pl.DataFrame) -> pl.DataFrame:
+def _add_last_counted_day(rows: pl.DataFrame) -> pl.DataFrame:
     """Add "until", the last day on which each subscription counts at a cut-off.
 
     A subscription counts if it ran on the day before. During a gap that is not churn, the one that
     ran last goes on counting.
     """
-    begun = rows.filter(_END > _START).select("spell", end="start", replaced=True).unique()
+    successors = rows.filter(_END > _START).select("spell", end="start", replaced=True).unique()
     gaps = rows.filter(pl.col("gap") > 0).select("spell", end="reach", resumed="start")
-    for more in (begun, gaps):
-        rows = rows.join(more, ["spell", "end"], "left", maintain_order="left")
+    rows = rows.join(successors, ["spell", "end"], "left", maintain_order="left")
+    rows = rows.join(gaps, ["spell", "end"], "left", maintain_order="left")
     until = pl.coalesce("resumed", _END + pl.col("replaced").is_null().cast(pl.Int32))
     return rows.with_columns(until=pl.min_horizontal(until, "last"))
 
 
-def _on(running: pl.DataFrame, days: pl.Series) -> pl.DataFrame:
-    """A row for each spell on each of these days, whose place is "at"."""
-    first, end = (
-        pl.Series(np.searchsorted(days.to_numpy(), running[name].to_numpy(), "right"))
-        for name in ("start", "until")
-    )
-    kept = "customer", "spell", "joined", "times left before"
-    each = running.select(*kept, "row", "start", "revenue").filter(first < end)
-    each = each.with_columns(at=pl.int_ranges(first, end, eager=True).filter(first < end))
-    each = each.explode("at").sort("spell", "at", "revenue", "start", "row")
-    return each.group_by("spell", "at", maintain_order=True).agg(
-        pl.col(*kept[:1], *kept[2:], "row").last(),  # the dearest describes the customer
+def _spells_on(running: pl.DataFrame, days: pl.Series) -> pl.DataFrame:
+    """A row for each spell on each of these days, whose place among them is "at"."""
+    first = pl.Series(np.searchsorted(days.to_numpy(), running["start"].to_numpy(), "right"))
+    end = pl.Series(np.searchsorted(days.to_numpy(), running["until"].to_numpy(), "right"))
+    described = ("customer", "joined", _TIMES_LEFT, "row")
+    rows = running.select("spell", *described, "start", "revenue").filter(first < end)
+    rows = rows.with_columns(at=pl.int_ranges(first, end, eager=True).filter(first < end))
+    rows = rows.explode("at").sort("spell", "at", "revenue", "start", "row")
+    return rows.group_by("spell", "at", maintain_order=True).agg(
+        pl.col(described).last(),  # the dearest subscription describes the customer
         _START.max(),
         pl.col("revenue").sum().round(9).alias(REVENUE),
-        pl.len().alias("subscriptions running"),
+        pl.len().alias(_RUNNING),
     )

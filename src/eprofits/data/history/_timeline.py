@@ -13,24 +13,25 @@ import polars as pl
 from eprofits._arrays import Floats
 from eprofits.data._calendar import NEVER, date_of
 
+# The columns of ``Timeline.at`` that say whom and when a row describes, and are no features.
+KEYS = ("customer", "spell", "day", "month", "row")
+
 
 @dataclass(frozen=True)
 class Timeline(ABC):
-    # A row for each unbroken stretch of custom: "spell", "customer", the "first" month at whose
-    # cut-off it counts, the month of its "exit" if it has ended, and whether the customer "left".
+    """Each shape of history has a subclass, which also counts that shape's own features."""
+
+    # A row for each spell: "spell", "customer", the "first" month at whose cut-off it counts, the
+    # month of its "exit" if it has ended, and whether the customer "left".
     spells: pl.DataFrame
     cutoffs: pl.DataFrame  # "month" and "day". The last is today's: the day after the export.
     known: int  # outcomes are known for the months before this one
-    # "row", "start", "end", "revenue" and "left", to look for columns that hold hindsight
+    # "row", "start", "end", "revenue" and "left", to look for target leakage
     records: pl.DataFrame
 
     @property
-    def as_of(self) -> int:
-        return int(self.cutoffs["day"][-1]) - 1
-
-    @property
     @abstractmethod
-    def settled(self) -> int:
+    def departures_known_until(self) -> int:
         """The last day up to which departures are known."""
 
     @property
@@ -38,39 +39,60 @@ class Timeline(ABC):
     def spans(self) -> pl.DataFrame:
         """By spell: the "customer", its first day "since", and the day they had "gone", if any."""
 
-    def left(self, after: int, until: int) -> pl.DataFrame:
-        """Whether each "customer" who had joined by one day had "left" by a later one."""
-        spans = self.spans.filter(pl.col("since") <= after).sort("customer", "since")
-        latest = spans.unique("customer", keep="last", maintain_order=True)
-        return latest.select("customer", left=(pl.col("gone") <= until).fill_null(False))
+    @property
+    @abstractmethod
+    def feature_sources(self) -> dict[str, str]:
+        """For each feature that follows a column's course, that column, or else "revenue"."""
 
     @abstractmethod
     def at(self, cutoffs: pl.DataFrame, customers: range) -> pl.DataFrame:
         """A row for each of these customers at each cut-off at which they were active.
 
-        It has "customer", "spell", "day", "month", the source's "row" that describes them, and
-        then the features.
+        It has the ``KEYS``, of which "row" is the source's row that describes the customer, and
+        then the features, with the tenure first.
         """
 
-    def too_short(self, horizon: int, shorter: int) -> str:
+    @property
+    def as_of(self) -> int:
+        return int(self.cutoffs["day"][-1]) - 1
+
+    @property
+    def first_month(self) -> int:
+        """That of the first cut-off."""
+        return int(self.cutoffs["month"][0])
+
+    @property
+    def first_start(self) -> int:
+        """The day on which the first customer joined."""
+        return int(self.records["start"].to_numpy().min())
+
+    def left_between(self, after: int, until: int) -> pl.DataFrame:
+        """Whether each "customer" who had joined by one day had "left" by a later one."""
+        spans = self.spans.filter(pl.col("since") <= after).sort("customer", "since")
+        latest = spans.unique("customer", keep="last", maintain_order=True)
+        return latest.select("customer", left=(pl.col("gone") <= until).fill_null(False))
+
+    def advice_when_too_short(self, horizon: int, shorter: int) -> tuple[str, ...]:
         """What to try where there are too few outcomes. ``shorter`` is a horizon that fits."""
         months = self.cutoffs["month"].unique().sort().to_numpy()
-        if horizon % (step := int(np.diff(months).min(initial=NEVER)) if len(months) > 1 else 1):
-            return f"Its snapshots are {step} months apart, so set `horizon=` to {step}."
-        export = (
-            f"Set `horizon=` to {shorter} or less, or export"
-            if 1 <= shorter < horizon
-            else "Export"
-        )
-        later = f"If the export is later than {date_of(self.as_of)}, set `as_of=`."
-        return f"{export} more of the past. {later}"
+        step = int(np.diff(months).min(initial=NEVER)) if len(months) > 1 else 1
+        if horizon % step:
+            return (f"Its snapshots are {step} months apart, so set `horizon=` to {step}.",)
+        export_more = "Export more of the past."
+        if 1 <= shorter < horizon:
+            export_more = f"Set `horizon=` to {shorter} or less, or export more of the past."
+        return export_more, f"If the export is later than {date_of(self.as_of)}, set `as_of=`."
 
     def is_dated(self, month: pl.Expr) -> pl.Expr:
         """Whether it is known who was still there when a month began."""
         return month <= self.known
 
-    def by_month(self, first: int, end: int) -> tuple[Floats, Floats]:
-        """The departures in each of these months, and the customers at its cut-off."""
+    def by_month(self, first: int) -> tuple[Floats, Floats]:
+        """The departures in each known month from this one on, and the customers at its cut-off.
+
+        There is at least one month.
+        """
+        end = max(self.known, first + 1)
 
         def counts(months: pl.Series) -> Floats:
             places = (months.drop_nulls() - first).clip(0, end - first).to_numpy()
@@ -80,7 +102,7 @@ class Timeline(ABC):
         active = np.cumsum(counts(spells["first"]) - counts(spells["exit"] + 1))
         return counts(spells.filter("left")["exit"]), active
 
-    def recent(self, horizon: int) -> float | None:
+    def recent_churn_rate(self, horizon: int) -> float | None:
         """The share who left within the latest horizon that is over, if anyone did."""
         first = self.known - horizon
         active = self.spells.filter(
@@ -90,7 +112,7 @@ class Timeline(ABC):
         return len(left) / len(active) if len(left) else None
 
 
-def of_customers(frame: pl.DataFrame, customers: range) -> pl.DataFrame:
+def rows_of_customers(frame: pl.DataFrame, customers: range) -> pl.DataFrame:
     """The frame is in order of customer."""
     low, high = np.searchsorted(frame["customer"].to_numpy(), [customers.start, customers.stop])
     return frame[int(low) : int(high)]

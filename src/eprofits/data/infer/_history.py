@@ -1,113 +1,347 @@
-"""Read a history for the first time, and say how it is read."""
+"""Read a history for the first time: propose its schema and features, and say how it is read."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
+import narwhals as nw
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
 from eprofits import diagnostics
-from eprofits._text import counted, months_text
+from eprofits._text import counted, fold, listing, months_text
 from eprofits.data._calendar import date_of
-from eprofits.data._headers import looks_like_id
-from eprofits.data.history._history import History, opened
-from eprofits.data.history._records import SubscriptionRecords, first_recipe
-from eprofits.data.history._snapshots import changes
-from eprofits.data.infer._account_column import by_account, with_customers_who_leave
-from eprofits.data.infer._feature_screening import Screening
-from eprofits.data.infer._history_features import chosen_columns
-from eprofits.economics._economics import Economics
-from eprofits.io._source import Table
+from eprofits.data._export import Export
+from eprofits.data._headers import candidates
+from eprofits.data._labels import LEFT_WORDS, NO, Labels
+from eprofits.data._schema import ExportOptions
+from eprofits.data.history._columns import HORIZON, OUTCOMES, REVENUE, TENURE
+from eprofits.data.history._history import History
+from eprofits.data.history._panel import Panel, sample_panel_rows
+from eprofits.data.history._schema import Departures, HistorySchema
+from eprofits.data.history._shapes import schema_class
+from eprofits.data.infer import _history_shape, _units
+from eprofits.data.infer._data_checks import check_wiped_revenue
+from eprofits.data.infer._events import infer_events
+from eprofits.data.infer._feature_screening import (
+    SCORE,
+    looks_like_score,
+    named_as_score,
+    set_aside,
+    why_no_feature,
+)
+from eprofits.data.infer._role_resolution import (
+    describe_roles,
+    own_economics,
+    resolve_cost_columns,
+    set_amount_columns,
+)
+from eprofits.data.infer._target_leakage import leaks_in_history
+from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.economics._economics import Economics, unused_settings, with_context
+from eprofits.io._lazy_type_inference import require_numbers
+from eprofits.io._tables import RawTable, Table
 from eprofits.settings._commands import HistorySettings
+from eprofits.settings._groups import Columns
+
+_NEVER_FEATURES = {
+    "snapshot": "it dates the rows",
+    "label": "it is the label",
+    "clv": "it is the lifetime value",
+}
 
 
 @dataclass(frozen=True)
 class LoadedHistory:
+    schema: HistorySchema
     history: History
-    screening: Screening
     economics: Economics  # with the source's columns and units
-    choices: list[str]
-    warnings: list[str]
-
-    @property
-    def customers(self) -> int:
-        return self.history.timeline.spells["customer"].n_unique()
-
-    @property
-    def departures(self) -> int:
-        return int(self.history.timeline.spells["left"].sum())
+    features: list[str]
+    excluded: dict[str, str]  # column -> reason
+    choices: list[str]  # how it is read, in words
+    warnings: list[Diagnostic]
 
 
 @contextmanager
-def load_history(table: Table, settings: HistorySettings, valued: bool) -> Iterator[LoadedHistory]:
-    """``valued`` says that the customers' revenue is needed."""
+def load_history(
+    table: Table, settings: HistorySettings, needs_revenue: bool
+) -> Iterator[LoadedHistory]:
+    """Its events wait in temporary files, which last as long as the context."""
     with ExitStack() as files:
-        with diagnostics.capture() as notes:
-            recipe, economics = first_recipe(table, settings, valued)
-            rows = SubscriptionRecords.of(table.frame, recipe, settings)
-            named = settings.id is not None and not settings.group
-            rows = with_customers_who_leave(rows, named)
-            rows = by_account(rows, named or bool(settings.group))
-            if "snapshot" in (roles := rows.recipe.roles):
-                numbers = [
-                    e.name
-                    for e in rows.source
-                    if e.dtype.is_numeric() and not looks_like_id(e.name)
-                ]
-                free = (name for name in numbers if name not in roles.values())
-                changing = [name for name in free if changes(rows.source, roles["id"], name)]
-                rows = replace(rows, recipe=replace(rows.recipe, changing=changing))
-            history = files.enter_context(opened(rows, settings, False))
-            screening = chosen_columns(history, settings)
-            first = int(history.timeline.cutoffs["month"][0])
-            seen = first if "snapshot" in roles and not roles.keys() & {"start", "tenure"} else None
-            if seen:
-                diagnostics.uncoded(
-                    "The monthly snapshots have no tenure and no start date, so tenure is counted "
-                    "from the first month in which a customer appears. That is too short for "
-                    "anyone who joined before the file begins. If the file has such a column, "
-                    "name it with `tenure=` or `start=`."
+        with diagnostics.capture() as warnings:
+            diagnostics.emit(*table.warnings)
+            schema, economics = propose_schema(table, settings, needs_revenue)
+            records = schema.read_records(table.frame, ExportOptions.from_settings(settings))
+            schema = replace(schema, date_order=records.date_order, labels=records.labels)
+            schema, records = _history_shape.refine_by_records(schema, records, settings)
+            events = files.enter_context(
+                infer_events(
+                    settings.events,
+                    {} if settings.events is None else records.event_keys(),
+                    encoding=settings.encoding,
+                    decimal=settings.decimal,
+                    date_order=settings.date_order,
                 )
-            recipe = replace(history.recipe, derived=history.derived, first_snapshot=seen)
-            history = replace(history, recipe=recipe)
-        said = [*table.notes, *(note.text for note in notes)]
-        yield LoadedHistory(
-            history, screening, economics, _described(history), said + screening.warnings
-        )
-
-
-def _described(history: History) -> list[str]:
-    recipe, as_of = history.recipe, date_of(history.timeline.as_of)
-    days = f", or a gap of up to {counted(recipe.grace, 'day')}," if recipe.grace else ""
-    leaves = f"their last subscription ends. An upgrade or a renewal{days} does not count as churn"
-    if recipe.shape == "snapshots":
-        leaves = (
-            "the later snapshots (the file's lists of customers, date by date) no longer include "
-            "them"
-        )
-        leaves += ", or show them as gone" * bool(recipe.roles.keys() & {"end", "label"})
-    detail = {
-        "id": ", which names a customer",
-        "revenue": f", per {recipe.revenue_unit}",
-        "tenure": f", in {recipe.tenure_unit}",
-        "start": f", with {recipe.date_order} dates" if recipe.date_order else "",
-        "clv": ", taken as each customer's lifetime value, with no margin applied",
-    }
-    roles = recipe.roles.items()
-    return [
-        (
-            f"The table is read as a history of {recipe.shape} up to {as_of}, to forecast who "
-            f"leaves within a horizon of {months_text(recipe.horizon)}. A customer leaves when "
-            f"{leaves}."
-        ),
-        *(
-            f"{'CLV' if r == 'clv' else r.capitalize()}: {n!r}{detail.get(r, '')}."
-            for r, n in roles
-        ),
-        *(
-            (
-                f"Events: {each.layout.name!r} has "
-                f"{counted(int(each.daily['events'].sum()), 'event')}, with the customer in "
-                f"{each.layout.id!r} and the date in {each.layout.date!r}."
             )
-            for each in history.events
+            history = schema.build_history(records, events, for_training=True)
+            schema = replace(
+                schema,
+                as_of=date_of(history.timeline.as_of).isoformat(),
+                events=[table.schema for table in events],
+                derived=history.derived_features,
+            )
+            schema = _history_shape.refine_by_timeline(schema, history.timeline)
+            features, excluded = _choose_features(schema, history, settings)
+        yield LoadedHistory(
+            schema=schema,
+            history=history,
+            economics=economics,
+            features=features,
+            excluded=excluded,
+            choices=_describe(schema, history),
+            warnings=warnings,
+        )
+
+
+def read_panel(table: Table, settings: HistorySettings, seed: int) -> Panel:
+    """A history's rows at its cut-offs, to train on."""
+    with load_history(table, settings, needs_revenue=True) as loaded:
+        schema = loaded.schema
+        with diagnostics.capture() as warnings:
+            rows = sample_panel_rows(loaded.history, schema.roles, seed)
+    frame = rows.labelled
+    economics = _economics_of_panel(loaded.economics, schema, frame.columns)
+    positions = np.arange(len(frame))
+    return Panel(
+        size=loaded.history.customers,
+        churners=loaded.history.departures,
+        schema=schema,
+        named_churned=None,
+        economics=economics,
+        choices=loaded.choices,
+        warnings=[*loaded.warnings, *warnings, *unused_settings(economics)],
+        frame=frame,
+        y=frame[schema.table_roles["label"]].to_numpy(),
+        source=Table(
+            frame=frame, warnings=(), positions=positions, size=len(frame), units={}, sheet_hints=()
         ),
+        source_rows=positions,
+        sampled=rows.share_sampled,
+        followed=rows.followed,
+        today=rows.today,
+        candidate_features=loaded.features,
+        excluded=loaded.excluded,
+    )
+
+
+def read_departures(
+    cells: RawTable, schema: HistorySchema | None, usual_id: str, options: ExportOptions
+) -> Departures | None:
+    """Say who left when, by the dates of a later export, or return None if it is no history.
+
+    It is read by a run's schema. Without one, or without that schema's dates, one is inferred, and
+    ``usual_id`` is the likeliest header of the id.
+    """
+    export = Export(cells, options.id)
+    if schema is not None:
+        departures = schema.read_departures(export, options)
+        if departures is not None:
+            return departures
+    id_column = export.id_column(usual_id)
+    table = cells.table(unused=export.header, text=[id_column] if id_column else [])
+    settings = HistorySettings(
+        id=id_column,
+        label=options.label,
+        churned=options.churned,
+        as_of=options.as_of,
+        date_order=options.date_order,
+    )
+    if id_column is None or not _history_shape.is_history(table.frame, settings):
+        return None
+    diagnostics.emit(*table.warnings)
+    schema, _ = propose_schema(table, settings, needs_revenue=False)
+    return schema.departures(schema.read_records(table.frame, options))
+
+
+def propose_schema(
+    table: Table, settings: HistorySettings, needs_revenue: bool
+) -> tuple[HistorySchema, Economics]:
+    """The shape, roles, units and label values, as named or found."""
+    frame = table.frame
+    economics = own_economics(settings)
+    horizon = settings.horizon or HORIZON
+    if horizon != int(horizon) or horizon > 36:
+        raise InputError(
+            f"`horizon=` must be a whole number of months up to 36, not {horizon:g}.",
+            code="out-of-range",
+        )
+    roles = _history_shape.history_roles(frame, settings, economics, needs_revenue)
+    _units.take_units_row(economics, roles, table.units)
+    set_amount_columns(economics, roles)
+    if "revenue" in roles:
+        stated = economics.revenue_unit
+        cells = nw.from_native(frame)
+        economics.revenue_unit = _units.find_revenue_unit(cells, roles["revenue"], stated)
+        require_numbers(frame[roles["revenue"]], "revenue")
+        if not stated:
+            _units.check_assumed_period(frame, economics)
+    money = roles.get("revenue") or roles.get("clv")
+    if money:
+        _units.check_currency_and_quantity(frame, money)
+
+    labels = Labels()
+    if (
+        "label" in roles
+        and settings.churned is None
+        and not _has_usual_values(frame[roles["label"]])
+    ):
+        if "snapshot" in roles:
+            labels = _guess_statuses(frame[roles["label"]])
+        if not labels.churned and settings.label is None:
+            del roles["label"]  # the dates say enough
+    schema = schema_class(roles)(
+        roles=roles,
+        labels=labels,
+        revenue_unit=economics._unit("revenue_unit") if "revenue" in roles else None,
+        tenure_unit=economics._unit("tenure_unit") if "tenure" in roles else None,
+        horizon=int(horizon),
+        grace=settings.grace,
+    )
+    return schema, economics
+
+
+def _has_usual_values(label: pl.Series) -> bool:
+    try:
+        with diagnostics.capture():
+            Labels().churners(label)
+    except InputError:
+        return False
+    return True
+
+
+def _guess_statuses(status: pl.Series) -> Labels:
+    """Take any status for a current customer's, unless it is a word for having left."""
+    levels = set(map(fold, status.drop_nulls().unique()))
+    gone_words = NO if candidates("active", [status.name]) else LEFT_WORDS | {"inactive"}
+    gone = sorted(levels & gone_words)
+    if not gone:
+        return Labels()
+    still_there = sorted(levels - gone_words)
+    diagnostics.warn(
+        "guessed-label-values",
+        f"In {status.name!r}, {listing(gone)} is read as having left, and {listing(still_there)} "
+        "as still there.",
+        "Correct that with `churned=`.",
+    )
+    return Labels(gone, still_there)
+
+
+def _choose_features(
+    schema: HistorySchema, history: History, settings: Columns
+) -> tuple[list[str], dict[str, str]]:
+    """Return the features, and the reason for each column that is left out.
+
+    All rows are looked at, as a leak shows only in relation to the export's day.
+    """
+    source = history.source
+    roles = schema.roles
+    all_columns = list(dict.fromkeys([*source.columns, *schema.derived]))
+    excluded, kept = set_aside(all_columns, roles, settings)
+    excluded |= {roles[role]: why for role, why in _NEVER_FEATURES.items() if role in roles}
+    plain = [name for name in source.columns if name not in (*roles.values(), *excluded)]
+    shadowed = [name for name in plain if name in (*schema.derived, *OUTCOMES)]
+    excluded |= dict.fromkeys(
+        shadowed, "a column of the same name is worked out from the dates, and is used instead"
+    )
+    rows = source[history.timeline.records["row"]]
+    for name in plain:
+        if name not in excluded and name not in kept:
+            reason = _why_unusable(source[name] if rows[name].n_unique() == 1 else rows[name])
+            if reason:
+                excluded[name] = reason
+
+    revenue = roles.get("revenue")
+    suspects = [*plain, revenue] if revenue else plain
+    suspects = [name for name in suspects if name not in excluded]
+    suspects = [name for name in suspects if not schema.changes_over_time(source, name)]
+    if suspects:
+        excluded |= _find_leaks(rows[suspects], history.timeline.records, kept)
+    if revenue and history.timeline.records["left"].n_unique() == 2:
+        wiped = pl.col("revenue") <= 0
+        check_wiped_revenue(
+            revenue, history.timeline.records.select(wiped=wiped, churned="left", rows=1)
+        )
+
+    # What is counted from a column goes with it.
+    gone = excluded.keys() - shadowed
+    if revenue is None or revenue in excluded:
+        gone |= {REVENUE, "revenue"}
+    if roles.get("tenure") in excluded:
+        gone.add(TENURE)
+    sources = history.feature_sources
+    features = [
+        name for name in schema.derived if name not in gone and sources.get(name) not in gone
     ]
+    features += [name for name in plain if name not in excluded]
+    for table in history.events:
+        excluded |= table.excluded
+    return features, excluded
+
+
+def _why_unusable(values: pl.Series) -> str | None:
+    if named_as_score(values.name, looks_like_score(values)):
+        return SCORE
+    return why_no_feature(values)
+
+
+def _find_leaks(columns: pl.DataFrame, records: pl.DataFrame, kept: list[str]) -> dict[str, str]:
+    """The columns that were not known in advance. Those that the user keeps get a warning."""
+    leaks = leaks_in_history(
+        columns,
+        start=records["start"].cast(pl.Float64).to_numpy(),
+        end=records["end"].cast(pl.Float64).to_numpy(),
+        left=records["left"].to_numpy(),
+        revenue=records["revenue"].cast(pl.Float64).to_numpy(),
+    )
+    for name in kept:
+        if name in leaks:
+            diagnostics.warn(
+                "kept-leak",
+                f"{name!r} is used on request, although {leaks.pop(name)}. The results may be much "
+                "better than a real campaign's. Testing on past months cannot reveal that, because "
+                "the column gives the outcome away there too.",
+            )
+    return leaks
+
+
+def _economics_of_panel(given: Economics, schema: HistorySchema, columns: list[str]) -> Economics:
+    """The panel has its own columns of tenure and revenue, which are in months."""
+    roles = schema.table_roles
+    economics: Economics = clone(given).set_params(
+        tenure_unit="months", revenue_unit="month" if "revenue" in roles else None, pos_label=None
+    )
+    set_amount_columns(economics, roles)
+    resolve_cost_columns(economics, columns)
+    return with_context(economics, horizon=schema.label_horizon)
+
+
+def _describe(schema: HistorySchema, history: History) -> list[str]:
+    overview = (
+        f"The table is read as a history of {schema.shape} up to {schema.as_of}, to forecast who "
+        f"leaves within a horizon of {months_text(schema.horizon)}. A customer leaves when "
+        f"{schema.describe_leaving()}."
+    )
+    details = {
+        "id": ", which names a customer",
+        "revenue": f", per {schema.revenue_unit}",
+        "tenure": f", in {schema.tenure_unit}",
+    }
+    choices = [overview, *describe_roles(schema, details)]
+    for table in history.events:
+        events = counted(int(table.daily["events"].sum()), "event")
+        choices.append(
+            f"Events: {table.schema.name!r} has {events}, with the customer in "
+            f"{table.schema.id!r} and the date in {table.schema.date!r}."
+        )
+    return choices

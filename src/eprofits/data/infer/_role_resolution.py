@@ -1,132 +1,293 @@
-"""Give each role its column, and say how it is read."""
+"""Give each role of a labelled table its column, or say at once all that are missing."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 from sklearn.base import clone
 
-from eprofits._text import listing, months_text
-from eprofits.data import _headers
-from eprofits.data._headers import AMOUNTS
-from eprofits.data._tenure import LEFT, Dates
-from eprofits.data.infer._roles import found_roles
-from eprofits.diagnostics import InputError
+from eprofits import diagnostics
+from eprofits._text import fold, listing
+from eprofits.data._headers import AMOUNTS, ambiguous_role, candidates, looks_like_id, resolve
+from eprofits.data._labels import Labels, value_counts
+from eprofits.data._schema import Schema
+from eprofits.data._tenure import LEFT, TENURE
+from eprofits.diagnostics import InputError, UnnamedRoles
 from eprofits.economics._economics import Economics, with_context
 from eprofits.economics._horizon import Horizon
-from eprofits.economics._time_units import TIMES, unit_in_header
+from eprofits.economics._time_units import words
+from eprofits.io._dates import holds_dates
 from eprofits.settings._economics import BOUNDS
 from eprofits.settings._groups import Columns
 
 _IN_SETTINGS = ("label", "id", "group", "time", "start", "end")
+_ORDER = ("label", "tenure", "start", "end", "revenue", "clv", "id")
+_MEANINGS = {
+    "label": "label, which says who churned",
+    "tenure": "tenure, which says how long each customer has stayed",
+    "revenue": "revenue, which says what each customer pays in a period",
+    "start": "date of joining",
+    "end": "date of leaving",
+}
+_ALTERNATIVES = {
+    "label": (
+        "If the table has dates of joining and leaving instead, name them with `start=` and `end=`."
+    ),
+    "tenure": "If the table has dates to count it from, name them with `start=` and `end=`.",
+    "revenue": "If the table has lifetime values instead, name their column with `clv=`.",
+}
+# Words that make a column likelier, in the example that a refusal gives.
+_SUGGESTIVE = {
+    "tenure": "month|day|year|week|dur|length|time|since",
+    "revenue": "month|fee|premium|price|charge|pay|amount|bill|revenue|spend",
+    "start": "start|join|sign|creat|issue|from|since",
+    "end": "end|cancel|term|until",
+}
 
 
 def own_economics(settings: Columns) -> Economics:
     """A checked copy, for the roles to be filled in."""
     given = settings.economics or Economics()
     if not isinstance(given, Economics):
-        raise InputError("`economics=` takes an Economics object, such as Economics(margin=0.4).")
-    economics: Economics = with_context(clone(given), horizon=Horizon.of_label(settings.window))
+        raise InputError(
+            "`economics=` takes an Economics object, such as Economics(margin=0.4).",
+            code="wrong-type",
+        )
+    economics = with_context(clone(given), horizon=Horizon.of_label(settings.window))
     economics._check_settings()
     return economics
 
 
-def settle(
-    frame: pl.DataFrame, settings: Columns, not_roles: Sequence[str]
-) -> tuple[Economics, dict[str, str], Dates]:
-    """Never guess one of ``not_roles``. The frame may have no rows, but only its types."""
-    economics = own_economics(settings)
-    named = {role: getattr(settings, role, None) for role in _IN_SETTINGS}
-    named |= {role: getattr(economics, role) for role in AMOUNTS}
-    given = {k: _headers.resolve(v, frame.columns) for k, v in named.items() if v is not None}
-    if taken := [name for name in not_roles if name in given.values()]:
-        raise InputError(
-            f"{taken[0]!r} already has another role, so it cannot also be a score. Name another "
-            "column with `score=`."
-        )
-    economics.set_params(**{role: given.get(role) for role in AMOUNTS})
-    # These may share a column with another role: an account's id often groups its rows.
-    splitting = {role: given.pop(role) for role in ("group", "time") if role in given}
-    hints = settings.as_of is not None, economics.revenue_unit is not None, bool(settings.window)
-    roles = found_roles(frame, given, not_roles, *hints) | splitting
-    if roles["label"] == LEFT and settings.churned is not None:
-        raise InputError("`churned=` needs a label, but none was found. Name it with `label=`.")
-    if "start" in roles and economics.tenure_unit not in (None, "days"):
-        raise InputError("Tenure from dates is in days, so leave out `tenure_unit=`.")
-    economics.set_params(**rate_columns(economics.get_params(), frame.columns))
-    economics.retention = with_column(economics.retention, frame.columns)
-    dates = Dates(roles.get("start"), roles.get("end"), settings.as_of, settings.date_order)
-    return economics, roles, dates
-
-
-def take_units(economics: Economics, roles: dict[str, str], row: dict[str, str]) -> None:
-    """Use the file's row of units, where neither a setting nor the header gives the unit."""
-    for role in roles.keys() & {"tenure", "revenue"}:
-        setting, name = f"{role}_unit", roles[role]
-        if not (getattr(economics, setting) or unit_in_header(setting, name)):
-            economics.set_params(**{setting: unit_in_header(setting, row.get(name, ""))})
-
-
 def rate_columns(settings: dict[str, Any], columns: Sequence[str]) -> dict[str, str]:
     """The rates that name a column, with that column's own spelling."""
-    found = {}
-    for name in (each for each in BOUNDS if isinstance(settings.get(each), str)):
-        try:
-            found[name] = _headers.resolve(settings[name], columns)
-        except InputError as error:
-            raise InputError(
-                f"`{name}=` takes a number such as 0.3, or a column. {error}"
-            ) from error
-    return found
+    return {
+        rate: _rate_column(rate, settings[rate], columns)
+        for rate in BOUNDS
+        if isinstance(settings.get(rate), str)
+    }
+
+
+def _rate_column(rate: str, name: str, columns: Sequence[str]) -> str:
+    context = f"`{rate}=` takes a number such as 0.3, or a column. "
+    with diagnostics.revising_errors(lambda error: error.prefixed(context)):
+        return resolve(name, columns)
 
 
 def with_column(retention: Any, columns: Sequence[str]) -> Any:
     """Spell the column in ``"by:contract"`` as the table does."""
-    kind, by, name = retention.partition(":") if isinstance(retention, str) else ("", "", "")
-    return f"{kind}:{_headers.resolve(name, columns)}" if by else retention
+    if not isinstance(retention, str) or ":" not in retention:
+        return retention
+    kind, name = retention.split(":", 1)
+    return f"{kind}:{resolve(name, columns)}"
 
 
-def describe(
-    label: pl.Series, roles: dict[str, str], churned: list[Any], economics: Economics, dates: Dates
-) -> list[str]:
-    """Say how each role is read, and fill in the economics' columns and units."""
-    # Scorers made from the result then take the table's own labels.
-    named = churned[0] if len(churned) == 1 and isinstance(churned[0], str) else None
-    economics.set_params(pos_label=None if named == "True" else named)
+def resolve_cost_columns(economics: Economics, columns: Sequence[str]) -> None:
+    """Spell, in place, the columns that the rates and the retention curve name."""
+    economics.set_params(**rate_columns(economics.get_params(), columns))
+    economics.retention = with_column(economics.retention, columns)
+
+
+def set_amount_columns(economics: Economics, roles: Mapping[str, str]) -> None:
     economics.set_params(**{role: roles.get(role) for role in AMOUNTS})
-    others = [each for each in label.unique().sort() if each not in churned]
-    detail = {
-        "label": (
-            f", where {listing(churned)} marks a customer who left and {listing(others)} one who "
-            "stayed"
+
+
+def named_columns(roles: Iterable[str], settings: object, economics: Economics) -> dict[str, str]:
+    """What the settings name for these roles, and the economics for the amounts."""
+    names = {role: getattr(settings, role, None) for role in roles}
+    names |= {role: getattr(economics, role) for role in AMOUNTS}
+    return {role: name for role, name in names.items() if name is not None}
+
+
+def require_distinct_columns(roles: Mapping[str, str]) -> None:
+    if len(set(roles.values())) < len(roles):
+        given = ", ".join(f"`{role}=` {name!r}" for role, name in roles.items())
+        raise InputError(
+            f"One column cannot have two roles: {given}.",
+            code="two-roles",
+            hint="Name a column for each.",
         )
-    }
-    for role, wording in (("tenure", "in"), ("revenue", "per")):
+
+
+def table_roles(
+    frame: pl.DataFrame, settings: Columns, economics: Economics, scores: Sequence[str]
+) -> dict[str, str]:
+    """The ``scores`` get no role. The frame may have no rows, but only its types."""
+    names = named_columns(_IN_SETTINGS, settings, economics)
+    named = {role: resolve(name, frame.columns) for role, name in names.items()}
+    for name in scores:
+        if name in named.values():
+            raise InputError(
+                f"{name!r} already has another role, so it cannot also be a score.",
+                code="two-roles",
+                hint="Name another column with `score=`.",
+            )
+    # These may share a column with another role: an account's id often groups its rows.
+    splitting = {role: named.pop(role) for role in ("group", "time") if role in named}
+    roles = _find_roles(
+        frame,
+        named,
+        scores,
+        has_as_of=settings.as_of is not None,
+        has_revenue_unit=economics.revenue_unit is not None,
+        has_window=bool(settings.window),
+    )
+    if roles["label"] == LEFT and settings.churned is not None:
+        raise InputError(
+            "`churned=` needs a label, but none was found.",
+            code="churned-without-label",
+            hint="Name it with `label=`.",
+        )
+    if "start" in roles and economics.tenure_unit not in (None, "days"):
+        raise InputError(
+            "Tenure from dates is in days, so leave out `tenure_unit=`.", code="tenure-from-dates"
+        )
+    return roles | splitting
+
+
+def _find_roles(
+    frame: pl.DataFrame,
+    named: dict[str, str],
+    scores: Sequence[str],
+    has_as_of: bool,
+    has_revenue_unit: bool,
+    has_window: bool,
+) -> dict[str, str]:
+    """Add the roles that the user left unnamed. With a window, no date of leaving is needed."""
+    require_distinct_columns(named)
+    roles = dict(named)
+    ambiguous: dict[str, list[str]] = {}
+    free = [name for name in frame.columns if name not in (*roles.values(), *scores)]
+
+    def find(role: str, headers_of: str = "") -> bool:
         if role in roles:
-            setting = f"{role}_unit"
-            unit = getattr(economics, setting) or unit_in_header(setting, roles[role])
-            assumed = "" if unit else " (assumed, as the header names no unit)"
-            detail[role] = f", {wording} {economics._unit(setting)}{assumed}"
-            economics.set_params(**{setting: economics._unit(setting)})
-    if economics._pricing.valuation.billing_columns:
-        parts = str(economics.revenue_unit).split(TIMES)
-        detail["revenue"] = f", for the billing period {' times '.join(map(repr, parts))}"
-    if roles["label"] == LEFT:
-        detail["label"] = (
-            f", which counts a customer as having left if their {dates.end!r} is on or before "
-            f"{dates.as_of}"
+            return True
+        names = candidates(headers_of or role, free)
+        if not names:
+            return False
+        if len(names) > 1 and not (role == "label" and _labels_agree(frame, names)):
+            ambiguous[role] = names
+        roles[role] = names[0]
+        return True
+
+    has_value = "clv" in roles or find("revenue") or find("clv")
+    if not has_value and (has_revenue_unit or candidates("period", frame.columns)):
+        find("revenue", headers_of="amount")
+    is_dated = has_as_of or "start" in roles or "end" in roles
+    if is_dated and "tenure" in roles:
+        raise InputError(
+            "Tenure can come from a column or be counted from dates, but not both.",
+            code="tenure-from-dates",
+            hint="Give either `tenure=`, or `start=`, `end=` and `as_of=`.",
         )
-    period = economics._pricing.valuation.window
-    if period:
-        detail["label"] += f", over a window of {months_text(period)}"
-    if "start" in roles:
-        until = (
-            "the window's first day," if period else "the end date or, for current customers, to"
-        )
-        detail["tenure"] += f", counted from the start to {until} {dates.as_of}"
-        detail["start"] = f", with {dates.date_order} dates" if dates.date_order else ""
-    detail["clv"] = ", taken as each customer's lifetime value, with no margin applied"
+    if not find("label") and "tenure" not in roles:
+        is_dated = is_dated or all(candidates(role, free) for role in ("start", "end"))
+
+    needed = ["label"] if "clv" in roles else ["label", "revenue"]
+    if is_dated or not (find("tenure") or "clv" in roles):
+        if find("start") or is_dated:
+            needed += ["start"] if has_window else ["start", "end"]
+        else:
+            needed.append("tenure")
+    if "start" in needed:
+        find("end")
+        if not has_window:
+            roles.setdefault("label", LEFT)
+        is_taken = TENURE in map(fold, frame.columns)
+        roles["tenure"] = f"{TENURE}_from_dates" if is_taken else TENURE
+
+    missing = [role for role in needed if role not in roles]
+    if missing or ambiguous:
+        alternatives = dict(_ALTERNATIVES)
+        if has_window:
+            alternatives["label"] = (
+                "With `window=`, the label cannot be worked out from dates of leaving."
+            )
+        unused = frame[[name for name in free if name not in roles.values()]]
+        raise unnamed_roles(unused, missing, ambiguous, alternatives)
+    # No figure depends on the id, so several candidates need not stop the run.
+    ids = candidates("id", free)
+    if ids and "id" not in roles:
+        roles["id"] = max(ids, key=lambda name: frame[name].n_unique())
+    return {role: roles[role] for role in _ORDER if role in roles}
+
+
+def _labels_agree(frame: pl.DataFrame, labels: list[str]) -> bool:
+    """Whether several label columns, such as Yes/No beside 1/0, mark the same churners."""
+    with suppress(InputError), diagnostics.capture():
+        markings = {Labels().churners(frame[name]).tobytes() for name in labels}
+        return len(markings) == 1 and len(frame) > 0
+    return False
+
+
+def unnamed_roles(
+    unused: pl.DataFrame,
+    missing: Sequence[str],
+    ambiguous: Mapping[str, list[str]],
+    alternatives: Mapping[str, str] = {},
+    introduction: Sequence[str] = (),
+) -> UnnamedRoles:
+    """The error for all the roles that need naming, with settings that would do, if any would."""
+    sentences = list(introduction)
+    example = {}
+    for role, names in ambiguous.items():
+        ambiguity = ambiguous_role(role, names)
+        sentences += [ambiguity.message, *ambiguity.hints]
+        example[role] = names[0]
+    for role in missing:
+        fitting = [values for values in unused if _could_be(role, values)]
+        sentences.append(f"No column has a usual header for the {_MEANINGS[role]}.")
+        sentences.append(f"Name it with `{role}=`.")
+        if role in alternatives:
+            sentences.append(alternatives[role])
+        if fitting:
+            sentences.append(f"Candidates: {listing((values.name for values in fitting), 40)}.")
+        else:
+            sentences.append("No column looks fit for it.")
+        available = [values for values in fitting if values.name not in example.values()]
+        if available:
+            example |= _example_settings(role, available)
+    is_whole = all(role in example for role in missing) and (len(unused) > 0 or not missing)
+    return UnnamedRoles(sentences[0], example if is_whole else {}, hint=tuple(sentences[1:]))
+
+
+def _could_be(role: str, values: pl.Series) -> bool:
+    if role == "label":
+        return values.is_empty() or 2 <= values.drop_nulls().n_unique() <= 5
+    if role in ("start", "end"):
+        return values.is_empty() or holds_dates(values)
+    is_amount = values.dtype.is_numeric() and not looks_like_id(values.name)
+    return is_amount and (role == "revenue" or not (values < 0).any())
+
+
+def _example_settings(role: str, columns: list[pl.Series]) -> dict[str, str]:
+    """Name the likeliest of these columns for the role."""
+    if role == "label":  # exports put it last
+        label = min(reversed(columns), key=lambda values: values.drop_nulls().n_unique())
+        counts = value_counts(label)
+        if not counts:
+            return {"label": label.name}
+        return {"label": label.name, "churned": str(min(counts, key=counts.__getitem__))}
+
+    def merit(values: pl.Series) -> tuple[bool, ...]:
+        is_suggestive = bool(re.search(_SUGGESTIVE[role], words(values.name)))
+        type_fits = values.dtype.is_integer() == (role == "tenure")
+        is_serial = values.dtype.is_integer() and values.n_unique() == len(values)
+        levels = values.n_unique()
+        return levels > 2, not is_serial, type_fits, is_suggestive, levels > 12
+
+    return {role: max(columns, key=merit).name}
+
+
+def describe_roles(schema: Schema, details: Mapping[str, str]) -> list[str]:
+    """A sentence for each role. ``details`` has the words that follow a role's column."""
+    details = {
+        "start": f", with {schema.date_order} dates" if schema.date_order else "",
+        "clv": ", taken as each customer's lifetime value, with no margin applied",
+        **details,
+    }
     return [
-        f"{'CLV' if role == 'clv' else role.capitalize()}: {name!r}{detail.get(role, '')}."
-        for role, name in roles.items()
+        f"{'CLV' if role == 'clv' else role.capitalize()}: {name!r}{details.get(role, '')}."
+        for role, name in schema.roles.items()
     ]

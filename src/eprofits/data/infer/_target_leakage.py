@@ -16,8 +16,10 @@ import polars as pl
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits.economics._time_units import words
 
-_SAMPLE, _FEW_ROWS = 50_000, 20
-_LEVELS, _BANDS = 24, 12  # a column with more values than the first is cut into bands
+_SAMPLE = 50_000
+_FEW_ROWS = 20
+_LEVELS = 24  # a numeric column with more values is cut into bands
+_BANDS = 12
 _WINDOWS = np.array([7, 14, 31, 62, 92, 183, 275, 366, 548, 731])  # days back from the export
 _MONTH = 365.25 / 12
 
@@ -46,29 +48,34 @@ _FIXED = re.compile(
 )
 
 
-def hindsight(
-    columns: pl.DataFrame, start: Floats, end: Floats, left: Bools, revenue: Floats | None = None
+def leaks_in_history(
+    columns: pl.DataFrame,
+    start: Floats,
+    end: Floats,
+    left: Bools,
+    revenue: Floats | None = None,
+    sample_size: int = _SAMPLE,
 ) -> dict[str, str]:
     """The columns that a model of the past must not use, each with the reason.
 
     There is one row for each subscription. `start` and `end` are days, and `end` is the day of
     the export for those still running. `left` is false for a row that ended in an upgrade.
     """
-    found = {}
-    for column, spells in _judged(columns, start, end, left):
+    by_values = {}
+    for column, spells in _testable_columns(columns, start, end, left, sample_size):
         if _follows_end(column, spells):
-            found[column.name] = _OF_END
+            by_values[column.name] = _OF_END
         elif _shows_leaving(column, spells, odds=10):
-            found[column.name] = _STATUS
+            by_values[column.name] = _STATUS
         elif _grows(column, spells, revenue):
-            found[column.name] = _TOTAL
+            by_values[column.name] = _TOTAL
         elif _fades(column, spells) or _blank_for_leavers(column, spells):
-            found[column.name] = _WINDOW
-    reasons = {name: found.get(name) or _by_header(name) for name in columns.columns}
+            by_values[column.name] = _WINDOW
+    reasons = {name: by_values.get(name) or _reason_in_header(name) for name in columns.columns}
     return {name: reason for name, reason in reasons.items() if reason}
 
 
-def hindsight_beside_tenure(
+def leaks_in_labelled_table(
     columns: pl.DataFrame, start: Floats, end: Floats, left: Bools
 ) -> dict[str, str]:
     """The same for a labelled table, where a model may know the tenure up to the end.
@@ -76,24 +83,26 @@ def hindsight_beside_tenure(
     A total then tells it nothing new, and a column may be measured just before each customer's
     own end, which no header shows and which can be a strong sign of leaving.
     """
-    found = {}
-    for column, spells in _judged(columns, start, end, left):
+    reasons = {}
+    for column, spells in _testable_columns(columns, start, end, left, _SAMPLE):
         if _follows_end(column, spells):
-            found[column.name] = _OF_END
+            reasons[column.name] = _OF_END
         elif _shows_leaving(column, spells, odds=50):
-            found[column.name] = _STATUS
+            reasons[column.name] = _STATUS
         elif _blank_for_leavers(column, spells) or (
             _fades(column, spells) and not _grows(column, spells)
         ):
-            found[column.name] = _WINDOW
-    return found
+            reasons[column.name] = _WINDOW
+    return reasons
 
 
-def _by_header(header: str) -> str | None:
-    if not _FIXED.search(header := words(header)):
-        for kind, pattern in _HEADERS.items():
-            if re.search(rf"\b(?:{pattern})\b", header):
-                return f"{_AS_OF}its name suggests {kind}"
+def _reason_in_header(header: str) -> str | None:
+    header = words(header)
+    if _FIXED.search(header):
+        return None
+    for kind, pattern in _HEADERS.items():
+        if re.search(rf"\b(?:{pattern})\b", header):
+            return f"{_AS_OF}its name suggests {kind}"
     return None
 
 
@@ -106,11 +115,20 @@ def _neighbours(days: Floats, rows: Indices) -> Indices:
     rows = np.random.default_rng(0).permutation(rows)
     rows = rows[np.argsort(days[rows], kind="stable")]
     # One busy day, such as the closing of a plan, must not outweigh the others.
-    place = np.arange(len(rows)) - np.searchsorted(days[rows], days[rows])
-    rows = rows[place < max(4, 400 / (place == 0).sum())]
+    place_in_day = np.arange(len(rows)) - np.searchsorted(days[rows], days[rows])
+    rows = rows[place_in_day < max(4, 400 / (place_in_day == 0).sum())]
     pairs = np.array([rows[:-1], rows[1:]])
-    same = days[pairs[0]] == days[pairs[1]]
-    return pairs[:, same] if same.sum() >= 3 * _FEW_ROWS else pairs
+    same_day = days[pairs[0]] == days[pairs[1]]
+    return pairs[:, same_day] if same_day.sum() >= 3 * _FEW_ROWS else pairs
+
+
+def _starts_on_a_day_of_changes(start: Floats, ends_by_change: Floats) -> Bools:
+    """Mark the rows that start on a day when most starts carry on from other rows."""
+    day = np.unique(np.r_[start, ends_by_change], return_inverse=True)[1]
+    start_day = day[: len(start)]
+    opened = np.bincount(start_day, minlength=len(day))
+    changed = np.bincount(day[len(start) :], minlength=len(day))
+    return np.asarray(2 * changed > opened)[start_day]
 
 
 @dataclass(frozen=True)
@@ -126,9 +144,8 @@ class _Spells:
     age_rank: Floats  # of the days from the start to the export
     leavers: Indices
     stayed: Floats  # each leaver's tenure, in rising order
-    peers: (
-        Indices  # for each leaver, the range of rows in their cohort that stayed at least as long
-    )
+    # For each leaver, the range of rows in their cohort that stayed at least as long.
+    peers: Indices
     by_start: Indices  # pairs of neighbours
     by_end: Indices
 
@@ -136,48 +153,54 @@ class _Spells:
     def earlier(self) -> Floats:
         """For each window that the history is long enough for, who left before it."""
         ago = self.ago[self.leavers]
-        return np.asarray(ago > _WINDOWS[0.6 * ago.max() > _WINDOWS, None], dtype=np.float64)
+        windows = _WINDOWS[0.6 * ago.max() > _WINDOWS]
+        return np.asarray(ago > windows[:, None], dtype=np.float64)
 
     @classmethod
-    def of(cls, rows: Indices, start: Floats, end: Floats, left: Bools) -> Self:
+    def from_rows(cls, rows: Indices, start: Floats, end: Floats, left: Bools) -> Self:
         cohort = np.floor(_ranks(start[rows]) * np.clip(len(rows) // 40, 1, 100))
         width = np.ptp((end - start)[rows]) + 1
         key = cohort * width + (start - end)[rows]
         order = np.argsort(key, kind="stable")
-        rows, cohort, key = rows[order], cohort[order], key[order]
-        start, end, left = start[rows], end[rows], left[rows]
-        tenure, ago = end - start, end.max() - end
+        rows = rows[order]
+        cohort = cohort[order]
+        key = key[order]
+        start = start[rows]
+        end = end[rows]
+        left = left[rows]
+
+        tenure = end - start
+        ago = end.max() - end
         running = ~left & (ago < 1)
         # Most rows that start on the day of a price rise carry on from others. Their own length
         # says nothing of when an anniversary is due, so they count as having a tenure apart.
-        day = np.unique(np.r_[start, end[~left & ~running]], return_inverse=True)[1]
-        opened, changed = (
-            np.bincount(each, minlength=len(day)) for each in np.split(day, [len(rows)])
-        )
-        carried = (2 * changed > opened)[day[: len(rows)]]
-        stayed = tenure + carried * 2 * width
+        carried_on = _starts_on_a_day_of_changes(start, end[~left & ~running])
+        stayed = tenure + carried_on * 2 * width
         leavers = np.flatnonzero(left)[np.argsort(stayed[left], kind="stable")]
-        peers = [np.searchsorted(cohort, cohort[leavers]), key.searchsorted(key[leavers], "right")]
+        first_peer = np.searchsorted(cohort, cohort[leavers])
+        after_last_peer = key.searchsorted(key[leavers], "right")
         # Rows that start and end together may be one customer's, so only one of them is paired.
         distinct = leavers[np.unique((start + 1j * end)[leavers], return_index=True)[1]]
-        pairs = _neighbours(start, np.arange(len(rows))), _neighbours(end, distinct)
-        ranks = _ranks(tenure), _ranks(-start)
         return cls(
-            rows,
-            tenure,
-            ago,
-            left,
-            running,
-            *ranks,
-            leavers,
-            stayed[leavers],
-            np.array(peers),
-            *pairs,
+            rows=rows,
+            tenure=tenure,
+            ago=ago,
+            left=left,
+            running=running,
+            tenure_rank=_ranks(tenure),
+            age_rank=_ranks(-start),
+            leavers=leavers,
+            stayed=stayed[leavers],
+            peers=np.array([first_peer, after_last_peer]),
+            by_start=_neighbours(start, np.arange(len(rows))),
+            by_end=_neighbours(end, distinct),
         )
 
 
 @dataclass(frozen=True)
 class _Column:
+    """A column in the order of the spells, with its values grouped into bands."""
+
     name: str
     codes: Indices  # of its values, in their order, with 0 for an empty cell
     numbers: Floats | None
@@ -186,8 +209,9 @@ class _Column:
     usual: Floats  # and the share of their peers who are
 
     @classmethod
-    def of(cls, values: pl.Series, spells: _Spells) -> Self:
-        values, numbers = values.gather(spells.rows), None
+    def from_values(cls, values: pl.Series, spells: _Spells) -> Self:
+        values = values.gather(spells.rows)
+        numbers = None
         if values.dtype.is_numeric() or values.dtype.is_temporal():
             values = values.to_physical().cast(pl.Float64)
             values = values.set(~values.is_finite(), None)
@@ -200,20 +224,29 @@ class _Column:
         else:
             band = np.argsort(np.argsort(-counts, kind="stable")).clip(max=_LEVELS)
         bands = np.unique(band, return_inverse=True)[1][codes]
-        within = np.eye(bands.max() + 1, dtype=np.int32)[bands]
-        sums = np.vstack([0 * within[0], within.cumsum(axis=0, dtype=np.int32)])
+        in_band = np.eye(bands.max() + 1, dtype=np.int32)[bands]
+        sums = np.vstack([np.zeros_like(in_band[0]), in_band.cumsum(axis=0, dtype=np.int32)])
         first, last = spells.peers
-        usual = (sums[last] - sums[first]) / (last - first)[:, None]
-        return cls(values.name, codes, numbers, bands, 1.0 * within[spells.leavers], usual)
+        return cls(
+            name=values.name,
+            codes=codes,
+            numbers=numbers,
+            bands=bands,
+            seen=in_band[spells.leavers].astype(np.float64),
+            usual=(sums[last] - sums[first]) / (last - first)[:, None],
+        )
 
 
-def _judged(
-    columns: pl.DataFrame, start: Floats, end: Floats, left: Bools
+def _testable_columns(
+    columns: pl.DataFrame, start: Floats, end: Floats, left: Bools, sample_size: int
 ) -> Iterator[tuple[_Column, _Spells]]:
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(end >= start))[:_SAMPLE]
-    if left[rows].sum() >= _FEW_ROWS:
-        spells = _Spells.of(rows, start, end, left)
-        yield from ((_Column.of(each, spells), spells) for each in columns if each.n_unique() > 1)
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(end >= start))[:sample_size]
+    if left[rows].sum() < _FEW_ROWS:
+        return
+    spells = _Spells.from_rows(rows, start, end, left)
+    for values in columns:
+        if values.n_unique() > 1:
+            yield _Column.from_values(values, spells), spells
 
 
 def _follows_end(column: _Column, spells: _Spells) -> bool:
@@ -228,12 +261,14 @@ def _follows_end(column: _Column, spells: _Spells) -> bool:
         return float(gaps[0].sum() / gaps[1].sum())
 
     # An honest plan may have been closed on one day, or end only on New Year's Day.
-    codes, ago = column.codes[spells.left], spells.ago[spells.left]
-    usual = codes == np.bincount(codes).argmax()
-    days = min(len(np.unique(ago[rows])) for rows in (usual, ~usual))
+    codes = column.codes[spells.left]
+    ago = spells.ago[spells.left]
+    commonest = codes == np.bincount(codes).argmax()
+    days = min(len(np.unique(ago[rows])) for rows in (commonest, ~commonest))
     if days < 8 and len(np.unique(codes)) < 5:
         return False
-    return (rough := roughness(spells.by_end)) < 0.35 and rough < roughness(spells.by_start) / 2
+    by_end = roughness(spells.by_end)
+    return by_end < 0.35 and by_end < roughness(spells.by_start) / 2
 
 
 def _lowest(rows: Bools, key: Floats, share: float = 0.25) -> Bools:
@@ -242,7 +277,8 @@ def _lowest(rows: Bools, key: Floats, share: float = 0.25) -> Bools:
 
 def _shows_leaving(column: _Column, spells: _Spells, odds: float) -> bool:
     """Whether some values are at least `odds` times as common among leavers as among the rest."""
-    left, running = spells.left, spells.running
+    left = spells.left
+    running = spells.running
     if running.sum() < _FEW_ROWS:
         return False
     staying = np.bincount(column.bands[running], minlength=column.seen.shape[1]) / running.sum()
@@ -261,20 +297,23 @@ def _grows(column: _Column, spells: _Spells, revenue: Floats | None = None) -> b
     """Whether it rises with tenure, among those who joined together and from cohort to cohort."""
     if column.numbers is None or column.codes.max() < 3:
         return False
-    tried = [column.numbers]
+    versions = [column.numbers]
     if revenue is not None:  # a total over its price is far less noisy
         price = revenue[spells.rows]
-        if (paying := np.isfinite(price) & (price > 0)).any():
-            tried.append(column.numbers / np.where(paying, price, np.median(price[paying])))
+        paying = np.isfinite(price) & (price > 0)
+        if paying.any():
+            versions.append(column.numbers / np.where(paying, price, np.median(price[paying])))
     left = spells.left
     design = np.column_stack([spells.tenure_rank, spells.age_rank, np.ones(len(left))])
     inverse = np.linalg.pinv(design[left].T @ design[left])
     lately, long_ago = np.quantile(spells.age_rank, [0.15, 0.6])
-    new, old = spells.age_rank <= lately, spells.age_rank >= long_ago
-    for values in tried:
+    new = spells.age_rank <= lately
+    old = spells.age_rank >= long_ago
+    for values in versions:
         ranks = _ranks(values)
-        slope, by_cohort, _ = fitted = inverse @ (ranks[left] @ design[left])
-        error = np.std(ranks[left] - design[left] @ fitted) * np.sqrt(inverse[0, 0])
+        coefficients = inverse @ (ranks[left] @ design[left])
+        slope, by_cohort, _ = coefficients
+        error = np.std(ranks[left] - design[left] @ coefficients) * np.sqrt(inverse[0, 0])
         if slope <= max(5 * error, 2 * abs(by_cohort), 0.1):
             continue
         # An honest column that keeps customers rises too, as the others leave. But it is no
@@ -288,14 +327,16 @@ def _grows(column: _Column, spells: _Spells, revenue: Floats | None = None) -> b
 def _blank_for_leavers(column: _Column, spells: _Spells) -> bool:
     """Whether all who left before some window share one value, where their peers do not."""
     blank = column.seen.sum(axis=0).argmax()
-    other, peers = 1 - column.seen[:, blank], 1 - column.usual[:, blank]
+    has_other = 1 - column.seen[:, blank]
+    peers_with_other = 1 - column.usual[:, blank]
     # As many as would have another value if, honestly, it had a tenth of the risk.
-    least = peers / (10 - 9 * peers)
+    least = peers_with_other / (10 - 9 * peers_with_other)
     # Nobody leaves a contract before its term, so the peers must have outlasted that.
     usual_term = (24 if np.mean(column.bands == blank) > 0.7 else 12) * _MONTH
-    term = spells.stayed[other > 0].min(initial=usual_term)
+    term = spells.stayed[has_other > 0].min(initial=usual_term)
     past_term = spells.tenure[spells.leavers] > term + _MONTH
-    seen, expected, outlasted = np.array([other, least, peers * past_term]) @ spells.earlier.T
+    by_leaver = np.array([has_other, least, peers_with_other * past_term])
+    seen, expected, outlasted = by_leaver @ spells.earlier.T
     return bool(((expected > 7 + 20 * seen) & (outlasted > 5)).any())
 
 
@@ -305,27 +346,28 @@ def _fades(column: _Column, spells: _Spells) -> bool:
     What is expected of a leaver is worked out twice. Their peers allow for changes in who signs
     up. Other leavers alone allow for a column that is measured at each customer's own end.
     """
-    seen, usual = column.seen, column.usual
     months = np.round(spells.stayed / _MONTH)
     _, firsts, month = np.unique(months, return_index=True, return_inverse=True)
-    totals = np.add.reduceat(seen, firsts)
-    by_peers = usual.copy()
+    totals = np.add.reduceat(column.seen, firsts)
+    by_peers = column.usual.copy()
     for _ in range(4):  # iterative proportional fitting, to each month's totals and each leaver
         by_peers *= (totals / np.add.reduceat(by_peers, firsts).clip(1e-9))[month]
         by_peers /= by_peers.sum(axis=1, keepdims=True)
     by_tenure = (totals / totals.sum(axis=1, keepdims=True))[month]
 
     earlier = spells.earlier
-    early, whole = earlier @ seen, totals.sum(axis=0)
-    late, rare = whole - early, early < 0.6 * (earlier @ usual)
+    whole = totals.sum(axis=0)
+    early = earlier @ column.seen
+    late = whole - early
+    rare = early < 0.6 * (earlier @ column.usual)
     evidence = []
-    for expected in (earlier @ by_peers, earlier @ by_tenure):
-        rest = whole - expected
-        missing = rare & (early * rest < 0.45 * late * expected)
-        deviance = 2 * (_surprise(early, expected) + _surprise(late, rest))
+    for expected_early in (earlier @ by_peers, earlier @ by_tenure):
+        expected_late = whole - expected_early
+        missing = rare & (early * expected_late < 0.45 * late * expected_early)
+        deviance = 2 * (_surprise(early, expected_early) + _surprise(late, expected_late))
         # Each band pays for having been picked.
         evidence.append(((deviance - 2).clip(0) * missing).sum(axis=1))
-    return bool((np.minimum(*evidence) > 15).any())
+    return bool((np.min(evidence, axis=0) > 15).any())
 
 
 def _surprise(seen: Floats, expected: Floats) -> Floats:

@@ -1,0 +1,108 @@
+"""The table that ``prepare`` writes, and that a plan can read in place of the history itself.
+
+It has a row for each customer at each cut-off, and need not fit in memory.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from eprofits import _progress
+from eprofits._records import Record
+from eprofits._text import months_text
+from eprofits.data._active_customers import ActiveCustomers
+from eprofits.data._calendar import date_of, days, month_after
+from eprofits.data._export import Export
+from eprofits.data._ids import require_unique
+from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, LABEL, MONTH, REVENUE, TENURE
+from eprofits.data.history._history import LOOKED_BACK, History
+from eprofits.diagnostics import InputError
+from eprofits.io._dates import as_dates
+from eprofits.io._partitioned_frame import SpillDirectory
+
+_OUTCOME_COLUMNS = (LABEL, DURATION, EVENT)
+
+
+class PreparedTableSummary(Record):
+    customers: int
+    churners: int
+    rows: int
+    labelled_rows: int
+    churned_rows: int
+    horizon: int
+    as_of: str
+    cutoffs: list[str]
+    roles: dict[str, str]
+    features: list[str]
+    excluded: dict[str, str]
+
+
+def write_prepared_table(
+    history: History, roles: dict[str, str], features: list[str], excluded: dict[str, str]
+) -> tuple[PreparedTableSummary, SpillDirectory]:
+    """Count every row into temporary files."""
+    timeline = history.timeline
+    cutoffs = history.past.vstack(history.today)
+    names = [history.ids.name, CUTOFF, *_OUTCOME_COLUMNS, TENURE]
+    if "revenue" in roles or "clv" in roles:  # a plan needs it even where it is no feature
+        names.append(roles.get("clv", REVENUE))
+    names = list(dict.fromkeys([*names, *features]))
+
+    table = SpillDirectory()
+    for rows in _progress.track(history.blocks(cutoffs, features), history.block_count, "Counting"):
+        table.add(rows.select(names))
+    label = pl.col(LABEL)
+    counts = table.scan().select(rows=pl.len(), labelled=label.count(), churned=label.sum())
+    size, labelled, churned = counts.collect().row(0)
+    if not labelled:
+        span = timeline.known - int(cutoffs["month"][0])
+        raise InputError(
+            f"The history is too short for a horizon of {months_text(history.horizon)}: no row is "
+            "followed by that much data, so no row has a known outcome.",
+            code="history-too-short",
+            hint=timeline.advice_when_too_short(history.horizon, span),
+        )
+    summary = PreparedTableSummary(
+        customers=history.customers,
+        churners=history.departures,
+        rows=size,
+        labelled_rows=labelled,
+        churned_rows=churned,
+        horizon=history.horizon,
+        as_of=str(date_of(timeline.as_of)),
+        cutoffs=[str(date_of(day)) for day in cutoffs["day"]],
+        roles=roles,
+        features=features,
+        excluded=excluded,
+    )
+    return summary, table
+
+
+def read_prepared_table(
+    export: Export,
+    usual_id: str,
+    columns: Sequence[str],
+    text: Collection[str],
+    since: int | None,
+) -> ActiveCustomers:
+    """The customers at the last cut-off, and those at the latest ones after the day ``since``."""
+    outcomes = [] if since is None else [name for name in _OUTCOME_COLUMNS if export.has(name)]
+    table, rows = export.read(export.find_columns([CUTOFF, *columns, *outcomes], usual_id), text)
+    (dates,), _ = as_dates([rows[CUTOFF]], None)
+    cutoffs = days(dates)
+    rows = rows.with_columns(month_after(pl.lit(cutoffs)).alias(MONTH), cutoffs.cast(pl.Date))
+
+    last_cutoff = int(cutoffs.drop_nulls().to_numpy().max())
+    today = rows.filter(cutoffs == last_cutoff)
+    id_column = str(export.id_column(usual_id))
+    require_unique(today[id_column], "the last cut-off")
+    everyone = table.frame[id_column].drop_nulls().unique(maintain_order=True)
+    active = ActiveCustomers.on_day(today, everyone, as_of=str(date_of(last_cutoff - 1)))
+    if len(outcomes) < len(_OUTCOME_COLUMNS):
+        return active
+
+    earlier = rows.filter(cutoffs > since, pl.col(DURATION) > 0).sort(CUTOFF, maintain_order=True)
+    as_booleans = pl.col(LABEL, EVENT).cast(pl.String).str.to_lowercase().is_in(["true", "1"])
+    past = earlier.with_columns(as_booleans).partition_by(CUTOFF)[-LOOKED_BACK:]
+    return replace(active, past=[active.with_rows(cutoff_rows) for cutoff_rows in past])

@@ -1,0 +1,11 @@
+"""The shapes of history. Which roles a schema has says which shape it is."""
+
+from collections.abc import Mapping
+
+from eprofits.data.history._schema import HistorySchema
+from eprofits.data.history._snapshots import SnapshotSchema
+from eprofits.data.history._subscriptions import SubscriptionSchema
+
+
+def schema_class(roles: Mapping[str, str]) -> type[HistorySchema]:
+    return SnapshotSchema if "snapshot" in roles else SubscriptionSchema
