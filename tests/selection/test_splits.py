@@ -7,7 +7,7 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesS
 
 from eprofits import InputError, compare, evaluate
 from eprofits.data.infer._labelled_table import read_labelled_table
-from eprofits.io._source import read_table
+from eprofits.io._source import Source
 from eprofits.selection._splits import splits
 from eprofits.settings._commands import CompareSettings
 
@@ -25,7 +25,7 @@ def table(customers):
 
 def split(table, holdout=0.3, folds=3, **roles):
     settings = CompareSettings(table, holdout=holdout, folds=folds, **roles)
-    return splits(read_labelled_table(read_table(table), settings), settings)[0]
+    return splits(read_labelled_table(Source(table).read(), settings), settings)[0]
 
 
 def test_stratified(table):

@@ -21,7 +21,8 @@ from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.economics._limits import Limits
 from eprofits.evaluation._score_columns import judge_scores
-from eprofits.io._source import is_path, read_table, reading, streamed
+from eprofits.io._paths import is_path
+from eprofits.io._source import Source
 from eprofits.settings._commands import EvaluateSettings
 
 
@@ -33,14 +34,14 @@ def evaluate(settings: EvaluateSettings) -> Study:
     ``drop`` and ``keep`` decide what the simple rule may use.
     """
     check_output(settings)
-    source = settings.customers
+    source = Source(settings.customers)
     if not settings.score:
         raise InputError("Name at least one column of churn probabilities with `score=`.")
     limits = limits_of(settings)
-    frame = _streamed(settings, limits)
+    frame = _streamed(source, settings, limits)
     table = read_source(settings) if frame is None else None
     # A streamed file shows its damage only as it is read.
-    with reading(source, "Parquet file") if is_path(source) and not table else nullcontext():
+    with source.refusing_damage() if table is None else nullcontext():
         columns = (table.frame if table else frame).collect_schema()
         scores = list(dict.fromkeys(resolve(name, columns) for name in settings.score))
         known = (
@@ -59,12 +60,12 @@ def evaluate(settings: EvaluateSettings) -> Study:
         return finish(settings, [results], settings.segment, resolved)
 
 
-def _streamed(settings: EvaluateSettings, limits: Limits) -> Any:
+def _streamed(source: Source, settings: EvaluateSettings, limits: Limits) -> Any:
     """The customers' lazy frame, or none if they are to be read into memory."""
     asked = {"calibrate": settings.calibrate, "offers": limits.named, "budget": limits.scarce}
     if not (needs := [name for name, given in asked.items() if given]):
-        return streamed(settings.customers)
-    if not is_path(settings.customers) and streamed(settings.customers) is not None:
+        return source.lazy_frame
+    if not is_path(source.given) and source.lazy_frame is not None:
         raise InputError(
             f"`{needs[0]}=` needs the customers in memory, and a lazy frame stays in its engine. "
             "Collect it first. If you collect a random sample, scale any budget and capacities "
@@ -81,9 +82,11 @@ def _past(customers: CustomerTable, settings: EvaluateSettings) -> pl.DataFrame 
     parts = []
     for history in given if isinstance(given, list | tuple) else [given]:
         try:
-            frame, notes = streamed(history), list[Diagnostic]()
+            source = Source(history, encoding=settings.encoding, decimal=settings.decimal)
+            frame = source.lazy_frame
+            notes: list[Diagnostic] = []
             if frame is None:
-                table = read_table(history, encoding=settings.encoding, decimal=settings.decimal)
+                table = source.read()
                 frame, notes = nw.from_native(by_day(table.frame)), list(table.warnings)
             with diagnostics.capture() as warnings:
                 past = read_retention_table(frame, customers, settings.decimal)

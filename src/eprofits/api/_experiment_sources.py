@@ -15,8 +15,8 @@ from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._from_lists import ListWithOutcomes, nearby_run, of_lists
 from eprofits.experiment._from_table import read_experiment
 from eprofits.experiment._outcomes import OutcomeTable
-from eprofits.io._paths import local
-from eprofits.io._source import Source, is_path
+from eprofits.io._paths import is_path, local
+from eprofits.io._source import Source
 from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import is_list, read_list, reunited
 from eprofits.ledger._ledger import AUDITED, Ledger

@@ -10,8 +10,7 @@ from eprofits._records import Record
 from eprofits.api._output_guard import OutputGuard
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.io import _writers
-from eprofits.io._paths import local
-from eprofits.io._source import is_path
+from eprofits.io._paths import is_path, local
 from eprofits.report import _html
 from eprofits.report._brief import Brief
 from eprofits.report._figure import Figure

@@ -16,7 +16,9 @@ from eprofits.data._headers import candidates, same_header
 from eprofits.data._ids import alike, among, loose_ids
 from eprofits.diagnostics import InputError
 from eprofits.io._lazy_frames import lazy
-from eprofits.io._source import RawTable, Source, is_path
+from eprofits.io._paths import is_path
+from eprofits.io._source import Source
+from eprofits.io._tables import RawTable
 from eprofits.io._writers import as_text
 from eprofits.io.database._sql_source import SqlSource
 

@@ -163,11 +163,6 @@ def read_frame(frame: Any, decimal: str | None) -> RawTable:
     )
 
 
-def from_frame(frame: Any, mark: str, notes: Any) -> tuple[list[str], pl.DataFrame]:  # TEMPORARY
-    raw = read_frame(frame, mark)
-    return raw.header, raw.frame
-
-
 def _polars_columns(native: Any, mark: str) -> Iterator[tuple[str, pl.Series, object]]:
     """Each column's name, its cells, and its time zone if it has one."""
     if nw.dependencies.is_pandas_like_dataframe(native):

@@ -49,10 +49,6 @@ class SpillDirectory:
         """A partition's rows in their order. Those that lack a column of ``schema`` get nulls."""
         return _scan(self._files[partition], schema)
 
-    @property
-    def frame(self) -> pl.LazyFrame:  # TEMPORARY
-        return self.scan()
-
     def remove(self, partition: int) -> None:
         for path in self._files.pop(partition, []):
             path.unlink()
@@ -168,12 +164,6 @@ class PartitionedFrame:
         wanted = set(self.columns if names is None else names)
         selector = pl.selectors.by_name([name for name in self.columns if name in wanted])
         return [part.select(selector) for part in self.parts]
-
-    @classmethod
-    def of(cls, batches: Iterable[pl.DataFrame]) -> Self:  # TEMPORARY
-        return cls.from_batches(batches)
-
-    each = map_batches  # TEMPORARY
 
 
 def _locate_in(span: slice) -> Callable[[Diagnostic], Diagnostic]:

@@ -20,7 +20,7 @@ from eprofits.io._sql import SqlReader
 from eprofits.io._tables import RawTable, Table
 from eprofits.io.database._sql_source import SqlSource, narrowed, selected
 
-__all__ = ["RawTable", "Source", "Table", "is_path"]
+__all__ = ["RawTable", "Source", "Table"]
 
 DEFAULT_SIZES = BatchSizes()
 
@@ -154,28 +154,3 @@ def _first_bytes(given: Any) -> bytes | None:
             code="unreadable-file",
             hint="Give the path of a local CSV, Excel or Parquet file, or a database.",
         ) from error
-
-
-# TEMPORARY, from here on.
-def read_table(source: Any, *, unused: Collection[str] = (), **options: Any) -> Table:
-    return Source(source, **options).read(unused=unused)
-
-
-def read_raw(source: Any, **options: Any) -> RawTable:
-    return Source(source, **options).raw()
-
-
-def read_sheets(source: Any, encoding: str) -> dict[str | None, RawTable]:
-    return Source(source, encoding=encoding).sheets()
-
-
-def streamed(source: Any) -> Any:
-    return Source(source).lazy_frame
-
-
-def kind_of(source: Any) -> str:
-    return "workbook" if Source(source).is_workbook else ""
-
-
-def reading(source: Any, what: str) -> AbstractContextManager[None]:
-    return Source(source).refusing_damage()

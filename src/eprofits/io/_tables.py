@@ -16,7 +16,7 @@ from eprofits.io._reading_warnings import Places, ReadingWarning
 from eprofits.io._type_inference import NumberFormat, infer_types, trim_columns
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Table:
     """Columns of numbers, text, dates or times, with null for missing, and what was changed."""
 
@@ -26,14 +26,6 @@ class Table:
     size: int  # of that frame or file
     units: dict[str, str]  # by column, from a row under the header
     sheet_hints: Sequence[str]  # how a sheet was picked and read: perhaps why a column is missing
-
-    @property
-    def notes(self) -> tuple[str, ...]:  # TEMPORARY
-        return tuple(warning.text for warning in self.warnings)
-
-    @property
-    def chosen(self) -> Sequence[str]:  # TEMPORARY
-        return self.sheet_hints
 
 
 @dataclass(frozen=True, kw_only=True)

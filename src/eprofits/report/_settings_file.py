@@ -12,7 +12,7 @@ from tomlkit.items import Item
 from eprofits.data._customers import LabelledCustomers
 from eprofits.data._tenure import LEFT
 from eprofits.data.history._panel import Panel
-from eprofits.io._source import is_path
+from eprofits.io._paths import is_path
 from eprofits.io.database._sql_source import SqlSource
 from eprofits.settings._commands import CheckSettings
 from eprofits.settings._economics import Assumptions

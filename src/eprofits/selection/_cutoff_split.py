@@ -15,8 +15,8 @@ from eprofits._validation import whole_number
 from eprofits.data._calendar import days, months
 from eprofits.data.history._columns import CUTOFF, HORIZON
 from eprofits.diagnostics import InputError
-from eprofits.io._data_frames import from_frame
 from eprofits.io._dates import as_months_or_dates
+from eprofits.io._source import Source
 
 _ARGUMENTS = """
 X
@@ -92,7 +92,7 @@ class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
             )
         given = groups.to_frame() if hasattr(groups, "to_frame") else pl.DataFrame({"0": groups})
         dates = as_months_or_dates(
-            [from_frame(given, ".", [])[1].to_series().alias(self.cutoff)], None
+            [Source(given).raw().frame.to_series().alias(self.cutoff)], None
         )[0][0]
         if dates.has_nulls():
             raise InputError(

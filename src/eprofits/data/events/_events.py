@@ -16,7 +16,7 @@ from eprofits import _progress, diagnostics
 from eprofits._text import counted
 from eprofits.data._tenure import ORDERS
 from eprofits.data.events._columns import CellCodes, EventColumns, SchemaColumns
-from eprofits.data.events._features import BLOCK, DailyTotals, EventSchema
+from eprofits.data.events._features import DailyTotals, EventSchema
 from eprofits.data.events._matching import (
     CustomerLookup,
     is_event_id,
@@ -30,8 +30,6 @@ from eprofits.io._reading_warnings import ReadingWarning
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
 from eprofits.io._type_inference import trim
-
-__all__ = ["BLOCK", "Events", "read_events"]
 
 # For each id header of the customers' table, the preferred one first: its "id" and "customer".
 CustomerKeys: TypeAlias = Mapping[str, pl.DataFrame]
@@ -62,14 +60,6 @@ class Events:
     warnings: list[Diagnostic]
     totals: DailyTotals = field(repr=False)
 
-    @property
-    def layout(self) -> EventSchema:  # TEMPORARY
-        return self.schema
-
-    @property
-    def notes(self) -> list[str]:  # TEMPORARY
-        return list(map(str, self.warnings))
-
     def features(self, rows: pl.DataFrame) -> pl.DataFrame:
         """For each "customer" and "day", from that customer's events strictly before the day."""
         return self.totals.features(rows, self.schema)
@@ -78,20 +68,14 @@ class Events:
 def read_events(
     given: Any,
     keys: CustomerKeys,
-    schemas: Sequence[EventSchema] | None = None,
+    schemas: Sequence[EventSchema],
     *,
-    layouts: Sequence[EventSchema] | None = None,  # TEMPORARY
     encoding: str,
     decimal: str | None,
     date_order: str | None,
     sizes: BatchSizes = EVENT_BATCHES,
 ) -> AbstractContextManager[list[Events]]:
     """Read a table for each of the schemas, in their order. They last as long as the context."""
-    schemas = layouts if schemas is None else schemas  # TEMPORARY
-    if schemas is None:  # TEMPORARY
-        from eprofits.data.infer._events import infer_events
-
-        return infer_events(given, keys, encoding=encoding, decimal=decimal, date_order=date_order)
     sources = event_sources(given, keys, encoding=encoding, decimal=decimal, sizes=sizes)
 
     @cache
