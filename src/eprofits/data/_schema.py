@@ -83,6 +83,11 @@ class Schema(ABC):
         parts = self.revenue_unit.split(TIMES, 1) if self.revenue_unit else []
         return [part for part in parts if not months_in(part)]
 
+    @property
+    def needs_export_day(self) -> bool:
+        """Whether the day of each export matters, and has to be guessed unless it is given."""
+        return "start" in self.roles
+
     def apply(
         self,
         source: Source,

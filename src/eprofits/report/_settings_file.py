@@ -36,7 +36,7 @@ def settings_file(
     for name, setting in _reading_settings(customers, settings).items():
         if setting is not None:
             document.add(name, _item(setting))
-    if "start" in customers.schema.roles and "snapshot" not in customers.schema.roles:
+    if customers.schema.needs_export_day:
         document.add("as_of", _item(customers.schema.as_of, "Change it with each export."))
 
     _add_heading(

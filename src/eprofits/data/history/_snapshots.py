@@ -37,6 +37,10 @@ class SnapshotSchema(HistorySchema):
     shape: ClassVar[str] = "snapshots"
     date_roles: ClassVar[tuple[str, ...]] = ("snapshot",)
 
+    @property
+    def needs_export_day(self) -> bool:
+        return False
+
     def describe_leaving(self) -> str:
         description = (
             "the later snapshots (the file's lists of customers, date by date) no longer include "

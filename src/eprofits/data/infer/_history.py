@@ -10,11 +10,10 @@ import polars as pl
 from sklearn.base import clone
 
 from eprofits import diagnostics
-from eprofits._text import counted, fold, listing, months_text
+from eprofits._text import counted, months_text
 from eprofits.data._calendar import date_of
 from eprofits.data._export import Export
-from eprofits.data._headers import candidates
-from eprofits.data._labels import LEFT_WORDS, NO, Labels
+from eprofits.data._labels import Labels
 from eprofits.data._schema import ExportOptions
 from eprofits.data.history._columns import HORIZON, OUTCOMES, REVENUE, TENURE
 from eprofits.data.history._history import History
@@ -196,8 +195,7 @@ def propose_schema(
         and settings.churned is None
         and not _has_usual_values(frame[roles["label"]])
     ):
-        if "snapshot" in roles:
-            labels = _guess_statuses(frame[roles["label"]])
+        labels = _history_shape.guess_statuses(frame, roles)
         if not labels.churned and settings.label is None:
             del roles["label"]  # the dates say enough
     schema = schema_class(roles)(
@@ -218,23 +216,6 @@ def _has_usual_values(label: pl.Series) -> bool:
     except InputError:
         return False
     return True
-
-
-def _guess_statuses(status: pl.Series) -> Labels:
-    """Take any status for a current customer's, unless it is a word for having left."""
-    levels = set(map(fold, status.drop_nulls().unique()))
-    gone_words = NO if candidates("active", [status.name]) else LEFT_WORDS | {"inactive"}
-    gone = sorted(levels & gone_words)
-    if not gone:
-        return Labels()
-    still_there = sorted(levels - gone_words)
-    diagnostics.warn(
-        "guessed-label-values",
-        f"In {status.name!r}, {listing(gone)} is read as having left, and {listing(still_there)} "
-        "as still there.",
-        "Correct that with `churned=`.",
-    )
-    return Labels(gone, still_there)
 
 
 def _choose_features(

@@ -1,6 +1,6 @@
 """Whether a table is a history, of which shape, and which columns say who was a customer when.
 
-Everything that is guessed of one shape alone is here.
+What is guessed of one shape alone is here too.
 """
 
 from contextlib import suppress
@@ -9,10 +9,11 @@ from dataclasses import replace
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import listing
+from eprofits._text import fold, listing
 from eprofits.data._calendar import NEVER
 from eprofits.data._headers import AMOUNTS, candidates, looks_like_id, resolve
 from eprofits.data._ids import id_columns, other_id_columns
+from eprofits.data._labels import LEFT_WORDS, NO, Labels
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._shapes import schema_class
@@ -184,6 +185,26 @@ def history_roles(
     if missing or ambiguous:
         raise unnamed_roles(frame[unused()], missing, ambiguous, introduction=introduction)
     return {role: roles[role] for role in _ORDER if role in roles}
+
+
+def guess_statuses(frame: pl.DataFrame, roles: dict[str, str]) -> Labels:
+    """In snapshots, any status is a current customer's unless it is a word for having left."""
+    if "snapshot" not in roles:
+        return Labels()
+    status = frame[roles["label"]]
+    levels = set(map(fold, status.drop_nulls().unique()))
+    gone_words = NO if candidates("active", [status.name]) else LEFT_WORDS | {"inactive"}
+    gone = sorted(levels & gone_words)
+    if not gone:
+        return Labels()
+    still_there = sorted(levels - gone_words)
+    diagnostics.warn(
+        "guessed-label-values",
+        f"In {status.name!r}, {listing(gone)} is read as having left, and {listing(still_there)} "
+        "as still there.",
+        "Correct that with `churned=`.",
+    )
+    return Labels(gone, still_there)
 
 
 def refine_by_records(
