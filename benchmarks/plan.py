@@ -43,7 +43,7 @@ def exact(gain, cost, limits, gap):
 
 
 def ours(gain, cost, limits):
-    knapsack = Knapsack.of(gain, cost, limits)
+    knapsack = Knapsack.from_options(gain, cost, limits)
     choice, bound = knapsack.solve()
     return knapsack.total(choice), bound
 

@@ -135,11 +135,12 @@ def budget_curve(table: GainTable, limits: Limits) -> BudgetCurve:
     contacted_share = 1 - limits.control
     other_limits = limits.vector(limits.control)[1:]
     no_budget = np.append(math.inf, other_limits)
-    knapsack = Knapsack.of(table.gain, table.cost, no_budget)
-    useful = contacted_share * float(knapsack.usage(knapsack.solve()[0])[BUDGET])
+    knapsack = Knapsack.from_options(table.gain, table.cost, no_budget)
+    useful = contacted_share * float(knapsack.usage(knapsack.solve().choice)[BUDGET])
 
     def relax(budget: float, tolerance: float) -> Relaxation:
-        return knapsack.under(np.append(budget / contacted_share, other_limits)).relaxed(tolerance)
+        vector = np.append(budget / contacted_share, other_limits)
+        return knapsack.with_limits(vector).relax(tolerance)
 
     # They lie closer together where the curve is steep.
     budgets = {*(useful * np.linspace(0, 1, 17) ** 2).tolist(), float(limits.budget or 0)}

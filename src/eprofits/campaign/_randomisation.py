@@ -9,7 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from eprofits._arrays import Bools, Floats, Indices
-from eprofits.economics._knapsack import BUDGET, CAPACITIES, HEADS, NOBODY, Knapsack, allocate, only
+from eprofits.economics._knapsack import (
+    BUDGET,
+    CAPACITIES,
+    HEADS,
+    NOBODY,
+    Knapsack,
+    allocate,
+    restrict_gains,
+)
 from eprofits.economics._limits import Limits
 
 _ROUNDS = 4  # of sizing the explorers, since more of them leave room for fewer others
@@ -36,12 +44,12 @@ class Draw:
 def draw_best_list(gain: Floats, cost: Floats, limits: Limits, seed: int) -> Draw:
     """Choose a list that is larger by the holdout's share, and then draw the holdout from it."""
     real_limits = limits.vector()
-    affordable = only(cost <= real_limits[BUDGET], gain)
+    affordable = restrict_gains(cost <= real_limits[BUDGET], gain)
     choice, bound = allocate(affordable, cost, limits.vector(limits.control))
     knapsack = Knapsack(affordable, cost, real_limits)
-    holdout = _draw_holdout(choice, knapsack.picked(cost, choice), limits.control, seed)
+    holdout = _draw_holdout(choice, knapsack.chosen_costs(choice), limits.control, seed)
     # The contacts who are left may still cost a little more than their share.
-    contacts = knapsack.trimmed(np.where(holdout, NOBODY, choice))
+    contacts = knapsack.trim(np.where(holdout, NOBODY, choice))
     choice = np.where(holdout, choice, contacts)
     return Draw(
         choice=choice,

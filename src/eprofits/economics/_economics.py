@@ -19,7 +19,12 @@ from eprofits.costs._matrix import CostMatrix
 from eprofits.diagnostics import Diagnostic, InputError, unknown
 from eprofits.economics._lazy_payoffs import CHURNED, COUNT, Tallied, label_of
 from eprofits.economics._retention_setting import curve_for
-from eprofits.economics._scorers import ProfitScorer, StrategyScorer, outcomes, positive
+from eprofits.economics._scorers import (
+    ProfitScorer,
+    StrategyScorer,
+    labels_and_probabilities,
+    positive,
+)
 from eprofits.economics._time_units import UNITS, unit_in_header, unit_or_column
 from eprofits.economics._unit_economics import DefaultTerms, UnitEconomics, show_negative_values
 from eprofits.economics._valuation import Valuation, ValueContext
@@ -155,7 +160,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         rule = check_threshold("threshold", threshold), top, top_by
         if (frame := lazy(X)) is None:
             payoffs = self._checked_on(X).payoffs(X)
-            known, probability = outcomes(X, y, y_score, self.pos_label)
+            known, probability = labels_and_probabilities(X, y, y_score, self.pos_label)
             return frame_like(payoffs.breakdown(known, probability, *rule), X, same_index=True)
         if top != 1:
             raise InputError(

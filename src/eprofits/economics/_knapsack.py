@@ -18,10 +18,17 @@ from scipy.optimize import LinearConstraint, linprog, milp
 from eprofits._arrays import Bools, Floats, Indices, blocks
 
 NOBODY = -1
-BUDGET, HEADS, CAPACITIES = 0, 1, slice(2, None)
+# The places in a vector of limits, of their prices or of their usage.
+BUDGET = 0
+HEADS = 1  # the number of contacts
+CAPACITIES = slice(2, None)  # one for each offer
+
 _BLOCK = 2**14  # customers whose gains and costs fit the cache
 _SPAN = 2**20  # customers at a time, so that no working array is as large as the gains
-_TRIES = ((60, 1e-4), (400, 8e-4), (2000, 8e-4))  # choices to reopen, if the gap is over this
+# So many choices are reopened, in turn, while the gap to the bound is over this share of it.
+_REOPENINGS = ((60, 1e-4), (400, 8e-4), (2000, 8e-4))
+_MOST_PRICINGS = 400
+_MOST_FILLS = 20
 
 
 class Allocation(NamedTuple):
@@ -36,9 +43,8 @@ def allocate(gain: Floats, cost: Floats | None = None, limits: Floats | None = N
     limits, each customer gets their best offer if it gains anything.
     """
     if cost is not None and limits is not None and np.isfinite(limits).any():
-        choice, bound = Knapsack.of(gain, cost, limits).solve()
-        return Allocation(choice, bound)
-    choice = np.empty(gain.shape[1], np.int16)
+        return Knapsack.from_options(gain, cost, limits).solve()
+    choice: Any = np.empty(gain.shape[1], np.int16)
     total = 0.0
     for rows in blocks(len(choice)):
         best = gain[:, rows].max(axis=0, initial=0)
@@ -47,7 +53,7 @@ def allocate(gain: Floats, cost: Floats | None = None, limits: Floats | None = N
     return Allocation(choice, total)
 
 
-def only(possible: Bools, gain: Floats) -> Floats:
+def restrict_gains(possible: Bools, gain: Floats) -> Floats:
     """Rule out the other options. The gains are copied only if that changes something."""
     return gain * possible if ((gain > 0) & ~possible).any() else gain
 
@@ -58,212 +64,282 @@ class Relaxation:
 
     bound: float
     prices: Floats  # what one more unit of each limit would earn
-    mix: list[tuple[float, Floats]]
+    mix: list[tuple[float, Floats]]  # each plan's share, and its prices
+
+
+class _PricedPlan(NamedTuple):
+    """The best plan at some prices, with no regard to the limits."""
+
+    prices: Floats
+    gain: float
+    usage: Floats
+
+
+class _Changes(NamedTuple):
+    """Other options that some customers could be given."""
+
+    offers: Indices
+    rows: Indices
+    regret: Floats  # a plan with that option falls short of the bound by at least this
 
 
 @dataclass(frozen=True)
 class Knapsack:
+    """One problem of allocation. A choice holds each customer's offer, or NOBODY."""
+
     gain: Floats  # offer by customer; zero or less where the offer is no option
     cost: Floats
     limits: Floats  # the budget, the head count and each offer's capacity; inf for none
-    # The prices tried, with the gain and the usage of their best plans. They serve any limits.
-    _tried: list[tuple[Floats, float, Floats]] = field(default_factory=list)
+    _plans: list[_PricedPlan] = field(default_factory=list)  # they serve any limits
 
     @classmethod
-    def of(cls, gain: Floats, cost: Floats, limits: Floats) -> Self:
+    def from_options(cls, gain: Floats, cost: Floats, limits: Floats) -> Self:
         """Rule out the options that pass a limit all by themselves."""
-        room = (limits[CAPACITIES, None] >= 1) & (limits[HEADS] >= 1) & (limits[BUDGET] > 0)
-        return cls(only(room & (cost <= limits[BUDGET]), gain), cost, limits)
+        has_room = (limits[CAPACITIES, None] >= 1) & (limits[HEADS] >= 1) & (limits[BUDGET] > 0)
+        possible = has_room & (cost <= limits[BUDGET])
+        return cls(restrict_gains(possible, gain), cost, limits)
 
-    def under(self, limits: Floats) -> Self:
+    def with_limits(self, limits: Floats) -> Self:
         return replace(self, limits=limits)
 
-    def picked(self, values: Floats, choice: Indices) -> Floats:
-        """The chosen customers' values."""
-        return np.concatenate([*self._picks(values, choice)])
+    def chosen_costs(self, choice: Indices) -> Floats:
+        """The cost of each chosen customer's offer."""
+        return np.concatenate(list(self._chosen(self.cost, choice)))
 
     def usage(self, choice: Indices) -> Floats:
+        """How much of each limit the choice uses."""
         counts = [np.count_nonzero(choice == offer) for offer in range(len(self.gain))]
-        costs = chain.from_iterable(each.data for each in self._picks(self.cost, choice))
+        costs = chain.from_iterable(part.data for part in self._chosen(self.cost, choice))
         return np.array([math.fsum(costs), sum(counts), *counts])
 
-    def total(self, choice: Indices) -> float:
-        return float(sum(each.sum() for each in self._picks(self.gain, choice)))
+    def uses(self, offers: Indices, rows: Indices) -> Floats:
+        """Return how much of each limit (rows) each choice of an offer (columns) would use."""
+        takes_offer = offers == np.arange(len(self.gain))[:, None]
+        return np.vstack([self.cost[offers, rows], np.ones(len(rows)), takes_offer])
 
-    def relaxed(self, tolerance: float = 1e-5) -> Relaxation:
+    def total(self, choice: Indices) -> float:
+        return float(sum(part.sum() for part in self._chosen(self.gain, choice)))
+
+    def solve(self) -> Allocation:
+        relaxation = self.relax()
+        choice = self.trim(self._round(relaxation))
+        choice = self._fill(choice, relaxation.prices)
+        bound = relaxation.bound
+        for size, gap in _REOPENINGS:
+            if self.total(choice) >= (1 - gap) * bound:
+                break
+            reopened = self._reopen(choice, relaxation, size)
+            choice = max(choice, reopened.choice, key=self.total)
+            bound = min(bound, reopened.bound)
+        return Allocation(choice, max(bound, self.total(choice)))
+
+    def relax(self, tolerance: float = 1e-5) -> Relaxation:
+        """Solve the linear relaxation, by column generation."""
         scarce = np.flatnonzero(np.isfinite(self.limits))
         limits = self.limits[scarce]
         unit = np.where(limits > 0, limits, 1.0)
-        if not self._tried:
-            self._try(np.zeros(len(self.limits)))
-        steady = True
-        for _ in range(400):
-            prices, gains, usages = (np.array(each) for each in zip(*self._tried, strict=True))
-            bounds = gains + (prices[:, scarce] * (limits - usages[:, scarce])).sum(axis=1)
+        if not self._plans:
+            self._add_plan(np.zeros(len(self.limits)))
+        stabilise = True
+        for _ in range(_MOST_PRICINGS):
+            prices = np.array([plan.prices for plan in self._plans])
+            gains = np.array([plan.gain for plan in self._plans])
+            usages = np.array([plan.usage for plan in self._plans])[:, scarce]
+
+            # Each plan gives a bound, unless it has a price on something that has no limit now.
+            bounds = gains + (prices[:, scarce] * (limits - usages)).sum(axis=1)
             bounds[np.delete(prices, scarce, axis=1).any(axis=1)] = np.inf
-            best, bound = prices[bounds.argmin()], max(float(bounds.min()), 0.0)
+            best_prices = prices[bounds.argmin()]
+            bound = max(float(bounds.min()), 0.0)
             if bound <= 1e-12 * gains[0]:
-                return Relaxation(bound, best, [])
-            rows = np.vstack([(usages[:, scarce] / unit).T, np.ones(len(gains))])
-            master = linprog(-gains / bound, rows, [*limits / unit, 1], options={"presolve": False})
+                return Relaxation(bound, best_prices, mix=[])
+
+            # The master problem mixes the plans so far, and its duals propose the next prices.
+            master = linprog(
+                -gains / bound,
+                A_ub=np.vstack([(usages / unit).T, np.ones(len(gains))]),
+                b_ub=np.append(limits / unit, 1),
+                options={"presolve": False},
+            )
             if not master.success or -master.fun >= 1 - tolerance:
                 break
+            duals = -master.ineqlin.marginals * bound
             proposed = np.zeros(len(self.limits))
-            proposed[scarce] = (-master.ineqlin.marginals[:-1] * bound / unit).clip(0)
+            proposed[scarce] = (duals[:-1] / unit).clip(0)
+
             # Proposals swing widely, so they are pulled towards the best prices while that helps.
-            gain, usage = self._try((proposed + best) / 2 if steady else proposed)
-            steady = gain - proposed @ usage > -master.ineqlin.marginals[-1] * bound + 1e-9 * bound
+            added = self._add_plan((proposed + best_prices) / 2 if stabilise else proposed)
+            stabilise = added.gain - proposed @ added.usage > duals[-1] + 1e-9 * bound
         shares = master.x if master.success else np.zeros(len(prices))
-        mix = [(share, each) for share, each in zip(shares, prices, strict=True) if share > 1e-12]
-        return Relaxation(bound, best, mix)
+        mix = [(shares[plan], prices[plan]) for plan in np.flatnonzero(shares > 1e-12)]
+        return Relaxation(bound, best_prices, mix)
 
-    def solve(self) -> tuple[Indices, float]:
-        """Return each customer's offer or NOBODY, and a total gain that no plan can pass."""
-        relaxed = self.relaxed()
-        choice = self._filled(self.trimmed(self._rounded(relaxed)), relaxed.prices)
-        bound = relaxed.bound
-        for size, gap in _TRIES:
-            if self.total(choice) >= (1 - gap) * bound:
-                break
-            better, proven = self._settled(choice, relaxed, size)
-            choice, bound = max(choice, better, key=self.total), min(bound, proven)
-        return choice, max(bound, self.total(choice))
-
-    def trimmed(self, choice: Indices) -> Indices:
+    def trim(self, choice: Indices) -> Indices:
         """Drop the customers who earn least from each limit that is passed."""
         choice = choice.copy()
         if np.isinf(self.limits).all():
             return choice
-        while (passed := np.flatnonzero((excess := self.usage(choice) - self.limits) > 0)).size:
-            limit, rows = passed[-1], np.flatnonzero(choice != NOBODY)
+        while True:
+            excess = self.usage(choice) - self.limits
+            passed = np.flatnonzero(excess > 0)
+            if not passed.size:
+                return choice
+            limit = passed[-1]
+            rows = np.flatnonzero(choice != NOBODY)
             use = self.uses(choice[rows], rows)[limit]
-            rows, use = rows[use > 0], use[use > 0]
-            order = (self.gain[choice[rows], rows] / use).argsort(kind="stable")
-            choice[rows[order[: use[order].cumsum().searchsorted(excess[limit]) + 1]]] = NOBODY
-        return choice
+            rows = rows[use > 0]
+            use = use[use > 0]
+            worst_first = (self.gain[choice[rows], rows] / use).argsort(kind="stable")
+            dropped = use[worst_first].cumsum().searchsorted(excess[limit]) + 1
+            choice[rows[worst_first[:dropped]]] = NOBODY
 
     def _spans(self, size: int | None = None) -> list[slice]:
-        customers, size = self.gain.shape[1], size or _SPAN
-        return [slice(at, min(at + size, customers)) for at in range(0, customers or 1, size)]
+        customers = self.gain.shape[1]
+        size = size or _SPAN
+        starts = range(0, max(customers, 1), size)
+        return [slice(start, min(start + size, customers)) for start in starts]
 
-    def _picks(self, values: Floats, choice: Indices) -> Iterator[Floats]:
+    def _chosen(self, table: Floats, choice: Indices) -> Iterator[Floats]:
+        """The chosen entries of a table of offer by customer, a span at a time."""
         for span in self._spans():
             rows = span.start + np.flatnonzero(choice[span] != NOBODY)
-            yield values[choice[rows], rows]
+            yield table[choice[rows], rows]
 
-    def uses(self, offers: Indices, rows: Indices) -> Floats:
-        """Return how much of each limit (rows) each choice of an offer (columns) would use."""
-        own = offers == np.arange(len(self.gain))[:, None]
-        return np.vstack([self.cost[offers, rows], np.ones(len(rows)), own])
-
-    def _net(self, prices: Floats, rows: Any) -> Floats:
+    def _net_gain(self, prices: Floats, rows: Any) -> Floats:
+        """The gain, less the price of what it uses."""
         net = self.cost[:, rows] * -prices[BUDGET]
         net += self.gain[:, rows]
         net -= prices[HEADS] + prices[CAPACITIES, None]
         return np.asarray(net)
 
-    def _best(self, prices: Floats, rows: Any) -> Any:
-        """Mark each customer's offer with the best net gain, if that gain is positive."""
-        net = self._net(prices, rows)
+    def _best_offers(self, prices: Floats, rows: Any) -> Any:
+        """Mark each customer's first offer with the best net gain, if that gain is positive."""
+        net = self._net_gain(prices, rows)
         best = net == net.max(axis=0, initial=1e-300)
         for offer in range(1, len(best)):
             best[offer] &= ~best[:offer].any(axis=0)
         return best
 
-    def _try(self, prices: Floats) -> tuple[float, Floats]:
-        gain, usage = 0.0, np.zeros(len(prices))
+    def _add_plan(self, prices: Floats) -> _PricedPlan:
+        gain = 0.0
+        usage = np.zeros(len(prices))
         for rows in self._spans(_BLOCK):
-            best = self._best(prices, rows).astype(np.float64)
+            best = self._best_offers(prices, rows).astype(np.float64)
             gain += np.einsum("ij,ij", best, self.gain[:, rows])
             usage[BUDGET] += np.einsum("ij,ij", best, self.cost[:, rows])
             usage[CAPACITIES] += best.sum(axis=1)
         usage[HEADS] = usage[CAPACITIES].sum()
-        self._tried.append((prices, gain, usage))
-        return gain, usage
+        plan = _PricedPlan(prices, gain, usage)
+        self._plans.append(plan)
+        return plan
 
-    def _rounded(self, relaxed: Relaxation) -> Indices:
+    def _round(self, relaxation: Relaxation) -> Indices:
+        """Give each plan of the mix its share of the customers."""
         choice: Any = np.full(self.gain.shape[1], NOBODY, np.int16)
-        ends = np.cumsum([share for share, _ in relaxed.mix])
+        ends = np.cumsum([share for share, _ in relaxation.mix])
         for span in self._spans():
-            plan = ends.searchsorted(_draws(np.arange(span.start, span.stop)), "right")
-            for place, (_, prices) in enumerate(relaxed.mix):
-                best = self._best(prices, rows := span.start + np.flatnonzero(plan == place))
+            plans = ends.searchsorted(_even_draws(np.arange(span.start, span.stop)), "right")
+            for plan, (_, prices) in enumerate(relaxation.mix):
+                rows = span.start + np.flatnonzero(plans == plan)
+                best = self._best_offers(prices, rows)
                 choice[rows] = np.where(best.any(axis=0), best.argmax(axis=0), NOBODY)
         return np.asarray(choice)
 
-    def _filled(self, choice: Indices, prices: Floats) -> Indices:
+    def _fill(self, choice: Indices, prices: Floats) -> Indices:
         """Spend what is left on the customers who earn most for what they take."""
         slight = 1e-9 * self.gain.max(initial=0)
 
-        def fits(rows: Any) -> Any:
+        def fitting_offers(rows: Any, room: Floats) -> Any:
             within = (room[CAPACITIES, None] >= 1) & (self.cost[:, rows] <= room[BUDGET])
             return within & (self.gain[:, rows] > 0) & (choice[rows] == NOBODY)
 
-        def first(rows: Indices) -> tuple[Indices, Indices]:
+        def most_efficient(rows: Indices, room: Floats) -> tuple[Indices, Indices]:
             gain = self.gain[:, rows]
-            worth = fits(rows) * gain / (gain - self._net(prices, rows) + slight)
-            order = (-worth.max(axis=0)).argsort(kind="stable")[:_BLOCK]
-            return worth.argmax(axis=0)[order], rows[order]
+            price = gain - self._net_gain(prices, rows)
+            efficiency = fitting_offers(rows, room) * gain / (price + slight)
+            order = (-efficiency.max(axis=0)).argsort(kind="stable")[:_BLOCK]
+            return efficiency.argmax(axis=0)[order], rows[order]
 
-        for _ in range(20):
-            if (room := self.limits - self.usage(choice))[HEADS] < 1:
+        for _ in range(_MOST_FILLS):
+            room = self.limits - self.usage(choice)
+            if room[HEADS] < 1:
                 break
-            open_ = (each.start + np.flatnonzero(fits(each).any(axis=0)) for each in self._spans())
-            offers, rows = first(np.concatenate([first(each)[1] for each in open_]))
+            shortlists = []
+            for span in self._spans():
+                candidates = span.start + np.flatnonzero(fitting_offers(span, room).any(axis=0))
+                shortlists.append(most_efficient(candidates, room)[1])
+            offers, rows = most_efficient(np.concatenate(shortlists), room)
             if not len(rows):
                 break
             taken = (self.uses(offers, rows).cumsum(axis=1) <= room[:, None]).all(axis=0)
             choice[rows[taken]] = offers[taken]
-        return self.trimmed(choice)
+        return self.trim(choice)
 
-    def _settled(self, choice: Indices, relaxed: Relaxation, size: int) -> tuple[Indices, float]:
-        """Choose anew among the most promising changes. Return the plan, and a bound."""
+    def _reopen(self, choice: Indices, relaxation: Relaxation, size: int) -> Allocation:
+        """Choose anew among so many of the most promising changes, by an integer program."""
         total = self.total(choice)
+        changes = self._changes(choice, relaxation.prices, most_regret=relaxation.bound - total)
+        if not len(changes.rows):
+            return Allocation(choice, total)
+        relative_regret = (changes.regret / relaxation.bound).round(12)
+        ranked = np.lexsort([_even_draws(changes.rows), relative_regret])
+        offers = changes.offers[ranked[:size]]
+        rows = changes.rows[ranked[:size]]
+        least_regret_left_out = changes.regret[ranked[size:]].min(initial=np.inf)
 
-        def changes(span: slice) -> tuple[Indices, Indices, Floats]:
-            net = np.where(self.gain[:, span] > 0, self._net(relaxed.prices, span), -np.inf)
-            net = np.vstack([net, np.zeros(net.shape[1])])  # so that NOBODY is the last row
-            # A plan that has an option falls short of the bound by at least that option's regret.
-            regret = net.max(axis=0) - net
-            regret[choice[span], np.arange(net.shape[1])] = np.inf
-            options, rows = np.nonzero(regret < relaxed.bound - total)
-            return options, span.start + rows, regret[options, rows]
-
-        options, rows, regret = map(np.concatenate, zip(*map(changes, self._spans()), strict=True))
-        if not len(rows):
-            return choice, total
-        ranked = np.lexsort([_draws(rows), (regret / relaxed.bound).round(12)])
-        closed = regret[ranked[size:]].min(initial=np.inf)
-        options, rows = options[ranked[:size]], rows[ranked[:size]]
-        options[options == len(self.gain)] = NOBODY
-
-        def terms(offers: Indices) -> Floats:
-            whole = np.vstack([self.gain[offers, rows], self.uses(offers, rows)])
-            return np.asarray(whole * (offers != NOBODY))
-
-        change, scarce = terms(options) - terms(choice[rows]), np.isfinite(self.limits)
-        uses, room = change[1:][scarce], (self.limits - self.usage(choice))[scarce]
-        unit = np.abs(np.column_stack([uses, room])).max(axis=1, initial=1e-300) / 1e3
-        customer = np.unique(rows, return_inverse=True)[1]
-        once = sparse.csr_array((np.ones(len(rows)), (customer, np.arange(len(rows)))))
-        matrix = sparse.vstack([sparse.csr_array(uses / unit[:, None]), once], format="csr")
+        effects = self._gain_and_uses(offers, rows) - self._gain_and_uses(choice[rows], rows)
+        scarce = np.isfinite(self.limits)
+        room = self.limits - self.usage(choice)
         # The gain so far enters as a fixed variable, so that the solver's gap is the whole plan's.
-        matrix.resize(matrix.shape[0], len(rows) + 1)
-        found = milp(
-            -np.append(change[0], total) / relaxed.bound * 1e4,
-            constraints=LinearConstraint(matrix, ub=[*room / unit, *[1] * once.shape[0]]),
+        solution = milp(
+            -np.append(effects[0], total) / relaxation.bound * 1e4,
+            constraints=_constraint(effects[1:][scarce], room[scarce], rows),
             integrality=1,
-            bounds=([0] * len(rows) + [1], 1),
+            bounds=(np.append(np.zeros(len(rows)), 1), 1),
             options={"mip_rel_gap": 4e-4, "node_limit": 1000, "presolve": False},
         )
-        if found.x is None:
-            return choice, relaxed.bound
-        better, changed = choice.copy(), found.x[:-1] > 0.5
-        better[rows[changed]] = options[changed]
-        proven = -found.mip_dual_bound * relaxed.bound / 1e4
-        return self.trimmed(better), max(proven, relaxed.bound - closed, total)
+        if solution.x is None:
+            return Allocation(choice, relaxation.bound)
+        accepted = solution.x[:-1] > 0.5
+        better = choice.copy()
+        better[rows[accepted]] = offers[accepted]
+        proven = -solution.mip_dual_bound * relaxation.bound / 1e4
+        bound = max(proven, relaxation.bound - least_regret_left_out, total)
+        return Allocation(self.trim(better), bound)
+
+    def _changes(self, choice: Indices, prices: Floats, most_regret: float) -> _Changes:
+        """Every other option that a better plan could have."""
+        parts = []
+        for span in self._spans():
+            net = np.where(self.gain[:, span] > 0, self._net_gain(prices, span), -np.inf)
+            net = np.vstack([net, np.zeros(net.shape[1])])  # so that NOBODY is the last row
+            regret = net.max(axis=0) - net
+            regret[choice[span], np.arange(net.shape[1])] = np.inf
+            options, rows = np.nonzero(regret < most_regret)
+            offers = np.where(options == len(self.gain), NOBODY, options)
+            parts.append(_Changes(offers, span.start + rows, regret[options, rows]))
+        return _Changes(
+            offers=np.concatenate([part.offers for part in parts]),
+            rows=np.concatenate([part.rows for part in parts]),
+            regret=np.concatenate([part.regret for part in parts]),
+        )
+
+    def _gain_and_uses(self, offers: Indices, rows: Indices) -> Floats:
+        """As ``uses``, with the gains as a first row, and with zeros for NOBODY."""
+        table = np.vstack([self.gain[offers, rows], self.uses(offers, rows)])
+        return np.asarray(table * (offers != NOBODY))
 
 
-def _draws(rows: Indices) -> Floats:
+def _constraint(uses: Floats, room: Floats, rows: Indices) -> LinearConstraint:
+    """The changes must fit the room that is left, and no customer may have two of them."""
+    unit = np.abs(np.column_stack([uses, room])).max(axis=1, initial=1e-300) / 1e3
+    _, customers = np.unique(rows, return_inverse=True)
+    by_customer = sparse.csr_array((np.ones(len(rows)), (customers, np.arange(len(rows)))))
+    matrix = sparse.vstack([sparse.csr_array(uses / unit[:, None]), by_customer], format="csr")
+    matrix.resize(matrix.shape[0], len(rows) + 1)  # the fixed variable uses nothing
+    return LinearConstraint(matrix, ub=np.append(room / unit, np.ones(by_customer.shape[0])))
+
+
+def _even_draws(rows: Indices) -> Floats:
     """Fixed, evenly spread numbers in [0, 1), to split customers who are alike."""
     return np.asarray(rows * (math.sqrt(5) - 1) / 2 % 1)

@@ -15,6 +15,7 @@ from eprofits._frames import column
 from eprofits._phrases import percent, setting
 from eprofits._text import months_text
 from eprofits.diagnostics import InputError
+from eprofits.economics._retention import survival_ahead, tenures_and_profiles
 from eprofits.economics._retention_setting import KINDS
 from eprofits.economics._valuation import SurvivalFunction, Valuation
 from eprofits.economics._value_model import (
@@ -110,11 +111,11 @@ class _RevenueValue(ValueModel):
     def alternatives(self) -> list[LifetimeMethod]:
         """Each curve with each way to sum it, the one in use first."""
         used = self.valuation
-        curves = {used.fitted.curve._words(): used.with_shared_curve()}
+        curves = {used.fitted.description: used.with_shared_curve()}
         for kind in KINDS:
             with suppress(InputError):  # a curve that these tenures cannot carry
                 other = used.with_curve(kind)
-                curves.setdefault(other.fitted.curve._words(), other)
+                curves.setdefault(other.fitted.description, other)
         sums = dict.fromkeys([(used.term, used.discount_rate), *_USUAL_SUMS])
         methods = []
         for words, valuation in curves.items():
@@ -138,12 +139,12 @@ class _RevenueValue(ValueModel):
             whose = "averaged over customers (ARR)"
         step = "one more month" if learnt.step == 1 else f"another {months_text(learnt.step)}"
         return (
-            f"{subject} comes from {learnt.curve._words()}, {whose}. On average, "
+            f"{subject} comes from {learnt.description}, {whose}. On average, "
             f"{learnt.average:.2%} of customers stay for {step}."
         )
 
     def _flat_end_in_words(self) -> list[str]:
-        if not self.valuation.fitted.curve._flat_at_the_end():
+        if not self.valuation.fitted.is_flat_at_end:
             return []
         return [
             "Past the longest tenure in the data, the retention curve is flat, as if nobody left "
@@ -296,7 +297,7 @@ class SharedCurveValue(_SummedValue):
 
     def share_past_curve(self, X: Any) -> Floats | None:
         learnt = self.valuation.fitted
-        if self.valuation.retention_rate == "arr" or not learnt.curve._flat_at_the_end():
+        if self.valuation.retention_rate == "arr" or not learnt.is_flat_at_end:
             return None
         longest_tenure = learnt.observed.tenures_[-1]
 
@@ -330,7 +331,7 @@ class SharedCurveValue(_SummedValue):
         """Summarise each customer's survival from now to so many months on, given their tenure."""
         learnt = self.valuation.fitted
         steps = np.arange(months + 1)
-        tenure, profile = learnt.curve._read(self.valuation.months(X), X)
+        tenure, profile = tenures_and_profiles(learnt.curve, self.valuation.months(X), X)
         # Most customers share their tenure and profile with many others.
         keys = tenure + 1j * profile if profile.any() else tenure
         distinct, places = np.unique(keys, return_inverse=True)
@@ -341,7 +342,7 @@ class SharedCurveValue(_SummedValue):
                 retention = monthly_retention(learnt.average, learnt.step)
                 survival = np.tile(retention**steps, (len(tenure), 1))
             else:
-                survival = learnt.curve._ahead(tenure, distinct[rows].imag, steps)
+                survival = survival_ahead(learnt.curve, tenure, distinct[rows].imag, steps)
             survival[:, 0] = 1  # they are here, even where the curve says that nobody is
             summaries[rows] = summarise(survival, tenure)
         return summaries[places]

@@ -1,4 +1,8 @@
-"""Retention curves that depend on tenure alone."""
+"""Retention curves that depend on tenure alone.
+
+The curves are public, so their other members are private hooks for subclasses. The rest of the
+package reaches those through the functions that follow ``Curve``.
+"""
 
 from statistics import NormalDist
 from typing import Any, ClassVar, Self
@@ -15,8 +19,12 @@ from eprofits._docstrings import documented
 from eprofits._text import counted
 from eprofits._validation import as_labels, as_numbers, as_weights, number, same_rows
 from eprofits.diagnostics import InputError
-from eprofits.economics._survival_data import SurvivalData
+from eprofits.economics._survival_data import Counts, SurvivalData
 from eprofits.settings._checks import check_step
+
+_LARGEST_SHAPE = 100  # of a Weibull curve
+_PRIOR_CHURNERS = 1.0  # that each smoothed step borrows, with the customers it takes to see as many
+_OLDEST_SHARE = 0.25  # of all the time watched, which sets the rate past the longest tenure
 
 _TERMS = """
 tenure
@@ -58,20 +66,23 @@ class Curve(BaseEstimator):  # type: ignore[misc]
             The tenure that each customer already had when the records begin. Pass it if those who
             left before then are missing from the data, or retention will look too high.
         """
-        given = {"tenure": tenure, "churned": churned, "sample_weight": sample_weight}
-        same_rows(given | {"entry": entry})
+        same_rows(
+            {"tenure": tenure, "churned": churned, "sample_weight": sample_weight, "entry": entry}
+        )
         times = as_numbers("tenure", tenure, lower=0)
         events = as_labels(churned, length=len(times), name="churned")
         weights = as_weights(sample_weight, len(times))
-        weights = np.ones(len(times)) if weights is None else weights
-        entered = None if entry is None else _entered(entry, times, events)
-        self._learn(SurvivalData(times, events, weights, entered), X)
+        if weights is None:
+            weights = np.ones(len(times))
+        entry_times = None if entry is None else _as_entry_times(entry, times, events)
+        self._learn(SurvivalData(times, events, weights, entry_times), X)
         return self
 
     @documented(_TERMS)
     def survival(self, tenure: ArrayLike, X: Any = None) -> Floats:
         """Return the probability that a new customer stays longer than each tenure."""
-        return np.exp(self._log_survival(*self._read(tenure, X)))
+        times, profile = tenures_and_profiles(self, tenure, X)
+        return np.exp(self._log_survival(times, profile))
 
     @documented(_TERMS)
     def retention(self, tenure: ArrayLike, step: float = 1.0, X: Any = None) -> Floats:
@@ -85,68 +96,112 @@ class Curve(BaseEstimator):  # type: ignore[misc]
         step
             How far ahead to look, in the unit of the tenure.
         """
-        return self._ahead(*self._read(tenure, X), [check_step("retention_step", step)])[:, 0]
-
-    def _read(self, tenure: ArrayLike, X: Any) -> tuple[Floats, Floats]:
-        check_is_fitted(self)
-        times = as_numbers("tenure", np.atleast_1d(tenure), lower=0)
-        return times, np.broadcast_to(self._profile(X), times.shape)
-
-    def _ahead(self, times: Floats, profile: Floats, steps: Any) -> Floats:
-        """S(t + step) / S(t), with a column for each step."""
-        now = self._log_survival(times, profile)
-        now[now == -np.inf] = 0
-        return np.exp([self._log_survival(times + step, profile) - now for step in steps]).T
+        times, profile = tenures_and_profiles(self, tenure, X)
+        steps = [check_step("retention_step", step)]
+        return survival_ahead(self, times, profile, steps)[:, 0]
 
     def _learn(self, followed: SurvivalData, X: Any) -> None:
-        self._fit_counts(*followed.counts(self._leaves_at))
+        self._fit_counts(followed.counts(self._leaves_at))
 
-    def _fit_counts(self, tenures: Floats, churned: Any, stayed: Any) -> None:
+    def _fit_counts(self, counts: Counts) -> None:
         raise NotImplementedError
 
     def _columns(self) -> list[str]:
-        """The columns of X that the curve reads."""
         return []
 
     def _profile(self, X: Any) -> Any:
-        """One number for each customer that says which of the curves is theirs."""
         return 0.0
 
     def _log_survival(self, times: Floats, profile: Floats) -> Floats:
         raise NotImplementedError
 
-    def _words(self) -> str:
+    def _describe(self) -> str:
         return f"the {self._title} curve"
 
-    def _drawn(self) -> list[tuple[str, "Curve"]]:
-        """The curves of tenure alone to draw beside the observed one."""
-        return [] if isinstance(self, KaplanMeier) else [(f"Fitted {self._title} curve", self)]
+    def _curves_to_draw(self) -> list[tuple[str, "Curve"]]:
+        if isinstance(self, KaplanMeier):
+            return []
+        return [(f"Fitted {self._title} curve", self)]
 
     def _flat_at_the_end(self) -> bool:
         return self._title == KaplanMeier._title
 
 
-def _entered(entry: ArrayLike, times: Floats, events: Bools) -> Floats:
-    entered = as_numbers("entry", entry, len(times), 0)
-    if late := int(((entered > times) | ((entered == times) & events & (entered > 0))).sum()):
-        raise InputError(
-            "`entry=` is after the tenure, or equal to a churner's tenure, in "
-            f"{counted(late, 'row')}, so those customers were never observed. Give the tenure "
-            "that each customer had when the records begin, or remove those rows."
-        )
-    return entered
+def fit_curve(curve: Curve, followed: SurvivalData, X: Any = None) -> Curve:
+    """Fit the curve in place, on rows that were checked already."""
+    curve._learn(followed, X)
+    return curve
+
+
+def curve_columns(curve: Curve) -> list[str]:
+    """The columns of X that the curve reads."""
+    return curve._columns()
+
+
+def tenures_and_profiles(curve: Curve, tenure: ArrayLike, X: Any) -> tuple[Floats, Floats]:
+    """Check the tenures. A customer's profile is one number that says which curve is theirs."""
+    check_is_fitted(curve)
+    times = as_numbers("tenure", np.atleast_1d(tenure), lower=0)
+    return times, np.broadcast_to(curve._profile(X), times.shape)
+
+
+def log_survival(curve: Curve, times: Floats, profile: Floats) -> Floats:
+    return curve._log_survival(times, profile)
+
+
+def survival_ahead(curve: Curve, times: Floats, profile: Floats, steps: Any) -> Floats:
+    """S(t + step) / S(t), with a column for each step."""
+    now = log_survival(curve, times, profile)
+    now[now == -np.inf] = 0
+    return np.exp([log_survival(curve, times + step, profile) - now for step in steps]).T
+
+
+def curve_title(curve: Curve) -> str:
+    return curve._title
+
+
+def describe_curve(curve: Curve) -> str:
+    """Name the curve within a sentence."""
+    return curve._describe()
+
+
+def curves_to_draw(curve: Curve) -> list[tuple[str, Curve]]:
+    """The curves of tenure alone to draw beside the observed one, each with its label."""
+    return curve._curves_to_draw()
+
+
+def is_flat_at_end(curve: Curve) -> bool:
+    """Whether nobody leaves after the longest tenure that the curve has seen."""
+    return curve._flat_at_the_end()
 
 
 def steps_reached(tenures: Floats, times: Floats) -> Indices:
+    """How many of the ascending tenures each time has reached."""
     # A sum such as 0.7 + 0.1 can fall a rounding error short of the tenure that it names.
     return np.searchsorted(tenures, times * (1 + 1e-13), side="right")
 
 
-def _needs_churners(title: str, churned: Floats) -> None:
+def _as_entry_times(entry: ArrayLike, times: Floats, events: Bools) -> Floats:
+    entered = as_numbers("entry", entry, length=len(times), lower=0)
+    left_on_entry = (entered == times) & events & (entered > 0)
+    unobserved = int(((entered > times) | left_on_entry).sum())
+    if unobserved:
+        raise InputError(
+            "`entry=` is after the tenure, or equal to a churner's tenure, in "
+            f"{counted(unobserved, 'row')}, so those customers were never observed.",
+            code="entry-after-duration",
+            hint="Give the tenure that each customer had when the records begin, or remove those "
+            "rows.",
+        )
+    return entered
+
+
+def _require_churners(title: str, churned: Floats) -> None:
     if not churned.any():
         raise InputError(
-            f"A {title} curve needs at least one churner, but none of these customers left. "
-            "Include customers who left as well as those who stayed."
+            f"A {title} curve needs at least one churner, but none of these customers left.",
+            code="no-churners",
+            hint="Include customers who left as well as those who stayed.",
         )
 
 
@@ -179,10 +234,12 @@ class KaplanMeier(Curve):
 
     _title = "Kaplan-Meier"
 
-    def _fit_counts(self, tenures: Floats, churned: Floats, stayed: Floats) -> None:
-        self.tenures_, self.churned_ = tenures, churned
+    def _fit_counts(self, counts: Counts) -> None:
+        self.tenures_ = counts.tenures
+        self.churned_ = counts.churned
+        exits = counts.churned + counts.stayed
         # Late entries cancel exits only to a rounding error, and may leave nobody at risk.
-        self.at_risk_ = np.maximum(np.cumsum((churned + stayed)[::-1])[::-1], churned)
+        self.at_risk_ = np.maximum(np.cumsum(exits[::-1])[::-1], counts.churned)
         self.survival_ = np.cumprod(1 - self._hazards())
 
     def _hazards(self) -> Floats:
@@ -207,13 +264,15 @@ class KaplanMeier(Curve):
         """
         if number("confidence", confidence, 0, 1) in (0, 1):
             raise InputError(
-                f"`confidence=` must lie strictly between 0 and 1, not {confidence:g}. For 95% "
-                "limits, pass 0.95."
+                f"`confidence=` must lie strictly between 0 and 1, not {confidence:g}.",
+                code="out-of-range",
+                hint="For 95% limits, pass 0.95.",
             )
         survival = self.survival(tenure)
         stayed = np.maximum(self.at_risk_ - self.churned_, 1)  # S is 0 where nobody stayed
         variance = np.append(0.0, np.cumsum(self._hazards() / stayed))
-        steps = steps_reached(self.tenures_, self._read(tenure, None)[0])
+        times, _ = tenures_and_profiles(self, tenure, None)
+        steps = steps_reached(self.tenures_, times)
         inside = (survival > 0) & (survival < 1)
         error = np.sqrt(variance[steps]) / -np.log(np.where(inside, survival, 0.5))
         spread = np.exp(NormalDist().inv_cdf((1 + confidence) / 2) * error)
@@ -245,30 +304,38 @@ class Weibull(Curve):
     _title = "Weibull"
     _leaves_at = 0.5  # or its time, which is continuous, would see a rising risk in every step
 
-    def _fit_counts(self, tenures: Floats, churned: Floats, stayed: Floats) -> None:
-        _needs_churners(self._title, churned)
-        started = tenures > 0
-        logs = np.log(np.where(started, tenures, tenures[started].min(initial=1e300) / 2))
-        ended = churned + stayed * started
-        used = (ended != 0) | (churned > 0)
-        logs, churned, ended = logs[used], churned[used], ended[used]
-        longest = logs[ended > 0].max()
+    def _fit_counts(self, counts: Counts) -> None:
+        _require_churners(self._title, counts.churned)
+        started = counts.tenures > 0
+        shortest = counts.tenures[started].min(initial=1e300)
+        log_tenures = np.log(np.where(started, counts.tenures, shortest / 2))
+        exits = counts.churned + counts.stayed * started
+        informative = (exits != 0) | (counts.churned > 0)
+        log_tenures = log_tenures[informative]
+        churned = counts.churned[informative]
+        exits = exits[informative]
+        longest = log_tenures[exits > 0].max()
+        churners_mean = np.average(log_tenures, weights=churned)
 
-        def slope(shape: float) -> float:  # of the likelihood, with the scale at its best
-            tilted = ended * np.exp(shape * (logs - longest))
-            return float(
-                1 / shape + np.average(logs, weights=churned) - tilted @ logs / tilted.sum()
-            )
+        def slope(shape: float) -> float:
+            """Of the log-likelihood, with the scale at its best for this shape."""
+            tilted = exits * np.exp(shape * (log_tenures - longest))
+            return float(1 / shape + churners_mean - tilted @ log_tenures / tilted.sum())
 
-        if slope(100) >= 0:
+        if slope(_LARGEST_SHAPE) >= 0:
             raise InputError(
-                "No Weibull curve fits, as the churners all left at the longest tenure. Check the "
-                "tenure column, or use another `retention=`."
+                "No Weibull curve fits, as the churners all left at the longest tenure.",
+                code="no-weibull-fit",
+                hint="Check the tenure column, or use another `retention=`.",
             )
         # Among late entries, risk may fall faster than any Weibull's. The steepest then fits best.
-        least = 0.02 if (ended < 0).any() else 1e-4
-        self.shape_ = float(brentq(slope, least, 100, xtol=1e-13)) if slope(least) > 0 else least
-        log_scale = logsumexp(self.shape_ * logs, b=ended / churned.sum()) / self.shape_
+        has_late_entries = (exits < 0).any()
+        smallest_shape = 0.02 if has_late_entries else 1e-4
+        if slope(smallest_shape) > 0:
+            self.shape_ = float(brentq(slope, smallest_shape, _LARGEST_SHAPE, xtol=1e-13))
+        else:
+            self.shape_ = smallest_shape
+        log_scale = logsumexp(self.shape_ * log_tenures, b=exits / churned.sum()) / self.shape_
         self.scale_ = float(np.exp(log_scale))
 
     def _log_survival(self, times: Floats, profile: Floats) -> Floats:
@@ -309,33 +376,40 @@ class BetaGeometric(Curve):
     def __init__(self, period: float | None = None) -> None:
         self.period = period
 
-    def _fit_counts(self, tenures: Floats, churned: Floats, stayed: Floats) -> None:
-        _needs_churners(self._title, churned)
-        periods = (tenures / number("period", self.period or 1, 1e-9)).round(9)
+    def _fit_counts(self, counts: Counts) -> None:
+        _require_churners(self._title, counts.churned)
+        periods = (counts.tenures / number("period", self.period or 1, lower=1e-9)).round(9)
         # Each row has left 0 or 1 times, after renewing some number of times.
         left = np.repeat([1.0, 0.0], len(periods))
         renewed = np.append(np.ceil(periods).clip(1) - 1, np.floor(periods))
-        share = np.append(churned, stayed) / (churned.sum() + stayed.clip(0).sum())
+        customers = counts.churned.sum() + counts.stayed.clip(0).sum()
+        share = np.append(counts.churned, counts.stayed) / customers
 
-        def loss(logs: Floats) -> tuple[float, Floats]:
-            a, b = law = np.exp(logs)
-            both = digamma(a + b) - digamma(a + b + left + renewed)
-            slopes = np.array([digamma(a + left) - digamma(a), digamma(b + renewed) - digamma(b)])
-            fit = betaln(a + left, b + renewed) - betaln(a, b)
-            return -float(share @ fit), -law * ((slopes + both) @ share)
+        def loss_and_gradient(log_shapes: Floats) -> tuple[float, Floats]:
+            shapes = np.exp(log_shapes)
+            alpha, beta = shapes
+            log_likelihood = betaln(alpha + left, beta + renewed) - betaln(alpha, beta)
+            by_alpha = digamma(alpha + left) - digamma(alpha)
+            by_beta = digamma(beta + renewed) - digamma(beta)
+            by_both = digamma(alpha + beta) - digamma(alpha + beta + left + renewed)
+            slopes = np.array([by_alpha, by_beta]) + by_both
+            return -float(share @ log_likelihood), -shapes * (slopes @ share)
 
         start = [0.0, np.log(1 + share @ renewed / (share @ left))]
-        settings = {"ftol": 1e-15, "gtol": 1e-10}
-        found = minimize(loss, start, jac=True, bounds=[(-12, 14)] * 2, options=settings)
-        self.alpha_, self.beta_ = np.exp(found.x).tolist()
+        optimum = minimize(
+            loss_and_gradient,
+            start,
+            jac=True,
+            bounds=[(-12, 14), (-12, 14)],
+            options={"ftol": 1e-15, "gtol": 1e-10},
+        )
+        self.alpha_, self.beta_ = np.exp(optimum.x).tolist()
 
     def _log_survival(self, times: Floats, profile: Floats) -> Floats:
-        a, b = self.alpha_, self.beta_
-        return np.asarray(betaln(a, b + times / (self.period or 1)) - betaln(a, b))
-
-
-_PRIOR_CHURNERS = 1.0  # that each step borrows, with the customers it takes to see as many
-_OLDER = 0.25  # the share of all the time watched that sets the rate past the longest tenure
+        renewals = times / (self.period or 1)
+        return np.asarray(
+            betaln(self.alpha_, self.beta_ + renewals) - betaln(self.alpha_, self.beta_)
+        )
 
 
 class SmoothedKaplanMeier(KaplanMeier):
@@ -350,16 +424,19 @@ class SmoothedKaplanMeier(KaplanMeier):
     def __init__(self, step: float = 1.0) -> None:
         self.step = step
 
-    def _fit_counts(self, tenures: Floats, churned: Floats, stayed: Floats) -> None:
-        super()._fit_counts(tenures, churned, stayed)
+    def _fit_counts(self, counts: Counts) -> None:
+        super()._fit_counts(counts)
         watched = self.at_risk_.sum()
-        pooled = min(churned.sum() / watched, 1 - 1e-9)
-        older = np.cumsum(self.at_risk_) > (1 - _OLDER) * watched
-        left, at_risk = (np.append(each, each[older].sum()) for each in (churned, self.at_risk_))
-        hazards = (left + _PRIOR_CHURNERS) / (at_risk + _PRIOR_CHURNERS / pooled)
+        pooled_hazard = min(counts.churned.sum() / watched, 1 - 1e-9)
+        # One more step, made of the oldest customers, sets the rate past the longest tenure.
+        oldest = np.cumsum(self.at_risk_) > (1 - _OLDEST_SHARE) * watched
+        churned = np.append(counts.churned, counts.churned[oldest].sum())
+        at_risk = np.append(self.at_risk_, self.at_risk_[oldest].sum())
+        hazards = (churned + _PRIOR_CHURNERS) / (at_risk + _PRIOR_CHURNERS / pooled_hazard)
         slopes = np.log1p(-hazards) / self.step
-        self._logs = np.cumsum(slopes[:-1] * np.diff(tenures, prepend=0))
-        self._last_slope, self.survival_ = slopes[-1], np.exp(self._logs)
+        self._logs = np.cumsum(slopes[:-1] * np.diff(counts.tenures, prepend=0))
+        self._last_slope = slopes[-1]
+        self.survival_ = np.exp(self._logs)
 
     def _log_survival(self, times: Floats, profile: Floats) -> Floats:
         within = np.interp(times, np.append(0.0, self.tenures_), np.append(0.0, self._logs))

@@ -14,7 +14,7 @@ KINDS: dict[str, type[Curve]] = {
     "weibull": Weibull,
     "beta-geometric": BetaGeometric,
 }
-_SHORT = {"km": KaplanMeier, "by": KaplanMeier, "sbg": BetaGeometric}
+_ABBREVIATIONS = {"km": KaplanMeier, "by": KaplanMeier, "sbg": BetaGeometric}
 _STORED = {kind.__name__: kind for kind in (*KINDS.values(), ByLevel, Cox)}
 
 
@@ -24,17 +24,21 @@ def curve_for(retention: Any) -> Curve:
         curve: Curve = clone(retention)
         return curve
     if type(retention).__name__ == "CoxPHFitter":
-        return Cox.of(retention)
+        return Cox.from_lifelines(retention)
     if not isinstance(retention, str):
         raise InputError(
             "`retention=` takes a name such as 'weibull', a curve, or a fitted lifelines "
-            f"CoxPHFitter, not {type(retention).__name__}."
+            f"CoxPHFitter, not {type(retention).__name__}.",
+            code="wrong-type",
         )
-    name, by, column = retention.partition(":")
-    kind = (KINDS | _SHORT).get(fold(name).replace("_", "-").removeprefix("shifted-"))
-    if kind is None or (fold(name) == "by" and not by):
+    name, colon, column = retention.partition(":")
+    kind = (KINDS | _ABBREVIATIONS).get(fold(name).replace("_", "-").removeprefix("shifted-"))
+    lacks_column = fold(name) == "by" and not colon
+    if kind is None or lacks_column:
         raise unknown("`retention=`", retention, [*KINDS, "by:COLUMN", "weibull:COLUMN"])
-    return ByLevel(column.strip(), kind()) if by else kind()
+    if colon:
+        return ByLevel(column.strip(), kind())
+    return kind()
 
 
 def to_json(retention: Any) -> Any:

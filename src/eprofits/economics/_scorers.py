@@ -31,14 +31,16 @@ def positive(pos_label: object, y: ArrayLike) -> object:
     return None if isinstance(pos_label, str) and np.asarray(y).dtype.kind in "biuf" else pos_label
 
 
-def outcomes(X: Any, y: ArrayLike, y_score: ArrayLike, pos_label: object) -> tuple[Bools, Floats]:
+def labels_and_probabilities(
+    X: Any, y: ArrayLike, y_score: ArrayLike, pos_label: object
+) -> tuple[Bools, Floats]:
     same_rows({"X": X, "y": y, "y_score": y_score})
     churned = as_labels(y, positive(pos_label, y), len(X), "y")
     return churned, as_probabilities("y_score", y_score, len(churned))
 
 
 @dataclass(frozen=True)
-class _Priced(RoutedScorer):
+class _EconomicsScorer(RoutedScorer):
     """It reads the cost matrix's values from X. A value that is routed to it takes precedence."""
 
     pricing: UnitEconomics
@@ -58,13 +60,16 @@ class _Priced(RoutedScorer):
         return self.pos_label
 
     def _check_routed(self, given: Collection[str]) -> None:
-        needed = {"clv", *(name for name, rate in self._rates.items() if isinstance(rate, str))}
-        if not needed <= {*given}:
+        from_columns = {name for name, rate in self._rates.items() if isinstance(rate, str)}
+        needed = {"clv"} | from_columns
+        if not needed.issubset(given):
             raise without_x(needed, "**economics.parameters(X)")
 
 
 @dataclass(frozen=True, repr=False)
-class ProfitScorer(_Priced):
+class ProfitScorer(_EconomicsScorer):
+    """e-Profits: the profit of contacting the customers whom an estimator flags."""
+
     threshold: Threshold
     top: float
     top_by: str
@@ -82,15 +87,20 @@ class ProfitScorer(_Priced):
         self.pricing.warn_of_negative_values(X)
         payoffs = self.pricing.payoffs(X)
         if routed:
-            payoffs = self._payoffs(len(X), {"clv": payoffs.clv} | payoffs.rates | routed, payoffs)
-        acting = own_decisions(estimator, X, label) if self.threshold == "break-even" else None
-        if acting is None or (self.top < 1 and hasattr(estimator, "predict_proba")):
+            parameters = {"clv": payoffs.clv} | payoffs.rates | routed
+            payoffs = self._routed_payoffs(len(X), parameters, revenue=payoffs.revenue)
+        contacted = None
+        if self.threshold == "break-even":
+            contacted = own_decisions(estimator, X, label)
+        ranks_a_segment = self.top < 1 and hasattr(estimator, "predict_proba")
+        if contacted is None or ranks_a_segment:
             scores = positive_scores(estimator, X, label, probabilities=True)
         else:
-            scores = acting.astype(np.float64)
-        churned, scores = outcomes(X, y, scores, label)
-        acting = payoffs.contacted(scores, self.threshold) if acting is None else acting
-        return self._earned(payoffs, churned, acting, scores, sample_weight)
+            scores = contacted.astype(np.float64)
+        churned, scores = labels_and_probabilities(X, y, scores, label)
+        if contacted is None:
+            contacted = payoffs.contacted(scores, self.threshold)
+        return self._profit(payoffs, churned, contacted, scores, sample_weight)
 
     def _of_decisions(
         self, y: ArrayLike, acting: Any, sample_weight: Any = None, **given: Any
@@ -98,33 +108,43 @@ class ProfitScorer(_Priced):
         if self.top < 1:
             raise InputError(
                 f"`top=` is {self.top:g}, but TunedThresholdClassifierCV shows its scorer only "
-                "decisions, from which the top segment of customers cannot be ranked. Leave "
-                "`top=` unset."
+                "decisions, from which the top segment of customers cannot be ranked.",
+                code="top-needs-scores",
+                hint="Leave `top=` unset.",
             )
         self._check_routed(given)
         churned = as_labels(y, positive(self.pos_label, y), len(acting), "y")
-        payoffs = self._payoffs(len(acting), self._rates | given)
-        return self._earned(payoffs, churned, acting, acting, sample_weight)
+        payoffs = self._routed_payoffs(len(acting), self._rates | given)
+        return self._profit(payoffs, churned, acting, scores=acting, sample_weight=sample_weight)
 
-    def _payoffs(self, rows: int, given: dict[str, Any], read: Payoffs | None = None) -> Payoffs:
-        clv = as_numbers("clv", given.pop("clv"), rows, 0)
-        if strange := given.keys() - self._rates.keys():
-            raise unknown("parameter", min(strange), sorted(self._routable()))
-        rates = {name: as_values(name, rate, rows, *BOUNDS[name]) for name, rate in given.items()}
-        return Payoffs.of(clv if read is None else read.revenue, clv, **rates)
+    def _routed_payoffs(
+        self, rows: int, parameters: dict[str, Any], revenue: Floats | None = None
+    ) -> Payoffs:
+        clv = as_numbers("clv", parameters.pop("clv"), length=rows, lower=0)
+        unknown_names = parameters.keys() - self._rates.keys()
+        if unknown_names:
+            raise unknown("parameter", min(unknown_names), sorted(self._routable()))
+        rates = {}
+        for name, rate in parameters.items():
+            lower, upper = BOUNDS[name]
+            rates[name] = as_values(name, rate, length=rows, lower=lower, upper=upper)
+        return Payoffs.of(clv if revenue is None else revenue, clv, **rates)
 
-    def _earned(
-        self, payoffs: Payoffs, y: Bools, acting: Any, scores: Floats, sample_weight: Any
+    def _profit(
+        self, payoffs: Payoffs, churned: Bools, contacted: Any, scores: Floats, sample_weight: Any
     ) -> float:
-        weights = as_weights(sample_weight, len(y))
-        profits = payoffs.gain(y) * acting * payoffs.segment(scores, self.top, self.top_by, weights)
+        weights = as_weights(sample_weight, len(churned))
+        in_segment = payoffs.segment(scores, self.top, self.top_by, weights)
+        profits = payoffs.gain(churned) * contacted * in_segment
         if self.per_customer:
             return float(np.average(profits, weights=weights))
         return float(profits.sum() if weights is None else profits @ weights)
 
 
 @dataclass(frozen=True, repr=False)
-class StrategyScorer(_Priced):
+class StrategyScorer(_EconomicsScorer):
+    """Another strategy's score of the same cost matrix."""
+
     scorer: Scorer
 
     @property
@@ -135,9 +155,9 @@ class StrategyScorer(_Priced):
         self, estimator: Any, X: Any, y: ArrayLike, sample_weight: Any = None, **routed: Any
     ) -> float:
         self.pricing.warn_of_negative_values(X)
-        known = self.pricing.parameters(X) | routed
+        parameters = self.pricing.parameters(X) | routed
         label = positive(self.pos_label, y)
-        return self.scorer(estimator, X, y, sample_weight, pos_label=label, **known)
+        return self.scorer(estimator, X, y, sample_weight, pos_label=label, **parameters)
 
     def _of_decisions(self, y: ArrayLike, acting: Any, **given: Any) -> float:
         self._check_routed(given)

@@ -20,12 +20,15 @@ class Counts(NamedTuple):
     churned: Floats
     stayed: Floats
 
-    @classmethod
-    def of(cls, times: Floats, churned: Floats, stayed: Floats) -> Self:
-        used = (churned != 0) | (stayed != 0)
-        tenures, place = np.unique(times[used], return_inverse=True)
-        sums = (np.bincount(place, each[used]).astype(np.float64) for each in (churned, stayed))
-        return cls(tenures, *sums)
+
+def _count_by_tenure(times: Floats, churned: Floats, stayed: Floats) -> Counts:
+    used = (churned != 0) | (stayed != 0)
+    tenures, places = np.unique(times[used], return_inverse=True)
+    return Counts(
+        tenures=tenures,
+        churned=np.bincount(places, churned[used]).astype(np.float64),
+        stayed=np.bincount(places, stayed[used]).astype(np.float64),
+    )
 
 
 def step_of(window: float) -> float:
@@ -46,38 +49,47 @@ class SurvivalData:
     def among(self, rows: Bools) -> Self:
         return replace(self, weights=self.weights * rows)
 
-    def tallied(self) -> Self:
+    def aggregate(self) -> Self:
         """With one row for each time and outcome. It is for rows that have no ``entry``."""
-        times, *weights = replace(self, window=None).counts()
-        events = np.repeat([True, False], len(times))
+        counts = replace(self, window=None).counts()
         return replace(
-            self, times=np.tile(times, 2), events=events, weights=np.concatenate(weights)
+            self,
+            times=np.tile(counts.tenures, 2),
+            events=np.repeat([True, False], len(counts.tenures)),
+            weights=np.concatenate([counts.churned, counts.stayed]),
         )
 
     def counts(self, leaves_at: float = 1.0) -> Counts:
         """``leaves_at`` is how far into a step of the window its churners are counted."""
-        times, churned, stayed = self.times, self.weights * self.events, self.weights * ~self.events
+        churned = self.weights * self.events
+        stayed = self.weights * ~self.events
         if self.window is not None:
-            return _over_window(times, churned, stayed, self.window, leaves_at)
-        if self.entry is not None:
-            late = self.weights * (self.entry > 0)
-            times, stayed = np.append(times, self.entry), np.append(stayed, -late)
-            churned = np.append(churned, np.zeros(len(late)))
-        return Counts.of(times, churned, stayed)
+            return _spread_over_window(self.times, churned, stayed, self.window, leaves_at)
+        if self.entry is None:
+            return _count_by_tenure(self.times, churned, stayed)
+        late_entries = self.weights * (self.entry > 0)
+        return _count_by_tenure(
+            times=np.append(self.times, self.entry),
+            churned=np.append(churned, np.zeros(len(late_entries))),
+            stayed=np.append(stayed, -late_entries),
+        )
 
 
-def _over_window(
+def _spread_over_window(
     times: Floats, churned: Floats, stayed: Floats, window: float, leaves_at: float
 ) -> Counts:
     """Spread the churners over the window at a constant hazard, since their dates are unknown."""
-    step, steps = step_of(window), math.ceil(window)
+    step = step_of(window)
+    steps = math.ceil(window)
     # Only risk sets that begin and end together give that hazard back exactly.
-    first, churned, stayed = Counts.of(np.rint(times / step), churned, stayed)
-    shares = (stayed.sum() / (churned + stayed).sum()) ** (np.arange(steps) / steps)
-    left = np.outer(churned, shares / shares.sum()).ravel()
-    when = np.add.outer(first, np.arange(steps) + leaves_at).ravel()
-    return Counts.of(
-        step * np.concatenate([when, first + steps, first]),
-        np.concatenate([left, np.zeros(2 * len(first))]),
-        np.concatenate([np.zeros(len(left)), stayed, -(churned + stayed)]),
+    first_step, churned, stayed = _count_by_tenure(np.rint(times / step), churned, stayed)
+    entered = churned + stayed
+    remaining = (stayed.sum() / entered.sum()) ** (np.arange(steps) / steps)
+    leavers = np.outer(churned, remaining / remaining.sum()).ravel()
+    leaving_step = np.add.outer(first_step, np.arange(steps) + leaves_at).ravel()
+    # The rows are the leavers, then the stayers at the window's end, then everyone's late entry.
+    return _count_by_tenure(
+        times=step * np.concatenate([leaving_step, first_step + steps, first_step]),
+        churned=np.concatenate([leavers, np.zeros(2 * len(first_step))]),
+        stayed=np.concatenate([np.zeros(len(leavers)), stayed, -entered]),
     )

@@ -12,10 +12,20 @@ from eprofits._validation import as_amounts, as_numbers
 from eprofits.diagnostics import InputError
 from eprofits.economics._covariate_retention import ByLevel, Cox
 from eprofits.economics._horizon import Horizon
-from eprofits.economics._retention import BetaGeometric, Curve, KaplanMeier, SmoothedKaplanMeier
+from eprofits.economics._retention import (
+    BetaGeometric,
+    Curve,
+    KaplanMeier,
+    SmoothedKaplanMeier,
+    curve_columns,
+    curves_to_draw,
+    describe_curve,
+    fit_curve,
+    is_flat_at_end,
+)
 from eprofits.economics._retention_setting import curve_for
 from eprofits.economics._survival_data import SurvivalData, step_of
-from eprofits.economics._time_units import TIMES, UNITS, Grid, months_in
+from eprofits.economics._time_units import TIMES, UNITS, Grid, find_grid, months_in
 from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS
 
 
@@ -40,6 +50,18 @@ class Retention:
     step: float
     average: float  # over that step
     followed: SurvivalData  # a row for each tenure and outcome
+
+    @property
+    def description(self) -> str:
+        return describe_curve(self.curve)
+
+    @property
+    def is_flat_at_end(self) -> bool:
+        return is_flat_at_end(self.curve)
+
+    @property
+    def curves_to_draw(self) -> list[tuple[str, Curve]]:
+        return curves_to_draw(self.curve)
 
 
 @dataclass(frozen=True)
@@ -94,7 +116,7 @@ class Valuation:
     @property
     def covariates(self) -> list[str]:
         """The columns besides tenure that the curve reads."""
-        return curve_for(self.retention)._columns() if self.tenure else []
+        return curve_columns(curve_for(self.retention)) if self.tenure else []
 
     @property
     def billing_columns(self) -> list[str]:
@@ -125,17 +147,16 @@ class Valuation:
         """Fit the retention curve. ``counts`` are the customers that each row stands for."""
         months = self._unsnapped_months(X)
         tenures, places = np.unique(months, return_inverse=True)
-        grid = Grid.of(tenures, np.bincount(places, counts))
+        grid = find_grid(tenures, np.bincount(places, counts))
         months = _snap(months, grid)
         step = float(self.retention_step or _spacing(grid))
         weights = np.ones(len(months)) if counts is None else counts.astype(np.float64)
         weights /= self.horizon.overlap
         rows = SurvivalData(months, churned, weights, window=self.window)
-        followed = rows.tallied()
-        curve = self._unfitted_curve(self.retention, grid)
-        curve._learn(rows, X)
+        followed = rows.aggregate()
+        curve = fit_curve(self._unfitted_curve(self.retention, grid), rows, X)
         observed = KaplanMeier()
-        observed._learn(followed, None)
+        fit_curve(observed, followed)
         average = np.average(curve.retention(months, step, X), weights=counts)
         return Retention(
             curve=curve,
@@ -153,8 +174,7 @@ class Valuation:
     def with_curve(self, retention: str) -> Self:
         """With another curve of tenure alone, learnt from the same customers."""
         followed = self.fitted.followed
-        curve = self._unfitted_curve(retention, self.fitted.grid)
-        curve._learn(followed, None)
+        curve = fit_curve(self._unfitted_curve(retention, self.fitted.grid), followed)
         kept = curve.retention(followed.times, self.fitted.step)
         average = float(np.average(kept, weights=followed.weights))
         learnt = replace(self.fitted, curve=curve, average=average)

@@ -44,7 +44,7 @@ def survival(learnt: Retention) -> tuple[Floats, Floats, Floats, Floats, dict[st
     curve = learnt.observed
     picks = np.unique(np.rint(np.linspace(0, len(curve.tenures_) - 1, 400)).astype(int))
     months = np.union1d([0], curve.tenures_[picks])
-    fitted = {title: each.survival(months) for title, each in learnt.curve._drawn()}
+    fitted = {title: each.survival(months) for title, each in learnt.curves_to_draw}
     return months, curve.survival(months), *curve.band(months), fitted
 
 

@@ -1,4 +1,4 @@
-"""Unfitted estimators as JSON, which outlives a library's version."""
+"""An unfitted estimator as JSON, its spec, which outlives a library's version."""
 
 import inspect
 import math
@@ -10,68 +10,87 @@ import numpy as np
 from sklearn.utils import all_estimators
 
 from eprofits.diagnostics import missing_extra
-from eprofits.run._model_files import BOOSTERS, OURS, refusal
+from eprofits.run._model_files import BOOSTERS, OUR_MODELS, untrusted_model
 from eprofits.selection._families import logit_penalty
 
 
-@cache
-def _estimators() -> dict[str, Any]:
-    return dict(all_estimators()) | OURS
+def recipe(setting: Any) -> Any:
+    """Write an estimator, or one of its settings. It raises InputError if JSON cannot hold that."""
+    if isinstance(setting, np.generic):
+        setting = setting.item()
+    if isinstance(setting, float) and not math.isfinite(setting):
+        return {"float": str(setting)}
+    if isinstance(setting, str | int | float | None):
+        return setting
+    if isinstance(setting, list):
+        return [recipe(member) for member in setting]
+    if isinstance(setting, tuple):
+        return {"tuple": recipe(list(setting))}
+    if isinstance(setting, dict):
+        return {"dict": recipe(list(setting.items()))}
+    if isinstance(setting, type) and issubclass(setting, np.number):
+        return {"dtype": np.dtype(setting).name}
+    return _estimator_to_spec(setting)
 
 
-def _kind(name: str) -> Any:
-    for path, extra in BOOSTERS.items():
-        if path.endswith(f".{name}"):
-            try:
-                return getattr(
-                    import_module(path.partition("._")[0].removesuffix(f".{name}")), name
-                )
-            except ImportError as error:
-                raise missing_extra("The run's model", str(extra)) from error
-    if name not in _estimators():
-        raise refusal([name])
-    return _estimators()[name]
-
-
-def recipe(value: Any) -> Any:
-    """An estimator's settings as JSON. It raises InputError for what JSON cannot hold."""
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"float": str(value)}
-    if isinstance(value, str | int | float | None):
-        return value
-    if isinstance(value, list):
-        return [recipe(each) for each in value]
-    if isinstance(value, tuple | dict):
-        parts = list(value.items() if isinstance(value, dict) else value)
-        return {"dict" if isinstance(value, dict) else "tuple": recipe(parts)}
-    if isinstance(value, type) and issubclass(value, np.number):
-        return {"dtype": np.dtype(value).name}
-    if _kind(name := type(value).__name__) is not type(value):
-        raise refusal([name])
-    settings = value.get_params(deep=False)
-    usual = inspect.signature(type(value)).parameters
-    # A default is left to the version that follows the recipe, which may have dropped the setting.
-    own = {k: v for k, v in settings.items() if k not in usual or repr(v) != repr(usual[k].default)}
-    return {"estimator": name, "settings": {key: recipe(each) for key, each in own.items()}}
-
-
-def made(stored: Any) -> Any:
-    """The unfitted estimator of a recipe."""
-    match stored:
+def made(spec: Any) -> Any:
+    """Build the unfitted estimator, or the setting, again."""
+    match spec:
         case list():
-            return [made(each) for each in stored]
+            return [made(member) for member in spec]
         case {"float": text}:
             return float(text)
-        case {"tuple": parts}:
-            return tuple(made(parts))
-        case {"dict": parts}:
-            return dict(made(parts))
+        case {"tuple": members}:
+            return tuple(made(members))
+        case {"dict": pairs}:
+            return dict(made(pairs))
         case {"dtype": name}:
             return np.dtype(name).type
         case {"estimator": name, "settings": settings}:
-            own = {key: made(each) for key, each in settings.items()}
-            if name == "LogisticRegression" and own.keys() & {"C", "alpha"}:
-                own.update([logit_penalty(own.pop("C", None) or 1 / (own.pop("alpha") or 1e-300))])
-            return _kind(name)(**own)
-    return stored
+            return _estimator_from_spec(name, settings)
+    return spec
+
+
+def _estimator_to_spec(estimator: Any) -> dict[str, Any]:
+    name = type(estimator).__name__
+    if _trusted_class(name) is not type(estimator):
+        raise untrusted_model([name])
+    parameters = inspect.signature(type(estimator)).parameters
+    settings = {}
+    for key, setting in estimator.get_params(deep=False).items():
+        # A default is left to the version that reads the spec, which may have dropped the setting.
+        is_default = key in parameters and repr(setting) == repr(parameters[key].default)
+        if not is_default:
+            settings[key] = recipe(setting)
+    return {"estimator": name, "settings": settings}
+
+
+def _estimator_from_spec(name: str, specs: dict[str, Any]) -> Any:
+    settings = {key: made(spec) for key, spec in specs.items()}
+    # Versions of scikit-learn name the penalty in two ways, each the inverse of the other.
+    if name == "LogisticRegression" and settings.keys() & {"C", "alpha"}:
+        inverse_strength = settings.pop("C", None)
+        if not inverse_strength:
+            inverse_strength = 1 / (settings.pop("alpha") or 1e-300)
+        key, penalty = logit_penalty(inverse_strength)
+        settings[key] = penalty
+    return _trusted_class(name)(**settings)
+
+
+def _trusted_class(name: str) -> Any:
+    for path, extra in BOOSTERS.items():
+        module, _, class_name = path.rpartition(".")
+        if class_name == name:
+            public_module = module.partition("._")[0]
+            try:
+                return getattr(import_module(public_module), name)
+            except ImportError as error:
+                raise missing_extra("The run's model", str(extra)) from error
+    if name not in _estimator_classes():
+        raise untrusted_model([name])
+    return _estimator_classes()[name]
+
+
+@cache
+def _estimator_classes() -> dict[str, Any]:
+    return dict(all_estimators()) | OUR_MODELS

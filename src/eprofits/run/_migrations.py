@@ -25,13 +25,17 @@ class RunFiles:
 
 
 def _to_version_2(files: RunFiles) -> None:
-    """Version 1 had no windows, offers, currencies or calibrated scores."""
-    files.settings |= {"window": None, "limits": None, "currency": None, "score_scales": {}}
+    """Version 1 had no windows."""
+    files.settings["window"] = None
 
 
 def _to_version_3(files: RunFiles) -> None:
     """Version 2 left a run's findings in its results, and held its warnings as plain text."""
     settings = files.settings
+    # The first runs of version 2 had no offers, currencies or calibrated scores.
+    settings.setdefault("limits", None)
+    settings.setdefault("currency", None)
+    settings.setdefault("score_scales", {})
     if files.response is None:
         results = files.results
         winner = results["winner"]

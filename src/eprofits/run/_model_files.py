@@ -4,7 +4,7 @@ import copy
 import io
 import json
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from eprofits import models
@@ -12,7 +12,7 @@ from eprofits._text import listing
 from eprofits.diagnostics import InputError
 from eprofits.models._loss import TakesCosts
 
-# Each is known to the recipes by its last name, and so may move between modules.
+# Each with the extra that installs it. A spec names only the class, which may therefore move.
 BOOSTERS = {
     "lightgbm.sklearn.LGBMClassifier": None,
     "lightgbm.sklearn.LGBMRegressor": None,
@@ -22,11 +22,11 @@ BOOSTERS = {
     "catboost.core.CatBoostRegressor": "catboost",
     "interpret.glassbox._ebm._ebm.ExplainableBoostingClassifier": "ebm",
 }
-OURS = {name: getattr(models, name) for name in models.__all__}
+OUR_MODELS = {name: getattr(models, name) for name in models.__all__}
 # Besides scikit-learn's estimators and the plain containers, which skops trusts by itself.
 TRUSTED = [
     *BOOSTERS,
-    *(f"eprofits.models.{name}" for name in (*OURS, "Calibration", "Features", "Nodes")),
+    *(f"eprofits.models.{name}" for name in (*OUR_MODELS, "Calibration", "Features", "Nodes")),
     "collections.OrderedDict",
     "numpy.dtype",
     "sklearn.tree._tree.Tree",
@@ -46,104 +46,119 @@ TRUSTED = [
     "lightgbm.basic.Booster",
     "xgboost.core.Booster",
 ]
+_BOOSTER_PACKAGES = {path.partition(".")[0] for path in BOOSTERS}
+_TRUSTED_PACKAGES = {path.partition(".")[0] for path in TRUSTED} | {"skops"}
 
 
-def _by_package(content: bytes) -> bytes:
-    """Name our classes by their package and not their file, which may move between releases."""
-
-    def renamed(node: dict[str, Any]) -> dict[str, Any]:
-        ours = str(node.get("__module__")).startswith("eprofits.models.")
-        return node | {"__module__": "eprofits.models"} if ours else node
-
-    found = io.BytesIO()
-    with ZipFile(io.BytesIO(content)) as old, ZipFile(found, "w") as new:
-        for name in old.namelist():
-            part = old.read(name)
-            if name == "schema.json":
-                part = json.dumps(json.loads(part, object_hook=renamed)).encode()
-            new.writestr(name, part, ZIP_DEFLATED, 1)
-    return found.getvalue()
+class ModelFile(NamedTuple):
+    content: bytes | None  # None if the models cannot be written at all
+    fault: str | None  # why it would not load
 
 
-def _without_losses(value: Any) -> Any:
-    """A copy that scores alike. A loss is needed only to train and decide, and may hold code."""
-    if type(value) in (list, tuple):
-        return type(value)(map(_without_losses, value))
-    if isinstance(value, dict):
-        own = copy.copy(value)
-        own.update({key: _without_losses(each) for key, each in value.items()})
-        return own
-    known = type(value).__module__.startswith(("sklearn.", "eprofits."))
-    needs_loss = getattr(getattr(value, "_calibration", None), "needs_gains", False)
-    if needs_loss or not (known and hasattr(type(value), "predict_proba")):
-        return value
-    own = copy.copy(value)
-    vars(own).update(_without_losses(vars(value)))
-    if isinstance(own, TakesCosts):
-        own.loss = None
-        own.__dict__.pop("economics_", None)
-    return own
-
-
-def dump(fitted: list[Any]) -> bytes:
-    import skops.io
-
-    return _by_package(skops.io.dumps(_without_losses(fitted)))
-
-
-def stored(fitted: list[Any]) -> tuple[bytes | None, str | None]:
-    """The file's content and the reason why it would not load, either of which may be None."""
+def stored(fitted: list[Any]) -> ModelFile:
+    """Write the models, and try whether they load again."""
     try:
-        content = dump(fitted)
-        if foreign := _foreign(content):
-            return content, f"it holds {listing(foreign)}, which is outside the trusted types"
+        import skops.io
+
+        content = _name_by_package(skops.io.dumps(_without_losses(fitted)))
+        untrusted = _untrusted_types(content)
+        if untrusted:
+            fault = f"it holds {listing(untrusted)}, which is outside the trusted types"
+            return ModelFile(content, fault)
         load(content)
     except Exception as error:  # a user's estimator can fail to serialise in any way
-        return None, f"skops cannot store it ({str(error).rstrip('.')})"
-    return content, None
-
-
-def _foreign(content: bytes) -> list[str]:
-    """Read only the types' names."""
-    import skops.io
-
-    return sorted(set(skops.io.get_untrusted_types(data=content)) - set(TRUSTED))
-
-
-def check_types(content: bytes) -> None:
-    if foreign := _foreign(_by_package(content)):
-        raise refusal(foreign)
+        return ModelFile(None, fault=f"skops cannot store it ({str(error).rstrip('.')})")
+    return ModelFile(content, fault=None)
 
 
 def load(content: bytes) -> list[Any]:
     import skops.io
 
-    return list(skops.io.loads(_by_package(content), trusted=TRUSTED))
+    return list(skops.io.loads(_name_by_package(content), trusted=TRUSTED))
 
 
-def refusal(names: list[str]) -> InputError:
+def check_types(content: bytes) -> None:
+    """Refuse a file that holds an untrusted type, without loading any of it."""
+    untrusted = _untrusted_types(_name_by_package(content))
+    if untrusted:
+        raise untrusted_model(untrusted)
+
+
+def untrusted_model(type_names: list[str]) -> InputError:
     return InputError(
-        f"The run's model holds {listing(names)}, which is outside the trusted types. Loading it "
-        "could run unknown code, so it is not loaded. If the code is your own, pass the Study "
-        "itself, which compare() returns, to plan() in Python."
+        f"The run's model holds {listing(type_names)}, which is outside the trusted types. Loading "
+        "it could run unknown code, so it is not loaded.",
+        code="untrusted-model",
+        hint="If the code is your own, pass the Study itself, which compare() returns, to plan() "
+        "in Python.",
     )
 
 
 def versions(fitted: list[Any]) -> dict[str, str]:
     """Return the versions of the libraries that the fitted models depend on."""
-    names = {"eprofits", "numpy", "sklearn", "skops"}
+    libraries = {"eprofits", "numpy", "sklearn", "skops"}
     for model in fitted:
-        parts = [model, *getattr(model, "get_params", dict)().values()]
-        found = {type(each).__module__.partition(".")[0] for each in parts}
-        names |= found & {path.partition(".")[0] for path in BOOSTERS}
-        names |= {"lightgbm"} if "eprofits" in found else set()
-    return {name: str(installed(name)) for name in sorted(names)}
+        parts = [model]
+        if hasattr(model, "get_params"):
+            parts.extend(model.get_params().values())
+        packages = {type(part).__module__.partition(".")[0] for part in parts}
+        libraries |= packages & _BOOSTER_PACKAGES
+        if "eprofits" in packages:  # our own models boost with it
+            libraries.add("lightgbm")
+    return {name: str(installed(name)) for name in sorted(libraries)}
 
 
 def installed(name: str) -> str | None:
-    if name not in {path.partition(".")[0] for path in (*TRUSTED, "skops")}:
+    """A library's version. The name may come from a run's file, so no other one is imported."""
+    if name not in _TRUSTED_PACKAGES:
         return None
     try:
         return str(import_module(name).__version__)
     except ImportError:
         return None
+
+
+def _untrusted_types(content: bytes) -> list[str]:
+    import skops.io
+
+    return sorted(set(skops.io.get_untrusted_types(data=content)) - set(TRUSTED))
+
+
+def _name_by_package(content: bytes) -> bytes:
+    """Name our classes by their package and not their file, which may move between releases."""
+
+    def rename(node: dict[str, Any]) -> dict[str, Any]:
+        if str(node.get("__module__")).startswith("eprofits.models."):
+            return node | {"__module__": "eprofits.models"}
+        return node
+
+    rewritten = io.BytesIO()
+    with ZipFile(io.BytesIO(content)) as old, ZipFile(rewritten, "w") as new:
+        for name in old.namelist():
+            member = old.read(name)
+            if name == "schema.json":
+                member = json.dumps(json.loads(member, object_hook=rename)).encode()
+            new.writestr(name, member, compress_type=ZIP_DEFLATED, compresslevel=1)
+    return rewritten.getvalue()
+
+
+def _without_losses(part: Any) -> Any:
+    """A copy that scores alike. A loss is needed only to train and decide, and may hold code."""
+    kind = type(part)
+    if kind in (list, tuple):
+        return kind(_without_losses(member) for member in part)
+    if isinstance(part, dict):
+        mapping = copy.copy(part)
+        mapping.update({key: _without_losses(member) for key, member in part.items()})
+        return mapping
+    is_known = kind.__module__.startswith(("sklearn.", "eprofits."))
+    calibration = getattr(part, "_calibration", None)
+    scores_with_loss = getattr(calibration, "needs_gains", False)
+    if scores_with_loss or not is_known or not hasattr(kind, "predict_proba"):
+        return part
+    classifier = copy.copy(part)
+    vars(classifier).update(_without_losses(vars(part)))
+    if isinstance(classifier, TakesCosts):
+        classifier.loss = None
+        classifier.__dict__.pop("economics_", None)
+    return classifier
