@@ -20,15 +20,16 @@ from splits import standard_error
 def one_split(path, seed):
     start = time.perf_counter()
     study = compare(path, seed=seed)
-    seconds, trial = time.perf_counter() - start, study._results.trial
-    X, y = trial.customers.frame[trial.features].to_pandas(), trial.customers.y
-    train, test = np.setdiff1d(np.arange(len(y)), trial.rows), trial.rows
+    seconds = time.perf_counter() - start
+    setup = study._results.setup
+    X, y = setup.customers.frame[setup.features].to_pandas(), setup.customers.y
+    train, test = np.setdiff1d(np.arange(len(y)), setup.rows), setup.rows
     found = [seconds, study.table["e_profits_per_customer"][0]]
     for times in (1, 5):
         given = {"metric": "log_loss", "time_budget": times * seconds, "seed": seed, "verbose": 0}
         (peer := AutoML()).fit(X.iloc[train], y[train].astype(int), task="classification", **given)
         risk = peer.predict_proba(X.iloc[test])[:, 1]
-        found.append(study._results.evaluated.payoffs.profits(y[test], risk, "break-even").mean())
+        found.append(study._results.evaluator.payoffs.profits(y[test], risk, "break-even").mean())
     return found
 
 

@@ -23,7 +23,7 @@ def false_alarms(trials, size, models):
             e_profits_breakdown(y, each, clv=clv, threshold="break-even")["profit"]
             for each in scores.T
         ]
-        bootstrap = Bootstrap.of(np.transpose(profits), trial)
+        bootstrap = Bootstrap.from_profits(np.transpose(profits), trial)
         pairs = [(a, b) for a in range(models) for b in range(a)]
         alarms += any(not lead.tied for lead in bootstrap.leads(pairs).values())
     return alarms / trials

@@ -14,8 +14,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from eprofits import Economics, InputError, KaplanMeier, compare
+from eprofits import Economics, KaplanMeier, compare
 from eprofits.metrics import AUEPC, Metric, e_profits_score, empc_score
+from messages import refused
 
 QUICK = {"models": "logit", "folds": 3, "jobs": 1}
 
@@ -156,48 +157,62 @@ def test_run_folder_holds_the_results_and_predictions(study, tmp_path):
 def test_a_failed_save_loses_nothing(study, tmp_path, monkeypatch):
     study.save(tmp_path)
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-    with pytest.raises(InputError, match="finished run"):
+    with refused("output-exists"):
         study.save(tmp_path)
 
     def full(*_):
         raise OSError("No space left on device")
 
     monkeypatch.setattr(pl.DataFrame, "write_parquet", full)
-    with pytest.raises(InputError, match="No space"):
+    with refused("write-failed", match="No space"):
         study.save(tmp_path, force=True)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 @pytest.mark.parametrize(
-    ("edit", "settings", "message"),
+    ("edit", "code", "named"),
     [
-        (pl.lit("No").alias("churned"), {}, "one class only"),
-        ((pl.int_range(pl.len()) < 4).alias("churned"), {}, "Too few churners: there are 4"),
-        (pl.col("tenure_months") - 2, {}, "Tenure 'tenure_months' .* negative"),
-        (pl.col("monthly_revenue") / pl.col("support_tickets"), {}, "infinite"),
-        (pl.col("usage_hours") / pl.col("support_tickets"), {}, "'usage_hours' is infinite"),
-        (pl.col("monthly_revenue") * 0, {}, "positive for no customer"),
-        (pl.col("plan").alias("monthly_revenue"), {}, "must hold plain numbers"),
-        ([], {"label": "churnd"}, "Did you mean 'churned'"),
-        ([], {"churned": "Yess"}, "Did you mean 'Yes'"),
-        ([], {"models": "lgb"}, "Did you mean 'lgbm'"),
-        ([], {"models": [LogisticRegression()]}, "as a dict"),
-        ([], {"models": {"tree": (DecisionTreeClassifier(), {"depth": [1]})}}, "valid grid"),
-        (
-            [],
-            {"models": {"bad": LogisticRegression(tol=-1)}},
-            "Every model failed.*InvalidParameterError",
-        ),
-        ([], {"economics": {"margin": 0.3}}, "takes an Economics"),
-        ([], {"holdout": 30}, "between 0 and 1"),
-        ([], {"folds": 1}, "at least 2"),
-        ([], {"jobs": 0}, "at least 1"),
-        ([], {"seed": -1}, "whole number"),
+        (pl.lit("No").alias("churned"), "one-class", None),
+        ((pl.int_range(pl.len()) < 4).alias("churned"), "class-too-small", "churners: there are 4"),
+        (pl.col("tenure_months") - 2, "out-of-range", "Tenure 'tenure_months' .* negative"),
+        (pl.col("monthly_revenue") / pl.col("support_tickets"), "not-finite", "infinite"),
+        (pl.col("usage_hours") / pl.col("support_tickets"), "not-finite", "'usage_hours'"),
+        (pl.col("monthly_revenue") * 0, "no-positive-value", None),
+        (pl.col("plan").alias("monthly_revenue"), "not-numbers", "'monthly_revenue'"),
     ],
 )
-def test_bad_input(customers, edit, settings, message):
-    with pytest.raises(InputError, match=message):
-        compare(customers.with_columns(edit), **QUICK | settings)
+def test_bad_columns(customers, edit, code, named):
+    with refused(code, match=named):
+        compare(customers.with_columns(edit), **QUICK)
+
+
+@pytest.mark.parametrize(
+    ("settings", "code", "named"),
+    [
+        ({"label": "churnd"}, "unknown-name", "Did you mean 'churned'"),
+        ({"churned": "Yess"}, "unknown-name", "Did you mean 'Yes'"),
+        ({"models": "lgb"}, "unknown-name", "Did you mean 'lgbm'"),
+        ({"models": [LogisticRegression()]}, "unnamed-estimator", None),
+        (
+            {"models": {"tree": (DecisionTreeClassifier(), {"depth": [1]})}},
+            "invalid-estimator",
+            "'tree'",
+        ),
+        (
+            {"models": {"bad": LogisticRegression(tol=-1)}},
+            "every-model-failed",
+            "InvalidParameterError",
+        ),
+        ({"economics": {"margin": 0.3}}, "wrong-type", "takes an Economics"),
+        ({"holdout": 30}, "out-of-range", "between 0 and 1"),
+        ({"folds": 1}, "out-of-range", "at least 2"),
+        ({"jobs": 0}, "out-of-range", "at least 1"),
+        ({"seed": -1}, "out-of-range", "whole number"),
+    ],
+)
+def test_bad_settings(customers, settings, code, named):
+    with refused(code, match=named):
+        compare(customers, **QUICK | settings)
 
 
 def test_a_pipeline_sees_the_users_own_frame(customers):

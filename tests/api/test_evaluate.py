@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from eprofits import Economics, InputError, evaluate
+from eprofits import Economics, evaluate
 from eprofits.evaluation._bootstrap import Bootstrap
-from eprofits.evaluation._simple_rule import Stakes, best_of
+from eprofits.evaluation._simple_rule import Stakes, best_rule
+from messages import codes, refused
 
 
 def test_the_better_score_wins_surely(scored):
@@ -48,7 +49,7 @@ def test_intervals_allow_for_the_number_of_models(scored):
 def test_interval_of_one_difference_agrees_with_scipy():
     rng = np.random.default_rng(0)
     profits = rng.normal(0, 30, (800, 1)) + rng.normal(0, 1, (800, 2))
-    lead = Bootstrap.of(profits, 0).leads([(0, 1)])[0, 1]
+    lead = Bootstrap.from_profits(profits, 0).lead(0, 1)
     peer = stats.ttest_rel(*profits.T).confidence_interval()
     assert (lead.low, lead.high) == pytest.approx((800 * peer.low, 800 * peer.high), abs=5)
 
@@ -59,7 +60,7 @@ def test_retention_can_come_from_history(scored):
     economics = Economics(revenue="monthly_revenue", tenure="tenure_months", pos_label="Yes")
     expected = economics.fit(scored[:700], history["churned"]).lifetime_value(scored)
     np.testing.assert_allclose(study.predictions["clv"], expected)
-    with pytest.raises(InputError, match="In the history.*Unknown column 'tenure_months'"):
+    with refused("unknown-name", match="In the history.*Unknown column 'tenure_months'"):
         evaluate(scored, score="good", history=history.select("churned", age=1))
 
 
@@ -73,27 +74,27 @@ def test_row_order_does_not_change_the_leaderboard(scored):
 
 
 @pytest.mark.parametrize(
-    ("edit", "message"),
+    ("edit", "code"),
     [
-        (pl.col("good").sqrt(), "not calibrated"),
-        (1 - pl.col("good"), "not of staying"),
-        ((pl.col("churned") == "Yes").cast(int), "almost never wrong"),
+        (pl.col("good").sqrt(), "not-calibrated"),
+        (1 - pl.col("good"), "reversed-scores"),
+        ((pl.col("churned") == "Yes").cast(int), "near-perfect-model"),
     ],
 )
-def test_warns_of_suspect_scores(scored, edit, message):
-    assert message in evaluate(scored.with_columns(good=edit), score="good").warnings[-1]
+def test_warns_of_suspect_scores(scored, edit, code):
+    assert codes(evaluate(scored.with_columns(good=edit), score="good"))[-1] == code
 
 
 @pytest.mark.parametrize(
-    ("edit", "message"),
+    ("edit", "code", "named"),
     [
-        (pl.col("good") * 100, "divide percentages by 100"),
-        (pl.when(pl.col("good") > 0.01).then("good"), "NaN or infinite"),
-        (pl.col("plan"), "plain numbers"),
+        (pl.col("good") * 100, "out-of-range", "divide percentages by 100"),
+        (pl.when(pl.col("good") > 0.01).then("good"), "not-finite", "'good'"),
+        (pl.col("plan"), "not-numbers", "'good'"),
     ],
 )
-def test_bad_scores(scored, edit, message):
-    with pytest.raises(InputError, match=message):
+def test_bad_scores(scored, edit, code, named):
+    with refused(code, match=named):
         evaluate(scored.with_columns(good=edit), score="good")
 
 
@@ -112,7 +113,7 @@ def test_simple_rule_is_the_best_there_is(rows):
     ]
     rules += [np.isin(level, some) for k in range(4) for some in itertools.combinations("abc", k)]
     stakes = Stakes.unlimited(gain)
-    found = best_of(((values, stakes) for values in frame), stakes)[1].contacted(frame)
+    found = best_rule(((values, stakes) for values in frame), stakes).rule.contacted(frame)
     assert gain[found].sum() == max(gain[rule].sum() for rule in rules)
 
 

@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 from scipy.stats import rankdata
 
 from eprofits import DataWarning, Economics, InputError, evaluate, plan
+from messages import refused, warning
 
 GIVEN = {"economics": Economics(clv="value", accept_rate=0.4), "calibrate": True}
 SCALES = {
@@ -38,7 +39,7 @@ def test_every_scale_recovers_the_profit_of_the_true_probabilities(table, calibr
     plain = evaluate(table, score=["true", "cubed"], economics=GIVEN["economics"])
     true, cubed = plain.table["e_profits"]
     assert cubed < 0.5 * true
-    assert any("not calibrated" in each and "`calibrate=`" in each for each in plain.warnings)
+    assert "`calibrate=`" in warning(plain, "not-calibrated")
     profits = dict(calibrated.table.select("name", "e_profits").rows())
     for name in SCALES:
         assert profits[name] == pytest.approx(true, rel=0.05), name
@@ -47,8 +48,8 @@ def test_every_scale_recovers_the_profit_of_the_true_probabilities(table, calibr
 
 
 def test_a_reversed_and_a_useless_score_are_named(calibrated):
-    assert [each for each in calibrated.warnings if "turns it round" in each and "'health'" in each]
-    assert [each for each in calibrated.warnings if each.startswith("'noise' tells")]
+    assert "'health'" in warning(calibrated, "score-turned-round")
+    assert "'noise'" in warning(calibrated, "score-without-skill")
     assert len(calibrated.warnings) == 2
 
 
@@ -82,8 +83,8 @@ def test_a_plan_applies_the_calibration_of_whichever_column_it_uses(table, calib
 
 
 def test_refusals_name_the_remedy(table):
-    for rows in (table, table.lazy()):
-        with pytest.raises(InputError, match="Pass `calibrate=`"):
+    for rows, code in ((table, "out-of-range"), (table.lazy(), "score-not-probability")):
+        with refused(code, match="Pass `calibrate=`"):
             evaluate(rows, score="points", economics=GIVEN["economics"])
-    with pytest.raises(InputError, match="churners and stayers in each of 5 folds"):
+    with refused("class-too-small", match="each of 5 folds"):
         evaluate(table[:50].with_columns(churned=pl.col("customer_id") < 3), score="true", **GIVEN)

@@ -15,11 +15,12 @@ from distributed import Client, LocalCluster
 
 import eprofits
 from batch_sizes import use_batch_sizes
-from eprofits import Economics, InputError, evaluate
+from eprofits import Economics, evaluate
 from eprofits.data.infer._labelled_table import read_lazy_table
 from eprofits.io import _lazy_frames
 from eprofits.io._source import Source
 from eprofits.settings._commands import EvaluateSettings
+from messages import refused
 
 SCORES = ["good", "noisy"]
 
@@ -120,7 +121,7 @@ def test_a_sample_chooses_the_cuts_and_leaves_the_totals_exact(engine, scored, m
     results = study._results
     view = results.views[0]
     assert (view.counts.sum(), results.churners) == pytest.approx((len(table), found["churners"]))
-    assert view.profit(view.menu) == pytest.approx(found["models"][0]["e_profits"], rel=0.01)
+    assert view.profit(view.offers) == pytest.approx(found["models"][0]["e_profits"], rel=0.01)
 
 
 def test_a_table_with_few_churners_is_not_sampled(scored, monkeypatch):
@@ -243,7 +244,7 @@ def test_every_job_takes_a_lazy_frame(engine, scored):
 
 def test_an_unknown_engine_is_refused_by_name():
     frame = SimpleNamespace(to_native=object, implementation=nw.Implementation.IBIS)
-    with pytest.raises(InputError, match="lazy ibis frame is not supported"):
+    with refused("unsupported-engine", match="ibis"):
         _lazy_frames.joined(frame, pl.DataFrame({"key": [1.0]}), ["key"])
 
 
@@ -308,17 +309,17 @@ def test_economics_stays_lazy(engine, scored, settings):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("change", "code", "named"),
     [
-        ({"good": pl.col("good") * 100}, "'good' is missing or is not"),
-        ({"good": pl.when(pl.col("age") > 20).then("good")}, "'good' is missing"),
-        ({"tenure_months": -pl.col("tenure_months")}, "'tenure_months' is missing or is not"),
-        ({"monthly_revenue": "plan"}, "must hold plain numbers"),
-        ({"churned": pl.lit("No")}, "one class"),
+        ({"good": pl.col("good") * 100}, "score-not-probability", "'good'"),
+        ({"good": pl.when(pl.col("age") > 20).then("good")}, "score-not-probability", "'good'"),
+        ({"tenure_months": -pl.col("tenure_months")}, "out-of-range", "'tenure_months'"),
+        ({"monthly_revenue": "plan"}, "not-numbers", "'monthly_revenue'"),
+        ({"churned": pl.lit("No")}, "one-class", None),
     ],
 )
-def test_bad_values_are_refused(engine, scored, change, message):
-    with pytest.raises(InputError, match=message):
+def test_bad_values_are_refused(engine, scored, change, code, named):
+    with refused(code, match=named):
         evaluate(engine(scored.with_columns(**change)), score="good")
 
 
@@ -376,12 +377,12 @@ def test_untidy_columns_give_the_result_in_memory(scored, case):
 
 
 def test_missing_rows_and_labels_are_refused(engine, scored):
-    with pytest.raises(InputError, match="no rows"):
+    with refused("no-rows"):
         evaluate(
             nw.from_native(engine(scored)).filter(nw.col("good") > 2).to_native(), score="good"
         )
     gaps = engine(scored.with_columns(pl.col("churned").replace("No", None)))
-    with pytest.raises(InputError, match="missing values"):
+    with refused("missing-labels"):
         Economics(revenue="monthly_revenue", tenure="tenure_months", pos_label="Yes").fit(
             gaps, "churned"
         )

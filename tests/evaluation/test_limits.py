@@ -8,8 +8,9 @@ import polars as pl
 import pytest
 
 from batch_sizes import use_batch_sizes
-from eprofits import DataWarning, Economics, InputError, Offer, compare, evaluate, plan
+from eprofits import DataWarning, Economics, Offer, compare, evaluate, plan
 from eprofits.datasets._simulated_business import World, simulate_business
+from messages import codes, refused, warning
 
 OFFERS = [
     Offer("voucher", cost=30, contact_cost=2, accept_rate=0.3),
@@ -83,7 +84,8 @@ def test_a_list_that_overspends_its_expected_budget_is_named(rivals):
     offer = Offer("voucher", cost=20, contact_cost=0, accept_rate=0.2)
     limits = {"offers": offer, "budget": 500, "budget_on": "expected"}
     study = evaluate(rivals.with_columns(p=1.0), score=["p", "sharp"], economics=READY, **limits)
-    assert [each.split()[3] for each in study.warnings if "really cost" in each] == ["'p'"]
+    assert codes(study).count("budget-overspent") == 1
+    assert "'p'" in warning(study, "budget-overspent")
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +126,7 @@ def test_every_table_and_figure_shows_that_list(limited, scored):
     varied = limited.sensitivity(accept_rate=0.1)["e_profits"][0]
     assert varied == pytest.approx(again.table["e_profits"][0])
     assert varied != pytest.approx(total)
-    with pytest.raises(InputError, match="`offer_rate=` would change nothing"):
+    with refused("offers-fix-setting", match="`offer_rate=`"):
         limited.sensitivity(offer_rate=0.1)
 
 
@@ -174,7 +176,7 @@ def test_flags_set_the_limits_and_a_settings_file_does_not(command, rivals, tmp_
 
 @pytest.mark.parametrize("given", [{"budget": 5}, {"offers": FLAT}, {"calibrate": True}])
 def test_a_lazy_frame_is_refused_and_a_large_file_is_read(given, rivals, tmp_path, monkeypatch):
-    with pytest.raises(InputError, match=f"`{next(iter(given))}=` needs the customers in memory"):
+    with refused("needs-memory", match=f"`{next(iter(given))}=`"):
         evaluate(rivals.lazy(), score="broad", economics=READY, **given)
     use_batch_sizes(monkeypatch, small_parquet_rows=10)
     rivals.write_parquet(path := tmp_path / "large.parquet")

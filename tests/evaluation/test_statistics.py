@@ -6,10 +6,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from eprofits import Economics, InputError, compare, evaluate, simulate_customers
+from eprofits import Economics, compare, evaluate, simulate_customers
 from eprofits.evaluation._bootstrap import Bootstrap
-from eprofits.evaluation._statistics import _influence
+from eprofits.evaluation._statistics import auc_influence
 from eprofits.metrics import Cost, Metric, e_profits_breakdown
+from messages import refused
 from ties import false_alarms
 
 
@@ -69,7 +70,7 @@ def test_equally_good_models_are_rarely_told_apart(models):
 def test_few_groups_do_not_make_models_look_different():
     rng, groups = np.random.default_rng(0), np.arange(6)
     limits = [
-        Bootstrap.of(rng.normal(size=(6, 2)), 0, groups).leads([(0, 1)])[0, 1] for _ in range(150)
+        Bootstrap.from_profits(rng.normal(size=(6, 2)), 0, groups).lead(0, 1) for _ in range(150)
     ]
     assert np.mean([not lead.tied for lead in limits]) <= 0.09
 
@@ -98,9 +99,9 @@ def test_sensitivity_is_the_run_under_other_economics(scored):
 
 
 def test_bad_sensitivity(study):
-    with pytest.raises(InputError, match="Did you mean 'margin'"):
+    with refused("unknown-name", match="Did you mean 'margin'"):
         study.sensitivity(margins=[0.2])
-    with pytest.raises(InputError, match="between 0 and 1"):
+    with refused("out-of-range", match="between 0 and 1"):
         study.sensitivity(accept_rate=30)
 
 
@@ -132,4 +133,4 @@ def test_each_rows_influence_on_the_auc_is_what_a_little_more_weight_adds():
     slopes = [
         (roc_auc_score(y, scores, sample_weight=1 + 1e-6 * e) - area) / 1e-6 for e in np.eye(40)
     ]
-    assert _influence(y, scores, area) == pytest.approx(slopes, abs=1e-7)
+    assert auc_influence(y, scores, area) == pytest.approx(slopes, abs=1e-7)

@@ -11,11 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eprofits import Economics, InputError, evaluate
+from eprofits import Economics, evaluate
 from eprofits._money import Money
-from eprofits.evaluation._rate_grid import RateGrid
+from eprofits.evaluation._sensitivity import RateGrid
 from eprofits.report._chart import Axis
-from eprofits.report._study_verdict import _rivals
+from eprofits.report._study_verdict import against_other_models
+from messages import refused
 
 
 def test_figures_hold_the_leaderboard_numbers(study):
@@ -90,7 +91,7 @@ def test_ticks_are_written_in_full():
 
 @pytest.mark.parametrize("currency", ["", "100", "US dollars", "$\n$", 5])
 def test_a_currency_is_a_symbol_or_a_code(scored, currency):
-    with pytest.raises(InputError, match="`currency=`"):
+    with refused("bad-currency"):
         evaluate(scored, score="good", currency=currency)
 
 
@@ -103,19 +104,21 @@ def test_totals_are_scaled_to_the_whole_base(study, customers):
 
 def test_the_verdict_says_why_the_top_earner_was_not_chosen(study):
     results = study._results
-    poorest = min(range(3), key=lambda at: results.models[at].e_profits)
-    order = [poorest, *({0, 1, 2} - {poorest})]
-    entries, models = ([each[at] for at in order] for each in (results.entries, results.models))
-    swapped = replace(results, entries=entries, models=models, over_models={})
-    assert "is chosen because it did best on the training" in " ".join(_rivals(swapped))
-    assert _rivals(replace(swapped, entries=entries[:1], models=models[:1])) == []
+    order = np.argsort([row.e_profits for row in results.leaderboard])  # the poorest first
+    candidates = [results.candidates[position] for position in order]
+    leaderboard = [results.leaderboard[position] for position in order]
+    swapped = replace(results, candidates=candidates, leaderboard=leaderboard, over_models={})
+    sentences = against_other_models(swapped)
+    assert "is chosen because it did best on the training" in " ".join(sentences)
+    alone = replace(swapped, candidates=candidates[:1], leaderboard=leaderboard[:1])
+    assert against_other_models(alone) == []
 
 
 @pytest.mark.parametrize("threshold", ["break-even", 0.4])
 def test_the_grid_of_rates_equals_lists_drawn_one_by_one(scored, threshold):
     economics = Economics(accept_rate=0.33)
     study = evaluate(scored, score="good", threshold=threshold, economics=economics)
-    grid, accepts = RateGrid.of(study._results), [*np.arange(21) / 20, 0.33]
+    grid, accepts = RateGrid.from_results(study._results), [*np.arange(21) / 20, 0.33]
     expected = study.sensitivity(accept_rate=sorted(accepts))
     assert grid.redrawn[0].profit[5] == pytest.approx(expected["e_profits"].to_numpy())
     assert grid.everyone.profit[5] == pytest.approx(expected["everyone"].to_numpy())

@@ -8,8 +8,9 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesS
 from eprofits import InputError, compare, evaluate
 from eprofits.data.infer._labelled_table import read_labelled_table
 from eprofits.io._source import Source
-from eprofits.selection._splits import splits
+from eprofits.selection._splits import SplitOptions, holdout_splits
 from eprofits.settings._commands import CompareSettings
+from messages import refused
 
 QUICK = {"models": "logit", "folds": 3, "jobs": 1}
 
@@ -23,9 +24,14 @@ def table(customers):
     return customers.with_columns(account=rng.integers(300, size=1500), day=pl.Series(days))
 
 
+def splits(table, holdout=0.3, folds=3, repeats=1, **roles):
+    customers = read_labelled_table(Source(table).read(), CompareSettings(table, **roles))
+    options = SplitOptions(holdout=holdout, folds=folds, repeats=repeats, tune_rows=1500, seed=0)
+    return holdout_splits(customers, options)
+
+
 def split(table, holdout=0.3, folds=3, **roles):
-    settings = CompareSettings(table, holdout=holdout, folds=folds, **roles)
-    return splits(read_labelled_table(Source(table).read(), settings), settings)[0]
+    return splits(table, holdout, folds, **roles)[0]
 
 
 def test_stratified(table):
@@ -93,25 +99,32 @@ def test_copies_of_an_account_do_not_narrow_the_interval(scored):
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
+    ("settings", "code", "named"),
     [
-        ({"holdout": (range(1001), range(1000, 1500))}, "both sides"),
+        ({"holdout": (range(1001), range(1000, 1500))}, "overlapping-split", "`holdout=`"),
         (
             {"holdout": range(1000, 1500), "folds": [(range(500), range(900, 1100))]},
-            "held-out rows",
+            "folds-use-holdout",
+            None,
         ),
-        ({"holdout": [5, 5, 9]}, "distinct positions"),
-        ({"holdout": [1500]}, "below 1,500"),
-        ({"holdout": [3]}, "only churners, or with none"),
-        ({"folds": KFold(3), "group": "account"}, "both sides"),
-        ({"time": "day", "folds": KFold(3)}, "rows that are later"),
-        ({"group": "plan", "folds": 2}, "only 1 group"),
-        ({"time": "plan"}, "must hold numbers or dates"),
-        ({"time": "day", "repeats": 2}, "gives only 1 split"),
-        ({"group": "autopay"}, "cannot be split|only churners, or with none"),
+        ({"holdout": [5, 5, 9]}, "invalid-split", "distinct positions"),
+        ({"holdout": [1500]}, "invalid-split", "below 1,500"),
+        ({"holdout": [3]}, "one-class-split", "`holdout=`"),
+        ({"folds": KFold(3), "group": "account"}, "overlapping-split", "`folds=`"),
+        ({"time": "day", "folds": KFold(3)}, "split-trains-on-future", "`folds=`"),
+        ({"time": "plan"}, "unordered-time-column", "'plan'"),
+        ({"time": "day", "repeats": 2}, "too-few-splits", "only 1 split"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:The groups parameter")
-def test_bad_splits(table, settings, message):
-    with pytest.raises(InputError, match=message):
-        compare(table, **QUICK | settings)
+def test_bad_splits(table, settings, code, named):
+    with refused(code, match=named):
+        splits(table, **settings)
+
+
+def test_too_few_groups_are_refused(table):
+    with refused("too-few-groups", match="only 1 group"):
+        compare(table, **QUICK | {"group": "plan", "folds": 2})
+    with pytest.raises(InputError) as caught:
+        splits(table, group="autopay")
+    assert caught.value.code in ("cannot-split", "one-class-split")  # by scikit-learn's version

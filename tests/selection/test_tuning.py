@@ -21,10 +21,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from xgboost import XGBClassifier
 
-from eprofits import Economics, InputError, compare
+from eprofits import Economics, compare
 from eprofits.metrics import AUEPC, Cost, Metric, empc_score, expected_cost_loss
 from eprofits.selection._families import resolve_families
 from estimators import Logged
+from messages import codes, refused, warning
 
 NUMBERS = ["usage_hours", "support_tickets", "tenure_months", "monthly_revenue"]
 QUICK = {"folds": 3, "jobs": 1}
@@ -109,7 +110,7 @@ def test_every_family_runs_from_the_command(command, customers):
 
 def test_a_missing_package_names_its_extra(customers, monkeypatch):
     monkeypatch.setitem(sys.modules, "catboost", None)
-    with pytest.raises(InputError, match=r"eprofits\[catboost\]"):
+    with refused("missing-extra", match=r"eprofits\[catboost\]"):
         compare(customers, models="logit,cbc")
 
 
@@ -117,6 +118,7 @@ def test_failures_are_reported_and_never_win(customers):
     models = {"some": (Logged(), {"fault": ["nan", "raises", None]}), "all": Logged(fault="raises")}
     study = compare(customers, models=models, **QUICK)
     assert study.table.select("name", "parameters").rows() == [("some", "fault=None")]
+    assert codes(study) == ["candidates-failed", "candidates-failed"]
     assert "2 candidates of 'some' failed" in study.warnings[0]
     assert "RuntimeError: out of luck" in study.warnings[1]
 
@@ -130,7 +132,7 @@ def test_a_nan_objective_never_wins(customers):
     models = {"tree": (Logged(), {"max_depth": [1, 3]})}
     study = compare(customers, models=models, tune_on=metric, **QUICK)
     assert study.table["parameters"][0] == "max_depth=3"
-    assert "its fussy is NaN" in study.warnings[0]
+    assert "its fussy is NaN" in warning(study, "candidates-failed")
 
 
 def test_a_fit_is_reused_only_with_the_same_data_and_settings(customers, tmp_path):
@@ -225,27 +227,27 @@ def test_a_cluster_gives_the_local_result_when_a_worker_dies(customers, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
+    ("settings", "code", "named"),
     [
-        ({"tune_on": "auk"}, "Did you mean 'auc'"),
-        ({"tune_on": [expected_cost_loss]}, "Every cost is zero"),
-        ({"tune_on": [empc_score, empc_score]}, "Two objectives"),
-        ({"grid": "papers"}, "Did you mean 'paper'"),
-        ({"segment": "plans"}, "Did you mean 'plan'"),
+        ({"tune_on": "auk"}, "unknown-name", "Did you mean 'auc'"),
+        ({"tune_on": [expected_cost_loss]}, "zero-costs", None),
+        ({"tune_on": [empc_score, empc_score]}, "duplicate-name", "'empc_score'"),
+        ({"grid": "papers"}, "unknown-name", "Did you mean 'paper'"),
+        ({"segment": "plans"}, "unknown-name", "Did you mean 'plan'"),
     ],
 )
-def test_bad_settings(customers, settings, message):
-    with pytest.raises(InputError, match=message):
+def test_bad_settings(customers, settings, code, named):
+    with refused(code, match=named):
         compare(customers, **QUICK | settings)
 
 
 def test_only_the_leading_built_in_setting_is_fitted_on_every_fold(customers, capsys):
     given = {"folds": 5, "jobs": 1, "progress": True}
     raced = compare(customers, models="logit", **given)
-    said = capsys.readouterr().err
-    assert "Trying settings: 8 of 8" in said
-    assert "Tuning: 3 of 3" in said
-    assert "reusing" not in said
+    progress = capsys.readouterr().err
+    assert "Trying settings: 8 of 8" in progress
+    assert "Tuning: 3 of 3" in progress
+    assert "reusing" not in progress
     # A user's own grid is never raced, and here it holds just the setting that led.
     family = resolve_families("logit", "small", 0, {})["logit"]
     ((name, _),) = family.grid.items()

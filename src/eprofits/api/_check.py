@@ -11,7 +11,7 @@ from eprofits.api._reading import read_customers
 from eprofits.api._result import SAVING, Result
 from eprofits.data._customers import summarise_table
 from eprofits.data.infer._feature_screening import screen_columns
-from eprofits.evaluation._results import capped
+from eprofits.evaluation._result_warnings import warn_if_mostly_capped
 from eprofits.io._paths import local
 from eprofits.io._writers import text
 from eprofits.report._check_page import check_brief
@@ -46,7 +46,7 @@ def check(settings: CheckSettings) -> Check:
     screening = screen_columns(customers, slice(None), settings)
     summary = summarise_table(customers, screening.features, screening.excluded)
     diagnostics.emit(*customers.warnings, *screening.warnings)
-    diagnostics.uncoded(*capped(summary.share_at_retention_cap))
+    warn_if_mostly_capped(summary.share_at_retention_cap)
     checked = Check(
         _record=summary,
         _brief=check_brief(customers, summary, diagnostics.emitted_texts()),

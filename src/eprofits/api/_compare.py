@@ -1,34 +1,27 @@
 """Train models, and rank them by profit."""
 
-from collections.abc import Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from dataclasses import replace
 
 from eprofits import _progress
 from eprofits._docstrings import with_example
 from eprofits.api._command import command
 from eprofits.api._examples import COMPARE
 from eprofits.api._reading import announce, read_customers
-from eprofits.api._study import Study, check_output, finish, limits_of
+from eprofits.api._study import Study, check_output, evaluation_options, finish_study, for_columns
 from eprofits.data._headers import resolve
-from eprofits.data.history._panel import Panel
 from eprofits.data.infer._feature_screening import screen_columns
+from eprofits.economics._limits import Limits
 from eprofits.evaluation._in_memory import InMemory
-from eprofits.evaluation._predictions import HeldOutPredictions
-from eprofits.evaluation._results import judge
-from eprofits.evaluation._sensitivity import BANDS
+from eprofits.evaluation._results import compute_results
+from eprofits.evaluation._segments import BY_TENURE, BY_VALUE
 from eprofits.io._paths import local
-from eprofits.risk._ensemble import Ensemble
 from eprofits.run._folder import FITS
-from eprofits.selection._backtest import backtest, backtests
-from eprofits.selection._families import BY_DEFAULT, FOR_HISTORIES, resolve_families, shares
-from eprofits.selection._final_fit import FinalFit, fit_whole_history
-from eprofits.selection._fit_cache import FitCache
-from eprofits.selection._fit_runner import FitRunner
-from eprofits.selection._objectives import resolve_criteria
-from eprofits.selection._splits import splits
-from eprofits.selection._train import train
-from eprofits.selection._workers import workers
+from eprofits.selection._families import ModelChoice, is_thread_safe
+from eprofits.selection._fit_runner import open_fit_runner
+from eprofits.selection._objectives import TuningObjective, resolve_objectives
+from eprofits.selection._splits import SplitOptions
+from eprofits.selection._training import Trainer
+from eprofits.selection._validation_design import validation_design
 from eprofits.settings._commands import CompareSettings
 
 
@@ -39,60 +32,89 @@ def compare(settings: CompareSettings) -> Study:
 
     A dated history is judged by a backtest on its latest months.
     """
+    # Whatever can be refused without the customers is refused before a long read.
     check_output(settings)
-    out = settings.out
-    seed = settings.seed
-    given = settings.models
-    usual = not settings.was_given("models")
-    # This comes before a long read, for its errors.
-    families = resolve_families(given, settings.grid, seed, BY_DEFAULT if usual else {})
-    limits, tune_on = limits_of(settings), settings.tune_on
-    # Log loss counts every customer, but a limited list takes only the few at the top.
-    criteria = resolve_criteria(
-        "e-profits" if limits.scarce and not settings.was_given("tune_on") else tune_on
+    models = ModelChoice(
+        settings.models,
+        grid=settings.grid,
+        seed=settings.seed,
+        by_default=not settings.was_given("models"),
     )
-    known = read_customers(settings, seed)
-    limits = limits.spelt(lambda name: resolve(name, known.frame.columns))
-    segment = [resolve(name, [*known.source.frame.columns, *BANDS]) for name in settings.segment]
-    study: Callable[..., tuple[HeldOutPredictions, Ensemble]] = train
-    if isinstance(known, Panel):
-        study, parts = backtest, backtests(known, settings)
-        models = [*families, "hazard"] if usual else given
-        families = resolve_families(models, settings.grid, seed, FOR_HISTORIES)
-    else:
-        parts = splits(known, settings)
-    first, *later = parts
-    screening, *others = (screen_columns(known, part.train, settings) for part in parts)
-    announce(known, screening)
-    if first.sample < len(first.train):
-        _progress.say(f"Tuning on a random sample of {first.sample:,} training rows.")
+    options = evaluation_options(settings)
+    objectives = _objectives(settings, options.limits)
 
-    where = settings.jobs, settings.scheduler, all(map(shares, families.values()))
-    with workers(*where) as pool, TemporaryDirectory() as spare:
-        store = FitCache(Path(spare) if out is None else local(out) / FITS)
-        engine = FitRunner(pool, store)
-        trial, winner = study(known, first, screening, settings, families, criteria, limits, engine)
-        results = [judge(trial, InMemory.of(trial))]
-        for part, columns in zip(later, others, strict=True):
-            _progress.say(f"Split {len(results) + 1} of {len(parts)}.")
-            # Later splits only count wins, which the first objective decides.
-            trial, _ = study(known, part, columns, settings, families, criteria[:1], limits, engine)
-            results.append(judge(trial, InMemory.of(trial)))
-        model: Ensemble | FinalFit = winner
-        if isinstance(known, Panel):
-            model = fit_whole_history(known, results[0], winner, settings.calibrate, seed, engine)
-    for name, spent in engine.seconds.items():
+    # Read the customers, split them, and choose the features from each split's training rows.
+    customers = read_customers(settings, settings.seed)
+    options = for_columns(options, customers.frame.columns)
+    segmentations = [*customers.source.frame.columns, BY_VALUE, BY_TENURE]
+    segment_by = [resolve(name, segmentations) for name in settings.segment]
+    design = validation_design(customers, settings.customers)
+    splits = design.splits(_split_options(settings))
+    families = design.families(models)
+    screenings = [screen_columns(customers, split.train, settings) for split in splits]
+    announce(customers, screenings[0])
+    if splits[0].sample_size is not None:
+        _progress.say(f"Tuning on a random sample of {splits[0].sample_size:,} training rows.")
+
+    # Train and evaluate on each split.
+    with open_fit_runner(
+        cache_folder=None if settings.out is None else local(settings.out) / FITS,
+        jobs=settings.jobs,
+        scheduler=settings.scheduler,
+        threads=all(is_thread_safe(family) for family in families.values()),
+    ) as runner:
+        trainer = Trainer(
+            families=families,
+            objectives=objectives,
+            calibrate=settings.calibrate,
+            options=options,
+            runner=runner,
+        )
+        predictions, winner = design.train(trainer, splits[0], screenings[0])
+        repeats = [compute_results(predictions, InMemory(predictions))]
+        # Later splits only count wins, which the first objective decides.
+        later_trainer = replace(trainer, objectives=objectives[:1])
+        for split, screening in zip(splits[1:], screenings[1:], strict=True):
+            _progress.say(f"Split {len(repeats) + 1} of {len(splits)}.")
+            predictions, _ = design.train(later_trainer, split, screening)
+            repeats.append(compute_results(predictions, InMemory(predictions)))
+        model = design.final_model(trainer, winner, repeats[0])
+    for family, seconds in runner.seconds.items():
         _progress.say(
-            f"{name}: {spent['fitting']:,.1f} s fitting, {spent['scoring']:,.1f} s scoring."
+            f"{family}: {seconds['fitting']:,.1f} s fitting, {seconds['scoring']:,.1f} s scoring."
         )
 
-    resolved = {
+    resolved_settings = {
         "command": "compare",
         "models": list(families),
-        "default_models": usual,  # whose forest is smaller than one that is asked for by name
-        "tune_on": [each.name for each in criteria],
-        "features": screening.features,
-        "holdout": settings.holdout if isinstance(settings.holdout, float) else first.how,
-        "folds": len(first.folds),
+        "default_models": models.by_default,  # whose forest is smaller than one asked for by name
+        "tune_on": [objective.name for objective in objectives],
+        "features": screenings[0].features,
+        "holdout": settings.holdout if isinstance(settings.holdout, float) else splits[0].how,
+        "folds": len(splits[0].folds),
     }
-    return finish(settings, results, segment, resolved, model, engine.seconds)
+    return finish_study(
+        settings,
+        repeats,
+        segment_by=segment_by,
+        resolved_settings=resolved_settings,
+        model=model,
+        seconds=runner.seconds,
+    )
+
+
+def _objectives(settings: CompareSettings, limits: Limits) -> list[TuningObjective]:
+    # Log loss counts every customer, but a limited list takes only the few at the top.
+    if limits.scarce and not settings.was_given("tune_on"):
+        return resolve_objectives("e-profits")
+    return resolve_objectives(settings.tune_on)
+
+
+def _split_options(settings: CompareSettings) -> SplitOptions:
+    return SplitOptions(
+        holdout=settings.holdout,
+        folds=settings.folds,
+        repeats=settings.repeats,
+        tune_rows=settings.tune_rows,
+        seed=settings.seed,
+    )

@@ -1,26 +1,27 @@
 """The verdict for scores made elsewhere, in memory or in the customers' own engine."""
 
-from contextlib import nullcontext
+from collections.abc import Collection
 from typing import Any
 
 import narwhals as nw
 import polars as pl
 
-from eprofits import _progress, diagnostics
+from eprofits import diagnostics
 from eprofits._docstrings import with_example
 from eprofits.api._command import command
 from eprofits.api._examples import EVALUATE
 from eprofits.api._reading import announce, read_source
-from eprofits.api._study import Study, check_output, finish, limits_of
+from eprofits.api._study import Study, check_output, evaluation_options, finish_study, for_columns
 from eprofits.data._customers import CustomerTable
 from eprofits.data._headers import resolve
 from eprofits.data._labelled_table import read_retention_table
 from eprofits.data._tenure import by_day
 from eprofits.data.infer._labelled_table import read_labelled_table, read_lazy_table
-from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.diagnostics import InputError
 from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.economics._limits import Limits
-from eprofits.evaluation._score_columns import judge_scores
+from eprofits.evaluation._predictions import EvaluationOptions
+from eprofits.evaluation._score_columns import ScoresInEngine, ScoresInMemory
 from eprofits.io._paths import is_path
 from eprofits.io._source import Source
 from eprofits.settings._commands import EvaluateSettings
@@ -34,67 +35,117 @@ def evaluate(settings: EvaluateSettings) -> Study:
     ``drop`` and ``keep`` decide what the simple rule may use.
     """
     check_output(settings)
-    source = Source(settings.customers)
     if not settings.score:
-        raise InputError("Name at least one column of churn probabilities with `score=`.")
-    limits = limits_of(settings)
-    frame = _streamed(source, settings, limits)
-    table = read_source(settings) if frame is None else None
-    # A streamed file shows its damage only as it is read.
-    with source.refusing_damage() if table is None else nullcontext():
-        columns = (table.frame if table else frame).collect_schema()
-        scores = list(dict.fromkeys(resolve(name, columns) for name in settings.score))
-        known = (
-            read_labelled_table(table, settings, scores)
-            if table
-            else read_lazy_table(frame, settings, scores)
+        raise InputError(
+            "Name at least one column of churn probabilities with `score=`.", code="no-score-column"
         )
-        limits, past = (
-            limits.spelt(lambda name: resolve(name, columns)),
-            _past(known, settings),
-        )
-        results = judge_scores(known, scores, past, settings, limits, announce)
-        if not table:
-            _progress.say(results.trial.method[-1])
-        resolved = {"command": "evaluate", "scores": scores}
-        return finish(settings, [results], settings.segment, resolved)
+    options = evaluation_options(settings)
+    source = Source(settings.customers)
+    if not _stays_in_engine(source, settings.calibrate, options.limits):
+        return _study_of(_read_into_memory(settings, options), settings)
+    with source.refusing_damage():
+        return _study_of(_leave_in_engine(source.lazy_frame, settings, options), settings)
 
 
-def _streamed(source: Source, settings: EvaluateSettings, limits: Limits) -> Any:
-    """The customers' lazy frame, or none if they are to be read into memory."""
-    asked = {"calibrate": settings.calibrate, "offers": limits.named, "budget": limits.scarce}
-    if not (needs := [name for name, given in asked.items() if given]):
-        return source.lazy_frame
+def _study_of(scores: ScoresInMemory | ScoresInEngine, settings: EvaluateSettings) -> Study:
+    announce(scores.customers, scores.screening)
+    results = scores.results()
+    return finish_study(
+        settings,
+        [results],
+        segment_by=settings.segment,
+        resolved_settings={"command": "evaluate", "scores": scores.names},
+    )
+
+
+def _stays_in_engine(source: Source, calibrate: bool, limits: Limits) -> bool:
+    """A large file is read into memory after all if an option needs that. A lazy frame is not."""
+    needs_memory = {"calibrate": calibrate, "offers": bool(limits.named), "budget": limits.scarce}
+    option = next((name for name, given in needs_memory.items() if given), None)
+    if option is None:
+        return source.lazy_frame is not None
     if not is_path(source.given) and source.lazy_frame is not None:
         raise InputError(
-            f"`{needs[0]}=` needs the customers in memory, and a lazy frame stays in its engine. "
-            "Collect it first. If you collect a random sample, scale any budget and capacities "
-            "down to match."
+            f"`{option}=` needs the customers in memory, and a lazy frame stays in its engine.",
+            code="needs-memory",
+            hint=(
+                "Collect it first.",
+                "If you collect a random sample, scale any budget and capacities down to match.",
+            ),
         )
-    return None
+    return False
 
 
-def _past(customers: CustomerTable, settings: EvaluateSettings) -> pl.DataFrame | None:
-    if (given := settings.history) is None:
+def _read_into_memory(settings: EvaluateSettings, options: EvaluationOptions) -> ScoresInMemory:
+    table = read_source(settings)
+    columns = table.frame.columns
+    names = _score_names(settings.score, columns)
+    customers = read_labelled_table(table, settings, names)
+    return ScoresInMemory(
+        customers,
+        names,
+        options=for_columns(options, columns),
+        history=_retention_history(customers, settings),
+        columns=settings,
+        calibrate=settings.calibrate,
+    )
+
+
+def _leave_in_engine(
+    frame: Any, settings: EvaluateSettings, options: EvaluationOptions
+) -> ScoresInEngine:
+    names = _score_names(settings.score, frame.collect_schema())
+    customers = read_lazy_table(frame, settings, names)
+    return ScoresInEngine(
+        customers,
+        names,
+        options=options,
+        history=_retention_history(customers, settings),
+        columns=settings,
+        for_report=settings.out is not None,
+    )
+
+
+def _score_names(given: Collection[str], columns: Collection[str]) -> list[str]:
+    """As the table spells them, and each only once."""
+    return list(dict.fromkeys(resolve(name, columns) for name in given))
+
+
+def _retention_history(customers: CustomerTable, settings: EvaluateSettings) -> pl.DataFrame | None:
+    """The rows of ``history=``, which the retention curve is then fitted on."""
+    if settings.history is None:
         return None
     if "clv" in customers.roles:
-        raise InputError("Ready lifetime values need no retention curve, so leave out `history=`.")
-    parts = []
-    for history in given if isinstance(given, list | tuple) else [given]:
-        try:
-            source = Source(history, encoding=settings.encoding, decimal=settings.decimal)
-            frame = source.lazy_frame
-            notes: list[Diagnostic] = []
-            if frame is None:
-                table = source.read()
-                frame, notes = nw.from_native(by_day(table.frame)), list(table.warnings)
-            with diagnostics.capture() as warnings:
-                past = read_retention_table(frame, customers, settings.decimal)
-        except InputError as error:
-            needs = "In the history, which needs the same label and tenure"
-            raise InputError(f"{needs}: {error}") from error
-        diagnostics.emit(*(note.prefixed("In the history: ") for note in notes + warnings))
-        parts.append(past)
-    whole = pl.concat(parts, how="diagonal_relaxed") if parts else None
+        raise InputError(
+            "Ready lifetime values need no retention curve, so leave out `history=`.",
+            code="history-with-ready-values",
+        )
+    sources = settings.history if isinstance(settings.history, list | tuple) else [settings.history]
+    parts = [
+        _read_history(
+            Source(given, encoding=settings.encoding, decimal=settings.decimal), customers
+        )
+        for given in sources
+    ]
+    if not parts:
+        return None
     # A row stands for one customer, unless an engine counted them.
-    return whole if whole is None else whole.with_columns(pl.col(f"^{COUNT}$").fill_null(1))
+    count_if_present = pl.col(f"^{COUNT}$")
+    return pl.concat(parts, how="diagonal_relaxed").with_columns(count_if_present.fill_null(1))
+
+
+def _read_history(source: Source, customers: CustomerTable) -> pl.DataFrame:
+    context = "In the history, which needs the same label and tenure: "
+    with (
+        diagnostics.revising_errors(lambda error: error.prefixed(context)),
+        diagnostics.capture() as warnings,
+    ):
+        frame = source.lazy_frame
+        if frame is None:
+            table = source.read()
+            frame = nw.from_native(by_day(table.frame))
+            diagnostics.emit(*table.warnings)
+        history = read_retention_table(frame, customers, source.decimal)
+    for warning in warnings:
+        diagnostics.emit(warning.prefixed("In the history: "))
+    return history

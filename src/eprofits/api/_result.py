@@ -58,14 +58,11 @@ def brief_of(result: HasBrief) -> Brief:
     return result._brief
 
 
-@dataclass(frozen=True, repr=False)
-class Result:
-    """The numbers that a command arrived at, and the same in words."""
+class ResultInWords:
+    """What the result of every command can say."""
 
-    _record: Record
     _brief: Brief
-    _guard: OutputGuard = field(kw_only=True)
-    _diagnostics: tuple[Diagnostic, ...] = field(kw_only=True, default_factory=diagnostics.emitted)
+    _diagnostics: tuple[Diagnostic, ...]
 
     @property
     def verdict(self) -> str:
@@ -82,6 +79,22 @@ class Result:
         """The same warnings, each with its code."""
         return list(self._diagnostics)
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self._brief.verdict[0]}>"
+
+    def _repr_html_(self) -> str:
+        return _html.fragment(self._brief)
+
+
+@dataclass(frozen=True, repr=False)
+class Result(ResultInWords):
+    """The numbers that a command arrived at, and the same in words."""
+
+    _record: Record
+    _brief: Brief
+    _guard: OutputGuard = field(kw_only=True)
+    _diagnostics: tuple[Diagnostic, ...] = field(kw_only=True, default_factory=diagnostics.emitted)
+
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
         words = {
@@ -90,12 +103,6 @@ class Result:
             "assumptions": list(self._brief.assumptions),
         }
         return self._record.to_dict() | words
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self._brief.verdict[0]}>"
-
-    def _repr_html_(self) -> str:
-        return _html.fragment(self._brief)
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,7 +1,7 @@
-"""The result of a comparison, which joins its numbers to its figures and files."""
+"""The result of ``compare`` and ``evaluate``, and the steps that those two commands share."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,34 +15,25 @@ from eprofits._frames import frame_like
 from eprofits._records import Record, plain
 from eprofits.api._examples import COMPARE
 from eprofits.api._output_guard import OutputGuard
-from eprofits.api._result import SAVING, HasRun
+from eprofits.api._result import SAVING, HasRun, ResultInWords
+from eprofits.data._headers import resolve
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import Economics
 from eprofits.economics._limits import USUAL, Limits
 from eprofits.economics._offer import given_offers
-from eprofits.evaluation import _sensitivity
-from eprofits.evaluation._churn_drivers import Reasons, reasons
-from eprofits.evaluation._in_memory import InMemory
-from eprofits.evaluation._results import Results, cautions
-from eprofits.evaluation._statistics import Statistics, statistics
+from eprofits.evaluation._analysis import Analysis
+from eprofits.evaluation._predictions import EvaluationOptions, HeldOutPredictions
+from eprofits.evaluation._result_warnings import warn_about_results
+from eprofits.evaluation._results import Results
+from eprofits.evaluation._sensitivity import sensitivity
 from eprofits.io._paths import local
 from eprofits.io._writers import text
-from eprofits.report import (
-    _churn_drivers,
-    _html,
-    _leaderboard,
-    _study_figures,
-    _study_tables,
-    _study_verdict,
-)
-from eprofits.report._backtest import backtest_tables
 from eprofits.report._brief import Brief
 from eprofits.report._figure import Figure
-from eprofits.report._lifetimes import lifetimes
-from eprofits.report._sliders import control
-from eprofits.report._study_assumptions import assumptions
+from eprofits.report._study_figures import study_figures
+from eprofits.report._study_page import study_brief, study_page
 from eprofits.risk._ensemble import Ensemble
-from eprofits.run import _folder as run
+from eprofits.run import _folder
 from eprofits.run._run import Run, study_run
 from eprofits.run._storage import run_writers
 from eprofits.selection._final_fit import FinalFit
@@ -51,21 +42,19 @@ from eprofits.settings._groups import FilePath
 
 
 @with_example(COMPARE)
-@dataclass(frozen=True, repr=False)
-class Study(HasRun):
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Study(ResultInWords, HasRun):
     """The result of :func:`compare` or :func:`evaluate`.
 
     Its frames are of the library that the customers came in, or Polars for a file or a lazy frame.
     """
 
-    _results: Results
+    _analysis: Analysis
     _run: Run
-    _statistics: Statistics
-    _segments: dict[str, list[_sensitivity.Segment]]
     _seconds: dict[str, dict[str, float]]
     _diagnostics: tuple[Diagnostic, ...]
-    _settings: dict[str, Any]
-    _like: Any
+    _stored_settings: dict[str, Any]
+    _empty_frame: Any  # of the library that its frames are in
     _guard: OutputGuard
 
     @property
@@ -74,21 +63,17 @@ class Study(HasRun):
         return self._results.winner.name
 
     @property
-    def verdict(self) -> str:
-        """What the winner earns, against what, and how sure that is, in plain sentences."""
-        return " ".join(self._brief.sentences)
-
-    @property
     def table(self) -> Any:
         """The leaderboard, a row for each model, the winner first."""
-        return self._frame(self._results.models)
+        return self._frame(self._results.leaderboard)
 
     @property
     def statistics(self) -> dict[str, Any]:
         """Those of these frames that apply: ``by_objective``, ``best_by_objective`` and
         ``objective_differences`` for several objectives, ``rank_agreement`` for three or more
         models, and ``wins`` for repeated splits."""
-        return {name: self._frame(rows) for name, rows in vars(self._statistics).items() if rows}
+        tables = self._analysis.statistics.to_dict()
+        return {name: self._frame(rows) for name, rows in tables.items()}
 
     @property
     def seconds(self) -> dict[str, dict[str, float]]:
@@ -107,7 +92,7 @@ class Study(HasRun):
             The values to try for any of ``margin``, ``offer_rate``, ``accept_rate`` and
             ``retention_cap``. Without any, a usual range of each is tried.
         """
-        return self._frame(_sensitivity.sensitivity(self._results, values))
+        return self._frame(sensitivity(self._results, values))
 
     def segments(self, by: str = "value_quintile") -> Any:
         """Return each model's profit within groups of customers.
@@ -117,16 +102,17 @@ class Study(HasRun):
         by
             ``"value_quintile"`` for fifths by lifetime value, ``"tenure_band"``, or any column.
         """
-        return self._frame(_sensitivity.segments(self._results, by))
+        return self._frame(self._results.segments(by))
 
     @property
     def backtest(self) -> Any:
         """For a history, the winner's forecast beside the outcome in each past campaign."""
-        if (found := self._results.backtest) is None:
+        if self._results.backtest is None:
             return None
-        rows = [each.to_dict() for each in found.periods]
-        names = [name for name in rows[0] if name != "profit_by_model"]
-        return frame_like({name: [row[name] for row in rows] for name in names}, self._like)
+        rows = [campaign.to_dict() for campaign in self._results.backtest.periods]
+        for row in rows:
+            del row["profit_by_model"]
+        return self._frame(rows)
 
     @property
     def baselines(self) -> dict[str, float]:
@@ -134,19 +120,9 @@ class Study(HasRun):
         return dict(self._results.baselines)
 
     @property
-    def warnings(self) -> list[str]:
-        """Everything in the data that bears on how far to trust the result."""
-        return [diagnostic.text for diagnostic in self._diagnostics]
-
-    @property
-    def diagnostics(self) -> list[Diagnostic]:
-        """The same warnings, each with its code."""
-        return list(self._diagnostics)
-
-    @property
     def economics(self) -> Economics:
         """The economics as fitted, with the columns and units that were chosen."""
-        return copy.copy(self._results.trial.economics)
+        return copy.copy(self._results.setup.economics)
 
     @property
     def predictions(self) -> Any:
@@ -155,168 +131,139 @@ class Study(HasRun):
         objectives are ``probability_<name>@<objective>``. With offers or a budget,
         ``offer_<name>`` is each model's offer, or empty. For customers that stayed in their
         engine, this is a lazy frame with no ``row``."""
-        columns = self._results.evaluated.predictions(self._results.entries)
-        return frame_like(columns, self._like) if isinstance(columns, dict) else columns
+        table = self._results.evaluator.prediction_table(self._results.candidates)
+        return frame_like(table, self._empty_frame) if isinstance(table, dict) else table
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
         """The report's figures by name, each with ``title``, ``caption``, ``data`` and ``plot``."""
-        drawn = _study_figures.figures(self._results)
-        if self._reasons:
-            drawn["drivers"] = _churn_drivers.drivers_figure(self._results, self._reasons)
-        return {name: replace(e, data=frame_like(e.data, self._like)) for name, e in drawn.items()}
+        figures = study_figures(self._results, self._analysis.churn_drivers)
+        return {
+            name: replace(figure, data=frame_like(figure.data, self._empty_frame))
+            for name, figure in figures.items()
+        }
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
-        results, trial = self._results, self._results.trial
-        limits = trial.limits.to_json()
-        found = {
-            "customers": trial.customers.size,
-            "churners": trial.customers.churners,
-            "evaluated_customers": results.evaluated.size,
-            "roles": trial.customers.schema.roles,
-            "excluded": trial.excluded,
+        analysis = self._analysis
+        results = analysis.results
+        setup = results.setup
+        limits = setup.limits.to_json()
+        if limits is not None:
+            limits["share"] = results.share_of_limits
+        summary = {
+            "customers": setup.customers.size,
+            "churners": setup.customers.churners,
+            "evaluated_customers": results.evaluator.size,
+            "roles": setup.customers.schema.roles,
+            "excluded": setup.excluded,
             "warnings": self.warnings,
             "run": self._run.key,
             "winner": self.winner,
             "tied": results.tied,
             "beat_baselines": results.beat_baselines,
             "verdict": self.verdict,
-            "currency": trial.settings.currency,
+            "currency": setup.options.currency,
             "whole_base": results.whole_base,
-            "why_customers_leave": self._reasons,
+            "why_customers_leave": analysis.churn_drivers,
             "baselines": self.baselines,
-            "simple_rule": trial.rule.description,
-            "models": results.models,
+            "simple_rule": setup.simple_rule.description,
+            "models": results.leaderboard,
             "lead_over_baselines": results.over_baselines,
             "lead_over_models": results.over_models,
-            "statistics": self._statistics,
-            "segments": self._segments,
-            "sensitivity": self._usual_sensitivity,
-            "limits": limits and limits | {"share": results.share_of_limits},
+            "statistics": analysis.statistics,
+            "segments": analysis.segments,
+            "sensitivity": analysis.sensitivity,
+            "limits": limits,
             "backtest": results.backtest,
-            "window": trial.pricing.valuation.window,
+            "window": setup.pricing.valuation.window,
             "other_valuation": results.other_valuation,
-            "mean_clv_by_retention": self._lifetimes,
+            "mean_clv_by_retention": analysis.lifetimes,
             "share_at_retention_cap": results.share_at_cap,
-            "assumptions": [*trial.customers.choices, *assumptions(results)],
+            "assumptions": [*setup.customers.choices, *self._brief.assumptions],
         }
-        return dict(plain(found))
+        return dict(plain(summary))
 
     def to_html(self) -> str:
         """Return the report: one page that works offline."""
-        results, brief, figures = self._results, self._brief, dict(self.figures)
-        why = self._reasons and {
-            "figure": figures.pop("drivers"),
-            "table": _churn_drivers.at_risk_table(results, self._reasons),
-        }
-        first = brief.tables[: 2 + bool(results.backtest)]  # the rest have a section of their own
-        return _html.page(
-            replace(brief, tables=first),
-            figures,
-            "report.html",
-            why=why,
-            details=_leaderboard.details(results) + lifetimes(self._lifetimes, results.money),
-            statistics=list(_study_tables.statistics_tables(results, self._statistics)),
-            segments=list(_study_tables.segment_tables(results, self._segments)),
-            sensitivity=_study_tables.sensitivity_table(results, self._usual_sensitivity),
-            control=control(results),
-            choices=results.trial.customers.choices,
-            excluded=results.trial.excluded,
-        )
+        return study_page(self._analysis, self._brief, self.figures)
 
     @documented(SAVING)
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
-        writers = run_writers(self._run, self._settings) | {
-            run.REPORT: text(self.to_html()),
-            run.RESULTS: run.versioned_json(self.to_dict()),
-            run.TIMINGS: run.versioned_json({"seconds": self._seconds}),
+        writers = run_writers(self._run, self._stored_settings) | {
+            _folder.REPORT: text(self.to_html()),
+            _folder.RESULTS: _folder.versioned_json(self.to_dict()),
+            _folder.TIMINGS: _folder.versioned_json({"seconds": self._seconds}),
         }
-        if isinstance(rows := self._results.evaluated, InMemory):
-            predictions = pl.DataFrame(rows.predictions(self._results.entries))
-            writers[run.TABLE] = rows.trial.customers.source.frame.write_parquet
-            writers[run.PREDICTIONS] = predictions.write_parquet
+        results = self._results
+        if isinstance(results.setup, HeldOutPredictions):  # an engine's rows stay where they are
+            predictions = pl.DataFrame(results.evaluator.prediction_table(results.candidates))
+            writers[_folder.TABLE] = results.setup.customers.source.frame.write_parquet
+            writers[_folder.PREDICTIONS] = predictions.write_parquet
         self._guard.write_run(local(out), writers, force)
 
-    @cached_property
-    def _usual_sensitivity(self) -> list[_sensitivity.Variant]:
-        return _sensitivity.sensitivity(self._results, {})
-
-    @cached_property
-    def _lifetimes(self) -> list[_sensitivity.Lifetime]:
-        return _sensitivity.lifetimes(
-            self._results.trial.pricing, *self._results.evaluated.valued()
-        )
-
-    @cached_property
-    def _reasons(self) -> Reasons | None:
-        return reasons(self._results)
-
     @property
-    def _brief(self) -> Brief:
-        results = self._results
-        tables = [
-            _leaderboard.leaderboard(results),
-            *backtest_tables(results),
-            _leaderboard.comparisons(results),
-        ]
-        asked = replace(self._statistics, rank_agreement=())
-        tables += _study_tables.statistics_tables(results, asked)
-        return Brief(
-            "Which churn model earns the most",
-            _study_verdict.verdict(results),
-            tables,
-            assumptions(results),
-            tuple(self.warnings),
-            _study_verdict.answers(results),
-            [_study_verdict.acceptance(results).caution],
-        )
+    def _results(self) -> Results:
+        return self._analysis.results
 
-    def _frame(self, records: Sequence[Record]) -> Any:
+    @cached_property
+    def _brief(self) -> Brief:  # type: ignore[override]
+        return study_brief(self._analysis, [warning.text for warning in self._diagnostics])
+
+    def _frame(self, records: Sequence[Record | dict[str, Any]]) -> Any:
         rows = plain(records)
         keys = rows[0] if rows else ()
-        return frame_like({key: [row[key] for row in rows] for key in keys}, self._like)
-
-    def __repr__(self) -> str:
-        return f"<Study: {_study_verdict.headline(self._results)}>"
-
-    def _repr_html_(self) -> str:
-        return _html.fragment(self._brief)
+        return frame_like({key: [row[key] for row in rows] for key in keys}, self._empty_frame)
 
 
 def check_output(settings: StudySettings) -> None:
+    """Refuse a run folder that could not be written, before the work starts."""
     if settings.out is not None:
         OutputGuard.of(settings).check_run(local(settings.out), settings.force)
 
 
-def limits_of(settings: StudySettings) -> Limits:
+def evaluation_options(settings: StudySettings) -> EvaluationOptions:
     if settings.budget is None and settings.budget_on != StudySettings.budget_on:
-        diagnostics.uncoded("`budget_on=` has no effect without `budget=`.")
-    return Limits(given_offers(settings.offers) or [USUAL], settings.budget, settings.budget_on)
+        diagnostics.warn("unused-option", "`budget_on=` has no effect without `budget=`.")
+    limits = Limits(
+        offers=given_offers(settings.offers) or [USUAL],
+        budget=settings.budget,
+        budget_on=settings.budget_on,
+    )
+    return EvaluationOptions(
+        limits=limits, threshold=settings.threshold, seed=settings.seed, currency=settings.currency
+    )
 
 
-def finish(
+def for_columns(options: EvaluationOptions, columns: Collection[str]) -> EvaluationOptions:
+    """Return the options with the offers' columns as a table spells them."""
+    return replace(options, limits=options.limits.spelt(lambda name: resolve(name, columns)))
+
+
+def finish_study(
     settings: StudySettings,
     repeats: list[Results],
-    segment: Sequence[str],
-    resolved: dict[str, Any],
+    *,
+    segment_by: Sequence[str],
+    resolved_settings: dict[str, Any],
     model: Ensemble | FinalFit | None = None,
     seconds: dict[str, dict[str, float]] | None = None,
 ) -> Study:
-    """``resolved`` is what became of the settings, for the run folder."""
-    diagnostics.uncoded(*cautions(results := repeats[0]))
-    usual = _sensitivity.BANDS[: 1 if results.trial.economics.curve_ is None else 2]
+    """Give the last warnings, and save the study if there is an ``out``.
+
+    ``resolved_settings`` is what became of the settings, for the run folder.
+    """
+    results = repeats[0]
+    warn_about_results(results)
     study = Study(
-        results,
-        study_run(results, model, diagnostics.emitted()),
-        statistics(repeats),
-        {by: _sensitivity.segments(results, by) for by in (*usual, *segment)},
-        seconds or {},
-        diagnostics.emitted(),
-        settings.stored() | resolved,
-        frame_like({"empty": np.empty(0)}, settings.customers),
-        OutputGuard.of(settings),
+        _run=study_run(results, model, diagnostics.emitted()),
+        _analysis=Analysis(repeats, segment_by),
+        _seconds=seconds or {},
+        _diagnostics=diagnostics.emitted(),
+        _stored_settings=settings.stored() | resolved_settings,
+        _empty_frame=frame_like({"empty": np.empty(0)}, settings.customers),
+        _guard=OutputGuard.of(settings),
     )
     if settings.out is not None:
         study.save(settings.out, force=settings.force)

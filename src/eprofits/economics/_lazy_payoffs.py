@@ -106,6 +106,7 @@ class Tallied:
         by: Mapping[str, nw.Expr],
         ranges: Mapping[str, tuple[float, float]] = {},
         periods: Sequence[str] = (),
+        scores: Sequence[str] = (),
         **more: tuple[nw.Expr, str],
     ) -> Self:
         """Refuse values that are missing or out of range."""
@@ -126,8 +127,9 @@ class Tallied:
             if bad := int((found["rows"] - found[f"fits{place}"]).sum()):
                 within = span(*bounds)
                 raise InputError(
-                    f"{name!r} is missing or is not {within} in {counted(bad, 'row')}. Correct or "
-                    "remove those rows."
+                    f"{name!r} is missing or is not {within} in {counted(bad, 'row')}.",
+                    code="score-not-probability" if name in scores else "out-of-range",
+                    hint="Correct or remove those rows.",
                 )
         return cls(pricing, frame, found, levels)
 
@@ -145,7 +147,7 @@ class Tallied:
         negative = (money < 0).fill_null(False).cast(nw.Int64)
         ranges = _ranges(pricing) | dict.fromkeys(scores, (0, 1))
         sums = {"worth": (worth, "sum"), "negative": (negative, "sum")}
-        return cls.of(pricing, frame, by, ranges, pricing.valuation.billing_columns, **sums)
+        return cls.of(pricing, frame, by, ranges, pricing.valuation.billing_columns, scores, **sums)
 
     @property
     def customers(self) -> pl.DataFrame:

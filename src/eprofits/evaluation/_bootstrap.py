@@ -8,30 +8,26 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from eprofits._arrays import Floats, Indices
+from eprofits._records import Record
 from eprofits._text import counted
 from eprofits.diagnostics import InputError
-from eprofits.evaluation._leaderboard import Lead
 
 CONFIDENCE = 0.95
 REPLICATES = 2000
-MOST_RESAMPLED = 50_000  # units; beyond them, the resampled totals are as good as normal
+_MOST_RESAMPLED = 50_000  # units; beyond them, the resampled totals are as good as normal
+_FEWEST_GROUPS = 5
 
 
-def resamples(rows: int, groups: Indices | None, seed: int, replicates: int) -> Iterator[Floats]:
-    """Yield how often each row is drawn. The rows of a group are drawn together."""
-    rng = np.random.default_rng(seed)
-    unit = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
-    units = unit.max() + 1
-    for _ in range(replicates):
-        yield np.bincount(rng.integers(units, size=units), minlength=units)[unit].astype(float)
+class Lead(Record):
+    """A difference in total profit, with its interval."""
 
+    difference: float
+    low: float
+    high: float
 
-def check_groups(count: int) -> None:
-    if count < 5:
-        raise InputError(
-            f"The evaluated customers are in only {counted(count, 'group')}, too few for an "
-            "interval. `group=` should name the account, not a region or a plan."
-        )
+    @property
+    def tied(self) -> bool:
+        return self.low <= 0 <= self.high
 
 
 @dataclass(frozen=True)
@@ -40,30 +36,38 @@ class Bootstrap:
 
     totals: Floats  # one for each policy
     replicates: Floats  # replicate by policy
-    units: int  # the customers, or the groups, that were resampled
-    drawn: bool = True  # from the customers, and not from the normal limit
+    units: int  # the customers, or the groups, that count as independent
+    resampled: bool  # if not, the replicates are drawn from the normal limit
 
     @classmethod
-    def of(cls, profits: Floats, seed: int, groups: Indices | None = None) -> Self:
+    def from_profits(cls, profits: Floats, seed: int, groups: Indices | None = None) -> Self:
         """Resample a matrix with a row for each customer and a column for each policy."""
-        units = len(profits) if groups is None else len(np.unique(groups))
         totals = profits.sum(axis=0)
-        if groups is not None:
+        if groups is None:
+            units = len(profits)
+        else:
+            units = len(np.unique(groups))
             check_groups(units)
-        if units <= MOST_RESAMPLED:
-            draws = resamples(len(profits), groups, seed, REPLICATES)
-            return cls(totals, np.array([weights @ profits for weights in draws]), units)
+        if units <= _MOST_RESAMPLED:
+            replicates = [weights @ profits for weights in _resamples(len(profits), groups, seed)]
+            return cls(totals, np.array(replicates), units, resampled=True)
         if groups is not None:
-            profits = np.column_stack([np.bincount(groups, each) for each in profits.T])
-        return cls.normal(totals, profits.T @ profits, units, seed)
+            profits = np.column_stack([np.bincount(groups, policy) for policy in profits.T])
+        return cls.from_moments(totals, profits.T @ profits, units, seed)
 
     @classmethod
-    def normal(cls, totals: Floats, products: Floats, units: int, seed: int) -> Self:
+    def from_moments(cls, totals: Floats, products: Floats, units: int, seed: int) -> Self:
         """Draw totals with the bootstrap's exact covariance, from the units' sums of products."""
-        values, vectors = np.linalg.eigh(products - np.outer(totals, totals) / units)
-        root = vectors * np.sqrt(values * (values > 1e-12 * values.max())) @ vectors.T
-        errors = np.random.default_rng(seed).standard_normal((10 * REPLICATES, len(totals))) @ root
-        return cls(totals, totals + errors, units, drawn=False)
+        covariance = products - np.outer(totals, totals) / units
+        variances, axes = np.linalg.eigh(covariance)
+        variances = np.where(variances > 1e-12 * variances.max(), variances, 0.0)  # not rounding
+        root = axes * np.sqrt(variances) @ axes.T
+        normal = np.random.default_rng(seed).standard_normal((10 * REPLICATES, len(totals)))
+        return cls(totals, totals + normal @ root, units, resampled=False)
+
+    def lead(self, first: int, second: int) -> Lead:
+        """One policy's lead over another, with an interval that allows for no other pair."""
+        return self.leads([(first, second)])[first, second]
 
     def leads(self, pairs: list[tuple[int, int]]) -> dict[tuple[int, int], Lead]:
         """The first policy's lead in each pair. All the intervals hold at once.
@@ -82,8 +86,31 @@ class Bootstrap:
         varies = spread > rounding
         differences[np.abs(differences) <= rounding] = 0
         largest = np.abs(errors[:, varies] / spread[varies]).max(axis=1, initial=0)
+        tail = ndtr(-np.quantile(largest, CONFIDENCE))
         # With few units the bootstrap's spread is too small and is itself unsure, as in a t test.
-        freedom, tail = self.units - 1, ndtr(-np.quantile(largest, CONFIDENCE))
-        half = -stdtrit(freedom, tail) * np.sqrt(self.units / freedom) * spread * varies
-        limits = np.column_stack([differences, differences - half, differences + half])
-        return {pair: Lead(*row) for pair, row in zip(pairs, limits.tolist(), strict=True)}
+        freedom = self.units - 1
+        half_widths = -stdtrit(freedom, tail) * np.sqrt(self.units / freedom) * spread * varies
+        return {
+            pair: Lead(difference, low=difference - half_width, high=difference + half_width)
+            for pair, difference, half_width in zip(pairs, differences, half_widths, strict=True)
+        }
+
+
+def check_groups(count: int) -> None:
+    if count < _FEWEST_GROUPS:
+        raise InputError(
+            f"The evaluated customers are in only {counted(count, 'group')}, too few for an "
+            "interval.",
+            code="too-few-groups",
+            hint="`group=` should name the account, not a region or a plan.",
+        )
+
+
+def _resamples(rows: int, groups: Indices | None, seed: int) -> Iterator[Floats]:
+    """Yield how often each row is drawn. The rows of a group are drawn together."""
+    rng = np.random.default_rng(seed)
+    unit_of_row = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    units = unit_of_row.max() + 1
+    for _ in range(REPLICATES):
+        draws = np.bincount(rng.integers(units, size=units), minlength=units)
+        yield draws[unit_of_row].astype(float)

@@ -1,8 +1,9 @@
-"""Judge the evaluated customers. The same steps work on arrays and on an engine's expressions."""
+"""What an evaluation asks of the customers, whether they are in memory or in an engine.
+
+The steps that are written here work both on arrays and on an engine's expressions.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -11,34 +12,29 @@ from eprofits._arrays import Floats
 from eprofits.economics._offer_set import Assignment, OfferSet
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._bootstrap import Bootstrap
-from eprofits.evaluation._leaderboard import Measures
-from eprofits.evaluation._measures import View
+from eprofits.evaluation._leaderboard import Measures, ModelView
 from eprofits.evaluation._predictions import Candidate
-from eprofits.evaluation._simple_rule import Rule
+from eprofits.evaluation._segments import SumsByValue
+from eprofits.evaluation._simple_rule import ContactRule
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.models._score_scale import above_chance
 from eprofits.settings._checks import Threshold
 
-TENURE_BANDS = (6, 12, 24, 48)
 
+class VariantTotals(NamedTuple):
+    """Total profits under other economics, with every list chosen again."""
 
-class Tally(NamedTuple):
-    """Sums over customers who are alike in one value. A row may be one customer."""
-
-    low: pl.Series
-    high: pl.Series
-    customers: Floats
-    churners: Any
-    gain: Floats
-    contacted: list[Any]  # for each entry
-    profit: list[Floats]
-    limits: Sequence[float] | None = None  # of the bands, if they are settled already
+    by_model: dict[str, float]
+    everyone: float
 
 
 def valuations(pricing: UnitEconomics) -> dict[str, UnitEconomics]:
     """By the infix of the leaderboard's columns; the run's own has the empty one."""
-    rates = ("trr", "arr") if "retention_rate" in pricing.value.adjustable else ()
-    return {"": pricing} | {f"_{rate}": pricing.at(retention_rate=rate) for rate in rates}
+    by_infix = {"": pricing}
+    if "retention_rate" in pricing.value.adjustable:
+        for rate in ("trr", "arr"):
+            by_infix[f"_{rate}"] = pricing.at(retention_rate=rate)
+    return by_infix
 
 
 def other_pricing(pricing: UnitEconomics) -> UnitEconomics | None:
@@ -47,77 +43,101 @@ def other_pricing(pricing: UnitEconomics) -> UnitEconomics | None:
     return None if term is None else pricing.at(lifetime_months=term)
 
 
-@dataclass(frozen=True)
-class Evaluated(ABC):
+class Evaluator(ABC):
+    """The evaluated customers, with what contacting each of them is worth."""
+
     size: int
     y: Any
     threshold: Threshold
-    menus: dict[str, OfferSet]  # under each valuation
-    blanket: Rule  # contacting everyone
+    offers_by_valuation: dict[str, OfferSet]
+    everyone_rule: ContactRule
 
     @property
-    def menu(self) -> OfferSet:
-        return self.menus[""]
+    def offers(self) -> OfferSet:
+        return self.offers_by_valuation[""]
 
     @property
     def payoffs(self) -> Any:
         """Those of the economics' own offer."""
-        return self.menu.usual
+        return self.offers.usual
 
-    def listed(self, entry: Candidate, menu: OfferSet | None = None) -> Assignment:
-        return (menu or self.menu).listed(entry.probability, self.threshold)
+    def contact_list(self, candidate: Candidate, offers: OfferSet | None = None) -> Assignment:
+        return (offers or self.offers).listed(candidate.probability, self.threshold)
 
-    def everyone(self, menu: OfferSet | None = None) -> Assignment:
-        return (menu or self.menu).drawn(1.0, self.blanket.offer, self.blanket.risk)
+    def everyone_list(self, offers: OfferSet | None = None) -> Assignment:
+        rule = self.everyone_rule
+        return (offers or self.offers).drawn(1.0, rule.offer, rule.churn_rate)
 
-    def profit(self, entry: Candidate) -> Any:
-        """Each customer's term."""
-        return self.listed(entry).profits(self.y)
+    def rule_list(self, rule: ContactRule) -> Assignment:
+        return self.offers.drawn(self._picked_by(rule), rule.offer, rule.churn_rate)
 
-    def policies(self, entries: list[Candidate], payoffs: Payoffs) -> list[Any]:
-        """The terms of each entry, and then of contacting everyone, under other economics."""
-        menu = self.menu.under(payoffs)
-        lists = [*(self.listed(each, menu) for each in entries), self.everyone(menu)]
-        return [each.profits(self.y) for each in lists]
+    def perfect_list(self) -> Assignment:
+        """The list of someone who knows who will leave."""
+        return self.offers.listed(self._outcomes_as_probabilities())
 
-    def lead_over_chance(self, entry: Candidate, auc: float) -> float:
-        view = self.view(entry)
-        return above_chance(auc, self.size, round(view.total(view.y)))
+    def profits(self, candidate: Candidate) -> Any:
+        """What the candidate's list earns from each customer."""
+        return self.contact_list(candidate).profits(self.y)
 
-    def predicted(self, entries: list[Candidate]) -> dict[str, Any]:
-        columns = {"churned": self.y, "clv": self.payoffs.clv, "break_even": self.menu.break_even()}
-        return columns | {f"probability_{each.name}": each.probability for each in entries}
+    def lead_over_chance(self, candidate: Candidate, auc: float) -> float:
+        """How many standard errors the AUC is above that of shuffled scores."""
+        return above_chance(auc, self.size, self.view(candidate).churners)
+
+    def _profits_under(
+        self, payoffs: Payoffs, candidates: list[Candidate]
+    ) -> tuple[dict[str, Any], Any]:
+        """Each customer's profit under other economics: by model, and if everyone is contacted."""
+        offers = self.offers.under(payoffs)
+        by_model = {
+            candidate.name: self.contact_list(candidate, offers).profits(self.y)
+            for candidate in candidates
+        }
+        return by_model, self.everyone_list(offers).profits(self.y)
+
+    def _prediction_columns(self, candidates: list[Candidate]) -> dict[str, Any]:
+        columns = {
+            "churned": self.y,
+            "clv": self.payoffs.clv,
+            "break_even": self.offers.break_even(),
+        }
+        for candidate in candidates:
+            columns[f"probability_{candidate.name}"] = candidate.probability
+        return columns
 
     @abstractmethod
-    def measure(self, entry: Candidate) -> Measures: ...
+    def measure(self, candidate: Candidate) -> Measures:
+        """Its row of the leaderboard."""
 
     @abstractmethod
-    def view(self, entry: Candidate) -> View: ...
+    def view(self, candidate: Candidate) -> ModelView:
+        """The customers as arrays, for figures. An engine's are merged into cells."""
 
     @abstractmethod
-    def totals(self, entries: list[Candidate], variants: list[UnitEconomics]) -> list[list[float]]:
-        """The sums of the policies, under each variant."""
+    def totals(
+        self, candidates: list[Candidate], variants: list[UnitEconomics]
+    ) -> list[VariantTotals]:
+        """The total profits under each variant of the economics."""
 
     @abstractmethod
-    def tally(self, entries: list[Candidate], by: str) -> Tally: ...
+    def sums_by_value(self, candidates: list[Candidate], by: str) -> SumsByValue:
+        """What segments by a column, by value or by tenure are made from."""
 
     @abstractmethod
-    def compared(
+    def bootstrap_and_sum(
         self, profits: list[Any], others: list[Any], seed: int
     ) -> tuple[Bootstrap, list[float]]:
-        """The resampled profits, and the sums of other terms, which an engine finds at one go."""
+        """Resample policies' profits, and sum other terms. An engine does both in one pass."""
 
     @abstractmethod
-    def ruled(self, rule: Rule) -> Any:
-        """Marks the customers that the rule picks."""
-
-    @abstractmethod
-    def known(self) -> Any:
-        """Each customer's outcome, as a probability."""
-
-    @abstractmethod
-    def valued(self) -> tuple[pl.DataFrame, Floats | None]:
+    def value_inputs(self) -> tuple[pl.DataFrame, Floats | None]:
         """Rows with the economics' columns, and the customers that each stands for."""
 
     @abstractmethod
-    def predictions(self, entries: list[Candidate]) -> Any: ...
+    def prediction_table(self, candidates: list[Candidate]) -> Any:
+        """Columns by name, or a lazy frame of the customers' engine."""
+
+    @abstractmethod
+    def _picked_by(self, rule: ContactRule) -> Any: ...
+
+    @abstractmethod
+    def _outcomes_as_probabilities(self) -> Any: ...

@@ -1,4 +1,4 @@
-"""Judge scores whose customers stay in an engine. Only aggregates come back.
+"""Evaluate scores whose customers stay in an engine. Only aggregates come back.
 
 Passes over all the customers take the time, so each answers several questions. One counts them
 into bands, one for each score counts them into its bins, and one adds up every policy. Whatever
@@ -7,10 +7,10 @@ only chooses where to cut is read from a sample.
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations_with_replacement
-from typing import Any, Self
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -23,321 +23,426 @@ from eprofits.economics._lazy_payoffs import CHURNED, Tallied
 from eprofits.economics._offer_set import OfferSet
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._bootstrap import Bootstrap, check_groups
-from eprofits.evaluation._evaluator import TENURE_BANDS, Evaluated, Tally, valuations
+from eprofits.evaluation._evaluator import Evaluator, VariantTotals, valuations
 from eprofits.evaluation._histograms import (
     band,
-    binnable,
     histogram,
-    quantiles,
-    ranges,
+    is_numeric,
+    numbers_or_text,
+    quantile_bins,
     score_bin,
     value_bin,
+    value_ranges,
 )
-from eprofits.evaluation._leaderboard import BinnedMeasures, Measures
-from eprofits.evaluation._measures import HALF, View, measures, profit_columns, top_share
+from eprofits.evaluation._leaderboard import (
+    HALF,
+    BinnedMeasures,
+    ModelView,
+    ProfitLine,
+    measure_model,
+    profit_columns,
+    top_share,
+)
 from eprofits.evaluation._predictions import Candidate
-from eprofits.evaluation._simple_rule import EVERYONE, Rule
+from eprofits.evaluation._segments import (
+    BY_TENURE,
+    BY_VALUE,
+    FIFTHS,
+    TENURE_BAND_LIMITS,
+    SumsByValue,
+)
+from eprofits.evaluation._simple_rule import EVERYONE, ContactRule
 from eprofits.io._lazy_frames import OWN, floats, grouped, only, totals
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.metrics._ranking import Ranking, segment_size
 from eprofits.settings._checks import Threshold
 
-SCORE_BINS, _EDGE_BINS = 16_384, 4096
+SCORE_BINS = 16_384
 _CELLS = 200  # bins of score, and of value, behind the figures
-_BINS_IN_A_CELL = -(-SCORE_BINS // _CELLS)
+_BINS_IN_A_CELL = math.ceil(SCORE_BINS / _CELLS)
+# The edge is the stretch of revenues in which the top segment may end.
+_EDGE_BINS = 4096
 _EDGE_DOUBT = 0.003  # five standard errors of the sample's share above any revenue
-_ENDS = {"low": "min", "high": "max"}
-_Y: Any = nw.col(CHURNED)
+_SAME_SCORE = ["bin", "flagged"]  # the keys of the rows whose scores count as equal
 
 
-@dataclass(frozen=True)
-class InEngine(Evaluated):
-    customers: LazyCustomers
-    tallied: Tallied
-    entries: list[Candidate]
-    expected: Sequence[UnitEconomics]  # variants whose totals will be asked for
-    frame: Any  # with the payoffs' columns
-    sample: Any  # with them too
-    limits: dict[Any, tuple[float, float]]  # of each score, and by position of revenue and value
-    _bins: dict[str | None, pl.DataFrame] = field(default_factory=dict)  # none for the bands
-    _views: dict[str, View] = field(default_factory=dict)
-    # By a variant's signature, and then by an entry's name, or none for everyone.
-    _totals: dict[Hashable, dict[str | None, float]] = field(default_factory=dict)
+class InEngine(Evaluator):
+    """Its ``y``, payoffs and lists are expressions, which only a pass over ``frame`` evaluates.
 
-    @classmethod
-    def of(
-        cls,
+    The totals under ``expected_variants`` are added up in a pass that is needed anyway.
+    """
+
+    def __init__(
+        self,
         customers: LazyCustomers,
         tallied: Tallied,
-        entries: list[Candidate],
+        candidates: list[Candidate],
         threshold: Threshold,
-        expected: Sequence[UnitEconomics],
-    ) -> Self:
-        variants = valuations(tallied.pricing)
-        frame, payoffs = tallied.under([*variants.values()])
-        sample, _ = replace(tallied, frame=customers.sample).under([tallied.pricing])
-        columns: dict[Any, Any] = {0: payoffs[0].revenue, 1: payoffs[0].clv}
-        limits = ranges(sample, columns | {each.name: each.probability for each in entries})
-        menus = dict(zip(variants, map(OfferSet, payoffs), strict=True))
-        shared = customers.size, _Y, threshold, menus, EVERYONE
-        return cls(*shared, customers, tallied, entries, expected, frame, sample, limits)
+        expected_variants: Sequence[UnitEconomics],
+    ) -> None:
+        self.size = customers.size
+        self.y = nw.col(CHURNED)
+        self.threshold = threshold
+        self.everyone_rule = EVERYONE
+        self._customers = customers
+        self._tallied = tallied
+        self._candidates = candidates
+        self._expected_variants = expected_variants
 
-    def view(self, entry: Candidate) -> View:
+        # Both frames get the columns that the payoffs read.
+        pricings = valuations(tallied.pricing)
+        self.frame, payoffs = tallied.under(list(pricings.values()))
+        self.sample, _ = replace(tallied, frame=customers.sample).under([tallied.pricing])
+        self.offers_by_valuation = dict(zip(pricings, map(OfferSet, payoffs), strict=True))
+
+        columns: dict[Any, nw.Expr] = {"revenue": self.payoffs.revenue, "clv": self.payoffs.clv}
+        for candidate in candidates:
+            columns["score", candidate.name] = candidate.probability
+        self._ranges = value_ranges(self.sample, columns)
+
+        # Columns of sums are named by a candidate's position, as its name may be any text.
+        self._positions = {candidate.name: at for at, candidate in enumerate(candidates)}
+        self._bands: pl.DataFrame | None = None
+        self._score_bins: dict[str, pl.DataFrame] = {}
+        self._views: dict[str, ModelView] = {}
+        self._totals: dict[Hashable, VariantTotals] = {}  # by the signature of the variant
+
+    # The pass for bands.
+
+    def bands(self) -> pl.DataFrame:
+        """Sums for the usual segments and for each list, and where the top segment ends."""
+        if self._bands is None:
+            cuts = {BY_VALUE: (self.payoffs.clv, self._value_fifths)}
+            tenure = self._tallied.pricing.valuation.tenure
+            if tenure:
+                cuts[BY_TENURE] = floats(tenure), self._tenure_limits()
+            keys = {}
+            aggregates = _summed(self._segment_terms() | self._list_terms())
+            for by, (values, limits) in cuts.items():
+                keys[by] = band(values, limits)
+                aggregates[f"{by}_min"] = values, "min"
+                aggregates[f"{by}_max"] = values, "max"
+            keys["edge"] = self._edge_bin.cast(nw.Int16)
+            self._bands = grouped(self.frame, keys, **aggregates)
+        return self._bands
+
+    def _segment_terms(self) -> dict[str, nw.Expr]:
+        terms = {"churners": self.y.cast(nw.Int64), "gain": self.payoffs.gain(self.y)}
+        for position, candidate in enumerate(self._candidates):
+            terms[f"contacted{position}"] = self.contact_list(candidate).contacted.cast(nw.Int64)
+            terms[f"profit{position}"] = self.profits(candidate)
+        return terms
+
+    def _list_terms(self) -> dict[str, nw.Expr]:
+        """Each list's spend, and its profit if no churner or every churner accepts."""
+        if_contacted = {
+            "spend": self.payoffs.spend(self.y.cast(nw.Float64)),
+            "if_none_accept": self.payoffs.at(accept_rate=0.0).gain(self.y),
+            "if_all_accept": self.payoffs.at(accept_rate=1.0).gain(self.y),
+        }
+        terms = {}
+        for position, candidate in enumerate(self._candidates):
+            for name, amount in if_contacted.items():
+                terms[f"{name}{position}"] = self.contact_list(candidate).among(amount)
+        return terms
+
+    def _list_total(self, name: str, candidate: Candidate) -> float:
+        return float(self.bands()[f"{name}{self._positions[candidate.name]}"].sum())
+
+    @cached_property
+    def _value_fifths(self) -> list[float]:
+        bins = histogram(self.sample, self.payoffs.clv, self._ranges["clv"])
+        return quantile_bins(bins, FIFTHS)["high"].to_list()
+
+    def _tenure_limits(self) -> list[float]:
+        """In the column's own unit: just below the shortest tenure of each band."""
+        value = self._tallied.pricing.valuation
+        distinct = self._tallied.customers
+        tenures = distinct[str(value.tenure)].to_numpy()
+        bands = np.searchsorted(TENURE_BAND_LIMITS, value.months(distinct))
+        return [math.nextafter(tenures[bands == later].min(), 0) for later in np.unique(bands)[1:]]
+
+    @cached_property
+    def _edge_bin(self) -> Any:
+        """Fine bins of the revenues at which the top segment may end, and one on either side."""
+        revenue = self.payoffs.revenue
+        below = 1 - top_share(self.size)
+        bins = histogram(self.sample, revenue, self._ranges["revenue"])
+        edge = quantile_bins(bins, [below - _EDGE_DOUBT, below + _EDGE_DOUBT])
+        low = edge["low"][0]
+        high = edge["high"][1]
+        width = (high - low or high or 1) / _EDGE_BINS
+        return ((revenue - low) / width).clip(-1.0, _EDGE_BINS + 1.0).floor()
+
+    def sums_by_value(self, candidates: list[Candidate], by: str) -> SumsByValue:
+        sums = self._sums_by_band(by) if by in (BY_VALUE, BY_TENURE) else self._sums_by_column(by)
+        low = sums["low"]
+        high = sums["high"]
+        if by == BY_TENURE:
+            value = self._tallied.pricing.valuation
+            low = pl.Series(value.months(low.to_frame(value.tenure)))
+            high = pl.Series(value.months(high.to_frame(value.tenure)))
+        positions = {candidate.name: self._positions[candidate.name] for candidate in candidates}
+        return SumsByValue(
+            low=low,
+            high=high,
+            customers=sums["rows"].to_numpy(),
+            churners=sums["churners"].to_numpy(),
+            everyone=sums["gain"].to_numpy(),
+            contacted={name: sums[f"contacted{at}"].to_numpy() for name, at in positions.items()},
+            profit={name: sums[f"profit{at}"].to_numpy() for name, at in positions.items()},
+            limits=self._value_fifths if by == BY_VALUE else None,
+        )
+
+    def _sums_by_band(self, by: str) -> pl.DataFrame:
+        bands = self.bands().group_by(by, maintain_order=True)
+        return bands.agg(
+            pl.col("rows", *self._segment_terms()).sum(),
+            low=pl.col(f"{by}_min").min(),
+            high=pl.col(f"{by}_max").max(),
+        ).sort(by)
+
+    def _sums_by_column(self, by: str) -> pl.DataFrame:
+        """This takes passes of its own."""
+        name = resolve(by, self._customers.columns)
+        values = numbers_or_text(self.frame, name)
+        if not is_numeric(self.frame, name):
+            return histogram(self.frame, values, None, sums=self._segment_terms())
+        span = value_ranges(self._customers.frame, {name: values})[name]
+        sums = histogram(self.frame, values, span, sums=self._segment_terms())
+        if all((sums[end] == sums[end].floor()).all() for end in ("low", "high")):
+            return sums.with_columns(pl.col("low", "high").cast(pl.Int64))
+        return sums
+
+    # The pass for each score.
+
+    def score_bins(self, candidate: Candidate) -> pl.DataFrame:
+        """Sums for all that depends on a score. The customers in a row are on the same lists."""
+        if candidate.name not in self._score_bins:
+            score = candidate.probability
+            keys = {"y": self.y, "bin": self._score_bin(candidate), "flagged": score > HALF}
+            terms = self._averaged_terms(candidate)
+            for infix in dict.fromkeys(self._same_valuation.values()):
+                offers = self.offers_by_valuation[infix]
+                keys[f"contacted{infix}"] = self.contact_list(candidate, offers).contacted
+                terms[f"gain{infix}"] = offers.usual.gain(self.y)  # type: ignore[assignment]
+            keys["edge"] = self._side_of_edge()
+            self._score_bins[candidate.name] = grouped(
+                self.frame, keys, **_summed(terms), highest=(score, "max"), lowest=(score, "min")
+            )
+        return self._score_bins[candidate.name]
+
+    def _score_bin(self, candidate: Candidate) -> nw.Expr:
+        span = self._ranges["score", candidate.name]
+        return score_bin(candidate.probability, span, SCORE_BINS).cast(nw.Int16)
+
+    def _averaged_terms(self, candidate: Candidate) -> dict[str, nw.Expr]:
+        """What a view needs the mean of: the score, the value, and any rate from a column."""
+        terms = {"probability": candidate.probability, "clv": self.payoffs.clv}
+        for name, rate in self.payoffs.rates.items():
+            if not isinstance(rate, float):
+                terms[name] = rate
+        return terms
+
+    @property
+    def _top_size(self) -> int:
+        return segment_size(top_share(self.size), self.size)
+
+    def _side_of_edge(self) -> Any:
+        """1 for the customers who are surely in the top segment, 0 at its edge, and else -1."""
+        richest_first = self.bands().sort("edge", descending=True)
+        last_bin = richest_first.filter(pl.col("rows").cum_sum() >= self._top_size)["edge"][0]
+        return (self._edge_bin - float(last_bin)).clip(-1.0, 1.0).cast(nw.Int8)
+
+    @cached_property
+    def _same_valuation(self) -> dict[str, str]:
+        """For each valuation, the first that has the same payoffs, and so the same sums."""
+        first_by_signature: dict[Hashable, str] = {}
+        return {
+            infix: first_by_signature.setdefault(self._tallied.signature(pricing), infix)
+            for infix, pricing in valuations(self._tallied.pricing).items()
+        }
+
+    def measure(self, candidate: Candidate) -> BinnedMeasures:
+        bins = self.score_bins(candidate).with_columns(
+            pl.col("highest").max().over(_SAME_SCORE), pl.col("lowest").min().over(_SAME_SCORE)
+        )
+        scores = bins["highest"].to_numpy()
+        counts = bins["rows"].to_numpy()
+        by_revenue = Ranking.of(2 * bins["edge"].to_numpy() + scores).counting(counts)
+        profits = {}
+        for column in profit_columns(self.offers_by_valuation, self.threshold):
+            infix = self._same_valuation[column.valuation]
+            on_list = f"contacted{infix}" if column.threshold == self.threshold else "flagged"
+            per_customer = (bins[f"gain{infix}"] * bins[on_list]).to_numpy() / counts
+            size = self._top_size if column.top_only else self.size
+            profits[column.key] = float(by_revenue.totals_at(per_customer, size))
+
+        view = ModelView(
+            y=bins["y"].to_numpy(),
+            probability=scores,
+            offers=self.offers,
+            contact_list=self.contact_list(candidate),
+            counts=counts,
+        )
+        measures = measure_model(
+            view,
+            profits=profits,
+            contacted=int(self._list_total("contacted", candidate)),
+            spend=self._list_total("spend", candidate),
+            line=ProfitLine(
+                if_none_accept=self._list_total("if_none_accept", candidate),
+                if_all_accept=self._list_total("if_all_accept", candidate),
+            ),
+        )
+        return BinnedMeasures(**vars(measures), auc_error_bound=_auc_error_bound(bins))
+
+    def view(self, candidate: Candidate) -> ModelView:
         """Cells of like score and value, each at its customers' means."""
-        if (name := entry.name) not in self._views:
-            cells, rates = self._cells(entry), self.payoffs.rates
+        if candidate.name not in self._views:
+            cells = self._cells(candidate)
             counts = cells["rows"].to_numpy()
-            means = {key: cells[key].to_numpy() / counts for key in self._averaged(entry)}
+            means = {
+                name: cells[name].to_numpy() / counts for name in self._averaged_terms(candidate)
+            }
             # One mean for both classes, or the order within a cell would give the label away.
-            shared = pl.col("probability").sum() / pl.col("rows").sum()
-            risk = cells.select(shared.over("contacted", "cell")).to_series().to_numpy()
-            rates = {key: means.get(key, rate) for key, rate in rates.items()}
-            menu = OfferSet(Payoffs.of(means["clv"], means["clv"], **rates))
-            listed = menu.listed(risk, self.threshold)
-            self._views[name] = View(cells["y"].to_numpy(), risk, menu, listed, counts)
-        return self._views[name]
+            mean_score = pl.col("probability").sum() / pl.col("rows").sum()
+            probability = cells.select(mean_score.over("contacted", "cell")).to_series().to_numpy()
+            rates = {name: means.get(name, rate) for name, rate in self.payoffs.rates.items()}
+            offers = OfferSet(Payoffs.of(means["clv"], means["clv"], **rates))
+            self._views[candidate.name] = ModelView(
+                y=cells["y"].to_numpy(),
+                probability=probability,
+                offers=offers,
+                contact_list=offers.listed(probability, self.threshold),
+                counts=counts,
+            )
+        return self._views[candidate.name]
 
-    def _averaged(self, entry: Candidate) -> dict[str, nw.Expr]:
-        own = {k: rate for k, rate in self.payoffs.rates.items() if not isinstance(rate, float)}
-        return {"probability": entry.probability, "clv": self.payoffs.clv} | own
-
-    def _cells(self, entry: Candidate) -> pl.DataFrame:
+    def _cells(self, candidate: Candidate) -> pl.DataFrame:
         """Exact sums by score, each shared out among the bins of value as it is in the sample."""
-        sums = {key: (each, "sum") for key, each in self._averaged(entry).items()}
-        # Spark's floor gives whole numbers, which would not join with floats.
-        cell = (self._score_bin(entry) / _BINS_IN_A_CELL).floor().cast(nw.Float64)
-        keys = {"y": _Y, "contacted": self.listed(entry).contacted, "cell": cell}
-        value = value_bin(self.payoffs.clv, *self.limits[1], _CELLS)
-        seen = grouped(self.sample, keys | {"value": value}, **sums)
-        exact = self.binned(entry).with_columns(cell=(pl.col("bin") / _BINS_IN_A_CELL).floor())
-        exact = exact.group_by(*keys, maintain_order=True).agg(pl.col("rows", *sums).sum())
-        both = exact.join(seen, [*keys], "left", suffix="_seen", maintain_order="left_right")
+        terms = self._averaged_terms(candidate)
+        sums = ["rows", *terms]
+        keys = {
+            "y": self.y,
+            "contacted": self.contact_list(candidate).contacted,
+            # Spark's floor gives whole numbers, which would not join with floats.
+            "cell": (self._score_bin(candidate) / _BINS_IN_A_CELL).floor().cast(nw.Float64),
+        }
+        by_value = {"value": value_bin(self.payoffs.clv, self._ranges["clv"], _CELLS)}
+        sampled = grouped(self.sample, keys | by_value, **_summed(terms))
+        exact = (
+            self.score_bins(candidate)
+            .with_columns(cell=(pl.col("bin") / _BINS_IN_A_CELL).floor())
+            .group_by(list(keys), maintain_order=True)
+            .agg(pl.col(sums).sum())
+        )
+        both = exact.join(
+            sampled, list(keys), "left", suffix="_sampled", maintain_order="left_right"
+        )
 
-        def part(name: str) -> pl.Expr:
-            share = pl.col(f"{name}_seen") / pl.col(f"{name}_seen").sum().over(*keys)
-            return share.fill_nan(None).fill_null(1.0 if name == "rows" else part("rows"))
+        def share(name: str) -> pl.Expr:
+            in_sample = pl.col(f"{name}_sampled")
+            fallback = 1.0 if name == "rows" else share("rows")
+            return (in_sample / in_sample.sum().over(list(keys))).fill_nan(None).fill_null(fallback)
 
-        return both.select(*keys, *(pl.col(name) * part(name) for name in ("rows", *sums)))
+        return both.select(*keys, *(pl.col(name) * share(name) for name in sums))
 
-    def totals(self, entries: list[Candidate], variants: list[UnitEconomics]) -> list[list[float]]:
+    # The pass that adds up every policy.
+
+    def bootstrap_and_sum(
+        self, profits: list[nw.Expr], others: list[nw.Expr], seed: int
+    ) -> tuple[Bootstrap, list[float]]:
+        names = [f"{OWN}policy{position}" for position in range(len(profits))]
+        columns = dict(zip(names, profits, strict=True))
+        pairs = list(combinations_with_replacement(range(len(names)), 2))
+        moments: dict[Any, nw.Expr] = {name: nw.col(name).sum() for name in names}
+        for first, second in pairs:
+            moments[first, second] = (nw.col(names[first]) * nw.col(names[second])).sum()
+        moments["units"] = nw.len()
+        other_sums = {position: terms.sum() for position, terms in enumerate(others)}
+
+        group = self._customers.roles.get("group")
+        if group:
+            units = self.frame.select(group, **columns).group_by(group).agg(nw.col(*names).sum())
+            answers = totals(units, moments)
+            check_groups(answers["units"])
+            answers |= self._add_up(self._expected_variants, {}, other_sums)
+        else:
+            answers = self._add_up(self._expected_variants, columns, moments | other_sums)
+
+        products = np.empty((len(names), len(names)))
+        for first, second in pairs:
+            products[first, second] = products[second, first] = answers[first, second]
+        policy_totals = np.array([answers[name] for name in names], np.float64)
+        bootstrap = Bootstrap.from_moments(policy_totals, products, int(answers["units"]), seed)
+        return bootstrap, [float(answers[position]) for position in other_sums]
+
+    def totals(
+        self, candidates: list[Candidate], variants: list[UnitEconomics]
+    ) -> list[VariantTotals]:
         self._add_up(variants, {}, {})
-        names = [*(each.name for each in entries), None]
-        known = (self._totals[self.tallied.signature(each)] for each in variants)
-        return [[found[name] for name in names] for found in known]
+        return [self._totals[self._tallied.signature(pricing)] for pricing in variants]
 
     def _add_up(
         self,
         variants: Sequence[UnitEconomics],
         columns: dict[str, nw.Expr],
-        asked: dict[Any, nw.Expr],
+        aggregates: dict[Any, nw.Expr],
     ) -> dict[Any, Any]:
-        """Remember the totals of new variants, and answer what is asked in the same pass."""
-        new = {self.tallied.signature(each): each for each in variants}
-        new = {key: each for key, each in new.items() if key not in self._totals}
-        if not (new or asked):
+        """Remember the totals of new variants, and work out the aggregates in the same pass."""
+        by_signature = {self._tallied.signature(pricing): pricing for pricing in variants}
+        new = {key: pricing for key, pricing in by_signature.items() if key not in self._totals}
+        if not new and not aggregates:
             return {}
-        frame, (_, *under) = self.tallied.under([self.tallied.pricing, *new.values()])
-        names = [*(each.name for each in self.entries), None]
-        for key, payoffs in zip(new, under, strict=True):
-            terms = zip(names, self.policies(self.entries, payoffs), strict=True)
-            asked = asked | {(key, name): each.sum() for name, each in terms}
-        found = totals(frame.with_columns(**columns) if columns else frame, asked)
-        self._totals.update({key: {n: float(found[key, n]) for n in names} for key in new})
-        return found
+        frame, (_, *new_payoffs) = self._tallied.under([self._tallied.pricing, *new.values()])
+        if columns:
+            frame = frame.with_columns(**columns)
 
-    def tally(self, entries: list[Candidate], by: str) -> Tally:
-        sums, limits = self._segment_sums(), None
-        if by in ("value_quintile", "tenure_band"):
-            ends = {end: getattr(pl.col(f"{by}_{how}"), how)() for end, how in _ENDS.items()}
-            bands = self.banded().group_by(by, maintain_order=True)
-            found = bands.agg(pl.col("rows", *sums).sum(), **ends).sort(by)
-        else:
-            values, numeric = binnable(self.frame, resolve(by, self.customers.columns))
-            limits = ranges(self.customers.frame, {0: values})[0] if numeric else None
-            found = histogram(self.frame, values, limits, {}, **sums)
-        low, high = found["low"], found["high"]
-        if by == "tenure_band":
-            value = self.tallied.pricing.valuation
-            low, high = (pl.Series(value.months(e.to_frame(value.tenure))) for e in (low, high))
-        elif limits is not None and all((e == e.floor()).all() for e in (low, high)):
-            low, high = low.cast(pl.Int64), high.cast(pl.Int64)
-        places = [*map(self._place, entries)]
-        rows, churners, gain = (found[key].to_numpy() for key in ("rows", "churners", "gain"))
-        contacted, profit = (
-            [found[f"{key}{place}"].to_numpy() for place in places]
-            for key in ("contacted", "profit")
-        )
-        fifths = self._fifths if by == "value_quintile" else None
-        return Tally(low, high, rows, churners, gain, contacted, profit, fifths)
+        aggregates = dict(aggregates)
+        for signature, payoffs in zip(new, new_payoffs, strict=True):
+            by_model, everyone = self._profits_under(payoffs, self._candidates)
+            for name, profits in by_model.items():
+                aggregates[signature, "model", name] = profits.sum()
+            aggregates[signature, "everyone"] = everyone.sum()
+        answers = totals(frame, aggregates)
+        for signature in new:
+            self._totals[signature] = VariantTotals(
+                by_model={
+                    name: float(answers[signature, "model", name]) for name in self._positions
+                },
+                everyone=float(answers[signature, "everyone"]),
+            )
+        return answers
 
-    def _segment_sums(self) -> dict[str, nw.Expr]:
-        sums = {"churners": _Y.cast(nw.Int64), "gain": self.payoffs.gain(_Y)}
-        for place, entry in enumerate(self.entries):
-            sums[f"contacted{place}"] = self.listed(entry).contacted.cast(nw.Int64)
-            sums[f"profit{place}"] = self.profit(entry)
-        return sums
+    # These need no pass.
 
-    def _list_sums(self) -> dict[str, nw.Expr]:
-        """Each list's spend, and its profit if no churner or every churner accepts."""
-        terms = {"spend": self.payoffs.spend(_Y.cast(nw.Float64))}
-        for key, rate in (("none", 0.0), ("every", 1.0)):
-            terms[key] = self.payoffs.at(accept_rate=rate).gain(_Y)
-        return {
-            f"{key}{place}": self.listed(entry).among(each)
-            for place, entry in enumerate(self.entries)
-            for key, each in terms.items()
-        }
+    def value_inputs(self) -> tuple[pl.DataFrame, Floats]:
+        return self._tallied.stand_ins, self._tallied.counts["rows"].to_numpy()
 
-    def _place(self, entry: Candidate) -> int:
-        return [each.name for each in self.entries].index(entry.name)
+    def prediction_table(self, candidates: list[Candidate]) -> Any:
+        columns = self._prediction_columns(candidates)
+        if "id" in self._customers.roles:
+            columns = {"id": nw.col(self._customers.roles["id"])} | columns
+        return self.frame.select(**columns).to_native()
 
-    def banded(self) -> pl.DataFrame:
-        """One pass for the usual segments, and for where the top segment ends."""
-        if None not in self._bins:
-            cut = {"value_quintile": (self.payoffs.clv, self._fifths)}
-            if tenure := self.tallied.pricing.valuation.tenure:
-                cut["tenure_band"] = floats(tenure), self._tenure_limits()
-            keys = {by: band(*each) for by, each in cut.items()} | {
-                "edge": self._edge_bin.cast(nw.Int16)
-            }
-            sums = self._segment_sums() | self._list_sums()
-            asked = {key: (each, "sum") for key, each in sums.items()}
-            asked |= {f"{by}_{how}": (cut[by][0], how) for by in cut for how in _ENDS.values()}
-            self._bins[None] = grouped(self.frame, keys, **asked)
-        return self._bins[None]
+    def _picked_by(self, rule: ContactRule) -> Any:
+        return only(rule.expression(CHURNED), 1.0) > 0
 
-    @cached_property
-    def _fifths(self) -> list[float]:
-        found = histogram(self.sample, self.payoffs.clv, self.limits[1], {})
-        return quantiles(found, [0.2, 0.4, 0.6, 0.8])["high"].to_list()
-
-    def _tenure_limits(self) -> list[float]:
-        """In the column's own unit: just below the shortest tenure of each band."""
-        value, counted = self.tallied.pricing.valuation, self.tallied.customers
-        tenures = counted[str(value.tenure)].to_numpy()
-        places = np.searchsorted(TENURE_BANDS, value.months(counted))
-        shortest = [tenures[places == place].min() for place in np.unique(places)[1:]]
-        return [math.nextafter(each, 0) for each in shortest]
-
-    @cached_property
-    def _edge_bin(self) -> Any:
-        """Fine bins of the revenues at which the top segment may end, and one on either side."""
-        revenue, below = self.payoffs.revenue, 1 - top_share(self.size)
-        found = histogram(self.sample, revenue, self.limits[0], {})
-        near = quantiles(found, [below - _EDGE_DOUBT, below + _EDGE_DOUBT])
-        low, high = near["low"][0], near["high"][1]
-        width = (high - low or high or 1) / _EDGE_BINS
-        return ((revenue - low) / width).clip(-1.0, _EDGE_BINS + 1.0).floor()
-
-    def ruled(self, rule: Rule) -> Any:
-        return only(rule.on(CHURNED), 1.0) > 0
-
-    def known(self) -> Any:
-        return only(_Y, 1.0)
-
-    def valued(self) -> tuple[pl.DataFrame, Floats | None]:
-        return self.tallied.stand_ins, self.tallied.counts["rows"].to_numpy()
-
-    def predictions(self, entries: list[Candidate]) -> Any:
-        id = {role: nw.col(name) for role, name in self.customers.roles.items() if role == "id"}
-        return self.frame.select(**id, **self.predicted(entries)).to_native()
-
-    def _score_bin(self, entry: Candidate) -> nw.Expr:
-        return score_bin(entry.probability, *self.limits[entry.name], SCORE_BINS).cast(nw.Int16)
-
-    @property
-    def _top(self) -> int:
-        return segment_size(top_share(self.size), self.size)
-
-    def _edge(self) -> Any:
-        """1 for the customers who are surely in the top segment, and 0 for those at its edge."""
-        found = self.banded().sort("edge", descending=True)
-        last = found.filter(pl.col("rows").cum_sum() >= self._top)
-        return (self._edge_bin - float(last["edge"][0])).clip(-1.0, 1.0).cast(nw.Int8)
-
-    @cached_property
-    def _alike(self) -> dict[str, str]:
-        """For each valuation, the first that has the same payoffs, and so the same sums."""
-        first, variants = dict[Hashable, str](), valuations(self.tallied.pricing)
-        return {k: first.setdefault(self.tallied.signature(v), k) for k, v in variants.items()}
-
-    def binned(self, entry: Candidate) -> pl.DataFrame:
-        """One pass for all that depends on a score. Customers in a row are on the same lists."""
-        if entry.name not in self._bins:
-            score = entry.probability
-            keys = {"y": _Y, "bin": self._score_bin(entry), "flagged": score > HALF}
-            sums: dict[str, Any] = self._averaged(entry)
-            for infix in dict.fromkeys(self._alike.values()):
-                keys[f"contacted{infix}"] = self.listed(entry, self.menus[infix]).contacted
-                sums[f"gain{infix}"] = self.menus[infix].usual.gain(_Y)
-            asked = {key: (each, "sum") for key, each in sums.items()}
-            asked |= {"score": (score, "max"), "least": (score, "min")}
-            self._bins[entry.name] = grouped(self.frame, keys | {"edge": self._edge()}, **asked)
-        return self._bins[entry.name]
-
-    def measure(self, entry: Candidate) -> Measures:
-        found = self.binned(entry)
-        alike = ["bin", "flagged"]
-        found = found.with_columns(
-            pl.col("score").max().over(alike), pl.col("least").min().over(alike)
-        )
-        y, scores, counts = (found[key].to_numpy() for key in ("y", "score", "rows"))
-
-        by_value = Ranking.of(2 * found["edge"].to_numpy() + scores).counting(counts)
-        profits = {}
-        for key, (infix, top, cut) in profit_columns(self.menus, self.threshold).items():
-            same = self._alike[infix]
-            listed = found[f"contacted{same}" if cut == self.threshold else "flagged"]
-            each = (found[f"gain{same}"] * listed).to_numpy() / counts
-            profits[key] = float(by_value.totals_at(each, self._top if top else self.size))
-        contacted, spend, none, every = (
-            float(self.banded()[f"{key}{self._place(entry)}"].sum())
-            for key in ("contacted", "spend", "none", "every")
-        )
-        view = View(y, scores, self.menu, self.listed(entry), counts)
-        row = measures(profits, int(contacted), spend, (none, every - none), view)
-        # Only a churner and a stayer who share a bin can be misordered, and they count half.
-        mixed = found.filter(pl.col("least") < pl.col("score")).group_by(alike)
-        sides = [pl.col("rows").filter(side).sum() for side in (pl.col("y"), ~pl.col("y"))]
-        pairs = mixed.agg(pairs=sides[0] * sides[1])["pairs"].sum()
-        error = float(pairs) / (2 * counts[y].sum() * counts[~y].sum())
-        return BinnedMeasures(**vars(row), auc_error_bound=float(error))
-
-    def compared(
-        self, profits: list[nw.Expr], others: list[nw.Expr], seed: int
-    ) -> tuple[Bootstrap, list[float]]:
-        names = [f"{OWN}policy{n}" for n in range(len(profits))]
-        columns = dict(zip(names, profits, strict=True))
-        pairs = list(combinations_with_replacement(range(len(names)), 2))
-        moments: dict[Any, nw.Expr] = {name: nw.col(name).sum() for name in names}
-        moments |= {(a, b): (nw.col(names[a]) * nw.col(names[b])).sum() for a, b in pairs}
-        moments["units"] = nw.len()
-        asked = dict(enumerate(each.sum() for each in others))
-        if group := self.customers.roles.get("group"):
-            units = self.frame.select(group, **columns).group_by(group).agg(nw.col(*names).sum())
-            found = totals(units, moments)
-            check_groups(found["units"])
-            found |= self._add_up(self.expected, {}, asked)
-        else:
-            found = self._add_up(self.expected, columns, moments | asked)
-        products = np.empty((len(names),) * 2)
-        for a, b in pairs:
-            products[a, b] = products[b, a] = found[a, b]
-        sums = np.array([found[name] for name in names], np.float64)
-        drawn = Bootstrap.normal(sums, products, int(found["units"]), seed)
-        return drawn, [float(found[place]) for place in asked]
+    def _outcomes_as_probabilities(self) -> Any:
+        return only(self.y, 1.0)
 
 
-def method(rows: list[Measures], sampled: bool) -> str:
-    error = max(row.auc_error_bound for row in rows if isinstance(row, BinnedMeasures))
-    sample = (
-        " The columns were screened, and the simple rule was chosen, on a random sample of the "
-        "customers. The rule's profit is that of all of them."
-    )
-    return (
-        "The customers stayed in their engine, and were not loaded into memory. All total profits "
-        f"are exact. AUC, lift and EMP come from scores that were rounded into {SCORE_BINS:,} "
-        f"bins, which puts AUC off by at most {error:.1g}. The top 20%, the simple rule's limit, "
-        "the figures and the sliders are approximate in the same way. The table was not checked "
-        "for duplicate customers."
-    ) + sample * sampled
+def _summed(terms: dict[str, nw.Expr]) -> dict[str, tuple[nw.Expr, str]]:
+    return {name: (term, "sum") for name, term in terms.items()}
+
+
+def _auc_error_bound(bins: pl.DataFrame) -> float:
+    """Only a churner and a stayer who share a bin can be misordered, and they count half."""
+    churners = pl.col("rows").filter(pl.col("y")).sum()
+    stayers = pl.col("rows").filter(~pl.col("y")).sum()
+    mixed = bins.filter(pl.col("lowest") < pl.col("highest")).group_by(_SAME_SCORE)
+    pairs = mixed.agg(pairs=churners * stayers)["pairs"].sum()
+    y = bins["y"].to_numpy()
+    counts = bins["rows"].to_numpy()
+    return float(float(pairs) / (2 * counts[y].sum() * counts[~y].sum()))

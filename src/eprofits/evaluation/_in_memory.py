@@ -1,114 +1,167 @@
-"""Judge a trial whose customers are in memory."""
+"""Evaluate predictions for customers who are in memory."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from eprofits._arrays import Floats
+from eprofits._arrays import Bools, Floats
 from eprofits.data._headers import resolve
 from eprofits.data.history._columns import CUTOFF
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._bootstrap import Bootstrap
-from eprofits.evaluation._campaign_shares import menu_for
-from eprofits.evaluation._evaluator import Evaluated, Tally, valuations
-from eprofits.evaluation._leaderboard import Measures
-from eprofits.evaluation._measures import View, list_profits, measures, profit_columns
-from eprofits.evaluation._predictions import Candidate, HeldOutPredictions
-from eprofits.evaluation._simple_rule import Rule
+from eprofits.evaluation._evaluator import Evaluator, VariantTotals, valuations
+from eprofits.evaluation._leaderboard import (
+    Measures,
+    ModelView,
+    customers_per_campaign,
+    list_profits,
+    measure_model,
+    profit_columns,
+)
+from eprofits.evaluation._predictions import Candidate, HeldOutPredictions, offers_for
+from eprofits.evaluation._segments import BY_TENURE, BY_VALUE, SumsByValue
+from eprofits.evaluation._simple_rule import ContactRule
 from eprofits.models._score_scale import skill
 
 
-@dataclass(frozen=True)
-class InMemory(Evaluated):
+class InMemory(Evaluator):
     """Its size, totals and counts are those of an average campaign, where there are several."""
 
-    trial: HeldOutPredictions
-    campaigns: int
-
-    @classmethod
-    def of(cls, trial: HeldOutPredictions) -> Self:
-        y, campaigns = trial.customers.y[trial.rows], len(trial.parts)
-        menu = menu_for(trial.customers, trial.rows, trial.pricing, trial.limits)
-        menus = {
-            key: menu.under(each.payoffs(menu.frame)) if key else menu
-            for key, each in valuations(trial.pricing).items()
+    def __init__(self, predictions: HeldOutPredictions) -> None:
+        self.predictions = predictions
+        self.campaigns = len(predictions.campaign_rows)
+        self.y = predictions.customers.y[predictions.rows]
+        self.size = customers_per_campaign(len(self.y), self.campaigns)
+        self.threshold = predictions.options.threshold
+        self.everyone_rule = predictions.everyone
+        offers = offers_for(
+            predictions.customers, predictions.rows, predictions.pricing, predictions.limits
+        )
+        self.offers_by_valuation = {
+            infix: offers.under(pricing.payoffs(offers.frame)) if infix else offers
+            for infix, pricing in valuations(predictions.pricing).items()
         }
-        size, threshold = -(-len(y) // campaigns), trial.settings.threshold
-        return cls(size, y, threshold, menus, trial.everyone, trial, campaigns)
 
-    def measure(self, entry: Candidate) -> Measures:
-        profits, view = {}, self.view(entry)._replace(counts=None)
-        for key, (infix, top, cut) in profit_columns(self.menus, self.threshold).items():
-            listed = self.menus[infix].listed(entry.probability, cut)
-            profits[key] = float(list_profits(listed, self.y, entry.probability, top).sum())
-        contacted, line = view.listed.contacted, view.acceptance(view.listed)
-        spend = float(view.payoffs.spend(self.y)[contacted].sum())
-        return measures(profits, int(contacted.sum()), spend, line, view).per(self.campaigns)
+    def measure(self, candidate: Candidate) -> Measures:
+        view = replace(self.view(candidate), counts=None)  # over all campaigns
+        profits = {}
+        for column in profit_columns(self.offers_by_valuation, self.threshold):
+            offers = self.offers_by_valuation[column.valuation]
+            contact_list = offers.listed(candidate.probability, column.threshold)
+            earned = list_profits(contact_list, self.y, candidate.probability, column.top_only)
+            profits[column.key] = float(earned.sum())
+        contacted = view.contact_list.contacted
+        measures = measure_model(
+            view,
+            profits=profits,
+            contacted=int(contacted.sum()),
+            spend=float(view.payoffs.spend(self.y)[contacted].sum()),
+            line=view.profit_line(view.contact_list),
+        )
+        return measures.per_campaign(self.campaigns)
 
-    def view(self, entry: Candidate) -> View:
-        counts = None if self.campaigns == 1 else np.full(len(self.y), 1 / self.campaigns)
-        return View(self.y, entry.probability, self.menu, self.listed(entry), counts)
+    def view(self, candidate: Candidate) -> ModelView:
+        return ModelView(
+            y=self.y,
+            probability=candidate.probability,
+            offers=self.offers,
+            contact_list=self.contact_list(candidate),
+            counts=None if self.campaigns == 1 else self._row_weights(),
+        )
 
-    def lead_over_chance(self, entry: Candidate, auc: float) -> float:
+    def lead_over_chance(self, candidate: Candidate, auc: float) -> float:
         """Within each campaign, since telling a bad quarter from a good one picks no customer."""
-        parts = [(self.y[own], entry.probability[own]) for own in self.trial.parts]
-        found = [skill(scores, y) for y, scores in parts if 0 < y.sum() < len(y)]
-        return float(sum(found) / np.sqrt(max(len(found), 1)))
+        leads = []
+        for rows in self.predictions.campaign_rows:
+            y = self.y[rows]
+            if 0 < y.sum() < len(y):
+                leads.append(skill(candidate.probability[rows], y))
+        return float(sum(leads) / np.sqrt(max(len(leads), 1)))
 
-    def sums(self, terms: list[Any]) -> list[float]:
-        return [float(each.sum()) / self.campaigns for each in terms]
+    def totals(
+        self, candidates: list[Candidate], variants: list[UnitEconomics]
+    ) -> list[VariantTotals]:
+        frame = self.predictions.frame
+        totals = []
+        for pricing in variants:
+            by_model, everyone = self._profits_under(pricing.payoffs(frame), candidates)
+            totals.append(
+                VariantTotals(
+                    by_model={name: self._total(profits) for name, profits in by_model.items()},
+                    everyone=self._total(everyone),
+                )
+            )
+        return totals
 
-    def totals(self, entries: list[Candidate], variants: list[UnitEconomics]) -> list[list[float]]:
-        frame = self.trial.frame
-        return [self.sums(self.policies(entries, each.payoffs(frame))) for each in variants]
-
-    def tally(self, entries: list[Candidate], by: str) -> Tally:
-        frame, gain = self.trial.frame, self.everyone().profits(self.y)
-        if by == "value_quintile":
+    def sums_by_value(self, candidates: list[Candidate], by: str) -> SumsByValue:
+        frame = self.predictions.frame
+        if by == BY_VALUE:
             values = pl.Series(self.payoffs.clv)
-        elif by == "tenure_band":
-            values = pl.Series(self.trial.pricing.valuation.months(frame))
+        elif by == BY_TENURE:
+            values = pl.Series(self.predictions.pricing.valuation.months(frame))
         else:
             values = frame[resolve(by, frame.columns)]
-        lists = [self.listed(each).contacted for each in entries]
-        profits = [*map(self.profit, entries)]
-        part = np.full(len(self.y), 1 / self.campaigns)
-        parts = ([each * part for each in terms] for terms in (lists, profits))
-        return Tally(values, values, part, self.y * part, gain * part, *parts)
+        weights = self._row_weights()
+        contacted = {}
+        profit = {}
+        for candidate in candidates:
+            contact_list = self.contact_list(candidate)
+            contacted[candidate.name] = contact_list.contacted * weights
+            profit[candidate.name] = contact_list.profits(self.y) * weights
+        return SumsByValue(
+            low=values,
+            high=values,
+            customers=weights,
+            churners=self.y * weights,
+            everyone=self.everyone_list().profits(self.y) * weights,
+            contacted=contacted,
+            profit=profit,
+        )
 
-    def bootstrap(self, profits: list[Any], seed: int) -> Bootstrap:
-        return Bootstrap.of(np.column_stack(profits) / self.campaigns, seed, self.trial.groups)
+    def bootstrap(self, profits: list[Floats], seed: int) -> Bootstrap:
+        per_campaign = np.column_stack(profits) / self.campaigns
+        return Bootstrap.from_profits(per_campaign, seed, self.predictions.groups)
 
-    def compared(
-        self, profits: list[Any], others: list[Any], seed: int
+    def bootstrap_and_sum(
+        self, profits: list[Floats], others: list[Floats], seed: int
     ) -> tuple[Bootstrap, list[float]]:
-        return self.bootstrap(profits, seed), self.sums(others)
+        return self.bootstrap(profits, seed), [self._total(terms) for terms in others]
 
-    def ruled(self, rule: Rule) -> Any:
-        return rule.contacted(self.trial.frame)
+    def value_inputs(self) -> tuple[pl.DataFrame, None]:
+        return self.predictions.frame, None
 
-    def known(self) -> Floats:
-        return np.asarray(self.y, np.float64)
+    def prediction_table(self, candidates: list[Candidate]) -> dict[str, Any]:
+        predictions = self.predictions
+        customers = predictions.customers
+        columns: dict[str, Any] = {"row": customers.source_rows[predictions.rows]}
+        if "id" in customers.roles:
+            columns["id"] = predictions.frame[customers.roles["id"]].to_list()
+        if predictions.campaigns is not None:
+            columns[CUTOFF] = predictions.frame[CUTOFF].to_numpy()
+        columns |= self._prediction_columns(candidates)
+        for other in predictions.tuned[len(candidates) :]:  # those of the further objectives
+            columns[f"probability_{other.name}@{other.objective}"] = other.probability
+        if not predictions.limits.usual:
+            for candidate in candidates:
+                columns[f"offer_{candidate.name}"] = self._offer_names(candidate)
+        return columns
 
-    def valued(self) -> tuple[pl.DataFrame, Floats | None]:
-        return self.trial.frame, None
-
-    def predictions(self, entries: list[Candidate]) -> dict[str, Any]:
-        trial = self.trial
-        columns: dict[str, Any] = {"row": trial.customers.source_rows[trial.rows]}
-        if "id" in trial.customers.roles:
-            columns["id"] = trial.frame[trial.customers.roles["id"]].to_list()
-        if trial.campaigns is not None:
-            columns[CUTOFF] = trial.frame[CUTOFF].to_numpy()
-        later = trial.tuned[len(entries) :]
-        others = {f"probability_{e.name}@{e.objective}": e.probability for e in later}
-        if not trial.limits.usual:
-            others |= {f"offer_{each.name}": self._offers(each) for each in entries}
-        return columns | self.predicted(entries) | others
-
-    def _offers(self, entry: Candidate) -> list[str]:
+    def _offer_names(self, candidate: Candidate) -> list[str]:
         """The name of each customer's offer, which is empty for those who are left alone."""
-        listed, names = self.listed(entry), np.array([e.name for e in self.trial.limits.offers])
-        return list(np.where(listed.contacted, names[listed.offer], "").tolist())
+        contact_list = self.contact_list(candidate)
+        names = np.array([offer.name for offer in self.predictions.limits.offers])
+        return list(np.where(contact_list.contacted, names[contact_list.offer], "").tolist())
+
+    def _row_weights(self) -> Floats:
+        return np.full(len(self.y), 1 / self.campaigns)
+
+    def _total(self, terms: Floats) -> float:
+        return float(terms.sum()) / self.campaigns
+
+    def _picked_by(self, rule: ContactRule) -> Bools:
+        return rule.contacted(self.predictions.frame)
+
+    def _outcomes_as_probabilities(self) -> Floats:
+        return np.asarray(self.y, np.float64)

@@ -1,7 +1,7 @@
 """The numbers behind the figures. Each has a fixed number of points, however many customers."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
@@ -9,78 +9,140 @@ from scipy.stats import rankdata
 from eprofits._arrays import Floats
 from eprofits.economics._offer_set import Assignment
 from eprofits.economics._valuation import Retention
-from eprofits.evaluation._measures import View
+from eprofits.evaluation._leaderboard import ModelView
 from eprofits.evaluation._results import Results
-from eprofits.metrics import _ranking
+from eprofits.metrics._ranking import lift
 
-Line: TypeAlias = tuple[Floats, Floats]
 _SHARES = np.linspace(0, 1, 201)
+_SURVIVAL_POINTS = 400
 
 
-def profit(results: Results) -> Iterator[Line]:
-    """Against the share contacted: for each model, and then with perfect foresight."""
-    size, scarce = results.evaluated.size, results.trial.limits.scarce
-
-    def line(view: View, listed: Assignment, key: Floats, shares: Floats) -> Line:
-        if scarce:  # a longer list would pass the limits
-            key = np.where(listed.contacted, key, key.min() - 1)
-            shares = _SHARES * view.total(listed.contacted) / size
-        return shares, view.ranking(key).totals_at(listed.payoffs.gain(view.y), shares * size)
-
-    for row, view in zip(results.models, results.views, strict=True):
-        key = view.payoffs.expected_gain(view.probability) if by_gain(results) else view.probability
-        yield line(view, view.listed, key, np.union1d(_SHARES, [row.measures.contacted / size]))
-    foreseen = view.menu.listed(view.y * 1.0)
-    yield line(view, foreseen, foreseen.payoffs.gain(view.y), _SHARES)
+class Curve(NamedTuple):
+    x: Floats
+    y: Floats
 
 
-def by_gain(results: Results) -> bool:
-    """Whether lists are drawn by expected gain, and not by risk."""
-    return results.evaluated.threshold == "break-even" or results.trial.limits.scarce
+class RetentionCurves(NamedTuple):
+    months: Floats
+    observed: Floats
+    low: Floats
+    high: Floats
+    fitted: dict[str, Floats]  # by title
 
 
-def survival(learnt: Retention) -> tuple[Floats, Floats, Floats, Floats, dict[str, Floats]]:
-    """Months, the observed curve with its band, and the fitted curves by title."""
-    curve = learnt.observed
-    picks = np.unique(np.rint(np.linspace(0, len(curve.tenures_) - 1, 400)).astype(int))
-    months = np.union1d([0], curve.tenures_[picks])
-    fitted = {title: each.survival(months) for title, each in learnt.curves_to_draw}
-    return months, curve.survival(months), *curve.band(months), fitted
+class AcceptanceCurves(NamedTuple):
+    """Total profit at each acceptance rate."""
+
+    rates: Floats
+    chosen_list: Floats
+    redrawn_list: list[float]
+    everyone: Floats
 
 
-def roc(view: View) -> Line:
-    size = (ranking := view.ranking()).sizes[-1]
-    shares = [ranking.totals_at(y, _SHARES * size) / view.total(y) for y in (~view.y, view.y)]
-    return shares[0], shares[1]
+class MeasureMatrices(NamedTuple):
+    """Each has a row for each model and a column for each measure."""
+
+    values: Floats
+    scaled: Floats  # from 0 for the worst model to 1 for the best
+    ranks: Floats
 
 
-def lift(view: View) -> Line:
-    steps, ranking = np.arange(1, 21), view.ranking()
-    sizes = np.maximum(ranking.sizes[-1] * steps // 20, 1)
-    return steps / 20, _ranking.lift(view.y, ranking, sizes)
+def ranks_by_gain(results: Results) -> bool:
+    """Whether lists are chosen by expected gain, and not by risk."""
+    return results.evaluator.threshold == "break-even" or results.setup.limits.scarce
 
 
-def calibration(view: View) -> Line:
-    edges = np.linspace(0, (ranking := view.ranking()).sizes[-1], 11)
-    tenths = [np.diff(ranking.totals_at(each, edges)) for each in (view.probability, view.y)]
-    return tenths[0] / np.diff(edges), tenths[1] / np.diff(edges)
+def profit_curves(results: Results) -> list[Curve]:
+    """Each model's profit against the share contacted."""
+    curves = []
+    for row, view in zip(results.leaderboard, results.views, strict=True):
+        priority = view.probability
+        if ranks_by_gain(results):
+            priority = view.payoffs.expected_gain(view.probability)
+        shares = np.union1d(_SHARES, [row.measures.contacted / results.evaluator.size])
+        curves.append(_profit_curve(results, view, view.contact_list, priority, shares))
+    return curves
 
 
-def calibration_error(view: View) -> float:
-    return float(np.abs(np.subtract(*calibration(view))).mean())
+def perfect_profit_curve(results: Results) -> Curve:
+    """The same for someone who knows who will leave."""
+    view = results.views[-1]
+    contact_list = view.offers.listed(view.y.astype(np.float64))
+    return _profit_curve(results, view, contact_list, contact_list.payoffs.gain(view.y), _SHARES)
 
 
-def acceptance(results: Results) -> tuple[Floats, Floats, list[float], Floats]:
-    """Acceptance rates, and the profit of the chosen list, of one redrawn, and of everyone."""
-    rates, view = np.linspace(0, 1, 21), results.views[0]
-    lists = view.listed, results.evaluated.everyone(view.menu)
-    chosen, everyone = (start + slope * rates for start, slope in map(view.acceptance, lists))
-    return rates, chosen, [view.profit(view.menu.accepted_by(rate)) for rate in rates], everyone
+def _profit_curve(
+    results: Results, view: ModelView, contact_list: Assignment, priority: Floats, shares: Floats
+) -> Curve:
+    size = results.evaluator.size
+    if results.setup.limits.scarce:  # a longer list would pass the limits
+        priority = np.where(contact_list.contacted, priority, priority.min() - 1)
+        shares = _SHARES * view.total(contact_list.contacted) / size
+    gain = contact_list.payoffs.gain(view.y)
+    return Curve(shares, view.ranking(priority).totals_at(gain, shares * size))
 
 
-def side_by_side(results: Results, measures: Sequence[str]) -> tuple[Any, Any, Any]:
-    """By model and measure: the values, those scaled from worst to best, and their ranks."""
-    values = np.array([[row.to_dict()[key] for key in measures] for row in results.models])
-    spread, above = np.ptp(values, axis=0), values - values.min(axis=0)
-    scaled = np.divide(above, spread, out=np.ones_like(values), where=spread > 0)
-    return values, scaled, rankdata(-values, "min", axis=0)
+def retention_curves(retention: Retention) -> RetentionCurves:
+    observed = retention.observed
+    picks = np.rint(np.linspace(0, len(observed.tenures_) - 1, _SURVIVAL_POINTS)).astype(int)
+    months = np.union1d([0], observed.tenures_[picks])
+    low, high = observed.band(months)
+    return RetentionCurves(
+        months=months,
+        observed=observed.survival(months),
+        low=low,
+        high=high,
+        fitted={title: curve.survival(months) for title, curve in retention.curves_to_draw},
+    )
+
+
+def roc_curve(view: ModelView) -> Curve:
+    ranking = view.ranking()
+    sizes = _SHARES * ranking.sizes[-1]
+    false_positive_rate = ranking.totals_at(~view.y, sizes) / view.total(~view.y)
+    true_positive_rate = ranking.totals_at(view.y, sizes) / view.total(view.y)
+    return Curve(false_positive_rate, true_positive_rate)
+
+
+def lift_curve(view: ModelView) -> Curve:
+    ranking = view.ranking()
+    twentieths = np.arange(1, 21)
+    sizes = np.maximum(ranking.sizes[-1] * twentieths // 20, 1)
+    return Curve(twentieths / 20, lift(view.y, ranking, sizes))
+
+
+def calibration_curve(view: ModelView) -> Curve:
+    """Predicted and observed churn in each tenth of the customers."""
+    ranking = view.ranking()
+    edges = np.linspace(0, ranking.sizes[-1], 11)
+    predicted = np.diff(ranking.totals_at(view.probability, edges)) / np.diff(edges)
+    observed = np.diff(ranking.totals_at(view.y, edges)) / np.diff(edges)
+    return Curve(predicted, observed)
+
+
+def calibration_error(view: ModelView) -> float:
+    predicted, observed = calibration_curve(view)
+    return float(np.abs(predicted - observed).mean())
+
+
+def acceptance_curves(results: Results) -> AcceptanceCurves:
+    rates = np.linspace(0, 1, 21)
+    view = results.winner_view
+    return AcceptanceCurves(
+        rates=rates,
+        chosen_list=view.profit_line(view.contact_list).at(rates),
+        redrawn_list=[view.profit(view.offers.accepted_by(rate)) for rate in rates],
+        everyone=view.profit_line(results.evaluator.everyone_list(view.offers)).at(rates),
+    )
+
+
+def measure_matrices(results: Results, measures: Sequence[str]) -> MeasureMatrices:
+    rows = [row.to_dict() for row in results.leaderboard]
+    values = np.array([[row[measure] for measure in measures] for row in rows])
+    spread = np.ptp(values, axis=0)
+    above_worst = values - values.min(axis=0)
+    return MeasureMatrices(
+        values=values,
+        scaled=np.divide(above_worst, spread, out=np.ones_like(values), where=spread > 0),
+        ranks=rankdata(-values, "min", axis=0),
+    )

@@ -7,20 +7,22 @@ import numpy as np
 
 from eprofits._money import Money
 from eprofits._records import Record
-from eprofits.data.history._panel import Panel
-from eprofits.evaluation._backtest_periods import Backtest, backtest
-from eprofits.evaluation._evaluator import Evaluated, other_pricing
-from eprofits.evaluation._leaderboard import Lead, LeaderboardRow, Measures
-from eprofits.evaluation._measures import View
-from eprofits.evaluation._predictions import Candidate, EvaluationSetup
-from eprofits.evaluation._score_calibration import TO_CALIBRATE
+from eprofits.data.history._columns import CUTOFF
+from eprofits.diagnostics import InputError
+from eprofits.evaluation._bootstrap import Bootstrap, Lead
+from eprofits.evaluation._evaluator import Evaluator, other_pricing
+from eprofits.evaluation._leaderboard import LeaderboardRow, Measures, ModelView
+from eprofits.evaluation._predictions import Candidate, EvaluationSetup, HeldOutPredictions
+from eprofits.evaluation._segments import BY_TENURE, Segment, segment_table
 
 SIMPLE_BASELINES = ("nobody", "everyone", "simple_rule")
+
+# Here and there 0.0 is added to a total, which turns minus zero into zero.
 
 
 class OtherValuation(Record):
     lifetime_months: int | None  # none for the perpetuity
-    e_profits: float  # the winner's, with its list drawn again
+    e_profits: float  # the winner's, with its list chosen again
 
 
 class WholeBase(Record):
@@ -35,13 +37,35 @@ class WholeBase(Record):
     spend: float
 
 
-@dataclass(frozen=True)
+class BacktestPeriod(Record):
+    """One past campaign: what the winner forecast, beside what happened."""
+
+    cutoff: str
+    customers: int
+    forecast_churners: float
+    churners: int
+    contacted: int
+    forecast_profit: float
+    profit: float
+    everyone: float
+    profit_by_model: dict[str, float]
+
+
+class Backtest(Record):
+    horizon: int
+    as_of: str
+    periods: list[BacktestPeriod]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Results:
-    trial: EvaluationSetup
-    evaluated: Evaluated
-    entries: list[Candidate]  # the winner first
-    models: list[LeaderboardRow]  # the leaderboard, in the same order
-    baselines: dict[str, float]
+    """The numbers of one evaluation, from which the JSON and the report are both made."""
+
+    setup: EvaluationSetup
+    evaluator: Evaluator
+    candidates: list[Candidate]  # the winner first
+    leaderboard: list[LeaderboardRow]  # in the same order
+    baselines: dict[str, float]  # total profits
     over_baselines: dict[str, Lead]  # the winner's
     over_models: dict[str, Lead]
     beat_baselines: list[str]  # the models that surely beat every simple baseline
@@ -55,187 +79,219 @@ class Results:
 
     @property
     def winner(self) -> Candidate:
-        return self.entries[0]
+        return self.candidates[0]
 
     @property
-    def best(self) -> Measures:
-        return self.models[0].measures
+    def winner_row(self) -> LeaderboardRow:
+        return self.leaderboard[0]
+
+    @property
+    def winner_measures(self) -> Measures:
+        return self.winner_row.measures
+
+    @property
+    def winner_view(self) -> ModelView:
+        return self.evaluator.view(self.winner)
+
+    @property
+    def views(self) -> list[ModelView]:
+        return [self.evaluator.view(candidate) for candidate in self.candidates]
 
     @property
     def money(self) -> Money:
-        return Money(self.trial.settings.currency)
-
-    @property
-    def whole_base(self) -> WholeBase:
-        """For a history, that is today's customers. A limit holds however many there are."""
-        known, best, total = self.trial.customers, self.best, self.models[0]
-        size = round(len(known.today) / known.sampled) if isinstance(known, Panel) else known.size
-        factor = (
-            1 / self.share_of_limits if self.trial.limits.scarce else size / self.evaluated.size
-        )
-        amounts = total.e_profits, total.e_profits_low, total.e_profits_high, best.spend
-        scaled = (factor * each for each in amounts)
-        return WholeBase(size, factor, round(factor * best.contacted), *scaled)
+        return Money(self.setup.options.currency)
 
     @property
     def churners(self) -> int:
-        view = self.evaluated.view(self.winner)
-        return round(view.total(view.y))
-
-    @property
-    def views(self) -> list[View]:
-        return [self.evaluated.view(entry) for entry in self.entries]
-
-    @property
-    def share_of_limits(self) -> float:
-        """That of one campaign's which the evaluated customers get."""
-        return float(np.mean([part.share for part in self.evaluated.menu.parts] or 1))
-
-    @property
-    def by_offer(self) -> list[float]:
-        """The customers to whom the winner gives each offer."""
-        view, places = self.evaluated.view(self.winner), range(len(self.trial.limits.offers))
-        return [view.total(view.listed.among(view.listed.offer == place)) for place in places]
+        return self.winner_view.churners
 
     @property
     def tied(self) -> list[str]:
         return [name for name, lead in self.over_models.items() if lead.tied]
 
     @property
-    def skilled(self) -> bool:
+    def beats_chance(self) -> bool:
         """Whether the winner's AUC is over two standard errors above that of shuffled scores."""
-        return self.evaluated.lead_over_chance(self.winner, self.best.auc) > 2
+        return self.evaluator.lead_over_chance(self.winner, self.winner_measures.auc) > 2
+
+    @property
+    def share_of_limits(self) -> float:
+        """The share of one campaign's limits that the evaluated customers get."""
+        shares = [part.share for part in self.evaluator.offers.parts]
+        return float(np.mean(shares)) if shares else 1.0
+
+    @property
+    def contacts_by_offer(self) -> list[float]:
+        """The number of customers to whom the winner gives each offer."""
+        view = self.winner_view
+        contact_list = view.contact_list
+        return [
+            view.total(contact_list.among(contact_list.offer == offer))
+            for offer in range(len(self.setup.limits.offers))
+        ]
+
+    @property
+    def whole_base(self) -> WholeBase:
+        """For a history, that is today's customers."""
+        size = self.setup.customers.base_size
+        if self.setup.limits.scarce:  # a limit holds however many customers there are
+            factor = 1 / self.share_of_limits
+        else:
+            factor = size / self.evaluator.size
+        row = self.winner_row
+        return WholeBase(
+            customers=size,
+            factor=factor,
+            contacted=round(factor * row.measures.contacted),
+            e_profits=factor * row.e_profits,
+            e_profits_low=factor * row.e_profits_low,
+            e_profits_high=factor * row.e_profits_high,
+            spend=factor * row.measures.spend,
+        )
+
+    def segments(self, by: str) -> list[Segment]:
+        if by == BY_TENURE and self.setup.economics.curve_ is None:
+            raise InputError("Tenure bands need a `tenure=` column.", code="tenure-needed")
+        return segment_table(self.evaluator.sums_by_value(self.candidates, by), by)
 
 
-def judge(trial: EvaluationSetup, rows: Evaluated) -> Results:
-    scored = [(entry, rows.measure(entry)) for entry in trial.entries]
-    scored = scored if trial.held_out else sorted(scored, key=lambda pair: -pair[1].e_profits)
-    entries, models = [entry for entry, _ in scored], range(len(scored))
-    everyone, rule = rows.everyone(), trial.rule
-    ruled = rows.menu.drawn(rows.ruled(rule), rule.offer, rule.risk)
-    gain = everyone.profits(rows.y)
-    policies = [*map(rows.profit, entries), gain * 0.0, gain, ruled.profits(rows.y)]
-    others = [rows.menu.listed(rows.known()).profits(rows.y), ruled.among(1.0)]
-    bootstrap, (perfect, by_rule) = rows.compared(policies, others, trial.settings.seed)
-    simple = {name: len(entries) + index for index, name in enumerate(SIMPLE_BASELINES)}
-    against = {
-        name: bootstrap.leads([(each, base) for each in models]) for name, base in simple.items()
-    }
+def compute_results(setup: EvaluationSetup, evaluator: Evaluator) -> Results:
+    """Measure every candidate, and compare the winner with the others and with the baselines."""
+    measures = {candidate.name: evaluator.measure(candidate) for candidate in setup.candidates}
+    candidates = list(setup.candidates)
+    if not setup.held_out:
+        candidates.sort(key=lambda candidate: -measures[candidate.name].e_profits)
 
-    def lead(model: int, name: str) -> Lead:
-        # A winner picked on these very rows could have been any of the models.
-        pair = model, simple[name]
-        return (bootstrap.leads([pair]) if trial.held_out else against[name])[pair]
+    y = evaluator.y
+    everyone = evaluator.everyone_list()
+    by_rule = evaluator.rule_list(setup.simple_rule)
+    everyone_profits = everyone.profits(y)
+    model_profits = [evaluator.profits(candidate) for candidate in candidates]
+    baseline_profits = [everyone_profits * 0.0, everyone_profits, by_rule.profits(y)]
+    bootstrap, (perfect_profit, contacted_by_rule) = evaluator.bootstrap_and_sum(
+        profits=model_profits + baseline_profits,
+        others=[evaluator.perfect_list().profits(y), by_rule.among(1.0)],
+        seed=setup.options.seed,
+    )
+    leads = _Leads(bootstrap, models=len(candidates), held_out=setup.held_out)
 
-    pairs = [pair for pair in permutations(models, 2) if pair[0] == 0 or not trial.held_out]
-    between, over_baselines = bootstrap.leads(pairs), {name: lead(0, name) for name in simple}
-    beats = [all(against[name][each, simple[name]].low > 0 for name in simple) for each in models]
-    beats[0] = all(each.low > 0 for each in over_baselines.values())
-    totals = [lead(each, "nobody") for each in models]
-    baselines = {name: float(bootstrap.totals[index]) + 0.0 for name, index in simple.items()}
+    leaderboard = []
+    beat_baselines = []
+    for model, candidate in enumerate(candidates):
+        total = leads.over_baseline(model, "nobody")
+        leaderboard.append(
+            LeaderboardRow(
+                name=candidate.name,
+                e_profits=measures[candidate.name].e_profits,
+                e_profits_low=total.low,
+                e_profits_high=total.high,
+                measures=measures[candidate.name],
+                tuning=candidate.tuning,
+            )
+        )
+        if leads.beats_baselines(model):
+            beat_baselines.append(candidate.name)
+
+    baselines = {name: leads.baseline_total(name) + 0.0 for name in SIMPLE_BASELINES}
+    baselines["perfect"] = perfect_profit + 0.0
+    rivals = [candidate.name for candidate in candidates[1:]]
+    value_inputs, counts = evaluator.value_inputs()
     return Results(
-        trial=trial,
-        evaluated=rows,
-        entries=entries,
-        models=[
-            LeaderboardRow(entry.name, row.e_profits, total.low, total.high, row, entry.tuning)
-            for (entry, row), total in zip(scored, totals, strict=True)
-        ],
-        baselines=baselines | {"perfect": perfect + 0.0},
-        over_baselines=over_baselines,
-        over_models={entries[each].name: between[0, each] for each in models[1:]},
-        beat_baselines=[entry.name for entry, sure in zip(entries, beats, strict=True) if sure],
-        share_at_cap=trial.pricing.value.share_at_cap(*rows.valued()),
-        share_by_rule=by_rule / rows.size,
+        setup=setup,
+        evaluator=evaluator,
+        candidates=candidates,
+        leaderboard=leaderboard,
+        baselines=baselines,
+        over_baselines={name: leads.over_baseline(0, name) for name in SIMPLE_BASELINES},
+        over_models=dict(zip(rivals, leads.winner_over_rivals(), strict=True)),
+        beat_baselines=beat_baselines,
+        share_at_cap=setup.pricing.value.share_at_cap(value_inputs, counts),
+        share_by_rule=contacted_by_rule / evaluator.size,
         share_by_everyone=float(np.mean(everyone.contacted)),
         units=bootstrap.units,
-        resampled=bootstrap.drawn,
-        other_valuation=_other_valuation(trial, rows, entries[0]),
-        backtest=backtest(trial, rows, entries),
+        resampled=bootstrap.resampled,
+        other_valuation=_other_valuation(setup, evaluator, candidates[0]),
+        backtest=_backtest(setup, evaluator, candidates),
     )
 
 
+class _Leads:
+    """Intervals from a bootstrap of the models, the winner first, and then the simple baselines.
+
+    A winner that was picked on the evaluated rows themselves could have been any of the models, so
+    its intervals are widened to hold for all of them at once.
+    """
+
+    def __init__(self, bootstrap: Bootstrap, models: int, held_out: bool) -> None:
+        self._bootstrap = bootstrap
+        self._models = range(models)
+        self._held_out = held_out
+        self._baselines = {name: models + at for at, name in enumerate(SIMPLE_BASELINES)}
+        self._widened: dict[tuple[int, int], Lead] = {}
+        for baseline in self._baselines.values():
+            self._widened |= bootstrap.leads([(model, baseline) for model in self._models])
+
+    def baseline_total(self, name: str) -> float:
+        return float(self._bootstrap.totals[self._baselines[name]])
+
+    def over_baseline(self, model: int, name: str) -> Lead:
+        if self._held_out:
+            return self._bootstrap.lead(model, self._baselines[name])
+        return self._widened[model, self._baselines[name]]
+
+    def beats_baselines(self, model: int) -> bool:
+        if model == 0:
+            return all(self.over_baseline(model, name).low > 0 for name in self._baselines)
+        # To single out any other model is to pick it on these rows.
+        return all(self._widened[model, baseline].low > 0 for baseline in self._baselines.values())
+
+    def winner_over_rivals(self) -> list[Lead]:
+        winner_pairs = [(0, rival) for rival in self._models[1:]]
+        pairs = winner_pairs if self._held_out else list(permutations(self._models, 2))
+        leads = self._bootstrap.leads(pairs)
+        return [leads[pair] for pair in winner_pairs]
+
+
 def _other_valuation(
-    trial: EvaluationSetup, rows: Evaluated, winner: Candidate
+    setup: EvaluationSetup, evaluator: Evaluator, winner: Candidate
 ) -> OtherValuation | None:
-    if (other := other_pricing(trial.pricing)) is None:
+    pricing = other_pricing(setup.pricing)
+    if pricing is None:
         return None
-    return OtherValuation(other.valuation.term, rows.totals([winner], [other])[0][0] + 0.0)
+    (totals,) = evaluator.totals([winner], [pricing])
+    return OtherValuation(pricing.valuation.term, totals.by_model[winner.name] + 0.0)
 
 
-def capped(share: float | None) -> list[str]:
-    if share is None or share <= 0.5:
-        return []
-    return [
-        f"For {share:.0%} of customers, the data shows so little churn that their monthly "
-        "retention was lowered to the retention cap, the highest rate that is allowed. Their "
-        "lifetime value, and so the profit, comes from that cap and not from your data. Check "
-        "`retention_cap=`, `tenure_unit=` and `retention_step=`."
-    ]
+def _backtest(
+    setup: EvaluationSetup, evaluator: Evaluator, candidates: list[Candidate]
+) -> Backtest | None:
+    if not isinstance(setup, HeldOutPredictions) or setup.campaigns is None:
+        return None
+    winner = candidates[0]
+    contact_list = evaluator.contact_list(winner)
+    forecast = contact_list.among(contact_list.payoffs.expected_gain(winner.probability))
+    profits = {candidate.name: evaluator.profits(candidate) for candidate in candidates}
+    everyone = evaluator.everyone_list().profits(evaluator.y)
+    cutoffs = setup.frame[CUTOFF]
 
-
-def _overspent(results: Results) -> list[str]:
-    """A budget on the expected spend trusts the probabilities, which may buy too long a list."""
-    if (budget := results.trial.limits.budget) is None:
-        return []
-    allowed, money = budget * results.share_of_limits, results.money
-    return [
-        f"The list of {row.name!r} really cost {money(row.measures.spend)}, although its "
-        f"probabilities expected a cost of at most {money(allowed)}. It overspent the budget, so "
-        "its profit is not comparable with that of the others. To prevent this, cap the worst-case "
-        "spend."
-        for row in results.models
-        if row.measures.spend > 1.1 * allowed
-    ]
-
-
-def cautions(results: Results) -> list[str]:
-    """Warnings that only the results can give."""
-    found = []
-    views, churners = results.views, results.churners
-    if (rarer := min(churners, results.evaluated.size - churners)) < 30:
-        found.append(
-            f"Only {rarer} of the customers that the models were judged on "
-            f"{'left' if rarer == churners else 'stayed'}. With so few, the result is less sure "
-            "than its intervals say. Treat it as a hint, and use more customers if you can."
+    periods = []
+    for rows in setup.campaign_rows:
+        by_model = {name: float(terms[rows].sum()) + 0.0 for name, terms in profits.items()}
+        periods.append(
+            BacktestPeriod(
+                cutoff=str(cutoffs[int(rows[0])]),
+                customers=len(rows),
+                forecast_churners=float(winner.probability[rows].sum()),
+                churners=int(evaluator.y[rows].sum()),
+                contacted=int(contact_list.contacted[rows].sum()),
+                forecast_profit=float(forecast[rows].sum()) + 0.0,
+                profit=by_model[winner.name],
+                everyone=float(everyone[rows].sum()),
+                profit_by_model=by_model,
+            )
         )
-    if "group" in results.trial.customers.roles and (count := results.units) < 30:
-        found.append(
-            f"The customers that the models were judged on belong to only {count} groups, such as "
-            "accounts. Each group counts as one piece of evidence, so the intervals are rough. "
-            "Use more groups if you can."
-        )
-    found += capped(results.share_at_cap)
-    found += _overspent(results)
-    remedy = f" {TO_CALIBRATE}" * (not results.trial.held_out and not results.trial.scales)
-    for entry, row, view in zip(results.entries, results.models, views, strict=True):
-        expected, auc = view.total(view.probability), row.measures.auc
-        if auc >= 0.995:
-            found.append(
-                f"{entry.name!r} is almost never wrong (its AUC is {auc:.3f}, where 1 is perfect). "
-                "Real churn is rarely so predictable, so its profit is probably overstated. Check "
-                "that it uses nothing that is known only after a customer has left."
-            )
-        elif auc < 0.4:
-            found.append(
-                f"{entry.name!r} gives higher scores to customers who stayed than to those who "
-                f"left (its AUC is {auc:.3f}, where 0.5 is chance), so it picks the wrong "
-                f"customers. Check that it is the probability of leaving, not of staying.{remedy}"
-            )
-        elif abs(expected - churners) <= max(4 * np.sqrt(churners), 0.15 * churners):
-            continue
-        elif results.backtest:
-            found += [
-                f"Tested on past months, the model forecast that {expected:,.0f} customers would "
-                f"leave in an average campaign, but {churners:,} did. Churn changed in a way that "
-                "the earlier months did not show, so a plan's forecast may be as far off. Run "
-                "monitor each month to see whether it is."
-            ] * (entry is results.winner)
-        else:
-            found.append(
-                f"{entry.name!r} is not calibrated: taken as probabilities, its scores say that "
-                f"{expected:,.0f} customers would leave, but {churners:,} did. The profit shown "
-                "for it is correct, but it may earn more with probabilities that are right."
-                + remedy
-            )
-    return found
+    return Backtest(
+        horizon=round(setup.pricing.valuation.window or 0),
+        as_of=str(setup.customers.schema.as_of),
+        periods=periods,
+    )

@@ -1,105 +1,252 @@
-"""Judge probabilities that were made elsewhere, and are columns of the customers' table."""
+"""Evaluate scores that were made elsewhere, and are columns of the customers' table.
+
+Each of the two classes reads the scores, learns the economics and screens the other columns when it
+is made. Its ``results`` then does the rest, so that a caller can first say how the table was read.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from eprofits import _progress
+from eprofits import _progress, diagnostics
 from eprofits._text import counted
+from eprofits._validation import as_amounts, as_numbers
 from eprofits.data._customers import CustomerTable, LabelledCustomers, LazyCustomers
-from eprofits.data.infer._feature_screening import Screening, screen_columns
+from eprofits.data.infer._feature_screening import screen_columns
 from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.economics._economics import Economics
 from eprofits.economics._lazy_payoffs import CHURNED, COUNT, Tallied
-from eprofits.economics._limits import Limits
-from eprofits.economics._unit_economics import UnitEconomics
-from eprofits.evaluation._campaign_shares import menu_for
+from eprofits.evaluation._engine_screening import screen_and_find_rule
 from eprofits.evaluation._evaluator import other_pricing
-from eprofits.evaluation._histograms import simple_rule
-from eprofits.evaluation._in_engine import InEngine, method
+from eprofits.evaluation._in_engine import SCORE_BINS, InEngine
 from eprofits.evaluation._in_memory import InMemory
-from eprofits.evaluation._predictions import Candidate, EvaluationSetup, HeldOutPredictions
-from eprofits.evaluation._results import Results, judge
-from eprofits.evaluation._score_calibration import TO_CALIBRATE, Scored, at_face_value, calibrated
-from eprofits.evaluation._sensitivity import varied
-from eprofits.evaluation._simple_rule import EVERYONE, simple_policies
+from eprofits.evaluation._leaderboard import BinnedMeasures
+from eprofits.evaluation._predictions import (
+    Candidate,
+    EvaluationOptions,
+    EvaluationSetup,
+    HeldOutPredictions,
+    offers_for,
+)
+from eprofits.evaluation._result_warnings import TO_CALIBRATE
+from eprofits.evaluation._results import Results, compute_results
+from eprofits.evaluation._sensitivity import variants_of
+from eprofits.evaluation._simple_rule import EVERYONE, learn_baseline_rules
 from eprofits.io._lazy_frames import floats
-from eprofits.settings._commands import EvaluateSettings
+from eprofits.models._score_scale import FOLDS, ScoreScale, dealt, out_of_fold, skill
+from eprofits.settings._groups import Columns
 
 
-def judge_scores(
-    customers: LabelledCustomers | LazyCustomers,
-    scores: Sequence[str],
-    history: pl.DataFrame | None,
-    settings: EvaluateSettings,
-    limits: Limits,
-    announce: Callable[[CustomerTable, Screening], None],
-) -> Results:
-    frame, economics, label = customers.frame, clone(customers.economics), customers.roles["label"]
-    if isinstance(customers, LazyCustomers):
-        scored = Scored([Candidate(name, name, floats(name)) for name in scores], {}, [], [])
-        tallied = _tallied(economics._pricing, frame, scores)
-        own = tallied.labelled(label)
-    else:
-        own = customers.labelled
-        scored = (
-            calibrated(customers, scores, settings.seed)
-            if settings.calibrate
-            else at_face_value(customers, scores)
+class ScoresInMemory:
+    """Columns of scores in a table that is in memory, which can be calibrated."""
+
+    def __init__(
+        self,
+        customers: LabelledCustomers,
+        names: Sequence[str],
+        *,
+        history: pl.DataFrame | None,
+        options: EvaluationOptions,
+        columns: Columns,
+        calibrate: bool,
+    ) -> None:
+        self.customers = customers
+        self.names = list(names)
+        self._options = options
+        self._method = _method(customers.size, len(names), history)
+        self._candidates: list[Candidate] = []
+        self._scales: dict[str, ScoreScale] = {}  # learnt on all rows, for plans
+        if calibrate:
+            self._calibrate(names)
+        else:
+            self._take_at_face_value(names)
+        self._learnt = customers.labelled if history is None else history
+        self._economics = _learn_economics(customers, self._learnt)
+        self.screening = screen_columns(customers, slice(None), columns, names)
+
+    def _take_at_face_value(self, names: Sequence[str]) -> None:
+        remedy = ("Probabilities are needed, so divide percentages by 100.", TO_CALIBRATE)
+        for name in names:
+            scores = self.customers.frame[name]
+            probability = as_numbers(f"Score {name!r}", scores, lower=0, upper=1, remedy=remedy)
+            self._candidates.append(Candidate(name, title=name, probability=probability))
+
+    def _calibrate(self, names: Sequence[str]) -> None:
+        y = self.customers.y
+        group = self.customers.roles.get("group")
+        folds = dealt(y, self.customers.groups, self._options.seed)
+        if min(len(np.unique(folds[rows])) for rows in (y, ~y)) < FOLDS:
+            raise InputError(
+                f"`calibrate=` needs churners and stayers in each of {FOLDS} folds, and there are "
+                f"too few {'accounts with them' if group else 'of them'}.",
+                code="class-too-small",
+                hint="Use more customers.",
+            )
+        keeping_groups = f" that keep each {group!r} whole" if group else ""
+        self._method.append(
+            f"Each score was calibrated on {FOLDS} folds{keeping_groups}, so no customer is judged "
+            "by a calibration that saw them. A plan uses one that was learnt on all of them."
         )
-        warnings = [Diagnostic("uncoded", text) for text in scored.warnings]
-        customers = replace(customers, warnings=customers.warnings + warnings)
-    entries = scored.entries
-    learnt = own if history is None else history
-    pricing = economics._learn(learnt, learnt[label])._pricing
-    shared: dict[str, Any] = {"customers": customers, "economics": economics, "entries": entries}
-    shared |= {"settings": settings, "learnt": learnt, "held_out": False, "limits": limits}
-    shared |= {"method": _method(customers.size, len(scores), history) + scored.method}
-    shared |= {"scales": scored.scales}
 
-    if isinstance(customers, LabelledCustomers):
-        announce(customers, screening := screen_columns(customers, slice(None), settings, scores))
-        inputs = pl.DataFrame([frame[name] for name in screening.features])
-        every = np.arange(len(frame))
-        shared |= simple_policies(inputs, customers.y, menu_for(customers, every, pricing, limits))
-        trial = HeldOutPredictions(
-            rows=every, features=screening.features, excluded=screening.excluded, **shared
+        warnings = list(self.customers.warnings)
+        for name in names:
+            scores = as_amounts(f"Score {name!r}", self.customers.frame[name])
+            probability = out_of_fold(scores, y, folds)
+            self._candidates.append(Candidate(name, title=name, probability=probability))
+            self._scales[name] = ScoreScale.fit(scores, y)
+            if self._scales[name].falling:
+                warnings.append(_turned_round(name))
+            elif skill(scores, y) <= 2:
+                warnings.append(_no_better_than_chance(name, churn_rate=float(y.mean())))
+        self.customers = replace(self.customers, warnings=warnings)
+
+    def results(self) -> Results:
+        customers = self.customers
+        rows = np.arange(len(customers.frame))
+        features = pl.DataFrame([customers.frame[name] for name in self.screening.features])
+        offers = offers_for(customers, rows, self._economics._pricing, self._options.limits)
+        simple_rule, everyone = learn_baseline_rules(features, customers.y, offers)
+        del offers  # it holds a copy of the rows
+        predictions = HeldOutPredictions(
+            customers=customers,
+            economics=self._economics,
+            options=self._options,
+            candidates=self._candidates,
+            held_out=False,
+            simple_rule=simple_rule,
+            everyone=everyone,
+            excluded=self.screening.excluded,
+            method=self._method,
+            learnt=self._learnt,
+            scales=self._scales,
+            rows=rows,
+            features=self.screening.features,
         )
-        return judge(trial, InMemory.of(trial))
-    expected = [*filter(None, [other_pricing(pricing)])]
-    if settings.out is not None:  # the report will need these
-        expected += varied(pricing, limits, {})[1]
-    tallied = replace(tallied, pricing=pricing)
-    rows = InEngine.of(customers, tallied, entries, settings.threshold, expected)
-    gain = rows.payoffs.gain(rows.y)
-    rule, screening = simple_rule(customers, rows.sample, gain, scores, settings)
-    announce(customers, screening)
-    setup = EvaluationSetup(rule=rule, everyone=EVERYONE, excluded=screening.excluded, **shared)
-    passes: list[Any] = [
-        rows.banded,
-        *(partial(rows.binned, e) for e in entries),
-        partial(judge, setup, rows),
-    ]
-    results: Results = [
-        each() for each in _progress.track(passes, len(passes), "Reading the customers")
-    ][-1]
-    measured = [each.measures for each in results.models]
-    said = [*shared["method"], method(measured, customers.sample is not customers.frame)]
-    return replace(results, trial=replace(results.trial, method=said))
+        return compute_results(predictions, InMemory(predictions))
 
 
-def _tallied(pricing: UnitEconomics, frame: Any, scores: Sequence[str]) -> Tallied:
-    try:
-        return Tallied.valued(pricing, frame, {CHURNED: nw.col(CHURNED)}, scores)
-    except InputError as error:
-        if str(error).startswith(tuple(map(repr, scores))):
-            error._revise(error.diagnostic.with_hint(TO_CALIBRATE))
-        raise
+class ScoresInEngine:
+    """Columns of probabilities in a lazy frame.
+
+    With ``for_report``, the totals that a report needs are added up in a pass that is made anyway.
+    """
+
+    def __init__(
+        self,
+        customers: LazyCustomers,
+        names: Sequence[str],
+        *,
+        history: pl.DataFrame | None,
+        options: EvaluationOptions,
+        columns: Columns,
+        for_report: bool,
+    ) -> None:
+        self.customers = customers
+        self.names = list(names)
+        candidates = [Candidate(name, title=name, probability=floats(name)) for name in names]
+        with diagnostics.revising_errors(_suggest_calibration):
+            tallied = Tallied.valued(
+                clone(customers.economics)._pricing,
+                customers.frame,
+                {CHURNED: nw.col(CHURNED)},
+                names,
+            )
+        learnt = tallied.labelled(customers.roles["label"]) if history is None else history
+        economics = _learn_economics(customers, learnt)
+        pricing = economics._pricing
+
+        expected_variants = []
+        other = other_pricing(pricing)
+        if other is not None:
+            expected_variants.append(other)
+        if for_report:
+            variants = variants_of(pricing, options.limits, {})
+            expected_variants += [variant.pricing for variant in variants]
+        tallied = replace(tallied, pricing=pricing)
+        evaluator = InEngine(customers, tallied, candidates, options.threshold, expected_variants)
+
+        gain = evaluator.payoffs.gain(evaluator.y)
+        self.screening, simple_rule = screen_and_find_rule(
+            customers, evaluator.sample, gain, names, columns
+        )
+        self._evaluator = evaluator
+        self._setup = EvaluationSetup(
+            customers=customers,
+            economics=economics,
+            options=options,
+            candidates=candidates,
+            held_out=False,
+            simple_rule=simple_rule,
+            everyone=EVERYONE,
+            excluded=self.screening.excluded,
+            method=_method(customers.size, len(names), history),
+            learnt=learnt,
+        )
+
+    def results(self) -> Results:
+        # The evaluator remembers each pass. They are listed here only to show the progress.
+        passes: list[Callable[[], object]] = [self._evaluator.bands]
+        for candidate in self._setup.candidates:
+            passes.append(partial(self._evaluator.score_bins, candidate))
+        passes.append(partial(compute_results, self._setup, self._evaluator))
+        for make_pass in _progress.track(passes, len(passes), "Reading the customers"):
+            results = make_pass()
+        assert isinstance(results, Results)
+
+        approximations = self._approximations(results)
+        _progress.say(approximations)
+        setup = replace(self._setup, method=[*self._setup.method, approximations])
+        return replace(results, setup=setup)
+
+    def _approximations(self, results: Results) -> str:
+        auc_error = max(
+            row.measures.auc_error_bound
+            for row in results.leaderboard
+            if isinstance(row.measures, BinnedMeasures)
+        )
+        text = (
+            "The customers stayed in their engine, and were not loaded into memory. All total "
+            "profits are exact. AUC, lift and EMP come from scores that were rounded into "
+            f"{SCORE_BINS:,} bins, which puts AUC off by at most {auc_error:.1g}. The top 20%, the "
+            "simple rule's limit, the figures and the sliders are approximate in the same way. The "
+            "table was not checked for duplicate customers."
+        )
+        if self.customers.sample is not self.customers.frame:
+            text += (
+                " The columns were screened, and the simple rule was chosen, on a random sample of "
+                "the customers. The rule's profit is that of all of them."
+            )
+        return text
+
+
+def _learn_economics(customers: CustomerTable, learnt: pl.DataFrame) -> Economics:
+    economics: Economics = clone(customers.economics)
+    return economics._learn(learnt, learnt[customers.roles["label"]])
+
+
+def _suggest_calibration(error: Diagnostic) -> Diagnostic:
+    return error.with_hint(TO_CALIBRATE) if error.code == "score-not-probability" else error
+
+
+def _turned_round(name: str) -> Diagnostic:
+    return Diagnostic(
+        "score-turned-round",
+        f"Customers with a higher {name!r} churn less, so its calibration turns it round.",
+        hint="If a high score is meant to be a high risk, check which label marks a churner.",
+    )
+
+
+def _no_better_than_chance(name: str, churn_rate: float) -> Diagnostic:
+    return Diagnostic(
+        "score-without-skill",
+        f"{name!r} tells churners from stayers no better than chance, so calibrated it gives "
+        f"everyone about the average churn rate of {churn_rate:.1%}.",
+    )
 
 
 def _method(customers: int, models: int, history: pl.DataFrame | None) -> list[str]:

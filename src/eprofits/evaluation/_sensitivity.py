@@ -1,37 +1,51 @@
-"""The same predictions under other economics, and within segments. Nothing is refitted."""
+"""The same predictions under other economics. Nothing is refitted.
 
-import math
+:func:`sensitivity` is exact for any setting, offers and limits, and chooses every list again for
+each value. :class:`RateGrid` needs hundreds of pairs of two rates for the report's sliders, so it
+relies on profit being linear in the acceptance rate, and on an engine's cells.
+"""
+
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import product
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from scipy.stats import rankdata
 
-from eprofits._arrays import Floats
+from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
 from eprofits._validation import number
 from eprofits.diagnostics import InputError, unknown
 from eprofits.economics._limits import Limits
 from eprofits.economics._unit_economics import UnitEconomics
-from eprofits.evaluation._evaluator import TENURE_BANDS, Tally
-from eprofits.evaluation._grouping import Groups, bands, grouped
+from eprofits.evaluation._leaderboard import ModelView
 from eprofits.evaluation._results import Results
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.settings._checks import Threshold
 from eprofits.settings._economics import Assumptions
 from eprofits.settings._option import checked
 
-USUAL_VALUES: dict[str, Sequence[float]] = {
+_USUAL_VALUES: dict[str, Sequence[float]] = {
     "margin": (0.1, 0.2, 0.3, 0.4, 0.5),
     "offer_rate": (0.02, 0.05, 0.1, 0.2, 0.3),
     "accept_rate": (0.1, 0.2, 0.3, 0.5, 0.75, 1.0),
     "retention_cap": (0.95, 0.98, 0.99, 0.995, 0.998),
 }
-BANDS = ("value_quintile", "tenure_band")
+_GRID_RATES = {"accept_rate": np.arange(21) / 20, "offer_rate": np.arange(21) / 50}
 
 
-class Variant(Record):
+class Variant(NamedTuple):
+    """The economics with one setting changed."""
+
+    setting: str
+    value: float
+    pricing: UnitEconomics
+
+
+class SensitivityRow(Record):
+    """One model's result under one variant."""
+
     setting: str
     value: float
     name: str
@@ -40,51 +54,69 @@ class Variant(Record):
     everyone: float
 
 
-class Segment(Record):
-    segment: str
-    name: str
-    customers: int
-    churners: int
-    contacted: int
-    e_profits: float
-    e_profits_per_customer: float
-    everyone: float
-
-
 class Lifetime(Record):
+    """The mean lifetime value under one curve and one way to sum it."""
+
     retention: str
     lifetime_months: int | None
     discount_rate: float
     mean_clv: float
 
 
-def varied(
-    pricing: UnitEconomics, limits: Limits, values: Mapping[str, Any]
-) -> tuple[list[tuple[str, float]], list[UnitEconomics]]:
-    """Each setting and value to try, and the pricing under each. No values mean the usual ones."""
+def variants_of(pricing: UnitEconomics, limits: Limits, values: Mapping[str, Any]) -> list[Variant]:
+    """``values`` has those to try for each setting. Without any, the usual ones are tried."""
     adjustable = {"offer_rate", "accept_rate", *pricing.value.adjustable}
-    usable = [name for name in USUAL_VALUES if name in adjustable]
-    fixed = [name for name in usable if not limits.reads(name)]
-    if asked := [name for name in fixed if name in values]:
-        raise InputError(f"Every offer has its own terms, so `{asked[0]}=` would change nothing.")
-    usable, changes = [name for name in usable if name not in fixed], []
-    for setting, tried in (values or {name: USUAL_VALUES[name] for name in usable}).items():
+    usable = []
+    for setting in _USUAL_VALUES:
+        if setting not in adjustable:
+            continue
+        if limits.reads(setting):
+            usable.append(setting)
+        elif setting in values:
+            raise InputError(
+                f"Every offer has its own terms, so `{setting}=` would change nothing.",
+                code="offers-fix-setting",
+            )
+    if not values:
+        values = {setting: _USUAL_VALUES[setting] for setting in usable}
+
+    changes = []
+    for setting, tried in values.items():
         if setting not in usable:
             raise unknown("setting to vary,", setting, usable)
         if not np.size(tried):
-            raise InputError(f"`{setting}=` is empty. Give at least one value.")
-        changes += [(setting, number(setting, each)) for each in np.atleast_1d(tried).tolist()]
+            raise InputError(
+                f"`{setting}=` is empty.", code="empty-option", hint="Give at least one value."
+            )
+        changes += [(setting, number(setting, given)) for given in np.atleast_1d(tried).tolist()]
+
+    variants = []
     for setting, value in changes:
-        checked(Assumptions(**dict[str, Any]({setting: value})))
-    return changes, [pricing.at(**{setting: value}) for setting, value in changes]
+        change: dict[str, Any] = {setting: value}
+        checked(Assumptions(**change))  # refuses a value outside the setting's range
+        variants.append(Variant(setting, value, pricing.at(**change)))
+    return variants
 
 
-def sensitivity(results: Results, values: Mapping[str, Any]) -> list[Variant]:
-    changes, variants = varied(results.trial.pricing, results.trial.limits, values)
-    table, found = [], results.evaluated.totals(results.entries, variants)
-    for change, (*profits, everyone) in zip(changes, found, strict=True):
-        rows = zip(results.entries, profits, rankdata(np.negative(profits), "min"), strict=True)
-        table += [Variant(*change, e.name, profit, int(rank), everyone) for e, profit, rank in rows]
+def sensitivity(results: Results, values: Mapping[str, Any]) -> list[SensitivityRow]:
+    variants = variants_of(results.setup.pricing, results.setup.limits, values)
+    pricings = [variant.pricing for variant in variants]
+    all_totals = results.evaluator.totals(results.candidates, pricings)
+    names = [candidate.name for candidate in results.candidates]
+    table = []
+    for variant, totals in zip(variants, all_totals, strict=True):
+        ranks = rankdata([-totals.by_model[name] for name in names], "min")
+        for name, rank in zip(names, ranks, strict=True):
+            table.append(
+                SensitivityRow(
+                    setting=variant.setting,
+                    value=variant.value,
+                    name=name,
+                    e_profits=totals.by_model[name],
+                    rank=int(rank),
+                    everyone=totals.everyone,
+                )
+            )
     return table
 
 
@@ -107,26 +139,105 @@ def lifetimes(
     return table
 
 
-def _segments(tally: Tally, by: str) -> Groups:
-    values = tally.low, tally.high, tally.customers
-    if by == "tenure_band":
-        return bands(*values, TENURE_BANDS, " months")
-    return bands(*values, tally.limits) if by == "value_quintile" else grouped(*values)
+class GridTotals(NamedTuple):
+    """A list's totals, each by offer rate and then by acceptance rate."""
+
+    contacted: Floats
+    profit: Floats
+    spend: Floats
 
 
-def _whole(counts: Any) -> int:
-    """An average campaign may have part of a customer."""
-    return math.ceil(round(float(counts.sum()), 6))
+@dataclass(frozen=True, kw_only=True)
+class RateGrid:
+    """The lists at every pair of an acceptance rate and an offer rate."""
+
+    rates: dict[str, list[float]]  # by setting; they include the run's own
+    run_positions: dict[str, int]  # where the run's own are among them
+    redrawn: list[GridTotals]  # for each model, as a run at those rates would choose its list
+    kept: GridTotals  # of the winner's list as it is
+    everyone: GridTotals
+
+    @classmethod
+    def from_results(cls, results: Results) -> Self | None:
+        """None where a rate is no single number, or limits would need a solver in every cell."""
+        run_rates = {name: results.setup.pricing.rates[name] for name in _GRID_RATES}
+        from_columns = any(isinstance(rate, str) for rate in run_rates.values())
+        if from_columns or not results.setup.limits.usual:
+            return None
+        rates = {}
+        run_positions = {}
+        for name, usual_rates in _GRID_RATES.items():
+            run_rate = float(run_rates[name])
+            rates[name] = sorted({*usual_rates.tolist(), run_rate})
+            run_positions[name] = rates[name].index(run_rate)
+
+        threshold = results.evaluator.threshold
+        views = results.views
+        winner = views[0]
+        return cls(
+            rates=rates,
+            run_positions=run_positions,
+            redrawn=[_grid_totals(view, rates, _fixed_list(view, threshold)) for view in views],
+            kept=_grid_totals(winner, rates, winner.contact_list.contacted),
+            everyone=_grid_totals(winner, rates, np.ones(len(winner.y), np.bool_)),
+        )
 
 
-def segments(results: Results, by: str) -> list[Segment]:
-    if by == "tenure_band" and results.trial.economics.curve_ is None:
-        raise InputError("Tenure bands need a `tenure=` column.")
-    tally, table = results.evaluated.tally(results.entries, by), []
-    models = list(zip(results.entries, tally.contacted, tally.profit, strict=True))
-    for (segment, rows), (entry, contacted, profit) in product(_segments(tally, by), models):
-        size, left = _whole(tally.customers[rows]), _whole(tally.churners[rows])
-        total, everyone = float(profit[rows].sum()) + 0.0, float(tally.gain[rows].sum())
-        counts = size, left, _whole(contacted[rows])
-        table.append(Segment(segment, entry.name, *counts, total, total / size, everyone))
-    return table
+def _fixed_list(view: ModelView, threshold: Threshold) -> Bools | None:
+    """The list that a numeric threshold gives, whatever the rates."""
+    if threshold == "break-even":
+        return None
+    return np.asarray(view.contact_list.contacted)
+
+
+def _grid_totals(
+    view: ModelView, rates: dict[str, list[float]], fixed_list: Bools | None
+) -> GridTotals:
+    """Without a fixed list, it is chosen again in each cell, at break-even."""
+    accept_rates = np.array(rates["accept_rate"])
+    rows = [
+        _totals_by_accept_rate(view, offer_rate, accept_rates, fixed_list)
+        for offer_rate in rates["offer_rate"]
+    ]
+    return GridTotals(
+        contacted=np.array([row.contacted for row in rows]),
+        profit=np.array([row.profit for row in rows]),
+        spend=np.array([row.spend for row in rows]),
+    )
+
+
+def _totals_by_accept_rate(
+    view: ModelView, offer_rate: float, accept_rates: Floats, fixed_list: Bools | None
+) -> GridTotals:
+    """Profit and spend are linear in the acceptance rate, so one pass gives them at every rate."""
+    none_accept = view.offers.usual.at(offer_rate=offer_rate, accept_rate=0.0)
+    all_accept = view.offers.usual.at(offer_rate=offer_rate, accept_rate=1.0)
+    if fixed_list is None:
+        needed_rate = _break_even_accept_rates(view.probability, none_accept, all_accept)
+    else:
+        needed_rate = np.where(fixed_list, -np.inf, np.inf)
+    joins_at = np.searchsorted(accept_rates, needed_rate, "right")
+    weights = np.ones(len(joins_at)) if view.counts is None else view.counts
+
+    def list_totals(amounts: Floats | float) -> Floats:
+        return np.bincount(joins_at, amounts * weights, len(accept_rates) + 1).cumsum()[:-1]
+
+    def interpolate(if_none_accept: Floats, if_all_accept: Floats) -> Floats:
+        intercept = list_totals(if_none_accept)
+        return intercept + accept_rates * (list_totals(if_all_accept) - intercept)
+
+    return GridTotals(
+        contacted=list_totals(1.0),
+        profit=interpolate(none_accept.gain(view.y), all_accept.gain(view.y)),
+        spend=interpolate(none_accept.spend(view.y), all_accept.spend(view.y)),
+    )
+
+
+def _break_even_accept_rates(
+    probability: Floats, none_accept: Payoffs, all_accept: Payoffs
+) -> Floats:
+    """The acceptance rate above which each customer is worth contacting."""
+    worst = none_accept.expected_gain(probability)
+    best = all_accept.expected_gain(probability)
+    never = np.full(len(worst), np.inf)
+    return np.asarray(np.divide(worst, worst - best, out=never, where=best > worst))

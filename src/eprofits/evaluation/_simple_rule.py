@@ -1,9 +1,8 @@
-"""The best simple rule: whom to contact, judged by one column."""
+"""The best simple rule: whom to contact, judged by one column. A model has to beat it."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import narwhals as nw
@@ -17,38 +16,48 @@ from eprofits.economics._offer_set import OfferSet
 from eprofits.io._lazy_frames import marks, trimmed
 from eprofits.metrics._ranking import Ranking
 
+_EMPTY = "empty"  # what a rule calls a missing level
+
 
 @dataclass(frozen=True)
-class Rule:
+class ContactRule:
+    """A way to choose a list without a model."""
+
     description: str
     column: str | None
     condition: Callable[[nw.Expr], nw.Expr]  # on that column
-    offer: int = 0  # its place among the offers
-    risk: float = 0.0  # the churn rate of those whom it picked where it was learnt
+    offer: int = 0  # its position among the offers
+    churn_rate: float = 0.0  # of those whom it picked where it was learnt
 
-    def on(self, column: str) -> nw.Expr:
-        """``column`` is any column, for a rule that needs none."""
-        return self.condition(nw.col(self.column or column)).fill_null(False)
+    def expression(self, any_column: str) -> nw.Expr:
+        """Marks those whom it picks. A rule that reads no column gets its length from any."""
+        return self.condition(nw.col(self.column or any_column)).fill_null(False)
 
     def contacted(self, frame: pl.DataFrame) -> Bools:
-        return marks(frame, self.on(frame.columns[0]))
+        return marks(frame, self.expression(frame.columns[0]))
 
 
-def _always(answer: bool, values: nw.Expr) -> nw.Expr:
-    return values.is_null() | True if answer else values.is_null() & False
+def _always(values: nw.Expr) -> nw.Expr:
+    return values.is_null() | True
 
 
-def _beyond(sign: int, limit: float, values: nw.Expr) -> nw.Expr:
+def _never(values: nw.Expr) -> nw.Expr:
+    return values.is_null() & False
+
+
+def _is_beyond(values: nw.Expr, limit: float, sign: int) -> nw.Expr:
     # Some engines put NaN above every number.
     return (values.cast(nw.Float64) * sign).is_between(sign * limit, 1e308)
 
 
-def _among(levels: list[str], values: nw.Expr) -> nw.Expr:
-    return trimmed(values).is_in(levels + [""] * ("empty" in levels))
+def _is_among(values: nw.Expr, levels: list[str]) -> nw.Expr:
+    if _EMPTY in levels:
+        levels = [*levels, ""]
+    return trimmed(values).is_in(levels)
 
 
-EVERYONE = Rule("everyone", None, partial(_always, True))
-NOBODY = Rule("nobody", None, partial(_always, False))
+EVERYONE = ContactRule("everyone", None, _always)
+NOBODY = ContactRule("nobody", None, _never)
 
 
 class Stakes(NamedTuple):
@@ -60,75 +69,107 @@ class Stakes(NamedTuple):
 
     @classmethod
     def unlimited(cls, gain: Floats) -> Self:
-        return cls(gain, np.ones(len(gain)), lambda *_: 1.0)
+        return cls(gain, np.ones(len(gain)), reach=lambda cost, length: 1.0)
 
-    def profit(self, summed: Callable[[Floats], Any] = np.sum) -> Any:
-        """Of the lists whose totals ``summed`` gives."""
-        return summed(self.gain) * self.reach(summed(self.cost), summed(np.ones(len(self.gain))))
-
-
-def _limits(values: pl.Series, stakes: Stakes) -> Iterator[tuple[float, Rule]]:
-    name, filled = values.name, values.is_not_null().to_numpy()
-    numbers = values.drop_nulls().cast(pl.Float64).to_numpy()
-    known = Stakes(stakes.gain[filled], stakes.cost[filled], stakes.reach)
-    for sign, wording in ((1, "at least"), (-1, "at most")):
-        ranking = Ranking.of(sign * numbers)
-        profits = known.profit(ranking.totals)
-        if cut := int(np.argmax(profits)):
-            limit = sign * ranking.thresholds[cut]
-            condition = partial(_beyond, sign, float(limit))
-            yield profits[cut], Rule(f"{name} is {wording} {limit:.10g}", name, condition)
+    def profit(self, total: Callable[[Floats], Any] = np.sum) -> Any:
+        """The profit of each list that ``total`` adds up, or else of contacting every row."""
+        lengths = total(np.ones(len(self.gain)))
+        return total(self.gain) * self.reach(total(self.cost), lengths)
 
 
-def _levels(values: pl.Series, stakes: Stakes) -> Iterator[tuple[float, Rule]]:
-    name, spelt = values.name, values.cast(pl.String).fill_null("empty")
-    levels, places = spelt.unique().sort(), spelt.rank("dense").to_numpy().astype(np.intp) - 1
-    gain = np.bincount(places, stakes.gain)
-    # A budget goes furthest on the levels that earn most for their cost, and a capacity on those
-    # that earn most for each customer.
-    for used in (np.bincount(places, stakes.cost), np.bincount(places)):
-        order = np.argsort(-gain / used.clip(1e-12), kind="stable")[: (gain > 0).sum()]
-        if len(order):
-            profits = stakes.profit(partial(_running, places, order))
-            paying = sorted(levels.gather(order[: profits.argmax() + 1]))
-            rule = Rule(f"{name} is {' or '.join(paying)}", name, partial(_among, paying))
-            yield float(profits.max()), rule
+class RuleProfit(NamedTuple):
+    rule: ContactRule
+    profit: float
 
 
-def _running(places: Indices, order: Indices, values: Floats) -> Floats:
-    return np.bincount(places, values)[order].cumsum()
+class BaselineRules(NamedTuple):
+    """The rivals of the models, each with the offer that earns it the most."""
+
+    simple_rule: ContactRule
+    everyone: ContactRule
 
 
-def best_of(columns: Iterable[tuple[pl.Series, Stakes]], whole: Stakes) -> tuple[float, Rule]:
+def learn_baseline_rules(features: pl.DataFrame, y: Bools, offers: OfferSet) -> BaselineRules:
+    share_of_limits = sum(part.share for part in offers.parts)
+    costs = offers.limits.costs(y, offers.options)
+    simple_rules = []
+    blanket_rules = []
+    for offer, (payoffs, cost) in enumerate(zip(offers.options, costs, strict=True)):
+        stakes = Stakes(payoffs.gain(y), cost, partial(offers.reach, offer, share_of_limits))
+        simple_rules.append(best_rule(((column, stakes) for column in features), stakes))
+        blanket_rules.append(RuleProfit(EVERYONE, stakes.profit()))
+
+    def with_best_offer(by_offer: list[RuleProfit]) -> ContactRule:
+        offer = int(np.argmax([profit for _, profit in by_offer]))
+        rule = by_offer[offer].rule
+        outcomes = y[rule.contacted(offers.frame)]
+        return replace(rule, offer=offer, churn_rate=outcomes.sum() / max(len(outcomes), 1))
+
+    return BaselineRules(with_best_offer(simple_rules), with_best_offer(blanket_rules))
+
+
+def best_rule(columns: Iterable[tuple[pl.Series, Stakes]], whole: Stakes) -> RuleProfit:
     """Search every limit on each number column and the sets of levels of each short category.
 
     Each column comes with its rows' stakes, and ``whole`` adds up to those of everyone.
     """
-
-    def rules(column: tuple[pl.Series, Stakes]) -> list[tuple[float, Rule]]:
-        if column[0].dtype.is_numeric():
-            return [*_limits(*column)]
-        return [*_levels(*column)] if column[0].n_unique() <= FEW_LEVELS else []
-
-    found = [(0.0, NOBODY), (whole.profit(), EVERYONE)]
-    found += chain.from_iterable(map_in_threads(rules, columns, threads_for(len(whole.gain))))
+    rules = [RuleProfit(NOBODY, 0.0), RuleProfit(EVERYONE, whole.profit())]
+    for column_rules in map_in_threads(_column_rules, columns, threads_for(len(whole.gain))):
+        rules += column_rules
     # Sums in another order differ in the last digits, which must not unseat a simpler rule.
-    enough = max(profit for profit, _ in found) - 1e-9 * np.abs(whole.gain).sum()
-    return next(each for each in found if each[0] >= enough)
+    enough = max(rule.profit for rule in rules) - 1e-9 * np.abs(whole.gain).sum()
+    return next(rule for rule in rules if rule.profit >= enough)
 
 
-def simple_policies(frame: pl.DataFrame, y: Bools, menu: OfferSet) -> dict[str, Rule]:
-    """The best ``rule``, and contacting ``everyone``, each with the offer that earns it most."""
-    share, costs = sum(part.share for part in menu.parts), menu.limits.costs(y, menu.options)
-    rules, blankets = [], []
-    for offer, (payoffs, cost) in enumerate(zip(menu.options, costs, strict=True)):
-        stakes = Stakes(payoffs.gain(y), cost, partial(menu.reach, offer, share))
-        rules.append(best_of(((values, stakes) for values in frame), stakes))
-        blankets.append((stakes.profit(), EVERYONE))
+def _column_rules(column_with_stakes: tuple[pl.Series, Stakes]) -> list[RuleProfit]:
+    column, stakes = column_with_stakes
+    if column.dtype.is_numeric():
+        return list(_limit_rules(column, stakes))
+    if column.n_unique() <= FEW_LEVELS:
+        return list(_level_rules(column, stakes))
+    return []
 
-    def best(found: list[tuple[float, Rule]]) -> Rule:
-        offer = int(np.argmax([profit for profit, _ in found]))
-        picked = y[found[offer][1].contacted(menu.frame)]
-        return replace(found[offer][1], offer=offer, risk=picked.sum() / max(len(picked), 1))
 
-    return {"rule": best(rules), "everyone": best(blankets)}
+def _limit_rules(column: pl.Series, stakes: Stakes) -> Iterator[RuleProfit]:
+    """The best lower limit and the best upper limit, where they earn anything."""
+    filled = column.is_not_null().to_numpy()
+    numbers = column.drop_nulls().cast(pl.Float64).to_numpy()
+    stakes = Stakes(stakes.gain[filled], stakes.cost[filled], stakes.reach)
+    for sign, wording in ((1, "at least"), (-1, "at most")):
+        ranking = Ranking.of(sign * numbers)
+        profits = stakes.profit(ranking.totals)
+        cut = int(np.argmax(profits))
+        if cut > 0:
+            limit = float(sign * ranking.thresholds[cut])
+            rule = ContactRule(
+                description=f"{column.name} is {wording} {limit:.10g}",
+                column=column.name,
+                condition=partial(_is_beyond, limit=limit, sign=sign),
+            )
+            yield RuleProfit(rule, profits[cut])
+
+
+def _level_rules(column: pl.Series, stakes: Stakes) -> Iterator[RuleProfit]:
+    texts = column.cast(pl.String).fill_null(_EMPTY)
+    levels = texts.unique().sort()
+    level_of_row = texts.rank("dense").to_numpy().astype(np.intp) - 1
+    gain = np.bincount(level_of_row, stakes.gain)
+    paying_levels = (gain > 0).sum()
+    if not paying_levels:
+        return
+    # A budget goes furthest on the levels that earn most for their cost, and a capacity on those
+    # that earn most for each customer.
+    for used_up in (np.bincount(level_of_row, stakes.cost), np.bincount(level_of_row)):
+        order = np.argsort(-gain / used_up.clip(1e-12), kind="stable")[:paying_levels]
+        profits = stakes.profit(partial(_running_totals, level_of_row=level_of_row, order=order))
+        chosen = sorted(levels.gather(order[: profits.argmax() + 1]))
+        rule = ContactRule(
+            description=f"{column.name} is {' or '.join(chosen)}",
+            column=column.name,
+            condition=partial(_is_among, levels=chosen),
+        )
+        yield RuleProfit(rule, float(profits.max()))
+
+
+def _running_totals(values: Floats, level_of_row: Indices, order: Indices) -> Floats:
+    return np.bincount(level_of_row, values)[order].cumsum()

@@ -1,6 +1,9 @@
-"""Whether the tuning objective matters, and whether AUC and profit rank models alike."""
+"""Whether the tuning objective matters, whether AUC and profit rank models alike, and how often
+each model wins over repeated splits."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -9,16 +12,17 @@ from scipy import stats
 
 from eprofits._arrays import Bools, Floats
 from eprofits._records import Record, Spread
-from eprofits.evaluation._bootstrap import CONFIDENCE, Bootstrap
+from eprofits.evaluation._bootstrap import CONFIDENCE, Bootstrap, Lead
 from eprofits.evaluation._in_memory import InMemory
-from eprofits.evaluation._leaderboard import Lead, Measures, Tuning
-from eprofits.evaluation._measures import list_profits
+from eprofits.evaluation._leaderboard import Measures, Tuning, list_profits
 from eprofits.evaluation._predictions import AVERAGE, Candidate
 from eprofits.evaluation._results import Results
 from eprofits.metrics._ranking import Ranking, auc
 
 
-class Tuned(Record):
+class TunedModel(Record):
+    """One family, with the settings that one objective chose."""
+
     objective: str
     name: str
     measures: Spread[Measures]
@@ -28,16 +32,18 @@ class Tuned(Record):
     tuning: Spread[Tuning | None]
 
 
-class Difference(Record):
+class ObjectiveDifference(Record):
     first: str
     second: str
-    lead: Spread[Lead]
+    lead: Spread[Lead]  # of the first objective's best model over the second's
     families: int
     mean_family_difference: float | None
     wilcoxon_p: float
 
 
-class Agreement(Record):
+class RankAgreement(Record):
+    """How alike the models' ranks are by AUC and by one kind of profit."""
+
     profit: str
     models: int
     spearman: float
@@ -56,29 +62,87 @@ class Wins(Record):
 
 
 class Statistics(Record):
-    by_objective: Sequence[Tuned] = ()
-    best_by_objective: Sequence[Tuned] = ()
-    objective_differences: Sequence[Difference] = ()
-    rank_agreement: Sequence[Agreement] = ()
+    by_objective: Sequence[TunedModel] = ()
+    best_by_objective: Sequence[TunedModel] = ()
+    objective_differences: Sequence[ObjectiveDifference] = ()
+    rank_agreement: Sequence[RankAgreement] = ()
     wins: Sequence[Wins] = ()
 
     def to_dict(self) -> dict[str, Any]:
         return {name: rows for name, rows in super().to_dict().items() if rows}
 
 
-def statistics(repeats: list[Results]) -> Statistics:
-    if not isinstance(judged := repeats[0].evaluated, InMemory):  # these resample the rows
+def compute_statistics(repeats: list[Results]) -> Statistics:
+    """``repeats`` has the results of each split. Only the wins use more than the first."""
+    evaluator = repeats[0].evaluator
+    if not isinstance(evaluator, InMemory):  # these resample the rows
         return Statistics()
-    entries = judged.trial.tuned or repeats[0].entries
-    several = len({entry.objective for entry in entries}) > 1
-    tuned, best, differences = _by_objective(judged, entries) if several else ((), (), ())
-    wins = list(_wins(repeats)) if len(repeats) > 1 else []
-    return Statistics(tuned, best, differences, list(_rank_agreement(judged, entries)), wins)
+    candidates = evaluator.predictions.tuned or repeats[0].candidates
+    statistics = Statistics()
+    if len({candidate.objective for candidate in candidates}) > 1:
+        statistics = _compare_objectives(evaluator, candidates)
+    return replace(
+        statistics,
+        rank_agreement=_rank_agreement(evaluator, candidates),
+        wins=_wins(repeats) if len(repeats) > 1 else [],
+    )
 
 
-def _profits(judged: InMemory, entries: list[Candidate], top: bool = False) -> Floats:
-    terms = [list_profits(judged.listed(e), judged.y, e.probability, top) for e in entries]
-    return np.column_stack(terms)
+def _compare_objectives(evaluator: InMemory, candidates: list[Candidate]) -> Statistics:
+    profits = [evaluator.profits(candidate) for candidate in candidates]
+    nobody = len(profits)
+    profits.append(np.zeros(len(evaluator.y)))
+    bootstrap = evaluator.bootstrap(profits, evaluator.predictions.options.seed)
+
+    table = []
+    best: dict[str, int] = {}  # the position of each objective's best candidate
+    for position, candidate in enumerate(candidates):
+        objective = str(candidate.objective)
+        best.setdefault(objective, position)  # they come best first, by cross-validation
+        total = bootstrap.lead(position, nobody)
+        table.append(
+            TunedModel(
+                objective=objective,
+                name=candidate.name,
+                measures=evaluator.measure(candidate),
+                e_profits_bootstrap_mean=float(bootstrap.replicates[:, position].mean()),
+                e_profits_low=total.low,
+                e_profits_high=total.high,
+                tuning=candidate.tuning,
+            )
+        )
+
+    pairs = list(combinations(best, 2))
+    leads = bootstrap.leads([(best[first], best[second]) for first, second in pairs])
+    differences = []
+    for first, second in pairs:
+        gaps = _gaps_within_families(table, first, second)
+        differences.append(
+            ObjectiveDifference(
+                first=first,
+                second=second,
+                lead=leads[best[first], best[second]],
+                families=len(gaps),
+                mean_family_difference=float(gaps.mean()) if len(gaps) else None,
+                wilcoxon_p=_wilcoxon(gaps),
+            )
+        )
+    return Statistics(
+        by_objective=table,
+        best_by_objective=[table[position] for position in best.values()],
+        objective_differences=differences,
+    )
+
+
+def _gaps_within_families(table: list[TunedModel], first: str, second: str) -> Floats:
+    """How much more each family earns when tuned on the first objective than on the second."""
+    under_second = {row.name: row.measures.e_profits for row in table if row.objective == second}
+    gaps = [
+        row.measures.e_profits - under_second[row.name]
+        for row in table
+        if row.objective == first and row.name != AVERAGE and row.name in under_second
+    ]
+    return np.array(gaps)
 
 
 def _wilcoxon(differences: Floats) -> float:
@@ -86,80 +150,102 @@ def _wilcoxon(differences: Floats) -> float:
     return float(stats.wilcoxon(differences).pvalue) if len(differences) > 1 else 1.0
 
 
-def _by_objective(
-    judged: InMemory, entries: list[Candidate]
-) -> tuple[list[Tuned], list[Tuned], list[Difference]]:
-    profits = [*map(judged.profit, entries), np.zeros(len(judged.y))]
-    bootstrap = judged.bootstrap(profits, judged.trial.settings.seed)
-    best, table = dict[str, int](), list[Tuned]()
-    for index, entry in enumerate(entries):
-        best.setdefault(str(entry.objective), index)  # entries come best first, by cross-validation
-        total = bootstrap.leads([(index, -1)])[index, -1]
-        found = judged.measure(entry), float(bootstrap.replicates[:, index].mean())
-        table.append(
-            Tuned(str(entry.objective), entry.name, *found, total.low, total.high, entry.tuning)
-        )
+def _rank_agreement(evaluator: InMemory, candidates: list[Candidate]) -> list[RankAgreement]:
+    # A model that several objectives chose is still one model.
+    by_probabilities = {
+        candidate.probability.tobytes(): candidate
+        for candidate in candidates
+        if candidate.name != AVERAGE
+    }
+    models = list(by_probabilities.values())
+    if len(models) < 3:
+        return []
+    aucs, profits = _resample_auc_and_profit(evaluator, models)
 
-    totals = {(row.objective, row.name): row.measures.e_profits for row in table}
-    pairs, differences = list(combinations(best, 2)), []
-    leads = bootstrap.leads([(best[first], best[second]) for first, second in pairs])
-    for (first, second), lead in zip(pairs, leads.values(), strict=True):
-        names = [n for key, n in totals if key == first and n != AVERAGE and (second, n) in totals]
-        gaps = np.array([totals[first, name] - totals[second, name] for name in names])
-        mean = float(gaps.mean()) if names else None
-        differences.append(Difference(first, second, lead, len(gaps), mean, _wilcoxon(gaps)))
-    return table, [table[index] for index in best.values()], differences
+    agreements = []
+    for name, totals in profits.items():
+        # Equal lists' totals can differ in the last digits, which must not break their tie.
+        totals = (totals / (np.abs(totals).max() or 1)).round(10)
+        correlations = _spearman(aucs, totals)
+        if not np.isfinite(correlations[0]):
+            continue
+        low, high = np.nanquantile(correlations, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+        shifts = stats.rankdata(aucs[0]) - stats.rankdata(totals[0])
+        agreements.append(
+            RankAgreement(
+                profit=name,
+                models=len(models),
+                spearman=float(correlations[0]),
+                low=float(low),
+                high=float(high),
+                mean_rank_shift=float(np.abs(shifts).mean()),
+                wilcoxon_p=_wilcoxon(shifts),
+            )
+        )
+    return agreements
+
+
+def _resample_auc_and_profit(
+    evaluator: InMemory, models: list[Candidate]
+) -> tuple[Floats, dict[str, Floats]]:
+    """Matrices with a column for each model: the observed row first, and then the replicates."""
+    y = evaluator.y
+    aucs = [auc(y, Ranking.of(model.probability)) for model in models]
+    columns = [
+        auc_influence(y, model.probability, area) for model, area in zip(models, aucs, strict=True)
+    ]
+    for top_only in (False, True):
+        for model in models:
+            contact_list = evaluator.contact_list(model)
+            columns.append(list_profits(contact_list, y, model.probability, top_only))
+    terms = np.column_stack(columns)
+    scale = np.abs(terms).max(axis=0).clip(1e-300)  # so that money does not drown the AUC
+    predictions = evaluator.predictions
+    bootstrap = Bootstrap.from_profits(terms / scale, predictions.options.seed, predictions.groups)
+    totals = np.vstack([bootstrap.totals, bootstrap.replicates]) * scale
+    auc_errors, profits, top_profits = np.split(totals, 3, axis=1)
+    return (auc_errors + aucs).round(12), {"e_profits": profits, "e_profits_top": top_profits}
+
+
+def auc_influence(y: Bools, scores: Floats, area: float) -> Floats:
+    """What one more copy of each row would add to the AUC (DeLong et al., 1988)."""
+    other_class_below = stats.rankdata(scores)
+    for rows in (y, ~y):
+        other_class_below[rows] -= stats.rankdata(scores[rows])
+    churners = y.sum()
+    stayers = (~y).sum()
+    rightly_ordered = np.where(y, other_class_below / stayers, 1 - other_class_below / churners)
+    return np.asarray((rightly_ordered - area) / np.where(y, churners, stayers))
 
 
 def _spearman(first: Floats, second: Floats) -> Floats:
     """Along the last axis. It is NaN where either side is all ties."""
-    a, b = (stats.rankdata(each, axis=-1) - (each.shape[-1] + 1) / 2 for each in (first, second))
+    mean_rank = (first.shape[-1] + 1) / 2
+    a = stats.rankdata(first, axis=-1) - mean_rank
+    b = stats.rankdata(second, axis=-1) - mean_rank
     with np.errstate(invalid="ignore"):
         return np.asarray((a * b).sum(-1) / np.sqrt((a * a).sum(-1) * (b * b).sum(-1)))
 
 
-def _influence(y: Bools, scores: Floats, area: float) -> Floats:
-    """What one more copy of each row would add to the AUC (DeLong et al., 1988)."""
-    below = stats.rankdata(scores)
-    for rows in (y, ~y):
-        below[rows] -= stats.rankdata(scores[rows])
-    churners, stayers = y.sum(), (~y).sum()
-    own = np.where(y, below / stayers, 1 - below / churners)
-    return np.asarray((own - area) / np.where(y, churners, stayers))
-
-
-def _rank_agreement(judged: InMemory, entries: list[Candidate]) -> Iterator[Agreement]:
-    # A model that several objectives chose is still one model.
-    entries = list({e.probability.tobytes(): e for e in entries if e.name != AVERAGE}.values())
-    if len(entries) < 3:
-        return
-    y, trial = judged.y, judged.trial
-    areas = [auc(y, Ranking.of(each.probability)) for each in entries]
-    errors = [_influence(y, e.probability, area) for e, area in zip(entries, areas, strict=True)]
-    terms = np.column_stack([*errors, *(_profits(judged, entries, top) for top in (False, True))])
-    scale = np.abs(terms).max(axis=0).clip(1e-300)  # so that money does not drown the AUC
-    found = Bootstrap.of(terms / scale, trial.settings.seed, trial.groups)
-    area, *totals = np.split(np.vstack([found.totals, found.replicates]) * scale, 3, axis=1)
-    area = (area + areas).round(12)
-    for name, total in zip(("e_profits", "e_profits_top"), totals, strict=True):
-        # Equal lists' totals can differ in the last digits, which must not break their tie.
-        total = (total / (np.abs(total).max() or 1)).round(10)
-        rho = _spearman(area, total)
-        shifts = stats.rankdata(area[0]) - stats.rankdata(total[0])
-        if np.isfinite(rho[0]):
-            low, high = np.nanquantile(rho, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
-            moved = float(np.abs(shifts).mean()), _wilcoxon(shifts)
-            yield Agreement(name, len(entries), float(rho[0]), low, high, *moved)
-
-
-def _wins(repeats: list[Results]) -> Iterator[Wins]:
+def _wins(repeats: list[Results]) -> list[Wins]:
     """Over repeated splits, how often each model was chosen and how often it earned the most."""
-    rows: dict[str, list[tuple[bool, bool, float]]] = {}
+    profits_per_customer = defaultdict(list)
+    won: dict[str, int] = defaultdict(int)
+    earned_most: dict[str, int] = defaultdict(int)
     for results in repeats:
-        most = max(row.e_profits for row in results.models)
-        for rank, row in enumerate(results.models):
-            outcome = rank == 0, row.e_profits == most, row.measures.e_profits_per_customer
-            rows.setdefault(row.name, []).append(outcome)
-    for name, outcomes in rows.items():
-        won, earned_most, profits = zip(*outcomes, strict=True)
-        yield Wins(name, len(outcomes), sum(won), sum(earned_most), float(np.mean(profits)))
+        won[results.winner.name] += 1
+        most = max(row.e_profits for row in results.leaderboard)
+        for row in results.leaderboard:
+            profits_per_customer[row.name].append(row.measures.e_profits_per_customer)
+            if row.e_profits == most:
+                earned_most[row.name] += 1
+    return [
+        Wins(
+            name=name,
+            splits=len(profits),
+            won=won[name],
+            earned_most=earned_most[name],
+            mean_e_profits_per_customer=float(np.mean(profits)),
+        )
+        for name, profits in profits_per_customer.items()
+    ]

@@ -2,267 +2,327 @@
 
 from eprofits._phrases import joined
 from eprofits._text import counted, months_text
-from eprofits.evaluation._leaderboard import Lead
+from eprofits.evaluation._bootstrap import Lead
 from eprofits.evaluation._results import SIMPLE_BASELINES, Results
 from eprofits.report._brief import COST, DO, EARN, Answer
 from eprofits.report._value_assumptions import most_assumed, period
 from eprofits.report._words import earns, how_sure, lead, return_on_spend, sentence, within
 from eprofits.response._acceptance import Acceptance, long_horizon
 
+_BLANKET_BASELINES = ("nobody", "everyone")
 
-def _lead(results: Results, found: Lead, other: str) -> str:
-    return lead(results.money, found.difference, found.low, found.high, other)
+
+def headline(results: Results) -> str:
+    title = results.winner.title
+    better_model = _better_model(results)
+    if better_model is not None:
+        return f"{title} did best in training, but {better_model} clearly earned more in the test."
+    if results.winner.name not in results.beat_baselines:
+        if _beats_blanket_baselines(results):
+            whom = contacted_by(results, _best_baseline(results, _BLANKET_BASELINES))
+            return f"{title} earns more than contacting {whom}, but a simple rule may do as well."
+        if results.beat_baselines:
+            return f"{title} ranks first, but may earn no more than you could without a model."
+        return "No model clearly earns more than you could without one."
+    if len(results.candidates) == 1:
+        return f"{title} earns more than you could without a model."
+    chosen = f"The best choice is {title}" if results.setup.held_out else f"{title} earns the most"
+    tied = len(results.tied)
+    if tied:
+        others = "another model does" if tied == 1 else f"{tied} other models do"
+        return f"{chosen}, although {others} about as well."
+    return f"{chosen}."
+
+
+def verdict(results: Results) -> list[str]:
+    """The headline, then what the winner earns, and against what."""
+    sentences = [
+        headline(results),
+        *_earnings(results),
+        *_against_baselines(results),
+        *_no_model_needed(results),
+        *against_other_models(results),
+    ]
+    if results.setup.scales:
+        sentences.append(
+            "The scores were first calibrated, which turns them into churn probabilities."
+        )
+    return [*sentences, *_limits(results), *_period_and_value(results)]
+
+
+def answers(results: Results) -> list[Answer]:
+    money = results.money
+    row = results.winner_row
+    spend = row.measures.spend
+    profit_note = f"This is the profit on {evaluated_customers(results)}."
+    cost_note = return_on_spend(money, row.e_profits, spend)
+    base = whole_base_in_words(results)
+    if base is not None:
+        whole = results.whole_base
+        profit_note += f" On {base}, it would be about {money(whole.e_profits)}."
+        cost_note += f" On {base}, the cost would be about {money(whole.spend)}."
+    pricing = results.setup.pricing
+    covers = "It allows for chance, but not for wrong assumptions."
+    return [
+        _action(results),
+        Answer(EARN, money(row.e_profits), profit_note),
+        Answer(COST, money(spend), cost_note),
+        period(pricing.value, pricing.valuation.horizon.months, _other_valuation(results)),
+        how_sure(money, row.e_profits_low, row.e_profits_high, covers),
+        most_assumed(acceptance(results).key_assumption),
+    ]
+
+
+def acceptance(results: Results) -> Acceptance:
+    setup = results.setup
+    needed = results.winner_measures.break_even_accept_rate
+    return Acceptance.of_offers(setup.limits.offers, setup.pricing.terms, needed)
 
 
 def rule_in_words(results: Results) -> str:
-    rule = results.trial.rule
-    return f"contact {'if ' if rule.column else ''}{rule.description}"
+    rule = results.setup.simple_rule
+    return f"contact if {rule.description}" if rule.column else f"contact {rule.description}"
 
 
-def whom(results: Results, baseline: str) -> str:
+def contacted_by(results: Results, baseline: str) -> str:
     """Those whom the baseline "nobody" or "everyone" contacts."""
-    limited = baseline == "everyone" and results.share_by_everyone < 1
-    return "customers at random within the limits" if limited else baseline
+    if baseline == "everyone" and results.share_by_everyone < 1:
+        return "customers at random within the limits"
+    return baseline
 
 
-def judged_on(results: Results) -> str:
+def evaluated_customers(results: Results) -> str:
     """The customers whom the totals cover."""
-    size = results.evaluated.size
+    size = results.evaluator.size
     if results.backtest:
         return f"about {size:,} customers in an average past campaign"
-    if results.trial.held_out:
+    if results.setup.held_out:
         return f"the {counted(size, 'test customer')}"
     return f"all {counted(size, 'customer')}"
 
 
-def everyone_is(results: Results) -> str | None:
-    """The whole base, if the totals cover other customers."""
-    if (whole := results.whole_base).factor == 1:
+def whole_base_in_words(results: Results) -> str | None:
+    """None if the totals already cover the whole base."""
+    whole = results.whole_base
+    if whole.factor == 1:
         return None
     if results.backtest:
         return f"today's {counted(whole.customers, 'customer')}"
     return f"all {whole.customers:,} in the file, past leavers included"
 
 
-def _ahead(results: Results) -> list[str]:
-    return [each.title for each in results.entries[1:] if results.over_models[each.name].high < 0]
+def _lead_in_words(results: Results, gap: Lead, other: str) -> str:
+    return lead(results.money, gap.difference, gap.low, gap.high, other)
 
 
-def _beats_blanket(results: Results) -> bool:
-    trivial = ("nobody", "everyone")
-    return results.skilled and all(results.over_baselines[name].low > 0 for name in trivial)
+def _better_model(results: Results) -> str | None:
+    """The title of a model that clearly earned more than the winner, if any model is of use."""
+    if not results.beat_baselines:
+        return None
+    for rival in results.candidates[1:]:
+        if results.over_models[rival.name].high < 0:
+            return rival.title
+    return None
 
 
-def headline(results: Results) -> str:
-    title = results.winner.title
-    if (ahead := _ahead(results)) and results.beat_baselines:
-        return f"{title} did best in training, but {ahead[0]} clearly earned more in the test."
-    if results.winner.name not in results.beat_baselines:
-        if _beats_blanket(results):
-            best = whom(results, max(("nobody", "everyone"), key=results.baselines.__getitem__))
-            return f"{title} earns more than contacting {best}, but a simple rule may do as well."
-        if results.beat_baselines:
-            return f"{title} ranks first, but may earn no more than you could without a model."
-        return "No model clearly earns more than you could without one."
-    if len(results.entries) == 1:
-        return f"{title} earns more than you could without a model."
-    chosen = f"The best choice is {title}" if results.trial.held_out else f"{title} earns the most"
-    if tied := len(results.tied):
-        others = "another model does" if tied == 1 else f"{tied} other models do"
-        return f"{chosen}, although {others} about as well."
-    return f"{chosen}."
-
-
-def acceptance(results: Results) -> Acceptance:
-    trial = results.trial
-    return Acceptance.of_offers(
-        trial.limits.offers, trial.pricing.terms, results.best.break_even_accept_rate
+def _beats_blanket_baselines(results: Results) -> bool:
+    return results.beats_chance and all(
+        results.over_baselines[name].low > 0 for name in _BLANKET_BASELINES
     )
+
+
+def _best_baseline(results: Results, names: tuple[str, ...] = SIMPLE_BASELINES) -> str:
+    return max(names, key=lambda name: results.baselines[name])
 
 
 def _action(results: Results) -> Answer:
-    title, contacted = results.winner.title, results.best.contacted
-    share = f"It picks {contacted:,} of {judged_on(results)}."
-    if (ahead := _ahead(results)) and results.beat_baselines:
-        return Answer(DO, f"Try {ahead[0]} as well", f"The figures here are for {title}. {share}")
-    if results.winner.name in results.beat_baselines:
-        part = contacted / results.evaluated.size
-        short = f"Contact the {part:.{0 if part >= 0.1 else 1}%} whom the model picks"
-        return Answer(DO, short, f"{share} The command plan makes today's list.")
-    best = max(SIMPLE_BASELINES, key=results.baselines.__getitem__)
-    simple = rule_in_words(results) if best == "simple_rule" else f"contact {whom(results, best)}"
-    if _beats_blanket(results):
-        rule = f"The simple rule is to {rule_in_words(results)}."
-        return Answer(DO, f"Use {title}, or a simple rule", f"{share} {rule}")
+    title = results.winner.title
+    contacted = results.winner_measures.contacted
+    picks = f"It picks {contacted:,} of {evaluated_customers(results)}."
     figures = f"The figures here are for {title}."
-    if best == "nobody":
+    better_model = _better_model(results)
+    if better_model is not None:
+        return Answer(DO, f"Try {better_model} as well", f"{figures} {picks}")
+    if results.winner.name in results.beat_baselines:
+        share = contacted / results.evaluator.size
+        places = 0 if share >= 0.1 else 1
+        action = f"Contact the {share:.{places}%} whom the model picks"
+        return Answer(DO, action, f"{picks} The command plan makes today's list.")
+    if _beats_blanket_baselines(results):
+        rule = f"The simple rule is to {rule_in_words(results)}."
+        return Answer(DO, f"Use {title}, or a simple rule", f"{picks} {rule}")
+
+    baseline = _best_baseline(results)
+    if baseline == "nobody":
         why = "No list was shown to earn more than it costs."
-        if results.trial.limits.scarce and not contacted:
+        if results.setup.limits.scarce and not contacted:
             why = "Either no contact pays, or the limits leave room for none."
         return Answer(DO, "Do not run a campaign yet", f"{why} {figures}")
-    earned = f"To {simple} earned {results.money(results.baselines[best])} here."
-    short = "Try a simple rule, and no model" if best == "simple_rule" else "Try it without a model"
-    return Answer(DO, short, f"{earned} Test that with a control group. {figures}")
+    if baseline == "simple_rule":
+        action = "Try a simple rule, and no model"
+        policy = rule_in_words(results)
+    else:
+        action = "Try it without a model"
+        policy = f"contact {contacted_by(results, baseline)}"
+    earned = f"To {policy} earned {results.money(results.baselines[baseline])} here."
+    return Answer(DO, action, f"{earned} Test that with a control group. {figures}")
 
 
-def answers(results: Results) -> list[Answer]:
-    money, best, whole, own = results.money, results.best, results.whole_base, results.models[0]
-    earned, spent = f"This is the profit on {judged_on(results)}.", ""
-    if everyone := everyone_is(results):
-        earned += f" On {everyone}, it would be about {money(whole.e_profits)}."
-        spent = f" On {everyone}, the cost would be about {money(whole.spend)}."
-    value, covers = (
-        results.trial.pricing.valuation,
-        "It allows for chance, but not for wrong assumptions.",
-    )
-    return [
-        _action(results),
-        Answer(EARN, money(best.e_profits), earned),
-        Answer(COST, money(best.spend), return_on_spend(money, best.e_profits, best.spend) + spent),
-        period(results.trial.pricing.value, value.horizon.months, _valued_otherwise(results)),
-        how_sure(money, own.e_profits_low, own.e_profits_high, covers),
-        most_assumed(acceptance(results).key_assumption),
-    ]
-
-
-def verdict(results: Results) -> list[str]:
-    """The headline, then what the winner earns, and against what."""
-    money, everyone = results.money, results.baselines["everyone"]
-    blanket = f"contacting {whom(results, 'everyone')}"
-    said = [
-        headline(results),
-        *_earned(results),
-        f"{sentence(blanket)} {earns(money, everyone)} on the same customers, so "
-        f"{results.winner.title} earns "
-        f"{_lead(results, results.over_baselines['everyone'], 'that')}.",
-    ]
-    if results.trial.rule.column is not None:
-        ahead = _lead(results, results.over_baselines["simple_rule"], "the best simple rule")
-        said.append(f"It earns {ahead}. That rule is to {rule_in_words(results)}.")
-    if not results.skilled:
-        said.append(
-            "It tells who will leave no better than chance, so any lead comes only from "
-            "preferring valuable customers."
-        )
-    said += _trivial_policy(results) + _rivals(results)
-    calibrated = "The scores were first calibrated, which turns them into churn probabilities."
-    return [*said, *[calibrated] * bool(results.trial.scales), *_limits(results), *_valued(results)]
-
-
-def _earned(results: Results) -> list[str]:
-    money, best, own, title = results.money, results.best, results.models[0], results.winner.title
-    size = counted(results.evaluated.size, "customer")
-    opening = f"On all {size}"
-    if found := results.backtest:
+def _earnings(results: Results) -> list[str]:
+    money = results.money
+    row = results.winner_row
+    measures = row.measures
+    size = counted(results.evaluator.size, "customer")
+    if results.backtest:
+        campaigns = counted(len(results.backtest.periods), "past campaign")
         opening = (
-            f"The models were tested on {counted(len(found.periods), 'past campaign')} of "
-            f"{months_text(found.horizon)}, using only what was known before the first. In an "
-            f"average one, with about {size}"
+            f"The models were tested on {campaigns} of {months_text(results.backtest.horizon)}, "
+            f"using only what was known before the first. In an average one, with about {size}"
         )
-    elif results.trial.held_out:
+    elif results.setup.held_out:
         opening = f"The models were tested on {size} that they had not learnt from. On these"
-    said = [
-        f"{opening}, {title} contacts {best.contacted:,} at a cost of {money(best.spend)}. After "
-        f"that cost, it {earns(money, best.e_profits)} "
-        f"{within(money, own.e_profits_low, own.e_profits_high)}, or "
-        f"{money(abs(best.e_profits_per_customer))} for each customer, contacted or not."
+    else:
+        opening = f"On all {size}"
+    sentences = [
+        f"{opening}, {results.winner.title} contacts {measures.contacted:,} at a cost of "
+        f"{money(measures.spend)}. After that cost, it {earns(money, row.e_profits)} "
+        f"{within(money, row.e_profits_low, row.e_profits_high)}, or "
+        f"{money(abs(measures.e_profits_per_customer))} for each customer, contacted or not."
     ]
-    if everyone := everyone_is(results):
+    base = whole_base_in_words(results)
+    if base is not None:
         whole = results.whole_base
-        said.append(
-            f"Scaled to {everyone}, that is about {counted(whole.contacted, 'contact')}, a cost of "
+        sentences.append(
+            f"Scaled to {base}, that is about {counted(whole.contacted, 'contact')}, a cost of "
             f"{money(whole.spend)} and a profit of {money(whole.e_profits)} "
             f"{within(money, whole.e_profits_low, whole.e_profits_high)}."
         )
-    planned = (
-        "The file includes customers who have already left. A plan covers only today's, so its "
-        "profit will usually be much lower."
-    )
-    return said + [planned] * (not results.backtest and best.e_profits > 0)
-
-
-def _limits(results: Results) -> list[str]:
-    limits, share, money, said = results.trial.limits, results.share_of_limits, results.money, []
-    if limits.budget is not None:
-        each = " in each campaign" * bool(results.backtest)
-        said.append(
-            f"Every list keeps its {limits.budget_on} spend within the budget of "
-            f"{money.exact(limits.budget)}{each}."
+    if not results.backtest and row.e_profits > 0:
+        sentences.append(
+            "The file includes customers who have already left. A plan covers only today's, so its "
+            "profit will usually be much lower."
         )
-    if limits.scarce and share < 1:
-        parts = [f"a budget of {money(limits.budget * share)}"] if limits.budget else []
-        parts += ["that share of each offer's capacity"] * any(e.capacity for e in limits.offers)
-        said += [
-            f"The test customers are {share:.0%} of all, so they get "
-            f"{joined(parts or ['nothing'])}."
-        ]
-    if len(limits.offers) > 1:
-        counts = zip(limits.offers, results.by_offer, strict=True)
-        given = joined([f"{offer.name!r} to {count:,.0f}" for offer, count in counts])
-        said.append(f"{results.winner.title} gives {given} of the customers.")
-    return said
+    return sentences
 
 
-def _valued_otherwise(results: Results) -> str:
-    if (other := results.other_valuation) is None:
-        return ""
-    how = "If value is counted with no end date"
-    if months := other.lifetime_months:
-        how = f"If only the next {months_text(months)} are counted, as in a plan"
-    return f"{how}, the model {earns(results.money, other.e_profits)} on {judged_on(results)}."
-
-
-def _valued(results: Results) -> list[str]:
-    value = results.trial.pricing.valuation
-    said = [*results.trial.pricing.value.summary(), *filter(None, [_valued_otherwise(results)])]
-    if value.window is not None:
-        window = f"Churn means leaving within {months_text(value.window)}."
-        if found := results.backtest:
-            window = (
-                f"Over all the past campaigns, {results.winner.title} forecast that "
-                f"{sum(each.forecast_churners for each in found.periods):,.0f} customers would "
-                f"leave, and {sum(each.churners for each in found.periods):,} did."
-            )
-        said = [window, *said, *long_horizon(value.horizon.months)]
-    return said
-
-
-def _trivial_policy(results: Results) -> list[str]:
-    contacted = results.best.contacted
-    if contacted in (0, results.evaluated.size):
-        policy = "everyone" if contacted else "nobody"
-        # Which of several offers each customer gets is still the model's choice.
-        needless = not contacted or len(results.trial.limits.offers) == 1
-        return [f"It chooses to contact {policy}, which needs no model."] * needless
-    best = max(SIMPLE_BASELINES, key=results.baselines.__getitem__)
-    if results.baselines[best] >= max(row.e_profits for row in results.models):
-        policy = (
-            "follow the simple rule" if best == "simple_rule" else f"contact {whom(results, best)}"
+def _against_baselines(results: Results) -> list[str]:
+    everyone = f"contacting {contacted_by(results, 'everyone')}"
+    over_everyone = _lead_in_words(results, results.over_baselines["everyone"], "that")
+    sentences = [
+        f"{sentence(everyone)} {earns(results.money, results.baselines['everyone'])} on the same "
+        f"customers, so {results.winner.title} earns {over_everyone}."
+    ]
+    if results.setup.simple_rule.column is not None:
+        gap = results.over_baselines["simple_rule"]
+        over_rule = _lead_in_words(results, gap, "the best simple rule")
+        sentences.append(f"It earns {over_rule}. That rule is to {rule_in_words(results)}.")
+    if not results.beats_chance:
+        sentences.append(
+            "It tells who will leave no better than chance, so any lead comes only from "
+            "preferring valuable customers."
         )
-        return [f"On these customers, it earns the most to {policy}."]
-    return []
+    return sentences
 
 
-def _rivals(results: Results) -> list[str]:
-    titles, winner, said = {e.name: e.title for e in results.entries}, results.winner.title, []
-    top = max(results.models, key=lambda row: row.e_profits)
-    if top.e_profits > results.best.e_profits:
-        said.append(
-            f"{titles[top.name]} earned {results.money(top.e_profits - results.best.e_profits)} "
-            f"more in the test, but {winner} is chosen because it did best on the training "
-            "customers, and choosing by the test would reward luck and overstate the profit."
+def _no_model_needed(results: Results) -> list[str]:
+    contacted = results.winner_measures.contacted
+    if contacted == 0:
+        return ["It chooses to contact nobody, which needs no model."]
+    if contacted == results.evaluator.size:
+        if len(results.setup.limits.offers) > 1:  # the model still chooses each one's offer
+            return []
+        return ["It chooses to contact everyone, which needs no model."]
+    baseline = _best_baseline(results)
+    if results.baselines[baseline] < max(row.e_profits for row in results.leaderboard):
+        return []
+    if baseline == "simple_rule":
+        return ["On these customers, it earns the most to follow the simple rule."]
+    return [f"On these customers, it earns the most to contact {contacted_by(results, baseline)}."]
+
+
+def against_other_models(results: Results) -> list[str]:
+    titles = {candidate.name: candidate.title for candidate in results.candidates}
+    winner = results.winner.title
+    sentences = []
+    top_earner = max(results.leaderboard, key=lambda row: row.e_profits)
+    shortfall = top_earner.e_profits - results.winner_row.e_profits
+    if shortfall > 0:
+        sentences.append(
+            f"{titles[top_earner.name]} earned {results.money(shortfall)} more in the test, but "
+            f"{winner} is chosen because it did best on the training customers, and choosing by "
+            "the test would reward luck and overstate the profit."
         )
     if results.tied:
-        said.append(
+        sentences.append(
             f"{winner} is tied with {joined([titles[name] for name in results.tied])}. The gap in "
             "profit could be chance, so you may prefer whichever is easier to run."
         )
-    if behind := [titles[name] for name, each in results.over_models.items() if each.low > 0]:
-        said.append(f"{winner} clearly earns more than {joined(behind)}.")
-    for name, each in results.over_models.items():
-        if each.high < 0:
-            said.append(
-                f"On these customers, {winner} earns {_lead(results, each, titles[name])}, which "
-                "is too large a gap for chance. To use that model, compare again with it alone."
+    beaten = [titles[name] for name, gap in results.over_models.items() if gap.low > 0]
+    if beaten:
+        sentences.append(f"{winner} clearly earns more than {joined(beaten)}.")
+    for name, gap in results.over_models.items():
+        if gap.high < 0:
+            sentences.append(
+                f"On these customers, {winner} earns {_lead_in_words(results, gap, titles[name])}, "
+                "which is too large a gap for chance. To use that model, compare again with it "
+                "alone."
             )
-    return said
+    return sentences
+
+
+def _limits(results: Results) -> list[str]:
+    limits = results.setup.limits
+    share = results.share_of_limits
+    money = results.money
+    sentences = []
+    if limits.budget is not None:
+        per_campaign = " in each campaign" if results.backtest else ""
+        sentences.append(
+            f"Every list keeps its {limits.budget_on} spend within the budget of "
+            f"{money.exact(limits.budget)}{per_campaign}."
+        )
+    if limits.scarce and share < 1:
+        allowances = []
+        if limits.budget:
+            allowances.append(f"a budget of {money(limits.budget * share)}")
+        if any(offer.capacity for offer in limits.offers):
+            allowances.append("that share of each offer's capacity")
+        allowance = joined(allowances) if allowances else "nothing"
+        sentences.append(f"The test customers are {share:.0%} of all, so they get {allowance}.")
+    if len(limits.offers) > 1:
+        counts = zip(limits.offers, results.contacts_by_offer, strict=True)
+        given = joined([f"{offer.name!r} to {count:,.0f}" for offer, count in counts])
+        sentences.append(f"{results.winner.title} gives {given} of the customers.")
+    return sentences
+
+
+def _other_valuation(results: Results) -> str:
+    other = results.other_valuation
+    if other is None:
+        return ""
+    if other.lifetime_months:
+        how = f"If only the next {months_text(other.lifetime_months)} are counted, as in a plan"
+    else:
+        how = "If value is counted with no end date"
+    profit = earns(results.money, other.e_profits)
+    return f"{how}, the model {profit} on {evaluated_customers(results)}."
+
+
+def _period_and_value(results: Results) -> list[str]:
+    pricing = results.setup.pricing
+    sentences = list(pricing.value.summary())
+    if results.other_valuation is not None:
+        sentences.append(_other_valuation(results))
+    window = pricing.valuation.window
+    if window is None:
+        return sentences
+    if results.backtest:
+        forecast = sum(campaign.forecast_churners for campaign in results.backtest.periods)
+        left = sum(campaign.churners for campaign in results.backtest.periods)
+        churn = (
+            f"Over all the past campaigns, {results.winner.title} forecast that {forecast:,.0f} "
+            f"customers would leave, and {left:,} did."
+        )
+    else:
+        churn = f"Churn means leaving within {months_text(window)}."
+    return [churn, *sentences, *long_horizon(pricing.valuation.horizon.months)]

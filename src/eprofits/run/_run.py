@@ -103,13 +103,13 @@ def study_run(
     results: Results, model: Ensemble | FinalFit | None, warnings: Sequence[Diagnostic]
 ) -> Run:
     """The run of compare or, without a model, of evaluate."""
-    trial = results.trial
+    setup = results.setup
     winner = results.winner.name
-    economics = trial.economics
-    training = trial.learnt
+    economics = setup.economics
+    training = setup.learnt
     risk: RiskModel
     if model is None:
-        risk = ScoreColumn(winner, trial.scales)
+        risk = ScoreColumn(winner, setup.scales)
     elif isinstance(model, Ensemble):
         risk = ClassifierRisk(winner, model, economics._pricing, training)
     else:
@@ -118,18 +118,18 @@ def study_run(
         risk = model.risk
     provenance = Provenance(
         winner=winner,
-        profits={row.name: row.e_profits for row in results.models},
+        profits={row.name: row.e_profits for row in results.leaderboard},
         beat_baselines=results.beat_baselines,
         warnings=warnings,
     )
     return Run(
-        schema=trial.customers.schema,
+        schema=setup.customers.schema,
         training=training,
         economics=economics,
         risk=risk,
-        response=AssumedResponse(trial.limits),
+        response=AssumedResponse(setup.limits),
         provenance=provenance,
-        currency=trial.settings.currency,
+        currency=setup.options.currency,
     )
 
 

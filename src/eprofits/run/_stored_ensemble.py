@@ -139,7 +139,7 @@ def _refit(member: StoredMember, features: Features, customers: CustomerModel) -
     training = customers.training
     inputs = training[features.names]
     y = customers.churned(training)
-    data = _fitting.TrainingData.of(
+    data = _fitting.TrainingData.from_customers(
         features,
         inputs,
         inputs,

@@ -73,43 +73,54 @@ class CutoffSplit(BaseCrossValidator):  # type: ignore[misc]
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Indices, Indices]]:
         """Yield each fold's positions of training rows and of test rows, the earliest first."""
         month = self._months(X, groups)
-        if len(folds := time_folds(month, self.n_splits, self.horizon)) < self.n_splits:
+        folds = time_folds(month, self.n_splits, self.horizon)
+        if len(folds) < self.n_splits:
             raise InputError(
                 f"The table has {counted(len(np.unique(month)), 'monthly cut-off')} (dates from "
                 f"which churn is forecast). With a horizon of {counted(self.horizon, 'month')}, "
-                f"they give {counted(len(folds), 'fold')}, not {self.n_splits}. Lower `n_splits=`, "
-                "or use a longer history."
+                f"they give {counted(len(folds), 'fold')}, not {self.n_splits}.",
+                code="too-few-splits",
+                hint="Lower `n_splits=`, or use a longer history.",
             )
         return iter(folds)
 
     def _months(self, X: Any, groups: Any) -> Indices:
+        """The number of each row's month."""
         if self.cutoff in getattr(X, "columns", ()):
             groups = column(X, self.cutoff)
         if groups is None or len(groups) != np.shape(X)[0]:
             raise InputError(
                 f"CutoffSplit needs each row's cut-off date, in a column {self.cutoff!r} of X or "
-                "as `groups=`."
+                "as `groups=`.",
+                code="no-cutoff-dates",
             )
         given = groups.to_frame() if hasattr(groups, "to_frame") else pl.DataFrame({"0": groups})
-        dates = as_months_or_dates(
-            [Source(given).raw().frame.to_series().alias(self.cutoff)], None
-        )[0][0]
+        cutoffs = Source(given).raw().frame.to_series().alias(self.cutoff)
+        dates = as_months_or_dates([cutoffs], None)[0][0]
         if dates.has_nulls():
             raise InputError(
-                f"{self.cutoff!r} is missing in {counted(dates.null_count(), 'row')}. Fill in "
-                "those dates, or drop the rows."
+                f"{self.cutoff!r} is missing in {counted(dates.null_count(), 'row')}.",
+                code="missing-values",
+                hint="Fill in those dates, or drop the rows.",
             )
         # By the eve, so that a cut-off after a month's end falls with that month.
-        return np.asarray(pl.select(months(pl.lit(days(dates)) - 1)).to_series(), np.intp)
+        eve = pl.lit(days(dates)) - 1
+        return np.asarray(pl.select(months(eve)).to_series(), np.intp)
 
 
 def time_folds(month: Indices, folds: int, horizon: int) -> list[tuple[Indices, Indices]]:
-    """Up to so many folds. ``month`` numbers the cut-off of each row."""
-    grid = np.unique(month)
-    possible = grid[grid >= grid[0] + horizon]
-    judged = possible[-max(folds, (len(possible) + 1) // 2) :]
-    stretches = np.array_split(judged[::-1], min(folds, len(judged)))[::-1] if len(judged) else []
-    return [
-        (np.flatnonzero(month + horizon <= each.min()), np.flatnonzero(np.isin(month, each)))
-        for each in stretches
-    ]
+    """Up to so many pairs of training and test rows. ``month`` numbers the cut-off of each row."""
+    cutoffs = np.unique(month)
+    testable = cutoffs[cutoffs >= cutoffs[0] + horizon]
+    if not len(testable):
+        return []
+    later_half = (len(testable) + 1) // 2
+    tested = testable[-max(folds, later_half) :]
+    # Cut from the end, so that the latest folds get any months that are left over.
+    latest_first = np.array_split(tested[::-1], min(folds, len(tested)))
+    pairs = []
+    for stretch in reversed(latest_first):
+        train = np.flatnonzero(month + horizon <= stretch.min())
+        test = np.flatnonzero(np.isin(month, stretch))
+        pairs.append((train, test))
+    return pairs

@@ -37,14 +37,14 @@ def fit_whole_history(
     panel: Panel, results: Results, winner: Ensemble, calibrate: bool, seed: int, runner: FitRunner
 ) -> FinalFit:
     """Fit the winner and the curves again, with the months that the backtest held out."""
-    trial = results.trial
-    assert isinstance(trial, HeldOutPredictions)
+    predictions = results.setup
+    assert isinstance(predictions, HeldOutPredictions)
     _progress.say("Learning from the whole history.")
     curves = SurvivalCurves.fit(panel.followed, winner.features.names, before=None, seed=seed)
     economics = with_context(clone(panel.economics), survival=curves).fit(panel.frame, panel.y)
     pricing = economics._pricing
     # These rows keep the stakes of the backtest, which here only weigh a fit on costs.
-    training = trial.customers.frame
+    training = predictions.customers.frame
     ensemble = _refit(winner, training, panel, pricing, runner)
     risk = HistoryRisk(
         ranker=ClassifierRisk(results.winner.name, ensemble, pricing, training),
@@ -62,7 +62,7 @@ def fit_whole_history(
         probability = risk.recalibrate(scores, today)
         risk.warn_if_far_from_recent_churn(probability, recent=None)
         # Two fits of the curves show how sure the values are.
-        at_risk_before = probability @ trial.pricing.payoffs(panel.today).clv
+        at_risk_before = probability @ predictions.pricing.payoffs(panel.today).clv
         at_risk_now = max(float(probability @ payoffs.clv), 1e-300)
         value_error = min(float(abs(at_risk_before / at_risk_now - 1)), 1.0)
         risk = replace(risk, errors=_backtest_errors(results, value_error))
@@ -78,7 +78,9 @@ def _refit(
 ) -> Ensemble:
     inputs = training[winner.features.names]
     rows = np.arange(len(training))
-    data = TrainingData.of(winner.features, inputs, inputs, panel.y, pricing, training, panel.roles)
+    data = TrainingData.from_customers(
+        winner.features, inputs, inputs, panel.y, pricing, training, panel.roles
+    )
     fits = {
         str(place): Fit(clone(member.estimator), member.encode, rows, rows[:2], keep=True)
         for place, member in enumerate(winner.members)
@@ -102,7 +104,7 @@ def _calibration_slope(results: Results) -> float:
 
     On later months, a model's probabilities may lie too far apart or too close together.
     """
-    view = results.evaluated.view(results.winner)
+    view = results.winner_view
     slope = Calibration.fit(view.probability, view.y).slopes[0]
     churners = float(view.y.sum())
     return 1 + (slope - 1) * churners / (churners + _SLOPE_PRIOR)
@@ -116,7 +118,7 @@ def _backtest_errors(results: Results, value_error: float) -> BacktestErrors:
     level_variance = np.mean(np.log(seen / forecast) ** 2 - 1 / seen)
 
     # The fifth who are most worth contacting stand for any list.
-    view = results.evaluated.view(results.winner)
+    view = results.winner_view
     gain = view.payoffs.expected_gain(view.probability)
     listed = gain >= np.quantile(gain, 0.8)
     stake = (view.payoffs.churner - view.payoffs.stayer) * listed
