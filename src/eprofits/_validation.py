@@ -92,7 +92,7 @@ def same_rows(arrays: Mapping[str, Any]) -> None:
             )
 
 
-def _vector(name: str, values: Any, length: int | None) -> NDArray[Any]:
+def as_vector(name: str, values: Any, length: int | None) -> NDArray[Any]:
     """Return a flat array that is not empty, and has this length if one is given."""
     if type(values) is not np.ndarray and np.ma.is_masked(values):
         raise InputError(
@@ -151,7 +151,7 @@ def as_numbers(
 
     ``remedy`` is the hint that is given for a value out of bounds.
     """
-    array = _vector(name, values, length)
+    array = as_vector(name, values, length)
     try:
         if array.dtype.kind in "cmM":  # complex numbers, durations and dates
             raise TypeError(f"it has type {array.dtype}")
@@ -240,7 +240,7 @@ def as_labels(
     values: Any, pos_label: object = None, length: int | None = None, name: str = "y_true"
 ) -> Bools:
     """Return True for the event. Labels other than 0/1 and booleans need ``pos_label``."""
-    array = _vector(name, values, length)
+    array = as_vector(name, values, length)
     if pos_label is None and array.dtype.kind == "b":
         return array
     if pos_label is None and array.dtype.kind in "iuf":

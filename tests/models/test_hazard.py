@@ -11,7 +11,7 @@ from scipy.special import expit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from eprofits.models import HazardClassifier
-from eprofits.run._model_files import load, stored
+from eprofits.run._model_files import load, serialise
 from messages import refused
 
 
@@ -124,7 +124,7 @@ def test_trees_find_what_is_not_linear(tangled):
 def test_a_stored_or_refitted_model_predicts_the_same(tangled):
     X, outcome, _, fitted = tangled
     state = json.loads(json.dumps(fitted._state(), allow_nan=False))
-    content, reason = stored([fitted])
+    content, reason = serialise([fitted])
     assert reason is None
     assert HazardClassifier._restored(state)._state() == state == fitted._state()
     new = pl.from_pandas(X[:50]).with_columns(pl.col("plan").replace("b", "unseen"))

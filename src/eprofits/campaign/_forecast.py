@@ -112,7 +112,7 @@ def _check_horizon_by_curve(
             hint="In that case pass them all, and list those to leave alone in `do_not_contact=`.",
         )
     retention = valuation.fitted
-    if not retention.curve._flat_at_the_end():
+    if not retention.is_flat_at_end:
         return
     months = valuation.horizon.months or 0
     longest_tenure = retention.observed.tenures_[-1]

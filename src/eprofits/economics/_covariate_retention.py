@@ -95,7 +95,7 @@ class ByLevel(Curve):
     def _curves_to_draw(self) -> list[tuple[str, Curve]]:
         return [(f"{self.column}: {level}", curve) for level, curve in self.curves_.items()]
 
-    def _flat_at_the_end(self) -> bool:
+    def _is_flat_at_end(self) -> bool:
         return is_flat_at_end(self.curve)
 
 
@@ -160,7 +160,7 @@ class Cox(Curve):
     def _curves_to_draw(self) -> list[tuple[str, Curve]]:
         return []
 
-    def _flat_at_the_end(self) -> bool:
+    def _is_flat_at_end(self) -> bool:
         return True
 
 

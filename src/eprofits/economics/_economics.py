@@ -1,6 +1,10 @@
-"""The public face of a valuation, a response and an offer's terms."""
+"""``Economics``, the public face of a valuation and an offer's terms.
 
-from collections.abc import Callable, Mapping
+Its public members are promises to users, so the rest of the package reaches what lies behind them
+through the functions that follow the class.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -17,7 +21,7 @@ from eprofits._frames import column, frame_like
 from eprofits._validation import as_labels, both_classes, number, one_of, same_rows
 from eprofits.costs._matrix import CostMatrix
 from eprofits.diagnostics import Diagnostic, InputError, unknown
-from eprofits.economics._lazy_payoffs import CHURNED, COUNT, Tallied, label_of
+from eprofits.economics._lazy_payoffs import CHURNED, COUNT, LazyPayoffs, Tallied, label_of
 from eprofits.economics._retention_setting import curve_for
 from eprofits.economics._scorers import (
     ProfitScorer,
@@ -95,30 +99,37 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
 
         Pass only training rows, so that the outcomes of test rows do not leak into their values.
         """
-        pricing = self._checked(fitted=False)
-        if (frame := lazy(X)) is not None:
-            tallied = Tallied.of(pricing, self._typed(frame), {CHURNED: label_of(frame, y)})
-            return self._learn(tallied.customers, self._marks(tallied.counts[CHURNED]))
+        pricing = self._checked_pricing(needs_fit=False)
+        frame = lazy(X)
+        if frame is not None:
+            typed = _with_number_columns(frame, pricing)
+            tallied = Tallied.of(pricing, typed, by={CHURNED: label_of(frame, y)})
+            fit_retention(self, tallied.customers, self._is_churn_label(tallied.counts[CHURNED]))
+            return self
         # In a search, a misspelt column would only show later, as NaN scores.
         for name in pricing.columns:
             with unit_or_column(name in pricing.valuation.billing_columns):
                 column(X, name)
         same_rows({"X": X, "y": y})
-        return self._learn(X, y)
+        fit_retention(self, X, y)
+        return self
 
     @documented(_TERMS)
     def predict_retention(self, X: Any) -> Any:
         """Return each customer's probability of staying for ``retention_step_`` more months."""
-        if (value := self._pricing.valuation).learnt is None:
+        pricing = unit_economics(self)
+        valuation = pricing.valuation
+        if valuation.learnt is None:
             raise NotFittedError(
                 "Economics has no retention curve. Name a `tenure=` column and call "
                 "fit(X_train, y_train) first."
             )
-        if (frame := lazy(X)) is None:
-            return value.retention_rates(X)
-        tallied = Tallied.of(self._pricing, self._typed(frame), {})
-        kept = tallied.with_values(**{OWN: value.retention_rates(tallied.customers)})
-        return _result(frame, kept, {"retention": nw.col(OWN)})
+        frame = lazy(X)
+        if frame is None:
+            return valuation.retention_rates(X)
+        tallied = Tallied.of(pricing, _with_number_columns(frame, pricing), by={})
+        with_retention = tallied.with_values(**{OWN: valuation.retention_rates(tallied.customers)})
+        return _result(frame, with_retention, {"retention": nw.col(OWN)})
 
     @documented(_TERMS)
     def lifetime_value(self, X: Any) -> Any:
@@ -126,9 +137,10 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
 
         A customer with negative revenue is valued at zero.
         """
-        if (frame := lazy(X)) is None:
-            return self._checked_on(X).payoffs(X).clv
-        _, priced, payoffs = self._in_engine(frame, {})
+        frame = lazy(X)
+        if frame is None:
+            return self._pricing_for(X).payoffs(X).clv
+        _, priced, payoffs = self._lazy_payoffs(frame, by={})
         return _result(frame, priced, {"clv": payoffs.clv})
 
     @documented(_TERMS)
@@ -137,9 +149,10 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
 
         It is ``inf`` for a customer whose contact never pays.
         """
-        if (frame := lazy(X)) is None:
-            return self._checked_on(X).payoffs(X).break_even()
-        _, priced, payoffs = self._in_engine(frame, {})
+        frame = lazy(X)
+        if frame is None:
+            return self._pricing_for(X).payoffs(X).break_even()
+        _, priced, payoffs = self._lazy_payoffs(frame, by={})
         return _result(frame, priced, {"break_even": payoffs.break_even()})
 
     @documented(E_PROFITS_TERMS, _TERMS)
@@ -157,33 +170,38 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
 
         It has the columns of :func:`eprofits.metrics.e_profits_breakdown`, and is in X's library.
         """
-        rule = check_threshold("threshold", threshold), top, top_by
-        if (frame := lazy(X)) is None:
-            payoffs = self._checked_on(X).payoffs(X)
-            known, probability = labels_and_probabilities(X, y, y_score, self.pos_label)
-            return frame_like(payoffs.breakdown(known, probability, *rule), X, same_index=True)
+        threshold = check_threshold("threshold", threshold)
+        frame = lazy(X)
+        if frame is None:
+            payoffs = self._pricing_for(X).payoffs(X)
+            churned, probability = labels_and_probabilities(X, y, y_score, self.pos_label)
+            columns = payoffs.breakdown(churned, probability, threshold, top, top_by)
+            return frame_like(columns, X, same_index=True)
         if top != 1:
             raise InputError(
                 f"`top=` is {top!r}, which needs the customers to be sorted, and that is not done "
-                "on a lazy frame. Either collect the frame first, or use evaluate()."
+                "on a lazy frame.",
+                code="needs-eager-frame",
+                hint="Either collect the frame first, or use evaluate().",
             )
+        # Both must be names, and the error for an array is the same for either.
         label = label_of(frame, y if isinstance(y_score, str) else None)
-        tallied, priced, rows = self._in_engine(frame, {CHURNED: label}, str(y_score))
+        score = str(y_score)
+        tallied, priced, lazy_payoffs = self._lazy_payoffs(frame, {CHURNED: label}, scores=[score])
         labels = tallied.counts[CHURNED].unique()
-        churned = label.is_in(labels.filter(self._marks(labels)).to_list())
-        return _result(frame, priced, rows.breakdown(churned, numbers(priced, str(y_score)), *rule))
+        is_churner = label.is_in(labels.filter(self._is_churn_label(labels)).to_list())
+        columns = lazy_payoffs.breakdown(is_churner, numbers(priced, score), threshold)
+        return _result(frame, priced, columns)
 
     def cost_matrix(self) -> CostMatrix:
         """Return these costs as a :class:`~eprofits.metrics.CostMatrix`, for use with any strategy.
 
         :meth:`parameters` gives the values that it needs for each customer.
         """
-        self._check_settings()
-        matrix = cost_matrix()
-        rates = sorted(vars(self._terms).items())
-        return matrix.set_default(
-            **{name: rate for name, rate in rates if not isinstance(rate, str)}
-        )
+        check_settings(self)
+        rates = sorted(vars(_default_terms(self)).items())
+        fixed_rates = {name: rate for name, rate in rates if not isinstance(rate, str)}
+        return cost_matrix().set_default(**fixed_rates)
 
     @documented(_TERMS)
     def parameters(self, X: Any) -> dict[str, Floats]:
@@ -191,7 +209,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
 
         It holds ``clv``, their lifetime values, and any cost or rate that is read from a column.
         """
-        return self._checked_on(X).parameters(X)
+        return self._pricing_for(X).parameters(X)
 
     @documented(E_PROFITS_TERMS, _TERMS)
     def scorer(
@@ -226,33 +244,31 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
             :class:`~eprofits.metrics.Savings`.
         """
         # A search turns errors in a scorer into NaN scores, so raise them here.
-        pricing = self._checked()
+        pricing = self._checked_pricing()
         if strategy is not None:
-            if (threshold, top, per_customer) != ("break-even", 1, True):
+            if threshold != "break-even" or top != 1 or not per_customer:
                 raise InputError(
-                    "A strategy decides for itself which customers count, so pass it alone. "
-                    "Leave `threshold=`, `top=` and `per_customer=` unset, or leave out "
-                    "`strategy=`."
+                    "A strategy decides for itself which customers count, so pass it alone.",
+                    code="conflicting-options",
+                    hint="Leave `threshold=`, `top=` and `per_customer=` unset, or leave out "
+                    "`strategy=`.",
                 )
-            if isinstance(strategy, Savings) and options.get("baseline", "zero_one") in (
-                "zero",
-                "zero_one",
-            ):
-                raise InputError(
-                    "Contacting nobody costs nothing in e-Profits, so savings cannot be "
-                    "expressed as a share of that cost. Set `baseline=` to 'one' (contact "
-                    "everyone), 'prior' or the name of a column of scores, or use the strategy "
-                    "Profit."
-                )
+            _refuse_free_baseline(strategy, options)
             metric = Metric(self.cost_matrix(), strategy)
             metric._check_names(options, strategy.options)
             return StrategyScorer(pricing, self.pos_label, Scorer(metric, options))
         if options:
             raise unknown("argument", min(options), ("threshold", "top", "top_by", "per_customer"))
-        number("top", top, 0, 1)
+        number("top", top, lower=0, upper=1)
         one_of("top_by", top_by, SEGMENTS)
-        threshold = check_threshold("threshold", threshold)
-        return ProfitScorer(pricing, self.pos_label, threshold, top, top_by, per_customer)
+        return ProfitScorer(
+            pricing=pricing,
+            pos_label=self.pos_label,
+            threshold=check_threshold("threshold", threshold),
+            top=top,
+            top_by=top_by,
+            per_customer=per_customer,
+        )
 
     def __sklearn_clone__(self) -> Self:
         twin: Self = super().__sklearn_clone__()
@@ -261,98 +277,120 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
 
     @property
     def _pricing(self) -> UnitEconomics:
-        """The settings as they stand, with whatever was last learnt."""
-        valuation = Valuation(
-            revenue=self.revenue,
-            tenure=self.tenure,
-            clv=self.clv,
-            tenure_unit=self._unit("tenure_unit"),
-            revenue_unit=self._unit("revenue_unit"),
-            margin=self.margin,
-            retention=self.retention,
-            retention_cap=self.retention_cap,
-            retention_step=self.retention_step,
-            retention_rate=self.retention_rate,
-            lifetime_months=self.lifetime_months,
-            discount_rate=self.discount_rate,
-            context=self._context,
-            learnt=getattr(self, "_learnt", None),
-        )
-        return UnitEconomics(valuation, self._terms)
+        return unit_economics(self)
 
-    @property
-    def _terms(self) -> DefaultTerms:
-        return DefaultTerms(
-            offer_rate=self.offer_rate,
-            min_contact_cost=self.min_contact_cost,
-            contact_rate=self.contact_rate,
-            accept_rate=self.accept_rate,
-        )
-
-    def _learn(self, X: Any, y: Any) -> Self:
-        """Rows that have ``COUNT`` each stand for so many customers."""
-        self._learnt = self.curve_ = None
-        if self.tenure is not None:
-            churned = as_labels(y, positive(self.pos_label, y), len(X), "y")
-            both_classes(churned, "y")
-            counts = X[COUNT].to_numpy() if isinstance(X, pl.DataFrame) and COUNT in X else None
-            self._learnt = learnt = self._pricing.valuation.learn(X, churned, counts)
-            self.curve_, self.retention_step_ = learnt.curve, learnt.step
-            self.average_retention_ = learnt.average
-        return self
+    def _learn(self, X: Any, y: Any) -> "Economics":
+        return fit_retention(self, X, y)
 
     def _check_settings(self) -> None:
-        checked(self)
-        curve_for(self.retention)
-        one_of("tenure_unit", self._unit("tenure_unit"), UNITS["tenure_unit"])
-        if not isinstance(unit := self._unit("revenue_unit"), str):
-            raise unknown("`revenue_unit=`", unit, UNITS["revenue_unit"])
-        if self.revenue is not None and self.clv is not None:
-            raise InputError(
-                f"Both `revenue=` ({self.revenue!r}) and `clv=` ({self.clv!r}) were given. Name a "
-                "column of revenue to compute lifetime values from, or a column of lifetime "
-                "values that you already have, not both."
-            )
+        check_settings(self)
 
-    def _checked(self, fitted: bool = True) -> UnitEconomics:
-        self._check_settings()
+    def _unit(self, setting: str) -> str:
+        return unit_in_force(self, setting)
+
+    def _checked_pricing(self, needs_fit: bool = True) -> UnitEconomics:
+        check_settings(self)
         if self.clv is None and (self.revenue is None or self.tenure is None):
             raise InputError(
-                "The customers cannot be valued yet. Name the `revenue=` and `tenure=` columns, "
-                "or name a column of lifetime values that you already have with `clv=`."
+                "The customers cannot be valued yet.",
+                code="no-value-columns",
+                hint="Name the `revenue=` and `tenure=` columns, or name a column of lifetime "
+                "values that you already have with `clv=`.",
             )
-        if fitted and self.clv is None and getattr(self, "_learnt", None) is None:
+        pricing = unit_economics(self)
+        if needs_fit and self.clv is None and pricing.valuation.learnt is None:
             raise NotFittedError(
                 "Economics has no retention curve yet, so it cannot tell how long customers will "
                 "stay. First call fit(X_train, y_train)."
             )
-        return self._pricing
+        return pricing
 
-    def _checked_on(self, X: Any) -> UnitEconomics:
-        pricing = self._checked()
+    def _pricing_for(self, X: Any) -> UnitEconomics:
+        pricing = self._checked_pricing()
         pricing.warn_of_negative_values(X)
         return pricing
 
-    def _unit(self, setting: str) -> str:
-        header = str(getattr(self, setting.removesuffix("_unit")))
-        usual = next(iter(UNITS[setting]))
-        return getattr(self, setting) or unit_in_header(setting, header) or usual
-
-    def _marks(self, labels: pl.Series) -> Bools:
-        labels = labels.replace("", None) if labels.dtype == pl.String else labels
-        return as_labels(labels, positive(self.pos_label, labels), len(labels), "y")
-
-    def _typed(self, frame: Any, *scores: str) -> Any:
-        return with_numbers(frame, self._pricing.numbers | dict.fromkeys(scores, "score"))
-
-    def _in_engine(
-        self, frame: Any, by: Mapping[str, Any], *scores: str
-    ) -> tuple[Tallied, Any, Any]:
-        pricing = self._checked()
-        tallied = Tallied.valued(pricing, self._typed(frame, *scores), by, scores)
+    def _lazy_payoffs(
+        self, frame: Any, by: Mapping[str, nw.Expr], scores: Sequence[str] = ()
+    ) -> tuple[Tallied, Any, LazyPayoffs]:
+        """Return the customers' counts, and the frame on which the payoffs can be evaluated."""
+        pricing = self._checked_pricing()
+        tallied = Tallied.valued(pricing, _with_number_columns(frame, pricing, scores), by, scores)
         show_negative_values(pricing.valuation.money, int(tallied.counts["negative"].sum()))
         priced, (payoffs,) = tallied.under([pricing])
         return tallied, priced, payoffs
+
+    def _is_churn_label(self, labels: pl.Series) -> Bools:
+        if labels.dtype == pl.String:
+            labels = labels.replace("", None)
+        return as_labels(labels, positive(self.pos_label, labels), length=len(labels), name="y")
+
+
+def unit_economics(economics: Economics) -> UnitEconomics:
+    """The settings as they stand, with whatever was last learnt."""
+    valuation = Valuation(
+        revenue=economics.revenue,
+        tenure=economics.tenure,
+        clv=economics.clv,
+        tenure_unit=unit_in_force(economics, "tenure_unit"),
+        revenue_unit=unit_in_force(economics, "revenue_unit"),
+        margin=economics.margin,
+        retention=economics.retention,
+        retention_cap=economics.retention_cap,
+        retention_step=economics.retention_step,
+        retention_rate=economics.retention_rate,
+        lifetime_months=economics.lifetime_months,
+        discount_rate=economics.discount_rate,
+        context=economics._context,
+        learnt=getattr(economics, "_learnt", None),
+    )
+    return UnitEconomics(valuation, _default_terms(economics))
+
+
+def fit_retention(economics: Economics, X: Any, y: Any) -> Economics:
+    """Fit it in place, as ``fit`` does, on a table whose columns were checked already.
+
+    Rows that have ``COUNT`` each stand for so many customers.
+    """
+    economics._learnt = None
+    economics.curve_ = None
+    if economics.tenure is None:
+        return economics
+    churned = as_labels(y, positive(economics.pos_label, y), length=len(X), name="y")
+    both_classes(churned, "y")
+    counts = None
+    if isinstance(X, pl.DataFrame) and COUNT in X:
+        counts = X[COUNT].to_numpy()
+    retention = unit_economics(economics).valuation.learn(X, churned, counts)
+    economics._learnt = retention
+    economics.curve_ = retention.curve
+    economics.retention_step_ = retention.step
+    economics.average_retention_ = retention.average
+    return economics
+
+
+def check_settings(economics: Economics) -> None:
+    """Refuse settings that are wrong whatever the table."""
+    checked(economics)
+    curve_for(economics.retention)
+    one_of("tenure_unit", unit_in_force(economics, "tenure_unit"), UNITS["tenure_unit"])
+    revenue_unit = unit_in_force(economics, "revenue_unit")
+    if not isinstance(revenue_unit, str):
+        raise unknown("`revenue_unit=`", revenue_unit, UNITS["revenue_unit"])
+    if economics.revenue is not None and economics.clv is not None:
+        raise InputError(
+            f"Both `revenue=` ({economics.revenue!r}) and `clv=` ({economics.clv!r}) were given.",
+            code="conflicting-options",
+            hint="Name a column of revenue to compute lifetime values from, or a column of "
+            "lifetime values that you already have, not both.",
+        )
+
+
+def unit_in_force(economics: Economics, setting: str) -> str:
+    """The ``tenure_unit`` or ``revenue_unit``: as set, else as the header says, else months."""
+    header = str(getattr(economics, setting.removesuffix("_unit")))
+    months = next(iter(UNITS[setting]))
+    return getattr(economics, setting) or unit_in_header(setting, header) or months
 
 
 def with_context(economics: Economics, **context: Any) -> Economics:
@@ -382,12 +420,37 @@ def unused_settings(economics: Economics) -> list[Diagnostic]:
     default = Economics()
     return [
         Diagnostic("unused-option", f"`{name}=` has no effect, because {reason}.")
-        for name, reason in economics._pricing.value.unused_settings.items()
+        for name, reason in unit_economics(economics).value.unused_settings.items()
         if getattr(economics, name) != getattr(default, name)
     ]
 
 
+def _default_terms(economics: Economics) -> DefaultTerms:
+    return DefaultTerms(
+        offer_rate=economics.offer_rate,
+        min_contact_cost=economics.min_contact_cost,
+        contact_rate=economics.contact_rate,
+        accept_rate=economics.accept_rate,
+    )
+
+
+def _refuse_free_baseline(strategy: Strategy, options: Mapping[str, Any]) -> None:
+    baseline = options.get("baseline", "zero_one")
+    if isinstance(strategy, Savings) and baseline in ("zero", "zero_one"):
+        raise InputError(
+            "Contacting nobody costs nothing in e-Profits, so savings cannot be expressed as a "
+            "share of that cost.",
+            code="free-baseline",
+            hint="Set `baseline=` to 'one' (contact everyone), 'prior' or the name of a column of "
+            "scores, or use the strategy Profit.",
+        )
+
+
+def _with_number_columns(frame: Any, pricing: UnitEconomics, scores: Sequence[str] = ()) -> Any:
+    return with_numbers(frame, pricing.numbers | dict.fromkeys(scores, "score"))
+
+
 def _result(frame: Any, priced: Any, columns: dict[str, Any]) -> Any:
     """The user's frame with these columns, in its own library."""
-    own = [name for name in frame.collect_schema() if name not in columns]
-    return priced.select(*own, **columns).to_native()
+    kept = [name for name in frame.collect_schema() if name not in columns]
+    return priced.select(*kept, **columns).to_native()

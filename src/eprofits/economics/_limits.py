@@ -17,27 +17,31 @@ USUAL = DEFAULT_OFFER
 
 @dataclass(frozen=True)
 class Limits:
-    offers: list[Offer] = field(default_factory=lambda: [USUAL])
+    """A vector of limits holds the budget, the most contacts and then each offer's capacity."""
+
+    offers: list[Offer] = field(default_factory=lambda: [DEFAULT_OFFER])
     budget: float | None = None
     budget_on: str = "worst-case"
     max_contacts: int | None = None
-    control: float = 0.0
-    explore: float = 0.0
+    control: float = 0.0  # the share of the list that is held out
+    explore: float = 0.0  # the share of the contacts that is chosen at random
 
     def vector(self, control: float = 0.0) -> Floats:
-        """Return the budget, the most contacts and each offer's capacity, with inf for no limit.
+        """Return the limits as a vector, with inf for no limit.
 
         The control group uses none of them, so they are raised to allow for its share.
         """
-        given = [self.budget, self.max_contacts, *(each.capacity for each in self.offers)]
-        most = [math.inf if each is None else float(min(each, 1e300)) for each in given]
-        limits = np.array(most) / (1 - control)
-        return np.append(limits[:1], np.floor(limits[1:] + 1e-9))
+        stated = [self.budget, self.max_contacts, *(offer.capacity for offer in self.offers)]
+        amounts = [math.inf if limit is None else float(min(limit, 1e300)) for limit in stated]
+        limits: Floats = np.array(amounts) / (1 - control)
+        limits[1:] = np.floor(limits[1:] + 1e-9)
+        return limits
 
     def scaled(self, share: float) -> Floats:
         """The vector for this share of the customers, with counts at the nearest whole number."""
         limits = self.vector() * share
-        return np.append(limits[:1], np.floor(limits[1:] + 0.5))
+        limits[1:] = np.floor(limits[1:] + 0.5)
+        return limits
 
     @property
     def binds(self) -> bool:
@@ -51,7 +55,8 @@ class Limits:
 
     @property
     def named(self) -> list[Offer]:
-        return [] if self.offers == [USUAL] else self.offers
+        """The offers that the user gave, if any."""
+        return [] if self.offers == [DEFAULT_OFFER] else self.offers
 
     @property
     def usual(self) -> bool:
@@ -60,32 +65,43 @@ class Limits:
 
     def reads(self, rate: str) -> bool:
         """Whether some offer leaves this setting of the economics as it is."""
-        terms = {"accept_rate": ["accept_rate"], "offer_rate": ["offer_rate", "cost"]}.get(rate, [])
-        return any(all(getattr(each, term) is None for term in terms) for each in self.offers)
+        if rate == "accept_rate":
+            return any(offer.accept_rate is None for offer in self.offers)
+        if rate == "offer_rate":
+            return any(offer.offer_rate is None and offer.cost is None for offer in self.offers)
+        return bool(self.offers)
 
-    def spelt(self, spelling: Callable[[str], str]) -> Self:
+    def spelt(self, spell: Callable[[str], str]) -> Self:
         """With the offers' columns as a table spells them."""
-        return replace(self, offers=[rename_columns(each, spelling) for each in self.offers])
+        return replace(self, offers=[rename_columns(offer, spell) for offer in self.offers])
 
     def costs(self, probability: Any, payoffs: Sequence[Payoffs]) -> Floats:
         """Return what each contact takes from the budget, with a row for each offer."""
         if self.budget_on == "expected":
-            return np.array([each.spend(probability) for each in payoffs])
-        return np.array([each.contact + each.offer for each in payoffs])
+            return np.array([option.spend(probability) for option in payoffs])
+        return np.array([option.contact + option.offer for option in payoffs])
 
     def less(self, used: Floats) -> Self:
-        budget, *counts = (
-            None if math.isinf(each) else each for each in (self.vector() - used).tolist()
-        )
-        heads, *rooms = (each and round(each) for each in counts)
+        """What is left of the limits once this vector of them is used."""
+        budget, contacts, *capacities = (self.vector() - used).tolist()
         offers = [
-            replace(e, capacity=None if room is None else int(room))
-            for e, room in zip(self.offers, rooms, strict=True)
+            replace(offer, capacity=_as_count(capacity))
+            for offer, capacity in zip(self.offers, capacities, strict=True)
         ]
-        return replace(self, offers=offers, budget=budget, max_contacts=heads)
+        return replace(
+            self,
+            offers=offers,
+            budget=None if math.isinf(budget) else budget,
+            max_contacts=_as_count(contacts),
+        )
 
     def to_json(self) -> dict[str, Any] | None:
-        """Return the limits that models were judged under, or None if they are the default ones."""
-        offers = [vars(each) for each in self.offers]
-        stated = {"budget": self.budget, "budget_on": self.budget_on, "offers": offers}
-        return None if self.usual else dict(plain(stated))
+        """For the JSON of a study's results. It is None for the default limits."""
+        if self.usual:
+            return None
+        offers = [vars(offer) for offer in self.offers]
+        return dict(plain({"budget": self.budget, "budget_on": self.budget_on, "offers": offers}))
+
+
+def _as_count(limit: float) -> int | None:
+    return None if math.isinf(limit) else round(limit)

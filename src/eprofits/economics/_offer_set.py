@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import narwhals as nw
 import numpy as np
 
-from eprofits._arrays import Bools, Floats, Indices
+from eprofits._arrays import Floats, Indices
 from eprofits.economics._knapsack import BUDGET, CAPACITIES, HEADS, NOBODY, allocate
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import offer_payoffs
@@ -35,8 +35,9 @@ class Assignment(NamedTuple):
 
     def among(self, values: Any) -> Any:
         """Zero for the customers who are left alone."""
-        lazy = isinstance(self.contacted, nw.Expr)
-        return only(self.contacted, values) if lazy else values * self.contacted
+        if isinstance(self.contacted, nw.Expr):
+            return only(self.contacted, values)
+        return values * self.contacted
 
     def profits(self, y: Any) -> Any:
         return self.among(self.payoffs.gain(y))
@@ -58,9 +59,10 @@ class OfferSet:
 
     @cached_property
     def options(self) -> list[Payoffs]:
-        return [offer_payoffs(each, self.usual, self.frame) for each in self.limits.named] or [
-            self.usual
-        ]
+        """The payoffs of each offer."""
+        if not self.limits.named:
+            return [self.usual]
+        return [offer_payoffs(offer, self.usual, self.frame) for offer in self.limits.named]
 
     def under(self, usual: Payoffs) -> Self:
         """With other economics for whatever the offers leave unset."""
@@ -68,14 +70,16 @@ class OfferSet:
 
     def accepted_by(self, rate: float) -> Self:
         """With one acceptance rate for every offer."""
-        offers = [replace(each, accept_rate=None) for each in self.limits.offers]
+        offers = [replace(offer, accept_rate=None) for offer in self.limits.offers]
         limits = replace(self.limits, offers=offers)
         return replace(self, usual=self.usual.at(accept_rate=rate), limits=limits)
 
     def break_even(self) -> Any:
         """The churn probability above which some offer pays."""
-        first, *others = (each.break_even() for each in self.options)
-        return np.fmin.reduce([first, *others]) if others else first
+        by_offer = [option.break_even() for option in self.options]
+        if len(by_offer) == 1:  # it may be an engine's expression
+            return by_offer[0]
+        return np.fmin.reduce(by_offer)
 
     def listed(self, probability: Any, threshold: Threshold = "break-even") -> Assignment:
         """Return the contact list with the highest expected profit.
@@ -90,12 +94,12 @@ class OfferSet:
         if threshold != "break-even":
             above = probability > threshold
             if not self.limits.scarce:
-                return Assignment(self._mixed(best_offer), above, best_offer)
+                return Assignment(self._payoffs_of(best_offer), above, best_offer)
             gain = gain * above
         choice = self._allocate(gain, probability)
         contacted = choice != NOBODY
         offer = np.where(contacted, choice, best_offer)
-        return Assignment(self._mixed(offer), contacted, offer)
+        return Assignment(self._payoffs_of(offer), contacted, offer)
 
     def drawn(self, among: Any, offer: int, risk: float) -> Assignment:
         """Return a list that gives one offer to the marked customers, who churn at this rate.
@@ -107,7 +111,9 @@ class OfferSet:
             among = among * np.ones(len(self.usual.clv))
             cost = self.limits.costs(risk, self.options)[offer] * among
             for rows, share in self.parts:
-                among[rows] *= self.reach(offer, share, cost[rows].sum(), among[rows].sum())
+                among[rows] *= self.reach(
+                    offer, share, cost=cost[rows].sum(), heads=among[rows].sum()
+                )
         return Assignment(self.options[offer], among, offer)
 
     def reach(self, offer: int, share: float, cost: Any, heads: Any) -> Any:
@@ -130,14 +136,14 @@ class OfferSet:
             self._solved[key] = choice
         return np.asarray(self._solved[key], np.intp)
 
-    def _mixed(self, offer: Indices) -> Payoffs:
+    def _payoffs_of(self, offer: Indices) -> Payoffs:
         """Each customer's payoffs under their own offer."""
-        if len(options := self.options) == 1:
-            return options[0]
-        has: list[Bools] = [offer == place for place in range(len(options))]
-        rates = {
-            name: np.select(has, [e.rates[name] for e in options]) for name in self.usual.rates
-        }
+        if len(self.options) == 1:
+            return self.options[0]
+        has_offer = [offer == place for place in range(len(self.options))]
+        rates = {}
+        for name in self.usual.rates:
+            rates[name] = np.select(has_offer, [option.rates[name] for option in self.options])
         # An amount stands for fixed costs and shares of value alike.
-        rates["cost"] = np.select(has, [each.offer for each in options])
+        rates["cost"] = np.select(has_offer, [option.offer for option in self.options])
         return Payoffs.of(self.usual.revenue, self.usual.clv, **rates)

@@ -123,7 +123,7 @@ class Curve(BaseEstimator):  # type: ignore[misc]
             return []
         return [(f"Fitted {self._title} curve", self)]
 
-    def _flat_at_the_end(self) -> bool:
+    def _is_flat_at_end(self) -> bool:
         return self._title == KaplanMeier._title
 
 
@@ -172,7 +172,7 @@ def curves_to_draw(curve: Curve) -> list[tuple[str, Curve]]:
 
 def is_flat_at_end(curve: Curve) -> bool:
     """Whether nobody leaves after the longest tenure that the curve has seen."""
-    return curve._flat_at_the_end()
+    return curve._is_flat_at_end()
 
 
 def steps_reached(tenures: Floats, times: Floats) -> Indices:

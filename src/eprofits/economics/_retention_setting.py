@@ -1,4 +1,4 @@
-"""What ``retention=`` may be, and how that is stored."""
+"""What ``retention=`` may be: a name, a curve, or a Cox model from lifelines."""
 
 from typing import Any
 
@@ -15,7 +15,6 @@ KINDS: dict[str, type[Curve]] = {
     "beta-geometric": BetaGeometric,
 }
 _ABBREVIATIONS = {"km": KaplanMeier, "by": KaplanMeier, "sbg": BetaGeometric}
-_STORED = {kind.__name__: kind for kind in (*KINDS.values(), ByLevel, Cox)}
 
 
 def curve_for(retention: Any) -> Curve:
@@ -39,23 +38,3 @@ def curve_for(retention: Any) -> Curve:
     if colon:
         return ByLevel(column.strip(), kind())
     return kind()
-
-
-def to_json(retention: Any) -> Any:
-    if isinstance(retention, str):
-        return retention
-    curve = curve_for(retention)
-    settings = curve.get_params(deep=False)
-    inner = {"curve": to_json(curve.curve)} if isinstance(curve, ByLevel) else {}
-    return {"kind": type(curve).__name__} | settings | inner
-
-
-def from_json(stored: Any) -> Any:
-    if isinstance(stored, str):
-        return stored
-    settings = dict(stored)
-    kind = settings.pop("kind")
-    if kind not in _STORED:
-        raise unknown("stored retention curve", kind, _STORED)
-    inner = {"curve": from_json(settings["curve"])} if "curve" in settings else {}
-    return _STORED[kind](**settings | inner)

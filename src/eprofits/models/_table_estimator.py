@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from eprofits._arrays import Floats, Indices
-from eprofits._validation import _vector, within_magnitude
+from eprofits._validation import as_vector, within_magnitude
 from eprofits.models._encoding import Features
 
 
@@ -62,7 +62,7 @@ def number_customers(groups: Any, length: int, rng: np.random.Generator) -> Indi
     if groups is None:
         return rng.permutation(length)
     numbers: dict[Any, int] = {}
-    customers = _vector("`groups=`", groups, length).tolist()
+    customers = as_vector("`groups=`", groups, length).tolist()
     in_order_seen = [numbers.setdefault(customer, len(numbers)) for customer in customers]
     return rng.permutation(len(numbers))[in_order_seen]
 

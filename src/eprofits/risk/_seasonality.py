@@ -28,7 +28,7 @@ class Seasons:
     noise: list[float]  # the variance that chance gives that
 
     @classmethod
-    def of(cls, month: Indices, left: Floats, expected: Floats) -> Self:
+    def fit(cls, month: Indices, left: Floats, expected: Floats) -> Self:
         """Each row is a customer in one month."""
         first = int(month.min())
         observed = np.bincount(month - first, left)

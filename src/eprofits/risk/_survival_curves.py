@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from eprofits._arrays import Floats, blocks
+from eprofits._arrays import Floats, Indices, blocks
 from eprofits._frames import column
 from eprofits.data._calendar import month_after
 from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, MONTH, TENURE
@@ -18,6 +18,8 @@ from eprofits.risk._seasonality import Seasons
 
 @dataclass(frozen=True)
 class SurvivalCurves:
+    """Called with a frame and a number of months, it is a ``SurvivalFunction``."""
+
     model: HazardClassifier
     features: list[str]
     seasons: Seasons
@@ -28,57 +30,86 @@ class SurvivalCurves:
     def fit(cls, rows: pl.DataFrame, features: list[str], before: int | None, seed: int) -> Self:
         """Learn from what was known when the month ``before`` began. The id comes first."""
         if before is not None:
-            whole, seen = pl.col(DURATION), before - pl.col(MONTH)
-            rows = rows.filter(seen > 0)
-            rows = rows.with_columns(whole.clip(None, seen), pl.col(EVENT) & (whole <= seen))
-        month, lasted, left = (rows[name].to_numpy() for name in (MONTH, DURATION, EVENT))
+            rows = _censor(rows, before)
+        month = rows[MONTH].to_numpy()
+        duration = rows[DURATION].to_numpy()
+        left = rows[EVENT].to_numpy()
         if not left.any():
             raise InputError(
                 "Nobody left in the months that the models learn from, so there is no churn to "
-                "learn. Export more of the past."
+                "learn.",
+                code="no-churners",
+                hint="Export more of the past.",
             )
-        X, customers = rows[features], rows.to_series().rank("dense").to_numpy()
+        X = rows[features]
+        customers = rows.to_series().rank("dense").to_numpy()
         model = HazardClassifier(tenure=TENURE if TENURE in features else None, random_state=seed)
-        model.fit(X, left, duration=lasted, groups=customers)
-        seasons = Seasons.of(month, left & (lasted == 1), model.predict_hazard(X, 1)[:, 0])
-        effect = np.exp(seasons.forecast(np.arange(month.min(), (month + lasted).max()))[0])
-        # The latest months of follow-up come from few calendar months, whose season is no trend.
-        ahead = range(max(len(effect) - 12, len(effect) // 2, 1))
-        absorbed = [effect[month[lasted > k] - month.min() + k] for k in ahead if lasted.max() > k]
-        return cls(model, features, seasons, [float(np.log(each.mean())) for each in absorbed])
+        model.fit(X, left, duration=duration, groups=customers)
+        first_hazard = model.predict_hazard(X, 1)[:, 0]
+        seasons = Seasons.fit(month, left=left & (duration == 1), expected=first_hazard)
+        return cls(model, features, seasons, _absorbed_effects(seasons, month, duration))
 
     def __call__(self, frame: Any, months: int) -> Floats:
         """The chance of still being there after 0, 1, ... so many months."""
-        start, ahead = _months(frame), np.arange(months)
+        start = _start_months(frame)
+        ahead = np.arange(months)
         first = int(start.min())
-        effect = self.seasons.forecast(np.arange(first, start.max() + months))[0]
+        log_effect, _ = self.seasons.forecast(np.arange(first, start.max() + months))
         absorbed = np.array(self.absorbed)[ahead.clip(None, len(self.absorbed) - 1)]
-        scale = np.exp(effect[np.add.outer(start - first, ahead)] - absorbed)
-        steps = np.log1p(-self.model.predict_hazard(frame, months)) * scale
-        return np.exp(np.column_stack([np.zeros(len(start)), steps.cumsum(axis=1)]))
+        scale = np.exp(log_effect[np.add.outer(start - first, ahead)] - absorbed)
+        log_retention = np.log1p(-self.model.predict_hazard(frame, months)) * scale
+        return np.exp(np.column_stack([np.zeros(len(start)), log_retention.cumsum(axis=1)]))
 
     def risk(self, frame: pl.DataFrame, horizon: int) -> Floats:
-        return np.concatenate(
-            [1 - self(frame[rows], horizon)[:, -1] for rows in blocks(len(frame))]
-        )
+        """The chance of leaving within so many months."""
+        parts = [1 - self(frame[rows], horizon)[:, -1] for rows in blocks(len(frame))]
+        return np.concatenate(parts)
 
     def levelled(self, probability: Floats, frame: pl.DataFrame, risk: Floats) -> Floats:
-        """A model says who is likeliest to leave, and the curves' ``risk`` how many will."""
-        month, found = frame[MONTH].to_numpy(), np.empty(len(frame))
-        for rows in (month == each for each in np.unique(month)):
-            found[rows] = shifted(probability[rows], float(risk[rows].sum()))
-        return found
+        """Shift each month's probabilities, so that they add up to the curves' ``risk``.
+
+        A model says who is likeliest to leave, and the curves how many will.
+        """
+        months = frame[MONTH].to_numpy()
+        recalibrated = np.empty(len(frame))
+        for month in np.unique(months):
+            rows = months == month
+            recalibrated[rows] = shifted(probability[rows], float(risk[rows].sum()))
+        return recalibrated
 
     def level_error(self, month: int, horizon: int) -> float:
         """The standard error of the number who leave in a horizon, as a share of it."""
-        return float(np.sqrt(self.seasons.forecast(month + np.arange(horizon))[1].mean()))
+        _, covariance = self.seasons.forecast(month + np.arange(horizon))
+        return float(np.sqrt(covariance.mean()))
 
     @property
     def follow_up(self) -> int:
         return int(self.model.follow_up_)
 
 
-def _months(frame: Any) -> np.ndarray:
+def _censor(rows: pl.DataFrame, before: int) -> pl.DataFrame:
+    """End every row's follow-up where the month ``before`` begins."""
+    observable = before - pl.col(MONTH)
+    return rows.filter(observable > 0).with_columns(
+        pl.col(DURATION).clip(None, observable),
+        pl.col(EVENT) & (pl.col(DURATION) <= observable),
+    )
+
+
+def _absorbed_effects(seasons: Seasons, month: Indices, duration: Indices) -> list[float]:
+    """For each month of follow-up, the log of the calendar's mean effect on those at risk in it."""
+    log_effect, _ = seasons.forecast(np.arange(month.min(), (month + duration).max()))
+    effect = np.exp(log_effect)
+    # The latest months of follow-up come from few calendar months, whose season is no trend.
+    trusted_months = max(len(effect) - 12, len(effect) // 2, 1)
+    absorbed = []
+    for ahead in range(min(trusted_months, int(duration.max()))):
+        calendar_months = month[duration > ahead] - month.min() + ahead
+        absorbed.append(float(np.log(effect[calendar_months].mean())))
+    return absorbed
+
+
+def _start_months(frame: Any) -> np.ndarray:
     if MONTH in frame.columns:
         return np.asarray(column(frame, MONTH))
     # The table that prepare writes has only the date.

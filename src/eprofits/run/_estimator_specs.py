@@ -14,7 +14,7 @@ from eprofits.run._model_files import BOOSTERS, OUR_MODELS, untrusted_model
 from eprofits.selection._families import logit_penalty
 
 
-def recipe(setting: Any) -> Any:
+def to_spec(setting: Any) -> Any:
     """Write an estimator, or one of its settings. It raises InputError if JSON cannot hold that."""
     if isinstance(setting, np.generic):
         setting = setting.item()
@@ -23,27 +23,27 @@ def recipe(setting: Any) -> Any:
     if isinstance(setting, str | int | float | None):
         return setting
     if isinstance(setting, list):
-        return [recipe(member) for member in setting]
+        return [to_spec(member) for member in setting]
     if isinstance(setting, tuple):
-        return {"tuple": recipe(list(setting))}
+        return {"tuple": to_spec(list(setting))}
     if isinstance(setting, dict):
-        return {"dict": recipe(list(setting.items()))}
+        return {"dict": to_spec(list(setting.items()))}
     if isinstance(setting, type) and issubclass(setting, np.number):
         return {"dtype": np.dtype(setting).name}
     return _estimator_to_spec(setting)
 
 
-def made(spec: Any) -> Any:
+def from_spec(spec: Any) -> Any:
     """Build the unfitted estimator, or the setting, again."""
     match spec:
         case list():
-            return [made(member) for member in spec]
+            return [from_spec(member) for member in spec]
         case {"float": text}:
             return float(text)
         case {"tuple": members}:
-            return tuple(made(members))
+            return tuple(from_spec(members))
         case {"dict": pairs}:
-            return dict(made(pairs))
+            return dict(from_spec(pairs))
         case {"dtype": name}:
             return np.dtype(name).type
         case {"estimator": name, "settings": settings}:
@@ -61,12 +61,12 @@ def _estimator_to_spec(estimator: Any) -> dict[str, Any]:
         # A default is left to the version that reads the spec, which may have dropped the setting.
         is_default = key in parameters and repr(setting) == repr(parameters[key].default)
         if not is_default:
-            settings[key] = recipe(setting)
+            settings[key] = to_spec(setting)
     return {"estimator": name, "settings": settings}
 
 
 def _estimator_from_spec(name: str, specs: dict[str, Any]) -> Any:
-    settings = {key: made(spec) for key, spec in specs.items()}
+    settings = {key: from_spec(spec) for key, spec in specs.items()}
     # Versions of scikit-learn name the penalty in two ways, each the inverse of the other.
     if name == "LogisticRegression" and settings.keys() & {"C", "alpha"}:
         inverse_strength = settings.pop("C", None)

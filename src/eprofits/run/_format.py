@@ -15,7 +15,6 @@ from eprofits.data.events._features import EventSchema
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._shapes import schema_class
 from eprofits.diagnostics import Diagnostic
-from eprofits.economics import _retention_setting
 from eprofits.economics._economics import Economics
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import Offer
@@ -29,6 +28,7 @@ from eprofits.risk._risk_model import RiskModel
 from eprofits.risk._seasonality import Seasons
 from eprofits.risk._survival_curves import SurvivalCurves
 from eprofits.run._run import Provenance
+from eprofits.run._stored_retention import read_retention, write_retention
 
 
 class StoredLabels(TypedDict):
@@ -145,11 +145,11 @@ def read_history_schema(stored: StoredHistorySchema, as_of: str | None = None) -
 def write_economics(economics: Economics) -> dict[str, Any]:
     """Its keys are the public keywords of ``Economics``, which are promised already."""
     settings: dict[str, Any] = economics.get_params(deep=False)
-    return settings | {"retention": _retention_setting.to_json(settings["retention"])}
+    return settings | {"retention": write_retention(settings["retention"])}
 
 
 def read_economics(stored: dict[str, Any]) -> Economics:
-    return Economics(**stored | {"retention": _retention_setting.from_json(stored["retention"])})
+    return Economics(**stored | {"retention": read_retention(stored["retention"])})
 
 
 class StoredValueScale(TypedDict):

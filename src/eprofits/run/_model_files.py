@@ -55,7 +55,7 @@ class ModelFile(NamedTuple):
     fault: str | None  # why it would not load
 
 
-def stored(fitted: list[Any]) -> ModelFile:
+def serialise(fitted: list[Any]) -> ModelFile:
     """Write the models, and try whether they load again."""
     try:
         import skops.io

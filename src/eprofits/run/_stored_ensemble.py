@@ -30,7 +30,7 @@ def store_ensemble(
         "library": ensemble.library,
         "members": [_describe(member) for member in ensemble.members],
     }
-    content, fault = _model_files.stored([member.model for member in ensemble.members])
+    content, fault = _model_files.serialise([member.model for member in ensemble.members])
     if fault is None:
         return stored, content
     if _refits_alike(ensemble, stored["members"], customers):
@@ -49,7 +49,7 @@ def store_ensemble(
 def _describe(member: Member) -> StoredMember:
     stored: StoredMember = {"recipe": None, "encode": member.encode, "calibration": None}
     with suppress(InputError):
-        stored["recipe"] = _estimator_specs.recipe(member.estimator)
+        stored["recipe"] = _estimator_specs.to_spec(member.estimator)
     if member.calibration:
         stored["calibration"] = write_calibration(member.calibration)
     return stored
@@ -149,7 +149,7 @@ def _refit(member: StoredMember, features: Features, customers: CustomerModel) -
         customers.schema.table_roles,
     )
     rows = np.arange(len(y))
-    estimator = _estimator_specs.made(member["recipe"])
+    estimator = _estimator_specs.from_spec(member["recipe"])
     fit = _fitting.Fit(estimator, member["encode"], rows, rows[:2], keep=True)
     result = _fitting.run(fit, data)
     if result.error:

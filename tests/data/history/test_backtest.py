@@ -195,7 +195,7 @@ def test_the_settings_file_reads_the_history_alike(business, command):
 def test_the_calendar_is_followed(effect):
     month, future = np.arange(36), np.arange(36, 39)
     left = np.random.default_rng(0).poisson(400 * np.exp(effect(month)))
-    mean, spread = Seasons.of(month, left, np.full(36, 400.0)).forecast(future)
+    mean, spread = Seasons.fit(month, left, np.full(36, 400.0)).forecast(future)
     assert mean.mean() == pytest.approx(effect(future).mean(), abs=0.07)
     assert 0 < np.sqrt(spread.mean()) < 0.15
 

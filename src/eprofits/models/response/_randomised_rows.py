@@ -7,7 +7,7 @@ import numpy as np
 
 from eprofits._arrays import Floats, Indices
 from eprofits._text import counted, listing
-from eprofits._validation import _vector
+from eprofits._validation import as_vector
 from eprofits.diagnostics import InputError, unknown
 
 FOLDS = 5
@@ -43,7 +43,7 @@ def read_arms(arm: Any, control: Any, length: int) -> tuple[Any, Indices]:
             hint="Pass the group that each customer was assigned to: the control group, or one of "
             "the offers.",
         )
-    labels = _vector("`arm=`", arm, length)
+    labels = as_vector("`arm=`", arm, length)
     try:
         names, places = np.unique(labels, return_inverse=True)
         # NaN is not equal to itself.

@@ -10,7 +10,7 @@ from sklearn.utils.validation import column_or_1d
 
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import counted, listing
-from eprofits._validation import _vector, as_numbers
+from eprofits._validation import as_numbers, as_vector
 from eprofits.diagnostics import InputError
 
 LONGEST = 1200  # months
@@ -37,7 +37,7 @@ def split_outcome(y: Any, duration: Any) -> tuple[Any, Any]:
 
 def read_labels(y: Any, length: int, timed: bool) -> tuple[Any, Bools]:
     """Return the two classes, and who is in the later one."""
-    labels = _vector("y", column_or_1d(y, warn=True), length)
+    labels = as_vector("y", column_or_1d(y, warn=True), length)
     if labels.dtype == object and None in labels.tolist():
         raise InputError(
             "y has missing values.", code="missing-labels", hint="Drop the rows that have no label."
