@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eprofits import BetaGeometric, Economics, InputError, Weibull, evaluate
+from eprofits import BetaGeometric, Economics, Weibull, evaluate
+from messages import refused
 
 COLUMNS = {"revenue": "monthly_revenue", "tenure": "tenure_months"}
 
@@ -94,5 +95,5 @@ def test_the_report_shows_the_mean_value_under_each_choice(known):
 
 
 def test_an_unknown_curve_is_refused(known):
-    with pytest.raises(InputError, match="weibull"):
+    with refused("unknown-name", match="weibull"):
         Economics(**COLUMNS, retention="weibul").fit(*known)

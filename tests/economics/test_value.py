@@ -1,3 +1,5 @@
+"""Economics: its curve, its units, its values and its scorers."""
+
 import pickle
 
 import numpy as np
@@ -15,9 +17,11 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score, cross_
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from eprofits import DataWarning, Economics, InputError, KaplanMeier, Offer
+from eprofits import Economics, KaplanMeier, Offer
+from eprofits.economics._economics import unit_economics
 from eprofits.economics._offer import offer_payoffs
-from eprofits.metrics import e_profits_score
+from eprofits.metrics import Savings, e_profits_score
+from messages import refused, warned
 
 COLUMNS = {"revenue": "monthly_revenue", "tenure": "tenure_months"}
 NUMBERS = ["monthly_revenue", "tenure_months", "usage_hours", "support_tickets"]
@@ -125,15 +129,16 @@ def test_units_are_read_from_names(header):
 
 
 def test_a_misspelt_column_fails_before_a_search():
-    with pytest.raises(InputError, match="Unknown column 'rev'"):
+    with refused("unknown-name", match="column 'rev'"):
         Economics(revenue="rev", tenure="t").fit(*small())
 
 
 def test_negative_revenue_is_valued_at_zero():
     X, y = small(r=[-4.0, 10, 10, 10, -1])
     economics = Economics(revenue="r", tenure="t").fit(X, y)
-    with pytest.warns(DataWarning, match="negative for 2 customers"):
+    with warned("negative-values") as texts:
         assert economics.lifetime_value(X) == pytest.approx([0, 600, 600, 600, 0])
+    assert "2 customers" in texts[0]
 
 
 def test_ready_values_and_a_rate_for_each_customer():
@@ -184,46 +189,51 @@ def test_scorer_finds_a_churn_label_that_sorts_first(data):
     assert (named.__name__, plain.__name__) == ("e_profits_total", "e_profits_per_customer")
 
 
+def test_savings_need_a_baseline_that_costs_something():
+    with refused("free-baseline"):
+        Economics(clv="value").scorer(Savings())
+
+
 def test_scorer_needs_a_fitted_curve():
     with pytest.raises(NotFittedError, match="call fit"):
         Economics(**COLUMNS).scorer()
 
 
 @pytest.mark.parametrize(
-    ("settings", "columns", "message"),
+    ("settings", "columns", "code", "names"),
     [
-        ({}, {"t": [1, -2, 3, 3, 3]}, "Tenure 't' .* negative in 1 row"),
-        ({}, {"t": [1, None, 3, 3, 3]}, "NaN"),
-        ({}, {"r": [1, np.inf, 3, 3, 3.0]}, "infinite"),
-        ({"tenure": "T"}, {}, "Unknown column 'T'. Did you mean 't'"),
-        ({"tenure": None}, {}, "Name the"),
-        ({"clv": "r"}, {}, "not both"),
-        ({"offer_rate": 10}, {}, "between 0 and 1"),
-        ({"accept_rate": "r"}, {}, "between 0 and 1"),
-        ({"tenure_unit": "day"}, {}, "Did you mean 'days'"),
+        ({}, {"t": [1, -2, 3, 3, 3]}, "out-of-range", "Tenure 't' .* negative in 1 row"),
+        ({}, {"t": [1, None, 3, 3, 3]}, "not-finite", "'t'"),
+        ({}, {"r": [1, np.inf, 3, 3, 3.0]}, "not-finite", "'r'"),
+        ({"tenure": "T"}, {}, "unknown-name", "column 'T'. Did you mean 't'"),
+        ({"tenure": None}, {}, "no-value-columns", None),
+        ({"clv": "r"}, {}, "conflicting-options", "`clv=`"),
+        ({"offer_rate": 10}, {}, "out-of-range", "between 0 and 1"),
+        ({"accept_rate": "r"}, {}, "out-of-range", "between 0 and 1"),
+        ({"tenure_unit": "day"}, {}, "unknown-name", "Did you mean 'days'"),
     ],
 )
-def test_bad_input(settings, columns, message):
+def test_bad_input(settings, columns, code, names):
     columns = {name: pl.Series(values, strict=False) for name, values in columns.items()}
     X, y = small(**columns)
     economics = Economics(**{"revenue": "r", "tenure": "t"} | settings)
-    with pytest.raises(InputError, match=message):
+    with refused(code, match=names):
         economics.fit(X, y).lifetime_value(X)
 
 
 def test_bad_rows():
     economics, X = Economics(revenue="r", tenure="t"), pd.DataFrame({"t": [1, 2], "r": [1, 1]})
-    with pytest.raises(InputError, match="one class only"):
+    with refused("one-class"):
         economics.fit(X, [0, 0])
-    with pytest.raises(InputError, match="indexes"):
+    with refused("misaligned-index"):
         economics.fit(X, pd.Series([0, 1], index=[1, 0]))
-    with pytest.raises(InputError, match="data frame"):
+    with refused("not-a-data-frame"):
         economics.fit(X.to_numpy(), [0, 1])
 
 
 def test_an_offers_payoffs_can_be_taken_at_other_rates():
     frame = pl.DataFrame({"clv": [100.0, 1000.0]})
-    usual = Economics(clv="clv")._pricing.payoffs(frame)
+    usual = unit_economics(Economics(clv="clv")).payoffs(frame)
     payoffs = offer_payoffs(Offer("gift", cost=20, contact_cost=3, accept_rate=0.5), usual, frame)
     assert payoffs.at(accept_rate=0.25).churner.tolist() == [17, 242]
     assert payoffs.at(offer_rate=0.1).stayer.tolist() == [-13, -103]

@@ -15,10 +15,11 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from eprofits import DataWarning, Economics, InputError, Offer, compare, plan, simulate_customers
+from eprofits import Economics, Offer, compare, plan, simulate_customers
 from eprofits import models as em
 from eprofits.metrics import mpc_score
 from estimators import Logged
+from messages import refused, warned
 
 FEW = simulate_customers(200, seed=3).drop("cancel_reason", "city")
 FREE = Offer("free", cost=0, contact_cost=0)
@@ -60,16 +61,21 @@ def test_a_pipeline_on_pandas_columns_is_fitted_again(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("model", "cause"),
+    ("model", "cause", "code"),
     [
-        (Logged(), "estimators.Logged"),
-        (make_pipeline(FunctionTransformer(np.sort), GaussianNB()), "numpy.sort"),
+        (Logged(), "estimators.Logged", "untrusted-model"),
+        (
+            make_pipeline(FunctionTransformer(np.sort), GaussianNB()),
+            "numpy.sort",
+            "untrusted-model",
+        ),
     ],
 )
-def test_otherwise_saving_says_why_it_will_not(model, cause, tmp_path):
-    with pytest.warns(DataWarning, match=f"plan will not open.*{cause}"):
+def test_otherwise_saving_says_why_it_will_not(model, cause, code, tmp_path):
+    with warned("model-not-stored") as texts:
         studied(model).save(tmp_path)
-    with pytest.raises(InputError, match=cause):
+    assert cause in texts[0]
+    with refused(code, match=cause):
         risks(tmp_path)
 
 
@@ -77,5 +83,6 @@ def test_a_refit_that_differs_is_not_relied_on(tmp_path):
     study = studied(KNeighborsClassifier())
     [member] = study._run.risk.ensemble.members
     member.model[-1]._y = 1 - member.model[-1]._y
-    with pytest.warns(DataWarning, match="plan will not open.*KDTree"):
+    with warned("model-not-stored") as texts:
         study.save(tmp_path)
+    assert "KDTree" in texts[0]

@@ -14,9 +14,10 @@ from polars.testing import assert_frame_equal
 from sklearn.naive_bayes import GaussianNB
 
 import eprofits
-from eprofits import Economics, InputError, Offer, compare, plan
+from eprofits import Economics, Offer, compare, plan
 from eprofits.run import _model_files
 from eprofits.selection._families import _BUILT_IN
+from messages import refused, warned
 
 STORED = Path(__file__).parents[1] / "stored"
 FREE = Offer("free", cost=0, contact_cost=0)
@@ -31,10 +32,17 @@ def few():
     return eprofits.simulate_customers(240, seed=3).drop("cancel_reason", "city")
 
 
+@pytest.fixture(scope="module")
+def saved_run(study, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("saved") / "run"
+    study.save(folder)
+    return folder
+
+
 @pytest.fixture
-def run(study, tmp_path):
-    study.save(tmp_path / "run")
-    return tmp_path / "run"
+def run(saved_run, tmp_path):
+    """A copy that a test may damage."""
+    return shutil.copytree(saved_run, tmp_path / "run")
 
 
 def risks(run, customers):
@@ -51,7 +59,7 @@ def test_every_built_in_model_predicts_the_same_once_loaded(name, few, tmp_path)
 @pytest.mark.parametrize("retention", ["by:contract", eprofits.BetaGeometric(), "weibull:plan"])
 def test_the_economics_are_the_same_once_loaded(retention, few, tmp_path):
     economics = Economics(retention=retention, lifetime_months=24, discount_rate=0.1)
-    study = compare(few, models="logit", economics=economics, jobs=1, out=tmp_path)
+    study = compare(few, models="logit", economics=economics, folds=2, jobs=1, out=tmp_path)
     assert plan(tmp_path, few).contacts.equals(plan(study, few).contacts)
 
 
@@ -59,16 +67,16 @@ def test_other_versions_refit_the_model(run, customers, monkeypatch):
     before = risks(run, customers)
     monkeypatch.setattr(_model_files, "installed", lambda name: "99")
     monkeypatch.setattr(_model_files, "load", None)
-    with pytest.warns(eprofits.DataWarning, match="refitted"):
+    with warned("model-refitted"):
         assert risks(run, customers) == pytest.approx(before)
 
 
 def test_a_foreign_type_is_refused_by_name(run, few, tmp_path):
     skops.io.dump([Foreign()], run / "model.skops")
-    with pytest.raises(InputError, match="test_stored_runs.Foreign"):
+    with refused("untrusted-model", match="test_stored_runs.Foreign"):
         plan(run, few)
-    study = compare(few, models={"own": Foreign()}, jobs=1, out=tmp_path / "own")
-    with pytest.raises(InputError, match="test_stored_runs.Foreign"):
+    study = compare(few, models={"own": Foreign()}, folds=2, jobs=1, out=tmp_path / "own")
+    with refused("untrusted-model", match="test_stored_runs.Foreign"):
         plan(tmp_path / "own", few)
     assert len(plan(study, few))
 
@@ -81,17 +89,18 @@ def test_a_foreign_type_is_refused_by_name(run, few, tmp_path):
 )
 def test_a_truncated_run_is_refused(run, few, name, harm):
     harm(run / name)
-    with pytest.raises(InputError, match=name):
+    unfinished = name == "results.json" and harm is Path.unlink
+    with refused("not-a-run" if unfinished else "damaged-run", match=name):
         plan(run, few)
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"seed": 7}, "edited"), ({"format_version": 99}, "Upgrade")]
+    ("change", "code"), [({"seed": 7}, "damaged-run"), ({"format_version": 99}, "newer-format")]
 )
-def test_an_edited_or_newer_run_is_refused(run, few, change, message):
+def test_an_edited_or_newer_run_is_refused(run, few, change, code):
     path = run / "settings.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
-    with pytest.raises(InputError, match=message):
+    with refused(code):
         plan(run, few)
 
 
