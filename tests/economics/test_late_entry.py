@@ -7,6 +7,7 @@ from lifelines import KaplanMeierFitter, WeibullFitter
 
 from eprofits import BetaGeometric, KaplanMeier, Weibull
 from eprofits.economics._covariate_retention import ByLevel
+from messages import refused
 
 
 def watched(lifetimes, rng, whole=False):
@@ -61,7 +62,15 @@ def test_the_curve_is_flat_where_nobody_is_at_risk():
     assert np.isfinite(curve.band([1, 5, 10, 11])).all()
 
 
-@pytest.mark.parametrize("entry", [[0, 3], [1, 0], [-1, 0], [0]])
-def test_an_impossible_entry_is_refused(entry):
-    with pytest.raises(match="entry"):
+@pytest.mark.parametrize(
+    ("entry", "code"),
+    [
+        ([0, 3], "entry-after-duration"),
+        ([1, 0], "entry-after-duration"),
+        ([-1, 0], "out-of-range"),
+        ([0], "wrong-length"),
+    ],
+)
+def test_an_impossible_entry_is_refused(entry, code):
+    with refused(code, match="entry"):
         KaplanMeier().fit([1, 2], [1, 0], entry=entry)

@@ -21,8 +21,11 @@ from eprofits.io._lazy_frames import OWN, as_read, floats, grouped, joined, numb
 from eprofits.metrics._payoffs import OUTCOMES, Payoffs, contact_terms
 from eprofits.settings._economics import BOUNDS
 
-COUNT, CHURNED = f"{OWN}customers", f"{OWN}churned"
-_TENURE, _LEVEL, _PERIOD = f"{OWN}tenure", f"{OWN}level", f"{OWN}period"
+COUNT = f"{OWN}customers"  # how many customers a row stands for
+CHURNED = f"{OWN}churned"
+_TENURE = f"{OWN}tenure"
+_LEVEL = f"{OWN}level"
+_PERIOD = f"{OWN}period"
 _STEPS_IN_A_MONTH = 1000
 
 
@@ -47,91 +50,47 @@ class LazyPayoffs(Payoffs):
 
     def breakdown(self, y: Any, probability: Any, threshold: Any, *_: Any) -> dict[str, Any]:
         contacted: Any = self.contacted(probability, threshold)
-        names = [nw.lit(each) for each in OUTCOMES]
-        negative, positive = (nw.when(y).then(names[at + 1]).otherwise(names[at]) for at in (0, 2))
+        stayer_left_alone, churner_left_alone, stayer_contacted, churner_contacted = OUTCOMES
+        if_contacted = (
+            nw.when(y).then(nw.lit(churner_contacted)).otherwise(nw.lit(stayer_contacted))
+        )
+        if_not = nw.when(y).then(nw.lit(churner_left_alone)).otherwise(nw.lit(stayer_left_alone))
         return self.costs() | {
             "contacted": contacted,
-            "outcome": nw.when(contacted).then(positive).otherwise(negative),
+            "outcome": nw.when(contacted).then(if_contacted).otherwise(if_not),
             "in_segment": nw.lit(1.0),
             "profit": self.profits(y, probability, threshold),
         }
 
 
-def _keys(value: Valuation, frame: Any, levels: Sequence[str]) -> dict[str, nw.Expr]:
-    """Return the columns to group by, so that each group of customers has one expected lifetime.
-
-    Each group also has one billing period, if its column is among ``levels``.
-    """
-    if value.tenure is None:  # one group, but a lone constant is no column to every engine
-        return {_TENURE: nw.col(value.money).is_null()}
-    if isinstance(curve_for(value.retention), Cox):
-        raise InputError(
-            "`retention=` is a Cox model, which gives each customer their own curve and cannot "
-            "be computed on a lazy frame. Either collect the frame first, or use another curve."
-        )
-    tenure = numbers(frame, value.tenure)
-    if not frame.collect_schema()[value.tenure].is_integer():
-        tenure = (value.in_months(tenure) * _STEPS_IN_A_MONTH + 0.5).floor()
-    return {_TENURE: tenure} | {_LEVEL + name: text(frame, name) for name in levels}
-
-
-def _ranges(pricing: UnitEconomics) -> dict[str, tuple[float, float]]:
-    own = {rate: BOUNDS[name] for name, rate in pricing.rates.items() if isinstance(rate, str)}
-    return {pricing.valuation.money: (-math.inf, math.inf)} | own
-
-
 def label_of(frame: Any, y: Any) -> nw.Expr:
     if not isinstance(y, str):
         raise InputError(
-            "With a lazy frame, labels and scores are the names of its columns. Pass each as a "
-            "string, and not as an array."
+            "With a lazy frame, labels and scores are the names of its columns.",
+            code="wrong-type",
+            hint="Pass each as a string, and not as an array.",
         )
     return as_read(frame, y)
 
 
 @dataclass(frozen=True)
 class Tallied:
-    """A lazy frame whose values are checked, with its customers counted by lifetime."""
+    """A lazy frame whose values are checked, with its customers counted in groups.
+
+    The customers of a group have the same expected lifetime.
+    """
 
     pricing: UnitEconomics
     frame: Any
-    counts: pl.DataFrame
+    counts: pl.DataFrame  # a row for each group
     levels: Sequence[str]  # the columns besides tenure that they are counted by
 
     @classmethod
-    def of(
-        cls,
-        pricing: UnitEconomics,
-        frame: Any,
-        by: Mapping[str, nw.Expr],
-        ranges: Mapping[str, tuple[float, float]] = {},
-        periods: Sequence[str] = (),
-        scores: Sequence[str] = (),
-        **more: tuple[nw.Expr, str],
-    ) -> Self:
-        """Refuse values that are missing or out of range."""
-        if tenure := pricing.valuation.tenure:
-            ranges = {**ranges, tenure: (0, math.inf)}
-            more["tenure"] = numbers(frame, tenure), "min"
-        ranges = {k: (max(low, -LARGEST), min(high, LARGEST)) for k, (low, high) in ranges.items()}
-        for place, (name, bounds) in enumerate(ranges.items()):
-            fits = numbers(frame, name).is_between(*bounds)
-            more[f"fits{place}"] = fits.fill_null(False).cast(nw.Int64), "sum"
-        levels = [*pricing.valuation.covariates, *periods]
-        found = grouped(frame, {**_keys(pricing.valuation, frame, levels), **by}, **more)
-        if found.is_empty():
-            raise InputError(
-                "The table has no rows. Check the source, and any filter that was applied to it."
-            )
-        for place, (name, bounds) in enumerate(ranges.items()):
-            if bad := int((found["rows"] - found[f"fits{place}"]).sum()):
-                within = span(*bounds)
-                raise InputError(
-                    f"{name!r} is missing or is not {within} in {counted(bad, 'row')}.",
-                    code="score-not-probability" if name in scores else "out-of-range",
-                    hint="Correct or remove those rows.",
-                )
-        return cls(pricing, frame, found, levels)
+    def of(cls, pricing: UnitEconomics, frame: Any, by: Mapping[str, nw.Expr]) -> Self:
+        """Count the customers, which is enough to learn or apply a retention curve."""
+        levels = pricing.valuation.covariates
+        counts = _count(pricing.valuation, frame, levels, by, ranges={}, aggregates={})
+        return cls(pricing, frame, counts, levels)
 
     @classmethod
     def valued(
@@ -141,22 +100,31 @@ class Tallied:
         by: Mapping[str, nw.Expr],
         scores: Sequence[str] = (),
     ) -> Self:
-        """Count the customers as ``of`` does, and also check and total their money."""
-        money, margin = numbers(frame, pricing.valuation.money), pricing.valuation.margin
-        worth = money.clip(0.0) * (numbers(frame, margin) if isinstance(margin, str) else 1.0)
-        negative = (money < 0).fill_null(False).cast(nw.Int64)
+        """Count the customers, check their rates and scores, and total their money."""
+        valuation = pricing.valuation
+        money = numbers(frame, valuation.money)
+        margin = numbers(frame, valuation.margin) if isinstance(valuation.margin, str) else 1.0
+        aggregates = {
+            "worth": (money.clip(0.0) * margin, "sum"),
+            "negative": ((money < 0).fill_null(False).cast(nw.Int64), "sum"),
+        }
+        levels = [*valuation.covariates, *valuation.billing_columns]
         ranges = _ranges(pricing) | dict.fromkeys(scores, (0, 1))
-        sums = {"worth": (worth, "sum"), "negative": (negative, "sum")}
-        return cls.of(pricing, frame, by, ranges, pricing.valuation.billing_columns, scores, **sums)
+        counts = _count(valuation, frame, levels, by, ranges, aggregates, scores)
+        return cls(pricing, frame, counts, levels)
 
     @property
     def customers(self) -> pl.DataFrame:
-        """A row for each count, with the columns that the curve reads, and ``COUNT``."""
-        value, counts = self.pricing.valuation, self.counts
-        columns = {COUNT: counts["rows"]} | {n: counts[_LEVEL + n] for n in self.levels}
-        return pl.DataFrame(columns | ({value.tenure: counts["tenure"]} if value.tenure else {}))
+        """A row for each group, with the columns that the curve reads, and ``COUNT``."""
+        columns = {COUNT: self.counts["rows"]}
+        for name in self.levels:
+            columns[name] = self.counts[_LEVEL + name]
+        if self.pricing.valuation.tenure:
+            columns[self.pricing.valuation.tenure] = self.counts["tenure"]
+        return pl.DataFrame(columns)
 
     def labelled(self, label: str) -> pl.DataFrame:
+        """``customers``, with their outcome in a column of this name."""
         return self.customers.with_columns(self.counts[CHURNED].alias(label))
 
     @property
@@ -167,18 +135,14 @@ class Tallied:
         return self.customers.with_columns(**rates).with_columns(worth)
 
     def with_values(self, **values: Floats) -> Any:
-        """Add columns that hold one value for each count."""
-        keys = _keys(self.pricing.valuation, self.frame, self.levels)
-        small = self.counts.select(*keys).with_columns(**values).unique(list(keys), keep="first")
-        return joined(self.frame.with_columns(**keys), small, list(keys))
+        """The frame, with columns that hold one value for each group."""
+        keys = _group_keys(self.pricing.valuation, self.frame, self.levels)
+        lookup = self.counts.select(*keys).with_columns(**values).unique(list(keys), keep="first")
+        return joined(self.frame.with_columns(**keys), lookup, list(keys))
 
     def signature(self, variant: UnitEconomics) -> Hashable:
         """The same for variants that give these customers the same payoffs."""
         return self._lifetimes(variant).tobytes(), *variant.rates.values()
-
-    def _lifetimes(self, variant: UnitEconomics) -> Floats:
-        lifetimes = variant.value.lifetime(self.customers)
-        return np.empty(0) if lifetimes is None else lifetimes
 
     def under(self, variants: Sequence[UnitEconomics]) -> tuple[Any, list[LazyPayoffs]]:
         """The frame with each variant's payoffs as columns, so that each is computed once.
@@ -186,37 +150,126 @@ class Tallied:
         Variants share the columns that they agree on. The first one's have the same names in every
         such frame, so its payoffs can be used with any of them.
         """
-        names = dict[Hashable, str]()
+        names: dict[Hashable, str] = {}
 
-        def named(*key: Hashable) -> str:
-            return names.setdefault(key, f"{OWN}{len(names)}")
+        def column_for(*depends_on: Hashable) -> str:
+            return names.setdefault(depends_on, f"{OWN}{len(names)}")
 
-        frame, value = self.frame, self.pricing.valuation
-        money, lifetimes = floats(value.money), dict[str, Any]()
-        period: Any = value.billed_months(self.customers)
-        if value.billing_columns:
-            lifetimes[_PERIOD], period = period, nw.col(_PERIOD)
-        values, terms, found = dict[str, nw.Expr](), dict[str, nw.Expr](), []
-        for each in variants:
-            rates = {
-                key: floats(rate) if isinstance(rate, str) else float(rate)
-                for key, rate in each.rates.items()
-            }
-            months = self._lifetimes(each)
-            lifetimes[lifetime := named(months.tobytes())] = months
-            clv = named(lifetime, each.valuation.margin)
-            values[OWN], values[clv] = each.value.combine(
-                money, period, rates.pop("margin"), nw.col(lifetime)
+        # The columns are added in three stages, each of which reads the one before.
+        by_group: dict[str, Any] = {}
+        values: dict[str, Any] = {}
+        gains: dict[str, Any] = {}
+
+        valuation = self.pricing.valuation
+        billed_months: Any = valuation.billed_months(self.customers)
+        if valuation.billing_columns:
+            by_group[_PERIOD] = billed_months
+            billed_months = nw.col(_PERIOD)
+
+        by_variant = []
+        for variant in variants:
+            lifetimes = self._lifetimes(variant)
+            lifetime = column_for(lifetimes.tobytes())
+            by_group[lifetime] = lifetimes
+
+            rates = {name: _rate_expression(rate) for name, rate in variant.rates.items()}
+            clv = column_for(lifetime, variant.valuation.margin)
+            values[OWN], values[clv] = variant.value.combine(
+                money=floats(valuation.money),
+                billed_months=billed_months,
+                margin=rates.pop("margin"),
+                lifetime=nw.col(lifetime),
             )
+
             payoffs = LazyPayoffs.of(nw.col(OWN), nw.col(clv), **rates)
+            terms = variant.terms
             # A stayer's gain does not depend on who accepts.
-            stayer = named(
-                clv, each.terms.offer_rate, each.terms.min_contact_cost, each.terms.contact_rate
+            stayer = column_for(clv, terms.offer_rate, terms.min_contact_cost, terms.contact_rate)
+            churner = column_for(stayer, terms.accept_rate)
+            gains[churner] = payoffs.churner
+            gains[stayer] = payoffs.stayer
+            from_columns: Any = {"churner": nw.col(churner), "stayer": nw.col(stayer)}
+            by_variant.append(payoffs._replace(**from_columns))
+
+        frame = self.frame
+        if any(np.size(column) for column in by_group.values()):
+            frame = self.with_values(**by_group)
+        return frame.with_columns(**values).with_columns(**gains), by_variant
+
+    def _lifetimes(self, variant: UnitEconomics) -> Floats:
+        lifetimes = variant.value.lifetime(self.customers)
+        return np.empty(0) if lifetimes is None else lifetimes
+
+
+def _count(
+    valuation: Valuation,
+    frame: Any,
+    levels: Sequence[str],
+    by: Mapping[str, nw.Expr],
+    ranges: Mapping[str, tuple[float, float]],
+    aggregates: Mapping[str, tuple[nw.Expr, str]],
+    scores: Sequence[str] = (),
+) -> pl.DataFrame:
+    """Group the rows, and in the same pass refuse values that are missing or out of range."""
+    ranges = dict(ranges)
+    aggregates = dict(aggregates)
+    if valuation.tenure:
+        ranges[valuation.tenure] = (0, math.inf)
+        aggregates["tenure"] = (numbers(frame, valuation.tenure), "min")
+    bounds = [
+        (name, max(low, -LARGEST), min(high, LARGEST)) for name, (low, high) in ranges.items()
+    ]
+    for place, (name, lower, upper) in enumerate(bounds):
+        fits = numbers(frame, name).is_between(lower, upper)
+        aggregates[f"fits{place}"] = (fits.fill_null(False).cast(nw.Int64), "sum")
+
+    counts = grouped(frame, {**_group_keys(valuation, frame, levels), **by}, **aggregates)
+    if counts.is_empty():
+        raise InputError(
+            "The table has no rows.",
+            code="no-rows",
+            hint="Check the source, and any filter that was applied to it.",
+        )
+    for place, (name, lower, upper) in enumerate(bounds):
+        bad_rows = int((counts["rows"] - counts[f"fits{place}"]).sum())
+        if bad_rows:
+            raise InputError(
+                f"{name!r} is missing or is not {span(lower, upper)} in "
+                f"{counted(bad_rows, 'row')}.",
+                code="score-not-probability" if name in scores else "out-of-range",
+                hint="Correct or remove those rows.",
             )
-            churner = named(stayer, each.terms.accept_rate)
-            terms |= {churner: payoffs.churner, stayer: payoffs.stayer}  # type: ignore[dict-item]
-            columns: Any = {"churner": nw.col(churner), "stayer": nw.col(stayer)}
-            found.append(payoffs._replace(**columns))
-        if any(np.size(months) for months in lifetimes.values()):
-            frame = self.with_values(**lifetimes)
-        return frame.with_columns(**values).with_columns(**terms), found
+    return counts
+
+
+def _group_keys(valuation: Valuation, frame: Any, levels: Sequence[str]) -> dict[str, nw.Expr]:
+    """Return the columns to group by, so that each group of customers has one expected lifetime.
+
+    Each group also has one billing period, if its column is among ``levels``.
+    """
+    if valuation.tenure is None:  # one group, but a lone constant is no column to every engine
+        return {_TENURE: nw.col(valuation.money).is_null()}
+    if isinstance(curve_for(valuation.retention), Cox):
+        raise InputError(
+            "`retention=` is a Cox model, which gives each customer their own curve and cannot "
+            "be computed on a lazy frame.",
+            code="needs-eager-frame",
+            hint="Either collect the frame first, or use another curve.",
+        )
+    tenure = numbers(frame, valuation.tenure)
+    if not frame.collect_schema()[valuation.tenure].is_integer():
+        tenure = (valuation.in_months(tenure) * _STEPS_IN_A_MONTH + 0.5).floor()
+    return {_TENURE: tenure} | {_LEVEL + name: text(frame, name) for name in levels}
+
+
+def _ranges(pricing: UnitEconomics) -> dict[str, tuple[float, float]]:
+    """The columns of money and of rates, each with its bounds."""
+    ranges = {pricing.valuation.money: (-math.inf, math.inf)}
+    for setting, rate in pricing.rates.items():
+        if isinstance(rate, str):
+            ranges[rate] = BOUNDS[setting]
+    return ranges
+
+
+def _rate_expression(rate: float | str) -> Any:
+    return floats(rate) if isinstance(rate, str) else float(rate)
