@@ -21,6 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer, StandardScaler
 
 from eprofits import Economics
+from eprofits.economics._economics import unit_economics
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
 from protocol import prepared, split_and_economics
@@ -86,7 +87,7 @@ def loss(y, probability, value):
 
 def one_split(frame, y, economics, seed):
     train, test = train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=seed)
-    payoffs = economics.fit(frame[train], y[train])._pricing.payoffs(frame)
+    payoffs = unit_economics(economics.fit(frame[train], y[train])).payoffs(frame)
     features, value = Features.of(frame), payoffs.clv
     X, scores = features.matrix(frame), {}
     folds = [(train[a], train[b]) for a, b in StratifiedKFold(3).split(train, y[train])]

@@ -1,7 +1,7 @@
-"""Counts and lists as a message writes them, and names as they are compared."""
+"""Counts, rates and lists as a message writes them, and names as they are compared."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,23 @@ def months_text(months: float) -> str:
     """Write a length of time: '1 month', '1.5 months'."""
     unit = "month" if months == 1 else "months"
     return f"{months:g} {unit}"
+
+
+def joined(names: Sequence[str]) -> str:
+    """Write names within a sentence: 'a, b and c'."""
+    leading = ", ".join(names[:-1])
+    return " and ".join(part for part in (leading, names[-1]) if part)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:z.4g}%"
+
+
+def setting(stated: float | str, form: Callable[[float], str] = percent) -> str:
+    """Write a setting that is a number, or else the name of a column."""
+    if isinstance(stated, str):
+        return f"the customer's {stated!r}"
+    return form(stated)
 
 
 def fold(value: object) -> str:

@@ -12,6 +12,7 @@ from scipy.sparse import eye, hstack, vstack
 
 from choosing import choose
 from eprofits import Economics, Offer
+from eprofits.economics._economics import unit_economics
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import offer_payoffs
 
@@ -19,7 +20,7 @@ from eprofits.economics._offer import offer_payoffs
 def instance(seed, size, offers):
     rng = np.random.default_rng(seed)
     frame = pl.DataFrame({"clv": rng.lognormal(6, 1, size).round(seed % 3 - 2)})
-    usual = Economics(clv="clv")._pricing.payoffs(frame)
+    usual = unit_economics(Economics(clv="clv")).payoffs(frame)
     return (
         rng.beta(1, 2, size),
         [offer_payoffs(each, usual, frame) for each in offers],

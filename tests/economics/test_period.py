@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from eprofits import Economics
 from eprofits._money import Money
-from eprofits.economics._economics import unused_settings, with_context
+from eprofits.economics._economics import unit_economics, unused_settings, with_context
 from eprofits.economics._horizon import Horizon
 from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.economics._lifetime_value import months_at_stake
@@ -100,7 +100,7 @@ def test_past_the_longest_tenure_the_older_customers_set_the_rate():
 
 def test_a_clone_keeps_the_period_but_has_no_such_setting():
     twin = clone(economics(period := Horizon.of_label(3)))
-    assert twin._pricing.valuation.horizon is period
+    assert unit_economics(twin).valuation.horizon is period
     assert twin.get_params().keys() == Economics().get_params().keys()
 
 
@@ -112,7 +112,7 @@ def test_own_curves_give_the_stake_and_are_remembered():
         return frame["kept"].to_numpy()[:, None] ** np.arange(months + 1)
 
     fitted = with_context(economics(Horizon(3, 3), retention_rate="arr"), survival=own)
-    pricing = fitted.fit(rows, rows["left"])._pricing
+    pricing = unit_economics(fitted.fit(rows, rows["left"]))
     value, truth = pricing.value, stake(rows["kept"].to_numpy()[:, None] ** MONTHS, 3)
     known = pricing.precompute(rows)
     assert value.lifetime(known[::-1]) == pytest.approx(truth[::-1])

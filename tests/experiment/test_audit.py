@@ -9,6 +9,7 @@ from scipy.stats import sem
 
 from choosing import choose
 from eprofits import DataWarning, Economics, InputError, Offer, audit
+from eprofits.economics._economics import unit_economics
 from eprofits.economics._knapsack import Knapsack
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import offer_payoffs
@@ -25,7 +26,8 @@ def campaigns(control, count):
     rng = np.random.default_rng(0)
     frame, risk = pl.DataFrame({"clv": rng.lognormal(6.5, 0.7, 3000)}), rng.beta(2, 4, 3000)
     payoffs = [
-        offer_payoffs(each, Economics(clv="clv")._pricing.payoffs(frame), frame) for each in OFFERS
+        offer_payoffs(each, unit_economics(Economics(clv="clv")).payoffs(frame), frame)
+        for each in OFFERS
     ]
     limits = Limits(OFFERS, 50_000, "worst-case", None, control)
     for seed in range(count):

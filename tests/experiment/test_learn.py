@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from batch_sizes import use_batch_sizes
 from eprofits import Economics, InputError, Offer, audit, compare, learn, plan
+from eprofits.economics._economics import unit_economics
 from eprofits.economics._potential_outcomes import PotentialOutcomes, expected_gains
 from eprofits.experiment._cross_fitting import aipw_scores, total
 from shared import shared
@@ -217,7 +218,7 @@ def test_harm_is_a_fall_in_the_amount_and_not_in_the_chance_of_one():
     frame = pl.DataFrame({"clv": [0.5, 0.5]})
     found = PotentialOutcomes(np.array([[60, 100], [60, 30.0]]), np.array([[0.6, 0.5], [1, 1]]))
     offer = Offer("mail", cost=4, contact_cost=1)
-    payoffs = found.payoffs(Economics(clv="clv")._pricing.payoffs(frame), [offer], frame)
+    payoffs = found.payoffs(unit_economics(Economics(clv="clv")).payoffs(frame), [offer], frame)
     assert expected_gains(found.risk, payoffs)[0] == pytest.approx([20 - 2 - 1, -15 - 4 - 1])
     assert (payoffs[0].rates["accept_rate"] < 0).tolist() == [False, True]
 

@@ -148,7 +148,7 @@ def test_long_arrays_agree_with_plain_sums(kind):
         "signs": rng.choice([-1e300, -5e-324, -0.0, 0.0, 5e-324, 1e300], size),
     }[kind]
     limits, cut = np.unique(-scores, return_inverse=True)
-    assert Ranking.of(scores).thresholds[1:].tolist() == (-limits).tolist()
+    assert Ranking.from_scores(scores).thresholds[1:].tolist() == (-limits).tolist()
 
     def best(gain):
         return pytest.approx(max(np.bincount(cut, gain).cumsum().max(), 0) / size)

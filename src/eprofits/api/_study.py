@@ -19,8 +19,8 @@ from eprofits.api._result import SAVING, HasRun, ResultInWords
 from eprofits.data._headers import resolve
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import Economics
-from eprofits.economics._limits import USUAL, Limits
-from eprofits.economics._offer import given_offers
+from eprofits.economics._limits import Limits
+from eprofits.economics._offer import DEFAULT_OFFER, given_offers
 from eprofits.evaluation._analysis import Analysis
 from eprofits.evaluation._predictions import EvaluationOptions, HeldOutPredictions
 from eprofits.evaluation._result_warnings import warn_about_results
@@ -148,7 +148,7 @@ class Study(ResultInWords, HasRun):
         analysis = self._analysis
         results = analysis.results
         setup = results.setup
-        limits = setup.limits.to_json()
+        limits = setup.limits.to_results_json()
         if limits is not None:
             limits["share"] = results.share_of_limits
         summary = {
@@ -227,7 +227,7 @@ def evaluation_options(settings: StudySettings) -> EvaluationOptions:
     if settings.budget is None and settings.budget_on != StudySettings.budget_on:
         diagnostics.warn("unused-option", "`budget_on=` has no effect without `budget=`.")
     limits = Limits(
-        offers=given_offers(settings.offers) or [USUAL],
+        offers=given_offers(settings.offers) or [DEFAULT_OFFER],
         budget=settings.budget,
         budget_on=settings.budget_on,
     )
@@ -238,7 +238,9 @@ def evaluation_options(settings: StudySettings) -> EvaluationOptions:
 
 def for_columns(options: EvaluationOptions, columns: Collection[str]) -> EvaluationOptions:
     """Return the options with the offers' columns as a table spells them."""
-    return replace(options, limits=options.limits.spelt(lambda name: resolve(name, columns)))
+    return replace(
+        options, limits=options.limits.with_column_names(lambda name: resolve(name, columns))
+    )
 
 
 def finish_study(

@@ -123,7 +123,7 @@ def draw_with_explorers(
         size = min(int(heads.searchsorted(round(wanted), "right")), most)
         explorer = np.zeros(gain.shape[1], np.bool_)
         explorer[queue.customers[:size]] = True
-        room = limits.less(queue.used[:, size - 1]) if size else limits
+        room = limits.remaining_after(queue.used[:, size - 1]) if size else limits
         rest = draw_best_list(gain * ~explorer, cost, room, seed)
         if best.profit(gain) == 0:
             break

@@ -10,7 +10,13 @@ from eprofits._text import fold, months_text
 from eprofits.data._active_customers import NeededColumns
 from eprofits.data.infer._role_resolution import with_column
 from eprofits.diagnostics import InputError, unknown
-from eprofits.economics._economics import Economics, unused_settings, with_context, with_finite_term
+from eprofits.economics._economics import (
+    Economics,
+    unit_economics,
+    unused_settings,
+    with_context,
+    with_finite_term,
+)
 from eprofits.economics._horizon import Horizon
 from eprofits.economics._offer import Offer, given_offers, offer_columns, rename_columns
 from eprofits.economics._unit_economics import UnitEconomics
@@ -74,7 +80,7 @@ class _Spellings:
 def resolve_request(run: Run, settings: PlanSettings) -> PlanRequest:
     currency = _resolve_currency(run, settings.currency)
     months = run.response.horizon(
-        settings.horizon, settings.window, run.economics._pricing.valuation
+        settings.horizon, settings.window, unit_economics(run.economics).valuation
     )
     settings = replace(settings, horizon=months, currency=currency)
     offer_request = OfferRequest(
@@ -105,7 +111,7 @@ def resolve_request(run: Run, settings: PlanSettings) -> PlanRequest:
         run=run,
         settings=settings,
         risk=risk,
-        pricing=economics._pricing,
+        pricing=unit_economics(economics),
         offers=offers,
         notes=[*notes, *risk.notes],
     )
@@ -117,7 +123,7 @@ def resolve_horizon(run: Run, months: float | None, window: float | None) -> Hor
     Everything after this reads both from the valuation.
     """
     run.risk.check_horizon(months, window)
-    trained = run.economics._pricing.valuation.horizon
+    trained = unit_economics(run.economics).valuation.horizon
     if trained.window is not None:
         if window not in (None, trained.window):
             raise InputError(

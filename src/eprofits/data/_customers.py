@@ -12,7 +12,7 @@ from eprofits._records import Record
 from eprofits._text import counted
 from eprofits.data._schema import Schema
 from eprofits.diagnostics import Diagnostic
-from eprofits.economics._economics import Economics
+from eprofits.economics._economics import Economics, unit_economics, unit_in_force
 from eprofits.io._tables import Table
 
 
@@ -103,13 +103,13 @@ def summarise_table(
     customers: LabelledCustomers, features: list[str], excluded: dict[str, str]
 ) -> TableSummary:
     frame = customers.frame
-    pricing = clone(customers.economics).fit(frame, customers.y)._pricing
+    pricing = unit_economics(clone(customers.economics).fit(frame, customers.y))
     measured_roles = [role for role in customers.roles if role in ("tenure", "revenue")]
     return TableSummary(
         customers=customers.size,
         churners=customers.churners,
         roles=customers.schema.roles,
-        units={role: customers.economics._unit(f"{role}_unit") for role in measured_roles},
+        units={role: unit_in_force(customers.economics, f"{role}_unit") for role in measured_roles},
         features=features,
         excluded=excluded,
         mean_clv=float(pricing.payoffs(frame).clv.mean()),

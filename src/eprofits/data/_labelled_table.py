@@ -26,8 +26,9 @@ from eprofits.data._schema import ExportOptions, Schema
 from eprofits.data._tenure import LEFT, SET_AS_OF, Dates, by_day
 from eprofits.data.history._columns import LABEL
 from eprofits.diagnostics import InputError
+from eprofits.economics._economics import unit_economics
 from eprofits.economics._horizon import Horizon
-from eprofits.economics._lazy_payoffs import CHURNED, Tallied
+from eprofits.economics._lazy_payoffs import CHURNED, CustomerGroups
 from eprofits.io._lazy_frames import OWN, as_read, collected, filled, grouped, marks, totals
 from eprofits.io._lazy_type_inference import with_numbers
 from eprofits.io._partitioned_frame import PartitionedFrame
@@ -284,7 +285,7 @@ def read_retention_table(frame: Any, customers: CustomerTable, decimal: str | No
     """Read other customers for the retention curve: their rows, or an engine's counts of them."""
     schema = customers.schema
     assert isinstance(schema, TableSchema)
-    pricing = customers.economics._pricing
+    pricing = unit_economics(customers.economics)
     covariates = pricing.valuation.covariates
     label = schema.roles["label"]
     tenure = schema.roles["tenure"]
@@ -300,7 +301,7 @@ def read_retention_table(frame: Any, customers: CustomerTable, decimal: str | No
     frame = with_numbers(labelled.frame, {tenure: "tenure"}, decimal)
     frame = frame.filter(complete_rows(frame, [tenure], {label: labelled.has_label}))
     if isinstance(frame, nw.LazyFrame):
-        return Tallied.of(pricing, frame, {CHURNED: nw.col(CHURNED)}).labelled(label)
+        return CustomerGroups.count(pricing, frame, {CHURNED: nw.col(CHURNED)}).with_label(label)
     columns = dict.fromkeys([tenure, *covariates])
     rows: pl.DataFrame = frame.select(*columns, nw.col(CHURNED).alias(label)).to_native()
     return rows

@@ -21,7 +21,7 @@ from eprofits._frames import column, frame_like
 from eprofits._validation import as_labels, both_classes, number, one_of, same_rows
 from eprofits.costs._matrix import CostMatrix
 from eprofits.diagnostics import Diagnostic, InputError, unknown
-from eprofits.economics._lazy_payoffs import CHURNED, COUNT, LazyPayoffs, Tallied, label_of
+from eprofits.economics._lazy_payoffs import CHURNED, COUNT, CustomerGroups, LazyPayoffs, label_of
 from eprofits.economics._retention_setting import curve_for
 from eprofits.economics._scorers import (
     ProfitScorer,
@@ -103,8 +103,12 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         frame = lazy(X)
         if frame is not None:
             typed = _with_number_columns(frame, pricing)
-            tallied = Tallied.of(pricing, typed, by={CHURNED: label_of(frame, y)})
-            fit_retention(self, tallied.customers, self._is_churn_label(tallied.counts[CHURNED]))
+            customer_groups = CustomerGroups.count(pricing, typed, by={CHURNED: label_of(frame, y)})
+            fit_retention(
+                self,
+                customer_groups.customers,
+                self._is_churn_label(customer_groups.counts[CHURNED]),
+            )
             return self
         # In a search, a misspelt column would only show later, as NaN scores.
         for name in pricing.columns:
@@ -127,8 +131,10 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         frame = lazy(X)
         if frame is None:
             return valuation.retention_rates(X)
-        tallied = Tallied.of(pricing, _with_number_columns(frame, pricing), by={})
-        with_retention = tallied.with_values(**{OWN: valuation.retention_rates(tallied.customers)})
+        customer_groups = CustomerGroups.count(pricing, _with_number_columns(frame, pricing), by={})
+        with_retention = customer_groups.with_values(
+            **{OWN: valuation.retention_rates(customer_groups.customers)}
+        )
         return _result(frame, with_retention, {"retention": nw.col(OWN)})
 
     @documented(_TERMS)
@@ -187,8 +193,10 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         # Both must be names, and the error for an array is the same for either.
         label = label_of(frame, y if isinstance(y_score, str) else None)
         score = str(y_score)
-        tallied, priced, lazy_payoffs = self._lazy_payoffs(frame, {CHURNED: label}, scores=[score])
-        labels = tallied.counts[CHURNED].unique()
+        customer_groups, priced, lazy_payoffs = self._lazy_payoffs(
+            frame, {CHURNED: label}, scores=[score]
+        )
+        labels = customer_groups.counts[CHURNED].unique()
         is_churner = label.is_in(labels.filter(self._is_churn_label(labels)).to_list())
         columns = lazy_payoffs.breakdown(is_churner, numbers(priced, score), threshold)
         return _result(frame, priced, columns)
@@ -275,19 +283,6 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         twin._context = self._context
         return twin
 
-    @property
-    def _pricing(self) -> UnitEconomics:
-        return unit_economics(self)
-
-    def _learn(self, X: Any, y: Any) -> "Economics":
-        return fit_retention(self, X, y)
-
-    def _check_settings(self) -> None:
-        check_settings(self)
-
-    def _unit(self, setting: str) -> str:
-        return unit_in_force(self, setting)
-
     def _checked_pricing(self, needs_fit: bool = True) -> UnitEconomics:
         check_settings(self)
         if self.clv is None and (self.revenue is None or self.tenure is None):
@@ -312,13 +307,15 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
 
     def _lazy_payoffs(
         self, frame: Any, by: Mapping[str, nw.Expr], scores: Sequence[str] = ()
-    ) -> tuple[Tallied, Any, LazyPayoffs]:
+    ) -> tuple[CustomerGroups, Any, LazyPayoffs]:
         """Return the customers' counts, and the frame on which the payoffs can be evaluated."""
         pricing = self._checked_pricing()
-        tallied = Tallied.valued(pricing, _with_number_columns(frame, pricing, scores), by, scores)
-        show_negative_values(pricing.valuation.money, int(tallied.counts["negative"].sum()))
-        priced, (payoffs,) = tallied.under([pricing])
-        return tallied, priced, payoffs
+        customer_groups = CustomerGroups.count_and_total(
+            pricing, _with_number_columns(frame, pricing, scores), by, scores
+        )
+        show_negative_values(pricing.valuation.money, int(customer_groups.counts["negative"].sum()))
+        priced, (payoffs,) = customer_groups.with_payoffs([pricing])
+        return customer_groups, priced, payoffs
 
     def _is_churn_label(self, labels: pl.Series) -> Bools:
         if labels.dtype == pl.String:

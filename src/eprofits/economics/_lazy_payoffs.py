@@ -74,7 +74,7 @@ def label_of(frame: Any, y: Any) -> nw.Expr:
 
 
 @dataclass(frozen=True)
-class Tallied:
+class CustomerGroups:
     """A lazy frame whose values are checked, with its customers counted in groups.
 
     The customers of a group have the same expected lifetime.
@@ -86,14 +86,14 @@ class Tallied:
     levels: Sequence[str]  # the columns besides tenure that they are counted by
 
     @classmethod
-    def of(cls, pricing: UnitEconomics, frame: Any, by: Mapping[str, nw.Expr]) -> Self:
+    def count(cls, pricing: UnitEconomics, frame: Any, by: Mapping[str, nw.Expr]) -> Self:
         """Count the customers, which is enough to learn or apply a retention curve."""
         levels = pricing.valuation.covariates
         counts = _count(pricing.valuation, frame, levels, by, ranges={}, aggregates={})
         return cls(pricing, frame, counts, levels)
 
     @classmethod
-    def valued(
+    def count_and_total(
         cls,
         pricing: UnitEconomics,
         frame: Any,
@@ -123,7 +123,7 @@ class Tallied:
             columns[self.pricing.valuation.tenure] = self.counts["tenure"]
         return pl.DataFrame(columns)
 
-    def labelled(self, label: str) -> pl.DataFrame:
+    def with_label(self, label: str) -> pl.DataFrame:
         """``customers``, with their outcome in a column of this name."""
         return self.customers.with_columns(self.counts[CHURNED].alias(label))
 
@@ -144,7 +144,7 @@ class Tallied:
         """The same for variants that give these customers the same payoffs."""
         return self._lifetimes(variant).tobytes(), *variant.rates.values()
 
-    def under(self, variants: Sequence[UnitEconomics]) -> tuple[Any, list[LazyPayoffs]]:
+    def with_payoffs(self, variants: Sequence[UnitEconomics]) -> tuple[Any, list[LazyPayoffs]]:
         """The frame with each variant's payoffs as columns, so that each is computed once.
 
         Variants share the columns that they agree on. The first one's have the same names in every

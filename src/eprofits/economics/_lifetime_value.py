@@ -12,8 +12,7 @@ import polars as pl
 
 from eprofits._arrays import Floats, Values, blocks
 from eprofits._frames import column
-from eprofits._phrases import percent, setting
-from eprofits._text import months_text
+from eprofits._text import months_text, percent, setting
 from eprofits.diagnostics import InputError
 from eprofits.economics._retention import survival_ahead, tenures_and_profiles
 from eprofits.economics._retention_setting import KINDS

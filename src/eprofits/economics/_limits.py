@@ -12,8 +12,6 @@ from eprofits._records import plain
 from eprofits.economics._offer import DEFAULT_OFFER, Offer, rename_columns
 from eprofits.metrics._payoffs import Payoffs
 
-USUAL = DEFAULT_OFFER
-
 
 @dataclass(frozen=True)
 class Limits:
@@ -59,11 +57,11 @@ class Limits:
         return [] if self.offers == [DEFAULT_OFFER] else self.offers
 
     @property
-    def usual(self) -> bool:
+    def is_default(self) -> bool:
         """Whether this is the economics' own offer, for as many customers as it pays for."""
         return not (self.named or self.scarce)
 
-    def reads(self, rate: str) -> bool:
+    def uses_default(self, rate: str) -> bool:
         """Whether some offer leaves this setting of the economics as it is."""
         if rate == "accept_rate":
             return any(offer.accept_rate is None for offer in self.offers)
@@ -71,7 +69,7 @@ class Limits:
             return any(offer.offer_rate is None and offer.cost is None for offer in self.offers)
         return bool(self.offers)
 
-    def spelt(self, spell: Callable[[str], str]) -> Self:
+    def with_column_names(self, spell: Callable[[str], str]) -> Self:
         """With the offers' columns as a table spells them."""
         return replace(self, offers=[rename_columns(offer, spell) for offer in self.offers])
 
@@ -81,7 +79,7 @@ class Limits:
             return np.array([option.spend(probability) for option in payoffs])
         return np.array([option.contact + option.offer for option in payoffs])
 
-    def less(self, used: Floats) -> Self:
+    def remaining_after(self, used: Floats) -> Self:
         """What is left of the limits once this vector of them is used."""
         budget, contacts, *capacities = (self.vector() - used).tolist()
         offers = [
@@ -95,9 +93,9 @@ class Limits:
             max_contacts=_as_count(contacts),
         )
 
-    def to_json(self) -> dict[str, Any] | None:
+    def to_results_json(self) -> dict[str, Any] | None:
         """For the JSON of a study's results. It is None for the default limits."""
-        if self.usual:
+        if self.is_default:
             return None
         offers = [vars(offer) for offer in self.offers]
         return dict(plain({"budget": self.budget, "budget_on": self.budget_on, "offers": offers}))

@@ -10,7 +10,7 @@ from eprofits import diagnostics
 from eprofits._arrays import Values
 from eprofits._frames import column
 from eprofits._money import Money
-from eprofits._phrases import joined, setting
+from eprofits._text import joined, setting
 from eprofits._validation import LARGEST, as_amounts, number, whole_number
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.economics._unit_economics import DefaultTerms

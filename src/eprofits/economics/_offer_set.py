@@ -50,7 +50,7 @@ class OfferSet:
     The customers may be in a lazy frame only if there is one default offer and no limit.
     """
 
-    usual: Payoffs  # of the economics' own offer
+    default_payoffs: Payoffs  # of the economics' own offer
     limits: Limits = field(default_factory=Limits)
     frame: Any = None  # with any columns that the offers name
     parts: Sequence[CampaignShare] = ()
@@ -61,18 +61,22 @@ class OfferSet:
     def options(self) -> list[Payoffs]:
         """The payoffs of each offer."""
         if not self.limits.named:
-            return [self.usual]
-        return [offer_payoffs(offer, self.usual, self.frame) for offer in self.limits.named]
+            return [self.default_payoffs]
+        return [
+            offer_payoffs(offer, self.default_payoffs, self.frame) for offer in self.limits.named
+        ]
 
-    def under(self, usual: Payoffs) -> Self:
+    def with_default_payoffs(self, default_payoffs: Payoffs) -> Self:
         """With other economics for whatever the offers leave unset."""
-        return replace(self, usual=usual)
+        return replace(self, default_payoffs=default_payoffs)
 
     def accepted_by(self, rate: float) -> Self:
         """With one acceptance rate for every offer."""
         offers = [replace(offer, accept_rate=None) for offer in self.limits.offers]
         limits = replace(self.limits, offers=offers)
-        return replace(self, usual=self.usual.at(accept_rate=rate), limits=limits)
+        return replace(
+            self, default_payoffs=self.default_payoffs.at(accept_rate=rate), limits=limits
+        )
 
     def break_even(self) -> Any:
         """The churn probability above which some offer pays."""
@@ -81,14 +85,16 @@ class OfferSet:
             return by_offer[0]
         return np.fmin.reduce(by_offer)
 
-    def listed(self, probability: Any, threshold: Threshold = "break-even") -> Assignment:
+    def best_list(self, probability: Any, threshold: Threshold = "break-even") -> Assignment:
         """Return the contact list with the highest expected profit.
 
         A numeric threshold rules out the customers at or below it. If no limit is set, all the
         customers above it are then contacted.
         """
-        if self.limits.usual:
-            return Assignment(self.usual, self.usual.contacted(probability, threshold))
+        if self.limits.is_default:
+            return Assignment(
+                self.default_payoffs, self.default_payoffs.contacted(probability, threshold)
+            )
         gain = expected_gains(probability, self.options)
         best_offer = gain.argmax(axis=0)
         if threshold != "break-even":
@@ -101,14 +107,14 @@ class OfferSet:
         offer = np.where(contacted, choice, best_offer)
         return Assignment(self._payoffs_of(offer), contacted, offer)
 
-    def drawn(self, among: Any, offer: int, risk: float) -> Assignment:
+    def uniform_list(self, among: Any, offer: int, risk: float) -> Assignment:
         """Return a list that gives one offer to the marked customers, who churn at this rate.
 
         If the limits do not cover them all, each counts by an equal chance of being chosen, so that
         the total does not depend on a random draw.
         """
         if self.limits.scarce:
-            among = among * np.ones(len(self.usual.clv))
+            among = among * np.ones(len(self.default_payoffs.clv))
             cost = self.limits.costs(risk, self.options)[offer] * among
             for rows, share in self.parts:
                 among[rows] *= self.reach(
@@ -142,8 +148,8 @@ class OfferSet:
             return self.options[0]
         has_offer = [offer == place for place in range(len(self.options))]
         rates = {}
-        for name in self.usual.rates:
+        for name in self.default_payoffs.rates:
             rates[name] = np.select(has_offer, [option.rates[name] for option in self.options])
         # An amount stands for fixed costs and shares of value alike.
         rates["cost"] = np.select(has_offer, [option.offer for option in self.options])
-        return Payoffs.of(self.usual.revenue, self.usual.clv, **rates)
+        return Payoffs.of(self.default_payoffs.revenue, self.default_payoffs.clv, **rates)

@@ -59,21 +59,21 @@ class Evaluator(ABC):
     @property
     def payoffs(self) -> Any:
         """Those of the economics' own offer."""
-        return self.offers.usual
+        return self.offers.default_payoffs
 
     def contact_list(self, candidate: Candidate, offers: OfferSet | None = None) -> Assignment:
-        return (offers or self.offers).listed(candidate.probability, self.threshold)
+        return (offers or self.offers).best_list(candidate.probability, self.threshold)
 
     def everyone_list(self, offers: OfferSet | None = None) -> Assignment:
         rule = self.everyone_rule
-        return (offers or self.offers).drawn(1.0, rule.offer, rule.churn_rate)
+        return (offers or self.offers).uniform_list(1.0, rule.offer, rule.churn_rate)
 
     def rule_list(self, rule: ContactRule) -> Assignment:
-        return self.offers.drawn(self._picked_by(rule), rule.offer, rule.churn_rate)
+        return self.offers.uniform_list(self._picked_by(rule), rule.offer, rule.churn_rate)
 
     def perfect_list(self) -> Assignment:
         """The list of someone who knows who will leave."""
-        return self.offers.listed(self._outcomes_as_probabilities())
+        return self.offers.best_list(self._outcomes_as_probabilities())
 
     def profits(self, candidate: Candidate) -> Any:
         """What the candidate's list earns from each customer."""
@@ -87,7 +87,7 @@ class Evaluator(ABC):
         self, payoffs: Payoffs, candidates: list[Candidate]
     ) -> tuple[dict[str, Any], Any]:
         """Each customer's profit under other economics: by model, and if everyone is contacted."""
-        offers = self.offers.under(payoffs)
+        offers = self.offers.with_default_payoffs(payoffs)
         by_model = {
             candidate.name: self.contact_list(candidate, offers).profits(self.y)
             for candidate in candidates

@@ -19,7 +19,7 @@ import polars as pl
 from eprofits._arrays import Floats
 from eprofits.data._customers import LazyCustomers
 from eprofits.data._headers import resolve
-from eprofits.economics._lazy_payoffs import CHURNED, Tallied
+from eprofits.economics._lazy_payoffs import CHURNED, CustomerGroups
 from eprofits.economics._offer_set import OfferSet
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._bootstrap import Bootstrap, check_groups
@@ -75,7 +75,7 @@ class InEngine(Evaluator):
     def __init__(
         self,
         customers: LazyCustomers,
-        tallied: Tallied,
+        customer_groups: CustomerGroups,
         candidates: list[Candidate],
         threshold: Threshold,
         expected_variants: Sequence[UnitEconomics],
@@ -85,14 +85,16 @@ class InEngine(Evaluator):
         self.threshold = threshold
         self.everyone_rule = EVERYONE
         self._customers = customers
-        self._tallied = tallied
+        self._customer_groups = customer_groups
         self._candidates = candidates
         self._expected_variants = expected_variants
 
         # Both frames get the columns that the payoffs read.
-        pricings = valuations(tallied.pricing)
-        self.frame, payoffs = tallied.under(list(pricings.values()))
-        self.sample, _ = replace(tallied, frame=customers.sample).under([tallied.pricing])
+        pricings = valuations(customer_groups.pricing)
+        self.frame, payoffs = customer_groups.with_payoffs(list(pricings.values()))
+        self.sample, _ = replace(customer_groups, frame=customers.sample).with_payoffs(
+            [customer_groups.pricing]
+        )
         self.offers_by_valuation = dict(zip(pricings, map(OfferSet, payoffs), strict=True))
 
         columns: dict[Any, nw.Expr] = {"revenue": self.payoffs.revenue, "clv": self.payoffs.clv}
@@ -113,7 +115,7 @@ class InEngine(Evaluator):
         """Sums for the usual segments and for each list, and where the top segment ends."""
         if self._bands is None:
             cuts = {BY_VALUE: (self.payoffs.clv, self._value_fifths)}
-            tenure = self._tallied.pricing.valuation.tenure
+            tenure = self._customer_groups.pricing.valuation.tenure
             if tenure:
                 cuts[BY_TENURE] = floats(tenure), self._tenure_limits()
             keys = {}
@@ -156,8 +158,8 @@ class InEngine(Evaluator):
 
     def _tenure_limits(self) -> list[float]:
         """In the column's own unit: just below the shortest tenure of each band."""
-        value = self._tallied.pricing.valuation
-        distinct = self._tallied.customers
+        value = self._customer_groups.pricing.valuation
+        distinct = self._customer_groups.customers
         tenures = distinct[str(value.tenure)].to_numpy()
         bands = np.searchsorted(TENURE_BAND_LIMITS, value.months(distinct))
         return [math.nextafter(tenures[bands == later].min(), 0) for later in np.unique(bands)[1:]]
@@ -179,7 +181,7 @@ class InEngine(Evaluator):
         low = sums["low"]
         high = sums["high"]
         if by == BY_TENURE:
-            value = self._tallied.pricing.valuation
+            value = self._customer_groups.pricing.valuation
             low = pl.Series(value.months(low.to_frame(value.tenure)))
             high = pl.Series(value.months(high.to_frame(value.tenure)))
         positions = {candidate.name: self._positions[candidate.name] for candidate in candidates}
@@ -225,7 +227,7 @@ class InEngine(Evaluator):
             for infix in dict.fromkeys(self._same_valuation.values()):
                 offers = self.offers_by_valuation[infix]
                 keys[f"contacted{infix}"] = self.contact_list(candidate, offers).contacted
-                terms[f"gain{infix}"] = offers.usual.gain(self.y)  # type: ignore[assignment]
+                terms[f"gain{infix}"] = offers.default_payoffs.gain(self.y)  # type: ignore[assignment]
             keys["edge"] = self._side_of_edge()
             self._score_bins[candidate.name] = grouped(
                 self.frame, keys, **_summed(terms), highest=(score, "max"), lowest=(score, "min")
@@ -259,8 +261,8 @@ class InEngine(Evaluator):
         """For each valuation, the first that has the same payoffs, and so the same sums."""
         first_by_signature: dict[Hashable, str] = {}
         return {
-            infix: first_by_signature.setdefault(self._tallied.signature(pricing), infix)
-            for infix, pricing in valuations(self._tallied.pricing).items()
+            infix: first_by_signature.setdefault(self._customer_groups.signature(pricing), infix)
+            for infix, pricing in valuations(self._customer_groups.pricing).items()
         }
 
     def measure(self, candidate: Candidate) -> BinnedMeasures:
@@ -269,7 +271,7 @@ class InEngine(Evaluator):
         )
         scores = bins["highest"].to_numpy()
         counts = bins["rows"].to_numpy()
-        by_revenue = Ranking.of(2 * bins["edge"].to_numpy() + scores).counting(counts)
+        by_revenue = Ranking.from_scores(2 * bins["edge"].to_numpy() + scores).counting(counts)
         profits = {}
         for column in profit_columns(self.offers_by_valuation, self.threshold):
             infix = self._same_valuation[column.valuation]
@@ -314,7 +316,7 @@ class InEngine(Evaluator):
                 y=cells["y"].to_numpy(),
                 probability=probability,
                 offers=offers,
-                contact_list=offers.listed(probability, self.threshold),
+                contact_list=offers.best_list(probability, self.threshold),
                 counts=counts,
             )
         return self._views[candidate.name]
@@ -382,7 +384,7 @@ class InEngine(Evaluator):
         self, candidates: list[Candidate], variants: list[UnitEconomics]
     ) -> list[VariantTotals]:
         self._add_up(variants, {}, {})
-        return [self._totals[self._tallied.signature(pricing)] for pricing in variants]
+        return [self._totals[self._customer_groups.signature(pricing)] for pricing in variants]
 
     def _add_up(
         self,
@@ -391,11 +393,13 @@ class InEngine(Evaluator):
         aggregates: dict[Any, nw.Expr],
     ) -> dict[Any, Any]:
         """Remember the totals of new variants, and work out the aggregates in the same pass."""
-        by_signature = {self._tallied.signature(pricing): pricing for pricing in variants}
+        by_signature = {self._customer_groups.signature(pricing): pricing for pricing in variants}
         new = {key: pricing for key, pricing in by_signature.items() if key not in self._totals}
         if not new and not aggregates:
             return {}
-        frame, (_, *new_payoffs) = self._tallied.under([self._tallied.pricing, *new.values()])
+        frame, (_, *new_payoffs) = self._customer_groups.with_payoffs(
+            [self._customer_groups.pricing, *new.values()]
+        )
         if columns:
             frame = frame.with_columns(**columns)
 
@@ -418,7 +422,7 @@ class InEngine(Evaluator):
     # These need no pass.
 
     def value_inputs(self) -> tuple[pl.DataFrame, Floats]:
-        return self._tallied.stand_ins, self._tallied.counts["rows"].to_numpy()
+        return self._customer_groups.stand_ins, self._customer_groups.counts["rows"].to_numpy()
 
     def prediction_table(self, candidates: list[Candidate]) -> Any:
         columns = self._prediction_columns(candidates)

@@ -40,7 +40,7 @@ class InMemory(Evaluator):
             predictions.customers, predictions.rows, predictions.pricing, predictions.limits
         )
         self.offers_by_valuation = {
-            infix: offers.under(pricing.payoffs(offers.frame)) if infix else offers
+            infix: offers.with_default_payoffs(pricing.payoffs(offers.frame)) if infix else offers
             for infix, pricing in valuations(predictions.pricing).items()
         }
 
@@ -49,7 +49,7 @@ class InMemory(Evaluator):
         profits = {}
         for column in profit_columns(self.offers_by_valuation, self.threshold):
             offers = self.offers_by_valuation[column.valuation]
-            contact_list = offers.listed(candidate.probability, column.threshold)
+            contact_list = offers.best_list(candidate.probability, column.threshold)
             earned = list_profits(contact_list, self.y, candidate.probability, column.top_only)
             profits[column.key] = float(earned.sum())
         contacted = view.contact_list.contacted
@@ -143,7 +143,7 @@ class InMemory(Evaluator):
         columns |= self._prediction_columns(candidates)
         for other in predictions.tuned[len(candidates) :]:  # those of the further objectives
             columns[f"probability_{other.name}@{other.objective}"] = other.probability
-        if not predictions.limits.usual:
+        if not predictions.limits.is_default:
             for candidate in candidates:
                 columns[f"offer_{candidate.name}"] = self._offer_names(candidate)
         return columns

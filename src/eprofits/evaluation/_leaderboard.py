@@ -116,14 +116,14 @@ class ModelView:
 
     def ranking(self, key: Floats | None = None) -> Ranking:
         """The customers in order of the key, or else of their probability."""
-        return Ranking.of(self.probability if key is None else key).counting(self.counts)
+        return Ranking.from_scores(self.probability if key is None else key).counting(self.counts)
 
     def total(self, values: Any) -> float:
         return float(values.sum() if self.counts is None else values @ self.counts)
 
     def profit(self, offers: OfferSet) -> float:
         """With the list chosen again for these offers, at break-even."""
-        return self.total(offers.listed(self.probability).profits(self.y))
+        return self.total(offers.best_list(self.probability).profits(self.y))
 
     def profit_line(self, contact_list: Assignment) -> ProfitLine:
         def profit_at(accept_rate: float) -> float:

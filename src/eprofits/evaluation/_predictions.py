@@ -8,7 +8,7 @@ import polars as pl
 
 from eprofits._arrays import Indices
 from eprofits.data._customers import CustomerTable, LabelledCustomers
-from eprofits.economics._economics import Economics
+from eprofits.economics._economics import Economics, unit_economics
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer_set import CampaignShare, OfferSet
 from eprofits.economics._unit_economics import UnitEconomics
@@ -61,7 +61,7 @@ class EvaluationSetup:
 
     @property
     def pricing(self) -> UnitEconomics:
-        return self.economics._pricing
+        return unit_economics(self.economics)
 
     @property
     def limits(self) -> Limits:

@@ -67,7 +67,7 @@ def profit_curves(results: Results) -> list[Curve]:
 def perfect_profit_curve(results: Results) -> Curve:
     """The same for someone who knows who will leave."""
     view = results.views[-1]
-    contact_list = view.offers.listed(view.y.astype(np.float64))
+    contact_list = view.offers.best_list(view.y.astype(np.float64))
     return _profit_curve(results, view, contact_list, contact_list.payoffs.gain(view.y), _SHARES)
 
 

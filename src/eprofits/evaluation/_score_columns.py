@@ -19,8 +19,8 @@ from eprofits._validation import as_amounts, as_numbers
 from eprofits.data._customers import CustomerTable, LabelledCustomers, LazyCustomers
 from eprofits.data.infer._feature_screening import screen_columns
 from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.economics._economics import Economics
-from eprofits.economics._lazy_payoffs import CHURNED, COUNT, Tallied
+from eprofits.economics._economics import Economics, fit_retention, unit_economics
+from eprofits.economics._lazy_payoffs import CHURNED, COUNT, CustomerGroups
 from eprofits.evaluation._engine_screening import screen_and_find_rule
 from eprofits.evaluation._evaluator import other_pricing
 from eprofits.evaluation._in_engine import SCORE_BINS, InEngine
@@ -109,7 +109,7 @@ class ScoresInMemory:
         customers = self.customers
         rows = np.arange(len(customers.frame))
         features = pl.DataFrame([customers.frame[name] for name in self.screening.features])
-        offers = offers_for(customers, rows, self._economics._pricing, self._options.limits)
+        offers = offers_for(customers, rows, unit_economics(self._economics), self._options.limits)
         simple_rule, everyone = learn_baseline_rules(features, customers.y, offers)
         del offers  # it holds a copy of the rows
         predictions = HeldOutPredictions(
@@ -150,15 +150,17 @@ class ScoresInEngine:
         self.names = list(names)
         candidates = [Candidate(name, title=name, probability=floats(name)) for name in names]
         with diagnostics.revising_errors(_suggest_calibration):
-            tallied = Tallied.valued(
-                clone(customers.economics)._pricing,
+            customer_groups = CustomerGroups.count_and_total(
+                unit_economics(clone(customers.economics)),
                 customers.frame,
                 {CHURNED: nw.col(CHURNED)},
                 names,
             )
-        learnt = tallied.labelled(customers.roles["label"]) if history is None else history
+        learnt = (
+            customer_groups.with_label(customers.roles["label"]) if history is None else history
+        )
         economics = _learn_economics(customers, learnt)
-        pricing = economics._pricing
+        pricing = unit_economics(economics)
 
         expected_variants = []
         other = other_pricing(pricing)
@@ -167,8 +169,10 @@ class ScoresInEngine:
         if for_report:
             variants = variants_of(pricing, options.limits, {})
             expected_variants += [variant.pricing for variant in variants]
-        tallied = replace(tallied, pricing=pricing)
-        evaluator = InEngine(customers, tallied, candidates, options.threshold, expected_variants)
+        customer_groups = replace(customer_groups, pricing=pricing)
+        evaluator = InEngine(
+            customers, customer_groups, candidates, options.threshold, expected_variants
+        )
 
         gain = evaluator.payoffs.gain(evaluator.y)
         self.screening, simple_rule = screen_and_find_rule(
@@ -226,7 +230,7 @@ class ScoresInEngine:
 
 def _learn_economics(customers: CustomerTable, learnt: pl.DataFrame) -> Economics:
     economics: Economics = clone(customers.economics)
-    return economics._learn(learnt, learnt[customers.roles["label"]])
+    return fit_retention(economics, learnt, learnt[customers.roles["label"]])
 
 
 def _suggest_calibration(error: Diagnostic) -> Diagnostic:

@@ -70,7 +70,7 @@ def variants_of(pricing: UnitEconomics, limits: Limits, values: Mapping[str, Any
     for setting in _USUAL_VALUES:
         if setting not in adjustable:
             continue
-        if limits.reads(setting):
+        if limits.uses_default(setting):
             usable.append(setting)
         elif setting in values:
             raise InputError(
@@ -162,7 +162,7 @@ class RateGrid:
         """None where a rate is no single number, or limits would need a solver in every cell."""
         run_rates = {name: results.setup.pricing.rates[name] for name in _GRID_RATES}
         from_columns = any(isinstance(rate, str) for rate in run_rates.values())
-        if from_columns or not results.setup.limits.usual:
+        if from_columns or not results.setup.limits.is_default:
             return None
         rates = {}
         run_positions = {}
@@ -210,8 +210,8 @@ def _totals_by_accept_rate(
     view: ModelView, offer_rate: float, accept_rates: Floats, fixed_list: Bools | None
 ) -> GridTotals:
     """Profit and spend are linear in the acceptance rate, so one pass gives them at every rate."""
-    none_accept = view.offers.usual.at(offer_rate=offer_rate, accept_rate=0.0)
-    all_accept = view.offers.usual.at(offer_rate=offer_rate, accept_rate=1.0)
+    none_accept = view.offers.default_payoffs.at(offer_rate=offer_rate, accept_rate=0.0)
+    all_accept = view.offers.default_payoffs.at(offer_rate=offer_rate, accept_rate=1.0)
     if fixed_list is None:
         needed_rate = _break_even_accept_rates(view.probability, none_accept, all_accept)
     else:

@@ -136,7 +136,7 @@ def _limit_rules(column: pl.Series, stakes: Stakes) -> Iterator[RuleProfit]:
     numbers = column.drop_nulls().cast(pl.Float64).to_numpy()
     stakes = Stakes(stakes.gain[filled], stakes.cost[filled], stakes.reach)
     for sign, wording in ((1, "at least"), (-1, "at most")):
-        ranking = Ranking.of(sign * numbers)
+        ranking = Ranking.from_scores(sign * numbers)
         profits = stakes.profit(ranking.totals)
         cut = int(np.argmax(profits))
         if cut > 0:

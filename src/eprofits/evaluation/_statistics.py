@@ -190,7 +190,7 @@ def _resample_auc_and_profit(
 ) -> tuple[Floats, dict[str, Floats]]:
     """Matrices with a column for each model: the observed row first, and then the replicates."""
     y = evaluator.y
-    aucs = [auc(y, Ranking.of(model.probability)) for model in models]
+    aucs = [auc(y, Ranking.from_scores(model.probability)) for model in models]
     columns = [
         auc_influence(y, model.probability, area) for model, area in zip(models, aucs, strict=True)
     ]

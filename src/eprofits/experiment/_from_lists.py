@@ -19,6 +19,7 @@ from eprofits.data.history._columns import CUTOFF, OUTCOMES
 from eprofits.data.infer._feature_screening import set_aside
 from eprofits.data.infer._role_resolution import own_economics
 from eprofits.diagnostics import InputError
+from eprofits.economics._economics import unit_economics
 from eprofits.economics._offer import (
     Offer,
     given_offers,
@@ -116,12 +117,12 @@ def of_lists(
     frame = with_risk(frame, rows["churn_probability"].to_numpy()) if RISK in inputs else frame
     rates = {
         k: v
-        for k, v in model.economics._pricing.rates.items()
+        for k, v in unit_economics(model.economics).rates.items()
         if k != "margin" and not isinstance(v, str)
     }
     value = rows["clv"].to_numpy()
     if settings.outcome:
-        value = model.economics._pricing.payoffs(model.training).clv
+        value = unit_economics(model.economics).payoffs(model.training).clv
     usual = Payoffs.of(value, value, **dict.fromkeys(_RATES, 0.0) | rates)
     given = match_offers_to_arms(
         given_offers(settings.offers), rows["offer"].unique().sort().to_list()
@@ -173,7 +174,10 @@ def _as_before(maker: Run | None, settings: LearnSettings) -> LearnSettings:
     """A list from a run on money or purchases is judged on the same, at the same margin."""
     if maker is None or maker.response.outcome is None or settings.label:
         return settings
-    economics, worth = own_economics(settings), maker.economics._pricing.valuation.context.scale
+    economics, worth = (
+        own_economics(settings),
+        unit_economics(maker.economics).valuation.context.scale,
+    )
     if economics.margin == Assumptions.margin:
         economics.margin = maker.economics.margin
     same = not settings.outcome or same_header(settings.outcome, [maker.response.outcome])

@@ -20,7 +20,13 @@ from eprofits.data.infer._feature_screening import set_aside
 from eprofits.data.infer._labelled_table import read_labelled_table
 from eprofits.data.infer._role_resolution import own_economics, rate_columns
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics, with_context, with_finite_term
+from eprofits.economics._economics import (
+    Economics,
+    fit_retention,
+    unit_economics,
+    with_context,
+    with_finite_term,
+)
 from eprofits.economics._horizon import Horizon
 from eprofits.economics._offer import Offer, given_offers, rename_columns
 from eprofits.economics._valuation import ValueScale
@@ -49,7 +55,7 @@ def scaled_customers(
     economics = clone(economics).set_params(clv=None, revenue=None, tenure=None)
     economics = with_context(economics, horizon=Horizon(), scale=scale)
     schema = TableSchema(roles=roles)
-    return CustomerModel(schema, rows, economics._learn(rows, None), UnknownRisk())
+    return CustomerModel(schema, rows, fit_retention(economics, rows, None), UnknownRisk())
 
 
 def outcome_of(values: pl.Series, worth: float | None) -> pl.Series:
@@ -156,7 +162,7 @@ def read_experiment(cells: RawTable, settings: LearnSettings) -> Experiment:
         arm=arm,
         chance=chance,
         customer=numbered(frame[group]) if group else np.arange(len(frame)),
-        usual=model.economics._pricing.payoffs(frame),
+        usual=unit_economics(model.economics).payoffs(frame),
         inputs=[each for each in inputs if each != group],
         excluded=excluded,
         uplift=UpliftModel(inputs=[], offers=offers, outcome=settings.outcome),
@@ -231,7 +237,7 @@ def _of_churn(table: Table, control: pl.Series, settings: LearnSettings) -> _Rea
     rows = known.labelled
     alone = control.gather(known.source_rows)
     # Offers change retention, so the curve is that of customers who got none.
-    economics._learn(past := rows.filter(alone), past[known.roles["label"]])
+    fit_retention(economics, past := rows.filter(alone), past[known.roles["label"]])
     model = CustomerModel(known.schema, rows, economics, UnknownRisk())
     labelled = without_gaps(table.frame[known.roles["label"]], settings.churned).is_not_null()
     return model, known.source_rows, known.y * 1.0, labelled, known.choices

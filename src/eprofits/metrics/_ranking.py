@@ -27,7 +27,7 @@ class Ranking:
     _ends_cut: Bools  # for 0 to n rows, whether they stop between two distinct scores
 
     @classmethod
-    def of(cls, scores: Floats) -> Self:
+    def from_scores(cls, scores: Floats) -> Self:
         ends_cut = np.empty(len(scores) + 1, dtype=np.bool_)
         ends_cut[0] = ends_cut[-1] = True
         if len(scores) < _ROWS_FOR_PACKED_SORT:
@@ -145,7 +145,7 @@ def best_total(scores: Floats, gain: Floats, pays: Bools) -> float:
 def _best_total_by_sorting(scores: Floats, gain: Floats) -> float:
     if scores.min() == scores.max():
         return max(float(gain.sum()), 0.0)
-    return float(Ranking.of(scores).totals(gain).max())
+    return float(Ranking.from_scores(scores).totals(gain).max())
 
 
 def segment_size(share: float, rows: int) -> int:

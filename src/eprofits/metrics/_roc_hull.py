@@ -35,7 +35,7 @@ class RocHull:
             self._positives.sort()
             self._negatives.sort()
         else:
-            ranking = Ranking.of(scores)
+            ranking = Ranking.from_scores(scores)
             self._positives = ranking.totals(weights * y)
             self._negatives = ranking.totals(weights * ~y)
         self._upper = self._chain(hits=self._positives, misses=self._negatives)

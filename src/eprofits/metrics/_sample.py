@@ -64,7 +64,7 @@ class Sample:
 
     @cached
     def _ranking(self) -> Ranking:
-        return Ranking.of(self.scores)
+        return Ranking.from_scores(self.scores)
 
     @cached
     def _roc_hull(self) -> RocHull:

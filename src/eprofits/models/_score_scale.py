@@ -24,7 +24,7 @@ def above_chance(auc: float, size: int, churners: int) -> float:
 
 def skill(scores: Floats, y: Bools) -> float:
     """By how many standard errors these scores rank churners better than chance does."""
-    return above_chance(auc(y, Ranking.of(scores)), len(y), int(y.sum()))
+    return above_chance(auc(y, Ranking.from_scores(scores)), len(y), int(y.sum()))
 
 
 @dataclass(frozen=True)

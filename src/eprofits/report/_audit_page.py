@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from eprofits._money import Money
-from eprofits._phrases import joined
 from eprofits._records import Record
-from eprofits._text import counted
+from eprofits._text import counted, joined
 from eprofits.experiment._audit import AuditResult
 from eprofits.experiment._campaign_effect import CampaignEffect, Estimate
 from eprofits.experiment._ledger_audit import PooledAudit

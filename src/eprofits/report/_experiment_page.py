@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from eprofits._money import Money
 from eprofits._text import counted, months_text
 from eprofits.diagnostics import Diagnostic
+from eprofits.economics._economics import unit_economics
 from eprofits.economics._offer import describe_offer
 from eprofits.experiment._cross_fitting import BY_RISK, FOLDS
 from eprofits.experiment._experiment import Experiment
@@ -169,7 +170,7 @@ def _answers(
     if experiment.listed and not found.outcome:
         period = AS_LISTED
     elif not found.outcome:
-        value = experiment.customers.economics._pricing.valuation
+        value = unit_economics(experiment.customers.economics).valuation
         short = f"The next {months_text(value.term)}" if value.term else "Customers' lifetimes"
         period = Answer(
             PERIOD, short, f"The margin of kept customers comes in over that time. {followed}"
@@ -199,7 +200,7 @@ def lessons_brief(
     if doubts:
         first, _, rest = doubts[0].partition(": ")
         verdict = [f"{first}.", f"In detail: {rest}", *doubts[1:], *verdict]
-    pricing = experiment.customers.economics._pricing
+    pricing = unit_economics(experiment.customers.economics)
     assumptions = [
         *experiment.choices,
         *(f"The column {name!r} was not used: {why}." for name, why in found.excluded.items()),

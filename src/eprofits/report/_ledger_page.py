@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from eprofits._money import Money
-from eprofits._phrases import joined
-from eprofits._text import counted
+from eprofits._text import counted, joined
 from eprofits.campaign._plan import CampaignPlan
 from eprofits.campaign._recording import LedgerReceipt
 from eprofits.experiment._ledger_audit import ASSUMED, OVER, CampaignList, CampaignSummary

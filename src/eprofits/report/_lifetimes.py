@@ -1,7 +1,7 @@
 """How much lifetime value depends on the retention curve, as a table."""
 
 from eprofits._money import Money
-from eprofits._phrases import percent
+from eprofits._text import percent
 from eprofits.evaluation._sensitivity import Lifetime
 from eprofits.report._tables import TextTable, tabulated
 from eprofits.report._words import sentence

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from eprofits._money import Money
-from eprofits._phrases import joined
-from eprofits._text import counted, months_text
+from eprofits._text import counted, joined, months_text
 from eprofits.campaign._monitor import FEW, KEEP, CalibrationAlarm, MonitorReport
 from eprofits.report._brief import ASSUMED, DO, PERIOD, SURE, Answer, Brief
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart

@@ -5,7 +5,7 @@ The script in ``templates/control.js`` shows them. It fills in each name in brac
 
 from typing import Any, NamedTuple
 
-from eprofits._phrases import percent
+from eprofits._text import percent
 from eprofits.evaluation._results import Results
 from eprofits.evaluation._segments import whole_customers
 from eprofits.evaluation._sensitivity import RateGrid

@@ -3,8 +3,7 @@
 from itertools import groupby
 
 from eprofits._money import Money
-from eprofits._phrases import percent
-from eprofits._text import months_text
+from eprofits._text import months_text, percent
 from eprofits.evaluation._bootstrap import Lead
 from eprofits.evaluation._churn_drivers import ChurnDrivers
 from eprofits.evaluation._results import Backtest, Results

@@ -1,7 +1,6 @@
 """The verdict of a comparison, in plain sentences and as the answers of its first screen."""
 
-from eprofits._phrases import joined
-from eprofits._text import counted, months_text
+from eprofits._text import counted, joined, months_text
 from eprofits.evaluation._bootstrap import Lead
 from eprofits.evaluation._results import SIMPLE_BASELINES, Results
 from eprofits.report._brief import COST, DO, EARN, Answer

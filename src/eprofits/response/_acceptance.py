@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from eprofits._money import Money
-from eprofits._phrases import joined, percent, setting
-from eprofits._text import months_text
+from eprofits._text import joined, months_text, percent, setting
 from eprofits.economics._offer import Offer, describe_offer
 from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.response._offer_response import KeyAssumption

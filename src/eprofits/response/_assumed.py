@@ -145,7 +145,7 @@ class AssumedResponse:
         if request.offers or not self.judged_under.named:
             return ChosenOffers(request.offers or [DEFAULT_OFFER], notes=[])
         for setting in request.overrides:
-            if not self.judged_under.reads(setting):
+            if not self.judged_under.uses_default(setting):
                 diagnostics.warn(
                     "unused-option",
                     f"`{setting}=` has no effect, because each of the run's offers has its own "

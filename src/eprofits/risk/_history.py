@@ -88,7 +88,9 @@ class HistoryRisk(RiskModel):
         if self.slope is None:
             return scores
         spread = expit(self.slope * logit(scores.clip(1e-12, 1 - 1e-12)))
-        return self.curves.levelled(spread, frame, self.curves.risk(frame, self.horizon))
+        return self.curves.recalibrate_in_the_large(
+            spread, frame, self.curves.risk(frame, self.horizon)
+        )
 
     def warn_if_far_from_recent_churn(self, probability: Floats, recent: float | None) -> None:
         """That can reveal a column which leaks the future.

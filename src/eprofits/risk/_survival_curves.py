@@ -65,7 +65,9 @@ class SurvivalCurves:
         parts = [1 - self(frame[rows], horizon)[:, -1] for rows in blocks(len(frame))]
         return np.concatenate(parts)
 
-    def levelled(self, probability: Floats, frame: pl.DataFrame, risk: Floats) -> Floats:
+    def recalibrate_in_the_large(
+        self, probability: Floats, frame: pl.DataFrame, risk: Floats
+    ) -> Floats:
         """Shift each month's probabilities, so that they add up to the curves' ``risk``.
 
         A model says who is likeliest to leave, and the curves how many will.

@@ -203,7 +203,7 @@ class StoredLimits(TypedDict):
 
 
 def write_limits(limits: Limits) -> StoredLimits | None:
-    if limits.usual:
+    if limits.is_default:
         return None
     offers = [write_offer(offer) for offer in limits.offers]
     return {"budget": limits.budget, "budget_on": limits.budget_on, "offers": offers}

@@ -15,7 +15,13 @@ from eprofits._money import Money
 from eprofits.data._headers import same_header
 from eprofits.data._schema import Schema
 from eprofits.diagnostics import Diagnostic
-from eprofits.economics._economics import Economics, with_context
+from eprofits.economics._economics import (
+    Economics,
+    check_settings,
+    fit_retention,
+    unit_economics,
+    with_context,
+)
 from eprofits.economics._horizon import Horizon
 from eprofits.evaluation._results import Results
 from eprofits.response._assumed import AssumedResponse
@@ -84,8 +90,8 @@ class CustomerModel:
     def refit_economics(self, overrides: Mapping[str, Any], horizon: Horizon) -> Economics:
         """Learn retention again from the training rows, under other settings."""
         economics = with_context(clone(self.economics).set_params(**overrides), horizon=horizon)
-        economics._check_settings()
-        return economics._learn(self.training, self.churned(self.training))
+        check_settings(economics)
+        return fit_retention(economics, self.training, self.churned(self.training))
 
 
 @dataclass(frozen=True)
@@ -111,7 +117,7 @@ def study_run(
     if model is None:
         risk = ScoreColumn(winner, setup.scales)
     elif isinstance(model, Ensemble):
-        risk = ClassifierRisk(winner, model, economics._pricing, training)
+        risk = ClassifierRisk(winner, model, unit_economics(economics), training)
     else:
         economics = model.economics
         training = model.training

@@ -9,7 +9,7 @@ from typing import Any, cast
 from zipfile import BadZipFile
 
 from eprofits.diagnostics import DataWarning, InputError
-from eprofits.economics._economics import with_context
+from eprofits.economics._economics import unit_economics, with_context
 from eprofits.io._writers import Writer
 from eprofits.response._assumed import AssumedResponse
 from eprofits.response._offer_response import OfferResponse
@@ -27,7 +27,7 @@ from eprofits.run._stored_ensemble import load_ensemble, store_ensemble
 def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
     """The files that a plan needs, by name. ``options`` are the command's, for the record."""
     writers: dict[str, Writer] = {_folder.TRAINING: run.training.write_parquet}
-    valuation = run.economics._pricing.valuation
+    valuation = unit_economics(run.economics).valuation
     settings: StoredSettings = {
         "roles": run.schema.table_roles,
         "labels": _format.write_labels(run.schema.table_labels),
@@ -124,7 +124,7 @@ def _load_ranker(settings: StoredSettings, customers: CustomerModel, folder: Pat
         return ClassifierRisk(
             winner=settings["provenance"]["winner"],
             ensemble=load_ensemble(settings["model"], settings["versions"], customers, folder),
-            pricing=customers.economics._pricing,
+            pricing=unit_economics(customers.economics),
             training=customers.training,
         )
     if settings["score"] is not None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from eprofits import diagnostics
 from eprofits.diagnostics import InputError
+from eprofits.economics._economics import unit_economics
 from eprofits.models._encoding import Features
 from eprofits.models._wrapping import raw_scores
 from eprofits.risk._ensemble import Ensemble, Member
@@ -144,7 +145,7 @@ def _refit(member: StoredMember, features: Features, customers: CustomerModel) -
         inputs,
         inputs,
         y,
-        customers.economics._pricing,
+        unit_economics(customers.economics),
         training,
         customers.schema.table_roles,
     )

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from eprofits import _progress
 from eprofits.data.history._panel import Panel
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics, with_context
+from eprofits.economics._economics import Economics, unit_economics, with_context
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._predictions import HeldOutPredictions
 from eprofits.evaluation._results import Results
@@ -42,7 +42,7 @@ def fit_whole_history(
     _progress.say("Learning from the whole history.")
     curves = SurvivalCurves.fit(panel.followed, winner.features.names, before=None, seed=seed)
     economics = with_context(clone(panel.economics), survival=curves).fit(panel.frame, panel.y)
-    pricing = economics._pricing
+    pricing = unit_economics(economics)
     # These rows keep the stakes of the backtest, which here only weigh a fit on costs.
     training = predictions.customers.frame
     ensemble = _refit(winner, training, panel, pricing, runner)

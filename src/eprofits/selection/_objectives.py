@@ -41,7 +41,7 @@ class TuningObjective:
 
 
 def _log_loss_scorer(fold: ValidationFold) -> FoldScorer:
-    clv = fold.offers.usual.clv
+    clv = fold.offers.default_payoffs.clv
     if not clv.any():
         raise InputError(
             "Every customer in one part of the cross-validation is worth zero, so the models "
@@ -68,10 +68,10 @@ def _profit_scorer(fold: ValidationFold, retention_rate: str | None, top: bool) 
                 code="objective-needs-retention",
                 hint="Set `tune_on=` to e-profits instead.",
             )
-    offers = fold.offers.under(pricing.payoffs(fold.offers.frame))
+    offers = fold.offers.with_default_payoffs(pricing.payoffs(fold.offers.frame))
 
     def score(probability: Floats) -> float:
-        contact_list = offers.listed(probability, fold.threshold)
+        contact_list = offers.best_list(probability, fold.threshold)
         return float(list_profits(contact_list, fold.y, probability, top).mean())
 
     return score
@@ -87,7 +87,7 @@ def _metric_scorer(fold: ValidationFold, scorer: Scorer) -> FoldScorer:
 
 
 def _auc(y: Bools, probability: Floats) -> float:
-    return auc(y, Ranking.of(probability))
+    return auc(y, Ranking.from_scores(probability))
 
 
 def _profit_objective(retention_rate: str | None = None, *, top: bool = False) -> TuningObjective:

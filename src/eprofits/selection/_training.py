@@ -10,6 +10,7 @@ from eprofits._arrays import Indices
 from eprofits.data._customers import LabelledCustomers
 from eprofits.data.infer._feature_screening import Screening
 from eprofits.diagnostics import InputError
+from eprofits.economics._economics import unit_economics
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._predictions import EvaluationOptions, HeldOutPredictions, offers_for
 from eprofits.evaluation._simple_rule import learn_baseline_rules
@@ -60,9 +61,9 @@ class Trainer:
         frame = customers.frame
         y = customers.y
         economics = clone(customers.economics).fit(frame[split.train], y[split.train])
-        pricing = economics._pricing
+        pricing = unit_economics(economics)
         offers = offers_for(customers, split.train, pricing, self.options.limits)
-        if not offers.usual.clv.any():
+        if not offers.default_payoffs.clv.any():
             raise InputError(
                 "Every training customer is worth zero.",
                 code="worthless-customers",

@@ -17,7 +17,7 @@ from eprofits.data.history._columns import CUTOFF, TENURE
 from eprofits.data.history._panel import Panel
 from eprofits.data.infer._feature_screening import Screening
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import with_context
+from eprofits.economics._economics import unit_economics, with_context
 from eprofits.evaluation._predictions import HeldOutPredictions
 from eprofits.evaluation._results import Results
 from eprofits.models import HazardClassifier
@@ -113,7 +113,7 @@ class BacktestDesign:
             panel.followed, screening.features, int(cutoffs[0]), trainer.options.seed
         )
         economics = with_context(clone(panel.economics), survival=curves)
-        frame = economics._pricing.precompute(panel.frame)
+        frame = unit_economics(economics).precompute(panel.frame)
         valued_panel = replace(panel, economics=economics, frame=frame)
 
         families = {
@@ -148,7 +148,10 @@ class BacktestDesign:
         frame = predictions.frame
         risk = curves.risk(frame, self.panel.schema.horizon)
         tuned = [
-            replace(candidate, probability=curves.levelled(candidate.probability, frame, risk))
+            replace(
+                candidate,
+                probability=curves.recalibrate_in_the_large(candidate.probability, frame, risk),
+            )
             for candidate in predictions.tuned
         ]
         return replace(predictions, candidates=tuned[: len(predictions.candidates)], tuned=tuned)

@@ -11,6 +11,7 @@ from lifelines import KaplanMeierFitter
 import worlds
 from browsing import browser, look_over
 from eprofits import Economics, InputError, Offer, check, compare, plan, prepare
+from eprofits.economics._economics import unit_economics
 from eprofits.risk._seasonality import Seasons
 from eprofits.run import _model_files
 from messages import refused, warning
@@ -173,7 +174,7 @@ def test_the_curve_has_late_entry_as_in_lifelines(business):
     )
     found = compare(business.subscriptions, models="logit", horizon=1, **QUICK)._run.economics
     months = np.arange(1, 50)
-    ours = found._pricing.valuation.fitted.observed.survival(months)
+    ours = unit_economics(found).valuation.fitted.observed.survival(months)
     assert ours == pytest.approx(peer.predict(months).to_numpy())
 
 

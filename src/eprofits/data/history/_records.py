@@ -17,7 +17,7 @@ from eprofits.data._ids import ROW, other_id_columns
 from eprofits.data._labels import STAYED_WORDS, Labels, without_gaps
 from eprofits.data._tenure import ORDERS, order_name
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics
+from eprofits.economics._economics import Economics, unit_economics
 from eprofits.io._dates import as_months_or_dates, without_times, zones
 from eprofits.io._lazy_type_inference import require_numbers
 from eprofits.io._writers import as_text
@@ -110,7 +110,7 @@ def read_amounts(
     """Monthly "revenue", or a ready lifetime value in its place, and any "tenure" in months."""
     columns = {role: name for role, name in roles.items() if role in AMOUNTS}
     economics = Economics(revenue_unit=revenue_unit, tenure_unit=tenure_unit)
-    valuation = economics.set_params(**columns)._pricing.valuation
+    valuation = unit_economics(economics.set_params(**columns)).valuation
     numbers = {
         role: require_numbers(source[name], role).cast(pl.Float64) for role, name in columns.items()
     }

@@ -299,7 +299,10 @@ def _why_score(values: pl.Series, codes: Indices, y: Bools) -> str | None:
         return SCORE
     if has_probabilities and not values.has_nulls():
         scores = values.to_numpy()
-        if abs(scores.mean() - y.mean()) < 0.1 * y.mean() and auc(y, Ranking.of(scores)) > 0.7:
+        if (
+            abs(scores.mean() - y.mean()) < 0.1 * y.mean()
+            and auc(y, Ranking.from_scores(scores)) > 0.7
+        ):
             return f"{SCORE}: it predicts churn, and its average is close to the churn rate"
     return None
 
@@ -382,7 +385,7 @@ def _find_pure_group(sizes: Indices, churners: np.ndarray, target: TargetWords) 
 
 def _separation(scores: Floats, y: Bools) -> float:
     """Two-sided AUC: a column that is perfectly wrong leaks as much as one perfectly right."""
-    area = auc(y, Ranking.of(scores))
+    area = auc(y, Ranking.from_scores(scores))
     return max(area, 1 - area)
 
 

@@ -38,7 +38,7 @@ from eprofits.data.infer._role_resolution import (
 )
 from eprofits.data.infer._target_leakage import leaks_in_history
 from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.economics._economics import Economics, unused_settings, with_context
+from eprofits.economics._economics import Economics, unit_in_force, unused_settings, with_context
 from eprofits.io._lazy_type_inference import require_numbers
 from eprofits.io._tables import RawTable, Table
 from eprofits.settings._commands import HistorySettings
@@ -201,8 +201,8 @@ def propose_schema(
     schema = schema_class(roles)(
         roles=roles,
         labels=labels,
-        revenue_unit=economics._unit("revenue_unit") if "revenue" in roles else None,
-        tenure_unit=economics._unit("tenure_unit") if "tenure" in roles else None,
+        revenue_unit=unit_in_force(economics, "revenue_unit") if "revenue" in roles else None,
+        tenure_unit=unit_in_force(economics, "tenure_unit") if "tenure" in roles else None,
         horizon=int(horizon),
         grace=settings.grace,
     )

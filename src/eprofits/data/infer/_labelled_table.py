@@ -30,7 +30,7 @@ from eprofits.data.infer._role_resolution import (
     table_roles,
 )
 from eprofits.diagnostics import Diagnostic
-from eprofits.economics._economics import Economics, unused_settings
+from eprofits.economics._economics import Economics, unit_economics, unit_in_force, unused_settings
 from eprofits.economics._lazy_payoffs import CHURNED
 from eprofits.economics._time_units import TIMES
 from eprofits.io._dates import holds_dates
@@ -174,9 +174,9 @@ def _read(
         economics.revenue_unit = _units.find_revenue_unit(
             labelled.frame, roles["revenue"], economics.revenue_unit
         )
-        billing_columns = economics._pricing.valuation.billing_columns
+        billing_columns = unit_economics(economics).valuation.billing_columns
     number_columns = {roles[role]: role for role in AMOUNTS if role in roles}
-    number_columns |= economics._pricing.numbers | dict.fromkeys(scores, "score")
+    number_columns |= unit_economics(economics).numbers | dict.fromkeys(scores, "score")
     frame = with_numbers(labelled.frame, number_columns, settings.decimal)
     if _has_gaps_in_optional_tenure(frame, roles, economics):
         del roles["tenure"]
@@ -193,7 +193,7 @@ def _read(
 
     # Every later pass would repeat a filter.
     usable_rows = frame if tally.size == tally.rows else frame.filter(is_usable)
-    read_later = {*needed, *number_columns, *economics._pricing.columns}
+    read_later = {*needed, *number_columns, *unit_economics(economics).columns}
     sample = sampled(
         usable_rows,
         rows=tally.size,
@@ -321,7 +321,7 @@ def _complete_economics(
         if role in roles:
             if not _units.stated_unit(economics, role, roles[role]):
                 assumed.append(role)
-            economics.set_params(**{f"{role}_unit": economics._unit(f"{role}_unit")})
+            economics.set_params(**{f"{role}_unit": unit_in_force(economics, f"{role}_unit")})
     return assumed
 
 

@@ -15,7 +15,7 @@ from eprofits.data._labels import Labels, value_counts
 from eprofits.data._schema import Schema
 from eprofits.data._tenure import LEFT, TENURE
 from eprofits.diagnostics import InputError, UnnamedRoles
-from eprofits.economics._economics import Economics, with_context
+from eprofits.economics._economics import Economics, check_settings, with_context
 from eprofits.economics._horizon import Horizon
 from eprofits.economics._time_units import words
 from eprofits.io._dates import holds_dates
@@ -56,7 +56,7 @@ def own_economics(settings: Columns) -> Economics:
             code="wrong-type",
         )
     economics = with_context(clone(given), horizon=Horizon.of_label(settings.window))
-    economics._check_settings()
+    check_settings(economics)
     return economics
 
 

@@ -16,7 +16,7 @@ from eprofits._validation import LARGEST
 from eprofits.data._headers import candidates, resolve
 from eprofits.data.infer._feature_screening import FEW_LEVELS, GLANCE, levels_at_a_glance
 from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics
+from eprofits.economics._economics import Economics, unit_economics
 from eprofits.economics._time_units import TIMES, months_in, unit_in_header, unit_or_column, words
 from eprofits.io._lazy_frames import as_read, count, grouped, numbers, only, totals
 
@@ -214,7 +214,7 @@ def check_currency_and_quantity(frame: pl.DataFrame, money: str) -> None:
 
 def check_assumed_period(frame: pl.DataFrame, economics: Economics) -> None:
     """Warn if other columns suggest that revenue, assumed to be monthly, is for another period."""
-    valuation = economics._pricing.valuation
+    valuation = unit_economics(economics).valuation
     name = str(valuation.revenue)
     if valuation.revenue_unit != "month" or unit_in_header("revenue_unit", name):
         return
