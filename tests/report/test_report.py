@@ -89,9 +89,18 @@ def test_ticks_are_written_in_full():
     assert Axis("share", "Share", True).ticks([0.005, 0.01]) == ["0.5%", "1.0%"]
 
 
-@pytest.mark.parametrize("currency", ["", "100", "US dollars", "$\n$", 5])
-def test_a_currency_is_a_symbol_or_a_code(scored, currency):
-    with refused("bad-currency"):
+@pytest.mark.parametrize(
+    ("currency", "code"),
+    [
+        ("", "not-text"),
+        (5, "not-text"),
+        ("100", "bad-currency"),
+        ("US dollars", "bad-currency"),
+        ("$\n$", "bad-currency"),
+    ],
+)
+def test_a_currency_is_a_symbol_or_a_code(scored, currency, code):
+    with refused(code, match="`currency=`"):
         evaluate(scored, score="good", currency=currency)
 
 

@@ -97,7 +97,7 @@ def test_one_set_of_fits_picks_what_a_search_for_each_objective_does(
 
 
 def test_every_family_runs_from_the_command(command, customers):
-    customers[:500].drop("city", "age", "autopay").write_csv("small.csv")
+    customers[:500].drop("city", "age", "autopay", "plan").write_csv("small.csv")
     models = ("--models", "gbc,xgb,cbc,ebm", "--tune-on", "all", "--folds", 2, "--jobs", 1)
     status, out, _ = command("compare", "small.csv", *models, "--out", "run", "--json")
     result = json.loads(out)
@@ -188,26 +188,30 @@ def test_estimators_in_a_grid_are_seeded(customers):
     assert first.table.equals(second.table)
 
 
-def test_a_killed_run_resumes_to_the_same_result(customers, tmp_path):
-    customers.write_parquet(tmp_path / "customers.parquet")
+def test_a_killed_run_resumes_to_the_same_result(customers, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    customers.write_parquet("customers.parquet")
     program = (
-        "import sys; from eprofits import compare; from estimators import Logged\n"
+        f"import sys; sys.path.append({str(Path(__file__).parents[1])!r})\n"
+        "from eprofits import compare; from estimators import Logged\n"
         "models = {'tree': (Logged('log', dies_at=7), {'max_depth': [2, 3, 4, 5]})}\n"
-        "compare('customers.parquet', models=models, folds=3, jobs=1, tune_on='all', "
-        "out=sys.argv[1])"
+        "compare('customers.parquet', models=models, folds=3, jobs=1, tune_on='all', out='killed')"
     )
 
-    def run(out):
-        path = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r})\n"
-        done = subprocess.run(
-            [sys.executable, "-c", path + program, out], cwd=tmp_path, check=False
-        )
-        return done.returncode, len((tmp_path / "log").read_text())
+    def run_program():
+        return subprocess.run([sys.executable, "-c", program], check=False).returncode
 
-    assert run("killed") == (9, 7)
-    assert not (tmp_path / "killed" / "results.json").exists()
-    (_, resumed), (_, whole) = run("killed"), run("whole")
-    assert (whole - resumed) - (resumed - 7) == 6
+    def fits_so_far():
+        return len(Path("log").read_text())
+
+    assert (run_program(), fits_so_far()) == (9, 7)
+    assert not Path("killed/results.json").exists()
+    assert run_program() == 0
+    resumed = fits_so_far() - 7
+    models = {"tree": (Logged("log", dies_at=7), {"max_depth": [2, 3, 4, 5]})}
+    compare("customers.parquet", models=models, folds=3, jobs=1, tune_on="all", out="whole")
+    whole = fits_so_far() - resumed - 7
+    assert whole - resumed == 6
     for name in ("results.json", "report.html", "predictions.parquet"):
         assert (tmp_path / "killed" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
 
