@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit, logit
 from scipy.stats import rankdata
 
-from eprofits import DataWarning, Economics, InputError, evaluate, plan
+from eprofits import DataWarning, Economics, evaluate, plan
 from messages import refused, warning
 
 GIVEN = {"economics": Economics(clv="value", accept_rate=0.4), "calibrate": True}
@@ -78,7 +78,7 @@ def test_a_plan_applies_the_calibration_of_whichever_column_it_uses(table, calib
         assert not any("spread very differently" in each for each in chosen.warnings)
     with pytest.warns(DataWarning, match="'points' is spread very differently"):
         plan(calibrated, active.with_columns(points="true"), score="points")
-    with pytest.raises(InputError, match="a run of evaluate that calibrated this column"):
+    with refused("out-of-range", match="a run of evaluate that calibrated this column"):
         plan(calibrated, active.with_columns(other="points"), score="other")
 
 

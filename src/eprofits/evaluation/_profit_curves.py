@@ -17,7 +17,7 @@ _SHARES = np.linspace(0, 1, 201)
 _SURVIVAL_POINTS = 400
 
 
-class Curve(NamedTuple):
+class CurvePoints(NamedTuple):
     x: Floats
     y: Floats
 
@@ -52,7 +52,7 @@ def ranks_by_gain(results: Results) -> bool:
     return results.evaluator.threshold == "break-even" or results.setup.limits.scarce
 
 
-def profit_curves(results: Results) -> list[Curve]:
+def profit_curves(results: Results) -> list[CurvePoints]:
     """Each model's profit against the share contacted."""
     curves = []
     for row, view in zip(results.leaderboard, results.views, strict=True):
@@ -64,7 +64,7 @@ def profit_curves(results: Results) -> list[Curve]:
     return curves
 
 
-def perfect_profit_curve(results: Results) -> Curve:
+def perfect_profit_curve(results: Results) -> CurvePoints:
     """The same for someone who knows who will leave."""
     view = results.views[-1]
     contact_list = view.offers.best_list(view.y.astype(np.float64))
@@ -73,13 +73,13 @@ def perfect_profit_curve(results: Results) -> Curve:
 
 def _profit_curve(
     results: Results, view: ModelView, contact_list: Assignment, priority: Floats, shares: Floats
-) -> Curve:
+) -> CurvePoints:
     size = results.evaluator.size
     if results.setup.limits.scarce:  # a longer list would pass the limits
         priority = np.where(contact_list.contacted, priority, priority.min() - 1)
         shares = _SHARES * view.total(contact_list.contacted) / size
     gain = contact_list.payoffs.gain(view.y)
-    return Curve(shares, view.ranking(priority).totals_at(gain, shares * size))
+    return CurvePoints(shares, view.ranking(priority).totals_at(gain, shares * size))
 
 
 def retention_curves(retention: Retention) -> RetentionCurves:
@@ -96,28 +96,28 @@ def retention_curves(retention: Retention) -> RetentionCurves:
     )
 
 
-def roc_curve(view: ModelView) -> Curve:
+def roc_curve(view: ModelView) -> CurvePoints:
     ranking = view.ranking()
     sizes = _SHARES * ranking.sizes[-1]
     false_positive_rate = ranking.totals_at(~view.y, sizes) / view.total(~view.y)
     true_positive_rate = ranking.totals_at(view.y, sizes) / view.total(view.y)
-    return Curve(false_positive_rate, true_positive_rate)
+    return CurvePoints(false_positive_rate, true_positive_rate)
 
 
-def lift_curve(view: ModelView) -> Curve:
+def lift_curve(view: ModelView) -> CurvePoints:
     ranking = view.ranking()
     twentieths = np.arange(1, 21)
     sizes = np.maximum(ranking.sizes[-1] * twentieths // 20, 1)
-    return Curve(twentieths / 20, lift(view.y, ranking, sizes))
+    return CurvePoints(twentieths / 20, lift(view.y, ranking, sizes))
 
 
-def calibration_curve(view: ModelView) -> Curve:
+def calibration_curve(view: ModelView) -> CurvePoints:
     """Predicted and observed churn in each tenth of the customers."""
     ranking = view.ranking()
     edges = np.linspace(0, ranking.sizes[-1], 11)
     predicted = np.diff(ranking.totals_at(view.probability, edges)) / np.diff(edges)
     observed = np.diff(ranking.totals_at(view.y, edges)) / np.diff(edges)
-    return Curve(predicted, observed)
+    return CurvePoints(predicted, observed)
 
 
 def calibration_error(view: ModelView) -> float:
