@@ -15,7 +15,7 @@ from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.economics._lifetime_value import months_at_stake
 from eprofits.evaluation._evaluator import valuations
 from eprofits.evaluation._sensitivity import lifetimes
-from eprofits.report import _lifetimes
+from eprofits.report._tables import lifetime_tables
 
 MONTHS = np.arange(37)
 TENURES = {
@@ -120,7 +120,7 @@ def test_own_curves_give_the_stake_and_are_remembered():
     assert len(calls) == 1
     assert ["own survival curve" in row.retention for row in table[:2]] == [True, False]
     assert table[0].mean_clv == pytest.approx(truth.mean())
-    assert _lifetimes.lifetimes(table, Money())[0].rows[0].count("-") == 5
+    assert lifetime_tables(table, Money())[0].rows[0].count("-") == 5
     assert "own survival curve" in value.assumptions(None)[-1]
     assert list(valuations(pricing)) == [""]
     assert "`retention_rate=` has no effect" in unused_settings(fitted)[0].text

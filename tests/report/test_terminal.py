@@ -14,13 +14,13 @@ from eprofits.report._tables import TextTable
 @pytest.mark.parametrize("width", [30, 39, 40, 41, 80])
 def test_a_long_table_looks_like_a_short_one(monkeypatch, encoding, width):
     rows = [["顧客", "id, feature", "1,200"], ["[red]a\x1b and more", "", "7"]]
+    table = TextTable(title="Columns", header=["Column", "Use", "Values"], rows=rows)
 
-    def shown(many):
+    def shown(many_rows):
         file = io.TextIOWrapper(io.BytesIO(), encoding, errors="replace")
         console = partial(Console, file=file, width=width, force_terminal=True, color_system=None)
         monkeypatch.setattr(_terminal, "Console", console)
-        monkeypatch.setattr(_terminal, "_MANY_ROWS", many)
-        _terminal.show_table(TextTable("Columns", ["Column", "Use", "Values"], rows))
+        _terminal.show_table(table, many_rows)
         return file.buffer.getvalue()
 
     assert shown(0) == shown(100) != b""

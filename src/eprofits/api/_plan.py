@@ -35,7 +35,7 @@ from eprofits.report import _html, _plan_page
 from eprofits.report._brief import Brief
 from eprofits.report._contact_list import top_of_the_list
 from eprofits.report._figure import Figure
-from eprofits.report._lifetimes import lifetimes
+from eprofits.report._tables import lifetime_tables
 from eprofits.run._run import Run
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._groups import FilePath
@@ -71,7 +71,9 @@ class Plan(Result):
         top = top_of_the_list(self._contacts, found.summary, self._places, money)
         brief = replace(self._brief, tables=[*top, *self._brief.tables])
         figures = self.figures if found.summary.worth_contacting else {}
-        return _html.page(brief, figures, details=lifetimes(found.mean_clv_by_retention, money))
+        return _html.page(
+            brief, figures, details=lifetime_tables(found.mean_clv_by_retention, money)
+        )
 
     @documented(SAVING)
     def save(

@@ -80,7 +80,7 @@ class ResultInWords:
         return list(self._diagnostics)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self._brief.verdict[0]}>"
+        return f"<{type(self).__name__}: {self._brief.headline}>"
 
     def _repr_html_(self) -> str:
         return _html.fragment(self._brief)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -28,6 +28,9 @@ from eprofits.settings._commands import (
     PrepareSettings,
 )
 from eprofits.settings._hints import without_foreign_hints
+
+if TYPE_CHECKING:
+    from eprofits.report._brief import Paragraph
 
 app = typer.Typer(
     cls=CommandGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
@@ -82,9 +85,11 @@ def demo(invocation: Invocation) -> None:
         say(f"Report: {step.report}", stderr=invocation.as_json)
 
 
-def _as_in_demo(paragraph: str) -> str:
+def _as_in_demo(paragraph: "Paragraph") -> str:
     """The demo shows the verdicts of other commands, but does not have all their flags."""
-    return without_foreign_hints(DemoSettings, Diagnostic("verdict", paragraph)).text
+    if isinstance(paragraph, Diagnostic):
+        return without_foreign_hints(DemoSettings, paragraph).text
+    return paragraph
 
 
 @_command("check customers.csv --out settings.toml")
@@ -199,12 +204,12 @@ def _print_json(content: dict[str, Any]) -> None:
     print(json.dumps(content, indent=2, allow_nan=False))
 
 
-def _print_brief(result: Any, reword: Callable[[str], str] = str) -> None:
+def _print_brief(result: Any, reword: Callable[["Paragraph"], str] = str) -> None:
     from eprofits.api._result import brief_of
 
     brief = brief_of(result)
     print()
-    for position, paragraph in enumerate(brief.sentences):
+    for position, paragraph in enumerate(brief.paragraphs):
         if paragraph in brief.cautions:
             style = "yellow"
         elif position == 0:

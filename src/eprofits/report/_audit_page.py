@@ -10,12 +10,10 @@ from eprofits._text import counted, joined
 from eprofits.experiment._audit import AuditResult
 from eprofits.experiment._campaign_effect import CampaignEffect, Estimate
 from eprofits.experiment._ledger_audit import PooledAudit
-from eprofits.report._brief import DO, SURE, Answer, Brief
+from eprofits.report._brief import AS_LISTED, DO, SURE, Answer, Brief, how_sure, most_assumed
 from eprofits.report._ledger_page import awaited, campaign_table
-from eprofits.report._plan_page import COUNTS, by_offer
-from eprofits.report._tables import SHARE, Column, tabulated
-from eprofits.report._value_assumptions import AS_LISTED, most_assumed
-from eprofits.report._words import INTERVAL, how_sure, in_which_currency, points, within
+from eprofits.report._tables import GROUP_SIZES, SHARE, Column, rows_by_offer, tabulate
+from eprofits.report._words import INTERVAL, in_which_currency, points, within
 from eprofits.response._uplift import worth_needed
 
 _EARNED, _COST = "What did it earn?", "What did it cost?"
@@ -222,8 +220,8 @@ def audit_brief(
         ("incremental_profit", INTERVAL, lambda each: money.span(each["low"], each["high"])),
     ]
     note = "Each row is measured against its own control group, so the profits need not add up."
-    rows = [(name, _row(each, money)) for name, each in by_offer(found)]
-    table = tabulated("By offer", "Offer", rows, COUNTS + columns, note)
+    rows = [(name, _row(each, money)) for name, each in rows_by_offer(found.offers, found)]
+    table = tabulate("By offer", "Offer", rows, GROUP_SIZES + columns, note)
     assumptions = [
         "The control group was drawn at random and left alone, and everyone else was contacted.",
         "A customer who stays is worth the lifetime value on the list. They took the offer, unless "
@@ -236,13 +234,13 @@ def audit_brief(
     failed = [each for each in found.offers if len(found.offers) > 1 and _failed(each.values)]
     cautions = [_NOT_CASH] * bool(found.incremental_profit or found.profit_bounds)
     return Brief(
-        "What the campaign earned",
-        [*_findings(found, campaigns, money), *filter(None, [reading])],
-        [table],
-        assumptions,
-        warnings,
-        _answers(found, money),
-        [*cautions, *(_of_offer(each.name, each.values, money) for each in failed)],
+        subject="What the campaign earned",
+        verdict=[*_findings(found, campaigns, money), *filter(None, [reading])],
+        tables=[table],
+        assumptions=assumptions,
+        warnings=warnings,
+        answers=_answers(found, money),
+        cautions=[*cautions, *(_of_offer(each.name, each.values, money) for each in failed)],
     )
 
 

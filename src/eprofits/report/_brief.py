@@ -1,13 +1,27 @@
-"""What every result says, in a page, a notebook or a terminal."""
+"""What every result says, in a page, a notebook or a terminal, and the answers that pages share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
+from eprofits._money import Money
+from eprofits._text import months_text
+from eprofits.diagnostics import Diagnostic
+from eprofits.economics._value_model import ValueModel
 from eprofits.report._tables import TextTable
+from eprofits.report._words import INTERVAL
+from eprofits.response._offer_response import KeyAssumption
+from eprofits.settings._economics import USUAL_MONTHS
 
-DO, EARN, COST = "What should we do?", "What will it earn?", "What will it cost?"
-PERIOD, SURE, ASSUMED = "Over what period?", "How sure is that?", "Which assumption matters most?"
+# A paragraph that advises an option has that advice as a hint, which the demo can leave out.
+Paragraph: TypeAlias = str | Diagnostic
+
+DO = "What should we do?"
+EARN = "What will it earn?"
+COST = "What will it cost?"
+PERIOD = "Over what period?"
+SURE = "How sure is that?"
+ASSUMED = "Which assumption matters most?"
 
 
 class Answer(NamedTuple):
@@ -18,16 +32,56 @@ class Answer(NamedTuple):
     note: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Brief:
+    """A result in words and tables, ready to be shown."""
+
     subject: str
-    verdict: list[str]  # the headline first
-    tables: list[TextTable]
-    assumptions: list[str]
+    verdict: Sequence[Paragraph]  # the headline first
     warnings: Sequence[str]
+    tables: Sequence[TextTable] = ()
+    assumptions: Sequence[str] = ()
     answers: Sequence[Answer] = ()
-    cautions: Sequence[str] = ()  # that nobody who reads the headline may miss
+    cautions: Sequence[Paragraph] = ()  # that nobody who reads the headline may miss
+
+    @property
+    def headline(self) -> str:
+        return str(self.verdict[0])
+
+    @property
+    def paragraphs(self) -> list[Paragraph]:
+        """The verdict, with the cautions straight after its headline."""
+        return [self.verdict[0], *self.cautions, *self.verdict[1:]]
 
     @property
     def sentences(self) -> list[str]:
-        return [self.verdict[0], *self.cautions, *self.verdict[1:]]
+        return [str(paragraph) for paragraph in self.paragraphs]
+
+
+AS_LISTED = Answer(
+    PERIOD,
+    short="The months ahead",
+    note=f"The profit counts the lifetime values on the list, which cover {USUAL_MONTHS} months "
+    "unless the plan was told otherwise.",
+)
+
+
+def period(value_model: ValueModel, horizon: float | None, opening: str = "") -> Answer:
+    """``opening`` takes the place of the note's usual first sentence."""
+    opening = opening or "The margin of kept customers comes in over that time."
+    if horizon:
+        aim = f"One campaign aims at those who would leave within {months_text(horizon)}."
+    else:
+        aim = "Your file does not say over what period its customers left."
+    return Answer(PERIOD, short=value_model.period, note=f"{opening} {aim}")
+
+
+def how_sure(money: Money, low: float, high: float, covers: str) -> Answer:
+    """``covers`` says what the interval allows for."""
+    return Answer(
+        SURE, short=money.span(low, high), note=f"This is the {INTERVAL} of the profit. {covers}"
+    )
+
+
+def most_assumed(assumption: KeyAssumption) -> Answer:
+    return Answer(ASSUMED, short=assumption.name, note=assumption.note)

@@ -9,11 +9,17 @@ from eprofits._money import Money
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#7F6FC4", "#8C8C00")
-BLUE, ORANGE, RED = COLOURS[0], COLOURS[1], COLOURS[5]
-GREY, INK, PALE, GRID = "#6B7280", "#1F2937", "#CCE3F0", "#E5E7EB"
+BLUE = COLOURS[0]
+ORANGE = COLOURS[1]
+RED = COLOURS[5]
+GREY = "#6B7280"
+INK = "#1F2937"
+PALE = "#CCE3F0"
+GRID = "#E5E7EB"
 # The lengths of dash and gap in pixels. Past the last colour, these tell the models apart.
 DASHES = ((), (7, 3), (2, 2), (7, 2, 2, 2))
 Symbol = Literal["", "circle", "diamond", "square", "x"]
+_MOST_DECIMALS = 9
 
 
 @dataclass(frozen=True)
@@ -30,18 +36,28 @@ class Axis:
 
     def ticks(self, values: Iterable[float]) -> list[str]:
         """In full, with the decimals that tell them apart, since "m" or "G" would be misread."""
-        scaled = [float(each) * (100 if self.percent else 1) for each in values]
-        enough = (
-            n for n in range(9) if all(math.isclose(round(e, n), e, abs_tol=1e-10) for e in scaled)
-        )
-        places = next(enough, 9)
-        signs = ("-" * (round(each, places) < 0) + self.prefix for each in scaled)
-        digits = (f"{abs(each):,.{places}f}{'%' * self.percent}" for each in scaled)
-        return [sign + number for sign, number in zip(signs, digits, strict=True)]
+        scale = 100 if self.percent else 1
+        suffix = "%" if self.percent else ""
+        numbers = [float(tick) * scale for tick in values]
+        decimals = _decimals_needed(numbers)
+        labels = []
+        for number in numbers:
+            sign = "-" if round(number, decimals) < 0 else ""
+            labels.append(f"{sign}{self.prefix}{abs(number):,.{decimals}f}{suffix}")
+        return labels
+
+
+def _decimals_needed(numbers: list[float]) -> int:
+    for decimals in range(_MOST_DECIMALS):
+        if all(math.isclose(round(number, decimals), number, abs_tol=1e-10) for number in numbers):
+            return decimals
+    return _MOST_DECIMALS
 
 
 @dataclass(frozen=True)
 class Series:
+    """One entry of a legend, with what is drawn for it."""
+
     title: str
     x: list[Any]  # numbers, or the names of categories
     y: list[float]
@@ -64,40 +80,55 @@ class Chart:
     layout: Literal["plain", "radar", "rows"] = "plain"
     base: float = 0.0
     series: list[Series] = field(default_factory=list)
-    rows: list[tuple[str, Any, float]] = field(default_factory=list)
+    rows: list[tuple[str, Any, float]] = field(default_factory=list)  # series, x and y
 
     @property
     def data(self) -> dict[str, list[Any]]:
-        keys = "series", self.x.key, self.y.key
-        return {key: [row[place] for row in self.rows] for place, key in enumerate(keys)}
+        return {
+            "series": [name for name, _, _ in self.rows],
+            self.x.key: [x for _, x, _ in self.rows],
+            self.y.key: [y for _, _, y in self.rows],
+        }
 
     @property
     def categories(self) -> list[str]:
-        named = dict.fromkeys(x for each in self.series for x in each.x if isinstance(x, str))
-        return list(named)
+        names = [x for series in self.series for x in series.x if isinstance(x, str)]
+        return list(dict.fromkeys(names))
 
     def add(self, name: str, title: str, x: Any, y: Any, **style: Any) -> None:
-        self.series.append(Series(title, *self._kept(name, x, y), **style))
+        """``name`` is for the table, ``title`` for the legend, and ``style`` for the Series."""
+        x, y = self._record(name, x, y)
+        self.series.append(Series(title=title, x=x, y=y, **style))
 
     def model(self, rank: int, name: str, title: str, x: Any, y: Any, **style: Any) -> None:
+        """Add a line in the look of a model's rank, of which the first is bold."""
         turn, place = divmod(rank, len(COLOURS))
-        style |= {"colour": COLOURS[place], "dash": DASHES[turn % len(DASHES)]}
-        self.add(name, title, x, y, width=1.5 if rank else 3, **style)
+        width = 3 if rank == 0 else 1.5
+        dash = DASHES[turn % len(DASHES)]
+        self.add(name, title, x, y, colour=COLOURS[place], width=width, dash=dash, **style)
 
     def band(self, x: Any, low: Any, high: Any, **style: Any) -> None:
-        (x, low), (_, high) = self._kept("low", x, low), self._kept("high", x, high)
-        self.series.append(Series("95% interval", x, [], "band", PALE, limits=(low, high), **style))
+        x, low = self._record("low", x, low)
+        _, high = self._record("high", x, high)
+        band = Series(
+            title="95% interval", x=x, y=[], kind="band", colour=PALE, limits=(low, high), **style
+        )
+        self.series.append(band)
 
     def bars(self, colour: str, title: str, names: list[str], y: Any, **style: Any) -> None:
         self.add(title, title, names, y, kind="bars", colour=colour, **style)
 
     def guide(self, title: str, x: Any, y: Any, dash: tuple[int, ...] = (2, 3)) -> None:
+        """Add a grey line to compare the others with."""
         self.add(title, title, x, y, colour=GREY, dash=dash)
 
     def point(self, title: str, x: float, y: float, symbol: Symbol, colour: str = INK) -> None:
         self.add(title, title, [x], [y], kind="point", symbol=symbol, colour=colour)
 
-    def _kept(self, name: str, x: Any, y: Any) -> tuple[list[Any], list[float]]:
-        x, y = [each if isinstance(each, str) else float(each) for each in x], [*map(float, y)]
-        self.rows.extend((name, *pair) for pair in zip(x, y, strict=True))
-        return x, y
+    def _record(self, name: str, x: Any, y: Any) -> tuple[list[Any], list[float]]:
+        """Add the points to the table, and return them as plain lists."""
+        positions = [position if isinstance(position, str) else float(position) for position in x]
+        heights = [float(height) for height in y]
+        for position, height in zip(positions, heights, strict=True):
+            self.rows.append((name, position, height))
+        return positions, heights

@@ -35,7 +35,13 @@ def check_brief(
         *unused_columns(summary.excluded),
     ]
     table = _columns_table(customers, set(summary.features))
-    return Brief("How the table is read", verdict, [table], [], warnings)
+    return Brief(
+        subject="How the table is read",
+        verdict=verdict,
+        tables=[table],
+        assumptions=[],
+        warnings=warnings,
+    )
 
 
 def _columns_table(customers: LabelledCustomers, features: set[str]) -> TextTable:
@@ -55,7 +61,9 @@ def _columns_table(customers: LabelledCustomers, features: set[str]) -> TextTabl
                 COUNT(values.null_count()),
             ]
         )
-    return TextTable("Columns", ["Column", "Use", "Holds", "Values", "Empty"], rows)
+    return TextTable(
+        title="Columns", header=["Column", "Use", "Holds", "Values", "Empty"], rows=rows
+    )
 
 
 def _kind(values: pl.Series) -> str:
@@ -94,4 +102,10 @@ def prepared_brief(
         "models. Never use them as features, because they give the outcome away."
     )
     verdict = [rows, label, survival, *choices, *unused_columns(summary.excluded)]
-    return Brief("A table to learn from", verdict, [], [], warnings)
+    return Brief(
+        subject="A table to learn from",
+        verdict=verdict,
+        tables=[],
+        assumptions=[],
+        warnings=warnings,
+    )

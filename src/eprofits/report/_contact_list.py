@@ -7,7 +7,7 @@ import polars as pl
 from eprofits._money import Money
 from eprofits._text import counted
 from eprofits.campaign._list_summary import ListSummary
-from eprofits.report._tables import Column, TextTable, tabulated
+from eprofits.report._tables import Column, TextTable, tabulate
 
 _SHOWN = 10
 
@@ -44,5 +44,5 @@ def top_of_the_list(
         f"Of the {found.contacted:,} to contact, these {len(top)} are expected to earn the most."
     )
     note, prose = " ".join([order, *where(found, places)]), ["Offer", "Main reason for the risk"]
-    table = tabulated("The top of the list", "Customer", rows, columns, note, prose)
+    table = tabulate("The top of the list", "Customer", rows, columns, note, prose)
     return [table] * bool(len(top))

@@ -11,15 +11,23 @@ from eprofits.economics._offer import describe_offer
 from eprofits.experiment._cross_fitting import BY_RISK, FOLDS
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._policy_evaluation import POWER, Effect, Policy, PolicyEvaluation
-from eprofits.report._brief import COST, DO, EARN, PERIOD, Answer, Brief
+from eprofits.report._brief import (
+    AS_LISTED,
+    COST,
+    DO,
+    EARN,
+    PERIOD,
+    Answer,
+    Brief,
+    how_sure,
+    most_assumed,
+)
 from eprofits.report._chart import COLOURS, Axis, Chart, Symbol
-from eprofits.report._figure import Figure
+from eprofits.report._figure import Figure, chart_figure
 from eprofits.report._tables import COUNT, TextTable
-from eprofits.report._value_assumptions import AS_LISTED, most_assumed
 from eprofits.report._words import (
     INTERVAL,
     earns,
-    how_sure,
     in_which_currency,
     lead,
     points,
@@ -222,7 +230,14 @@ def lessons_brief(
         _tables(found, scale, bool(doubts)),
         _answers(found, experiment, action, money),
     )
-    return Brief("Who responds to which offer", verdict, tables, assumptions, warnings, answers)
+    return Brief(
+        subject="Who responds to which offer",
+        verdict=verdict,
+        tables=tables,
+        assumptions=assumptions,
+        warnings=warnings,
+        answers=answers,
+    )
 
 
 def _tables(found: PolicyEvaluation, scale: _Scale, confounded: bool) -> list[TextTable]:
@@ -239,7 +254,9 @@ def _tables(found: PolicyEvaluation, scale: _Scale, confounded: bool) -> list[Te
         "no campaign. An offer goes only to customers who had a chance of it in the experiment."
     )
     header.append(f"{INTERVAL} of the lead")
-    tables = [TextTable("What each policy would have earned", header, rows, note)]
+    tables = [
+        TextTable(title="What each policy would have earned", header=header, rows=rows, note=note)
+    ]
 
     what = "Fall in churn" if found.outcome is None else f"Rise in {found.outcome}"
     what += ", in percentage points" * scale.either
@@ -253,7 +270,9 @@ def _tables(found: PolicyEvaluation, scale: _Scale, confounded: bool) -> list[Te
         f"{'average outcome' if found.outcome else 'churn'} was {usual}."
     )
     title = "How the groups differ" if confounded else "The effect of each offer"
-    tables.append(TextTable(title, ["Offer", "Customers", what, INTERVAL], rows, note))
+    tables.append(
+        TextTable(title=title, header=["Offer", "Customers", what, INTERVAL], rows=rows, note=note)
+    )
 
     rows = [
         [f"{each.name}: {group.rule}", f"{group.share:.0%}", scale(group.effect)]
@@ -262,7 +281,9 @@ def _tables(found: PolicyEvaluation, scale: _Scale, confounded: bool) -> list[Te
     ]
     note = "These are the model's estimates. A negative one means that the offer does harm."
     header = ["Offer and customers", "Share of customers", what]
-    return tables + [TextTable("Who responds", header, rows, note)] * bool(rows)
+    return tables + [TextTable(title="Who responds", header=header, rows=rows, note=note)] * bool(
+        rows
+    )
 
 
 def spend_figure(found: PolicyEvaluation, money: Money) -> Figure:
@@ -280,4 +301,4 @@ def spend_figure(found: PolicyEvaluation, money: Money) -> Figure:
         "Customers are added from the best return on spend down, until no offer is expected to "
         "pay. Where the band lies above zero, that budget would very probably have earned money."
     )
-    return Figure._of("Profit against spend", caption, chart)
+    return chart_figure(chart, title="Profit against spend", caption=caption)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 from eprofits.report._chart import Chart
 
@@ -24,10 +24,6 @@ class Figure:
     data: Any
     _chart: Chart
 
-    @classmethod
-    def _of(cls, title: str, caption: str, chart: Chart) -> Self:
-        return cls(title, caption, chart.data, chart)
-
     @cached_property
     def plot(self) -> Any:
         """The figure as an interactive Plotly figure."""
@@ -37,15 +33,21 @@ class Figure:
 
     def to_svg(self) -> str:
         """Return the figure with its legend, as the text of an SVG file."""
-        return self._drawn(legend=True)
-
-    def _drawn(self, legend: bool) -> str:
         from eprofits.report._svg import svg
 
-        return svg(self._chart, legend)
+        return svg(self._chart, legend=True)
 
     def __repr__(self) -> str:
         return f"<Figure: {self.title}>"
 
     def _repr_mimebundle_(self, *args: Any, **kwargs: Any) -> Any:
         return self.plot._repr_mimebundle_(*args, **kwargs)
+
+
+def chart_figure(chart: Chart, *, title: str, caption: str) -> Figure:
+    return Figure(title=title, caption=caption, data=chart.data, _chart=chart)
+
+
+def chart_of(figure: Figure) -> Chart:
+    """Return what a figure draws. As an attribute, this would be a promise to users."""
+    return figure._chart

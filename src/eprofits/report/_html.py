@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,44 +10,65 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from eprofits._console import as_flags
-from eprofits.report._brief import Brief
-from eprofits.report._figure import Figure
+from eprofits.report._brief import Brief, Paragraph
+from eprofits.report._chart import Chart
+from eprofits.report._figure import Figure, chart_of
+from eprofits.report._tables import TextTable
 
 # A minus sign left at the end of a line would turn a loss into a profit.
 _UNBROKEN = re.compile(r"(?<![^ (])(--[a-z-]+|-[^ ]{0,12}\d[\d,.]*|\d{4}-\d\d-\d\d)")
 
 
 def _unbroken(text: str) -> Markup:
-    parts = _UNBROKEN.split(text)
-    whole = Markup('<span class="whole">{}</span>')
-    return Markup().join(whole.format(e) if at % 2 else escape(e) for at, e in enumerate(parts))
+    """Escape a text, and keep each flag, negative amount and date in it on one line."""
+    pieces = []
+    for place, piece in enumerate(_UNBROKEN.split(text)):
+        is_match = place % 2 == 1
+        if is_match:
+            pieces.append(Markup('<span class="whole">{}</span>').format(piece))
+        else:
+            pieces.append(escape(piece))
+    return Markup().join(pieces)
 
 
-def _picture(figure: Figure) -> str:
+def _prose(paragraph: Paragraph) -> Markup:
+    """A page names options as the command line does."""
+    return _unbroken(as_flags(str(paragraph)))
+
+
+def _picture(chart: Chart) -> str:
     """As an image, an SVG shares no id or style with the page, and can run no script."""
-    return "data:image/svg+xml;base64," + b64encode(figure._drawn(False).encode()).decode()
+    from eprofits.report._svg import svg  # Matplotlib is slow to import
+
+    encoded = b64encode(svg(chart, legend=False).encode())
+    return "data:image/svg+xml;base64," + encoded.decode()
 
 
 @cache
 def _templates() -> Environment:
-    pages = Environment(
+    templates = Environment(
         loader=PackageLoader("eprofits.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"unbroken": _unbroken, "picture": _picture}
-    pages.filters["said"] = lambda text: _unbroken(as_flags(text))
-    return pages
+    templates.filters.update(unbroken=_unbroken, prose=_prose, chart=chart_of, picture=_picture)
+    return templates
 
 
 def fragment(brief: Brief) -> str:
+    """What a notebook shows."""
     return _templates().get_template("fragment.html").render(brief=brief)
 
 
 def page(
-    brief: Brief, figures: Mapping[str, Figure], template: str = "page.html", **more: Any
+    brief: Brief,
+    figures: Mapping[str, Figure],
+    template: str = "page.html",
+    details: Sequence[TextTable] = (),
+    **sections: Any,
 ) -> str:
-    parts = {"details": [], "figures": figures, **vars(brief), **more}
-    return _templates().get_template(template).render(parts)
+    """``details`` follow the figures, and ``sections`` fill a template that extends page.html."""
+    layout = _templates().get_template(template)
+    return layout.render(**vars(brief), figures=figures, details=details, **sections)

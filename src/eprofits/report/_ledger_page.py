@@ -10,8 +10,8 @@ from eprofits.campaign._recording import LedgerReceipt
 from eprofits.experiment._ledger_audit import ASSUMED, OVER, CampaignList, CampaignSummary
 from eprofits.report._brief import Brief
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
-from eprofits.report._figure import Figure
-from eprofits.report._tables import COUNT, SHARE, Column, TextTable, tabulated
+from eprofits.report._figure import Figure, chart_figure
+from eprofits.report._tables import COUNT, SHARE, Column, TextTable, tabulate
 from eprofits.report._words import INTERVAL
 from eprofits.response._offer_response import MeasuredRate
 
@@ -71,7 +71,7 @@ def campaign_table(entries: Sequence[CampaignSummary], money: Money) -> TextTabl
     ]
     note = "Each campaign is measured against its own control group, once it has ended."
     rows = [(str(each.campaign), _row(each, money)) for each in entries]
-    return tabulated("Campaigns", "Campaign", rows, columns, note)
+    return tabulate("Campaigns", "Campaign", rows, columns, note)
 
 
 def awaited(entries: Sequence[CampaignSummary]) -> list[str]:
@@ -107,7 +107,11 @@ def campaigns_brief(
         ),
     ]
     return Brief(
-        "The ledger's campaigns", said, [campaign_table(found.campaigns, money)], [], warnings
+        subject="The ledger's campaigns",
+        verdict=said,
+        tables=[campaign_table(found.campaigns, money)],
+        assumptions=[],
+        warnings=warnings,
     )
 
 
@@ -126,4 +130,4 @@ def profit_figure(entries: Sequence[CampaignSummary], money: Money) -> dict[str,
         "of all campaigns together, and look here only for a trend."
     )
     title = "Forecast and measured profit over time"
-    return {"campaigns": Figure._of(title, caption, chart)}
+    return {"campaigns": chart_figure(chart, title=title, caption=caption)}

@@ -7,8 +7,8 @@ from eprofits._text import counted, joined, months_text
 from eprofits.campaign._monitor import FEW, KEEP, CalibrationAlarm, MonitorReport
 from eprofits.report._brief import ASSUMED, DO, PERIOD, SURE, Answer, Brief
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
-from eprofits.report._figure import Figure
-from eprofits.report._tables import COUNT, TWO, WHOLE, Column, tabulated
+from eprofits.report._figure import Figure, chart_figure
+from eprofits.report._tables import COUNT, TWO, WHOLE, Column, tabulate
 from eprofits.report._words import in_which_currency
 from eprofits.risk._drift import LARGE_SHIFT
 
@@ -134,7 +134,7 @@ def health_brief(
         f"as they were in training. Above {LARGE_SHIFT}, the column counts as having moved."
     )
     tables = [
-        tabulated("How far the columns have moved since the run", "Column", shifts, drift, note)
+        tabulate("How far the columns have moved since the run", "Column", shifts, drift, note)
     ] * bool(shifts)
     if found.outcomes:
         soon = " in the next month" * bool(found.as_of)
@@ -147,7 +147,7 @@ def health_brief(
         ]
         rows = [(each.as_of or "This file", each) for each in found.outcomes]
         note = "The profit is that of a campaign on that day. It is known once it would have ended."
-        tables.insert(0, tabulated("Forecast beside outcome", "As of", rows, columns, note))
+        tables.insert(0, tabulate("Forecast beside outcome", "As of", rows, columns, note))
     assumptions = [
         "The profits take the run's acceptance rate and lifetime values as given. Only an audit "
         "measures what offers really did.",
@@ -162,7 +162,15 @@ def health_brief(
     subject = "Whether the run still holds"
     verdict += _outcomes(found, money)
     answers, cautions = _answers(found, money), guess if _profits(found) else ()
-    return Brief(subject, verdict, tables, assumptions, warnings, answers, cautions)
+    return Brief(
+        subject=subject,
+        verdict=verdict,
+        tables=tables,
+        assumptions=assumptions,
+        warnings=warnings,
+        answers=answers,
+        cautions=cautions,
+    )
 
 
 def churn_figure(found: MonitorReport) -> dict[str, Figure]:
@@ -173,4 +181,4 @@ def churn_figure(found: MonitorReport) -> dict[str, Figure]:
     chart.bars(ORANGE, "Forecast", days, [each.forecast_churners for each in found.outcomes])
     chart.bars(BLUE, "Real", days, [each.churners for each in found.outcomes])
     caption = "One month may be off by chance. A gap that lasts shows that behaviour has changed."
-    return {"churn": Figure._of("Forecast and real churn", caption, chart)}
+    return {"churn": chart_figure(chart, title="Forecast and real churn", caption=caption)}

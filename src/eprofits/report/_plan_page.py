@@ -12,17 +12,27 @@ from eprofits.campaign._recording import LedgerReceipt
 from eprofits.experiment._audit import AuditResult
 from eprofits.experiment._policy_evaluation import POWER
 from eprofits.ledger._contact_list import BEST
-from eprofits.report._brief import ASSUMED, COST, DO, EARN, SURE, Answer, Brief
+from eprofits.report._brief import (
+    ASSUMED,
+    COST,
+    DO,
+    EARN,
+    SURE,
+    Answer,
+    Brief,
+    how_sure,
+    most_assumed,
+    period,
+)
 from eprofits.report._chart import ORANGE, Axis, Chart
 from eprofits.report._contact_list import where
-from eprofits.report._figure import Figure
+from eprofits.report._figure import Figure, chart_figure
 from eprofits.report._ledger_page import of_the_ledger
-from eprofits.report._tables import COUNT, Column, tabulated
-from eprofits.report._value_assumptions import NOT_CASH, most_assumed, period
+from eprofits.report._tables import COUNT, Column, tabulate
 from eprofits.report._words import (
     INTERVAL,
+    NOT_CASH,
     earns,
-    how_sure,
     in_which_currency,
     points,
     return_on_spend,
@@ -48,7 +58,7 @@ def plan_brief(
         ("worst_case_spend", "Worst-case spend", money),
     ]
     note = "In the worst case, everyone who is contacted takes the offer."
-    table = tabulated("The list by offer", "Offer", by_offer(found), COUNTS + amounts, note)
+    table = tabulate("The list by offer", "Offer", by_offer(found), COUNTS + amounts, note)
     verdict = [*_outlook(outlook, money), *_limits(outlook, money), *plan.request.notes]
     verdict += [*_barred(plan), *_exploring(found, money), *where(found, places), *_control(plan)]
     verdict += of_the_ledger(plan, entered)
@@ -57,13 +67,13 @@ def plan_brief(
     verdict += [*plan.request.pricing.value.summary(), *_shared_curve(outlook, money)]
     doubt = plan.effects.risk.doubt
     return Brief(
-        "Whom to contact",
-        verdict,
-        [table],
-        _assumptions(plan, explanation, money),
-        warnings,
-        _answers(plan, explanation, places, money),
-        [doubt.text, *explanation.cautions] if doubt else explanation.cautions,
+        subject="Whom to contact",
+        verdict=verdict,
+        tables=[table],
+        assumptions=_assumptions(plan, explanation, money),
+        warnings=warnings,
+        answers=_answers(plan, explanation, places, money),
+        cautions=[doubt.text, *explanation.cautions] if doubt else explanation.cautions,
     )
 
 
@@ -320,4 +330,4 @@ def budget_figure(outlook: PlanSummary) -> Figure:
     )
     if not found.worth_contacting:
         caption = "No budget would earn a profit, because nobody is worth contacting."
-    return Figure._of("Profit against budget", caption, chart)
+    return chart_figure(chart, title="Profit against budget", caption=caption)

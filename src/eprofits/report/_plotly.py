@@ -14,59 +14,99 @@ def _label(text: Any) -> Any:
 
 
 def _axis(axis: Axis) -> dict[str, Any]:
-    own = {"title": {"text": axis.title}, "tickprefix": _label(axis.prefix), "automargin": True}
-    own |= {"tickformat": ".2~%" if axis.percent else ",~f", "gridcolor": GRID}
-    places = {"autorange": "reversed", "dtick": 1, "zeroline": False} if axis.places else {}
-    return own | {"zerolinecolor": GREY} | places
+    layout: dict[str, Any] = {
+        "title": {"text": axis.title},
+        "tickprefix": _label(axis.prefix),
+        "tickformat": ".2~%" if axis.percent else ",~f",
+        "automargin": True,
+        "gridcolor": GRID,
+        "zerolinecolor": GREY,
+    }
+    if axis.places:
+        layout.update(autorange="reversed", dtick=1, zeroline=False)
+    return layout
 
 
-def _line(series: Series) -> dict[str, Any]:
-    dash = ",".join(f"{each}px" for each in series.dash) or "solid"
-    line = {"color": series.colour, "width": series.width, "dash": dash}
-    mode = "markers" if series.kind == "point" else "lines" + "+markers" * bool(series.symbol)
-    marker = {"symbol": series.symbol or "circle", "size": 11 if series.kind == "point" else 6}
-    return {"line": line, "mode": mode, "marker": marker | {"color": series.colour}}
+def _line_style(series: Series) -> dict[str, Any]:
+    if series.kind == "point":
+        mode = "markers"
+    elif series.symbol:
+        mode = "lines+markers"
+    else:
+        mode = "lines"
+    dash = ",".join(f"{length}px" for length in series.dash) or "solid"
+    return {
+        "mode": mode,
+        "line": {"color": series.colour, "width": series.width, "dash": dash},
+        "marker": {
+            "symbol": series.symbol or "circle",
+            "size": 11 if series.kind == "point" else 6,
+            "color": series.colour,
+        },
+    }
 
 
 def plotly_figure(chart: Chart) -> Any:
-    x, y = _axis(chart.x) | ({"type": "category"} if chart.categories else {}), _axis(chart.y)
-    if chart.layout == "rows":
-        x, y = y, x | {"autorange": "reversed"}
-    radial = {"range": [-0.2, 1.05], "showticklabels": False, "showline": False, "ticks": ""}
-    plot = go.Figure(
-        layout={
-            "template": "none",
-            "height": 420,
-            "margin": dict.fromkeys("lrtb", 60 if chart.layout == "radar" else 10),
-            "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
-            "legend": {"orientation": "h", "x": 0, "y": 1.05, "yanchor": "bottom"},
-            "showlegend": True,
-            "xaxis": x,
-            "yaxis": y,
-            "polar": {"radialaxis": radial, "angularaxis": {"rotation": 90}},
-        }
-    )
-    for each in chart.series:
-        _add(plot, chart, each)
+    plot = go.Figure(layout=_layout(chart))
+    for series in chart.series:
+        _add_series(plot, chart, series)
     return plot
 
 
-def _add(plot: Any, chart: Chart, series: Series) -> None:
-    x, y, name = [*map(_label, series.x)], series.y, _label(series.title)
-    shape = {"line_shape": "hv" if series.steps else "linear"}
+def _layout(chart: Chart) -> dict[str, Any]:
+    x_axis = _axis(chart.x)
+    if chart.categories:
+        x_axis["type"] = "category"
+    if chart.layout == "rows":
+        horizontal = _axis(chart.y)
+        vertical = x_axis | {"autorange": "reversed"}
+    else:
+        horizontal = x_axis
+        vertical = _axis(chart.y)
+    radial = {"range": [-0.2, 1.05], "showticklabels": False, "showline": False, "ticks": ""}
+    return {
+        "template": "none",
+        "height": 420,
+        "margin": dict.fromkeys("lrtb", 60 if chart.layout == "radar" else 10),
+        "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
+        "legend": {"orientation": "h", "x": 0, "y": 1.05, "yanchor": "bottom"},
+        "showlegend": True,
+        "xaxis": horizontal,
+        "yaxis": vertical,
+        "polar": {"radialaxis": radial, "angularaxis": {"rotation": 90}},
+    }
+
+
+def _add_series(plot: Any, chart: Chart, series: Series) -> None:
+    x = [_label(position) for position in series.x]
+    y = series.y
+    name = _label(series.title)
+    shape = "hv" if series.steps else "linear"
     if chart.layout == "radar":
-        plot.add_scatterpolar(r=[*y, y[0]], theta=[*x, x[0]], name=name, **_line(series))
+        plot.add_scatterpolar(r=[*y, y[0]], theta=[*x, x[0]], name=name, **_line_style(series))
     elif chart.layout == "rows":
-        lengths, style = [each - chart.base for each in y], {"marker_color": series.colour}
-        plot.add_bar(x=lengths, y=x, base=chart.base, orientation="h", name=name, **style)
+        lengths = [end - chart.base for end in y]
+        plot.add_bar(
+            x=lengths, y=x, base=chart.base, orientation="h", name=name, marker_color=series.colour
+        )
     elif series.kind == "bars":
-        plot.add_bar(x=x, y=y, name=name, marker_color=series.colour)
-        if series.limits:
-            below, above = ([abs(a - b) for a, b in zip(e, y, strict=True)] for e in series.limits)
-            plot.data[-1].error_y = {"array": above, "arrayminus": below, "color": INK}
+        plot.add_bar(x=x, y=y, name=name, marker_color=series.colour, error_y=_error_bars(series))
     elif series.limits:
-        (low, high), edge = series.limits, shape | {"mode": "lines", "line_width": 0}
+        low, high = series.limits
+        edge = {"line_shape": shape, "mode": "lines", "line_width": 0}
         plot.add_scatter(x=x, y=low, name="Lower limit", showlegend=False, **edge)
         plot.add_scatter(x=x, y=high, name=name, fill="tonexty", fillcolor=series.colour, **edge)
     else:
-        plot.add_scatter(x=x, y=y, name=name, cliponaxis=False, **_line(series), **shape)
+        style = _line_style(series)
+        plot.add_scatter(x=x, y=y, name=name, cliponaxis=False, line_shape=shape, **style)
+
+
+def _error_bars(series: Series) -> dict[str, Any] | None:
+    if not series.limits:
+        return None
+    low, high = series.limits
+    return {
+        "array": [abs(limit - height) for limit, height in zip(high, series.y, strict=True)],
+        "arrayminus": [abs(limit - height) for limit, height in zip(low, series.y, strict=True)],
+        "color": INK,
+    }

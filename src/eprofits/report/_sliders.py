@@ -9,8 +9,8 @@ from eprofits._text import percent
 from eprofits.evaluation._results import Results
 from eprofits.evaluation._segments import whole_customers
 from eprofits.evaluation._sensitivity import RateGrid
+from eprofits.report._brief import period
 from eprofits.report._study_verdict import evaluated_customers, whole_base_in_words
-from eprofits.report._value_assumptions import period
 
 _TITLES = {"accept_rate": "Acceptance rate", "offer_rate": "Offer, as a share of lifetime value"}
 _AT_THESE_RATES = "If {accept_rate} accept an offer that costs {offer_rate} of lifetime value"

@@ -9,7 +9,7 @@ from eprofits.evaluation import _profit_curves as curves
 from eprofits.evaluation._churn_drivers import ChurnDrivers, RiskGroup
 from eprofits.evaluation._results import Backtest, Results
 from eprofits.report._chart import BLUE, COLOURS, ORANGE, RED, Axis, Chart
-from eprofits.report._figure import Figure
+from eprofits.report._figure import Figure, chart_figure
 from eprofits.report._tables import WHOLE
 from eprofits.report._words import earns
 
@@ -84,7 +84,7 @@ def _profit(results: Results) -> Figure:
     )
     if limited:
         caption += " Each curve ends where its list does."
-    return Figure._of("Profit against the share contacted", caption, chart)
+    return chart_figure(chart, title="Profit against the share contacted", caption=caption)
 
 
 def _backtest_figures(results: Results, backtest: Backtest) -> dict[str, Figure]:
@@ -102,7 +102,7 @@ def _backtest_figures(results: Results, backtest: Backtest) -> dict[str, Figure]
             f"realised figure was {form(sum(realised))}. It learnt nothing after the first "
             "campaign began, so a gap that widens means that the model is getting out of date."
         )
-        return Figure._of(f"{axis.title}, forecast and realised", caption, chart)
+        return chart_figure(chart, title=f"{axis.title}, forecast and realised", caption=caption)
 
     return {
         "backtest_churners": figure(
@@ -134,7 +134,7 @@ def _retention(retention: Retention, note: str) -> Figure:
     caption = (
         f"Of those who join, {lines.observed[-1]:.0%} remain after {months[-1]:.0f} months. {note}"
     )
-    return Figure._of("Retention", caption, chart)
+    return chart_figure(chart, title="Retention", caption=caption)
 
 
 def _roc(results: Results) -> Figure:
@@ -149,7 +149,7 @@ def _roc(results: Results) -> Figure:
         f"worth. The area under the curve (AUC) of {results.winner.title} is "
         f"{results.winner_measures.auc:.3f}."
     )
-    return Figure._of("Telling who will leave (ROC curve)", caption, chart)
+    return chart_figure(chart, title="Telling who will leave (ROC curve)", caption=caption)
 
 
 def _lift(results: Results) -> Figure:
@@ -163,7 +163,7 @@ def _lift(results: Results) -> Figure:
         "The tenth of customers whom the chosen model finds riskiest left "
         f"{results.winner_measures.top_decile_lift:.1f} times as often as the average customer."
     )
-    return Figure._of("Lift", caption, chart)
+    return chart_figure(chart, title="Lift", caption=caption)
 
 
 def _calibration(results: Results) -> Figure:
@@ -179,7 +179,7 @@ def _calibration(results: Results) -> Figure:
         f"how often customers really left, which a list depends on. {results.winner.title} is off "
         f"by {100 * error:.1f} percentage points on average."
     )
-    return Figure._of("Are the probabilities right? (calibration)", caption, chart)
+    return chart_figure(chart, title="Are the probabilities right? (calibration)", caption=caption)
 
 
 def _acceptance(results: Results) -> Figure:
@@ -202,7 +202,7 @@ def _acceptance(results: Results) -> Figure:
     caption += " If you expect a lower rate than assumed, a shorter list does better."
     if len(results.setup.limits.offers) > 1:
         caption += " Here every offer has the same rate."
-    return Figure._of("How many must accept the offer", caption, chart)
+    return chart_figure(chart, title="How many must accept the offer", caption=caption)
 
 
 def _radar(results: Results) -> Figure:
@@ -263,4 +263,4 @@ def _drivers(churn: ChurnDrivers) -> Figure:
         f"from the average of {churn.churn_rate:.1%}. These things go together with leaving, which "
         "does not prove that they cause it."
     )
-    return Figure._of("Why customers leave", caption, chart)
+    return chart_figure(chart, title="Why customers leave", caption=caption)

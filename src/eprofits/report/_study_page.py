@@ -9,12 +9,10 @@ from eprofits.evaluation._results import Results
 from eprofits.report import _html, _study_tables, _study_verdict
 from eprofits.report._brief import Brief
 from eprofits.report._figure import Figure
-from eprofits.report._lifetimes import lifetimes
 from eprofits.report._sliders import sliders
 from eprofits.report._study_figures import DRIVERS_FIGURE
-from eprofits.report._tables import TextTable
-from eprofits.report._value_assumptions import NOT_CASH
-from eprofits.report._words import INTERVAL, in_which_currency
+from eprofits.report._tables import TextTable, lifetime_tables
+from eprofits.report._words import INTERVAL, NOT_CASH, in_which_currency
 from eprofits.response._acceptance import describe_offers
 
 
@@ -51,7 +49,7 @@ def study_page(analysis: Analysis, brief: Brief, figures: Mapping[str, Figure]) 
         why=why_customers_leave,
         details=[
             *_study_tables.detail_tables(results),
-            *lifetimes(analysis.lifetimes, results.money),
+            *lifetime_tables(analysis.lifetimes, results.money),
         ],
         statistics=[
             *_study_tables.tuning_tables(results, analysis.statistics),

@@ -11,7 +11,7 @@ from eprofits.evaluation._segments import BY_TENURE, BY_VALUE, Segment
 from eprofits.evaluation._sensitivity import SensitivityRow
 from eprofits.evaluation._statistics import Statistics
 from eprofits.report._study_verdict import contacted_by, evaluated_customers, rule_in_words
-from eprofits.report._tables import COUNT, SHARE, THREE, TWO, WHOLE, Column, TextTable, tabulated
+from eprofits.report._tables import COUNT, SHARE, THREE, TWO, WHOLE, Column, TextTable, tabulate
 from eprofits.report._words import INTERVAL
 
 _SCORES: list[Column] = [
@@ -64,7 +64,7 @@ def backtest_table(results: Results, backtest: Backtest) -> TextTable:
     )
     rows = [(campaign.cutoff, campaign) for campaign in backtest.periods]
     title = f"{results.winner.title} in past campaigns (backtest)"
-    return tabulated(title, "Campaign from", rows, columns, note)
+    return tabulate(title, "Campaign from", rows, columns, note)
 
 
 def alternatives_table(results: Results) -> TextTable:
@@ -112,7 +112,7 @@ def at_risk_table(results: Results, drivers: ChurnDrivers) -> TextTable:
         f"over {evaluated_customers(results)}. No customer is in two segments."
     )
     rows = [(segment.segment, segment) for segment in drivers.at_risk]
-    return tabulated("Where the most money is at risk", "Segment", rows, columns, note)
+    return tabulate("Where the most money is at risk", "Segment", rows, columns, note)
 
 
 def detail_tables(results: Results) -> list[TextTable]:
@@ -211,7 +211,7 @@ def _wins_table(results: Results, statistics: Statistics) -> TextTable:
         "first split."
     )
     rows = [(titles.get(row.name, row.name), row) for row in statistics.wins]
-    return tabulated("Over repeated splits", "Model", rows, columns, note)
+    return tabulate("Over repeated splits", "Model", rows, columns, note)
 
 
 def _best_by_objective_table(results: Results, statistics: Statistics) -> TextTable:
@@ -228,7 +228,7 @@ def _best_by_objective_table(results: Results, statistics: Statistics) -> TextTa
     )
     rows = [(objectives[row.objective], row) for row in statistics.best_by_objective]
     title = "The model that each objective picks"
-    return tabulated(title, "Tuned on", rows, columns, note, prose=["Model"])
+    return tabulate(title, "Tuned on", rows, columns, note, prose=["Model"])
 
 
 def _objective_differences_table(results: Results, statistics: Statistics) -> TextTable:
@@ -248,7 +248,7 @@ def _objective_differences_table(results: Results, statistics: Statistics) -> Te
         (f"{objectives[row.first]} against {objectives[row.second]}", row)
         for row in statistics.objective_differences
     ]
-    return tabulated("Does the objective matter?", "Objectives", rows, columns, note)
+    return tabulate("Does the objective matter?", "Objectives", rows, columns, note)
 
 
 def _tables_by_objective(results: Results, statistics: Statistics) -> list[TextTable]:
@@ -264,7 +264,7 @@ def _tables_by_objective(results: Results, statistics: Statistics) -> list[TextT
     for objective, models in groupby(statistics.by_objective, lambda row: row.objective):
         rows = [(titles[model.name], model) for model in models]
         title = f"Tuned on {results.setup.objective_titles[objective]}"
-        tables.append(tabulated(title, "Model", rows, columns))
+        tables.append(tabulate(title, "Model", rows, columns))
     return tables
 
 
@@ -287,7 +287,7 @@ def rank_agreement_tables(statistics: Statistics) -> list[TextTable]:
         for row in statistics.rank_agreement
     ]
     title = "Do AUC and profit rank the models alike?"
-    return [tabulated(title, "Profit over", rows, columns, note)]
+    return [tabulate(title, "Profit over", rows, columns, note)]
 
 
 def segment_tables(results: Results, segments: dict[str, list[Segment]]) -> list[TextTable]:
@@ -308,7 +308,7 @@ def segment_tables(results: Results, segments: dict[str, list[Segment]]) -> list
             if row.name == results.winner.name
         ]
         title = f"{results.winner.title} by {_SEGMENT_TITLES.get(by, by)}"
-        tables.append(tabulated(title, "Segment", rows, columns))
+        tables.append(tabulate(title, "Segment", rows, columns))
     return tables
 
 
@@ -349,7 +349,7 @@ def _table_of_models(results: Results, title: str, columns: list[Column], note: 
     """Some columns of the leaderboard."""
     titles = [candidate.title for candidate in results.candidates]
     rows = zip(titles, results.leaderboard, strict=True)
-    return tabulated(title, "Model", rows, columns, note, prose=["Settings"])
+    return tabulate(title, "Model", rows, columns, note, prose=["Settings"])
 
 
 def _profit_with_interval(money: Money) -> list[Column]:

@@ -3,9 +3,8 @@
 from eprofits._text import counted, joined, months_text
 from eprofits.evaluation._bootstrap import Lead
 from eprofits.evaluation._results import SIMPLE_BASELINES, Results
-from eprofits.report._brief import COST, DO, EARN, Answer
-from eprofits.report._value_assumptions import most_assumed, period
-from eprofits.report._words import earns, how_sure, lead, return_on_spend, sentence, within
+from eprofits.report._brief import COST, DO, EARN, Answer, how_sure, most_assumed, period
+from eprofits.report._words import earns, lead, return_on_spend, sentence, within
 from eprofits.response._acceptance import Acceptance, long_horizon
 
 _BLANKET_BASELINES = ("nobody", "everyone")

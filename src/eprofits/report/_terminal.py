@@ -16,30 +16,34 @@ if TYPE_CHECKING:
 _MANY_ROWS = 100  # rich takes a millisecond to lay out each
 
 
-def show_table(content: "TextTable") -> None:
+def show_table(content: "TextTable", many_rows: int = _MANY_ROWS) -> None:
     console = Console()
     if not console.is_terminal:
         console.width = 160
-    long = len(content.rows) > _MANY_ROWS and _unwrapped(content, console)
-    console.print(plain(content.title, "bold"), long or _table(content), crop=False)
+    layout: Segments | Table | None = None
+    if len(content.rows) > many_rows:
+        layout = _unwrapped_table(content, console)
+    if layout is None:
+        layout = _rich_table(content)
+    console.print(plain(content.title, "bold"), layout, crop=False)
 
 
-def _table(content: "TextTable") -> Table:
+def _rich_table(content: "TextTable") -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(content.header):
         # A number that is cut short or folded would be misread, so only names may wrap.
         words = " ".join(row[index] for row in (content.header, *content.rows)).split()
         longest = max(map(len, words), default=0)
-        least = longest if index else min(longest, 12)
-        table.add_column(
-            plain(heading), justify="right" if index else "left", overflow="fold", min_width=least
-        )
+        if index == 0:
+            table.add_column(plain(heading), overflow="fold", min_width=min(longest, 12))
+        else:
+            table.add_column(plain(heading), justify="right", overflow="fold", min_width=longest)
     for row in content.rows:
         table.add_row(*map(plain, row))
     return table
 
 
-def _unwrapped(content: "TextTable", console: Console) -> Segments | None:
+def _unwrapped_table(content: "TextTable", console: Console) -> Segments | None:
     """The same table in a fraction of the time, if no cell has to wrap."""
     rows = [[printable(cell) for cell in row] for row in (content.header, *content.rows)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
@@ -51,8 +55,9 @@ def _unwrapped(content: "TextTable", console: Console) -> Segments | None:
 
     def line(row: list[str]) -> str:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        cells = [row[0] + gaps[0], *map(str.__add__, gaps[1:], row[1:])]
-        return f" {lines.mid_vertical}".join(cells)
+        name = row[0] + gaps[0]
+        numbers = [gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True)]
+        return f" {lines.mid_vertical}".join([name, *numbers])
 
     body = "".join(f"{lines.mid_left}{line(row)}{lines.mid_right}\n" for row in rows[1:])
     return Segments(
