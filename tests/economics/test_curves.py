@@ -21,7 +21,8 @@ def known(customers):
 
 
 def test_weibull_agrees_with_lifelines(lifelines, known):
-    tenure, months = known[0]["tenure_months"].to_numpy(), np.arange(100.0)
+    tenure = known[0]["tenure_months"].to_numpy()
+    months = np.arange(100.0)
     theirs = lifelines.WeibullFitter().fit(tenure, known[1]).survival_function_at_times(months[1:])
     ours = Weibull().fit(tenure, known[1]).survival(months)
     assert ours == pytest.approx([1, *theirs], abs=1e-5)
@@ -64,7 +65,8 @@ def test_a_cox_model_gives_what_lifelines_predicts(lifelines, known, formula):
 def test_lifetime_value_sums_the_remaining_curve(known, retention):
     settings = {"retention": retention, "lifetime_months": 36, "discount_rate": 0.1}
     economics = Economics(**COLUMNS, **settings).fit(*known)
-    some, survival = known[0].head(20), economics.curve_.survival
+    some = known[0].head(20)
+    survival = economics.curve_.survival
     expected = [
         sum(
             0.3 * revenue * survival(t + k)[0] / survival(t)[0] / 1.1 ** (k / 12) for k in range(36)

@@ -14,7 +14,9 @@ def watched(lifetimes, rng, whole=False):
     entry = rng.uniform(-5, 20, len(lifetimes)).clip(0)
     end = entry + rng.uniform(1, 15, len(lifetimes))
     if whole:
-        lifetimes, entry, end = np.ceil(lifetimes), np.floor(entry), np.ceil(end)
+        lifetimes = np.ceil(lifetimes)
+        entry = np.floor(entry)
+        end = np.ceil(end)
     seen = lifetimes > entry
     return np.minimum(lifetimes, end)[seen], (lifetimes <= end)[seen], entry[seen]
 
@@ -28,7 +30,8 @@ def rows(request):
 def test_kaplan_meier_and_its_band_agree_with_lifelines(rows):
     tenure, churned, entry = rows
     theirs = KaplanMeierFitter().fit(tenure, churned, entry=entry)
-    ours, times = KaplanMeier().fit(tenure, churned, entry=entry), theirs.timeline
+    ours = KaplanMeier().fit(tenure, churned, entry=entry)
+    times = theirs.timeline
     assert ours.survival(times) == pytest.approx(theirs.survival_function_.to_numpy().ravel())
     assert np.transpose(ours.band(times)) == pytest.approx(theirs.confidence_interval_.to_numpy())
 

@@ -162,7 +162,8 @@ def test_values_follow_their_rows_into_folds(data, kind, routing):
         X = pd.DataFrame(frame.to_dict(as_series=False), index=index)
     scorer = pickle.loads(pickle.dumps(Economics(**COLUMNS).fit(X, y).scorer()))
     retention = KaplanMeier().fit(frame["tenure_months"], y).retention(frame["tenure_months"])
-    folds, expected = KFold(3, shuffle=True, random_state=0), []
+    folds = KFold(3, shuffle=True, random_state=0)
+    expected = []
     for fit, score in folds.split(y):
         probability = pipeline().fit(frame[fit], y[fit]).predict_proba(frame[score])[:, 1]
         values = {"revenue": frame["monthly_revenue"][score], "retention": retention[score]}
@@ -171,10 +172,10 @@ def test_values_follow_their_rows_into_folds(data, kind, routing):
 
     with sklearn.config_context(enable_metadata_routing=routing):
         search = GridSearchCV(pipeline(), {}, scoring=scorer, cv=folds)
-        found = search.fit(X, y).cv_results_
+        searched = search.fit(X, y).cv_results_
         nested = cross_val_score(search, X, y, scoring=scorer, cv=folds)
         several = cross_validate(pipeline(), X, y, scoring={"profit": scorer}, cv=folds)
-    assert [found[f"split{fold}_test_score"][0] for fold in range(3)] == pytest.approx(expected)
+    assert [searched[f"split{fold}_test_score"][0] for fold in range(3)] == pytest.approx(expected)
     assert nested == pytest.approx(expected)
     assert several["test_profit"] == pytest.approx(expected)
 
@@ -222,7 +223,8 @@ def test_bad_input(settings, columns, code, names):
 
 
 def test_bad_rows():
-    economics, X = Economics(revenue="r", tenure="t"), pd.DataFrame({"t": [1, 2], "r": [1, 1]})
+    economics = Economics(revenue="r", tenure="t")
+    X = pd.DataFrame({"t": [1, 2], "r": [1, 1]})
     with refused("one-class"):
         economics.fit(X, [0, 0])
     with refused("misaligned-index"):

@@ -114,7 +114,8 @@ def stored(pattern):
 @pytest.mark.parametrize("refitted", [False, True], ids=["loaded", "refitted"])
 def test_a_released_run_plans_as_it_did(old, refitted, monkeypatch):
     settings = json.loads((old / "run" / "settings.json").read_text())
-    then, months = settings["versions"], settings["economics"]["lifetime_months"]
+    then = settings["versions"]
+    months = settings["economics"]["lifetime_months"]
     # The first release summed a value for ever unless it was given the months.
     asked = {} if months or settings["format_version"] > 1 else {"lifetime_months": "perpetuity"}
     same = all(_model_files.installed(name) == then[name] for name in then.keys() - {"eprofits"})
@@ -123,11 +124,11 @@ def test_a_released_run_plans_as_it_did(old, refitted, monkeypatch):
     monkeypatch.setattr(_model_files, "installed", lambda name: "99" if refitted else then[name])
     expected = pl.read_csv(old / "contacts.csv").sort("customer_id")
     chosen = plan(old / "run", old / "active.csv", offers=FREE, **asked)
-    found = chosen.contacts.sort("customer_id")
-    assert found["customer_id"].equals(expected["customer_id"])
+    planned = chosen.contacts.sort("customer_id")
+    assert planned["customer_id"].equals(expected["customer_id"])
     # Another version of a library may draw other random numbers in a refit.
     for name, slack in (("churn_probability", 1e-4 if same else 0.1), ("clv", 0.01)):
-        assert found[name].to_numpy() == pytest.approx(expected[name].to_numpy(), abs=slack)
+        assert planned[name].to_numpy() == pytest.approx(expected[name].to_numpy(), abs=slack)
 
 
 @stored("*/runs/evaluated")
@@ -142,8 +143,8 @@ def test_a_released_run_plans_over_36_months_unless_told(old):
 @stored("*/lists/contacts.*")
 def test_a_released_list_audits_as_it_did(old):
     expected = json.loads(old.with_name("audit.json").read_text())
-    found = eprofits.audit(old, old.with_name("outcomes.csv")).to_dict()
-    assert {key: found[key] for key in expected} == pytest.approx(expected)
+    audited = eprofits.audit(old, old.with_name("outcomes.csv")).to_dict()
+    assert {key: audited[key] for key in expected} == pytest.approx(expected)
 
 
 @stored("*/ledger")
@@ -151,15 +152,15 @@ def test_a_released_ledger_opens_and_goes_on(old, tmp_path):
     ledger = shutil.copy(old / "campaigns.db", tmp_path)
     then = json.loads((old / "campaigns.json").read_text())["campaigns"]
     now = eprofits.campaigns(ledger).to_dict()["campaigns"]
-    assert [each["status"] for each in now] == ["audited", "withdrawn", "over"]
+    assert [campaign["status"] for campaign in now] == ["audited", "withdrawn", "over"]
     for before, after in zip(then, now, strict=True):
         assert {key: after[key] for key in before} == before | {"measured": after["measured"]}
     for key in ("churn_contacted", "churn_control", "spend"):
         assert now[0]["measured"][key] == pytest.approx(then[0]["measured"][key])
     run = STORED / "1" / "runs" / "lightgbm"
     chosen = plan(run / "run", run / "active.csv", ledger=ledger, cooldown=30, as_of="2025-07-15")
-    found = chosen.to_dict()
-    resting = found["campaign"], found["in_cooldown"], found["in_control_group"]
+    planned = chosen.to_dict()
+    resting = planned["campaign"], planned["in_cooldown"], planned["in_control_group"]
     assert resting == (4, then[2]["contacted"], then[2]["control"])
 
 
@@ -177,13 +178,14 @@ def test_what_earlier_releases_stored_still_opens(old, tmp_path, command):
     arguments = [old / "run", old / "active.csv", "--config", old / "settings.toml"]
     arguments += ["--lifetime-months", "perpetuity"]
     assert command("plan", *arguments, "--out", tmp_path / "new.csv")[0] == 0
-    then, now = pl.read_csv(old / "contacts.csv"), pl.read_csv(tmp_path / "new.csv")
+    then = pl.read_csv(old / "contacts.csv")
+    now = pl.read_csv(tmp_path / "new.csv")
     both = then.join(now, "customer_id")
     assert len(both) >= 0.9 * len(then)
     for name in ("churn_probability", "clv"):
         assert both[f"{name}_right"].to_numpy() == pytest.approx(both[name].to_numpy(), rel=0.01)
-    found = eprofits.audit(old / "contacts.csv", old / "active.csv", label="later").to_dict()
-    assert found["contacted"] + found["control"] == len(then)
+    audited = eprofits.audit(old / "contacts.csv", old / "active.csv", label="later").to_dict()
+    assert audited["contacted"] + audited["control"] == len(then)
 
 
 def stored_commands():

@@ -187,7 +187,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"`top=` is {top!r}, which needs the customers to be sorted, and that is not done "
                 "on a lazy frame.",
-                code="needs-eager-frame",
+                code="needs-memory",
                 hint="Either collect the frame first, or use evaluate().",
             )
         # Both must be names, and the error for an array is the same for either.

@@ -253,7 +253,7 @@ def _group_keys(valuation: Valuation, frame: Any, levels: Sequence[str]) -> dict
         raise InputError(
             "`retention=` is a Cox model, which gives each customer their own curve and cannot "
             "be computed on a lazy frame.",
-            code="needs-eager-frame",
+            code="needs-memory",
             hint="Either collect the frame first, or use another curve.",
         )
     tenure = numbers(frame, valuation.tenure)
