@@ -62,7 +62,8 @@ def test_a_certain_outcome_has_the_stake_of_a_nearly_certain_one(horizon):
 
 
 def test_a_fractional_horizon_is_read_between_the_months():
-    outlast, alive = 0.9**2.5, 0.9 ** MONTHS[:-1]
+    outlast = 0.9**2.5
+    alive = 0.9 ** MONTHS[:-1]
     by_hand = np.minimum(alive / outlast, 1) - np.maximum(alive - outlast, 0) / (1 - outlast)
     assert stake(0.9**MONTHS, 2.5) == pytest.approx(by_hand.sum())
 
@@ -99,13 +100,15 @@ def test_past_the_longest_tenure_the_older_customers_set_the_rate():
 
 
 def test_a_clone_keeps_the_period_but_has_no_such_setting():
-    twin = clone(economics(period := Horizon.of_label(3)))
+    period = Horizon.of_label(3)
+    twin = clone(economics(period))
     assert unit_economics(twin).valuation.horizon is period
     assert twin.get_params().keys() == Economics().get_params().keys()
 
 
 def test_own_curves_give_the_stake_and_are_remembered():
-    rows, calls = exact(TENURES["years"], 3).with_columns(kept=np.linspace(0.8, 0.99, 12)), []
+    rows = exact(TENURES["years"], 3).with_columns(kept=np.linspace(0.8, 0.99, 12))
+    calls = []
 
     def own(frame, months):
         calls.append(months)
@@ -113,7 +116,8 @@ def test_own_curves_give_the_stake_and_are_remembered():
 
     fitted = with_context(economics(Horizon(3, 3), retention_rate="arr"), survival=own)
     pricing = unit_economics(fitted.fit(rows, rows["left"]))
-    value, truth = pricing.value, stake(rows["kept"].to_numpy()[:, None] ** MONTHS, 3)
+    value = pricing.value
+    truth = stake(rows["kept"].to_numpy()[:, None] ** MONTHS, 3)
     known = pricing.precompute(rows)
     assert value.lifetime(known[::-1]) == pytest.approx(truth[::-1])
     table = lifetimes(pricing, known)
@@ -123,7 +127,9 @@ def test_own_curves_give_the_stake_and_are_remembered():
     assert lifetime_tables(table, Money())[0].rows[0].count("-") == 5
     assert "own survival curve" in value.assumptions(None)[-1]
     assert list(valuations(pricing)) == [""]
-    assert "`retention_rate=` has no effect" in unused_settings(fitted)[0].text
+    unused = unused_settings(fitted)[0]
+    assert unused.code == "unused-option"
+    assert "`retention_rate=`" in unused.text
     longer = replace(pricing.valuation.context, horizon=Horizon(months=6, window=3))
     others = {"lifetime_months": 12}, {"discount_rate": 0.1}, {"context": longer}
     for other in (pricing.at(**change).value for change in others):

@@ -36,7 +36,7 @@ from eprofits.io._lazy_frames import OWN, lazy, numbers
 from eprofits.io._lazy_type_inference import with_numbers
 from eprofits.metrics._expected_cost import Savings
 from eprofits.metrics._glossary import E_PROFITS_TERMS
-from eprofits.metrics._metric import Metric, Scorer
+from eprofits.metrics._metric import Metric, Scorer, check_options
 from eprofits.metrics._payoffs import SEGMENTS, cost_matrix
 from eprofits.metrics._strategy import Strategy
 from eprofits.settings._checks import Threshold, check_threshold
@@ -263,7 +263,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
                 )
             _refuse_free_baseline(strategy, options)
             metric = Metric(self.cost_matrix(), strategy)
-            metric._check_names(options, strategy.options)
+            check_options(metric, options)
             return StrategyScorer(pricing, self.pos_label, Scorer(metric, options))
         if options:
             raise unknown("argument", min(options), ("threshold", "top", "top_by", "per_customer"))

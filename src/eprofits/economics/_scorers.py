@@ -19,7 +19,7 @@ from eprofits._validation import (
 )
 from eprofits.diagnostics import InputError, unknown
 from eprofits.economics._unit_economics import UnitEconomics
-from eprofits.metrics._metric import Scorer
+from eprofits.metrics._metric import Scorer, score_decisions
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.metrics._scorer import RoutedScorer, own_decisions, positive_scores, without_x
 from eprofits.settings._checks import Threshold
@@ -161,4 +161,5 @@ class StrategyScorer(_EconomicsScorer):
 
     def _of_decisions(self, y: ArrayLike, acting: Any, **given: Any) -> float:
         self._check_routed(given)
-        return self.scorer._of_decisions(y, acting, pos_label=positive(self.pos_label, y), **given)
+        label = positive(self.pos_label, y)
+        return score_decisions(self.scorer, y, acting, pos_label=label, **given)

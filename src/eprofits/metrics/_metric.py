@@ -383,6 +383,16 @@ class Scorer(RoutedScorer):
         return self._signed_score(y, acting, sample_weight, fixed | given)
 
 
+def check_options(metric: Metric, options: Mapping[str, Any]) -> None:
+    """Refuse a name that is neither a parameter of the metric nor an option of its strategy."""
+    metric._check_names(options, metric.strategy.options)
+
+
+def score_decisions(scorer: Scorer, y: ArrayLike, acting: Any, **given: Any) -> float:
+    """Score decisions alone, for a scorer that wraps this one."""
+    return scorer._of_decisions(y, acting, **given)
+
+
 def aliases_of(metric: BaseMetric) -> dict[str, str]:
     return metric._matrix._aliases if isinstance(metric, Metric) else {}
 
