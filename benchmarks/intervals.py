@@ -16,11 +16,14 @@ import polars as pl
 
 import response
 from eprofits import DataWarning, Offer
-from eprofits.experiment._balance_checks import screened
-from eprofits.experiment._campaign_effect import measure
-from eprofits.experiment._cross_fitting import CrossFittedScores
-from eprofits.experiment._from_table import read_experiment
+from eprofits.api._learn import FOLDS
+from eprofits.experiment._balance_checks import choose_features, find_nonrandom_assignment
+from eprofits.experiment._campaign_effect import estimate_effect
+from eprofits.experiment._cross_fitting import cross_fit
+from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._policy_evaluation import evaluate_policies
+from eprofits.experiment._task_from_table import task_from_table
+from eprofits.experiment._uplift_sample import fit_uplift
 from eprofits.io._source import Source
 from eprofits.settings._campaigns import LearnSettings
 
@@ -33,21 +36,21 @@ OFFERS = [
 def covered(world, customers, seed):
     """The steps of learn, which alone show whom each fold's policy chose."""
     table, churn = response.simulate(world, customers, seed)
-    read = read_experiment(
-        Source(table).raw(), LearnSettings(table, offers=OFFERS), lambda *_: None
-    )
-    experiment = screened(read, ())[0]
-    scores = CrossFittedScores.of(experiment, {}, seed, lambda items, *_: items)
+    task = task_from_table(Source(table).raw(), LearnSettings(table, offers=OFFERS))
+    sample = task.sample
+    features = choose_features(sample, task.features, keep=()).features
+    scores = cross_fit(sample, features, {}, folds=FOLDS, seed=seed)
+    model = fit_uplift(sample, features, seed)
     true = response.gains(churn[:, 0], churn[:, 1:] - churn[:, :1], table["clv"].to_numpy())
     truth = {f"everyone: {each.name}": true[:, at].sum() for at, each in enumerate(OFFERS, 1)}
     for name, gain in scores.gains.items():
         chosen = np.where(gain.max(axis=1) > 0, 1 + gain.argmax(axis=1), 0)
         truth[name] = true[np.arange(customers), chosen].sum()
-    for each in evaluate_policies(experiment, scores, experiment.fitted(seed)).policies:
+    for each in evaluate_policies(sample, scores, model, roles={}, excluded={}).policies:
         if each.contacted:  # an empty list's interval is always right
             low, high = each.interval
             yield each.name.partition(":")[0], low <= truth[each.name] <= high
-    yield "called not random", bool(experiment.doubts)
+    yield "called not random", bool(find_nonrandom_assignment(sample, features))
 
 
 def policies(given):
@@ -69,7 +72,12 @@ def audit(given):
         true = {"right": risk, "unrelated": rng.permutation(risk)}.get(kind, (risk + 1 / 3) / 2)
         gain = true * 0.3 * (clv - 20) - (1 - true) * 20 - 3
         listed = pl.DataFrame({"churn_probability": risk, "clv": clv}).with_columns(
-            cost=23.0, contact_cost=3.0, expected_gain=0.0, accept_rate=0.3
+            cost=23.0,
+            contact_cost=3.0,
+            expected_gain=0.0,
+            accept_rate=0.3,
+            offer=pl.lit("offer"),
+            customer=pl.int_range(size),
         )
         for share in (0.1, 0.5):
             found = []
@@ -78,7 +86,8 @@ def audit(given):
                 left = rng.random(size) < true * np.where(control, 1, 0.7)
                 rows = listed.with_columns(control=control, churned=left)
                 both = rows.with_columns(churn_probability=0.3), rows
-                profits = [measure(each).incremental_profit for each in both]
+                experiments = [Experiment.from_rows(each, {}) for each in both]
+                profits = [estimate_effect(each).incremental_profit for each in experiments]
                 hits = [each.low <= gain[~control].sum() <= each.high for each in profits]
                 found.append([*hits, *(each.high - each.low for each in profits)])
             plain, ours, before, after = np.mean(found, axis=0)

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import settings
 
 from eprofits import compare, simulate_customers
+from eprofits.api import _learn
 from eprofits.cli import main
-from eprofits.experiment import _cross_fitting
 from servers import postgres_programs, postgres_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
@@ -64,8 +64,8 @@ def empty_postgres(postgres):
 
 @pytest.fixture
 def two_folds(monkeypatch):
-    """Halve the time of learn, where the number of folds is not the point."""
-    monkeypatch.setattr(_cross_fitting, "FOLDS", 2)
+    """Halve the time of a learn that the manual or a command runs, which takes no ``folds``."""
+    monkeypatch.setattr(_learn, "FOLDS", 2)
 
 
 @pytest.fixture

@@ -5,78 +5,10 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import sem
+from experiments import contacts
 
-from choosing import choose
-from eprofits import DataWarning, Economics, InputError, Offer, audit
-from eprofits.economics._economics import unit_economics
-from eprofits.economics._knapsack import Knapsack
-from eprofits.economics._limits import Limits
-from eprofits.economics._offer import offer_payoffs
-from eprofits.experiment._campaign_effect import measure
-
-OFFERS = [
-    Offer("call", cost=0, contact_cost=20, accept_rate=0.3, capacity=200),
-    Offer("discount", offer_rate=0.1, contact_cost=5, accept_rate=0.5),
-]
-
-
-def campaigns(control, count):
-    """Lists with simulated outcomes, each with what it forecast and what it truly earned."""
-    rng = np.random.default_rng(0)
-    frame, risk = pl.DataFrame({"clv": rng.lognormal(6.5, 0.7, 3000)}), rng.beta(2, 4, 3000)
-    payoffs = [
-        offer_payoffs(each, unit_economics(Economics(clv="clv")).payoffs(frame), frame)
-        for each in OFFERS
-    ]
-    limits = Limits(OFFERS, 50_000, "worst-case", None, control)
-    for seed in range(count):
-        choice = choose(risk, payoffs, np.ones(3000, bool), limits, seed, with_curve=False)
-        rows = vars(choice.amounts) | {
-            "churn_probability": choice.amounts.risk,
-            "expected_gain": choice.gain,
-            "control": choice.holdout,
-        }
-        sent, size = ~rows["control"], len(choice.rows)
-        leaving = rng.random(size) < rows["churn_probability"]
-        saved = leaving & sent & (rng.random(size) < rows["accept_rate"])
-        churned = leaving & ~saved
-        spend = np.where(churned, rows["contact_cost"], rows["cost"])[sent].sum()
-        found = measure(pl.DataFrame(rows | {"churned": churned}))
-        yield choice.summary.to_dict(), found.to_dict(), rows["clv"][saved].sum() - spend, spend
-
-
-@pytest.mark.parametrize("control", [0.5, 0.1])
-def test_the_intervals_cover_the_truth_and_the_forecast_is_unbiased(control, monkeypatch):
-    solved, solve = [], Knapsack.solve
-
-    def once(knapsack):  # every campaign has the same best list
-        solved[:] = solved or solve(knapsack)
-        return solved
-
-    monkeypatch.setattr(Knapsack, "solve", once)
-    covered, errors = [], []
-    for forecast, found, earned, spend in campaigns(control, 500):
-        truth = {
-            "effect": forecast["expected_effect"],
-            "accept_rate": found["forecast_accept_rate"],
-            "incremental_profit": forecast["expected_profit"],
-        }
-        covered.append([found[k]["low"] <= truth[k] <= found[k]["high"] for k in truth])
-        profits = np.array([earned, found["incremental_profit"]["estimate"]])
-        errors.append(
-            [*(profits / forecast["expected_profit"]), spend / forecast["expected_spend"]]
-        )
-    assert np.mean(covered, axis=0) == pytest.approx(0.955, abs=0.03)
-    assert (abs(np.mean(errors, axis=0) - 1) < 3 * sem(errors)).all()
-
-
-def contacts(contacted, control):
-    size = contacted + control
-    terms = {"churn_probability": 0.8, "clv": 100.0, "cost": 12.0, "expected_gain": 5.0}
-    terms |= {"contact_cost": 2.0, "accept_rate": 0.3, "offer": "gift"}
-    ids = [f"{number:04d}" for number in range(size)]
-    return pl.DataFrame({"id": ids, **terms, "control": np.arange(size) >= contacted})
+from eprofits import audit
+from messages import codes, refused
 
 
 def test_newcombes_published_interval():
@@ -99,25 +31,25 @@ def test_without_a_control_group_it_claims_no_effect():
 
 def test_unmatched_ids_are_reported():
     outcomes = pl.DataFrame({"id": range(2, 50), "churned": [1, 1, 1, 0] * 12})
-    with pytest.warns(DataWarning) as caught:
-        found = audit(contacts(20, 20), outcomes).to_dict()
+    result = audit(contacts(20, 20), outcomes)
+    found = result.to_dict()
     assert (found["unmatched"], found["unlisted_outcomes"]) == (["0000", "0001"], 10)
-    assert any("leading zeros" in str(each.message) for each in caught)
+    assert {"loosely-matched-ids", "missing-outcomes"} <= set(codes(result))
 
 
 @pytest.mark.parametrize(
-    ("outcomes", "message"),
+    ("outcomes", "code"),
     [
-        ({"id": ["0001", "0001"], "churned": [0, 1]}, "duplicate id"),
-        ({"id": ["a", "b"], "churned": [0, 1]}, "No listed id"),
-        ({"id": ["0001", "0006"], "churned": [1, 1]}, "who left and for those who stayed"),
-        ({"ticket_id": [1, 6], "Kunde": [6, 1], "churned": [0, 1]}, "usual header for the id"),
-        ({"id": ["0001", "0002"], "result": [0, 1]}, "label"),
-        ({"id": ["0001", "0002"], "churned": ["gone", "here"]}, "churned="),
+        ({"id": ["0001", "0001"], "churned": [0, 1]}, "duplicate-ids"),
+        ({"id": ["a", "b"], "churned": [0, 1]}, "unmatched-outcomes"),
+        ({"id": ["0001", "0006"], "churned": [1, 1]}, "one-sided-outcomes"),
+        ({"ticket_id": [1, 6], "Kunde": [6, 1], "churned": [0, 1]}, "no-id-column"),
+        ({"id": ["0001", "0002"], "result": [0, 1]}, "no-label-column"),
+        ({"id": ["0001", "0002"], "churned": ["gone", "here"]}, "unknown-label-values"),
     ],
 )
-def test_bad_outcomes_name_their_cause(outcomes, message):
-    with pytest.raises(InputError, match=message):
+def test_bad_outcomes_name_their_cause(outcomes, code):
+    with refused(code):
         audit(contacts(5, 5), pl.DataFrame(outcomes))
 
 
@@ -132,7 +64,7 @@ def test_a_list_with_added_columns_is_joined_on_its_id():
 def test_a_label_that_may_mark_stayers_needs_its_churners_named():
     listed = contacts(20, 20)
     outcomes = listed.select("id", saved=(pl.int_range(40) < 30).cast(int))
-    with pytest.raises(InputError, match="`churned=`"):
+    with refused("unknown-label-values", match="`churned=`"):
         audit(listed, outcomes, label="saved")
     result = audit(listed, outcomes, label="saved", churned=0)
     assert result.to_dict()["effect"]["estimate"] == 0.5
@@ -140,7 +72,7 @@ def test_a_label_that_may_mark_stayers_needs_its_churners_named():
 
 
 def test_swapped_files_are_refused():
-    with pytest.raises(InputError, match="as plan wrote it"):
+    with refused("not-a-list"):
         audit(pl.DataFrame({"id": ["1", "2"], "churned": [0, 1]}), contacts(5, 5))
 
 

@@ -5,20 +5,21 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from experiments import learn_in_two_folds as learn
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+import eprofits
 from batch_sizes import use_batch_sizes
-from eprofits import Economics, InputError, Offer, audit, compare, learn, plan
+from eprofits import Economics, Offer, audit, compare, plan
 from eprofits.economics._economics import unit_economics
 from eprofits.economics._potential_outcomes import PotentialOutcomes, expected_gains
-from eprofits.experiment._cross_fitting import aipw_scores, total
+from messages import codes, refused, warning
 from shared import shared
 
 OFFERS = [Offer("discount", cost=25, contact_cost=1), Offer("call", cost=0, contact_cost=14)]
 FLAGS = ("--offer", "discount:cost=25,contact_cost=1", "--offer", "call:cost=0,contact_cost=14")
 ROW = pl.int_range(pl.len())
-pytestmark = pytest.mark.usefixtures("two_folds")  # but for the fixture that most tests share
 
 
 def customers(size, seed):
@@ -78,7 +79,7 @@ def learnt(trial):
         x2=pl.when("churned").then(0).otherwise(ROW % 3),
     )
     effects = ["discount:true_discount", "call:true_call"]
-    return learn(
+    return eprofits.learn(
         table,
         offers=OFFERS,
         effect=effects,
@@ -119,8 +120,9 @@ def test_what_was_measured_after_the_offer_is_no_feature(learnt):
     found = learnt.to_dict()
     assert found["features"] == ["usage", "segment", "clv"]
     assert all("after the offer" in found["excluded"][name] for name in ("redeemed", "x1", "x2"))
-    assert "not random" not in learnt.verdict
-    assert [each.split()[0] for each in learnt.warnings if "`stratum=`" in each] == ["'x1'"]
+    assert "assignment-not-random" not in codes(learnt)
+    assert codes(learnt).count("varies-only-among-offered") == 1
+    assert warning(learnt, "varies-only-among-offered").startswith("'x1'")
 
 
 def test_a_later_column_that_passes_for_an_earlier_one_is_suspected():
@@ -133,7 +135,7 @@ def test_a_later_column_that_passes_for_an_earlier_one_is_suspected():
     )
     found = learn(table)
     assert set(honest) <= set(found.to_dict()["features"])
-    assert any("measured after the offer" in each for each in found.warnings)
+    assert "'x' predicts" in warning(found, "assignment-not-random")
 
 
 def test_a_plan_from_the_run_earns_nearly_the_best_and_harms_nobody(learnt, command):
@@ -158,33 +160,16 @@ def test_a_plan_from_the_run_earns_nearly_the_best_and_harms_nobody(learnt, comm
 
 def test_a_plan_says_where_the_experiment_tried_nobody(learnt):
     table = customers(1000, 2)[0]
-    assert not any("tested that offer" in each for each in plan(learnt, table).warnings)
+    assert "untried-customers" not in codes(plan(learnt, table))
     idle = table.with_columns(pl.col("usage") - 3)
-    assert any(
-        "'usage'" in each and "tested that offer" in each for each in plan(learnt, idle).warnings
-    )
-    with pytest.raises(InputError, match="matches no group"):
+    assert "'usage'" in warning(plan(learnt, idle), "untried-customers")
+    with refused("offer-not-in-experiment"):
         plan(learnt, table, offers=Offer("gift"))
-    with pytest.raises(InputError, match="`horizon=`"):
+    with refused("fixed-horizon"):
         plan(learnt, table, horizon=6)
 
 
-def test_the_terms_are_unbiased_whatever_is_expected():
-    rng, chance = np.random.default_rng(0), np.tile([0.1, 0.6, 0.3], (50, 1))
-    truth, expected = rng.normal(size=(2, 50, 3))
-    over_arms = sum(
-        chance[0, arm] * aipw_scores(expected, truth[:, arm], np.full(50, arm), chance)
-        for arm in range(3)
-    )
-    assert over_arms == pytest.approx(truth[:, 1:] - truth[:, :1])
-    once, twice = (
-        total(truth[:, 0], np.arange(50)),
-        total(np.tile(truth[:, 0] / 2, 2), np.tile(np.arange(50), 2)),
-    )
-    assert twice[1] == pytest.approx(once[1])
-
-
-def test_money_as_the_outcome(command, monkeypatch):
+def test_money_as_the_outcome(command, two_folds, monkeypatch):
     rng, size = np.random.default_rng(0), 4000
     keen, mailed = rng.random((2, size)) < 0.5
     spend = (rng.random(size) < 0.3 + 0.3 * keen * mailed) * rng.gamma(5, 20 + 5 * mailed * keen)
@@ -210,7 +195,7 @@ def test_money_as_the_outcome(command, monkeypatch):
     outcomes = second.contacts.select("id", spend=10 + ROW % 2 + 100 * ~pl.col("control"))
     profit = learn(second, outcomes).policies.filter(name="everyone: 1")["profit"][0]
     assert profit == pytest.approx(400 * (0.5 * 100 - 12), rel=0.02)
-    with pytest.raises(InputError, match="good outcome"):
+    with refused("good-outcome-as-churn"):
         audit(second, outcomes, label="spend")
 
 
@@ -224,21 +209,27 @@ def test_harm_is_a_fall_in_the_amount_and_not_in_the_chance_of_one():
 
 
 @pytest.mark.parametrize(
-    ("change", "settings", "message"),
+    ("change", "settings", "code", "named"),
     [
-        (lambda t: t.filter(pl.col("offer") != "none"), {}, "needs a control group"),
-        (lambda t: t, {"control_arm": "holdout"}, "no 'holdout'"),
-        (lambda t: t.filter((pl.col("offer") != "none") | (ROW < 20)), {}, "control group has"),
-        (lambda t: t.filter((pl.col("offer") == "none") | (ROW < 20)), {}, "needs 30 customers"),
-        (lambda t: t, {"offers": Offer("voucher")}, "'voucher' matches no group"),
-        (lambda t: pl.concat([t, t[:3]]), {}, "3 duplicate ids"),
-        (lambda t: t.drop("offer"), {}, "`arm=`"),
-        (lambda t: t, {"outcome": "churned"}, "`outcome_value=`"),
-        (lambda t: t, {"effect": "usage"}, "OFFER:COLUMN"),
+        (lambda t: t.filter(pl.col("offer") != "none"), {}, "no-control-group", None),
+        (lambda t: t, {"control_arm": "holdout"}, "no-control-group", "'holdout'"),
+        (
+            lambda t: t.filter((pl.col("offer") != "none") | (ROW < 20)),
+            {},
+            "small-control-group",
+            None,
+        ),
+        (lambda t: t.filter((pl.col("offer") == "none") | (ROW < 20)), {}, "small-arm", "30"),
+        (lambda t: t, {"offers": Offer("voucher")}, "offer-not-in-experiment", "'voucher'"),
+        (lambda t: pl.concat([t, t[:3]]), {}, "duplicate-ids", "3 duplicate"),
+        (lambda t: t.drop("offer"), {}, "no-arm-column", None),
+        (lambda t: t, {"outcome": "churned"}, "outcome-needs-value", None),
+        (lambda t: t, {"effect": "usage"}, "unreadable-effect", None),
+        (lambda t: t, {"learners": {"nobody": LogisticRegression()}}, "name-clash", "nobody"),
     ],
 )
-def test_bad_input_is_refused(small, change, settings, message):
-    with pytest.raises(InputError, match=message):
+def test_bad_input_is_refused(small, change, settings, code, named):
+    with refused(code, match=named):
         learn(change(small), **settings)
 
 
@@ -249,7 +240,7 @@ def test_arms_that_are_not_alike_are_said_so_first(small):
     found = learn(table.with_columns(churned=gaps), offers=OFFERS[1])
     assert found.verdict.startswith("The assignment was not random.")
     assert "missing more often in some groups" in found.verdict
-    assert any("'gift' has" in each for each in found.warnings)
+    assert "'gift' has" in warning(found, "small-arm")
     assert "The effect of each offer" not in found.to_html()
     assert "Do not count on this forecast" in plan(found, small.drop("churned")).verdict
 
@@ -272,7 +263,7 @@ def test_a_small_experiment_says_what_size_would_do(small):
     assert "too small to tell" in found.verdict
 
 
-def test_a_list_with_explorers_teaches_the_next_one(trial, command):
+def test_a_list_with_explorers_teaches_the_next_one(trial, command, two_folds):
     past = trial[0].filter(offer="none").drop("offer")
     compare(
         past, models="logit", folds=2, jobs=1, out="first", economics=Economics(accept_rate=0.3)
@@ -322,10 +313,10 @@ def test_a_list_with_explorers_teaches_the_next_one(trial, command):
         == sum(audit(best, "outcomes.csv").to_dict()[k] for k in ("contacted", "control"))
     )
     assert len(plan(old, later))
-    with pytest.raises(InputError, match="given twice"):
+    with refused("duplicate-lists"):
         learn([best, best], "outcomes.csv")
     bare = learn(pl.read_csv("list.csv")[::4], "outcomes.csv", offers=Offer("discount", cost=50))
-    assert any("was not found" in each for each in bare.warnings)
+    assert "run-not-found" in codes(bare)
     assert "costs 50 if it is taken. Each contact costs 1." in " ".join(
         bare.to_dict()["assumptions"]
     )

@@ -7,21 +7,21 @@ from eprofits._docstrings import with_example
 from eprofits._money import Money
 from eprofits.api._command import command
 from eprofits.api._examples import AUDIT
+from eprofits.api._experiment_sources import read_cells, table_of
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._plan import Plan
 from eprofits.api._result import PageResult, check_page_output
 from eprofits.diagnostics import InputError
-from eprofits.experiment import _audit, _ledger_audit
-from eprofits.experiment._outcomes import day_of_outcomes
-from eprofits.io._source import Source
+from eprofits.experiment._audit import audit_list
+from eprofits.experiment._ledger_audit import audit_ledger, ledger_currency
+from eprofits.experiment._ledger_outcomes import read_outcomes, record_audits
+from eprofits.experiment._outcomes import OutcomeTable, day_of_outcomes
 from eprofits.io.database._database import Database
-from eprofits.ledger._contact_list import read_list, reunited
 from eprofits.ledger._ledger import Ledger, warn_of_pending
+from eprofits.ledger._list_reader import read_lists
 from eprofits.report._audit_page import audit_brief, pooled_brief
 from eprofits.report._ledger_page import profit_figure
 from eprofits.settings._campaigns import AuditSettings
-from eprofits.settings._groups import File
-from eprofits.settings._option import values
 
 
 @with_example(AUDIT)
@@ -39,39 +39,50 @@ def audit(settings: AuditSettings) -> Audit:
     guard = OutputGuard.of(settings)
     if settings.out is not None:
         check_page_output(Audit, guard, settings.out, settings.force)
-    result = (_of_list if settings.ledger is None else _of_ledger)(settings, guard)
+    if settings.ledger is None:
+        audited = _audit_of_list(settings, guard)
+    else:
+        audited = _audit_of_ledger(settings, guard)
     if settings.out is not None:
-        result.save(settings.out, force=settings.force)
-    return result
+        audited.save(settings.out, force=settings.force)
+    return audited
 
 
-def _of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
-    given = (each for each in (settings.contacts, settings.control_in) if each is not None)
-    tables = (each._contacts if isinstance(each, Plan) else each for each in given)
-    rows, *others = reunited([read_list(each, settings) for each in tables])
-    if others:
-        raise InputError("`control_in=` takes the control group alone, as plan wrote it.")
-    later = Source(settings.outcomes, **values(settings, File)).raw()
-    found, reading = _audit.audit(rows, later, settings)
-    planned = settings.contacts._record.currency if isinstance(settings.contacts, Plan) else None
-    money = Money(settings.currency or planned)
-    return Audit(
-        found, audit_brief(found, reading, diagnostics.emitted_texts(), money), _guard=guard
-    )
+def _audit_of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
+    sources = [table_of(settings.contacts)]
+    if settings.control_in is not None:
+        sources.append(table_of(settings.control_in))
+    contacts, *other_lists = read_lists(sources, settings)
+    if other_lists:
+        raise InputError(
+            "`control_in=` takes the control group alone, as plan wrote it.",
+            code="not-a-control-group",
+        )
+    outcomes = OutcomeTable.for_list(contacts, read_cells(settings.outcomes, settings), settings)
+    measured, notes = audit_list(contacts, outcomes, settings.missing)
+    currency = settings.currency
+    if not currency and isinstance(settings.contacts, Plan):
+        currency = settings.contacts._record.currency
+    brief = audit_brief(measured, notes, diagnostics.emitted_texts(), Money(currency))
+    return Audit(measured, brief, _guard=guard)
 
 
-def _of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
-    database, day = Database.of(settings.ledger), day_of_outcomes(settings)
-    ledger, later = Ledger.read(database), None
+def _audit_of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
+    database = Database.of(settings.ledger)
+    day = day_of_outcomes(settings)
+    ledger = Ledger.read(database)
+    outcomes = None
     if settings.outcomes is not None:
-        cells = Source(settings.outcomes, **values(settings, File)).raw()
-        day = (later := _ledger_audit.later_of(ledger, cells, settings)).day
-    if later or settings.missing:
-        with Ledger.locked(database) as ledger:
-            ledger = _ledger_audit.with_audits(ledger, later, settings)
+        outcomes = read_outcomes(ledger, read_cells(settings.outcomes, settings), settings)
+        day = outcomes.day
+    if outcomes is not None or settings.missing:
+        with Ledger.locked(database) as locked:
+            ledger = record_audits(
+                locked, outcomes, named=settings.campaign, missing=settings.missing
+            )
     warn_of_pending(ledger.pending)
-    pooled, scope = _ledger_audit.together(ledger, day, settings.missing)
-    recorded = _ledger_audit.currency_of(ledger)
-    money = Money(settings.currency or recorded)
-    brief = pooled_brief(pooled, " ".join(scope), diagnostics.emitted_texts(), money)
+    pooled, notes = audit_ledger(ledger, day, settings.missing)
+    recorded_currency = ledger_currency(ledger)  # which also warns if there are several
+    money = Money(settings.currency or recorded_currency)
+    brief = pooled_brief(pooled, notes, diagnostics.emitted_texts(), money)
     return Audit(pooled, brief, profit_figure(pooled.campaigns, money), _guard=guard)

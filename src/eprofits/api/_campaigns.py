@@ -10,7 +10,7 @@ from eprofits.api._command import command
 from eprofits.api._examples import CAMPAIGNS
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import Result
-from eprofits.experiment._ledger_audit import CampaignList, currency_of, entries, withdrawn
+from eprofits.experiment._ledger_audit import ledger_currency, list_campaigns, withdraw_campaign
 from eprofits.io.database._database import Database
 from eprofits.ledger._ledger import Ledger, warn_of_pending
 from eprofits.report._ledger_page import campaigns_brief
@@ -32,9 +32,9 @@ def campaigns(settings: CampaignsSettings) -> Campaigns:
         ledger = Ledger.read(database)
     else:
         with Ledger.locked(database) as ledger:
-            ledger = withdrawn(ledger, settings.withdraw)
+            ledger = withdraw_campaign(ledger, settings.withdraw)
     warn_of_pending(ledger.pending)
-    listed = CampaignList(entries(ledger, datetime.date.today()))
-    money = Money(settings.currency or currency_of(ledger))
+    listed = list_campaigns(ledger, datetime.date.today())
+    money = Money(settings.currency or ledger_currency(ledger))
     brief = campaigns_brief(listed, settings.withdraw, diagnostics.emitted_texts(), money)
     return Campaigns(listed, brief, _guard=OutputGuard())

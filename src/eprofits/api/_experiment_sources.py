@@ -1,25 +1,33 @@
-"""What learn is given, as one experiment: a table, our own lists, or a ledger."""
+"""What learn is given, as one task: a user's own experiment, our lists, or a ledger."""
 
+from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
-from typing import Any
-
-import polars as pl
+from typing import Any, TypeVar
 
 from eprofits import _progress, diagnostics
 from eprofits._text import counted, months_text
 from eprofits.api._plan import Plan
 from eprofits.api._result import run_of
 from eprofits.diagnostics import InputError
-from eprofits.experiment import _ledger_audit
 from eprofits.experiment._experiment import Experiment
-from eprofits.experiment._from_lists import ListWithOutcomes, nearby_run, of_lists
-from eprofits.experiment._from_table import read_experiment
+from eprofits.experiment._learning_task import LearningTask
+from eprofits.experiment._ledger_outcomes import (
+    ended_campaigns,
+    read_outcomes,
+    warn_of_assumed_outcomes,
+    warn_of_late_label,
+)
 from eprofits.experiment._outcomes import OutcomeTable
+from eprofits.experiment._task_from_campaigns import inherit_outcome, task_from_campaigns
+from eprofits.experiment._task_from_table import task_from_table
 from eprofits.io._paths import is_path, local
-from eprofits.io._source import Source
+from eprofits.io._source import RawTable, Source
 from eprofits.io.database._database import Database
-from eprofits.ledger._contact_list import is_list, read_list, reunited
-from eprofits.ledger._ledger import AUDITED, Ledger
+from eprofits.ledger._contact_list import ContactList
+from eprofits.ledger._ledger import AUDITED, Campaign, Ledger
+from eprofits.ledger._list_guessing import find_run
+from eprofits.ledger._list_reader import is_list, read_lists
 from eprofits.run._folder import RESULTS
 from eprofits.run._run import Run
 from eprofits.run._storage import load_run
@@ -27,141 +35,242 @@ from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._groups import File
 from eprofits.settings._option import values
 
-
-def several(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
+_Table = TypeVar("_Table")
 
 
-def experiment_of(settings: LearnSettings) -> Experiment:
+def read_task(settings: LearnSettings) -> LearningTask:
     if settings.outcome and settings.label:
-        raise InputError("Name churn with `label=`, or another outcome with `outcome=`, not both.")
+        raise InputError(
+            "Name churn with `label=`, or another outcome with `outcome=`, not both.",
+            code="conflicting-options",
+        )
     if settings.outcome_value is not None and not settings.outcome:
-        raise InputError("`outcome_value=` needs the column that it values. Name it in `outcome=`.")
-    sources, how = (
-        [*several(settings.experiment), *several(settings.outcomes)],
-        values(settings, File),
-    )
+        raise InputError(
+            "`outcome_value=` needs the column that it values.",
+            code="missing-argument",
+            hint="Name it in `outcome=`.",
+        )
+    sources = [*as_list(settings.experiment), *as_list(settings.outcomes)]
     if settings.ledger is not None:
-        return _of_ledger(sources, settings)
+        return _task_from_ledger(sources, settings)
     if not sources:
         raise InputError(
-            "There is nothing to learn from. Pass an experiment's file, or a list and its "
-            "outcomes, or a record of campaigns in `ledger=`."
+            "There is nothing to learn from.",
+            code="missing-argument",
+            hint="Pass an experiment's file, or a list and its outcomes, or a record of campaigns "
+            "in `ledger=`.",
         )
-    tables = [each._contacts if isinstance(each, Plan) else each for each in sources]
-    read = [_cells(each, how) for each in tables]
-    places = [at for at, cells in enumerate(read) if is_list(cells)]
-    if not places:
-        if len(read) != 1 or settings.features is not None or settings.run is not None:
-            raise InputError(
-                "No table is a list that plan wrote. Pass such lists with their outcomes, or else "
-                "one table alone with each customer's arm, outcome and features."
-            )
-        return read_experiment(read[0], settings)
-
-    lists = reunited([read_list(tables[at], settings) for at in places])
-    later = [cells for at, cells in enumerate(read) if at not in places]
-    outcomes = _for_each(len(lists), later, "of outcomes")
-    campaigns = [
-        ListWithOutcomes(each, OutcomeTable.for_list(each, cells, settings), features)
-        for each, cells, features in zip(
-            lists, outcomes, _features(len(lists), settings), strict=True
-        )
-    ]
-    maker = _maker(sources[places[-1]], lists[-1], settings)
-    return of_lists(campaigns, maker, settings)
-
-
-def _for_each(lists: int, given: list[Any], what: str) -> list[Any]:
-    if len(given) not in (1, lists):
+    list_sources = []
+    other_tables = []
+    for source in sources:
+        cells = _read_table_or_list(table_of(source), settings)
+        if is_list(cells):
+            list_sources.append(source)
+        else:
+            other_tables.append(cells)
+    if list_sources:
+        return _task_from_lists(list_sources, other_tables, settings)
+    if len(other_tables) != 1 or settings.features is not None or settings.run is not None:
         raise InputError(
-            f"Give one table {what} for each list, in the same order, or one for all. There "
-            f"are {counted(lists, 'list')} and {counted(len(given), 'such table')}."
+            "No table is a list that plan wrote.",
+            code="not-a-list",
+            hint="Pass such lists with their outcomes, or else one table alone with each "
+            "customer's arm, outcome and features.",
         )
-    return given * (lists // len(given))
+    return task_from_table(other_tables[0], settings)
 
 
-def _features(lists: int, settings: LearnSettings) -> list[Any]:
-    found = [Source(each, **values(settings, File)).raw() for each in several(settings.features)]
-    return _for_each(lists, found or [None], "in `features=`")
+def as_list(given: Any) -> list[Any]:
+    """An argument that takes one source, several or none."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def _of_ledger(sources: list[Any], settings: LearnSettings) -> Experiment:
-    """Audited campaigns, and those for which a table that is passed too has the outcomes."""
-    if len(sources) > 1:
-        raise InputError("The ledger holds the lists, so pass at most one table of outcomes.")
-    ledger, known = Ledger.read(Database.of(settings.ledger)), dict[int, OutcomeTable | pl.Series]()
-    for cells in (Source(each, **values(settings, File)).raw() for each in sources):
-        later = _ledger_audit.later_of(ledger, cells, settings)
-        known |= {each.campaign: later for each in _ledger_audit.due(ledger, later)}
-    for each in ledger.campaigns:
-        if ledger.latest(each, AUDITED) and not (settings.outcome and each.campaign in known):
-            rows = ledger.audited([each])
-            unknown = pl.repeat(None, each.size, dtype=pl.Boolean, eager=True)
-            known[each.campaign] = unknown.scatter(rows["place"], rows["churned"])
-    if not (chosen := [each for each in ledger.campaigns if each.campaign in known]):
-        raise InputError(
-            "No campaign of the ledger has outcomes yet. Once the horizon of one is over, pass its "
-            "outcomes and the ledger to audit."
-        )
-    latest = chosen[-1]
-    if others := sum(each.horizon != latest.horizon for each in chosen):
-        diagnostics.uncoded(
-            f"Left out {counted(others, 'campaign')} with another horizon than the latest one's "
-            f"{months_text(latest.horizon)}, because their effects are not alike."
-        )
-    chosen = [each for each in chosen if each.horizon == latest.horizon]
-    _progress.say(f"Learning from {counted(len(chosen), 'campaign')} of the ledger.")
-    stored = [each for each in chosen if not isinstance(known[each.campaign], OutcomeTable)]
-    if sources and stored == chosen:
-        diagnostics.uncoded(
-            "These outcomes were used for no campaign, because each one that has ended was "
-            "audited already. The stored outcomes are used instead. To correct those, pass this "
-            "file and the ledger to audit first."
-        )
-    diagnostics.uncoded(*_ledger_audit.assumptions(ledger, stored, "the effects that are learnt"))
-    campaigns = []
-    for each, features in zip(chosen, _features(len(chosen), settings), strict=True):
-        outcomes = known[each.campaign]
-        if isinstance(outcomes, OutcomeTable):
-            diagnostics.uncoded(*outcomes.doubts(f"campaign {each.campaign}", each.date, each.ends))
-        inputs = features or Source(ledger.inputs(each)).raw()
-        campaigns.append(ListWithOutcomes(ledger.contacts(each), outcomes, inputs))
-    folder, maker = latest.origin["folder"], None
-    if settings.run is not None:
-        maker = run_of(settings.run)
-    elif folder and (Path(folder) / RESULTS).exists():
-        _progress.say(f"Risks and values will come from the run in {folder!r}.")
-        maker = load_run(Path(folder))
-    return of_lists(campaigns, maker, settings)
+def table_of(source: Any) -> Any:
+    """A Plan stands for its list."""
+    return source._contacts if isinstance(source, Plan) else source
 
 
-def _cells(source: Any, how: dict[str, Any]) -> Any:
+def read_cells(source: Any, settings: File) -> RawTable:
+    return Source(source, **values(settings, File)).raw()
+
+
+def _read_table_or_list(source: Any, settings: File) -> RawTable:
     """The settings describe the user's own files. A list may still be as plan wrote it."""
     try:
-        return Source(source, **how).raw()
-    except InputError as error:
-        try:
-            if is_list(cells := Source(source).raw()):
+        return read_cells(source, settings)
+    except InputError:
+        with suppress(InputError):
+            cells = Source(source).raw()
+            if is_list(cells):
                 return cells
-        except InputError:
-            pass
-        raise error from None
+        raise
 
 
-def _maker(source: Any, contacts: pl.DataFrame, settings: LearnSettings) -> Run | None:
-    """The run that made the last list."""
-    key = contacts["run"][0] if "run" in contacts.columns else None
-    if settings.run is not None:
-        run = run_of(settings.run)
-        if key not in (None, run.key):
-            diagnostics.uncoded(
-                "The list was not made by the run in `run=`, whose risks and values may differ."
-            )
-        return run
+def _one_for_each_list(tables: list[_Table], list_count: int, kind: str) -> list[_Table]:
+    if len(tables) == list_count:
+        return tables
+    if len(tables) == 1:
+        return tables * list_count
+    raise InputError(
+        f"Give one table {kind} for each list, in the same order, or one for all. There are "
+        f"{counted(list_count, 'list')} and {counted(len(tables), 'such table')}.",
+        code="wrong-table-count",
+    )
+
+
+def _given_features(list_count: int, settings: LearnSettings) -> list[RawTable | None]:
+    tables: list[RawTable | None] = [
+        read_cells(source, settings) for source in as_list(settings.features)
+    ]
+    return _one_for_each_list(tables or [None], list_count, "in `features=`")
+
+
+def _named_run(source: Any, list_run: str | None) -> Run:
+    """``list_run`` is the key of the run that made the list, if that is known."""
+    run = run_of(source)
+    if list_run not in (None, run.key):
+        diagnostics.warn(
+            "list-of-another-run",
+            "The list was not made by the run in `run=`, whose risks and values may differ.",
+        )
+    return run
+
+
+# Lists
+
+
+def _task_from_lists(
+    sources: list[Any], outcome_tables: list[RawTable], settings: LearnSettings
+) -> LearningTask:
+    lists = read_lists([table_of(source) for source in sources], settings)
+    outcome_tables = _one_for_each_list(outcome_tables, len(lists), "of outcomes")
+    features = _given_features(len(lists), settings)
+    outcomes = [
+        OutcomeTable.for_list(contacts, cells, settings)
+        for contacts, cells in zip(lists, outcome_tables, strict=True)
+    ]
+    maker = _run_of_list(sources[-1], lists[-1], settings.run)
+    settings = inherit_outcome(settings, maker)
+    if any(first.rows.equals(second.rows) for first, second in combinations(lists, 2)):
+        raise InputError(
+            "The same list was given twice.",
+            code="duplicate-lists",
+            hint="Give each campaign once.",
+        )
+    campaigns = [
+        Experiment.from_list(contacts, table.with_amount(settings.outcome), number)
+        for number, (contacts, table) in enumerate(zip(lists, outcomes, strict=True), start=1)
+    ]
+    return task_from_campaigns(Experiment.concat(campaigns), features, maker, settings)
+
+
+def _run_of_list(source: Any, contacts: ContactList, named_run: Any) -> Run | None:
+    if named_run is not None:
+        return _named_run(named_run, contacts.run)
     if isinstance(source, Plan):
         return source._maker
-    folders = [local(source).parent, Path()] if is_path(source) and key else []
-    if found := nearby_run(str(key), folders):
-        _progress.say(f"The list was made by the run in {str(found)!r}.")
-    return load_run(found) if found else None
+    if not is_path(source) or not contacts.run:
+        return None
+    folder = find_run(contacts.run, folders=[local(source).parent, Path()])
+    if folder is None:
+        return None
+    _progress.say(f"The list was made by the run in {str(folder)!r}.")
+    return load_run(folder)
+
+
+# A ledger
+
+
+def _task_from_ledger(sources: list[Any], settings: LearnSettings) -> LearningTask:
+    """Audited campaigns, and those for which a table that is passed too has the outcomes."""
+    if len(sources) > 1:
+        raise InputError(
+            "The ledger holds the lists, so pass at most one table of outcomes.",
+            code="conflicting-options",
+        )
+    ledger = Ledger.read(Database.of(settings.ledger))
+    new_outcomes = {}
+    if sources:
+        table = read_outcomes(ledger, read_cells(sources[0], settings), settings)
+        for campaign in ended_campaigns(ledger, table):
+            # An audit stores only who left.
+            if settings.outcome or not ledger.latest(campaign, AUDITED):
+                new_outcomes[campaign.campaign] = table
+    campaigns = _of_latest_horizon(
+        [
+            campaign
+            for campaign in ledger.campaigns
+            if campaign.campaign in new_outcomes or ledger.latest(campaign, AUDITED)
+        ]
+    )
+    _progress.say(f"Learning from {counted(len(campaigns), 'campaign')} of the ledger.")
+    stored = [campaign for campaign in campaigns if campaign.campaign not in new_outcomes]
+    if sources and stored == campaigns:
+        diagnostics.warn(
+            "outcomes-unused",
+            "These outcomes were used for no campaign, because each one that has ended was audited "
+            "already. The stored outcomes are used instead.",
+            hint="To correct those, pass this file and the ledger to audit first.",
+        )
+    warn_of_assumed_outcomes(ledger, stored, "the effects that are learnt")
+    features = []
+    for campaign, given in zip(campaigns, _given_features(len(campaigns), settings), strict=True):
+        if campaign.campaign in new_outcomes:
+            warn_of_late_label(campaign, new_outcomes[campaign.campaign])
+        features.append(given or Source(ledger.inputs(campaign)).raw())
+
+    maker = _run_of_campaign(campaigns[-1], settings.run)
+    settings = inherit_outcome(settings, maker)
+    if stored and settings.outcome:
+        raise InputError(
+            f"The ledger records only who left, and not {settings.outcome!r}.",
+            code="outcome-not-in-ledger",
+            hint="Pass a file with that outcome too.",
+        )
+    experiments = []
+    for campaign in campaigns:
+        if campaign.campaign in new_outcomes:
+            table = new_outcomes[campaign.campaign].with_amount(settings.outcome)
+            experiments.append(Experiment.from_new_outcomes(ledger, campaign, table))
+        else:
+            experiments.append(Experiment.from_ledger(ledger, [campaign]).impute_outcomes())
+    return task_from_campaigns(Experiment.concat(experiments), features, maker, settings)
+
+
+def _of_latest_horizon(campaigns: list[Campaign]) -> list[Campaign]:
+    if not campaigns:
+        raise InputError(
+            "No campaign of the ledger has outcomes yet.",
+            code="no-outcomes-yet",
+            hint="Once the horizon of one is over, pass its outcomes and the ledger to audit.",
+        )
+    horizon = campaigns[-1].horizon
+    alike = [campaign for campaign in campaigns if campaign.horizon == horizon]
+    if len(alike) < len(campaigns):
+        diagnostics.warn(
+            "different-horizons",
+            f"Left out {counted(len(campaigns) - len(alike), 'campaign')} with another horizon "
+            f"than the latest one's {months_text(horizon)}, because their effects are not alike.",
+        )
+    return alike
+
+
+def _run_of_campaign(campaign: Campaign, named_run: Any) -> Run | None:
+    if named_run is not None:
+        return _named_run(named_run, campaign.run)
+    folder = campaign.origin["folder"]
+    if not folder or not (Path(folder) / RESULTS).exists():
+        return None
+    run = load_run(Path(folder))
+    if run.key != campaign.run:
+        raise InputError(
+            f"The run in {folder!r} has been replaced since it made campaign {campaign.campaign}, "
+            "so its risks and values may differ from those that the campaign was planned with.",
+            code="run-replaced",
+            hint="Name the run that made the campaign with `run=`. If that one is gone, name this "
+            "folder there to use the newer run.",
+        )
+    _progress.say(f"Risks and values will come from the run in {folder!r}.")
+    return run

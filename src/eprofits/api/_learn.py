@@ -1,5 +1,6 @@
 """Who responds to which offer, from a randomised campaign."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,25 +14,35 @@ from eprofits._money import Money
 from eprofits._text import counted
 from eprofits.api._command import command
 from eprofits.api._examples import LEARN
-from eprofits.api._experiment_sources import experiment_of, several
+from eprofits.api._experiment_sources import as_list, read_task
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import SAVING, HasRun, Result
-from eprofits.diagnostics import InputError
-from eprofits.experiment._balance_checks import screened, shifted_by_columns
-from eprofits.experiment._benchmark_learners import effect_columns, rivals
-from eprofits.experiment._cross_fitting import BY_RISK, CrossFittedScores
-from eprofits.experiment._policy_evaluation import PolicyEvaluation, evaluate_policies
+from eprofits.experiment._balance_checks import (
+    choose_features,
+    find_nonrandom_assignment,
+    warn_of_shifted_effects,
+)
+from eprofits.experiment._benchmark_learners import benchmark_learners, parse_effect_columns
+from eprofits.experiment._cross_fitting import cross_fit
+from eprofits.experiment._learning_task import LearningTask
+from eprofits.experiment._policy_evaluation import (
+    PolicyEvaluation,
+    check_policy_names,
+    evaluate_policies,
+)
+from eprofits.experiment._uplift_sample import fit_uplift
 from eprofits.io._paths import local
 from eprofits.io._writers import text
 from eprofits.report import _experiment_page, _html
 from eprofits.report._check_page import unused_columns
 from eprofits.report._figure import Figure
-from eprofits.response._uplift import LEARNT
 from eprofits.run import _folder as folder
 from eprofits.run._run import Provenance, Run, learnt_run
 from eprofits.run._storage import run_writers
 from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._groups import FilePath
+
+FOLDS = 5  # of the cross-fitting
 
 
 @with_example(LEARN)
@@ -47,13 +58,14 @@ class Learning(Result, HasRun):
     @property
     def policies(self) -> Any:
         """What each policy would have earned on these customers, as a frame."""
-        rows = self._record.policies
+        policies = self._record.policies
         columns = {
-            key: [getattr(e, key) for e in rows]
+            key: [getattr(policy, key) for policy in policies]
             for key in ("name", "profit", "contacted", "spend", "lead")
         }
-        ends = {key: [e.interval[at] for e in rows] for at, key in enumerate(("low", "high"))}
-        return frame_like(columns | ends, self._like)
+        columns["low"] = [policy.interval[0] for policy in policies]
+        columns["high"] = [policy.interval[1] for policy in policies]
+        return frame_like(columns, self._like)
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
@@ -73,50 +85,75 @@ class Learning(Result, HasRun):
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
         results = folder.versioned_json(self.to_dict())
-        own = {folder.REPORT: text(self.to_html()), folder.RESULTS: results}
-        self._guard.write_run(local(out), run_writers(self._run, self._settings) | own, force)
+        files = {folder.REPORT: text(self.to_html()), folder.RESULTS: results}
+        self._guard.write_run(local(out), run_writers(self._run, self._settings) | files, force)
 
 
 @with_example(LEARN)
 @command(LearnSettings)
 def learn(settings: LearnSettings) -> Learning:
     """Learn who responds to each offer, and judge in money what acting on that would earn."""
-    guard, seed = OutputGuard.of(settings), settings.seed
+    return learn_in_folds(settings, FOLDS)
+
+
+def learn_in_folds(settings: LearnSettings, folds: int) -> Learning:
+    guard = OutputGuard.of(settings)
     if settings.out is not None:
         guard.check_run(local(settings.out), settings.force)
-    experiment = experiment_of(settings)
-    columns = effect_columns(settings.effect, experiment)
-    others = rivals(columns, settings.learners, seed)
-    if taken := others.keys() & {BY_RISK, LEARNT}:
-        raise InputError(f"A policy is already named {taken.pop()!r}. Give yours another name.")
-    experiment = replace(
-        experiment,
-        inputs=[name for name in experiment.inputs if name not in columns.values()],
-        excluded=experiment.excluded | dict.fromkeys(columns.values(), "it is an effect to judge"),
-    )
-    experiment, warnings = screened(experiment, settings.keep)
-    _progress.say(f"Read {counted(len(experiment.y), 'customer')}.", *experiment.choices)
-    _progress.say(*unused_columns(experiment.excluded))
-    diagnostics.uncoded(*experiment.doubts, *warnings)
+    task = read_task(settings)
+    effect_columns = parse_effect_columns(settings.effect, task.sample)
+    task = _screen_columns(task, list(effect_columns.values()), settings.keep)
+    sample = task.sample
+    benchmarks = benchmark_learners(effect_columns, settings.learners, task.features, settings.seed)
+    check_policy_names(benchmarks, sample.offers)
 
-    scores, model = CrossFittedScores.of(experiment, others, seed), experiment.fitted(seed)
-    diagnostics.uncoded(*shifted_by_columns(experiment, scores) if not experiment.doubts else ())
-    found = evaluate_policies(experiment, scores, model)
-    money = Money(settings.currency or experiment.currency)
-    model = replace(model, doubt=_experiment_page.doubt(found, experiment.doubts, money))
-    profits = {each.name: each.profit for each in found.policies}
+    # Policies are judged by models that did not see the customer, and plans use one that saw all.
+    scores = cross_fit(sample, task.features, benchmarks, folds=folds, seed=settings.seed)
+    model = fit_uplift(sample, task.features, settings.seed)
+    if not task.imbalances:
+        warn_of_shifted_effects(sample, scores)
+    roles = task.basis.customers.schema.table_roles
+    evaluation = evaluate_policies(sample, scores, model, roles=roles, excluded=task.excluded)
+
+    money = Money(settings.currency or task.basis.currency)
+    doubt = _experiment_page.forecast_doubt(evaluation, task.imbalances, money)
     provenance = Provenance(
-        winner=experiment.risk_model_name,
-        profits=profits,
+        winner=task.basis.risk_model_name,
+        profits={policy.name: policy.profit for policy in evaluation.policies},
         beat_baselines=(),
         warnings=diagnostics.emitted(),
     )
-    run = learnt_run(experiment.customers, model, provenance, money.currency)
-    brief = _experiment_page.lessons_brief(found, experiment, diagnostics.emitted_texts(), money)
-    like = frame_like({"empty": np.empty(0)}, *several(settings.experiment)[:1] or [None])
-    result = Learning(
-        found, brief, run, settings.stored() | {"command": "learn"}, like, _guard=guard
+    run = learnt_run(task.basis.customers, replace(model, doubt=doubt), provenance, money.currency)
+    warnings = diagnostics.emitted_texts()
+    learning = Learning(
+        _record=evaluation,
+        _brief=_experiment_page.learning_brief(evaluation, task, folds, warnings, money),
+        _run=run,
+        _settings=settings.stored() | {"command": "learn"},
+        _like=_empty_frame_like(settings.experiment),
+        _guard=guard,
     )
     if settings.out is not None:
-        result.save(settings.out, force=settings.force)
-    return result
+        learning.save(settings.out, force=settings.force)
+    return learning
+
+
+def _screen_columns(
+    task: LearningTask, effect_columns: list[str], keep: Collection[str]
+) -> LearningTask:
+    """Keep only the features that were known before the offer, and say what was found."""
+    candidates = [name for name in task.features if name not in effect_columns]
+    choice = choose_features(task.sample, candidates, keep)
+    excluded = task.excluded | dict.fromkeys(effect_columns, "it is an effect to judge")
+    excluded |= choice.excluded
+    imbalances = find_nonrandom_assignment(task.sample, choice.features) + task.imbalances
+    _progress.say(f"Read {counted(len(task.sample), 'customer')}.", *task.choices)
+    _progress.say(*unused_columns(excluded))
+    diagnostics.emit(*(imbalance.warning for imbalance in imbalances), *choice.warnings)
+    return replace(task, features=choice.features, excluded=excluded, imbalances=imbalances)
+
+
+def _empty_frame_like(experiment: Any) -> Any:
+    """It remembers the library of the caller's first table, without holding on to the table."""
+    sources = as_list(experiment)
+    return frame_like({"empty": np.empty(0)}, sources[0] if sources else None)

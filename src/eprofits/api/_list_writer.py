@@ -16,7 +16,7 @@ from eprofits.io._atomic_write import Commit
 from eprofits.io._paths import local
 from eprofits.io._writers import table_writer, text
 from eprofits.io.database._sql_source import SqlSource, selected
-from eprofits.ledger._contact_list import rounded
+from eprofits.ledger._contact_list import round_amounts
 from eprofits.ledger._format import PREFIX
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Destination:
         commit: Commit = nullcontext,
     ) -> None:
         """Write everything aside, and put it in place within ``commit``."""
-        rows = rounded(contacts)
+        rows = round_amounts(contacts)
         parts = [rows]
         if len(self.by_name) > 1:
             parts = [rows.filter(~pl.col("control")), rows.filter("control")]

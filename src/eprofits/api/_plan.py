@@ -29,7 +29,7 @@ from eprofits.campaign._recording import (
 )
 from eprofits.campaign._request import resolve_request
 from eprofits.io.database._database import Database
-from eprofits.ledger._contact_list import escape_doubts
+from eprofits.ledger._contact_list import warn_of_escaped_cells
 from eprofits.ledger._ledger import Ledger
 from eprofits.report import _html, _plan_page
 from eprofits.report._brief import Brief
@@ -125,7 +125,7 @@ def plan(settings: PlanSettings) -> Plan:
             draft = draft_campaign(today, ledger, destination.by_name)
         found = draft.plan
         if any(each.suffix.lower() == ".csv" for each in destination.files):
-            diagnostics.uncoded(*escape_doubts(found.contacts, today.customers.carried))
+            warn_of_escaped_cells(found.contacts, today.customers.carried)
         briefed = partial(_plan_page.plan_brief, found, draft.receipt, diagnostics.emitted_texts())
         like = frame_like({"empty": np.empty(0)}, settings.customers)
         own = found.contacts, like, run, draft.receipt, briefed, destination.places

@@ -11,7 +11,8 @@ from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits._text import counted, listing
 from eprofits.data._ids import CustomerIds, among
-from eprofits.experiment._campaign_effect import comparable, estimate_with_bounds, pooled
+from eprofits.experiment._campaign_effect import estimate_effect
+from eprofits.experiment._experiment import Experiment
 from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.response._offer_response import AuditedRate
 
@@ -86,21 +87,21 @@ class ContactHistory:
         """What the audits of an offer found together, unless missing outcomes leave it open."""
         if self.ledger is None:
             return None
-        rows = self._audited.filter(offer=offer)
-        effect = estimate_with_bounds(rows)
+        of_offer = self._experiment.filter(offer=offer)
+        effect = estimate_effect(of_offer)
         if effect.accept_rate is None or effect.profit_bounds:
             return None
         return AuditedRate(
             estimate=effect.accept_rate.estimate,
             low=effect.accept_rate.low,
             high=effect.accept_rate.high,
-            campaigns=rows["campaign"].n_unique(),
+            campaigns=of_offer.rows["campaign"].n_unique(),
         )
 
     @cached_property
-    def _audited(self) -> pl.DataFrame:
+    def _experiment(self) -> Experiment:
         assert self.ledger is not None
-        return comparable(pooled(self.ledger.audited()))[0]
+        return Experiment.from_ledger(self.ledger).apply_assumptions().drop_uncontrolled_strata()
 
     def _customers(self, campaigns: Sequence[Campaign], control: bool) -> pl.Series:
         if self.ledger is None:

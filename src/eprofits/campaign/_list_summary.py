@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 from scipy.optimize import brentq
-from scipy.special import ndtri
 
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats
@@ -16,12 +15,10 @@ from eprofits.campaign._allocation import AtBudget, BudgetCurve, ChosenList, Lis
 from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.economics._limits import Limits
 from eprofits.economics._unit_economics import UnitEconomics
-from eprofits.evaluation._bootstrap import CONFIDENCE
 from eprofits.evaluation._sensitivity import Lifetime, lifetimes
-from eprofits.experiment._policy_evaluation import POWER
+from eprofits.experiment._intervals import DETECTABLE_ERRORS, Z
 from eprofits.io._partitioned_frame import PartitionedFrame
 
-_Z = float(ndtri((1 + CONFIDENCE) / 2))
 _MATERIAL = 0.2  # a share of the listed value
 _PAYBACK_SAMPLE = 2000  # customers
 _LONGEST_PAYBACK = 1200  # months
@@ -90,12 +87,11 @@ def _detectable_effect(probability: Floats, contacted: Bools) -> float | None:
         return None
     risk = probability.mean()
     sizes = np.array([(~contacted).sum(), contacted.sum()])
-    needed_errors = _Z + ndtri(POWER)
 
     def surplus(fall: float) -> float:
         rates = np.array([risk, risk - fall])
         standard_error = np.sqrt((rates * (1 - rates) / sizes).sum() + 1e-12)
-        return float(fall - needed_errors * standard_error)
+        return float(fall - DETECTABLE_ERRORS * standard_error)
 
     return float(brentq(surplus, 0, risk)) if surplus(risk) > 0 else None
 
@@ -151,7 +147,7 @@ def profit_interval(
     if not from_churners:
         return 0.0, 0.0
     chance_variance = risk * (1 - risk) @ stake**2 / from_churners**2
-    spread = _Z * np.sqrt(error**2 + chance_variance)
+    spread = Z * np.sqrt(error**2 + chance_variance)
     # The errors multiply, and no list loses more than it costs.
     low = profit + from_churners * np.expm1(-spread)
     high = profit + from_churners * np.expm1(spread)

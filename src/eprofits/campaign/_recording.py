@@ -25,12 +25,12 @@ from eprofits.data._calendar import horizon_end
 from eprofits.data._ids import ROW, loose_ids
 from eprofits.data.history._columns import HORIZON
 from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.experiment._ledger_audit import assumptions
+from eprofits.experiment._ledger_outcomes import warn_of_assumed_outcomes
 from eprofits.io._atomic_write import Commit
 from eprofits.io._paths import is_path, local
 from eprofits.io.database._sql_source import SqlSource
-from eprofits.ledger._contact_list import read_list
 from eprofits.ledger._ledger import PENDING, Campaign, Ledger, warn_of_pending
+from eprofits.ledger._list_reader import read_lists
 from eprofits.run._format import write_history_schema, write_offer
 from eprofits.settings._groups import File
 
@@ -125,7 +125,7 @@ def _check_recordable(today: Forecast) -> None:
 def _plan(today: Forecast, ledger: Ledger) -> CampaignPlan:
     plan = make_plan(today, ContactHistory(ledger))
     if plan.outlook.measured_rates:
-        diagnostics.uncoded(*assumptions(ledger, ledger.campaigns, "the measured acceptance rates"))
+        warn_of_assumed_outcomes(ledger, ledger.campaigns, "the measured acceptance rates")
     return plan
 
 
@@ -299,12 +299,12 @@ def _campaign_in(
     """
     try:
         with diagnostics.capture():
-            written = read_list(place, File())
+            (written,) = read_lists([place], File())
     except InputError:  # nothing is there, or no list
         return None
-    members = _members(written.to_series(), written["control"])
+    members = _members(written.first_column, written.rows["control"])
     # The contacts and the control group may each have a place of their own.
-    is_in_part = pl.col("control").is_in(written["control"].unique().to_list())
+    is_in_part = pl.col("control").is_in(written.rows["control"].unique().to_list())
     for campaign in campaigns:
         rows = ledger.assignments([campaign]).filter(is_in_part)
         if _members(rows["customer"], rows["control"]) == members:

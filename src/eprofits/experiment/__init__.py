@@ -1,1 +1,4 @@
-"""Randomised campaigns: who responds to which offer, and what a policy would earn."""
+"""Randomised campaigns: what they earned, and who responds to which offer.
+
+Start at ``_experiment``, the table that both ``audit`` and ``learn`` read.
+"""

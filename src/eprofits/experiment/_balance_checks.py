@@ -2,30 +2,37 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
+from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.stats import chi2
 
-from eprofits._arrays import Floats
+from eprofits import diagnostics
+from eprofits._arrays import Bools, Floats
 from eprofits._text import fold, listing
 from eprofits.data._headers import looks_like_label, same_header
 from eprofits.data._labels import NO, YES
 from eprofits.data.infer._feature_screening import CHURN_WORDS, FEW_LEVELS, OUTCOME_WORDS, screen
+from eprofits.diagnostics import Diagnostic
 from eprofits.economics._time_units import words
-from eprofits.experiment._cross_fitting import CrossFittedScores, aipw_scores, total
-from eprofits.experiment._experiment import Experiment, numbered
+from eprofits.experiment._cross_fitting import CrossFittedScores, aipw_scores
+from eprofits.experiment._intervals import estimate_total
+from eprofits.experiment._learning_task import Imbalance
+from eprofits.experiment._uplift_sample import UpliftSample, level_codes
 
 _RARE = 1e-3  # how seldom a random assignment may be called into question, by each of two tests
-_AFTER = "it seems to have been measured after the offer: "
-_ONLY_OFFERED = _AFTER + "it varies only among those who got one"
+_ENOUGH = 30  # customers, to conclude anything of them
+_MOST_TESTED = 100_000  # customers
+
+# Words in a column's header
 _REACTIONS = (
     "redeem(?:ed)?|redemption|opened|clicked|responded|response|accepted|converted"
     "|conversion|delivered|reached|answered|bounced|unsubscribed|exposure|exposed|visit(?:ed)?"
     "|purchased?|bought|renewed|retained|outcome|after|post|next"
 )
-_PLAIN = "is|was|has|did|offer|email|e mail|mail|coupon|voucher|call|campaign|flag|link"
+_FILLERS = "is|was|has|did|offer|email|e mail|mail|coupon|voucher|call|campaign|flag|link"
 _LATER = (
     r"\b(?:after|post)(?:$| (?:offer|campaign|treatment|contact|period|\d))"
     r"|\bnext (?:\d|week|month|quarter|year)"
@@ -33,137 +40,192 @@ _LATER = (
 _EARLIER = "last|prior|previous|prev|before|past|pre|history|historic|since"
 
 
-def screened(experiment: Experiment, keep: Collection[str]) -> tuple[Experiment, list[str]]:
-    """Choose the features and check the random assignment. Also return any other warnings."""
-    frame, y = experiment.frame, experiment.y
-    kept = [name for each in keep for name in same_header(each, frame.columns)]
-    judged = (frame[name] for name in experiment.inputs if name not in kept)
-    late = {each.name: why for each in judged if (why := _after_the_offer(each, experiment))}
-    high = y > 0 if 0 < (y > 0).mean() < 1 else y > np.mean(y)
-    inputs = frame.select(name for name in experiment.inputs if name not in late)
-    target = CHURN_WORDS if experiment.uplift.outcome is None else OUTCOME_WORDS
+class _PostTreatment(Enum):
+    """Why a column seems to have been measured after the offer."""
+
+    NAME = "its name says so"
+    ONLY_OFFERED = "it varies only among those who got one"
+    SECOND_OUTCOME = "it is a second outcome"
+
+
+class FeatureChoice(NamedTuple):
+    features: list[str]
+    excluded: dict[str, str]  # the other candidates, each with its reason
+    warnings: list[Diagnostic]
+
+
+def choose_features(
+    sample: UpliftSample, candidates: list[str], keep: Collection[str]
+) -> FeatureChoice:
+    """Leave out what was measured after the offer, and what no model should be given."""
+    kept = [name for wanted in keep for name in same_header(wanted, sample.frame.columns)]
+    post_treatment = {}
+    for name in candidates:
+        sign = None if name in kept else _post_treatment_sign(sample.frame[name], sample)
+        if sign is not None:
+            post_treatment[name] = sign
+    earlier = sample.frame.select(name for name in candidates if name not in post_treatment)
+
+    is_high = sample.y > 0
+    if is_high.all() or not is_high.any():
+        is_high = sample.y > np.mean(sample.y)
+    target = CHURN_WORDS if sample.outcome is None else OUTCOME_WORDS
     # An earlier model's score is no rival here, but the best single feature.
-    found = screen(inputs, high, excluded={}, keep=kept, target=target, allow_scores=True)
-    excluded = found.excluded
-    features = [name for name in inputs.columns if name not in excluded]
-    warnings = [warning.text for warning in found.warnings] + [
-        (
-            f"{name!r} varies only among the customers who got an offer, so it is assumed to have "
-            "been recorded after the offer, and is left out. If it was known before, some kinds of "
-            "customer never had a control group, and the measured effects are wrong. In that case, "
-            "name the column with `stratum=`."
-        )
-        for name, why in late.items()
-        if why == _ONLY_OFFERED
-    ]
-    return replace(
-        experiment,
-        uplift=replace(experiment.uplift, inputs=features),
-        excluded=experiment.excluded | late | excluded,
-        doubts=_not_random(experiment, features) + experiment.doubts,
-    ), warnings
+    screening = screen(earlier, is_high, excluded={}, keep=kept, target=target, allow_scores=True)
+
+    excluded = {}
+    warnings = list(screening.warnings)
+    for name, sign in post_treatment.items():
+        excluded[name] = f"it seems to have been measured after the offer: {sign.value}"
+        if sign is _PostTreatment.ONLY_OFFERED:
+            warnings.append(_varies_only_among_offered(name))
+    return FeatureChoice(
+        features=[name for name in earlier.columns if name not in screening.excluded],
+        excluded=excluded | screening.excluded,
+        warnings=warnings,
+    )
 
 
-def _after_the_offer(values: pl.Series, experiment: Experiment) -> str | None:
-    header, codes, offered = words(values.name), numbered(values), experiment.arm > 0
+def _varies_only_among_offered(name: str) -> Diagnostic:
+    return Diagnostic(
+        "varies-only-among-offered",
+        f"{name!r} varies only among the customers who got an offer, so it is assumed to have been "
+        "recorded after the offer, and is left out. If it was known before, some kinds of customer "
+        "never had a control group, and the measured effects are wrong.",
+        hint="In that case, name the column with `stratum=`.",
+    )
+
+
+def _post_treatment_sign(column: pl.Series, sample: UpliftSample) -> _PostTreatment | None:
+    codes = level_codes(column)
     if codes.min() == codes.max():
         return None
-    usual = np.bincount(codes[~offered], minlength=codes.max() + 1).argmax()
-    unusual = codes != usual
-    expected = unusual[offered].mean() * (~offered).sum()
-    if expected >= 10 and unusual[~offered].sum() <= 0.02 * expected:
-        return _AFTER + "its name says so" if re.search(_REACTIONS, header) else _ONLY_OFFERED
-    if looks_like_label(values.name):
-        return _AFTER + "it is a second outcome"
-    if re.search(rf"\b(?:{_REACTIONS})\b", header) and not re.search(
-        rf"\b(?:{_EARLIER})\b", header
-    ):
-        bare = re.fullmatch(rf"(?:(?:{_REACTIONS}|{_PLAIN}) ?)+", header)
-        later = re.search(_LATER, header)
-        if bare or later or _imbalance(_indicators(values), experiment) < 0.01:
-            return _AFTER + "its name says so"
-    yes_or_no = codes.max() <= 2 and {*map(fold, values.drop_nulls().unique())} <= YES | NO
-    # A visit before every purchase, or a payment by nobody who left, is a second outcome.
-    nothing, positive = (
-        (values.cast(pl.Float64, strict=False).fill_null(0) == 0).to_numpy(),
-        experiment.amount > 0,
-    )
-    if min(positive.sum(), (~positive).sum()) >= 30 and (values.dtype.is_numeric() or yes_or_no):
-        for state in (nothing, unusual, ~unusual):
-            for side in (positive, ~positive):
-                if state.mean() * side.sum() >= 30 and state.mean() > 0.4 and not state[side].any():
-                    return _AFTER + "it is a second outcome"
+    header = words(column.name)
+    is_control = sample.arm == 0
+    usual = np.bincount(codes[is_control], minlength=codes.max() + 1).argmax()
+    is_unusual = codes != usual
+    expected_in_control = is_unusual[~is_control].mean() * is_control.sum()
+    if expected_in_control >= 10 and is_unusual[is_control].sum() <= 0.02 * expected_in_control:
+        return _PostTreatment.NAME if re.search(_REACTIONS, header) else _PostTreatment.ONLY_OFFERED
+    if looks_like_label(column.name):
+        return _PostTreatment.SECOND_OUTCOME
+    if _is_named_as_reaction(column, sample):
+        return _PostTreatment.NAME
+    is_yes_or_no = codes.max() <= 2 and {*map(fold, column.drop_nulls().unique())} <= YES | NO
+    if (column.dtype.is_numeric() or is_yes_or_no) and _implies_outcome(column, is_unusual, sample):
+        return _PostTreatment.SECOND_OUTCOME
     return None
 
 
-def shifted_by_columns(experiment: Experiment, scores: CrossFittedScores) -> list[str]:
+def _is_named_as_reaction(column: pl.Series, sample: UpliftSample) -> bool:
+    """A name that leaves any doubt counts only if the column also differs between the arms."""
+    header = words(column.name)
+    if not re.search(rf"\b(?:{_REACTIONS})\b", header) or re.search(rf"\b(?:{_EARLIER})\b", header):
+        return False
+    if re.fullmatch(rf"(?:(?:{_REACTIONS}|{_FILLERS}) ?)+", header) or re.search(_LATER, header):
+        return True
+    return _balance_p_value(_indicators(column), sample) < 0.01
+
+
+def _implies_outcome(column: pl.Series, is_unusual: Bools, sample: UpliftSample) -> bool:
+    """Such as a visit before every purchase, or a payment by nobody who left."""
+    is_positive = sample.amount > 0
+    if min(is_positive.sum(), (~is_positive).sum()) < _ENOUGH:
+        return False
+    is_zero = (column.cast(pl.Float64, strict=False).fill_null(0) == 0).to_numpy()
+    for state in (is_zero, is_unusual, ~is_unusual):
+        for side in (is_positive, ~is_positive):
+            is_expected = state.mean() > 0.4 and state.mean() * side.sum() >= _ENOUGH
+            if is_expected and not state[side].any():
+                return True
+    return False
+
+
+def warn_of_shifted_effects(sample: UpliftSample, scores: CrossFittedScores) -> None:
     """Columns from before a random offer sharpen its effect, and cannot move it far."""
-    arms = range(len(experiment.offers) + 1)
-    means = np.array([experiment.amount[experiment.arm == each].mean() for each in arms])
-    expected = np.tile(means, (len(experiment.y), 1))
-    plain = aipw_scores(expected, experiment.amount, experiment.arm, experiment.chance)
-    for offer, gap in zip(
-        experiment.offers, ((scores.outcome - plain) * experiment.tried).T, strict=True
-    ):
-        whole, (_, high) = total(gap, experiment.customer)
-        if abs(whole) > 1.45 * (high - whole) > 0:  # once in 200 times
-            return [
+    arms = range(len(sample.offers) + 1)
+    arm_means = np.array([sample.amount[sample.arm == arm].mean() for arm in arms])
+    expected = np.tile(arm_means, (len(sample), 1))
+    unadjusted = aipw_scores(expected, sample.amount, sample.arm, sample.propensity)
+    shifts = (scores.outcome - unadjusted) * sample.tried
+    for offer, terms in zip(sample.offers, shifts.T, strict=True):
+        shift = estimate_total(terms, sample.customer)
+        if abs(shift.estimate) > 1.45 * (shift.high - shift.estimate) > 0:  # once in 200 times
+            diagnostics.warn(
+                "effect-shifted-by-columns",
                 f"The measured effect of {offer.name!r} changes by more than chance explains when "
                 "it is adjusted for the other columns. One of them was probably measured after the "
-                "offer, which distorts every figure. Leave any such column out with `drop=`."
-            ]
-    return []
+                "offer, which distorts every figure.",
+                hint="Leave any such column out with `drop=`.",
+            )
+            return
 
 
-def _indicators(values: pl.Series) -> Floats:
+def find_nonrandom_assignment(sample: UpliftSample, features: list[str]) -> list[Imbalance]:
+    """Test whether the features predict the arm, one by one and together."""
+    if not features:
+        return []
+    sample = sample.take(np.arange(0, len(sample), 1 + len(sample) // _MOST_TESTED))
+    columns = [sample.frame[name] for name in features]
+    p_values = {column.name: _balance_p_value(_indicators(column), sample) for column in columns}
+    predictors = [name for name in features if p_values[name] * len(features) < _RARE]
+    predictors.sort(key=lambda name: p_values[name])
+    if predictors:
+        verb = "predicts" if len(predictors) == 1 else "predict"
+        culprits = f"{listing(predictors, 4)} {verb}"
+    else:
+        ranks = [column.rank().fill_null(0).to_numpy() / len(column) for column in columns]
+        if _balance_p_value(np.column_stack(ranks) * 3, sample) >= _RARE:
+            return []
+        culprits = "the columns together predict"
+    imbalance = Imbalance(
+        code="assignment-not-random",
+        finding="The assignment was not random",
+        detail=f"{culprits} who got an offer. The differences between the groups may come from who "
+        "was chosen, so they cannot be read as effects of the offers.",
+        hint=(
+            "If some kinds of customer were given a higher chance of an offer on purpose, name the "
+            "column that defines them with `stratum=`.",
+            "If a column was measured after the offer, leave it out with `drop=`.",
+        ),
+    )
+    return [imbalance]
+
+
+def _indicators(column: pl.Series) -> Floats:
     """A column for each common level, or for each fifth of a number's range of ranks."""
-    codes = numbered(values)
-    if values.dtype.is_numeric() and codes.max() > FEW_LEVELS:
-        codes = np.ceil(5 * values.rank().fill_null(0).to_numpy() / values.count()).astype(np.intp)
+    codes = level_codes(column)
+    if column.dtype.is_numeric() and codes.max() > FEW_LEVELS:
+        ranks = column.rank().fill_null(0).to_numpy()
+        codes = np.ceil(5 * ranks / column.count()).astype(np.intp)
     counts = np.bincount(codes)
     common = np.argsort(-counts, kind="stable")[:10]
-    return np.asarray(codes[:, None] == common[counts[common] >= 30], np.float64)
+    common = common[counts[common] >= _ENOUGH]
+    return np.asarray(codes[:, None] == common, np.float64)
 
 
-def _imbalance(X: Floats, experiment: Experiment) -> float:
-    """The p-value of a score test that these columns do not predict any arm."""
-    least, offers = 1.0, len(experiment.offers)
-    for offer in range(1, offers + 1) if X.shape[1] else ():
-        rows = experiment.tried[:, offer - 1] & np.isin(experiment.arm, (0, offer))
-        chance = experiment.chance[rows]
-        chance = chance[:, offer] / (chance[:, offer] + chance[:, 0])
-        own, spread = X[rows] - X[rows].mean(axis=0), chance * (1 - chance)
-        # A level that should have few customers in the smaller arm would fool the approximation.
-        own = own[:, spread @ own**2 >= 3]
-        values, vectors = np.linalg.eigh(own.T @ (own * spread[:, None]))
-        real = values > 1e-9 * values.max(initial=0)
-        scores = vectors[:, real].T @ (own.T @ ((experiment.arm[rows] == offer) - chance))
-        least = (
-            min(least, chi2.sf((scores**2 / values[real]).sum(), real.sum()))
-            if real.any()
-            else least
-        )
-    return float(least * offers)
+def _balance_p_value(X: Floats, sample: UpliftSample) -> float:
+    """Of a score test that these columns do not predict any arm, with Bonferroni's correction."""
+    offer_count = len(sample.offers)
+    least = 1.0
+    if X.shape[1]:
+        least = min(_arm_p_value(X, sample, arm) for arm in range(1, offer_count + 1))
+    return least * offer_count
 
 
-def _not_random(experiment: Experiment, features: list[str]) -> list[str]:
-    experiment = experiment.of(np.arange(0, len(experiment.y), 1 + len(experiment.y) // 100_000))
-    columns = [experiment.frame[name] for name in features]
-    alone = {each.name: _imbalance(_indicators(each), experiment) for each in columns}
-    ranks = [each.rank().fill_null(0).to_numpy() / len(each) for each in columns]
-    together = _imbalance(np.column_stack(ranks) * 3, experiment) if columns else 1.0
-    telling = sorted((n for n in alone if alone[n] * len(alone) < _RARE), key=alone.__getitem__)
-    if not telling and together >= _RARE:
-        return []
-    which = (
-        f"{listing(telling, 4)} predict{'s' * (len(telling) == 1)}"
-        if telling
-        else "the columns together predict"
-    )
-    return [
-        f"The assignment was not random: {which} who got an offer. The differences between the "
-        "groups may come from who was chosen, so they cannot be read as effects of the offers. If "
-        "some kinds of customer were given a higher chance of an offer on purpose, name the column "
-        "that defines them with `stratum=`. If a column was measured after the offer, leave it out "
-        "with `drop=`."
-    ]
+def _arm_p_value(X: Floats, sample: UpliftSample, arm: int) -> float:
+    """For one offer against the control group."""
+    rows = sample.tried[:, arm - 1] & np.isin(sample.arm, (0, arm))
+    propensity = sample.propensity[rows]
+    chance = propensity[:, arm] / (propensity[:, arm] + propensity[:, 0])
+    variance = chance * (1 - chance)
+    centred = X[rows] - X[rows].mean(axis=0)
+    # A level that should have few customers in the smaller arm would fool the approximation.
+    centred = centred[:, variance @ centred**2 >= 3]
+    eigenvalues, eigenvectors = np.linalg.eigh(centred.T @ (centred * variance[:, None]))
+    is_real = eigenvalues > 1e-9 * eigenvalues.max(initial=0)
+    if not is_real.any():
+        return 1.0
+    residuals = (sample.arm[rows] == arm) - chance
+    scores = eigenvectors[:, is_real].T @ (centred.T @ residuals)
+    return float(chi2.sf((scores**2 / eigenvalues[is_real]).sum(), is_real.sum()))

@@ -1,114 +1,23 @@
-"""A list's contacted customers beside its control group, with intervals."""
+"""The audit's estimator: the contacted beside the control group, adjusted for the listed risks.
+
+It fits no model, so it works on a list of any size, with nothing but the list and who left. It
+measures the list that was sent, in the values that the list promised. ``learn`` asks what other
+lists would have earned, which takes the estimator in ``_cross_fitting``.
+"""
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
 from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
-from eprofits._text import counted
-from eprofits.evaluation._bootstrap import CONFIDENCE
-from eprofits.ledger._contact_list import DELIVERY, NUMBERS
+from eprofits.experiment._experiment import RANDOMISED_WITHIN, Experiment
+from eprofits.experiment._intervals import Estimate, Z, estimate_rate
 
-_Z = float(ndtri((1 + CONFIDENCE) / 2))
 _BELIEF = 10  # the weight of the list's own word that its risks are as far apart as they say
-
-
-class Estimate(Record):
-    estimate: float
-    low: float
-    high: float
-
-    @property
-    def sign(self) -> int:
-        """0 unless the interval lies on one side of zero."""
-        return (self.low > 0) - (self.high < 0)
-
-    def times(self, factor: float) -> "Estimate":
-        return Estimate(*(factor * each for each in vars(self).values()))
-
-    def widened(self, factor: float) -> "Estimate":
-        ends = (end + (factor - 1) * (end - self.estimate) for end in (self.low, self.high))
-        return Estimate(self.estimate, *ends)
-
-    def minus(self, other: "Estimate") -> "Estimate":
-        """For independent estimates (Newcombe, 1998)."""
-        gap = self.estimate - other.estimate
-        below = math.hypot(self.estimate - self.low, other.high - other.estimate)
-        above = math.hypot(self.high - self.estimate, other.estimate - other.low)
-        return Estimate(gap, gap - below, gap + above)
-
-
-def rate(churned: Bools, weights: Floats | None = None, relative: Floats | None = None) -> Estimate:
-    """Wilson's interval. Unequal weights count as fewer customers (Kish, 1965).
-
-    ``relative`` is each one's risk over that of the customers whom the rate is meant for. What it
-    explains is taken out of the estimate, and out of its variance.
-    """
-    weights = np.ones(len(churned)) if weights is None else weights
-    relative = np.ones(len(churned)) if relative is None else relative
-    share = min(float(weights @ churned / (weights @ relative)), 1.0)
-    own = (
-        (max(share, 1e-9) * relative).clip(0, 0.99) if share < 0.99 else np.full(len(weights), 0.99)
-    )
-    usual = min(max(share, 1e-9), 0.99)
-    size = (weights @ relative) ** 2 * usual * (1 - usual) / (weights**2 @ (own * (1 - own)))
-    pull = _Z**2 / size
-    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return Estimate(share, *(float(share + pull / 2 + each) / (1 + pull) for each in (-half, half)))
-
-
-def _spread(rows: pl.DataFrame) -> float:
-    """How much of the spread in the list's risks came true, from 0 to 1, within each arm."""
-    risk, left = pl.col("churn_probability"), pl.col("churned").cast(pl.Float64)
-    arm = (
-        pl.when(~pl.col("control")).then("offer") if "offer" in rows.columns else pl.col("control")
-    )
-    expected = ((risk / risk.mean() - 1) * left.mean()).over(arm).fill_nan(0)
-    noise = max(float(rows["churned"].to_numpy().var()), 1e-9)
-    fit, size = rows.select(fit=(expected * left).sum(), size=(expected**2).sum()).row(0)
-    return float(np.clip((fit / noise + _BELIEF) / (size / noise + _BELIEF), 0, 1))
-
-
-def _standing_for(rows: pl.DataFrame) -> Floats:
-    """How many contacted customers each control stands for, which differs between strata."""
-    control = pl.col("control")
-    odds = (~control).sum() / control.sum()
-    odds = odds.over("stratum") if "stratum" in rows.columns else odds
-    found = rows.with_columns(odds=odds).filter(control)["odds"].to_numpy()
-    return np.asarray(found / (found.max() or 1))
-
-
-def _spend(contacted: pl.DataFrame) -> float:
-    """Add up the campaign's cost. Unless the outcomes say more, all who stayed took the offer."""
-    took = pl.coalesce("accepted", ~pl.col("churned") & pl.col("reached").fill_null(True))
-    cost = pl.coalesce("actual_cost", pl.when(took).then("cost").otherwise("contact_cost"))
-    return float(contacted.select(cost.sum()).item())
-
-
-def _repetition(rows: pl.DataFrame) -> float:
-    """Where campaigns overlap, one departure counts in several, which widens the intervals."""
-    if "customer" not in rows.columns or not rows["churned"].any():
-        return 1.0
-    times = rows.filter("churned")["customer"].unique_counts().to_numpy().astype(np.float64)
-    return math.sqrt(times @ times / times.sum())
-
-
-def _acceptance(contacted: Bools, control: Bools, adjusted: float) -> Estimate | None:
-    """One less the ratio of the churn rates, with Katz's interval on counts raised by a half."""
-    if not control.any() or not adjusted:
-        return None
-    left = np.array([contacted.sum(), control.sum()]) + 0.5
-    sizes = np.array([len(contacted), len(control)]) + 0.5
-    ratio, spread = left[0] / sizes[0] / (left[1] / sizes[1]), math.sqrt(sum(1 / left - 1 / sizes))
-    # The control group's rate was adjusted to the contacted customers' risks.
-    ratio, share = ratio * control.mean() / adjusted, float(1 - contacted.mean() / adjusted)
-    low, high = (float(1 - ratio * math.exp(each * spread)) for each in (_Z, -_Z))
-    return Estimate(share, min(low, share), max(high, share))
 
 
 class Bounds(Record):
@@ -133,100 +42,185 @@ class CampaignEffect(Record):
     profit_bounds: Bounds | None  # if the missing outcomes could change the verdict
 
 
-def with_delivery(rows: pl.DataFrame) -> pl.DataFrame:
-    """Add any missing columns on who was reached, who accepted and what it cost, as nulls."""
-    untold = {name: kind for name, kind in DELIVERY.items() if name not in rows.columns}
-    return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in untold.items())
+class _Comparison(NamedTuple):
+    """What only a control group can show."""
+
+    effect: Estimate | None = None
+    accept_rate: Estimate | None = None
+    profit: Estimate | None = None
 
 
-def pooled(rows: pl.DataFrame) -> pl.DataFrame:
-    """Several campaigns as one, in which each control stands only for their own campaign."""
-    return rows.with_columns(stratum=pl.format("{} {}", "campaign", "stratum"))
-
-
-def comparable(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    """A control group says nothing of a part of the list that has none."""
-    if "stratum" not in rows.columns or not rows["control"].any():
-        return rows, []
-    kept = rows.filter(pl.col("control").any().over("stratum"))
-    said = (
-        f"These figures leave out {counted(len(rows) - len(kept), 'contacted customer')}, whose "
-        "part of the list has no control group to compare them with. What contacting them earned "
-        "is not known."
+def estimate_effect(experiment: Experiment) -> CampaignEffect:
+    """Where outcomes are missing, also fill them in the worst and the best way (Manski, 1990)."""
+    rows = experiment.rows
+    observed = _estimate_complete(rows.drop_nulls("churned"))
+    if not rows["churned"].has_nulls():
+        return observed
+    churned = pl.col("churned")
+    worst = _estimate_complete(rows.with_columns(churned.fill_null(~pl.col("control"))))
+    best = _estimate_complete(rows.with_columns(churned.fill_null(pl.col("control"))))
+    lowest = worst.incremental_profit
+    highest = best.incremental_profit
+    if lowest is None or highest is None:
+        return observed
+    profit = observed.incremental_profit
+    if profit is not None:
+        is_within = profit.low <= lowest.estimate and highest.estimate <= profit.high
+        if is_within and lowest.sign == profit.sign == highest.sign:
+            return observed
+    return replace(
+        observed,
+        effect=_widen_to_cover(observed.effect, worst.effect, best.effect),
+        accept_rate=_widen_to_cover(observed.accept_rate, worst.accept_rate, best.accept_rate),
+        incremental_profit=_widen_to_cover(profit, lowest, highest),
+        profit_bounds=Bounds(low=lowest.estimate, high=highest.estimate),
     )
-    return kept, [said] * (len(kept) < len(rows))
 
 
-def measure(rows: pl.DataFrame) -> CampaignEffect:
-    """``rows`` are those of a list, with a column ``churned``."""
-    rows = with_delivery(rows)
-    contacted, control = rows.filter(~rows["control"]), rows.filter("control")
-    y, others = contacted["churned"].to_numpy(), control["churned"].to_numpy()
-    risk, clv, cost, gain, contact, accept = (contacted[name].to_numpy() for name in NUMBERS)
-    effect = implied = profit = None
+def _widen_to_cover(observed: Estimate | None, *extremes: Estimate | None) -> Estimate | None:
+    if observed is None:
+        return None
+    estimates = [estimate for estimate in (observed, *extremes) if estimate is not None]
+    return Estimate(
+        observed.estimate,
+        low=min(estimate.low for estimate in estimates),
+        high=max(estimate.high for estimate in estimates),
+    )
+
+
+def _estimate_complete(rows: pl.DataFrame) -> CampaignEffect:
+    """Every row has an outcome."""
+    contacted = rows.filter(~pl.col("control"))
+    controls = rows.filter("control")
     spend = _spend(contacted)
-    if len(y) and len(others) and (odds := _standing_for(rows)).any():
-        spread, theirs = _spread(rows), control["churn_probability"].to_numpy()
-
-        def relative(risks: Floats, weights: Floats) -> Floats:
-            usual = np.average(risk, weights=weights)
-            return (
-                1 + min(spread, 0.999) * (risks / usual - 1).round(12)
-                if usual
-                else np.ones(len(risks))
-            )
-
-        each = np.ones(len(y))
-        alone = rate(others, odds, relative(theirs, each))
-        effect = alone.minus(rate(y, each, relative(risk, each)))
-        implied = _acceptance(y, others, alone.estimate)
-        # Left alone, the contacted would have lost as much of their value at risk as the controls.
-        at_risk = rate(others, odds * control["clv"].to_numpy(), relative(theirs, clv))
-        stake = clv - (cost - contact)  # a customer who leaves does not take the offer
-        lost = rate(y, stake, relative(risk, stake)).times(float(stake.sum()))
-        # What was really spent moves the profit by a known amount.
-        due = float(cost.sum() - np.where(y, contact, cost).sum()) + spend
-        profit = at_risk.times(float(clv.sum())).minus(lost).minus(Estimate(due, due, due))
-        wider = _repetition(rows)
-        effect, profit = effect.widened(wider), profit.widened(wider)
-        implied = implied and implied.widened(wider)
-    told = (contacted[name] for name in ("reached", "accepted"))
-    counts = [int(each.sum()) if len(each) and not each.has_nulls() else None for each in told]
+    comparison = _compare(rows, contacted, controls, spend)
+    risk = contacted["churn_probability"].to_numpy()
+    forecast_accept_rate = None
+    if risk.any():
+        forecast_accept_rate = float(risk @ contacted["accept_rate"].to_numpy() / risk.sum())
     return CampaignEffect(
-        contacted=len(y),
-        control=len(others),
-        churn_contacted=float(y.mean()) if len(y) else None,
-        churn_control=float(others.mean()) if len(others) else None,
-        reached=counts[0],
-        accepted=counts[1],
+        contacted=len(contacted),
+        control=len(controls),
+        churn_contacted=_mean(contacted["churned"]),
+        churn_control=_mean(controls["churned"]),
+        reached=_count_if_known(contacted["reached"]),
+        accepted=_count_if_known(contacted["accepted"]),
         spend=spend,
-        forecast_profit=float(gain.sum()),
-        forecast_churn=float(risk.mean()) if len(y) else None,
-        forecast_accept_rate=float(risk @ accept / risk.sum()) if risk.any() else None,
-        effect=effect,
-        accept_rate=implied,
-        incremental_profit=profit,
+        forecast_profit=float(contacted["expected_gain"].to_numpy().sum()),
+        forecast_churn=_mean(contacted["churn_probability"]),
+        forecast_accept_rate=forecast_accept_rate,
+        effect=comparison.effect,
+        accept_rate=comparison.accept_rate,
+        incremental_profit=comparison.profit,
         profit_bounds=None,
     )
 
 
-def estimate_with_bounds(rows: pl.DataFrame) -> CampaignEffect:
-    """Where ``churned`` has gaps, also fill them in the worst and the best way (Manski, 1990)."""
-    seen = measure(rows.drop_nulls("churned"))
-    churned, control = pl.col("churned"), pl.col("control")
-    if not rows["churned"].has_nulls():
-        return seen
-    worst, best = (measure(rows.with_columns(churned.fill_null(e))) for e in (~control, control))
-    own, low, high = (each.incremental_profit for each in (seen, worst, best))
-    if low is None or high is None:
-        return seen
-    within = own and own.low <= low.estimate and high.estimate <= own.high
-    if own and within and low.sign == own.sign == high.sign:
-        return seen
-    widened: dict[str, Any] = {}
-    for name in ("effect", "accept_rate", "incremental_profit"):
-        ends = [each for found in (seen, worst, best) if (each := getattr(found, name))]
-        if middle := getattr(seen, name):
-            limits = min(each.low for each in ends), max(each.high for each in ends)
-            widened[name] = Estimate(middle.estimate, *limits)
-    return replace(seen, **widened, profit_bounds=Bounds(low.estimate, high.estimate))
+def _mean(column: pl.Series) -> float | None:
+    return float(column.to_numpy().mean()) if len(column) else None
+
+
+def _count_if_known(flags: pl.Series) -> int | None:
+    return None if flags.is_empty() or flags.has_nulls() else int(flags.sum())
+
+
+def _spend(contacted: pl.DataFrame) -> float:
+    """Add up the campaign's cost. Unless the outcomes say more, all who stayed took the offer."""
+    took = pl.coalesce("accepted", ~pl.col("churned") & pl.col("reached").fill_null(True))
+    cost = pl.coalesce("actual_cost", pl.when(took).then("cost").otherwise("contact_cost"))
+    return float(contacted.select(cost.sum()).item())
+
+
+def _compare(
+    rows: pl.DataFrame, contacted: pl.DataFrame, controls: pl.DataFrame, spend: float
+) -> _Comparison:
+    if contacted.is_empty() or controls.is_empty():
+        return _Comparison()
+    control_weights = _control_weights(rows)
+    if not control_weights.any():
+        return _Comparison()
+    left = contacted["churned"].to_numpy()
+    risk = contacted["churn_probability"].to_numpy()
+    control_left = controls["churned"].to_numpy()
+    control_risk = controls["churn_probability"].to_numpy()
+    slope = min(_calibration_slope(rows), 0.999)
+
+    def relative(risks: Floats, weights: Floats) -> Floats:
+        """These risks over the mean of the contacted customers', under those weights."""
+        mean_risk = np.average(risk, weights=weights)
+        if not mean_risk:
+            return np.ones(len(risks))
+        return np.asarray(1 + slope * (risks / mean_risk - 1).round(12))
+
+    equal = np.ones(len(left))
+    churn_if_left_alone = estimate_rate(
+        control_left, control_weights, relative(control_risk, equal)
+    )
+    churn_if_contacted = estimate_rate(left, equal, relative(risk, equal))
+    effect = churn_if_left_alone.minus(churn_if_contacted)
+    accept_rate = _implied_accept_rate(left, control_left, churn_if_left_alone.estimate)
+
+    # Left alone, the contacted would have lost as much of their value at risk as the controls.
+    clv = contacted["clv"].to_numpy()
+    value_weights = control_weights * controls["clv"].to_numpy()
+    share_at_risk = estimate_rate(control_left, value_weights, relative(control_risk, clv))
+    lost_if_left_alone = share_at_risk.times(float(clv.sum()))
+    cost = contacted["cost"].to_numpy()
+    contact_cost = contacted["contact_cost"].to_numpy()
+    stake = clv - (cost - contact_cost)  # a customer who leaves does not take the offer
+    lost = estimate_rate(left, stake, relative(risk, stake)).times(float(stake.sum()))
+    # What was really spent moves the profit by a known amount.
+    untaken_offers = float(cost.sum() - np.where(left, contact_cost, cost).sum())
+    profit = lost_if_left_alone.minus(lost).minus(Estimate.exactly(untaken_offers + spend))
+
+    inflation = _overlap_inflation(rows)
+    return _Comparison(
+        effect=effect.widen(inflation),
+        accept_rate=None if accept_rate is None else accept_rate.widen(inflation),
+        profit=profit.widen(inflation),
+    )
+
+
+def _control_weights(rows: pl.DataFrame) -> Floats:
+    """How many contacted customers each control stands for, which differs between strata."""
+    control = pl.col("control")
+    odds = ((~control).sum() / control.sum()).over(RANDOMISED_WITHIN)
+    weights = rows.select(odds.filter(control)).to_series().to_numpy()
+    return np.asarray(weights / (weights.max() or 1))
+
+
+def _calibration_slope(rows: pl.DataFrame) -> float:
+    """How much of the spread in the list's risks came true, from 0 to 1, within each arm."""
+    risk = pl.col("churn_probability")
+    left = pl.col("churned").cast(pl.Float64)
+    arm = pl.when(~pl.col("control")).then("offer")
+    excess_risk = ((risk / risk.mean() - 1) * left.mean()).over(arm).fill_nan(0)
+    noise = max(float(rows["churned"].to_numpy().var()), 1e-9)
+    fit, size = rows.select(fit=(excess_risk * left).sum(), size=(excess_risk**2).sum()).row(0)
+    return float(np.clip((fit / noise + _BELIEF) / (size / noise + _BELIEF), 0, 1))
+
+
+def _overlap_inflation(rows: pl.DataFrame) -> float:
+    """Where campaigns overlap, one departure counts in several, which widens the intervals."""
+    if not rows["churned"].any():
+        return 1.0
+    repeats = rows.filter("churned")["customer"].unique_counts().to_numpy().astype(np.float64)
+    return math.sqrt(repeats @ repeats / repeats.sum())
+
+
+def _implied_accept_rate(
+    contacted_left: Bools, control_left: Bools, churn_if_left_alone: float
+) -> Estimate | None:
+    """One less the ratio of the churn rates, with Katz's interval on counts raised by a half."""
+    if not control_left.any() or not churn_if_left_alone:
+        return None
+    leavers = np.array([contacted_left.sum(), control_left.sum()]) + 0.5
+    sizes = np.array([len(contacted_left), len(control_left)]) + 0.5
+    contacted_rate, control_rate = leavers / sizes
+    # The control group's rate was adjusted to the contacted customers' risks.
+    ratio = contacted_rate / control_rate * control_left.mean() / churn_if_left_alone
+    log_error = math.sqrt(sum(1 / leavers - 1 / sizes))
+    low = float(1 - ratio * math.exp(Z * log_error))
+    high = float(1 - ratio * math.exp(-Z * log_error))
+    rate = float(1 - contacted_left.mean() / churn_if_left_alone)
+    return Estimate(rate, low=min(low, rate), high=max(high, rate))

@@ -1,6 +1,7 @@
 """A model's effects, summed up as a few groups that a person can read."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,10 @@ from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
 from eprofits.response._uplift import RISK
 
-_SMALLEST, _TELLING = 0.05, 0.1  # shares of the customers, and of the effects' variance
+_DEPTH = 2  # questions
+_SMALLEST = 0.05  # the share of the customers in a group
+_TELLING = 0.1  # the share of the effects' variance that a question must explain
+_MOST_CUSTOMERS = 20_000
 
 
 class EffectGroup(Record):
@@ -19,61 +23,95 @@ class EffectGroup(Record):
     effect: float  # as the model estimates it
 
 
-def groups(frame: pl.DataFrame, effect: Floats) -> list[EffectGroup]:
-    """The leaves of a regression tree two questions deep, from the best response down."""
-    step = 1 + len(frame) // 20_000
-    questions, effect = [q for values in frame[::step] for q in _questions(values)], effect[::step]
-    leaves: list[tuple[list[str], Bools]] = [([], np.ones(len(effect), np.bool_))]
-    for _ in range(2):
-        leaves = [each for leaf in leaves for each in _split(*leaf, questions, effect)]
-    found = [
-        EffectGroup(" and ".join(said), float(rows.mean()), float(effect[rows].mean()))
-        for said, rows in leaves
-        if said
+class _Condition(NamedTuple):
+    column: str
+    relation: str  # "is", "is not", "is over" or "is at most"
+    operand: str
+
+    def __str__(self) -> str:
+        return f"{self.column} {self.relation} {self.operand}"
+
+    def supersedes(self, earlier: "_Condition") -> bool:
+        """A tighter limit on a column, or one level of it, says all that the earlier one did."""
+        if self.column != earlier.column or self.relation == "is not":
+            return False
+        return self.relation in ("is", earlier.relation)
+
+
+class _Question(NamedTuple):
+    yes: _Condition
+    no: _Condition
+    answers: Bools
+
+
+class _Leaf(NamedTuple):
+    conditions: list[_Condition]
+    rows: Bools
+
+    def narrow(self, condition: _Condition, rows: Bools) -> "_Leaf":
+        kept = [earlier for earlier in self.conditions if not condition.supersedes(earlier)]
+        return _Leaf([*kept, condition], self.rows & rows)
+
+
+def find_effect_groups(frame: pl.DataFrame, effect: Floats) -> list[EffectGroup]:
+    """The leaves of a shallow regression tree, from the best response down."""
+    step = 1 + len(frame) // _MOST_CUSTOMERS
+    effect = effect[::step]
+    questions = [question for column in frame[::step] for question in _questions(column)]
+    leaves = [_Leaf([], np.ones(len(effect), np.bool_))]
+    for _ in range(_DEPTH):
+        leaves = [part for leaf in leaves for part in _split(leaf, questions, effect)]
+    groups = [
+        EffectGroup(
+            rule=" and ".join(map(str, leaf.conditions)),
+            share=float(leaf.rows.mean()),
+            effect=float(effect[leaf.rows].mean()),
+        )
+        for leaf in leaves
+        if leaf.conditions
     ]
-    return sorted(found, key=lambda each: -each.effect)
+    return sorted(groups, key=lambda group: -group.effect)
 
 
-def _questions(values: pl.Series) -> Iterator[tuple[str, str, Bools]]:
-    name, filled = values.name, values.drop_nulls()
-    if not values.dtype.is_numeric():
-        for level in (
-            filled.alias("").value_counts(name="n").sort("n", "", descending=True)[""][:10]
-        ):
-            yield (
-                f"{name} is {level}",
-                f"{name} is not {level}",
-                values.eq_missing(level).to_numpy(),
+def _questions(column: pl.Series) -> Iterator[_Question]:
+    """Whether it is one of its commonest levels, or is over one of its deciles."""
+    filled = column.drop_nulls()
+    if not column.dtype.is_numeric():
+        counts = filled.alias("level").value_counts().sort("count", "level", descending=True)
+        for level in counts["level"][:10]:
+            yield _Question(
+                yes=_Condition(column.name, "is", str(level)),
+                no=_Condition(column.name, "is not", str(level)),
+                answers=column.eq_missing(level).to_numpy(),
             )
         return
-    empty = " or empty" * values.has_nulls()
-    for limit in {float(f"{filled.quantile(n / 10) or 0:.3g}") for n in range(1, 10)}:
-        what, shown = (
-            ("churn risk", f"{expit(limit):.0%}") if name == RISK else (name, f"{limit:g}")
+    name = "churn risk" if column.name == RISK else column.name
+    or_empty = " or empty" if column.has_nulls() else ""
+    deciles = [filled.quantile(tenth / 10) or 0 for tenth in range(1, 10)]
+    for limit in {float(f"{decile:.3g}") for decile in deciles}:
+        shown = f"{expit(limit):.0%}" if column.name == RISK else f"{limit:g}"
+        yield _Question(
+            yes=_Condition(name, "is over", shown),
+            no=_Condition(name, "is at most", shown + or_empty),
+            answers=(column > limit).fill_null(False).to_numpy(),
         )
-        over = (values > limit).fill_null(False).to_numpy()
-        yield f"{what} is over {shown}", f"{what} is at most {shown}{empty}", over
 
 
-def _and(said: list[str], more: str) -> list[str]:
-    """A tighter limit on a column, or one level of it, says all that the earlier answer did."""
-    name, _, answer = more.partition(" is ")
-    kind = next((each for each in ("over ", "at most ", "not ") if answer.startswith(each)), "")
-    return [*(e for e in said if kind == "not " or not e.startswith(f"{name} is {kind}")), more]
-
-
-def _split(
-    said: list[str], rows: Bools, questions: list[tuple[str, str, Bools]], effect: Floats
-) -> list[tuple[list[str], Bools]]:
-    best, most = [(said, rows)], _TELLING * effect.var() * len(effect) + 1e-12
-    centred, size = (effect - effect[rows].mean()) * rows, rows.sum()
-    for yes, no, answer in questions:
-        part = (rows & answer).sum()
-        if min(part, size - part) >= _SMALLEST * len(effect):
-            explained = (centred @ answer) ** 2 * size / (part * (size - part))
-            if explained > most:
-                best, most = (
-                    [(_and(said, yes), rows & answer), (_and(said, no), rows & ~answer)],
-                    explained,
-                )
-    return best
+def _split(leaf: _Leaf, questions: list[_Question], effect: Floats) -> list[_Leaf]:
+    """By the question that explains most of the effects' variance, if any explains enough."""
+    centred = (effect - effect[leaf.rows].mean()) * leaf.rows
+    size = leaf.rows.sum()
+    best = None
+    most_explained = _TELLING * effect.var() * len(effect) + 1e-12
+    for question in questions:
+        yes_count = (leaf.rows & question.answers).sum()
+        no_count = size - yes_count
+        if min(yes_count, no_count) < _SMALLEST * len(effect):
+            continue
+        explained = (centred @ question.answers) ** 2 * size / (yes_count * no_count)
+        if explained > most_explained:
+            best = question
+            most_explained = explained
+    if best is None:
+        return [leaf]
+    return [leaf.narrow(best.yes, best.answers), leaf.narrow(best.no, ~best.answers)]

@@ -1,116 +1,188 @@
-"""A randomised campaign, ready to learn from."""
+"""The table of an experiment: who was assigned to what, and what became of them.
 
-from dataclasses import dataclass, replace
+It is built from lists with their outcomes, or from a ledger. Every audit, ``learn`` and a plan's
+measured rates start from it. It always has all of ``COLUMNS``, with null for what is not known.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
-from scipy.stats import chi2_contingency
 
-from eprofits import diagnostics
-from eprofits._arrays import Bools, Floats, Indices
-from eprofits._text import counted
-from eprofits.diagnostics import InputError
 from eprofits.economics._offer import Offer
-from eprofits.metrics._payoffs import Payoffs
-from eprofits.response._uplift import LEARNT, UpliftModel
-from eprofits.run._run import CustomerModel
+from eprofits.experiment._outcomes import OutcomeTable
+from eprofits.ledger._contact_list import SCHEMA, ContactList
+from eprofits.ledger._ledger import Campaign, Ledger
+from eprofits.ledger._list_reader import migrate
+from eprofits.run._format import read_offer
 
-FEWEST = 30  # customers in an arm
+COLUMNS: dict[str, Any] = {
+    # The assignment
+    "customer": pl.String,  # the id, which may come again in another campaign
+    "campaign": pl.Int64,  # its number in the ledger, or among the lists
+    "place": pl.Int64,  # on its list, from 0
+    "stratum": pl.String,  # the part of the list that has a control group of its own
+    "offer": pl.String,  # in the control group, the one that was held back
+    "control": pl.Boolean,
+    "propensity": pl.Float64,  # the chance of the group that the customer is in
+    # The forecast
+    "horizon": pl.Float64,  # in months
+    "churn_probability": pl.Float64,  # if left alone
+    "clv": pl.Float64,
+    "cost": pl.Float64,  # of the contact and the offer, if it is taken
+    "contact_cost": pl.Float64,
+    "accept_rate": pl.Float64,
+    "expected_gain": pl.Float64,
+    # The outcome
+    "churned": pl.Boolean,
+    "amount": pl.Float64,  # an outcome in place of churn, such as spend
+    # The delivery
+    "reached": pl.Boolean,
+    "accepted": pl.Boolean,
+    "actual_cost": pl.Float64,
+}
+# A control is compared only with the contacted customers who share these.
+RANDOMISED_WITHIN = ("campaign", "stratum")
+
+
+@dataclass(frozen=True)
+class CampaignFacts:
+    """What holds for all the rows of one campaign."""
+
+    id_column: str
+    dates: Sequence[str]  # as its list writes them
+    # Its outcomes
+    reading: str  # how they were read, for the verdict
+    label: str = "churned"  # their header
+    unlisted_outcomes: int = 0  # those of other customers
+    missing: str | None = None  # assumed where there is none: "churned", "stayed" or "random"
+    # What only a ledger records
+    offers: Sequence[Offer] = ()
+    economics: Mapping[str, Any] = field(default_factory=dict)  # the plan's changes to its run's
 
 
 @dataclass(frozen=True)
 class Experiment:
-    frame: pl.DataFrame
-    y: Floats  # churn, or the outcome
-    arm: Indices  # 0 for the control group, and then by offer
-    chance: Floats  # customer by arm
-    customer: Indices  # the same for rows of one customer
-    usual: Payoffs  # whose value is that of an outcome of 1
-    inputs: list[str]  # the columns that may be features
-    excluded: dict[str, str]
-    uplift: UpliftModel  # not yet fitted
-    customers: CustomerModel  # how a later plan will read, value and score its customers
-    choices: list[str]
-    doubts: list[str]  # about the comparison itself
-    listed: bool = False  # its values are those on a list, and not by the run's economics
+    rows: pl.DataFrame  # one for each assigned customer, with COLUMNS
+    campaigns: Mapping[int, CampaignFacts]  # by number, in the order of the rows
 
-    currency: str | None = None  # of the run that made the lists
-    risk_model_name: str = LEARNT  # the winner of that run
+    @classmethod
+    def from_rows(cls, rows: pl.DataFrame, campaigns: Mapping[int, CampaignFacts]) -> Self:
+        """Any of ``COLUMNS`` that the rows lack is not known."""
+        unknown = [pl.lit(None).alias(name) for name in COLUMNS if name not in rows.columns]
+        typed = [pl.col(name).cast(dtype) for name, dtype in COLUMNS.items()]
+        return cls(rows.with_columns(unknown).select(typed), campaigns)
+
+    @classmethod
+    def from_list(cls, contacts: ContactList, outcomes: OutcomeTable, number: int = 1) -> Self:
+        matched = outcomes.match(contacts)
+        # Only the list's own columns: one that the user carried along may be named like an outcome.
+        rows = contacts.rows.select(
+            *(name for name in COLUMNS if name in SCHEMA),
+            *matched.columns,
+            customer=matched.ids,
+            campaign=number,
+            place=pl.int_range(pl.len()),
+            propensity="assignment_probability",
+        )
+        facts = CampaignFacts(
+            id_column=matched.ids.name,
+            dates=contacts.dates,
+            reading=matched.reading,
+            label=matched.label,
+            unlisted_outcomes=matched.unlisted,
+        )
+        return cls.from_rows(rows, {number: facts})
+
+    @classmethod
+    def from_ledger(cls, ledger: Ledger, campaigns: Sequence[Campaign] | None = None) -> Self:
+        """The campaigns that are audited, with the outcomes that their latest audit saw."""
+        if campaigns is None:
+            campaigns = ledger.campaigns
+        facts = {}
+        for campaign in campaigns:
+            facts[campaign.campaign] = CampaignFacts(
+                id_column=campaign.id_column,
+                dates=[str(campaign.date)],
+                reading="The outcomes are those that the ledger's audits found.",
+                missing=ledger.missing(campaign),
+                offers=_recorded_offers(campaign),
+                economics=campaign.settings["economics"],
+            )
+        horizons = {campaign.campaign: campaign.horizon for campaign in campaigns}
+        rows = ledger.observed(campaigns).with_columns(
+            propensity="assignment_probability",
+            horizon=pl.col("campaign").replace_strict(horizons, default=None),
+        )
+        return cls.from_rows(rows, facts)
+
+    @classmethod
+    def from_new_outcomes(cls, ledger: Ledger, campaign: Campaign, outcomes: OutcomeTable) -> Self:
+        """A campaign of the ledger, with these outcomes in place of any that are stored."""
+        number = campaign.campaign
+        listed = cls.from_list(migrate(ledger.contacts(campaign)), outcomes, number)
+        facts = replace(
+            listed.campaigns[number],
+            offers=_recorded_offers(campaign),
+            economics=campaign.settings["economics"],
+        )
+        return cls(listed.rows, {number: facts})
+
+    @classmethod
+    def concat(cls, experiments: Sequence["Experiment"]) -> Self:
+        campaigns: dict[int, CampaignFacts] = {}
+        for experiment in experiments:
+            campaigns |= experiment.campaigns
+        return cls(pl.concat([experiment.rows for experiment in experiments]), campaigns)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def filter(self, *conditions: Any, **equal_to: Any) -> Self:
+        return replace(self, rows=self.rows.filter(*conditions, **equal_to))
+
+    def drop_uncontrolled_strata(self) -> Self:
+        """A control group says nothing of a part of a list that has none.
+
+        An experiment with no control group at all stays whole, so that it can still be described.
+        """
+        if not self.rows["control"].any():
+            return self
+        return self.filter(pl.col("control").any().over(RANDOMISED_WITHIN))
+
+    # Customers who have no outcome
 
     @property
-    def offers(self) -> list[Offer]:
-        return self.uplift.offers
+    def without_outcome(self) -> pl.DataFrame:
+        return self.rows.filter(pl.col("churned").is_null())
 
-    @property
-    def amount(self) -> Floats:
-        """The outcome that is good."""
-        return 1 - self.y if self.uplift.outcome is None else self.y
-
-    @property
-    def tried(self) -> Bools:
-        """Customer by offer: whether they could have got it, and could have been left alone."""
-        return np.asarray((self.chance[:, 1:] > 0) & (self.chance[:, :1] > 0))
-
-    def of(self, rows: Any) -> Self:
-        rates = {k: each[rows] if np.ndim(each) else each for k, each in self.usual.rates.items()}  # type: ignore[index]
-        usual = Payoffs.of(self.usual.revenue[rows], self.usual.clv[rows], **rates)
-        own = {
-            name: getattr(self, name)[rows] for name in ("frame", "y", "arm", "chance", "customer")
+    def assume(self, missing: str | None) -> Self:
+        """Note what became of them, in every campaign. The rows stay as they were observed."""
+        campaigns = {
+            number: replace(facts, missing=missing) for number, facts in self.campaigns.items()
         }
-        return replace(self, usual=usual, **own)
+        return replace(self, campaigns=campaigns)
 
-    def fitted(self, seed: int) -> UpliftModel:
-        return self.uplift.fit(self.frame, self.y, self.arm, self.chance, self.customer, seed)
-
-
-def large_enough(arms: pl.Series) -> list[str]:
-    """The offers that can be measured. ``arms`` is null for the control group."""
-    if (size := arms.null_count()) < FEWEST:
-        raise InputError(
-            f"The control group has {counted(size, 'customer')} with an outcome, and measuring an "
-            f"offer needs at least {FEWEST}. Hold back more customers in the next campaign."
+    def impute_outcomes(self) -> Self:
+        """Fill in those who are assumed to have left, or to have stayed."""
+        churned = (
+            pl.when(self._is_assumed("churned"))
+            .then(True)
+            .when(self._is_assumed("stayed"))
+            .then(False)
+            .otherwise("churned")
         )
-    counts = dict(arms.drop_nulls().alias("arm").value_counts().sort("arm").iter_rows())
-    few = [f"{name!r} has {size}" for name, size in counts.items() if size < FEWEST]
-    said = (
-        f"An offer needs {FEWEST} customers with an outcome to be measured, but "
-        f"{', '.join(few[:6])}."
-    )
-    if len(few) == len(counts):
-        raise InputError(
-            said
-            if few
-            else "Every customer is in the control group, so there is no offer to measure."
-        )
-    diagnostics.uncoded(*[f"{said} Those customers are left out."] * bool(few))
-    return [name for name, size in counts.items() if size >= FEWEST]
+        return replace(self, rows=self.rows.with_columns(churned=churned))
+
+    def apply_assumptions(self) -> Self:
+        """Impute the outcomes, and leave out those who are assumed to be missing by chance."""
+        return self.impute_outcomes().filter(~self._is_assumed("random"))
+
+    def _is_assumed(self, missing: str) -> pl.Expr:
+        numbers = [number for number, facts in self.campaigns.items() if facts.missing == missing]
+        return pl.col("churned").is_null() & pl.col("campaign").is_in(numbers)
 
 
-def uneven_gaps(arms: pl.Series, missing: Bools) -> list[str]:
-    """Outcomes that go missing more often in one arm make the arms unlike."""
-    rows = pl.DataFrame({"arm": arms, "missing": missing}).group_by("arm")
-    counts = rows.agg(pl.col("missing").sum(), size=pl.len()).sort("arm")
-    table = counts.select("missing", known=pl.col("size") - pl.col("missing")).to_numpy()
-    if len(table) < 2 or not table.sum(axis=0).all() or chi2_contingency(table).pvalue > 0.01:
-        return []
-    shares = ", ".join(
-        f"{lost / size:.1%} {'in the control group' if arm is None else f'under {arm!r}'}"
-        for arm, lost, size in counts.iter_rows()
-    )
-    return [
-        "The outcome is missing more often in some groups of the experiment than in others: "
-        f"{shares}. Those customers are left out, so the groups are no longer alike and every "
-        "figure may be wrong. Find the missing outcomes before you rely on these results."
-    ]
-
-
-def shares(arm: Indices, arms: int, stratum: Indices) -> Floats:
-    """Each customer's chance of each arm, as the arms' shares of their stratum."""
-    counts = np.zeros((stratum.max() + 1, arms))
-    np.add.at(counts, (stratum, arm), 1)
-    return np.asarray(counts[stratum] / counts[stratum].sum(axis=1, keepdims=True))
-
-
-def numbered(values: pl.Series) -> Indices:
-    return np.asarray(values.rank("dense").fill_null(0), np.intp)
+def _recorded_offers(campaign: Campaign) -> list[Offer]:
+    return [read_offer(stored) for stored in campaign.settings["offers"]]

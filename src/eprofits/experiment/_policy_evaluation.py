@@ -1,22 +1,28 @@
-"""What each offer does, and what each policy would have earned."""
+"""What each offer does, and what each policy would have earned.
+
+A policy's choices are customer by offer, with 1 for the offer that the customer gets.
+"""
 
 import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
-from eprofits._arrays import Floats
+from eprofits._arrays import Floats, Indices
 from eprofits._records import Record
 from eprofits.diagnostics import InputError
 from eprofits.economics._knapsack import allocate
-from eprofits.economics._potential_outcomes import expected_gains
-from eprofits.experiment._cross_fitting import BY_RISK, CrossFittedScores, Z, total
-from eprofits.experiment._effect_groups import EffectGroup, groups
-from eprofits.experiment._experiment import Experiment
+from eprofits.economics._offer import Offer
+from eprofits.economics._potential_outcomes import PotentialOutcomes
+from eprofits.experiment._cross_fitting import BY_RISK, CrossFittedScores, offer_gains
+from eprofits.experiment._effect_groups import EffectGroup, find_effect_groups
+from eprofits.experiment._intervals import DETECTABLE_ERRORS, Estimate, Z, estimate_total
+from eprofits.experiment._uplift_sample import UpliftSample
 from eprofits.response._uplift import LEARNT, UpliftModel
 
-POWER = 0.8
+NOBODY = "nobody"
+EVERYONE = "everyone: "  # and then the offer's name
 Interval = tuple[float, float]
 
 
@@ -36,6 +42,15 @@ class Policy(Record):
     spend: float
     lead: float  # of the learnt policy over this one
     lead_interval: Interval
+
+    @property
+    def surely_pays(self) -> bool:
+        return self.interval[0] > 0
+
+    @property
+    def offer_for_everyone(self) -> str | None:
+        """Its name, if the policy gives one offer to all who could get it."""
+        return self.name.removeprefix(EVERYONE) if self.name.startswith(EVERYONE) else None
 
 
 class AtSpend(Record):
@@ -58,115 +73,167 @@ class PolicyEvaluation(Record):
     worth_contacting: int  # by the model that saw every row
     customers_needed: int | None  # if these are too few to tell
 
+    def policy(self, name: str) -> Policy:
+        return next(policy for policy in self.policies if policy.name == name)
+
     @property
     def learnt(self) -> Policy:
-        return next(each for each in self.policies if each.name == LEARNT)
+        return self.policy(LEARNT)
 
 
 @dataclass(frozen=True)
 class _Judge:
-    experiment: Experiment
+    """Adds up the scores that a policy chooses."""
+
     scores: CrossFittedScores
+    customer: Indices
 
-    def chosen(self, gain: Floats) -> Floats:
-        """Customer by offer: 1 for their best one, if that pays."""
-        choice = allocate(gain.T).choice
-        return np.asarray(np.arange(gain.shape[1]) == choice[:, None], np.float64)
+    def profit(self, choices: Floats) -> Estimate:
+        return estimate_total((choices * self.scores.money).sum(axis=1), self.customer)
 
-    def profit(self, chosen: Floats) -> tuple[float, Interval]:
-        return total((chosen * self.scores.money).sum(axis=1), self.experiment.customer)
+    def spend(self, choices: Floats) -> float:
+        return float((choices * self.scores.spend).sum())
 
-    def spend(self, chosen: Floats) -> float:
-        return float((chosen * self.scores.spend).sum())
 
-    def by_spend(self) -> list[AtSpend]:
-        """The multi-armed Qini curve (Sverdrup et al., 2023): the list at each price of money."""
-        gain, cost = self.scores.gains[LEARNT], self.scores.spend
-        returns = (gain / cost.clip(1e-9)).max(axis=1)
-        prices = (
-            np.quantile(returns[returns > 0], np.linspace(1, 0, 16)[1:])
-            if (returns > 0).any()
-            else []
-        )
-        lists = [self.chosen(gain - price * cost) for price in (*prices, 0)]
-        return [AtSpend(self.spend(each), *self.profit(each)) for each in (gain * 0, *lists)]
+def check_policy_names(names: Collection[str], offers: Sequence[Offer]) -> None:
+    """Refuse a name of the user's that one of our own policies has."""
+    for ours in (BY_RISK, LEARNT, NOBODY, *(EVERYONE + offer.name for offer in offers)):
+        if ours in names:
+            raise InputError(
+                f"A policy is already named {ours!r}.",
+                code="name-clash",
+                hint="Give yours another name.",
+            )
 
 
 def evaluate_policies(
-    experiment: Experiment, scores: CrossFittedScores, model: UpliftModel
+    sample: UpliftSample,
+    scores: CrossFittedScores,
+    model: UpliftModel,
+    roles: dict[str, str],
+    excluded: dict[str, str],
 ) -> PolicyEvaluation:
-    judge, tried, offers = _Judge(experiment, scores), experiment.tried, experiment.offers
-    lists: dict[str, Floats] = {"nobody": np.zeros(tried.shape)}
-    lists |= {f"everyone: {e.name}": tried * np.eye(len(offers))[at] for at, e in enumerate(offers)}
-    if taken := lists.keys() & scores.gains.keys():
-        raise InputError(f"A policy is already named {taken.pop()!r}. Give yours another name.")
-    lists |= {name: judge.chosen(gain) for name, gain in scores.gains.items()}
-    policies = [
-        Policy(
-            name,
-            *judge.profit(each),
-            int(each.sum()),
-            judge.spend(each),
-            *judge.profit(lists[LEARNT] - each),
-        )
-        for name, each in lists.items()
+    """``model`` saw every row. ``roles`` and ``excluded`` describe the columns, for the result."""
+    judge = _Judge(scores, sample.customer)
+    policies = _judge_policies(sample, judge)
+    outcomes = model.outcomes(sample.frame)
+    effects = [
+        _offer_effect(place, sample, scores, model, outcomes) for place in range(len(sample.offers))
     ]
-    outcomes, effects = model.outcomes(experiment.frame), []
-    for at, (offer, rows) in enumerate(zip(offers, tried.T, strict=True)):
-        if not (size := int(rows.sum())):
-            raise InputError(
-                f"No customer who could get {offer.name!r} had a control group to be compared "
-                "with, so its effect cannot be measured. Leave its rows out, or test it again with "
-                "a control group."
-            )
-        whole, (low, high) = total(scores.outcome[rows, at], experiment.customer[rows])
-        varies = model.models[0].variation_ > 0
-        rule = (
-            groups(experiment.frame[model.inputs].filter(rows), outcomes.effects[rows, at])
-            if varies and model.inputs
-            else []
-        )
-        given = int((experiment.arm == at + 1).sum())
-        effects.append(Effect(offer.name, given, whole / size, (low / size, high / size), rule))
-    gain = expected_gains(
-        outcomes.risk, outcomes.payoffs(experiment.usual, offers, experiment.frame)
-    )
-    alone = experiment.arm == 0
+    pays = offer_gains(sample, outcomes) * sample.tried > 0
+    is_control = sample.arm == 0
+    control_weights = 1 / sample.propensity[is_control, 0]
     return PolicyEvaluation(
-        customers=len(experiment.y),
-        control=int(alone.sum()),
+        customers=len(sample),
+        control=int(is_control.sum()),
         outcome=model.outcome,
-        control_outcome=float(
-            np.average(experiment.y[alone], weights=1 / experiment.chance[alone, 0])
-        ),
-        roles=experiment.customers.schema.table_roles,
+        control_outcome=float(np.average(sample.y[is_control], weights=control_weights)),
+        roles=roles,
         features=model.inputs,
-        excluded=experiment.excluded,
+        excluded=excluded,
         effects=effects,
         policies=policies,
-        by_spend=judge.by_spend(),
-        worth_contacting=int((gain.T * tried > 0).any(axis=1).sum()),
-        customers_needed=_needed(policies, len(experiment.y)),
+        by_spend=_profit_by_spend(judge),
+        worth_contacting=int(pays.any(axis=1).sum()),
+        customers_needed=_customers_needed(policies, len(sample)),
     )
 
 
-def _needed(policies: list[Policy], size: int) -> int | None:
+def _best_offers(gain: Floats) -> Floats:
+    """The choices that give each customer their best offer, if that pays."""
+    choice = allocate(gain.T).choice
+    return np.asarray(np.arange(gain.shape[1]) == choice[:, None], np.float64)
+
+
+def _judge_policies(sample: UpliftSample, judge: _Judge) -> list[Policy]:
+    tried = sample.tried
+    by_name: dict[str, Floats] = {NOBODY: np.zeros(tried.shape)}
+    for offer, only_this in zip(sample.offers, np.eye(len(sample.offers)), strict=True):
+        by_name[EVERYONE + offer.name] = tried * only_this
+    for name, gain in judge.scores.gains.items():
+        by_name[name] = _best_offers(gain)
+    policies = []
+    for name, choices in by_name.items():
+        profit = judge.profit(choices)
+        lead = judge.profit(by_name[LEARNT] - choices)
+        policy = Policy(
+            name=name,
+            profit=profit.estimate,
+            interval=profit.interval,
+            contacted=int(choices.sum()),
+            spend=judge.spend(choices),
+            lead=lead.estimate,
+            lead_interval=lead.interval,
+        )
+        policies.append(policy)
+    return policies
+
+
+def _offer_effect(
+    place: int,
+    sample: UpliftSample,
+    scores: CrossFittedScores,
+    model: UpliftModel,
+    outcomes: PotentialOutcomes,
+) -> Effect:
+    name = sample.offers[place].name
+    rows = sample.tried[:, place]
+    size = int(rows.sum())
+    if not size:
+        raise InputError(
+            f"No customer who could get {name!r} had a control group to be compared with, so its "
+            "effect cannot be measured.",
+            code="offer-without-control",
+            hint="Leave its rows out, or test it again with a control group.",
+        )
+    total = estimate_total(scores.outcome[rows, place], sample.customer[rows])
+    groups = []
+    if model.inputs and model.models[0].variation_ > 0:
+        features = sample.frame[model.inputs].filter(rows)
+        groups = find_effect_groups(features, outcomes.effects[rows, place])
+    return Effect(
+        name=name,
+        customers=int((sample.arm == place + 1).sum()),
+        effect=total.estimate / size,
+        interval=(total.low / size, total.high / size),
+        groups=groups,
+    )
+
+
+def _profit_by_spend(judge: _Judge) -> list[AtSpend]:
+    """The multi-armed Qini curve (Sverdrup et al., 2023): the list at each price of money."""
+    gain = judge.scores.gains[LEARNT]
+    cost = judge.scores.spend
+    returns = (gain / cost.clip(1e-9)).max(axis=1)
+    prices = [0.0]
+    if (returns > 0).any():
+        prices = [*np.quantile(returns[returns > 0], np.linspace(1, 0, 16)[1:]), 0.0]
+    nobody = np.zeros(gain.shape)
+    curve = []
+    for choices in (nobody, *(_best_offers(gain - price * cost) for price in prices)):
+        profit = judge.profit(choices)
+        curve.append(AtSpend(judge.spend(choices), profit.estimate, profit.interval))
+    return curve
+
+
+def _customers_needed(policies: list[Policy], size: int) -> int | None:
     """The size at which the most promising policy would probably be told from no campaign."""
-    own = [
-        each
-        for each in policies
-        if each.name in (BY_RISK, LEARNT) or each.name.startswith("everyone")
+    ours = [
+        policy
+        for policy in policies
+        if policy.name in (BY_RISK, LEARNT) or policy.offer_for_everyone
     ]
-    if any(each.interval[0] > 0 for each in own):
+    if any(policy.surely_pays for policy in ours):
         return None
-    # A policy that may yet pay is taken to earn its estimate, or else half of its upper limit.
-    hopes = [
-        (e.profit if e.profit > 0 else e.interval[1] / 2) / (e.interval[1] - e.profit) * Z
-        for e in own
-        if e.interval[1] > 0 and e.contacted >= 0.02 * size
-    ]
-    if not hopes:
+    z_scores = []
+    for policy in ours:
+        high = policy.interval[1]
+        if high > 0 and policy.contacted >= 0.02 * size:
+            # A policy that may yet pay is taken to earn its estimate, or else half its upper limit.
+            hoped_for = policy.profit if policy.profit > 0 else high / 2
+            z_scores.append(hoped_for / (high - policy.profit) * Z)
+    if not z_scores:
         return None
-    needed = size * ((Z + ndtri(POWER)) / max(hopes)) ** 2
-    step = 10 ** (math.floor(math.log10(needed)) - 1)
+    needed = size * (DETECTABLE_ERRORS / max(z_scores)) ** 2
+    step = 10 ** (math.floor(math.log10(needed)) - 1)  # for two significant digits
     return int(math.ceil(needed / step) * step)

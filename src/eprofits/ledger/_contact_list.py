@@ -1,7 +1,14 @@
-"""A contact list's columns, after the id."""
+"""The contact list as a stored format: its columns, and how they are written.
 
+A list has the customer's id, then the columns of ``SCHEMA``, then any that the user carried along.
+It holds no version number, so its columns tell its version. To add a column, describe it here and
+give older lists a value for it in ``_list_reader.migrate``.
+"""
+
+import datetime
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,136 +16,121 @@ import polars as pl
 
 from eprofits import diagnostics
 from eprofits._text import listing
-from eprofits._validation import as_amounts
-from eprofits.data._headers import (
-    same_header,
-)
-from eprofits.diagnostics import InputError
-from eprofits.io._source import RawTable, Source
-from eprofits.io._writers import as_text, escaped
-from eprofits.settings._groups import File
-from eprofits.settings._option import values
+from eprofits.data._calendar import horizon_end
+from eprofits.io._dates import as_dates
+from eprofits.io._writers import escaped
 
-COLUMNS = ["offer", "churn_probability", "clv", "cost", "expected_gain", "control"]
-COLUMNS += ["reason_1", "reason_2", "reason_3", "contact_cost", "accept_rate"]
-# Lists of the first release lack these.
-COLUMNS += ["assignment_probability", "stratum", "date", "horizon", "run"]
-NUMBERS = ["churn_probability", "clv", "cost", "expected_gain", "contact_cost", "accept_rate"]
+
+@dataclass(frozen=True)
+class ListColumn:
+    dtype: Any  # once it is read
+    version: int  # that added it
+    required: bool = False  # a list without it is refused
+    bounds: tuple[float, float] | None = None  # of a number that is checked when it is read
+
+
+_NOT_NEGATIVE = (0, math.inf)
+_ANY = (-math.inf, math.inf)
+
+SCHEMA = {
+    "offer": ListColumn(pl.String, version=1, required=True),
+    "churn_probability": ListColumn(pl.Float64, version=1, required=True, bounds=_NOT_NEGATIVE),
+    "clv": ListColumn(pl.Float64, version=1, required=True, bounds=_NOT_NEGATIVE),
+    "cost": ListColumn(pl.Float64, version=1, required=True, bounds=_NOT_NEGATIVE),
+    # A contact that explores may be expected to lose money.
+    "expected_gain": ListColumn(pl.Float64, version=1, required=True, bounds=_ANY),
+    "control": ListColumn(pl.Boolean, version=1, required=True),
+    "reason_1": ListColumn(pl.String, version=1),
+    "reason_2": ListColumn(pl.String, version=1),
+    "reason_3": ListColumn(pl.String, version=1),
+    "contact_cost": ListColumn(pl.Float64, version=1, required=True, bounds=_NOT_NEGATIVE),
+    "accept_rate": ListColumn(pl.Float64, version=1, required=True, bounds=_ANY),
+    "assignment_probability": ListColumn(pl.Float64, version=2, bounds=(1e-9, 1)),
+    "stratum": ListColumn(pl.String, version=2),
+    "date": ListColumn(pl.String, version=2),  # text, as a spreadsheet may have rewritten it
+    "horizon": ListColumn(pl.Float64, version=2),
+    "run": ListColumn(pl.String, version=2),
+}
+COLUMNS = list(SCHEMA)
 BEST, EXPLORE = "best", "explore"  # the strata
-# What the outcomes may say of each contact.
-DELIVERY = {"reached": pl.Boolean, "accepted": pl.Boolean, "actual_cost": pl.Float64}
 ROUNDING = 0.0151  # by how much a sum of three amounts may be off on a written list
 
-
 _MONEY = ("clv", "cost", "expected_gain", "contact_cost")
-_CHANCES = ("churn_probability", "accept_rate", "assignment_probability")
+_PROBABILITIES = ("churn_probability", "accept_rate")
 
 
-def rounded(contacts: pl.DataFrame) -> pl.DataFrame:
+@dataclass(frozen=True)
+class Period:
+    """The day of a list, and the last day of its horizon."""
+
+    start: datetime.date
+    end: datetime.date
+
+
+@dataclass(frozen=True)
+class ContactList:
+    """A list that has been read, in the present format whichever version was stored."""
+
+    rows: pl.DataFrame  # every column of SCHEMA, and the file's others in their places
+    written_id: str | None  # the id's column, if the list is still laid out as plan writes it
+
+    @property
+    def first_column(self) -> pl.Series:
+        """The ids, unless columns were moved."""
+        return self.rows.to_series()
+
+    @property
+    def run(self) -> str | None:
+        """The key of the run that made it."""
+        key: str | None = self.rows["run"][0]
+        return key
+
+    @property
+    def dates(self) -> list[str]:
+        """As they are written. There is one, unless the list is old or was edited."""
+        return self.rows["date"].drop_nulls().unique(maintain_order=True).to_list()
+
+    @property
+    def period(self) -> Period | None:
+        """None unless it names both its day and its horizon."""
+        written = self.rows["date"].unique()
+        if len(written) != 1 or written.has_nulls() or self.rows["horizon"].has_nulls():
+            return None
+        # A spreadsheet may have rewritten the date in an order that nothing shows.
+        if not written.str.contains(r"^\d{4}-").all():
+            return None
+        day: datetime.date = as_dates([written], None)[0][0].cast(pl.Date)[0]
+        return Period(start=day, end=horizon_end(day, self.rows["horizon"][0]))
+
+
+def round_amounts(contacts: pl.DataFrame) -> pl.DataFrame:
     """Money to cents and probabilities to four places, or further where that leaves too little."""
-
-    def places(values: pl.Series, least: int) -> int:
-        sizes = np.abs(values.filter(values != 0).to_numpy())
-        return max(least, 1 - math.floor(math.log10(np.median(sizes)))) if len(sizes) else least
-
-    columns = [contacts[name].round(places(contacts[name], 2)) for name in _MONEY]
-    columns += [contacts[name].round(places(contacts[name], 4)) for name in _CHANCES]
+    columns = [_round(contacts[name], least_places=2) for name in _MONEY]
+    columns += [_round(contacts[name], least_places=4) for name in _PROBABILITIES]
     # A chance of an assignment is a weight, so it must not become 0 or 1.
-    exact, short = contacts[_CHANCES[-1]], columns.pop()
+    exact = contacts["assignment_probability"]
+    short = _round(exact, least_places=4)
     columns.append(exact.zip_with(short.is_in([0.0, 1.0]), short))
     return contacts.with_columns(columns)
 
 
-def escape_doubts(contacts: pl.DataFrame, carried: Sequence[str]) -> Iterator[str]:
-    texts = [each for each in contacts[list(carried)] if each.dtype == pl.String]
-    if changed := [each.name for each in texts if (escaped(each) != each).any()]:
-        yield (
+def _round(amounts: pl.Series, least_places: int) -> pl.Series:
+    """The typical amount keeps two significant digits at least."""
+    sizes = np.abs(amounts.filter(amounts != 0).to_numpy())
+    if not len(sizes):
+        return amounts.round(least_places)
+    magnitude = math.floor(math.log10(np.median(sizes)))
+    return amounts.round(max(least_places, 1 - magnitude))
+
+
+def warn_of_escaped_cells(contacts: pl.DataFrame, carried: Sequence[str]) -> None:
+    """For a list that is written as CSV."""
+    texts = [column for column in contacts[list(carried)] if column.dtype == pl.String]
+    changed = [column.name for column in texts if (escaped(column) != column).any()]
+    if changed:
+        diagnostics.warn(
+            "escaped-cells",
             f"Some values of {listing(changed)} start with a sign such as + or =, which a "
-            "spreadsheet would run as a formula, so the CSV file has an apostrophe before them. "
-            "If a program imports the list, write it as .xlsx, as .parquet or to a database."
+            "spreadsheet would run as a formula, so the CSV file has an apostrophe before them.",
+            hint="If a program imports the list, write it as .xlsx, as .parquet or to a database.",
         )
-
-
-_CHANCE = "assignment_probability"
-
-
-def is_list(cells: RawTable) -> bool:
-    return all(same_header(name, cells.header) for name in ("control", "expected_gain", "offer"))
-
-
-def _own_name(header: str) -> str:
-    return next(iter(same_header(header, COLUMNS)), header)
-
-
-def read_list(source: Any, settings: File) -> pl.DataFrame:
-    """A list is as plan wrote it, or was saved again in the way that the settings describe."""
-    try:
-        return _list(Source(source).raw())
-    except InputError:
-        given = values(settings, File)
-        given |= {} if Source(source).is_workbook else {"sheet": None}
-        if given == values(File(), File):
-            raise
-    return _list(Source(source, **given).raw())
-
-
-def _list(cells: RawTable) -> pl.DataFrame:
-    """The id comes first, as in the file."""
-    header = {_own_name(name): name.strip() for name in cells.header}
-    if missing := [name for name in ("offer", "control", *NUMBERS) if name not in header]:
-        raise InputError(
-            f"The contact list has no column {listing(missing)}. Pass the list as plan wrote it, "
-            "and then the outcomes."
-        )
-    if cells.frame.is_empty():
-        raise InputError("The contact list holds nobody, so there is nothing to audit.")
-    table = cells.table(
-        text=[name for key, name in header.items() if key not in (*NUMBERS, _CHANCE, "horizon")]
-    )
-    diagnostics.emit(*(warning.prefixed("In the contact list: ") for warning in table.warnings))
-    frame = table.frame.rename(_own_name)
-    flags = frame["control"].cast(pl.String).str.to_lowercase()
-    if not flags.is_in(["true", "false", "1", "0"]).fill_null(False).all():
-        raise InputError("The contact list's 'control' column must be true or false in every row.")
-    # A contact that explores may be expected to lose money.
-    ranges: dict[str, tuple[float, ...]] = {
-        n: () if n in ("expected_gain", "accept_rate") else (0,) for n in NUMBERS
-    }
-    ranges |= {_CHANCE: (1e-9, 1)} if _CHANCE in frame.columns else {}
-    numbers = [pl.Series(n, as_amounts(f"The list's {n!r}", frame[n], *ranges[n])) for n in ranges]
-    frame = frame.with_columns(
-        *numbers, as_text(frame["offer"]), control=flags.is_in(["true", "1"])
-    )
-    if (frame["clv"] < frame["cost"] - frame["contact_cost"] - ROUNDING).any():
-        raise InputError(
-            "On the contact list, some offers cost more than the customer's lifetime value in "
-            "'clv', so the list seems to have been edited. Pass the list as plan wrote it."
-        )
-    return frame
-
-
-def reunited(lists: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
-    """Put each control group that has a file of its own back on its list."""
-
-    def made(each: pl.DataFrame) -> tuple[Any, ...]:
-        return tuple(str(each[name][0])[:16] for name in ("run", "date") if name in each.columns)
-
-    whole = [each for each in lists if not each["control"].all()] or [*lists]
-    for group in (each for each in lists if not any(each is one for one in whole)):
-        places = [at for at, each in enumerate(whole) if made(each) == made(group)]
-        if not (places := [at for at in places if not whole[at]["control"].any()]):
-            raise InputError(
-                "One file holds only a control group, but its 'run' and 'date' match no contact "
-                "list that lacks a control group. Pass the list and the control group that the "
-                "same plan wrote."
-            )
-        whole[places[0]] = pl.concat([whole[places[0]], group], how="diagonal_relaxed")
-    for each in whole:
-        if _CHANCE in each.columns and (each[_CHANCE] < 1).any() and not each["control"].any():
-            diagnostics.uncoded(
-                "The list was drawn with a control group, but those customers are not in this "
-                "file. Without them, the campaign's effect cannot be measured. If plan wrote them "
-                "to a file of their own, pass that file too. For an audit, name it in "
-                "`control_in=`."
-            )
-    return whole

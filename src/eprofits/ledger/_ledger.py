@@ -267,24 +267,6 @@ class Ledger:
         assignments = self.assignments(list(by_audit.values()))
         return assignments.join(outcomes, on=["campaign", "place"], maintain_order="left")
 
-    def audited(self, campaigns: Sequence[Campaign] | None = None) -> pl.DataFrame:
-        """As ``observed``, with what was assumed of the customers who have no outcome."""
-        churned = (
-            pl.when(self._is_assumed("churned"))
-            .then(True)
-            .when(self._is_assumed("stayed"))
-            .then(False)
-            .otherwise("churned")
-        )
-        rows = self.observed(campaigns).filter(~self._is_assumed("random"))
-        return rows.with_columns(churned=churned)
-
-    def _is_assumed(self, missing: str) -> pl.Expr:
-        numbers = [
-            campaign.campaign for campaign in self._campaigns if self.missing(campaign) == missing
-        ]
-        return pl.col("churned").is_null() & pl.col("campaign").is_in(numbers)
-
     # Adding to it
 
     def new_campaign(self, **description: Any) -> Campaign:

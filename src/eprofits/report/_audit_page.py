@@ -5,253 +5,325 @@ from dataclasses import replace
 from typing import Any
 
 from eprofits._money import Money
-from eprofits._records import Record
+from eprofits._records import Named, Record
 from eprofits._text import counted, joined
+from eprofits.diagnostics import Diagnostic
 from eprofits.experiment._audit import AuditResult
-from eprofits.experiment._campaign_effect import CampaignEffect, Estimate
+from eprofits.experiment._campaign_effect import Bounds, CampaignEffect
+from eprofits.experiment._intervals import Estimate
 from eprofits.experiment._ledger_audit import PooledAudit
-from eprofits.report._brief import AS_LISTED, DO, SURE, Answer, Brief, how_sure, most_assumed
+from eprofits.report._brief import (
+    AS_LISTED,
+    DO,
+    SURE,
+    Answer,
+    Brief,
+    Paragraph,
+    how_sure,
+    most_assumed,
+)
 from eprofits.report._ledger_page import awaited, campaign_table
-from eprofits.report._tables import GROUP_SIZES, SHARE, Column, rows_by_offer, tabulate
+from eprofits.report._tables import GROUP_SIZES, SHARE, Column, TextTable, rows_by_offer, tabulate
 from eprofits.report._words import INTERVAL, in_which_currency, points, within
 from eprofits.response._uplift import worth_needed
 
-_EARNED, _COST = "What did it earn?", "What did it cost?"
+_EARNED = "What did it earn?"
+_COST = "What did it cost?"
 _NOT_CASH = (
     "This profit is the lifetime value of the customers who were kept, less the spend. It is not "
     "cash received: the money has been spent, and the value comes in over the months ahead."
 )
+_ASSUMPTIONS = (
+    "The control group was drawn at random and left alone, and everyone else was contacted.",
+    "A customer who stays is worth the lifetime value on the list. They took the offer, unless "
+    "the outcomes say otherwise.",
+    "By chance, one of the two groups may have had riskier or more valuable customers. The "
+    "comparison corrects for that, using the risks and values on the list.",
+    "A customer who was kept is kept for good, and does not merely leave a little later.",
+)
 
 
-def _change(fall: float) -> str:
-    return f"a {'fall' if fall >= 0 else 'rise'} of {points(abs(fall))}"
-
-
-def _effect(effect: Estimate) -> str:
-    low, high = sorted([abs(effect.low), abs(effect.high)])
-    limits = f"{points(low)} to {points(high)}"
-    if effect.low < 0 <= effect.high:
-        limits = f"from {_change(effect.low)} to {_change(effect.high)}"
-    return (
-        "After adjusting for how risky each group was to begin with, the effect on churn is "
-        f"{_change(effect.estimate)} percentage points ({INTERVAL} {limits})."
+def audit_brief(
+    audit: AuditResult,
+    notes: Sequence[str],
+    warnings: Sequence[str],
+    money: Money,
+    campaigns: int = 1,
+) -> Brief:
+    """``notes`` end the verdict, as one paragraph."""
+    verdict = _verdict(audit, campaigns, money)
+    if notes:
+        verdict.append(" ".join(notes))
+    cautions = [_offer_result(offer, money) for offer in _failed_offers(audit)]
+    if audit.incremental_profit or audit.profit_bounds:
+        cautions.insert(0, _NOT_CASH)
+    return Brief(
+        subject="What the campaign earned",
+        verdict=verdict,
+        tables=[_offer_table(audit, money)],
+        assumptions=[*_ASSUMPTIONS, *in_which_currency(money)],
+        warnings=warnings,
+        answers=_answers(audit, money),
+        cautions=cautions,
     )
 
 
-def _acceptance(accepted: Estimate, assumed: float) -> str:
-    plan = f"The plan assumed an acceptance rate of {assumed:.0%}."
-    if accepted.estimate < 0:
-        meaning = "so the offer seems to drive customers away"
-        if not accepted.sign:
-            meaning = "but that could be chance, and need not be the offer's fault"
-        return (
-            f"{-accepted.estimate:.0%} more of the contacted customers left than would have if "
-            f"left alone, {meaning}. {plan}"
-        )
-    limits = f"{INTERVAL} {SHARE(accepted.low)} to {SHARE(accepted.high)}"
-    if accepted.low < 0:
-        limits = f"{INTERVAL} from some harm up to {SHARE(accepted.high)}"
-    return (
-        f"That means that the offer kept {SHARE(accepted.estimate)} of the contacted customers who "
-        f"would have left ({limits}). {plan}"
+def pooled_brief(
+    audit: PooledAudit, notes: Sequence[str], warnings: Sequence[str], money: Money
+) -> Brief:
+    brief = audit_brief(audit.together, notes, warnings, money, campaigns=len(audit.campaigns))
+    if not audit.campaigns:
+        brief = replace(brief, verdict=["No campaign has outcomes yet."], tables=[], assumptions=[])
+    summaries = sorted([*audit.campaigns, *audit.waiting], key=lambda summary: summary.campaign)
+    return replace(
+        brief,
+        subject="What the campaigns earned",
+        verdict=[*brief.verdict, *awaited(audit.waiting)],
+        tables=[campaign_table(summaries, money), *brief.tables],
     )
 
 
-def _unsettled(found: AuditResult, low: float, high: float, money: Money) -> list[str]:
+# The verdict
+
+
+def _verdict(audit: AuditResult, campaigns: int, money: Money) -> list[Paragraph]:
+    if audit.profit_bounds:
+        return _verdict_of_bounds(audit, audit.profit_bounds, money)
+    if not audit.contacted:
+        return ["No contacted customer has an outcome, so there is nothing to measure."]
+    effect = audit.effect
+    profit = audit.incremental_profit
+    churn = f"Of {audit.contacted:,} contacted customers, {audit.churn_contacted:.1%} left"
+    forecast = f"The plan forecast {money(audit.forecast_profit)}"
+    if effect is None or profit is None:
+        return [
+            "There is no control group, so nothing here shows what the campaign caused.",
+            f"{churn}. The plan expected {audit.forecast_churn:.1%} without contact, but the "
+            "gap may be the model's error as much as the offer's effect.",
+            f"{forecast} of profit. To measure it, give the next plan a control group.",
+        ]
+    place = "within"
+    if not profit.low <= audit.forecast_profit <= profit.high:
+        place = "above" if audit.forecast_profit > profit.high else "below"
+    verdict: list[Paragraph] = [
+        _headline(effect, profit, campaigns, money),
+        f"{churn}, against {audit.churn_control:.1%} of the {audit.control:,} in the control "
+        f"group, who were left alone. {_effect_on_churn(effect)}",
+        f"Compared with running no campaign, the profit is {money(profit.estimate)} "
+        f"{within(money, profit.low, profit.high)}, after a spend of {money(audit.spend)}. "
+        f"{forecast}, which is {place} that interval.",
+    ]
+    if audit.accept_rate is not None and audit.forecast_accept_rate is not None:
+        verdict.append(_acceptance(audit.accept_rate, audit.forecast_accept_rate))
+    verdict += _delivery(audit)
+    if len(audit.offers) > 1:  # those that failed are among the cautions
+        verdict += [
+            _offer_result(offer, money) for offer in audit.offers if not _failed(offer.values)
+        ]
+    return verdict
+
+
+def _verdict_of_bounds(audit: AuditResult, bounds: Bounds, money: Money) -> list[Paragraph]:
     return [
-        f"The campaign's profit is somewhere between {money(low)} and {money(high)}, because "
-        f"the outcome is missing for {counted(len(found.unmatched), 'listed customer')}.",
+        f"The campaign's profit is somewhere between {money(bounds.low)} and {money(bounds.high)}, "
+        f"because the outcome is missing for {counted(len(audit.unmatched), 'listed customer')}.",
         "The lower figure holds if those of them who were contacted all left and those in the "
         "control group all stayed, and the higher figure if it was the other way round. Chance "
         "adds to that range.",
-        "If your system deletes customers who leave, set `missing=` to churned. Set it to stayed "
-        "if the outcomes list only those who left, or to random if rows were lost by chance.",
-        f"The plan forecast {money(found.forecast_profit)} for the contacted customers whose "
+        Diagnostic(
+            "missing-outcomes",
+            "If your system deletes customers who leave, set `missing=` to churned.",
+            hint="Set it to stayed if the outcomes list only those who left, or to random if rows "
+            "were lost by chance.",
+        ),
+        f"The plan forecast {money(audit.forecast_profit)} for the contacted customers whose "
         "outcome is known.",
     ]
 
 
 def _headline(effect: Estimate, profit: Estimate, campaigns: int, money: Money) -> str:
-    subject, it = (
-        (f"The {campaigns} campaigns", "they") if campaigns > 1 else ("The campaign", "it")
-    )
-    if profit.sign:
+    subject = f"The {campaigns} campaigns" if campaigns > 1 else "The campaign"
+    if profit.sign > 0:
+        return f"{subject} earned about {money(abs(profit.estimate))}."
+    if profit.sign < 0:
         lost = "raised churn, and lost" if effect.sign < 0 else "lost"
-        return (
-            f"{subject} {'earned' if profit.sign > 0 else lost} about "
-            f"{money(abs(profit.estimate))}."
-        )
+        return f"{subject} {lost} about {money(abs(profit.estimate))}."
     if effect.sign:
         change = "cut churn, but" if effect.sign > 0 else "raised churn, although"
-        return f"{subject} {change} it is not clear whether {it} earned or lost money."
+        pronoun = "they" if campaigns > 1 else "it"
+        return f"{subject} {change} it is not clear whether {pronoun} earned or lost money."
     return f"{subject} may have earned or lost money: the result is too uncertain to tell."
 
 
-def _findings(found: AuditResult, campaigns: int, money: Money) -> list[str]:
-    effect, profit, accepted = found.effect, found.incremental_profit, found.accept_rate
-    if found.profit_bounds:
-        return _unsettled(found, found.profit_bounds.low, found.profit_bounds.high, money)
-    if not found.contacted:
-        return ["No contacted customer has an outcome, so there is nothing to measure."]
-    churn = f"Of {found.contacted:,} contacted customers, {found.churn_contacted:.1%} left"
-    forecast = f"The plan forecast {money(found.forecast_profit)}"
-    if effect is None or profit is None:
-        return [
-            "There is no control group, so nothing here shows what the campaign caused.",
-            f"{churn}. The plan expected {found.forecast_churn:.1%} without contact, but the "
-            "gap may be the model's error as much as the offer's effect.",
-            f"{forecast} of profit. To measure it, give the next plan a control group.",
-        ]
-    place = "within"
-    if not profit.low <= found.forecast_profit <= profit.high:
-        place = "above" if found.forecast_profit > profit.high else "below"
-    said = [
-        _headline(effect, profit, campaigns, money),
-        f"{churn}, against {found.churn_control:.1%} of the {found.control:,} in the control "
-        f"group, who were left alone. {_effect(effect)}",
-        f"Compared with running no campaign, the profit is {money(profit.estimate)} "
-        f"{within(money, profit.low, profit.high)}, after a spend of {money(found.spend)}. "
-        f"{forecast}, which is {place} that interval.",
-    ]
-    if accepted is not None and found.forecast_accept_rate is not None:
-        said.append(_acceptance(accepted, found.forecast_accept_rate))
-    others = [each for each in found.offers if len(found.offers) > 1 and not _failed(each.values)]
-    return said + _delivery(found) + [_of_offer(each.name, each.values, money) for each in others]
+def _effect_on_churn(effect: Estimate) -> str:
+    if effect.low < 0 <= effect.high:
+        limits = f"from {_fall_or_rise(effect.low)} to {_fall_or_rise(effect.high)}"
+    else:
+        least, most = sorted([abs(effect.low), abs(effect.high)])
+        limits = f"{points(least)} to {points(most)}"
+    return (
+        "After adjusting for how risky each group was to begin with, the effect on churn is "
+        f"{_fall_or_rise(effect.estimate)} percentage points ({INTERVAL} {limits})."
+    )
 
 
-def _delivery(found: AuditResult) -> list[str]:
-    said = []
-    if found.reached is not None:
-        said.append(
-            f"{found.reached:,} of the {found.contacted:,} were reached. The others still count as "
+def _fall_or_rise(fall: float) -> str:
+    return f"a {'fall' if fall >= 0 else 'rise'} of {points(abs(fall))}"
+
+
+def _acceptance(measured: Estimate, assumed: float) -> str:
+    plan = f"The plan assumed an acceptance rate of {assumed:.0%}."
+    if measured.estimate < 0:
+        meaning = "so the offer seems to drive customers away"
+        if not measured.sign:
+            meaning = "but that could be chance, and need not be the offer's fault"
+        return (
+            f"{-measured.estimate:.0%} more of the contacted customers left than would have if "
+            f"left alone, {meaning}. {plan}"
+        )
+    limits = f"{INTERVAL} {SHARE(measured.low)} to {SHARE(measured.high)}"
+    if measured.low < 0:
+        limits = f"{INTERVAL} from some harm up to {SHARE(measured.high)}"
+    return (
+        f"That means that the offer kept {SHARE(measured.estimate)} of the contacted customers who "
+        f"would have left ({limits}). {plan}"
+    )
+
+
+def _delivery(audit: AuditResult) -> list[str]:
+    sentences = []
+    if audit.reached is not None:
+        sentences.append(
+            f"{audit.reached:,} of the {audit.contacted:,} were reached. The others still count as "
             "contacted, because those who can be reached are not like the control group."
         )
-    if found.accepted is not None:
-        said.append(
-            f"{found.accepted:,} accepted the offer, some of whom would have stayed anyway."
+    if audit.accepted is not None:
+        sentences.append(
+            f"{audit.accepted:,} accepted the offer, some of whom would have stayed anyway."
         )
-    return said
+    return sentences
 
 
-def _failed(found: CampaignEffect) -> bool:
+# Offers
+
+
+def _settled_profit(measured: CampaignEffect) -> Estimate | None:
+    """None without a control group, or where missing outcomes leave it open."""
+    return None if measured.profit_bounds else measured.incremental_profit
+
+
+def _failed(measured: CampaignEffect) -> bool:
     """Whether it lost money or missed its forecast, by more than chance."""
-    profit = None if found.profit_bounds else found.incremental_profit
-    return profit is not None and profit.high < max(found.forecast_profit, 0)
+    profit = _settled_profit(measured)
+    return profit is not None and profit.high < max(measured.forecast_profit, 0)
 
 
-def _of_offer(name: str, found: CampaignEffect, money: Money) -> str:
-    if (profit := found.incremental_profit) is None or found.profit_bounds:
-        return f"What {name!r} earned cannot be measured, as it lacks a control group or outcomes."
-    result = {1: "paid", -1: "lost money", 0: "may or may not have paid"}[profit.sign]
-    if profit.sign >= 0 and _failed(found):
-        result = "fell short of its forecast" + ", and may not have paid" * (not profit.sign)
-    return (
-        f"The offer {name!r} {result}: its profit is {money(profit.estimate)} "
-        f"{within(money, profit.low, profit.high)}, where the plan forecast "
-        f"{money(found.forecast_profit)}."
-    )
-
-
-def _action(found: AuditResult, profit: Estimate) -> Answer:
-    failed = [repr(e.name) for e in found.offers if len(found.offers) > 1 and _failed(e.values)]
-    again = "Give the next plan the acceptance rates that were measured."
-    if profit.sign < 0:
-        return Answer(DO, "Do not repeat it as it was", "Try a cheaper or a different offer.")
-    if failed:
-        return Answer(DO, f"Rethink the offer {joined(failed)}", again)
-    if profit.sign > 0:
-        return Answer(DO, "Run it again", again)
-    more = "Use a larger control group, or pool several campaigns in a ledger."
-    return Answer(DO, "Measure more before deciding", more)
-
-
-def _answers(found: AuditResult, money: Money) -> list[Answer]:
-    if not found.contacted:
+def _failed_offers(audit: AuditResult) -> list[Named[CampaignEffect]]:
+    """A lone offer is not singled out, as the whole verdict is about it."""
+    if len(audit.offers) < 2:
         return []
-    paid = f"This paid for {counted(found.contacted, 'contact')} and the offers that were taken."
-    partly = bool(found.unmatched) and found.missing in (None, "random")
-    left_out = " Contacts with no outcome are left out, so the whole campaign cost more." * partly
-    spent = Answer(_COST, money(found.spend), paid + left_out)
-    whom = " for the contacts with an outcome" * partly
-    forecast = f"The plan forecast {money(found.forecast_profit)}{whom}."
-    if (profit := found.incremental_profit) and not found.profit_bounds:
-        return [
-            _action(found, profit),
-            Answer(_EARNED, money(profit.estimate), f"This is the profit after costs. {forecast}"),
-            spent,
-            AS_LISTED,
-            how_sure(money, profit.low, profit.high, "It allows for chance in who left."),
-            most_assumed(worth_needed(profit.estimate, found.spend)),
-        ]
-    action = Answer(
-        DO, "Hold back a control group next time", "Give the next plan a share in `control=`."
+    return [offer for offer in audit.offers if _failed(offer.values)]
+
+
+def _offer_result(offer: Named[CampaignEffect], money: Money) -> str:
+    profit = _settled_profit(offer.values)
+    if profit is None:
+        return (
+            f"What {offer.name!r} earned cannot be measured, as it lacks a control group or "
+            "outcomes."
+        )
+    if profit.sign < 0:
+        outcome = "lost money"
+    elif _failed(offer.values):
+        outcome = "fell short of its forecast"
+        if not profit.sign:
+            outcome += ", and may not have paid"
+    else:
+        outcome = "paid" if profit.sign else "may or may not have paid"
+    return (
+        f"The offer {offer.name!r} {outcome}: its profit is {money(profit.estimate)} "
+        f"{within(money, profit.low, profit.high)}, where the plan forecast "
+        f"{money(offer.values.forecast_profit)}."
     )
-    earned, why = "It cannot be measured", "Nobody was left alone to compare with."
-    if bounds := found.profit_bounds:
-        action = Answer(DO, "Say what became of the missing", "Set `missing=`, and audit again.")
-        earned, why = money.span(bounds.low, bounds.high), "Some customers have no outcome."
-    sure = Answer(SURE, "Not sure at all", why)
-    return [
-        action,
-        Answer(_EARNED, earned, forecast),
-        spent,
-        AS_LISTED,
-        sure,
-        most_assumed(worth_needed(0, 0)),
-    ]
 
 
-def _row(found: Record, money: Money) -> dict[str, Any]:
-    row = found.to_dict()
-    bounds, profit = row["profit_bounds"], row["incremental_profit"]
-    return row | {
-        "measured": money.span(**bounds) if bounds else profit and money(profit["estimate"])
-    }
-
-
-def audit_brief(
-    found: AuditResult, reading: str, warnings: Sequence[str], money: Money, campaigns: int = 1
-) -> Brief:
+def _offer_table(audit: AuditResult, money: Money) -> TextTable:
     columns: list[Column] = [
         ("churn_contacted", "Churn, contacted", "{:.1%}".format),
         ("churn_control", "Churn, control", "{:.1%}".format),
         ("forecast_profit", "Forecast profit", money),
         ("measured", "Measured profit", str),
-        ("incremental_profit", INTERVAL, lambda each: money.span(each["low"], each["high"])),
+        ("incremental_profit", INTERVAL, lambda profit: money.span(profit["low"], profit["high"])),
     ]
     note = "Each row is measured against its own control group, so the profits need not add up."
-    rows = [(name, _row(each, money)) for name, each in rows_by_offer(found.offers, found)]
-    table = tabulate("By offer", "Offer", rows, GROUP_SIZES + columns, note)
-    assumptions = [
-        "The control group was drawn at random and left alone, and everyone else was contacted.",
-        "A customer who stays is worth the lifetime value on the list. They took the offer, unless "
-        "the outcomes say otherwise.",
-        "By chance, one of the two groups may have had riskier or more valuable customers. The "
-        "comparison corrects for that, using the risks and values on the list.",
-        "A customer who was kept is kept for good, and does not merely leave a little later.",
-        *in_which_currency(money),
+    rows = [(name, _row(measured, money)) for name, measured in rows_by_offer(audit.offers, audit)]
+    return tabulate("By offer", "Offer", rows, GROUP_SIZES + columns, note)
+
+
+def _row(measured: Record, money: Money) -> dict[str, Any]:
+    row = measured.to_dict()
+    bounds = row["profit_bounds"]
+    profit = row["incremental_profit"]
+    row["measured"] = None
+    if bounds:
+        row["measured"] = money.span(bounds["low"], bounds["high"])
+    elif profit:
+        row["measured"] = money(profit["estimate"])
+    return row
+
+
+# The answers on the first screen
+
+
+def _answers(audit: AuditResult, money: Money) -> list[Answer]:
+    if not audit.contacted:
+        return []
+    paid = f"This paid for {counted(audit.contacted, 'contact')} and the offers that were taken."
+    forecast = f"The plan forecast {money(audit.forecast_profit)}"
+    if audit.unmatched and audit.missing in (None, "random"):
+        paid += " Contacts with no outcome are left out, so the whole campaign cost more."
+        forecast += " for the contacts with an outcome"
+    forecast += "."
+    cost = Answer(_COST, money(audit.spend), paid)
+
+    profit = _settled_profit(audit)
+    if profit is not None:
+        return [
+            _action(audit, profit),
+            Answer(_EARNED, money(profit.estimate), f"This is the profit after costs. {forecast}"),
+            cost,
+            AS_LISTED,
+            how_sure(money, profit.low, profit.high, "It allows for chance in who left."),
+            most_assumed(worth_needed(profit.estimate, audit.spend)),
+        ]
+    if audit.profit_bounds:
+        action = Answer(DO, "Say what became of the missing", "Set `missing=`, and audit again.")
+        earned = money.span(audit.profit_bounds.low, audit.profit_bounds.high)
+        obstacle = "Some customers have no outcome."
+    else:
+        action = Answer(
+            DO, "Hold back a control group next time", "Give the next plan a share in `control=`."
+        )
+        earned = "It cannot be measured"
+        obstacle = "Nobody was left alone to compare with."
+    return [
+        action,
+        Answer(_EARNED, earned, forecast),
+        cost,
+        AS_LISTED,
+        Answer(SURE, "Not sure at all", obstacle),
+        most_assumed(worth_needed(profit=0, spend=0)),
     ]
-    failed = [each for each in found.offers if len(found.offers) > 1 and _failed(each.values)]
-    cautions = [_NOT_CASH] * bool(found.incremental_profit or found.profit_bounds)
-    return Brief(
-        subject="What the campaign earned",
-        verdict=[*_findings(found, campaigns, money), *filter(None, [reading])],
-        tables=[table],
-        assumptions=assumptions,
-        warnings=warnings,
-        answers=_answers(found, money),
-        cautions=[*cautions, *(_of_offer(each.name, each.values, money) for each in failed)],
-    )
 
 
-def pooled_brief(found: PooledAudit, reading: str, warnings: Sequence[str], money: Money) -> Brief:
-    brief = audit_brief(found.together, reading, warnings, money, len(found.campaigns))
-    every = sorted([*found.campaigns, *found.waiting], key=lambda each: each.campaign)
-    if not found.campaigns:
-        brief = replace(brief, verdict=["No campaign has outcomes yet."], tables=[], assumptions=[])
-    return replace(
-        brief,
-        subject="What the campaigns earned",
-        verdict=[*brief.verdict, *awaited(found.waiting)],
-        tables=[campaign_table(every, money), *brief.tables],
-    )
+def _action(audit: AuditResult, profit: Estimate) -> Answer:
+    if profit.sign < 0:
+        return Answer(DO, "Do not repeat it as it was", "Try a cheaper or a different offer.")
+    use_measured = "Give the next plan the acceptance rates that were measured."
+    failed = [repr(offer.name) for offer in _failed_offers(audit)]
+    if failed:
+        return Answer(DO, f"Rethink the offer {joined(failed)}", use_measured)
+    if profit.sign > 0:
+        return Answer(DO, "Run it again", use_measured)
+    measure_more = "Use a larger control group, or pool several campaigns in a ledger."
+    return Answer(DO, "Measure more before deciding", measure_more)

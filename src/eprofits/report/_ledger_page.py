@@ -7,7 +7,8 @@ from eprofits._money import Money
 from eprofits._text import counted, joined
 from eprofits.campaign._plan import CampaignPlan
 from eprofits.campaign._recording import LedgerReceipt
-from eprofits.experiment._ledger_audit import ASSUMED, OVER, CampaignList, CampaignSummary
+from eprofits.experiment._ledger_audit import OVER, CampaignList, CampaignSummary
+from eprofits.experiment._ledger_outcomes import ASSUMED
 from eprofits.report._brief import Brief
 from eprofits.report._chart import BLUE, ORANGE, Axis, Chart
 from eprofits.report._figure import Figure, chart_figure

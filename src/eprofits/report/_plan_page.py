@@ -10,7 +10,7 @@ from eprofits.campaign._list_summary import ListSummary
 from eprofits.campaign._plan import CampaignPlan, PlanSummary
 from eprofits.campaign._recording import LedgerReceipt
 from eprofits.experiment._audit import AuditResult
-from eprofits.experiment._policy_evaluation import POWER
+from eprofits.experiment._intervals import POWER
 from eprofits.ledger._contact_list import BEST
 from eprofits.report._brief import (
     ASSUMED,

@@ -1,0 +1,111 @@
+"""The offers of our own campaigns, with the terms under which ``learn`` judges them.
+
+A ledger recorded the terms. A list has only each customer's costs, from which they are guessed.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from eprofits import diagnostics
+from eprofits._arrays import Floats, Values
+from eprofits._validation import as_amounts
+from eprofits.data._headers import resolve, same_header
+from eprofits.economics._economics import unit_economics
+from eprofits.economics._offer import (
+    Offer,
+    offer_columns,
+    offer_payoffs,
+    override_terms,
+    rename_columns,
+)
+from eprofits.economics._unit_economics import DefaultTerms
+from eprofits.experiment._experiment import Experiment
+from eprofits.experiment._uplift_sample import take_payoffs
+from eprofits.ledger._list_guessing import gives_listed_costs, guess_offer
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.run._run import CustomerModel
+
+_COST_TERMS = ("offer_rate", "min_contact_cost", "contact_rate")  # of the economics
+
+
+def with_recorded_terms(
+    customers: CustomerModel, experiment: Experiment, columns: list[str]
+) -> CustomerModel:
+    """Take over the default costs that the latest plan set, as its offers leave terms to them."""
+    latest = list(experiment.campaigns.values())[-1]
+    terms = {}
+    for term in _COST_TERMS:
+        stated = latest.economics.get(term)
+        if isinstance(stated, str):
+            stated = resolve(stated, columns) if same_header(stated, columns) else None
+        if stated is not None:
+            terms[term] = stated
+    if not terms:
+        return customers
+    horizon = unit_economics(customers.economics).valuation.horizon
+    return replace(customers, economics=customers.refit_economics(terms, horizon))
+
+
+def default_payoffs(
+    experiment: Experiment, frame: pl.DataFrame, terms: DefaultTerms, value: Floats
+) -> Payoffs:
+    """Under the terms that an offer leaves unset.
+
+    A term from a column counts as zero unless a ledger kept that column. An offer that needs it
+    then fails to give the listed costs, and gets terms of its own.
+    """
+    is_recorded = any(facts.offers for facts in experiment.campaigns.values())
+    rates: dict[str, Values] = {}
+    for term, stated in vars(terms).items():
+        if not isinstance(stated, str):
+            rates[term] = stated
+        elif is_recorded and term in _COST_TERMS and stated in frame.columns:
+            rates[term] = as_amounts(f"`{term}=` column {stated!r}", frame[stated], lower=0)
+        else:
+            rates[term] = 0.0
+    return Payoffs.of(value, value, **rates)
+
+
+def campaign_offer(
+    name: str, experiment: Experiment, frame: pl.DataFrame, default: Payoffs
+) -> Offer:
+    """The offer as it was last made. ``frame`` and ``default`` have the experiment's rows."""
+    rows = experiment.rows
+    is_offered = (rows["offer"] == name).to_numpy()
+    latest = rows["campaign"].filter(is_offered)[-1]
+    recorded = {offer.name: offer for offer in experiment.campaigns[latest].offers}
+    if name not in recorded:
+        return guess_offer(name, rows.filter(is_offered), take_payoffs(default, is_offered))
+
+    # A plan's costs were shares of the values on its list.
+    listed_value = rows["clv"].to_numpy()
+    default = Payoffs.of(listed_value, listed_value, **default.rates)
+    is_latest = is_offered & (rows["campaign"] == latest).to_numpy()
+
+    def explains_costs(offer: Offer, among: Any) -> bool:
+        payoffs = offer_payoffs(offer, take_payoffs(default, among), frame.filter(among))
+        return gives_listed_costs(payoffs, rows.filter(among))
+
+    offer = _usable_terms(recorded[name], frame.columns)
+    if not explains_costs(offer, is_latest):  # it leaves a term to economics that are not at hand
+        guess = guess_offer(name, rows.filter(is_latest), take_payoffs(default, is_latest))
+        offer = override_terms(guess, offer)
+    if explains_costs(offer, is_latest) and not explains_costs(offer, is_offered):
+        diagnostics.warn(
+            "offer-terms-changed",
+            f"The costs of {name!r} were not the same in every campaign. Those of campaign "
+            f"{latest} are used, and the response is taken to be the same in all.",
+            hint="In a plan, give an offer a new name when its terms change.",
+        )
+    return offer
+
+
+def _usable_terms(offer: Offer, columns: list[str]) -> Offer:
+    """Without its guess of the response, and any term whose column not every campaign has."""
+    unset: dict[str, Any] = {"accept_rate": None}
+    for term, column in offer_columns(offer).items():
+        if not same_header(column, columns):
+            unset[term] = None
+    return rename_columns(replace(offer, **unset), lambda column: resolve(column, columns))
