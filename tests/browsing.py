@@ -15,11 +15,11 @@ MEDIA = {
     "print": ("print", 703, 1016),
 }
 _OVERFLOWING = """() => [...document.querySelectorAll('html, .scroll, .answers div, .result')]
-    .filter(each => each.scrollWidth > each.clientWidth + 1)
-    .map(each => each.innerText.slice(0, 60))"""
+    .filter(element => element.scrollWidth > element.clientWidth + 1)
+    .map(element => element.innerText.slice(0, 60))"""
 _UNSEEN = """() => [...document.querySelectorAll('main :is(h2, img, tbody tr, li, .bar)')]
-    .filter(each => !each.checkVisibility() || each.naturalWidth === 0)
-    .map(each => each.outerHTML)"""
+    .filter(element => !element.checkVisibility() || element.naturalWidth === 0)
+    .map(element => element.outerHTML)"""
 
 
 @contextmanager
@@ -29,16 +29,26 @@ def browser():
     if path is None and not os.environ.get("CI"):
         pytest.skip("Chromium is not on the PATH")
     faults = []
+
+    def note_error(message):
+        if message.type == "error":
+            faults.append(message.text)
+
+    def note_request(request):
+        if request.url.startswith("http"):
+            faults.append(request.url)
+
     with sync_playwright() as playwright:
         context = playwright.chromium.launch(executable_path=path).new_context(offline=True)
 
         def visit(result):
             page = context.new_page()
-            page.on("console", lambda said: said.type == "error" and faults.append(said.text))
+            page.on("console", note_error)
             page.on("pageerror", lambda error: faults.append(error))
             page.on("dialog", lambda dialog: faults.append(dialog.message))
-            page.on("request", lambda sent: sent.url.startswith("http") and faults.append(sent.url))
-            page.set_content(html := result.to_html())
+            page.on("request", note_request)
+            html = result.to_html()
+            page.set_content(html)
             assert len(html.encode()) < 1_500_000
             return page
 
@@ -57,6 +67,6 @@ def look_over(page):
         assert page.evaluate(_OVERFLOWING) == page.evaluate(_UNSEEN) == [], name
         assert page.locator("thead").first.is_visible() == (name != "phone")
         if media == "screen":
-            found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
-            assert found.violations_count == 0, found.generate_report()
+            findings = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
+            assert findings.violations_count == 0, findings.generate_report()
     page.emulate_media(media="screen")

@@ -2,6 +2,12 @@
 
 from types import SimpleNamespace
 
+import numpy as np
+import polars as pl
+
+from eprofits import Economics
+from eprofits.economics._economics import unit_economics
+from eprofits.economics._offer import offer_payoffs
 from eprofits.campaign._allocation import (
     BudgetCurve,
     budget_curve,
@@ -13,12 +19,22 @@ from eprofits.campaign._list_summary import summarise_list
 from eprofits.metrics._payoffs import Payoffs
 
 
+def random_customers(seed, size, offers):
+    """Their risk, each offer's payoffs, and their values, which some seeds round into ties."""
+    rng = np.random.default_rng(seed)
+    clv = rng.lognormal(6, 1, size).round(seed % 3 - 2)
+    frame = pl.DataFrame({"clv": clv})
+    default = unit_economics(Economics(clv="clv")).payoffs(frame)
+    payoffs = [offer_payoffs(offer, default, frame) for offer in offers]
+    return rng.beta(1, 2, size), payoffs, clv
+
+
 def choose(probability, payoffs, eligible, limits, seed, with_curve=True):
     gains = tabulate_gains(probability, [(slice(None), payoffs)], eligible, limits)
     chosen = choose_list(gains, limits, seed)
     rows = chosen.rows
     listed = [Payoffs.of(offer.revenue[rows], offer.clv[rows], **offer.rates) for offer in payoffs]
     amounts = list_amounts(chosen, probability[rows], listed)
-    curve = budget_curve(gains, limits) if with_curve else BudgetCurve(0, 0, [])
+    curve = budget_curve(gains, limits) if with_curve else BudgetCurve(slope=0, useful_budget=0, points=[])
     summary = summarise_list(chosen, amounts, curve, limits)
     return SimpleNamespace(**vars(chosen), amounts=amounts, summary=summary)

@@ -10,22 +10,16 @@ from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import eye, hstack, vstack
 
-from choosing import choose
+from choosing import choose, random_customers
+from eprofits import _progress
+from eprofits.campaign._allocation import budget_curve, tabulate_gains
 from eprofits import Economics, Offer
 from eprofits.economics._economics import unit_economics
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import offer_payoffs
 
 
-def instance(seed, size, offers):
-    rng = np.random.default_rng(seed)
-    frame = pl.DataFrame({"clv": rng.lognormal(6, 1, size).round(seed % 3 - 2)})
-    usual = unit_economics(Economics(clv="clv")).payoffs(frame)
-    return (
-        rng.beta(1, 2, size),
-        [offer_payoffs(each, usual, frame) for each in offers],
-        frame["clv"].to_numpy(),
-    )
+
 
 
 def by_hand(offer, probability, clv):
@@ -50,10 +44,10 @@ def limits(draw, most, controls=(0.0,)):
     ]
     return Limits(
         offers,
-        draw(st.none() | st.floats(0, 30 * most)),
-        draw(st.sampled_from(["worst-case", "expected"])),
-        draw(st.none() | st.integers(0, most)),
-        draw(st.sampled_from(controls)),
+        budget=draw(st.none() | st.floats(0, 30 * most)),
+        budget_on=draw(st.sampled_from(["worst-case", "expected"])),
+        max_contacts=draw(st.none() | st.integers(0, most)),
+        control=draw(st.sampled_from(controls)),
     )
 
 
@@ -67,17 +61,17 @@ def fits(given, offers, cost):
         (given.budget is None or cost.sum() <= given.budget * (1 + 1e-12))
         and (given.max_contacts is None or len(offers) <= given.max_contacts)
         and all(
-            each.capacity is None or (offers == at).sum() <= each.capacity
-            for at, each in enumerate(given.offers)
+            offer.capacity is None or (offers == place).sum() <= offer.capacity
+            for place, offer in enumerate(given.offers)
         )
     )
 
 
 @given(limits(120, (0.0, 0.1, 0.5)), st.integers(0, 99), st.integers(1, 200))
 def test_no_limit_is_exceeded(given, seed, size):
-    probability, payoffs, clv = instance(seed, size, given.offers)
+    probability, payoffs, clv = random_customers(seed, size, given.offers)
     allowed = np.arange(size) % 7 != 3
-    choice = choose(probability, payoffs, allowed, given, seed)
+    choice = choose(probability, payoffs, allowed, given, seed, with_curve=False)
     gain, cost = tables(given, probability, clv)
     sent = ~choice.holdout
     rows, offers = choice.rows[sent], choice.offer[sent]
@@ -90,16 +84,18 @@ def test_no_limit_is_exceeded(given, seed, size):
 
 @given(limits(5), st.integers(0, 99), st.integers(1, 5))
 def test_small_cases_are_within_the_reported_bound_of_exhaustive_search(given, seed, size):
-    probability, payoffs, clv = instance(seed, size, given.offers)
+    probability, payoffs, clv = random_customers(seed, size, given.offers)
     gain, cost = tables(given, probability, clv)
     best = 0.0
     for picks in map(np.array, product(range(-1, len(given.offers)), repeat=size)):
-        own = picks[picks >= 0], np.flatnonzero(picks >= 0)
-        if fits(given, own[0], cost[own]):
-            best = max(best, gain[own].sum())
-    found = choose(probability, payoffs, np.ones(size, bool), given, 0).summary.to_dict()
-    assert found["expected_profit"] <= best + 1e-6
-    assert best <= found["expected_profit"] + found["optimality_gap"] + 1e-6
+        rows = np.flatnonzero(picks >= 0)
+        offers = picks[rows]
+        if fits(given, offers, cost[offers, rows]):
+            best = max(best, gain[offers, rows].sum())
+    everyone = np.ones(size, bool)
+    summary = choose(probability, payoffs, everyone, given, seed=0, with_curve=False).summary
+    assert summary.expected_profit <= best + 1e-6
+    assert best <= summary.expected_profit + summary.optimality_gap + 1e-6
 
 
 OFFERS = [
@@ -109,32 +105,42 @@ OFFERS = [
 ]
 
 
-def summary(budget, size=500, control=0.0, seed=0):
-    probability, payoffs, _ = instance(2, size, OFFERS)
-    given = Limits(OFFERS, budget, "worst-case", None, control)
+def best_list(budget, size=500, control=0.0, seed=0):
+    probability, payoffs, _ = random_customers(2, size, OFFERS)
+    given = Limits(OFFERS, budget=budget, control=control)
     return choose(probability, payoffs, np.ones(size, bool), given, seed)
 
 
 def test_a_plan_is_within_a_thousandth_of_the_optimum():
-    probability, _, clv = instance(2, 500, OFFERS)
-    gain, cost = tables(Limits(OFFERS, 0, "worst-case", None, 0), probability, clv)
+    probability, _, clv = random_customers(2, 500, OFFERS)
+    gain, cost = tables(Limits(OFFERS), probability, clv)
     rows = vstack(
         [hstack([eye(500)] * 3), cost.reshape(1, -1), np.repeat([[0, 1, 0]], 500, axis=1)]
     )
     limit = LinearConstraint(rows, ub=[*[1] * 500, 4000, 40])
     best = -milp(-gain.ravel(), constraints=limit, integrality=1, bounds=(0, 1)).fun
-    assert summary(4000).summary.expected_profit >= 0.999 * best
+    assert best_list(4000).summary.expected_profit >= 0.999 * best
 
 
 def test_the_marginal_profit_is_what_more_budget_buys():
-    less, own, more = (summary(each, 5000).summary.to_dict() for each in (19_000, 20_000, 21_000))
-    slope = (more["expected_profit"] - less["expected_profit"]) / 2000
-    assert own["marginal_profit"] == pytest.approx(slope, rel=0.03)
-    assert summary(own["useful_budget"] + 1, 5000).summary.marginal_profit == 0
+    less, middle, more = (best_list(budget, 5000).summary for budget in (19_000, 20_000, 21_000))
+    slope = (more.expected_profit - less.expected_profit) / 2000
+    assert middle.marginal_profit == pytest.approx(slope, rel=0.03)
+    assert best_list(middle.useful_budget + 1, 5000).summary.marginal_profit == 0
+
+
+@pytest.mark.parametrize(("progress_from", "shown"), [(50, True), (51, False)])
+def test_the_budget_curve_shows_progress_only_for_many_customers(capsys, progress_from, shown):
+    probability, payoffs, _ = random_customers(2, 50, OFFERS)
+    given = Limits(OFFERS)
+    gains = tabulate_gains(probability, [(slice(None), payoffs)], np.ones(50, bool), given)
+    with _progress.shown(True):
+        budget_curve(gains, given, progress_from)
+    assert ("other budgets" in capsys.readouterr().err) == shown
 
 
 def test_the_control_group_is_seeded_and_uses_no_budget():
-    first, again, other = (summary(20_000, 5000, 0.25, seed) for seed in (0, 0, 1))
+    first, again, other = (best_list(20_000, 5000, 0.25, seed) for seed in (0, 0, 1))
     assert first.summary.worst_case_spend > 19_600
     assert first.holdout.mean() == pytest.approx(0.25, abs=0.01)
     assert np.array_equal(first.rows, again.rows)
@@ -142,7 +148,7 @@ def test_the_control_group_is_seeded_and_uses_no_budget():
 
 
 def test_the_detectable_effect_is_detected_four_times_in_five():
-    choice, rng = summary(20_000, 5000, 0.25), np.random.default_rng(0)
+    choice, rng = best_list(20_000, 5000, 0.25), np.random.default_rng(0)
     risk, fall = choice.amounts.risk.mean(), choice.summary.detectable_effect
     sizes = np.array([choice.summary.control, choice.summary.contacted])
     rates = rng.binomial(sizes, [risk, risk - fall], (5000, 2)) / sizes

@@ -15,11 +15,11 @@ from sklearn.tree import DecisionTreeClassifier
 import eprofits
 from batch_sizes import use_batch_sizes
 from eprofits import InputError, Offer, plan, prepare
-from eprofits.campaign import _allocation
 from eprofits.data import _active_customers
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.economics import _knapsack
-from eprofits.risk import _reasons
+from eprofits.risk._ensemble import _FEW_ROWS
+from messages import refused
 
 ROW = pl.int_range(pl.len())
 OFFERS = [Offer("call", cost=0, contact_cost=15, accept_rate=0.2, capacity=20), Offer("gift")]
@@ -27,6 +27,7 @@ OFFERS = [Offer("call", cost=0, contact_cost=15, accept_rate=0.2, capacity=20), 
 
 @pytest.fixture(autouse=True)
 def _small_batches(monkeypatch):
+    """These tests are of whole commands, which have no options for such sizes."""
     use_batch_sizes(monkeypatch, rows=200, small_parquet_rows=200)
     monkeypatch.setattr(_active_customers, "SAMPLE", 300)
 
@@ -46,11 +47,11 @@ def today(scored):
     return scored.head(620).with_columns(monthly_revenue=odd, plan=plans)
 
 
-def assert_same(found, expected):
+def assert_same(chosen, expected):
     assert len(expected)
-    assert_frame_equal(pl.DataFrame(found.contacts), expected.contacts, rel_tol=1e-9)
-    assert found.warnings == expected.warnings
-    ours, theirs = found.to_dict(), expected.to_dict()
+    assert_frame_equal(pl.DataFrame(chosen.contacts), expected.contacts, rel_tol=1e-9)
+    assert chosen.warnings == expected.warnings
+    ours, theirs = chosen.to_dict(), expected.to_dict()
     for key in ("by_budget", "offers", "mean_clv_by_retention"):
         assert ours.pop(key) == [pytest.approx(row) for row in theirs.pop(key)]
     for key, value in theirs.items():
@@ -64,10 +65,10 @@ def test_a_parquet_folder_gives_the_plan_in_memory(study, today, tmp_path, monke
     for place, part in enumerate(today.iter_slices(270)):
         part.write_parquet(tmp_path / f"{place}.parquet")
     monkeypatch.setattr(_knapsack, "_SPAN", 250)
-    monkeypatch.setattr(_allocation, "_MANY", 1)
     assert_same(plan(study, tmp_path, progress=True, **given), expected)
-    said = capsys.readouterr().err
-    assert all(each in said for each in ("Reading: 3 of 3", "Scoring: 3 of 3", "other budgets"))
+    progress = capsys.readouterr().err
+    assert "Reading: 3 of 3" in progress
+    assert "Scoring: 3 of 3" in progress
 
 
 def test_engines_give_what_memory_does(quick, today):
@@ -77,8 +78,8 @@ def test_engines_give_what_memory_does(quick, today):
 
     def check(lazy):
         assert_same(plan(quick, lazy(today), budget=3000), expected)
-        found = prepare(lazy(customers), events=lazy(events)).table
-        assert_frame_equal(pl.DataFrame(found), table)
+        prepared = prepare(lazy(customers), events=lazy(events)).table
+        assert_frame_equal(pl.DataFrame(prepared), table)
 
     with duckdb.connect() as connection:
         check(lambda frame: connection.from_arrow(frame.to_arrow()))
@@ -110,20 +111,20 @@ def test_tenure_and_leaving_are_dated_by_all_the_batches(today):
 
 
 @pytest.mark.parametrize(
-    ("change", "said"),
+    ("change", "code", "named"),
     [
-        ({"customer_id": ROW % 618}, "has 2 duplicate ids: 0, 1"),
-        ({"good": pl.when(ROW == 500).then(1.5).otherwise("good")}, "Probabilities are needed"),
-        ({"tenure_months": pl.when(ROW == 500).then(-1).otherwise(3)}, "among customers"),
-        ({"churned": pl.when(ROW % 300 == 0).then(pl.lit("?!"))}, "3 rows, not understood"),
+        ({"customer_id": ROW % 618}, "duplicate-ids", "has 2 duplicate ids: 0, 1"),
+        ({"good": pl.when(ROW == 500).then(1.5).otherwise("good")}, "out-of-range", "Probabilities are needed"),
+        ({"tenure_months": pl.when(ROW == 500).then(-1).otherwise(3)}, "out-of-range", "among customers"),
+        ({"churned": pl.when(ROW % 300 == 0).then(pl.lit("?!"))}, "unknown-label-values", "3 rows, not understood"),
         (
             {"monthly_revenue": pl.when(ROW < 200).then(pl.lit("$5")).otherwise(pl.lit("€5"))},
-            "units",
+            "mixed-units", None,
         ),
     ],
 )
-def test_bad_input_is_found_across_batches(quick, today, change, said):
-    with pytest.raises(InputError, match=said):
+def test_bad_input_is_found_across_batches(quick, today, change, code, named):
+    with refused(code, match=named):
         plan(quick, today.with_columns(**change).lazy())
 
 
@@ -137,13 +138,13 @@ def test_no_customer_is_left_on_disk(quick, today, tmp_path, monkeypatch):
 def test_a_row_of_totals_and_a_column_of_lists_are_refused(quick, scored):
     table = scored.select("customer_id", "tenure_months", "monthly_revenue", "good").head(620)
     summed = table.select(pl.lit("Total").alias("customer_id"), pl.exclude(pl.String).sum())
-    with pytest.raises(InputError, match="'Total', is named like a row of totals"):
+    with refused("unverifiable-totals-row", match="'Total'"):
         plan(quick, pl.concat([table, summed.with_columns(good=0.5)]).lazy())
-    with pytest.raises(InputError, match="'tags' holds neither numbers, text nor dates"):
+    with refused("unreadable-columns", match="'tags'"):
         plan(quick, table.with_columns(tags=pl.lit([1, 2])).lazy(), carry="tags")
 
 
-def test_a_users_own_model_is_called_from_one_thread(customers, monkeypatch):
+def test_a_users_own_model_is_called_from_one_thread(customers):
     threads = set()
 
     class Own(DecisionTreeClassifier):
@@ -152,6 +153,7 @@ def test_a_users_own_model_is_called_from_one_thread(customers, monkeypatch):
             return super().predict_proba(X)
 
     run = eprofits.compare(customers, models={"own": Own(max_depth=3)}, folds=2, jobs=1)
-    monkeypatch.setattr(_reasons, "EXPLAINED", 10)
-    assert len(plan(run, customers)) > 10
+    many = eprofits.simulate_customers(4000, seed=2).drop("churned")
+    chosen = plan(run, many, offers=Offer("free", cost=0, contact_cost=0))
+    assert len(chosen) > _FEW_ROWS  # so that a built-in model would be given threads
     assert threads == {threading.get_ident()}

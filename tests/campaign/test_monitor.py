@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import eprofits
+from messages import warned
 from eprofits import Offer, monitor, plan
 
 
@@ -14,9 +15,9 @@ def later():
 
 
 def test_customers_like_the_first_keep_the_run(study, later, tmp_path):
-    found = monitor(study, later, out=tmp_path / "monitor.html")
-    assert found.decision == "keep"
-    (outcome,) = found.to_dict()["outcomes"]
+    monitoring = monitor(study, later, out=tmp_path / "monitor.html")
+    assert monitoring.decision == "keep"
+    (outcome,) = monitoring.to_dict()["outcomes"]
     everyone = plan(study, later.drop("churned"), offers=Offer("free", cost=0, contact_cost=0))
     assert outcome["churners"] == (later["churned"] == "Yes").sum()
     assert outcome["forecast_churners"] == pytest.approx(everyone.to_dict()["expected_churners"])
@@ -30,18 +31,18 @@ def test_customers_like_the_first_keep_the_run(study, later, tmp_path):
 def test_without_outcomes_only_drift_is_judged(study, later):
     active = later.filter(churned="No").drop("churned")
     assert "No outcomes have come in" in monitor(study, active).verdict
-    with pytest.warns(eprofits.DataWarning, match="seems to omit those who left"):
+    with warned("export-omits-leavers"):
         assert monitor(study, later.filter(churned="No")).to_dict()["outcomes"] == []
     in_cents = monitor(study, active.with_columns(pl.col("monthly_revenue") * 100))
     assert in_cents.decision == "retrain"
-    assert [e["name"] for e in in_cents.to_dict()["inputs"] if e["moved"]] == ["monthly_revenue"]
+    assert [shift["name"] for shift in in_cents.to_dict()["inputs"] if shift["moved"]] == ["monthly_revenue"]
 
 
 def test_a_model_that_no_longer_ranks_is_caught_though_the_total_holds(study, later):
     shuffled = later.with_columns(later["churned"].shuffle(0)).drop("cancel_reason")
     misses = monitor(study, shuffled).to_dict()["misses"]
     assert misses
-    assert all(each["group"] for each in misses)
+    assert all(miss["group"] for miss in misses)
 
 
 def test_scores_made_elsewhere_are_monitored(scored):

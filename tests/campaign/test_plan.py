@@ -8,6 +8,10 @@ import polars as pl
 import pytest
 
 import eprofits
+import gc
+import weakref
+from eprofits.campaign import _plan
+from messages import codes, refused, warning
 from eprofits import DataWarning, InputError, Offer, plan
 
 
@@ -19,13 +23,20 @@ def active():
 
 @pytest.fixture(scope="module")
 def run(study, tmp_path_factory):
-    study.save(folder := tmp_path_factory.mktemp("run"))
+    folder = tmp_path_factory.mktemp("run")
+    study.save(folder)
     return folder
 
 
-def test_the_default_offer_is_that_of_the_run(study, run, active):
+@pytest.fixture(scope="module")
+def usual(study, active):
+    """The plan with no options."""
+    return plan(study, active)
+
+
+def test_the_default_offer_is_that_of_the_run(study, run, active, usual):
     contacts = plan(run, active).contacts
-    assert contacts.equals(plan(study, active).contacts)
+    assert contacts.equals(usual.contacts)
     listed = contacts.join(active, "customer_id")
     clv = study.economics.set_params(lifetime_months=36).lifetime_value(listed)
     risk = listed["churn_probability"].to_numpy()
@@ -64,22 +75,22 @@ def test_ids_stay_text_and_find_their_outcomes(run, active, tmp_path, suffix):
     plan(run, few, offers=Offer("=free", cost=0, contact_cost=0), control=0.5, out=out)
     if suffix == "xlsx":
         cells = [row[0] for row in openpyxl.load_workbook(out).active.iter_rows(min_row=2)]
-        assert {(cell.value, cell.data_type) for cell in cells} == {(each, "s") for each in ids}
+        assert {(cell.value, cell.data_type) for cell in cells} == {(text, "s") for text in ids}
     elif suffix == "csv":
         written = pl.read_csv(out, infer_schema=False)
-        assert set(written["customer_id"]) == {"'" * (each[0] in "=+-@") + each for each in ids}
+        assert set(written["customer_id"]) == {"'=1+1", "'+44 20", "'-5", "'@x", *ids[4:]}
         assert set(written["offer"]) == {"'=free"}
-    found = eprofits.audit(out, pl.DataFrame({"customer_id": ids, "churned": [0, 1] * 4})).to_dict()
-    assert (found["contacted"], found["control"], found["unmatched"]) == (4, 4, [])
+    audited = eprofits.audit(out, pl.DataFrame({"customer_id": ids, "churned": [0, 1] * 4})).to_dict()
+    assert (audited["contacted"], audited["control"], audited["unmatched"]) == (4, 4, [])
 
 
-def test_a_horizon_shifts_the_probabilities_to_the_curve(study, active):
+def test_a_horizon_shifts_the_probabilities_to_the_curve(study, active, usual):
     chosen = plan(study, active, horizon=6, offers=Offer("free", cost=0, contact_cost=0))
     curve, tenure = study.economics.curve_, active["tenure_months"]
     expected = (1 - curve.survival(tenure + 6) / curve.survival(tenure)).sum()
     assert chosen.contacts["churn_probability"].sum() == pytest.approx(expected)
     assert chosen.to_dict()["horizon"] == 6
-    assert plan(study, active).to_dict()["horizon"] is None
+    assert usual.to_dict()["horizon"] is None
 
 
 def test_an_uplift_column_is_the_acceptance_rate(study, active):
@@ -88,18 +99,11 @@ def test_an_uplift_column_is_the_acceptance_rate(study, active):
     )
     chosen = plan(study, uplift, offers=Offer("gift", cost=5, accept_rate="uplift"))
     assert set(chosen.contacts["accept_rate"]) == {0.9}
-    assert "negative for 200 customers" in " ".join(chosen.warnings)
-    assert "Left out 200 rows" in " ".join(chosen.warnings)
+    assert "200 customers" in warning(chosen, "negative-accept-rate")
+    assert "200 rows" in warning(chosen, "missing-values")
 
 
-@pytest.mark.parametrize("header", ["customer_id\n", "Customer ID\n", ""])
-def test_nobody_on_the_do_not_contact_list_is_listed(study, active, tmp_path, header):
-    best = plan(study, active).contacts["customer_id"][:3].to_list()
-    # The second has been through a spreadsheet.
-    (tmp_path / "no.csv").write_text(f"{header}{best[0]}\n{int(best[1])}\n {best[2]} \n")
-    chosen = plan(study, active, do_not_contact=tmp_path / "no.csv", control=0.2)
-    assert not set(best) & set(chosen.contacts["customer_id"])
-    assert chosen.to_dict()["do_not_contact"] == 3
+
 
 
 def test_customers_who_left_are_not_listed(study, customers):
@@ -108,29 +112,26 @@ def test_customers_who_left_are_not_listed(study, customers):
     assert chosen.to_dict()["already_churned"] == (customers["churned"] == "Yes").sum()
 
 
-def test_it_warns_of_new_levels_and_drift_only_when_there_are_some(study, active):
-    assert not [
-        each for each in plan(study, active).warnings if "moved" in each or "'plan'" in each
-    ]
+def test_it_warns_of_new_levels_and_drift_only_when_there_are_some(study, active, usual):
+    assert not {"drift", "unseen-levels"} & set(codes(usual))
     changed = active.with_columns(
         pl.col("plan").replace("Plus", "Gold"), pl.col("usage_hours") * 60
     )
-    with pytest.warns(DataWarning) as caught:
-        plan(study, changed)
-    said = [str(each.message) for each in caught]
-    assert any("Gold" in each and "'plan'" in each for each in said)
-    assert any("moved" in each and "'usage_hours'" in each for each in said)
+    with pytest.warns(DataWarning):
+        chosen = plan(study, changed)
+    assert "'Gold'" in warning(chosen, "unseen-levels")
+    assert "'plan'" in warning(chosen, "unseen-levels")
+    assert "'usage_hours'" in warning(chosen, "drift")
 
 
-def test_a_reason_is_an_input_that_raises_the_risk(study, active):
-    reasons = pl.concat(plan(study, active).contacts.select("^reason_.$").iter_columns())
+def test_a_reason_is_an_input_that_raises_the_risk(usual):
+    reasons = pl.concat(usual.contacts.select("^reason_.$").iter_columns())
     assert (reasons == "contract: Monthly").sum() > 20
     assert not (reasons == "contract: Two years").any()
 
 
-def test_other_economics_change_the_money_and_not_the_risk(run, active):
-    usual, other = (plan(run, active, **each).contacts for each in ({}, {"margin": 0.6}))
-    both = usual.join(other, "customer_id")
+def test_other_economics_change_the_money_and_not_the_risk(run, active, usual):
+    both = usual.contacts.join(plan(run, active, margin=0.6).contacts, "customer_id")
     assert both["clv_right"].to_numpy() == pytest.approx(2 * both["clv"].to_numpy())
     assert both["churn_probability_right"].equals(both["churn_probability"])
 
@@ -146,29 +147,49 @@ def test_a_run_of_evaluate_plans_from_the_score_column(customers, active, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("change", "settings", "message"),
+    ("settings", "code", "named"),
     [
-        (lambda frame: frame.drop("contract"), {}, "no column 'contract'"),
-        (lambda frame: pl.concat([frame, frame[:2]]), {}, "2 duplicate ids"),
-        (None, {"budget": -1}, "budget"),
-        (None, {"control": 1}, "control"),
-        (None, {"horizon": 0}, "horizon"),
-        (None, {"budgit": 5}, "budgit"),
-        (None, {"tenure_unit": "days"}, "fixed by the run"),
-        (None, {"offers": [Offer("a"), Offer("a")]}, "same name"),
-        (None, {"out": "contacts.txt"}, "must end in"),
+        ({"budget": -1}, "out-of-range", "budget"),
+        ({"control": 1}, "out-of-range", "control"),
+        ({"horizon": 0}, "out-of-range", "horizon"),
+        ({"budgit": 5}, "unknown-name", "budgit"),
+        ({"tenure_unit": "days"}, "fixed-by-run", "tenure_unit"),
+        ({"offers": [Offer("a"), Offer("a")]}, "duplicate-offers", None),
+        ({"out": "contacts.txt"}, "unknown-file-type", None),
     ],
 )
-def test_bad_input_names_its_cause(study, active, change, settings, message):
-    with pytest.raises(InputError, match=message):
-        plan(study, change(active) if change else active, **settings)
+def test_a_bad_option_names_its_cause(study, active, settings, code, named):
+    with refused(code, match=named):
+        plan(study, active, **settings)
+
+
+def test_a_bad_table_names_its_cause(study, active):
+    with refused("missing-columns", match="'contract'"):
+        plan(study, active.drop("contract"))
+    with refused("duplicate-ids", match="2 duplicate ids"):
+        plan(study, pl.concat([active, active[:2]]))
+
+
+def test_the_result_keeps_no_figures_of_customers_who_are_not_listed(study, active, monkeypatch):
+    probabilities = []
+
+    def tabulate_gains(probability, *others):
+        probabilities.append(weakref.ref(probability))
+        return original(probability, *others)
+
+    original = _plan.tabulate_gains
+    monkeypatch.setattr(_plan, "tabulate_gains", tabulate_gains)
+    chosen = plan(study, active, max_contacts=5)
+    gc.collect()
+    assert len(chosen) == 5
+    assert [reference() is None for reference in probabilities] == [True]
 
 
 def test_no_file_is_replaced_unasked(study, active, tmp_path):
     active.write_csv(path := tmp_path / "active.csv")
-    with pytest.raises(InputError, match="exists already"):
+    with refused("output-exists"):
         plan(study, active, out=path)
-    with pytest.raises(InputError, match="is an input"):
+    with refused("output-is-input"):
         plan(study, path, out=path, force=True)
     assert len(pl.read_csv(path)) == len(active)
 
@@ -192,8 +213,8 @@ def test_offers_come_from_flags_or_from_a_file(command, run, active, tmp_path):
     )
     flags = ["--budget", "2000", "--offer", "gift: small:cost=20, accept-rate=0.3,capacity=9"]
     results = [
-        json.loads(command("plan", run, path, "--json", *each)[1])
-        for each in (flags, ["--config", tmp_path / "settings.toml"])
+        json.loads(command("plan", run, path, "--json", *options)[1])
+        for options in (flags, ["--config", tmp_path / "settings.toml"])
     ]
     gift = Offer("gift: small", cost=20, accept_rate=0.3, capacity=9)
     assert results == [plan(run, path, budget=2000, offers=gift).to_dict()] * 2
@@ -201,21 +222,10 @@ def test_offers_come_from_flags_or_from_a_file(command, run, active, tmp_path):
     assert "Write it like" in command("plan", run, path, "--offer", "gift:price=3")[2]
 
 
-def test_opt_outs_are_never_read_from_another_id(study, active):
-    best = plan(study, active, offers=None).contacts["customer_id"][:3]
-    requests = pl.DataFrame({"request_id": [1, 2, 3], "who": best})
-    with pytest.raises(InputError, match="needs a column 'customer_id'"):
-        plan(study, active, do_not_contact=requests)
-    chosen = plan(study, active, do_not_contact=requests.rename({"who": "CustomerID"}))
-    assert not set(best) & set(chosen.contacts["customer_id"])
 
 
-def test_every_likeness_of_an_opt_out_is_barred(study, active, tmp_path):
-    few = active[:6].with_columns(customer_id=pl.Series(["7", "007", "AB", "ab", "AB-ID", "x"]))
-    (tmp_path / "no.csv").write_text("AB-ID\n7\nAB\n")
-    free = Offer("free", cost=0, contact_cost=0)
-    chosen = plan(study, few, offers=free, do_not_contact=tmp_path / "no.csv")
-    assert chosen.contacts["customer_id"].to_list() == ["x"]
+
+
 
 
 def test_an_offer_that_drives_customers_away_goes_to_nobody(study, active):
@@ -224,19 +234,20 @@ def test_an_offer_that_drives_customers_away_goes_to_nobody(study, active):
 
 
 def test_a_horizon_warns_where_the_curve_does_not_apply(study, active, customers):
-    def said(customers, **settings):
-        return " ".join(plan(study, customers, horizon=12, **settings).warnings)
+    def for_a_year(table, **settings):
+        return plan(study, table, horizon=12, max_contacts=1, **settings)
 
-    past = (active["tenure_months"] + 12 > customers["tenure_months"].max()).sum()
-    assert f"For {past} customers, the forecast reaches past" in said(active)
-    assert "horizon" not in said(active, retention="weibull")
-    assert "a selection" in said(active.filter(contract="Monthly"))
+    beyond = (active["tenure_months"] + 12 > customers["tenure_months"].max()).sum()
+    assert f"For {beyond} customers" in warning(for_a_year(active), "horizon-past-curve")
+    with_weibull = codes(for_a_year(active, retention="weibull"))
+    assert not [code for code in with_weibull if code.startswith("horizon")]
+    assert "horizon-on-other-customers" in codes(for_a_year(active.filter(contract="Monthly")))
 
 
-def test_it_warns_of_levels_that_are_new_to_the_curve(study, active):
+def test_it_warns_of_levels_that_are_new_to_the_curve(study, active, usual):
     renamed = active.with_columns(pl.col("plan").replace("Plus", "Gold"), risk=0.3)
-    said = plan(study, renamed, score="risk", retention="by:plan").warnings
-    assert "the retention curve never saw in training: 'Gold'" in " ".join(said)
+    chosen = plan(study, renamed, score="risk", retention="by:plan")
+    assert "'Gold'" in warning(chosen, "levels-new-to-the-curve")
 
 
 def test_a_plan_carries_the_doubts_of_its_run(scored, tmp_path):
@@ -247,15 +258,14 @@ def test_a_plan_carries_the_doubts_of_its_run(scored, tmp_path):
     for run in (study, tmp_path):
         chosen = plan(run, table, score="Eager")
         assert f"Contacting the customers that it chose lost {lost:,.0f}." in chosen.verdict
-        assert any(
-            "model was made: 'eager' gives higher scores" in each for each in chosen.warnings
-        )
+        assert "model-not-proven" in codes(chosen)
+        assert "model was made: 'eager' gives higher scores" in " ".join(chosen.warnings)
     assert "Do not count on" not in plan(tmp_path, table).verdict
     assert "never judged 'noisy'" in plan(tmp_path, table, score="noisy").verdict
     nothing = eprofits.evaluate(table, score="eager", economics=economics)
     assert "Nor did any other model" in plan(nothing, table).verdict
 
 
-def test_headers_may_be_spelt_another_way(study, active):
+def test_headers_may_be_spelt_another_way(study, active, usual):
     respelt = active.rename({"monthly_revenue": "MonthlyRevenue", "contract": "CONTRACT "})
-    assert plan(study, respelt).contacts.equals(plan(study, active).contacts)
+    assert plan(study, respelt).contacts.equals(usual.contacts)

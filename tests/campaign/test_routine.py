@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from messages import warned
 from eprofits import DataWarning, audit, campaigns, learn, monitor, plan
 from routine import CHANGES, HORIZON, KEPT, VOUCHER, Business, trained
 from shared import ROOT
@@ -21,7 +22,11 @@ def year(tmp_path_factory):
     """Customers leave 1.6 times as often from month 7."""
     ledger = tmp_path_factory.mktemp("year") / "campaigns.db"
     business = Business(5000, seed=1)
-    study, lists, profits, health, changes = trained(business), [], [], [], []
+    study = trained(business)
+    lists = []
+    profits = []
+    health = []
+    changes = []
     for month in range(1, 13):
         how = {"offers": VOUCHER, "max_contacts": 200, "control": 0.3, "cooldown": COOLDOWN}
         chosen = plan(study, business.export(), ledger=ledger, as_of=business.today, **how)
@@ -36,7 +41,7 @@ def year(tmp_path_factory):
         health.append(monitor(study, business.export(), **now))
     over = range(13 - HORIZON)
     truth = [profits[month](changes[month : month + HORIZON]) for month in over]
-    return SimpleNamespace(**locals())
+    return SimpleNamespace(study=study, business=business, ledger=ledger, lists=lists, audited=audited, health=health, truth=truth)
 
 
 def test_nobody_is_listed_within_the_cooldown_or_while_in_a_control_group(year):
@@ -51,27 +56,27 @@ def test_nobody_is_listed_within_the_cooldown_or_while_in_a_control_group(year):
 
 
 def test_the_pooled_interval_covers_the_true_profit(year):
-    found = year.audited.to_dict()
-    assert [each["campaign"] for each in found["campaigns"]] == list(range(1, 11))
-    assert [each["campaign"] for each in found["waiting"]] == [11, 12]
-    pooled = found["incremental_profit"]
+    figures = year.audited.to_dict()
+    assert [entry["campaign"] for entry in figures["campaigns"]] == list(range(1, 11))
+    assert [entry["campaign"] for entry in figures["waiting"]] == [11, 12]
+    pooled = figures["incremental_profit"]
     assert pooled["low"] < sum(year.truth) < pooled["high"]
-    assert 0 < found["accept_rate"]["low"] < KEPT < found["accept_rate"]["high"] < 0.6
-    single = [each["measured"]["incremental_profit"] for each in found["campaigns"]]
-    assert pooled["high"] - pooled["low"] < sum(e["high"] - e["low"] for e in single) / 2
+    assert 0 < figures["accept_rate"]["low"] < KEPT < figures["accept_rate"]["high"] < 0.6
+    single = [entry["measured"]["incremental_profit"] for entry in figures["campaigns"]]
+    assert pooled["high"] - pooled["low"] < sum(one["high"] - one["low"] for one in single) / 2
 
 
 def test_a_campaign_is_measured_as_its_list_would_be(year):
-    day, found = year.business.today, year.audited.to_dict()["campaigns"][3]["measured"]
+    day, figures = year.business.today, year.audited.to_dict()["campaigns"][3]["measured"]
     alone = audit(year.lists[3], year.business.export(), as_of=day).to_dict()
-    assert found["incremental_profit"] == pytest.approx(alone["incremental_profit"])
+    assert figures["incremental_profit"] == pytest.approx(alone["incremental_profit"])
     end = pl.col("end_date").is_between(datetime.date(2025, 4, 1), datetime.date(2025, 6, 30))
     rows = year.lists[3].join(year.business.export(), "customer_id").filter(control=False)
-    assert found["churn_contacted"] == pytest.approx(len(rows.filter(end)) / len(rows))
+    assert figures["churn_contacted"] == pytest.approx(len(rows.filter(end)) / len(rows))
 
 
 def test_the_monitor_is_quiet_until_behaviour_changes(year):
-    assert [each.decision for each in year.health] == ["keep"] * 6 + ["retrain"] * 6
+    assert [month.decision for month in year.health] == ["keep"] * 6 + ["retrain"] * 6
     assert year.health[5].verdict.startswith("Keep using this model")
     assert "customers left in the latest month" in year.health[6].verdict
 
@@ -87,9 +92,9 @@ def test_the_monitor_tells_a_scheduler_by_its_exit_status(year, command):
 
 def test_the_monitor_judges_an_export_without_leavers_by_drift(year):
     active = year.business.export().filter(pl.col("end_date").is_null())
-    with pytest.warns(DataWarning, match="seems to omit those who left"):
-        found = monitor(year.study, active, as_of=year.business.today).to_dict()
-    assert (found["outcomes"], found["misses"]) == ([], [])
+    with warned("export-omits-leavers"):
+        figures = monitor(year.study, active, as_of=year.business.today).to_dict()
+    assert (figures["outcomes"], figures["misses"]) == ([], [])
 
 
 def test_absence_from_a_late_export_is_doubted_until_dates_replace_it(year, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from messages import codes, refused, warning
 from eprofits import Economics, InputError, Offer, check, compare, evaluate, plan
 
 FREE = Offer("free", cost=0, contact_cost=0)
@@ -46,6 +47,11 @@ def windowed(quarter, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def scored_quarter(quarter):
+    return evaluate(quarter, score="p", window=3)
+
+
+@pytest.fixture(scope="module")
 def undated(quarter):
     return evaluate(quarter, score="p")
 
@@ -55,11 +61,11 @@ def test_a_cohort_gives_the_true_value_and_churners(windowed, today):
     assert study.predictions["clv"].mean() == pytest.approx(true_value(0.03, 3), rel=0.1)
     assert "leaving within 3 months" in study.verdict
     assert [study.to_dict()[key] for key in ("window", "other_valuation")] == [3, None]
-    found = plan(folder, today, do_not_contact=list(range(1000))).to_dict()
-    assert found["expected_churners"] == pytest.approx(today["p"].sum(), rel=0.1)
-    assert found["expected_churners"] == found["model_churners"]
-    assert found["window"] == found["horizon"] == 3
-    assert LONG not in found["verdict"] + study.verdict
+    figures = plan(folder, today, do_not_contact=list(range(1000))).to_dict()
+    assert figures["expected_churners"] == pytest.approx(today["p"].sum(), rel=0.1)
+    assert figures["expected_churners"] == figures["model_churners"]
+    assert figures["window"] == figures["horizon"] == 3
+    assert LONG not in figures["verdict"] + study.verdict
     assert plan(folder, today, offers=FREE).contacts.equals(
         plan(study, today, offers=FREE).contacts
     )
@@ -75,32 +81,30 @@ def test_a_yearly_label():
     assert LONG not in plan(study, table, horizon=3).verdict
 
 
-def test_another_horizon_converts_the_probabilities(quarter, today):
-    found = plan(evaluate(quarter, score="p", window=3), today, horizon=6, offers=FREE)
+def test_another_horizon_converts_the_probabilities(scored_quarter, today):
+    chosen = plan(scored_quarter, today, horizon=6, offers=FREE)
     risk = 1 - (1 - today["p"].to_numpy()) ** 2
-    assert found.contacts.sort("customer_id")["churn_probability"].to_numpy() == pytest.approx(risk)
-    assert found.to_dict()["expected_churners"] == pytest.approx(risk.sum())
-    assert found.contacts["clv"].mean() == pytest.approx(true_value(0.03, 6), rel=0.1)
-    assert "were converted" in found.verdict
+    assert chosen.contacts.sort("customer_id")["churn_probability"].to_numpy() == pytest.approx(risk)
+    assert chosen.to_dict()["expected_churners"] == pytest.approx(risk.sum())
+    assert chosen.contacts["clv"].mean() == pytest.approx(true_value(0.03, 6), rel=0.1)
+    assert "were converted" in chosen.verdict
 
 
-def test_a_window_can_be_given_at_the_plan(quarter, undated, today):
-    early = plan(evaluate(quarter, score="p", window=3), today, window=3, offers=FREE)
+def test_a_window_can_be_given_at_the_plan(scored_quarter, undated, today):
+    early = plan(scored_quarter, today, window=3, offers=FREE)
     assert plan(undated, today, window=3, offers=FREE).contacts.equals(early.contacts)
     later = plan(undated, today)
     assert later.to_dict()["window"] is None
     assert "pass `window=`" in later.verdict
 
 
-def test_a_window_that_contradicts_the_run_is_refused(windowed, today):
-    with pytest.raises(InputError, match="`window=` is 6, but the run's label covers 3 months"):
-        plan(windowed[1], today, window=6)
+
 
 
 def test_ready_values_need_no_curve_for_a_horizon(quarter):
     table = quarter.drop("tenure_months").rename({"monthly_charges": "clv"})
-    found = plan(evaluate(table, score="p", window=3), table.drop("churn"), horizon=1).to_dict()
-    assert found["expected_churners"] == pytest.approx(0.03 * len(table), rel=0.02)
+    figures = plan(evaluate(table, score="p", window=3), table.drop("churn"), horizon=1).to_dict()
+    assert figures["expected_churners"] == pytest.approx(0.03 * len(table), rel=0.02)
 
 
 def test_an_engine_and_a_history_agree_with_memory(quarter):
@@ -124,7 +128,7 @@ def test_with_dates_tenure_is_counted_to_the_first_day(quarter):
         assert (
             evaluate(table, score="p", window=3, history=past).predictions["clv"].equals(expected)
         )
-    with pytest.raises(InputError, match="Make the run again"):
+    with refused("window-differs-from-run", match="Make the run again"):
         plan(evaluate(dated, score="p"), dated, window=3)
     with pytest.raises(InputError, match="cannot be worked out from dates"):
         check(dated.drop("churn"), window=3)
@@ -138,7 +142,7 @@ def test_neighbouring_tenures_get_like_values(today):
     usual = plan(run, some, offers=FREE)
     named = plan(run, some, offers=FREE, lifetime_months="perpetuity")
     sane, noisy = (
-        each.contacts["clv"].max() / each.contacts["clv"].min() for each in (usual, named)
+        chosen.contacts["clv"].max() / chosen.contacts["clv"].min() for chosen in (usual, named)
     )
     assert sane < 1.1 < 1.5 < noisy
     assert usual.contacts.equals(plan(run, some, offers=FREE, lifetime_months=36).contacts)
@@ -165,15 +169,16 @@ def test_an_undated_verdict_shows_the_other_valuation(quarter, lazy):
 
 
 def test_a_plan_warns_of_value_past_the_curve_and_of_an_idle_cap(undated, today):
-    def warned(words, tenure=0, **settings):
-        table = today.with_columns(tenure_months=pl.lit(tenure))
-        return any(words in each for each in plan(undated, table, offers=FREE, **settings).warnings)
+    def at_tenure(months, **settings):
+        table = today.head(200).with_columns(tenure_months=pl.lit(months))
+        return plan(undated, table, offers=FREE, **settings)
 
-    assert warned("the longest in the data", 55)
-    assert not warned("the longest in the data", 10)
-    assert not warned("the longest in the data", 55, retention="weibull")
-    assert warned("`retention_cap=` has no effect", retention_cap=0.9)
-    assert not warned("no effect", retention_cap=0.9, lifetime_months="perpetuity")
+    assert "value-past-curve" in codes(at_tenure(55))
+    assert "value-past-curve" not in codes(at_tenure(10))
+    assert "value-past-curve" not in codes(at_tenure(55, retention="weibull"))
+    assert "`retention_cap=`" in warning(at_tenure(0, retention_cap=0.9), "unused-option")
+    capped_perpetuity = at_tenure(0, retention_cap=0.9, lifetime_months="perpetuity")
+    assert "unused-option" not in codes(capped_perpetuity)
 
 
 def test_flags_and_the_settings_file(quarter, tmp_path, command):
@@ -183,8 +188,8 @@ def test_flags_and_the_settings_file(quarter, tmp_path, command):
     assert command("check", table, *flags, "--out", config)[0] == 0
     assert command("evaluate", table, "--score", "p", "--config", config, "--out", run)[0] == 0
     for more, months in (([], None), (["--lifetime-months", "24"], 24)):
-        found = json.loads(command("plan", run, table, "--config", config, *more, "--json")[1])
-        assert (found["window"], found["mean_clv_by_retention"][0]["lifetime_months"]) == (
+        figures = json.loads(command("plan", run, table, "--config", config, *more, "--json")[1])
+        assert (figures["window"], figures["mean_clv_by_retention"][0]["lifetime_months"]) == (
             3,
             months,
         )

@@ -55,7 +55,8 @@ def answers(page):
 
 
 def test_a_comparison(visit, study):
-    look_over(page := visit(study))
+    page = visit(study)
+    look_over(page)
     assert study.verdict.startswith(page.inner_text("h1"))
     assert "100% is a guess" in page.inner_text("#verdict .caution")
     assert page.locator("figure img").count() == len(study.figures) == 9
@@ -71,7 +72,8 @@ def test_ten_models_with_awkward_names(visit, scored):
     frame = scored.with_columns(**scores, plan="<b>" + pl.col("plan")).drop("good", "noisy")
     frame = frame.rename({"cancel_reason": "<script>why", "contract": "契約<i>" * 20})
     study = evaluate(frame, score=NAMES, segment="plan", currency="<円>")
-    look_over(page := visit(study))
+    page = visit(study)
+    look_over(page)
     assert "<script>why" in page.inner_text("#assumptions")
     legend = page.locator("#figure-roc .legend li")
     assert legend.locator("bdi").all_inner_texts()[:10] == study.table["name"].to_list()
@@ -93,7 +95,7 @@ def test_the_control_changes_the_verdict_as_a_new_run_would(visit, judged, score
         economics = Economics(accept_rate=accept / 20, offer_rate=offer / 50)
         again = evaluate(scored, score=["good", "noisy"], economics=economics)
         best, rows = again.table.row(0, named=True), dict(again.table["name", "e_profits"].rows())
-        profit, spend = (f"€{best[each]:,.0f}" for each in ("e_profits", "spend"))
+        profit, spend = (f"€{best[key]:,.0f}" for key in ("e_profits", "spend"))
         assert page.inner_text("h1").endswith(f"{again.winner} earns {profit}.")
         assert answers(page)[:3] == [
             f"The model picks {best['contacted']:,} customers",
@@ -115,10 +117,12 @@ def test_the_control_changes_the_verdict_as_a_new_run_would(visit, judged, score
 
 
 def test_a_plan(visit, chosen, folder):
-    look_over(page := visit(chosen))
-    found, text = chosen.to_dict(), page.inner_text("main")
-    assert answers(page)[1:3] == [f"€{found[f'expected_{e}']:,.0f}" for e in ("profit", "spend")]
-    assert f"in month {found['payback_month']}." in page.inner_text("#verdict")
+    page = visit(chosen)
+    look_over(page)
+    figures = chosen.to_dict()
+    text = page.inner_text("main")
+    assert answers(page)[1:3] == [f"€{figures[f'expected_{key}']:,.0f}" for key in ("profit", "spend")]
+    assert f"in month {figures['payback_month']}." in page.inner_text("#verdict")
     top = page.locator("#leaderboard table").first.locator("tbody th").all_inner_texts()
     assert top == chosen.contacts["customer_id"].head(10).to_list()
     last = len(chosen) - chosen.contacts["control"].arg_max()
@@ -131,31 +135,35 @@ def test_a_plan(visit, chosen, folder):
 
 
 def test_an_empty_plan(visit, judged, scored):
-    look_over(page := visit(plan(judged, scored, offers=Offer("car", cost=1e6, contact_cost=1e6))))
+    page = visit(plan(judged, scored, offers=Offer("car", cost=1e6, contact_cost=1e6)))
+    look_over(page)
     assert answers(page)[:3] == ["Contact nobody", "€0", "€0"]
 
 
 def test_an_audit_names_the_offer_that_failed(visit, chosen, outcomes, folder):
     pooled = audit(outcomes, ledger=folder / "ledger.db", as_of="2025-04-30")
-    for found in (audit(chosen, outcomes), pooled):
-        look_over(page := visit(found))
+    for audited in (audit(chosen, outcomes), pooled):
+        page = visit(audited)
+        look_over(page)
         cash, failed = page.locator(".caution").all_inner_texts()
         assert "not cash received" in cash
         assert failed.startswith("The offer 'call' fell short of its forecast")
-        assert answers(page)[2] == f"€{found.to_dict()['spend']:,.0f}"
+        assert answers(page)[2] == f"€{audited.to_dict()['spend']:,.0f}"
     assert page.locator("#figure-campaigns img").count() == 1
 
 
 @pytest.mark.usefixtures("two_folds")
 def test_an_experiment(visit, chosen, outcomes, scored):
-    found = learn(chosen, outcomes, features=scored.drop("churned"))
-    look_over(page := visit(found))
-    assert answers(page)[1] == f"€{found.policies.filter(name='learnt')['profit'].item():,.0f}"
+    learning = learn(chosen, outcomes, features=scored.drop("churned"))
+    page = visit(learning)
+    look_over(page)
+    assert answers(page)[1] == f"€{learning.policies.filter(name='learnt')['profit'].item():,.0f}"
     assert "which cover 36 months" in page.inner_text("#verdict")  # and not the run's perpetuity
 
 
 def test_a_monitor(visit, judged, scored):
-    look_over(page := visit(monitor(judged, scored)))
+    page = visit(monitor(judged, scored))
+    look_over(page)
     assert answers(page)[0] == "Keep the model"
     assert answers(page)[1].startswith("€")
     assert "100% is a guess" in page.inner_text(".caution")

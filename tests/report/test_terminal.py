@@ -1,4 +1,4 @@
-"""A long table is laid out without rich, and must look the same."""
+"""What a terminal shows: long tables, which are laid out without rich, and the demo's verdicts."""
 
 import io
 from functools import partial
@@ -6,6 +6,12 @@ from functools import partial
 import pytest
 from rich.console import Console
 
+from eprofits import evaluate, plan
+from eprofits.api._result import brief_of
+from eprofits.cli._commands import _as_in_demo
+from eprofits.settings._commands import DemoSettings
+from eprofits.settings._hints import _foreign_options
+from eprofits.settings._option import OPTION_IN_TEXT
 from eprofits.report import _terminal
 from eprofits.report._tables import TextTable
 
@@ -24,3 +30,13 @@ def test_a_long_table_looks_like_a_short_one(monkeypatch, encoding, width):
         return file.buffer.getvalue()
 
     assert shown(0) == shown(100) != b""
+
+
+def test_the_demo_advises_only_the_options_that_it_has(scored):
+    study = evaluate(scored, score="good")
+    paragraphs = brief_of(study).paragraphs + brief_of(plan(study, scored)).paragraphs
+    advised = set(OPTION_IN_TEXT.findall(" ".join(map(str, paragraphs))))
+    assert advised >= {"control", "window", "accept_rate"}
+    in_demo = " ".join(map(_as_in_demo, paragraphs))
+    assert set(OPTION_IN_TEXT.findall(in_demo)) == advised - _foreign_options(DemoSettings)
+    assert "There is no control group" in in_demo

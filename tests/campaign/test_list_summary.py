@@ -1,0 +1,103 @@
+"""What a list is expected to earn, how sure that is, and when it pays for itself."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from choosing import choose, random_customers
+from eprofits import diagnostics
+from eprofits.campaign._list_summary import profit_interval, warn_of_few_explorers, warn_of_small_holdout
+from eprofits.economics._limits import Limits
+from messages import codes
+from eprofits import Economics, Offer, evaluate, plan
+
+VOUCHER = Offer("voucher", cost=40, contact_cost=10, accept_rate=0.4)
+
+
+@pytest.fixture(scope="module")
+def run(scored):
+    return evaluate(scored, score="good", economics=Economics(retention="weibull"), currency="$")
+
+
+def best_list(size, limits):
+    risk, payoffs, _ = random_customers(seed=2, size=size, offers=limits.offers)
+    return choose(risk, payoffs, np.ones(size, bool), limits, seed=0, with_curve=False)
+
+
+def test_the_offers_add_up_to_the_list_and_the_holdout_counts_for_nothing():
+    call = Offer("call", cost=0, contact_cost=20, accept_rate=0.3, capacity=40)
+    chosen = best_list(500, Limits([VOUCHER, call], control=0.2))
+    summary = chosen.summary
+    for key in ("contacted", "control", "expected_profit", "expected_spend", "worst_case_spend"):
+        by_offer = [getattr(offer.values, key) for offer in summary.offers]
+        assert min(by_offer) > 0
+        assert sum(by_offer) == pytest.approx(getattr(summary, key))
+    assert summary.expected_profit + summary.forgone_by_control == pytest.approx(chosen.gain.sum())
+
+
+def test_the_profit_interval_covers_the_chance_of_who_leaves():
+    chosen = best_list(2000, Limits([VOUCHER]))
+    amounts = chosen.amounts
+    profit = chosen.summary.expected_profit
+    left = np.random.default_rng(0).random((2000, len(amounts.risk))) < amounts.risk
+    realised = profit + (left - amounts.risk) @ amounts.stake
+    low, high = profit_interval(profit, amounts, ~chosen.holdout, error=0)
+    assert ((low < realised) & (realised < high)).mean() == pytest.approx(0.95, abs=0.02)
+    lower, higher = profit_interval(profit, amounts, ~chosen.holdout, error=0.2)
+    assert lower < low < profit < high < higher
+
+
+@pytest.mark.parametrize(
+    ("size", "options", "expected"),
+    [
+        (2000, {"control": 0.3, "explore": 0.1}, []),
+        (50, {"control": 0.1}, ["small-control-group"]),
+        (50, {"explore": 0.9}, ["few-explorers"]),
+    ],
+)
+def test_a_test_that_is_too_small_is_warned_of(size, options, expected):
+    limits = Limits([VOUCHER], **options)
+    summary = best_list(size, limits).summary
+    with diagnostics.capture() as warnings:
+        warn_of_few_explorers(summary, limits)
+        warn_of_small_holdout(summary, limits)
+    assert [warning.code for warning in warnings] == expected
+
+
+@pytest.mark.parametrize("months", [36, "perpetuity"])
+def test_the_payback_month(run, scored, months):
+    chosen = plan(run, scored, offers=VOUCHER, control=0.2, lifetime_months=months)
+    figures = chosen.to_dict()
+    sent = chosen.contacts.filter(control=False).join(scored, "customer_id")
+    curve = run.economics.curve_
+    tenure = sent["tenure_months"].to_numpy()
+    saved = 0.4 * sent["churn_probability"].to_numpy() * 0.3 * sent["monthly_revenue"].to_numpy()
+    kept = (curve.survival(tenure + 1) / curve.survival(tenure)).clip(None, 0.995)
+    alive = [
+        kept**month
+        if months == "perpetuity"
+        else curve.survival(tenure + month) / curve.survival(tenure)
+        for month in range(36)
+    ]
+    income = np.cumsum(np.array(alive) @ saved)
+    assert figures["payback_month"] == 1 + np.argmax(income >= figures["expected_spend"]) > 3
+    assert figures["return_on_spend"] == figures["expected_profit"] / figures["expected_spend"]
+    assert figures["currency"] == "$"
+
+
+def test_the_list_earns_nothing_at_its_break_even_rate(run, scored):
+    chosen = plan(run, scored, offers=VOUCHER, control=0.2)
+    rate = chosen.to_dict()["break_even_accept_rate"]
+    risk = pl.col("churn_probability")
+    profit = risk * rate * (pl.col("clv") - 40) - (1 - risk) * 40 - 10
+    sent = chosen.contacts.filter(control=False)
+    assert sent.select(profit.sum()).item() == pytest.approx(0, abs=1e-6)
+    assert f"must keep {rate:.0%} of those who would have left" in chosen.verdict
+
+
+def test_a_saved_run_keeps_its_currency_and_another_converts_nothing(run, scored, tmp_path):
+    run.save(tmp_path / "run")
+    assert "profit of $" in plan(tmp_path / "run", scored).verdict
+    other = plan(run, scored, currency="EUR")
+    assert "profit of EUR\xa0" in other.verdict
+    assert "currency-differs-from-run" in codes(other)
