@@ -6,8 +6,6 @@ import numpy as np
 import polars as pl
 
 from eprofits import Economics
-from eprofits.economics._economics import unit_economics
-from eprofits.economics._offer import offer_payoffs
 from eprofits.campaign._allocation import (
     BudgetCurve,
     budget_curve,
@@ -16,6 +14,8 @@ from eprofits.campaign._allocation import (
     tabulate_gains,
 )
 from eprofits.campaign._list_summary import summarise_list
+from eprofits.economics._economics import unit_economics
+from eprofits.economics._offer import offer_payoffs
 from eprofits.metrics._payoffs import Payoffs
 
 
@@ -35,6 +35,10 @@ def choose(probability, payoffs, eligible, limits, seed, with_curve=True):
     rows = chosen.rows
     listed = [Payoffs.of(offer.revenue[rows], offer.clv[rows], **offer.rates) for offer in payoffs]
     amounts = list_amounts(chosen, probability[rows], listed)
-    curve = budget_curve(gains, limits) if with_curve else BudgetCurve(slope=0, useful_budget=0, points=[])
+    curve = (
+        budget_curve(gains, limits)
+        if with_curve
+        else BudgetCurve(slope=0, useful_budget=0, points=[])
+    )
     summary = summarise_list(chosen, amounts, curve, limits)
     return SimpleNamespace(**vars(chosen), amounts=amounts, summary=summary)

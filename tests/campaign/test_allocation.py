@@ -3,7 +3,6 @@
 from itertools import product
 
 import numpy as np
-import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,15 +10,9 @@ from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import eye, hstack, vstack
 
 from choosing import choose, random_customers
-from eprofits import _progress
+from eprofits import Offer, _progress
 from eprofits.campaign._allocation import budget_curve, tabulate_gains
-from eprofits import Economics, Offer
-from eprofits.economics._economics import unit_economics
 from eprofits.economics._limits import Limits
-from eprofits.economics._offer import offer_payoffs
-
-
-
 
 
 def by_hand(offer, probability, clv):

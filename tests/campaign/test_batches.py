@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import eprofits
 from batch_sizes import use_batch_sizes
-from eprofits import InputError, Offer, plan, prepare
+from eprofits import Offer, plan, prepare
 from eprofits.data import _active_customers
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.economics import _knapsack
@@ -114,12 +114,25 @@ def test_tenure_and_leaving_are_dated_by_all_the_batches(today):
     ("change", "code", "named"),
     [
         ({"customer_id": ROW % 618}, "duplicate-ids", "has 2 duplicate ids: 0, 1"),
-        ({"good": pl.when(ROW == 500).then(1.5).otherwise("good")}, "out-of-range", "Probabilities are needed"),
-        ({"tenure_months": pl.when(ROW == 500).then(-1).otherwise(3)}, "out-of-range", "among customers"),
-        ({"churned": pl.when(ROW % 300 == 0).then(pl.lit("?!"))}, "unknown-label-values", "3 rows, not understood"),
+        (
+            {"good": pl.when(ROW == 500).then(1.5).otherwise("good")},
+            "out-of-range",
+            "Probabilities are needed",
+        ),
+        (
+            {"tenure_months": pl.when(ROW == 500).then(-1).otherwise(3)},
+            "out-of-range",
+            "among customers",
+        ),
+        (
+            {"churned": pl.when(ROW % 300 == 0).then(pl.lit("?!"))},
+            "unknown-label-values",
+            "3 rows, not understood",
+        ),
         (
             {"monthly_revenue": pl.when(ROW < 200).then(pl.lit("$5")).otherwise(pl.lit("€5"))},
-            "mixed-units", None,
+            "mixed-units",
+            None,
         ),
     ],
 )

@@ -5,11 +5,14 @@ import polars as pl
 import pytest
 
 from choosing import choose, random_customers
-from eprofits import diagnostics
-from eprofits.campaign._list_summary import profit_interval, warn_of_few_explorers, warn_of_small_holdout
+from eprofits import Economics, Offer, diagnostics, evaluate, plan
+from eprofits.campaign._list_summary import (
+    profit_interval,
+    warn_of_few_explorers,
+    warn_of_small_holdout,
+)
 from eprofits.economics._limits import Limits
 from messages import codes
-from eprofits import Economics, Offer, evaluate, plan
 
 VOUCHER = Offer("voucher", cost=40, contact_cost=10, accept_rate=0.4)
 

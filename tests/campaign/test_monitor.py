@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import eprofits
-from messages import warned
 from eprofits import Offer, monitor, plan
+from messages import warned
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,9 @@ def test_without_outcomes_only_drift_is_judged(study, later):
         assert monitor(study, later.filter(churned="No")).to_dict()["outcomes"] == []
     in_cents = monitor(study, active.with_columns(pl.col("monthly_revenue") * 100))
     assert in_cents.decision == "retrain"
-    assert [shift["name"] for shift in in_cents.to_dict()["inputs"] if shift["moved"]] == ["monthly_revenue"]
+    assert [shift["name"] for shift in in_cents.to_dict()["inputs"] if shift["moved"]] == [
+        "monthly_revenue"
+    ]
 
 
 def test_a_model_that_no_longer_ranks_is_caught_though_the_total_holds(study, later):

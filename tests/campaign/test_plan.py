@@ -1,6 +1,8 @@
 """Planning a campaign from a run, as a user does."""
 
+import gc
 import json
+import weakref
 
 import numpy as np
 import openpyxl
@@ -8,11 +10,9 @@ import polars as pl
 import pytest
 
 import eprofits
-import gc
-import weakref
+from eprofits import DataWarning, Offer, plan
 from eprofits.campaign import _plan
 from messages import codes, refused, warning
-from eprofits import DataWarning, InputError, Offer, plan
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,9 @@ def test_ids_stay_text_and_find_their_outcomes(run, active, tmp_path, suffix):
         written = pl.read_csv(out, infer_schema=False)
         assert set(written["customer_id"]) == {"'=1+1", "'+44 20", "'-5", "'@x", *ids[4:]}
         assert set(written["offer"]) == {"'=free"}
-    audited = eprofits.audit(out, pl.DataFrame({"customer_id": ids, "churned": [0, 1] * 4})).to_dict()
+    audited = eprofits.audit(
+        out, pl.DataFrame({"customer_id": ids, "churned": [0, 1] * 4})
+    ).to_dict()
     assert (audited["contacted"], audited["control"], audited["unmatched"]) == (4, 4, [])
 
 
@@ -103,9 +105,6 @@ def test_an_uplift_column_is_the_acceptance_rate(study, active):
     assert "200 rows" in warning(chosen, "missing-values")
 
 
-
-
-
 def test_customers_who_left_are_not_listed(study, customers):
     chosen = plan(study, customers)
     assert set(chosen.contacts.join(customers, "customer_id")["churned"]) == {"No"}
@@ -113,7 +112,8 @@ def test_customers_who_left_are_not_listed(study, customers):
 
 
 def test_it_warns_of_new_levels_and_drift_only_when_there_are_some(study, active, usual):
-    assert not {"drift", "unseen-levels"} & set(codes(usual))
+    assert "drift" not in codes(usual)
+    assert "'plan'" not in " ".join(usual.warnings)
     changed = active.with_columns(
         pl.col("plan").replace("Plus", "Gold"), pl.col("usage_hours") * 60
     )
@@ -220,12 +220,6 @@ def test_offers_come_from_flags_or_from_a_file(command, run, active, tmp_path):
     assert results == [plan(run, path, budget=2000, offers=gift).to_dict()] * 2
     assert results[0]["contacted"] == 9
     assert "Write it like" in command("plan", run, path, "--offer", "gift:price=3")[2]
-
-
-
-
-
-
 
 
 def test_an_offer_that_drives_customers_away_goes_to_nobody(study, active):

@@ -1,14 +1,14 @@
 """The holdout and the explorers, and what a list records of their draw."""
 
+import numpy as np
 import polars as pl
 import pytest
 
-import numpy as np
 from choosing import choose, random_customers
+from eprofits import Offer, audit, evaluate, plan
 from eprofits.campaign._randomisation import draw_best_list, propensities
 from eprofits.economics._knapsack import NOBODY
 from eprofits.economics._limits import Limits
-from eprofits import Offer, audit, evaluate, plan
 
 OFFERS = [
     Offer("voucher", cost=30, contact_cost=2, accept_rate=0.3),

@@ -21,7 +21,9 @@ def quarterly(scored):
 
 
 def request(run, choices=None, **settings):
-    return resolve_request(run, TodaySettings(run, "today.csv", **settings), choices or PlanChoices())
+    return resolve_request(
+        run, TodaySettings(run, "today.csv", **settings), choices or PlanChoices()
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from messages import warned
 from eprofits import DataWarning, audit, campaigns, learn, monitor, plan
+from messages import warned
 from routine import CHANGES, HORIZON, KEPT, VOUCHER, Business, trained
 from shared import ROOT
 
@@ -41,7 +41,15 @@ def year(tmp_path_factory):
         health.append(monitor(study, business.export(), **now))
     over = range(13 - HORIZON)
     truth = [profits[month](changes[month : month + HORIZON]) for month in over]
-    return SimpleNamespace(study=study, business=business, ledger=ledger, lists=lists, audited=audited, health=health, truth=truth)
+    return SimpleNamespace(
+        study=study,
+        business=business,
+        ledger=ledger,
+        lists=lists,
+        audited=audited,
+        health=health,
+        truth=truth,
+    )
 
 
 def test_nobody_is_listed_within_the_cooldown_or_while_in_a_control_group(year):

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from eprofits import Economics, Offer, check, compare, evaluate, plan
 from messages import codes, refused, warning
-from eprofits import Economics, InputError, Offer, check, compare, evaluate, plan
 
 FREE = Offer("free", cost=0, contact_cost=0)
 LONG = "stays for the whole"
@@ -84,7 +84,9 @@ def test_a_yearly_label():
 def test_another_horizon_converts_the_probabilities(scored_quarter, today):
     chosen = plan(scored_quarter, today, horizon=6, offers=FREE)
     risk = 1 - (1 - today["p"].to_numpy()) ** 2
-    assert chosen.contacts.sort("customer_id")["churn_probability"].to_numpy() == pytest.approx(risk)
+    assert chosen.contacts.sort("customer_id")["churn_probability"].to_numpy() == pytest.approx(
+        risk
+    )
     assert chosen.to_dict()["expected_churners"] == pytest.approx(risk.sum())
     assert chosen.contacts["clv"].mean() == pytest.approx(true_value(0.03, 6), rel=0.1)
     assert "were converted" in chosen.verdict
@@ -96,9 +98,6 @@ def test_a_window_can_be_given_at_the_plan(scored_quarter, undated, today):
     later = plan(undated, today)
     assert later.to_dict()["window"] is None
     assert "pass `window=`" in later.verdict
-
-
-
 
 
 def test_ready_values_need_no_curve_for_a_horizon(quarter):
@@ -130,7 +129,7 @@ def test_with_dates_tenure_is_counted_to_the_first_day(quarter):
         )
     with refused("window-differs-from-run", match="Make the run again"):
         plan(evaluate(dated, score="p"), dated, window=3)
-    with pytest.raises(InputError, match="cannot be worked out from dates"):
+    with refused("unnamed-roles", match="cannot be worked out from dates"):
         check(dated.drop("churn"), window=3)
 
 

@@ -121,7 +121,9 @@ def test_a_plan(visit, chosen, folder):
     look_over(page)
     figures = chosen.to_dict()
     text = page.inner_text("main")
-    assert answers(page)[1:3] == [f"€{figures[f'expected_{key}']:,.0f}" for key in ("profit", "spend")]
+    assert answers(page)[1:3] == [
+        f"€{figures[f'expected_{key}']:,.0f}" for key in ("profit", "spend")
+    ]
     assert f"in month {figures['payback_month']}." in page.inner_text("#verdict")
     top = page.locator("#leaderboard table").first.locator("tbody th").all_inner_texts()
     assert top == chosen.contacts["customer_id"].head(10).to_list()

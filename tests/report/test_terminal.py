@@ -9,11 +9,11 @@ from rich.console import Console
 from eprofits import evaluate, plan
 from eprofits.api._result import brief_of
 from eprofits.cli._commands import _as_in_demo
+from eprofits.report import _terminal
+from eprofits.report._tables import TextTable
 from eprofits.settings._commands import DemoSettings
 from eprofits.settings._hints import _foreign_options
 from eprofits.settings._option import OPTION_IN_TEXT
-from eprofits.report import _terminal
-from eprofits.report._tables import TextTable
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

@@ -62,7 +62,7 @@ def _audit_of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
     measured, notes = audit_list(contacts, outcomes, settings.missing)
     currency = settings.currency
     if not currency and isinstance(settings.contacts, Plan):
-        currency = settings.contacts._record.currency
+        currency = settings.contacts.to_dict()["currency"]
     brief = audit_brief(measured, notes, diagnostics.emitted_texts(), Money(currency))
     return Audit(measured, brief, _guard=guard)
 

@@ -22,73 +22,106 @@ from eprofits.diagnostics import DataWarning
 from eprofits.economics._offer import Offer
 from eprofits.io._paths import local
 
-CUSTOMERS, _WORLD = 12_000, World(months=18, predating=0.5)
+CUSTOMERS = 12_000
+_WORLD = World(months=18, predating=0.5)
 _OFFERS = [
     Offer("discount", cost=20, contact_cost=3, accept_rate=0.4),
     Offer("call", cost=0, contact_cost=40, accept_rate=0.6, capacity=500),
 ]
-
-
 _LIMITS: dict[str, Any] = {"budget": 50_000, "control": 0.3, "explore": 0.1}
 
 
 @dataclass(frozen=True)
 class Step:
+    """One command of the demo. It has no result if the first plan contacted nobody."""
+
     key: str  # in the JSON
     report: Path
     result: Study | Plan | Audit | Learning | None
 
 
-def demo(out: Path, seed: int = 0, force: bool = False, **given: Any) -> list[Step]:
+def demo(out: Path, seed: int = 0, force: bool = False, **compare_options: Any) -> list[Step]:
     """Every step reads files in the run's folder, as a user's would."""
-    run, guard, business = local(out), OutputGuard(), simulate_business(CUSTOMERS, _WORLD, seed)
-    names = "subscriptions", "logins", "tickets"
-    tables = {run / f"{name}.csv": getattr(business, name) for name in names}
-    files = "active", "contacts", "outcomes", "next-active", "next-contacts"
-    active, contacts, outcomes, later, second = (run / f"{name}.csv" for name in files)
+    run = local(out)
+    subscriptions = run / "subscriptions.csv"
+    logins = run / "logins.csv"
+    tickets = run / "tickets.csv"
+    active = run / "active.csv"
+    contacts = run / "contacts.csv"
+    outcomes = run / "outcomes.csv"
+    learnt_run = run / "learnt"
+    next_active = run / "next-active.csv"
+    next_contacts = run / "next-contacts.csv"
+    guard = OutputGuard()
     guard.check_run(run, force)
-    guard.check_files([active, contacts, outcomes, later, second], force)
-    guard.write_files({path: table.write_csv for path, table in tables.items()}, force)
-    (export, *events), each = tables, dict[str, Any](seed=seed, force=force)
+    guard.check_files([active, contacts, outcomes, next_active, next_contacts], force)
+
+    business = simulate_business(CUSTOMERS, _WORLD, seed)
+    exports = {
+        subscriptions: business.subscriptions,
+        logins: business.logins,
+        tickets: business.tickets,
+    }
+    guard.write_files({path: table.write_csv for path, table in exports.items()}, force)
     study = compare(
-        export, events=events, as_of=business.as_of, **given, **each, out=run, progress=True
+        subscriptions,
+        events=[logins, tickets],
+        as_of=business.as_of,
+        seed=seed,
+        out=run,
+        force=force,
+        progress=True,
+        **compare_options,
     )
 
-    guard.write_files({active: _today(business).write_csv}, force)
-    chosen = plan(run, active, **_LIMITS, **each, offers=_OFFERS, out=contacts)
-    measured = learnt = following = None
-    currency = given.get("currency")
-    if len(chosen):
-        guard.write_files({outcomes: _outcomes(business, chosen, seed).write_csv}, force)
-        measured = audit(contacts, outcomes, currency=currency, out=run / "audit.html", force=force)
-        learnt = learn(contacts, outcomes, features=active, **each, out=run / "learnt")
-        # Other customers of the same business stand for those of the next campaign.
-        others = _today(simulate_business(CUSTOMERS // 2, _WORLD, seed + 1))
-        others = others.with_columns(pl.col("customer_id").str.replace("C", "N"))
-        guard.write_files({later: others.write_csv}, force)
-        following = plan(run / "learnt", later, **_LIMITS, **each, out=second)
+    guard.write_files({active: _active_customers(business).write_csv}, force)
+    first_plan = plan(run, active, offers=_OFFERS, seed=seed, out=contacts, force=force, **_LIMITS)
+
+    audited = learning = next_plan = None
+    if len(first_plan):
+        guard.write_files({outcomes: _outcomes(business, first_plan, seed).write_csv}, force)
+        currency = compare_options.get("currency")
+        audited = audit(contacts, outcomes, currency=currency, out=run / "audit.html", force=force)
+        learning = learn(
+            contacts, outcomes, features=active, seed=seed, out=learnt_run, force=force
+        )
+        guard.write_files({next_active: _next_customers(seed).write_csv}, force)
+        next_plan = plan(
+            learnt_run, next_active, seed=seed, out=next_contacts, force=force, **_LIMITS
+        )
     return [
-        Step("", out / "report.html", study),
-        Step("plan", out / "contacts.html", chosen),
-        Step("audit", out / "audit.html", measured),
-        Step("learn", out / "learnt" / "report.html", learnt),
-        Step("next_plan", out / "next-contacts.html", following),
+        Step(key="", report=out / "report.html", result=study),
+        Step(key="plan", report=out / "contacts.html", result=first_plan),
+        Step(key="audit", report=out / "audit.html", result=audited),
+        Step(key="learn", report=out / "learnt" / "report.html", result=learning),
+        Step(key="next_plan", report=out / "next-contacts.html", result=next_plan),
     ]
 
 
-def _today(business: Business) -> pl.DataFrame:
+def _active_customers(business: Business) -> pl.DataFrame:
     events = {"logins": business.logins, "tickets": business.tickets}
     with warnings.catch_warnings(action="ignore", category=DataWarning):  # compare gave them
-        table: pl.DataFrame = prepare(
-            business.subscriptions, events=events, as_of=business.as_of
-        ).table
+        prepared = prepare(business.subscriptions, events=events, as_of=business.as_of)
+    table: pl.DataFrame = prepared.table
     return table.filter(pl.col(CUTOFF) > business.as_of).drop(LABEL, DURATION, EVENT)
 
 
+def _next_customers(seed: int) -> pl.DataFrame:
+    """Other customers of the same business stand for those of the next campaign."""
+    others = _active_customers(simulate_business(CUSTOMERS // 2, _WORLD, seed + 1))
+    return others.with_columns(pl.col("customer_id").str.replace("C", "N"))
+
+
 def _outcomes(business: Business, chosen: Plan, seed: int) -> pl.DataFrame:
-    made = chosen._contacts.filter(~pl.col("control")).select("customer_id", "accept_rate")
-    later = business.active.to_frame().join(made, "customer_id", "left", maintain_order="left")
-    saved = np.random.default_rng(seed).random(len(later)) < later["accept_rate"].to_numpy()
-    over = date_of(first_day(month_of(day_of(business.as_of) + 1) + HORIZON))
-    left = (business.leaves_on < over).fill_null(False).to_numpy() & ~saved
-    return later.select("customer_id", churned=pl.Series(np.where(left, "Yes", "No")))
+    """Who left within the horizon, if each offer works at the rate that the plan assumed."""
+    contacted = chosen.contacts.filter(~pl.col("control")).select("customer_id", "accept_rate")
+    customers = business.active.to_frame().join(
+        contacted, on="customer_id", how="left", maintain_order="left"
+    )
+    draws = np.random.default_rng(seed).random(len(customers))
+    kept_by_offer = draws < customers["accept_rate"].to_numpy()
+    first_month = month_of(day_of(business.as_of) + 1)
+    day_after_horizon = date_of(first_day(first_month + HORIZON))
+    would_leave = (business.leaves_on < day_after_horizon).fill_null(False).to_numpy()
+    churned = np.where(would_leave & ~kept_by_offer, "Yes", "No")
+    return customers.select("customer_id", churned=pl.Series(churned))

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from eprofits import _progress, diagnostics
 from eprofits._text import counted, months_text
-from eprofits.api._plan import Plan
+from eprofits.api._plan import Plan, contact_list_of, run_behind
 from eprofits.api._result import run_of
 from eprofits.diagnostics import InputError
 from eprofits.experiment._experiment import Experiment
@@ -89,7 +89,7 @@ def as_list(given: Any) -> list[Any]:
 
 def table_of(source: Any) -> Any:
     """A Plan stands for its list."""
-    return source._contacts if isinstance(source, Plan) else source
+    return contact_list_of(source) if isinstance(source, Plan) else source
 
 
 def read_cells(source: Any, settings: File) -> RawTable:
@@ -170,7 +170,7 @@ def _run_of_list(source: Any, contacts: ContactList, named_run: Any) -> Run | No
     if named_run is not None:
         return _named_run(named_run, contacts.run)
     if isinstance(source, Plan):
-        return source._maker
+        return run_behind(source)
     if not is_path(source) or not contacts.run:
         return None
     folder = find_run(contacts.run, folders=[local(source).parent, Path()])

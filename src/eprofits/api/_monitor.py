@@ -10,14 +10,13 @@ from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import PageResult, check_page_output, run_of
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._forecast import forecast_today
-from eprofits.campaign._monitor import MonitorReport, monitor_run, predict_effects
-from eprofits.campaign._request import resolve_request
+from eprofits.campaign._monitor import MonitorReport, monitor_run
+from eprofits.campaign._request import PlanChoices, resolve_request
 from eprofits.io.database._database import Database
 from eprofits.ledger._ledger import Ledger
-from eprofits.report._monitor_page import churn_figure, health_brief
+from eprofits.report._monitor_page import monitor_brief, monitor_figures
 from eprofits.risk._drift import DRIFT
-from eprofits.settings._campaigns import MonitorSettings, PlanSettings, TodaySettings
-from eprofits.settings._option import values
+from eprofits.settings._campaigns import MonitorSettings
 
 
 @with_example(MONITOR)
@@ -43,20 +42,22 @@ def monitor(settings: MonitorSettings) -> Monitoring:
         check_page_output(Monitoring, guard, settings.out, settings.force)
     ledger = None if settings.ledger is None else Ledger.read(Database.of(settings.ledger))
 
-    planning = PlanSettings(**values(settings, TodaySettings), economics={})
     run = run_of(settings.run)
-    request = resolve_request(run, planning)
+    request = resolve_request(run, settings, PlanChoices())
     with diagnostics.ignoring(DRIFT):  # the verdict names the columns that have moved
         today = forecast_today(request, with_outcomes=True)
     report = monitor_run(today, ContactHistory(ledger))
-    brief = health_brief(
+
+    brief = monitor_brief(
         report,
-        ledger is not None,
-        diagnostics.emitted_texts(),
-        request.money,
-        predict_effects(today).guesses(),
+        has_ledger=ledger is not None,
+        guesses=run.response.guesses(request.offers, request.pricing.terms),
+        warnings=diagnostics.emitted_texts(),
+        money=request.money,
     )
-    result = Monitoring(report, brief, churn_figure(report), _guard=guard)
+    monitoring = Monitoring(
+        _record=report, _brief=brief, _figures=monitor_figures(report), _guard=guard
+    )
     if settings.out is not None:
-        result.save(settings.out, force=settings.force)
-    return result
+        monitoring.save(settings.out, force=settings.force)
+    return monitoring

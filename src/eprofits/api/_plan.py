@@ -1,7 +1,7 @@
 """Whom to contact, with which offer."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, cast
@@ -12,7 +12,6 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._docstrings import documented, with_example
 from eprofits._frames import frame_in_library_of, frame_like
-from eprofits._money import Money
 from eprofits.api._command import command
 from eprofits.api._examples import PLAN
 from eprofits.api._list_writer import Destination
@@ -27,15 +26,12 @@ from eprofits.campaign._recording import (
     draft_campaign,
     interrupted_at,
 )
-from eprofits.campaign._request import resolve_request
+from eprofits.campaign._request import PlanChoices, resolve_request
 from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import warn_of_escaped_cells
 from eprofits.ledger._ledger import Ledger
-from eprofits.report import _html, _plan_page
-from eprofits.report._brief import Brief
-from eprofits.report._contact_list import top_of_the_list
 from eprofits.report._figure import Figure
-from eprofits.report._tables import lifetime_tables
+from eprofits.report._plan_page import PlanPage, plan_figures
 from eprofits.run._run import Run
 from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._groups import FilePath
@@ -48,11 +44,11 @@ class Plan(Result):
 
     _record: PlanSummary
     _contacts: pl.DataFrame
-    _like: Any
+    _like: Any  # an empty frame in the library of the user's table
     _maker: Run
-    _entered: LedgerReceipt
-    _briefed: Callable[[Sequence[str]], Brief]  # for the places that the list is written to
-    _places: Sequence[str]
+    _receipt: LedgerReceipt
+    _page: PlanPage
+    _places: Sequence[str]  # that the list was written to
 
     @property
     def contacts(self) -> Any:
@@ -62,18 +58,14 @@ class Plan(Result):
     @cached_property
     def figures(self) -> dict[str, Figure]:
         """The report's figures by name."""
-        figure = _plan_page.budget_figure(self._record)
-        return {"budget": replace(figure, data=frame_like(figure.data, self._like))}
+        return {
+            name: replace(figure, data=frame_like(figure.data, self._like))
+            for name, figure in plan_figures(self._record).items()
+        }
 
     def to_html(self) -> str:
         """Return the report: one page that works offline. It shows the list's first ten ids."""
-        found, money = self._record, Money(self._record.currency)
-        top = top_of_the_list(self._contacts, found.summary, self._places, money)
-        brief = replace(self._brief, tables=[*top, *self._brief.tables])
-        figures = self.figures if found.summary.worth_contacting else {}
-        return _html.page(
-            brief, figures, details=lifetime_tables(found.mean_clv_by_retention, money)
-        )
+        return self._page.html(self._places)
 
     @documented(SAVING)
     def save(
@@ -88,13 +80,13 @@ class Plan(Result):
         control_out
             Where to write the control group, which is then left off the list.
         """
-        places = (destination := Destination.of(out, control_out)).places
-        there = replace(self, _brief=self._briefed(places), _places=places)
-        destination.write(self._contacts, there.to_html, self._guard, force)
+        destination = Destination.of(out, control_out)
+        page = partial(self._page.html, destination.places)
+        destination.write(self._contacts, page, self._guard, force)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
-        return super().to_dict() | self._entered.to_dict()
+        return super().to_dict() | self._receipt.to_dict()
 
     def __len__(self) -> int:
         return len(self._contacts)
@@ -104,32 +96,65 @@ class Plan(Result):
 @command(cast(Callable[..., PlanSettings], PlanSettings))  # it also takes the economics' keywords
 def plan(settings: PlanSettings) -> Plan:
     """Choose the customers and offers with the highest expected profit within the limits."""
-    guard, force = OutputGuard.of(settings), settings.force
+    guard = OutputGuard.of(settings)
     destination = Destination.of(settings.out, settings.control_out)
-    database = None if settings.ledger is None else Database.of(settings.ledger)
-    interrupted = None  # the campaign whose killed plan left what is at the destination
-    if database is not None and not force and not settings.dry_run:
-        interrupted = interrupted_at(Ledger.read(database, required=False), destination.by_name)
-    destination.check(guard, force=force or interrupted is not None)
+    interrupted = _interrupted_campaign(settings, destination)
+    destination.check(guard, force=settings.force or interrupted is not None)
+
     run = run_of(settings.run)
-    today = forecast_today(resolve_request(run, settings))
-    # The ledger is held from the choice to the delivery, so that two plans share no customer.
-    with ExitStack() as held:
-        if database is None:
-            draft = DraftCampaign(make_plan(today, ContactHistory()))
+    request = resolve_request(run, settings, PlanChoices.from_settings(settings))
+    today = forecast_today(request)
+    with _open_ledger(settings) as ledger:
+        if ledger is None:
+            draft = DraftCampaign(make_plan(today, settings, ContactHistory()))
         else:
-            if settings.dry_run:
-                ledger = Ledger.read(database, required=False)
-            else:
-                ledger = held.enter_context(Ledger.locked(database, required=False))
-            draft = draft_campaign(today, ledger, destination.by_name)
-        found = draft.plan
-        if any(each.suffix.lower() == ".csv" for each in destination.files):
-            warn_of_escaped_cells(found.contacts, today.customers.carried)
-        briefed = partial(_plan_page.plan_brief, found, draft.receipt, diagnostics.emitted_texts())
-        like = frame_like({"empty": np.empty(0)}, settings.customers)
-        own = found.contacts, like, run, draft.receipt, briefed, destination.places
-        result = Plan(found.outlook, briefed(destination.places), *own, _guard=guard)
+            draft = draft_campaign(today, settings, ledger, destination.by_name)
+        contacts = draft.plan.contacts
+        if any(file.suffix.lower() == ".csv" for file in destination.files):
+            warn_of_escaped_cells(contacts, today.customers.carried)
+
+        page = PlanPage.from_plan(draft.plan, draft.receipt, diagnostics.emitted_texts())
+        chosen = Plan(
+            _record=draft.plan.summary,
+            _brief=page.brief(destination.places),
+            _contacts=contacts,
+            _like=frame_like({"empty": np.empty(0)}, settings.customers),
+            _maker=run,
+            _receipt=draft.receipt,
+            _page=page,
+            _places=destination.places,
+            _guard=guard,
+        )
         is_resumed = interrupted is not None and interrupted == draft.receipt.campaign
-        destination.write(found.contacts, result.to_html, guard, force or is_resumed, draft.commit)
-    return result
+        destination.write(
+            contacts, chosen.to_html, guard, force=settings.force or is_resumed, commit=draft.commit
+        )
+    return chosen
+
+
+def _interrupted_campaign(settings: PlanSettings, destination: Destination) -> int | None:
+    """The campaign whose killed plan left what is at the destination. Its retry may replace it."""
+    if settings.ledger is None or settings.force or settings.dry_run:
+        return None
+    ledger = Ledger.read(Database.of(settings.ledger), required=False)
+    return interrupted_at(ledger, destination.by_name)
+
+
+def _open_ledger(settings: PlanSettings) -> AbstractContextManager[Ledger | None]:
+    """A ledger is locked from the choice to the delivery, so that two plans share no customer."""
+    if settings.ledger is None:
+        return nullcontext()
+    database = Database.of(settings.ledger)
+    if settings.dry_run:
+        return nullcontext(Ledger.read(database, required=False))
+    return Ledger.locked(database, required=False)
+
+
+def contact_list_of(chosen: Plan) -> pl.DataFrame:
+    """Return a plan's list in Polars, whatever the library of the user's table."""
+    return chosen._contacts
+
+
+def run_behind(chosen: Plan) -> Run:
+    """Return the run that made a plan. As an attribute, this would be a promise to users."""
+    return chosen._maker

@@ -131,7 +131,7 @@ class BudgetCurve:
     points: list[AtBudget]
 
 
-def budget_curve(table: GainTable, limits: Limits) -> BudgetCurve:
+def budget_curve(table: GainTable, limits: Limits, progress_from: int = _MANY) -> BudgetCurve:
     contacted_share = 1 - limits.control
     other_limits = limits.vector(limits.control)[1:]
     no_budget = np.append(math.inf, other_limits)
@@ -145,7 +145,7 @@ def budget_curve(table: GainTable, limits: Limits) -> BudgetCurve:
     # They lie closer together where the curve is steep.
     budgets = {*(useful * np.linspace(0, 1, 17) ** 2).tolist(), float(limits.budget or 0)}
     falling: Iterable[float] = sorted(budgets, reverse=True)
-    if table.gain.shape[1] >= _MANY:
+    if table.gain.shape[1] >= progress_from:
         falling = _progress.track(falling, len(budgets), "Trying other budgets")
     points = []
     for budget in falling:

@@ -8,7 +8,7 @@ import polars as pl
 from eprofits import _progress, diagnostics
 from eprofits._arrays import some_rows
 from eprofits._text import counted
-from eprofits.campaign._request import PlanRequest
+from eprofits.campaign._request import ForecastRequest
 from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._headers import AMOUNTS
 from eprofits.data._schema import ExportOptions
@@ -26,7 +26,7 @@ from eprofits.settings._option import values
 
 @dataclass(frozen=True)
 class Forecast:
-    request: PlanRequest
+    request: ForecastRequest
     customers: ActiveCustomers
     risk: RiskForecast
     shifts: dict[str, float]  # of each input since training
@@ -40,7 +40,7 @@ class Forecast:
         return as_date("as_of", day, order)
 
 
-def forecast_today(request: PlanRequest, with_outcomes: bool = False) -> Forecast:
+def forecast_today(request: ForecastRequest, with_outcomes: bool = False) -> Forecast:
     """Read the customers and forecast their risk.
 
     ``with_outcomes`` also reads the past customers whose outcomes have come in since the run.
@@ -66,7 +66,7 @@ def forecast_today(request: PlanRequest, with_outcomes: bool = False) -> Forecas
 
 
 def forecast_risk(
-    request: PlanRequest, customers: ActiveCustomers, shifts: dict[str, float]
+    request: ForecastRequest, customers: ActiveCustomers, shifts: dict[str, float]
 ) -> Forecast:
     batches = customers.rows.map_batches(lambda frame, _: frame)
     precomputed = request.pricing.value.precompute(batches)
@@ -77,14 +77,16 @@ def forecast_risk(
     return Forecast(request=request, customers=customers, risk=risk, shifts=shifts)
 
 
-def training_reference(request: PlanRequest) -> Reference:
+def training_reference(request: ForecastRequest) -> Reference:
     """A sample of the training rows that today's customers should resemble."""
     rows = request.risk.reference_rows(request.run.training)
     rows = rows[some_rows(len(rows))]
     return Reference(rows, stayed=~request.run.churned(rows))
 
 
-def _compare_with_training(request: PlanRequest, customers: ActiveCustomers) -> dict[str, float]:
+def _compare_with_training(
+    request: ForecastRequest, customers: ActiveCustomers
+) -> dict[str, float]:
     """Warn of what has changed, and return the shift of each column that bears on the forecast."""
     risk = request.risk
     roles = request.run.schema.table_roles

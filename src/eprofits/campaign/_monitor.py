@@ -63,6 +63,11 @@ class CalibrationAlarm(Record):
     churners: int
 
 
+class CampaignProfits(NamedTuple):
+    forecast: float
+    realised: float
+
+
 class MonitorReport(Record):
     decision: str
     as_of: str | None
@@ -72,6 +77,25 @@ class MonitorReport(Record):
     outcomes: list[MonthChecked]
     misses: list[CalibrationAlarm]
     contacted: int  # left out of the outcomes
+
+    @property
+    def forecast_churners(self) -> float:
+        return sum(month.forecast_churners for month in self.outcomes)
+
+    @property
+    def churners(self) -> int:
+        return sum(month.churners for month in self.outcomes)
+
+    @property
+    def mean_profits(self) -> CampaignProfits | None:
+        """Those of an average campaign, over the months for which they are known."""
+        months = [month for month in self.outcomes if month.forecast_profit]
+        if not months:
+            return None
+        return CampaignProfits(
+            forecast=sum(month.forecast_profit or 0 for month in months) / len(months),
+            realised=sum(month.realised_profit or 0 for month in months) / len(months),
+        )
 
 
 @dataclass(frozen=True)
@@ -89,13 +113,6 @@ class _Observed:
             risk=np.concatenate([part.risk for part in parts]),
             left=np.concatenate([part.left for part in parts]),
         )
-
-
-def predict_effects(forecast: Forecast) -> OfferEffects:
-    request = forecast.request
-    return request.run.response.predict(
-        forecast.customers.rows, forecast.risk, request.offers, request.pricing.terms
-    )
 
 
 def monitor_run(today: Forecast, history: ContactHistory) -> MonitorReport:
@@ -164,7 +181,9 @@ def _check_month(
     request = today.request
     with diagnostics.capture():  # these rows are not today's
         then = forecast_risk(request, past, today.shifts)
-        effects = predict_effects(then)
+        effects = request.run.response.predict(
+            then.customers.rows, then.risk, request.offers, request.pricing.terms
+        )
     frame = then.customers.frame
     ids = past.ids.within(frame)
     months = request.horizon.months or HORIZON

@@ -23,7 +23,7 @@ from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._forecast import Forecast
 from eprofits.campaign._list_summary import ListSummary
 from eprofits.campaign._randomisation import propensities
-from eprofits.campaign._request import PlanRequest
+from eprofits.campaign._request import ForecastRequest
 from eprofits.campaign._suppression_list import SuppressionList, read_suppression_list
 from eprofits.data._ids import ID
 from eprofits.data.history._columns import OUTCOMES
@@ -35,9 +35,12 @@ from eprofits.ledger._contact_list import BEST, COLUMNS, EXPLORE
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.response._offer_response import MeasuredRate, OfferEffects
 from eprofits.risk._reasons import REASONS
+from eprofits.settings._campaigns import PlanSettings
 
 
 class PlanSummary(Record):
+    """A plan's figures, as its JSON has them."""
+
     model: str
     currency: str | None
     customers: int
@@ -55,7 +58,7 @@ class PlanSummary(Record):
     expected_churners: float
     model_churners: float
     curve_churners: float | None
-    summary: Spread[ListSummary]
+    list_summary: Spread[ListSummary]
     expected_profit_interval: tuple[float, float] | None
     profit_if_risk_lasts: float | None
     return_on_spend: float | None
@@ -69,12 +72,17 @@ class PlanSummary(Record):
 class CampaignPlan:
     contacts: pl.DataFrame
     inputs: pl.DataFrame  # what the run knew of each listed customer
-    outlook: PlanSummary
-    request: PlanRequest
+    summary: PlanSummary
+    request: ForecastRequest
     effects: OfferEffects
     suppression: SuppressionList
     share_at_cap: float | None  # of all customers
     extrapolated: float | None  # the share of the listed value past a history's follow-up
+
+    @property
+    def best_list_has_holdout(self) -> bool:
+        """Whether anyone but an explorer is in the control group."""
+        return bool((self.contacts["control"] & (self.contacts["stratum"] == BEST)).any())
 
 
 @dataclass(frozen=True)
@@ -100,10 +108,9 @@ class _Listed:
     summary: ListSummary
 
 
-def make_plan(forecast: Forecast, history: ContactHistory) -> CampaignPlan:
+def make_plan(forecast: Forecast, settings: PlanSettings, history: ContactHistory) -> CampaignPlan:
     request = forecast.request
-    settings = request.settings
-    eligibility = _find_eligible(forecast, history)
+    eligibility = _find_eligible(forecast, settings, history)
     response = request.run.response.updated(history, settings.measured_rates)
     effects = response.predict(
         forecast.customers.rows, forecast.risk, request.offers, request.pricing.terms
@@ -126,7 +133,7 @@ def make_plan(forecast: Forecast, history: ContactHistory) -> CampaignPlan:
     return CampaignPlan(
         contacts=_contact_list(forecast, effects, listed),
         inputs=_known_inputs(forecast, listed.frame),
-        outlook=_summarise(forecast, effects, eligibility, listed, values),
+        summary=_summarise(forecast, effects, eligibility, listed, limits, values),
         request=request,
         effects=effects,
         suppression=eligibility.suppression,
@@ -135,8 +142,9 @@ def make_plan(forecast: Forecast, history: ContactHistory) -> CampaignPlan:
     )
 
 
-def _find_eligible(forecast: Forecast, history: ContactHistory) -> _Eligibility:
-    settings = forecast.request.settings
+def _find_eligible(
+    forecast: Forecast, settings: PlanSettings, history: ContactHistory
+) -> _Eligibility:
     customers = forecast.customers
     suppression = read_suppression_list(
         customers.everyone, settings.do_not_contact, settings.encoding
@@ -233,6 +241,7 @@ def _summarise(
     effects: OfferEffects,
     eligibility: _Eligibility,
     listed: _Listed,
+    limits: Limits,
     values: list[Lifetime],
 ) -> PlanSummary:
     request = forecast.request
@@ -248,23 +257,23 @@ def _summarise(
     given = listed.chosen.given(len(effects.offers), among=contacted)
     return PlanSummary(
         model=risk.model,
-        currency=request.settings.currency,
+        currency=request.currency,
         customers=len(forecast.customers.rows),
         already_churned=forecast.customers.left,
         do_not_contact=int(eligibility.suppressed.sum()),
         do_not_contact_unmatched=eligibility.suppression.unmatched,
         in_cooldown=int(eligibility.in_cooldown.sum()),
         in_control_group=int(eligibility.in_control_group.sum()),
-        budget=request.settings.budget,
-        budget_on=request.settings.budget_on,
-        max_contacts=request.settings.max_contacts,
+        budget=limits.budget,
+        budget_on=limits.budget_on,
+        max_contacts=limits.max_contacts,
         as_of=forecast.customers.as_of,
         window=request.horizon.window,
         horizon=request.horizon.months,
         expected_churners=float(risk.probability.sum()),
         model_churners=risk.model_churners,
         curve_churners=risk.curve_churners,
-        summary=listed.summary,
+        list_summary=listed.summary,
         expected_profit_interval=interval,
         profit_if_risk_lasts=_list_summary.profit_if_risk_lasts(
             profit, saved, amounts.risk, request.pricing, listed.frame

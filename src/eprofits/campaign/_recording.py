@@ -32,6 +32,7 @@ from eprofits.io.database._sql_source import SqlSource
 from eprofits.ledger._ledger import PENDING, Campaign, Ledger, warn_of_pending
 from eprofits.ledger._list_reader import read_lists
 from eprofits.run._format import write_history_schema, write_offer
+from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._groups import File
 
 _RETRY_DAYS = 3  # a plan that failed on a Friday may be run again on Monday
@@ -64,21 +65,23 @@ class _Retry:
     warnings: Sequence[Diagnostic]
 
 
-def draft_campaign(today: Forecast, ledger: Ledger, places: Places) -> DraftCampaign:
+def draft_campaign(
+    today: Forecast, settings: PlanSettings, ledger: Ledger, places: Places
+) -> DraftCampaign:
     """Plan in the light of the ledger. Nothing is stored until the draft's ``commit``."""
     _check_recordable(today)
-    dry_run = today.request.settings.dry_run
-    retry = _find_retry(today, ledger)
+    dry_run = settings.dry_run
+    retry = _find_retry(today, settings, ledger)
     if retry is not None:
         return _draft_retry(retry, ledger, places, dry_run)
     if not dry_run:
-        _refuse_changed_retry(today, ledger)
+        _refuse_changed_retry(today, settings, ledger)
     _protect_standing_lists(ledger, today.day, places)
     _warn_of_ledger(ledger)
-    plan = _plan(today, ledger)
+    plan = _plan(today, settings, ledger)
     if dry_run:
         return DraftCampaign(plan, LedgerReceipt(dry_run=True))
-    campaign = _new_campaign(today, plan, ledger, places)
+    campaign = _new_campaign(today, settings, plan, ledger, places)
     return DraftCampaign(
         plan=plan,
         receipt=LedgerReceipt(campaign.campaign, recorded=True),
@@ -122,18 +125,19 @@ def _check_recordable(today: Forecast) -> None:
         )
 
 
-def _plan(today: Forecast, ledger: Ledger) -> CampaignPlan:
-    plan = make_plan(today, ContactHistory(ledger))
-    if plan.outlook.measured_rates:
+def _plan(today: Forecast, settings: PlanSettings, ledger: Ledger) -> CampaignPlan:
+    plan = make_plan(today, settings, ContactHistory(ledger))
+    if plan.summary.measured_rates:
         warn_of_assumed_outcomes(ledger, ledger.campaigns, "the measured acceptance rates")
     return plan
 
 
-def _new_campaign(today: Forecast, plan: CampaignPlan, ledger: Ledger, places: Places) -> Campaign:
+def _new_campaign(
+    today: Forecast, settings: PlanSettings, plan: CampaignPlan, ledger: Ledger, places: Places
+) -> Campaign:
     run = today.request.run
     horizon = today.request.horizon.months or HORIZON
-    given_run = today.request.settings.run
-    folder = str(local(given_run).resolve()) if is_path(given_run) else None
+    folder = str(local(settings.run).resolve()) if is_path(settings.run) else None
     recipe = write_history_schema(run.schema)
     return ledger.new_campaign(
         date=today.day,
@@ -141,17 +145,17 @@ def _new_campaign(today: Forecast, plan: CampaignPlan, ledger: Ledger, places: P
         horizon=horizon,
         run=run.key,
         id_column=today.customers.ids.name,
-        settings=_deciding_settings(today),
-        forecast=plan.outlook.to_dict(),
+        settings=_deciding_settings(today, settings),
+        forecast=plan.summary.to_dict(),
         origin={"folder": folder, "recipe": recipe, "destination": list(places)},
     )
 
 
-def _deciding_settings(today: Forecast) -> dict[str, Any]:
+def _deciding_settings(today: Forecast, settings: PlanSettings) -> dict[str, Any]:
     """Those that decide the list, as JSON would hold them."""
-    settings = today.request.settings.deciding_list()
-    settings["offers"] = [write_offer(offer) for offer in today.request.offers]
-    return dict(json.loads(json.dumps(settings, default=str)))
+    deciding = replace(settings, horizon=today.request.months_asked).deciding_list()
+    deciding["offers"] = [write_offer(offer) for offer in today.request.offers]
+    return dict(json.loads(json.dumps(deciding, default=str)))
 
 
 def _warn_of_ledger(ledger: Ledger, retried: Campaign | None = None) -> None:
@@ -171,19 +175,19 @@ def _warn_of_ledger(ledger: Ledger, retried: Campaign | None = None) -> None:
 # Retries
 
 
-def _find_retry(today: Forecast, ledger: Ledger) -> _Retry | None:
+def _find_retry(today: Forecast, settings: PlanSettings, ledger: Ledger) -> _Retry | None:
     """The campaign that this plan gives again, when it is made as that one was."""
     for campaign in ledger.standing:
-        if not _has_same_settings(today, campaign):
+        if not _has_same_settings(today, settings, campaign):
             continue
         then = today
-        if today.request.settings.as_of is None and _was_just_interrupted(campaign, today, ledger):
+        if settings.as_of is None and _was_just_interrupted(campaign, today, ledger):
             # A plan that takes its day from the clock is finished as of the day when it began.
             then = _as_of(today, campaign.date)
         if then.day != campaign.date:
             continue
         with diagnostics.capture() as warnings:
-            plan = _plan(then, ledger.before(campaign))
+            plan = _plan(then, settings, ledger.before(campaign))
         if _is_same_list(plan.contacts, ledger.assignments([campaign])):
             return _Retry(campaign, plan, warnings)
     return None
@@ -210,8 +214,10 @@ def _draft_retry(retry: _Retry, ledger: Ledger, places: Places, dry_run: bool) -
     return DraftCampaign(retry.plan, LedgerReceipt(campaign.campaign, dry_run=dry_run))
 
 
-def _has_same_settings(today: Forecast, campaign: Campaign) -> bool:
-    return campaign.run == today.request.run.key and campaign.settings == _deciding_settings(today)
+def _has_same_settings(today: Forecast, settings: PlanSettings, campaign: Campaign) -> bool:
+    if campaign.run != today.request.run.key:
+        return False
+    return campaign.settings == _deciding_settings(today, settings)
 
 
 def _was_just_interrupted(campaign: Campaign, today: Forecast, ledger: Ledger) -> bool:
@@ -224,10 +230,12 @@ def _is_same_list(contacts: pl.DataFrame, assignments: pl.DataFrame) -> bool:
     return planned.sort("customer").equals(assignments[planned.columns].sort("customer"))
 
 
-def _refuse_changed_retry(today: Forecast, ledger: Ledger) -> None:
+def _refuse_changed_retry(today: Forecast, settings: PlanSettings, ledger: Ledger) -> None:
     """As a new campaign, it would spend the budget a second time, on the next best customers."""
     for campaign in ledger.pending:
-        if _has_same_settings(today, campaign) and _was_just_interrupted(campaign, today, ledger):
+        if _has_same_settings(today, settings, campaign) and _was_just_interrupted(
+            campaign, today, ledger
+        ):
             raise InputError(
                 f"Campaign {campaign.campaign}, as of {campaign.date}, is pending: its plan was "
                 "interrupted. This plan has the same settings, but another day or other "

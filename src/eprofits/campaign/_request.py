@@ -1,8 +1,8 @@
-"""A run as one plan's settings change it: the horizon, the economics, the offers and the risk."""
+"""A run as a plan or a monitor asks for it: the horizon, the economics, the offers and the risk."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
 
 from eprofits import diagnostics
 from eprofits._money import Money
@@ -24,14 +24,40 @@ from eprofits.ledger._contact_list import COLUMNS
 from eprofits.response._offer_response import OfferRequest
 from eprofits.risk._risk_model import RiskModel
 from eprofits.run._run import Run
-from eprofits.settings._campaigns import PlanSettings
+from eprofits.settings._campaigns import PlanSettings, TodaySettings
 from eprofits.settings._economics import BOUNDS, Assumptions
 
 
 @dataclass(frozen=True)
-class PlanRequest:
+class PlanChoices:
+    """The settings of a plan that bear on its forecast. A monitor leaves them all unset."""
+
+    horizon: float | None = None
+    offers: Any = ()
+    economics: Mapping[str, Any] = field(default_factory=dict)
+    budget: float | None = None
+    budget_on: str = "worst-case"
+    carry: Sequence[str] = ()
+
+    @classmethod
+    def from_settings(cls, settings: PlanSettings) -> Self:
+        return cls(
+            horizon=settings.horizon,
+            offers=settings.offers,
+            economics=settings.economics,
+            budget=settings.budget,
+            budget_on=settings.budget_on,
+            carry=settings.carry,
+        )
+
+
+@dataclass(frozen=True)
+class ForecastRequest:
     run: Run
-    settings: PlanSettings  # with the horizon and the currency that the run implies
+    settings: TodaySettings  # which say where the customers are, and how to read them
+    currency: str | None
+    months_asked: float | None  # by the user, or by the experiment that the run learnt from
+    carry: Sequence[str]
     risk: RiskModel
     pricing: UnitEconomics
     offers: list[Offer]
@@ -43,7 +69,7 @@ class PlanRequest:
 
     @property
     def money(self) -> Money:
-        return Money(self.settings.currency)
+        return Money(self.currency)
 
     @property
     def needs(self) -> NeededColumns:
@@ -57,7 +83,7 @@ class PlanRequest:
             levels={*self.risk.features.levels, *self.run.response.levels},
             trained_on=self.run.training.schema,
             positions=self.risk.reads_users_frame,
-            carry=self.settings.carry,
+            carry=self.carry,
             reserved=COLUMNS,
         )
 
@@ -77,41 +103,44 @@ class _Spellings:
         return self._by_folded.setdefault(fold(name), name)
 
 
-def resolve_request(run: Run, settings: PlanSettings) -> PlanRequest:
+def resolve_request(run: Run, settings: TodaySettings, choices: PlanChoices) -> ForecastRequest:
     currency = _resolve_currency(run, settings.currency)
     months = run.response.horizon(
-        settings.horizon, settings.window, unit_economics(run.economics).valuation
+        choices.horizon, settings.window, unit_economics(run.economics).valuation
     )
-    settings = replace(settings, horizon=months, currency=currency)
     offer_request = OfferRequest(
-        offers=given_offers(settings.offers),
-        overrides=settings.economics,
-        budget=settings.budget,
-        budget_on=settings.budget_on,
+        offers=given_offers(choices.offers),
+        overrides=choices.economics,
+        budget=choices.budget,
+        budget_on=choices.budget_on,
         money=Money(currency),
     )
     offers, notes = run.response.choose_offers(offer_request)
 
     spell = _Spellings(run.training.columns)
-    overrides = _check_overrides(run, settings.economics, spell)
+    overrides = _check_overrides(run, choices.economics, spell)
     horizon = resolve_horizon(run, months, settings.window)
-    economics = _plan_economics(run, overrides, horizon)
+    pricing = unit_economics(_plan_economics(run, overrides, horizon))
     offers = [rename_columns(offer, spell) for offer in offers]
     risk = run.risk
     if settings.score is not None:
         run.response.check_score()
         risk = risk.with_score(spell(settings.score))
-    if horizon.months is not None and horizon.window is None and economics.tenure is None:
+    needs_curve = horizon.months is not None and horizon.window is None
+    if needs_curve and pricing.valuation.learnt is None:
         raise InputError(
             "`horizon=` needs a retention curve, and this run has no tenure column.",
             code="horizon-needs-tenure",
             hint="If the label covers a known period, pass `window=` too.",
         )
-    return PlanRequest(
+    return ForecastRequest(
         run=run,
         settings=settings,
+        currency=currency,
+        months_asked=months,
+        carry=choices.carry,
         risk=risk,
-        pricing=unit_economics(economics),
+        pricing=pricing,
         offers=offers,
         notes=[*notes, *risk.notes],
     )
@@ -156,7 +185,7 @@ def _resolve_currency(run: Run, currency: str | None) -> str | None:
 
 def _check_overrides(run: Run, given: Mapping[str, Any], spell: _Spellings) -> dict[str, Any]:
     """Return the settings of the economics that the plan changes, with columns spelt as the run."""
-    changeable = [field.name for field in fields(Assumptions)]
+    changeable = [option.name for option in fields(Assumptions)]
     overrides = {}
     for name, setting in given.items():
         if name not in changeable and name in run.economics.get_params():

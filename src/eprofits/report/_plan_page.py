@@ -1,17 +1,17 @@
-"""A plan, in words, a table and a figure."""
+"""A plan's page: its answers, tables, assumptions and figure. Its verdict is in _plan_verdict."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import polars as pl
 
 from eprofits._money import Money
-from eprofits._records import Record
-from eprofits._text import counted, months_text
+from eprofits._text import counted
 from eprofits.campaign._list_summary import ListSummary
 from eprofits.campaign._plan import CampaignPlan, PlanSummary
 from eprofits.campaign._recording import LedgerReceipt
-from eprofits.experiment._audit import AuditResult
-from eprofits.experiment._intervals import POWER
-from eprofits.ledger._contact_list import BEST
+from eprofits.report import _html, _plan_verdict
 from eprofits.report._brief import (
     ASSUMED,
     COST,
@@ -20,314 +20,268 @@ from eprofits.report._brief import (
     SURE,
     Answer,
     Brief,
+    Paragraph,
     how_sure,
     most_assumed,
     period,
 )
 from eprofits.report._chart import ORANGE, Axis, Chart
-from eprofits.report._contact_list import where
 from eprofits.report._figure import Figure, chart_figure
-from eprofits.report._ledger_page import of_the_ledger
-from eprofits.report._tables import COUNT, Column, tabulate
-from eprofits.report._words import (
-    INTERVAL,
-    NOT_CASH,
-    earns,
-    in_which_currency,
-    points,
-    return_on_spend,
+from eprofits.report._tables import (
+    GROUP_SIZES,
+    Column,
+    TextTable,
+    lifetime_tables,
+    rows_by_offer,
+    tabulate,
 )
+from eprofits.report._words import NOT_CASH, in_which_currency, return_on_spend
 from eprofits.response._offer_response import Explanation, PlanFacts
 
-COUNTS: list[Column] = [("contacted", "Contacted", COUNT), ("control", "Control group", COUNT)]
+_TOP_ROWS = 10  # of the list, which the page shows
 
 
-def by_offer(found: ListSummary | AuditResult) -> list[tuple[str, Record]]:
-    named: list[tuple[str, Record]] = [(each.name, each.values) for each in found.offers]
-    return named + [("All offers", found)] * (len(named) > 1)
+@dataclass(frozen=True)
+class PlanPage:
+    """All that is said of a plan, but for the places of its list, which may be saved again.
 
+    It keeps the words and not the plan, whose forecast has figures for every customer.
+    ``places`` name the list, and then the control group if that is written apart.
+    """
 
-def plan_brief(
-    plan: CampaignPlan, entered: LedgerReceipt, warnings: Sequence[str], places: Sequence[str]
-) -> Brief:
-    """``places`` name the list, and then the control group if that is written apart."""
-    outlook, found, money = plan.outlook, plan.outlook.summary, Money(plan.outlook.currency)
-    amounts: list[Column] = [
-        ("expected_profit", "Expected profit", money),
-        ("expected_spend", "Expected spend", money),
-        ("worst_case_spend", "Worst-case spend", money),
-    ]
-    note = "In the worst case, everyone who is contacted takes the offer."
-    table = tabulate("The list by offer", "Offer", by_offer(found), COUNTS + amounts, note)
-    verdict = [*_outlook(outlook, money), *_limits(outlook, money), *plan.request.notes]
-    verdict += [*_barred(plan), *_exploring(found, money), *where(found, places), *_control(plan)]
-    verdict += of_the_ledger(plan, entered)
-    explanation = _explain(plan, money)
-    verdict += explanation.period
-    verdict += [*plan.request.pricing.value.summary(), *_shared_curve(outlook, money)]
-    doubt = plan.effects.risk.doubt
-    return Brief(
-        subject="Whom to contact",
-        verdict=verdict,
-        tables=[table],
-        assumptions=_assumptions(plan, explanation, money),
-        warnings=warnings,
-        answers=_answers(plan, explanation, places, money),
-        cautions=[doubt.text, *explanation.cautions] if doubt else explanation.cautions,
-    )
+    summary: PlanSummary
+    top_contacts: pl.DataFrame
+    opening: list[Paragraph]  # the verdict before the places
+    closing: list[Paragraph]  # and after them
+    cautions: list[Paragraph]
+    later_answers: list[Answer]  # all but what to do
+    assumptions: list[str]
+    warnings: Sequence[str]
+
+    @classmethod
+    def from_plan(cls, plan: CampaignPlan, receipt: LedgerReceipt, warnings: Sequence[str]) -> Self:
+        money = Money(plan.summary.currency)
+        contacted = plan.summary.list_summary.contacted
+        explanation = _explain(plan, money)
+        cautions = list(explanation.cautions)
+        if plan.effects.risk.doubt:
+            cautions.insert(0, plan.effects.risk.doubt.text)
+        if contacted:
+            later_answers = _answers_for_campaign(plan, explanation, money)
+        else:
+            later_answers = _answers_for_no_campaign(plan, money)
+        return cls(
+            summary=plan.summary,
+            top_contacts=plan.contacts.head(min(_TOP_ROWS, contacted)),
+            opening=_plan_verdict.opening(plan, money),
+            closing=_plan_verdict.closing(plan, receipt, explanation, money),
+            cautions=cautions,
+            later_answers=later_answers,
+            assumptions=_assumptions(plan, explanation, money),
+            warnings=warnings,
+        )
+
+    @property
+    def money(self) -> Money:
+        return Money(self.summary.currency)
+
+    def brief(self, places: Sequence[str]) -> Brief:
+        listed = self.summary.list_summary
+        return Brief(
+            subject="Whom to contact",
+            verdict=[*self.opening, *_plan_verdict.where(listed, places), *self.closing],
+            tables=[_offer_table(listed, self.money)],
+            assumptions=self.assumptions,
+            warnings=self.warnings,
+            answers=[_what_to_do(listed, places), *self.later_answers],
+            cautions=self.cautions,
+        )
+
+    def html(self, places: Sequence[str]) -> str:
+        listed = self.summary.list_summary
+        brief = self.brief(places)
+        if listed.contacted:
+            top = _top_of_the_list(self.top_contacts, listed, places, self.money)
+            brief = replace(brief, tables=[top, *brief.tables])
+        figures = plan_figures(self.summary) if listed.worth_contacting else {}
+        details = lifetime_tables(self.summary.mean_clv_by_retention, self.money)
+        return _html.page(brief, figures, details=details)
 
 
 def _explain(plan: CampaignPlan, money: Money) -> Explanation:
-    outlook = plan.outlook
+    """Have the plan's response say what the figures rest on."""
+    summary = plan.summary
+    listed = summary.list_summary
     facts = PlanFacts(
         money=money,
-        horizon=outlook.horizon,
-        expected_churn=_period(outlook),
+        horizon=summary.horizon,
+        expected_churn=_plan_verdict.expected_churn(summary),
         value_assumptions=plan.request.pricing.value.assumptions(plan.share_at_cap),
-        offers_sent={offer.name for offer in outlook.summary.offers if offer.values.contacted},
-        break_even_accept_rate=outlook.break_even_accept_rate,
-        profit=outlook.summary.expected_profit,
-        spend=outlook.summary.expected_spend,
+        offers_sent={offer.name for offer in listed.offers if offer.values.contacted},
+        break_even_accept_rate=summary.break_even_accept_rate,
+        profit=listed.expected_profit,
+        spend=listed.expected_spend,
     )
     return plan.effects.explain(facts)
 
 
-def _why_nobody(found: ListSummary) -> str:
-    if found.worth_contacting:
-        return "Some customers are worth contacting, but the limits leave room for none of them."
-    return "No offer is expected to earn more than it costs."
+def _what_to_do(listed: ListSummary, places: Sequence[str]) -> Answer:
+    if not listed.contacted:
+        return Answer(DO, short="Contact nobody", note=_plan_verdict.why_nobody(listed))
+    note = f"The list is in {places[0]}." if places else "The top of the list is below."
+    if listed.control:
+        note += f" Leave the control group of {listed.control:,} alone."
+    return Answer(DO, short=f"Contact {counted(listed.contacted, 'customer')}", note=note)
 
 
-def _answers(
-    plan: CampaignPlan, explanation: Explanation, places: Sequence[str], money: Money
+def _answers_for_campaign(
+    plan: CampaignPlan, explanation: Explanation, money: Money
 ) -> list[Answer]:
-    outlook, found = plan.outlook, plan.outlook.summary
-    profit, spend, value = (
-        found.expected_profit,
-        found.expected_spend,
-        plan.request.pricing.value,
-    )
-    assumed = most_assumed(explanation.key_assumption)
-    if not found.contacted:
-        nothing = "No campaign is run."
-        assumed = Answer(ASSUMED, "What the offers cost", "A cheaper or better offer might pay.")
-        if found.worth_contacting:
-            assumed = Answer(ASSUMED, "The limits", "Raise the budget or the number of contacts.")
-        return [
-            Answer(DO, "Contact nobody", _why_nobody(found)),
-            *(Answer(question, money(0), nothing) for question in (EARN, COST)),
-            period(value, outlook.horizon, nothing),
-            Answer(SURE, "As sure as the model", "The run's report shows how well it did."),
-            assumed,
-        ]
-    action = [f"The list is in {places[0]}." if places else "The top of the list is below."]
-    action += [f"Leave the control group of {found.control:,} alone."] * bool(found.control)
-    sure = Answer(
-        SURE,
-        "Not known for this list",
-        "A plan has an interval only if its model learnt from a dated history. The run's report "
-        "shows how sure its own result was.",
-    )
-    if interval := outlook.expected_profit_interval:
-        covers = "It allows for chance and the model's errors, but not for a wrong acceptance rate."
-        sure = how_sure(money, *interval, covers)
-    covered = f"This is the profit after costs, from all {outlook.customers:,} active customers."
-    worst = f" The most that it can cost is {money(found.worst_case_spend)}."
+    summary = plan.summary
+    listed = summary.list_summary
+    returns = return_on_spend(money, listed.expected_profit, listed.expected_spend)
     return [
-        Answer(DO, f"Contact {counted(found.contacted, 'customer')}", " ".join(action)),
-        Answer(EARN, money(profit), covered),
-        Answer(COST, money(spend), return_on_spend(money, profit, spend) + worst),
-        period(value, outlook.horizon, _payback(outlook)),
-        sure,
+        Answer(
+            EARN,
+            short=money(listed.expected_profit),
+            note="This is the profit after costs, from all "
+            f"{summary.customers:,} active customers.",
+        ),
+        Answer(
+            COST,
+            short=money(listed.expected_spend),
+            note=f"{returns} The most that it can cost is {money(listed.worst_case_spend)}.",
+        ),
+        period(plan.request.pricing.value, summary.horizon, _plan_verdict.payback(summary)),
+        _certainty(summary, money),
+        most_assumed(explanation.key_assumption),
+    ]
+
+
+def _certainty(summary: PlanSummary, money: Money) -> Answer:
+    if summary.expected_profit_interval is None:
+        return Answer(
+            SURE,
+            short="Not known for this list",
+            note="A plan has an interval only if its model learnt from a dated history. The run's "
+            "report shows how sure its own result was.",
+        )
+    low, high = summary.expected_profit_interval
+    covers = "It allows for chance and the model's errors, but not for a wrong acceptance rate."
+    return how_sure(money, low, high, covers)
+
+
+def _answers_for_no_campaign(plan: CampaignPlan, money: Money) -> list[Answer]:
+    if plan.summary.list_summary.worth_contacting:
+        assumed = Answer(
+            ASSUMED, short="The limits", note="Raise the budget or the number of contacts."
+        )
+    else:
+        assumed = Answer(
+            ASSUMED, short="What the offers cost", note="A cheaper or better offer might pay."
+        )
+    nothing = "No campaign is run."
+    return [
+        Answer(EARN, short=money(0), note=nothing),
+        Answer(COST, short=money(0), note=nothing),
+        period(plan.request.pricing.value, plan.summary.horizon, nothing),
+        Answer(SURE, short="As sure as the model", note="The run's report shows how well it did."),
         assumed,
     ]
 
 
-def _payback(outlook: PlanSummary) -> str:
-    month = outlook.payback_month
-    return f"The campaign pays back its cost in month {month}." if month else ""
-
-
-def _shared_curve(found: PlanSummary, money: Money) -> list[str]:
-    lasting = found.profit_if_risk_lasts
-    if lasting is None or lasting > 0.9 * found.summary.expected_profit:
-        return []
-    return [
-        "Those values come from one retention curve for all customers, as if a customer who is "
-        "kept became an ordinary one. If each stays as likely to leave as they are today, the list "
-        f"{earns(money, lasting)} instead. The truth probably lies between the two, and a run on a "
-        "dated history would show where."
-    ]
-
-
-def _outlook(outlook: PlanSummary, money: Money) -> list[str]:
-    if not (found := outlook.summary).contacted:
-        return ["Contact nobody.", _why_nobody(found)]
-    profit, spend, worst = found.expected_profit, found.expected_spend, found.worst_case_spend
-    more = f", or {money(worst)} if they all take the offer" * (money(worst) != money(spend))
-    said = [
-        f"Contact {found.contacted:,} of {counted(outlook.customers, 'customer')}, for an "
-        f"expected profit of {money(profit)}.",
-        f"The campaign is expected to cost {money(spend)}{more}. "
-        f"{return_on_spend(money, profit, spend)} {_payback(outlook)}".strip(),
-    ]
-    if interval := outlook.expected_profit_interval:
-        said.append(
-            f"If the acceptance rate is right, the real profit will very probably be in the range "
-            f"of {money.span(*interval)}, which is the {INTERVAL}."
-        )
-    if not found.explored:
-        list_ = (
-            "Before the control group was taken out, this list was"
-            if found.control
-            else "This list is"
-        )
-        gap = money.exact(math.ceil(found.optimality_gap))
-        gap = f"within {gap} of " * (found.optimality_gap >= 0.005)
-        said.append(f"{list_} {gap}the best possible one under these assumptions.")
-    return said
-
-
-def _limits(outlook: PlanSummary, money: Money) -> list[str]:
-    if outlook.budget is None:
-        return []
-    found, more = outlook.summary, "A larger budget would earn no more."
-    if found.marginal_profit:
-        more = (
-            f"Each extra {money(100)} of budget would earn about "
-            f"{money(100 * found.marginal_profit)} at first, and less as the budget grows. Above "
-            f"{money(found.useful_budget)}, a larger budget would earn no more."
-        )
-    return [
-        f"The budget of {money.exact(outlook.budget)} limits the {outlook.budget_on} spend. {more}"
-    ]
-
-
-def _barred(plan: CampaignPlan) -> list[str]:
-    if (entries := plan.suppression.entries) is None:
-        return []
-    unmatched = plan.suppression.unmatched
-    matched = f"{unmatched:,} of them matched no" if unmatched else "every one matched a"
-    return [
-        f"The do-not-contact list holds {counted(entries, 'id')}, and {matched} customer. It bars "
-        f"{counted(plan.outlook.do_not_contact, 'active customer')}."
-    ]
-
-
-def _control(plan: CampaignPlan) -> list[str]:
-    if not (found := plan.outlook.summary).control:
-        return [
-            "There is no control group, so no audit can tell what this campaign earned. To hold "
-            "back a random share of the list for comparison, pass `control=`."
-        ] * bool(found.contacted)
-    if not plan.contacts.filter("control", stratum=BEST).height:
-        return [
-            "The whole control group comes from the customers who were added at random, so no "
-            "audit can tell what the best list earned. Raise `control=`."
-        ]
-    if plan.effects.outcome:
-        return ["To measure what the campaign earned, run learn on the list and its outcomes."]
-    expected = (
-        "The plan expects the offers to lower churn among the contacted by "
-        f"{points(found.expected_effect or 0)} percentage points."
-    )
-    if (fall := found.detectable_effect) is None:
-        return [f"{expected} The control group is far too small to show whether they do."]
-    size = "large enough" if fall <= (found.expected_effect or 0) else "probably too small"
-    return [
-        f"{expected} The control group is {size} to show whether they do: an audit would "
-        f"usually ({POWER:.0%} of the time) notice a fall of {points(fall)} percentage points."
-    ]
-
-
-def _period(found: PlanSummary) -> str:
-    model = f"{found.model_churners:,.0f}"
-    if found.horizon is None:
-        curve = ""
-        if found.curve_churners is not None:
-            curve = (
-                f", while at your past rate of churn {found.curve_churners:,.0f} would leave "
-                "within a year"
-            )
-        return (
-            f"The forecast counts on {model} of today's customers leaving{curve}. If your churn "
-            "column says who left within a known time, such as 12 months, pass `window=` with that "
-            "number of months."
-            + " If you do not know, set `horizon=` to the months to plan for, such as 3."
-            * bool(curve)
-        )
-    covers = f"The forecast covers the next {months_text(found.horizon)}, in which"
-    if found.as_of:
-        covers = (
-            f"The forecast covers the {months_text(found.horizon)} after {found.as_of}, in which"
-        )
-    leave = f"{found.expected_churners:,.0f} of these customers to leave."
-    if found.window is None:
-        return (
-            f"{covers} your past rate of churn leads one to expect {leave} The model says only "
-            "who is likeliest to be among them."
-        )
-    if found.window == found.horizon:
-        return f"{covers} the model expects {leave}"
-    return (
-        f"{covers} the model expects {leave} It learnt who leaves within "
-        f"{months_text(found.window)}, so its probabilities were converted as if each customer's "
-        "monthly risk were constant."
+def _offer_table(listed: ListSummary, money: Money) -> TextTable:
+    return tabulate(
+        title="The list by offer",
+        first_heading="Offer",
+        rows=rows_by_offer(listed.offers, total=listed),
+        columns=[
+            *GROUP_SIZES,
+            ("expected_profit", "Expected profit", money),
+            ("expected_spend", "Expected spend", money),
+            ("worst_case_spend", "Worst-case spend", money),
+        ],
+        note="In the worst case, everyone who is contacted takes the offer.",
     )
 
 
-def _exploring(found: ListSummary, money: Money) -> list[str]:
-    return [
-        f"Of the contacts, {found.explored:,} are a test that will improve the next campaign. They "
-        "go at random to customers and offers outside the best list, and part of any control "
-        "group is held back for them. That lowers the expected profit by "
-        f"{money(found.forgone_by_exploring)}."
-    ] * bool(found.explored)
+def _top_of_the_list(
+    top: pl.DataFrame, listed: ListSummary, places: Sequence[str], money: Money
+) -> TextTable:
+    """Without the columns that were carried along, which may be personal."""
+    reason_heading = "Main reason for the risk"
+    columns: list[Column] = [
+        ("offer", "Offer", str),
+        ("churn_probability", "Churn probability", "{:.0%}".format),
+        ("clv", "Lifetime value", money),
+        ("expected_gain", "Expected profit", money),
+    ]
+    if top["reason_1"].count():
+        columns.append(("reason_1", reason_heading, str))
+    ids = [str(customer) for customer in top.to_series()]
+    order = (
+        f"Of the {listed.contacted:,} to contact, these {len(top)} are expected to earn the most."
+    )
+    return tabulate(
+        title="The top of the list",
+        first_heading="Customer",
+        rows=zip(ids, top.to_dicts(), strict=True),
+        columns=columns,
+        note=" ".join([order, *_plan_verdict.where(listed, places)]),
+        prose=["Offer", reason_heading],
+    )
 
 
 def _assumptions(plan: CampaignPlan, explanation: Explanation, money: Money) -> list[str]:
-    said = list(explanation.assumptions)
+    summary = plan.summary
+    assumptions = list(explanation.assumptions)
     if plan.extrapolated:
-        said.append(
+        assumptions.append(
             f"{plan.extrapolated:.0%} of the listed customers' value lies further ahead than the "
             "history has followed anyone, so that part is an extrapolation."
         )
-    if plan.outlook.expected_profit_interval:
-        said.append(
+    if summary.expected_profit_interval:
+        assumptions.append(
             "The interval covers chance in who leaves, and the model's errors in how many leave, "
             "who they are and what they are worth, as far as its test on past months shows those. "
             "It takes the acceptance rate, the margin and the costs as given."
         )
-    if plan.outlook.payback_month:
-        said.append(
+    if summary.payback_month:
+        assumptions.append(
             "The campaign has paid back when the margin of the customers who were kept has covered "
             "the expected spend, all of which is taken to be due at the start."
         )
-    elif plan.outlook.summary.expected_spend and not plan.request.pricing.value.has_timing:
-        said.append("There is no payback month, because the values do not say when they come in.")
-    reason = (
+    elif summary.list_summary.expected_spend and not plan.request.pricing.value.has_timing:
+        assumptions.append(
+            "There is no payback month, because the values do not say when they come in."
+        )
+    return [
+        *assumptions,
+        NOT_CASH,
+        *in_which_currency(money),
         "A reason on the list is a column that raises the model's risk for that customer. It need "
-        "not be why they would leave."
-    )
-    return [*said, NOT_CASH, *in_which_currency(money), reason]
+        "not be why they would leave.",
+    ]
 
 
-def budget_figure(outlook: PlanSummary) -> Figure:
-    money, found = Money(outlook.currency), outlook.summary
+def plan_figures(summary: PlanSummary) -> dict[str, Figure]:
+    money = Money(summary.currency)
+    listed = summary.list_summary
     chart = Chart(
-        Axis.of_money("budget", f"Budget for the {outlook.budget_on} spend", money),
-        Axis.of_money("expected_profit", "Expected profit", money),
+        x=Axis.of_money("budget", f"Budget for the {summary.budget_on} spend", money),
+        y=Axis.of_money("expected_profit", "Expected profit", money),
     )
-    budgets = [row.budget for row in found.by_budget]
-    profits = [row.expected_profit for row in found.by_budget]
-    chart.model(0, "Best list", "Best list for each budget", budgets, profits)
-    own = found.useful_budget if outlook.budget is None else outlook.budget
-    chart.point("This plan", own, found.expected_profit, "circle", ORANGE)
-    caption = (
-        "The customers who bring the most for the money come first, so each addition to the budget "
-        f"earns less than the last. Profit stops rising at a budget of {money(found.useful_budget)}"
-        f", where it is {money(max(profits))}."
-    )
-    if not found.worth_contacting:
+    budgets = [point.budget for point in listed.by_budget]
+    profits = [point.expected_profit for point in listed.by_budget]
+    chart.model(rank=0, name="Best list", title="Best list for each budget", x=budgets, y=profits)
+    budget = listed.useful_budget if summary.budget is None else summary.budget
+    chart.point("This plan", x=budget, y=listed.expected_profit, symbol="circle", colour=ORANGE)
+    if listed.worth_contacting:
+        caption = (
+            "The customers who bring the most for the money come first, so each addition to the "
+            "budget earns less than the last. Profit stops rising at a budget of "
+            f"{money(listed.useful_budget)}, where it is {money(max(profits))}."
+        )
+    else:
         caption = "No budget would earn a profit, because nobody is worth contacting."
-    return chart_figure(chart, title="Profit against budget", caption=caption)
+    return {"budget": chart_figure(chart, title="Profit against budget", caption=caption)}

@@ -6,6 +6,7 @@ from typing import Self
 
 from eprofits._money import Money
 from eprofits._text import joined, months_text, percent, setting
+from eprofits.diagnostics import Diagnostic
 from eprofits.economics._offer import Offer, describe_offer
 from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.response._offer_response import KeyAssumption
@@ -38,11 +39,10 @@ class Acceptance:
         return cls(rates, break_even, measured=rates.keys() <= set(measured))
 
     @property
-    def caution(self) -> str:
+    def caution(self) -> Diagnostic:
         """The statement, with advice for a command that lets the user set the rate."""
-        if self._is_best_case:
-            return f"{self.statement} Set a realistic rate with `accept_rate=`."
-        return self.statement
+        hint = "Set a realistic rate with `accept_rate=`." if self._is_best_case else ""
+        return Diagnostic("assumed-accept-rate", self.statement, hint)
 
     @property
     def statement(self) -> str:

@@ -13,6 +13,7 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import counted, listing
+from eprofits.diagnostics import Diagnostic
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import DEFAULT_OFFER, Offer, offer_payoffs
 from eprofits.economics._unit_economics import DefaultTerms
@@ -80,12 +81,9 @@ class AcceptanceEffects:
     def realised_gains(self, payoffs: list[Payoffs], left: Bools) -> Floats:
         return np.array([offer.gain(left) for offer in payoffs])
 
-    def guesses(self) -> list[str]:
-        return [Acceptance.of_offers(self.offers, self.terms, break_even=None).statement]
-
     def explain(self, facts: PlanFacts) -> Explanation:
         acceptance = self._acceptance(facts)
-        cautions = [acceptance.caution]
+        cautions: list[str | Diagnostic] = [acceptance.caution]
         if facts.offers_sent and facts.horizon is None:
             cautions.append(_UNDATED)
         return Explanation(
@@ -101,8 +99,7 @@ class AcceptanceEffects:
 
     def _acceptance(self, facts: PlanFacts) -> Acceptance:
         """Of the offers that anyone gets."""
-        used = {offer.name: offer.accept_rate for offer in self.offers}
-        measured = [rate.name for rate in self.measured_rates if used[rate.name] == rate.usable]
+        measured = [rate.name for rate in self.measured_rates if rate.is_used_by(self.offers)]
         sent = [offer for offer in self.offers if offer.name in facts.offers_sent]
         return Acceptance.of_offers(
             sent or self.offers,
@@ -156,6 +153,9 @@ class AssumedResponse:
         note = f"No offer was named, so the plan takes those of its run: {names}."
         return ChosenOffers(offers, notes=[note])
 
+    def guesses(self, offers: list[Offer], terms: DefaultTerms) -> list[str]:
+        return [Acceptance.of_offers(offers, terms, break_even=None).statement]
+
     def updated(self, audits: Audits, use_measured_rates: bool) -> "PooledResponse":
         return PooledResponse(self.judged_under, audits=audits, applied=use_measured_rates)
 
@@ -204,8 +204,10 @@ class PooledResponse(AssumedResponse):
         rates = []
         for offer in offers:
             assumed = accept_rate_of(offer, terms)
+            if isinstance(assumed, str):
+                continue
             audited = self.audits.accept_rate(offer.name)
-            if audited is not None and not isinstance(assumed, str):
+            if audited is not None:
                 rate = MeasuredRate(
                     name=offer.name,
                     assumed=assumed,

@@ -13,6 +13,7 @@ import polars as pl
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._money import Money
 from eprofits._records import Record
+from eprofits.diagnostics import Diagnostic
 from eprofits.economics._offer import Offer
 from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.economics._valuation import Valuation
@@ -64,6 +65,9 @@ class MeasuredRate(Record):
     def usable(self) -> float:
         return min(max(self.measured, 0.0), 1.0)
 
+    def is_used_by(self, offers: Sequence[Offer]) -> bool:
+        return any(offer.name == self.name and offer.accept_rate == self.usable for offer in offers)
+
 
 @dataclass(frozen=True)
 class PlanFacts:
@@ -71,7 +75,7 @@ class PlanFacts:
 
     money: Money
     horizon: float | None
-    expected_churn: str  # a sentence on how many the risk model expects to leave
+    expected_churn: str | Diagnostic  # a sentence on how many the risk model expects to leave
     value_assumptions: list[str]
     offers_sent: Collection[str]
     break_even_accept_rate: float | None
@@ -88,10 +92,13 @@ class KeyAssumption(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    period: list[str]  # the verdict's sentences on the time that the forecast covers
-    cautions: list[str]
+    """What a plan's figures rest on. A paragraph that advises an option is a Diagnostic."""
+
+    period: list[str | Diagnostic]  # the verdict's sentences on the time that the forecast covers
+    cautions: list[str | Diagnostic]
     key_assumption: KeyAssumption
     assumptions: list[str]
+    instead_of_audit: str | None = None  # how to measure the campaign, if an audit cannot
 
 
 class OfferEffects(Protocol):
@@ -132,9 +139,6 @@ class OfferEffects(Protocol):
     def realised_gains(self, payoffs: list[Payoffs], left: Bools) -> Floats | None:
         """Offer by customer: what a contact would have earned, if who left tells that."""
 
-    def guesses(self) -> list[str]:
-        """What the figures assume of the offers, where nothing has measured it."""
-
     def explain(self, facts: PlanFacts) -> Explanation: ...
 
 
@@ -158,6 +162,9 @@ class OfferResponse(Protocol):
         """The months to forecast, given those that the user asks for and the run's own."""
 
     def choose_offers(self, request: OfferRequest) -> ChosenOffers: ...
+
+    def guesses(self, offers: list[Offer], terms: DefaultTerms) -> list[str]:
+        """What a profit assumes of the offers, where nothing has measured it."""
 
     def updated(self, audits: Audits, use_measured_rates: bool) -> "OfferResponse":
         """The response once earlier campaigns are allowed for."""

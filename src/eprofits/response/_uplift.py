@@ -81,9 +81,7 @@ class UpliftModel:
     models: Sequence[ResponseModel] = ()
     always_positive: bool = False  # every outcome was above zero
     tried: Sequence[dict[str, TriedValues]] = ()  # by offer, and then by input
-    rates_requested: bool = (
-        False  # a plan asked for measured acceptance rates, which it has no use for
-    )
+    rates_requested: bool = False  # a plan asked for measured rates, which it has no use for
 
     def fit(
         self,
@@ -166,6 +164,9 @@ class UpliftModel:
             )
         offers = [override_terms(tested[name], offer) for name, offer in named.items()]
         return ChosenOffers(offers or self.offers, notes=[])
+
+    def guesses(self, offers: list[Offer], terms: DefaultTerms) -> list[str]:
+        return []
 
     def updated(self, audits: Audits, use_measured_rates: bool) -> "UpliftModel":
         """Later campaigns count only once ``learn`` has been run on them."""
@@ -268,9 +269,6 @@ class UpliftEffects:
     def realised_gains(self, payoffs: list[Payoffs], left: Bools) -> None:
         return None
 
-    def guesses(self) -> list[str]:
-        return []
-
     def explain(self, facts: PlanFacts) -> Explanation:
         months = f", which is {months_text(facts.horizon)}" if facts.horizon else ""
         period = (
@@ -282,7 +280,11 @@ class UpliftEffects:
             *facts.value_assumptions,
             *(describe_offer(offer, self.terms, facts.money) for offer in self.offers),
         ]
+        instead_of_audit = None
         if self.outcome:
+            instead_of_audit = (
+                "To measure what the campaign earned, run learn on the list and its outcomes."
+            )
             assumptions.append(
                 f"On the list, 'churn_probability' is the chance that {self.outcome!r} is zero "
                 "without an offer, and 'clv' is the margin on it when it is not."
@@ -292,6 +294,7 @@ class UpliftEffects:
             cautions=[],
             key_assumption=worth_needed(facts.profit, facts.spend),
             assumptions=assumptions,
+            instead_of_audit=instead_of_audit,
         )
 
 

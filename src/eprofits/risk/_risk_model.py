@@ -207,11 +207,6 @@ class ScoreColumn(RiskModel):
         return {self.column: "score"}
 
     @property
-    def is_known(self) -> bool:
-        """Whether it gives probabilities, from which an uplift model can learn."""
-        return True
-
-    @property
     def notes(self) -> list[str]:
         if self._calibrated_column is None:
             return []

@@ -1,0 +1,282 @@
+"""The paragraphs of a plan's verdict. Each function gives those on one subject, or none."""
+
+import math
+from collections.abc import Sequence
+
+from eprofits._money import Money
+from eprofits._text import counted, months_text
+from eprofits.campaign._list_summary import ListSummary
+from eprofits.campaign._plan import CampaignPlan, PlanSummary
+from eprofits.campaign._recording import LedgerReceipt
+from eprofits.diagnostics import Diagnostic
+from eprofits.experiment._intervals import POWER
+from eprofits.report._brief import Paragraph
+from eprofits.report._tables import SHARE
+from eprofits.report._words import INTERVAL, earns, points, return_on_spend
+from eprofits.response._offer_response import Explanation, MeasuredRate
+
+_HALF_A_CENT = 0.005
+_MOST_OF_THE_PROFIT = 0.9  # a share, below which another way of valuing is worth a mention
+
+
+def opening(plan: CampaignPlan, money: Money) -> list[Paragraph]:
+    """Whom to contact, and within which limits. The headline comes first."""
+    return [
+        *_profit_and_spend(plan.summary, money),
+        *_budget(plan.summary, money),
+        *plan.request.notes,
+        *_suppression_list(plan),
+        *_exploration(plan.summary.list_summary, money),
+    ]
+
+
+def where(listed: ListSummary, places: Sequence[str]) -> list[str]:
+    """``places`` name the list, and then the control group if that is written apart."""
+    sentences = []
+    if places:
+        sentences.append(f"The list is in {places[0]}.")
+    if not listed.control:
+        return sentences
+    rule = f"The control group of {counted(listed.control, 'customer')} must not be contacted."
+    if len(places) > 1:
+        sentences.append(f"{rule} They are not on the list, but in {places[1]}.")
+    else:
+        sentences.append(
+            f"{rule} Before you send the list, remove its last {counted(listed.control, 'row')}, "
+            "in which the column 'control' is true."
+        )
+    return sentences
+
+
+def closing(
+    plan: CampaignPlan, receipt: LedgerReceipt, explanation: Explanation, money: Money
+) -> list[Paragraph]:
+    """How the campaign can be measured, and what its figures rest on."""
+    return [
+        *_control_group(plan, explanation),
+        *_kept_off_by_ledger(plan.summary),
+        *(
+            _measured_rate(rate, is_used=rate.is_used_by(plan.effects.offers))
+            for rate in plan.summary.measured_rates
+        ),
+        *_ledger_entry(receipt),
+        *explanation.period,
+        *plan.request.pricing.value.summary(),
+        *_if_risk_lasts(plan.summary, money),
+    ]
+
+
+def why_nobody(listed: ListSummary) -> str:
+    if listed.worth_contacting:
+        return "Some customers are worth contacting, but the limits leave room for none of them."
+    return "No offer is expected to earn more than it costs."
+
+
+def payback(summary: PlanSummary) -> str:
+    if not summary.payback_month:
+        return ""
+    return f"The campaign pays back its cost in month {summary.payback_month}."
+
+
+def expected_churn(summary: PlanSummary) -> Paragraph:
+    """How many customers the forecast expects to leave, and over what time."""
+    if summary.horizon is None:
+        return _churn_without_period(summary)
+    months = months_text(summary.horizon)
+    if summary.as_of:
+        covers = f"The forecast covers the {months} after {summary.as_of}, in which"
+    else:
+        covers = f"The forecast covers the next {months}, in which"
+    leavers = f"{summary.expected_churners:,.0f} of these customers to leave."
+    if summary.window is None:
+        return (
+            f"{covers} your past rate of churn leads one to expect {leavers} The model says only "
+            "who is likeliest to be among them."
+        )
+    if summary.window == summary.horizon:
+        return f"{covers} the model expects {leavers}"
+    return (
+        f"{covers} the model expects {leavers} It learnt who leaves within "
+        f"{months_text(summary.window)}, so its probabilities were converted as if each customer's "
+        "monthly risk were constant."
+    )
+
+
+def _churn_without_period(summary: PlanSummary) -> Diagnostic:
+    message = f"The forecast counts on {summary.model_churners:,.0f} of today's customers leaving"
+    hints = [
+        "If your churn column says who left within a known time, such as 12 months, pass `window=` "
+        "with that number of months."
+    ]
+    if summary.curve_churners is not None:
+        message += (
+            f", while at your past rate of churn {summary.curve_churners:,.0f} would leave within "
+            "a year"
+        )
+        hints.append("If you do not know, set `horizon=` to the months to plan for, such as 3.")
+    return Diagnostic("forecast-without-period", f"{message}.", hint=tuple(hints))
+
+
+def _profit_and_spend(summary: PlanSummary, money: Money) -> list[str]:
+    listed = summary.list_summary
+    if not listed.contacted:
+        return ["Contact nobody.", why_nobody(listed)]
+    cost = money(listed.expected_spend)
+    if money(listed.worst_case_spend) != cost:
+        cost += f", or {money(listed.worst_case_spend)} if they all take the offer"
+    returns = return_on_spend(money, listed.expected_profit, listed.expected_spend)
+    paragraphs = [
+        f"Contact {listed.contacted:,} of {counted(summary.customers, 'customer')}, for an "
+        f"expected profit of {money(listed.expected_profit)}.",
+        f"The campaign is expected to cost {cost}. {returns} {payback(summary)}".strip(),
+    ]
+    if summary.expected_profit_interval:
+        low, high = summary.expected_profit_interval
+        paragraphs.append(
+            "If the acceptance rate is right, the real profit will very probably be in the range "
+            f"of {money.span(low, high)}, which is the {INTERVAL}."
+        )
+    if not listed.explored:
+        paragraphs.append(_optimality(listed, money))
+    return paragraphs
+
+
+def _optimality(listed: ListSummary, money: Money) -> str:
+    subject = "This list is"
+    if listed.control:
+        subject = "Before the control group was taken out, this list was"
+    best = "the best possible one under these assumptions"
+    if listed.optimality_gap < _HALF_A_CENT:
+        return f"{subject} {best}."
+    return f"{subject} within {money.exact(math.ceil(listed.optimality_gap))} of {best}."
+
+
+def _budget(summary: PlanSummary, money: Money) -> list[str]:
+    if summary.budget is None:
+        return []
+    listed = summary.list_summary
+    limit = f"The budget of {money.exact(summary.budget)} limits the {summary.budget_on} spend."
+    if not listed.marginal_profit:
+        return [f"{limit} A larger budget would earn no more."]
+    return [
+        f"{limit} Each extra {money(100)} of budget would earn about "
+        f"{money(100 * listed.marginal_profit)} at first, and less as the budget grows. Above "
+        f"{money(listed.useful_budget)}, a larger budget would earn no more."
+    ]
+
+
+def _suppression_list(plan: CampaignPlan) -> list[str]:
+    entries = plan.suppression.entries
+    if entries is None:
+        return []
+    unmatched = plan.suppression.unmatched
+    matched = f"{unmatched:,} of them matched no" if unmatched else "every one matched a"
+    return [
+        f"The do-not-contact list holds {counted(entries, 'id')}, and {matched} customer. It bars "
+        f"{counted(plan.summary.do_not_contact, 'active customer')}."
+    ]
+
+
+def _exploration(listed: ListSummary, money: Money) -> list[str]:
+    if not listed.explored:
+        return []
+    return [
+        f"Of the contacts, {listed.explored:,} are a test that will improve the next campaign. "
+        "They go at random to customers and offers outside the best list, and part of any control "
+        "group is held back for them. That lowers the expected profit by "
+        f"{money(listed.forgone_by_exploring)}."
+    ]
+
+
+def _control_group(plan: CampaignPlan, explanation: Explanation) -> list[Paragraph]:
+    listed = plan.summary.list_summary
+    if not listed.control and not listed.contacted:
+        return []
+    if not listed.control:
+        advice = Diagnostic(
+            "plan-without-control-group",
+            "There is no control group, so no audit can tell what this campaign earned.",
+            hint="To hold back a random share of the list for comparison, pass `control=`.",
+        )
+        return [advice]
+    if not plan.best_list_has_holdout:
+        advice = Diagnostic(
+            "control-group-only-explorers",
+            "The whole control group comes from the customers who were added at random, so no "
+            "audit can tell what the best list earned.",
+            hint="Raise `control=`.",
+        )
+        return [advice]
+    return [explanation.instead_of_audit or _power_of_audit(listed)]
+
+
+def _power_of_audit(listed: ListSummary) -> str:
+    expected_fall = listed.expected_effect or 0
+    expectation = (
+        "The plan expects the offers to lower churn among the contacted by "
+        f"{points(expected_fall)} percentage points."
+    )
+    if listed.detectable_effect is None:
+        return f"{expectation} The control group is far too small to show whether they do."
+    size = "large enough" if listed.detectable_effect <= expected_fall else "probably too small"
+    return (
+        f"{expectation} The control group is {size} to show whether they do: an audit would "
+        f"usually ({POWER:.0%} of the time) notice a fall of {points(listed.detectable_effect)} "
+        "percentage points."
+    )
+
+
+def _kept_off_by_ledger(summary: PlanSummary) -> list[str]:
+    groups = []
+    if summary.in_cooldown:
+        groups.append(f"{counted(summary.in_cooldown, 'customer')} who had a contact too recently")
+    if summary.in_control_group:
+        groups.append(
+            f"{counted(summary.in_control_group, 'customer')} from the control group of a "
+            "campaign that is still running"
+        )
+    if not groups:
+        return []
+    return [f"The ledger keeps off the list {', and '.join(groups)}."]
+
+
+def _measured_rate(rate: MeasuredRate, is_used: bool) -> Paragraph:
+    measurement = (
+        f"In {counted(rate.campaigns, 'audited campaign')}, the offer {rate.name!r} kept "
+        f"{SHARE(rate.measured)} of the contacted customers who would have left ({INTERVAL} "
+        f"{SHARE(rate.low)} to {SHARE(rate.high)})."
+    )
+    if is_used:
+        return f"{measurement} This plan uses {rate.usable:.0%} in place of {rate.assumed:.0%}."
+    return Diagnostic(
+        "measured-rate-not-used",
+        f"{measurement} This plan assumes {rate.assumed:.0%}.",
+        hint="To plan with the measured rate, pass `measured_rates=`.",
+    )
+
+
+def _ledger_entry(receipt: LedgerReceipt) -> list[str]:
+    sentences = []
+    if receipt.recorded:
+        sentences.append(f"The ledger records this as campaign {receipt.campaign}.")
+    elif receipt.campaign:
+        sentences.append(
+            f"The ledger holds this same plan as campaign {receipt.campaign}, so nothing was added."
+        )
+    if receipt.dry_run:
+        sentences.append(
+            "This is a dry run, which the ledger does not record. Do not send its list."
+        )
+    return sentences
+
+
+def _if_risk_lasts(summary: PlanSummary, money: Money) -> list[str]:
+    profit = summary.profit_if_risk_lasts
+    if profit is None or profit > _MOST_OF_THE_PROFIT * summary.list_summary.expected_profit:
+        return []
+    return [
+        "Those values come from one retention curve for all customers, as if a customer who is "
+        "kept became an ordinary one. If each stays as likely to leave as they are today, the list "
+        f"{earns(money, profit)} instead. The truth probably lies between the two, and a run on a "
+        "dated history would show where."
+    ]
