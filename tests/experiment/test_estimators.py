@@ -6,15 +6,17 @@ import pytest
 from scipy.stats import sem
 
 from choosing import choose
-from eprofits import Economics, Offer
+from eprofits import Economics, Offer, diagnostics
 from eprofits.economics._economics import unit_economics
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import offer_payoffs
+from eprofits.experiment._balance_checks import warn_of_shifted_effects
 from eprofits.experiment._campaign_effect import estimate_effect
-from eprofits.experiment._cross_fitting import aipw_scores, assign_folds
+from eprofits.experiment._cross_fitting import CrossFittedScores, aipw_scores, assign_folds
 from eprofits.experiment._effect_groups import find_effect_groups
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._intervals import estimate_rate, estimate_total
+from eprofits.experiment._uplift_sample import UpliftSample
 
 OFFERS = [
     Offer("call", cost=0, contact_cost=20, accept_rate=0.3, capacity=200),
@@ -147,3 +149,29 @@ def test_a_tighter_limit_replaces_the_looser_one_in_a_rule():
     assert [group.effect for group in groups] == pytest.approx([3, 1.5, 0], abs=0.1)
     assert groups[0].rule.count("age is over") == 1
     assert groups[1].rule.count("age is") == 2
+
+
+def test_an_adjustment_that_moves_an_effect_too_far_is_suspected():
+    rng = np.random.default_rng(0)
+    arm = np.arange(1000) % 2
+    stayed = rng.random(1000) < 0.5 + 0.2 * arm
+    sample = UpliftSample(
+        frame=pl.DataFrame(),
+        y=1.0 - stayed,
+        arm=arm,
+        propensity=np.full((1000, 2), 0.5),
+        customer=np.arange(1000),
+        default_payoffs=None,
+        offers=[Offer("gift")],
+        outcome=None,
+    )
+
+    def warnings_if_expecting(amount):
+        expected = np.column_stack([amount, amount])
+        terms = aipw_scores(expected, sample.amount, arm, sample.propensity)
+        with diagnostics.capture() as warnings:
+            warn_of_shifted_effects(sample, CrossFittedScores(terms, terms, terms, {}))
+        return [warning.code for warning in warnings]
+
+    assert warnings_if_expecting(rng.random(1000)) == []
+    assert warnings_if_expecting(1.0 * stayed) == ["effect-shifted-by-columns"]

@@ -135,7 +135,7 @@ def test_a_later_column_that_passes_for_an_earlier_one_is_suspected():
     )
     found = learn(table)
     assert set(honest) <= set(found.to_dict()["features"])
-    assert "'x' predicts" in warning(found, "assignment-not-random")
+    assert "`drop=`" in warning(found, "assignment-not-random")
 
 
 def test_a_plan_from_the_run_earns_nearly_the_best_and_harms_nobody(learnt, command):
