@@ -34,7 +34,7 @@ def store(url, rows):
         last_seen=pl.datetime(2024, 1, 1, time_zone="UTC") + pl.duration(minutes=minutes),
         renews=minutes % 3 == 0,
     )
-    with Database.of(url).writing() as transaction:
+    with Database.from_address(url).writing() as transaction:
         transaction.append("customers", customers)
     return customers.shape
 
@@ -43,7 +43,7 @@ def readers(url):
     usual = {"options": "-c datestyle=ISO -c timezone=UTC"}  # the tests' server has odd ones
     address = url.replace(":", "+psycopg:", 1)
     engine = sa.create_engine(address, poolclass=sa.NullPool, connect_args=usual)
-    table = SqlSource(Database.of(url), "customers")
+    table = SqlSource(Database.from_address(url), "customers")
     return {
         "pandas.read_sql": lambda: pd.read_sql("SELECT * FROM customers", engine),
         "eprofits, fetching": table.read,

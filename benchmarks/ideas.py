@@ -88,7 +88,7 @@ def loss(y, probability, value):
 def one_split(frame, y, economics, seed):
     train, test = train_test_split(np.arange(len(y)), test_size=0.3, stratify=y, random_state=seed)
     payoffs = unit_economics(economics.fit(frame[train], y[train])).payoffs(frame)
-    features, value = Features.of(frame), payoffs.clv
+    features, value = Features.from_frame(frame), payoffs.clv
     X, scores = features.matrix(frame), {}
     folds = [(train[a], train[b]) for a, b in StratifiedKFold(3).split(train, y[train])]
     for known, new in [*folds, (train, test)]:

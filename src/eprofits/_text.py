@@ -1,7 +1,9 @@
 """Counts, rates and lists as a message writes them, and names as they are compared."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -53,3 +55,10 @@ def fold(value: object) -> str:
     if decimals and not decimals.strip("0") and whole.lstrip("-").isdigit():
         return whole
     return text
+
+
+@lru_cache(2**13)  # each header of a wide table is asked for many times
+def words(header: str) -> str:
+    """Spell a header as lower-case words: 'MonthlyCharges' and 'monthly_charges' are the same."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))

@@ -199,7 +199,7 @@ def revising_errors(revise: Callable[[Diagnostic], Diagnostic]) -> Iterator[None
     try:
         yield
     except InputError as error:
-        error._revise(revise(error.diagnostic))
+        error._revise(revise(error.diagnostic))  # noqa: SLF001
         raise
 
 
@@ -229,11 +229,6 @@ def emit(*diagnostics: Diagnostic) -> None:
             log.warnings.append(log.adapt(diagnostic))
             if log.shown:
                 _issue(log.warnings[-1])
-
-
-def uncoded(*texts: str) -> None:
-    """Give warnings that have no code yet."""
-    emit(*(Diagnostic("uncoded", text) for text in texts))
 
 
 def show(code: str, message: str, hint: Hints = ()) -> None:
@@ -298,7 +293,7 @@ def _logging_to(log: _Log) -> Iterator[None]:
 def _issue(diagnostic: Diagnostic) -> None:
     """Raise a Python warning that points at the line which called the package."""
     level = 1
-    for depth, (frame, _) in enumerate(traceback.walk_stack(sys._getframe()), 1):
+    for depth, (frame, _) in enumerate(traceback.walk_stack(sys._getframe()), 1):  # noqa: SLF001
         if frame.f_code.co_filename.startswith(_PACKAGE):
             level = depth + 1
     warning = DataWarning(diagnostic.message, code=diagnostic.code, hint=diagnostic.hint)

@@ -164,7 +164,7 @@ def test_a_bad_option_names_its_cause(study, active, settings, code, named):
 
 
 def test_a_bad_table_names_its_cause(study, active):
-    with refused("missing-columns", match="'contract'"):
+    with refused("missing-column", match="'contract'"):
         plan(study, active.drop("contract"))
     with refused("duplicate-ids", match="2 duplicate ids"):
         plan(study, pl.concat([active, active[:2]]))

@@ -6,7 +6,7 @@ from eprofits import evaluate
 from eprofits.api._result import run_of
 from eprofits.campaign._request import PlanChoices, resolve_horizon, resolve_request
 from eprofits.economics._horizon import Horizon
-from eprofits.settings._campaigns import TodaySettings
+from eprofits.settings._campaigns import ScoringSettings
 from messages import refused, warned
 
 
@@ -22,7 +22,7 @@ def quarterly(scored):
 
 def request(run, choices=None, **settings):
     return resolve_request(
-        run, TodaySettings(run, "today.csv", **settings), choices or PlanChoices()
+        run, ScoringSettings(run, "today.csv", **settings), choices or PlanChoices()
     )
 
 

@@ -77,7 +77,7 @@ def test_every_shape_gives_the_same_customers(schema, export):
 
 @pytest.mark.parametrize(("schema", "export"), SHAPES)
 def test_a_usual_header_is_no_stand_in_for_the_schemas_own(schema, export):
-    with refused("missing-columns", "'who'"):
+    with refused("missing-column", "'who'"):
         schema.apply(Source(export.rename({"Who": "customer_id"})), NEEDS, IN_JUNE)
 
 

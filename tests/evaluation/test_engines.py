@@ -136,7 +136,7 @@ def test_a_run_reads_a_large_table_a_few_times_and_shows_progress(
 ):
     monkeypatch.setattr(_lazy_frames, "SAMPLED_ROWS", 2000)
     pl.concat([scored] * 4).write_parquet(path := tmp_path / "scored.parquet")
-    plans, collect = [], _lazy_frames.collected
+    plans, collect = [], _lazy_frames.collect
 
     def watched(frame):
         plans.append(frame.to_native().lazy().explain())
@@ -245,7 +245,7 @@ def test_every_job_takes_a_lazy_frame(engine, scored):
 def test_an_unknown_engine_is_refused_by_name():
     frame = SimpleNamespace(to_native=object, implementation=nw.Implementation.IBIS)
     with refused("unsupported-engine", match="ibis"):
-        _lazy_frames.joined(frame, pl.DataFrame({"key": [1.0]}), ["key"])
+        _lazy_frames.join_lookup(frame, pl.DataFrame({"key": [1.0]}), ["key"])
 
 
 def test_an_untidy_table_with_dates_groups_and_a_history(engine, scored):

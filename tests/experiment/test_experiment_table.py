@@ -104,6 +104,6 @@ def test_a_ledger_and_its_list_give_the_same_rows(study, customers, tmp_path):
     outcomes = customers.select("customer_id", "churned", answered=ROW % 2)
     options = {"reached": "answered", "as_of": "2025-04-30"}
     audit(outcomes, ledger=ledger, **options)
-    recorded = Experiment.from_ledger(Ledger.read(Database.of(ledger)))
+    recorded = Experiment.from_ledger(Ledger.read(Database.from_address(ledger)))
     assert_frame_equal(recorded.rows, experiment_of(listed, outcomes, **options).rows)
     assert recorded.campaigns[1].offers == [offer]

@@ -36,7 +36,7 @@ INSERT INTO t VALUES
 
 
 def store(address, **tables):
-    with Database.of(address).writing() as transaction:
+    with Database.from_address(address).writing() as transaction:
         for name, frame in tables.items():
             transaction.append(name, frame)
     return address

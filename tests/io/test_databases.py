@@ -43,9 +43,9 @@ def address(request, tmp_path):
 
 @pytest.fixture
 def database(address):
-    with Database.of(address).writing() as transaction:
+    with Database.from_address(address).writing() as transaction:
         transaction.append("t", ONE)
-    return Database.of(address)
+    return Database.from_address(address)
 
 
 def held(database):
@@ -75,7 +75,7 @@ def test_a_failure_takes_back_everything_since_the_outermost_start(database, add
     def work():
         with database.writing() as outer:
             outer.drop("t")
-            with Database.of(address).writing() as inner:
+            with Database.from_address(address).writing() as inner:
                 inner.append("u", ONE)
             assert held(database) == {"u": [(1,)]}
             raise KeyError("ours")
@@ -110,7 +110,7 @@ def test_writers_take_turns_across_transactions(database, tmp_path):
 def test_a_killed_writer_leaves_neither_rows_nor_its_lock(database, address):
     script = (
         "import sys, polars as pl; from eprofits.io.database._database import Database\n"
-        "with Database.of(sys.argv[1]).writing() as transaction:\n"
+        "with Database.from_address(sys.argv[1]).writing() as transaction:\n"
         "    transaction.append('u', pl.DataFrame({'blob': [bytes(5_000_000)]}))\n"
         "    print(flush=True); input()"
     )
@@ -164,7 +164,7 @@ def test_a_function_in_a_query_changes_nothing(empty_postgres):
         connection.execute(
             "CREATE FUNCTION f() RETURNS int LANGUAGE sql AS 'DELETE FROM t; VALUES (1)'"
         )
-    with Database.of(empty_postgres).writing(), refused("query-not-read-only"):
+    with Database.from_address(empty_postgres).writing(), refused("query-not-read-only"):
         Source(empty_postgres, query="SELECT f()").read()
 
 
@@ -197,8 +197,8 @@ def test_files_are_known_by_content_and_never_made_by_reading(tmp_path, monkeypa
     assert is_database("new.duckdb")
     assert not any(map(is_database, ["text.db", "new.ledger", ".", "s3://bucket/a.csv", ONE]))
     with refused("not-a-database"):
-        Database.of("text.db")
-    ledger = Database.of("new.ledger")
+        Database.from_address("text.db")
+    ledger = Database.from_address("new.ledger")
     with refused("no-database", match="'new.ledger'"):
         held(ledger)
     with refused("no-table"), ledger.writing() as transaction:
@@ -209,13 +209,13 @@ def test_files_are_known_by_content_and_never_made_by_reading(tmp_path, monkeypa
     url = "sqlite:///new.ledger"
     for spelling in ("new.ledger", url, sa.make_url(url), sa.create_engine(url), ledger):
         assert is_database(spelling)
-        assert Database.of(spelling) == ledger
+        assert Database.from_address(spelling) == ledger
         assert inputs([spelling]) == (ledger.path,)
 
 
 def test_a_full_disk_is_explained(tmp_path):
     def fill():
-        with Database.of(tmp_path / "crm.db").writing() as transaction:
+        with Database.from_address(tmp_path / "crm.db").writing() as transaction:
             transaction.connection.exec_driver_sql("PRAGMA max_page_count = 5")
             transaction.append("t", ROWS)
 
@@ -231,7 +231,10 @@ def test_a_missing_driver_names_its_extra(monkeypatch, tmp_path, closed_port):
     places = {"postgresql": f"postgresql://127.0.0.1:{closed_port}/crm", "duckdb": "a.duckdb"}
     monkeypatch.chdir(tmp_path)
     for extra, given in places.items():
-        with refused("missing-driver", match=rf"eprofits\[{extra}\]"), Database.of(given).writing():
+        with (
+            refused("missing-driver", match=rf"eprofits\[{extra}\]"),
+            Database.from_address(given).writing(),
+        ):
             pass
 
 
@@ -294,5 +297,8 @@ def test_the_password_may_come_from_the_environment(postgres, variable, monkeypa
         Source(bare, query="SELECT 1 AS n").read()
     monkeypatch.setenv(variable, password)
     assert Source(bare, query="SELECT 1 AS n").read().frame.item() == 1
-    assert Database.of(bare) == Database.of(postgres)
-    assert password not in f"{Database.of(postgres)!r} {Database.of(postgres).address}"
+    assert Database.from_address(bare) == Database.from_address(postgres)
+    assert (
+        password
+        not in f"{Database.from_address(postgres)!r} {Database.from_address(postgres).address}"
+    )

@@ -9,7 +9,7 @@ import pytest
 
 from eprofits.diagnostics import InputError
 from eprofits.io._atomic_write import write_files
-from eprofits.io._writers import text
+from eprofits.io._writers import text_writer
 from messages import refused
 
 OLD = {"a": "old a", "b": "old b", "stale": "old"}
@@ -21,7 +21,7 @@ def held(folder):
 
 
 def write(folder):
-    writers = {folder / name: text(content) for name, content in NEW.items()}
+    writers = {folder / name: text_writer(content) for name, content in NEW.items()}
     write_files(writers, lambda: [folder / "stale"])
 
 

@@ -48,7 +48,7 @@ def test_a_released_ledger_is_read_as_it_is_and_upgraded_by_adding_rows(file, tm
     content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
     copy = tmp_path / "ledger"
     copy.write_bytes(content)
-    database = Database.of(copy)
+    database = Database.from_address(copy)
     before = stored_rows(database)
     ledger = Ledger.read(database)
     as_read = contents(ledger)
@@ -71,8 +71,8 @@ def old_ledger(request, tmp_path):
     if request.param == "sqlite":
         return copy
     url = request.getfixturevalue("empty_postgres")
-    with Database.of(url).writing() as transaction:
-        for name, rows in stored_rows(Database.of(copy)).items():
+    with Database.from_address(url).writing() as transaction:
+        for name, rows in stored_rows(Database.from_address(copy)).items():
             transaction.append(name, rows)
     return url
 
@@ -80,10 +80,10 @@ def old_ledger(request, tmp_path):
 def test_an_old_ledger_goes_on(old_ledger, planned, scored):
     tried = planned(170, ledger=old_ledger, dry_run=True)
     assert statuses(old_ledger) == ["audited", "withdrawn", "over"]
-    assert versions(Database.of(old_ledger)) == [1]
+    assert versions(Database.from_address(old_ledger)) == [1]
     chosen = planned(170, ledger=old_ledger)
     assert chosen.contacts.equals(tried.contacts)
-    assert versions(Database.of(old_ledger)) == [1, 2]
+    assert versions(Database.from_address(old_ledger)) == [1, 2]
     audit(scored, ledger=old_ledger, as_of="2025-10-31", campaign=4)
     assert statuses(old_ledger) == ["audited", "withdrawn", "over", "audited"]
 
@@ -131,8 +131,8 @@ def test_a_later_version_may_add_a_column(planned, request, monkeypatch, name):
     assert statuses(address) == ["over"]
     campaigns(address, withdraw=1)
     assert statuses(address) == ["withdrawn"]
-    assert versions(Database.of(address)) == [2, 3]
-    assert "note" in stored_rows(Database.of(address))["eprofits_events"].columns
+    assert versions(Database.from_address(address)) == [2, 3]
+    assert "note" in stored_rows(Database.from_address(address))["eprofits_events"].columns
 
 
 @pytest.mark.parametrize(

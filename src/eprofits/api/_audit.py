@@ -36,7 +36,7 @@ class Audit(PageResult):
 @command(AuditSettings)
 def audit(settings: AuditSettings) -> Audit:
     """Measure a campaign against its control group, or all the campaigns of a ledger."""
-    guard = OutputGuard.of(settings)
+    guard = OutputGuard.from_settings(settings)
     if settings.out is not None:
         check_page_output(Audit, guard, settings.out, settings.force)
     if settings.ledger is None:
@@ -68,7 +68,7 @@ def _audit_of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
 
 
 def _audit_of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
-    database = Database.of(settings.ledger)
+    database = Database.from_address(settings.ledger)
     day = day_of_outcomes(settings)
     ledger = Ledger.read(database)
     outcomes = None

@@ -27,7 +27,7 @@ class Campaigns(Result):
 @command(CampaignsSettings)
 def campaigns(settings: CampaignsSettings) -> Campaigns:
     """List the campaigns of a ledger, or withdraw one that was never sent."""
-    database = Database.of(settings.ledger)
+    database = Database.from_address(settings.ledger)
     if settings.withdraw is None:
         ledger = Ledger.read(database)
     else:

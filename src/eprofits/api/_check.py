@@ -12,8 +12,8 @@ from eprofits.api._result import SAVING, Result
 from eprofits.data._customers import summarise_table
 from eprofits.data.infer._feature_screening import screen_columns
 from eprofits.evaluation._result_warnings import warn_if_mostly_capped
-from eprofits.io._paths import local
-from eprofits.io._writers import text
+from eprofits.io._paths import local_path
+from eprofits.io._writers import text_writer
 from eprofits.report._check_page import check_brief
 from eprofits.report._settings_file import settings_file
 from eprofits.settings._commands import CheckSettings
@@ -35,7 +35,7 @@ class Check(Result):
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the settings to a ``.toml`` file."""
         self._guard.check_text(out, force, "Settings are saved as TOML", ".toml")
-        self._guard.write_files({local(out): text(self._settings)}, force)
+        self._guard.write_files({local_path(out): text_writer(self._settings)}, force)
 
 
 @with_example(CHECK)
@@ -51,7 +51,7 @@ def check(settings: CheckSettings) -> Check:
         _record=summary,
         _brief=check_brief(customers, summary, diagnostics.emitted_texts()),
         _settings=settings_file(customers, summary.excluded, settings),
-        _guard=OutputGuard.of(settings),
+        _guard=OutputGuard.from_settings(settings),
     )
     if settings.out is not None:
         checked.save(settings.out, force=settings.force)

@@ -8,13 +8,13 @@ from eprofits.api._command import command
 from eprofits.api._examples import COMPARE
 from eprofits.api._reading import announce, read_customers
 from eprofits.api._study import Study, check_output, evaluation_options, finish_study, for_columns
-from eprofits.data._headers import resolve
+from eprofits.data._headers import resolve_column
 from eprofits.data.infer._feature_screening import screen_columns
 from eprofits.economics._limits import Limits
 from eprofits.evaluation._in_memory import InMemory
 from eprofits.evaluation._results import compute_results
 from eprofits.evaluation._segments import BY_TENURE, BY_VALUE
-from eprofits.io._paths import local
+from eprofits.io._paths import local_path
 from eprofits.run._folder import FITS
 from eprofits.selection._families import ModelChoice, is_thread_safe
 from eprofits.selection._fit_runner import open_fit_runner
@@ -47,7 +47,7 @@ def compare(settings: CompareSettings) -> Study:
     customers = read_customers(settings, settings.seed)
     options = for_columns(options, customers.frame.columns)
     segmentations = [*customers.source.frame.columns, BY_VALUE, BY_TENURE]
-    segment_by = [resolve(name, segmentations) for name in settings.segment]
+    segment_by = [resolve_column(name, segmentations) for name in settings.segment]
     design = validation_design(customers, settings.customers)
     splits = design.splits(_split_options(settings))
     families = design.families(models)
@@ -58,7 +58,7 @@ def compare(settings: CompareSettings) -> Study:
 
     # Train and evaluate on each split.
     with open_fit_runner(
-        cache_folder=None if settings.out is None else local(settings.out) / FITS,
+        cache_folder=None if settings.out is None else local_path(settings.out) / FITS,
         jobs=settings.jobs,
         scheduler=settings.scheduler,
         threads=all(is_thread_safe(family) for family in families.values()),

@@ -20,7 +20,7 @@ from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, HORIZON, LAB
 from eprofits.datasets._simulated_business import Business, World, simulate_business
 from eprofits.diagnostics import DataWarning
 from eprofits.economics._offer import Offer
-from eprofits.io._paths import local
+from eprofits.io._paths import local_path
 
 CUSTOMERS = 12_000
 _WORLD = World(months=18, predating=0.5)
@@ -42,7 +42,7 @@ class Step:
 
 def demo(out: Path, seed: int = 0, force: bool = False, **compare_options: Any) -> list[Step]:
     """Every step reads files in the run's folder, as a user's would."""
-    run = local(out)
+    run = local_path(out)
     subscriptions = run / "subscriptions.csv"
     logins = run / "logins.csv"
     tickets = run / "tickets.csv"

@@ -13,9 +13,9 @@ from eprofits.api._examples import EVALUATE
 from eprofits.api._reading import announce, read_source
 from eprofits.api._study import Study, check_output, evaluation_options, finish_study, for_columns
 from eprofits.data._customers import CustomerTable
-from eprofits.data._headers import resolve
+from eprofits.data._headers import resolve_column
 from eprofits.data._labelled_table import read_retention_table
-from eprofits.data._tenure import by_day
+from eprofits.data._tenure import truncate_timestamps
 from eprofits.data.infer._labelled_table import read_labelled_table, read_lazy_table
 from eprofits.diagnostics import InputError
 from eprofits.economics._lazy_payoffs import COUNT
@@ -108,7 +108,7 @@ def _leave_in_engine(
 
 def _score_names(given: Collection[str], columns: Collection[str]) -> list[str]:
     """As the table spells them, and each only once."""
-    return list(dict.fromkeys(resolve(name, columns) for name in given))
+    return list(dict.fromkeys(resolve_column(name, columns) for name in given))
 
 
 def _retention_history(customers: CustomerTable, settings: EvaluateSettings) -> pl.DataFrame | None:
@@ -143,7 +143,7 @@ def _read_history(source: Source, customers: CustomerTable) -> pl.DataFrame:
         frame = source.lazy_frame
         if frame is None:
             table = source.read()
-            frame = nw.from_native(by_day(table.frame))
+            frame = nw.from_native(truncate_timestamps(table.frame))
             diagnostics.emit(*table.warnings)
         history = read_retention_table(frame, customers, source.decimal)
     for warning in warnings:

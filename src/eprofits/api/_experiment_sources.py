@@ -21,8 +21,9 @@ from eprofits.experiment._ledger_outcomes import (
 from eprofits.experiment._outcomes import OutcomeTable
 from eprofits.experiment._task_from_campaigns import inherit_outcome, task_from_campaigns
 from eprofits.experiment._task_from_table import task_from_table
-from eprofits.io._paths import is_path, local
-from eprofits.io._source import RawTable, Source
+from eprofits.io._paths import is_path, local_path
+from eprofits.io._source import Source
+from eprofits.io._tables import RawTable
 from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import ContactList
 from eprofits.ledger._ledger import AUDITED, Campaign, Ledger
@@ -33,7 +34,7 @@ from eprofits.run._run import Run
 from eprofits.run._storage import load_run
 from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._groups import File
-from eprofits.settings._option import values
+from eprofits.settings._option import field_values
 
 _Table = TypeVar("_Table")
 
@@ -93,7 +94,7 @@ def table_of(source: Any) -> Any:
 
 
 def read_cells(source: Any, settings: File) -> RawTable:
-    return Source(source, **values(settings, File)).raw()
+    return Source(source, **field_values(settings, File)).raw()
 
 
 def _read_table_or_list(source: Any, settings: File) -> RawTable:
@@ -173,7 +174,7 @@ def _run_of_list(source: Any, contacts: ContactList, named_run: Any) -> Run | No
         return run_behind(source)
     if not is_path(source) or not contacts.run:
         return None
-    folder = find_run(contacts.run, folders=[local(source).parent, Path()])
+    folder = find_run(contacts.run, folders=[local_path(source).parent, Path()])
     if folder is None:
         return None
     _progress.say(f"The list was made by the run in {str(folder)!r}.")
@@ -190,7 +191,7 @@ def _task_from_ledger(sources: list[Any], settings: LearnSettings) -> LearningTa
             "The ledger holds the lists, so pass at most one table of outcomes.",
             code="conflicting-options",
         )
-    ledger = Ledger.read(Database.of(settings.ledger))
+    ledger = Ledger.read(Database.from_address(settings.ledger))
     new_outcomes = {}
     if sources:
         table = read_outcomes(ledger, read_cells(sources[0], settings), settings)

@@ -31,8 +31,8 @@ from eprofits.experiment._policy_evaluation import (
     evaluate_policies,
 )
 from eprofits.experiment._uplift_sample import fit_uplift
-from eprofits.io._paths import local
-from eprofits.io._writers import text
+from eprofits.io._paths import local_path
+from eprofits.io._writers import text_writer
 from eprofits.report import _experiment_page, _html
 from eprofits.report._check_page import unused_columns
 from eprofits.report._figure import Figure
@@ -85,8 +85,10 @@ class Learning(Result, HasRun):
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
         results = folder.versioned_json(self.to_dict())
-        files = {folder.REPORT: text(self.to_html()), folder.RESULTS: results}
-        self._guard.write_run(local(out), run_writers(self._run, self._settings) | files, force)
+        files = {folder.REPORT: text_writer(self.to_html()), folder.RESULTS: results}
+        self._guard.write_run(
+            local_path(out), run_writers(self._run, self._settings) | files, force
+        )
 
 
 @with_example(LEARN)
@@ -97,9 +99,9 @@ def learn(settings: LearnSettings) -> Learning:
 
 
 def learn_in_folds(settings: LearnSettings, folds: int) -> Learning:
-    guard = OutputGuard.of(settings)
+    guard = OutputGuard.from_settings(settings)
     if settings.out is not None:
-        guard.check_run(local(settings.out), settings.force)
+        guard.check_run(local_path(settings.out), settings.force)
     task = read_task(settings)
     effect_columns = parse_effect_columns(settings.effect, task.sample)
     task = _screen_columns(task, list(effect_columns.values()), settings.keep)

@@ -13,9 +13,9 @@ import polars as pl
 from eprofits.api._output_guard import OutputGuard, output_exists
 from eprofits.diagnostics import InputError
 from eprofits.io._atomic_write import Commit
-from eprofits.io._paths import local
-from eprofits.io._writers import table_writer, text
-from eprofits.io.database._sql_source import SqlSource, selected
+from eprofits.io._paths import local_path
+from eprofits.io._writers import table_writer, text_writer
+from eprofits.io.database._sql_source import SqlSource, as_sql_source
 from eprofits.ledger._contact_list import round_amounts
 from eprofits.ledger._format import PREFIX
 
@@ -33,7 +33,7 @@ class Destination:
     tables: list[SqlSource]
 
     @classmethod
-    def of(cls, out: Any, control_out: Any) -> Self:
+    def from_options(cls, out: Any, control_out: Any) -> Self:
         if out is None and control_out is not None:
             raise InputError(
                 "`control_out=` needs a place for the list too.",
@@ -45,11 +45,11 @@ class Destination:
         for given, usual_table in zip((out, control_out), _USUAL_TABLES, strict=True):
             if given is None:
                 continue
-            place = selected(given)
+            place = as_sql_source(given)
             if isinstance(place, SqlSource):
                 tables.append(SqlSource(place.database, place.table or usual_table))
             else:
-                files.append(local(place))
+                files.append(local_path(place))
         _check_pair(files, tables)
         for file in files:
             table_writer(file)  # which refuses an unknown suffix
@@ -96,7 +96,7 @@ class Destination:
         if len(self.by_name) > 1:
             parts = [rows.filter(~pl.col("control")), rows.filter("control")]
         if self.report:
-            writers = {self.report: text(page())}
+            writers = {self.report: text_writer(page())}
             # The list arrives last, so that it is never there without the others.
             for file, part in reversed(list(zip(self.files, parts, strict=True))):
                 writers[file] = partial(table_writer(file), part)

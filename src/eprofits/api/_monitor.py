@@ -37,10 +37,12 @@ class Monitoring(PageResult):
 @command(MonitorSettings)
 def monitor(settings: MonitorSettings) -> Monitoring:
     """Say whether to keep a run or to retrain, from a later export of the customers."""
-    guard = OutputGuard.of(settings)
+    guard = OutputGuard.from_settings(settings)
     if settings.out is not None:
         check_page_output(Monitoring, guard, settings.out, settings.force)
-    ledger = None if settings.ledger is None else Ledger.read(Database.of(settings.ledger))
+    ledger = (
+        None if settings.ledger is None else Ledger.read(Database.from_address(settings.ledger))
+    )
 
     run = run_of(settings.run)
     request = resolve_request(run, settings, PlanChoices())

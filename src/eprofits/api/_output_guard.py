@@ -11,7 +11,7 @@ from typing import Self
 from eprofits._text import listing
 from eprofits.diagnostics import InputError
 from eprofits.io._atomic_write import Commit, write_files
-from eprofits.io._paths import inputs, is_hidden, local, same
+from eprofits.io._paths import inputs, is_hidden, local_path, same_file
 from eprofits.io._writers import Writer
 from eprofits.io.database._sql_source import SqlSource
 from eprofits.run import _folder as run
@@ -29,7 +29,7 @@ class OutputGuard:
     sql_inputs: tuple[SqlSource, ...] = ()
 
     @classmethod
-    def of(cls, settings: Settings) -> Self:
+    def from_settings(cls, settings: Settings) -> Self:
         sources = settings.inputs()
         sql_inputs = tuple(source for source in sources if isinstance(source, SqlSource))
         return cls(input_paths=inputs(sources), sql_inputs=sql_inputs)
@@ -62,7 +62,7 @@ class OutputGuard:
 
     def check_text(self, out: FilePath, force: bool, what: str, *suffixes: str) -> None:
         """Check a single file, whose name must end in one of the suffixes, as ``what`` explains."""
-        path = local(out)
+        path = local_path(out)
         if path.suffix.lower() not in suffixes:
             raise InputError(
                 f"{what}, so end `out=` in {suffixes[0]}: {path.name!r}.", code="output-suffix"
@@ -99,7 +99,9 @@ class OutputGuard:
         write_files({folder / name: write for name, write in writers.items()}, check=stale_files)
 
     def _check_no_input(self, path: Path) -> None:
-        if any(same(path, source) or _is_read_with(path, source) for source in self.input_paths):
+        if any(
+            same_file(path, source) or _is_read_with(path, source) for source in self.input_paths
+        ):
             raise InputError(
                 f"{str(path)!r} is an input, which the output would replace.",
                 code="output-is-input",

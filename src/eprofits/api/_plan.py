@@ -80,7 +80,7 @@ class Plan(Result):
         control_out
             Where to write the control group, which is then left off the list.
         """
-        destination = Destination.of(out, control_out)
+        destination = Destination.from_options(out, control_out)
         page = partial(self._page.html, destination.places)
         destination.write(self._contacts, page, self._guard, force)
 
@@ -96,8 +96,8 @@ class Plan(Result):
 @command(cast(Callable[..., PlanSettings], PlanSettings))  # it also takes the economics' keywords
 def plan(settings: PlanSettings) -> Plan:
     """Choose the customers and offers with the highest expected profit within the limits."""
-    guard = OutputGuard.of(settings)
-    destination = Destination.of(settings.out, settings.control_out)
+    guard = OutputGuard.from_settings(settings)
+    destination = Destination.from_options(settings.out, settings.control_out)
     interrupted = _interrupted_campaign(settings, destination)
     destination.check(guard, force=settings.force or interrupted is not None)
 
@@ -136,7 +136,7 @@ def _interrupted_campaign(settings: PlanSettings, destination: Destination) -> i
     """The campaign whose killed plan left what is at the destination. Its retry may replace it."""
     if settings.ledger is None or settings.force or settings.dry_run:
         return None
-    ledger = Ledger.read(Database.of(settings.ledger), required=False)
+    ledger = Ledger.read(Database.from_address(settings.ledger), required=False)
     return interrupted_at(ledger, destination.by_name)
 
 
@@ -144,7 +144,7 @@ def _open_ledger(settings: PlanSettings) -> AbstractContextManager[Ledger | None
     """A ledger is locked from the choice to the delivery, so that two plans share no customer."""
     if settings.ledger is None:
         return nullcontext()
-    database = Database.of(settings.ledger)
+    database = Database.from_address(settings.ledger)
     if settings.dry_run:
         return nullcontext(Ledger.read(database, required=False))
     return Ledger.locked(database, required=False)
@@ -152,9 +152,9 @@ def _open_ledger(settings: PlanSettings) -> AbstractContextManager[Ledger | None
 
 def contact_list_of(chosen: Plan) -> pl.DataFrame:
     """Return a plan's list in Polars, whatever the library of the user's table."""
-    return chosen._contacts
+    return chosen._contacts  # noqa: SLF001
 
 
 def run_behind(chosen: Plan) -> Run:
     """Return the run that made a plan. As an attribute, this would be a promise to users."""
-    return chosen._maker
+    return chosen._maker  # noqa: SLF001

@@ -16,7 +16,7 @@ from eprofits.api._result import SAVING, Result
 from eprofits.data.history._prepared_table import write_prepared_table
 from eprofits.data.infer._history import load_history
 from eprofits.io._partitioned_frame import SpillDirectory
-from eprofits.io._paths import local
+from eprofits.io._paths import local_path
 from eprofits.io._writers import table_writer
 from eprofits.report._check_page import prepared_brief
 from eprofits.settings._commands import PrepareSettings
@@ -48,7 +48,7 @@ class Prepared(Result):
     @documented(SAVING)
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the table as ``.parquet``, ``.csv`` or ``.xlsx``."""
-        path = local(out)
+        path = local_path(out)
         write = table_writer(path)
         self._guard.write_files({path: lambda aside: write(self._rows.scan(), aside)}, force)
 
@@ -57,9 +57,9 @@ class Prepared(Result):
 @command(PrepareSettings)
 def prepare(settings: PrepareSettings) -> Prepared:
     """Turn a dated history into a row for each customer and month, with no look at the future."""
-    guard = OutputGuard.of(settings)
+    guard = OutputGuard.from_settings(settings)
     if settings.out is not None:
-        path = local(settings.out)
+        path = local_path(settings.out)
         table_writer(path)  # which refuses an unknown suffix, before the long work
         guard.check_files([path], settings.force)
     with load_history(read_source(settings), settings, needs_revenue=False) as loaded:

@@ -19,7 +19,7 @@ from eprofits.settings._commands import (
     StudySettings,
 )
 from eprofits.settings._groups import File
-from eprofits.settings._option import values
+from eprofits.settings._option import field_values
 
 _TIME_HAS_NO_EFFECT = Diagnostic(
     "unused-option", "`time=` has no effect, because a history is split by its own dates."
@@ -27,7 +27,7 @@ _TIME_HAS_NO_EFFECT = Diagnostic(
 
 
 def read_source(settings: CheckSettings | PrepareSettings | StudySettings) -> Table:
-    return Source(settings.customers, **values(settings, File)).read(unused=settings.unused)
+    return Source(settings.customers, **field_values(settings, File)).read(unused=settings.unused)
 
 
 def read_customers(settings: CheckSettings | CompareSettings, seed: int = 0) -> LabelledCustomers:

@@ -10,7 +10,7 @@ from eprofits._records import Record
 from eprofits.api._output_guard import OutputGuard
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.io import _writers
-from eprofits.io._paths import is_path, local
+from eprofits.io._paths import is_path, local_path
 from eprofits.report import _html
 from eprofits.report._brief import Brief
 from eprofits.report._figure import Figure
@@ -36,14 +36,14 @@ class HasRun:
 def run_of(source: Any) -> Run:
     """Return the run of a Study or a Learning, or load the one in a folder."""
     if isinstance(source, HasRun):
-        return source._run
+        return source._run  # noqa: SLF001
     if not is_path(source):
         raise InputError(
             f"A run is a folder, a Study or a Learning, not {type(source).__name__}.",
             code="not-a-run",
             hint="plan() takes the run first, and then the customers.",
         )
-    return load_run(local(source))
+    return load_run(local_path(source))
 
 
 class HasBrief(Protocol):
@@ -55,7 +55,7 @@ class HasBrief(Protocol):
 
 def brief_of(result: HasBrief) -> Brief:
     """Return a result's sentences and tables. As a method, this would be a promise to users."""
-    return result._brief
+    return result._brief  # noqa: SLF001
 
 
 class ResultInWords:
@@ -120,11 +120,11 @@ class PageResult(Result):
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the report to an ``.html`` file."""
         check_page_output(type(self), self._guard, out, force)
-        self._guard.write_files({local(out): _writers.text(self.to_html())}, force)
+        self._guard.write_files({local_path(out): _writers.text_writer(self.to_html())}, force)
 
 
 def check_page_output(
     result_class: type[PageResult], guard: OutputGuard, out: FilePath, force: bool
 ) -> None:
     """Refuse a place that the page could not be saved to. A command asks before it starts."""
-    guard.check_text(out, force, f"{result_class._page_name} is saved as a page", ".html", ".htm")
+    guard.check_text(out, force, f"{result_class._page_name} is saved as a page", ".html", ".htm")  # noqa: SLF001

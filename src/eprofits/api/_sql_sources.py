@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from eprofits.io._paths import Url, local
+from eprofits.io._paths import Url, local_path
 from eprofits.io.database._database import Database
-from eprofits.io.database._sql_source import SqlSource, narrowed, selected
+from eprofits.io.database._sql_source import SqlSource, as_sql_source, with_table_or_query
 from eprofits.settings._groups import File
 from eprofits.settings._option import Reads, Settings, options
 
@@ -31,7 +31,7 @@ def resolve_sources(settings: _Settings) -> _Settings:
     if not isinstance(settings, File):
         return settings
     main = _main_source_name(settings)
-    main_source = _map_sources(selected, getattr(settings, main))
+    main_source = _map_sources(as_sql_source, getattr(settings, main))
     in_databases = _sql_sources_in(main_source)
     main_source = _with_table_or_query(main_source, settings)
 
@@ -80,11 +80,13 @@ def _with_table_or_query(main_source: Any, settings: File) -> Any:
         table = settings.table
         query = settings.query
     if not unnamed:
-        narrowed(in_databases[0] if in_databases else None, table, query)  # which refuses either
+        with_table_or_query(
+            in_databases[0] if in_databases else None, table, query
+        )  # which refuses either
 
     def apply(source: Any) -> Any:
         if any(source is database for database in unnamed):
-            return narrowed(source, table, query)
+            return with_table_or_query(source, table, query)
         return source
 
     return _map_sources(apply, main_source)
@@ -97,19 +99,19 @@ class _Resolver:
     main_database: Database | None
 
     def source(self, source: Any) -> Any:
-        source = selected(source)
+        source = as_sql_source(source)
         if self.main_database is not None and isinstance(source, str | os.PathLike):
             name = os.fspath(source)
-            if not _LIKE_A_FILE.search(name) and not os.path.exists(local(name)):  # noqa: PTH110
+            if not _LIKE_A_FILE.search(name) and not os.path.exists(local_path(name)):  # noqa: PTH110
                 return SqlSource(self.main_database, name)
         return source
 
     def source_or_id(self, entry: Any) -> Any:
         """In a list of ids, text is an id unless it names a database or one of its tables."""
         if isinstance(entry, Url):
-            entry = selected(entry)
+            entry = as_sql_source(entry)
             if not isinstance(entry, SqlSource):
-                return local(entry)  # which refuses it
+                return local_path(entry)  # which refuses it
         may_be_id = isinstance(entry, str) and not _LIKE_A_DATABASE.search(entry)
         if may_be_id and entry not in self._table_names:
             return entry

@@ -16,7 +16,7 @@ from eprofits._records import Record, plain
 from eprofits.api._examples import COMPARE
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import SAVING, HasRun, ResultInWords
-from eprofits.data._headers import resolve
+from eprofits.data._headers import resolve_column
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import Economics
 from eprofits.economics._limits import Limits
@@ -26,8 +26,8 @@ from eprofits.evaluation._predictions import EvaluationOptions, HeldOutPredictio
 from eprofits.evaluation._result_warnings import warn_about_results
 from eprofits.evaluation._results import Results
 from eprofits.evaluation._sensitivity import sensitivity
-from eprofits.io._paths import local
-from eprofits.io._writers import text
+from eprofits.io._paths import local_path
+from eprofits.io._writers import text_writer
 from eprofits.report._brief import Brief
 from eprofits.report._figure import Figure
 from eprofits.report._study_figures import study_figures
@@ -192,7 +192,7 @@ class Study(ResultInWords, HasRun):
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the run folder. One that holds a finished run is replaced only with ``force``."""
         writers = run_writers(self._run, self._stored_settings) | {
-            _folder.REPORT: text(self.to_html()),
+            _folder.REPORT: text_writer(self.to_html()),
             _folder.RESULTS: _folder.versioned_json(self.to_dict()),
             _folder.TIMINGS: _folder.versioned_json({"seconds": self._seconds}),
         }
@@ -201,7 +201,7 @@ class Study(ResultInWords, HasRun):
             predictions = pl.DataFrame(results.evaluator.prediction_table(results.candidates))
             writers[_folder.TABLE] = results.setup.customers.source.frame.write_parquet
             writers[_folder.PREDICTIONS] = predictions.write_parquet
-        self._guard.write_run(local(out), writers, force)
+        self._guard.write_run(local_path(out), writers, force)
 
     @property
     def _results(self) -> Results:
@@ -220,7 +220,7 @@ class Study(ResultInWords, HasRun):
 def check_output(settings: StudySettings) -> None:
     """Refuse a run folder that could not be written, before the work starts."""
     if settings.out is not None:
-        OutputGuard.of(settings).check_run(local(settings.out), settings.force)
+        OutputGuard.from_settings(settings).check_run(local_path(settings.out), settings.force)
 
 
 def evaluation_options(settings: StudySettings) -> EvaluationOptions:
@@ -239,7 +239,7 @@ def evaluation_options(settings: StudySettings) -> EvaluationOptions:
 def for_columns(options: EvaluationOptions, columns: Collection[str]) -> EvaluationOptions:
     """Return the options with the offers' columns as a table spells them."""
     return replace(
-        options, limits=options.limits.with_column_names(lambda name: resolve(name, columns))
+        options, limits=options.limits.with_column_names(lambda name: resolve_column(name, columns))
     )
 
 
@@ -265,7 +265,7 @@ def finish_study(
         _diagnostics=diagnostics.emitted(),
         _stored_settings=settings.stored() | resolved_settings,
         _empty_frame=frame_like({"empty": np.empty(0)}, settings.customers),
-        _guard=OutputGuard.of(settings),
+        _guard=OutputGuard.from_settings(settings),
     )
     if settings.out is not None:
         study.save(settings.out, force=settings.force)

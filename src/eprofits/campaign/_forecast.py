@@ -12,7 +12,7 @@ from eprofits.campaign._request import ForecastRequest
 from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._headers import AMOUNTS
 from eprofits.data._schema import ExportOptions
-from eprofits.data._tenure import ORDERS
+from eprofits.data._tenure import DAY_FIRST
 from eprofits.economics._valuation import Valuation
 from eprofits.io._dates import as_date
 from eprofits.io._partitioned_frame import PartitionedFrame
@@ -21,7 +21,7 @@ from eprofits.risk import _drift
 from eprofits.risk._drift import Reference
 from eprofits.risk._risk_model import RiskForecast
 from eprofits.settings._groups import File
-from eprofits.settings._option import values
+from eprofits.settings._option import field_values
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Forecast:
     def day(self) -> datetime.date:
         """The as-of day, or else today."""
         settings = self.request.settings
-        order = ORDERS.get(settings.date_order or self.request.run.schema.dates.date_order)
+        order = DAY_FIRST.get(settings.date_order or self.request.run.schema.dates.date_order)
         day = self.customers.as_of or settings.as_of or datetime.date.today()
         return as_date("as_of", day, order)
 
@@ -47,7 +47,7 @@ def forecast_today(request: ForecastRequest, with_outcomes: bool = False) -> For
     """
     settings = request.settings
     customers = request.run.schema.apply(
-        Source(settings.customers, **values(settings, File)),
+        Source(settings.customers, **field_values(settings, File)),
         request.needs,
         ExportOptions.from_settings(settings),
         looking_back=with_outcomes,

@@ -27,7 +27,7 @@ from eprofits.data.history._columns import HORIZON
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.experiment._ledger_outcomes import warn_of_assumed_outcomes
 from eprofits.io._atomic_write import Commit
-from eprofits.io._paths import is_path, local
+from eprofits.io._paths import is_path, local_path
 from eprofits.io.database._sql_source import SqlSource
 from eprofits.ledger._ledger import PENDING, Campaign, Ledger, warn_of_pending
 from eprofits.ledger._list_reader import read_lists
@@ -137,7 +137,7 @@ def _new_campaign(
 ) -> Campaign:
     run = today.request.run
     horizon = today.request.horizon.months or HORIZON
-    folder = str(local(settings.run).resolve()) if is_path(settings.run) else None
+    folder = str(local_path(settings.run).resolve()) if is_path(settings.run) else None
     recipe = write_history_schema(run.schema)
     return ledger.new_campaign(
         date=today.day,

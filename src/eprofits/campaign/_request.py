@@ -8,7 +8,7 @@ from eprofits import diagnostics
 from eprofits._money import Money
 from eprofits._text import fold, months_text
 from eprofits.data._active_customers import NeededColumns
-from eprofits.data.infer._role_resolution import with_column
+from eprofits.data.infer._roles import resolve_retention_column
 from eprofits.diagnostics import InputError, unknown
 from eprofits.economics._economics import (
     Economics,
@@ -24,7 +24,7 @@ from eprofits.ledger._contact_list import COLUMNS
 from eprofits.response._offer_response import OfferRequest
 from eprofits.risk._risk_model import RiskModel
 from eprofits.run._run import Run
-from eprofits.settings._campaigns import PlanSettings, TodaySettings
+from eprofits.settings._campaigns import PlanSettings, ScoringSettings
 from eprofits.settings._economics import BOUNDS, Assumptions
 
 
@@ -54,7 +54,7 @@ class PlanChoices:
 @dataclass(frozen=True)
 class ForecastRequest:
     run: Run
-    settings: TodaySettings  # which say where the customers are, and how to read them
+    settings: ScoringSettings  # which say where the customers are, and how to read them
     currency: str | None
     months_asked: float | None  # by the user, or by the experiment that the run learnt from
     carry: Sequence[str]
@@ -103,7 +103,7 @@ class _Spellings:
         return self._by_folded.setdefault(fold(name), name)
 
 
-def resolve_request(run: Run, settings: TodaySettings, choices: PlanChoices) -> ForecastRequest:
+def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -> ForecastRequest:
     currency = _resolve_currency(run, settings.currency)
     months = run.response.horizon(
         choices.horizon, settings.window, unit_economics(run.economics).valuation
@@ -195,7 +195,7 @@ def _check_overrides(run: Run, given: Mapping[str, Any], spell: _Spellings) -> d
         if name not in changeable:
             raise unknown("argument", name, changeable)
         if name == "retention":
-            setting = with_column(setting, run.training.columns)
+            setting = resolve_retention_column(setting, run.training.columns)
         elif name in BOUNDS and isinstance(setting, str):
             setting = spell(setting)
         overrides[name] = setting

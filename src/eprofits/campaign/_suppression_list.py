@@ -12,14 +12,14 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits._text import counted, listing
-from eprofits.data._headers import candidates, same_header
-from eprofits.data._ids import alike, among, loose_ids
+from eprofits.data._headers import role_candidates, same_header
+from eprofits.data._ids import is_among, is_among_loose, loose_ids
 from eprofits.diagnostics import InputError
 from eprofits.io._lazy_frames import lazy
 from eprofits.io._paths import is_path
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
-from eprofits.io._writers import as_text
+from eprofits.io._writers import unescape_ids
 from eprofits.io.database._sql_source import SqlSource
 
 _FILE = r"(?i).+\.(csv|tsv|txt|gz|xlsx|parquet)"
@@ -45,9 +45,9 @@ def read_suppression_list(
     if given is None:
         return SuppressionList(no_ids)
     entries = pl.concat(_read_entries(given, no_ids.name, customers, encoding))
-    entries = as_text(entries.str.strip_chars()).replace("", None).drop_nulls().unique()
+    entries = unescape_ids(entries.str.strip_chars()).replace("", None).drop_nulls().unique()
     loose_entries = loose_ids(entries)
-    exact = pl.concat(ids.filter(alike(ids, loose_entries)) for ids in customers)
+    exact = pl.concat(ids.filter(is_among_loose(ids, loose_entries)) for ids in customers)
     used = loose_entries.is_in(loose_ids(exact).implode()).to_numpy()
 
     # Either file may have been through Excel.
@@ -59,7 +59,7 @@ def read_suppression_list(
         rounded_entries, their_customers = _match_rounded(unused, loose_ids(ids))
         rounded_customers, their_entries = _match_rounded(loose_ids(ids), unused)
         barred.append(
-            ids.filter((their_customers | rounded_customers) & ~alike(ids, loose_entries))
+            ids.filter((their_customers | rounded_customers) & ~is_among_loose(ids, loose_entries))
         )
         used = used | rounded_entries | their_entries
         guessed += len(barred[-1])
@@ -152,8 +152,8 @@ def _find_ids(cells: RawTable, id_column: str, customers: Iterable[pl.Series]) -
     if not cells.from_file:
         return entries
     top_cell = pl.Series(entries.name, matches)
-    reads_as_header = same_header(id_column, matches) or candidates("id", matches)
-    if reads_as_header and not among(customers, top_cell).any():
+    reads_as_header = same_header(id_column, matches) or role_candidates("id", matches)
+    if reads_as_header and not is_among(customers, top_cell).any():
         return entries
     return pl.concat([top_cell, entries])
 

@@ -142,7 +142,9 @@ def plan(invocation: Invocation) -> None:
     from eprofits.api._list_writer import Destination
 
     chosen = invocation.run(eprofits.plan, progress=True)
-    destination = Destination.of(invocation.given.get("out"), invocation.given.get("control_out"))
+    destination = Destination.from_options(
+        invocation.given.get("out"), invocation.given.get("control_out")
+    )
     tables = [f"{table.database}#{table.table}" for table in destination.tables]
     lists = dict(zip(["List", "Control group"], [*destination.files, *tables], strict=False))
     _print_result(chosen, invocation, written={**lists, "Report": destination.report})

@@ -18,7 +18,7 @@ import eprofits
 from eprofits._console import as_flags
 from eprofits.cli._settings_file import read_settings_file
 from eprofits.diagnostics import InputError
-from eprofits.io._paths import Url, also_read, is_url, local
+from eprofits.io._paths import Url, also_read, is_url, local_path
 from eprofits.settings._checks import Threshold
 from eprofits.settings._groups import FilePath
 from eprofits.settings._option import FromFile, Option, Settings, options
@@ -198,7 +198,7 @@ def _common_flags(settings_class: type[Settings]) -> list[Parameter]:
     def read_files(ctx: typer.Context, paths: list[Path] | None) -> None:
         for path in paths or ():
             ctx.with_resource(also_read(path))
-            _take_defaults(ctx, local(path), settings_class)
+            _take_defaults(ctx, local_path(path), settings_class)
 
     as_json = Option(help="Print one JSON object in place of the tables.")
     config = Option(

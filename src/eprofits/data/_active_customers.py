@@ -8,10 +8,10 @@ import polars as pl
 
 from eprofits._arrays import some_rows
 from eprofits.data._ids import ID, CustomerIds
-from eprofits.io._lazy_frames import OWN
+from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.io._partitioned_frame import PartitionedFrame
 
-POSITION = f"{OWN}position"  # of a row in the frame that the user passed
+POSITION = f"{WORKING_PREFIX}position"  # of a row in the frame that the user passed
 SAMPLE = 100_000
 
 

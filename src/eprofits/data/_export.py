@@ -8,7 +8,7 @@ import polars as pl
 
 from eprofits import _progress, diagnostics
 from eprofits._text import listing
-from eprofits.data._headers import resolve, same_header
+from eprofits.data._headers import resolve_column, same_header
 from eprofits.data._ids import id_column
 from eprofits.diagnostics import InputError
 from eprofits.io._source import Source
@@ -40,7 +40,7 @@ class Export:
         columns = []
         for entry in given:
             names = [entry] if self.has(entry) else entry.split(",")
-            columns += [resolve(name.strip(), self.header) for name in names if name]
+            columns += [resolve_column(name.strip(), self.header) for name in names if name]
         carried = []
         for column in columns:
             if same_header(column, reserved):
@@ -65,13 +65,13 @@ class Export:
         if missing:
             raise InputError(
                 f"The customers have no column {listing(missing)}, which the run needs.",
-                code="missing-columns",
+                code="missing-column",
                 hint=(
                     "Add it to the export.",
                     f"The file's columns are {listing(self.header, 40)}.",
                 ),
             )
-        return {ours: resolve(name, self.header) for ours, name in wanted.items()}
+        return {ours: resolve_column(name, self.header) for ours, name in wanted.items()}
 
     def batches(
         self, headers: Mapping[str, str], text: Collection[str], also: Collection[str] = ()

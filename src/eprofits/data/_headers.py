@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from eprofits._text import fold, listing
+from eprofits._text import fold, listing, words
 from eprofits.diagnostics import Diagnostic, InputError, unknown
-from eprofits.economics._time_units import words
 
 AMOUNTS = ("tenure", "revenue", "clv")  # the roles that an Economics names
 _WHO = "(?:(?:customer|cust|client|account|subscriber|subscription|member|user|contract) ?)"
@@ -95,7 +94,7 @@ def _without_separators(header: str) -> str:
     return re.sub(r"[\s_.\-]", "", fold(header)) or header
 
 
-def resolve(name: str, columns: Iterable[str]) -> str:
+def resolve_column(name: str, columns: Iterable[str]) -> str:
     """Return the column that a user means."""
     columns = list(columns)
     matches = same_header(name, columns)
@@ -109,7 +108,7 @@ def _words_without_zone(header: str) -> str:
     return re.sub(_ZONE, "", words(header))
 
 
-def candidates(role: str, columns: Iterable[str]) -> list[str]:
+def role_candidates(role: str, columns: Iterable[str]) -> list[str]:
     """The columns that have a usual header for the role."""
     headers = {name: _words_without_zone(name) for name in columns}
     for pattern in map(re.compile, _HEADERS[role]):
@@ -119,9 +118,9 @@ def candidates(role: str, columns: Iterable[str]) -> list[str]:
     return []
 
 
-def find(role: str, columns: Iterable[str]) -> str | None:
+def find_role_column(role: str, columns: Iterable[str]) -> str | None:
     """Return the one column with a usual header for the role. More than one is the user's call."""
-    return only_candidate(role, candidates(role, columns))
+    return only_candidate(role, role_candidates(role, columns))
 
 
 def only_candidate(role: str, columns: list[str]) -> str | None:
@@ -142,7 +141,7 @@ def ambiguous_role(role: str, columns: list[str]) -> Diagnostic:
 
 def looks_like_id(header: str) -> bool:
     saved_index = re.fullmatch(r"unnamed 0|index|row ?(?:number|num|no)?", words(header))
-    return bool(saved_index or candidates("id", [header]))
+    return bool(saved_index or role_candidates("id", [header]))
 
 
 def looks_like_label(header: str) -> bool:

@@ -8,22 +8,22 @@ import numpy as np
 import polars as pl
 
 from eprofits._arrays import Bools
-from eprofits._text import counted, listing
+from eprofits._text import counted, listing, words
 from eprofits.data._headers import (
-    candidates,
     looks_like_account,
     names_a_customer,
     only_candidate,
-    resolve,
+    resolve_column,
+    role_candidates,
     same_header,
 )
 from eprofits.diagnostics import InputError
-from eprofits.economics._time_units import words
-from eprofits.io._lazy_frames import OWN
+from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.io._partitioned_frame import PartitionedFrame
-from eprofits.io._writers import as_text
+from eprofits.io._writers import unescape_ids
 
-ID = f"{OWN}id"  # the ids' working column, as the user's name may be that of a feature too
+# The ids' working column, as the user's name may be that of a feature too.
+ID = f"{WORKING_PREFIX}id"
 ROW = "row"  # the ids' name where a file has none, and its rows are numbered instead
 
 
@@ -59,15 +59,15 @@ class CustomerIds:
 def id_column(name: str | None, columns: Sequence[str], usual: str | None) -> str | None:
     """The column that is named, or else has the usual name, or else an id's header."""
     if name is not None:
-        return resolve(name, columns)
+        return resolve_column(name, columns)
     # Where the id is known, a ticket's or a request's id is no stand-in for it.
     eligible = [column for column in columns if not usual or looks_like_account(column)]
-    return only_candidate("id", same_header(usual, columns) or candidates("id", eligible))
+    return only_candidate("id", same_header(usual, columns) or role_candidates("id", eligible))
 
 
 def id_columns(frame: pl.DataFrame) -> list[str]:
     """The id columns, with those of customers before those of their subscriptions."""
-    names = candidates("id", frame.columns)
+    names = role_candidates("id", frame.columns)
     names += [name for name in frame.columns if name not in names and _names_an_account(name)]
 
     def rank(name: str) -> tuple[bool, bool, int]:
@@ -103,10 +103,10 @@ def loose_ids(ids: pl.Series) -> pl.Series:
     """Without what a spreadsheet or a CRM may change: case, leading zeros and signs, a final .0"""
     if ids.dtype.is_integer():
         return ids.cast(pl.String)
-    return as_text(ids).str.to_lowercase().str.replace(r"^['+]*0*(\d+)(\.0+)?$", "${1}")
+    return unescape_ids(ids).str.to_lowercase().str.replace(r"^['+]*0*(\d+)(\.0+)?$", "${1}")
 
 
-def matched(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, int]:
+def match_ids(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, int]:
     """Each of our ids' place among theirs, or null; and how many matched only loosely."""
     our_ids = _both_spellings(ours, "ours")
     their_ids = _both_spellings(theirs, "theirs")
@@ -123,10 +123,10 @@ def matched(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, int]:
 
 
 def _both_spellings(ids: pl.Series, place: str) -> pl.DataFrame:
-    return pl.DataFrame({"exact": as_text(ids), "loose": loose_ids(ids)}).with_row_index(place)
+    return pl.DataFrame({"exact": unescape_ids(ids), "loose": loose_ids(ids)}).with_row_index(place)
 
 
-def alike(ids: pl.Series, loose: pl.Series) -> Bools:
+def is_among_loose(ids: pl.Series, loose: pl.Series) -> Bools:
     """Mark the ids that are among some loose ones."""
     if ids.dtype.is_integer():  # these are their own loose form, and slow to write as text
         numbers = loose.cast(ids.dtype, strict=False)
@@ -136,9 +136,9 @@ def alike(ids: pl.Series, loose: pl.Series) -> Bools:
     return ids.is_in(loose.implode()).fill_null(False).to_numpy()
 
 
-def among(batches: Iterable[pl.Series], others: pl.Series) -> Bools:
+def is_among(batches: Iterable[pl.Series], others: pl.Series) -> Bools:
     """Mark the ids that are among the others, however either is spelt."""
     loose = loose_ids(others)
     if loose.is_empty():
         return np.zeros(sum(map(len, batches)), np.bool_)
-    return np.concatenate([alike(batch, loose) for batch in batches])
+    return np.concatenate([is_among_loose(batch, loose) for batch in batches])

@@ -18,18 +18,32 @@ from eprofits._validation import both_classes
 from eprofits.data._active_customers import POSITION, ActiveCustomers, NeededColumns
 from eprofits.data._customers import CustomerTable
 from eprofits.data._export import Export
-from eprofits.data._headers import candidates, resolve, same_header
+from eprofits.data._headers import resolve_column, role_candidates, same_header
 from eprofits.data._ids import ID, ROW, CustomerIds
-from eprofits.data._labels import Counts, Labels, find_churn_values, marked, without_gaps
+from eprofits.data._labels import (
+    Counts,
+    Labels,
+    blank_missing_labels,
+    describe_churn_values,
+    find_churn_values,
+)
 from eprofits.data._missing_values import complete_rows, empty_column
 from eprofits.data._schema import ExportOptions, Schema
-from eprofits.data._tenure import LEFT, SET_AS_OF, Dates, by_day
+from eprofits.data._tenure import LEFT, SET_AS_OF, Dates, truncate_timestamps
 from eprofits.data.history._columns import LABEL
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import unit_economics
 from eprofits.economics._horizon import Horizon
 from eprofits.economics._lazy_payoffs import CHURNED, CustomerGroups
-from eprofits.io._lazy_frames import OWN, as_read, collected, filled, grouped, marks, totals
+from eprofits.io._lazy_frames import (
+    WORKING_PREFIX,
+    aggregate_by,
+    as_read,
+    collect,
+    filled,
+    marks,
+    totals,
+)
 from eprofits.io._lazy_type_inference import with_numbers
 from eprofits.io._partitioned_frame import PartitionedFrame
 
@@ -142,7 +156,7 @@ class TableSchema(Schema):
         needed = [*needs.numbers, *self.billing_columns]
         present = _cells_present(rows, {everyone.name: ID} | {name: name for name in needed})
         is_complete = complete_rows(nw.from_native(present.filter(~left).lazy()), present.columns)
-        usable = collected(nw.from_native(present.lazy()).select(is_complete)).to_series()
+        usable = collect(nw.from_native(present.lazy()).select(is_complete)).to_series()
         active = ActiveCustomers(
             rows=rows.filter(usable.to_numpy() & ~left),
             everyone=everyone,
@@ -188,7 +202,7 @@ class TableSchema(Schema):
                 working += [table.frame[name].alias(_indicator(name)) for name in indicators]
                 if needs.positions:
                     working.append(pl.Series(POSITION, table.positions))
-                frame = by_day(frame, but=self.roles.get("time"))
+                frame = truncate_timestamps(frame, but=self.roles.get("time"))
                 frame = frame[[name for name in frame.columns if name in headers]]
                 yield with_numbers(nw.from_native(frame.with_columns(working)), numbers).to_native()
                 rows_done += len(frame)
@@ -211,7 +225,7 @@ class TableSchema(Schema):
         dates = self._dates_of_export(options)
         frame, dates = dates.parse(nw.from_native(starts), starts.columns, self.date_order)
         frame, _ = dates.add_tenure_on_the_day(frame.lazy(), name, earliest=self.as_of)
-        return collected(frame.with_columns(nw.col(name).cast(nw.Int64)))
+        return collect(frame.with_columns(nw.col(name).cast(nw.Int64)))
 
     def _churn_indicators(
         self, header: Sequence[str], trained_on: Sequence[str], named_label: str | None
@@ -222,15 +236,15 @@ class TableSchema(Schema):
         not be overlooked, or former customers would be contacted.
         """
         if named_label is not None:
-            return [resolve(named_label, header)]
+            return [resolve_column(named_label, header)]
         new = [name for name in header if not same_header(name, trained_on)]
-        labels = same_header(self.roles.get("label"), header) or candidates("label", new)
+        labels = same_header(self.roles.get("label"), header) or role_candidates("label", new)
         if labels:
             return labels[:1]
         if "end" in self.roles:
-            ends = same_header(self.roles["end"], header) or candidates("end", new)
+            ends = same_header(self.roles["end"], header) or role_candidates("end", new)
             if ends:
-                return [resolve(self.roles["start"], header), ends[0]]
+                return [resolve_column(self.roles["start"], header), ends[0]]
         return []
 
     def _who_has_left(
@@ -266,7 +280,7 @@ class TableSchema(Schema):
         left = rows.map_batches(
             lambda frame, _: frame[column].is_in(churn_values).fill_null(False), [column]
         )
-        return pl.concat(left).to_numpy(), marked(levels, means_churn)
+        return pl.concat(left).to_numpy(), describe_churn_values(levels, means_churn)
 
     def _left_by_end_date(
         self, rows: PartitionedFrame, start: str, end: str, options: ExportOptions
@@ -277,7 +291,7 @@ class TableSchema(Schema):
         frame, dates = dates.parse(frame, dates.columns, self.date_order)
         with diagnostics.capture():  # counting the tenure has warned of the as-of day
             frame, dates = dates.add_label(frame.lazy(), earliest=self.as_of)
-        left = collected(frame.select(LEFT)).to_series().to_numpy()
+        left = collect(frame.select(LEFT)).to_series().to_numpy()
         return left, f"Their {end!r} had passed on {dates.as_of}."
 
 
@@ -293,7 +307,7 @@ def read_retention_table(frame: Any, customers: CustomerTable, decimal: str | No
     needed += schema.dates.columns or [tenure]
     needed += covariates
     header = frame.collect_schema()
-    frame = frame.select(**{name: nw.col(resolve(name, header)) for name in needed})
+    frame = frame.select(**{name: nw.col(resolve_column(name, header)) for name in needed})
 
     # It may be an earlier export, so the customers' as-of day is not its own.
     options = ExportOptions(churned=customers.named_churned)
@@ -321,8 +335,8 @@ def _label_counts(frame: Any, name: str, churned: object) -> Counts:
                 code="too-many-label-values",
                 hint="Name another column with `label=`.",
             )
-    counts = grouped(frame.filter(filled(frame, name)), {CHURNED: as_read(frame, name)})
-    counts = counts.filter(without_gaps(counts[CHURNED], churned).is_not_null())
+    counts = aggregate_by(frame.filter(filled(frame, name)), {CHURNED: as_read(frame, name)})
+    counts = counts.filter(blank_missing_labels(counts[CHURNED], churned).is_not_null())
     if counts.is_empty():
         raise empty_column(name)
     return {level: int(rows) for level, rows in counts.iter_rows()}
@@ -341,7 +355,7 @@ def _refuse_options_of_histories(options: ExportOptions) -> None:
 
 def _indicator(header: str) -> str:
     """The working name of a column that shows who has left, which no feature has."""
-    return f"{OWN}indicator_{header}"
+    return f"{WORKING_PREFIX}indicator_{header}"
 
 
 def _cells_present(rows: PartitionedFrame, columns: dict[str, str]) -> pl.DataFrame:

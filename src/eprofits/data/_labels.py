@@ -10,10 +10,9 @@ import polars as pl
 
 from eprofits import diagnostics
 from eprofits._arrays import Bools
-from eprofits._text import counted, fold, listing
+from eprofits._text import counted, fold, listing, words
 from eprofits.data._headers import looks_like_label
 from eprofits.diagnostics import InputError, unknown
-from eprofits.economics._time_units import words
 from eprofits.io._distinct_values import MISSING, VOID
 
 YES = {"yes", "y", "true", "t", "1", "sí", "si", "sì", "sim", "oui", "ja", "tak", "evet"}
@@ -70,7 +69,7 @@ class Labels:
         ``churned`` is the user's setting. With ``row_counts``, the label holds each value once,
         and stands for so many rows of it.
         """
-        counts = value_counts(without_gaps(label, churned))
+        counts = value_counts(blank_missing_labels(label, churned))
         if row_counts:
             counts = {level: row_counts[level] for level in counts}
         if churned is None:
@@ -97,7 +96,7 @@ def _named_values(churned: object) -> list[object]:
     return [] if churned is None else [churned]
 
 
-def without_gaps(label: pl.Series, churned: object) -> pl.Series:
+def blank_missing_labels(label: pl.Series, churned: object) -> pl.Series:
     """Empty the cells such as N/A, unless they are all that marks a stayer, or mark a churner."""
     if label.dtype != pl.String:
         return label
@@ -212,7 +211,7 @@ def _speaks_of_leaving(header: str) -> bool:
     return looks_like_label(header) or bool(re.fullmatch(_LEAVING, " ".join(telling)))
 
 
-def marked(label: pl.Series, churners: Bools) -> str:
+def describe_churn_values(label: pl.Series, churners: Bools) -> str:
     """Say which values of a label mark a churner."""
     values = listing(label.filter(churners).unique().sort()) if churners.any() else "no value"
     return f"In {label.name!r}, {values} marks a churner."

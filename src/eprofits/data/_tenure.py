@@ -15,7 +15,7 @@ from eprofits.data._headers import records_leaving
 from eprofits.diagnostics import Hints, InputError
 from eprofits.io._dates import as_date, as_dates
 from eprofits.io._lazy_frames import count, totals
-from eprofits.io._lazy_type_inference import recoded
+from eprofits.io._lazy_type_inference import recode
 
 # The columns that are derived from dates.
 TENURE = "tenure_days"
@@ -23,11 +23,11 @@ LEFT = "left_by_end_date"
 
 SET_AS_OF = "Set `as_of=` to the day of the export."
 # Whether the day comes before the month.
-ORDERS: dict[str | None, bool] = {"day-first": True, "month-first": False}
+DAY_FIRST: dict[str | None, bool] = {"day-first": True, "month-first": False}
 
 
 def order_name(day_first: bool | None) -> str | None:
-    return next((name for name in ORDERS if ORDERS[name] is day_first), None)
+    return next((name for name in DAY_FIRST if DAY_FIRST[name] is day_first), None)
 
 
 def has_passed(cells: pl.Series, until: datetime.date | None = None) -> pl.Series:
@@ -39,7 +39,7 @@ def has_passed(cells: pl.Series, until: datetime.date | None = None) -> pl.Serie
     return dates.cast(pl.Date).is_between(EPOCH, last_day, "right").fill_null(False)
 
 
-def by_day(frame: pl.DataFrame, but: str | None = None) -> pl.DataFrame:
+def truncate_timestamps(frame: pl.DataFrame, but: str | None = None) -> pl.DataFrame:
     """Cut timestamps to their day, which is how categories, segments and groups use them."""
     return frame.with_columns(
         column.dt.date()
@@ -76,14 +76,14 @@ class Dates:
         self, frame: Any, names: Sequence[str], usual_order: str | None = None
     ) -> tuple[Any, Self]:
         """Read these columns as dates. They share an order of day and month."""
-        day_first = ORDERS.get(self.date_order)
+        day_first = DAY_FIRST.get(self.date_order)
 
         def read(cells: list[pl.Series]) -> list[pl.Series]:
             nonlocal day_first
-            columns, day_first = as_dates(cells, day_first, ORDERS.get(usual_order))
+            columns, day_first = as_dates(cells, day_first, DAY_FIRST.get(usual_order))
             return columns
 
-        frame = recoded(frame, names, read)
+        frame = recode(frame, names, read)
         return frame, replace(self, date_order=order_name(day_first))
 
     def add_label(
@@ -157,7 +157,7 @@ class Dates:
     ) -> datetime.date:
         """The day that was given, or else that of the latest start or departure."""
         if self.as_of is not None:
-            return as_date("as_of", self.as_of, ORDERS.get(self.date_order))
+            return as_date("as_of", self.as_of, DAY_FIRST.get(self.date_order))
         latest = totals(frame, {"start": _ordinal(str(self.start)).max(), "end": departure.max()})
         if latest["start"] is None:
             raise InputError(

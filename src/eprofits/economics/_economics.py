@@ -32,7 +32,7 @@ from eprofits.economics._scorers import (
 from eprofits.economics._time_units import UNITS, unit_in_header, unit_or_column
 from eprofits.economics._unit_economics import DefaultTerms, UnitEconomics, show_negative_values
 from eprofits.economics._valuation import Valuation, ValueContext
-from eprofits.io._lazy_frames import OWN, lazy, numbers
+from eprofits.io._lazy_frames import WORKING_PREFIX, lazy, numbers
 from eprofits.io._lazy_type_inference import with_numbers
 from eprofits.metrics._expected_cost import Savings
 from eprofits.metrics._glossary import E_PROFITS_TERMS
@@ -41,7 +41,7 @@ from eprofits.metrics._payoffs import SEGMENTS, cost_matrix
 from eprofits.metrics._strategy import Strategy
 from eprofits.settings._checks import Threshold, check_threshold
 from eprofits.settings._economics import USUAL_MONTHS, EconomicsOptions
-from eprofits.settings._option import checked, glossary
+from eprofits.settings._option import checked_values, glossary
 
 _TERMS = """
 X
@@ -133,9 +133,9 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
             return valuation.retention_rates(X)
         customer_groups = CustomerGroups.count(pricing, _with_number_columns(frame, pricing), by={})
         with_retention = customer_groups.with_values(
-            **{OWN: valuation.retention_rates(customer_groups.customers)}
+            **{WORKING_PREFIX: valuation.retention_rates(customer_groups.customers)}
         )
-        return _result(frame, with_retention, {"retention": nw.col(OWN)})
+        return _result(frame, with_retention, {"retention": nw.col(WORKING_PREFIX)})
 
     @documented(_TERMS)
     def lifetime_value(self, X: Any) -> Any:
@@ -368,7 +368,7 @@ def fit_retention(economics: Economics, X: Any, y: Any) -> Economics:
 
 def check_settings(economics: Economics) -> None:
     """Refuse settings that are wrong whatever the table."""
-    checked(economics)
+    checked_values(economics)
     curve_for(economics.retention)
     one_of("tenure_unit", unit_in_force(economics, "tenure_unit"), UNITS["tenure_unit"])
     revenue_unit = unit_in_force(economics, "revenue_unit")

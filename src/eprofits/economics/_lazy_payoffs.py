@@ -17,15 +17,24 @@ from eprofits.economics._covariate_retention import Cox
 from eprofits.economics._retention_setting import curve_for
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.economics._valuation import Valuation
-from eprofits.io._lazy_frames import OWN, as_read, floats, grouped, joined, numbers, only, text
+from eprofits.io._lazy_frames import (
+    WORKING_PREFIX,
+    aggregate_by,
+    as_read,
+    floats,
+    join_lookup,
+    numbers,
+    only,
+    text,
+)
 from eprofits.metrics._payoffs import OUTCOMES, Payoffs, contact_terms
 from eprofits.settings._economics import BOUNDS
 
-COUNT = f"{OWN}customers"  # how many customers a row stands for
-CHURNED = f"{OWN}churned"
-_TENURE = f"{OWN}tenure"
-_LEVEL = f"{OWN}level"
-_PERIOD = f"{OWN}period"
+COUNT = f"{WORKING_PREFIX}customers"  # how many customers a row stands for
+CHURNED = f"{WORKING_PREFIX}churned"
+_TENURE = f"{WORKING_PREFIX}tenure"
+_LEVEL = f"{WORKING_PREFIX}level"
+_PERIOD = f"{WORKING_PREFIX}period"
 _STEPS_IN_A_MONTH = 1000
 
 
@@ -138,7 +147,7 @@ class CustomerGroups:
         """The frame, with columns that hold one value for each group."""
         keys = _group_keys(self.pricing.valuation, self.frame, self.levels)
         lookup = self.counts.select(*keys).with_columns(**values).unique(list(keys), keep="first")
-        return joined(self.frame.with_columns(**keys), lookup, list(keys))
+        return join_lookup(self.frame.with_columns(**keys), lookup, list(keys))
 
     def signature(self, variant: UnitEconomics) -> Hashable:
         """The same for variants that give these customers the same payoffs."""
@@ -153,7 +162,7 @@ class CustomerGroups:
         names: dict[Hashable, str] = {}
 
         def column_for(*depends_on: Hashable) -> str:
-            return names.setdefault(depends_on, f"{OWN}{len(names)}")
+            return names.setdefault(depends_on, f"{WORKING_PREFIX}{len(names)}")
 
         # The columns are added in three stages, each of which reads the one before.
         by_group: dict[str, Any] = {}
@@ -174,14 +183,14 @@ class CustomerGroups:
 
             rates = {name: _rate_expression(rate) for name, rate in variant.rates.items()}
             clv = column_for(lifetime, variant.valuation.margin)
-            values[OWN], values[clv] = variant.value.combine(
+            values[WORKING_PREFIX], values[clv] = variant.value.combine(
                 money=floats(valuation.money),
                 billed_months=billed_months,
                 margin=rates.pop("margin"),
                 lifetime=nw.col(lifetime),
             )
 
-            payoffs = LazyPayoffs.of(nw.col(OWN), nw.col(clv), **rates)
+            payoffs = LazyPayoffs.of(nw.col(WORKING_PREFIX), nw.col(clv), **rates)
             terms = variant.terms
             # A stayer's gain does not depend on who accepts.
             stayer = column_for(clv, terms.offer_rate, terms.min_contact_cost, terms.contact_rate)
@@ -223,7 +232,7 @@ def _count(
         fits = numbers(frame, name).is_between(lower, upper)
         aggregates[f"fits{place}"] = (fits.fill_null(False).cast(nw.Int64), "sum")
 
-    counts = grouped(frame, {**_group_keys(valuation, frame, levels), **by}, **aggregates)
+    counts = aggregate_by(frame, {**_group_keys(valuation, frame, levels), **by}, **aggregates)
     if counts.is_empty():
         raise InputError(
             "The table has no rows.",

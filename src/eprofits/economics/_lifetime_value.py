@@ -24,12 +24,12 @@ from eprofits.economics._value_model import (
     ValueModel,
     read_money,
 )
-from eprofits.io._lazy_frames import OWN
+from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.metrics._payoffs import lifetime_value, monthly_retention
 from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS, Assumptions
 
 # The start of the name of a column that holds months at stake. Runs store such columns.
-PRECOMPUTED = f"{OWN}stake_"
+PRECOMPUTED = f"{WORKING_PREFIX}stake_"
 # The terms and discount rates that a report sets beside those in use.
 _USUAL_SUMS = ((None, 0.0), (None, 0.1), (60, 0.1), (36, 0.1), (12, 0.1))
 _OWN_CURVE = "each customer's own survival curve"

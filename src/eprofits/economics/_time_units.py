@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from eprofits import diagnostics
 from eprofits._arrays import Floats
-from eprofits._text import fold, listing
+from eprofits._text import fold, listing, words
 
 _DAY = 12 / 365.25
 UNITS = {
@@ -64,13 +63,6 @@ def unit_or_column(applies: bool = True) -> Iterator[None]:
         context = f"`revenue_unit=` takes one of {listing(UNITS['revenue_unit'])}, or a column. "
     with diagnostics.revising_errors(lambda error: error.prefixed(context)):
         yield
-
-
-@lru_cache(2**13)  # each header of a wide table is asked for many times
-def words(header: str) -> str:
-    """Spell a header as lower-case words: 'MonthlyCharges' and 'monthly_charges' are the same."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)
-    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
 def unit_in_header(setting: str, header: str) -> str | None:

@@ -29,7 +29,7 @@ def screen_and_find_rule(
     ``sample`` is the customers' sample, with the columns that ``gain`` reads.
     """
     roles = customers.roles
-    excluded, kept = screening.set_aside(customers.columns, roles, settings)
+    excluded, kept = screening.excluded_by_role(customers.columns, roles, settings)
     names = [name for name in customers.columns if name not in (roles["label"], *scores, *excluded)]
     at_a_glance, spans = _screen_at_a_glance(customers, sample, names, kept)
     excluded |= at_a_glance.excluded

@@ -8,7 +8,7 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from eprofits.io._lazy_frames import grouped, numbers, text, totals
+from eprofits.io._lazy_frames import aggregate_by, numbers, text, totals
 
 _VALUE_BINS = 4096
 _TINY = 1e-9
@@ -83,8 +83,10 @@ def histogram(
     aggregates = {name: (terms, "sum") for name, terms in (sums or {}).items()}
     if span is not None:
         bins = {"bin": value_bin(values, span)}
-        return grouped(frame, bins | keys, low=(values, "min"), high=(values, "max"), **aggregates)
-    table = grouped(frame, {"low": values} | keys, **aggregates)
+        return aggregate_by(
+            frame, bins | keys, low=(values, "min"), high=(values, "max"), **aggregates
+        )
+    table = aggregate_by(frame, {"low": values} | keys, **aggregates)
     levels = table["low"]
     if levels.dtype == pl.String:
         levels = levels.replace("", None)

@@ -18,7 +18,7 @@ import polars as pl
 
 from eprofits._arrays import Floats
 from eprofits.data._customers import LazyCustomers
-from eprofits.data._headers import resolve
+from eprofits.data._headers import resolve_column
 from eprofits.economics._lazy_payoffs import CHURNED, CustomerGroups
 from eprofits.economics._offer_set import OfferSet
 from eprofits.economics._unit_economics import UnitEconomics
@@ -52,7 +52,7 @@ from eprofits.evaluation._segments import (
     SumsByValue,
 )
 from eprofits.evaluation._simple_rule import EVERYONE, ContactRule
-from eprofits.io._lazy_frames import OWN, floats, grouped, only, totals
+from eprofits.io._lazy_frames import WORKING_PREFIX, aggregate_by, floats, only, totals
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.metrics._ranking import Ranking, segment_size
 from eprofits.settings._checks import Threshold
@@ -125,7 +125,7 @@ class InEngine(Evaluator):
                 aggregates[f"{by}_min"] = values, "min"
                 aggregates[f"{by}_max"] = values, "max"
             keys["edge"] = self._edge_bin.cast(nw.Int16)
-            self._bands = grouped(self.frame, keys, **aggregates)
+            self._bands = aggregate_by(self.frame, keys, **aggregates)
         return self._bands
 
     def _segment_terms(self) -> dict[str, nw.Expr]:
@@ -206,7 +206,7 @@ class InEngine(Evaluator):
 
     def _sums_by_column(self, by: str) -> pl.DataFrame:
         """This takes passes of its own."""
-        name = resolve(by, self._customers.columns)
+        name = resolve_column(by, self._customers.columns)
         values = numbers_or_text(self.frame, name)
         if not is_numeric(self.frame, name):
             return histogram(self.frame, values, None, sums=self._segment_terms())
@@ -229,7 +229,7 @@ class InEngine(Evaluator):
                 keys[f"contacted{infix}"] = self.contact_list(candidate, offers).contacted
                 terms[f"gain{infix}"] = offers.default_payoffs.gain(self.y)  # type: ignore[assignment]
             keys["edge"] = self._side_of_edge()
-            self._score_bins[candidate.name] = grouped(
+            self._score_bins[candidate.name] = aggregate_by(
                 self.frame, keys, **_summed(terms), highest=(score, "max"), lowest=(score, "min")
             )
         return self._score_bins[candidate.name]
@@ -332,7 +332,7 @@ class InEngine(Evaluator):
             "cell": (self._score_bin(candidate) / _BINS_IN_A_CELL).floor().cast(nw.Float64),
         }
         by_value = {"value": value_bin(self.payoffs.clv, self._ranges["clv"], _CELLS)}
-        sampled = grouped(self.sample, keys | by_value, **_summed(terms))
+        sampled = aggregate_by(self.sample, keys | by_value, **_summed(terms))
         exact = (
             self.score_bins(candidate)
             .with_columns(cell=(pl.col("bin") / _BINS_IN_A_CELL).floor())
@@ -355,7 +355,7 @@ class InEngine(Evaluator):
     def bootstrap_and_sum(
         self, profits: list[nw.Expr], others: list[nw.Expr], seed: int
     ) -> tuple[Bootstrap, list[float]]:
-        names = [f"{OWN}policy{position}" for position in range(len(profits))]
+        names = [f"{WORKING_PREFIX}policy{position}" for position in range(len(profits))]
         columns = dict(zip(names, profits, strict=True))
         pairs = list(combinations_with_replacement(range(len(names)), 2))
         moments: dict[Any, nw.Expr] = {name: nw.col(name).sum() for name in names}

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._arrays import Bools, Floats
-from eprofits.data._headers import resolve
+from eprofits.data._headers import resolve_column
 from eprofits.data.history._columns import CUTOFF
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._bootstrap import Bootstrap
@@ -102,7 +102,7 @@ class InMemory(Evaluator):
         elif by == BY_TENURE:
             values = pl.Series(self.predictions.pricing.valuation.months(frame))
         else:
-            values = frame[resolve(by, frame.columns)]
+            values = frame[resolve_column(by, frame.columns)]
         weights = self._row_weights()
         contacted = {}
         profit = {}

@@ -38,7 +38,7 @@ from eprofits.evaluation._results import Results, compute_results
 from eprofits.evaluation._sensitivity import variants_of
 from eprofits.evaluation._simple_rule import EVERYONE, learn_baseline_rules
 from eprofits.io._lazy_frames import floats
-from eprofits.models._score_scale import FOLDS, ScoreScale, dealt, out_of_fold, skill
+from eprofits.models._score_scale import FOLDS, ScoreScale, assign_folds, out_of_fold, skill
 from eprofits.settings._groups import Columns
 
 
@@ -79,7 +79,7 @@ class ScoresInMemory:
     def _calibrate(self, names: Sequence[str]) -> None:
         y = self.customers.y
         group = self.customers.roles.get("group")
-        folds = dealt(y, self.customers.groups, self._options.seed)
+        folds = assign_folds(y, self.customers.groups, self._options.seed)
         if min(len(np.unique(folds[rows])) for rows in (y, ~y)) < FOLDS:
             raise InputError(
                 f"`calibrate=` needs churners and stayers in each of {FOLDS} folds, and there are "

@@ -24,7 +24,7 @@ from eprofits.evaluation._results import Results
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._checks import Threshold
 from eprofits.settings._economics import Assumptions
-from eprofits.settings._option import checked
+from eprofits.settings._option import checked_values
 
 _USUAL_VALUES: dict[str, Sequence[float]] = {
     "margin": (0.1, 0.2, 0.3, 0.4, 0.5),
@@ -93,7 +93,7 @@ def variants_of(pricing: UnitEconomics, limits: Limits, values: Mapping[str, Any
     variants = []
     for setting, value in changes:
         change: dict[str, Any] = {setting: value}
-        checked(Assumptions(**change))  # refuses a value outside the setting's range
+        checked_values(Assumptions(**change))  # refuses a value outside the setting's range
         variants.append(Variant(setting, value, pricing.at(**change)))
     return variants
 

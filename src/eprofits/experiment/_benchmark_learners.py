@@ -11,11 +11,11 @@ from sklearn.utils.validation import has_fit_parameter
 from eprofits._arrays import Floats
 from eprofits._text import fold, listing
 from eprofits._validation import as_amounts
-from eprofits.data._headers import resolve, same_header
+from eprofits.data._headers import resolve_column, same_header
 from eprofits.diagnostics import InputError
 from eprofits.experiment._uplift_sample import UpliftSample
 from eprofits.models._encoding import Features
-from eprofits.models._wrapping import seeded
+from eprofits.models._wrapping import fill_seeds
 
 # From the rows to learn from and those to judge, customer by offer: the fall in churn, or the rise
 # in the outcome.
@@ -38,7 +38,7 @@ def parse_effect_columns(given: Sequence[str], sample: UpliftSample) -> dict[int
                 code="unreadable-effect",
                 hint=f"The offers are {listing(tested.name for tested in sample.offers)}.",
             )
-        by_offer[offers.index(fold(offer))] = resolve(column, sample.frame.columns)
+        by_offer[offers.index(fold(offer))] = resolve_column(column, sample.frame.columns)
     return by_offer
 
 
@@ -85,7 +85,7 @@ class _GivenEstimator:
                 code="no-features",
                 hint="Add columns that describe the customers before the offer.",
             )
-        features = Features.of(training.frame[self.features])
+        features = Features.from_frame(training.frame[self.features])
         matrix = features.matrix(training.frame)
         encoder = features.encoder().fit(matrix)
         X = encoder.transform(matrix)
@@ -112,7 +112,7 @@ class _GivenEstimator:
             model = clone(self.estimator, safe=False)
             model.fit(training.y, training.arm, X=X)
             return np.column_stack([model.effect(X_held_out, T0=0, T1=arm) for arm in offer_arms])
-        model = seeded(clone(self.estimator), self.seed)
+        model = fill_seeds(clone(self.estimator), self.seed)
         if has_fit_parameter(model, "arm"):
             design: dict[str, Any] = {"arm": training.arm}
             if has_fit_parameter(model, "propensity"):

@@ -11,7 +11,7 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Floats, Values
 from eprofits._validation import as_amounts
-from eprofits.data._headers import resolve, same_header
+from eprofits.data._headers import resolve_column, same_header
 from eprofits.economics._economics import unit_economics
 from eprofits.economics._offer import (
     Offer,
@@ -39,7 +39,7 @@ def with_recorded_terms(
     for term in _COST_TERMS:
         stated = latest.economics.get(term)
         if isinstance(stated, str):
-            stated = resolve(stated, columns) if same_header(stated, columns) else None
+            stated = resolve_column(stated, columns) if same_header(stated, columns) else None
         if stated is not None:
             terms[term] = stated
     if not terms:
@@ -108,4 +108,4 @@ def _usable_terms(offer: Offer, columns: list[str]) -> Offer:
     for term, column in offer_columns(offer).items():
         if not same_header(column, columns):
             unset[term] = None
-    return rename_columns(replace(offer, **unset), lambda column: resolve(column, columns))
+    return rename_columns(replace(offer, **unset), lambda column: resolve_column(column, columns))

@@ -12,7 +12,7 @@ from eprofits import diagnostics
 from eprofits._money import Money
 from eprofits._text import counted
 from eprofits.data._labelled_table import TableSchema
-from eprofits.data.infer._role_resolution import own_economics, rate_columns
+from eprofits.data.infer._roles import copy_economics, resolve_rate_columns
 from eprofits.diagnostics import Diagnostic, Hints, InputError
 from eprofits.economics._economics import Economics, fit_retention, with_context
 from eprofits.economics._horizon import Horizon
@@ -153,9 +153,9 @@ def value_by_outcome(
     frame: pl.DataFrame, settings: LearnSettings, id: str | None
 ) -> tuple[CustomerModel, str]:
     """Value each customer by the margin on an outcome of 1, and say so."""
-    economics = own_economics(settings)
+    economics = copy_economics(settings)
     scale = ValueScale(settings.outcome_value or 1.0)
-    rates = rate_columns(economics.get_params(), frame.columns)
+    rates = resolve_rate_columns(economics.get_params(), frame.columns)
     economics.set_params(**rates)
     rate_of_column = {column: rate for rate, column in rates.items()}
     rows = with_numbers(nw.from_native(frame), rate_of_column).to_native()

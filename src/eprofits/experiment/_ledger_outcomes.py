@@ -12,7 +12,7 @@ from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.experiment._audit import check_missing_outcomes
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._outcomes import UNMATCHED, OutcomeTable, warn_of_late_absence
-from eprofits.io._source import RawTable
+from eprofits.io._tables import RawTable
 from eprofits.ledger._contact_list import Period
 from eprofits.ledger._ledger import AUDITED, WITHDRAWN, Campaign, Ledger
 from eprofits.run._format import read_history_schema

@@ -11,23 +11,23 @@ from typing import Self
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import counted, fold, listing
+from eprofits._text import counted, fold, listing, words
 from eprofits._validation import as_amounts
 from eprofits.data._export import Export
-from eprofits.data._headers import find, records_leaving, resolve, same_header
-from eprofits.data._ids import id_column, matched, require_unique
-from eprofits.data._labels import NO, YES, Labels, marked, without_gaps
+from eprofits.data._headers import find_role_column, records_leaving, resolve_column, same_header
+from eprofits.data._ids import id_column, match_ids, require_unique
+from eprofits.data._labels import NO, YES, Labels, blank_missing_labels, describe_churn_values
 from eprofits.data._schema import ExportOptions
-from eprofits.data._tenure import ORDERS, has_passed
+from eprofits.data._tenure import DAY_FIRST, has_passed
 from eprofits.data.history._columns import LABEL
 from eprofits.data.history._schema import Departures, HistorySchema
 from eprofits.data.infer._history import read_departures
 from eprofits.diagnostics import InputError
-from eprofits.economics._time_units import words
 from eprofits.io._dates import as_date
 from eprofits.io._lazy_type_inference import require_numbers
-from eprofits.io._source import RawTable, Source
-from eprofits.io._writers import as_text
+from eprofits.io._source import Source
+from eprofits.io._tables import RawTable
+from eprofits.io._writers import unescape_ids
 from eprofits.ledger._contact_list import ContactList, Period
 from eprofits.ledger._list_guessing import guess_ids
 from eprofits.settings._campaigns import AuditSettings, LearnSettings
@@ -146,7 +146,7 @@ class OutcomeTable:
         """A label has no date, so it may cover more time than the forecast did."""
         if self.departures is not None:
             return
-        has_label = self.columns.label or find("label", Export(self.cells).header)
+        has_label = self.columns.label or find_role_column("label", Export(self.cells).header)
         if has_label and _is_late(period, self.day):
             diagnostics.warn(
                 "late-outcomes",
@@ -158,7 +158,7 @@ class OutcomeTable:
 
 def day_of_outcomes(settings: AuditSettings | LearnSettings) -> datetime.date:
     day = settings.as_of or datetime.date.today()
-    return as_date("as_of", day, ORDERS.get(settings.date_order))
+    return as_date("as_of", day, DAY_FIRST.get(settings.date_order))
 
 
 def warn_of_late_absence(name: str, period: Period, day: datetime.date) -> None:
@@ -196,9 +196,9 @@ def _match(
     frame = table.frame
 
     listed_ids = guess_ids(contacts, named=columns.id, outcome_columns=frame.columns)
-    listed_header = as_text(pl.Series([listed_ids.name]))[0]
+    listed_header = unescape_ids(pl.Series([listed_ids.name]))[0]
     id = id_column(columns.id, frame.columns, listed_header)
-    label = columns.amount or columns.label or find("label", frame.columns)
+    label = columns.amount or columns.label or find_role_column("label", frame.columns)
     end_dates = [name for name in frame.columns if records_leaving(name)]
     if label is None and len(end_dates) == 1:
         label = "churned"
@@ -215,11 +215,11 @@ def _match(
             code="no-id-column" if id is None else "no-label-column",
             hint=f"Name one of {listing(frame.columns, 40)} with `{role}=`.",
         )
-    require_unique(as_text(listed_ids), "the contact list")
-    require_unique(as_text(frame[id]), "the outcomes")
+    require_unique(unescape_ids(listed_ids), "the contact list")
+    require_unique(unescape_ids(frame[id]), "the outcomes")
 
-    outcome = frame[resolve(label, frame.columns)]
-    if not without_gaps(outcome, columns.churned).count():
+    outcome = frame[resolve_column(label, frame.columns)]
+    if not blank_missing_labels(outcome, columns.churned).count():
         raise InputError(
             f"The column {outcome.name!r} of the outcomes is empty, so nothing says what became "
             "of the customers.",
@@ -240,7 +240,7 @@ def _match(
     listed_rows = frame.select(pl.all().gather(places))
     told += _read_delivery(listed_rows, columns, contacts.rows["control"])
     return MatchedOutcomes(
-        ids=as_text(listed_ids),
+        ids=unescape_ids(listed_ids),
         columns=told,
         label=outcome.name,
         unlisted=len(frame) - places.count(),
@@ -260,14 +260,16 @@ def _read_churn(cells: pl.Series, churned: object) -> tuple[pl.Series, str]:
                 "If it is an amount of money, run learn on the list instead.",
             ),
         )
-    cells = without_gaps(cells, churned)
+    cells = blank_missing_labels(cells, churned)
     left = Labels().churners(cells, churned)
-    return pl.Series(cells.name, left).set(cells.is_null(), None), marked(cells, left)
+    return pl.Series(cells.name, left).set(cells.is_null(), None), describe_churn_values(
+        cells, left
+    )
 
 
 def read_amounts(cells: pl.Series) -> pl.Series:
     """An outcome other than churn as numbers, with null where it is missing."""
-    cells = without_gaps(cells, None)
+    cells = blank_missing_labels(cells, None)
     if cells.dtype == pl.String:
         spellings = {fold(cell) for cell in cells.drop_nulls().unique()}
         if spellings <= {"true", "false", "yes", "no"}:
@@ -283,7 +285,7 @@ def _find_listed(
     listed_ids: pl.Series, ids: pl.Series, outcome: pl.Series, id_was_named: bool
 ) -> pl.Series:
     """Each listed customer's row among the outcomes, or null."""
-    places, loose_matches = matched(listed_ids, ids)
+    places, loose_matches = match_ids(listed_ids, ids)
     if not places.count():
         raise InputError(
             f"No listed id, such as {listing(listed_ids[:3])}, has an outcome. In the outcomes, "
@@ -322,9 +324,11 @@ def _read_delivery(
     delivery = []
     for role, name in {"reached": columns.reached, "accepted": columns.accepted}.items():
         if name is not None:
-            delivery.append(_read_flags(rows[resolve(name, rows.columns)], role, control))
+            delivery.append(_read_flags(rows[resolve_column(name, rows.columns)], role, control))
     if columns.actual_cost is not None:
-        delivery.append(_read_costs(rows[resolve(columns.actual_cost, rows.columns)], control))
+        delivery.append(
+            _read_costs(rows[resolve_column(columns.actual_cost, rows.columns)], control)
+        )
     return delivery
 
 

@@ -10,12 +10,12 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Floats
 from eprofits._text import counted, listing, months_text
-from eprofits.data._headers import candidates, resolve, same_header
-from eprofits.data._ids import id_column, loose_ids, matched, require_unique
-from eprofits.data._tenure import by_day
+from eprofits.data._headers import resolve_column, role_candidates, same_header
+from eprofits.data._ids import id_column, loose_ids, match_ids, require_unique
+from eprofits.data._tenure import truncate_timestamps
 from eprofits.data.history._columns import CUTOFF, OUTCOMES
-from eprofits.data.infer._feature_screening import set_aside
-from eprofits.data.infer._role_resolution import own_economics
+from eprofits.data.infer._feature_screening import excluded_by_role
+from eprofits.data.infer._roles import copy_economics
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics, unit_economics
 from eprofits.economics._offer import Offer, given_offers, override_terms, rename_columns
@@ -37,7 +37,7 @@ from eprofits.experiment._learning_task import (
 )
 from eprofits.experiment._uplift_sample import UpliftSample, level_codes
 from eprofits.io._dates import as_dates
-from eprofits.io._source import RawTable
+from eprofits.io._tables import RawTable
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.response._uplift import RISK, match_offers_to_arms, with_risk
 from eprofits.run._run import Run
@@ -63,7 +63,7 @@ def inherit_outcome(settings: LearnSettings, maker: Run | None) -> LearnSettings
     """A list from a run on money or purchases is judged on the same, at the same margin."""
     if maker is None or maker.response.outcome is None or settings.label:
         return settings
-    economics = own_economics(settings)
+    economics = copy_economics(settings)
     if economics.margin == Assumptions.margin:
         economics.margin = maker.economics.margin
     outcome = settings.outcome or maker.response.outcome
@@ -129,7 +129,7 @@ def task_from_campaigns(
         outcome=settings.outcome,
         horizon=_common_horizon(rows["horizon"]),
     )
-    excluded, _ = set_aside(frame.columns, {"id": id}, settings)
+    excluded, _ = excluded_by_role(frame.columns, {"id": id}, settings)
     return LearningTask(
         sample=sample,
         basis=valued.basis._replace(customers=customers),
@@ -174,7 +174,9 @@ def _resolve_offers(
     for name in names:
         offer = campaign_offer(name, experiment, frame, default)
         offers.append(override_terms(offer, changes.get(name, Offer(name))))
-    return [rename_columns(offer, lambda name: resolve(name, frame.columns)) for offer in offers]
+    return [
+        rename_columns(offer, lambda name: resolve_column(name, frame.columns)) for offer in offers
+    ]
 
 
 def _common_horizon(horizon: pl.Series) -> float | None:
@@ -232,13 +234,13 @@ def _read_features(
         )
     table = cells.table(unused=settings.unused, text=[id])
     diagnostics.emit(*(warning.prefixed("In the features: ") for warning in table.warnings))
-    frame = by_day(table.frame)
+    frame = truncate_timestamps(table.frame)
     if CUTOFF in frame.columns:  # prepare wrote it
         frame = _at_last_cutoff(frame, campaign.dates)
     for_history = "For a history, pass the table that prepare writes."
     with diagnostics.revising_errors(lambda error: error.with_hint(for_history)):
         require_unique(frame[id], "the features")
-    places, _ = matched(ids, frame[id])
+    places, _ = match_ids(ids, frame[id])
     if places.has_nulls():
         raise InputError(
             f"The table in `features=` lacks {counted(places.null_count(), 'listed customer')}, "
@@ -277,7 +279,7 @@ def _value_customers(
         value = unit_economics(customers.economics).payoffs(customers.training).clv
         return _Valued(PlanningBasis(customers), frame, inputs, value, choice)
 
-    economics = own_economics(settings)
+    economics = copy_economics(settings)
     for name in ("margin", "lifetime_months", "discount_rate", "retention"):
         if getattr(economics, name) != getattr(Assumptions, name):
             diagnostics.warn(
@@ -305,8 +307,8 @@ def _value_without_run(
 ) -> _Valued:
     """Find a feature that the listed values are about a multiple of, or else ask for the values."""
     training = frame.with_columns(rows["churned"])
-    named = [resolve(name, inputs) for name in (economics.clv, economics.revenue) if name]
-    proxies = named or candidates("clv", inputs) or candidates("revenue", inputs)
+    named = [resolve_column(name, inputs) for name in (economics.clv, economics.revenue) if name]
+    proxies = named or role_candidates("clv", inputs) or role_candidates("revenue", inputs)
     if proxies and frame[proxies[0]].dtype.is_numeric() and frame[proxies[0]].sum() > 0:
         proxy = frame[proxies[0]]
         scale = ValueScale(float(rows["clv"].sum()) / float(proxy.sum()), proxy.name)

@@ -13,11 +13,16 @@ from sklearn.base import clone
 from eprofits import diagnostics
 from eprofits._arrays import Floats, Indices
 from eprofits._text import counted, fold, listing
-from eprofits.data._headers import candidates, find, looks_like_label, resolve
+from eprofits.data._headers import (
+    find_role_column,
+    looks_like_label,
+    resolve_column,
+    role_candidates,
+)
 from eprofits.data._ids import require_unique
-from eprofits.data._labels import without_gaps
-from eprofits.data._tenure import by_day
-from eprofits.data.infer._feature_screening import set_aside
+from eprofits.data._labels import blank_missing_labels
+from eprofits.data._tenure import truncate_timestamps
+from eprofits.data.infer._feature_screening import excluded_by_role
 from eprofits.data.infer._labelled_table import read_labelled_table
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.economics._economics import fit_retention, unit_economics, with_finite_term
@@ -32,7 +37,7 @@ from eprofits.experiment._learning_task import (
 )
 from eprofits.experiment._outcomes import read_amounts
 from eprofits.experiment._uplift_sample import UpliftSample, level_codes
-from eprofits.io._source import RawTable, Table
+from eprofits.io._tables import RawTable, Table
 from eprofits.response._uplift import match_offers_to_arms
 from eprofits.risk._risk_model import UnknownRisk
 from eprofits.run._run import CustomerModel
@@ -101,13 +106,13 @@ def task_from_table(cells: RawTable, settings: LearnSettings) -> LearningTask:
     offers = _price_offers(names, given, frame.columns)
     propensity = _propensities(arm, len(names) + 1, frame, settings.stratum)
 
-    excluded, _ = set_aside(frame.columns, roles, settings)
+    excluded, _ = excluded_by_role(frame.columns, roles, settings)
     excluded[arm_column] = "it says who got which offer"
     if settings.outcome:
-        excluded[resolve(settings.outcome, header)] = "it is the outcome"
+        excluded[resolve_column(settings.outcome, header)] = "it is the outcome"
     group = roles.get("group")
     if settings.group and not group:
-        group = resolve(settings.group, frame.columns)
+        group = resolve_column(settings.group, frame.columns)
     not_features = {*excluded, roles.get("label"), group}
     sample = UpliftSample(
         frame=frame,
@@ -136,7 +141,7 @@ def task_from_table(cells: RawTable, settings: LearnSettings) -> LearningTask:
 
 
 def _find_arm_column(header: list[str], named: str | None) -> str:
-    name = resolve(named, header) if named else find("arm", header)
+    name = resolve_column(named, header) if named else find_role_column("arm", header)
     if name is None:
         raise InputError(
             "No column has a usual header for the arm, which says who got which offer.",
@@ -226,15 +231,15 @@ def _observe_churn(table: Table, is_control: pl.Series, settings: LearnSettings)
         ),
         source_rows=known.source_rows,
         y=known.y.astype(np.float64),
-        has_outcome=without_gaps(table.frame[label], settings.churned).is_not_null(),
+        has_outcome=blank_missing_labels(table.frame[label], settings.churned).is_not_null(),
         choices=known.choices,
     )
 
 
 def _observe_amounts(table: Table, outcome: str, settings: LearnSettings) -> _Observed:
     diagnostics.emit(*table.warnings)
-    frame = by_day(table.frame)
-    amounts = read_amounts(frame[resolve(outcome, frame.columns)])
+    frame = truncate_timestamps(table.frame)
+    amounts = read_amounts(frame[resolve_column(outcome, frame.columns)])
     check_amounts(amounts, settings.outcome_value)
     if looks_like_label(amounts.name):
         diagnostics.warn(
@@ -248,7 +253,11 @@ def _observe_amounts(table: Table, outcome: str, settings: LearnSettings) -> _Ob
             f"Left out {counted(amounts.null_count(), 'row')} where {amounts.name!r} is missing.",
             hint="If an empty cell means that they spent nothing, fill in 0.",
         )
-    ids = [resolve(settings.id, frame.columns)] if settings.id else candidates("id", frame.columns)
+    ids = (
+        [resolve_column(settings.id, frame.columns)]
+        if settings.id
+        else role_candidates("id", frame.columns)
+    )
     id = max(ids, key=lambda name: frame[name].n_unique(), default=None)
     has_outcome = amounts.is_not_null()
     customers, choice = value_by_outcome(frame.filter(has_outcome), settings, id)
@@ -271,14 +280,14 @@ def _price_offers(names: list[str], given: dict[str, Offer], columns: list[str])
             hint="Give each offer's own costs in `offers=`.",
         )
     offers = [given.get(name, Offer(name)) for name in names]
-    return [rename_columns(offer, lambda name: resolve(name, columns)) for offer in offers]
+    return [rename_columns(offer, lambda name: resolve_column(name, columns)) for offer in offers]
 
 
 def _propensities(arm: Indices, arm_count: int, frame: pl.DataFrame, stratum: str | None) -> Floats:
     """Each customer's chance of each arm, as the arms' shares of their stratum."""
     strata = np.zeros(len(frame), np.intp)
     if stratum:
-        stratum = resolve(stratum, frame.columns)
+        stratum = resolve_column(stratum, frame.columns)
         strata = level_codes(frame[stratum])
     counts = np.zeros((strata.max() + 1, arm_count))
     np.add.at(counts, (strata, arm), 1)

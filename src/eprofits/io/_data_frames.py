@@ -16,7 +16,7 @@ from eprofits._text import counted, fold, listing
 from eprofits.diagnostics import InputError
 from eprofits.io import _size_limits
 from eprofits.io._dates import dates_if_all_midnight
-from eprofits.io._lazy_frames import collected, fetch_in_parts, lazy
+from eprofits.io._lazy_frames import collect, fetch_in_parts, lazy
 from eprofits.io._reader import BatchSizes, Reader
 from eprofits.io._reading_warnings import Places, ReadingWarning
 from eprofits.io._tables import RawTable
@@ -41,7 +41,7 @@ class FrameReader(Reader):
 
     def batches(self, columns: Sequence[str] | None, typed: Collection[str]) -> Iterator[RawTable]:
         if self._is_one_batch(typed):
-            whole = self.frame if self._lazy is None else collected(self._select(columns))
+            whole = self.frame if self._lazy is None else collect(self._select(columns))
             yield read_frame(whole, self.decimal)
         else:
             yield from number_batches(self._cut(self._select(columns)), self.decimal)
@@ -88,7 +88,7 @@ class FrameReader(Reader):
                 yield held[:rows], False
                 held = held[rows:]
         if held is None:
-            held = collected(frame)  # no rows, but the columns
+            held = collect(frame)  # no rows, but the columns
         yield held, True
 
     def _count_cuts(self, frame: Any) -> int | None:
@@ -175,7 +175,7 @@ def _polars_columns(native: Any, mark: str) -> Iterator[tuple[str, pl.Series, ob
         return
     frame = nw.from_native(native, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
-        frame = nw.from_native(collected(frame))
+        frame = nw.from_native(collect(frame))
     if not isinstance(frame, nw.DataFrame):
         raise InputError(
             f"Cannot read a table from {type(native).__name__}.",

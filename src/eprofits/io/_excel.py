@@ -16,7 +16,7 @@ from eprofits.diagnostics import InputError, unknown
 from eprofits.io import _size_limits
 from eprofits.io._excel_formulas import blank_uncalculated, mark_valueless_cells, sheet_parts
 from eprofits.io._header_row import JOINED_ROWS, split_at_header
-from eprofits.io._paths import local
+from eprofits.io._paths import local_path
 from eprofits.io._reader import Reader, refusing_damaged_file
 from eprofits.io._reading_warnings import ReadingWarning
 from eprofits.io._tables import RawTable
@@ -32,7 +32,7 @@ class ExcelReader(Reader):
     def read(self) -> RawTable:
         sheet_warnings: list[ReadingWarning] = []
         with self.refusing_damage():
-            book = _open_workbook(local(self.path))
+            book = _open_workbook(local_path(self.path))
             name = _choose_sheet(book, self.sheet, sheet_warnings)
             grid = _read_as_text(book, name, self.decimal or ".")
             del book  # which holds the file's bytes
@@ -52,7 +52,7 @@ class ExcelReader(Reader):
     def sheet_names(self) -> list[str]:
         """Those that are not empty."""
         with self.refusing_damage():
-            book = _open_workbook(local(self.path))
+            book = _open_workbook(local_path(self.path))
             return [
                 name
                 for name in book.sheet_names

@@ -14,7 +14,7 @@ import polars as pl
 from eprofits._arrays import Bools
 from eprofits.diagnostics import InputError, unknown
 
-OWN = "_eprofits_"  # starts the names of working columns
+WORKING_PREFIX = "_eprofits_"  # starts the names of working columns
 SAMPLED_ROWS = 500_000
 _FEWEST_SAMPLED = 200
 _HELD_CELLS = 20_000_000
@@ -26,7 +26,7 @@ def lazy(source: Any) -> Any:
     return frame if isinstance(frame, nw.LazyFrame) else None
 
 
-def collected(frame: Any) -> pl.DataFrame:
+def collect(frame: Any) -> pl.DataFrame:
     """The one way by which a whole result comes back from an engine."""
     native = frame.to_native()
     if isinstance(native, pl.LazyFrame):
@@ -47,9 +47,9 @@ def fetch_in_parts(frame: Any, rows: int) -> Iterator[pl.DataFrame]:
         yield from map(pl.DataFrame, reader(rows))
     elif frame.implementation.is_dask():
         for partition in native.partitions:
-            yield from collected(nw.from_native(partition)).iter_slices(rows)
+            yield from collect(nw.from_native(partition)).iter_slices(rows)
     else:
-        yield from collected(frame).iter_slices(rows)
+        yield from collect(frame).iter_slices(rows)
 
 
 def marks(frame: pl.DataFrame, rows: nw.Expr) -> Bools:
@@ -60,7 +60,7 @@ def marks(frame: pl.DataFrame, rows: nw.Expr) -> Bools:
 def totals(frame: Any, aggregates: Mapping[Any, nw.Expr]) -> dict[Any, Any]:
     """One pass for all of them, with None for NaN. Keys never become names, so may be anything."""
     named = {f"_{index}": aggregate for index, aggregate in enumerate(aggregates.values())}
-    row = collected(frame.select(**named)).row(0)
+    row = collect(frame.select(**named)).row(0)
     answers = {}
     for key, total in zip(aggregates, row, strict=True):
         is_nan = isinstance(total, float) and math.isnan(total)
@@ -68,7 +68,7 @@ def totals(frame: Any, aggregates: Mapping[Any, nw.Expr]) -> dict[Any, Any]:
     return answers
 
 
-def grouped(
+def aggregate_by(
     frame: Any, keys: Mapping[str, nw.Expr], **columns: tuple[nw.Expr, str]
 ) -> pl.DataFrame:
     """Each group's ``rows``, and each column's "sum", "min" or "max"."""
@@ -79,10 +79,10 @@ def grouped(
         aggregates[name] = getattr(nw.col(name), aggregation)()
     groups = frame.select(**keys, **inputs).group_by(*keys).agg(rows=nw.len(), **aggregates)
     as_floats = pl.col("rows", *columns).cast(pl.Float64).fill_nan(None)
-    return collected(groups).with_columns(as_floats).sort(*keys)
+    return collect(groups).with_columns(as_floats).sort(*keys)
 
 
-def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
+def join_lookup(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
     """Left-join floats, text and times sent to the frame's own engine and connection."""
     native = frame.to_native()
     if isinstance(native, pl.LazyFrame):
@@ -111,7 +111,7 @@ def joined(frame: Any, small: pl.DataFrame, on: list[str]) -> Any:
     return frame.join(other, on, "left")
 
 
-def sampled(frame: Any, rows: int, rarest: int, without: Sequence[str] = ()) -> Any:
+def sample_rows(frame: Any, rows: int, rarest: int, without: Sequence[str] = ()) -> Any:
     """A repeatable random sample of a lazy frame with so many rows, or else the frame itself.
 
     It stays whole if it is small, or if a sample would have too few of the ``rarest`` rows.
@@ -120,14 +120,14 @@ def sampled(frame: Any, rows: int, rarest: int, without: Sequence[str] = ()) -> 
     if share >= 0.5 or share * rarest < _FEWEST_SAMPLED or not isinstance(frame, nw.LazyFrame):
         return frame
     native: Any = frame.drop(*without).to_native()
-    place = f"{OWN}place"
+    place = f"{WORKING_PREFIX}place"
     below = int(share * 2**64)  # rows are picked by a hash, since every nth may follow a pattern
     if isinstance(native, pl.LazyFrame):
         picked = pl.col(place).hash() < pl.lit(below, pl.UInt64)
         native = native.with_row_index(place).filter(picked).drop(place)
         # Polars runs in this process, so holding the sample moves no customer and saves passes.
         if SAMPLED_ROWS * len(frame.collect_schema()) <= _HELD_CELLS:
-            native = collected(nw.from_native(native)).lazy()
+            native = collect(nw.from_native(native)).lazy()
     elif frame.implementation.is_duckdb():
         numbered = native.project(f"*, hash(row_number() over ()) as {place}")
         native = numbered.filter(f"{place} < {below}").project(f"* exclude ({place})")
@@ -138,7 +138,7 @@ def sampled(frame: Any, rows: int, rarest: int, without: Sequence[str] = ()) -> 
     return nw.from_native(native)
 
 
-def kind(frame: Any, name: str) -> Any:
+def dtype_of(frame: Any, name: str) -> Any:
     """A column's narwhals type. An unknown name is refused."""
     if isinstance(frame, nw.DataFrame) and name in frame.columns:
         return frame[name].dtype  # the whole schema of a wide table is slow to convert
@@ -149,7 +149,7 @@ def kind(frame: Any, name: str) -> Any:
 
 
 def is_text(frame: Any, name: str) -> bool:
-    return kind(frame, name) in (nw.String, nw.Categorical, nw.Enum)
+    return dtype_of(frame, name) in (nw.String, nw.Categorical, nw.Enum)
 
 
 def floats(name: str) -> nw.Expr:
@@ -159,7 +159,7 @@ def floats(name: str) -> nw.Expr:
 
 def numbers(frame: Any, name: str) -> nw.Expr:
     """A column as floats, with null for NaN."""
-    dtype = kind(frame, name)
+    dtype = dtype_of(frame, name)
     if not (dtype.is_numeric() or dtype == nw.Boolean):
         raise InputError(
             f"{name!r} must hold numbers, but holds {dtype}.",
@@ -172,7 +172,7 @@ def numbers(frame: Any, name: str) -> nw.Expr:
 
 def text(frame: Any, name: str) -> nw.Expr:
     """A column as trimmed text, empty where it is missing."""
-    kind(frame, name)  # which refuses an unknown name
+    dtype_of(frame, name)  # which refuses an unknown name
     return trimmed(nw.col(name))
 
 
@@ -190,7 +190,7 @@ def filled(frame: Any, name: str) -> nw.Expr:
     """Whether each cell holds something other than null, NaN or blank text."""
     if is_text(frame, name):
         return text(frame, name) != ""
-    if kind(frame, name).is_float():
+    if dtype_of(frame, name).is_float():
         return ~numbers(frame, name).is_null()
     return ~nw.col(name).is_null()
 

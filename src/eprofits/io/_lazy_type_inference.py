@@ -8,35 +8,37 @@ import polars as pl
 
 from eprofits._text import listing
 from eprofits.diagnostics import InputError
-from eprofits.io._lazy_frames import OWN, collected, joined, kind, text
+from eprofits.io._lazy_frames import WORKING_PREFIX, collect, dtype_of, join_lookup, text
 from eprofits.io._reading_warnings import Places
 from eprofits.io._size_limits import DISTINCT_TEXTS_IN_ENGINE
 from eprofits.io._type_inference import NumberFormat, infer_types
 
-_WRITTEN = OWN
-_READ = f"{OWN}read"
+_WRITTEN = WORKING_PREFIX
+_READ = f"{WORKING_PREFIX}read"
 
 
-def recoded(frame: Any, names: Iterable[str], read: Callable[[list[pl.Series]], Any]) -> Any:
+def recode(frame: Any, names: Iterable[str], read: Callable[[list[pl.Series]], Any]) -> Any:
     """Replace columns by what ``read`` makes of them, value by value, in memory or in an engine."""
     names = list(dict.fromkeys(names))
     if isinstance(frame, nw.DataFrame):
         native = frame.to_native()
         return nw.from_native(native.with_columns(read([native[name] for name in names])))
-    names = [name for name in names if not kind(frame, name).is_temporal()]
+    names = [name for name in names if not dtype_of(frame, name).is_temporal()]
     distinct = [_distinct_texts(frame, name) for name in names]
     readings = read([texts.replace("", None) for texts in distinct])
     for name, texts, values in zip(names, distinct, readings, strict=True):
         dtype = pl.Datetime("us") if values.dtype.is_temporal() else pl.Float64
         lookup = pl.DataFrame({_WRITTEN: texts, _READ: values.cast(dtype)}).drop_nulls()
-        frame = joined(frame.with_columns(text(frame, name).alias(_WRITTEN)), lookup, [_WRITTEN])
+        frame = join_lookup(
+            frame.with_columns(text(frame, name).alias(_WRITTEN)), lookup, [_WRITTEN]
+        )
         frame = frame.with_columns(nw.col(_READ).alias(name)).drop(_WRITTEN, _READ)
     return frame
 
 
 def _distinct_texts(frame: Any, name: str) -> pl.Series:
     distinct = frame.select(text(frame, name).alias(name)).unique()
-    texts = collected(distinct.head(DISTINCT_TEXTS_IN_ENGINE.most + 1)).to_series()
+    texts = collect(distinct.head(DISTINCT_TEXTS_IN_ENGINE.most + 1)).to_series()
     DISTINCT_TEXTS_IN_ENGINE.check(len(texts))
     return texts.sort()
 
@@ -51,11 +53,11 @@ def with_numbers(frame: Any, roles: Mapping[str, str], decimal: str | None = Non
             cells = typed.to_series()
         return require_numbers(cells, roles[cells.name])
 
-    dtypes = {name: kind(frame, name) for name in roles if name in frame.collect_schema()}
+    dtypes = {name: dtype_of(frame, name) for name in roles if name in frame.collect_schema()}
     names = [
         name for name, dtype in dtypes.items() if not dtype.is_numeric() and dtype != nw.Boolean
     ]
-    return recoded(frame, names, lambda columns: [read(cells) for cells in columns])
+    return recode(frame, names, lambda columns: [read(cells) for cells in columns])
 
 
 def require_numbers(values: pl.Series, role: str) -> pl.Series:

@@ -18,8 +18,8 @@ from eprofits._text import listing
 from eprofits.diagnostics import InputError
 from eprofits.io import _size_limits
 from eprofits.io._data_frames import FrameReader, read_frame
-from eprofits.io._lazy_frames import OWN, collected
-from eprofits.io._paths import is_hidden, local
+from eprofits.io._lazy_frames import WORKING_PREFIX, collect
+from eprofits.io._paths import is_hidden, local_path
 from eprofits.io._reader import BatchSizes, Reader, refusing_damaged_file
 from eprofits.io._tables import RawTable
 
@@ -68,7 +68,7 @@ class ParquetReader(Reader):
 
     @cached_property
     def _scan(self) -> FrameReader:
-        return _ScanReader(_scan_parquet(local(self.path)), self.decimal, self.sizes)
+        return _ScanReader(_scan_parquet(local_path(self.path)), self.decimal, self.sizes)
 
 
 class _ScanReader(FrameReader):
@@ -83,7 +83,7 @@ class _ScanReader(FrameReader):
         return len(self._bounds(frame)) - 1
 
     def _bounds(self, frame: Any) -> list[int]:
-        total = collected(frame.select(nw.len())).item()
+        total = collect(frame.select(nw.len())).item()
         rows, slack = self._batch_rows(frame)
         return [*range(0, max(total - slack, 1), rows), total]
 
@@ -143,11 +143,13 @@ def _scan_folder(folder: Path) -> pl.LazyFrame:
     for name in first:
         if name not in schema:
             texts = pl.Series(name, [values[name] for values in partitions.values()], pl.String)
-            by_path = pl.col(OWN).replace_strict(list(partitions), _type_partition_values(texts))
+            by_path = pl.col(WORKING_PREFIX).replace_strict(
+                list(partitions), _type_partition_values(texts)
+            )
             columns.append(by_path.alias(name))
     if not columns:
         return _scan_files(files)
-    return _scan_files(files, path_column=OWN).with_columns(columns).drop(OWN)
+    return _scan_files(files, path_column=WORKING_PREFIX).with_columns(columns).drop(WORKING_PREFIX)
 
 
 def _list_files(folder: Path) -> list[Path]:

@@ -58,7 +58,7 @@ def _expand_home(path: str | os.PathLike[str]) -> str:
     return os.path.expanduser(path)  # noqa: PTH111
 
 
-def local(path: Any) -> Path:
+def local_path(path: Any) -> Path:
     """The path, with ``~`` as the home folder."""
     text = _expand_home(path)
     shown = without_password(text)
@@ -165,6 +165,6 @@ def inputs(given: Iterable[Any]) -> tuple[Path, ...]:
     return tuple(paths)
 
 
-def same(one: Path, other: Path) -> bool:
+def same_file(one: Path, other: Path) -> bool:
     """Whether both are one existing file, through any link or difference of case."""
     return one.exists() and other.exists() and one.samefile(other)

@@ -14,13 +14,11 @@ from eprofits.io._csv import CsvReader, TextFile
 from eprofits.io._data_frames import FrameReader
 from eprofits.io._excel import ExcelReader
 from eprofits.io._parquet import ParquetReader, is_parquet
-from eprofits.io._paths import is_path, local
+from eprofits.io._paths import is_path, local_path
 from eprofits.io._reader import BatchSizes, Reader
 from eprofits.io._sql import SqlReader
 from eprofits.io._tables import RawTable, Table
-from eprofits.io.database._sql_source import SqlSource, narrowed, selected
-
-__all__ = ["RawTable", "Source", "Table"]
+from eprofits.io.database._sql_source import SqlSource, as_sql_source, with_table_or_query
 
 DEFAULT_SIZES = BatchSizes()
 
@@ -118,12 +116,12 @@ class Source:
 
 def _choose_reader(source: Source) -> Reader:
     """A file's format is told by how it starts. A folder holds Parquet files."""
-    given = narrowed(selected(source.given), source.table, source.query)
+    given = with_table_or_query(as_sql_source(source.given), source.table, source.query)
     if isinstance(given, SqlSource):
         return SqlReader(given, source.decimal, source.sizes)
     if not is_path(given):
         return FrameReader(given, source.decimal, source.sizes)
-    path = local(given)
+    path = local_path(given)
     start = _first_bytes(given)
     if start == _OLD_EXCEL:
         raise InputError(
@@ -141,7 +139,7 @@ def _choose_reader(source: Source) -> Reader:
 
 def _first_bytes(given: Any) -> bytes | None:
     """None for a folder."""
-    path = local(given)
+    path = local_path(given)
     try:
         if path.is_dir():
             return None

@@ -16,16 +16,16 @@ Rows: TypeAlias = pl.DataFrame | pl.LazyFrame
 Writer: TypeAlias = Callable[[Path], object]
 
 
-def text(content: str) -> Writer:
+def text_writer(content: str) -> Writer:
     return lambda path: path.write_text(content, encoding="utf-8", newline="\n")
 
 
-def escaped(text: Any) -> Any:
+def escape_formulas(text: Any) -> Any:
     """A series or an expression, with a quote before any text that would be run as a formula."""
     return text.str.replace(f"^{_FORMULA}", "'${1}")
 
 
-def as_text(ids: pl.Series) -> pl.Series:
+def unescape_ids(ids: pl.Series) -> pl.Series:
     """Ids as text, without the quote that ``escaped`` may have added."""
     return ids.cast(pl.String).str.replace(f"^'{_FORMULA}", "${1}")
 
@@ -43,9 +43,9 @@ def table_writer(path: Path) -> Callable[[Rows, Path], None]:
 
 def _write_csv(rows: Rows, path: Path) -> None:
     names = pl.Series(rows.collect_schema().names())
-    safe = rows.lazy().with_columns(escaped(pl.col(pl.String)))
+    safe = rows.lazy().with_columns(escape_formulas(pl.col(pl.String)))
     with path.open("wb") as file:
-        safe.rename(dict(zip(names, escaped(names), strict=True))).sink_csv(file)
+        safe.rename(dict(zip(names, escape_formulas(names), strict=True))).sink_csv(file)
 
 
 def _write_xlsx(rows: Rows, path: Path) -> None:

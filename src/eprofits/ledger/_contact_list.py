@@ -18,7 +18,7 @@ from eprofits import diagnostics
 from eprofits._text import listing
 from eprofits.data._calendar import horizon_end
 from eprofits.io._dates import as_dates
-from eprofits.io._writers import escaped
+from eprofits.io._writers import escape_formulas
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _round(amounts: pl.Series, least_places: int) -> pl.Series:
 def warn_of_escaped_cells(contacts: pl.DataFrame, carried: Sequence[str]) -> None:
     """For a list that is written as CSV."""
     texts = [column for column in contacts[list(carried)] if column.dtype == pl.String]
-    changed = [column.name for column in texts if (escaped(column) != column).any()]
+    changed = [column.name for column in texts if (escape_formulas(column) != column).any()]
     if changed:
         diagnostics.warn(
             "escaped-cells",

@@ -159,7 +159,7 @@ class Ledger:
             cls.read(database)  # before a lock is made for what may be a mistyped name
         with database.lock():
             ledger = cls.read(database, required)
-            ledger._tables.upgrade()
+            ledger._tables.upgrade()  # noqa: SLF001
             yield ledger
 
     @property

@@ -13,7 +13,7 @@ import polars as pl
 
 from eprofits import diagnostics
 from eprofits._text import listing
-from eprofits.data._headers import candidates, looks_like_account, same_header
+from eprofits.data._headers import looks_like_account, role_candidates, same_header
 from eprofits.diagnostics import InputError
 from eprofits.economics._offer import Offer, offer_payoffs
 from eprofits.io._header_row import is_saved_index
@@ -31,7 +31,7 @@ def guess_ids(contacts: ContactList, named: str | None, outcome_columns: list[st
         others,
         same_header(named, others),
         [name for name in others if name == contacts.written_id],
-        candidates("id", also_in_outcomes),
+        role_candidates("id", also_in_outcomes),
         also_in_outcomes,
         [name for name in others if looks_like_account(name)],
     ]

@@ -13,11 +13,12 @@ from eprofits._text import listing
 from eprofits._validation import as_amounts
 from eprofits.data._headers import same_header
 from eprofits.diagnostics import InputError
-from eprofits.io._source import RawTable, Source
-from eprofits.io._writers import as_text
+from eprofits.io._source import Source
+from eprofits.io._tables import RawTable
+from eprofits.io._writers import unescape_ids
 from eprofits.ledger._contact_list import BEST, COLUMNS, ROUNDING, SCHEMA, ContactList
 from eprofits.settings._groups import File
-from eprofits.settings._option import values
+from eprofits.settings._option import field_values
 
 _DECISIONS = ("offer", "control")
 
@@ -58,10 +59,10 @@ def _read_source(source: Any, settings: File) -> pl.DataFrame:
     try:
         return _parse(Source(source).raw())
     except InputError:
-        file_options = values(settings, File)
+        file_options = field_values(settings, File)
         if not Source(source).is_workbook:
             file_options["sheet"] = None
-        if file_options == values(File(), File):
+        if file_options == field_values(File(), File):
             raise
     return _parse(Source(source, **file_options).raw())
 
@@ -85,7 +86,7 @@ def _parse(cells: RawTable) -> pl.DataFrame:
     table = cells.table(text=[written for name, written in header.items() if name not in numbers])
     diagnostics.emit(*(warning.prefixed("In the contact list: ") for warning in table.warnings))
     rows = table.frame.rename(_schema_name)
-    rows = rows.with_columns(_control_flags(rows["control"]), as_text(rows["offer"]))
+    rows = rows.with_columns(_control_flags(rows["control"]), unescape_ids(rows["offer"]))
     for name, column in SCHEMA.items():
         if column.bounds is not None and name in rows.columns:
             lower, upper = column.bounds

@@ -105,7 +105,7 @@ def _place_knots(odds: Floats, rarer_class_size: float) -> Floats:
     return np.unique(np.round([odds.min(), *inner, odds.max()], 4))
 
 
-def shifted(probability: Floats, churners: float) -> Floats:
+def shift_to_total(probability: Floats, churners: float) -> Floats:
     """Multiply everyone's odds alike, so that the probabilities sum to so many churners."""
     odds = logit(probability.clip(1e-12, 1 - 1e-12))
     share = churners / len(probability)

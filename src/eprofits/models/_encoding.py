@@ -31,7 +31,7 @@ class Features:
     levels: dict[str, list[str]]  # for the text columns
 
     @classmethod
-    def of(cls, frame: Any) -> Self:
+    def from_frame(cls, frame: Any) -> Self:
         schema = nw.from_native(frame, eager_only=True).schema
         levels = {}
         for name, dtype in schema.items():
@@ -135,7 +135,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return transformer._keep_fitted(features, encoder)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        features = Features.of(X)
+        features = Features.from_frame(X)
         encoder = features.encoder(fill=False).fit(features.matrix(X))
         return self._keep_fitted(features, encoder)
 

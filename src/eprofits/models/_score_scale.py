@@ -89,7 +89,7 @@ def _share_up_to(sample: Floats, points: Floats) -> Floats:
     return np.asarray(np.sort(sample).searchsorted(points, "right") / len(sample))
 
 
-def dealt(y: Bools, groups: Indices | None, seed: int) -> Indices:
+def assign_folds(y: Bools, groups: Indices | None, seed: int) -> Indices:
     """Return each row's fold. An account's rows stay together, and churners are spread evenly."""
     account = np.arange(len(y)) if groups is None else groups
     churners = np.bincount(account, y)

@@ -19,7 +19,7 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _matrix(self, X: Any, reset: bool) -> Floats:
         if reset:
-            self._features = Features.of(X) if _has_named_columns(X) else None
+            self._features = Features.from_frame(X) if _has_named_columns(X) else None
         if self._features is None:
             matrix: Floats = validate_data(
                 self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan"

@@ -32,7 +32,7 @@ def take(values: Any, rows: Any) -> Any:
     return values[rows] if hasattr(values, "shape") else np.asarray(values)[rows]
 
 
-def by_row(value: Any) -> bool:
+def varies_by_row(value: Any) -> bool:
     """Whether a parameter has a value for each row, and not one for all."""
     return bool(np.ndim(value) and np.size(value) > 1)
 
@@ -42,7 +42,7 @@ def last_step(estimator: Any) -> Any:
     return last_step(estimator[-1]) if type(estimator) is Pipeline else estimator
 
 
-def seeded(estimator: Any, seed: int) -> Any:
+def fill_seeds(estimator: Any, seed: int) -> Any:
     """Give a seed to each part of an estimator that has none."""
     unseeded = [
         key
@@ -127,10 +127,10 @@ def weights_for(estimator: Any, weights: Floats) -> dict[str, Any]:
     return _address_to_last_step(estimator, {"sample_weight": weights})
 
 
-def fitted(estimator: Any, X: Any, y: Any, given: dict[str, Any], rows: Any = None) -> Any:
+def fit_clone(estimator: Any, X: Any, y: Any, given: dict[str, Any], rows: Any = None) -> Any:
     """Fit a copy on some rows, with the values that belong to them."""
     if rows is not None:
-        row_values = {name: values for name, values in given.items() if by_row(values)}
+        row_values = {name: values for name, values in given.items() if varies_by_row(values)}
         for name, values in row_values.items():
             if len(values) != len(y):
                 raise InputError(

@@ -50,4 +50,4 @@ def chart_figure(chart: Chart, *, title: str, caption: str) -> Figure:
 
 def chart_of(figure: Figure) -> Chart:
     """Return what a figure draws. As an attribute, this would be a promise to users."""
-    return figure._chart
+    return figure._chart  # noqa: SLF001

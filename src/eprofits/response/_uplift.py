@@ -112,7 +112,7 @@ class UpliftModel:
         """Unless ``varying``, each offer has one measured rate for everyone."""
         X = self._matrix(frame)
         predictions = [
-            model.predict_outcomes(X) if varying else model._average_outcomes(X)
+            model.predict_outcomes(X) if varying else model._average_outcomes(X)  # noqa: SLF001
             for model in self.models
         ]
         if self.outcome is None:

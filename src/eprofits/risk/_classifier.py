@@ -10,7 +10,7 @@ from eprofits import _progress, diagnostics
 from eprofits._arrays import Floats
 from eprofits._validation import as_probabilities
 from eprofits.data._active_customers import ActiveCustomers
-from eprofits.data._ids import alike, loose_ids, matched
+from eprofits.data._ids import is_among_loose, loose_ids, match_ids
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.models._encoding import Features
 from eprofits.risk._ensemble import Ensemble, ModelInputs
@@ -68,8 +68,8 @@ class ClassifierRisk(RiskModel):
     def warn_if_trained_on(self, customers: ActiveCustomers, training_ids: pl.Series) -> None:
         training_ids = training_ids.unique()
         loose = loose_ids(training_ids)
-        candidates = pl.concat(ids.filter(alike(ids, loose)) for ids in customers.ids)
-        places, _ = matched(candidates, training_ids)
+        candidates = pl.concat(ids.filter(is_among_loose(ids, loose)) for ids in customers.ids)
+        places, _ = match_ids(candidates, training_ids)
         if places.count():
             diagnostics.warn(
                 "trained-on-these-customers",

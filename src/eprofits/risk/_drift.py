@@ -79,7 +79,7 @@ def warn_of_levels_new_to_the_curve(
     for name in dict.fromkeys(names):
         if training.schema.get(name) != pl.String:
             continue
-        _, new = Features.of(training[[name]]).codes(_count_levels(customers, name), name)
+        _, new = Features.from_frame(training[[name]]).codes(_count_levels(customers, name), name)
         if new:
             diagnostics.warn(
                 "levels-new-to-the-curve",

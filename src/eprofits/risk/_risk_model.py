@@ -21,7 +21,7 @@ from eprofits.data.history._columns import LABEL
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._valuation import Valuation
 from eprofits.io._partitioned_frame import PartitionedFrame
-from eprofits.models._calibration import shifted
+from eprofits.models._calibration import shift_to_total
 from eprofits.models._encoding import Features
 from eprofits.models._score_scale import ScoreScale
 
@@ -138,7 +138,7 @@ class RiskModel(Protocol):
         if horizon.window is not None or horizon.months is None:
             return forecast
         # A label with no period says who is likeliest to leave, and the curve how many will.
-        probability = shifted(probability, by_curve or 0.0)
+        probability = shift_to_total(probability, by_curve or 0.0)
         return replace(forecast, probability=probability, shifted_to_curve=True)
 
     def score_rows(self, frame: pl.DataFrame) -> Floats | None:

@@ -12,7 +12,7 @@ from eprofits.data._calendar import month_after
 from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, MONTH, TENURE
 from eprofits.diagnostics import InputError
 from eprofits.models import HazardClassifier
-from eprofits.models._calibration import shifted
+from eprofits.models._calibration import shift_to_total
 from eprofits.risk._seasonality import Seasons
 
 
@@ -76,7 +76,7 @@ class SurvivalCurves:
         recalibrated = np.empty(len(frame))
         for month in np.unique(months):
             rows = months == month
-            recalibrated[rows] = shifted(probability[rows], float(risk[rows].sum()))
+            recalibrated[rows] = shift_to_total(probability[rows], float(risk[rows].sum()))
         return recalibrated
 
     def level_error(self, month: int, horizon: int) -> float:

@@ -10,8 +10,8 @@ import polars as pl
 
 from eprofits._records import plain
 from eprofits.diagnostics import InputError
-from eprofits.io._paths import same
-from eprofits.io._writers import Writer, text
+from eprofits.io._paths import same_file
+from eprofits.io._writers import Writer, text_writer
 from eprofits.run._migrations import FORMAT_VERSION, RunFiles
 
 SETTINGS = "settings.json"
@@ -48,7 +48,7 @@ _UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError)
 
 def versioned_json(content: Mapping[str, Any]) -> Writer:
     whole = {"format_version": FORMAT_VERSION, **plain(dict(content))}
-    return text(json.dumps(whole, indent=2, allow_nan=False, default=str) + "\n")
+    return text_writer(json.dumps(whole, indent=2, allow_nan=False, default=str) + "\n")
 
 
 def written(folder: Path) -> set[str]:
@@ -72,7 +72,7 @@ def _stored_entry(path: Path, key: str) -> Any:
 
 def is_part(path: Path) -> bool:
     """Whether a file of this name belongs, or would seem to belong, to a run in its folder."""
-    named = path.name in FILES or any(same(path, path.with_name(name)) for name in FILES)
+    named = path.name in FILES or any(same_file(path, path.with_name(name)) for name in FILES)
     return named and bool(written(path.parent))
 
 

@@ -345,7 +345,7 @@ class StoredCurves(TypedDict):
 def _write_curves(curves: SurvivalCurves) -> StoredCurves:
     seasons = curves.seasons
     return {
-        "model": curves.model._state(),
+        "model": curves.model._state(),  # noqa: SLF001
         "features": curves.features,
         "seasons": {"first": seasons.first, "past": seasons.past, "noise": seasons.noise},
         "absorbed": curves.absorbed,
@@ -355,7 +355,7 @@ def _write_curves(curves: SurvivalCurves) -> StoredCurves:
 def read_curves(stored: StoredCurves) -> SurvivalCurves:
     seasons = stored["seasons"]
     return SurvivalCurves(
-        model=HazardClassifier._restored(stored["model"]),
+        model=HazardClassifier._restored(stored["model"]),  # noqa: SLF001
         features=stored["features"],
         seasons=Seasons(first=seasons["first"], past=seasons["past"], noise=seasons["noise"]),
         absorbed=stored["absorbed"],
@@ -465,7 +465,7 @@ def write_uplift(uplift: UpliftModel) -> StoredUplift:
         "outcome": uplift.outcome,
         "horizon": uplift.months,
         "doubt": None if uplift.doubt is None else _write_diagnostic(uplift.doubt),
-        "models": [model._state() for model in uplift.models],
+        "models": [model._state() for model in uplift.models],  # noqa: SLF001
         "always_positive": uplift.always_positive,
         "tried": [
             {name: _write_tried_values(values) for name, values in by_input.items()}
@@ -481,7 +481,7 @@ def read_uplift(stored: StoredUplift) -> UpliftModel:
         outcome=stored["outcome"],
         months=stored["horizon"],
         doubt=None if stored["doubt"] is None else _read_diagnostic(stored["doubt"]),
-        models=[ResponseModel._restored(model) for model in stored["models"]],
+        models=[ResponseModel._restored(model) for model in stored["models"]],  # noqa: SLF001
         always_positive=stored["always_positive"],
         tried=[
             {name: _read_tried_values(values) for name, values in by_input.items()}

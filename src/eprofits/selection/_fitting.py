@@ -22,7 +22,7 @@ from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.metrics._scorer import positive_scores
 from eprofits.models import HazardClassifier
 from eprofits.models._encoding import Features
-from eprofits.models._wrapping import by_row, costs_for, fitted, last_step, take
+from eprofits.models._wrapping import costs_for, fit_clone, last_step, take, varies_by_row
 
 TREES = "n_estimators"
 TREE_ROWS = 20_000  # the most for a tree of the built-in forest, which else grows with the table
@@ -168,7 +168,7 @@ def _fit_parameters(fit: Fit, data: TrainingData) -> dict[str, Any]:
     if isinstance(fit.estimator, HazardClassifier):
         parameters |= data.follow_up
     return {
-        name: take(values, fit.train) if by_row(values) else values
+        name: take(values, fit.train) if varies_by_row(values) else values
         for name, values in parameters.items()
     }
 
@@ -192,7 +192,7 @@ def _train(fit: Fit, X: Any, y: Indices, parameters: dict[str, Any]) -> Any:
             drawn = estimator.max_samples * estimator.n_estimators
             if len(y) > drawn:
                 rows = some_rows(len(y), drawn)
-    return fitted(estimator, X, y, parameters, rows)
+    return fit_clone(estimator, X, y, parameters, rows)
 
 
 def _forest_stages(model: Any, X: Any, tree_counts: tuple[int, ...]) -> Iterator[Floats]:

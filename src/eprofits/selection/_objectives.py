@@ -81,7 +81,7 @@ def _metric_scorer(fold: ValidationFold, scorer: Scorer) -> FoldScorer:
     metric = scorer.metric
     given = read_columns(fold.offers.frame, scorer.parameters)
     known = fold.pricing.parameters(fold.offers.frame)
-    parameters = {name: known[name] for name in known if name in metric._required} | given
+    parameters = {name: known[name] for name in known if name in metric._required} | given  # noqa: SLF001
     metric.bind(fold.y, **parameters)  # a missing parameter should fail before the fits do
     return lambda probability: metric(fold.y, probability, **parameters)
 

@@ -24,7 +24,7 @@ from eprofits.diagnostics import InputError
 from eprofits.evaluation._leaderboard import Tuning
 from eprofits.evaluation._predictions import AVERAGE, Candidate
 from eprofits.models._calibration import Calibration
-from eprofits.models._wrapping import cost_model, last_step, seeded
+from eprofits.models._wrapping import cost_model, fill_seeds, last_step
 from eprofits.risk._ensemble import Member, calibrated
 from eprofits.selection._families import Family, is_raced, is_thread_safe
 from eprofits.selection._fit_cache import estimator_fingerprint, fingerprint, is_single_use
@@ -425,7 +425,7 @@ class GridSearch:
 def _configure(family: Family, settings: dict[str, Any], seed: int) -> Any:
     """Seed last, as a grid may bring estimators of its own."""
     estimator = clone(family.estimator).set_params(**clone(settings, safe=False))
-    return seeded(estimator, seed)
+    return fill_seeds(estimator, seed)
 
 
 def _points_sharing_fits(name: str, family: Family, seed: int) -> list[list[_GridPoint]]:

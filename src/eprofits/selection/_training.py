@@ -71,7 +71,7 @@ class Trainer:
             )
 
         inputs = pl.DataFrame([frame[name] for name in screening.features])
-        features = Features.of(inputs[split.train])
+        features = Features.from_frame(inputs[split.train])
         native_inputs = None
         if not all(family.encode for family in self.families.values()):
             native_inputs = own_columns(user_frame, customers.positions, inputs)

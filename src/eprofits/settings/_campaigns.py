@@ -18,7 +18,7 @@ from eprofits.settings._groups import (
     Priced,
     Progress,
 )
-from eprofits.settings._history import Records
+from eprofits.settings._history import RecordOptions
 from eprofits.settings._option import FromFile, HelpSection, Reads, argument, option
 
 _LEDGER_HELP = "a SQLite or DuckDB file, or a database's URL"
@@ -35,7 +35,7 @@ def _ledger(purpose: str) -> Any:
     )
 
 
-class TodaySettings(Priced, Progress, Output, Records, File, Dated, Label):
+class ScoringSettings(Priced, Progress, Output, RecordOptions, File, Dated, Label):
     """A run, and the customers to use it on."""
 
     reads_later_table = True
@@ -65,7 +65,7 @@ class TodaySettings(Priced, Progress, Output, Records, File, Dated, Label):
     )
 
 
-class PlanSettings(TodaySettings):
+class PlanSettings(ScoringSettings):
     budget: float | None = option(
         default=None,
         section=HelpSection.CAMPAIGN,
@@ -221,7 +221,7 @@ def _needs_ledger(name: str) -> InputError:
     )
 
 
-class MonitorSettings(TodaySettings):
+class MonitorSettings(ScoringSettings):
     ledger: Any = _ledger("The record of campaigns, whose contacts must not count as model errors")
     out: FilePath | None = option(
         default=None,

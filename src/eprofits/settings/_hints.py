@@ -4,7 +4,6 @@ The code that reads a table serves many commands, and its hints may name an opti
 """
 
 import inspect
-import re
 from collections.abc import Set
 from dataclasses import replace
 from functools import cache
@@ -18,22 +17,8 @@ from eprofits.settings._option import OPTION_IN_TEXT, Settings, options
 def without_foreign_hints(settings_class: type[Settings], diagnostic: Diagnostic) -> Diagnostic:
     """Leave out each hint that names an option which only other commands have."""
     foreign = _foreign_options(settings_class)
-    diagnostic = _without_foreign_sentences(diagnostic, foreign)
     kept = tuple(hint for hint in diagnostic.hints if not _names_any(hint, foreign))
     return replace(diagnostic, hint=kept)
-
-
-# TEMPORARY: delete this function and its call once every remedy is a hint of its own.
-def _without_foreign_sentences(diagnostic: Diagnostic, foreign: Set[str]) -> Diagnostic:
-    sentence_break = re.compile(r"(?<=[.?]) (?=[A-Z`'])")
-
-    def usable(sentences: list[str]) -> list[str]:
-        return [sentence for sentence in sentences if not _names_any(sentence, foreign)]
-
-    first, *later = sentence_break.split(diagnostic.message)
-    message = " ".join([first, *usable(later)])
-    hints = [" ".join(usable(sentence_break.split(hint))) for hint in diagnostic.hints]
-    return Diagnostic(diagnostic.code, message, tuple(filter(None, hints)))
 
 
 def _names_any(text: str, names: Set[str]) -> bool:

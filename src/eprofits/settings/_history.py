@@ -7,7 +7,7 @@ from eprofits.settings._checks import above, whole
 from eprofits.settings._option import HelpSection, Reads, Settings, option
 
 
-class Records(Settings):
+class RecordOptions(Settings):
     """How a history's dated records are read."""
 
     events: Any = option(
@@ -36,7 +36,7 @@ class Records(Settings):
     )
 
 
-class Histories(Records):
+class Histories(RecordOptions):
     """A history's records, and the period to learn from them."""
 
     horizon: float | None = option(

@@ -102,7 +102,7 @@ def options(group: Any) -> Iterator[tuple[Field[Any], Option]]:
             yield group_field, group_field.metadata[Option]
 
 
-def checked(settings: Any) -> dict[str, Any]:
+def checked_values(settings: Any) -> dict[str, Any]:
     """The values to use for the options that have a check. One that is left unset needs none."""
     to_use = {}
     for option_field, declared in options(settings):
@@ -113,7 +113,7 @@ def checked(settings: Any) -> dict[str, Any]:
     return to_use
 
 
-def values(settings: Any, group: Any) -> dict[str, Any]:
+def field_values(settings: Any, group: Any) -> dict[str, Any]:
     """What ``settings`` holds for each field of the dataclass ``group``."""
     names = [group_field.name for group_field in fields(group) if group_field.name != "origins"]
     return {name: getattr(settings, name) for name in names}
@@ -141,7 +141,7 @@ class Settings:
         dataclass(frozen=True, kw_only=True)(cls)
 
     def __post_init__(self) -> None:
-        for name, setting in checked(self).items():
+        for name, setting in checked_values(self).items():
             object.__setattr__(self, name, setting)
 
     @classmethod

@@ -292,7 +292,7 @@ def test_a_stored_schema_reads_the_next_export_alike():
     [
         (None, [SCHEMA], "missing-event-table", "'bills'"),
         (table(), [], "unknown-event-table", "'events'"),
-        (table(amount=[1, 2, 3]), [SCHEMA], "missing-columns", "'topic' in 'bills'"),
+        (table(amount=[1, 2, 3]), [SCHEMA], "missing-column", "'topic' in 'bills'"),
         (
             table(amount=list("xyz"), topic=list("aab")),
             [SCHEMA],

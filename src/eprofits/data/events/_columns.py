@@ -150,7 +150,7 @@ def _find_columns(schema: EventSchema, header: list[str]) -> dict[str, str]:
     if missing:
         raise InputError(
             f"The run learnt from {listing(missing)} in {schema.name!r}, which this table lacks.",
-            code="missing-columns",
+            code="missing-column",
             hint="Export it with the same columns as before.",
         )
     return {same[0]: name for name, same in spellings.items()}

@@ -14,7 +14,7 @@ import polars as pl
 
 from eprofits import _progress, diagnostics
 from eprofits._text import counted
-from eprofits.data._tenure import ORDERS
+from eprofits.data._tenure import DAY_FIRST
 from eprofits.data.events._columns import CellCodes, EventColumns, SchemaColumns
 from eprofits.data.events._features import DailyTotals, EventSchema
 from eprofits.data.events._matching import (
@@ -253,9 +253,9 @@ class _EventReader:
     def _read_dates(self, date_order: str | None) -> tuple[pl.Series, str | None]:
         """The date of each code, and the order in which they were read."""
         written = pl.Series(self._columns.date, list(map(str, self._dates.counts)), pl.String)
-        usual = ORDERS.get(self._columns.usual_date_order)
-        (dates,), day_first = as_dates([written], ORDERS.get(date_order), usual)
-        order = next((name for name, first in ORDERS.items() if first is day_first), None)
+        usual = DAY_FIRST.get(self._columns.usual_date_order)
+        (dates,), day_first = as_dates([written], DAY_FIRST.get(date_order), usual)
+        order = next((name for name, first in DAY_FIRST.items() if first is day_first), None)
         return dates.cast(pl.Date), order
 
     def _row_warnings(self, undated: int, placeholders: int, duplicates: int) -> list[Diagnostic]:

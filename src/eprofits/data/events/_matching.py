@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._text import fold, listing
+from eprofits._text import fold, listing, words
 from eprofits.data._headers import looks_like_account, names_a_customer, same_header
 from eprofits.data._ids import loose_ids
 from eprofits.data.events._features import EventSchema
 from eprofits.diagnostics import InputError
-from eprofits.economics._time_units import words
-from eprofits.io._paths import is_path, local
+from eprofits.io._paths import is_path, local_path
 from eprofits.io.database._sql_source import SqlSource
 
 EVENT_NOUN = (
@@ -59,7 +58,7 @@ def _name_of(table: Any) -> str | None:
     file: Any = table.file if isinstance(table, SqlSource) else table
     if not is_path(file):
         return None
-    path = local(file).absolute()
+    path = local_path(file).absolute()
     if path.suffix.lower() == ".gz":
         path = path.with_suffix("")
     return path.stem

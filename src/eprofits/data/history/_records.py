@@ -14,13 +14,13 @@ from eprofits._validation import as_amounts
 from eprofits.data._calendar import days, is_placeholder
 from eprofits.data._headers import AMOUNTS
 from eprofits.data._ids import ROW, other_id_columns
-from eprofits.data._labels import STAYED_WORDS, Labels, without_gaps
-from eprofits.data._tenure import ORDERS, order_name
+from eprofits.data._labels import STAYED_WORDS, Labels, blank_missing_labels
+from eprofits.data._tenure import DAY_FIRST, order_name
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics, unit_economics
 from eprofits.io._dates import as_months_or_dates, without_times, zones
 from eprofits.io._lazy_type_inference import require_numbers
-from eprofits.io._writers import as_text
+from eprofits.io._writers import unescape_ids
 
 # The roles that hold dates, and their columns among the records.
 DATE_COLUMNS = {"snapshot": "date", "start": "start", "end": "end"}
@@ -59,7 +59,7 @@ class Records:
             return {}
         keys = {}
         for name in [self.id_column, *other_id_columns(self.source, self.id_column)]:
-            ids = as_text(self.column(name)).alias("id")
+            ids = unescape_ids(self.column(name)).alias("id")
             pairs = self.frame.select(ids, "customer").drop_nulls().unique()
             if pairs["id"].is_unique().all():
                 keys[name] = pairs
@@ -96,7 +96,9 @@ def read_dates(
     """Return the columns of days, and the order of day and month that they were read in."""
     dated_roles = [role for role in DATE_COLUMNS if role in roles]
     cells = [without_times(source[roles[role]]) for role in dated_roles]
-    dates, day_first = as_months_or_dates(cells, ORDERS.get(given_order), ORDERS.get(usual_order))
+    dates, day_first = as_months_or_dates(
+        cells, DAY_FIRST.get(given_order), DAY_FIRST.get(usual_order)
+    )
     names = [DATE_COLUMNS[role] for role in dated_roles]
     return dict(zip(names, map(days, dates), strict=True)), order_name(day_first)
 
@@ -160,7 +162,7 @@ def read_label(
 
     A row is "flagged" as a churner's, or has "stayed"; it is "current" if a word says so.
     """
-    label = without_gaps(label, churned)
+    label = blank_missing_labels(label, churned)
     flagged = pl.Series(known.churners(label, churned))
     levels = label.drop_nulls().unique()
     current_levels = [level for level in levels if fold(level) in STAYED_WORDS]

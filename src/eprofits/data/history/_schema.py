@@ -22,7 +22,7 @@ from eprofits.data._ids import ROW
 from eprofits.data._labels import Labels
 from eprofits.data._missing_values import complete_rows
 from eprofits.data._schema import ExportOptions, Schema
-from eprofits.data._tenure import ORDERS, Dates, by_day
+from eprofits.data._tenure import DAY_FIRST, Dates, truncate_timestamps
 from eprofits.data.events._events import Events, read_events
 from eprofits.data.events._features import EventSchema
 from eprofits.data.history import _records
@@ -130,7 +130,7 @@ class HistorySchema(Schema):
             source = _records.drop_repeated_rows(source)
         time_zones = _records.count_time_zones(source, roles)
         dates, date_order = _records.read_dates(source, roles, options.date_order, self.date_order)
-        source = by_day(source)
+        source = truncate_timestamps(source)
         ids = source[roles["id"]] if "id" in roles else pl.int_range(1, len(source) + 1, eager=True)
         amounts = _records.read_amounts(source, roles, self.revenue_unit, self.tenure_unit)
         rows = pl.DataFrame({"id": ids, **dates, **amounts})
@@ -140,7 +140,7 @@ class HistorySchema(Schema):
             rows = rows.with_columns(**flags)
         as_of = None
         if options.as_of:
-            as_of = day_of(as_date("as_of", options.as_of, ORDERS.get(date_order)))
+            as_of = day_of(as_date("as_of", options.as_of, DAY_FIRST.get(date_order)))
 
         if "end" in roles:
             _records.warn_of_placeholder_ends(rows, roles["end"])
@@ -221,7 +221,7 @@ class HistorySchema(Schema):
             role: name for role, name in self.roles.items() if role == "id" or export.has(name)
         }
         schema = replace(self, roles=roles, changing=())
-        schema, records = schema._read_later_export(export, [], set(), options)
+        schema, records = schema._read_later_export(export, [], set(), options)  # noqa: SLF001
         return schema.departures(records)
 
     def departures(self, records: Records) -> Departures:

@@ -12,8 +12,8 @@ from typing import Any
 
 import polars as pl
 
-from eprofits._text import listing
-from eprofits.data._headers import candidates, looks_like_id, names_a_customer, same_header
+from eprofits._text import listing, words
+from eprofits.data._headers import looks_like_id, names_a_customer, role_candidates, same_header
 from eprofits.data.events._columns import CellCodes, EventColumns, has_values
 from eprofits.data.events._events import (
     EVENT_BATCHES,
@@ -32,7 +32,6 @@ from eprofits.data.events._matching import (
     match_ids_by_header,
 )
 from eprofits.diagnostics import InputError
-from eprofits.economics._time_units import words
 from eprofits.io._dates import holds_dates, holds_unix_times
 from eprofits.io._distinct_values import distinct_values
 from eprofits.io._header_row import is_saved_index
@@ -184,7 +183,9 @@ def _guess_id(
     if match is not None:
         return match
     customer_ids = [name for name in frame.columns if is_customer_id(name)]
-    ids = [name for name in frame.columns if candidates("id", [name]) and not is_saved_index(name)]
+    ids = [
+        name for name in frame.columns if role_candidates("id", [name]) and not is_saved_index(name)
+    ]
     # Events that are numbered from 1 would match customers that are.
     other_ids = [name for name in ids if not is_event_id(name, table)]
     possible = customer_ids or other_ids or same_header("id", frame.columns)

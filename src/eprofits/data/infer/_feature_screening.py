@@ -10,20 +10,19 @@ import numpy as np
 import polars as pl
 
 from eprofits._arrays import Bools, Floats, Indices
-from eprofits._text import listing
+from eprofits._text import listing, words
 from eprofits._threads import map_in_threads, threads_for
 from eprofits.data._customers import LabelledCustomers
 from eprofits.data._headers import (
     looks_like_id,
     looks_like_label,
     names_a_customer,
-    resolve,
+    resolve_column,
     same_header,
 )
 from eprofits.data.history._panel import Panel
 from eprofits.data.infer._target_leakage import leaks_in_labelled_table
 from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.economics._time_units import words
 from eprofits.io._dates import holds_dates
 from eprofits.io._distinct_values import SHORT
 from eprofits.io._header_row import is_saved_index
@@ -73,12 +72,12 @@ class _Verdict:
     doubt: str | None = None  # about one that stays
 
 
-def set_aside(
+def excluded_by_role(
     columns: list[str], roles: dict[str, str], settings: Columns
 ) -> tuple[dict[str, str], list[str]]:
     """Return the columns that are left out whatever they hold, and those that must be kept."""
-    dropped = [resolve(name, columns) for name in settings.drop]
-    kept = [resolve(name, columns) for name in settings.keep]
+    dropped = [resolve_column(name, columns) for name in settings.drop]
+    kept = [resolve_column(name, columns) for name in settings.keep]
     unusable = [roles.get(role) for role in ("label", "id", "start", "end")]
     clashes = [name for name in kept if name in dropped or name in unusable]
     if clashes:
@@ -109,7 +108,7 @@ def screen_columns(
         return _screen_panel(customers, rows, settings.keep)
     frame = customers.frame
     roles = customers.roles
-    excluded, kept = set_aside(frame.columns, roles, settings)
+    excluded, kept = excluded_by_role(frame.columns, roles, settings)
     inputs = [frame[name] for name in frame.columns if name not in (roles["label"], *scores)]
     if scores:  # another model, cut at the best place in hindsight, is no simple rule
         for values in inputs:

@@ -25,14 +25,14 @@ from eprofits.data.infer._data_checks import check_wiped_revenue
 from eprofits.data.infer._events import infer_events
 from eprofits.data.infer._feature_screening import (
     SCORE,
+    excluded_by_role,
     looks_like_score,
     named_as_score,
-    set_aside,
     why_no_feature,
 )
-from eprofits.data.infer._role_resolution import (
+from eprofits.data.infer._roles import (
+    copy_economics,
     describe_roles,
-    own_economics,
     resolve_cost_columns,
     set_amount_columns,
 )
@@ -168,7 +168,7 @@ def propose_schema(
 ) -> tuple[HistorySchema, Economics]:
     """The shape, roles, units and label values, as named or found."""
     frame = table.frame
-    economics = own_economics(settings)
+    economics = copy_economics(settings)
     horizon = settings.horizon or HORIZON
     if horizon != int(horizon) or horizon > 36:
         raise InputError(
@@ -228,7 +228,7 @@ def _choose_features(
     source = history.source
     roles = schema.roles
     all_columns = list(dict.fromkeys([*source.columns, *schema.derived]))
-    excluded, kept = set_aside(all_columns, roles, settings)
+    excluded, kept = excluded_by_role(all_columns, roles, settings)
     excluded |= {roles[role]: why for role, why in _NEVER_FEATURES.items() if role in roles}
     plain = [name for name in source.columns if name not in (*roles.values(), *excluded)]
     shadowed = [name for name in plain if name in (*schema.derived, *OUTCOMES)]

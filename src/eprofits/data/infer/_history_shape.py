@@ -11,7 +11,7 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._text import fold, listing
 from eprofits.data._calendar import NEVER
-from eprofits.data._headers import AMOUNTS, candidates, looks_like_id, resolve
+from eprofits.data._headers import AMOUNTS, looks_like_id, resolve_column, role_candidates
 from eprofits.data._ids import id_columns, other_id_columns
 from eprofits.data._labels import LEFT_WORDS, NO, Labels
 from eprofits.data.history._records import Records
@@ -19,7 +19,7 @@ from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._shapes import schema_class
 from eprofits.data.history._snapshots import SnapshotSchema
 from eprofits.data.history._timeline import Timeline
-from eprofits.data.infer._role_resolution import (
+from eprofits.data.infer._roles import (
     named_columns,
     require_distinct_columns,
     unnamed_roles,
@@ -58,7 +58,7 @@ def is_history(frame: pl.DataFrame, settings: HistorySettings) -> bool:
         return False
     if asked_by or (has_dates and settings.horizon is not None):
         return True
-    has_label = settings.label or settings.churned or candidates("label", frame.columns)
+    has_label = settings.label or settings.churned or role_candidates("label", frame.columns)
     return has_dates and not has_label
 
 
@@ -76,8 +76,8 @@ def _has_dates(frame: pl.DataFrame, settings: HistorySettings) -> bool:
 
 
 def _has_start_and_end(frame: pl.DataFrame, settings: HistorySettings) -> bool:
-    has_start = settings.start or candidates("start", frame.columns)
-    has_end = settings.end or candidates("end", frame.columns)
+    has_start = settings.start or role_candidates("start", frame.columns)
+    has_end = settings.end or role_candidates("end", frame.columns)
     return bool(has_start and has_end)
 
 
@@ -108,15 +108,15 @@ def suggest_history(frame: pl.DataFrame, settings: HistorySettings) -> Diagnosti
 
 def _snapshot_column(frame: pl.DataFrame, settings: HistorySettings) -> str | None:
     """The column of dates under a usual header, if customers come back with other dates in it."""
-    names = candidates("snapshot", frame.columns)
+    names = role_candidates("snapshot", frame.columns)
     if not names:
         return None
     named_id = settings.group or settings.id
-    ids = [resolve(named_id, frame.columns)] if named_id else id_columns(frame)
+    ids = [resolve_column(named_id, frame.columns)] if named_id else id_columns(frame)
     if not ids:
         return None
     # Where the start changes as often, the rows are a customer's subscriptions.
-    starts = [frame.n_unique([ids[0], name]) for name in candidates("start", frame.columns)]
+    starts = [frame.n_unique([ids[0], name]) for name in role_candidates("start", frame.columns)]
     to_exceed = 1.2 * max([frame[ids[0]].n_unique(), *starts])
     for name in names:
         if frame.n_unique([ids[0], name]) > to_exceed:
@@ -131,7 +131,7 @@ def history_roles(
 ) -> dict[str, str]:
     """A ready lifetime value will do for the revenue."""
     named = named_columns(_IN_SETTINGS, settings, economics)
-    roles = {role: resolve(name, frame.columns) for role, name in named.items() if name}
+    roles = {role: resolve_column(name, frame.columns) for role, name in named.items() if name}
     if "group" in roles:  # an account is one customer
         roles["id"] = roles.pop("group")
     snapshot = roles.get("snapshot") or _snapshot_column(frame, settings)
@@ -143,7 +143,7 @@ def history_roles(
         return [name for name in frame.columns if name not in roles.values()]
 
     def find(role: str, headers_of: str = "") -> bool:
-        names = [] if role in roles else candidates(headers_of or role, unused())
+        names = [] if role in roles else role_candidates(headers_of or role, unused())
         if names:
             roles[role] = names[0]
         if len(names) > 1 and role != "label":  # the dates make a label optional
@@ -153,7 +153,7 @@ def history_roles(
     for role in ("start", "end", "label"):
         find(role)
     if "clv" not in roles and not find("revenue"):
-        if economics.revenue_unit or candidates("period", frame.columns):
+        if economics.revenue_unit or role_candidates("period", frame.columns):
             find("revenue", headers_of="amount")
         if "revenue" not in roles:
             find("clv")
@@ -193,7 +193,7 @@ def guess_statuses(frame: pl.DataFrame, roles: dict[str, str]) -> Labels:
         return Labels()
     status = frame[roles["label"]]
     levels = set(map(fold, status.drop_nulls().unique()))
-    gone_words = NO if candidates("active", [status.name]) else LEFT_WORDS | {"inactive"}
+    gone_words = NO if role_candidates("active", [status.name]) else LEFT_WORDS | {"inactive"}
     gone = sorted(levels & gone_words)
     if not gone:
         return Labels()

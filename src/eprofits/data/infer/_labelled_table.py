@@ -20,11 +20,11 @@ from eprofits.data._labelled_table import TableSchema
 from eprofits.data._labels import Labels, check_churn_values
 from eprofits.data._missing_values import complete_rows, report_lost_rows, rows_kept_by_column
 from eprofits.data._schema import ExportOptions
-from eprofits.data._tenure import LEFT, by_day
+from eprofits.data._tenure import LEFT, truncate_timestamps
 from eprofits.data.infer import _data_checks, _units
-from eprofits.data.infer._role_resolution import (
+from eprofits.data.infer._roles import (
+    copy_economics,
     describe_roles,
-    own_economics,
     resolve_cost_columns,
     set_amount_columns,
     table_roles,
@@ -35,15 +35,15 @@ from eprofits.economics._lazy_payoffs import CHURNED
 from eprofits.economics._time_units import TIMES
 from eprofits.io._dates import holds_dates
 from eprofits.io._lazy_frames import (
+    aggregate_by,
     as_read,
     count,
+    dtype_of,
     filled,
-    grouped,
-    kind,
     marks,
     numbers,
     only,
-    sampled,
+    sample_rows,
     totals,
 )
 from eprofits.io._lazy_type_inference import with_numbers
@@ -65,7 +65,7 @@ def read_labelled_table(
         revenue_unit_was_stated = bool(economics.revenue_unit)
         time = schema.roles.get("time")
         other_dates = [time] if time and holds_dates(table.frame[time]) else []
-        cells = nw.from_native(by_day(table.frame, but=time))
+        cells = nw.from_native(truncate_timestamps(table.frame, but=time))
         reading = _read(cells, schema, economics, settings, scores, other_dates)
 
         is_usable = marks(reading.frame.to_native(), reading.is_usable)
@@ -108,7 +108,7 @@ def _propose_roles(
     frame: pl.DataFrame, settings: Columns, scores: Sequence[str]
 ) -> tuple[TableSchema, Economics]:
     """The economics are a copy, which the later steps fill in."""
-    economics = own_economics(settings)
+    economics = copy_economics(settings)
     roles = table_roles(frame, settings, economics, scores)
     # The others are filled in once the table has been checked.
     named = {role: roles[role] for role in AMOUNTS if getattr(economics, role) is not None}
@@ -184,7 +184,7 @@ def _read(
     amounts = [roles[role] for role in AMOUNTS if role in roles]
     splitting = [roles[role] for role in ("group", "time") if role in roles]
     needed = [*amounts, *billing_columns, *splitting]
-    if not all(kind(frame, name).is_numeric() for name in amounts):
+    if not all(dtype_of(frame, name).is_numeric() for name in amounts):
         # This refuses an empty column as empty, and not as text.
         complete_rows(frame, needed, {label: labelled.has_label})
     kept = rows_kept_by_column(frame, needed, {label: labelled.has_label})
@@ -194,7 +194,7 @@ def _read(
     # Every later pass would repeat a filter.
     usable_rows = frame if tally.size == tally.rows else frame.filter(is_usable)
     read_later = {*needed, *number_columns, *unit_economics(economics).columns}
-    sample = sampled(
+    sample = sample_rows(
         usable_rows,
         rows=tally.size,
         rarest=min(tally.churners, tally.size - tally.churners),
@@ -287,7 +287,7 @@ def _tally_and_check(frame: Any, roles: dict[str, str], kept: dict[str, nw.Expr]
     if "tenure" in roles:
         aggregates["longest"] = (only(is_usable, numbers(frame, roles["tenure"])), "max")
     keys = {"label": as_read(frame, label), "churned": nw.col(CHURNED)}
-    counts = grouped(frame, keys, **aggregates)
+    counts = aggregate_by(frame, keys, **aggregates)
 
     sizes = counts.select("rows", *kept_by_step).sum().row(0)
     report_lost_rows(kept, sizes)

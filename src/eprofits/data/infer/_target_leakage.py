@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._arrays import Bools, Floats, Indices
-from eprofits.economics._time_units import words
+from eprofits._text import words
 
 _SAMPLE = 50_000
 _FEW_ROWS = 20

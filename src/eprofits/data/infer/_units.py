@@ -11,14 +11,14 @@ import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import listing
+from eprofits._text import listing, words
 from eprofits._validation import LARGEST
-from eprofits.data._headers import candidates, resolve
+from eprofits.data._headers import resolve_column, role_candidates
 from eprofits.data.infer._feature_screening import FEW_LEVELS, GLANCE, levels_at_a_glance
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics, unit_economics
-from eprofits.economics._time_units import TIMES, months_in, unit_in_header, unit_or_column, words
-from eprofits.io._lazy_frames import as_read, count, grouped, numbers, only, totals
+from eprofits.economics._time_units import TIMES, months_in, unit_in_header, unit_or_column
+from eprofits.io._lazy_frames import aggregate_by, as_read, count, numbers, only, totals
 
 _USUAL_BILLED_MONTHS = {1, 2, 3, 4, 6, 12, 24, 36}
 _LONGEST_TENURE = 600  # months
@@ -47,12 +47,13 @@ def find_revenue_unit(frame: Any, revenue: str, given: str | None) -> str | None
     if given is None and header_says:
         return None
     types = frame.collect_schema()
-    period_columns = [name for name in candidates("period", types) if name != revenue]
+    period_columns = [name for name in role_candidates("period", types) if name != revenue]
     count_columns = [name for name in period_columns if types[name].is_numeric()]
     if given is not None:
         with unit_or_column():
             parts = [
-                part if months_in(part) else resolve(part, types) for part in given.split(TIMES, 1)
+                part if months_in(part) else resolve_column(part, types)
+                for part in given.split(TIMES, 1)
             ]
         if len(parts) > 1:
             return TIMES.join(parts)
@@ -64,7 +65,7 @@ def find_revenue_unit(frame: Any, revenue: str, given: str | None) -> str | None
     if not periods:
         return None
     unit = _with_count(periods[0], count_columns, types)
-    if periods[0] in count_columns or not candidates("amount", [revenue]):
+    if periods[0] in count_columns or not role_candidates("amount", [revenue]):
         diagnostics.warn(
             "guessed-billing-period",
             f"{revenue!r} is read as the charge for the billing period that {unit!r} gives. If it "
@@ -77,7 +78,7 @@ def find_revenue_unit(frame: Any, revenue: str, given: str | None) -> str | None
 def _levels(frame: Any, name: str) -> set[Any]:
     if levels_at_a_glance(frame, [name])[name] > FEW_LEVELS:
         return set()
-    return set(grouped(frame, {"level": as_read(frame, name)})["level"].drop_nulls()) - {""}
+    return set(aggregate_by(frame, {"level": as_read(frame, name)})["level"].drop_nulls()) - {""}
 
 
 def _counts_periods(frame: Any, name: str) -> bool:
@@ -189,7 +190,7 @@ def check_tenure(profile: TenureProfile, roles: Mapping[str, str], economics: Ec
 
 def check_currency_and_quantity(frame: pl.DataFrame, money: str) -> None:
     """Warn of the columns of a billing export that change what its amounts mean."""
-    is_price = bool(candidates("amount", [money]))
+    is_price = bool(role_candidates("amount", [money]))
     for name in frame.columns:
         header = words(name)
         if re.fullmatch("(?:plan )?currency(?: code)?", header):
@@ -237,7 +238,7 @@ def check_assumed_period(frame: pl.DataFrame, economics: Economics) -> None:
 
 def _sign_of_another_period(values: pl.Series, amounts: np.ndarray) -> str | None:
     """``amounts`` has the revenue, and what it adds up to over each customer's tenure."""
-    has_period_header = bool(candidates("period", [values.name]))
+    has_period_header = bool(role_candidates("period", [values.name]))
     is_text = values.dtype == pl.String
     if has_period_header or is_text:
         cells = dict.fromkeys(values.to_physical().to_list())

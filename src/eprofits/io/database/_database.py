@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from eprofits.diagnostics import InputError
 from eprofits.io._atomic_write import LOCK_SECONDS, file_lock
-from eprofits.io._paths import InFile, is_alchemy, is_url, local, without_password
+from eprofits.io._paths import InFile, is_alchemy, is_url, local_path, without_password
 from eprofits.io.database import _urls
 from eprofits.io.database._errors import explaining_errors
 
@@ -47,7 +47,7 @@ class Database(InFile):
     _engine: Any = field(compare=False, default=None)  # the caller's own
 
     @classmethod
-    def of(cls, given: Any) -> "Database":
+    def from_address(cls, given: Any) -> "Database":
         """A path that has no file yet is SQLite's, unless it ends in .duckdb."""
         if isinstance(given, Database):
             return given
@@ -67,7 +67,7 @@ class Database(InFile):
 
     @classmethod
     def _from_path(cls, given: Any, kind: str | None = None) -> "Database":
-        path = local(given)
+        path = local_path(given)
         name = without_password(os.fspath(given))
         if _urls.is_mistyped(name) and not os.path.lexists(path):
             raise _urls.unreadable(name)
@@ -234,7 +234,7 @@ def is_database(given: Any) -> bool:
         return True
     if not isinstance(given, str | os.PathLike):
         return False
-    path = local(given)
+    path = local_path(given)
     return _kind_of_file(path, if_new=_SUFFIXES.get(path.suffix.lower())) is not None
 
 

@@ -67,15 +67,15 @@ class SqlSource(InFile):
         )
 
 
-def selected(given: Any) -> Any:
+def as_sql_source(given: Any) -> Any:
     """A ``SqlSource`` if this names a database or is DATABASE#table, and else what was given."""
     if isinstance(given, str | os.PathLike):
         text = os.fspath(given)
         for position in _table_marks(text):
             if is_database(text[:position]):
-                return SqlSource(Database.of(text[:position]), table=text[position + 1 :])
+                return SqlSource(Database.from_address(text[:position]), table=text[position + 1 :])
     if is_database(given):
-        return SqlSource(Database.of(given))
+        return SqlSource(Database.from_address(given))
     return given
 
 
@@ -92,7 +92,7 @@ def _table_marks(text: str) -> list[int]:
     return [mark.start() for mark in re.finditer("#", text) if mark.start() > start]
 
 
-def narrowed(source: Any, table: str | None, query: str | None) -> Any:
+def with_table_or_query(source: Any, table: str | None, query: str | None) -> Any:
     """Apply the options that say what to read in a database."""
     if table is None and query is None:
         return source

@@ -24,7 +24,7 @@ from eprofits.models._base import (
 )
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._search import Schedule
-from eprofits.models._wrapping import seeded
+from eprofits.models._wrapping import fill_seeds
 
 STEADY_LIGHTGBM: dict[str, Any] = {
     "n_jobs": 1,
@@ -219,7 +219,7 @@ class CSBoostClassifier(Model):
             return gradient / smooth.scale, curvature / smooth.scale
 
         # A regressor takes the margin as it is, and does not mind a single class.
-        regressor = seeded(_new_regressor(library, settings), seed)
+        regressor = fill_seeds(_new_regressor(library, settings), seed)
         regressor.set_params(objective=derivatives)
         if library == "xgboost":
             regressor.set_params(base_score=0.0)

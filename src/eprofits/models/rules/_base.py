@@ -36,16 +36,16 @@ from eprofits.models._loss import (
     warn_if_one_action,
 )
 from eprofits.models._wrapping import (
-    by_row,
     copy_input_attributes,
     cost_model,
     costs_for,
-    fitted,
+    fill_seeds,
+    fit_clone,
     last_step,
     raw_scores,
-    seeded,
     share_economics,
     take,
+    varies_by_row,
     weights_for,
 )
 
@@ -107,7 +107,7 @@ class DecisionRule(BinaryClassifier):
         gains = self._class_gains(len(positive), known)
 
         self._features = None
-        estimator = seeded(clone(self._choose_estimator(X)), draw_seed(self.random_state))
+        estimator = fill_seeds(clone(self._choose_estimator(X)), draw_seed(self.random_state))
         if self._features is not None:
             X = self._features.matrix(X)
         loss = self._owner().loss
@@ -119,7 +119,7 @@ class DecisionRule(BinaryClassifier):
 
         self._choose_calibration(estimator, objective)
         if self._method is None and objective.probabilities:  # no label is needed to decide
-            self._models = [fitted(estimator, X, positive.astype(int), given)]
+            self._models = [fit_clone(estimator, X, positive.astype(int), given)]
             scores = raw_scores(self._models[0], X)
         else:
             rows, scores = self._fit_folds(estimator, X, positive, given)
@@ -234,7 +234,7 @@ class DecisionRule(BinaryClassifier):
             not_costs.update(strategy.options)
         costs = {name: value for name, value in known.items() if name not in not_costs}
         weights = known.get("sample_weight")
-        self._varied = {name for name, value in costs.items() if by_row(value)}
+        self._varied = {name for name, value in costs.items() if varies_by_row(value)}
         means = {
             name: float(np.average(np.ravel(costs[name]), weights=weights)) for name in self._varied
         }
@@ -277,7 +277,7 @@ class DecisionRule(BinaryClassifier):
         folds = list(check_cv(splitter, y, classifier=True).split(X, y))
         # In processes, as scikit-learn does it: the user's estimator may not bear threads.
         fits = Parallel(self.n_jobs, return_as="generator")(
-            delayed(fitted)(estimator, X, y.astype(int), given, train) for train, _ in folds
+            delayed(fit_clone)(estimator, X, y.astype(int), given, train) for train, _ in folds
         )
         self._models = list(track_steps(len(folds), "Folds", self.verbose, fits))
         held_out = [test for _, test in folds]

@@ -209,7 +209,7 @@ class ProfitClassifier(CSThresholdClassifier):
         booster = LGBMClassifier(**STEADY_LIGHTGBM | _default_settings(self.estimator))
         if not isinstance(nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame):
             return booster
-        self._features = Features.of(X)
+        self._features = Features.from_frame(X)
         return make_pipeline(self._features.encoder(fill=False), booster)
 
     def _named_columns(self, X: Any, given: dict[str, Any]) -> dict[str, str]:

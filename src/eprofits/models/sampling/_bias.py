@@ -19,7 +19,7 @@ from eprofits.models._base import draw_seed
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import two_classes
 from eprofits.models._metadata_routing import Routed, routed_parameters
-from eprofits.models._wrapping import Wrapper, fitted, raw_scores, seeded, take, weights_for
+from eprofits.models._wrapping import Wrapper, fill_seeds, fit_clone, raw_scores, take, weights_for
 from eprofits.models.sampling._base import Sampler
 
 _PARITY = ("statistical parity", "demographic parity")
@@ -188,11 +188,11 @@ class _Fair(Routed):
     def _cross_validated_scores(self, X: Any, y: Bools, given: dict[str, Any]) -> Floats:
         """A model's scores on its own training rows would only repeat their labels."""
         seed = draw_seed(self.random_state)
-        estimator = seeded(clone(self.estimator), seed)
+        estimator = fill_seeds(clone(self.estimator), seed)
         given = {name: value for name, value in given.items() if name != "pos_label"}
         scores = np.empty(len(y))
         for train, test in StratifiedKFold(3, shuffle=True, random_state=seed).split(y, y):
-            model = fitted(estimator, X, y.astype(int), given, train)
+            model = fit_clone(estimator, X, y.astype(int), given, train)
             scores[test] = raw_scores(model, take(X, test))
         return scores
 
@@ -220,9 +220,9 @@ class _FairClassifier(Wrapper, _Fair):
         rows = None
         if group is not None:
             rows, positive, parameters = self._adjust(X, positive, group, parameters)
-        estimator = seeded(clone(self.estimator), draw_seed(self.random_state))
+        estimator = fill_seeds(clone(self.estimator), draw_seed(self.random_state))
         labels = classes[positive.astype(int)]
-        return self._keep_fitted(fitted(estimator, X, labels, parameters, rows))
+        return self._keep_fitted(fit_clone(estimator, X, labels, parameters, rows))
 
     def _adjust(self, X: Any, y: Bools, group: Bools, given: dict[str, Any]) -> Any:
         """Return the rows to train on, the labels of all rows, and the estimator's parameters."""

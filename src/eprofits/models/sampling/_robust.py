@@ -44,7 +44,7 @@ def _huber_fit(X: Any, values: Floats) -> Floats:
 
 def _numeric_columns(X: Any) -> Any:
     if hasattr(X, "columns"):
-        features = Features.of(X)
+        features = Features.from_frame(X)
         numeric = [name for name in features.names if name not in features.levels]
         X = Features(names=numeric, levels={}).matrix(X)
     return check_array(X, ensure_all_finite="allow-nan")

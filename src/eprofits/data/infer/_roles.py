@@ -9,15 +9,20 @@ import polars as pl
 from sklearn.base import clone
 
 from eprofits import diagnostics
-from eprofits._text import fold, listing
-from eprofits.data._headers import AMOUNTS, ambiguous_role, candidates, looks_like_id, resolve
+from eprofits._text import fold, listing, words
+from eprofits.data._headers import (
+    AMOUNTS,
+    ambiguous_role,
+    looks_like_id,
+    resolve_column,
+    role_candidates,
+)
 from eprofits.data._labels import Labels, value_counts
 from eprofits.data._schema import Schema
 from eprofits.data._tenure import LEFT, TENURE
 from eprofits.diagnostics import InputError, UnnamedRoles
 from eprofits.economics._economics import Economics, check_settings, with_context
 from eprofits.economics._horizon import Horizon
-from eprofits.economics._time_units import words
 from eprofits.io._dates import holds_dates
 from eprofits.settings._economics import BOUNDS
 from eprofits.settings._groups import Columns
@@ -47,7 +52,7 @@ _SUGGESTIVE = {
 }
 
 
-def own_economics(settings: Columns) -> Economics:
+def copy_economics(settings: Columns) -> Economics:
     """A checked copy, for the roles to be filled in."""
     given = settings.economics or Economics()
     if not isinstance(given, Economics):
@@ -60,7 +65,7 @@ def own_economics(settings: Columns) -> Economics:
     return economics
 
 
-def rate_columns(settings: dict[str, Any], columns: Sequence[str]) -> dict[str, str]:
+def resolve_rate_columns(settings: dict[str, Any], columns: Sequence[str]) -> dict[str, str]:
     """The rates that name a column, with that column's own spelling."""
     return {
         rate: _rate_column(rate, settings[rate], columns)
@@ -72,21 +77,21 @@ def rate_columns(settings: dict[str, Any], columns: Sequence[str]) -> dict[str, 
 def _rate_column(rate: str, name: str, columns: Sequence[str]) -> str:
     context = f"`{rate}=` takes a number such as 0.3, or a column. "
     with diagnostics.revising_errors(lambda error: error.prefixed(context)):
-        return resolve(name, columns)
+        return resolve_column(name, columns)
 
 
-def with_column(retention: Any, columns: Sequence[str]) -> Any:
+def resolve_retention_column(retention: Any, columns: Sequence[str]) -> Any:
     """Spell the column in ``"by:contract"`` as the table does."""
     if not isinstance(retention, str) or ":" not in retention:
         return retention
     kind, name = retention.split(":", 1)
-    return f"{kind}:{resolve(name, columns)}"
+    return f"{kind}:{resolve_column(name, columns)}"
 
 
 def resolve_cost_columns(economics: Economics, columns: Sequence[str]) -> None:
     """Spell, in place, the columns that the rates and the retention curve name."""
-    economics.set_params(**rate_columns(economics.get_params(), columns))
-    economics.retention = with_column(economics.retention, columns)
+    economics.set_params(**resolve_rate_columns(economics.get_params(), columns))
+    economics.retention = resolve_retention_column(economics.retention, columns)
 
 
 def set_amount_columns(economics: Economics, roles: Mapping[str, str]) -> None:
@@ -115,7 +120,7 @@ def table_roles(
 ) -> dict[str, str]:
     """The ``scores`` get no role. The frame may have no rows, but only its types."""
     names = named_columns(_IN_SETTINGS, settings, economics)
-    named = {role: resolve(name, frame.columns) for role, name in names.items()}
+    named = {role: resolve_column(name, frame.columns) for role, name in names.items()}
     for name in scores:
         if name in named.values():
             raise InputError(
@@ -163,7 +168,7 @@ def _find_roles(
     def find(role: str, headers_of: str = "") -> bool:
         if role in roles:
             return True
-        names = candidates(headers_of or role, free)
+        names = role_candidates(headers_of or role, free)
         if not names:
             return False
         if len(names) > 1 and not (role == "label" and _labels_agree(frame, names)):
@@ -172,7 +177,7 @@ def _find_roles(
         return True
 
     has_value = "clv" in roles or find("revenue") or find("clv")
-    if not has_value and (has_revenue_unit or candidates("period", frame.columns)):
+    if not has_value and (has_revenue_unit or role_candidates("period", frame.columns)):
         find("revenue", headers_of="amount")
     is_dated = has_as_of or "start" in roles or "end" in roles
     if is_dated and "tenure" in roles:
@@ -182,7 +187,7 @@ def _find_roles(
             hint="Give either `tenure=`, or `start=`, `end=` and `as_of=`.",
         )
     if not find("label") and "tenure" not in roles:
-        is_dated = is_dated or all(candidates(role, free) for role in ("start", "end"))
+        is_dated = is_dated or all(role_candidates(role, free) for role in ("start", "end"))
 
     needed = ["label"] if "clv" in roles else ["label", "revenue"]
     if is_dated or not (find("tenure") or "clv" in roles):
@@ -207,7 +212,7 @@ def _find_roles(
         unused = frame[[name for name in free if name not in roles.values()]]
         raise unnamed_roles(unused, missing, ambiguous, alternatives)
     # No figure depends on the id, so several candidates need not stop the run.
-    ids = candidates("id", free)
+    ids = role_candidates("id", free)
     if ids and "id" not in roles:
         roles["id"] = max(ids, key=lambda name: frame[name].n_unique())
     return {role: roles[role] for role in _ORDER if role in roles}
