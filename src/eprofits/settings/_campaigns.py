@@ -9,6 +9,7 @@ from eprofits.settings._checks import above, among, as_names, below, between, wh
 from eprofits.settings._economics import Assumptions
 from eprofits.settings._groups import (
     FRAME_HELP,
+    Changes,
     Columns,
     Dated,
     File,
@@ -35,7 +36,7 @@ def _ledger(purpose: str) -> Any:
     )
 
 
-class ScoringSettings(Priced, Progress, Output, RecordOptions, File, Dated, Label):
+class ScoringSettings(Changes, Priced, Progress, Output, RecordOptions, File, Dated, Label):
     """A run, and the customers to use it on."""
 
     reads_later_table = True
@@ -251,7 +252,7 @@ class CampaignsSettings(Priced):
     )
 
 
-class AuditSettings(Priced, Output, File, Label):
+class AuditSettings(Changes, Priced, Output, File, Label):
     reads_later_table = True
 
     contacts: Any = argument(
@@ -361,7 +362,7 @@ class AuditSettings(Priced, Output, File, Label):
             )
 
 
-class LearnSettings(Priced, Progress, Output, Columns):
+class LearnSettings(Changes, Priced, Progress, Output, Columns):
     experiment: Any = argument(
         default=None,
         flag="files",

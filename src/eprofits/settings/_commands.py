@@ -8,6 +8,7 @@ from eprofits.settings._checks import among, as_names, as_switch, between
 from eprofits.settings._economics import Assumptions
 from eprofits.settings._groups import (
     FRAME_HELP,
+    Changes,
     Columns,
     FilePath,
     Judging,
@@ -120,7 +121,7 @@ class StudySettings(Judging, Columns):
     )
 
 
-class CompareSettings(Training, StudySettings, HistorySettings):
+class CompareSettings(Changes, Training, StudySettings, HistorySettings):
     tune_on: Any = option(
         default="log-loss",
         section=HelpSection.TRAINING,

@@ -289,6 +289,21 @@ class Output(Settings):
     )
 
 
+class Changes(Settings):
+    """For a command that compares its input with what a run or a ledger last saw."""
+
+    # It answers for one export. In a settings file it would switch the checks off for good.
+    accept_changes: bool = option(
+        default=False,
+        section=HelpSection.RUN,
+        help="Go on although the input differs from what the run or the ledger last saw, because "
+        "the change is real. A settings file cannot set this.",
+        check=as_switch,
+        from_file=FromFile.IGNORED,
+        stored=False,
+    )
+
+
 class Progress(Settings):
     """For a command that may take long. On the command line, progress is always shown."""
 
