@@ -5,7 +5,8 @@ found, and hints that say what to do. A message writes an argument as `name=`, w
 line shows as --name.
 
 Code anywhere calls :func:`warn`. Each command runs inside :func:`collect`, which keeps the
-warnings for its result.
+warnings for its result. Where going on would mean a guess that changes the figures, it calls
+:func:`ask` instead, which stops every command but ``check``.
 """
 
 import sys
@@ -212,6 +213,26 @@ class _Log:
 
 
 _LOG: ContextVar[_Log | None] = ContextVar("eprofits_diagnostics", default=None)
+_QUESTIONS: ContextVar[list[Diagnostic] | None] = ContextVar("eprofits_questions", default=None)
+
+
+def ask(code: str, message: str, hint: Hints) -> None:
+    """Refuse data that could be read, but only by a guess. The hint says how to answer."""
+    questions = _QUESTIONS.get()
+    if questions is None:
+        raise InputError(message, code=code, hint=hint)
+    questions.append(Diagnostic(code, message, hint))
+
+
+@contextmanager
+def gathering_questions() -> Iterator[list[Diagnostic]]:
+    """Read on past each :func:`ask` within, and keep its question."""
+    questions: list[Diagnostic] = []
+    token = _QUESTIONS.set(questions)
+    try:
+        yield questions
+    finally:
+        _QUESTIONS.reset(token)
 
 
 def warn(code: str, message: str, hint: Hints = ()) -> None:

@@ -48,7 +48,7 @@ class ActiveCustomers:
 
     @property
     def ids(self) -> CustomerIds:
-        return replace(self.everyone, rows=self.rows)
+        return self.everyone.of_rows(self.rows)
 
     @property
     def frame(self) -> pl.DataFrame:

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -25,6 +27,80 @@ from eprofits.io._writers import unescape_ids
 # The ids' working column, as the user's name may be that of a feature too.
 ID = f"{WORKING_PREFIX}id"
 ROW = "row"  # the ids' name where a file has none, and its rows are numbered instead
+_NUMBER = r"^['+]*0*(\d+)(\.0+)?$"  # as a spreadsheet may write it
+
+
+@dataclass(frozen=True)
+class IdSpelling:
+    """The one rule by which another file's ids are matched to those of an export.
+
+    A spreadsheet or a CRM may change an id's case, or a number's leading zeros, sign and final .0.
+    Each is ignored unless two ids of the export differ by it alone, as Salesforce's do by case.
+    """
+
+    keeps_case: bool = False
+    keeps_zeros: bool = False
+
+    @classmethod
+    def of(cls, *exports: Iterable[pl.Series]) -> Self:
+        """Each export is its batches of ids, which are gone through more than once."""
+        keeps_case = False
+        keeps_zeros = False
+        for batches in exports:
+            if not cls().count_merged(batches):
+                continue
+            by_case = cls(keeps_zeros=True).count_merged(batches) > 0
+            by_zeros = cls(keeps_case=True).count_merged(batches) > 0
+            keeps_case |= by_case
+            keeps_zeros |= by_zeros
+        return cls(keeps_case=keeps_case, keeps_zeros=keeps_zeros)
+
+    def keys(self, ids: pl.Series) -> pl.Series:
+        """Text that is equal where the ids mean the same customer."""
+        if ids.dtype.is_integer():
+            return ids.cast(pl.String)
+        keys = unescape_ids(ids)
+        if not self.keeps_case:
+            keys = keys.str.to_lowercase()
+        if not self.keeps_zeros:
+            keys = keys.str.replace(_NUMBER, "${1}")
+        return keys
+
+    def among(self, batches: Iterable[pl.Series], others: pl.Series) -> Bools:
+        """Mark the ids that are among the others."""
+        if others.is_empty():
+            return np.zeros(sum(map(len, batches)), np.bool_)
+        keys = self.keys(others)
+        return np.concatenate([self._has_key(ids, keys) for ids in batches])
+
+    def count_merged(self, batches: Iterable[pl.Series]) -> int:
+        """How many fewer customers there would seem to be under this rule."""
+        written = [np.empty(0, np.uint64)]
+        folded = [np.empty(0, np.uint64)]
+        for ids in batches:
+            if ids.dtype.is_integer():
+                return 0
+            written.append(unescape_ids(ids).hash().to_numpy())
+            folded.append(self.keys(ids).hash().to_numpy())
+        return _count_distinct(written) - _count_distinct(folded)
+
+    def _has_key(self, ids: pl.Series, keys: pl.Series) -> Bools:
+        if ids.dtype.is_integer():  # these are their own keys, and slow to write as text
+            numbers = keys.cast(ids.dtype, strict=False)
+            keys = numbers.filter(numbers.cast(pl.String) == keys)
+        else:
+            ids = self.keys(ids)
+        return ids.is_in(keys.implode()).fill_null(False).to_numpy()
+
+
+LOOSEST = IdSpelling()
+
+
+def _count_distinct(hashes: list[np.ndarray]) -> int:
+    """Sorting in place takes far less memory than a hash table."""
+    ordered = np.concatenate(hashes)
+    ordered.sort()
+    return len(ordered) - int(np.count_nonzero(ordered[1:] == ordered[:-1]))
 
 
 @dataclass(frozen=True)
@@ -33,6 +109,19 @@ class CustomerIds:
 
     rows: PartitionedFrame  # with the column ID
     name: str  # the user's
+    export: "CustomerIds | None" = None  # all of its ids, if these are only some
+
+    @cached_property
+    def spelling(self) -> IdSpelling:
+        return IdSpelling.of(self) if self.export is None else self.export.spelling
+
+    def of_rows(self, rows: PartitionedFrame) -> Self:
+        """The ids of some of these customers."""
+        return replace(self, rows=rows, export=self)
+
+    def among(self, others: pl.Series) -> Bools:
+        """Mark the customers whom some other file names."""
+        return self.spelling.among(self, others)
 
     def __iter__(self) -> Iterator[pl.Series]:
         return self.rows.map_batches(lambda frame, _: self.within(frame), [ID])
@@ -100,45 +189,27 @@ def require_unique(ids: pl.Series, where: str) -> None:
 
 
 def loose_ids(ids: pl.Series) -> pl.Series:
-    """Without what a spreadsheet or a CRM may change: case, leading zeros and signs, a final .0"""
-    if ids.dtype.is_integer():
-        return ids.cast(pl.String)
-    return unescape_ids(ids).str.to_lowercase().str.replace(r"^['+]*0*(\d+)(\.0+)?$", "${1}")
+    return LOOSEST.keys(ids)
 
 
 def match_ids(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, int]:
-    """Each of our ids' place among theirs, or null; and how many matched only loosely."""
-    our_ids = _both_spellings(ours, "ours")
-    their_ids = _both_spellings(theirs, "theirs")
-    exact = our_ids.join(their_ids, on="exact")
+    """Each of our ids' place among theirs, or null; and how many were spelt another way.
 
-    def unmatched(ids: pl.DataFrame, place: str) -> pl.DataFrame:
-        rest = ids.filter(~pl.col(place).is_in(exact[place].implode()))
-        return rest.unique("loose", keep="none")
-
-    loose = unmatched(our_ids, "ours").join(unmatched(their_ids, "theirs"), on="loose")
-    pairs = pl.concat([exact.select("ours", "theirs"), loose.select("ours", "theirs")])
-    places = our_ids.join(pairs, on="ours", how="left", maintain_order="left")["theirs"]
-    return places, len(loose)
-
-
-def _both_spellings(ids: pl.Series, place: str) -> pl.DataFrame:
-    return pl.DataFrame({"exact": unescape_ids(ids), "loose": loose_ids(ids)}).with_row_index(place)
+    Each side holds ids of one export.
+    """
+    spelling = IdSpelling.of([ours], [theirs])
+    our_ids = pl.DataFrame({"key": spelling.keys(ours)})
+    their_ids = pl.DataFrame({"key": spelling.keys(theirs)}).with_row_index("place")
+    their_ids = their_ids.unique("key", keep="first")
+    places = our_ids.join(their_ids, on="key", how="left", maintain_order="left")["place"]
+    respelt = unescape_ids(ours) != unescape_ids(theirs.gather(places))
+    return places, int(respelt.sum())
 
 
 def is_among_loose(ids: pl.Series, loose: pl.Series) -> Bools:
-    """Mark the ids that are among some loose ones."""
-    if ids.dtype.is_integer():  # these are their own loose form, and slow to write as text
-        numbers = loose.cast(ids.dtype, strict=False)
-        loose = numbers.filter(numbers.cast(pl.String) == loose)
-    else:
-        ids = loose_ids(ids)
-    return ids.is_in(loose.implode()).fill_null(False).to_numpy()
+    return LOOSEST.among([ids], loose)
 
 
 def is_among(batches: Iterable[pl.Series], others: pl.Series) -> Bools:
     """Mark the ids that are among the others, however either is spelt."""
-    loose = loose_ids(others)
-    if loose.is_empty():
-        return np.zeros(sum(map(len, batches)), np.bool_)
-    return np.concatenate([is_among_loose(batch, loose) for batch in batches])
+    return IdSpelling.of(batches).among(batches, others)

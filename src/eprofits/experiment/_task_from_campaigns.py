@@ -11,7 +11,7 @@ from eprofits import diagnostics
 from eprofits._arrays import Floats
 from eprofits._text import counted, listing, months_text
 from eprofits.data._headers import resolve_column, role_candidates, same_header
-from eprofits.data._ids import id_column, loose_ids, match_ids, require_unique
+from eprofits.data._ids import IdSpelling, id_column, match_ids, require_unique
 from eprofits.data._tenure import truncate_timestamps
 from eprofits.data.history._columns import CUTOFF, OUTCOMES
 from eprofits.data.infer._feature_screening import excluded_by_role
@@ -118,12 +118,14 @@ def task_from_campaigns(
     propensity = np.zeros((len(rows), len(names) + 1))
     propensity[:, 0] = chance_of_control
     propensity[np.arange(len(rows)), offer] = 1 - chance_of_control
+    # Each campaign's ids are those of one export, and a later export may spell them another way.
+    spelling = IdSpelling.of(*([listed["customer"]] for listed in rows.partition_by("campaign")))
     sample = UpliftSample(
         frame=frame,
         y=outcome.filter(usable).cast(pl.Float64).to_numpy(),
         arm=np.where(rows["control"].to_numpy(), 0, offer),
         propensity=propensity,
-        customer=level_codes(loose_ids(rows["customer"])),
+        customer=level_codes(spelling.keys(rows["customer"])),
         default_payoffs=payoffs,
         offers=offers,
         outcome=settings.outcome,

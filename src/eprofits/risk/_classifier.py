@@ -10,7 +10,6 @@ from eprofits import _progress, diagnostics
 from eprofits._arrays import Floats
 from eprofits._validation import as_probabilities
 from eprofits.data._active_customers import ActiveCustomers
-from eprofits.data._ids import is_among_loose, loose_ids, match_ids
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.models._encoding import Features
 from eprofits.risk._ensemble import Ensemble, ModelInputs
@@ -66,14 +65,11 @@ class ClassifierRisk(RiskModel):
         return explain(self._inputs(listed, source), today, self.training, source)
 
     def warn_if_trained_on(self, customers: ActiveCustomers, training_ids: pl.Series) -> None:
-        training_ids = training_ids.unique()
-        loose = loose_ids(training_ids)
-        candidates = pl.concat(ids.filter(is_among_loose(ids, loose)) for ids in customers.ids)
-        places, _ = match_ids(candidates, training_ids)
-        if places.count():
+        seen = int(customers.ids.among(training_ids).sum())
+        if seen:
             diagnostics.warn(
                 "trained-on-these-customers",
-                f"The model was trained on {places.count():,} of these same customers, as examples "
+                f"The model was trained on {seen:,} of these same customers, as examples "
                 "of customers who stayed. It may therefore understate their risk of leaving now, "
                 "and put too few of them on the list.",
                 hint="This matters most if the file is the one that it was trained on, so plan "

@@ -10,7 +10,7 @@ import polars as pl
 
 from eprofits._text import fold, listing, words
 from eprofits.data._headers import looks_like_account, names_a_customer, same_header
-from eprofits.data._ids import loose_ids
+from eprofits.data._ids import IdSpelling
 from eprofits.data.events._features import EventSchema
 from eprofits.diagnostics import InputError
 from eprofits.io._paths import is_path, local_path
@@ -161,7 +161,7 @@ class CustomerLookup:
         unmatched = customers.is_null().arg_true()
         if unmatched.is_empty():
             return customers, 0
-        loosely = _search(loose_ids(ids.gather(unmatched)), self._loose)
+        loosely = _search(self._spelling.keys(ids.gather(unmatched)), self._by_key)
         return customers.scatter(unmatched, loosely), loosely.count()
 
     def mismatch_error(self, cells: pl.Series) -> InputError:
@@ -174,10 +174,13 @@ class CustomerLookup:
         )
 
     @cached_property
-    def _loose(self) -> pl.DataFrame:
-        """Without the ids that would then stand for several customers."""
-        pairs = self._exact.select(loose_ids(self._exact["id"]), "customer")
-        return _sort_by_hash(pairs.unique().unique("id", keep="none"))
+    def _spelling(self) -> IdSpelling:
+        return IdSpelling.of([self._exact["id"]])
+
+    @cached_property
+    def _by_key(self) -> pl.DataFrame:
+        keys = self._spelling.keys(self._exact["id"])
+        return _sort_by_hash(self._exact.select(keys, "customer"))
 
 
 def _examples(ids: pl.Series) -> str:
