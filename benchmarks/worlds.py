@@ -42,6 +42,15 @@ def cohort(business, months=HORIZON):
     return _snapshot(business, months).with_columns(churned=~stayed), _snapshot(business, 0)
 
 
+def everyone_ever(business):
+    """Every customer as last seen, with whether they have `churned` at any time; and today's."""
+    last_seen = business.snapshots.unique("customer_id", keep="last", maintain_order=True)
+    churned = ~pl.col("customer_id").is_in(business.active.implode())
+    # A churner left in the month after their last snapshot.
+    tenure = pl.col("tenure_months") + churned
+    return last_seen.drop("month").with_columns(tenure, churned=churned), _snapshot(business, 0)
+
+
 def true_churn(business, horizon=HORIZON):
     return 1 - business.survival(horizon)[:, horizon]
 
