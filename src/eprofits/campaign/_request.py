@@ -8,6 +8,7 @@ from eprofits import diagnostics
 from eprofits._money import Money
 from eprofits._text import fold, months_text
 from eprofits.data._active_customers import NeededColumns
+from eprofits.data.history._columns import HORIZON
 from eprofits.data.infer._roles import resolve_retention_column
 from eprofits.diagnostics import InputError, unknown
 from eprofits.economics._economics import (
@@ -20,6 +21,7 @@ from eprofits.economics._economics import (
 from eprofits.economics._horizon import Horizon
 from eprofits.economics._offer import Offer, given_offers, offer_columns, rename_columns
 from eprofits.economics._unit_economics import UnitEconomics
+from eprofits.economics._valuation import Valuation
 from eprofits.ledger._contact_list import COLUMNS
 from eprofits.response._offer_response import OfferRequest
 from eprofits.risk._risk_model import RiskModel
@@ -33,6 +35,8 @@ class PlanChoices:
     """The settings of a plan that bear on its forecast. A monitor leaves them all unset."""
 
     horizon: float | None = None
+    # For a label with no period. A monitor has none, as it judges the model by that same label.
+    default_horizon: float | None = None
     offers: Any = ()
     economics: Mapping[str, Any] = field(default_factory=dict)
     budget: float | None = None
@@ -43,6 +47,7 @@ class PlanChoices:
     def from_settings(cls, settings: PlanSettings) -> Self:
         return cls(
             horizon=settings.horizon,
+            default_horizon=HORIZON,
             offers=settings.offers,
             economics=settings.economics,
             budget=settings.budget,
@@ -57,15 +62,12 @@ class ForecastRequest:
     settings: ScoringSettings  # which say where the customers are, and how to read them
     currency: str | None
     months_asked: float | None  # by the user, or by the experiment that the run learnt from
+    horizon: Horizon  # a plan's has months, unless nobody has said how long its experiment ran
     carry: Sequence[str]
     risk: RiskModel
     pricing: UnitEconomics
     offers: list[Offer]
     notes: list[str]  # what the plan takes from its run, for the verdict
-
-    @property
-    def horizon(self) -> Horizon:
-        return self.pricing.valuation.horizon
 
     @property
     def money(self) -> Money:
@@ -120,24 +122,23 @@ def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -
     spell = _Spellings(run.training.columns)
     overrides = _check_overrides(run, choices.economics, spell)
     horizon = resolve_horizon(run, months, settings.window)
+    if horizon.months is None and not run.response.has_own_period:
+        horizon = replace(horizon, months=choices.default_horizon)
     pricing = unit_economics(_plan_economics(run, overrides, horizon))
     offers = [rename_columns(offer, spell) for offer in offers]
     risk = run.risk
     if settings.score is not None:
         run.response.check_score()
         risk = risk.with_score(spell(settings.score))
-    needs_curve = horizon.months is not None and horizon.window is None
-    if needs_curve and pricing.valuation.learnt is None:
-        raise InputError(
-            "`horizon=` needs a retention curve, and this run has no tenure column.",
-            code="horizon-needs-tenure",
-            hint="If the label covers a known period, pass `window=` too.",
-        )
+    if not run.response.has_own_period:
+        _require_period(pricing.valuation)
     return ForecastRequest(
         run=run,
         settings=settings,
         currency=currency,
         months_asked=months,
+        # Naming an experiment's period dates the campaign, and changes no forecast.
+        horizon=replace(horizon, months=horizon.months or choices.horizon),
         carry=choices.carry,
         risk=risk,
         pricing=pricing,
@@ -147,10 +148,7 @@ def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -
 
 
 def resolve_horizon(run: Run, months: float | None, window: float | None) -> Horizon:
-    """Settle the months to forecast and those that the label covers, from the run and the request.
-
-    Everything after this reads both from the valuation.
-    """
+    """Settle the months to forecast and those that the label covers, by the run and the request."""
     run.risk.check_horizon(months, window)
     trained = unit_economics(run.economics).valuation.horizon
     if trained.window is not None:
@@ -170,6 +168,23 @@ def resolve_horizon(run: Run, months: float | None, window: float | None) -> Hor
             hint="Make the run again with `window=`.",
         )
     return Horizon(months=months or window, window=window)
+
+
+def _require_period(valuation: Valuation) -> None:
+    """Only a retention curve can say how fast customers leave, if their label does not."""
+    if valuation.horizon.months and valuation.window is None and valuation.learnt is None:
+        raise InputError(
+            "The run's label does not say over what period its customers left, and the run has no "
+            "tenure column to work that out from. So nothing shows how many will leave during a "
+            "campaign.",
+            code="horizon-needs-tenure",
+            hint=(
+                "If the label says who left within a known time, such as 12 months, pass `window=` "
+                "with that number of months.",
+                "If it says who has ever left, make the run again with a tenure column or with "
+                "start and end dates.",
+            ),
+        )
 
 
 def _resolve_currency(run: Run, currency: str | None) -> str | None:

@@ -78,10 +78,10 @@ def payback(summary: PlanSummary) -> str:
     return f"The campaign pays back its cost in month {summary.payback_month}."
 
 
-def expected_churn(summary: PlanSummary) -> Paragraph:
+def expected_churn(summary: PlanSummary) -> str:
     """How many customers the forecast expects to leave, and over what time."""
-    if summary.horizon is None:
-        return _churn_without_period(summary)
+    if summary.horizon is None:  # an experiment's response says what time it covers
+        return ""
     months = months_text(summary.horizon)
     if summary.as_of:
         covers = f"The forecast covers the {months} after {summary.as_of}, in which"
@@ -100,21 +100,6 @@ def expected_churn(summary: PlanSummary) -> Paragraph:
         f"{months_text(summary.window)}, so its probabilities were converted as if each customer's "
         "monthly risk were constant."
     )
-
-
-def _churn_without_period(summary: PlanSummary) -> Diagnostic:
-    message = f"The forecast counts on {summary.model_churners:,.0f} of today's customers leaving"
-    hints = [
-        "If your churn column says who left within a known time, such as 12 months, pass `window=` "
-        "with that number of months."
-    ]
-    if summary.curve_churners is not None:
-        message += (
-            f", while at your past rate of churn {summary.curve_churners:,.0f} would leave within "
-            "a year"
-        )
-        hints.append("If you do not know, set `horizon=` to the months to plan for, such as 3.")
-    return Diagnostic("forecast-without-period", f"{message}.", hint=tuple(hints))
 
 
 def _profit_and_spend(summary: PlanSummary, money: Money) -> list[str]:

@@ -13,7 +13,6 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import counted, listing
-from eprofits.diagnostics import Diagnostic
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import DEFAULT_OFFER, Offer, offer_payoffs
 from eprofits.economics._unit_economics import DefaultTerms
@@ -30,11 +29,6 @@ from eprofits.response._offer_response import (
     PlanFacts,
 )
 from eprofits.risk._risk_model import RiskForecast
-
-_UNDATED = (
-    "Do not budget on this profit yet. Your file does not say over what period its customers "
-    "left, so the forecast has no period either, and its profit is probably too high."
-)
 
 
 @dataclass(frozen=True)
@@ -83,12 +77,9 @@ class AcceptanceEffects:
 
     def explain(self, facts: PlanFacts) -> Explanation:
         acceptance = self._acceptance(facts)
-        cautions: list[str | Diagnostic] = [acceptance.caution]
-        if facts.offers_sent and facts.horizon is None:
-            cautions.append(_UNDATED)
         return Explanation(
             period=[facts.expected_churn, *long_horizon(facts.horizon)],
-            cautions=cautions,
+            cautions=[acceptance.caution],
             key_assumption=acceptance.key_assumption,
             assumptions=[
                 f"Churn probabilities come from {self.risk.source}.",
@@ -126,6 +117,10 @@ class AssumedResponse:
     @property
     def outcome(self) -> None:
         return None
+
+    @property
+    def has_own_period(self) -> bool:
+        return False
 
     def check_score(self) -> None:
         """The risk may come from anywhere."""

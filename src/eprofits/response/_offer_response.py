@@ -75,7 +75,7 @@ class PlanFacts:
 
     money: Money
     horizon: float | None
-    expected_churn: str | Diagnostic  # a sentence on how many the risk model expects to leave
+    expected_churn: str  # a sentence on how many the risk model expects to leave
     value_assumptions: list[str]
     offers_sent: Collection[str]
     break_even_accept_rate: float | None
@@ -154,6 +154,10 @@ class OfferResponse(Protocol):
     @property
     def outcome(self) -> str | None:
         """What the offers are meant to raise, unless that is staying."""
+
+    @property
+    def has_own_period(self) -> bool:
+        """Whether it forecasts over the time that it was measured for, named or not."""
 
     def check_score(self) -> None:
         """Refuse churn probabilities from a column, if they would not be used."""

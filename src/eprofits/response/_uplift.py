@@ -133,6 +133,10 @@ class UpliftModel:
     def levels(self) -> set[str]:
         return {name for name, values in self.tried[0].items() if values.levels is not None}
 
+    @property
+    def has_own_period(self) -> bool:
+        return True
+
     def check_score(self) -> None:
         if not self.reads_risk:
             raise InputError(
@@ -143,7 +147,8 @@ class UpliftModel:
     def horizon(self, months: float | None, window: float | None, run: Valuation) -> float | None:
         """An effect was measured over one period, and cannot be stretched to another."""
         measured = self.months or run.window
-        if months not in (None, measured) or window not in (None, run.window):
+        is_stretched = measured is not None and months not in (None, measured)
+        if is_stretched or window not in (None, run.window):
             period = months_text(measured) if measured else "the period of its outcomes"
             raise InputError(
                 f"This run measured its offers over {period}, so it cannot forecast their effect "
@@ -151,7 +156,7 @@ class UpliftModel:
                 code="fixed-horizon",
                 hint=f"Leave out `{'window' if window else 'horizon'}=`.",
             )
-        return measured if run.tenure or run.window else None
+        return measured
 
     def choose_offers(self, request: OfferRequest) -> ChosenOffers:
         """The experiment's offers, or those of them that are named, with any new terms."""

@@ -135,10 +135,10 @@ class RiskModel(Protocol):
             curve_churners=by_curve,
             error=self.error(customers),
         )
-        if horizon.window is not None or horizon.months is None:
+        if horizon.window is not None or horizon.months is None or by_curve is None:
             return forecast
         # A label with no period says who is likeliest to leave, and the curve how many will.
-        probability = shift_to_total(probability, by_curve or 0.0)
+        probability = shift_to_total(probability, by_curve)
         return replace(forecast, probability=probability, shifted_to_curve=True)
 
     def score_rows(self, frame: pl.DataFrame) -> Floats | None:
