@@ -50,7 +50,7 @@ def test_the_default_offer_is_that_of_the_run(study, run, active, usual):
 
 def test_the_probabilities_are_those_that_were_judged(study, run, customers):
     everyone = Offer("free", cost=0, contact_cost=0)
-    contacts = plan(run, customers.drop("churned"), offers=everyone).contacts
+    contacts = plan(run, customers.drop("churned"), offers=everyone, window=3).contacts
     both = study.predictions.join(contacts, left_on="id", right_on="customer_id")
     assert len(both) == len(study.predictions)
     assert both["churn_probability"].to_numpy() == pytest.approx(
@@ -92,7 +92,7 @@ def test_a_horizon_shifts_the_probabilities_to_the_curve(study, active, usual):
     expected = (1 - curve.survival(tenure + 6) / curve.survival(tenure)).sum()
     assert chosen.contacts["churn_probability"].sum() == pytest.approx(expected)
     assert chosen.to_dict()["horizon"] == 6
-    assert usual.to_dict()["horizon"] is None
+    assert usual.to_dict()["horizon"] == 3
 
 
 def test_an_uplift_column_is_the_acceptance_rate(study, active):
@@ -141,7 +141,7 @@ def test_a_run_of_evaluate_plans_from_the_score_column(customers, active, tmp_pa
         return frame.with_columns(risk=1 / (2 + pl.col("tenure_months") / 10))
 
     eprofits.evaluate(scored(customers), score="risk", out=tmp_path)
-    both = plan(tmp_path, scored(active)).contacts.join(scored(active), "customer_id")
+    both = plan(tmp_path, scored(active), window=3).contacts.join(scored(active), "customer_id")
     assert len(both)
     assert both["churn_probability"].equals(both["risk"])
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from eprofits import evaluate
+from eprofits import evaluate, plan
 from eprofits.api._result import run_of
 from eprofits.campaign._request import PlanChoices, resolve_horizon, resolve_request
 from eprofits.economics._horizon import Horizon
@@ -53,8 +53,12 @@ def test_a_window_that_contradicts_the_run_is_refused(quarterly):
 def test_a_horizon_needs_a_retention_curve_or_a_window(scored):
     run = run_of(evaluate(scored.select("churned", "good", clv="monthly_revenue"), score="good"))
     with refused("horizon-needs-tenure"):
-        request(run, PlanChoices(horizon=6))
+        plan(run, "today.csv")
     assert request(run, PlanChoices(horizon=6), window=3).horizon == Horizon(months=6, window=3)
+
+
+def test_a_monitor_judges_the_label_as_it_is(undated):
+    assert request(undated).horizon == Horizon(months=None, window=None)
 
 
 def test_another_currency_only_changes_the_label(undated):

@@ -78,7 +78,7 @@ def payback(summary: PlanSummary) -> str:
     return f"The campaign pays back its cost in month {summary.payback_month}."
 
 
-def expected_churn(summary: PlanSummary) -> str:
+def expected_churn(summary: PlanSummary) -> Paragraph:
     """How many customers the forecast expects to leave, and over what time."""
     if summary.horizon is None:  # an experiment's response says what time it covers
         return ""
@@ -89,9 +89,12 @@ def expected_churn(summary: PlanSummary) -> str:
         covers = f"The forecast covers the next {months}, in which"
     leavers = f"{summary.expected_churners:,.0f} of these customers to leave."
     if summary.window is None:
-        return (
+        return Diagnostic(
+            "forecast-by-retention-curve",
             f"{covers} your past rate of churn leads one to expect {leavers} The model says only "
-            "who is likeliest to be among them."
+            "who is likeliest to be among them, as its label is taken to say who has ever left.",
+            hint="If it says who left within a known time, such as 12 months, pass `window=` with "
+            "that number of months.",
         )
     if summary.window == summary.horizon:
         return f"{covers} the model expects {leavers}"

@@ -75,7 +75,7 @@ class PlanFacts:
 
     money: Money
     horizon: float | None
-    expected_churn: str  # a sentence on how many the risk model expects to leave
+    expected_churn: str | Diagnostic  # a sentence on how many the risk model expects to leave
     value_assumptions: list[str]
     offers_sent: Collection[str]
     break_even_accept_rate: float | None
