@@ -2,7 +2,7 @@
 
 import pytest
 
-from eprofits import evaluate, plan
+from eprofits import evaluate
 from eprofits.api._result import run_of
 from eprofits.campaign._request import PlanChoices, resolve_horizon, resolve_request
 from eprofits.economics._horizon import Horizon
@@ -53,7 +53,7 @@ def test_a_window_that_contradicts_the_run_is_refused(quarterly):
 def test_a_horizon_needs_a_retention_curve_or_a_window(scored):
     run = run_of(evaluate(scored.select("churned", "good", clv="monthly_revenue"), score="good"))
     with refused("horizon-needs-tenure"):
-        plan(run, "today.csv")
+        request(run, PlanChoices(default_horizon=3))
     assert request(run, PlanChoices(horizon=6), window=3).horizon == Horizon(months=6, window=3)
 
 
