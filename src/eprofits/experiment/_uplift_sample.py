@@ -35,6 +35,10 @@ class UpliftSample:
         return 1 - self.y if self.outcome is None else self.y
 
     @property
+    def is_binary(self) -> bool:
+        return self.outcome is None or bool(np.isin(self.y, (0, 1)).all())
+
+    @property
     def tried(self) -> Bools:
         """Customer by offer: whether they could have got it, and could have been left alone."""
         return np.asarray((self.propensity[:, 1:] > 0) & (self.propensity[:, :1] > 0))

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from eprofits._money import Money
 from eprofits._text import counted, months_text
 from eprofits.diagnostics import Diagnostic
@@ -77,8 +75,7 @@ def learning_brief(
     warnings: Sequence[str],
     money: Money,
 ) -> Brief:
-    is_binary = evaluation.outcome is None or bool(np.isin(task.sample.y, (0, 1)).all())
-    unit = _EffectUnit(evaluation.outcome, is_binary, money)
+    unit = _EffectUnit(evaluation.outcome, task.sample.is_binary, money)
     headline, action = _headline(evaluation, money)
     if task.imbalances:
         action = Answer(DO, "Repeat the experiment", "Assign the offers at random this time.")

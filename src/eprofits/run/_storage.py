@@ -54,17 +54,21 @@ def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
         settings["score_scales"] = {
             name: _format.write_score_scale(scale) for name, scale in risk.scales.items()
         }
-    if isinstance(risk, ClassifierRisk):
+    elif isinstance(risk, ClassifierRisk):
         fitted = [member.model for member in risk.ensemble.members]
         settings["versions"] = _model_files.versions(fitted)
         settings["model"], content = store_ensemble(risk.ensemble, run)
         if content:
             writers[_folder.MODEL] = lambda path: path.write_bytes(content)
+    elif not isinstance(risk, UnknownRisk):
+        raise TypeError(f"A {type(risk).__name__} has no stored format.")
 
     if isinstance(run.response, UpliftModel):
         writers[_folder.RESPONSE] = _folder.versioned_json(_format.write_uplift(run.response))
-    if isinstance(run.response, AssumedResponse):
+    elif isinstance(run.response, AssumedResponse):
         settings["limits"] = _format.write_limits(run.response.judged_under)
+    else:
+        raise TypeError(f"A {type(run.response).__name__} has no stored format.")
 
     writers[_folder.SETTINGS] = _folder.versioned_json({**options, **settings})
     return writers
