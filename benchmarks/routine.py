@@ -83,10 +83,9 @@ class Business:
 
     def send(self, contacts):
         """Contact a list. Return a function that gives its true expected profit."""
-        sent = contacts.filter(~pl.col("control"))
-        rows, month = sent["customer_id"].cast(pl.Int64).to_numpy(), self.month
+        rows, month = contacts["customer_id"].cast(pl.Int64).to_numpy(), self.month
         self.safe[rows[self.rng.random(len(rows)) < KEPT]] = month + HORIZON - 1
-        clv, cost, contact = (sent[name].to_numpy() for name in ("clv", "cost", "contact_cost"))
+        clv, cost, contact = (contacts[name].to_numpy() for name in ("clv", "cost", "contact_cost"))
 
         def profit(changes):
             """``changes`` has the change in behaviour of each month, counted from the list's."""

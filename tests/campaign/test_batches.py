@@ -50,6 +50,8 @@ def today(scored):
 def assert_same(chosen, expected):
     assert len(expected)
     assert_frame_equal(pl.DataFrame(chosen.contacts), expected.contacts, rel_tol=1e-9)
+    held = pl.DataFrame(chosen.control_group)
+    assert_frame_equal(held, expected.control_group, rel_tol=1e-9)
     assert chosen.warnings == expected.warnings
     ours, theirs = chosen.to_dict(), expected.to_dict()
     for key in ("by_budget", "offers", "mean_clv_by_retention"):

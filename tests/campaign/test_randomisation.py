@@ -9,6 +9,7 @@ from eprofits import Offer, audit, evaluate, plan
 from eprofits.campaign._randomisation import draw_best_list, propensities
 from eprofits.economics._knapsack import NOBODY
 from eprofits.economics._limits import Limits
+from plans import assigned
 
 OFFERS = [
     Offer("voucher", cost=30, contact_cost=2, accept_rate=0.3),
@@ -74,7 +75,7 @@ def test_explorers_take_their_share_within_the_limits(caps, control):
 
 def test_a_list_records_each_customers_stratum_and_propensity(run, active):
     chosen = plan(run, active, offers=OFFERS, control=0.25, explore=0.2, max_contacts=150)
-    rows = chosen.contacts
+    rows = assigned(chosen)
     assert chosen.to_dict()["explored"] == len(rows.filter(SENT, stratum="explore")) > 0
     assert "lowers the expected profit" in chosen.verdict
     # Weighted by one over its chance, each arm stands for its whole stratum.
@@ -94,7 +95,7 @@ def test_a_list_records_its_day_horizon_and_run(run, active, tmp_path):
 
 def test_an_audit_compares_like_with_like(run, active):
     """Explorers never leave and the best list always does, so the offers do nothing."""
-    rows = plan(run, active, offers=OFFERS, control=0.1, explore=0.3).contacts
+    rows = assigned(plan(run, active, offers=OFFERS, control=0.1, explore=0.3))
     rows = pl.concat(
         [
             rows.filter(SENT | (pl.col("stratum") == "explore")),
@@ -110,7 +111,7 @@ def test_an_audit_compares_like_with_like(run, active):
 
 
 def test_an_audit_takes_who_was_reached_and_what_it_cost(run, active):
-    rows = plan(run, active, offers=OFFERS, control=0.3).contacts
+    rows = assigned(plan(run, active, offers=OFFERS, control=0.3))
     place = pl.int_range(pl.len())
     outcomes = rows.select(
         "customer_id",

@@ -11,6 +11,7 @@ import pytest
 
 from eprofits import DataWarning, audit, campaigns, learn, monitor, plan
 from messages import warned
+from plans import assigned
 from routine import CHANGES, HORIZON, KEPT, VOUCHER, Business, trained
 from shared import ROOT
 
@@ -30,7 +31,7 @@ def year(tmp_path_factory):
     for month in range(1, 13):
         how = {"offers": VOUCHER, "max_contacts": 200, "control": 0.3, "cooldown": COOLDOWN}
         chosen = plan(study, business.export(), ledger=ledger, as_of=business.today, **how)
-        lists.append(chosen.contacts)
+        lists.append(assigned(chosen))
         profits.append(business.send(chosen.contacts))
         if month == 7:
             business.change = np.array(CHANGES["everyone leaves 1.6 times as often"])

@@ -12,6 +12,7 @@ from xlsxwriter import Workbook
 from eprofits import Offer, evaluate, plan
 from eprofits.campaign._suppression_list import read_suppression_list
 from messages import refused, warned
+from plans import read_assigned
 
 
 def suppress(ids, entries):
@@ -114,7 +115,7 @@ def test_a_plan_obeys_every_file_of_its_flags_and_settings(command, scored):
     flags += ["--config", "c.toml", "--config", "d.toml", "--out", "list.csv", "--json"]
     flags += ["--offer", "free:cost=0,contact_cost=0", "--control", "0.5"]
     printed = json.loads(command("plan", "run", "active.csv", *flags)[1])
-    listed = pl.read_csv("list.csv")
+    listed = read_assigned("list.csv")
     assert set(listed["customer_id"]) == {"e", "f"}
     assert listed["control"].sum() == 1  # so the barred are not in the control group either
     assert (printed["do_not_contact"], printed["do_not_contact_unmatched"]) == (4, 1)

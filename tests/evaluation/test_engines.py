@@ -21,6 +21,7 @@ from eprofits.io import _lazy_frames
 from eprofits.io._source import Source
 from eprofits.settings._commands import EvaluateSettings
 from messages import refused
+from plans import assigned
 
 SCORES = ["good", "noisy"]
 
@@ -238,7 +239,7 @@ def test_every_job_takes_a_lazy_frame(engine, scored):
     active = scored.drop("churned")
     exact, found = (eprofits.plan(study, each, control=0.3) for each in (active, engine(active)))
     assert found.contacts.equals(exact.contacts)
-    measured = eprofits.audit(engine(found.contacts), engine(scored))
+    measured = eprofits.audit(engine(assigned(found)), engine(scored))
     assert measured.to_dict() == eprofits.audit(exact, scored).to_dict()
 
 

@@ -15,7 +15,8 @@ from eprofits.ledger._ledger import Ledger
 from eprofits.ledger._list_reader import read_lists
 from eprofits.settings._campaigns import AuditSettings
 from eprofits.settings._groups import File
-from messages import refused, warned
+from messages import refused
+from plans import assigned
 
 ROW = pl.int_range(pl.len())
 
@@ -61,7 +62,7 @@ def test_a_control_group_goes_back_on_the_list_of_its_own_plan():
     assert [(read.run, len(read.rows)) for read in lists] == [("run-a", 10), ("run-b", 14)]
     with refused("control-group-without-list"):
         read_lists([first[:5], second[7:]], File())
-    with warned("control-group-absent"):
+    with refused("control-group-absent"):
         read_lists([first[:5]], File())
 
 
@@ -100,7 +101,7 @@ def test_a_ledger_and_its_list_give_the_same_rows(study, customers, tmp_path):
     ledger = tmp_path / "campaigns.db"
     offer = Offer("voucher", cost=5, contact_cost=1, capacity=60)
     design = {"control": 0.3, "explore": 0.2, "horizon": 3, "as_of": "2025-01-31"}
-    listed = plan(study, customers.drop("churned"), offers=offer, ledger=ledger, **design).contacts
+    listed = assigned(plan(study, customers.drop("churned"), offers=offer, ledger=ledger, **design))
     outcomes = customers.select("customer_id", "churned", answered=ROW % 2)
     options = {"reached": "answered", "as_of": "2025-04-30"}
     audit(outcomes, ledger=ledger, **options)

@@ -15,6 +15,7 @@ from eprofits import Economics, Offer, audit, compare, plan
 from eprofits.economics._economics import unit_economics
 from eprofits.economics._potential_outcomes import PotentialOutcomes, expected_gains
 from messages import codes, refused, warning
+from plans import assigned, read_assigned
 from shared import shared
 
 OFFERS = [Offer("discount", cost=25, contact_cost=1), Offer("call", cost=0, contact_cost=14)]
@@ -192,7 +193,7 @@ def test_money_as_the_outcome(command, two_folds, monkeypatch):
     batched = plan("run", pl.LazyFrame({"id": range(10), "keen": [0, 1] * 5})).contacts
     assert batched["id"].equals(contacts["id"])
     second = plan("run", pl.DataFrame({"id": range(400), "keen": 1}), control=0.5)
-    outcomes = second.contacts.select("id", spend=10 + ROW % 2 + 100 * ~pl.col("control"))
+    outcomes = assigned(second).select("id", spend=10 + ROW % 2 + 100 * ~pl.col("control"))
     profit = learn(second, outcomes).policies.filter(name="everyone: 1")["profit"][0]
     assert profit == pytest.approx(400 * (0.5 * 100 - 12), rel=0.02)
     with refused("good-outcome-as-churn"):
@@ -285,7 +286,7 @@ def test_a_list_with_explorers_teaches_the_next_one(trial, command, two_folds):
         )[0]
         == 0
     )
-    listed = table.with_row_index().join(pl.read_csv("list.csv"), "customer_id")
+    listed = table.with_row_index().join(read_assigned("list.csv"), "customer_id")
     arm = listed.select((1 + (pl.col("offer") == "call")) * ~pl.col("control")).to_series()
     left = np.random.default_rng(0).random(len(listed)) < churn[listed["index"], arm]
     listed.select("customer_id", churned=left).write_csv("outcomes.csv")
@@ -305,7 +306,7 @@ def test_a_list_with_explorers_teaches_the_next_one(trial, command, two_folds):
     }
 
     # A list of the first release has no chances, and names no run.
-    best = pl.read_csv("list.csv").filter(stratum="best")[:, :12]
+    best = read_assigned("list.csv").filter(stratum="best")[:, :12]
     old = learn([best[::2], best[1::2]], "outcomes.csv", features="active.csv")
     assert (
         old.to_dict()["customers"]

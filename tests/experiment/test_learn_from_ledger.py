@@ -9,6 +9,7 @@ from experiments import learn_in_two_folds as learn
 
 from eprofits import Economics, Offer, audit, compare, plan, simulate_customers
 from messages import codes, refused
+from plans import assigned
 
 ROW = pl.int_range(pl.len())
 FREE = {"cost": 0, "contact_cost": 0}
@@ -38,9 +39,8 @@ def active():
 def run_campaign(run, active, year=2025, **options):
     """Plan it, and audit outcomes in which any offer keeps most of those who would have left."""
     day = f"{year}-01-31"
-    listed = plan(
-        run, active, ledger="campaigns.db", as_of=day, horizon=3, control=0.5, **options
-    ).contacts
+    chosen = plan(run, active, ledger="campaigns.db", as_of=day, horizon=3, control=0.5, **options)
+    listed = assigned(chosen)
     draws = np.random.default_rng(year).random(len(listed))
     left = draws < np.where(listed["control"], 0.7, 0.1)
     audit(listed.select("customer_id", churned=left), ledger="campaigns.db", as_of=f"{year}-04-30")

@@ -7,6 +7,7 @@ import sqlite3
 import polars as pl
 
 from eprofits import campaigns
+from plans import assigned
 
 DAY = datetime.date(2025, 1, 31)
 HOW = {
@@ -20,7 +21,7 @@ HOW = {
 
 
 def ids(chosen, **where):
-    contacts = chosen.contacts.filter(**where) if where else chosen.contacts
+    contacts = assigned(chosen).filter(**where) if where else assigned(chosen)
     return set(contacts["customer_id"])
 
 

@@ -23,9 +23,10 @@ from eprofits.io._source import Source
 from eprofits.io.database._transaction import Transaction
 from eprofits.ledger._ledger import Ledger
 from messages import codes, refused
+from plans import read_assigned
 
 KILLED = 9
-FILES = {"out": "contacts.csv", "control_out": "control.csv"}
+FILES = {"out": "contacts.csv"}
 BESIDE_THE_LEDGER = {"out": "campaigns.db#contacts"}
 IN_ANOTHER_DATABASE = {"out": "crm.db#contacts"}
 # Where the list goes, and the call before which the process dies: its function and its count.
@@ -105,7 +106,7 @@ def killed(after_kill, planned, tmp_path):
 
 
 @pytest.mark.parametrize("moment", MOMENTS)
-def test_the_same_plan_finishes_the_job(killed, planned, uninterrupted, moment):
+def test_the_same_plan_finishes_the_job(killed, planned, uninterrupted, scored, moment):
     places = killed(moment)
     assert statuses() == (["over"] if moment in UNRECORDED else ["over", "pending"])
     again = planned(**places)
@@ -114,8 +115,9 @@ def test_the_same_plan_finishes_the_job(killed, planned, uninterrupted, moment):
         expected["verdict"] = again.verdict  # which names the places
     assert again.to_dict() == expected
     assert statuses() == ["over", "over"]
-    written = [Source(place).read().frame["customer_id"] for place in places.values()]
-    assert pl.concat(written).equals(uninterrupted.contacts["customer_id"])
+    written = Source(places["out"]).read().frame["customer_id"]
+    assert written.equals(uninterrupted.contacts["customer_id"])
+    assert audit(places["out"], scored).to_dict()["control"] == len(uninterrupted.control_group)
     assert not list(Path().glob("_eprofits-*"))
     with refused("output-exists"):
         planned(**places)
@@ -136,7 +138,7 @@ def test_a_kill_before_the_commit_leaves_neither_campaign_nor_list(
 def test_a_pending_campaign_rests_its_customers(killed, planned, uninterrupted, moment):
     killed(moment)
     shutil.rmtree("_eprofits-writing", ignore_errors=True)
-    later = planned(30, out="later.csv")  # without a cooldown
+    later = planned(30, out="later.csv", cooldown=0)
     assert len(later)
     assert not ids(later) & ids(uninterrupted)
     assert "pending-campaign" in codes(later)
@@ -262,6 +264,6 @@ def test_two_plans_at_once_share_no_customer(planned, folder):
     for process in processes:
         process.join()
         assert process.exitcode == 0
-    both = pl.concat([pl.read_csv(f"{seed}.csv")["customer_id"] for seed in (1, 2)])
+    both = pl.concat([read_assigned(f"{seed}.csv")["customer_id"] for seed in (1, 2)])
     assert both.is_unique().all()
     assert sorted(both) == sorted(table("eprofits_assignments")["customer"])

@@ -12,6 +12,7 @@ import eprofits
 from eprofits import DataWarning, InputError, Offer, audit, campaigns, plan
 from eprofits.ledger._format import LedgerTables
 from messages import codes, refused, warning
+from plans import assigned
 
 
 @pytest.fixture(params=["campaigns.db", "campaigns.duckdb", "postgresql"])
@@ -32,7 +33,7 @@ def test_every_database_keeps_a_ledger(planned, ledger, scored):
 
 
 def test_the_ledger_holds_each_assignment_with_its_probability(planned):
-    chosen = planned(explore=0.2).contacts
+    chosen = assigned(planned(explore=0.2))
     stored = table("eprofits_assignments")
     assert stored["customer"].to_list() == chosen["customer_id"].to_list()
     for name in ("control", "assignment_probability", "offer", "stratum", "expected_gain"):
@@ -41,7 +42,13 @@ def test_the_ledger_holds_each_assignment_with_its_probability(planned):
 
 @pytest.mark.parametrize(
     ("days", "cooldown", "contacted", "control"),
-    [(30, 30, False, False), (31, 30, True, False), (88, None, True, False), (89, 9, True, True)],
+    [
+        (30, 30, False, False),
+        (31, 30, True, False),
+        (1, 0, True, False),
+        (88, None, False, False),
+        (89, None, True, True),  # the last day of April, three months after that of January
+    ],
 )
 def test_who_may_be_listed_again(planned, days, cooldown, contacted, control):
     first = planned()
@@ -88,6 +95,7 @@ def test_an_export_that_was_not_refreshed_does_not_give_its_list_again(planned):
     "places",
     [
         {"out": "list.csv"},
+        {"out": "list.csv", "control_out": "list.csv"},
         {"out": "list.xlsx", "control_out": "held.xlsx"},
         {"out": "campaigns.db#contacts"},
     ],
@@ -192,7 +200,7 @@ def test_an_empty_label_is_not_blamed_on_the_ids(gappy, scored):
 
 
 def test_outcomes_of_other_customers_are_refused(planned, scored):
-    chosen = planned().contacts
+    chosen = assigned(planned())
     few = scored.join(chosen[20:], "customer_id", how="anti")
     with pytest.raises(InputError, match="cover only 20 of"):
         audit(few, ledger="campaigns.db")

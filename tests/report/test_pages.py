@@ -8,6 +8,7 @@ import pytest
 
 from browsing import browser, look_over
 from eprofits import Economics, Offer, audit, evaluate, learn, monitor, plan
+from plans import assigned
 
 HOSTILE = ["<script>", "</script><img src=x onerror=alert(1)>", "<b>{kept}</b> &amp; $a$"]
 NAMES = [*HOSTILE, "解約予測モデル" * 6, "نموذج التنبؤ", "very_long_name_" * 8, *"abcd"]
@@ -44,7 +45,7 @@ def chosen(judged, scored, folder):
 @pytest.fixture(scope="module")
 def outcomes(chosen):
     """The voucher keeps everyone, and the call nobody."""
-    rows = chosen.contacts
+    rows = assigned(chosen)
     left = np.random.default_rng(0).random(len(rows)) < rows["churn_probability"].to_numpy()
     kept = (pl.col("offer") == "voucher") & ~pl.col("control")
     return rows.select("customer_id", churned=pl.Series(left) & ~kept)
@@ -127,8 +128,7 @@ def test_a_plan(visit, chosen, folder):
     assert f"in month {figures['payback_month']}." in page.inner_text("#verdict")
     top = page.locator("#leaderboard table").first.locator("tbody th").all_inner_texts()
     assert top == chosen.contacts["customer_id"].head(10).to_list()
-    last = len(chosen) - chosen.contacts["control"].arg_max()
-    assert f"remove its last {last:,} rows" in text
+    assert "They are not on the list, but in list-control.csv." in text
     assert "The list is in list.csv." in text
     assert "100%" not in page.inner_text("#assumptions")
     assert "someone@" not in text

@@ -18,6 +18,7 @@ from eprofits import Economics, Offer, compare, plan
 from eprofits.run import _model_files
 from eprofits.selection._families import _BUILT_IN
 from messages import refused, warned
+from plans import read_assigned
 
 STORED = Path(__file__).parents[1] / "stored"
 FREE = Offer("free", cost=0, contact_cost=0)
@@ -179,7 +180,7 @@ def test_what_earlier_releases_stored_still_opens(old, tmp_path, command):
     arguments += ["--lifetime-months", "perpetuity"]
     assert command("plan", *arguments, "--out", tmp_path / "new.csv")[0] == 0
     then = pl.read_csv(old / "contacts.csv")
-    now = pl.read_csv(tmp_path / "new.csv")
+    now = read_assigned(tmp_path / "new.csv")
     both = then.join(now, "customer_id")
     assert len(both) >= 0.9 * len(then)
     for name in ("churn_probability", "clv"):
@@ -227,5 +228,5 @@ def test_a_released_job_gives_what_it_gave(old, step, tmp_path, command):
     assert_still_holds(step["result"], json.loads(output))
     if "list" in step:
         then = pl.read_csv(old / step["list"])
-        now = pl.read_csv(tmp_path / "new.csv")
+        now = read_assigned(tmp_path / "new.csv")
         assert_frame_equal(now.select(then.columns), then, rel_tol=1e-4)

@@ -105,12 +105,12 @@ print(chosen.contacts.select("customer_id", "churn_probability", "expected_gain"
 # risk than a cheap one is, so the lower edge of the list slopes down.
 
 _, axes = plt.subplots(figsize=(7, 4), layout="constrained")
-for held_back, label, marker in [(False, "Send the voucher", "o"), (True, "Control group", "x")]:
-    rows = chosen.contacts.filter(control=held_back)
+groups = [(chosen.contacts, "Send the voucher", "o"), (chosen.control_group, "Control group", "x")]
+for rows, label, marker in groups:
     axes.scatter(rows["churn_probability"], rows["clv"], s=18, marker=marker, label=label)
 axes.set(xlabel="Chance of leaving within three months", ylabel="Value at stake, in money")
 axes.legend()
 
 # %%
-# ``chosen.save("contacts.csv")`` writes the list and its report. Three months later,
-# :doc:`audit the campaign </how-to/audit>` to see what it really earned.
+# ``chosen.save("contacts.csv")`` writes the list, the control group and the report. Three months
+# later, :doc:`audit the campaign </how-to/audit>` to see what it really earned.

@@ -21,6 +21,7 @@ from eprofits.datasets._simulated_business import Business, World, simulate_busi
 from eprofits.diagnostics import DataWarning
 from eprofits.economics._offer import Offer
 from eprofits.io._paths import local_path
+from eprofits.ledger._contact_list import control_file_beside
 
 CUSTOMERS = 12_000
 _WORLD = World(months=18, predating=0.5)
@@ -54,7 +55,9 @@ def demo(out: Path, seed: int = 0, force: bool = False, **compare_options: Any) 
     next_contacts = run / "next-contacts.csv"
     guard = OutputGuard()
     guard.check_run(run, force)
-    guard.check_files([active, contacts, outcomes, next_active, next_contacts], force)
+    lists = [contacts, next_contacts]
+    control_groups = [control_file_beside(file) for file in lists]
+    guard.check_files([active, outcomes, next_active, *lists, *control_groups], force)
 
     business = simulate_business(CUSTOMERS, _WORLD, seed)
     exports = {
@@ -114,7 +117,7 @@ def _next_customers(seed: int) -> pl.DataFrame:
 
 def _outcomes(business: Business, chosen: Plan, seed: int) -> pl.DataFrame:
     """Who left within the horizon, if each offer works at the rate that the plan assumed."""
-    contacted = chosen.contacts.filter(~pl.col("control")).select("customer_id", "accept_rate")
+    contacted = chosen.contacts.select("customer_id", "accept_rate")
     customers = business.active.to_frame().join(
         contacted, on="customer_id", how="left", maintain_order="left"
     )

@@ -49,12 +49,13 @@ EVALUATE = f"""{_SCORED}\
 ['nobody', 'everyone', 'simple_rule', 'perfect']
 """
 PLAN = f"""{_PLAN}\
->>> len(chosen.contacts.filter(control=False)), len(chosen.contacts.filter(control=True))
+>>> len(chosen.contacts), len(chosen.control_group)
 (80, 20)
 """
 AUDIT = f"""{_PLAN}\
 >>> left = pl.int_range(pl.len()) % 7 == 0  # in place of a later export
->>> outcomes = chosen.contacts.select("customer_id", churned=left)
+>>> assigned = pl.concat([chosen.contacts, chosen.control_group])
+>>> outcomes = assigned.select("customer_id", churned=left)
 >>> measured = eprofits.audit(chosen, outcomes).to_dict()
 >>> measured["contacted"], list(measured["incremental_profit"])
 (80, ['estimate', 'low', 'high'])

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from eprofits import _progress, diagnostics
 from eprofits._text import counted, months_text
-from eprofits.api._plan import Plan, contact_list_of, run_behind
+from eprofits.api._plan import Plan, assignments_of, run_behind
 from eprofits.api._result import run_of
 from eprofits.diagnostics import InputError
 from eprofits.experiment._experiment import Experiment
@@ -89,8 +89,8 @@ def as_list(given: Any) -> list[Any]:
 
 
 def table_of(source: Any) -> Any:
-    """A Plan stands for its list."""
-    return contact_list_of(source) if isinstance(source, Plan) else source
+    """A Plan stands for its list, with the control group."""
+    return assignments_of(source) if isinstance(source, Plan) else source
 
 
 def read_cells(source: Any, settings: File) -> RawTable:

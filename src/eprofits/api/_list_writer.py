@@ -16,40 +16,39 @@ from eprofits.io._atomic_write import Commit
 from eprofits.io._paths import local_path
 from eprofits.io._writers import table_writer, text_writer
 from eprofits.io.database._sql_source import SqlSource, as_sql_source
-from eprofits.ledger._contact_list import round_amounts
+from eprofits.ledger._contact_list import (
+    USUAL_TABLE,
+    control_file_beside,
+    control_table_beside,
+    round_amounts,
+)
 from eprofits.ledger._format import PREFIX
 
 if TYPE_CHECKING:
     from eprofits.io.database._transaction import Transaction
 
-_USUAL_TABLES = ("contacts", "control")  # where a database is named without one
-
 
 @dataclass(frozen=True)
 class Destination:
-    """The place of the list, and then any of the control group, as files or else as tables."""
+    """The place of the list, and then any of the control group, as files or else as tables.
+
+    A control group that has no place of its own is on the list, as the user must have asked.
+    """
 
     files: list[Path]
     tables: list[SqlSource]
 
     @classmethod
-    def from_options(cls, out: Any, control_out: Any) -> Self:
+    def from_options(cls, out: Any, control_out: Any, has_control_group: bool) -> Self:
         if out is None and control_out is not None:
             raise InputError(
                 "`control_out=` needs a place for the list too.",
                 code="control-out-without-out",
                 hint="Name it in `out=`.",
             )
-        files = []
-        tables = []
-        for given, usual_table in zip((out, control_out), _USUAL_TABLES, strict=True):
-            if given is None:
-                continue
-            place = as_sql_source(given)
-            if isinstance(place, SqlSource):
-                tables.append(SqlSource(place.database, place.table or usual_table))
-            else:
-                files.append(local_path(place))
+        places = [] if out is None else _places(out, control_out, has_control_group)
+        files = [place for place in places if isinstance(place, Path)]
+        tables = [place for place in places if isinstance(place, SqlSource)]
         _check_pair(files, tables)
         for file in files:
             table_writer(file)  # which refuses an unknown suffix
@@ -122,6 +121,29 @@ class Destination:
                 uncommitted.close()
 
 
+def _places(out: Any, control_out: Any, has_control_group: bool) -> list[Path | SqlSource]:
+    of_list = _place(out, USUAL_TABLE)
+    if control_out is not None:
+        of_control = _place(control_out, "control")
+        return [of_list] if of_control == of_list else [of_list, of_control]
+    if isinstance(of_list, SqlSource):
+        of_control = control_table_beside(of_list)
+    else:
+        table_writer(of_list)  # which refuses a path without a file's name
+        of_control = control_file_beside(of_list)
+    # An earlier plan's control group is emptied, so that it does not pass for this one's.
+    if has_control_group or of_control.exists():
+        return [of_list, of_control]
+    return [of_list]
+
+
+def _place(given: Any, usual_table: str) -> Path | SqlSource:
+    place = as_sql_source(given)
+    if isinstance(place, SqlSource):
+        return SqlSource(place.database, place.table or usual_table)
+    return local_path(place)
+
+
 def _check_pair(files: list[Path], tables: list[SqlSource]) -> None:
     """The list and the control group must have two places that can be written as one."""
     databases = {target.database for target in tables}
@@ -135,7 +157,7 @@ def _check_pair(files: list[Path], tables: list[SqlSource]) -> None:
     names += [str(target.table).lower() for target in tables]
     if len(set(names)) < len(names):
         raise InputError(
-            "`control_out=` names the list itself.",
+            "`control_out=` is another spelling of the list's own name.",
             code="outputs-coincide",
             hint="Give it another name.",
         )

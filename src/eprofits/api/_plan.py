@@ -1,6 +1,6 @@
 """Whom to contact, with which offer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -40,20 +40,25 @@ from eprofits.settings._groups import FilePath
 @with_example(PLAN)
 @dataclass(frozen=True, repr=False)
 class Plan(Result):
-    """The result of :func:`plan`. Its length is that of the list, control group included."""
+    """The result of :func:`plan`. Its length is the number of customers to contact."""
 
     _record: PlanSummary
-    _contacts: pl.DataFrame
+    _assignments: pl.DataFrame  # the contacts, and then the control group
     _like: Any  # an empty frame in the library of the user's table
     _maker: Run
     _receipt: LedgerReceipt
     _page: PlanPage
-    _places: Sequence[str]  # that the list was written to
+    _destination: Destination  # that the list was written to
 
     @property
     def contacts(self) -> Any:
-        """The list, as a frame: those to contact by falling gain, then the control group."""
-        return frame_in_library_of(self._contacts.clone(), self._like)
+        """The customers to contact, by falling gain, as a frame."""
+        return frame_in_library_of(self._assignments.filter(control=False), self._like)
+
+    @property
+    def control_group(self) -> Any:
+        """The customers who are held back and must not be contacted, with the list's columns."""
+        return frame_in_library_of(self._assignments.filter(control=True), self._like)
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
@@ -65,31 +70,33 @@ class Plan(Result):
 
     def to_html(self) -> str:
         """Return the report: one page that works offline. It shows the list's first ten ids."""
-        return self._page.html(self._places)
+        return self._page.html(self._destination.places)
 
     @documented(SAVING)
     def save(
         self, out: FilePath, *, force: bool = False, control_out: FilePath | None = None
     ) -> None:
-        """Write the list, and beside a file the report as ``.html``.
+        """Write the list and any control group, and beside a file the report as ``.html``.
 
         Parameters
         ----------
         out
             A ``.csv``, ``.xlsx`` or ``.parquet`` file, or ``DATABASE#table``.
         control_out
-            Where to write the control group, which is then left off the list.
+            Where to write the control group. If unset, it goes beside the list, as
+            ``contacts-control.csv`` or the table ``contacts_control``.
         """
-        destination = Destination.from_options(out, control_out)
+        has_control_group = self._record.list_summary.control > 0
+        destination = Destination.from_options(out, control_out, has_control_group)
         page = partial(self._page.html, destination.places)
-        destination.write(self._contacts, page, self._guard, force)
+        destination.write(self._assignments, page, self._guard, force)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what ``--json`` prints."""
         return super().to_dict() | self._receipt.to_dict()
 
     def __len__(self) -> int:
-        return len(self._contacts)
+        return self._record.list_summary.contacted
 
 
 @with_example(PLAN)
@@ -97,7 +104,8 @@ class Plan(Result):
 def plan(settings: PlanSettings) -> Plan:
     """Choose the customers and offers with the highest expected profit within the limits."""
     guard = OutputGuard.from_settings(settings)
-    destination = Destination.from_options(settings.out, settings.control_out)
+    has_control_group = settings.control > 0 or settings.explore > 0  # explorers always have one
+    destination = Destination.from_options(settings.out, settings.control_out, has_control_group)
     interrupted = _interrupted_campaign(settings, destination)
     destination.check(guard, force=settings.force or interrupted is not None)
 
@@ -117,12 +125,12 @@ def plan(settings: PlanSettings) -> Plan:
         chosen = Plan(
             _record=draft.plan.summary,
             _brief=page.brief(destination.places),
-            _contacts=contacts,
+            _assignments=contacts,
             _like=frame_like({"empty": np.empty(0)}, settings.customers),
             _maker=run,
             _receipt=draft.receipt,
             _page=page,
-            _places=destination.places,
+            _destination=destination,
             _guard=guard,
         )
         is_resumed = interrupted is not None and interrupted == draft.receipt.campaign
@@ -150,9 +158,14 @@ def _open_ledger(settings: PlanSettings) -> AbstractContextManager[Ledger | None
     return Ledger.locked(database, required=False)
 
 
-def contact_list_of(chosen: Plan) -> pl.DataFrame:
-    """Return a plan's list in Polars, whatever the library of the user's table."""
-    return chosen._contacts  # noqa: SLF001
+def assignments_of(chosen: Plan) -> pl.DataFrame:
+    """Return a plan's contacts and control group in Polars, whatever the user's library."""
+    return chosen._assignments  # noqa: SLF001
+
+
+def destination_of(chosen: Plan) -> Destination:
+    """Return where plan wrote the list."""
+    return chosen._destination  # noqa: SLF001
 
 
 def run_behind(chosen: Plan) -> Run:

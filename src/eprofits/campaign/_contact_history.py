@@ -36,8 +36,8 @@ class ContactHistory:
         self, ids: CustomerIds, day: datetime.date, cooldown: int | None
     ) -> tuple[Bools, Bools]:
         """Who is within the cooldown, and who is in a control group. No day has two contacts."""
-        recent = [past for past in self.campaigns if abs((day - past.date).days) <= (cooldown or 0)]
         running = [past for past in self.campaigns if day < past.ends]
+        recent = [past for past in self.campaigns if _is_cooling_down(past, day, cooldown)]
         if self.ledger:  # a campaign in doubt rests all its customers until it ends
             in_doubt = [past for past in self.ledger.pending if past in running]
             recent += [past for past in in_doubt if past not in recent]
@@ -80,7 +80,7 @@ class ContactHistory:
                 f"The list has {counted(again, 'customer')} whom an earlier campaign contacted, "
                 "and whose horizon there is not over. The forecast assumes that the first offer "
                 "did nothing, and audits cannot tell which offer kept them.",
-                hint="Set `cooldown=` to at least the days of a horizon.",
+                hint="Leave out `cooldown=`, and they rest until that horizon is over.",
             )
 
     def accept_rate(self, offer: str) -> AuditedRate | None:
@@ -107,3 +107,10 @@ class ContactHistory:
         if self.ledger is None:
             return pl.Series(dtype=pl.String)
         return self.ledger.assignments(campaigns).filter(control=control)["customer"].alias("")
+
+
+def _is_cooling_down(campaign: Campaign, day: datetime.date, cooldown: int | None) -> bool:
+    """A plan is made at the end of its day, so a horizon that ends on that day is over."""
+    if cooldown is None:
+        return day < campaign.ends or day == campaign.date
+    return abs((day - campaign.date).days) <= cooldown

@@ -31,7 +31,7 @@ from eprofits.economics._lifetime_value import PRECOMPUTED
 from eprofits.economics._limits import Limits
 from eprofits.economics._unit_economics import negative_values
 from eprofits.evaluation._sensitivity import Lifetime
-from eprofits.ledger._contact_list import BEST, COLUMNS, EXPLORE
+from eprofits.ledger._contact_list import BEST, COLUMNS, EXPLORE, with_campaign_key
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.response._offer_response import MeasuredRate, OfferEffects
 from eprofits.risk._reasons import REASONS
@@ -307,6 +307,7 @@ def _contact_list(forecast: Forecast, effects: OfferEffects, listed: _Listed) ->
         "date": pl.lit(forecast.day),
         "horizon": pl.lit(request.horizon.months, pl.Float64),
         "run": pl.lit(request.run.key),
+        "campaign_key": pl.lit(None, pl.String),
     }
     for number in range(1, REASONS + 1):
         columns[f"reason_{number}"] = pl.lit(None, pl.String)
@@ -314,6 +315,7 @@ def _contact_list(forecast: Forecast, effects: OfferEffects, listed: _Listed) ->
         columns |= request.risk.reasons(listed.frame, customers.sample, request.settings.customers)
     contacts = customers.ids.within(listed.frame).to_frame()
     contacts = contacts.with_columns(**{name: columns[name] for name in COLUMNS})
+    contacts = with_campaign_key(contacts)
     return contacts.with_columns(listed.frame[name] for name in customers.carried)
 
 

@@ -30,10 +30,9 @@ from eprofits.io._atomic_write import Commit
 from eprofits.io._paths import is_path, local_path
 from eprofits.io.database._sql_source import SqlSource
 from eprofits.ledger._ledger import PENDING, Campaign, Ledger, warn_of_pending
-from eprofits.ledger._list_reader import read_lists
+from eprofits.ledger._list_reader import read_part
 from eprofits.run._format import write_history_schema, write_offer
 from eprofits.settings._campaigns import PlanSettings
-from eprofits.settings._groups import File
 
 _RETRY_DAYS = 3  # a plan that failed on a Friday may be run again on Monday
 
@@ -95,7 +94,7 @@ def interrupted_at(ledger: Ledger, places: Places) -> int | None:
     Its retry may replace what it left there, unless a place now holds something else.
     """
     for campaign in reversed(ledger.pending):
-        if campaign.origin.get("destination") != list(places):
+        if campaign.origin.get("destination", [])[:1] != list(places)[:1]:
             continue
         sizes = [campaign.size]
         if len(places) > 1:
@@ -307,7 +306,7 @@ def _campaign_in(
     """
     try:
         with diagnostics.capture():
-            (written,) = read_lists([place], File())
+            written = read_part(place)
     except InputError:  # nothing is there, or no list
         return None
     members = _members(written.first_column, written.rows["control"])

@@ -139,12 +139,10 @@ def learn(invocation: Invocation) -> None:
 @with_flags(PlanSettings)
 def plan(invocation: Invocation) -> None:
     """Choose whom to contact, with which offer."""
-    from eprofits.api._list_writer import Destination
+    from eprofits.api._plan import destination_of
 
     chosen = invocation.run(eprofits.plan, progress=True)
-    destination = Destination.from_options(
-        invocation.given.get("out"), invocation.given.get("control_out")
-    )
+    destination = destination_of(chosen)
     tables = [f"{table.database}#{table.table}" for table in destination.tables]
     lists = dict(zip(["List", "Control group"], [*destination.files, *tables], strict=False))
     _print_result(chosen, invocation, written={**lists, "Report": destination.report})

@@ -1,14 +1,17 @@
 """The contact list as a stored format: its columns, and how they are written.
 
 A list has the customer's id, then the columns of ``SCHEMA``, then any that the user carried along.
+Its control group has the same columns, and a file or a table of its own beside it.
 It holds no version number, so its columns tell its version. To add a column, describe it here and
 give older lists a value for it in ``_list_reader.migrate``.
 """
 
 import datetime
+import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,7 @@ from eprofits._text import listing
 from eprofits.data._calendar import horizon_end
 from eprofits.io._dates import as_dates
 from eprofits.io._writers import escape_formulas
+from eprofits.io.database._sql_source import SqlSource
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,12 @@ SCHEMA = {
     "date": ListColumn(pl.String, version=2),  # text, as a spreadsheet may have rewritten it
     "horizon": ListColumn(pl.Float64, version=2),
     "run": ListColumn(pl.String, version=2),
+    "campaign_key": ListColumn(pl.String, version=3),  # which pairs a list with its control group
 }
 COLUMNS = list(SCHEMA)
 BEST, EXPLORE = "best", "explore"  # the strata
 ROUNDING = 0.0151  # by how much a sum of three amounts may be off on a written list
+USUAL_TABLE = "contacts"  # where a database is named without one
 
 _MONEY = ("clv", "cost", "expected_gain", "contact_cost")
 _PROBABILITIES = ("churn_probability", "accept_rate")
@@ -101,6 +107,24 @@ class ContactList:
             return None
         day: datetime.date = as_dates([written], None)[0][0].cast(pl.Date)[0]
         return Period(start=day, end=horizon_end(day, self.rows["horizon"][0]))
+
+
+def control_file_beside(list_file: Path) -> Path:
+    return list_file.with_stem(f"{list_file.stem}-control")
+
+
+def control_table_beside(list_table: SqlSource) -> SqlSource:
+    return SqlSource(list_table.database, f"{list_table.table}_control")
+
+
+def with_campaign_key(assignments: pl.DataFrame) -> pl.DataFrame:
+    """Name the contacts and the control group of one plan by a digest of both, as written."""
+    decided = round_amounts(assignments).select(
+        pl.first(), "offer", "control", *_MONEY, *_PROBABILITIES
+    )
+    digest = hashlib.sha256(decided.write_csv(include_header=False).encode())
+    digest.update(assignments.select("date", "horizon", "run").head(1).write_csv().encode())
+    return assignments.with_columns(campaign_key=pl.lit(f"campaign-{digest.hexdigest()[:12]}"))
 
 
 def round_amounts(contacts: pl.DataFrame) -> pl.DataFrame:

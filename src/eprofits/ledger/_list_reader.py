@@ -4,6 +4,8 @@ No other module knows of an old version.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -13,14 +15,29 @@ from eprofits._text import listing
 from eprofits._validation import as_amounts
 from eprofits.data._headers import same_header
 from eprofits.diagnostics import InputError
+from eprofits.io._paths import is_path, local_path
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
 from eprofits.io._writers import unescape_ids
-from eprofits.ledger._contact_list import BEST, COLUMNS, ROUNDING, SCHEMA, ContactList
+from eprofits.io.database._sql_source import SqlSource, as_sql_source
+from eprofits.ledger._contact_list import (
+    BEST,
+    COLUMNS,
+    ROUNDING,
+    SCHEMA,
+    USUAL_TABLE,
+    ContactList,
+    control_file_beside,
+    control_table_beside,
+)
 from eprofits.settings._groups import File
 from eprofits.settings._option import field_values
 
 _DECISIONS = ("offer", "control")
+_PASS_CONTROL_GROUP = (
+    "Pass the control group that the same plan wrote too, or put it back beside the list.",
+    "For an audit, name it in `control_in=`.",
+)
 
 
 def is_list(cells: RawTable) -> bool:
@@ -28,12 +45,34 @@ def is_list(cells: RawTable) -> bool:
 
 
 def read_lists(sources: Sequence[Any], settings: File) -> list[ContactList]:
-    """A source that holds only a control group is put back on its list."""
-    tables = [_read_source(source, settings) for source in sources]
-    lists = [migrate(table) for table in _rejoin_control_groups(tables)]
-    for contacts in lists:
-        _warn_of_absent_control_group(contacts.rows)
-    return lists
+    """Each list with its control group, which is on it, among the sources, or beside it."""
+    lists = []
+    control_groups = []
+    for source in map(_with_usual_table, sources):
+        table = _read_source(source, settings)
+        if table["control"].all():
+            control_groups.append(table)
+        else:
+            lists.append((source, table))
+    # They are paired in order, as nothing else tells apart two older lists of one day.
+    for group in control_groups:
+        for place, (source, table) in enumerate(lists):
+            if _is_control_group_of(table, group):
+                lists[place] = (source, _together(table, group))
+                break
+        else:
+            raise InputError(
+                "One file holds only a control group, and the contact list of the same plan was "
+                "not given.",
+                code="control-group-without-list",
+                hint="Pass the list and the control group that the same plan wrote.",
+            )
+    return [migrate(_with_control_group(table, source, settings)) for source, table in lists]
+
+
+def read_part(source: Any) -> ContactList:
+    """What one place holds: contacts, a control group, or both."""
+    return migrate(_read_source(source, File()))
 
 
 def migrate(table: pl.DataFrame) -> ContactList:
@@ -52,6 +91,16 @@ def migrate(table: pl.DataFrame) -> ContactList:
     return ContactList(
         rows=table.with_columns(columns), written_id=table.columns[0] if is_as_written else None
     )
+
+
+def _with_usual_table(source: Any) -> Any:
+    """A database that is named without a table stands for the one that plan writes there."""
+    source = as_sql_source(source)
+    if isinstance(source, SqlSource) and source.table is None and source.query is None:
+        usual = SqlSource(source.database, USUAL_TABLE)
+        if usual.exists():
+            return usual
+    return source
 
 
 def _read_source(source: Any, settings: File) -> pl.DataFrame:
@@ -117,39 +166,68 @@ def _control_flags(cells: pl.Series) -> pl.Series:
     return flags.is_in(["true", "1"])
 
 
-def _rejoin_control_groups(tables: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
-    lists = [table for table in tables if not table["control"].all()]
-    if not lists:
-        return list(tables)
-    control_groups = [table for table in tables if table["control"].all()]
-    for group in control_groups:
-        for place, table in enumerate(lists):
-            if _plan_stamp(table) == _plan_stamp(group) and not table["control"].any():
-                lists[place] = pl.concat([table, group], how="diagonal_relaxed")
-                break
-        else:
-            raise InputError(
-                "One file holds only a control group, but its 'run' and 'date' match no contact "
-                "list that lacks a control group.",
-                code="control-group-without-list",
-                hint="Pass the list and the control group that the same plan wrote.",
-            )
-    return lists
+# A list's control group
 
 
-def _plan_stamp(table: pl.DataFrame) -> list[str]:
-    """What two files of one plan have in common."""
-    return [str(table[name][0])[:16] for name in ("run", "date") if name in table.columns]
+def _with_control_group(table: pl.DataFrame, source: Any, settings: File) -> pl.DataFrame:
+    was_drawn_with_one = (migrate(table).rows["assignment_probability"] < 1).any()
+    if table["control"].any() or not was_drawn_with_one:
+        return table
+    return _together(table, _control_group_beside(table, source, settings))
 
 
-def _warn_of_absent_control_group(rows: pl.DataFrame) -> None:
-    if (rows["assignment_probability"] < 1).any() and not rows["control"].any():
-        diagnostics.warn(
-            "control-group-absent",
-            "The list was drawn with a control group, but those customers are not in this file. "
-            "Without them, the campaign's effect cannot be measured.",
-            hint=(
-                "If plan wrote them to a file of their own, pass that file too.",
-                "For an audit, name it in `control_in=`.",
-            ),
+def _together(table: pl.DataFrame, group: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat([table, group], how="diagonal_relaxed")
+
+
+def _control_group_beside(table: pl.DataFrame, source: Any, settings: File) -> pl.DataFrame:
+    places = _control_places(source)
+    present = [name for name, place in places.items() if place.exists()]
+    if not present:
+        absent = f"{next(iter(places))} is missing" if places else "it was not given"
+        raise InputError(
+            f"The list was drawn with a control group, but {absent}. Without those customers, the "
+            "campaign's effect cannot be measured.",
+            code="control-group-absent",
+            hint=_PASS_CONTROL_GROUP,
         )
+    for name in present:
+        with suppress(InputError):  # it is empty, or no list
+            group = _read_source(places[name], settings)
+            if _is_control_group_of(table, group):
+                return group
+    raise InputError(
+        f"The list was drawn with a control group, but {present[0]} does not hold that group. It "
+        "comes from another plan, or was edited.",
+        code="control-group-of-another-plan",
+        hint=_PASS_CONTROL_GROUP,
+    )
+
+
+def _control_places(source: Any) -> dict[str, Path | SqlSource]:
+    """Where plan writes it, by the names that messages give them."""
+    if isinstance(source, SqlSource) and source.table is not None:
+        beside = control_table_beside(source)
+        return {f"the table {beside.table!r}": beside}
+    if not is_path(source):
+        return {}
+    usual = control_file_beside(local_path(source))
+    # The list may have been saved again in another format.
+    files = [usual, *(usual.with_suffix(suffix) for suffix in (".csv", ".xlsx", ".parquet"))]
+    return {repr(str(file)): file for file in files}
+
+
+def _is_control_group_of(table: pl.DataFrame, group: pl.DataFrame) -> bool:
+    if table["control"].any() or not group["control"].all():
+        return False
+    # Before version 3, two files of one plan had only their run and their day in common.
+    names = ["campaign_key"] if "campaign_key" in table.columns else ["run", "date"]
+    names = [name for name in names if name in table.columns]
+    if not set(names) <= set(group.columns):
+        return False
+    return _stamp(table, names) == _stamp(group, names)
+
+
+def _stamp(table: pl.DataFrame, names: Sequence[str]) -> list[str]:
+    """A spreadsheet may have given the day a time."""
+    return [str(table[name][0]).partition(" ")[0] for name in names]

@@ -145,7 +145,8 @@ class PlanSettings(ScoringSettings):
         default=None,
         section=HelpSection.LEDGER,
         metavar="DAYS",
-        help="Leave alone whoever a campaign in the ledger contacted this recently.",
+        help="Leave alone whoever a campaign in the ledger contacted this recently. If unset, "
+        "until that campaign's horizon is over.",
         check=whole(0, 36_600),
         place_in_ledger=10,
     )
@@ -192,7 +193,9 @@ class PlanSettings(ScoringSettings):
         default=None,
         section=HelpSection.RUN,
         metavar="FILE",
-        help="Write the control group here, and leave it off the list.",
+        help="Where to write the control group. If unset, it goes beside the list, as "
+        "contacts-control.csv or the table contacts_control. The list's own name puts it on the "
+        "list.",
         flag_type=str,
         from_file=FromFile.IGNORED,
         stored=False,
@@ -276,7 +279,7 @@ class AuditSettings(Changes, Priced, Output, File, Label):
         default=None,
         section=HelpSection.CAMPAIGN,
         metavar="FILE",
-        help="The list's control group, if plan wrote it to a file of its own.",
+        help="The list's control group, if it is not where plan puts it, beside the list.",
         reads=Reads.TABLES,
         from_file=FromFile.IGNORED,
     )
