@@ -9,7 +9,7 @@ from hypothesis import settings
 from eprofits import compare, simulate_customers
 from eprofits.api import _learn
 from eprofits.cli import main
-from servers import postgres_programs, postgres_server
+from servers import mysql_program, mysql_server, postgres_programs, postgres_server, run_sql
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -60,6 +60,35 @@ def empty_postgres(postgres):
     with psycopg.connect(postgres, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
     return f"{postgres.rpartition('/')[0]}/{name}"
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    """The URL, with its password, of a MariaDB or MySQL server that lasts as long as the tests."""
+    if not mysql_program():
+        if os.environ.get("CI"):
+            pytest.fail("MariaDB is not installed, and CI must not skip the tests on it")
+        pytest.skip("Neither MariaDB nor MySQL is installed")
+    with mysql_server() as url:
+        yield url
+
+
+@pytest.fixture
+def empty_mysql(mysql):
+    """The URL of a database on that server which no other test uses."""
+    name = f"crm_{uuid.uuid4().hex}"
+    run_sql(mysql, f"CREATE DATABASE {name}")
+    return f"{mysql}/{name}"
+
+
+@pytest.fixture(
+    params=["sqlite", "duckdb", "postgres", pytest.param("mysql", marks=pytest.mark.mysql)]
+)
+def address(request, tmp_path):
+    """That of an empty database of each kind."""
+    if request.param in ("postgres", "mysql"):
+        return request.getfixturevalue(f"empty_{request.param}")
+    return str(tmp_path / f"crm.{request.param}")
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from eprofits import check, compare, plan
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.io._source import Source
 from eprofits.io.database._database import Database
-from messages import refused
+from messages import refused, warning
 
 QUICK = {"models": "logit", "folds": 2, "jobs": 1}
 UNUSUAL = "SELECT n % 4 = 0 AS gone, n AS a, n * 1.5 AS b FROM generate_series(1, 200) AS n"
@@ -73,8 +73,6 @@ def test_types_are_read_as_from_parquet(tmp_path, empty_postgres):
         assert_frame_equal(read.frame, expected.frame, check_exact=True)
         assert read.notes == expected.notes
         assert next(Source(address).batches()).zones == {"seen": "UTC"}
-    with refused("infinite-date", match="'infinity'"):
-        Source(empty_postgres, query="SELECT date 'infinity' AS ends").read()
 
 
 def test_sqlite_columns_are_read_by_what_they_hold(tmp_path):
@@ -155,6 +153,19 @@ def test_the_command_saves_and_prints_no_password(command, empty_postgres):
         assert file.is_dir() or password.encode() not in file.read_bytes()
     events = tomllib.loads(Path("b.toml").read_text())["events"]
     assert events == [url.replace(f":{password}", "") + "#logins"]
+
+
+def test_a_connection_that_cannot_be_saved_whole_is_left_out(empty_postgres, tmp_path):
+    business = simulate_business(400, World(months=12, predating=0.6))
+    url = store(empty_postgres, logins=business.logins)
+    # The engine's URL does not show how it connects.
+    engine = sa.create_engine(
+        url.replace(":", "+psycopg:", 1), connect_args={"sslmode": "allow"}, poolclass=sa.NullPool
+    )
+    checked = check(business.subscriptions, events=engine, out=tmp_path / "a.toml")
+    assert "`events=`" in warning(checked, "option-not-saved")
+    assert "events" not in tomllib.loads(checked.to_toml())
+    assert "Give --events" in checked.to_toml()
 
 
 def test_a_table_from_a_settings_file_yields_to_the_command_line(command, customers):

@@ -6,8 +6,9 @@ import subprocess
 import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
+import duckdb
 import polars as pl
 import pytest
 import sqlalchemy as sa
@@ -17,6 +18,8 @@ from eprofits import InputError
 from eprofits.io._paths import inputs, without_password
 from eprofits.io._source import Source
 from eprofits.io.database._database import Database, is_database
+from eprofits.io.database._sql_source import as_sql_source
+from eprofits.io.database._sqlite import file_uri
 from eprofits.io.database._transaction import Transaction
 from messages import refused
 
@@ -34,13 +37,6 @@ ROWS = pl.DataFrame(
 ONE = pl.DataFrame({"n": [1]})
 
 
-@pytest.fixture(params=["sqlite", "duckdb", "postgresql"])
-def address(request, tmp_path):
-    if request.param == "postgresql":
-        return request.getfixturevalue("empty_postgres")
-    return str(tmp_path / f"crm.{request.param}")
-
-
 @pytest.fixture
 def database(address):
     with Database.from_address(address).writing() as transaction:
@@ -53,18 +49,20 @@ def held(database):
         return {name: transaction.read(name).rows() for name in transaction.tables()}
 
 
-def test_values_and_types_come_back_exactly(database):
+def test_values_and_types_come_back_exactly(database, address):
     frames = {ODD: ROWS, "empty": ROWS.clear(), "nulls": ROWS.clear(2), "lone": ROWS.select(ODD)}
     with database.writing() as transaction:
         for name, frame in frames.items():
             transaction.append(name, frame)
+    if address.startswith("mysql"):  # whose BOOLEAN is only a name for a small integer
+        frames = {name: frame.cast({pl.Boolean: pl.Int64}) for name, frame in frames.items()}
     with database.reading() as transaction:
         for name, frame in frames.items():
             assert_frame_equal(transaction.read(name), frame)
             assert_frame_equal(pl.concat(transaction.table_batches(name, 3)), frame)
         where = {ODD: ["007", ""], "whole": [*range(-1, 2500), -1], "day": ROWS["day"].to_list()}
         assert transaction.read(ODD, where)["real"].to_list() == [2.0]
-        assert_frame_equal(transaction.read(ODD, where={"whole": []}), ROWS.clear())
+        assert_frame_equal(transaction.read(ODD, where={"whole": []}), frames["empty"])
         with refused("table-lacks-column", match="'m'"):
             transaction.read("t", where={"m": [1]})
         with refused("no-table", match="'u'.*'empty', 'lone', 'nulls', 't'"):
@@ -74,10 +72,10 @@ def test_values_and_types_come_back_exactly(database):
 def test_a_failure_takes_back_everything_since_the_outermost_start(database, address):
     def work():
         with database.writing() as outer:
-            outer.drop("t")
+            outer.replace("t", ONE + 1)
             with Database.from_address(address).writing() as inner:
                 inner.append("u", ONE)
-            assert held(database) == {"u": [(1,)]}
+            assert held(database) == {"t": [(2,)], "u": [(1,)]}
             raise KeyError("ours")
 
     with pytest.raises(KeyError, match="ours"):
@@ -87,6 +85,8 @@ def test_a_failure_takes_back_everything_since_the_outermost_start(database, add
 
 def test_a_name_may_have_a_schema(database, address):
     schema = "public" if "://" in address else "main"
+    if address.startswith("mysql"):
+        schema = address.rpartition("/")[2]
     with database.writing() as transaction:
         transaction.append(f"{schema}.t", ONE)
         transaction.append("no.schema", ONE)
@@ -111,7 +111,8 @@ def test_a_killed_writer_leaves_neither_rows_nor_its_lock(database, address):
     script = (
         "import sys, polars as pl; from eprofits.io.database._database import Database\n"
         "with Database.from_address(sys.argv[1]).writing() as transaction:\n"
-        "    transaction.append('u', pl.DataFrame({'blob': [bytes(5_000_000)]}))\n"
+        "    transaction.replace('t', pl.DataFrame({'n': range(2, 100_000)}))\n"
+        "    transaction.append('u', pl.DataFrame({'blob': [bytes(500_000)] * 10}))\n"
         "    print(flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -120,9 +121,10 @@ def test_a_killed_writer_leaves_neither_rows_nor_its_lock(database, address):
         with refused("database-busy"), database.lock(seconds=0.05):
             pass
         writer.kill()
-    assert held(database) == {"t": [(1,)]}
+    left_empty = {"u": []} if address.startswith("mysql") else {}
+    assert held(database) == {"t": [(1,)], **left_empty}
     with database.writing() as transaction:
-        transaction.drop("t")
+        transaction.replace("t", ONE)
 
 
 WRITES = [
@@ -168,27 +170,65 @@ def test_a_function_in_a_query_changes_nothing(empty_postgres):
         Source(empty_postgres, query="SELECT f()").read()
 
 
-def test_a_query_stays_as_written(database):
-    query = "-- first\nSELECT 'a%s :n; %% ?' AS text, n % 2 AS odd FROM t -- last\n;"
-    assert Source(database, query=query).read().frame.rows() == [("a%s :n; %% ?", 1)]
+def test_a_query_stays_as_written(database, address):
+    text = "a%s :n %% ?" if address.startswith("mysql") else "a%s :n; %% ?"
+    query = f"-- first\nSELECT '{text}' AS text, n % 2 AS odd FROM t -- last\n;"
+    assert Source(database, query=query).read().frame.rows() == [(text, 1)]
     with refused("query-repeats-column", match="'n'"):
         Source(database, query="SELECT n, n FROM t").read()
 
 
-def test_the_general_route_works_without_knowing_the_database(empty_postgres):
+def test_an_untested_database_is_only_read(empty_postgres, monkeypatch):
+    with Database.from_address(empty_postgres).writing() as transaction:
+        transaction.append(ODD, ROWS)
     engine = sa.create_engine(empty_postgres.replace(":", "+psycopg:", 1), poolclass=sa.NullPool)
-    with engine.connect() as one, engine.connect() as other:
-        first = Transaction("crm", one, write=True)
-        second = Transaction("crm", other, write=True)
-        first.append(ODD, ROWS)
-        assert_frame_equal(pl.concat(first.table_batches(ODD, None)), ROWS)
-        assert next(first.query_batches("SELECT '5% :n' AS a", None)).item() == "5% :n"
+    monkeypatch.setattr(sa.URL, "get_backend_name", lambda _: "another")
+    other = Database.from_address(engine)
+    with other.reading() as transaction:
+        assert type(transaction) is Transaction
+        assert_frame_equal(pl.concat(transaction.table_batches(ODD, None)), ROWS)
+        assert next(transaction.query_batches("SELECT '5% :n' AS a", None)).item() == "5% :n"
         with refused("query-not-read-only", match="';'"):
-            next(first.query_batches("SELECT 1; COMMIT", None))
-        first.lock(seconds=1)
-        other.exec_driver_sql("SET lock_timeout = 50")
-        with pytest.raises(sa.exc.OperationalError, match="lock timeout"):
-            second.lock(seconds=1)
+            next(transaction.query_batches("SELECT 1; COMMIT", None))
+    for start in (other.writing, other.lock):
+        with refused("untested-database"), start():
+            pass
+
+
+@pytest.mark.parametrize("name", ["connection_type", "password_age", "permission", "corrupt"])
+def test_a_name_in_an_error_is_not_taken_for_its_cause(database, name):
+    with refused("database-error", match=name):
+        Source(database, query=f"SELECT {name} FROM t").read()
+
+
+@pytest.mark.parametrize(
+    ("path", "uri"),
+    [
+        (PureWindowsPath(r"\\server\share\my crm.db"), "file:////server/share/my%20crm.db"),
+        (PureWindowsPath(r"C:\data\crm#1.db"), "file:///C:/data/crm%231.db"),
+        (PurePosixPath("/data/é?100%.db"), "file:///data/%C3%A9%3F100%25.db"),
+    ],
+)
+def test_the_uri_of_a_sqlite_file_has_no_host(path, uri):
+    assert file_uri(path) == uri
+
+
+def test_a_duckdb_file_that_the_caller_has_open_is_shared_and_stays_locked(tmp_path):
+    file = tmp_path / "crm.duckdb"
+    with duckdb.connect(file) as callers:
+        callers.execute("CREATE TABLE t AS SELECT 1 AS n; CREATE SEQUENCE s")
+        with Database.from_address(file).writing() as transaction:
+            transaction.append("t", ONE + 1)
+        assert Source(file).read().frame.rows() == callers.sql("FROM t").fetchall() == [(1,), (2,)]
+        with refused("query-not-read-only"):
+            Source(file, query="SELECT nextval('s')").read()
+        script = "import duckdb, sys; duckdb.connect(sys.argv[1])"
+        rival = subprocess.run([sys.executable, "-c", script, file], capture_output=True)
+        assert b"IOException" in rival.stderr
+    with duckdb.connect(file, read_only=True):
+        assert len(Source(file).read().frame) == 2
+        with refused("database-open-here"), Database.from_address(file).writing():
+            pass
 
 
 def test_files_are_known_by_content_and_never_made_by_reading(tmp_path, monkeypatch):
@@ -202,7 +242,7 @@ def test_files_are_known_by_content_and_never_made_by_reading(tmp_path, monkeypa
     with refused("no-database", match="'new.ledger'"):
         held(ledger)
     with refused("no-table"), ledger.writing() as transaction:
-        transaction.drop("t")
+        transaction.read("t")
     assert list(Path().iterdir()) == [Path("text.db")]
     with ledger.writing() as transaction:
         transaction.append("t", ONE)
@@ -226,9 +266,10 @@ def test_a_full_disk_is_explained(tmp_path):
 def test_a_missing_driver_names_its_extra(monkeypatch, tmp_path, closed_port):
     monkeypatch.delitem(sys.modules, "eprofits.io.database._duckdb", raising=False)
     monkeypatch.delattr("eprofits.io.database._duckdb", raising=False)
-    for module in ("psycopg", "duckdb"):
+    for module in ("psycopg", "pymysql", "duckdb"):
         monkeypatch.setitem(sys.modules, module, None)
     places = {"postgresql": f"postgresql://127.0.0.1:{closed_port}/crm", "duckdb": "a.duckdb"}
+    places["mysql"] = f"mysql://127.0.0.1:{closed_port}/crm"
     monkeypatch.chdir(tmp_path)
     for extra, given in places.items():
         with (
@@ -283,9 +324,27 @@ def test_a_path_is_not_taken_for_a_password(path):
     assert without_password(path) == path
 
 
-def test_a_refused_connection_is_explained(closed_port):
+@pytest.mark.parametrize("scheme", ["postgresql", "mysql"])
+def test_a_refused_connection_is_explained(closed_port, scheme):
     with refused("database-unreachable"):
-        Source(f"postgresql://127.0.0.1:{closed_port}/crm").read()
+        Source(f"{scheme}://127.0.0.1:{closed_port}/crm").read()
+
+
+@pytest.mark.parametrize(
+    ("given", "saved"),
+    [
+        ("sslkey=k.pem&sslmode=verify-full", "sslkey=k.pem&sslmode=verify-full"),
+        ("password=hunter&sslmode=require", "sslmode=require"),
+        ("passfile=p&sslrootcert=ca.pem", "passfile=p&sslrootcert=ca.pem"),
+        ("ssl_ca=ca.pem&ssl_key=k.pem", "ssl_ca=ca.pem&ssl_key=k.pem"),
+        ("sslpassword=hunter&sslmode=require", None),
+    ],
+)
+def test_an_address_keeps_all_that_secures_its_connection(closed_port, given, saved):
+    place = f"127.0.0.1:{closed_port}/crm"
+    source = as_sql_source(f"postgresql://ann:hunter@{place}?{given}#logins")
+    assert source.table == "logins"
+    assert source.database.address == (saved and f"postgresql://ann@{place}?{saved}")
 
 
 @pytest.mark.parametrize("variable", ["PGPASSWORD", "EPROFITS_DATABASE_PASSWORD"])

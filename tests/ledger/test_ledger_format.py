@@ -62,7 +62,7 @@ def test_a_released_ledger_is_read_as_it_is_and_upgraded_by_adding_rows(file, tm
     assert versions(database) == [1, 2]
     assert contents(Ledger.read(database)) == as_read
     for name, rows in stored_rows(database).items():
-        assert rows.head(len(before[name])).equals(before[name])
+        assert rows.head(len(before[name])).select(before[name].columns).equals(before[name])
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -113,17 +113,15 @@ def test_a_failed_upgrade_changes_nothing(tmp_path, monkeypatch):
     shutil.copy(VERSION_1, tmp_path)
     edit(
         "CREATE TRIGGER refusal BEFORE INSERT ON eprofits_ledger "
-        "BEGIN SELECT raise(ABORT, 'disk is full'); END"
+        "BEGIN SELECT raise(ABORT, 'no more versions'); END"
     )
     events = table("eprofits_events")
-    with refused("database-full"):
+    with refused("database-error", match="no more versions"):
         campaigns("campaigns.db", withdraw=3)
     assert table("eprofits_events").equals(events)
 
 
-@pytest.mark.parametrize("name", ["campaigns.db", "campaigns.duckdb", "postgresql"])
-def test_a_later_version_may_add_a_column(planned, request, monkeypatch, name):
-    address = request.getfixturevalue("empty_postgres") if name == "postgresql" else name
+def test_a_later_version_may_add_a_column(planned, monkeypatch, address):
     planned(ledger=address)
     monkeypatch.setitem(_format.TABLES["events"], "note", pl.String)
     later = Migration(version=3, new_columns={"events": ["note"]})

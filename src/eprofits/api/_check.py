@@ -15,7 +15,7 @@ from eprofits.evaluation._result_warnings import warn_if_mostly_capped
 from eprofits.io._paths import local_path
 from eprofits.io._writers import text_writer
 from eprofits.report._check_page import check_brief
-from eprofits.report._settings_file import settings_file
+from eprofits.report._settings_file import settings_file, warn_of_unsaved_options
 from eprofits.settings._commands import CheckSettings
 from eprofits.settings._groups import FilePath
 
@@ -47,6 +47,8 @@ def check(settings: CheckSettings) -> Check:
     summary = summarise_table(customers, screening.features, screening.excluded)
     diagnostics.emit(*customers.warnings, *screening.warnings)
     warn_if_mostly_capped(summary.share_at_retention_cap)
+    if settings.out is not None:
+        warn_of_unsaved_options(settings)
     checked = Check(
         _record=summary,
         _brief=check_brief(customers, summary, diagnostics.emitted_texts()),

@@ -77,6 +77,7 @@ class Destination:
         if self.report:
             guard.check_files([*self.files, self.report], force)
         for target in self.tables:
+            target.database.require_writable()
             if not target.database.is_missing_file:
                 with target.database.reading() as transaction:
                     _check_table(transaction, target, guard, force)
@@ -98,7 +99,7 @@ class Destination:
             writers = {self.report: text_writer(page())}
             # The list arrives last, so that it is never there without the others.
             for file, part in reversed(list(zip(self.files, parts, strict=True))):
-                writers[file] = partial(table_writer(file), part)
+                writers[file] = partial(table_writer(file, sheet="Contacts"), part)
             guard.write_files(writers, force, commit)
         elif self.tables:
             self._write_tables(parts, guard, force, commit)
@@ -112,11 +113,8 @@ class Destination:
         with ExitStack() as uncommitted:
             transaction = uncommitted.enter_context(self.tables[0].database.writing())
             for target, part in zip(self.tables, parts, strict=True):
-                table = str(target.table)
                 _check_table(transaction, target, guard, force)
-                if transaction.has(table):
-                    transaction.drop(table)
-                transaction.append(table, part)
+                transaction.replace(str(target.table), part)
             with commit():
                 uncommitted.close()
 
@@ -188,5 +186,5 @@ def _check_table(
                 code="output-is-input",
                 hint="Change `out=`.",
             )
-    if not force:
+    if not force and transaction.has_rows(table):
         raise output_exists(f"{subject} exists already.")

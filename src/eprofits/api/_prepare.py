@@ -49,7 +49,7 @@ class Prepared(Result):
     def save(self, out: FilePath, *, force: bool = False) -> None:
         """Write the table as ``.parquet``, ``.csv`` or ``.xlsx``."""
         path = local_path(out)
-        write = table_writer(path)
+        write = table_writer(path, sheet="Prepared table")
         self._guard.write_files({path: lambda aside: write(self._rows.scan(), aside)}, force)
 
 

@@ -19,7 +19,11 @@ from eprofits.diagnostics import InputError
 _ALSO_READ: ContextVar[tuple[Path, ...]] = ContextVar("also_read", default=())
 _URL = re.compile(r"[A-Za-z][\w+.-]+://")
 # The name of a URL's parameter that may hold a password. ODBC packs one into odbc_connect.
-SECRET = r"\w*(?:pass|pwd|secret|token|key|credential|odbc_connect|conninfo|dsn)\w*"
+# Others only name the file that holds one, as sslkey and passfile do.
+SECRET = (
+    r"(?!(?:ssl_?key|\w*(?:file|path))\b)"
+    r"\w*(?:pass|pwd|secret|token|key|credential|odbc_connect|conninfo|dsn)\w*"
+)
 # One slash is what a URL has left once it has been taken for a path.
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]+:/+")
 # As user:password@host, in a URL whose scheme is mistyped or left out.

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -30,9 +31,13 @@ def unescape_ids(ids: pl.Series) -> pl.Series:
     return ids.cast(pl.String).str.replace(f"^'{_FORMULA}", "${1}")
 
 
-def table_writer(path: Path) -> Callable[[Rows, Path], None]:
+def table_writer(path: Path, sheet: str = "Sheet1") -> Callable[[Rows, Path], None]:
     """The function that writes the format which this path ends in."""
-    writers = {".csv": _write_csv, ".xlsx": _write_xlsx, ".parquet": _write_parquet}
+    writers: dict[str, Callable[[Rows, Path], None]] = {
+        ".csv": _write_csv,
+        ".xlsx": partial(_write_xlsx, sheet_name=sheet),
+        ".parquet": _write_parquet,
+    }
     if path.suffix.lower() not in writers:
         raise InputError(
             f"`out=` must end in .csv, .xlsx or .parquet, but is {path.name!r}.",
@@ -48,7 +53,7 @@ def _write_csv(rows: Rows, path: Path) -> None:
         safe.rename(dict(zip(names, escape_formulas(names), strict=True))).sink_csv(file)
 
 
-def _write_xlsx(rows: Rows, path: Path) -> None:
+def _write_xlsx(rows: Rows, path: Path, sheet_name: str) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
     from xlsxwriter.worksheet import Worksheet
@@ -72,7 +77,7 @@ def _write_xlsx(rows: Rows, path: Path) -> None:
     # Packed in memory, as a zip file that fails on disk fails again when it is collected.
     packed = io.BytesIO()
     book = Workbook(packed, options)
-    sheet = book.add_worksheet("Contacts")
+    sheet = book.add_worksheet(sheet_name)
     sheet.add_write_handler(str, Worksheet.write_string)  # even {=A1}
     sheet.set_column(0, frame.width - 1, 20)
     sheet.freeze_panes(1, 1)

@@ -54,7 +54,7 @@ TABLES: dict[str, dict[str, Any]] = {
         "accept_rate": pl.Float64,
         "assignment_probability": pl.Float64,
     },
-    "inputs": {"campaign": pl.Int64, "parquet": pl.Binary},
+    "inputs": {"campaign": pl.Int64, "parquet": pl.Binary, "part": pl.Int64},  # parts of one file
     "events": {
         "entry": pl.Int64,
         "campaign": pl.Int64,
@@ -106,7 +106,9 @@ def _still_waits(origin: Mapping[str, Any]) -> bool:
     return False
 
 
-MIGRATIONS = [Migration(version=2, new_events=_settle_deliveries)]
+MIGRATIONS = [
+    Migration(version=2, new_events=_settle_deliveries, new_columns={"inputs": ["part"]}),
+]
 
 
 def format_version() -> int:
@@ -164,6 +166,9 @@ class LedgerTables:
         if not migrations:
             return
         with self.database.writing() as transaction:
+            for table, dtypes in TABLES.items():
+                if transaction.has(PREFIX + table):  # version 1 made narrow ones in MySQL
+                    transaction.widen(PREFIX + table, pl.Schema(dtypes))
             for migration in migrations:
                 for table, columns in migration.new_columns.items():
                     for column in columns:
@@ -181,7 +186,8 @@ class LedgerTables:
         """Add the rows in one transaction, which creates the ledger if there is none."""
         with self.database.writing() as transaction:
             if f"{PREFIX}ledger" not in transaction.tables():
-                empty_tables = {table: _no_rows(table) for table in TABLES}
+                # The version's table comes last, since MySQL keeps those that a killed writer made.
+                empty_tables = {table: _no_rows(table) for table in TABLES if table != "ledger"}
                 rows_by_table = empty_tables | rows_by_table | {"ledger": _version_row()}
             for table, rows in rows_by_table.items():
                 transaction.append(PREFIX + table, _as_stored(table, rows))

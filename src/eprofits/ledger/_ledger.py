@@ -36,6 +36,8 @@ ABANDONED = "abandoned"  # its list could not be written, so nobody has seen it
 AUDITED = "audited"
 WITHDRAWN = "withdrawn"  # the user says that its list was never sent
 
+_PART_BYTES = 2**20  # as a MySQL server may take no more than a few megabytes in a statement
+
 
 @dataclass(frozen=True)
 class Campaign:
@@ -155,6 +157,7 @@ class Ledger:
     @contextmanager
     def locked(cls, database: Database, required: bool = True) -> Iterator[Self]:
         """Open it with all other writers kept out, and bring its stored format up to date."""
+        database.require_writable()
         if required:
             cls.read(database)  # before a lock is made for what may be a mistyped name
         with database.lock():
@@ -249,8 +252,8 @@ class Ledger:
         """What the run knew of each listed customer, by place."""
         rows = self._tables.read("inputs", campaign=[campaign.campaign])
         try:
-            return pl.read_parquet(rows["parquet"][0])
-        except (IndexError, pl.exceptions.PolarsError) as error:
+            return pl.read_parquet(b"".join(rows.sort("part")["parquet"]))
+        except (TypeError, pl.exceptions.PolarsError) as error:
             cause = f"the inputs of campaign {campaign.campaign} are lost"
             raise damaged(str(self.database), cause) from error
 
@@ -347,7 +350,7 @@ class Ledger:
             assignments=assignments.with_columns(
                 campaign=campaign.campaign, place=pl.int_range(pl.len())
             ),
-            inputs=pl.DataFrame([{"campaign": campaign.campaign, "parquet": parquet.getvalue()}]),
+            inputs=_in_parts(parquet.getvalue()).with_columns(campaign=campaign.campaign),
         )
         return replace(self, _campaigns=[*self._campaigns, campaign])
 
@@ -371,6 +374,12 @@ def warn_of_pending(campaigns: Sequence[Campaign]) -> None:
                 "If it was sent, give its number to the command audit.",
             ),
         )
+
+
+def _in_parts(parquet: bytes) -> pl.DataFrame:
+    starts = range(0, len(parquet), _PART_BYTES)
+    parts = [parquet[start : start + _PART_BYTES] for start in starts]
+    return pl.DataFrame({"parquet": parts}).with_row_index("part")
 
 
 def _now() -> str:

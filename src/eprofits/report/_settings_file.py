@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
 import tomlkit
 from tomlkit.items import Item
 
+from eprofits import diagnostics
 from eprofits.data._customers import LabelledCustomers
 from eprofits.data._tenure import LEFT
 from eprofits.data.history._panel import Panel
@@ -20,6 +21,7 @@ from eprofits.settings._option import options
 
 # A query may hold a password, as one that reaches another server does.
 _MAY_HOLD_SECRET = re.compile(r"(?i)://|password|pwd|secret|token|credential|dblink")
+_WHY_UNSAVED = "It is left out, as it may hold a secret or the settings that secure a connection."
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -36,6 +38,8 @@ def settings_file(
     for name, setting in _reading_settings(customers, settings).items():
         if setting is not None:
             document.add(name, _item(setting))
+    for name in _unsaved_options(settings):
+        document.add(tomlkit.comment(f"Give --{name} with each command. {_WHY_UNSAVED}"))
     if customers.schema.needs_export_day:
         document.add("as_of", _item(customers.schema.as_of, "Change it with each export."))
 
@@ -54,6 +58,27 @@ def settings_file(
         if isinstance(assumption, str | int | float):
             document.add(field.name, _item(assumption, option.help))
     return document.as_string()
+
+
+def warn_of_unsaved_options(settings: CheckSettings) -> None:
+    for name in _unsaved_options(settings):
+        diagnostics.warn(
+            "option-not-saved",
+            f"The settings file does not hold `{name}=`. {_WHY_UNSAVED}",
+            hint="Give it with each command.",
+        )
+
+
+def _unsaved_options(settings: CheckSettings) -> list[str]:
+    """Those that could be written only with a secret, or without a part of their connection."""
+    unsaved = []
+    main = settings.customers
+    if isinstance(main, SqlSource) and _MAY_HOLD_SECRET.search(main.query or ""):
+        unsaved.append("query")
+    for source in _event_sources(settings):
+        if isinstance(source, SqlSource) and _source_name(source, main) is None:
+            return [*unsaved, "events"]
+    return unsaved
 
 
 def _add_heading(document: tomlkit.TOMLDocument, heading: str) -> None:
@@ -88,8 +113,9 @@ def _reading_settings(customers: LabelledCustomers, settings: CheckSettings) -> 
     reading["events"] = _event_table_names(settings) or None
     if isinstance(settings.customers, SqlSource):
         reading["table"] = settings.customers.table
-        if not _MAY_HOLD_SECRET.search(settings.customers.query or ""):
-            reading["query"] = settings.customers.query
+        reading["query"] = settings.customers.query
+    for name in _unsaved_options(settings):
+        del reading[name]
     reading["date_order"] = customers.schema.date_order
     reading["window"] = settings.window
     reading["decimal"] = settings.decimal
@@ -128,9 +154,12 @@ def _labelled_table_settings(customers: LabelledCustomers) -> dict[str, Any]:
     return reading
 
 
+def _event_sources(settings: CheckSettings) -> Sequence[Any]:
+    return settings.events if isinstance(settings.events, list | tuple) else [settings.events]
+
+
 def _event_table_names(settings: CheckSettings) -> list[str]:
-    sources = settings.events if isinstance(settings.events, list | tuple) else [settings.events]
-    names = [_source_name(source, main=settings.customers) for source in sources]
+    names = [_source_name(source, main=settings.customers) for source in _event_sources(settings)]
     return [name for name in names if name]
 
 
@@ -140,4 +169,6 @@ def _source_name(source: Any, main: Any) -> str | None:
         return os.fspath(source) if is_path(source) else None
     if isinstance(main, SqlSource) and main.database == source.database:
         return source.table
+    if source.database.address is None:
+        return None
     return "#".join(filter(None, [source.database.address, source.table]))

@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Hashable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +13,15 @@ from eprofits.diagnostics import InputError
 from eprofits.io._atomic_write import LOCK_SECONDS, file_lock
 from eprofits.io._paths import InFile, is_alchemy, is_url, local_path, without_password
 from eprofits.io.database import _urls
+from eprofits.io.database._database_files import counted_as_open, kind_of_file
 from eprofits.io.database._errors import explaining_errors
 
 if TYPE_CHECKING:
     from eprofits.io.database._transaction import Transaction
 
 _FILE_KINDS = ("sqlite", "duckdb")
+_USUAL_PORTS = {"postgresql": 5432, "mysql": 3306}
+_TESTED_KINDS = (*_FILE_KINDS, *_USUAL_PORTS)
 _SUFFIXES = {".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".duckdb": "duckdb"}
 _URL_OF_A_FILE = r"(?i)(https?|s?ftps?|s3a?|gc?s|az|abfss?|hdfs|hf|file)://"
 
@@ -71,7 +74,7 @@ class Database(InFile):
         name = without_password(os.fspath(given))
         if _urls.is_mistyped(name) and not os.path.lexists(path):
             raise _urls.unreadable(name)
-        kind = _kind_of_file(path, if_new=kind or _SUFFIXES.get(path.suffix.lower(), "sqlite"))
+        kind = kind_of_file(path, if_new=kind or _SUFFIXES.get(path.suffix.lower(), "sqlite"))
         if kind is None:
             raise InputError(
                 f"{name!r} is not a SQLite or DuckDB file that can be read.",
@@ -84,6 +87,8 @@ class Database(InFile):
     @classmethod
     def _from_url(cls, url: Any, engine: Any = None) -> "Database":
         kind = _urls.for_connecting(url).get_backend_name()
+        if kind == "mariadb":
+            kind = "mysql"
         name = _urls.for_messages(url)
         if kind in _FILE_KINDS:
             if file := _file_in(url):
@@ -116,9 +121,13 @@ class Database(InFile):
         return self.path
 
     @property
-    def address(self) -> str:
-        """How a settings file can name it, which is without its password."""
-        return self._name if self.path else _urls.for_settings(self._url)
+    def address(self) -> str | None:
+        """How a settings file can name it, without its password. None if more would be lost."""
+        if self.path:
+            return self._name
+        if self._engine:  # whose arguments for connecting, such as for TLS, are not in its URL
+            return None
+        return _urls.for_settings(self._url)
 
     @property
     def is_missing_file(self) -> bool:
@@ -129,6 +138,17 @@ class Database(InFile):
     def is_being_written(self) -> bool:
         """Whether this thread has a transaction open, which ``writing`` would join."""
         return self in _THIS_THREAD.writers
+
+    def require_writable(self) -> None:
+        """A write must be whole, under a lock, and each database has its own ways to fail that."""
+        if self._kind not in _TESTED_KINDS:
+            raise InputError(
+                f"eprofits only reads {self._name!r}. It is not tested with that kind of database, "
+                "so a failed write might leave half a list or half a campaign.",
+                code="untested-database",
+                hint="Use a file, or SQLite, DuckDB, PostgreSQL, MySQL or MariaDB. To move a "
+                "ledger, copy its tables, whose names start with eprofits_.",
+            )
 
     def __str__(self) -> str:
         return self._name
@@ -175,6 +195,7 @@ class Database(InFile):
     @contextmanager
     def lock(self, seconds: float = LOCK_SECONDS) -> Iterator[None]:
         """Keep other eprofits writers out, waiting so long for one. It dies with its process."""
+        self.require_writable()
         if self.place in _THIS_THREAD.locked_places:
             yield
             return
@@ -192,7 +213,7 @@ class Database(InFile):
     def _transaction(self, write: bool) -> Iterator["Transaction"]:
         with ExitStack() as stack:
             if self.path:
-                stack.enter_context(_counted_as_open(self.path, self._kind))
+                stack.enter_context(counted_as_open(self.path, self._kind))
             with explaining_errors(self._name, self._url):
                 transaction = self._connect(write)
                 stack.callback(transaction.close)
@@ -202,7 +223,7 @@ class Database(InFile):
     def _connect(self, write: bool) -> "Transaction":
         import sqlalchemy as sa
 
-        from eprofits.io.database import _postgresql, _sqlite, _transaction
+        from eprofits.io.database import _mysql, _postgresql, _sqlite, _transaction
 
         if self.path and self._kind == "duckdb":
             from eprofits.io.database import _duckdb  # which needs an extra
@@ -223,6 +244,8 @@ class Database(InFile):
             transaction_class = _postgresql.PsycopgTransaction
         elif self._kind == "postgresql":
             transaction_class = _postgresql.PostgreSQLTransaction
+        elif self._kind == "mysql":
+            transaction_class = _mysql.MySQLTransaction
         return transaction_class(self._name, engine.connect(), write)
 
 
@@ -235,7 +258,7 @@ def is_database(given: Any) -> bool:
     if not isinstance(given, str | os.PathLike):
         return False
     path = local_path(given)
-    return _kind_of_file(path, if_new=_SUFFIXES.get(path.suffix.lower())) is not None
+    return kind_of_file(path, if_new=_SUFFIXES.get(path.suffix.lower())) is not None
 
 
 def _file_in(url: Any) -> str | None:
@@ -249,9 +272,7 @@ def _file_in(url: Any) -> str | None:
 def _server_and_database(url: Any, kind: str) -> Hashable:
     """The same for the usual spellings of one address."""
     host = "localhost" if url.host in ("127.0.0.1", "::1") else url.host
-    port = url.port
-    if not port and kind == "postgresql":
-        port = 5432
+    port = url.port or _USUAL_PORTS.get(kind)
     options = url.normalized_query
     return kind, host, port, url.database, options.get("host"), options.get("port")
 
@@ -264,42 +285,3 @@ def _lock_beside(path: Path, seconds: float) -> Iterator[None]:
         except TimeoutError:
             raise TimeoutError("the database is locked by another eprofits command") from None
         yield
-
-
-# Closing any handle on a file drops the locks that this process's connections have on it. So the
-# kind of a file that has connections is remembered, and the file is not opened to find it.
-_CONNECTIONS: dict[Path, list[str]] = {}  # the file's kind, once for each connection
-_CONNECTIONS_LOCK = threading.Lock()
-
-
-@contextmanager
-def _counted_as_open(path: Path, kind: str) -> Iterator[None]:
-    with _CONNECTIONS_LOCK:
-        _CONNECTIONS.setdefault(path, []).append(kind)
-    try:
-        yield
-    finally:
-        # Without the lock, as the garbage collector may close a reader while this thread has it.
-        _CONNECTIONS[path].pop()
-
-
-def _kind_of_file(path: Path, if_new: str | None) -> str | None:
-    """Its kind by its first bytes, or ``if_new`` if it is missing or empty. None if no database."""
-    with suppress(OSError, ValueError):
-        if not path.exists():
-            return if_new
-        if not path.is_file():
-            return None
-        with _CONNECTIONS_LOCK:
-            open_as = list(_CONNECTIONS.get(path.resolve(), ()))
-            if open_as:
-                return open_as[-1]
-            with path.open("rb") as file:
-                start = file.read(16)
-        if not start:
-            return if_new
-        if start == b"SQLite format 3\0":
-            return "sqlite"
-        if start[8:12] == b"DUCK" and b"\0" in start[12:]:
-            return "duckdb"
-    return None

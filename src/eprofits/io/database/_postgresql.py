@@ -13,7 +13,6 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from eprofits.diagnostics import InputError
 from eprofits.io._atomic_write import LOCK_SECONDS
 from eprofits.io.database._driver_values import parse_decimals, require_distinct_names
 from eprofits.io.database._transaction import TableName, Transaction
@@ -117,15 +116,7 @@ def _parse_csv(csv: io.BytesIO, types: dict[str, str]) -> pl.DataFrame:
     columns = {}
     texts = pl.read_csv(csv.getvalue(), infer_schema=False)
     for (name, sql_type), text in zip(types.items(), texts, strict=True):
-        column = _parse_column(text, sql_type)
-        if column.dtype.is_temporal() and column.null_count() > text.null_count():
-            example = text.filter(column.is_null()).drop_nulls()[0]
-            raise InputError(
-                f"Column {name!r} holds {example!r}, which is no day of the calendar.",
-                code="infinite-date",
-                hint="Read the table with a `query=` that gives NULL or a real date in its place.",
-            )
-        columns[name] = column
+        columns[name] = _parse_column(text, sql_type)
     return pl.DataFrame(columns)
 
 
@@ -147,6 +138,7 @@ def _parse_utc_timestamps(text: pl.Series) -> pl.Series:
     return _parse_timestamps(text.str.strip_suffix("+00")).dt.replace_time_zone("UTC")
 
 
+# A date that is beyond the calendar, such as infinity, becomes null as in every other source.
 _PARSERS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "int2": lambda text: text.cast(pl.Int64),
     "int4": lambda text: text.cast(pl.Int64),

@@ -1,10 +1,12 @@
 """SQLite, which can forbid changes, and whose declared types are only hints."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 import polars as pl
 import sqlalchemy as sa
@@ -26,9 +28,17 @@ def file_engine(path: Path, write: bool) -> sa.Engine:
     mode = "rwc" if write else "rw"
 
     def connect() -> sqlite3.Connection:
-        return sqlite3.connect(f"{path.as_uri()}?mode={mode}", timeout=BUSY_SECONDS, uri=True)
+        return sqlite3.connect(f"{file_uri(path)}?mode={mode}", timeout=BUSY_SECONDS, uri=True)
 
     return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
+
+
+def file_uri(path: PurePath) -> str:
+    """SQLite refuses a URI with a host, so the server of a Windows share stays in the path."""
+    rooted = path.as_posix()
+    if not rooted.startswith("/"):  # it starts with a drive
+        rooted = f"/{rooted}"
+    return f"file://{quote(os.fsencode(rooted), safe='/:')}"
 
 
 class SQLiteTransaction(Transaction):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 import sqlalchemy as sa
@@ -12,6 +12,7 @@ from eprofits._text import listing
 from eprofits.diagnostics import InputError
 from eprofits.io.database._driver_values import frames_from_result
 from eprofits.io.database._errors import explaining_errors, query_not_read_only
+from eprofits.io.database._sql_types import altered_values, polars_type, sql_type
 
 BUSY_SECONDS = 60  # of waiting for a program other than eprofits
 
@@ -28,22 +29,6 @@ _WORDS_THAT_WRITE = (
     r"(?i);|\b(insert|update|delete|merge|into|create|alter|drop|truncate|grant|revoke|commit"
     r"|exec|execute|call)\b"
 )
-_SQL_TYPES: dict[Any, Any] = {
-    pl.String: sa.Text,
-    pl.Float64: sa.Double,
-    pl.Boolean: sa.Boolean,
-    pl.Date: sa.Date,
-    pl.Binary: sa.LargeBinary,
-}
-_POLARS_TYPES: dict[Any, Any] = {
-    sa.String: pl.String,
-    sa.Integer: pl.Int64,
-    sa.Float: pl.Float64,
-    sa.Boolean: pl.Boolean,
-    sa.Date: pl.Date,
-    sa.DateTime: pl.Datetime,
-    sa.LargeBinary: pl.Binary,
-}
 
 
 class TableName(NamedTuple):
@@ -54,12 +39,12 @@ class TableName(NamedTuple):
 
 
 class Transaction:
-    """One transaction in any database that SQLAlchemy can reach.
+    """One transaction, in standard SQL. Only those of its subclasses are ever written in.
 
     A table's name may be ``schema.table``, where no table has that very name.
     """
 
-    ignores_case: ClassVar[bool] = False  # of the names of tables
+    ignores_case = False  # of the names of tables
 
     def __init__(self, database_name: str, connection: sa.Connection, write: bool) -> None:
         self.database_name = database_name
@@ -82,15 +67,8 @@ class Transaction:
             self.connection.close()
 
     def lock(self, seconds: float) -> None:
-        """Keep other writers out until this closes: they wait to add the same key.
-
-        There is no general way to limit that wait to ``seconds``, so the server's limit holds.
-        """
-        key = sa.Column("held", sa.Integer, primary_key=True, autoincrement=False)
-        table = sa.Table("eprofits_lock", sa.MetaData(), key)
-        table.create(self.connection, checkfirst=True)
-        self.connection.commit()
-        self.connection.execute(table.insert().values(held=1))
+        """Keep other writers of a server's database out until this closes."""
+        raise NotImplementedError
 
     def tables(self) -> list[str]:
         """The tables and views that need no schema before their names."""
@@ -100,6 +78,11 @@ class Transaction:
     def has(self, table: str) -> bool:
         with self._explaining_errors():
             return self._find(table) is not None
+
+    def has_rows(self, table: str) -> bool:
+        with self._explaining_errors(), self._aside() as connection:
+            select = self._select(self._require(table))
+            return bool(connection.scalar(sa.select(select.exists())))
 
     def read(self, table: str, where: Mapping[str, Sequence[Any]] = {}) -> pl.DataFrame:
         """The rows in which each column of ``where`` has one of its values, in no set order."""
@@ -124,33 +107,41 @@ class Transaction:
 
     def append(self, table: str, rows: pl.DataFrame) -> None:
         """Add the rows, to a new table if there is none."""
-        rows = rows.with_columns(
-            pl.col(pl.Categorical, pl.Enum, pl.Null).cast(pl.String),
-            pl.col(pl.Float32).cast(pl.Float64),
-        )
+        rows = _with_storable_types(rows)
         with self._explaining_errors():
             name = self._find(table)
             if name is None:
                 name = self._readings(table)[-1]
                 self._create(name, rows.schema)
             else:
+                self._require_writable(name)
                 self._require_columns(name, rows.columns)
             if not rows.is_empty():
                 self._insert(name, rows)
 
+    def replace(self, table: str, rows: pl.DataFrame) -> None:
+        """Put the rows in place of the table's own, so that its grants, views and indexes stay.
+
+        It gains the columns that it lacks, and any others of its own take their defaults.
+        """
+        rows = _with_storable_types(rows)
+        with self._explaining_errors():
+            name = self._find(table)
+            if name is not None:
+                self._require_writable(name)
+                self._require_columns(name, rows.columns[:1])  # or it is some other table
+                self._require_fitting_types(name, rows)
+                self._add_columns(name, rows.schema)
+                self.connection.execute(self._table(name).delete())
+        self.append(table, rows)
+
     def add_column(self, table: str, column: str, dtype: pl.DataType) -> None:
         """Add an empty column, unless it is there: MySQL keeps one whose transaction failed."""
         with self._explaining_errors():
-            name = self._require(table)
-            if column not in self._declared_types(name):
-                altered = self._table(name, {column: dtype})
-                definition = sa.schema.CreateColumn(altered.c[column]).compile(self.connection)
-                statement = sa.DDL(f"ALTER TABLE %(fullname)s ADD {definition}")  # type: ignore[no-untyped-call]
-                self.connection.execute(statement.against(altered))
+            self._add_columns(self._require(table), {column: dtype})
 
-    def drop(self, table: str) -> None:
-        with self._explaining_errors():
-            self._table(self._require(table)).drop(self.connection)
+    def widen(self, table: str, dtypes: Mapping[str, pl.DataType]) -> None:
+        """Let these columns hold whatever those of a new table would. Only MySQL's may not."""
 
     def _explaining_errors(self, users_query: bool = False) -> AbstractContextManager[None]:
         return explaining_errors(self.database_name, self.connection.engine.url, users_query)
@@ -167,7 +158,7 @@ class Transaction:
     def _declared_types(self, name: TableName) -> dict[str, Any]:
         """Each column's type in Polars, or None if it has no plain one."""
         columns = sa.inspect(self.connection).get_columns(name.table, name.schema)
-        return {column["name"]: _polars_type(column["type"]) for column in columns}
+        return {column["name"]: polars_type(column["type"]) for column in columns}
 
     def _is_same_name(self, one: str, other: str) -> bool:
         return one.lower() == other.lower() if self.ignores_case else one == other
@@ -212,12 +203,61 @@ class Transaction:
                 hint="Name another table.",
             )
 
+    def _require_writable(self, name: TableName) -> None:
+        if name.table in sa.inspect(self.connection).get_view_names(name.schema):
+            raise InputError(
+                f"{name.table!r} in {self.database_name!r} is a view, and writing to it would "
+                "change the tables behind it.",
+                code="output-is-view",
+                hint="Name a table.",
+            )
+
+    def _require_fitting_types(self, name: TableName, rows: pl.DataFrame) -> None:
+        declared = self._declared_types(name)
+        for column in rows:
+            altered = altered_values(column, declared.get(column.name))
+            if len(altered):
+                raise InputError(
+                    f"The column {column.name!r} of the table {name.table!r} in "
+                    f"{self.database_name!r} has a type that cannot hold {altered[0]!r} as it is.",
+                    code="column-of-other-type",
+                    hint="Change the column's type in the database, or name another table.",
+                )
+
     def _table(self, name: TableName, dtypes: Mapping[str, pl.DataType] = {}) -> sa.Table:
-        columns = [sa.Column(_quoted(column), _sql_type(dtype)) for column, dtype in dtypes.items()]
+        columns = [sa.Column(_quoted(column), sql_type(dtype)) for column, dtype in dtypes.items()]
         return sa.Table(_quoted(name.table), sa.MetaData(), *columns, schema=self._schema(name))
+
+    def _full_name(self, name: TableName) -> str:
+        return self.connection.dialect.identifier_preparer.format_table(self._table(name))
 
     def _schema(self, name: TableName) -> str | None:
         return None if name.schema is None else _quoted(name.schema)
+
+    # Making and altering tables
+
+    @contextmanager
+    def _aside(self) -> Iterator[sa.Connection]:
+        """The connection on which a table can be made or altered without ending the transaction."""
+        yield self.connection
+
+    def _create(self, name: TableName, dtypes: pl.Schema) -> None:
+        self._table(name, dtypes).create(self.connection)
+
+    def _add_columns(self, name: TableName, dtypes: Mapping[str, pl.DataType]) -> None:
+        declared = self._declared_types(name)
+        for column, dtype in dtypes.items():
+            if column not in declared:
+                self._alter(name, f"ADD {self._definition(column, dtype)}")
+
+    def _definition(self, column: str, dtype: pl.DataType) -> str:
+        dialect = self.connection.dialect
+        quoted = dialect.identifier_preparer.quote_identifier(column)
+        return f"{quoted} {sql_type(dtype).compile(dialect)}"
+
+    def _alter(self, name: TableName, change: str) -> None:
+        with self._aside() as connection:
+            connection.exec_driver_sql(f"ALTER TABLE {self._full_name(name)} {change}")
 
     # Moving rows. A subclass replaces the steps that its database does better.
 
@@ -229,7 +269,7 @@ class Transaction:
     ) -> Iterator[pl.DataFrame]:
         declared = self._declared_types(name)
         result = self.connection.execute(select.execution_options(stream_results=True))
-        for batch in frames_from_result(result, cells):
+        for batch in self._frames(result, cells):
             yield batch.with_columns(
                 self._restore_type(column, declared.get(column.name)) for column in batch
             )
@@ -241,7 +281,10 @@ class Transaction:
         as_written = {"stream_results": True, "no_parameters": True}
         with self._forbidding_changes(query):
             result = self.connection.exec_driver_sql(query, execution_options=as_written)
-            yield from frames_from_result(result, cells)
+            yield from self._frames(result, cells)
+
+    def _frames(self, result: sa.CursorResult[Any], cells: int | None) -> Iterator[pl.DataFrame]:
+        return frames_from_result(result, cells)
 
     @contextmanager
     def _forbidding_changes(self, query: str) -> Iterator[None]:
@@ -256,9 +299,6 @@ class Transaction:
         if holds_flags and column.drop_nulls().is_in([0, 1]).all():
             return column.cast(pl.Boolean)
         return column
-
-    def _create(self, name: TableName, dtypes: pl.Schema) -> None:
-        self._table(name, dtypes).create(self.connection)
 
     def _insert(self, name: TableName, rows: pl.DataFrame) -> None:
         insert = self._table(name, rows.schema).insert()
@@ -283,16 +323,8 @@ def _is_among(column: str, values: Sequence[Any]) -> sa.ColumnElement[bool]:
     return sa.or_(sa.false(), *(sa.column(_quoted(column)).in_(some) for some in lists))
 
 
-def _sql_type(dtype: pl.DataType) -> Any:
-    if isinstance(dtype, pl.Datetime):
-        return sa.DateTime(timezone=bool(dtype.time_zone))
-    if dtype.is_integer():
-        return sa.BigInteger
-    return _SQL_TYPES[dtype.base_type()]
-
-
-def _polars_type(sql_type: Any) -> Any:
-    for family, dtype in _POLARS_TYPES.items():
-        if isinstance(sql_type, family):
-            return dtype
-    return None
+def _with_storable_types(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(
+        pl.col(pl.Categorical, pl.Enum, pl.Null).cast(pl.String),
+        pl.col(pl.Float32).cast(pl.Float64),
+    )

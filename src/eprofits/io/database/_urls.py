@@ -14,6 +14,13 @@ if TYPE_CHECKING:
 
 PASSWORD_VARIABLE = "EPROFITS_DATABASE_PASSWORD"
 
+# By the scheme of a URL that names no driver, the one that our extra installs.
+USUAL_DRIVERS = {
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "mysql": "mysql+pymysql",
+    "mariadb": "mariadb+pymysql",
+}
 # With a stray @ or &, a part of the password would pass for a host or a parameter.
 _AMBIGUOUS = re.compile(
     rf"""
@@ -62,8 +69,7 @@ def unreadable(text: str) -> InputError:
 
 def for_connecting(url: "URL") -> "URL":
     """With the password from the environment, and the driver that the extra installs."""
-    if url.drivername in ("postgresql", "postgres"):
-        url = url.set(drivername="postgresql+psycopg")
+    url = url.set(drivername=USUAL_DRIVERS.get(url.drivername, url.drivername))
     has_password = url.password is not None or "password" in url.query
     if not has_password and os.environ.get(PASSWORD_VARIABLE):
         url = url.set(password=os.environ[PASSWORD_VARIABLE])
@@ -75,13 +81,11 @@ def for_messages(url: "URL") -> str:
     return without_password(url.set(query={}).render_as_string())
 
 
-def for_settings(url: "URL") -> str:
-    """Without the password, so that it still works once the environment gives that."""
-    query = {}
-    for name, setting in url.query.items():
-        if _is_secret(name):
-            break
-        query[name] = setting
+def for_settings(url: "URL") -> str | None:
+    """With all but the password, which the environment can give. None if it has another secret."""
+    query = url.difference_update_query(["password"]).query
+    if any(map(_is_secret, query)):
+        return None
     public = url.create(
         url.drivername,
         username=url.username,
