@@ -7,6 +7,7 @@ from typing import Self
 import polars as pl
 
 from eprofits._arrays import some_rows
+from eprofits.data._export_summary import ExportSummary
 from eprofits.data._ids import ID, CustomerIds
 from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.io._partitioned_frame import PartitionedFrame
@@ -40,6 +41,7 @@ class ActiveCustomers:
     everyone: CustomerIds  # of the rows that were left out too
     left: int  # customers who had churned already
     label: str  # how those were told, in words
+    export: ExportSummary | None  # of the whole file, if it can be compared with another
     as_of: str | None = None  # of a history
     recent: float | None = None  # the share who left within its latest horizon
     carried: Sequence[str] = ()  # onto the list
@@ -68,7 +70,12 @@ class ActiveCustomers:
 
     @classmethod
     def on_day(
-        cls, frame: pl.DataFrame, everyone: pl.Series, as_of: str, recent: float | None = None
+        cls,
+        frame: pl.DataFrame,
+        everyone: pl.Series,
+        as_of: str,
+        export: ExportSummary | None,
+        recent: float | None = None,
     ) -> Self:
         """Those of a history's customers who have a row in the frame. The others have left."""
         ids = CustomerIds(PartitionedFrame.from_batches([everyone.to_frame(ID)]), everyone.name)
@@ -77,6 +84,7 @@ class ActiveCustomers:
             everyone=ids,
             left=len(everyone) - len(frame),
             label=f"They were not customers on {as_of}.",
+            export=export,
             as_of=as_of,
             recent=recent,
         )

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from eprofits._arrays import Bools, Indices
 from eprofits._records import Record
 from eprofits._text import counted
+from eprofits.data._export_summary import ExportSummary
 from eprofits.data._schema import Schema
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import Economics, unit_economics, unit_in_force
@@ -27,6 +28,8 @@ class CustomerTable:
     economics: Economics  # unfitted, with its columns and units filled in
     choices: list[str]  # how each role was read, in words
     warnings: list[Diagnostic]
+    # Only where the training rows cannot stand for the export, as a history's cannot.
+    export: ExportSummary | None = field(default=None, kw_only=True)
 
     @property
     def roles(self) -> dict[str, str]:

@@ -18,6 +18,7 @@ from eprofits._validation import both_classes
 from eprofits.data._active_customers import POSITION, ActiveCustomers, NeededColumns
 from eprofits.data._customers import CustomerTable
 from eprofits.data._export import Export
+from eprofits.data._export_summary import ExportSummary, summarise_rows
 from eprofits.data._headers import resolve_column, role_candidates, same_header
 from eprofits.data._ids import ID, ROW, CustomerIds
 from eprofits.data._labels import (
@@ -34,7 +35,7 @@ from eprofits.data.history._columns import LABEL
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import unit_economics
 from eprofits.economics._horizon import Horizon
-from eprofits.economics._lazy_payoffs import CHURNED, CustomerGroups
+from eprofits.economics._lazy_payoffs import CHURNED, COUNT, CustomerGroups
 from eprofits.io._lazy_frames import (
     WORKING_PREFIX,
     aggregate_by,
@@ -91,6 +92,30 @@ class TableSchema(Schema):
     @property
     def label_horizon(self) -> Horizon:
         return Horizon.of_label(self.window)
+
+    def summarise_training(self, rows: pl.DataFrame) -> ExportSummary | None:
+        if COUNT in rows.columns:  # an engine counted them, so no row is a customer
+            return None
+        id_column = self.roles.get("id", ROW)
+        has_ids = id_column in rows.columns
+        ids = rows[id_column] if has_ids else pl.int_range(len(rows), eager=True)
+        left = rows[self.roles["label"]].to_numpy() if "label" in self.roles else np.False_
+        customers = self._for_summary(rows.with_columns(ids.alias(ID)), left)
+        return summarise_rows([customers], self.money_column, has_ids)
+
+    def _for_summary(self, rows: pl.DataFrame, left: Bools | np.bool_) -> pl.DataFrame:
+        money = self.money_column
+        revenue = pl.col(money) if money and money in rows.columns else pl.lit(None)
+        return rows.select(
+            id=ID, active=pl.lit(~left), revenue=revenue.cast(pl.Float64, strict=False)
+        )
+
+    def _summarise(self, everyone: CustomerIds, left: Bools, names_leavers: bool) -> ExportSummary:
+        batches = everyone.rows.map_batches(
+            lambda rows, span: self._for_summary(rows, left[span]), [ID, self.money_column or ID]
+        )
+        summary = summarise_rows(batches, self.money_column, has_ids=everyone.name != ROW)
+        return replace(summary, names_leavers=names_leavers)
 
     def label_rows(
         self,
@@ -162,6 +187,9 @@ class TableSchema(Schema):
             everyone=everyone,
             left=int(left.sum()),
             label=how_told,
+            export=self._summarise(
+                everyone, left, names_leavers=bool(indicators) or self.roles.get("label") == LEFT
+            ),
         )
         # Without a window, a churner's tenure ends on the day they left, and not on the as-of day.
         tenures_compare = "start" not in self.roles or self.window is not None

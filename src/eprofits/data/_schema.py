@@ -9,9 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
+import polars as pl
+
 from eprofits._text import fold
 from eprofits.data._active_customers import ActiveCustomers, NeededColumns
 from eprofits.data._export import Export
+from eprofits.data._export_summary import ExportSummary
 from eprofits.data._headers import same_header
 from eprofits.data._labels import Labels
 from eprofits.data._tenure import Dates
@@ -35,6 +38,7 @@ class ExportOptions:
     grace: int | None = None
     encoding: str = "utf-8"  # of the tables of events
     decimal: str | None = None
+    accept_changes: bool = False
 
     @classmethod
     def from_settings(cls, settings: object) -> Self:
@@ -76,6 +80,17 @@ class Schema(ABC):
     @abstractmethod
     def label_horizon(self) -> Horizon:
         """The months that the label in that table covers."""
+
+    @abstractmethod
+    def summarise_training(self, rows: pl.DataFrame) -> ExportSummary | None:
+        """What some rows of that table show of the export that they came from, if anything."""
+
+    @property
+    def money_column(self) -> str | None:
+        """The column of that table which says what a customer pays, or is worth."""
+        if "revenue" not in self.roles and "clv" not in self.roles:
+            return None
+        return self.table_roles.get("revenue") or self.table_roles["clv"]
 
     @property
     def billing_columns(self) -> list[str]:

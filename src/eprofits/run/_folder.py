@@ -22,6 +22,7 @@ PREDICTIONS = "predictions.parquet"
 MODEL = "model.skops"
 HISTORY = "history.json"
 RESPONSE = "response.json"
+EXPORT = "export.json"
 TIMINGS = "timings.json"
 CHECKSUMS = "checksums.json"
 RESULTS = "results.json"
@@ -38,17 +39,18 @@ FILES = (
     MODEL,
     HISTORY,
     RESPONSE,
+    EXPORT,
     TIMINGS,
     CHECKSUMS,
     RESULTS,
 )
-_CHECKED = (SETTINGS, TABLE, TRAINING, PREDICTIONS, MODEL, HISTORY, RESPONSE, RESULTS)
+_CHECKED = (SETTINGS, TABLE, TRAINING, PREDICTIONS, MODEL, HISTORY, RESPONSE, EXPORT, RESULTS)
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError)
 
 
-def versioned_json(content: Mapping[str, Any]) -> Writer:
+def versioned_json(content: Mapping[str, Any], indent: int | None = 2) -> Writer:
     whole = {"format_version": FORMAT_VERSION, **plain(dict(content))}
-    return text_writer(json.dumps(whole, indent=2, allow_nan=False, default=str) + "\n")
+    return text_writer(json.dumps(whole, indent=indent, allow_nan=False, default=str) + "\n")
 
 
 def written(folder: Path) -> set[str]:
@@ -113,6 +115,7 @@ def read_files(folder: Path) -> RunFiles:
         results=_read_json(folder / RESULTS),
         history=_read_json(folder / HISTORY) if HISTORY in checked else None,
         response=_read_json(folder / RESPONSE) if RESPONSE in checked else None,
+        export=_read_json(folder / EXPORT) if EXPORT in checked else None,
         training=pl.read_parquet((folder / TRAINING).read_bytes()),
     )
 

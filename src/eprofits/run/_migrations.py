@@ -22,6 +22,7 @@ class RunFiles:
     history: dict[str, Any] | None
     response: dict[str, Any] | None
     training: pl.DataFrame
+    export: dict[str, Any] | None = None  # no release before version 3 kept one
 
 
 def _to_version_2(files: RunFiles) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from sklearn.base import clone
 
 from eprofits._arrays import Bools
 from eprofits._money import Money
+from eprofits.data._export_pair import EarlierExport
+from eprofits.data._export_summary import ExportSummary
 from eprofits.data._headers import same_header
 from eprofits.data._schema import Schema
 from eprofits.diagnostics import Diagnostic
@@ -80,6 +82,14 @@ class CustomerModel:
     training: pl.DataFrame  # the rows that retention was learnt from
     economics: Economics  # fitted; the public face of the value model
     risk: RiskModel
+    export: ExportSummary | None = field(default=None, kw_only=True)  # if it kept a summary
+
+    def earlier_exports(self) -> list[EarlierExport]:
+        """The export that it learnt from, as far as anything shows it."""
+        summary = self.export or self.schema.summarise_training(self.training)
+        if summary is None:
+            return []
+        return [EarlierExport(summary, "the run's export", may_be_a_sample=True)]
 
     def churned(self, rows: pl.DataFrame) -> Bools:
         """Who left, of some training rows. A run on an outcome in money knows of nobody who did."""
@@ -136,6 +146,7 @@ def study_run(
         response=AssumedResponse(setup.limits),
         provenance=provenance,
         currency=setup.options.currency,
+        export=setup.customers.export,
     )
 
 
@@ -151,6 +162,7 @@ def learnt_run(
         response=uplift,
         provenance=provenance,
         currency=currency,
+        export=customers.export,
     )
 
 

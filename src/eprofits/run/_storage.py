@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, cast
 from zipfile import BadZipFile
 
+from eprofits.data._export_summary import ExportSummary
+from eprofits.data._schema import Schema
 from eprofits.diagnostics import DataWarning, InputError
 from eprofits.economics._economics import unit_economics, with_context
 from eprofits.io._writers import Writer
@@ -22,6 +24,7 @@ from eprofits.run._format import StoredHistory, StoredSettings, StoredUplift
 from eprofits.run._migrations import RunFiles, migrate
 from eprofits.run._run import CustomerModel, Run
 from eprofits.run._stored_ensemble import load_ensemble, store_ensemble
+from eprofits.run._stored_export import StoredExport, read_export, write_export
 
 
 def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
@@ -70,6 +73,8 @@ def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
     else:
         raise TypeError(f"A {type(run.response).__name__} has no stored format.")
 
+    if run.export is not None:
+        writers[_folder.EXPORT] = _folder.versioned_json(write_export(run.export), indent=None)
     writers[_folder.SETTINGS] = _folder.versioned_json({**options, **settings})
     return writers
 
@@ -120,7 +125,21 @@ def _build_run(files: RunFiles, folder: Path) -> Run:
         response=response,
         provenance=provenance,
         currency=settings["currency"],
+        export=_stored_export(files),
     )
+
+
+def _stored_export(files: RunFiles) -> ExportSummary | None:
+    return None if files.export is None else read_export(cast(StoredExport, files.export))
+
+
+def export_behind(folder: Path) -> tuple[Schema, ExportSummary | None]:
+    """How a run read its export, and what that said, without loading its model."""
+    files = _folder.read_files(folder)
+    migrate(files)
+    settings = cast(StoredSettings, files.settings)
+    schema = _format.read_schema(settings, cast(StoredHistory | None, files.history))
+    return schema, _stored_export(files) or schema.summarise_training(files.training)
 
 
 def _load_ranker(settings: StoredSettings, customers: CustomerModel, folder: Path) -> RiskModel:

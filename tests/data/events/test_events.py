@@ -45,6 +45,10 @@ def read(source, keys=None, rows=None, schemas=None, sizes=EVENT_BATCHES):
         return first, first.features(grid([0, 1, 2], [20, 60]) if rows is None else rows)
 
 
+def by_day(events):
+    return events.daily["day", "events"].rows()
+
+
 def table(**columns):
     usual = {"customer_id": [1, 2, 3], "date": ["2024-01-05", "2024-01-15", "2024-01-25"]}
     return pl.DataFrame({k: v for k, v in (usual | columns).items() if v is not None})
@@ -209,14 +213,14 @@ def test_an_ambiguous_id_matches_nobody():
 )
 def test_a_day_is_that_on_the_clock(dates, stated):
     events, _ = read(table(date=dates))
-    assert (events.daily.rows(), events.zones) == ([(DAY + 4, 3)], stated)
+    assert (by_day(events), events.zones) == ([(DAY + 4, 3)], stated)
 
 
 def test_what_is_left_out_is_counted():
     dates = ["2024-01-05"] * 4 + [None, "n/a", "1970-01-01", "9999-12-31", "0001-01-01"]
     ids = [1, 1, 9, None, 1, 1, 1, 1, 1]
     events, _ = read(table(customer_id=ids, date=dates, event_id=[0, *range(8)]))
-    assert events.daily.rows() == [(DAY + 4, 2)]
+    assert by_day(events) == [(DAY + 4, 1)]
     expected = {
         "events-without-customer": "1 event with no 'customer_id'",
         "events-of-unknown-customers": "1 event ",
@@ -236,12 +240,6 @@ def test_a_warning_of_several_batches_is_given_once():
     amount, fee = events.warnings
     assert amount.code == fee.code == "formatted-numbers"
     assert (amount.hints, fee.hints) == (("Later rows had more of these.",), ())
-
-
-def test_each_feature_names_the_total_that_it_is_counted_from():
-    assert list(SCHEMA.sources) == SCHEMA.features
-    assert list(dict.fromkeys(SCHEMA.sources.values())) == SCHEMA.totals
-    assert SCHEMA.sources["bills, sum of amount, last 30 days"] == "bills, sum of amount"
 
 
 @pytest.mark.parametrize(
@@ -279,11 +277,13 @@ def test_bad_tables(source, code, detail):
 def test_a_stored_schema_reads_the_next_export_alike():
     old = table(date=["13/01/2024"] * 3, amount=[1, 2, 3], topic=["a", "b", "b"])
     schema = EventSchema(**json.loads(json.dumps(asdict(read({"bills": old})[0].schema))))
-    new = table(date=["02/01/2024"] * 3, Amount=[None] * 3, topic=["c", "B", "c"], more=[1, 2, 3])
+    new = table(
+        date=["02/01/2024"] * 3, Amount=[None, None, 4], topic=["c", "B", "c"], more=[1, 2, 3]
+    )
     logins = EventSchema("logins", "customer_id", "date", None, [], {})
     events, found = read({"x": table(), "y": new}, schemas=[schema, logins])
     assert (events.schema, found.columns) == (schema, schema.features)
-    assert events.daily.rows() == [(DAY + 1, 3)]
+    assert by_day(events) == [(DAY + 1, 3)]
     assert found["bills with topic b, last 30 days"].to_list() == [0, 1, 0, 0, 0, 0]
 
 
@@ -293,6 +293,8 @@ def test_a_stored_schema_reads_the_next_export_alike():
         (None, [SCHEMA], "missing-event-table", "'bills'"),
         (table(), [], "unknown-event-table", "'events'"),
         (table(amount=[1, 2, 3]), [SCHEMA], "missing-column", "'topic' in 'bills'"),
+        (table(amount=["n/a"] * 3, topic=list("aab")), [SCHEMA], "empty-column", "'amount'"),
+        (table(amount=[None] * 3, topic=list("aab")), [SCHEMA], "empty-column", "'amount'"),
         (
             table(amount=list("xyz"), topic=list("aab")),
             [SCHEMA],

@@ -130,8 +130,12 @@ class SchemaColumns(EventColumns):
         self.amounts = list(schema.amounts)
         self.kinds = {name: CellCodes() for name in schema.kinds}
         self._schema = schema
+        self._empty_amounts = list(schema.amounts)  # so far
 
     def encode(self, batch: RawTable, warnings: list[ReadingWarning]) -> list[pl.Series]:
+        self._empty_amounts = [
+            name for name in self._empty_amounts if not has_values(batch.frame[name])
+        ]
         encoded = self.read_amounts(batch, candidates=[], warnings=warnings)
         for name, levels in self._schema.kinds.items():
             cells = batch.frame[name].cast(pl.String)
@@ -140,6 +144,13 @@ class SchemaColumns(EventColumns):
         return encoded
 
     def final_schema(self, rows: int, date_order: str | None) -> EventSchema:
+        if self._empty_amounts:
+            raise InputError(
+                f"The run learnt from the sums of {listing(self._empty_amounts)}, but no event has "
+                "a number there.",
+                code="empty-column",
+                hint="Export the amounts as before.",
+            )
         return self._schema
 
 

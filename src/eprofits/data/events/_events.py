@@ -1,7 +1,6 @@
 """Read event tables, such as logins, invoices and tickets, in one pass over each."""
 
 import datetime
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
@@ -54,7 +53,7 @@ class Events:
     """One event table that has been read."""
 
     schema: EventSchema
-    daily: pl.DataFrame  # "day" and "events", of known customers and real dates, sorted
+    daily: pl.DataFrame  # the counts of ``DailyTotals.sum_up``, of known customers and real dates
     excluded: dict[str, str]  # "tickets: status" -> the reason
     zones: Counter[str]
     warnings: list[Diagnostic]
@@ -216,7 +215,7 @@ class _EventReader:
         dates, date_order = self._read_dates(date_order)
         is_placeholder = ~dates.is_between(_FIRST_REAL_DAY, _LAST_REAL_DAY)
         schema = columns.final_schema(self._rows, date_order)
-        duplicates = self._totals.count_duplicates()
+        duplicates = self._totals.drop_duplicates()
         days = dates.cast(pl.Int32).set(is_placeholder, None)
         daily = self._totals.sum_up(days, columns.addends(schema))
         if daily.is_empty():
@@ -286,11 +285,10 @@ class _EventReader:
             warnings.append(Diagnostic("loosely-matched-ids", message))
         if duplicates:
             message = (
-                f"Found {counted(duplicates, 'event')} repeating an earlier row exactly, including "
-                "the event's id."
+                f"Left out {counted(duplicates, 'event')} that repeated another row exactly, "
+                "including the event's id."
             )
-            hint = "Every copy is counted, so remove them if the same events were exported twice."
-            warnings.append(Diagnostic("duplicate-events", message, hint))
+            warnings.append(Diagnostic("duplicate-events", message))
         return warnings
 
 
@@ -317,8 +315,7 @@ class _BatchWarnings:
 
     def add(self, warnings: list[ReadingWarning]) -> None:
         for warning in warnings:
-            # Subjects that differ only by a number or a plural are of one sort.
-            sort = warning.code, re.sub(r"[\d,]+|s\b", "", warning.subject)
+            sort = warning.code, warning.subject
             if self._first.setdefault(sort, warning) != warning:
                 self._repeated.add(sort)
 

@@ -9,12 +9,12 @@ from eprofits.io._partitioned_frame import SpillDirectory
 BLOCK = 50_000  # customers whose features are worked out at once
 _COUNT_WINDOWS = (7, 30, 90)  # days
 _SUM_WINDOWS = (30, 90)
+_RECENCY = "days since the last"
 # Amounts are summed as whole billionths. That is exact, so neither the order of the rows nor any
 # event outside a window can change the last bit of the window's sum.
 _BILLION = 1e9
 # A moment is one number that sorts by customer and then by day. Each customer has so many.
 _MOMENTS = 2**31
-_ROWS_SEARCHED_FOR_DUPLICATES = 5_000_000  # in each partition
 _NO_EVENTS = -1  # an empty partition, for the customers who have none
 
 
@@ -44,21 +44,17 @@ class EventSchema:
 
     @property
     def features(self) -> list[str]:
-        return [feature for feature, _ in self._features_and_totals()]
-
-    @property
-    def sources(self) -> dict[str, str]:
-        """For each feature, the total that it is counted from."""
-        return dict(self._features_and_totals())
-
-    def _features_and_totals(self) -> list[tuple[str, str]]:
         events, *other_totals = self.totals
         measures = [f"last {days} days" for days in _COUNT_WINDOWS]
-        measures += ["days since the last", "trend"]
-        pairs = [(f"{events}, {measure}", events) for measure in measures]
+        features = [f"{events}, {measure}" for measure in [*measures, _RECENCY, "trend"]]
         for total in other_totals:
-            pairs += [(f"{total}, last {days} days", total) for days in _SUM_WINDOWS]
-        return pairs
+            features += [f"{total}, last {days} days" for days in _SUM_WINDOWS]
+        return features
+
+    @property
+    def recency(self) -> str:
+        """The feature that counts the days since a customer's last event."""
+        return f"{self.name}, {_RECENCY}"
 
 
 def to_billionths(amounts: pl.Expr) -> pl.Expr:
@@ -89,20 +85,26 @@ class DailyTotals:
         for partition, rows in self._split(events).items():
             self._events.add(rows, partition)
 
-    def count_duplicates(self) -> int:
-        """Among the events that were added with a hash."""
+    def drop_duplicates(self) -> int:
+        """Keep one of the events that were added with the same hash, and count the others."""
         if "hash" not in self._event_columns:
             return 0
         duplicates = 0
         for partition in self._events.partitions:
-            rows = self._scan_events(partition).select("hash").head(_ROWS_SEARCHED_FOR_DUPLICATES)
-            hashes = rows.collect().to_series()
-            duplicates += len(hashes) - hashes.n_unique()
+            events = self._scan_events(partition)
+            counts = events.select(pl.len() - pl.col("hash").n_unique())
+            copies = int(counts.collect(engine="streaming").item())
+            if copies:
+                distinct = events.unique("hash").collect(engine="streaming")
+                self._events.remove(partition)
+                self._events.add(distinct, partition)
+            duplicates += copies
         return duplicates
 
     def sum_up(self, days: pl.Series, addends: list[pl.Expr]) -> pl.DataFrame:
-        """Leave one row for each customer and day, and return the count of "events" by "day".
+        """Leave one row for each customer and day, and return the counts of each "day".
 
+        Those are its "events", its "customers", and those of them with an "odd" number of events.
         ``days`` has the day of each date's code. ``addends`` say what an event adds to each total
         of its schema, after the count of events.
         """
@@ -122,7 +124,12 @@ class DailyTotals:
             )
             self._totals.add(totals, partition)
             self._events.remove(partition)
-            counts.append(totals.group_by(day=day).agg(pl.col("events").cast(pl.Int64).sum()))
+            events = pl.col("events").cast(pl.Int64)
+            counts.append(
+                totals.group_by(day=day).agg(
+                    events.sum(), customers=pl.len().cast(pl.Int64), odd=(events % 2).sum()
+                )
+            )
         return pl.concat(counts).group_by("day").sum().sort("day")
 
     def features(self, rows: pl.DataFrame, schema: EventSchema) -> pl.DataFrame:

@@ -14,10 +14,12 @@ from eprofits._text import counted
 from eprofits.data._calendar import NEVER, date_of, today
 from eprofits.data._headers import records_leaving
 from eprofits.data._tenure import SET_AS_OF
+from eprofits.diagnostics import InputError
 
 _START = pl.col("start")
 _END = pl.col("end")
 _SURE = 15  # expected records, of which chance would not leave nearly none
+_FRESH = 7  # days since an export was made
 _LONGEST_TERM = 400  # days. Ends that go on for longer after the last start are real departures.
 
 
@@ -160,5 +162,32 @@ def _last_day_of_records(
         or last_end <= last_start + pause
         or last_end > last_start + _LONGEST_TERM
         or end_days[0] > last_start
+        # Terms and notices would run on into the future, and not stop just now.
+        or until - _FRESH <= last_end <= end_days[end_days < NEVER][-1] <= until
     )
-    return max(last_start, last_end) if ends_are_departures else last_start
+    if ends_are_departures:
+        return max(last_start, last_end)
+    _refuse_doubtful_day(
+        end_days[end_days <= until], ends[end_days <= until], last_start, end_header
+    )
+    return last_start
+
+
+def _refuse_doubtful_day(
+    end_days: np.ndarray, ends: np.ndarray, last_start: int, header: str
+) -> None:
+    """Notices soon thin out. Ends that go on as before may be departures after the last sign-up."""
+    usual = ends[(last_start - 93 < end_days) & (end_days <= last_start)].sum() / 3
+    is_second_month = (last_start + 31 < end_days) & (end_days <= last_start + 62)
+    second_month = ends[is_second_month].sum()
+    # Terms that all end on one day of the month are no trickle of departures.
+    if is_second_month.sum() < 3 or not usual / 2 <= second_month <= 2 * usual:
+        return
+    raise InputError(
+        f"Nobody signs up after {date_of(last_start)}, but {header!r} goes on at its usual pace, "
+        f"with {counted(ends[end_days > last_start].sum(), 'later date')} up to "
+        f"{date_of(int(end_days[-1]))}. The file does not tell whether those customers had left "
+        "when it was exported, or had only given notice.",
+        code="ambiguous-as-of",
+        hint=SET_AS_OF,
+    )

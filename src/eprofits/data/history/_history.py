@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,8 @@ from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits._text import counted
 from eprofits.data._calendar import NEVER, date_of, month_after, month_name, month_of, months
+from eprofits.data._export_summary import ExportSummary
+from eprofits.data.events._changes import LONGEST_LAG
 from eprofits.data.events._events import Events
 from eprofits.data.events._features import BLOCK
 from eprofits.data.history._columns import (
@@ -43,8 +46,9 @@ class History:
     horizon: int
     clv_column: str | None  # a ready lifetime value, which the timeline holds as revenue
     events: list[Events]
-    last_full_days: list[int]  # of each table of events
+    counted_until: list[int]  # for each table of events, the last day of today's features
     past: pl.DataFrame  # the cut-offs at which all the records are whole
+    summary: ExportSummary
 
     @property
     def today(self) -> pl.DataFrame:
@@ -70,14 +74,6 @@ class History:
         for table in self.events:
             names += table.schema.features
         return names
-
-    @property
-    def feature_sources(self) -> dict[str, str]:
-        """What each derived feature sums up, where that has a name."""
-        sources = dict(self.timeline.feature_sources)
-        for table in self.events:
-            sources |= table.schema.sources
-        return sources
 
     def cutoffs_after(self, day: int) -> pl.DataFrame:
         """The cut-offs after a day that have outcomes, and 90 days of every table of events."""
@@ -129,7 +125,7 @@ class History:
 
     def _event_features(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """Where events stop early, today's are counted back from their last full day."""
-        for table, last_day in zip(self.events, self.last_full_days, strict=True):
+        for table, last_day in zip(self.events, self.counted_until, strict=True):
             until = pl.when(self.timeline.as_of < _DAY).then(last_day + 1).otherwise(_DAY)
             yield table.features(rows.select("customer", day=until.cast(pl.Int32)))
 
@@ -139,24 +135,35 @@ def _timeline_features(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.drop(KEYS).select(TENURE, anniversary, pl.exclude(TENURE))
 
 
-def check_coverage(
-    timeline: Timeline, events: Sequence[Events], for_training: bool
-) -> tuple[list[int], pl.DataFrame]:
-    """Return the last full day of each table of events, and the past cut-offs that can be used.
+class Coverage(NamedTuple):
+    last_full_days: list[int]  # of each table of events
+    counted_until: list[int]
+    past: pl.DataFrame  # the past cut-offs that can be used
 
-    Training leaves out the cut-offs before the events begin. A later export is refused if its
-    events begin too late for today's features.
+
+def check_coverage(timeline: Timeline, events: Sequence[Events], for_training: bool) -> Coverage:
+    """Training leaves out the cut-offs before the events begin.
+
+    A later export is refused if its events begin too late for today's features.
     """
     _warn_of_churn_wave(timeline)
-    last_full_days = [_last_full_day(table, timeline.as_of) for table in events]
+    as_of = timeline.as_of
+    last_full_days = [_last_full_day(table, as_of) for table in events]
     past = timeline.cutoffs[:-1].filter(min(last_full_days, default=NEVER) + 7 >= _DAY)
+    counted_until = []
     for table, last_day in zip(events, last_full_days, strict=True):
         _warn_of_monthly_totals(table)
         if for_training:
             past = _cutoffs_with_events(table, past, timeline)
         else:
             _require_90_days(table, last_day, timeline)
-    return last_full_days, past
+        # A longer lag in a later export is refused, unless the user says that the fall is real.
+        if last_day < as_of and (for_training or as_of - last_day <= LONGEST_LAG):
+            _warn_of_early_stop(table, last_day, as_of)
+            counted_until.append(last_day)
+        else:
+            counted_until.append(as_of)
+    return Coverage(last_full_days, counted_until, past)
 
 
 def daily_counts(events: Events) -> tuple[np.ndarray, np.ndarray]:
@@ -195,17 +202,18 @@ def _last_full_day(events: Events, as_of: int) -> int:
             code="no-events-before-export",
             hint="Check `as_of=`.",
         )
-    last_day = last_full_day(days, counts, as_of, 0.6)
-    if last_day < as_of:
-        diagnostics.warn(
-            "events-stop-early",
-            f"The events in {name!r} stop or suddenly thin out after {date_of(last_day)}, "
-            f"{counted(as_of - last_day, 'day')} before the day of the export. So that this does "
-            "not look like customers going quiet, their recent activity is measured up to "
-            f"{date_of(last_day)} instead.",
-            "A complete export would give a more accurate forecast.",
-        )
-    return last_day
+    return last_full_day(days, counts, as_of, 0.6)
+
+
+def _warn_of_early_stop(events: Events, last_day: int, as_of: int) -> None:
+    diagnostics.warn(
+        "events-stop-early",
+        f"The events in {events.schema.name!r} stop or suddenly thin out after "
+        f"{date_of(last_day)}, {counted(as_of - last_day, 'day')} before the day of the export. So "
+        "that this does not look like customers going quiet, their recent activity is measured up "
+        f"to {date_of(last_day)} instead.",
+        "A complete export would give a more accurate forecast.",
+    )
 
 
 def _warn_of_monthly_totals(events: Events) -> None:

@@ -17,6 +17,7 @@ from eprofits.data._export import Export
 from eprofits.data._ids import require_unique
 from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, LABEL, MONTH, REVENUE, TENURE
 from eprofits.data.history._history import LOOKED_BACK, History
+from eprofits.data.history._summary import summarise_cutoffs
 from eprofits.diagnostics import InputError
 from eprofits.io._dates import as_dates
 from eprofits.io._partitioned_frame import SpillDirectory
@@ -85,6 +86,7 @@ def read_prepared_table(
     columns: Sequence[str],
     text: Collection[str],
     since: int | None,
+    money: str | None,
 ) -> ActiveCustomers:
     """The customers at the last cut-off, and those at the latest ones after the day ``since``."""
     outcomes = [] if since is None else [name for name in _OUTCOME_COLUMNS if export.has(name)]
@@ -98,7 +100,8 @@ def read_prepared_table(
     id_column = str(export.id_column(usual_id))
     require_unique(today[id_column], "the last cut-off")
     everyone = table.frame[id_column].drop_nulls().unique(maintain_order=True)
-    active = ActiveCustomers.on_day(today, everyone, as_of=str(date_of(last_cutoff - 1)))
+    summary = summarise_cutoffs(rows, id_column, money)
+    active = ActiveCustomers.on_day(today, everyone, str(date_of(last_cutoff - 1)), summary)
     if len(outcomes) < len(_OUTCOME_COLUMNS):
         return active
 

@@ -38,6 +38,7 @@ class Records:
     date_order: str | None
     labels: Labels
     time_zones: Counter[str]
+    accept_changes: bool  # the user says that what looks like damage is real
 
     @property
     def ids(self) -> pl.Series:

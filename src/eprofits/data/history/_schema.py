@@ -18,6 +18,7 @@ from eprofits import diagnostics
 from eprofits.data._active_customers import ActiveCustomers, NeededColumns
 from eprofits.data._calendar import date_of, day_of
 from eprofits.data._export import Export
+from eprofits.data._export_summary import ExportSummary
 from eprofits.data._ids import ROW
 from eprofits.data._labels import Labels
 from eprofits.data._missing_values import complete_rows
@@ -30,6 +31,7 @@ from eprofits.data.history._columns import CUTOFF, DURATION, LABEL, REVENUE, TEN
 from eprofits.data.history._history import LOOKED_BACK, History, check_coverage
 from eprofits.data.history._prepared_table import read_prepared_table
 from eprofits.data.history._records import Records
+from eprofits.data.history._summary import summarise_cutoffs, summarise_history
 from eprofits.data.history._timeline import Timeline
 from eprofits.diagnostics import InputError
 from eprofits.economics._horizon import Horizon
@@ -45,6 +47,7 @@ class Departures:
 
     ids: pl.Series  # by customer
     timeline: Timeline
+    export: ExportSummary
 
     @property
     def known_until(self) -> datetime.date:
@@ -123,6 +126,9 @@ class HistorySchema(Schema):
     def label_horizon(self) -> Horizon:
         return Horizon(months=self.horizon, window=self.horizon, overlap=self.horizon)
 
+    def summarise_training(self, rows: pl.DataFrame) -> ExportSummary | None:
+        return summarise_cutoffs(rows, self.table_roles["id"], self.money_column)
+
     def read_records(self, source: pl.DataFrame, options: ExportOptions) -> Records:
         """Type and clean the rows of a table whose columns have this schema's names."""
         roles = self.roles
@@ -155,6 +161,7 @@ class HistorySchema(Schema):
             date_order=date_order,
             labels=labels,
             time_zones=time_zones,
+            accept_changes=options.accept_changes,
         )
 
     def build_history(self, records: Records, events: list[Events], for_training: bool) -> History:
@@ -164,7 +171,7 @@ class HistorySchema(Schema):
             time_zones = time_zones + table.zones
         _warn_of_mixed_zones(time_zones)
         timeline = self.timeline(records, events)
-        last_full_days, past = check_coverage(timeline, events, for_training)
+        coverage = check_coverage(timeline, events, for_training)
         return History(
             source=records.source,
             ids=records.ids,
@@ -172,8 +179,11 @@ class HistorySchema(Schema):
             horizon=self.horizon,
             clv_column=self.roles.get("clv"),
             events=events,
-            last_full_days=last_full_days,
-            past=past,
+            counted_until=coverage.counted_until,
+            past=coverage.past,
+            summary=summarise_history(
+                records, timeline, self.money_column, events, coverage.last_full_days
+            ),
         )
 
     def read_active(
@@ -197,7 +207,8 @@ class HistorySchema(Schema):
 
         derived = [name for name in inputs if name in self.derived]
         if all(export.has(name) for name in (CUTOFF, *derived)):
-            active = read_prepared_table(export, self.roles.get("id", ROW), columns, text, since)
+            usual_id = self.roles.get("id", ROW)
+            active = read_prepared_table(export, usual_id, columns, text, since, self.money_column)
         else:
             active = self._count_features(export, columns, text, options, since)
         if str(active.as_of) < self.as_of:
@@ -225,7 +236,9 @@ class HistorySchema(Schema):
         return schema.departures(records)
 
     def departures(self, records: Records) -> Departures:
-        return Departures(records.ids, self.timeline(records, events=[]))
+        timeline = self.timeline(records, events=[])
+        summary = summarise_history(records, timeline, self.money_column)
+        return Departures(records.ids, timeline, summary)
 
     def _count_features(
         self,
@@ -261,7 +274,7 @@ class HistorySchema(Schema):
                 hint="Check `as_of=`.",
             )
         recent = history.timeline.recent_churn_rate(self.horizon)
-        active = ActiveCustomers.on_day(today, history.ids, as_of, recent)
+        active = ActiveCustomers.on_day(today, history.ids, as_of, history.summary, recent)
         return replace(active, past=[active.with_rows(rows) for rows in past if len(rows)])
 
     def _read_later_export(

@@ -22,7 +22,7 @@ from eprofits.data.history._columns import REVENUE, TENURE
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._timeline import KEYS, Timeline, rows_of_customers
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic, InputError
 
 _MONTH = pl.col("month")
 _DATE = pl.col("date")
@@ -62,7 +62,12 @@ class SnapshotSchema(HistorySchema):
         }
 
     def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
-        return Snapshots.from_rows(records.frame, records.source.select(self.changing), self.grace)
+        return Snapshots.from_rows(
+            records.frame,
+            changing=records.source.select(self.changing),
+            grace=self.grace,
+            trust_last=records.accept_changes,
+        )
 
     def changes_over_time(self, source: pl.DataFrame, name: str) -> bool:
         """It must differ between the snapshots of more than a few customers."""
@@ -97,13 +102,16 @@ class Snapshots(Timeline):
     changing: pl.DataFrame  # the columns whose recent course is a feature, by the source's row
 
     @classmethod
-    def from_rows(cls, rows: pl.DataFrame, changing: pl.DataFrame, grace: int | None) -> Self:
+    def from_rows(
+        cls, rows: pl.DataFrame, changing: pl.DataFrame, grace: int | None, trust_last: bool = False
+    ) -> Self:
         """``rows`` have "row", "customer", "date" and "revenue".
 
-        They may have "start", "end", "tenure" and "flagged".
+        They may have "start", "end", "tenure" and "flagged". ``trust_last`` keeps the last
+        snapshot, however many customers it lacks.
         """
         rows = _one_row_a_month(rows.with_columns(month=months(_DATE)))
-        rows = _drop_incomplete_snapshots(rows)
+        rows, faults = _drop_incomplete_snapshots(rows, trust_last)
         cutoffs = rows.group_by("month").agg(day=_DATE.max() + 1).sort("month")
         grid = cutoffs["month"].to_numpy()
         _warn_of_missing_months(grid)
@@ -137,6 +145,7 @@ class Snapshots(Timeline):
             cutoffs=cutoffs,
             known=known,
             records=spells.select("row", "start", "end", "revenue", "left"),
+            faults=faults,
             present=rows,
             changing=changing,
         )
@@ -144,6 +153,10 @@ class Snapshots(Timeline):
     @property
     def departures_known_until(self) -> int:
         return int(self.cutoffs.filter(self.known >= _MONTH)["day"].to_numpy().max(initial=0)) - 1
+
+    @property
+    def shows_joining_from(self) -> int:
+        return int(self.cutoffs["day"][0]) - 1
 
     @property
     def spans(self) -> pl.DataFrame:
@@ -249,8 +262,10 @@ def _losses(rows: pl.DataFrame) -> pl.DataFrame:
     return losses.sort("place")[:-1].with_columns(grid[1:], share=pl.col("lost") / pl.col("size"))
 
 
-def _drop_incomplete_snapshots(rows: pl.DataFrame) -> pl.DataFrame:
-    """Drop the snapshots that lack many customers who had not left."""
+def _drop_incomplete_snapshots(
+    rows: pl.DataFrame, trust_last: bool
+) -> tuple[pl.DataFrame, list[Diagnostic]]:
+    """Drop the snapshots that lack many customers who had not left. The last one is a fault."""
     losses = _losses(rows)
     most_returned = (2 * pl.col("back") > pl.col("lost")) & (pl.col("back") >= 10)
     is_unusual = pl.col("share") > pl.col("share").quantile(0.5, "lower") + 0.05
@@ -259,7 +274,7 @@ def _drop_incomplete_snapshots(rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.filter(~_MONTH.is_in(thin_months.implode()))
         losses = _losses(rows)
     if len(losses) < 2:
-        return rows
+        return rows, []
 
     # Nobody can have returned after the last snapshot, so it is judged by its losses alone.
     last = losses.row(-1, named=True)
@@ -275,7 +290,7 @@ def _drop_incomplete_snapshots(rows: pl.DataFrame) -> pl.DataFrame:
         f"the previous one ({last['share']:.0%} of them), although no recent month lost more than "
         f"{worst_share:.0%}."
     )
-    if loses_more_than(1.5 * worst_share + 0.02):
+    if loses_more_than(1.5 * worst_share + 0.02) and not trust_last:
         rows = rows.filter(last["month"] > _MONTH)
         end = date_of(int(rows["date"].to_numpy().max()))
         diagnostics.warn(
@@ -283,14 +298,21 @@ def _drop_incomplete_snapshots(rows: pl.DataFrame) -> pl.DataFrame:
             f"{finding} It is taken to be incomplete and is left out, so the history ends on "
             f"{end}.",
         )
-    elif loses_more_than(1.1 * worst_share):
+        fault = Diagnostic(
+            "incomplete-last-snapshot",
+            f"{finding} It seems to be incomplete, and the one before it has customers who have "
+            "left since.",
+            hint=f"Export that month again, or set `as_of=` to {end} to go back to that day.",
+        )
+        return rows, [fault]
+    if loses_more_than(1.1 * worst_share):
         diagnostics.warn(
             "doubtful-last-snapshot",
             f"{finding} They count as churners.",
             "If that month's export is incomplete, set `as_of=` to a day before its date, to leave "
             "it out.",
         )
-    return rows
+    return rows, []
 
 
 def _drop_former_customers(rows: pl.DataFrame) -> pl.DataFrame:

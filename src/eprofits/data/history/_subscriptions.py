@@ -32,7 +32,7 @@ from eprofits.data.history._history import daily_counts
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._timeline import KEYS, Timeline, rows_of_customers
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic, InputError
 
 _START = pl.col("start")
 _END = pl.col("end")
@@ -137,6 +137,7 @@ class Subscriptions(Timeline):
                 "revenue",
                 left=pl.col("left") & (pl.col("last") == _END),
             ),
+            faults=_appended_exports(rows, as_of),
             running=running,
             unsure_days=unsure_days,
         )
@@ -256,6 +257,28 @@ def _keep_those_awaiting_renewal(rows: pl.DataFrame, as_of: int, grace: int) -> 
             "due, so they count as still there.",
         )
     return rows.with_columns(end=pl.when(is_waiting).then(NEVER).otherwise(_END))
+
+
+def _appended_exports(rows: pl.DataFrame, as_of: int) -> list[Diagnostic]:
+    """Where an older export was appended, what has ended since is also there as still running."""
+    alike = ["customer", "start", "revenue"]
+    ended = rows.filter(as_of >= _END)
+    twins = ended.join(rows.filter(_END == NEVER), alike, "semi")
+    if len(twins) < 3:
+        return []
+    since = int(twins["end"].to_numpy().min())
+    ended_since = len(ended.filter(since <= _END))
+    # A business whose customers buy two of a kind has such pairs all through its history.
+    if len(twins) <= ended_since / 2 or len(ended) - ended_since < len(twins):
+        return []
+    fault = Diagnostic(
+        "exports-appended",
+        f"Of the {ended_since:,} subscriptions that ended from {date_of(since)} on, {len(twins):,} "
+        "are also in the file with no end. An older export seems to have been appended to this "
+        "one, so former customers would count as current ones.",
+        hint="Pass the latest export alone.",
+    )
+    return [fault]
 
 
 def _warn_of_short_gaps(rows: pl.DataFrame, grace: int) -> None:

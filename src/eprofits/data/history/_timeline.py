@@ -5,13 +5,15 @@ churn is forecast. The horizon is the number of months that such a forecast cove
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from eprofits._arrays import Floats
 from eprofits.data._calendar import NEVER, date_of
+from eprofits.diagnostics import Diagnostic
 
 # The columns of ``Timeline.at`` that say whom and when a row describes, and are no features.
 KEYS = ("customer", "spell", "day", "month", "row")
@@ -28,6 +30,8 @@ class Timeline(ABC):
     known: int  # outcomes are known for the months before this one
     # "row", "start", "end", "revenue" and "left", to look for target leakage
     records: pl.DataFrame
+    # Why its last cut-off is unfit to act on, although its past may be learnt from.
+    faults: Sequence[Diagnostic] = field(default=(), kw_only=True)
 
     @property
     @abstractmethod
@@ -65,6 +69,11 @@ class Timeline(ABC):
     def first_start(self) -> int:
         """The day on which the first customer joined."""
         return int(self.records["start"].to_numpy().min())
+
+    @property
+    def shows_joining_from(self) -> int:
+        """Whoever joined before this day has it in ``spans`` as their first."""
+        return -NEVER
 
     def left_between(self, after: int, until: int) -> pl.DataFrame:
         """Whether each "customer" who had joined by one day had "left" by a later one."""

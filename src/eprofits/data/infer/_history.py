@@ -126,6 +126,7 @@ def read_panel(table: Table, settings: HistorySettings, seed: int) -> Panel:
             frame=frame, warnings=(), positions=positions, size=len(frame), units={}, sheet_hints=()
         ),
         source_rows=positions,
+        export=loaded.history.summary,
         sampled=rows.share_sampled,
         followed=rows.followed,
         today=rows.today,
@@ -260,7 +261,7 @@ def _choose_features(
         gone |= {REVENUE, "revenue"}
     if roles.get("tenure") in excluded:
         gone.add(TENURE)
-    sources = history.feature_sources
+    sources = history.timeline.feature_sources
     features = [
         name for name in schema.derived if name not in gone and sources.get(name) not in gone
     ]

@@ -1,0 +1,143 @@
+"""The summary of a history, from its timeline or from its rows at cut-offs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from eprofits._text import counted
+from eprofits.data._calendar import date_of, days
+from eprofits.data._export_summary import KEY, ExportSummary, PastSummary, Sample
+from eprofits.data._ids import ROW
+from eprofits.data.events._events import Events
+from eprofits.data.events._summary import summarise_log
+from eprofits.data.history._columns import CUTOFF, REVENUE
+from eprofits.data.history._coverage import last_full_day, last_usual_day
+from eprofits.data.history._records import Records
+from eprofits.data.history._timeline import Timeline
+from eprofits.diagnostics import Diagnostic
+
+_FEW_DEPARTURES = 0.25  # of the lowest recent number
+_LONG_WEEKEND = 4  # days
+_SURELY_SOME = 12  # expected records, of which chance would not leave none
+
+
+def summarise_history(
+    records: Records,
+    timeline: Timeline,
+    money: str | None,
+    events: Sequence[Events] = (),
+    last_full_days: Sequence[int] = (),
+) -> ExportSummary:
+    spans = timeline.spans
+    has_ids = records.id_column is not None
+    everyone = _customers_by_id(records.ids, spans) if has_ids else _customers_by_start(spans)
+    sample = Sample.draw([everyone])
+    sampled = sample.rows.select("customer", KEY)
+    today = timeline.at(timeline.cutoffs[-1], range(len(records.ids)))
+    active = sampled.join(today.select("customer", revenue=REVENUE, active=True), "customer")
+    customers = sampled.join(active.drop(KEY), "customer", "left", maintain_order="left")
+
+    as_of = timeline.as_of
+    departures = spans["gone"].drop_nulls()
+    record_days, counts = _by_day(pl.concat([spans["since"], departures]))
+    last_record = last_usual_day(record_days, counts, as_of)
+    last_departures = as_of
+    if len(departures):
+        last_departures = last_full_day(*_by_day(departures), as_of, _FEW_DEPARTURES)
+    past = PastSummary(
+        spells=spans.join(sampled, "customer").select(KEY, "since", "gone").sort(KEY, "since"),
+        day=as_of,
+        first_day=timeline.shows_joining_from,
+        known_until=timeline.departures_known_until,
+        last_record=last_record,
+        last_departures=last_departures,
+    )
+    faults = list(timeline.faults)
+    if records.as_of is not None and _is_silent(record_days, counts, last_record, records.as_of):
+        faults.append(_stale(last_record, records.as_of))
+    return ExportSummary(
+        customers=customers.select(KEY, pl.col("active").fill_null(False), "revenue"),
+        limit=sample.limit,
+        examples=sample.examples,
+        money=money,
+        past=past,
+        logs=[
+            summarise_log(table, active.select("customer", KEY), as_of, last_day)
+            for table, last_day in zip(events, last_full_days, strict=True)
+        ],
+        faults=faults,
+        day_was_given=records.as_of is not None,
+    )
+
+
+def summarise_cutoffs(
+    rows: pl.DataFrame, id_column: str, money: str | None
+) -> ExportSummary | None:
+    """From a row for each customer at each cut-off, which dates everything only to the month."""
+    if id_column == ROW:
+        return None
+    revenue = pl.col(money) if money in rows.columns and money else pl.lit(None)
+    rows = rows.select(id=id_column, day=days(rows[CUTOFF]), revenue=revenue.cast(pl.Float64))
+    rows = rows.drop_nulls(["id", "day"])
+    first_cutoff, last_cutoff = (int(day) for day in rows["day"].sort()[[0, -1]])
+    everyone = rows.group_by("id").agg(
+        pl.col("revenue").filter(pl.col("day") == last_cutoff).first(),
+        since=pl.col("day").min() - 1,
+        last=pl.col("day").max(),
+    )
+    sample = Sample.draw([everyone.with_columns(active=pl.col("last") == last_cutoff)])
+    day = last_cutoff - 1
+    past = PastSummary(
+        spells=sample.rows.select(KEY, "since", gone=pl.when(~pl.col("active")).then("last")),
+        day=day,
+        first_day=first_cutoff - 1,
+        known_until=day,
+        last_record=int(everyone["since"].to_numpy().max()) - 31,
+        last_departures=day,
+    )
+    return ExportSummary(
+        customers=sample.rows.select(KEY, "active", "revenue"),
+        limit=sample.limit,
+        examples=sample.examples,
+        money=money,
+        past=past,
+    )
+
+
+def _customers_by_id(ids: pl.Series, spans: pl.DataFrame) -> pl.DataFrame:
+    customers = spans["customer"].unique()
+    return pl.DataFrame({"customer": customers, "id": ids.gather(customers)})
+
+
+def _customers_by_start(spans: pl.DataFrame) -> pl.DataFrame:
+    """Without ids, a customer is the first or the second to leave of those who joined that day."""
+    spans = spans.sort("gone", nulls_last=True)
+    place = pl.int_range(1, pl.len() + 1).over("since")
+    name = pl.format("number {} of {}", place, pl.col("since").cast(pl.Date))
+    return spans.select("customer", id=name)
+
+
+def _by_day(dated: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    return np.unique(dated.to_numpy(), return_counts=True)
+
+
+def _is_silent(record_days: np.ndarray, counts: np.ndarray, last_record: int, as_of: int) -> bool:
+    """Whether the records stop for longer than chance, a holiday or a monthly batch explains."""
+    in_last_year = (last_record - 365 < record_days) & (record_days <= last_record)
+    recent = record_days[in_last_year]
+    if len(recent) < 3:
+        return False
+    silence = as_of - last_record
+    expected = counts[in_last_year][1:].sum() * silence / (recent[-1] - recent[0])
+    return bool(silence > 1.5 * np.diff(recent).max() + _LONG_WEEKEND and expected >= _SURELY_SOME)
+
+
+def _stale(last_record: int, as_of: int) -> Diagnostic:
+    return Diagnostic(
+        "export-older-than-as-of",
+        f"`as_of=` is {date_of(as_of)}, but hardly anyone joins or leaves in this export after "
+        f"{date_of(last_record)}, {counted(as_of - last_record, 'day')} earlier. It seems to be an "
+        "old export, in which those who have left since still count as customers.",
+        hint="Refresh the export, or set `as_of=` to the day on which it was made.",
+    )
