@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from hypothesis import settings
 
-from eprofits import compare, simulate_customers
+from eprofits import Economics, compare, simulate_customers
 from eprofits.api import _learn
 from eprofits.cli import main
 from servers import mysql_program, mysql_server, postgres_programs, postgres_server, run_sql
@@ -37,7 +37,9 @@ def scored(customers):
 
 @pytest.fixture(scope="session")
 def study(customers):
-    return compare(customers, models="logit,lgbm", folds=3, jobs=1)
+    # A plan takes this rate. Without one, the default offer would pay for nobody.
+    economics = Economics(accept_rate=1)
+    return compare(customers, economics=economics, models="logit,lgbm", folds=3, jobs=1)
 
 
 @pytest.fixture(scope="session")

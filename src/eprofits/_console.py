@@ -16,6 +16,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 def as_flags(message: str) -> str:
     """Spell the arguments that a message names as the command line does."""
+    message = message.replace("`offers=`", "`offer=`")  # the flag is given once for each
     return re.sub(r"`([a-z_]+)=`", lambda match: "--" + match[1].replace("_", "-"), message)
 
 

@@ -6,11 +6,8 @@ import pytest
 
 from choosing import choose, random_customers
 from eprofits import Economics, Offer, diagnostics, evaluate, plan
-from eprofits.campaign._list_summary import (
-    profit_interval,
-    warn_of_few_explorers,
-    warn_of_small_holdout,
-)
+from eprofits.campaign._list_summary import is_holdout_too_small, warn_of_few_explorers
+from eprofits.campaign._profit_interval import profit_interval
 from eprofits.economics._limits import Limits
 from messages import codes
 
@@ -38,32 +35,42 @@ def test_the_offers_add_up_to_the_list_and_the_holdout_counts_for_nothing():
     assert summary.expected_profit + summary.forgone_by_control == pytest.approx(chosen.gain.sum())
 
 
-def test_the_profit_interval_covers_the_chance_of_who_leaves():
+def test_the_profit_interval_covers_who_leaves_who_is_kept_and_the_rate():
     chosen = best_list(2000, Limits([VOUCHER]))
     amounts = chosen.amounts
     profit = chosen.summary.expected_profit
-    left = np.random.default_rng(0).random((2000, len(amounts.risk))) < amounts.risk
-    realised = profit + (left - amounts.risk) @ amounts.stake
-    low, high = profit_interval(profit, amounts, ~chosen.holdout, error=0)
-    assert ((low < realised) & (realised < high)).mean() == pytest.approx(0.95, abs=0.02)
-    lower, higher = profit_interval(profit, amounts, ~chosen.holdout, error=0.2)
-    assert lower < low < profit < high < higher
+    rng = np.random.default_rng(0)
+    shape = (2000, len(amounts.risk))
+    would_leave = rng.random(shape) < amounts.risk
+    stake = amounts.risk @ (amounts.clv - 40)  # what a rate of 100% would keep
+
+    def coverage(rate_spread, model_error):
+        rates = 0.4 + rate_spread * rng.standard_normal((2000, 1))
+        kept = would_leave & (rng.random(shape) < rates)
+        realised = kept @ (amounts.clv - 40) - 40 * (~would_leave).sum(axis=1) - 10 * shape[1]
+        shift = 1.96 * rate_spread * stake
+        low, high = profit_interval(profit, amounts, ~chosen.holdout, model_error, (-shift, shift))
+        return ((low < realised) & (realised < high)).mean()
+
+    assert coverage(rate_spread=0, model_error=0) == pytest.approx(0.95, abs=0.02)
+    assert coverage(rate_spread=0.1, model_error=0) == pytest.approx(0.95, abs=0.02)
+    assert coverage(rate_spread=0, model_error=0.2) > 0.99
 
 
 @pytest.mark.parametrize(
-    ("size", "options", "expected"),
+    ("size", "options", "expected", "too_small"),
     [
-        (2000, {"control": 0.3, "explore": 0.1}, []),
-        (50, {"control": 0.1}, ["small-control-group"]),
-        (50, {"explore": 0.9}, ["few-explorers"]),
+        (2000, {"control": 0.3, "explore": 0.1}, [], False),
+        (50, {"control": 0.1}, [], True),
+        (50, {"explore": 0.9}, ["few-explorers"], False),
     ],
 )
-def test_a_test_that_is_too_small_is_warned_of(size, options, expected):
+def test_a_test_that_is_too_small_is_warned_of(size, options, expected, too_small):
     limits = Limits([VOUCHER], **options)
     summary = best_list(size, limits).summary
     with diagnostics.capture() as warnings:
         warn_of_few_explorers(summary, limits)
-        warn_of_small_holdout(summary, limits)
+    assert is_holdout_too_small(summary, limits) == too_small
     assert [warning.code for warning in warnings] == expected
 
 
@@ -100,7 +107,7 @@ def test_the_list_earns_nothing_at_its_break_even_rate(run, scored):
 
 def test_a_saved_run_keeps_its_currency_and_another_converts_nothing(run, scored, tmp_path):
     run.save(tmp_path / "run")
-    assert "profit of $" in plan(tmp_path / "run", scored).verdict
-    other = plan(run, scored, currency="EUR")
+    assert "profit of $" in plan(tmp_path / "run", scored, offers=VOUCHER).verdict
+    other = plan(run, scored, offers=VOUCHER, currency="EUR")
     assert "profit of EUR\xa0" in other.verdict
     assert "currency-differs-from-run" in codes(other)

@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 
 from eprofits import Economics, Offer, diagnostics
-from eprofits._money import Money
 from eprofits.economics._economics import unit_economics
 from eprofits.economics._limits import Limits
 from eprofits.response._assumed import AssumedResponse
-from eprofits.response._offer_response import AuditedRate, OfferRequest
+from eprofits.response._belief import AuditedRate
+from eprofits.response._offer_response import OfferRequest
 from eprofits.response._uplift import RISK, TriedValues, UpliftModel
 from eprofits.risk._history import HistoryRisk
 from eprofits.risk._risk_model import ScoreColumn
@@ -26,9 +26,9 @@ HISTORY = HistoryRisk(
 UPLIFT = UpliftModel(inputs=["age"], offers=[VOUCHER, CALL], outcome=None, months=3)
 
 
-def asking(offers=(), budget=None, budget_on="worst-case", **overrides):
+def asking(offers=(), budget=None, budget_on=None, **overrides):
     return OfferRequest(
-        offers=list(offers), overrides=overrides, budget=budget, budget_on=budget_on, money=Money()
+        offers=list(offers), overrides=overrides, budget=budget, budget_on=budget_on
     )
 
 
@@ -69,21 +69,23 @@ def test_a_plan_takes_the_offers_of_its_run_unless_it_names_others():
         response.choose_offers(asking(accept_rate=0.9))
 
 
-@pytest.mark.parametrize("request_", [asking(), asking(budget=500, budget_on="expected")])
-def test_a_budget_unlike_the_runs_is_pointed_out(request_):
-    with warned("budget-differs-from-run"):
-        AssumedResponse(Limits(budget=500)).choose_offers(request_)
+def test_a_plan_keeps_to_the_budget_of_its_run_unless_it_has_its_own():
+    response = AssumedResponse(Limits(budget=500, budget_on="expected"))
+    inherited = response.choose_offers(asking())
+    assert (inherited.budget, inherited.budget_on) == (500, "expected")
+    given = response.choose_offers(asking(budget=0))
+    assert (given.budget, given.budget_on) == (0, None)
 
 
-@pytest.mark.parametrize(("applied", "rate"), [(False, 0.3), (True, 1.0)])
-def test_a_measured_rate_is_used_only_on_request_and_is_at_most_one(applied, rate):
-    audited = {"voucher": AuditedRate(estimate=1.1, low=0.7, high=1.5, campaigns=2)}
+@pytest.mark.parametrize(("applied", "rate"), [(False, 0.3), (True, 0.6)])
+def test_a_measured_rate_is_used_only_on_request(applied, rate):
+    audited = {"voucher": AuditedRate(estimate=0.6, low=0.59, high=0.61, campaigns=2)}
     response = AssumedResponse().updated(SimpleNamespace(accept_rate=audited.get), applied)
     with diagnostics.capture() as warnings:
         effects = response.predict(rows=None, risk=None, offers=[VOUCHER, CALL], terms=TERMS)
-    assert [offer.accept_rate for offer in effects.offers] == [rate, 0.5]
+    assert [terms.accept_rate for terms in effects.offer_terms] == [rate, 0.5]
     (measured,) = effects.measured_rates
-    assert measured.is_used_by(effects.offers) == applied
+    assert measured.used == (rate if applied else None)
     assert [warning.code for warning in warnings] == (["rate-not-measured"] if applied else [])
 
 

@@ -17,6 +17,7 @@ from eprofits.api._examples import LEARN
 from eprofits.api._experiment_sources import as_list, read_task
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import SAVING, HasRun, Result
+from eprofits.economics._economics import unit_economics
 from eprofits.experiment._balance_checks import (
     choose_features,
     find_nonrandom_assignment,
@@ -115,7 +116,10 @@ def learn_in_folds(settings: LearnSettings, folds: int) -> Learning:
     if not task.imbalances:
         warn_of_shifted_effects(sample, scores)
     roles = task.basis.customers.schema.table_roles
-    evaluation = evaluate_policies(sample, scores, model, roles=roles, excluded=task.excluded)
+    terms = unit_economics(task.basis.customers.economics).terms
+    evaluation = evaluate_policies(
+        sample, scores, model, roles=roles, excluded=task.excluded, terms=terms
+    )
 
     money = Money(settings.currency or task.basis.currency)
     doubt = _experiment_page.forecast_doubt(evaluation, task.imbalances, money)
@@ -125,7 +129,8 @@ def learn_in_folds(settings: LearnSettings, folds: int) -> Learning:
         beat_baselines=(),
         warnings=diagnostics.emitted(),
     )
-    run = learnt_run(task.basis.customers, replace(model, doubt=doubt), provenance, money.currency)
+    model = replace(model, doubt=doubt, errors=evaluation.effect_errors)
+    run = learnt_run(task.basis.customers, model, provenance, money.currency)
     warnings = diagnostics.emitted_texts()
     learning = Learning(
         _record=evaluation,

@@ -32,6 +32,7 @@ from eprofits.report._brief import Brief
 from eprofits.report._figure import Figure
 from eprofits.report._study_figures import study_figures
 from eprofits.report._study_page import study_brief, study_page
+from eprofits.report._study_verdict import acceptance, offer_terms
 from eprofits.risk._ensemble import Ensemble
 from eprofits.run import _folder
 from eprofits.run._run import Run, study_run
@@ -175,6 +176,8 @@ class Study(ResultInWords, HasRun):
             "segments": analysis.segments,
             "sensitivity": analysis.sensitivity,
             "limits": limits,
+            "offer_terms": offer_terms(results),
+            "profit_is_ceiling": acceptance(results).is_ceiling,
             "backtest": results.backtest,
             "window": setup.pricing.valuation.window,
             "other_valuation": results.other_valuation,

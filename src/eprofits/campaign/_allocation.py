@@ -41,7 +41,7 @@ def tabulate_gains(
         table.cost[:, span] = limits.costs(probability[span], payoffs)
         if limits.explore:
             for place, offer in enumerate(payoffs):
-                fair = (offer.rates["accept_rate"] >= 0) & (offer.clv > offer.offer)
+                fair = np.logical_not(offer.harms) & (offer.clv > offer.offer)
                 table.harmless[place, span] = fair & eligible[span]
     return table
 

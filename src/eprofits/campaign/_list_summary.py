@@ -16,7 +16,7 @@ from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.economics._limits import Limits
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._sensitivity import Lifetime, lifetimes
-from eprofits.experiment._intervals import DETECTABLE_ERRORS, Z
+from eprofits.experiment._intervals import DETECTABLE_ERRORS
 from eprofits.io._partitioned_frame import PartitionedFrame
 
 _MATERIAL = 0.2  # a share of the listed value
@@ -109,15 +109,10 @@ def warn_of_few_explorers(summary: ListSummary, limits: Limits) -> None:
         )
 
 
-def warn_of_small_holdout(summary: ListSummary, limits: Limits) -> None:
+def is_holdout_too_small(summary: ListSummary, limits: Limits) -> bool:
+    """Whether an audit would probably miss the fall in churn that the plan expects."""
     too_small = (summary.expected_effect or 0) < (summary.detectable_effect or 1)
-    if limits.control and summary.control and too_small:
-        diagnostics.warn(
-            "small-control-group",
-            "The control group is too small to detect the fall in churn that the plan expects, so "
-            "an audit will probably not be able to tell whether the campaign worked.",
-            hint="Raise `control=` to hold back a larger share.",
-        )
+    return bool(limits.control and summary.control and too_small)
 
 
 def warn_of_value_past_curve(pricing: UnitEconomics, listed: pl.DataFrame, clv: Floats) -> None:
@@ -135,23 +130,6 @@ def warn_of_value_past_curve(pricing: UnitEconomics, listed: pl.DataFrame, clv: 
             hint="Set `retention=` to weibull, a curve that lets long-standing customers leave "
             "too, or count fewer months of value with `lifetime_months=`.",
         )
-
-
-def profit_interval(
-    profit: float, amounts: ListAmounts, contacted: Bools, error: float
-) -> tuple[float, float]:
-    """``error`` is the model's standard error, as a share of what the churners bring in."""
-    risk = amounts.risk
-    stake = amounts.stake * contacted
-    from_churners = float(risk @ stake)
-    if not from_churners:
-        return 0.0, 0.0
-    chance_variance = risk * (1 - risk) @ stake**2 / from_churners**2
-    spread = Z * np.sqrt(error**2 + chance_variance)
-    # The errors multiply, and no list loses more than it costs.
-    low = profit + from_churners * np.expm1(-spread)
-    high = profit + from_churners * np.expm1(spread)
-    return float(low), float(high)
 
 
 def profit_if_risk_lasts(

@@ -22,6 +22,8 @@ from eprofits.campaign._allocation import (
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._forecast import Forecast
 from eprofits.campaign._list_summary import ListSummary
+from eprofits.campaign._paying_terms import PayingTerms, paying_terms
+from eprofits.campaign._profit_interval import profit_interval
 from eprofits.campaign._randomisation import propensities
 from eprofits.campaign._request import ForecastRequest
 from eprofits.campaign._suppression_list import SuppressionList, read_suppression_list
@@ -29,10 +31,12 @@ from eprofits.data._ids import ID
 from eprofits.data.history._columns import OUTCOMES
 from eprofits.economics._lifetime_value import PRECOMPUTED
 from eprofits.economics._limits import Limits
+from eprofits.economics._offer import OfferTerms
 from eprofits.economics._unit_economics import negative_values
 from eprofits.evaluation._sensitivity import Lifetime
 from eprofits.ledger._contact_list import BEST, COLUMNS, EXPLORE, with_campaign_key
 from eprofits.metrics._payoffs import Payoffs
+from eprofits.response._belief import BelievedRate
 from eprofits.response._offer_response import MeasuredRate, OfferEffects
 from eprofits.risk._reasons import REASONS
 from eprofits.settings._campaigns import PlanSettings
@@ -59,13 +63,16 @@ class PlanSummary(Record):
     model_churners: float
     curve_churners: float | None
     list_summary: Spread[ListSummary]
-    expected_profit_interval: tuple[float, float] | None
+    expected_profit_interval: tuple[float, float]
     profit_if_risk_lasts: float | None
     return_on_spend: float | None
     payback_month: int | None
     break_even_accept_rate: float | None
     mean_clv_by_retention: list[Lifetime]
     measured_rates: list[MeasuredRate]
+    offer_terms: list[OfferTerms]
+    accept_rates: list[BelievedRate]
+    paying_terms: list[PayingTerms]
 
 
 @dataclass(frozen=True)
@@ -106,6 +113,7 @@ class _Listed:
     payoffs: list[Payoffs]  # under every offer
     amounts: ListAmounts
     summary: ListSummary
+    paying_terms: list[PayingTerms]  # if nobody is worth contacting
 
 
 def make_plan(forecast: Forecast, settings: PlanSettings, history: ContactHistory) -> CampaignPlan:
@@ -117,8 +125,8 @@ def make_plan(forecast: Forecast, settings: PlanSettings, history: ContactHistor
     )
     limits = Limits(
         offers=effects.offers,
-        budget=settings.budget,
-        budget_on=settings.budget_on,
+        budget=request.budget,
+        budget_on=request.budget_on,
         max_contacts=settings.max_contacts,
         control=settings.control,
         explore=settings.explore,
@@ -158,11 +166,17 @@ def _find_eligible(
 def _choose(
     forecast: Forecast, effects: OfferEffects, eligible: Bools, limits: Limits, seed: int
 ) -> _Listed:
+    # This is the forecast's own risk, unless an experiment has measured who leaves.
     probability = effects.risk.probability
     gains = tabulate_gains(probability, _batch_payoffs(forecast, effects), eligible, limits)
     chosen = choose_list(gains, limits, seed)
     curve = budget_curve(gains, limits)
     del gains  # which may be gigabytes
+    terms_needed = []
+    if not chosen.worth_contacting:
+        with diagnostics.capture():  # the first pass gave the warnings
+            batches = _batch_payoffs(forecast, effects)
+            terms_needed = paying_terms(effects.offer_terms, probability, batches, eligible)
 
     # Payoffs need a customer, so for an empty list the first stands in.
     rows = chosen.rows if len(chosen.rows) else np.zeros(1, np.intp)
@@ -175,6 +189,7 @@ def _choose(
         payoffs=payoffs,
         amounts=amounts,
         summary=_list_summary.summarise_list(chosen, amounts, curve, limits),
+        paying_terms=terms_needed,
     )
 
 
@@ -204,7 +219,7 @@ def _batch_payoffs(
         return span, effects.payoffs(pricing.payoffs(frame), frame, span)
 
     for span, payoffs in forecast.customers.rows.map_batches(price, _priced_columns(forecast)):
-        harmed += [np.sum(offer.rates["accept_rate"] < 0) for offer in payoffs]
+        harmed += [np.broadcast_to(offer.harms, len(offer.clv)).sum() for offer in payoffs]
         yield span, payoffs
     for name, count in negative.items():
         if count:
@@ -221,8 +236,8 @@ def _warn_of_list(
 ) -> None:
     chosen = listed.chosen
     _list_summary.warn_of_few_explorers(listed.summary, limits)
-    if effects.outcome is None:  # only a fall in churn is foreseen
-        _list_summary.warn_of_small_holdout(listed.summary, limits)
+    if _list_summary.is_holdout_too_small(listed.summary, limits):
+        effects.warn_of_small_holdout()
     _list_summary.warn_of_value_past_curve(
         forecast.request.pricing, listed.frame, listed.amounts.clv
     )
@@ -251,10 +266,17 @@ def _summarise(
     spend = listed.summary.expected_spend
     contacted = ~listed.chosen.holdout
     saved = amounts.risk * amounts.accept_rate * amounts.clv * contacted
-    interval = None
-    if risk.error is not None:
-        interval = _list_summary.profit_interval(profit, amounts, contacted, risk.error)
     given = listed.chosen.given(len(effects.offers), among=contacted)
+    interval = (0.0, 0.0)
+    if given.any():
+        at_low, at_high = effects.gain_shifts(listed.frame, listed.chosen.rows, listed.payoffs)
+        interval = profit_interval(
+            profit,
+            amounts,
+            contacted,
+            model_error=risk.error or 0.0,
+            response_shift=(float(at_low[given].sum()), float(at_high[given].sum())),
+        )
     return PlanSummary(
         model=risk.model,
         currency=request.currency,
@@ -285,6 +307,9 @@ def _summarise(
         break_even_accept_rate=effects.break_even_accept_rate(amounts.risk, listed.payoffs, given),
         mean_clv_by_retention=values,
         measured_rates=effects.measured_rates,
+        offer_terms=effects.offer_terms,
+        accept_rates=effects.believed_rates,
+        paying_terms=listed.paying_terms,
     )
 
 

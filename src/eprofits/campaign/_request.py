@@ -40,7 +40,7 @@ class PlanChoices:
     offers: Any = ()
     economics: Mapping[str, Any] = field(default_factory=dict)
     budget: float | None = None
-    budget_on: str = "worst-case"
+    budget_on: str | None = None
     carry: Sequence[str] = ()
 
     @classmethod
@@ -51,7 +51,7 @@ class PlanChoices:
             offers=settings.offers,
             economics=settings.economics,
             budget=settings.budget,
-            budget_on=settings.budget_on,
+            budget_on=settings.budget_on if settings.was_given("budget_on") else None,
             carry=settings.carry,
         )
 
@@ -67,6 +67,8 @@ class ForecastRequest:
     risk: RiskModel
     pricing: UnitEconomics
     offers: list[Offer]
+    budget: float | None
+    budget_on: str
     notes: list[str]  # what the plan takes from its run, for the verdict
 
     @property
@@ -115,9 +117,8 @@ def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -
         overrides=choices.economics,
         budget=choices.budget,
         budget_on=choices.budget_on,
-        money=Money(currency),
     )
-    offers, notes = run.response.choose_offers(offer_request)
+    chosen = run.response.choose_offers(offer_request)
 
     spell = _Spellings(run.training.columns)
     overrides = _check_overrides(run, choices.economics, spell)
@@ -125,7 +126,7 @@ def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -
     if horizon.months is None and not run.response.has_own_period:
         horizon = replace(horizon, months=choices.default_horizon)
     pricing = unit_economics(_plan_economics(run, overrides, horizon))
-    offers = [rename_columns(offer, spell) for offer in offers]
+    offers = [rename_columns(offer, spell) for offer in chosen.offers]
     risk = run.risk
     if settings.score is not None:
         run.response.check_score()
@@ -143,7 +144,9 @@ def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -
         risk=risk,
         pricing=pricing,
         offers=offers,
-        notes=[*notes, *risk.notes],
+        budget=chosen.budget,
+        budget_on=chosen.budget_on or PlanSettings.budget_on,
+        notes=[*chosen.notes, *risk.notes],
     )
 
 

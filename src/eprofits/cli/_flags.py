@@ -20,6 +20,7 @@ from eprofits.cli._settings_file import read_settings_file
 from eprofits.diagnostics import InputError
 from eprofits.io._paths import Url, also_read, is_url, local_path
 from eprofits.settings._checks import Threshold
+from eprofits.settings._economics import OFFER_TERMS, Assumptions
 from eprofits.settings._groups import FilePath
 from eprofits.settings._option import FromFile, Option, Settings, options
 
@@ -272,7 +273,7 @@ def _invocation(settings_class: type[Settings], ctx: Any, typed: dict[str, Any])
     for field, option in options(settings_class):
         name = _flag_name(field, option)
         if option.flag_group:
-            given[field.name] = _economics(option, typed)
+            given[field.name] = _economics(option, typed, ctx)
         elif name in typed:
             given[field.name] = typed[name]
             if ctx.get_parameter_source(name).name == "DEFAULT_MAP":
@@ -283,8 +284,13 @@ def _invocation(settings_class: type[Settings], ctx: Any, typed: dict[str, Any])
     return Invocation(settings_class, given, frozenset(from_file), typed.get("json", False))
 
 
-def _economics(option: Option, typed: dict[str, Any]) -> Any:
+def _economics(option: Option, typed: dict[str, Any], ctx: Any) -> Any:
     """The flags of a group, as an Economics or as keywords that change a run's."""
     names = {field.name for field, _ in options(option.flag_group)}
     keywords = {name: setting for name, setting in typed.items() if name in names}
+    # The files that check has written hold the paper's terms, which nobody chose.
+    for name in keywords.keys() & OFFER_TERMS:
+        unstated = getattr(Assumptions, name)
+        if keywords[name] == unstated and ctx.get_parameter_source(name).name == "DEFAULT_MAP":
+            keywords[name] = unstated
     return keywords if option.gathers_keywords else eprofits.Economics(**keywords)

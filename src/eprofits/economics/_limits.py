@@ -9,7 +9,7 @@ import numpy as np
 
 from eprofits._arrays import Floats
 from eprofits._records import plain
-from eprofits.economics._offer import DEFAULT_OFFER, Offer, rename_columns
+from eprofits.economics._offer import DEFAULT_OFFER, Offer, rename_columns, spares_unstated_costs
 from eprofits.metrics._payoffs import Payoffs
 
 
@@ -61,12 +61,15 @@ class Limits:
         """Whether this is the economics' own offer, for as many customers as it pays for."""
         return not (self.named or self.scarce)
 
-    def uses_default(self, rate: str) -> bool:
-        """Whether some offer leaves this setting of the economics as it is."""
+    def uses_default(self, rate: str, is_stated: bool = True) -> bool:
+        """Whether some offer has this setting of the economics, which the user may have stated."""
         if rate == "accept_rate":
             return any(offer.accept_rate is None for offer in self.offers)
         if rate == "offer_rate":
-            return any(offer.offer_rate is None and offer.cost is None for offer in self.offers)
+            unpriced = [
+                offer for offer in self.offers if offer.offer_rate is None and offer.cost is None
+            ]
+            return any(is_stated or not spares_unstated_costs(offer) for offer in unpriced)
         return bool(self.offers)
 
     def with_column_names(self, spell: Callable[[str], str]) -> Self:

@@ -1,6 +1,6 @@
 """One way of trying to keep a customer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
@@ -10,12 +10,13 @@ from eprofits import diagnostics
 from eprofits._arrays import Values
 from eprofits._frames import column
 from eprofits._money import Money
-from eprofits._text import joined, setting
+from eprofits._records import Record
+from eprofits._text import counted, setting
 from eprofits._validation import LARGEST, as_amounts, number, whole_number
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.settings._economics import BOUNDS
+from eprofits.settings._economics import BOUNDS, COST_TERMS, Unstated
 
 _RANGES = {
     "cost": (0, LARGEST),
@@ -29,8 +30,9 @@ _RANGES = {
 class Offer:
     """One way of trying to keep a customer, such as a discount or a call, for :func:`plan`.
 
-    Each cost or rate is a number, or the name of a column with a value for each customer. Any that
-    is left unset comes from the :class:`Economics` of the run.
+    Each cost or rate is a number, or the name of a column with a value for each customer. An
+    offer that states a cost has no other, unless you set that in the :class:`Economics`. One that
+    states none has the costs of the economics, and the same goes for the acceptance rate.
 
     Parameters
     ----------
@@ -92,6 +94,58 @@ class Offer:
         return replace(error, message=f"Offer {self.name!r}: {message}")
 
 
+class OfferOnDefaultCosts(Offer):
+    """It has the economics' value for each cost that it leaves unset, stated there or not.
+
+    Such are the offers that earlier releases stored, and those that are worked back from a list.
+    """
+
+
+class OfferTerms(Record):
+    """All the terms of an offer, with none left to the economics."""
+
+    name: str
+    cost: float | str | None  # one of this and the next is None
+    offer_rate: float | str | None
+    contact_cost: float | str  # the least, if there is a contact rate
+    contact_rate: float | str
+    accept_rate: float | str | None  # None if an experiment measured each customer's
+    capacity: int | None
+
+
+def spares_unstated_costs(offer: Offer) -> bool:
+    """Whether it states one cost and leaves out another, which is then not the paper's."""
+    if isinstance(offer, OfferOnDefaultCosts):
+        return False
+    states_price = offer.cost is not None or offer.offer_rate is not None
+    states_contact_cost = offer.contact_cost is not None
+    return states_price != states_contact_cost
+
+
+def _costs_in_force(offer: Offer, default: Mapping[str, Any]) -> dict[str, Any]:
+    """The economics' costs, as far as they apply to this offer."""
+    costs = {term: default[term] for term in COST_TERMS}
+    if spares_unstated_costs(offer):
+        return {term: 0.0 if isinstance(cost, Unstated) else cost for term, cost in costs.items()}
+    return costs
+
+
+def full_terms(offer: Offer, default: DefaultTerms, accept_rate: float | str | None) -> OfferTerms:
+    costs = _costs_in_force(offer, vars(default))
+    offer_rate = costs["offer_rate"] if offer.offer_rate is None else offer.offer_rate
+    if offer.contact_cost is not None:
+        costs |= {"min_contact_cost": offer.contact_cost, "contact_rate": 0.0}
+    return OfferTerms(
+        name=offer.name,
+        cost=offer.cost,
+        offer_rate=offer_rate if offer.cost is None else None,
+        contact_cost=costs["min_contact_cost"],
+        contact_rate=costs["contact_rate"],
+        accept_rate=accept_rate,
+        capacity=offer.capacity,
+    )
+
+
 def given_offers(given: Any) -> list[Offer]:
     """Check what the user passed as ``offers=``."""
     offers: list[Any] = [given] if isinstance(given, Offer | str) else list(given or ())
@@ -133,7 +187,7 @@ def offer_payoffs(offer: Offer, default: Payoffs, X: Any) -> Payoffs:
     if "contact_cost" in rates:
         rates["min_contact_cost"] = rates.pop("contact_cost")
         rates["contact_rate"] = 0.0
-    return default.at(**rates)
+    return default.at(**_costs_in_force(offer, default.rates) | rates)
 
 
 def _read_term(offer: Offer, term: str, X: Any) -> Values:
@@ -146,26 +200,32 @@ def _read_term(offer: Offer, term: str, X: Any) -> Values:
     return as_amounts(what, column(X, stated), lower=lower, upper=_RANGES[term][1])
 
 
-def describe_offer(offer: Offer, default: DefaultTerms, money: Money) -> str:
-    """State the offer's own terms, and the costs that it leaves to the economics."""
-    if offer.cost is None:
-        rate = default.offer_rate if offer.offer_rate is None else offer.offer_rate
-        terms = [f"costs {setting(rate)} of the customer's lifetime value if it is taken"]
+def describe_offer(terms: OfferTerms, money: Money) -> str:
+    clauses = [f"costs {describe_costs(terms, money)}"]
+    if terms.accept_rate is not None:
+        clauses.append(f"It has an acceptance rate of {setting(terms.accept_rate)}")
+    if terms.capacity is not None:
+        clauses.append(f"It goes to at most {counted(terms.capacity, 'customer')}")
+    return f"The {offer_title(terms.name)} {'. '.join(clauses)}."
+
+
+def offer_title(name: str) -> str:
+    return "offer" if name == DEFAULT_OFFER.name else f"offer {name!r}"
+
+
+def describe_costs(terms: OfferTerms, money: Money) -> str:
+    """Such as "$20 if it is taken, and $3 for each contact"."""
+    if terms.offer_rate:
+        price = f"{setting(terms.offer_rate)} of the customer's lifetime value"
     else:
-        terms = [f"costs {setting(offer.cost, money.exact)} if it is taken"]
-    if offer.accept_rate is not None:
-        terms.append(f"has an acceptance rate of {setting(offer.accept_rate)}")
-    if offer.capacity is not None:
-        terms.append(f"goes to at most {offer.capacity:,} customers")
-    if offer.contact_cost is None:
-        contact = (
-            f"{setting(default.contact_rate)} of the offer's cost, and at least "
-            f"{setting(default.min_contact_cost, money.exact)}"
-        )
-    else:
-        contact = setting(offer.contact_cost, money.exact)
-    name = "" if offer.name == DEFAULT_OFFER.name else f" {offer.name!r}"
-    return f"The offer{name} {joined(terms)}. Each contact costs {contact}."
+        price = setting(terms.cost, money.exact) if terms.cost else "nothing"
+    contact = setting(terms.contact_cost, money.exact) if terms.contact_cost else "nothing"
+    if not terms.contact_rate:
+        return f"{price} if it is taken, and {contact} for each contact"
+    least = f" (at least {contact})" if terms.contact_cost else ""
+    return (
+        f"{price} if it is taken, and {setting(terms.contact_rate)} of that{least} for each contact"
+    )
 
 
 DEFAULT_OFFER = Offer("default")  # it leaves every term to the economics

@@ -10,9 +10,6 @@ from eprofits._arrays import Floats
 from eprofits.economics._offer import Offer, offer_payoffs
 from eprofits.metrics._payoffs import Payoffs
 
-# Payoffs mark an offer that does harm by a negative acceptance rate, however slight.
-_LEAST_HARM = -1e-18
-
 
 @dataclass(frozen=True)
 class PotentialOutcomes:
@@ -32,6 +29,22 @@ class PotentialOutcomes:
     def risk(self) -> Floats:
         return (1 - self.kept[:, 0]).clip(1e-9)
 
+    @property
+    def size(self) -> Floats:
+        """Of the outcome without contact where there is one, such as that of a purchase."""
+        kept_alone = self.kept[:, 0]
+        ones = np.ones(len(kept_alone))
+        return np.asarray(
+            np.divide(self.amount[:, 0], kept_alone, out=ones, where=kept_alone > 0).clip(0)
+        )
+
+    def worth_of_effect(self, offer: Payoffs) -> Floats:
+        """What one more unit of the outcome would gain under an offer's :meth:`payoffs`."""
+        size = self.size
+        return np.asarray(
+            np.divide(offer.clv - offer.offer, size, out=np.zeros(len(size)), where=size > 0)
+        )
+
     def take(self, rows: Any) -> Self:
         return type(self)(self.amount[rows], self.kept[rows])
 
@@ -47,21 +60,22 @@ class PotentialOutcomes:
         ``default`` holds the payoffs for an outcome of 1.
         """
         kept_alone = self.kept[:, 0]
-        # The size of the outcome where there is one, such as that of a purchase.
-        size = np.divide(
-            self.amount[:, 0], kept_alone, out=np.ones(len(kept_alone)), where=kept_alone > 0
-        ).clip(0)
+        size = self.size
         valued = Payoffs.of(default.revenue, default.clv * size, **default.rates)
         by_offer = []
         for offer, effect, kept in zip(offers, self.effects.T, self.kept[:, 1:].T, strict=True):
             saved = kept - kept_alone
             # Fewer purchases are no harm if they are larger.
-            shown = np.where(effect < 0, saved.clip(None, _LEAST_HARM), saved.clip(0))
+            shown = np.where(effect < 0, saved.clip(None, 0), saved.clip(0))
             payoffs = offer_payoffs(offer, valued, X).at(accept_rate=shown / self.risk)
             # What an acceptance rate cannot express is gained by churners and stayers alike.
             rest = default.clv * (effect - size * shown) - payoffs.offer * (saved - shown)
             by_offer.append(
-                payoffs._replace(churner=payoffs.churner + rest, stayer=payoffs.stayer + rest)
+                payoffs._replace(
+                    churner=payoffs.churner + rest,
+                    stayer=payoffs.stayer + rest,
+                    lowers_outcome=effect < 0,
+                )
             )
         return by_offer
 
@@ -74,6 +88,5 @@ def expected_gains(probability: Floats, payoffs: Sequence[Payoffs]) -> Floats:
     gains = []
     for offer in payoffs:
         gain = offer.expected_gain(probability)
-        harmful = offer.rates["accept_rate"] < 0
-        gains.append(np.where(harmful, gain.clip(None, 0), gain))
+        gains.append(np.where(offer.harms, gain.clip(None, 0), gain))
     return np.array(gains)

@@ -16,7 +16,7 @@ from eprofits.economics._lifetime_value import value_model
 from eprofits.economics._valuation import Valuation
 from eprofits.economics._value_model import ValueModel, read_money
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.settings._economics import BOUNDS
+from eprofits.settings._economics import BOUNDS, Unstated
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,8 @@ class UnitEconomics:
 
 
 def _read_rate(X: Any, name: str, rate: float | str) -> Values:
+    if isinstance(rate, Unstated):  # which an offer must be able to tell
+        return rate
     if not isinstance(rate, str):
         return float(rate)
     lower, upper = BOUNDS[name]

@@ -21,9 +21,8 @@ from eprofits.economics._limits import Limits
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._leaderboard import ModelView
 from eprofits.evaluation._results import Results
-from eprofits.metrics._payoffs import Payoffs
 from eprofits.settings._checks import Threshold
-from eprofits.settings._economics import Assumptions
+from eprofits.settings._economics import Assumptions, Unstated
 from eprofits.settings._option import checked_values
 
 _USUAL_VALUES: dict[str, Sequence[float]] = {
@@ -66,11 +65,12 @@ class Lifetime(Record):
 def variants_of(pricing: UnitEconomics, limits: Limits, values: Mapping[str, Any]) -> list[Variant]:
     """``values`` has those to try for each setting. Without any, the usual ones are tried."""
     adjustable = {"offer_rate", "accept_rate", *pricing.value.adjustable}
+    has_papers_price = isinstance(pricing.terms.offer_rate, Unstated)
     usable = []
     for setting in _USUAL_VALUES:
         if setting not in adjustable:
             continue
-        if limits.uses_default(setting):
+        if limits.uses_default(setting, is_stated=not has_papers_price):
             usable.append(setting)
         elif setting in values:
             raise InputError(
@@ -94,6 +94,8 @@ def variants_of(pricing: UnitEconomics, limits: Limits, values: Mapping[str, Any
     for setting, value in changes:
         change: dict[str, Any] = {setting: value}
         checked_values(Assumptions(**change))  # refuses a value outside the setting's range
+        if setting == "offer_rate" and has_papers_price:
+            change[setting] = Unstated(value)  # so that it goes to the same offers
         variants.append(Variant(setting, value, pricing.at(**change)))
     return variants
 
@@ -213,7 +215,7 @@ def _totals_by_accept_rate(
     none_accept = view.offers.default_payoffs.at(offer_rate=offer_rate, accept_rate=0.0)
     all_accept = view.offers.default_payoffs.at(offer_rate=offer_rate, accept_rate=1.0)
     if fixed_list is None:
-        needed_rate = _break_even_accept_rates(view.probability, none_accept, all_accept)
+        needed_rate = none_accept.break_even_accept_rate(view.probability)
     else:
         needed_rate = np.where(fixed_list, -np.inf, np.inf)
     joins_at = np.searchsorted(accept_rates, needed_rate, "right")
@@ -231,13 +233,3 @@ def _totals_by_accept_rate(
         profit=interpolate(none_accept.gain(view.y), all_accept.gain(view.y)),
         spend=interpolate(none_accept.spend(view.y), all_accept.spend(view.y)),
     )
-
-
-def _break_even_accept_rates(
-    probability: Floats, none_accept: Payoffs, all_accept: Payoffs
-) -> Floats:
-    """The acceptance rate above which each customer is worth contacting."""
-    worst = none_accept.expected_gain(probability)
-    best = all_accept.expected_gain(probability)
-    never = np.full(len(worst), np.inf)
-    return np.asarray(np.divide(worst, worst - best, out=never, where=best > worst))

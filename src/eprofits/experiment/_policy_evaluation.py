@@ -13,13 +13,14 @@ from eprofits._arrays import Floats, Indices
 from eprofits._records import Record
 from eprofits.diagnostics import InputError
 from eprofits.economics._knapsack import allocate
-from eprofits.economics._offer import Offer
+from eprofits.economics._offer import Offer, OfferTerms, full_terms
 from eprofits.economics._potential_outcomes import PotentialOutcomes
+from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.experiment._cross_fitting import BY_RISK, CrossFittedScores, offer_gains
 from eprofits.experiment._effect_groups import EffectGroup, find_effect_groups
 from eprofits.experiment._intervals import DETECTABLE_ERRORS, Estimate, Z, estimate_total
 from eprofits.experiment._uplift_sample import UpliftSample
-from eprofits.response._uplift import LEARNT, UpliftModel
+from eprofits.response._uplift import LEARNT, EffectErrors, UpliftModel
 
 NOBODY = "nobody"
 EVERYONE = "everyone: "  # and then the offer's name
@@ -67,6 +68,7 @@ class PolicyEvaluation(Record):
     roles: dict[str, str]
     features: list[str]
     excluded: dict[str, str]
+    offer_terms: list[OfferTerms]
     effects: list[Effect]
     policies: list[Policy]
     by_spend: list[AtSpend]
@@ -79,6 +81,14 @@ class PolicyEvaluation(Record):
     @property
     def learnt(self) -> Policy:
         return self.policy(LEARNT)
+
+    @property
+    def effect_errors(self) -> EffectErrors:
+        return EffectErrors(
+            by_offer=[(effect.interval[1] - effect.effect) / Z for effect in self.effects],
+            control_outcome=self.control_outcome,
+            share_worth_contacting=self.worth_contacting / self.customers,
+        )
 
 
 @dataclass(frozen=True)
@@ -112,6 +122,7 @@ def evaluate_policies(
     model: UpliftModel,
     roles: dict[str, str],
     excluded: dict[str, str],
+    terms: DefaultTerms,
 ) -> PolicyEvaluation:
     """``model`` saw every row. ``roles`` and ``excluded`` describe the columns, for the result."""
     judge = _Judge(scores, sample.customer)
@@ -131,6 +142,7 @@ def evaluate_policies(
         roles=roles,
         features=model.inputs,
         excluded=excluded,
+        offer_terms=[full_terms(offer, terms, accept_rate=None) for offer in sample.offers],
         effects=effects,
         policies=policies,
         by_spend=_profit_by_spend(judge),

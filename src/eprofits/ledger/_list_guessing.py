@@ -15,7 +15,7 @@ from eprofits import diagnostics
 from eprofits._text import listing
 from eprofits.data._headers import looks_like_account, role_candidates, same_header
 from eprofits.diagnostics import InputError
-from eprofits.economics._offer import Offer, offer_payoffs
+from eprofits.economics._offer import Offer, OfferOnDefaultCosts, offer_payoffs
 from eprofits.io._header_row import is_saved_index
 from eprofits.ledger._contact_list import COLUMNS, ROUNDING, ContactList
 from eprofits.metrics._payoffs import Payoffs
@@ -54,10 +54,10 @@ def guess_offer(name: str, rows: pl.DataFrame, default: Payoffs) -> Offer:
     share_of_value = offer_costs.sum() / rows["clv"].to_numpy().sum()
     offer_rate = round(float(share_of_value.clip(0, 1)), 6)
     fixed_contact_cost = round(float(np.median(contact_costs)), 6)
-    for contact_cost in (fixed_contact_cost, None):
+    for kind, contact_cost in ((Offer, fixed_contact_cost), (OfferOnDefaultCosts, None)):
         for offer in (
-            Offer(name, cost=fixed_cost, contact_cost=contact_cost),
-            Offer(name, offer_rate=offer_rate, contact_cost=contact_cost),
+            kind(name, cost=fixed_cost, contact_cost=contact_cost),
+            kind(name, offer_rate=offer_rate, contact_cost=contact_cost),
         ):
             if gives_listed_costs(offer_payoffs(offer, default, None), rows):
                 return offer

@@ -69,6 +69,7 @@ class Payoffs(NamedTuple):
     contact: Floats
     churner: Floats
     stayer: Floats
+    lowers_outcome: Any = False  # who would spend less, where an experiment measured that
 
     @classmethod
     def of(cls, revenue: Floats, clv: Floats, **rates: Values) -> Self:
@@ -91,6 +92,11 @@ class Payoffs(NamedTuple):
             kept.pop("cost", None)  # a fixed cost would take the place of the new rate
         return self.of(self.revenue, self.clv, **(kept | rates))
 
+    @property
+    def harms(self) -> Any:
+        """Whom the offer would drive away, or make spend less: one mark, or one for each."""
+        return (self.rates["accept_rate"] < 0) | self.lowers_outcome
+
     def gain(self, y: Bools) -> Floats:
         """The profit of contacting each customer, given what they went on to do."""
         return by_label(y, self.churner, self.stayer)
@@ -105,6 +111,13 @@ class Payoffs(NamedTuple):
     def break_even(self) -> Floats:
         """The churn probability above which contact pays: inf where it never does."""
         return break_even(self.churner, self.stayer)
+
+    def break_even_accept_rate(self, probability: Floats) -> Floats:
+        """The acceptance rate above which contact pays: inf where it never does."""
+        worst = self.at(accept_rate=0.0).expected_gain(probability)
+        best = self.at(accept_rate=1.0).expected_gain(probability)
+        never = np.full(len(worst), np.inf)
+        return np.asarray(np.divide(worst, worst - best, out=never, where=best > worst))
 
     def contacted(self, probability: Floats, threshold: Threshold) -> Bools:
         # Strictly above, as a classifier's predict() decides and the paper's tables count.

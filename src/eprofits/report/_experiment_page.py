@@ -81,6 +81,7 @@ def learning_brief(
         action = Answer(DO, "Repeat the experiment", "Assign the offers at random this time.")
     verdict = [*_imbalances(task.imbalances), *headline, *_leads(evaluation, money)]
     verdict += [_effect_of_offer(effect, unit) for effect in evaluation.effects]
+    verdict += [describe_offer(terms, money) for terms in evaluation.offer_terms]
     tables = [
         _policy_table(evaluation, money),
         _effect_table(evaluation, unit, is_confounded=bool(task.imbalances)),
@@ -289,7 +290,6 @@ def _assumptions(
     assumptions = list(task.choices)
     for name, reason in evaluation.excluded.items():
         assumptions.append(f"The column {name!r} was not used: {reason}.")
-    assumptions += [describe_offer(offer, pricing.terms, money) for offer in task.sample.offers]
     assumptions.append(
         "An offer's cost is paid for every contacted customer who stays or buys, and the contact's "
         "cost for all. Customers count in the group that they were assigned to, reached or not."

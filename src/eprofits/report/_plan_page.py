@@ -27,6 +27,7 @@ from eprofits.report._brief import (
 )
 from eprofits.report._chart import ORANGE, Axis, Chart
 from eprofits.report._figure import Figure, chart_figure
+from eprofits.report._paying_terms import change_needed
 from eprofits.report._tables import (
     GROUP_SIZES,
     Column,
@@ -73,7 +74,7 @@ class PlanPage:
         return cls(
             summary=plan.summary,
             top_contacts=plan.contacts.head(min(_TOP_ROWS, contacted)),
-            opening=_plan_verdict.opening(plan, money),
+            opening=_plan_verdict.opening(plan, explanation, money),
             closing=_plan_verdict.closing(plan, receipt, explanation, money),
             cautions=cautions,
             later_answers=later_answers,
@@ -139,6 +140,7 @@ def _answers_for_campaign(
 ) -> list[Answer]:
     summary = plan.summary
     listed = summary.list_summary
+    low, high = summary.expected_profit_interval
     returns = return_on_spend(money, listed.expected_profit, listed.expected_spend)
     return [
         Answer(
@@ -153,22 +155,9 @@ def _answers_for_campaign(
             note=f"{returns} The most that it can cost is {money(listed.worst_case_spend)}.",
         ),
         period(plan.request.pricing.value, summary.horizon, _plan_verdict.payback(summary)),
-        _certainty(summary, money),
+        how_sure(money, low, high, _plan_verdict.what_interval_covers(explanation)),
         most_assumed(explanation.key_assumption),
     ]
-
-
-def _certainty(summary: PlanSummary, money: Money) -> Answer:
-    if summary.expected_profit_interval is None:
-        return Answer(
-            SURE,
-            short="Not known for this list",
-            note="A plan has an interval only if its model learnt from a dated history. The run's "
-            "report shows how sure its own result was.",
-        )
-    low, high = summary.expected_profit_interval
-    covers = "It allows for chance and the model's errors, but not for a wrong acceptance rate."
-    return how_sure(money, low, high, covers)
 
 
 def _answers_for_no_campaign(plan: CampaignPlan, money: Money) -> list[Answer]:
@@ -176,10 +165,14 @@ def _answers_for_no_campaign(plan: CampaignPlan, money: Money) -> list[Answer]:
         assumed = Answer(
             ASSUMED, short="The limits", note="Raise the budget or the number of contacts."
         )
-    else:
-        assumed = Answer(
-            ASSUMED, short="What the offers cost", note="A cheaper or better offer might pay."
+    elif plan.summary.paying_terms:
+        nearest = max(
+            plan.summary.paying_terms, key=lambda terms: (terms.contacts, terms.cost_share or 0)
         )
+        note = change_needed(nearest, money)
+        assumed = Answer(ASSUMED, short="What the offer costs and keeps", note=note)
+    else:
+        assumed = Answer(ASSUMED, short="Who may be contacted", note="Nobody may be.")
     nothing = "No campaign is run."
     return [
         Answer(EARN, short=money(0), note=nothing),
@@ -240,11 +233,11 @@ def _assumptions(plan: CampaignPlan, explanation: Explanation, money: Money) -> 
             f"{plan.extrapolated:.0%} of the listed customers' value lies further ahead than the "
             "history has followed anyone, so that part is an extrapolation."
         )
-    if summary.expected_profit_interval:
+    if summary.list_summary.contacted:
         assumptions.append(
-            "The interval covers chance in who leaves, and the model's errors in how many leave, "
-            "who they are and what they are worth, as far as its test on past months shows those. "
-            "It takes the acceptance rate, the margin and the costs as given."
+            "The interval covers the doubt about what the offers do, chance in who leaves and who "
+            "is kept, and the model's errors in how many leave, who they are and what they are "
+            "worth, as far as its run shows those. It takes the margin and the costs as given."
         )
     if summary.payback_month:
         assumptions.append(

@@ -4,13 +4,15 @@ import math
 from collections.abc import Sequence
 
 from eprofits._money import Money
-from eprofits._text import counted, months_text
+from eprofits._text import counted, months_text, percent
 from eprofits.campaign._list_summary import ListSummary
 from eprofits.campaign._plan import CampaignPlan, PlanSummary
 from eprofits.campaign._recording import LedgerReceipt
 from eprofits.diagnostics import Diagnostic
+from eprofits.economics._offer import describe_offer
 from eprofits.experiment._intervals import POWER
 from eprofits.report._brief import Paragraph
+from eprofits.report._paying_terms import what_would_pay
 from eprofits.report._tables import SHARE
 from eprofits.report._words import INTERVAL, earns, points, return_on_spend
 from eprofits.response._offer_response import Explanation, MeasuredRate
@@ -19,10 +21,12 @@ _HALF_A_CENT = 0.005
 _MOST_OF_THE_PROFIT = 0.9  # a share, below which another way of valuing is worth a mention
 
 
-def opening(plan: CampaignPlan, money: Money) -> list[Paragraph]:
+def opening(plan: CampaignPlan, explanation: Explanation, money: Money) -> list[Paragraph]:
     """Whom to contact, and within which limits. The headline comes first."""
     return [
-        *_profit_and_spend(plan.summary, money),
+        *_profit_and_spend(plan.summary, explanation, money),
+        *(describe_offer(terms, money) for terms in plan.summary.offer_terms),
+        *what_would_pay(plan.summary, money),
         *_budget(plan.summary, money),
         *plan.request.notes,
         *_suppression_list(plan),
@@ -55,10 +59,7 @@ def closing(
     return [
         *_control_group(plan, explanation),
         *_kept_off_by_ledger(plan.summary),
-        *(
-            _measured_rate(rate, is_used=rate.is_used_by(plan.effects.offers))
-            for rate in plan.summary.measured_rates
-        ),
+        *(_measured_rate(rate) for rate in plan.summary.measured_rates),
         *_ledger_entry(receipt),
         *explanation.period,
         *plan.request.pricing.value.summary(),
@@ -70,6 +71,10 @@ def why_nobody(listed: ListSummary) -> str:
     if listed.worth_contacting:
         return "Some customers are worth contacting, but the limits leave room for none of them."
     return "No offer is expected to earn more than it costs."
+
+
+def what_interval_covers(explanation: Explanation) -> str:
+    return f"It allows for chance, for the model's errors, and for {explanation.doubt}."
 
 
 def payback(summary: PlanSummary) -> str:
@@ -105,7 +110,7 @@ def expected_churn(summary: PlanSummary) -> Paragraph:
     )
 
 
-def _profit_and_spend(summary: PlanSummary, money: Money) -> list[str]:
+def _profit_and_spend(summary: PlanSummary, explanation: Explanation, money: Money) -> list[str]:
     listed = summary.list_summary
     if not listed.contacted:
         return ["Contact nobody.", why_nobody(listed)]
@@ -118,12 +123,11 @@ def _profit_and_spend(summary: PlanSummary, money: Money) -> list[str]:
         f"expected profit of {money(listed.expected_profit)}.",
         f"The campaign is expected to cost {cost}. {returns} {payback(summary)}".strip(),
     ]
-    if summary.expected_profit_interval:
-        low, high = summary.expected_profit_interval
-        paragraphs.append(
-            "If the acceptance rate is right, the real profit will very probably be in the range "
-            f"of {money.span(low, high)}, which is the {INTERVAL}."
-        )
+    paragraphs.append(
+        "The real profit will very probably be in the range of "
+        f"{money.span(*summary.expected_profit_interval)}, which is the {INTERVAL}. "
+        f"{what_interval_covers(explanation)}"
+    )
     if not listed.explored:
         paragraphs.append(_optimality(listed, money))
     return paragraphs
@@ -168,11 +172,13 @@ def _suppression_list(plan: CampaignPlan) -> list[str]:
 def _exploration(listed: ListSummary, money: Money) -> list[str]:
     if not listed.explored:
         return []
+    price = "That costs no expected profit."
+    if listed.forgone_by_exploring >= _HALF_A_CENT:
+        price = f"That lowers the expected profit by {money(listed.forgone_by_exploring)}."
     return [
         f"Of the contacts, {listed.explored:,} are a test that will improve the next campaign. "
         "They go at random to customers and offers outside the best list, and part of any control "
-        "group is held back for them. That lowers the expected profit by "
-        f"{money(listed.forgone_by_exploring)}."
+        f"group is held back for them. {price}"
     ]
 
 
@@ -228,18 +234,21 @@ def _kept_off_by_ledger(summary: PlanSummary) -> list[str]:
     return [f"The ledger keeps off the list {', and '.join(groups)}."]
 
 
-def _measured_rate(rate: MeasuredRate, is_used: bool) -> Paragraph:
+def _measured_rate(rate: MeasuredRate) -> Paragraph:
     measurement = (
         f"In {counted(rate.campaigns, 'audited campaign')}, the offer {rate.name!r} kept "
         f"{SHARE(rate.measured)} of the contacted customers who would have left ({INTERVAL} "
         f"{SHARE(rate.low)} to {SHARE(rate.high)})."
     )
-    if is_used:
-        return f"{measurement} This plan uses {rate.usable:.0%} in place of {rate.assumed:.0%}."
+    if rate.used is not None:
+        return (
+            f"{measurement} Weighing that against the {rate.assumed:.0%} that was assumed, each by "
+            f"how sure it is, this plan uses {percent(rate.used)}."
+        )
     return Diagnostic(
         "measured-rate-not-used",
         f"{measurement} This plan assumes {rate.assumed:.0%}.",
-        hint="To plan with the measured rate, pass `measured_rates=`.",
+        hint="To allow for the measured rate, pass `measured_rates=`.",
     )
 
 

@@ -13,7 +13,7 @@ from eprofits.report._sliders import sliders
 from eprofits.report._study_figures import DRIVERS_FIGURE
 from eprofits.report._tables import TextTable, lifetime_tables
 from eprofits.report._words import INTERVAL, NOT_CASH, in_which_currency
-from eprofits.response._acceptance import describe_offers
+from eprofits.response._acceptance import WHAT_ACCEPTANCE_MEANS
 
 
 def study_brief(analysis: Analysis, warnings: Sequence[str]) -> Brief:
@@ -77,7 +77,7 @@ def _assumptions(results: Results) -> list[str]:
     return [
         *setup.method,
         *setup.pricing.value.assumptions(results.share_at_cap),
-        *describe_offers(setup.limits.offers, setup.pricing.terms, results.money),
+        WHAT_ACCEPTANCE_MEANS,
         *_how_lists_are_chosen(results),
         *_baseline_offers(results),
         f"{NOT_CASH} Unless they say otherwise, totals cover {covered}.",

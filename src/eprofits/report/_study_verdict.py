@@ -1,11 +1,13 @@
 """The verdict of a comparison, in plain sentences and as the answers of its first screen."""
 
 from eprofits._text import counted, joined, months_text
+from eprofits.economics._offer import OfferTerms, describe_offer, full_terms
 from eprofits.evaluation._bootstrap import Lead
 from eprofits.evaluation._results import SIMPLE_BASELINES, Results
 from eprofits.report._brief import COST, DO, EARN, Answer, how_sure, most_assumed, period
 from eprofits.report._words import earns, lead, return_on_spend, sentence, within
 from eprofits.response._acceptance import Acceptance, long_horizon
+from eprofits.response._belief import stated_rate
 
 _BLANKET_BASELINES = ("nobody", "everyone")
 
@@ -45,6 +47,7 @@ def verdict(results: Results) -> list[str]:
         sentences.append(
             "The scores were first calibrated, which turns them into churn probabilities."
         )
+    sentences += [describe_offer(terms, results.money) for terms in offer_terms(results)]
     return [*sentences, *_limits(results), *_period_and_value(results)]
 
 
@@ -57,13 +60,13 @@ def answers(results: Results) -> list[Answer]:
     base = whole_base_in_words(results)
     if base is not None:
         whole = results.whole_base
-        profit_note += f" On {base}, it would be about {money(whole.e_profits)}."
+        profit_note += f" On {base}, it would be {_profit(results, whole.e_profits, 'about')}."
         cost_note += f" On {base}, the cost would be about {money(whole.spend)}."
     pricing = results.setup.pricing
     covers = "It allows for chance, but not for wrong assumptions."
     return [
         _action(results),
-        Answer(EARN, money(row.e_profits), profit_note),
+        Answer(EARN, sentence(_profit(results, row.e_profits)), profit_note),
         Answer(COST, money(spend), cost_note),
         period(pricing.value, pricing.valuation.horizon.months, _other_valuation(results)),
         how_sure(money, row.e_profits_low, row.e_profits_high, covers),
@@ -72,9 +75,29 @@ def answers(results: Results) -> list[Answer]:
 
 
 def acceptance(results: Results) -> Acceptance:
-    setup = results.setup
     needed = results.winner_measures.break_even_accept_rate
-    return Acceptance.of_offers(setup.limits.offers, setup.pricing.terms, needed)
+    return Acceptance.as_stated(offer_terms(results), needed)
+
+
+def offer_terms(results: Results) -> list[OfferTerms]:
+    terms = results.setup.pricing.terms
+    offers = results.setup.limits.offers
+    return [full_terms(offer, terms, stated_rate(offer, terms)) for offer in offers]
+
+
+def _profit(results: Results, profit: float, otherwise: str = "") -> str:
+    """Such as "at most $5". ``otherwise`` is the word before an amount that is no ceiling."""
+    qualifier = "at most" if acceptance(results).is_ceiling else otherwise
+    return f"{qualifier} {results.money(profit)}".lstrip()
+
+
+def _earns(results: Results, profit: float) -> str:
+    return earns(results.money, profit, words_for_profit(acceptance(results).is_ceiling))
+
+
+def words_for_profit(is_ceiling: bool) -> tuple[str, str]:
+    """The verbs for a profit and for a loss."""
+    return ("earns at most", "loses at least") if is_ceiling else ("earns", "loses")
 
 
 def rule_in_words(results: Results) -> str:
@@ -162,7 +185,7 @@ def _action(results: Results) -> Answer:
     else:
         action = "Try it without a model"
         policy = f"contact {contacted_by(results, baseline)}"
-    earned = f"To {policy} earned {results.money(results.baselines[baseline])} here."
+    earned = f"To {policy} earned {_profit(results, results.baselines[baseline])} here."
     return Answer(DO, action, f"{earned} Test that with a control group. {figures}")
 
 
@@ -183,7 +206,7 @@ def _earnings(results: Results) -> list[str]:
         opening = f"On all {size}"
     sentences = [
         f"{opening}, {results.winner.title} contacts {measures.contacted:,} at a cost of "
-        f"{money(measures.spend)}. After that cost, it {earns(money, row.e_profits)} "
+        f"{money(measures.spend)}. After that cost, it {_earns(results, row.e_profits)} "
         f"{within(money, row.e_profits_low, row.e_profits_high)}, or "
         f"{money(abs(measures.e_profits_per_customer))} for each customer, contacted or not."
     ]
@@ -192,7 +215,7 @@ def _earnings(results: Results) -> list[str]:
         whole = results.whole_base
         sentences.append(
             f"Scaled to {base}, that is about {counted(whole.contacted, 'contact')}, a cost of "
-            f"{money(whole.spend)} and a profit of {money(whole.e_profits)} "
+            f"{money(whole.spend)} and a profit of {_profit(results, whole.e_profits)} "
             f"{within(money, whole.e_profits_low, whole.e_profits_high)}."
         )
     if not results.backtest and row.e_profits > 0:
@@ -207,7 +230,7 @@ def _against_baselines(results: Results) -> list[str]:
     everyone = f"contacting {contacted_by(results, 'everyone')}"
     over_everyone = _lead_in_words(results, results.over_baselines["everyone"], "that")
     sentences = [
-        f"{sentence(everyone)} {earns(results.money, results.baselines['everyone'])} on the same "
+        f"{sentence(everyone)} {_earns(results, results.baselines['everyone'])} on the same "
         f"customers, so {results.winner.title} earns {over_everyone}."
     ]
     if results.setup.simple_rule.column is not None:
@@ -302,7 +325,7 @@ def _other_valuation(results: Results) -> str:
         how = f"If only the next {months_text(other.lifetime_months)} are counted, as in a plan"
     else:
         how = "If value is counted with no end date"
-    profit = earns(results.money, other.e_profits)
+    profit = _earns(results, other.e_profits)
     return f"{how}, the model {profit} on {evaluated_customers(results)}."
 
 

@@ -1,47 +1,60 @@
 """The acceptance rate in words. Profit hangs on it, and it is nearly always a guess."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
-from eprofits._money import Money
 from eprofits._text import joined, months_text, percent, setting
 from eprofits.diagnostics import Diagnostic
-from eprofits.economics._offer import Offer, describe_offer
-from eprofits.economics._unit_economics import DefaultTerms
+from eprofits.economics._offer import OfferTerms
+from eprofits.response._belief import PRIOR_RATE, RateBelief, RateSource
 from eprofits.response._offer_response import KeyAssumption
 
 _WHO = "customers who would have left"
 _ACCEPT = "accept the offer and stay"
 _LONG_MONTHS = 3  # beyond which one offer is unlikely to be enough
-
-
-def accept_rate_of(offer: Offer, terms: DefaultTerms) -> float | str:
-    return terms.accept_rate if offer.accept_rate is None else offer.accept_rate
+_ORIGINS = {
+    RateSource.PRIOR: "comes from published trials of retention offers, as you gave none",
+    RateSource.GUESS: "is a guess",
+    RateSource.AUDITS: "allows for earlier audits",
+}
+_SHORT_ORIGINS = {
+    RateSource.PRIOR: "from published trials",
+    RateSource.GUESS: "a guess",
+    RateSource.AUDITS: "after audits",
+}
+WHAT_ACCEPTANCE_MEANS = (
+    "The acceptance rate is the share of the contacted customers who would have left, but take the "
+    "offer and stay. Contacted customers who would have stayed anyway all take the offer, which "
+    "costs money and gains nothing. Only a campaign with a control group measures what an offer "
+    "really does."
+)
 
 
 @dataclass(frozen=True)
 class Acceptance:
-    rates: dict[str, float | str]  # by offer
-    break_even: float | None  # the rate at which the list earns nothing
-    measured: bool
+    beliefs: dict[str, RateBelief]  # by offer
+    break_even: float | None = None  # the rate at which the list earns nothing
 
     @classmethod
-    def of_offers(
-        cls,
-        offers: Sequence[Offer],
-        terms: DefaultTerms,
-        break_even: float | None,
-        measured: Collection[str] = (),
-    ) -> Self:
-        """``measured`` names the offers whose rates come from audits."""
-        rates = {offer.name: accept_rate_of(offer, terms) for offer in offers}
-        return cls(rates, break_even, measured=rates.keys() <= set(measured))
+    def as_stated(cls, offers: Sequence[OfferTerms], break_even: float | None) -> Self:
+        """For a comparison, which takes the paper's rate where none is given."""
+        beliefs = {offer.name: RateBelief(offer.accept_rate or 0.0) for offer in offers}
+        return cls(beliefs, break_even)
+
+    @property
+    def is_ceiling(self) -> bool:
+        """Whether some offer is taken to keep everyone, so the real profit can only be less."""
+        return any(belief.mean == 1 for belief in self.beliefs.values())
 
     @property
     def caution(self) -> Diagnostic:
         """The statement, with advice for a command that lets the user set the rate."""
-        hint = "Set a realistic rate with `accept_rate=`." if self._is_best_case else ""
+        hint = ""
+        if self.is_ceiling:
+            hint = "Set a realistic rate with `accept_rate=`."
+        elif RateSource.PRIOR in self._sources:
+            hint = "If you have measured your own rate, set `accept_rate=`."
         return Diagnostic("assumed-accept-rate", self.statement, hint)
 
     @property
@@ -50,15 +63,32 @@ class Acceptance:
         return " ".join([self._assumption, *self._break_even_sentences])
 
     @property
+    def doubt(self) -> str:
+        """What an interval allows for, to follow "It allows for"."""
+        belief = self._common_belief
+        if belief is None or isinstance(belief.mean, str):
+            return "the doubt about the acceptance rates"
+        low, high = belief.interval(belief.mean)
+        harm = ", where a rate below zero means that the offer drives customers away"
+        return (
+            f"an acceptance rate anywhere from {low:z.0%} to {high:z.0%}{harm if low < 0 else ''}"
+        )
+
+    @property
     def key_assumption(self) -> KeyAssumption:
-        rate = self._common_rate
-        if rate is None:
+        belief = self._common_belief
+        if belief is None:
             name = "The acceptance rates"
-        elif isinstance(rate, str):
+        elif isinstance(belief.mean, str):
             name = "The acceptance rate"
         else:
-            name = f"That {percent(rate)} accept the offer"
-        source = "Earlier audits measured this." if self.measured else "Nothing has measured this."
+            name = f"That {percent(belief.mean)} accept the offer"
+        if self._sources == {RateSource.AUDITS}:
+            source = "This allows for earlier audits."
+        elif self._sources == {RateSource.PRIOR}:
+            source = "Published trials suggest this, but nothing has measured it for you."
+        else:
+            source = "Nothing has measured this."
         if self.break_even is None:
             needed = "Only a campaign with a control group can."
         elif self.break_even <= 1:
@@ -68,40 +98,51 @@ class Acceptance:
         return KeyAssumption(name, f"{source} {needed}")
 
     @property
-    def _common_rate(self) -> float | str | None:
-        rate, *others = dict.fromkeys(self.rates.values())
-        return None if others else rate
+    def _sources(self) -> set[RateSource]:
+        return {belief.source for belief in self.beliefs.values()}
 
     @property
-    def _is_best_case(self) -> bool:
-        return self._common_rate == 1 and not self.measured
+    def _common_belief(self) -> RateBelief | None:
+        belief, *others = dict.fromkeys(self.beliefs.values())
+        return None if others else belief
 
     @property
     def _assumption(self) -> str:
-        rate = self._common_rate
-        if self._is_best_case:
-            return (
-                "The acceptance rate of 100% is a guess, and the best case: it assumes that all "
-                f"the contacted {_WHO} {_ACCEPT}. The real profit will be lower."
+        belief = self._common_belief
+        if belief is None:
+            shares = [
+                f"{setting(belief.mean)} with {name!r} ({_SHORT_ORIGINS[belief.source]})"
+                for name, belief in self.beliefs.items()
+            ]
+            ceiling = (
+                " 100% is the best case, so the profit is a ceiling." if self.is_ceiling else ""
             )
-        if isinstance(rate, str):
             return (
-                f"The acceptance rate comes from your column {rate!r}, and was not checked. It is "
-                f"the chance that contacted {_WHO} {_ACCEPT}."
+                f"These figures assume that, of the contacted {_WHO}, these shares {_ACCEPT}: "
+                f"{joined(shares)}.{ceiling}"
             )
-        origin = "comes from earlier audits" if self.measured else "is a guess"
-        opening = f"The acceptance rate {origin}. These figures assume that"
-        if rate is not None:
-            return f"{opening} {percent(rate)} of the contacted {_WHO} {_ACCEPT}."
-        shares = [f"{setting(share)} with {name!r}" for name, share in self.rates.items()]
-        return f"{opening}, of the contacted {_WHO}, these shares {_ACCEPT}: {joined(shares)}."
+        if isinstance(belief.mean, str):
+            return (
+                f"The acceptance rate comes from your column {belief.mean!r}, and was not checked. "
+                f"It is the chance that contacted {_WHO} {_ACCEPT}."
+            )
+        if self.is_ceiling:
+            return (
+                "The profit is a ceiling, and not what a campaign should earn: it assumes that all "
+                f"the contacted {_WHO} {_ACCEPT}, where published trials suggest about "
+                f"{percent(PRIOR_RATE)}."
+            )
+        return (
+            f"The acceptance rate {_ORIGINS[belief.source]}. These figures assume that "
+            f"{percent(belief.mean)} of the contacted {_WHO} {_ACCEPT}."
+        )
 
     @property
     def _break_even_sentences(self) -> list[str]:
         if self.break_even is None:
             return []
         if self.break_even <= 0:
-            return ["The list costs nothing unless it keeps someone, so it cannot lose money."]
+            return ["The list costs nothing unless it keeps someone."]
         if self.break_even > 1:
             return ["This list loses money even if the offer keeps all of them."]
         return [
@@ -121,16 +162,4 @@ def long_horizon(months: float | None) -> list[str]:
     return [
         "The forecast assumes that a customer who accepts one offer stays for the whole "
         f"{months_text(months)}, which is generous for so long a time."
-    ]
-
-
-def describe_offers(offers: Sequence[Offer], terms: DefaultTerms, money: Money) -> list[str]:
-    """Each offer with all of its terms, so that no unused setting is listed."""
-    complete = [replace(offer, accept_rate=accept_rate_of(offer, terms)) for offer in offers]
-    return [
-        *(describe_offer(offer, terms, money) for offer in complete),
-        "The acceptance rate is the share of the contacted customers who would have left, but "
-        "take the offer and stay. Contacted customers who would have stayed anyway all take the "
-        "offer, which costs money and gains nothing. Only a campaign with a control group "
-        "measures what an offer really does.",
     ]

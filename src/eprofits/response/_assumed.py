@@ -1,6 +1,6 @@
 """A response in which each offer keeps one share of the customers who would have left.
 
-The share is the user's guess or, where audits have measured it, may be their pooled estimate.
+The share is a belief: the prior or the user's guess, which audits may have moved since.
 """
 
 from collections.abc import Sequence
@@ -13,13 +13,15 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import counted, listing
+from eprofits.diagnostics import Diagnostic
 from eprofits.economics._limits import Limits
-from eprofits.economics._offer import DEFAULT_OFFER, Offer, offer_payoffs
+from eprofits.economics._offer import Offer, OfferTerms, full_terms, offer_payoffs
 from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.economics._valuation import Valuation
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.response._acceptance import Acceptance, accept_rate_of, describe_offers, long_horizon
+from eprofits.response._acceptance import WHAT_ACCEPTANCE_MEANS, Acceptance, long_horizon
+from eprofits.response._belief import BelievedRate, RateBelief
 from eprofits.response._offer_response import (
     Audits,
     ChosenOffers,
@@ -29,6 +31,14 @@ from eprofits.response._offer_response import (
     PlanFacts,
 )
 from eprofits.risk._risk_model import RiskForecast
+from eprofits.settings._economics import Unstated
+
+SMALL_HOLDOUT = Diagnostic(
+    "small-control-group",
+    "The control group is too small to detect the fall in churn that the plan expects, so an audit "
+    "will probably not be able to tell whether the campaign worked.",
+    hint="Raise `control=` to hold back a larger share.",
+)
 
 
 @dataclass(frozen=True)
@@ -38,14 +48,42 @@ class AcceptanceEffects:
     risk: RiskForecast
     offers: list[Offer]
     terms: DefaultTerms
+    beliefs: dict[str, RateBelief]  # by offer, in their order
     measured_rates: list[MeasuredRate] = field(default_factory=list)
 
     @property
-    def outcome(self) -> None:
-        return None
+    def offer_terms(self) -> list[OfferTerms]:
+        return [
+            full_terms(offer, self.terms, self.beliefs[offer.name].mean) for offer in self.offers
+        ]
+
+    @property
+    def believed_rates(self) -> list[BelievedRate]:
+        return [belief.record(name) for name, belief in self.beliefs.items()]
 
     def payoffs(self, default: Payoffs, frame: pl.DataFrame, rows: Any) -> list[Payoffs]:
-        return [offer_payoffs(offer, default, frame) for offer in self.offers]
+        by_offer = []
+        for offer in self.offers:
+            mean = self.beliefs[offer.name].mean
+            if isinstance(mean, str):
+                by_offer.append(offer_payoffs(offer, default, frame))
+            else:
+                believed = default._replace(rates=default.rates | {"accept_rate": mean})
+                by_offer.append(offer_payoffs(replace(offer, accept_rate=None), believed, frame))
+        return by_offer
+
+    def gain_shifts(
+        self, listed: pl.DataFrame, rows: Indices, payoffs: list[Payoffs]
+    ) -> tuple[Floats, Floats]:
+        risk = self.risk.probability[rows]
+        at_low = []
+        at_high = []
+        for offer, belief in zip(payoffs, self.beliefs.values(), strict=True):
+            low, high = belief.interval(offer.rates["accept_rate"])
+            gain = offer.expected_gain(risk)
+            at_low.append(offer.at(accept_rate=low).expected_gain(risk) - gain)
+            at_high.append(offer.at(accept_rate=high).expected_gain(risk) - gain)
+        return np.array(at_low), np.array(at_high)
 
     def warn_of_harm(self, harmed: Sequence[int]) -> None:
         for offer, count in zip(self.offers, harmed, strict=True):
@@ -55,6 +93,9 @@ class AcceptanceEffects:
                     f"The acceptance rate of {offer.name!r} is negative for "
                     f"{counted(count, 'customer')}, who will not get it.",
                 )
+
+    def warn_of_small_holdout(self) -> None:
+        diagnostics.emit(SMALL_HOLDOUT)
 
     def warn_of_extrapolation(self, listed: pl.DataFrame, rows: Indices, given: Bools) -> None:
         """One rate is taken to hold for every kind of customer."""
@@ -80,29 +121,24 @@ class AcceptanceEffects:
         return Explanation(
             period=[facts.expected_churn, *long_horizon(facts.horizon)],
             cautions=[acceptance.caution],
+            doubt=acceptance.doubt,
             key_assumption=acceptance.key_assumption,
             assumptions=[
                 f"Churn probabilities come from {self.risk.source}.",
                 *facts.value_assumptions,
-                *describe_offers(self.offers, self.terms, facts.money),
+                WHAT_ACCEPTANCE_MEANS,
             ],
         )
 
     def _acceptance(self, facts: PlanFacts) -> Acceptance:
         """Of the offers that anyone gets."""
-        measured = [rate.name for rate in self.measured_rates if rate.is_used_by(self.offers)]
-        sent = [offer for offer in self.offers if offer.name in facts.offers_sent]
-        return Acceptance.of_offers(
-            sent or self.offers,
-            self.terms,
-            break_even=facts.break_even_accept_rate,
-            measured=measured,
-        )
+        sent = {name: belief for name, belief in self.beliefs.items() if name in facts.offers_sent}
+        return Acceptance(sent or self.beliefs, facts.break_even_accept_rate)
 
 
 @dataclass(frozen=True)
 class AssumedResponse:
-    """The acceptance rates are as the user states them."""
+    """The acceptance rates are as the user states them, or else the prior."""
 
     judged_under: Limits = field(default_factory=Limits)  # when the run ranked its models
 
@@ -129,27 +165,24 @@ class AssumedResponse:
         return months
 
     def choose_offers(self, request: OfferRequest) -> ChosenOffers:
-        """Take the run's offers, unless others are given.
-
-        Its budget is not carried over, since what is spent should be decided for each campaign.
-        """
-        self._warn_of_other_budget(request)
-        if request.offers or not self.judged_under.named:
-            return ChosenOffers(request.offers or [DEFAULT_OFFER], notes=[])
-        for setting in request.overrides:
-            if not self.judged_under.uses_default(setting):
-                diagnostics.warn(
-                    "unused-option",
-                    f"`{setting}=` has no effect, because each of the run's offers has its own "
-                    "terms.",
-                )
-        offers = self.judged_under.named
-        names = listing([offer.name for offer in offers])
-        note = f"No offer was named, so the plan takes those of its run: {names}."
-        return ChosenOffers(offers, notes=[note])
+        """Take the run's offers and its budget, unless others are given."""
+        judged = self.judged_under
+        offers = request.offers or judged.offers
+        budget = request.budget
+        budget_on = request.budget_on
+        notes = []
+        if judged.named and not request.offers:
+            self._warn_of_unused_overrides(request)
+            names = listing([offer.name for offer in offers])
+            notes.append(f"No offer was named, so the plan takes those of its run: {names}.")
+        if budget is None and judged.budget is not None:
+            budget = judged.budget
+            budget_on = budget_on or judged.budget_on
+            notes.append("No budget was given, so the plan keeps to that of its run.")
+        return ChosenOffers(offers, budget=budget, budget_on=budget_on, notes=notes)
 
     def guesses(self, offers: list[Offer], terms: DefaultTerms) -> list[str]:
-        return [Acceptance.of_offers(offers, terms, break_even=None).statement]
+        return [Acceptance(_beliefs(offers, terms)).statement]
 
     def updated(self, audits: Audits, use_measured_rates: bool) -> "PooledResponse":
         return PooledResponse(self.judged_under, audits=audits, applied=use_measured_rates)
@@ -157,77 +190,58 @@ class AssumedResponse:
     def predict(
         self, rows: PartitionedFrame, risk: RiskForecast, offers: list[Offer], terms: DefaultTerms
     ) -> AcceptanceEffects:
-        return AcceptanceEffects(risk, offers, terms)
+        return AcceptanceEffects(risk, offers, terms, _beliefs(offers, terms))
 
-    def _warn_of_other_budget(self, request: OfferRequest) -> None:
-        judged = self.judged_under
-        if judged.budget is None:
-            return
-        if request.budget is None:
-            diagnostics.warn(
-                "budget-differs-from-run",
-                f"The run ranked its models under a budget of {request.money.exact(judged.budget)}"
-                ", but this plan has no budget, so it may spend far more.",
-                hint="Pass `budget=` to keep to one.",
-            )
-        elif request.budget_on != judged.budget_on:
-            diagnostics.warn(
-                "budget-differs-from-run",
-                f"The run's budget capped the {judged.budget_on} spend, but this plan's caps the "
-                f"{request.budget_on} spend.",
-                hint=f"Set `budget_on=` to {judged.budget_on} to match it.",
-            )
+    def _warn_of_unused_overrides(self, request: OfferRequest) -> None:
+        for setting, override in request.overrides.items():
+            if not isinstance(override, Unstated) and not self.judged_under.uses_default(setting):
+                diagnostics.warn(
+                    "unused-option",
+                    f"`{setting}=` has no effect, because each of the run's offers has its own "
+                    "terms.",
+                )
+
+
+def _beliefs(offers: list[Offer], terms: DefaultTerms) -> dict[str, RateBelief]:
+    return {offer.name: RateBelief.before_audits(offer, terms) for offer in offers}
 
 
 @dataclass(frozen=True, kw_only=True)
 class PooledResponse(AssumedResponse):
-    """The stated rates, beside those that a ledger's audits measured together."""
+    """The rates that were believed, beside those that a ledger's audits measured together."""
 
     audits: Audits
-    applied: bool  # whether the measured rates replace the stated ones
+    applied: bool  # whether the audits move the beliefs
 
     def predict(
         self, rows: PartitionedFrame, risk: RiskForecast, offers: list[Offer], terms: DefaultTerms
     ) -> AcceptanceEffects:
-        rates = self._measure(offers, terms)
-        if self.applied:
-            offers = _with_measured_rates(offers, rates)
-        return AcceptanceEffects(risk, offers, terms, measured_rates=rates)
-
-    def _measure(self, offers: list[Offer], terms: DefaultTerms) -> list[MeasuredRate]:
-        """Only an offer with one rate for everyone has a rate to measure."""
+        beliefs = {}
         rates = []
-        for offer in offers:
-            assumed = accept_rate_of(offer, terms)
-            if isinstance(assumed, str):
-                continue
-            audited = self.audits.accept_rate(offer.name)
+        for name, assumed in _beliefs(offers, terms).items():
+            # Only an offer with one rate for everyone has a rate to measure.
+            audited = None if isinstance(assumed.mean, str) else self.audits.accept_rate(name)
+            beliefs[name] = assumed.updated(audited) if audited and self.applied else assumed
             if audited is not None:
                 rate = MeasuredRate(
-                    name=offer.name,
-                    assumed=assumed,
+                    name=name,
+                    assumed=float(assumed.mean),
                     measured=audited.estimate,
                     low=audited.low,
                     high=audited.high,
                     campaigns=audited.campaigns,
+                    used=float(beliefs[name].mean) if self.applied else None,
                 )
                 rates.append(rate)
-        return rates
-
-
-def _with_measured_rates(offers: list[Offer], rates: list[MeasuredRate]) -> list[Offer]:
-    measured = {rate.name: rate.usable for rate in rates}
-    guessed = [offer.name for offer in offers if offer.name not in measured]
-    if guessed:
-        warn_of_unmeasured_rates(guessed)
-    return [
-        replace(offer, accept_rate=measured.get(offer.name, offer.accept_rate)) for offer in offers
-    ]
+        unmeasured = sorted(beliefs.keys() - {rate.name for rate in rates})
+        if self.applied and unmeasured:
+            warn_of_unmeasured_rates(unmeasured)
+        return AcceptanceEffects(risk, offers, terms, beliefs, measured_rates=rates)
 
 
 def warn_of_unmeasured_rates(offers: Sequence[str]) -> None:
     diagnostics.warn(
         "rate-not-measured",
-        f"`measured_rates=` changes nothing for {listing(offers)}. It replaces a single guessed "
+        f"`measured_rates=` changes nothing for {listing(offers)}. It moves a single assumed "
         "rate, once an audit has measured an offer of the same name.",
     )

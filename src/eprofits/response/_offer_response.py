@@ -14,11 +14,12 @@ from eprofits._arrays import Bools, Floats, Indices
 from eprofits._money import Money
 from eprofits._records import Record
 from eprofits.diagnostics import Diagnostic
-from eprofits.economics._offer import Offer
+from eprofits.economics._offer import Offer, OfferTerms
 from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.economics._valuation import Valuation
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.metrics._payoffs import Payoffs
+from eprofits.response._belief import AuditedRate, BelievedRate
 from eprofits.risk._risk_model import RiskForecast
 
 
@@ -29,22 +30,14 @@ class OfferRequest:
     offers: list[Offer]  # as the user named them, if at all
     overrides: Mapping[str, Any]  # of the run's economics
     budget: float | None
-    budget_on: str
-    money: Money
+    budget_on: str | None
 
 
 class ChosenOffers(NamedTuple):
     offers: list[Offer]
+    budget: float | None
+    budget_on: str | None
     notes: list[str]  # what the plan takes from its run, for the verdict
-
-
-class AuditedRate(NamedTuple):
-    """The share of would-be leavers whom an offer kept, with its interval."""
-
-    estimate: float
-    low: float
-    high: float
-    campaigns: int
 
 
 class Audits(Protocol):
@@ -60,13 +53,7 @@ class MeasuredRate(Record):
     low: float
     high: float
     campaigns: int
-
-    @property
-    def usable(self) -> float:
-        return min(max(self.measured, 0.0), 1.0)
-
-    def is_used_by(self, offers: Sequence[Offer]) -> bool:
-        return any(offer.name == self.name and offer.accept_rate == self.usable for offer in offers)
+    used: float | None  # the rate that the plan takes from both, if it allows for the audits
 
 
 @dataclass(frozen=True)
@@ -96,6 +83,7 @@ class Explanation:
 
     period: list[str | Diagnostic]  # the verdict's sentences on the time that the forecast covers
     cautions: list[str | Diagnostic]
+    doubt: str  # of the response, to follow "The interval allows for"
     key_assumption: KeyAssumption
     assumptions: list[str]
     instead_of_audit: str | None = None  # how to measure the campaign, if an audit cannot
@@ -106,14 +94,17 @@ class OfferEffects(Protocol):
 
     @property
     def risk(self) -> RiskForecast:
-        """Their risk if left alone."""
+        """Their risk if left alone: the risk model's, unless an experiment measured it."""
 
     @property
     def offers(self) -> list[Offer]: ...
 
     @property
-    def outcome(self) -> str | None:
-        """What the offers are meant to raise, unless that is staying."""
+    def offer_terms(self) -> list[OfferTerms]: ...
+
+    @property
+    def believed_rates(self) -> list[BelievedRate]:
+        """Each offer's acceptance rate, if the response consists of such rates."""
 
     @property
     def measured_rates(self) -> list[MeasuredRate]:
@@ -122,8 +113,19 @@ class OfferEffects(Protocol):
     def payoffs(self, default: Payoffs, frame: pl.DataFrame, rows: Any) -> list[Payoffs]:
         """Each offer's payoffs for a frame that holds these rows of the customers."""
 
+    def gain_shifts(
+        self, listed: pl.DataFrame, rows: Indices, payoffs: list[Payoffs]
+    ) -> tuple[Floats, Floats]:
+        """How each expected gain changes at the two ends of the response's 95% interval.
+
+        Both are offer by listed customer. ``listed`` holds these rows of the customers.
+        """
+
     def warn_of_harm(self, harmed: Sequence[int]) -> None:
         """``harmed`` counts, for each offer, the customers whom it would drive away."""
+
+    def warn_of_small_holdout(self) -> None:
+        """Warn that the control group cannot show the fall in churn, if that is the aim."""
 
     def warn_of_extrapolation(self, listed: pl.DataFrame, rows: Indices, given: Bools) -> None:
         """Warn where a list leans on customers of whom nothing is known.

@@ -1,7 +1,7 @@
 """A response that an experiment measured: who responds to each offer, and who was ever tried."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +13,15 @@ from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import fold, listing, months_text
 from eprofits.data._ids import ID
 from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.economics._offer import Offer, describe_offer, override_terms
+from eprofits.economics._offer import Offer, OfferTerms, full_terms, override_terms
 from eprofits.economics._potential_outcomes import PotentialOutcomes
 from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.economics._valuation import Valuation
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.models import ResponseModel
-from eprofits.response._assumed import warn_of_unmeasured_rates
+from eprofits.response._assumed import SMALL_HOLDOUT, warn_of_unmeasured_rates
+from eprofits.response._belief import PRIOR_SPREAD, BelievedRate, Z
 from eprofits.response._offer_response import (
     Audits,
     ChosenOffers,
@@ -31,9 +32,11 @@ from eprofits.response._offer_response import (
     PlanFacts,
 )
 from eprofits.risk._risk_model import RiskForecast
+from eprofits.settings._economics import Unstated
 
 LEARNT = "learnt"  # the name of this model, and of the policy that follows it
 RISK = "log odds of churn"  # the feature that the risk model behind the lists gives
+_LEAST_EVIDENCE = 0.05  # the least share of an experiment that a model's effects rest on
 _MANY_UNTRIED = 0.05  # of the contacted. Every column has a few customers past its ends.
 
 
@@ -69,6 +72,27 @@ class TriedValues:
 
 
 @dataclass(frozen=True)
+class EffectErrors:
+    """How surely an experiment measured its offers."""
+
+    by_offer: Sequence[float] = ()  # the standard error of the mean effect
+    control_outcome: float = 0.0  # the share who churned, or the mean outcome
+    share_worth_contacting: float = 1.0
+
+    def of_customers(self, offer: int, outcome_alone: Floats, varies: bool) -> Floats:
+        """The standard error of the effect on customers who have this outcome if left alone.
+
+        An effect that ``varies`` between kinds of customer rests only on those of the kinds chosen.
+        """
+        error = self.by_offer[offer]
+        if varies:
+            error /= np.sqrt(max(self.share_worth_contacting, _LEAST_EVIDENCE))
+        if self.control_outcome <= 0:
+            return np.full(len(outcome_alone), error)
+        return error * np.abs(outcome_alone) / self.control_outcome
+
+
+@dataclass(frozen=True)
 class UpliftModel:
     """Each customer's outcome under each offer of an experiment, and under none."""
 
@@ -81,6 +105,7 @@ class UpliftModel:
     models: Sequence[ResponseModel] = ()
     always_positive: bool = False  # every outcome was above zero
     tried: Sequence[dict[str, TriedValues]] = ()  # by offer, and then by input
+    errors: EffectErrors = field(default_factory=EffectErrors)
     rates_requested: bool = False  # a plan asked for measured rates, which it has no use for
 
     def fit(
@@ -162,13 +187,15 @@ class UpliftModel:
         """The experiment's offers, or those of them that are named, with any new terms."""
         tested = {offer.name: offer for offer in self.offers}
         named = match_offers_to_arms(request.offers, list(tested))
-        if "accept_rate" in request.overrides:
+        if not isinstance(request.overrides.get("accept_rate"), Unstated | None):
             diagnostics.warn(
                 "unused-option",
                 "`accept_rate=` has no effect, because the experiment measured the response.",
             )
         offers = [override_terms(tested[name], offer) for name, offer in named.items()]
-        return ChosenOffers(offers or self.offers, notes=[])
+        return ChosenOffers(
+            offers or self.offers, budget=request.budget, budget_on=request.budget_on, notes=[]
+        )
 
     def guesses(self, offers: list[Offer], terms: DefaultTerms) -> list[str]:
         return []
@@ -214,6 +241,11 @@ class UpliftModel:
     def place_of(self, offer: Offer) -> int:
         return [tested.name for tested in self.offers].index(offer.name)
 
+    def untried(self, offer: Offer, inputs: pl.DataFrame) -> dict[str, Bools]:
+        """By input, who has a value on which the offer was not tested."""
+        tried = self.tried[self.place_of(offer)]
+        return {name: values.outside(inputs[name]) for name, values in tried.items()}
+
     def with_inputs(self, frame: pl.DataFrame, risk: Floats) -> pl.DataFrame:
         return with_risk(frame, risk) if self.reads_risk else frame
 
@@ -237,24 +269,51 @@ class UpliftEffects:
         return self.model.outcome
 
     @property
+    def offer_terms(self) -> list[OfferTerms]:
+        return [full_terms(offer, self.terms, accept_rate=None) for offer in self.offers]
+
+    @property
+    def believed_rates(self) -> list[BelievedRate]:
+        return []
+
+    @property
     def measured_rates(self) -> list[MeasuredRate]:
         return []
 
     def payoffs(self, default: Payoffs, frame: pl.DataFrame, rows: Any) -> list[Payoffs]:
         return self.outcomes.take(rows).payoffs(default, self.offers, frame)
 
+    def gain_shifts(
+        self, listed: pl.DataFrame, rows: Indices, payoffs: list[Payoffs]
+    ) -> tuple[Floats, Floats]:
+        outcomes = self.outcomes.take(rows)
+        model = self.model
+        alone = outcomes.amount[:, 0] if self.outcome else outcomes.risk
+        varies = bool(model.inputs) and model.models[0].variation_ > 0
+        inputs = model.with_inputs(listed, self.input_risk[rows])
+        half_widths = []
+        for offer, priced in zip(self.offers, payoffs, strict=True):
+            error = model.errors.of_customers(model.place_of(offer), alone, varies)
+            # Nothing was measured of customers unlike those who were tried.
+            for outside in model.untried(offer, inputs).values():
+                error = np.where(outside, np.maximum(error, PRIOR_SPREAD * np.abs(alone)), error)
+            half_widths.append(Z * error * outcomes.worth_of_effect(priced))
+        return -np.array(half_widths), np.array(half_widths)
+
     def warn_of_harm(self, harmed: Sequence[int]) -> None:
         """Finding those whom an offer drives away is what the model is for."""
+
+    def warn_of_small_holdout(self) -> None:
+        if self.outcome is None:
+            diagnostics.emit(SMALL_HOLDOUT)
 
     def warn_of_extrapolation(self, listed: pl.DataFrame, rows: Indices, given: Bools) -> None:
         inputs = self.model.with_inputs(listed, self.input_risk[rows])
         for offer, gets_it in zip(self.offers, given, strict=True):
             if not gets_it.any():
                 continue
-            customers = inputs.filter(gets_it)
             untried = {}
-            for name, tried in self.model.tried[self.model.place_of(offer)].items():
-                outside = tried.outside(customers[name])
+            for name, outside in self.model.untried(offer, inputs.filter(gets_it)).items():
                 if outside.mean() > _MANY_UNTRIED:
                     untried["churn risk" if name == RISK else name] = outside
             if untried:
@@ -263,7 +322,7 @@ class UpliftEffects:
                     "untried-customers",
                     f"{share:.0%} of the customers who get {offer.name!r} have values of "
                     f"{listing(untried, 4)} outside the range on which the experiment tested that "
-                    "offer, so their response is a guess.",
+                    "offer, so their response is a guess, and the interval is wider for it.",
                     hint="To measure it, set `explore=`, which gives a share of the offers at "
                     "random.",
                 )
@@ -283,7 +342,6 @@ class UpliftEffects:
         assumptions = [
             "Each customer's risk, and their response to each offer, come from the experiment.",
             *facts.value_assumptions,
-            *(describe_offer(offer, self.terms, facts.money) for offer in self.offers),
         ]
         instead_of_audit = None
         if self.outcome:
@@ -297,6 +355,7 @@ class UpliftEffects:
         return Explanation(
             period=[period],
             cautions=[],
+            doubt="the experiment's error in measuring the response",
             key_assumption=worth_needed(facts.profit, facts.spend),
             assumptions=assumptions,
             instead_of_audit=instead_of_audit,

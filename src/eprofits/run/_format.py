@@ -17,18 +17,19 @@ from eprofits.data.history._shapes import schema_class
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import Economics
 from eprofits.economics._limits import Limits
-from eprofits.economics._offer import Offer
+from eprofits.economics._offer import Offer, OfferOnDefaultCosts, spares_unstated_costs
 from eprofits.economics._valuation import ValueScale
 from eprofits.models import HazardClassifier, ResponseModel
 from eprofits.models._calibration import Calibration
 from eprofits.models._score_scale import ScoreScale
-from eprofits.response._uplift import TriedValues, UpliftModel
+from eprofits.response._uplift import EffectErrors, TriedValues, UpliftModel
 from eprofits.risk._history import BacktestErrors, HistoryRisk
 from eprofits.risk._risk_model import RiskModel
 from eprofits.risk._seasonality import Seasons
 from eprofits.risk._survival_curves import SurvivalCurves
 from eprofits.run._run import Provenance
 from eprofits.run._stored_retention import read_retention, write_retention
+from eprofits.settings._economics import OFFER_TERMS, Unstated
 
 
 class StoredLabels(TypedDict):
@@ -148,8 +149,13 @@ def write_economics(economics: Economics) -> dict[str, Any]:
     return settings | {"retention": write_retention(settings["retention"])}
 
 
-def read_economics(stored: dict[str, Any]) -> Economics:
-    return Economics(**stored | {"retention": read_retention(stored["retention"])})
+def write_unstated_terms(economics: Economics) -> list[str]:
+    return [term for term in OFFER_TERMS if isinstance(getattr(economics, term), Unstated)]
+
+
+def read_economics(stored: dict[str, Any], unstated_terms: Sequence[str] = ()) -> Economics:
+    unstated: dict[str, Any] = {term: Unstated(stored[term]) for term in unstated_terms}
+    return Economics(**stored | unstated | {"retention": read_retention(stored["retention"])})
 
 
 class StoredValueScale(TypedDict):
@@ -172,10 +178,11 @@ class StoredOffer(TypedDict):
     contact_cost: float | str | None
     accept_rate: float | str | None
     capacity: int | None
+    only_stated_costs: NotRequired[bool]  # if it leaves out a cost, and is spared the paper's
 
 
 def write_offer(offer: Offer) -> StoredOffer:
-    return {
+    stored: StoredOffer = {
         "name": offer.name,
         "cost": offer.cost,
         "offer_rate": offer.offer_rate,
@@ -183,10 +190,13 @@ def write_offer(offer: Offer) -> StoredOffer:
         "accept_rate": offer.accept_rate,
         "capacity": offer.capacity,
     }
+    if spares_unstated_costs(offer):
+        stored["only_stated_costs"] = True
+    return stored
 
 
 def read_offer(stored: StoredOffer) -> Offer:
-    return Offer(
+    offer = Offer(
         stored["name"],
         cost=stored["cost"],
         offer_rate=stored["offer_rate"],
@@ -194,6 +204,9 @@ def read_offer(stored: StoredOffer) -> Offer:
         accept_rate=stored["accept_rate"],
         capacity=stored["capacity"],
     )
+    if spares_unstated_costs(offer) and not stored.get("only_stated_costs"):
+        return OfferOnDefaultCosts(**vars(offer))
+    return offer
 
 
 class StoredLimits(TypedDict):
@@ -319,6 +332,7 @@ class StoredSettings(TypedDict):
     dates: StoredDates
     window: float | None
     economics: dict[str, Any]
+    unstated_terms: list[str]  # those of the economics that are the paper's, and not the user's
     value_scale: StoredValueScale | None
     limits: StoredLimits | None
     currency: str | None
@@ -445,6 +459,12 @@ def _read_tried_values(stored: StoredTriedValues) -> TriedValues:
     return TriedValues(low=stored["low"], high=stored["high"])
 
 
+class StoredEffectErrors(TypedDict):
+    by_offer: Sequence[float]
+    control_outcome: float
+    share_worth_contacting: float
+
+
 class StoredUplift(TypedDict):
     """response.json"""
 
@@ -456,6 +476,7 @@ class StoredUplift(TypedDict):
     models: list[dict[str, Any]]  # the response model lists its own keys
     always_positive: bool
     tried: list[dict[str, StoredTriedValues]]
+    errors: StoredEffectErrors
 
 
 def write_uplift(uplift: UpliftModel) -> StoredUplift:
@@ -471,6 +492,11 @@ def write_uplift(uplift: UpliftModel) -> StoredUplift:
             {name: _write_tried_values(values) for name, values in by_input.items()}
             for by_input in uplift.tried
         ],
+        "errors": {
+            "by_offer": uplift.errors.by_offer,
+            "control_outcome": uplift.errors.control_outcome,
+            "share_worth_contacting": uplift.errors.share_worth_contacting,
+        },
     }
 
 
@@ -487,4 +513,9 @@ def read_uplift(stored: StoredUplift) -> UpliftModel:
             {name: _read_tried_values(values) for name, values in by_input.items()}
             for by_input in stored["tried"]
         ],
+        errors=EffectErrors(
+            by_offer=stored["errors"]["by_offer"],
+            control_outcome=stored["errors"]["control_outcome"],
+            share_worth_contacting=stored["errors"]["share_worth_contacting"],
+        ),
     )

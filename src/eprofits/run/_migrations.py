@@ -37,6 +37,11 @@ def _to_version_3(files: RunFiles) -> None:
     settings.setdefault("limits", None)
     settings.setdefault("currency", None)
     settings.setdefault("score_scales", {})
+    # Nothing recorded whether the user had stated a term, but few would state the paper's.
+    papers_terms = {"offer_rate": 0.1, "min_contact_cost": 5, "contact_rate": 0.3, "accept_rate": 1}
+    settings["unstated_terms"] = [
+        term for term, default in papers_terms.items() if settings["economics"].get(term) == default
+    ]
     if files.response is None:
         results = files.results
         winner = results["winner"]
@@ -54,6 +59,7 @@ def _to_version_3(files: RunFiles) -> None:
         reads_scores = "log odds of churn" in responder["features"]
         settings["value_scale"] = responder["worth"]
         files.response = _uplift_of_version_3(responder)
+        files.response["errors"] = _effect_errors(files.results)
         _remove_stand_ins(files)
     settings["score"] = winner if settings["model"] is None and reads_scores else None
     settings["provenance"] = {
@@ -74,6 +80,16 @@ def _uplift_of_version_3(responder: dict[str, Any]) -> dict[str, Any]:
         "models": responder["models"],
         "always_positive": responder["always"],
         "tried": responder["covered"],
+    }
+
+
+def _effect_errors(results: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 had only the effects' 95% intervals, in its results."""
+    intervals = [effect["interval"] for effect in results["effects"]]
+    return {
+        "by_offer": [(high - low) / (2 * 1.959964) for low, high in intervals],
+        "control_outcome": results["control_outcome"],
+        "share_worth_contacting": results["worth_contacting"] / results["customers"],
     }
 
 

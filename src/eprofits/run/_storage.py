@@ -37,6 +37,7 @@ def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
         "dates": _format.write_dates(run.schema.dates),
         "window": valuation.window,
         "economics": _format.write_economics(run.economics),
+        "unstated_terms": _format.write_unstated_terms(run.economics),
         "value_scale": _format.write_value_scale(valuation.context.scale),
         "limits": None,
         "currency": run.currency,
@@ -101,7 +102,7 @@ def _build_run(files: RunFiles, folder: Path) -> Run:
     schema = _format.read_schema(settings, history)
     curves = None if history is None else _format.read_curves(history["curves"])
     economics = with_context(
-        _format.read_economics(settings["economics"]),
+        _format.read_economics(settings["economics"], settings["unstated_terms"]),
         survival=curves,
         scale=_format.read_value_scale(settings["value_scale"]),
     )

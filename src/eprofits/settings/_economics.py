@@ -19,6 +19,17 @@ BOUNDS: dict[str, tuple[float, float]] = {
 }
 PERPETUITY = "perpetuity"
 USUAL_MONTHS = 36
+# The terms of the paper's offer, of which it matters whether the user stated them.
+COST_TERMS = ("offer_rate", "min_contact_cost", "contact_rate")
+OFFER_TERMS = (*COST_TERMS, "accept_rate")
+
+
+class Unstated(float):
+    """The paper's value for a term that the user did not state.
+
+    The metrics use it as any number. A plan puts its prior in place of such an acceptance rate,
+    and an offer that states a cost of its own is spared such a cost.
+    """
 
 
 def _check_rate(name: str, rate: Any) -> Any:
@@ -57,16 +68,19 @@ class Assumptions:
 
     margin: float | str = _rate(0.3, "The share of revenue that is profit.")
     offer_rate: float | str = _rate(
-        0.1, "What the offer costs if it is taken, as a share of the customer's lifetime value."
+        Unstated(0.1),
+        "What the offer costs if it is taken, as a share of the customer's lifetime value.",
     )
     contact_rate: float | str = _rate(
-        0.3, "What making contact costs, as a share of the offer's cost."
+        Unstated(0.3), "What making contact costs, as a share of the offer's cost."
     )
-    min_contact_cost: float | str = _rate(5.0, "The least that a contact costs, in your currency.")
+    min_contact_cost: float | str = _rate(
+        Unstated(5.0), "The least that a contact costs, in your currency."
+    )
     accept_rate: float | str = _rate(
-        1.0,
+        Unstated(1.0),
         "The share of the contacted customers who would have left, but accept the offer and stay. "
-        "1 is the best case, so set a realistic rate.",
+        "If unset, a plan assumes 0.1, as trials suggest, and all else the best case of 1.",
     )
     retention: Any = option(
         default="kaplan-meier",
