@@ -15,9 +15,11 @@ withdrawn, or an audit names it.
 import datetime
 import io
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
@@ -53,7 +55,8 @@ class Campaign:
     id_column: str
     settings: dict[str, Any]
     forecast: dict[str, Any]
-    # The run's "folder", its history's schema as "recipe", and the list's "destination".
+    # The run's "folder" as seen from the ledger's, its history's schema as "recipe", and the list's
+    # "destination".
     origin: dict[str, Any]
 
     @property
@@ -169,6 +172,11 @@ class Ledger:
     def database(self) -> Database:
         return self._tables.database
 
+    @property
+    def name(self) -> str:
+        """A file's whole path, or a URL without its password."""
+        return str(self.database.path or self.database)
+
     # The campaigns, by their states
 
     def state(self, campaign: Campaign) -> str:
@@ -269,6 +277,25 @@ class Ledger:
         outcomes = self._tables.read("outcomes", entry=list(by_audit)).drop("entry")
         assignments = self.assignments(list(by_audit.values()))
         return assignments.join(outcomes, on=["campaign", "place"], maintain_order="left")
+
+    # Their runs
+
+    def locate(self, run_folder: Path) -> str:
+        """A run's folder as it is recorded, so that the two can be moved together."""
+        try:
+            return Path(os.path.relpath(run_folder.resolve(), self.folder.resolve())).as_posix()
+        except ValueError:  # they are on two drives
+            return str(run_folder.resolve())
+
+    def run_folder(self, campaign: Campaign) -> Path | None:
+        """Where the run that planned it was, unless that run was not saved."""
+        recorded = campaign.origin["folder"]
+        return (self.folder / recorded).resolve() if recorded else None
+
+    @property
+    def folder(self) -> Path:
+        """That of its file. For a ledger on a server, the working folder stands in."""
+        return self.database.path.parent if self.database.path else Path()
 
     # Adding to it
 

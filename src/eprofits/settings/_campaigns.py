@@ -156,6 +156,12 @@ class PlanSettings(ScoringSettings):
         help="Use the acceptance rates that the ledger's audits measured.",
         place_in_ledger=11,
     )
+    additional: bool = option(
+        default=False,
+        section=HelpSection.LEDGER,
+        help="Plan a further campaign, for other customers, although the ledger has one of the "
+        "same day or a later one.",
+    )
     dry_run: bool = option(
         default=False,
         section=HelpSection.LEDGER,
@@ -445,6 +451,7 @@ class LearnSettings(Changes, Priced, Progress, Output, Columns):
         python_help="Also a :class:`Study`.",
         flag_type=Path,
         folder=True,
+        reads=Reads.RUN_OR_LEDGER,
         stored=False,
     )
     effect: str | Sequence[str] = option(
