@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
 
-from eprofits._arrays import some_rows
+from eprofits._hashing import hash_ids
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data._ids import ID, CustomerIds
 from eprofits.io._lazy_frames import WORKING_PREFIX
@@ -59,9 +60,10 @@ class ActiveCustomers:
 
     def with_sample(self) -> Self:
         """Add enough customers to show how each column is spread, however they were read."""
-        size = len(self.rows)
-        sample = self.frame if size <= SAMPLE else self.rows.take(some_rows(size, SAMPLE))
-        return replace(self, sample=sample)
+        if len(self.rows) <= SAMPLE:
+            return replace(self, sample=self.frame)
+        lowest = hash_ids(self.ids).argpartition(SAMPLE)[:SAMPLE]
+        return replace(self, sample=self.rows.take(np.sort(lowest)))
 
     def with_rows(self, frame: pl.DataFrame) -> Self:
         """Other rows of the same history."""
