@@ -2,9 +2,9 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -12,22 +12,26 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits._text import counted, listing
-from eprofits.data._headers import role_candidates, same_header
-from eprofits.data._ids import is_among, is_among_loose, loose_ids
+from eprofits.campaign._suppression_files import SuppressionFile, read_suppression_files
+from eprofits.data._ids import LOOSEST, CustomerIds
 from eprofits.diagnostics import InputError
-from eprofits.io._lazy_frames import lazy
-from eprofits.io._paths import is_path
-from eprofits.io._source import Source
-from eprofits.io._tables import RawTable
-from eprofits.io._writers import unescape_ids
-from eprofits.io.database._sql_source import SqlSource
 
-_FILE = r"(?i).+\.(csv|tsv|txt|gz|xlsx|parquet)"
 # The two ways in which Excel loses the digits of a long number.
 _SCIENTIFIC = r"^(\d)(?:[.,](\d+))?e\+?(\d\d)$"
 _CUT_SHORT = r"^\d{15}0{1,25}$"
 _LEAST_DECIMALS = 2  # that Excel shows
 _MOST_DIGITS = 15  # that Excel keeps
+_PREFIX = r"^\p{L}+(?:[-_ :#/]+|(\d))"
+# Where fewer of the export's ids differ by case or zeros alone, those are slips and no system.
+_RARE_TWINS = 0.01
+_IDS_SAMPLED = 10_000  # of each batch, to see how ids are written
+_IF_EXPECTED = (
+    "If that is expected, because none of today's customers has opted out, pass "
+    "`allow_unmatched_opt_outs=`."
+)
+
+# Given a list's entries and a batch of ids, it marks those of each that resemble one of the other.
+_Likeness: TypeAlias = Callable[[pl.Series, pl.Series], tuple[Bools, Bools]]
 
 
 @dataclass(frozen=True)
@@ -37,125 +41,171 @@ class SuppressionList:
     unmatched: int = 0
 
 
+@dataclass(frozen=True)
+class _Matches:
+    customers: pl.Series
+    unmatched: pl.Series  # the entries that stand for none of them
+
+
 def read_suppression_list(
-    customers: Iterable[pl.Series], given: Any, encoding: str
+    customers: CustomerIds, given: Any, encoding: str, allow_unmatched: bool = False
 ) -> SuppressionList:
-    """``customers`` are the batches of today's ids, which are gone through more than once."""
+    """``customers`` are all those of the export, including any who have left."""
     no_ids = next(iter(customers)).clear()
     if given is None:
         return SuppressionList(no_ids)
-    entries = pl.concat(_read_entries(given, no_ids.name, customers, encoding))
-    entries = unescape_ids(entries.str.strip_chars()).replace("", None).drop_nulls().unique()
-    loose_entries = loose_ids(entries)
-    exact = pl.concat(ids.filter(is_among_loose(ids, loose_entries)) for ids in customers)
-    used = loose_entries.is_in(loose_ids(exact).implode()).to_numpy()
+    barred = []
+    opted_out = []
+    unmatched = []
+    for file in read_suppression_files(given, customers.name, customers, encoding):
+        if not allow_unmatched:
+            _require_matches(file, customers)
+        matches = _find_barred(file, customers)
+        barred.append(matches.customers)
+        opted_out.append(file.opted_out)
+        unmatched.append(matches.unmatched)
 
-    # Either file may have been through Excel.
-    unused = loose_entries.set(pl.Series(used), None)
-    barred = [exact]
-    guessed = 0
-    for batch in customers if unused.count() else ():
-        ids = batch.drop_nulls()
-        rounded_entries, their_customers = _match_rounded(unused, loose_ids(ids))
-        rounded_customers, their_entries = _match_rounded(loose_ids(ids), unused)
-        barred.append(
-            ids.filter((their_customers | rounded_customers) & ~is_among_loose(ids, loose_entries))
-        )
-        used = used | rounded_entries | their_entries
-        guessed += len(barred[-1])
-    if guessed:
-        diagnostics.warn(
-            "rounded-ids",
-            "Some ids look rounded by a spreadsheet, so every customer whom they could stand for "
-            f"is barred from the list: {counted(guessed, 'customer')}.",
-            hint="Export the ids again as text, to bar only the right ones.",
-        )
-    unmatched = int((~used).sum())
-    if unmatched:
+    entries = pl.concat(opted_out).n_unique()
+    strangers = pl.concat(unmatched).n_unique()
+    if strangers:
         diagnostics.warn(
             "do-not-contact-unmatched",
-            f"{unmatched:,} of the {counted(len(entries), 'id')} on the do-not-contact list "
-            f"matched no customer in {no_ids.name!r}. That is harmless if they are no longer "
-            "customers. If their ids are only written another way, they may be contacted.",
+            f"{strangers:,} of the {counted(entries, 'id')} on the do-not-contact list matched no "
+            f"customer in {customers.name!r}. They are taken to be former customers.",
         )
-    return SuppressionList(pl.concat(barred), entries=len(entries), unmatched=unmatched)
+    ids = pl.concat(barred).unique(maintain_order=True)
+    return SuppressionList(ids, entries=entries, unmatched=strangers)
 
 
-def _is_table(entry: Any) -> bool:
-    """In a list, text is an id unless it ends as a table's file does."""
-    if isinstance(entry, str):
-        return re.fullmatch(_FILE, entry) is not None
-    if isinstance(entry, int):
-        return False
-    named = is_path(entry) or isinstance(entry, SqlSource)
-    return named or lazy(entry) is not None or hasattr(entry, "columns")
-
-
-def _read_entries(
-    given: Any, id_column: str, customers: Iterable[pl.Series], encoding: str
-) -> Iterator[pl.Series]:
-    tables = []
-    ids = []
-    if is_path(given) or _is_table(given):
-        tables.append(given)
-    elif isinstance(given, Iterable):
-        for entry in given:
-            if _is_table(entry):
-                tables.append(entry)
-            else:
-                ids.append(str(entry))
+def _require_matches(file: SuppressionFile, customers: CustomerIds) -> None:
+    """Refuse a file that is empty, or whose ids are mostly not this export's kind."""
+    if file.ids.is_empty():
+        raise InputError(
+            f"{file.name} holds no ids, so it would bar nobody.",
+            code="do-not-contact-empty",
+            hint=("Check that it was exported in full.", _IF_EXPECTED),
+        )
+    unmatched = _match(file.ids, customers, _differ_by_spelling).unmatched
+    unmatched = _match(unmatched, customers, _differ_by_rounding).unmatched
+    if len(unmatched) == len(file.ids):
+        finding = f"matches no customer. It holds {counted(len(file.ids), 'id')}"
     else:
-        raise InputError(
-            "`do_not_contact=` takes a file, a frame or a list of ids.", code="wrong-type"
+        # A former customer's id is written as today's are.
+        strangers = _match(unmatched, customers, _differ_by_prefix).unmatched
+        sample = pl.concat(ids.gather_every(len(ids) // _IDS_SAMPLED + 1) for ids in customers)
+        former = strangers.filter(_patterns(strangers).is_in(_patterns(sample).implode()))
+        unmatched = unmatched.filter(~unmatched.is_in(former.implode()))
+        if 2 * len(unmatched) <= len(file.ids):
+            return
+        finding = (
+            f"has {len(unmatched):,} of its {len(file.ids):,} ids written unlike any customer's"
         )
-    yield pl.Series(ids, dtype=pl.String)
-    for table in tables:
-        yield from _read_sheets(Source(table, encoding=encoding).sheets(), id_column, customers)
+    raise InputError(
+        f"{file.name} {finding}, such as {listing(unmatched[:3])}, while the customers' "
+        f"{customers.name!r} holds ids such as {listing(next(iter(customers))[:3])}. Customers who "
+        "opted out could be contacted.",
+        code="do-not-contact-unmatched",
+        hint=("Export it with the same ids as the customers.", _IF_EXPECTED),
+    )
 
 
-def _read_sheets(
-    sheets: Mapping[str | None, RawTable], id_column: str, customers: Iterable[pl.Series]
-) -> list[pl.Series]:
-    columns = []
-    skipped = []
-    for sheet, cells in sheets.items():
-        column = _find_ids(cells, id_column, customers)
-        if column is None:
-            skipped.append(sheet)
-        else:
-            columns.append(column.alias(""))
-    if not columns:
-        headers = [name.strip() for cells in sheets.values() for name in cells.header]
-        raise InputError(
-            f"The `do_not_contact=` list needs a column {id_column!r}, or must consist of a single "
-            f"column of ids. Its columns are {listing(headers)}.",
-            code="missing-column",
-        )
-    if skipped:
+def _patterns(ids: pl.Series) -> pl.Series:
+    """How each id is written: 'CUS-0042' is 'a-9'."""
+    words_as_letters = LOOSEST.keys(ids).str.replace_all(r"\d*\p{L}[\p{L}\d]*", "a")
+    return words_as_letters.str.replace_all(r"\d+", "9")
+
+
+def _find_barred(file: SuppressionFile, customers: CustomerIds) -> _Matches:
+    spelling = customers.spelling
+    entries = file.opted_out
+    named = pl.concat(ids.filter(spelling.among([ids], entries)) for ids in customers)
+    unmatched = entries.filter(~spelling.among([entries], named))
+    barred = [named]
+
+    if _may_be_respelt(file, unmatched, customers):
+        matches = _match(entries, customers, _differ_by_spelling)
+        barred.append(matches.customers)
+        unmatched = matches.unmatched
+        _warn_of_likenesses("respelt-ids", "lost their case or zeros", matches.customers, named)
+    doubts: list[tuple[str, str, _Likeness]] = [
+        ("rounded-ids", "been rounded by a spreadsheet", _differ_by_rounding),
+        ("ids-without-prefix", "lost or gained a prefix", _differ_by_prefix),
+    ]
+    for code, damage, likeness in doubts:
+        matches = _match(unmatched, customers, likeness)
+        barred.append(matches.customers)
+        unmatched = matches.unmatched
+        _warn_of_likenesses(code, damage, matches.customers, named)
+    return _Matches(pl.concat(barred), unmatched)
+
+
+def _may_be_respelt(file: SuppressionFile, unmatched: pl.Series, customers: CustomerIds) -> bool:
+    """Whether entries that differ from an id by case or zeros alone may yet mean that customer.
+
+    Where such ids are different customers, they are former ones, unless the file shows otherwise.
+    """
+    spelling = customers.spelling
+    if spelling == LOOSEST or not LOOSEST.among(customers, unmatched).any():
+        return False
+    ids = file.ids
+    has_one_case = ids.equals(ids.str.to_lowercase()) or ids.equals(ids.str.to_uppercase())
+    lost_case = spelling.keeps_case and has_one_case
+    lost_zeros = spelling.keeps_zeros and not ids.str.contains(r"^0\d").any()
+    twins_are_rare = LOOSEST.count_merged(customers) < _RARE_TWINS * len(customers.rows)
+    return lost_case or lost_zeros or twins_are_rare
+
+
+def _warn_of_likenesses(code: str, damage: str, alike: pl.Series, named: pl.Series) -> None:
+    guessed = int((~alike.is_in(named.implode())).sum())
+    if guessed:
         diagnostics.warn(
-            "do-not-contact-sheet-skipped",
-            f"In the do-not-contact list, {listing(skipped)} has no column {id_column!r}, so "
-            "nobody on that sheet is barred.",
-            hint="If it holds ids, give their column that header.",
+            code,
+            f"Some ids seem to have {damage}, so every customer whom an entry of the "
+            f"do-not-contact list could stand for is barred: {counted(guessed, 'customer')}.",
+            hint="Export both files' ids as the same text, to bar only the right ones.",
         )
-    return columns
 
 
-def _find_ids(cells: RawTable, id_column: str, customers: Iterable[pl.Series]) -> pl.Series | None:
-    """No row may be dropped as a title or a total, and a lone column may have no header."""
-    names = [name.strip() for name in cells.header]
-    filled = [name for name in names if name]
-    matches = filled if len(filled) == 1 else same_header(id_column, names)
-    if len(matches) != 1:
-        return None
-    entries = cells.frame[:, names.index(matches[0])].cast(pl.String)
-    if not cells.from_file:
-        return entries
-    top_cell = pl.Series(entries.name, matches)
-    reads_as_header = same_header(id_column, matches) or role_candidates("id", matches)
-    if reads_as_header and not is_among(customers, top_cell).any():
-        return entries
-    return pl.concat([top_cell, entries])
+def _match(entries: pl.Series, customers: Iterable[pl.Series], likeness: _Likeness) -> _Matches:
+    if entries.is_empty():
+        return _Matches(next(iter(customers)).clear(), entries)
+    keys = LOOSEST.keys(entries)
+    is_matched = np.zeros(len(entries), np.bool_)
+    alike = []
+    for batch in customers:
+        ids = batch.drop_nulls()
+        entry_marks, id_marks = likeness(keys, LOOSEST.keys(ids))
+        is_matched |= entry_marks
+        alike.append(ids.filter(id_marks))
+    return _Matches(pl.concat(alike), entries.filter(~is_matched))
+
+
+def _differ_by_spelling(entries: pl.Series, ids: pl.Series) -> tuple[Bools, Bools]:
+    is_named = _is_in(ids, entries)
+    return _is_in(entries, ids.filter(is_named)), is_named
+
+
+def _differ_by_prefix(entries: pl.Series, ids: pl.Series) -> tuple[Bools, Bools]:
+    short_entries, long_ids = _differ_by_spelling(entries, _without_prefix(ids))
+    long_entries, short_ids = _differ_by_spelling(_without_prefix(entries), ids)
+    return short_entries | long_entries, long_ids | short_ids
+
+
+def _without_prefix(ids: pl.Series) -> pl.Series:
+    """Null where there is none. The first word of an e-mail address is no prefix."""
+    stems = LOOSEST.keys(ids.str.replace(_PREFIX, "${1}"))
+    return stems.set((stems == ids) | ids.str.contains("@", literal=True), None)
+
+
+def _is_in(ids: pl.Series, others: pl.Series) -> Bools:
+    return ids.is_in(others.implode()).fill_null(False).to_numpy()
+
+
+def _differ_by_rounding(entries: pl.Series, ids: pl.Series) -> tuple[Bools, Bools]:
+    """Either file may have been through Excel."""
+    rounded_entries, whole_ids = _match_rounded(entries, ids)
+    rounded_ids, whole_entries = _match_rounded(ids, entries)
+    return rounded_entries | whole_entries, whole_ids | rounded_ids
 
 
 def _possible_numbers(text: str) -> tuple[int, int]:
