@@ -139,9 +139,12 @@ def ambiguous_role(role: str, columns: list[str]) -> Diagnostic:
     )
 
 
+def is_row_number(header: str) -> bool:
+    return bool(re.fullmatch(r"unnamed 0|index|row ?(?:number|num|no)?", words(header)))
+
+
 def looks_like_id(header: str) -> bool:
-    saved_index = re.fullmatch(r"unnamed 0|index|row ?(?:number|num|no)?", words(header))
-    return bool(saved_index or role_candidates("id", [header]))
+    return is_row_number(header) or bool(role_candidates("id", [header]))
 
 
 def looks_like_label(header: str) -> bool:

@@ -19,6 +19,7 @@ from eprofits.data._headers import (
     role_candidates,
     same_header,
 )
+from eprofits.data._identifiers import id_columns_by_values
 from eprofits.diagnostics import InputError
 from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.io._partitioned_frame import PartitionedFrame
@@ -158,6 +159,9 @@ def id_columns(frame: pl.DataFrame) -> list[str]:
     """The id columns, with those of customers before those of their subscriptions."""
     names = role_candidates("id", frame.columns)
     names += [name for name in frame.columns if name not in names and _names_an_account(name)]
+    if not any(map(_names_an_account, names)):
+        others = [name for name in frame.columns if name not in names]
+        names += id_columns_by_values(frame, others)
 
     def rank(name: str) -> tuple[bool, bool, int]:
         of_contract = re.match("subscription|contract|id$", words(name))

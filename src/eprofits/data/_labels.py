@@ -37,6 +37,7 @@ _HARMLESS = (
     r"|status|value|ind|indicator|in|within|next|last|days?|months?|years?|\d+[dmy]?"
 )
 _SAY_WHICH = "Say which value marks a churner with `churned=`."
+_CLEAR_EVIDENCE = 2.5  # standard errors
 # Each value of a label with the rows that hold it.
 Counts = Mapping[Any, int]
 
@@ -64,7 +65,7 @@ class Labels:
     def churners(
         self, label: pl.Series, churned: object = None, row_counts: Counts | None = None
     ) -> Bools:
-        """Mark the churners in a table that need not have any, and warn of what is in doubt.
+        """Mark the churners in a table that need not have any, and ask about what is in doubt.
 
         ``churned`` is the user's setting. With ``row_counts``, the label holds each value once,
         and stands for so many rows of it.
@@ -166,13 +167,24 @@ def check_churn_values(
     counts: Counts,
     churn_values: Sequence[Any],
     churned: object,
-    churners_stayed_longer: bool = False,
+    tenure_evidence: float = 0.0,
 ) -> None:
-    """Refuse a reading of the label that the data contradicts, and warn of a doubtful one."""
+    """Refuse a reading of the label that the data contradicts, or does nothing to bear out.
+
+    ``tenure_evidence`` is how much longer the churners had stayed, in standard errors.
+    """
     readings = _describe_values(counts, {level: level in churn_values for level in counts})
     if churned is not None:
         others = {fold(level) for level in counts if level not in churn_values}
-        if len(others) > 1 and not others <= STAYED_WORDS | NO:
+        if len(others) > 1 and others & LEFT_WORDS:
+            diagnostics.ask(
+                "other-label-values",
+                f"The label {name!r} holds {readings}. So customers who have left would count as "
+                "still there.",
+                f"Add {listing(sorted(others & LEFT_WORDS))} to `churned=`. If that is not the "
+                "kind of churn that you mean, remove those rows.",
+            )
+        elif len(others) > 1 and not others <= STAYED_WORDS | NO:
             diagnostics.warn(
                 "other-label-values",
                 f"The label {name!r} holds {readings}.",
@@ -188,7 +200,7 @@ def check_churn_values(
         f"The header {name!r} does not say whether {listing(yes_values)} means leaving or staying."
     )
     marks_majority = 2 * sum(counts[level] for level in churn_values) > sum(counts.values())
-    if marks_majority or churners_stayed_longer:
+    if marks_majority or tenure_evidence > _CLEAR_EVIDENCE:
         whom = "most of the customers" if marks_majority else "the customers of longer tenure"
         contents = " and ".join(
             f"{listing([level])} in {counted(rows, 'row')}" for level, rows in counts.items()
@@ -199,11 +211,12 @@ def check_churn_values(
             code="reversed-label",
             hint=_SAY_WHICH,
         )
-    diagnostics.warn(
-        "guessed-label-values",
-        f"{unclear} The values were guessed: {readings}.",
-        "Confirm or correct that with `churned=`.",
-    )
+    if tenure_evidence >= -_CLEAR_EVIDENCE:
+        diagnostics.ask(
+            "guessed-label-values",
+            f"{unclear} Nor do the other columns. The likelier reading is {readings}.",
+            _SAY_WHICH,
+        )
 
 
 def _speaks_of_leaving(header: str) -> bool:

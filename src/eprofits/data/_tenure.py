@@ -12,6 +12,7 @@ from eprofits import diagnostics
 from eprofits._text import counted
 from eprofits.data._calendar import EPOCH
 from eprofits.data._headers import records_leaving
+from eprofits.data._missing_values import ask_of_missing_values, is_large_loss
 from eprofits.diagnostics import Hints, InputError
 from eprofits.io._dates import as_date, as_dates
 from eprofits.io._lazy_frames import count, totals
@@ -138,6 +139,7 @@ class Dates:
             if customers:
                 message = f"{counted(int(customers), 'customer')} {oddity}."
                 diagnostics.warn("inconsistent-dates", message)
+        self._require_most_dates(frame, start, end, churned)
         tenure = nw.when(last_day >= start).then(last_day - start).alias(name)
         # Not every engine has whole numbers that may be missing.
         if not isinstance(frame, nw.LazyFrame):
@@ -151,6 +153,30 @@ class Dates:
         nobody = nw.col(str(self.start)).is_null() & False
         frame, dates = replace(self, end=None).add_tenure(frame, nobody, name, earliest, hint)
         return frame, replace(dates, end=self.end)
+
+    def _require_most_dates(
+        self, frame: Any, start: nw.Expr, end: nw.Expr, churned: nw.Expr
+    ) -> None:
+        """Rows with no tenure are left out, and leaving out churners makes churn look rare."""
+        aggregates = {
+            "rows": nw.len(),
+            "no start": count(start.is_null()),
+            "churners": count(churned),
+            "no end": count(churned & (end.is_null() | (end < start))),
+        }
+        counts = {name: int(total or 0) for name, total in totals(frame, aggregates).items()}
+        if is_large_loss(counts["no start"], counts["rows"]):
+            ask_of_missing_values(
+                str(self.start), counts["no start"], counted(counts["rows"], "row")
+            )
+        if is_large_loss(counts["no end"], counts["churners"]):
+            diagnostics.ask(
+                "inconsistent-dates",
+                f"For {counts['no end']:,} of the {counted(counts['churners'], 'churner')}, "
+                f"{self.end!r} is missing or before {self.start!r}. Without them, churn would look "
+                "too rare and lifetime values too high.",
+                "Correct their dates, or name the column of the day they left with `end=`.",
+            )
 
     def _find_as_of(
         self, frame: Any, departure: nw.Expr, earliest: str | None, hint: Hints

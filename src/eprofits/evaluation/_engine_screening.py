@@ -9,8 +9,9 @@ import polars as pl
 
 from eprofits.data._customers import LazyCustomers
 from eprofits.data._headers import looks_like_account, looks_like_id
+from eprofits.data._identifiers import FEW_LEVELS, is_serial
 from eprofits.data.infer import _feature_screening as screening
-from eprofits.data.infer._feature_screening import FEW_LEVELS, GLANCE, SCORE, Screening
+from eprofits.data.infer._feature_screening import GLANCE, SCORE, Screening
 from eprofits.economics._lazy_payoffs import CHURNED
 from eprofits.evaluation._histograms import ValueRange, histogram, numbers_or_text, value_ranges
 from eprofits.evaluation._simple_rule import ContactRule, Stakes, best_rule
@@ -88,10 +89,10 @@ def _screen_at_a_glance(
     for name in names:
         if levels[name] <= FEW_LEVELS:
             continue
-        is_serial = schema[name].is_integer() and screening.is_serial(
+        names_rows = schema[name].is_integer() and is_serial(
             name, levels[name] / glanced, customers.size, spans[name].low, spans[name].high
         )
-        if name not in kept and (looks_like_id(name) or is_serial):
+        if name not in kept and (looks_like_id(name) or names_rows):
             excluded[name] = "it is an id"
         elif name not in numeric:
             excluded[name] = f"it is text with over {FEW_LEVELS} values, too many for a simple rule"

@@ -19,7 +19,7 @@ def unused_columns(excluded: Mapping[str, str]) -> list[str]:
 
 
 def check_brief(
-    customers: LabelledCustomers, summary: TableSummary, warnings: Sequence[str]
+    customers: LabelledCustomers, summary: TableSummary, warnings: Sequence[str], questions: int
 ) -> Brief:
     worth = f"The mean lifetime value is {Money()(summary.mean_clv)}, in the currency of your data."
     if summary.share_at_retention_cap is not None:
@@ -34,6 +34,12 @@ def check_brief(
         worth,
         *unused_columns(summary.excluded),
     ]
+    if questions:
+        verdict.insert(
+            0,
+            f"The other commands would refuse this table, because of {counted(questions, 'open question')}. Until "
+            "you answer, what follows rests on a guess.",
+        )
     table = _columns_table(customers, set(summary.features))
     return Brief(
         subject="How the table is read",

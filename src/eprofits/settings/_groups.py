@@ -160,6 +160,11 @@ class Columns(File, Dated, Label):
         identifiers = [name for name in (self.id, self.group) if name]
         return [*self.drop, *identifiers]
 
+    @property
+    def settled(self) -> list[str]:
+        """The columns that the user has decided on, which are no cause for a question."""
+        return [*self.drop, *self.keep]
+
 
 class Time(Settings):
     """The column by which customers are split in time."""

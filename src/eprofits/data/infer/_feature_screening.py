@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import listing, words
 from eprofits._threads import map_in_threads, threads_for
@@ -16,10 +17,10 @@ from eprofits.data._customers import LabelledCustomers
 from eprofits.data._headers import (
     looks_like_id,
     looks_like_label,
-    names_a_customer,
     resolve_column,
     same_header,
 )
+from eprofits.data._identifiers import FEW_LEVELS, NEARLY_ALL, is_serial
 from eprofits.data.history._panel import Panel
 from eprofits.data.infer._target_leakage import leaks_in_labelled_table
 from eprofits.diagnostics import Diagnostic, InputError
@@ -32,7 +33,6 @@ from eprofits.settings._groups import Columns
 
 LEAK_AUC = 0.98
 SUSPECT_AUC = 0.9
-FEW_LEVELS = 20  # a column with no more values is a category
 GLANCE = 10_000  # rows
 SCORE = "it looks like an earlier model's score"
 _NEVER_FEATURES = {
@@ -50,6 +50,8 @@ class Screening:
     features: list[str]
     excluded: dict[str, str]  # column -> reason
     warnings: list[Diagnostic]
+    # The warnings of the features that may be leaks, and would each carry a model by itself
+    decisive: dict[str, Diagnostic] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ OUTCOME_WORDS = TargetWords("the outcome", "the outcome", "those with an outcome
 class _Verdict:
     reason: str | None = None  # to leave the column out
     doubt: str | None = None  # about one that stays
+    is_decisive: bool = False  # whether it would carry a model by itself
 
 
 def excluded_by_role(
@@ -119,8 +122,21 @@ def screen_columns(
     screening = screen(training_rows, y, excluded=excluded, keep=kept)
     # With a known window the columns are as of its first day, and not of the export.
     if "start" in roles and "end" in roles and not settings.window:
-        return _without_dated_leaks(screening, training_rows, y, roles, kept)
-    return screening
+        screening = _without_dated_leaks(screening, training_rows, y, roles, kept)
+    if scores:  # no model learns from the columns
+        return screening
+    return _ask_of_decisive_columns(screening, roles)
+
+
+def _ask_of_decisive_columns(screening: Screening, roles: dict[str, str]) -> Screening:
+    """Only the user knows whether such a column is a leak or a good predictor."""
+    warnings = list(screening.warnings)
+    for name, warning in screening.decisive.items():
+        if name in screening.features and name not in roles.values():
+            warnings.remove(warning)
+            question = warning.with_hint("If it is, say so with `keep=`.")
+            diagnostics.ask(question.code, question.message, question.hints)
+    return replace(screening, warnings=warnings)
 
 
 def _screen_panel(panel: Panel, rows: Any, keep: Sequence[str]) -> Screening:
@@ -157,7 +173,7 @@ def _without_dated_leaks(
         else:
             excluded[name] = reason
     features = [name for name in screening.features if name not in excluded]
-    return Screening(features, excluded, warnings)
+    return replace(screening, features=features, excluded=excluded, warnings=warnings)
 
 
 def screen(
@@ -198,6 +214,8 @@ def screen(
         screening.features.append(values.name)
         if verdict.doubt:
             screening.warnings.append(_possible_leak(values.name, verdict.doubt, target))
+        if verdict.is_decisive:
+            screening.decisive[values.name] = screening.warnings[-1]
     return screening
 
 
@@ -216,9 +234,14 @@ def levels_at_a_glance(frame: Any, names: Sequence[str]) -> dict[str, int]:
     return totals(frame.select(*names).head(GLANCE), counts) if names else {}
 
 
+def groups_rows(accounts: int, filled: int) -> bool:
+    """Whether so many accounts, in so many filled cells, share their rows."""
+    return FEW_LEVELS < accounts < NEARLY_ALL * filled
+
+
 def shared_accounts(name: str, accounts: int, filled: int, rows: str) -> list[Diagnostic]:
     """The warning, if any is due, that a column of so many accounts groups the rows."""
-    if not FEW_LEVELS < accounts < 0.9 * filled:
+    if not groups_rows(accounts, filled):
         return []
     warning = Diagnostic(
         "shared-accounts",
@@ -227,14 +250,6 @@ def shared_accounts(name: str, accounts: int, filled: int, rows: str) -> list[Di
         "Name that column with `group=` to keep each account's rows together.",
     )
     return [warning]
-
-
-def is_serial(header: str, distinct: float, rows: int, low: float, high: float) -> bool:
-    """Whether whole numbers, of which this share is distinct, only name the rows."""
-    # Training rows are a sample, so their row numbers have gaps.
-    are_row_numbers = distinct == 1 and 0.3 * (high - low) < rows <= high - low + 1
-    are_codes = distinct > 0.999 and low >= 1e6 and len(f"{low:.0f}") == len(f"{high:.0f}")
-    return are_row_numbers or are_codes or (distinct > 0.9 and names_a_customer(header))
 
 
 def _codes(values: pl.Series) -> Indices:
@@ -266,12 +281,12 @@ def why_no_feature(values: pl.Series, distinct: int | None = None) -> str | None
         return None
     if looks_like_id(values.name):
         return "it is an id"
-    if values.dtype == pl.String and distinct > 0.9 * values.count():
+    if values.dtype == pl.String and distinct > NEARLY_ALL * values.count():
         return "it is an id or free text: nearly every value differs"
     if values.dtype.is_integer():
         low: Any = values.min()
         high: Any = values.max()
-        if is_serial(values.name, distinct / len(values), distinct, low, high):
+        if is_serial(values.name, distinct / values.count(), distinct, low, high):
             return "it is an id or a row number: every value differs"
     return None
 
@@ -347,7 +362,7 @@ def _find_leak(values: pl.Series, codes: Indices, y: Bools, target: TargetWords)
     if strength >= LEAK_AUC:
         return _Verdict(f"alone it {_prediction(strength, target)}")
     if strength >= SUSPECT_AUC:
-        return _Verdict(doubt=f"alone it {_prediction(strength, target)}")
+        return _Verdict(doubt=f"alone it {_prediction(strength, target)}", is_decisive=True)
     return verdict
 
 

@@ -3,22 +3,28 @@
 One way serves a table in memory and one that stays in its engine.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import narwhals as nw
-import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import listing, months_text
+from eprofits._text import counted, listing, months_text
 from eprofits._validation import both_classes
 from eprofits.data._customers import CustomerTable, LabelledCustomers, LazyCustomers
 from eprofits.data._headers import AMOUNTS, records_leaving
 from eprofits.data._labelled_table import TableSchema
 from eprofits.data._labels import Labels, check_churn_values
-from eprofits.data._missing_values import complete_rows, report_lost_rows, rows_kept_by_column
+from eprofits.data._missing_values import (
+    ask_of_missing_values,
+    complete_rows,
+    is_large_loss,
+    report_lost_rows,
+    rows_kept_by_column,
+)
 from eprofits.data._schema import ExportOptions
 from eprofits.data._tenure import LEFT, truncate_timestamps
 from eprofits.data.infer import _data_checks, _units
@@ -65,7 +71,11 @@ def read_labelled_table(
         revenue_unit_was_stated = bool(economics.revenue_unit)
         time = schema.roles.get("time")
         other_dates = [time] if time and holds_dates(table.frame[time]) else []
-        cells = nw.from_native(truncate_timestamps(table.frame, but=time))
+        source_rows = _data_checks.rows_without_copies(table.frame, schema.roles.get("id"))
+        frame = table.frame if len(source_rows) == len(table.frame) else table.frame[source_rows]
+        cells = nw.from_native(truncate_timestamps(frame, but=time))
+        _data_checks.check_repeated_ids(cells, schema.roles)
+        schema = _with_accounts_kept_together(schema, frame)
         reading = _read(cells, schema, economics, settings, scores, other_dates)
 
         is_usable = marks(reading.frame.to_native(), reading.is_usable)
@@ -73,7 +83,7 @@ def read_labelled_table(
         frame = usable_rows.drop(CHURNED)
         roles = reading.schema.roles
         _data_checks.check_repeats(frame, roles)
-        _units.check_currency_and_quantity(frame, _money_column(roles))
+        _units.check_currency_and_quantity(frame, _money_column(roles), settings.settled)
         diagnostics.emit(*unused_settings(economics))
         if "revenue" in roles and not revenue_unit_was_stated:
             _units.check_assumed_period(frame, economics)
@@ -82,7 +92,7 @@ def read_labelled_table(
         frame=frame,
         y=usable_rows[CHURNED].to_numpy(),
         source=table,
-        source_rows=np.flatnonzero(is_usable),
+        source_rows=source_rows[is_usable],
     )
 
 
@@ -94,6 +104,7 @@ def read_lazy_table(frame: Any, settings: Columns, scores: Sequence[str]) -> Laz
     }
     with diagnostics.capture() as warnings:
         schema, economics = _propose_roles(pl.DataFrame(schema=types), settings, scores)
+        _data_checks.check_repeated_ids(frame, schema.roles)
         reading = _read(frame, schema, economics, settings, scores)
         diagnostics.emit(*unused_settings(economics))
     return LazyCustomers(
@@ -115,6 +126,13 @@ def _propose_roles(
     set_amount_columns(economics, named)
     resolve_cost_columns(economics, frame.columns)
     return TableSchema(roles=roles, window=settings.window), economics
+
+
+def _with_accounts_kept_together(schema: TableSchema, frame: pl.DataFrame) -> TableSchema:
+    if "group" in schema.roles:
+        return schema
+    account = _data_checks.find_account_column(frame, schema.roles)
+    return replace(schema, roles=schema.roles | {"group": account}) if account else schema
 
 
 @dataclass(frozen=True)
@@ -189,7 +207,9 @@ def _read(
         complete_rows(frame, needed, {label: labelled.has_label})
     kept = rows_kept_by_column(frame, needed, {label: labelled.has_label})
     is_usable = list(kept.values())[-1]
-    tally = _tally_and_check(frame, roles, kept)
+    # Where tenure is counted from dates, those have been checked.
+    essential = set(needed) - {roles["tenure"]} if "start" in roles else set(needed)
+    tally = _tally_and_check(frame, roles, kept, essential, settings.keep)
 
     # Every later pass would repeat a filter.
     usable_rows = frame if tally.size == tally.rows else frame.filter(is_usable)
@@ -209,7 +229,7 @@ def _read(
             labelled.label_counts,
             labelled.churn_values,
             churned,
-            churners_stayed_longer=profile.churners_stayed_longer,
+            tenure_evidence=profile.label_evidence,
         )
     _units.check_tenure(profile, roles, economics)
 
@@ -266,7 +286,13 @@ def _has_gaps_in_optional_tenure(frame: Any, roles: dict[str, str], economics: E
     return bool(totals(frame, {"gaps": count(~filled(frame, roles["tenure"]))})["gaps"])
 
 
-def _tally_and_check(frame: Any, roles: dict[str, str], kept: dict[str, nw.Expr]) -> _Tally:
+def _tally_and_check(
+    frame: Any,
+    roles: dict[str, str],
+    kept: dict[str, nw.Expr],
+    essential: Collection[str],
+    named_to_keep: Collection[str],
+) -> _Tally:
     """Count the rows in one pass, and check what they hold.
 
     ``kept`` has the rows that are left after each needed column, of which the label is the first.
@@ -290,8 +316,15 @@ def _tally_and_check(frame: Any, roles: dict[str, str], kept: dict[str, nw.Expr]
     counts = aggregate_by(frame, keys, **aggregates)
 
     sizes = counts.select("rows", *kept_by_step).sum().row(0)
-    report_lost_rows(kept, sizes)
-    _data_checks.check_wiped_revenue(money_column, counts.filter(pl.col("kept0") > 0))
+    labelled = counts.filter(pl.col("kept0") > 0)
+    if sizes[-1]:  # an empty column is refused as such
+        _data_checks.check_wiped_revenue(money_column, labelled, named_to_keep)
+    report_lost_rows(kept, sizes, essential)
+    churners = counts.filter("churned").select(*kept_by_step).sum().row(0)
+    for name, (before, after) in zip(list(kept)[1:], pairwise(map(int, churners)), strict=True):
+        # Leaving out churners alone would make churn look rare.
+        if name in essential and is_large_loss(before - after, before):
+            ask_of_missing_values(name, before - after, counted(before, "churner"))
     usable = counts.filter(pl.col("usable") > 0)
     both_classes(usable["churned"].to_numpy(), f"The label {label!r}")
     size = int(usable["usable"].sum())
@@ -347,6 +380,7 @@ def _describe(
     details = {
         "label": label,
         "tenure": f", in {schema.tenure_unit}",
+        "group": ", whose rows are never split between training and testing",
         "revenue": f", per {schema.revenue_unit}",
     }
     for role in assumed_units:

@@ -13,10 +13,12 @@ from eprofits._text import fold, listing, words
 from eprofits.data._headers import (
     AMOUNTS,
     ambiguous_role,
+    looks_like_account,
     looks_like_id,
     resolve_column,
     role_candidates,
 )
+from eprofits.data._identifiers import LEAST_DISTINCT, id_columns_by_values
 from eprofits.data._labels import Labels, value_counts
 from eprofits.data._schema import Schema
 from eprofits.data._tenure import LEFT, TENURE
@@ -211,16 +213,25 @@ def _find_roles(
             )
         unused = frame[[name for name in free if name not in roles.values()]]
         raise unnamed_roles(unused, missing, ambiguous, alternatives)
-    # No figure depends on the id, so several candidates need not stop the run.
-    ids = role_candidates("id", free)
-    if ids and "id" not in roles:
-        roles["id"] = max(ids, key=lambda name: frame[name].n_unique())
+    if "id" not in roles:
+        id_column = _find_id(frame, [name for name in free if name not in roles.values()])
+        if id_column:
+            roles["id"] = id_column
     return {role: roles[role] for role in _ORDER if role in roles}
+
+
+def _find_id(frame: pl.DataFrame, unused: list[str]) -> str | None:
+    """Any of several ids would name the customers, so the choice need not stop the run."""
+    ids = role_candidates("id", unused)
+    if not any(map(looks_like_account, ids)):
+        ids += id_columns_by_values(frame, [name for name in unused if name not in ids])
+        ids = [name for name in ids if frame[name].n_unique() >= LEAST_DISTINCT * len(frame)]
+    return max(ids, key=lambda name: frame[name].drop_nulls().n_unique(), default=None)
 
 
 def _labels_agree(frame: pl.DataFrame, labels: list[str]) -> bool:
     """Whether several label columns, such as Yes/No beside 1/0, mark the same churners."""
-    with suppress(InputError), diagnostics.capture():
+    with suppress(InputError), diagnostics.capture(), diagnostics.gathering_questions():
         markings = {Labels().churners(frame[name]).tobytes() for name in labels}
         return len(markings) == 1 and len(frame) > 0
     return False

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,10 +11,11 @@ import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import listing, words
+from eprofits._text import counted, fold, listing, words
 from eprofits._validation import LARGEST
-from eprofits.data._headers import resolve_column, role_candidates
-from eprofits.data.infer._feature_screening import FEW_LEVELS, GLANCE, levels_at_a_glance
+from eprofits.data._headers import resolve_column, role_candidates, same_header
+from eprofits.data._identifiers import FEW_LEVELS
+from eprofits.data.infer._feature_screening import GLANCE, levels_at_a_glance
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics, unit_economics
 from eprofits.economics._time_units import TIMES, months_in, unit_in_header, unit_or_column
@@ -22,6 +23,10 @@ from eprofits.io._lazy_frames import aggregate_by, as_read, count, numbers, only
 
 _USUAL_BILLED_MONTHS = {1, 2, 3, 4, 6, 12, 24, 36}
 _LONGEST_TENURE = 600  # months
+_CURRENCY = "(?:(?:plan|price|billing|invoice|subscription) )?(?:currency(?: iso)?(?: code)?|ccy)"
+_ONE_CURRENCY = r"\b(?:usd|eur|gbp|chf|cad|aud|jpy|inr|sek|nok|dkk|pln|brl|converted)\b"
+_QUANTITY = "(?:(?:plan|subscription) )?(?:quantity|qty)"
+_PRICE = r"\b(?:price|unit)\b"
 
 
 def take_units_row(economics: Economics, roles: Mapping[str, str], row: Mapping[str, str]) -> None:
@@ -65,12 +70,15 @@ def find_revenue_unit(frame: Any, revenue: str, given: str | None) -> str | None
     if not periods:
         return None
     unit = _with_count(periods[0], count_columns, types)
-    if periods[0] in count_columns or not role_candidates("amount", [revenue]):
-        diagnostics.warn(
+    # An invoice's amount is for its billing period. A plain number may count anything.
+    is_plain_number = periods[0] in count_columns and not unit_in_header("revenue_unit", periods[0])
+    is_term = periods[0] in count_columns and "term" in words(periods[0]).split()
+    if is_plain_number or is_term or not role_candidates("amount", [revenue]):
+        diagnostics.ask(
             "guessed-billing-period",
-            f"{revenue!r} is read as the charge for the billing period that {unit!r} gives. If it "
-            "covers another period, every lifetime value is wrong.",
-            "In that case, name the period with `revenue_unit=`.",
+            f"{revenue!r} may be the charge for the billing period that {periods[0]!r} gives, or "
+            "for the same period in every row. Every lifetime value depends on which.",
+            f"Set `revenue_unit=` to {unit!r} for the first, or to a period such as 'month'.",
         )
     return unit
 
@@ -109,7 +117,7 @@ def _with_count(name: str, count_columns: list[str], types: Any) -> str:
 class TenureProfile:
     """How tenure goes with the label and with revenue."""
 
-    churners_stayed_longer: bool = False  # by more than chance would explain
+    label_evidence: float = 0.0  # how much longer churners had stayed, in standard errors
     revenue_is_a_total: bool = False
     longest: float = math.nan
     share_very_long: float = 0.0
@@ -135,7 +143,7 @@ class TenureProfile:
         _, label_z = _slope(**{name: sums["label", name] for name in on_label})
         growth, growth_z = _slope(**{name: sums["money", name] for name in on_money})
         return cls(
-            churners_stayed_longer=label_z > 2.5,
+            label_evidence=label_z,
             # A total doubles when tenure does. Prices that rise with tenure rise far more slowly.
             revenue_is_a_total="revenue" in roles and growth > 0.7 and growth_z > 3,
             longest=sums["longest"],
@@ -162,13 +170,16 @@ def _slope(n: float, x: float, y: float, xx: float, xy: float, yy: float) -> tup
 def check_tenure(profile: TenureProfile, roles: Mapping[str, str], economics: Economics) -> None:
     """Call this before the assumed units are filled in."""
     tenure = roles.get("tenure")
-    if profile.revenue_is_a_total:
-        diagnostics.warn(
+    if profile.revenue_is_a_total and not stated_unit(economics, "revenue", roles["revenue"]):
+        diagnostics.ask(
             "revenue-is-a-total",
             f"{roles['revenue']!r} grows in step with {tenure!r}, so it looks like a lifetime "
-            "total and not the revenue of one period. If so, every lifetime value and profit is "
-            "many times too high.",
-            "Name the column of the recurring charge with `revenue=`.",
+            "total and not the revenue of one period. If so, every lifetime value and profit would "
+            "be many times too high.",
+            (
+                "Name the column of the recurring charge with `revenue=`.",
+                "If this is that charge, say for which period with `revenue_unit=`.",
+            ),
         )
     if not tenure or stated_unit(economics, "tenure", tenure):
         return
@@ -181,40 +192,51 @@ def check_tenure(profile: TenureProfile, roles: Mapping[str, str], economics: Ec
         doubt = "nobody has stayed a year. It may be in years."
     else:
         return
-    diagnostics.warn(
+    diagnostics.ask(
         "doubtful-tenure-unit",
-        f"{tenure!r} is assumed to be in months, but then {doubt}",
+        f"{tenure!r} names no unit, and if it is in months, then {doubt}",
         "A wrong unit makes every lifetime value wrong, so name it with `tenure_unit=`.",
     )
 
 
-def check_currency_and_quantity(frame: pl.DataFrame, money: str) -> None:
-    """Warn of the columns of a billing export that change what its amounts mean."""
-    is_price = bool(role_candidates("amount", [money]))
+def check_currency_and_quantity(frame: pl.DataFrame, money: str, settled: Collection[str] = ()) -> None:
+    """Ask about the columns of a billing export that may change what its amounts mean.
+
+    The user has named the ``settled`` ones to drop or to keep, and so as ordinary columns.
+    """
+    is_price = bool(role_candidates("amount", [money]) or re.search(_PRICE, words(money)))
+    is_converted = bool(re.search(_ONE_CURRENCY, words(money)))
     for name in frame.columns:
         header = words(name)
-        if re.fullmatch("(?:plan )?currency(?: code)?", header):
-            currencies = frame[name].drop_nulls().unique().sort()
-            if len(currencies) > 1:
-                diagnostics.warn(
+        if re.fullmatch(_CURRENCY, header) and not is_converted:
+            currencies = sorted(set(map(fold, frame[name].drop_nulls().unique())))
+            if len(currencies) > 1 and not same_header(name, settled):
+                diagnostics.ask(
                     "several-currencies",
-                    f"{name!r} holds {listing(currencies, 5)}, but {money!r} is added up as it "
-                    "stands.",
-                    "If its amounts are in those currencies, convert them to one.",
+                    f"{name!r} holds {listing(currencies, 5)}. If the amounts in {money!r} are in "
+                    "those currencies, they cannot be compared or added up.",
+                    (
+                        "Convert them to one currency.",
+                        f"Once they are in one, say so by naming {name!r} in `drop=` or `keep=`.",
+                    ),
                 )
-        elif header == "quantity" and is_price:
+        elif re.fullmatch(_QUANTITY, header) and is_price and not same_header(name, settled):
             quantity = frame[name].drop_nulls()
             if quantity.dtype.is_numeric() and (quantity > 1).any():
-                diagnostics.warn(
+                diagnostics.ask(
                     "quantity-not-applied",
-                    f"{money!r} is not multiplied by {name!r}.",
-                    "If it is the price of one unit, multiply the two first, or customers who have "
-                    "several are valued too low.",
+                    f"{name!r} is over 1 in {counted(int((quantity > 1).sum()), 'row')}. If "
+                    f"{money!r} is the price of one unit, those customers would be valued too low.",
+                    (
+                        "Multiply the two in the export.",
+                        f"Once it is the whole charge, say so by naming {name!r} in `drop=` or "
+                        "`keep=`.",
+                    ),
                 )
 
 
 def check_assumed_period(frame: pl.DataFrame, economics: Economics) -> None:
-    """Warn if other columns suggest that revenue, assumed to be monthly, is for another period."""
+    """Ask if other columns suggest that revenue, assumed to be monthly, is for another period."""
     valuation = unit_economics(economics).valuation
     name = str(valuation.revenue)
     if valuation.revenue_unit != "month" or unit_in_header("revenue_unit", name):
@@ -227,11 +249,11 @@ def check_assumed_period(frame: pl.DataFrame, economics: Economics) -> None:
     for values in frame:
         sign = _sign_of_another_period(values, amounts)
         if sign:
-            diagnostics.warn(
+            diagnostics.ask(
                 "doubtful-revenue-unit",
-                f"{name!r} is assumed to be monthly. But {sign}.",
-                "A wrong period makes every lifetime value wrong, so name the period with "
-                "`revenue_unit=`.",
+                f"{name!r} names no period, and may not be monthly: {sign}.",
+                "A wrong period makes every lifetime value wrong, so set `revenue_unit=` to the "
+                "period, such as 'month', or to the column that holds each row's.",
             )
             return
 
