@@ -8,7 +8,7 @@ import polars as pl
 
 from eprofits._arrays import Bools, Floats, Indices, some_rows
 from eprofits._records import Record
-from eprofits.data.infer._feature_screening import FEW_LEVELS
+from eprofits.data._identifiers import FEW_LEVELS
 from eprofits.evaluation._leaderboard import customers_per_campaign
 from eprofits.evaluation._predictions import HeldOutPredictions
 from eprofits.evaluation._results import Results

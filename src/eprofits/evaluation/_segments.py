@@ -10,7 +10,7 @@ import polars as pl
 
 from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
-from eprofits.data.infer._feature_screening import FEW_LEVELS
+from eprofits.data._identifiers import FEW_LEVELS
 
 # The two segmentations that are no column of the table.
 BY_VALUE = "value_quintile"

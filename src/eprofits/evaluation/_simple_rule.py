@@ -11,7 +11,7 @@ import polars as pl
 
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._threads import map_in_threads, threads_for
-from eprofits.data.infer._feature_screening import FEW_LEVELS
+from eprofits.data._identifiers import FEW_LEVELS
 from eprofits.economics._offer_set import OfferSet
 from eprofits.io._lazy_frames import marks, trimmed
 from eprofits.metrics._ranking import Ranking

@@ -13,8 +13,9 @@ from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats
 from eprofits._text import fold, listing, words
 from eprofits.data._headers import looks_like_label, same_header
+from eprofits.data._identifiers import FEW_LEVELS
 from eprofits.data._labels import NO, YES
-from eprofits.data.infer._feature_screening import CHURN_WORDS, FEW_LEVELS, OUTCOME_WORDS, screen
+from eprofits.data.infer._feature_screening import CHURN_WORDS, OUTCOME_WORDS, screen
 from eprofits.diagnostics import Diagnostic
 from eprofits.experiment._cross_fitting import CrossFittedScores, aipw_scores
 from eprofits.experiment._intervals import estimate_total
