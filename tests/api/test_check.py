@@ -37,10 +37,10 @@ def test_what_looks_wrong_is_counted(customers):
         monthly_revenue=pl.when(row < 7).then(-1.0).when(row >= 9).then("monthly_revenue")
     )
     checked = check(pl.concat([table, table[-4:]]))
-    assert checked.to_dict()["customers"] == len(customers) + 4 - 2
+    assert checked.to_dict()["customers"] == len(customers) - 2
     counts = {
         "missing-values": "2 rows where 'monthly_revenue'",
-        "duplicate-rows": "4 duplicate rows",
+        "repeated-rows-dropped": "4 rows",
         "negative-values": " 7 ",
     }
     for code, count in counts.items():

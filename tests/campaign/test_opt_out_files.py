@@ -13,7 +13,7 @@ IDS = [f"CUS-{number:04}" for number in range(1, 21)]
 
 def barred(entries, ids=IDS, **options):
     customers = CustomerIds(PartitionedFrame.from_batches([pl.DataFrame({ID: ids})]), "customer_id")
-    return read_suppression_list(customers, entries, "utf-8", **options).ids.sort().to_list()
+    return read_suppression_list(customers, entries, "utf-8", **options).ids.to_list()
 
 
 @pytest.fixture

@@ -11,12 +11,19 @@ from xlsxwriter import Workbook
 
 from eprofits import Offer, evaluate, plan
 from eprofits.campaign._suppression_list import read_suppression_list
+from eprofits.data._ids import ID, CustomerIds
+from eprofits.io._partitioned_frame import PartitionedFrame
 from messages import refused, warned
 from plans import read_assigned
 
 
+def customer_ids(*batches):
+    frames = [pl.DataFrame({ID: batch}) for batch in batches]
+    return CustomerIds(PartitionedFrame.from_batches(frames), "customer_id")
+
+
 def suppress(ids, entries):
-    return read_suppression_list([pl.Series("customer_id", ids)], entries, "utf-8")
+    return read_suppression_list(customer_ids(ids), entries, "utf-8")
 
 
 def barred(ids, entries):
@@ -38,10 +45,10 @@ def test_a_file_needs_no_header_and_may_have_been_through_a_spreadsheet(tmp_path
     assert (suppression.entries, suppression.unmatched) == (3, 0)
 
 
-def test_every_likeness_of_an_id_is_barred(tmp_path):
+def test_a_first_id_that_reads_as_a_header_is_barred(tmp_path):
     path = tmp_path / "no.csv"
     path.write_text("AB-ID\n7\nAB\n")
-    assert barred(["7", "007", "AB", "ab", "AB-ID", "x"], path) == ["7", "007", "AB", "ab", "AB-ID"]
+    assert barred(["7", "007", "AB", "ab", "AB-ID", "x"], path) == ["7", "AB", "AB-ID"]
 
 
 def test_ids_are_never_read_from_a_column_of_other_ids():
@@ -60,28 +67,32 @@ def test_files_frames_and_ids_add_up(tmp_path):
 
 
 def test_every_batch_of_customers_is_searched():
-    batches = [pl.Series("id", ["a", "b"]), pl.Series("id", ["c", "123456789012"])]
+    batches = customer_ids(["a", "b"], ["c", "123456789012"])
     suppression = read_suppression_list(batches, ["a", "c", "1.23457E+11"], "utf-8")
-    assert suppression.ids.to_list() == ["a", "c", "123456789012"]
+    assert suppression.ids.to_list() == ["123456789012", "a", "c"]
     assert suppression.unmatched == 0
 
 
 def test_every_sheet_counts(tmp_path):
-    sheets = {
-        "Email": [["customer_id"], ["a"]],
-        "Empty": [],
-        "Phone": [["b"], ["c"]],
-        "Notes": [["who", "why"], ["d", "asked"]],
-    }
-    path = tmp_path / "no.xlsx"
-    with Workbook(path) as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for number, row in enumerate(rows):
-                sheet.write_row(number, 0, row)
-    with warned("do-not-contact-sheet-skipped") as texts:
-        assert barred(list("abcdef"), path) == list("abc")
-    assert "'Notes' has no column 'customer_id'" in texts[0]
+    def workbook(notes):
+        sheets = {
+            "Email": [["customer_id"], ["a"]],
+            "Empty": [],
+            "Phone": [["b"], ["c"]],
+            "Notes": [["who", "why"], notes],
+        }
+        with Workbook(tmp_path / "no.xlsx") as book:
+            for name, rows in sheets.items():
+                sheet = book.add_worksheet(name)
+                for number, row in enumerate(rows):
+                    sheet.write_row(number, 0, row)
+        return tmp_path / "no.xlsx"
+
+    with warned("do-not-contact-sheet-skipped"):
+        assert barred(list("abcdef"), workbook(["Sales", "keeps this file"])) == list("abc")
+    for person in ("d", "d@x.example"):
+        with refused("do-not-contact-sheet-skipped", "'Notes' with no column 'customer_id'"):
+            barred(list("abcdef"), workbook([person, "asked"]))
 
 
 def test_rounded_ids_bar_whomever_they_could_be():

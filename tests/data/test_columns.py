@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eprofits import Economics, check, evaluate
+from eprofits import Economics, evaluate
 from eprofits.data.infer._labelled_table import read_labelled_table
 from eprofits.io._source import Source
 from eprofits.settings._groups import Columns
@@ -142,12 +142,6 @@ def test_drop_and_keep_override(scored):
     assert "'cancel_reason'" in warning(study, "possible-leak")
 
 
-def test_duplicate_rows_are_reported_and_kept(scored):
-    checked = check(pl.concat([scored, scored[:4]]))
-    assert checked.to_dict()["customers"] == len(scored) + 4
-    assert "4 duplicate rows" in warning(checked, "duplicate-rows")
-
-
 def test_a_dropped_column_need_not_be_clean(scored):
     frame = scored.with_columns(scored["age"].cast(pl.String).scatter(5, "ask Sales"))
     with refused("text-among-numbers", "'ask Sales'.*`drop=`"):
@@ -167,7 +161,9 @@ def test_revenue_wiped_at_cancellation(scored, wiped):
         return read(scored.with_columns(monthly_revenue=revenue))
 
     left = pl.col("churned") == "Yes"
-    assert "wiped-revenue" in codes(wipe(left & (pl.col("age") > 50)))
+    assert "wiped-revenue" in codes(wipe(left & (pl.int_range(pl.len()) % 12 == 0)))
+    with refused("wiped-revenue", "`keep=`"):
+        wipe(left & (pl.col("age") > 40))
     with refused("wiped-revenue", "100% of churners but 0%"):
         wipe(left)
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from eprofits import audit, check, evaluate, plan
-from messages import codes, refused, warning
+from messages import codes, refused
 
 STAYED = pl.col("churned") == "No"
 
@@ -41,11 +41,13 @@ def test_nor_is_one_that_marks_a_minority_of_longer_tenure(customers):
         check(relabelled(few_stay, "Mitglied", yes=1, no=0), label="Mitglied")
 
 
-def test_any_other_guess_is_read_as_before_with_a_warning(customers):
+def test_a_yes_marks_churn_only_where_tenure_bears_that_out(customers, scored):
     found = check(relabelled(customers, "target", ~STAYED))
     assert found.to_dict()["churners"] == churners(customers)
-    assert "'target'" in warning(found, "guessed-label-values")
-    assert "guessed-label-values" not in codes(check(customers))
+    assert "guessed-label-values" not in codes(found)
+    no_sign = relabelled(scored, "target", pl.int_range(pl.len()) % 4 == 0)
+    with refused("guessed-label-values", "'target'.*`churned=`"):
+        evaluate(no_sign, score="good")
 
 
 def test_a_header_that_means_churn_is_believed_whatever_the_share(customers):

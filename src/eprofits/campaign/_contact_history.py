@@ -10,7 +10,7 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits._text import counted, listing
-from eprofits.data._ids import CustomerIds, is_among
+from eprofits.data._ids import CustomerIds, IdSpelling
 from eprofits.experiment._campaign_effect import estimate_effect
 from eprofits.experiment._experiment import Experiment
 from eprofits.ledger._ledger import Campaign, Ledger
@@ -43,8 +43,8 @@ class ContactHistory:
             recent += [past for past in in_doubt if past not in recent]
         contacted = self._customers(recent, control=False)
         held_out = self._customers(running, control=True)
-        in_cooldown = is_among(ids, contacted)
-        in_control_group = is_among(ids, held_out)
+        in_cooldown = ids.among(contacted)
+        in_control_group = ids.among(held_out)
         expected = pl.concat([contacted, held_out])
         if len(expected) >= _ENOUGH_TO_MATCH and not (in_cooldown | in_control_group).any():
             diagnostics.warn(
@@ -56,12 +56,14 @@ class ContactHistory:
             )
         return in_cooldown, in_control_group
 
-    def contacted(self, ids: pl.Series, first: datetime.date, last: datetime.date) -> Bools:
+    def contacted(
+        self, ids: pl.Series, spelling: IdSpelling, first: datetime.date, last: datetime.date
+    ) -> Bools:
         """Who had an offer that could bear on their leaving between two days."""
         overlapping = [past for past in self.campaigns if past.date < last and first <= past.ends]
-        return is_among([ids], self._customers(overlapping, control=False))
+        return spelling.among([ids], self._customers(overlapping, control=False))
 
-    def warn_of_overlaps(self, listed: pl.Series, day: datetime.date) -> None:
+    def warn_of_overlaps(self, listed: pl.Series, spelling: IdSpelling, day: datetime.date) -> None:
         for past in self.campaigns:
             if past.date >= day:
                 when = "of the same day" if past.date == day else f"of a later day, {past.date}"
@@ -73,7 +75,7 @@ class ContactHistory:
                     "export is an old one, pass the latest.",
                 )
         tomorrow = day + datetime.timedelta(1)
-        again = int(self.contacted(listed, tomorrow, tomorrow).sum())
+        again = int(self.contacted(listed, spelling, tomorrow, tomorrow).sum())
         if again:
             diagnostics.warn(
                 "contacted-again",

@@ -186,14 +186,17 @@ def _check_month(
         )
     frame = then.customers.frame
     ids = past.ids.within(frame)
+    spelling = past.everyone.spelling
     months = request.horizon.months or HORIZON
     follow_up = request.risk.follow_up(frame, effects.risk.probability, today.day, months)
-    alone = ~history.contacted(ids, follow_up.first_day, follow_up.last_day)
+    alone = ~history.contacted(ids, spelling, follow_up.first_day, follow_up.last_day)
 
     forecast_profit = realised_profit = None
     if not follow_up.label.has_nulls():
         first_day = follow_up.start + datetime.timedelta(1)
-        untouched = ~history.contacted(ids, first_day, horizon_end(follow_up.start, months))
+        untouched = ~history.contacted(
+            ids, spelling, first_day, horizon_end(follow_up.start, months)
+        )
         forecast_profit, realised_profit = _profits(
             then, effects, follow_up.label.to_numpy(), untouched
         )

@@ -22,7 +22,7 @@ from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._forecast import Forecast
 from eprofits.campaign._plan import CampaignPlan, make_plan
 from eprofits.data._calendar import horizon_end
-from eprofits.data._ids import ROW, loose_ids
+from eprofits.data._ids import ROW, IdSpelling
 from eprofits.data.history._columns import HORIZON
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.experiment._ledger_outcomes import warn_of_assumed_outcomes
@@ -309,15 +309,16 @@ def _campaign_in(
             written = read_part(place)
     except InputError:  # nothing is there, or no list
         return None
-    members = _members(written.first_column, written.rows["control"])
     # The contacts and the control group may each have a place of their own.
     is_in_part = pl.col("control").is_in(written.rows["control"].unique().to_list())
     for campaign in campaigns:
         rows = ledger.assignments([campaign]).filter(is_in_part)
-        if _members(rows["customer"], rows["control"]) == members:
+        spelling = IdSpelling.of([rows["customer"]])
+        recorded = _members(spelling.keys(rows["customer"]), rows["control"])
+        if recorded == _members(spelling.keys(written.first_column), written.rows["control"]):
             return campaign
     return None
 
 
 def _members(ids: pl.Series, control: pl.Series) -> set[tuple[str, bool]]:
-    return set(zip(loose_ids(ids), control, strict=True))
+    return set(zip(ids, control, strict=True))

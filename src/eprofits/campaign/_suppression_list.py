@@ -73,7 +73,7 @@ def read_suppression_list(
             f"{strangers:,} of the {counted(entries, 'id')} on the do-not-contact list matched no "
             f"customer in {customers.name!r}. They are taken to be former customers.",
         )
-    ids = pl.concat(barred).unique(maintain_order=True)
+    ids = pl.concat(barred).unique().sort()
     return SuppressionList(ids, entries=entries, unmatched=strangers)
 
 

@@ -92,7 +92,9 @@ def possible_ids(frame: pl.DataFrame, columns: Iterable[str]) -> list[str]:
             is_possible |= share == 1 and distinct > FEW_LEVELS  # such as names
         else:
             is_possible = has_code_header(name) and share > NEARLY_ALL
-            is_possible |= distinct > FEW_LEVELS and is_serial(name, share, distinct, *_ends(filled))
+            is_possible |= distinct > FEW_LEVELS and is_serial(
+                name, share, distinct, *_ends(filled)
+            )
         if is_possible:
             ids.append(name)
     return ids

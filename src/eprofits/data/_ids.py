@@ -192,10 +192,6 @@ def require_unique(ids: pl.Series, where: str) -> None:
         )
 
 
-def loose_ids(ids: pl.Series) -> pl.Series:
-    return LOOSEST.keys(ids)
-
-
 def match_ids(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, int]:
     """Each of our ids' place among theirs, or null; and how many were spelt another way.
 
@@ -208,12 +204,3 @@ def match_ids(ours: pl.Series, theirs: pl.Series) -> tuple[pl.Series, int]:
     places = our_ids.join(their_ids, on="key", how="left", maintain_order="left")["place"]
     respelt = unescape_ids(ours) != unescape_ids(theirs.gather(places))
     return places, int(respelt.sum())
-
-
-def is_among_loose(ids: pl.Series, loose: pl.Series) -> Bools:
-    return LOOSEST.among([ids], loose)
-
-
-def is_among(batches: Iterable[pl.Series], others: pl.Series) -> Bools:
-    """Mark the ids that are among the others, however either is spelt."""
-    return IdSpelling.of(batches).among(batches, others)

@@ -37,8 +37,9 @@ def check_brief(
     if questions:
         verdict.insert(
             0,
-            f"The other commands would refuse this table, because of {counted(questions, 'open question')}. Until "
-            "you answer, what follows rests on a guess.",
+            "The other commands would refuse this table, because it leaves "
+            f"{counted(questions, 'question')} open. The warnings say how to answer. Until then, "
+            "what follows rests on a guess.",
         )
     table = _columns_table(customers, set(summary.features))
     return Brief(

@@ -89,7 +89,9 @@ def find_account_column(frame: pl.DataFrame, roles: dict[str, str]) -> str | Non
 
 
 def _account_columns(frame: pl.DataFrame, roles: dict[str, str]) -> list[str]:
-    return [name for name in frame.columns if looks_like_account(name) and name not in roles.values()]
+    return [
+        name for name in frame.columns if looks_like_account(name) and name not in roles.values()
+    ]
 
 
 def check_repeats(frame: pl.DataFrame, roles: dict[str, str]) -> None:
