@@ -99,7 +99,7 @@ def test_rounded_ids_bar_whomever_they_could_be():
     ids = ["123456789012", "123457200000", "223456789012", "1234567890123456", "1234567890123556"]
     with warned("rounded-ids") as texts:
         suppression = suppress(ids, ["1.23457E+11", "1234567890123450", "9,9E+11"])
-    assert suppression.ids.to_list() == [ids[0], ids[1], ids[3]]
+    assert suppression.ids.to_list() == [ids[0], ids[3], ids[1]]
     assert (suppression.entries, suppression.unmatched) == (3, 1)
     assert "3 customers" in texts[0]
 

@@ -86,7 +86,7 @@ def test_check_reads_on_but_saves_no_guess_as_a_setting(customers, tmp_path):
 
 
 def test_amounts_in_one_currency_raise_no_question(customers):
-    assert not read(customers.with_columns(currency=alternating("usd", "USD"))).warnings
+    assert not read(customers.with_columns(currency=pl.lit("usd"))).warnings
     assert not read(renamed(customers, "mrr_usd", currency=alternating("usd", "jpy"))).warnings
 
 

@@ -63,7 +63,7 @@ class ContactHistory:
         overlapping = [past for past in self.campaigns if past.date < last and first <= past.ends]
         return spelling.among([ids], self._customers(overlapping, control=False))
 
-    def warn_of_overlaps(self, listed: pl.Series, spelling: IdSpelling, day: datetime.date) -> None:
+    def warn_of_overlaps(self, listed: pl.Series, day: datetime.date) -> None:
         for past in self.campaigns:
             if past.date >= day:
                 when = "of the same day" if past.date == day else f"of a later day, {past.date}"
@@ -75,7 +75,7 @@ class ContactHistory:
                     "export is an old one, pass the latest.",
                 )
         tomorrow = day + datetime.timedelta(1)
-        again = int(self.contacted(listed, spelling, tomorrow, tomorrow).sum())
+        again = int(self.contacted(listed, IdSpelling.of([listed]), tomorrow, tomorrow).sum())
         if again:
             diagnostics.warn(
                 "contacted-again",

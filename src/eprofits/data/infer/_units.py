@@ -70,10 +70,9 @@ def find_revenue_unit(frame: Any, revenue: str, given: str | None) -> str | None
     if not periods:
         return None
     unit = _with_count(periods[0], count_columns, types)
-    # An invoice's amount is for its billing period. A plain number may count anything.
-    is_plain_number = periods[0] in count_columns and not unit_in_header("revenue_unit", periods[0])
-    is_term = periods[0] in count_columns and "term" in words(periods[0]).split()
-    if is_plain_number or is_term or not role_candidates("amount", [revenue]):
+    # An invoice's amount is for its billing period, but a price may be monthly whatever the term.
+    is_clear = periods[0] not in count_columns or _surely_counts_periods(frame, periods[0])
+    if not is_clear or not role_candidates("amount", [revenue]):
         diagnostics.ask(
             "guessed-billing-period",
             f"{revenue!r} may be the charge for the billing period that {periods[0]!r} gives, or "
@@ -93,6 +92,12 @@ def _counts_periods(frame: Any, name: str) -> bool:
     if unit_in_header("revenue_unit", name):
         return True
     return {1} < _levels(frame, name) <= _USUAL_BILLED_MONTHS
+
+
+def _surely_counts_periods(frame: Any, name: str) -> bool:
+    """A plain 1 or 2 may count months or years, but a 12 beside them counts months."""
+    has_unit = bool(unit_in_header("revenue_unit", name)) or 12 in _levels(frame, name)
+    return has_unit and "term" not in words(name).split()
 
 
 def _with_count(name: str, count_columns: list[str], types: Any) -> str:
