@@ -1,11 +1,12 @@
 """What a run expects of today's customers if they are left alone, before anyone is chosen."""
 
 import datetime
+import math
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from eprofits import _progress, diagnostics
+from eprofits import _progress
 from eprofits._arrays import some_rows
 from eprofits._text import counted
 from eprofits.campaign._request import ForecastRequest
@@ -13,13 +14,14 @@ from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._headers import AMOUNTS
 from eprofits.data._schema import ExportOptions
 from eprofits.data._tenure import DAY_FIRST
-from eprofits.economics._valuation import Valuation
+from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.io._dates import as_date
-from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.io._source import Source
 from eprofits.risk import _drift
+from eprofits.risk._curve_scaling import scale_to_curve
 from eprofits.risk._drift import Reference
 from eprofits.risk._risk_model import RiskForecast
+from eprofits.run._run import Run
 from eprofits.settings._groups import File
 from eprofits.settings._option import field_values
 
@@ -59,22 +61,49 @@ def forecast_today(request: ForecastRequest, with_outcomes: bool = False) -> For
             f"{counted(customers.left, 'other customer')} in the file had left already, and cannot "
             f"be on the list. {customers.label}"
         )
-    forecast = forecast_risk(request, customers, shifts)
-    if forecast.risk.shifted_to_curve:
-        _check_horizon_by_curve(request.pricing.valuation, customers.rows, shifts)
-    return forecast
+    if not with_outcomes and not settings.accept_changes:  # a monitor reports it instead
+        request.risk.check_scores(customers)
+    return forecast_risk(request, customers, shifts)
 
 
 def forecast_risk(
     request: ForecastRequest, customers: ActiveCustomers, shifts: dict[str, float]
 ) -> Forecast:
+    run = request.run
+    value = request.pricing.value
+    valuation = request.pricing.valuation
     batches = customers.rows.map_batches(lambda frame, _: frame)
-    precomputed = request.pricing.value.precompute(batches)
-    if precomputed:
-        customers = replace(customers, rows=customers.rows.with_columns(pl.DataFrame(precomputed)))
-    risk = request.risk.predict(customers, request.pricing.valuation, request.settings.customers)
-    risk = replace(risk, doubt=request.run.provenance.doubt(risk.model, request.money))
+    customers = _with_columns(customers, value.precompute(batches))
+    risk = request.risk.predict(customers, valuation, request.settings.customers)
+    probability = risk.probability
+    if valuation.horizon.needs_curve and valuation.learnt and request.risk.is_known:
+        stayers = run.training.filter(~run.churned(run.training))
+        probability = scale_to_curve(
+            request.risk, probability, customers, stayers, valuation, shifts
+        )
+    risk = replace(
+        risk,
+        probability=probability,
+        error=math.hypot(risk.error or 0, _sampling_error(run)),
+        doubt=run.provenance.doubt(risk.model, request.money),
+    )
+    customers = _with_columns(customers, value.risk_columns(probability))
     return Forecast(request=request, customers=customers, risk=risk, shifts=shifts)
+
+
+def _with_columns(customers: ActiveCustomers, columns: list[pl.Series]) -> ActiveCustomers:
+    if not columns:
+        return customers
+    return replace(customers, rows=customers.rows.with_columns(pl.DataFrame(columns)))
+
+
+def _sampling_error(run: Run) -> float:
+    """Of the rate of churn, as a share of it, from the few departures that the run learnt from."""
+    churned = run.churned(run.training)
+    departures = churned.sum()
+    if COUNT in run.training.columns:  # an engine counted them
+        departures = run.training[COUNT].to_numpy() @ churned
+    return float(max(departures, 1) ** -0.5)
 
 
 def training_reference(request: ForecastRequest) -> Reference:
@@ -99,43 +128,3 @@ def _compare_with_training(
     _drift.warn_of_drift(shifts)
     _drift.warn_of_levels_new_to_the_curve(customers, training, request.other_columns)
     return shifts
-
-
-def _check_horizon_by_curve(
-    valuation: Valuation, rows: PartitionedFrame, shifts: dict[str, float]
-) -> None:
-    """Warn where the retention curve, which gave the number of leavers, does not apply."""
-    if _drift.moved_columns(shifts):
-        diagnostics.warn(
-            "horizon-on-other-customers",
-            "These customers differ from those that the model learnt from, but `horizon=` assumes "
-            "that they leave as often as those did at the same tenure. If you passed only a "
-            "selection of your customers, the forecast is wrong.",
-            hint="In that case pass them all, and list those to leave alone in `do_not_contact=`.",
-        )
-    retention = valuation.fitted
-    if not retention.is_flat_at_end:
-        return
-    months = valuation.horizon.months or 0
-    longest_tenure = retention.observed.tenures_[-1]
-
-    def count_beyond(frame: pl.DataFrame, _: slice) -> int:
-        return int((valuation.months(frame) + months > longest_tenure).sum())
-
-    beyond = sum(rows.map_batches(count_beyond, [str(valuation.tenure)]))
-    if beyond:
-        diagnostics.warn(
-            "horizon-past-curve",
-            f"For {counted(beyond, 'customer')}, the forecast reaches past a tenure of "
-            f"{longest_tenure:.3g} months, the longest in the data. The retention curve expects no "
-            "churn after that, so the forecast counts too few leavers.",
-            hint="Set `retention=` to weibull, a curve that lets long-standing customers leave "
-            "too.",
-        )
-    if months < retention.step:
-        diagnostics.warn(
-            "horizon-within-step",
-            f"Tenure is recorded in steps of {retention.step:.3g} months, and `horizon=` is "
-            "shorter than that, so the forecast counts too few leavers.",
-            hint="Use a longer horizon.",
-        )

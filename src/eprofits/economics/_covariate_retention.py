@@ -24,6 +24,7 @@ from eprofits.economics._survival_data import SurvivalData
 
 MOST_LEVELS = 100
 FEWEST_CUSTOMERS = 30
+_MONTHS_AHEAD = 2400  # beyond any tenure with any term
 # How a formula names one level of a column: plan[T.basic] or C(plan)[basic].
 _INDICATOR = re.compile(r"(?:C\((?P<wrapped>.+)\)|(?P<bare>.+))\[(?:T\.)?(?P<level>.*)\]")
 
@@ -135,6 +136,18 @@ class Cox(Curve):
             tenures=baseline.index.tolist(),
             hazards=baseline.tolist(),
         )
+
+    def smooth(self) -> None:
+        """Spread the baseline between its steps, and go on at the rate of its later half."""
+        hazards, firsts = np.unique(self.hazards, return_index=True)
+        tenures = np.append(0.0, np.asarray(self.tenures)[firsts])
+        hazards = np.append(0.0, hazards)
+        longest = tenures[-1]
+        rate = (hazards[-1] - np.interp(longest / 2, tenures, hazards)) / (longest / 2)
+        months = np.arange(0, longest + _MONTHS_AHEAD, 0.25)
+        past_end = (months - longest).clip(0)
+        self.hazards = (np.interp(months, tenures, hazards) + rate * past_end).tolist()
+        self.tenures = months
 
     def _learn(self, followed: SurvivalData, X: Any) -> None:
         self._profile(X)  # a missing column should fail now

@@ -22,9 +22,9 @@ class Horizon:
         return cls(months=window, window=window)
 
     @property
-    def at_stake(self) -> float | None:
-        """The months within which leaving is valued. Without a window, all value is at stake."""
-        return None if self.window is None else self.months
+    def needs_curve(self) -> bool:
+        """Whether only a retention curve can say how many leave within the months to forecast."""
+        return self.months is not None and self.window is None
 
     def rescale(self, probability: Floats) -> Floats:
         """Convert the chance of leaving within the window to the horizon, at a constant hazard."""

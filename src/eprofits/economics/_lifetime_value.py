@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eprofits._arrays import Floats, Values, blocks
+from eprofits._arrays import Floats, Indices, Values, blocks
 from eprofits._frames import column
 from eprofits._text import months_text, percent, setting
 from eprofits.diagnostics import InputError
+from eprofits.economics._fading_risk import SHORTEST_HALF_LIFE, rounded_risk, survival_with_own_risk
 from eprofits.economics._retention import survival_ahead, tenures_and_profiles
 from eprofits.economics._retention_setting import KINDS
 from eprofits.economics._valuation import SurvivalFunction, Valuation
@@ -28,11 +29,14 @@ from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.metrics._payoffs import lifetime_value, monthly_retention
 from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS, Assumptions
 
-# The start of the name of a column that holds months at stake. Runs store such columns.
+# The start of the name of a column that values are worked out from. Runs store such columns.
 PRECOMPUTED = f"{WORKING_PREFIX}stake_"
+OWN_RISK = f"{PRECOMPUTED}risk"  # each customer's chance of leaving within the horizon
 # The terms and discount rates that a report sets beside those in use.
 _USUAL_SUMS = ((None, 0.0), (None, 0.1), (60, 0.1), (36, 0.1), (12, 0.1))
 _OWN_CURVE = "each customer's own survival curve"
+_FADING_RISK = "each customer's own risk, fading towards the curve"
+_ERRORS_IN_RANGE = 3.92  # standard errors from one end of a 95% range to the other
 
 
 def value_model(valuation: Valuation) -> ValueModel:
@@ -47,6 +51,8 @@ def value_model(valuation: Valuation) -> ValueModel:
     # A curve that the user names takes precedence over a history's own curves.
     if context.survival is not None and valuation.retention == Assumptions.retention:
         return OwnCurveValue(valuation, valuation.term, context.survival)
+    if context.half_life is not None:
+        return FadingRiskValue(valuation, valuation.term, context.half_life)
     return SharedCurveValue(valuation, valuation.term)
 
 
@@ -240,7 +246,7 @@ class _SummedValue(_RevenueValue):
 
     def summary(self) -> list[str]:
         margin = "that would be lost if they left"
-        if self.valuation.horizon.at_stake is None:
+        if self.valuation.horizon.months is None:
             margin = "that is expected from them"
         return [
             f"A customer's lifetime value is the margin {margin}, over the next "
@@ -254,10 +260,10 @@ class _SummedValue(_RevenueValue):
     @property
     def _months_needed(self) -> int:
         """How far ahead survival must be known."""
-        return max(self.term - 1, math.ceil(self.valuation.horizon.at_stake or 0))
+        return max(self.term - 1, math.ceil(self.valuation.horizon.months or 0))
 
     def _sum(self, survival: Floats) -> Floats:
-        horizon = self.valuation.horizon.at_stake
+        horizon = self.valuation.horizon.months
         if horizon is None:
             return survival @ self._discounts
         return months_at_stake(survival, horizon, self._discounts)
@@ -268,7 +274,7 @@ class _SummedValue(_RevenueValue):
             "still being a customer"
         )
         sentences = [self._formula(summed)]
-        horizon = self.valuation.horizon.at_stake
+        horizon = self.valuation.horizon.months
         if horizon is not None:
             sentences.append(
                 "Only the value that leaving would lose is counted. That is the value of a "
@@ -284,7 +290,9 @@ class SharedCurveValue(_SummedValue):
     """All customers follow one retention curve, each from their own tenure."""
 
     def lifetime(self, X: Any) -> Floats:
-        return self._along_curve(X, self._months_needed, lambda survival, _: self._sum(survival))
+        starts, places = self._distinct_starts(X)
+        parts = blocks(len(starts), self._months_needed)
+        return np.concatenate([self._sum(self._survival(starts[rows])) for rows in parts])[places]
 
     @property
     def adjustable(self) -> Sequence[str]:
@@ -294,57 +302,89 @@ class SharedCurveValue(_SummedValue):
     def other_term(self) -> str | None:
         return PERPETUITY if self.valuation.window is None else None
 
-    def share_past_curve(self, X: Any) -> Floats | None:
-        learnt = self.valuation.fitted
-        if self.valuation.retention_rate == "arr" or not learnt.is_flat_at_end:
-            return None
-        longest_tenure = learnt.observed.tenures_[-1]
-
-        def share(survival: Floats, tenure: Floats) -> Floats:
-            worth = survival * self._discounts
-            past = np.add.outer(tenure, np.arange(self.term)) > longest_tenure
-            return np.asarray((worth * past)[:, 1:].sum(axis=1) / worth.sum(axis=1))
-
-        return self._along_curve(X, self.term - 1, share)
-
-    def share_if_risk_lasts(self, X: Any, risk: Floats) -> Floats | None:
-        horizon = self.valuation.horizon.at_stake
-        if horizon is None:
-            return None
-        horizons = np.arange(self._months_needed + 1) / horizon
-        lifetimes = [
-            self._sum(np.power.outer(1 - risk[rows], horizons))
-            for rows in blocks(len(risk), len(horizons))
-        ]
-        return np.asarray(np.concatenate(lifetimes) / self.lifetime(X).clip(1e-12))
-
     def assumptions(self, share_at_cap: float | None) -> list[str]:
         subject = "The chance of still being a customer"
-        if self.valuation.horizon.at_stake is None:
+        if self.valuation.horizon.months is None:
             subject = "That chance"
         return [*self._sum_in_words(), self._curve_in_words(subject), *self._flat_end_in_words()]
 
-    def _along_curve(
-        self, X: Any, months: int, summarise: Callable[[Floats, Floats], Floats]
-    ) -> Floats:
-        """Summarise each customer's survival from now to so many months on, given their tenure."""
+    def _distinct_starts(self, X: Any) -> tuple[Any, Indices]:
+        """Where on the curve customers are, which most share, and each one's place among those.
+
+        A start is a tenure, with the curve's profile as its imaginary part.
+        """
+        curve = self.valuation.fitted.curve
+        tenure, profile = tenures_and_profiles(curve, self.valuation.months(X), X)
+        return np.unique(tenure + 1j * profile if profile.any() else tenure, return_inverse=True)
+
+    def _survival(self, starts: Any) -> Floats:
+        """From each start, with a column for each month from now."""
         learnt = self.valuation.fitted
-        steps = np.arange(months + 1)
-        tenure, profile = tenures_and_profiles(learnt.curve, self.valuation.months(X), X)
-        # Most customers share their tenure and profile with many others.
-        keys = tenure + 1j * profile if profile.any() else tenure
-        distinct, places = np.unique(keys, return_inverse=True)
-        summaries = np.empty(len(distinct))
-        for rows in blocks(len(distinct), months):
-            tenure = distinct[rows].real
-            if self.valuation.retention_rate == "arr":
-                retention = monthly_retention(learnt.average, learnt.step)
-                survival = np.tile(retention**steps, (len(tenure), 1))
-            else:
-                survival = survival_ahead(learnt.curve, tenure, distinct[rows].imag, steps)
-            survival[:, 0] = 1  # they are here, even where the curve says that nobody is
-            summaries[rows] = summarise(survival, tenure)
-        return summaries[places]
+        steps = np.arange(self._months_needed + 1)
+        if self.valuation.retention_rate == "arr":
+            retention = monthly_retention(learnt.average, learnt.step)
+            survival = np.tile(retention**steps, (len(starts), 1))
+        else:
+            survival = survival_ahead(learnt.curve, starts.real, starts.imag, steps)
+        survival[:, 0] = 1  # they are here, even where the curve says that nobody is
+        return survival
+
+
+@dataclass(frozen=True)
+class FadingRiskValue(SharedCurveValue):
+    """Each customer starts at their own risk, which then fades towards the shared curve's."""
+
+    half_life: float  # months
+
+    def risk_columns(self, probability: Floats) -> list[pl.Series]:
+        return [pl.Series(OWN_RISK, rounded_risk(probability))]
+
+    def lifetime(self, X: Any) -> Floats:
+        horizon = self.valuation.horizon.months
+        assert horizon is not None
+        starts, start_of = self._distinct_starts(X)
+        risks, risk_of = np.unique(np.asarray(column(X, OWN_RISK)), return_inverse=True)
+        pairs, places = np.unique(start_of * len(risks) + risk_of, return_inverse=True)
+        lifetimes = []
+        for rows in blocks(len(pairs), self._months_needed):
+            start, risk = np.divmod(pairs[rows], len(risks))
+            shared = self._survival(starts[start])
+            survival = survival_with_own_risk(shared, risks[risk], horizon, self.half_life)
+            lifetimes.append(self._sum(survival))
+        return np.concatenate(lifetimes)[places]
+
+    def share_if_risk_lasts(self, X: Any) -> Floats:
+        return self._share_at(X, half_life=math.inf)
+
+    def error(self, X: Any, amounts: Floats) -> float:
+        if not amounts.any():
+            return 0.0
+        if_it_passes = np.abs(amounts) @ self._share_at(X, SHORTEST_HALF_LIFE)
+        if_it_lasts = np.abs(amounts) @ self.share_if_risk_lasts(X)
+        return abs(math.log(if_it_passes / if_it_lasts)) / _ERRORS_IN_RANGE
+
+    def alternatives(self) -> list[LifetimeMethod]:
+        return [LifetimeMethod(_FADING_RISK, self.valuation), *super().alternatives()]
+
+    def summary(self) -> list[str]:
+        return [
+            *super().summary(),
+            "Customers who are at high risk are valued lower, because they may still leave after "
+            "they have been kept. One table cannot show how long such risk lasts, so the "
+            "forecast's range allows for anything from a few months to for ever.",
+        ]
+
+    def assumptions(self, share_at_cap: float | None) -> list[str]:
+        fading = (
+            "Each customer starts at their own risk. After the horizon it moves towards that of "
+            f"the retention curve, and is half-way there after {months_text(self.half_life)}."
+        )
+        return [*self._sum_in_words(), fading, self._curve_in_words("That later risk")]
+
+    def _share_at(self, X: Any, half_life: float) -> Floats:
+        """Each value under another half-life, as a share of that under this one."""
+        other = replace(self, half_life=half_life).lifetime(X)
+        return np.asarray(other.clip(1e-12) / self.lifetime(X).clip(1e-12))
 
 
 @dataclass(frozen=True)

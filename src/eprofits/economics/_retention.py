@@ -413,16 +413,19 @@ class BetaGeometric(Curve):
 
 
 class SmoothedKaplanMeier(KaplanMeier):
-    """Kaplan-Meier on a window's counts, which are ``step`` months apart where anyone is at risk.
+    """Kaplan-Meier on counts that are ``step`` months apart, for a forecast.
 
-    Late entry leaves some tenures with few customers or none, where the plain curve would plunge
-    or stay flat. This one leans on the pooled rate there, and goes on past the longest tenure.
+    Some tenures have few customers or none, where the plain curve would plunge or stay flat. This
+    one leans on the pooled rate there, and goes on past the longest tenure.
     """
 
     _title = "steadied Kaplan-Meier"
 
     def __init__(self, step: float = 1.0) -> None:
         self.step = step
+
+    def _learn(self, followed: SurvivalData, X: Any) -> None:
+        self._fit_counts(followed.counts_by_step(self.step))
 
     def _fit_counts(self, counts: Counts) -> None:
         super()._fit_counts(counts)

@@ -59,6 +59,20 @@ class SurvivalData:
             weights=np.concatenate([counts.churned, counts.stayed]),
         )
 
+    def counts_by_step(self, step: float) -> Counts:
+        """At every step up to the last, for rows that have no ``entry``."""
+        if self.window is not None:
+            return self.counts()
+        # A churner counts at the end of their step, and a stayer at its nearer end.
+        steps = (self.times / step).round(9)
+        places = np.where(self.events, np.ceil(steps), np.rint(steps)).astype(np.intp)
+        length = places[self.weights > 0].max() + 1
+        return Counts(
+            tenures=step * np.arange(length),
+            churned=np.bincount(places, self.weights * self.events)[:length],
+            stayed=np.bincount(places, self.weights * ~self.events)[:length],
+        )
+
     def counts(self, leaves_at: float = 1.0) -> Counts:
         """``leaves_at`` is how far into a step of the window its churners are counted."""
         churned = self.weights * self.events

@@ -78,6 +78,7 @@ class ValueContext:
 
     horizon: Horizon = field(default_factory=Horizon)
     survival: SurvivalFunction | None = None  # each customer's own curve, from a history
+    half_life: float | None = None  # of each customer's own risk, where a forecast gives that
     scale: ValueScale | None = None  # from an experiment that gives no lifetime values
 
 
@@ -168,8 +169,8 @@ class Valuation:
         )
 
     def with_shared_curve(self) -> Self:
-        """With the retention curve in place of each customer's own."""
-        return replace(self, context=replace(self.context, survival=None))
+        """With the retention curve in place of each customer's own curve or risk."""
+        return replace(self, context=replace(self.context, survival=None, half_life=None))
 
     def with_curve(self, retention: str) -> Self:
         """With another curve of tenure alone, learnt from the same customers."""
@@ -186,6 +187,10 @@ class Valuation:
     def months(self, X: Any) -> Floats:
         """Each customer's tenure, on the steps in which it is recorded."""
         return _snap(self._unsnapped_months(X), self.fitted.grid)
+
+    def chance_of_leaving(self, X: Any, months: float) -> Floats:
+        """Within so many months, by the retention curve."""
+        return 1 - self.fitted.curve.retention(self.months(X), months, X)
 
     def retention_rates(self, X: Any) -> Floats:
         """Each customer's probability of staying for one more step."""
@@ -218,7 +223,12 @@ class Valuation:
             inner.period = self.in_months(inner.period) if inner.period else step
         if isinstance(inner, Cox):
             inner.tenures = _snap(self.in_months(np.array(inner.tenures)), grid)
-        if self.window is None or type(inner) is not KaplanMeier:
+        # A forecast needs a curve that neither stands still between its steps nor after its last.
+        if self.horizon.months is None:
+            return curve
+        if isinstance(inner, Cox):
+            inner.smooth()
+        if type(inner) is not KaplanMeier:
             return curve
         if inner is curve:
             return SmoothedKaplanMeier(step)

@@ -47,6 +47,10 @@ class ValueModel(Protocol):
         """Return columns for these rows that spare later calls slow work, if there is any."""
         return []
 
+    def risk_columns(self, probability: Floats) -> list[pl.Series]:
+        """Return the columns that it needs of customers with these chances of leaving."""
+        return []
+
     @property
     def adjustable(self) -> Sequence[str]:
         """The settings that change these values, of those that a study tries others for."""
@@ -70,17 +74,20 @@ class ValueModel(Protocol):
         """The share of customers whose retention is capped, if there is a cap."""
         return None
 
-    def share_past_curve(self, X: Any) -> Floats | None:
-        """Each customer's share of value that lies past the end of a curve that is flat there."""
-        return None
-
     def extrapolated_after(self) -> int | None:
         """The months ahead beyond which no customer has been followed, if that is known."""
         return None
 
-    def share_if_risk_lasts(self, X: Any, risk: Floats) -> Floats | None:
-        """The share of each value that is left if the customer keeps this risk in every horizon."""
+    def share_if_risk_lasts(self, X: Any) -> Floats | None:
+        """The share of each value that is left if a risk that is assumed to fade does not."""
         return None
+
+    def error(self, X: Any, amounts: Floats) -> float:
+        """The standard error of the log of a sum of ``amounts``, each a part of a customer's value.
+
+        It covers only what this model itself assumes.
+        """
+        return 0.0
 
     @property
     def has_timing(self) -> bool:

@@ -14,7 +14,7 @@ from eprofits._arrays import Bools, Floats
 _SQUEEZE = 1e-4
 
 
-def _log_odds(scores: Floats) -> Floats:
+def log_odds(scores: Floats) -> Floats:
     return np.asarray(logit(_SQUEEZE + scores * (1 - 2 * _SQUEEZE)))
 
 
@@ -22,7 +22,7 @@ def _stake_odds(gains: list[Floats]) -> Floats:
     """The log of what a positive gains over what a negative loses, within sane bounds."""
     won = gains[0].clip(0)
     lost = (-gains[1]).clip(0)
-    return _log_odds((won + 1e-300) / (won + lost + 2e-300))
+    return log_odds((won + 1e-300) / (won + lost + 2e-300))
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Calibration:
         knots = _place_knots(odds, float(np.minimum(churners, stayers)))
         # A hat function for each knot: how far each row belongs to it.
         hats = np.array([np.interp(odds, knots, peak) for peak in np.eye(len(knots))])
-        design = np.vstack([hats * _log_odds(scores), hats])
+        design = np.vstack([hats * log_odds(scores), hats])
         # A knot with few rows leans on its neighbours, as if the steps had a prior N(0, 2^2).
         steps = np.kron(np.eye(2), np.diff(np.eye(len(knots)), axis=0))
         roughness = steps.T @ steps / 4
@@ -94,7 +94,7 @@ class Calibration:
         odds = _stake_odds(gains) if self.needs_gains and gains else 0.0
         slope = np.interp(odds, self.knots, self.slopes)
         intercept = np.interp(odds, self.knots, self.intercepts)
-        return np.asarray(expit(slope * _log_odds(scores) + intercept))
+        return np.asarray(expit(slope * log_odds(scores) + intercept))
 
 
 def _place_knots(odds: Floats, rarer_class_size: float) -> Floats:
@@ -111,5 +111,10 @@ def shift_to_total(probability: Floats, churners: float) -> Floats:
     share = churners / len(probability)
     if not 1e-15 < share < 1 - 1e-15:
         return np.full(len(probability), float(share > 0.5))
-    shift = brentq(lambda shift: expit(odds + shift).mean() - share, -70, 70, xtol=1e-12)
-    return np.asarray(expit(odds + shift))
+    return np.asarray(expit(odds + shift_for_total(odds, churners)))
+
+
+def shift_for_total(odds: Floats, churners: float) -> float:
+    """What to add to these log odds, so that the probabilities sum to so many churners."""
+    share = min(max(churners / len(odds), 1e-15), 1 - 1e-15)
+    return float(brentq(lambda shift: expit(odds + shift).mean() - share, -70, 70, xtol=1e-12))

@@ -1,6 +1,7 @@
 """The risk model of a dated history: a model ranks the customers, and curves set the level."""
 
 import datetime
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,11 +17,13 @@ from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._calendar import horizon_end
 from eprofits.data.history._columns import CLOCKS, CUTOFF, DURATION, EVENT, LABEL, MONTH
 from eprofits.diagnostics import InputError
+from eprofits.economics._valuation import Valuation
 from eprofits.models._encoding import Features
-from eprofits.risk._risk_model import FollowUp, RiskModel
+from eprofits.risk._risk_model import FollowUp, RiskForecast, RiskModel
 from eprofits.risk._survival_curves import SurvivalCurves
 
 _FAR = 1.5  # times the recent rate of churn
+_Z = 1.96  # standard errors to either end of a 95% interval
 
 
 @dataclass(frozen=True)
@@ -79,9 +82,15 @@ class HistoryRisk(RiskModel):
 
     def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
         scores = self.ranker.label_probability(customers, source)
-        probability = self.recalibrate(scores, customers.frame)
-        self.warn_if_far_from_recent_churn(probability, customers.recent)
-        return probability
+        return self.recalibrate(scores, customers.frame)
+
+    def predict(
+        self, customers: ActiveCustomers, valuation: Valuation, source: Any
+    ) -> RiskForecast:
+        forecast = super().predict(customers, valuation, source)
+        gap = self.warn_if_far_from_recent_churn(forecast.probability, customers.recent)
+        # Either may be right, so the interval must reach the recent rate too.
+        return replace(forecast, error=math.hypot(forecast.error or 0, gap / _Z))
 
     def recalibrate(self, scores: Floats, frame: pl.DataFrame) -> Floats:
         """Spread the scores as the backtest found right, and give them the curves' total."""
@@ -92,16 +101,17 @@ class HistoryRisk(RiskModel):
             spread, frame, self.curves.risk(frame, self.horizon)
         )
 
-    def warn_if_far_from_recent_churn(self, probability: Floats, recent: float | None) -> None:
-        """That can reveal a column which leaks the future.
+    def warn_if_far_from_recent_churn(self, probability: Floats, recent: float | None) -> float:
+        """Return the log of their ratio, or 0 if it is not far from 1.
 
-        A backtest cannot, as its test rows leak too, while today's customers have no future yet.
+        That can reveal a column which leaks the future. A backtest cannot, as its test rows leak
+        too, while today's customers have no future yet.
         """
         recent = self.recent_churn if recent is None else recent
         forecast = float(probability.sum())
         fewer, more = sorted([forecast, recent * len(probability)])
         if more <= _FAR * fewer + 2 * np.sqrt(more):
-            return
+            return 0.0
         horizon = months_text(self.horizon)
         diagnostics.warn(
             "forecast-far-from-recent-churn",
@@ -112,10 +122,11 @@ class HistoryRisk(RiskModel):
             "export and was not known in advance.",
             hint="Leave such a column out with `drop=`.",
         )
+        return math.log((more + 1) / (fewer + 1))
 
     def error(self, customers: ActiveCustomers) -> float | None:
         if self.errors is None:
-            return None
+            return self.ranker.error(customers)
         month = int(customers.rows.frame([MONTH]).item(0, 0))
         by_calendar = self.curves.level_error(month, self.horizon)
         level = max(self.errors.level, by_calendar)

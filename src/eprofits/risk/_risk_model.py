@@ -12,16 +12,14 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats
 from eprofits._validation import as_amounts, as_numbers, as_probabilities
 from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._headers import same_header
 from eprofits.data.history._columns import LABEL
-from eprofits.diagnostics import Diagnostic
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.economics._valuation import Valuation
 from eprofits.io._partitioned_frame import PartitionedFrame
-from eprofits.models._calibration import shift_to_total
 from eprofits.models._encoding import Features
 from eprofits.models._score_scale import ScoreScale
 
@@ -29,6 +27,9 @@ from eprofits.models._score_scale import ScoreScale
 # table's churners moves fewer.
 _SCORES_MOVED = 0.25
 _YEAR = 12  # months, for the retention curve's figure where the forecast has no horizon
+# Without a backtest, nothing shows how churn varies with the season or the year. This standard
+# error covers the simulated businesses in benchmarks/worlds.py.
+_UNTESTED_ERROR = 0.2
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,6 @@ class RiskForecast:
     source: str  # the same, in words
     model_churners: float  # the sum of the model's own probabilities, before any horizon
     curve_churners: float | None  # as the retention curve expects, if there is one
-    shifted_to_curve: bool = False  # whether the probabilities were made to add up to those
     error: float | None = None  # the standard error of a list's forecast, as a share of it
     doubt: Diagnostic | None = None  # what the model's own test found against it
 
@@ -117,17 +117,22 @@ class RiskModel(Protocol):
     def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
         """Each customer's chance of what the label stood for. ``source`` is the user's table."""
 
+    def check_scores(self, customers: ActiveCustomers) -> None:
+        """Refuse scores that no longer mean what they did when the run was made."""
+        return
+
     def error(self, customers: ActiveCustomers) -> float | None:
-        return None
+        """The standard error of a list's forecast, as a share of it."""
+        return _UNTESTED_ERROR
 
     def predict(
         self, customers: ActiveCustomers, valuation: Valuation, source: Any
     ) -> RiskForecast:
-        """Forecast over the valuation's horizon."""
+        """Forecast over the horizon. A label with no period then needs ``scale_to_curve``."""
         horizon = valuation.horizon
         by_curve = curve_churners(valuation, customers.rows, horizon.months or _YEAR)
         probability = self.label_probability(customers, source)
-        forecast = RiskForecast(
+        return RiskForecast(
             probability=horizon.rescale(probability),
             model=self.name,
             source=self.source,
@@ -135,11 +140,6 @@ class RiskModel(Protocol):
             curve_churners=by_curve,
             error=self.error(customers),
         )
-        if horizon.window is not None or horizon.months is None or by_curve is None:
-            return forecast
-        # A label with no period says who is likeliest to leave, and the curve how many will.
-        probability = shift_to_total(probability, by_curve)
-        return replace(forecast, probability=probability, shifted_to_curve=True)
 
     def score_rows(self, frame: pl.DataFrame) -> Floats | None:
         """The model's plain probabilities for any rows, if it can score them."""
@@ -181,8 +181,7 @@ def curve_churners(valuation: Valuation, rows: PartitionedFrame, months: float) 
         return None
 
     def count_leavers(frame: pl.DataFrame, _: slice) -> float:
-        retention = valuation.fitted.curve.retention(valuation.months(frame), months, frame)
-        return float((1 - retention).sum())
+        return float(valuation.chance_of_leaving(frame, months).sum())
 
     return sum(rows.map_batches(count_leavers, [str(valuation.tenure), *valuation.covariates]))
 
@@ -221,6 +220,25 @@ class ScoreColumn(RiskModel):
         scores = self._probability(customers.rows.frame([self.column]))
         return as_probabilities(f"Score {self.column!r}", scores)
 
+    def check_scores(self, customers: ActiveCustomers) -> None:
+        calibrated = self._calibrated_column
+        if calibrated is None:
+            return
+        scores = as_amounts(f"Score {self.column!r}", customers.sample[self.column])
+        scale = self.scales[calibrated]
+        # A few customers differ from any distribution by chance.
+        if scale.shift(scores) > _SCORES_MOVED + len(scores) ** -0.5:
+            raise InputError(
+                f"{calibrated!r} is spread very differently from when it was calibrated. Its "
+                f"median is {np.median(scores):.4g}, and was {np.median(scale.quantiles):.4g}.",
+                code="scores-moved",
+                hint=(
+                    "If its scale or its model has changed, run evaluate again.",
+                    "If the scores mean what they did, and only the customers differ, pass "
+                    "`accept_changes=`.",
+                ),
+            )
+
     def score_rows(self, frame: pl.DataFrame) -> Floats | None:
         return self._probability(frame) if self.column in frame.columns else None
 
@@ -237,18 +255,7 @@ class ScoreColumn(RiskModel):
                 "scale, plan from a run of evaluate that calibrated this column."
             )
             return as_numbers(what, frame[self.column], lower=0, upper=1, remedy=remedy)
-        scores = as_amounts(what, frame[self.column])
-        scale = self.scales[calibrated]
-        # A few customers differ from any distribution by chance.
-        if scale.shift(scores) > _SCORES_MOVED + len(scores) ** -0.5:
-            diagnostics.warn(
-                "scores-moved",
-                f"{calibrated!r} is spread very differently from when it was calibrated. Its "
-                f"median is {np.median(scores):.4g}, and was {np.median(scale.quantiles):.4g}.",
-                hint="If its scale or its model has changed, the probabilities are wrong, so run "
-                "evaluate again.",
-            )
-        return scale(scores)
+        return self.scales[calibrated](as_amounts(what, frame[self.column]))
 
 
 @dataclass(frozen=True)
@@ -265,15 +272,3 @@ class UnknownRisk(RiskModel):
 
     def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
         return np.full(len(customers.rows), np.nan)
-
-    def predict(
-        self, customers: ActiveCustomers, valuation: Valuation, source: Any
-    ) -> RiskForecast:
-        months = valuation.horizon.months or _YEAR
-        return RiskForecast(
-            probability=self.label_probability(customers, source),
-            model=self.name,
-            source=self.source,
-            model_churners=np.nan,
-            curve_churners=curve_churners(valuation, customers.rows, months),
-        )
