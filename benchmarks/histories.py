@@ -1,4 +1,4 @@
-"""Forecasts from dated histories, against the truth of simulated businesses.
+"""Forecasts from histories and from labelled tables, against the truth of simulated businesses.
 
     python benchmarks/histories.py forecasts [--seeds 3] [--worlds monthly,seasons]
     python benchmarks/histories.py scale
@@ -16,6 +16,7 @@ import time
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -24,8 +25,9 @@ from joblib import Parallel, delayed
 import worlds
 from eprofits import DataWarning, Economics, Offer, compare, plan
 from eprofits.datasets._simulated_business import simulate_business
+from eprofits.response._belief import RateBelief
 
-SHAPES = ("subscriptions", "snapshots", "window")
+SHAPES = ("subscriptions", "snapshots", "window", "undated")
 WORLDS = worlds.WORLDS | worlds.HELD_OUT
 VOUCHER = Offer(
     "voucher", cost=worlds.VOUCHER, contact_cost=worlds.CONTACT, accept_rate=worlds.ACCEPTANCE
@@ -37,6 +39,8 @@ def inputs(business, shape):
     if shape == "window":
         past, today = worlds.cohort(business)
         return (past, {"window": worlds.HORIZON}), (today, {})
+    if shape == "undated":
+        return [(table, {}) for table in worlds.everyone_ever(business)]
     if shape == "snapshots":
         return [(business.snapshots, {})] * 2
     events = {"logins": business.logins, "tickets": business.tickets}
@@ -54,7 +58,9 @@ def forecast(world, shape, seed, customers, models):
     start = time.process_time()
     settings = settings | ({"models": models} if models else {})
     study = compare(past, economics=economics, jobs=1, **settings)
-    chosen = plan(study, today, offers=VOUCHER, **given)
+    # The doubt about the acceptance rate is wide enough to hide any other error, so leave it out.
+    with patch.object(RateBelief, "interval", lambda _, rate: (rate, rate)):
+        chosen = plan(study, today, offers=VOUCHER, **given)
     found, gain = chosen.to_dict(), worlds.true_gain(business)
     true = gain[business.active.is_in(chosen.contacts["customer_id"].implode()).to_numpy()].sum()
     low, high = found["expected_profit_interval"] or (None, None)

@@ -167,14 +167,11 @@ def test_an_undated_verdict_shows_the_other_valuation(quarter, lazy):
         assert "36 months" in one.verdict
 
 
-def test_a_plan_warns_of_value_past_the_curve_and_of_an_idle_cap(undated, today):
+def test_a_plan_warns_of_an_idle_cap(undated, today):
     def at_tenure(months, **settings):
         table = today.head(200).with_columns(tenure_months=pl.lit(months))
         return plan(undated, table, offers=FREE, **settings)
 
-    assert "value-past-curve" in codes(at_tenure(55))
-    assert "value-past-curve" not in codes(at_tenure(10))
-    assert "value-past-curve" not in codes(at_tenure(55, retention="weibull"))
     assert "`retention_cap=`" in warning(at_tenure(0, retention_cap=0.9), "unused-option")
     capped_perpetuity = at_tenure(0, retention_cap=0.9, lifetime_months="perpetuity")
     assert "unused-option" not in codes(capped_perpetuity)

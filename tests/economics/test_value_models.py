@@ -6,6 +6,7 @@ import pytest
 
 from eprofits import Economics
 from eprofits.economics._economics import unit_economics, with_context
+from eprofits.economics._fading_risk import survival_with_own_risk
 from eprofits.economics._horizon import Horizon
 from eprofits.economics._lifetime_value import OwnCurveValue, PerpetuityValue, SharedCurveValue
 from eprofits.economics._valuation import ValueScale
@@ -82,15 +83,36 @@ def test_a_shared_curve_is_summed_from_each_customers_tenure():
     assert type(value) is SharedCurveValue
     assert value.lifetime(CUSTOMERS) == pytest.approx([1 + 0.8 + 0.6, 1 + 0.75 + 0.75, 3])
     assert value.share_earned(CUSTOMERS)(1) == pytest.approx([1 / 2.4, 1 / 2.5, 1 / 3])
-    assert value.share_past_curve(CUSTOMERS) == pytest.approx([0, 0, 2 / 3])
     assert value.share_at_cap(CUSTOMERS) is None
-    assert value.share_if_risk_lasts(CUSTOMERS, np.full(3, 0.5)) is None
+    assert value.share_if_risk_lasts(CUSTOMERS) is None
 
 
-def test_with_a_window_a_lasting_risk_is_valued_as_a_constant_hazard():
-    value = value_from_revenue({"horizon": Horizon.of_label(1)}, lifetime_months=3)
-    share = value.share_if_risk_lasts(CUSTOMERS, np.full(3, 0.5))
-    assert share * value.lifetime(CUSTOMERS) == pytest.approx(1 + 0.5)
+def test_a_risk_is_half_way_to_the_curves_after_its_half_life():
+    shared = np.exp(-0.01 * np.arange(30))[None]
+    survival = survival_with_own_risk(shared, 1 - np.exp([-0.27]), horizon=3, half_life=12)
+    hazards = -np.diff(np.log(survival[0]))
+    assert hazards[[0, 2, 14, 26]] == pytest.approx([0.09, 0.09, 0.03, 0.01 * 3**0.5])
+
+
+@pytest.mark.parametrize("horizon", [0.5, 3, 12])
+def test_a_customer_at_the_curves_risk_keeps_the_curve(horizon):
+    shared = 0.97 ** np.arange(30)[None]
+    survival = survival_with_own_risk(shared, 1 - 0.97 ** np.array([horizon]), horizon, 12)
+    assert survival == pytest.approx(shared)
+
+
+def test_a_wave_of_renewals_is_no_lasting_risk():
+    shared = np.array([[1, 0.7, 0.69, 0.68, 0.67]])
+    assert survival_with_own_risk(shared, np.array([0.3]), 1, 12) == pytest.approx(shared)
+
+
+def test_a_fading_risk_is_valued_between_a_lasting_one_and_the_curve():
+    context = {"horizon": Horizon.of_label(1)}
+    value = value_from_revenue(context | {"half_life": 12})
+    risky = CUSTOMERS.with_columns(value.risk_columns(np.full(3, 0.6)))
+    assert (value.share_if_risk_lasts(risky) < 1).all()
+    assert (value.lifetime(risky) < value_from_revenue(context).lifetime(CUSTOMERS)).all()
+    assert value.error(risky, amounts=np.ones(3)) > 0
 
 
 def test_own_curves_count_the_months_that_leaving_would_lose():
@@ -98,7 +120,6 @@ def test_own_curves_count_the_months_that_leaving_would_lose():
     assert type(value) is OwnCurveValue
     assert value.lifetime(CUSTOMERS) == pytest.approx([1 + 0.5] * 3)
     assert value.extrapolated_after() == 7
-    assert value.share_past_curve(CUSTOMERS) is None
     assert not value.proportional_to_revenue
 
 

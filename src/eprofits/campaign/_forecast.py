@@ -120,7 +120,8 @@ def _compare_with_training(
     risk = request.risk
     roles = request.run.schema.table_roles
     training = request.run.training
-    if not customers.past and roles.get("id") in training.columns:
+    is_scaled_on_them = request.pricing.valuation.horizon.needs_curve
+    if not customers.past and not is_scaled_on_them and roles.get("id") in training.columns:
         risk.warn_if_trained_on(customers, training[roles["id"]])
     money = [roles[role] for role in AMOUNTS if role in roles]
     names = [name for name in (*risk.features.names, *money) if name not in risk.clocks]
