@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit, logit
 from scipy.stats import rankdata
 
-from eprofits import DataWarning, Economics, evaluate, plan
+from eprofits import Economics, evaluate, plan
 from messages import refused, warning
 
 GIVEN = {"economics": Economics(clv="value", accept_rate=0.4), "calibrate": True}
@@ -70,14 +70,15 @@ def test_a_plan_applies_the_calibration_of_whichever_column_it_uses(table, calib
     calibrated.save(tmp_path / "run")
     active = table.drop("churned")
     for run, score in ((calibrated, None), (tmp_path / "run", "Health"), (calibrated, "cubed")):
-        chosen = plan(run, active, score=score)
+        chosen = plan(run, active, score=score, window=3)
         listed = chosen.contacts.with_columns(pl.col("customer_id").cast(pl.Int64))
         listed = listed.join(table, "customer_id")
         assert (listed["churn_probability"] - listed["true"]).abs().mean() < 0.05
         assert f"calibration turns {(score or calibrated.winner).lower()!r}" in chosen.verdict
-        assert not any("spread very differently" in each for each in chosen.warnings)
-    with pytest.warns(DataWarning, match="'points' is spread very differently"):
-        plan(calibrated, active.with_columns(points="true"), score="points")
+    rescaled = active.with_columns(points="true")
+    with refused("scores-moved", match="'points'"):
+        plan(calibrated, rescaled, score="points")
+    plan(calibrated, rescaled, score="points", accept_changes=True)
     with refused("out-of-range", match="a run of evaluate that calibrated this column"):
         plan(calibrated, active.with_columns(other="points"), score="other")
 
