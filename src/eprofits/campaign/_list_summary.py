@@ -13,13 +13,13 @@ from eprofits._arrays import Bools, Floats
 from eprofits._records import Named, Record
 from eprofits.campaign._allocation import AtBudget, BudgetCurve, ChosenList, ListAmounts
 from eprofits.economics._lazy_payoffs import COUNT
+from eprofits.economics._lifetime_value import OWN_RISK
 from eprofits.economics._limits import Limits
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._sensitivity import Lifetime, lifetimes
 from eprofits.experiment._intervals import DETECTABLE_ERRORS
 from eprofits.io._partitioned_frame import PartitionedFrame
 
-_MATERIAL = 0.2  # a share of the listed value
 _PAYBACK_SAMPLE = 2000  # customers
 _LONGEST_PAYBACK = 1200  # months
 
@@ -115,31 +115,14 @@ def is_holdout_too_small(summary: ListSummary, limits: Limits) -> bool:
     return bool(limits.control and summary.control and too_small)
 
 
-def warn_of_value_past_curve(pricing: UnitEconomics, listed: pl.DataFrame, clv: Floats) -> None:
-    shares = pricing.value.share_past_curve(listed) if clv.any() else None
-    if shares is None:
-        return
-    share = np.average(shares, weights=clv)
-    if share > _MATERIAL:
-        longest_tenure = pricing.valuation.fitted.observed.tenures_[-1]
-        diagnostics.warn(
-            "value-past-curve",
-            f"{share:.0%} of the listed customers' value would come in after a tenure of "
-            f"{longest_tenure:.3g} months, the longest in the data. The retention curve expects no "
-            "churn after that, so the profit is probably too high.",
-            hint="Set `retention=` to weibull, a curve that lets long-standing customers leave "
-            "too, or count fewer months of value with `lifetime_months=`.",
-        )
-
-
 def profit_if_risk_lasts(
-    profit: float, saved: Floats, risk: Floats, pricing: UnitEconomics, listed: pl.DataFrame
+    profit: float, saved: Floats, pricing: UnitEconomics, listed: pl.DataFrame
 ) -> float | None:
-    """The list's profit if each customer kept their present risk, which a shared curve ignores.
+    """The list's profit if each customer stayed as much riskier than others as they are today.
 
     ``saved`` is the value that each contact is expected to save.
     """
-    kept = pricing.value.share_if_risk_lasts(listed, risk) if len(listed) else None
+    kept = pricing.value.share_if_risk_lasts(listed) if len(listed) else None
     return None if kept is None else float(profit - (saved * (1 - kept)).sum())
 
 
@@ -190,6 +173,7 @@ def mean_values(
     valuation = pricing.valuation
     besides_revenue = {
         valuation.tenure,
+        OWN_RISK,
         *pricing.rates.values(),
         *valuation.covariates,
         *valuation.billing_columns,

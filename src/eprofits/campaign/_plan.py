@@ -1,5 +1,6 @@
 """From a forecast of today's customers to a list, and what to expect of it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -238,9 +239,6 @@ def _warn_of_list(
     _list_summary.warn_of_few_explorers(listed.summary, limits)
     if _list_summary.is_holdout_too_small(listed.summary, limits):
         effects.warn_of_small_holdout()
-    _list_summary.warn_of_value_past_curve(
-        forecast.request.pricing, listed.frame, listed.amounts.clv
-    )
     history.warn_of_overlaps(forecast.customers.ids.within(listed.frame), forecast.day)
     best_contacts = chosen.given(len(effects.offers), among=~chosen.explorer & ~chosen.holdout)
     effects.warn_of_extrapolation(listed.frame, chosen.rows, best_contacts)
@@ -270,11 +268,12 @@ def _summarise(
     interval = (0.0, 0.0)
     if given.any():
         at_low, at_high = effects.gain_shifts(listed.frame, listed.chosen.rows, listed.payoffs)
+        value_error = request.pricing.value.error(listed.frame, saved)
         interval = profit_interval(
             profit,
             amounts,
             contacted,
-            model_error=risk.error or 0.0,
+            model_error=math.hypot(risk.error or 0, value_error),
             response_shift=(float(at_low[given].sum()), float(at_high[given].sum())),
         )
     return PlanSummary(
@@ -298,7 +297,7 @@ def _summarise(
         list_summary=listed.summary,
         expected_profit_interval=interval,
         profit_if_risk_lasts=_list_summary.profit_if_risk_lasts(
-            profit, saved, amounts.risk, request.pricing, listed.frame
+            profit, saved, request.pricing, listed.frame
         ),
         return_on_spend=profit / spend if spend else None,
         payback_month=_list_summary.payback_month(

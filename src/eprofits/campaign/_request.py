@@ -18,10 +18,10 @@ from eprofits.economics._economics import (
     with_context,
     with_finite_term,
 )
+from eprofits.economics._fading_risk import HALF_LIFE
 from eprofits.economics._horizon import Horizon
 from eprofits.economics._offer import Offer, given_offers, offer_columns, rename_columns
 from eprofits.economics._unit_economics import UnitEconomics
-from eprofits.economics._valuation import Valuation
 from eprofits.ledger._contact_list import COLUMNS
 from eprofits.response._offer_response import OfferRequest
 from eprofits.risk._risk_model import RiskModel
@@ -109,9 +109,7 @@ class _Spellings:
 
 def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -> ForecastRequest:
     currency = _resolve_currency(run, settings.currency)
-    months = run.response.horizon(
-        choices.horizon, settings.window, unit_economics(run.economics).valuation
-    )
+    horizon = resolve_horizon(run, choices.horizon, settings.window, choices.default_horizon)
     offer_request = OfferRequest(
         offers=given_offers(choices.offers),
         overrides=choices.economics,
@@ -122,27 +120,24 @@ def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -
 
     spell = _Spellings(run.training.columns)
     overrides = _check_overrides(run, choices.economics, spell)
-    horizon = resolve_horizon(run, months, settings.window)
-    if horizon.months is None and not run.response.has_own_period:
-        horizon = replace(horizon, months=choices.default_horizon)
-    pricing = unit_economics(_plan_economics(run, overrides, horizon))
     offers = [rename_columns(offer, spell) for offer in chosen.offers]
     risk = run.risk
     if settings.score is not None:
         run.response.check_score()
         risk = risk.with_score(spell(settings.score))
-    if not run.response.has_own_period:
-        _require_period(pricing.valuation)
+    economics = _plan_economics(run, overrides, horizon)
+    if horizon.months is not None and risk.is_known:
+        economics = with_context(economics, half_life=HALF_LIFE)
     return ForecastRequest(
         run=run,
         settings=settings,
         currency=currency,
-        months_asked=months,
+        months_asked=choices.horizon,
         # Naming an experiment's period dates the campaign, and changes no forecast.
         horizon=replace(horizon, months=horizon.months or choices.horizon),
         carry=choices.carry,
         risk=risk,
-        pricing=pricing,
+        pricing=unit_economics(economics),
         offers=offers,
         budget=chosen.budget,
         budget_on=chosen.budget_on or PlanSettings.budget_on,
@@ -150,10 +145,17 @@ def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -
     )
 
 
-def resolve_horizon(run: Run, months: float | None, window: float | None) -> Horizon:
-    """Settle the months to forecast and those that the label covers, by the run and the request."""
+def resolve_horizon(
+    run: Run, months: float | None, window: float | None, default: float | None = None
+) -> Horizon:
+    """Settle the months to forecast and those that the label covers, by the run and the request.
+
+    ``default`` is the months to forecast where neither says.
+    """
+    valuation = unit_economics(run.economics).valuation
+    trained = valuation.horizon
+    months = run.response.horizon(months, window, valuation)
     run.risk.check_horizon(months, window)
-    trained = unit_economics(run.economics).valuation.horizon
     if trained.window is not None:
         if window not in (None, trained.window):
             raise InputError(
@@ -170,12 +172,10 @@ def resolve_horizon(run: Run, months: float | None, window: float | None) -> Hor
             code="window-differs-from-run",
             hint="Make the run again with `window=`.",
         )
-    return Horizon(months=months or window, window=window)
-
-
-def _require_period(valuation: Valuation) -> None:
-    """Only a retention curve can say how fast customers leave, if their label does not."""
-    if valuation.horizon.months and valuation.window is None and valuation.learnt is None:
+    if run.response.has_own_period:
+        return Horizon(months=months, window=window)
+    horizon = Horizon(months=months or window or default, window=window)
+    if horizon.needs_curve and valuation.learnt is None:
         raise InputError(
             "The run's label does not say over what period its customers left, and the run has no "
             "tenure column to work that out from. So nothing shows how many will leave during a "
@@ -188,6 +188,7 @@ def _require_period(valuation: Valuation) -> None:
                 "start and end dates.",
             ),
         )
+    return horizon
 
 
 def _resolve_currency(run: Run, currency: str | None) -> str | None:
@@ -221,7 +222,7 @@ def _check_overrides(run: Run, given: Mapping[str, Any], spell: _Spellings) -> d
 
 
 def _plan_economics(run: Run, overrides: Mapping[str, Any], horizon: Horizon) -> Economics:
-    if overrides or horizon.window != run.schema.label_horizon.window:
+    if overrides or horizon.needs_curve or horizon.window != run.schema.label_horizon.window:
         economics = run.refit_economics(overrides, horizon)
     else:
         economics = with_context(run.economics, horizon=horizon)

@@ -105,9 +105,8 @@ class _RevenueValue(ValueModel):
     def proportional_to_revenue(self) -> bool:
         return True
 
-    @property
-    def has_timing(self) -> bool:
-        return True
+    def why_no_payback(self) -> list[str]:
+        return []
 
     @property
     def curve_note(self) -> str:

@@ -89,10 +89,8 @@ class ValueModel(Protocol):
         """
         return 0.0
 
-    @property
-    def has_timing(self) -> bool:
-        """Whether the values say when the money comes in."""
-        return False
+    def why_no_payback(self) -> list[str]:
+        return ["There is no payback month, because the values do not say when they come in."]
 
     def share_earned(self, X: Any) -> Callable[[int], Floats] | None:
         """From a number of months to the share of each value that has come in by then."""

@@ -237,17 +237,15 @@ def _assumptions(plan: CampaignPlan, explanation: Explanation, money: Money) -> 
         assumptions.append(
             "The interval covers the doubt about what the offers do, chance in who leaves and who "
             "is kept, and the model's errors in how many leave, who they are and what they are "
-            "worth, as far as its run shows those. It takes the margin and the costs as given."
+            "worth. It takes the margin and the costs as given."
         )
     if summary.payback_month:
         assumptions.append(
             "The campaign has paid back when the margin of the customers who were kept has covered "
             "the expected spend, all of which is taken to be due at the start."
         )
-    elif summary.list_summary.expected_spend and not plan.request.pricing.value.has_timing:
-        assumptions.append(
-            "There is no payback month, because the values do not say when they come in."
-        )
+    elif summary.list_summary.expected_spend:
+        assumptions += plan.request.pricing.value.why_no_payback()
     return [
         *assumptions,
         NOT_CASH,

@@ -14,11 +14,10 @@ from eprofits.experiment._intervals import POWER
 from eprofits.report._brief import Paragraph
 from eprofits.report._paying_terms import what_would_pay
 from eprofits.report._tables import SHARE
-from eprofits.report._words import INTERVAL, earns, points, return_on_spend
+from eprofits.report._words import INTERVAL, points, return_on_spend
 from eprofits.response._offer_response import Explanation, MeasuredRate
 
 _HALF_A_CENT = 0.005
-_MOST_OF_THE_PROFIT = 0.9  # a share, below which another way of valuing is worth a mention
 
 
 def opening(plan: CampaignPlan, explanation: Explanation, money: Money) -> list[Paragraph]:
@@ -63,7 +62,6 @@ def closing(
         *_ledger_entry(receipt),
         *explanation.period,
         *plan.request.pricing.value.summary(),
-        *_if_risk_lasts(plan.summary, money),
     ]
 
 
@@ -265,15 +263,3 @@ def _ledger_entry(receipt: LedgerReceipt) -> list[str]:
             "This is a dry run, which the ledger does not record. Do not send its list."
         )
     return sentences
-
-
-def _if_risk_lasts(summary: PlanSummary, money: Money) -> list[str]:
-    profit = summary.profit_if_risk_lasts
-    if profit is None or profit > _MOST_OF_THE_PROFIT * summary.list_summary.expected_profit:
-        return []
-    return [
-        "Those values come from one retention curve for all customers, as if a customer who is "
-        "kept became an ordinary one. If each stays as likely to leave as they are today, the list "
-        f"{earns(money, profit)} instead. The truth probably lies between the two, and a run on a "
-        "dated history would show where."
-    ]
