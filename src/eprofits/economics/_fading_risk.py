@@ -36,7 +36,7 @@ def survival_with_own_risk(
     lasting = 0.5 ** ((months + 1 - horizon).clip(0) / half_life)
     later = shared_hazards * np.exp(np.outer(np.log(ratio), lasting))
     hazards = np.outer(hazard / horizon, within) + later * (1 - within)
-    return np.exp(-np.pad(hazards.cumsum(axis=1), [(0, 0), (1, 0)]))
+    return np.asarray(np.exp(-np.pad(hazards.cumsum(axis=1), [(0, 0), (1, 0)])))
 
 
 def _hazard(probability: Floats) -> Floats:

@@ -69,8 +69,8 @@ class SurvivalData:
         length = places[self.weights > 0].max() + 1
         return Counts(
             tenures=step * np.arange(length),
-            churned=np.bincount(places, self.weights * self.events)[:length],
-            stayed=np.bincount(places, self.weights * ~self.events)[:length],
+            churned=np.bincount(places, self.weights * self.events)[:length].astype(np.float64),
+            stayed=np.bincount(places, self.weights * ~self.events)[:length].astype(np.float64),
         )
 
     def counts(self, leaves_at: float = 1.0) -> Counts:

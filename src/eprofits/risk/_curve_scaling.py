@@ -68,7 +68,7 @@ def scale_to_curve(
     valuation: Valuation,
     shifts: Mapping[str, float],
 ) -> Floats:
-    """Each customer's chance of leaving within the horizon, from their ``probability`` by the label.
+    """Each customer's chance of leaving within the horizon, from the label's ``probability``.
 
     The scaling is fixed on ``stayers``, the run's own active customers, so that a customer's chance
     does not depend on who else is in today's file. ``shifts`` say how that file differs.
