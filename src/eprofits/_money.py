@@ -3,6 +3,20 @@
 import math
 from dataclasses import dataclass
 
+_CODES_OF_SIGNS = {
+    "$": {"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN"},
+    "€": {"EUR"},
+    "£": {"GBP"},
+    "¥": {"JPY", "CNY"},
+    "₹": {"INR"},
+}
+
+
+def may_be_same_currency(first: str, second: str) -> bool:
+    """Each is a sign or a code."""
+    first_codes = _CODES_OF_SIGNS.get(first, {first.upper()})
+    return not first_codes.isdisjoint(_CODES_OF_SIGNS.get(second, {second.upper()}))
+
 
 @dataclass(frozen=True)
 class Money:

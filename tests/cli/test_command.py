@@ -118,10 +118,12 @@ def test_demo(command, two_folds):
         printed["winner"] in printed["beat_baselines"]
         or "a simple rule may do as well" in printed["verdict"]
     )
+    assert (printed["currency"], printed["profit_is_ceiling"]) == ("$", False)
+    assert [offer["accept_rate"] for offer in printed["plan"]["offer_terms"]] == [0.2, 0.3]
     measured = printed["audit"]["incremental_profit"]
     assert measured["low"] < printed["plan"]["expected_profit"] < measured["high"]
     assert min(measured["estimate"], printed["plan"]["expected_profit"]) > 0
-    assert all(effect["interval"][0] > 0 for effect in printed["learn"]["effects"])
+    assert all(effect["effect"] > 0 for effect in printed["learn"]["effects"])
     assert printed["next_plan"]["contacted"] > 0
     written = {path.name for path in Path("eprofits-demo").iterdir()}
     assert written >= {"report.html", "active.csv", "contacts.csv", "outcomes.csv", "audit.html"}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn.base import clone
 
 from eprofits.api._audit import Audit, audit
 from eprofits.api._compare import compare
@@ -19,15 +20,20 @@ from eprofits.data._calendar import date_of, day_of, first_day, month_of
 from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, HORIZON, LABEL
 from eprofits.datasets._simulated_business import Business, World, simulate_business
 from eprofits.diagnostics import DataWarning
+from eprofits.economics._economics import Economics
 from eprofits.economics._offer import Offer
 from eprofits.io._paths import local_path
 from eprofits.ledger._contact_list import control_file_beside
+from eprofits.settings._economics import Unstated
 
 CUSTOMERS = 12_000
 _WORLD = World(months=18, predating=0.5)
+# Good but possible terms, wherever the user states none. The paper's would keep everyone.
+_TERMS = {"accept_rate": 0.2, "offer_rate": 0.02, "contact_rate": 0.1, "min_contact_cost": 3.0}
+_CURRENCY = "$"
 _OFFERS = [
-    Offer("discount", cost=20, contact_cost=3, accept_rate=0.4),
-    Offer("call", cost=0, contact_cost=40, accept_rate=0.6, capacity=500),
+    Offer("discount", cost=10, contact_cost=1),
+    Offer("call", cost=0, contact_cost=14, accept_rate=0.3, capacity=500),
 ]
 _LIMITS: dict[str, Any] = {"budget": 50_000, "control": 0.3, "explore": 0.1}
 
@@ -41,7 +47,14 @@ class Step:
     result: Study | Plan | Audit | Learning | None
 
 
-def demo(out: Path, seed: int = 0, force: bool = False, **compare_options: Any) -> list[Step]:
+def demo(
+    out: Path,
+    seed: int = 0,
+    force: bool = False,
+    economics: Economics | None = None,
+    currency: str = _CURRENCY,
+    **compare_options: Any,
+) -> list[Step]:
     """Every step reads files in the run's folder, as a user's would."""
     run = local_path(out)
     subscriptions = run / "subscriptions.csv"
@@ -70,6 +83,8 @@ def demo(out: Path, seed: int = 0, force: bool = False, **compare_options: Any) 
         subscriptions,
         events=[logins, tickets],
         as_of=business.as_of,
+        economics=_with_realistic_terms(economics or Economics()),
+        currency=currency,
         seed=seed,
         out=run,
         force=force,
@@ -83,7 +98,6 @@ def demo(out: Path, seed: int = 0, force: bool = False, **compare_options: Any) 
     audited = learning = next_plan = None
     if len(first_plan):
         guard.write_files({outcomes: _outcomes(business, first_plan, seed).write_csv}, force)
-        currency = compare_options.get("currency")
         audited = audit(contacts, outcomes, currency=currency, out=run / "audit.html", force=force)
         learning = learn(
             contacts, outcomes, features=active, seed=seed, out=learnt_run, force=force
@@ -99,6 +113,12 @@ def demo(out: Path, seed: int = 0, force: bool = False, **compare_options: Any) 
         Step(key="learn", report=out / "learnt" / "report.html", result=learning),
         Step(key="next_plan", report=out / "next-contacts.html", result=next_plan),
     ]
+
+
+def _with_realistic_terms(economics: Economics) -> Economics:
+    unstated = [term for term in _TERMS if isinstance(getattr(economics, term), Unstated)]
+    realistic: Economics = clone(economics).set_params(**{term: _TERMS[term] for term in unstated})
+    return realistic
 
 
 def _active_customers(business: Business) -> pl.DataFrame:

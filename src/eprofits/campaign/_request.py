@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from eprofits import diagnostics
-from eprofits._money import Money
+from eprofits._money import Money, may_be_same_currency
 from eprofits._text import fold, months_text
 from eprofits.data._active_customers import NeededColumns
 from eprofits.data.history._columns import HORIZON
@@ -192,12 +192,12 @@ def resolve_horizon(
 
 
 def _resolve_currency(run: Run, currency: str | None) -> str | None:
-    if run.currency and currency not in (None, run.currency):
-        diagnostics.warn(
-            "currency-differs-from-run",
-            f"The run's amounts are in {run.currency}, and `currency=` only changes their label to "
-            f"{currency}.",
-            hint="Nothing is converted, so leave it out unless the two mean the same currency.",
+    if run.currency and currency and not may_be_same_currency(currency, run.currency):
+        raise InputError(
+            f"The run's amounts are in {run.currency}, but `currency=` is {currency}. Nothing is "
+            "converted, so every amount would have the wrong label.",
+            code="currency-differs-from-run",
+            hint="Leave it out, or make the run again in the other currency.",
         )
     return currency or run.currency
 

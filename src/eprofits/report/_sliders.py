@@ -54,7 +54,8 @@ _EMPTY = _Case(
     "Contact nobody",
     "No contact is expected to pay.",
 )
-_CASES = [_EARNS, _LOSES, _EMPTY]
+_CEILING = _EARNS._replace(headline=_AT_THESE_RATES + ", {model} earns at most {size}.")
+_CASES = [_EARNS, _LOSES, _EMPTY, _CEILING]
 
 
 def sliders(results: Results) -> dict[str, Any] | None:
@@ -124,17 +125,20 @@ def _cell(results: Results, grid: RateGrid, at: tuple[int, int], factor: float) 
     contacted = float(totals.contacted[at])
     profit = float(totals.profit[at])
     spend = float(totals.spend[at])
+    is_ceiling = grid.rates["accept_rate"][at[1]] == 1
     if not contacted:
         case = _EMPTY
     elif profit < 0:
         case = _LOSES
+    elif is_ceiling:
+        case = _CEILING
     else:
         case = _EARNS
     blanks = _Blanks(
         model=results.candidates[winner].title,
         contacted=f"{whole_customers(contacted):,}",
         size=money(abs(profit)),
-        profit=money(profit),
+        profit=f"At most {money(profit)}" if is_ceiling else money(profit),
         spend=money(spend),
         whole_profit=money(factor * profit),
         whole_spend=money(factor * spend),

@@ -10,8 +10,8 @@ from eprofits.evaluation._churn_drivers import ChurnDrivers, RiskGroup
 from eprofits.evaluation._results import Backtest, Results
 from eprofits.report._chart import BLUE, COLOURS, ORANGE, RED, Axis, Chart
 from eprofits.report._figure import Figure, chart_figure
+from eprofits.report._study_verdict import earnings, profit_heading
 from eprofits.report._tables import WHOLE
-from eprofits.report._words import earns
 
 DRIVERS_FIGURE = "drivers"
 _RADAR_MEASURES = {
@@ -52,7 +52,7 @@ def _draw_models(
 
 
 def _profit_axis(results: Results) -> Axis:
-    return Axis.of_money("total_profit", "Total profit", results.money)
+    return Axis.of_money("total_profit", profit_heading(results), results.money)
 
 
 def _profit(results: Results) -> Figure:
@@ -80,7 +80,8 @@ def _profit(results: Results) -> Figure:
     caption = (
         f"Each curve adds customers to the list from the highest {order} down, so a higher curve "
         f"earns more. {results.winner.title} stops at {share:.{places}%} of customers and "
-        f"{earns(money, profit)}. Knowing who will leave would earn {money(baselines['perfect'])}."
+        f"{earnings(results, profit)}. Knowing who will leave would earn "
+        f"{money(baselines['perfect'])}."
     )
     if limited:
         caption += " Each curve ends where its list does."

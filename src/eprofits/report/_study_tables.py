@@ -10,7 +10,12 @@ from eprofits.evaluation._results import Backtest, Results
 from eprofits.evaluation._segments import BY_TENURE, BY_VALUE, Segment
 from eprofits.evaluation._sensitivity import SensitivityRow
 from eprofits.evaluation._statistics import Statistics
-from eprofits.report._study_verdict import contacted_by, evaluated_customers, rule_in_words
+from eprofits.report._study_verdict import (
+    contacted_by,
+    evaluated_customers,
+    profit_heading,
+    rule_in_words,
+)
 from eprofits.report._tables import COUNT, SHARE, THREE, TWO, WHOLE, Column, TextTable, tabulate
 from eprofits.report._words import INTERVAL
 
@@ -31,7 +36,7 @@ _SETTING_TITLES = {
 def leaderboard_table(results: Results) -> TextTable:
     money = results.money
     columns: list[Column] = [
-        *_profit_with_interval(money),
+        *_profit_with_interval(results),
         ("e_profits_per_customer", "Per customer", money),
         ("contacted", "Contacted", COUNT),
         ("spend", "Total spend", money),
@@ -87,7 +92,7 @@ def alternatives_table(results: Results) -> TextTable:
     rows.append(["Perfect foresight", money(results.baselines["perfect"]), "", "", ""])
     return TextTable(
         title=f"{results.winner.title} against the alternatives",
-        header=["Alternative", "Total profit", "Winner's lead", INTERVAL, "Winner is"],
+        header=["Alternative", profit_heading(results), "Winner's lead", INTERVAL, "Winner is"],
         rows=rows,
         note="Tied means that the lead could be chance, because its interval includes zero. The "
         "simple rule is the most profitable one that looks at a single column. Perfect foresight "
@@ -219,7 +224,7 @@ def _best_by_objective_table(results: Results, statistics: Statistics) -> TextTa
     objectives = results.setup.objective_titles
     columns: list[Column] = [
         ("name", "Model", lambda name: titles[name]),
-        *_profit_with_interval(results.money),
+        *_profit_with_interval(results),
         *_SCORES,
     ]
     note = (
@@ -352,8 +357,9 @@ def _table_of_models(results: Results, title: str, columns: list[Column], note: 
     return tabulate(title, "Model", rows, columns, note, prose=["Settings"])
 
 
-def _profit_with_interval(money: Money) -> list[Column]:
-    return [("e_profits", "Total profit", money), ("e_profits_low", INTERVAL, money)]
+def _profit_with_interval(results: Results) -> list[Column]:
+    money = results.money
+    return [("e_profits", profit_heading(results), money), ("e_profits_low", INTERVAL, money)]
 
 
 def _model_titles(results: Results) -> dict[str, str]:

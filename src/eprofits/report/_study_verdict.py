@@ -91,13 +91,15 @@ def _profit(results: Results, profit: float, otherwise: str = "") -> str:
     return f"{qualifier} {results.money(profit)}".lstrip()
 
 
-def _earns(results: Results, profit: float) -> str:
-    return earns(results.money, profit, words_for_profit(acceptance(results).is_ceiling))
+def earnings(results: Results, profit: float) -> str:
+    """Such as "earns at most $5"."""
+    if acceptance(results).is_ceiling:
+        return earns(results.money, profit, words=("earns at most", "loses at least"))
+    return earns(results.money, profit)
 
 
-def words_for_profit(is_ceiling: bool) -> tuple[str, str]:
-    """The verbs for a profit and for a loss."""
-    return ("earns at most", "loses at least") if is_ceiling else ("earns", "loses")
+def profit_heading(results: Results) -> str:
+    return "Total profit, at most" if acceptance(results).is_ceiling else "Total profit"
 
 
 def rule_in_words(results: Results) -> str:
@@ -206,7 +208,7 @@ def _earnings(results: Results) -> list[str]:
         opening = f"On all {size}"
     sentences = [
         f"{opening}, {results.winner.title} contacts {measures.contacted:,} at a cost of "
-        f"{money(measures.spend)}. After that cost, it {_earns(results, row.e_profits)} "
+        f"{money(measures.spend)}. After that cost, it {earnings(results, row.e_profits)} "
         f"{within(money, row.e_profits_low, row.e_profits_high)}, or "
         f"{money(abs(measures.e_profits_per_customer))} for each customer, contacted or not."
     ]
@@ -230,7 +232,7 @@ def _against_baselines(results: Results) -> list[str]:
     everyone = f"contacting {contacted_by(results, 'everyone')}"
     over_everyone = _lead_in_words(results, results.over_baselines["everyone"], "that")
     sentences = [
-        f"{sentence(everyone)} {_earns(results, results.baselines['everyone'])} on the same "
+        f"{sentence(everyone)} {earnings(results, results.baselines['everyone'])} on the same "
         f"customers, so {results.winner.title} earns {over_everyone}."
     ]
     if results.setup.simple_rule.column is not None:
@@ -325,7 +327,7 @@ def _other_valuation(results: Results) -> str:
         how = f"If only the next {months_text(other.lifetime_months)} are counted, as in a plan"
     else:
         how = "If value is counted with no end date"
-    profit = _earns(results, other.e_profits)
+    profit = earnings(results, other.e_profits)
     return f"{how}, the model {profit} on {evaluated_customers(results)}."
 
 
