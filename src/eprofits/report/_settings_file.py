@@ -16,7 +16,7 @@ from eprofits.data.history._panel import Panel
 from eprofits.io._paths import is_path
 from eprofits.io.database._sql_source import SqlSource
 from eprofits.settings._commands import CheckSettings
-from eprofits.settings._economics import Assumptions
+from eprofits.settings._economics import Assumptions, Unstated
 from eprofits.settings._option import options
 
 # A query may hold a password, as one that reaches another server does.
@@ -55,7 +55,9 @@ def settings_file(
     _add_heading(document, "Economics. Put in your own figures: every profit depends on them.")
     for field, option in options(Assumptions):
         assumption = getattr(customers.economics, field.name)
-        if isinstance(assumption, str | int | float):
+        if isinstance(assumption, Unstated):
+            document.add(tomlkit.comment(f"{field.name} = {assumption}  # {option.help}"))
+        elif isinstance(assumption, str | int | float):
             document.add(field.name, _item(assumption, option.help))
     return document.as_string()
 
