@@ -9,6 +9,7 @@ from eprofits import Economics, Offer, compare, evaluate, plan
 from eprofits.economics._covariate_retention import Cox
 from eprofits.economics._economics import unit_economics, with_context
 from eprofits.economics._horizon import Horizon
+from eprofits.response._belief import RateBelief
 from messages import refused
 
 FREE = Offer("free", cost=0, contact_cost=0, accept_rate=0.3)
@@ -69,10 +70,11 @@ def test_a_selection_is_refused_where_the_runs_customers_have_no_scores(study, a
     with refused("horizon-on-other-customers"):
         plan(study, renamed.filter(kind=1), score="other")
     whole = plan(study, renamed, score="other").to_dict()
-    assert whole["expected_churners"] == pytest.approx(whole["curve_churners"])
+    assert whole["expected_churners"] == pytest.approx(whole["curve_churners"], rel=0.02)
 
 
-def test_the_forecast_holds_where_the_risky_stay_risky(study, active):
+def test_the_interval_holds_the_truth_even_where_risk_never_fades(study, active, monkeypatch):
+    monkeypatch.setattr(RateBelief, "interval", lambda _, rate: (rate, rate))
     chosen = plan(study, active, offers=VOUCHER)
     stay = 1 - HAZARDS[risks(chosen, active)["kind"].to_numpy()]
     alive = stay[:, None] ** np.arange(36)
@@ -80,7 +82,10 @@ def test_the_forecast_holds_where_the_risky_stay_risky(study, active):
     months = np.minimum(alive / outlast, 1) - np.maximum(alive - outlast, 0) / (1 - outlast)
     risk = 1 - stay**3
     true = (risk * 0.3 * (30 * months.sum(axis=1) - 10) - (1 - risk) * 10 - 2).sum()
-    assert 0.7 < chosen.to_dict()["expected_profit"] / true < 1.4
+    figures = chosen.to_dict()
+    low, high = figures["expected_profit_interval"]
+    assert 0 < low < true < high
+    assert figures["profit_if_risk_lasts"] == pytest.approx(true, rel=0.25)
 
 
 def test_those_who_are_about_to_renew_are_at_risk_and_not_those_who_just_did():

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from choosing import choose, random_customers
-from eprofits import Economics, Offer, diagnostics, evaluate, plan
+from eprofits import Economics, Offer, Weibull, diagnostics, evaluate, plan
 from eprofits.campaign._list_summary import is_holdout_too_small, warn_of_few_explorers
 from eprofits.campaign._profit_interval import profit_interval
 from eprofits.economics._limits import Limits
@@ -76,19 +76,22 @@ def test_a_test_that_is_too_small_is_warned_of(size, options, expected, too_smal
 
 @pytest.mark.parametrize("months", [36, "perpetuity"])
 def test_the_payback_month(run, scored, months):
-    chosen = plan(run, scored, offers=VOUCHER, control=0.2, lifetime_months=months)
+    valuation = {"lifetime_months": months, "retention": "weibull"}
+    chosen = plan(run, scored, offers=VOUCHER, control=0.2, horizon=1, **valuation)
     figures = chosen.to_dict()
     sent = chosen.contacts.filter(control=False).join(scored, "customer_id")
-    curve = run.economics.curve_
+    curve = Weibull().fit(scored["tenure_months"], scored["churned"] == "Yes")
+    risk = sent["churn_probability"].to_numpy()
     tenure = sent["tenure_months"].to_numpy()
-    saved = 0.4 * sent["churn_probability"].to_numpy() * 0.3 * sent["monthly_revenue"].to_numpy()
-    kept = (curve.survival(tenure + 1) / curve.survival(tenure)).clip(None, 0.995)
-    alive = [
-        kept**month
-        if months == "perpetuity"
-        else curve.survival(tenure + month) / curve.survival(tenure)
-        for month in range(36)
-    ]
+    saved = 0.4 * risk * 0.3 * sent["monthly_revenue"].to_numpy()
+    kept = np.array([curve.retention(tenure + month) for month in range(35)])
+    if months == "perpetuity":
+        alive = [kept[0].clip(None, 0.995) ** month for month in range(240)]
+    else:  # even a leaver pays for the first month, and later the extra risk fades
+        ratio = np.log(1 - risk) / np.log(kept[0])
+        alive = [0 * risk, 1 + 0 * risk]
+        for month in range(1, 35):
+            alive.append(alive[-1] * kept[month] ** ratio ** (0.5 ** (month / 12)))
     income = np.cumsum(np.array(alive) @ saved)
     assert figures["payback_month"] == 1 + np.argmax(income >= figures["expected_spend"]) > 3
     assert figures["return_on_spend"] == figures["expected_profit"] / figures["expected_spend"]

@@ -137,7 +137,8 @@ def test_neighbouring_tenures_get_like_values(today):
     rng = np.random.default_rng(0)
     leaves, joined = rng.geometric(0.03, 2000), rng.integers(1, 100, 2000)
     table = today.with_columns(tenure_months=np.minimum(leaves, joined), churn=leaves <= joined)
-    run, some = evaluate(table, score="p"), today.filter(pl.col("tenure_months").is_between(43, 46))
+    run = evaluate(table, score="p")
+    some = today.filter(pl.col("tenure_months").is_between(43, 46), kind=0)
     usual = plan(run, some, offers=FREE)
     named = plan(run, some, offers=FREE, lifetime_months="perpetuity")
     sane, noisy = (
