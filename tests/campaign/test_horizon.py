@@ -85,7 +85,7 @@ def test_the_interval_holds_the_truth_even_where_risk_never_fades(study, active,
     figures = chosen.to_dict()
     low, high = figures["expected_profit_interval"]
     assert 0 < low < true < high
-    assert figures["profit_if_risk_lasts"] == pytest.approx(true, rel=0.25)
+    assert figures["profit_if_risk_lasts"] == pytest.approx(true, rel=0.2)
 
 
 def test_those_who_are_about_to_renew_are_at_risk_and_not_those_who_just_did():

@@ -77,7 +77,7 @@ def test_a_test_that_is_too_small_is_warned_of(size, options, expected, too_smal
 @pytest.mark.parametrize("months", [36, "perpetuity"])
 def test_the_payback_month(run, scored, months):
     valuation = {"lifetime_months": months, "retention": "weibull"}
-    chosen = plan(run, scored, offers=VOUCHER, control=0.2, horizon=1, **valuation)
+    chosen = plan(run, scored, offers=VOUCHER, control=0.2, horizon=6, **valuation)
     figures = chosen.to_dict()
     sent = chosen.contacts.filter(control=False).join(scored, "customer_id")
     curve = Weibull().fit(scored["tenure_months"], scored["churned"] == "Yes")
@@ -87,11 +87,12 @@ def test_the_payback_month(run, scored, months):
     kept = np.array([curve.retention(tenure + month) for month in range(35)])
     if months == "perpetuity":
         alive = [kept[0].clip(None, 0.995) ** month for month in range(240)]
-    else:  # even a leaver pays for the first month, and later the extra risk fades
-        ratio = np.log(1 - risk) / np.log(kept[0])
-        alive = [0 * risk, 1 + 0 * risk]
-        for month in range(1, 35):
-            alive.append(alive[-1] * kept[month] ** ratio ** (0.5 ** (month / 12)))
+    else:  # the customer's own risk for the horizon, which then fades towards the curve's
+        ratio = np.log(1 - risk) / np.log(kept[:6]).sum(axis=0)
+        fading = 0.5 ** (np.arange(1, 30) / 12)[:, None]
+        own = np.vstack([[1 + 0 * risk], [(1 - risk) ** (1 / 6)] * 6, kept[6:] ** ratio**fading])
+        survival = own.cumprod(axis=0)
+        alive = (survival / (1 - risk)).clip(None, 1) - (survival - 1 + risk).clip(0) / risk
     income = np.cumsum(np.array(alive) @ saved)
     assert figures["payback_month"] == 1 + np.argmax(income >= figures["expected_spend"]) > 3
     assert figures["return_on_spend"] == figures["expected_profit"] / figures["expected_spend"]

@@ -339,8 +339,6 @@ class FadingRiskValue(SharedCurveValue):
         return [pl.Series(OWN_RISK, rounded_risk(probability))]
 
     def lifetime(self, X: Any) -> Floats:
-        horizon = self.valuation.horizon.months
-        assert horizon is not None
         starts, start_of = self._distinct_starts(X)
         risks, risk_of = np.unique(np.asarray(column(X, OWN_RISK)), return_inverse=True)
         pairs, places = np.unique(start_of * len(risks) + risk_of, return_inverse=True)
@@ -348,17 +346,20 @@ class FadingRiskValue(SharedCurveValue):
         for rows in blocks(len(pairs), self._months_needed):
             start, risk = np.divmod(pairs[rows], len(risks))
             shared = self._survival(starts[start])
-            survival = survival_with_own_risk(shared, risks[risk], horizon, self.half_life)
+            survival = survival_with_own_risk(shared, risks[risk], self._horizon, self.half_life)
             lifetimes.append(self._sum(survival))
         return np.concatenate(lifetimes)[places]
 
     def share_if_risk_lasts(self, X: Any) -> Floats:
-        return self._share_at(X, half_life=math.inf)
+        risks, places = np.unique(np.asarray(column(X, OWN_RISK)), return_inverse=True)
+        horizons = np.arange(self._months_needed + 1) / self._horizon
+        return self._as_share(X, self._sum(np.power.outer(1 - risks, horizons))[places])
 
     def error(self, X: Any, amounts: Floats) -> float:
         if not amounts.any():
             return 0.0
-        if_it_passes = np.abs(amounts) @ self._share_at(X, SHORTEST_HALF_LIFE)
+        passing = replace(self, half_life=SHORTEST_HALF_LIFE)
+        if_it_passes = np.abs(amounts) @ self._as_share(X, passing.lifetime(X))
         if_it_lasts = np.abs(amounts) @ self.share_if_risk_lasts(X)
         return abs(math.log(if_it_passes / if_it_lasts)) / _ERRORS_IN_RANGE
 
@@ -380,10 +381,14 @@ class FadingRiskValue(SharedCurveValue):
         )
         return [*self._sum_in_words(), fading, self._curve_in_words("That later risk")]
 
-    def _share_at(self, X: Any, half_life: float) -> Floats:
-        """Each value under another half-life, as a share of that under this one."""
-        other = replace(self, half_life=half_life).lifetime(X)
-        return np.asarray(other.clip(1e-12) / self.lifetime(X).clip(1e-12))
+    @property
+    def _horizon(self) -> float:
+        assert self.valuation.horizon.months is not None
+        return self.valuation.horizon.months
+
+    def _as_share(self, X: Any, lifetime: Floats) -> Floats:
+        """Other lifetimes of these customers, each as a share of this model's."""
+        return np.asarray(lifetime.clip(1e-12) / self.lifetime(X).clip(1e-12))
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ class ValueModel(Protocol):
         return None
 
     def share_if_risk_lasts(self, X: Any) -> Floats | None:
-        """The share of each value that is left if a risk that is assumed to fade does not."""
+        """The share of each value that is left if the customer keeps today's risk for ever."""
         return None
 
     def error(self, X: Any, amounts: Floats) -> float:
