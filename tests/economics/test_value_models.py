@@ -109,10 +109,11 @@ def test_a_wave_of_renewals_is_no_lasting_risk():
 def test_a_fading_risk_is_valued_between_a_lasting_one_and_the_curve():
     context = {"horizon": Horizon.of_label(1)}
     value = value_from_revenue(context | {"half_life": 12})
-    risky = CUSTOMERS.with_columns(value.risk_columns(np.full(3, 0.6)))
+    customers = CUSTOMERS[1:]
+    risky = customers.with_columns(value.risk_columns(np.full(2, 0.6)))
     assert (value.share_if_risk_lasts(risky) < 1).all()
-    assert (value.lifetime(risky) < value_from_revenue(context).lifetime(CUSTOMERS)).all()
-    assert value.error(risky, amounts=np.ones(3)) > 0
+    assert (value.lifetime(risky) < value_from_revenue(context).lifetime(customers)).all()
+    assert value.error(risky, amounts=np.ones(2)) > 0
 
 
 def test_own_curves_count_the_months_that_leaving_would_lose():

@@ -118,7 +118,7 @@ def is_holdout_too_small(summary: ListSummary, limits: Limits) -> bool:
 def profit_if_risk_lasts(
     profit: float, saved: Floats, pricing: UnitEconomics, listed: pl.DataFrame
 ) -> float | None:
-    """The list's profit if each customer stayed as much riskier than others as they are today.
+    """The list's profit if each customer kept their present risk, and it never faded.
 
     ``saved`` is the value that each contact is expected to save.
     """
