@@ -324,7 +324,7 @@ def _other_valuation(results: Results) -> str:
     if other is None:
         return ""
     if other.lifetime_months:
-        how = f"If only the next {months_text(other.lifetime_months)} are counted, as in a plan"
+        how = f"If only the next {months_text(other.lifetime_months)} are counted"
     else:
         how = "If value is counted with no end date"
     profit = earnings(results, other.e_profits)
