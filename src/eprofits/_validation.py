@@ -159,7 +159,7 @@ def as_numbers(
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{name} must hold numbers, with none missing ({error}).",
-            code="not-a-number",
+            code="not-numbers",
             hint="Convert the values to numbers, or drop those rows.",
         ) from error
     if _plainly_within(floats, lower, upper):

@@ -71,8 +71,7 @@ def test_types_are_read_as_from_parquet(tmp_path, empty_postgres):
     for address in (tmp_path / "t.duckdb", empty_postgres):
         read = Source(address).read()
         assert_frame_equal(read.frame, expected.frame, check_exact=True)
-        assert read.notes == expected.notes
-        assert next(Source(address).batches()).zones == {"seen": "UTC"}
+        assert read.warnings == expected.warnings
 
 
 def test_sqlite_columns_are_read_by_what_they_hold(tmp_path):

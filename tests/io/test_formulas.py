@@ -45,11 +45,13 @@ def edit(path, pattern, new):
         [("<(/?)(c|f|v)([ >])", r"<\1x:\2\3"), ("<worksheet ", '<worksheet xmlns:x="x" ')],
     ],
 )
-def test_a_formula_with_no_result_is_missing_and_noted(path, edits):
+def test_a_formula_with_no_result_is_refused_unless_its_column_is_unused(path, edits):
     formulas(path, 0, 0)
     for each in edits:
         edit(path, *each)
-    table = Source(path).read()
+    with refused("uncalculated-formulas", match="'b'.* row 2"):
+        Source(path).read()
+    table = Source(path).read(unused=["b"])
     assert table.frame.rows() == [(1, None), (2, None)]
     assert table.warnings[0].code == "uncalculated-formulas"
     assert re.search("2 formulas .* B2", table.warnings[0].message)
@@ -68,7 +70,15 @@ def test_stored_results_are_read_without_a_note(path):
 def test_a_sheet_is_rewritten_whole_however_long(path):
     formulas(path, 0, 0)
     edit(path, "</f>", " " * 3_000_000 + "</f>")
-    assert Source(path).read().frame.rows() == [(1, None), (2, None)]
+    assert Source(path).read(unused=["b"]).frame.rows() == [(1, None), (2, None)]
+
+
+def test_a_row_of_totals_needs_no_results(path):
+    book = openpyxl.Workbook()
+    for row in [["plan", "fee"], ["Pro", 1], ["Pro", 2], [None, "=SUM(B2:B3)"]]:
+        book.active.append(row)
+    book.save(path)
+    assert Source(path).read().frame.rows() == [("Pro", 1), ("Pro", 2)]
 
 
 def test_only_the_sheet_that_is_read_counts(path):

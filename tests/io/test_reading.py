@@ -274,7 +274,7 @@ def test_pandas_columns_of_every_kind():
     table = Source(frame, decimal=",").read()
     assert table.frame.columns[0] == "0"
     assert table.frame.rows() == [
-        (2**60 + 1, "a", 1.234, 1.5, "True", datetime.datetime(2024, 1, 31, 23, 30), np.inf, "x"),
+        (2**60 + 1, "a", 1.234, 1.5, "True", datetime.datetime(2024, 2, 1, 4, 30), np.inf, "x"),
         (None, None, 2.5, None, None, None, None, "y"),
     ]
     assert any("'tags'" in warning.text for warning in table.warnings)
@@ -331,3 +331,9 @@ def test_a_damaged_file_gives_a_table_or_a_refusal(read, damage):
     assert len(frame)
     assert set(frame.dtypes) <= {pl.Float64, pl.Int64, pl.String}
     assert not any(column.is_nan().any() for column in frame if column.dtype == pl.Float64)
+
+
+def test_totals_that_exceed_the_sums_are_no_customer():
+    frame = pl.DataFrame({"id": ["a", "b", "Total"], "seats": [4, 9, 40], "fee": [5.5, 7.0, 90.0]})
+    with refused("totals-do-not-add-up"):
+        Source(frame).read()

@@ -139,7 +139,7 @@ def test_named_labels():
         ({"y_true": list("ababa"), "pos_label": "A"}, "unknown-name", "Did you mean 'a'"),
         ({"revenue": [1, np.inf, 1, 1, 1]}, "not-finite", "revenue is NaN or infinite"),
         ({"revenue": [1, -1, 1, 1, 1]}, "out-of-range", "negative in 1 row"),
-        ({"revenue": list("abcde")}, "not-a-number", None),
+        ({"revenue": list("abcde")}, "not-numbers", None),
         ({"retention": 1.2}, "out-of-range", "between 0 and 1"),
         ({"retention": None}, "unclear-lifetime-value", None),
         ({"clv": 100}, "unclear-lifetime-value", None),

@@ -183,7 +183,7 @@ def test_a_pipeline_routes_the_arm():
         ({"control": "none"}, "unknown-name", "control arm 'none'"),
         ({"y": [0, 1, np.nan, 1]}, "not-finite", "y "),
         ({"propensity": [0.5] * 4}, "wrong-shape", None),
-        ({"propensity": [["a", "b"]] * 4}, "not-a-number", None),
+        ({"propensity": [["a", "b"]] * 4}, "not-numbers", None),
         ({"propensity": [[0.5, 0.2]] * 4}, "invalid-propensity", "in 4 rows"),
         ({"propensity": [[1, 0]] * 4}, "zero-propensity", "in 2 rows"),
     ],

@@ -82,15 +82,15 @@ class Export:
         ``text``. Of a large source only they are read, and ``also`` these.
         """
         typed = {header for name, header in headers.items() if name not in text}
-        if isinstance(self.cells, RawTable):
-            yield _under_our_names(self.cells, headers, typed)
-            return
         wanted = {*headers.values(), *also}
+        if isinstance(self.cells, RawTable):
+            yield _under_our_names(self.cells, headers, typed, wanted)
+            return
         columns = [name for name in self.header if name in wanted]
         batches = self.cells.batches(columns, typed)
         count = self.cells.count_batches(columns, typed)
         for cells in batches if count == 1 else _progress.track(batches, count, "Reading"):
-            yield _under_our_names(cells, headers, typed)
+            yield _under_our_names(cells, headers, typed, wanted)
 
     def read(self, headers: Mapping[str, str], text: Collection[str]) -> tuple[Table, pl.DataFrame]:
         """The one batch of an export that is in memory."""
@@ -103,9 +103,10 @@ def _tidy(header: Sequence[str]) -> list[str]:
 
 
 def _under_our_names(
-    cells: RawTable, headers: Mapping[str, str], typed: set[str]
+    cells: RawTable, headers: Mapping[str, str], typed: set[str], wanted: set[str]
 ) -> tuple[Table, pl.DataFrame]:
-    table = cells.table(text=set(_tidy(cells.header)) - typed)
+    names = set(_tidy(cells.header))
+    table = cells.table(unused=names - wanted, text=names - typed)
     columns = set(table.frame.columns)
     unreadable = [header for header in headers.values() if header not in columns]
     if unreadable:

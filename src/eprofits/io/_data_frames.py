@@ -20,6 +20,7 @@ from eprofits.io._lazy_frames import collect, fetch_in_parts, lazy
 from eprofits.io._reader import BatchSizes, Reader
 from eprofits.io._reading_warnings import Places, ReadingWarning
 from eprofits.io._tables import RawTable
+from eprofits.io._timestamps import plain_time, plain_times, with_plain_times
 from eprofits.io._type_inference import NumberFormat
 
 _UUID_GROUPS = "^(.{8})(.{4})(.{4})(.{4})(.{12})$"
@@ -55,7 +56,7 @@ class FrameReader(Reader):
         frame = lazy(with_uuids(self.frame) if is_polars else self.frame)
         if frame is None:
             return None
-        return frame.rename(tidy_names(frame.collect_schema()))
+        return with_plain_times(frame.rename(tidy_names(frame.collect_schema())))
 
     def _select(self, columns: Sequence[str] | None) -> Any:
         return self._lazy if columns is None else self._lazy.select(*columns)
@@ -130,10 +131,7 @@ def read_frame(frame: Any, decimal: str | None) -> RawTable:
     header: list[str] = []
     cells = {}
     left_out = []
-    zones = {}
-    for name, column, zone in _polars_columns(frame, mark):
-        if zone:
-            zones[" ".join(name.split())] = str(zone)
+    for name, column in _polars_columns(frame, mark):
         converted = _to_table_type(column.alias(""), mark)
         if converted is None:
             left_out.append(name)
@@ -159,19 +157,18 @@ def read_frame(frame: Any, decimal: str | None) -> RawTable:
         number_format=NumberFormat(decimal, point_is_usual=True),
         from_file=False,
         warnings=tuple(warnings),
-        zones=zones,
     )
 
 
-def _polars_columns(native: Any, mark: str) -> Iterator[tuple[str, pl.Series, object]]:
-    """Each column's name, its cells, and its time zone if it has one."""
+def _polars_columns(native: Any, mark: str) -> Iterator[tuple[str, pl.Series]]:
+    """Each column's name and its cells."""
     if nw.dependencies.is_pandas_like_dataframe(native):
         for name, values in native.items():
-            yield str(name), _from_pandas(values, mark), getattr(values.dtype, "tz", None)
+            yield str(name), _from_pandas(values, mark)
         # A named index holds data, usually the id.
         for name in native.index.names:
             if name is not None and name not in native:
-                yield str(name), _from_pandas(native.index.get_level_values(name), mark), None
+                yield str(name), _from_pandas(native.index.get_level_values(name), mark)
         return
     frame = nw.from_native(native, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
@@ -183,7 +180,7 @@ def _polars_columns(native: Any, mark: str) -> Iterator[tuple[str, pl.Series, ob
             hint="Pass the path of a file, or a data frame.",
         )
     for column in frame.to_polars():
-        yield column.name, column, getattr(column.dtype, "time_zone", None)
+        yield column.name, column
 
 
 def with_uuids(frame: pl.LazyFrame) -> pl.LazyFrame:
@@ -216,7 +213,7 @@ def _from_objects(cells: list[Any], mark: str) -> pl.Series:
     if all(issubclass(cls, float) for cls in classes):
         return pl.Series(cells, dtype=pl.Float64)
     if all(issubclass(cls, datetime.date) for cls in classes):
-        return pl.Series([_clock_time(cell) for cell in cells], dtype=pl.Datetime)
+        return pl.Series([plain_time(cell) for cell in cells], dtype=pl.Datetime)
     if classes <= {bytes}:
         return pl.Series(cells, dtype=pl.Binary)
     if any(issubclass(cls, list | tuple | set | dict | bytes | np.ndarray) for cls in classes):
@@ -236,15 +233,6 @@ def _from_objects(cells: list[Any], mark: str) -> pl.Series:
     return pl.Series(texts, dtype=pl.String)
 
 
-def _clock_time(moment: datetime.date | None) -> datetime.datetime | None:
-    """A plain datetime without its zone, from a date or from any library's timestamp."""
-    if moment is None:
-        return None
-    if isinstance(moment, datetime.datetime):
-        return datetime.datetime.combine(moment.date(), moment.time())
-    return datetime.datetime.combine(moment, datetime.time())
-
-
 def _to_table_type(column: pl.Series, mark: str) -> pl.Series | None:
     """Cast to one of the table's types, or return None if there is no fitting one."""
     if column.dtype == pl.Object:
@@ -258,7 +246,7 @@ def _to_table_type(column: pl.Series, mark: str) -> pl.Series | None:
     if dtype.is_numeric():
         return column.cast(pl.Float64).fill_nan(None)
     if dtype == pl.Datetime:
-        return dates_if_all_midnight(column.dt.replace_time_zone(None).dt.cast_time_unit("us"))
+        return dates_if_all_midnight(plain_times(column).dt.cast_time_unit("us"))
     if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Null):
         return column.cast(pl.String)
-    return column if dtype == pl.Date else None
+    return plain_times(column) if dtype == pl.Date else None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -131,7 +132,8 @@ def _ends_with_totals(frame: pl.DataFrame, warnings: list[ReadingWarning], whole
     if not is_labelled and not gaps:
         return False
 
-    if is_labelled and TOTALS_LABEL.fullmatch(fold(word).rstrip(": ")):
+    is_only_label = is_labelled and TOTALS_LABEL.fullmatch(fold(word).rstrip(": "))
+    if is_only_label:
         # A customer can be called Total and lack a number, but hardly lack all other text too.
         above_gaps = distinct_values_by_column(_as_text(gap.head(SAMPLE)) for gap in gaps)
         if any(column.word.any() for column in above_gaps):
@@ -145,8 +147,15 @@ def _ends_with_totals(frame: pl.DataFrame, warnings: list[ReadingWarning], whole
                 hint="Remove that row, or rename it if it is a customer.",
             )
 
-    if _has_mostly_sums(last_row, above, means_too=is_labelled):
+    if _holds_for_most_numbers(partial(_is_sum_of, means_too=is_labelled), last_row, above):
         return True
+    if is_only_label and _holds_for_most_numbers(_exceeds_all, last_row, above):
+        raise InputError(
+            f"The last row, {word!r}, looks like a row of totals, but its numbers are not the sums "
+            "of the other rows. Some rows may be missing from the export.",
+            code="totals-do-not-add-up",
+            hint="Export all the rows again, or remove that row, or rename it if it is a customer.",
+        )
     if is_labelled:
         warnings.append(
             ReadingWarning(
@@ -160,14 +169,21 @@ def _ends_with_totals(frame: pl.DataFrame, warnings: list[ReadingWarning], whole
     return False
 
 
-def _has_mostly_sums(row: dict[str, DistinctValues], above: pl.DataFrame, means_too: bool) -> bool:
+def _holds_for_most_numbers(
+    test: Callable[[DistinctValues, DistinctValues], bool],
+    row: dict[str, DistinctValues],
+    above: pl.DataFrame,
+) -> bool:
+    """The test gets each number of the row, and the column above it."""
     numeric = [name for name, cell in row.items() if cell.number.any()]
     columns = distinct_values_by_column(_as_text(above[name]) for name in numeric)
-    sums = 0
-    for name, column in zip(numeric, columns, strict=True):
-        if _is_sum_of(row[name], column, means_too):
-            sums += 1
-    return 2 * sums > len(numeric)
+    passed = sum(test(row[name], column) for name, column in zip(numeric, columns, strict=True))
+    return 2 * passed > len(numeric)
+
+
+def _exceeds_all(cell: DistinctValues, column: DistinctValues) -> bool:
+    """With either decimal mark."""
+    return any((cell.values[mark] > column.values[mark][column.number]).all() for mark in ".,")
 
 
 def _is_sum_of(cell: DistinctValues, column: DistinctValues, means_too: bool) -> bool:

@@ -1,4 +1,7 @@
-"""Dates as people write them. The order of day and month is never guessed."""
+"""Dates as people write them. The order of day and month is never guessed.
+
+A time that states its offset is taken in UTC, as a typed one is.
+"""
 
 import datetime
 import re
@@ -10,9 +13,21 @@ import polars as pl
 from eprofits._text import counted, listing
 from eprofits.diagnostics import InputError
 from eprofits.io._distinct_values import MISSING
+from eprofits.io._timestamps import plain_times
 
 _TIME = r"(?:[t ,]+\d{1,2}:\d\d.*)?$"
 _CLOCK = r"[t ,](?P<h>\d{1,2}):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))? ?(?P<half>[ap]\.?m)?"
+# After the clock, as +01, -0800 or GMT+5:30. A range of hours, as in 9:00 - 10:00, is none.
+_OFFSET = (
+    r"(?i)\d:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]\.?m\.?)? ?(?:utc|gmt)?"
+    r"(?P<sign>[-+])(?P<h>\d\d?)(?::?(?P<m>\d\d))?(?:$|[ :\[(])"
+)
+_OFFSET_FROM_UTC = r":\d\d[^-+]*[-+][0:]*[1-9]"  # a quick test, which most columns fail
+# By how many days UTC differs from the written day, a time that moves it so far.
+_MOVING_TIMES = {-1: " 00:00+24", 0: "", 1: " 00:00-24"}
+_NO_DATE = rf"{MISSING}|^0000-00-00|^[-+]?infinity$"
+_EXCEL_SERIAL = r"^[2-6]\d{4}([.,]\d+)?$"  # days since 1899, from 1954 to 2091
+_EXCEL_EPOCH = datetime.date(1899, 12, 30)
 _MONTH = r"(?P<m>[a-z]{3})[a-z]*\.?"
 _DAY = r"(?P<d>\d{1,2})"
 _YEAR = r"(?P<y>\d{4}|\d\d)"
@@ -105,7 +120,7 @@ def _split_dates(cells: pl.Series) -> pl.DataFrame:
     Where "either" the day or the month may come first, the day is taken to.
     """
     text = cells.cast(pl.String).drop_nulls().unique(maintain_order=True).alias("text")
-    text = text.filter(~text.str.contains(f"{MISSING}|^0000-00-00"))
+    text = text.filter(~text.str.contains(_NO_DATE))
     lower = pl.col("text").str.to_lowercase()
 
     def part(name: str) -> pl.Expr:
@@ -162,6 +177,7 @@ def _parse(cells: pl.Series, parts: pl.DataFrame, day_first: bool | None) -> pl.
     dates = written.str.to_date("%Y-%m-%d", strict=False)
 
     unreadable = parts["text"].filter(dates.is_null())
+    _refuse_excel_serials(cells.name, unreadable)
     if len(unreadable):
         order = ""
         if len(either) and day_first is not None:
@@ -172,9 +188,21 @@ def _parse(cells: pl.Series, parts: pl.DataFrame, day_first: bool | None) -> pl.
             code="unreadable-dates",
             hint="Write dates as 2024-12-31, or leave the cells empty.",
         )
-    times = dates.cast(pl.Datetime("us")) + _time_of_day(parts["text"])
-    by_row = cells.cast(pl.String).replace_strict(parts["text"], times, default=None)
+    times = dates.cast(pl.Datetime("us")) + _time_in_utc(parts["text"])
+    by_row = cells.cast(pl.String).replace_strict(parts["text"], plain_times(times), default=None)
     return dates_if_all_midnight(by_row)
+
+
+def _refuse_excel_serials(name: str, unreadable: pl.Series) -> None:
+    serials = unreadable.filter(unreadable.str.contains(_EXCEL_SERIAL))
+    if len(serials):
+        day = _EXCEL_EPOCH + datetime.timedelta(int(serials[0][:5]))
+        raise InputError(
+            f"{name!r} has numbers that look like Excel's serial dates, such as {serials[0]}, "
+            f"which in most workbooks means {day}.",
+            code="excel-serial-dates",
+            hint="In Excel, format the column as dates and save the file again.",
+        )
 
 
 def _full_year() -> pl.Expr:
@@ -184,17 +212,25 @@ def _full_year() -> pl.Expr:
     return pl.when(is_short).then((year + century).cast(pl.String)).otherwise("y")
 
 
-def _time_of_day(text: pl.Series) -> pl.Series:
+def _time_in_utc(text: pl.Series) -> pl.Series:
+    """The time since the written day began in UTC, which may be negative or over a day."""
     hour, minute, second = (pl.col(part).cast(pl.Float64).fill_null(0) for part in "hms")
     # Without am or pm, the first is null and the hour stays as it is.
     hour = (hour % 12 + 12 * pl.col("half").str.starts_with("p")).fill_null(hour)
     seconds = (3600 * hour + 60 * minute + second).clip(0, 86_399.999_999)  # 24:00 keeps its day
     clock = text.str.to_lowercase().str.extract_groups(_CLOCK).struct.unnest()
-    return clock.select((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))).to_series()
+    in_utc = clock.select(seconds).to_series() - _offset_seconds(text)
+    return (in_utc * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+
+
+def _offset_seconds(text: pl.Series) -> pl.Series:
+    hours, minutes = (pl.col(part).cast(pl.Int64).fill_null(0) for part in "hm")
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    offset = text.str.extract_groups(_OFFSET).struct.unnest()
+    return offset.select(sign * (3600 * hours + 60 * minutes)).to_series()
 
 
 def dates_if_all_midnight(times: pl.Series) -> pl.Series:
-    """A time is that of the clock, in any zone."""
     return times if (times.dt.time() != datetime.time()).any() else times.dt.date()
 
 
@@ -214,26 +250,27 @@ def without_times(cells: pl.Series) -> pl.Series:
         seconds = text.str.head(10).str.strip_chars_end(".").cast(pl.Int64, strict=False)
         days = (seconds // 86_400).set(~text.str.contains(_UNIX), None).cast(pl.Date)
         return days.cast(pl.String).fill_null(text.str.replace(r"^0(\.0)?$", "1970-01-01"))
-    return text.str.replace(r"(?i)[t ,]+\d{1,2}:\d\d.*$|\.0$", "")
+    written_days = text.str.replace(r"(?i)[t ,]+\d{1,2}:\d\d.*$|\.0$", "")
+    if not text.str.contains(_OFFSET_FROM_UTC).any():
+        return written_days
+    # The day cannot be moved yet, as the order of day and month is still unknown.
+    days_later = (_time_in_utc(text).dt.total_microseconds() // (86_400 * 10**6)).clip(-1, 1)
+    return written_days + days_later.replace_strict(_MOVING_TIMES, return_dtype=pl.String)
 
 
 def zones(cells: pl.Series) -> Counter[str]:
-    """Timestamps by the time zone that they state, which is "" if none. Dates have no zone."""
+    """Written timestamps that state a zone, by the zone that they are taken in."""
     counts = Counter[str]()
-    if isinstance(cells.dtype, pl.Datetime):
-        counts[zone_name(cells.dtype.time_zone or "")] = cells.count()
-    elif cells.dtype == pl.String:
+    if cells.dtype == pl.String:
         times = cells.filter(cells.str.contains(r"\d:\d\d"))
         after = times.str.replace(r"(?i)^[^:]*:\d\d(?::\d\d)?(?:[.,]\d+)? ?(?:[ap]\.?m\b\.?)?", "")
         for written, count in after.alias("zone").value_counts().iter_rows():
-            counts[zone_name(written.strip())] += count
-    return +counts  # without zeros
+            if written.strip():
+                counts[_zone_name(written.strip())] += count
+    return counts
 
 
-def zone_name(written: str) -> str:
-    """One spelling for each zone or offset."""
-    offset = re.match(r"(?i)(?:utc|gmt)? ?([-+])(\d\d?):?(\d\d)?\b", written)
-    if offset:
-        sign, hours, minutes = offset.groups(default="00")
-        written = f"{sign}{hours:0>2}:{minutes}"
-    return "UTC" if re.fullmatch(r"(?i)z|(etc/)?(utc|gmt)|[-+]00:00", written) else written
+def _zone_name(written: str) -> str:
+    """UTC for any offset, and else the name as it is: CST may be in China, Cuba or Chicago."""
+    is_converted = re.fullmatch(r"(?i)z|(etc/)?(utc|gmt)|(utc|gmt)?[-+]\d.*", written)
+    return "UTC" if is_converted else written

@@ -14,7 +14,12 @@ import polars as pl
 from eprofits._text import fold, listing
 from eprofits.diagnostics import InputError, unknown
 from eprofits.io import _size_limits
-from eprofits.io._excel_formulas import blank_uncalculated, mark_valueless_cells, sheet_parts
+from eprofits.io._excel_formulas import (
+    blank_uncalculated,
+    mark_valueless_cells,
+    sheet_parts,
+    uncalculated_rows,
+)
 from eprofits.io._header_row import JOINED_ROWS, split_at_header
 from eprofits.io._paths import local_path
 from eprofits.io._reader import Reader, refusing_damaged_file
@@ -36,6 +41,7 @@ class ExcelReader(Reader):
             name = _choose_sheet(book, self.sheet, sheet_warnings)
             grid = _read_as_text(book, name, self.decimal or ".")
             del book  # which holds the file's bytes
+            uncalculated = uncalculated_rows(grid)
             grid = blank_uncalculated(grid, sheet_warnings)
         warnings = list(sheet_warnings)
         header, cells, places = split_at_header(_join_rows(grid), "", "row", warnings)
@@ -47,6 +53,7 @@ class ExcelReader(Reader):
             from_file=True,
             warnings=tuple(warnings),
             sheet_warnings=tuple(sheet_warnings),
+            uncalculated=dict(zip(header, uncalculated, strict=False)),
         )
 
     def sheet_names(self) -> list[str]:

@@ -55,6 +55,19 @@ def mark_valueless_cells(archive: ZipFile) -> bytes | None:
     return content.getvalue()
 
 
+def uncalculated_rows(grid: pl.DataFrame) -> list[pl.Series]:
+    """For each column of a loaded sheet, the numbers of the rows that were marked."""
+    return [cells.str.starts_with(_MARK).arg_true() + 1 for cells in grid]
+
+
+def uncalculated_error(column: str, row: int) -> InputError:
+    return InputError(
+        f"Column {column!r} has formulas with no stored result, starting in row {row}.",
+        code="uncalculated-formulas",
+        hint=(_REMEDY, "To leave the column out, name it with `drop=`."),
+    )
+
+
 def blank_uncalculated(grid: pl.DataFrame, warnings: list[ReadingWarning]) -> pl.DataFrame:
     """Empty the cells of a loaded sheet that were marked as uncalculated, and count them."""
     addresses_by_column = []

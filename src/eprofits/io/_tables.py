@@ -11,6 +11,7 @@ from eprofits._arrays import Indices
 from eprofits._text import fold
 from eprofits.diagnostics import Diagnostic
 from eprofits.io._data_rows import keep_data_rows
+from eprofits.io._excel_formulas import uncalculated_error
 from eprofits.io._header_row import name_columns
 from eprofits.io._reading_warnings import Places, ReadingWarning
 from eprofits.io._type_inference import NumberFormat, infer_types, trim_columns
@@ -40,7 +41,8 @@ class RawTable:
     warnings: tuple[ReadingWarning, ...] = ()
     sheet_warnings: tuple[ReadingWarning, ...] = ()
     units: dict[str, str] = field(default_factory=dict)
-    zones: Mapping[str, str] = field(default_factory=dict)  # that a frame's timestamps had
+    # By a workbook's headers, the rows whose formulas have no result.
+    uncalculated: Mapping[str, pl.Series] = field(default_factory=dict)
     # Whether it is a batch from an engine or a database, whose columns have proper names already.
     from_engine: bool = False
     # A row of units is looked for only at the table's start, and totals only at its end.
@@ -52,7 +54,7 @@ class RawTable:
 
         ``unused`` columns are never refused, and ``text`` ones stay as they are written.
         """
-        clean = self.clean()
+        clean = self.clean(unused)
         warnings = list(clean.warnings)
         frame = infer_types(
             clean.frame,
@@ -80,21 +82,31 @@ class RawTable:
             sheet_hints=tuple(sheet_hints),
         )
 
-    def clean(self) -> Self:
+    def clean(self, unused: Collection[str] = ()) -> Self:
         """Name the columns, trim the text, and drop the rows that hold no data."""
         warnings = list(self.warnings)
         frame = name_columns(self.header, trim_columns(self.frame), self.places, warnings)
         frame, places, units = keep_data_rows(
             frame, self.places, warnings, starts_table=self.starts_table, ends_table=self.ends_table
         )
+        self._refuse_uncalculated(places, unused)
         return replace(
             self,
             header=frame.columns,
             frame=frame,
             places=places,
             units=units,
+            uncalculated={},
             warnings=tuple(warnings),
         )
+
+    def _refuse_uncalculated(self, data_rows: Places, unused: Collection[str]) -> None:
+        """Read as missing, an end date would keep a leaver active. Titles and totals may be so."""
+        spared = _matching(list(self.uncalculated), unused)
+        for name, rows in self.uncalculated.items():
+            among_data = rows.filter(rows.is_between(data_rows.numbers[0], data_rows.numbers[-1]))
+            if len(among_data) and name not in spared:
+                raise uncalculated_error(name, among_data[0])
 
 
 def _matching(header: Sequence[str], names: Collection[str]) -> set[str]:

@@ -20,6 +20,9 @@ from eprofits.diagnostics import Diagnostic, InputError
 # The codes of text that has no level.
 MISSING = -1
 UNSEEN = -2
+# Each database and export has its own words for these, and some change them as they load a file.
+_TRUE_WORDS = ("true", "yes", "t", "y", "1")
+_FALSE_WORDS = ("false", "no", "f", "n", "0")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Features:
         """Number a text column, whatever its case and spacing. Also return its new levels."""
         exact = {level: code for code, level in enumerate(self.levels[name])}
         folded = {fold(level): code for code, level in enumerate(self.levels[name])}
+        folded = _other_truth_words(folded) | folded
         values, places = distinct(frame, name)
         codes = [exact.get(str(value), folded.get(fold(value), UNSEEN)) for value in values]
         unseen = [value for value, code in zip(values, codes, strict=True) if code == UNSEEN]
@@ -93,6 +97,15 @@ class Features:
         )
         steps = [("numbers", median if fill else "passthrough", numbers), ("text", one_hot, text)]
         return ColumnTransformer(steps).set_output(transform="default")
+
+
+def _other_truth_words(codes: dict[str, int]) -> dict[str, int]:
+    """Where the levels have one word for true and one for false, the same codes for the others."""
+    true = [codes[word] for word in _TRUE_WORDS if word in codes]
+    false = [codes[word] for word in _FALSE_WORDS if word in codes]
+    if len(true) != 1 or len(false) != 1 or "0" in codes:  # 0 and 1 may be among other counts
+        return {}
+    return dict.fromkeys(_TRUE_WORDS, true[0]) | dict.fromkeys(_FALSE_WORDS, false[0])
 
 
 def _read_numbers(frame: Any, name: str) -> Floats:

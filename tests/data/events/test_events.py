@@ -199,19 +199,19 @@ def test_an_ambiguous_id_matches_nobody():
 @pytest.mark.parametrize(
     ("dates", "stated"),
     [
-        (["2024-01-05T23:30:00-08:00"] * 2 + ["2024-01-05 00:10:00Z"], {"-08:00": 2, "UTC": 1}),
-        (["5 Jan 2024 11:30 PM"] * 3, {"": 3}),
+        (["2024-01-04T23:30:00-08:00"] * 2 + ["2024-01-05 00:10:00Z"], {"UTC": 3}),
+        (["5 Jan 2024 11:30 PM"] * 3, {}),
         ([20240105] * 3, {}),
         ([1704412800, 1704499199, 1704450000], {"UTC": 3}),
         (["1704412800000"] * 3, {"UTC": 3}),
         ([1704412800.5] * 3, {"UTC": 3}),
         (
-            pl.Series([datetime.datetime(2024, 1, 5, 1)] * 3).dt.replace_time_zone("Asia/Tokyo"),
-            {"Asia/Tokyo": 3},
+            pl.Series([datetime.datetime(2024, 1, 6, 1)] * 3).dt.replace_time_zone("Asia/Tokyo"),
+            {},
         ),
     ],
 )
-def test_a_day_is_that_on_the_clock(dates, stated):
+def test_a_day_is_that_in_utc_or_else_on_the_clock(dates, stated):
     events, _ = read(table(date=dates))
     assert (by_day(events), events.zones) == ([(DAY + 4, 3)], stated)
 
@@ -240,6 +240,13 @@ def test_a_warning_of_several_batches_is_given_once():
     amount, fee = events.warnings
     assert amount.code == fee.code == "formatted-numbers"
     assert (amount.hints, fee.hints) == (("Later rows had more of these.",), ())
+
+
+def test_columns_that_differ_by_a_digit_keep_their_own_warnings():
+    events, _ = read(table(fee1=["$1", "$2", "$3"], fee2=["$4", "$5", "$6"]))
+    first, second = events.warnings
+    assert "'fee1'" in first.message
+    assert "'fee2'" in second.message
 
 
 @pytest.mark.parametrize(

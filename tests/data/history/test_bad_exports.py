@@ -86,7 +86,7 @@ def test_cutoffs_before_a_log_began_are_not_used(business):
 
 
 def test_stray_events_and_mixed_zones_are_counted(business):
-    zone = pl.when(ROW < 7).then(pl.lit("T10:00:00+02:00")).otherwise(pl.lit("T10:00:00Z"))
+    zone = pl.when(ROW < 7).then(pl.lit("T10:00:00 CST")).otherwise(pl.lit("T10:00:00Z"))
     tickets = business.tickets.with_columns(pl.col("date").cast(pl.String) + zone)
     stray = pl.DataFrame(
         {
@@ -96,7 +96,7 @@ def test_stray_events_and_mixed_zones_are_counted(business):
         }
     )
     found = prepare(business.subscriptions, events={"tickets": pl.concat([tickets, stray])})
-    assert "7 in +02:00" in warning(found, "mixed-time-zones")
+    assert "7 in CST" in warning(found, "mixed-time-zones")
     assert "1 event dated after 2025-12-31" in warning(found, "events-after-export")
     assert "1 event" in warning(found, "events-of-unknown-customers")
     assert found.table.equals(

@@ -23,7 +23,7 @@ from eprofits.data.events._matching import (
     pair_with_schemas,
 )
 from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.io._dates import as_dates, holds_unix_times, without_times, zone_name, zones
+from eprofits.io._dates import as_dates, holds_unix_times, without_times, zones
 from eprofits.io._reader import BatchSizes
 from eprofits.io._reading_warnings import ReadingWarning
 from eprofits.io._source import Source
@@ -187,7 +187,7 @@ class _EventReader:
         batch = _rename(batch, columns.renamed)
         ids = batch.frame[columns.id]
         times = batch.frame[columns.date]
-        self._zones += _count_zones(times, batch.zones.get(columns.date))
+        self._zones += _count_zones(times)
 
         customers, matched_loosely = columns.lookup.look_up(ids)
         self._has_events[customers.drop_nulls().to_numpy()] = True
@@ -294,13 +294,10 @@ class _EventReader:
 
 def _rename(batch: RawTable, names: Mapping[str, str]) -> RawTable:
     frame = batch.frame.rename(names)
-    stated_zones = {names.get(header, header): zone for header, zone in batch.zones.items()}
-    return replace(batch, header=frame.columns, frame=frame, zones=stated_zones)
+    return replace(batch, header=frame.columns, frame=frame)
 
 
-def _count_zones(times: pl.Series, zone_of_column: str | None) -> Counter[str]:
-    if zone_of_column:
-        return Counter({zone_name(zone_of_column): times.count()})
+def _count_zones(times: pl.Series) -> Counter[str]:
     if holds_unix_times(times):
         return Counter({"UTC": times.count()})
     return zones(times)

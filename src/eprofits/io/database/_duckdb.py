@@ -19,6 +19,7 @@ import sqlalchemy as sa
 from sqlalchemy.engine.default import DefaultDialect
 
 from eprofits.diagnostics import InputError
+from eprofits.io._timestamps import with_plain_times_in_duckdb
 from eprofits.io.database._driver_values import require_distinct_names
 from eprofits.io.database._errors import query_not_read_only
 from eprofits.io.database._transaction import (
@@ -84,6 +85,7 @@ class DuckDBTransaction(Transaction):
         relation = self._client.sql(query, params=parameters or None)
         names = relation.columns
         require_distinct_names(names)
+        relation = with_plain_times_in_duckdb(relation)
         # The method was renamed in DuckDB 1.5.
         to_arrow = getattr(relation, "to_arrow_reader", None) or relation.fetch_arrow_reader
         if not cells:

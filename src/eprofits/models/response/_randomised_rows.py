@@ -81,7 +81,7 @@ def read_propensity(propensity: Any, arm: Indices) -> Floats:
         chances = np.asarray(propensity, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"`propensity=` must hold only numbers: {error}.", code="not-a-number"
+            f"`propensity=` must hold only numbers: {error}.", code="not-numbers"
         ) from error
     if chances.shape != (len(arm), len(shares)):
         raise InputError(
