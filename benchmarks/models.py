@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from lightgbm import LGBMClassifier
-from scipy.special import logit
+from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -106,6 +106,16 @@ def timed_fit(side, name, seed, train):
     return model, min(seconds)
 
 
+def trained_score(side, model, X):
+    """The score that a model was trained to give, from 0 to 1.
+
+    Our predict_proba also draws on a logistic regression, and calibration is to judge the model.
+    """
+    if side == "eprofits" and hasattr(model, "decision_function"):
+        return expit(model.decision_function(X))
+    return model.predict_proba(X)[:, 1]
+
+
 def calibration_inputs(score, rows):
     """The log-odds of each row's score and of its break-even.
 
@@ -117,30 +127,31 @@ def calibration_inputs(score, rows):
     return logit(1e-4 + shares * (1 - 2e-4))  # squeezed, as trees give exactly 0 and 1
 
 
-def judge(model, name, validation, test):
+def judge(side, model, name, validation, test):
     """Return the held-out savings under each rule, and the rule that the validation rows pick."""
     if name == "B2Boost":
         validation, test = as_b2b(validation)[0], as_b2b(test)[0]
 
-    def savings(rows, score, calibrated):
+    def savings(rows, calibrated):
+        probability = model.predict_proba(rows.X)[:, 1]
         own = model.predict(rows.X, **(rows.costs if name in BY_ROW else {}))
         return {
             "own": rows.savings(own),
-            "break_even": rows.savings(rows.above_break_even(score)),
+            "break_even": rows.savings(rows.above_break_even(probability)),
             "calibrated": rows.savings(rows.above_break_even(calibrated)),
         }
 
     curve = make_pipeline(StandardScaler(), LogisticRegression())
-    score = model.predict_proba(validation.X)[:, 1]
+    score = trained_score(side, model, validation.X)
     inputs = calibration_inputs(score, validation)
     # Out of fold, so that calibration is not favoured for having seen these labels.
     calibrated = cross_val_predict(curve, inputs, validation.y, method="predict_proba")[:, 1]
-    trial = savings(validation, score, calibrated)
+    trial = savings(validation, calibrated)
     choice = max(trial, key=trial.get)
 
     curve.fit(inputs, validation.y)
-    score = model.predict_proba(test.X)[:, 1]
-    held_out = savings(test, score, curve.predict_proba(calibration_inputs(score, test))[:, 1])
+    score = trained_score(side, model, test.X)
+    held_out = savings(test, curve.predict_proba(calibration_inputs(score, test))[:, 1])
     return held_out | {"chosen": held_out[choice], "choice": choice}
 
 
@@ -267,7 +278,7 @@ def main():
         for side in sides:
             model, seconds = timed_fit(side, name, seed, train)
             record = dict(zip(KEY, (side, name, table, seed), strict=True), seconds=seconds)
-            record |= judge(model, name, validation, test)
+            record |= judge(side, model, name, validation, test)
             with given.results.open("a") as file:
                 print(json.dumps(record), file=file)
     return summary(pl.read_ndjson(given.results))

@@ -140,9 +140,8 @@ def test_a_threshold_is_tuned_on_plain_costs_for_any_class():
 TRAINED = em.CSLogitClassifier(loss=ECONOMICS)
 RULE = em.ProfitClassifier(LogisticRegression(), ECONOMICS, cv=2)
 DECIDING = [
-    VotingClassifier([("a", TRAINED)], voting="soft"),
+    TRAINED,
     VotingClassifier([("a", RULE)], voting="hard"),
-    BaggingClassifier(em.CSLogitClassifier(loss=loss(m.Cost(), fn_cost=3, fp_cost=1)), 2),
     FixedThresholdClassifier(LogisticRegression(), threshold=0.05),
     make_pipeline(FixedThresholdClassifier(LogisticRegression(), threshold=0.95)),
     FrozenEstimator(FixedThresholdClassifier(PLAIN, threshold=0.7).fit(X, Y)),
@@ -150,6 +149,8 @@ DECIDING = [
     em.CSThresholdClassifier(LogisticRegression(), loss(m.Cost(), fn_cost=1, fp_cost=9)),
 ]
 FORECASTING = [
+    VotingClassifier([("a", TRAINED)], voting="soft"),
+    BaggingClassifier(em.CSLogitClassifier(loss=loss(m.Cost(), fn_cost=3, fp_cost=1)), 2),
     VotingClassifier([("a", RULE)], voting="soft"),
     CalibratedClassifierCV(TRAINED, cv=2),
     StackingClassifier([("a", TRAINED)], cv=2),

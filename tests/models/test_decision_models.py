@@ -10,7 +10,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
 
 from cost_problems import loss, model, problem
 from eprofits import Economics
@@ -37,9 +36,10 @@ def test_costs_at_predict_decide_row_by_row(calibrator):
     np.testing.assert_array_equal(
         rule.predict(X, fn_cost=miss, fp_cost=alarm), p * miss > (1 - p) * alarm
     )
-    with warned("costs-averaged") as texts:
-        np.testing.assert_array_equal(rule.predict(X), p > rule.threshold_)
-    assert "'fn_cost', 'fp_cost'" in texts[0]
+    with refused("costs-missing", match="'fn_cost', 'fp_cost'"):
+        rule.predict(X)
+    means = {name: costs.mean() for name, costs in COSTS.items()}
+    np.testing.assert_array_equal(rule.predict(X, **means), p > rule.threshold_)
 
 
 @pytest.mark.parametrize("name", ["CSThreshold", "CSRate"])
@@ -56,12 +56,6 @@ def test_a_rate_takes_the_best_rows_rounding_up():
     chosen = np.flatnonzero(rule.predict(X[:95], **costs))
     assert set(chosen) == set(rule.expected_gain(X[:95], **costs).argsort()[-10:])
     assert rule.predict(X[[0] * 20], fn_cost=1, fp_cost=1).sum() == 2  # ties cannot stretch it
-
-
-@pytest.mark.parametrize("inner", [em.CSLogitClassifier(), LinearSVC()])
-def test_scores_that_are_no_probabilities_need_a_calibrator(inner):
-    with refused("needs-calibration"):
-        em.CSThresholdClassifier(inner, calibrator=None).fit(X, Y, **COSTS)
 
 
 @pytest.mark.parametrize("library", [pd, pl])

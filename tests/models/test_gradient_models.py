@@ -110,7 +110,8 @@ def test_a_schedule_is_any_function_of_the_step(kind):
         return em.CSBoostClassifier(kind, alpha_schedule=alpha, **settings)
 
     assert held_out_savings(build(loss=loss(m.MaxProfit())).fit(X, Y, **COSTS)) > 0.45
-    assert asked == list(range(max(len(asked), 5)))
+    fits = 1 if kind in ("lbfgs", "adam") else 3  # a booster fits twice more for probabilities
+    assert asked == list(range(max(len(asked) // fits, 5))) * fits
     with refused("no-smoothed-cutoff"):
         build().fit(X, Y, **COSTS)
 
@@ -172,9 +173,7 @@ def test_each_booster_learns_costs_on_shuffled_rows(library, strategy):
     fitted.fit(pd.DataFrame(many, columns=names), y, **costs)
     new = pd.DataFrame(X, columns=names)
     assert list(fitted.feature_names_in_) == names
-    np.testing.assert_allclose(
-        fitted.predict_proba(new)[:, 1], expit(fitted.decision_function(new))
-    )
+    np.testing.assert_array_equal(fitted.predict(new), fitted.decision_function(new) > 0)
     if isinstance(strategy, m.MaxProfit):
         assert m.expected_savings_score(Y, fitted.predict(new), fn_cost=15, fp_cost=1) > 0.2
     else:

@@ -8,18 +8,21 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_classifiers_train, parametrize_with_checks
 
 from cost_problems import RULES, TRAINED, decide, loss, model, problem
 from eprofits import Economics, compare
 from eprofits import metrics as m
 from eprofits import models as em
+from eprofits.models._base import Model
+from eprofits.models._wrapping import trains_on_costs
 from messages import refused, warned
 
 X, Y, COSTS = problem()
@@ -45,6 +48,11 @@ def expected_failures(estimator):
     if isinstance(estimator, em.CSRateClassifier):
         reason = "it targets a share of each batch, so a row's class depends on the others"
         return {"check_methods_subset_invariance": reason}
+    if trains_on_costs(estimator):
+        return {
+            "check_classifiers_train": "predict takes the action that pays, not the likelier class",
+            "check_decision_proba_consistency": "decision_function ranks by gain, not by risk",
+        }
     return {}
 
 
@@ -62,6 +70,14 @@ def test_scikit_learns_checks_on_each_family(estimator, check):
 )
 def test_scikit_learns_checks_on_the_other_classes(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("name", ["CSLogit", "CSBoost", "CSTree", "ProfSR"])
+def test_the_training_check_fails_only_for_comparing_decisions_with_probabilities(
+    name, monkeypatch
+):
+    monkeypatch.delattr(Model, "predict_proba")
+    check_classifiers_train(name, with_even_costs(name))
 
 
 def unfitted_with_keywords(name):
@@ -94,7 +110,7 @@ def test_every_class_fits_predicts_clones_and_pickles(name):
             return np.column_stack(fitted.fit_resample(X, Y, **keywords))
         if name == "ResponseModel":
             return fitted.predict_outcomes(X)
-        return np.column_stack([fitted.predict(X), fitted.predict_proba(X)])
+        return np.column_stack([decide(fitted, X, COSTS), fitted.predict_proba(X)])
 
     settings = repr(estimator)
     assert estimator.fit(X, Y, **keywords) is estimator
@@ -122,6 +138,8 @@ def test_each_pair_learns_or_names_the_restriction(name, strategy):
     objective = metric.bind(y, **costs)
     constant = min(objective.loss(np.full(len(y), score)) for score in np.linspace(0, 1, 11))
     scores = fitted.predict_proba(new)[:, 1]
+    if name not in RULES:
+        scores = expit(fitted.decision_function(new))
     if name in RULES and objective.probabilities:
         # A rule's probabilities are of the class. Weighed by the stakes, they are of acting.
         won = scores * costs["fn_cost"]
@@ -243,7 +261,9 @@ def test_a_missing_booster(monkeypatch):
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize("name", ["CSLogit", "CSThreshold", "RobustCS"])
 def test_costs_follow_their_rows_into_folds(name, routing):
-    pipeline = make_pipeline(StandardScaler(), model(name))
+    # A rule that learns one cut-off needs no costs in predict, to which none are routed.
+    settings = {"loss": loss(m.EmpiricalMaxProfit())} if name in RULES else {}
+    pipeline = make_pipeline(StandardScaler(), model(name, **settings))
     folds = KFold(3, shuffle=True, random_state=0)
     prefixed = {f"{pipeline.steps[-1][0]}__{cell}": values for cell, values in COSTS.items()}
     expected = np.empty(len(Y))

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import xlogy
+from scipy.special import expit, xlogy
 
 from cost_problems import loss, model, problem
 from eprofits import metrics as m
@@ -160,7 +160,7 @@ def test_members_combine_as_stated(member, combination):
     elif member is None:
         evidence = [fitted._nodes.stakes(X) @ [-1, 1] for fitted in bag.estimators_]
     else:
-        evidence = [fitted.predict_proba(X)[:, 1] - 0.5 for fitted in bag.estimators_]
+        evidence = [expit(fitted.decision_function(X)) - 0.5 for fitted in bag.estimators_]
     np.testing.assert_array_equal(bag.predict(X), bag.estimator_weights_ @ evidence > 0)
     assert (bag.estimator_weights_.min() == 0) == (combination == "weighted_voting")
 

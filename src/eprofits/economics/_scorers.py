@@ -21,7 +21,7 @@ from eprofits.diagnostics import InputError, unknown
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.metrics._metric import Scorer, score_decisions
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.metrics._scorer import RoutedScorer, own_decisions, positive_scores, without_x
+from eprofits.metrics._scorer import RoutedScorer, own_decisions, positive_probability, without_x
 from eprofits.settings._checks import Threshold
 from eprofits.settings._economics import BOUNDS
 
@@ -94,7 +94,7 @@ class ProfitScorer(_EconomicsScorer):
             contacted = own_decisions(estimator, X, label)
         ranks_a_segment = self.top < 1 and hasattr(estimator, "predict_proba")
         if contacted is None or ranks_a_segment:
-            scores = positive_scores(estimator, X, label, probabilities=True)
+            scores = positive_probability(estimator, X, label)
         else:
             scores = contacted.astype(np.float64)
         churned, scores = labels_and_probabilities(X, y, scores, label)

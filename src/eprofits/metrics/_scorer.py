@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from eprofits._arrays import Bools, Floats
@@ -19,17 +20,33 @@ def _positive_column(estimator: Any, pos_label: object) -> int:
 
 
 def positive_scores(estimator: Any, X: Any, pos_label: object, *, probabilities: bool) -> Floats:
-    """Return the positive class's probability or, where a ranking will do, its margin."""
+    """Return the scores that a metric judges. With ``probabilities``, they are from 0 to 1.
+
+    A model that trained on costs is judged on the score that it was trained to give and decides
+    by. Any other is judged on its probability or, where a ranking will do, on its margin.
+    """
+    if hasattr(estimator, "decision_function"):
+        if _decides(estimator, "decision_function"):
+            margin = positive_margin(estimator, X, pos_label)
+            return np.asarray(scipy.special.expit(margin)) if probabilities else margin
+        if not probabilities and not hasattr(estimator, "predict_proba"):
+            return positive_margin(estimator, X, pos_label)
+    return positive_probability(estimator, X, pos_label)
+
+
+def positive_probability(estimator: Any, X: Any, pos_label: object) -> Floats:
     index = _positive_column(estimator, pos_label)
-    if hasattr(estimator, "predict_proba"):
-        return np.asarray(estimator.predict_proba(X), dtype=np.float64)[:, index]
-    if probabilities or not hasattr(estimator, "decision_function"):
+    if not hasattr(estimator, "predict_proba"):
         raise InputError(
             f"{type(estimator).__name__} has no predict_proba, and this score needs probabilities.",
             code="no-probabilities",
             hint="Wrap the classifier in CalibratedClassifierCV.",
         )
-    sign = 1 if index else -1  # a margin speaks for the second class
+    return np.asarray(estimator.predict_proba(X), dtype=np.float64)[:, index]
+
+
+def positive_margin(estimator: Any, X: Any, pos_label: object) -> Floats:
+    sign = 1 if _positive_column(estimator, pos_label) else -1  # it speaks for the second class
     return np.asarray(estimator.decision_function(X), dtype=np.float64) * sign
 
 
@@ -50,7 +67,9 @@ def _decides(estimator: Any, method: str) -> bool:
     if isinstance(estimator, FrozenEstimator):
         return _decides(estimator.estimator, method)
     if hasattr(estimator, "steps"):
-        return _decides(estimator.steps[-1][1], method)
+        steps = [step for _, step in estimator.steps]
+        samplers = [step for step in steps if hasattr(step, "fit_resample")]
+        return any(_decides(step, method) for step in [*samplers, steps[-1]])
     if hasattr(estimator, "_deciding_methods"):
         return method in estimator._deciding_methods
     if isinstance(estimator, FixedThresholdClassifier | TunedThresholdClassifierCV):

@@ -1,10 +1,12 @@
 """scikit-learn estimators that train on profit, decide by it, or repair their training rows.
 
-Stored runs find every class of a fitted model here by name, including three that are not public.
+Stored runs find every class of a fitted model here by name, including some that are not public.
 """
 
 from eprofits.models._calibration import Calibration as Calibration
 from eprofits.models._encoding import Features as Features
+from eprofits.models._probability import ProbabilityModel as ProbabilityModel
+from eprofits.models._probability import Scaling as Scaling
 from eprofits.models.boosting._boosters import B2BoostClassifier, CSBoostClassifier
 from eprofits.models.evolved._symbolic import ProfSRClassifier
 from eprofits.models.evolved._tree import ProfTreeClassifier

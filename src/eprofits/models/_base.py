@@ -1,23 +1,29 @@
 """What the models that train on profit share: a margin, and the cut at which acting starts."""
 
+import copy
+import warnings
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from eprofits import _console
-from eprofits._arrays import Floats
+from eprofits._arrays import Floats, Indices, some_rows
 from eprofits._docstrings import documented
 from eprofits._text import counted
 from eprofits.diagnostics import InputError
 from eprofits.metrics import Objective, SmoothObjective
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import BinaryClassifier, warn_if_one_action
+from eprofits.models._probability import SCALING_ROWS, ProbabilityModel, Scaling
 
 _LARGEST_SCORE = 1e100
+_PROBABILITY_ROWS = 100_000  # enough to learn the probabilities from
+_FEWEST_TO_HALVE = 10  # rows of the rarer class
 
 
 def draw_seed(random_state: Any) -> int:
@@ -62,7 +68,8 @@ class Model(BinaryClassifier):
     """
 
     _allows_nan: ClassVar[bool] = False
-    _deciding_methods = ("predict", "predict_proba")  # for scorers: these have the costs in them
+    _deciding_methods = ("predict", "decision_function")  # for scorers: they have the costs in them
+    _learns_probability = True  # False on a copy of which only the scores are wanted
     _known_as: list[str] | None = None  # the features, to an ensemble that this is a member of
 
     @documented(MODEL_TERMS)
@@ -83,6 +90,8 @@ class Model(BinaryClassifier):
                 hint="Pass one label for each row of X.",
             )
         self._train(matrix, objective)
+        if self._learns_probability:
+            self._fit_probability(matrix, objective)
         # Some rows are enough to show that both actions occur, as they nearly always do.
         stride = len(matrix) // 500 + 1
         targeted = self._decision(matrix[::stride]) > 0
@@ -94,18 +103,32 @@ class Model(BinaryClassifier):
     def decision_function(self, X: Any) -> Floats:
         """Return a score for each customer, which is positive if they are predicted
         ``classes_[1]``.
+
+        The score has the costs in it: it is higher for a customer with more to gain.
         """
         return self._scores(X) * self._sign()
 
     @documented(MODEL_TERMS)
     def predict_proba(self, X: Any) -> Floats:
-        """Return scores from 0 to 1, with a column for each class.
+        """Return each customer's probability of each class, in the order of ``classes_``.
 
-        The score of the class to target is above 0.5 where targeting pays. The scores include the
-        costs, so they are not churn probabilities. To get those, wrap the model in
-        :class:`~eprofits.models.ProfitClassifier`.
+        The probabilities have no costs in them, so :meth:`predict` may target a customer who will
+        probably stay. They come from a logistic regression on the model's score and the features.
         """
-        return self._columns(expit(self._scores(X)))
+        check_is_fitted(self, "threshold_")
+        if not hasattr(self, "_probability_model"):
+            # A run stored by 0.2.0 calibrates this score itself.
+            return self._columns(expit(self._scores(X)))
+        if self._probability_model is None:
+            raise InputError(
+                f"This {type(self).__name__} was trained as one member of an ensemble, and has no "
+                "probabilities of its own.",
+                code="no-probabilities",
+                hint="Call the ensemble's predict_proba(), or this member's decision_function().",
+            )
+        matrix = self._matrix(X, reset=False)
+        margin = self._standard_margin(matrix, self._margin_scaling)
+        return self._columns(self._probability_model(matrix, margin))
 
     @documented(MODEL_TERMS)
     def predict(self, X: Any) -> Any:
@@ -125,6 +148,7 @@ class Model(BinaryClassifier):
 
     def _train(self, X: Any, objective: Objective) -> Self:
         self.n_features_in_ = X.shape[1]
+        self._probability_model: ProbabilityModel | None = None
         gain = objective.gain
         self._fit(X, objective)
         if gain.max() <= 0:  # targeting never pays
@@ -134,6 +158,55 @@ class Model(BinaryClassifier):
         else:
             self._set_threshold(self._best_cut(X, objective))
         return self
+
+    def _fit_probability(self, X: Any, objective: Objective) -> None:
+        rows = np.arange(len(X)) if objective.weights is None else np.flatnonzero(objective.weights)
+        rows = rows[some_rows(len(rows), _PROBABILITY_ROWS)]
+        X = X[rows]
+        objective = objective.take(rows)
+        self._margin_scaling = self._fit_margin_scaling(X)
+        margin = self._held_out_margin(X, objective)
+        self._probability_model = ProbabilityModel.fit(X, margin, objective.y, objective.weights)
+
+    def _held_out_margin(self, X: Any, objective: Objective) -> Floats:
+        """Each row's standardised margin, by a copy that trained on the other half of the rows.
+
+        It is zero if the rows are too few to halve, which leaves the features to speak alone.
+        """
+        margin = np.zeros(len(X))
+        y = objective.y
+        by_class = np.lexsort([self._rng().random(len(y)), y])
+        halves = [np.sort(by_class[::2]), np.sort(by_class[1::2])]
+        has_stakes = all(objective.gain[half].any() for half in halves)
+        if min(y.sum(), (~y).sum()) < _FEWEST_TO_HALVE or not has_stakes:
+            return margin
+        for train, test in (halves, halves[::-1]):
+            twin = self._copy_for_half(len(X))
+            margin[test] = twin._margin_of_others(X, objective, train, test)  # noqa: SLF001
+        return margin
+
+    def _copy_for_half(self, rows: int) -> Self:
+        """A quiet copy to train on half of so many rows. Training replaces what it has learnt."""
+        twin = copy.copy(self)
+        if "verbose" in twin.get_params(deep=False):
+            twin.set_params(verbose=False)
+        return twin
+
+    def _margin_of_others(
+        self, X: Any, objective: Objective, train: Indices, test: Indices
+    ) -> Floats:
+        """Train on some rows, and return the standardised margin of others."""
+        # The model itself has warned, if its own search was cut short.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            self._train(X[train], objective.take(train))
+        return self._standard_margin(X[test], self._fit_margin_scaling(X[train]))
+
+    def _fit_margin_scaling(self, X: Any) -> Scaling:
+        """A loss that only ranks leaves each copy's margin on a scale of its own."""
+        return Scaling.fit(self._margin(X[some_rows(len(X), SCALING_ROWS)])[:, None])
+
+    def _standard_margin(self, X: Any, scaling: Scaling) -> Floats:
+        return scaling(self._margin(X)[:, None])[:, 0]
 
     def _best_cut(self, X: Any, objective: Objective) -> float:
         # A probability that was trained on costs has them in it already: it is that of acting.

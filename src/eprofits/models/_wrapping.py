@@ -1,6 +1,8 @@
 """Fitting and scoring an estimator that is wrapped in another, or ends a pipeline."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
@@ -18,8 +20,9 @@ from eprofits._docstrings import documented
 from eprofits._text import listing
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics
-from eprofits.metrics._scorer import positive_scores
+from eprofits.metrics._scorer import positive_margin, positive_probability
 from eprofits.metrics._standard_matrices import FOUR_COSTS, on_four_costs
+from eprofits.models._base import Model
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import TakesCosts, default_metric, loss_owner, metric_of
 from eprofits.models._metadata_routing import Routed
@@ -59,6 +62,11 @@ def cost_model(estimator: Any) -> TakesCosts | None:
     if isinstance(estimator, Wrapper):
         return cost_model(estimator.estimator)
     return estimator if isinstance(estimator, TakesCosts) else None
+
+
+def trains_on_costs(estimator: Any) -> bool:
+    """Whether an estimator ends in a model whose ``decision_function`` has the costs in it."""
+    return isinstance(cost_model(estimator), Model)
 
 
 def costs_for(estimator: Any, gains: list[Floats], known: dict[str, Any]) -> dict[str, Any]:
@@ -127,8 +135,19 @@ def weights_for(estimator: Any, weights: Floats) -> dict[str, Any]:
     return _address_to_last_step(estimator, {"sample_weight": weights})
 
 
-def fit_clone(estimator: Any, X: Any, y: Any, given: dict[str, Any], rows: Any = None) -> Any:
-    """Fit a copy on some rows, with the values that belong to them."""
+def fit_clone(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    given: dict[str, Any],
+    rows: Any = None,
+    *,
+    only_raw_scores: bool = False,
+) -> Any:
+    """Fit a copy on some rows, with the values that belong to them.
+
+    With ``only_raw_scores``, a model that trains on costs saves the time of learning probabilities.
+    """
     if rows is not None:
         row_values = {name: values for name, values in given.items() if varies_by_row(values)}
         for name, values in row_values.items():
@@ -141,17 +160,45 @@ def fit_clone(estimator: Any, X: Any, y: Any, given: dict[str, Any], rows: Any =
         X = take(X, rows)
         y = y[rows]
         given = given | {name: take(values, rows) for name, values in row_values.items()}
+    copy = clone(estimator)
+    model = cost_model(copy)
+    if only_raw_scores and isinstance(model, Model):
+        model._learns_probability = False  # noqa: SLF001
     # The names say which step each value is for, so there is nothing to route.
     with config_context(enable_metadata_routing=False):
-        return clone(estimator).fit(X, y, **given)
+        return copy.fit(X, y, **given)
 
 
 def raw_scores(model: Any, X: Any) -> Floats:
-    """The scores of class 1, in [0, 1]."""
+    """The scores of class 1, in [0, 1], that a comparison calibrates and a run stores.
+
+    Those of a model that trained on costs have the costs in them, which the calibration takes out
+    by each row's own stakes.
+    """
+    if trains_on_costs(model):
+        return _squashed_margin(model, X)
+    return risk_scores(model, X)
+
+
+def risk_scores(model: Any, X: Any) -> Floats:
+    """The probability of class 1 or, for a model that has none, its margin in [0, 1]."""
+    if not hasattr(model, "predict_proba"):
+        return _squashed_margin(model, X)
+    with _ignoring_feature_names():
+        return positive_probability(model, X, 1)
+
+
+def _squashed_margin(model: Any, X: Any) -> Floats:
+    with _ignoring_feature_names():
+        return np.asarray(expit(positive_margin(model, X, 1)))
+
+
+@contextmanager
+def _ignoring_feature_names() -> Iterator[None]:
+    """LightGBM names the columns of an array itself, and then misses those names."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
-        scores = positive_scores(model, X, 1, probabilities=False)
-    return scores if hasattr(model, "predict_proba") else np.asarray(expit(scores))
+        yield
 
 
 def copy_input_attributes(model: Any, wrapper: Any) -> None:

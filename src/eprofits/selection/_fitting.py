@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline
@@ -19,10 +18,16 @@ from sklearn.pipeline import Pipeline
 from eprofits._arrays import Bools, Floats, Indices, blocks, some_rows
 from eprofits.diagnostics import DataWarning
 from eprofits.economics._unit_economics import UnitEconomics
-from eprofits.metrics._scorer import positive_scores
 from eprofits.models import HazardClassifier
 from eprofits.models._encoding import Features
-from eprofits.models._wrapping import costs_for, fit_clone, last_step, take, varies_by_row
+from eprofits.models._wrapping import (
+    costs_for,
+    fit_clone,
+    last_step,
+    raw_scores,
+    take,
+    varies_by_row,
+)
 
 TREES = "n_estimators"
 TREE_ROWS = 20_000  # the most for a tree of the built-in forest, which else grows with the table
@@ -146,13 +151,11 @@ def run(fit: Fit, data: TrainingData) -> FitResult:
             if fit.tree_counts:
                 scores = _staged_scores(model, inputs.test, fit.tree_counts)
             else:
-                scores = positive_scores(model, inputs.test, 1, probabilities=False)[None]
+                scores = raw_scores(model, inputs.test)[None]
     except Exception as error:
         one_line = " ".join(str(error).split())
         return FitResult(error=f"{type(error).__name__}: {one_line[:_LONGEST_ERROR]}")
 
-    if not hasattr(model, "predict_proba"):
-        scores = expit(scores)
     if not ((scores >= 0) & (scores <= 1)).all():
         return FitResult(error="its scores are NaN or outside [0, 1]")
     if not fit.keep:
@@ -192,7 +195,7 @@ def _train(fit: Fit, X: Any, y: Indices, parameters: dict[str, Any]) -> Any:
             drawn = estimator.max_samples * estimator.n_estimators
             if len(y) > drawn:
                 rows = some_rows(len(y), drawn)
-    return fit_clone(estimator, X, y, parameters, rows)
+    return fit_clone(estimator, X, y, parameters, rows, only_raw_scores=not fit.keep)
 
 
 def _forest_stages(model: Any, X: Any, tree_counts: tuple[int, ...]) -> Iterator[Floats]:

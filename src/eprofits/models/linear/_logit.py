@@ -51,6 +51,10 @@ class LinearModel(Model):
     def _margin(self, X: Any) -> Floats:
         return np.asarray((X @ self.coef_[0] + self.intercept_[0]) * self._sign())
 
+    def _held_out_margin(self, X: Any, objective: Objective) -> Floats:
+        # A weighted sum of the features adds nothing to a regression on those features.
+        return np.zeros(len(X))
+
     def _set_threshold(self, threshold: float) -> None:
         if np.isfinite(threshold) and getattr(self, "fit_intercept", True):
             self.intercept_ -= threshold * self._sign()

@@ -23,7 +23,7 @@ from eprofits._validation import one_of
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics
 from eprofits.metrics import Objective, Strategy
-from eprofits.models._base import Model, draw_seed, track_steps
+from eprofits.models._base import draw_seed, track_steps
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features, TableEncoder
 from eprofits.models._glossary import MODEL_TERMS
@@ -42,7 +42,7 @@ from eprofits.models._wrapping import (
     fill_seeds,
     fit_clone,
     last_step,
-    raw_scores,
+    risk_scores,
     share_economics,
     take,
     varies_by_row,
@@ -68,7 +68,6 @@ class DecisionRule(BinaryClassifier):
     # Stored runs hold these attributes by name.
     _models: list[Any]  # one for each fold
     _features: Features | None  # if the default estimator was given a frame
-    _tilted: bool  # whether the estimator trained on costs, which its scores then hold
     _method: str | None  # of calibration
     _calibration: Any  # a Calibration, the points of an isotonic curve, or None
     _columns_named: dict[str, str]  # the parameters that are read from X
@@ -117,20 +116,20 @@ class DecisionRule(BinaryClassifier):
         if objective.weights is not None:
             given |= weights_for(estimator, objective.weights.copy())
 
-        self._choose_calibration(estimator, objective)
+        self._choose_calibration(estimator)
         if self._method is None and objective.probabilities:  # no label is needed to decide
             self._models = [fit_clone(estimator, X, positive.astype(int), given)]
-            scores = raw_scores(self._models[0], X)
+            scores = risk_scores(self._models[0], X)
         else:
             rows, scores = self._fit_folds(estimator, X, positive, given)
             objective = objective.take(rows)
             gains = [class_gain[rows] for class_gain in gains]
-            self._fit_calibration(scores, objective, gains)
+            self._fit_calibration(scores, objective)
         copy_input_attributes(self._models[0], self)
         if self._features is not None:
             self.feature_names_in_ = np.array(self._features.names, dtype=object)
 
-        probability = self._to_probability(scores, gains)
+        probability = self._to_probability(scores)
         targeted = self._learn_rule(objective, probability, gains)
         warn_if_one_action(targeted, type(self).__name__)
         return self
@@ -162,37 +161,22 @@ class DecisionRule(BinaryClassifier):
         Parameters
         ----------
         **parameters
-            For an estimator that itself trained on costs: these customers' values of the costs that
-            differed by row in ``fit``. They are needed to turn its scores into probabilities.
+            The costs that :meth:`predict` takes. They do not change the probabilities.
         """
-        return self._columns(self._probability(X, parameters))
+        return self._columns(self._probability(X))
 
     @documented(MODEL_TERMS, COSTS_AT_PREDICT)
     def expected_gain(self, X: Any, **parameters: Any) -> Floats:
         """Return the money that targeting each customer is expected to gain over leaving them
         alone.
         """
-        self._check_probabilities()
-        probability = self._probability(X, parameters)
+        probability = self._probability(X)
         return mean_gain(probability, self._gains(X, len(probability), parameters))
 
     @property
     def _deciding_methods(self) -> tuple[str, ...]:
         """For scorers: the methods that have the costs in them."""
         return ("predict",)
-
-    def _check_probabilities(self) -> None:
-        check_is_fitted(self, "_models")
-        if self._method is None and not self._gives_probabilities(self._models[0]):
-            raise InputError(
-                "Expected gains need probabilities, and this estimator's scores were not "
-                "calibrated to be probabilities.",
-                code="needs-calibration",
-                hint="Set `calibrator=` to 'sigmoid' and fit again.",
-            )
-
-    def _gives_probabilities(self, estimator: Any) -> bool:
-        return not self._tilted and hasattr(estimator, "predict_proba")
 
     def _learn_rule(self, objective: Objective, probability: Floats, gains: list[Floats]) -> Bools:
         """Learn the rule, and return its decisions on the training rows."""
@@ -240,20 +224,11 @@ class DecisionRule(BinaryClassifier):
         }
         self._usual = costs | means
 
-    def _choose_calibration(self, estimator: Any, objective: Objective) -> None:
+    def _choose_calibration(self, estimator: Any) -> None:
         self._calibration = None
-        self._tilted = isinstance(cost_model(estimator), Model)
         self._method = _calibration_method(self.calibrator, estimator)
         if self._method is not None:
             one_of("calibrator", self._method, ("sigmoid", "isotonic"))
-        elif objective.probabilities and not self._gives_probabilities(estimator):
-            raise InputError(
-                f"`calibrator=` is {self.calibrator!r}, but "
-                f"{type(last_step(estimator)).__name__}'s scores are not churn probabilities, "
-                "which this loss needs.",
-                code="needs-calibration",
-                hint="Set `calibrator=` to 'sigmoid' to convert them.",
-            )
 
     def _fit_folds(
         self, estimator: Any, X: Any, y: Bools, given: dict[str, Any]
@@ -282,29 +257,29 @@ class DecisionRule(BinaryClassifier):
         self._models = list(track_steps(len(folds), "Folds", self.verbose, fits))
         held_out = [test for _, test in folds]
         scores = [
-            raw_scores(model, take(X, rows))
+            risk_scores(model, take(X, rows))
             for model, rows in zip(self._models, held_out, strict=True)
         ]
         return np.concatenate(held_out), np.concatenate(scores)
 
-    def _fit_calibration(self, scores: Floats, objective: Objective, gains: list[Floats]) -> None:
+    def _fit_calibration(self, scores: Floats, objective: Objective) -> None:
         if self._method == "sigmoid":
-            self._calibration = Calibration.fit(
-                scores, objective.y, objective.weights, gains if self._tilted else None
-            )
+            self._calibration = Calibration.fit(scores, objective.y, objective.weights)
         elif self._method == "isotonic":
             curve = IsotonicRegression().fit(scores, objective.y, objective.weights)
             self._calibration = curve.X_thresholds_, curve.y_thresholds_
 
-    def _to_probability(self, scores: Floats, gains: list[Floats]) -> Floats:
+    def _to_probability(self, scores: Floats) -> Floats:
         if self._calibration is None:
             return scores
         if isinstance(self._calibration, Calibration):
+            # Only a curve in a run stored by 0.2.0 needs gains, and it was given the usual ones.
+            gains = self._class_gains(1, self._usual) if self._calibration.needs_gains else None
             return self._calibration(scores, gains)
         curve_scores, curve_probabilities = self._calibration
         return np.asarray(np.interp(scores, curve_scores, curve_probabilities))
 
-    def _probability(self, X: Any, given: dict[str, Any]) -> Floats:
+    def _probability(self, X: Any) -> Floats:
         """Each row's probability of the positive class: the mean over the folds' models."""
         check_is_fitted(self, "_models")
         inputs = X
@@ -312,13 +287,7 @@ class DecisionRule(BinaryClassifier):
             inputs = self._features.matrix(X)
             for warning in self._features.unseen_level_warnings(X, inputs):
                 diagnostics.show(warning.code, warning.message, warning.hint)
-        fold_scores = [raw_scores(model, inputs) for model in self._models]
-        gains = []
-        if getattr(self._calibration, "needs_gains", False):
-            # The scores hold the costs that were trained on, whatever costs decide now.
-            varied = self._with_aliases(self._varied - self._columns_named.keys())
-            gains = self._gains(X, len(fold_scores[0]), given_by_row(given, varied))
-        by_fold = [self._to_probability(scores, gains) for scores in fold_scores]
+        by_fold = [self._to_probability(risk_scores(model, inputs)) for model in self._models]
         return np.asarray(np.mean(by_fold, axis=0))
 
     def _with_aliases(self, names: Collection[str]) -> set[str]:
@@ -328,19 +297,23 @@ class DecisionRule(BinaryClassifier):
         aliases = {name for name, parameter in declared.items() if parameter in meant}
         return aliases.union(names)
 
-    def _gains(self, X: Any, rows: int, given: dict[str, Any], warn: bool = True) -> list[Floats]:
+    def _gains(
+        self, X: Any, rows: int, given: dict[str, Any], *, allow_means: bool = False
+    ) -> list[Floats]:
         """The gains of these rows. What is not given now has its value from training."""
         known = self._read_parameters(X, self._columns_named | given)
         stated = self._with_aliases(known)
         from_training = {name: value for name, value in self._usual.items() if name not in stated}
-        averaged = sorted(self._varied & from_training.keys())
-        if warn and averaged:
-            diagnostics.show(
-                "costs-averaged",
-                f"{listing(averaged)} varied by row in fit() but is not given now, so every row "
-                "gets its mean from training. Customers whose own value is far from that mean "
-                "may get the wrong decision.",
-                hint="Pass it here too, or name a column of X for it in fit().",
+        missing = sorted(self._varied & from_training.keys())
+        if missing and not allow_means:
+            raise InputError(
+                f"{listing(missing)} varied by row in fit() but is not given now, so what each of "
+                "these customers stands to gain is unknown.",
+                code="costs-missing",
+                hint=(
+                    "Pass it here too, as an array or as one number for everyone.",
+                    "Or name a column of X for it in fit(), which also works in cross-validation.",
+                ),
             )
         return self._class_gains(rows, from_training | known)
 
@@ -354,6 +327,8 @@ class DecisionRule(BinaryClassifier):
 
 
 def _calibration_method(calibrator: str | None, estimator: Any) -> str | None:
+    if calibrator is None and not hasattr(estimator, "predict_proba"):
+        return "sigmoid"
     if calibrator != "auto":
         return calibrator
     model = last_step(estimator)

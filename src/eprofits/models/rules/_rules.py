@@ -39,8 +39,9 @@ estimator
     the costs too.
 calibrator
     How the estimator's scores are turned into probabilities: ``"sigmoid"`` fits a logistic curve,
-    ``"isotonic"`` fits a rising step-like curve, and None uses the scores as they are. ``"auto"``
-    is None for a logistic regression without class weights, and ``"sigmoid"`` otherwise.
+    ``"isotonic"`` fits a rising step-like curve, and None uses the estimator's own probabilities.
+    ``"auto"`` is None for a logistic regression without class weights, and ``"sigmoid"`` otherwise.
+    An estimator that has no ``predict_proba`` gets ``"sigmoid"`` in place of None.
 cv
     The number of cross-validation folds for the calibration, or a scikit-learn splitter. The model
     of each fold is kept, and their probabilities are averaged.
@@ -91,7 +92,7 @@ class CSThresholdClassifier(DecisionRule):
         check_is_fitted(self, "threshold_")
         if self._by_gain or parameters:
             return self._labels(self.expected_gain(X, **parameters) > 0)
-        return self._labels(self._probability(X, {}) > self.threshold_)
+        return self._labels(self._probability(X) > self.threshold_)
 
     @property
     def _deciding_methods(self) -> tuple[str, ...]:
@@ -293,9 +294,8 @@ class CSRateClassifier(DecisionRule):
         """
         check_is_fitted(self, "rate_")
         if not (self._by_gain or parameters):
-            return self._labels(self._top_share(self._probability(X, {})))
-        self._check_probabilities()
-        probability = self._probability(X, parameters)
+            return self._labels(self._top_share(self._probability(X)))
+        probability = self._probability(X)
         gains = self._gains(X, len(probability), parameters)
         gain = mean_gain(probability, gains)
         if self._costs_have_changed(X, parameters, gains):
@@ -316,7 +316,7 @@ class CSRateClassifier(DecisionRule):
         always_varied = given_by_row(parameters, self._with_aliases(self._varied))
         if always_varied.keys() == parameters.keys():
             return False
-        usual_gains = self._gains(X, len(gains[0]), always_varied, warn=False)
+        usual_gains = self._gains(X, len(gains[0]), always_varied, allow_means=True)
         return not np.array_equal(gains, usual_gains)
 
     def _top_share(self, scores: Floats) -> Bools:

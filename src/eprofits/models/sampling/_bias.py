@@ -19,7 +19,7 @@ from eprofits.models._base import draw_seed
 from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._loss import two_classes
 from eprofits.models._metadata_routing import Routed, routed_parameters
-from eprofits.models._wrapping import Wrapper, fill_seeds, fit_clone, raw_scores, take, weights_for
+from eprofits.models._wrapping import Wrapper, fill_seeds, fit_clone, risk_scores, take, weights_for
 from eprofits.models.sampling._base import Sampler
 
 _PARITY = ("statistical parity", "demographic parity")
@@ -193,7 +193,7 @@ class _Fair(Routed):
         scores = np.empty(len(y))
         for train, test in StratifiedKFold(3, shuffle=True, random_state=seed).split(y, y):
             model = fit_clone(estimator, X, y.astype(int), given, train)
-            scores[test] = raw_scores(model, take(X, test))
+            scores[test] = risk_scores(model, take(X, test))
         return scores
 
 

@@ -20,7 +20,8 @@ class CostSensitiveSampler(Sampler, TakesCosts):
     """Resamples training rows by the money at stake, so that any classifier learns the costs.
 
     A row's stake is what the right decision gains over the wrong one. Its label becomes the action
-    that pays for it. The sampler can be a step of an imbalanced-learn pipeline.
+    that pays for it. The sampler can be a step of an imbalanced-learn pipeline. A classifier that
+    is trained on the sample learns whom to target and not who churns, so use its ``predict``.
 
     Parameters
     ----------
@@ -51,6 +52,9 @@ class CostSensitiveSampler(Sampler, TakesCosts):
     >>> sampler.sampling_strategy_
     {0: 176, 1: 120}
     """
+
+    # For scorers: these methods of the classifier after it have the costs in them.
+    _deciding_methods = ("predict", "predict_proba")
 
     def __init__(
         self,

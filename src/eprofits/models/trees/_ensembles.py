@@ -1,7 +1,8 @@
 """Bagging of cost-sensitive models (Correa Bahnsen, Aouada and Ottersten, 2015)."""
 
+import numbers
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -132,6 +133,13 @@ class _BaggedModel(Model):
         self.estimators_ = [copy.model for copy in copies]
         self._features = [copy.features for copy in copies]
         self.estimator_weights_ = _vote_weights(np.array([copy.out_of_bag_loss for copy in copies]))
+
+    def _copy_for_half(self, rows: int) -> Self:
+        twin = super()._copy_for_half(rows)
+        if isinstance(self.max_samples, numbers.Integral) and not self.bootstrap:
+            # Half of the rows may be fewer than that number.
+            twin.max_samples = min(int(self.max_samples), rows - 1) / rows
+        return twin
 
     def _matrix(self, X: Any, reset: bool) -> Any:
         matrix = super()._matrix(X, reset)
