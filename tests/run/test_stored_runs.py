@@ -19,6 +19,7 @@ from eprofits.run import _model_files
 from eprofits.selection._families import _BUILT_IN
 from messages import refused, warned
 from plans import read_assigned
+from run_files import renew_checksums
 
 STORED = Path(__file__).parents[1] / "stored"
 FREE = Offer("free", cost=0, contact_cost=0)
@@ -74,12 +75,15 @@ def test_other_versions_refit_the_model(run, customers, monkeypatch):
 
 def test_a_foreign_type_is_refused_by_name(run, few, tmp_path):
     skops.io.dump([Foreign()], run / "model.skops")
+    with refused("damaged-run", match="model.skops"):
+        plan(run, few)
+    renew_checksums(run)
     with refused("untrusted-model", match="test_stored_runs.Foreign"):
         plan(run, few)
     study = compare(few, models={"own": Foreign()}, folds=2, jobs=1, out=tmp_path / "own")
     with refused("untrusted-model", match="test_stored_runs.Foreign"):
         plan(tmp_path / "own", few)
-    assert len(plan(study, few))
+    assert len(plan(study, few, offers=FREE))
 
 
 @pytest.mark.parametrize(
@@ -169,7 +173,8 @@ def test_stored_names_do_not_say_where_a_class_lives(few, tmp_path):
     compare(few, models="cstree", folds=2, jobs=1, out=tmp_path)
     names = skops.io.get_untrusted_types(file=tmp_path / "model.skops")
     ours = {name for name in names if name.startswith("eprofits")}
-    assert ours == {"eprofits.models.CSTreeClassifier", "eprofits.models.Nodes"}
+    parts = ("CSTreeClassifier", "Nodes", "ProbabilityModel", "Scaling")
+    assert ours == {f"eprofits.models.{name}" for name in parts}
 
 
 @stored("*/settings.toml")

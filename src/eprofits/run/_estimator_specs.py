@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import all_estimators
 
-from eprofits.diagnostics import missing_extra
+from eprofits.diagnostics import InputError, missing_extra
 from eprofits.run._model_files import BOOSTERS, OUR_MODELS, untrusted_model
 from eprofits.selection._families import logit_penalty
+
+AFTER_AN_UPGRADE = "Run compare again, or install the versions that settings.json lists."
 
 
 def to_spec(setting: Any) -> Any:
@@ -33,21 +35,24 @@ def to_spec(setting: Any) -> Any:
     return _estimator_to_spec(setting)
 
 
-def from_spec(spec: Any) -> Any:
-    """Build the unfitted estimator, or the setting, again."""
+def from_spec(spec: Any, removed: list[str]) -> Any:
+    """Build the unfitted estimator, or the setting, again.
+
+    A setting that its library no longer has is left out, and is added to ``removed``.
+    """
     match spec:
         case list():
-            return [from_spec(member) for member in spec]
+            return [from_spec(member, removed) for member in spec]
         case {"float": text}:
             return float(text)
         case {"tuple": members}:
-            return tuple(from_spec(members))
+            return tuple(from_spec(members, removed))
         case {"dict": pairs}:
-            return dict(from_spec(pairs))
+            return dict(from_spec(pairs, removed))
         case {"dtype": name}:
             return np.dtype(name).type
         case {"estimator": name, "settings": settings}:
-            return _estimator_from_spec(name, settings)
+            return _estimator_from_spec(name, settings, removed)
     return spec
 
 
@@ -65,8 +70,11 @@ def _estimator_to_spec(estimator: Any) -> dict[str, Any]:
     return {"estimator": name, "settings": settings}
 
 
-def _estimator_from_spec(name: str, specs: dict[str, Any]) -> Any:
-    settings = {key: from_spec(spec) for key, spec in specs.items()}
+def _estimator_from_spec(name: str, specs: dict[str, Any], removed: list[str]) -> Any:
+    estimator_class = _trusted_class(name)
+    if estimator_class is None:
+        raise cannot_refit(f"the installed libraries have no {name}")
+    settings = {key: from_spec(spec, removed) for key, spec in specs.items()}
     # Versions of scikit-learn name the penalty in two ways, each the inverse of the other.
     if name == "LogisticRegression" and settings.keys() & {"C", "alpha"}:
         inverse_strength = settings.pop("C", None)
@@ -74,10 +82,27 @@ def _estimator_from_spec(name: str, specs: dict[str, Any]) -> Any:
             inverse_strength = 1 / (settings.pop("alpha") or 1e-300)
         key, penalty = logit_penalty(inverse_strength)
         settings[key] = penalty
-    return _trusted_class(name)(**settings)
+    parameters = inspect.signature(estimator_class).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    if not takes_any:
+        for key in sorted(settings.keys() - parameters.keys()):
+            setting = settings.pop(key)
+            if hasattr(setting, "fit"):  # without it, this would be another kind of model
+                raise cannot_refit(f"{name} no longer takes its inner model as {key!r}")
+            removed.append(f"{name}({key}={setting!r})")
+    return estimator_class(**settings)
+
+
+def cannot_refit(cause: str) -> InputError:
+    return InputError(
+        f"The run's model has to be fitted again, and cannot be: {cause}.",
+        code="refit-failed",
+        hint=AFTER_AN_UPGRADE,
+    )
 
 
 def _trusted_class(name: str) -> Any:
+    """The class of this name, or None if it is not one that a run may hold."""
     for path, extra in BOOSTERS.items():
         module, _, class_name = path.rpartition(".")
         if class_name == name:
@@ -86,9 +111,7 @@ def _trusted_class(name: str) -> Any:
                 return getattr(import_module(public_module), name)
             except ImportError as error:
                 raise missing_extra("The run's model", str(extra)) from error
-    if name not in _estimator_classes():
-        raise untrusted_model([name])
-    return _estimator_classes()[name]
+    return _estimator_classes().get(name)
 
 
 @cache

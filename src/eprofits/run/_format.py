@@ -313,6 +313,8 @@ class StoredMember(TypedDict):
     recipe: Any  # the unfitted estimator, or None if JSON cannot hold it
     encode: bool
     calibration: StoredCalibration | None
+    scores: NotRequired[list[float]]  # of the first training rows, to check one without a recipe
+    outdated: NotRequired[bool]  # its recipe now gives other scores than were calibrated
 
 
 class StoredEnsemble(TypedDict):

@@ -37,6 +37,7 @@ def _to_version_3(files: RunFiles) -> None:
     settings.setdefault("limits", None)
     settings.setdefault("currency", None)
     settings.setdefault("score_scales", {})
+    _mark_outdated_models(settings["model"])
     # Nothing recorded whether the user had stated a term, but few would state the paper's.
     papers_terms = {"offer_rate": 0.1, "min_contact_cost": 5, "contact_rate": 0.3, "accept_rate": 1}
     settings["unstated_terms"] = [
@@ -68,6 +69,30 @@ def _to_version_3(files: RunFiles) -> None:
         "beat_baselines": beat_baselines,
         "warnings": [_diagnostic(text) for text in warnings],
     }
+
+
+def _mark_outdated_models(model: dict[str, Any] | None) -> None:
+    """In version 2, predict_proba of a model that trains on costs gave a score with costs in it."""
+    if model is None:
+        return
+    for member in model.get("members", ()):
+        if _reads_cost_scores(member["recipe"], wrapped=False):
+            member["outdated"] = True
+
+
+def _reads_cost_scores(recipe: Any, wrapped: bool) -> bool:
+    """Whether a model that trains on costs is inside one that may call its predict_proba."""
+    if isinstance(recipe, list):
+        return any(_reads_cost_scores(part, wrapped) for part in recipe)
+    if not isinstance(recipe, dict):
+        return False
+    if "settings" not in recipe:
+        return _reads_cost_scores(list(recipe.values()), wrapped)
+    name = recipe["estimator"]
+    if re.match("CS(Logit|Boost|Tree|Forest|Bagging)|B2Boost|Prof(Logit|MPM|MEMPM|Tree|SR)", name):
+        return wrapped
+    passes_scores_on = re.match("Pipeline|RobustCS|BiasRe(weighing|sampling)", name)
+    return _reads_cost_scores(list(recipe["settings"].values()), wrapped or not passes_scores_on)
 
 
 def _uplift_of_version_3(responder: dict[str, Any]) -> dict[str, Any]:

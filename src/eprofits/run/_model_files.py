@@ -23,10 +23,11 @@ BOOSTERS = {
     "interpret.glassbox._ebm._ebm.ExplainableBoostingClassifier": "ebm",
 }
 OUR_MODELS = {name: getattr(models, name) for name in models.__all__}
+_OUR_PARTS = ("Calibration", "Features", "Nodes", "ProbabilityModel", "Scaling")
 # Besides scikit-learn's estimators and the plain containers, which skops trusts by itself.
 TRUSTED = [
     *BOOSTERS,
-    *(f"eprofits.models.{name}" for name in (*OUR_MODELS, "Calibration", "Features", "Nodes")),
+    *(f"eprofits.models.{name}" for name in (*OUR_MODELS, *_OUR_PARTS)),
     "collections.OrderedDict",
     "numpy.dtype",
     "sklearn.tree._tree.Tree",
@@ -72,6 +73,7 @@ def serialise(fitted: list[Any]) -> ModelFile:
 
 
 def load(content: bytes) -> list[Any]:
+    """skops refuses a file that holds an untrusted type, before it loads any of it."""
     import skops.io
 
     return list(skops.io.loads(_name_by_package(content), trusted=TRUSTED))
@@ -152,9 +154,7 @@ def _without_losses(part: Any) -> Any:
         mapping.update({key: _without_losses(member) for key, member in part.items()})
         return mapping
     is_known = kind.__module__.startswith(("sklearn.", "eprofits."))
-    calibration = getattr(part, "_calibration", None)
-    scores_with_loss = getattr(calibration, "needs_gains", False)
-    if scores_with_loss or not is_known or not hasattr(kind, "predict_proba"):
+    if not is_known or not hasattr(kind, "predict_proba"):
         return part
     classifier = copy.copy(part)
     vars(classifier).update(_without_losses(vars(part)))

@@ -1,12 +1,9 @@
 """Saving and loading a run. Only here is it asked which kind of risk or response a run has."""
 
 import warnings
-import zlib
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
-from zipfile import BadZipFile
 
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data._schema import Schema
@@ -83,10 +80,6 @@ def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
 def load_run(folder: Path) -> Run:
     """Open a run of any released version."""
     try:
-        # Foreign code is named, even where its checksum would have the file refused anyway.
-        if (folder / _folder.MODEL).is_file():
-            with suppress(BadZipFile, zlib.error):
-                _model_files.check_types((folder / _folder.MODEL).read_bytes())
         files = _folder.read_files(folder)
         migrate(files)
         return _build_run(files, folder)

@@ -1,16 +1,20 @@
 """The winning model in a run folder: stored as it was fitted, or else fitted again at load."""
 
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from eprofits import diagnostics
+from eprofits._arrays import Floats
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import unit_economics
+from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
-from eprofits.models._wrapping import raw_scores
+from eprofits.models._score_scale import assign_folds
+from eprofits.models._wrapping import raw_scores, trains_on_costs
 from eprofits.risk._ensemble import Ensemble, Member
 from eprofits.run import _estimator_specs, _folder, _model_files
 from eprofits.run._format import StoredEnsemble, StoredMember, read_calibration, write_calibration
@@ -19,6 +23,8 @@ from eprofits.selection import _fitting
 
 _PASS_THE_STUDY = "Pass the Study itself, which compare() returns, to plan() in Python"
 _COMPARED_ROWS = 1000
+_STORED_SCORES = 100
+_SCORE_ALIKE = {"eprofits", "numpy", "skops"}  # a model that loads scores alike in any version
 
 
 def store_ensemble(
@@ -29,7 +35,7 @@ def store_ensemble(
         "columns": ensemble.features.names,
         "levels": ensemble.features.levels,
         "library": ensemble.library,
-        "members": [_describe(member) for member in ensemble.members],
+        "members": [_describe(member, ensemble.features, customers) for member in ensemble.members],
     }
     content, fault = _model_files.serialise([member.model for member in ensemble.members])
     if fault is None:
@@ -47,13 +53,32 @@ def store_ensemble(
     return stored, content
 
 
-def _describe(member: Member) -> StoredMember:
+def _describe(member: Member, features: Features, customers: CustomerModel) -> StoredMember:
     stored: StoredMember = {"recipe": None, "encode": member.encode, "calibration": None}
-    with suppress(InputError):
+    try:
         stored["recipe"] = _estimator_specs.to_spec(member.estimator)
+    except InputError:
+        scores = _first_scores(member, features, customers, _STORED_SCORES)
+        if scores is not None:
+            stored["scores"] = scores.tolist()
     if member.calibration:
         stored["calibration"] = write_calibration(member.calibration)
     return stored
+
+
+def _first_scores(
+    member: Member, features: Features, customers: CustomerModel, count: int
+) -> Floats | None:
+    """The scores of the first training rows, or None if the model cannot give them."""
+    rows = customers.training[features.names].head(count)
+    try:
+        return raw_scores(member.model, features.matrix(rows) if member.encode else rows)
+    except Exception:  # as a pipeline may, on rows that are not of the user's own frame
+        return None
+
+
+def _are_alike(scores: ArrayLike | None, others: ArrayLike | None) -> bool:
+    return scores is not None and others is not None and np.allclose(scores, others, atol=1e-6)
 
 
 def _refits_alike(
@@ -61,15 +86,15 @@ def _refits_alike(
 ) -> bool:
     if not all(member["recipe"] for member in members):
         return False
-    rows = customers.training[ensemble.features.names].head(_COMPARED_ROWS)
-    try:
-        for original, member in zip(ensemble.members, members, strict=True):
-            X = ensemble.features.matrix(rows) if original.encode else rows
+    for original, member in zip(ensemble.members, members, strict=True):
+        try:
             refitted = _refit(member, ensemble.features, customers)
-            if not np.allclose(raw_scores(original.model, X), raw_scores(refitted, X), atol=1e-6):
-                return False
-    except Exception:  # as a pipeline may, on rows that are not of the user's own frame
-        return False
+        except InputError:
+            return False
+        scores = _first_scores(original, ensemble.features, customers, _COMPARED_ROWS)
+        new_scores = _first_scores(refitted, ensemble.features, customers, _COMPARED_ROWS)
+        if not _are_alike(scores, new_scores):
+            return False
     return True
 
 
@@ -77,84 +102,154 @@ def load_ensemble(
     stored: StoredEnsemble, versions: dict[str, str], customers: CustomerModel, folder: Path
 ) -> Ensemble:
     """``versions`` are those of the libraries that it was fitted with."""
+    path = folder / _folder.MODEL
     if "fault" in stored:
+        if path.exists():
+            _model_files.check_types(path.read_bytes())
         raise InputError(
             f"This run's model cannot be opened: {stored['fault']}.",
             code="model-not-stored",
             hint=f"{_PASS_THE_STUDY}.",
         )
     features = Features(stored["columns"], stored["levels"])
-    library = stored["library"]
     changed = _changed_versions(versions)
-    can_refit = all(member["recipe"] for member in stored["members"])
-    if stored.get("refit") or (changed and can_refit):
-        if changed:
-            diagnostics.warn(
-                "model-refitted",
-                f"The run was made with other versions of its libraries ({changed}), so its model "
-                "was refitted on the stored training rows, with the same settings and calibration. "
-                "Its scores may differ slightly from before.",
-            )
-        models = [_refit(member, features, customers) for member in stored["members"]]
-        library = None
-    else:
-        models = _load_models(folder / _folder.MODEL, changed)
+    refits = [
+        bool(member["recipe"] and (changed or stored.get("refit") or member.get("outdated")))
+        for member in stored["members"]
+    ]
+    loaded = [] if all(refits) else _load_models(path, changed)
 
     members = []
-    for model, member in zip(models, stored["members"], strict=True):
-        calibration = member["calibration"]
-        curve = None if calibration is None else read_calibration(calibration)
-        members.append(Member(model, encode=member["encode"], calibration=curve))
-    return Ensemble(features, members, library)
+    for place, stored_member in enumerate(stored["members"]):
+        if refits[place]:
+            members.append(_refit(stored_member, features, customers))
+            continue
+        member = _member(loaded[place], stored_member)
+        if changed:
+            _check_scores(member, stored_member.get("scores"), features, customers, changed)
+        members.append(member)
+    if changed and any(refits):
+        diagnostics.warn(
+            "model-refitted",
+            f"The run was made with other versions of its libraries ({_listed(changed)}), so its "
+            "model was refitted on the stored training rows. Its scores may differ slightly from "
+            "before.",
+        )
+    return Ensemble(features, members, None if all(refits) else stored["library"])
 
 
-def _changed_versions(versions: dict[str, str]) -> str:
-    changes = []
+def _member(model: Any, stored: StoredMember) -> Member:
+    calibration = stored["calibration"]
+    curve = None if calibration is None else read_calibration(calibration)
+    return Member(model, encode=stored["encode"], calibration=curve)
+
+
+def _changed_versions(versions: dict[str, str]) -> dict[str, str]:
+    """For each library whose version has changed, the words that say so."""
+    changes = {}
     for name, then in versions.items():
         now = _model_files.installed(name)
         if now != then:
-            changes.append(f"{name} {then}, now {now or 'missing'}")
-    return ", ".join(changes)
+            changes[name] = f"{name} {then}, now {now or 'missing'}"
+    return changes
 
 
-def _load_models(path: Path, changed_versions: str) -> list[Any]:
+def _listed(changed: dict[str, str]) -> str:
+    return ", ".join(changed.values())
+
+
+def _load_models(path: Path, changed: dict[str, str]) -> list[Any]:
     if not path.exists():
         raise InputError(
             "This run was saved without its model.",
             code="model-not-stored",
             hint=f"{_PASS_THE_STUDY}.",
         )
-    models = _model_files.load(path.read_bytes())
-    if changed_versions:
-        diagnostics.warn(
-            "model-from-other-versions",
-            f"The run was made with other versions of its libraries ({changed_versions}). Its "
-            "model was loaded as it is, because its settings could not be stored to train it "
-            "again.",
-            hint="It may score differently than before, so run compare again.",
-        )
-    return models
+    content = path.read_bytes()
+    try:
+        _model_files.check_types(content)
+        return _model_files.load(content)
+    except Exception as error:
+        if not changed:
+            raise
+        raise _from_other_versions(changed, "these versions cannot load it") from error
 
 
-def _refit(member: StoredMember, features: Features, customers: CustomerModel) -> Any:
+def _check_scores(
+    member: Member,
+    scores_then: list[float] | None,
+    features: Features,
+    customers: CustomerModel,
+    changed: dict[str, str],
+) -> None:
+    """Refuse a model that was loaded under other versions, unless it scores as it did."""
+    if scores_then is None:
+        if changed.keys() - _SCORE_ALIKE:
+            raise _from_other_versions(changed, "nothing shows that it still scores as it did")
+        return
+    scores = _first_scores(member, features, customers, len(scores_then))
+    if not _are_alike(scores, scores_then):
+        raise _from_other_versions(changed, "it no longer scores as it did")
+
+
+def _from_other_versions(changed: dict[str, str], cause: str) -> InputError:
+    return InputError(
+        f"The run was made with other versions of its libraries ({_listed(changed)}). Its model "
+        f"has settings that could not be stored, so it cannot be fitted again, and {cause}.",
+        code="model-from-other-versions",
+        hint=_estimator_specs.AFTER_AN_UPGRADE,
+    )
+
+
+def _refit(stored: StoredMember, features: Features, customers: CustomerModel) -> Member:
+    removed_settings: list[str] = []
+    estimator = _estimator_specs.from_spec(stored["recipe"], removed_settings)
     training = customers.training
     inputs = training[features.names]
-    y = customers.churned(training)
     data = _fitting.TrainingData.from_customers(
         features,
         inputs,
         inputs,
-        y,
+        customers.churned(training),
         unit_economics(customers.economics),
         training,
         customers.schema.table_roles,
     )
-    rows = np.arange(len(y))
-    estimator = _estimator_specs.from_spec(member["recipe"])
-    fit = _fitting.Fit(estimator, member["encode"], rows, rows[:2], keep=True)
+    rows = np.arange(len(training))
+    fit = _fitting.Fit(estimator, stored["encode"], rows, rows[:2], keep=True)
+    member = _member(_run(fit, data).model, stored)
+    if removed_settings:
+        diagnostics.warn(
+            "model-setting-removed",
+            f"The run's model was made with {', '.join(removed_settings)}, which the installed "
+            "version no longer takes. It was fitted again without that, so it may not be the best "
+            "model any more.",
+            hint="Run compare again to choose among the settings that there are now.",
+        )
+    if member.calibration and (removed_settings or stored.get("outdated")):
+        return replace(member, calibration=_recalibrate(fit, data, customers))
+    return member
+
+
+def _recalibrate(
+    fit: _fitting.Fit, data: _fitting.TrainingData, customers: CustomerModel
+) -> Calibration:
+    """Learn the calibration anew, out of fold, for a model whose scores have changed."""
+    groups = None
+    if group_column := customers.schema.table_roles.get("group"):
+        groups = customers.training[group_column].rank("dense").fill_null(0).to_numpy()
+    folds = assign_folds(data.y, groups, seed=0)
+    scores = np.empty(len(folds))
+    for fold in np.unique(folds):
+        held_out = folds == fold
+        train, test = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+        scores[test] = _run(replace(fit, train=train, test=test, keep=False), data).scores
+    gains = data.gains if trains_on_costs(fit.estimator) else None
+    return Calibration.fit(scores, data.y, gains=gains)
+
+
+def _run(fit: _fitting.Fit, data: _fitting.TrainingData) -> _fitting.FitResult:
     result = _fitting.run(fit, data)
     if result.error:
-        raise InputError(
-            f"The run's model could not be refitted: {result.error}", code="refit-failed"
-        )
-    return result.model
+        raise _estimator_specs.cannot_refit(result.error.rstrip("."))
+    return result
