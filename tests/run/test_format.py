@@ -37,7 +37,7 @@ KEYS = {
     "StoredScoreScale": "quantiles reading falling curve",
     "StoredDiagnostic": "code message hints",
     "StoredProvenance": "winner profits beat_baselines warnings",
-    "StoredMember": "recipe encode calibration",
+    "StoredMember": "recipe encode calibration scores outdated",
     "StoredEnsemble": "columns levels library members refit fault",
     "StoredSettings": (
         "roles labels dates window economics value_scale limits currency score score_scales "
