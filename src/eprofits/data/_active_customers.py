@@ -7,9 +7,12 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._hashing import hash_ids
+from eprofits._text import listing
 from eprofits.data._export_summary import ExportSummary
-from eprofits.data._ids import ID, CustomerIds
+from eprofits.data._ids import ID, ROW, CustomerIds
+from eprofits.diagnostics import InputError
 from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.io._partitioned_frame import PartitionedFrame
 
@@ -46,6 +49,7 @@ class ActiveCustomers:
     as_of: str | None = None  # of a history
     recent: float | None = None  # the share who left within its latest horizon
     carried: Sequence[str] = ()  # onto the list
+    possible_ids: Sequence[str] = ()  # unused columns, where rows are numbered for want of an id
     sample: pl.DataFrame = field(default_factory=pl.DataFrame)
     past: Sequence["ActiveCustomers"] = ()  # customers whose outcomes have come in since the run
 
@@ -57,6 +61,29 @@ class ActiveCustomers:
     def frame(self) -> pl.DataFrame:
         """Only for rows that are in memory anyway: a history's, or a monitor's."""
         return self.rows.frame()
+
+    def check_row_numbers(self, has_opt_outs: bool) -> None:
+        """A list may number the export's rows only where nothing else names their customers."""
+        if self.possible_ids:
+            raise InputError(
+                "The list must name its customers, but no column has a usual header for an id. By "
+                f"its values, it could be {listing(self.possible_ids)}.",
+                code="no-id-column",
+                hint="Name it with `id=`.",
+            )
+        if has_opt_outs:
+            raise InputError(
+                "These customers have no id, so nothing shows which of them a do-not-contact list "
+                "names.",
+                code="no-id-column",
+                hint="Add one to the export, and name it with `id=`.",
+            )
+        diagnostics.warn(
+            "no-id-column",
+            "No column could be a customer id, so the list identifies customers by their place in "
+            f"this very file, counted from 1, in a column {ROW!r}.",
+            "Add an id to the export, and name it with `id=`.",
+        )
 
     def with_sample(self) -> Self:
         """Add enough customers to show how each column is spread, however they were read."""

@@ -19,7 +19,8 @@ from eprofits.data._active_customers import POSITION, ActiveCustomers, NeededCol
 from eprofits.data._customers import CustomerTable
 from eprofits.data._export import Export
 from eprofits.data._export_summary import ExportSummary, summarise_rows
-from eprofits.data._headers import resolve_column, role_candidates, same_header
+from eprofits.data._headers import looks_like_account, resolve_column, role_candidates, same_header
+from eprofits.data._identifiers import possible_ids
 from eprofits.data._ids import ID, ROW, CustomerIds
 from eprofits.data._labels import (
     Counts,
@@ -167,7 +168,7 @@ class TableSchema(Schema):
         looking_back: bool,
     ) -> ActiveCustomers:
         _refuse_options_of_histories(options)
-        everyone, indicators = self._read_every_row(export, needs, carried, options)
+        everyone, indicators, unused_ids = self._read_every_row(export, needs, carried, options)
         everyone.require_unique("the customers")
         rows = everyone.rows
         left, how_told = self._who_has_left(rows, indicators, options)
@@ -180,13 +181,18 @@ class TableSchema(Schema):
 
         needed = [*needs.numbers, *self.billing_columns]
         present = _cells_present(rows, {everyone.name: ID} | {name: name for name in needed})
-        is_complete = complete_rows(nw.from_native(present.filter(~left).lazy()), present.columns)
+        is_complete = complete_rows(
+            nw.from_native(present.filter(~left).lazy()),
+            present.columns,
+            essential=self.essential_columns(present.columns),
+        )
         usable = collect(nw.from_native(present.lazy()).select(is_complete)).to_series()
         active = ActiveCustomers(
             rows=rows.filter(usable.to_numpy() & ~left),
             everyone=everyone,
             left=int(left.sum()),
             label=how_told,
+            possible_ids=unused_ids,
             export=self._summarise(
                 everyone, left, names_leavers=bool(indicators) or self.roles.get("label") == LEFT
             ),
@@ -200,13 +206,22 @@ class TableSchema(Schema):
         labelled = rows.with_columns(pl.DataFrame({LABEL: left})).filter(has_values)
         return replace(active, past=[replace(active, rows=labelled)])
 
+    def essential_columns(self, needed: Sequence[str]) -> set[str]:
+        """Those that few rows may lack. A tenure from dates is lacked by all who joined later."""
+        if "start" in self.roles:
+            return set(needed) - {self.roles.get("tenure", "")}
+        return set(needed)
+
     def _dates_of_export(self, options: ExportOptions) -> Dates:
         return replace(self.dates, as_of=options.as_of, date_order=options.date_order)
 
     def _read_every_row(
         self, export: Export, needs: NeededColumns, carried: Sequence[str], options: ExportOptions
-    ) -> tuple[CustomerIds, list[str]]:
-        """Make the one pass over the file. Also return the columns that show who has left."""
+    ) -> tuple[CustomerIds, list[str], list[str]]:
+        """Make the one pass over the file.
+
+        Also return the columns that show who has left and, if it has no id, those that could be.
+        """
         inputs = needs.inputs
         start = self.roles.get("start")
         if start:
@@ -214,6 +229,10 @@ class TableSchema(Schema):
         text = (set(needs.levels) - needs.numbers.keys()) | (set(carried) - set(inputs))
         headers = export.find_columns([*inputs, *carried], self.roles.get("id"))
         id_column = export.id_column(self.roles.get("id"))
+        is_guessed = "id" not in self.roles and export.named_id is None
+        if is_guessed and id_column in needs.trained_on and not looks_like_account(str(id_column)):
+            id_column = None  # the run found that it groups customers, as a shop's id does
+        unused_ids: list[str] = []
         indicators = self._churn_indicators(export.header, list(needs.trained_on), options.label)
         numbers = {name: role for name, role in needs.numbers.items() if name in headers}
         # Without an id a customer is a place, so a row is empty only if all its cells are.
@@ -222,6 +241,9 @@ class TableSchema(Schema):
         def batches() -> Iterator[pl.DataFrame]:
             rows_done = 0
             for table, frame in export.batches(headers, text, also):
+                if id_column is None and not rows_done:
+                    unused = [name for name in table.frame.columns if not same_header(name, inputs)]
+                    unused_ids.extend(possible_ids(table.frame, unused))
                 if id_column is None:
                     ids = pl.Series(np.arange(len(frame)) + rows_done + 1)
                 else:
@@ -238,14 +260,7 @@ class TableSchema(Schema):
         rows = PartitionedFrame.from_batches(batches())
         if start:
             rows = rows.with_columns(self._tenure_today(rows.frame([start]), options))
-        if id_column is None:
-            diagnostics.warn(
-                "no-id-column",
-                "No column looks like a customer id, so the list identifies customers by their "
-                f"place in the file, counted from 1, in a column {ROW!r}.",
-                "Name the id column with `id=`.",
-            )
-        return CustomerIds(rows, ROW if id_column is None else id_column), indicators
+        return CustomerIds(rows, ROW if id_column is None else id_column), indicators, unused_ids
 
     def _tenure_today(self, starts: pl.DataFrame, options: ExportOptions) -> pl.DataFrame:
         """The start as a date, and the days since."""

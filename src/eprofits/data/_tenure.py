@@ -169,14 +169,7 @@ class Dates:
             ask_of_missing_values(
                 str(self.start), counts["no start"], counted(counts["rows"], "row")
             )
-        if is_large_loss(counts["no end"], counts["churners"]):
-            diagnostics.ask(
-                "inconsistent-dates",
-                f"For {counts['no end']:,} of the {counted(counts['churners'], 'churner')}, "
-                f"{self.end!r} is missing or before {self.start!r}. Without them, churn would look "
-                "too rare and lifetime values too high.",
-                "Correct their dates, or name the column of the day they left with `end=`.",
-            )
+        require_dated_churners(counts["no end"], counts["churners"], str(self.start), self.end)
 
     def _find_as_of(
         self, frame: Any, departure: nw.Expr, earliest: str | None, hint: Hints
@@ -202,6 +195,17 @@ class Dates:
             hint,
         )
         return as_of
+
+
+def require_dated_churners(undated: int, churners: int, start: str, end: str | None) -> None:
+    if is_large_loss(undated, churners):
+        diagnostics.ask(
+            "inconsistent-dates",
+            f"In {undated:,} of the {counted(churners, 'row')} that the label marks as churned, "
+            f"{end!r} is missing or before {start!r}. Without those, churn would look too rare and "
+            "lifetime values too high.",
+            "Fill in the day on which each of them left. Remove any who never became customers.",
+        )
 
 
 def _count_rows(frame: Any, rows: nw.Expr) -> int:

@@ -60,8 +60,9 @@ class History:
         return self.timeline.spells["customer"].n_unique()
 
     @property
-    def departures(self) -> int:
-        return int(self.timeline.spells["left"].sum())
+    def churners(self) -> int:
+        """The customers who have ever left, however often they came back."""
+        return self.timeline.spells.filter("left")["customer"].n_unique()
 
     @property
     def block_count(self) -> int:

@@ -20,6 +20,7 @@ from eprofits.data._calendar import (
     months_before,
     today,
 )
+from eprofits.data._tenure import require_dated_churners
 from eprofits.data.events._events import Events
 from eprofits.data.history._columns import LATEST, REVENUE, TENURE
 from eprofits.data.history._coverage import (
@@ -72,6 +73,9 @@ class SubscriptionSchema(HistorySchema):
             label = self.roles["label"]
             undated = f"{label!r} says that they churned, but {end!r} does not say when"
             faults[undated] = pl.col("flagged") & (_END == NEVER)
+            if end:  # a later export may have the label alone, which will do to bar them
+                undated_rows = len(rows.filter(faults[undated]))
+                require_dated_churners(undated_rows, int(rows["flagged"].sum()), start, end)
             rows = _renew_current_subscriptions(rows, label, as_of)
         else:
             rows = rows.with_columns(stayed=False)

@@ -9,11 +9,20 @@ from dataclasses import replace
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import fold, listing
+from eprofits._text import counted, fold, listing, words
 from eprofits.data._calendar import NEVER
-from eprofits.data._headers import AMOUNTS, looks_like_id, resolve_column, role_candidates
+from eprofits.data._headers import (
+    AMOUNTS,
+    looks_like_id,
+    names_a_customer,
+    resolve_column,
+    role_candidates,
+    same_header,
+)
+from eprofits.data._identifiers import LEAST_DISTINCT
 from eprofits.data._ids import id_columns, other_id_columns
-from eprofits.data._labels import LEFT_WORDS, NO, Labels
+from eprofits.data._labels import LEFT_WORDS, NO, STAYED_WORDS, YES, Labels
+from eprofits.data._missing_values import is_large_loss
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._shapes import schema_class
@@ -36,6 +45,8 @@ _NEEDS_DATES = (
     "column named in `snapshot=`.",
     "For a table whose label covers a known number of months, give those as `window=` instead.",
 )
+# Statuses of a customer who still has the service
+_CURRENT = STAYED_WORDS | YES | {"past due", "non renewing", "renewed", "running", "live", "paid"}
 _START = pl.col("start")
 _END = pl.col("end")
 
@@ -167,6 +178,8 @@ def history_roles(
         )
     if "id" not in roles:
         ids = [name for name in id_columns(frame) if name not in roles.values()]
+        if not snapshot:
+            ids = [name for name in ids if not _groups_customers(frame[name])]
         if ids:
             roles["id"] = ids[0]
         elif snapshot:
@@ -185,6 +198,54 @@ def history_roles(
     if missing or ambiguous:
         raise unnamed_roles(frame[unused()], missing, ambiguous, introduction=introduction)
     return {role: roles[role] for role in _ORDER if role in roles}
+
+
+def _groups_customers(values: pl.Series) -> bool:
+    """Whether a column of codes, such as 'branch_no', has too few of them to name customers."""
+    if looks_like_id(values.name) or names_a_customer(values.name):
+        return False
+    return values.n_unique() < LEAST_DISTINCT * len(values)
+
+
+def require_known_statuses(frame: pl.DataFrame, roles: dict[str, str], gone: Labels) -> None:
+    """Ask about a status, such as a trial's, whose rows would count as paying customers."""
+    status = frame[roles["label"]]
+    if "end" in roles:
+        status = status.filter(frame[roles["end"]].is_null())
+    unknown = [
+        level
+        for level in status.drop_nulls().unique().sort()
+        if words(fold(level)) not in _CURRENT and fold(level) not in gone.churned
+    ]
+    if unknown:
+        rows = counted(int(status.is_in(unknown).sum()), "row")
+        diagnostics.ask(
+            "unknown-statuses",
+            f"{status.name!r} is {listing(unknown, 8)} in {rows} with no end date. They would "
+            "count as paying customers, and could be contacted.",
+            (
+                "Remove the rows of those who never paid.",
+                "Name each status of a customer who has left with `churned=`.",
+                f"If they all do pay, leave {status.name!r} out with `drop=`.",
+            ),
+        )
+
+
+def require_ends_to_be_churn(schema: HistorySchema, timeline: Timeline) -> None:
+    """Ask where a label denies most departures, as when the end is only that of a first term."""
+    ended = timeline.spells.drop_nulls("exit")
+    denied = int((~ended["left"]).sum())
+    if 2 * denied > len(ended) and is_large_loss(denied, len(ended)):
+        diagnostics.ask(
+            "ended-without-churn",
+            f"In {denied:,} of the {len(ended):,} cases in which a customer's last subscription "
+            f"has ended, {schema.roles['label']!r} says that they did not churn. They would count "
+            "neither as churners nor as customers.",
+            (
+                "If they renewed, empty their end date.",
+                "If they ended in some other way, name the churners' value with `churned=`.",
+            ),
+        )
 
 
 def guess_statuses(frame: pl.DataFrame, roles: dict[str, str]) -> Labels:
@@ -223,12 +284,16 @@ def refine_by_records(
 
     account = _account_column(records, roles)
     if account and (settings.id is not None or settings.group):
-        diagnostics.warn(
-            "id-may-be-a-subscription",
-            f"Each {roles['id']!r} is read as a customer, so an upgrade or a renewal that starts a "
-            "new row counts as churn.",
-            f"If {account!r} identifies the customer, name it with `id=`.",
-        )
+        if not same_header(account, settings.settled):
+            diagnostics.ask(
+                "id-may-be-a-subscription",
+                f"Subscriptions with the same {account!r} follow each other. With each "
+                f"{roles['id']!r} as a customer, an upgrade or a renewal would count as churn.",
+                (
+                    f"If {account!r} identifies the customer, name it with `id=`.",
+                    "If you do mean each subscription, leave that column out with `drop=`.",
+                ),
+            )
     elif account:
         diagnostics.warn(
             "guessed-account-column",

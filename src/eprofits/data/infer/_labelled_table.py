@@ -207,8 +207,7 @@ def _read(
         complete_rows(frame, needed, {label: labelled.has_label})
     kept = rows_kept_by_column(frame, needed, {label: labelled.has_label})
     is_usable = list(kept.values())[-1]
-    # Where tenure is counted from dates, those have been checked.
-    essential = set(needed) - {roles["tenure"]} if "start" in roles else set(needed)
+    essential = schema.essential_columns(needed)
     tally = _tally_and_check(frame, roles, kept, essential, settings.keep)
 
     # Every later pass would repeat a filter.
