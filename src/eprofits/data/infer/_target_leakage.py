@@ -257,7 +257,9 @@ def _follows_end(column: _Column, spells: _Spells) -> bool:
         strangers = np.roll(second, len(second) // 2)
         if (first != strangers).sum() < _FEW_ROWS:
             return 1.0
-        gaps = np.abs(first - [second, strangers]).clip(max=1 if column.numbers is None else None)
+        gaps = np.abs(first - [second, strangers])
+        if column.numbers is None:  # two levels are either the same or not
+            gaps = gaps.clip(max=1)
         return float(gaps[0].sum() / gaps[1].sum())
 
     # An honest plan may have been closed on one day, or end only on New Year's Day.
