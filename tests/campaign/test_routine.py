@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eprofits import DataWarning, audit, campaigns, learn, monitor, plan
-from messages import warned
+from eprofits import audit, campaigns, learn, monitor, plan
+from messages import refused, warned
 from plans import assigned
 from routine import CHANGES, HORIZON, KEPT, VOUCHER, Business, trained
 from shared import ROOT
@@ -106,19 +106,18 @@ def test_the_monitor_judges_an_export_without_leavers_by_drift(year):
     assert (figures["outcomes"], figures["misses"]) == ([], [])
 
 
-def test_absence_from_a_late_export_is_doubted_until_dates_replace_it(year, tmp_path):
+def test_absence_from_a_late_export_is_refused_until_dates_replace_it(year, tmp_path):
     export, ledger = year.business.export(), tmp_path / "campaigns.db"
     how = {"offers": VOUCHER, "max_contacts": 200, "control": 0.3, "as_of": "2024-12-31"}
     chosen = plan(year.study, export, ledger=ledger, **how)
     active, now = export.filter(pl.col("end_date").is_null()), {"as_of": year.business.today}
-    late = "ended on 2025-03-31, 275 days before .* even if they left after the horizon"
-    with pytest.warns(DataWarning, match=late):
+    late = "ended on 2025-03-31, 275 days before"
+    with refused("late-absence", match=late):
         audit(chosen, active, missing="churned", **now)
-    with pytest.warns(DataWarning, match=late):
-        assumed = audit(active, ledger=ledger, missing="churned", **now).to_dict()
+    with refused("late-absence", match=late):
+        audit(active, ledger=ledger, missing="churned", **now)
     dated = audit(export, ledger=ledger, **now).to_dict()
-    true = audit(chosen, export, **now).to_dict()["churn_contacted"]
-    assert assumed["churn_contacted"] > dated["churn_contacted"] == true
+    assert dated["churn_contacted"] == audit(chosen, export, **now).to_dict()["churn_contacted"]
     assert (dated["missing"], dated["campaigns"][0]["missing"]) == (None, None)
 
 

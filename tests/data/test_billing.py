@@ -140,8 +140,8 @@ def test_dates_give_the_label(command, scored):
     assert chosen.to_dict()["already_churned"] == found.to_dict()["churners"]
     everyone = plan(found, table.drop("Canceled At (UTC)"), control=0.3)
     assert "no-churn-indicator" in codes(everyone)
-    effects = [audit(everyone, each).to_dict()["effect"] for each in (table, labelled)]
-    assert effects[0] == effects[1]
+    with refused("late-outcomes", match="span more time"):  # they left over years
+        audit(everyone, table)
     lazily = evaluate(table.lazy(), score="good", history=table)
     assert lazily.table["e_profits"][0] == pytest.approx(expected.table["e_profits"][0])
     assert command("check", "export.csv", "--out", "s.toml")[0] == 0

@@ -6,8 +6,8 @@ from experiments import contacts
 from polars.testing import assert_frame_equal
 
 from eprofits import Offer, audit, plan
+from eprofits.api._outcome_sources import outcomes_of_list, stated_day
 from eprofits.experiment._experiment import COLUMNS, Experiment
-from eprofits.experiment._outcomes import OutcomeTable
 from eprofits.io._source import Source
 from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import SCHEMA
@@ -24,7 +24,8 @@ ROW = pl.int_range(pl.len())
 def experiment_of(listed, outcomes, **options):
     (read,) = read_lists([listed], File())
     settings = AuditSettings(listed, outcomes, **options)
-    return Experiment.from_list(read, OutcomeTable.for_list(read, Source(outcomes).raw(), settings))
+    table = outcomes_of_list(Source(outcomes).raw(), read, None, settings, stated_day(settings))
+    return Experiment.from_list(read, table)
 
 
 def of_version_2(listed, run="run-a"):
@@ -44,15 +45,17 @@ def test_a_list_of_version_1_gains_every_column():
     }
     assert old.rows["assignment_probability"].to_list() == [0.75] * 30 + [0.25] * 10
     assert set(old.rows["stratum"]) == {"best"}
-    assert (old.run, old.period, old.dates) == (None, None, [])
+    assert (old.run, old.period(None), old.dates) == (None, None, [])
 
 
 def test_a_period_is_read_only_from_a_date_whose_order_is_sure():
     listed = of_version_2(contacts(5, 5))
     resaved = listed.with_columns(date=pl.lit("03/04/2025"))
     written, unsure = read_lists([listed, resaved], File())
-    assert (str(written.period.start), str(written.period.end)) == ("2025-01-31", "2025-04-30")
-    assert unsure.period is None
+    assert str(written.period(None).end) == "2025-04-30"
+    assert str(unsure.period("day-first").end) == "2025-07-03"
+    with refused("ambiguous-date-order", match="contact list"):
+        unsure.period(None)
 
 
 def test_a_control_group_goes_back_on_the_list_of_its_own_plan():

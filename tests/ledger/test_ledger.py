@@ -27,7 +27,7 @@ def test_every_database_keeps_a_ledger(planned, ledger, scored):
     assert (first.to_dict()["campaign"], second.to_dict()["campaign"]) == (1, 2)
     assert not ids(first) & ids(second)
     pooled = audit(scored, ledger=ledger, as_of="2025-04-30").to_dict()
-    alone = audit(first, scored).to_dict()
+    alone = audit(first, scored, as_of="2025-04-30").to_dict()
     assert pooled["incremental_profit"] == pytest.approx(alone["incremental_profit"])
     assert statuses(ledger) == ["audited", "over"]
 
@@ -168,7 +168,7 @@ def test_a_later_assumption_replaces_an_earlier_one(gappy, again):
     for missing, words in (("churned", "left"), ("random", "are missing"), ("stayed", "stayed")):
         pooled = audit(None if again == "no file" else outcomes, missing=missing, **how).to_dict()
         stored = audit(ledger="campaigns.db").to_dict()
-        alone = audit(chosen, outcomes, missing=missing).to_dict()
+        alone = audit(chosen, outcomes, missing=missing, as_of="2025-04-30").to_dict()
         for key in ("churn_contacted", "contacted", "missing", "unmatched"):
             assert pooled[key] == stored[key] == alone[key]
         assert f"It is assumed that they {words}" in " ".join(stored["warnings"])
@@ -196,14 +196,14 @@ def test_an_empty_label_is_not_blamed_on_the_ids(gappy, scored):
         (pl.when(~listed).then("churned"), " for"),
     ):
         with pytest.raises(InputError, match=f"'churned' of the outcomes is empty{ending}"):
-            audit(scored.with_columns(churned=label), ledger="campaigns.db")
+            audit(scored.with_columns(churned=label), ledger="campaigns.db", as_of="2025-04-30")
 
 
 def test_outcomes_of_other_customers_are_refused(planned, scored):
     chosen = assigned(planned())
     few = scored.join(chosen[20:], "customer_id", how="anti")
     with pytest.raises(InputError, match="cover only 20 of"):
-        audit(few, ledger="campaigns.db")
+        audit(few, ledger="campaigns.db", as_of="2025-04-30")
     assert statuses() == ["over"]
 
 
@@ -252,8 +252,12 @@ def test_a_list_for_a_crm(planned, scored, command):
     for name, places in (("clv", 2), ("expected_gain", 2), ("churn_probability", 4)):
         exact = chosen.contacts[name][: len(sent)].to_numpy()
         assert sent[name].to_numpy() == pytest.approx(np.round(exact, places), abs=1e-9)
-    apart = audit("list.csv", scored, control_in="held.csv").to_dict()["incremental_profit"]
-    assert apart == pytest.approx(audit(chosen, scored).to_dict()["incremental_profit"], rel=1e-3)
+    apart = audit("list.csv", scored, control_in="held.csv", as_of="2025-04-30").to_dict()[
+        "incremental_profit"
+    ]
+    assert apart == pytest.approx(
+        audit(chosen, scored, as_of="2025-04-30").to_dict()["incremental_profit"], rel=1e-3
+    )
     with pytest.raises(InputError, match="emial"):
         planned(carry="emial")
 
@@ -263,9 +267,13 @@ def test_a_list_goes_to_a_table_in_one_transaction(planned, ledger, scored, monk
     chosen = planned(ledger=ledger, **places)
 
     def profit():
-        return audit(places["out"], scored, control_in=places["control_out"]).to_dict()["spend"]
+        return audit(
+            places["out"], scored, control_in=places["control_out"], as_of="2025-04-30"
+        ).to_dict()["spend"]
 
-    assert profit() == pytest.approx(audit(chosen, scored).to_dict()["spend"], rel=1e-4)
+    assert profit() == pytest.approx(
+        audit(chosen, scored, as_of="2025-04-30").to_dict()["spend"], rel=1e-4
+    )
     before = profit()
     with refused("output-exists"):
         planned(100, ledger=ledger, **places)

@@ -1,5 +1,6 @@
 """What a campaign really earned."""
 
+import datetime
 from dataclasses import dataclass
 
 from eprofits import diagnostics
@@ -7,15 +8,22 @@ from eprofits._docstrings import with_example
 from eprofits._money import Money
 from eprofits.api._command import command
 from eprofits.api._examples import AUDIT
-from eprofits.api._experiment_sources import read_cells, table_of
+from eprofits.api._outcome_sources import (
+    names_currency,
+    outcomes_of_ledger,
+    outcomes_of_list,
+    read_cells,
+    schema_of_list,
+    stated_day,
+    table_of,
+)
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._plan import Plan
 from eprofits.api._result import PageResult, check_page_output
 from eprofits.diagnostics import InputError
 from eprofits.experiment._audit import audit_list
-from eprofits.experiment._ledger_audit import audit_ledger, ledger_currency
-from eprofits.experiment._ledger_outcomes import read_outcomes, record_audits
-from eprofits.experiment._outcomes import OutcomeTable, day_of_outcomes
+from eprofits.experiment._ledger_audit import audit_ledger, ledger_currency, require_one_currency
+from eprofits.experiment._ledger_outcomes import record_audits
 from eprofits.io.database._database import Database
 from eprofits.ledger._ledger import Ledger, warn_of_pending
 from eprofits.ledger._list_reader import read_lists
@@ -58,8 +66,10 @@ def _audit_of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
             "`control_in=` takes the control group alone, as plan wrote it.",
             code="not-a-control-group",
         )
-    outcomes = OutcomeTable.for_list(contacts, read_cells(settings.outcomes, settings), settings)
-    measured, notes = audit_list(contacts, outcomes, settings.missing)
+    cells = read_cells(settings.outcomes, settings)
+    stored = schema_of_list(settings.contacts, contacts, settings.run)
+    outcomes = outcomes_of_list(cells, contacts, stored, settings, stated_day(settings))
+    measured, notes = audit_list(contacts, outcomes)
     currency = settings.currency
     if not currency and isinstance(settings.contacts, Plan):
         currency = settings.contacts.to_dict()["currency"]
@@ -69,11 +79,13 @@ def _audit_of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
 
 def _audit_of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
     database = Database.from_address(settings.ledger)
-    day = day_of_outcomes(settings)
     ledger = Ledger.read(database)
+    if not names_currency(settings):
+        require_one_currency(ledger.campaigns)
+    day = stated_day(settings) or datetime.date.today()
     outcomes = None
     if settings.outcomes is not None:
-        outcomes = read_outcomes(ledger, read_cells(settings.outcomes, settings), settings)
+        outcomes = outcomes_of_ledger(read_cells(settings.outcomes, settings), ledger, settings)
         day = outcomes.day
     if outcomes is not None or settings.missing:
         with Ledger.locked(database) as locked:
@@ -82,7 +94,6 @@ def _audit_of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
             )
     warn_of_pending(ledger.pending)
     pooled, notes = audit_ledger(ledger, day, settings.missing)
-    recorded_currency = ledger_currency(ledger)  # which also warns if there are several
-    money = Money(settings.currency or recorded_currency)
+    money = Money(settings.currency or ledger_currency(ledger))
     brief = pooled_brief(pooled, notes, diagnostics.emitted_texts(), money)
     return Audit(pooled, brief, profit_figure(pooled.campaigns, money), _guard=guard)

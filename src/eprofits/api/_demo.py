@@ -16,7 +16,7 @@ from eprofits.api._output_guard import OutputGuard
 from eprofits.api._plan import Plan, plan
 from eprofits.api._prepare import prepare
 from eprofits.api._study import Study
-from eprofits.data._calendar import date_of, day_of, first_day, month_of
+from eprofits.data._calendar import date_of, day_of, first_day, horizon_end, month_of
 from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, HORIZON, LABEL
 from eprofits.datasets._simulated_business import Business, World, simulate_business
 from eprofits.diagnostics import DataWarning
@@ -98,9 +98,23 @@ def demo(
     audited = learning = next_plan = None
     if len(first_plan):
         guard.write_files({outcomes: _outcomes(business, first_plan, seed).write_csv}, force)
-        audited = audit(contacts, outcomes, currency=currency, out=run / "audit.html", force=force)
+        last_day = horizon_end(business.as_of, HORIZON)
+        audited = audit(
+            contacts,
+            outcomes,
+            as_of=last_day,
+            currency=currency,
+            out=run / "audit.html",
+            force=force,
+        )
         learning = learn(
-            contacts, outcomes, features=active, seed=seed, out=learnt_run, force=force
+            contacts,
+            outcomes,
+            as_of=last_day,
+            features=active,
+            seed=seed,
+            out=learnt_run,
+            force=force,
         )
         guard.write_files({next_active: _next_customers(seed).write_csv}, force)
         next_plan = plan(

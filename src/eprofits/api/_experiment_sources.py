@@ -1,40 +1,49 @@
 """What learn is given, as one task: a user's own experiment, our lists, or a ledger."""
 
+import datetime
 from contextlib import suppress
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any, TypeVar
 
 from eprofits import _progress, diagnostics
 from eprofits._text import counted, months_text
-from eprofits.api._plan import Plan, assignments_of, run_behind
-from eprofits.api._result import run_of
+from eprofits.api._outcome_sources import (
+    named_run,
+    names_currency,
+    outcomes_of_ledger,
+    outcomes_of_list,
+    read_cells,
+    run_of_list,
+    stated_day,
+    table_of,
+)
 from eprofits.diagnostics import InputError
+from eprofits.experiment._audit import experiment_of_list
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._learning_task import LearningTask
+from eprofits.experiment._ledger_audit import require_one_currency
 from eprofits.experiment._ledger_outcomes import (
     ended_campaigns,
-    read_outcomes,
+    match_campaigns,
+    stored_experiment,
+    timely_experiment,
     warn_of_assumed_outcomes,
-    warn_of_late_label,
 )
-from eprofits.experiment._outcomes import OutcomeTable
 from eprofits.experiment._task_from_campaigns import inherit_outcome, task_from_campaigns
 from eprofits.experiment._task_from_table import task_from_table
-from eprofits.io._paths import is_path, local_path
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
 from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import ContactList
 from eprofits.ledger._ledger import AUDITED, Campaign, Ledger
-from eprofits.ledger._list_guessing import find_run
 from eprofits.ledger._list_reader import is_list, read_lists
 from eprofits.run._folder import RESULTS
 from eprofits.run._run import Run
 from eprofits.run._storage import load_run
 from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._groups import File
-from eprofits.settings._option import field_values
 
 _Table = TypeVar("_Table")
 
@@ -88,15 +97,6 @@ def as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def table_of(source: Any) -> Any:
-    """A Plan stands for its list, with the control group."""
-    return assignments_of(source) if isinstance(source, Plan) else source
-
-
-def read_cells(source: Any, settings: File) -> RawTable:
-    return Source(source, **field_values(settings, File)).raw()
-
-
 def _read_table_or_list(source: Any, settings: File) -> RawTable:
     """The settings describe the user's own files. A list may still be as plan wrote it."""
     try:
@@ -128,17 +128,6 @@ def _given_features(list_count: int, settings: LearnSettings) -> list[RawTable |
     return _one_for_each_list(tables or [None], list_count, "in `features=`")
 
 
-def _named_run(source: Any, list_run: str | None) -> Run:
-    """``list_run`` is the key of the run that made the list, if that is known."""
-    run = run_of(source)
-    if list_run not in (None, run.key):
-        diagnostics.warn(
-            "list-of-another-run",
-            "The list was not made by the run in `run=`, whose risks and values may differ.",
-        )
-    return run
-
-
 # Lists
 
 
@@ -148,11 +137,7 @@ def _task_from_lists(
     lists = read_lists([table_of(source) for source in sources], settings)
     outcome_tables = _one_for_each_list(outcome_tables, len(lists), "of outcomes")
     features = _given_features(len(lists), settings)
-    outcomes = [
-        OutcomeTable.for_list(contacts, cells, settings)
-        for contacts, cells in zip(lists, outcome_tables, strict=True)
-    ]
-    maker = _run_of_list(sources[-1], lists[-1], settings.run)
+    maker = run_of_list(sources[-1], lists[-1], settings.run)
     settings = inherit_outcome(settings, maker)
     if any(first.rows.equals(second.rows) for first, second in combinations(lists, 2)):
         raise InputError(
@@ -160,25 +145,35 @@ def _task_from_lists(
             code="duplicate-lists",
             hint="Give each campaign once.",
         )
-    campaigns = [
-        Experiment.from_list(contacts, table.with_amount(settings.outcome), number)
-        for number, (contacts, table) in enumerate(zip(lists, outcomes, strict=True), start=1)
-    ]
+    stored = None if maker is None else maker.schema
+    days = _days_of_outcomes(lists, outcome_tables, settings)
+    campaigns = []
+    for number, contacts in enumerate(lists, start=1):
+        cells = outcome_tables[number - 1]
+        outcomes = outcomes_of_list(cells, contacts, stored, settings, days[number - 1])
+        campaign = experiment_of_list(
+            contacts,
+            outcomes.with_amount(settings.outcome),
+            number=number,
+            name="the list" if len(lists) == 1 else f"list {number}",
+        )
+        campaigns.append(campaign)
     return task_from_campaigns(Experiment.concat(campaigns), features, maker, settings)
 
 
-def _run_of_list(source: Any, contacts: ContactList, named_run: Any) -> Run | None:
-    if named_run is not None:
-        return _named_run(named_run, contacts.run)
-    if isinstance(source, Plan):
-        return run_behind(source)
-    if not is_path(source) or not contacts.run:
-        return None
-    folder = find_run(contacts.run, folders=[local_path(source).parent, Path()])
-    if folder is None:
-        return None
-    _progress.say(f"The list was made by the run in {str(folder)!r}.")
-    return load_run(folder)
+def _days_of_outcomes(
+    lists: list[ContactList], tables: list[RawTable], settings: LearnSettings
+) -> list[datetime.date | None]:
+    """The stated day is that of the latest table. Any other is as of its own list's last day."""
+    day = stated_day(settings)
+    days = []
+    for contacts, cells in zip(lists, tables, strict=True):
+        period = contacts.period(settings.date_order)
+        if day is None or period is None or cells is tables[-1]:
+            days.append(day)
+        else:
+            days.append(min(day, period.end))
+    return days
 
 
 # A ledger
@@ -192,23 +187,43 @@ def _task_from_ledger(sources: list[Any], settings: LearnSettings) -> LearningTa
             code="conflicting-options",
         )
     ledger = Ledger.read(Database.from_address(settings.ledger))
-    new_outcomes = {}
+    table = None
+    unaudited = []
     if sources:
-        table = read_outcomes(ledger, read_cells(sources[0], settings), settings)
-        for campaign in ended_campaigns(ledger, table):
-            # An audit stores only who left.
-            if settings.outcome or not ledger.latest(campaign, AUDITED):
-                new_outcomes[campaign.campaign] = table
+        table = outcomes_of_ledger(read_cells(sources[0], settings), ledger, settings)
+        unaudited = [
+            campaign
+            for campaign in ended_campaigns(ledger, table)
+            if settings.outcome or not ledger.latest(campaign, AUDITED)  # it stores only who left
+        ]
+    audited = [campaign for campaign in ledger.campaigns if ledger.latest(campaign, AUDITED)]
+    maker = _run_of_campaign(_latest([*audited, *unaudited]), settings.run)
+    settings = inherit_outcome(settings, maker)
+
+    new_outcomes = {}
+    if table is not None:
+        outcomes = table.with_amount(settings.outcome)
+        new_outcomes = match_campaigns(
+            ledger, unaudited, partial(timely_experiment, ledger, outcomes)
+        )
     campaigns = _of_latest_horizon(
         [
             campaign
             for campaign in ledger.campaigns
-            if campaign.campaign in new_outcomes or ledger.latest(campaign, AUDITED)
+            if campaign.campaign in new_outcomes or campaign in audited
         ]
     )
     _progress.say(f"Learning from {counted(len(campaigns), 'campaign')} of the ledger.")
+    if not names_currency(settings):
+        require_one_currency(campaigns)
     stored = [campaign for campaign in campaigns if campaign.campaign not in new_outcomes]
-    if sources and stored == campaigns:
+    if stored and settings.outcome:
+        raise InputError(
+            f"The ledger records only who left, and not {settings.outcome!r}.",
+            code="outcome-not-in-ledger",
+            hint="Pass a file with that outcome too.",
+        )
+    if sources and not unaudited:
         diagnostics.warn(
             "outcomes-unused",
             "These outcomes were used for no campaign, because each one that has ended was audited "
@@ -216,38 +231,30 @@ def _task_from_ledger(sources: list[Any], settings: LearnSettings) -> LearningTa
             hint="To correct those, pass this file and the ledger to audit first.",
         )
     warn_of_assumed_outcomes(ledger, stored, "the effects that are learnt")
+
+    experiments = []
     features = []
     for campaign, given in zip(campaigns, _given_features(len(campaigns), settings), strict=True):
         if campaign.campaign in new_outcomes:
-            warn_of_late_label(campaign, new_outcomes[campaign.campaign])
-        features.append(given or Source(ledger.inputs(campaign)).raw())
-
-    maker = _run_of_campaign(campaigns[-1], settings.run)
-    settings = inherit_outcome(settings, maker)
-    if stored and settings.outcome:
-        raise InputError(
-            f"The ledger records only who left, and not {settings.outcome!r}.",
-            code="outcome-not-in-ledger",
-            hint="Pass a file with that outcome too.",
-        )
-    experiments = []
-    for campaign in campaigns:
-        if campaign.campaign in new_outcomes:
-            table = new_outcomes[campaign.campaign].with_amount(settings.outcome)
-            experiments.append(Experiment.from_new_outcomes(ledger, campaign, table))
+            experiments.append(new_outcomes[campaign.campaign].assume(settings.missing))
         else:
-            experiments.append(Experiment.from_ledger(ledger, [campaign]).impute_outcomes())
+            experiments.append(stored_experiment(ledger, campaign, settings.missing))
+        features.append(given or Source(ledger.inputs(campaign)).raw())
     return task_from_campaigns(Experiment.concat(experiments), features, maker, settings)
 
 
-def _of_latest_horizon(campaigns: list[Campaign]) -> list[Campaign]:
+def _latest(campaigns: list[Campaign]) -> Campaign:
     if not campaigns:
         raise InputError(
             "No campaign of the ledger has outcomes yet.",
             code="no-outcomes-yet",
             hint="Once the horizon of one is over, pass its outcomes and the ledger to audit.",
         )
-    horizon = campaigns[-1].horizon
+    return max(campaigns, key=lambda campaign: campaign.campaign)
+
+
+def _of_latest_horizon(campaigns: list[Campaign]) -> list[Campaign]:
+    horizon = _latest(campaigns).horizon
     alike = [campaign for campaign in campaigns if campaign.horizon == horizon]
     if len(alike) < len(campaigns):
         diagnostics.warn(
@@ -258,9 +265,9 @@ def _of_latest_horizon(campaigns: list[Campaign]) -> list[Campaign]:
     return alike
 
 
-def _run_of_campaign(campaign: Campaign, named_run: Any) -> Run | None:
-    if named_run is not None:
-        return _named_run(named_run, campaign.run)
+def _run_of_campaign(campaign: Campaign, named: Any) -> Run | None:
+    if named is not None:
+        return named_run(named, campaign.run)
     folder = campaign.origin["folder"]
     if not folder or not (Path(folder) / RESULTS).exists():
         return None

@@ -1,5 +1,6 @@
 """What a campaign earned, from its experiment."""
 
+import datetime
 from typing import NamedTuple
 
 from eprofits import diagnostics
@@ -9,8 +10,9 @@ from eprofits.diagnostics import InputError
 from eprofits.experiment._campaign_effect import CampaignEffect, estimate_effect
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._intervals import estimate_rate
-from eprofits.experiment._outcomes import OutcomeTable, warn_of_late_absence
-from eprofits.ledger._contact_list import ContactList
+from eprofits.experiment._outcome_period import absent_too_late, is_late
+from eprofits.experiment._outcomes import OutcomeTable
+from eprofits.ledger._contact_list import ContactList, Period
 
 _TREATMENT_OF_MISSING = {
     "churned": "They are counted as churners.",
@@ -32,24 +34,39 @@ class ListAudit(NamedTuple):
     notes: list[str]  # whom it leaves out, and how the outcomes were read
 
 
-def audit_list(contacts: ContactList, outcomes: OutcomeTable, missing: str | None) -> ListAudit:
-    """``missing`` says what became of the customers who have no outcome."""
-    listed = Experiment.from_list(contacts, outcomes).assume(missing)
+def audit_list(contacts: ContactList, outcomes: OutcomeTable) -> ListAudit:
+    listed = experiment_of_list(contacts, outcomes)
     (facts,) = listed.campaigns.values()
     experiment = listed.drop_uncontrolled_strata()
     notes = warn_of_uncontrolled(len(listed) - len(experiment))
     check_missing_outcomes(experiment)
     unmatched = experiment.without_outcome["customer"].to_list()
-    period = contacts.period
-    if missing == "churned" and unmatched and outcomes.departures and period:
-        warn_of_late_absence("the list", period, outcomes.day)
     result = audit_experiment(
         experiment.apply_assumptions(),
-        missing=missing,
+        missing=outcomes.missing,
         unmatched=unmatched,
         unlisted_outcomes=facts.unlisted_outcomes,
     )
     return ListAudit(result, notes=[*notes, facts.reading])
+
+
+def experiment_of_list(
+    contacts: ContactList, outcomes: OutcomeTable, number: int = 1, name: str = "the list"
+) -> Experiment:
+    """With what is assumed of the customers who have no outcome, where that can be so."""
+    experiment = Experiment.from_list(contacts, outcomes, number, name).assume(outcomes.missing)
+    period = contacts.period(outcomes.date_order)
+    if period is not None and outcomes.day_is_known:  # else its control group has vouched for it
+        require_timely_absence(experiment, outcomes.missing, name, period, outcomes.day)
+    return experiment
+
+
+def require_timely_absence(
+    experiment: Experiment, missing: str | None, name: str, period: Period, day: datetime.date
+) -> None:
+    """Absence from the outcomes of a ``day`` has no date, where it is taken for churn."""
+    if missing == "churned" and is_late(period, day) and not experiment.without_outcome.is_empty():
+        raise absent_too_late(name, period, day)
 
 
 def audit_experiment(

@@ -7,7 +7,7 @@ lists would have earned, which takes the estimator in ``_cross_fitting``.
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -40,6 +40,15 @@ class CampaignEffect(Record):
     accept_rate: Estimate | None
     incremental_profit: Estimate | None
     profit_bounds: Bounds | None  # if the missing outcomes could change the verdict
+
+    def to_dict(self) -> dict[str, Any]:
+        """Where only bounds are known, the known outcomes alone give no figure to rely on."""
+        content = super().to_dict()
+        if self.profit_bounds is not None:
+            for key in ("effect", "accept_rate", "incremental_profit"):
+                if content[key] is not None:
+                    content[key]["estimate"] = None
+        return content
 
 
 class _Comparison(NamedTuple):

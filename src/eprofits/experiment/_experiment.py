@@ -75,12 +75,15 @@ class Experiment:
         return cls(rows.with_columns(unknown).select(typed), campaigns)
 
     @classmethod
-    def from_list(cls, contacts: ContactList, outcomes: OutcomeTable, number: int = 1) -> Self:
-        matched = outcomes.match(contacts)
+    def from_list(
+        cls, contacts: ContactList, outcomes: OutcomeTable, number: int = 1, name: str = "the list"
+    ) -> Self:
+        matched = outcomes.match(contacts, name)
         # Only the list's own columns: one that the user carried along may be named like an outcome.
         rows = contacts.rows.select(
             *(name for name in COLUMNS if name in SCHEMA),
-            *matched.columns,
+            matched.churned,
+            *matched.others,
             customer=matched.ids,
             campaign=number,
             place=pl.int_range(pl.len()),
@@ -121,7 +124,8 @@ class Experiment:
     def from_new_outcomes(cls, ledger: Ledger, campaign: Campaign, outcomes: OutcomeTable) -> Self:
         """A campaign of the ledger, with these outcomes in place of any that are stored."""
         number = campaign.campaign
-        listed = cls.from_list(migrate(ledger.contacts(campaign)), outcomes, number)
+        contacts = migrate(ledger.contacts(campaign))
+        listed = cls.from_list(contacts, outcomes, number, name=f"campaign {number}")
         facts = replace(
             listed.campaigns[number],
             offers=_recorded_offers(campaign),

@@ -1,16 +1,18 @@
 """What a ledger's campaigns earned, one by one and together."""
 
 import datetime
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from eprofits import diagnostics
 from eprofits._records import Record, Spread
 from eprofits._text import listing
+from eprofits.diagnostics import InputError
 from eprofits.experiment._audit import AuditResult, audit_experiment, warn_of_uncontrolled
 from eprofits.experiment._campaign_effect import CampaignEffect, estimate_effect
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._ledger_outcomes import warn_of_assumed_outcomes
-from eprofits.ledger._ledger import AUDITED, DELIVERED, WITHDRAWN, Ledger
+from eprofits.ledger._ledger import AUDITED, DELIVERED, WITHDRAWN, Campaign, Ledger
 
 RUNNING, OVER = "running", "over"  # a delivered campaign, before and after its horizon ends
 
@@ -120,15 +122,26 @@ def withdraw_campaign(ledger: Ledger, number: int) -> Ledger:
 
 
 def ledger_currency(ledger: Ledger) -> str | None:
-    """That of the latest campaign which names one."""
-    currencies = [campaign.forecast.get("currency") for campaign in ledger.campaigns]
-    named: list[str] = [currency for currency in currencies if currency]
-    if len(set(named)) > 1:
-        diagnostics.warn(
-            "several-currencies",
-            f"The ledger's campaigns name different currencies: {listing(dict.fromkeys(named))}. "
-            "Their amounts are added up as they are, so the totals are wrong unless these mean "
-            "the same currency.",
-            hint="Keep a ledger for each currency.",
+    """The one that its campaigns name. Where they name several, no symbol fits every amount."""
+    currencies = set(_currencies(ledger.campaigns))
+    return currencies.pop() if len(currencies) == 1 else None
+
+
+def require_one_currency(campaigns: Sequence[Campaign]) -> None:
+    """Before their amounts are added up."""
+    currencies = dict.fromkeys(_currencies(campaigns))
+    if len(currencies) > 1:
+        raise InputError(
+            f"The ledger's campaigns name different currencies, {listing(currencies)}, so their "
+            "amounts cannot be added up.",
+            code="several-currencies",
+            hint=(
+                "If these are names for one currency, give it in `currency=`.",
+                "Otherwise, keep a ledger for each currency, and audit these lists one by one.",
+            ),
         )
-    return named[-1] if named else None
+
+
+def _currencies(campaigns: Sequence[Campaign]) -> list[str]:
+    currencies = [campaign.forecast.get("currency") for campaign in campaigns]
+    return [currency for currency in currencies if currency]

@@ -1,26 +1,35 @@
 """Which campaigns of a ledger a table of outcomes is for, and storing what it says of them."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
 from eprofits import diagnostics
 from eprofits._text import counted, listing
 from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.experiment._audit import check_missing_outcomes
+from eprofits.experiment._audit import check_missing_outcomes, require_timely_absence
 from eprofits.experiment._experiment import Experiment
-from eprofits.experiment._outcomes import UNMATCHED, OutcomeTable, warn_of_late_absence
-from eprofits.io._tables import RawTable
+from eprofits.experiment._outcome_period import (
+    LATE,
+    LATE_ABSENCE,
+    absent_too_late,
+    is_late,
+    too_late,
+)
+from eprofits.experiment._outcome_rows import UNMATCHED
+from eprofits.experiment._outcomes import NO_SNAPSHOT, OutcomeTable
 from eprofits.ledger._contact_list import Period
 from eprofits.ledger._ledger import AUDITED, WITHDRAWN, Campaign, Ledger
-from eprofits.run._format import read_history_schema
-from eprofits.settings._campaigns import AuditSettings, LearnSettings
 
 # How a sentence says each assumption about the customers who have no outcome.
 ASSUMED = {"churned": "left", "stayed": "stayed", "random": "are missing purely by chance"}
 _STORED = ["place", "churned", "reached", "accepted", "actual_cost"]
+# The codes that say that a table is not for one campaign, although it may be for another.
+_OF_OTHER_CUSTOMERS = (UNMATCHED, "outcomes-cover-few")
+_OF_ANOTHER_TIME = (LATE, LATE_ABSENCE, NO_SNAPSHOT)
 
 
 @dataclass(frozen=True)
@@ -29,18 +38,6 @@ class _NewAudit:
     as_of: datetime.date | None
     outcomes: pl.DataFrame
     missing: str | None
-
-
-def read_outcomes(
-    ledger: Ledger, cells: RawTable, settings: AuditSettings | LearnSettings
-) -> OutcomeTable:
-    """The table is read as the run of the latest campaign read its own."""
-    if not ledger.campaigns:
-        return OutcomeTable.read(cells, settings, list_id="", schema=None)
-    latest = ledger.campaigns[-1]
-    stored_schema = latest.origin["recipe"]
-    schema = read_history_schema(stored_schema) if stored_schema else None
-    return OutcomeTable.read(cells, settings, list_id=latest.id_column, schema=schema)
 
 
 def ended_campaigns(ledger: Ledger, outcomes: OutcomeTable) -> list[Campaign]:
@@ -52,8 +49,62 @@ def ended_campaigns(ledger: Ledger, outcomes: OutcomeTable) -> list[Campaign]:
     ]
 
 
-def warn_of_late_label(campaign: Campaign, outcomes: OutcomeTable) -> None:
-    outcomes.warn_of_late_label(_name(campaign), _period(campaign))
+def match_campaigns(
+    ledger: Ledger, campaigns: Sequence[Campaign], match: Callable[[Campaign], Experiment]
+) -> dict[int, Experiment]:
+    """By number, those of the campaigns for which ``match`` finds outcomes.
+
+    A table that is for none is refused, unless it is only too late and others have their outcomes.
+    """
+    matched = {}
+    failures = {}
+    for campaign in campaigns:
+        try:
+            with diagnostics.capture() as warnings:  # until it is known that the table is used
+                matched[campaign.campaign] = match(campaign)
+        except InputError as error:
+            if error.code not in (*_OF_OTHER_CUSTOMERS, *_OF_ANOTHER_TIME):
+                raise
+            failures[campaign.campaign] = error
+        else:
+            diagnostics.emit(*warnings)
+    if failures and not matched:
+        latest = failures[max(failures)]
+        if latest.code in _OF_OTHER_CUSTOMERS or not _has_audits(ledger):
+            raise latest
+    for number, failure in failures.items():
+        diagnostics.warn(
+            "campaigns-passed-over",
+            f"These outcomes were not used for campaign {number}. {failure.diagnostic.message}",
+            hint=failure.diagnostic.hints,
+        )
+    return matched
+
+
+def timely_experiment(ledger: Ledger, outcomes: OutcomeTable, campaign: Campaign) -> Experiment:
+    """The outcomes of a campaign that nothing but the table's day ties to it."""
+    if outcomes.overshoots(_period(campaign)):
+        raise too_late(_name(campaign), _period(campaign), outcomes.day)
+    experiment = Experiment.from_new_outcomes(ledger, campaign, outcomes)
+    if ledger.latest(campaign, AUDITED) is None:  # else the stored outcomes fill the gaps
+        require_timely_absence(
+            experiment, outcomes.missing, _name(campaign), _period(campaign), outcomes.day
+        )
+    return experiment
+
+
+def stored_experiment(ledger: Ledger, campaign: Campaign, missing: str | None) -> Experiment:
+    """As it was audited, but with any other assumption about those who have no outcome."""
+    experiment = Experiment.from_ledger(ledger, [campaign])
+    audit = ledger.latest(campaign, AUDITED)
+    if missing is None or audit is None or audit.as_of is None:
+        return experiment
+    require_timely_absence(experiment, missing, _name(campaign), _period(campaign), audit.as_of)
+    return experiment.assume(missing)
+
+
+def _has_audits(ledger: Ledger) -> bool:
+    return any(ledger.latest(campaign, AUDITED) for campaign in ledger.campaigns)
 
 
 def record_audits(
@@ -63,7 +114,7 @@ def record_audits(
 
     ``named`` is the number of the one campaign that both are for, if the user gave it.
     """
-    matched = {} if outcomes is None else _match_campaigns(ledger, outcomes, named, missing)
+    matched = {} if outcomes is None else _new_outcomes(ledger, outcomes, named)
     audits = []
     for campaign in ledger.standing:  # a pending one has outcomes only if it was named
         assumed = missing if named in (None, campaign.campaign) else None
@@ -116,24 +167,36 @@ def _new_audit(
 
     last_audit = ledger.latest(campaign, AUDITED)
     stored_day = last_audit.as_of if last_audit else None
-    day = day or stored_day
-    if experiment.rows[_STORED].equals(stored.rows[_STORED]):
-        if day and stored_day:  # the same outcomes were known by the earlier day
-            day = min(day, stored_day)
-        if day == stored_day and missing == ledger.missing(campaign):
-            return None
+    is_unchanged = experiment.rows[_STORED].equals(stored.rows[_STORED])
+    if day is None:
+        day = stored_day
+    elif stored_day and (is_unchanged or _was_absent_before(experiment, stored, missing)):
+        day = min(day, stored_day)  # these outcomes were known by the earlier day
+    if is_unchanged and day == stored_day and missing == ledger.missing(campaign):
+        return None
+    if day is not None:
+        require_timely_absence(experiment, missing, _name(campaign), _period(campaign), day)
     return _NewAudit(campaign, as_of=day, outcomes=experiment.rows[_STORED], missing=missing)
 
 
-def _match_campaigns(
-    ledger: Ledger, outcomes: OutcomeTable, named: int | None, missing: str | None
+def _was_absent_before(experiment: Experiment, stored: Experiment, missing: str | None) -> bool:
+    """Whether all who count as churners for their absence were absent from the stored audit too."""
+    absent = experiment.without_outcome["place"]
+    return missing == "churned" and absent.is_in(stored.without_outcome["place"].implode()).all()
+
+
+def _new_outcomes(
+    ledger: Ledger, outcomes: OutcomeTable, named: int | None
 ) -> dict[int, Experiment]:
     """By number, each campaign that the table is used for."""
-    if named is None:
-        campaigns = _open_campaigns(ledger, outcomes)
-    else:
-        campaigns = _named_campaign(ledger, outcomes, named)
-    if not campaigns and any(ledger.latest(campaign, AUDITED) for campaign in ledger.campaigns):
+    if named is not None:
+        matched = {}
+        for campaign in _named_campaign(ledger, outcomes, named):
+            new = Experiment.from_new_outcomes(ledger, campaign, outcomes)
+            matched[named] = _with_stored(ledger, campaign, outcomes, new)
+        return matched
+    campaigns = _open_campaigns(ledger, outcomes)
+    if not campaigns and _has_audits(ledger):
         diagnostics.warn(
             "outcomes-unused",
             "These outcomes were used for no campaign, because each one that had ended by "
@@ -141,46 +204,31 @@ def _match_campaigns(
             "result comes from those stored outcomes.",
             hint="To correct a campaign with this file, name it in `campaign=`.",
         )
-    may_cover_few = named is not None or missing in ("churned", "stayed")
-    matched = {}
-    failures = []
-    for campaign in campaigns:
-        try:
-            matched[campaign.campaign] = _match_campaign(ledger, campaign, outcomes, may_cover_few)
-        except InputError as error:
-            if error.code not in (UNMATCHED, "outcomes-cover-few"):
-                raise
-            failures.append(error)
-    if failures and not matched:
-        raise failures[-1]
-    if failures:
-        diagnostics.warn(
-            "campaigns-passed-over",
-            f"Passed over {counted(len(failures), 'campaign')} that the outcomes do not cover.",
-        )
-    return matched
+    return match_campaigns(ledger, campaigns, partial(_unnamed_experiment, ledger, outcomes))
 
 
-def _match_campaign(
-    ledger: Ledger, campaign: Campaign, outcomes: OutcomeTable, may_cover_few: bool
-) -> Experiment:
-    with diagnostics.capture() as warnings:  # until it is known that the table is used
-        experiment = Experiment.from_new_outcomes(ledger, campaign, outcomes)
-    rows = experiment.rows
-    covered = rows["churned"].count()
-    if covered < len(rows) / 2 and not may_cover_few:
+def _unnamed_experiment(ledger: Ledger, outcomes: OutcomeTable, campaign: Campaign) -> Experiment:
+    experiment = timely_experiment(ledger, outcomes, campaign)
+    covered = experiment.rows["churned"].count()
+    if covered < len(experiment) / 2 and outcomes.missing not in ("churned", "stayed"):
         raise InputError(
-            f"The outcomes cover only {covered:,} of the {len(rows):,} customers of "
+            f"The outcomes cover only {covered:,} of the {len(experiment):,} customers of "
             f"{_name(campaign)}.",
             code="outcomes-cover-few",
             hint="If they are its outcomes all the same, name it with `campaign=`.",
         )
-    if outcomes.departures is not None:  # an export may have dropped those who left long ago
-        stored = Experiment.from_ledger(ledger, [campaign]).rows
-        rows = rows.update(stored[_STORED], on="place").update(rows["place", "churned"], on="place")
-    diagnostics.emit(*warnings)
-    warn_of_late_label(campaign, outcomes)
-    return replace(experiment, rows=rows)
+    return _with_stored(ledger, campaign, outcomes, experiment)
+
+
+def _with_stored(
+    ledger: Ledger, campaign: Campaign, outcomes: OutcomeTable, new: Experiment
+) -> Experiment:
+    """An export with dates may have dropped those who left long ago, whom the ledger remembers."""
+    if outcomes.departures is None:
+        return new
+    stored = Experiment.from_ledger(ledger, [campaign]).rows
+    told = new.rows[_STORED]
+    return replace(new, rows=new.rows.update(stored[_STORED], on="place").update(told, on="place"))
 
 
 def _named_campaign(ledger: Ledger, outcomes: OutcomeTable, number: int) -> list[Campaign]:
@@ -236,10 +284,12 @@ def warn_of_assumed_outcomes(ledger: Ledger, campaigns: Sequence[Campaign], resu
                 "To assume something else, set `missing=`.",
             ),
         )
-    for campaign in campaigns:
+    for campaign in campaigns:  # a ledger of an earlier release may hold what is now refused
         audit = ledger.latest(campaign, AUDITED)
-        if audit and audit.as_of and audit.missing == "churned":
-            warn_of_late_absence(_name(campaign), _period(campaign), audit.as_of)
+        day = audit.as_of if audit and audit.missing == "churned" else None
+        if day and is_late(_period(campaign), day):
+            lateness = absent_too_late(_name(campaign), _period(campaign), day)
+            diagnostics.emit(lateness.diagnostic)
 
 
 def _name(campaign: Campaign) -> str:

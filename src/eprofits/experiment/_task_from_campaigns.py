@@ -81,6 +81,7 @@ def task_from_campaigns(
     settings: LearnSettings,
 ) -> LearningTask:
     """There is a table of features for each campaign. ``maker`` made the lists, if it is known."""
+    experiment = experiment.impute_outcomes()
     first_campaign = next(iter(experiment.campaigns.values()))
     id = first_campaign.id_column
     features = _shared_features(experiment, feature_tables, settings)

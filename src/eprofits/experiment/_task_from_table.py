@@ -35,7 +35,7 @@ from eprofits.experiment._learning_task import (
     measurable_offers,
     value_by_outcome,
 )
-from eprofits.experiment._outcomes import read_amounts
+from eprofits.experiment._outcome_rows import read_amounts
 from eprofits.experiment._uplift_sample import UpliftSample, level_codes
 from eprofits.io._tables import RawTable, Table
 from eprofits.response._uplift import match_offers_to_arms

@@ -20,6 +20,7 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._text import listing
 from eprofits.data._calendar import horizon_end
+from eprofits.data._tenure import DAY_FIRST
 from eprofits.io._dates import as_dates
 from eprofits.io._writers import escape_formulas
 from eprofits.io.database._sql_source import SqlSource
@@ -96,16 +97,17 @@ class ContactList:
         """As they are written. There is one, unless the list is old or was edited."""
         return self.rows["date"].drop_nulls().unique(maintain_order=True).to_list()
 
-    @property
-    def period(self) -> Period | None:
-        """None unless it names both its day and its horizon."""
+    def period(self, date_order: str | None) -> Period | None:
+        """None unless it names both its day and its horizon.
+
+        ``date_order`` is for a date that a spreadsheet has rewritten.
+        """
         written = self.rows["date"].unique()
         if len(written) != 1 or written.has_nulls() or self.rows["horizon"].has_nulls():
             return None
-        # A spreadsheet may have rewritten the date in an order that nothing shows.
-        if not written.str.contains(r"^\d{4}-").all():
-            return None
-        day: datetime.date = as_dates([written], None)[0][0].cast(pl.Date)[0]
+        with diagnostics.revising_errors(lambda error: error.prefixed("In the contact list: ")):
+            (dates,), _ = as_dates([written], DAY_FIRST.get(date_order))
+        day: datetime.date = dates.cast(pl.Date)[0]
         return Period(start=day, end=horizon_end(day, self.rows["horizon"][0]))
 
 

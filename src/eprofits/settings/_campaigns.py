@@ -19,7 +19,7 @@ from eprofits.settings._groups import (
     Priced,
     Progress,
 )
-from eprofits.settings._history import RecordOptions
+from eprofits.settings._history import RecordOptions, TimelineOptions
 from eprofits.settings._option import FromFile, HelpSection, Reads, argument, option
 
 _LEDGER_HELP = "a SQLite or DuckDB file, or a database's URL"
@@ -261,7 +261,40 @@ class CampaignsSettings(Priced):
     )
 
 
-class AuditSettings(Changes, Priced, Output, File, Label):
+def _missing() -> Any:
+    return option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="MEANING",
+        help="What became of listed customers who have no outcome: churned, stayed, or random if "
+        "they were lost by chance. If unset and it matters, audit gives bounds and learn stops.",
+        check=among("churned", "stayed", "random"),
+    )
+
+
+def _run_of_list() -> Any:
+    return option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="FOLDER",
+        help="The run that made the list. If unset, it is looked for beside the list and here.",
+        python_help="Also a :class:`Study`.",
+        flag_type=Path,
+        folder=True,
+        stored=False,
+    )
+
+
+def _export_column(meaning: str) -> Any:
+    return option(
+        default=None,
+        section=HelpSection.COLUMNS,
+        metavar="COL",
+        help=f"{meaning} If unset, as for the run that made the list.",
+    )
+
+
+class AuditSettings(Changes, Priced, Output, TimelineOptions, File, Label):
     reads_later_table = True
 
     contacts: Any = argument(
@@ -312,14 +345,16 @@ class AuditSettings(Changes, Priced, Output, File, Label):
         help="day-first or month-first, for dates such as 03/04/2024 that could be either.",
         check=among("day-first", "month-first"),
     )
-    missing: str | None = option(
-        default=None,
-        section=HelpSection.CAMPAIGN,
-        metavar="MEANING",
-        help="What became of listed customers who have no outcome: churned, stayed, or random if "
-        "they were lost by chance. If unset, the result is given as bounds where it matters.",
-        check=among("churned", "stayed", "random"),
+    start: str | None = _export_column("A billing export's date of joining.")
+    end: str | None = _export_column("The date of leaving.")
+    group: str | None = _export_column(
+        "The column that names the account, if one has several rows."
     )
+    revenue: str | None = _export_column(
+        "In snapshots, the revenue, which is 0 once they have left."
+    )
+    run: Any = _run_of_list()
+    missing: str | None = _missing()
     reached: str | None = option(
         default=None,
         section=HelpSection.CAMPAIGN,
@@ -371,7 +406,7 @@ class AuditSettings(Changes, Priced, Output, File, Label):
             )
 
 
-class LearnSettings(Changes, Priced, Progress, Output, Columns):
+class LearnSettings(Changes, Priced, Progress, Output, TimelineOptions, Columns):
     experiment: Any = argument(
         default=None,
         flag="files",
@@ -443,17 +478,8 @@ class LearnSettings(Changes, Priced, Progress, Output, Columns):
         reads=Reads.TABLES,
         stored=False,
     )
-    run: Any = option(
-        default=None,
-        section=HelpSection.EXPERIMENT,
-        metavar="FOLDER",
-        help="The run that made the list. If unset, it is looked for beside the list and here.",
-        python_help="Also a :class:`Study`.",
-        flag_type=Path,
-        folder=True,
-        reads=Reads.RUN_OR_LEDGER,
-        stored=False,
-    )
+    run: Any = _run_of_list()
+    missing: str | None = _missing()
     effect: str | Sequence[str] = option(
         default=(),
         section=HelpSection.EXPERIMENT,

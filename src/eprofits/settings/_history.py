@@ -7,19 +7,9 @@ from eprofits.settings._checks import above, whole
 from eprofits.settings._option import HelpSection, Reads, Settings, option
 
 
-class RecordOptions(Settings):
-    """How a history's dated records are read."""
+class TimelineOptions(Settings):
+    """How a history's dates say who was a customer when."""
 
-    events: Any = option(
-        default=None,
-        section=HelpSection.HISTORY,
-        metavar="FILE",
-        help="A table of dated events, such as logins or tickets, with the customer's id.",
-        python_help="Also a frame, a list of tables, or a dict from a name to a table.",
-        flag_type=list[Path],
-        reads=Reads.TABLES,
-        stored=False,
-    )
     snapshot: str | None = option(
         default=None,
         section=HelpSection.HISTORY,
@@ -33,6 +23,21 @@ class RecordOptions(Settings):
         help="The longest break in days that does not count as leaving. If unset, subscriptions "
         "may have no break, and a monthly table may skip one month.",
         check=whole(0, 3660),
+    )
+
+
+class RecordOptions(TimelineOptions):
+    """How a history's dated records are read."""
+
+    events: Any = option(
+        default=None,
+        section=HelpSection.HISTORY,
+        metavar="FILE",
+        help="A table of dated events, such as logins or tickets, with the customer's id.",
+        python_help="Also a frame, a list of tables, or a dict from a name to a table.",
+        flag_type=list[Path],
+        reads=Reads.TABLES,
+        stored=False,
     )
 
 

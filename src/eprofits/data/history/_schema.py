@@ -53,6 +53,11 @@ class Departures:
     def known_until(self) -> datetime.date:
         return date_of(self.timeline.departures_known_until)
 
+    def day_that_shows(self, end: datetime.date) -> datetime.date | None:
+        """The day up to which to count for a horizon with this end, if one is near enough."""
+        day = self.timeline.day_that_shows(day_of(end))
+        return None if day is None else date_of(day)
+
     def between(self, start: datetime.date, end: datetime.date) -> pl.DataFrame:
         """The ids of all who had joined by the start, with ``LABEL`` if they left by the end."""
         left = self.timeline.left_between(day_of(start), day_of(end))
@@ -224,20 +229,21 @@ class HistorySchema(Schema):
             past = [_with_every_number(earlier, needs.numbers) for earlier in active.past]
         return replace(today, past=past)
 
-    def read_departures(self, export: Export, options: ExportOptions) -> Departures | None:
-        """Say who left when, if the export has this schema's dates. It needs no other column."""
-        if not all(export.has(self.roles[role]) for role in self.date_roles):
-            return None
+    def finds_dates_in(self, export: Export) -> bool:
+        return all(export.has(self.roles[role]) for role in self.date_roles)
+
+    def read_departures(self, export: Export, options: ExportOptions) -> Departures:
+        """Say who left when. Of the export's columns, only the id and the dates are needed."""
         roles = {
             role: name for role, name in self.roles.items() if role == "id" or export.has(name)
         }
-        schema = replace(self, roles=roles, changing=())
+        if not all(export.has(name) for name in self.billing_columns):
+            roles.pop("revenue", None)
+        revenue_unit = self.revenue_unit if "revenue" in roles else None
+        schema = replace(self, roles=roles, revenue_unit=revenue_unit, changing=())
         schema, records = schema._read_later_export(export, [], set(), options)  # noqa: SLF001
-        return schema.departures(records)
-
-    def departures(self, records: Records) -> Departures:
-        timeline = self.timeline(records, events=[])
-        summary = summarise_history(records, timeline, self.money_column)
+        timeline = schema.timeline(records, events=[])
+        summary = summarise_history(records, timeline, schema.money_column)
         return Departures(records.ids, timeline, summary)
 
     def _count_features(

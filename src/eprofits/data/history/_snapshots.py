@@ -28,6 +28,7 @@ _MONTH = pl.col("month")
 _DATE = pl.col("date")
 _SPELL = pl.col("spell")
 _LOOKBACK = 3  # snapshots
+_WEEK = 7  # days
 _IN_FIRST_SNAPSHOT = "in the first snapshot"  # a feature, where tenure is not known
 
 
@@ -171,6 +172,12 @@ class Snapshots(Timeline):
         for name in ("revenue", *self.changing.columns):
             sources |= dict.fromkeys(_course_names(name), name)
         return sources
+
+    def day_that_shows(self, day: int) -> int | None:
+        """That of the nearest snapshot, since their days of the month vary."""
+        dates = self.cutoffs.filter(self.known >= _MONTH)["day"].to_numpy() - 1
+        near = dates[np.abs(dates - day) <= _WEEK]
+        return int(near[np.abs(near - day).argmin()]) if len(near) else None
 
     def is_dated(self, month: pl.Expr) -> pl.Expr:
         return super().is_dated(month) & month.is_in(self.cutoffs["month"].implode())

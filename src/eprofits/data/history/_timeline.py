@@ -17,6 +17,7 @@ from eprofits.diagnostics import Diagnostic
 
 # The columns of ``Timeline.at`` that say whom and when a row describes, and are no features.
 KEYS = ("customer", "spell", "day", "month", "row")
+WEEKEND = 3  # days by which an export's last record may be older than the export
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ class Timeline(ABC):
     def shows_joining_from(self) -> int:
         """Whoever joined before this day has it in ``spans`` as their first."""
         return -NEVER
+
+    def day_that_shows(self, day: int) -> int | None:
+        """The day that shows who had left by this one: itself, or one that is as good."""
+        known_until = self.departures_known_until
+        return min(day, known_until) if day <= known_until + WEEKEND else None
 
     def left_between(self, after: int, until: int) -> pl.DataFrame:
         """Whether each "customer" who had joined by one day had "left" by a later one."""

@@ -12,13 +12,12 @@ from sklearn.base import clone
 from eprofits import diagnostics
 from eprofits._text import counted, months_text
 from eprofits.data._calendar import date_of
-from eprofits.data._export import Export
 from eprofits.data._labels import Labels
 from eprofits.data._schema import ExportOptions
 from eprofits.data.history._columns import HORIZON, OUTCOMES, REVENUE, TENURE
 from eprofits.data.history._history import History
 from eprofits.data.history._panel import Panel, sample_panel_rows
-from eprofits.data.history._schema import Departures, HistorySchema
+from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._shapes import schema_class
 from eprofits.data.infer import _history_shape, _units
 from eprofits.data.infer._data_checks import check_wiped_revenue
@@ -40,7 +39,7 @@ from eprofits.data.infer._target_leakage import leaks_in_history
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.economics._economics import Economics, unit_in_force, unused_settings, with_context
 from eprofits.io._lazy_type_inference import require_numbers
-from eprofits.io._tables import RawTable, Table
+from eprofits.io._tables import Table
 from eprofits.settings._commands import HistorySettings
 from eprofits.settings._groups import Columns
 
@@ -135,35 +134,6 @@ def read_panel(table: Table, settings: HistorySettings, seed: int) -> Panel:
     )
 
 
-def read_departures(
-    cells: RawTable, schema: HistorySchema | None, usual_id: str, options: ExportOptions
-) -> Departures | None:
-    """Say who left when, by the dates of a later export, or return None if it is no history.
-
-    It is read by a run's schema. Without one, or without that schema's dates, one is inferred, and
-    ``usual_id`` is the likeliest header of the id.
-    """
-    export = Export(cells, options.id)
-    if schema is not None:
-        departures = schema.read_departures(export, options)
-        if departures is not None:
-            return departures
-    id_column = export.id_column(usual_id)
-    table = cells.table(unused=export.header, text=[id_column] if id_column else [])
-    settings = HistorySettings(
-        id=id_column,
-        label=options.label,
-        churned=options.churned,
-        as_of=options.as_of,
-        date_order=options.date_order,
-    )
-    if id_column is None or not _history_shape.is_history(table.frame, settings):
-        return None
-    diagnostics.emit(*table.warnings)
-    schema, _ = propose_schema(table, settings, needs_revenue=False)
-    return schema.departures(schema.read_records(table.frame, options))
-
-
 def propose_schema(
     table: Table, settings: HistorySettings, needs_revenue: bool
 ) -> tuple[HistorySchema, Economics]:
@@ -190,15 +160,7 @@ def propose_schema(
     if money:
         _units.check_currency_and_quantity(frame, money)
 
-    labels = Labels()
-    if (
-        "label" in roles
-        and settings.churned is None
-        and not _has_usual_values(frame[roles["label"]])
-    ):
-        labels = _history_shape.guess_statuses(frame, roles)
-        if not labels.churned and settings.label is None:
-            del roles["label"]  # the dates say enough
+    roles, labels = propose_labels(frame, roles, settings)
     schema = schema_class(roles)(
         roles=roles,
         labels=labels,
@@ -208,6 +170,20 @@ def propose_schema(
         grace=settings.grace,
     )
     return schema, economics
+
+
+def propose_labels(
+    frame: pl.DataFrame, roles: dict[str, str], settings: HistorySettings
+) -> tuple[dict[str, str], Labels]:
+    """The label's values where they must be guessed, and the roles without a label of no use."""
+    if "label" not in roles or settings.churned is not None:
+        return roles, Labels()
+    if _has_usual_values(frame[roles["label"]]):
+        return roles, Labels()
+    labels = _history_shape.guess_statuses(frame, roles)
+    if not labels.churned and settings.label is None:  # the dates say enough
+        roles = {role: name for role, name in roles.items() if role != "label"}
+    return roles, labels
 
 
 def _has_usual_values(label: pl.Series) -> bool:

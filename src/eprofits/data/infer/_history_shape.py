@@ -81,12 +81,12 @@ def _is_given(settings: HistorySettings, name: str) -> bool:
 
 
 def _has_dates(frame: pl.DataFrame, settings: HistorySettings) -> bool:
-    if settings.snapshot or settings.end or _snapshot_column(frame, settings):
+    if settings.snapshot or settings.end or snapshot_column(frame, settings):
         return True
-    return _has_start_and_end(frame, settings)
+    return has_start_and_end(frame, settings)
 
 
-def _has_start_and_end(frame: pl.DataFrame, settings: HistorySettings) -> bool:
+def has_start_and_end(frame: pl.DataFrame, settings: HistorySettings) -> bool:
     has_start = settings.start or role_candidates("start", frame.columns)
     has_end = settings.end or role_candidates("end", frame.columns)
     return bool(has_start and has_end)
@@ -96,7 +96,7 @@ def suggest_history(frame: pl.DataFrame, settings: HistorySettings) -> Diagnosti
     """What to tell someone whose labelled table could be read as a history."""
     if settings.window is not None:
         return None
-    snapshot = _snapshot_column(frame, settings)
+    snapshot = snapshot_column(frame, settings)
     if snapshot:
         return Diagnostic(
             "could-be-a-history",
@@ -106,7 +106,7 @@ def suggest_history(frame: pl.DataFrame, settings: HistorySettings) -> Diagnosti
             "Set `horizon=` to 3, or another number of months to forecast, to read the rows as a "
             "history.",
         )
-    if _has_start_and_end(frame, settings):
+    if has_start_and_end(frame, settings):
         return Diagnostic(
             "could-be-a-history",
             "This table has start and end dates, but churn is taken from its label. That says who "
@@ -117,7 +117,7 @@ def suggest_history(frame: pl.DataFrame, settings: HistorySettings) -> Diagnosti
     return None
 
 
-def _snapshot_column(frame: pl.DataFrame, settings: HistorySettings) -> str | None:
+def snapshot_column(frame: pl.DataFrame, settings: HistorySettings) -> str | None:
     """The column of dates under a usual header, if customers come back with other dates in it."""
     names = role_candidates("snapshot", frame.columns)
     if not names:
@@ -145,7 +145,7 @@ def history_roles(
     roles = {role: resolve_column(name, frame.columns) for role, name in named.items() if name}
     if "group" in roles:  # an account is one customer
         roles["id"] = roles.pop("group")
-    snapshot = roles.get("snapshot") or _snapshot_column(frame, settings)
+    snapshot = roles.get("snapshot") or snapshot_column(frame, settings)
     if snapshot:
         roles["snapshot"] = snapshot
     ambiguous: dict[str, list[str]] = {}

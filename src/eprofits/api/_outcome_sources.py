@@ -1,0 +1,236 @@
+"""The lists and the outcomes that audit and learn are given, and the schema that reads them."""
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from eprofits import _progress, diagnostics
+from eprofits.api._plan import Plan, assignments_of, run_behind
+from eprofits.api._result import run_of
+from eprofits.data._export import Export
+from eprofits.data._headers import resolve_column, same_header
+from eprofits.data._schema import ExportOptions, Schema
+from eprofits.data._tenure import DAY_FIRST
+from eprofits.data.history._schema import HistorySchema
+from eprofits.data.infer._departures import propose_departure_schema
+from eprofits.diagnostics import InputError
+from eprofits.economics._economics import Economics
+from eprofits.experiment._outcome_rows import OutcomeColumns, read_leaving_dates, read_rows
+from eprofits.experiment._outcomes import OutcomeTable
+from eprofits.io._dates import as_date
+from eprofits.io._paths import is_path, local_path
+from eprofits.io._source import Source
+from eprofits.io._tables import RawTable
+from eprofits.io._writers import unescape_ids
+from eprofits.ledger._contact_list import ContactList
+from eprofits.ledger._ledger import Ledger
+from eprofits.ledger._list_guessing import find_run, guess_ids
+from eprofits.run._format import read_history_schema
+from eprofits.run._run import Run
+from eprofits.run._storage import export_behind, load_run
+from eprofits.settings._campaigns import AuditSettings, LearnSettings
+from eprofits.settings._commands import HistorySettings
+from eprofits.settings._groups import File
+from eprofits.settings._option import field_values
+
+_Settings: TypeAlias = AuditSettings | LearnSettings
+
+
+def table_of(source: Any) -> Any:
+    """A Plan stands for its list, with the control group."""
+    return assignments_of(source) if isinstance(source, Plan) else source
+
+
+def read_cells(source: Any, settings: File) -> RawTable:
+    return Source(source, **field_values(settings, File)).raw()
+
+
+def names_currency(settings: _Settings) -> bool:
+    """One in a settings file says nothing of what a ledger's campaigns were planned in."""
+    return settings.currency is not None and not settings.came_from_file("currency")
+
+
+def stated_day(settings: _Settings) -> datetime.date | None:
+    """The day of the outcomes. One in a settings file is that of the table that trained the run."""
+    if settings.as_of is None or settings.came_from_file("as_of"):
+        return None
+    day = as_date("as_of", settings.as_of, DAY_FIRST.get(settings.date_order))
+    if day > datetime.date.today() + datetime.timedelta(1):  # it may be tomorrow elsewhere
+        raise InputError(
+            f"`as_of=` is {day}, which has not come yet, so no export can say who had left by "
+            "then.",
+            code="outcomes-from-the-future",
+            hint="Give the day on which the outcomes were exported.",
+        )
+    return day
+
+
+# The run that made a list
+
+
+def named_run(source: Any, list_run: str | None) -> Run:
+    """``list_run`` is the key of the run that made the list, if that is known."""
+    run = run_of(source)
+    if list_run not in (None, run.key):
+        diagnostics.warn(
+            "list-of-another-run",
+            "The list was not made by the run in `run=`, whose risks and values may differ.",
+        )
+    return run
+
+
+def run_of_list(source: Any, contacts: ContactList, named: Any) -> Run | None:
+    if named is not None:
+        return named_run(named, contacts.run)
+    if isinstance(source, Plan):
+        return run_behind(source)
+    folder = _folder_of_run(source, contacts)
+    if folder is None:
+        return None
+    _progress.say(f"The list was made by the run in {str(folder)!r}.")
+    return load_run(folder)
+
+
+def schema_of_list(source: Any, contacts: ContactList, named: Any) -> Schema | None:
+    """As :func:`run_of_list`, for a command that has no use for the run's model."""
+    if named is None and not isinstance(source, Plan):
+        folder = _folder_of_run(source, contacts)
+        if folder is None:
+            return None
+        schema, _ = export_behind(folder)
+        return schema
+    run = run_of_list(source, contacts, named)
+    return None if run is None else run.schema
+
+
+def _folder_of_run(source: Any, contacts: ContactList) -> Path | None:
+    if not contacts.run:
+        return None
+    folders = [local_path(source).parent] if is_path(source) else []
+    return find_run(contacts.run, folders=[*folders, Path()])
+
+
+# Outcomes
+
+
+def outcomes_of_list(
+    cells: RawTable,
+    contacts: ContactList,
+    stored: Schema | None,
+    settings: _Settings,
+    day: datetime.date | None,
+) -> OutcomeTable:
+    """``stored`` is the schema of the run that made the list, and ``day`` the stated one."""
+    ids = guess_ids(contacts, named=settings.id, outcome_columns=Export(cells).header)
+    list_id = unescape_ids(pl.Series([ids.name]))[0]
+    history = stored if isinstance(stored, HistorySchema) else None
+    return _read_outcomes(cells, list_id, history, settings, day)
+
+
+def outcomes_of_ledger(cells: RawTable, ledger: Ledger, settings: _Settings) -> OutcomeTable:
+    """The table is read as the run of the latest campaign read its own."""
+    list_id = None
+    history = None
+    if ledger.standing:
+        latest = ledger.standing[-1]
+        list_id = latest.id_column
+        if latest.origin["recipe"]:
+            history = read_history_schema(latest.origin["recipe"])
+    return _read_outcomes(cells, list_id, history, settings, stated_day(settings))
+
+
+def _read_outcomes(
+    cells: RawTable,
+    list_id: str | None,
+    stored: HistorySchema | None,
+    settings: _Settings,
+    day: datetime.date | None,
+) -> OutcomeTable:
+    export = Export(cells)
+    named = _named_columns(export, settings)
+    columns = OutcomeColumns.from_settings(settings)
+    columns = replace(columns, id=_named_id(export, list_id, settings), end=named.get("end"))
+    table = OutcomeTable(
+        cells=cells,
+        columns=columns,
+        stated_day=day,
+        date_order=settings.date_order,
+        missing=settings.missing,
+    )
+    export = Export(cells, columns.id)
+    id = export.id_column(list_id)
+    if id is None:
+        return table  # whose matching names what it lacks
+
+    options = replace(ExportOptions.from_settings(settings), id=id, as_of=day, snapshot=None)
+    schema = None if stored is None else _stored_schema(stored, export, named, settings)
+    if schema is None:
+        schema = propose_departure_schema(cells, _inference_settings(id, named, stored, settings))
+    if schema is not None:
+        return replace(table, departures=schema.read_departures(Export(cells, id), options))
+    rows = read_rows(cells, columns)
+    dates = read_leaving_dates(rows, columns, id, day, settings.date_order)
+    return replace(table, departures=dates)
+
+
+def _named_columns(export: Export, settings: _Settings) -> dict[str, str]:
+    """By role. A settings file describes the training table, whose columns this one may lack."""
+    names = {
+        "start": settings.start,
+        "end": settings.end,
+        "snapshot": settings.snapshot,
+        "revenue": settings.revenue if isinstance(settings, AuditSettings) else None,
+    }
+    named = {}
+    for role, name in names.items():
+        if name and (export.has(name) or not settings.came_from_file(role)):
+            named[role] = resolve_column(name, export.header)
+    if isinstance(settings, LearnSettings):  # whose revenue may be a feature's instead
+        revenue = getattr(settings.economics, "revenue", None)
+        if revenue and export.has(revenue):
+            named["revenue"] = resolve_column(revenue, export.header)
+    return named
+
+
+def _named_id(export: Export, list_id: str | None, settings: _Settings) -> str | None:
+    """A run that was given both an id and a group has put one of them on its lists."""
+    if settings.group is None:
+        return settings.id
+    if same_header(list_id, export.header):
+        return list_id
+    return settings.group if export.has(settings.group) else settings.id
+
+
+def _stored_schema(
+    stored: HistorySchema, export: Export, named: Mapping[str, str], settings: _Settings
+) -> HistorySchema | None:
+    """With the columns that the user names. None if the table is not of its kind."""
+    if "snapshot" in named and "snapshot" not in stored.roles:
+        return None
+    if settings.label and not same_header(settings.label, [stored.roles.get("label", "")]):
+        return None
+    schema = replace(stored, roles=stored.roles | dict(named))
+    return schema if schema.finds_dates_in(export) else None
+
+
+def _inference_settings(
+    id: str, named: Mapping[str, str], stored: HistorySchema | None, settings: _Settings
+) -> HistorySettings:
+    """What compare would be told. Under other headers, a customer may stay away as long."""
+    grace = settings.grace
+    if grace is None and stored is not None:
+        grace = stored.grace
+    return HistorySettings(
+        id=id,
+        start=named.get("start"),
+        end=named.get("end"),
+        snapshot=named.get("snapshot"),
+        label=settings.label,
+        churned=settings.churned,
+        grace=grace,
+        economics=Economics(revenue=named.get("revenue")),
+    )
