@@ -1,6 +1,6 @@
 """docs/reference/results.md lists the keys of each command's JSON, and the columns of a list.
 
-It is checked against the recordings, which test_recorded.py shows to be what the commands give.
+It is checked against what the jobs in recorded/scenarios.py give.
 """
 
 import csv
@@ -14,7 +14,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 import eprofits
-from recorded.recorder import EXPECTED
+from recorded.recorder import play
+from recorded.scenarios import SCENARIOS
 from shared import ROOT
 
 PAGE = (ROOT / "docs" / "reference" / "results.md").read_text(encoding="utf-8")
@@ -92,10 +93,20 @@ def unrecorded_results(scored):
 
 
 @pytest.fixture(scope="module")
-def results(scored):
+def recordings(tmp_path_factory):
+    """The text of each recording, by its job and file name."""
+    texts = {}
+    for job, scenario in SCENARIOS.items():
+        for file, text in play(scenario, tmp_path_factory.mktemp(job)).items():
+            texts[f"{job}/{file}"] = text
+    return texts
+
+
+@pytest.fixture(scope="module")
+def results(recordings, scored):
     by_command = defaultdict(list)
-    for file in EXPECTED.glob("*/*.json"):
-        step = json.loads(file.read_text(encoding="utf-8"))
+    steps = [json.loads(text) for file, text in recordings.items() if file.endswith(".json")]
+    for step in steps:
         if isinstance(step, dict) and isinstance(step.get("stdout"), dict):
             command = step["command"].split()[0]
             by_command["compare" if command == "evaluate" else command].append(step["stdout"])
@@ -136,7 +147,7 @@ def test_the_page_names_no_key_that_is_gone(results):
     assert named - real - not_keys == set()
 
 
-def test_the_page_lists_the_columns_of_a_list():
-    with (EXPECTED / "table" / "plan-default.csv").open(encoding="utf-8") as file:
-        _, *columns = next(csv.reader(file))  # the id comes first, under the user's header
+def test_the_page_lists_the_columns_of_a_list(recordings):
+    lines = recordings["table/plan-default.csv"].splitlines()
+    _, *columns = next(csv.reader(lines))  # the id comes first, under the user's header
     assert set(columns) == {*rows("the-contact-list", "Column"), "reason_2"}

@@ -4,7 +4,6 @@ import contextlib
 import csv
 import io
 import json
-import math
 import os
 import re
 import shlex
@@ -19,9 +18,7 @@ import polars as pl
 from eprofits.cli import main
 
 INPUTS = Path(__file__).parent / "inputs"
-EXPECTED = Path(__file__).parent / "expected"
-TOLERANCE = 1e-6
-DIGITS = 8  # more than the tolerance needs, and fewer than differ between machines
+DIGITS = 8  # the rest change with the order of a sum
 # Whether these lines appear, and what they say, depends on the speed of the machine.
 PROGRESS = re.compile(r".*: [\d,]+ (of [\d,]+(, about .* left)?|so far)|.* s fitting, .*")
 PLAIN_TERMINAL = {"COLUMNS": "100", "TTY_COMPATIBLE": "0", "FORCE_COLOR": "", "NO_COLOR": "1"}
@@ -151,48 +148,3 @@ def play(scenario, folder):
     with contextlib.chdir(folder), mock.patch.dict(os.environ, PLAIN_TERMINAL):
         scenario(recorder)
     return recorder.files
-
-
-def parsed(name, text):
-    if name.endswith(".json"):
-        return json.loads(text)
-    if name.endswith(".csv"):
-        rows = csv.DictReader(io.StringIO(text))
-        records = [{column: cell_value(cell) for column, cell in row.items()} for row in rows]
-        return {"columns": rows.fieldnames, "rows": records}
-    return text.splitlines()
-
-
-def cell_value(cell):
-    if re.fullmatch(r"-?\d+(\.\d+|(\.\d+)?e[-+]\d+)", cell):
-        return float(cell)
-    return cell
-
-
-def differences(path, then, now):
-    """Yield a description of each place at which two recordings differ."""
-    if isinstance(then, dict) and isinstance(now, dict):
-        for key in then | now:
-            yield from differences(f"{path}.{key}", then.get(key, ...), now.get(key, ...))
-        if then.keys() == now.keys() and list(then) != list(now):
-            yield difference(f"{path} (order of keys)", list(then), list(now))
-    elif isinstance(then, list) and isinstance(now, list):
-        for place in range(max(len(then), len(now))):
-            yield from differences(f"{path}[{place}]", item(then, place), item(now, place))
-    elif isinstance(then, float) and isinstance(now, float):
-        if not math.isclose(then, now, rel_tol=TOLERANCE, abs_tol=1e-9):
-            yield difference(path, then, now)
-    elif type(then) is not type(now) or then != now:
-        yield difference(path, then, now)
-
-
-def item(values, place):
-    return values[place] if place < len(values) else ...
-
-
-def difference(path, then, now):
-    return f"{path}\n  recorded: {shown(then)}\n  now:      {shown(now)}"
-
-
-def shown(value):
-    return "(absent)" if value is ... else repr(value)[:600]

@@ -1,25 +1,25 @@
-"""Whole jobs done through the public surface, whose results are recorded in expected/.
+"""Whole jobs done through the public surface, with everything that they print and write.
 
-To compare:  pytest tests/test_recorded.py [-k NAME]
-To rewrite:  PYTHONPATH=tests python -m recorded.scenarios [NAME ...]
+To see what a change does to users, record the jobs before and after it, and compare the folders:
 
-Release 0.2.0 made the recordings. Rewrite one only for a change that users are meant to see, and
-read the diff. Most lists go to a SQLite table, because a list in a file comes with a page, and
-drawing is slow.
+    PYTHONPATH=tests python -m recorded.scenarios FOLDER [NAME ...]
+    diff -r BEFORE AFTER
+
+No recording is kept, because fitted numbers differ between processors in their last digits.
+test_results_page.py plays every job. Most lists go to a SQLite table, because a list in a file
+comes with a page, and drawing is slow.
 """
 
 import datetime
-import shutil
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
 import polars as pl
 
 import eprofits
-from recorded.recorder import EXPECTED, play, read_table
+from recorded.recorder import play, read_table
 
 SCENARIOS = {}
 QUICK = "--folds 2 --jobs 1"
@@ -420,18 +420,16 @@ def messy(record):
     record.refuse("refuse-arm", "learn experiment.parquet --arm offer --control-arm nothing")
 
 
-def rewrite(name):
-    started = time.process_time()
-    with tempfile.TemporaryDirectory() as folder:
-        files = play(SCENARIOS[name], Path(folder))
-    shutil.rmtree(EXPECTED / name, ignore_errors=True)
-    (EXPECTED / name).mkdir(parents=True)
+def write_recordings(name, folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        files = play(SCENARIOS[name], Path(scratch))
+    folder.mkdir(parents=True)
     for file, text in files.items():
-        (EXPECTED / name / file).write_text(text, encoding="utf-8", newline="\n")
-    print(f"{name}: {len(files)} files, {time.process_time() - started:.1f} CPU seconds")
+        (folder / file).write_text(text, encoding="utf-8", newline="\n")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", eprofits.DataWarning)
-    for name in sys.argv[1:] or SCENARIOS:
-        rewrite(name)
+    destination, *names = sys.argv[1:]
+    for name in names or SCENARIOS:
+        write_recordings(name, Path(destination) / name)

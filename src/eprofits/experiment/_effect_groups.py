@@ -15,6 +15,7 @@ _DEPTH = 2  # questions
 _SMALLEST = 0.05  # the share of the customers in a group
 _TELLING = 0.1  # the share of the effects' variance that a question must explain
 _MOST_CUSTOMERS = 20_000
+_ROUNDING = 1e-9  # of two questions that split alike, the first is taken on every machine
 
 
 class EffectGroup(Record):
@@ -88,7 +89,7 @@ def _questions(column: pl.Series) -> Iterator[_Question]:
     name = "churn risk" if column.name == RISK else column.name
     or_empty = " or empty" if column.has_nulls() else ""
     deciles = [filled.quantile(tenth / 10) or 0 for tenth in range(1, 10)]
-    for limit in {float(f"{decile:.3g}") for decile in deciles}:
+    for limit in sorted({float(f"{decile:.3g}") for decile in deciles}):
         shown = f"{expit(limit):.0%}" if column.name == RISK else f"{limit:g}"
         yield _Question(
             yes=_Condition(name, "is over", shown),
@@ -109,7 +110,7 @@ def _split(leaf: _Leaf, questions: list[_Question], effect: Floats) -> list[_Lea
         if min(yes_count, no_count) < _SMALLEST * len(effect):
             continue
         explained = (centred @ question.answers) ** 2 * size / (yes_count * no_count)
-        if explained > most_explained:
+        if explained > most_explained * (1 + _ROUNDING):
             best = question
             most_explained = explained
     if best is None:
