@@ -7,6 +7,7 @@ from eprofits._docstrings import with_example
 from eprofits.api._command import command
 from eprofits.api._examples import COMPARE
 from eprofits.api._reading import announce, read_customers
+from eprofits.api._replaced_run import check_against_replaced_run
 from eprofits.api._study import Study, check_output, evaluation_options, finish_study, for_columns
 from eprofits.data._headers import resolve_column
 from eprofits.data.infer._feature_screening import screen_columns
@@ -45,6 +46,7 @@ def compare(settings: CompareSettings) -> Study:
 
     # Read the customers, split them, and choose the features from each split's training rows.
     customers = read_customers(settings, settings.seed)
+    check_against_replaced_run(customers, settings)
     options = for_columns(options, customers.frame.columns)
     segmentations = [*customers.source.frame.columns, BY_VALUE, BY_TENURE]
     segment_by = [resolve_column(name, segmentations) for name in settings.segment]

@@ -9,6 +9,7 @@ from eprofits.api._examples import MONITOR
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import PageResult, check_page_output, run_of
 from eprofits.campaign._contact_history import ContactHistory
+from eprofits.campaign._export_check import check_todays_export
 from eprofits.campaign._forecast import forecast_today
 from eprofits.campaign._monitor import MonitorReport, monitor_run
 from eprofits.campaign._request import PlanChoices, resolve_request
@@ -48,6 +49,7 @@ def monitor(settings: MonitorSettings) -> Monitoring:
     request = resolve_request(run, settings, PlanChoices())
     with diagnostics.ignoring(DRIFT):  # the verdict names the columns that have moved
         today = forecast_today(request, with_outcomes=True)
+    today = check_todays_export(today, ledger)
     report = monitor_run(today, ContactHistory(ledger))
 
     brief = monitor_brief(

@@ -18,6 +18,7 @@ from eprofits.api._list_writer import Destination
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import SAVING, Result, run_of
 from eprofits.campaign._contact_history import ContactHistory
+from eprofits.campaign._export_check import check_todays_export
 from eprofits.campaign._forecast import forecast_today
 from eprofits.campaign._plan import PlanSummary, make_plan
 from eprofits.campaign._recording import (
@@ -113,6 +114,7 @@ def plan(settings: PlanSettings) -> Plan:
     request = resolve_request(run, settings, PlanChoices.from_settings(settings))
     today = forecast_today(request)
     with _open_ledger(settings) as ledger:
+        today = check_todays_export(today, ledger)
         if ledger is None:
             draft = DraftCampaign(make_plan(today, settings, ContactHistory()))
         else:

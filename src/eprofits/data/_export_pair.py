@@ -37,6 +37,10 @@ class ExportPair:
         return self.earlier.name
 
     @property
+    def are_dated(self) -> bool:
+        return self.then.past is not None and self.now.past is not None
+
+    @property
     def months(self) -> float:
         """Between the two."""
         if self.then.past is None or self.now.past is None:

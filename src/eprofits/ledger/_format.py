@@ -72,6 +72,8 @@ TABLES: dict[str, dict[str, Any]] = {
         "accepted": pl.Boolean,
         "actual_cost": pl.Float64,
     },
+    # The export that a campaign was planned from, or that an audit's event read.
+    "exports": {"entry": pl.Int64, "summary": pl.String},  # JSON
 }
 
 
@@ -84,6 +86,7 @@ class Migration:
     new_events: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame] | None = None
     # By table, the columns that are empty in older rows.
     new_columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    new_tables: Sequence[str] = ()
 
 
 def _settle_deliveries(campaigns: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
@@ -107,7 +110,12 @@ def _still_waits(origin: Mapping[str, Any]) -> bool:
 
 
 MIGRATIONS = [
-    Migration(version=2, new_events=_settle_deliveries, new_columns={"inputs": ["part"]}),
+    Migration(
+        version=2,
+        new_events=_settle_deliveries,
+        new_columns={"inputs": ["part"]},
+        new_tables=["exports"],
+    ),
 ]
 
 
@@ -170,6 +178,8 @@ class LedgerTables:
                 if transaction.has(PREFIX + table):  # version 1 made narrow ones in MySQL
                     transaction.widen(PREFIX + table, pl.Schema(dtypes))
             for migration in migrations:
+                for table in migration.new_tables:
+                    transaction.append(PREFIX + table, _no_rows(table))
                 for table, columns in migration.new_columns.items():
                     for column in columns:
                         transaction.add_column(PREFIX + table, column, TABLES[table][column]())
@@ -225,6 +235,8 @@ def _stored_version(transaction: "Transaction") -> int:
 def _read(
     transaction: "Transaction", version: int, table: str, where: Mapping[str, list[int]] = {}
 ) -> pl.DataFrame:
+    if any(table in migration.new_tables for migration in _migrations_after(version)):
+        return _no_rows(table)
     rows = transaction.read(PREFIX + table, where)
     for migration in _migrations_after(version):
         rows = _with_empty_columns(rows, migration.new_columns.get(table, ()))

@@ -38,6 +38,7 @@ ABANDONED = "abandoned"  # its list could not be written, so nobody has seen it
 AUDITED = "audited"
 WITHDRAWN = "withdrawn"  # the user says that its list was never sent
 
+_EXPORTS_READ = 12  # of the latest campaigns
 _PART_BYTES = 2**20  # as a MySQL server may take no more than a few megabytes in a statement
 
 
@@ -297,6 +298,17 @@ class Ledger:
         """That of its file. For a ledger on a server, the working folder stands in."""
         return self.database.path.parent if self.database.path else Path()
 
+    def latest_exports(self) -> list[tuple[Campaign, int, str]]:
+        """From the latest back: a campaign, its entry or its audit's, and the export's summary."""
+        by_entry = {}
+        for campaign in self.standing[-_EXPORTS_READ:]:
+            by_entry[campaign.entry] = campaign
+            audit = self.latest(campaign, AUDITED)
+            if audit:
+                by_entry[audit.entry] = campaign
+        rows = self._tables.read("exports", entry=list(by_entry)).sort("entry", descending=True)
+        return [(by_entry[entry], entry, summary) for entry, summary in rows.iter_rows()]
+
     # Adding to it
 
     def new_campaign(self, **description: Any) -> Campaign:
@@ -311,10 +323,14 @@ class Ledger:
 
     @contextmanager
     def recording(
-        self, campaign: Campaign, contacts: pl.DataFrame, inputs: pl.DataFrame
+        self,
+        campaign: Campaign,
+        contacts: pl.DataFrame,
+        inputs: pl.DataFrame,
+        export: str | None = None,
     ) -> Iterator[None]:
         """Store a new campaign, whose list the caller puts in place within."""
-        ledger = self._append_campaign(campaign, contacts, inputs)
+        ledger = self._append_campaign(campaign, contacts, inputs, export)
         if self.database.is_being_written:  # the list's own transaction, which commits both
             ledger.append_event(campaign, DELIVERED)
             yield
@@ -349,8 +365,9 @@ class Ledger:
         as_of: datetime.date | None = None,
         outcomes: pl.DataFrame | None = None,
         missing: str | None = None,
+        export: str | None = None,
     ) -> Self:
-        """Store an event, with an audit's outcomes, and return the ledger that has it."""
+        """Store an event, with an audit's outcomes and export. Return the ledger that has it."""
         event = LedgerEvent(
             entry=self._next_entry(),
             campaign=campaign.campaign,
@@ -362,11 +379,13 @@ class Ledger:
         rows = {"events": pl.DataFrame([event.to_row()])}
         if outcomes is not None:
             rows["outcomes"] = outcomes.with_columns(entry=event.entry, campaign=event.campaign)
+        if export is not None:
+            rows["exports"] = _export_row(event.entry, export)
         self._tables.append(**rows)
         return replace(self, _events=[*self._events, event])
 
     def _append_campaign(
-        self, campaign: Campaign, contacts: pl.DataFrame, inputs: pl.DataFrame
+        self, campaign: Campaign, contacts: pl.DataFrame, inputs: pl.DataFrame, export: str | None
     ) -> Self:
         ids = contacts.to_series()
         assignments = contacts.select(*COLUMNS, customer=ids)
@@ -378,6 +397,7 @@ class Ledger:
                 campaign=campaign.campaign, place=pl.int_range(pl.len())
             ),
             inputs=_in_parts(parquet.getvalue()).with_columns(campaign=campaign.campaign),
+            exports=_export_row(campaign.entry, export),
         )
         return replace(self, _campaigns=[*self._campaigns, campaign])
 
@@ -401,6 +421,10 @@ def warn_of_pending(campaigns: Sequence[Campaign]) -> None:
                 "If it was sent, give its number to the command audit.",
             ),
         )
+
+
+def _export_row(entry: int, summary: str | None) -> pl.DataFrame:
+    return pl.DataFrame({"entry": [entry], "summary": [summary]}).drop_nulls()
 
 
 def _in_parts(parquet: bytes) -> pl.DataFrame:

@@ -5,7 +5,7 @@ import polars as pl
 from eprofits.data._export_summary import KEY, LogSummary
 from eprofits.data.events._events import Events
 
-_DAYS_KEPT = 182
+_DAYS_KEPT = 450  # so that exports a year apart have some in common
 
 
 def summarise_log(events: Events, sampled: pl.DataFrame, as_of: int, last_day: int) -> LogSummary:
