@@ -22,6 +22,7 @@ from eprofits.risk._ensemble import _FEW_ROWS
 from messages import refused
 
 ROW = pl.int_range(pl.len())
+ALL_ACCEPT = eprofits.Economics(accept_rate=1)
 OFFERS = [Offer("call", cost=0, contact_cost=15, accept_rate=0.2, capacity=20), Offer("gift")]
 
 
@@ -35,7 +36,7 @@ def _small_batches(monkeypatch):
 @pytest.fixture(scope="module")
 def quick(scored):
     """A run with no model, whose plans take no time."""
-    return eprofits.evaluate(scored, score="good")
+    return eprofits.evaluate(scored, score="good", economics=ALL_ACCEPT)
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +100,7 @@ def test_places_and_types_do_not_depend_on_the_batch(quick, today):
     note = pl.when(ROW > 450).then(pl.lit(2**60) + ROW)
     table = today.with_columns(note=note, half=pl.when(ROW > 300).then(0.5).otherwise(1.0))
     table = table.rename({"customer_id": "name"})
-    run = eprofits.evaluate(table.drop("name"), score="good")
+    run = eprofits.evaluate(table.drop("name"), score="good", economics=ALL_ACCEPT)
     given = {"carry": ["note", "half"]}
     assert_same(plan(run, table.lazy(), **given), plan(run, table, **given))
 
@@ -108,7 +109,7 @@ def test_tenure_and_leaving_are_dated_by_all_the_batches(today):
     start = pl.lit(datetime.date(2020, 1, 1)) + pl.duration(days=ROW)
     end = pl.when(pl.col("churned") == "Yes").then(start + pl.duration(days=40))
     table = today.select("customer_id", "monthly_revenue", "good", start_date=start, end_date=end)
-    run = eprofits.evaluate(table, score="good")
+    run = eprofits.evaluate(table, score="good", economics=ALL_ACCEPT)
     assert_same(plan(run, table.lazy()), plan(run, table))
 
 

@@ -9,7 +9,7 @@ from eprofits import Economics, Offer, Weibull, diagnostics, evaluate, plan
 from eprofits.campaign._list_summary import is_holdout_too_small, warn_of_few_explorers
 from eprofits.campaign._profit_interval import profit_interval
 from eprofits.economics._limits import Limits
-from messages import codes
+from messages import refused
 
 VOUCHER = Offer("voucher", cost=40, contact_cost=10, accept_rate=0.4)
 
@@ -109,9 +109,9 @@ def test_the_list_earns_nothing_at_its_break_even_rate(run, scored):
     assert f"must keep {rate:.0%} of those who would have left" in chosen.verdict
 
 
-def test_a_saved_run_keeps_its_currency_and_another_converts_nothing(run, scored, tmp_path):
+def test_a_saved_run_keeps_its_currency_and_refuses_another(run, scored, tmp_path):
     run.save(tmp_path / "run")
     assert "profit of $" in plan(tmp_path / "run", scored, offers=VOUCHER).verdict
-    other = plan(run, scored, offers=VOUCHER, currency="EUR")
-    assert "profit of EUR\xa0" in other.verdict
-    assert "currency-differs-from-run" in codes(other)
+    assert "profit of USD\xa0" in plan(run, scored, offers=VOUCHER, currency="USD").verdict
+    with refused("currency-differs-from-run"):
+        plan(run, scored, currency="EUR")

@@ -236,7 +236,7 @@ def test_it_warns_of_levels_that_are_new_to_the_curve(study, active, usual):
 
 
 def test_a_plan_carries_the_doubts_of_its_run(scored, tmp_path):
-    table = scored.with_columns(eager=1 - pl.col("good") / 2)
+    table = scored.with_columns(eager=(1 + pl.col("good")) / 2)
     economics = eprofits.Economics(accept_rate=0.2)
     study = eprofits.evaluate(table, score=["good", "eager"], economics=economics, out=tmp_path)
     lost = -study.table.filter(name="eager")["e_profits"][0]
@@ -244,7 +244,7 @@ def test_a_plan_carries_the_doubts_of_its_run(scored, tmp_path):
         chosen = plan(run, table, score="Eager")
         assert f"Contacting the customers that it chose lost {lost:,.0f}." in chosen.verdict
         assert "model-not-proven" in codes(chosen)
-        assert "model was made: 'eager' gives higher scores" in " ".join(chosen.warnings)
+        assert "model was made: 'eager' is not calibrated" in " ".join(chosen.warnings)
     assert "Do not count on" not in plan(tmp_path, table).verdict
     assert "never judged 'noisy'" in plan(tmp_path, table, score="noisy").verdict
     nothing = eprofits.evaluate(table, score="eager", economics=economics)
