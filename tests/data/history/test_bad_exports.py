@@ -168,8 +168,10 @@ def test_an_email_address_is_found_to_be_the_customer(business, clean):
     found = prepare(table)
     assert "'email'" in warning(found, "guessed-account-column")
     assert found.table.rename({"email": "customer_id"}).equals(clean)
-    named = prepare(table, id="subscription_id")
-    assert "'email'" in warning(named, "id-may-be-a-subscription")
+    with refused("id-may-be-a-subscription", "'email'"):
+        prepare(table, id="subscription_id")
+    named = prepare(table, id="subscription_id", drop="email")
+    assert named.to_dict()["customers"] == len(table)
 
 
 @pytest.mark.parametrize(("late", "grace"), [(1, None), (4, 5)])

@@ -60,7 +60,7 @@ class History:
         return self.timeline.spells["customer"].n_unique()
 
     @property
-    def departures(self) -> int:
+    def churners(self) -> int:
         """The customers who have ever left, however often they came back."""
         return self.timeline.spells.filter("left")["customer"].n_unique()
 

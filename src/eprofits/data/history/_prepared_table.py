@@ -66,7 +66,7 @@ def write_prepared_table(
         )
     summary = PreparedTableSummary(
         customers=history.customers,
-        churners=history.departures,
+        churners=history.churners,
         rows=size,
         labelled_rows=labelled,
         churned_rows=churned,

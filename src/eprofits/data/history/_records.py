@@ -1,6 +1,7 @@
 """A history's rows, typed and cleaned, before they are joined into a timeline."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,12 +10,13 @@ from typing import Self
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import counted, fold
+from eprofits._text import counted, fold, words
 from eprofits._validation import as_amounts
 from eprofits.data._calendar import days, is_placeholder
 from eprofits.data._headers import AMOUNTS
 from eprofits.data._ids import ROW, other_id_columns
 from eprofits.data._labels import STAYED_WORDS, Labels, blank_missing_labels
+from eprofits.data._missing_values import is_large_loss, warn_of_copies
 from eprofits.data._tenure import DAY_FIRST, order_name
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics, unit_economics
@@ -24,6 +26,7 @@ from eprofits.io._writers import unescape_ids
 
 # The roles that hold dates, and their columns among the records.
 DATE_COLUMNS = {"snapshot": "date", "start": "start", "end": "end"}
+_JOINED_ID = "contact|ticket|address"  # which tells rows apart, but not subscriptions
 
 
 @dataclass(frozen=True)
@@ -73,14 +76,31 @@ def number_customers(frame: pl.DataFrame) -> pl.DataFrame:
 
 def drop_repeated_rows(source: pl.DataFrame) -> pl.DataFrame:
     distinct = source.unique(maintain_order=True)
-    copies = len(source) - len(distinct)
-    if not copies:
-        return source
-    diagnostics.warn(
-        "repeated-rows-dropped",
-        f"Left out {counted(copies, 'row')} that only repeated an earlier one.",
-    )
+    warn_of_copies(len(source) - len(distinct))
     return distinct
+
+
+def check_repeated_charges(records: Records) -> None:
+    """A join repeats a row with other columns beside it, and its revenue would be added up."""
+    if records.id_column is None:
+        return
+    dates = [name for name in DATE_COLUMNS.values() if name in records.frame.columns]
+    charges = records.frame.filter(pl.col("revenue") > 0)
+    keys = charges.select("customer", *dates, "revenue")
+    if keys.is_empty() or not keys.is_duplicated().any():
+        return
+    for number, name in enumerate(other_id_columns(records.source, records.id_column)):
+        if not re.search(_JOINED_ID, words(name)):
+            keys = keys.with_columns(records.source[name].gather(charges["row"]).alias(str(number)))
+    repeats = len(keys) - keys.n_unique()
+    finding = f"Another row has the same ids, dates and amount in {counted(repeats, 'case')}"
+    hint = "Keep one row for each subscription, or give each subscription an id of its own."
+    if is_large_loss(repeats, len(keys)):
+        message = f"{finding}, as after a join. Adding them up would value customers too highly."
+        diagnostics.ask("repeated-charges", message, hint)
+    elif repeats:
+        message = f"{finding}. Each is taken to be a further subscription, and is added up."
+        diagnostics.warn("repeated-charges", message, hint)
 
 
 def count_time_zones(source: pl.DataFrame, roles: Mapping[str, str]) -> Counter[str]:
@@ -110,7 +130,10 @@ def read_amounts(
     revenue_unit: str | None,
     tenure_unit: str | None,
 ) -> dict[str, pl.Series]:
-    """Monthly "revenue", or a ready lifetime value in its place, and any "tenure" in months."""
+    """Monthly "revenue", or a ready lifetime value in its place, and any "tenure" in months.
+
+    What a missing revenue means depends on the shape, so it stays missing.
+    """
     columns = {role: name for role, name in roles.items() if role in AMOUNTS}
     economics = Economics(revenue_unit=revenue_unit, tenure_unit=tenure_unit)
     valuation = unit_economics(economics.set_params(**columns)).valuation
@@ -134,13 +157,6 @@ def read_amounts(
 
 
 def _at_least_zero(money: pl.Series) -> pl.Series:
-    if money.has_nulls():
-        diagnostics.warn(
-            "missing-revenue",
-            f"{money.name!r} is missing in {counted(money.null_count(), 'row')}, where it counts "
-            "as zero.",
-        )
-    money = money.fill_null(0)
     if not (money > 0).any():
         raise InputError(
             f"{money.name!r} is positive in no row.",
@@ -154,6 +170,16 @@ def _at_least_zero(money: pl.Series) -> pl.Series:
             f"{money.name!r} is negative in {counted(negative, 'row')}, where it counts as zero.",
         )
     return money.clip(0)
+
+
+def fill_missing_revenue(rows: pl.DataFrame, header: str) -> pl.DataFrame:
+    missing = rows["revenue"].null_count()
+    if missing:
+        diagnostics.warn(
+            "missing-revenue",
+            f"{header!r} is missing in {counted(missing, 'row')}, where it counts as zero.",
+        )
+    return rows.with_columns(pl.col("revenue").fill_null(0))
 
 
 def read_label(
@@ -185,7 +211,9 @@ def warn_of_placeholder_ends(frame: pl.DataFrame, header: str) -> None:
         )
 
 
-def drop_faulty_rows(frame: pl.DataFrame, faults: Mapping[str, pl.Expr]) -> pl.DataFrame:
+def drop_faulty_rows(
+    frame: pl.DataFrame, faults: Mapping[str, pl.Expr], may_be_many: bool = False
+) -> pl.DataFrame:
     """``faults`` has the rows to leave out for each reason. A null counts as a fault."""
     for reason, rows in faults.items():
         kept = frame.filter(~rows.fill_null(True))
@@ -200,6 +228,14 @@ def drop_faulty_rows(frame: pl.DataFrame, faults: Mapping[str, pl.Expr]) -> pl.D
             customers = frame["id"].drop_nulls().n_unique() - kept["id"].n_unique()
             if customers:
                 lost += f", and with them {counted(customers, 'customer')},"
-            diagnostics.warn("unusable-rows", f"Left out {lost} because {reason}.")
+            if may_be_many or not is_large_loss(len(frame) - len(kept), len(frame)):
+                diagnostics.warn("unusable-rows", f"Left out {lost} because {reason}.")
+            else:
+                diagnostics.ask(
+                    "unusable-rows",
+                    f"Of {counted(len(frame), 'row')}, {lost} cannot be used because {reason}. "
+                    "Without so many, the figures would not describe your customers.",
+                    "Correct those rows, or remove any that are not customers.",
+                )
         frame = kept
     return frame

@@ -19,6 +19,7 @@ from eprofits.data._active_customers import ActiveCustomers, NeededColumns
 from eprofits.data._calendar import date_of, day_of
 from eprofits.data._export import Export
 from eprofits.data._export_summary import ExportSummary
+from eprofits.data._identifiers import possible_ids
 from eprofits.data._ids import ROW
 from eprofits.data._labels import Labels
 from eprofits.data._missing_values import complete_rows
@@ -87,7 +88,7 @@ class HistorySchema(Schema):
     def find_faults(
         self, rows: pl.DataFrame, as_of: int | None
     ) -> tuple[pl.DataFrame, dict[str, pl.Expr]]:
-        """Tidy the records' dates, and return them with the rows to leave out for each reason."""
+        """Tidy the records' dates and revenue. Also return the rows to leave out, by reason."""
 
     @abstractmethod
     def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
@@ -104,6 +105,11 @@ class HistorySchema(Schema):
         """Say what follows if a later export lacks one of the optional roles."""
 
     # What all shapes share
+
+    @property
+    def money_header(self) -> str:
+        """The source's column of revenue or of lifetime values, if it has one."""
+        return self.roles.get("revenue") or self.roles.get("clv", "")
 
     @property
     def table_roles(self) -> dict[str, str]:
@@ -170,6 +176,7 @@ class HistorySchema(Schema):
         )
 
     def build_history(self, records: Records, events: list[Events], for_training: bool) -> History:
+        _records.check_repeated_charges(records)
         time_zones = records.time_zones
         for table in events:
             diagnostics.emit(*table.warnings)
@@ -281,6 +288,10 @@ class HistorySchema(Schema):
             )
         recent = history.timeline.recent_churn_rate(self.horizon)
         active = ActiveCustomers.on_day(today, history.ids, as_of, history.summary, recent)
+        if records.id_column is None:
+            used = [*schema.roles.values(), *columns]
+            unused = [name for name in records.source.columns if name not in used]
+            active = replace(active, possible_ids=possible_ids(records.source, unused))
         return replace(active, past=[active.with_rows(rows) for rows in past if len(rows)])
 
     def _read_later_export(

@@ -19,7 +19,7 @@ from eprofits.data._calendar import (
 )
 from eprofits.data.events._events import Events
 from eprofits.data.history._columns import REVENUE, TENURE
-from eprofits.data.history._records import Records
+from eprofits.data.history._records import Records, drop_faulty_rows, fill_missing_revenue
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._timeline import KEYS, Timeline, rows_of_customers
 from eprofits.diagnostics import Diagnostic, InputError
@@ -57,10 +57,12 @@ class SnapshotSchema(HistorySchema):
         for name in ("start", "end"):
             if name in self.roles:
                 rows = rows.with_columns(pl.when(~is_placeholder(pl.col(name))).then(name))
-        return rows, {
-            f"{self.roles['snapshot']!r} is missing or a placeholder": is_placeholder(_DATE),
-            "their date is after the day of the export": (as_of or NEVER) < _DATE,
-        }
+        is_later = ~is_placeholder(_DATE).fill_null(True) & ((as_of or NEVER) < _DATE)
+        later = {"their date is after the day of the export": is_later}
+        rows = fill_missing_revenue(_bridge_missing_revenue(rows), self.money_header)
+        rows = drop_faulty_rows(rows, later, may_be_many=True)
+        undated = f"{self.roles['snapshot']!r} is missing or a placeholder"
+        return rows, {undated: is_placeholder(_DATE)}
 
     def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
         return Snapshots.from_rows(
@@ -201,6 +203,25 @@ class Snapshots(Timeline):
         for column in self.changing:
             features += _recent_course(column.gather(rows["row"]))
         return rows.select(*KEYS, *features).filter(_MONTH.is_in(cutoffs["month"].implode()))
+
+
+def _bridge_missing_revenue(rows: pl.DataFrame) -> pl.DataFrame:
+    """An empty cell between two payments is a gap in the export, and no departure."""
+    if not rows["revenue"].has_nulls():
+        return rows
+    revenue = pl.col("revenue")
+    before = revenue.forward_fill().over("id", order_by=["date", "row"])
+    after = revenue.backward_fill().over("id", order_by=["date", "row"])
+    is_whole_gap = revenue.count().over("id", "date") == 0
+    bridged = rows.with_columns(revenue.fill_null(pl.when(is_whole_gap, after > 0).then(before)))
+    filled = rows["revenue"].null_count() - bridged["revenue"].null_count()
+    if filled:
+        diagnostics.warn(
+            "bridged-revenue",
+            f"The revenue is missing in {counted(filled, 'row')} of customers who pay again later. "
+            "Their last known revenue is used.",
+        )
+    return bridged
 
 
 def _course_names(name: str) -> tuple[str, str]:

@@ -20,6 +20,7 @@ from eprofits.data._calendar import (
     months_before,
     today,
 )
+from eprofits.data._missing_values import is_large_loss
 from eprofits.data._tenure import require_dated_churners
 from eprofits.data.events._events import Events
 from eprofits.data.history._columns import LATEST, REVENUE, TENURE
@@ -30,7 +31,7 @@ from eprofits.data.history._coverage import (
     sudden_fall,
 )
 from eprofits.data.history._history import daily_counts
-from eprofits.data.history._records import Records
+from eprofits.data.history._records import Records, drop_faulty_rows, fill_missing_revenue
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._timeline import KEYS, Timeline, rows_of_customers
 from eprofits.diagnostics import Diagnostic, InputError
@@ -63,6 +64,8 @@ class SubscriptionSchema(HistorySchema):
     ) -> tuple[pl.DataFrame, dict[str, pl.Expr]]:
         start = self.roles["start"]
         end = self.roles.get("end")
+        self._require_most_revenue(rows)
+        rows = fill_missing_revenue(rows, self.money_header)
         real_end = pl.when(~is_placeholder(_END)).then(_END) if end else pl.lit(None)
         rows = rows.with_columns(end=real_end.fill_null(NEVER).cast(pl.Int32))
         faults = {
@@ -70,18 +73,32 @@ class SubscriptionSchema(HistorySchema):
             f"{end!r} is before {start!r}": _END < _START,
         }
         if "label" in self.roles:
-            label = self.roles["label"]
-            undated = f"{label!r} says that they churned, but {end!r} does not say when"
-            faults[undated] = pl.col("flagged") & (_END == NEVER)
-            if end:  # a later export may have the label alone, which will do to bar them
-                undated_rows = len(rows.filter(faults[undated]))
-                require_dated_churners(undated_rows, int(rows["flagged"].sum()), start, end)
-            rows = _renew_current_subscriptions(rows, label, as_of)
+            rows = self._drop_undated_churners(rows)
+            rows = _renew_current_subscriptions(rows, self.roles["label"], as_of)
         else:
             rows = rows.with_columns(stayed=False)
         # Without the row that followed it, an upgrade would look like a departure. So all of a
         # customer's rows go together.
         return rows, {why: test.fill_null(True).any().over("id") for why, test in faults.items()}
+
+    def _drop_undated_churners(self, rows: pl.DataFrame) -> pl.DataFrame:
+        end = self.roles.get("end")
+        is_undated = pl.col("flagged") & (_END == NEVER)
+        if end:  # a later export may have the label alone, which will do to keep them off the list
+            churners = int(rows["flagged"].sum())
+            require_dated_churners(len(rows.filter(is_undated)), churners, self.roles["start"], end)
+        reason = f"{self.roles['label']!r} says that they churned, but no end date says when"
+        return drop_faulty_rows(rows, {reason: is_undated.any().over("id")}, may_be_many=True)
+
+    def _require_most_revenue(self, rows: pl.DataFrame) -> None:
+        missing = rows["revenue"].null_count()
+        if is_large_loss(missing, len(rows)):
+            diagnostics.ask(
+                "missing-revenue",
+                f"{self.money_header!r} is missing in {missing:,} of {counted(len(rows), 'row')}, "
+                "so those customers would be worth nothing, and never be contacted.",
+                "Fill in those cells, with 0 for a subscription that costs nothing.",
+            )
 
     def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
         last_events = [last_usual_day(*daily_counts(table), today()) for table in events]

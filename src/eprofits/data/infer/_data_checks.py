@@ -22,7 +22,7 @@ from eprofits.io._lazy_frames import totals
 _MOST_UNPAID_CHURNERS = 0.2
 
 
-def check_wiped_revenue(money: str, counts: pl.DataFrame, kept: Collection[str] = ()) -> None:
+def check_wiped_revenue(money: str, counts: pl.DataFrame, kept: Collection[str]) -> None:
     """Billing systems often wipe the revenue of those who leave, which is what a campaign saves.
 
     ``counts`` has groups of "rows", with whether they "churned" and how many are "wiped".

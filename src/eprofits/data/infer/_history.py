@@ -12,6 +12,8 @@ from sklearn.base import clone
 from eprofits import diagnostics
 from eprofits._text import counted, months_text
 from eprofits.data._calendar import date_of
+from eprofits.data._headers import same_header
+from eprofits.data._identifiers import FEW_LEVELS
 from eprofits.data._labels import Labels
 from eprofits.data._schema import ExportOptions
 from eprofits.data.history._columns import HORIZON, OUTCOMES, REVENUE, TENURE
@@ -89,6 +91,8 @@ def load_history(
                 events=[table.schema for table in events],
                 derived=history.derived_features,
             )
+            if "label" in schema.roles and settings.churned is None:
+                _history_shape.require_ends_to_be_churn(schema, history.timeline)
             schema = _history_shape.refine_by_timeline(schema, history.timeline)
             features, excluded = _choose_features(schema, history, settings)
         yield LoadedHistory(
@@ -113,7 +117,7 @@ def read_panel(table: Table, settings: HistorySettings, seed: int) -> Panel:
     positions = np.arange(len(frame))
     return Panel(
         size=loaded.history.customers,
-        churners=loaded.history.departures,
+        churners=loaded.history.churners,
         schema=schema,
         named_churned=None,
         economics=economics,
@@ -158,9 +162,13 @@ def propose_schema(
             _units.check_assumed_period(frame, economics)
     money = roles.get("revenue") or roles.get("clv")
     if money:
-        _units.check_currency_and_quantity(frame, money)
+        _units.check_currency_and_quantity(frame, money, settings.settled)
 
+    is_status_in_doubt = _is_label_unusual(frame, roles, settings)
+    every_role = roles
     roles, labels = propose_labels(frame, roles, settings)
+    if is_status_in_doubt and not same_header(every_role["label"], settings.drop):
+        _history_shape.require_known_statuses(frame, every_role, labels)
     schema = schema_class(roles)(
         roles=roles,
         labels=labels,
@@ -176,9 +184,7 @@ def propose_labels(
     frame: pl.DataFrame, roles: dict[str, str], settings: HistorySettings
 ) -> tuple[dict[str, str], Labels]:
     """The label's values where they must be guessed, and the roles without a label of no use."""
-    if "label" not in roles or settings.churned is not None:
-        return roles, Labels()
-    if _has_usual_values(frame[roles["label"]]):
+    if not _is_label_unusual(frame, roles, settings):
         return roles, Labels()
     labels = _history_shape.guess_statuses(frame, roles)
     if not labels.churned and settings.label is None:  # the dates say enough
@@ -186,9 +192,17 @@ def propose_labels(
     return roles, labels
 
 
+def _is_label_unusual(
+    frame: pl.DataFrame, roles: dict[str, str], settings: HistorySettings
+) -> bool:
+    if "label" not in roles or settings.churned is not None:
+        return False
+    return not _has_usual_values(frame[roles["label"]])
+
+
 def _has_usual_values(label: pl.Series) -> bool:
     try:
-        with diagnostics.capture():
+        with diagnostics.capture(), diagnostics.gathering_questions():
             Labels().churners(label)
     except InputError:
         return False
@@ -213,9 +227,11 @@ def _choose_features(
         shadowed, "a column of the same name is worked out from the dates, and is used instead"
     )
     rows = source[history.timeline.records["row"]]
+    customers = rows.unique(roles["id"], keep="last") if "id" in roles else rows
     for name in plain:
         if name not in excluded and name not in kept:
             reason = _why_unusable(source[name] if rows[name].n_unique() == 1 else rows[name])
+            reason = reason or _why_id_of_customer(customers[name])
             if reason:
                 excluded[name] = reason
 
@@ -227,9 +243,8 @@ def _choose_features(
         excluded |= _find_leaks(rows[suspects], history.timeline.records, kept)
     if revenue and history.timeline.records["left"].n_unique() == 2:
         wiped = pl.col("revenue") <= 0
-        check_wiped_revenue(
-            revenue, history.timeline.records.select(wiped=wiped, churned="left", rows=1)
-        )
+        counts = history.timeline.records.select(wiped=wiped, churned="left", rows=1)
+        check_wiped_revenue(revenue, counts, kept)
 
     # What is counted from a column goes with it.
     gone = excluded.keys() - shadowed
@@ -251,6 +266,11 @@ def _why_unusable(values: pl.Series) -> str | None:
     if named_as_score(values.name, looks_like_score(values)):
         return SCORE
     return why_no_feature(values)
+
+
+def _why_id_of_customer(values: pl.Series) -> str | None:
+    """An id repeats in a customer's rows, so it shows only among one row for each customer."""
+    return why_no_feature(values) if values.n_unique() > FEW_LEVELS else None
 
 
 def _find_leaks(columns: pl.DataFrame, records: pl.DataFrame, kept: list[str]) -> dict[str, str]:

@@ -204,9 +204,7 @@ def check_tenure(profile: TenureProfile, roles: Mapping[str, str], economics: Ec
     )
 
 
-def check_currency_and_quantity(
-    frame: pl.DataFrame, money: str, settled: Collection[str] = ()
-) -> None:
+def check_currency_and_quantity(frame: pl.DataFrame, money: str, settled: Collection[str]) -> None:
     """Ask about the columns of a billing export that may change what its amounts mean.
 
     The user has named the ``settled`` ones to drop or to keep, and so as ordinary columns.
