@@ -6,7 +6,7 @@ import pytest
 
 import eprofits
 from eprofits import Offer, monitor, plan
-from messages import warned
+from messages import refused, warned
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,10 @@ def test_without_outcomes_only_drift_is_judged(study, later):
     assert "No outcomes have come in" in monitor(study, active).verdict
     with warned("export-omits-leavers"):
         assert monitor(study, later.filter(churned="No")).to_dict()["outcomes"] == []
-    in_cents = monitor(study, active.with_columns(pl.col("monthly_revenue") * 100))
+    cents = active.with_columns(pl.col("monthly_revenue") * 100)
+    with refused("revenue-changed"):
+        monitor(study, cents)
+    in_cents = monitor(study, cents, accept_changes=True)
     assert in_cents.decision == "retrain"
     assert [shift["name"] for shift in in_cents.to_dict()["inputs"] if shift["moved"]] == [
         "monthly_revenue"

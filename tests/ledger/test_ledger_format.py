@@ -61,8 +61,10 @@ def test_a_released_ledger_is_read_as_it_is_and_upgraded_by_adding_rows(file, tm
             pass
     assert versions(database) == [1, 2]
     assert contents(Ledger.read(database)) == as_read
-    for name, rows in stored_rows(database).items():
-        assert rows.head(len(before[name])).select(before[name].columns).equals(before[name])
+    after = stored_rows(database)
+    assert after.keys() - before.keys() == {"eprofits_exports"}
+    for name, rows in before.items():
+        assert after[name].head(len(rows)).select(rows.columns).equals(rows)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -9,11 +9,11 @@ from eprofits._money import Money
 from eprofits.api._command import command
 from eprofits.api._examples import AUDIT
 from eprofits.api._outcome_sources import (
+    export_of_list,
     names_currency,
     outcomes_of_ledger,
     outcomes_of_list,
     read_cells,
-    schema_of_list,
     stated_day,
     table_of,
 )
@@ -67,8 +67,8 @@ def _audit_of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
             code="not-a-control-group",
         )
     cells = read_cells(settings.outcomes, settings)
-    stored = schema_of_list(settings.contacts, contacts, settings.run)
-    outcomes = outcomes_of_list(cells, contacts, stored, settings, stated_day(settings))
+    stored, earlier = export_of_list(settings.contacts, contacts, settings.run)
+    outcomes = outcomes_of_list(cells, contacts, stored, settings, stated_day(settings), earlier)
     measured, notes = audit_list(contacts, outcomes)
     currency = settings.currency
     if not currency and isinstance(settings.contacts, Plan):

@@ -146,11 +146,12 @@ def _task_from_lists(
             hint="Give each campaign once.",
         )
     stored = None if maker is None else maker.schema
+    earlier = [] if maker is None else maker.earlier_exports()
     days = _days_of_outcomes(lists, outcome_tables, settings)
     campaigns = []
     for number, contacts in enumerate(lists, start=1):
         cells = outcome_tables[number - 1]
-        outcomes = outcomes_of_list(cells, contacts, stored, settings, days[number - 1])
+        outcomes = outcomes_of_list(cells, contacts, stored, settings, days[number - 1], earlier)
         campaign = experiment_of_list(
             contacts,
             outcomes.with_amount(settings.outcome),

@@ -1,8 +1,9 @@
 """The lists and the outcomes that audit and learn are given, and the schema that reads them."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,6 +13,8 @@ from eprofits import _progress, diagnostics
 from eprofits.api._plan import Plan, assignments_of, run_behind
 from eprofits.api._result import run_of
 from eprofits.data._export import Export
+from eprofits.data._export_pair import EarlierExport, exports_of_run
+from eprofits.data._export_summary import ExportSummary
 from eprofits.data._headers import resolve_column, same_header
 from eprofits.data._schema import ExportOptions, Schema
 from eprofits.data._tenure import DAY_FIRST
@@ -19,6 +22,7 @@ from eprofits.data.history._schema import HistorySchema
 from eprofits.data.infer._departures import propose_departure_schema
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics
+from eprofits.experiment._outcome_checks import check_outcomes
 from eprofits.experiment._outcome_rows import OutcomeColumns, read_leaving_dates, read_rows
 from eprofits.experiment._outcomes import OutcomeTable
 from eprofits.io._dates import as_date
@@ -27,6 +31,7 @@ from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
 from eprofits.io._writers import unescape_ids
 from eprofits.ledger._contact_list import ContactList
+from eprofits.ledger._exports import recorded_exports
 from eprofits.ledger._ledger import Ledger
 from eprofits.ledger._list_guessing import find_run, guess_ids
 from eprofits.run._format import read_history_schema
@@ -95,16 +100,18 @@ def run_of_list(source: Any, contacts: ContactList, named: Any) -> Run | None:
     return load_run(folder)
 
 
-def schema_of_list(source: Any, contacts: ContactList, named: Any) -> Schema | None:
-    """As :func:`run_of_list`, for a command that has no use for the run's model."""
+def export_of_list(
+    source: Any, contacts: ContactList, named: Any
+) -> tuple[Schema | None, list[EarlierExport]]:
+    """How the list's run read its export, and what that said. An audit needs no model."""
     if named is None and not isinstance(source, Plan):
         folder = _folder_of_run(source, contacts)
         if folder is None:
-            return None
-        schema, _ = export_behind(folder)
-        return schema
+            return None, []
+        schema, summary = export_behind(folder)
+        return schema, exports_of_run(summary)
     run = run_of_list(source, contacts, named)
-    return None if run is None else run.schema
+    return (None, []) if run is None else (run.schema, run.earlier_exports())
 
 
 def _folder_of_run(source: Any, contacts: ContactList) -> Path | None:
@@ -123,12 +130,15 @@ def outcomes_of_list(
     stored: Schema | None,
     settings: _Settings,
     day: datetime.date | None,
+    earlier: Sequence[EarlierExport] = (),
 ) -> OutcomeTable:
-    """``stored`` is the schema of the run that made the list, and ``day`` the stated one."""
+    """``stored`` and ``earlier`` are of the run that made the list. ``day`` is the stated one."""
     ids = guess_ids(contacts, named=settings.id, outcome_columns=Export(cells).header)
     list_id = unescape_ids(pl.Series([ids.name]))[0]
     history = stored if isinstance(stored, HistorySchema) else None
-    return _read_outcomes(cells, list_id, history, settings, day)
+    table = _read_outcomes(cells, list_id, history, settings, day)
+    listed = contacts.rows.select("churn_probability", customer=ids)
+    return check_outcomes(table, listed, lambda _: earlier)
 
 
 def outcomes_of_ledger(cells: RawTable, ledger: Ledger, settings: _Settings) -> OutcomeTable:
@@ -140,7 +150,14 @@ def outcomes_of_ledger(cells: RawTable, ledger: Ledger, settings: _Settings) -> 
         list_id = latest.id_column
         if latest.origin["recipe"]:
             history = read_history_schema(latest.origin["recipe"])
-    return _read_outcomes(cells, list_id, history, settings, stated_day(settings))
+    table = _read_outcomes(cells, list_id, history, settings, stated_day(settings))
+    listed = ledger.assignments(ledger.standing)
+    return check_outcomes(table, listed, partial(_latest_export, ledger))
+
+
+def _latest_export(ledger: Ledger, export: ExportSummary) -> Sequence[EarlierExport]:
+    """That of an audit too, so that a change which one accepted does not stop the next."""
+    return recorded_exports(ledger, export)[:1]
 
 
 def _read_outcomes(
@@ -160,6 +177,7 @@ def _read_outcomes(
         stated_day=day,
         date_order=settings.date_order,
         missing=settings.missing,
+        accept_changes=settings.accept_changes,
     )
     export = Export(cells, columns.id)
     id = export.id_column(list_id)

@@ -18,6 +18,12 @@ class EarlierExport:
     may_be_a_sample: bool = False  # as a run may learn from only some of the customers
 
 
+def exports_of_run(summary: ExportSummary | None) -> list[EarlierExport]:
+    if summary is None:
+        return []
+    return [EarlierExport(summary, "the run's export", may_be_a_sample=True)]
+
+
 @dataclass(frozen=True)
 class ExportPair:
     earlier: EarlierExport

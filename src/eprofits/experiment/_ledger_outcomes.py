@@ -12,6 +12,7 @@ from eprofits._text import counted, listing
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.experiment._audit import check_missing_outcomes, require_timely_absence
 from eprofits.experiment._experiment import Experiment
+from eprofits.experiment._outcome_checks import protect_stored_outcomes
 from eprofits.experiment._outcome_period import (
     LATE,
     LATE_ABSENCE,
@@ -22,6 +23,7 @@ from eprofits.experiment._outcome_period import (
 from eprofits.experiment._outcome_rows import UNMATCHED
 from eprofits.experiment._outcomes import NO_SNAPSHOT, OutcomeTable
 from eprofits.ledger._contact_list import Period
+from eprofits.ledger._exports import export_as_text
 from eprofits.ledger._ledger import AUDITED, WITHDRAWN, Campaign, Ledger
 
 # How a sentence says each assumption about the customers who have no outcome.
@@ -120,12 +122,16 @@ def record_audits(
         assumed = missing if named in (None, campaign.campaign) else None
         audit = None
         if outcomes is not None and campaign.campaign in matched:
-            audit = _new_audit(ledger, campaign, assumed, matched[campaign.campaign], outcomes.day)
+            new = matched[campaign.campaign]
+            stored = Experiment.from_ledger(ledger, [campaign])
+            protect_stored_outcomes(_name(campaign), stored.rows, new.rows, outcomes)
+            audit = _new_audit(ledger, campaign, assumed, new, outcomes.day)
         elif assumed and ledger.latest(campaign, AUDITED):
             audit = _new_audit(ledger, campaign, assumed)
         if audit is not None:
             audits.append(audit)
     if audits:
+        export = None if outcomes is None else export_as_text(outcomes.export)
         with ledger.database.writing():
             for audit in audits:
                 ledger = ledger.append_event(
@@ -134,6 +140,7 @@ def record_audits(
                     as_of=audit.as_of,
                     outcomes=audit.outcomes,
                     missing=audit.missing,
+                    export=export if audit is audits[-1] else None,
                 )
     return ledger
 

@@ -9,6 +9,7 @@ from typing import Self
 
 import polars as pl
 
+from eprofits.data._export_summary import ExportSummary
 from eprofits.data.history._columns import LABEL
 from eprofits.data.history._schema import Departures
 from eprofits.diagnostics import InputError
@@ -41,7 +42,9 @@ class OutcomeTable:
     stated_day: datetime.date | None  # by the user
     date_order: str | None
     missing: str | None  # what the user says became of the customers whom it lacks
+    accept_changes: bool
     departures: Departures | LeavingDates | None = None  # if it says when customers left
+    export: ExportSummary | None = None  # of a whole history, once it has been checked
 
     @property
     def day(self) -> datetime.date:
