@@ -113,6 +113,13 @@ class PlanSettings(ScoringSettings):
         reads=Reads.TABLES_OR_IDS,
         from_file=FromFile.ADDED,
     )
+    allow_unmatched_opt_outs: bool = option(
+        default=False,
+        section=HelpSection.CAMPAIGN,
+        help="Go on although a do-not-contact list is empty, or names none of these customers.",
+        check=as_switch,
+        stored=False,
+    )
     control: float = option(
         default=0.0,
         section=HelpSection.CAMPAIGN,
