@@ -3,6 +3,7 @@
 import numpy as np
 
 from eprofits import diagnostics
+from eprofits._text import counted
 from eprofits.evaluation._results import Results
 
 TO_CALIBRATE = "Pass `calibrate=` to learn probabilities from scores on any scale."
@@ -18,11 +19,17 @@ def warn_about_results(results: Results) -> None:
 
 def _warn_of_little_evidence(results: Results) -> None:
     churners = results.churners
-    rarer = min(churners, results.evaluator.size - churners)
+    size = results.evaluator.size
+    judged_on = "the customers that the models were judged on"
+    if results.backtest:  # whose totals are those of an average campaign
+        churners = sum(campaign.churners for campaign in results.backtest.periods)
+        size = sum(campaign.customers for campaign in results.backtest.periods)
+        judged_on = "the past campaigns that the models were judged on, taken together"
+    rarer = min(churners, size - churners)
     if rarer < _FEWEST_FOR_AN_INTERVAL:
         diagnostics.warn(
             "few-evaluated-customers",
-            f"Only {rarer} of the customers that the models were judged on "
+            f"Among {judged_on}, only {counted(rarer, 'customer')} "
             f"{'left' if rarer == churners else 'stayed'}. With so few, the result is less sure "
             "than its intervals say.",
             hint="Treat it as a hint, and use more customers if you can.",
@@ -105,7 +112,8 @@ def _warn_of_suspect_probabilities(results: Results) -> None:
             diagnostics.warn(
                 "backtest-forecast-missed",
                 f"Tested on past months, the model forecast that {expected:,.0f} customers would "
-                f"leave in an average campaign, but {churners:,} did. Churn changed in a way that "
-                "the earlier months did not show, so a plan's forecast may be as far off.",
+                f"leave in an average campaign, but on average {churners:,} did. Churn changed in "
+                "a way that the earlier months did not show, so a plan's forecast may be as far "
+                "off.",
                 hint="Run monitor each month to see whether it is.",
             )

@@ -94,8 +94,8 @@ def _outcomes(report: MonitorReport, money: Money) -> list[str]:
     if report.as_of:
         when = f"In the {_months_after_the(len(report.outcomes))} since the run"
     paragraphs = [
-        f"{when}, the model expected {report.forecast_churners:,.0f} customers to leave, and "
-        f"{report.churners:,} did."
+        f"{when}, the model expected {report.forecast_churners:,.0f} departures, and there were "
+        f"{report.churners:,}."
     ]
     if report.forecast_churners + report.churners < FEW:
         paragraphs.append("That is too few to tell whether the model still holds.")

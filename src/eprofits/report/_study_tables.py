@@ -313,6 +313,8 @@ def segment_tables(results: Results, segments: dict[str, list[Segment]]) -> list
             if row.name == results.winner.name
         ]
         title = f"{results.winner.title} by {_SEGMENT_TITLES.get(by, by)}"
+        if results.backtest:
+            title += ", in an average past campaign"
         tables.append(tabulate(title, "Segment", rows, columns))
     return tables
 

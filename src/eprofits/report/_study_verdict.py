@@ -343,8 +343,8 @@ def _period_and_value(results: Results) -> list[str]:
         forecast = sum(campaign.forecast_churners for campaign in results.backtest.periods)
         left = sum(campaign.churners for campaign in results.backtest.periods)
         churn = (
-            f"Over all the past campaigns, {results.winner.title} forecast that {forecast:,.0f} "
-            f"customers would leave, and {left:,} did."
+            f"Over all the past campaigns, {results.winner.title} forecast {forecast:,.0f} "
+            f"departures, and there were {left:,}."
         )
     else:
         churn = f"Churn means leaving within {months_text(window)}."

@@ -64,8 +64,8 @@ def _check_churners(y: Bools, purpose: str) -> None:
     churners = int(y.sum())
     if churners < 2 * _FEWEST_CHURNERS or y.all():
         raise InputError(
-            f"The months {purpose} have {counted(churners, 'churner')} in {len(y):,} rows, which "
-            "is too few.",
+            f"The months {purpose} have {len(y):,} rows, one for each customer and month. A "
+            f"departure follows {churners:,} of them, which is too few.",
             code="class-too-small",
             hint="Export more customers or more of the past, or try another `horizon=`.",
         )

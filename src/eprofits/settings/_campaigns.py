@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from eprofits.diagnostics import InputError
-from eprofits.settings._checks import above, among, as_names, below, between, whole
+from eprofits.settings._checks import above, among, as_names, as_switch, below, between, whole
 from eprofits.settings._economics import Assumptions
 from eprofits.settings._groups import (
     FRAME_HELP,
