@@ -12,9 +12,9 @@ from eprofits.economics._limits import Limits
 from eprofits.response._assumed import AssumedResponse
 from eprofits.response._belief import AuditedRate
 from eprofits.response._offer_response import OfferRequest
-from eprofits.response._uplift import RISK, TriedValues, UpliftModel
+from eprofits.response._uplift import TriedValues, UpliftModel
 from eprofits.risk._history import HistoryRisk
-from eprofits.risk._risk_model import ScoreColumn
+from eprofits.risk._risk_model import RISK, ScoreColumn
 from messages import refused, warned
 
 VOUCHER = Offer("voucher", cost=20, contact_cost=1, accept_rate=0.3)

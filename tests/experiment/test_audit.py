@@ -92,6 +92,8 @@ def test_missing_outcomes_that_matter_give_bounds_in_place_of_a_figure():
         {"low": 8000 - 800 - 2400, "high": 18_000 - 800 - 3400}
     )
     assert found["incremental_profit"]["low"] < earned == found["profit_bounds"]["low"]
+    for measured in (found, found["offers"][0]):
+        assert measured["incremental_profit"]["estimate"] is measured["effect"]["estimate"] is None
     assert found["offers"][0]["profit_bounds"] == found["profit_bounds"]
     assert result.verdict.startswith("The campaign's profit is somewhere between 4,800 and 13,800")
     assert "4,800 to 13,800" in result.to_html()
@@ -135,3 +137,33 @@ def test_harm_is_called_harm(left, said):
     assert said in verdict
     assert not re.search(r"-[\d.]+(%| points)|of -", verdict)
     assert ("25% more of the contacted" in verdict) == (left == 300)
+
+
+def test_another_kind_of_serial_number_is_matched_only_on_request():
+    listed, whole, _ = deleted(0)
+    outcomes = whole.rename({"id": "account_id"})
+    with refused("id-columns-differ", match="`id=`"):
+        audit(listed, outcomes)
+    assert audit(listed, outcomes, id="account_id").to_dict()["churn_control"] == 0.6
+    lettered = pl.format("C{}", pl.first()).name.keep()
+    assert audit(listed.with_columns(lettered), outcomes.with_columns(lettered))
+
+
+def test_a_control_group_that_was_contacted_measures_nothing():
+    listed, whole, _ = deleted(0)
+    place = pl.int_range(800)
+    assert "control-group-contacted" in codes(
+        audit(listed, whole.with_columns(got=place < 405), reached="got")
+    )
+    with refused("control-group-contacted", match="200 customers"):
+        audit(listed, whole.with_columns(got=place < 600), reached="got")
+
+
+def test_empty_costs_are_unknown_only_where_others_are_zero():
+    listed, whole, _ = deleted(0)
+    place = pl.int_range(800)
+    paid = pl.when(place < 100).then(5)
+    with refused("missing-actual-costs"):
+        audit(listed, whole.with_columns(paid=paid), actual_cost="paid")
+    with_zeros = whole.with_columns(paid=paid.when(place < 300).then(0))
+    assert audit(listed, with_zeros, actual_cost="paid").to_dict()["spend"] == 100 * 5 + 100 * 12

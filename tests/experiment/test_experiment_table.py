@@ -105,7 +105,10 @@ def test_a_ledger_and_its_list_give_the_same_rows(study, customers, tmp_path):
     offer = Offer("voucher", cost=5, contact_cost=1, capacity=60)
     design = {"control": 0.3, "explore": 0.2, "horizon": 3, "as_of": "2025-01-31"}
     listed = assigned(plan(study, customers.drop("churned"), offers=offer, ledger=ledger, **design))
-    outcomes = customers.select("customer_id", "churned", answered=ROW % 2)
+    is_contacted = pl.col("customer_id").is_in(
+        listed.filter(control=False)["customer_id"].implode()
+    )
+    outcomes = customers.select("customer_id", "churned", answered=is_contacted & (ROW % 2 == 0))
     options = {"reached": "answered", "as_of": "2025-04-30"}
     audit(outcomes, ledger=ledger, **options)
     recorded = Experiment.from_ledger(Ledger.read(Database.from_address(ledger)))

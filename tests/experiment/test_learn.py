@@ -225,6 +225,7 @@ def test_harm_is_a_fall_in_the_amount_and_not_in_the_chance_of_one():
         (lambda t: pl.concat([t, t[:3]]), {}, "duplicate-ids", "3 duplicate"),
         (lambda t: t.drop("offer"), {}, "no-arm-column", None),
         (lambda t: t, {"outcome": "churned"}, "outcome-needs-value", None),
+        (lambda t: t, {"outcome": "churned", "outcome_value": 9}, "outcome-may-be-churn", None),
         (lambda t: t, {"effect": "usage"}, "unreadable-effect", None),
         (lambda t: t, {"learners": {"nobody": LogisticRegression()}}, "name-clash", "nobody"),
     ],
@@ -238,12 +239,35 @@ def test_arms_that_are_not_alike_are_said_so_first(small):
     by_usage = pl.when(pl.col("usage") + ROW % 3 > 1).then(pl.lit("call")).otherwise(pl.lit("none"))
     gaps = pl.when((pl.col("offer") == "none") | (ROW % 4 > 0)).then("churned")
     table = small.with_columns(offer=pl.when(ROW < 5).then(pl.lit("gift")).otherwise(by_usage))
-    found = learn(table.with_columns(churned=gaps), offers=OFFERS[1])
+    found = learn(table.with_columns(churned=gaps), offers=OFFERS[1], missing="random")
     assert found.verdict.startswith("The assignment was not random.")
     assert "missing more often in some groups" in found.verdict
     assert "'gift' has" in warning(found, "small-arm")
     assert "The effect of each offer" not in found.to_html()
-    assert "Do not count on this forecast" in plan(found, small.drop("churned")).verdict
+    with refused("groups-not-alike", match="not random"):
+        plan(found, small.drop("churned"))
+
+
+def test_leavers_without_an_outcome_are_not_left_out(small):
+    deleted = small.with_columns(
+        churned=pl.when(~pl.col("churned") | (ROW % 2 == 0)).then("churned")
+    )
+    with refused("missing-outcomes", match="`missing=`"):
+        learn(deleted)
+    learnt = learn(deleted.drop("usage", "segment"), missing="churned").to_dict()
+    assert learnt["control_outcome"] == pytest.approx(small.filter(offer="none")["churned"].mean())
+
+
+def test_a_kind_of_customer_with_no_control_group_is_not_taken_for_an_effect():
+    """Business customers seldom leave, and all of them got an offer that does nothing."""
+    rng = np.random.default_rng(0)
+    is_firm = np.arange(900) < 300
+    left = rng.random(900) < np.where(is_firm, 0.05, 0.5)
+    table = pl.DataFrame({"firm": is_firm * 1, "arm": (np.arange(900) < 600) * 1, "clv": 300})
+    with refused("varies-only-among-offered", match="'firm'"):
+        learn(table.with_columns(churned=left))
+    (effect,) = learn(table.with_columns(churned=left), stratum="firm").to_dict()["effects"]
+    assert near(0, effect["interval"])
 
 
 def test_shares_that_differ_by_stratum_are_no_effect():

@@ -91,10 +91,11 @@ def test_terms_of_a_run_that_is_not_at_hand_are_worked_back(past, active):
 def test_an_offer_whose_costs_changed_is_taken_as_it_was_last_made(first_study, active):
     latest = Offer("gift", cost=8, contact_cost=1)
     run_campaign(first_study, active, year=2024, offers=replace(latest, cost=5))
-    run_campaign(first_study, active, year=2025, offers=latest)
+    listed = run_campaign(first_study, active, year=2025, offers=latest)
     learnt = learn(ledger="campaigns.db", run=first_study)
     assert learnt._run.response.offers == [latest]
     assert "offer-terms-changed" in codes(learnt)
+    assert learnt.to_dict()["customers"] == len(listed)
 
 
 def test_a_run_that_replaced_the_campaigns_own_must_be_named(first_study, past, active):

@@ -186,3 +186,17 @@ def test_learn_reads_the_same_departures():
     learnt = learn(listed(), upgrades(YEAR_END).rename(GERMAN), start="Beginn", end="Ende")
     truth = CUSTOMERS.filter("control").select(left_by(END).mean()).item()
     assert learnt.to_dict()["control_outcome"] == pytest.approx(truth)
+
+
+def test_learn_needs_to_know_what_became_of_the_missing():
+    some_deleted = label(END).filter(~pl.col("churned") | (ROW % 4 == 0))
+    with refused("missing-outcomes"):
+        learn(listed(), some_deleted, as_of=END)
+    learnt = learn(listed(), some_deleted, as_of=END, missing="churned")
+    truth = CUSTOMERS.filter("control").select(left_by(END).mean()).item()
+    assert learnt.to_dict()["control_outcome"] == pytest.approx(truth)
+
+
+def test_a_list_of_no_horizon_is_not_pooled_with_others():
+    with refused("list-without-horizon"):
+        learn([listed(), listed().drop("horizon")[::2]], label(END), as_of=END)

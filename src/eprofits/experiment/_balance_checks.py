@@ -1,5 +1,6 @@
 """Whether columns were known before the offer, and whether the arms were drawn at random."""
 
+import math
 import re
 from collections.abc import Collection
 from enum import Enum
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtri
 from scipy.stats import chi2
 
 from eprofits import diagnostics
@@ -16,13 +18,13 @@ from eprofits.data._headers import looks_like_label, same_header
 from eprofits.data._identifiers import FEW_LEVELS
 from eprofits.data._labels import NO, YES
 from eprofits.data.infer._feature_screening import CHURN_WORDS, OUTCOME_WORDS, screen
-from eprofits.diagnostics import Diagnostic
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.experiment._cross_fitting import CrossFittedScores, aipw_scores
 from eprofits.experiment._intervals import estimate_total
-from eprofits.experiment._learning_task import Imbalance
+from eprofits.experiment._learning_task import RARE, Imbalance
 from eprofits.experiment._uplift_sample import UpliftSample, level_codes
 
-_RARE = 1e-3  # how seldom a random assignment may be called into question, by each of two tests
+_SURE_ERRORS = float(ndtri(1 - RARE / 2))  # standard errors
 _ENOUGH = 30  # customers, to conclude anything of them
 _MOST_TESTED = 100_000  # customers
 
@@ -32,6 +34,8 @@ _REACTIONS = (
     "|conversion|delivered|reached|answered|bounced|unsubscribed|exposure|exposed|visit(?:ed)?"
     "|purchased?|bought|renewed|retained|outcome|after|post|next"
 )
+# These mark a reaction only in a column that nobody in the control group has.
+_DELIVERY = r"\b(?:offer|coupon|voucher|discount|campaign|sent|used|took|taken|claimed)\b"
 _FILLERS = "is|was|has|did|offer|email|e mail|mail|coupon|voucher|call|campaign|flag|link"
 _LATER = (
     r"\b(?:after|post)(?:$| (?:offer|campaign|treatment|contact|period|\d))"
@@ -78,7 +82,7 @@ def choose_features(
     for name, sign in post_treatment.items():
         excluded[name] = f"it seems to have been measured after the offer: {sign.value}"
         if sign is _PostTreatment.ONLY_OFFERED:
-            warnings.append(_varies_only_among_offered(name))
+            warnings.append(_check_only_among_offered(sample.frame[name], sample))
     return FeatureChoice(
         features=[name for name in earlier.columns if name not in screening.excluded],
         excluded=excluded | screening.excluded,
@@ -86,14 +90,41 @@ def choose_features(
     )
 
 
-def _varies_only_among_offered(name: str) -> Diagnostic:
+def _check_only_among_offered(column: pl.Series, sample: UpliftSample) -> Diagnostic:
+    """If it was known before the offer, some kind of customer had no control group.
+
+    That is refused where it would matter, which is if that kind's outcomes differ.
+    """
+    finding = f"{column.name!r} varies only among the customers who got an offer"
+    is_offered = sample.arm > 0
+    is_unusual = _is_unusual(column, sample)[is_offered]
+    outcomes = sample.y[is_offered]
+    kinds = (outcomes[is_unusual], outcomes[~is_unusual])
+    if min(map(len, kinds)) >= _ENOUGH and not re.search(_DELIVERY, words(column.name)):
+        gap = abs(kinds[0].mean() - kinds[1].mean())
+        error = outcomes.std() * math.sqrt(sum(1 / len(kind) for kind in kinds))
+        if gap > _SURE_ERRORS * error:
+            raise InputError(
+                f"{finding}, and their outcomes differ with it. If it was known before the offer, "
+                "some kinds of customer never had a control group, and the effects would be wrong.",
+                code="varies-only-among-offered",
+                hint=(
+                    "If it was recorded after the offer, leave it out with `drop=`.",
+                    "If it was known before, name it with `stratum=`.",
+                ),
+            )
     return Diagnostic(
         "varies-only-among-offered",
-        f"{name!r} varies only among the customers who got an offer, so it is assumed to have been "
-        "recorded after the offer, and is left out. If it was known before, some kinds of customer "
-        "never had a control group, and the measured effects are wrong.",
-        hint="In that case, name the column with `stratum=`.",
+        f"{finding}, so it is assumed to have been recorded after the offer, and is left out.",
+        hint="If it was known before, name it with `stratum=`.",
     )
+
+
+def _is_unusual(column: pl.Series, sample: UpliftSample) -> Bools:
+    """Who has another value than most of the control group."""
+    codes = level_codes(column)
+    usual = np.bincount(codes[sample.arm == 0], minlength=codes.max() + 1).argmax()
+    return np.asarray(codes != usual)
 
 
 def _post_treatment_sign(column: pl.Series, sample: UpliftSample) -> _PostTreatment | None:
@@ -102,9 +133,12 @@ def _post_treatment_sign(column: pl.Series, sample: UpliftSample) -> _PostTreatm
         return None
     header = words(column.name)
     is_control = sample.arm == 0
-    usual = np.bincount(codes[is_control], minlength=codes.max() + 1).argmax()
-    is_unusual = codes != usual
-    expected_in_control = is_unusual[~is_control].mean() * is_control.sum()
+    is_unusual = _is_unusual(column, sample)
+    # Customers who could not be in the control group, as in a stratum without one, say nothing.
+    is_comparable = ~is_control & (sample.propensity[:, 0] > 0)
+    expected_in_control = (
+        is_unusual[is_comparable].sum() / max(is_comparable.sum(), 1) * is_control.sum()
+    )
     if expected_in_control >= 10 and is_unusual[is_control].sum() <= 0.02 * expected_in_control:
         return _PostTreatment.NAME if re.search(_REACTIONS, header) else _PostTreatment.ONLY_OFFERED
     if looks_like_label(column.name):
@@ -168,14 +202,14 @@ def find_nonrandom_assignment(sample: UpliftSample, features: list[str]) -> list
     sample = sample.take(np.arange(0, len(sample), 1 + len(sample) // _MOST_TESTED))
     columns = [sample.frame[name] for name in features]
     p_values = {column.name: _balance_p_value(_indicators(column), sample) for column in columns}
-    predictors = [name for name in features if p_values[name] * len(features) < _RARE]
+    predictors = [name for name in features if p_values[name] * len(features) < RARE]
     predictors.sort(key=lambda name: p_values[name])
     if predictors:
         verb = "predicts" if len(predictors) == 1 else "predict"
         culprits = f"{listing(predictors, 4)} {verb}"
     else:
         ranks = [column.rank().fill_null(0).to_numpy() / len(column) for column in columns]
-        if _balance_p_value(np.column_stack(ranks) * 3, sample) >= _RARE:
+        if _balance_p_value(np.column_stack(ranks) * 3, sample) >= RARE:
             return []
         culprits = "the columns together predict"
     imbalance = Imbalance(

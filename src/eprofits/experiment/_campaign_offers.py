@@ -10,6 +10,7 @@ import polars as pl
 
 from eprofits import diagnostics
 from eprofits._arrays import Floats, Values
+from eprofits._text import counted
 from eprofits._validation import as_amounts
 from eprofits.data._headers import resolve_column, same_header
 from eprofits.economics._economics import unit_economics
@@ -21,7 +22,7 @@ from eprofits.economics._offer import (
     rename_columns,
 )
 from eprofits.economics._unit_economics import DefaultTerms
-from eprofits.experiment._experiment import Experiment
+from eprofits.experiment._experiment import CampaignFacts, Experiment
 from eprofits.experiment._uplift_sample import take_payoffs
 from eprofits.ledger._list_guessing import gives_listed_costs, guess_offer
 from eprofits.metrics._payoffs import Payoffs
@@ -68,6 +69,39 @@ def default_payoffs(
     return Payoffs.of(value, value, **rates)
 
 
+def on_latest_terms(experiment: Experiment) -> pl.Series:
+    """Mark the rows whose offer gave the customer what it gives in its latest campaign.
+
+    A larger discount keeps more customers, so it is another offer under the same name.
+    """
+    rows = experiment.rows
+    is_current = pl.repeat(True, len(rows), eager=True)
+    for name in rows["offer"].unique().sort():
+        numbers = rows.filter(offer=name)["campaign"].unique(maintain_order=True)
+        latest = _incentive(name, experiment.campaigns[numbers[-1]])
+        earlier = [
+            number for number in numbers if _incentive(name, experiment.campaigns[number]) != latest
+        ]
+        if earlier:
+            is_earlier = (rows["offer"] == name) & rows["campaign"].is_in(earlier)
+            is_current &= ~is_earlier
+            diagnostics.warn(
+                "offer-terms-changed",
+                f"Left out {counted(int(is_earlier.sum()), 'customer')} for whom {name!r} had "
+                f"other terms than in campaign {numbers[-1]}, as the response depends on them.",
+                hint="In a plan, give an offer a new name when its terms change.",
+            )
+    return is_current
+
+
+def _incentive(name: str, campaign: CampaignFacts) -> tuple[object, ...]:
+    """What a ledger recorded of the offer's own cost. That of the contact moves no customer."""
+    for offer in campaign.offers:
+        if offer.name == name and (offer.cost, offer.offer_rate) != (None, None):
+            return offer.cost, offer.offer_rate
+    return None, campaign.economics.get("offer_rate")
+
+
 def campaign_offer(
     name: str, experiment: Experiment, frame: pl.DataFrame, default: Payoffs
 ) -> Offer:
@@ -92,13 +126,6 @@ def campaign_offer(
     if not explains_costs(offer, is_latest):  # it leaves a term to economics that are not at hand
         guess = guess_offer(name, rows.filter(is_latest), take_payoffs(default, is_latest))
         offer = override_terms(guess, offer)
-    if explains_costs(offer, is_latest) and not explains_costs(offer, is_offered):
-        diagnostics.warn(
-            "offer-terms-changed",
-            f"The costs of {name!r} were not the same in every campaign. Those of campaign "
-            f"{latest} are used, and the response is taken to be the same in all.",
-            hint="In a plan, give an offer a new name when its terms change.",
-        )
     return offer
 
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
-from eprofits.response._uplift import RISK
+from eprofits.risk._risk_model import RISK
 
 _DEPTH = 2  # questions
 _SMALLEST = 0.05  # the share of the customers in a group

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from eprofits import diagnostics
 from eprofits._money import Money
 from eprofits._text import counted
+from eprofits.data._headers import looks_like_label
 from eprofits.data._labelled_table import TableSchema
 from eprofits.data.infer._roles import copy_economics, resolve_rate_columns
 from eprofits.diagnostics import Diagnostic, Hints, InputError
@@ -25,6 +26,8 @@ from eprofits.run._run import CustomerModel
 from eprofits.settings._campaigns import LearnSettings
 
 SMALLEST_ARM = 30  # customers
+RARE = 1e-3  # how seldom each test may call a sound experiment into question
+_FEW_MISSING = 0.1  # outcomes for each leaver or buyer, which cannot move an effect by much
 
 
 @dataclass(frozen=True)
@@ -94,12 +97,37 @@ def measurable_offers(arms: pl.Series) -> list[str]:
     return measurable
 
 
+def fill_amounts(amounts: pl.Series, missing: str | None) -> pl.Series:
+    """A customer who has left spends nothing."""
+    return amounts.fill_null(0) if missing == "churned" else amounts
+
+
+def require_outcomes(outcome: pl.Series) -> None:
+    """Refuse gaps that could hide many of the customers on whom an effect is measured.
+
+    Those are the leavers, or the buyers, and a system may well keep no row of the one or the other.
+    """
+    unexplained = outcome.null_count()
+    above_zero = int((outcome.cast(pl.Float64) > 0).sum())
+    if unexplained > _FEW_MISSING * above_zero:
+        raise InputError(
+            f"The outcome is missing for {counted(unexplained, 'customer')} of {len(outcome):,}. "
+            "Leaving them out would distort every effect, unless they were lost purely by chance.",
+            code="missing-outcomes",
+            hint=(
+                "Fill in their outcomes, or say what became of them with `missing=`: churned, "
+                "stayed, or random if it is chance.",
+                "For an outcome in money, churned means that they spent nothing.",
+            ),
+        )
+
+
 def find_uneven_attrition(arms: pl.Series, missing: pl.Series) -> list[Imbalance]:
     """Outcomes that go missing more often in one arm make the arms unlike."""
     by_arm = pl.DataFrame({"arm": arms, "missing": missing}).group_by("arm")
     counts = by_arm.agg(pl.col("missing").sum(), size=pl.len()).sort("arm")
     table = counts.select("missing", known=pl.col("size") - pl.col("missing")).to_numpy()
-    if len(table) < 2 or not table.sum(axis=0).all() or chi2_contingency(table).pvalue > 0.01:
+    if len(table) < 2 or not table.sum(axis=0).all() or chi2_contingency(table).pvalue > RARE:
         return []
     shares = []
     for arm, lost, size in counts.iter_rows():
@@ -110,7 +138,7 @@ def find_uneven_attrition(arms: pl.Series, missing: pl.Series) -> list[Imbalance
         finding="The outcome is missing more often in some groups of the experiment than in others",
         detail=f"{', '.join(shares)}. Those customers are left out, so the groups are no longer "
         "alike and every figure may be wrong.",
-        hint="Find the missing outcomes before you rely on these results.",
+        hint="Find the missing outcomes, and run learn again.",
     )
     return [imbalance]
 
@@ -131,6 +159,16 @@ def check_amounts(amounts: pl.Series, outcome_value: float | None) -> None:
             hint=(
                 "Say how much a 1 brings in with `outcome_value=`.",
                 "If a 1 is churn, name the column with `label=` instead.",
+            ),
+        )
+    if looks_like_label(amounts.name):
+        raise InputError(
+            f"{amounts.name!r} seems to be churn, but more of an outcome is taken to be good, so "
+            "plans would go after the customers whom an offer drives away.",
+            code="outcome-may-be-churn",
+            hint=(
+                "If it is churn, name it with `label=` instead.",
+                "If more of it is good, give the column another name.",
             ),
         )
 

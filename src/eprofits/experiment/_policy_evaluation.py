@@ -6,6 +6,7 @@ A policy's choices are customer by offer, with 1 for the offer that the customer
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -43,15 +44,18 @@ class Policy(Record):
     spend: float
     lead: float  # of the learnt policy over this one
     lead_interval: Interval
+    offer_for_everyone: (
+        str | None
+    )  # its name, if the policy gives one offer to all who could get it
 
     @property
     def surely_pays(self) -> bool:
         return self.interval[0] > 0
 
-    @property
-    def offer_for_everyone(self) -> str | None:
-        """Its name, if the policy gives one offer to all who could get it."""
-        return self.name.removeprefix(EVERYONE) if self.name.startswith(EVERYONE) else None
+    def to_dict(self) -> dict[str, Any]:
+        content = super().to_dict()
+        del content["offer_for_everyone"]  # which its name says
+        return content
 
 
 class AtSpend(Record):
@@ -160,8 +164,9 @@ def _best_offers(gain: Floats) -> Floats:
 def _judge_policies(sample: UpliftSample, judge: _Judge) -> list[Policy]:
     tried = sample.tried
     by_name: dict[str, Floats] = {NOBODY: np.zeros(tried.shape)}
-    for offer, only_this in zip(sample.offers, np.eye(len(sample.offers)), strict=True):
-        by_name[EVERYONE + offer.name] = tried * only_this
+    blanket_offers = {EVERYONE + offer.name: offer.name for offer in sample.offers}
+    for name, only_this in zip(blanket_offers, np.eye(len(sample.offers)), strict=True):
+        by_name[name] = tried * only_this
     for name, gain in judge.scores.gains.items():
         by_name[name] = _best_offers(gain)
     policies = []
@@ -176,6 +181,7 @@ def _judge_policies(sample: UpliftSample, judge: _Judge) -> list[Policy]:
             spend=judge.spend(choices),
             lead=lead.estimate,
             lead_interval=lead.interval,
+            offer_for_everyone=blanket_offers.get(name),
         )
         policies.append(policy)
     return policies

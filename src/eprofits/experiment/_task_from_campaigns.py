@@ -23,6 +23,7 @@ from eprofits.economics._valuation import ValueScale
 from eprofits.experiment._campaign_offers import (
     campaign_offer,
     default_payoffs,
+    on_latest_terms,
     with_recorded_terms,
 )
 from eprofits.experiment._experiment import CampaignFacts, Experiment
@@ -30,8 +31,10 @@ from eprofits.experiment._learning_task import (
     LearningTask,
     PlanningBasis,
     check_amounts,
+    fill_amounts,
     find_uneven_attrition,
     measurable_offers,
+    require_outcomes,
     scale_customers,
     value_by_outcome,
 )
@@ -39,13 +42,14 @@ from eprofits.experiment._uplift_sample import UpliftSample, level_codes
 from eprofits.io._dates import as_dates
 from eprofits.io._tables import RawTable
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.response._uplift import RISK, match_offers_to_arms, with_risk
+from eprofits.response._uplift import match_offers_to_arms
 from eprofits.run._run import Run
 from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._economics import Assumptions
 
 _ARM = pl.when(~pl.col("control")).then("offer")  # null for the control group
 _CHANCE_OF_CONTROL = pl.when("control").then("propensity").otherwise(1 - pl.col("propensity"))
+_VALUE_ERROR = 0.25  # of the mean value, by which a stand-in may miss the listed ones on average
 _VALUES_AS_LISTED = "Customers' lifetime values are taken from the contact list."
 
 
@@ -61,16 +65,16 @@ class _Valued(NamedTuple):
 
 def inherit_outcome(settings: LearnSettings, maker: Run | None) -> LearnSettings:
     """A list from a run on money or purchases is judged on the same, at the same margin."""
-    if maker is None or maker.response.outcome is None or settings.label:
+    if maker is None or settings.label:
         return settings
+    remembered = maker.response.remembered_outcome(maker.economics)
     economics = copy_economics(settings)
-    if economics.margin == Assumptions.margin:
-        economics.margin = maker.economics.margin
-    outcome = settings.outcome or maker.response.outcome
+    if remembered.margin is not None and economics.margin == Assumptions.margin:
+        economics.margin = remembered.margin
+    outcome = settings.outcome or remembered.name
     outcome_value = settings.outcome_value
-    scale = unit_economics(maker.economics).valuation.context.scale
-    if outcome_value is None and scale and same_header(outcome, [maker.response.outcome]):
-        outcome_value = scale.factor
+    if outcome_value is None and same_header(outcome, [remembered.name or ""]):
+        outcome_value = remembered.value
     return replace(settings, outcome=outcome, outcome_value=outcome_value, economics=economics)
 
 
@@ -81,13 +85,15 @@ def task_from_campaigns(
     settings: LearnSettings,
 ) -> LearningTask:
     """There is a table of features for each campaign. ``maker`` made the lists, if it is known."""
-    experiment = experiment.impute_outcomes()
+    if not settings.outcome:
+        experiment = experiment.impute_outcomes()
     first_campaign = next(iter(experiment.campaigns.values()))
     id = first_campaign.id_column
     features = _shared_features(experiment, feature_tables, settings)
     outcome = experiment.rows["churned"]
     if settings.outcome:
         outcome = experiment.rows["amount"].alias(settings.outcome)
+        outcome = fill_amounts(outcome, settings.missing)
         check_amounts(outcome, settings.outcome_value)
     arms = experiment.rows.select(_ARM).to_series()
     if not arms.has_nulls():
@@ -96,9 +102,14 @@ def task_from_campaigns(
             code="no-control-group",
             hint="In the next plan, hold back a share of the customers as a control group.",
         )
+    by_chance = [
+        number for number, facts in experiment.campaigns.items() if facts.missing == "random"
+    ]
+    is_lost_by_chance = outcome.is_null() & experiment.rows["campaign"].is_in(by_chance)
+    require_outcomes(outcome.filter(~is_lost_by_chance))
     imbalances = find_uneven_attrition(arms, missing=outcome.is_null())
 
-    usable = _find_comparable(experiment, outcome)
+    usable = _find_comparable(experiment, outcome) & on_latest_terms(experiment)
     names = measurable_offers(arms.filter(usable))
     usable &= experiment.rows["offer"].is_in(names)
     experiment = experiment.filter(usable)
@@ -193,11 +204,12 @@ def _common_horizon(horizon: pl.Series) -> float | None:
             hint="Their outcomes cannot be pooled, so run learn separately for each horizon.",
         )
     if horizon.has_nulls():
-        diagnostics.warn(
-            "list-without-horizon",
-            "Some lists name no horizon, which is the period that they forecast. The others cover "
-            f"{months_text(named[0])}.",
-            hint="Check that all the outcomes cover that period, because they are pooled.",
+        raise InputError(
+            "Some lists name no horizon, which is the period that they forecast, and the others "
+            f"cover {months_text(named[0])}. Outcomes of different periods cannot be pooled.",
+            code="list-without-horizon",
+            hint="If all the outcomes cover that period, fill it in as those lists' 'horizon'. "
+            "Otherwise, run learn on them separately.",
         )
     return float(named[0])
 
@@ -292,13 +304,11 @@ def _value_customers(
             )
     if maker is None:
         return _value_without_run(rows, frame, inputs, id, economics)
-    if maker.risk.is_known:
-        frame = with_risk(frame, rows["churn_probability"].to_numpy())
-        inputs.append(RISK)
+    risks = maker.risk.uplift_inputs(rows["churn_probability"].to_numpy())
     return _Valued(
         basis=PlanningBasis(maker, maker.provenance.winner, maker.currency),
-        frame=frame,
-        inputs=inputs,
+        frame=frame.with_columns(risks),
+        inputs=[*inputs, *(risk.name for risk in risks)],
         value=rows["clv"].to_numpy(),
         choice=f"{_VALUES_AS_LISTED} A later plan will value customers as the run that made the "
         "list does.",
@@ -312,8 +322,8 @@ def _value_without_run(
     training = frame.with_columns(rows["churned"])
     named = [resolve_column(name, inputs) for name in (economics.clv, economics.revenue) if name]
     proxies = named or role_candidates("clv", inputs) or role_candidates("revenue", inputs)
-    if proxies and frame[proxies[0]].dtype.is_numeric() and frame[proxies[0]].sum() > 0:
-        proxy = frame[proxies[0]]
+    proxy = frame[proxies[0]] if proxies else None
+    if proxy is not None and _stands_for_values(proxy, rows["clv"], is_named=bool(named)):
         scale = ValueScale(float(rows["clv"].sum()) / float(proxy.sum()), proxy.name)
         how = (
             f"as {scale.factor:.4g} times their {proxy.name!r}, which is the average ratio on the "
@@ -339,3 +349,12 @@ def _value_without_run(
         value=rows["clv"].to_numpy(),
         choice=_VALUES_AS_LISTED,
     )
+
+
+def _stands_for_values(proxy: pl.Series, listed_values: pl.Series, is_named: bool) -> bool:
+    """Unless the user names it, one multiple of it must come near the listed values."""
+    if not proxy.dtype.is_numeric() or proxy.sum() <= 0:
+        return False
+    shares = proxy.fill_null(0) / proxy.sum()
+    error = (shares - listed_values / listed_values.sum()).abs().sum()
+    return is_named or error <= _VALUE_ERROR

@@ -13,9 +13,9 @@ from sklearn.base import clone
 from eprofits import diagnostics
 from eprofits._arrays import Floats, Indices
 from eprofits._text import counted, fold, listing
+from eprofits.data._customers import LabelledCustomers
 from eprofits.data._headers import (
     find_role_column,
-    looks_like_label,
     resolve_column,
     role_candidates,
 )
@@ -31,8 +31,10 @@ from eprofits.experiment._learning_task import (
     LearningTask,
     PlanningBasis,
     check_amounts,
+    fill_amounts,
     find_uneven_attrition,
     measurable_offers,
+    require_outcomes,
     value_by_outcome,
 )
 from eprofits.experiment._outcome_rows import read_amounts
@@ -68,7 +70,7 @@ class _Arms:
 
 
 @dataclass(frozen=True)
-class _Observed:
+class _WithOutcomes:
     """The customers who have an outcome. They are the ``training`` rows of ``customers``."""
 
     customers: CustomerModel
@@ -89,6 +91,9 @@ def task_from_table(cells: RawTable, settings: LearnSettings) -> LearningTask:
         observed = _observe_amounts(table, settings.outcome, settings)
     else:
         observed = _observe_churn(table, arms.is_control, settings)
+    if settings.missing != "random":
+        gaps = int((arms.is_assigned & ~observed.has_outcome).sum())
+        require_outcomes(pl.Series(observed.y).extend_constant(None, gaps))
     imbalances = find_uneven_attrition(
         arms.offer.filter(arms.is_assigned), missing=~observed.has_outcome.filter(arms.is_assigned)
     )
@@ -201,7 +206,7 @@ def _read_arms(cells: pl.Series, control_arm: object) -> _Arms:
     )
 
 
-def _observe_churn(table: Table, is_control: pl.Series, settings: LearnSettings) -> _Observed:
+def _observe_churn(table: Table, is_control: pl.Series, settings: LearnSettings) -> _WithOutcomes:
     def or_money(error: Diagnostic) -> Diagnostic:
         if settings.label:
             return error
@@ -210,6 +215,9 @@ def _observe_churn(table: Table, is_control: pl.Series, settings: LearnSettings)
         )
 
     with diagnostics.revising_errors(or_money):
+        known = read_labelled_table(table, settings)
+    if settings.missing in ("churned", "stayed"):
+        table = _fill_label(table, known, settings)
         known = read_labelled_table(table, settings)
     if "start" in known.roles and settings.window is None:
         raise InputError(
@@ -225,7 +233,7 @@ def _observe_churn(table: Table, is_control: pl.Series, settings: LearnSettings)
     # Offers change retention, so the curve is that of customers who got none.
     left_alone = known.labelled.filter(is_control.gather(known.source_rows))
     fit_retention(economics, left_alone, left_alone[label])
-    return _Observed(
+    return _WithOutcomes(
         customers=CustomerModel(
             schema=known.schema, training=known.labelled, economics=economics, risk=UnknownRisk()
         ),
@@ -236,17 +244,19 @@ def _observe_churn(table: Table, is_control: pl.Series, settings: LearnSettings)
     )
 
 
-def _observe_amounts(table: Table, outcome: str, settings: LearnSettings) -> _Observed:
+def _fill_label(table: Table, known: LabelledCustomers, settings: LearnSettings) -> Table:
+    """Give those who have no outcome the label of a customer who did what they are said to have."""
+    label = blank_missing_labels(table.frame[known.roles["label"]], settings.churned)
+    alike = known.source_rows[known.y == (settings.missing == "churned")]
+    return replace(table, frame=table.frame.with_columns(label.fill_null(label[int(alike[0])])))
+
+
+def _observe_amounts(table: Table, outcome: str, settings: LearnSettings) -> _WithOutcomes:
     diagnostics.emit(*table.warnings)
     frame = truncate_timestamps(table.frame)
     amounts = read_amounts(frame[resolve_column(outcome, frame.columns)])
+    amounts = fill_amounts(amounts, settings.missing)
     check_amounts(amounts, settings.outcome_value)
-    if looks_like_label(amounts.name):
-        diagnostics.warn(
-            "outcome-may-be-churn",
-            f"A higher {amounts.name!r} is taken to be good.",
-            hint="If it is churn, name it with `label=`.",
-        )
     if amounts.has_nulls():
         diagnostics.warn(
             "missing-outcomes",
@@ -261,7 +271,7 @@ def _observe_amounts(table: Table, outcome: str, settings: LearnSettings) -> _Ob
     id = max(ids, key=lambda name: frame[name].n_unique(), default=None)
     has_outcome = amounts.is_not_null()
     customers, choice = value_by_outcome(frame.filter(has_outcome), settings, id)
-    return _Observed(
+    return _WithOutcomes(
         customers=customers,
         source_rows=np.flatnonzero(has_outcome),
         y=amounts.drop_nulls().to_numpy(),

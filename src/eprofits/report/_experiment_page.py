@@ -35,7 +35,7 @@ from eprofits.report._words import (
     return_on_spend,
     within,
 )
-from eprofits.response._uplift import LEARNT, worth_needed
+from eprofits.response._uplift import GROUPS_NOT_ALIKE, LEARNT, worth_needed
 
 _TITLES = {NOBODY: "Contact nobody", BY_RISK: "Target by risk", LEARNT: "Learnt policy"}
 _EARNED = ("earned", "lost")
@@ -78,7 +78,11 @@ def learning_brief(
     unit = _EffectUnit(evaluation.outcome, task.sample.is_binary, money)
     headline, action = _headline(evaluation, money)
     if task.imbalances:
-        action = Answer(DO, "Repeat the experiment", "Assign the offers at random this time.")
+        action = Answer(
+            DO,
+            "Do not act on this yet",
+            "The groups differ in more than their offers, so plan refuses this run.",
+        )
     verdict = [*_imbalances(task.imbalances), *headline, *_leads(evaluation, money)]
     verdict += [_effect_of_offer(effect, unit) for effect in evaluation.effects]
     verdict += [describe_offer(terms, money) for terms in evaluation.offer_terms]
@@ -105,12 +109,14 @@ def learning_brief(
 def forecast_doubt(
     evaluation: PolicyEvaluation, imbalances: Sequence[Imbalance], money: Money
 ) -> Diagnostic | None:
-    """What a plan from this run must say beside its forecast."""
+    """What a plan from this run must say beside its forecast, or why there can be none."""
     if imbalances:
         return Diagnostic(
-            "groups-not-alike",
-            "The groups of the experiment differed in more than their offers, so it may have "
-            "measured the wrong effect. Do not count on this forecast.",
+            GROUPS_NOT_ALIKE,
+            "The groups of this run's experiment differed in more than their offers, so it may "
+            "have measured the wrong effect, and no list can be planned from it. "
+            f"{imbalances[0].finding}.",
+            hint="Correct what the run's report names first, and run learn again.",
         )
     learnt = evaluation.learnt
     if learnt.surely_pays or not evaluation.worth_contacting:

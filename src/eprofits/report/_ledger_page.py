@@ -98,7 +98,11 @@ def profit_figure(entries: Sequence[CampaignSummary], money: Money) -> dict[str,
     forecasts = []
     profits = []
     for entry in entries:
-        if entry.measured and entry.measured.incremental_profit:
+        if (
+            entry.measured
+            and entry.measured.incremental_profit
+            and not entry.measured.profit_bounds
+        ):
             names.append(f"{entry.campaign}: {entry.date}")
             forecasts.append(entry.expected_profit)
             profits.append(entry.measured.incremental_profit)

@@ -14,6 +14,7 @@ from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import counted, listing
 from eprofits.diagnostics import Diagnostic
+from eprofits.economics._economics import Economics
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import Offer, OfferTerms, full_terms, offer_payoffs
 from eprofits.economics._unit_economics import DefaultTerms
@@ -29,6 +30,7 @@ from eprofits.response._offer_response import (
     MeasuredRate,
     OfferRequest,
     PlanFacts,
+    RememberedOutcome,
 )
 from eprofits.risk._risk_model import RiskForecast
 from eprofits.settings._economics import Unstated
@@ -151,12 +153,11 @@ class AssumedResponse:
         return set()
 
     @property
-    def outcome(self) -> None:
-        return None
-
-    @property
     def has_own_period(self) -> bool:
         return False
+
+    def remembered_outcome(self, economics: Economics) -> RememberedOutcome:
+        return RememberedOutcome()
 
     def check_score(self) -> None:
         """The risk may come from anywhere."""

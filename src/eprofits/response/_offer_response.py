@@ -14,6 +14,7 @@ from eprofits._arrays import Bools, Floats, Indices
 from eprofits._money import Money
 from eprofits._records import Record
 from eprofits.diagnostics import Diagnostic
+from eprofits.economics._economics import Economics
 from eprofits.economics._offer import Offer, OfferTerms
 from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.economics._valuation import Valuation
@@ -38,6 +39,14 @@ class ChosenOffers(NamedTuple):
     budget: float | None
     budget_on: str | None
     notes: list[str]  # what the plan takes from its run, for the verdict
+
+
+class RememberedOutcome(NamedTuple):
+    """An outcome in place of churn, for which it is all None."""
+
+    name: str | None = None  # its column
+    value: float | None = None  # the revenue from an outcome of 1
+    margin: float | str | None = None
 
 
 class Audits(Protocol):
@@ -154,12 +163,11 @@ class OfferResponse(Protocol):
         """Those of them that are text, even where they look like numbers."""
 
     @property
-    def outcome(self) -> str | None:
-        """What the offers are meant to raise, unless that is staying."""
-
-    @property
     def has_own_period(self) -> bool:
         """Whether it forecasts over the time that it was measured for, named or not."""
+
+    def remembered_outcome(self, economics: Economics) -> RememberedOutcome:
+        """What the lists of a run with these economics are judged on."""
 
     def check_score(self) -> None:
         """Refuse churn probabilities from a column, if they would not be used."""

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from scipy.special import logit
 
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import fold, listing, months_text
 from eprofits.data._ids import ID
 from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.economics._economics import Economics, unit_economics
 from eprofits.economics._offer import Offer, OfferTerms, full_terms, override_terms
 from eprofits.economics._potential_outcomes import PotentialOutcomes
 from eprofits.economics._unit_economics import DefaultTerms
@@ -30,18 +30,15 @@ from eprofits.response._offer_response import (
     MeasuredRate,
     OfferRequest,
     PlanFacts,
+    RememberedOutcome,
 )
-from eprofits.risk._risk_model import RiskForecast
+from eprofits.risk._risk_model import RISK, RiskForecast, log_odds
 from eprofits.settings._economics import Unstated
 
 LEARNT = "learnt"  # the name of this model, and of the policy that follows it
-RISK = "log odds of churn"  # the feature that the risk model behind the lists gives
+GROUPS_NOT_ALIKE = "groups-not-alike"  # the code of a doubt under which nothing is planned
 _LEAST_EVIDENCE = 0.05  # the least share of an experiment that a model's effects rest on
 _MANY_UNTRIED = 0.05  # of the contacted. Every column has a few customers past its ends.
-
-
-def with_risk(frame: pl.DataFrame, probability: Floats) -> pl.DataFrame:
-    return frame.with_columns(pl.Series(RISK, logit(probability.clip(1e-6, 1 - 1e-6))))
 
 
 @dataclass(frozen=True)
@@ -162,6 +159,13 @@ class UpliftModel:
     def has_own_period(self) -> bool:
         return True
 
+    def remembered_outcome(self, economics: Economics) -> RememberedOutcome:
+        if self.outcome is None:
+            return RememberedOutcome()
+        scale = unit_economics(economics).valuation.context.scale
+        value = None if scale is None else scale.factor
+        return RememberedOutcome(name=self.outcome, value=value, margin=economics.margin)
+
     def check_score(self) -> None:
         if not self.reads_risk:
             raise InputError(
@@ -207,6 +211,8 @@ class UpliftModel:
     def predict(
         self, rows: PartitionedFrame, risk: RiskForecast, offers: list[Offer], terms: DefaultTerms
     ) -> "UpliftEffects":
+        if self.doubt is not None and self.doubt.code == GROUPS_NOT_ALIKE:
+            raise InputError(self.doubt.message, code=GROUPS_NOT_ALIKE, hint=self.doubt.hints)
         if self.rates_requested:
             warn_of_unmeasured_rates([offer.name for offer in offers])
         arms = [0, *(1 + self.place_of(offer) for offer in offers)]
@@ -247,7 +253,7 @@ class UpliftModel:
         return {name: values.outside(inputs[name]) for name, values in tried.items()}
 
     def with_inputs(self, frame: pl.DataFrame, risk: Floats) -> pl.DataFrame:
-        return with_risk(frame, risk) if self.reads_risk else frame
+        return frame.with_columns(log_odds(risk)) if self.reads_risk else frame
 
     def _matrix(self, frame: pl.DataFrame) -> Any:
         return frame[self.inputs] if self.inputs else np.zeros((len(frame), 1))

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
+from scipy.special import logit
 
 from eprofits._arrays import Bools, Floats
 from eprofits._validation import as_amounts, as_numbers, as_probabilities
@@ -23,6 +24,7 @@ from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.models._encoding import Features
 from eprofits.models._score_scale import ScoreScale
 
+RISK = "log odds of churn"  # the feature that a risk model gives to an uplift model
 # The share of customers whose scores may move before a calibration is in doubt. Leaving out a
 # table's churners moves fewer.
 _SCORES_MOVED = 0.25
@@ -30,6 +32,10 @@ _YEAR = 12  # months, for the retention curve's figure where the forecast has no
 # Without a backtest, nothing shows how churn varies with the season or the year. This standard
 # error covers the simulated businesses in benchmarks/worlds.py.
 _UNTESTED_ERROR = 0.2
+
+
+def log_odds(probability: Floats) -> pl.Series:
+    return pl.Series(RISK, logit(probability.clip(1e-6, 1 - 1e-6)))
 
 
 @dataclass(frozen=True)
@@ -97,8 +103,12 @@ class RiskModel(Protocol):
 
     @property
     def is_known(self) -> bool:
-        """Whether it gives probabilities, from which an uplift model can learn."""
+        """Whether it gives probabilities."""
         return True
+
+    def uplift_inputs(self, probability: Floats) -> list[pl.Series]:
+        """What an uplift model can learn from, of the probabilities that this one gave."""
+        return [log_odds(probability)]
 
     @property
     def notes(self) -> list[str]:
@@ -269,6 +279,9 @@ class UnknownRisk(RiskModel):
     @property
     def is_known(self) -> bool:
         return False
+
+    def uplift_inputs(self, probability: Floats) -> list[pl.Series]:
+        return []
 
     def label_probability(self, customers: ActiveCustomers, source: Any) -> Floats:
         return np.full(len(customers.rows), np.nan)
