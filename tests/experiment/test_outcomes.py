@@ -166,7 +166,7 @@ def test_a_list_that_is_dated_later_than_its_data():
     rehearsal = listed(TODAY)
     assert_true_departures(audit(rehearsal, label(END)))
     assert_true_departures(audit(rehearsal, export(END)))
-    for too_early in (label(START), export(DAY_16)):
+    for too_early in (label(START), label(DAY_16), export(DAY_16)):
         with refused("early-outcomes"):
             audit(rehearsal, too_early)
     with refused("late-outcomes"):

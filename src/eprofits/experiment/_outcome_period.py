@@ -22,6 +22,7 @@ _LEEWAY = 1 / 3  # of the horizon: enough for a quarter's campaign to await the 
 # The control group's rate of leaving over the forecast's, where a label covers the horizon.
 _LEAST_RATIO = 0.5
 _MOST_RATIO = 1.5
+_STARK_RATIO = 0.3
 _SURELY_SOME = 5  # expected leavers, of whom chance would hardly leave none
 
 _NAME_THEIR_DAY = "Set `as_of=` to the day on which the outcomes were exported."
@@ -90,6 +91,8 @@ def check_label(
         # No campaign has outcomes on its first day. So the list was planned from older data than
         # its date says, as in a rehearsal, and no date can show what the label covers.
         _require_leavers(name, period, listed, day)
+        if not day_is_known:
+            _check_rehearsal(name, period, listed.filter("control"))
     elif day < period.end:
         raise too_early(name, period, day)
     elif day_is_known:
@@ -103,6 +106,16 @@ def _require_leavers(name: str, period: Period, listed: pl.DataFrame, day: datet
     all_stayed = not listed["churned"].fill_null(True).any()
     if all_stayed and listed["churn_probability"].sum() >= _SURELY_SOME:
         raise too_early(name, period, day)
+
+
+def _check_rehearsal(name: str, period: Period, controls: pl.DataFrame) -> None:
+    """A rehearsal's outcomes may be made up, so only a stark lack of leavers is refused."""
+    if controls.is_empty():
+        return
+    forecast = float(controls["churn_probability"].to_numpy().mean())
+    at_most = estimate_rate(controls["churned"].fill_null(True).to_numpy())
+    if at_most.estimate < _STARK_RATIO * forecast and at_most.high < forecast:
+        raise _another_period(EARLY, name, left=at_most.estimate, forecast=forecast)
 
 
 def _check_by_control_group(
@@ -122,9 +135,9 @@ def _check_by_control_group(
 
     # Soon after the horizon, the label is probably fresh, so only more than chance counts.
     if too_few and (is_late(period, today) or at_most.high < forecast):
-        raise _another_period(EARLY, name, period, left=at_most.estimate, forecast=forecast)
+        raise _another_period(EARLY, name, left=at_most.estimate, forecast=forecast)
     if too_many and is_late(period, today):
-        raise _another_period(LATE, name, period, left=at_least.estimate, forecast=forecast)
+        raise _another_period(LATE, name, left=at_least.estimate, forecast=forecast)
 
 
 def _hazard(churn: float) -> float:
@@ -132,14 +145,12 @@ def _hazard(churn: float) -> float:
     return -math.log1p(-min(churn, 0.999))
 
 
-def _another_period(
-    code: str, name: str, period: Period, left: float, forecast: float
-) -> InputError:
+def _another_period(code: str, name: str, left: float, forecast: float) -> InputError:
     when = "before" if code == EARLY else "long after"
     return InputError(
         f"The outcomes have no dates, and seem to have been exported {when} the horizon of {name} "
-        f"ended on {period.end}: {left:.1%} of the control group left, where the plan expected "
-        f"{forecast:.1%} within the horizon.",
+        f"ended: {left:.1%} of the control group left, where the plan expected {forecast:.1%} "
+        "within the horizon.",
         code=code,
         hint=(_NAME_THEIR_DAY, _USE_DATES),
     )
