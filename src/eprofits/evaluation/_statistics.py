@@ -223,8 +223,8 @@ def _spearman(first: Floats, second: Floats) -> Floats:
     mean_rank = (first.shape[-1] + 1) / 2
     a = stats.rankdata(first, axis=-1) - mean_rank
     b = stats.rankdata(second, axis=-1) - mean_rank
-    with np.errstate(invalid="ignore"):
-        return np.asarray((a * b).sum(-1) / np.sqrt((a * a).sum(-1) * (b * b).sum(-1)))
+    spread = np.sqrt((a * a).sum(-1) * (b * b).sum(-1))
+    return np.asarray((a * b).sum(-1) / np.where(spread > 0, spread, np.nan))
 
 
 def _wins(repeats: list[Results]) -> list[Wins]:

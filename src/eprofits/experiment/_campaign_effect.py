@@ -171,13 +171,16 @@ def _compare(
 
     # Left alone, the contacted would have lost as much of their value at risk as the controls.
     clv = contacted["clv"].to_numpy()
-    value_weights = control_weights * controls["clv"].to_numpy()
-    share_at_risk = estimate_rate(control_left, value_weights, relative(control_risk, clv))
+    value_weights = _weights_or(control_weights * controls["clv"].to_numpy(), control_weights)
+    control_relative_risk = relative(control_risk, _weights_or(clv, equal))
+    share_at_risk = estimate_rate(control_left, value_weights, control_relative_risk)
     lost_if_left_alone = share_at_risk.times(float(clv.sum()))
     cost = contacted["cost"].to_numpy()
     contact_cost = contacted["contact_cost"].to_numpy()
     stake = clv - (cost - contact_cost)  # a customer who leaves does not take the offer
-    lost = estimate_rate(left, stake, relative(risk, stake)).times(float(stake.sum()))
+    stake_weights = _weights_or(stake, equal)
+    share_lost = estimate_rate(left, stake_weights, relative(risk, stake_weights))
+    lost = share_lost.times(float(stake.sum()))
     # What was really spent moves the profit by a known amount.
     untaken_offers = float(cost.sum() - np.where(left, contact_cost, cost).sum())
     profit = lost_if_left_alone.minus(lost).minus(Estimate.exactly(untaken_offers + spend))
@@ -188,6 +191,11 @@ def _compare(
         accept_rate=None if accept_rate is None else accept_rate.widen(inflation),
         profit=profit.widen(inflation),
     )
+
+
+def _weights_or(amounts: Floats, otherwise: Floats) -> Floats:
+    """Amounts of money as weights, unless they add up to nothing."""
+    return amounts if amounts.sum() else otherwise
 
 
 def _control_weights(rows: pl.DataFrame) -> Floats:

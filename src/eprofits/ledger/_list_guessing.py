@@ -51,8 +51,9 @@ def guess_offer(name: str, rows: pl.DataFrame, default: Payoffs) -> Offer:
     contact_costs = rows["contact_cost"].to_numpy()
     offer_costs = rows["cost"].to_numpy() - contact_costs
     fixed_cost = round(float(np.median(offer_costs)), 6)
-    share_of_value = offer_costs.sum() / rows["clv"].to_numpy().sum()
-    offer_rate = round(float(share_of_value.clip(0, 1)), 6)
+    total_value = rows["clv"].to_numpy().sum()
+    share_of_value = offer_costs.sum() / total_value if total_value else 0.0
+    offer_rate = round(float(np.clip(share_of_value, 0, 1)), 6)
     fixed_contact_cost = round(float(np.median(contact_costs)), 6)
     for kind, contact_cost in ((Offer, fixed_contact_cost), (OfferOnDefaultCosts, None)):
         for offer in (

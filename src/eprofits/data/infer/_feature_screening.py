@@ -346,6 +346,8 @@ def _prediction(strength: float, target: TargetWords) -> str:
 
 def _find_leak(values: pl.Series, codes: Indices, y: Bools, target: TargetWords) -> _Verdict:
     """Its reason proves a leak, and its doubt only suggests one."""
+    if y.all() or not y.any():  # there is nothing to give away
+        return _Verdict()
     sizes = np.bincount(codes)
     churners = np.bincount(codes, y)
     verdict = _find_pure_group(sizes, churners, target)
