@@ -38,7 +38,7 @@ from eprofits.report import _experiment_page, _html
 from eprofits.report._check_page import unused_columns
 from eprofits.report._figure import Figure
 from eprofits.run import _folder as folder
-from eprofits.run._run import Provenance, Run, learnt_run
+from eprofits.run._run import Provenance, Run, learnt_key, learnt_run
 from eprofits.run._storage import run_writers
 from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._groups import FilePath
@@ -124,6 +124,7 @@ def learn_in_folds(settings: LearnSettings, folds: int) -> Learning:
     money = Money(settings.currency or task.basis.currency)
     doubt = _experiment_page.forecast_doubt(evaluation, task.imbalances, money)
     provenance = Provenance(
+        key=learnt_key(task.basis.customers, [policy.to_dict() for policy in evaluation.policies]),
         winner=task.basis.risk_model_name,
         profits={policy.name: policy.profit for policy in evaluation.policies},
         beat_baselines=(),

@@ -285,6 +285,7 @@ def _read_diagnostic(stored: StoredDiagnostic) -> Diagnostic:
 
 
 class StoredProvenance(TypedDict):
+    key: str
     winner: str
     profits: dict[str, float]
     beat_baselines: Sequence[str]
@@ -293,6 +294,7 @@ class StoredProvenance(TypedDict):
 
 def write_provenance(provenance: Provenance) -> StoredProvenance:
     return {
+        "key": provenance.key,
         "winner": provenance.winner,
         "profits": provenance.profits,
         "beat_baselines": provenance.beat_baselines,
@@ -302,6 +304,7 @@ def write_provenance(provenance: Provenance) -> StoredProvenance:
 
 def read_provenance(stored: StoredProvenance) -> Provenance:
     return Provenance(
+        key=stored["key"],
         winner=stored["winner"],
         profits=stored["profits"],
         beat_baselines=stored["beat_baselines"],

@@ -4,6 +4,8 @@ No other code knows of an old version. A migration names its keys as text, and u
 class of the package, because it must go on doing the same when those change.
 """
 
+import hashlib
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -63,7 +65,10 @@ def _to_version_3(files: RunFiles) -> None:
         files.response["errors"] = _effect_errors(files.results)
         _remove_stand_ins(files)
     settings["score"] = winner if settings["model"] is None and reads_scores else None
+    # Its lists and ledgers know the run by this key.
+    digest = hashlib.sha256(json.dumps([winner, profits], sort_keys=True).encode())
     settings["provenance"] = {
+        "key": f"run-{digest.hexdigest()[:12]}",
         "winner": winner,
         "profits": profits,
         "beat_baselines": beat_baselines,

@@ -39,16 +39,11 @@ from eprofits.selection._final_fit import FinalFit
 class Provenance:
     """What the run found when it was made, which a plan must not forget."""
 
+    key: str  # names the run on its lists, wherever its folder is
     winner: str
     profits: dict[str, float]  # of each model or policy
     beat_baselines: Sequence[str]  # the models that surely did
     warnings: Sequence[Diagnostic]
-
-    @property
-    def key(self) -> str:
-        """Names the run on its lists, wherever its folder is."""
-        results = json.dumps([self.winner, self.profits], sort_keys=True)
-        return f"run-{hashlib.sha256(results.encode()).hexdigest()[:12]}"
 
     def doubt(self, model: str, money: Money) -> Diagnostic | None:
         """What the run found against the probabilities that a forecast takes at face value."""
@@ -115,6 +110,23 @@ class Run(CustomerModel):
         return self.provenance.key
 
 
+def _key(*findings: Any) -> str:
+    """A digest of what a run found, so that the same command on the same data gives it again."""
+    digest = hashlib.sha256(json.dumps(findings, sort_keys=True).encode())
+    return f"run-{digest.hexdigest()[:12]}"
+
+
+def _study_key(results: Results, training: pl.DataFrame) -> str:
+    """The profits alone would not do, as they are all zero wherever no contact pays."""
+    models = [(row.name, row.e_profits, row.measures.auc) for row in results.leaderboard]
+    return _key(models, results.baselines, len(training))
+
+
+def learnt_key(customers: CustomerModel, policies: Any) -> str:
+    """The run that made the lists counts too, as later plans take their values from it."""
+    return _key(policies, customers.key if isinstance(customers, Run) else None)
+
+
 def study_run(
     results: Results, model: Ensemble | FinalFit | None, warnings: Sequence[Diagnostic]
 ) -> Run:
@@ -133,6 +145,7 @@ def study_run(
         training = model.training
         risk = model.risk
     provenance = Provenance(
+        key=_study_key(results, training),
         winner=winner,
         profits={row.name: row.e_profits for row in results.leaderboard},
         beat_baselines=results.beat_baselines,
