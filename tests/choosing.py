@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from eprofits import Economics
+from eprofits._hashing import hash_ids, reseed
 from eprofits.campaign._allocation import (
     BudgetCurve,
     budget_curve,
@@ -29,9 +30,14 @@ def random_customers(seed, size, offers):
     return rng.beta(1, 2, size), payoffs, clv
 
 
+def tickets(size, seed):
+    return reseed(hash_ids([pl.int_range(size, eager=True)]), seed)
+
+
 def choose(probability, payoffs, eligible, limits, seed, with_curve=True):
-    gains = tabulate_gains(probability, [(slice(None), payoffs)], eligible, limits)
-    chosen = choose_list(gains, limits, seed)
+    batches = [(slice(None), payoffs)]
+    gains = tabulate_gains(probability, batches, eligible, limits, tickets(len(probability), seed))
+    chosen = choose_list(gains, limits)
     rows = chosen.rows
     listed = [Payoffs.of(offer.revenue[rows], offer.clv[rows], **offer.rates) for offer in payoffs]
     amounts = list_amounts(chosen, probability[rows], listed)

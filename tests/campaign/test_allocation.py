@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import eye, hstack, vstack
 
-from choosing import choose, random_customers
+from choosing import choose, random_customers, tickets
 from eprofits import Offer, _progress
 from eprofits.campaign._allocation import budget_curve, tabulate_gains
 from eprofits.economics._limits import Limits
@@ -122,11 +122,12 @@ def test_the_marginal_profit_is_what_more_budget_buys():
     assert best_list(middle.useful_budget + 1, 5000).summary.marginal_profit == 0
 
 
-@pytest.mark.parametrize(("progress_from", "shown"), [(50, True), (51, False)])
+@pytest.mark.parametrize(("progress_from", "shown"), [(10, True), (51, False)])
 def test_the_budget_curve_shows_progress_only_for_many_customers(capsys, progress_from, shown):
     probability, payoffs, _ = random_customers(2, 50, OFFERS)
     given = Limits(OFFERS)
-    gains = tabulate_gains(probability, [(slice(None), payoffs)], np.ones(50, bool), given)
+    batches = [(slice(None), payoffs)]
+    gains = tabulate_gains(probability, batches, np.ones(50, bool), given, tickets(50, 0))
     with _progress.shown(True):
         budget_curve(gains, given, progress_from)
     assert ("other budgets" in capsys.readouterr().err) == shown

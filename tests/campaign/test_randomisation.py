@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from choosing import choose, random_customers
+from choosing import choose, random_customers, tickets
 from eprofits import Offer, audit, evaluate, plan
 from eprofits.campaign._randomisation import draw_best_list, propensities
 from eprofits.economics._knapsack import NOBODY
@@ -39,7 +39,8 @@ def test_a_propensity_is_the_share_of_the_stratum_that_was_treated_alike():
 def test_the_holdout_comes_on_top_of_the_limits_and_anyone_listed_may_be_in_it():
     gain = np.arange(100.0, 0, -1)[None]
     limits = Limits(max_contacts=30, control=0.25)
-    draws = [draw_best_list(gain, np.ones_like(gain), limits, seed) for seed in range(200)]
+    cost = np.ones_like(gain)
+    draws = [draw_best_list(gain, cost, limits, tickets(100, seed)) for seed in range(200)]
     for draw in draws:
         assert np.flatnonzero(draw.choice != NOBODY).tolist() == list(range(40))
         assert (draw.contacted.sum(), draw.holdout.sum()) == (30, 10)

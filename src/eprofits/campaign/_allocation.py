@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from eprofits import _progress
-from eprofits._arrays import Bools, Floats, Indices
+from eprofits._arrays import Bools, Floats, Indices, blocks
+from eprofits._hashing import Hashes
 from eprofits._records import Record
 from eprofits.campaign._randomisation import draw_best_list, draw_with_explorers
 from eprofits.economics._knapsack import BUDGET, NOBODY, Knapsack, Relaxation
@@ -17,11 +18,19 @@ from eprofits.economics._potential_outcomes import expected_gains
 from eprofits.metrics._payoffs import Payoffs
 
 _MANY = 2_000_000  # customers, from which the budget curve takes long enough to show progress
+_NOISY_BITS = 20  # of a float's 53, which leaves about ten digits
 
 
 @dataclass(frozen=True)
 class GainTable:
-    """Offer by customer."""
+    """Offer by candidate, who is a customer that some offer may go to.
+
+    The candidates are in the order of their tickets. That order settles every tie, so the order of
+    the export's rows settles none.
+    """
+
+    rows: Indices  # among all the customers
+    tickets: Hashes  # seeded hashes of their ids
 
     gain: Floats  # expected, and zero for a customer who may not be contacted
     cost: Floats  # against the budget
@@ -33,17 +42,51 @@ def tabulate_gains(
     batches: Iterable[tuple[slice, list[Payoffs]]],
     eligible: Bools,
     limits: Limits,
+    tickets: Hashes,
 ) -> GainTable:
     shape = (len(limits.offers), len(probability))
-    table = GainTable(np.empty(shape), np.empty(shape), np.zeros(shape, np.bool_))
+    gain = np.empty(shape)
+    cost = np.empty(shape)
+    harmless = np.zeros(shape, np.bool_)
     for span, payoffs in batches:
-        table.gain[:, span] = expected_gains(probability[span], payoffs) * eligible[span]
-        table.cost[:, span] = limits.costs(probability[span], payoffs)
+        gain[:, span] = expected_gains(probability[span], payoffs) * eligible[span]
+        cost[:, span] = limits.costs(probability[span], payoffs)
         if limits.explore:
             for place, offer in enumerate(payoffs):
                 fair = np.logical_not(offer.harms) & (offer.clv > offer.offer)
-                table.harmless[place, span] = fair & eligible[span]
+                harmless[place, span] = fair & eligible[span]
+    rows = np.flatnonzero(((gain > 0) | harmless).any(axis=0))
+    rows = rows[tickets[rows].argsort()]
+    table = GainTable(
+        rows=rows,
+        tickets=tickets[rows],
+        gain=_keep_columns(gain, rows),
+        cost=_keep_columns(cost, rows),
+        harmless=_keep_columns(harmless, rows),
+    )
+    for block in blocks(len(rows)):
+        table.gain[:, block] = _without_noise(table.gain[:, block])
+        table.cost[:, block] = _without_noise(table.cost[:, block])
     return table
+
+
+def _keep_columns(table: Any, columns: Indices) -> Any:
+    """In place, as the table may be gigabytes."""
+    for of_offer in table:
+        of_offer[: len(columns)] = of_offer[columns]
+    return table[:, : len(columns)]
+
+
+def _without_noise(amounts: Floats) -> Floats:
+    """Round them, as the last bits of a matrix product depend on a row's place in its batch.
+
+    None moves towards zero by more than that noise, so a budget still holds. One such as 0.1 is
+    kept, so that a budget of 10 still buys a hundred.
+    """
+    noise = np.uint64(2**_NOISY_BITS - 1)
+    away_from_zero = ((amounts.view(np.uint64) + noise) & ~noise).view(np.float64)
+    short = amounts.round(4)
+    return np.where(np.isclose(amounts, short, rtol=1e-14, atol=0), short, away_from_zero)
 
 
 @dataclass(frozen=True)
@@ -64,17 +107,17 @@ class ChosenList:
         return np.asarray((np.arange(offers)[:, None] == self.offer) & among)
 
 
-def choose_list(table: GainTable, limits: Limits, seed: int) -> ChosenList:
+def choose_list(table: GainTable, limits: Limits) -> ChosenList:
     gain = table.gain
-    best = draw_best_list(gain, table.cost, limits, seed)
+    best = draw_best_list(gain, table.cost, limits, table.tickets)
     draw = best
     if limits.explore:
-        draw = draw_with_explorers(gain, table.cost, table.harmless, best, limits, seed)
+        draw = draw_with_explorers(gain, table.cost, table.harmless, best, limits, table.tickets)
     rows = np.flatnonzero(draw.choice != NOBODY)
     rows = rows[np.lexsort([-gain[draw.choice[rows], rows], draw.holdout[rows]])]
     offer = draw.choice[rows].astype(np.intp)
     return ChosenList(
-        rows=rows,
+        rows=table.rows[rows],
         offer=offer,
         gain=gain[offer, rows],
         holdout=draw.holdout[rows],

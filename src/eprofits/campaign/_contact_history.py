@@ -14,7 +14,7 @@ from eprofits.data._ids import CustomerIds, IdSpelling
 from eprofits.experiment._campaign_effect import estimate_effect
 from eprofits.experiment._experiment import Experiment
 from eprofits.ledger._ledger import Campaign, Ledger
-from eprofits.response._offer_response import AuditedRate
+from eprofits.response._belief import AuditedRate
 
 _ENOUGH_TO_MATCH = 10  # recent customers, of whom some should still be there
 
@@ -32,7 +32,7 @@ class ContactHistory:
         """Each campaign gets draws of its own, or the same customers would be held out again."""
         return seed + 2**32 * len(self.campaigns)
 
-    def resting(
+    def recently_assigned(
         self, ids: CustomerIds, day: datetime.date, cooldown: int | None
     ) -> tuple[Bools, Bools]:
         """Who is within the cooldown, and who is in a control group. No day has two contacts."""
@@ -64,16 +64,6 @@ class ContactHistory:
         return spelling.among([ids], self._customers(overlapping, control=False))
 
     def warn_of_overlaps(self, listed: pl.Series, day: datetime.date) -> None:
-        for past in self.campaigns:
-            if past.date >= day:
-                when = "of the same day" if past.date == day else f"of a later day, {past.date}"
-                diagnostics.warn(
-                    "campaign-on-top",
-                    f"The ledger already has campaign {past.campaign} {when}, and this one comes "
-                    "on top of it.",
-                    hint="If that was never sent, withdraw it with the command campaigns. If this "
-                    "export is an old one, pass the latest.",
-                )
         tomorrow = day + datetime.timedelta(1)
         again = int(self.contacted(listed, IdSpelling.of([listed]), tomorrow, tomorrow).sum())
         if again:

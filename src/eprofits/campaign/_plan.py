@@ -10,6 +10,7 @@ import polars as pl
 
 from eprofits import diagnostics
 from eprofits._arrays import Bools
+from eprofits._hashing import hash_ids, reseed
 from eprofits._records import Record, Spread
 from eprofits.campaign import _list_summary
 from eprofits.campaign._allocation import (
@@ -160,7 +161,9 @@ def _find_eligible(
     )
     barred_ids = suppression.ids.implode()
     suppressed = pl.concat(ids.is_in(barred_ids) for ids in customers.ids).to_numpy()
-    in_cooldown, in_control_group = history.resting(customers.ids, forecast.day, settings.cooldown)
+    in_cooldown, in_control_group = history.recently_assigned(
+        customers.ids, forecast.day, settings.cooldown
+    )
     return _Eligibility(suppression, suppressed, in_cooldown, in_control_group)
 
 
@@ -169,8 +172,11 @@ def _choose(
 ) -> _Listed:
     # This is the forecast's own risk, unless an experiment has measured who leaves.
     probability = effects.risk.probability
-    gains = tabulate_gains(probability, _batch_payoffs(forecast, effects), eligible, limits)
-    chosen = choose_list(gains, limits, seed)
+    tickets = reseed(hash_ids(forecast.customers.ids), seed)
+    gains = tabulate_gains(
+        probability, _batch_payoffs(forecast, effects), eligible, limits, tickets
+    )
+    chosen = choose_list(gains, limits)
     curve = budget_curve(gains, limits)
     del gains  # which may be gigabytes
     terms_needed = []

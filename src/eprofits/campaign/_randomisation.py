@@ -1,6 +1,7 @@
 """The best list within the limits, with its holdout and its explorers drawn at random.
 
 The holdout is the control group. Explorers get an offer that the best list does not give them.
+Every draw comes from the customers' ``tickets``, which are seeded hashes of their ids.
 """
 
 import math
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eprofits._arrays import Bools, Floats, Indices
+from eprofits._hashing import Hashes, reseed
 from eprofits.economics._knapsack import (
     BUDGET,
     CAPACITIES,
@@ -21,6 +23,8 @@ from eprofits.economics._knapsack import (
 from eprofits.economics._limits import Limits
 
 _ROUNDS = 4  # of sizing the explorers, since more of them leave room for fewer others
+# The seeds that turn a ticket into independent draws. Each offer has one, from the last on.
+_PLACE_ON_LIST, _PICK_FROM_RUN, _PLACE_IN_QUEUE, _FIRST_OFFER = range(4)
 
 
 @dataclass(frozen=True)
@@ -41,13 +45,13 @@ class Draw:
         return math.fsum(gain[self.choice[rows], rows])
 
 
-def draw_best_list(gain: Floats, cost: Floats, limits: Limits, seed: int) -> Draw:
+def draw_best_list(gain: Floats, cost: Floats, limits: Limits, tickets: Hashes) -> Draw:
     """Choose a list that is larger by the holdout's share, and then draw the holdout from it."""
     real_limits = limits.vector()
     affordable = restrict_gains(cost <= real_limits[BUDGET], gain)
     choice, bound = allocate(affordable, cost, limits.vector(limits.control))
     knapsack = Knapsack(affordable, cost, real_limits)
-    holdout = _draw_holdout(choice, knapsack.chosen_costs(choice), limits.control, seed)
+    holdout = _draw_holdout(choice, knapsack.chosen_costs(choice), limits.control, tickets)
     # The contacts who are left may still cost a little more than their share.
     contacts = knapsack.trim(np.where(holdout, NOBODY, choice))
     choice = np.where(holdout, choice, contacts)
@@ -59,16 +63,19 @@ def draw_best_list(gain: Floats, cost: Floats, limits: Limits, seed: int) -> Dra
     )
 
 
-def _draw_holdout(choice: Indices, costs: Floats, share: float, seed: int) -> Bools:
+def _draw_holdout(choice: Indices, costs: Floats, share: float, tickets: Hashes) -> Bools:
     """Draw one customer from each run of like offer and cost, so that the rest fit the limits."""
     listed = np.flatnonzero(choice != NOBODY)
-    rng = np.random.default_rng(seed)
-    order = np.lexsort([rng.random(len(listed)), costs, choice[listed]])
     size = round(share * len(listed))
     holdout = np.zeros(len(choice), np.bool_)
     if size:
+        listed = listed[
+            np.lexsort([reseed(tickets[listed], _PLACE_ON_LIST), costs, choice[listed]])
+        ]
         ends = np.arange(size + 1) * len(listed) // size
-        holdout[listed[order[rng.integers(ends[:-1], ends[1:])]]] = True
+        starts = ends[:-1]
+        picks = reseed(tickets[listed[starts]], _PICK_FROM_RUN) % np.diff(ends).astype(np.uint64)
+        holdout[listed[starts + picks.astype(np.intp)]] = True
     return holdout
 
 
@@ -83,11 +90,12 @@ class _Queue:
 
 
 def _queue_explorers(
-    gain: Floats, cost: Floats, possible: Bools, limits: Limits, seed: int
+    gain: Floats, cost: Floats, possible: Bools, limits: Limits, tickets: Hashes
 ) -> _Queue:
-    rng = np.random.default_rng([seed, 1])
-    offer = (rng.random(gain.shape) * possible).argmax(axis=0)
-    customers = rng.permutation(np.flatnonzero(possible.any(axis=0)))
+    draws = np.array([reseed(tickets, _FIRST_OFFER + place) for place in range(len(gain))])
+    offer = (draws * possible).argmax(axis=0)
+    customers = np.flatnonzero(possible.any(axis=0))
+    customers = customers[reseed(tickets[customers], _PLACE_IN_QUEUE).argsort()]
     # Without a holdout, explorers would teach nothing. It costs nothing.
     share = limits.control or 0.5
     holdout = np.diff(np.floor(np.arange(len(customers) + 1) * share)) > 0
@@ -104,11 +112,11 @@ def _queue_explorers(
 
 
 def draw_with_explorers(
-    gain: Floats, cost: Floats, harmless: Bools, best: Draw, limits: Limits, seed: int
+    gain: Floats, cost: Floats, harmless: Bools, best: Draw, limits: Limits, tickets: Hashes
 ) -> Draw:
     """Draw explorers and their own holdout, and choose the best list within what they leave."""
     other_offer = np.arange(len(gain))[:, None] != best.choice
-    queue = _queue_explorers(gain, cost, harmless & other_offer, limits, seed)
+    queue = _queue_explorers(gain, cost, harmless & other_offer, limits, tickets)
     most = int((queue.used <= limits.vector()[:, None]).all(axis=0).sum())
     heads = queue.used[HEADS]
     rest = best
@@ -124,7 +132,7 @@ def draw_with_explorers(
         explorer = np.zeros(gain.shape[1], np.bool_)
         explorer[queue.customers[:size]] = True
         room = limits.remaining_after(queue.used[:, size - 1]) if size else limits
-        rest = draw_best_list(gain * ~explorer, cost, room, seed)
+        rest = draw_best_list(gain * ~explorer, cost, room, tickets)
         if best.profit(gain) == 0:
             break
     holdout = rest.holdout.copy()
