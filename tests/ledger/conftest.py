@@ -1,4 +1,5 @@
 import datetime
+import shutil
 
 import pytest
 from ledgers import DAY, HOW
@@ -17,12 +18,18 @@ def folder(scored, tmp_path_factory):
 
 
 @pytest.fixture
-def planned(folder, tmp_path, monkeypatch):
+def run(folder, tmp_path_factory):
+    """A copy of the run, as it will remember the ledgers that a test uses."""
+    return shutil.copytree(folder / "run", tmp_path_factory.mktemp("copy") / "run")
+
+
+@pytest.fixture
+def planned(folder, run, tmp_path, monkeypatch):
     """Plan in an empty folder, so many days after the first day."""
     monkeypatch.chdir(tmp_path)
 
     def planned(days=0, **given):
         how = HOW | {"as_of": DAY + datetime.timedelta(days)} | given
-        return eprofits.plan(folder / "run", folder / "today.parquet", **how)
+        return eprofits.plan(run, folder / "today.parquet", **how)
 
     return planned

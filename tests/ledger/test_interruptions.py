@@ -26,22 +26,26 @@ from messages import codes, refused
 from plans import read_assigned
 
 KILLED = 9
+STEPS = {"commit": (Transaction, "commit"), "move": (Path, "replace"), "clear": (shutil, "rmtree")}
 FILES = {"out": "contacts.csv"}
 BESIDE_THE_LEDGER = {"out": "campaigns.db#contacts"}
 IN_ANOTHER_DATABASE = {"out": "crm.db#contacts"}
 # Where the list goes, and the call before which the process dies: its function and its count.
-# The files arrive in the order report, control group, list.
+# The files arrive in the order report, control group, list. Then the run's note is replaced.
 MOMENTS = {
     "before the commit": (FILES, "commit", 1),
     "after the commit": (FILES, "move", 1),
     "between the files": (FILES, "move", 3),
     "after the files": (FILES, "commit", 2),
+    "after the delivery": (FILES, "clear", 1),
+    "before the note": (FILES, "move", 5),
     "before the shared commit": (BESIDE_THE_LEDGER, "commit", 1),
     "before the table": (IN_ANOTHER_DATABASE, "commit", 2),
     "after the table": (IN_ANOTHER_DATABASE, "commit", 3),
 }
 UNRECORDED = ["before the commit", "before the shared commit"]
-PENDING = [moment for moment in MOMENTS if moment not in UNRECORDED]
+DELIVERED = ["after the delivery", "before the note"]
+PENDING = [moment for moment in MOMENTS if moment not in UNRECORDED + DELIVERED]
 
 
 def start(work, *arguments):
@@ -54,32 +58,37 @@ def start(work, *arguments):
     return process
 
 
-def plan_until_killed(folder, moment):
-    places, function, fatal_call = MOMENTS[moment]
-    owner, name = {"commit": (Transaction, "commit"), "move": (Path, "replace")}[function]
+def die_at(function, fatal_call):
+    owner, name = STEPS[function]
     real = getattr(owner, name)
     calls = []
 
-    def deadly(*arguments):
+    def deadly(*arguments, **keywords):
         calls.append(arguments)
         if len(calls) == fatal_call:
             os._exit(KILLED)
-        return real(*arguments)
+        return real(*arguments, **keywords)
 
     setattr(owner, name, deadly)
     warnings.simplefilter("ignore")
-    eprofits.plan(folder / "run", folder / "today.parquet", **HOW, **places)
+
+
+def plan_until_killed(folder, moment):
+    places, function, fatal_call = MOMENTS[moment]
+    die_at(function, fatal_call)
+    eprofits.plan("run", folder / "today.parquet", **HOW, **places)
 
 
 @pytest.fixture(scope="module")
 def after_kill(folder, tmp_path_factory):
     """For each moment, the folder that the killed plan left. It had one earlier campaign."""
-    earlier = tmp_path_factory.mktemp("earlier") / "campaigns.db"
-    how = HOW | {"ledger": earlier, "as_of": "2024-07-15"}
-    eprofits.plan(folder / "run", folder / "today.parquet", **how)
+    earlier = tmp_path_factory.mktemp("earlier")
+    shutil.copytree(folder / "run", earlier / "run")
+    with contextlib.chdir(earlier):
+        eprofits.plan("run", folder / "today.parquet", **HOW | {"as_of": "2024-07-15"})
     folders = {moment: tmp_path_factory.mktemp("killed") for moment in [*MOMENTS, "never"]}
     for moment, place in folders.items():
-        shutil.copy(earlier, place)
+        shutil.copytree(earlier, place, dirs_exist_ok=True)
         if moment in MOMENTS:
             with contextlib.chdir(place):
                 process = start(plan_until_killed, folder, moment)
@@ -91,7 +100,7 @@ def after_kill(folder, tmp_path_factory):
 @pytest.fixture(scope="module")
 def uninterrupted(folder, after_kill):
     with contextlib.chdir(after_kill["never"]):
-        return eprofits.plan(folder / "run", folder / "today.parquet", **HOW, **FILES)
+        return eprofits.plan("run", folder / "today.parquet", **HOW, **FILES)
 
 
 @pytest.fixture
@@ -106,21 +115,52 @@ def killed(after_kill, planned, tmp_path):
 
 
 @pytest.mark.parametrize("moment", MOMENTS)
-def test_the_same_plan_finishes_the_job(killed, planned, uninterrupted, scored, moment):
+def test_the_same_plan_finishes_the_job(killed, folder, uninterrupted, scored, moment):
     places = killed(moment)
-    assert statuses() == (["over"] if moment in UNRECORDED else ["over", "pending"])
-    again = planned(**places)
-    expected = uninterrupted.to_dict()
-    if places is not FILES:
-        expected["verdict"] = again.verdict  # which names the places
+    state = "pending" if moment in PENDING else "over"
+    assert statuses() == (["over"] if moment in UNRECORDED else ["over", state])
+    again = eprofits.plan("run", folder / "today.parquet", **HOW, **places)
+    expected = uninterrupted.to_dict() | {"recorded": moment not in DELIVERED}
+    if places is not FILES or moment in DELIVERED:
+        expected["verdict"] = again.verdict  # which names the places, and says what was recorded
     assert again.to_dict() == expected
     assert statuses() == ["over", "over"]
     written = Source(places["out"]).read().frame["customer_id"]
     assert written.equals(uninterrupted.contacts["customer_id"])
     assert audit(places["out"], scored).to_dict()["control"] == len(uninterrupted.control_group)
-    assert not list(Path().glob("_eprofits-*"))
+    assert not list(Path().rglob("_eprofits-*"))
+    assert '"campaign": 2' in Path("run/used-ledgers.json").read_text()
+
+
+@pytest.mark.parametrize("out", ["list.csv", "list.xlsx", "campaigns.db#contacts"])
+def test_a_plan_that_had_finished_may_be_run_again(planned, out):
+    planned(out=out, carry="phone")
+    assert not planned(out=out, carry="phone").to_dict()["recorded"]
+    with refused("output-exists"):  # as it would lose that column
+        planned(out=out)
+
+
+def plan_without_ledger(folder, fatal_move=None):
+    if fatal_move:
+        die_at("move", fatal_move)
+    eprofits.plan(folder / "run", folder / "today.parquet", **HOW | FILES | {"ledger": None})
+
+
+def evaluate_scores(folder, fatal_move=None):
+    if fatal_move:
+        die_at("move", fatal_move)
+    eprofits.evaluate(folder / "run" / "table.parquet", score="good", out="run")
+
+
+@pytest.mark.parametrize("write", [plan_without_ledger, evaluate_scores])
+def test_files_that_a_killed_command_put_in_place_need_no_force(planned, folder, write):
+    process = start(write, folder, 3)
+    process.join()
+    assert process.exitcode == KILLED
+    write(folder)
+    assert not list(Path().rglob("_eprofits-*"))
     with refused("output-exists"):
-        planned(**places)
+        write(folder)
 
 
 @pytest.mark.parametrize("moment", UNRECORDED)
@@ -246,7 +286,7 @@ def test_a_full_disk_leaves_neither_campaign_nor_list(planned, monkeypatch, code
     assert statuses() == ["over"]
 
 
-def plan_slowly(folder, seed):
+def plan_slowly(folder, run, seed):
     """Wait, once the ledger is read, for longer than the other plan needs to catch up."""
     new_campaign = Ledger.new_campaign
 
@@ -256,11 +296,12 @@ def plan_slowly(folder, seed):
 
     Ledger.new_campaign = slow
     warnings.simplefilter("ignore")
-    eprofits.plan(folder / "run", folder / "today.parquet", **HOW, seed=seed, out=f"{seed}.csv")
+    how = HOW | {"seed": seed, "additional": True}
+    eprofits.plan(run, folder / "today.parquet", **how, out=f"{seed}.csv")
 
 
-def test_two_plans_at_once_share_no_customer(planned, folder):
-    processes = [start(plan_slowly, folder, seed) for seed in (1, 2)]
+def test_two_plans_at_once_share_no_customer(planned, folder, run):
+    processes = [start(plan_slowly, folder, run, seed) for seed in (1, 2)]
     for process in processes:
         process.join()
         assert process.exitcode == 0

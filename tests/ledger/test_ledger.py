@@ -66,10 +66,15 @@ def test_the_same_plan_is_recorded_once(planned):
     assert len(statuses()) == 2
 
 
-def test_another_plan_of_the_same_day_gets_other_customers(planned):
+def test_another_plan_of_the_same_day_is_a_further_campaign_only_if_it_says_so(planned):
+    planned(max_contacts=0)  # which spent nothing
     first = planned()
-    with pytest.warns(DataWarning, match="already has campaign 1 of the same day"):
-        assert not ids(first) & ids(planned(max_contacts=50))
+    for changes in ({"max_contacts": 50}, {"days": -1}):
+        with refused("campaign-on-top", match="already has campaign 2 of "):
+            planned(**changes)
+    assert "campaign-on-top" in codes(planned(max_contacts=50, dry_run=True))
+    assert len(statuses()) == 2
+    assert not ids(first) & ids(planned(max_contacts=50, additional=True))
 
 
 def test_an_export_that_was_not_refreshed_does_not_give_its_list_again(planned):
@@ -115,10 +120,9 @@ def test_the_list_of_a_standing_campaign_is_replaced_only_by_a_later_one(planned
 
 
 def test_a_new_ledger_is_announced_with_its_whole_path(planned):
-    for chosen in (planned(dry_run=True), planned(), planned()):
+    for chosen in (planned(dry_run=True), planned()):
         assert repr(str(Path("campaigns.db").resolve())) in warning(chosen, "new-ledger")
-    assert len(statuses()) == 1
-    assert "new-ledger" not in codes(planned(30))
+    assert "new-ledger" not in codes(planned()) + codes(planned(30))
 
 
 def test_a_dry_run_records_nothing(planned):
@@ -302,3 +306,18 @@ def test_an_offer_without_an_audit_keeps_its_guessed_rate(planned):
     with pytest.warns(DataWarning, match="changes nothing for 'call'"):
         chosen = planned(offers=Offer("call", cost=1, accept_rate=0.3), measured_rates=True)
     assert set(chosen.contacts["accept_rate"]) == {0.3}
+
+
+def test_a_telephone_number_reaches_a_crm_as_it_is(scored, run, planned):
+    phones = [
+        "+44 20 7946 0000",
+        "+14155550100",
+        "+1 (415) 555-0100",
+        "+1+cmd|calc",
+        "'+14155550100",
+    ]
+    today = scored.drop("churned").head(5).with_columns(phone=pl.Series(phones))
+    free = Offer("free", cost=0, contact_cost=0, accept_rate=0.3)
+    plan(run, today, score="good", offers=free, carry="phone", out="list.csv")
+    written = pl.read_csv("list.csv", infer_schema=False)["phone"]
+    assert set(written) == {*phones[:3], "'+1+cmd|calc", "''+14155550100"}

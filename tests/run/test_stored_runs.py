@@ -162,7 +162,7 @@ def test_a_released_ledger_opens_and_goes_on(old, tmp_path):
         assert {key: after[key] for key in before} == before | {"measured": after["measured"]}
     for key in ("churn_contacted", "churn_control", "spend"):
         assert now[0]["measured"][key] == pytest.approx(then[0]["measured"][key])
-    run = STORED / "1" / "runs" / "lightgbm"
+    run = shutil.copytree(STORED / "1" / "runs" / "lightgbm", tmp_path / "old")
     chosen = plan(run / "run", run / "active.csv", ledger=ledger, cooldown=30, as_of="2025-07-15")
     planned = chosen.to_dict()
     resting = planned["campaign"], planned["in_cooldown"], planned["in_control_group"]

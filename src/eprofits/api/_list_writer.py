@@ -14,7 +14,8 @@ from eprofits.api._output_guard import OutputGuard, output_exists
 from eprofits.diagnostics import InputError
 from eprofits.io._atomic_write import Commit
 from eprofits.io._paths import local_path
-from eprofits.io._writers import table_writer, text_writer
+from eprofits.io._source import Source
+from eprofits.io._writers import table_writer, text_writer, unescape_ids
 from eprofits.io.database._sql_source import SqlSource, as_sql_source
 from eprofits.ledger._contact_list import (
     USUAL_TABLE,
@@ -91,10 +92,7 @@ class Destination:
         commit: Commit = nullcontext,
     ) -> None:
         """Write everything aside, and put it in place within ``commit``."""
-        rows = round_amounts(contacts)
-        parts = [rows]
-        if len(self.by_name) > 1:
-            parts = [rows.filter(~pl.col("control")), rows.filter("control")]
+        parts = self._parts(contacts)
         if self.report:
             writers = {self.report: text_writer(page())}
             # The list arrives last, so that it is never there without the others.
@@ -106,6 +104,18 @@ class Destination:
         else:
             with commit():
                 pass  # the caller's result is the only copy of the list
+
+    def holds(self, contacts: pl.DataFrame) -> bool:
+        """Whether this list is there already, with nothing of the user's added to it."""
+        places = self.by_name.values()
+        return all(map(_holds, places, self._parts(contacts)))
+
+    def _parts(self, contacts: pl.DataFrame) -> list[pl.DataFrame]:
+        """The rows for each place."""
+        rows = round_amounts(contacts)
+        if len(self.by_name) > 1:
+            return [rows.filter(control=False), rows.filter(control=True)]
+        return [rows]
 
     def _write_tables(
         self, parts: list[pl.DataFrame], guard: OutputGuard, force: bool, commit: Commit
@@ -140,6 +150,25 @@ def _place(given: Any, usual_table: str) -> Path | SqlSource:
     if isinstance(place, SqlSource):
         return SqlSource(place.database, place.table or usual_table)
     return local_path(place)
+
+
+def _holds(place: Path | SqlSource, rows: pl.DataFrame) -> bool:
+    """Only text is compared, as each format has its own way with numbers and dates."""
+    try:
+        written = Source(place).raw().frame
+    except InputError:
+        return False
+    if written.shape != rows.shape:
+        return False
+    return all(
+        _as_text(theirs).equals(_as_text(ours))
+        for theirs, ours in zip(written, rows, strict=True)
+        if ours.dtype == pl.String
+    )
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    return unescape_ids(cells).fill_null("").str.strip_chars()
 
 
 def _check_pair(files: list[Path], tables: list[SqlSource]) -> None:

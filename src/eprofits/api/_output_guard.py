@@ -10,7 +10,7 @@ from typing import Self
 
 from eprofits._text import listing
 from eprofits.diagnostics import InputError
-from eprofits.io._atomic_write import Commit, write_files
+from eprofits.io._atomic_write import Commit, left_by_killed_writer, write_files
 from eprofits.io._paths import inputs, is_hidden, local_path, same_file
 from eprofits.io._writers import Writer
 from eprofits.io.database._sql_source import SqlSource
@@ -37,6 +37,8 @@ class OutputGuard:
     def check_files(self, paths: list[Path], force: bool) -> None:
         for path in paths:
             _check_writable(path.parent)
+        leftovers = left_by_killed_writer(paths)
+        for path in paths:
             self._check_no_input(path)
             if path.is_dir():
                 raise InputError(
@@ -50,7 +52,7 @@ class OutputGuard:
                     code="output-is-part-of-run",
                     hint=_CHANGE_OUT,
                 )
-            if path.exists() and not force:
+            if path.exists() and not force and path not in leftovers:
                 raise output_exists(f"{str(path)!r} exists already.")
 
     def write_files(
@@ -84,7 +86,8 @@ class OutputGuard:
                 code="output-holds-other-files",
                 hint="Move that away, or choose another `out=`.",
             )
-        if present and not force:
+        leftovers = left_by_killed_writer([folder / name for name in run.FILES])
+        if not force and any(folder / name not in leftovers for name in present):
             content = "a finished run" if run.RESULTS in present else "part of a run"
             raise output_exists(f"{str(folder)!r} already holds {content}.")
         return present

@@ -25,9 +25,11 @@ from eprofits.campaign._recording import (
     DraftCampaign,
     LedgerReceipt,
     draft_campaign,
-    interrupted_at,
+    last_written_to,
 )
 from eprofits.campaign._request import PlanChoices, resolve_request
+from eprofits.campaign._used_ledgers import UsedLedgers
+from eprofits.io._paths import is_path, local_path
 from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import warn_of_escaped_cells
 from eprofits.ledger._ledger import Ledger
@@ -46,7 +48,7 @@ class Plan(Result):
     _record: PlanSummary
     _assignments: pl.DataFrame  # the contacts, and then the control group
     _like: Any  # an empty frame in the library of the user's table
-    _maker: Run
+    _run: Run
     _receipt: LedgerReceipt
     _page: PlanPage
     _destination: Destination  # that the list was written to
@@ -107,15 +109,20 @@ def plan(settings: PlanSettings) -> Plan:
     guard = OutputGuard.from_settings(settings)
     has_control_group = settings.control > 0 or settings.explore > 0  # explorers always have one
     destination = Destination.from_options(settings.out, settings.control_out, has_control_group)
-    interrupted = _interrupted_campaign(settings, destination)
-    destination.check(guard, force=settings.force or interrupted is not None)
+    retriable = _retriable_campaign(settings, destination)
+    destination.check(guard, force=settings.force or retriable is not None)
 
     run = run_of(settings.run)
+    used_ledgers = _used_ledgers(settings, destination)
+    if settings.ledger is not None and not settings.accept_changes:
+        used_ledgers.check_ledger(Database.from_address(settings.ledger))
     request = resolve_request(run, settings, PlanChoices.from_settings(settings))
     today = forecast_today(request)
     with _open_ledger(settings) as ledger:
         today = check_todays_export(today, ledger)
         if ledger is None:
+            if not settings.accept_changes:
+                used_ledgers.check_no_ledger(today.day)
             draft = DraftCampaign(make_plan(today, settings, ContactHistory()))
         else:
             draft = draft_campaign(today, settings, ledger, destination.by_name)
@@ -129,25 +136,37 @@ def plan(settings: PlanSettings) -> Plan:
             _brief=page.brief(destination.places),
             _assignments=contacts,
             _like=frame_like({"empty": np.empty(0)}, settings.customers),
-            _maker=run,
+            _run=run,
             _receipt=draft.receipt,
             _page=page,
             _destination=destination,
             _guard=guard,
         )
-        is_resumed = interrupted is not None and interrupted == draft.receipt.campaign
+        # A retry replaces what its killed plan left. If that had finished, it changes nothing.
+        is_retry = retriable is not None and retriable == draft.receipt.campaign
+        is_resumed = is_retry and (draft.receipt.recorded or destination.holds(contacts))
         destination.write(
             contacts, chosen.to_html, guard, force=settings.force or is_resumed, commit=draft.commit
         )
+        if ledger is not None and not settings.dry_run:
+            used_ledgers.remember(ledger.database)
     return chosen
 
 
-def _interrupted_campaign(settings: PlanSettings, destination: Destination) -> int | None:
-    """The campaign whose killed plan left what is at the destination. Its retry may replace it."""
+def _retriable_campaign(settings: PlanSettings, destination: Destination) -> int | None:
+    """The campaign whose plan, which may have been killed, left what is at the destination."""
     if settings.ledger is None or settings.force or settings.dry_run:
         return None
     ledger = Ledger.read(Database.from_address(settings.ledger), required=False)
-    return interrupted_at(ledger, destination.by_name)
+    return last_written_to(ledger, destination.by_name)
+
+
+def _used_ledgers(settings: PlanSettings, destination: Destination) -> UsedLedgers:
+    """Where the run's folder is read-only, the list's stands in. A Study has no folder."""
+    if not is_path(settings.run):
+        return UsedLedgers(folders=[])
+    list_folders = [file.parent for file in destination.files[:1]]
+    return UsedLedgers(folders=[local_path(settings.run), *list_folders])
 
 
 def _open_ledger(settings: PlanSettings) -> AbstractContextManager[Ledger | None]:
@@ -172,4 +191,4 @@ def destination_of(chosen: Plan) -> Destination:
 
 def run_behind(chosen: Plan) -> Run:
     """Return the run that made a plan. As an attribute, this would be a promise to users."""
-    return chosen._maker  # noqa: SLF001
+    return chosen._run  # noqa: SLF001

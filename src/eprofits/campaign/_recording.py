@@ -76,6 +76,8 @@ def draft_campaign(
     if not dry_run:
         _refuse_changed_retry(today, settings, ledger)
     _protect_standing_lists(ledger, today.day, places)
+    if not settings.additional:
+        _refuse_campaign_on_top(ledger, today.day, dry_run)
     _warn_of_ledger(ledger)
     plan = _plan(today, settings, ledger)
     if dry_run:
@@ -88,12 +90,12 @@ def draft_campaign(
     )
 
 
-def interrupted_at(ledger: Ledger, places: Places) -> int | None:
-    """The number of a pending campaign whose plan was writing to these places, if any.
+def last_written_to(ledger: Ledger, places: Places) -> int | None:
+    """The number of a pending campaign, or of the latest, whose plan wrote to these places.
 
     Its retry may replace what it left there, unless a place now holds something else.
     """
-    for campaign in reversed(ledger.pending):
+    for campaign in reversed([*ledger.standing[-1:], *ledger.pending]):
         if campaign.origin.get("destination", [])[:1] != list(places)[:1]:
             continue
         sizes = [campaign.size]
@@ -136,7 +138,7 @@ def _new_campaign(
 ) -> Campaign:
     run = today.request.run
     horizon = today.request.horizon.months or HORIZON
-    folder = str(local_path(settings.run).resolve()) if is_path(settings.run) else None
+    folder = ledger.locate(local_path(settings.run)) if is_path(settings.run) else None
     recipe = write_history_schema(run.schema)
     return ledger.new_campaign(
         date=today.day,
@@ -160,15 +162,36 @@ def _deciding_settings(today: Forecast, settings: PlanSettings) -> dict[str, Any
 def _warn_of_ledger(ledger: Ledger, retried: Campaign | None = None) -> None:
     """Say what is doubtful in the ledger, apart from the campaign that is planned again."""
     # A mistyped name makes a new ledger, which knows of no earlier campaign.
-    if all(campaign is retried for campaign in ledger.listed):
+    if not ledger.listed:
         diagnostics.warn(
             "new-ledger",
-            f"The ledger {str(ledger.database.path or ledger.database)!r} is new, so nobody was "
+            f"The ledger {ledger.name!r} is new, so nobody was "
             "kept off the list for a recent contact or a control group. That is as it should be "
             "for a first campaign.",
             hint="If there were earlier ones, do not send this list, and correct `ledger=`.",
         )
     warn_of_pending([campaign for campaign in ledger.pending if campaign is not retried])
+
+
+def _refuse_campaign_on_top(ledger: Ledger, day: datetime.date, dry_run: bool) -> None:
+    """A plan that was only meant to replace another would get the next best customers."""
+    not_earlier = [past for past in ledger.standing if past.date >= day and past.size]
+    if not not_earlier:
+        return
+    latest = not_earlier[-1]
+    when = "of the same day" if latest.date == day else f"of a later day, {latest.date}"
+    message = (
+        f"The ledger already has campaign {latest.campaign} {when}, and this plan differs from it. "
+        "As a further campaign it would spend a second budget, on the next best customers."
+    )
+    hints = (
+        "If that campaign was never sent, withdraw it with the command campaigns, and plan again.",
+        "If this export is an old one, pass the latest.",
+        "If both campaigns are to be sent, pass `additional=`.",
+    )
+    if not dry_run:
+        raise InputError(message, code="campaign-on-top", hint=hints)
+    diagnostics.warn("campaign-on-top", message, hint=hints)
 
 
 # Retries

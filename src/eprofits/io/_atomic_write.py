@@ -45,9 +45,12 @@ def write_files(
     try:
         with ExitStack() as stack:
             # Sorted, so that two writers never wait for each other.
-            for folder in sorted({path.parent.resolve() for path in paths}):
+            folders = sorted({path.parent.resolve() for path in paths})
+            for folder in folders:
+                stack.enter_context(file_lock(folder / f"{_STAGING}.lock"))
+            stale = check() or ()  # while what a killed writer staged is still to be seen
+            for folder in folders:
                 stack.enter_context(_staging_in(folder))
-            stale = check() or ()
             for path, write in writers.items():
                 blamed_folder = path.parent
                 write(_staged(path, "new"))
@@ -66,6 +69,14 @@ def write_files(
                 "If the disk is full, make room or choose another `out=`.",
             ),
         ) from error
+
+
+def left_by_killed_writer(paths: Sequence[Path]) -> list[Path]:
+    """Those of a set of files that had arrived, if their writer died before the others did."""
+    waiting = [path for path in paths if _staged(path, "new").exists()]
+    if all(path.exists() for path in waiting):
+        return []
+    return [path for path in paths if path not in waiting]
 
 
 @contextmanager
@@ -90,23 +101,22 @@ def _staged(path: Path, age: str) -> Path:
 
 @contextmanager
 def _staging_in(folder: Path) -> Iterator[None]:
-    """Lock the folder, and make an empty staging folder inside it."""
+    """Make an empty staging folder inside one that is locked."""
     staging = folder / _STAGING
-    with file_lock(folder / f"{_STAGING}.lock"):
-        is_stranded = False
-        try:
-            if staging.exists():  # the lock dies with its process, so this is a dead writer's
-                shutil.rmtree(staging)
-            # Not mkdtemp: on Windows, files keep its owner-only permissions when they move out.
-            for new_folder in (staging, staging / "new", staging / "old"):
-                new_folder.mkdir()
-            yield
-        except _StrandedError:
-            is_stranded = True
-            raise
-        finally:
-            if not is_stranded:
-                shutil.rmtree(staging, ignore_errors=True)
+    is_stranded = False
+    try:
+        if staging.exists():  # the lock dies with its process, so this is a dead writer's
+            shutil.rmtree(staging)
+        # Not mkdtemp: on Windows, files keep its owner-only permissions when they move out.
+        for new_folder in (staging, staging / "new", staging / "old"):
+            new_folder.mkdir()
+        yield
+    except _StrandedError:
+        is_stranded = True
+        raise
+    finally:
+        if not is_stranded:
+            shutil.rmtree(staging, ignore_errors=True)
 
 
 def _move_all(moves: Sequence[_Move]) -> None:

@@ -13,6 +13,8 @@ from eprofits.diagnostics import InputError
 _SHEET_ROWS = 2**20 - 1
 # A spreadsheet would run text that starts so. Quotes count too, so that the escape can be undone.
 _FORMULA = r"('*[-=+@\t\r])"
+# A telephone number can run nothing, and a program that imports it needs it as it is.
+_TELEPHONE = r"\+[0-9][0-9 ().-]{6,}"
 Rows: TypeAlias = pl.DataFrame | pl.LazyFrame
 Writer: TypeAlias = Callable[[Path], object]
 
@@ -23,7 +25,8 @@ def text_writer(content: str) -> Writer:
 
 def escape_formulas(text: Any) -> Any:
     """A series or an expression, with a quote before any text that would be run as a formula."""
-    return text.str.replace(f"^{_FORMULA}", "'${1}")
+    escaped = text.str.replace(f"^{_FORMULA}", "'${1}")
+    return escaped.str.replace(f"^'({_TELEPHONE})$", "${1}")
 
 
 def unescape_ids(ids: pl.Series) -> pl.Series:
