@@ -103,7 +103,7 @@ def _incentive(name: str, campaign: CampaignFacts) -> tuple[object, ...]:
 
 
 def campaign_offer(
-    name: str, experiment: Experiment, frame: pl.DataFrame, default: Payoffs
+    name: str, experiment: Experiment, frame: pl.DataFrame, default: Payoffs, given: Offer
 ) -> Offer:
     """The offer as it was last made. ``frame`` and ``default`` have the experiment's rows."""
     rows = experiment.rows
@@ -111,7 +111,7 @@ def campaign_offer(
     latest = rows["campaign"].filter(is_offered)[-1]
     recorded = {offer.name: offer for offer in experiment.campaigns[latest].offers}
     if name not in recorded:
-        return guess_offer(name, rows.filter(is_offered), take_payoffs(default, is_offered))
+        return guess_offer(name, rows.filter(is_offered), take_payoffs(default, is_offered), given)
 
     # A plan's costs were shares of the values on its list.
     listed_value = rows["clv"].to_numpy()
@@ -124,7 +124,7 @@ def campaign_offer(
 
     offer = _usable_terms(recorded[name], frame.columns)
     if not explains_costs(offer, is_latest):  # it leaves a term to economics that are not at hand
-        guess = guess_offer(name, rows.filter(is_latest), take_payoffs(default, is_latest))
+        guess = guess_offer(name, rows.filter(is_latest), take_payoffs(default, is_latest), given)
         offer = override_terms(guess, offer)
     return offer
 

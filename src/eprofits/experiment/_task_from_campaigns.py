@@ -186,8 +186,9 @@ def _resolve_offers(
     changes = match_offers_to_arms(given, experiment.rows["offer"].unique().sort().to_list())
     offers = []
     for name in names:
-        offer = campaign_offer(name, experiment, frame, default)
-        offers.append(override_terms(offer, changes.get(name, Offer(name))))
+        change = changes.get(name, Offer(name))
+        offer = campaign_offer(name, experiment, frame, default, change)
+        offers.append(override_terms(offer, change))
     return [
         rename_columns(offer, lambda name: resolve_column(name, frame.columns)) for offer in offers
     ]

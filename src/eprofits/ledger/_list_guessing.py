@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from eprofits import diagnostics
 from eprofits._text import listing
 from eprofits.data._headers import looks_like_account, role_candidates, same_header
 from eprofits.diagnostics import InputError
@@ -46,8 +45,11 @@ def guess_ids(contacts: ContactList, named: str | None, outcome_columns: list[st
     )
 
 
-def guess_offer(name: str, rows: pl.DataFrame, default: Payoffs) -> Offer:
-    """Work an offer's terms back from its rows' rounded costs. ``default`` is for the same rows."""
+def guess_offer(name: str, rows: pl.DataFrame, default: Payoffs, given: Offer) -> Offer:
+    """Work an offer's terms back from its rows' rounded costs. ``default`` is for the same rows.
+
+    If no terms explain them, the user must have ``given`` them all.
+    """
     contact_costs = rows["contact_cost"].to_numpy()
     offer_costs = rows["cost"].to_numpy() - contact_costs
     fixed_cost = round(float(np.median(offer_costs)), 6)
@@ -62,13 +64,16 @@ def guess_offer(name: str, rows: pl.DataFrame, default: Payoffs) -> Offer:
         ):
             if gives_listed_costs(offer_payoffs(offer, default, None), rows):
                 return offer
-    diagnostics.warn(
-        "offer-costs-averaged",
+    states_price = given.cost is not None or given.offer_rate is not None
+    if states_price and given.contact_cost is not None:
+        return Offer(name)
+    raise InputError(
         f"On the list, the costs of {name!r} are neither one fixed amount nor one share of each "
-        "customer's value, so their means are used for everyone.",
-        hint="To use its real costs, describe the offer in `offers=`.",
+        "customer's value, so what it would cost for other customers is not known.",
+        code="offer-costs-unknown",
+        hint="Describe it in `offers=`, with its cost or offer_rate and its contact_cost. Each may "
+        "name a column of the features.",
     )
-    return Offer(name, cost=float(offer_costs.mean()), contact_cost=float(contact_costs.mean()))
 
 
 def gives_listed_costs(payoffs: Payoffs, rows: pl.DataFrame) -> bool:
