@@ -182,6 +182,13 @@ def test_a_table_from_a_settings_file_yields_to_the_command_line(command, custom
         assert f"{rows} customers" in output
 
 
+@pytest.mark.parametrize("mistyped", ["postgresql//ann:hunter@db.invalid", "Server=a;Pwd=hunter"])
+def test_a_mistyped_database_of_opt_outs_is_not_taken_for_an_id(mistyped):
+    with refused("unreadable-url") as caught:
+        plan("run", "today.csv", do_not_contact=["C000001", mistyped])
+    assert "hunter" not in str(caught.value)
+
+
 def test_what_to_read_must_be_clear(customers, tmp_path):
     crm = store(tmp_path / "crm.sqlite", a=customers[:300], b=customers[:300])
     for given, options, code, named in [

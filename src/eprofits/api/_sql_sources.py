@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from eprofits.io._paths import Url, local_path
+from eprofits.io.database import _urls
 from eprofits.io.database._database import Database
 from eprofits.io.database._sql_source import SqlSource, as_sql_source, with_table_or_query
 from eprofits.settings._groups import File
@@ -113,6 +114,8 @@ class _Resolver:
             if not isinstance(entry, SqlSource):
                 return local_path(entry)  # which refuses it
         may_be_id = isinstance(entry, str) and not _LIKE_A_DATABASE.search(entry)
+        if may_be_id and _urls.is_mistyped(entry):
+            raise _urls.unreadable(entry)
         if may_be_id and entry not in self._table_names:
             return entry
         return self.source(entry)

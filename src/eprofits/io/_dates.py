@@ -177,7 +177,7 @@ def _parse(cells: pl.Series, parts: pl.DataFrame, day_first: bool | None) -> pl.
     dates = written.str.to_date("%Y-%m-%d", strict=False)
 
     unreadable = parts["text"].filter(dates.is_null())
-    _refuse_excel_serials(cells.name, unreadable)
+    refuse_excel_serials(unreadable.alias(cells.name))
     if len(unreadable):
         order = ""
         if len(either) and day_first is not None:
@@ -193,13 +193,15 @@ def _parse(cells: pl.Series, parts: pl.DataFrame, day_first: bool | None) -> pl.
     return dates_if_all_midnight(by_row)
 
 
-def _refuse_excel_serials(name: str, unreadable: pl.Series) -> None:
-    serials = unreadable.filter(unreadable.str.contains(_EXCEL_SERIAL))
+def refuse_excel_serials(cells: pl.Series) -> None:
+    """For cells that should be dates, and cannot be read as such."""
+    text = cells.cast(pl.String)
+    serials = text.filter(text.str.contains(_EXCEL_SERIAL))
     if len(serials):
         day = _EXCEL_EPOCH + datetime.timedelta(int(serials[0][:5]))
         raise InputError(
-            f"{name!r} has numbers that look like Excel's serial dates, such as {serials[0]}, "
-            f"which in most workbooks means {day}.",
+            f"{cells.name!r} has numbers that look like Excel's serial dates, such as "
+            f"{serials[0]}, which in most workbooks means {day}.",
             code="excel-serial-dates",
             hint="In Excel, format the column as dates and save the file again.",
         )

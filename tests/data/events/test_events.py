@@ -261,6 +261,7 @@ def test_columns_that_differ_by_a_digit_keep_their_own_warnings():
         ),
         (table(customer_id=None, ticket_id=[1, 2, 3]), "no-customer-column", None),
         (table(date=["a", "b", "c"]), "no-event-dates", "'customer_id', 'date'"),
+        (table(date=[45292] * 3), "excel-serial-dates", "2024-01-01"),
         (table(date=["1970-01-01"] * 3), "no-event-dates", "in 'date'"),
         (table(date=["2024-02-30"] * 3), "unreadable-dates", None),
         (table(date=["01/02/2024"] * 3), "ambiguous-date-order", "`date_order=`"),

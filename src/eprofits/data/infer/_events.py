@@ -32,7 +32,7 @@ from eprofits.data.events._matching import (
     match_ids_by_header,
 )
 from eprofits.diagnostics import InputError
-from eprofits.io._dates import holds_dates, holds_unix_times
+from eprofits.io._dates import holds_dates, holds_unix_times, refuse_excel_serials
 from eprofits.io._distinct_values import distinct_values
 from eprofits.io._header_row import is_saved_index
 from eprofits.io._reader import BatchSizes
@@ -201,6 +201,9 @@ def _guess_id(
 def _guess_date(frame: pl.DataFrame, id: str) -> str:
     dated = [cells.name for cells in frame if cells.name != id and _holds_days(cells)]
     if not dated:
+        for cells in frame:
+            if any(re.fullmatch(usual_header, words(cells.name)) for usual_header in _HAPPENED):
+                refuse_excel_serials(cells)
         raise InputError(
             f"None of the columns {listing(frame.columns)} holds dates.",
             code="no-event-dates",
