@@ -83,7 +83,7 @@ def test_a_column_is_not_taken_for_the_folder_of_its_name():
 
 def test_a_result_that_is_saved_later_keeps_its_inputs(monkeypatch):
     study = evaluate("run/table.parquet", score="good")
-    chosen = plan("run", "active.csv")
+    chosen = plan("run", "active.csv", accept_rate=1)
     monkeypatch.chdir("run")
     with refused("output-is-input"):
         study.save(".", force=True)

@@ -128,7 +128,8 @@ def test_the_next_plan_offers_the_measured_rate(year):
     assert f"kept {measured:.0%} of" in offered.verdict
     assert set(offered.contacts["accept_rate"]) == {VOUCHER.accept_rate}
     used = plan(year.study, year.business.export(), measured_rates=True, **how)
-    assert used.contacts["accept_rate"].to_numpy() == pytest.approx(measured)
+    (rate,) = set(used.contacts["accept_rate"])
+    assert rate == pytest.approx(measured, abs=0.01)  # a year of audits outweighs the guess
     assert len(campaigns(year.ledger).to_dict()["campaigns"]) == 12
 
 

@@ -141,7 +141,7 @@ def test_help_and_metrics_import_nothing_heavy():
 
 def test_what_a_library_prints_in_c_does_not_spoil_the_json(command, file):
     """SciPy's solver leaves a line in C's buffer, which is flushed at the exit."""
-    assert command("evaluate", file, "--score", "good", "--out", "run")[0] == 0
+    assert command("evaluate", file, "--score", "good", "--accept-rate", 1, "--out", "run")[0] == 0
     program = (
         "import ctypes, eprofits.cli, eprofits.economics._knapsack as solver\n"
         "real, c = solver.linprog, ctypes.CDLL(None)\n"
@@ -157,7 +157,7 @@ def test_what_a_library_prints_in_c_does_not_spoil_the_json(command, file):
 def test_the_library_leaves_standard_output_alone(scored, monkeypatch, capfd):
     real = _knapsack.linprog
     monkeypatch.setattr(_knapsack, "linprog", lambda *a, **k: os.write(1, b"x") and real(*a, **k))
-    plan(evaluate(scored, score="good"), scored, budget=900)
+    plan(evaluate(scored, score="good"), scored, budget=900, accept_rate=1)
     assert "x" in capfd.readouterr().out
 
 

@@ -37,7 +37,7 @@ def dated(table, end="Canceled At (UTC)"):
 def monthly(scored):
     """The study and the plan of the same customers, with their revenue given by the month."""
     study = evaluate(scored, score="good")
-    return study, plan(study, scored)
+    return study, plan(study, scored, accept_rate=1)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_each_amount_is_for_its_own_period(scored, monthly, columns, tmp_path):
     table = billed(scored, (1, 12, 3), **columns)
     found = evaluate(table, score="good", out=tmp_path)
     assert found.predictions["clv"].to_numpy() == pytest.approx(expected.predictions["clv"])
-    listed_value = plan(tmp_path, table).contacts["clv"].sum()
+    listed_value = plan(tmp_path, table, accept_rate=1).contacts["clv"].sum()
     assert listed_value == pytest.approx(expected_plan.contacts["clv"].sum())
 
 
@@ -134,11 +134,15 @@ def test_dates_give_the_label(command, scored):
     (table := labelled.drop("churned")).write_csv("export.csv")
     expected, found = (evaluate(each, score="good") for each in (labelled, table))
     assert found.table.equals(expected.table)
-    assert plan(found, table).contacts.equals(plan(expected, labelled).contacts)
+    assert plan(found, table, accept_rate=1).contacts.equals(
+        plan(expected, labelled, accept_rate=1).contacts
+    )
     assert codes(found)[0] == "label-from-end-date"
-    chosen = plan(found, table.rename({"Canceled At (UTC)": "Cancelled at"}), control=0.3)
+    chosen = plan(
+        found, table.rename({"Canceled At (UTC)": "Cancelled at"}), control=0.3, accept_rate=1
+    )
     assert chosen.to_dict()["already_churned"] == found.to_dict()["churners"]
-    everyone = plan(found, table.drop("Canceled At (UTC)"), control=0.3)
+    everyone = plan(found, table.drop("Canceled At (UTC)"), control=0.3, accept_rate=1)
     assert "no-churn-indicator" in codes(everyone)
     with refused("late-outcomes", match="span more time"):  # they left over years
         audit(everyone, table)

@@ -107,8 +107,10 @@ def test_a_plan_counts_tenure_to_its_own_day(dated, tmp_path):
     settings = {"models": "logit", "folds": 2, "jobs": 1}
     compare(dates, as_of=TODAY, out=tmp_path / "run", **settings)
     later = TODAY + datetime.timedelta(days=90)
-    found = plan(tmp_path / "run", dates.drop("end_date"), as_of=later).contacts
-    expected = plan(compare(days, **settings), days.with_columns(pl.col("tenure_days") + 90))
+    found = plan(tmp_path / "run", dates.drop("end_date"), as_of=later, accept_rate=1).contacts
+    expected = plan(
+        compare(days, **settings), days.with_columns(pl.col("tenure_days") + 90), accept_rate=1
+    )
     assert found["clv"].sum() == pytest.approx(expected.contacts["clv"].sum())
 
 
@@ -130,4 +132,6 @@ def test_as_a_level_a_timestamp_stands_for_its_day(scored, tmp_path):
     settings = {"score": "good", "segment": "cohort", "economics": Economics(retention="by:cohort")}
     expected = evaluate(days := timed.with_columns(pl.col("cohort").dt.date()), **settings)
     assert evaluate(timed, **settings, out=tmp_path).to_dict() == expected.to_dict()
-    assert plan(tmp_path, timed).contacts.equals(plan(expected, days).contacts)
+    assert plan(tmp_path, timed, accept_rate=1).contacts.equals(
+        plan(expected, days, accept_rate=1).contacts
+    )

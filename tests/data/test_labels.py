@@ -58,7 +58,7 @@ def test_a_header_that_means_churn_is_believed_whatever_the_share(customers):
 def test_an_audit_and_a_plan_do_not_invert_a_label_either(scored):
     study = evaluate(relabelled(scored, "member"), score="good", label="member", churned="No")
     # The run learnt that No marks a churner, but of another column.
-    chosen = plan(study, scored, control=0.3)
+    chosen = plan(study, scored, control=0.3, accept_rate=1)
     assert chosen.to_dict()["already_churned"] == churners(scored)
     with refused("reversed-label", "most of the customers"):
         audit(chosen, relabelled(scored, "member"), label="member")
@@ -99,5 +99,5 @@ def test_a_run_remembers_every_value_that_marks_a_churner(scored):
     table = table.drop("churned")
     study = evaluate(table, score="good", churned=["closed", "unpaid"])
     for named in (None, "unpaid"):
-        found = plan(study, table, churned=named).to_dict()
+        found = plan(study, table, churned=named, accept_rate=1).to_dict()
         assert found["already_churned"] == (table["status"] != "active").sum()

@@ -70,7 +70,7 @@ def test_a_plan_applies_the_calibration_of_whichever_column_it_uses(table, calib
     calibrated.save(tmp_path / "run")
     active = table.drop("churned")
     for run, score in ((calibrated, None), (tmp_path / "run", "Health"), (calibrated, "cubed")):
-        chosen = plan(run, active, score=score, window=3)
+        chosen = plan(run, active, score=score, window=3, accept_rate=1)
         listed = chosen.contacts.with_columns(pl.col("customer_id").cast(pl.Int64))
         listed = listed.join(table, "customer_id")
         assert (listed["churn_probability"] - listed["true"]).abs().mean() < 0.05

@@ -237,7 +237,9 @@ def test_every_job_takes_a_lazy_frame(engine, scored):
     study = eprofits.compare(engine(scored), models="logit", folds=2, jobs=1)
     assert study.to_dict()["customers"] == len(scored)
     active = scored.drop("churned")
-    exact, found = (eprofits.plan(study, each, control=0.3) for each in (active, engine(active)))
+    exact, found = (
+        eprofits.plan(study, each, control=0.3, accept_rate=1) for each in (active, engine(active))
+    )
     assert found.contacts.equals(exact.contacts)
     measured = eprofits.audit(engine(assigned(found)), engine(scored))
     assert measured.to_dict() == eprofits.audit(exact, scored).to_dict()
@@ -332,7 +334,9 @@ def test_the_command_streams_a_folder_and_plan_opens_its_run(command, scored, mo
     assert status == 0, err
     assert "stayed in their engine" in out
     assert evaluate("parts", score=SCORES).baselines == pytest.approx(expected.baselines)
-    streamed, whole = (eprofits.plan(run, scored, score="good") for run in ("run", "whole"))
+    streamed, whole = (
+        eprofits.plan(run, scored, score="good", accept_rate=1) for run in ("run", "whole")
+    )
     assert streamed.to_dict()["expected_profit"] == pytest.approx(
         whole.to_dict()["expected_profit"]
     )

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from batch_sizes import use_batch_sizes
-from eprofits import DataWarning, Economics, Offer, compare, evaluate, plan
+from eprofits import Economics, Offer, compare, evaluate, plan
 from eprofits.datasets._simulated_business import World, simulate_business
 from messages import codes, refused, warning
 
@@ -101,14 +101,14 @@ def test_a_plan_takes_the_offers_of_its_run_and_makes_the_same_list(limited, sco
     listed = limited.predictions.join(judged, "id", how="anti")
     assert set(listed["offer_good"]) == {"voucher", "share"}
     for run in (limited, tmp_path / "run"):
-        chosen = plan(run, active, budget=2500)
+        chosen = plan(run, active, budget=2500, accept_rate=1)
         found = chosen.contacts.select("customer_id", "offer")
         assert sorted(found.rows()) == sorted(listed.select("id", "offer_good").rows())
         assert "takes those of its run: 'voucher', 'share'" in chosen.verdict
         assert not any("budget" in each for each in chosen.warnings)
-    with pytest.warns(DataWarning, match="under a budget of 2,500, but this plan has no budget"):
-        other = plan(tmp_path / "run", active, offers=[FLAT])
+    other = plan(tmp_path / "run", active, offers=[FLAT])
     assert set(other.contacts["offer"]) == {"flat"}
+    assert other.to_dict()["worst_case_spend"] <= other.to_dict()["budget"] == 2500
 
 
 def test_every_table_and_figure_shows_that_list(limited, scored):

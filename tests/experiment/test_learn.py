@@ -206,7 +206,7 @@ def test_harm_is_a_fall_in_the_amount_and_not_in_the_chance_of_one():
     offer = Offer("mail", cost=4, contact_cost=1)
     payoffs = found.payoffs(unit_economics(Economics(clv="clv")).payoffs(frame), [offer], frame)
     assert expected_gains(found.risk, payoffs)[0] == pytest.approx([20 - 2 - 1, -15 - 4 - 1])
-    assert (payoffs[0].rates["accept_rate"] < 0).tolist() == [False, True]
+    assert payoffs[0].harms.tolist() == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -342,9 +342,7 @@ def test_a_list_with_explorers_teaches_the_next_one(trial, command, two_folds):
         learn([best, best], "outcomes.csv")
     bare = learn(pl.read_csv("list.csv")[::4], "outcomes.csv", offers=Offer("discount", cost=50))
     assert "run-not-found" in codes(bare)
-    assert "costs 50 if it is taken. Each contact costs 1." in " ".join(
-        bare.to_dict()["assumptions"]
-    )
+    assert "costs 50 if it is taken, and 1 for each contact." in bare.verdict
 
 
 @pytest.mark.parametrize("shuffled", [False, True])

@@ -11,7 +11,8 @@ import eprofits
 def folder(scored, tmp_path_factory):
     """A run, and today's customers."""
     folder = tmp_path_factory.mktemp("ledger")
-    eprofits.evaluate(scored, score="good", window=3, out=folder / "run")
+    economics = eprofits.Economics(accept_rate=1)
+    eprofits.evaluate(scored, score="good", window=3, economics=economics, out=folder / "run")
     active = scored.drop("churned", "cancel_reason")
     active.with_columns(phone="+44" + active["customer_id"]).write_parquet(folder / "today.parquet")
     return folder

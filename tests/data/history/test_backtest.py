@@ -137,8 +137,10 @@ def test_a_plan_on_snapshots_needs_those_that_it_looks_back_on(business):
     study = compare(business.snapshots, models="logit", horizon=4, **QUICK)
     with refused("too-few-snapshots"):
         plan(study, business.snapshots.filter(month=business.as_of))
-    found = plan(study, business.snapshots.filter(pl.col("month") > date(2025, 9, 1)))
-    assert found.contacts.equals(plan(study, business.snapshots).contacts)
+    found = plan(
+        study, business.snapshots.filter(pl.col("month") > date(2025, 9, 1)), accept_rate=1
+    )
+    assert found.contacts.equals(plan(study, business.snapshots, accept_rate=1).contacts)
     assert "stays for the whole 4 months" in found.verdict
 
 
