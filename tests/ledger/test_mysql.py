@@ -87,8 +87,8 @@ def test_a_ledger_holds_a_large_campaign_exactly(planned, empty_mysql, released)
 def test_a_list_beside_its_ledger_is_audited(planned, empty_mysql, scored):
     tables = {"out": f"{empty_mysql}#calls", "control_out": f"{empty_mysql}#held"}
     chosen = planned(ledger=empty_mysql, **tables)
-    expected = audit(chosen, scored).to_dict()["incremental_profit"]
-    by_list = audit(tables["out"], scored, control_in=tables["control_out"])
+    expected = audit(chosen, scored, as_of="2025-04-30").to_dict()["incremental_profit"]
+    by_list = audit(tables["out"], scored, control_in=tables["control_out"], as_of="2025-04-30")
     by_ledger = audit(scored, ledger=empty_mysql, as_of="2025-04-30")
     for audited in (by_list, by_ledger):
         assert audited.to_dict()["incremental_profit"] == pytest.approx(expected, rel=1e-3)
@@ -147,7 +147,7 @@ def test_nothing_is_cut_to_fit_or_written_without_a_transaction(empty_mysql):
 def test_a_function_in_a_query_changes_nothing(empty_mysql):
     run_sql(
         empty_mysql,
-        "CREATE TABLE t AS SELECT 1 AS n",
+        "CREATE TABLE t (n int) ENGINE = InnoDB",
         "CREATE FUNCTION f() RETURNS int DETERMINISTIC BEGIN DELETE FROM t; RETURN 1; END",
     )
     with refused("query-not-read-only"):

@@ -330,14 +330,12 @@ def _with_every_number(customers: ActiveCustomers, numbers: dict[str, str]) -> A
 
 
 def _warn_of_mixed_zones(time_zones: Counter[str]) -> None:
-    if len(+time_zones) <= 1:
+    if len(time_zones) <= 1:
         return
-    counts = ", ".join(
-        f"{count:,} in {zone or 'no stated zone'}" for zone, count in time_zones.most_common(5)
-    )
+    counts = ", ".join(f"{count:,} in {zone}" for zone, count in time_zones.most_common(5))
     diagnostics.warn(
         "mixed-time-zones",
-        f"The timestamps mix time zones: {counts}. Each date is taken as it is written, without "
-        "conversion, so some may be a day off.",
-        "Export them all in one zone to avoid that.",
+        f"The timestamps mix time zones: {counts}. Those that give only a zone's name are taken "
+        "as they are written, so some may be a day off.",
+        "Export them with offsets, such as -06:00, or all in one zone.",
     )
