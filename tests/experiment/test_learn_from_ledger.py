@@ -1,13 +1,15 @@
 """The ledger is the truth about a campaign's offers and its run."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from experiments import learn_in_two_folds as learn
 
-from eprofits import Economics, Offer, audit, compare, plan, simulate_customers
+from eprofits import Economics, Offer, audit, compare, evaluate, plan, simulate_customers
 from messages import codes, refused
 from plans import assigned
 
@@ -62,7 +64,6 @@ def test_the_offers_come_back_as_they_were_planned(first_study, active):
     listed = run_campaign(first_study, active, offers=offers)
     learnt = learn(ledger="campaigns.db", run=first_study, out="learnt")
     assert learnt._run.response.offers == [replace(offer, accept_rate=None) for offer in offers]
-    assert not {"offer-costs-averaged", "list-of-another-run"} & set(codes(learnt))
     assert_same_costs(listed, plan("learnt", active, offers=Offer("letter")).contacts)
     assert len(plan("learnt", active, offers=Offer("call"))) == 50
 
@@ -73,7 +74,6 @@ def test_terms_that_an_offer_leaves_to_the_plan_come_back_too(first_study, activ
     listed = run_campaign(first_study, active, offers=Offer("gift"), **terms)
     learnt = learn(ledger="campaigns.db", run=first_study, out="learnt")
     assert learnt._run.response.offers == [Offer("gift")]
-    assert "offer-costs-averaged" not in codes(learnt)
     assert_same_costs(listed, plan("learnt", active).contacts)
 
 
@@ -106,4 +106,39 @@ def test_a_run_that_replaced_the_campaigns_own_must_be_named(first_study, past, 
     with refused("run-replaced", match="`run=`"):
         learn(ledger="campaigns.db")
     assert learn(ledger="campaigns.db", run=first_study).to_dict()["policies"] == as_planned
-    assert "list-of-another-run" in codes(learn(ledger="campaigns.db", run="run"))
+    with refused("list-of-another-run"):
+        learn(ledger="campaigns.db", run="run")
+    assert learn(ledger="campaigns.db", run="run", accept_changes=True)._run.risk.is_known
+    with refused("output-is-input"):
+        learn(ledger="campaigns.db", run="run", out="run", force=True)
+
+
+def test_the_run_is_found_when_it_was_moved_with_the_ledger(first_study, active):
+    first_study.save("runs/january")
+    run_campaign("runs/january", active, offers=Offer("gift", accept_rate=0.5, **FREE))
+    Path("project").mkdir()
+    for name in ("runs", "campaigns.db"):
+        shutil.move(name, "project")
+    assert "run-not-found" not in codes(learn(ledger="project/campaigns.db"))
+    shutil.rmtree("project/runs")
+    with refused("run-replaced"):
+        learn(ledger="project/campaigns.db")
+
+
+def test_costs_that_a_list_does_not_explain_must_be_given(first_study, active):
+    letter = Offer("letter", cost=0, contact_cost="postage")
+    chosen = plan(first_study, active, offers=replace(letter, accept_rate=0.5), control=0.5)
+    outcomes = assigned(chosen).select("customer_id", churned=ROW % 3 == 0)
+    with refused("offer-costs-unknown", match="'letter'"):
+        learn(chosen, outcomes, features=active)
+    assert learn(chosen, outcomes, features=active, offers=letter)._run.response.offers == [letter]
+
+
+def test_runs_on_other_customers_have_other_keys_although_no_contact_pays(scored):
+    economics = Economics(min_contact_cost=1e6)
+    first, again, other = (
+        evaluate(part, score="good", economics=economics).to_dict()
+        for part in (scored[:300], scored[:300], scored[300:600])
+    )
+    assert first["models"][0]["e_profits"] == other["models"][0]["e_profits"] == 0
+    assert first["run"] == again["run"] != other["run"]

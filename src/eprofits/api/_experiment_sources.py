@@ -4,17 +4,16 @@ import datetime
 from contextlib import suppress
 from functools import partial
 from itertools import combinations
-from pathlib import Path
 from typing import Any, TypeVar
 
 from eprofits import _progress, diagnostics
 from eprofits._text import counted, months_text
 from eprofits.api._outcome_sources import (
-    named_run,
     names_currency,
     outcomes_of_ledger,
     outcomes_of_list,
     read_cells,
+    run_of_campaign,
     run_of_list,
     stated_day,
     table_of,
@@ -39,9 +38,6 @@ from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import ContactList
 from eprofits.ledger._ledger import AUDITED, Campaign, Ledger
 from eprofits.ledger._list_reader import is_list, read_lists
-from eprofits.run._folder import RESULTS
-from eprofits.run._run import Run
-from eprofits.run._storage import load_run
 from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._groups import File
 
@@ -137,7 +133,7 @@ def _task_from_lists(
     lists = read_lists([table_of(source) for source in sources], settings)
     outcome_tables = _one_for_each_list(outcome_tables, len(lists), "of outcomes")
     features = _given_features(len(lists), settings)
-    maker = run_of_list(sources[-1], lists[-1], settings.run)
+    maker = run_of_list(sources[-1], lists[-1], settings)
     settings = inherit_outcome(settings, maker)
     if any(first.rows.equals(second.rows) for first, second in combinations(lists, 2)):
         raise InputError(
@@ -198,7 +194,7 @@ def _task_from_ledger(sources: list[Any], settings: LearnSettings) -> LearningTa
             if settings.outcome or not ledger.latest(campaign, AUDITED)  # it stores only who left
         ]
     audited = [campaign for campaign in ledger.campaigns if ledger.latest(campaign, AUDITED)]
-    maker = _run_of_campaign(_latest([*audited, *unaudited]), settings.run)
+    maker = run_of_campaign(ledger, _latest([*audited, *unaudited]), settings)
     settings = inherit_outcome(settings, maker)
 
     new_outcomes = {}
@@ -264,22 +260,3 @@ def _of_latest_horizon(campaigns: list[Campaign]) -> list[Campaign]:
             f"than the latest one's {months_text(horizon)}, because their effects are not alike.",
         )
     return alike
-
-
-def _run_of_campaign(campaign: Campaign, named: Any) -> Run | None:
-    if named is not None:
-        return named_run(named, campaign.run)
-    folder = campaign.origin["folder"]
-    if not folder or not (Path(folder) / RESULTS).exists():
-        return None
-    run = load_run(Path(folder))
-    if run.key != campaign.run:
-        raise InputError(
-            f"The run in {folder!r} has been replaced since it made campaign {campaign.campaign}, "
-            "so its risks and values may differ from those that the campaign was planned with.",
-            code="run-replaced",
-            hint="Name the run that made the campaign with `run=`. If that one is gone, name this "
-            "folder there to use the newer run.",
-        )
-    _progress.say(f"Risks and values will come from the run in {folder!r}.")
-    return run

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from eprofits import _progress, diagnostics
+from eprofits import _progress
 from eprofits.api._plan import Plan, assignments_of, run_behind
 from eprofits.api._result import run_of
 from eprofits.data._export import Export
@@ -32,7 +32,7 @@ from eprofits.io._tables import RawTable
 from eprofits.io._writers import unescape_ids
 from eprofits.ledger._contact_list import ContactList
 from eprofits.ledger._exports import recorded_exports
-from eprofits.ledger._ledger import Ledger
+from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.ledger._list_guessing import find_run, guess_ids
 from eprofits.run._format import read_history_schema
 from eprofits.run._run import Run
@@ -43,6 +43,9 @@ from eprofits.settings._groups import File
 from eprofits.settings._option import field_values
 
 _Settings: TypeAlias = AuditSettings | LearnSettings
+_USE_NEWER_RUN = (
+    "To go on with a run that was trained since, name it with `run=` and pass `accept_changes=`."
+)
 
 
 def table_of(source: Any) -> Any:
@@ -77,20 +80,41 @@ def stated_day(settings: _Settings) -> datetime.date | None:
 # The run that made a list
 
 
-def named_run(source: Any, list_run: str | None) -> Run:
+def _named_run(list_run: str | None, settings: LearnSettings) -> Run:
     """``list_run`` is the key of the run that made the list, if that is known."""
-    run = run_of(source)
-    if list_run not in (None, run.key):
-        diagnostics.warn(
-            "list-of-another-run",
-            "The list was not made by the run in `run=`, whose risks and values may differ.",
+    run = run_of(settings.run)
+    if list_run not in (None, run.key) and not settings.accept_changes:
+        raise InputError(
+            f"The list was made by {list_run}, and not by the run in `run=`, which is {run.key}. "
+            "Later plans would take their risks and values from that run, and those may differ "
+            "from the campaign's.",
+            code="list-of-another-run",
+            hint=("Name the run that made the list.", _USE_NEWER_RUN),
         )
     return run
 
 
-def run_of_list(source: Any, contacts: ContactList, named: Any) -> Run | None:
-    if named is not None:
-        return named_run(named, contacts.run)
+def run_of_campaign(ledger: Ledger, campaign: Campaign, settings: LearnSettings) -> Run | None:
+    if settings.run is not None:
+        return _named_run(campaign.run, settings)
+    recorded = ledger.run_folder(campaign)
+    if recorded is None:
+        return None
+    folder = find_run(campaign.run, folders=[recorded, ledger.folder, Path()])
+    if folder is None:
+        raise InputError(
+            f"The run that made campaign {campaign.campaign} is no longer in {str(recorded)!r}. "
+            "Without it, later plans would not value customers as that campaign did.",
+            code="run-replaced",
+            hint=("If you have moved or copied that run, name it with `run=`.", _USE_NEWER_RUN),
+        )
+    _progress.say(f"Risks and values will come from the run in {str(folder)!r}.")
+    return load_run(folder)
+
+
+def run_of_list(source: Any, contacts: ContactList, settings: LearnSettings) -> Run | None:
+    if settings.run is not None:
+        return _named_run(contacts.run, settings)
     if isinstance(source, Plan):
         return run_behind(source)
     folder = _folder_of_run(source, contacts)
@@ -110,8 +134,8 @@ def export_of_list(
             return None, []
         schema, summary = export_behind(folder)
         return schema, exports_of_run(summary)
-    run = run_of_list(source, contacts, named)
-    return (None, []) if run is None else (run.schema, run.earlier_exports())
+    run = run_behind(source) if named is None else run_of(named)
+    return run.schema, run.earlier_exports()
 
 
 def _folder_of_run(source: Any, contacts: ContactList) -> Path | None:
