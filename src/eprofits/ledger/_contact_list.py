@@ -151,7 +151,8 @@ def _round(amounts: pl.Series, least_places: int) -> pl.Series:
 
 def warn_of_escaped_cells(contacts: pl.DataFrame, carried: Sequence[str]) -> None:
     """For a list that is written as CSV."""
-    texts = [column for column in contacts[list(carried)] if column.dtype == pl.String]
+    imported = contacts[[contacts.columns[0], "offer", *carried]]
+    texts = [column for column in imported if column.dtype == pl.String]
     changed = [column.name for column in texts if (escape_formulas(column) != column).any()]
     if changed:
         diagnostics.warn(

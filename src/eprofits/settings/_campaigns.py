@@ -288,6 +288,7 @@ def _run_of_list() -> Any:
         python_help="Also a :class:`Study`.",
         flag_type=Path,
         folder=True,
+        reads=Reads.RUN_OR_LEDGER,
         stored=False,
     )
 
