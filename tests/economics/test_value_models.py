@@ -8,7 +8,8 @@ from eprofits import Economics
 from eprofits.economics._economics import unit_economics, with_context
 from eprofits.economics._fading_risk import survival_with_own_risk
 from eprofits.economics._horizon import Horizon
-from eprofits.economics._lifetime_value import OwnCurveValue, PerpetuityValue, SharedCurveValue
+from eprofits.economics._lifetime_value import OwnCurveValue, SharedCurveValue
+from eprofits.economics._revenue_value import PerpetuityValue
 from eprofits.economics._valuation import ValueScale
 from eprofits.economics._value_model import ColumnValue, ScaledValue
 

@@ -176,15 +176,15 @@ def mean_values(
         OWN_RISK,
         *pricing.rates.values(),
         *valuation.covariates,
-        *valuation.billing_columns,
+        *pricing.value.billing_columns,
     }
-    can_group = pricing.value.proportional_to_revenue and valuation.money not in besides_revenue
+    can_group = pricing.value.proportional_to_revenue and pricing.value.money not in besides_revenue
 
     def measure(frame: pl.DataFrame, _: slice) -> tuple[list[Lifetime], float | None]:
         counts = None
         if can_group:  # customers who differ in nothing but revenue become one row
             keys = [name for name in names if name in besides_revenue]
-            revenue = pl.col(valuation.money).clip(0).mean()
+            revenue = pl.col(pricing.value.money).clip(0).mean()
             frame = frame.group_by(keys, maintain_order=True).agg(revenue, pl.len().alias(COUNT))
             counts = frame[COUNT].to_numpy().astype(np.float64)
         return lifetimes(pricing, frame, counts), pricing.value.share_at_cap(frame, counts)

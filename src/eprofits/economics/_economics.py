@@ -112,7 +112,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
             return self
         # In a search, a misspelt column would only show later, as NaN scores.
         for name in pricing.columns:
-            with unit_or_column(name in pricing.valuation.billing_columns):
+            with unit_or_column(name in pricing.value.billing_columns):
                 column(X, name)
         same_rows({"X": X, "y": y})
         fit_retention(self, X, y)
@@ -313,7 +313,7 @@ class Economics(EconomicsOptions, BaseEstimator):  # type: ignore[misc]
         customer_groups = CustomerGroups.count_and_total(
             pricing, _with_number_columns(frame, pricing, scores), by, scores
         )
-        show_negative_values(pricing.valuation.money, int(customer_groups.counts["negative"].sum()))
+        show_negative_values(pricing.value.money, int(customer_groups.counts["negative"].sum()))
         priced, (payoffs,) = customer_groups.with_payoffs([pricing])
         return customer_groups, priced, payoffs
 

@@ -14,6 +14,7 @@ from eprofits._text import counted
 from eprofits._validation import LARGEST, span
 from eprofits.diagnostics import InputError
 from eprofits.economics._covariate_retention import Cox
+from eprofits.economics._lifetime_value import value_model
 from eprofits.economics._retention_setting import curve_for
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.economics._valuation import Valuation
@@ -111,13 +112,13 @@ class CustomerGroups:
     ) -> Self:
         """Count the customers, check their rates and scores, and total their money."""
         valuation = pricing.valuation
-        money = numbers(frame, valuation.money)
+        money = numbers(frame, pricing.value.money)
         margin = numbers(frame, valuation.margin) if isinstance(valuation.margin, str) else 1.0
         aggregates = {
             "worth": (money.clip(0.0) * margin, "sum"),
             "negative": ((money < 0).fill_null(False).cast(nw.Int64), "sum"),
         }
-        levels = [*valuation.covariates, *valuation.billing_columns]
+        levels = [*valuation.covariates, *pricing.value.billing_columns]
         ranges = _ranges(pricing) | dict.fromkeys(scores, (0, 1))
         counts = _count(valuation, frame, levels, by, ranges, aggregates, scores)
         return cls(pricing, frame, counts, levels)
@@ -139,7 +140,7 @@ class CustomerGroups:
     @property
     def stand_ins(self) -> pl.DataFrame:
         """One stand-in customer for each group, with the group's mean lifetime value."""
-        worth = (self.counts["worth"] / self.counts["rows"]).alias(self.pricing.valuation.money)
+        worth = (self.counts["worth"] / self.counts["rows"]).alias(self.pricing.value.money)
         rates = {name: pl.lit(1.0) for name in _ranges(self.pricing)}
         return self.customers.with_columns(**rates).with_columns(worth)
 
@@ -169,9 +170,9 @@ class CustomerGroups:
         values: dict[str, Any] = {}
         gains: dict[str, Any] = {}
 
-        valuation = self.pricing.valuation
-        billed_months: Any = valuation.billed_months(self.customers)
-        if valuation.billing_columns:
+        value = self.pricing.value
+        billed_months: Any = value.billed_months(self.customers)
+        if value.billing_columns:
             by_group[_PERIOD] = billed_months
             billed_months = nw.col(_PERIOD)
 
@@ -184,7 +185,7 @@ class CustomerGroups:
             rates = {name: _rate_expression(rate) for name, rate in variant.rates.items()}
             clv = column_for(lifetime, variant.valuation.margin)
             values[WORKING_PREFIX], values[clv] = variant.value.combine(
-                money=floats(valuation.money),
+                money=floats(value.money),
                 billed_months=billed_months,
                 margin=rates.pop("margin"),
                 lifetime=nw.col(lifetime),
@@ -257,7 +258,7 @@ def _group_keys(valuation: Valuation, frame: Any, levels: Sequence[str]) -> dict
     Each group also has one billing period, if its column is among ``levels``.
     """
     if valuation.tenure is None:  # one group, but a lone constant is no column to every engine
-        return {_TENURE: nw.col(valuation.money).is_null()}
+        return {_TENURE: nw.col(value_model(valuation).money).is_null()}
     if isinstance(curve_for(valuation.retention), Cox):
         raise InputError(
             "`retention=` is a Cox model, which gives each customer their own curve and cannot "
@@ -273,7 +274,7 @@ def _group_keys(valuation: Valuation, frame: Any, levels: Sequence[str]) -> dict
 
 def _ranges(pricing: UnitEconomics) -> dict[str, tuple[float, float]]:
     """The columns of money and of rates, each with its bounds."""
-    ranges = {pricing.valuation.money: (-math.inf, math.inf)}
+    ranges = {pricing.value.money: (-math.inf, math.inf)}
     for setting, rate in pricing.rates.items():
         if isinstance(rate, str):
             ranges[rate] = BOUNDS[setting]

@@ -1,39 +1,33 @@
-"""Lifetime value from revenue: as the paper's perpetuity, or summed along a survival curve."""
+"""Lifetime value as a sum along a survival curve, and the choice among all kinds of value."""
 
 import math
-from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from eprofits._arrays import Floats, Indices, Values, blocks
+from eprofits._arrays import Floats, Indices, blocks
 from eprofits._frames import column
-from eprofits._text import months_text, percent, setting
-from eprofits.diagnostics import InputError
+from eprofits._text import months_text
 from eprofits.economics._fading_risk import SHORTEST_HALF_LIFE, rounded_risk, survival_with_own_risk
 from eprofits.economics._retention import survival_ahead, tenures_and_profiles
-from eprofits.economics._retention_setting import KINDS
+from eprofits.economics._revenue_value import PerpetuityValue, RevenueValue
 from eprofits.economics._valuation import SurvivalFunction, Valuation
 from eprofits.economics._value_model import (
     ColumnValue,
     LifetimeMethod,
     ScaledValue,
     ValueModel,
-    read_money,
 )
 from eprofits.io._lazy_frames import WORKING_PREFIX
-from eprofits.metrics._payoffs import lifetime_value, monthly_retention
-from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS, Assumptions
+from eprofits.metrics._payoffs import monthly_retention
+from eprofits.settings._economics import PERPETUITY, Assumptions
 
 # The start of the name of a column that values are worked out from. Runs store such columns.
 PRECOMPUTED = f"{WORKING_PREFIX}stake_"
 OWN_RISK = f"{PRECOMPUTED}risk"  # each customer's chance of leaving within the horizon
-# The terms and discount rates that a report sets beside those in use.
-_USUAL_SUMS = ((None, 0.0), (None, 0.1), (60, 0.1), (36, 0.1), (12, 0.1))
 _OWN_CURVE = "each customer's own survival curve"
 _FADING_RISK = "each customer's own risk, fading towards the curve"
 _ERRORS_IN_RANGE = 3.92  # standard errors from one end of a 95% range to the other
@@ -78,142 +72,7 @@ def months_at_stake(survival: Floats, horizon: float, discounts: Floats) -> Floa
 
 
 @dataclass(frozen=True)
-class _RevenueValue(ValueModel):
-    """Monthly revenue, times the margin, times a lifetime in months."""
-
-    valuation: Valuation
-
-    @abstractmethod
-    def lifetime(self, X: Any) -> Floats: ...
-
-    @property
-    def columns(self) -> dict[str, str]:
-        return {self.valuation.money: "revenue"} if self.valuation.revenue else {}
-
-    def predict(self, X: Any, margin: Values) -> tuple[Floats, Floats]:
-        money = read_money(X, self.valuation.money)
-        lifetime = self.lifetime(X)
-        return self.combine(money, self.valuation.billed_months(X), margin, lifetime)
-
-    def combine(
-        self, money: Any, billed_months: Any, margin: Any, lifetime: Any
-    ) -> tuple[Any, Any]:
-        revenue = money.clip(0.0) / billed_months
-        return revenue, revenue * margin * lifetime
-
-    @property
-    def proportional_to_revenue(self) -> bool:
-        return True
-
-    def why_no_payback(self) -> list[str]:
-        return []
-
-    @property
-    def curve_note(self) -> str:
-        return "Where the curve is steep, customers leave soon and are worth less."
-
-    def alternatives(self) -> list[LifetimeMethod]:
-        """Each curve with each way to sum it, the one in use first."""
-        used = self.valuation
-        curves = {used.fitted.description: used.with_shared_curve()}
-        for kind in KINDS:
-            with suppress(InputError):  # a curve that these tenures cannot carry
-                other = used.with_curve(kind)
-                curves.setdefault(other.fitted.description, other)
-        sums = dict.fromkeys([(used.term, used.discount_rate), *_USUAL_SUMS])
-        methods = []
-        for words, valuation in curves.items():
-            for term, rate in sums:
-                summed = replace(valuation, lifetime_months=term or PERPETUITY, discount_rate=rate)
-                methods.append(LifetimeMethod(words, summed))
-        return methods
-
-    def _formula(self, summed: str) -> str:
-        rate = self.valuation.discount_rate
-        discounted = f"discounted at {percent(rate)} a year" if rate else "not discounted"
-        return (
-            f"Lifetime value is monthly revenue times a margin of "
-            f"{setting(self.valuation.margin)}, {summed}. It is {discounted}."
-        )
-
-    def _curve_in_words(self, subject: str) -> str:
-        learnt = self.valuation.fitted
-        whose = "at the customer's own tenure (TRR)"
-        if self.valuation.retention_rate == "arr":
-            whose = "averaged over customers (ARR)"
-        step = "one more month" if learnt.step == 1 else f"another {months_text(learnt.step)}"
-        return (
-            f"{subject} comes from {learnt.description}, {whose}. On average, "
-            f"{learnt.average:.2%} of customers stay for {step}."
-        )
-
-    def _flat_end_in_words(self) -> list[str]:
-        if not self.valuation.fitted.is_flat_at_end:
-            return []
-        return [
-            "Past the longest tenure in the data, the retention curve is flat, as if nobody left "
-            "any more."
-        ]
-
-
-@dataclass(frozen=True)
-class PerpetuityValue(_RevenueValue):
-    """The e-Profits paper's value: today's retention rate holds for ever."""
-
-    def lifetime(self, X: Any) -> Floats:
-        discount = self.valuation.monthly_discount
-        retention = self._monthly_retention(X) * discount
-        cap = self.valuation.retention_cap * discount
-        return np.asarray(lifetime_value(revenue=1.0, retention=retention, margin=1.0, cap=cap))
-
-    @property
-    def adjustable(self) -> Sequence[str]:
-        return ("margin", "retention_rate", "retention_cap")
-
-    @property
-    def other_term(self) -> int | None:
-        """An undated table has the perpetuity, and its plan a sum, so both totals matter."""
-        return USUAL_MONTHS if self.valuation.window is None else None
-
-    def share_at_cap(self, X: Any, counts: Floats | None = None) -> float:
-        capped = self._monthly_retention(X) >= self.valuation.retention_cap
-        return float(np.average(capped, weights=counts))
-
-    def share_earned(self, X: Any) -> Callable[[int], Floats]:
-        retention = 1 - 1 / self.lifetime(X)
-        return lambda months: 1 - retention**months
-
-    @property
-    def period(self) -> str:
-        return "Customers' whole lifetimes"
-
-    def summary(self) -> list[str]:
-        return [
-            "These figures count a kept customer's margin with no end date, allowing for their "
-            "chance of leaving later. That is called the perpetuity, and it is too generous to "
-            "budget on."
-        ]
-
-    def assumptions(self, share_at_cap: float | None) -> list[str]:
-        sentences = [
-            self._formula("divided by the monthly chance of leaving"),
-            self._curve_in_words("That chance"),
-        ]
-        if share_at_cap is not None:
-            cap = self.valuation.retention_cap
-            sentences.append(
-                f"No customer's monthly retention is taken to be above {percent(cap)}, which "
-                f"means a lifetime of {1 / (1 - cap):,.0f} months. This cap applies to "
-                f"{share_at_cap:.0%} of these customers."
-            )
-        return sentences + self._flat_end_in_words()
-
-    def _monthly_retention(self, X: Any) -> Values:
-        return monthly_retention(self.valuation.retention_rates(X), self.valuation.fitted.step)
-
-
-@dataclass(frozen=True)
-class _SummedValue(_RevenueValue):
+class _SummedValue(RevenueValue):
     """The margin of each month of a term, weighted by the chance of still being a customer.
 
     If churn is counted over a known period, only the months that leaving would lose are counted.

@@ -10,7 +10,9 @@ import numpy as np
 
 from eprofits import diagnostics
 from eprofits._arrays import Floats
+from eprofits._frames import distinct
 from eprofits._text import fold, listing, words
+from eprofits.diagnostics import InputError
 
 _DAY = 12 / 365.25
 UNITS = {
@@ -53,6 +55,24 @@ def months_in(period: object) -> float | None:
         if match:
             return int(match["count"] or 1) * UNITS["revenue_unit"][unit]
     return None
+
+
+def billing_months(X: Any, name: str) -> Floats:
+    """The months that each row's billing period lasts."""
+    periods, places = distinct(X, name)
+    lengths = [months_in(period) for period in periods]
+    unread = [period for period, length in zip(periods, lengths, strict=True) if length is None]
+    if unread or (places < 0).any():
+        raise InputError(
+            f"The billing period {name!r} holds {listing(unread or [''], 5)}, which is not a "
+            "period such as month, year or 'every 3 months'.",
+            code="unreadable-billing-period",
+            hint=(
+                "Correct or remove those rows.",
+                "If all revenue is for the same period, name that period with `revenue_unit=`.",
+            ),
+        )
+    return np.array(lengths, np.float64)[places]
 
 
 @contextmanager

@@ -57,7 +57,7 @@ class UnitEconomics:
 
     @property
     def columns(self) -> list[str]:
-        return [*self.numbers, *self.valuation.covariates, *self.valuation.billing_columns]
+        return [*self.numbers, *self.valuation.covariates, *self.value.billing_columns]
 
     def at(self, **settings: Any) -> Self:
         """Under other settings, with the same fitted curve."""

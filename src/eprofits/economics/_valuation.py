@@ -5,11 +5,9 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from eprofits._arrays import Bools, Floats, Values
-from eprofits._frames import column, distinct
-from eprofits._text import listing
-from eprofits._validation import as_amounts, as_numbers
-from eprofits.diagnostics import InputError
+from eprofits._arrays import Bools, Floats
+from eprofits._frames import column
+from eprofits._validation import as_amounts
 from eprofits.economics._covariate_retention import ByLevel, Cox
 from eprofits.economics._horizon import Horizon
 from eprofits.economics._retention import (
@@ -25,7 +23,7 @@ from eprofits.economics._retention import (
 )
 from eprofits.economics._retention_setting import curve_for
 from eprofits.economics._survival_data import SurvivalData, step_of
-from eprofits.economics._time_units import TIMES, UNITS, Grid, find_grid, months_in
+from eprofits.economics._time_units import UNITS, Grid, find_grid
 from eprofits.settings._economics import PERPETUITY, USUAL_MONTHS
 
 
@@ -110,21 +108,9 @@ class Valuation:
         return self.horizon.window
 
     @property
-    def money(self) -> str:
-        """The column of revenue or of lifetime values."""
-        return str(self.revenue if self.clv is None else self.clv)
-
-    @property
     def covariates(self) -> list[str]:
         """The columns besides tenure that the curve reads."""
         return curve_columns(curve_for(self.retention)) if self.tenure else []
-
-    @property
-    def billing_columns(self) -> list[str]:
-        """The columns that give each customer's billing period."""
-        if self.clv is not None or self.context.scale is not None:
-            return []
-        return [part for part in self.revenue_unit.split(TIMES, 1) if not months_in(part)]
 
     @property
     def fitted(self) -> Retention:
@@ -199,17 +185,6 @@ class Valuation:
             return np.full_like(by_tenure, self.fitted.average)
         return by_tenure
 
-    def billed_months(self, X: Any) -> Values:
-        """The months that each customer's revenue is for."""
-        if self.clv is not None:
-            return 1.0
-        *counts, unit = self.revenue_unit.split(TIMES, 1)
-        months = months_in(unit) or _billing_months(X, unit)
-        for name in counts:
-            count = as_numbers(f"The period {name!r}", column(X, name), lower=1, upper=9999)
-            months = months * count
-        return months
-
     def _unsnapped_months(self, X: Any) -> Floats:
         tenure = as_amounts(f"Tenure {self.tenure!r}", column(X, str(self.tenure)), lower=0)
         return np.asarray(self.in_months(tenure))
@@ -234,23 +209,6 @@ class Valuation:
             return SmoothedKaplanMeier(step)
         curve.set_params(curve=SmoothedKaplanMeier(step))
         return curve
-
-
-def _billing_months(X: Any, name: str) -> Floats:
-    periods, places = distinct(X, name)
-    lengths = [months_in(period) for period in periods]
-    unread = [period for period, length in zip(periods, lengths, strict=True) if length is None]
-    if unread or (places < 0).any():
-        raise InputError(
-            f"The billing period {name!r} holds {listing(unread or [''], 5)}, which is not a "
-            "period such as month, year or 'every 3 months'.",
-            code="unreadable-billing-period",
-            hint=(
-                "Correct or remove those rows.",
-                "If all revenue is for the same period, name that period with `revenue_unit=`.",
-            ),
-        )
-    return np.array(lengths, np.float64)[places]
 
 
 def _snap(months: Floats, grid: Grid | None) -> Floats:

@@ -1,6 +1,6 @@
 """What is at stake if a customer leaves? The protocol, and the values that are given ready-made.
 
-The values that come from revenue and a lifetime are in ``_lifetime_value``.
+The values that come from revenue are in ``_revenue_value`` and ``_lifetime_value``.
 """
 
 from abc import abstractmethod
@@ -31,6 +31,21 @@ class ValueModel(Protocol):
     @abstractmethod
     def predict(self, X: Any, margin: Values) -> tuple[Floats, Floats]:
         """Return each customer's monthly revenue and lifetime value."""
+
+    @property
+    def money(self) -> str:
+        """The column that ``combine`` takes, for values that come from one."""
+        (name,) = self.columns
+        return name
+
+    @property
+    def billing_columns(self) -> list[str]:
+        """The columns that give each customer's billing period."""
+        return []
+
+    def billed_months(self, X: Any) -> Values:
+        """The months that each customer's money is for."""
+        return 1.0
 
     def combine(
         self, money: Any, billed_months: Any, margin: Any, lifetime: Any
@@ -140,10 +155,10 @@ class ColumnValue(ValueModel):
 
     @property
     def columns(self) -> dict[str, str]:
-        return {self.valuation.money: "clv"}
+        return {str(self.valuation.clv): "clv"}
 
     def predict(self, X: Any, margin: Values) -> tuple[Floats, Floats]:
-        money = read_money(X, self.valuation.money)
+        money = read_money(X, self.money)
         return self.combine(money, billed_months=1.0, margin=margin, lifetime=None)
 
     @property

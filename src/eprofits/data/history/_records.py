@@ -136,7 +136,7 @@ def read_amounts(
     """
     columns = {role: name for role, name in roles.items() if role in AMOUNTS}
     economics = Economics(revenue_unit=revenue_unit, tenure_unit=tenure_unit)
-    valuation = unit_economics(economics.set_params(**columns)).valuation
+    pricing = unit_economics(economics.set_params(**columns))
     numbers = {
         role: require_numbers(source[name], role).cast(pl.Float64) for role, name in columns.items()
     }
@@ -147,12 +147,12 @@ def read_amounts(
     amounts = {}
     if "tenure" in numbers:
         # Months that were written as days or years may fall just short of a whole one.
-        amounts["tenure"] = valuation.in_months(numbers["tenure"]) + 0.02
+        amounts["tenure"] = pricing.valuation.in_months(numbers["tenure"]) + 0.02
     money = numbers.get("revenue", numbers.get("clv"))
     if money is None:
         amounts["revenue"] = pl.zeros(len(source), eager=True)
     else:
-        amounts["revenue"] = _at_least_zero(money) / valuation.billed_months(source)
+        amounts["revenue"] = _at_least_zero(money) / pricing.value.billed_months(source)
     return amounts
 
 

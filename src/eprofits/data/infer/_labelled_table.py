@@ -192,7 +192,7 @@ def _read(
         economics.revenue_unit = _units.find_revenue_unit(
             labelled.frame, roles["revenue"], economics.revenue_unit
         )
-        billing_columns = unit_economics(economics).valuation.billing_columns
+        billing_columns = unit_economics(economics).value.billing_columns
     number_columns = {roles[role]: role for role in AMOUNTS if role in roles}
     number_columns |= unit_economics(economics).numbers | dict.fromkeys(scores, "score")
     frame = with_numbers(labelled.frame, number_columns, settings.decimal)
