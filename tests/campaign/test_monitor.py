@@ -18,13 +18,19 @@ def test_customers_like_the_first_keep_the_run(study, later, tmp_path):
     monitoring = monitor(study, later, out=tmp_path / "monitor.html")
     assert monitoring.decision == "keep"
     (outcome,) = monitoring.to_dict()["outcomes"]
-    everyone = plan(study, later.drop("churned"), offers=Offer("free", cost=0, contact_cost=0))
-    assert outcome["churners"] == (later["churned"] == "Yes").sum()
-    assert outcome["forecast_churners"] == pytest.approx(everyone.to_dict()["expected_churners"])
-    listed = plan(study, later.drop("churned")).contacts.join(later, "customer_id")
-    assert outcome["forecast_profit"] == pytest.approx(listed["expected_gain"].sum())
-    earned = listed["clv"] * (listed["churned"] == "Yes") - listed["cost"]
-    assert outcome["realised_profit"] == pytest.approx(earned.sum())
+    # A monitor judges the probabilities of the label itself, which a window leaves unscaled.
+    free = Offer("free", cost=0, contact_cost=0)
+    everyone = plan(study, later.drop("churned"), offers=free, window=3)
+    listed = everyone.contacts.join(later, "customer_id")
+    risk = listed["churn_probability"].to_numpy()
+    left = (listed["churned"] == "Yes").to_numpy()
+    assert outcome["churners"] == left.sum()
+    assert outcome["forecast_churners"] == pytest.approx(risk.sum())
+    clv = study.economics.set_params(lifetime_months=36).lifetime_value(listed)
+    cost = 0.1 * clv + np.maximum(0.03 * clv, 5)
+    pays = risk * clv > cost
+    assert outcome["forecast_profit"] == pytest.approx((risk * clv - cost)[pays].sum())
+    assert outcome["realised_profit"] == pytest.approx((left * clv - cost)[pays].sum())
     assert "Keep using this model" in (tmp_path / "monitor.html").read_text()
 
 

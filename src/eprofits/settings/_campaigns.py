@@ -142,8 +142,8 @@ class PlanSettings(ScoringSettings):
         default=None,
         section=HelpSection.CAMPAIGN,
         metavar="MONTHS",
-        help="The months to forecast. If unset, the run's horizon or window. Without either, the "
-        "probabilities are shifted to what the retention curve expects within so many months.",
+        help="The months to forecast. If unset, the run's horizon or window, or else 3. Without a "
+        "window, the retention curve says how many customers leave within so many months.",
         check=above(0, at_most=1200, why="such as 12 for a year"),
         place_in_ledger=6,
     )
