@@ -10,6 +10,7 @@ from eprofits import Economics, Offer, evaluate, plan
 from eprofits.response._belief import AuditedRate, RateBelief, RateSource
 from eprofits.run._format import read_offer, write_offer
 from eprofits.settings._economics import Assumptions
+from messages import refused
 
 VOUCHER = Offer("voucher", cost=20, contact_cost=3)
 PRIOR = RateBelief(0.1, RateSource.PRIOR)
@@ -179,3 +180,16 @@ def test_a_comparison_without_a_rate_calls_its_profit_a_ceiling(run, table):
     guessed = evaluated(table, Offer("call", contact_cost=15), accept_rate=0.3)
     assert "earns at most" not in guessed.verdict
     assert "'call' costs nothing if it is taken, and 15 for each contact" in guessed.verdict
+
+
+@pytest.mark.parametrize("score", [1 - pl.col("risk"), pl.col("risk").sqrt()])
+def test_scores_that_proved_to_be_no_probabilities_are_calibrated_first(table, tmp_path, score):
+    scored = table.with_columns(risk=score)
+    today = scored.drop("churned")
+    evaluated(scored).save(tmp_path)
+    with refused("scores-need-calibration"):
+        plan(tmp_path, today, offers=VOUCHER)
+    economics = Economics(clv="clv")
+    calibrated = evaluate(scored, score="risk", window=3, economics=economics, calibrate=True)
+    leavers = plan(calibrated, today, offers=VOUCHER).to_dict()["expected_churners"]
+    assert leavers == pytest.approx(table["churned"].sum(), rel=0.05)

@@ -112,7 +112,7 @@ def test_a_history_with_its_events_gives_the_same_plan(addresses, tmp_path, monk
     file = tmp_path / "subscriptions.csv"
     events = tmp_path / "logins.csv"
     study = compare(file, events=events, **QUICK)
-    expected = plan(study, file, events=events).contacts
+    expected = plan(study, file, events=events, accept_rate=1).contacts
     assert len(expected)
     use_batch_sizes(monkeypatch, database_cells=len(tables["logins"]) // 2)
     for address in addresses:
@@ -120,7 +120,7 @@ def test_a_history_with_its_events_gives_the_same_plan(addresses, tmp_path, monk
         logins = Source(f"{address}#logins")
         assert len(list(logins.batches())) > 1
         next(logins.batches())  # as for a header alone
-        chosen = plan(study, address, table="subscriptions", events="logins")
+        chosen = plan(study, address, table="subscriptions", events="logins", accept_rate=1)
         assert_frame_equal(chosen.contacts, expected, check_exact=True)
 
 

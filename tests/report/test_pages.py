@@ -97,10 +97,12 @@ def test_the_control_changes_the_verdict_as_a_new_run_would(visit, judged, score
         again = evaluate(scored, score=["good", "noisy"], economics=economics)
         best, rows = again.table.row(0, named=True), dict(again.table["name", "e_profits"].rows())
         profit, spend = (f"€{best[key]:,.0f}" for key in ("e_profits", "spend"))
-        assert page.inner_text("h1").endswith(f"{again.winner} earns {profit}.")
+        is_ceiling = accept == 20
+        earns = "earns at most" if is_ceiling else "earns"
+        assert page.inner_text("h1").endswith(f"{again.winner} {earns} {profit}.")
         assert answers(page)[:3] == [
             f"The model picks {best['contacted']:,} customers",
-            profit,
+            f"At most {profit}" if is_ceiling else profit,
             spend,
         ]
         shown = [float(re.sub("[€,]", "", e)) for e in page.locator(".amount").all_inner_texts()]

@@ -51,7 +51,7 @@ def test_every_figure_is_also_a_plotly_figure_and_an_svg_file(study):
         for figure in study.figures.values():
             assert len(figure.plot.data) >= len(figure._chart.series) > 0
         texts = ElementTree.fromstring(drawn := study.figures["profit"].to_svg()).itertext()
-        assert {"Total profit", "LightGBM", "100%"} <= set(texts)
+        assert {"Total profit, at most", "LightGBM", "100%"} <= set(texts)
         assert mpl.rcParams["font.size"] == 40
     assert study.figures["profit"].to_svg() == drawn
     rates = study.figures["acceptance"]

@@ -62,7 +62,7 @@ def test_every_built_in_model_predicts_the_same_once_loaded(name, few, tmp_path)
 def test_the_economics_are_the_same_once_loaded(retention, few, tmp_path):
     economics = Economics(retention=retention, lifetime_months=24, discount_rate=0.1)
     study = compare(few, models="logit", economics=economics, folds=2, jobs=1, out=tmp_path)
-    assert plan(tmp_path, few).contacts.equals(plan(study, few).contacts)
+    assert plan(tmp_path, few, offers=FREE).contacts.equals(plan(study, few, offers=FREE).contacts)
 
 
 def test_other_versions_refit_the_model(run, customers, monkeypatch):
@@ -182,7 +182,7 @@ def test_what_earlier_releases_stored_still_opens(old, tmp_path, command):
     """Never write these files again: add a folder for each new format."""
     old = shutil.copytree(old.parent, tmp_path / "old")
     arguments = [old / "run", old / "active.csv", "--config", old / "settings.toml"]
-    arguments += ["--lifetime-months", "perpetuity"]
+    arguments += ["--lifetime-months", "perpetuity", "--contact-rate", 0.3, "--min-contact-cost", 5]
     assert command("plan", *arguments, "--out", tmp_path / "new.csv")[0] == 0
     then = pl.read_csv(old / "contacts.csv")
     now = read_assigned(tmp_path / "new.csv")
@@ -228,6 +228,9 @@ def test_a_released_job_gives_what_it_gave(old, step, tmp_path, command):
     arguments = shlex.split(step["command"])
     if "list" in step:
         arguments += ["--out", "new.csv"]
+        # The steps back to what the release assumed. Its interval left out the doubt about that.
+        arguments += ["--accept-rate", 1, "--budget", 1e9]
+        del step["result"]["expected_profit_interval"]
     status, output, errors = command(*arguments, "--json")
     assert status == 0, errors
     assert_still_holds(step["result"], json.loads(output))

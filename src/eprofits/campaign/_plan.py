@@ -120,6 +120,7 @@ class _Listed:
 
 def make_plan(forecast: Forecast, settings: PlanSettings, history: ContactHistory) -> CampaignPlan:
     request = forecast.request
+    request.run.provenance.refuse_faulty_scores(forecast.risk.model, request.horizon)
     eligibility = _find_eligible(forecast, settings, history)
     response = request.run.response.updated(history, settings.measured_rates)
     effects = response.predict(

@@ -7,6 +7,9 @@ from eprofits._text import counted
 from eprofits.evaluation._results import Results
 
 TO_CALIBRATE = "Pass `calibrate=` to learn probabilities from scores on any scale."
+REVERSED = "reversed-scores"
+MISCALIBRATED = "not-calibrated"
+_REVERSED_AUC = 0.4
 _FEWEST_FOR_AN_INTERVAL = 30
 
 
@@ -73,15 +76,34 @@ def _warn_of_overspending(results: Results) -> None:
             )
 
 
+def score_faults(results: Results) -> dict[str, str]:
+    """The columns that were taken for probabilities and proved to be none, each with its fault."""
+    faults: dict[str, str] = {}
+    if not _takes_scores_at_face_value(results):
+        return faults
+    for row, view in zip(results.leaderboard, results.views, strict=True):
+        if row.measures.auc < _REVERSED_AUC:
+            faults[row.name] = REVERSED
+        elif _is_miscalibrated(view.total(view.probability), results.churners):
+            faults[row.name] = MISCALIBRATED
+    return faults
+
+
+def _takes_scores_at_face_value(results: Results) -> bool:
+    return not results.setup.held_out and not results.setup.scales
+
+
+def _is_miscalibrated(expected: float, churners: int) -> bool:
+    return bool(abs(expected - churners) > max(4 * np.sqrt(churners), 0.15 * churners))
+
+
 def _warn_of_suspect_probabilities(results: Results) -> None:
     churners = results.churners
-    tolerance = max(4 * np.sqrt(churners), 0.15 * churners)
-    taken_at_face_value = not results.setup.held_out and not results.setup.scales
-    calibration_hints = (TO_CALIBRATE,) if taken_at_face_value else ()
+    calibration_hints = (TO_CALIBRATE,) if _takes_scores_at_face_value(results) else ()
     for row, view in zip(results.leaderboard, results.views, strict=True):
         auc = row.measures.auc
         expected = view.total(view.probability)
-        miscalibrated = abs(expected - churners) > tolerance
+        miscalibrated = _is_miscalibrated(expected, churners)
         if auc >= 0.995:
             diagnostics.warn(
                 "near-perfect-model",
@@ -89,9 +111,9 @@ def _warn_of_suspect_probabilities(results: Results) -> None:
                 "Real churn is rarely so predictable, so its profit is probably overstated.",
                 hint="Check that it uses nothing that is known only after a customer has left.",
             )
-        elif auc < 0.4:
+        elif auc < _REVERSED_AUC:
             diagnostics.warn(
-                "reversed-scores",
+                REVERSED,
                 f"{row.name!r} gives higher scores to customers who stayed than to those who "
                 f"left (its AUC is {auc:.3f}, where 0.5 is chance), so it picks the wrong "
                 "customers.",
@@ -102,7 +124,7 @@ def _warn_of_suspect_probabilities(results: Results) -> None:
             )
         elif miscalibrated and not results.backtest:
             diagnostics.warn(
-                "not-calibrated",
+                MISCALIBRATED,
                 f"{row.name!r} is not calibrated: taken as probabilities, its scores say that "
                 f"{expected:,.0f} customers would leave, but {churners:,} did. The profit shown "
                 "for it is correct, but it may earn more with probabilities that are right.",

@@ -290,6 +290,7 @@ class StoredProvenance(TypedDict):
     profits: dict[str, float]
     beat_baselines: Sequence[str]
     warnings: list[StoredDiagnostic]
+    score_faults: dict[str, str]
 
 
 def write_provenance(provenance: Provenance) -> StoredProvenance:
@@ -299,6 +300,7 @@ def write_provenance(provenance: Provenance) -> StoredProvenance:
         "profits": provenance.profits,
         "beat_baselines": provenance.beat_baselines,
         "warnings": [_write_diagnostic(warning) for warning in provenance.warnings],
+        "score_faults": dict(provenance.score_faults),
     }
 
 
@@ -309,6 +311,7 @@ def read_provenance(stored: StoredProvenance) -> Provenance:
         profits=stored["profits"],
         beat_baselines=stored["beat_baselines"],
         warnings=[_read_diagnostic(warning) for warning in stored["warnings"]],
+        score_faults=stored["score_faults"],
     )
 
 

@@ -73,7 +73,21 @@ def _to_version_3(files: RunFiles) -> None:
         "profits": profits,
         "beat_baselines": beat_baselines,
         "warnings": [_diagnostic(text) for text in warnings],
+        "score_faults": {},
     }
+    if files.response is None and settings["model"] is None and not settings["score_scales"]:
+        settings["provenance"]["score_faults"] = _score_faults(list(profits), warnings)
+
+
+def _score_faults(names: list[str], warnings: list[str]) -> dict[str, str]:
+    """Version 2 had only its warnings to say which scores were no probabilities."""
+    openings = {"not-calibrated": "is not calibrated", "reversed-scores": "gives higher scores"}
+    faults = {}
+    for name in names:
+        for fault, opening in openings.items():
+            if any(text.startswith(f"{name!r} {opening}") for text in warnings):
+                faults[name] = fault
+    return faults
 
 
 def _mark_outdated_models(model: dict[str, Any] | None) -> None:

@@ -16,7 +16,7 @@ from eprofits.data._export_pair import EarlierExport
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data._headers import same_header
 from eprofits.data._schema import Schema
-from eprofits.diagnostics import Diagnostic
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.economics._economics import (
     Economics,
     check_settings,
@@ -25,6 +25,7 @@ from eprofits.economics._economics import (
     with_context,
 )
 from eprofits.economics._horizon import Horizon
+from eprofits.evaluation._result_warnings import MISCALIBRATED, score_faults
 from eprofits.evaluation._results import Results
 from eprofits.response._assumed import AssumedResponse
 from eprofits.response._offer_response import OfferResponse
@@ -44,6 +45,28 @@ class Provenance:
     profits: dict[str, float]  # of each model or policy
     beat_baselines: Sequence[str]  # the models that surely did
     warnings: Sequence[Diagnostic]
+    score_faults: Mapping[str, str] = field(default_factory=dict)  # by column of scores
+
+    def refuse_faulty_scores(self, model: str, horizon: Horizon) -> None:
+        """Refuse to plan on scores that the run found to be no probabilities of leaving."""
+        faulty = same_header(model, self.score_faults)
+        if not faulty:
+            return
+        if self.score_faults[faulty[0]] != MISCALIBRATED:
+            fault = "is higher for customers who stayed, so a plan would list the wrong ones"
+        elif horizon.window is None:  # the retention curve says how many will leave
+            return
+        else:
+            fault = (
+                "adds up to far more or fewer leavers than there were, so a plan would list too "
+                "many or too few customers, and forecast the wrong profit"
+            )
+        raise InputError(
+            f"The run found that {model!r} {fault}.",
+            code="scores-need-calibration",
+            hint="Run evaluate again with its calibrate option, which turns scores into "
+            "probabilities, and plan from that run. A sample of the customers is enough.",
+        )
 
     def doubt(self, model: str, money: Money) -> Diagnostic | None:
         """What the run found against the probabilities that a forecast takes at face value."""
@@ -150,6 +173,7 @@ def study_run(
         profits={row.name: row.e_profits for row in results.leaderboard},
         beat_baselines=results.beat_baselines,
         warnings=warnings,
+        score_faults=score_faults(results),
     )
     return Run(
         schema=setup.customers.schema,
