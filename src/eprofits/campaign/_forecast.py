@@ -110,7 +110,7 @@ def training_reference(request: ForecastRequest) -> Reference:
     """A sample of the training rows that today's customers should resemble."""
     rows = request.risk.reference_rows(request.run.training)
     rows = rows[some_rows(len(rows))]
-    return Reference(rows, stayed=~request.run.churned(rows))
+    return Reference.of(rows, stayed=~request.run.churned(rows))
 
 
 def _compare_with_training(

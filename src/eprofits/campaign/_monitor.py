@@ -34,6 +34,7 @@ _MODEL_ERROR = 0.06  # a standard error, as a share of the forecast
 _GROUP_ERROR = 0.08  # the same for a group
 _TOTAL_GAP = 1.2  # the least ratio between leavers and their forecast that matters
 _GROUP_GAP = 1.3
+_SCORE_CHANGE = 0.1  # the mean change that drift must cause, as a share of the mean score
 _BANDS = 4
 _LATEST_MONTHS = 3
 _TRAINING_ROWS = 100_000
@@ -73,6 +74,7 @@ class MonitorReport(Record):
     as_of: str | None
     customers: int
     inputs: list[Shift]
+    harmless_inputs: list[str]  # that have moved, but move no score
     scores: Shift | None
     outcomes: list[MonthChecked]
     misses: list[CalibrationAlarm]
@@ -118,6 +120,8 @@ class _Observed:
 def monitor_run(today: Forecast, history: ContactHistory) -> MonitorReport:
     inputs = [_shift(name, index) for name, index in today.shifts.items()]
     scores = _score_shift(today)
+    moved = [shift.name for shift in inputs if shift.moved]
+    harmless = [] if _moves_scores(today, moved) else moved
     months: list[MonthChecked] = []
     observed: list[_Observed] = []
     contacted = 0
@@ -138,12 +142,13 @@ def monitor_run(today: Forecast, history: ContactHistory) -> MonitorReport:
         observed = []
         contacted = 0
     alarms = _find_alarms(today, observed)
-    moved = any(shift.moved for shift in inputs) or (scores is not None and scores.moved)
+    has_drifted = moved != harmless or (scores is not None and scores.moved)
     return MonitorReport(
-        decision=RETRAIN if moved or alarms else KEEP,
+        decision=RETRAIN if has_drifted or alarms else KEEP,
         as_of=today.customers.as_of,
         customers=len(today.customers.rows),
         inputs=sorted(inputs, key=lambda shift: -shift.index),
+        harmless_inputs=harmless,
         scores=scores,
         outcomes=months,
         misses=alarms[:_ALARMS_SHOWN],
@@ -163,6 +168,20 @@ def _score_shift(today: Forecast) -> Shift | None:
     now = today.request.risk.score_rows(today.customers.frame)
     assert now is not None
     return _shift("churn_probability", reference.shift(then, now))
+
+
+def _moves_scores(today: Forecast, moved: list[str]) -> bool:
+    """Whether the scores would differ had these inputs not moved. If that cannot be told, yes."""
+    if not moved:
+        return False
+    risk = today.request.risk
+    reference = training_reference(today.request)
+    rows = today.customers.frame
+    scores = risk.score_rows(rows)
+    undone = risk.score_rows(rows.with_columns(reference.undo_shift(rows[name]) for name in moved))
+    if scores is None or undone is None:
+        return True
+    return bool(np.abs(scores - undone).mean() > _SCORE_CHANGE * undone.mean())
 
 
 def _omits_leavers(customers: ActiveCustomers, expected: float) -> bool:

@@ -29,6 +29,7 @@ from eprofits.experiment._ledger_outcomes import warn_of_assumed_outcomes
 from eprofits.io._atomic_write import Commit
 from eprofits.io._paths import is_path, local_path
 from eprofits.io.database._sql_source import SqlSource
+from eprofits.ledger._exports import export_as_text
 from eprofits.ledger._ledger import PENDING, Campaign, Ledger, warn_of_pending
 from eprofits.ledger._list_reader import read_part
 from eprofits.run._format import write_history_schema, write_offer
@@ -83,10 +84,11 @@ def draft_campaign(
     if dry_run:
         return DraftCampaign(plan, LedgerReceipt(dry_run=True))
     campaign = _new_campaign(today, settings, plan, ledger, places)
+    export = export_as_text(today.customers.export)
     return DraftCampaign(
         plan=plan,
         receipt=LedgerReceipt(campaign.campaign, recorded=True),
-        commit=partial(ledger.recording, campaign, plan.contacts, plan.inputs),
+        commit=partial(ledger.recording, campaign, plan.contacts, plan.inputs, export),
     )
 
 

@@ -41,7 +41,10 @@ def _decision(report: MonitorReport, has_ledger: bool) -> list[str]:
         headline = "Keep using this model: today's customers are like those that it learnt from"
         if report.outcomes:
             headline += ", and its forecasts have held"
-        return [f"{headline}."]
+        if not report.harmless_inputs:
+            return [f"{headline}."]
+        names = joined([repr(name) for name in report.harmless_inputs])
+        return [f"{headline}.", f"They differ in {names}, but that hardly changes their scores."]
     first, *others = _reasons_to_retrain(report)
     paragraphs = [f"Retrain: {first}.", *(f"Also, {reason}." for reason in others), _RETRAIN]
     if any(shift.moved for shift in report.inputs):
@@ -57,7 +60,7 @@ def _decision(report: MonitorReport, has_ledger: bool) -> list[str]:
 def _reasons_to_retrain(report: MonitorReport) -> list[str]:
     reasons = [_describe_alarm(alarm) for alarm in report.misses]
     moved = [repr(shift.name) for shift in report.inputs if shift.moved]
-    if moved:
+    if moved and not report.harmless_inputs:
         reasons.append(
             f"today's customers differ from those that the run learnt from in {joined(moved)}"
         )

@@ -1,7 +1,8 @@
 """How today's customers differ from those that the run learnt from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats
 from eprofits._text import listing
 from eprofits.data._active_customers import ActiveCustomers
+from eprofits.data.history._columns import CUTOFF, MONTH
 from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.models._encoding import UNSEEN, Features
 
@@ -22,18 +24,32 @@ class Reference:
     """The training rows to set today's customers beside."""
 
     rows: pl.DataFrame
-    stayed: Bools
+    groups: Sequence[Bools]  # of those rows, any of which they may resemble; the likeliest first
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, stayed: Bools) -> Self:
+        """A history's cut-offs differ by the season and the day of the week, so each is a group.
+
+        Active customers always differ somewhat from a table that also holds churners.
+        """
+        if CUTOFF in rows.columns and MONTH in rows.columns:
+            cutoffs = rows[CUTOFF].unique().sort(descending=True)
+            groups = [(rows[CUTOFF] == cutoff).to_numpy() for cutoff in cutoffs]
+            # Nothing can be told from a few customers, so they would excuse any shift.
+            return cls(rows, [group for group in groups if 2 * group.sum() >= groups[0].sum()])
+        return cls(rows, [group for group in (stayed, np.ones_like(stayed)) if group.any()])
 
     def shift(self, then: Floats, now: Floats, coded: bool = False) -> float:
-        """Measure the shift from all these rows and from those who stayed, and take the smaller.
-
-        Active customers always differ somewhat from a table that also holds churners. ``coded``
-        says that the numbers stand for levels.
-        """
+        """The smallest shift from any group. ``coded`` says that the numbers stand for levels."""
         now = np.sort(now)
-        groups = [values for values in (then, then[self.stayed]) if len(values)]
-        least = min(_stability_index(np.sort(values), now, coded) for values in groups)
+        least = min(_stability_index(np.sort(then[group]), now, coded) for group in self.groups)
         return max(least, 0.0)
+
+    def undo_shift(self, column: pl.Series) -> pl.Series:
+        """Today's customers in their own order, with the values spread as they were in training."""
+        values = self.rows[column.name].filter(self.groups[0]).sort()
+        places = column.arg_sort().arg_sort().cast(pl.Int64)
+        return values.gather(places * len(values) // len(column))
 
 
 def measure_shifts(

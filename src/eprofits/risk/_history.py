@@ -43,6 +43,8 @@ class HistoryRisk(RiskModel):
     slope: float | None  # on the ranker's log odds, by the backtest; None if uncalibrated
     errors: BacktestErrors | None  # None if the backtest did not judge this ranker
     recent_churn: float  # the share who left within the latest horizon that is over
+    # A sample of the customers on the day of the run's export, whom no training row describes yet.
+    latest: pl.DataFrame | None = None
 
     @property
     def name(self) -> str:
@@ -142,7 +144,11 @@ class HistoryRisk(RiskModel):
 
     def reference_rows(self, training: pl.DataFrame) -> pl.DataFrame:
         # The business has changed over the years, and the model knows that.
-        return training.filter(pl.col(MONTH) == pl.col(MONTH).max())
+        rows = training.filter(pl.col(MONTH) > pl.col(MONTH).max() - 12)
+        if self.latest is None:
+            return rows
+        latest = self.latest.with_columns(pl.lit(False).alias(LABEL))
+        return pl.concat([rows, latest], how="diagonal_relaxed")
 
     def follow_up(
         self, frame: pl.DataFrame, probability: Floats, today: datetime.date, months: float

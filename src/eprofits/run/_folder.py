@@ -23,6 +23,7 @@ MODEL = "model.skops"
 HISTORY = "history.json"
 RESPONSE = "response.json"
 EXPORT = "export.json"
+LATEST = "latest.parquet"
 TIMINGS = "timings.json"
 CHECKSUMS = "checksums.json"
 RESULTS = "results.json"
@@ -40,11 +41,23 @@ FILES = (
     HISTORY,
     RESPONSE,
     EXPORT,
+    LATEST,
     TIMINGS,
     CHECKSUMS,
     RESULTS,
 )
-_CHECKED = (SETTINGS, TABLE, TRAINING, PREDICTIONS, MODEL, HISTORY, RESPONSE, EXPORT, RESULTS)
+_CHECKED = (
+    SETTINGS,
+    TABLE,
+    TRAINING,
+    PREDICTIONS,
+    MODEL,
+    HISTORY,
+    RESPONSE,
+    EXPORT,
+    LATEST,
+    RESULTS,
+)
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError)
 
 
@@ -118,6 +131,12 @@ def read_files(folder: Path) -> RunFiles:
         export=_read_json(folder / EXPORT) if EXPORT in checked else None,
         training=pl.read_parquet((folder / TRAINING).read_bytes()),
     )
+
+
+def read_latest(folder: Path) -> pl.DataFrame | None:
+    """Of a run whose files have been verified."""
+    path = folder / LATEST
+    return pl.read_parquet(path.read_bytes()) if path.exists() else None
 
 
 def _verify(folder: Path) -> set[str]:

@@ -49,6 +49,8 @@ def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
     if isinstance(risk, HistoryRisk):
         history = _format.write_history(run.schema, risk)
         writers[_folder.HISTORY] = _folder.versioned_json(history)
+        if risk.latest is not None:
+            writers[_folder.LATEST] = risk.latest.write_parquet
         risk = risk.ranker
     if isinstance(risk, ScoreColumn):
         settings["score"] = risk.column
@@ -108,6 +110,7 @@ def _build_run(files: RunFiles, folder: Path) -> Run:
     risk = _load_ranker(settings, customers, folder)
     if history is not None and curves is not None:
         risk = _format.read_history_risk(history, ranker=risk, curves=curves)
+        risk = replace(risk, latest=_folder.read_latest(folder))
     response: OfferResponse = AssumedResponse(_format.read_limits(settings["limits"]))
     if files.response is not None:
         response = _format.read_uplift(cast(StoredUplift, files.response))

@@ -7,6 +7,7 @@ import polars as pl
 from sklearn.base import clone
 
 from eprofits import _progress
+from eprofits._arrays import some_rows
 from eprofits.data.history._panel import Panel
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics, unit_economics, with_context
@@ -22,6 +23,8 @@ from eprofits.selection._fit_runner import FitRunner
 from eprofits.selection._fitting import Fit, TrainingData
 
 _SLOPE_PRIOR = 50  # churners' worth of belief that the winner's log odds are spread rightly
+
+_LATEST_ROWS = 20_000  # that a run keeps, to measure drift from
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,11 @@ def fit_whole_history(
         at_risk_before = probability @ predictions.pricing.payoffs(panel.today).clv
         at_risk_now = max(float(probability @ payoffs.clv), 1e-300)
         value_error = min(float(abs(at_risk_before / at_risk_now - 1)), 1.0)
-        risk = replace(risk, errors=_backtest_errors(results, value_error))
+        risk = replace(
+            risk,
+            errors=_backtest_errors(results, value_error),
+            latest=today[some_rows(len(today), _LATEST_ROWS)],
+        )
     return FinalFit(training=training, economics=economics, risk=risk)
 
 
