@@ -6,11 +6,11 @@ import pytest
 from scipy.stats import sem
 
 from choosing import choose
-from eprofits import Economics, Offer, diagnostics
+from eprofits import Economics, Offer
 from eprofits.economics._economics import unit_economics
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import offer_payoffs
-from eprofits.experiment._balance_checks import warn_of_shifted_effects
+from eprofits.experiment._balance_checks import find_shifted_effects
 from eprofits.experiment._campaign_effect import estimate_effect
 from eprofits.experiment._cross_fitting import CrossFittedScores, aipw_scores, assign_folds
 from eprofits.experiment._effect_groups import find_effect_groups
@@ -156,7 +156,7 @@ def test_an_adjustment_that_moves_an_effect_too_far_is_suspected():
     arm = np.arange(1000) % 2
     stayed = rng.random(1000) < 0.5 + 0.2 * arm
     sample = UpliftSample(
-        frame=pl.DataFrame(),
+        frame=pl.DataFrame({"age": rng.random(1000), "paid": stayed * 1}),
         y=1.0 - stayed,
         arm=arm,
         propensity=np.full((1000, 2), 0.5),
@@ -166,12 +166,13 @@ def test_an_adjustment_that_moves_an_effect_too_far_is_suspected():
         outcome=None,
     )
 
-    def warnings_if_expecting(amount):
+    def shifts_if_expecting(amount, keep=()):
         expected = np.column_stack([amount, amount])
         terms = aipw_scores(expected, sample.amount, arm, sample.propensity)
-        with diagnostics.capture() as warnings:
-            warn_of_shifted_effects(sample, CrossFittedScores(terms, terms, terms, {}))
-        return [warning.code for warning in warnings]
+        scores = CrossFittedScores(terms, terms, terms, {})
+        return find_shifted_effects(sample, scores, ["age", "paid"], keep)
 
-    assert warnings_if_expecting(rng.random(1000)) == []
-    assert warnings_if_expecting(1.0 * stayed) == ["effect-shifted-by-columns"]
+    assert shifts_if_expecting(rng.random(1000)) == []
+    (shift,) = shifts_if_expecting(1.0 * stayed)
+    assert (shift.code, "'paid'" in shift.detail) == ("effect-shifted-by-columns", True)
+    assert shifts_if_expecting(1.0 * stayed, keep=["paid"]) == []

@@ -15,12 +15,12 @@ ROW = pl.int_range(pl.len())
 START = date(2025, 1, 31)
 END = date(2025, 4, 30)
 DAY_16 = date(2025, 2, 16)
-YEAR_END = date(2025, 12, 31)
+MUCH_LATER = date(2025, 10, 31)
 TODAY = date.today()
 SIZE = 400
 
 # Every other customer leaves, one each day and a half from the list's day on. So 59 leave within
-# the horizon, and 200 within the year.
+# the horizon, and 200 by November.
 DAYS_LATER = (ROW * 37 % SIZE // 2 + 1) * 3 // 2
 CUSTOMERS = contacts(200, 200).select(
     "id",
@@ -108,14 +108,14 @@ EXPORTS = {
 @pytest.mark.parametrize("kind", EXPORTS)
 def test_any_export_gives_the_horizons_departures_or_is_too_early(kind):
     make, options = EXPORTS[kind]
-    assert_true_departures(audit(listed(), make(YEAR_END), **options))
+    assert_true_departures(audit(listed(), make(MUCH_LATER), **options))
     with refused("early-outcomes", match="2025-04-30"):
-        audit(listed(), make(date(2025, 2, 28)), **options)
+        audit(listed(), make(date(2025, 3, 31)), **options)
 
 
 def test_a_history_may_say_who_took_the_offer():
     took = pl.col("id").is_in(["0001", "0003"]) & (pl.col("status") == "active")
-    rows = upgrades(YEAR_END).with_columns(took=pl.when(took).then(True))
+    rows = upgrades(MUCH_LATER).with_columns(took=pl.when(took).then(True))
     result = audit(listed(), rows, accepted="took")
     assert_true_departures(result)
     assert result.to_dict()["spend"] == 200 * 2 + 2 * 10
@@ -124,12 +124,12 @@ def test_a_history_may_say_who_took_the_offer():
 def test_snapshots_count_up_to_the_one_nearest_the_horizons_end():
     shift = pl.when(pl.col("snapshot_date") == END).then(pl.duration(days=0)).otherwise(None)
     earlier = pl.col("snapshot_date") - pl.duration(days=2)
-    rows = snapshots(YEAR_END).with_columns(
+    rows = snapshots(MUCH_LATER).with_columns(
         snapshot_date=pl.when(shift.is_null()).then(earlier).otherwise("snapshot_date")
     )
     assert_true_departures(audit(listed(date(2025, 1, 29)), rows))
     with refused("no-snapshot-at-horizon"):
-        audit(listed(), snapshots(YEAR_END).filter(pl.col("snapshot_date") != END))
+        audit(listed(), snapshots(MUCH_LATER).filter(pl.col("snapshot_date") != END))
 
 
 @pytest.mark.parametrize("is_stated", [True, False])
@@ -143,7 +143,7 @@ def test_a_label_must_cover_the_horizon(is_stated):
     with refused("early-outcomes"):
         audit_on(DAY_16)
     with refused("late-outcomes"):
-        audit_on(YEAR_END)
+        audit_on(MUCH_LATER)
 
 
 def test_a_stated_day_is_believed_although_the_forecast_was_wrong():
@@ -170,7 +170,7 @@ def test_a_list_that_is_dated_later_than_its_data():
         with refused("early-outcomes"):
             audit(rehearsal, too_early)
     with refused("late-outcomes"):
-        audit(rehearsal, export(YEAR_END))
+        audit(rehearsal, export(MUCH_LATER))
 
 
 def test_absence_is_churn_only_soon_after_the_horizon():
@@ -179,11 +179,11 @@ def test_absence_is_churn_only_soon_after_the_horizon():
 
     assert_true_departures(audit(listed(), active_on(END), missing="churned"))
     with refused("late-absence"):
-        audit(listed(), active_on(YEAR_END), missing="churned")
+        audit(listed(), active_on(MUCH_LATER), missing="churned")
 
 
 def test_learn_reads_the_same_departures():
-    learnt = learn(listed(), upgrades(YEAR_END).rename(GERMAN), start="Beginn", end="Ende")
+    learnt = learn(listed(), upgrades(MUCH_LATER).rename(GERMAN), start="Beginn", end="Ende")
     truth = CUSTOMERS.filter("control").select(left_by(END).mean()).item()
     assert learnt.to_dict()["control_outcome"] == pytest.approx(truth)
 

@@ -2,6 +2,7 @@
 
 import datetime
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from typing import Any, TypeVar
@@ -237,7 +238,8 @@ def _task_from_ledger(sources: list[Any], settings: LearnSettings) -> LearningTa
         else:
             experiments.append(stored_experiment(ledger, campaign, settings.missing))
         features.append(given or Source(ledger.inputs(campaign)).raw())
-    return task_from_campaigns(Experiment.concat(experiments), features, maker, settings)
+    task = task_from_campaigns(Experiment.concat(experiments), features, maker, settings)
+    return replace(task, was_recorded=settings.features is None)
 
 
 def _latest(campaigns: list[Campaign]) -> Campaign:

@@ -21,7 +21,7 @@ from eprofits.economics._economics import unit_economics
 from eprofits.experiment._balance_checks import (
     choose_features,
     find_nonrandom_assignment,
-    warn_of_shifted_effects,
+    find_shifted_effects,
 )
 from eprofits.experiment._benchmark_learners import benchmark_learners, parse_effect_columns
 from eprofits.experiment._cross_fitting import cross_fit
@@ -113,8 +113,10 @@ def learn_in_folds(settings: LearnSettings, folds: int) -> Learning:
     # Policies are judged by models that did not see the customer, and plans use one that saw all.
     scores = cross_fit(sample, task.features, benchmarks, folds=folds, seed=settings.seed)
     model = fit_uplift(sample, task.features, settings.seed)
-    if not task.imbalances:
-        warn_of_shifted_effects(sample, scores)
+    if not task.imbalances and not task.was_recorded:
+        shifts = find_shifted_effects(sample, scores, task.features, settings.keep)
+        diagnostics.emit(*(shift.warning for shift in shifts))
+        task = replace(task, imbalances=shifts)
     roles = task.basis.customers.schema.table_roles
     terms = unit_economics(task.basis.customers.economics).terms
     evaluation = evaluate_policies(
@@ -154,7 +156,9 @@ def _screen_columns(
     choice = choose_features(task.sample, candidates, keep)
     excluded = task.excluded | dict.fromkeys(effect_columns, "it is an effect to judge")
     excluded |= choice.excluded
-    imbalances = find_nonrandom_assignment(task.sample, choice.features) + task.imbalances
+    imbalances = task.imbalances
+    if not task.was_recorded:
+        imbalances = find_nonrandom_assignment(task.sample, choice.features) + imbalances
     _progress.say(f"Read {counted(len(task.sample), 'customer')}.", *task.choices)
     _progress.say(*unused_columns(excluded))
     diagnostics.emit(*(imbalance.warning for imbalance in imbalances), *choice.warnings)

@@ -11,7 +11,6 @@ import polars as pl
 from scipy.special import ndtri
 from scipy.stats import chi2
 
-from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats
 from eprofits._text import fold, listing, words
 from eprofits.data._headers import looks_like_label, same_header
@@ -20,7 +19,7 @@ from eprofits.data._labels import NO, YES
 from eprofits.data.infer._feature_screening import CHURN_WORDS, OUTCOME_WORDS, screen
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.experiment._cross_fitting import CrossFittedScores, aipw_scores
-from eprofits.experiment._intervals import estimate_total
+from eprofits.experiment._intervals import Z, estimate_total
 from eprofits.experiment._learning_task import RARE, Imbalance
 from eprofits.experiment._uplift_sample import UpliftSample, level_codes
 
@@ -175,8 +174,13 @@ def _implies_outcome(column: pl.Series, is_unusual: Bools, sample: UpliftSample)
     return False
 
 
-def warn_of_shifted_effects(sample: UpliftSample, scores: CrossFittedScores) -> None:
-    """Columns from before a random offer sharpen its effect, and cannot move it far."""
+def find_shifted_effects(
+    sample: UpliftSample, scores: CrossFittedScores, features: list[str], keep: Collection[str]
+) -> list[Imbalance]:
+    """Columns from before a random offer sharpen its effect, and cannot move it far.
+
+    The suspect is the column that differs most between the arms, unless the user vouches for it.
+    """
     arms = range(len(sample.offers) + 1)
     arm_means = np.array([sample.amount[sample.arm == arm].mean() for arm in arms])
     expected = np.tile(arm_means, (len(sample), 1))
@@ -184,15 +188,27 @@ def warn_of_shifted_effects(sample: UpliftSample, scores: CrossFittedScores) -> 
     shifts = (scores.outcome - unadjusted) * sample.tried
     for offer, terms in zip(sample.offers, shifts.T, strict=True):
         shift = estimate_total(terms, sample.customer)
-        if abs(shift.estimate) > 1.45 * (shift.high - shift.estimate) > 0:  # once in 200 times
-            diagnostics.warn(
-                "effect-shifted-by-columns",
-                f"The measured effect of {offer.name!r} changes by more than chance explains when "
-                "it is adjusted for the other columns. One of them was probably measured after the "
-                "offer, which distorts every figure.",
-                hint="Leave any such column out with `drop=`.",
-            )
-            return
+        if not abs(shift.estimate) > _SURE_ERRORS / Z * (shift.high - shift.estimate) > 0:
+            continue
+        p_values = {
+            name: _balance_p_value(_indicators(sample.frame[name]), sample) for name in features
+        }
+        suspect = min(p_values, key=p_values.__getitem__, default=None)
+        if suspect is None or same_header(suspect, keep):
+            return []
+        imbalance = Imbalance(
+            code="effect-shifted-by-columns",
+            finding="A column seems to have been recorded after the offer",
+            detail=f"the measured effect of {offer.name!r} changes by more than chance explains "
+            f"when it is adjusted for the other columns, most likely for {suspect!r}. That "
+            "distorts every figure.",
+            hint=(
+                "Leave any such column out with `drop=`.",
+                f"If {suspect!r} was known before the offer, name it in `keep=`.",
+            ),
+        )
+        return [imbalance]
+    return []
 
 
 def find_nonrandom_assignment(sample: UpliftSample, features: list[str]) -> list[Imbalance]:

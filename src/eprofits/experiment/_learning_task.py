@@ -66,6 +66,8 @@ class LearningTask:
     choices: list[str]  # how the data was read
     imbalances: list[Imbalance]
     values_are_listed: bool  # they are those on a list, and not by the basis's economics
+    # A ledger recorded the draw and the columns, so its arms can differ only by chance.
+    was_recorded: bool = False
 
 
 def measurable_offers(arms: pl.Series) -> list[str]:
