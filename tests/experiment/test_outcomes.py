@@ -113,6 +113,10 @@ def test_any_export_gives_the_horizons_departures_or_is_too_early(kind):
         audit(listed(), make(date(2025, 3, 31)), **options)
 
 
+def test_departures_that_stop_long_after_the_horizon_do_no_harm():
+    assert_true_departures(audit(listed(), export(date(2026, 1, 31))))
+
+
 def test_a_history_may_say_who_took_the_offer():
     took = pl.col("id").is_in(["0001", "0003"]) & (pl.col("status") == "active")
     rows = upgrades(MUCH_LATER).with_columns(took=pl.when(took).then(True))

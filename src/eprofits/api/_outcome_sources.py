@@ -162,7 +162,9 @@ def outcomes_of_list(
     history = stored if isinstance(stored, HistorySchema) else None
     table = _read_outcomes(cells, list_id, history, settings, day)
     listed = contacts.rows.select("churn_probability", customer=ids)
-    return check_outcomes(table, listed, lambda _: earlier)
+    period = contacts.period(settings.date_order)
+    last_day = None if period is None else period.end
+    return check_outcomes(table, listed, lambda _: earlier, last_day)
 
 
 def outcomes_of_ledger(cells: RawTable, ledger: Ledger, settings: _Settings) -> OutcomeTable:
@@ -176,7 +178,8 @@ def outcomes_of_ledger(cells: RawTable, ledger: Ledger, settings: _Settings) -> 
             history = read_history_schema(latest.origin["recipe"])
     table = _read_outcomes(cells, list_id, history, settings, stated_day(settings))
     listed = ledger.assignments(ledger.standing)
-    return check_outcomes(table, listed, partial(_latest_export, ledger))
+    last_day = max((campaign.ends for campaign in ledger.standing), default=None)
+    return check_outcomes(table, listed, partial(_latest_export, ledger), last_day)
 
 
 def _latest_export(ledger: Ledger, export: ExportSummary) -> Sequence[EarlierExport]:

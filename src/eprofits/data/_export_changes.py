@@ -5,7 +5,7 @@ hindsight, prices rise, and those who have left may be left out. ``benchmarks/ex
 the false alarms and the misses.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,12 +43,15 @@ def check_export(
     earlier: Sequence[EarlierExport],
     accept_changes: bool,
     may_be_older: bool = False,
+    harmless: Collection[str] = (),
 ) -> ExportSummary:
     """Refuse a damaged export. Return the summary to store, which says what was accepted.
 
-    ``earlier`` has the latest first. ``may_be_older`` is for a command that can use an old export.
+    ``earlier`` has the latest first. ``may_be_older`` is for a command that can use an old export,
+    and ``harmless`` has the codes of changes that cannot affect its result.
     """
     changes = find_changes(export, earlier, may_be_older)
+    changes = [change for change in changes if change.code not in harmless]
     settled = {code for seen in earlier for code in seen.summary.accepted if code in _LASTING}
     refuse_changes([change for change in changes if change.code not in settled], accept_changes)
     return replace(export, accepted=[change.code for change in changes])

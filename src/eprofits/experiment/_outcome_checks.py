@@ -1,12 +1,14 @@
 """Refusing outcomes that come from a damaged export."""
 
+import datetime
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from eprofits._text import counted
-from eprofits.data._export_changes import check_export, refuse_changes
+from eprofits.data._calendar import day_of
+from eprofits.data._export_changes import DEPARTURES_STOPPED, check_export, refuse_changes
 from eprofits.data._export_pair import EarlierExport, exceeds
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data._ids import LOOSEST
@@ -21,11 +23,12 @@ def check_outcomes(
     table: OutcomeTable,
     listed: pl.DataFrame,
     earlier: Callable[[ExportSummary], Sequence[EarlierExport]],
+    last_day: datetime.date | None,
 ) -> OutcomeTable:
     """Return the table, with the summary of its export if that is one for a ledger to keep.
 
     ``listed`` has each listed "customer" and their "churn_probability", and ``earlier`` finds the
-    exports to compare one with.
+    exports to compare one with. ``last_day`` ends the latest of their horizons, if it is known.
     """
     departures = table.departures
     if not isinstance(departures, Departures):
@@ -34,8 +37,15 @@ def check_outcomes(
     is_extract = LOOSEST.among([departures.ids], listed["customer"]).mean() > 0.9
     export = departures.export
     export = replace(export, faults=[*export.faults, *_nobody_left(departures, listed)])
+    harmless = []
+    if export.past and last_day and day_of(last_day) <= export.past.last_departures:
+        harmless.append(DEPARTURES_STOPPED)  # only after every horizon
     checked = check_export(
-        export, [] if is_extract else earlier(export), table.accept_changes, may_be_older=True
+        export,
+        [] if is_extract else earlier(export),
+        table.accept_changes,
+        may_be_older=True,
+        harmless=harmless,
     )
     return table if is_extract else replace(table, export=checked)
 
