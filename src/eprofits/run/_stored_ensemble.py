@@ -242,7 +242,8 @@ def _recalibrate(
     scores = np.empty(len(folds))
     for fold in np.unique(folds):
         held_out = folds == fold
-        train, test = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+        train = np.flatnonzero(~held_out)
+        test = np.flatnonzero(held_out)
         scores[test] = _run(replace(fit, train=train, test=test, keep=False), data).scores
     gains = data.gains if trains_on_costs(fit.estimator) else None
     return Calibration.fit(scores, data.y, gains=gains)
