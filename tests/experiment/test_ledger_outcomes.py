@@ -66,7 +66,8 @@ def test_an_export_is_read_by_the_schema_of_the_run_with_no_flags():
     business = simulate_business(900, World(months=18, predating=0.6))
     rows = business.subscriptions
     export = rows.rename({"customer_id": "Kunde", "start_date": "Beginn", "end_date": "Ende"})
-    start, end = date(business.as_of.year, 6, 30), date(business.as_of.year, 9, 30)
+    start = date(business.as_of.year, 6, 30)
+    end = date(business.as_of.year, 9, 30)
     named = {"id": "Kunde", "start": "Beginn", "end": "Ende", "as_of": start}
     compare(export, **named, models="logit", folds=2, jobs=1, out="run")
     terms = {"offers": GIFT, "max_contacts": 150, "control": 0.5, "as_of": start}
