@@ -1,5 +1,8 @@
 """A labelled table's forecast over a horizon, against a known truth."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -118,3 +121,14 @@ def test_customers_leave_between_the_steps_of_a_curve_and_after_its_last(retenti
     today = pl.DataFrame({"tenure": [12, 36, 60], "fee": 1.0, "plan": "Basic"})
     chances = unit_economics(economics).valuation.chance_of_leaving(today, months=3)
     assert chances == pytest.approx(1 - np.exp(-0.06), rel=0.1)
+
+
+def test_a_ledger_needs_to_know_how_long_an_experiment_ran(tmp_path):
+    old = Path(__file__).parents[1] / "stored" / "2" / "runs" / "learnt"
+    run = shutil.copytree(old / "run", tmp_path / "run")
+    undated = plan(run, old / "active.csv").contacts
+    with refused("ledger-needs-horizon"):
+        plan(run, old / "active.csv", ledger=tmp_path / "campaigns.db")
+    dated = plan(run, old / "active.csv", ledger=tmp_path / "campaigns.db", horizon=6).contacts
+    assert set(dated["horizon"]) == {6}
+    assert dated["expected_gain"].equals(undated["expected_gain"])

@@ -15,6 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import eprofits
 from eprofits import Economics, Offer, compare, plan
+from eprofits.campaign import _request
 from eprofits.run import _model_files
 from eprofits.selection._families import _BUILT_IN
 from messages import refused, warned
@@ -115,6 +116,21 @@ def stored(pattern):
     return pytest.mark.parametrize("old", paths, ids=lambda path: str(path.relative_to(STORED)))
 
 
+@pytest.fixture
+def as_released(monkeypatch):
+    """The releases had no default horizon and no fading risk. All else must give what it gave."""
+    monkeypatch.setattr(_request, "HORIZON", None)
+    monkeypatch.setattr(_request, "HALF_LIFE", None)
+
+
+@stored("*/runs/*")
+def test_a_released_run_plans_by_the_present_defaults(old):
+    chosen = plan(old / "run", old / "active.csv", offers=FREE)
+    assert len(chosen) == len(pl.read_csv(old / "contacts.csv"))
+    assert chosen.to_dict()["horizon"] or old.name == "learnt"
+
+
+@pytest.mark.usefixtures("as_released")
 @stored("*/runs/*")
 @pytest.mark.parametrize("refitted", [False, True], ids=["loaded", "refitted"])
 def test_a_released_run_plans_as_it_did(old, refitted, monkeypatch):
@@ -177,6 +193,7 @@ def test_stored_names_do_not_say_where_a_class_lives(few, tmp_path):
     assert ours == {f"eprofits.models.{name}" for name in parts}
 
 
+@pytest.mark.usefixtures("as_released")
 @stored("*/settings.toml")
 def test_what_earlier_releases_stored_still_opens(old, tmp_path, command):
     """Never write these files again: add a folder for each new format."""
@@ -220,6 +237,7 @@ def assert_still_holds(then, now, path="result"):
         assert now == then, path
 
 
+@pytest.mark.usefixtures("as_released")
 @stored_commands()
 def test_a_released_job_gives_what_it_gave(old, step, tmp_path, command):
     shutil.copytree(old, tmp_path, dirs_exist_ok=True)
@@ -231,6 +249,7 @@ def test_a_released_job_gives_what_it_gave(old, step, tmp_path, command):
         # The steps back to what the release assumed. Its interval left out the doubt about that.
         arguments += ["--accept-rate", 1, "--budget", 1e9]
         del step["result"]["expected_profit_interval"]
+        del step["result"]["profit_if_risk_lasts"]  # which needs a risk that fades
     status, output, errors = command(*arguments, "--json")
     assert status == 0, errors
     assert_still_holds(step["result"], json.loads(output))

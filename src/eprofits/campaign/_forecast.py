@@ -14,14 +14,12 @@ from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._headers import AMOUNTS
 from eprofits.data._schema import ExportOptions
 from eprofits.data._tenure import DAY_FIRST
-from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.io._dates import as_date
 from eprofits.io._source import Source
 from eprofits.risk import _drift
 from eprofits.risk._curve_scaling import scale_to_curve
 from eprofits.risk._drift import Reference
 from eprofits.risk._risk_model import RiskForecast
-from eprofits.run._run import Run
 from eprofits.settings._groups import File
 from eprofits.settings._option import field_values
 
@@ -76,15 +74,17 @@ def forecast_risk(
     customers = _with_columns(customers, value.precompute(batches))
     risk = request.risk.predict(customers, valuation, request.settings.customers)
     probability = risk.probability
+    training = Reference(run.training, stayed=~run.churned(run.training))
     if valuation.horizon.needs_curve and valuation.learnt and request.risk.is_known:
-        stayers = run.training.filter(~run.churned(run.training))
         probability = scale_to_curve(
-            request.risk, probability, customers, stayers, valuation, shifts
+            request.risk, probability, customers, training, valuation, shifts
         )
+    # The fewer departures the run has seen, the less sure is its rate of churn.
+    sampling_error = max(training.count(~training.stayed), 1) ** -0.5
     risk = replace(
         risk,
         probability=probability,
-        error=math.hypot(risk.error or 0, _sampling_error(run)),
+        error=math.hypot(risk.error or 0, sampling_error),
         doubt=run.provenance.doubt(risk.model, request.money),
     )
     customers = _with_columns(customers, value.risk_columns(probability))
@@ -95,15 +95,6 @@ def _with_columns(customers: ActiveCustomers, columns: list[pl.Series]) -> Activ
     if not columns:
         return customers
     return replace(customers, rows=customers.rows.with_columns(pl.DataFrame(columns)))
-
-
-def _sampling_error(run: Run) -> float:
-    """Of the rate of churn, as a share of it, from the few departures that the run learnt from."""
-    churned = run.churned(run.training)
-    departures = churned.sum()
-    if COUNT in run.training.columns:  # an engine counted them
-        departures = run.training[COUNT].to_numpy() @ churned
-    return float(max(departures, 1) ** -0.5)
 
 
 def training_reference(request: ForecastRequest) -> Reference:

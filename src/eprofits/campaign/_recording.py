@@ -17,13 +17,12 @@ import polars as pl
 
 from eprofits import diagnostics
 from eprofits._records import Record
-from eprofits._text import counted, months_text
+from eprofits._text import counted
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._forecast import Forecast
 from eprofits.campaign._plan import CampaignPlan, make_plan
 from eprofits.data._calendar import horizon_end
 from eprofits.data._ids import ROW, IdSpelling
-from eprofits.data.history._columns import HORIZON
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.experiment._ledger_outcomes import warn_of_assumed_outcomes
 from eprofits.io._atomic_write import Commit
@@ -120,11 +119,11 @@ def _check_recordable(today: Forecast) -> None:
             hint="Add one to the export, and name it with `id=`.",
         )
     if request.horizon.months is None:
-        diagnostics.warn(
-            "ledger-assumes-horizon",
-            "This forecast has no period, so the ledger takes the campaign to be over after "
-            f"{months_text(HORIZON)}.",
-            hint="Set `horizon=`, so that the forecast and the audit cover the same time.",
+        raise InputError(
+            "A ledger must know when the campaign ends, and this run's experiment did not say how "
+            "long its outcomes took.",
+            code="ledger-needs-horizon",
+            hint="Give that number of months as `horizon=`.",
         )
 
 
@@ -139,7 +138,8 @@ def _new_campaign(
     today: Forecast, settings: PlanSettings, plan: CampaignPlan, ledger: Ledger, places: Places
 ) -> Campaign:
     run = today.request.run
-    horizon = today.request.horizon.months or HORIZON
+    horizon = today.request.horizon.months
+    assert horizon is not None
     folder = ledger.locate(local_path(settings.run)) if is_path(settings.run) else None
     recipe = write_history_schema(run.schema)
     return ledger.new_campaign(
@@ -156,7 +156,7 @@ def _new_campaign(
 
 def _deciding_settings(today: Forecast, settings: PlanSettings) -> dict[str, Any]:
     """Those that decide the list, as JSON would hold them."""
-    deciding = replace(settings, horizon=today.request.months_asked).deciding_list()
+    deciding = settings.deciding_list()
     deciding["offers"] = [write_offer(offer) for offer in today.request.offers]
     return dict(json.loads(json.dumps(deciding, default=str)))
 

@@ -61,7 +61,6 @@ class ForecastRequest:
     run: Run
     settings: ScoringSettings  # which say where the customers are, and how to read them
     currency: str | None
-    months_asked: float | None  # by the user, or by the experiment that the run learnt from
     horizon: Horizon  # a plan's has months, unless nobody has said how long its experiment ran
     carry: Sequence[str]
     risk: RiskModel
@@ -132,7 +131,6 @@ def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -
         run=run,
         settings=settings,
         currency=currency,
-        months_asked=choices.horizon,
         # Naming an experiment's period dates the campaign, and changes no forecast.
         horizon=replace(horizon, months=horizon.months or choices.horizon),
         carry=choices.carry,

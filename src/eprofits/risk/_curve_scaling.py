@@ -20,13 +20,16 @@ from eprofits.diagnostics import InputError
 from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.economics._valuation import Valuation
 from eprofits.models._calibration import log_odds, shift_for_total
-from eprofits.risk._drift import moved_columns
+from eprofits.risk._drift import Reference, moved_columns
 from eprofits.risk._risk_model import RiskModel
 
 _BAND = 200  # customers of neighbouring tenures, who share a scaling
 _MOST_BANDS = 100
 _MOST_TENURES_AHEAD = 12
-_LEAST_SHARE = 0.5  # of the run's active customers, below which a file is a selection
+# A file is a selection if it has under this share of the run's active customers, and its mean odds
+# are this many times above or below the run's.
+_LEAST_SHARE = 0.8
+_OTHER_ODDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -64,25 +67,26 @@ def scale_to_curve(
     model: RiskModel,
     probability: Floats,
     customers: ActiveCustomers,
-    stayers: pl.DataFrame,
+    training: Reference,
     valuation: Valuation,
     shifts: Mapping[str, float],
 ) -> Floats:
     """Each customer's chance of leaving within the horizon, from the label's ``probability``.
 
-    The scaling is fixed on ``stayers``, the run's own active customers, so that a customer's chance
-    does not depend on who else is in today's file. ``shifts`` say how that file differs.
+    The scaling is fixed on the run's own active customers, so that a customer's chance does not
+    depend on who else is in today's file. ``shifts`` say how that file differs.
     """
     rows = customers.rows
     scores = log_odds(probability)
-    reference = stayers[some_rows(len(stayers))]
+    stayers = np.flatnonzero(training.stayed)
+    reference = training.rows[stayers[some_rows(len(stayers))]]
     if _can_score(model, reference):
         scaling = CurveScaling.fit(_scores_ahead(model, reference, valuation), reference, valuation)
         if valuation.tenure in model.features.names:
             ahead = rows.map_batches(lambda frame, _: _scores_ahead(model, frame, valuation))
             scores = np.concatenate(list(ahead))
     else:
-        _refuse_selection(model, len(rows), stayers, shifts)
+        _refuse_selection(model, scores, training, shifts)
         sample = some_rows(len(rows))
         scaling = CurveScaling.fit(scores[sample], rows.take(sample), valuation)
 
@@ -122,15 +126,21 @@ def _scores_ahead(model: RiskModel, frame: pl.DataFrame, valuation: Valuation) -
 
 
 def _refuse_selection(
-    model: RiskModel, customers: int, stayers: pl.DataFrame, shifts: Mapping[str, float]
+    model: RiskModel, scores: Floats, training: Reference, shifts: Mapping[str, float]
 ) -> None:
     """Scaled on themselves, the riskiest part of a business would look as safe as all of it."""
-    active = int(stayers[COUNT].sum()) if COUNT in stayers.columns else len(stayers)
+    active = training.count(training.stayed)
+    # Where scores are right for the label, the stayers' odds add up to the number who left.
+    odds_ratio = np.exp(scores).mean() * active / training.count(~training.stayed)
+    is_atypical = abs(np.log(odds_ratio)) > np.log(_OTHER_ODDS) + len(scores) ** -0.5
     moved = moved_columns(shifts)
     if moved:
         sign = f"they differ from the run's in {listing(moved, 4)}"
-    elif customers < _LEAST_SHARE * active and not model.features.names:
-        sign = f"the file has {counted(customers, 'customer')} where the run had {active:,}"
+    elif is_atypical and len(scores) < _LEAST_SHARE * active and not model.features.names:
+        sign = (
+            f"the file has {counted(len(scores), 'customer')} where the run had {active:,}, and "
+            "their scores are not typical"
+        )
     else:
         return
     raise InputError(
