@@ -3,10 +3,11 @@
 import polars as pl
 import pytest
 
+from eprofits import Offer, evaluate, plan
 from eprofits.campaign._suppression_list import read_suppression_list
 from eprofits.data._ids import ID, CustomerIds
 from eprofits.io._partitioned_frame import PartitionedFrame
-from messages import refused, warned
+from messages import codes, refused, warned
 
 IDS = [f"CUS-{number:04}" for number in range(1, 21)]
 
@@ -119,3 +120,43 @@ def test_columns_that_only_describe_an_opt_out_change_nothing(file):
     header = "customer_id,opt_out_date,opt_out_reason,marketing_consent"
     path = file(header, f"{IDS[0]},2024-01-05,,false", f"{IDS[1]},2024-02-05,asked,false")
     assert barred(path) == IDS[:2]
+
+
+@pytest.fixture(scope="module")
+def run(scored):
+    return evaluate(scored.drop("customer_id"), score="good")
+
+
+FREE = Offer("free", cost=0, contact_cost=0, accept_rate=0.3)
+
+
+def test_a_plan_needs_an_id_where_a_column_could_be_one(run, scored):
+    table = scored.rename({"customer_id": "pol_num"})
+    with refused("no-id-column", "'pol_num'.*`id=`"):
+        plan(run, table, offers=FREE)
+    assert plan(run, table, offers=FREE, id="pol_num").contacts.columns[0] == "pol_num"
+    assert "no-id-column" in codes(plan(run, table.drop("pol_num"), offers=FREE))
+    with refused("no-id-column", "do-not-contact"):
+        plan(run, table.drop("pol_num"), offers=FREE, do_not_contact=["17"])
+
+
+def test_a_list_of_former_customers_is_sound(run, scored):
+    former = scored.filter(churned="Yes").select("customer_id")
+    chosen = plan(run, scored, offers=FREE, do_not_contact=former).to_dict()
+    assert (chosen["do_not_contact"], chosen["do_not_contact_unmatched"]) == (0, 0)
+    active = scored.filter(churned="No")
+    with refused("do-not-contact-unmatched", "`allow_unmatched_opt_outs=`"):
+        plan(run, active, offers=FREE, do_not_contact=former)
+    expected = plan(run, active, offers=FREE, do_not_contact=former, allow_unmatched_opt_outs=True)
+    assert len(expected) == len(active)
+
+
+def test_the_offer_is_not_blamed_where_all_who_would_pay_are_barred(run, scored):
+    offer = Offer("call", cost=0, contact_cost=10, accept_rate=0.3)
+    paying = plan(run, scored, offers=offer).contacts.select("customer_id")
+    chosen = plan(run, scored, offers=offer, do_not_contact=paying)
+    assert len(chosen) == 0 < len(paying) < 1000
+    assert chosen.to_dict()["barred_worth_contacting"] == len(paying)
+    assert not chosen.to_dict()["paying_terms"]
+    assert "kept off the list by the do-not-contact list" in chosen.verdict
+    assert "No offer is expected" not in chosen.verdict + chosen.to_html()

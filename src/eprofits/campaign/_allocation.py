@@ -36,6 +36,8 @@ class GainTable:
     cost: Floats  # against the budget
     harmless: Bools  # whether an explorer may be given it
 
+    barred_worth_contacting: int  # the customers who would be candidates if they were eligible
+
 
 def tabulate_gains(
     probability: Floats,
@@ -48,8 +50,12 @@ def tabulate_gains(
     gain = np.empty(shape)
     cost = np.empty(shape)
     harmless = np.zeros(shape, np.bool_)
+    barred_worth_contacting = 0
     for span, payoffs in batches:
-        gain[:, span] = expected_gains(probability[span], payoffs) * eligible[span]
+        gain[:, span] = expected_gains(probability[span], payoffs)
+        pays = (gain[:, span] > 0).any(axis=0)
+        barred_worth_contacting += int((pays & ~eligible[span]).sum())
+        gain[:, span] *= eligible[span]
         cost[:, span] = limits.costs(probability[span], payoffs)
         if limits.explore:
             for place, offer in enumerate(payoffs):
@@ -63,6 +69,7 @@ def tabulate_gains(
         gain=_keep_columns(gain, rows),
         cost=_keep_columns(cost, rows),
         harmless=_keep_columns(harmless, rows),
+        barred_worth_contacting=barred_worth_contacting,
     )
     for block in blocks(len(rows)):
         table.gain[:, block] = _without_noise(table.gain[:, block])

@@ -63,9 +63,9 @@ class ContactHistory:
         overlapping = [past for past in self.campaigns if past.date < last and first <= past.ends]
         return spelling.among([ids], self._customers(overlapping, control=False))
 
-    def warn_of_overlaps(self, listed: pl.Series, day: datetime.date) -> None:
+    def warn_of_overlaps(self, listed: pl.Series, spelling: IdSpelling, day: datetime.date) -> None:
         tomorrow = day + datetime.timedelta(1)
-        again = int(self.contacted(listed, IdSpelling.of([listed]), tomorrow, tomorrow).sum())
+        again = int(self.contacted(listed, spelling, tomorrow, tomorrow).sum())
         if again:
             diagnostics.warn(
                 "contacted-again",

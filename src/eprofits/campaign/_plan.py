@@ -29,7 +29,7 @@ from eprofits.campaign._profit_interval import profit_interval
 from eprofits.campaign._randomisation import propensities
 from eprofits.campaign._request import ForecastRequest
 from eprofits.campaign._suppression_list import SuppressionList, read_suppression_list
-from eprofits.data._ids import ID
+from eprofits.data._ids import ID, ROW
 from eprofits.data.history._columns import OUTCOMES
 from eprofits.economics._lifetime_value import PRECOMPUTED
 from eprofits.economics._limits import Limits
@@ -55,6 +55,7 @@ class PlanSummary(Record):
     do_not_contact_unmatched: int
     in_cooldown: int
     in_control_group: int
+    barred_worth_contacting: int
     budget: float | None
     budget_on: str
     max_contacts: int | None
@@ -115,6 +116,7 @@ class _Listed:
     payoffs: list[Payoffs]  # under every offer
     amounts: ListAmounts
     summary: ListSummary
+    barred_worth_contacting: int
     paying_terms: list[PayingTerms]  # if nobody is worth contacting
 
 
@@ -157,8 +159,13 @@ def _find_eligible(
     forecast: Forecast, settings: PlanSettings, history: ContactHistory
 ) -> _Eligibility:
     customers = forecast.customers
+    if customers.ids.name == ROW and settings.id is None:
+        customers.check_row_numbers(has_opt_outs=settings.do_not_contact is not None)
     suppression = read_suppression_list(
-        customers.everyone, settings.do_not_contact, settings.encoding
+        customers.everyone,
+        settings.do_not_contact,
+        settings.encoding,
+        allow_unmatched=settings.allow_unmatched_opt_outs,
     )
     barred_ids = suppression.ids.implode()
     suppressed = pl.concat(ids.is_in(barred_ids) for ids in customers.ids).to_numpy()
@@ -179,9 +186,10 @@ def _choose(
     )
     chosen = choose_list(gains, limits)
     curve = budget_curve(gains, limits)
+    barred_worth_contacting = gains.barred_worth_contacting
     del gains  # which may be gigabytes
     terms_needed = []
-    if not chosen.worth_contacting:
+    if not chosen.worth_contacting and not barred_worth_contacting:
         with diagnostics.capture():  # the first pass gave the warnings
             batches = _batch_payoffs(forecast, effects)
             terms_needed = paying_terms(effects.offer_terms, probability, batches, eligible)
@@ -197,6 +205,7 @@ def _choose(
         payoffs=payoffs,
         amounts=amounts,
         summary=_list_summary.summarise_list(chosen, amounts, curve, limits),
+        barred_worth_contacting=barred_worth_contacting,
         paying_terms=terms_needed,
     )
 
@@ -246,7 +255,8 @@ def _warn_of_list(
     _list_summary.warn_of_few_explorers(listed.summary, limits)
     if _list_summary.is_holdout_too_small(listed.summary, limits):
         effects.warn_of_small_holdout()
-    history.warn_of_overlaps(forecast.customers.ids.within(listed.frame), forecast.day)
+    ids = forecast.customers.ids
+    history.warn_of_overlaps(ids.within(listed.frame), ids.spelling, forecast.day)
     best_contacts = chosen.given(len(effects.offers), among=~chosen.explorer & ~chosen.holdout)
     effects.warn_of_extrapolation(listed.frame, chosen.rows, best_contacts)
     if effects.risk.doubt:
@@ -292,6 +302,7 @@ def _summarise(
         do_not_contact_unmatched=eligibility.suppression.unmatched,
         in_cooldown=int(eligibility.in_cooldown.sum()),
         in_control_group=int(eligibility.in_control_group.sum()),
+        barred_worth_contacting=listed.barred_worth_contacting,
         budget=limits.budget,
         budget_on=limits.budget_on,
         max_contacts=limits.max_contacts,

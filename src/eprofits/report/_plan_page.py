@@ -94,7 +94,7 @@ class PlanPage:
             tables=[_offer_table(listed, self.money)],
             assumptions=self.assumptions,
             warnings=self.warnings,
-            answers=[_what_to_do(listed, places), *self.later_answers],
+            answers=[_what_to_do(self.summary, places), *self.later_answers],
             cautions=self.cautions,
         )
 
@@ -126,9 +126,10 @@ def _explain(plan: CampaignPlan, money: Money) -> Explanation:
     return plan.effects.explain(facts)
 
 
-def _what_to_do(listed: ListSummary, places: Sequence[str]) -> Answer:
+def _what_to_do(summary: PlanSummary, places: Sequence[str]) -> Answer:
+    listed = summary.list_summary
     if not listed.contacted:
-        return Answer(DO, short="Contact nobody", note=_plan_verdict.why_nobody(listed))
+        return Answer(DO, short="Contact nobody", note=_plan_verdict.why_nobody(summary))
     note = f"The list is in {places[0]}." if places else "The top of the list is below."
     if listed.control:
         note += f" Leave the control group of {listed.control:,} alone."
@@ -172,7 +173,7 @@ def _answers_for_no_campaign(plan: CampaignPlan, money: Money) -> list[Answer]:
         note = change_needed(nearest, money)
         assumed = Answer(ASSUMED, short="What the offer costs and keeps", note=note)
     else:
-        assumed = Answer(ASSUMED, short="Who may be contacted", note="Nobody may be.")
+        assumed = Answer(ASSUMED, short="Who may be contacted", note="Nobody who would pay may be.")
     nothing = "No campaign is run."
     return [
         Answer(EARN, short=money(0), note=nothing),

@@ -65,9 +65,19 @@ def closing(
     ]
 
 
-def why_nobody(listed: ListSummary) -> str:
-    if listed.worth_contacting:
+def why_nobody(summary: PlanSummary) -> str:
+    if summary.list_summary.worth_contacting:
         return "Some customers are worth contacting, but the limits leave room for none of them."
+    if summary.barred_worth_contacting:
+        barriers = []
+        if summary.do_not_contact:
+            barriers.append("the do-not-contact list")
+        if summary.in_cooldown or summary.in_control_group:
+            barriers.append("the ledger")
+        return (
+            f"A contact would pay for {counted(summary.barred_worth_contacting, 'customer')}, but "
+            f"all of them are kept off the list by {' or '.join(barriers)}."
+        )
     return "No offer is expected to earn more than it costs."
 
 
@@ -111,7 +121,7 @@ def expected_churn(summary: PlanSummary) -> Paragraph:
 def _profit_and_spend(summary: PlanSummary, explanation: Explanation, money: Money) -> list[str]:
     listed = summary.list_summary
     if not listed.contacted:
-        return ["Contact nobody.", why_nobody(listed)]
+        return ["Contact nobody.", why_nobody(summary)]
     cost = money(listed.expected_spend)
     if money(listed.worst_case_spend) != cost:
         cost += f", or {money(listed.worst_case_spend)} if they all take the offer"
