@@ -9,14 +9,12 @@ import polars as pl
 
 from eprofits import diagnostics
 from eprofits._arrays import Bools
-from eprofits._text import counted, listing
+from eprofits._text import counted
 from eprofits.data._ids import CustomerIds, IdSpelling
 from eprofits.experiment._campaign_effect import estimate_effect
 from eprofits.experiment._experiment import Experiment
 from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.response._belief import AuditedRate
-
-_ENOUGH_TO_MATCH = 10  # recent customers, of whom some should still be there
 
 
 @dataclass(frozen=True)
@@ -43,18 +41,7 @@ class ContactHistory:
             recent += [past for past in in_doubt if past not in recent]
         contacted = self._customers(recent, control=False)
         held_out = self._customers(running, control=True)
-        in_cooldown = ids.among(contacted)
-        in_control_group = ids.among(held_out)
-        expected = pl.concat([contacted, held_out])
-        if len(expected) >= _ENOUGH_TO_MATCH and not (in_cooldown | in_control_group).any():
-            diagnostics.warn(
-                "ledger-ids-unmatched",
-                f"None of the customers of recent campaigns, such as {listing(expected[:3])}, is "
-                f"among today's, such as {listing(next(iter(ids))[:3])}. If their ids are only "
-                "written another way, neither the cooldown nor the control groups are respected.",
-                hint="Check `id=`.",
-            )
-        return in_cooldown, in_control_group
+        return ids.among(contacted), ids.among(held_out)
 
     def contacted(
         self, ids: pl.Series, spelling: IdSpelling, first: datetime.date, last: datetime.date
