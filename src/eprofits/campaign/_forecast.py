@@ -17,7 +17,7 @@ from eprofits.data._tenure import DAY_FIRST
 from eprofits.io._dates import as_date
 from eprofits.io._source import Source
 from eprofits.risk import _drift
-from eprofits.risk._curve_scaling import scale_to_curve
+from eprofits.risk._curve_scaling import Outcomes, scale_to_curve
 from eprofits.risk._drift import Reference
 from eprofits.risk._risk_model import RiskForecast
 from eprofits.settings._groups import File
@@ -74,7 +74,7 @@ def forecast_risk(
     customers = _with_columns(customers, value.precompute(batches))
     risk = request.risk.predict(customers, valuation, request.settings.customers)
     probability = risk.probability
-    training = Reference(run.training, stayed=~run.churned(run.training))
+    training = Outcomes(run.training, stayed=~run.churned(run.training))
     if valuation.horizon.needs_curve and valuation.learnt and request.risk.is_known:
         probability = scale_to_curve(
             request.risk, probability, customers, training, valuation, shifts

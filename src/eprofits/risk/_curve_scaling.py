@@ -13,14 +13,14 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from eprofits._arrays import Floats, some_rows
+from eprofits._arrays import Bools, Floats, some_rows
 from eprofits._text import counted, listing
 from eprofits.data._active_customers import ActiveCustomers
 from eprofits.diagnostics import InputError
 from eprofits.economics._lazy_payoffs import COUNT
 from eprofits.economics._valuation import Valuation
 from eprofits.models._calibration import log_odds, shift_for_total
-from eprofits.risk._drift import Reference, moved_columns
+from eprofits.risk._drift import moved_columns
 from eprofits.risk._risk_model import RiskModel
 
 _BAND = 200  # customers of neighbouring tenures, who share a scaling
@@ -30,6 +30,20 @@ _MOST_TENURES_AHEAD = 12
 # are this many times above or below the run's.
 _LEAST_SHARE = 0.8
 _OTHER_ODDS = 1.5
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """A run's training rows, and which of them stayed."""
+
+    rows: pl.DataFrame
+    stayed: Bools
+
+    def count(self, among: Bools) -> int:
+        """The customers in these rows. Where an engine counted them, a row stands for many."""
+        if COUNT in self.rows.columns:
+            return int(self.rows[COUNT].to_numpy() @ among)
+        return int(among.sum())
 
 
 @dataclass(frozen=True)
@@ -67,7 +81,7 @@ def scale_to_curve(
     model: RiskModel,
     probability: Floats,
     customers: ActiveCustomers,
-    training: Reference,
+    training: Outcomes,
     valuation: Valuation,
     shifts: Mapping[str, float],
 ) -> Floats:
@@ -126,7 +140,7 @@ def _scores_ahead(model: RiskModel, frame: pl.DataFrame, valuation: Valuation) -
 
 
 def _refuse_selection(
-    model: RiskModel, scores: Floats, training: Reference, shifts: Mapping[str, float]
+    model: RiskModel, scores: Floats, training: Outcomes, shifts: Mapping[str, float]
 ) -> None:
     """Scaled on themselves, the riskiest part of a business would look as safe as all of it."""
     active = training.count(training.stayed)

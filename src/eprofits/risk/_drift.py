@@ -39,12 +39,6 @@ class Reference:
             return cls(rows, [group for group in groups if 2 * group.sum() >= groups[0].sum()])
         return cls(rows, [group for group in (stayed, np.ones_like(stayed)) if group.any()])
 
-    def count(self, among: Bools) -> int:
-        """The customers in these rows. Where an engine counted them, a row stands for many."""
-        if COUNT in self.rows.columns:
-            return int(self.rows[COUNT].to_numpy() @ among)
-        return int(among.sum())
-
     def shift(self, then: Floats, now: Floats, coded: bool = False) -> float:
         """The smallest shift from any group. ``coded`` says that the numbers stand for levels."""
         now = np.sort(now)
