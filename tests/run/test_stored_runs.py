@@ -247,7 +247,7 @@ def test_a_released_job_gives_what_it_gave(old, step, tmp_path, command):
     if "list" in step:
         arguments += ["--out", "new.csv"]
         # The steps back to what the release assumed. Its interval left out the doubt about that.
-        arguments += ["--accept-rate", 1, "--budget", 1e9]
+        arguments += ["--accept-rate", 1]
         del step["result"]["expected_profit_interval"]
         del step["result"]["profit_if_risk_lasts"]  # which needs a risk that fades
     status, output, errors = command(*arguments, "--json")
