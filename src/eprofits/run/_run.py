@@ -135,7 +135,9 @@ class Run(CustomerModel):
 
 def _key(*findings: Any) -> str:
     """A digest of what a run found, so that the same command on the same data gives it again."""
-    digest = hashlib.sha256(json.dumps(findings, sort_keys=True).encode())
+    # Another processor may give other last digits.
+    rounded = json.loads(json.dumps(findings), parse_float=lambda text: f"{float(text):.6g}")
+    digest = hashlib.sha256(json.dumps(rounded, sort_keys=True).encode())
     return f"run-{digest.hexdigest()[:12]}"
 
 

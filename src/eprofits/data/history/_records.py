@@ -103,6 +103,22 @@ def check_repeated_charges(records: Records) -> None:
         diagnostics.warn("repeated-charges", message, hint)
 
 
+def order_tied_rows(source: pl.DataFrame, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Put a customer's rows of the same day in the order of their cells.
+
+    Of those with the same revenue, the last describes the customer. Which that is must not depend
+    on the order of the export.
+    """
+    day = "date" if "date" in rows.columns else "start"
+    tied = rows.select("id", day).is_duplicated().arg_true()
+    if tied.is_empty():
+        return source, rows
+    cells = [column.gather(tied) for column in source if column.dtype not in (pl.Object, pl.Null)]
+    by_cells = pl.DataFrame(cells).to_struct().arg_sort()
+    order = pl.int_range(len(rows), eager=True).scatter(tied, tied.gather(by_cells))
+    return source[order], rows[order]
+
+
 def count_time_zones(source: pl.DataFrame, roles: Mapping[str, str]) -> Counter[str]:
     stated = Counter[str]()
     for role in DATE_COLUMNS:

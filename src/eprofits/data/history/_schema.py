@@ -155,6 +155,7 @@ class HistorySchema(Schema):
         if "label" in roles:
             flags, labels = _records.read_label(source[roles["label"]], labels, options.churned)
             rows = rows.with_columns(**flags)
+        source, rows = _records.order_tied_rows(source, rows)
         as_of = None
         if options.as_of:
             as_of = day_of(as_date("as_of", options.as_of, DAY_FIRST.get(date_order)))
