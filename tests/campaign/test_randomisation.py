@@ -96,7 +96,8 @@ def test_a_list_records_its_day_horizon_and_run(run, active, tmp_path):
 
 def test_an_audit_compares_like_with_like(run, active):
     """Explorers never leave and the best list always does, so the offers do nothing."""
-    rows = assigned(plan(run, active, offers=OFFERS, control=0.1, explore=0.3))
+    design = {"control": 0.1, "explore": 0.3, "as_of": "2025-01-31"}
+    rows = assigned(plan(run, active, offers=OFFERS, **design))
     rows = pl.concat(
         [
             rows.filter(SENT | (pl.col("stratum") == "explore")),
@@ -105,8 +106,11 @@ def test_an_audit_compares_like_with_like(run, active):
     )
     rows = rows.with_columns(churn_probability=0.5)
     outcomes = rows.select("customer_id", churned=pl.col("stratum") == "best")
-    assert audit(rows, outcomes).to_dict()["effect"]["estimate"] == pytest.approx(0, abs=1e-9)
-    unheld = audit(rows.filter(SENT | (pl.col("stratum") == "explore")), outcomes)
+    whole = audit(rows, outcomes, as_of="2025-04-30")
+    assert whole.to_dict()["effect"]["estimate"] == pytest.approx(0, abs=1e-9)
+    unheld = audit(
+        rows.filter(SENT | (pl.col("stratum") == "explore")), outcomes, as_of="2025-04-30"
+    )
     assert unheld.to_dict()["contacted"] == len(rows.filter(SENT, stratum="explore"))
     assert "no control group" in " ".join(unheld.warnings)
 

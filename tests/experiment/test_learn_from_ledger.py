@@ -71,7 +71,7 @@ def test_the_offers_come_back_as_they_were_planned(first_study, active):
 @pytest.mark.parametrize("offer_rate", [0.02, "share"])
 def test_terms_that_an_offer_leaves_to_the_plan_come_back_too(first_study, active, offer_rate):
     terms = {"offer_rate": offer_rate, "contact_rate": 0.5, "min_contact_cost": 4}
-    listed = run_campaign(first_study, active, offers=Offer("gift"), **terms)
+    listed = run_campaign(first_study, active, offers=Offer("gift", accept_rate=1), **terms)
     learnt = learn(ledger="campaigns.db", run=first_study, out="learnt")
     assert learnt._run.response.offers == [Offer("gift")]
     assert_same_costs(listed, plan("learnt", active).contacts)
@@ -80,7 +80,7 @@ def test_terms_that_an_offer_leaves_to_the_plan_come_back_too(first_study, activ
 def test_terms_of_a_run_that_is_not_at_hand_are_worked_back(past, active):
     economics = Economics(offer_rate=0.03, min_contact_cost=2, contact_rate=0)
     study = compare(past, models="logit", folds=2, jobs=1, economics=economics)
-    run_campaign(study, active, offers=Offer("gift", capacity=200))
+    run_campaign(study, active, offers=Offer("gift", accept_rate=1, capacity=200))
     learnt = learn(ledger="campaigns.db")
     assert "run-not-found" in codes(learnt)
     assert learnt._run.response.offers == [

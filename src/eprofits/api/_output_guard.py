@@ -78,6 +78,8 @@ class OutputGuard:
         for name in present:
             self._check_no_input(folder / name)
         of_the_run = run.written(folder)
+        if of_the_run:
+            self._check_no_input(folder)
         foreign = [name for name in present if name not in of_the_run or (folder / name).is_dir()]
         if foreign:
             raise InputError(

@@ -61,8 +61,10 @@ def tabulate_gains(
             for place, offer in enumerate(payoffs):
                 fair = np.logical_not(offer.harms) & (offer.clv > offer.offer)
                 harmless[place, span] = fair & eligible[span]
-    rows = np.flatnonzero(((gain > 0) | harmless).any(axis=0))
-    rows = rows[tickets[rows].argsort()]
+    # Those who could only be explored come last, so that the best list is the same without them.
+    gains_something = (gain > 0).any(axis=0)
+    groups = map(np.flatnonzero, [gains_something, harmless.any(axis=0) & ~gains_something])
+    rows = np.concatenate([group[tickets[group].argsort()] for group in groups])
     table = GainTable(
         rows=rows,
         tickets=tickets[rows],
