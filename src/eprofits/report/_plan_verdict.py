@@ -43,6 +43,8 @@ def where(listed: ListSummary, places: Sequence[str]) -> list[str]:
     rule = f"The control group of {counted(listed.control, 'customer')} must not be contacted."
     if len(places) > 1:
         sentences.append(f"{rule} They are not on the list, but in {places[1]}.")
+    elif not places:
+        sentences.append(f"{rule} They are not on the list.")
     else:
         sentences.append(
             f"{rule} Before you send the list, remove its last {counted(listed.control, 'row')}, "
