@@ -69,7 +69,7 @@ class ActiveCustomers:
                 "The list must name its customers, but no column has a usual header for an id. By "
                 f"its values, it could be {listing(self.possible_ids)}.",
                 code="no-id-column",
-                hint="Name it with `id=`.",
+                hint=("Name it with `id=`.", "If none of those is an id, add one to the export."),
             )
         if has_opt_outs:
             raise InputError(

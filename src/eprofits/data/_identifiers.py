@@ -1,7 +1,7 @@
 """Columns that name customers, told by their values as well as by their header."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
@@ -56,48 +56,45 @@ def _have_one_length(low: float, high: float) -> bool:
 
 def id_columns_by_values(frame: pl.DataFrame, columns: Iterable[str]) -> list[str]:
     """Those that surely name customers. Under a header such as 'pol_num', they may repeat."""
-    ids = []
-    for name in columns:
-        values = _typed(frame[name])
-        if values is None or values.count() < NEARLY_ALL * len(values):
-            continue
-        filled = values.drop_nulls()
-        distinct = filled.n_unique()
-        share = distinct / len(filled)
-        if distinct <= FEW_LEVELS:
-            continue
-        if filled.dtype == pl.String:
-            is_id = _are_codes(filled) and (share > NEARLY_ALL or has_code_header(name))
-        else:
-            low, high = _ends(filled)
-            are_long_codes = has_code_header(name) and low >= 1e4 and _have_one_length(low, high)
-            is_id = are_long_codes or _is_surely_serial(name, share, distinct, low, high)
-        if is_id:
-            ids.append(name)
-    return ids
+    return [values.name for values in _candidates(frame, columns) if _is_id(values)]
 
 
 def possible_ids(frame: pl.DataFrame, columns: Iterable[str]) -> list[str]:
     """Those that would name customers better than a row's number does. They may be untyped."""
-    ids = []
+    return [values.name for values in _candidates(frame, columns) if _may_be_id(values)]
+
+
+def _candidates(frame: pl.DataFrame, columns: Iterable[str]) -> Iterator[pl.Series]:
+    """The filled cells of each column that is nearly full, and holds whole numbers or text."""
     for name in columns:
         values = _typed(frame[name])
-        if values is None or values.count() < NEARLY_ALL * len(values):
-            continue
-        filled = values.drop_nulls()
-        distinct = filled.n_unique()
-        share = distinct / len(filled)
-        if filled.dtype == pl.String:
-            is_possible = _are_codes(filled) and share > 2 * LEAST_DISTINCT
-            is_possible |= share == 1 and distinct > FEW_LEVELS  # such as names
-        else:
-            is_possible = has_code_header(name) and share > NEARLY_ALL
-            is_possible |= distinct > FEW_LEVELS and is_serial(
-                name, share, distinct, *_ends(filled)
-            )
-        if is_possible:
-            ids.append(name)
-    return ids
+        if values is not None and values.count() >= NEARLY_ALL * len(values):
+            yield values.drop_nulls()
+
+
+def _is_id(values: pl.Series) -> bool:
+    distinct = values.n_unique()
+    share = distinct / len(values)
+    if distinct <= FEW_LEVELS:
+        return False
+    is_named_as_code = has_code_header(values.name)
+    if values.dtype == pl.String:
+        return _are_codes(values) and (share > NEARLY_ALL or is_named_as_code)
+    low, high = _ends(values)
+    if is_named_as_code and low >= 1e4 and _have_one_length(low, high):
+        return True
+    return _is_surely_serial(values.name, share, distinct, low, high)
+
+
+def _may_be_id(values: pl.Series) -> bool:
+    distinct = values.n_unique()
+    share = distinct / len(values)
+    if distinct <= FEW_LEVELS:  # so few values may all differ by chance
+        has_digits = values.dtype == pl.String and values.str.contains(_CODE).all()
+        return share == 1 and bool(has_digits or has_code_header(values.name))
+    if values.dtype == pl.String:  # a name will do, and so will a code that a join has repeated
+        return share == 1 or (_are_codes(values) and share > 2 * LEAST_DISTINCT)
+    return is_serial(values.name, share, distinct, *_ends(values))
 
 
 def _typed(values: pl.Series) -> pl.Series | None:

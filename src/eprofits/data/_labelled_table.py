@@ -19,7 +19,13 @@ from eprofits.data._active_customers import POSITION, ActiveCustomers, NeededCol
 from eprofits.data._customers import CustomerTable
 from eprofits.data._export import Export
 from eprofits.data._export_summary import ExportSummary, summarise_rows
-from eprofits.data._headers import looks_like_account, resolve_column, role_candidates, same_header
+from eprofits.data._headers import (
+    looks_like_account,
+    only_candidate,
+    resolve_column,
+    role_candidates,
+    same_header,
+)
 from eprofits.data._identifiers import possible_ids
 from eprofits.data._ids import ID, ROW, CustomerIds
 from eprofits.data._labels import (
@@ -282,8 +288,9 @@ class TableSchema(Schema):
             return [resolve_column(named_label, header)]
         new = [name for name in header if not same_header(name, trained_on)]
         labels = same_header(self.roles.get("label"), header) or role_candidates("label", new)
-        if labels:
-            return labels[:1]
+        label = only_candidate("label", labels)
+        if label:
+            return [label]
         if "end" in self.roles:
             ends = same_header(self.roles["end"], header) or role_candidates("end", new)
             if ends:
