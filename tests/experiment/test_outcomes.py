@@ -150,6 +150,14 @@ def test_a_label_must_cover_the_horizon(is_stated):
         audit_on(MUCH_LATER)
 
 
+def test_a_few_controls_who_all_stayed_do_not_make_a_label_early():
+    stayed = CUSTOMERS.filter("control", ~left_by(END))["id"].head(8)
+    few_controls = listed().filter(~pl.col("control") | pl.col("id").is_in(stayed.implode()))
+    assert audit(few_controls, label(END)).to_dict()["churn_control"] == 0
+    with refused("early-outcomes"):
+        audit(few_controls, label(DAY_16))
+
+
 def test_a_stated_day_is_believed_although_the_forecast_was_wrong():
     result = audit(listed().with_columns(churn_probability=0.6), label(END), as_of=END)
     assert_true_departures(result)

@@ -22,7 +22,7 @@ _LEEWAY = 1 / 3  # of the horizon: enough for a quarter's campaign to await the 
 # The control group's rate of leaving over the forecast's, where a label covers the horizon.
 _LEAST_RATIO = 0.5
 _MOST_RATIO = 1.5
-_STARK_RATIO = 0.3
+_STARK_RATIO = 0.3  # the least in a rehearsal
 _SURELY_SOME = 5  # expected leavers, of whom chance would hardly leave none
 
 _NAME_THEIR_DAY = "Set `as_of=` to the day on which the outcomes were exported."
@@ -84,60 +84,60 @@ def check_label(
 ) -> None:
     """Refuse outcomes without dates that cover another period.
 
-    ``listed`` has each customer's "control", "churn_probability" and "churned". Unless it is known,
-    the ``day`` is today, and the outcomes may be any older.
+    ``listed`` has each customer's "control", "churn_probability", "accept_rate" and "churned".
+    Unless it is known, the ``day`` is today, and the outcomes may be any older.
     """
-    if day <= period.start:
-        # No campaign has outcomes on its first day. So the list was planned from older data than
-        # its date says, as in a rehearsal, and no date can show what the label covers.
-        _require_leavers(name, period, listed, day)
-        if not day_is_known:
-            _check_rehearsal(name, period, listed.filter("control"))
-    elif day < period.end:
+    if period.start < day < period.end:
         raise too_early(name, period, day)
-    elif day_is_known:
+    # No campaign has outcomes on its first day. So the list was planned from older data than its
+    # date says, as in a rehearsal, and no date can show what the label covers.
+    is_rehearsal = day <= period.start
+    all_stayed = not listed["churned"].fill_null(True).any()
+    if is_rehearsal and all_stayed and listed["churn_probability"].sum() >= _SURELY_SOME:
+        raise too_early(name, period, day)
+
+    is_amount = not listed["churned"].count()  # which shows nothing of its period
+    if day_is_known or is_amount:
         if is_late(period, day):
             raise too_late(name, period, day)
     elif listed["control"].any():  # without which no effect is claimed
-        _check_by_control_group(name, period, listed.filter("control"), today=day)
+        _check_by_churn(name, listed, is_rehearsal, may_be_late=is_late(period, day))
 
 
-def _require_leavers(name: str, period: Period, listed: pl.DataFrame, day: datetime.date) -> None:
-    all_stayed = not listed["churned"].fill_null(True).any()
-    if all_stayed and listed["churn_probability"].sum() >= _SURELY_SOME:
-        raise too_early(name, period, day)
+def _check_by_churn(name: str, listed: pl.DataFrame, is_rehearsal: bool, may_be_late: bool) -> None:
+    """The more time a label covers, the more customers it shows as gone.
 
-
-def _check_rehearsal(name: str, period: Period, controls: pl.DataFrame) -> None:
-    """A rehearsal's outcomes may be made up, so only a stark lack of leavers is refused."""
-    if controls.is_empty():
-        return
-    forecast = float(controls["churn_probability"].to_numpy().mean())
+    The control group shows that best, but may be small. The whole list is larger, but its churn
+    also depends on the offers.
+    """
+    controls = listed.filter("control")
+    forecast = _mean(controls["churn_probability"])
     at_most = estimate_rate(controls["churned"].fill_null(True).to_numpy())
-    if at_most.estimate < _STARK_RATIO * forecast and at_most.high < forecast:
-        raise _another_period(EARLY, name, left=at_most.estimate, forecast=forecast)
+    at_least = estimate_rate(controls["churned"].fill_null(False).to_numpy())
+
+    least_ratio = _STARK_RATIO if is_rehearsal else _LEAST_RATIO
+    if _hazard(at_most.estimate) < least_ratio * _hazard(forecast):
+        kept = listed["accept_rate"] * ~listed["control"]
+        with_offers = _mean(listed["churn_probability"] * (1 - kept))
+        list_agrees = _mean(listed["churned"].fill_null(True)) < least_ratio * with_offers
+        is_sure = at_most.high < forecast
+        # A rehearsal's outcomes may be made up, and just after the horizon a label is likely fresh.
+        if is_rehearsal:
+            is_early = is_sure and list_agrees
+        else:
+            is_early = is_sure or (may_be_late and list_agrees)
+        if is_early:
+            raise _another_period(EARLY, name, left=at_most.estimate, forecast=forecast)
+
+    if may_be_late and _hazard(at_least.estimate) > _MOST_RATIO * _hazard(forecast):
+        without_offers = _mean(listed["churn_probability"])
+        left = _mean(listed["churned"].fill_null(False))
+        if at_least.low > forecast or _hazard(left) > _MOST_RATIO * _hazard(without_offers):
+            raise _another_period(LATE, name, left=at_least.estimate, forecast=forecast)
 
 
-def _check_by_control_group(
-    name: str, period: Period, controls: pl.DataFrame, today: datetime.date
-) -> None:
-    """The more time a label covers, the more of those who were left alone it shows as gone."""
-    churned = controls["churned"]
-    if not churned.count():  # the outcome is an amount, which shows nothing of its period
-        if is_late(period, today):
-            raise too_late(name, period, today)
-        return
-    forecast = float(controls["churn_probability"].to_numpy().mean())
-    at_most = estimate_rate(churned.fill_null(True).to_numpy())
-    at_least = estimate_rate(churned.fill_null(False).to_numpy())
-    too_few = _hazard(at_most.estimate) < _LEAST_RATIO * _hazard(forecast)
-    too_many = _hazard(at_least.estimate) > _MOST_RATIO * _hazard(forecast)
-
-    # Soon after the horizon, the label is probably fresh, so only more than chance counts.
-    if too_few and (is_late(period, today) or at_most.high < forecast):
-        raise _another_period(EARLY, name, left=at_most.estimate, forecast=forecast)
-    if too_many and is_late(period, today):
-        raise _another_period(LATE, name, left=at_least.estimate, forecast=forecast)
+def _mean(column: pl.Series) -> float:
+    return float(column.to_numpy().mean())
 
 
 def _hazard(churn: float) -> float:

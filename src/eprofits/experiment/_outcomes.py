@@ -86,7 +86,9 @@ class OutcomeTable:
             churned = matched.churned
             if self.missing == "churned" and self.columns.amount is None:
                 churned = churned.fill_null(True)
-            listed = contacts.rows.select("control", "churn_probability", churned=churned)
+            listed = contacts.rows.select(
+                "control", "churn_probability", "accept_rate", churned=churned
+            )
             check_label(name, period, listed, self.day, self.day_is_known)
         return matched
 
