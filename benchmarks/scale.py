@@ -129,6 +129,7 @@ def wide(seed):
 def afresh(folder, table, *flags, source=OURS):
     """Compare with no stored fits to reuse."""
     shutil.rmtree(folder, ignore_errors=True)
+    flags = ("--accept-rate", 1, *flags)  # so that a plan from it has a long list
     return run(*COMMAND, "compare", table, "--out", folder, "--json", *flags, source=source)
 
 
@@ -159,7 +160,18 @@ def plan(root, millions):
     """The same budget for each size. The smallest is also planned in memory, as one batch."""
     wide(0).head(30_000).write_parquet(sample := root / "sample.parquet")
     flags = ["--force", "--json"]
-    run(*COMMAND, "compare", sample, "--models", "logit,lgbm", "--out", root / "small", *flags)
+    run(
+        *COMMAND,
+        "compare",
+        sample,
+        "--models",
+        "logit,lgbm",
+        "--accept-rate",
+        1,
+        "--out",
+        root / "small",
+        *flags,
+    )
     print("| Customers | Listed | Seconds | GB |\n" + "|---" * 4 + "|")
     for size in sorted(millions):
         (folder := root / f"active{size}m").mkdir(exist_ok=True)

@@ -82,6 +82,7 @@ def check_command(command, words):
 
     verdict = json.loads(out)["verdict"] if "--json" in words else out
     assert len(verdict.split()) > 5
+    assert "Contact nobody." not in verdict
     assert not DEBRIS.search(verdict + err), DEBRIS.search(verdict + err)
     assert set(FLAG.findall(verdict + err)) <= FLAGS[name]
 

@@ -147,6 +147,9 @@ def _answers(report: MonitorReport, money: Money) -> list[Answer]:
 def _profit_answer(report: MonitorReport, money: Money) -> Answer:
     question = "What would a campaign have earned?"
     profits = report.mean_profits
+    if profits is None and any(month.forecast_profit == 0 for month in report.outcomes):
+        note = "Under the run's offers and acceptance rate, nobody was worth contacting."
+        return Answer(question, short=money(0), note=note)
     if profits is None:
         note = "This needs an export from after a whole campaign's period."
         return Answer(question, short="Not known yet", note=note)

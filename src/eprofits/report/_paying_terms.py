@@ -17,7 +17,7 @@ def what_would_pay(summary: PlanSummary, money: Money) -> list[Paragraph]:
             "No offer was named, and yours may cost far less than this one. An offer is paid to "
             "every contacted customer who would have stayed anyway, so a small voucher or a call "
             "often pays where a share of lifetime value does not.",
-            hint="Describe yours with `offers=`, with its cost and its contact_cost.",
+            hint="Describe yours with `offers=`, such as one with cost=10 and contact_cost=1.",
         )
         paragraphs.append(advice)
     return paragraphs
