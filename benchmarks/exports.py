@@ -30,7 +30,7 @@ DATE = pl.col("date")
 MONTH = pl.col("month")
 ROW = pl.int_range(pl.len())
 EVERYONE = pl.lit(True)
-SIZES = (400, 5000)  # customers ever, of whom a little over half are active
+SIZES = (400, 3000)  # customers ever, of whom a little over half are active
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,15 @@ def test_an_audit_with_nothing_to_compare_still_does_not_believe_that_nobody_lef
         audit("list.csv", without_ends(today, EVERYONE).table)
 
 
+def test_stored_outcomes_are_not_replaced_by_none_who_left(today, monkeypatch):
+    """A ledger of an earlier release has outcomes, but no summary."""
+    monkeypatch.setattr("eprofits.ledger._ledger.Ledger.latest_exports", lambda ledger: [])
+    audit(today.table, ledger="ledger.db")
+    listed = pl.concat(pl.read_csv(file)["customer_id"] for file in Path().glob("list*.csv"))
+    with refused("departures-lost", "The ledger records"):
+        audit(without_ends(today, ID.is_in(listed.implode())).table, ledger="ledger.db")
+
+
 def test_a_history_of_the_listed_customers_alone_is_no_damage(today):
     listed = pl.concat(pl.read_csv(file)["customer_id"] for file in Path().glob("list*.csv"))
     extract = today.keep(ID.is_in(listed.implode())).table
@@ -125,7 +134,7 @@ def test_a_table_with_none_of_the_ledgers_ids_is_refused(study, customers):
     active = customers.filter(churned="No")
     plan(study, active, ledger="table.db", as_of="2025-01-31", **CAMPAIGN)
     with refused("ids-changed", "cooldown"):
-        plan(study, active.with_columns("x" + ID), ledger="table.db", as_of="2025-02-28")
+        plan(study, active.with_columns(ID + "x"), ledger="table.db", as_of="2025-02-28")
 
 
 def test_the_day_of_the_week_is_no_drift(today):

@@ -61,3 +61,11 @@ def test_scores_made_elsewhere_are_monitored(scored):
     assert monitor(study, scored).decision == "keep"
     inflated = monitor(study, scored.with_columns(good=np.sqrt(scored["good"])))
     assert (inflated.decision, inflated.to_dict()["scores"]["moved"]) == ("retrain", True)
+
+
+def test_drift_that_moves_no_score_keeps_the_run(scored):
+    study = eprofits.evaluate(scored, score="good")
+    monitoring = monitor(study, scored.with_columns(pl.col("monthly_revenue") * 1.7))
+    assert monitoring.decision == "keep"
+    assert monitoring.to_dict()["harmless_inputs"] == ["monthly_revenue"]
+    assert "hardly changes their scores" in monitoring.verdict

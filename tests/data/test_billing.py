@@ -142,7 +142,10 @@ def test_dates_give_the_label(command, scored):
         found, table.rename({"Canceled At (UTC)": "Cancelled at"}), control=0.3, accept_rate=1
     )
     assert chosen.to_dict()["already_churned"] == found.to_dict()["churners"]
-    everyone = plan(found, table.drop("Canceled At (UTC)"), control=0.3, accept_rate=1)
+    undated = table.drop("Canceled At (UTC)")
+    with refused("departures-lost"):
+        plan(found, undated)
+    everyone = plan(found, undated, control=0.3, accept_rate=1, accept_changes=True)
     assert "no-churn-indicator" in codes(everyone)
     with refused("late-outcomes", match="span more time"):  # they left over years
         audit(everyone, table)

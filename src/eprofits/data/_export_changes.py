@@ -16,11 +16,12 @@ from eprofits._text import counted, listing
 from eprofits.data._calendar import date_of
 from eprofits.data._export_pair import EarlierExport, ExportPair, exceeds
 from eprofits.data._export_summary import KEY, ExportSummary, PastSummary
-from eprofits.data.events._changes import EVENTS_STOPPED, changes_in_logs, stopped_logs
+from eprofits.data.events._changes import changes_in_logs
 from eprofits.diagnostics import Diagnostic, InputError
 
 ACCEPT = "If the change is real, pass `accept_changes=`."
 DEPARTURES_STOPPED = "departures-stopped"
+EVENTS_STOPPED = "events-stopped"
 # Every later export shows these again, so a ledger remembers that they were accepted.
 _LASTING = (DEPARTURES_STOPPED, EVENTS_STOPPED)
 _CAUSES_SHOWN = 3
@@ -87,9 +88,8 @@ def find_changes(
             changes += _label_lost(pair)
         changes += _changes_in_revenue(pair)
         changes += changes_in_logs(pair)
-    if not export.faults:  # of which these would only be the effects
+    if not export.faults:  # of which this would only be an effect
         changes += _departures_stopped(export, earlier)
-        changes += stopped_logs(export)
     by_code: dict[str, Diagnostic] = {}
     for change in changes:
         by_code.setdefault(change.code, change)

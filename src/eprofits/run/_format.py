@@ -68,6 +68,9 @@ class StoredEventSchema(TypedDict):
     date_order: str | None
     amounts: list[str]
     kinds: dict[str, list[str]]
+    # The schemas in a released ledger are never migrated, and lack these.
+    monthly: NotRequired[bool]
+    lag: NotRequired[int]
 
 
 def _write_event_schema(schema: EventSchema) -> StoredEventSchema:
@@ -78,6 +81,8 @@ def _write_event_schema(schema: EventSchema) -> StoredEventSchema:
         "date_order": schema.date_order,
         "amounts": schema.amounts,
         "kinds": schema.kinds,
+        "monthly": schema.monthly,
+        "lag": schema.lag,
     }
 
 
@@ -89,6 +94,8 @@ def _read_event_schema(stored: StoredEventSchema) -> EventSchema:
         date_order=stored["date_order"],
         amounts=stored["amounts"],
         kinds=stored["kinds"],
+        monthly=stored.get("monthly", False),
+        lag=stored.get("lag", 0),
     )
 
 

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from eprofits._arrays import Bools
 from eprofits._money import Money
-from eprofits.data._export_pair import EarlierExport
+from eprofits.data._export_pair import EarlierExport, exports_of_run
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data._headers import same_header
 from eprofits.data._schema import Schema
@@ -104,10 +104,7 @@ class CustomerModel:
 
     def earlier_exports(self) -> list[EarlierExport]:
         """The export that it learnt from, as far as anything shows it."""
-        summary = self.export or self.schema.summarise_training(self.training)
-        if summary is None:
-            return []
-        return [EarlierExport(summary, "the run's export", may_be_a_sample=True)]
+        return exports_of_run(self.export or self.schema.summarise_training(self.training))
 
     def churned(self, rows: pl.DataFrame) -> Bools:
         """Who left, of some training rows. A run on an outcome in money knows of nobody who did."""

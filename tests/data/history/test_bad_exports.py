@@ -85,6 +85,22 @@ def test_cutoffs_before_a_log_began_are_not_used(business):
     assert found.table["cutoff"].min() == date(2025, 6, 1)
 
 
+def test_totals_dated_the_first_of_their_month_count_from_its_end(business):
+    totals = business.logins.group_by("customer_id", pl.col("date").dt.month_start()).len("visits")
+    found = prepare(business.subscriptions, events={"usage": totals})
+    assert "monthly-event-totals" in codes(found)
+    december = business.logins.filter(pl.col("date") >= date(2025, 12, 1))
+    today = found.table.filter(cutoff=date(2026, 1, 1))
+    expected = len(december.join(today, "customer_id", "semi"))
+    assert today["usage, sum of visits, last 30 days"].sum() == expected
+
+
+def test_a_column_that_is_left_out_takes_no_events_of_its_name_with_it(business):
+    table = business.subscriptions.with_columns(tickets=ROW % 7)
+    found = prepare(table, events={"tickets": business.tickets}, drop="tickets")
+    assert "tickets, last 30 days" in found.to_dict()["features"]
+
+
 def test_stray_events_and_mixed_zones_are_counted(business):
     zone = pl.when(ROW < 7).then(pl.lit("T10:00:00 CST")).otherwise(pl.lit("T10:00:00Z"))
     tickets = business.tickets.with_columns(pl.col("date").cast(pl.String) + zone)

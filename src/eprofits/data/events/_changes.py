@@ -8,31 +8,14 @@ import polars as pl
 from eprofits._text import counted
 from eprofits.data._calendar import date_of
 from eprofits.data._export_pair import ExportPair, exceeds
-from eprofits.data._export_summary import KEY, ExportSummary, LogSummary
+from eprofits.data._export_summary import KEY, LogSummary
 from eprofits.diagnostics import Diagnostic
-
-EVENTS_STOPPED = "events-stopped"
-LONGEST_LAG = 14  # days by which the events may end before the export does
 
 _SETTLING = 7  # days, within which events may still arrive late
 _DAYS_COMPARED = 56
 _DAY = pl.col("day")
 _EXPORT_ALL = "Export all the events again."
 _EXPORT_ONCE = "Export each event once."
-
-
-def stopped_logs(export: ExportSummary) -> Iterator[Diagnostic]:
-    for log in export.logs:
-        assert export.past is not None
-        lag = export.past.day - log.last_day
-        if lag > LONGEST_LAG:
-            yield Diagnostic(
-                EVENTS_STOPPED,
-                f"The events in {log.name!r} stop or suddenly thin out after "
-                f"{date_of(log.last_day)}, {counted(lag, 'day')} before the day of the export. "
-                "Customers would seem to have gone quiet.",
-                hint=_EXPORT_ALL,
-            )
 
 
 def changes_in_logs(pair: ExportPair) -> Iterator[Diagnostic]:

@@ -64,8 +64,11 @@ class EventColumns(ABC):
         """The batch's amounts as floats and its kinds as codes, as ``addends`` reads them."""
 
     @abstractmethod
-    def final_schema(self, rows: int, date_order: str | None) -> EventSchema:
-        """The schema, once so many rows have been encoded and their dates read in this order."""
+    def final_schema(self, rows: int, date_order: str | None, monthly: bool) -> EventSchema:
+        """The schema, once so many rows have been encoded and their dates read in this order.
+
+        ``monthly`` says that nearly all of them are dated the first of a month.
+        """
 
     def read_amounts(
         self, batch: RawTable, candidates: Sequence[str], warnings: list[ReadingWarning]
@@ -143,7 +146,7 @@ class SchemaColumns(EventColumns):
             encoded.append(self.encode_kind(cells.set(~cells.is_in(wanted), None)))
         return encoded
 
-    def final_schema(self, rows: int, date_order: str | None) -> EventSchema:
+    def final_schema(self, rows: int, date_order: str | None, monthly: bool) -> EventSchema:
         if self._empty_amounts:
             raise InputError(
                 f"The run learnt from the sums of {listing(self._empty_amounts)}, but no event has "

@@ -214,7 +214,11 @@ class _EventReader:
             raise self._mismatch_error
         dates, date_order = self._read_dates(date_order)
         is_placeholder = ~dates.is_between(_FIRST_REAL_DAY, _LAST_REAL_DAY)
-        schema = columns.final_schema(self._rows, date_order)
+        events_by_date = pl.Series(list(self._dates.counts.values()), dtype=pl.Int64)
+        schema = columns.final_schema(self._rows, date_order, _is_monthly(dates, events_by_date))
+        if schema.monthly:
+            # On the first, a month's total was not yet known, and 31 days on it would be missed.
+            dates = dates.dt.month_end()
         duplicates = self._totals.drop_duplicates()
         days = dates.cast(pl.Int32).set(is_placeholder, None)
         daily = self._totals.sum_up(days, columns.addends(schema))
@@ -225,7 +229,6 @@ class _EventReader:
                 hint="Give each event its day, written as 2024-12-31.",
             )
 
-        events_by_date = pl.Series(list(self._dates.counts.values()), dtype=pl.Int64)
         warnings = [
             *self._warnings.merged(),
             *columns.amount_warnings(),
@@ -235,6 +238,12 @@ class _EventReader:
                 duplicates=duplicates,
             ),
         ]
+        if schema.monthly:
+            message = (
+                "The rows are dated the first of a month, so each is taken to stand for that "
+                "month, and counts from its last day."
+            )
+            warnings.append(Diagnostic("monthly-event-totals", message))
         if schema.name != self._name:
             message = (
                 f"This table is used in place of the one that the run knows as {schema.name!r}."
@@ -290,6 +299,11 @@ class _EventReader:
             )
             warnings.append(Diagnostic("duplicate-events", message))
         return warnings
+
+
+def _is_monthly(dates: pl.Series, events: pl.Series) -> bool:
+    on_firsts = int(events.filter(dates.dt.day() == 1).sum())
+    return on_firsts > 0.9 * int(events.sum()) and dates.n_unique() > 3
 
 
 def _rename(batch: RawTable, names: Mapping[str, str]) -> RawTable:

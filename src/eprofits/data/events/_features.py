@@ -28,6 +28,8 @@ class EventSchema:
     date_order: str | None
     amounts: list[str]  # numeric columns that are summed
     kinds: dict[str, list[str]]  # text columns, and their levels that are counted
+    monthly: bool = False  # each row is dated the first of the month that it sums up
+    lag: int = 0  # the days by which the table ended before the export that was learnt from
 
     @property
     def columns(self) -> list[str]:

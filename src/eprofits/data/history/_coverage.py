@@ -189,5 +189,5 @@ def _refuse_doubtful_day(
         f"{date_of(int(end_days[-1]))}. The file does not tell whether those customers had left "
         "when it was exported, or had only given notice.",
         code="ambiguous-as-of",
-        hint=SET_AS_OF,
+        hint=("Check that the export has all its rows.", SET_AS_OF),
     )

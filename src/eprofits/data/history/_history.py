@@ -1,7 +1,7 @@
 """A timeline with its events, as rows of customers at cut-offs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,10 @@ from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits._text import counted
 from eprofits.data._calendar import NEVER, date_of, month_after, month_name, month_of, months
+from eprofits.data._export_changes import EVENTS_STOPPED
 from eprofits.data._export_summary import ExportSummary
-from eprofits.data.events._changes import LONGEST_LAG
 from eprofits.data.events._events import Events
-from eprofits.data.events._features import BLOCK
+from eprofits.data.events._features import BLOCK, EventSchema
 from eprofits.data.history._columns import (
     ANNIVERSARY,
     CUTOFF,
@@ -27,9 +27,10 @@ from eprofits.data.history._columns import (
 )
 from eprofits.data.history._coverage import last_full_day, late_beginning
 from eprofits.data.history._timeline import KEYS, Timeline
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic, InputError
 
 LOOKED_BACK = 6  # the latest cut-offs, whose outcomes a monitor compares with their forecasts
+_LATE_EVENTS = 14  # days by which a table of events may end earlier than it did in training
 
 _DAY = pl.col("day")
 _MONTH = pl.col("month")
@@ -67,6 +68,14 @@ class History:
     @property
     def block_count(self) -> int:
         return len(range(0, len(self.ids), BLOCK))
+
+    @property
+    def event_schemas(self) -> list[EventSchema]:
+        """As a run stores them, with how far each table lags behind the export."""
+        return [
+            replace(table.schema, lag=self.timeline.as_of - last_day)
+            for table, last_day in zip(self.events, self.counted_until, strict=True)
+        ]
 
     @property
     def derived_features(self) -> list[str]:
@@ -140,6 +149,7 @@ class Coverage(NamedTuple):
     last_full_days: list[int]  # of each table of events
     counted_until: list[int]
     past: pl.DataFrame  # the past cut-offs that can be used
+    faults: list[Diagnostic]  # which make today's features unfit to act on
 
 
 def check_coverage(timeline: Timeline, events: Sequence[Events], for_training: bool) -> Coverage:
@@ -152,19 +162,20 @@ def check_coverage(timeline: Timeline, events: Sequence[Events], for_training: b
     last_full_days = [_last_full_day(table, as_of) for table in events]
     past = timeline.cutoffs[:-1].filter(min(last_full_days, default=NEVER) + 7 >= _DAY)
     counted_until = []
+    faults = []
     for table, last_day in zip(events, last_full_days, strict=True):
-        _warn_of_monthly_totals(table)
         if for_training:
             past = _cutoffs_with_events(table, past, timeline)
         else:
             _require_90_days(table, last_day, timeline)
-        # A longer lag in a later export is refused, unless the user says that the fall is real.
-        if last_day < as_of and (for_training or as_of - last_day <= LONGEST_LAG):
+        has_stopped = not for_training and as_of - last_day > _longest_lag(table)
+        if has_stopped:
+            faults.append(_stopped(table, last_day, as_of))
+        elif last_day < as_of:
             _warn_of_early_stop(table, last_day, as_of)
-            counted_until.append(last_day)
-        else:
-            counted_until.append(as_of)
-    return Coverage(last_full_days, counted_until, past)
+        # Whoever accepts that fault says that the customers have really gone quiet.
+        counted_until.append(as_of if has_stopped else last_day)
+    return Coverage(last_full_days, counted_until, past, faults)
 
 
 def daily_counts(events: Events) -> tuple[np.ndarray, np.ndarray]:
@@ -217,18 +228,21 @@ def _warn_of_early_stop(events: Events, last_day: int, as_of: int) -> None:
     )
 
 
-def _warn_of_monthly_totals(events: Events) -> None:
-    daily = events.daily
-    on_firsts = daily.filter(_DAY.cast(pl.Date).dt.day() == 1)["events"].sum()
-    if on_firsts > 0.9 * int(daily["events"].sum()) and len(daily) > 3:
-        diagnostics.warn(
-            "monthly-event-totals",
-            f"Nearly all events in {events.schema.name!r} are dated the first of a month. After a "
-            "month of 31 days, a count of the last 30 days misses them, and customers look "
-            "inactive.",
-            "If each row sums up a month, date it on that month's last day, which is also when it "
-            "became known.",
-        )
+def _longest_lag(events: Events) -> float:
+    """Weekly or monthly events may also lack their latest batch."""
+    days, _ = daily_counts(events)
+    usual_gap = float(np.median(np.diff(days))) if len(days) > 1 else 0
+    return events.schema.lag + usual_gap + _LATE_EVENTS
+
+
+def _stopped(events: Events, last_day: int, as_of: int) -> Diagnostic:
+    return Diagnostic(
+        EVENTS_STOPPED,
+        f"The events in {events.schema.name!r} stop or suddenly thin out after "
+        f"{date_of(last_day)}, {counted(as_of - last_day, 'day')} before the day of the export. "
+        "Customers would seem to have gone quiet.",
+        hint="Export all the events again.",
+    )
 
 
 def _require_90_days(events: Events, last_day: int, timeline: Timeline) -> None:

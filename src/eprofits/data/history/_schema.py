@@ -194,9 +194,7 @@ class HistorySchema(Schema):
             events=events,
             counted_until=coverage.counted_until,
             past=coverage.past,
-            summary=summarise_history(
-                records, timeline, self.money_column, events, coverage.last_full_days
-            ),
+            summary=summarise_history(records, timeline, self.money_column, events, coverage),
         )
 
     def read_active(

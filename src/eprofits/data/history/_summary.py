@@ -13,6 +13,7 @@ from eprofits.data.events._events import Events
 from eprofits.data.events._summary import summarise_log
 from eprofits.data.history._columns import CUTOFF, REVENUE
 from eprofits.data.history._coverage import last_full_day, last_usual_day
+from eprofits.data.history._history import Coverage
 from eprofits.data.history._records import Records
 from eprofits.data.history._timeline import Timeline
 from eprofits.diagnostics import Diagnostic
@@ -27,8 +28,10 @@ def summarise_history(
     timeline: Timeline,
     money: str | None,
     events: Sequence[Events] = (),
-    last_full_days: Sequence[int] = (),
+    coverage: Coverage | None = None,
 ) -> ExportSummary:
+    """``coverage`` is that of the events, if there are any."""
+    last_full_days = [] if coverage is None else coverage.last_full_days
     spans = timeline.spans
     has_ids = records.id_column is not None
     everyone = _customers_by_id(records.ids, spans) if has_ids else _customers_by_start(spans)
@@ -56,6 +59,8 @@ def summarise_history(
     faults = list(timeline.faults)
     if records.as_of is not None and _is_silent(record_days, counts, last_record, records.as_of):
         faults.append(_stale(last_record, records.as_of))
+    if coverage is not None:
+        faults += coverage.faults
     return ExportSummary(
         customers=customers.select(KEY, pl.col("active").fill_null(False), "revenue"),
         limit=sample.limit,

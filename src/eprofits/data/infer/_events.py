@@ -120,7 +120,7 @@ class _GuessedColumns(EventColumns):
                 encoded.append(self.encode_kind(cells))
         return encoded
 
-    def final_schema(self, rows: int, date_order: str | None) -> EventSchema:
+    def final_schema(self, rows: int, date_order: str | None, monthly: bool) -> EventSchema:
         """The columns that do not become features join ``excluded``."""
         amounts: list[str] = []
         kinds: dict[str, list[str]] = {}
@@ -150,6 +150,7 @@ class _GuessedColumns(EventColumns):
             date_order=date_order,
             amounts=amounts,
             kinds=kinds,
+            monthly=monthly,
         )
 
     def _count_levels(self, name: str) -> Counter[str]:

@@ -88,7 +88,7 @@ def load_history(
             schema = replace(
                 schema,
                 as_of=date_of(history.timeline.as_of).isoformat(),
-                events=[table.schema for table in events],
+                events=history.event_schemas,
                 derived=history.derived_features,
             )
             if "label" in schema.roles and settings.churned is None:
