@@ -16,13 +16,13 @@ import sqlalchemy as sa
 from polars.testing import assert_frame_equal
 
 from batch_sizes import use_batch_sizes
-from eprofits import check, compare, plan
+from eprofits import Economics, check, compare, plan
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.io._source import Source
 from eprofits.io.database._database import Database
 from messages import refused, warning
 
-QUICK = {"models": "logit", "folds": 2, "jobs": 1}
+QUICK = {"models": "logit", "folds": 2, "jobs": 1, "economics": Economics(accept_rate=1)}
 UNUSUAL = "SELECT n % 4 = 0 AS gone, n AS a, n * 1.5 AS b FROM generate_series(1, 200) AS n"
 KEY = uuid.UUID(int=2**127 + 5)
 TYPED = f"""
