@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from eprofits._arrays import Bools, Floats, some_rows
 from eprofits._text import counted, listing
@@ -144,9 +144,12 @@ def _refuse_selection(
 ) -> None:
     """Scaled on themselves, the riskiest part of a business would look as safe as all of it."""
     active = training.count(training.stayed)
-    # Where scores are right for the label, the stayers' odds add up to the number who left.
-    odds_ratio = np.exp(scores).mean() * active / training.count(~training.stayed)
-    is_atypical = abs(np.log(odds_ratio)) > np.log(_OTHER_ODDS) + len(scores) ** -0.5
+    # Where scores are right for the label, the stayers' mean odds are the run's odds of churn. A
+    # few scores near 1 can raise that mean without limit, so the mean score judges the high side.
+    expected = np.log(training.count(~training.stayed) / active)
+    too_low = expected - np.log(np.exp(scores).mean())
+    too_high = logit(expit(scores).mean()) - expected
+    is_atypical = max(too_low, too_high) > np.log(_OTHER_ODDS) + len(scores) ** -0.5
     moved = moved_columns(shifts)
     if moved:
         sign = f"they differ from the run's in {listing(moved, 4)}"
