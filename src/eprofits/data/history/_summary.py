@@ -45,16 +45,13 @@ def summarise_history(
     departures = spans["gone"].drop_nulls()
     record_days, counts = _by_day(pl.concat([spans["since"], departures]))
     last_record = last_usual_day(record_days, counts, as_of)
-    last_departures = as_of
-    if len(departures):
-        last_departures = last_full_day(*_by_day(departures), as_of, _FEW_DEPARTURES)
     past = PastSummary(
         spells=spans.join(sampled, "customer").select(KEY, "since", "gone").sort(KEY, "since"),
         day=as_of,
         first_day=timeline.shows_joining_from,
         known_until=timeline.departures_known_until,
         last_record=last_record,
-        last_departures=last_departures,
+        last_departures=_last_usual_departures(departures, as_of),
     )
     faults = list(timeline.faults)
     if records.as_of is not None and _is_silent(record_days, counts, last_record, records.as_of):
@@ -125,6 +122,18 @@ def _customers_by_start(spans: pl.DataFrame) -> pl.DataFrame:
 
 def _by_day(dated: pl.Series) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(dated.to_numpy(), return_counts=True)
+
+
+def _last_usual_departures(departures: pl.Series, as_of: int) -> int:
+    if departures.is_empty():
+        return as_of
+    departure_days, counts = _by_day(departures)
+    last_day = last_full_day(departure_days, counts, as_of, _FEW_DEPARTURES)
+    # A small business has too few in each month to show a fall, but shows a long silence.
+    latest = int(departure_days[-1])
+    if _is_silent(departure_days, counts, latest, as_of):
+        return min(last_day, latest)
+    return last_day
 
 
 def _is_silent(record_days: np.ndarray, counts: np.ndarray, last_record: int, as_of: int) -> bool:
