@@ -13,6 +13,7 @@ import eprofits
 from eprofits import DataWarning, Offer, plan
 from eprofits.campaign import _plan
 from messages import codes, refused, warning
+from plans import read_assigned
 
 
 @pytest.fixture(scope="module")
@@ -73,10 +74,11 @@ def test_ids_stay_text_and_find_their_outcomes(run, active, tmp_path, suffix):
     out = tmp_path / f"contacts.{suffix}"
     plan(run, few, offers=Offer("=free", cost=0, contact_cost=0), control=0.5, out=out)
     if suffix == "xlsx":
-        cells = [row[0] for row in openpyxl.load_workbook(out).active.iter_rows(min_row=2)]
+        books = map(openpyxl.load_workbook, [out, tmp_path / "contacts-control.xlsx"])
+        cells = [row[0] for book in books for row in book.active.iter_rows(min_row=2)]
         assert {(cell.value, cell.data_type) for cell in cells} == {(text, "s") for text in ids}
     elif suffix == "csv":
-        written = pl.read_csv(out, infer_schema=False)
+        written = read_assigned(out, infer_schema=False)
         assert set(written["customer_id"]) == {"'=1+1", "'+44 20", "'-5", "'@x", *ids[4:]}
         assert set(written["offer"]) == {"'=free"}
     audited = eprofits.audit(

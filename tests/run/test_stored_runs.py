@@ -237,6 +237,21 @@ def assert_still_holds(then, now, path="result"):
         assert now == then, path
 
 
+def assert_same_but_for_the_draw(old, step, result):
+    """The release drew its explorers by their rows, and they are now drawn by their ids."""
+    undrawn = ["customers", "expected_churners", "worth_contacting", "contacted", "explored"]
+    undrawn += ["useful_budget", "by_budget"]
+    assert_still_holds({key: step["result"][key] for key in undrawn}, result)
+    then = pl.read_csv(old / step["list"])
+    now = read_assigned("new.csv").select(then.columns)
+    id = then.columns[0]
+    explored = pl.concat([then, now]).filter(stratum="explore").select(id)
+    then, now = (rows.join(explored, id, how="anti", maintain_order="left") for rows in (then, now))
+    size = min(len(then), len(now))  # as an explorer from the best list makes room at its end
+    assert size >= 15
+    assert_frame_equal(now[:size], then[:size], rel_tol=1e-4)
+
+
 @pytest.mark.usefixtures("as_released")
 @stored_commands()
 def test_a_released_job_gives_what_it_gave(old, step, tmp_path, command):
@@ -252,6 +267,9 @@ def test_a_released_job_gives_what_it_gave(old, step, tmp_path, command):
         del step["result"]["profit_if_risk_lasts"]  # which needs a risk that fades
     status, output, errors = command(*arguments, "--json")
     assert status == 0, errors
+    if "--explore" in arguments:
+        assert_same_but_for_the_draw(old, step, json.loads(output))
+        return
     assert_still_holds(step["result"], json.loads(output))
     if "list" in step:
         then = pl.read_csv(old / step["list"])
