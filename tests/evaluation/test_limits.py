@@ -101,7 +101,7 @@ def test_a_plan_takes_the_offers_of_its_run_and_makes_the_same_list(limited, sco
     listed = limited.predictions.join(judged, "id", how="anti")
     assert set(listed["offer_good"]) == {"voucher", "share"}
     for run in (limited, tmp_path / "run"):
-        chosen = plan(run, active, budget=2500, accept_rate=1)
+        chosen = plan(run, active, budget=2500)
         found = chosen.contacts.select("customer_id", "offer")
         assert sorted(found.rows()) == sorted(listed.select("id", "offer_good").rows())
         assert "takes those of its run: 'voucher', 'share'" in chosen.verdict

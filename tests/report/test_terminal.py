@@ -34,7 +34,8 @@ def test_a_long_table_looks_like_a_short_one(monkeypatch, encoding, width):
 
 def test_the_demo_advises_only_the_options_that_it_has(scored):
     study = evaluate(scored, score="good")
-    paragraphs = brief_of(study).paragraphs + brief_of(plan(study, scored)).paragraphs
+    chosen = plan(study, scored, accept_rate=1)
+    paragraphs = brief_of(study).paragraphs + brief_of(chosen).paragraphs
     advised = set(OPTION_IN_TEXT.findall(" ".join(map(str, paragraphs))))
     assert advised >= {"control", "window", "accept_rate"}
     in_demo = " ".join(map(_as_in_demo, paragraphs))

@@ -16,7 +16,7 @@ RESULTS = {
 def study_files(version, **settings):
     return RunFiles(
         version=version,
-        settings={"model": None} | settings,
+        settings={"model": None, "economics": {}} | settings,
         results=RESULTS,
         history=None,
         response=None,
@@ -40,7 +40,12 @@ def learnt_files(features, worth=None, label="churned", clv="worth"):
     return RunFiles(
         version=2,
         settings={"model": None, "roles": {"label": label}, "economics": {"clv": clv}},
-        results={},
+        results={
+            "effects": [{"interval": [0.0, 3.919928]}],
+            "control_outcome": 0.2,
+            "worth_contacting": 50,
+            "customers": 200,
+        },
         history=None,
         response={"winner": "score", "judged": judged, "responder": responder},
         training=pl.DataFrame({"age": [1], label: [False], clv: [1.0]}),
@@ -82,7 +87,20 @@ def test_a_studys_findings_move_into_its_settings():
                 "hints": ["Set `seed=`.", "`jobs=` helps too."],
             }
         ],
+        "score_faults": {},
     }
+
+
+def test_the_papers_terms_count_as_unstated():
+    economics = {"accept_rate": 1.0, "offer_rate": 0.05, "contact_rate": 0.3}
+    settings = migrated(study_files(2, economics=economics)).settings
+    assert settings["unstated_terms"] == ["contact_rate", "accept_rate"]
+
+
+def test_a_warning_of_reversed_scores_is_remembered_as_their_fault():
+    files = study_files(2)
+    files.results = RESULTS | {"warnings": ["'rf' gives higher scores to customers who stayed."]}
+    assert migrated(files).settings["provenance"]["score_faults"] == {"rf": "reversed-scores"}
 
 
 def test_the_winner_is_a_column_of_scores_only_if_one_is_read():
@@ -95,6 +113,7 @@ def test_the_winner_is_a_column_of_scores_only_if_one_is_read():
 def test_a_learnt_run_keeps_its_response_and_its_real_columns():
     files = migrated(learnt_files(["age"]))
     assert files.response == {
+        "errors": {"by_offer": [1.0], "control_outcome": 0.2, "share_worth_contacting": 0.25},
         "features": ["age"],
         "offers": [],
         "outcome": None,
