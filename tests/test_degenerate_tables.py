@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from eprofits import Offer
 from eprofits.data.infer._feature_screening import screen
 from eprofits.experiment._campaign_effect import RANDOMISED_WITHIN, _estimate_complete
 from eprofits.ledger._list_guessing import guess_offer
@@ -54,5 +55,6 @@ def test_an_audit_of_customers_who_pay_nothing(contacted_value, control_value, p
 def test_an_offers_terms_are_read_from_customers_who_pay_nothing():
     nothing = np.zeros(20)
     rates = {"offer_rate": 0.1, "contact_rate": 0, "min_contact_cost": 1, "accept_rate": 1}
-    offer = guess_offer("call", campaign(0.0, 0.0)[:20], Payoffs.of(nothing, nothing, **rates))
+    default = Payoffs.of(nothing, nothing, **rates)
+    offer = guess_offer("call", campaign(0.0, 0.0)[:20], default, given=Offer("call"))
     assert (offer.cost, offer.contact_cost) == (0, 1)
