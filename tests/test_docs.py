@@ -58,6 +58,7 @@ def files_of_the_manual(customers, scored, tmp_path_factory):
         "scored": scored.rename({"good": "new_model", "noisy": "old_model"}),
         "active": later.drop("churned", "cancel_reason"),
         "outcomes": later.select("customer_id", "churned"),
+        "later_export": business.active.to_frame().with_columns(cancelled_at=business.leaves_on),
         "experiment": later[:300].drop("cancel_reason", "city").with_columns(offer=arms),
         "subscriptions": business.subscriptions,
         "snapshots": business.snapshots,
@@ -98,6 +99,8 @@ def check_command(command, words):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name_of)
 def test_examples(page, command, files_of_the_manual, two_folds, tmp_path):
     shutil.copytree(files_of_the_manual, tmp_path, dirs_exist_ok=True)
+    if page.name == "README.md":  # whose list is planned from the subscriptions
+        (tmp_path / "later_export.csv").replace(tmp_path / "outcomes.csv")
     names = {"__name__": "manual"}
     for language, code in examples(page):
         if language == "python":

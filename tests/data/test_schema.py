@@ -6,13 +6,15 @@ import polars as pl
 import pytest
 
 from eprofits.data._active_customers import NeededColumns
+from eprofits.data._export import Export
 from eprofits.data._labelled_table import TableSchema
 from eprofits.data._labels import Labels
 from eprofits.data._schema import ExportOptions
 from eprofits.data.history._snapshots import SnapshotSchema
 from eprofits.data.history._subscriptions import SubscriptionSchema
-from eprofits.data.infer._history import read_departures
+from eprofits.data.infer._departures import propose_departure_schema
 from eprofits.io._source import Source
+from eprofits.settings._commands import HistorySettings
 from messages import refused, warned
 
 # One business in three shapes: Ann and Cy are customers on 30 June, and Bo left in May.
@@ -83,20 +85,21 @@ def test_a_usual_header_is_no_stand_in_for_the_schemas_own(schema, export):
 
 @pytest.mark.parametrize(("schema", "export"), HISTORIES)
 def test_a_later_export_says_who_left_when(schema, export):
-    departures = read_departures(Source(export).raw(), schema, "who", IN_JUNE)
+    departures = schema.read_departures(Export(Source(export).raw()), IN_JUNE)
     assert departures.known_until == date(2024, 6, 30)
     in_spring = departures.between(date(2024, 3, 31), date(2024, 6, 30))
     assert in_spring.rows() == [("Ann", False), ("Bo", True)]
     assert not departures.between(date(2024, 1, 31), date(2024, 4, 30))["churned"].any()
 
 
-def test_departures_need_no_schema_under_usual_headers():
-    export = SUBSCRIPTIONS.rename({"From": "start_date", "To": "end_date"})
-    for schema in (None, BY_SNAPSHOTS):
-        departures = read_departures(Source(export).raw(), schema, "who", IN_JUNE)
-        left = departures.between(date(2024, 4, 30), date(2024, 6, 30))
-        assert left.filter("churned")["Who"].to_list() == ["Bo"]
-    assert read_departures(Source(TABLE).raw(), BY_SUBSCRIPTIONS, "who", IN_JUNE) is None
+def test_a_schema_for_departures_is_proposed_under_usual_headers():
+    cells = Source(SUBSCRIPTIONS.rename({"From": "start_date", "To": "end_date"})).raw()
+    assert not BY_SNAPSHOTS.finds_dates_in(Export(cells))
+    schema = propose_departure_schema(cells, HistorySettings(id="Who"))
+    departures = schema.read_departures(Export(cells), IN_JUNE)
+    left = departures.between(date(2024, 4, 30), date(2024, 6, 30))
+    assert left.filter("churned")["Who"].to_list() == ["Bo"]
+    assert propose_departure_schema(Source(TABLE).raw(), HistorySettings(id="Who")) is None
 
 
 def test_an_export_without_its_end_dates_is_pointed_out():
