@@ -95,7 +95,17 @@ def limited(scored):
     return evaluate(scored[:500], score="good", economics=economics, offers=offers, budget=2500)
 
 
-def test_a_plan_takes_the_offers_of_its_run_and_makes_the_same_list(limited, scored, tmp_path):
+def test_a_plan_takes_the_offers_of_its_run_and_makes_the_same_list(scored, tmp_path):
+    # With ready values and a window, a plan takes both the values and the scores as they are.
+    scored = scored.with_columns(worth=10 * pl.col("monthly_revenue"))
+    limited = evaluate(
+        scored[:500],
+        score="good",
+        window=3,
+        economics=Economics(clv="worth", accept_rate=0.3),
+        offers=[OFFERS[0], Offer("share", offer_rate=0.05, capacity=20)],
+        budget=2500,
+    )
     limited.save(tmp_path / "run")
     active, judged = scored[:500].drop("churned"), limited.predictions.filter(offer_good="")
     listed = limited.predictions.join(judged, "id", how="anti")

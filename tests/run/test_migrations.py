@@ -77,6 +77,7 @@ def test_version_2_keeps_what_it_has():
 
 def test_a_studys_findings_move_into_its_settings():
     assert migrated(study_files(2)).settings["provenance"] == {
+        "key": "run-327a2779d7f1",
         "winner": "logit",
         "profits": {"logit": 5.0, "rf": -1.0},
         "beat_baselines": ["logit"],
@@ -140,4 +141,4 @@ def test_a_learnt_run_loses_the_columns_that_it_made_up():
 
 
 def test_the_present_version_is_left_alone():
-    assert migrated(study_files(FORMAT_VERSION)).settings == {"model": None}
+    assert migrated(study_files(FORMAT_VERSION)).settings == {"model": None, "economics": {}}
