@@ -77,10 +77,10 @@ def test_a_plan_applies_the_calibration_of_whichever_column_it_uses(table, calib
         assert f"calibration turns {(score or calibrated.winner).lower()!r}" in chosen.verdict
     rescaled = active.with_columns(points="true")
     with refused("scores-moved", match="'points'"):
-        plan(calibrated, rescaled, score="points")
-    plan(calibrated, rescaled, score="points", accept_changes=True)
+        plan(calibrated, rescaled, score="points", window=3)
+    plan(calibrated, rescaled, score="points", window=3, accept_changes=True)
     with refused("out-of-range", match="a run of evaluate that calibrated this column"):
-        plan(calibrated, active.with_columns(other="points"), score="other")
+        plan(calibrated, active.with_columns(other="points"), score="other", window=3)
 
 
 def test_refusals_name_the_remedy(table):

@@ -34,7 +34,7 @@ def test_a_long_table_looks_like_a_short_one(monkeypatch, encoding, width):
 
 def test_the_demo_advises_only_the_options_that_it_has(scored):
     study = evaluate(scored, score="good")
-    chosen = plan(study, scored, accept_rate=1)
+    chosen = plan(study, scored, accept_rate=1, offer_rate=0.01)
     paragraphs = brief_of(study).paragraphs + brief_of(chosen).paragraphs
     advised = set(OPTION_IN_TEXT.findall(" ".join(map(str, paragraphs))))
     assert advised >= {"control", "window", "accept_rate"}

@@ -161,4 +161,5 @@ def test_a_run_with_its_own_values_and_offers_plans_the_same_once_loaded(scored,
     )
     assert kinds(load_run(tmp_path)) == "ScoreColumn ColumnValue AssumedResponse"
     active = table.drop("churned")
-    assert_same_plan(plan(study, active, accept_rate=1), plan(tmp_path, active, accept_rate=1))
+    asked = {"accept_rate": 1, "window": 3}
+    assert_same_plan(plan(study, active, **asked), plan(tmp_path, active, **asked))
