@@ -290,9 +290,8 @@ def test_a_small_experiment_says_what_size_would_do(small):
 
 def test_a_list_with_explorers_teaches_the_next_one(trial, command, two_folds):
     past = trial[0].filter(offer="none").drop("offer")
-    compare(
-        past, models="logit", folds=2, jobs=1, out="first", economics=Economics(accept_rate=0.3)
-    )
+    economics = Economics(accept_rate=0.3)
+    compare(past, window=3, models="logit", folds=2, jobs=1, out="first", economics=economics)
     table, churn = customers(5000, 3)
     table.write_csv("active.csv")
     assert (

@@ -10,7 +10,7 @@ _SCORED = """\
 _TODAY = '>>> today = scored.filter(churned="No").drop("churned")\n'
 _PLAN = f"""{_SCORED}{_TODAY}\
 >>> voucher = eprofits.Offer("voucher", cost=10, contact_cost=1, accept_rate=0.3)
->>> chosen = eprofits.plan(study, today, offers=voucher, max_contacts=80, control=0.2)
+>>> chosen = eprofits.plan(study, today, window=12, offers=voucher, max_contacts=80, control=0.2)
 """
 
 CHECK = """\
@@ -61,7 +61,8 @@ AUDIT = f"""{_PLAN}\
 (80, ['estimate', 'low', 'high'])
 """
 CAMPAIGNS = f"""{_SCORED}{_TODAY}\
->>> chosen = eprofits.plan(study, today, max_contacts=5, horizon=12, ledger="campaigns.db")
+>>> note = eprofits.Offer("note", cost=0, contact_cost=1)
+>>> chosen = eprofits.plan(study, today, offers=note, max_contacts=5, ledger="campaigns.db")
 >>> eprofits.campaigns("campaigns.db")
 <Campaigns: The ledger holds 1 campaign, with 5 contacts in all.>
 """
