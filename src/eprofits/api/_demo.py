@@ -64,13 +64,12 @@ def demo(
     contacts = run / "contacts.csv"
     outcomes = run / "outcomes.csv"
     learnt_run = run / "learnt"
-    next_active = run / "next-active.csv"
     next_contacts = run / "next-contacts.csv"
     guard = OutputGuard()
     guard.check_run(run, force)
     lists = [contacts, next_contacts]
     control_groups = [control_file_beside(file) for file in lists]
-    guard.check_files([active, outcomes, next_active, *lists, *control_groups], force)
+    guard.check_files([active, outcomes, *lists, *control_groups], force)
 
     business = simulate_business(CUSTOMERS, _WORLD, seed)
     exports = {
@@ -116,10 +115,8 @@ def demo(
             out=learnt_run,
             force=force,
         )
-        guard.write_files({next_active: _next_customers(seed).write_csv}, force)
-        next_plan = plan(
-            learnt_run, next_active, seed=seed, out=next_contacts, force=force, **_LIMITS
-        )
+        # The same customers stand for those of the next campaign.
+        next_plan = plan(learnt_run, active, seed=seed, out=next_contacts, force=force, **_LIMITS)
     return [
         Step(key="", report=out / "report.html", result=study),
         Step(key="plan", report=out / "contacts.html", result=first_plan),
@@ -141,12 +138,6 @@ def _active_customers(business: Business) -> pl.DataFrame:
         prepared = prepare(business.subscriptions, events=events, as_of=business.as_of)
     table: pl.DataFrame = prepared.table
     return table.filter(pl.col(CUTOFF) > business.as_of).drop(LABEL, DURATION, EVENT)
-
-
-def _next_customers(seed: int) -> pl.DataFrame:
-    """Other customers of the same business stand for those of the next campaign."""
-    others = _active_customers(simulate_business(CUSTOMERS // 2, _WORLD, seed + 1))
-    return others.with_columns(pl.col("customer_id").str.replace("C", "N"))
 
 
 def _outcomes(business: Business, chosen: Plan, seed: int) -> pl.DataFrame:

@@ -34,5 +34,5 @@ def change_needed(terms: PayingTerms, money: Money) -> str:
     contacts = "the first contact" if terms.contacts == 1 else f"{terms.contacts:,} contacts"
     offer = offer_title(terms.name)
     if not changes:
-        return f"At no price would the {offer} make {contacts} pay, because it keeps too little."
+        return f"At no price would the {offer} make {contacts} pay, as no effect is expected of it."
     return f"For {contacts} to pay, the {offer} would have to {', or else '.join(changes)}."
