@@ -103,7 +103,8 @@ def summarise_cutoffs(
         limit=sample.limit,
         examples=sample.examples,
         money=money,
-        past=past,
+        # One cut-off is a table of today's customers, which may be any selection of them.
+        past=past if first_cutoff < last_cutoff else None,
     )
 
 
