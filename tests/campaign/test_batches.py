@@ -99,8 +99,8 @@ def test_an_engine_is_asked_only_for_the_columns_that_are_used(quick, today):
 def test_places_and_types_do_not_depend_on_the_batch(quick, today):
     note = pl.when(ROW > 450).then(pl.lit(2**60) + ROW)
     table = today.with_columns(note=note, half=pl.when(ROW > 300).then(0.5).otherwise(1.0))
-    table = table.rename({"customer_id": "name"})
-    run = eprofits.evaluate(table.drop("name"), score="good", economics=ALL_ACCEPT)
+    table = table.drop("customer_id")
+    run = eprofits.evaluate(table, score="good", economics=ALL_ACCEPT)
     given = {"carry": ["note", "half"]}
     assert_same(plan(run, table.lazy(), **given), plan(run, table, **given))
 

@@ -136,14 +136,15 @@ def test_a_run_reads_a_large_table_a_few_times_and_shows_progress(
     scored, monkeypatch, tmp_path, capsys
 ):
     monkeypatch.setattr(_lazy_frames, "SAMPLED_ROWS", 2000)
-    pl.concat([scored] * 4).write_parquet(path := tmp_path / "scored.parquet")
+    copies = pl.concat([scored] * 4).with_columns(customer_id=pl.int_range(pl.len()))
+    copies.write_parquet(path := tmp_path / "scored.parquet")
     plans, collect = [], _lazy_frames.collect
 
     def watched(frame):
         plans.append(frame.to_native().lazy().explain())
         return collect(frame)
 
-    monkeypatch.setattr(_lazy_frames, "collected", watched)
+    monkeypatch.setattr(_lazy_frames, "collect", watched)
     evaluate(pl.scan_parquet(path), score=SCORES, out=tmp_path / "run", progress=True)
     assert sum("Parquet" in plan and "SLICE" not in plan for plan in plans) == 6 + len(SCORES)
     assert "Reading the customers: 4 of 4" in capsys.readouterr().err

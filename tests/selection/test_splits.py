@@ -95,7 +95,9 @@ def test_copies_of_an_account_do_not_narrow_the_interval(scored):
 
     copies = pl.concat([scored] * 4)
     assert width(copies, group="customer_id") == pytest.approx(width(scored), rel=0.05)
-    assert width(copies) == pytest.approx(width(scored) / 2, rel=0.1)
+    assert width(copies) == pytest.approx(width(scored))
+    namesakes = copies.with_columns(customer_id=pl.int_range(pl.len()))
+    assert width(namesakes) == pytest.approx(width(scored) / 2, rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -68,9 +68,10 @@ def check_signs(money: str, customers: int, negative: int, zero: int) -> None:
         )
 
 
-def rows_without_copies(frame: pl.DataFrame, id_column: str | None) -> Indices:
-    """The rows to read. Without an id, two customers may well be alike."""
-    if id_column is None or frame[id_column].is_unique().all():
+def rows_without_copies(frame: pl.DataFrame, roles: dict[str, str]) -> Indices:
+    """The rows to read. Two customers without an id may well be alike, or two rows of a group."""
+    id_column = roles.get("id")
+    if id_column is None or id_column == roles.get("group") or frame[id_column].is_unique().all():
         return np.arange(len(frame))
     is_first = frame.select(pl.struct(pl.all()).is_first_distinct()).to_series()
     rows = np.flatnonzero(is_first | frame[id_column].is_null())
@@ -138,7 +139,7 @@ def check_repeated_ids(frame: Any, roles: dict[str, str]) -> None:
     if isinstance(ids, nw.LazyFrame):
         ids = ids.head(GLANCE)
     counts = totals(ids, {"rows": nw.len(), "ids": nw.col(name).n_unique()})
-    repeats = int(counts["rows"] - counts["ids"])
+    repeats = int(counts["rows"] - (counts["ids"] or 0))
     if repeats:
         diagnostics.ask(
             "repeated-ids",

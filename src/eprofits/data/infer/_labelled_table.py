@@ -71,7 +71,7 @@ def read_labelled_table(
         revenue_unit_was_stated = bool(economics.revenue_unit)
         time = schema.roles.get("time")
         other_dates = [time] if time and holds_dates(table.frame[time]) else []
-        source_rows = _data_checks.rows_without_copies(table.frame, schema.roles.get("id"))
+        source_rows = _data_checks.rows_without_copies(table.frame, schema.roles)
         frame = table.frame if len(source_rows) == len(table.frame) else table.frame[source_rows]
         cells = nw.from_native(truncate_timestamps(frame, but=time))
         _data_checks.check_repeated_ids(cells, schema.roles)
