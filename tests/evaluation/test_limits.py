@@ -142,6 +142,7 @@ def test_every_table_and_figure_shows_that_list(limited, scored):
 
 def test_held_out_rows_and_folds_get_their_share_of_the_limits(rivals):
     given = {"economics": READY, "models": "logit", "folds": 2, "jobs": 1, "holdout": 0.4}
+    given["keep"] = "kind"
     rows = rivals.drop("sharp", "broad")
     study = compare(rows, **given, offers=FLAT, budget=200)
     # The 200 buy 20 contacts among 1,000 customers, and each goes to a sure churner.

@@ -339,7 +339,7 @@ def test_a_list_with_explorers_teaches_the_next_one(trial, command, two_folds):
     assert len(plan(old, later))
     with refused("duplicate-lists"):
         learn([best, best], "outcomes.csv")
-    bare = learn(pl.read_csv("list.csv")[::4], "outcomes.csv", offers=Offer("discount", cost=50))
+    bare = learn(read_assigned("list.csv")[::4], "outcomes.csv", offers=Offer("discount", cost=50))
     assert "run-not-found" in codes(bare)
     assert "costs 50 if it is taken, and 1 for each contact." in bare.verdict
 

@@ -29,7 +29,6 @@ from eprofits.settings._economics import PERPETUITY, Assumptions
 PRECOMPUTED = f"{WORKING_PREFIX}stake_"
 OWN_RISK = f"{PRECOMPUTED}risk"  # each customer's chance of leaving within the horizon
 _OWN_CURVE = "each customer's own survival curve"
-_FADING_RISK = "each customer's own risk, fading towards the curve"
 _ERRORS_IN_RANGE = 3.92  # standard errors from one end of a 95% range to the other
 
 
@@ -223,7 +222,8 @@ class FadingRiskValue(SharedCurveValue):
         return abs(math.log(if_it_passes / if_it_lasts)) / _ERRORS_IN_RANGE
 
     def alternatives(self) -> list[LifetimeMethod]:
-        return [LifetimeMethod(_FADING_RISK, self.valuation), *super().alternatives()]
+        words = f"each customer's own risk, fading towards {self.valuation.fitted.description}"
+        return [LifetimeMethod(words, self.valuation), *super().alternatives()]
 
     def summary(self) -> list[str]:
         return [

@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ import worlds
 from browsing import browser, look_over
 from eprofits import Economics, InputError, Offer, check, compare, plan, prepare
 from eprofits.economics._economics import unit_economics
+from eprofits.response._belief import RateBelief
 from eprofits.risk._seasonality import Seasons
 from eprofits.run import _model_files
 from messages import refused, warning
@@ -38,7 +40,9 @@ def study(business, events, run):
 
 @pytest.fixture(scope="module")
 def chosen(study, business, events):
-    return plan(study, business.subscriptions, events=events, offers=VOUCHER)
+    # The doubt about the acceptance rate is wide enough to hide any other error.
+    with patch.object(RateBelief, "interval", lambda _, rate: (rate, rate)):
+        return plan(study, business.subscriptions, events=events, offers=VOUCHER)
 
 
 def test_the_forecast_comes_true(chosen, business):
@@ -154,7 +158,7 @@ def test_a_window_gives_both_ends_of_what_its_list_may_earn(business):
         < worlds.true_gain(business)[listed].sum()
         < found["expected_profit"]
     )
-    assert "stays as likely to leave" in chosen.verdict
+    assert "how long such risk lasts" in chosen.verdict
 
 
 def test_a_column_kept_against_advice_trips_the_last_guard(business):
