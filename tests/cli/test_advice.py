@@ -100,17 +100,17 @@ def test_what_commands_really_say(command, study, scored):
     assert "--drop" in err
 
 
-def test_a_repeated_flag_adds_up_or_is_refused(command, scored):
+def test_a_repeated_flag_adds_up_or_warns(command, scored):
     scored.write_csv("all.csv")
     scored[:700].write_csv("a.csv")
     scored[700:].write_csv("b.csv")
     same = ["evaluate", "all.csv", "--score", "good", "--json"]
-    _, whole, _ = command(*same, "--history", "all.csv", "--margin", 0.5)
-    parts = ["--history", "a.csv", "--history", "b.csv", "--margin", 0.5]
-    assert command(*same, *parts)[:2] == (0, whole)
-    status, _, err = command(*same, *parts, "--margin", 0.1)
-    assert status == 2
-    assert "--margin was given 2 times" in err
+    _, whole, quiet = command(*same, "--history", "all.csv", "--margin", 0.5)
+    parts = ["--history", "a.csv", "--history", "b.csv", "--margin", 0.1, "--margin", 0.5]
+    _, out, err = command(*same, *parts)
+    assert out == whole
+    assert "--margin was given 2 times, and only the last one counts." in err
+    assert "was given" not in quiet
 
 
 @pytest.mark.parametrize(

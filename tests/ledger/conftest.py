@@ -29,8 +29,8 @@ def planned(folder, run, tmp_path, monkeypatch):
     """Plan in an empty folder, so many days after the first day."""
     monkeypatch.chdir(tmp_path)
 
-    def planned(days=0, **given):
+    def planned(days=0, customers=folder / "today.parquet", **given):
         how = HOW | {"as_of": DAY + datetime.timedelta(days)} | given
-        return eprofits.plan(run, folder / "today.parquet", **how)
+        return eprofits.plan(run, customers, **how)
 
     return planned

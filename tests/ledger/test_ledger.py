@@ -66,15 +66,29 @@ def test_the_same_plan_is_recorded_once(planned):
     assert len(statuses()) == 2
 
 
-def test_another_plan_of_the_same_day_is_a_further_campaign_only_if_it_says_so(planned):
+def test_other_settings_on_the_same_day_make_a_second_campaign(planned):
     planned(max_contacts=0)  # which spent nothing
     first = planned()
-    for changes in ({"max_contacts": 50}, {"days": -1}):
-        with refused("campaign-on-top", match="already has campaign 2 of "):
-            planned(**changes)
-    assert "campaign-on-top" in codes(planned(max_contacts=50, dry_run=True))
-    assert len(statuses()) == 2
-    assert not ids(first) & ids(planned(max_contacts=50, additional=True))
+    second = planned(max_contacts=50)
+    assert "campaign-on-top" not in codes(first)
+    assert "campaign-on-top" in codes(second)
+    assert not ids(first) & ids(second)
+    assert len(statuses()) == 3
+
+
+@pytest.mark.parametrize("mishap", ["earlier day", "changed export"])
+def test_a_mishap_spends_no_second_budget_unless_told(planned, folder, mishap):
+    first = planned()
+    changes = {"days": -1}
+    if mishap == "changed export":
+        today = pl.read_parquet(folder / "today.parquet")
+        best = first.contacts["customer_id"][0]
+        changes = {"customers": today.filter(pl.col("customer_id") != best)}
+    with refused("campaign-on-top", match="already has campaign 1 of "):
+        planned(**changes)
+    assert "campaign-on-top" in codes(planned(**changes, dry_run=True))
+    assert len(statuses()) == 1
+    assert not ids(first) & ids(planned(**changes, additional=True))
 
 
 def test_an_export_that_was_not_refreshed_does_not_give_its_list_again(planned):

@@ -77,7 +77,7 @@ def draft_campaign(
         _refuse_changed_retry(today, settings, ledger)
     _protect_standing_lists(ledger, today.day, places)
     if not settings.additional:
-        _refuse_campaign_on_top(ledger, today.day, dry_run)
+        _check_campaign_on_top(today, settings, ledger)
     _warn_of_ledger(ledger)
     plan = _plan(today, settings, ledger)
     if dry_run:
@@ -175,25 +175,32 @@ def _warn_of_ledger(ledger: Ledger, retried: Campaign | None = None) -> None:
     warn_of_pending([campaign for campaign in ledger.pending if campaign is not retried])
 
 
-def _refuse_campaign_on_top(ledger: Ledger, day: datetime.date, dry_run: bool) -> None:
-    """A plan that was only meant to replace another would get the next best customers."""
+def _check_campaign_on_top(today: Forecast, settings: PlanSettings, ledger: Ledger) -> None:
+    """Other settings ask for a second campaign. The same ones, or an earlier day, are a mishap."""
+    day = today.day
     not_earlier = [past for past in ledger.standing if past.date >= day and past.size]
     if not not_earlier:
         return
-    latest = not_earlier[-1]
+    deciding = _deciding_settings(today, settings)
+    mishaps = [past for past in not_earlier if past.date > day or past.settings == deciding]
+    latest = (mishaps or not_earlier)[-1]
     when = "of the same day" if latest.date == day else f"of a later day, {latest.date}"
     message = (
-        f"The ledger already has campaign {latest.campaign} {when}, and this plan differs from it. "
-        "As a further campaign it would spend a second budget, on the next best customers."
+        f"The ledger already has campaign {latest.campaign} {when}, and this list differs from it. "
+        "As a further campaign it spends a second budget, on the next best customers."
     )
-    hints = (
-        "If that campaign was never sent, withdraw it with the command campaigns, and plan again.",
-        "If this export is an old one, pass the latest.",
-        "If both campaigns are to be sent, pass `additional=`.",
-    )
-    if not dry_run:
-        raise InputError(message, code="campaign-on-top", hint=hints)
-    diagnostics.warn("campaign-on-top", message, hint=hints)
+    withdraw = "If that campaign was never sent, withdraw it with the command campaigns."
+    if mishaps and not settings.dry_run:
+        raise InputError(
+            f"{message} Nothing was written.",
+            code="campaign-on-top",
+            hint=(
+                withdraw,
+                "If this export is an old one, pass the latest.",
+                "If both campaigns are to be sent, pass `additional=`.",
+            ),
+        )
+    diagnostics.warn("campaign-on-top", message, hint=withdraw)
 
 
 # Retries

@@ -7,7 +7,7 @@ from typing import Any
 
 from typer.core import TyperCommand, TyperGroup
 
-from eprofits.diagnostics import InputError
+from eprofits import diagnostics
 from eprofits.io._paths import without_passwords
 
 
@@ -31,17 +31,16 @@ class Subcommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         with _hiding_passwords(args):
             _, _, flags_as_typed = self.make_parser(ctx).parse_args(list(args))
-            _refuse_repeats(flags_as_typed)
+            _warn_of_repeats(flags_as_typed)
             return super().parse_args(ctx, args)
 
 
-def _refuse_repeats(flags: list[Any]) -> None:
+def _warn_of_repeats(flags: list[Any]) -> None:
     for flag, times in Counter(flags).items():
         if times > 1 and not flag.multiple and not _is_switch(flag):
-            raise InputError(
-                f"{flag.opts[0]} was given {times} times, but it takes one value.",
-                code="repeated-flag",
-                hint="Give it once. To override a usual value, keep that in a settings file.",
+            diagnostics.warn(
+                "repeated-flag",
+                f"{flag.opts[0]} was given {times} times, and only the last one counts.",
             )
 
 

@@ -166,8 +166,8 @@ class PlanSettings(ScoringSettings):
     additional: bool = option(
         default=False,
         section=HelpSection.LEDGER,
-        help="Plan a further campaign, for other customers, although the ledger has one of the "
-        "same day or a later one.",
+        help="Plan a further campaign, for other customers, although the ledger has one of a "
+        "later day, or one of the same day with the same settings.",
     )
     dry_run: bool = option(
         default=False,
