@@ -187,6 +187,7 @@ def test_a_pending_campaign_rests_its_customers(killed, planned, uninterrupted, 
 
 def test_a_pending_campaign_is_audited_only_by_its_number(killed, scored):
     killed("after the files")
+    audit(scored, ledger="campaigns.db", as_of="2024-10-15")  # when the first campaign ended
     pooled = audit(scored, ledger="campaigns.db", as_of="2025-04-30")
     assert [campaign["campaign"] for campaign in pooled.to_dict()["campaigns"]] == [1]
     assert pooled.to_dict()["waiting"] == []
