@@ -132,3 +132,14 @@ def test_a_ledger_needs_to_know_how_long_an_experiment_ran(tmp_path):
     dated = plan(run, old / "active.csv", ledger=tmp_path / "campaigns.db", horizon=6).contacts
     assert set(dated["horizon"]) == {6}
     assert dated["expected_gain"].equals(undated["expected_gain"])
+
+
+def test_the_longer_a_risk_lasts_the_less_a_risky_customer_is_worth(study, active):
+    def values(months):
+        listed = risks(plan(study, active, offers=FREE, risk_half_life=months), active)
+        newcomers = listed.filter(tenure_months=1)
+        return [newcomers.filter(kind=kind)["clv"].mean() for kind in (0, 1)]
+
+    by_curve, fading, lasting = map(values, (0, 12, 1200))
+    assert by_curve[0] == pytest.approx(by_curve[1])
+    assert lasting[1] < fading[1] < by_curve[1] < fading[0] < lasting[0]

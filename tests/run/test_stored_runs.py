@@ -118,9 +118,8 @@ def stored(pattern):
 
 @pytest.fixture
 def as_released(monkeypatch):
-    """The releases had no default horizon and no fading risk. All else must give what it gave."""
+    """The releases had no default horizon. All else must give what it gave."""
     monkeypatch.setattr(_request, "HORIZON", None)
-    monkeypatch.setattr(_request, "HALF_LIFE", None)
 
 
 @stored("*/runs/*")
@@ -144,7 +143,7 @@ def test_a_released_run_plans_as_it_did(old, refitted, monkeypatch):
         pytest.skip("Fitted models load only under the libraries that stored them.")
     monkeypatch.setattr(_model_files, "installed", lambda name: "99" if refitted else then[name])
     expected = pl.read_csv(old / "contacts.csv").sort("customer_id")
-    chosen = plan(old / "run", old / "active.csv", offers=FREE, **asked)
+    chosen = plan(old / "run", old / "active.csv", offers=FREE, risk_half_life=0, **asked)
     planned = chosen.contacts.sort("customer_id")
     assert planned["customer_id"].equals(expected["customer_id"])
     # Another version of a library may draw other random numbers in a refit.
@@ -200,6 +199,7 @@ def test_what_earlier_releases_stored_still_opens(old, tmp_path, command):
     old = shutil.copytree(old.parent, tmp_path / "old")
     arguments = [old / "run", old / "active.csv", "--config", old / "settings.toml"]
     arguments += ["--lifetime-months", "perpetuity", "--contact-rate", 0.3, "--min-contact-cost", 5]
+    arguments += ["--risk-half-life", 0]
     assert command("plan", *arguments, "--out", tmp_path / "new.csv")[0] == 0
     then = pl.read_csv(old / "contacts.csv")
     now = read_assigned(tmp_path / "new.csv")
@@ -262,7 +262,7 @@ def test_a_released_job_gives_what_it_gave(old, step, tmp_path, command):
     if "list" in step:
         arguments += ["--out", "new.csv"]
         # The steps back to what the release assumed. Its interval left out the doubt about that.
-        arguments += ["--accept-rate", 1]
+        arguments += ["--accept-rate", 1, "--risk-half-life", 0]
         del step["result"]["expected_profit_interval"]
         del step["result"]["profit_if_risk_lasts"]  # which needs a risk that fades
     status, output, errors = command(*arguments, "--json")

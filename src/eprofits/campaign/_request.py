@@ -18,7 +18,6 @@ from eprofits.economics._economics import (
     with_context,
     with_finite_term,
 )
-from eprofits.economics._fading_risk import HALF_LIFE
 from eprofits.economics._horizon import Horizon
 from eprofits.economics._offer import Offer, given_offers, offer_columns, rename_columns
 from eprofits.economics._unit_economics import UnitEconomics
@@ -26,7 +25,7 @@ from eprofits.ledger._contact_list import COLUMNS
 from eprofits.response._offer_response import OfferRequest
 from eprofits.risk._risk_model import RiskModel
 from eprofits.run._run import Run
-from eprofits.settings._campaigns import PlanSettings, ScoringSettings
+from eprofits.settings._campaigns import RISK_HALF_LIFE, PlanSettings, ScoringSettings
 from eprofits.settings._economics import BOUNDS, Assumptions
 
 
@@ -37,6 +36,7 @@ class PlanChoices:
     horizon: float | None = None
     # For a label with no period. A monitor has none, as it judges the model by that same label.
     default_horizon: float | None = None
+    risk_half_life: float = RISK_HALF_LIFE
     offers: Any = ()
     economics: Mapping[str, Any] = field(default_factory=dict)
     budget: float | None = None
@@ -48,6 +48,7 @@ class PlanChoices:
         return cls(
             horizon=settings.horizon,
             default_horizon=HORIZON,
+            risk_half_life=settings.risk_half_life,
             offers=settings.offers,
             economics=settings.economics,
             budget=settings.budget,
@@ -125,8 +126,8 @@ def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -
         run.response.check_score()
         risk = risk.with_score(spell(settings.score))
     economics = _plan_economics(run, overrides, horizon)
-    if horizon.months is not None and risk.is_known:
-        economics = with_context(economics, half_life=HALF_LIFE)
+    if choices.risk_half_life and horizon.months is not None and risk.is_known:
+        economics = with_context(economics, half_life=choices.risk_half_life)
     return ForecastRequest(
         run=run,
         settings=settings,

@@ -8,8 +8,7 @@ import numpy as np
 
 from eprofits._arrays import Floats
 
-HALF_LIFE = 12.0  # months
-# From this to a risk that never fades is taken as the 95% range of the half-life.
+# From so many months to a risk that never fades is taken as the 95% range of the half-life.
 SHORTEST_HALF_LIFE = 3.0
 _TINY = 1e-12
 

@@ -216,7 +216,7 @@ class FadingRiskValue(SharedCurveValue):
     def error(self, X: Any, amounts: Floats) -> float:
         if not amounts.any():
             return 0.0
-        passing = replace(self, half_life=SHORTEST_HALF_LIFE)
+        passing = replace(self, half_life=min(self.half_life, SHORTEST_HALF_LIFE))
         if_it_passes = np.abs(amounts) @ self._as_share(X, passing.lifetime(X))
         if_it_lasts = np.abs(amounts) @ self.share_if_risk_lasts(X)
         return abs(math.log(if_it_passes / if_it_lasts)) / _ERRORS_IN_RANGE

@@ -22,6 +22,7 @@ from eprofits.settings._groups import (
 from eprofits.settings._history import RecordOptions, TimelineOptions
 from eprofits.settings._option import FromFile, HelpSection, Reads, argument, option
 
+RISK_HALF_LIFE = 12.0  # months
 _LEDGER_HELP = "a SQLite or DuckDB file, or a database's URL"
 
 
@@ -146,6 +147,14 @@ class PlanSettings(ScoringSettings):
         "window, the retention curve says how many customers leave within so many months.",
         check=above(0, at_most=1200, why="such as 12 for a year"),
         place_in_ledger=6,
+    )
+    risk_half_life: float = option(
+        default=RISK_HALF_LIFE,
+        section=HelpSection.CAMPAIGN,
+        metavar="MONTHS",
+        help="For a labelled table, how fast a customer's own risk fades towards that of the "
+        "retention curve, which sets what they are worth. With 0, the curve alone values everyone.",
+        check=between(0, 1200),
     )
     ledger: Any = _ledger("The record of campaigns to respect, and to add this one to")
     cooldown: int | None = option(
