@@ -41,13 +41,12 @@ def test_nor_is_one_that_marks_a_minority_of_longer_tenure(customers):
         check(relabelled(few_stay, "Mitglied", yes=1, no=0), label="Mitglied")
 
 
-def test_a_yes_marks_churn_only_where_tenure_bears_that_out(customers, scored):
+def test_a_yes_for_a_minority_is_a_guess_unless_tenure_bears_it_out(customers, scored):
     found = check(relabelled(customers, "target", ~STAYED))
     assert found.to_dict()["churners"] == churners(customers)
     assert "guessed-label-values" not in codes(found)
     no_sign = relabelled(scored, "target", pl.int_range(pl.len()) % 4 == 0)
-    with refused("guessed-label-values", "'target'.*`churned=`"):
-        evaluate(no_sign, score="good")
+    assert "guessed-label-values" in codes(evaluate(no_sign, score="good"))
 
 
 def test_a_header_that_means_churn_is_believed_whatever_the_share(customers):

@@ -169,7 +169,7 @@ def check_churn_values(
     churned: object,
     tenure_evidence: float = 0.0,
 ) -> None:
-    """Refuse a reading of the label that the data contradicts, or does nothing to bear out.
+    """Refuse a reading of the label that the data contradicts, and say where one is a guess.
 
     ``tenure_evidence`` is how much longer the churners had stayed, in standard errors.
     """
@@ -212,10 +212,10 @@ def check_churn_values(
             hint=_SAY_WHICH,
         )
     if tenure_evidence >= -_CLEAR_EVIDENCE:
-        diagnostics.ask(
+        diagnostics.warn(
             "guessed-label-values",
-            f"{unclear} Nor do the other columns. The likelier reading is {readings}.",
-            _SAY_WHICH,
+            f"{unclear} It marks a minority, as churn does, so the column holds {readings}.",
+            "If that is wrong, name the value that marks a churner with `churned=`.",
         )
 
 
