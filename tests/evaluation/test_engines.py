@@ -196,7 +196,7 @@ def test_only_aggregates_leave_the_engine(monkeypatch):
     table = pl.select(
         customer_id=row,
         churned=(row % 7 < 2).cast(int),
-        tenure=row % 11,
+        tenure_months=row % 11,
         monthly_revenue=10.0 + row % 3,
         score=(row % 5 + 1) / 10,
         visits=row % 19,

@@ -36,8 +36,9 @@ def test_costs_at_predict_decide_row_by_row(calibrator):
     np.testing.assert_array_equal(
         rule.predict(X, fn_cost=miss, fp_cost=alarm), p * miss > (1 - p) * alarm
     )
-    with refused("costs-missing", match="'fn_cost', 'fp_cost'"):
-        rule.predict(X)
+    with warned("costs-averaged") as texts:
+        np.testing.assert_array_equal(rule.predict(X), p > rule.threshold_)
+    assert "'fn_cost', 'fp_cost'" in texts[0]
     means = {name: costs.mean() for name, costs in COSTS.items()}
     np.testing.assert_array_equal(rule.predict(X, **means), p > rule.threshold_)
 

@@ -121,7 +121,10 @@ class _GivenEstimator:
 
         def predict_under(arm: int) -> Any:
             rows = training.arm == arm
-            fitted = clone(model).fit(X[rows], training.y[rows])
+            outcomes = training.y[rows]
+            if outcomes.min() == outcomes.max():  # as in a small arm; a classifier would refuse it
+                return np.full(len(X_held_out), outcomes[0])
+            fitted = clone(model).fit(X[rows], outcomes)
             if is_classifier(fitted):
                 return fitted.predict_proba(X_held_out)[:, 1]
             return fitted.predict(X_held_out)

@@ -297,23 +297,19 @@ class DecisionRule(BinaryClassifier):
         aliases = {name for name, parameter in declared.items() if parameter in meant}
         return aliases.union(names)
 
-    def _gains(
-        self, X: Any, rows: int, given: dict[str, Any], *, allow_means: bool = False
-    ) -> list[Floats]:
+    def _gains(self, X: Any, rows: int, given: dict[str, Any], warn: bool = True) -> list[Floats]:
         """The gains of these rows. What is not given now has its value from training."""
         known = self._read_parameters(X, self._columns_named | given)
         stated = self._with_aliases(known)
         from_training = {name: value for name, value in self._usual.items() if name not in stated}
-        missing = sorted(self._varied & from_training.keys())
-        if missing and not allow_means:
-            raise InputError(
-                f"{listing(missing)} varied by row in fit() but is not given now, so what each of "
-                "these customers stands to gain is unknown.",
-                code="costs-missing",
-                hint=(
-                    "Pass it here too, as an array or as one number for everyone.",
-                    "Or name a column of X for it in fit(), which also works in cross-validation.",
-                ),
+        averaged = sorted(self._varied & from_training.keys())
+        # Gains are linear in costs, so the mean gives the best decision where they are unknown.
+        if warn and averaged:
+            diagnostics.show(
+                "costs-averaged",
+                f"{listing(averaged)} varied by row in fit() but is not given now, so every row "
+                "gets its mean from training. Each row's own value would decide better.",
+                hint="Pass it here too, or name a column of X for it in fit().",
             )
         return self._class_gains(rows, from_training | known)
 

@@ -316,7 +316,7 @@ class CSRateClassifier(DecisionRule):
         always_varied = given_by_row(parameters, self._with_aliases(self._varied))
         if always_varied.keys() == parameters.keys():
             return False
-        usual_gains = self._gains(X, len(gains[0]), always_varied, allow_means=True)
+        usual_gains = self._gains(X, len(gains[0]), always_varied, warn=False)
         return not np.array_equal(gains, usual_gains)
 
     def _top_share(self, scores: Floats) -> Bools:
