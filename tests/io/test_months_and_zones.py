@@ -78,6 +78,34 @@ def test_every_route_gives_the_same_days(tmp_path, empty_postgres):
         assert collect(Source(given).lazy_frame)["seen"].dt.date().to_list() == expected, given
 
 
+def at_midnight(name, zone):
+    return pl.col(name).cast(pl.Datetime).dt.replace_time_zone(zone)
+
+
+@pytest.mark.parametrize("months_left_out", [0, 5])  # so that the first is in winter, or in summer
+def test_snapshots_at_london_s_midnight_are_one_a_month(months_left_out):
+    snapshots = simulate_business(200, World(months=18, predating=0.6)).snapshots
+    month = pl.col("month")
+    firsts = snapshots.with_columns(month + datetime.timedelta(1))
+    firsts = firsts.filter(month.rank("dense") > months_left_out)
+    zoned = firsts.with_columns(at_midnight("month", "Europe/London"))
+    expected = prepare(firsts).table.drop("cutoff")
+    assert prepare(zoned).table.drop("cutoff").equals(expected)
+
+
+@pytest.mark.parametrize("zone", ["Europe/London", "Europe/Berlin"])
+def test_a_month_s_total_is_not_moved_into_the_month_before(zone):
+    business = simulate_business(200, World(months=12, predating=0.6))
+    totals = business.snapshots.select("customer_id", "logins", date=pl.col("month"))
+    zoned = totals.with_columns(pl.col("date").dt.month_start())
+    zoned = zoned.with_columns(at_midnight("date", zone))
+    written = zoned.with_columns(pl.col("date").dt.to_string("%FT%T%:z"))
+    for usage in (zoned, written):
+        with refused("ambiguous-event-month", "local dates"):
+            prepare(business.subscriptions, events={"usage": usage})
+    assert len(prepare(business.subscriptions, events={"usage": totals}).table)
+
+
 def test_an_end_of_infinity_has_not_come(tmp_path, empty_postgres):
     subscriptions = simulate_business(200, World(months=12, predating=0.6)).subscriptions
     expected = prepare(subscriptions).table

@@ -260,6 +260,16 @@ def without_times(cells: pl.Series) -> pl.Series:
     return written_days + days_later.replace_strict(_MOVING_TIMES, return_dtype=pl.String)
 
 
+def times_of_day(cells: pl.Series) -> set[int]:
+    """The times at which these cells fall, in seconds since midnight in UTC."""
+    filled = cells.drop_nulls()
+    if filled.dtype == pl.Datetime:
+        seconds = filled.dt.time().cast(pl.Int64) // 10**9
+    else:
+        seconds = _time_in_utc(filled.cast(pl.String)).dt.total_seconds() % 86_400
+    return set(seconds.to_list())
+
+
 def zones(cells: pl.Series) -> Counter[str]:
     """Written timestamps that state a zone, by the zone that they are taken in."""
     counts = Counter[str]()

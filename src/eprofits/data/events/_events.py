@@ -23,7 +23,7 @@ from eprofits.data.events._matching import (
     pair_with_schemas,
 )
 from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.io._dates import as_dates, holds_unix_times, without_times, zones
+from eprofits.io._dates import as_dates, holds_unix_times, times_of_day, without_times, zones
 from eprofits.io._reader import BatchSizes
 from eprofits.io._reading_warnings import ReadingWarning
 from eprofits.io._source import Source
@@ -39,6 +39,7 @@ EVENT_BATCHES = BatchSizes(rows=1_000_000, cells=5_000_000, slack=0)
 _FIRST_REAL_DAY = datetime.date(1970, 1, 2)
 _LAST_REAL_DAY = datetime.date(2998, 12, 31)
 _HARDLY_ANY = 0.1
+_EASTERN_MIDNIGHTS = set(range(10 * 3600, 24 * 3600, 15 * 60))  # as seconds of the day in UTC
 # By the code of an error, in place of the advice that fits only a table of customers.
 _HINTS_FOR_EVENTS = {
     "empty-file": "It needs a header and one row for each event.",
@@ -176,6 +177,7 @@ class _EventReader:
         self._has_events = np.zeros(last_customer + 1, bool)  # by customer
         self._dates = CellCodes()
         self._zones = Counter[str]()
+        self._times_of_day: set[int] = set()  # of a few events from each batch
         self._warnings = _BatchWarnings()
         self._rows = 0
         self._matched = 0
@@ -188,6 +190,7 @@ class _EventReader:
         ids = batch.frame[columns.id]
         times = batch.frame[columns.date]
         self._zones += _count_zones(times)
+        self._times_of_day |= times_of_day(times.gather_every(len(times) // 100 + 1))
 
         customers, matched_loosely = columns.lookup.look_up(ids)
         self._has_events[customers.drop_nulls().to_numpy()] = True
@@ -215,6 +218,7 @@ class _EventReader:
         dates, date_order = self._read_dates(date_order)
         is_placeholder = ~dates.is_between(_FIRST_REAL_DAY, _LAST_REAL_DAY)
         events_by_date = pl.Series(list(self._dates.counts.values()), dtype=pl.Int64)
+        _refuse_months_at_local_midnight(dates, self._times_of_day, columns.date)
         schema = columns.final_schema(self._rows, date_order, _is_monthly(dates, events_by_date))
         if schema.monthly:
             # On the first, a month's total was not yet known, and 31 days on it would be missed.
@@ -304,6 +308,22 @@ class _EventReader:
 def _is_monthly(dates: pl.Series, events: pl.Series) -> bool:
     on_firsts = int(events.filter(dates.dt.day() == 1).sum())
     return on_firsts > 0.9 * int(events.sum()) and dates.n_unique() > 3
+
+
+def _refuse_months_at_local_midnight(dates: pl.Series, times: set[int], header: str) -> None:
+    """In UTC, a month's total would be dated in the month before, and give the future away."""
+    days = dates.drop_nulls().unique()
+    is_month_end = days == days.dt.month_end()
+    if len(days) <= 3 or not is_month_end.any() or not (is_month_end | (days.dt.day() == 1)).all():
+        return
+    evenings = times - {0}
+    if evenings and evenings <= _EASTERN_MIDNIGHTS:
+        raise InputError(
+            f"In UTC, {header!r} falls late on the last day of a month, as midnight on the first "
+            "does east of Greenwich. It does not tell which month each row stands for.",
+            code="ambiguous-event-month",
+            hint="Export that column as local dates, without times or zones.",
+        )
 
 
 def _rename(batch: RawTable, names: Mapping[str, str]) -> RawTable:

@@ -17,6 +17,7 @@ from eprofits.data._calendar import (
     months,
     months_before,
 )
+from eprofits.data._export_changes import DEPARTURES_STOPPED
 from eprofits.data.events._events import Events
 from eprofits.data.history._columns import REVENUE, TENURE
 from eprofits.data.history._records import Records, drop_faulty_rows, fill_missing_revenue
@@ -29,6 +30,7 @@ _DATE = pl.col("date")
 _SPELL = pl.col("spell")
 _LOOKBACK = 3  # snapshots
 _WEEK = 7  # days
+_SURELY_SOME = 12  # departures in a snapshot, of which chance would not leave none in the next
 _IN_FIRST_SNAPSHOT = "in the first snapshot"  # a feature, where tenure is not known
 
 
@@ -113,7 +115,7 @@ class Snapshots(Timeline):
         They may have "start", "end", "tenure" and "flagged". ``trust_last`` keeps the last
         snapshot, however many customers it lacks.
         """
-        rows = _one_row_a_month(rows.with_columns(month=months(_DATE)))
+        rows = _one_row_a_month(rows.with_columns(month=_snapshot_month(rows["date"])))
         rows, faults = _drop_incomplete_snapshots(rows, trust_last)
         cutoffs = rows.group_by("month").agg(day=_DATE.max() + 1).sort("month")
         grid = cutoffs["month"].to_numpy()
@@ -143,6 +145,8 @@ class Snapshots(Timeline):
         if grace and bridged:  # those who are missing from the last ones may yet come back
             known -= may_miss
         spells = _spells(rows, grid)
+        if known == grid[-1]:
+            faults += _nobody_left(spells, grid)
         return cls(
             spells=spells,
             cutoffs=cutoffs,
@@ -238,6 +242,21 @@ def _recent_course(values: pl.Series) -> list[pl.Expr]:
         pl.mean_horizontal(latest_first[:-1]).alias(mean_name),
         (now - pl.coalesce(latest_first[::-1])).alias(change_name),
     ]
+
+
+def _snapshot_month(dates: pl.Series) -> pl.Expr:
+    """Snapshots that are taken around midnight may fall on either side of a month's end.
+
+    London's midnight does so in UTC. By the calendar, one month would have two and another none.
+    """
+    distinct = dates.unique().sort()
+    is_first = distinct.cast(pl.Date).dt.day() == 1
+    is_last = (distinct + 1).cast(pl.Date).dt.day() == 1
+    has_both_sides_of_one_end = (distinct.diff() == 1).any()
+    if not (is_first | is_last).all() or has_both_sides_of_one_end:
+        return months(_DATE)
+    # The earliest keeps its month, so that a longer export numbers the months alike.
+    return months(_DATE + 1) if is_first[0] else months(_DATE - 1)
 
 
 def _one_row_a_month(rows: pl.DataFrame) -> pl.DataFrame:
@@ -437,3 +456,20 @@ def _spells(rows: pl.DataFrame, grid: np.ndarray) -> pl.DataFrame:
     spread = np.arange(len(place)) % np.append(np.diff(grid), 1)[place]
     left = pl.Series(place < len(grid) - 1)
     return spells.with_columns(left=left, exit=pl.when(left).then(pl.Series(grid[place] + spread)))
+
+
+def _nobody_left(spells: pl.DataFrame, grid: np.ndarray) -> list[Diagnostic]:
+    """A table that was not refreshed gives last month's customers under a new date."""
+    last_places = spells.filter("left")["place"].to_numpy()
+    departures = np.bincount(last_places, minlength=len(grid) - 1)
+    earlier = departures[-_LOOKBACK - 1 : -1]
+    if not len(earlier) or departures[-1] or earlier.min() < _SURELY_SOME:
+        return []
+    fault = Diagnostic(
+        DEPARTURES_STOPPED,
+        f"Nobody has left in the snapshot of {month_name(int(grid[-1]))}, although at least "
+        f"{earlier.min():,} customers did in each recent one. It seems to be a copy of the one "
+        "before, so former customers would count as current ones.",
+        hint="Refresh that snapshot.",
+    )
+    return [fault]
