@@ -137,6 +137,21 @@ def test_a_table_with_none_of_the_ledgers_ids_is_refused(study, customers):
         plan(study, active.with_columns(ID + "x"), ledger="table.db", as_of="2025-02-28")
 
 
+def test_a_routine_that_loses_its_label_is_refused(study, customers):
+    plan(study, customers, ledger="table.db", as_of="2025-01-31", **CAMPAIGN)
+    with refused("departures-lost", "campaign 1"):
+        plan(study, customers.drop("churned"), ledger="table.db", as_of="2025-02-28")
+
+
+def test_a_column_that_a_join_left_empty_is_refused(today):
+    export = today.table.with_columns(contract=None)
+    for command in (plan, monitor):
+        with refused("columns-emptied", "'contract'"):
+            command("run", export, ledger="ledger.db")
+    accepted = plan("run", export, ledger="ledger.db", accept_changes=True, **CAMPAIGN)
+    assert "accepted-changes" in codes(accepted)
+
+
 def test_the_day_of_the_week_is_no_drift(today):
     sunday = today.on(datetime.date(2025, 8, 31))
     weekdays = {"logins": today.logins.filter(DATE.dt.weekday() < 6)}

@@ -103,6 +103,23 @@ def test_other_changes_of_the_past(files, last_month):
         assert code in codes(last_month["subscriptions"], export)
 
 
+def test_another_unit_for_new_customers_alone_is_refused_once(files, last_month):
+    today = files["subscriptions"]
+    is_new = START.min().over(ID) > today.before(1)
+    cents = times(today, 100, is_new)
+    assert codes(last_month["subscriptions"], cents) == ["revenue-changed"]
+    assert codes(last_month["subscriptions"], times(today, 0.01, is_new)) == []
+    since_autumn = times(today, 100, START.min().over(ID) > today.before(2))
+    assert codes(summarise(since_autumn.made_before(1)), since_autumn) == []
+
+
+def test_last_month_s_snapshot_under_a_new_date_is_refused(files):
+    today = files["snapshots"].on(datetime.date(2025, 11, 30))
+    october = today.on(today.before(1))
+    copy = october.table.filter(month=october.day).with_columns(month=today.day)
+    assert codes(summarise(october), october.append(copy)) == ["departures-stopped"]
+
+
 def test_the_message_counts_what_is_missing(files, last_month):
     today = files["subscriptions"]
     active = today.made_before(1).keep(END.is_null()).table["customer_id"]

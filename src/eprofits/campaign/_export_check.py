@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from eprofits._text import listing
-from eprofits.campaign._forecast import Forecast
-from eprofits.data._export_changes import check_export
-from eprofits.data._export_pair import EarlierExport, ExportPair
+from eprofits.campaign._forecast import Forecast, training_reference
+from eprofits.data._export_changes import check_export, refuse_changes
+from eprofits.data._export_pair import EarlierExport, ExportPair, exceeds
 from eprofits.data._ids import CustomerIds
 from eprofits.diagnostics import Diagnostic
 from eprofits.ledger._exports import recorded_exports
 from eprofits.ledger._ledger import Ledger
+from eprofits.risk._drift import moved_columns
 
 _ENOUGH_TO_MATCH = 10  # listed customers, of whom some should still be there
 _LATEST_CAMPAIGNS = 12
+_NEARLY_FILLED = 0.1  # the share of empty cells. A column with more may not apply to everyone.
 
 
 def check_todays_export(today: Forecast, ledger: Ledger | None) -> Forecast:
@@ -32,7 +34,9 @@ def check_todays_export(today: Forecast, ledger: Ledger | None) -> Forecast:
     pairs = [ExportPair.of(seen, export) for seen in recorded]
     if ledger is not None and not any(pair.shares_customers or pair.are_dated for pair in pairs):
         export = replace(export, faults=[*export.faults, *_unknown_ids(customers.everyone, ledger)])
-    checked = check_export(export, earlier, today.request.settings.accept_changes)
+    accept_changes = today.request.settings.accept_changes
+    checked = check_export(export, earlier, accept_changes)
+    refuse_changes(list(_emptied_columns(today)), accept_changes)
     return replace(today, customers=replace(customers, export=checked))
 
 
@@ -45,4 +49,30 @@ def _unknown_ids(ids: CustomerIds, ledger: Ledger) -> Iterator[Diagnostic]:
             f"{listing(listed[-2:])}, is among today's, such as {listing(next(iter(ids))[:2])}. "
             "Neither the cooldown nor the control groups would be respected.",
             hint="Export the ids as they were written before, or name their column with `id=`.",
+        )
+
+
+def _emptied_columns(today: Forecast) -> Iterator[Diagnostic]:
+    """A join that matches nothing leaves its columns empty, and a model scores that as it may."""
+    derived = today.request.run.schema.derived  # which only follow from the others
+    moved = [name for name in moved_columns(today.shifts) if name not in derived]
+    if not moved:
+        return
+    training = training_reference(today.request).rows
+    sample = today.customers.sample
+    emptied = [
+        name
+        for name in moved
+        if training[name].null_count() <= _NEARLY_FILLED * len(training)
+        and exceeds(sample[name].null_count(), len(sample), 0.5)
+    ]
+    if emptied:
+        yield Diagnostic(
+            "columns-emptied",
+            f"Most of today's customers have no value in {listing(emptied)}, where nearly all had "
+            "one when the model learnt. Their scores would be wrong.",
+            hint=(
+                "Check the query or the join that fills those cells.",
+                "If the values are gone for good, train the run again without them.",
+            ),
         )

@@ -295,7 +295,8 @@ def _departures_stopped(
 
 def _label_lost(pair: ExportPair) -> Iterator[Diagnostic]:
     """A table may number other customers alike, so only those with the same revenue count."""
-    if not pair.now.names_leavers:
+    # A run's own customers may be scored without their label, but a routine must not lose it.
+    if not pair.now.names_leavers and pair.earlier.may_be_a_sample:
         return
     former = pair.in_both().filter(~_ACTIVE, pl.col("revenue") == pl.col("revenue_now"))
     revived = int(former["active_now"].sum())
@@ -332,6 +333,29 @@ def _changes_in_revenue(pair: ExportPair) -> Iterator[Diagnostic]:
                 f"pay about {np.median(more):.3g} times what they did there.",
                 hint=_CHECK_REVENUE,
             )
+    yield from _level_of_newcomers(pair)
+
+
+def _level_of_newcomers(pair: ExportPair) -> Iterator[Diagnostic]:
+    """A new billing system may have another unit, and hold only those who have joined since.
+
+    They may well pay far less, as in a trial. Once a few of them are known, the rest are no news.
+    """
+    earlier = pair.then.customers.filter(pl.col("revenue") > 0)["revenue"].to_numpy()
+    newcomers = pair.in_both_samples(pair.now.customers).join(pair.then.customers, KEY, "anti")
+    revenue = newcomers.filter(pl.col("revenue") > 0)["revenue"].to_numpy()
+    if not pair.are_dated or len(revenue) < 10:
+        return
+    typical = np.median(revenue)
+    usual = np.median(earlier)
+    fifth_highest = np.sort(earlier)[-5]
+    if typical > max(_UNIT_FACTOR * usual, fifth_highest):
+        yield Diagnostic(
+            "revenue-changed",
+            f"The median of {pair.now.money!r} is {typical:,.2f} for the customers who are new in "
+            f"this export, and was {usual:,.2f} for those of {pair.name}.",
+            hint=_CHECK_REVENUE,
+        )
 
 
 def _level_of_others(pair: ExportPair) -> Iterator[Diagnostic]:

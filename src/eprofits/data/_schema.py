@@ -60,6 +60,7 @@ class Schema(ABC):
     as_of: str | None = None  # the day that the training data describe, if they have dates
     revenue_unit: str | None = None  # a period, or the columns that give one for each row
     tenure_unit: str | None = None
+    derived: Sequence[str] = ()  # the features that are counted from dates and events
 
     @property
     @abstractmethod

@@ -75,7 +75,6 @@ class HistorySchema(Schema):
     grace: int | None = None
     changing: Sequence[str] = ()  # the snapshots' columns whose recent course is a feature
     events: Sequence[EventSchema] = ()
-    derived: Sequence[str] = ()  # the features that are counted from dates and events
     first_snapshot: int | None = None  # its month, if tenure is counted from it
 
     # What each shape defines
