@@ -80,7 +80,8 @@ def test_a_plan_keeps_to_the_budget_of_its_run_unless_it_has_its_own():
 @pytest.mark.parametrize(("applied", "rate"), [(False, 0.3), (True, 0.6)])
 def test_a_measured_rate_is_used_only_on_request(applied, rate):
     audited = {"voucher": AuditedRate(estimate=0.6, low=0.59, high=0.61, campaigns=2)}
-    response = AssumedResponse().updated(SimpleNamespace(accept_rate=audited.get), applied)
+    audits = SimpleNamespace(accept_rate=lambda offer: audited.get(offer.name))
+    response = AssumedResponse().updated(audits, applied)
     with diagnostics.capture() as warnings:
         effects = response.predict(rows=None, risk=None, offers=[VOUCHER, CALL], terms=TERMS)
     assert [terms.accept_rate for terms in effects.offer_terms] == [rate, 0.5]

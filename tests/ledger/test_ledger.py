@@ -322,6 +322,28 @@ def test_an_offer_without_an_audit_keeps_its_guessed_rate(planned):
     assert set(chosen.contacts["accept_rate"]) == {0.3}
 
 
+def test_a_measured_rate_holds_only_for_the_incentive_that_was_audited(planned, scored):
+    planned(offers=Offer("voucher", cost=2, contact_cost=0.1, accept_rate=0.5))
+    audit(scored, ledger="campaigns.db", as_of="2025-04-30")
+
+    def measured(**terms):
+        voucher = Offer("voucher", accept_rate=0.5, **terms)
+        return planned(100, offers=voucher, measured_rates=True, dry_run=True)
+
+    assert len(measured(cost=2, contact_cost=0.3).to_dict()["measured_rates"]) == 1
+    smaller = measured(cost=0.5, contact_cost=0.1)
+    assert "rate-not-measured" in codes(smaller)
+    assert set(smaller.contacts["accept_rate"]) == {0.5}
+
+
+def test_those_held_back_are_not_counted_as_contacted_again(planned):
+    first = planned()
+    second = planned(1, cooldown=0)
+    again = ids(first, control=False) & ids(second, control=False)
+    assert ids(first, control=False) & ids(second, control=True)
+    assert f"The list has {len(again)} customers" in warning(second, "contacted-again")
+
+
 def test_a_telephone_number_reaches_a_crm_as_it_is(scored, run, planned):
     phones = [
         "+44 20 7946 0000",

@@ -256,7 +256,8 @@ def _warn_of_list(
     if _list_summary.is_holdout_too_small(listed.summary, limits):
         effects.warn_of_small_holdout()
     ids = forecast.customers.ids
-    history.warn_of_overlaps(ids.within(listed.frame), ids.spelling, forecast.day)
+    contacted = ids.within(listed.frame).filter(~chosen.holdout)
+    history.warn_of_overlaps(contacted, ids.spelling, forecast.day)
     best_contacts = chosen.given(len(effects.offers), among=~chosen.explorer & ~chosen.holdout)
     effects.warn_of_extrapolation(listed.frame, chosen.rows, best_contacts)
     if effects.risk.doubt:

@@ -219,9 +219,12 @@ class PooledResponse(AssumedResponse):
     ) -> AcceptanceEffects:
         beliefs = {}
         rates = []
-        for name, assumed in _beliefs(offers, terms).items():
-            # Only an offer with one rate for everyone has a rate to measure.
-            audited = None if isinstance(assumed.mean, str) else self.audits.accept_rate(name)
+        for offer in offers:
+            name = offer.name
+            assumed = RateBelief.before_audits(offer, terms)
+            audited = None
+            if not isinstance(assumed.mean, str):  # a rate for each customer cannot be measured
+                audited = self.audits.accept_rate(full_terms(offer, terms, assumed.mean))
             beliefs[name] = assumed.updated(audited) if audited and self.applied else assumed
             if audited is not None:
                 rate = MeasuredRate(
@@ -244,5 +247,6 @@ def warn_of_unmeasured_rates(offers: Sequence[str]) -> None:
     diagnostics.warn(
         "rate-not-measured",
         f"`measured_rates=` changes nothing for {listing(offers)}. It moves a single assumed "
-        "rate, once an audit has measured an offer of the same name.",
+        "rate, once an audit has measured an offer of the same name that gave the customer the "
+        "same.",
     )

@@ -52,7 +52,7 @@ class RememberedOutcome(NamedTuple):
 class Audits(Protocol):
     """What earlier campaigns have shown."""
 
-    def accept_rate(self, offer: str) -> AuditedRate | None: ...
+    def accept_rate(self, offer: OfferTerms) -> AuditedRate | None: ...
 
 
 class MeasuredRate(Record):
