@@ -93,6 +93,15 @@ def _takes_scores_at_face_value(results: Results) -> bool:
     return not results.setup.held_out and not results.setup.scales
 
 
+def _why_reversed(results: Results) -> str:
+    if results.backtest:  # whose scores are the run's own
+        return (
+            "Other kinds of customer left in the months that it was tested on than in those that "
+            "it learnt from. Check that the export has all the latest departures."
+        )
+    return "Check that it is the probability of leaving, not of staying."
+
+
 def _is_miscalibrated(expected: float, churners: int) -> bool:
     return bool(abs(expected - churners) > max(4 * np.sqrt(churners), 0.15 * churners))
 
@@ -117,10 +126,7 @@ def _warn_of_suspect_probabilities(results: Results) -> None:
                 f"{row.name!r} gives higher scores to customers who stayed than to those who "
                 f"left (its AUC is {auc:.3f}, where 0.5 is chance), so it picks the wrong "
                 "customers.",
-                hint=(
-                    "Check that it is the probability of leaving, not of staying.",
-                    *calibration_hints,
-                ),
+                hint=(_why_reversed(results), *calibration_hints),
             )
         elif miscalibrated and not results.backtest:
             diagnostics.warn(

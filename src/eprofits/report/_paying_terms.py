@@ -5,7 +5,7 @@ from eprofits._text import percent
 from eprofits.campaign._paying_terms import PayingTerms
 from eprofits.campaign._plan import PlanSummary
 from eprofits.diagnostics import Diagnostic
-from eprofits.economics._offer import DEFAULT_OFFER, describe_costs, offer_title
+from eprofits.economics._offer import DEFAULT_OFFER, OfferTerms, describe_costs, offer_title
 from eprofits.report._brief import Paragraph
 
 
@@ -28,7 +28,7 @@ def change_needed(terms: PayingTerms, money: Money) -> str:
     if terms.accept_rate is not None:
         changes.append(f"keep {terms.accept_rate:.0%} of the customers who would have left")
     if terms.cheaper_terms is not None:
-        changes.append(f"cost no more than {describe_costs(terms.cheaper_terms, money)}")
+        changes.append(f"cost no more than {_costs_to_lower(terms.cheaper_terms, money)}")
     elif terms.cost_share is not None:
         changes.append(f"cost no more than {percent(terms.cost_share)} of what it does")
     contacts = "the first contact" if terms.contacts == 1 else f"{terms.contacts:,} contacts"
@@ -36,3 +36,10 @@ def change_needed(terms: PayingTerms, money: Money) -> str:
     if not changes:
         return f"At no price would the {offer} make {contacts} pay, as no effect is expected of it."
     return f"For {contacts} to pay, the {offer} would have to {', or else '.join(changes)}."
+
+
+def _costs_to_lower(terms: OfferTerms, money: Money) -> str:
+    """Without a cost that the offer does not have, which would be "no more than nothing"."""
+    costs = describe_costs(terms, money)
+    costs = costs.removeprefix("nothing if it is taken, and ")
+    return costs.removesuffix(", and nothing for each contact")
