@@ -1,6 +1,7 @@
 """What a plan believes of an offer's acceptance rate, and which costs an offer has."""
 
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -88,6 +89,24 @@ def test_the_papers_terms_in_a_settings_file_are_not_the_users(command, folder, 
 
     assert terms("--json", "--config", "old.toml") == (0.1, 0)
     assert terms("--json", "--accept-rate", "1", "--offer-rate", "0.1") == (1, 0.1)
+
+
+def test_a_rate_of_one_in_a_settings_file_leaves_the_runs_rate_in_force(
+    command, table, today, tmp_path
+):
+    evaluated(table, accept_rate=0.3).save(tmp_path / "run")
+    today.write_csv(tmp_path / "today.csv")
+    (tmp_path / "old.toml").write_text("accept_rate = 1.0\n")
+    _, output, errors = command("plan", "run", "today.csv", "--json", "--config", "old.toml")
+    assert json.loads(output)["offer_terms"][0]["accept_rate"] == 0.3
+    assert "acceptance rate of 1 is not used" in " ".join(errors.split())
+
+
+@pytest.mark.parametrize("offer", [Offer("call", contact_cost=900), Offer("gift", cost=900)])
+def test_where_nothing_pays_only_the_costs_that_an_offer_has_must_fall(run, today, offer):
+    verdict = plan(run, today, offers=offer).verdict
+    changes = re.findall(r"cost no more than [\d.]+ (.*?)\.", verdict)
+    assert changes == ["if it is taken" if offer.cost else "for each contact"] * 2
 
 
 @pytest.mark.parametrize(

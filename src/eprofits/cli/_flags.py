@@ -15,12 +15,13 @@ from typing import Annotated, Any, TypeVar, get_origin
 import typer
 
 import eprofits
+from eprofits import diagnostics
 from eprofits._console import as_flags
 from eprofits.cli._settings_file import read_settings_file
 from eprofits.diagnostics import InputError
 from eprofits.io._paths import Url, also_read, is_url, local_path
 from eprofits.settings._checks import Threshold
-from eprofits.settings._economics import OFFER_TERMS, Assumptions
+from eprofits.settings._economics import OFFER_TERMS, Assumptions, Unstated
 from eprofits.settings._groups import FilePath
 from eprofits.settings._option import FromFile, Option, Settings, options
 
@@ -293,4 +294,14 @@ def _economics(option: Option, typed: dict[str, Any], ctx: Any) -> Any:
         unstated = getattr(Assumptions, name)
         if keywords[name] == unstated and ctx.get_parameter_source(name).name == "DEFAULT_MAP":
             keywords[name] = unstated
-    return keywords if option.gathers_keywords else eprofits.Economics(**keywords)
+    if not option.gathers_keywords:
+        return eprofits.Economics(**keywords)
+    if isinstance(keywords.get("accept_rate"), Unstated):
+        del keywords["accept_rate"]  # or it would displace the rate that the run was given
+        diagnostics.warn(
+            "unused-option",
+            "The settings file's acceptance rate of 1 is not used, because check once wrote it "
+            "into every file, and no offer keeps every customer.",
+            hint="Give your own rate, or remove the line. To insist on 1, pass `accept_rate=`.",
+        )
+    return keywords
