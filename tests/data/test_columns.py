@@ -164,7 +164,7 @@ def test_revenue_wiped_at_cancellation(scored, wiped):
     assert "wiped-revenue" in codes(wipe(left & (pl.int_range(pl.len()) % 12 == 0)))
     with refused("wiped-revenue", "`keep=`"):
         wipe(left & (pl.col("age") > 40))
-    with refused("wiped-revenue", "100% of churners but 0%"):
+    with refused("wiped-revenue", "100% of churners but 0%.*free trials"):
         wipe(left)
 
 

@@ -40,7 +40,8 @@ def check_wiped_revenue(money: str, counts: pl.DataFrame, kept: Collection[str])
     )
     hint = "Export each churner's last value before leaving instead."
     if of_churners > 0.9:
-        raise InputError(message, code="wiped-revenue", hint=hint)
+        trials = "If those rows are free trials, remove them."
+        raise InputError(message, code="wiped-revenue", hint=(hint, trials))
     if same_header(money, kept):
         return
     if of_churners - of_stayers > _MOST_UNPAID_CHURNERS:
