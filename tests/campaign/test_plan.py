@@ -62,7 +62,8 @@ def test_a_zero_budget_gives_only_the_header(run, active, tmp_path):
     chosen = plan(run, active, budget=0, out=tmp_path / "contacts.csv")
     assert (tmp_path / "contacts.csv").read_text().splitlines() == [
         "customer_id,offer,churn_probability,clv,cost,expected_gain,control,reason_1,reason_2,"
-        "reason_3,contact_cost,accept_rate,assignment_probability,stratum,date,horizon,run"
+        "reason_3,contact_cost,accept_rate,assignment_probability,stratum,date,horizon,run,"
+        "campaign_key"
     ]
     assert chosen.verdict.startswith("Contact nobody.")
 

@@ -84,7 +84,7 @@ def test_an_order_is_read_rightly_or_refused(days, form):
         ),
         (["13/01/2024", "2024-02-01"], "mixed-date-formats", "'13/01/2024' and '2024-02-01'"),
         (["2024-02-30", "2024-02-01"], "unreadable-dates", "'2024-02-30'"),
-        (["45657"], "unreadable-dates", "'45657'"),
+        (["45657"], "excel-serial-dates", "45657"),
     ],
 )
 def test_unclear_dates_are_refused(cells, code, named):

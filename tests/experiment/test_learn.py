@@ -1,6 +1,7 @@
 """Learning who responds, where the truth is known."""
 
 import json
+import shutil
 
 import numpy as np
 import polars as pl
@@ -166,8 +167,11 @@ def test_a_plan_says_where_the_experiment_tried_nobody(learnt):
     assert "'usage'" in warning(plan(learnt, idle), "untried-customers")
     with refused("offer-not-in-experiment"):
         plan(learnt, table, offers=Offer("gift"))
-    with refused("fixed-horizon"):
-        plan(learnt, table, horizon=6)
+    # The experiment stated no period, so naming one dates the list and changes no forecast.
+    unnamed = plan(learnt, table).contacts
+    named = plan(learnt, table, horizon=6).contacts
+    assert named["expected_gain"].equals(unnamed["expected_gain"])
+    assert set(named["horizon"]) == {6}
 
 
 def test_money_as_the_outcome(command, two_folds, monkeypatch):
@@ -339,6 +343,7 @@ def test_a_list_with_explorers_teaches_the_next_one(trial, command, two_folds):
     assert len(plan(old, later))
     with refused("duplicate-lists"):
         learn([best, best], "outcomes.csv")
+    shutil.rmtree("first")
     bare = learn(read_assigned("list.csv")[::4], "outcomes.csv", offers=Offer("discount", cost=50))
     assert "run-not-found" in codes(bare)
     assert "costs 50 if it is taken, and 1 for each contact." in bare.verdict

@@ -159,8 +159,10 @@ def table(record):
         pl.col("monthly_revenue") * 3, pl.col("plan").replace("Plus", "Gold")
     )
     drifted.write_csv("drifted.csv")
-    record.run("monitor-drifted", f"monitor run drifted.csv {JANUARY}", status=3)
-    plan(record, "plan-drifted", f"run drifted.csv {JANUARY} --max-contacts 10")
+    changed = f"run drifted.csv {JANUARY}"
+    record.refuse("refuse-changed", f"plan {changed}")
+    record.run("monitor-drifted", f"monitor {changed} --accept-changes", status=3)
+    plan(record, "plan-drifted", f"{changed} --accept-changes --max-contacts 10")
 
 
 @scenario
@@ -258,7 +260,7 @@ def scores(record):
     study = eprofits.evaluate(pl.scan_parquet("scored.parquet"), score=["good", "weak"])
     record.value("lazy", study.to_dict())
     active = pl.scan_parquet("active.parquet")
-    chosen = eprofits.plan(study, active, max_contacts=15, as_of="2025-01-31")
+    chosen = eprofits.plan(study, active, accept_rate=0.5, max_contacts=15, as_of="2025-01-31")
     record.value("plan-lazy", chosen.to_dict())
     record.table("plan-lazy", chosen.contacts)
 
@@ -375,7 +377,8 @@ def lists(record):
     record.refuse("refuse-input", f"plan run {today} --out active.parquet --force")
     record.refuse("refuse-columns", "plan run fates.parquet")
     record.refuse("refuse-carry", f"plan run {today} --carry phone")
-    pl.concat([pl.read_csv("outcomes.csv")] * 2).write_csv("twice.csv")
+    outcomes = pl.read_csv("outcomes.csv")
+    pl.concat([outcomes, outcomes.with_columns(~pl.col("churned"))]).write_csv("twice.csv")
     record.refuse("refuse-twice", "audit contacts.csv twice.csv")
 
 

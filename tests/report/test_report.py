@@ -176,12 +176,12 @@ def test_small_numbers_and_risky_cities_are_named_so_that_they_can_be_told_apart
     assert errors["riskiest"]["group"] == "0.0032 to 0.0040"
 
 
-def test_the_advice_names_a_simple_rule_that_pays_and_a_free_offer_cannot_lose(scored):
+def test_the_advice_names_a_simple_rule_that_pays_and_a_free_offer_needs_no_rate(scored):
     economics = Economics(accept_rate=0.5, lifetime_months=36)
     study = evaluate(scored, score="useless", economics=economics)
     advice = study._brief.answers[0]
     assert advice.short == "Try a simple rule, and no model"
     assert f"earned {study.baselines['simple_rule']:,.0f} here" in advice.note
     free = evaluate(scored, score="good", economics=Economics(offer_rate=0, min_contact_cost=0))
-    assert "cannot lose money" in free.verdict
+    assert "The list costs nothing unless it keeps someone." in free.verdict
     assert "-0%" not in free.to_html()

@@ -187,10 +187,12 @@ class TableSchema(Schema):
 
         needed = [*needs.numbers, *self.billing_columns]
         present = _cells_present(rows, {everyone.name: ID} | {name: name for name in needed})
+        # An offer's terms may rightly be known for only some customers.
+        offer_terms = {name for name, role in needs.numbers.items() if role == "offer"}
         is_complete = complete_rows(
             nw.from_native(present.filter(~left).lazy()),
             present.columns,
-            essential=self.essential_columns(present.columns),
+            essential=self.essential_columns(present.columns) - offer_terms,
         )
         usable = collect(nw.from_native(present.lazy()).select(is_complete)).to_series()
         active = ActiveCustomers(
