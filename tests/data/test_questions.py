@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eprofits import Economics, check, compare
+from eprofits import Economics, check, compare, evaluate, plan
 from eprofits.data._identifiers import id_columns_by_values, possible_ids
 from eprofits.data.infer._labelled_table import read_labelled_table, read_lazy_table
 from eprofits.io._lazy_frames import lazy
@@ -72,6 +72,24 @@ def test_a_question_stops_the_reading_until_an_option_answers_it(customers, code
     with refused(code):
         read(damage(customers))
     assert code not in [warning.code for warning in read(damage(customers), **answer).warnings]
+
+
+@pytest.mark.parametrize(
+    ("code", "column", "usual", "other"),
+    [("several-currencies", "currency", "usd", "jpy"), ("quantity-not-applied", "quantity", 1, 4)],
+)
+def test_a_later_export_cannot_raise_a_question_unnoticed(
+    customers, tmp_path, code, column, usual, other
+):
+    table = renamed(customers, "monthly_price", risk=(ROW % 9 + 1) / 20, **{column: pl.lit(usual)})
+    evaluate(table, score="risk").save(tmp_path)
+    plan(tmp_path, table)
+    last_row_differs = pl.when(pl.len() - 1 == ROW).then(pl.lit(other)).otherwise(column)
+    later = table.with_columns(last_row_differs.alias(column))
+    for export in (later, later.lazy()):
+        with refused(code, match="not so in the run's export"):
+            plan(tmp_path, export)
+    plan(tmp_path, later, accept_changes=True)
 
 
 def test_check_reads_on_but_saves_no_guess_as_a_setting(customers, tmp_path):

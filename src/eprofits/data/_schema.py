@@ -13,6 +13,7 @@ import polars as pl
 
 from eprofits._text import fold
 from eprofits.data._active_customers import ActiveCustomers, NeededColumns
+from eprofits.data._amount_columns import require_still_uniform
 from eprofits.data._export import Export
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data._headers import same_header
@@ -60,6 +61,7 @@ class Schema(ABC):
     as_of: str | None = None  # the day that the training data describe, if they have dates
     revenue_unit: str | None = None  # a period, or the columns that give one for each row
     tenure_unit: str | None = None
+    uniform_columns: Sequence[str] = ()  # that showed one currency, or no quantity over 1
     derived: Sequence[str] = ()  # the features that are counted from dates and events
 
     @property
@@ -85,6 +87,11 @@ class Schema(ABC):
     @abstractmethod
     def summarise_training(self, rows: pl.DataFrame) -> ExportSummary | None:
         """What some rows of that table show of the export that they came from, if anything."""
+
+    @property
+    def money_header(self) -> str:
+        """The source's column of revenue or of lifetime values, if it has one."""
+        return self.roles.get("revenue") or self.roles.get("clv", "")
 
     @property
     def money_column(self) -> str | None:
@@ -120,6 +127,8 @@ class Schema(ABC):
         carried = export.carried_columns(
             needs.carry, known=[*needs.inputs, *needs.trained_on], reserved=needs.reserved
         )
+        if not options.accept_changes:
+            require_still_uniform(export, self.uniform_columns, self.money_header)
         active = self.read_active(export, needs, carried, options, looking_back)
         if fold(active.ids.name) in needs.reserved:
             raise InputError(

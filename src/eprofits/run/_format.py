@@ -5,6 +5,7 @@ read it. So the classes may change freely. A change of these keys needs a migrat
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NotRequired, TypedDict
 
 from eprofits.data._labelled_table import TableSchema
@@ -346,6 +347,7 @@ class StoredSettings(TypedDict):
     labels: StoredLabels
     dates: StoredDates
     window: float | None
+    uniform_columns: Sequence[str]
     economics: dict[str, Any]
     unstated_terms: list[str]  # those of the economics that are the paper's, and not the user's
     value_scale: StoredValueScale | None
@@ -425,7 +427,8 @@ def read_schema(settings: StoredSettings, history: StoredHistory | None) -> Sche
     """The roles and labels in settings.json are those of the training rows."""
     dates = settings["dates"]
     if history is not None:
-        return read_history_schema(history["recipe"], as_of=dates["as_of"])
+        schema = read_history_schema(history["recipe"], as_of=dates["as_of"])
+        return replace(schema, uniform_columns=settings["uniform_columns"])
     roles = settings["roles"]
     return TableSchema(
         roles=roles,
@@ -434,6 +437,7 @@ def read_schema(settings: StoredSettings, history: StoredHistory | None) -> Sche
         as_of=dates["as_of"],
         revenue_unit=settings["economics"]["revenue_unit"] if "revenue" in roles else None,
         tenure_unit=settings["economics"]["tenure_unit"] if "tenure" in roles else None,
+        uniform_columns=settings["uniform_columns"],
         window=settings["window"],
     )
 

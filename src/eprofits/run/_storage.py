@@ -33,6 +33,7 @@ def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
         "labels": _format.write_labels(run.schema.table_labels),
         "dates": _format.write_dates(run.schema.dates),
         "window": valuation.window,
+        "uniform_columns": run.schema.uniform_columns,
         "economics": _format.write_economics(run.economics),
         "unstated_terms": _format.write_unstated_terms(run.economics),
         "value_scale": _format.write_value_scale(valuation.context.scale),

@@ -106,11 +106,6 @@ class HistorySchema(Schema):
     # What all shapes share
 
     @property
-    def money_header(self) -> str:
-        """The source's column of revenue or of lifetime values, if it has one."""
-        return self.roles.get("revenue") or self.roles.get("clv", "")
-
-    @property
     def table_roles(self) -> dict[str, str]:
         id_column = self.roles.get("id", ROW)
         money = {"clv": self.roles["clv"]} if "clv" in self.roles else {"revenue": REVENUE}

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from eprofits import diagnostics
 from eprofits._text import counted, months_text
+from eprofits.data._amount_columns import check_currency_and_quantity
 from eprofits.data._calendar import date_of
 from eprofits.data._headers import same_header
 from eprofits.data._identifiers import FEW_LEVELS
@@ -161,8 +162,7 @@ def propose_schema(
         if not stated:
             _units.check_assumed_period(frame, economics)
     money = roles.get("revenue") or roles.get("clv")
-    if money:
-        _units.check_currency_and_quantity(frame, money, settings.settled)
+    uniform_columns = check_currency_and_quantity(frame, money, settings.settled) if money else []
 
     is_status_in_doubt = _is_label_unusual(frame, roles, settings)
     every_role = roles
@@ -174,6 +174,7 @@ def propose_schema(
         labels=labels,
         revenue_unit=unit_in_force(economics, "revenue_unit") if "revenue" in roles else None,
         tenure_unit=unit_in_force(economics, "tenure_unit") if "tenure" in roles else None,
+        uniform_columns=uniform_columns,
         horizon=int(horizon),
         grace=settings.grace,
     )

@@ -14,6 +14,7 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._text import counted, listing, months_text
 from eprofits._validation import both_classes
+from eprofits.data._amount_columns import check_currency_and_quantity
 from eprofits.data._customers import CustomerTable, LabelledCustomers, LazyCustomers
 from eprofits.data._headers import AMOUNTS, records_leaving
 from eprofits.data._labelled_table import TableSchema
@@ -83,7 +84,8 @@ def read_labelled_table(
         frame = usable_rows.drop(CHURNED)
         roles = reading.schema.roles
         _data_checks.check_repeats(frame, roles)
-        _units.check_currency_and_quantity(frame, _money_column(roles), settings.settled)
+        uniform = check_currency_and_quantity(frame, _money_column(roles), settings.settled)
+        reading = replace(reading, schema=replace(reading.schema, uniform_columns=uniform))
         diagnostics.emit(*unused_settings(economics))
         if "revenue" in roles and not revenue_unit_was_stated:
             _units.check_assumed_period(frame, economics)

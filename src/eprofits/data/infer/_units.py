@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import counted, fold, listing, words
+from eprofits._text import listing, words
 from eprofits._validation import LARGEST
-from eprofits.data._headers import resolve_column, role_candidates, same_header
+from eprofits.data._headers import resolve_column, role_candidates
 from eprofits.data._identifiers import FEW_LEVELS
 from eprofits.data.infer._feature_screening import GLANCE, levels_at_a_glance
 from eprofits.diagnostics import InputError
@@ -23,10 +23,6 @@ from eprofits.io._lazy_frames import aggregate_by, as_read, count, numbers, only
 
 _USUAL_BILLED_MONTHS = {1, 2, 3, 4, 6, 12, 24, 36}
 _LONGEST_TENURE = 600  # months
-_CURRENCY = "(?:(?:plan|price|billing|invoice|subscription) )?(?:currency(?: iso)?(?: code)?|ccy)"
-_ONE_CURRENCY = r"\b(?:usd|eur|gbp|chf|cad|aud|jpy|inr|sek|nok|dkk|pln|brl|converted)\b"
-_QUANTITY = "(?:(?:plan|subscription) )?(?:quantity|qty)"
-_PRICE = r"\b(?:price|unit)\b"
 
 
 def take_units_row(economics: Economics, roles: Mapping[str, str], row: Mapping[str, str]) -> None:
@@ -202,42 +198,6 @@ def check_tenure(profile: TenureProfile, roles: Mapping[str, str], economics: Ec
         f"{tenure!r} names no unit, and if it is in months, then {doubt}",
         "A wrong unit makes every lifetime value wrong, so name it with `tenure_unit=`.",
     )
-
-
-def check_currency_and_quantity(frame: pl.DataFrame, money: str, settled: Collection[str]) -> None:
-    """Ask about the columns of a billing export that may change what its amounts mean.
-
-    The user has named the ``settled`` ones to drop or to keep, and so as ordinary columns.
-    """
-    is_price = bool(role_candidates("amount", [money]) or re.search(_PRICE, words(money)))
-    is_converted = bool(re.search(_ONE_CURRENCY, words(money)))
-    for name in frame.columns:
-        header = words(name)
-        if re.fullmatch(_CURRENCY, header) and not is_converted:
-            currencies = sorted(set(map(fold, frame[name].drop_nulls().unique())))
-            if len(currencies) > 1 and not same_header(name, settled):
-                diagnostics.ask(
-                    "several-currencies",
-                    f"{name!r} holds {listing(currencies, 5)}. If the amounts in {money!r} are in "
-                    "those currencies, they cannot be compared or added up.",
-                    (
-                        "Convert them to one currency.",
-                        f"Once they are in one, say so by naming {name!r} in `drop=` or `keep=`.",
-                    ),
-                )
-        elif re.fullmatch(_QUANTITY, header) and is_price and not same_header(name, settled):
-            quantity = frame[name].drop_nulls()
-            if quantity.dtype.is_numeric() and (quantity > 1).any():
-                diagnostics.ask(
-                    "quantity-not-applied",
-                    f"{name!r} is over 1 in {counted(int((quantity > 1).sum()), 'row')}. If "
-                    f"{money!r} is the price of one unit, those customers would be valued too low.",
-                    (
-                        "Multiply the two in the export.",
-                        f"Once it is the whole charge, say so by naming {name!r} in `drop=` or "
-                        "`keep=`.",
-                    ),
-                )
 
 
 def check_assumed_period(frame: pl.DataFrame, economics: Economics) -> None:
