@@ -193,3 +193,13 @@ def test_an_identifier_is_the_id_or_at_least_no_feature(customers, columns):
     found = check(table).to_dict()
     assert found["roles"]["id"] == "pol_num"
     assert set(found["features"]) & set(columns.columns) == {"house_value", "login_num", "balance"}
+
+
+def test_in_a_prepared_table_rows_are_not_customers_and_outcomes_are_no_features(customers):
+    # The follow-up is longer than the horizon, so neither outcome plainly gives the label away.
+    table = customers.join(pl.DataFrame({"round": [1, 2]}), how="cross").with_columns(
+        outcome_months=ROW % 7 + 1, outcome_left=LEFT | (ROW % 3 > 0)
+    )
+    checked = check(table, group="customer_id")
+    assert f"Read {len(table):,} rows of {len(customers):,} customers." in checked.verdict
+    assert not {"outcome_months", "outcome_left"} & set(checked.to_dict()["features"])

@@ -30,6 +30,7 @@ class CustomerTable:
     warnings: list[Diagnostic]
     # Only where the training rows cannot stand for the export, as a history's cannot.
     export: ExportSummary | None = field(default=None, kw_only=True)
+    repeated_ids: int = field(default=0, kw_only=True)  # rows with the id of an earlier one
 
     @property
     def roles(self) -> dict[str, str]:
@@ -43,6 +44,12 @@ class CustomerTable:
 
     @property
     def headcount(self) -> str:
+        if self.repeated_ids:
+            customers = counted(self.size - self.repeated_ids, "customer")
+            return (
+                f"Read {self.size:,} rows of {customers}. Each row counts as a customer from here "
+                f"on, and {self.churners:,} of them churned"
+            )
         return f"Read {counted(self.size, 'customer')}, of whom {self.churners:,} churned"
 
 

@@ -21,6 +21,7 @@ from eprofits.data._headers import (
     same_header,
 )
 from eprofits.data._identifiers import FEW_LEVELS, NEARLY_ALL, is_serial
+from eprofits.data.history._columns import DURATION, EVENT
 from eprofits.data.history._panel import Panel
 from eprofits.data.infer._target_leakage import leaks_in_labelled_table
 from eprofits.diagnostics import Diagnostic, InputError
@@ -112,6 +113,10 @@ def screen_columns(
     frame = customers.frame
     roles = customers.roles
     excluded, kept = excluded_by_role(frame.columns, roles, settings)
+    if DURATION in frame.columns and EVENT in frame.columns:  # the table that prepare wrote
+        for name in (DURATION, EVENT):
+            if name not in kept and name != roles["label"]:
+                excluded.setdefault(name, "it says what happened after the cut-off")
     inputs = [frame[name] for name in frame.columns if name not in (roles["label"], *scores)]
     if scores:  # another model, cut at the best place in hindsight, is no simple rule
         for values in inputs:

@@ -89,8 +89,10 @@ def read_labelled_table(
         diagnostics.emit(*unused_settings(economics))
         if "revenue" in roles and not revenue_unit_was_stated:
             _units.check_assumed_period(frame, economics)
+    ids = frame[roles["id"]].drop_nulls() if "id" in roles else pl.Series()
+    repeated_ids = len(ids) - ids.n_unique()
     return LabelledCustomers(
-        **vars(reading.customers(warnings)),
+        **vars(replace(reading.customers(warnings), repeated_ids=repeated_ids)),
         frame=frame,
         y=usable_rows[CHURNED].to_numpy(),
         source=table,
