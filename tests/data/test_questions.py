@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eprofits import Economics, check, compare, evaluate, plan
+from eprofits import Economics, check, compare, evaluate, plan, prepare
 from eprofits.data._identifiers import id_columns_by_values, possible_ids
 from eprofits.data.infer._labelled_table import read_labelled_table, read_lazy_table
+from eprofits.datasets._simulated_business import simulate_business
 from eprofits.io._lazy_frames import lazy
 from eprofits.io._source import Source
 from eprofits.settings._groups import Columns
@@ -203,3 +204,10 @@ def test_in_a_prepared_table_rows_are_not_customers_and_outcomes_are_no_features
     checked = check(table, group="customer_id")
     assert f"Read {len(table):,} rows of {len(customers):,} customers." in checked.verdict
     assert not {"outcome_months", "outcome_left"} & set(checked.to_dict()["features"])
+
+
+def test_a_prepared_table_that_is_read_as_snapshots_learns_from_no_outcome(tmp_path):
+    prepare(simulate_business(600).subscriptions, out=tmp_path / "table.parquet")
+    features = check(tmp_path / "table.parquet", horizon=3).to_dict()["features"]
+    assert "tenure_months" in features
+    assert not [name for name in features if "outcome" in name]

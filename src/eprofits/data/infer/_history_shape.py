@@ -23,6 +23,7 @@ from eprofits.data._identifiers import LEAST_DISTINCT
 from eprofits.data._ids import id_columns, other_id_columns
 from eprofits.data._labels import LEFT_WORDS, NO, STAYED_WORDS, YES, Labels
 from eprofits.data._missing_values import is_large_loss
+from eprofits.data.history._columns import OUTCOMES
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._shapes import schema_class
@@ -327,6 +328,7 @@ def _changing_columns(schema: HistorySchema, source: pl.DataFrame) -> list[str]:
         if dtype.is_numeric()
         and not looks_like_id(name)
         and name not in schema.roles.values()
+        and name not in OUTCOMES  # as in the table that prepare wrote
         and schema.changes_over_time(source, name)
     ]
 
