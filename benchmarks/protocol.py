@@ -55,7 +55,9 @@ def split_and_economics(table):
     return {
         "label": "Churn",
         "keep": table.drop("Churn").columns,
-        "economics": Economics(revenue="R", tenure="tenure", min_contact_cost=0),
+        "economics": Economics(
+            revenue="R", revenue_unit="month", tenure="tenure", min_contact_cost=0
+        ),
         "holdout": ShuffleSplit(1, test_size=0.3, random_state=SEED),
     }
 

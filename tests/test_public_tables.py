@@ -78,7 +78,7 @@ def test_no_flags_are_needed(command, name, excluded):
             ["--as-of", "2024-12-31"],
             5000,
             {"start_date", "end_date", "account_id"},
-            ["only 500 values of 'account_id'", "zero for 778 customers"],
+            ["zero for 778 customers"],
         ),
     ],
 )
@@ -90,6 +90,12 @@ def test_check_finds_the_traps(command, name, flags, customers, excluded, warned
         assert found["customers"] == customers
         assert found["excluded"].keys() >= excluded
         assert [each for each in warned if each not in " ".join(found["warnings"])] == []
+
+
+def test_the_subscriptions_of_an_account_stay_together(command):
+    path = shared("data/saas-ravenstack.csv")
+    checked = json.loads(command("check", path, "--as-of", "2024-12-31", "--json")[1])
+    assert checked["roles"]["group"] == "account_id"
 
 
 def test_blank_charges_are_counted_and_the_rest_stay_numbers(command):

@@ -7,7 +7,7 @@ from eprofits.api._result import run_of
 from eprofits.campaign._request import PlanChoices, resolve_horizon, resolve_request
 from eprofits.economics._horizon import Horizon
 from eprofits.settings._campaigns import ScoringSettings
-from messages import refused, warned
+from messages import refused
 
 
 @pytest.fixture(scope="module")
@@ -61,10 +61,10 @@ def test_a_monitor_judges_the_label_as_it_is(undated):
     assert request(undated).horizon == Horizon(months=None, window=None)
 
 
-def test_another_currency_only_changes_the_label(undated):
+def test_another_currency_is_refused(undated):
     assert request(undated).currency == "$"
-    with warned("currency-differs-from-run"):
-        assert request(undated, currency="EUR").currency == "EUR"
+    with refused("currency-differs-from-run", match="EUR"):
+        request(undated, currency="EUR")
 
 
 @pytest.mark.parametrize(

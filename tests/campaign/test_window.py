@@ -94,7 +94,9 @@ def test_another_horizon_converts_the_probabilities(scored_quarter, today):
 
 def test_a_window_can_be_given_at_the_plan(scored_quarter, undated, today):
     early = plan(scored_quarter, today, window=3, offers=FREE)
-    assert plan(undated, today, window=3, offers=FREE).contacts.equals(early.contacts)
+    late = plan(undated, today, window=3, offers=FREE)
+    names_of_runs = ["run", "campaign_key"]
+    assert late.contacts.drop(names_of_runs).equals(early.contacts.drop(names_of_runs))
     later = plan(undated, today)
     assert later.to_dict()["window"] is None
     assert "pass `window=`" in later.verdict

@@ -59,7 +59,7 @@ def test_a_comparison(visit, study):
     page = visit(study)
     look_over(page)
     assert study.verdict.startswith(page.inner_text("h1"))
-    assert "100% is a guess" in page.inner_text("#verdict .caution")
+    assert "The profit is a ceiling" in page.inner_text("#verdict .caution")
     assert page.locator("figure img").count() == len(study.figures) == 9
     assert page.inner_text("#why h2") == "Why customers leave"
     page.emulate_media(media="print")
@@ -170,7 +170,7 @@ def test_a_monitor(visit, judged, scored):
     look_over(page)
     assert answers(page)[0] == "Keep the model"
     assert answers(page)[1].startswith("€")
-    assert "100% is a guess" in page.inner_text(".caution")
+    assert "assume that 10% of" in page.inner_text(".caution")
 
 
 def test_the_control_advises_no_list_that_loses(visit, scored):

@@ -25,30 +25,31 @@ PINNED_VERSION = 3
 KEYS = {
     "StoredLabels": "churned stayed",
     "StoredDates": "start end as_of date_order",
-    "StoredEventSchema": "name id date date_order amounts kinds",
+    "StoredEventSchema": "name id date date_order amounts kinds monthly lag",
     "StoredHistorySchema": (
         "roles horizon grace revenue_unit tenure_unit date_order labels changing events "
         "derived first_snapshot"
     ),
     "StoredValueScale": "factor column",
-    "StoredOffer": "name cost offer_rate contact_cost accept_rate capacity",
+    "StoredOffer": "name cost offer_rate contact_cost accept_rate capacity only_stated_costs",
     "StoredLimits": "budget budget_on offers",
     "StoredCalibration": "slopes intercepts knots",
     "StoredScoreScale": "quantiles reading falling curve",
     "StoredDiagnostic": "code message hints",
-    "StoredProvenance": "winner profits beat_baselines warnings",
+    "StoredProvenance": "winner profits beat_baselines warnings key score_faults",
     "StoredMember": "recipe encode calibration scores outdated",
     "StoredEnsemble": "columns levels library members refit fault",
     "StoredSettings": (
         "roles labels dates window economics value_scale limits currency score score_scales "
-        "model versions provenance"
+        "model versions provenance uniform_columns unstated_terms"
     ),
     "StoredSeasons": "first past noise",
     "StoredCurves": "model features seasons absorbed",
     "StoredErrors": "level ranking value",
     "StoredHistory": "recipe curves slope errors recent",
     "StoredTriedValues": "levels low high",
-    "StoredUplift": "features offers outcome horizon doubt models always_positive tried",
+    "StoredUplift": "features offers outcome horizon doubt models always_positive tried errors",
+    "StoredEffectErrors": "by_offer control_outcome share_worth_contacting",
 }
 ECONOMICS_KEYS = (
     "accept_rate clv contact_rate discount_rate lifetime_months margin min_contact_cost "

@@ -39,7 +39,7 @@ def studied(model, table=FEW):
 
 
 def risks(run, table=FEW):
-    return plan(run, table, offers=FREE).contacts["churn_probability"]
+    return plan(run, table, offers=FREE, window=12).contacts["churn_probability"]
 
 
 @pytest.mark.parametrize("name", OPENING)

@@ -35,13 +35,13 @@ print("These results are for", "IBM's table." if path else "simulated customers.
 # %%
 # The paper codes text as numbers in sorted order. It takes revenue to be the monthly charge times
 # tenure plus one, which is close to the total billed so far. That makes its profits far larger than
-# monthly revenue would, and ``compare`` rightly warns about it.
+# monthly revenue would, so ``compare`` refuses it unless it is declared a month's revenue.
 
 table = table.with_columns(
     (pl.col(pl.String).rank("dense") - 1).cast(pl.Int64),
     R=pl.col("MonthlyCharges") * (pl.col("tenure") + 1),
 )
-economics = Economics(revenue="R", tenure="tenure", min_contact_cost=0)
+economics = Economics(revenue="R", revenue_unit="month", tenure="tenure", min_contact_cost=0)
 
 # %%
 # Tune on five objectives

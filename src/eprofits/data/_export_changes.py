@@ -283,7 +283,7 @@ def _departures_stopped(
     pasts = [seen.summary.past for seen in earlier if seen.summary.past]
     usual_delay = min((past.day - past.last_departures for past in pasts), default=0)
     delay = export.past.day - export.past.last_departures
-    if delay > min(usual_delay, _MONTH) + _LATE_RECORDS:
+    if delay > usual_delay + _LATE_RECORDS:
         yield Diagnostic(
             DEPARTURES_STOPPED,
             f"Hardly anyone leaves in this export after {date_of(export.past.last_departures)}, "

@@ -52,9 +52,8 @@ def test_the_forecast_comes_true(chosen, business):
     assert found["expected_churners"] == pytest.approx(worlds.true_churn(business).sum(), rel=0.15)
     assert true > 0.7 * gain.clip(0).sum()
     low, high = found["expected_profit_interval"]
-    assert (
-        0 < low < min(true, found["expected_profit"]) < max(true, found["expected_profit"]) < high
-    )
+    assert low < min(true, found["expected_profit"]) < max(true, found["expected_profit"]) < high
+    assert low > -0.5 * true  # which few leavers accept is chance, so a short list may lose
     assert high < 2.5 * true
 
 
