@@ -247,7 +247,7 @@ class BiasReweighingClassifier(_FairClassifier):
     >>> from sklearn.linear_model import LogisticRegression
     >>> from eprofits.models import BiasReweighingClassifier
     >>> senior, churned = [1] * 50 + [0] * 50, [1, 1, 1, 0, 0] * 10 + [1, 0, 0, 0, 0] * 10
-    >>> X = [[each] for each in senior]
+    >>> X = [[value] for value in senior]
     >>> model = BiasReweighingClassifier(LogisticRegression())
     >>> model = model.fit(X, churned, sensitive_feature=senior)
     >>> model.predict_proba([[1], [0]])[:, 1].round(1).tolist()
@@ -276,7 +276,7 @@ class BiasResamplingClassifier(_FairClassifier):
     >>> from sklearn.linear_model import LogisticRegression
     >>> from eprofits.models import BiasResamplingClassifier
     >>> senior, churned = [1] * 50 + [0] * 50, [1, 1, 1, 0, 0] * 10 + [1, 0, 0, 0, 0] * 10
-    >>> X = [[each] for each in senior]
+    >>> X = [[value] for value in senior]
     >>> model = BiasResamplingClassifier(LogisticRegression())
     >>> model = model.fit(X, churned, sensitive_feature=senior)
     >>> model.predict_proba([[1], [0]])[:, 1].round(1).tolist()
@@ -300,7 +300,7 @@ class BiasRelabelingClassifier(_FairClassifier):
     >>> from sklearn.linear_model import LogisticRegression
     >>> from eprofits.models import BiasRelabelingClassifier
     >>> senior, churned = [1] * 50 + [0] * 50, [1, 1, 1, 0, 0] * 10 + [1, 0, 0, 0, 0] * 10
-    >>> X = [[each] for each in senior]
+    >>> X = [[value] for value in senior]
     >>> model = BiasRelabelingClassifier(LogisticRegression())
     >>> model = model.fit(X, churned, sensitive_feature=senior)
     >>> model.predict_proba([[1], [0]])[:, 1].round(1).tolist()
@@ -348,7 +348,7 @@ class BiasResampler(_FairSampler):
     --------
     >>> from eprofits.models import BiasResampler
     >>> senior, churned = [1] * 50 + [0] * 50, [1, 1, 1, 0, 0] * 10 + [1, 0, 0, 0, 0] * 10
-    >>> X = [[each] for each in senior]
+    >>> X = [[value] for value in senior]
     >>> X, y = BiasResampler().fit_resample(X, churned, sensitive_feature=senior)
     >>> sum(y[:50]), sum(y[50:])  # the churners in each group, who were 30 and 10
     (20, 20)
@@ -383,7 +383,7 @@ class BiasRelabler(_FairSampler):
     >>> from sklearn.linear_model import LogisticRegression
     >>> from eprofits.models import BiasRelabler
     >>> senior, churned = [1] * 50 + [0] * 50, [1, 1, 1, 0, 0] * 10 + [1, 0, 0, 0, 0] * 10
-    >>> X = [[each] for each in senior]
+    >>> X = [[value] for value in senior]
     >>> X, y = BiasRelabler(LogisticRegression()).fit_resample(X, churned, sensitive_feature=senior)
     >>> sum(y[:50]), sum(y[50:])  # the churners in each group, who were 30 and 10
     (20, 20)
