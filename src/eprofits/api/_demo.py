@@ -115,8 +115,18 @@ def demo(
             out=learnt_run,
             force=force,
         )
-        # The same customers stand for those of the next campaign.
-        next_plan = plan(learnt_run, active, seed=seed, out=next_contacts, force=force, **_LIMITS)
+        # One campaign may be too small to learn from, and then the next one tests the guess again.
+        next_run = learnt_run if learning.to_dict()["worth_contacting"] else run
+        # The same customers stand for those of the next campaign, with a new control group.
+        next_plan = plan(
+            next_run,
+            active,
+            offers=_OFFERS if next_run == run else (),
+            seed=seed + 1,
+            out=next_contacts,
+            force=force,
+            **_LIMITS,
+        )
     return [
         Step(key="", report=out / "report.html", result=study),
         Step(key="plan", report=out / "contacts.html", result=first_plan),

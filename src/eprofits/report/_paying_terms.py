@@ -10,7 +10,8 @@ from eprofits.report._brief import Paragraph
 
 
 def what_would_pay(summary: PlanSummary, money: Money) -> list[Paragraph]:
-    paragraphs: list[Paragraph] = [change_needed(terms, money) for terms in summary.paying_terms]
+    changes = [change_needed(terms, money) for terms in summary.paying_terms]
+    paragraphs: list[Paragraph] = list(dict.fromkeys(changes))
     if paragraphs and summary.offer_terms[0].name == DEFAULT_OFFER.name:
         advice = Diagnostic(
             "no-offer-named",
@@ -34,7 +35,7 @@ def change_needed(terms: PayingTerms, money: Money) -> str:
     contacts = "the first contact" if terms.contacts == 1 else f"{terms.contacts:,} contacts"
     offer = offer_title(terms.name)
     if not changes:
-        return f"At no price would the {offer} make {contacts} pay, as no effect is expected of it."
+        return f"At no price would the {offer} pay, as no effect is expected of it."
     return f"For {contacts} to pay, the {offer} would have to {', or else '.join(changes)}."
 
 
