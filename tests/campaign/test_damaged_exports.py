@@ -11,7 +11,18 @@ from eprofits import Offer, audit, compare, learn, monitor, plan, prepare
 from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.run._folder import EXPORT
 from eprofits.run._storage import load_run
-from exports import DATE, EVERYONE, ID, REVENUE, Files, some_customers, times, without_ends
+from exports import (
+    DATE,
+    END,
+    EVERYONE,
+    ID,
+    REVENUE,
+    START,
+    Files,
+    some_customers,
+    times,
+    without_ends,
+)
 from messages import codes, refused
 
 CAMPAIGN = {
@@ -103,6 +114,48 @@ def test_a_ledger_remembers_an_accepted_change(today):
         plan("run", times(renumbered, 100).table, ledger="ledger.db", **CAMPAIGN)
     december = plan("run", renumbered.table, ledger="ledger.db", **CAMPAIGN)
     assert december.to_dict()["campaign"] == 3
+
+
+def test_stored_outcomes_stand_after_an_accepted_loss_of_customers(today):
+    stored = audit(today.on(today.before(1)).table, ledger="ledger.db", as_of=today.before(1))
+    rest = today.keep(some_customers(0.3)).table
+    with refused("customers-missing"):
+        audit(rest, ledger="ledger.db")
+    accepted = audit(rest, ledger="ledger.db", accept_changes=True)
+    plan("run", rest, ledger="ledger.db", accept_changes=True, **CAMPAIGN)
+    for later in (accepted, audit(rest, ledger="ledger.db")):
+        assert "campaigns-passed-over" in codes(later)
+        assert later.to_dict()["incremental_profit"] == stored.to_dict()["incremental_profit"]
+
+
+def test_ends_after_the_last_sign_up_are_notices_only_where_earlier_exports_had_some(today):
+    def signed_up_by(day):
+        """Each customer's latest row, where nobody has joined since that day."""
+        return today.change(START.min().over(ID)).keep(ID.is_last_distinct(), day >= START)
+
+    export = signed_up_by(today.days_before(25)).table
+    with refused("ends-after-export-day", "as_of"):
+        plan("run", export, **CAMPAIGN)
+    listed = plan("run", export, as_of=today.day, **CAMPAIGN).contacts["customer_id"]
+    assert listed.is_in(export.filter(END.is_null())["customer_id"].implode()).all()
+
+    with_notices = signed_up_by(today.before(2)).on(today.before(1)).table
+    study = compare(with_notices, as_of=today.before(2), **QUICK)
+    assert len(plan(study, export, **CAMPAIGN))
+
+
+def test_a_tenure_in_another_unit_is_refused(study, customers):
+    tenure = pl.col("tenure_months")
+    for other_unit in (tenure * 30, tenure / 12):
+        with refused("tenure-changed"):
+            plan(study, customers.with_columns(other_unit))
+    sound = [
+        customers.with_columns(tenure + 24),
+        customers.filter(tenure >= tenure.quantile(0.95)),
+        customers.filter(tenure <= tenure.quantile(0.1)),
+    ]
+    for export in sound:
+        assert plan(study, export).to_dict()["customers"]
 
 
 def test_a_settings_file_cannot_switch_the_checks_off(today, command):

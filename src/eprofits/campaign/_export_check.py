@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from eprofits._text import listing
 from eprofits.campaign._forecast import Forecast, training_reference
+from eprofits.campaign._tenure_changes import tenure_unit_changes
 from eprofits.data._export_changes import check_export, refuse_changes
 from eprofits.data._export_pair import EarlierExport, ExportPair, exceeds
 from eprofits.data._ids import CustomerIds
@@ -36,7 +37,7 @@ def check_todays_export(today: Forecast, ledger: Ledger | None) -> Forecast:
         export = replace(export, faults=[*export.faults, *_unknown_ids(customers.everyone, ledger)])
     accept_changes = today.request.settings.accept_changes
     checked = check_export(export, earlier, accept_changes)
-    refuse_changes(list(_emptied_columns(today)), accept_changes)
+    refuse_changes([*_emptied_columns(today), *tenure_unit_changes(run, customers)], accept_changes)
     return replace(today, customers=replace(customers, export=checked))
 
 

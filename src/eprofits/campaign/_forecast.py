@@ -10,6 +10,7 @@ from eprofits import _progress
 from eprofits._arrays import some_rows
 from eprofits._text import counted
 from eprofits.campaign._request import ForecastRequest
+from eprofits.campaign._tenure_changes import has_time_passed
 from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._headers import AMOUNTS
 from eprofits.data._schema import ExportOptions
@@ -112,7 +113,8 @@ def _compare_with_training(
     roles = request.run.schema.table_roles
     training = request.run.training
     is_scaled_on_them = request.pricing.valuation.horizon.needs_curve
-    if not customers.past and not is_scaled_on_them and roles.get("id") in training.columns:
+    may_recur = not customers.past and not is_scaled_on_them and roles.get("id") in training.columns
+    if may_recur and not has_time_passed(request.run, customers):
         risk.warn_if_trained_on(customers, training[roles["id"]])
     money = [roles[role] for role in AMOUNTS if role in roles]
     names = [name for name in (*risk.features.names, *money) if name not in risk.clocks]

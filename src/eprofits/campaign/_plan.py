@@ -260,8 +260,9 @@ def _warn_of_list(
     history.warn_of_overlaps(contacted, ids.spelling, forecast.day)
     best_contacts = chosen.given(len(effects.offers), among=~chosen.explorer & ~chosen.holdout)
     effects.warn_of_extrapolation(listed.frame, chosen.rows, best_contacts)
-    if effects.risk.doubt:
-        diagnostics.emit(effects.risk.doubt)
+    doubt = effects.risk.doubt
+    if doubt:  # whose advice the verdict gives, straight after its headline
+        diagnostics.warn(doubt.code, doubt.message)
     for warning in forecast.request.run.provenance.warnings:
         if not diagnostics.was_emitted(warning):
             diagnostics.emit(warning.prefixed("This was found when the model was made: "))

@@ -16,6 +16,7 @@ from eprofits._text import counted, listing
 from eprofits.data._calendar import date_of
 from eprofits.data._export_pair import EarlierExport, ExportPair, exceeds
 from eprofits.data._export_summary import KEY, ExportSummary, PastSummary
+from eprofits.data._tenure import SET_AS_OF
 from eprofits.data.events._changes import changes_in_logs
 from eprofits.diagnostics import Diagnostic, InputError
 
@@ -31,6 +32,7 @@ _CHECK_REVENUE = "Check the unit of the revenue, and that no join or append has 
 
 _MONTH = 31  # days
 _LATE_RECORDS = 10  # days by which departures may reach the export later than they used to
+_SOME_ENDS = 5  # fewer may be notices, of which an earlier export had none by chance
 _UNKNOWN_CHURN = 0.08  # in a month, where neither export shows any
 _PRICE_FACTOR = 1.8  # no price moves so far for most customers, and a doubled row moves it further
 _UNIT_FACTOR = 10  # an upgrade does not move it so far, and a year's price or cents do
@@ -88,6 +90,8 @@ def find_changes(
             changes += _label_lost(pair)
         changes += _changes_in_revenue(pair)
         changes += changes_in_logs(pair)
+    if not may_be_older:
+        changes += _ends_after_day(export, earlier)
     if not export.faults:  # of which this would only be an effect
         changes += _departures_stopped(export, earlier)
     by_code: dict[str, Diagnostic] = {}
@@ -147,6 +151,25 @@ def _older(pasts: _Pasts) -> Iterator[Diagnostic]:
             "To look at an earlier day on purpose, set `as_of=`.",
         ),
     )
+
+
+def _ends_after_day(
+    export: ExportSummary, earlier: Sequence[EarlierExport]
+) -> Iterator[Diagnostic]:
+    """Where a system dates no end ahead, ends after the last sign-up are departures."""
+    pasts = [seen.summary.past for seen in earlier if seen.summary.past]
+    usual = [past.later_ends for past in pasts if past.later_ends is not None]
+    if export.past is None or export.day_was_given or not usual:
+        return
+    if export.passed_ends >= _SOME_ENDS + 10 * max(usual):
+        yield Diagnostic(
+            "ends-after-export-day",
+            f"The sign-ups of this export stop by {date_of(export.past.day)}, but "
+            f"{export.passed_ends:,} customers have a later end date that has passed. Earlier "
+            "exports dated hardly any end ahead, so these customers seem to have left, and would "
+            "count as current ones.",
+            hint=("Check that the export has all its rows.", SET_AS_OF),
+        )
 
 
 def _changes_in_customers(pasts: _Pasts) -> Iterator[Diagnostic]:

@@ -63,6 +63,7 @@ class PastSummary:
     known_until: int  # the last day up to which it is sure who had left
     last_record: int  # the last day with a usual number of sign-ups or departures
     last_departures: int  # the day after which departures nearly stop, or else that of the export
+    later_ends: int | None = None  # the customers whose end is dated after its day, if that shows
 
     def active_on(self, day: int) -> pl.DataFrame:
         """By KEY, whether each customer who had joined by then was "active", and when they last
@@ -98,6 +99,7 @@ class ExportSummary:
     # These bear only on the command that reads the export, and are not stored.
     faults: Sequence[Diagnostic] = field(default=(), compare=False)  # which it shows by itself
     day_was_given: bool = False
+    passed_ends: int = 0  # the customers whose end is well after its day, but has passed by now
     names_leavers: bool = True  # whether it has, or should have, a column that says who has left
 
 

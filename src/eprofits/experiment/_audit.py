@@ -114,8 +114,8 @@ def check_missing_outcomes(experiment: Experiment) -> None:
             f"Every listed customer with an outcome {'left' if known[0] else 'stayed'}, and "
             f"{len(lost):,} have none, so the campaign's effect cannot be measured.",
             code="one-sided-outcomes",
-            hint=f"Give {facts.label!r} both for those who left and for those who stayed, or say "
-            "what became of the others with `missing=`.",
+            hint="Pass outcomes that have both those who left and those who stayed, or say what "
+            "became of the others with `missing=`.",
         )
     message = (
         f"No outcome was found for {counted(len(lost), 'listed customer')} "

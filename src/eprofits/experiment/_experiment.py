@@ -54,7 +54,6 @@ class CampaignFacts:
     dates: Sequence[str]  # as its list writes them
     # Its outcomes
     reading: str  # how they were read, for the verdict
-    label: str = "churned"  # their header
     unlisted_outcomes: int = 0  # those of other customers
     missing: str | None = None  # assumed where there is none: "churned", "stayed" or "random"
     # What only a ledger records
@@ -93,7 +92,6 @@ class Experiment:
             id_column=matched.ids.name,
             dates=contacts.dates,
             reading=matched.reading,
-            label=matched.label,
             unlisted_outcomes=matched.unlisted,
         )
         return cls.from_rows(rows, {number: facts})

@@ -52,11 +52,15 @@ def ended_campaigns(ledger: Ledger, outcomes: OutcomeTable) -> list[Campaign]:
 
 
 def match_campaigns(
-    ledger: Ledger, campaigns: Sequence[Campaign], match: Callable[[Campaign], Experiment]
+    ledger: Ledger,
+    campaigns: Sequence[Campaign],
+    match: Callable[[Campaign], Experiment],
+    may_lack_customers: bool = False,
 ) -> dict[int, Experiment]:
     """By number, those of the campaigns for which ``match`` finds outcomes.
 
-    A table that is for none is refused, unless it is only too late and others have their outcomes.
+    A table that is for none is refused, unless the ledger has outcomes already and the table is
+    only too late, or ``may_lack_customers``.
     """
     matched = {}
     failures = {}
@@ -72,7 +76,8 @@ def match_campaigns(
             diagnostics.emit(*warnings)
     if failures and not matched:
         latest = failures[max(failures)]
-        if latest.code in _OF_OTHER_CUSTOMERS or not _has_audits(ledger):
+        is_wrong_table = latest.code in _OF_OTHER_CUSTOMERS and not may_lack_customers
+        if is_wrong_table or not _has_audits(ledger):
             raise latest
     for number, failure in failures.items():
         diagnostics.warn(
@@ -211,7 +216,17 @@ def _new_outcomes(
             "result comes from those stored outcomes.",
             hint="To correct a campaign with this file, name it in `campaign=`.",
         )
-    return match_campaigns(ledger, campaigns, partial(_unnamed_experiment, ledger, outcomes))
+    # A whole export has been checked for lost customers, and any such loss was accepted.
+    was_checked = outcomes.export is not None
+    only_repeats = outcomes.departures is not None and all(
+        ledger.latest(campaign, AUDITED) for campaign in campaigns
+    )
+    return match_campaigns(
+        ledger,
+        campaigns,
+        partial(_unnamed_experiment, ledger, outcomes),
+        may_lack_customers=was_checked or only_repeats,
+    )
 
 
 def _unnamed_experiment(ledger: Ledger, outcomes: OutcomeTable, campaign: Campaign) -> Experiment:

@@ -78,7 +78,6 @@ class MatchedOutcomes:
     ids: pl.Series  # the list's own, as text
     churned: pl.Series  # null where it is not known, or where the outcome is an amount
     others: list[pl.Series]  # any "amount", and what is told of the delivery
-    label: str  # the outcome's header
     unlisted: int  # outcomes of other customers
     reading: str  # how they were read, for the verdict
 
@@ -230,7 +229,6 @@ def match_rows(
         ids=unescape_ids(listed_ids),
         churned=churned.alias("churned"),
         others=others,
-        label=outcome.name,
         unlisted=len(frame) - places.count(),
         reading=reading,
     )

@@ -20,10 +20,12 @@ def campaigns_brief(
     """``withdrew`` is the number of the campaign that this very command withdrew, if any."""
     sent = [entry for entry in listed.campaigns if entry.status not in ("withdrawn", "pending")]
     contacts = sum(entry.contacted for entry in sent)
-    verdict = [
-        f"The ledger holds {counted(len(sent), 'campaign')}, with "
-        f"{counted(contacts, 'contact')} in all."
-    ]
+    pending = sum(entry.status == "pending" for entry in listed.campaigns)
+    holdings = f"{counted(len(sent), 'campaign')}, with {counted(contacts, 'contact')} in all"
+    if pending:
+        waiting = counted(pending, "pending campaign")
+        holdings = f"{holdings}, besides {waiting}" if sent else f"{waiting}, and none delivered"
+    verdict = [f"The ledger holds {holdings}."]
     if withdrew:
         verdict.append(f"Campaign {withdrew} is withdrawn, and its customers are free again.")
     verdict += awaited([entry for entry in sent if entry.status != "audited" and entry.contacted])

@@ -169,7 +169,14 @@ def _action(results: Results) -> Answer:
     if results.winner.name in results.beat_baselines:
         share = contacted / results.evaluator.size
         places = 0 if share >= 0.1 else 1
-        action = f"Contact the {share:.{places}%} whom the model picks"
+        picked = f"the {share:.{places}%} whom the model picks"
+        if acceptance(results).is_ceiling:
+            caveat = (
+                "That is if every offer is accepted. The command plan makes today's list, which at "
+                "a realistic rate is shorter, and may be empty."
+            )
+            return Answer(DO, f"Contact at most {picked}", f"{picks} {caveat}")
+        action = f"Contact {picked}"
         return Answer(DO, action, f"{picks} The command plan makes today's list.")
     if _beats_blanket_baselines(results):
         rule = f"The simple rule is to {rule_in_words(results)}."

@@ -28,12 +28,17 @@ from eprofits.economics._horizon import Horizon
 from eprofits.evaluation._result_warnings import MISCALIBRATED, score_faults
 from eprofits.evaluation._results import Results
 from eprofits.response._assumed import AssumedResponse
+from eprofits.response._belief import stated_rate
 from eprofits.response._offer_response import OfferResponse
 from eprofits.response._uplift import UpliftModel
 from eprofits.risk._classifier import ClassifierRisk
 from eprofits.risk._ensemble import Ensemble
 from eprofits.risk._risk_model import RiskModel, ScoreColumn, UnknownRisk
 from eprofits.selection._final_fit import FinalFit
+from eprofits.settings._economics import Unstated
+
+_NEARLY = 0.9  # of the highest profit
+_FORECAST_LOW, _FORECAST_HIGH = 0.7, 1.4  # a forecast that held, as multiples of those who left
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Provenance:
     key: str  # names the run on its lists, wherever its folder is
     winner: str
     profits: dict[str, float]  # of each model or policy
-    beat_baselines: Sequence[str]  # the models that surely did
+    beat_baselines: Sequence[str]  # the models that surely did, or that only a ceiling held back
     warnings: Sequence[Diagnostic]
     score_faults: Mapping[str, str] = field(default_factory=dict)  # by column of scores
 
@@ -144,6 +149,34 @@ def _study_key(results: Results, training: pl.DataFrame) -> str:
     return _key(models, results.baselines, len(training))
 
 
+def _proven_models(results: Results) -> list[str]:
+    winner = results.winner.name
+    if winner not in results.beat_baselines and _is_tied_by_ceiling(results):
+        return [winner, *results.beat_baselines]
+    return results.beat_baselines
+
+
+def _is_tied_by_ceiling(results: Results) -> bool:
+    """Whether the winner's probabilities held, and it earned about what contacting everyone did.
+
+    Without a rate, every offer counts as accepted. A cheap one then pays for nearly anyone, so that
+    no model can earn more. A plan takes a realistic rate, at which the ranking matters.
+    """
+    setup = results.setup
+    rates = [stated_rate(offer, setup.pricing.terms) for offer in setup.limits.offers]
+    if not any(isinstance(rate, Unstated) for rate in rates):
+        return False
+    if results.over_baselines["nobody"].low <= 0 or not results.beats_chance:
+        return False
+    baselines = results.baselines
+    profits = [results.winner_row.e_profits, baselines["everyone"], baselines["simple_rule"]]
+    if min(profits) < _NEARLY * max(profits):
+        return False
+    view = results.winner_view
+    forecast = view.total(view.probability)
+    return bool(_FORECAST_LOW * results.churners <= forecast <= _FORECAST_HIGH * results.churners)
+
+
 def learnt_key(customers: CustomerModel, policies: Any) -> str:
     """The run that made the lists counts too, as later plans take their values from it."""
     return _key(policies, customers.key if isinstance(customers, Run) else None)
@@ -170,7 +203,7 @@ def study_run(
         key=_study_key(results, training),
         winner=winner,
         profits={row.name: row.e_profits for row in results.leaderboard},
-        beat_baselines=results.beat_baselines,
+        beat_baselines=_proven_models(results),
         warnings=warnings,
         score_faults=score_faults(results),
     )

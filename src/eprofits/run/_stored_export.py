@@ -22,6 +22,7 @@ class StoredPast(TypedDict):
     known_until: int
     last_record: int
     last_departures: int
+    later_ends: int | None
 
 
 class StoredLog(TypedDict):
@@ -76,6 +77,7 @@ def _write_past(past: PastSummary) -> StoredPast:
         "known_until": past.known_until,
         "last_record": past.last_record,
         "last_departures": past.last_departures,
+        "later_ends": past.later_ends,
     }
 
 
@@ -87,6 +89,7 @@ def _read_past(stored: StoredPast) -> PastSummary:
         known_until=stored["known_until"],
         last_record=stored["last_record"],
         last_departures=stored["last_departures"],
+        later_ends=stored["later_ends"],
     )
 
 

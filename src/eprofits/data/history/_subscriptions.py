@@ -173,6 +173,11 @@ class Subscriptions(Timeline):
         return self.spells.select("customer", since="joined", gone=pl.when("left").then("last"))
 
     @property
+    def later_ends(self) -> pl.Series:
+        ends = self.spells["last"]
+        return ends.filter(ends.is_between(self.as_of + 1, NEVER - 1))
+
+    @property
     def feature_sources(self) -> dict[str, str]:
         return {_GROWTH: "revenue"}
 

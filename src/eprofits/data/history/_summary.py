@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._text import counted
-from eprofits.data._calendar import date_of, days
+from eprofits.data._calendar import date_of, days, today
 from eprofits.data._export_summary import KEY, ExportSummary, PastSummary, Sample
 from eprofits.data._ids import ROW
 from eprofits.data.events._events import Events
@@ -37,8 +37,8 @@ def summarise_history(
     everyone = _customers_by_id(records.ids, spans) if has_ids else _customers_by_start(spans)
     sample = Sample.draw([everyone])
     sampled = sample.rows.select("customer", KEY)
-    today = timeline.at(timeline.cutoffs[-1], range(len(records.ids)))
-    active = sampled.join(today.select("customer", revenue=REVENUE, active=True), "customer")
+    current = timeline.at(timeline.cutoffs[-1], range(len(records.ids)))
+    active = sampled.join(current.select("customer", revenue=REVENUE, active=True), "customer")
     customers = sampled.join(active.drop(KEY), "customer", "left", maintain_order="left")
 
     as_of = timeline.as_of
@@ -52,6 +52,7 @@ def summarise_history(
         known_until=timeline.departures_known_until,
         last_record=last_record,
         last_departures=_last_usual_departures(departures, as_of),
+        later_ends=len(timeline.later_ends),
     )
     faults = list(timeline.faults)
     if records.as_of is not None and _is_silent(record_days, counts, last_record, records.as_of):
@@ -70,6 +71,7 @@ def summarise_history(
         ],
         faults=faults,
         day_was_given=records.as_of is not None,
+        passed_ends=int(timeline.later_ends.is_between(as_of + _LONG_WEEKEND, today()).sum()),
     )
 
 

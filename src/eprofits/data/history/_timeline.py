@@ -76,6 +76,11 @@ class Timeline(ABC):
         """Whoever joined before this day has it in ``spans`` as their first."""
         return -NEVER
 
+    @property
+    def later_ends(self) -> pl.Series:
+        """For each customer whose end is dated after the export, that day."""
+        return pl.Series(dtype=pl.Int32)
+
     def day_that_shows(self, day: int) -> int | None:
         """The day that shows who had left by this one: itself, or one that is as good."""
         known_until = self.departures_known_until
