@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from eprofits._arrays import Floats, Indices
+from eprofits._arrays import BLOCK, Floats, Indices
 from eprofits._records import Record
 from eprofits._text import counted
 from eprofits.diagnostics import InputError
@@ -111,6 +111,9 @@ def _resamples(rows: int, groups: Indices | None, seed: int) -> Iterator[Floats]
     rng = np.random.default_rng(seed)
     unit_of_row = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
     units = unit_of_row.max() + 1
-    for _ in range(REPLICATES):
-        draws = np.bincount(rng.integers(units, size=units), minlength=units)
-        yield draws[unit_of_row].astype(float)
+    # With few units, a call of the generator costs more than its draws.
+    at_once = max(BLOCK // units, 1)
+    for done in range(0, REPLICATES, at_once):
+        for drawn in rng.integers(units, size=(min(at_once, REPLICATES - done), units)):
+            counts = np.bincount(drawn, minlength=units).astype(float)
+            yield counts if groups is None else counts[unit_of_row]

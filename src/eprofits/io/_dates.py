@@ -85,6 +85,8 @@ def as_dates(
 
 def as_date(option: str, given: object, day_first: bool | None) -> datetime.date:
     """Read the date that an option was given."""
+    if type(given) is datetime.date:  # and no datetime, whose day depends on its offset
+        return given
     (dates,), _ = as_dates([pl.Series(f"`{option}=`", [str(given).strip()])], day_first)
     moment = dates[0]
     if not isinstance(moment, datetime.date):

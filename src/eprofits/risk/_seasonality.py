@@ -1,10 +1,10 @@
 """How the calendar moves everyone's risk: a level that drifts, a season, and passing shocks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -37,44 +37,78 @@ class Seasons:
         noise = np.where(predicted > 0, 2 / (observed + predicted + 1), 1e6)
         return cls(first=first, past=past.tolist(), noise=noise.tolist())
 
+    def mean(self, months: Indices) -> Floats:
+        """The mean of the log of the risk in these months, past or future."""
+        return _mean(tuple(self.past), tuple(self.noise), tuple(months - self.first))
+
     def forecast(self, months: Indices) -> tuple[Floats, Floats]:
-        """The mean and covariance of the log of the risk in these months, past or future."""
-        return _forecast(tuple(self.past), tuple(self.noise), tuple(months - self.first))
+        """That mean, and the covariance between the months, which takes far longer to work out."""
+        covariance = _covariance(tuple(self.past), tuple(self.noise), tuple(months - self.first))
+        return self.mean(months), covariance
 
 
-@lru_cache(16)  # every block of customers asks for the same months
-def _forecast(
-    seen: tuple[float, ...], noise: tuple[float, ...], months: tuple[int, ...]
-) -> tuple[Floats, Floats]:
+class _Posterior(NamedTuple):
+    """What the past says under each setting of the process."""
+
+    weights: Floats  # how well each setting fits
+    coefficients: list[Floats]  # of a month's covariances with the past, which give its mean
+
+
+@lru_cache(16)
+def _posterior(seen: tuple[float, ...], noise: tuple[float, ...]) -> _Posterior:
     past = np.array(seen)
-    size = len(past)
     log_evidence = []
-    means = []
-    second_moments = []
-    for prior in _priors(np.append(np.arange(size), months).astype(np.float64)):
-        among_past = prior[:size, :size] + np.diag(noise)
-        asked_with_past = prior[size:, :size]
-        solved = np.linalg.solve(among_past, np.column_stack([past, prior[:size, size:]]))
+    coefficients = []
+    for prior in _priors(range(len(past)), range(len(past))):
+        among_past = prior + np.diag(noise)
+        solved = np.linalg.solve(among_past, past)
         log_determinant = np.linalg.slogdet(among_past)[1]
-        log_evidence.append(-(past @ solved[:, 0] + log_determinant) / 2)
-        mean = asked_with_past @ solved[:, 0]
-        covariance = prior[size:, size:] - asked_with_past @ solved[:, 1:]
-        means.append(mean)
+        log_evidence.append(-(past @ solved + log_determinant) / 2)
+        coefficients.append(solved)
+    return _Posterior(np.exp(np.array(log_evidence) - max(log_evidence)), coefficients)
+
+
+def _means_by_setting(posterior: _Posterior, months: tuple[int, ...]) -> list[Floats]:
+    with_past = _priors(months, range(len(posterior.coefficients[0])))
+    return [prior @ solved for prior, solved in zip(with_past, posterior.coefficients, strict=True)]
+
+
+@lru_cache(256)  # every block of customers asks for the same months
+def _mean(seen: tuple[float, ...], noise: tuple[float, ...], months: tuple[int, ...]) -> Floats:
+    posterior = _posterior(seen, noise)
+    means = _means_by_setting(posterior, months)
+    return np.asarray(np.average(means, axis=0, weights=posterior.weights))
+
+
+@lru_cache(16)
+def _covariance(
+    seen: tuple[float, ...], noise: tuple[float, ...], months: tuple[int, ...]
+) -> Floats:
+    posterior = _posterior(seen, noise)
+    size = len(seen)
+    all_months = [*range(size), *months]
+    means = _means_by_setting(posterior, months)
+    second_moments = []
+    for prior, mean in zip(_priors(all_months, all_months), means, strict=True):
+        solved = np.linalg.solve(prior[:size, :size] + np.diag(noise), prior[:size, size:])
+        covariance = prior[size:, size:] - prior[size:, :size] @ solved
         second_moments.append(covariance + np.outer(mean, mean))
-    weights = np.exp(np.array(log_evidence) - max(log_evidence))
-    mean = np.average(means, axis=0, weights=weights)
-    second_moment = np.average(second_moments, axis=0, weights=weights)
-    return mean, second_moment - np.outer(mean, mean)
+    second_moment = np.average(second_moments, axis=0, weights=posterior.weights)
+    overall_mean = _mean(seen, noise, months)
+    return np.asarray(second_moment - np.outer(overall_mean, overall_mean))
 
 
-def _priors(months: Floats) -> Iterator[Floats]:
-    """The covariance between these months, under each setting of the process."""
-    apart = np.abs(months[:, None] - months)
-    random_walk = np.minimum(months[:, None], months).clip(0)
+def _priors(months: Sequence[int], others: Sequence[int]) -> Iterator[Floats]:
+    """The covariance of each month with each of the others, under each setting of the process."""
+    rows = np.array(months, np.float64)[:, None]
+    columns = np.array(others, np.float64)
+    apart = np.abs(rows - columns)
+    random_walk = np.minimum(rows, columns).clip(0)
     yearly_kernels = [
         np.exp(-2 * (np.sin(np.pi * apart / 12) / smoothness) ** 2) for smoothness in _SMOOTHNESS
     ]
-    shock_kernels = [remaining**apart for remaining in _PASSING]
-    settings = product(_DRIFTS, _SEASONS, yearly_kernels, _SHOCKS, shock_kernels)
-    for drift, season, yearly, shock, fading in settings:
-        yield _LEVEL_VARIANCE + drift**2 * random_walk + season**2 * yearly + shock**2 * fading
+    shocks = [shock**2 * remaining**apart for shock, remaining in product(_SHOCKS, _PASSING)]
+    for drift, season, yearly in product(_DRIFTS, _SEASONS, yearly_kernels):
+        lasting = _LEVEL_VARIANCE + drift**2 * random_walk + season**2 * yearly
+        for passing in shocks:
+            yield lasting + passing

@@ -54,7 +54,7 @@ class SurvivalCurves:
         start = _start_months(frame)
         ahead = np.arange(months)
         first = int(start.min())
-        log_effect, _ = self.seasons.forecast(np.arange(first, start.max() + months))
+        log_effect = self.seasons.mean(np.arange(first, start.max() + months))
         absorbed = np.array(self.absorbed)[ahead.clip(None, len(self.absorbed) - 1)]
         scale = np.exp(log_effect[np.add.outer(start - first, ahead)] - absorbed)
         log_retention = np.log1p(-self.model.predict_hazard(frame, months)) * scale
@@ -100,7 +100,7 @@ def _censor(rows: pl.DataFrame, before: int) -> pl.DataFrame:
 
 def _absorbed_effects(seasons: Seasons, month: Indices, duration: Indices) -> list[float]:
     """For each month of follow-up, the log of the calendar's mean effect on those at risk in it."""
-    log_effect, _ = seasons.forecast(np.arange(month.min(), (month + duration).max()))
+    log_effect = seasons.mean(np.arange(month.min(), (month + duration).max()))
     effect = np.exp(log_effect)
     # The latest months of follow-up come from few calendar months, whose season is no trend.
     trusted_months = max(len(effect) - 12, len(effect) // 2, 1)
