@@ -24,12 +24,12 @@ from messages import refused
 from plans import assigned
 
 SCORES = ["good", "noisy"]
+SPARK = pytest.param("pyspark", marks=pytest.mark.spark)
+# Dask takes seconds to plan an evaluation. This is for one whose queries other tests put to it.
+DASK_IS_A_REPEAT = ["polars", "duckdb", pytest.param("dask", marks=pytest.mark.slow), SPARK]
 
 
-@pytest.fixture(
-    scope="module",
-    params=["polars", "duckdb", "dask", pytest.param("pyspark", marks=pytest.mark.spark)],
-)
+@pytest.fixture(scope="module", params=["polars", "duckdb", "dask", SPARK])
 def engine(request, tmp_path_factory):
     """Turns a Polars frame into a lazy one of the engine, which reads it from Parquet parts."""
 
@@ -95,6 +95,20 @@ def test_evaluate_gives_the_result_in_memory(engine, scored):
     assert len(fetched(study.predictions, "id")) == len(table)
 
 
+def test_every_engine_draws_a_fair_and_repeatable_sample(engine, monkeypatch):
+    monkeypatch.setattr(_lazy_frames, "SAMPLED_ROWS", 4000)
+    table = pl.select(place=pl.int_range(12_000), unused=0)
+    frame = nw.from_native(engine(table))
+    sample = _lazy_frames.sample_rows(frame, len(table), rarest=3000, without=["unused"])
+    first, second = (fetched(sample, "place") for _ in range(2))
+    assert first.equals(second)
+    assert first.columns == ["place"]
+    assert first["place"].is_unique().all()
+    for groups in (first["place"] // 2400, first["place"] % 5):
+        assert np.bincount(groups) == pytest.approx([800] * 5, rel=0.15)
+
+
+@pytest.mark.parametrize("engine", DASK_IS_A_REPEAT, indirect=True)
 def test_a_sample_chooses_the_cuts_and_leaves_the_totals_exact(engine, scored, monkeypatch):
     monkeypatch.setattr(_lazy_frames, "SAMPLED_ROWS", 4000)
     rng = np.random.default_rng(0)

@@ -26,6 +26,14 @@ from messages import codes, refused
 from plans import read_assigned
 
 KILLED = 9
+PRELOADED = [
+    "eprofits.api._audit",
+    "eprofits.api._evaluate",
+    "eprofits.api._plan",
+    "eprofits.report._svg",
+    "pytest",
+    "sqlalchemy.dialects.sqlite",
+]
 STEPS = {"commit": (Transaction, "commit"), "move": (Path, "replace"), "clear": (shutil, "rmtree")}
 FILES = {"out": "contacts.csv"}
 BESIDE_THE_LEDGER = {"out": "campaigns.db#contacts"}
@@ -52,7 +60,7 @@ def start(work, *arguments):
     """Start a process. A fork server saves each one the time of importing the package."""
     context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
     if sys.platform != "win32":
-        context.set_forkserver_preload(["eprofits.api._plan", "pytest", "sqlalchemy"])
+        context.set_forkserver_preload(PRELOADED)
     process = context.Process(target=work, args=arguments)
     process.start()
     return process

@@ -4,6 +4,7 @@ import gzip
 import json
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,14 @@ from run_files import renew_checksums
 
 STORED = Path(__file__).parents[1] / "stored"
 FREE = Offer("free", cost=0, contact_cost=0)
+# One small candidate is stored as any other is.
+SHORT_GRIDS = {
+    "rf": {"n_estimators": [20], "min_samples_leaf": [8]},
+    "gbc": {"n_estimators": [40]},
+    "xgb": {"n_estimators": [40]},
+    "cbc": {"iterations": [40]},
+    "ebm": {"outer_bags": [2], "max_rounds": [40]},
+}
 
 
 class Foreign(GaussianNB):
@@ -54,9 +63,15 @@ def risks(run, customers):
 
 
 @pytest.mark.parametrize("name", _BUILT_IN)
-def test_every_built_in_model_predicts_the_same_once_loaded(name, few, tmp_path):
-    study = compare(few, models=name, folds=2, jobs=1, out=tmp_path)
-    assert np.array_equal(risks(tmp_path, few), risks(study, few))
+def test_every_built_in_model_predicts_the_same_once_loaded(name, few, tmp_path, monkeypatch):
+    if name in SHORT_GRIDS:
+        family = _BUILT_IN[name]
+        grid = {setting: values[-1:] for setting, values in family.small_grid.items()}
+        monkeypatch.setitem(_BUILT_IN, name, replace(family, small_grid=grid | SHORT_GRIDS[name]))
+    # A plan scores again for each column, and for each month ahead unless the label has a window.
+    table = few.drop("age", "autopay", "plan", "support_tickets")
+    study = compare(table, models=name, window=12, folds=2, jobs=1, out=tmp_path)
+    assert np.array_equal(risks(tmp_path, table), risks(study, table))
 
 
 @pytest.mark.parametrize("retention", ["by:contract", eprofits.BetaGeometric(), "weibull:plan"])
