@@ -35,8 +35,8 @@ from eprofits.economics._valuation import Valuation, ValueContext
 from eprofits.io._lazy_frames import WORKING_PREFIX, lazy, numbers
 from eprofits.io._lazy_type_inference import with_numbers
 from eprofits.metrics._expected_cost import Savings
-from eprofits.metrics._glossary import E_PROFITS_TERMS
 from eprofits.metrics._metric import Metric, Scorer, check_options
+from eprofits.metrics._parameter_docs import E_PROFITS_TERMS
 from eprofits.metrics._payoffs import SEGMENTS, cost_matrix
 from eprofits.metrics._strategy import Strategy
 from eprofits.settings._checks import Threshold, check_threshold

@@ -20,8 +20,8 @@ from eprofits._validation import (
 from eprofits.costs._costs import Costs
 from eprofits.diagnostics import InputError
 from eprofits.metrics._expected_cost import worth_targeting
-from eprofits.metrics._glossary import FOUR_COST_TERMS, METRIC_TERMS
 from eprofits.metrics._named import expected_cost_loss, expected_savings_score
+from eprofits.metrics._parameter_docs import FOUR_COST_TERMS, METRIC_TERMS
 from eprofits.metrics._ranking import lift
 from eprofits.metrics._sample import Sample, mean_cost, ranking_of, threshold_at_rate, total_weight
 from eprofits.metrics._standard_matrices import FOUR_COSTS

@@ -12,7 +12,7 @@ from eprofits._docstrings import documented
 from eprofits._frames import frame_like
 from eprofits._validation import as_labels, as_probabilities, as_values, as_weights, same_rows
 from eprofits.diagnostics import InputError, unknown
-from eprofits.metrics._glossary import E_PROFITS_TERMS, METRIC_TERMS
+from eprofits.metrics._parameter_docs import E_PROFITS_TERMS, METRIC_TERMS
 from eprofits.metrics._payoffs import Payoffs, lifetime_value, monthly_retention
 from eprofits.settings._checks import Threshold, check_cap, check_step, check_threshold
 from eprofits.settings._economics import BOUNDS

@@ -20,7 +20,6 @@ from eprofits.costs._matrix import CostMatrix, OutcomeTotals
 from eprofits.costs._parameters import as_parameter, by_symbol
 from eprofits.diagnostics import InputError, unknown
 from eprofits.metrics._expected_cost import BASELINES
-from eprofits.metrics._glossary import METRIC_TERMS
 from eprofits.metrics._objective import (
     MetricPart,
     Objective,
@@ -29,6 +28,7 @@ from eprofits.metrics._objective import (
     best_threshold,
     read_sample,
 )
+from eprofits.metrics._parameter_docs import METRIC_TERMS
 from eprofits.metrics._sample import Sample, cut_rates, ranking_of
 from eprofits.metrics._scorer import RoutedScorer, positive_scores, without_x
 from eprofits.metrics._strategy import Direction, Strategy

@@ -8,7 +8,9 @@ from eprofits._docstrings import documented
 from eprofits.metrics import _standard_matrices as matrices
 from eprofits.metrics._empirical_profit import AUEPC, EmpiricalMaxProfit
 from eprofits.metrics._expected_cost import Cost, LogCost, Savings
-from eprofits.metrics._glossary import (
+from eprofits.metrics._max_profit import MaxProfit
+from eprofits.metrics._metric import Metric
+from eprofits.metrics._parameter_docs import (
     CHURN_TERMS,
     CREDIT_TERMS,
     FOUR_COST_TERMS,
@@ -18,8 +20,6 @@ from eprofits.metrics._glossary import (
     keyword_defaults,
     name_metric,
 )
-from eprofits.metrics._max_profit import MaxProfit
-from eprofits.metrics._metric import Metric
 
 mpc_score = name_metric(
     "mpc_score",

@@ -6,7 +6,7 @@ import scipy
 from eprofits._arrays import Floats
 from eprofits._docstrings import documented
 from eprofits.costs._costs import Costs
-from eprofits.metrics._glossary import METRIC_TERMS
+from eprofits.metrics._parameter_docs import METRIC_TERMS
 from eprofits.metrics._sample import Sample
 from eprofits.metrics._strategy import Strategy
 

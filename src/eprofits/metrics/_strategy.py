@@ -8,7 +8,7 @@ from eprofits._arrays import Floats, Values
 from eprofits._docstrings import documented
 from eprofits.costs._costs import Costs
 from eprofits.diagnostics import InputError
-from eprofits.metrics._glossary import METRIC_TERMS
+from eprofits.metrics._parameter_docs import METRIC_TERMS
 from eprofits.metrics._sample import Sample, cut_totals, mean_cost, threshold_at_rate
 
 

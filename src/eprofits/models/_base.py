@@ -17,8 +17,8 @@ from eprofits._docstrings import documented
 from eprofits._text import counted
 from eprofits.diagnostics import InputError
 from eprofits.metrics import Objective, SmoothObjective
-from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._loss import BinaryClassifier, warn_if_one_action
+from eprofits.models._cost_parameters import BinaryClassifier, warn_if_one_action
+from eprofits.models._parameter_docs import MODEL_TERMS
 from eprofits.models._probability import SCALING_ROWS, ProbabilityModel, Scaling
 
 _LARGEST_SCORE = 1e100

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from eprofits._docstrings import documented
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.metrics._standard_matrices import FOUR_COSTS
-from eprofits.models._glossary import MODEL_TERMS
+from eprofits.models._parameter_docs import MODEL_TERMS
 
 
 class Settable(BaseEstimator):  # type: ignore[misc]

@@ -23,9 +23,9 @@ from eprofits.economics._economics import Economics
 from eprofits.metrics._scorer import positive_margin, positive_probability
 from eprofits.metrics._standard_matrices import FOUR_COSTS, on_four_costs
 from eprofits.models._base import Model
-from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._loss import TakesCosts, default_metric, loss_owner, metric_of
+from eprofits.models._cost_parameters import TakesCosts, default_metric, loss_owner, metric_of
 from eprofits.models._metadata_routing import Routed
+from eprofits.models._parameter_docs import MODEL_TERMS
 
 
 def take(values: Any, rows: Any) -> Any:

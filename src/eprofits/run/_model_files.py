@@ -10,7 +10,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from eprofits import models
 from eprofits._text import listing
 from eprofits.diagnostics import InputError
-from eprofits.models._loss import TakesCosts
+from eprofits.models._cost_parameters import TakesCosts
 
 # Each with the extra that installs it. A spec names only the class, which may therefore move.
 BOOSTERS = {

@@ -22,7 +22,7 @@ from eprofits.models._base import (
     require_derivatives,
     track_steps,
 )
-from eprofits.models._glossary import MODEL_TERMS
+from eprofits.models._parameter_docs import MODEL_TERMS
 from eprofits.models._search import Schedule
 from eprofits.models._wrapping import fill_seeds
 

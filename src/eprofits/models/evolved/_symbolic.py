@@ -14,7 +14,7 @@ from eprofits.diagnostics import InputError
 from eprofits.metrics import EmpiricalMaxProfit, Objective
 from eprofits.metrics._smooth_losses import logistic_loss
 from eprofits.models._base import Model, standardise
-from eprofits.models._glossary import MODEL_TERMS, SEARCH_TERMS
+from eprofits.models._parameter_docs import MODEL_TERMS, SEARCH_TERMS
 from eprofits.models._search import EarlyStopping, generations
 from eprofits.models.evolved._formulas import (
     FUNCTIONS,

@@ -12,7 +12,7 @@ from eprofits._threads import map_in_threads
 from eprofits._validation import number, whole_number
 from eprofits.diagnostics import InputError
 from eprofits.metrics import EmpiricalMaxProfit, Objective
-from eprofits.models._glossary import MODEL_TERMS, SEARCH_TERMS, TREE_TERMS
+from eprofits.models._parameter_docs import MODEL_TERMS, SEARCH_TERMS, TREE_TERMS
 from eprofits.models._search import EarlyStopping, generations
 from eprofits.models.trees._constants import LEAF
 from eprofits.models.trees._nodes import (

@@ -15,7 +15,7 @@ from eprofits.models._base import (
     require_derivatives,
     standardise,
 )
-from eprofits.models._glossary import MODEL_TERMS, SEARCH_TERMS
+from eprofits.models._parameter_docs import MODEL_TERMS, SEARCH_TERMS
 from eprofits.models.linear._optimizers import (
     GeneticAlgorithmOptimizer,
     LBFGSBOptimizer,

@@ -14,7 +14,7 @@ from eprofits._threads import map_in_threads
 from eprofits._validation import number, whole_number
 from eprofits.metrics import Objective
 from eprofits.models._base import require_derivatives, track_steps
-from eprofits.models._glossary import SEARCH_TERMS
+from eprofits.models._parameter_docs import SEARCH_TERMS
 from eprofits.models._search import EarlyStopping, Schedule, warn_not_converged
 
 _MOST_MARGINS = 2**22  # candidates times rows, to hold in memory at once

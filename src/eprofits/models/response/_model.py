@@ -10,7 +10,7 @@ from eprofits._arrays import Floats
 from eprofits._docstrings import documented
 from eprofits._validation import as_numbers, same_rows
 from eprofits.models._base import draw_seed
-from eprofits.models._glossary import MODEL_TERMS
+from eprofits.models._parameter_docs import MODEL_TERMS
 from eprofits.models._table_estimator import TableEstimator, number_customers, seed_as_json
 from eprofits.models.response._base_learners import ResponseTerms
 from eprofits.models.response._baseline import BaselineModel

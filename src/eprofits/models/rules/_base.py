@@ -25,9 +25,7 @@ from eprofits.economics._economics import Economics
 from eprofits.metrics import Objective, Strategy
 from eprofits.models._base import draw_seed, track_steps
 from eprofits.models._calibration import Calibration
-from eprofits.models._encoding import Features, TableEncoder
-from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._loss import (
+from eprofits.models._cost_parameters import (
     BinaryClassifier,
     TakesCosts,
     cost_parameters,
@@ -35,6 +33,8 @@ from eprofits.models._loss import (
     loss_owner,
     warn_if_one_action,
 )
+from eprofits.models._encoding import Features, TableEncoder
+from eprofits.models._parameter_docs import MODEL_TERMS
 from eprofits.models._wrapping import (
     copy_input_attributes,
     cost_model,

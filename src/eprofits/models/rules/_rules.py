@@ -16,9 +16,9 @@ from eprofits.costs._costs import break_even
 from eprofits.economics._economics import Economics
 from eprofits.metrics import Objective
 from eprofits.models._base import cut_between
+from eprofits.models._cost_parameters import cost_parameters
 from eprofits.models._encoding import Features
-from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._loss import cost_parameters
+from eprofits.models._parameter_docs import MODEL_TERMS
 from eprofits.models.boosting._boosters import STEADY_LIGHTGBM
 from eprofits.models.rules._base import COSTS_AT_PREDICT, DecisionRule, given_by_row, mean_gain
 

@@ -15,9 +15,9 @@ from eprofits._arrays import Indices
 from eprofits._docstrings import documented
 from eprofits._validation import same_rows
 from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._loss import two_classes
+from eprofits.models._cost_parameters import two_classes
 from eprofits.models._metadata_routing import Routed
+from eprofits.models._parameter_docs import MODEL_TERMS
 from eprofits.models._wrapping import take
 
 

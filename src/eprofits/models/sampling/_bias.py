@@ -16,9 +16,9 @@ from eprofits._frames import column
 from eprofits._validation import as_labels, as_numbers, one_of, same_rows
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.models._base import draw_seed
-from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._loss import two_classes
+from eprofits.models._cost_parameters import two_classes
 from eprofits.models._metadata_routing import Routed, routed_parameters
+from eprofits.models._parameter_docs import MODEL_TERMS
 from eprofits.models._wrapping import Wrapper, fill_seeds, fit_clone, risk_scores, take, weights_for
 from eprofits.models.sampling._base import Sampler
 

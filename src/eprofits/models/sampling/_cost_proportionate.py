@@ -10,8 +10,8 @@ from eprofits._docstrings import documented
 from eprofits._validation import number, one_of
 from eprofits.diagnostics import Diagnostic
 from eprofits.models._base import draw_seed
-from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._loss import TakesCosts
+from eprofits.models._cost_parameters import TakesCosts
+from eprofits.models._parameter_docs import MODEL_TERMS
 from eprofits.models.sampling._base import Sampler
 
 

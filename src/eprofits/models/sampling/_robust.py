@@ -14,10 +14,10 @@ from eprofits._validation import as_numbers, number
 from eprofits.diagnostics import InputError, unknown
 from eprofits.metrics import Metric
 from eprofits.models._base import standardise
+from eprofits.models._cost_parameters import TakesCosts, cost_parameters, metric_of
 from eprofits.models._encoding import Features
-from eprofits.models._glossary import MODEL_TERMS
-from eprofits.models._loss import TakesCosts, cost_parameters, metric_of
 from eprofits.models._metadata_routing import Routed, routed_parameters
+from eprofits.models._parameter_docs import MODEL_TERMS
 from eprofits.models._settings import Settable
 from eprofits.models._wrapping import Wrapper
 from eprofits.models.rules._base import DecisionRule

@@ -14,7 +14,7 @@ from eprofits._text import counted
 from eprofits._validation import same_rows, whole_number
 from eprofits.diagnostics import InputError, unknown
 from eprofits.models._base import draw_seed
-from eprofits.models._glossary import MODEL_TERMS
+from eprofits.models._parameter_docs import MODEL_TERMS
 from eprofits.models._table_estimator import TableEstimator, number_customers, seed_as_json
 from eprofits.models.survival._boosted_correction import fit_correction, predict_correction
 from eprofits.models.survival._follow_up import (

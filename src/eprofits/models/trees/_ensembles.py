@@ -16,8 +16,8 @@ from eprofits._validation import one_of, whole_number
 from eprofits.diagnostics import InputError
 from eprofits.metrics import Objective
 from eprofits.models._base import Model, track_steps
-from eprofits.models._glossary import MODEL_TERMS, TREE_TERMS
-from eprofits.models._loss import TakesCosts, loss_owner
+from eprofits.models._cost_parameters import TakesCosts, loss_owner
+from eprofits.models._parameter_docs import MODEL_TERMS, TREE_TERMS
 from eprofits.models.trees._nodes import log_ratio
 from eprofits.models.trees._tree import CSTreeClassifier, TreeModel, resolve_count
 

@@ -15,7 +15,7 @@ from eprofits._docstrings import documented
 from eprofits._validation import number, one_of, whole_number
 from eprofits.metrics import Objective
 from eprofits.models._base import Model, draw_seed
-from eprofits.models._glossary import MODEL_TERMS, TREE_TERMS
+from eprofits.models._parameter_docs import MODEL_TERMS, TREE_TERMS
 from eprofits.models.trees._constants import LEAF, MISSING
 from eprofits.models.trees._nodes import (
     Cut,

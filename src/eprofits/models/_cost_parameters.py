@@ -19,8 +19,8 @@ from eprofits.economics._scorers import positive as positive_label
 from eprofits.metrics import Cost, CostMatrix, Metric, Objective, Parameter, Strategy
 from eprofits.metrics._metric import KEYWORDS, BaseMetric, Scorer, read_columns
 from eprofits.metrics._standard_matrices import FOUR_COSTS
-from eprofits.models._glossary import MODEL_TERMS
 from eprofits.models._metadata_routing import Routed
+from eprofits.models._parameter_docs import MODEL_TERMS
 from eprofits.models._settings import Settable
 
 
