@@ -10,6 +10,7 @@ from hypothesis import settings
 from eprofits import Economics, compare, simulate_customers
 from eprofits.api import _learn
 from eprofits.cli import main
+from remembered import remember_repeated_work
 from servers import mysql_program, mysql_server, postgres_programs, postgres_server, run_sql
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
@@ -22,6 +23,13 @@ def _less_garbage_collection():
     gc.collect()
     gc.freeze()
     gc.set_threshold(50_000)  # as the command does
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _without_repeated_work():
+    with pytest.MonkeyPatch.context() as patch:
+        remember_repeated_work(patch)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -20,6 +20,7 @@ from shared import ROOT
 
 PAGE = (ROOT / "docs" / "reference" / "results.md").read_text(encoding="utf-8")
 COMMANDS = ["check", "prepare", "compare", "plan", "audit", "campaigns", "monitor", "learn"]
+JOBS = ["table", "ledger", "scores", "snapshots"]  # which together give every key
 # The keys within these are the user's names, or those of options.
 BY_NAME = {"excluded", "roles", "segments", "profit_by_model"}
 BY_NAME |= {"lead_over_models", "lead_over_baselines"}
@@ -87,7 +88,8 @@ def unrecorded_results(scored):
     yield "compare", study
 
     shuffled = scored.with_columns(scored["churned"].shuffle(0))
-    monitoring = eprofits.monitor(eprofits.evaluate(scored, score="good"), shuffled).to_dict()
+    run = eprofits.evaluate(scored, score="good")
+    monitoring = eprofits.monitor(run, shuffled, accept_changes=True).to_dict()
     assert monitoring["misses"]
     yield "monitor", monitoring
 
@@ -96,8 +98,8 @@ def unrecorded_results(scored):
 def recordings(tmp_path_factory):
     """The text of each recording, by its job and file name."""
     texts = {}
-    for job, scenario in SCENARIOS.items():
-        for file, text in play(scenario, tmp_path_factory.mktemp(job)).items():
+    for job in JOBS:
+        for file, text in play(SCENARIOS[job], tmp_path_factory.mktemp(job)).items():
             texts[f"{job}/{file}"] = text
     return texts
 
@@ -143,7 +145,7 @@ def test_the_page_names_no_key_that_is_gone(results):
     for command in COMMANDS:
         described += rows(command, "JSON key").values()
     named = names_in(" ".join(f"`{text}`" if text.isidentifier() else text for text in described))
-    not_keys = {*COMMANDS, "keep", "retrain", "learnt", "risk"}
+    not_keys = {*COMMANDS, "keep", "retrain", "learnt", "risk", "prior", "guess", "audits"}
     assert named - real - not_keys == set()
 
 
@@ -151,3 +153,14 @@ def test_the_page_lists_the_columns_of_a_list(recordings):
     lines = recordings["table/plan-default.csv"].splitlines()
     _, *columns = next(csv.reader(lines))  # the id comes first, under the user's header
     assert set(columns) == {*rows("the-contact-list", "Column"), "reason_2"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("job", [job for job in SCENARIOS if job not in JOBS])
+def test_the_other_jobs_give_no_other_key(job, tmp_path):
+    for file, text in play(SCENARIOS[job], tmp_path).items():
+        step = json.loads(text) if file.endswith(".json") else None
+        if isinstance(step, dict) and isinstance(step.get("stdout"), dict):
+            command = step["command"].split()[0].replace("evaluate", "compare")
+            listed = rows("every-command", "JSON key") | rows(command, "JSON key")
+            assert step["stdout"].keys() <= listed.keys()

@@ -266,6 +266,7 @@ def test_an_unknown_engine_is_refused_by_name():
         _lazy_frames.join_lookup(frame, pl.DataFrame({"key": [1.0]}), ["key"])
 
 
+@pytest.mark.parametrize("engine", DASK_IS_A_REPEAT, indirect=True)
 def test_an_untidy_table_with_dates_groups_and_a_history(engine, scored):
     row, today = pl.int_range(pl.len()), datetime.date(2024, 12, 31)
     left = pl.lit(today) - pl.duration(days=row % 400)

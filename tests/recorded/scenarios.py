@@ -6,7 +6,7 @@ To see what a change does to users, record the jobs before and after it, and com
     diff -r BEFORE AFTER
 
 No recording is kept, because fitted numbers differ between processors in their last digits.
-test_results_page.py plays every job. Most lists go to a SQLite table, because a list in a file
+test_results_page.py plays the jobs. Most lists go to a SQLite table, because a list in a file
 comes with a page, and drawing is slow.
 """
 
