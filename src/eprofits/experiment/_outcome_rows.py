@@ -132,7 +132,8 @@ def read_leaving_dates(
             raise
         return None  # the label can do without them
     left_on = dates.cast(pl.Date)
-    left_on = left_on.set(pl.select(is_placeholder(pl.lit(days(left_on)))).to_series(), None)
+    is_real = ~is_placeholder(pl.lit(days(left_on)))
+    left_on = pl.select(pl.when(is_real).then(left_on).alias(left_on.name)).to_series()
     is_dated = left_on.is_not_null()
 
     churned = is_dated
