@@ -10,6 +10,7 @@ import pytest
 from experiments import learn_in_two_folds as learn
 
 from eprofits import Economics, Offer, audit, compare, evaluate, plan, simulate_customers
+from eprofits.risk._risk_model import UnknownRisk
 from messages import codes, refused
 from plans import assigned
 
@@ -108,7 +109,8 @@ def test_a_run_that_replaced_the_campaigns_own_must_be_named(first_study, past, 
     assert learn(ledger="campaigns.db", run=first_study).to_dict()["policies"] == as_planned
     with refused("list-of-another-run"):
         learn(ledger="campaigns.db", run="run")
-    assert learn(ledger="campaigns.db", run="run", accept_changes=True)._run.risk.is_known
+    learning = learn(ledger="campaigns.db", run="run", accept_changes=True)
+    assert not isinstance(learning._run.risk, UnknownRisk)
     with refused("output-is-input"):
         learn(ledger="campaigns.db", run="run", out="run", force=True)
 

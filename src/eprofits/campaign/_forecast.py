@@ -76,7 +76,7 @@ def forecast_risk(
     risk = request.risk.predict(customers, valuation, request.settings.customers)
     probability = risk.probability
     training = Outcomes(run.training, stayed=~run.churned(run.training))
-    if valuation.horizon.needs_curve and valuation.learnt and request.risk.is_known:
+    if valuation.horizon.needs_curve and valuation.learnt:
         probability = scale_to_curve(
             request.risk, probability, customers, training, valuation, shifts
         )

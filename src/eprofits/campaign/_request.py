@@ -126,8 +126,9 @@ def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -
         run.response.check_score()
         risk = risk.with_score(spell(settings.score))
     economics = _plan_economics(run, overrides, horizon)
-    if choices.risk_half_life and horizon.months is not None and risk.is_known:
-        economics = with_context(economics, half_life=choices.risk_half_life)
+    half_life = risk.half_life(choices.risk_half_life)
+    if half_life and horizon.months is not None:
+        economics = with_context(economics, half_life=half_life)
     return ForecastRequest(
         run=run,
         settings=settings,
@@ -171,23 +172,8 @@ def resolve_horizon(
             code="window-differs-from-run",
             hint="Make the run again with `window=`.",
         )
-    if run.response.has_own_period:
-        return Horizon(months=months, window=window)
-    horizon = Horizon(months=months or window or default, window=window)
-    if horizon.needs_curve and valuation.learnt is None:
-        raise InputError(
-            "The run's label does not say over what period its customers left, and the run has no "
-            "tenure column to work that out from. So nothing shows how many will leave during a "
-            "campaign.",
-            code="horizon-needs-tenure",
-            hint=(
-                "If the label says who left within a known time, such as 12 months, pass `window=` "
-                "with that number of months.",
-                "If it says who has ever left, make the run again with a tenure column or with "
-                "start and end dates.",
-            ),
-        )
-    return horizon
+    asked = Horizon(months=months, window=window)
+    return run.response.complete_horizon(asked, default, valuation)
 
 
 def _resolve_currency(run: Run, currency: str | None) -> str | None:

@@ -31,15 +31,6 @@ def order_name(day_first: bool | None) -> str | None:
     return next((name for name in DAY_FIRST if DAY_FIRST[name] is day_first), None)
 
 
-def has_passed(cells: pl.Series, until: datetime.date | None = None) -> pl.Series:
-    """Whether each date of leaving is a real one, and no notice or placeholder."""
-    # Where no date shows the order of day and month, it could matter only for this year's notices.
-    (dates,), _ = as_dates([cells], None, usual=True)
-    last_day = min(datetime.date.today(), until or datetime.date.max)
-    # Systems write the epoch, or an earlier day, for no date.
-    return dates.cast(pl.Date).is_between(EPOCH, last_day, "right").fill_null(False)
-
-
 def truncate_timestamps(frame: pl.DataFrame, but: str | None = None) -> pl.DataFrame:
     """Cut timestamps to their day, which is how categories, segments and groups use them."""
     return frame.with_columns(

@@ -13,8 +13,9 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import counted, listing
-from eprofits.diagnostics import Diagnostic
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.economics._economics import Economics
+from eprofits.economics._horizon import Horizon
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import Offer, OfferTerms, full_terms, offer_payoffs
 from eprofits.economics._unit_economics import DefaultTerms
@@ -152,9 +153,22 @@ class AssumedResponse:
     def levels(self) -> set[str]:
         return set()
 
-    @property
-    def has_own_period(self) -> bool:
-        return False
+    def complete_horizon(self, asked: Horizon, default: float | None, run: Valuation) -> Horizon:
+        horizon = replace(asked, months=asked.months or asked.window or default)
+        if horizon.needs_curve and run.learnt is None:
+            raise InputError(
+                "The run's label does not say over what period its customers left, and the run has "
+                "no tenure column to work that out from. So nothing shows how many will leave "
+                "during a campaign.",
+                code="horizon-needs-tenure",
+                hint=(
+                    "If the label says who left within a known time, such as 12 months, pass "
+                    "`window=` with that number of months.",
+                    "If it says who has ever left, make the run again with a tenure column or "
+                    "with start and end dates.",
+                ),
+            )
+        return horizon
 
     def remembered_outcome(self, economics: Economics) -> RememberedOutcome:
         return RememberedOutcome()

@@ -15,6 +15,7 @@ from eprofits._money import Money
 from eprofits._records import Record
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import Economics
+from eprofits.economics._horizon import Horizon
 from eprofits.economics._offer import Offer, OfferTerms
 from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.economics._valuation import Valuation
@@ -162,9 +163,8 @@ class OfferResponse(Protocol):
     def levels(self) -> set[str]:
         """Those of them that are text, even where they look like numbers."""
 
-    @property
-    def has_own_period(self) -> bool:
-        """Whether it forecasts over the time that it was measured for, named or not."""
+    def complete_horizon(self, asked: Horizon, default: float | None, run: Valuation) -> Horizon:
+        """The horizon of a run with no window. ``default`` is the months where none are asked."""
 
     def remembered_outcome(self, economics: Economics) -> RememberedOutcome:
         """What the lists of a run with these economics are judged on."""

@@ -13,6 +13,7 @@ from eprofits._text import fold, listing, months_text
 from eprofits.data._ids import ID
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.economics._economics import Economics, unit_economics
+from eprofits.economics._horizon import Horizon
 from eprofits.economics._offer import Offer, OfferTerms, full_terms, override_terms
 from eprofits.economics._potential_outcomes import PotentialOutcomes
 from eprofits.economics._unit_economics import DefaultTerms
@@ -155,9 +156,9 @@ class UpliftModel:
     def levels(self) -> set[str]:
         return {name for name, values in self.tried[0].items() if values.levels is not None}
 
-    @property
-    def has_own_period(self) -> bool:
-        return True
+    def complete_horizon(self, asked: Horizon, default: float | None, run: Valuation) -> Horizon:
+        """It forecasts over the time that it was measured for, named or not."""
+        return asked
 
     def remembered_outcome(self, economics: Economics) -> RememberedOutcome:
         if self.outcome is None:

@@ -90,6 +90,8 @@ def scale_to_curve(
     The scaling is fixed on the run's own active customers, so that a customer's chance does not
     depend on who else is in today's file. ``shifts`` say how that file differs.
     """
+    if np.isnan(probability).any():  # there is no risk to scale
+        return probability
     rows = customers.rows
     scores = log_odds(probability)
     stayers = np.flatnonzero(training.stayed)

@@ -101,10 +101,9 @@ class RiskModel(Protocol):
         """Whether a pipeline must be given the rows of the user's own frame."""
         return False
 
-    @property
-    def is_known(self) -> bool:
-        """Whether it gives probabilities."""
-        return True
+    def half_life(self, asked: float) -> float:
+        """The months in which its risks fade half-way to the retention curve's. 0 is at once."""
+        return asked
 
     def uplift_inputs(self, probability: Floats) -> list[pl.Series]:
         """What an uplift model can learn from, of the probabilities that this one gave."""
@@ -276,9 +275,8 @@ class UnknownRisk(RiskModel):
     def name(self) -> str:
         return ""
 
-    @property
-    def is_known(self) -> bool:
-        return False
+    def half_life(self, asked: float) -> float:
+        return 0.0
 
     def uplift_inputs(self, probability: Floats) -> list[pl.Series]:
         return []
