@@ -13,7 +13,7 @@ from eprofits.api._outcome_sources import (
     names_currency,
     outcomes_of_ledger,
     outcomes_of_list,
-    read_cells,
+    read_outcomes,
     stated_day,
     table_of,
 )
@@ -66,7 +66,7 @@ def _audit_of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
             "`control_in=` takes the control group alone, as plan wrote it.",
             code="not-a-control-group",
         )
-    cells = read_cells(settings.outcomes, settings)
+    cells = read_outcomes(settings.outcomes, settings)
     stored, earlier = export_of_list(settings.contacts, contacts, settings.run)
     outcomes = outcomes_of_list(cells, contacts, stored, settings, stated_day(settings), earlier)
     measured, notes = audit_list(contacts, outcomes)
@@ -85,7 +85,7 @@ def _audit_of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
     day = stated_day(settings) or datetime.date.today()
     outcomes = None
     if settings.outcomes is not None:
-        outcomes = outcomes_of_ledger(read_cells(settings.outcomes, settings), ledger, settings)
+        outcomes = outcomes_of_ledger(read_outcomes(settings.outcomes, settings), ledger, settings)
         day = outcomes.day
     if outcomes is not None or settings.missing:
         with Ledger.locked(database) as locked:

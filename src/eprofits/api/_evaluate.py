@@ -41,7 +41,7 @@ def evaluate(settings: EvaluateSettings) -> Study:
         )
     options = evaluation_options(settings)
     source = Source(settings.customers)
-    if not _stays_in_engine(source, settings.calibrate, options.limits):
+    if not _stays_in_engine(source, settings, options.limits):
         return _study_of(_read_into_memory(settings, options), settings)
     with source.refusing_damage():
         return _study_of(_leave_in_engine(source.lazy_frame, settings, options), settings)
@@ -58,9 +58,14 @@ def _study_of(scores: ScoresInMemory | ScoresInEngine, settings: EvaluateSetting
     )
 
 
-def _stays_in_engine(source: Source, calibrate: bool, limits: Limits) -> bool:
+def _stays_in_engine(source: Source, settings: EvaluateSettings, limits: Limits) -> bool:
     """A large file is read into memory after all if an option needs that. A lazy frame is not."""
-    needs_memory = {"calibrate": calibrate, "offers": bool(limits.named), "budget": limits.scarce}
+    needs_memory = {
+        "calibrate": settings.calibrate,
+        "join": settings.join is not None,
+        "offers": bool(limits.named),
+        "budget": limits.scarce,
+    }
     option = next((name for name, given in needs_memory.items() if given), None)
     if option is None:
         return source.lazy_frame is not None

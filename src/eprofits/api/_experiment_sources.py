@@ -10,15 +10,18 @@ from typing import Any, TypeVar
 from eprofits import _progress, diagnostics
 from eprofits._text import counted, months_text
 from eprofits.api._outcome_sources import (
+    join_to_outcomes,
     names_currency,
     outcomes_of_ledger,
     outcomes_of_list,
     read_cells,
+    read_outcomes,
     run_of_campaign,
     run_of_list,
     stated_day,
     table_of,
 )
+from eprofits.data.joins._joined_source import join_tables, open_source
 from eprofits.diagnostics import InputError
 from eprofits.experiment._audit import experiment_of_list
 from eprofits.experiment._experiment import Experiment
@@ -33,6 +36,7 @@ from eprofits.experiment._ledger_outcomes import (
 )
 from eprofits.experiment._task_from_campaigns import inherit_outcome, task_from_campaigns
 from eprofits.experiment._task_from_table import task_from_table
+from eprofits.io._named_tables import table_name
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
 from eprofits.io.database._database import Database
@@ -74,9 +78,10 @@ def read_task(settings: LearnSettings) -> LearningTask:
         if is_list(cells):
             list_sources.append(source)
         else:
-            other_tables.append(cells)
+            other_tables.append((cells, source))
     if list_sources:
-        return _task_from_lists(list_sources, other_tables, settings)
+        outcomes = [join_to_outcomes(cells, source, settings) for cells, source in other_tables]
+        return _task_from_lists(list_sources, outcomes, settings)
     if len(other_tables) != 1 or settings.features is not None or settings.run is not None:
         raise InputError(
             "No table is a list that plan wrote.",
@@ -84,7 +89,8 @@ def read_task(settings: LearnSettings) -> LearningTask:
             hint="Pass such lists with their outcomes, or else one table alone with each "
             "customer's arm, outcome and features.",
         )
-    return task_from_table(other_tables[0], settings)
+    cells, source = other_tables[0]
+    return task_from_table(join_tables(cells, table_name(source), settings), settings)
 
 
 def as_list(given: Any) -> list[Any]:
@@ -120,7 +126,7 @@ def _one_for_each_list(tables: list[_Table], list_count: int, kind: str) -> list
 
 def _given_features(list_count: int, settings: LearnSettings) -> list[RawTable | None]:
     tables: list[RawTable | None] = [
-        read_cells(source, settings) for source in as_list(settings.features)
+        open_source(source, settings).raw() for source in as_list(settings.features)
     ]
     return _one_for_each_list(tables or [None], list_count, "in `features=`")
 
@@ -188,7 +194,7 @@ def _task_from_ledger(sources: list[Any], settings: LearnSettings) -> LearningTa
     table = None
     unaudited = []
     if sources:
-        table = outcomes_of_ledger(read_cells(sources[0], settings), ledger, settings)
+        table = outcomes_of_ledger(read_outcomes(sources[0], settings), ledger, settings)
         unaudited = [
             campaign
             for campaign in ended_campaigns(ledger, table)

@@ -15,17 +15,19 @@ from eprofits.api._result import run_of
 from eprofits.data._export import Export
 from eprofits.data._export_pair import EarlierExport, exports_of_run
 from eprofits.data._export_summary import ExportSummary
-from eprofits.data._headers import resolve_column, same_header
+from eprofits.data._headers import looks_like_label, resolve_column, same_header
 from eprofits.data._schema import ExportOptions, Schema
 from eprofits.data._tenure import DAY_FIRST
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.infer._departures import propose_departure_schema
+from eprofits.data.joins._joined_source import join_tables
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics
 from eprofits.experiment._outcome_checks import check_outcomes
 from eprofits.experiment._outcome_rows import OutcomeColumns, read_leaving_dates, read_rows
 from eprofits.experiment._outcomes import OutcomeTable
 from eprofits.io._dates import as_date
+from eprofits.io._named_tables import table_name
 from eprofits.io._paths import is_path, local_path
 from eprofits.io._source import Source
 from eprofits.io._tables import RawTable
@@ -55,6 +57,30 @@ def table_of(source: Any) -> Any:
 
 def read_cells(source: Any, settings: File) -> RawTable:
     return Source(source, **field_values(settings, File)).raw()
+
+
+def read_outcomes(source: Any, settings: _Settings) -> RawTable:
+    return join_to_outcomes(read_cells(source, settings), source, settings)
+
+
+def join_to_outcomes(cells: RawTable, source: Any, settings: _Settings) -> RawTable:
+    """Add the joined tables, unless they are meant for a table of customers and this is none.
+
+    The dates or the label of such a table must not stand in for the outcomes' own.
+    """
+    has_features = isinstance(settings, LearnSettings) and settings.features is not None
+    if not settings.came_from_file("join") and not has_features:
+        return join_tables(cells, table_name(source), settings)
+    header = Export(cells).header
+    says_who_left = same_header(settings.label, header) or any(map(looks_like_label, header))
+    if says_who_left or len(header) <= 2:
+        return cells
+    try:
+        return join_tables(cells, table_name(source), settings)
+    except InputError as error:
+        if error.diagnostic.code != "no-join-key":
+            raise
+        return cells
 
 
 def names_currency(settings: _Settings) -> bool:

@@ -8,8 +8,8 @@ from eprofits.data.infer._feature_screening import Screening
 from eprofits.data.infer._history import read_panel
 from eprofits.data.infer._history_shape import is_history, suggest_history
 from eprofits.data.infer._labelled_table import read_labelled_table
+from eprofits.data.joins._joined_source import open_source
 from eprofits.diagnostics import Diagnostic
-from eprofits.io._source import Source
 from eprofits.io._tables import Table
 from eprofits.report._check_page import unused_columns
 from eprofits.settings._commands import (
@@ -18,8 +18,6 @@ from eprofits.settings._commands import (
     PrepareSettings,
     StudySettings,
 )
-from eprofits.settings._groups import File
-from eprofits.settings._option import field_values
 
 _TIME_HAS_NO_EFFECT = Diagnostic(
     "unused-option", "`time=` has no effect, because a history is split by its own dates."
@@ -27,7 +25,7 @@ _TIME_HAS_NO_EFFECT = Diagnostic(
 
 
 def read_source(settings: CheckSettings | PrepareSettings | StudySettings) -> Table:
-    return Source(settings.customers, **field_values(settings, File)).read(unused=settings.unused)
+    return open_source(settings.customers, settings).read(unused=settings.unused)
 
 
 def read_customers(settings: CheckSettings | CompareSettings, seed: int = 0) -> LabelledCustomers:

@@ -16,13 +16,10 @@ from eprofits.data._headers import AMOUNTS
 from eprofits.data._schema import ExportOptions
 from eprofits.data._tenure import DAY_FIRST
 from eprofits.io._dates import as_date
-from eprofits.io._source import Source
 from eprofits.risk import _drift
 from eprofits.risk._curve_scaling import Outcomes, scale_to_curve
 from eprofits.risk._drift import Reference
 from eprofits.risk._risk_model import RiskForecast
-from eprofits.settings._groups import File
-from eprofits.settings._option import field_values
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ def forecast_today(request: ForecastRequest, with_outcomes: bool = False) -> For
     """
     settings = request.settings
     customers = request.run.schema.apply(
-        Source(settings.customers, **field_values(settings, File)),
+        request.source,
         request.needs,
         ExportOptions.from_settings(settings),
         looking_back=with_outcomes,

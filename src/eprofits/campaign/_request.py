@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 from eprofits import diagnostics
@@ -10,6 +11,7 @@ from eprofits._text import fold, months_text
 from eprofits.data._active_customers import NeededColumns
 from eprofits.data.history._columns import HORIZON
 from eprofits.data.infer._roles import resolve_retention_column
+from eprofits.data.joins._joined_source import open_source
 from eprofits.diagnostics import InputError, unknown
 from eprofits.economics._economics import (
     Economics,
@@ -21,6 +23,7 @@ from eprofits.economics._economics import (
 from eprofits.economics._horizon import Horizon
 from eprofits.economics._offer import Offer, given_offers, offer_columns, rename_columns
 from eprofits.economics._unit_economics import UnitEconomics
+from eprofits.io._source import Source
 from eprofits.ledger._contact_list import COLUMNS
 from eprofits.response._offer_response import OfferRequest
 from eprofits.risk._risk_model import RiskModel
@@ -74,6 +77,11 @@ class ForecastRequest:
     @property
     def money(self) -> Money:
         return Money(self.currency)
+
+    @cached_property
+    def source(self) -> Source:
+        """Today's customers, with any joined tables."""
+        return open_source(self.settings.customers, self.settings)
 
     @property
     def needs(self) -> NeededColumns:

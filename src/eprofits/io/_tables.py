@@ -1,12 +1,14 @@
 """The two forms of a table: the cells as the source has them, and typed columns."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits._arrays import Indices
 from eprofits._text import fold
 from eprofits.diagnostics import Diagnostic
@@ -27,6 +29,26 @@ class Table:
     size: int  # of that frame or file
     units: dict[str, str]  # by column, from a row under the header
     sheet_hints: Sequence[str]  # how a sheet was picked and read: perhaps why a column is missing
+    joined: Mapping[str, Sequence[str]] = field(default_factory=dict)  # each joined table's columns
+
+
+@dataclass(frozen=True, kw_only=True)
+class JoinedTable:
+    """Columns from another source, which are typed on their own, by that source's decimal mark."""
+
+    name: str
+    cells: "RawTable"  # clean, and under the names that they have in the main table
+    rows: pl.Series  # for each row of the main table, its row here, or null
+
+    def spread(self, frame: pl.DataFrame) -> list[pl.Series]:
+        """Columns of this table, with a cell for each row of the main one."""
+        return [column.gather(self.rows) for column in frame]
+
+
+def naming_joined_table(name: str) -> AbstractContextManager[None]:
+    return diagnostics.revising_errors(
+        lambda error: error.prefixed(f"In the table {name!r} of `join=`: ")
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +70,8 @@ class RawTable:
     # A row of units is looked for only at the table's start, and totals only at its end.
     starts_table: bool = True
     ends_table: bool = True
+    joined: tuple[JoinedTable, ...] = ()  # whose columns are the last of the frame
+    size_before_join: int | None = None  # set once the rows are clean, and others may be joined
 
     def table(self, *, unused: Collection[str] = (), text: Collection[str] = ()) -> Table:
         """Clean the cells and type them.
@@ -56,20 +80,18 @@ class RawTable:
         """
         clean = self.clean(unused)
         warnings = list(clean.warnings)
-        frame = infer_types(
-            clean.frame,
-            clean.places,
-            self.number_format,
-            warnings,
-            unused=_matching(clean.header, unused),
-            text=_matching(clean.header, text),
-        )
+        joined_columns = [name for table in self.joined for name in table.cells.header]
+        main = replace(clean, frame=clean.frame.drop(joined_columns))
+        frame = _typed(main, warnings, unused, text)
+        for table in self.joined:
+            with naming_joined_table(table.name):
+                frame = frame.hstack(table.spread(_typed(table.cells, warnings, unused, text)))
         if self.from_file:
             positions = np.arange(len(frame))
             size = len(frame)
         else:
             positions = clean.places.numbers.to_numpy() - 1
-            size = len(self.frame)
+            size = self.size_before_join or len(self.frame)
         sheet_hints: list[str] = []
         for warning in self.sheet_warnings:
             sheet_hints += [warning.message, *warning.hints]
@@ -80,10 +102,34 @@ class RawTable:
             size=size,
             units=clean.units,
             sheet_hints=tuple(sheet_hints),
+            joined=self.joined_columns,
+        )
+
+    @property
+    def joined_columns(self) -> dict[str, list[str]]:
+        """By the name of the table that they came from."""
+        return {table.name: table.cells.header for table in self.joined}
+
+    def ready_to_join(self) -> Self:
+        """The clean rows. Formulas are judged later, when it is known which columns are used."""
+        clean = replace(self, uncalculated={}).clean()
+        return replace(clean, uncalculated=self.uncalculated, size_before_join=len(self.frame))
+
+    def with_joined(self, table: JoinedTable) -> Self:
+        return replace(
+            self,
+            header=[*self.header, *table.cells.header],
+            frame=self.frame.hstack(table.spread(table.cells.frame)),
+            units=self.units | table.cells.units,
+            warnings=(*self.warnings, *table.cells.warnings),
+            joined=(*self.joined, table),
         )
 
     def clean(self, unused: Collection[str] = ()) -> Self:
         """Name the columns, trim the text, and drop the rows that hold no data."""
+        if self.size_before_join is not None:
+            self._refuse_uncalculated(self.places, unused)
+            return self
         warnings = list(self.warnings)
         frame = name_columns(self.header, trim_columns(self.frame), self.places, warnings)
         frame, places, units = keep_data_rows(
@@ -107,6 +153,19 @@ class RawTable:
             among_data = rows.filter(rows.is_between(data_rows.numbers[0], data_rows.numbers[-1]))
             if len(among_data) and name not in spared:
                 raise uncalculated_error(name, among_data[0])
+
+
+def _typed(
+    clean: RawTable, warnings: list[ReadingWarning], unused: Collection[str], text: Collection[str]
+) -> pl.DataFrame:
+    return infer_types(
+        clean.frame,
+        clean.places,
+        clean.number_format,
+        warnings,
+        unused=_matching(clean.header, unused),
+        text=_matching(clean.header, text),
+    )
 
 
 def _matching(header: Sequence[str], names: Collection[str]) -> set[str]:

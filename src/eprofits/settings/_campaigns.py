@@ -12,8 +12,8 @@ from eprofits.settings._groups import (
     Changes,
     Columns,
     Dated,
-    File,
     FilePath,
+    Joins,
     Label,
     Output,
     Priced,
@@ -37,7 +37,7 @@ def _ledger(purpose: str) -> Any:
     )
 
 
-class ScoringSettings(Changes, Priced, Progress, Output, RecordOptions, File, Dated, Label):
+class ScoringSettings(Changes, Priced, Progress, Output, RecordOptions, Joins, Dated, Label):
     """A run, and the customers to use it on."""
 
     reads_later_table = True
@@ -107,9 +107,9 @@ class PlanSettings(ScoringSettings):
     do_not_contact: Any = option(
         default=None,
         section=HelpSection.CAMPAIGN,
-        metavar="FILE",
-        help="The ids of customers to leave alone.",
-        python_help="A file, a frame, or a list of ids, files and frames.",
+        metavar="FILE|COL",
+        help="The ids of customers to leave alone, or a column that is true for them.",
+        python_help="Also a frame, or a list of ids, files, columns and frames.",
         flag_type=list[Path],
         reads=Reads.TABLES_OR_IDS,
         from_file=FromFile.ADDED,
@@ -311,7 +311,7 @@ def _export_column(meaning: str) -> Any:
     )
 
 
-class AuditSettings(Changes, Priced, Output, TimelineOptions, File, Label):
+class AuditSettings(Changes, Priced, Output, TimelineOptions, Joins, Label):
     reads_later_table = True
 
     contacts: Any = argument(

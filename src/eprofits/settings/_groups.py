@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from eprofits.diagnostics import InputError
@@ -17,7 +18,7 @@ from eprofits.settings._checks import (
     whole,
 )
 from eprofits.settings._economics import EconomicsOptions
-from eprofits.settings._option import FromFile, HelpSection, Settings, option
+from eprofits.settings._option import FromFile, HelpSection, Reads, Settings, option
 
 FilePath: TypeAlias = str | os.PathLike[str]
 FRAME_HELP = "Also a SQLAlchemy engine, or a data frame; a lazy one is collected."
@@ -57,6 +58,31 @@ class File(Settings):
         metavar="SQL",
         help="A SELECT statement to read in place of a table.",
         check=check_text,
+        stored=False,
+    )
+
+
+class Joins(File):
+    """The other tables whose columns are added to the main one."""
+
+    join: Any = option(
+        default=None,
+        section=HelpSection.FILE,
+        metavar="FILE",
+        help="A table whose columns are added by a shared key, such as prices to subscriptions, or "
+        "a CRM's owners to customers.",
+        python_help="Also a frame, a list of tables, or a dict from a name to a table.",
+        flag_type=list[Path],
+        reads=Reads.TABLES,
+        stored=False,
+    )
+    join_on: str | Sequence[str] = option(
+        default=(),
+        section=HelpSection.FILE,
+        metavar="TABLE:COL=COL",
+        help="The key of a joined table, where the files cannot tell, as accounts:customer_id=id. "
+        "The second column is the joined table's own.",
+        check=as_names,
         stored=False,
     )
 
@@ -112,7 +138,7 @@ class Dated(Settings):
     )
 
 
-class Columns(File, Dated, Label):
+class Columns(Joins, Dated, Label):
     """All that says how a table of customers is read and valued."""
 
     start: str | None = option(

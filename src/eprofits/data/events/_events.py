@@ -19,11 +19,11 @@ from eprofits.data.events._features import DailyTotals, EventSchema
 from eprofits.data.events._matching import (
     CustomerLookup,
     is_event_id,
-    name_tables,
     pair_with_schemas,
 )
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.io._dates import as_dates, holds_unix_times, times_of_day, without_times, zones
+from eprofits.io._named_tables import name_tables
 from eprofits.io._reader import BatchSizes
 from eprofits.io._reading_warnings import ReadingWarning
 from eprofits.io._source import Source
@@ -92,7 +92,7 @@ def event_sources(
     given: Any, keys: CustomerKeys, *, encoding: str, decimal: str | None, sizes: BatchSizes
 ) -> dict[str, Source]:
     """The tables of ``events=``, by name."""
-    tables = name_tables(given)
+    tables = name_tables(given, "events", "duplicate-event-tables")
     if tables and not keys:
         raise InputError(
             "To match `events=`, customers need an id.",

@@ -1,9 +1,8 @@
 """Which event table is which of a run's, and which customer each event belongs to."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,55 +12,12 @@ from eprofits.data._headers import looks_like_account, names_a_customer, same_he
 from eprofits.data._ids import IdSpelling
 from eprofits.data.events._features import EventSchema
 from eprofits.diagnostics import InputError
-from eprofits.io._paths import is_path, local_path
-from eprofits.io.database._sql_source import SqlSource
 
 EVENT_NOUN = (
     "(?:event|activity|log ?in|session|visit|usage|ticket|case|call|invoice|order|payment"
     "|transaction|txn|charge|purchase|message|request)"
 )
 _IDS_TRIED = 10_000
-
-
-def name_tables(given: Any) -> dict[str, Any]:
-    """The tables of ``events=``, by the names that their features will have."""
-    if given is None:
-        return {}
-    if isinstance(given, Mapping):
-        names = [str(name) for name in given]
-        tables = list(given.values())
-    else:
-        tables = list(given) if isinstance(given, list | tuple) else [given]
-        names = []
-        nameless = 0
-        for table in tables:
-            name = _name_of(table)
-            if name is None:
-                nameless += 1
-                name = "events" if nameless == 1 else f"events {nameless}"
-            names.append(name)
-    folded = [fold(name) for name in names]
-    for name in names:
-        if folded.count(fold(name)) > 1:
-            raise InputError(
-                f"Two tables in `events=` are named {name!r}, so the columns counted from them "
-                "would have the same names.",
-                code="duplicate-event-tables",
-                hint="Rename one, or combine them if they hold the same kind of event.",
-            )
-    return dict(zip(names, tables, strict=True))
-
-
-def _name_of(table: Any) -> str | None:
-    if isinstance(table, SqlSource) and table.table:
-        return table.table.rpartition(".")[2]  # without its schema
-    file: Any = table.file if isinstance(table, SqlSource) else table
-    if not is_path(file):
-        return None
-    path = local_path(file).absolute()
-    if path.suffix.lower() == ".gz":
-        path = path.with_suffix("")
-    return path.stem
 
 
 def pair_with_schemas(

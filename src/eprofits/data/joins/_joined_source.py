@@ -1,0 +1,218 @@
+"""A source with the tables of ``join=`` added to it. Whatever reads it only sees more columns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from eprofits import _progress
+from eprofits._text import counted, fold, listing
+from eprofits.data._headers import resolve_column
+from eprofits.data._tenure import DAY_FIRST
+from eprofits.data.joins._column_names import name_column
+from eprofits.data.joins._keys import Key, Side, find_keys, require_sound
+from eprofits.diagnostics import InputError, unknown
+from eprofits.io._dates import as_dates, holds_dates
+from eprofits.io._named_tables import name_tables, table_name
+from eprofits.io._reader import Reader
+from eprofits.io._reading_warnings import ReadingWarning
+from eprofits.io._source import Source
+from eprofits.io._tables import JoinedTable, RawTable, naming_joined_table
+from eprofits.settings._groups import File, Joins
+from eprofits.settings._option import field_values
+
+_DAY_OR_MONTH_FIRST = r"^\d{1,2}[-/.] ?\d{1,2}[-/.]"
+
+
+def open_source(given: Any, settings: Joins, trained: Mapping[str, Sequence[str]] = {}) -> Source:
+    """The table of customers, with any others joined to it.
+
+    ``trained`` has the columns that each table gave to the run which is to read this one.
+    """
+    file_options = field_values(settings, File)
+    if name_tables(settings.join, "join", "duplicate-joined-tables"):
+        return _JoinedSource(given, settings=settings, trained=trained, **file_options)
+    if settings.join_on and not settings.came_from_file("join_on"):
+        raise InputError(
+            "`join_on=` names the key of a join, but no table is given in `join=`.",
+            code="missing-argument",
+        )
+    return Source(given, **file_options)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _JoinedSource(Source):
+    """It is read once, and whole, so it has no lazy frame and only one batch."""
+
+    settings: Joins
+    trained: Mapping[str, Sequence[str]]
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return _JoiningReader(self)
+
+    def _check_options(self) -> None:
+        """The main table's own source does so."""
+
+
+@dataclass
+class _JoiningReader(Reader):
+    source: _JoinedSource
+
+    def read(self) -> RawTable:
+        return self._cells
+
+    @cached_property
+    def _cells(self) -> RawTable:
+        source = self.source
+        cells = Source(source.given, **field_values(source.settings, File)).raw()
+        return join_tables(cells, table_name(source.given), source.settings, source.trained)
+
+
+def join_tables(
+    cells: RawTable,
+    main_name: str | None,
+    settings: Joins,
+    trained: Mapping[str, Sequence[str]] = {},
+) -> RawTable:
+    """Add each table in turn, so that a later one may use the columns of an earlier one."""
+    tables = name_tables(settings.join, "join", "duplicate-joined-tables")
+    if not tables:
+        return cells
+    names_in_run = _names_in_run(list(tables), list(trained))
+    named_keys = _named_keys(settings, names_in_run)
+    main = cells.ready_to_join()
+    date_order = getattr(settings, "date_order", None)
+    for name, table in tables.items():
+        with naming_joined_table(name):
+            other = _read_other(table, settings)
+            other = _with_plain_dates(other, date_order, beside=main)
+        sides = Side(main_name or "", main.frame), Side(name, other.frame)
+        keys = _choose_keys(*sides, named_keys.get(name))
+        prefix = names_in_run[name]
+        main = _add_columns(main, other, keys, name, prefix, trained.get(prefix, ()))
+    return main
+
+
+def _names_in_run(today: list[str], trained: list[str]) -> dict[str, str]:
+    """A file's name may change with each export, so new names stand for the absent ones in turn."""
+    new = [name for name in today if name not in trained]
+    absent = [name for name in trained if name not in today]
+    renamed = dict(zip(new, absent, strict=True)) if len(new) == len(absent) else {}
+    return {name: renamed.get(name, name) for name in today}
+
+
+def _named_keys(settings: Joins, names_in_run: Mapping[str, str]) -> dict[str, str]:
+    """The user's "COLUMN" or "COLUMN=ITS_COLUMN" for each table that has one."""
+    tables = {fold(alias): name for name, alias in names_in_run.items()}
+    tables |= {fold(name): name for name in names_in_run}
+    keys = {}
+    for entry in settings.join_on:
+        table, colon, columns = entry.partition(":")
+        if colon and fold(table) in tables:
+            keys[tables[fold(table)]] = columns
+        elif colon and not settings.came_from_file("join_on"):
+            raise unknown("table of `join=`", table, list(names_in_run))
+        elif not colon and len(names_in_run) == 1:
+            keys[next(iter(names_in_run))] = entry
+        elif not colon:
+            raise InputError(
+                f"Several tables are joined, so `join_on=` must say which one {entry!r} is for.",
+                code="unclear-join-key",
+                hint=f"Put its name in front, as '{next(iter(names_in_run))}:{entry}'.",
+            )
+    return keys
+
+
+def _read_other(table: Any, settings: Joins) -> RawTable:
+    """An exact copy of a row says nothing new, so it is no repeat of its key."""
+    other = Source(table, encoding=settings.encoding, decimal=settings.decimal).raw().clean()
+    if other.frame.to_series().is_unique().all():
+        return other
+    is_first = other.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series()
+    return replace(other, frame=other.frame.filter(is_first), places=other.places.filter(is_first))
+
+
+def _with_plain_dates(other: RawTable, date_order: str | None, beside: RawTable) -> RawTable:
+    """Write dates such as 03/04/2024 with the year first, or the main table's order would hold."""
+    columns = _dates_needing_an_order(other.frame)
+    usual = DAY_FIRST.get(date_order)
+    try:
+        dates, _ = as_dates(columns, day_first=None, usual=usual)
+    except InputError:
+        if _dates_needing_an_order(beside.frame):
+            raise
+        return other  # the columns that are used will be refused, and only those
+    plain = [column.cast(pl.String) for column in dates]
+    return replace(other, frame=other.frame.with_columns(plain))
+
+
+def _dates_needing_an_order(frame: pl.DataFrame) -> list[pl.Series]:
+    return [
+        column
+        for column in frame
+        if column.dtype == pl.String
+        and column.drop_nulls().head(1000).str.contains(_DAY_OR_MONTH_FIRST).any()
+        and holds_dates(column)
+    ]
+
+
+def _choose_keys(main: Side, other: Side, named: str | None) -> list[Key]:
+    if named is None:
+        keys = find_keys(main, other)
+    else:
+        ours, _, theirs = named.partition("=")
+        ours = resolve_column(ours.strip(), main.frame.columns)
+        with naming_joined_table(other.name):
+            theirs = resolve_column(theirs.strip() or ours, other.frame.columns)
+        keys = [Key(main.frame[ours], other.frame[theirs])]
+    require_sound(keys[0], other)
+    return keys
+
+
+def _add_columns(
+    main: RawTable,
+    other: RawTable,
+    keys: list[Key],
+    name: str,
+    prefix: str,
+    trained: Sequence[str],
+) -> RawTable:
+    key = keys[0]
+    shared = {shared_key.theirs.name for shared_key in keys}
+    names = {
+        header: name_column(header, prefix, main.header, trained)
+        for header in other.header
+        if header not in shared
+    }
+    _say_how_joined(name, key, names)
+    frame = other.frame.select(pl.col(header).alias(names[header]) for header in names)
+    units = {names[header]: unit for header, unit in other.units.items() if header in names}
+    warnings = [warning.prefixed(f"In the table {name!r}: ") for warning in other.warnings]
+    if key.rows.has_nulls():
+        warnings.append(_partial_match(name, key))
+    cells = replace(other, header=frame.columns, frame=frame, units=units, warnings=tuple(warnings))
+    return main.with_joined(JoinedTable(name=prefix, cells=cells, rows=key.rows))
+
+
+def _say_how_joined(name: str, key: Key, names: Mapping[str, str]) -> None:
+    sentences = [f"Joined {name!r} by {str(key)!r}, which added {counted(len(names), 'column')}."]
+    renamed = [new for header, new in names.items() if new != header]
+    if renamed:
+        sentences.append(f"To keep them apart from others, some are named {listing(renamed)}.")
+    _progress.say(" ".join(sentences))
+
+
+def _partial_match(name: str, key: Key) -> ReadingWarning:
+    unmatched = key.ours.filter(key.rows.is_null())
+    examples = unmatched.fill_null("") if unmatched.dtype == pl.String else unmatched
+    return ReadingWarning(
+        "join-partly-matched",
+        f"The table {name!r} has no row for {len(unmatched):,} of {counted(len(key.rows), 'row')}, "
+        f"such as those whose {key.ours.name!r} is "
+        f"{listing(examples.head(1000).unique(maintain_order=True).head(3))}. They are kept, and "
+        "its columns are empty for them.",
+        subject=name,
+    )
