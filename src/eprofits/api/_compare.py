@@ -50,7 +50,8 @@ def compare(settings: CompareSettings) -> Study:
     options = for_columns(options, customers.frame.columns)
     segmentations = [*customers.source.frame.columns, BY_VALUE, BY_TENURE]
     segment_by = [resolve_column(name, segmentations) for name in settings.segment]
-    design = validation_design(customers, settings.customers)
+    user_frame = None if customers.joined else settings.customers  # which lacks joined columns
+    design = validation_design(customers, user_frame)
     splits = design.splits(_split_options(settings))
     families = design.families(models)
     screenings = [screen_columns(customers, split.train, settings) for split in splits]

@@ -1,6 +1,7 @@
 """The verdict for scores made elsewhere, in memory or in the customers' own engine."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -85,7 +86,7 @@ def _read_into_memory(settings: EvaluateSettings, options: EvaluationOptions) ->
     table = read_source(settings)
     columns = table.frame.columns
     names = _score_names(settings.score, columns)
-    customers = read_labelled_table(table, settings, names)
+    customers = replace(read_labelled_table(table, settings, names), joined=table.joined)
     return ScoresInMemory(
         customers,
         names,

@@ -1,6 +1,7 @@
 """What learn is given, as one task: a user's own experiment, our lists, or a ledger."""
 
 import datetime
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -90,7 +91,18 @@ def read_task(settings: LearnSettings) -> LearningTask:
             "customer's arm, outcome and features.",
         )
     cells, source = other_tables[0]
-    return task_from_table(join_tables(cells, table_name(source), settings), settings)
+    cells = join_tables(cells, table_name(source), settings)
+    return _noting_joins(task_from_table(cells, settings), [cells])
+
+
+def _noting_joins(task: LearningTask, tables: Iterable[RawTable | None]) -> LearningTask:
+    """The run keeps which columns came from joined tables, for a plan that lacks one."""
+    customers = task.basis.customers
+    joined = dict(customers.joined)
+    for cells in tables:
+        if cells is not None:
+            joined |= cells.joined_columns
+    return replace(task, basis=task.basis._replace(customers=replace(customers, joined=joined)))
 
 
 def as_list(given: Any) -> list[Any]:
@@ -162,7 +174,8 @@ def _task_from_lists(
             name="the list" if len(lists) == 1 else f"list {number}",
         )
         campaigns.append(campaign)
-    return task_from_campaigns(Experiment.concat(campaigns), features, maker, settings)
+    task = task_from_campaigns(Experiment.concat(campaigns), features, maker, settings)
+    return _noting_joins(task, features)
 
 
 def _days_of_outcomes(
@@ -245,7 +258,7 @@ def _task_from_ledger(sources: list[Any], settings: LearnSettings) -> LearningTa
             experiments.append(stored_experiment(ledger, campaign, settings.missing))
         features.append(given or Source(ledger.inputs(campaign)).raw())
     task = task_from_campaigns(Experiment.concat(experiments), features, maker, settings)
-    return replace(task, was_recorded=settings.features is None)
+    return replace(_noting_joins(task, features), was_recorded=settings.features is None)
 
 
 def _latest(campaigns: list[Campaign]) -> Campaign:

@@ -31,6 +31,12 @@ def read_source(settings: CheckSettings | PrepareSettings | StudySettings) -> Ta
 def read_customers(settings: CheckSettings | CompareSettings, seed: int = 0) -> LabelledCustomers:
     """A labelled table as it stands, or a history's rows at its cut-offs."""
     table = read_source(settings)
+    return replace(_read_by_shape(table, settings, seed), joined=table.joined)
+
+
+def _read_by_shape(
+    table: Table, settings: CheckSettings | CompareSettings, seed: int
+) -> LabelledCustomers:
     if is_history(table.frame, settings):
         panel = read_panel(table, settings, seed)
         if settings.time:

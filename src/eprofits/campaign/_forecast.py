@@ -15,6 +15,7 @@ from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._headers import AMOUNTS
 from eprofits.data._schema import ExportOptions
 from eprofits.data._tenure import DAY_FIRST
+from eprofits.data.joins._joined_source import suggesting_joins
 from eprofits.io._dates import as_date
 from eprofits.risk import _drift
 from eprofits.risk._curve_scaling import Outcomes, scale_to_curve
@@ -44,12 +45,13 @@ def forecast_today(request: ForecastRequest, with_outcomes: bool = False) -> For
     ``with_outcomes`` also reads the past customers whose outcomes have come in since the run.
     """
     settings = request.settings
-    customers = request.run.schema.apply(
-        request.source,
-        request.needs,
-        ExportOptions.from_settings(settings),
-        looking_back=with_outcomes,
-    )
+    with suggesting_joins(request.run.joined):
+        customers = request.run.schema.apply(
+            request.source,
+            request.needs,
+            ExportOptions.from_settings(settings),
+            looking_back=with_outcomes,
+        )
     shifts = _compare_with_training(request, customers)
     _progress.say(f"Read {counted(len(customers.rows), 'active customer')}.")
     if customers.left:

@@ -28,6 +28,7 @@ from eprofits.campaign._paying_terms import PayingTerms, paying_terms
 from eprofits.campaign._profit_interval import profit_interval
 from eprofits.campaign._randomisation import propensities
 from eprofits.campaign._request import ForecastRequest
+from eprofits.campaign._suppression_columns import find_opt_outs, read_suppression_columns
 from eprofits.campaign._suppression_list import SuppressionList, read_suppression_list
 from eprofits.data._ids import ID, ROW
 from eprofits.data.history._columns import OUTCOMES
@@ -159,13 +160,15 @@ def _find_eligible(
     forecast: Forecast, settings: PlanSettings, history: ContactHistory
 ) -> _Eligibility:
     customers = forecast.customers
+    opt_outs = find_opt_outs(settings.do_not_contact, forecast.request.source, customers.ids.name)
     if customers.ids.name == ROW and settings.id is None:
-        customers.check_row_numbers(has_opt_outs=settings.do_not_contact is not None)
+        customers.check_row_numbers(has_opt_outs=opt_outs.are_given)
     suppression = read_suppression_list(
         customers.everyone,
-        settings.do_not_contact,
+        opt_outs.lists,
         settings.encoding,
         allow_unmatched=settings.allow_unmatched_opt_outs,
+        from_columns=list(read_suppression_columns(opt_outs, customers.ids)),
     )
     barred_ids = suppression.ids.implode()
     suppressed = pl.concat(ids.is_in(barred_ids) for ids in customers.ids).to_numpy()

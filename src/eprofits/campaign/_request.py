@@ -81,7 +81,7 @@ class ForecastRequest:
     @cached_property
     def source(self) -> Source:
         """Today's customers, with any joined tables."""
-        return open_source(self.settings.customers, self.settings)
+        return open_source(self.settings.customers, self.settings, self.run.joined)
 
     @property
     def needs(self) -> NeededColumns:

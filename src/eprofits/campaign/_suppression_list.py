@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -48,18 +48,27 @@ class _Matches:
 
 
 def read_suppression_list(
-    customers: CustomerIds, given: Any, encoding: str, allow_unmatched: bool = False
+    customers: CustomerIds,
+    given: Any,
+    encoding: str,
+    allow_unmatched: bool = False,
+    from_columns: Sequence[SuppressionFile] = (),
 ) -> SuppressionList:
     """``customers`` are all those of the export, including any who have left."""
     no_ids = next(iter(customers)).clear()
-    if given is None:
+    if given is None and not from_columns:
         return SuppressionList(no_ids)
+    files = list(from_columns)
+    if given is not None:
+        for file in read_suppression_files(given, customers.name, customers, encoding):
+            if not allow_unmatched:
+                _require_matches(file, customers)
+            files.append(file)
+
     barred = []
     opted_out = []
     unmatched = []
-    for file in read_suppression_files(given, customers.name, customers, encoding):
-        if not allow_unmatched:
-            _require_matches(file, customers)
+    for file in files:
         matches = _find_barred(file, customers)
         barred.append(matches.customers)
         opted_out.append(file.opted_out)

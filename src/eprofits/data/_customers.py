@@ -1,5 +1,6 @@
 """Customers with known outcomes, to train and judge models on."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -31,6 +32,8 @@ class CustomerTable:
     # Only where the training rows cannot stand for the export, as a history's cannot.
     export: ExportSummary | None = field(default=None, kw_only=True)
     repeated_ids: int = field(default=0, kw_only=True)  # rows with the id of an earlier one
+    # The columns that each joined table gave to the source.
+    joined: Mapping[str, Sequence[str]] = field(default_factory=dict, kw_only=True)
 
     @property
     def roles(self) -> dict[str, str]:

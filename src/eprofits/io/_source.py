@@ -89,6 +89,11 @@ class Source:
         return self._reader.refusing_damage()
 
     @property
+    def joined_columns(self) -> dict[str, list[str]]:
+        """The columns that come from other tables, by the name of each."""
+        return {}
+
+    @property
     def is_workbook(self) -> bool:
         return isinstance(self._reader, ExcelReader)
 

@@ -22,6 +22,7 @@ from eprofits.settings._option import options
 # A query may hold a password, as one that reaches another server does.
 _MAY_HOLD_SECRET = re.compile(r"(?i)://|password|pwd|secret|token|credential|dblink")
 _WHY_UNSAVED = "It is left out, as it may hold a secret or the settings that secure a connection."
+_OTHER_TABLES = ("join", "events")  # the options that name them
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -77,9 +78,10 @@ def _unsaved_options(settings: CheckSettings) -> list[str]:
     main = settings.customers
     if isinstance(main, SqlSource) and _MAY_HOLD_SECRET.search(main.query or ""):
         unsaved.append("query")
-    for source in _event_sources(settings):
-        if isinstance(source, SqlSource) and _source_name(source, main) is None:
-            return [*unsaved, "events"]
+    for name in _OTHER_TABLES:
+        in_databases = [table for table in _sources(settings, name) if isinstance(table, SqlSource)]
+        if any(_source_name(source, main) is None for source in in_databases):
+            unsaved.append(name)
     return unsaved
 
 
@@ -112,7 +114,9 @@ def _reading_settings(customers: LabelledCustomers, settings: CheckSettings) -> 
     else:
         reading = _labelled_table_settings(customers)
     reading.setdefault("churned", settings.churned)
-    reading["events"] = _event_table_names(settings) or None
+    for name in _OTHER_TABLES:
+        reading[name] = _table_names(settings, name) or None
+    reading["join_on"] = settings.join_on or None
     if isinstance(settings.customers, SqlSource):
         reading["table"] = settings.customers.table
         reading["query"] = settings.customers.query
@@ -156,12 +160,13 @@ def _labelled_table_settings(customers: LabelledCustomers) -> dict[str, Any]:
     return reading
 
 
-def _event_sources(settings: CheckSettings) -> Sequence[Any]:
-    return settings.events if isinstance(settings.events, list | tuple) else [settings.events]
+def _sources(settings: CheckSettings, option: str) -> Sequence[Any]:
+    given = getattr(settings, option)
+    return given if isinstance(given, list | tuple) else [given]
 
 
-def _event_table_names(settings: CheckSettings) -> list[str]:
-    names = [_source_name(source, main=settings.customers) for source in _event_sources(settings)]
+def _table_names(settings: CheckSettings, option: str) -> list[str]:
+    names = [_source_name(source, settings.customers) for source in _sources(settings, option)]
     return [name for name in names if name]
 
 

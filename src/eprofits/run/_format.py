@@ -4,7 +4,7 @@ Each stored value has its keys listed in a ``TypedDict``, and a pair of function
 read it. So the classes may change freely. A change of these keys needs a migration.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NotRequired, TypedDict
 
@@ -348,6 +348,7 @@ class StoredSettings(TypedDict):
     dates: StoredDates
     window: float | None
     uniform_columns: Sequence[str]
+    joined: Mapping[str, Sequence[str]]  # the columns that each joined table gave
     economics: dict[str, Any]
     unstated_terms: list[str]  # those of the economics that are the paper's, and not the user's
     value_scale: StoredValueScale | None

@@ -40,6 +40,7 @@ def _to_version_3(files: RunFiles) -> None:
     settings.setdefault("currency", None)
     settings.setdefault("score_scales", {})
     settings["uniform_columns"] = []
+    settings["joined"] = {}
     _mark_outdated_models(settings["model"])
     # Nothing recorded whether the user had stated a term, but few would state the paper's.
     papers_terms = {"offer_rate": 0.1, "min_contact_cost": 5, "contact_rate": 0.3, "accept_rate": 1}

@@ -106,6 +106,8 @@ class CustomerModel:
     economics: Economics  # fitted; the public face of the value model
     risk: RiskModel
     export: ExportSummary | None = field(default=None, kw_only=True)  # if it kept a summary
+    # The columns that each joined table gave to that export.
+    joined: Mapping[str, Sequence[str]] = field(default_factory=dict, kw_only=True)
 
     def earlier_exports(self) -> list[EarlierExport]:
         """The export that it learnt from, as far as anything shows it."""
@@ -216,6 +218,7 @@ def study_run(
         provenance=provenance,
         currency=setup.options.currency,
         export=setup.customers.export,
+        joined=setup.customers.joined,
     )
 
 
@@ -232,6 +235,7 @@ def learnt_run(
         provenance=provenance,
         currency=currency,
         export=customers.export,
+        joined=customers.joined,
     )
 
 

@@ -34,6 +34,7 @@ def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
         "dates": _format.write_dates(run.schema.dates),
         "window": valuation.window,
         "uniform_columns": run.schema.uniform_columns,
+        "joined": run.joined,
         "economics": _format.write_economics(run.economics),
         "unstated_terms": _format.write_unstated_terms(run.economics),
         "value_scale": _format.write_value_scale(valuation.context.scale),
@@ -124,6 +125,7 @@ def _build_run(files: RunFiles, folder: Path) -> Run:
         provenance=provenance,
         currency=settings["currency"],
         export=_stored_export(files),
+        joined=settings["joined"],
     )
 
 

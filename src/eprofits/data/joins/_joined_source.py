@@ -1,19 +1,20 @@
 """A source with the tables of ``join=`` added to it. Whatever reads it only sees more columns."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from eprofits import _progress
-from eprofits._text import counted, fold, listing
+from eprofits import _progress, diagnostics
+from eprofits._text import counted, fold, joined, listing
 from eprofits.data._headers import resolve_column
 from eprofits.data._tenure import DAY_FIRST
 from eprofits.data.joins._column_names import name_column
 from eprofits.data.joins._keys import Key, Side, find_keys, require_sound
-from eprofits.diagnostics import InputError, unknown
+from eprofits.diagnostics import Diagnostic, InputError, unknown
 from eprofits.io._dates import as_dates, holds_dates
 from eprofits.io._named_tables import name_tables, table_name
 from eprofits.io._reader import Reader
@@ -42,12 +43,39 @@ def open_source(given: Any, settings: Joins, trained: Mapping[str, Sequence[str]
     return Source(given, **file_options)
 
 
+def suggesting_joins(trained: Mapping[str, Sequence[str]]) -> AbstractContextManager[None]:
+    """Say so if a column that an export lacks came to the run from a joined table."""
+
+    def revise(error: Diagnostic) -> Diagnostic:
+        if error.code != "missing-column":
+            return error
+        origins = []
+        for table, columns in trained.items():
+            missing = [name for name in columns if repr(name) in error.message]
+            if missing:
+                origins.append(f"{listing(missing)} from the joined table {table!r}")
+        if not origins:
+            return error
+        message = f"{error.message} The run got {joined(origins)}."
+        return Diagnostic(
+            error.code,
+            message,
+            ("Give today's version of each such table in `join=`.", *error.hints[1:]),
+        )
+
+    return diagnostics.revising_errors(revise)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _JoinedSource(Source):
     """It is read once, and whole, so it has no lazy frame and only one batch."""
 
     settings: Joins
     trained: Mapping[str, Sequence[str]]
+
+    @property
+    def joined_columns(self) -> dict[str, list[str]]:
+        return self.raw().joined_columns
 
     @cached_property
     def _reader(self) -> Reader:

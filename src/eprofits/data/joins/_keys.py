@@ -192,10 +192,11 @@ def _evidence(key: Key, shared: pl.Series, main: Side, other: Side) -> _Evidence
     their_things = _things_named(theirs, other)
     if our_things & their_things:
         return _Evidence.NAMES
+    are_synonyms = any(our_things & kind and their_things & kind for kind in _SYNONYMS)
     if not shared.str.contains(_CHANCE_NUMBER).all():
-        return _Evidence.VALUES
+        return _Evidence.NAMES if are_synonyms else _Evidence.VALUES
     bare_ids = [name for name in (ours, theirs) if _thing_of(name) == ""]
-    if bare_ids and any(our_things & kind and their_things & kind for kind in _SYNONYMS):
+    if bare_ids and are_synonyms:
         return _Evidence.SYNONYMS
     has_other_keys = len(main.key_columns) > 1 or len(other.key_columns) > 1
     are_known = all(any(map(_TABLE_THINGS.fullmatch, side.things)) for side in (main, other))
@@ -280,7 +281,7 @@ def _no_key(main: Side, other: Side) -> InputError:
 
 def _unclear_key(other: Side, keys: list[Key], doubt: str) -> InputError:
     findings = [
-        f"{key.share_matched:.0%} of the rows have a {key.ours.name!r} that is among its "
+        f"{key.share_matched:.0%} of the rows have their {key.ours.name!r} among its "
         f"{key.theirs.name!r}"
         for key in keys
     ]
