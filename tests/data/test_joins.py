@@ -12,6 +12,7 @@ from eprofits.api._reading import read_source
 from eprofits.campaign._suppression_columns import find_opt_outs, read_suppression_columns
 from eprofits.data._headers import role_candidates
 from eprofits.data._ids import ID, CustomerIds
+from eprofits.data.joins._joined_source import open_source
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.io._source import Source
 from eprofits.settings._commands import CheckSettings
@@ -142,6 +143,19 @@ def test_a_joined_column_takes_no_role_from_the_main_table(name):
     assert columns[3].startswith(f"{name}.Status")
     assert role_candidates("label", columns) == ["status"]
     assert role_candidates("revenue", columns) == []
+
+
+def test_the_status_in_a_crm_does_not_overrule_the_dates_of_leaving():
+    main = {"customer_id": ["a", "b"], "end_date": ["2024-01-31", None]}
+    crm = {"customer_id": ["a", "b"], "status": ["open", "lead"]}
+    assert joined(main, {"crm": crm}).frame.columns[-1] == "crm.status"
+
+
+def test_a_renamed_file_gives_its_columns_the_names_of_the_run():
+    main = pl.DataFrame({"customer_id": ["a", "b"], "tier": ["x", "y"]})
+    settings = CheckSettings(main, join={"crm-feb": main})
+    source = open_source(main, settings, trained={"crm-jan": ["crm-jan.tier"]})
+    assert source.header == ["customer_id", "tier", "crm-jan.tier"]
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,7 @@ from eprofits.data._headers import looks_like_label, role_candidates, same_heade
 _RIVAL_ROLES = [
     ("revenue", "amount", "clv"),
     ("label",),
-    ("tenure",),
-    ("start",),
+    ("tenure", "start"),
     ("end",),
     ("active",),
     ("snapshot",),
@@ -46,6 +45,10 @@ def _is_rival(header: str, taken: Sequence[str]) -> bool:
         return False
     if looks_like_label(header):
         return any(map(looks_like_label, taken))
+    is_status = role_candidates("label", [header]) or role_candidates("active", [header])
+    dates_say_who_left = role_candidates("end", taken) or role_candidates("snapshot", taken)
+    if is_status and dates_say_who_left:
+        return True
     return _takes_a_role(header, taken)
 
 
