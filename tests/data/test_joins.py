@@ -187,6 +187,7 @@ def test_a_joined_column_is_screened_and_planned_from_as_any_other(split):
     folder, whole, crm, _ = split
     main = folder / "customers.csv"
     checked = eprofits.check(main, join=folder / "crm.csv").to_dict()
+    assert "Joined 'crm' by 'customer_id'" in checked["verdict"]
     assert "lost" in checked["excluded"]
     assert set(crm.columns[1:3]) <= set(checked["features"])
 

@@ -18,6 +18,7 @@ from eprofits.settings._commands import (
     PrepareSettings,
     StudySettings,
 )
+from eprofits.settings._groups import Progress
 
 _TIME_HAS_NO_EFFECT = Diagnostic(
     "unused-option", "`time=` has no effect, because a history is split by its own dates."
@@ -31,7 +32,10 @@ def read_source(settings: CheckSettings | PrepareSettings | StudySettings) -> Ta
 def read_customers(settings: CheckSettings | CompareSettings, seed: int = 0) -> LabelledCustomers:
     """A labelled table as it stands, or a history's rows at its cut-offs."""
     table = read_source(settings)
-    return replace(_read_by_shape(table, settings, seed), joined=table.joined)
+    customers = replace(_read_by_shape(table, settings, seed), joined=table.joined)
+    if isinstance(settings, Progress):  # which has told of each join already
+        return customers
+    return replace(customers, choices=[*table.how_joined, *customers.choices])
 
 
 def _read_by_shape(

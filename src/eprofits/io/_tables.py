@@ -30,6 +30,7 @@ class Table:
     units: dict[str, str]  # by column, from a row under the header
     sheet_hints: Sequence[str]  # how a sheet was picked and read: perhaps why a column is missing
     joined: Mapping[str, Sequence[str]] = field(default_factory=dict)  # each joined table's columns
+    how_joined: Sequence[str] = ()  # in words, for each of those tables
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,7 @@ class JoinedTable:
     name: str
     cells: "RawTable"  # clean, and under the names that they have in the main table
     rows: pl.Series  # for each row of the main table, its row here, or null
+    description: str  # of its key and of what it added, in words
 
     def spread(self, frame: pl.DataFrame) -> list[pl.Series]:
         """Columns of this table, with a cell for each row of the main one."""
@@ -103,6 +105,7 @@ class RawTable:
             units=clean.units,
             sheet_hints=tuple(sheet_hints),
             joined=self.joined_columns,
+            how_joined=[table.description for table in self.joined],
         )
 
     @property

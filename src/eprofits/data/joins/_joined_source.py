@@ -215,22 +215,24 @@ def _add_columns(
         for header in other.header
         if header not in shared
     }
-    _say_how_joined(name, key, names)
+    description = _describe(name, key, names)
+    _progress.say(description)
     frame = other.frame.select(pl.col(header).alias(names[header]) for header in names)
     units = {names[header]: unit for header, unit in other.units.items() if header in names}
     warnings = [warning.prefixed(f"In the table {name!r}: ") for warning in other.warnings]
     if key.rows.has_nulls():
         warnings.append(_partial_match(name, key))
     cells = replace(other, header=frame.columns, frame=frame, units=units, warnings=tuple(warnings))
-    return main.with_joined(JoinedTable(name=prefix, cells=cells, rows=key.rows))
+    table = JoinedTable(name=prefix, cells=cells, rows=key.rows, description=description)
+    return main.with_joined(table)
 
 
-def _say_how_joined(name: str, key: Key, names: Mapping[str, str]) -> None:
+def _describe(name: str, key: Key, names: Mapping[str, str]) -> str:
     sentences = [f"Joined {name!r} by {str(key)!r}, which added {counted(len(names), 'column')}."]
     renamed = [new for header, new in names.items() if new != header]
     if renamed:
         sentences.append(f"To keep them apart from others, some are named {listing(renamed)}.")
-    _progress.say(" ".join(sentences))
+    return " ".join(sentences)
 
 
 def _partial_match(name: str, key: Key) -> ReadingWarning:
