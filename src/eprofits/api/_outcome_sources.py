@@ -36,9 +36,9 @@ from eprofits.ledger._contact_list import ContactList
 from eprofits.ledger._exports import recorded_exports
 from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.ledger._list_guessing import find_run, guess_ids
-from eprofits.run._format import read_history_schema
 from eprofits.run._run import Run
 from eprofits.run._storage import export_behind, load_run
+from eprofits.run._stored_schema import read_history_schema
 from eprofits.settings._campaigns import AuditSettings, LearnSettings
 from eprofits.settings._commands import HistorySettings
 from eprofits.settings._groups import File
@@ -303,5 +303,9 @@ def _inference_settings(
         label=settings.label,
         churned=settings.churned,
         grace=grace,
+        billing=None if settings.came_from_file("billing") else settings.billing,
+        exchange_rates=None
+        if settings.came_from_file("exchange_rates")
+        else settings.exchange_rates,
         economics=Economics(revenue=named.get("revenue")),
     )

@@ -281,7 +281,9 @@ def _invocation(settings_class: type[Settings], ctx: Any, typed: dict[str, Any])
                 from_file.add(field.name)
             elif option.from_file is FromFile.ADDED:
                 in_files = (ctx.default_map or {}).get(name, [])
-                given[field.name] = [*typed[name], *map(_path_or_url, in_files)]
+                if option.reads:
+                    in_files = map(_path_or_url, in_files)
+                given[field.name] = [*typed[name], *in_files]
     return Invocation(settings_class, given, frozenset(from_file), typed.get("json", False))
 
 

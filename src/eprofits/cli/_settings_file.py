@@ -6,6 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from eprofits.diagnostics import InputError, unknown
+from eprofits.settings._history import as_entries
+
+# A file may use the keywords of Python for these flags.
+_FLAGS = {"offers": "offer", "exchange_rates": "exchange_rate"}
 
 
 def read_settings_file(path: Path, known: Collection[str]) -> list[tuple[str, list[str]]]:
@@ -16,27 +20,29 @@ def read_settings_file(path: Path, known: Collection[str]) -> list[tuple[str, li
     """
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        words_by_key = {key: _as_words(setting) for key, setting in settings.items()}
+        words_by_key = {key: _as_words(key, setting) for key, setting in settings.items()}
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(
             f"Could not read the settings in {str(path)!r}: {error}", code="unreadable-settings"
         ) from error
     flags = []
     for key, words in words_by_key.items():
-        # A file may say offers, as Python does, for the flag --offer.
-        name = key.replace("-", "_").replace("offers", "offer")
+        name = key.replace("-", "_")
+        name = _FLAGS.get(name, name)
         if name not in known:
             raise unknown(f"setting in {str(path)!r}:", key, sorted(known))
         flags.append((name, words))
     return flags
 
 
-def _as_words(setting: Any) -> list[str]:
+def _as_words(key: str, setting: Any) -> list[str]:
+    if isinstance(setting, dict) and key not in ("offer", "offers"):
+        entries = as_entries(key, setting).items()
+        return [f"{name}={value}" for name, values in entries for value in values]
     parts = setting if isinstance(setting, list) else [setting]
     return [_offer_as_word(part) if isinstance(part, dict) else str(part) for part in parts]
 
 
 def _offer_as_word(offer: dict[str, Any]) -> str:
-    """The only TOML table in a settings file is an offer."""
     terms = ",".join(f"{key}={term}" for key, term in offer.items() if key != "name")
     return f"{offer.get('name', '')}:{terms}"

@@ -24,6 +24,13 @@ def check_currency_and_quantity(
 
     The user has named the ``settled`` ones to drop or to keep, and so as ordinary columns.
     """
+    if names_minor_units(money) and not same_header(money, settled):
+        diagnostics.ask(
+            "unknown-money-unit",
+            f"{money!r} seems to be in cents, so every value would be 100 times too high beside "
+            "the cost of an offer.",
+            ("Divide it by 100.", f"If your costs are in cents too, name {money!r} in `keep=`."),
+        )
     uniform = []
     for name in _bearing_on(money, frame.columns):
         doubt = _doubt(frame[name], money)
@@ -33,6 +40,22 @@ def check_currency_and_quantity(
             answer = f"If the amounts are right as they stand, name {name!r} in `drop=` or `keep=`."
             diagnostics.ask(doubt.code, doubt.message, (*doubt.hints, answer))
     return uniform
+
+
+def names_a_currency(header: str) -> bool:
+    return bool(re.search(_ONE_CURRENCY, words(header)))
+
+
+def names_minor_units(header: str) -> bool:
+    return bool(re.search(r"\b(?:cents|pence|minor)\b", words(header)))
+
+
+def unapplied_quantities(frame: pl.DataFrame, money: str) -> list[str]:
+    """The columns of quantities that raise no question only because none is over 1."""
+    names = [
+        name for name in _bearing_on(money, frame.columns) if re.fullmatch(_QUANTITY, words(name))
+    ]
+    return [name for name in names if _doubt(frame[name], money) is None]
 
 
 def require_still_uniform(export: Export, columns: Sequence[str], money: str) -> None:
@@ -58,7 +81,7 @@ def require_still_uniform(export: Export, columns: Sequence[str], money: str) ->
 
 def _bearing_on(money: str, header: Sequence[str]) -> list[str]:
     patterns = []
-    if not re.search(_ONE_CURRENCY, words(money)):
+    if not names_a_currency(money):
         patterns.append(_CURRENCY)
     if role_candidates("amount", [money]) or re.search(_PRICE, words(money)):
         patterns.append(_QUANTITY)

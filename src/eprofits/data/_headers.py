@@ -15,11 +15,19 @@ _WHO = "(?:(?:customer|cust|client|account|subscriber|subscription|member|user|c
 _SPAN = "(?:days?|weeks?|months?|years?)"
 _IN = f"(?: (?:in )?{_SPAN})?"
 _PERIOD = "(?:weekly|monthly|quarterly|annual|yearly)"
-_MONEY = "(?:charges?|revenue|fees?|bill|spend|price|payment|amount)"
+_MONEY = (
+    "(?:charges?|revenue|fees?|bill|spend|price|payment|amount|(?:contract|subscription) value)"
+)
 _BILLED = "(?:billing|plan|payment|subscriptions?|price|recurring)"
 _WHEN = " ?(?:date|dt|at|on)"
 _ZONE = " (?:utc|gmt|[ecmp][sd]?t|ces?t|local(?: time)?)$"  # after a date's header
-_CURRENCY = "(?: (?:in )?(?:usd|eur|gbp))?"
+_CURRENCY = "(?: (?:in )?(?:usd|eur|gbp|cents))?"
+_CHARGE = "(?:payment|invoice|charge|transaction|billing|bill|order|purchase)"
+_CANCELLED = (
+    f"{_WHO}?(?:churn(?:ed)?|cancel(?:l?ed|l?ation)|termination|leaving|left){_WHEN}"
+    f"|{_WHO}?cancel ?(?:date|dt|on)|date (?:left|churned|cancell?ed)"
+)
+_PERIOD_OF_SERVICE = "(?:(?:billing|service|line|invoice) )?period|service|coverage"
 
 # Usual headers, as lower-case words. A match on an earlier line hides those on later lines.
 _HEADERS = {
@@ -38,24 +46,44 @@ _HEADERS = {
         f"(?:(?:avg |average )?monthly ?(?:recurring )?{_MONEY}|{_MONEY} (?:per month|monthly)"
         f"|(?:mrr|arpu|arpa)(?: amount)?){_CURRENCY}",
         f"(?:{_PERIOD} ?(?:recurring )?{_MONEY}|{_MONEY} (?:per (?:quarter|year)|{_PERIOD})"
-        f"|arr(?: amount)?|revenue){_CURRENCY}",
+        f"|arr(?: amount)?|acv|revenue){_CURRENCY}",
     ],
     "clv": [f"(?:clv|cltv|ltv|(?:customer )?life ?time value|customer value){_CURRENCY}"],
     "start": [
         f"{_WHO}?(?:start(?:ed)?|sign(?:ed)? ?up|join(?:ed)?|activation|subscribed){_WHEN}"
         f"|{_WHO}since|date (?:joined|started|of (?:joining|sign ?up))|joined|start",
+        f"(?:enroll?(?:ment|ed)|activated|effective(?: start)?){_WHEN}|{_WHO}start",
         f"{_WHO}?(?:created|registration|registered){_WHEN}",
         f"(?:issue|inception){_WHEN}",
         f"(?:billing )?period start(?:{_WHEN})?|valid from",
     ],
     "end": [
-        f"(?:churn(?:ed)?|cancel(?:l?ed|l?ation)?|termination|leaving|left){_WHEN}"
-        "|date (?:left|churned|cancell?ed)",
-        f"{_WHO}?end(?:ed)?{_WHEN}|end",
+        _CANCELLED,
+        f"{_WHO}?(?:effective )?end(?:ed)?{_WHEN}|{_WHO}?end",
         f"(?:billing )?period end(?:{_WHEN})?|valid (?:to|until)",
     ],
+    "cancellation": [_CANCELLED],
+    # The days that an invoice is for, and the day of a payment or of a change of plan.
+    "service_start": [f"(?:{_PERIOD_OF_SERVICE}) (?:start|from)(?:{_WHEN})?|date from"],
+    "service_end": [f"(?:{_PERIOD_OF_SERVICE}) (?:end|to)(?:{_WHEN})?|date to"],
+    "invoice": ["invoice(?: line)? ?(?:id|number|no)?"],
+    "charge_date": [
+        f"{_CHARGE}(?:{_WHEN}| time(?:stamp)?)|(?:paid|charged|billed|invoiced|ordered){_WHEN}"
+        "|date paid"
+    ],
+    "change_date": [f"(?:(?:plan )?changed?|event){_WHEN}", "created|timestamp|date"],
     # What is charged each period, which needs that period beside it.
-    "amount": [f"(?:{_BILLED} )*(?:amount|price|fee){_CURRENCY}"],
+    "amount": [
+        f"(?:(?:{_BILLED}|membership) )*(?:amount|price|fee){_CURRENCY}",
+        f"(?:{_BILLED} )*(?:unit (?:amount|price)|price per (?:seat|user|unit)){_CURRENCY}",
+        f"(?:(?:{_BILLED}|membership) )+cost{_CURRENCY}",
+    ],
+    "charge": [
+        f"(?:net amount|amount net|total excluding tax){_CURRENCY}",
+        f"(?:(?:{_CHARGE}|line) )?amount{_CURRENCY}",
+        f"(?:(?:{_CHARGE}|line) )?(?:total(?: amount)?|amount (?:due|billed|charged)){_CURRENCY}",
+        f"(?:subtotal|amount paid|paid amount|gross amount){_CURRENCY}",
+    ],
     "period": [
         f"(?:(?:.* )?{_BILLED} (?:cycle )?(?:interval|frequency|period|cycle|term)|interval)"
         f"(?: (?:unit|count|length))?{_IN}"
@@ -64,7 +92,7 @@ _HEADERS = {
     "snapshot": [
         "snapshot(?: (?:date|month|dt|at|day|period))?|as of(?: (?:date|month))?",
         "(?:(?:report|reporting|billing|calendar|observation|activity|year) ?)?month"
-        "(?: (?:end|start|date))?|yyyymm|(?:report|reporting|observation) (?:date|period)",
+        "(?: (?:end|start))?(?: date)?|yyyymm|(?:report|reporting|observation) (?:date|period)",
         "period(?: date)?|date|week|quarter|cutoff",
     ],
     "arm": [
@@ -104,13 +132,14 @@ def resolve_column(name: str, columns: Iterable[str]) -> str:
 
 
 @lru_cache(2**13)
-def _words_without_zone(header: str) -> str:
+def header_words(header: str) -> str:
+    """A header as lower-case words, without any time zone after them."""
     return re.sub(_ZONE, "", words(header))
 
 
 def role_candidates(role: str, columns: Iterable[str]) -> list[str]:
     """The columns that have a usual header for the role."""
-    headers = {name: _words_without_zone(name) for name in columns}
+    headers = {name: header_words(name) for name in columns}
     for pattern in map(re.compile, _HEADERS[role]):
         matches = [name for name, header in headers.items() if pattern.fullmatch(header)]
         if matches:
@@ -161,4 +190,4 @@ def names_a_customer(header: str) -> bool:
 
 def records_leaving(header: str) -> bool:
     """Whether an end date's header speaks of what happened, and not of a contract's term."""
-    return bool(re.fullmatch(_HEADERS["end"][0], _words_without_zone(header)))
+    return bool(re.fullmatch(f"{_CANCELLED}|{_WHO}?ended{_WHEN}", header_words(header)))

@@ -79,7 +79,6 @@ class TableSchema(Schema):
     There is no label if the run learnt from an outcome in money.
     """
 
-    shape: ClassVar[str] = "labelled table"
     streams: ClassVar[bool] = True
 
     window: float | None = None  # the months that the label covers

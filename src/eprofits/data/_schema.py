@@ -5,7 +5,7 @@ a fact about each export, such as its day, is found anew.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
@@ -37,6 +37,8 @@ class ExportOptions:
     events: Any = None
     snapshot: str | None = None
     grace: int | None = None
+    billing: Mapping[str, Sequence[str]] | None = None
+    exchange_rates: Mapping[str, Sequence[str]] | None = None
     encoding: str = "utf-8"  # of the tables of events
     decimal: str | None = None
     accept_changes: bool = False
@@ -52,7 +54,6 @@ class ExportOptions:
 class Schema(ABC):
     """What every shape of source has. Each shape is a subclass."""
 
-    shape: ClassVar[str]
     streams: ClassVar[bool] = False  # whether each row can be read without the others
 
     roles: dict[str, str]  # the user's column for each role

@@ -1,7 +1,7 @@
 """Lengths of time. Everything is computed in months."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +24,7 @@ _UNIT_IN_HEADER = {
     "day": r"days\b|\bday\b|daily",
     "week": "week",
     "quarter": "quarter",
-    "year": r"year|annual|\barr\b|\byrs?\b",
+    "year": r"year|annual|\b(?:arr|acv|yrs?)\b",
 }
 _NAMED_PERIODS = {
     "biweekly": "2 weeks",
@@ -43,6 +43,10 @@ _UNIT_IN_PERIOD = {
 }
 # What may come before a period's unit, such as "billed every 3 ".
 _BEFORE_UNIT = r"(?:(?:billed|every|per|each)[ _])*(?:(?P<count>[1-9]\d{0,3})[-_ ]?)?"
+_PERIOD_IN_NAME = (
+    r"\b(?:\d+ ?(?:week|month|year)s?|(?:semi|half|bi) ?(?:annual(?:ly)?|yearly|weekly|monthly)"
+    r"|(?:week|month|quarter|year)(?:ly)?|annual(?:ly)?|fortnightly|biennial)\b"
+)
 TIMES = " * "  # between the column of a period's count and that of its unit
 
 
@@ -57,21 +61,33 @@ def months_in(period: object) -> float | None:
     return None
 
 
+def months_in_name(name: object) -> float | None:
+    """The period that a plan's name states, as 'Pro (annual)' does, if it states just one."""
+    if months_in(name):
+        return months_in(name)
+    stated = {months_in(period) for period in re.findall(_PERIOD_IN_NAME, words(str(name)))}
+    return stated.pop() if len(stated) == 1 else None
+
+
+def unreadable_periods(name: str, periods: Sequence[object]) -> InputError:
+    return InputError(
+        f"The billing period {name!r} holds {listing(periods or [''], 5)}, which is not a period "
+        "such as month, year or 'every 3 months'.",
+        code="unreadable-billing-period",
+        hint=(
+            "Correct or remove those rows.",
+            "If all revenue is for the same period, name that period with `revenue_unit=`.",
+        ),
+    )
+
+
 def billing_months(X: Any, name: str) -> Floats:
     """The months that each row's billing period lasts."""
     periods, places = distinct(X, name)
     lengths = [months_in(period) for period in periods]
     unread = [period for period, length in zip(periods, lengths, strict=True) if length is None]
     if unread or (places < 0).any():
-        raise InputError(
-            f"The billing period {name!r} holds {listing(unread or [''], 5)}, which is not a "
-            "period such as month, year or 'every 3 months'.",
-            code="unreadable-billing-period",
-            hint=(
-                "Correct or remove those rows.",
-                "If all revenue is for the same period, name that period with `revenue_unit=`.",
-            ),
-        )
+        raise unreadable_periods(name, unread)
     return np.array(lengths, np.float64)[places]
 
 

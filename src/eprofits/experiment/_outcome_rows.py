@@ -12,6 +12,7 @@ from eprofits import diagnostics
 from eprofits._text import counted, fold, listing, words
 from eprofits._validation import as_amounts
 from eprofits.data._calendar import date_of, days, is_placeholder, today
+from eprofits.data._coverage import last_usual_day
 from eprofits.data._headers import (
     find_role_column,
     records_leaving,
@@ -23,7 +24,6 @@ from eprofits.data._ids import id_column, match_ids, require_unique
 from eprofits.data._labels import NO, YES, Labels, blank_missing_labels, describe_churn_values
 from eprofits.data._tenure import DAY_FIRST
 from eprofits.data.history._columns import LABEL
-from eprofits.data.history._coverage import last_usual_day
 from eprofits.data.history._timeline import WEEKEND
 from eprofits.diagnostics import InputError
 from eprofits.io._dates import as_dates

@@ -12,6 +12,8 @@ from tomlkit.items import Item
 from eprofits import diagnostics
 from eprofits.data._customers import LabelledCustomers
 from eprofits.data._tenure import LEFT
+from eprofits.data.billing._billing import Billing, Shape
+from eprofits.data.billing._table import BillingTable
 from eprofits.data.history._panel import Panel
 from eprofits.io._paths import is_path
 from eprofits.io.database._sql_source import SqlSource
@@ -44,6 +46,9 @@ def settings_file(
     if customers.schema.needs_export_day:
         document.add("as_of", _item(customers.schema.as_of, "Change it with each export."))
 
+    if isinstance(customers, Panel):
+        _add_billing(document, customers.schema.billing, settings)
+
     _add_heading(
         document, "Columns to leave out, and columns to use although they look like leaks or ids"
     )
@@ -61,6 +66,27 @@ def settings_file(
         elif isinstance(assumption, str | int | float):
             document.add(field.name, _item(assumption, option.help))
     return document.as_string()
+
+
+def _add_billing(document: tomlkit.TOMLDocument, billing: Billing, settings: CheckSettings) -> None:
+    """The keys are dotted, so that a line which is added below them does not join their table."""
+    stated = BillingTable.from_entries(settings.billing or {})
+    lines: dict[tuple[str, ...], Any] = {}
+    if billing.system or stated.system:
+        lines["billing", "system"] = billing.system or stated.system
+    if billing.shape not in (Shape.SUBSCRIPTIONS, Shape.SNAPSHOTS) or stated.shape:
+        lines["billing", "shape"] = str(billing.shape)
+    if billing.minor_units or stated.minor_units is not None:
+        lines["billing", "minor_units"] = billing.minor_units
+    lines |= {("billing", term): "" for term, headers in stated.headers.items() if not headers}
+    lines |= {("billing", term): name for term, name in billing.columns.items()}
+    lines |= {("billing", "statuses", word): str(to) for word, to in billing.statuses.items()}
+    lines |= {("billing", "decimals", code): count for code, count in stated.decimals.items()}
+    lines |= {("exchange_rates", code): rate for code, rate in billing.exchange_rates.items()}
+    if lines:
+        _add_heading(document, "What the billing system's columns and words mean")
+    for parts, setting in lines.items():
+        document.append(tomlkit.key(parts), setting)
 
 
 def warn_of_unsaved_options(settings: CheckSettings) -> None:

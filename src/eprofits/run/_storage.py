@@ -22,6 +22,7 @@ from eprofits.run._migrations import RunFiles, migrate
 from eprofits.run._run import CustomerModel, Run
 from eprofits.run._stored_ensemble import load_ensemble, store_ensemble
 from eprofits.run._stored_export import StoredExport, read_export, write_export
+from eprofits.run._stored_schema import write_dates, write_labels
 
 
 def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
@@ -30,8 +31,8 @@ def run_writers(run: Run, options: dict[str, Any]) -> dict[str, Writer]:
     valuation = unit_economics(run.economics).valuation
     settings: StoredSettings = {
         "roles": run.schema.table_roles,
-        "labels": _format.write_labels(run.schema.table_labels),
-        "dates": _format.write_dates(run.schema.dates),
+        "labels": write_labels(run.schema.table_labels),
+        "dates": write_dates(run.schema.dates),
         "window": valuation.window,
         "uniform_columns": run.schema.uniform_columns,
         "joined": run.joined,

@@ -11,6 +11,7 @@ from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits._text import counted
 from eprofits.data._calendar import NEVER, date_of, month_after, month_name, month_of, months
+from eprofits.data._coverage import last_full_day, late_beginning
 from eprofits.data._export_changes import EVENTS_STOPPED
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data.events._events import Events
@@ -25,7 +26,6 @@ from eprofits.data.history._columns import (
     REVENUE,
     TENURE,
 )
-from eprofits.data.history._coverage import last_full_day, late_beginning
 from eprofits.data.history._timeline import KEYS, Timeline
 from eprofits.diagnostics import Diagnostic, InputError
 

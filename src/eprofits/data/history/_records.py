@@ -1,6 +1,5 @@
 """A history's rows, typed and cleaned, before they are joined into a timeline."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -11,17 +10,14 @@ import polars as pl
 
 from eprofits import diagnostics
 from eprofits._text import counted, fold, words
-from eprofits._validation import as_amounts
 from eprofits.data._calendar import days, is_placeholder
-from eprofits.data._headers import AMOUNTS
 from eprofits.data._ids import ROW, other_id_columns
 from eprofits.data._labels import STAYED_WORDS, Labels, blank_missing_labels
 from eprofits.data._missing_values import is_large_loss, warn_of_copies
 from eprofits.data._tenure import DAY_FIRST, order_name
-from eprofits.diagnostics import InputError
-from eprofits.economics._economics import Economics, unit_economics
+from eprofits.data.billing._amounts import read_numbers
+from eprofits.economics._time_units import UNITS
 from eprofits.io._dates import as_months_or_dates, without_times, zones
-from eprofits.io._lazy_type_inference import require_numbers
 from eprofits.io._writers import unescape_ids
 
 # The roles that hold dates, and their columns among the records.
@@ -128,74 +124,23 @@ def count_time_zones(source: pl.DataFrame, roles: Mapping[str, str]) -> Counter[
 
 
 def read_dates(
-    source: pl.DataFrame, roles: Mapping[str, str], given_order: str | None, usual_order: str | None
+    source: pl.DataFrame,
+    headers: Mapping[str, str],
+    given_order: str | None,
+    usual_order: str | None,
 ) -> tuple[dict[str, pl.Series], str | None]:
-    """Return the columns of days, and the order of day and month that they were read in."""
-    dated_roles = [role for role in DATE_COLUMNS if role in roles]
-    cells = [without_times(source[roles[role]]) for role in dated_roles]
+    """Return the days of the columns with these headers, and their order of day and month."""
+    cells = [without_times(source[header]) for header in headers.values()]
     dates, day_first = as_months_or_dates(
         cells, DAY_FIRST.get(given_order), DAY_FIRST.get(usual_order)
     )
-    names = [DATE_COLUMNS[role] for role in dated_roles]
-    return dict(zip(names, map(days, dates), strict=True)), order_name(day_first)
+    return dict(zip(headers, map(days, dates), strict=True)), order_name(day_first)
 
 
-def read_amounts(
-    source: pl.DataFrame,
-    roles: Mapping[str, str],
-    revenue_unit: str | None,
-    tenure_unit: str | None,
-) -> dict[str, pl.Series]:
-    """Monthly "revenue", or a ready lifetime value in its place, and any "tenure" in months.
-
-    What a missing revenue means depends on the shape, so it stays missing.
-    """
-    columns = {role: name for role, name in roles.items() if role in AMOUNTS}
-    economics = Economics(revenue_unit=revenue_unit, tenure_unit=tenure_unit)
-    pricing = unit_economics(economics.set_params(**columns))
-    numbers = {
-        role: require_numbers(source[name], role).cast(pl.Float64) for role, name in columns.items()
-    }
-    for role, values in numbers.items():
-        least = 0 if role == "tenure" else -math.inf
-        as_amounts(f"Column {values.name!r}", values.fill_null(0), least)
-
-    amounts = {}
-    if "tenure" in numbers:
-        # Months that were written as days or years may fall just short of a whole one.
-        amounts["tenure"] = pricing.valuation.in_months(numbers["tenure"]) + 0.02
-    money = numbers.get("revenue", numbers.get("clv"))
-    if money is None:
-        amounts["revenue"] = pl.zeros(len(source), eager=True)
-    else:
-        amounts["revenue"] = _at_least_zero(money) / pricing.value.billed_months(source)
-    return amounts
-
-
-def _at_least_zero(money: pl.Series) -> pl.Series:
-    if not (money > 0).any():
-        raise InputError(
-            f"{money.name!r} is positive in no row.",
-            code="no-positive-value",
-            hint="Name another with `revenue=`.",
-        )
-    negative = int((money < 0).sum())
-    if negative:
-        diagnostics.warn(
-            "negative-values",
-            f"{money.name!r} is negative in {counted(negative, 'row')}, where it counts as zero.",
-        )
-    return money.clip(0)
-
-
-def fill_missing_revenue(rows: pl.DataFrame, header: str) -> pl.DataFrame:
-    missing = rows["revenue"].null_count()
-    if missing:
-        diagnostics.warn(
-            "missing-revenue",
-            f"{header!r} is missing in {counted(missing, 'row')}, where it counts as zero.",
-        )
-    return rows.with_columns(pl.col("revenue").fill_null(0))
+def read_tenure(cells: pl.Series, unit: str | None) -> pl.Series:
+    """Months that were written as days or years may fall just short of a whole one."""
+    months = UNITS["tenure_unit"][unit or "months"]
+    return read_numbers(cells, "tenure", least=0) * months + 0.02
 
 
 def read_label(
@@ -225,33 +170,3 @@ def warn_of_placeholder_ends(frame: pl.DataFrame, header: str) -> None:
             f"{header!r} is a placeholder, such as 9999-12-31, in {counted(placeholders, 'row')}. "
             "Those rows are read as having no end date.",
         )
-
-
-def drop_faulty_rows(
-    frame: pl.DataFrame, faults: Mapping[str, pl.Expr], may_be_many: bool = False
-) -> pl.DataFrame:
-    """``faults`` has the rows to leave out for each reason. A null counts as a fault."""
-    for reason, rows in faults.items():
-        kept = frame.filter(~rows.fill_null(True))
-        if kept.is_empty():
-            raise InputError(
-                f"No row is left after leaving out those where {reason}.",
-                code="no-usable-rows",
-                hint="Correct those rows.",
-            )
-        if len(kept) < len(frame):
-            lost = counted(len(frame) - len(kept), "row")
-            customers = frame["id"].drop_nulls().n_unique() - kept["id"].n_unique()
-            if customers:
-                lost += f", and with them {counted(customers, 'customer')},"
-            if may_be_many or not is_large_loss(len(frame) - len(kept), len(frame)):
-                diagnostics.warn("unusable-rows", f"Left out {lost} because {reason}.")
-            else:
-                diagnostics.ask(
-                    "unusable-rows",
-                    f"Of {counted(len(frame), 'row')}, {lost} cannot be used because {reason}. "
-                    "Without so many, the figures would not describe your customers.",
-                    "Correct those rows, or remove any that are not customers.",
-                )
-        frame = kept
-    return frame

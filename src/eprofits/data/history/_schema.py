@@ -7,9 +7,9 @@ which rows are unusable and who was a customer when. All the rest is here, once.
 import datetime
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import narwhals as nw
 import polars as pl
@@ -19,19 +19,24 @@ from eprofits.data._active_customers import ActiveCustomers, NeededColumns
 from eprofits.data._calendar import date_of, day_of
 from eprofits.data._export import Export
 from eprofits.data._export_summary import ExportSummary
+from eprofits.data._faulty_rows import drop_faulty_rows
 from eprofits.data._identifiers import possible_ids
 from eprofits.data._ids import ROW
 from eprofits.data._labels import Labels
 from eprofits.data._missing_values import complete_rows
 from eprofits.data._schema import ExportOptions, Schema
 from eprofits.data._tenure import DAY_FIRST, Dates, truncate_timestamps
+from eprofits.data.billing._amounts import further_items, read_revenue
+from eprofits.data.billing._billing import DATES, MONEY, TERMS, Billing, Shape
+from eprofits.data.billing._cells import read_terms
+from eprofits.data.billing._table import BillingTable, read_exchange_rates
 from eprofits.data.events._events import Events, read_events
 from eprofits.data.events._features import EventSchema
 from eprofits.data.history import _records
 from eprofits.data.history._columns import CUTOFF, DURATION, LABEL, REVENUE, TENURE
 from eprofits.data.history._history import LOOKED_BACK, History, check_coverage
 from eprofits.data.history._prepared_table import read_prepared_table
-from eprofits.data.history._records import Records
+from eprofits.data.history._records import DATE_COLUMNS, Records
 from eprofits.data.history._summary import summarise_cutoffs, summarise_history
 from eprofits.data.history._timeline import Timeline
 from eprofits.diagnostics import InputError
@@ -69,8 +74,7 @@ class Departures:
 class HistorySchema(Schema):
     """A source whose dates say who was a customer when."""
 
-    date_roles: ClassVar[tuple[str, ...]]  # without which an export cannot show who left
-
+    billing: Billing = field(default_factory=Billing)
     horizon: int
     grace: int | None = None
     changing: Sequence[str] = ()  # the snapshots' columns whose recent course is a feature
@@ -140,11 +144,16 @@ class HistorySchema(Schema):
         if "id" in roles:  # without one, two customers may well be alike
             source = _records.drop_repeated_rows(source)
         time_zones = _records.count_time_zones(source, roles)
-        dates, date_order = _records.read_dates(source, roles, options.date_order, self.date_order)
+        headers = {name: roles[role] for role, name in DATE_COLUMNS.items() if role in roles}
+        dated_terms = {term: name for term, name in self.billing.columns.items() if term in DATES}
+        dates, date_order = _records.read_dates(
+            source, headers | dated_terms, options.date_order, self.date_order
+        )
+        term_dates = {term: dates.pop(term) for term in dated_terms}
+        terms = read_terms(source, self.billing, term_dates, DAY_FIRST.get(date_order))
         source = truncate_timestamps(source)
         ids = source[roles["id"]] if "id" in roles else pl.int_range(1, len(source) + 1, eager=True)
-        amounts = _records.read_amounts(source, roles, self.revenue_unit, self.tenure_unit)
-        rows = pl.DataFrame({"id": ids, **dates, **amounts})
+        rows = pl.DataFrame({"id": ids, **dates, **terms, **self._read_amounts(source, terms)})
         labels = self.labels
         if "label" in roles:
             flags, labels = _records.read_label(source[roles["label"]], labels, options.churned)
@@ -158,7 +167,7 @@ class HistorySchema(Schema):
             _records.warn_of_placeholder_ends(rows, roles["end"])
         rows, faults = self.find_faults(rows.with_row_index("row"), as_of)
         no_id = {f"{roles.get('id')!r} is missing": pl.col("id").is_null()}
-        rows = _records.drop_faulty_rows(rows, no_id | faults)
+        rows = drop_faulty_rows(rows, no_id | faults)
         return Records(
             source=source,
             id_column=roles.get("id"),
@@ -170,8 +179,29 @@ class HistorySchema(Schema):
             accept_changes=options.accept_changes,
         )
 
+    def _read_amounts(
+        self, source: pl.DataFrame, terms: Mapping[str, pl.Series]
+    ) -> dict[str, pl.Series]:
+        """Monthly "revenue", or a ready lifetime value in its place, and any "tenure" in months.
+
+        What a missing revenue means depends on the shape, so it stays missing.
+        """
+        if self.money_header:
+            unit = self.revenue_unit if "revenue" in self.roles else "month"
+            amounts = read_revenue(source, self.money_header, unit, self.billing, terms)
+        else:
+            amounts = dict.fromkeys(("revenue", "price"), pl.zeros(len(source), eager=True))
+        if "tenure" in self.roles:
+            amounts["tenure"] = _records.read_tenure(source[self.roles["tenure"]], self.tenure_unit)
+        return amounts
+
+    def check_repeats(self, records: Records) -> None:
+        """Rows with the id of one subscription are its versions, and are never added up."""
+        if self.billing.shape is not Shape.SUBSCRIPTIONS or "subscription" not in records.frame:
+            _records.check_repeated_charges(records)
+
     def build_history(self, records: Records, events: list[Events], for_training: bool) -> History:
-        _records.check_repeated_charges(records)
+        self.check_repeats(records)
         time_zones = records.time_zones
         for table in events:
             diagnostics.emit(*table.warnings)
@@ -230,17 +260,21 @@ class HistorySchema(Schema):
         return replace(today, past=past)
 
     def finds_dates_in(self, export: Export) -> bool:
-        return all(export.has(self.roles[role]) for role in self.date_roles)
+        return all(export.has(self.roles[role]) for role in self.billing.shape.date_roles)
 
     def read_departures(self, export: Export, options: ExportOptions) -> Departures:
         """Say who left when. Of the export's columns, only the id and the dates are needed."""
         roles = {
             role: name for role, name in self.roles.items() if role == "id" or export.has(name)
         }
-        if not all(export.has(name) for name in self.billing_columns):
-            roles.pop("revenue", None)
-        revenue_unit = self.revenue_unit if "revenue" in roles else None
-        schema = replace(self, roles=roles, revenue_unit=revenue_unit, changing=())
+        schema = replace(self, changing=())
+        if not self.billing.shape.is_charges:  # whose amounts show how long each is for
+            absent = self.billing.absent_terms(export.header)
+            if not all(export.has(name) for name in self.billing_columns) or {*absent} & {*MONEY}:
+                roles.pop("revenue", None)
+            billing = self.billing.without(absent if "revenue" in roles else [*absent, *MONEY])
+            unit = self.revenue_unit if "revenue" in roles else None
+            schema = replace(schema, roles=roles, billing=billing, revenue_unit=unit)
         schema, records = schema._read_later_export(export, [], set(), options)  # noqa: SLF001
         timeline = schema.timeline(records, events=[])
         summary = summarise_history(records, timeline, schema.money_column)
@@ -298,13 +332,21 @@ class HistorySchema(Schema):
         renamed = {
             self.roles[role]: name for role, name in named.items() if name and role in self.roles
         }
+        billing = _billing_of_later_export(self.billing, export, options)
+        if options.label and "label" not in self.roles and "status" in self.billing.columns:
+            renamed[self.billing.columns["status"]] = options.label
+            billing = replace(billing, columns={**self.billing.columns, **billing.columns})
+        optional = set(_OPTIONAL_ROLES) - ({"end"} if billing.shape is Shape.INVOICES else set())
         roles = {}
         for role, name in self.roles.items():
-            is_absent = role in _OPTIONAL_ROLES and name not in renamed and not export.has(name)
+            is_absent = role in optional and name not in renamed and not export.has(name)
             if role != "id" and not is_absent:
                 roles[role] = name
         usual_id = self.roles.get("id")
-        columns = [*roles.values(), *self.billing_columns, *more]
+        columns = [*roles.values(), *self.billing_columns, *billing.columns.values(), *more]
+        for first_item in (self.money_header, billing.columns.get("quantity")):
+            columns += further_items(export.header, first_item)
+        columns = [name for name in columns if name != usual_id or name in more]
         _, source = export.read(export.find_columns(columns, usual_id, renamed), text)
         if usual_id or options.id:
             roles["id"] = str(export.id_column(usual_id))
@@ -312,8 +354,32 @@ class HistorySchema(Schema):
             if role not in roles:
                 self.warn_of_absent_column(role)
         grace = self.grace if options.grace is None else options.grace
-        schema = replace(self, roles=roles, grace=grace)
+        if billing.columns.get("subscription") == usual_id and usual_id:
+            billing = replace(billing, columns={**billing.columns, "subscription": roles["id"]})
+        schema = replace(self, roles=roles, billing=billing, grace=grace)
         return schema, schema.read_records(source, options)
+
+
+def _billing_of_later_export(stored: Billing, export: Export, options: ExportOptions) -> Billing:
+    """The user may explain a new status, a new currency, or a term that was not there before."""
+    table = BillingTable.from_entries(options.billing or {})
+    columns = dict(stored.columns)
+    for term, headers in table.headers.items():
+        present = [header for header in headers if export.has(header)]
+        if term in TERMS and present:
+            columns[term] = present[0]
+        elif not headers:
+            columns.pop(term, None)
+    billing = replace(
+        stored,
+        columns=columns,
+        statuses={**stored.statuses, **table.statuses},
+        exchange_rates={
+            **stored.exchange_rates,
+            **read_exchange_rates(options.exchange_rates or {}),
+        },
+    )
+    return billing.without([*filter(stored.can_do_without, billing.absent_terms(export.header))])
 
 
 def _with_every_number(customers: ActiveCustomers, numbers: dict[str, str]) -> ActiveCustomers:

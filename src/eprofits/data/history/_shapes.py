@@ -1,4 +1,4 @@
-"""The shapes of history. Which roles a schema has says which shape it is."""
+"""The shapes of history. Snapshots have a timeline of their own, and all others share one."""
 
 from collections.abc import Mapping
 

@@ -1,8 +1,8 @@
 """Snapshots: a row for each customer and date. Leaving is absence from the later ones."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -12,15 +12,19 @@ from eprofits._text import counted, listing
 from eprofits.data._calendar import (
     NEVER,
     date_of,
+    first_day,
     is_placeholder,
     month_name,
     months,
     months_before,
 )
 from eprofits.data._export_changes import DEPARTURES_STOPPED
+from eprofits.data._faulty_rows import drop_faulty_rows, fill_missing_revenue
+from eprofits.data.billing._periods import FACTS, Reading, State, following, state
+from eprofits.data.billing._snapshots import paying_snapshots
 from eprofits.data.events._events import Events
 from eprofits.data.history._columns import REVENUE, TENURE
-from eprofits.data.history._records import Records, drop_faulty_rows, fill_missing_revenue
+from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._timeline import KEYS, Timeline, rows_of_customers
 from eprofits.diagnostics import Diagnostic, InputError
@@ -36,9 +40,6 @@ _IN_FIRST_SNAPSHOT = "in the first snapshot"  # a feature, where tenure is not k
 
 class SnapshotSchema(HistorySchema):
     """A row for each customer and date. A customer leaves when the later ones lack them."""
-
-    shape: ClassVar[str] = "snapshots"
-    date_roles: ClassVar[tuple[str, ...]] = ("snapshot",)
 
     @property
     def needs_export_day(self) -> bool:
@@ -67,12 +68,17 @@ class SnapshotSchema(HistorySchema):
         return rows, {undated: is_placeholder(_DATE)}
 
     def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
-        return Snapshots.from_rows(
-            records.frame,
+        reading = Reading(
+            source=records.source, roles=self.roles, billing=self.billing, as_of=records.as_of
+        )
+        rows, on_trial = paying_snapshots(records.frame, reading)
+        timeline = Snapshots.from_rows(
+            rows,
             changing=records.source.select(self.changing),
             grace=self.grace,
             trust_last=records.accept_changes,
         )
+        return replace(timeline, left_out=reading.left_out, on_trial=on_trial)
 
     def changes_over_time(self, source: pl.DataFrame, name: str) -> bool:
         """It must differ between the snapshots of more than a few customers."""
@@ -110,7 +116,7 @@ class Snapshots(Timeline):
     def from_rows(
         cls, rows: pl.DataFrame, changing: pl.DataFrame, grace: int | None, trust_last: bool = False
     ) -> Self:
-        """``rows`` have "row", "customer", "date" and "revenue".
+        """``rows`` have "row", "customer", "date", "revenue", "price" and the ``FACTS``.
 
         They may have "start", "end", "tenure" and "flagged". ``trust_last`` keeps the last
         snapshot, however many customers it lacks.
@@ -164,6 +170,30 @@ class Snapshots(Timeline):
     @property
     def shows_joining_from(self) -> int:
         return int(self.cutoffs["day"][0]) - 1
+
+    @property
+    def paid_periods(self) -> pl.DataFrame:
+        """A snapshot stands for its whole month, and for any later ones that lack a snapshot."""
+        grid = self.cutoffs["month"].to_list()
+        first_days = pl.Series([*map(first_day, grid), NEVER], dtype=pl.Int32)
+        # The last snapshot may be dated the last day of the month before its own.
+        first_days[len(grid) - 1] = min(first_days[len(grid) - 1], self.as_of)
+        rows = self.present.with_columns(
+            start=first_days.gather(self.present["place"]),
+            next=first_days.gather(self.present["place"] + 1),
+        )
+        has_paid = (pl.col("price") > 0).fill_null(False).cum_max().over("customer")
+        is_free = ~has_paid & (pl.col("price") > 0).any()
+        return rows.select(
+            "customer",
+            "spell",
+            "start",
+            pl.coalesce(following(pl.col("start"), "spell"), "next").alias("until"),
+            "revenue",
+            "row",
+            pl.when(is_free).then(state(State.FREE)).otherwise("state").alias("state"),
+            *[name for name in FACTS if name != "state"],
+        )
 
     @property
     def spans(self) -> pl.DataFrame:
@@ -407,7 +437,8 @@ def _past_their_end(rows: pl.DataFrame) -> pl.Expr:
 
 def _stopped_paying(rows: pl.DataFrame) -> pl.Expr:
     has_paid = (pl.col("revenue") > 0).cum_max().over("customer", order_by="month")
-    has_lapsed = has_paid & (pl.col("revenue") == 0)
+    is_excused = (pl.col("state") == State.PAUSED.value) | (pl.col("price") > 0).fill_null(False)
+    has_lapsed = has_paid & (pl.col("revenue") == 0) & ~is_excused
     customers = rows.filter(has_lapsed)["customer"].n_unique()
     if not customers:
         return pl.lit(False)

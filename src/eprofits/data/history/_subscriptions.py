@@ -1,8 +1,8 @@
-"""Subscriptions with start and end dates, of which a customer may have several."""
+"""The timeline of paid periods, of which a customer may have several at once or in turn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -20,18 +20,16 @@ from eprofits.data._calendar import (
     months_before,
     today,
 )
-from eprofits.data._missing_values import is_large_loss
-from eprofits.data._tenure import require_dated_churners
+from eprofits.data._coverage import last_usual_day, late_beginning, sudden_fall
+from eprofits.data.billing._billing import Shape
+from eprofits.data.billing._charges import LATE
+from eprofits.data.billing._paid_periods import paid_periods
+from eprofits.data.billing._periods import FACTS, Periods, Reading
+from eprofits.data.billing._statuses import NOT_PAYING
 from eprofits.data.events._events import Events
 from eprofits.data.history._columns import LATEST, REVENUE, TENURE
-from eprofits.data.history._coverage import (
-    find_export_day,
-    last_usual_day,
-    late_beginning,
-    sudden_fall,
-)
 from eprofits.data.history._history import daily_counts
-from eprofits.data.history._records import Records, drop_faulty_rows, fill_missing_revenue
+from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._timeline import KEYS, Timeline, rows_of_customers
 from eprofits.diagnostics import Diagnostic, InputError
@@ -48,12 +46,17 @@ _TIMES_LEFT = "times left before"
 
 
 class SubscriptionSchema(HistorySchema):
-    """A row for each subscription. A customer leaves when their last one ends."""
-
-    shape: ClassVar[str] = "subscriptions"
-    date_roles: ClassVar[tuple[str, ...]] = ("start", "end")
+    """Any shape whose rows become paid periods. A customer leaves when their last one ends."""
 
     def describe_leaving(self) -> str:
+        if self.billing.shape is Shape.PLAN_CHANGES:
+            return "they change to no plan, or to one that costs nothing"
+        if self.billing.shape.is_charges:
+            late = counted(LATE if self.grace is None else self.grace, "day")
+            return (
+                "the time that they paid for has run out. A charge that is up to "
+                f"{late} late does not count as churn"
+            )
         bridged = "An upgrade or a renewal"
         if self.grace:
             bridged += f", or a gap of up to {counted(self.grace, 'day')},"
@@ -64,54 +67,38 @@ class SubscriptionSchema(HistorySchema):
     ) -> tuple[pl.DataFrame, dict[str, pl.Expr]]:
         start = self.roles["start"]
         end = self.roles.get("end")
-        self._require_most_revenue(rows)
-        rows = fill_missing_revenue(rows, self.money_header)
         real_end = pl.when(~is_placeholder(_END)).then(_END) if end else pl.lit(None)
         rows = rows.with_columns(end=real_end.fill_null(NEVER).cast(pl.Int32))
-        faults = {
-            f"{start!r} is missing or a placeholder": is_placeholder(_START),
-            f"{end!r} is before {start!r}": _END < _START,
-        }
-        if "label" in self.roles:
-            rows = self._drop_undated_churners(rows)
-            rows = _renew_current_subscriptions(rows, self.roles["label"], as_of)
-        else:
-            rows = rows.with_columns(stayed=False)
+        is_undated = is_placeholder(_START).fill_null(True)
+        if self.billing.shape is Shape.INVOICES:  # where that marks a one-off fee
+            return rows.with_columns(start=pl.when(~is_undated).then(_START)), {}
+        faults = {f"{start!r} is missing or a placeholder": is_undated}
+        if self.billing.shape is Shape.PAYMENTS:
+            return rows, faults
+        faults[f"{end!r} is before {start!r}"] = (_END < _START).fill_null(False)
+        if "status" in rows.columns:  # what was never paid for needs no dates
+            is_paid = ~pl.col("status").is_in(NOT_PAYING).fill_null(False)
+            faults = {why: test & is_paid for why, test in faults.items()}
         # Without the row that followed it, an upgrade would look like a departure. So all of a
         # customer's rows go together.
-        return rows, {why: test.fill_null(True).any().over("id") for why, test in faults.items()}
-
-    def _drop_undated_churners(self, rows: pl.DataFrame) -> pl.DataFrame:
-        end = self.roles.get("end")
-        is_undated = pl.col("flagged") & (_END == NEVER)
-        if end:  # a later export may have the label alone, which will do to keep them off the list
-            churners = int(rows["flagged"].sum())
-            require_dated_churners(len(rows.filter(is_undated)), churners, self.roles["start"], end)
-        reason = f"{self.roles['label']!r} says that they churned, but no end date says when"
-        return drop_faulty_rows(rows, {reason: is_undated.any().over("id")}, may_be_many=True)
-
-    def _require_most_revenue(self, rows: pl.DataFrame) -> None:
-        missing = rows["revenue"].null_count()
-        if is_large_loss(missing, len(rows)):
-            diagnostics.ask(
-                "missing-revenue",
-                f"{self.money_header!r} is missing in {missing:,} of {counted(len(rows), 'row')}, "
-                "so those customers would be worth nothing, and never be contacted.",
-                "Fill in those cells, with 0 for a subscription that costs nothing.",
-            )
+        return rows, {why: test.any().over("id") for why, test in faults.items()}
 
     def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
         last_events = [last_usual_day(*daily_counts(table), today()) for table in events]
-        rows, as_of = find_export_day(
-            records.frame,
-            end_header=self.roles.get("end", ""),
-            given=records.as_of,
+        reading = Reading(
+            source=records.source,
+            roles=self.roles,
+            billing=self.billing,
+            as_of=records.as_of,
             last_event=max(last_events, default=None),
+            grace=self.grace,
         )
-        return Subscriptions.from_rows(rows, as_of, self.grace or 0)
+        periods = paid_periods(records.frame, reading)
+        timeline = Subscriptions.from_periods(periods, self.grace or 0)
+        return replace(timeline, left_out=reading.left_out, on_trial=periods.on_trial)
 
     def warn_of_absent_column(self, role: str) -> None:
-        if role == "end":
+        if role == "end" and self.billing.shape is Shape.SUBSCRIPTIONS:
             diagnostics.warn(
                 "no-churn-indicator",
                 f"The run used {self.roles['end']!r} to tell who had left. This file has no such "
@@ -129,15 +116,15 @@ class Subscriptions(Timeline):
     unsure_days: int  # the latest days, whose departures are not yet sure
 
     @classmethod
-    def from_rows(cls, rows: pl.DataFrame, as_of: int, grace: int) -> Self:
-        """``rows`` have "row", "customer", "start", "end", "revenue" and "stayed"."""
-        rows = _number_spells(rows, grace)
+    def from_periods(cls, periods: Periods, grace: int) -> Self:
+        as_of = periods.as_of
+        rows = _number_spells(periods.rows, grace)
         rows = _keep_those_awaiting_renewal(rows, as_of, grace)
         _warn_of_short_gaps(rows, grace)
         spells = _spells(rows, as_of)
         if spells.is_empty():
             raise InputError(
-                f"No subscription starts by {date_of(as_of)}.",
+                f"No paid subscription starts by {date_of(as_of)}.",
                 code="no-active-customers",
                 hint="Check `as_of=`.",
             )
@@ -146,6 +133,7 @@ class Subscriptions(Timeline):
         running = _add_last_counted_day(rows_in_spells)
         # Whoever left within the last days of grace may yet come back.
         unsure_days = grace if rows["gap"].is_between(1, grace).any() else 0
+        unsure_days = max(unsure_days, periods.unsure_days)
         first_month = int(spells["first"].to_numpy().min())
         timeline = cls(
             spells=spells,
@@ -167,6 +155,13 @@ class Subscriptions(Timeline):
     @property
     def departures_known_until(self) -> int:
         return self.as_of - self.unsure_days
+
+    @property
+    def paid_periods(self) -> pl.DataFrame:
+        periods = self.running.select(
+            "customer", "spell", "start", "until", "revenue", "row", *FACTS
+        )
+        return periods.filter(pl.col("until") > _START, self.as_of >= _START)
 
     @property
     def spans(self) -> pl.DataFrame:
@@ -235,20 +230,6 @@ def _monthly_cutoffs(first_month: int, as_of: int) -> pl.DataFrame:
     return pl.DataFrame(cutoffs, dict.fromkeys(cutoffs, pl.Int32))
 
 
-def _renew_current_subscriptions(rows: pl.DataFrame, label: str, as_of: int | None) -> pl.DataFrame:
-    """A last subscription whose status is active has outlived the end of its term."""
-    last_start = rows.filter((as_of or today()) >= _START)["start"].max()
-    is_current = pl.col("current") & (_END.max().over("id") == _END)
-    outlived = len(rows.filter(is_current, last_start >= _END))
-    if outlived:
-        diagnostics.warn(
-            "assumed-renewed",
-            f"{label!r} says that {counted(outlived, 'subscription')} with a past end date are "
-            "still active. They are assumed to have been renewed, and count as still running.",
-        )
-    return rows.with_columns(end=pl.when(is_current).then(NEVER).otherwise(_END))
-
-
 def _number_spells(rows: pl.DataFrame, grace: int) -> pl.DataFrame:
     """Add each subscription's "spell".
 
@@ -268,7 +249,8 @@ def _keep_those_awaiting_renewal(rows: pl.DataFrame, as_of: int, grace: int) -> 
     """Where most ends are renewed, one whose renewal was not yet due has not been lost."""
     renewals = rows.filter(pl.col("gap").is_between(-1, grace))
     ended = rows.filter(as_of >= _END)
-    if len(renewals) < max(30, 0.7 * len(ended)):
+    marks_running = (rows["end"] == NEVER).sum() > 0.01 * len(rows)
+    if marks_running or len(renewals) < max(30, 0.7 * len(ended)):
         return rows
     last_start = rows.filter(as_of >= _START)["start"].to_numpy().max()
     due = int(renewals["gap"].to_numpy().max()) + 1  # days after the end

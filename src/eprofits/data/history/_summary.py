@@ -7,12 +7,12 @@ import polars as pl
 
 from eprofits._text import counted
 from eprofits.data._calendar import date_of, days, today
+from eprofits.data._coverage import last_full_day, last_usual_day
 from eprofits.data._export_summary import KEY, ExportSummary, PastSummary, Sample
 from eprofits.data._ids import ROW
 from eprofits.data.events._events import Events
 from eprofits.data.events._summary import summarise_log
 from eprofits.data.history._columns import CUTOFF, REVENUE
-from eprofits.data.history._coverage import last_full_day, last_usual_day
 from eprofits.data.history._history import Coverage
 from eprofits.data.history._records import Records
 from eprofits.data.history._timeline import Timeline

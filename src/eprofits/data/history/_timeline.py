@@ -5,7 +5,7 @@ churn is forecast. The horizon is the number of months that such a forecast cove
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,6 +33,20 @@ class Timeline(ABC):
     records: pl.DataFrame
     # Why its last cut-off is unfit to act on, although its past may be learnt from.
     faults: Sequence[Diagnostic] = field(default=(), kw_only=True)
+    # The number of rows that are no paid period, by the words that follow "because".
+    left_out: Mapping[str, int] = field(default_factory=dict, kw_only=True)
+    # The customers who have a running trial, whether or not they also pay.
+    on_trial: Sequence[int] = field(default=(), kw_only=True)
+
+    @property
+    @abstractmethod
+    def paid_periods(self) -> pl.DataFrame:
+        """Who paid how much a month, from when until when, in order of customer.
+
+        A row has the "customer", their "spell", the first day as "start", the first day without
+        service as "until", the monthly "revenue", the source's "row", and the ``FACTS``. A period
+        that runs on the day of the export has an "until" after that day.
+        """
 
     @property
     @abstractmethod

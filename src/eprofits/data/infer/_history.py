@@ -4,25 +4,23 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-import narwhals as nw
 import numpy as np
 import polars as pl
 from sklearn.base import clone
 
 from eprofits import diagnostics
-from eprofits._text import counted, months_text
-from eprofits.data._amount_columns import check_currency_and_quantity
+from eprofits._text import counted, joined, months_text
 from eprofits.data._calendar import date_of
-from eprofits.data._headers import same_header
 from eprofits.data._identifiers import FEW_LEVELS
-from eprofits.data._labels import Labels
 from eprofits.data._schema import ExportOptions
-from eprofits.data.history._columns import HORIZON, OUTCOMES, REVENUE, TENURE
+from eprofits.data.billing._amounts import further_items
+from eprofits.data.history._columns import OUTCOMES, REVENUE, TENURE
 from eprofits.data.history._history import History
 from eprofits.data.history._panel import Panel, sample_panel_rows
+from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
-from eprofits.data.history._shapes import schema_class
-from eprofits.data.infer import _history_shape, _units
+from eprofits.data.history._timeline import Timeline
+from eprofits.data.infer import _history_shape
 from eprofits.data.infer._data_checks import check_wiped_revenue
 from eprofits.data.infer._events import infer_events
 from eprofits.data.infer._feature_screening import (
@@ -32,16 +30,16 @@ from eprofits.data.infer._feature_screening import (
     named_as_score,
     why_no_feature,
 )
+from eprofits.data.infer._history_schema import propose_schema
 from eprofits.data.infer._roles import (
-    copy_economics,
     describe_roles,
     resolve_cost_columns,
     set_amount_columns,
 )
 from eprofits.data.infer._target_leakage import leaks_in_history
-from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.economics._economics import Economics, unit_in_force, unused_settings, with_context
-from eprofits.io._lazy_type_inference import require_numbers
+from eprofits.diagnostics import Diagnostic
+from eprofits.economics._economics import Economics, unused_settings, with_context
+from eprofits.io._dates import holds_unix_times
 from eprofits.io._tables import Table
 from eprofits.settings._commands import HistorySettings
 from eprofits.settings._groups import Columns
@@ -64,6 +62,38 @@ class LoadedHistory:
     warnings: list[Diagnostic]
 
 
+def read_timeline(
+    table: Table, settings: HistorySettings, needs_revenue: bool
+) -> tuple[HistorySchema, Records, Timeline]:
+    """Who was a customer when and for how much, with no events and no features."""
+    schema, _, records = _read_records(table, settings, needs_revenue, to_learn=False)
+    schema.check_repeats(records)
+    timeline = schema.timeline(records, events=[])
+    _check_departures(schema, timeline, settings)
+    return replace(schema, as_of=date_of(timeline.as_of).isoformat()), records, timeline
+
+
+def _read_records(
+    table: Table, settings: HistorySettings, needs_revenue: bool, to_learn: bool
+) -> tuple[HistorySchema, Economics, Records]:
+    diagnostics.emit(*table.warnings)
+    schema, economics = propose_schema(table, settings, needs_revenue)
+    records = schema.read_records(table.frame, ExportOptions.from_settings(settings))
+    schema = replace(schema, date_order=records.date_order, labels=records.labels)
+    schema, records = _history_shape.refine_by_records(schema, records, settings, to_learn)
+    return schema, economics, records
+
+
+def _check_departures(schema: HistorySchema, timeline: Timeline, settings: HistorySettings) -> None:
+    if "label" in schema.roles and settings.churned is None:
+        _history_shape.require_ends_to_be_churn(schema, timeline)
+    revenue = schema.roles.get("revenue")
+    periods = timeline.records
+    if revenue and periods["left"].n_unique() == 2:
+        counts = periods.select(wiped=pl.col("revenue") <= 0, churned="left", rows=1)
+        check_wiped_revenue(revenue, counts, settings.keep)
+
+
 @contextmanager
 def load_history(
     table: Table, settings: HistorySettings, needs_revenue: bool
@@ -71,11 +101,9 @@ def load_history(
     """Its events wait in temporary files, which last as long as the context."""
     with ExitStack() as files:
         with diagnostics.capture() as warnings:
-            diagnostics.emit(*table.warnings)
-            schema, economics = propose_schema(table, settings, needs_revenue)
-            records = schema.read_records(table.frame, ExportOptions.from_settings(settings))
-            schema = replace(schema, date_order=records.date_order, labels=records.labels)
-            schema, records = _history_shape.refine_by_records(schema, records, settings)
+            schema, economics, records = _read_records(
+                table, settings, needs_revenue, to_learn=True
+            )
             events = files.enter_context(
                 infer_events(
                     settings.events,
@@ -92,8 +120,7 @@ def load_history(
                 events=history.event_schemas,
                 derived=history.derived_features,
             )
-            if "label" in schema.roles and settings.churned is None:
-                _history_shape.require_ends_to_be_churn(schema, history.timeline)
+            _check_departures(schema, history.timeline, settings)
             schema = _history_shape.refine_by_timeline(schema, history.timeline)
             features, excluded = _choose_features(schema, history, settings)
         yield LoadedHistory(
@@ -139,77 +166,6 @@ def read_panel(table: Table, settings: HistorySettings, seed: int) -> Panel:
     )
 
 
-def propose_schema(
-    table: Table, settings: HistorySettings, needs_revenue: bool
-) -> tuple[HistorySchema, Economics]:
-    """The shape, roles, units and label values, as named or found."""
-    frame = table.frame
-    economics = copy_economics(settings)
-    horizon = settings.horizon or HORIZON
-    if horizon != int(horizon) or horizon > 36:
-        raise InputError(
-            f"`horizon=` must be a whole number of months up to 36, not {horizon:g}.",
-            code="out-of-range",
-        )
-    roles = _history_shape.history_roles(frame, settings, economics, needs_revenue)
-    _units.take_units_row(economics, roles, table.units)
-    set_amount_columns(economics, roles)
-    if "revenue" in roles:
-        stated = economics.revenue_unit
-        cells = nw.from_native(frame)
-        economics.revenue_unit = _units.find_revenue_unit(cells, roles["revenue"], stated)
-        require_numbers(frame[roles["revenue"]], "revenue")
-        if not stated:
-            _units.check_assumed_period(frame, economics)
-    money = roles.get("revenue") or roles.get("clv")
-    uniform_columns = check_currency_and_quantity(frame, money, settings.settled) if money else []
-
-    is_status_in_doubt = _is_label_unusual(frame, roles, settings)
-    every_role = roles
-    roles, labels = propose_labels(frame, roles, settings)
-    if is_status_in_doubt and not same_header(every_role["label"], settings.drop):
-        _history_shape.require_known_statuses(frame, every_role, labels)
-    schema = schema_class(roles)(
-        roles=roles,
-        labels=labels,
-        revenue_unit=unit_in_force(economics, "revenue_unit") if "revenue" in roles else None,
-        tenure_unit=unit_in_force(economics, "tenure_unit") if "tenure" in roles else None,
-        uniform_columns=uniform_columns,
-        horizon=int(horizon),
-        grace=settings.grace,
-    )
-    return schema, economics
-
-
-def propose_labels(
-    frame: pl.DataFrame, roles: dict[str, str], settings: HistorySettings
-) -> tuple[dict[str, str], Labels]:
-    """The label's values where they must be guessed, and the roles without a label of no use."""
-    if not _is_label_unusual(frame, roles, settings):
-        return roles, Labels()
-    labels = _history_shape.guess_statuses(frame, roles)
-    if not labels.churned and settings.label is None:  # the dates say enough
-        roles = {role: name for role, name in roles.items() if role != "label"}
-    return roles, labels
-
-
-def _is_label_unusual(
-    frame: pl.DataFrame, roles: dict[str, str], settings: HistorySettings
-) -> bool:
-    if "label" not in roles or settings.churned is not None:
-        return False
-    return not _has_usual_values(frame[roles["label"]])
-
-
-def _has_usual_values(label: pl.Series) -> bool:
-    try:
-        with diagnostics.capture(), diagnostics.gathering_questions():
-            Labels().churners(label)
-    except InputError:
-        return False
-    return True
-
-
 def _choose_features(
     schema: HistorySchema, history: History, settings: Columns
 ) -> tuple[list[str], dict[str, str]]:
@@ -222,6 +178,7 @@ def _choose_features(
     all_columns = list(dict.fromkeys([*source.columns, *schema.derived]))
     excluded, kept = excluded_by_role(all_columns, roles, settings)
     excluded |= {roles[role]: why for role, why in _NEVER_FEATURES.items() if role in roles}
+    excluded = _bookkeeping_columns(schema, source, kept) | excluded
     plain = [name for name in source.columns if name not in (*roles.values(), *excluded)]
     shadowed = [name for name in plain if name in (*schema.derived, *OUTCOMES)]
     excluded |= dict.fromkeys(
@@ -242,10 +199,6 @@ def _choose_features(
     suspects = [name for name in suspects if not schema.changes_over_time(source, name)]
     if suspects:
         excluded |= _find_leaks(rows[suspects], history.timeline.records, kept)
-    if revenue and history.timeline.records["left"].n_unique() == 2:
-        wiped = pl.col("revenue") <= 0
-        counts = history.timeline.records.select(wiped=wiped, churned="left", rows=1)
-        check_wiped_revenue(revenue, counts, kept)
 
     # What is counted from a column goes with it.
     gone = excluded.keys() - shadowed
@@ -261,6 +214,24 @@ def _choose_features(
     for table in history.events:
         excluded |= table.excluded
     return features, excluded
+
+
+def _bookkeeping_columns(
+    schema: HistorySchema, source: pl.DataFrame, kept: list[str]
+) -> dict[str, str]:
+    """Those that the billing system keeps for itself, as of the export, each with the reason."""
+    reasons = {}
+    start = schema.roles.get("start")
+    if start and holds_unix_times(source[start]):  # and so its other dates look like numbers
+        for values in source:
+            if values.dtype.is_numeric() and holds_unix_times(values):
+                reasons[values.name] = "it holds dates"
+    for name, term in schema.billing.hindsight_columns.items():
+        reasons[name] = f"it is read as the billing term {term!r}"
+    for first_item in (schema.money_header, schema.billing.columns.get("quantity")):
+        reasons |= dict.fromkeys(further_items(source.columns, first_item), "it is in the revenue")
+    needed = [*kept, *schema.roles.values()]
+    return {name: reason for name, reason in reasons.items() if name not in needed}
 
 
 def _why_unusable(values: pl.Series) -> str | None:
@@ -305,18 +276,33 @@ def _economics_of_panel(given: Economics, schema: HistorySchema, columns: list[s
     return with_context(economics, horizon=schema.label_horizon)
 
 
-def _describe(schema: HistorySchema, history: History) -> list[str]:
-    overview = (
-        f"The table is read as a history of {schema.shape} up to {schema.as_of}, to forecast who "
-        f"leaves within a horizon of {months_text(schema.horizon)}. A customer leaves when "
-        f"{schema.describe_leaving()}."
-    )
+def describe_reading(schema: HistorySchema, timeline: Timeline) -> list[str]:
+    """How the rows became paid periods, and which did not."""
+    billing = schema.billing
+    period = f"per {schema.revenue_unit}" if schema.revenue_unit else "for each row's own period"
     details = {
         "id": ", which names a customer",
-        "revenue": f", per {schema.revenue_unit}",
+        "revenue": f", {period}{', in cents or other minor units' if billing.minor_units else ''}",
         "tenure": f", in {schema.tenure_unit}",
     }
-    choices = [overview, *describe_roles(schema, details)]
+    sentences = [f"It has the layout of {billing.system}."] if billing.system else []
+    sentences.append(f"A customer leaves when {schema.describe_leaving()}.")
+    sentences += describe_roles(schema, details)
+    if billing.columns:
+        terms = [f"{term} from {name!r}" for term, name in billing.columns.items()]
+        sentences.append(f"It also reads {joined(terms)}.")
+    for reason, rows in timeline.left_out.items():
+        sentences.append(f"Left out {counted(rows, 'row')}, because {reason}.")
+    return sentences
+
+
+def _describe(schema: HistorySchema, history: History) -> list[str]:
+    shape = schema.billing.shape.replace("-", " ")
+    overview = (
+        f"The table is read as a history of {shape} up to {schema.as_of}, to forecast who "
+        f"leaves within a horizon of {months_text(schema.horizon)}."
+    )
+    choices = [overview, *describe_reading(schema, history.timeline)]
     for table in history.events:
         events = counted(int(table.daily["events"].sum()), "event")
         choices.append(

@@ -1,7 +1,4 @@
-"""Whether a table is a history, of which shape, and which columns say who was a customer when.
-
-What is guessed of one shape alone is here too.
-"""
+"""Whether a table is a history, and what only its typed rows show of who its customers are."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -9,53 +6,40 @@ from dataclasses import replace
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import counted, fold, listing, words
+from eprofits._text import words
 from eprofits.data._calendar import NEVER
 from eprofits.data._headers import (
-    AMOUNTS,
     looks_like_id,
-    names_a_customer,
+    looks_like_label,
     resolve_column,
     role_candidates,
     same_header,
 )
-from eprofits.data._identifiers import LEAST_DISTINCT
-from eprofits.data._ids import id_columns, other_id_columns
-from eprofits.data._labels import LEFT_WORDS, NO, STAYED_WORDS, YES, Labels
+from eprofits.data._ids import other_id_columns
 from eprofits.data._missing_values import is_large_loss
+from eprofits.data.billing._billing import Shape
+from eprofits.data.billing._statuses import meaning
 from eprofits.data.history._columns import OUTCOMES
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
-from eprofits.data.history._shapes import schema_class
 from eprofits.data.history._snapshots import SnapshotSchema
 from eprofits.data.history._timeline import Timeline
-from eprofits.data.infer._roles import (
-    named_columns,
-    require_distinct_columns,
-    unnamed_roles,
-)
+from eprofits.data.infer._billing_shape import guess_shape
+from eprofits.data.infer._history_roles import find_shape, named_roles
+from eprofits.data.infer._layout import Layout, find_layout
+from eprofits.data.infer._roles import copy_economics
+from eprofits.data.infer._term_headers import date_columns
 from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.economics._economics import Economics
-from eprofits.io._dates import as_months_or_dates
 from eprofits.settings._commands import HistorySettings
 
-_IN_SETTINGS = ("id", "group", "snapshot", "start", "end", "label")
-_ORDER = ("id", "snapshot", "start", "end", "label", *AMOUNTS)
-_NEEDS_DATES = (
-    "A history needs start and end dates, or a row for each customer and month, with its date "
-    "column named in `snapshot=`.",
-    "For a table whose label covers a known number of months, give those as `window=` instead.",
-)
-# Statuses of a customer who still has the service
-_CURRENT = STAYED_WORDS | YES | {"past due", "non renewing", "renewed", "running", "live", "paid"}
+_ASKING = ("events", "snapshot", "grace", "billing", "exchange_rates")  # for a history
 _START = pl.col("start")
 _END = pl.col("end")
 
 
 def is_history(frame: pl.DataFrame, settings: HistorySettings) -> bool:
     """Whether to read the table as a history. One with a label is read so only on request."""
-    asked_by = [name for name in ("events", "snapshot", "grace") if _is_given(settings, name)]
-    has_dates = _has_dates(frame, settings)
+    asked_by = [name for name in _ASKING if _is_given(settings, name)]
     # A horizon from a settings file may be meant for a plan on a table without dates.
     if settings.horizon is not None and not settings.came_from_file("horizon"):
         asked_by.append("horizon")
@@ -68,10 +52,12 @@ def is_history(frame: pl.DataFrame, settings: HistorySettings) -> bool:
                 hint="Give only one of the two options.",
             )
         return False
-    if asked_by or (has_dates and settings.horizon is not None):
+    if asked_by:
         return True
-    has_label = settings.label or settings.churned or role_candidates("label", frame.columns)
-    return has_dates and not has_label
+    layout = find_layout(frame, settings)
+    if _is_labelled(frame, settings) and settings.horizon is None:
+        return layout.is_known and not settings.label and not settings.churned
+    return has_dates(frame, settings, layout)
 
 
 def _is_given(settings: HistorySettings, name: str) -> bool:
@@ -81,23 +67,35 @@ def _is_given(settings: HistorySettings, name: str) -> bool:
     return setting is not None
 
 
-def _has_dates(frame: pl.DataFrame, settings: HistorySettings) -> bool:
-    if settings.snapshot or settings.end or snapshot_column(frame, settings):
+def _is_labelled(frame: pl.DataFrame, settings: HistorySettings) -> bool:
+    """A status such as 'active' or 'trialing' is a billing system's, and nobody's label."""
+    if settings.label or settings.churned:
         return True
-    return has_start_and_end(frame, settings)
+    labels = role_candidates("label", frame.columns)
+    if not labels or looks_like_label(labels[0]) or "status" not in words(labels[0]):
+        return bool(labels)
+    levels = frame[labels[0]].drop_nulls().unique().head(100)
+    known = [level for level in levels if meaning(level, {}, False) or meaning(level, {}, True)]
+    return not known or bool(role_candidates("tenure", frame.columns))
 
 
-def has_start_and_end(frame: pl.DataFrame, settings: HistorySettings) -> bool:
-    has_start = settings.start or role_candidates("start", frame.columns)
-    has_end = settings.end or role_candidates("end", frame.columns)
-    return bool(has_start and has_end)
+def has_dates(
+    frame: pl.DataFrame, settings: HistorySettings, layout: Layout, both: bool = False
+) -> bool:
+    """Whether dates can show who left. Unless ``both`` are asked for, a named end is enough."""
+    roles = named_roles(frame, settings, copy_economics(settings), layout)
+    if find_shape(frame, roles, layout).shape is not Shape.SUBSCRIPTIONS:
+        return True
+    has_start = "start" in roles or date_columns("start", frame)
+    has_end = "end" in roles or date_columns("end", frame)
+    return bool(has_end and (has_start or (settings.end and not both)))
 
 
 def suggest_history(frame: pl.DataFrame, settings: HistorySettings) -> Diagnostic | None:
     """What to tell someone whose labelled table could be read as a history."""
     if settings.window is not None:
         return None
-    snapshot = snapshot_column(frame, settings)
+    snapshot = _snapshot_column(frame, settings)
     if snapshot:
         return Diagnostic(
             "could-be-a-history",
@@ -107,7 +105,8 @@ def suggest_history(frame: pl.DataFrame, settings: HistorySettings) -> Diagnosti
             "Set `horizon=` to 3, or another number of months to forecast, to read the rows as a "
             "history.",
         )
-    if has_start_and_end(frame, settings):
+    has_start = settings.start or role_candidates("start", frame.columns)
+    if has_start and (settings.end or role_candidates("end", frame.columns)):
         return Diagnostic(
             "could-be-a-history",
             "This table has start and end dates, but churn is taken from its label. That says who "
@@ -118,118 +117,14 @@ def suggest_history(frame: pl.DataFrame, settings: HistorySettings) -> Diagnosti
     return None
 
 
-def snapshot_column(frame: pl.DataFrame, settings: HistorySettings) -> str | None:
-    """The column of dates under a usual header, if customers come back with other dates in it."""
-    names = role_candidates("snapshot", frame.columns)
-    if not names:
+def _snapshot_column(frame: pl.DataFrame, settings: HistorySettings) -> str | None:
+    if not role_candidates("snapshot", frame.columns):
         return None
     named_id = settings.group or settings.id
-    ids = [resolve_column(named_id, frame.columns)] if named_id else id_columns(frame)
-    if not ids:
-        return None
-    # Where the start changes as often, the rows are a customer's subscriptions.
-    starts = [frame.n_unique([ids[0], name]) for name in role_candidates("start", frame.columns)]
-    to_exceed = 1.2 * max([frame[ids[0]].n_unique(), *starts])
-    for name in names:
-        if frame.n_unique([ids[0], name]) > to_exceed:
-            with suppress(InputError):
-                as_months_or_dates([frame[name].head(1000)], None, usual=True)
-                return name
+    named = {"id": resolve_column(named_id, frame.columns)} if named_id else {}
+    with suppress(InputError):  # orders with a label are a table like any other
+        return guess_shape(frame, named)[1].get("snapshot")
     return None
-
-
-def history_roles(
-    frame: pl.DataFrame, settings: HistorySettings, economics: Economics, needs_revenue: bool
-) -> dict[str, str]:
-    """A ready lifetime value will do for the revenue."""
-    named = named_columns(_IN_SETTINGS, settings, economics)
-    roles = {role: resolve_column(name, frame.columns) for role, name in named.items() if name}
-    if "group" in roles:  # an account is one customer
-        roles["id"] = roles.pop("group")
-    snapshot = roles.get("snapshot") or snapshot_column(frame, settings)
-    if snapshot:
-        roles["snapshot"] = snapshot
-    ambiguous: dict[str, list[str]] = {}
-
-    def unused() -> list[str]:
-        return [name for name in frame.columns if name not in roles.values()]
-
-    def find(role: str, headers_of: str = "") -> bool:
-        names = [] if role in roles else role_candidates(headers_of or role, unused())
-        if names:
-            roles[role] = names[0]
-        if len(names) > 1 and role != "label":  # the dates make a label optional
-            ambiguous[role] = names
-        return role in roles
-
-    for role in ("start", "end", "label"):
-        find(role)
-    if "clv" not in roles and not find("revenue"):
-        if economics.revenue_unit or role_candidates("period", frame.columns):
-            find("revenue", headers_of="amount")
-        if "revenue" not in roles:
-            find("clv")
-    if snapshot:
-        find("tenure")
-        find("label", headers_of="active")
-    elif "tenure" in roles:
-        raise InputError(
-            "A history counts tenure from its dates, so leave out `tenure=`.",
-            code="tenure-from-dates",
-        )
-    if "id" not in roles:
-        ids = [name for name in id_columns(frame) if name not in roles.values()]
-        if not snapshot:
-            ids = [name for name in ids if not _groups_customers(frame[name])]
-        if ids:
-            roles["id"] = ids[0]
-        elif snapshot:
-            raise InputError(
-                "Snapshots need the customer's id, to follow each customer from one date to the "
-                "next.",
-                code="no-id-column",
-                hint=f"Name one of {listing(frame.columns, 40)} with `id=`.",
-            )
-    require_distinct_columns(roles)
-
-    missing = [role for role in schema_class(roles).date_roles if role not in roles]
-    introduction = _NEEDS_DATES if missing else ()
-    if needs_revenue and "revenue" not in roles and "clv" not in roles:
-        missing.append("revenue")
-    if missing or ambiguous:
-        raise unnamed_roles(frame[unused()], missing, ambiguous, introduction=introduction)
-    return {role: roles[role] for role in _ORDER if role in roles}
-
-
-def _groups_customers(values: pl.Series) -> bool:
-    """Whether a column of codes, such as 'branch_no', has too few of them to name customers."""
-    if looks_like_id(values.name) or names_a_customer(values.name):
-        return False
-    return values.n_unique() < LEAST_DISTINCT * len(values)
-
-
-def require_known_statuses(frame: pl.DataFrame, roles: dict[str, str], gone: Labels) -> None:
-    """Ask about a status, such as a trial's, whose rows would count as paying customers."""
-    status = frame[roles["label"]]
-    if "end" in roles:
-        status = status.filter(frame[roles["end"]].is_null())
-    unknown = [
-        level
-        for level in status.drop_nulls().unique().sort()
-        if words(fold(level)) not in _CURRENT and fold(level) not in gone.churned
-    ]
-    if unknown:
-        rows = counted(int(status.is_in(unknown).sum()), "row")
-        diagnostics.ask(
-            "unknown-statuses",
-            f"{status.name!r} is {listing(unknown, 8)} in {rows} with no end date. They would "
-            "count as paying customers, and could be contacted.",
-            (
-                "Remove the rows of those who never paid.",
-                "Name each status of a customer who has left with `churned=`.",
-                f"If they all do pay, leave {status.name!r} out with `drop=`.",
-            ),
-        )
 
 
 def require_ends_to_be_churn(schema: HistorySchema, timeline: Timeline) -> None:
@@ -249,35 +144,21 @@ def require_ends_to_be_churn(schema: HistorySchema, timeline: Timeline) -> None:
         )
 
 
-def guess_statuses(frame: pl.DataFrame, roles: dict[str, str]) -> Labels:
-    """In snapshots, any status is a current customer's unless it is a word for having left."""
-    if "snapshot" not in roles:
-        return Labels()
-    status = frame[roles["label"]]
-    levels = set(map(fold, status.drop_nulls().unique()))
-    gone_words = NO if role_candidates("active", [status.name]) else LEFT_WORDS | {"inactive"}
-    gone = sorted(levels & gone_words)
-    if not gone:
-        return Labels()
-    still_there = sorted(levels - gone_words)
-    diagnostics.warn(
-        "guessed-label-values",
-        f"In {status.name!r}, {listing(gone)} is read as having left, and {listing(still_there)} "
-        "as still there.",
-        "Correct that with `churned=`.",
-    )
-    return Labels(gone, still_there)
-
-
 def refine_by_records(
-    schema: HistorySchema, records: Records, settings: HistorySettings
+    schema: HistorySchema, records: Records, settings: HistorySettings, to_learn: bool
 ) -> tuple[HistorySchema, Records]:
-    """Add to a proposed schema what only the typed rows show."""
+    """Add to a proposed schema what only the typed rows show.
+
+    ``to_learn`` from accounts that never leave, their subscriptions are taken as the customers.
+    """
     if isinstance(schema, SnapshotSchema):
         return replace(schema, changing=_changing_columns(schema, records.source)), records
 
+    if schema.billing.shape is not Shape.SUBSCRIPTIONS or schema.billing.system:
+        return schema, records
+
     roles = dict(schema.roles)
-    if settings.id is None or settings.group:
+    if to_learn and (settings.id is None or settings.group):
         subscription_id = _finer_id_if_no_account_leaves(records)
         if subscription_id:
             roles |= {"id": subscription_id, "group": roles["id"]}
@@ -328,6 +209,7 @@ def _changing_columns(schema: HistorySchema, source: pl.DataFrame) -> list[str]:
         if dtype.is_numeric()
         and not looks_like_id(name)
         and name not in schema.roles.values()
+        and name not in schema.billing.hindsight_columns
         and name not in OUTCOMES  # as in the table that prepare wrote
         and schema.changes_over_time(source, name)
     ]

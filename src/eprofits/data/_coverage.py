@@ -81,10 +81,34 @@ def last_usual_day(days: np.ndarray, counts: np.ndarray, until: int) -> int:
     return latest if latest == -NEVER else last_full_day(days, counts, latest, 0.1)
 
 
+def last_usual_date(days: pl.Series, until: int) -> int | None:
+    """The same, from each record's day."""
+    counts = days.alias("day").value_counts().sort("day")
+    last_day = last_usual_day(counts["day"].to_numpy(), counts["count"].to_numpy(), until)
+    return None if last_day == -NEVER else last_day
+
+
+def warn_of_assumed_day(as_of: int) -> None:
+    diagnostics.warn(
+        "assumed-as-of",
+        f"The file is assumed to have been exported on {date_of(as_of)}, the last day with a "
+        "normal number of records. That day decides who counts as a current customer, and when "
+        "the forecast starts.",
+        SET_AS_OF,
+    )
+
+
 def find_export_day(
-    subscriptions: pl.DataFrame, end_header: str, given: int | None, last_event: int | None
+    subscriptions: pl.DataFrame,
+    end_header: str,
+    given: int | None,
+    last_event: int | None,
+    last_entry: int | None = None,
 ) -> tuple[pl.DataFrame, int]:
-    """Return the subscriptions, with ``NEVER`` for an end that stands for none, and the day."""
+    """Return the subscriptions, with ``NEVER`` for an end that stands for none, and the day.
+
+    ``last_entry`` is the last day of whatever else the export records, such as a renewal.
+    """
     until = today() if given is None else given
     stamp = _stamped_end(subscriptions, until)
     if stamp is not None:
@@ -101,13 +125,8 @@ def find_export_day(
     if as_of is None:
         as_of = _last_day_of_records(subscriptions, end_header, until, last_event)
     if given is None:
-        diagnostics.warn(
-            "assumed-as-of",
-            f"The file is assumed to have been exported on {date_of(as_of)}, the last day with a "
-            "normal number of records. That day decides who counts as a current customer, and when "
-            "the forecast starts.",
-            SET_AS_OF,
-        )
+        as_of = max(as_of, last_entry or as_of)
+        warn_of_assumed_day(as_of)
     ending_later = int(subscriptions["end"].is_between(as_of + 1, NEVER - 1).sum())
     if ending_later:
         diagnostics.warn(
@@ -144,7 +163,7 @@ def _stamped_end(subscriptions: pl.DataFrame, until: int) -> int | None:
 def _last_day_of_records(
     subscriptions: pl.DataFrame, end_header: str, until: int, last_event: int | None
 ) -> int:
-    start_days, starts = np.unique(subscriptions["start"].to_numpy(), return_counts=True)
+    start_days, starts = np.unique(subscriptions["start"].drop_nulls(), return_counts=True)
     end_days, ends = np.unique(subscriptions["end"].to_numpy(), return_counts=True)
     last_start = last_usual_day(start_days, starts, until)
     last_end = last_usual_day(end_days, ends, until)

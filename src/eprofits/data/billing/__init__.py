@@ -1,0 +1,1 @@
+"""Every shape of billing data, turned into paid periods."""

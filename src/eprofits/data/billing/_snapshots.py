@@ -1,0 +1,37 @@
+"""What the statuses and flags of snapshots say: who is only trying, and who has paused."""
+
+import polars as pl
+
+from eprofits.data.billing._cells import status_of_rows
+from eprofits.data.billing._periods import FACTS, Reading, State, state, with_absent_columns
+from eprofits.data.billing._statuses import ENDED, Status, has_status
+
+_STATUS = pl.col("status")
+_STATES = {
+    Status.PAST_DUE: State.PAST_DUE,
+    Status.NOTICE: State.NOTICE,
+    Status.PAUSED: State.PAUSED,
+}
+
+
+def paying_snapshots(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, list[int]]:
+    """Return the rows of paying customers with their ``FACTS``, and who is on trial in the last."""
+    names = [*rows.columns, *(name for name in FACTS if name not in rows.columns)]
+    rows = with_absent_columns(rows).with_columns(status=status_of_rows(reading.billing.shape))
+    is_trial = has_status(Status.TRIAL)
+    on_trial = rows.filter(is_trial, pl.col("date") == pl.col("date").max())["customer"]
+    rows = reading.leave_out(rows, is_trial, "they are trials")
+    never_paid = "they are sign-ups or plans that were never paid for"
+    rows = reading.leave_out(rows, has_status(Status.NEVER_PAID), never_paid)
+    if "label" not in reading.roles:  # which is otherwise judged for hindsight first
+        is_gone = _STATUS.is_in(ENDED) & ("status" in reading.billing.columns)
+        rows = reading.leave_out(rows, is_gone, "they are of customers who had left")
+
+    states = [pl.when(has_status(status)).then(state(to)) for status, to in _STATES.items()]
+    rows = rows.with_columns(
+        revenue=pl.when(has_status(Status.PAUSED)).then(0.0).otherwise("revenue"),
+        state=pl.coalesce(*states, state(State.PAYING)),
+        renewal=pl.lit(None, pl.Int32),
+        leaves=pl.lit(None, pl.Int32),
+    )
+    return rows.select(names), on_trial.unique().to_list()
