@@ -137,5 +137,5 @@ def test_ravenstack_as_a_history_has_no_signal(command):
     assert "no better than chance" in found["verdict"]
     assert found["roles"]["id"] == "subscription_id"
     planned = json.loads(command("plan", "run", path, "--out", "list.csv", "--json")[1])
-    assert planned["customers"] == 4514
+    assert planned["customers"] == 3814  # of 4,514 that run, 700 are trials
     assert "Do not count on this forecast." in planned["verdict"]

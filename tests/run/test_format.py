@@ -12,7 +12,7 @@ import pytest
 from eprofits import BetaGeometric, Economics, KaplanMeier, Offer, Weibull, evaluate, plan
 from eprofits.economics._covariate_retention import ByLevel, Cox
 from eprofits.economics._economics import unit_economics
-from eprofits.run import _folder, _format
+from eprofits.run import _folder, _format, _stored_schema
 from eprofits.run._migrations import FORMAT_VERSION
 from eprofits.run._storage import load_run, run_writers
 from eprofits.run._stored_retention import read_retention, write_retention
@@ -28,8 +28,9 @@ KEYS = {
     "StoredEventSchema": "name id date date_order amounts kinds monthly lag",
     "StoredHistorySchema": (
         "roles horizon grace revenue_unit tenure_unit date_order labels changing events "
-        "derived first_snapshot"
+        "derived first_snapshot billing"
     ),
+    "StoredBilling": "system shape columns statuses minor_units decimals exchange_rates",
     "StoredValueScale": "factor column",
     "StoredOffer": "name cost offer_rate contact_cost accept_rate capacity only_stated_costs",
     "StoredLimits": "budget budget_on offers",
@@ -41,7 +42,7 @@ KEYS = {
     "StoredEnsemble": "columns levels library members refit fault",
     "StoredSettings": (
         "roles labels dates window economics value_scale limits currency score score_scales "
-        "model versions provenance uniform_columns unstated_terms"
+        "model versions provenance uniform_columns unstated_terms joined"
     ),
     "StoredSeasons": "first past noise",
     "StoredCurves": "model features seasons absorbed",
@@ -76,7 +77,7 @@ def test_the_stored_keys_are_those_of_this_version():
     assert FORMAT_VERSION == PINNED_VERSION
     declared = {
         name: set(stored.__annotations__)
-        for name, stored in vars(_format).items()
+        for name, stored in (vars(_format) | vars(_stored_schema)).items()
         if is_typeddict(stored)
     }
     assert declared == {name: set(keys.split()) for name, keys in KEYS.items()}

@@ -56,7 +56,7 @@ def test_revenue_that_a_join_repeated_is_not_added_up(subscriptions, snapshots):
         ("unusable-rows", pl.when(ROW % 5 > 0).then("start_date")),
         ("inconsistent-dates", (ROW % 2 == 0).alias("churned")),
         ("ended-without-churn", (ROW % 16 == 0).alias("churned")),
-        ("unknown-statuses", status(sometimes("trialing", "active")).alias("status")),
+        ("unknown-statuses", status(sometimes("limbo", "active")).alias("status")),
     ],
 )
 def test_a_fault_in_many_rows_is_refused(subscriptions, code, column):

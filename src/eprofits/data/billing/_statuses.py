@@ -28,6 +28,7 @@ RUNNING = [Status.PAYING.value, Status.PAST_DUE.value]
 ENDED = [Status.GONE.value, Status.UNPAID.value, Status.LAPSED.value]
 NOT_PAYING = [Status.TRIAL.value, Status.NEVER_PAID.value]
 
+_REPLACED = ("upgraded", "downgraded", "replaced", "superseded")  # by a row that follows
 _OF_SUBSCRIPTIONS = {
     Status.PAYING: {*STAYED_WORDS, "renewed", "running", "live", "paid", "paying", "subscribed"},
     Status.PAST_DUE: {"past due", "overdue", "dunning", "in dunning", "delinquent"},
@@ -41,7 +42,15 @@ _OF_SUBSCRIPTIONS = {
         "notice given",
     },
     Status.PAUSED: {"paused", "pause", "on hold", "frozen"},
-    Status.GONE: {*LEFT_WORDS, "ended", "closed", "inactive", "deleted", "unsubscribed"},
+    Status.GONE: {
+        *LEFT_WORDS,
+        *_REPLACED,
+        "ended",
+        "closed",
+        "inactive",
+        "deleted",
+        "unsubscribed",
+    },
     Status.UNPAID: {"unpaid"},
     Status.LAPSED: {"expired"},
     Status.TRIAL: {"trial", "trialing", "trialling", "in trial", "on trial", "free trial"},

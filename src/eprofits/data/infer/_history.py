@@ -227,7 +227,7 @@ def _bookkeeping_columns(
             if values.dtype.is_numeric() and holds_unix_times(values):
                 reasons[values.name] = "it holds dates"
     for name, term in schema.billing.hindsight_columns.items():
-        reasons[name] = f"it is read as the billing term {term!r}"
+        reasons[name] = "it is an id" if term == "subscription" else f"it is read as {term!r}"
     for first_item in (schema.money_header, schema.billing.columns.get("quantity")):
         reasons |= dict.fromkeys(further_items(source.columns, first_item), "it is in the revenue")
     needed = [*kept, *schema.roles.values()]
