@@ -1,7 +1,7 @@
 """What a billing export's amounts are: their unit, their period, and what is already in them."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import narwhals as nw
@@ -53,8 +53,8 @@ class _Amounts:
 
         A business has few prices, and taking out what is really there leaves just those.
         """
-        before = self.values.round(2).n_unique()
-        after = undone.filter(undone.is_finite()).round(1).n_unique()
+        before = self.values.round(1).n_unique()
+        after = undone.round(1).n_unique()
         if after < 0.75 * before:
             return True
         return False if before < 0.75 * after else None
@@ -189,22 +189,26 @@ def _settle_discounts(
         discount = amounts.column(name, empty=0).abs()
         if term == "discount_percent" and _are_shares(discount):
             term = "discount_share"
-        undo: dict[str, Callable[[pl.Series], pl.Series]] = {
-            "discount_percent": lambda off: amounts.values / (1 - off / 100),
-            "discount_share": lambda off: amounts.values / (1 - off),
-            "discount_amount": lambda off: amounts.values + off,
-        }
-        is_deducted = amounts.includes(undo[term](discount))
-        if is_deducted is None and (discount > 0).any() and amounts.header_has(_A_TOTAL):
+        before = _before_discount(amounts.values, term, discount)
+        # After a discount of 100%, no amount would be left.
+        is_deducted = amounts.includes(before) if before.is_finite().all() else False
+        discounted = int((discount > 0).sum())
+        if is_deducted is False or (is_deducted is None and not amounts.header_has(_A_TOTAL)):
+            terms[term] = name
+        elif is_deducted is None and discounted:
             diagnostics.ask(
                 "discount-may-be-deducted",
-                f"{name!r} gives a discount in {counted(int((discount > 0).sum()), 'row')}, and "
+                f"{name!r} gives a discount in {counted(discounted, 'row')}, and "
                 f"{amounts.header!r} may be the amount before it or after it.",
                 f"To deduct it, give {f'{term}={name}'!r} in `billing=`. If it is already "
                 f"deducted, give '{term}='.",
             )
-        elif not is_deducted and not (is_deducted is None and amounts.header_has(_A_TOTAL)):
-            terms[term] = name
+
+
+def _before_discount(amounts: pl.Series, term: str, discount: pl.Series) -> pl.Series:
+    if term == "discount_amount":
+        return amounts + discount
+    return amounts / (1 - discount / (100 if term == "discount_percent" else 1))
 
 
 def _are_shares(discount: pl.Series) -> bool:

@@ -13,19 +13,20 @@ from eprofits._text import fold, listing, words
 from eprofits.data._headers import (
     AMOUNTS,
     ambiguous_role,
+    header_words,
     looks_like_account,
     looks_like_id,
     resolve_column,
     role_candidates,
 )
 from eprofits.data._identifiers import LEAST_DISTINCT, id_columns_by_values
-from eprofits.data._labels import Labels, value_counts
+from eprofits.data._labels import LEFT_WORDS, NO, STAYED_WORDS, YES, Labels, value_counts
 from eprofits.data._schema import Schema
 from eprofits.data._tenure import LEFT, TENURE
 from eprofits.diagnostics import InputError, UnnamedRoles
 from eprofits.economics._economics import Economics, check_settings, with_context
 from eprofits.economics._horizon import Horizon
-from eprofits.io._dates import holds_dates
+from eprofits.io._dates import holds_dates, holds_unix_times
 from eprofits.settings._economics import BOUNDS
 from eprofits.settings._groups import Columns
 
@@ -52,6 +53,11 @@ _SUGGESTIVE = {
     "start": "start|join|sign|creat|issue|from|since",
     "end": "end|cancel|term|until",
 }
+# Words of a billing system's other fields, which only resemble a role.
+_MISLEADING = (
+    r"\b(?:percent\w*|pct|rate|count|quantity|tax|discount|application|trial|period|due|total"
+    r"|renew\w*|livemode|enabled|last|next)\b|^cancels? at$"
+)
 
 
 def copy_economics(settings: Columns) -> Economics:
@@ -246,11 +252,10 @@ def unnamed_roles(
 ) -> UnnamedRoles:
     """The error for all the roles that need naming, with settings that would do, if any would."""
     sentences = list(introduction)
-    example = {}
+    example: dict[str, str] = {}
     for role, names in ambiguous.items():
         ambiguity = ambiguous_role(role, names)
         sentences += [ambiguity.message, *ambiguity.hints]
-        example[role] = names[0]
     for role in missing:
         fitting = [values for values in unused if _could_be(role, values)]
         sentences.append(f"No column has a usual header for the {_MEANINGS[role]}.")
@@ -264,7 +269,8 @@ def unnamed_roles(
         available = [values for values in fitting if values.name not in example.values()]
         if available:
             example |= _example_settings(role, available)
-    is_whole = all(role in example for role in missing) and (len(unused) > 0 or not missing)
+    # Between several usual headers, any choice would be a guess.
+    is_whole = all(role in example for role in missing) and len(unused) > 0 and not ambiguous
     return UnnamedRoles(sentences[0], example if is_whole else {}, hint=tuple(sentences[1:]))
 
 
@@ -272,28 +278,40 @@ def _could_be(role: str, values: pl.Series) -> bool:
     if role == "label":
         return values.is_empty() or 2 <= values.drop_nulls().n_unique() <= 5
     if role in ("start", "end"):
-        return values.is_empty() or holds_dates(values)
+        return values.is_empty() or holds_dates(values) or holds_unix_times(values)
     is_amount = values.dtype.is_numeric() and not looks_like_id(values.name)
     return is_amount and (role == "revenue" or not (values < 0).any())
 
 
 def _example_settings(role: str, columns: list[pl.Series]) -> dict[str, str]:
-    """Name the likeliest of these columns for the role."""
-    if role == "label":  # exports put it last
-        label = min(reversed(columns), key=lambda values: values.drop_nulls().n_unique())
-        counts = value_counts(label)
-        if not counts:
-            return {"label": label.name}
-        return {"label": label.name, "churned": str(min(counts, key=counts.__getitem__))}
+    """Name one of these columns for the role, but only if no other is nearly as likely."""
+    if role == "label":
+        labels = [values for values in columns if _looks_like_label(values)]
+        if len(labels) != 1:
+            return {}
+        counts = value_counts(labels[0])
+        return {"label": labels[0].name, "churned": str(min(counts, key=counts.__getitem__))}
 
-    def merit(values: pl.Series) -> tuple[bool, ...]:
-        is_suggestive = bool(re.search(_SUGGESTIVE[role], words(values.name)))
-        type_fits = values.dtype.is_integer() == (role == "tenure")
-        is_serial = values.dtype.is_integer() and values.n_unique() == len(values)
-        levels = values.n_unique()
-        return levels > 2, not is_serial, type_fits, is_suggestive, levels > 12
+    likely = [values for values in columns if not re.search(_MISLEADING, header_words(values.name))]
+    if role in AMOUNTS:
+        likely = [values for values in likely if _looks_like_amount(values)]
+    suggestive = [values for values in likely if re.search(_SUGGESTIVE[role], words(values.name))]
+    if not suggestive and role in AMOUNTS:  # under foreign headers, only their types tell
+        suggestive = [
+            values for values in likely if values.dtype.is_integer() == (role == "tenure")
+        ]
+    return {role: suggestive[0].name} if len(suggestive) == 1 else {}
 
-    return {role: max(columns, key=merit).name}
+
+def _looks_like_label(values: pl.Series) -> bool:
+    levels = set(map(fold, values.drop_nulls().unique()))
+    is_yes_or_no = len(levels) == 2 and levels <= YES | NO | LEFT_WORDS | STAYED_WORDS
+    return is_yes_or_no and not re.search(_MISLEADING, header_words(values.name))
+
+
+def _looks_like_amount(values: pl.Series) -> bool:
+    is_serial = values.dtype.is_integer() and values.n_unique() == len(values)
+    return values.n_unique() > 2 and not is_serial and not holds_unix_times(values)
 
 
 def describe_roles(schema: Schema, details: Mapping[str, str]) -> list[str]:
