@@ -12,6 +12,8 @@ from .api._learn import Learning as Learning
 from .api._learn import learn as learn
 from .api._monitor import Monitoring as Monitoring
 from .api._monitor import monitor as monitor
+from .api._overview import Overview as Overview
+from .api._overview import overview as overview
 from .api._plan import Plan as Plan
 from .api._plan import plan as plan
 from .api._prepare import Prepared as Prepared

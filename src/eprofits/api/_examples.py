@@ -13,6 +13,23 @@ _PLAN = f"""{_SCORED}{_TODAY}\
 >>> chosen = eprofits.plan(study, today, window=12, offers=voucher, max_contacts=80, control=0.2)
 """
 
+OVERVIEW = """\
+>>> import polars as pl
+>>> import eprofits
+>>> subscriptions = pl.DataFrame(
+...     {
+...         "customer_id": ["A", "B", "C"],
+...         "start_date": ["2024-01-10", "2024-02-03", "2024-03-21"],
+...         "end_date": ["2024-08-15", None, None],
+...         "monthly_revenue": [20, 30, 50],
+...     }
+... )
+>>> business = eprofits.overview(subscriptions, as_of="2024-12-31")
+>>> business.active_customers, business.mrr
+(2, 80.0)
+>>> business.customers["state"].to_list()
+['left', 'paying', 'paying']
+"""
 CHECK = """\
 >>> import eprofits
 >>> checked = eprofits.check(eprofits.simulate_customers(600))

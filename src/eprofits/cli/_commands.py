@@ -25,6 +25,7 @@ from eprofits.settings._commands import (
     CompareSettings,
     DemoSettings,
     EvaluateSettings,
+    OverviewSettings,
     PrepareSettings,
 )
 from eprofits.settings._hints import without_foreign_hints
@@ -90,6 +91,14 @@ def _as_in_demo(paragraph: "Paragraph") -> str:
     if isinstance(paragraph, Diagnostic):
         return without_foreign_hints(DemoSettings, paragraph).text
     return paragraph
+
+
+@_command("overview subscriptions.csv --join accounts.csv --segment plan --out overview.html")
+@with_flags(OverviewSettings)
+def overview(invocation: Invocation) -> None:
+    """Show the customers, the recurring revenue and its movements in a billing export."""
+    business = invocation.run(eprofits.overview)
+    _print_result(business, invocation, written={"Report": invocation.given.get("out")})
 
 
 @_command("check customers.csv --out settings.toml")

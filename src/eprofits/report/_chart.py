@@ -79,6 +79,8 @@ class Chart:
     # With "rows", each category has a horizontal bar that starts from the base.
     layout: Literal["plain", "radar", "rows"] = "plain"
     base: float = 0.0
+    stacked: bool = False  # bars stand on each other, and those below zero hang from each other
+    from_zero: bool = False  # the axis of y starts there
     series: list[Series] = field(default_factory=list)
     rows: list[tuple[str, Any, float]] = field(default_factory=list)  # series, x and y
 

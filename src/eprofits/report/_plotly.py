@@ -63,6 +63,8 @@ def _layout(chart: Chart) -> dict[str, Any]:
     else:
         horizontal = x_axis
         vertical = _axis(chart.y)
+    if chart.from_zero:
+        vertical["rangemode"] = "tozero"
     radial = {"range": [-0.2, 1.05], "showticklabels": False, "showline": False, "ticks": ""}
     return {
         "template": "none",
@@ -71,6 +73,7 @@ def _layout(chart: Chart) -> dict[str, Any]:
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
         "legend": {"orientation": "h", "x": 0, "y": 1.05, "yanchor": "bottom"},
         "showlegend": True,
+        "barmode": "relative" if chart.stacked else "group",
         "xaxis": horizontal,
         "yaxis": vertical,
         "polar": {"radialaxis": radial, "angularaxis": {"rotation": 90}},

@@ -3,6 +3,7 @@
 import io
 import math
 import warnings
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
@@ -136,9 +137,22 @@ def _set_category_ticks(axes: Any, chart: Chart, room: float) -> list[str]:
     return labels
 
 
+def _stack(
+    heights: defaultdict[tuple[float, bool], float], x: list[Any], y: list[float]
+) -> list[float]:
+    """Return where each bar begins, and add it to the ``heights`` by position and side of zero."""
+    bottoms = []
+    for position, height in zip(x, y, strict=True):
+        pile = (position, height < 0)
+        bottoms.append(heights[pile])
+        heights[pile] += height
+    return bottoms
+
+
 def _draw_plain(axes: Any, chart: Chart) -> _Margins:
     names = chart.categories
     bars = [series for series in chart.series if series.kind == "bars"]
+    heights: defaultdict[tuple[float, bool], float] = defaultdict(float)
     for place, series in enumerate(chart.series):
         x = [names.index(name) for name in series.x] if names else series.x
         if series.kind == "band" and series.limits:
@@ -147,6 +161,9 @@ def _draw_plain(axes: Any, chart: Chart) -> _Margins:
             axes.fill_between(
                 x, low, high, color=series.colour, label=str(place), step=step, linewidth=0
             )
+        elif series.kind == "bars" and chart.stacked:
+            bottoms = _stack(heights, x, series.y)
+            axes.bar(x, series.y, 0.8, bottom=bottoms, color=series.colour, label=str(place))
         elif series.kind == "bars":
             width = 0.8 / len(bars)
             centres = [position - 0.4 + width * (bars.index(series) + 0.5) for position in x]
@@ -156,6 +173,10 @@ def _draw_plain(axes: Any, chart: Chart) -> _Margins:
                 axes.vlines(centres, low, high, color=INK)
         else:
             _draw_line(axes, place, series, x, series.y)
+    if chart.stacked:  # or a bar of no height on top of the others would end the axis
+        axes.use_sticky_edges = False
+    if chart.from_zero:
+        axes.set_ylim(bottom=0)
     bottom, top = axes.get_ylim()
     if bottom < 0 < top:
         axes.axhline(0, color=GREY, linewidth=0.8, zorder=1)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from eprofits.settings._checks import among, as_names, as_switch, between
-from eprofits.settings._economics import Assumptions
+from eprofits.settings._economics import AmountColumns, Assumptions
 from eprofits.settings._groups import (
     FRAME_HELP,
     Changes,
@@ -13,11 +13,12 @@ from eprofits.settings._groups import (
     FilePath,
     Judging,
     Output,
+    Priced,
     Progress,
     Time,
     Training,
 )
-from eprofits.settings._history import Histories
+from eprofits.settings._history import Histories, TimelineOptions
 from eprofits.settings._option import FromFile, HelpSection, Reads, argument, option
 
 _FILE_HELP = "A CSV, Excel or Parquet file of customers, or a database."
@@ -65,6 +66,50 @@ class CheckSettings(Output, Time, HistorySettings):
         section=HelpSection.RUN,
         metavar="FILE",
         help="The settings file to write, as .toml.",
+        from_file=FromFile.IGNORED,
+        stored=False,
+    )
+
+
+class OverviewSettings(Output, Changes, Priced, TimelineOptions, Columns):
+    customers: Any = argument(
+        flag="file",
+        help="A billing export or a table of customers, as a CSV, Excel or Parquet file or a "
+        "database.",
+        python_help=FRAME_HELP,
+        reads=Reads.TABLES,
+        main_source=True,
+        kw_only=False,
+    )
+    segment: str | Sequence[str] = option(
+        default=(),
+        section=HelpSection.COLUMNS,
+        metavar="COL",
+        help="A column to split every figure by, also of a joined table.",
+        check=as_names,
+    )
+    economics: Any = option(
+        default=None,
+        section=HelpSection.ECONOMICS,
+        help="An :class:`Economics` that names the revenue's column or its unit, where the headers "
+        "do not tell. Its assumptions play no part.",
+        flag_group=AmountColumns,
+        stored=False,
+    )
+    accept_changes: bool = option(
+        default=False,
+        section=HelpSection.RUN,
+        help="Go on although the export looks damaged, because what it shows is real. A settings "
+        "file cannot set this.",
+        check=as_switch,
+        from_file=FromFile.IGNORED,
+        stored=False,
+    )
+    out: FilePath | None = option(
+        default=None,
+        section=HelpSection.RUN,
+        metavar="FILE",
+        help="The page to write, as .html.",
         from_file=FromFile.IGNORED,
         stored=False,
     )

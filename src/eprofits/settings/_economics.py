@@ -134,8 +134,8 @@ class Assumptions:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class EconomicsOptions(Assumptions):
-    """The assumptions, and the columns that they are applied to."""
+class AmountColumns:
+    """The columns that say what each customer pays and for how long they have."""
 
     revenue: str | None = option(
         default=None,
@@ -170,6 +170,12 @@ class EconomicsOptions(Assumptions):
         "customer's billing period. If unset, what the header says, a column such as Interval, or "
         "month.",
     )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class EconomicsOptions(AmountColumns, Assumptions):
+    """The assumptions, and the columns that they are applied to."""
+
     pos_label: object = option(
         default=None,
         section=HelpSection.COLUMNS,
