@@ -18,7 +18,6 @@ from eprofits.settings._commands import (
     PrepareSettings,
     StudySettings,
 )
-from eprofits.settings._groups import Progress
 
 _TIME_HAS_NO_EFFECT = Diagnostic(
     "unused-option", "`time=` has no effect, because a history is split by its own dates."
@@ -29,13 +28,11 @@ def read_source(settings: CheckSettings | PrepareSettings | StudySettings) -> Ta
     return open_source(settings.customers, settings).read(unused=settings.unused)
 
 
-def read_customers(settings: CheckSettings | CompareSettings, seed: int = 0) -> LabelledCustomers:
+def read_customers(
+    table: Table, settings: CheckSettings | CompareSettings, seed: int = 0
+) -> LabelledCustomers:
     """A labelled table as it stands, or a history's rows at its cut-offs."""
-    table = read_source(settings)
-    customers = replace(_read_by_shape(table, settings, seed), joined=table.joined)
-    if isinstance(settings, Progress):  # which has told of each join already
-        return customers
-    return replace(customers, choices=[*table.how_joined, *customers.choices])
+    return replace(_read_by_shape(table, settings, seed), joined=table.joined)
 
 
 def _read_by_shape(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from eprofits import diagnostics
 from eprofits._docstrings import documented
@@ -14,9 +14,10 @@ from eprofits.io._paths import is_path, local_path
 from eprofits.report import _html
 from eprofits.report._brief import Brief
 from eprofits.report._figure import Figure
-from eprofits.run._run import Run
-from eprofits.run._storage import load_run
 from eprofits.settings._groups import FilePath
+
+if TYPE_CHECKING:
+    from eprofits.run._run import Run
 
 # The parameters of every result's save method, for ``documented``.
 SAVING = """
@@ -30,11 +31,13 @@ force
 class HasRun:
     """A result that a plan can start from."""
 
-    _run: Run
+    _run: "Run"
 
 
-def run_of(source: Any) -> Run:
+def run_of(source: Any) -> "Run":
     """Return the run of a Study or a Learning, or load the one in a folder."""
+    from eprofits.run._storage import load_run  # and so the models, which an overview is spared
+
     if isinstance(source, HasRun):
         return source._run  # noqa: SLF001
     if not is_path(source):

@@ -108,7 +108,7 @@ class TableSummary(Record):
     units: dict[str, str]
     features: list[str]
     excluded: dict[str, str]
-    mean_clv: float
+    mean_clv: float | None  # unless the history is too short to learn lifetimes from
     share_at_retention_cap: float | None
 
 

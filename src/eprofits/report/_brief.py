@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from eprofits._money import Money
 from eprofits._text import months_text
@@ -10,8 +10,10 @@ from eprofits.diagnostics import Diagnostic
 from eprofits.economics._value_model import ValueModel
 from eprofits.report._tables import TextTable
 from eprofits.report._words import INTERVAL
-from eprofits.response._offer_response import KeyAssumption
 from eprofits.settings._economics import USUAL_MONTHS
+
+if TYPE_CHECKING:  # which brings the models with it
+    from eprofits.response._offer_response import KeyAssumption
 
 # A paragraph that advises an option has that advice as a hint, which the demo can leave out.
 Paragraph: TypeAlias = str | Diagnostic
@@ -83,5 +85,5 @@ def how_sure(money: Money, low: float, high: float, covers: str) -> Answer:
     )
 
 
-def most_assumed(assumption: KeyAssumption) -> Answer:
+def most_assumed(assumption: "KeyAssumption") -> Answer:
     return Answer(ASSUMED, short=assumption.name, note=assumption.note)

@@ -6,21 +6,40 @@ import polars as pl
 
 from eprofits._money import Money
 from eprofits._text import counted, months_text
+from eprofits.data._calendar import date_of
 from eprofits.data._customers import LabelledCustomers, TableSummary
 from eprofits.data.history._columns import DURATION, EVENT, LABEL
 from eprofits.data.history._prepared_table import PreparedTableSummary
 from eprofits.io._distinct_values import SHORT
 from eprofits.report._brief import Brief
+from eprofits.report._overview_page import describe_left_out, other_customers, two_numbers
 from eprofits.report._tables import COUNT, TextTable
+from eprofits.revenue._business import Business
+from eprofits.revenue._overview import left_out_rows
 
 
 def unused_columns(excluded: Mapping[str, str]) -> list[str]:
     return [f"The column {name!r} is not used: {reason}." for name, reason in excluded.items()]
 
 
-def check_brief(
-    customers: LabelledCustomers, summary: TableSummary, warnings: Sequence[str], questions: int
-) -> Brief:
+def describe_business(business: Business, is_read_otherwise: bool) -> list[str]:
+    """``is_read_otherwise`` if a model would learn from the table's label, and not its dates."""
+    as_of = None if business.past is None else str(date_of(business.past.as_of))
+    headcount = business.headcount
+    sentences = [
+        two_numbers(headcount, as_of, Money(business.currency)),
+        *other_customers(headcount),
+    ]
+    if is_read_otherwise:
+        sentences.append(
+            "Those figures come from the table's dates. A model would learn from its label, as "
+            "follows."
+        )
+    return [*sentences, *describe_left_out(left_out_rows(business))]
+
+
+def describe_training(customers: LabelledCustomers, summary: TableSummary) -> list[str]:
+    assert summary.mean_clv is not None
     worth = f"The mean lifetime value is {Money()(summary.mean_clv)}, in the currency of your data."
     if summary.share_at_retention_cap is not None:
         worth += (
@@ -28,12 +47,18 @@ def check_brief(
             f"retention cap), which lowers the value of {summary.share_at_retention_cap:.0%} of "
             "customers."
         )
-    verdict = [
+    return [
         f"{customers.headcount} ({summary.churners / summary.customers:.1%}).",
         *customers.choices,
         worth,
         *unused_columns(summary.excluded),
     ]
+
+
+def check_brief(
+    sentences: Sequence[str], tables: Sequence[TextTable], warnings: Sequence[str], questions: int
+) -> Brief:
+    verdict = list(dict.fromkeys(sentences))  # both readings tell of the rows that are left out
     if questions:
         verdict.insert(
             0,
@@ -41,17 +66,16 @@ def check_brief(
             f"{counted(questions, 'question')} open. The warnings say how to answer. Until then, "
             "what follows rests on a guess.",
         )
-    table = _columns_table(customers, set(summary.features))
     return Brief(
         subject="How the table is read",
         verdict=verdict,
-        tables=[table],
+        tables=tables,
         assumptions=[],
         warnings=warnings,
     )
 
 
-def _columns_table(customers: LabelledCustomers, features: set[str]) -> TextTable:
+def columns_table(customers: LabelledCustomers, features: set[str]) -> TextTable:
     rows = []
     for values in customers.frame:
         if values.name in customers.working_columns:

@@ -38,13 +38,13 @@ def overview_figures(overview: BusinessOverview) -> dict[str, Figure]:
         figures["churn"] = _churn_by_cause(latest)
     if whole.cohorts and len(whole.cohorts[0].customers) > 2:
         figures["cohorts"] = _cohorts(whole.cohorts, whole.months[-1].partial)
-    if whole.at_stake and whole.headcount.mrr:
+    if whole.at_stake and whole.headcount.mrr != whole.at_stake.renewal_unknown.mrr:
         figures["at_stake"] = _at_stake(whole.at_stake, money)
     columns = dict.fromkeys(segment.column for segment in overview.segments)
     for place, column in enumerate(columns, 1):
         segments = [segment for segment in overview.segments if segment.column == column]
         figures[f"segments_{place}"] = _segments(segments, money, has_revenue)
-    return figures
+    return {name: figure for name, figure in figures.items() if figure.data["series"]}
 
 
 def _note_of_last_month(months: Sequence[Month]) -> str:
@@ -107,8 +107,25 @@ def _churn_by_cause(months: Sequence[Month]) -> Figure:
     )
 
 
+def _pooled_retention(cohorts: Sequence[Cohort], unfinished: int) -> list[float]:
+    """The share still active at each age. Each step is that of the cohorts old enough to show it.
+
+    Their share as it stands would jump whenever a cohort dropped out of the pool.
+    """
+    shares = []
+    share = 1.0
+    courses = [[cohort.size, *cohort.customers] for cohort in cohorts]
+    for step in range(1, len(courses[0]) - unfinished):
+        reached = [course for course in courses if step < len(course) - unfinished]
+        before = sum(course[step - 1] for course in reached)
+        if not before:
+            break
+        share *= sum(course[step] for course in reached) / before
+        shares.append(share)
+    return shares
+
+
 def _cohorts(cohorts: Sequence[Cohort], last_month_is_partial: bool) -> Figure:
-    """Each point pools the cohorts of one year that are old enough to have reached it."""
     by_year = defaultdict(list)
     for cohort in cohorts:
         by_year[cohort.month[:4]].append(cohort)
@@ -119,14 +136,9 @@ def _cohorts(cohorts: Sequence[Cohort], last_month_is_partial: bool) -> Figure:
         from_zero=True,
     )
     for rank, year in enumerate(sorted(by_year, reverse=True)[:_MOST_YEARS]):
-        ages = range(len(by_year[year][0].customers) - unfinished)
-        shares = []
-        for age in ages:
-            reached = [old for old in by_year[year] if age < len(old.customers) - unfinished]
-            active = sum(cohort.customers[age] for cohort in reached)
-            shares.append(active / sum(cohort.size for cohort in reached))
-        if shares:
-            chart.model(rank, year, f"First paid in {year}", ages, shares)
+        shares = _pooled_retention(by_year[year], unfinished)
+        if len(shares) > 1:
+            chart.model(rank, year, f"First paid in {year}", range(len(shares)), shares)
     return chart_figure(
         chart,
         title="How long customers stay",
@@ -137,7 +149,7 @@ def _cohorts(cohorts: Sequence[Cohort], last_month_is_partial: bool) -> Figure:
 
 def _at_stake(at_stake: AtStake, money: Money) -> Figure:
     chart = Chart(Axis("state", "State"), Axis.of_money("mrr", "MRR", money), layout="rows")
-    amounts = {STAKES[key]: stake.mrr for key, stake in vars(at_stake).items()}
+    amounts = {STAKES[key]: stake.mrr for key, stake in vars(at_stake).items() if stake.mrr}
     chart.bars(BLUE, "MRR", list(amounts), amounts.values())
     return chart_figure(
         chart,

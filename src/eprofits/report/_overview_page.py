@@ -15,6 +15,7 @@ from eprofits.revenue._overview import (
     AtStake,
     BusinessOverview,
     Figures,
+    LeftOut,
     Stake,
     settled_months,
 )
@@ -65,6 +66,10 @@ def other_customers(headcount: Headcount) -> list[str]:
     return [f"Not counted as active: {joined(parts)}."] if parts else []
 
 
+def describe_left_out(left_out: Sequence[LeftOut]) -> list[str]:
+    return [f"Left out {counted(part.rows, 'row')}, because {part.reason}." for part in left_out]
+
+
 def overview_brief(
     overview: BusinessOverview,
     choices: Sequence[str],
@@ -91,9 +96,7 @@ def overview_brief(
             f"The export begins in {whole.months[0].month}. A customer who joined before then "
             "counts as new in the month in which they first appear."
         )
-    verdict += [
-        f"Left out {counted(out.rows, 'row')}, because {out.reason}." for out in overview.left_out
-    ]
+    verdict += describe_left_out(overview.left_out)
     reading = [choice for choice in choices if choice not in verdict]
     if whole.headcount.mrr is not None:
         reading += in_which_currency(money)
@@ -268,11 +271,11 @@ def _answers_of_stakes(at_stake: AtStake, money: Money) -> list[Answer]:
         if not at_stake.renewal_in_90_days.customers:
             renewing = _NOT_KNOWN
             note = unknown
-    leaving = Answer(
-        "Under notice",
-        short=f"{mrr(at_stake.notice)} of MRR",
-        note=f"The file shows {mrr(at_stake.past_due)} more as past due.",
-    )
+    past_due = "The file shows nothing as past due."
+    if at_stake.past_due.customers:
+        past_due = f"{mrr(at_stake.past_due)} of MRR is past due."
+    notice = f"{mrr(at_stake.notice)} of MRR" if at_stake.notice.customers else "None in the file"
+    leaving = Answer("Under notice", notice, past_due)
     return [Answer("Renews within 30 days", renewing, note), leaving]
 
 

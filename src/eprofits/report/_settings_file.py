@@ -15,6 +15,8 @@ from eprofits.data._tenure import LEFT
 from eprofits.data.billing._billing import Billing, Shape
 from eprofits.data.billing._table import BillingTable
 from eprofits.data.history._panel import Panel
+from eprofits.data.history._schema import HistorySchema
+from eprofits.data.infer._history import LoadedHistory
 from eprofits.io._paths import is_path
 from eprofits.io.database._sql_source import SqlSource
 from eprofits.settings._commands import CheckSettings
@@ -29,7 +31,9 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def settings_file(
-    customers: LabelledCustomers, excluded: Mapping[str, str], settings: CheckSettings
+    customers: LabelledCustomers | LoadedHistory,
+    excluded: Mapping[str, str],
+    settings: CheckSettings,
 ) -> str:
     """Return commented TOML. ``excluded`` has the reason for each column that is left out."""
     document = tomlkit.document()
@@ -46,7 +50,7 @@ def settings_file(
     if customers.schema.needs_export_day:
         document.add("as_of", _item(customers.schema.as_of, "Change it with each export."))
 
-    if isinstance(customers, Panel):
+    if isinstance(customers.schema, HistorySchema):
         _add_billing(document, customers.schema.billing, settings)
 
     _add_heading(
@@ -133,10 +137,12 @@ def _plain(setting: Any) -> Any:
     return str(setting)
 
 
-def _reading_settings(customers: LabelledCustomers, settings: CheckSettings) -> dict[str, Any]:
+def _reading_settings(
+    customers: LabelledCustomers | LoadedHistory, settings: CheckSettings
+) -> dict[str, Any]:
     """The settings that say how the table is read, with None for those that are not needed."""
-    if isinstance(customers, Panel):
-        reading = _history_settings(customers)
+    if isinstance(customers, Panel | LoadedHistory):
+        reading = _history_settings(customers.schema)
     else:
         reading = _labelled_table_settings(customers)
     reading.setdefault("churned", settings.churned)
@@ -157,8 +163,7 @@ def _reading_settings(customers: LabelledCustomers, settings: CheckSettings) -> 
     return reading
 
 
-def _history_settings(panel: Panel) -> dict[str, Any]:
-    schema = panel.schema
+def _history_settings(schema: HistorySchema) -> dict[str, Any]:
     return {
         **schema.roles,
         "horizon": schema.horizon,

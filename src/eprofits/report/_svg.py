@@ -176,7 +176,7 @@ def _draw_plain(axes: Any, chart: Chart) -> _Margins:
     if chart.stacked:  # or a bar of no height on top of the others would end the axis
         axes.use_sticky_edges = False
     if chart.from_zero:
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(bottom=-0.03 * axes.get_ylim()[1])  # which keeps the 0 off the months
     bottom, top = axes.get_ylim()
     if bottom < 0 < top:
         axes.axhline(0, color=GREY, linewidth=0.8, zorder=1)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from eprofits._money import Money
 from eprofits._records import Named, Record, plain
 from eprofits._text import percent
-from eprofits.evaluation._sensitivity import Lifetime
 from eprofits.report._words import sentence
+
+if TYPE_CHECKING:  # which brings the models with it
+    from eprofits.evaluation._sensitivity import Lifetime
 
 Form: TypeAlias = Callable[[Any], str]
 Column: TypeAlias = tuple[str, str, Form]  # a JSON key, its heading and its format
@@ -66,7 +68,7 @@ def rows_by_offer(offers: Sequence[Named[Any]], total: Record) -> list[tuple[str
     return rows
 
 
-def lifetime_tables(lifetimes: Sequence[Lifetime], money: Money) -> list[TextTable]:
+def lifetime_tables(lifetimes: Sequence["Lifetime"], money: Money) -> list[TextTable]:
     """How much lifetime value depends on the retention curve, if it comes from one."""
     if not lifetimes:
         return []
@@ -88,7 +90,7 @@ def lifetime_tables(lifetimes: Sequence[Lifetime], money: Money) -> list[TextTab
     return [table]
 
 
-def _lifetime_heading(lifetime: Lifetime) -> str:
+def _lifetime_heading(lifetime: "Lifetime") -> str:
     heading = f"{lifetime.lifetime_months} months" if lifetime.lifetime_months else "Perpetuity"
     if lifetime.discount_rate:
         heading += f", discounted at {percent(lifetime.discount_rate)} a year"

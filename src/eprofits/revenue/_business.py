@@ -246,10 +246,10 @@ def _customers_of_timeline(
     state = (
         pl.when(is_subscribed)
         .then(_STATE.cast(pl.String))
+        .when(pl.col("joined").is_not_null())  # whose trial may never have been closed
+        .then(pl.lit(LEFT))
         .when(pl.col("customer").is_in(list(timeline.on_trial)))
         .then(pl.lit(ON_TRIAL))
-        .when(pl.col("joined").is_not_null())
-        .then(pl.lit(LEFT))
         .otherwise(_STATE.cast(pl.String).fill_null(NEVER_PAID))
     )
     customers = everyone.with_columns(state=state.cast(CUSTOMER_STATE)).select(
