@@ -64,7 +64,8 @@ def read_revenue(
     columns = {"revenue": revenue, "price": price}
 
     if "interval" in cells:
-        columns["cycle"] = _stated_cycles(cells["interval"], cells.get("interval_count"))
+        cycle = _stated_cycles(cells["interval"], cells.get("interval_count"))
+        columns["cycle"] = _with_unstated_counts(cycle, amount, billing, terms)
     elif months is not None and (billing.shape.is_charges or not months_in(unit)):
         columns["cycle"] = months
     if "refund" in cells:
@@ -159,7 +160,7 @@ def _months_of_amounts(
     if unit is None:
         if billing.shape.is_charges or not {"period_start", "period_end"} <= terms.keys():
             return None
-        return _months_of_current_periods(terms["period_start"], terms["period_end"], amount)
+        return _months_by_dates(terms, amount)
 
     *counts, name = unit.split(TIMES, 1)
     fixed = months_in(name)
@@ -176,7 +177,25 @@ def _months_of_amounts(
         if len(unread):
             raise unreadable_periods(count_name, unread.drop_nulls().unique().sort().to_list())
         months = months * count.set(count < 1, None)
+    if name == billing.columns.get("interval") and not counts:
+        return _with_unstated_counts(months, amount, billing, terms)
     return months
+
+
+def _with_unstated_counts(
+    months: pl.Series, amount: pl.Series, billing: Billing, terms: Mapping[str, pl.Series]
+) -> pl.Series:
+    """Where a vendor's interval has no count, only the dates tell a quarter from a month.
+
+    In the export of an unknown system, those dates may as well be a contract's.
+    """
+    has_dates = {"period_start", "period_end"} <= terms.keys()
+    if billing.system is None or "interval_count" in billing.columns or not has_dates:
+        return months
+    price = pl.DataFrame({"amount": amount, "months": months}).to_struct()
+    count = _months_of_current_periods(terms, price) / months
+    is_whole = ((count - count.round()).abs() < 1e-6) & (count > 1)
+    return (months * count.round()).zip_with(is_whole.fill_null(False), months)
 
 
 def _stated_cycles(interval: pl.Series, count: pl.Series | None) -> pl.Series:
@@ -184,13 +203,22 @@ def _stated_cycles(interval: pl.Series, count: pl.Series | None) -> pl.Series:
     return months if count is None else months * read_numbers(count, "period").fill_null(1).clip(1)
 
 
-def _months_of_current_periods(start: pl.Series, end: pl.Series, amount: pl.Series) -> pl.Series:
-    """A period that is missing or was cut short is as long as the others at the same price."""
-    rows = pl.DataFrame({"start": start, "end": end, "amount": amount})
-    rows = rows.with_columns(months=whole_cycle(pl.col("start"), pl.col("end")))
-    usual = pl.col("months").drop_nulls().mode().min()
-    filled = pl.coalesce("months", usual.over("amount"), usual)
-    months = rows.select(filled).to_series()
+def _months_of_current_periods(terms: Mapping[str, pl.Series], price: pl.Series) -> pl.Series:
+    """A period that is missing, cut short or a trial is as long as the others at the same price."""
+    end = terms["period_end"]
+    rows = pl.DataFrame({"start": terms["period_start"], "end": end, "price": price})
+    is_trial = pl.lit(terms["trial_end"] >= end if "trial_end" in terms else False).fill_null(False)
+    rows = rows.with_columns(
+        months=pl.when(~is_trial).then(whole_cycle(pl.col("start"), pl.col("end")))
+    )
+    usual = pl.col("months").drop_nulls().mode().min().over("price")
+    return rows.select(pl.coalesce("months", usual)).to_series()
+
+
+def _months_by_dates(terms: Mapping[str, pl.Series], amount: pl.Series) -> pl.Series:
+    months = _months_of_current_periods(terms, amount)
+    if months.count():
+        months = months.fill_null(months.drop_nulls().mode().min())
     if months.has_nulls():
         raise InputError(
             "The dates of the current billing periods show no period such as a month or a year.",

@@ -138,9 +138,13 @@ def _fit_unpaid_charges(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     if rows.select(IS_PAID.all()).item():
         return rows
     paid_until = _latest_end(pl.when(IS_PAID).then(_END))
+    # A new period that starts long after a failure, and out of turn, is that of one who came back.
+    is_out_of_turn = following(_START).is_between(_START + _LONGEST_WAIT, _END - LATE)
+    is_given_up = is_out_of_turn & (following(_END) != _END)
+    unpaid_end = pl.when(is_given_up).then(_START + 1).otherwise(following(_START))
     rows = rows.with_columns(
         start=pl.when(IS_PAID).then(_START).otherwise(pl.max_horizontal(_START, paid_until)),
-        end=pl.when(IS_PAID).then(_END).otherwise(pl.min_horizontal(_END, following(_START))),
+        end=pl.when(IS_PAID).then(_END).otherwise(pl.min_horizontal(_END, unpaid_end)),
         attempted=pl.coalesce("due", _START),
     )
     return reading.leave_out(rows, ~IS_PAID & (_START >= _END), _NOT_PAID)

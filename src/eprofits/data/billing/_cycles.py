@@ -16,7 +16,8 @@ def whole_cycle(start: pl.Expr, end: pl.Expr) -> pl.Expr:
     length = end - start
     count = (length / MONTH).round()
     is_near = (length - count * MONTH).abs() <= 1.6 + 0.35 * count
-    is_february = (length == 28) & ((start + 1).cast(pl.Date).dt.month() == 2)
+    # From 31 January to 28 February, such a period starts in February or on the day before it.
+    is_february = (length == 28) & start.cast(pl.Date).dt.ordinal_day().is_between(31, 59)
     return (
         pl.when((count >= 1) & (is_near | is_february))
         .then(count)

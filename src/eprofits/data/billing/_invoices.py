@@ -8,6 +8,7 @@ from eprofits.data._calendar import NEVER
 from eprofits.data.billing._charges import IS_PAID, chain_charges, usable_charges
 from eprofits.data.billing._cycles import MONTH, whole_cycle
 from eprofits.data.billing._periods import Periods, Reading, following, previous
+from eprofits.data.billing._statuses import Status, has_status
 
 _DUNNING = 90  # days, since an invoice may have long terms
 _ROUNDING = 0.035  # the share by which a part of a period, priced by the day, may miss the price
@@ -22,7 +23,8 @@ def from_invoices(rows: pl.DataFrame, reading: Reading) -> Periods:
     rows, as_of = usable_charges(rows, reading)
     rows = _with_service_periods(rows, reading)
     rows = rows.with_columns(service_end=pl.lit(None, pl.Int32))
-    rows = rows.sort("key", "start", ~IS_PAID, "end", "row")
+    # A void invoice comes before the one that replaced it, and that one just before its prorations.
+    rows = rows.sort("key", "start", ~has_status(Status.NEVER_PAID), ~IS_PAID, "end", "row")
     if _ends_are_inclusive(rows.head(_SAMPLE)):
         rows = rows.with_columns(end=_END + 1)
     rows = _add_up_lines(rows)
@@ -77,7 +79,8 @@ def _spread_over_months(rows: pl.DataFrame) -> pl.DataFrame:
     months_a_day = pl.when(~pl.col("is_proration")).then(
         pl.col("months").fill_null(length / MONTH) / length
     )
-    months = pl.coalesce("months", months_a_day.forward_fill() * length)
+    whole_months = pl.when(~pl.col("is_proration")).then("months")
+    months = pl.coalesce(whole_months, months_a_day.forward_fill() * length)
     monthly = pl.when(pl.col("cycle").is_null()).then(_REVENUE / months).otherwise(_REVENUE)
     rows = rows.with_columns(revenue=monthly)
     if rows["is_proration"].any():
@@ -85,7 +88,7 @@ def _spread_over_months(rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(
             revenue=_REVENUE.cum_sum().over(period),
             end=pl.when(following(pl.col("is_proration"))).then(following(_START)).otherwise(_END),
-            months=pl.when(~pl.col("is_proration")).then("months"),
+            months=whole_months,
         )
         # The credit for the rest of a plan that was replaced or cancelled leaves nothing of it.
         is_credited = pl.col("is_proration") & (_REVENUE.abs() < _ROUNDING * _REVENUE.shift().abs())

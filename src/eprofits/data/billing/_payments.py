@@ -17,6 +17,9 @@ _CYCLES = {WEEK: 1, 2 * WEEK: 1, 1.0: 5, 2.0: 3, 3.0: 8, 6.0: 10, 12.0: 15, 24.0
 _OTHER_PRICE = 1.35  # the ratio from which two amounts of one customer are different prices
 _BAND = 0.15  # the width of a band of like prices, in logarithms
 _CHANCE = 0.05  # that one gap between payments shows another cycle than the customer's
+_LEAVES_AT_ONCE = 0.1  # the chance that a customer pays only once
+_SAME_PRICE = 10  # the weight of a payer of the very same amount, against one of a like amount
+_UPGRADE = 2.3  # the ratio of two prices up to which a change of plan keeps its cycle
 _LONGEST_CYCLE = 400  # days
 
 _START = pl.col("start")
@@ -80,13 +83,19 @@ def _with_rhythms(rows: pl.DataFrame, reading: Reading, as_of: int) -> pl.DataFr
     series = rows.group_by("series").agg(
         pl.col("key").first(),
         band=(_REVENUE.median().log() / _BAND).round().cast(pl.Int32),
-        price=_REVENUE.median(),
+        price=_REVENUE.quantile(0.5, "lower"),
         first=_START.min(),
+        is_single=(pl.len() == 1) & IS_PAID.all(),
         is_stated=_CYCLE.is_not_null().all(),
     )
     gap = following(_START, "series") - _START
     is_retry = ~IS_PAID & (gap <= LATE + 1)
     gaps = rows.select("series", cycle=pl.when(~is_retry).then(cycle_of_gap(gap))).drop_nulls()
+    # Someone who comes back may do so after any time, so these must be cycles that many have.
+    payers = pl.col("series").n_unique()
+    is_usual = (payers.over("cycle") > 0.03 * payers) | (_CYCLE == 12)
+    usual = gaps.unique().filter(is_usual)
+    gaps = pl.concat([gaps, _gaps_between_series(rows).join(usual, "cycle", "semi")])
     votes = gaps.group_by("series", "cycle").agg(gaps=pl.len())
     series = series.join(_likeliest_cycles(series, votes, as_of), "series", "left")
     series = _explain_single_payments(series, reading, as_of)
@@ -97,6 +106,29 @@ def _with_rhythms(rows: pl.DataFrame, reading: Reading, as_of: int) -> pl.DataFr
     return reading.leave_out(
         rows.drop("series", "rhythm"), _CYCLE.is_null(), "they are one-off fees"
     )
+
+
+def _gaps_between_series(rows: pl.DataFrame) -> pl.DataFrame:
+    """Where one price takes over from another, the gap shows the cycle of the old one.
+
+    It shows that of the new one too, unless the two are far apart.
+    """
+    series = rows.group_by("series").agg(
+        pl.col("key").first(),
+        first=_START.min(),
+        last=_START.filter(IS_PAID).max(),
+        price=_REVENUE.median(),
+    )
+    ratio = following(pl.col("price")) / pl.col("price")
+    changes = series.sort("key", "first", "series").select(
+        "series",
+        successor=pl.when(ratio.is_between(1 / _UPGRADE, _UPGRADE)).then(
+            pl.col("series").shift(-1)
+        ),
+        cycle=cycle_of_gap(following(pl.col("first")) - pl.col("last")),
+    )
+    both = [changes.select("series", "cycle"), changes.select(series="successor", cycle="cycle")]
+    return pl.concat(both).drop_nulls()
 
 
 def _likeliest_cycles(series: pl.DataFrame, votes: pl.DataFrame, as_of: int) -> pl.DataFrame:
@@ -113,9 +145,16 @@ def _likeliest_cycles(series: pl.DataFrame, votes: pl.DataFrame, as_of: int) -> 
         for step, weight in ((-1, 0.25), (0, 1.0), (1, 0.25))
     ]
     shares = pl.concat(beside).group_by("band", "cycle").agg(pl.col("payers").sum())
-    candidates = series.select("series", "band").join(shares, "band")
+    at_price = best_own.join(series, "series").group_by("price", "cycle").agg(alike=pl.len())
+    candidates = series.select("series", "band", "price", "first", "is_single").join(shares, "band")
+    candidates = candidates.join(at_price, ["price", "cycle"], "left")
+    candidates = candidates.with_columns(
+        pl.col("payers") + _SAME_PRICE * pl.col("alike").fill_null(0)
+    )
     candidates = candidates.join(votes, ["series", "cycle"], "full", coalesce=True)
     own_evidence = -math.log(_CHANCE) * pl.col("gaps").fill_null(0)
+    has_left_at_once = (pl.col("is_single") & is_overdue).fill_null(False)
+    own_evidence += math.log(_LEAVES_AT_ONCE) * has_left_at_once
     evidence = pl.col("payers").fill_null(0.25).log() + own_evidence
     ranked = candidates.sort(evidence, "cycle", descending=[True, False])
     return ranked.unique("series", keep="first").select("series", "cycle")

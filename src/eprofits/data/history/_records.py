@@ -82,7 +82,8 @@ def check_repeated_charges(records: Records) -> None:
         return
     dates = [name for name in DATE_COLUMNS.values() if name in records.frame.columns]
     charges = records.frame.filter(pl.col("revenue") > 0)
-    keys = charges.select("customer", *dates, "revenue")
+    # A charge that failed or was refunded does not repeat the one that was paid.
+    keys = charges.select("customer", *dates, "revenue", pl.col("^(status|is_refunded)$"))
     if keys.is_empty() or not keys.is_duplicated().any():
         return
     for number, name in enumerate(other_id_columns(records.source, records.id_column)):

@@ -12,11 +12,13 @@ from eprofits import diagnostics
 from eprofits._text import counted, listing, words
 from eprofits.data._amount_columns import names_a_currency, names_minor_units
 from eprofits.data._headers import role_candidates
+from eprofits.data.billing._amounts import further_items
 from eprofits.data.billing._billing import Billing, Shape
 from eprofits.data.billing._cells import by_level
 from eprofits.data.infer import _units
 from eprofits.data.infer._layout import Layout
 from eprofits.data.infer._term_headers import term_candidates
+from eprofits.diagnostics import InputError
 from eprofits.economics._economics import Economics, unit_in_force
 from eprofits.economics._time_units import TIMES, months_in_name, unit_in_header
 from eprofits.io._dates import holds_unix_times
@@ -29,6 +31,9 @@ _WITH_TAX = r"\b(?:total|gross|paid|due|incl\w*)\b"
 _WITHOUT_TAX = r"\b(?:subtotal|net|excl\w*|pre ?tax)\b"
 _DISCOUNTS = ("discount_percent", "discount_share", "discount_amount")
 _LEAST_IN_CENTS = 200  # the usual price, below which minor units would be too little to believe
+_USUAL_CENTS = [50.0, 90.0, 95.0, 99.0]  # in which a price ends
+_OF_A_LOADER = "_(?:fivetran|sdc|airbyte|dlt)_"  # a column of a warehouse's own
+_RFC_3339 = r"\dT\d\d:.*Z$"
 
 
 @dataclass(frozen=True)
@@ -89,6 +94,8 @@ def settle_money(
         _settle_discounts(amounts, terms, billing.shape, layout)
     unit = _find_unit(frame, amounts, terms, billing.shape, layout, economics)
     minor_units = _has_minor_units(amounts, frame[roles.get("start", header)], layout, is_vendors)
+    if billing.shape is Shape.INVOICES:
+        _require_one_period_a_row(frame, roles)
     return replace(billing, columns=terms, minor_units=minor_units), unit
 
 
@@ -100,10 +107,11 @@ def _has_minor_units(amounts: _Amounts, start: pl.Series, layout: Layout, is_ven
     if stated is False or values.is_empty() or (values != values.round()).any():
         return False
     usual = float(np.median(values.to_numpy()))
-    if stated and usual >= _LEAST_IN_CENTS:
-        return True
     if stated:
-        evidence = f"{layout.system} writes cents there, but its usual value is only {usual:,.0f}"
+        doubt = _doubt_of_cents(amounts, usual, start)
+        if doubt is None:
+            return True
+        evidence = f"{layout.system} writes cents there, but {doubt}"
     elif usual >= _LEAST_IN_CENTS and words(amounts.header).endswith("unit amount"):
         evidence = "Under that header some systems write cents, and others whole units"
     elif usual >= _LEAST_IN_CENTS and holds_unix_times(start) and start.name != amounts.header:
@@ -119,6 +127,38 @@ def _has_minor_units(amounts: _Amounts, start: pl.Series, layout: Layout, is_ven
     return bool(stated)
 
 
+def _doubt_of_cents(amounts: _Amounts, usual: float, start: pl.Series) -> str | None:
+    """Why someone may have turned a vendor's cents into whole units, if anything suggests it."""
+    if usual < _LEAST_IN_CENTS:
+        return f"its usual value is only {usual:,.0f}"
+    values = amounts.values
+    is_loaded = any(re.match(_OF_A_LOADER, name.lower()) for name in amounts.rows.columns)
+    has_vendors_times = holds_unix_times(start) or (
+        start.dtype == pl.String and start.head(100).str.contains(_RFC_3339).any()
+    )
+    # In cents, 4.99 has the digits of 499 in whole units, so only larger amounts can tell.
+    is_a_price = (values % 100 == 0) | ((values > 1000) & (values % 100).is_in(_USUAL_CENTS))
+    if is_loaded or has_vendors_times or (usual >= 500 and is_a_price.sum() > len(values) / 2):
+        return None
+    return "this file's dates were rewritten, and its amounts may have been too"
+
+
+def _require_one_period_a_row(frame: pl.DataFrame, roles: Mapping[str, str]) -> None:
+    """An invoice's lines, side by side, would all be spread over the days of the first."""
+    differs = pl.lit(False)
+    for first in (roles["start"], roles["end"]):
+        for name in further_items(frame.columns, first):
+            differs |= pl.col(name).cast(pl.String) != pl.col(first).cast(pl.String)
+    invoices = frame.select(differs.sum()).item()
+    if invoices:
+        raise InputError(
+            f"In {counted(invoices, 'invoice')}, the lines are for different days, as prorations "
+            "and one-off fees are. With one row for all of them, they cannot be told apart.",
+            code="lines-side-by-side",
+            hint="Export a row for each line of an invoice, or export the subscriptions.",
+        )
+
+
 def _settle_quantity(amounts: _Amounts, terms: dict[str, str], shape: Shape, is_sure: bool) -> None:
     """Keep the quantity only where the amount is the price of one unit."""
     is_unit_price = amounts.header_has(_OF_ONE_UNIT)
@@ -131,11 +171,9 @@ def _settle_quantity(amounts: _Amounts, terms: dict[str, str], shape: Shape, is_
     if amounts.header_has(_A_TOTAL) or shape is Shape.PAYMENTS:
         del terms["quantity"]
         return
-    if is_sure:
-        return
     quantity = amounts.column(name, empty=1)
     is_total = amounts.includes(amounts.values / quantity)
-    is_price = amounts.header_has(r"\bprice\b")
+    is_price = is_sure or amounts.header_has(r"\bprice\b")
     if is_price and not is_total:
         return
     del terms["quantity"]
@@ -163,6 +201,9 @@ def _includes_tax(amounts: _Amounts, name: str) -> bool:
                 if ((amounts.values + sign * tax - other).abs() < 0.011).all():
                     return is_included
     is_included_by_prices = amounts.includes(amounts.values - tax)
+    is_on_top = _is_at_round_rates(tax, amounts.values)
+    if is_included_by_prices is None and is_on_top != _is_at_round_rates(tax, amounts.values - tax):
+        return not is_on_top
     if is_included_by_prices is None:
         diagnostics.ask(
             "tax-may-be-included",
@@ -171,6 +212,13 @@ def _includes_tax(amounts: _Amounts, name: str) -> bool:
             "'tax='.",
         )
     return bool(is_included_by_prices)
+
+
+def _is_at_round_rates(tax: pl.Series, base: pl.Series) -> bool:
+    """Whether the tax is, to the cent, a whole or half percentage of the base in most rows."""
+    rate = (200 * tax / base).round() / 200
+    is_round = ((rate * base - tax).abs() <= 0.0101).filter(tax > 0)
+    return is_round.sum() > 0.9 * len(is_round)
 
 
 def _settle_discounts(
@@ -289,7 +337,9 @@ def _period_in_plans(amounts: _Amounts, terms: Mapping[str, str], shape: Shape) 
         if shape is Shape.PAYMENTS:  # which are what was charged, and never a monthly rate
             return name
         priced = pl.DataFrame({"months": months, "amount": amounts.values})
-        usual = priced.drop_nulls().group_by("months").agg(pl.col("amount").median()).sort("months")
+        # The lower prices are those that seats and currencies such as the yen distort least.
+        lower_price = pl.col("amount").quantile(0.25)
+        usual = priced.drop_nulls().group_by("months").agg(lower_price).sort("months")
         growth = float(usual["amount"][-1] / usual["amount"][0])
         span = float(usual["months"][-1] / usual["months"][0])
         if span > 1 and growth >= max(0.5 * span, 2) and not months.has_nulls():

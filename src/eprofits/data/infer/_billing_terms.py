@@ -16,6 +16,8 @@ from eprofits.settings._commands import HistorySettings
 
 _GLANCE = 20_000  # rows
 _MOST_STATUSES = 40
+# These speak of their own table's row. A deleted price, or an edited account, ends nothing.
+_OF_THE_ROW = ("version", "is_latest", "is_deleted")
 
 
 def find_terms(
@@ -31,11 +33,18 @@ def find_terms(
     }
     # A column may be a label and a status, or the id of a customer and of their subscription.
     dated = [name for role, name in roles.items() if role not in ("label", "id")]
-    terms = {term: name for term, name in terms.items() if name not in dated}
+    dates_table = layout.tables.get(roles[shape.date_roles[0]])
+
+    def is_usable(term: str, name: str) -> bool:
+        is_foreign = term in _OF_THE_ROW and layout.tables.get(name) != dates_table
+        return name not in dated and (term in layout.named or not is_foreign)
+
+    terms = {term: name for term, name in terms.items() if is_usable(term, name)}
     for term in usual_terms(shape):
         if term in layout.columns:
             continue
-        free = [name for name in frame.columns if name not in (*dated, *terms.values())]
+        usable = [name for name in frame.columns if is_usable(term, name)]
+        free = [name for name in usable if name not in terms.values()]
         while term not in terms and (names := term_candidates(term, free, shape)):
             free.remove(names[0])
             if _fits(term, frame[names[0]], shape, layout, settings):

@@ -34,7 +34,7 @@ def propose_schema(
     """Return the schema, and the economics with the source's columns and units."""
     frame = table.frame
     economics = copy_economics(settings)
-    layout = find_layout(frame, settings)
+    layout = find_layout(frame, settings, table.joined)
     schema = propose_dates(frame, settings, economics, layout, needs_revenue)
     roles = schema.roles
     _units.take_units_row(economics, roles, table.units)

@@ -14,8 +14,8 @@ from eprofits.data.billing._table import NO_SYSTEM, BillingTable, vendor_tables
 from eprofits.diagnostics import unknown
 from eprofits.settings._commands import HistorySettings
 
-_WRAPPER = "^(?:(?:data|list|0) )*(?:subscriptions? )?"  # around the fields of one subscription
-_FIRST_OF_LIST = r"(?: data)? 0\b"
+_WRAPPER = "^(?:(?:data|list|0) )*(?:subscriptions? )*"  # around the fields of one subscription
+_FIRST_OF_LIST = r"(?<=.) data\b(?: 0\b)?| 0\b"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +29,7 @@ class Layout:
     minor_units: bool | None
     minor_units_named: bool
     decimals: Mapping[str, int]
+    tables: Mapping[str, str]  # the one that each joined column came from
 
     @property
     def is_known(self) -> bool:
@@ -36,12 +37,18 @@ class Layout:
         return self.system is not None or self.shape is not None
 
 
-def find_layout(frame: pl.DataFrame, settings: HistorySettings) -> Layout:
+def find_layout(
+    frame: pl.DataFrame, settings: HistorySettings, joined: Mapping[str, Sequence[str]] = {}
+) -> Layout:
+    """``joined`` has the columns that each joined table gave."""
+    tables = {name: table for table, names in joined.items() for name in names}
     users = BillingTable.from_entries(settings.billing or {})
     vendors = _vendor_table(frame.columns, users) or BillingTable()
     columns: dict[str, str | None] = {}
     for name, headers in vendors.headers.items():
         matches = _columns_for(headers, frame.columns)
+        if name == "quantity":  # which a warehouse leaves empty beside the one of the items
+            matches += [column for column in tables if column.endswith(".quantity") and headers]
         filled = [column for column in matches if not frame[column].is_null().all()]
         if name == "end" and matches:  # where nobody has left yet, a request is still no end
             columns[name] = matches[0]
@@ -60,6 +67,7 @@ def find_layout(frame: pl.DataFrame, settings: HistorySettings) -> Layout:
         minor_units=minor_units,
         minor_units_named=users.minor_units is not None,
         decimals={**vendors.decimals, **users.decimals},
+        tables=tables,
     )
 
 
@@ -78,12 +86,19 @@ def _vendor_table(header: Sequence[str], users: BillingTable) -> BillingTable | 
 
 def _is_layout(table: BillingTable, header: Sequence[str]) -> bool:
     """Here a zone in brackets is part of the header, as it is what marks a dashboard's file."""
-    fields = {_field(words(name)) for name in header}
-    return any({_field(words(name)) for name in signs} <= fields for signs in table.recognised_by)
+    spellings = [words(name) for name in header]
+    fields = {*map(_unwrapped, spellings), *map(_field, spellings)}
+    return any(
+        {_unwrapped(words(name)) for name in signs} <= fields for signs in table.recognised_by
+    )
+
+
+def _unwrapped(spelt: str) -> str:
+    return re.sub(_WRAPPER, "", spelt)
 
 
 def _field(spelt: str) -> str:
-    return re.sub(_FIRST_OF_LIST, "", re.sub(_WRAPPER, "", spelt))
+    return re.sub(_FIRST_OF_LIST, "", _unwrapped(spelt))
 
 
 def _columns_for(headers: Iterable[str], columns: Sequence[str]) -> list[str]:
