@@ -1,6 +1,6 @@
 """Each customer's state and monthly recurring revenue (MRR) on the day of the export."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self, SupportsFloat
@@ -105,9 +105,11 @@ class Business:
         periods = timeline.paid_periods
         if not has_revenue:  # a lifetime value may stand in its place
             periods = periods.with_columns(revenue=0.0)
-        customers = _customers_of_timeline(records, timeline, periods)
-        periods = periods.filter(~_IS_FREE)
         as_of = timeline.as_of
+        customers = customers_of_periods(
+            _everyone(records, as_of), periods, as_of=as_of, on_trial=timeline.on_trial
+        )
+        periods = periods.filter(~_IS_FREE)
         shape = schema.billing.shape
         ends_month = month_of(as_of + 1) > month_of(as_of)
         past = Past(
@@ -203,15 +205,17 @@ def _first_month_with_departures(timeline: Timeline, periods: pl.DataFrame) -> i
     return None
 
 
-def _customers_of_timeline(
-    records: Records, timeline: Timeline, periods: pl.DataFrame
-) -> pl.DataFrame:
-    as_of = timeline.as_of
+def _everyone(records: Records, as_of: int) -> pl.LazyFrame:
     rows = records.frame.lazy()
     if "start" in records.frame.columns and "date" not in records.frame.columns:
         rows = rows.filter((as_of >= _START).fill_null(True))  # the others had not signed up yet
-    everyone = rows.group_by("customer").agg(pl.col("id").first(), last_row=pl.col("row").max())
+    return rows.group_by("customer").agg(pl.col("id").first(), last_row=pl.col("row").max())
 
+
+def customers_of_periods(
+    everyone: pl.LazyFrame, periods: pl.DataFrame, as_of: int, on_trial: Sequence[int]
+) -> pl.DataFrame:
+    """``everyone`` has each "customer", with their "id" and their "last_row" in the source."""
     today = (
         periods.lazy()
         .filter(as_of < _UNTIL)
@@ -248,7 +252,7 @@ def _customers_of_timeline(
         .then(_STATE.cast(pl.String))
         .when(pl.col("joined").is_not_null())  # whose trial may never have been closed
         .then(pl.lit(LEFT))
-        .when(pl.col("customer").is_in(list(timeline.on_trial)))
+        .when(pl.col("customer").is_in(list(on_trial)))
         .then(pl.lit(ON_TRIAL))
         .otherwise(_STATE.cast(pl.String).fill_null(NEVER_PAID))
     )
