@@ -12,7 +12,7 @@ from eprofits.data._calendar import NEVER, date_of, day_of, horizon_end, month_o
 from eprofits.data._customers import LabelledCustomers
 from eprofits.data._ids import ROW
 from eprofits.data.billing._billing import Shape
-from eprofits.data.billing._periods import State, following
+from eprofits.data.billing._periods import State
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._timeline import Timeline
@@ -182,6 +182,15 @@ class Business:
         )
 
 
+def last_of_each(rows: pl.DataFrame, key: str, order: Sequence[str]) -> pl.DataFrame:
+    """For each key in turn, its row that is last by these columns. Most keys have only one."""
+    rows = rows.sort(key)
+    is_last = pl.col(key).ne_missing(pl.col(key).shift(-1))
+    is_alone = is_last & pl.col(key).ne_missing(pl.col(key).shift())
+    chosen = rows.filter(~is_alone).sort(key, *order).filter(is_last)
+    return pl.concat([rows.filter(is_alone), chosen]).sort(key)
+
+
 def _year_before(day: int) -> int:
     return day_of(horizon_end(date_of(day), -12))
 
@@ -227,23 +236,24 @@ def customers_of_periods(
             leaves_on=pl.col("leaves").max(),
         )
     )
-    paid = periods.lazy().filter(~_IS_FREE)
-    # The dearest of their last periods describes a customer.
-    last = (
-        paid.filter(
-            _UNTIL.clip(None, as_of + 1) == _UNTIL.clip(None, as_of + 1).max().over("customer")
-        )
-        .sort("customer", "revenue", "start", "row")
-        .filter(following(_START, "customer").is_null())
-        .select("customer", "row", "until", cause=CAUSE_OF_END)
-    )
+    paid = periods.lazy().filter(~_IS_FREE).with_columns(_UNTIL.clip(None, as_of + 1))
     year_ago = _year_before(as_of)
-    lifetime = paid.group_by("customer").agg(
-        first_paid=_START.filter(_REVENUE > 0).min(),
-        joined=_START.min(),
-        mrr_year_ago=(_REVENUE * ((year_ago >= _START) & (year_ago < _UNTIL))).sum(),
+    lifetime = (
+        paid.with_columns(
+            first_paid=pl.when(_REVENUE > 0).then(_START),
+            mrr_year_ago=_REVENUE * ((year_ago >= _START) & (year_ago < _UNTIL)),
+        )
+        .group_by("customer")
+        .agg(pl.min("first_paid"), pl.sum("mrr_year_ago"), _UNTIL.max(), joined=_START.min())
+        .collect()
     )
-    for facts in (today, last, lifetime):
+    # The dearest of their last periods describes a customer.
+    order = ["revenue", "start", "row"]
+    latest = paid.join(lifetime.lazy(), ["customer", "until"], "semi")
+    latest = latest.select("customer", *order, "failed_payment")
+    last = last_of_each(latest.collect(), "customer", order)
+    last = last.select("customer", "row", cause=CAUSE_OF_END)
+    for facts in (today, last.lazy(), lifetime.lazy()):
         everyone = everyone.join(facts, "customer", "full", coalesce=True)
 
     is_subscribed = (~_IS_FREE).fill_null(False)

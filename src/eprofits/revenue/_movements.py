@@ -13,13 +13,15 @@ import polars as pl
 
 from eprofits._records import Record
 from eprofits.data._calendar import first_day, month_name, month_of, months
-from eprofits.data.billing._periods import previous
-from eprofits.revenue._business import CAUSE_OF_END, IS_ACTIVE, Business, Cause, Past
+from eprofits.revenue._business import CAUSE_OF_END, IS_ACTIVE, Business, Cause, Past, last_of_each
 
 _MONTH = pl.col("month")
 _CHANGE = pl.col("change")
 _UNTIL = pl.col("until")
 _MOVEMENTS = ("new", "reactivation", "expansion", "contraction", "churn")
+_MOVEMENT = pl.Enum(_MOVEMENTS)
+_KEY = pl.col("key")
+_MONTHS_IN_KEY = 2**17  # more than there are up to the year 9999
 _LARGEST_SUM = 1e18  # that a whole number of 64 bits holds, with room to spare
 
 
@@ -76,13 +78,13 @@ class Changes:
         last_month = month_of(past.as_of)
         total = max(float(past.periods["revenue"].sum()), 1)
         units_in_one = 10.0 ** min(math.floor(math.log10(_LARGEST_SUM / total)), 12)
-        periods = past.periods.lazy().with_columns(
-            first=months(pl.col("start")),
-            after=pl.when(past.as_of >= _UNTIL).then(months(_UNTIL.clip(None, past.as_of))),
+        runs_on = past.as_of < _UNTIL
+        periods = past.periods.with_columns(
+            first=_months_of(past.periods["start"]),
+            after=_months_of(past.periods["until"].clip(None, past.as_of)) + runs_on,
         )
-        periods = periods.with_columns(pl.col("after").fill_null(last_month + 1))
-        moved = _name_movements(_net_changes(periods, units_in_one)).filter(last_month >= _MONTH)
-        rows = _with_causes(moved.collect(), periods)
+        levels = _month_end_levels(periods, units_in_one)
+        rows = _with_causes(_name_movements(levels).filter(last_month >= _MONTH), periods)
 
         paying = rows.filter(_CHANGE > 0)
         first_month = (rows if paying.is_empty() else paying)["month"].to_numpy()
@@ -93,63 +95,77 @@ class Changes:
         )
 
 
-def _net_changes(periods: pl.LazyFrame, units_in_one: float) -> pl.LazyFrame:
-    """A period adds to the "first" month whose end it covers, and takes away "after" the last."""
+def _months_of(days: pl.Series) -> pl.Series:
+    """Looking a day's month up is several times quicker than working it out."""
+    if days.is_empty():
+        return days
+    earliest = days.to_numpy().min()
+    calendar = pl.select(months(pl.int_range(earliest, days.to_numpy().max() + 1))).to_series()
+    return calendar.gather(days - earliest)
+
+
+def _month_end_levels(periods: pl.DataFrame, units_in_one: float) -> pl.DataFrame:
+    """A customer's "mrr", "active" periods and all "periods", at the end of a month with a step.
+
+    A period adds to the "first" month whose end it covers, and takes away "after" the last.
+    """
     amounts = {
-        "change": (pl.col("revenue") * units_in_one).round().cast(pl.Int64),
+        "mrr": (pl.col("revenue") * units_in_one).round().cast(pl.Int64),
         "active": IS_ACTIVE.cast(pl.Int32),
-        "subscribed": pl.lit(1, pl.Int32),
+        "periods": pl.lit(1, pl.Int32),
     }
-    covering = periods.filter(pl.col("first") < pl.col("after"))
-    starts = covering.select("customer", month="first", **amounts)
-    ends = covering.select("customer", month="after", **amounts)
-    steps = pl.concat([starts, ends.with_columns(-pl.col(*amounts))])
-    net = steps.group_by("customer", "month").agg(pl.col(*amounts).sum())
-    return net.filter(pl.any_horizontal(pl.col(*amounts) != 0)).sort("customer", "month")
+    covering = periods.select("customer", "first", "after", **amounts)
+    covering = covering.filter(pl.col("first") < pl.col("after"))
+    levels = pl.col(*amounts)
+    starts = covering.select(_customer_and("first"), levels)
+    ends = covering.select(_customer_and("after"), -levels)
+    # Each customer's steps add up to nothing, so one running sum serves all.
+    steps = pl.concat([starts, ends]).sort("key").with_columns(levels.cum_sum())
+    return steps.filter(_KEY.ne_missing(_KEY.shift(-1)))
 
 
-def _name_movements(net: pl.LazyFrame) -> pl.LazyFrame:
-    # Each customer's changes add up to nothing, so one running sum serves all.
-    levels = net.with_columns(
-        mrr=_CHANGE.cum_sum(),
-        active_periods=pl.col("active").cum_sum(),
-        periods=pl.col("subscribed").cum_sum(),
-    )
+def _customer_and(month: str) -> pl.Expr:
+    """One number for both, which is much quicker to sort and to look for than two."""
+    return (pl.col("customer").cast(pl.Int64) * _MONTHS_IN_KEY + pl.col(month)).alias("key")
+
+
+def _name_movements(levels: pl.DataFrame) -> pl.DataFrame:
+    def change_in(level: pl.Expr) -> pl.Expr:
+        return level - level.shift(fill_value=0)  # the last customer's has come back to nothing
+
     mrr = pl.col("mrr")
+    rows = levels.with_columns(
+        customer=(_KEY // _MONTHS_IN_KEY).cast(pl.UInt32),
+        month=(_KEY % _MONTHS_IN_KEY).cast(pl.Int32),
+        change=change_in(mrr),
+        active=change_in((pl.col("active") > 0).cast(pl.Int8)),
+        subscribed=change_in((pl.col("periods") > 0).cast(pl.Int8)),
+    )
+    rows = rows.filter(pl.any_horizontal(pl.col("change", "active", "subscribed") != 0))
     last_to_pay = pl.when(mrr > 0).then("customer").forward_fill().shift()
     movement = (
         pl.when(pl.col("periods") == 0)
-        .then(pl.lit("churn"))
+        .then(pl.lit("churn", _MOVEMENT))
         .when(_CHANGE <= 0)
-        .then(pl.lit("contraction"))
+        .then(pl.lit("contraction", _MOVEMENT))
         .when(mrr > _CHANGE)
-        .then(pl.lit("expansion"))
+        .then(pl.lit("expansion", _MOVEMENT))
         .when(last_to_pay == pl.col("customer"))
-        .then(pl.lit("reactivation"))
-        .otherwise(pl.lit("new"))
+        .then(pl.lit("reactivation", _MOVEMENT))
+        .otherwise(pl.lit("new", _MOVEMENT))
     )
-
-    def change_in_having(periods: str) -> pl.Expr:
-        has_any = (pl.col(periods) > 0).cast(pl.Int8)
-        return has_any - previous(has_any, "customer").fill_null(0)
-
-    return levels.select(
-        "customer",
-        "month",
-        "change",
-        active=change_in_having("active_periods"),
-        subscribed=change_in_having("periods"),
-        movement=movement.cast(pl.Enum(_MOVEMENTS)),
-    )
+    return rows.with_columns(movement=movement).drop("mrr", "periods")
 
 
-def _with_causes(rows: pl.DataFrame, periods: pl.LazyFrame) -> pl.DataFrame:
+def _with_causes(rows: pl.DataFrame, periods: pl.DataFrame) -> pl.DataFrame:
     """The cause is that of the last period to end in the month, and of several the dearest's."""
-    keys = ["customer", "month"]
-    lost = rows.lazy().filter(pl.col("movement") == "churn")
-    ended = periods.rename({"after": "month"}).join(lost, keys, "semi")
-    last = ended.sort("until", "revenue", "start", "row").unique(keys, keep="last")
-    return rows.join(last.select(*keys, cause=CAUSE_OF_END).collect(), keys, "left")
+    is_churn = pl.col("movement") == "churn"
+    lost = rows.filter(is_churn)
+    order = ["until", "revenue", "start", "row"]
+    ended = periods.select(_customer_and("after"), *order, "failed_payment")
+    ended = ended.filter(_KEY.is_in(lost["key"].implode()))
+    causes = last_of_each(ended, "key", order).select(cause=CAUSE_OF_END)
+    return pl.concat([rows.filter(~is_churn), lost.hstack(causes)], how="diagonal").drop("key")
 
 
 def monthly_movements(business: Business, changes: Changes) -> Iterator[Month]:
@@ -159,9 +175,10 @@ def monthly_movements(business: Business, changes: Changes) -> Iterator[Month]:
     for cause in Cause:
         is_cause = pl.col("cause") == cause.value
         sums[f"{cause} mrr"] = _CHANGE.filter(is_cause).sum()
-        sums[f"{cause} customers"] = is_cause.sum()
+        sums[f"{cause} customers"] = pl.col("rows").filter(is_cause).sum()
     levels = pl.col("change", "active", "subscribed")
-    totals = changes.rows.group_by("month").agg(levels.sum(), **sums)
+    kinds = changes.rows.group_by("month", "movement", "cause").agg(levels.sum(), rows=pl.len())
+    totals = kinds.group_by("month").agg(levels.sum(), **sums)
     first_month = totals["month"].to_numpy().min(initial=changes.months.start)
     grid = pl.select(month=pl.int_range(first_month, changes.months.stop, dtype=pl.Int32))
     totals = grid.join(totals, "month", "left", maintain_order="left").fill_null(0)
@@ -209,8 +226,9 @@ def cohorts(business: Business, changes: Changes) -> Iterator[Cohort]:
     members = business.customers.select("customer", "cohort").drop_nulls()
     sizes = members.group_by("cohort").len().sort("cohort")
     # A customer may have been on a coupon of 100% before they first paid.
-    rows = changes.rows.join(members, "customer").with_columns(_MONTH.clip(pl.col("cohort")))
     levels = pl.col("change", "active")
+    rows = changes.rows.select("customer", "month", levels).join(members, "customer")
+    rows = rows.with_columns(_MONTH.clip(pl.col("cohort")))
     totals = rows.group_by("cohort", "month").agg(levels.sum())
     grid = sizes.with_columns(month=pl.int_ranges("cohort", changes.months.stop, dtype=pl.Int32))
     totals = grid.explode("month").join(totals, ["cohort", "month"], "left", maintain_order="left")

@@ -59,7 +59,7 @@ from eprofits.settings._groups import Columns
 
 
 def read_labelled_table(
-    table: Table, settings: Columns, scores: Sequence[str] = ()
+    table: Table, settings: Columns, scores: Sequence[str] = (), needs_tenure: bool = True
 ) -> LabelledCustomers:
     """``scores`` are columns that are never guessed to have another role."""
     with (
@@ -67,7 +67,7 @@ def read_labelled_table(
         diagnostics.capture() as warnings,
     ):
         diagnostics.emit(*table.warnings)
-        schema, economics = _propose_roles(table.frame, settings, scores)
+        schema, economics = _propose_roles(table.frame, settings, scores, needs_tenure)
         _units.take_units_row(economics, schema.roles, table.units)
         revenue_unit_was_stated = bool(economics.revenue_unit)
         time = schema.roles.get("time")
@@ -77,7 +77,7 @@ def read_labelled_table(
         cells = nw.from_native(truncate_timestamps(frame, but=time))
         _data_checks.check_repeated_ids(cells, schema.roles)
         schema = _with_accounts_kept_together(schema, frame)
-        reading = _read(cells, schema, economics, settings, scores, other_dates)
+        reading = _read(cells, schema, economics, settings, scores, other_dates, needs_tenure)
 
         is_usable = marks(reading.frame.to_native(), reading.is_usable)
         usable_rows = reading.frame.to_native().filter(is_usable)
@@ -120,11 +120,11 @@ def read_lazy_table(frame: Any, settings: Columns, scores: Sequence[str]) -> Laz
 
 
 def _propose_roles(
-    frame: pl.DataFrame, settings: Columns, scores: Sequence[str]
+    frame: pl.DataFrame, settings: Columns, scores: Sequence[str], needs_tenure: bool = True
 ) -> tuple[TableSchema, Economics]:
     """The economics are a copy, which the later steps fill in."""
     economics = copy_economics(settings)
-    roles = table_roles(frame, settings, economics, scores)
+    roles = table_roles(frame, settings, economics, scores, needs_tenure)
     # The others are filled in once the table has been checked.
     named = {role: roles[role] for role in AMOUNTS if getattr(economics, role) is not None}
     set_amount_columns(economics, named)
@@ -181,6 +181,7 @@ def _read(
     settings: Columns,
     scores: Sequence[str],
     other_dates: Sequence[str] = (),
+    needs_tenure: bool = True,
 ) -> _Reading:
     """Read the table by its roles, and complete the schema with its values and units."""
     roles = dict(schema.roles)
@@ -200,7 +201,9 @@ def _read(
     number_columns = {roles[role]: role for role in AMOUNTS if role in roles}
     number_columns |= unit_economics(economics).numbers | dict.fromkeys(scores, "score")
     frame = with_numbers(labelled.frame, number_columns, settings.decimal)
-    if _has_gaps_in_optional_tenure(frame, roles, economics):
+    # Tenure only draws the retention curve when lifetime values come ready.
+    can_do_without_tenure = "clv" in roles or not needs_tenure
+    if can_do_without_tenure and _has_gaps_in_optional_tenure(frame, roles, economics):
         del roles["tenure"]
 
     amounts = [roles[role] for role in AMOUNTS if role in roles]
@@ -282,9 +285,8 @@ def _warn_of_label_from_dates(end: str) -> None:
 
 
 def _has_gaps_in_optional_tenure(frame: Any, roles: dict[str, str], economics: Economics) -> bool:
-    """Tenure only draws the retention curve when lifetime values come ready."""
     was_asked_for = bool(economics.tenure) or "start" in roles
-    if "clv" not in roles or "tenure" not in roles or was_asked_for:
+    if "tenure" not in roles or was_asked_for:
         return False
     return bool(totals(frame, {"gaps": count(~filled(frame, roles["tenure"]))})["gaps"])
 

@@ -124,7 +124,11 @@ def require_distinct_columns(roles: Mapping[str, str]) -> None:
 
 
 def table_roles(
-    frame: pl.DataFrame, settings: Columns, economics: Economics, scores: Sequence[str]
+    frame: pl.DataFrame,
+    settings: Columns,
+    economics: Economics,
+    scores: Sequence[str],
+    needs_tenure: bool = True,
 ) -> dict[str, str]:
     """The ``scores`` get no role. The frame may have no rows, but only its types."""
     names = named_columns(_IN_SETTINGS, settings, economics)
@@ -145,6 +149,7 @@ def table_roles(
         has_as_of=settings.as_of is not None,
         has_revenue_unit=economics.revenue_unit is not None,
         has_window=bool(settings.window),
+        needs_tenure=needs_tenure,
     )
     if roles["label"] == LEFT and settings.churned is not None:
         raise InputError(
@@ -166,6 +171,7 @@ def _find_roles(
     has_as_of: bool,
     has_revenue_unit: bool,
     has_window: bool,
+    needs_tenure: bool,
 ) -> dict[str, str]:
     """Add the roles that the user left unnamed. With a window, no date of leaving is needed."""
     require_distinct_columns(named)
@@ -198,7 +204,7 @@ def _find_roles(
         is_dated = is_dated or all(role_candidates(role, free) for role in ("start", "end"))
 
     needed = ["label"] if "clv" in roles else ["label", "revenue"]
-    if is_dated or not (find("tenure") or "clv" in roles):
+    if is_dated or not (find("tenure") or "clv" in roles or not needs_tenure):
         if find("start") or is_dated:
             needed += ["start"] if has_window else ["start", "end"]
         else:
