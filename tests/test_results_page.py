@@ -8,18 +8,21 @@ import json
 import re
 from collections import defaultdict
 
+import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 import eprofits
+from eprofits.datasets._simulated_business import World, simulate_business
 from recorded.recorder import play
 from recorded.scenarios import SCENARIOS
 from shared import ROOT
 
 PAGE = (ROOT / "docs" / "reference" / "results.md").read_text(encoding="utf-8")
 COMMANDS = ["check", "prepare", "compare", "plan", "audit", "campaigns", "monitor", "learn"]
+COMMANDS += ["overview"]
 JOBS = ["table", "ledger", "scores", "snapshots"]  # which together give every key
 # The keys within these are the user's names, or those of options.
 BY_NAME = {"excluded", "roles", "segments", "profit_by_model"}
@@ -92,6 +95,14 @@ def unrecorded_results(scored):
     monitoring = eprofits.monitor(run, shuffled, accept_changes=True).to_dict()
     assert monitoring["misses"]
     yield "monitor", monitoring
+
+    subscriptions = simulate_business(100, World(months=6)).subscriptions
+    with_trial = subscriptions.with_columns(is_trial=pl.int_range(pl.len()) == 0)
+    overview = eprofits.overview(with_trial, segment="plan").to_dict()
+    assert overview["left_out"]
+    (segment, *_) = overview["segments"]
+    assert segment.keys() - overview.keys() == {"column", "value"}
+    yield "overview", overview | {"segments": []}
 
 
 @pytest.fixture(scope="module")
