@@ -1,6 +1,6 @@
 """Read any table of customers as a business, for ``overview`` and for the start of ``check``."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -30,10 +30,15 @@ class BusinessReading:
     faults: Sequence[Diagnostic] = ()  # for which today's customers would be wrong
 
 
-def read_business(table: Table, settings: HistorySettings) -> BusinessReading:
-    """Dates say more than a label does, so a table with both is read by its dates if it can be."""
+def read_business(
+    table: Table, settings: HistorySettings, later_parts: Iterable[Table] = ()
+) -> BusinessReading:
+    """Dates say more than a label does, so a table with both is read by its dates if it can be.
+
+    Only a history has ``later_parts``, with the rows of other customers.
+    """
     if is_history(table.frame, settings):
-        return _read_dates(table, settings)
+        return _read_dates(table, settings, later_parts)
     why_no_months = "The table says who has left, but has no dates of joining and leaving."
     if settings.window is not None:
         why_no_months = "The table's label covers one window of time."
@@ -64,8 +69,12 @@ def _read_any_dates(table: Table, settings: HistorySettings) -> BusinessReading 
     return None
 
 
-def _read_dates(table: Table, settings: HistorySettings) -> BusinessReading:
-    schema, records, timeline = read_timeline(table, settings, needs_revenue=False)
+def _read_dates(
+    table: Table, settings: HistorySettings, later_parts: Iterable[Table] = ()
+) -> BusinessReading:
+    schema, records, timeline = read_timeline(
+        table, settings, needs_revenue=False, later_parts=later_parts
+    )
     if "revenue" not in schema.roles and "clv" not in schema.roles:
         _ask_for_revenue(table.frame, schema, settings)
     shape = schema.billing.shape.replace("-", " ")

@@ -15,6 +15,7 @@ from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import PageResult, check_page_output
 from eprofits.data._export_changes import refuse_changes
 from eprofits.data._headers import resolve_column
+from eprofits.data.infer._customer_parts import read_by_customer
 from eprofits.data.joins._joined_source import open_source
 from eprofits.report import _html
 from eprofits.report._figure import Figure
@@ -81,9 +82,11 @@ def overview(settings: OverviewSettings) -> Overview:
         check_page_output(Overview, guard, settings.out, settings.force)
 
     unused = [name for name in settings.unused if name not in settings.segment]
-    table = open_source(settings.customers, settings).read(unused=unused)
+    reading_settings = _reading_settings(settings)
+    source = open_source(settings.customers, settings)
+    table, later_parts = read_by_customer(source, reading_settings, unused)
     segments = [resolve_column(name, table.frame.columns) for name in settings.segment]
-    reading = read_business(table, _reading_settings(settings))
+    reading = read_business(table, reading_settings, later_parts)
     refuse_changes(reading.faults, settings.accept_changes)
     business = replace(reading.business, currency=settings.currency or reading.business.currency)
     summary = summarise_business(business, list(dict.fromkeys(segments)))

@@ -163,10 +163,14 @@ def id_columns(frame: pl.DataFrame) -> list[str]:
         others = [name for name in frame.columns if name not in names]
         names += id_columns_by_values(frame, others)
 
-    def rank(name: str) -> tuple[bool, bool, int]:
+    def kind(name: str) -> tuple[bool, bool]:
         of_contract = re.match("subscription|contract|id$", words(name))
         of_customer = _names_an_account(name) and not of_contract
-        return not of_customer, "user" in words(name), -frame[name].n_unique()
+        return not of_customer, "user" in words(name)
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        has_rival = sum(kind(other) == kind(name) for other in names) > 1
+        return *kind(name), -frame[name].n_unique() if has_rival else 0
 
     return sorted(names, key=rank)
 

@@ -72,7 +72,8 @@ def _is_missing(cells: pl.Series) -> pl.Series:
 
 
 def _is_column_name(cells: pl.Series) -> pl.Series:
-    return cells.str.replace_all(r"\s+", " ").str.to_lowercase().eq_missing(cells.name.lower())
+    spaced = r"\s+".join(map(pl.escape_regex, cells.name.split(" ")))
+    return cells.str.contains(f"(?i)^{spaced}$").fill_null(False)
 
 
 def _as_text(column: pl.Series) -> pl.Series:

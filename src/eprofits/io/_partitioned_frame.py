@@ -49,6 +49,11 @@ class SpillDirectory:
         """A partition's rows in their order. Those that lack a column of ``schema`` get nulls."""
         return _scan(self._files[partition], schema)
 
+    def read(self, partition: int) -> pl.DataFrame:
+        """A partition's rows, whose files may differ in the types of their columns."""
+        files = [_scan([path]) for path in self._files[partition]]
+        return pl.concat(files, how="diagonal_relaxed").collect()
+
     def remove(self, partition: int) -> None:
         for path in self._files.pop(partition, []):
             path.unlink()

@@ -73,7 +73,7 @@ class RawTable:
     starts_table: bool = True
     ends_table: bool = True
     joined: tuple[JoinedTable, ...] = ()  # whose columns are the last of the frame
-    size_before_join: int | None = None  # set once the rows are clean, and others may be joined
+    size_before_cleaning: int | None = None  # set once the rows are clean for good
 
     def table(self, *, unused: Collection[str] = (), text: Collection[str] = ()) -> Table:
         """Clean the cells and type them.
@@ -93,7 +93,7 @@ class RawTable:
             size = len(frame)
         else:
             positions = clean.places.numbers.to_numpy() - 1
-            size = self.size_before_join or len(self.frame)
+            size = self.size_before_cleaning or len(self.frame)
         sheet_hints: list[str] = []
         for warning in self.sheet_warnings:
             sheet_hints += [warning.message, *warning.hints]
@@ -113,10 +113,10 @@ class RawTable:
         """By the name of the table that they came from."""
         return {table.name: table.cells.header for table in self.joined}
 
-    def ready_to_join(self) -> Self:
+    def cleaned_for_good(self) -> Self:
         """The clean rows. Formulas are judged later, when it is known which columns are used."""
         clean = replace(self, uncalculated={}).clean()
-        return replace(clean, uncalculated=self.uncalculated, size_before_join=len(self.frame))
+        return replace(clean, uncalculated=self.uncalculated, size_before_cleaning=len(self.frame))
 
     def with_joined(self, table: JoinedTable) -> Self:
         return replace(
@@ -130,7 +130,7 @@ class RawTable:
 
     def clean(self, unused: Collection[str] = ()) -> Self:
         """Name the columns, trim the text, and drop the rows that hold no data."""
-        if self.size_before_join is not None:
+        if self.size_before_cleaning is not None:
             self._refuse_uncalculated(self.places, unused)
             return self
         warnings = list(self.warnings)

@@ -23,6 +23,7 @@ from eprofits.io._reading_warnings import Places, ReadingWarning
 
 # Three decimals could be thousands.
 _UNMISTAKABLE_DECIMALS = re.compile(r"\.([0-9]{1,2}|[0-9]{4,})\Z")
+_UNTRIMMED = r"^[\s\ufeff\u200b]|[\s\ufeff\u200b]$|^$"
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -46,7 +47,9 @@ def trim_columns(frame: pl.DataFrame) -> list[pl.Series]:
     def trimmed_texts() -> Iterator[pl.Series]:
         for group in group_columns(column for column in frame if column.dtype == pl.String):
             stacked = pl.concat(group, rechunk=True).to_frame("text")
-            text = stacked.lazy().select(trim(pl.col("text"))).collect().to_series()
+            text = stacked.to_series()
+            if text.str.contains(_UNTRIMMED).any():  # which is far quicker than trimming
+                text = stacked.lazy().select(trim(pl.col("text"))).collect().to_series()
             for index in range(len(group)):
                 yield text.slice(index * len(frame), len(frame))
 

@@ -3,6 +3,8 @@
 Snapshots need no more than their own timeline, which gives their periods too.
 """
 
+from dataclasses import replace
+
 import polars as pl
 
 from eprofits.data.billing._billing import Shape
@@ -21,4 +23,5 @@ _READERS = {
 
 def paid_periods(rows: pl.DataFrame, reading: Reading) -> Periods:
     """``rows`` have "row", "id", "customer", "start", "end", "revenue", "price" and any terms."""
-    return _READERS[reading.billing.shape](with_absent_columns(rows), reading)
+    periods = _READERS[reading.billing.shape](with_absent_columns(rows), reading)
+    return replace(periods, left_out=reading.left_out)

@@ -76,6 +76,7 @@ class Periods:
     as_of: int
     unsure_days: int = 0  # the latest days, in which a customer who has not paid may only be late
     on_trial: Sequence[int] = ()  # customers
+    left_out: Mapping[str, int] = field(default_factory=dict)  # rows, by reason
 
 
 def with_absent_columns(rows: pl.DataFrame) -> pl.DataFrame:

@@ -87,7 +87,9 @@ def _paid_periods(rows: pl.DataFrame, reading: Reading, as_of: int) -> Periods:
     rows = rows.with_columns(first_day=_first_paid_day(reading))
     is_running = (as_of >= _START) & (as_of < _END)
     is_trying = has_status(Status.TRIAL) | (pl.col("first_day") > as_of)
-    on_trial = rows.filter(is_running, is_trying, ~has_status(Status.NEVER_PAID))["customer"]
+    is_latest = _START.max().over("customer") == _START  # some systems never close a trial
+    is_on_trial = is_running & is_trying & is_latest & ~has_status(Status.NEVER_PAID)
+    on_trial = rows.filter(is_on_trial)["customer"]
 
     rows = _leave_out_unpaid(rows, reading, as_of)
     _require_most_revenue(rows, reading)

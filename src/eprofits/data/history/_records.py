@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
@@ -16,6 +18,7 @@ from eprofits.data._labels import STAYED_WORDS, Labels, blank_missing_labels
 from eprofits.data._missing_values import is_large_loss, warn_of_copies
 from eprofits.data._tenure import DAY_FIRST, order_name
 from eprofits.data.billing._amounts import read_numbers
+from eprofits.data.billing._statuses import Status, has_status
 from eprofits.economics._time_units import UNITS
 from eprofits.io._dates import as_months_or_dates, without_times, zones
 from eprofits.io._writers import unescape_ids
@@ -23,6 +26,7 @@ from eprofits.io._writers import unescape_ids
 # The roles that hold dates, and their columns among the records.
 DATE_COLUMNS = {"snapshot": "date", "start": "start", "end": "end"}
 _JOINED_ID = "contact|ticket|address"  # which tells rows apart, but not subscriptions
+_CHARGE_ID = "(?:invoice|payment|charge|transaction|line)(?: line| item)* (?:id|number|no)"
 
 
 @dataclass(frozen=True)
@@ -39,10 +43,11 @@ class Records:
     time_zones: Counter[str]
     accept_changes: bool  # the user says that what looks like damage is real
 
-    @property
+    @cached_property
     def ids(self) -> pl.Series:
         """By customer."""
-        return self.frame["id"].unique().sort().alias(self.id_column or ROW)
+        firsts = self.frame.select("customer", "id").filter(pl.col("customer").is_first_distinct())
+        return firsts.sort("customer")["id"].alias(self.id_column or ROW)
 
     def column(self, name: str) -> pl.Series:
         """A column of the source, for these rows."""
@@ -67,13 +72,27 @@ class Records:
 
 
 def number_customers(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(customer=pl.col("id").rank("dense") - 1)
+    """In the order of their ids. Ranking every row would take several times as long."""
+    numbers = frame["id"].unique().sort().to_frame().with_row_index("customer")
+    return frame.drop("customer", strict=False).join(numbers, "id", "left", maintain_order="left")
+
+
+def _places_of_repeats(rows: pl.DataFrame) -> pl.Series:
+    """The places of the rows that equal another. Sorted hashes rule out most rows quickly."""
+    hashes = rows.hash_rows()
+    ordered = np.sort(hashes.to_numpy())
+    repeated = pl.Series(ordered[1:][ordered[1:] == ordered[:-1]])
+    suspects = hashes.is_in(repeated.implode()).arg_true()
+    return suspects.filter(rows[suspects].is_duplicated())
 
 
 def drop_repeated_rows(source: pl.DataFrame) -> pl.DataFrame:
-    distinct = source.unique(maintain_order=True)
-    warn_of_copies(len(source) - len(distinct))
-    return distinct
+    places = _places_of_repeats(source)
+    if places.is_empty():
+        return source
+    copies = places.filter(~source[places].to_struct().is_first_distinct())
+    warn_of_copies(len(copies))
+    return source.filter(pl.repeat(True, len(source), eager=True).scatter(copies, False))
 
 
 def check_repeated_charges(records: Records) -> None:
@@ -81,18 +100,24 @@ def check_repeated_charges(records: Records) -> None:
     if records.id_column is None:
         return
     dates = [name for name in DATE_COLUMNS.values() if name in records.frame.columns]
-    charges = records.frame.filter(pl.col("revenue") > 0)
-    # A charge that failed or was refunded does not repeat the one that was paid.
-    keys = charges.select("customer", *dates, "revenue", pl.col("^(status|is_refunded)$"))
-    if keys.is_empty() or not keys.is_duplicated().any():
+    is_charged = pl.col("revenue") > 0
+    if "status" in records.frame.columns:  # an invoice that was void is issued again
+        is_charged &= ~has_status(Status.NEVER_PAID, Status.PAST_DUE)
+    charges = records.frame.select("row", "customer", *dates, "revenue", is_charged=is_charged)
+    charges = charges.filter("is_charged")
+    alike = charges[_places_of_repeats(charges.drop("row"))]
+    if alike.is_empty():
         return
-    for number, name in enumerate(other_id_columns(records.source, records.id_column)):
+    keys = alike.drop("row")
+    ids = other_id_columns(records.source, records.id_column)
+    ids += [name for name in records.source.columns if re.fullmatch(_CHARGE_ID, words(name))]
+    for number, name in enumerate(ids):
         if not re.search(_JOINED_ID, words(name)):
-            keys = keys.with_columns(records.source[name].gather(charges["row"]).alias(str(number)))
+            keys = keys.with_columns(records.source[name].gather(alike["row"]).alias(str(number)))
     repeats = len(keys) - keys.n_unique()
     finding = f"Another row has the same ids, dates and amount in {counted(repeats, 'case')}"
     hint = "Keep one row for each subscription, or give each subscription an id of its own."
-    if is_large_loss(repeats, len(keys)):
+    if is_large_loss(repeats, len(charges)):
         message = f"{finding}, as after a join. Adding them up would value customers too highly."
         diagnostics.ask("repeated-charges", message, hint)
     elif repeats:
@@ -107,7 +132,7 @@ def order_tied_rows(source: pl.DataFrame, rows: pl.DataFrame) -> tuple[pl.DataFr
     on the order of the export.
     """
     day = "date" if "date" in rows.columns else "start"
-    tied = rows.select("id", day).is_duplicated().arg_true()
+    tied = _places_of_repeats(rows.select("id", day))
     if tied.is_empty():
         return source, rows
     cells = [column.gather(tied) for column in source if column.dtype not in (pl.Object, pl.Null)]

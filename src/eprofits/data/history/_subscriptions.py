@@ -84,6 +84,9 @@ class SubscriptionSchema(HistorySchema):
         return rows, {why: test.any().over("id") for why, test in faults.items()}
 
     def timeline(self, records: Records, events: Sequence[Events]) -> Timeline:
+        return Subscriptions.from_periods(self.paid_periods(records, events), self.grace or 0)
+
+    def paid_periods(self, records: Records, events: Sequence[Events]) -> Periods:
         last_events = [last_usual_day(*daily_counts(table), today()) for table in events]
         reading = Reading(
             source=records.source,
@@ -93,9 +96,7 @@ class SubscriptionSchema(HistorySchema):
             last_event=max(last_events, default=None),
             grace=self.grace,
         )
-        periods = paid_periods(records.frame, reading)
-        timeline = Subscriptions.from_periods(periods, self.grace or 0)
-        return replace(timeline, left_out=reading.left_out, on_trial=periods.on_trial)
+        return paid_periods(records.frame, reading)
 
     def warn_of_absent_column(self, role: str) -> None:
         if role == "end" and self.billing.shape is Shape.SUBSCRIPTIONS:
@@ -147,6 +148,8 @@ class Subscriptions(Timeline):
                 left=pl.col("left") & (pl.col("last") == _END),
             ),
             faults=_appended_exports(rows, as_of),
+            left_out=periods.left_out,
+            on_trial=periods.on_trial,
             running=running,
             unsure_days=unsure_days,
         )
@@ -199,6 +202,9 @@ class Subscriptions(Timeline):
             return self
         left, active = self.by_month(first)
         late = late_beginning(left, active)
+        # Against a last few months in which most customers go, any real churn looks like none.
+        if len(left) - late <= 3 and left[late:].sum() > 0.5 * active[late]:
+            late = 0
         if late:
             diagnostics.warn(
                 "early-churn-missing",
@@ -339,13 +345,15 @@ def _add_last_counted_day(rows: pl.DataFrame) -> pl.DataFrame:
     """Add "until", the last day on which each subscription counts at a cut-off.
 
     A subscription counts if it ran on the day before. During a gap that is not churn, the one that
-    ran last goes on counting.
+    ran last goes on counting, as does one whose successor starts the day after its end.
     """
-    successors = rows.filter(_END > _START).select("spell", end="start", replaced=True).unique()
+    starts = rows.filter(_END > _START).select("spell", "start").unique()
+    same_day = starts.select("spell", end="start", resumed="start")
+    next_day = starts.select("spell", end=_START - 1, resumed="start")
     gaps = rows.filter(pl.col("gap") > 0).select("spell", end="reach", resumed="start")
+    successors = pl.concat([same_day, next_day, gaps]).unique(["spell", "end"], keep="first")
     rows = rows.join(successors, ["spell", "end"], "left", maintain_order="left")
-    rows = rows.join(gaps, ["spell", "end"], "left", maintain_order="left")
-    until = pl.coalesce("resumed", _END + pl.col("replaced").is_null().cast(pl.Int32))
+    until = pl.coalesce("resumed", _END)
     return rows.with_columns(until=pl.min_horizontal(until, "last"))
 
 

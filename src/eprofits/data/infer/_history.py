@@ -1,6 +1,6 @@
 """Read a history for the first time: propose its schema and features, and say how it is read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
@@ -19,8 +19,10 @@ from eprofits.data.history._history import History
 from eprofits.data.history._panel import Panel, sample_panel_rows
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
+from eprofits.data.history._subscriptions import Subscriptions, SubscriptionSchema
 from eprofits.data.history._timeline import Timeline
 from eprofits.data.infer import _history_shape
+from eprofits.data.infer._customer_parts import periods_of_parts
 from eprofits.data.infer._data_checks import check_wiped_revenue
 from eprofits.data.infer._events import infer_events
 from eprofits.data.infer._feature_screening import (
@@ -63,12 +65,20 @@ class LoadedHistory:
 
 
 def read_timeline(
-    table: Table, settings: HistorySettings, needs_revenue: bool
+    table: Table, settings: HistorySettings, needs_revenue: bool, later_parts: Iterable[Table] = ()
 ) -> tuple[HistorySchema, Records, Timeline]:
-    """Who was a customer when and for how much, with no events and no features."""
+    """Who was a customer when and for how much, with no events and no features.
+
+    ``later_parts`` have the rows of other customers, and are read as the table is.
+    """
     schema, _, records = _read_records(table, settings, needs_revenue, to_learn=False)
     schema.check_repeats(records)
-    timeline = schema.timeline(records, events=[])
+    if isinstance(schema, SubscriptionSchema):
+        options = ExportOptions.from_settings(settings)
+        records, periods = periods_of_parts(schema, records, later_parts, options)
+        timeline: Timeline = Subscriptions.from_periods(periods, schema.grace or 0)
+    else:
+        timeline = schema.timeline(records, events=[])
     _check_departures(schema, timeline, settings)
     return replace(schema, as_of=date_of(timeline.as_of).isoformat()), records, timeline
 

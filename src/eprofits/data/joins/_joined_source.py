@@ -111,7 +111,7 @@ def join_tables(
         return cells
     names_in_run = _names_in_run(list(tables), list(trained))
     named_keys = _named_keys(settings, names_in_run)
-    main = cells.ready_to_join()
+    main = cells.cleaned_for_good()
     date_order = getattr(settings, "date_order", None)
     for name, table in tables.items():
         with naming_joined_table(name):
