@@ -137,7 +137,7 @@ def _cohorts(cohorts: Sequence[Cohort], last_month_is_partial: bool) -> Figure:
     )
     for rank, year in enumerate(sorted(by_year, reverse=True)[:_MOST_YEARS]):
         shares = _pooled_retention(by_year[year], unfinished)
-        if len(shares) > 1:
+        if len(shares) > 2:
             chart.model(rank, year, f"First paid in {year}", range(len(shares)), shares)
     return chart_figure(
         chart,

@@ -141,6 +141,8 @@ def _latest_month(months: Sequence[Month], money: Money) -> list[str]:
     sentence = (
         f"In {month.month}{so_far}, MRR went from {money(month.start)} to {money(month.end)}."
     )
+    if month.start == month.end:
+        sentence = f"In {month.month}{so_far}, MRR stayed at {money(month.end)}."
     for verb, amounts in (("gained", movements), ("lost", losses)):
         parts = [f"{money(amount)} {words}" for words, amount in amounts.items() if amount]
         if parts:
@@ -304,7 +306,7 @@ def _months_table(months: Sequence[Month], money: Money) -> list[TextTable]:
     rows: list[tuple[str, dict[str, Any]]] = []
     for month in reversed(months):
         cells = vars(month)
-        if month.departures == "missing":
+        if month.departures == "missing" and not month.lost_customers:
             cells = cells | {"churn": None, "lost_customers": None}
         rows.append((f"{month.month} so far" if month.partial else month.month, cells))
     title = "MRR and customers by month" if months[0].end is not None else "Customers by month"
