@@ -632,7 +632,12 @@ class Layout:
     write: Callable
     lacks: set[str] = field(default_factory=set)  # the facts that it cannot hold
     forgets: set[str] = field(default_factory=set)  # those of which it holds only today's state
+    hides: set[str] = field(default_factory=set)  # what it does not tell of who leaves
     joins: dict[str, Callable] = field(default_factory=dict)
+
+    @property
+    def shows(self):
+        return _SHOWN - self.hides
 
     @property
     def facts(self):
@@ -668,39 +673,47 @@ _PRICES = {"upgrades", "prorations"}
 _PAST = {*_PRICES, "pauses"}
 _OF_INVOICES = {"pauses", "dunning", "departures today"}
 _OF_PAYMENTS = {*_OF_INVOICES, "prorations", "month ends", "fresh departures"}
+_WITHOUT_COUPONS = {"discounts", "pauses"}
+_SHOWN = {"days", "causes", "notice", "past due"}
 LAYOUTS = {
     "subscriptions": Layout(latest(subscription_row), forgets=_PRICES),
     "versions": Layout(versions(subscription_row, _updated_at(timestamp))),
-    "invoices": Layout(invoices(invoice_row), lacks={*_OF_INVOICES, "prorations"}),
-    "invoice lines": Layout(lines(line_row), lacks=_OF_INVOICES),
+    "invoices": Layout(invoices(invoice_row), {*_OF_INVOICES, "prorations"}, hides={"notice"}),
+    "invoice lines": Layout(lines(line_row), _OF_INVOICES, hides={"notice"}),
     # A first payment for four seats and a quarter looks just like one for a year.
-    "payments": Layout(payments, lacks={*_OF_PAYMENTS, "quantities", "discounts"}),
-    "payments with plans": Layout(payments_with_plans, lacks=_OF_PAYMENTS),
-    "changes of plan": Layout(plan_changes),
-    "snapshots": Layout(snapshots),
+    "payments": Layout(
+        payments, {*_OF_PAYMENTS, "quantities", "discounts"}, hides=_SHOWN - {"causes"}
+    ),
+    "payments with plans": Layout(payments_with_plans, _OF_PAYMENTS, hides=_SHOWN - {"causes"}),
+    "changes of plan": Layout(plan_changes, hides=_SHOWN - {"days"}),
+    "snapshots": Layout(snapshots, hides=_SHOWN - {"past due"}),
     "Stripe": Layout(latest(stripe_api_row), forgets=_PAST),
     "Stripe with plans": Layout(
-        latest(stripe_legacy_row), lacks={"discounts", "pauses"}, forgets=_PRICES
+        latest(stripe_legacy_row), _WITHOUT_COUPONS, forgets=_PRICES, hides={"causes"}
     ),
     "Stripe's Dashboard": Layout(
-        latest(stripe_dashboard_row), lacks={"discounts", "pauses"}, forgets=_PRICES
+        latest(stripe_dashboard_row), _WITHOUT_COUPONS, forgets=_PRICES, hides={"causes"}
     ),
     "Stripe in Fivetran": Layout(
         versions(fivetran_row, fivetran_stamp),
-        lacks={"discounts", "pauses"},
+        _WITHOUT_COUPONS,
         forgets=_PRICES,
+        hides={"causes"},
         joins={"subscription_item": latest(fivetran_item_row), "price": latest(fivetran_price_row)},
     ),
-    "Stripe's invoices": Layout(invoices(stripe_invoice_row), lacks={*_OF_INVOICES, "prorations"}),
+    "Stripe's invoices": Layout(
+        invoices(stripe_invoice_row), {*_OF_INVOICES, "prorations"}, hides={"notice"}
+    ),
     "Stripe's lines in Fivetran": Layout(
         lines(fivetran_line_row),
-        lacks=_OF_INVOICES,
+        _OF_INVOICES,
+        hides={"notice"},
         joins={"invoice": invoices(fivetran_invoice_row)},
     ),
-    "Chargebee": Layout(latest(chargebee_row), forgets={*_PAST, "discounts"}),
-    "Recurly": Layout(latest(recurly_row), lacks={"discounts"}, forgets=_PAST),
+    "Chargebee": Layout(latest(chargebee_row), forgets={*_PAST, "discounts"}, hides={"past due"}),
+    "Recurly": Layout(latest(recurly_row), {"discounts"}, forgets=_PAST, hides={"past due"}),
     "Recurly with versions": Layout(
-        versions(recurly_row, _updated_at(rfc3339)), lacks={"discounts"}
+        versions(recurly_row, _updated_at(rfc3339)), {"discounts"}, hides={"past due"}
     ),
-    "Paddle": Layout(latest(paddle_row), lacks={"discounts"}, forgets=_PAST),
+    "Paddle": Layout(latest(paddle_row), {"discounts"}, forgets=_PAST, hides={"causes"}),
 }

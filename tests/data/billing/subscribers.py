@@ -285,6 +285,7 @@ def true_months(subscriptions, as_of=AS_OF):
             months[f"{day:%Y-%m}"] = month | {
                 "start": sum(before.values()),
                 "end": sum(after.values()),
+                "lost_customers": len(before.keys() - after.keys()),
                 "customers": sum(mrr > 0 for mrr in after.values()),
             }
         before = after
