@@ -11,11 +11,14 @@ from eprofits.data._headers import header_words, resolve_column, same_header
 from eprofits.data.billing._billing import Shape
 from eprofits.data.billing._statuses import Status
 from eprofits.data.billing._table import NO_SYSTEM, BillingTable, vendor_tables
+from eprofits.data.infer._term_headers import WRAPPER
 from eprofits.diagnostics import unknown
 from eprofits.settings._commands import HistorySettings
 
-_WRAPPER = "^(?:(?:data|list|0) )*(?:subscriptions? )*"  # around the fields of one subscription
 _FIRST_OF_LIST = r"(?<=.) data\b(?: 0\b)?| 0\b"
+
+# Where several tables have one of these, the one beside the price is meant.
+_OF_THE_PRICE = ("quantity", "currency", "interval", "interval_count")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +49,11 @@ def find_layout(
     vendors = _vendor_table(frame.columns, users) or BillingTable()
     columns: dict[str, str | None] = {}
     for name, headers in vendors.headers.items():
-        matches = _columns_for(headers, frame.columns)
-        if name == "quantity":  # which a warehouse leaves empty beside the one of the items
-            matches += [column for column in tables if column.endswith(".quantity") and headers]
+        may_be_joined = name in ("revenue", *_OF_THE_PRICE)
+        matches = _columns_for(headers, frame.columns, tables if may_be_joined else {})
+        if name in _OF_THE_PRICE:
+            price_table = tables.get(columns.get("revenue") or "")
+            matches.sort(key=lambda column: tables.get(column) != price_table)
         filled = [column for column in matches if not frame[column].is_null().all()]
         if name == "end" and matches:  # where nobody has left yet, a request is still no end
             columns[name] = matches[0]
@@ -94,17 +99,27 @@ def _is_layout(table: BillingTable, header: Sequence[str]) -> bool:
 
 
 def _unwrapped(spelt: str) -> str:
-    return re.sub(_WRAPPER, "", spelt)
+    return re.sub(f"^{WRAPPER}", "", spelt)
 
 
 def _field(spelt: str) -> str:
     return re.sub(_FIRST_OF_LIST, "", _unwrapped(spelt))
 
 
-def _columns_for(headers: Iterable[str], columns: Sequence[str]) -> list[str]:
-    """In the order of the headers. A column that is spelt just like one comes before the others."""
+def _columns_for(
+    headers: Iterable[str], columns: Sequence[str], tables: Mapping[str, str]
+) -> list[str]:
+    """In the order of the headers. A column that is spelt just like one comes before the others.
+
+    A joined column may have got the name of its table in front.
+    """
+    fields = {name: _field(header_words(name)) for name in columns}
+    own_fields = {
+        name: _field(header_words(name.removeprefix(f"{table}."))) for name, table in tables.items()
+    }
     matches = []
     for header in map(header_words, headers):
         matches += [name for name in columns if header_words(name) == header]
-        matches += [name for name in columns if _field(header_words(name)) == _field(header)]
+        matches += [name for name in columns if fields[name] == _field(header)]
+        matches += [name for name in columns if own_fields.get(name) == _field(header)]
     return list(dict.fromkeys(matches))

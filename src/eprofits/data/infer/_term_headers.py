@@ -9,6 +9,7 @@ from eprofits.data._headers import header_words, role_candidates
 from eprofits.data.billing._billing import Shape
 from eprofits.io._dates import holds_dates, holds_unix_times
 
+WRAPPER = "(?:(?:data|list|0) )*(?:subscriptions? )*"  # around the fields of one subscription
 _WHEN = "(?: (?:date|dt|at|on|time))?"
 _STARTS = f"(?:start(?:s|ed)?|begin(?:s)?|from){_WHEN}"
 _ENDS = f"(?:end(?:s|ed)?|until|to){_WHEN}"
@@ -17,7 +18,7 @@ _OFF = "(?:discount|coupon)"
 _CHARGE = "(?:payment|invoice|charge|transaction)"
 _MINOR = "(?: (?:in )?cents)?"
 
-# As lower-case words, without "subscription" in front. An earlier line hides the later ones.
+# As lower-case words, without the wrapper in front. An earlier line hides the later ones.
 _OF_ALL = {
     "subscription": ["subscription(?: (?:id|uuid|number|no|key|code))?|sub id|contract id"],
     "is_deleted": ["(?:fivetran |is )?deleted"],
@@ -97,7 +98,7 @@ def term_candidates(term: str, columns: Iterable[str], shape: Shape) -> list[str
     patterns = (_OF_ALL | _BY_SHAPE[shape]).get(term, [])
     headers = {name: header_words(name) for name in columns}
     for pattern in patterns:
-        either = re.compile(f"(?:subscriptions? )?(?:{pattern})")
+        either = re.compile(f"{WRAPPER}(?:{pattern})")
         matches = [name for name, header in headers.items() if either.fullmatch(header)]
         if matches:
             return matches
