@@ -22,6 +22,7 @@ import everything
 from eprofits import simulate_customers
 from eprofits.cli._commands import app
 from eprofits.datasets._simulated_business import World, simulate_business
+from eprofits.datasets._stripe_export import crm_accounts, stripe_subscriptions
 from shared import ROOT
 
 PAGES = sorted(
@@ -66,6 +67,8 @@ def files_of_the_manual(customers, scored, tmp_path_factory):
         "snapshots": business.snapshots,
         "logins": business.logins,
         "tickets": business.tickets,
+        "stripe-subscriptions": stripe_subscriptions(business),
+        "accounts": crm_accounts(business),
     }
     folder = tmp_path_factory.mktemp("manual")
     for name, table in tables.items():

@@ -19,6 +19,7 @@ from eprofits.api._study import Study
 from eprofits.data._calendar import date_of, day_of, first_day, horizon_end, month_of
 from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, HORIZON, LABEL
 from eprofits.datasets._simulated_business import Business, World, simulate_business
+from eprofits.datasets._stripe_export import crm_accounts, stripe_subscriptions
 from eprofits.diagnostics import DataWarning
 from eprofits.economics._economics import Economics
 from eprofits.economics._offer import Offer
@@ -76,6 +77,8 @@ def demo(
         subscriptions: business.subscriptions,
         logins: business.logins,
         tickets: business.tickets,
+        run / "stripe-subscriptions.csv": stripe_subscriptions(business),
+        run / "accounts.csv": crm_accounts(business),
     }
     guard.write_files({path: table.write_csv for path, table in exports.items()}, force)
     study = compare(

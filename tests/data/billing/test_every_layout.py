@@ -75,3 +75,78 @@ def test_each_layout_gives_the_true_figures(name, tmp_path):
         check_layout(LAYOUTS[name], population, tmp_path)
 
     holds()
+
+
+FLATTENINGS = {
+    "underscores": lambda name: name.replace(".", "_"),
+    "no indexes": lambda name: re.sub(r"(\.data)?\.0", "", name),
+    "brackets": lambda name: name.replace(".0", "[0]"),
+    "a page of a list": lambda name: f"data.{name}",
+    "a prefix": lambda name: f"subscription.{name}",
+    "capitals": lambda name: name.upper().replace(".", "__"),
+}
+
+
+def export_of(name, customers=50, without=()):
+    layout = LAYOUTS[name]
+    subscriptions = simulate(1, customers, layout.facts - set(without))
+    return subscriptions, *layout.tables(subscriptions)
+
+
+@pytest.mark.parametrize(
+    ("name", "flattening"),
+    [
+        ("Stripe", "underscores"),
+        ("Stripe", "a prefix"),
+        ("Stripe with plans", "a page of a list"),
+        ("Stripe's invoices", "no indexes"),
+        ("Chargebee", "capitals"),
+        ("Paddle", "brackets"),
+    ],
+)
+def test_nested_fields_may_be_flattened_in_any_way(name, flattening):
+    subscriptions, export, _ = export_of(name)
+    result = overview(export.rename(FLATTENINGS[flattening]), exchange_rates=RATES, as_of=AS_OF)
+    assert_history_is_true(result, subscriptions)
+
+
+def test_a_joined_table_of_customers_changes_no_subscription():
+    subscriptions, export, joins = export_of("Stripe in Fivetran")
+    customers = export.select(id="customer_id").unique()
+    customers = customers.with_columns(currency=pl.lit("usd"), is_deleted=True)
+    tables = {"customer": customers, "all_items": joins["subscription_item"], "price": joins["price"]}
+    result = overview(export, join=tables, exchange_rates=RATES, as_of=AS_OF)
+    assert_history_is_true(result, subscriptions)
+
+
+def test_whole_units_under_a_header_of_cents_are_asked_about():
+    subscriptions, export, _ = export_of("Stripe with plans", without=["currencies"])
+    times = [column.name for column in export if column.dtype.is_integer() and column.max() > 1e9]
+    with_dates = export.with_columns(pl.from_epoch(name).dt.date() for name in times)
+    assert_today_is_true(overview(with_dates, as_of=AS_OF), subscriptions)
+
+    cleaned = with_dates.with_columns(pl.col("plan.amount") // 100 * 13)  # 260 dollars a month
+    with refused("unknown-money-unit"):
+        overview(cleaned, as_of=AS_OF)
+    result = overview(cleaned, as_of=AS_OF, billing={"minor_units": False})
+    assert result.mrr == pytest.approx(13 * sum(mrr_by_customer(subscriptions, AS_OF).values()))
+
+
+def test_lines_for_different_days_may_not_share_a_row():
+    _, export, _ = export_of("Stripe's invoices", without=["currencies"])
+    day = pl.when(pl.int_range(pl.len()) == 3).then("created")
+    fee = {"lines.data.1.period.start": day, "lines.data.1.period.end": day}
+    with refused("lines-side-by-side", "1 invoice"):
+        overview(export.with_columns(**fee), as_of=AS_OF)
+
+
+def test_an_mrr_that_was_wiped_on_leaving_does_not_make_trials_of_the_leavers():
+    _, export, _ = export_of("Chargebee", customers=120, without=["currencies"])
+    with refused("wiped-revenue"):
+        overview(export.drop("subscription.plan_unit_price"), as_of=AS_OF)
+
+
+@pytest.mark.parametrize("name", ["Stripe's Dashboard", "Recurly", "invoices"])
+def test_the_day_of_the_export_is_found(name):
+    subscriptions, export, _ = export_of(name, customers=400, without=["currencies"])
+    assert_today_is_true(overview(export), subscriptions)
