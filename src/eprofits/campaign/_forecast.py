@@ -56,8 +56,8 @@ def forecast_today(request: ForecastRequest, with_outcomes: bool = False) -> For
     _progress.say(f"Read {counted(len(customers.rows), 'active customer')}.")
     if customers.left:
         _progress.say(
-            f"{counted(customers.left, 'other customer')} in the file had left already, and cannot "
-            f"be on the list. {customers.label}"
+            f"{counted(customers.left, 'other customer')} in the file had left or did not pay, and "
+            f"cannot be on the list. {customers.label}"
         )
     if not with_outcomes and not settings.accept_changes:  # a monitor reports it instead
         request.risk.check_scores(customers)

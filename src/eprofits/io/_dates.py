@@ -245,6 +245,19 @@ def holds_unix_times(cells: pl.Series) -> bool:
     return 2 * first.str.contains(_UNIX).sum() > len(first)
 
 
+def _refuse_rounded_times(seconds: pl.Series, header: str) -> None:
+    """A spreadsheet saves a long number as it shows it, with six digits at most: 1.69434E+09."""
+    times = seconds.head(1000).unique()
+    unit = 10**4 if len(times) > 3 else 10**7  # one midnight in 25 is round by chance
+    if len(times) and (times % unit == 0).all():
+        raise InputError(
+            f"{header!r} holds Unix times that have lost their last digits, such as "
+            f"{seconds[0]:.5E}, as when a spreadsheet saves a file. They no longer tell the day.",
+            code="rounded-unix-times",
+            hint="Use the file as it was exported, without saving it from a spreadsheet.",
+        )
+
+
 def without_times(cells: pl.Series) -> pl.Series:
     """Each cell's day, as a date or as text for ``as_dates``, which is slow on distinct cells."""
     if cells.dtype.is_temporal():
@@ -252,6 +265,7 @@ def without_times(cells: pl.Series) -> pl.Series:
     text = cells.cast(pl.String)
     if holds_unix_times(cells):
         seconds = text.str.head(10).str.strip_chars_end(".").cast(pl.Int64, strict=False)
+        _refuse_rounded_times(seconds.filter(text.str.contains(_UNIX)), cells.name)
         days = (seconds // 86_400).set(~text.str.contains(_UNIX), None).cast(pl.Date)
         return days.cast(pl.String).fill_null(text.str.replace(r"^0(\.0)?$", "1970-01-01"))
     written_days = text.str.replace(r"(?i)[t ,]+\d{1,2}:\d\d.*$|\.0$", "")

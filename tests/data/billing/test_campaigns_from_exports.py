@@ -1,13 +1,15 @@
 """Billing exports go through training, planning and measuring as they come."""
 
+import json
+import shutil
 from datetime import date
 
 import polars as pl
 import pytest
-from exports import LAYOUTS
-from subscribers import AS_OF, FACTS, NEXT_MONTH, RATES, paying_customers, simulate
+from subscribers import AS_OF, FACTS, NEXT_MONTH, RATES, paying_customers, simulate, true_months
 
 from eprofits import Economics, Offer, audit, check, compare, monitor, overview, plan
+from exports import LAYOUTS
 from messages import refused
 
 HORIZON_END = date(2026, 1, 31)
@@ -34,7 +36,7 @@ def train(name, subscriptions, folder, **options):
 
 def test_layouts_with_the_same_facts_give_the_same_list(tmp_path):
     """Each has other columns, so all go by what the paid periods show."""
-    names = ["Stripe's Dashboard", "Chargebee", "invoice lines"]
+    names = ["Stripe's Dashboard", "Chargebee", "changes of plan"]
     facts = FACTS.intersection(*(LAYOUTS[name].facts for name in names))
     subscriptions = simulate(5, customers=300, facts=facts)
     lists = []
@@ -62,16 +64,23 @@ def test_layouts_with_the_same_facts_give_the_same_list(tmp_path):
 def trained(request, tmp_path_factory):
     layout = LAYOUTS[request.param]
     subscriptions = simulate(3, customers=350, facts=layout.facts | layout.forgets)
-    return layout, subscriptions, train(request.param, subscriptions, tmp_path_factory.mktemp("run"))
+    return (
+        layout,
+        subscriptions,
+        train(request.param, subscriptions, tmp_path_factory.mktemp("run")),
+    )
 
 
 def test_a_run_plans_from_next_months_export_and_is_measured_by_a_later_one(trained, tmp_path):
-    layout, subscriptions, run = trained
+    layout, subscriptions, shared_run = trained
+    run = shutil.copytree(shared_run, tmp_path / "run")  # which will note the ledger
     file, joins = layout.save(subscriptions, tmp_path / "next", NEXT_MONTH)
     contacts = tmp_path / "contacts.csv"
     ledger = tmp_path / "ledger.db"
     limits = {"max_contacts": 100, "control": 0.4, "explore": 0.5}
-    plan(run, file, as_of=NEXT_MONTH, offers=[OFFER], ledger=ledger, out=contacts, **limits, **joins)
+    plan(
+        run, file, as_of=NEXT_MONTH, offers=[OFFER], ledger=ledger, out=contacts, **limits, **joins
+    )
 
     contacted = set(pl.read_csv(contacts).to_series())
     control = set(pl.read_csv(tmp_path / "contacts-control.csv").to_series())
@@ -91,9 +100,14 @@ def test_a_run_plans_from_next_months_export_and_is_measured_by_a_later_one(trai
         audit(contacts, file, as_of=LATER, **joins),
         audit(outcomes=file, ledger=ledger, as_of=LATER, **joins),
     ):
-        print(result.to_dict(), len(leavers & contacted), len(leavers & control), len(contacted), len(control))
-    print(monitor(run, file, as_of=LATER, **joins).to_dict())
-    assert 0
+        measured = result.to_dict()
+        assert measured["churn_contacted"] == len(leavers & contacted) / len(contacted)
+        assert measured["churn_control"] == len(leavers & control) / len(control)
+
+    watched = monitor(run, file, as_of=LATER, **joins).to_dict()
+    november = next(month for month in watched["outcomes"] if month["as_of"] == str(NEXT_MONTH))
+    true_november = true_months(subscriptions, LATER)["2025-11"]
+    assert november["churners"] == true_november["lost_customers"]
 
 
 def test_a_new_status_or_currency_is_refused_until_it_is_explained(trained, tmp_path):
@@ -104,11 +118,19 @@ def test_a_new_status_or_currency_is_refused_until_it_is_explained(trained, tmp_
     options = {"as_of": NEXT_MONTH, "offers": [OFFER]}
     usual = plan(run, export, **options).contacts
 
-    renamed = export.with_columns(pl.col("status").replace({"active": "in good standing", "paid": "cleared", "succeeded": "cleared"}))
+    renamed = export.with_columns(
+        pl.col("status").replace(
+            {"active": "in good standing", "paid": "cleared", "succeeded": "cleared"}
+        )
+    )
     with refused("unknown-statuses"):
         plan(run, renamed, **options)
     meanings = {"statuses": {"in good standing": "paying", "cleared": "paying"}}
-    assert plan(run, renamed, billing=meanings, **options).contacts.to_series().equals(usual.to_series())
+    assert (
+        plan(run, renamed, billing=meanings, **options)
+        .contacts.to_series()
+        .equals(usual.to_series())
+    )
 
     in_francs = export.with_columns(pl.col("currency").str.replace("(?i)eur", "chf"))
     with refused("several-currencies", "CHF"):
@@ -119,10 +141,11 @@ def test_a_new_status_or_currency_is_refused_until_it_is_explained(trained, tmp_
 
 
 @pytest.mark.parametrize("name", ["Stripe in Fivetran", "Recurly", "invoice lines", "payments"])
-def test_the_settings_that_check_writes_repeat_its_reading(name, tmp_path):
+def test_the_settings_that_check_writes_repeat_its_reading(name, command, tmp_path):
     layout = LAYOUTS[name]
     file, joins = layout.save(simulate(4, customers=150, facts=layout.facts), tmp_path)
     options = {"exchange_rates": RATES, "as_of": AS_OF, **joins}
     check(file, out=tmp_path / "settings.toml", **options)
-    again = overview(file, config=tmp_path / "settings.toml")
-    assert again.to_dict()["months"] == overview(file, **options).to_dict()["months"]
+    status, out, err = command("overview", file, "--config", "settings.toml", "--json")
+    assert status == 0, err
+    assert json.loads(out)["months"] == overview(file, **options).to_dict()["months"]

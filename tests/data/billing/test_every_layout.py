@@ -4,12 +4,12 @@ import re
 
 import polars as pl
 import pytest
-from exports import LAYOUTS
 from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
 from subscribers import AS_OF, RATES, mrr_by_customer, paying_customers, simulate, true_months
 
 from eprofits import overview
+from exports import LAYOUTS
 from messages import refused
 
 # The amounts of prorations are rounded to cents, or to whole yen.
@@ -36,7 +36,9 @@ def assert_history_is_true(result, subscriptions):
 
 
 def assert_departures_are_true(result, subscriptions, shows):
-    latest = {one.customer: one for one in subscriptions if one.bills and one.bills[0].start <= AS_OF}
+    latest = {
+        one.customer: one for one in subscriptions if one.bills and one.bills[0].start <= AS_OF
+    }
     gone = {name: one for name, one in latest.items() if one.state(AS_OF) == "gone"}
     leavers = result.customers.filter(pl.col("left_on").is_not_null())
     assert set(leavers.to_series()) == gone.keys()
@@ -114,7 +116,11 @@ def test_a_joined_table_of_customers_changes_no_subscription():
     subscriptions, export, joins = export_of("Stripe in Fivetran")
     customers = export.select(id="customer_id").unique()
     customers = customers.with_columns(currency=pl.lit("usd"), is_deleted=True)
-    tables = {"customer": customers, "all_items": joins["subscription_item"], "price": joins["price"]}
+    tables = {
+        "customer": customers,
+        "all_items": joins["subscription_item"],
+        "price": joins["price"],
+    }
     result = overview(export, join=tables, exchange_rates=RATES, as_of=AS_OF)
     assert_history_is_true(result, subscriptions)
 

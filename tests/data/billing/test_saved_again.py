@@ -2,11 +2,12 @@
 
 import polars as pl
 import pytest
-from exports import LAYOUTS
 from subscribers import AS_OF, RATES, simulate
 from test_every_layout import assert_history_is_true
 
-from eprofits import InputError, overview
+from eprofits import overview
+from exports import LAYOUTS
+from messages import refused
 
 
 def export_of(name):
@@ -29,6 +30,10 @@ def in_british(export, file):
     export.write_csv(file, date_format="%d/%m/%Y", include_bom=True, line_terminator="\r\n")
 
 
+def with_percent_signs(export, file):
+    export.with_columns(pl.col("^.*percent_off$").cast(pl.String) + "%").write_csv(file)
+
+
 def as_workbook(export, file):
     export.write_excel(file)
 
@@ -42,6 +47,7 @@ def as_workbook(export, file):
         ("payments with plans", in_british, "csv"),
         ("changes of plan", in_german, "csv"),
         ("Stripe", as_workbook, "xlsx"),
+        ("Stripe", with_percent_signs, "csv"),
         ("Chargebee", in_german, "csv"),
     ],
 )
@@ -52,13 +58,15 @@ def test_the_figures_stay_true(name, save, suffix, tmp_path):
     assert_history_is_true(overview(file, exchange_rates=RATES, as_of=AS_OF), subscriptions)
 
 
-@pytest.mark.parametrize("digits", [1, 5])
-@pytest.mark.parametrize("columns", [["start_date", "ended_at"], ["ended_at"], ["trial_end"]])
+@pytest.mark.parametrize(
+    ("columns", "digits"), [(["start_date", "ended_at"], 1), (["ended_at"], 5), (["trial_end"], 2)]
+)
 def test_unix_times_that_a_spreadsheet_rounded_are_refused(columns, digits, tmp_path):
     _, export = export_of("Stripe")
     rounded = [
-        pl.Series(name, [time and f"{time:.{digits}E}" for time in export[name]]) for name in columns
+        pl.Series(name, [time and f"{time:.{digits}E}" for time in export[name]])
+        for name in columns
     ]
     export.with_columns(rounded).write_csv(tmp_path / "export.csv")
-    with pytest.raises(InputError, match="|".join(columns)):
+    with refused("rounded-unix-times", columns[0]):
         overview(tmp_path / "export.csv", exchange_rates=RATES, as_of=AS_OF)

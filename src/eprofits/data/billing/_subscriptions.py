@@ -30,6 +30,7 @@ _END = pl.col("end")
 _STATUS = pl.col("status")
 _IS_OPEN = _END == NEVER
 _NO_REVENUE = pl.lit(0.0)
+_PROMPTLY = 14  # days from the end of a trial to the first payment
 _SHORT_SILENCE = 31  # days that an export may go on after its last sign-up
 
 
@@ -42,14 +43,15 @@ def from_subscriptions(rows: pl.DataFrame, reading: Reading) -> Periods:
         require_known_statuses(cells.gather(unexplained), " with no end date")
     rows = _renew_current_subscriptions(rows, reading)
     signed_up = pl.min_horizontal(_START, "trial_start")
+    is_to_come = has_status(Status.NOTICE)  # so such an end cannot be the day of the export
     dated, as_of = find_export_day(
-        rows.select(_END, start=signed_up),
+        rows.select(end=pl.when(is_to_come).then(NEVER).otherwise(_END), start=signed_up),
         end_header=reading.roles.get("end", ""),
         given=reading.as_of,
         last_event=reading.last_event,
         last_entry=_last_entry(rows, signed_up),
     )
-    rows = rows.with_columns(dated["end"])
+    rows = rows.with_columns(end=pl.when(is_to_come).then(_END).otherwise(dated["end"]))
     rows = _drop_undated_churners(_date_departures(rows, as_of), reading)
     return _paid_periods(rows, reading, as_of)
 
@@ -205,7 +207,9 @@ def _leave_out_unpaid(rows: pl.DataFrame, reading: Reading, as_of: int) -> pl.Da
     first_priced = _START.filter(pl.col("price") > 0).min().over("customer")
     rows = rows.with_columns(first_priced=first_priced.fill_null(NEVER))
     is_free = (pl.col("price") == 0) & (pl.col("first_priced") > _START)
-    has_conversions = (is_free & (pl.col("first_priced") < NEVER)).any()
+    # One who comes back much later is no convert: their first price may have been wiped.
+    last_chance = pl.min_horizontal(_END + _PROMPTLY, NEVER - 1)
+    has_conversions = (is_free & (pl.col("first_priced") <= last_chance)).any()
     rows = reading.leave_out(rows, is_free & has_conversions, "they are trials")
     return rows.with_columns(is_free=is_free.fill_null(False) & bool(_money_header(reading)))
 

@@ -92,6 +92,9 @@ def settle_money(
         del terms["tax"]
     if all(map(is_open, _DISCOUNTS)):
         _settle_discounts(amounts, terms, billing.shape, layout)
+    # A cell such as '25%' is read as 0.25.
+    if "discount_percent" in terms and _are_shares(amounts.column(terms["discount_percent"], 0)):
+        terms["discount_share"] = terms.pop("discount_percent")
     unit = _find_unit(frame, amounts, terms, billing.shape, layout, economics)
     minor_units = _has_minor_units(amounts, frame[roles.get("start", header)], layout, is_vendors)
     if billing.shape is Shape.INVOICES:
