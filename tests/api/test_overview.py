@@ -180,6 +180,9 @@ def test_a_labelled_table_has_the_two_numbers_and_no_months(customers):
     assert "no dates" in business.verdict
     assert isinstance(business.customers, pd.DataFrame)
     assert eprofits.check(customers).to_dict()["mrr"] == business.mrr
+    some_tenures = pl.when(pl.int_range(pl.len()) % 2 == 0).then("tenure_months")
+    for table in (customers.drop("tenure_months"), customers.with_columns(some_tenures)):
+        assert eprofits.overview(table).mrr == business.mrr
 
 
 def test_check_starts_with_the_two_numbers_of_a_history_too_short_to_train_on(

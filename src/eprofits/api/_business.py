@@ -52,7 +52,7 @@ def read_business(
             if reading is not None:
                 diagnostics.emit(*warnings)
                 return reading
-    customers = read_labelled_table(table, settings)
+    customers = read_labelled_table(table, settings, needs_tenure=False)
     diagnostics.emit(*customers.warnings)
     return BusinessReading(
         business=Business.from_labelled_table(customers),
