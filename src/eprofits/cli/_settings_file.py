@@ -8,9 +8,6 @@ from typing import Any
 from eprofits.diagnostics import InputError, unknown
 from eprofits.settings._history import as_entries
 
-# A file may use the keywords of Python for these flags.
-_FLAGS = {"offers": "offer", "exchange_rates": "exchange_rate"}
-
 
 def read_settings_file(path: Path, known: Collection[str]) -> list[tuple[str, list[str]]]:
     """Return the flag's name and the words to type for each setting, in the file's order.
@@ -27,8 +24,8 @@ def read_settings_file(path: Path, known: Collection[str]) -> list[tuple[str, li
         ) from error
     flags = []
     for key, words in words_by_key.items():
-        name = key.replace("-", "_")
-        name = _FLAGS.get(name, name)
+        # A file may say offers, as Python does, for the flag --offer.
+        name = key.replace("-", "_").replace("offers", "offer")
         if name not in known:
             raise unknown(f"setting in {str(path)!r}:", key, sorted(known))
         flags.append((name, words))

@@ -63,7 +63,6 @@ class BillingOptions(Settings):
         "each currency, with 1 for your own.",
         python_help="Pass a dict.",
         check=as_entries,
-        flag="exchange_rate",
         flag_type=list[str],
         from_file=FromFile.ADDED,
         stored=False,
