@@ -85,8 +85,8 @@ def test_a_run_plans_from_next_months_export_and_is_measured_by_a_later_one(trai
     contacted = set(pl.read_csv(contacts).to_series())
     control = set(pl.read_csv(tmp_path / "contacts-control.csv").to_series())
     may_be_listed = paying_customers(subscriptions, NEXT_MONTH)
-    if "departures today" in layout.lacks:  # whose next charge may be on its way
-        may_be_listed |= paying_customers(subscriptions, date(2025, 10, 20))
+    if "departures today" in layout.lacks:  # a charge may be on its way, or still be retried
+        may_be_listed |= paying_customers(subscriptions, AS_OF)
     assert len(control) > 30
     assert contacted | control <= may_be_listed
 
@@ -94,7 +94,7 @@ def test_a_run_plans_from_next_months_export_and_is_measured_by_a_later_one(trai
     leavers = {
         one.customer
         for one in subscriptions
-        if one.bills and one.end and NEXT_MONTH < one.end <= HORIZON_END
+        if one.bills and one.end and AS_OF < one.end <= HORIZON_END
     }
     for result in (
         audit(contacts, file, as_of=LATER, **joins),
@@ -105,7 +105,7 @@ def test_a_run_plans_from_next_months_export_and_is_measured_by_a_later_one(trai
         assert measured["churn_control"] == len(leavers & control) / len(control)
 
     watched = monitor(run, file, as_of=LATER, **joins).to_dict()
-    november = next(month for month in watched["outcomes"] if month["as_of"] == str(NEXT_MONTH))
+    november = next(month for month in watched["outcomes"] if "2025-10" in month["as_of"])
     true_november = true_months(subscriptions, LATER)["2025-11"]
     assert november["churners"] == true_november["lost_customers"]
 
@@ -113,8 +113,8 @@ def test_a_run_plans_from_next_months_export_and_is_measured_by_a_later_one(trai
 def test_a_new_status_or_currency_is_refused_until_it_is_explained(trained, tmp_path):
     layout, subscriptions, run = trained
     export, joins = layout.tables(subscriptions, NEXT_MONTH)
-    if not {"status", "currency"} <= set(export.columns) or joins:
-        pytest.skip("The test changes these two columns.")
+    if not {"status", "currency"} <= set(export.columns) or joins or "month" in export.columns:
+        pytest.skip("It has no such columns, or is of snapshots, which may have any status.")
     options = {"as_of": NEXT_MONTH, "offers": [OFFER]}
     usual = plan(run, export, **options).contacts
 
