@@ -23,6 +23,7 @@ from eprofits.diagnostics import InputError
 
 LATE = 14  # days by which a charge may be late and still continue the service, without `grace=`
 _LONGEST_WAIT = 45  # days from the end of a period to the next invoice, when billing in arrears
+_RETRIES = 10  # days by which the last attempt at a charge may follow the first
 _NOT_PAID = "they failed, or were void or refunded"
 
 _START = pl.col("start")
@@ -139,8 +140,9 @@ def _fit_unpaid_charges(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
         return rows
     paid_until = _latest_end(pl.when(IS_PAID).then(_END))
     # A new period that starts long after a failure, and out of turn, is that of one who came back.
-    is_out_of_turn = following(_START).is_between(_START + _LONGEST_WAIT, _END - LATE)
-    is_given_up = is_out_of_turn & (following(_END) != _END)
+    is_long_after = following(_START) - _START >= _LONGEST_WAIT
+    is_out_of_turn = (following(_START) - _END).abs() > _RETRIES
+    is_given_up = is_long_after & is_out_of_turn & (following(_END) != _END)
     unpaid_end = pl.when(is_given_up).then(_START + 1).otherwise(following(_START))
     rows = rows.with_columns(
         start=pl.when(IS_PAID).then(_START).otherwise(pl.max_horizontal(_START, paid_until)),

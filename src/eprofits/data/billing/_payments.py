@@ -89,8 +89,8 @@ def _with_rhythms(rows: pl.DataFrame, reading: Reading, as_of: int) -> pl.DataFr
         is_stated=_CYCLE.is_not_null().all(),
     )
     gap = following(_START, "series") - _START
-    is_retry = ~IS_PAID & (gap <= LATE + 1)
-    gaps = rows.select("series", cycle=pl.when(~is_retry).then(cycle_of_gap(gap))).drop_nulls()
+    # What follows a failed attempt is a retry or a comeback, and shows no cycle.
+    gaps = rows.select("series", cycle=pl.when(IS_PAID).then(cycle_of_gap(gap))).drop_nulls()
     # Someone who comes back may do so after any time, so these must be cycles that many have.
     payers = pl.col("series").n_unique()
     is_usual = (payers.over("cycle") > 0.03 * payers) | (_CYCLE == 12)
