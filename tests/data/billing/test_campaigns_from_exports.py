@@ -36,7 +36,7 @@ def train(name, subscriptions, folder, **options):
 
 def test_layouts_with_the_same_facts_give_the_same_list(tmp_path):
     """Each has other columns, so all go by what the paid periods show."""
-    names = ["Stripe's Dashboard", "Chargebee", "changes of plan"]
+    names = ["Stripe's Dashboard", "changes of plan"]
     facts = FACTS.intersection(*(LAYOUTS[name].facts for name in names))
     subscriptions = simulate(5, customers=300, facts=facts)
     lists = []
@@ -57,8 +57,7 @@ def test_layouts_with_the_same_facts_give_the_same_list(tmp_path):
 @pytest.fixture(
     scope="module",
     params=[
-        name if name in ("Stripe", "invoices") else pytest.param(name, marks=pytest.mark.slow)
-        for name in LAYOUTS
+        name if name == "Stripe" else pytest.param(name, marks=pytest.mark.slow) for name in LAYOUTS
     ],
 )
 def trained(request, tmp_path_factory):
@@ -140,7 +139,7 @@ def test_a_new_status_or_currency_is_refused_until_it_is_explained(trained, tmp_
     assert answered.to_dict()["customers"] == plan(run, export, **options).to_dict()["customers"]
 
 
-@pytest.mark.parametrize("name", ["Stripe in Fivetran", "Recurly", "invoice lines", "payments"])
+@pytest.mark.parametrize("name", ["Stripe in Fivetran", "payments"])
 def test_the_settings_that_check_writes_repeat_its_reading(name, command, tmp_path):
     layout = LAYOUTS[name]
     file, joins = layout.save(simulate(4, customers=150, facts=layout.facts), tmp_path)

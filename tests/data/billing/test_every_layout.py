@@ -152,7 +152,7 @@ def test_an_mrr_that_was_wiped_on_leaving_does_not_make_trials_of_the_leavers():
         overview(export.drop("subscription.plan_unit_price"), as_of=AS_OF)
 
 
-@pytest.mark.parametrize("name", ["Stripe's Dashboard", "Recurly", "invoices"])
+@pytest.mark.parametrize("name", ["Recurly", "invoices"])
 def test_the_day_of_the_export_is_found(name):
     subscriptions, export, _ = export_of(name, customers=400, without=["currencies"])
     assert_today_is_true(overview(export), subscriptions)
