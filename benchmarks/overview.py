@@ -124,7 +124,7 @@ def main(folder, invoices=10_000_000):
     for suffix in ("parquet", "csv"):
         path = folder / f"invoices-{invoices}.{suffix}"
         theirs, ours = [], []
-        for _ in range(3):
+        for _ in range(2):
             theirs.append(measure(__file__, "query", path))
             ours.append(measure("-m", "eprofits", "overview", path, "--as-of", AS_OF, "--json"))
         for expected, found in zip(theirs[0][0], ours[0][0], strict=True):

@@ -1,7 +1,8 @@
 """Running one function on several items at once, on threads."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from eprofits._arrays import BLOCK
@@ -25,6 +26,20 @@ def map_in_threads(
     # makes a call for each generation. It also raises whichever error happens to come first.
     with ThreadPoolExecutor(_thread_count(threads)) as pool:
         yield from pool.map(work, items)
+
+
+def map_ahead(
+    work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int
+) -> Iterator[_Result]:
+    """As ``map_in_threads``, for large items: the next is fetched only when a thread is free."""
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[_Result]] = deque()
+        for item in items:
+            if len(running) == threads:
+                yield running.popleft().result()
+            running.append(pool.submit(work, item))
+        while running:
+            yield running.popleft().result()
 
 
 def threads_for(rows: int, *, few: int = BLOCK, most: int = 4) -> int:

@@ -9,6 +9,7 @@ from eprofits import diagnostics
 from eprofits.data._headers import looks_like_id, same_header
 from eprofits.data._schema import Schema
 from eprofits.data.history._schema import HistorySchema
+from eprofits.data.infer._customer_parts import LaterPart
 from eprofits.data.infer._history import describe_reading, read_timeline
 from eprofits.data.infer._history_shape import has_dates, is_history
 from eprofits.data.infer._labelled_table import read_labelled_table
@@ -31,7 +32,7 @@ class BusinessReading:
 
 
 def read_business(
-    table: Table, settings: HistorySettings, later_parts: Iterable[Table] = ()
+    table: Table, settings: HistorySettings, later_parts: Iterable[LaterPart] = ()
 ) -> BusinessReading:
     """Dates say more than a label does, so a table with both is read by its dates if it can be.
 
@@ -70,7 +71,7 @@ def _read_any_dates(table: Table, settings: HistorySettings) -> BusinessReading 
 
 
 def _read_dates(
-    table: Table, settings: HistorySettings, later_parts: Iterable[Table] = ()
+    table: Table, settings: HistorySettings, later_parts: Iterable[LaterPart] = ()
 ) -> BusinessReading:
     schema, records, timeline = read_timeline(
         table, settings, needs_revenue=False, later_parts=later_parts

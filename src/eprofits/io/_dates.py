@@ -263,6 +263,9 @@ def without_times(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_temporal():
         return cells.dt.date()
     text = cells.cast(pl.String)
+    is_short = text.str.len_bytes() <= len("2024-12-31")
+    if (is_short & text.str.contains("-", literal=True)).all():  # so there is no room for a time
+        return text
     if holds_unix_times(cells):
         seconds = text.str.head(10).str.strip_chars_end(".").cast(pl.Int64, strict=False)
         _refuse_rounded_times(seconds.filter(text.str.contains(_UNIX)), cells.name)

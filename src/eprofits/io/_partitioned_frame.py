@@ -52,7 +52,7 @@ class SpillDirectory:
     def read(self, partition: int) -> pl.DataFrame:
         """A partition's rows, whose files may differ in the types of their columns."""
         files = [_scan([path]) for path in self._files[partition]]
-        return pl.concat(files, how="diagonal_relaxed").collect()
+        return pl.concat(files, how="diagonal_relaxed").collect().rechunk()
 
     def remove(self, partition: int) -> None:
         for path in self._files.pop(partition, []):

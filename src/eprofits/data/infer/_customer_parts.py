@@ -4,13 +4,16 @@ Customers are independent, so each part becomes paid periods alone, and those ar
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import TypeAlias
 
 import polars as pl
 
 from eprofits import diagnostics
+from eprofits._threads import map_ahead
 from eprofits.data._ids import id_columns
 from eprofits.data._schema import ExportOptions
 from eprofits.data.billing._periods import Periods
@@ -28,16 +31,19 @@ from eprofits.settings._commands import HistorySettings
 
 _GLANCE = 50_000  # rows
 _MANY_LEVELS = 1000
+_THREADS = 2  # each of which holds a part
+
+LaterPart: TypeAlias = Callable[[], Table]  # which types its cells when called
 
 
 def read_by_customer(
     source: Source, settings: HistorySettings, unused: Collection[str]
-) -> tuple[Table, Iterator[Table]]:
+) -> tuple[Table, Iterator[LaterPart]]:
     """Return all the rows of some customers, and the other parts if the source has any."""
     keys = []
 
     def choose_key(batch: RawTable) -> str | None:
-        glance = replace(batch, frame=batch.frame[:_GLANCE]).table(unused=batch.header)
+        glance = batch.table(unused=batch.header)
         keys.append(_customer_of_charges(glance.frame, settings))
         return keys[0]
 
@@ -48,7 +54,7 @@ def read_by_customer(
     if _customer_of_charges(first.frame, settings) != keys[0]:  # the first rows misled
         return source.read(unused=unused), iter(())
     text = _free_text(first.frame)
-    return first, (part.table(unused=unused, text=text) for part in parts)
+    return first, (partial(part.table, unused=unused, text=text) for part in parts)
 
 
 def _customer_of_charges(frame: pl.DataFrame, settings: HistorySettings) -> str | None:
@@ -68,19 +74,24 @@ def _free_text(frame: pl.DataFrame) -> list[str]:
 
 
 def periods_of_parts(
-    schema: SubscriptionSchema, first: Records, later: Iterable[Table], options: ExportOptions
+    schema: SubscriptionSchema, first: Records, later: Iterable[LaterPart], options: ExportOptions
 ) -> tuple[Records, Periods]:
     """The records that are returned have only the rows that describe a period."""
     periods = schema.paid_periods(first, events=[])
     options = replace(options, as_of=None)
-    parts: list[tuple[Records, Periods]] = []
-    warnings: list[Diagnostic] = []
-    for table in later:
+
+    def read(part: LaterPart) -> tuple[tuple[Records, Periods], list[Diagnostic]]:
         with diagnostics.capture() as captured:
+            table = part()
             diagnostics.emit(*table.warnings)
             records = replace(schema.read_records(table.frame, options), as_of=periods.as_of)
             schema.check_repeats(records)
-            parts.append(_describing_rows(records, schema.paid_periods(records, events=[])))
+            return _describing_rows(records, schema.paid_periods(records, events=[])), captured
+
+    parts = []
+    warnings = []
+    for described, captured in map_ahead(read, later, _THREADS):
+        parts.append(described)
         warnings += captured
     if not parts:
         return first, periods

@@ -22,7 +22,7 @@ from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._subscriptions import Subscriptions, SubscriptionSchema
 from eprofits.data.history._timeline import Timeline
 from eprofits.data.infer import _history_shape
-from eprofits.data.infer._customer_parts import periods_of_parts
+from eprofits.data.infer._customer_parts import LaterPart, periods_of_parts
 from eprofits.data.infer._data_checks import check_wiped_revenue
 from eprofits.data.infer._events import infer_events
 from eprofits.data.infer._feature_screening import (
@@ -65,7 +65,10 @@ class LoadedHistory:
 
 
 def read_timeline(
-    table: Table, settings: HistorySettings, needs_revenue: bool, later_parts: Iterable[Table] = ()
+    table: Table,
+    settings: HistorySettings,
+    needs_revenue: bool,
+    later_parts: Iterable[LaterPart] = (),
 ) -> tuple[HistorySchema, Records, Timeline]:
     """Who was a customer when and for how much, with no events and no features.
 
