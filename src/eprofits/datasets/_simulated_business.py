@@ -21,23 +21,23 @@ Ints = np.typing.NDArray[np.int64]
 
 _AS_OF = datetime.date(2025, 12, 31)
 # The simulation starts before the data begin, and goes on after they end.
-_MONTHS_BEFORE = 48
+MONTHS_BEFORE = 48
 _MONTHS_AFTER = 12
-_NEVER = 10**6  # as a day, which is counted from 1970
+NEVER = 10**6  # as a day, which is counted from 1970
 
 # By level of engagement.
 _AT_SIGNUP = np.array([0.1, 0.2, 0.3, 0.25, 0.15])
-_LOGINS = np.array([1.0, 3.5, 8.0, 15.0, 25.0])
+LOGINS = np.array([1.0, 3.5, 8.0, 15.0, 25.0])
 _TICKETS = np.array([0.3, 0.25, 0.15, 0.1, 0.08])
 _LEVEL_RISK = np.array([1.5, 0.9, -0.1, -1.0, -1.6])
 _UPGRADES = np.array([0.0, 0.0, 0.004, 0.01, 0.02])
-_LEVELS = len(_LOGINS)
+_LEVELS = len(LOGINS)
 
 _PLANS = ["Basic", "Plus", "Premium"]
 _PRICES = np.array([35.0, 79.0, 129.0])
 _PLAN_RISK = np.array([0.1, 0.0, -0.15])
 _CITIES = [f"City {number}" for number in range(1, 41)]
-_CHANNELS = ["Organic", "Referral", "Ads", "Partner"]
+CHANNELS = ["Organic", "Referral", "Ads", "Partner"]
 _CHANNEL_RISK = np.array([0.0, -0.35, 0.4, 0.1])
 _TOPICS = ["Billing", "Bug", "How-to", "Outage"]
 _REASONS = ["Price", "Competitor", "Not using it", "Service"]
@@ -60,10 +60,11 @@ class World:
     ageing: float = -0.2  # the hazard goes with this power of tenure
     drift: float = 0.2  # the chance that engagement moves in a month
     growth: float = 0.0  # of signups, each month
+    price_spread: float = 0.12  # the standard deviation of the log of prices within a plan
 
 
 @dataclass(frozen=True)
-class _Signups:
+class Signups:
     """What is fixed for each customer at signup."""
 
     world: World
@@ -72,8 +73,8 @@ class _Signups:
     yearly: Bools
     channel: Ints
 
-    def take(self, rows: Any) -> "_Signups":
-        return _Signups(
+    def take(self, rows: Any) -> "Signups":
+        return Signups(
             world=self.world,
             joined=self.joined[rows],
             start_day=self.start_day[rows],
@@ -84,12 +85,25 @@ class _Signups:
     def renews(self, month: int) -> Bools:
         return self.yearly & (self.joined < month) & np.equal((month - self.joined) % 12, 0)
 
+    def draw_leaving_days(self, month: int, rng: np.random.Generator) -> Ints:
+        """The day on which each customer leaves, if they leave in this month."""
+        first_day = month_start(self.world, month)
+        next_first_day = month_start(self.world, month + 1)
+        leaving_day = rng.integers(first_day, next_first_day, len(self.joined))
+        if self.world.signal == 0:
+            return leaving_day
+        # Those who do not renew leave on their anniversary.
+        renewing = np.flatnonzero(self.renews(month))
+        day_of_month = self.start_day[renewing] - month_start(self.world, self.joined[renewing])
+        leaving_day[renewing] = np.minimum(first_day + day_of_month, next_first_day - 1)
+        return leaving_day
+
     def hazard(self, month: int, state: Ints) -> Floats:
         """The chance of leaving in a whole month. The last axis of `state` is the customer."""
         world = self.world
         plan, level = np.divmod(state, _LEVELS)
         tenure = np.maximum(month - self.joined, 0)
-        new_from_ads = (self.channel == _CHANNELS.index("Ads")) & (tenure < 4)
+        new_from_ads = (self.channel == CHANNELS.index("Ads")) & (tenure < 4)
         idle = level < 2
         personal_risk = (
             _LEVEL_RISK[level]
@@ -121,13 +135,13 @@ class Business:
     snapshots: pl.DataFrame
     active: pl.Series
     leaves_on: pl.Series  # the day each active customer goes on to leave, if within 12 months
-    _signups: _Signups = field(repr=False)
+    _signups: Signups = field(repr=False)
     _state: Ints = field(repr=False)
 
     def survival(self, months: int) -> Floats:
         """The true S(0), ..., S(months) of each active customer, given their hidden state."""
         world = self._signups.world
-        transitions = _transition_matrix(world)
+        transitions = transition_matrix(world)
         states = np.arange(len(transitions))[:, None]
         alive = (states == self._state).astype(np.float64)
         curve = [alive.sum(axis=0)]
@@ -137,7 +151,7 @@ class Business:
         return np.column_stack(curve)
 
 
-def _transition_matrix(world: World) -> Floats:
+def transition_matrix(world: World) -> Floats:
     """The chance of each next state, where a state is `plan * _LEVELS + level`."""
     level_moves = world.drift * (0.55 * np.eye(_LEVELS, k=-1) + 0.45 * np.eye(_LEVELS, k=1))
     level_moves += np.diag(1 - level_moves.sum(axis=1))
@@ -149,13 +163,13 @@ def _transition_matrix(world: World) -> Floats:
     return np.asarray(within_plans + upgrades)
 
 
-def _first_day(world: World, month: Any) -> Ints:
+def month_start(world: World, month: Any) -> Ints:
     months = np.datetime64(_AS_OF, "M") + (month + 1 - world.months)
     return np.asarray(months.astype("datetime64[D]").astype(np.int64))
 
 
-def _dates(days: Ints) -> pl.Series:
-    return pl.Series(days).replace(_NEVER, None).cast(pl.Date)
+def as_dates(days: Ints) -> pl.Series:
+    return pl.Series(days).replace(NEVER, None).cast(pl.Date)
 
 
 def _labels(names: list[str], codes: Any) -> pl.Series:
@@ -169,54 +183,64 @@ def simulate_business(customers: int, world: World = World(), seed: int = 0) -> 
     # Only those who survive to the start of the data are in the files, so spare ones are drawn.
     predating = round(world.predating * customers)
     early = 4 * predating
-    signups = _draw_signups(world, early=early, during_data=customers, rng=rng)
+    signups = draw_signups(world, early=early, during_data=customers, rng=rng)
     end_day, states = _simulate_lifetimes(signups, rng)
 
-    survivors = np.flatnonzero(end_day[:early] > _first_day(world, 0))[:predating]
+    survivors = np.flatnonzero(end_day[:early] > month_start(world, 0))[:predating]
     newcomers = np.arange(early, early + customers)
     rows = np.concatenate([survivors, newcomers])[:customers]
     rows = rows[np.argsort(signups.start_day[rows], kind="stable")]
     return _export(signups.take(rows), end_day[rows], states[rows], rng)
 
 
-def _draw_signups(world: World, early: int, during_data: int, rng: np.random.Generator) -> _Signups:
+def draw_signups(world: World, early: int, during_data: int, rng: np.random.Generator) -> Signups:
     """Draw so many customers who join before the data begin, and then so many who join later."""
     volume = (1 + world.growth) ** np.arange(world.months)
-    joined_early = rng.integers(-_MONTHS_BEFORE, 0, early)
+    joined_early = rng.integers(-MONTHS_BEFORE, 0, early)
     joined_later = rng.choice(world.months, during_data, p=volume / volume.sum())
     joined = np.concatenate([joined_early, joined_later])
-    start_day = rng.integers(_first_day(world, joined), _first_day(world, joined + 1))
-    channel = rng.choice(len(_CHANNELS), len(joined), p=[0.35, 0.2, 0.3, 0.15])
+    start_day = rng.integers(month_start(world, joined), month_start(world, joined + 1))
+    channel = rng.choice(len(CHANNELS), len(joined), p=[0.35, 0.2, 0.3, 0.15])
     yearly = rng.random(len(joined)) < world.yearly
-    return _Signups(world=world, joined=joined, start_day=start_day, yearly=yearly, channel=channel)
+    return Signups(world=world, joined=joined, start_day=start_day, yearly=yearly, channel=channel)
 
 
-def _simulate_lifetimes(signups: _Signups, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def draw_first_states(customers: int, rng: np.random.Generator) -> Ints:
+    plan = rng.choice(len(_PLANS), customers, p=[0.35, 0.45, 0.2])
+    level = rng.choice(_LEVELS, customers, p=_AT_SIGNUP)
+    return plan * _LEVELS + level
+
+
+def draw_next_states(world: World, state: Ints, rng: np.random.Generator) -> Ints:
+    cumulative_transitions = transition_matrix(world).cumsum(axis=1)[:, :-1]
+    draws = rng.random((len(state), 1))
+    return np.asarray((draws > cumulative_transitions[state]).sum(axis=1))
+
+
+def list_prices(world: World, month: Any, state: Ints) -> Floats:
+    """The monthly price of each state's plan, before a customer's own factor."""
+    rise = np.where(month >= world.rise_month, 1 + world.rise, 1)
+    return np.asarray(_PRICES[state // _LEVELS] * rise)
+
+
+def _simulate_lifetimes(signups: Signups, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """Each customer's day of leaving, and their state in each month of the data."""
     world = signups.world
     start_day = signups.start_day
     n = len(start_day)
-    cumulative_transitions = _transition_matrix(world).cumsum(axis=1)[:, :-1]
-    plan = rng.choice(len(_PLANS), n, p=[0.35, 0.45, 0.2])
-    level = rng.choice(_LEVELS, n, p=_AT_SIGNUP)
-    state = plan * _LEVELS + level
-    end_day = np.full(n, _NEVER)
+    state = draw_first_states(n, rng)
+    end_day = np.full(n, NEVER)
     states = np.zeros((n, world.months), dtype=np.int64)
-    day_of_month = start_day - _first_day(world, signups.joined)
     for month in range(signups.joined.min(), world.months + _MONTHS_AFTER):
-        first_day = _first_day(world, month)
-        next_first_day = _first_day(world, month + 1)
-        rows = np.flatnonzero((end_day == _NEVER) & (start_day < next_first_day))
+        first_day = month_start(world, month)
+        next_first_day = month_start(world, month + 1)
+        rows = np.flatnonzero((end_day == NEVER) & (start_day < next_first_day))
         present = signups.take(rows)
 
         continuing = rows[present.start_day < first_day]
-        draws = rng.random((len(continuing), 1))
-        state[continuing] = (draws > cumulative_transitions[state[continuing]]).sum(axis=1)
+        state[continuing] = draw_next_states(world, state[continuing], rng)
 
-        leaving_day = rng.integers(first_day, next_first_day, len(rows))
-        if world.signal > 0:  # those who do not renew leave on their anniversary
-            anniversary = np.minimum(first_day + day_of_month[rows], next_first_day - 1)
-            leaving_day = np.where(present.renews(month), anniversary, leaving_day)
+        leaving_day = present.draw_leaving_days(month, rng)
         leaves = rng.random(len(rows)) < present.hazard(month, state[rows])
         leaves &= leaving_day > present.start_day
         end_day[rows[leaves]] = leaving_day[leaves]
@@ -226,7 +250,7 @@ def _simulate_lifetimes(signups: _Signups, rng: np.random.Generator) -> tuple[In
 
 
 @dataclass(frozen=True)
-class _CustomerMonths:
+class CustomerMonths:
     """One row for each month in which a customer was there for at least a day."""
 
     month_starts: Ints  # the first day of each month of the data, and of the month after
@@ -239,22 +263,22 @@ class _CustomerMonths:
     level: Ints
 
 
-def _export(signups: _Signups, end_day: Ints, states: Ints, rng: np.random.Generator) -> Business:
+def _export(signups: Signups, end_day: Ints, states: Ints, rng: np.random.Generator) -> Business:
     """Write the files that the business would have on its last day."""
-    ids = _serial_ids("C", len(end_day)).alias("customer_id")
-    months = _customer_months(signups, ids, end_day, states)
+    ids = serial_ids("C", len(end_day)).alias("customer_id")
+    months = customer_months(signups, ids, end_day, states)
     active = end_day >= months.month_starts[-1]
-    terms = _draw_terms(signups, months, rng)
-    login_counts, logins = _draw_events(months, _LOGINS, rng)
+    terms = draw_terms(signups, months, rng)
+    login_counts, logins = _draw_events(months, LOGINS, rng)
     ticket_counts, tickets = _draw_events(months, _TICKETS, rng)
     tickets = tickets.with_columns(topic=_labels(_TOPICS, rng.choice(len(_TOPICS), len(tickets))))
-    subscriptions = _subscriptions(signups, months, terms, np.where(active, _NEVER, end_day), rng)
+    subscriptions = subscription_rows(signups, months, terms, np.where(active, NEVER, end_day), rng)
 
     next_month_start = months.month_starts[months.month + 1]
     snapshots = pl.DataFrame(
         {
             "customer_id": months.customer_id,
-            "month": _dates(next_month_start - 1),
+            "month": as_dates(next_month_start - 1),
             "tenure_months": months.month - signups.joined[months.customer],
             **terms.to_dict(),
             "logins": login_counts,
@@ -269,25 +293,25 @@ def _export(signups: _Signups, end_day: Ints, states: Ints, rng: np.random.Gener
         tickets=tickets,
         snapshots=snapshots.filter(there_at_month_end).sort("month", maintain_order=True),
         active=ids.filter(active),
-        leaves_on=_dates(end_day[active]).alias("leaves_on"),
+        leaves_on=as_dates(end_day[active]).alias("leaves_on"),
         _signups=signups.take(active),
         _state=states[active, -1],
     )
 
 
-def _serial_ids(prefix: str, count: int) -> pl.Series:
+def serial_ids(prefix: str, count: int) -> pl.Series:
     return pl.Series([f"{prefix}{number:06d}" for number in range(1, count + 1)])
 
 
-def _customer_months(
-    signups: _Signups, ids: pl.Series, end_day: Ints, states: Ints
-) -> _CustomerMonths:
-    month_starts = _first_day(signups.world, np.arange(signups.world.months + 1))
+def customer_months(
+    signups: Signups, ids: pl.Series, end_day: Ints, states: Ints
+) -> CustomerMonths:
+    month_starts = month_start(signups.world, np.arange(signups.world.months + 1))
     has_joined = signups.start_day[:, None] < month_starts[1:]
     has_not_left = end_day[:, None] > month_starts[:-1]
     customer, month = np.nonzero(has_joined & has_not_left)
     plan, level = np.divmod(states[customer, month], _LEVELS)
-    return _CustomerMonths(
+    return CustomerMonths(
         month_starts=month_starts,
         customer_id=ids.gather(customer),
         customer=customer,
@@ -299,13 +323,11 @@ def _customer_months(
     )
 
 
-def _draw_terms(
-    signups: _Signups, months: _CustomerMonths, rng: np.random.Generator
-) -> pl.DataFrame:
+def draw_terms(signups: Signups, months: CustomerMonths, rng: np.random.Generator) -> pl.DataFrame:
     """The columns that subscriptions and snapshots share, for each customer's month."""
     world = signups.world
     n = len(signups.joined)
-    price_factor = rng.lognormal(0, 0.12, n) * np.where(signups.yearly, 0.85, 1)
+    price_factor = rng.lognormal(0, world.price_spread, n) * np.where(signups.yearly, 0.85, 1)
     price = _PRICES[months.plan] * price_factor[months.customer]
     price *= np.where(months.month >= world.rise_month, 1 + world.rise, 1)
     city = np.minimum(rng.geometric(0.08, n), len(_CITIES)) - 1
@@ -315,14 +337,14 @@ def _draw_terms(
             "plan": _labels(_PLANS, months.plan),
             "contract": _labels(["Monthly", "Yearly"], contract[months.customer]),
             "city": _labels(_CITIES, city[months.customer]),
-            "channel": _labels(_CHANNELS, signups.channel[months.customer]),
+            "channel": _labels(CHANNELS, signups.channel[months.customer]),
             "monthly_revenue": price.round(2),
         }
     )
 
 
 def _draw_events(
-    months: _CustomerMonths, rate_by_level: Floats, rng: np.random.Generator
+    months: CustomerMonths, rate_by_level: Floats, rng: np.random.Generator
 ) -> tuple[Ints, pl.DataFrame]:
     """Return the number of events in each customer's month, and their log in order of date."""
     days_there = months.until - months.since
@@ -332,13 +354,13 @@ def _draw_events(
     days = rng.integers(months.since[rows], months.until[rows])
     # NumPy sorts 16-bit integers in linear time.
     order = np.argsort((days - months.month_starts[0]).astype(np.uint16), kind="stable")
-    log = months.customer_id.gather(rows[order]).to_frame().with_columns(date=_dates(days[order]))
+    log = months.customer_id.gather(rows[order]).to_frame().with_columns(date=as_dates(days[order]))
     return counts, log
 
 
-def _subscriptions(
-    signups: _Signups,
-    months: _CustomerMonths,
+def subscription_rows(
+    signups: Signups,
+    months: CustomerMonths,
     terms: pl.DataFrame,
     known_end_day: Ints,
     rng: np.random.Generator,
@@ -355,15 +377,15 @@ def _subscriptions(
     opened = np.where(is_first, signups.start_day[customer], months.since[rows])
     next_opened = np.roll(opened, -1)
     closed = np.where(is_last, known_end_day[customer], next_opened)
-    cancelled = is_last & (closed != _NEVER)
+    cancelled = is_last & (closed != NEVER)
     invoices = np.ceil((np.minimum(closed, months.month_starts[-1]) - opened) / 30.44)
     reasons = _labels(_REASONS, rng.choice(len(_REASONS), len(rows)))
     return pl.DataFrame(
         {
-            "subscription_id": _serial_ids("S", len(rows)),
+            "subscription_id": serial_ids("S", len(rows)),
             "customer_id": months.customer_id.gather(rows),
-            "start_date": _dates(opened),
-            "end_date": _dates(closed),
+            "start_date": as_dates(opened),
+            "end_date": as_dates(closed),
             **terms[rows].to_dict(),
             "total_paid": (invoices * price[rows]).round(2),
             "cancel_reason": reasons.set(pl.Series(~cancelled), None),
