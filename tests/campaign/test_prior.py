@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from eprofits import Economics, Offer, evaluate, plan
-from eprofits.response._belief import AuditedRate, RateBelief, RateSource
+from eprofits.response._belief import RateBelief, RateSource
 from eprofits.run._format import read_offer, write_offer
 from eprofits.settings._economics import Assumptions
 from messages import refused
@@ -136,29 +136,6 @@ def test_where_nothing_pays_the_terms_that_are_named_do(run, today, offer):
         costs = {key: terms[key] for key in ("cost", "offer_rate", "contact_cost") if terms[key]}
         dearer = {key: 1.11 * cost for key, cost in costs.items()}
         assert listed(**dearer) < needed["contacts"] <= listed(**costs)
-
-
-def katz(contacted_left, control_left, size):
-    ratio = contacted_left / control_left
-    error = np.sqrt(1 / contacted_left + 1 / control_left - 2 / size)
-    low, high = 1 - ratio * np.exp([1.96 * error, -1.96 * error])
-    return AuditedRate(1 - ratio, low, high, campaigns=1)
-
-
-@pytest.mark.parametrize(("contacted_left", "control_left"), [(3, 11), (9, 6), (700, 1000)])
-def test_an_audit_moves_the_belief_as_far_as_it_is_sure(contacted_left, control_left):
-    """Against simulated businesses, of which those are kept whose audit came out like this one."""
-    rng = np.random.default_rng(0)
-    rates = rng.normal(0.1, 0.2, 400_000).clip(None, 0.99)
-    share_of_leavers = (1 - rates) / (2 - rates)
-    alike = rng.binomial(contacted_left + control_left, share_of_leavers) == contacted_left
-    belief = PRIOR.updated(katz(contacted_left, control_left, size=10**6))
-    assert belief.mean == pytest.approx(rates[alike].mean(), abs=0.03)
-    assert belief.spread == pytest.approx(rates[alike].std(), rel=0.1)
-
-
-def test_an_audit_in_which_no_contact_left_proves_little():
-    assert 0.1 < PRIOR.updated(AuditedRate(1.0, low=-2.0, high=1.0, campaigns=1)).mean < 0.2
 
 
 @pytest.mark.parametrize(

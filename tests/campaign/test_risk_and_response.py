@@ -10,7 +10,6 @@ from eprofits import Economics, Offer, diagnostics
 from eprofits.economics._economics import unit_economics
 from eprofits.economics._limits import Limits
 from eprofits.response._assumed import AssumedResponse
-from eprofits.response._belief import AuditedRate
 from eprofits.response._offer_response import OfferRequest
 from eprofits.response._uplift import TriedValues, UpliftModel
 from eprofits.risk._history import HistoryRisk
@@ -75,19 +74,6 @@ def test_a_plan_keeps_to_the_budget_of_its_run_unless_it_has_its_own():
     assert (inherited.budget, inherited.budget_on) == (500, "expected")
     given = response.choose_offers(asking(budget=0))
     assert (given.budget, given.budget_on) == (0, None)
-
-
-@pytest.mark.parametrize(("applied", "rate"), [(False, 0.3), (True, 0.6)])
-def test_a_measured_rate_is_used_only_on_request(applied, rate):
-    audited = {"voucher": AuditedRate(estimate=0.6, low=0.59, high=0.61, campaigns=2)}
-    audits = SimpleNamespace(accept_rate=lambda offer: audited.get(offer.name))
-    response = AssumedResponse().updated(audits, applied)
-    with diagnostics.capture() as warnings:
-        effects = response.predict(rows=None, risk=None, offers=[VOUCHER, CALL], terms=TERMS)
-    assert [terms.accept_rate for terms in effects.offer_terms] == [rate, 0.5]
-    (measured,) = effects.measured_rates
-    assert measured.used == (rate if applied else None)
-    assert [warning.code for warning in warnings] == (["rate-not-measured"] if applied else [])
 
 
 def test_only_an_assumed_rate_is_called_a_guess():

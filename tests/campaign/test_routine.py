@@ -124,12 +124,13 @@ def test_absence_from_a_late_export_is_refused_until_dates_replace_it(year, tmp_
 def test_the_next_plan_offers_the_measured_rate(year):
     how = {"ledger": year.ledger, "offers": VOUCHER, "as_of": year.business.today, "dry_run": True}
     measured = year.audited.to_dict()["accept_rate"]["estimate"]
-    offered = plan(year.study, year.business.export(), **how)
+    offered = plan(year.study, year.business.export(), measured_rates=False, **how)
     assert f"kept {measured:.0%} of" in offered.verdict
     assert set(offered.contacts["accept_rate"]) == {VOUCHER.accept_rate}
-    used = plan(year.study, year.business.export(), measured_rates=True, **how)
-    (rate,) = set(used.contacts["accept_rate"])
-    assert rate == pytest.approx(measured, abs=0.01)  # a year of audits outweighs the guess
+    used = plan(year.study, year.business.export(), **how)
+    (believed,) = used.to_dict()["accept_rates"]
+    assert believed["low"] < KEPT < believed["high"] < VOUCHER.accept_rate  # which was the guess
+    assert used.contacts["accept_rate"].mean() == pytest.approx(KEPT, abs=0.06)
     assert len(campaigns(year.ledger).to_dict()["campaigns"]) == 12
 
 

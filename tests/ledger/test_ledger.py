@@ -317,8 +317,7 @@ def test_a_list_replaces_neither_its_input_nor_the_ledger(planned, folder):
 
 
 def test_an_offer_without_an_audit_keeps_its_guessed_rate(planned):
-    with pytest.warns(DataWarning, match="changes nothing for 'call'"):
-        chosen = planned(offers=Offer("call", cost=1, accept_rate=0.3), measured_rates=True)
+    chosen = planned(offers=Offer("call", cost=1, accept_rate=0.3), measured_rates=True)
     assert set(chosen.contacts["accept_rate"]) == {0.3}
 
 
@@ -332,7 +331,7 @@ def test_a_measured_rate_holds_only_for_the_incentive_that_was_audited(planned, 
 
     assert len(measured(cost=2, contact_cost=0.3).to_dict()["measured_rates"]) == 1
     smaller = measured(cost=0.5, contact_cost=0.1)
-    assert "rate-not-measured" in codes(smaller)
+    assert not smaller.to_dict()["measured_rates"]
     assert set(smaller.contacts["accept_rate"]) == {0.5}
 
 

@@ -278,6 +278,7 @@ def with_steps_back(line, then):
         rate["assumed"] = rate["measured"]
     if line.startswith("plan"):
         line += " --accept-rate 1 --risk-half-life 0 --budget 1e9 --out new.csv"
+        line += " --no-measured-rates"
     return shlex.split(line)
 
 

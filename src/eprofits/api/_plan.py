@@ -107,7 +107,7 @@ class Plan(Result):
 def plan(settings: PlanSettings) -> Plan:
     """Choose the customers and offers with the highest expected profit within the limits."""
     guard = OutputGuard.from_settings(settings)
-    has_control_group = settings.control > 0 or settings.explore > 0  # explorers always have one
+    has_control_group = bool(settings.control or settings.explore)  # explorers always have one
     destination = Destination.from_options(settings.out, settings.control_out, has_control_group)
     retriable = _retriable_campaign(settings, destination)
     destination.check(guard, force=settings.force or retriable is not None)

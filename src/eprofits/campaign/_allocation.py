@@ -1,7 +1,7 @@
 """From every customer's gains, and the limits, to the customers on a list and their amounts."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,7 @@ class GainTable:
     tickets: Hashes  # seeded hashes of their ids
 
     gain: Floats  # expected, and zero for a customer who may not be contacted
+    hope: Floats | None  # what to choose by in its place, if the list is to teach the next one
     cost: Floats  # against the budget
     harmless: Bools  # whether an explorer may be given it
 
@@ -45,9 +46,11 @@ def tabulate_gains(
     eligible: Bools,
     limits: Limits,
     tickets: Hashes,
+    hoped_payoffs: Callable[[list[Payoffs], slice], list[Payoffs] | None] | None = None,
 ) -> GainTable:
     shape = (len(limits.offers), len(probability))
     gain = np.empty(shape)
+    hope = None
     cost = np.empty(shape)
     harmless = np.zeros(shape, np.bool_)
     barred_worth_contacting = 0
@@ -56,26 +59,32 @@ def tabulate_gains(
         pays = (gain[:, span] > 0).any(axis=0)
         barred_worth_contacting += int((pays & ~eligible[span]).sum())
         gain[:, span] *= eligible[span]
+        hoped = hoped_payoffs(payoffs, span) if hoped_payoffs else None
+        if hoped is not None:
+            hope = np.empty(shape) if hope is None else hope
+            hope[:, span] = expected_gains(probability[span], hoped) * eligible[span]
         cost[:, span] = limits.costs(probability[span], payoffs)
         if limits.explore:
             for place, offer in enumerate(payoffs):
                 fair = np.logical_not(offer.harms) & (offer.clv > offer.offer)
                 harmless[place, span] = fair & eligible[span]
     # Those who could only be explored come last, so that the best list is the same without them.
-    gains_something = (gain > 0).any(axis=0)
+    gains_something = ((gain if hope is None else hope) > 0).any(axis=0)
     groups = map(np.flatnonzero, [gains_something, harmless.any(axis=0) & ~gains_something])
     rows = np.concatenate([group[tickets[group].argsort()] for group in groups])
     table = GainTable(
         rows=rows,
         tickets=tickets[rows],
         gain=_keep_columns(gain, rows),
+        hope=None if hope is None else _keep_columns(hope, rows),
         cost=_keep_columns(cost, rows),
         harmless=_keep_columns(harmless, rows),
         barred_worth_contacting=barred_worth_contacting,
     )
     for block in blocks(len(rows)):
-        table.gain[:, block] = _without_noise(table.gain[:, block])
-        table.cost[:, block] = _without_noise(table.cost[:, block])
+        for amounts in (table.gain, table.hope, table.cost):
+            if amounts is not None:
+                amounts[:, block] = _without_noise(amounts[:, block])
     return table
 
 
@@ -109,6 +118,7 @@ class ChosenList:
     explorer: Bools
     worth_contacting: int  # of all customers
     optimality_gap: float
+    chosen_to_learn: int  # contacts that the best list would not have made, other than explorers
     forgone_by_exploring: float
 
     def given(self, offers: int, among: Bools) -> Bools:
@@ -120,8 +130,13 @@ def choose_list(table: GainTable, limits: Limits) -> ChosenList:
     gain = table.gain
     best = draw_best_list(gain, table.cost, limits, table.tickets)
     draw = best
+    merit = gain
+    if table.hope is not None:
+        merit = table.hope
+        draw = draw_best_list(merit, table.cost, limits, table.tickets)
+    learns = (draw.choice != best.choice) & draw.contacted
     if limits.explore:
-        draw = draw_with_explorers(gain, table.cost, table.harmless, best, limits, table.tickets)
+        draw = draw_with_explorers(merit, table.cost, table.harmless, draw, limits, table.tickets)
     rows = np.flatnonzero(draw.choice != NOBODY)
     rows = rows[np.lexsort([-gain[draw.choice[rows], rows], draw.holdout[rows]])]
     offer = draw.choice[rows].astype(np.intp)
@@ -133,7 +148,8 @@ def choose_list(table: GainTable, limits: Limits) -> ChosenList:
         explorer=draw.explorer[rows],
         worth_contacting=int((gain > 0).any(axis=0).sum()),
         optimality_gap=best.gap,
-        forgone_by_exploring=best.profit(gain) - draw.profit(gain),
+        chosen_to_learn=int((learns & draw.contacted & ~draw.explorer).sum()),
+        forgone_by_exploring=max(best.profit(gain) - draw.profit(gain), 0.0),
     )
 
 

@@ -1,9 +1,8 @@
-"""What earlier campaigns mean for the next: who must rest, and what the offers really did."""
+"""What earlier campaigns mean for the next: who must rest."""
 
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import polars as pl
 
@@ -11,11 +10,7 @@ from eprofits import diagnostics
 from eprofits._arrays import Bools
 from eprofits._text import counted
 from eprofits.data._ids import CustomerIds, IdSpelling
-from eprofits.economics._offer import OfferTerms
-from eprofits.experiment._campaign_effect import estimate_effect
-from eprofits.experiment._experiment import Experiment
 from eprofits.ledger._ledger import Campaign, Ledger
-from eprofits.response._belief import AuditedRate
 
 
 @dataclass(frozen=True)
@@ -63,49 +58,10 @@ class ContactHistory:
                 hint="Leave out `cooldown=`, and they rest until that horizon is over.",
             )
 
-    def accept_rate(self, offer: OfferTerms) -> AuditedRate | None:
-        """What the audits of an offer found together, unless missing outcomes leave it open."""
-        if self.ledger is None:
-            return None
-        alike = [past.campaign for past in self.ledger.campaigns if _gave_the_same(past, offer)]
-        of_offer = self._experiment.filter(pl.col("campaign").is_in(alike), offer=offer.name)
-        effect = estimate_effect(of_offer)
-        if effect.accept_rate is None or effect.profit_bounds:
-            return None
-        return AuditedRate(
-            estimate=effect.accept_rate.estimate,
-            low=effect.accept_rate.low,
-            high=effect.accept_rate.high,
-            campaigns=of_offer.rows["campaign"].n_unique(),
-        )
-
-    @cached_property
-    def _experiment(self) -> Experiment:
-        assert self.ledger is not None
-        return Experiment.from_ledger(self.ledger).apply_assumptions().drop_uncontrolled_strata()
-
     def _customers(self, campaigns: Sequence[Campaign], control: bool) -> pl.Series:
         if self.ledger is None:
             return pl.Series(dtype=pl.String)
         return self.ledger.assignments(campaigns).filter(control=control)["customer"].alias("")
-
-
-def _gave_the_same(campaign: Campaign, offer: OfferTerms) -> bool:
-    """A larger discount keeps more customers, so it is another offer under the same name.
-
-    What the contact costs moves no customer.
-    """
-    # Earlier releases recorded only the terms that an offer stated.
-    for recorded in campaign.forecast.get("offer_terms", campaign.settings["offers"]):
-        incentive = (recorded["cost"], recorded["offer_rate"])
-        if recorded["name"] == offer.name and incentive != (None, None):
-            return _incentive(*incentive) == _incentive(offer.cost, offer.offer_rate)
-    return not offer.cost
-
-
-def _incentive(cost: float | str | None, offer_rate: float | str | None) -> tuple[object, object]:
-    """An offer that gives nothing does so whether as an amount or as a share."""
-    return cost or 0, offer_rate or 0
 
 
 def _is_cooling_down(campaign: Campaign, day: datetime.date, cooldown: int | None) -> bool:

@@ -36,6 +36,7 @@ class ListSummary(ListTotals):
     worth_contacting: int
     optimality_gap: float
     explored: int
+    chosen_to_learn: int
     forgone_by_exploring: float
     forgone_by_control: float
     expected_effect: float | None
@@ -67,6 +68,7 @@ def summarise_list(
         worth_contacting=chosen.worth_contacting,
         optimality_gap=chosen.optimality_gap,
         explored=int((chosen.explorer & contacted).sum()),
+        chosen_to_learn=chosen.chosen_to_learn,
         forgone_by_exploring=chosen.forgone_by_exploring,
         forgone_by_control=math.fsum(chosen.gain[chosen.holdout]),
         expected_effect=float(effects.mean()) if len(effects) else None,

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from eprofits.campaign._allocation import (
     tabulate_gains,
 )
 from eprofits.campaign._contact_history import ContactHistory
+from eprofits.campaign._evidence import LedgerEvidence
 from eprofits.campaign._forecast import Forecast
 from eprofits.campaign._list_summary import ListSummary
 from eprofits.campaign._paying_terms import PayingTerms, paying_terms
@@ -39,10 +41,16 @@ from eprofits.economics._unit_economics import negative_values
 from eprofits.evaluation._sensitivity import Lifetime
 from eprofits.ledger._contact_list import BEST, COLUMNS, EXPLORE, with_campaign_key
 from eprofits.metrics._payoffs import Payoffs
-from eprofits.response._belief import BelievedRate
+from eprofits.response._belief import BelievedRate, Z
 from eprofits.response._offer_response import MeasuredRate, OfferEffects
 from eprofits.risk._reasons import REASONS
-from eprofits.settings._campaigns import PlanSettings
+from eprofits.settings._campaigns import AUTO, PlanSettings
+
+# The shares of a list that are held back, where the user leaves that open.
+_LEAST_CONTROL = 0.05
+_USUAL_CONTROL = 0.1
+_MOST_CONTROL = 0.33
+_CONTROL_PER_DOUBT = 0.25
 
 
 class PlanSummary(Record):
@@ -125,7 +133,10 @@ def make_plan(forecast: Forecast, settings: PlanSettings, history: ContactHistor
     request = forecast.request
     request.run.provenance.refuse_faulty_scores(forecast.risk.model, request.horizon)
     eligibility = _find_eligible(forecast, settings, history)
-    response = request.run.response.updated(history, settings.measured_rates)
+    response = request.run.response
+    if history.ledger is not None:
+        evidence = LedgerEvidence(history.ledger, forecast.customers.spells)
+        response = response.updated(evidence, settings.measured_rates)
     effects = response.predict(
         forecast.customers.rows, forecast.risk, request.offers, request.pricing.terms
     )
@@ -134,10 +145,14 @@ def make_plan(forecast: Forecast, settings: PlanSettings, history: ContactHistor
         budget=request.budget,
         budget_on=request.budget_on,
         max_contacts=settings.max_contacts,
-        control=settings.control,
+        control=_USUAL_CONTROL if settings.control == AUTO else float(settings.control),
         explore=settings.explore,
     )
-    listed = _choose(forecast, effects, eligibility.eligible, limits, history.seed(settings.seed))
+    choose = partial(_choose, forecast, effects, eligibility.eligible, history.seed(settings.seed))
+    if settings.control == AUTO:
+        with diagnostics.capture():  # the second choice gives the warnings
+            limits = replace(limits, control=_control_share(choose(limits), effects))
+    listed = choose(limits)
     _warn_of_list(forecast, effects, listed, limits, history)
 
     rows = forecast.customers.rows
@@ -178,14 +193,28 @@ def _find_eligible(
     return _Eligibility(suppression, suppressed, in_cooldown, in_control_group)
 
 
+def _control_share(listed: _Listed, effects: OfferEffects) -> float:
+    """Hold back more of a list, the larger the doubt about its profit is beside that profit."""
+    chosen = listed.chosen
+    given = chosen.given(len(effects.offers), among=~chosen.holdout)
+    if not given.any():
+        return _USUAL_CONTROL
+    low, high = effects.profit_shift(listed.frame, chosen.rows, listed.payoffs, given)
+    doubt = (high - low) / (2 * Z)
+    share = _CONTROL_PER_DOUBT * doubt / max(listed.summary.expected_profit, 1e-9)
+    return round(min(max(share, _LEAST_CONTROL), _MOST_CONTROL), 2)
+
+
 def _choose(
-    forecast: Forecast, effects: OfferEffects, eligible: Bools, limits: Limits, seed: int
+    forecast: Forecast, effects: OfferEffects, eligible: Bools, seed: int, limits: Limits
 ) -> _Listed:
     # This is the forecast's own risk, unless an experiment has measured who leaves.
     probability = effects.risk.probability
     tickets = reseed(hash_ids(forecast.customers.ids), seed)
+    # Only a list with a control group teaches anything.
+    hoped_payoffs = effects.hoped_payoffs if limits.control else None
     gains = tabulate_gains(
-        probability, _batch_payoffs(forecast, effects), eligible, limits, tickets
+        probability, _batch_payoffs(forecast, effects), eligible, limits, tickets, hoped_payoffs
     )
     chosen = choose_list(gains, limits)
     curve = budget_curve(gains, limits)
@@ -289,14 +318,15 @@ def _summarise(
     given = listed.chosen.given(len(effects.offers), among=contacted)
     interval = (0.0, 0.0)
     if given.any():
-        at_low, at_high = effects.gain_shifts(listed.frame, listed.chosen.rows, listed.payoffs)
         value_error = request.pricing.value.error(listed.frame, saved)
         interval = profit_interval(
             profit,
             amounts,
             contacted,
             model_error=math.hypot(risk.error or 0, value_error),
-            response_shift=(float(at_low[given].sum()), float(at_high[given].sum())),
+            response_shift=effects.profit_shift(
+                listed.frame, listed.chosen.rows, listed.payoffs, given
+            ),
         )
     return PlanSummary(
         model=risk.model,

@@ -183,7 +183,9 @@ def _check_campaign_on_top(today: Forecast, settings: PlanSettings, ledger: Ledg
     if not not_earlier:
         return
     deciding = _deciding_settings(today, settings)
-    mishaps = [past for past in not_earlier if past.date > day or past.settings == deciding]
+    mishaps = [
+        past for past in not_earlier if past.date > day or _are_alike(past.settings, deciding)
+    ]
     latest = (mishaps or not_earlier)[-1]
     when = "of the same day" if latest.date == day else f"of a later day, {latest.date}"
     message = (
@@ -249,7 +251,12 @@ def _draft_retry(retry: _Retry, ledger: Ledger, places: Places, dry_run: bool) -
 def _has_same_settings(today: Forecast, settings: PlanSettings, campaign: Campaign) -> bool:
     if campaign.run != today.request.run.key:
         return False
-    return campaign.settings == _deciding_settings(today, settings)
+    return _are_alike(campaign.settings, _deciding_settings(today, settings))
+
+
+def _are_alike(recorded: Mapping[str, Any], deciding: Mapping[str, Any]) -> bool:
+    """To learn or not is no reason for a second campaign, though it may change the list."""
+    return {**recorded, "measured_rates": None} == {**deciding, "measured_rates": None}
 
 
 def _was_just_interrupted(campaign: Campaign, today: Forecast, ledger: Ledger) -> bool:

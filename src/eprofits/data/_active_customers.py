@@ -12,6 +12,7 @@ from eprofits._hashing import hash_ids
 from eprofits._text import listing
 from eprofits.data._export_summary import ExportSummary
 from eprofits.data._ids import ID, ROW, CustomerIds
+from eprofits.data._spells import Spells
 from eprofits.diagnostics import InputError
 from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.io._partitioned_frame import PartitionedFrame
@@ -48,6 +49,7 @@ class ActiveCustomers:
     export: ExportSummary | None  # of the whole file, if it can be compared with another
     as_of: str | None = None  # of a history
     recent: float | None = None  # the share who left within its latest horizon
+    spells: Spells | None = None  # of everyone in a history
     carried: Sequence[str] = ()  # onto the list
     possible_ids: Sequence[str] = ()  # unused columns, where rows are numbered for want of an id
     sample: pl.DataFrame = field(default_factory=pl.DataFrame)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from eprofits._money import Money
-from eprofits._text import counted, months_text, percent
+from eprofits._text import counted, months_text
 from eprofits.campaign._list_summary import ListSummary
 from eprofits.campaign._plan import CampaignPlan, PlanSummary
 from eprofits.campaign._recording import LedgerReceipt
@@ -61,6 +61,7 @@ def closing(
         *_control_group(plan, explanation),
         *_kept_off_by_ledger(plan.summary),
         *(_measured_rate(rate) for rate in plan.summary.measured_rates),
+        *explanation.learnt,
         *_ledger_entry(receipt),
         *explanation.period,
         *plan.request.pricing.value.summary(),
@@ -138,7 +139,7 @@ def _profit_and_spend(summary: PlanSummary, explanation: Explanation, money: Mon
         f"{money.span(*summary.expected_profit_interval)}, which is the {INTERVAL}. "
         f"{what_interval_covers(explanation)}"
     )
-    if not listed.explored:
+    if not listed.explored and not listed.chosen_to_learn:
         paragraphs.append(_optimality(listed, money))
     return paragraphs
 
@@ -180,16 +181,31 @@ def _suppression_list(plan: CampaignPlan) -> list[str]:
 
 
 def _exploration(listed: ListSummary, money: Money) -> list[str]:
-    if not listed.explored:
+    sentences = []
+    if listed.chosen_to_learn:
+        sentences.append(
+            f"Of the contacts, {listed.chosen_to_learn:,} are chosen in order to learn, because "
+            "their offer may work better than is expected."
+        )
+    if listed.explored:
+        sentences.append(
+            f"Of the contacts, {listed.explored:,} are a test that will improve the next campaign. "
+            "They go at random to customers and offers outside the best list, and part of any "
+            "control group is held back for them."
+        )
+    if not sentences:
         return []
-    price = "That costs no expected profit."
     if listed.forgone_by_exploring >= _HALF_A_CENT:
-        price = f"That lowers the expected profit by {money(listed.forgone_by_exploring)}."
-    return [
-        f"Of the contacts, {listed.explored:,} are a test that will improve the next campaign. "
-        "They go at random to customers and offers outside the best list, and part of any control "
-        f"group is held back for them. {price}"
-    ]
+        sentences.append(
+            f"That lowers the expected profit by {money(listed.forgone_by_exploring)}."
+        )
+    else:
+        sentences.append("That costs no expected profit.")
+    if listed.forgone_by_control >= _HALF_A_CENT:
+        sentences.append(
+            f"Holding back the control group costs {money(listed.forgone_by_control)}."
+        )
+    return [" ".join(sentences)]
 
 
 def _control_group(plan: CampaignPlan, explanation: Explanation) -> list[Paragraph]:
@@ -251,14 +267,11 @@ def _measured_rate(rate: MeasuredRate) -> Paragraph:
         f"{SHARE(rate.low)} to {SHARE(rate.high)})."
     )
     if rate.used is not None:
-        return (
-            f"{measurement} Weighing that against the {rate.assumed:.0%} that was assumed, each by "
-            f"how sure it is, this plan uses {percent(rate.used)}."
-        )
+        return measurement
     return Diagnostic(
         "measured-rate-not-used",
         f"{measurement} This plan assumes {rate.assumed:.0%}.",
-        hint="To allow for the measured rate, pass `measured_rates=`.",
+        hint="To learn from the ledger, turn `measured_rates=` back on.",
     )
 
 

@@ -16,12 +16,12 @@ _LONG_MONTHS = 3  # beyond which one offer is unlikely to be enough
 _ORIGINS = {
     RateSource.PRIOR: "comes from published trials of retention offers, as you gave none",
     RateSource.GUESS: "is a guess",
-    RateSource.AUDITS: "allows for earlier audits",
+    RateSource.AUDITS: "is learnt from earlier campaigns",
 }
 _SHORT_ORIGINS = {
     RateSource.PRIOR: "from published trials",
     RateSource.GUESS: "a guess",
-    RateSource.AUDITS: "after audits",
+    RateSource.AUDITS: "learnt from campaigns",
 }
 WHAT_ACCEPTANCE_MEANS = (
     "The acceptance rate is the share of the contacted customers who would have left, but take the "
@@ -84,7 +84,7 @@ class Acceptance:
         else:
             name = f"That {percent(belief.mean)} accept the offer"
         if self._sources == {RateSource.AUDITS}:
-            source = "This allows for earlier audits."
+            source = "This is learnt from earlier campaigns."
         elif self._sources == {RateSource.PRIOR}:
             source = "Published trials suggest this, but nothing has measured it for you."
         else:

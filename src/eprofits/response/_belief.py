@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri, softmax
+from scipy.special import ndtri
 
 from eprofits._arrays import Values
 from eprofits._records import Record
@@ -21,10 +21,6 @@ PRIOR_SPREAD = 0.2
 # A high guess is doubted by this share of itself, so none rules out an offer that does nothing.
 _DOUBT_OF_A_GUESS = 0.6
 Z = float(ndtri(0.975))  # the standard deviations on each side of a 95% interval
-_POSSIBLE_RATES = np.linspace(-3, 1, 8000, endpoint=False)
-# An audit in which no contacted customer left has a ratio of churn of zero, which has no logarithm.
-# Its interval was made with half a leaver, and ends at up to this many times that ratio.
-_WIDEST_INTERVAL = 25
 
 
 class RateSource(StrEnum):
@@ -72,26 +68,15 @@ class RateBelief:
             return cls(PRIOR_RATE, RateSource.PRIOR)
         return cls(rate)
 
+    @property
+    def standard_deviation(self) -> float:
+        """Of a single rate."""
+        return float(self._spread_at(float(self.mean)))
+
     def interval(self, means: Values) -> tuple[Values, Values]:
         """The 95% interval around the mean, or around each customer's from the column."""
         half_width = Z * self._spread_at(means)
         return means - half_width, np.minimum(means + half_width, 1)
-
-    def updated(self, audited: AuditedRate) -> "RateBelief":
-        """Weigh the belief and the audits, each by how sure it is (Bayes' rule).
-
-        An audit's error is normal in the logarithm of the ratio of the two groups' churn.
-        """
-        mean = float(self.mean)
-        highest_ratio = 1 - audited.low
-        ratio = max(1 - audited.estimate, highest_ratio / _WIDEST_INTERVAL)
-        log_error = max(np.log(highest_ratio / ratio) / Z, 1e-3)
-        from_belief = (_POSSIBLE_RATES - mean) / self._spread_at(mean)
-        from_audits = np.log((1 - _POSSIBLE_RATES) / ratio) / log_error
-        weights = softmax(-(from_belief**2 + from_audits**2) / 2)
-        new_mean = round(float(weights @ _POSSIBLE_RATES), 3)  # as the verdict gives it
-        spread = float(np.sqrt(weights @ (_POSSIBLE_RATES - new_mean) ** 2))
-        return RateBelief(new_mean, RateSource.AUDITS, spread)
 
     def record(self, name: str) -> BelievedRate:
         low = high = None

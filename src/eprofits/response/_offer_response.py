@@ -5,8 +5,8 @@ which a plan turns into gains, and which says what the plan's figures rest on.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Protocol, Self
 
 import polars as pl
 
@@ -19,6 +19,7 @@ from eprofits.economics._horizon import Horizon
 from eprofits.economics._offer import Offer, OfferTerms
 from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.economics._valuation import Valuation
+from eprofits.io._lazy_frames import WORKING_PREFIX
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.response._belief import AuditedRate, BelievedRate
@@ -50,10 +51,48 @@ class RememberedOutcome(NamedTuple):
     margin: float | str | None = None
 
 
-class Audits(Protocol):
+_PLACE = f"{WORKING_PREFIX}place"
+OTHER_OFFER = -1  # the arm of one that is not among today's
+
+
+@dataclass(frozen=True)
+class Followed:
+    """The listed customers of earlier campaigns, and what has become of them so far."""
+
+    # The ledger's assignments. The "arm" is the offer's place among today's. "left" covers that
+    # "share" of the horizon which is over, and "is_controlled" marks a part of a list that has a
+    # control group. "months_ago" counts back from the latest campaign.
+    rows: pl.DataFrame
+    inputs: pl.DataFrame  # what their runs knew of them
+
+    @classmethod
+    def concat(cls, rows: Sequence[pl.DataFrame], inputs: Sequence[pl.DataFrame]) -> Self:
+        """Campaigns from different runs may have other inputs, or none."""
+        if not rows:
+            columns = {"campaign": pl.Int64, "arm": pl.Int64}
+            flags = dict.fromkeys(("control", "is_controlled"), pl.Boolean)
+            return cls(pl.DataFrame(schema=columns | flags), pl.DataFrame())
+        padded = [
+            pl.DataFrame([part["place"].alias(_PLACE), *known])
+            for part, known in zip(rows, inputs, strict=True)
+        ]
+        return cls(pl.concat(rows), pl.concat(padded, how="diagonal_relaxed"))
+
+    def without_arms(self, arms: Sequence[int]) -> Self:
+        arm = pl.when(pl.col("arm").is_in(arms)).then(OTHER_OFFER).otherwise("arm")
+        return replace(self, rows=self.rows.with_columns(arm=arm))
+
+
+class Evidence(Protocol):
     """What earlier campaigns have shown."""
 
-    def accept_rate(self, offer: OfferTerms) -> AuditedRate | None: ...
+    def followed(self, offers: Sequence[OfferTerms]) -> Followed: ...
+
+    def accept_rate(self, offer: OfferTerms) -> AuditedRate | None:
+        """What its audits found, with nothing assumed."""
+
+    def lasting_share(self, offer: OfferTerms) -> float:
+        """The share of its effect that does more than postpone leaving."""
 
 
 class MeasuredRate(Record):
@@ -75,6 +114,7 @@ class PlanFacts:
     expected_churn: str | Diagnostic  # a sentence on how many the risk model expects to leave
     value_assumptions: list[str]
     offers_sent: Collection[str]
+    offers_that_pay: Collection[str]  # among those, as is expected
     break_even_accept_rate: float | None
     profit: float
     spend: float
@@ -97,6 +137,7 @@ class Explanation:
     key_assumption: KeyAssumption
     assumptions: list[str]
     instead_of_audit: str | None = None  # how to measure the campaign, if an audit cannot
+    learnt: Sequence[str] = ()  # what earlier campaigns have shown of each offer
 
 
 class OfferEffects(Protocol):
@@ -123,12 +164,15 @@ class OfferEffects(Protocol):
     def payoffs(self, default: Payoffs, frame: pl.DataFrame, rows: Any) -> list[Payoffs]:
         """Each offer's payoffs for a frame that holds these rows of the customers."""
 
-    def gain_shifts(
-        self, listed: pl.DataFrame, rows: Indices, payoffs: list[Payoffs]
-    ) -> tuple[Floats, Floats]:
-        """How each expected gain changes at the two ends of the response's 95% interval.
+    def hoped_payoffs(self, payoffs: list[Payoffs], rows: Any) -> list[Payoffs] | None:
+        """The payoffs to choose a list by, if trying an offer would teach the next plan."""
 
-        Both are offer by listed customer. ``listed`` holds these rows of the customers.
+    def profit_shift(
+        self, listed: pl.DataFrame, rows: Indices, payoffs: list[Payoffs], given: Bools
+    ) -> tuple[float, float]:
+        """How a list's expected profit changes at the two ends of the response's 95% interval.
+
+        ``listed`` holds these rows of the customers, and ``given`` is offer by listed customer.
         """
 
     def warn_of_harm(self, harmed: Sequence[int]) -> None:
@@ -180,7 +224,7 @@ class OfferResponse(Protocol):
     def guesses(self, offers: list[Offer], terms: DefaultTerms) -> list[str]:
         """What a profit assumes of the offers, where nothing has measured it."""
 
-    def updated(self, audits: Audits, use_measured_rates: bool) -> "OfferResponse":
+    def updated(self, evidence: Evidence, use_measured_rates: bool) -> "OfferResponse":
         """The response once earlier campaigns are allowed for."""
 
     def predict(

@@ -21,11 +21,11 @@ from eprofits.economics._valuation import Valuation
 from eprofits.io._partitioned_frame import PartitionedFrame
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.models import ResponseModel
-from eprofits.response._assumed import SMALL_HOLDOUT, warn_of_unmeasured_rates
+from eprofits.response._acceptance_effects import SMALL_HOLDOUT
 from eprofits.response._belief import PRIOR_SPREAD, BelievedRate, Z
 from eprofits.response._offer_response import (
-    Audits,
     ChosenOffers,
+    Evidence,
     Explanation,
     KeyAssumption,
     MeasuredRate,
@@ -104,7 +104,6 @@ class UpliftModel:
     always_positive: bool = False  # every outcome was above zero
     tried: Sequence[dict[str, TriedValues]] = ()  # by offer, and then by input
     errors: EffectErrors = field(default_factory=EffectErrors)
-    rates_requested: bool = False  # a plan asked for measured rates, which it has no use for
 
     def fit(
         self,
@@ -205,17 +204,15 @@ class UpliftModel:
     def guesses(self, offers: list[Offer], terms: DefaultTerms) -> list[str]:
         return []
 
-    def updated(self, audits: Audits, use_measured_rates: bool) -> "UpliftModel":
+    def updated(self, evidence: Evidence, use_measured_rates: bool) -> "UpliftModel":
         """Later campaigns count only once ``learn`` has been run on them."""
-        return replace(self, rates_requested=use_measured_rates)
+        return self
 
     def predict(
         self, rows: PartitionedFrame, risk: RiskForecast, offers: list[Offer], terms: DefaultTerms
     ) -> "UpliftEffects":
         if self.doubt is not None and self.doubt.code == GROUPS_NOT_ALIKE:
             raise InputError(self.doubt.message, code=GROUPS_NOT_ALIKE, hint=self.doubt.hints)
-        if self.rates_requested:
-            warn_of_unmeasured_rates([offer.name for offer in offers])
         arms = [0, *(1 + self.place_of(offer) for offer in offers)]
         amount = np.empty((len(rows), len(arms)))
         kept = np.empty((len(rows), len(arms)))
@@ -290,9 +287,12 @@ class UpliftEffects:
     def payoffs(self, default: Payoffs, frame: pl.DataFrame, rows: Any) -> list[Payoffs]:
         return self.outcomes.take(rows).payoffs(default, self.offers, frame)
 
-    def gain_shifts(
-        self, listed: pl.DataFrame, rows: Indices, payoffs: list[Payoffs]
-    ) -> tuple[Floats, Floats]:
+    def hoped_payoffs(self, payoffs: list[Payoffs], rows: Any) -> list[Payoffs] | None:
+        return None
+
+    def profit_shift(
+        self, listed: pl.DataFrame, rows: Indices, payoffs: list[Payoffs], given: Bools
+    ) -> tuple[float, float]:
         outcomes = self.outcomes.take(rows)
         model = self.model
         alone = outcomes.amount[:, 0] if self.outcome else outcomes.risk
@@ -305,7 +305,8 @@ class UpliftEffects:
             for outside in model.untried(offer, inputs).values():
                 error = np.where(outside, np.maximum(error, PRIOR_SPREAD * np.abs(alone)), error)
             half_widths.append(Z * error * outcomes.worth_of_effect(priced))
-        return -np.array(half_widths), np.array(half_widths)
+        half_width = float(np.array(half_widths)[given].sum())
+        return -half_width, half_width
 
     def warn_of_harm(self, harmed: Sequence[int]) -> None:
         """Finding those whom an offer drives away is what the model is for."""

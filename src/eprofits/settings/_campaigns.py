@@ -67,6 +67,15 @@ class ScoringSettings(Changes, Priced, Progress, Output, RecordOptions, Joins, D
     )
 
 
+AUTO = "auto"
+
+
+def _check_control(name: str, share: Any) -> Any:
+    if isinstance(share, str) and share == AUTO:
+        return share
+    return below(1, at_least=0, why="such as 0.1, or nobody is contacted")(name, share)
+
+
 class PlanSettings(ScoringSettings):
     budget: float | None = option(
         default=None,
@@ -121,13 +130,14 @@ class PlanSettings(ScoringSettings):
         check=as_switch,
         stored=False,
     )
-    control: float = option(
+    control: float | str = option(
         default=0.0,
         section=HelpSection.CAMPAIGN,
         metavar="X",
         help="The share of the chosen customers to leave alone at random, so that an audit can "
-        "measure the campaign. They do not count towards any limit.",
-        check=below(1, at_least=0, why="such as 0.1, or nobody is contacted"),
+        "measure the campaign. They do not count towards any limit. With auto, the share falls "
+        "from a third to a twentieth as the doubt about the offers narrows.",
+        check=_check_control,
         place_in_ledger=4,
     )
     explore: float = option(
@@ -167,9 +177,10 @@ class PlanSettings(ScoringSettings):
         place_in_ledger=10,
     )
     measured_rates: bool = option(
-        default=False,
+        default=True,
         section=HelpSection.LEDGER,
-        help="Use the acceptance rates that the ledger's audits measured.",
+        help="Learn from the ledger's campaigns what each offer does, and with a control group "
+        "also try what is still in doubt. Otherwise the plan rests on the guess alone.",
         place_in_ledger=11,
     )
     additional: bool = option(
@@ -235,7 +246,7 @@ class PlanSettings(ScoringSettings):
         super().__post_init__()
         if self.ledger is None and self.cooldown is not None:
             raise _needs_ledger("cooldown")
-        if self.ledger is None and self.measured_rates:
+        if self.ledger is None and self.measured_rates and self.was_given("measured_rates"):
             raise _needs_ledger("measured_rates")
 
 

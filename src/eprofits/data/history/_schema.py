@@ -25,6 +25,7 @@ from eprofits.data._ids import ROW
 from eprofits.data._labels import Labels
 from eprofits.data._missing_values import complete_rows
 from eprofits.data._schema import ExportOptions, Schema
+from eprofits.data._spells import Spells
 from eprofits.data._tenure import DAY_FIRST, Dates, truncate_timestamps
 from eprofits.data.billing._amounts import further_items, read_revenue
 from eprofits.data.billing._billing import DATES, MONEY, TERMS, Billing, Shape
@@ -45,6 +46,12 @@ from eprofits.io._dates import as_date
 from eprofits.io._lazy_type_inference import with_numbers
 
 _OPTIONAL_ROLES = ("end", "label", "group")  # an export of active customers may lack these
+
+
+def spells_by_id(ids: pl.Series, timeline: Timeline) -> Spells:
+    spans = timeline.spans
+    rows = spans.select("since", "gone", id=ids.gather(spans["customer"]))
+    return Spells(rows, timeline.departures_known_until)
 
 
 @dataclass(frozen=True)
@@ -315,6 +322,7 @@ class HistorySchema(Schema):
             )
         recent = history.timeline.recent_churn_rate(self.horizon)
         active = ActiveCustomers.on_day(today, history.ids, as_of, history.summary, recent)
+        active = replace(active, spells=spells_by_id(history.ids, history.timeline))
         if records.id_column is None:
             used = [*schema.roles.values(), *columns]
             unused = [name for name in records.source.columns if name not in used]

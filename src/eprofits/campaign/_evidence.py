@@ -1,0 +1,115 @@
+"""What a ledger's campaigns show of their offers, including those that are still running."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from eprofits.data._calendar import day_of
+from eprofits.data._spells import Spells
+from eprofits.economics._offer import OfferTerms
+from eprofits.experiment._campaign_effect import estimate_effect
+from eprofits.experiment._experiment import RANDOMISED_WITHIN, Experiment
+from eprofits.ledger._ledger import Campaign, Ledger
+from eprofits.response._belief import AuditedRate
+from eprofits.response._offer_response import OTHER_OFFER, Followed
+
+_LEAST_DAYS = 7  # of a running campaign, before which its offers may not even have been sent
+_MOST_UNKNOWN = 0.1  # the customers with no outcome, as a share of those who left
+_MONTH = 365.25 / 12  # days
+
+
+@dataclass(frozen=True)
+class LedgerEvidence:
+    ledger: Ledger
+    spells: Spells | None  # of today's export, if it has dates
+
+    def followed(self, offers: Sequence[OfferTerms]) -> Followed:
+        campaigns = [past for past in self.ledger.campaigns if past.size]
+        rows = []
+        inputs = []
+        for campaign in campaigns:
+            outcomes = self._outcomes(campaign)
+            if outcomes is None:
+                continue
+            places = {
+                offer.name: place
+                for place, offer in enumerate(offers)
+                if _gave_the_same(campaign, offer)
+            }
+            months_ago = (campaigns[-1].date - campaign.date).days / _MONTH
+            arm = pl.col("offer").replace_strict(places, default=OTHER_OFFER, return_dtype=pl.Int64)
+            rows.append(outcomes.with_columns(arm=arm, months_ago=months_ago))
+            known = self.ledger.inputs(campaign)
+            inputs.append(known[outcomes["place"]] if known.width else pl.DataFrame())
+        return Followed.concat(rows, inputs)
+
+    def _outcomes(self, campaign: Campaign) -> pl.DataFrame | None:
+        """Its customers, with whether they had "left" within the "share" of the horizon so far.
+
+        An audit's outcomes come first, as a later export may have dropped those who left.
+        """
+        audited = self._audits.rows.filter(campaign=campaign.campaign)
+        listed = self.ledger.assignments([campaign])
+        if len(audited):
+            outcomes = listed.join(audited.select("place", left="churned"), "place")
+            outcomes = outcomes.with_columns(share=1.0)
+        else:
+            first_day = day_of(campaign.date)
+            last_day = day_of(campaign.ends)
+            if self.spells is None or self.spells.known_until < first_day + _LEAST_DAYS:
+                return None
+            until = min(last_day, self.spells.known_until)
+            days = pl.repeat(first_day, len(listed), dtype=pl.Int32, eager=True)
+            found = self.spells.follow(listed["customer"], days)
+            has_left = (found["gone"] <= until).fill_null(False)
+            outcomes = listed.with_columns(
+                left=has_left.set(~found["has"], None),
+                share=(until - first_day) / max(last_day - first_day, 1),
+            )
+        # Those whom an export lacks are most likely the very ones who left.
+        if outcomes["left"].null_count() > _MOST_UNKNOWN * int(outcomes["left"].sum()):
+            return None
+        is_controlled = pl.col("control").any().over(RANDOMISED_WITHIN)
+        return outcomes.with_columns(is_controlled=is_controlled).drop_nulls("left")
+
+    def accept_rate(self, offer: OfferTerms) -> AuditedRate | None:
+        """What the audits of an offer found together, unless missing outcomes leave it open."""
+        alike = [past.campaign for past in self.ledger.campaigns if _gave_the_same(past, offer)]
+        experiment = self._audits.drop_uncontrolled_strata()
+        of_offer = experiment.filter(pl.col("campaign").is_in(alike), offer=offer.name)
+        effect = estimate_effect(of_offer)
+        if effect.accept_rate is None or effect.profit_bounds:
+            return None
+        return AuditedRate(
+            estimate=effect.accept_rate.estimate,
+            low=effect.accept_rate.low,
+            high=effect.accept_rate.high,
+            campaigns=of_offer.rows["campaign"].n_unique(),
+        )
+
+    def lasting_share(self, offer: OfferTerms) -> float:
+        return 1.0
+
+    @cached_property
+    def _audits(self) -> Experiment:
+        return Experiment.from_ledger(self.ledger).apply_assumptions()
+
+
+def _gave_the_same(campaign: Campaign, offer: OfferTerms) -> bool:
+    """A larger discount keeps more customers, so it is another offer under the same name.
+
+    What the contact costs moves no customer.
+    """
+    # Earlier releases recorded only the terms that an offer stated.
+    for recorded in campaign.forecast.get("offer_terms", campaign.settings["offers"]):
+        incentive = (recorded["cost"], recorded["offer_rate"])
+        if recorded["name"] == offer.name and incentive != (None, None):
+            return _incentive(*incentive) == _incentive(offer.cost, offer.offer_rate)
+    return not offer.cost
+
+
+def _incentive(cost: float | str | None, offer_rate: float | str | None) -> tuple[object, object]:
+    """An offer that gives nothing does so whether as an amount or as a share."""
+    return cost or 0, offer_rate or 0

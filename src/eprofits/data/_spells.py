@@ -1,0 +1,27 @@
+"""Who was a customer when, by id, for whatever follows customers from an earlier day."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from eprofits.data._ids import IdSpelling
+
+
+@dataclass(frozen=True)
+class Spells:
+    """Days are counted as in ``_calendar``."""
+
+    # A row for each unbroken stretch as a customer: its "id", its first day "since", and the day on
+    # which they had "gone", if they have.
+    rows: pl.DataFrame
+    known_until: int  # the last day up to which departures are known
+
+    def follow(self, ids: pl.Series, days: pl.Series) -> pl.DataFrame:
+        """For each id and day: whether the export "has" that customer, and when they had "gone"."""
+        spelling = IdSpelling.of([self.rows["id"].unique()], [ids.unique()])
+        spells = self.rows.select("since", "gone", key=spelling.keys(self.rows["id"]))
+        asked = pl.DataFrame({"key": spelling.keys(ids), "day": days}).with_row_index("place")
+        followed = asked.sort("day").join_asof(
+            spells.sort("since"), left_on="day", right_on="since", by="key", check_sortedness=False
+        )
+        return followed.sort("place").select("gone", has=pl.col("since").is_not_null())

@@ -1,0 +1,197 @@
+"""What campaigns with control groups show of each offer's effect, as draws from a posterior.
+
+With p the forecast chance that a customer has left by now if left alone, and z their traits:
+
+    chance of having left under offer a = p * exp(baseline) * exp(alpha_a + z . beta_a)
+
+The baseline takes up the forecast's own errors, which the control groups show. Each alpha starts
+from what is believed of the offer, with some weight on no effect at all. Each beta is probably
+zero, so groups get effects of their own only as the evidence comes (George and McCulloch, 1993).
+
+A Poisson regression estimates such ratios of risks (Zou, 2004). Its likelihood is taken to be
+normal around its peak, and a Gibbs sampler draws from the posterior.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
+from scipy.special import expit
+
+from eprofits._arrays import Bools, Floats, Indices
+
+# Standard deviations, in the logarithm of a ratio of risks.
+_LEVEL_ERROR = 0.3  # of the forecast, for all listed customers
+_CAMPAIGN_ERROR = 0.12  # for those of one campaign
+_OFFER_ERROR = 0.05  # for those who are chosen for one offer
+_TRAIT_ERROR = 0.1  # for those with one trait
+_NO_EFFECT = 0.01
+_GROUP_EFFECT = 0.4
+
+_DOES_NOTHING = 0.25  # the prior chance of that, for an offer that is thought to keep few
+_TRAITS_THAT_MATTER = 2.0  # for each offer, as the prior expects
+_DRAWS = 200
+_WARM_UP = 40
+_NEWTON_STEPS = 30
+_HIGHEST_RISK = 0.7  # for which the variance of leaving is allowed for
+
+
+@dataclass(frozen=True)
+class Trials:
+    """A row for each listed customer of the campaigns so far, whether contacted or held back."""
+
+    offer: Indices  # its place among the offers, or -1 for a control of one that is no longer made
+    contacted: Bools
+    campaign: Indices
+    expected: Floats  # p
+    left: Bools
+    traits: Floats  # row by trait, each centred and with a spread of about a half
+
+
+@dataclass(frozen=True)
+class Posterior:
+    effects: Floats  # offer by draw by coefficient: alpha, and then beta
+    in_play: Floats  # offer by coefficient: the chance that it is not zero
+
+    def rates(self, offer: int, traits: Floats) -> Floats:
+        """Customer by draw: the share of would-be leavers whom the offer keeps."""
+        draws = self.effects[offer]
+        return np.asarray(-np.expm1(draws[:, 0] + traits @ draws[:, 1:].T))
+
+
+class _Mixtures(NamedTuple):
+    """Each coefficient's prior: about zero, or else a normal distribution."""
+
+    log_odds: Floats  # of the second
+    mean: Floats
+    spread: Floats
+
+
+def fit_posterior(trials: Trials, beliefs: Sequence[tuple[float, float]]) -> Posterior:
+    """``beliefs`` has the mean and the standard deviation of each offer's rate beforehand."""
+    traits = trials.traits.shape[1]
+    priors = _effect_priors(beliefs, traits)
+    baseline, baseline_spread = _baseline_design(trials, len(beliefs))
+    design = np.hstack([baseline, _effect_design(trials, len(beliefs))])
+    size = len(baseline_spread)
+    # The peak is found under one normal prior that is about as wide as each mixture.
+    chance = expit(priors.log_odds)
+    prior_mean = np.concatenate([np.zeros(size), chance * priors.mean])
+    prior_spread = np.concatenate([baseline_spread, priors.spread * chance**0.25])
+    precision, pull = _normal_likelihood(design, trials, prior_mean, prior_spread)
+
+    # The baseline is of no interest in itself, and is integrated out.
+    of_baseline = cho_factor(precision[:size, :size] + np.diag(baseline_spread**-2))
+    coupling = cho_solve(of_baseline, precision[:size, size:])
+    draws, in_play = _sample_effects(
+        precision=precision[size:, size:] - precision[size:, :size] @ coupling,
+        pull=pull[size:] - coupling.T @ pull[:size],
+        priors=priors,
+        rng=np.random.default_rng(0),  # so that the same evidence gives the same plan
+    )
+    return Posterior(
+        effects=draws.reshape(_DRAWS, len(beliefs), traits + 1).swapaxes(0, 1),
+        in_play=in_play.reshape(len(beliefs), traits + 1),
+    )
+
+
+def _effect_priors(beliefs: Sequence[tuple[float, float]], traits: int) -> _Mixtures:
+    rows = []
+    matters = min(_TRAITS_THAT_MATTER / max(traits, 1), 0.2)
+    for rate, spread in beliefs:
+        # The other part is the log-normal with which the whole has the belief's mean and spread.
+        ratio = min(max(1 - rate, 0.05), 2)
+        nothing = _DOES_NOTHING * min(ratio, 1)
+        mean = (ratio - nothing) / (1 - nothing)
+        second_moment = (ratio**2 + spread**2 - nothing) / (1 - nothing)
+        log_variance = max(math.log(max(second_moment / mean**2, 1)), spread**2)
+        log_odds = math.log((1 - nothing) / nothing)
+        rows.append((log_odds, math.log(mean) - log_variance / 2, math.sqrt(log_variance)))
+        rows += [(math.log(matters / (1 - matters)), 0.0, _GROUP_EFFECT)] * traits
+    return _Mixtures(*np.array(rows).T)
+
+
+def _baseline_design(trials: Trials, offers: int) -> tuple[Floats, Floats]:
+    """The columns of the forecast's errors, and the prior spread of each."""
+    parts = [
+        (np.ones((len(trials.left), 1)), _LEVEL_ERROR),
+        (trials.campaign[:, None] == np.unique(trials.campaign), _CAMPAIGN_ERROR),
+        (trials.offer[:, None] == np.arange(offers), _OFFER_ERROR),
+        (trials.traits, _TRAIT_ERROR),
+    ]
+    spreads = [np.full(columns.shape[1], spread) for columns, spread in parts]
+    return np.hstack([columns for columns, _ in parts]), np.concatenate(spreads)
+
+
+def _effect_design(trials: Trials, offers: int) -> Floats:
+    columns = np.column_stack([np.ones(len(trials.left)), trials.traits])
+    given = [trials.contacted & (trials.offer == offer) for offer in range(offers)]
+    return np.hstack([columns * marks[:, None] for marks in given])
+
+
+def _normal_likelihood(
+    design: Floats, trials: Trials, prior_mean: Floats, prior_spread: Floats
+) -> tuple[Floats, Floats]:
+    """At the peak, the likelihood's precision, and its "pull": the precision times its mean."""
+    offset = np.log(trials.expected.clip(1e-9))
+    prior_precision = prior_spread**-2
+    peak = np.zeros(design.shape[1])
+    for _ in range(_NEWTON_STEPS):
+        expected = np.exp(offset + design @ peak)
+        # Leaving is no count, and varies less than a Poisson count with its mean.
+        weights = 1 / (1 - np.minimum(expected, _HIGHEST_RISK))
+        precision = design.T @ (design * (weights * expected)[:, None])
+        pull = design.T @ (weights * (trials.left - expected)) + precision @ peak
+        target = np.linalg.solve(
+            precision + np.diag(prior_precision), pull + prior_precision * prior_mean
+        )
+        longest = float(np.abs(design @ (target - peak)).max(initial=0))
+        peak = peak + (target - peak) / max(longest, 1)
+        if longest < 1e-3:
+            break
+    return precision, pull
+
+
+def _sample_effects(
+    precision: Floats, pull: Floats, priors: _Mixtures, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Return the draws, and for each coefficient the chance that it is not zero."""
+    size = len(pull)
+    own = precision.diagonal()
+    means = np.array([np.zeros(size), priors.mean])
+    prior_precisions = np.array([np.full(size, _NO_EFFECT**-2), priors.spread**-2])
+    precisions = own + prior_precisions
+    constants = (np.log(prior_precisions / precisions) - prior_precisions * means**2) / 2
+    constants[1] += priors.log_odds
+
+    is_on = priors.log_odds > 0
+    places = np.arange(size)
+    draws = []
+    chances = []
+    for _ in range(_WARM_UP + _DRAWS):
+        # All together, since traits go with each other.
+        chosen = is_on.astype(np.intp), places
+        factor = np.linalg.cholesky(precision + np.diag(prior_precisions[chosen]))
+        total_pull = pull + prior_precisions[chosen] * means[chosen]
+        whitened = solve_triangular(factor, total_pull, lower=True) + rng.standard_normal(size)
+        effects = solve_triangular(factor.T, whitened)
+        draws.append(effects.copy())
+
+        # Then one at a time, each with its choice between zero and the rest.
+        thresholds = rng.logistic(size=size)
+        noise = rng.standard_normal(size)
+        log_odds = np.empty(size)
+        for place in range(size):
+            others = pull[place] - precision[place] @ effects + own[place] * effects[place]
+            pulls = others + prior_precisions[:, place] * means[:, place]
+            evidence = constants[:, place] + pulls**2 / precisions[:, place] / 2
+            log_odds[place] = evidence[1] - evidence[0]
+            is_on[place] = log_odds[place] > thresholds[place]
+            part = int(is_on[place])
+            spread = precisions[part, place] ** -0.5
+            effects[place] = pulls[part] * spread**2 + spread * noise[place]
+        chances.append(expit(log_odds))
+    return np.array(draws[_WARM_UP:]), np.mean(chances[_WARM_UP:], axis=0)
