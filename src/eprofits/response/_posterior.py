@@ -27,7 +27,7 @@ from eprofits._arrays import Bools, Floats, Indices
 _LEVEL_ERROR = 0.3  # of the forecast, for all listed customers
 _CAMPAIGN_ERROR = 0.12  # for those of one campaign
 _OFFER_ERROR = 0.05  # for those who are chosen for one offer
-_TRAIT_ERROR = 0.1  # for those with one trait
+_TRAIT_ERROR = 0.06  # for those with one trait
 _NO_EFFECT = 0.01
 _GROUP_EFFECT = 0.4
 
