@@ -8,6 +8,8 @@ from .api._check import Check as Check
 from .api._check import check as check
 from .api._compare import compare as compare
 from .api._evaluate import evaluate as evaluate
+from .api._init import Project as Project
+from .api._init import init as init
 from .api._learn import Learning as Learning
 from .api._learn import learn as learn
 from .api._monitor import Monitoring as Monitoring
@@ -19,6 +21,8 @@ from .api._plan import plan as plan
 from .api._prepare import Prepared as Prepared
 from .api._prepare import prepare as prepare
 from .api._study import Study as Study
+from .api._update import Update as Update
+from .api._update import update as update
 from .datasets._ibm_telco import fetch_ibm_telco as fetch_ibm_telco
 from .datasets._simulated_customers import simulate_customers as simulate_customers
 from .diagnostics import DataWarning as DataWarning

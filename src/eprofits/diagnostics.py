@@ -286,6 +286,21 @@ def collect(adapt: Callable[[Diagnostic], Diagnostic]) -> Iterator[None]:
 
 
 @contextmanager
+def collect_step(
+    adapt: Callable[[Diagnostic], Diagnostic], reword: Callable[[Diagnostic], Diagnostic]
+) -> Iterator[None]:
+    """Run one command within another, which gives its warnings and errors after ``reword``."""
+    outer = _LOG.get()
+    assert outer is not None
+    log = _Log(adapt, shown=False, ignored=outer.ignored)
+    try:
+        with revising_errors(reword), _logging_to(log), revising_errors(adapt):
+            yield
+    finally:
+        emit(*map(reword, log.warnings))
+
+
+@contextmanager
 def capture() -> Iterator[list[Diagnostic]]:
     """Hold back the warnings given within. The caller may then emit them, or drop them."""
     log = _Log(adapt=lambda diagnostic: diagnostic, shown=False)

@@ -30,7 +30,7 @@ from eprofits.settings._commands import CheckSettings
 from eprofits.settings._groups import FilePath
 
 # The refusals of a history that is read rightly, but has too few outcomes.
-_NOTHING_TO_LEARN = ("history-too-short", "no-churners")
+NOTHING_TO_LEARN = ("history-too-short", "no-churners")
 
 
 class CheckSummary(Record):
@@ -126,7 +126,7 @@ def _read_for_training(table: Table, settings: CheckSettings) -> _Training:
     try:
         customers = read_customers(table, settings)
     except InputError as error:
-        if error.code not in _NOTHING_TO_LEARN:
+        if error.code not in NOTHING_TO_LEARN:
             raise
         return _read_short_history(table, settings, error.diagnostic)
     screening = screen_columns(customers, slice(None), settings)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial, wraps
 from inspect import Parameter, Signature
 from typing import Any, ParamSpec, TypeVar, cast
@@ -52,10 +53,11 @@ def run_command(
     settings_class: type[Settings],
     given: Mapping[str, Any],
     from_file: Collection[str] = (),
+    collect: Callable[..., AbstractContextManager[None]] = diagnostics.collect,
 ) -> _Result:
     """Run a function of settings. ``given`` has the options that the user set, by their fields.
 
-    ``from_file`` names those of them that a settings file set.
+    ``from_file`` names those of them that a settings file set. ``collect`` gathers its warnings.
     """
     origins = {name: Origin.SETTINGS_FILE if name in from_file else Origin.CALLER for name in given}
     gatherers = [field.name for field, option in options(settings_class) if option.gathers_keywords]
@@ -65,7 +67,7 @@ def run_command(
         settings = settings_class(origins=origins, **arguments)
         show_progress = isinstance(settings, Progress) and settings.progress
         with (
-            diagnostics.collect(partial(without_foreign_hints, settings_class)),
+            collect(partial(without_foreign_hints, settings_class)),
             _progress.shown(show_progress),
         ):
             return job(resolve_sources(settings))

@@ -87,6 +87,29 @@ MONITOR = f"""{_SCORED}\
 >>> eprofits.monitor(study, scored).decision
 'keep'
 """
+INIT = """\
+>>> import numpy as np
+>>> import polars as pl
+>>> import eprofits
+>>> rng = np.random.default_rng(0)
+>>> start = np.datetime64("2023-01-01") + rng.integers(0, 730, 600)
+>>> end = pl.Series(start + rng.geometric(1 / 500, 600))
+>>> export = pl.DataFrame({"customer_id": range(600), "start_date": start, "mrr": 50})
+>>> export = export.with_columns(end_date=pl.when(end.dt.year() < 2025).then(end))
+>>> export.write_csv("subscriptions.csv")
+>>> voucher = eprofits.Offer("voucher", cost=10, contact_cost=1)
+>>> project = eprofits.init(
+...     "subscriptions.csv", margin=0.5, budget=500, offers=voucher, models="logit", out="retention"
+... )
+>>> project.folder.name
+'retention'
+"""
+UPDATE = f"""{INIT}\
+>>> first = eprofits.update("retention", as_of="2024-12-31")
+>>> again = eprofits.update("retention", as_of="2024-12-31")
+>>> first.new_list, again.new_list, again.list == first.list
+(True, False, True)
+"""
 LEARN = """\
 >>> import numpy as np
 >>> import eprofits

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from eprofits.io._named_tables import map_sources
 from eprofits.io._paths import Url, local_path
 from eprofits.io.database import _urls
 from eprofits.io.database._database import Database
@@ -32,7 +32,7 @@ def resolve_sources(settings: _Settings) -> _Settings:
     if not isinstance(settings, File):
         return settings
     main = _main_source_name(settings)
-    main_source = _map_sources(as_sql_source, getattr(settings, main))
+    main_source = map_sources(as_sql_source, getattr(settings, main))
     in_databases = _sql_sources_in(main_source)
     main_source = _with_table_or_query(main_source, settings)
 
@@ -43,9 +43,9 @@ def resolve_sources(settings: _Settings) -> _Settings:
         if option.reads not in (Reads.TABLES, Reads.TABLES_OR_IDS) or sources is None:
             continue
         if option.reads is Reads.TABLES_OR_IDS and type(sources) in (list, tuple, set):
-            resolved[field.name] = _map_sources(resolver.source_or_id, sources)
+            resolved[field.name] = map_sources(resolver.source_or_id, sources)
         else:
-            resolved[field.name] = _map_sources(resolver.source, sources)
+            resolved[field.name] = map_sources(resolver.source, sources)
     return replace(settings, **resolved)
 
 
@@ -90,7 +90,7 @@ def _with_table_or_query(main_source: Any, settings: File) -> Any:
             return with_table_or_query(source, table, query)
         return source
 
-    return _map_sources(apply, main_source)
+    return map_sources(apply, main_source)
 
 
 @dataclass
@@ -126,12 +126,3 @@ class _Resolver:
             return set()
         with self.main_database.reading() as session:
             return set(session.tables())
-
-
-def _map_sources(convert: Callable[[Any], Any], sources: Any) -> Any:
-    """Convert one source, or each in a list or a dict."""
-    if isinstance(sources, Mapping):
-        return {name: convert(source) for name, source in sources.items()}
-    if type(sources) in (list, tuple, set):  # and no subclass, such as SQLAlchemy's URL
-        return type(sources)(map(convert, sources))
-    return convert(sources)

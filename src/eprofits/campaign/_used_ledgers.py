@@ -70,6 +70,7 @@ class UsedLedger:
 @dataclass(frozen=True)
 class UsedLedgers:
     folders: Sequence[Path]  # the note is kept in the first of them that can be written
+    user: str = "run"  # what messages call the owner of those folders
 
     def check_ledger(self, database: Database) -> None:
         """Refuse one that is missing, that is another, or that is an old copy."""
@@ -80,14 +81,15 @@ class UsedLedgers:
         latest = used[-1]
         fault = "does not hold that campaign" if ledger.listed else "is missing or empty"
         raise InputError(
-            f"This run recorded campaign {latest.campaign}, as of {latest.date}, in the ledger "
-            f"{latest.name!r}, but the ledger that is given now, {ledger.name!r}, {fault}. "
+            f"This {self.user} recorded campaign {latest.campaign}, as of {latest.date}, in the "
+            f"ledger {latest.name!r}, but the ledger that is given now, {ledger.name!r}, {fault}. "
             "Customers who were contacted or held back could be listed again, so nothing was "
             "written.",
             code="ledger-lost",
             hint=(
                 "Correct `ledger=`, or restore the ledger from its latest backup.",
-                "If this run is meant to go on with another ledger, pass `accept_changes=` once.",
+                f"If this {self.user} is meant to go on with another ledger, pass "
+                "`accept_changes=` once.",
             ),
         )
 

@@ -10,7 +10,7 @@ import typer
 import eprofits
 from eprofits._console import as_flags, say
 from eprofits.cli._flags import Invocation, with_flags
-from eprofits.cli._parser import CommandGroup, Subcommand
+from eprofits.cli._parser import CommandGroup, Subcommand, command_line
 from eprofits.diagnostics import Diagnostic
 from eprofits.report._terminal import show_table
 from eprofits.settings._campaigns import (
@@ -29,6 +29,7 @@ from eprofits.settings._commands import (
     PrepareSettings,
 )
 from eprofits.settings._hints import without_foreign_hints
+from eprofits.settings._project import InitSettings, UpdateSettings
 
 if TYPE_CHECKING:
     from eprofits.report._brief import Paragraph
@@ -91,6 +92,24 @@ def _as_in_demo(paragraph: "Paragraph") -> str:
     if isinstance(paragraph, Diagnostic):
         return without_foreign_hints(DemoSettings, paragraph).text
     return paragraph
+
+
+@_command("init subscriptions.csv --margin 0.5 --offer voucher:cost=20 --out retention")
+@with_flags(InitSettings)
+def init(invocation: Invocation) -> None:
+    """Look at a billing export once, and write the settings of a project."""
+    project = invocation.run(eprofits.init, progress=True, out=None)
+    _print_result(project, invocation, written={"Settings": project.to_dict()["settings"]})
+    say(f"Next: {command_line(['update', str(project.folder)])}", stderr=invocation.as_json)
+
+
+@_command("update retention", "update retention --as-of 2024-12-31 --dry-run")
+@with_flags(UpdateSettings)
+def update(invocation: Invocation) -> None:
+    """Audit, learn, and plan a project's campaign if one is due. It is safe to run every day."""
+    updated = invocation.run(eprofits.update, progress=True)
+    pages = {name.capitalize(): page for name, page in updated.pages.items()}
+    _print_result(updated, invocation, written={"List": updated.list, **pages})
 
 
 @_command("overview subscriptions.csv --join accounts.csv --segment plan --out overview.html")

@@ -4,18 +4,15 @@ import atexit
 import gc
 import io
 import os
-import shlex
 import signal
 import sys
 import warnings
-from collections.abc import Mapping
-from subprocess import list2cmdline
 from typing import Any
 
 from eprofits._console import as_flags, say
 from eprofits.cli._commands import app
+from eprofits.cli._parser import command_line
 from eprofits.diagnostics import DataWarning, InputError, UnnamedRoles
-from eprofits.io._paths import without_password
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -33,7 +30,7 @@ def main(arguments: list[str] | None = None) -> None:
             say(f"Error: {as_flags(str(error))}", "red")
             if isinstance(error, UnnamedRoles) and error.example:
                 say("This command names them all. Its columns are guesses, so check each one:")
-                say(_command_line(arguments or sys.argv[1:], error.example))
+                say(command_line(arguments or sys.argv[1:], error.example))
             sys.exit(2)
 
 
@@ -61,13 +58,3 @@ def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__
     if category is DataWarning:  # any other is a model's, whose arguments are no flags
         text = as_flags(text)
     say(f"Warning: {text}", "yellow")
-
-
-def _command_line(arguments: list[str], more_flags: Mapping[str, str]) -> str:
-    """The command with more flags, quoted for the user's shell."""
-    words = ["eprofits", *map(without_password, arguments)]
-    for name, setting in more_flags.items():
-        words += [f"--{name}", setting]
-    if os.name == "nt":
-        return list2cmdline(words)
-    return shlex.join(words)

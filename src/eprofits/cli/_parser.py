@@ -1,14 +1,17 @@
 """Where the parser of the command line differs from Typer's own."""
 
+import os
+import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from subprocess import list2cmdline
 from typing import Any
 
 from typer.core import TyperCommand, TyperGroup
 
 from eprofits import diagnostics
-from eprofits.io._paths import without_passwords
+from eprofits.io._paths import without_password, without_passwords
 
 
 class CommandGroup(TyperGroup):
@@ -69,3 +72,13 @@ def _hiding_passwords(args: list[str]) -> Iterator[None]:
         if isinstance(message, str):
             vars(error)["message"] = without_passwords(message, typed)
         raise
+
+
+def command_line(arguments: list[str], more_flags: Mapping[str, str] = {}) -> str:
+    """The command with more flags, quoted for the user's shell."""
+    words = ["eprofits", *map(without_password, arguments)]
+    for name, setting in more_flags.items():
+        words += [f"--{name}", setting]
+    if os.name == "nt":
+        return list2cmdline(words)
+    return shlex.join(words)

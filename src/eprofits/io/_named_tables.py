@@ -1,6 +1,6 @@
 """The tables of an option that takes several, each under the name that its columns will carry."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from eprofits._text import fold
@@ -49,3 +49,12 @@ def table_name(table: Any) -> str | None:
     if path.suffix.lower() == ".gz":
         path = path.with_suffix("")
     return path.stem
+
+
+def map_sources(convert: Callable[[Any], Any], sources: Any) -> Any:
+    """Convert one source, or each in a list or a dict."""
+    if isinstance(sources, Mapping):
+        return {name: convert(source) for name, source in sources.items()}
+    if type(sources) in (list, tuple, set):  # and no subclass, such as SQLAlchemy's URL
+        return type(sources)(map(convert, sources))
+    return convert(sources)

@@ -192,6 +192,16 @@ class LedgerTables:
         with self.database.reading() as transaction:
             return _read(transaction, self.stored_version, table, where)
 
+    def copy_to(self, database: Database) -> None:
+        """Store the ledger as it was loaded, in the present format, in a database that has none."""
+        if self.campaigns.is_empty():
+            return
+        rows_by_table = {"campaigns": self.campaigns, "events": self.events}
+        with self.database.reading() as transaction:
+            for table in TABLES.keys() - {"ledger", *rows_by_table}:
+                rows_by_table[table] = _read(transaction, self.stored_version, table)
+        self.empty(database).append(**rows_by_table)
+
     def append(self, **rows_by_table: pl.DataFrame) -> None:
         """Add the rows in one transaction, which creates the ledger if there is none."""
         with self.database.writing() as transaction:

@@ -178,6 +178,9 @@ class Ledger:
         """A file's whole path, or a URL without its password."""
         return str(self.database.path or self.database)
 
+    def copy_to(self, database: Database) -> None:
+        self._tables.copy_to(database)
+
     # The campaigns, by their states
 
     def state(self, campaign: Campaign) -> str:

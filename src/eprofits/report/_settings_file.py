@@ -24,7 +24,7 @@ from eprofits.settings._economics import Assumptions, Unstated
 from eprofits.settings._option import options
 
 # A query may hold a password, as one that reaches another server does.
-_MAY_HOLD_SECRET = re.compile(r"(?i)://|password|pwd|secret|token|credential|dblink")
+MAY_HOLD_SECRET = re.compile(r"(?i)://|password|pwd|secret|token|credential|dblink")
 _WHY_UNSAVED = "It is left out, as it may hold a secret or the settings that secure a connection."
 _OTHER_TABLES = ("join", "events")  # the options that name them
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
@@ -106,7 +106,7 @@ def _unsaved_options(settings: CheckSettings) -> list[str]:
     """Those that could be written only with a secret, or without a part of their connection."""
     unsaved = []
     main = settings.customers
-    if isinstance(main, SqlSource) and _MAY_HOLD_SECRET.search(main.query or ""):
+    if isinstance(main, SqlSource) and MAY_HOLD_SECRET.search(main.query or ""):
         unsaved.append("query")
     for name in _OTHER_TABLES:
         in_databases = [table for table in _sources(settings, name) if isinstance(table, SqlSource)]

@@ -130,6 +130,11 @@ class Database(InFile):
         return _urls.for_settings(self._url)
 
     @property
+    def has_password(self) -> bool:
+        """Whether its URL holds one, which ``address`` leaves out."""
+        return self._url is not None and _urls.holds_password(self._url)
+
+    @property
     def is_missing_file(self) -> bool:
         """Whether it is a file that the first writer will create."""
         return self.path is not None and not self.path.exists()

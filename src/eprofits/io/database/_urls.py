@@ -67,11 +67,14 @@ def unreadable(text: str) -> InputError:
     )
 
 
+def holds_password(url: "URL") -> bool:
+    return url.password is not None or "password" in url.query
+
+
 def for_connecting(url: "URL") -> "URL":
     """With the password from the environment, and the driver that the extra installs."""
     url = url.set(drivername=USUAL_DRIVERS.get(url.drivername, url.drivername))
-    has_password = url.password is not None or "password" in url.query
-    if not has_password and os.environ.get(PASSWORD_VARIABLE):
+    if not holds_password(url) and os.environ.get(PASSWORD_VARIABLE):
         url = url.set(password=os.environ[PASSWORD_VARIABLE])
     return url
 

@@ -1,0 +1,326 @@
+"""Bring a project up to date, by the other commands."""
+
+import datetime
+import json
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from eprofits import _progress, diagnostics
+from eprofits._docstrings import with_example
+from eprofits._text import months_text
+from eprofits.api._audit import Audit, audit
+from eprofits.api._check import NOTHING_TO_LEARN
+from eprofits.api._command import command
+from eprofits.api._compare import compare
+from eprofits.api._examples import UPDATE
+from eprofits.api._monitor import Monitoring, monitor
+from eprofits.api._output_guard import OutputGuard
+from eprofits.api._overview import overview
+from eprofits.api._plan import Plan, plan
+from eprofits.api._project_steps import Steps, in_file
+from eprofits.api._result import PageResult, Result, brief_of
+from eprofits.campaign._recording import LedgerReceipt
+from eprofits.campaign._used_ledgers import UsedLedgers
+from eprofits.data._calendar import month_name
+from eprofits.diagnostics import InputError
+from eprofits.io._paths import inputs, local_path
+from eprofits.io._writers import text_writer
+from eprofits.io.database._database import Database
+from eprofits.ledger._ledger import Campaign, Ledger
+from eprofits.project._file import DECLARED, ECONOMICS, FILE, as_arguments, read_settings
+from eprofits.project._folder import ProjectFolder, ProjectRun
+from eprofits.project._schedule import Schedule
+from eprofits.report._project_page import (
+    UpdateSummary,
+    changed_settings,
+    recorded_plan,
+    update_brief,
+)
+from eprofits.settings._campaigns import AuditSettings, MonitorSettings, PlanSettings
+from eprofits.settings._commands import CompareSettings, OverviewSettings
+from eprofits.settings._option import options
+from eprofits.settings._project import ProjectSettings, UpdateSettings
+
+# What compare could be given, but which must not change how models are ranked.
+_LIMITS = {"budget": None, "budget_on": None}
+# A change of these leaves a model as good as it was.
+_NO_BEARING_ON_TRAINING = (*_LIMITS, "customers", "ledger", "jobs", "scheduler", "segment")
+# A project expects a first campaign, and reads its export whether or not one has ended.
+_EXPECTED = ("new-ledger", "outcomes-unused")
+_UNUSABLE_RUN = ("damaged-run", "not-a-run")
+
+
+@with_example(UPDATE)
+@dataclass(frozen=True, repr=False)
+class Update(Result):
+    """The result of :func:`update`."""
+
+    _record: UpdateSummary
+    _pages: Mapping[str, Path]
+
+    @property
+    def list(self) -> Path | None:
+        """The file with the current campaign's customers to contact, if there is one."""
+        return None if self._record.list is None else Path(self._record.list)
+
+    @property
+    def new_list(self) -> bool:
+        """Whether this update is the first to give that list, which is then still to be sent."""
+        return self._record.new_list
+
+    @property
+    def pages(self) -> dict[str, Path]:
+        """The pages that are up to date, by the name of their command."""
+        return dict(self._pages)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Project:
+    folder: ProjectFolder
+    written: Mapping[str, Any]  # the settings as its file has them
+    settings: ProjectSettings  # checked, and with their defaults
+    steps: Steps
+    database: Database  # of the ledger; in a dry run, a copy
+    scratch: Path | None  # where a dry run writes
+
+
+@dataclass(frozen=True, kw_only=True)
+class _NewCampaign:
+    plan: Plan | None = None  # None while the history is too short
+    monitoring: Monitoring | None = None
+    retrained: str | None = None  # the reason
+
+
+@with_example(UPDATE)
+@command(UpdateSettings)
+def update(settings: UpdateSettings) -> Update:
+    """Read a project's export, audit, retrain if needed, and plan the campaign if one is due.
+
+    It is safe to run every day: until the next campaign is due, it gives the same list.
+    """
+    with (
+        diagnostics.revising_errors(in_file),
+        diagnostics.ignoring(*_EXPECTED),
+        _opened(settings) as project,
+    ):
+        return _update(project, settings)
+
+
+@contextmanager
+def _opened(call: UpdateSettings) -> Iterator[_Project]:
+    """The ledger is locked throughout, so that a second update waits and then finds nothing due."""
+    path = local_path(call.project)
+    folder = ProjectFolder(path.parent if path.name == FILE else path)
+    folder = ProjectFolder(folder.path.absolute())
+    written = read_settings(folder.path)
+    arguments = as_arguments(written, folder.path)
+    settings = ProjectSettings(
+        economics={}, **{name: to for name, to in arguments.items() if name not in ECONOMICS}
+    )
+    database = Database.from_address(settings.ledger)
+    arguments |= {"control": settings.control}
+
+    def project(database: Database, scratch: Path | None) -> _Project:
+        return _Project(
+            folder=folder,
+            written=written,
+            settings=settings,
+            steps=Steps(arguments | {"ledger": database}, call),
+            database=database,
+            scratch=scratch,
+        )
+
+    if not call.accept_changes:
+        UsedLedgers([folder.path], user="project").check_ledger(database)
+    if not call.dry_run:
+        with database.lock():
+            yield project(database, scratch=None)
+        return
+    # An audit stores what it finds, and the plan learns from that.
+    with tempfile.TemporaryDirectory(prefix="eprofits-") as scratch:
+        copy = Database.from_address(Path(scratch, "copy-of-ledger.db"))
+        Ledger.read(database, required=False).copy_to(copy)
+        yield project(copy, Path(scratch))
+
+
+def _update(project: _Project, call: UpdateSettings) -> Update:
+    folder = project.folder
+    with Ledger.locked(project.database, required=False) as ledger:
+        ledger = folder.settle_pending(ledger)
+    business = project.steps.run(overview, OverviewSettings)
+    schedule = _schedule(project, ledger, business.to_dict()["as_of"], call)
+    audited = _audit(project) if ledger.standing else None
+
+    new = _new_campaign(project, schedule.month) if schedule.is_due else _NewCampaign()
+    if new.plan is not None and not call.dry_run:
+        ledger = Ledger.read(project.database)
+        audited = audited or _audit(project)
+    summary = UpdateSummary(
+        as_of=str(schedule.day),
+        month=month_name(schedule.month),
+        list=None,
+        new_list=False,
+        next_month=None,
+        retrained=new.retrained,
+        dry_run=call.dry_run,
+        plan=None if new.plan is None else new.plan.to_dict(),
+        audit=None if audited is None else audited.to_dict(),
+        overview=business.to_dict(),
+        monitor=None if new.monitoring is None else new.monitoring.to_dict(),
+    )
+    last = folder.last_campaign(ledger)
+    if last is not None and last.month == schedule.month:
+        summary = _with_campaign(summary, project, ledger.numbered(last.number))
+        summary = replace(summary, next_month=month_name(last.month + schedule.every))
+
+    pages: dict[str, Path] = {}
+    if not call.dry_run:
+        results = {"overview": business, "audit": audited, "monitor": new.monitoring}
+        pages = _write(project, summary, results)
+    brief = update_brief(
+        summary,
+        is_due=schedule.is_due,
+        plan=None if new.plan is None else brief_of(new.plan),
+        audit=None if audited is None else brief_of(audited),
+        overview=brief_of(business),
+        warnings=diagnostics.emitted_texts(),
+    )
+    return Update(summary, brief, pages, _guard=OutputGuard())
+
+
+def _schedule(
+    project: _Project, ledger: Ledger, as_of: str | None, call: UpdateSettings
+) -> Schedule:
+    if as_of is None:
+        raise InputError(
+            "The export no longer has dates of joining and leaving that can be used.",
+            code="project-needs-history",
+            hint="Export it as before. The command overview shows how it is read.",
+        )
+    schedule = Schedule(
+        day=datetime.date.fromisoformat(as_of),
+        is_day_stated=call.as_of is not None,
+        today=datetime.date.today(),
+        every=project.settings.every,
+        last=project.folder.last_campaign(ledger),
+    )
+    fault = schedule.fault
+    if fault is not None:
+        raise InputError(fault.message, code=fault.code, hint=fault.hints)
+    return schedule
+
+
+def _audit(project: _Project) -> Audit:
+    return project.steps.run(audit, AuditSettings, outcomes=project.settings.customers)
+
+
+def _new_campaign(project: _Project, month: int) -> _NewCampaign:
+    folder = project.folder
+    run = folder.current_run()
+    reason, monitoring = _reason_to_train(project, run, month)
+    if run is None or reason is not None:
+        _progress.say(f"Training a model, because {reason}.")
+        try:
+            run = _train(project, month)
+        except InputError as error:
+            if error.code not in NOTHING_TO_LEARN or run is not None:
+                raise
+            diagnostics.emit(error.diagnostic)
+            return _NewCampaign()
+
+    if project.scratch is not None:
+        chosen = project.steps.run(plan, PlanSettings, run=run.folder, dry_run=True)
+        return _NewCampaign(plan=chosen, monitoring=monitoring, retrained=reason)
+    list_file = folder.list_file(month, project.settings.list_format)
+    folder.make_room(list_file)
+    chosen = project.steps.run(plan, PlanSettings, run=run.folder, out=list_file)
+    if reason is not None:
+        folder.adopt(run)
+    return _NewCampaign(plan=chosen, monitoring=monitoring, retrained=reason)
+
+
+def _training_settings(project: _Project) -> dict[str, Any]:
+    taken = {*ECONOMICS, *(field.name for field, _ in options(CompareSettings))}
+    bearing = [name for name in DECLARED if name in taken and name not in _NO_BEARING_ON_TRAINING]
+    settings = {name: project.written[name] for name in bearing if name in project.written}
+    return dict(json.loads(json.dumps(settings, default=str)))
+
+
+def _reason_to_train(
+    project: _Project, run: ProjectRun | None, month: int
+) -> tuple[str | None, Monitoring | None]:
+    """The monitor is asked only where nothing else decides."""
+    if run is None:
+        return "the project had none", None
+    settings = _training_settings(project)
+    names = dict.fromkeys([*settings, *run.settings])
+    changed = [name for name in names if settings.get(name) != run.settings.get(name)]
+    if changed:
+        return changed_settings(changed, Path(FILE)), None
+    if month - run.month >= project.settings.retrain_every:
+        return f"the last one was {months_text(month - run.month)} old", None
+    try:
+        monitoring = project.steps.run(monitor, MonitorSettings, run=run.folder)
+    except InputError as error:
+        if error.code not in _UNUSABLE_RUN:
+            raise
+        return "the last one was damaged", None
+    if monitoring.decision == "retrain":
+        return "the last one no longer held", monitoring
+    return None, monitoring
+
+
+def _train(project: _Project, month: int) -> ProjectRun:
+    out = project.folder.new_run_folder() if project.scratch is None else project.scratch / "run"
+    has_campaigns = Ledger.read(project.database, required=False).standing
+    ledger = {} if has_campaigns else {"ledger": None}
+    project.steps.run(compare, CompareSettings, out=out, **_LIMITS, **ledger)
+    return ProjectRun(folder=out, month=month, settings=_training_settings(project))
+
+
+def _with_campaign(summary: UpdateSummary, project: _Project, campaign: Campaign) -> UpdateSummary:
+    """Add the current campaign. A list that is gone is not restored, as it may have gone out."""
+    list_file = project.folder.list_of(campaign)
+    stored = None if list_file is None else project.folder.stored_plan(list_file, campaign)
+    is_in_place = list_file is not None and list_file.exists()
+    planned = summary.plan
+    if planned is None:
+        words = {
+            "verdict": recorded_plan(campaign.campaign, campaign.date),
+            "warnings": [],
+            "assumptions": [],
+        }
+        receipt = LedgerReceipt(campaign.campaign, dry_run=summary.dry_run)
+        planned = (stored or campaign.forecast | words) | receipt.to_dict()
+    return replace(
+        summary,
+        list=str(list_file) if is_in_place else None,
+        new_list=is_in_place and stored is None and not summary.dry_run,
+        plan=planned,
+    )
+
+
+def _write(
+    project: _Project, summary: UpdateSummary, results: Mapping[str, PageResult | None]
+) -> dict[str, Path]:
+    """Put the pages in place, and return the place of each."""
+    folder = project.folder
+    if Ledger.read(project.database, required=False).standing:
+        UsedLedgers([folder.path], user="project").remember(project.database)
+    pages = {name: folder.page(name) for name, result in results.items() if result is not None}
+    writers = {
+        folder.page(name): text_writer(result.to_html())
+        for name, result in results.items()
+        if result is not None
+    }
+    if summary.list is not None:
+        pages["plan"] = Path(summary.list).with_suffix(".html")
+        if summary.new_list:
+            record = json.dumps(summary.plan, indent=2) + "\n"
+            writers[folder.plan_file(Path(summary.list))] = text_writer(record)
+    OutputGuard(inputs(project.settings.inputs())).write_files(writers, force=True)
+    return pages
