@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from eprofits.diagnostics import InputError
-from eprofits.settings._campaigns import AuditSettings, PlanSettings
+from eprofits.settings._campaigns import AUTO, AuditSettings, PlanSettings
 from eprofits.settings._checks import among, whole
 from eprofits.settings._commands import CompareSettings, HistorySettings
 from eprofits.settings._economics import EconomicsOptions
@@ -64,7 +64,7 @@ class ProjectSettings(Training, Priced, HistorySettings):
         python_help="Also a list of files and columns.",
     )
     allow_unmatched_opt_outs: bool = _as_in(PlanSettings, "allow_unmatched_opt_outs")
-    control: float | str = _as_in(PlanSettings, "control", default=0.1)
+    control: float | str = _as_in(PlanSettings, "control", default=AUTO)
     explore: float = _as_in(PlanSettings, "explore")
     cooldown: int | None = _as_in(PlanSettings, "cooldown")
     measured_rates: bool = _as_in(PlanSettings, "measured_rates")
