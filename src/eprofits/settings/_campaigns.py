@@ -9,6 +9,7 @@ from eprofits.settings._checks import above, among, as_names, as_switch, below, 
 from eprofits.settings._economics import Assumptions
 from eprofits.settings._groups import (
     FRAME_HELP,
+    LEDGER_HELP,
     Changes,
     Columns,
     Dated,
@@ -18,23 +19,12 @@ from eprofits.settings._groups import (
     Output,
     Priced,
     Progress,
+    ledger_option,
 )
 from eprofits.settings._history import RecordOptions, TimelineOptions
 from eprofits.settings._option import FromFile, HelpSection, Reads, argument, option
 
 RISK_HALF_LIFE = 12.0  # months
-_LEDGER_HELP = "a SQLite or DuckDB file, or a database's URL"
-
-
-def _ledger(purpose: str) -> Any:
-    return option(
-        default=None,
-        section=HelpSection.LEDGER,
-        metavar="DATABASE",
-        help=f"{purpose}: {_LEDGER_HELP}.",
-        reads=Reads.RUN_OR_LEDGER,
-        stored=False,
-    )
 
 
 class ScoringSettings(Changes, Priced, Progress, Output, RecordOptions, Joins, Dated, Label):
@@ -166,7 +156,7 @@ class PlanSettings(ScoringSettings):
         "retention curve, which sets what they are worth. With 0, the curve alone values everyone.",
         check=between(0, 1200),
     )
-    ledger: Any = _ledger("The record of campaigns to respect, and to add this one to")
+    ledger: Any = ledger_option("The record of campaigns to respect, and to add this one to")
     cooldown: int | None = option(
         default=None,
         section=HelpSection.LEDGER,
@@ -259,7 +249,9 @@ def _needs_ledger(name: str) -> InputError:
 
 
 class MonitorSettings(ScoringSettings):
-    ledger: Any = _ledger("The record of campaigns, whose contacts must not count as model errors")
+    ledger: Any = ledger_option(
+        "The record of campaigns, whose contacts must not count as model errors"
+    )
     out: FilePath | None = option(
         default=None,
         section=HelpSection.RUN,
@@ -273,7 +265,7 @@ class MonitorSettings(ScoringSettings):
 class CampaignsSettings(Priced):
     ledger: Any = argument(
         flag="ledger",
-        help=f"The ledger: {_LEDGER_HELP}.",
+        help=f"The ledger: {LEDGER_HELP}.",
         flag_type=str,
         reads=Reads.RUN_OR_LEDGER,
         kw_only=False,
@@ -350,7 +342,7 @@ class AuditSettings(Changes, Priced, Output, TimelineOptions, Joins, Label):
         reads=Reads.TABLES,
         from_file=FromFile.IGNORED,
     )
-    ledger: Any = _ledger("The record of campaigns to audit, and to keep their outcomes in")
+    ledger: Any = ledger_option("The record of campaigns to audit, and to keep their outcomes in")
     campaign: int | None = option(
         default=None,
         section=HelpSection.LEDGER,
@@ -453,7 +445,7 @@ class LearnSettings(Changes, Priced, Progress, Output, TimelineOptions, Columns)
         reads=Reads.TABLES,
         kw_only=False,
     )
-    ledger: Any = _ledger("The record of campaigns to learn from, in place of lists")
+    ledger: Any = ledger_option("The record of campaigns to learn from, in place of lists")
     arm: str | None = option(
         default=None,
         section=HelpSection.EXPERIMENT,

@@ -17,9 +17,10 @@ from eprofits.settings._groups import (
     Progress,
     Time,
     Training,
+    ledger_option,
 )
 from eprofits.settings._history import Histories, TimelineOptions
-from eprofits.settings._option import FromFile, HelpSection, Reads, argument, option
+from eprofits.settings._option import FromFile, HelpSection, Reads, Settings, argument, option
 
 _FILE_HELP = "A CSV, Excel or Parquet file of customers, or a database."
 _HISTORY_HELP = "A file or a database of subscriptions with their dates, or of snapshots."
@@ -33,7 +34,13 @@ class HistorySettings(Histories, Columns):
     """How a table is read that may be a dated history."""
 
 
-class PrepareSettings(Progress, Output, HistorySettings):
+class Contacts(Settings):
+    """For a command that learns who leaves if left alone."""
+
+    ledger: Any = ledger_option("The record of campaigns, whose saved customers must not look safe")
+
+
+class PrepareSettings(Contacts, Progress, Output, HistorySettings):
     customers: Any = argument(
         flag="file",
         help=_HISTORY_HELP,
@@ -166,7 +173,7 @@ class StudySettings(Judging, Columns):
     )
 
 
-class CompareSettings(Changes, Training, StudySettings, HistorySettings):
+class CompareSettings(Contacts, Changes, Training, StudySettings, HistorySettings):
     tune_on: Any = option(
         default="log-loss",
         section=HelpSection.TRAINING,

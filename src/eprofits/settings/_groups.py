@@ -23,6 +23,18 @@ from eprofits.settings._option import FromFile, HelpSection, Reads, Settings, op
 FilePath: TypeAlias = str | os.PathLike[str]
 FRAME_HELP = "Also a SQLAlchemy engine, or a data frame; a lazy one is collected."
 _FORCE_HELP = "Replace what is at `out=`."
+LEDGER_HELP = "a SQLite or DuckDB file, or a database's URL"
+
+
+def ledger_option(purpose: str) -> Any:
+    return option(
+        default=None,
+        section=HelpSection.LEDGER,
+        metavar="DATABASE",
+        help=f"{purpose}: {LEDGER_HELP}.",
+        reads=Reads.RUN_OR_LEDGER,
+        stored=False,
+    )
 
 
 class File(Settings):
