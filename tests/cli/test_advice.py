@@ -25,6 +25,7 @@ from eprofits.settings._commands import (
     PrepareSettings,
 )
 from eprofits.settings._hints import without_foreign_hints
+from eprofits.settings._project import InitSettings, UpdateSettings
 
 SETTINGS = [
     AuditSettings,
@@ -33,10 +34,12 @@ SETTINGS = [
     CompareSettings,
     DemoSettings,
     EvaluateSettings,
+    InitSettings,
     LearnSettings,
     MonitorSettings,
     PlanSettings,
     PrepareSettings,
+    UpdateSettings,
 ]
 FLAGS = {
     name: {flag for parameter in command.params for flag in parameter.opts}
@@ -70,7 +73,7 @@ def test_a_message_and_a_name_that_is_no_option_are_kept():
 def test_messages_about_data_name_only_options_that_exist():
     """A misspelt option would be shown as a flag that no command has."""
     package = Path(eprofits.__file__).parent
-    folders = ["api", "campaign", "data", "experiment", "io", "ledger", "report", "run"]
+    folders = ["api", "campaign", "data", "experiment", "io", "ledger", "project", "report", "run"]
     files = [file for folder in folders for file in (package / folder).rglob("*.py")]
     source = "".join(file.read_text("utf-8") for file in files)
     names = set(re.findall(r"(?<!`)`([a-z_]+)=`", source))

@@ -116,7 +116,7 @@ def _opened(call: UpdateSettings) -> Iterator[_Project]:
     path = local_path(call.project)
     folder = ProjectFolder(path.parent if path.name == FILE else path)
     folder = ProjectFolder(folder.path.absolute())
-    written = read_settings(folder.path)
+    written = read_settings(folder.path / FILE)
     arguments = as_arguments(written, folder.path)
     settings = ProjectSettings(
         economics={}, **{name: to for name, to in arguments.items() if name not in ECONOMICS}

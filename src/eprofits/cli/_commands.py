@@ -10,6 +10,7 @@ import typer
 import eprofits
 from eprofits._console import as_flags, say
 from eprofits.cli._flags import Invocation, with_flags
+from eprofits.cli._interview import Interview
 from eprofits.cli._parser import CommandGroup, Subcommand, command_line
 from eprofits.diagnostics import Diagnostic
 from eprofits.report._terminal import show_table
@@ -39,11 +40,13 @@ app = typer.Typer(
 )
 
 
-def _command(*examples: str) -> Callable[[Callable[..., None]], object]:
+def _command(
+    *examples: str, parser: type[Subcommand] = Subcommand
+) -> Callable[[Callable[..., None]], object]:
     """Add a command, whose help ends with these examples."""
     heading = "Examples:" if len(examples) > 1 else "Example:"
     lines = [heading, *(f"eprofits {example}" for example in examples)]
-    return app.command(cls=Subcommand, epilog="\n\n".join(lines))
+    return app.command(cls=parser, epilog="\n\n".join(lines))
 
 
 def _version(asked: bool) -> None:
@@ -94,7 +97,9 @@ def _as_in_demo(paragraph: "Paragraph") -> str:
     return paragraph
 
 
-@_command("init subscriptions.csv --margin 0.5 --offer voucher:cost=20 --out retention")
+@_command(
+    "init subscriptions.csv --margin 0.5 --offer voucher:cost=20 --out retention", parser=Interview
+)
 @with_flags(InitSettings)
 def init(invocation: Invocation) -> None:
     """Look at a billing export once, and write the settings of a project."""

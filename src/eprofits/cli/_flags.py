@@ -96,7 +96,7 @@ def _whole_number_or_name(text: Any) -> Any:
     return text
 
 
-def _parse_offer(text: str) -> "eprofits.Offer":
+def parse_offer(text: str) -> "eprofits.Offer":
     """Read an offer such as voucher:cost=20,accept_rate=0.3."""
     known = [field.name for field in fields(eprofits.Offer) if field.name != "name"]
 
@@ -267,7 +267,7 @@ def _take_defaults(ctx: Any, path: Path, settings_class: type[Settings]) -> None
 def _invocation(settings_class: type[Settings], ctx: Any, typed: dict[str, Any]) -> Invocation:
     typed = {name: setting for name, setting in typed.items() if setting not in (None, [])}
     if "offer" in typed:
-        typed["offer"] = [_parse_offer(text) for text in typed["offer"]]
+        typed["offer"] = [parse_offer(text) for text in typed["offer"]]
 
     given: dict[str, Any] = {}
     from_file = set()

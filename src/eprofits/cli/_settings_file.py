@@ -17,6 +17,8 @@ def read_settings_file(path: Path, known: Collection[str]) -> list[tuple[str, li
     """
     try:
         settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if "format_version" in settings:
+            settings = _of_project(path)
         words_by_key = {key: _as_words(key, setting) for key, setting in settings.items()}
     except (OSError, ValueError, RecursionError) as error:
         raise InputError(
@@ -30,6 +32,15 @@ def read_settings_file(path: Path, known: Collection[str]) -> list[tuple[str, li
             raise unknown(f"setting in {str(path)!r}:", key, sorted(known))
         flags.append((name, words))
     return flags
+
+
+def _of_project(path: Path) -> dict[str, Any]:
+    """Its paths start at its own folder. The export is each command's own argument."""
+    from eprofits.project._file import read_settings, with_found_sources
+
+    settings = with_found_sources(read_settings(path), path.parent)
+    del settings["customers"]
+    return settings
 
 
 def _as_words(key: str, setting: Any) -> list[str]:

@@ -148,9 +148,9 @@ def _item(name: str, setting: Any, is_one_line: bool) -> Item:
     return item
 
 
-def read_settings(folder: Path) -> dict[str, Any]:
+def read_settings(path: Path) -> dict[str, Any]:
     """The file's settings by their options' names, with its sources as it writes them."""
-    path = folder / FILE
+    folder = path.parent
     if not path.is_file():
         raise InputError(
             f"{str(folder)!r} is not a project: it has no {FILE}.",
@@ -218,8 +218,8 @@ def _check_setting(name: str, setting: Any, path: Path) -> None:
         )
 
 
-def as_arguments(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """The settings that were read, as the commands' functions take them."""
+def with_found_sources(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """The settings that were read, with paths that hold in any working folder."""
     arguments = dict(settings)
     first_folder = arguments.pop("first_folder", None)
     finder = SourceFinder(folder.resolve(), Path(first_folder) if first_folder else None)
@@ -228,6 +228,12 @@ def as_arguments(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         arguments[name] = map_sources(
             finder.database if is_ledger else finder.table, settings[name]
         )
+    return arguments
+
+
+def as_arguments(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """The settings that were read, as the commands' functions take them."""
+    arguments = with_found_sources(settings, folder)
     if "offers" in arguments:
         offers = settings["offers"]
         with diagnostics.revising_errors(lambda error: error.prefixed(f"In {FILE}: ")):

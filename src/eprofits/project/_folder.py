@@ -8,7 +8,7 @@
     overview.html, audit.html, monitor.html
     campaigns/2025-01/              the list, its control group, its page and plan.json
     runs/1/                         a run, with trained-with.json once it has planned a campaign
-    unused/                         the lists of campaigns that were withdrawn and planned again
+    unused/                         what a withdrawn or killed plan had left in a month's folder
 """
 
 import datetime
@@ -27,7 +27,7 @@ from eprofits.diagnostics import InputError
 from eprofits.io._atomic_write import left_by_killed_writer, write_files
 from eprofits.io._writers import text_writer
 from eprofits.ledger._ledger import ABANDONED, DELIVERED, Campaign, Ledger
-from eprofits.project._schedule import LastCampaign
+from eprofits.project._schedule import LastCampaign, guessed_month
 
 _PLAN = "plan.json"
 _TRAINED_WITH = "trained-with.json"
@@ -67,7 +67,7 @@ class ProjectFolder:
             number=latest.campaign,
             month=_month_of_campaign(latest),
             day=latest.date,
-            planned_on=datetime.datetime.fromisoformat(latest.recorded_at).astimezone().date(),
+            planned_on=_planned_on(latest),
         )
 
     def settle_pending(self, ledger: Ledger) -> Ledger:
@@ -151,7 +151,11 @@ def _own_place(campaign: Campaign) -> tuple[int, str] | None:
 
 def _month_of_campaign(campaign: Campaign) -> int:
     place = _own_place(campaign)
-    return month_of(day_of(campaign.date)) if place is None else place[0]
+    return guessed_month(campaign.date, _planned_on(campaign)) if place is None else place[0]
+
+
+def _planned_on(campaign: Campaign) -> datetime.date:
+    return datetime.datetime.fromisoformat(campaign.recorded_at).astimezone().date()
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -35,9 +35,7 @@ class Schedule:
     @property
     def month(self) -> int:
         """That of the campaign which is current, or is to be planned now."""
-        month = _month(self.day)
-        if not self.is_day_stated and 0 <= (self.today - self.day).days <= _FRESH_DAYS:
-            month = _month(self.today)
+        month = _month(self.day) if self.is_day_stated else guessed_month(self.day, self.today)
         if self.last is None:
             return month
         # The last campaign came from an export of the month before it, and so may this one.
@@ -82,6 +80,12 @@ class Schedule:
             _month(self.today) >= max(last.month, _month(last.planned_on)) + self.every
         )
         return is_due_by_clock and (self.today - last.planned_on).days > _FRESH_DAYS
+
+
+def guessed_month(day: datetime.date, today: datetime.date) -> int:
+    """That of an export whose records end on this day."""
+    is_fresh = 0 <= (today - day).days <= _FRESH_DAYS
+    return _month(today if is_fresh else day)
 
 
 def _month(date: datetime.date) -> int:
