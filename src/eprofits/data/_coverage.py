@@ -21,6 +21,7 @@ _END = pl.col("end")
 _SURE = 15  # expected records, of which chance would not leave nearly none
 _FRESH = 7  # days since an export was made
 _LONGEST_TERM = 400  # days. Ends that go on for longer after the last start are real departures.
+FEW_ENDS = 60  # too few to show whether they thin out after the last sign-up, as notices do
 
 
 def late_beginning(counts: Floats, exposure: Floats) -> int:
@@ -183,6 +184,7 @@ def _last_day_of_records(
         or end_days[0] > last_start
         # Terms and notices would run on into the future, and not stop just now.
         or until - _FRESH <= last_end <= end_days[end_days < NEVER][-1] <= until
+        or _are_few_departures(subscriptions, last_start, until)
     )
     if ends_are_departures:
         return max(last_start, last_end)
@@ -190,6 +192,16 @@ def _last_day_of_records(
         end_days[end_days <= until], ends[end_days <= until], last_start, end_header
     )
     return last_start
+
+
+def _are_few_departures(subscriptions: pl.DataFrame, last_start: int, until: int) -> bool:
+    """A few ends that have all passed are taken at their word, unless they end yearly terms."""
+    ended = subscriptions.filter(_END < NEVER)
+    if len(ended) >= FEW_ENDS or (ended["end"] > until).any():
+        return False
+    years = ended.filter(last_start < _END).select((_END - _START) / 365.25).to_series()
+    is_anniversary = (years - years.round()).abs() < 0.01
+    return not is_anniversary.all()
 
 
 def _refuse_doubtful_day(

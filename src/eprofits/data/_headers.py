@@ -4,7 +4,7 @@ A role is what a column is for, such as the label, the tenure, the revenue or th
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from eprofits._text import fold, listing, words
@@ -95,6 +95,11 @@ _HEADERS = {
         "(?: (?:end|start))?(?: date)?|yyyymm|(?:report|reporting|observation) (?:date|period)",
         "period(?: date)?|date|week|quarter|cutoff",
     ],
+    "email": [f"{_WHO}?e ?mail(?: address)?"],
+    # These name no channel, so they hold for any campaign.
+    "do_not_contact": [
+        "(?:is |has )?(?:(?:do ?not|dont) ?contact|dnc|opt(?:ed)? ?out)(?: flag| c)?"
+    ],
     "arm": [
         "(?:(?:treatment|test|experiment|campaign|offer) )?(?:arm|variant)|assignment"
         "|treatment(?: group)?|treated|(?:test|experiment) group",
@@ -145,6 +150,16 @@ def role_candidates(role: str, columns: Iterable[str]) -> list[str]:
         if matches:
             return matches
     return []
+
+
+def do_not_contact_columns(joined: Mapping[str, Sequence[str]]) -> list[str]:
+    """Of each joined table's columns, those that bar all contact without being named."""
+    return [
+        name
+        for table, columns in joined.items()
+        for name in columns
+        if role_candidates("do_not_contact", [name.removeprefix(f"{table}.")])
+    ]
 
 
 def find_role_column(role: str, columns: Iterable[str]) -> str | None:

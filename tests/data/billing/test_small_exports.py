@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from batch_sizes import use_batch_sizes
-from eprofits import Economics, InputError, check, compare, overview
+from eprofits import Economics, InputError, check, compare, overview, plan
 from eprofits.io import _keyed_parts
 from eprofits.io._partitioned_frame import SpillDirectory
 from messages import refused
@@ -376,3 +376,74 @@ def test_a_large_file_gives_the_same_when_read_in_parts(sixty, suffix, monkeypat
     assert result.customers.equals(whole.customers)
     assert result.to_dict()["segments"] == whole.to_dict()["segments"]
     assert result.to_dict()["left_out"] == whole.to_dict()["left_out"]
+
+
+@pytest.mark.parametrize("status", [{}, {"status": either(N < 25, "canceled", "active")}])
+def test_departures_long_after_the_last_sign_up(sixty, status):
+    table = sixty.with_columns(start_date=pl.date(2023, 1, 3) + pl.duration(days=N * 4), **status)
+    table = table.with_columns(end_date=pl.when(N < 25).then(START + pl.duration(days=50 + 9 * N)))
+    assert figures(table) == RIGHT
+
+
+def test_a_quantity_names_no_customer_though_its_rows_follow_each_other(sixty):
+    table = sixty.with_columns(start_date=pl.date(2023, 1 + N % 12, 1), quantity=1 + N // 12 % 5)
+    table = table.with_columns(
+        end_date=pl.when(N < 25).then(START.dt.offset_by("1mo")),
+        unit_amount=30 / pl.col("quantity"),
+    )
+    assert figures(table.drop("mrr"), as_of=TODAY)[:2] == (35, 1050)
+
+
+@pytest.mark.parametrize(
+    ("start", "end"), [("created", "ended_at"), ("joined", "left"), ("signup", "month_end_date")]
+)
+def test_bare_headers_of_dates(sixty, start, end):
+    assert figures(sixty.rename({"start_date": start, "end_date": end})) == RIGHT
+
+
+def test_payments_that_name_the_customer_only_by_email(sixty):
+    email = pl.format("{}@example.com", "customer_id")
+    assert figures(charges(sixty).select("amount", email=email, payment_date="first")) == RIGHT
+
+
+def test_orders_with_a_status_of_delivery_are_refused_as_orders():
+    random = np.random.default_rng(0)
+    orders = pl.DataFrame(
+        {
+            "customer_id": random.integers(60, size=300),
+            "order_date": np.datetime64("2024-01-01") + random.integers(365, size=300),
+            "total": random.uniform(5, 200, size=300).round(2),
+            "status": "delivered",
+        }
+    )
+    with refused("orders-not-subscriptions"):
+        overview(orders)
+
+
+def snapshots_of_many():
+    rows = pl.DataFrame({"n": range(600)}).join(pl.DataFrame({"k": range(12)}), how="cross")
+    rows = rows.filter(pl.col("k") <= N % 23)
+    return rows.select(
+        "n", customer_id=pl.format("cus_{}", N), month=pl.date(2024, pl.col("k") + 1, 28), mrr=30
+    )
+
+
+def test_snapshots_ask_about_a_status_that_the_run_has_not_seen():
+    table = snapshots_of_many().with_columns(billing_status=pl.lit("active"))
+    run = compare(table.drop("n"), models="logit")
+    is_new = (N < 40) & (pl.col("month").dt.month() == 12)
+    later = table.with_columns(billing_status=either(is_new, "comped", "active")).drop("n")
+    with refused("unknown-statuses"):
+        plan(run, later)
+    plan(run, later, billing={"statuses.comped": "paying"})
+
+
+@pytest.mark.parametrize("is_history", [True, False])
+def test_no_model_learns_from_a_joined_do_not_contact_column(is_history):
+    table = snapshots_of_many()
+    crm = table.unique("n").select("customer_id", do_not_contact=N % 7 == 0, tier=N % 4)
+    if not is_history:
+        table = table.unique("n").select("n", "customer_id", "mrr", tenure=N % 31, churn=N % 5 == 0)
+    result = check(table.drop("n"), join={"crm": crm}).to_dict()
+    assert "tier" in result["features"]
+    assert "do_not_contact" not in result["features"]

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from eprofits.data.billing._cells import status_of_rows
+from eprofits.data.billing._cells import require_known_statuses, status_of_rows
 from eprofits.data.billing._periods import FACTS, Reading, State, state, with_absent_columns
 from eprofits.data.billing._statuses import ENDED, Status, has_status
 
@@ -18,6 +18,7 @@ def paying_snapshots(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame
     """Return the rows of paying customers with their ``FACTS``, and who is on trial in the last."""
     names = [*rows.columns, *(name for name in FACTS if name not in rows.columns)]
     rows = with_absent_columns(rows).with_columns(status=status_of_rows(reading.billing.shape))
+    _require_known_statuses(rows, reading)
     is_trial = has_status(Status.TRIAL)
     on_trial = rows.filter(is_trial, pl.col("date") == pl.col("date").max())["customer"]
     rows = reading.leave_out(rows, is_trial, "they are trials")
@@ -35,3 +36,13 @@ def paying_snapshots(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame
         leaves=pl.lit(None, pl.Int32),
     )
     return rows.select(names), on_trial.unique().to_list()
+
+
+def _require_known_statuses(rows: pl.DataFrame, reading: Reading) -> None:
+    header = reading.billing.columns.get("status")
+    if header is None or header == reading.roles.get("label"):  # a label's values are checked too
+        return
+    if not reading.billing.statuses:  # no word has a meaning, so they may be tiers such as 'gold'
+        return
+    unexplained = rows.filter(_STATUS.is_null(), ~pl.col("flagged"), pl.col("revenue") > 0)
+    require_known_statuses(reading.source[header].gather(unexplained["row"]), which_rows="")

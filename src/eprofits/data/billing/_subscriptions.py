@@ -5,7 +5,7 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._text import counted
 from eprofits.data._calendar import NEVER, today
-from eprofits.data._coverage import find_export_day, last_usual_date
+from eprofits.data._coverage import FEW_ENDS, find_export_day, last_usual_date
 from eprofits.data._faulty_rows import drop_faulty_rows, fill_missing_revenue
 from eprofits.data._headers import records_leaving
 from eprofits.data._missing_values import is_large_loss
@@ -117,9 +117,13 @@ def _last_entry(rows: pl.DataFrame, signed_up: pl.Expr) -> int | None:
     entries = pl.concat([rows["cancel_request"], rows["period_start"], rows["version_day"]])
     last_entry = last_usual_date(entries.drop_nulls(), today())
     # A status of having ended speaks of the past, unless such ends run on as notices do.
-    ended = _END.filter(has_status(*ENDED) & ~_IS_OPEN).max()
-    last_end, last_start = rows.select(ended, signed_up.max()).row(0)
-    if last_end is not None and last_end <= min(today(), last_start + _SHORT_SILENCE):
+    ended = _END.filter(has_status(*ENDED) & ~_IS_OPEN)
+    last_end, ends, last_start = rows.select(
+        last_end=ended.max(), ends=ended.len(), last_start=signed_up.max()
+    ).row(0)
+    if not ends or last_end > today():
+        return last_entry
+    if ends < FEW_ENDS or last_end <= last_start + _SHORT_SILENCE:
         return int(max(last_end, last_entry or last_end))
     return last_entry
 

@@ -27,7 +27,7 @@ _OF_A_SHOP = r"\b(?:orders?|sku|stock code|basket|cart|shipping|ship)\b"
 
 def guess_shape(frame: pl.DataFrame, named: Mapping[str, str]) -> tuple[Shape, dict[str, str]]:
     """Return the shape, and the roles that showed it. ``named`` has those that are known."""
-    customer = named.get("id") or next(iter(id_columns(frame)), None)
+    customer = named.get("id") or next(iter(customer_columns(frame)), None)
     sample = frame if customer is None else _some_customers(frame, customer)
     amount = named.get("revenue") or amount_column(sample)
     states_unit = amount is not None and bool(unit_in_header("revenue_unit", amount))
@@ -53,6 +53,11 @@ def guess_shape(frame: pl.DataFrame, named: Mapping[str, str]) -> tuple[Shape, d
     if "snapshot" in named or (may_be_snapshot and not _are_payments(sample, rows, date, amount)):
         return Shape.SNAPSHOTS, {"snapshot": date}
     return Shape.PAYMENTS, {"start": date}
+
+
+def customer_columns(frame: pl.DataFrame) -> list[str]:
+    """Those by which to follow a customer from one date to the next, the likeliest first."""
+    return id_columns(frame) or role_candidates("email", frame.columns)
 
 
 def amount_column(frame: pl.DataFrame) -> str | None:

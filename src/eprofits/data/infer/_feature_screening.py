@@ -1,7 +1,7 @@
 """Columns that a model must not learn from: ids, scores, and those that give the label away."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from eprofits._text import listing, words
 from eprofits._threads import map_in_threads, threads_for
 from eprofits.data._customers import LabelledCustomers
 from eprofits.data._headers import (
+    do_not_contact_columns,
     looks_like_id,
     looks_like_label,
     resolve_column,
@@ -77,9 +78,15 @@ class _Verdict:
 
 
 def excluded_by_role(
-    columns: list[str], roles: dict[str, str], settings: Columns
+    columns: list[str],
+    roles: dict[str, str],
+    settings: Columns,
+    joined: Mapping[str, Sequence[str]] = {},
 ) -> tuple[dict[str, str], list[str]]:
-    """Return the columns that are left out whatever they hold, and those that must be kept."""
+    """Return the columns that are left out whatever they hold, and those that must be kept.
+
+    ``joined`` has the columns that each joined table gave.
+    """
     dropped = [resolve_column(name, columns) for name in settings.drop]
     kept = [resolve_column(name, columns) for name in settings.keep]
     unusable = [roles.get(role) for role in ("label", "id", "start", "end")]
@@ -95,6 +102,9 @@ def excluded_by_role(
     for name in columns:
         if is_saved_index(name) and name not in kept and name not in roles.values():
             excluded[name] = "it holds row numbers that were saved with the table"
+    for name in do_not_contact_columns(joined):
+        if name in columns and name not in kept:
+            excluded[name] = "it is the do-not-contact list"
     for role, reason in _NEVER_FEATURES.items():
         if role in roles and roles[role] not in kept:
             excluded[roles[role]] = reason
@@ -112,7 +122,7 @@ def screen_columns(
         return _screen_panel(customers, rows, settings.keep)
     frame = customers.frame
     roles = customers.roles
-    excluded, kept = excluded_by_role(frame.columns, roles, settings)
+    excluded, kept = excluded_by_role(frame.columns, roles, settings, customers.source.joined)
     if DURATION in frame.columns and EVENT in frame.columns:  # the table that prepare wrote
         for name in (DURATION, EVENT):
             if name not in kept and name != roles["label"]:

@@ -135,7 +135,7 @@ def load_history(
             )
             _check_departures(schema, history.timeline, settings)
             schema = _history_shape.refine_by_timeline(schema, history.timeline)
-            features, excluded = _choose_features(schema, history, settings)
+            features, excluded = _choose_features(schema, history, settings, table)
         yield LoadedHistory(
             schema=schema,
             history=history,
@@ -180,7 +180,7 @@ def read_panel(table: Table, settings: HistorySettings, seed: int) -> Panel:
 
 
 def _choose_features(
-    schema: HistorySchema, history: History, settings: Columns
+    schema: HistorySchema, history: History, settings: Columns, table: Table
 ) -> tuple[list[str], dict[str, str]]:
     """Return the features, and the reason for each column that is left out.
 
@@ -189,7 +189,7 @@ def _choose_features(
     source = history.source
     roles = schema.roles
     all_columns = list(dict.fromkeys([*source.columns, *schema.derived]))
-    excluded, kept = excluded_by_role(all_columns, roles, settings)
+    excluded, kept = excluded_by_role(all_columns, roles, settings, table.joined)
     excluded |= {roles[role]: why for role, why in _NEVER_FEATURES.items() if role in roles}
     excluded = _bookkeeping_columns(schema, source, kept) | excluded
     plain = [name for name in source.columns if name not in (*roles.values(), *excluded)]
@@ -224,8 +224,8 @@ def _choose_features(
         name for name in schema.derived if name not in gone and sources.get(name) not in gone
     ]
     features += [name for name in plain if name not in excluded]
-    for table in history.events:
-        excluded |= table.excluded
+    for events in history.events:
+        excluded |= events.excluded
     return features, excluded
 
 

@@ -13,10 +13,9 @@ from eprofits.data._headers import (
     role_candidates,
 )
 from eprofits.data._identifiers import LEAST_DISTINCT
-from eprofits.data._ids import id_columns
 from eprofits.data.billing._billing import Shape
 from eprofits.data.billing._table import ROLES
-from eprofits.data.infer._billing_shape import guess_shape
+from eprofits.data.infer._billing_shape import customer_columns, guess_shape
 from eprofits.data.infer._layout import Layout
 from eprofits.data.infer._roles import named_columns, require_distinct_columns, unnamed_roles
 from eprofits.data.infer._term_headers import date_columns, may_hold_dates
@@ -169,7 +168,7 @@ def _tell_request_from_end(
 
 
 def _find_id(frame: pl.DataFrame, roles: dict[str, str], shape: Shape) -> dict[str, str]:
-    ids = [name for name in id_columns(frame) if name not in roles.values()]
+    ids = [name for name in customer_columns(frame) if name not in roles.values()]
     if shape is Shape.SUBSCRIPTIONS:
         ids = [name for name in ids if not _groups_customers(frame[name])]
     elif not ids:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from eprofits import diagnostics
-from eprofits._text import words
+from eprofits._text import fold, words
 from eprofits.data._calendar import NEVER
 from eprofits.data._headers import (
     looks_like_id,
@@ -16,6 +16,7 @@ from eprofits.data._headers import (
     same_header,
 )
 from eprofits.data._ids import other_id_columns
+from eprofits.data._labels import NO, YES
 from eprofits.data._missing_values import is_large_loss
 from eprofits.data.billing._billing import Shape
 from eprofits.data.billing._statuses import meaning
@@ -76,7 +77,9 @@ def _is_labelled(frame: pl.DataFrame, settings: HistorySettings) -> bool:
         return bool(labels)
     levels = frame[labels[0]].drop_nulls().unique().head(100)
     known = [level for level in levels if meaning(level, {}, False) or meaning(level, {}, True)]
-    return not known or bool(role_candidates("tenure", frame.columns))
+    is_flag = set(map(fold, levels)) <= YES | NO
+    is_of_charges = not is_flag and bool(role_candidates("charge_date", frame.columns))
+    return not (known or is_of_charges) or bool(role_candidates("tenure", frame.columns))
 
 
 def has_dates(
@@ -265,6 +268,8 @@ def _count_followed(rows: pl.DataFrame, gaps: tuple[int, int]) -> int:
 
 
 def _start_one_at_a_time(rows: pl.DataFrame) -> bool:
-    """A customer has few subscriptions that start on one day, and a plan or a city has many."""
+    """A customer has few subscriptions that start or run together, and a plan or a city many."""
     few_share_a_day = rows.n_unique(["start", "who"]) > 0.8 * len(rows)
-    return few_share_a_day and rows["who"].null_count() < 0.01 * len(rows)
+    running = rows.filter(_END == NEVER)["who"]
+    few_run_together = len(running) <= 3 * running.n_unique()
+    return few_share_a_day and few_run_together and rows["who"].null_count() < 0.01 * len(rows)

@@ -80,8 +80,8 @@ _BY_SHAPE = {
 
 # Where no header is a usual one, a column of dates may still have a word that tells its role.
 _LOOSE = {
-    "start": r"\b(?:start|begin|join|enrol|sign|activat|since|opened|onboard)",
-    "end": r"\b(?:end(?:s|ed)?\b|cancel|churn|terminat|expir|closed?\b|stop|deactivat)",
+    "start": r"\b(?:start|begin|join|enrol|sign|activat|since|opened|onboard)|^created$",
+    "end": r"\b(?:end(?:s|ed)?\b|cancel|churn|terminat|expir|closed?\b|stop|deactivat|left$)",
 }
 _OF_SOMETHING_ELSE = (
     r"\b(?:trial|period|term|last|next|first|birth|paus\w*|discount|coupon|promo\w*|card|month"
@@ -118,6 +118,8 @@ def date_columns(role: str, frame: pl.DataFrame) -> list[str]:
     loose = []
     for cells in frame:
         header = header_words(cells.name)
+        if cells.has_nulls():  # so it is not the date of a snapshot
+            header = header.removeprefix("month ")
         is_named_so = re.search(_LOOSE[role], header) and not re.search(_OF_SOMETHING_ELSE, header)
         if is_named_so and cells.count() and may_hold_dates(cells):
             loose.append(cells.name)
