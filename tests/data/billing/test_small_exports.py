@@ -447,3 +447,14 @@ def test_no_model_learns_from_a_joined_do_not_contact_column(is_history):
     result = check(table.drop("n"), join={"crm": crm}).to_dict()
     assert "tier" in result["features"]
     assert "do_not_contact" not in result["features"]
+
+
+@pytest.mark.parametrize(
+    ("yearly_plan", "unit", "mrr"),
+    [("pro annual", None, 1050), ("pro annual", "month", 4680), ("enterprise annual", None, 4680)],
+)
+def test_a_years_price_under_a_monthly_header(sixty, yearly_plan, unit, mrr):
+    table = sixty.with_columns(
+        plan=either(IS_YEARLY, yearly_plan, "pro monthly"), mrr=either(IS_YEARLY, 360, 30)
+    )
+    assert figures(table, economics=Economics(revenue_unit=unit))[:2] == (35, mrr)

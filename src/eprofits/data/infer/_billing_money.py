@@ -32,6 +32,7 @@ _WITHOUT_TAX = r"\b(?:subtotal|net|excl\w*|pre ?tax)\b"
 _DISCOUNTS = ("discount_percent", "discount_share", "discount_amount")
 _LEAST_IN_CENTS = 200  # the usual price, below which minor units would be too little to believe
 _USUAL_CENTS = [50.0, 90.0, 95.0, 99.0]  # in which a price ends
+_YEARS_PRICE = (9, 12.1)  # in months' prices, since a year often comes with some months free
 _OF_A_LOADER = "_(?:fivetran|sdc|airbyte|dlt)_"  # a column of a warehouse's own
 _RFC_3339 = r"\dT\d\d:.*Z$"
 
@@ -310,6 +311,8 @@ def _find_unit(
         terms |= _billing_cycle(amounts.rows)
     if unit is None and not header_says:
         unit = _period_in_plans(amounts, terms, shape)
+    elif unit is None and header_says == "month" and "plan" in terms:
+        unit = _plans_that_belie_header(amounts, terms["plan"])
     if unit is not None:
         return unit
     if not header_says:
@@ -359,6 +362,37 @@ def _period_in_plans(amounts: _Amounts, terms: Mapping[str, str], shape: Shape) 
         )
         return "month"
     return None
+
+
+def _plans_that_belie_header(amounts: _Amounts, name: str) -> str | None:
+    """The column of plans, if 'pro annual' has a year's price of 'pro monthly' as its MRR."""
+
+    def without_period(plan: object) -> str:
+        return " ".join(word for word in words(str(plan)).split() if not months_in_name(word))
+
+    plans = amounts.rows[name]
+    priced = pl.DataFrame(
+        {
+            "product": by_level(plans, without_period, pl.String),
+            "months": by_level(plans, months_in_name, pl.Float64),
+            "price": amounts.values,
+        }
+    ).unique(maintain_order=True)
+    # With several prices for a plan, those who pay yearly may just have more seats.
+    if priced["months"].has_nulls() or priced.select("product", "months").is_duplicated().any():
+        return None
+    monthly = priced.filter(months=1)
+    pairs = priced.filter(months=12).join(monthly, "product", suffix="_monthly")
+    ratios = pairs["price"] / pairs["price_monthly"]
+    if ratios.is_empty() or not ratios.is_between(*_YEARS_PRICE).all():
+        return None
+    diagnostics.warn(
+        "revenue-not-monthly",
+        f"{amounts.header!r} is {ratios[0]:.3g} times as high for a yearly plan in {name!r} as "
+        "for the same plan by the month, so each amount is read as that of its plan's own period.",
+        "If the amounts are all monthly, set `revenue_unit=` to 'month'.",
+    )
+    return name
 
 
 def _ask_if_some_are_yearly(amounts: _Amounts) -> None:
