@@ -12,7 +12,7 @@ from eprofits import diagnostics
 from eprofits._text import counted, fold, listing, words
 from eprofits.campaign._suppression_files import SuppressionFile
 from eprofits.data._export import Export
-from eprofits.data._headers import same_header
+from eprofits.data._headers import do_not_contact_columns, same_header
 from eprofits.data._ids import CustomerIds
 from eprofits.data._labels import NO, YES
 from eprofits.diagnostics import InputError
@@ -22,8 +22,6 @@ from eprofits.io._source import Source
 from eprofits.io._writers import unescape_ids
 from eprofits.io.database._sql_source import SqlSource
 
-# In a joined table these count unasked. They name no channel, so they hold for any campaign.
-_BARS_ALL_CONTACT = r"(?:is |has )?(?:(?:do ?not|dont) ?contact|dnc|opt(?:ed)? ?out)(?: flag| c)?"
 _CONSENT = r"consent|opt(?:ed)? ?in\b|\bsubscribe|allow|permi|contactable|accept|\b(?:can|may|ok)\b"
 _NEGATION = r"\b(?:no|not|dont|never|un\w+able|withdr\w+|revoked|refused|denied|declined)\b"
 
@@ -56,7 +54,11 @@ def find_opt_outs(given: Any, source: Source, id_column: str) -> OptOuts:
         else:
             others.append(entry)
     lists = (others or None) if columns else given
-    return OptOuts(source, list(dict.fromkeys([*columns, *_unasked_columns(source)])), lists)
+    return OptOuts(
+        source,
+        list(dict.fromkeys([*columns, *do_not_contact_columns(source.joined_columns)])),
+        lists,
+    )
 
 
 def _as_name(entry: Any) -> str | None:
@@ -69,13 +71,6 @@ def _is_a_table(entry: Any) -> bool:
     if isinstance(entry, SqlSource):
         return entry.exists()
     return local_path(entry).is_file()
-
-
-def _unasked_columns(source: Source) -> Iterator[str]:
-    for table, columns in source.joined_columns.items():
-        for name in columns:
-            if re.fullmatch(_BARS_ALL_CONTACT, words(name.removeprefix(f"{table}."))):
-                yield name
 
 
 def read_suppression_columns(opt_outs: OptOuts, active: CustomerIds) -> Iterator[SuppressionFile]:
