@@ -67,7 +67,7 @@ def test_a_label_that_may_mark_stayers_needs_its_churners_named():
     with refused("unknown-label-values", match="`churned=`"):
         audit(listed, outcomes, label="saved")
     result = audit(listed, outcomes, label="saved", churned=0)
-    assert result.to_dict()["effect"]["estimate"] == 0.5
+    assert result.to_dict()["effect"]["estimate"] == pytest.approx(0.5)
     assert result.verdict.endswith("In 'saved', 0 marks a churner.")
 
 

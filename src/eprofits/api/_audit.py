@@ -10,6 +10,7 @@ from eprofits.api._command import command
 from eprofits.api._examples import AUDIT
 from eprofits.api._outcome_sources import (
     export_of_list,
+    margin_of_list,
     names_currency,
     outcomes_of_ledger,
     outcomes_of_list,
@@ -22,12 +23,19 @@ from eprofits.api._plan import Plan
 from eprofits.api._result import PageResult, check_page_output
 from eprofits.diagnostics import InputError
 from eprofits.experiment._audit import audit_list
-from eprofits.experiment._ledger_audit import audit_ledger, ledger_currency, require_one_currency
+from eprofits.experiment._ledger_audit import (
+    audit_ledger,
+    follow_past_horizons,
+    ledger_currency,
+    require_one_currency,
+)
 from eprofits.experiment._ledger_outcomes import record_audits
+from eprofits.experiment._postponement import stored_postponements
 from eprofits.io.database._database import Database
 from eprofits.ledger._ledger import Ledger, warn_of_pending
 from eprofits.ledger._list_reader import read_lists
 from eprofits.report._audit_page import audit_brief, pooled_brief
+from eprofits.report._follow_up import follow_up_figure
 from eprofits.report._ledger_page import profit_figure
 from eprofits.settings._campaigns import AuditSettings
 
@@ -69,12 +77,16 @@ def _audit_of_list(settings: AuditSettings, guard: OutputGuard) -> Audit:
     cells = read_outcomes(settings.outcomes, settings)
     stored, earlier = export_of_list(settings.contacts, contacts, settings.run)
     outcomes = outcomes_of_list(cells, contacts, stored, settings, stated_day(settings), earlier)
-    measured, notes = audit_list(contacts, outcomes)
+    margin = settings.margin
+    if margin is None:
+        margin = margin_of_list(settings.contacts, contacts, settings.run)
+    measured, notes = audit_list(contacts, outcomes, margin)
     currency = settings.currency
     if not currency and isinstance(settings.contacts, Plan):
         currency = settings.contacts.to_dict()["currency"]
-    brief = audit_brief(measured, notes, diagnostics.emitted_texts(), Money(currency))
-    return Audit(measured, brief, _guard=guard)
+    money = Money(currency)
+    brief = audit_brief(measured, notes, diagnostics.emitted_texts(), money)
+    return Audit(measured, brief, follow_up_figure(measured.follow_up, money), _guard=guard)
 
 
 def _audit_of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
@@ -87,13 +99,25 @@ def _audit_of_ledger(settings: AuditSettings, guard: OutputGuard) -> Audit:
     if settings.outcomes is not None:
         outcomes = outcomes_of_ledger(read_outcomes(settings.outcomes, settings), ledger, settings)
         day = outcomes.day
+    postponement = stored_postponements(ledger)
     if outcomes is not None or settings.missing:
         with Ledger.locked(database) as locked:
             ledger = record_audits(
                 locked, outcomes, named=settings.campaign, missing=settings.missing
             )
+            if outcomes is not None:
+                ledger, postponement = follow_past_horizons(ledger, outcomes)
     warn_of_pending(ledger.pending)
-    pooled, notes = audit_ledger(ledger, day, settings.missing)
+    pooled, notes = audit_ledger(
+        ledger,
+        today=day,
+        missing=settings.missing,
+        postponement=postponement,
+        outcomes=outcomes,
+        margin=settings.margin,
+    )
     money = Money(settings.currency or ledger_currency(ledger))
     brief = pooled_brief(pooled, notes, diagnostics.emitted_texts(), money)
-    return Audit(pooled, brief, profit_figure(pooled.campaigns, money), _guard=guard)
+    figures = profit_figure(pooled.campaigns, money)
+    figures |= follow_up_figure(pooled.together.follow_up, money)
+    return Audit(pooled, brief, figures, _guard=guard)

@@ -37,7 +37,7 @@ from eprofits.ledger._exports import recorded_exports
 from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.ledger._list_guessing import find_run, guess_ids
 from eprofits.run._run import Run
-from eprofits.run._storage import export_behind, load_run
+from eprofits.run._storage import economics_behind, export_behind, load_run
 from eprofits.run._stored_schema import read_history_schema
 from eprofits.settings._campaigns import AuditSettings, LearnSettings
 from eprofits.settings._commands import HistorySettings
@@ -164,6 +164,20 @@ def export_of_list(
     return run.schema, run.earlier_exports()
 
 
+def margin_of_list(source: Any, contacts: ContactList, named: Any) -> float | None:
+    """That of the list's run, if its values came from revenue and one margin for everyone."""
+    if named is None and not isinstance(source, Plan):
+        folder = _folder_of_run(source, contacts)
+        if folder is None:
+            return None
+        economics = economics_behind(folder)
+    else:
+        economics = (run_behind(source) if named is None else run_of(named)).economics.get_params()
+    if economics["clv"] or isinstance(economics["margin"], str):
+        return None
+    return float(economics["margin"])
+
+
 def _folder_of_run(source: Any, contacts: ContactList) -> Path | None:
     if not contacts.run:
         return None
@@ -239,10 +253,14 @@ def _read_outcomes(
 
     options = replace(ExportOptions.from_settings(settings), id=id, as_of=day, snapshot=None)
     schema = None if stored is None else _stored_schema(stored, export, named, settings)
-    if schema is None:
-        schema = propose_departure_schema(cells, _inference_settings(id, named, stored, settings))
     if schema is not None:
         return replace(table, departures=schema.read_departures(Export(cells, id), options))
+    schema = propose_departure_schema(cells, _inference_settings(id, named, stored, settings))
+    if schema is not None:
+        departures = schema.read_departures(Export(cells, id), options)
+        if not schema.billing.shape.is_charges:  # only a run knows the units of its amounts
+            departures = replace(departures, has_revenue=False)
+        return replace(table, departures=departures)
     rows = read_rows(cells, columns)
     dates = read_leaving_dates(rows, columns, id, day, settings.date_order)
     return replace(table, departures=dates)

@@ -11,6 +11,11 @@ from eprofits.data._spells import Spells
 from eprofits.economics._offer import OfferTerms
 from eprofits.experiment._campaign_effect import estimate_effect
 from eprofits.experiment._experiment import RANDOMISED_WITHIN, Experiment
+from eprofits.experiment._postponement import (
+    Postponement,
+    estimate_postponement,
+    stored_postponements,
+)
 from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.response._belief import AuditedRate
 from eprofits.response._offer_response import OTHER_OFFER, Followed
@@ -90,7 +95,31 @@ class LedgerEvidence:
         )
 
     def lasting_share(self, offer: OfferTerms) -> float:
+        """By today's export, or else by the last audit that could follow its customers."""
+        alike = [
+            past for past in self.ledger.campaigns if past.size and _gave_the_same(past, offer)
+        ]
+        if not alike:
+            return 1.0
+        postponements = [*self._follow_past_horizons(alike), *stored_postponements(self.ledger)]
+        for postponement in postponements:
+            if postponement.offer == offer.name:
+                return postponement.lasting_share.estimate
         return 1.0
+
+    def _follow_past_horizons(self, campaigns: Sequence[Campaign]) -> list[Postponement]:
+        if self.spells is None:
+            return []
+        ended = []
+        for campaign in campaigns:
+            if day_of(campaign.ends) < self.spells.known_until:
+                outcomes = self._outcomes(campaign)
+                if outcomes is not None:
+                    ended.append(outcomes.filter("is_controlled").rename({"left": "churned"}))
+        if not ended:
+            return []
+        periods = {campaign.campaign: campaign.period for campaign in campaigns}
+        return estimate_postponement(pl.concat(ended), periods, self.spells)
 
     @cached_property
     def _audits(self) -> Experiment:

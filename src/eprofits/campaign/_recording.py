@@ -143,6 +143,7 @@ def _new_campaign(
     assert horizon is not None
     folder = ledger.locate(local_path(settings.run)) if is_path(settings.run) else None
     recipe = write_history_schema(run.schema)
+    valuation = today.request.pricing.valuation
     return ledger.new_campaign(
         date=today.day,
         ends=horizon_end(today.day, horizon),
@@ -151,7 +152,12 @@ def _new_campaign(
         id_column=today.customers.ids.name,
         settings=_deciding_settings(today, settings),
         forecast=plan.summary.to_dict(),
-        origin={"folder": folder, "recipe": recipe, "destination": list(places)},
+        origin={
+            "folder": folder,
+            "recipe": recipe,
+            "destination": list(places),
+            "margin": None if valuation.clv else valuation.margin,
+        },
     )
 
 

@@ -1,17 +1,22 @@
 """What a campaign earned, from its experiment."""
 
 import datetime
+from collections.abc import Mapping
 from typing import NamedTuple
+
+import polars as pl
 
 from eprofits import diagnostics
 from eprofits._records import Named
 from eprofits._text import counted, listing
 from eprofits.diagnostics import InputError
-from eprofits.experiment._campaign_effect import CampaignEffect, estimate_effect
+from eprofits.experiment._campaign_effect import CampaignEffect, LargeAccounts, Measurement
 from eprofits.experiment._experiment import Experiment
+from eprofits.experiment._follow_up import FollowedCampaign, FollowUp, follow_payments
 from eprofits.experiment._intervals import estimate_rate
 from eprofits.experiment._outcome_period import absent_too_late, is_late
 from eprofits.experiment._outcomes import OutcomeTable
+from eprofits.experiment._postponement import Postponement, estimate_postponement, lasting_shares
 from eprofits.ledger._contact_list import ContactList, Period
 
 _TREATMENT_OF_MISSING = {
@@ -27,6 +32,9 @@ class AuditResult(CampaignEffect):
     unmatched: list[str]
     unlisted_outcomes: int
     offers: list[Named[CampaignEffect]]
+    large_accounts: list[LargeAccounts]
+    postponement: list[Postponement]
+    follow_up: FollowUp | None
 
 
 class ListAudit(NamedTuple):
@@ -34,15 +42,26 @@ class ListAudit(NamedTuple):
     notes: list[str]  # whom it leaves out, and how the outcomes were read
 
 
-def audit_list(contacts: ContactList, outcomes: OutcomeTable) -> ListAudit:
+def audit_list(contacts: ContactList, outcomes: OutcomeTable, margin: float | None) -> ListAudit:
     listed = experiment_of_list(contacts, outcomes)
     (facts,) = listed.campaigns.values()
     experiment = listed.drop_uncontrolled_strata()
     notes = warn_of_uncontrolled(len(listed) - len(experiment))
     check_missing_outcomes(experiment)
     unmatched = experiment.without_outcome["customer"].to_list()
-    result = audit_experiment(
-        experiment.apply_assumptions(),
+    experiment = experiment.apply_assumptions()
+    period = contacts.period(outcomes.date_order)
+    periods = {} if period is None else dict.fromkeys(experiment.campaigns, period)
+    postponement = []
+    if outcomes.departures is not None:
+        postponement = estimate_postponement(experiment.rows, periods, outcomes.departures.spells)
+    measurement = Measurement(experiment, lasting_shares(postponement))
+    whole = measurement.effect()
+    followed = {number: FollowedCampaign(span, whole, margin) for number, span in periods.items()}
+    result = audit_result(
+        measurement,
+        postponement=postponement,
+        follow_up=follow_up(measurement, followed, outcomes),
         missing=outcomes.missing,
         unmatched=unmatched,
         unlisted_outcomes=facts.unlisted_outcomes,
@@ -69,15 +88,40 @@ def require_timely_absence(
         raise absent_too_late(name, period, day)
 
 
-def audit_experiment(
-    experiment: Experiment, missing: str | None, unmatched: list[str], unlisted_outcomes: int
+def follow_up(
+    measurement: Measurement,
+    campaigns: Mapping[int, FollowedCampaign],
+    outcomes: OutcomeTable | None,
+) -> FollowUp | None:
+    """None unless the outcomes say who paid how much, and when."""
+    if outcomes is None or outcomes.departures is None:
+        return None
+    payments = outcomes.departures.payments
+    if payments is None:
+        return None
+    return follow_payments(
+        measurement.experiment.rows,
+        campaigns,
+        spells=outcomes.departures.spells,
+        payments=payments,
+        judged_apart=[large.offer for large in measurement.large_accounts if large.differ],
+    )
+
+
+def audit_result(
+    measurement: Measurement,
+    postponement: list[Postponement],
+    follow_up: FollowUp | None,
+    missing: str | None,
+    unmatched: list[str],
+    unlisted_outcomes: int,
 ) -> AuditResult:
     """Measure it as a whole, and by offer."""
+    experiment = measurement.experiment
     offers = []
     for name in experiment.rows["offer"].unique().sort():
-        of_offer = experiment.filter(experiment.rows["offer"].eq_missing(name))
-        offers.append(Named(name, estimate_effect(of_offer)))
-    whole = estimate_effect(experiment)
+        offers.append(Named(name, measurement.effect(pl.col("offer").eq_missing(name))))
+    whole = measurement.effect()
     if whole.control and whole.forecast_churn is not None:
         _check_forecast_churn(experiment, whole.forecast_churn)
     return AuditResult(
@@ -86,6 +130,9 @@ def audit_experiment(
         unmatched=unmatched,
         unlisted_outcomes=unlisted_outcomes,
         offers=offers,
+        large_accounts=measurement.large_accounts,
+        postponement=postponement,
+        follow_up=follow_up,
     )
 
 

@@ -3,21 +3,27 @@
 It fits no model, so it works on a list of any size, with nothing but the list and who left. It
 measures the list that was sent, in the values that the list promised. ``learn`` asks what other
 lists would have earned, which takes the estimator in ``_cross_fitting``.
+
+A large account's own outcome counts only up to a cap. Its value above the cap is kept at the rate
+of the other customers of its cell, unless the large accounts clearly respond in another way.
 """
 
 import math
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from eprofits._arrays import Bools, Floats
 from eprofits._records import Record
-from eprofits.experiment._experiment import RANDOMISED_WITHIN, Experiment
-from eprofits.experiment._intervals import Estimate, Z, estimate_rate
+from eprofits.experiment._comparison import Churn, Comparison, number_groups
+from eprofits.experiment._experiment import Experiment
+from eprofits.experiment._intervals import Estimate, Z
 
-_BELIEF = 10  # the weight of the list's own word that its risks are as far apart as they say
+_CLEARLY_DIFFERENT = 2.8  # standard errors, as the question is asked of each offer every month
 
 
 class Bounds(Record):
@@ -51,39 +57,72 @@ class CampaignEffect(Record):
         return content
 
 
-class _Comparison(NamedTuple):
-    """What only a control group can show."""
+class LargeAccounts(Record):
+    """The customers of one offer whose value is above the cap."""
 
-    effect: Estimate | None = None
-    accept_rate: Estimate | None = None
-    profit: Estimate | None = None
+    offer: str
+    contacted: int
+    share_above_cap: float  # of the value at risk among all who got the offer
+    effect: Estimate | None  # on their own churn, if any of them was held back
+    differ: bool  # clearly from the others, so that their value is kept at their own rate
 
 
 def estimate_effect(experiment: Experiment) -> CampaignEffect:
-    """Where outcomes are missing, also fill them in the worst and the best way (Manski, 1990)."""
-    rows = experiment.rows
-    observed = _estimate_complete(rows.drop_nulls("churned"))
-    if not rows["churned"].has_nulls():
-        return observed
-    churned = pl.col("churned")
-    worst = _estimate_complete(rows.with_columns(churned.fill_null(~pl.col("control"))))
-    best = _estimate_complete(rows.with_columns(churned.fill_null(pl.col("control"))))
-    lowest = worst.incremental_profit
-    highest = best.incremental_profit
-    if lowest is None or highest is None:
-        return observed
-    profit = observed.incremental_profit
-    if profit is not None:
-        is_within = profit.low <= lowest.estimate and highest.estimate <= profit.high
-        if is_within and lowest.sign == profit.sign == highest.sign:
+    return Measurement(experiment).effect()
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One reading of an experiment, whose campaigns and whose offers add up to its whole."""
+
+    experiment: Experiment
+    # For each offer that only postpones some departures, the share of a kept value that lasts.
+    lasting_shares: Mapping[str, Estimate] = field(default_factory=dict)
+
+    def effect(self, part: pl.Expr | None = None) -> CampaignEffect:
+        """Of some campaigns or offers, or of all.
+
+        Where outcomes are missing, also fill them in the worst and the best way (Manski, 1990).
+        """
+        if part is None:
+            part = pl.col("control").is_not_null()
+        observed = self._observed.effect(part)
+        if not self.experiment.rows.filter(part)["churned"].has_nulls():
             return observed
-    return replace(
-        observed,
-        effect=_widen_to_cover(observed.effect, worst.effect, best.effect),
-        accept_rate=_widen_to_cover(observed.accept_rate, worst.accept_rate, best.accept_rate),
-        incremental_profit=_widen_to_cover(profit, lowest, highest),
-        profit_bounds=Bounds(low=lowest.estimate, high=highest.estimate),
-    )
+        worst, best = (outcomes.effect(part) for outcomes in self._extremes)
+        lowest = worst.incremental_profit
+        highest = best.incremental_profit
+        if lowest is None or highest is None:
+            return observed
+        profit = observed.incremental_profit
+        if profit is not None:
+            is_within = profit.low <= lowest.estimate and highest.estimate <= profit.high
+            if is_within and lowest.sign == profit.sign == highest.sign:
+                return observed
+        return replace(
+            observed,
+            effect=_widen_to_cover(observed.effect, worst.effect, best.effect),
+            accept_rate=_widen_to_cover(observed.accept_rate, worst.accept_rate, best.accept_rate),
+            incremental_profit=_widen_to_cover(profit, lowest, highest),
+            profit_bounds=Bounds(low=lowest.estimate, high=highest.estimate),
+        )
+
+    @property
+    def large_accounts(self) -> list[LargeAccounts]:
+        return list(self._observed.large_accounts.values())
+
+    @cached_property
+    def _observed(self) -> "_Outcomes":
+        return _Outcomes(self.experiment.rows.drop_nulls("churned"), self.lasting_shares)
+
+    @cached_property
+    def _extremes(self) -> list["_Outcomes"]:
+        """The worst case, and the best."""
+        extremes = []
+        for leavers in (~pl.col("control"), pl.col("control")):
+            rows = self.experiment.rows.with_columns(pl.col("churned").fill_null(leavers))
+            extremes.append(_Outcomes(rows, self.lasting_shares))
+        return extremes
 
 
 def _widen_to_cover(observed: Estimate | None, *extremes: Estimate | None) -> Estimate | None:
@@ -97,32 +136,108 @@ def _widen_to_cover(observed: Estimate | None, *extremes: Estimate | None) -> Es
     )
 
 
-def _estimate_complete(rows: pl.DataFrame) -> CampaignEffect:
-    """Every row has an outcome."""
-    contacted = rows.filter(~pl.col("control"))
-    controls = rows.filter("control")
-    spend = _spend(contacted)
-    comparison = _compare(rows, contacted, controls, spend)
-    risk = contacted["churn_probability"].to_numpy()
-    forecast_accept_rate = None
-    if risk.any():
-        forecast_accept_rate = float(risk @ contacted["accept_rate"].to_numpy() / risk.sum())
-    return CampaignEffect(
-        contacted=len(contacted),
-        control=len(controls),
-        churn_contacted=_mean(contacted["churned"]),
-        churn_control=_mean(controls["churned"]),
-        reached=_count_if_known(contacted["reached"]),
-        accepted=_count_if_known(contacted["accepted"]),
-        spend=spend,
-        forecast_profit=float(contacted["expected_gain"].to_numpy().sum()),
-        forecast_churn=_mean(contacted["churn_probability"]),
-        forecast_accept_rate=forecast_accept_rate,
-        effect=comparison.effect,
-        accept_rate=comparison.accept_rate,
-        incremental_profit=comparison.profit,
-        profit_bounds=None,
-    )
+class _Outcomes:
+    """An experiment's rows, of which every one has an outcome."""
+
+    def __init__(self, rows: pl.DataFrame, lasting_shares: Mapping[str, Estimate]) -> None:
+        self.rows = rows
+        self.lasting_shares = lasting_shares
+        self.comparison = Comparison.of(rows)
+        self.churn = Churn.of(self.comparison, rows["churned"].to_numpy())
+        self.clv = rows["clv"].to_numpy()
+        self.capped = self.comparison.capped(self.clv)
+        self.is_large = self.capped < self.clv
+        self.offers = {
+            name: rows["offer"].eq_missing(name).to_numpy()
+            for name in rows["offer"].unique().sort()
+        }
+        self.large_accounts = {
+            name: self._judge_large_accounts(name)
+            for name, of_offer in self.offers.items()
+            if self.comparison.at_risk(self.clv - self.capped)[of_offer].any()
+        }
+
+    def effect(self, part: pl.Expr) -> CampaignEffect:
+        chosen = self.rows.select(part).to_series().to_numpy()
+        rows = self.rows.filter(chosen)
+        contacted = rows.filter(~pl.col("control"))
+        controls = rows.filter("control")
+        risk = contacted["churn_probability"].to_numpy()
+        forecast_accept_rate = None
+        if risk.any():
+            forecast_accept_rate = float(risk @ contacted["accept_rate"].to_numpy() / risk.sum())
+        described = CampaignEffect(
+            contacted=len(contacted),
+            control=len(controls),
+            churn_contacted=_mean(contacted["churned"]),
+            churn_control=_mean(controls["churned"]),
+            reached=_count_if_known(contacted["reached"]),
+            accepted=_count_if_known(contacted["accepted"]),
+            spend=_spend(contacted),
+            forecast_profit=float(contacted["expected_gain"].to_numpy().sum()),
+            forecast_churn=_mean(contacted["churn_probability"]),
+            forecast_accept_rate=forecast_accept_rate,
+            effect=None,
+            accept_rate=None,
+            incremental_profit=None,
+            profit_bounds=None,
+        )
+        weights = self.comparison.weights(chosen)
+        if not weights.any():
+            return described
+        inflation = _overlap_inflation(rows)
+        effect = self._fall_in_churn(weights)
+        accept_rate = _implied_accept_rate(self.churn, weights, effect.estimate)
+        return replace(
+            described,
+            effect=effect.widen(inflation),
+            accept_rate=None if accept_rate is None else accept_rate.widen(inflation),
+            incremental_profit=self._profit(chosen, described.spend).widen(inflation),
+        )
+
+    def _fall_in_churn(self, weights: Floats) -> Estimate:
+        kept = self.churn.margins(weights).plus(Estimate.exactly(self.churn.total(weights)))
+        return kept.times(1 / weights[self.churn.control].sum())
+
+    def _profit(self, chosen: Bools, spend: float) -> Estimate:
+        weights = np.zeros(len(chosen))
+        profit = Estimate.exactly(-spend)
+        for name, of_offer in self.offers.items():
+            lasting = self.lasting_shares.get(name, Estimate.exactly(1.0))
+            is_apart = name in self.large_accounts and self.large_accounts[name].differ
+            of_value = self.comparison.value_weights(
+                chosen & of_offer, self.clv, self.capped, peers=of_offer if is_apart else None
+            )
+            profit = profit.plus(lasting.times(self.churn.total(of_value)))
+            weights += lasting.estimate * of_value
+        # A contacted customer who leaves does not take the offer, so that much less is lost.
+        incentive = (self.rows["cost"] - self.rows["contact_cost"]).to_numpy()
+        weights += incentive * (chosen & ~self.churn.control)
+        return profit.plus(self.churn.margins(weights))
+
+    def _judge_large_accounts(self, offer: str) -> LargeAccounts:
+        """Set what was kept of them beside what the rates of their cells would have kept."""
+        comparison = self.comparison
+        of_offer = self.offers[offer]
+        large = self.capped * self.is_large
+        share = comparison.share_of_cell(large, self.capped)
+        gap = comparison.weights(of_offer, large) - comparison.weights(
+            of_offer * share, self.capped
+        )
+
+        alone = comparison.among(self.is_large)
+        weights = np.zeros(len(large))
+        weights[self.is_large] = alone.weights(of_offer[self.is_large])
+        above_cap = comparison.at_risk(self.clv - self.capped)[of_offer].sum()
+        error = self.churn.standard_error(gap, number_groups(self.rows, "customer"))
+        is_clear = abs(self.churn.total(gap)) > _CLEARLY_DIFFERENT * error
+        return LargeAccounts(
+            offer=offer,
+            contacted=int((of_offer & self.is_large & ~comparison.control).sum()),
+            share_above_cap=above_cap / comparison.at_risk(self.clv)[of_offer].sum(),
+            effect=self._fall_in_churn(weights) if weights.any() else None,
+            differ=bool(is_clear and weights.any()),
+        )
 
 
 def _mean(column: pl.Series) -> float | None:
@@ -140,83 +255,6 @@ def _spend(contacted: pl.DataFrame) -> float:
     return float(contacted.select(cost.sum()).item())
 
 
-def _compare(
-    rows: pl.DataFrame, contacted: pl.DataFrame, controls: pl.DataFrame, spend: float
-) -> _Comparison:
-    if contacted.is_empty() or controls.is_empty():
-        return _Comparison()
-    control_weights = _control_weights(rows)
-    if not control_weights.any():
-        return _Comparison()
-    left = contacted["churned"].to_numpy()
-    risk = contacted["churn_probability"].to_numpy()
-    control_left = controls["churned"].to_numpy()
-    control_risk = controls["churn_probability"].to_numpy()
-    slope = min(_calibration_slope(rows), 0.999)
-
-    def relative(risks: Floats, weights: Floats) -> Floats:
-        """These risks over the mean of the contacted customers', under those weights."""
-        mean_risk = np.average(risk, weights=weights)
-        if not mean_risk:
-            return np.ones(len(risks))
-        return np.asarray(1 + slope * (risks / mean_risk - 1).round(12))
-
-    equal = np.ones(len(left))
-    churn_if_left_alone = estimate_rate(
-        control_left, control_weights, relative(control_risk, equal)
-    )
-    churn_if_contacted = estimate_rate(left, equal, relative(risk, equal))
-    effect = churn_if_left_alone.minus(churn_if_contacted)
-    accept_rate = _implied_accept_rate(left, control_left, churn_if_left_alone.estimate)
-
-    # Left alone, the contacted would have lost as much of their value at risk as the controls.
-    clv = contacted["clv"].to_numpy()
-    value_weights = _weights_or(control_weights * controls["clv"].to_numpy(), control_weights)
-    control_relative_risk = relative(control_risk, _weights_or(clv, equal))
-    share_at_risk = estimate_rate(control_left, value_weights, control_relative_risk)
-    lost_if_left_alone = share_at_risk.times(float(clv.sum()))
-    cost = contacted["cost"].to_numpy()
-    contact_cost = contacted["contact_cost"].to_numpy()
-    stake = clv - (cost - contact_cost)  # a customer who leaves does not take the offer
-    stake_weights = _weights_or(stake, equal)
-    share_lost = estimate_rate(left, stake_weights, relative(risk, stake_weights))
-    lost = share_lost.times(float(stake.sum()))
-    # What was really spent moves the profit by a known amount.
-    untaken_offers = float(cost.sum() - np.where(left, contact_cost, cost).sum())
-    profit = lost_if_left_alone.minus(lost).minus(Estimate.exactly(untaken_offers + spend))
-
-    inflation = _overlap_inflation(rows)
-    return _Comparison(
-        effect=effect.widen(inflation),
-        accept_rate=None if accept_rate is None else accept_rate.widen(inflation),
-        profit=profit.widen(inflation),
-    )
-
-
-def _weights_or(amounts: Floats, otherwise: Floats) -> Floats:
-    """Amounts of money as weights, unless they add up to nothing."""
-    return amounts if amounts.sum() else otherwise
-
-
-def _control_weights(rows: pl.DataFrame) -> Floats:
-    """How many contacted customers each control stands for, which differs between strata."""
-    control = pl.col("control")
-    odds = ((~control).sum() / control.sum()).over(RANDOMISED_WITHIN)
-    weights = rows.select(odds.filter(control)).to_series().to_numpy()
-    return np.asarray(weights / (weights.max() or 1))
-
-
-def _calibration_slope(rows: pl.DataFrame) -> float:
-    """How much of the spread in the list's risks came true, from 0 to 1, within each arm."""
-    risk = pl.col("churn_probability")
-    left = pl.col("churned").cast(pl.Float64)
-    arm = pl.when(~pl.col("control")).then("offer")
-    excess_risk = ((risk / risk.mean() - 1) * left.mean()).over(arm).fill_nan(0)
-    noise = max(float(rows["churned"].to_numpy().var()), 1e-9)
-    fit, size = rows.select(fit=(excess_risk * left).sum(), size=(excess_risk**2).sum()).row(0)
-    return float(np.clip((fit / noise + _BELIEF) / (size / noise + _BELIEF), 0, 1))
-
-
 def _overlap_inflation(rows: pl.DataFrame) -> float:
     """Where campaigns overlap, one departure counts in several, which widens the intervals."""
     if not rows["churned"].any():
@@ -225,18 +263,21 @@ def _overlap_inflation(rows: pl.DataFrame) -> float:
     return math.sqrt(repeats @ repeats / repeats.sum())
 
 
-def _implied_accept_rate(
-    contacted_left: Bools, control_left: Bools, churn_if_left_alone: float
-) -> Estimate | None:
+def _implied_accept_rate(churn: Churn, weights: Floats, effect: float) -> Estimate | None:
     """One less the ratio of the churn rates, with Katz's interval on counts raised by a half."""
-    if not control_left.any() or not churn_if_left_alone:
+    contacted_left = churn.left[weights < 0]
+    control_weights = weights[weights > 0]
+    control_churn = np.average(churn.left[weights > 0], weights=control_weights)
+    churn_if_left_alone = contacted_left.mean() + effect
+    if not control_churn or churn_if_left_alone <= 0:
         return None
-    leavers = np.array([contacted_left.sum(), control_left.sum()]) + 0.5
-    sizes = np.array([len(contacted_left), len(control_left)]) + 0.5
+    controls = control_weights.sum() ** 2 / (control_weights @ control_weights)  # Kish (1965)
+    leavers = np.array([contacted_left.sum(), control_churn * controls]) + 0.5
+    sizes = np.array([len(contacted_left), controls]) + 0.5
     contacted_rate, control_rate = leavers / sizes
     # The control group's rate was adjusted to the contacted customers' risks.
-    ratio = contacted_rate / control_rate * control_left.mean() / churn_if_left_alone
-    log_error = math.sqrt(sum(1 / leavers - 1 / sizes))
+    ratio = contacted_rate / control_rate * control_churn / churn_if_left_alone
+    log_error = math.sqrt(max(sum(1 / leavers - 1 / sizes), 0))
     low = float(1 - ratio * math.exp(Z * log_error))
     high = float(1 - ratio * math.exp(-Z * log_error))
     rate = float(1 - contacted_left.mean() / churn_if_left_alone)

@@ -39,7 +39,8 @@ class Estimate(Record):
         return -1 if self.high < 0 else 0
 
     def times(self, factor: float) -> "Estimate":
-        return Estimate(factor * self.estimate, low=factor * self.low, high=factor * self.high)
+        low, high = sorted([factor * self.low, factor * self.high])
+        return Estimate(factor * self.estimate, low=low, high=high)
 
     def widen(self, factor: float) -> "Estimate":
         return Estimate(
@@ -47,6 +48,10 @@ class Estimate(Record):
             low=self.low + (factor - 1) * (self.low - self.estimate),
             high=self.high + (factor - 1) * (self.high - self.estimate),
         )
+
+    def plus(self, other: "Estimate") -> "Estimate":
+        """For independent estimates."""
+        return self.minus(other.times(-1))
 
     def minus(self, other: "Estimate") -> "Estimate":
         """For independent estimates (Newcombe, 1998)."""

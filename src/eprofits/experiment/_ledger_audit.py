@@ -1,18 +1,30 @@
 """What a ledger's campaigns earned, one by one and together."""
 
 import datetime
+import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from eprofits import diagnostics
-from eprofits._records import Record, Spread
+from eprofits._arrays import Floats
+from eprofits._records import Record, Spread, plain
 from eprofits._text import listing
 from eprofits.diagnostics import InputError
-from eprofits.experiment._audit import AuditResult, audit_experiment, warn_of_uncontrolled
-from eprofits.experiment._campaign_effect import CampaignEffect, estimate_effect
+from eprofits.experiment._audit import AuditResult, audit_result, follow_up, warn_of_uncontrolled
+from eprofits.experiment._campaign_effect import CampaignEffect, Measurement, estimate_effect
 from eprofits.experiment._experiment import Experiment
+from eprofits.experiment._follow_up import FollowedCampaign
 from eprofits.experiment._ledger_outcomes import warn_of_assumed_outcomes
-from eprofits.ledger._ledger import AUDITED, DELIVERED, WITHDRAWN, Campaign, Ledger
+from eprofits.experiment._outcomes import OutcomeTable
+from eprofits.experiment._postponement import (
+    Postponement,
+    estimate_postponement,
+    lasting_shares,
+    stored_postponements,
+)
+from eprofits.ledger._ledger import AUDITED, DELIVERED, FOLLOWED, WITHDRAWN, Campaign, Ledger
 
 RUNNING, OVER = "running", "over"  # a delivered campaign, before and after its horizon ends
 
@@ -48,8 +60,40 @@ class LedgerAudit(NamedTuple):
     notes: list[str]  # whom it leaves out
 
 
-def audit_ledger(ledger: Ledger, today: datetime.date, missing: str | None) -> LedgerAudit:
-    """Pool the audited campaigns. Each control stands only for their own campaign."""
+def follow_past_horizons(
+    ledger: Ledger, outcomes: OutcomeTable
+) -> tuple[Ledger, list[Postponement]]:
+    """Find which offers postpone leaving, and store that for commands that read no export.
+
+    What is stored stands for an offer that these outcomes cannot follow, or if they are older.
+    """
+    stored = stored_postponements(ledger)
+    last = ledger.latest_follow_up
+    if outcomes.departures is None or (last and last.as_of and outcomes.day < last.as_of):
+        return ledger, stored
+    rows = Experiment.from_ledger(ledger).apply_assumptions().drop_uncontrolled_strata().rows
+    periods = {campaign.campaign: campaign.period for campaign in ledger.campaigns}
+    postponements = estimate_postponement(rows, periods, outcomes.departures.spells)
+    followed = {entry.offer for entry in postponements}
+    postponements += [entry for entry in stored if entry.offer not in followed]
+    postponing = [entry for entry in postponements if entry.postpones]
+    if postponing != stored and ledger.campaigns:
+        findings = json.dumps(plain(postponing))
+        ledger = ledger.append_event(
+            ledger.campaigns[-1], FOLLOWED, as_of=outcomes.day, findings=findings
+        )
+    return ledger, postponements
+
+
+def audit_ledger(
+    ledger: Ledger,
+    today: datetime.date,
+    missing: str | None,
+    postponement: list[Postponement],
+    outcomes: OutcomeTable | None,
+    margin: float | None,
+) -> LedgerAudit:
+    """Add up the audited campaigns. ``margin`` is in place of those that they were planned with."""
     observed = Experiment.from_ledger(ledger)
     assumed = observed.apply_assumptions()
     experiment = assumed.drop_uncontrolled_strata()
@@ -58,13 +102,21 @@ def audit_ledger(ledger: Ledger, today: datetime.date, missing: str | None) -> L
     assumptions = {facts.missing for facts in observed.campaigns.values() if facts.missing}
     if missing is None and len(assumptions) == 1:
         missing = assumptions.pop()
-    together = audit_experiment(
-        experiment,
+    measurement = Measurement(experiment, lasting_shares(postponement))
+    summaries = _summaries(ledger, assumed, measurement, today)
+    followed = {}
+    for campaign, summary in zip(ledger.listed, summaries, strict=True):
+        if summary.measured is not None:
+            rate = _planned_margin(ledger, campaign) if margin is None else margin
+            followed[campaign.campaign] = FollowedCampaign(campaign.period, summary.measured, rate)
+    together = audit_result(
+        measurement,
+        postponement=postponement,
+        follow_up=follow_up(measurement, followed, outcomes),
         missing=missing,
         unmatched=observed.drop_uncontrolled_strata().without_outcome["customer"].to_list(),
         unlisted_outcomes=0,
     )
-    summaries = _summaries(ledger, assumed, today)
     summaries = [summary for summary in summaries if summary.contacted + summary.control]
     pooled = PooledAudit(
         together=together,
@@ -74,21 +126,38 @@ def audit_ledger(ledger: Ledger, today: datetime.date, missing: str | None) -> L
     return LedgerAudit(pooled, notes)
 
 
+def _planned_margin(ledger: Ledger, campaign: Campaign) -> float | Floats | None:
+    """Earlier releases recorded it only if the plan changed that of its run."""
+    margin = campaign.origin.get("margin", campaign.settings["economics"].get("margin"))
+    if not isinstance(margin, str):
+        return None if margin is None else float(margin)
+    inputs = ledger.inputs(campaign)
+    return inputs[margin].cast(pl.Float64, strict=False).to_numpy() if margin in inputs else None
+
+
 def list_campaigns(ledger: Ledger, today: datetime.date) -> CampaignList:
     experiment = Experiment.from_ledger(ledger).apply_assumptions()
-    return CampaignList(_summaries(ledger, experiment, today))
+    shares = lasting_shares(stored_postponements(ledger))
+    measurement = Measurement(experiment.drop_uncontrolled_strata(), shares)
+    return CampaignList(_summaries(ledger, experiment, measurement, today))
 
 
 def _summaries(
-    ledger: Ledger, experiment: Experiment, today: datetime.date
+    ledger: Ledger, experiment: Experiment, measurement: Measurement, today: datetime.date
 ) -> list[CampaignSummary]:
+    """``experiment`` also has the campaigns without a control group, which are only described."""
     summaries = []
     for campaign in ledger.listed:
         status = ledger.state(campaign)
         if status == DELIVERED:
             status = OVER if campaign.ends <= today else RUNNING
         audit = ledger.latest(campaign, AUDITED)
-        audited = experiment.filter(campaign=campaign.campaign).drop_uncontrolled_strata()
+        audited = experiment.filter(campaign=campaign.campaign)
+        measured = None
+        if audited.rows["control"].any():
+            measured = measurement.effect(pl.col("campaign") == campaign.campaign)
+        elif len(audited):
+            measured = estimate_effect(audited)
         summary = CampaignSummary(
             campaign=campaign.campaign,
             date=str(campaign.date),
@@ -101,7 +170,7 @@ def _summaries(
             expected_spend=campaign.forecast["expected_spend"],
             outcomes_as_of=str(audit.as_of) if audit else None,
             missing=ledger.missing(campaign),
-            measured=estimate_effect(audited) if len(audited) else None,
+            measured=measured,
             settings=campaign.settings,
         )
         summaries.append(summary)

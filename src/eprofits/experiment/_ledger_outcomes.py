@@ -22,7 +22,6 @@ from eprofits.experiment._outcome_period import (
 )
 from eprofits.experiment._outcome_rows import UNMATCHED
 from eprofits.experiment._outcomes import NO_SNAPSHOT, OutcomeTable
-from eprofits.ledger._contact_list import Period
 from eprofits.ledger._exports import export_as_text
 from eprofits.ledger._ledger import AUDITED, WITHDRAWN, Campaign, Ledger
 
@@ -90,12 +89,12 @@ def match_campaigns(
 
 def timely_experiment(ledger: Ledger, outcomes: OutcomeTable, campaign: Campaign) -> Experiment:
     """The outcomes of a campaign that nothing but the table's day ties to it."""
-    if outcomes.overshoots(_period(campaign)):
-        raise too_late(_name(campaign), _period(campaign), outcomes.day)
+    if outcomes.overshoots(campaign.period):
+        raise too_late(_name(campaign), campaign.period, outcomes.day)
     experiment = Experiment.from_new_outcomes(ledger, campaign, outcomes)
     if ledger.latest(campaign, AUDITED) is None:  # else the stored outcomes fill the gaps
         require_timely_absence(
-            experiment, outcomes.missing, _name(campaign), _period(campaign), outcomes.day
+            experiment, outcomes.missing, _name(campaign), campaign.period, outcomes.day
         )
     return experiment
 
@@ -106,7 +105,7 @@ def stored_experiment(ledger: Ledger, campaign: Campaign, missing: str | None) -
     audit = ledger.latest(campaign, AUDITED)
     if missing is None or audit is None or audit.as_of is None:
         return experiment
-    require_timely_absence(experiment, missing, _name(campaign), _period(campaign), audit.as_of)
+    require_timely_absence(experiment, missing, _name(campaign), campaign.period, audit.as_of)
     return experiment.assume(missing)
 
 
@@ -187,7 +186,7 @@ def _new_audit(
     if is_unchanged and day == stored_day and missing == ledger.missing(campaign):
         return None
     if day is not None:
-        require_timely_absence(experiment, missing, _name(campaign), _period(campaign), day)
+        require_timely_absence(experiment, missing, _name(campaign), campaign.period, day)
     return _NewAudit(campaign, as_of=day, outcomes=experiment.rows[_STORED], missing=missing)
 
 
@@ -309,14 +308,10 @@ def warn_of_assumed_outcomes(ledger: Ledger, campaigns: Sequence[Campaign], resu
     for campaign in campaigns:  # a ledger of an earlier release may hold what is now refused
         audit = ledger.latest(campaign, AUDITED)
         day = audit.as_of if audit and audit.missing == "churned" else None
-        if day and is_late(_period(campaign), day):
-            lateness = absent_too_late(_name(campaign), _period(campaign), day)
+        if day and is_late(campaign.period, day):
+            lateness = absent_too_late(_name(campaign), campaign.period, day)
             diagnostics.emit(lateness.diagnostic)
 
 
 def _name(campaign: Campaign) -> str:
     return f"campaign {campaign.campaign}"
-
-
-def _period(campaign: Campaign) -> Period:
-    return Period(start=campaign.date, end=campaign.ends)

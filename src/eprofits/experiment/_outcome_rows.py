@@ -11,7 +11,7 @@ import polars as pl
 from eprofits import diagnostics
 from eprofits._text import counted, fold, listing, words
 from eprofits._validation import as_amounts
-from eprofits.data._calendar import date_of, days, is_placeholder, today
+from eprofits.data._calendar import NEVER, date_of, day_of, days, is_placeholder, today
 from eprofits.data._coverage import last_usual_day
 from eprofits.data._headers import (
     find_role_column,
@@ -22,6 +22,7 @@ from eprofits.data._headers import (
 )
 from eprofits.data._ids import id_column, match_ids, require_unique
 from eprofits.data._labels import NO, YES, Labels, blank_missing_labels, describe_churn_values
+from eprofits.data._spells import Spells
 from eprofits.data._tenure import DAY_FIRST
 from eprofits.data.history._columns import LABEL
 from eprofits.data.history._timeline import WEEKEND
@@ -90,6 +91,18 @@ class LeavingDates:
     churned: pl.Series  # at any time; null where it is not known
     left_on: pl.Series
     known_until: datetime.date
+
+    @property
+    def spells(self) -> Spells:
+        rows = pl.DataFrame({"id": self.ids, "left": self.churned, "gone": days(self.left_on)})
+        rows = rows.drop_nulls(["id", "left"]).select(
+            "id", since=pl.lit(-NEVER, pl.Int32), gone=pl.when("left").then("gone")
+        )
+        return Spells(rows, day_of(self.known_until))
+
+    @property
+    def payments(self) -> None:
+        """Nothing shows what anyone paid."""
 
     def day_that_shows(self, end: datetime.date) -> datetime.date | None:
         return end if end <= self.known_until else None

@@ -62,6 +62,7 @@ TABLES: dict[str, dict[str, Any]] = {
         "as_of": pl.Date,
         "missing": pl.String,
         "recorded_at": pl.String,
+        "findings": pl.String,  # JSON, of a follow-up
     },
     "outcomes": {
         "entry": pl.Int64,  # of the audit's event
@@ -113,7 +114,7 @@ MIGRATIONS = [
     Migration(
         version=2,
         new_events=_settle_deliveries,
-        new_columns={"inputs": ["part"]},
+        new_columns={"inputs": ["part"], "events": ["findings"]},
         new_tables=["exports"],
     ),
 ]

@@ -28,7 +28,7 @@ from eprofits import diagnostics
 from eprofits._text import listing
 from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.io.database._database import Database
-from eprofits.ledger._contact_list import COLUMNS
+from eprofits.ledger._contact_list import COLUMNS, Period
 from eprofits.ledger._format import LedgerTables, damaged, unreadable_settings
 
 # The states. Each but the first is also the stored kind of the event that leads to it.
@@ -37,6 +37,8 @@ DELIVERED = "delivered"  # its list was put in place
 ABANDONED = "abandoned"  # its list could not be written, so nobody has seen it
 AUDITED = "audited"
 WITHDRAWN = "withdrawn"  # the user says that its list was never sent
+# An event that changes no state: an audit followed the campaigns so far past their horizons.
+FOLLOWED = "followed"
 
 _EXPORTS_READ = 12  # of the latest campaigns
 _PART_BYTES = 2**20  # as a MySQL server may take no more than a few megabytes in a statement
@@ -56,13 +58,17 @@ class Campaign:
     id_column: str
     settings: dict[str, Any]
     forecast: dict[str, Any]
-    # The run's "folder" as seen from the ledger's, its history's schema as "recipe", and the list's
-    # "destination".
+    # The run's "folder" as seen from the ledger's, its history's schema as "recipe", the list's
+    # "destination", and the "margin" of its values: a share of revenue, or a column's name.
     origin: dict[str, Any]
 
     @property
     def size(self) -> int:
         return int(self.forecast["contacted"] + self.forecast["control"])
+
+    @property
+    def period(self) -> Period:
+        return Period(start=self.date, end=self.ends)
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
@@ -106,6 +112,7 @@ class LedgerEvent:
     as_of: datetime.date | None  # of an audit's outcomes
     missing: str | None  # what an audit assumed of the customers who have no outcome
     recorded_at: str
+    findings: str | None  # of a follow-up, as JSON
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Self:
@@ -116,6 +123,7 @@ class LedgerEvent:
             as_of=row["as_of"],
             missing=row["missing"],
             recorded_at=row["recorded_at"],
+            findings=row["findings"],
         )
 
     def to_row(self) -> dict[str, Any]:
@@ -126,6 +134,7 @@ class LedgerEvent:
             "as_of": self.as_of,
             "missing": self.missing,
             "recorded_at": self.recorded_at,
+            "findings": self.findings,
         }
 
 
@@ -228,6 +237,10 @@ class Ledger:
             if event.campaign == campaign.campaign and event.kind == kind:
                 return event
         return None
+
+    @property
+    def latest_follow_up(self) -> LedgerEvent | None:
+        return next((event for event in reversed(self._events) if event.kind == FOLLOWED), None)
 
     def missing(self, campaign: Campaign) -> str | None:
         """What its latest audit assumed of the customers who have no outcome, if it has any."""
@@ -369,6 +382,7 @@ class Ledger:
         outcomes: pl.DataFrame | None = None,
         missing: str | None = None,
         export: str | None = None,
+        findings: str | None = None,
     ) -> Self:
         """Store an event, with an audit's outcomes and export. Return the ledger that has it."""
         event = LedgerEvent(
@@ -378,6 +392,7 @@ class Ledger:
             as_of=as_of,
             missing=missing,
             recorded_at=_now(),
+            findings=findings,
         )
         rows = {"events": pl.DataFrame([event.to_row()])}
         if outcomes is not None:

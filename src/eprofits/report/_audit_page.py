@@ -9,7 +9,7 @@ from eprofits._records import Named, Record
 from eprofits._text import counted, joined
 from eprofits.diagnostics import Diagnostic
 from eprofits.experiment._audit import AuditResult
-from eprofits.experiment._campaign_effect import Bounds, CampaignEffect
+from eprofits.experiment._campaign_effect import Bounds, CampaignEffect, LargeAccounts
 from eprofits.experiment._intervals import Estimate
 from eprofits.experiment._ledger_audit import PooledAudit
 from eprofits.report._brief import (
@@ -22,6 +22,7 @@ from eprofits.report._brief import (
     how_sure,
     most_assumed,
 )
+from eprofits.report._follow_up import follow_up_table, postponement_sentence, received_sentence
 from eprofits.report._ledger_page import awaited, campaign_table
 from eprofits.report._tables import GROUP_SIZES, SHARE, Column, TextTable, rows_by_offer, tabulate
 from eprofits.report._words import INTERVAL, in_which_currency, points, within
@@ -39,8 +40,10 @@ _ASSUMPTIONS = (
     "the outcomes say otherwise.",
     "By chance, one of the two groups may have had riskier or more valuable customers. The "
     "comparison corrects for that, using the risks and values on the list.",
-    "A customer who was kept is kept for good, and does not merely leave a little later.",
+    "A customer who was kept is kept for good, unless a dated export shows that their offer only "
+    "postpones leaving.",
 )
+_MUCH_ABOVE_CAP = 0.1  # of an offer's value at risk
 
 
 def audit_brief(
@@ -57,10 +60,15 @@ def audit_brief(
     cautions = [_offer_result(offer, money) for offer in _failed_offers(audit)]
     if audit.incremental_profit or audit.profit_bounds:
         cautions.insert(0, _NOT_CASH)
+    cautions += [postponement_sentence(entry) for entry in audit.postponement if entry.postpones]
+    cautions += [_own_rate(large) for large in audit.large_accounts if large.differ]
+    tables = [_offer_table(audit, money)]
+    if audit.follow_up is not None:
+        tables.append(follow_up_table(audit.follow_up, money))
     return Brief(
         subject="What the campaign earned",
         verdict=verdict,
-        tables=[_offer_table(audit, money)],
+        tables=tables,
         assumptions=[*_ASSUMPTIONS, *in_which_currency(money)],
         warnings=warnings,
         answers=_answers(audit, money),
@@ -115,6 +123,9 @@ def _verdict(audit: AuditResult, campaigns: int, money: Money) -> list[Paragraph
     ]
     if audit.accept_rate is not None and audit.forecast_accept_rate is not None:
         verdict.append(_acceptance(audit.accept_rate, audit.forecast_accept_rate))
+    if audit.follow_up is not None:
+        verdict.append(received_sentence(audit.follow_up, campaigns, money))
+    verdict += _large_accounts(audit)
     verdict += _delivery(audit)
     if len(audit.offers) > 1:  # those that failed are among the cautions
         verdict += [
@@ -156,15 +167,19 @@ def _headline(effect: Estimate, profit: Estimate, campaigns: int, money: Money) 
 
 
 def _effect_on_churn(effect: Estimate) -> str:
+    return (
+        "After adjusting for how risky each group was to begin with, the effect on churn is "
+        f"{_change_in_churn(effect)}."
+    )
+
+
+def _change_in_churn(effect: Estimate) -> str:
     if effect.low < 0 <= effect.high:
         limits = f"from {_fall_or_rise(effect.low)} to {_fall_or_rise(effect.high)}"
     else:
         least, most = sorted([abs(effect.low), abs(effect.high)])
         limits = f"{points(least)} to {points(most)}"
-    return (
-        "After adjusting for how risky each group was to begin with, the effect on churn is "
-        f"{_fall_or_rise(effect.estimate)} percentage points ({INTERVAL} {limits})."
-    )
+    return f"{_fall_or_rise(effect.estimate)} percentage points ({INTERVAL} {limits})"
 
 
 def _fall_or_rise(fall: float) -> str:
@@ -187,6 +202,31 @@ def _acceptance(measured: Estimate, assumed: float) -> str:
     return (
         f"That means that the offer kept {SHARE(measured.estimate)} of the contacted customers who "
         f"would have left ({limits}). {plan}"
+    )
+
+
+def _large_accounts(audit: AuditResult) -> list[str]:
+    """Say where much of the profit rests on the rate of other customers."""
+    sentences = []
+    for large in audit.large_accounts:
+        if large.differ or large.share_above_cap < _MUCH_ABOVE_CAP:
+            continue
+        shown = "No large account was held back, so nothing shows whether that is so."
+        if large.effect is not None:
+            shown = f"The large accounts' own effect on churn is {_change_in_churn(large.effect)}."
+        sentences.append(
+            f"The offer {large.offer!r} went to {counted(large.contacted, 'large account')}. So "
+            f"that no one customer decides the result, {SHARE(large.share_above_cap)} of its "
+            f"value at risk is taken to be kept at the rate of all who got it. {shown}"
+        )
+    return sentences
+
+
+def _own_rate(large: LargeAccounts) -> str:
+    assert large.effect is not None
+    return (
+        f"The offer {large.offer!r} works differently for large accounts, so their value is "
+        f"counted at their own rate. Its effect on their churn is {_change_in_churn(large.effect)}."
     )
 
 
@@ -255,7 +295,9 @@ def _offer_table(audit: AuditResult, money: Money) -> TextTable:
         ("measured", "Measured profit", str),
         ("incremental_profit", INTERVAL, lambda profit: money.span(profit["low"], profit["high"])),
     ]
-    note = "Each row is measured against its own control group, so the profits need not add up."
+    note = (
+        "Each row is measured against its own control group, and the profits add up to the total."
+    )
     rows = [(name, _row(measured, money)) for name, measured in rows_by_offer(audit.offers, audit)]
     return tabulate("By offer", "Offer", rows, GROUP_SIZES + columns, note)
 

@@ -143,6 +143,13 @@ def export_behind(folder: Path) -> tuple[Schema, ExportSummary | None]:
     return schema, _stored_export(files) or schema.summarise_training(files.training)
 
 
+def economics_behind(folder: Path) -> dict[str, Any]:
+    """The settings of a run's economics, without loading its model."""
+    files = _folder.read_files(folder)
+    migrate(files)
+    return cast(StoredSettings, files.settings)["economics"]
+
+
 def _load_ranker(settings: StoredSettings, customers: CustomerModel, folder: Path) -> RiskModel:
     if settings["model"] is not None:
         return ClassifierRisk(

@@ -374,6 +374,15 @@ class AuditSettings(Changes, Priced, Output, TimelineOptions, Joins, Label):
         "In snapshots, the revenue, which is 0 once they have left."
     )
     run: Any = _run_of_list()
+    margin: float | None = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="SHARE",
+        help="The share of the revenue received that is profit. If unset, that of each campaign "
+        "in a ledger, or of a list's run.",
+        check=between(0, 1),
+        from_file=FromFile.IGNORED,
+    )
     missing: str | None = _missing()
     reached: str | None = option(
         default=None,

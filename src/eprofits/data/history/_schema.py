@@ -61,6 +61,19 @@ class Departures:
     ids: pl.Series  # by customer
     timeline: Timeline
     export: ExportSummary
+    has_revenue: bool
+
+    @property
+    def spells(self) -> Spells:
+        return spells_by_id(self.ids, self.timeline)
+
+    @property
+    def payments(self) -> pl.DataFrame | None:
+        """The timeline's paid periods, with each one's "id", "start", "until" and "revenue"."""
+        if not self.has_revenue:
+            return None
+        periods = self.timeline.paid_periods
+        return periods.select("start", "until", "revenue", id=self.ids.gather(periods["customer"]))
 
     @property
     def known_until(self) -> datetime.date:
@@ -285,7 +298,7 @@ class HistorySchema(Schema):
         schema, records = schema._read_later_export(export, [], set(), options)  # noqa: SLF001
         timeline = schema.timeline(records, events=[])
         summary = summarise_history(records, timeline, schema.money_column)
-        return Departures(records.ids, timeline, summary)
+        return Departures(records.ids, timeline, summary, has_revenue="revenue" in schema.roles)
 
     def _count_features(
         self,
