@@ -3,11 +3,8 @@
 import contextlib
 import datetime
 import errno
-import multiprocessing
-import os
 import shutil
 import sqlite3
-import sys
 import time
 import warnings
 from pathlib import Path
@@ -20,21 +17,11 @@ import eprofits
 from eprofits import audit, campaigns
 from eprofits.io import _atomic_write
 from eprofits.io._source import Source
-from eprofits.io.database._transaction import Transaction
 from eprofits.ledger._ledger import Ledger
 from messages import codes, refused
 from plans import read_assigned
+from processes import KILLED, die_at, start
 
-KILLED = 9
-PRELOADED = [
-    "eprofits.api._audit",
-    "eprofits.api._evaluate",
-    "eprofits.api._plan",
-    "eprofits.report._svg",
-    "pytest",
-    "sqlalchemy.dialects.sqlite",
-]
-STEPS = {"commit": (Transaction, "commit"), "move": (Path, "replace"), "clear": (shutil, "rmtree")}
 FILES = {"out": "contacts.csv"}
 BESIDE_THE_LEDGER = {"out": "campaigns.db#contacts"}
 IN_ANOTHER_DATABASE = {"out": "crm.db#contacts"}
@@ -54,31 +41,6 @@ MOMENTS = {
 UNRECORDED = ["before the commit", "before the shared commit"]
 DELIVERED = ["after the delivery", "before the note"]
 PENDING = [moment for moment in MOMENTS if moment not in UNRECORDED + DELIVERED]
-
-
-def start(work, *arguments):
-    """Start a process. A fork server saves each one the time of importing the package."""
-    context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
-    if sys.platform != "win32":
-        context.set_forkserver_preload(PRELOADED)
-    process = context.Process(target=work, args=arguments)
-    process.start()
-    return process
-
-
-def die_at(function, fatal_call):
-    owner, name = STEPS[function]
-    real = getattr(owner, name)
-    calls = []
-
-    def deadly(*arguments, **keywords):
-        calls.append(arguments)
-        if len(calls) == fatal_call:
-            os._exit(KILLED)
-        return real(*arguments, **keywords)
-
-    setattr(owner, name, deadly)
-    warnings.simplefilter("ignore")
 
 
 def plan_until_killed(folder, moment):

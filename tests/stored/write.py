@@ -5,6 +5,8 @@ Run it once, with that release installed. What it wrote is never written again.
 With "jobs" it writes only FOLDER/jobs, which is how release 0.2.0 added 2/jobs. Each folder there
 holds what a user would have kept: runs, lists, ledgers or settings, and the exports to use them on.
 Its results.json has commands that open those, with what each gave and the file of its list.
+
+With "project" it writes only FOLDER/project: a project after its first update, and the next export.
 """
 
 import contextlib
@@ -14,6 +16,7 @@ import json
 import shlex
 import shutil
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -26,10 +29,12 @@ from eprofits import (
     campaigns,
     compare,
     evaluate,
+    init,
     learn,
     plan,
     prepare,
     simulate_customers,
+    update,
 )
 from eprofits.datasets._simulated_business import World, simulate_business
 from recorded import scenarios
@@ -314,6 +319,22 @@ def ledger_job():
     discard("campaigns.duckdb")
 
 
+def project_job():
+    """The ledger records where the list was put, so it is made in a folder that says nothing."""
+    from project.projects import AUGUST, HOW, JULY, export_on
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        Path("retention").mkdir()
+        export_on(JULY).write_parquet("retention/subscriptions.parquet")
+        export_on(AUGUST).write_parquet("august.parquet")
+        init("retention/subscriptions.parquet", out="retention", as_of=JULY, **HOW)
+        update("retention", as_of=JULY)
+        made = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    for path, content in made.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+
 JOBS = {
     "history": history_job,
     "snapshots": snapshots_job,
@@ -339,7 +360,11 @@ def write_job(folder, job):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     release = Path(sys.argv[1])
-    if sys.argv[2:] != ["jobs"]:
+    parts = sys.argv[2:] or ["main", "jobs", "project"]
+    if "main" in parts:
         main(release)
-    for name, job in JOBS.items():
-        write_job(release / "jobs" / name, job)
+    if "jobs" in parts:
+        for name, job in JOBS.items():
+            write_job(release / "jobs" / name, job)
+    if "project" in parts:
+        write_job(release / "project", project_job)

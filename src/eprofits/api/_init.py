@@ -8,12 +8,13 @@ from typing import Any, cast
 
 from eprofits import diagnostics
 from eprofits._docstrings import with_example
-from eprofits.api._check import NOTHING_TO_LEARN, check
+from eprofits.api._check import check
 from eprofits.api._command import command
 from eprofits.api._examples import INIT
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._overview import overview
-from eprofits.api._project_steps import Steps
+from eprofits.api._project_steps import TOO_LITTLE_TO_LEARN, Steps
+from eprofits.api._reading import read_customers, read_source
 from eprofits.api._result import Result, brief_of
 from eprofits.data._export import Export
 from eprofits.data._headers import resolve_column
@@ -41,8 +42,11 @@ from eprofits.project._sources import name_database, name_source
 from eprofits.report._project_page import ProjectSummary, init_brief
 from eprofits.report._settings_file import MAY_HOLD_SECRET
 from eprofits.selection._families import ModelChoice
-from eprofits.settings._commands import CheckSettings, OverviewSettings
+from eprofits.selection._splits import SplitOptions
+from eprofits.selection._validation_design import validation_design
+from eprofits.settings._commands import CheckSettings, CompareSettings, OverviewSettings
 from eprofits.settings._economics import Assumptions, Unstated
+from eprofits.settings._option import field_values
 from eprofits.settings._project import InitSettings
 
 
@@ -82,8 +86,10 @@ def init(settings: InitSettings) -> Project:
     as_of = business.to_dict()["as_of"]
     if as_of is None or settings.window is not None:
         raise _no_history()
-    checked = steps.run(check, CheckSettings, horizon=settings.horizon or HORIZON)
+    horizon = settings.horizon or HORIZON  # with which a table is read by its dates, not its label
+    checked = steps.run(check, CheckSettings, horizon=horizon)
     checked_file = checked.to_toml()  # which refuses while a question is open
+    can_train = steps.run(_can_train, CompareSettings, horizon=horizon, ledger=None)
     _check_columns(settings)
     _warn_of_passwords(settings)
 
@@ -94,7 +100,7 @@ def init(settings: InitSettings) -> Project:
         as_of=as_of,
         active_customers=business.active_customers,
         mrr=business.mrr,
-        can_train=all(warning.code not in NOTHING_TO_LEARN for warning in checked.diagnostics),
+        can_train=can_train,
         campaigns=len(ledger.standing),
         defaults=[name for name in ("margin", "offers", "budget") if name not in given],
     )
@@ -195,6 +201,20 @@ def _no_history() -> InputError:
             "For a labelled table, use the commands compare, plan and audit.",
         ),
     )
+
+
+def _can_train(settings: CompareSettings) -> bool:
+    try:
+        with diagnostics.capture():  # check has warned of the same
+            customers = read_customers(read_source(settings), settings, settings.seed)
+            split_options = SplitOptions(**field_values(settings, SplitOptions))
+            validation_design(customers, None).splits(split_options)
+    except InputError as error:
+        if error.code not in TOO_LITTLE_TO_LEARN:
+            raise
+        diagnostics.emit(error.diagnostic)
+        return False
+    return True
 
 
 def _check_columns(settings: InitSettings) -> None:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from eprofits import diagnostics
+from eprofits.api._check import NOTHING_TO_LEARN
 from eprofits.api._command import run_command
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import Economics
@@ -16,6 +17,9 @@ from eprofits.settings._option import OPTION_IN_TEXT, Settings, options
 from eprofits.settings._project import InitSettings, UpdateSettings
 
 _Result = TypeVar("_Result")
+
+# The refusals of a history that a project can wait for, as it grows with each export.
+TOO_LITTLE_TO_LEARN = (*NOTHING_TO_LEARN, "class-too-small")
 
 
 @dataclass(frozen=True)

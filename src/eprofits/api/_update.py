@@ -13,15 +13,15 @@ from eprofits import _progress, diagnostics
 from eprofits._docstrings import with_example
 from eprofits._text import months_text
 from eprofits.api._audit import Audit, audit
-from eprofits.api._check import NOTHING_TO_LEARN
 from eprofits.api._command import command
 from eprofits.api._compare import compare
 from eprofits.api._examples import UPDATE
 from eprofits.api._monitor import Monitoring, monitor
+from eprofits.api._outcome_sources import stated_day
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._overview import overview
 from eprofits.api._plan import Plan, plan
-from eprofits.api._project_steps import Steps, in_file
+from eprofits.api._project_steps import TOO_LITTLE_TO_LEARN, Steps, in_file
 from eprofits.api._result import PageResult, Result, brief_of
 from eprofits.campaign._recording import LedgerReceipt
 from eprofits.campaign._used_ledgers import UsedLedgers
@@ -201,9 +201,12 @@ def _schedule(
             code="project-needs-history",
             hint="Export it as before. The command overview shows how it is read.",
         )
+    of_audit = AuditSettings(
+        ledger=project.database, as_of=call.as_of, date_order=project.settings.date_order
+    )
     schedule = Schedule(
         day=datetime.date.fromisoformat(as_of),
-        is_day_stated=call.as_of is not None,
+        stated_day=stated_day(of_audit),
         today=datetime.date.today(),
         every=project.settings.every,
         last=project.folder.last_campaign(ledger),
@@ -227,10 +230,13 @@ def _new_campaign(project: _Project, month: int) -> _NewCampaign:
         try:
             run = _train(project, month)
         except InputError as error:
-            if error.code not in NOTHING_TO_LEARN or run is not None:
+            still_holds = monitoring is not None and monitoring.decision == "keep"
+            if error.code not in TOO_LITTLE_TO_LEARN or not (run is None or still_holds):
                 raise
-            diagnostics.emit(error.diagnostic)
-            return _NewCampaign()
+            diagnostics.emit(error.diagnostic.prefixed("No model could be trained. "))
+            if run is None:
+                return _NewCampaign()
+            reason = None
 
     if project.scratch is not None:
         chosen = project.steps.run(plan, PlanSettings, run=run.folder, dry_run=True)
@@ -253,7 +259,7 @@ def _training_settings(project: _Project) -> dict[str, Any]:
 def _reason_to_train(
     project: _Project, run: ProjectRun | None, month: int
 ) -> tuple[str | None, Monitoring | None]:
-    """The monitor is asked only where nothing else decides."""
+    """With what the monitor says of the run, unless that run cannot read the export as asked."""
     if run is None:
         return "the project had none", None
     settings = _training_settings(project)
@@ -261,24 +267,28 @@ def _reason_to_train(
     changed = [name for name in names if settings.get(name) != run.settings.get(name)]
     if changed:
         return changed_settings(changed, Path(FILE)), None
-    if month - run.month >= project.settings.retrain_every:
-        return f"the last one was {months_text(month - run.month)} old", None
     try:
-        monitoring = project.steps.run(monitor, MonitorSettings, run=run.folder)
+        ledger = _used_ledger(project)
+        monitoring = project.steps.run(monitor, MonitorSettings, run=run.folder, ledger=ledger)
     except InputError as error:
         if error.code not in _UNUSABLE_RUN:
             raise
         return "the last one was damaged", None
     if monitoring.decision == "retrain":
         return "the last one no longer held", monitoring
+    if month - run.month >= project.settings.retrain_every:
+        return f"the last one was {months_text(month - run.month)} old", monitoring
     return None, monitoring
+
+
+def _used_ledger(project: _Project) -> Database | None:
+    """Only a plan takes a ledger that has no campaign yet."""
+    return project.database if Ledger.read(project.database, required=False).standing else None
 
 
 def _train(project: _Project, month: int) -> ProjectRun:
     out = project.folder.new_run_folder() if project.scratch is None else project.scratch / "run"
-    has_campaigns = Ledger.read(project.database, required=False).standing
-    ledger = {} if has_campaigns else {"ledger": None}
-    project.steps.run(compare, CompareSettings, out=out, **_LIMITS, **ledger)
+    project.steps.run(compare, CompareSettings, out=out, ledger=_used_ledger(project), **_LIMITS)
     return ProjectRun(folder=out, month=month, settings=_training_settings(project))
 
 
@@ -309,7 +319,7 @@ def _write(
 ) -> dict[str, Path]:
     """Put the pages in place, and return the place of each."""
     folder = project.folder
-    if Ledger.read(project.database, required=False).standing:
+    if _used_ledger(project) is not None:
         UsedLedgers([folder.path], user="project").remember(project.database)
     pages = {name: folder.page(name) for name, result in results.items() if result is not None}
     writers = {

@@ -99,7 +99,9 @@ def _ask(ctx: Any, flag: Any, question: str) -> list[str]:
         if not word:
             break
         try:
-            flag.type_cast_value(ctx, [word] if flag.multiple else word)
+            ctx.command.make_context(
+                ctx.info_name, [*ctx.meta[_TYPED], f"{flag.opts[0]}={word}"], ctx.parent
+            ).close()
             if flag.name == "offer":
                 parse_offer(word)
         except (InputError, typer.BadParameter) as error:

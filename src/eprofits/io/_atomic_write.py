@@ -79,6 +79,12 @@ def left_by_killed_writer(paths: Sequence[Path]) -> list[Path]:
     return [path for path in paths if path not in waiting]
 
 
+def clear_after_killed_writer(folder: Path) -> None:
+    """Remove what a write there would, which may hold customers. No writer may be at work."""
+    shutil.rmtree(folder / _STAGING, ignore_errors=True)
+    (folder / f"{_STAGING}.lock").unlink(missing_ok=True)
+
+
 @contextmanager
 def file_lock(path: Path, seconds: float = LOCK_SECONDS) -> Iterator[None]:
     """Hold a lock that dies with its process, and leave no file behind. It may time out."""

@@ -24,7 +24,7 @@ from typing import Any
 
 from eprofits.data._calendar import day_of, month_name, month_of
 from eprofits.diagnostics import InputError
-from eprofits.io._atomic_write import left_by_killed_writer, write_files
+from eprofits.io._atomic_write import clear_after_killed_writer, left_by_killed_writer, write_files
 from eprofits.io._writers import text_writer
 from eprofits.ledger._ledger import ABANDONED, DELIVERED, Campaign, Ledger
 from eprofits.project._schedule import LastCampaign, guessed_month
@@ -82,8 +82,11 @@ class ProjectFolder:
                 continue
             page = list_file.with_suffix(".html")
             has_arrived = page.exists() and not left_by_killed_writer([page, list_file])
-            is_delivered = list_file.exists() or has_arrived
-            ledger = ledger.append_event(campaign, DELIVERED if is_delivered else ABANDONED)
+            if list_file.exists() or has_arrived:
+                ledger = ledger.append_event(campaign, DELIVERED)
+            else:
+                ledger = ledger.append_event(campaign, ABANDONED)
+                self.make_room(list_file)
         return ledger
 
     def make_room(self, list_file: Path) -> None:
@@ -92,6 +95,7 @@ class ProjectFolder:
         if not folder.exists():
             return
         with _explaining_failure(folder):
+            clear_after_killed_writer(folder)
             places = (self.path / "unused" / f"{folder.name}-{number}" for number in count(1))
             place = next(place for place in places if not place.exists())
             place.parent.mkdir(exist_ok=True)

@@ -8,7 +8,6 @@ day was guessed, and is only just past, belongs to the month on the clock.
 import datetime
 from dataclasses import dataclass
 
-from eprofits._text import counted
 from eprofits.data._calendar import day_of, horizon_end, month_name, month_of
 from eprofits.diagnostics import Diagnostic
 
@@ -27,7 +26,7 @@ class LastCampaign:
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
     day: datetime.date  # of the export
-    is_day_stated: bool
+    stated_day: datetime.date | None  # which is later than the export's for monthly snapshots
     today: datetime.date
     every: int  # months
     last: LastCampaign | None
@@ -35,12 +34,14 @@ class Schedule:
     @property
     def month(self) -> int:
         """That of the campaign which is current, or is to be planned now."""
-        month = _month(self.day) if self.is_day_stated else guessed_month(self.day, self.today)
+        month = guessed_month(self.day, self.today)
+        if self.stated_day is not None:
+            month = _month(self.stated_day)
         if self.last is None:
             return month
         # The last campaign came from an export of the month before it, and so may this one.
         if self.day >= horizon_end(self.last.day, self.every):
-            month = max(month, min(self.last.month + self.every, _month(self.today)))
+            month = max(month, min(self.last.month + self.every, _month(self._now)))
         if self.day <= self.last.day or month < self.last.month + self.every:
             return self.last.month
         return month
@@ -48,6 +49,10 @@ class Schedule:
     @property
     def is_due(self) -> bool:
         return self.last is None or self.month > self.last.month
+
+    @property
+    def _now(self) -> datetime.date:
+        return self.stated_day or self.today
 
     @property
     def fault(self) -> Diagnostic | None:
@@ -62,24 +67,25 @@ class Schedule:
                 f"{last.day}. A project only goes forward, so nothing was written.",
                 hint=("Put the latest export in place.", "If you set `as_of=`, move it on."),
             )
-        if self.is_day_stated or not self._is_stale(last):
+        if not self._is_stale(last):
             return None
         return Diagnostic(
             "stale-export",
-            f"The campaign of {month_name(_month(self.today))} is due, but the export's records "
-            f"end on {self.day}, {counted((self.today - self.day).days, 'day')} ago. Its list "
-            "would hold customers who have left since, so nothing was written. Do not send the "
-            f"list of campaign {last.number} again.",
-            hint=("Refresh the export.", "If the export is right, give its day in `as_of=`."),
+            f"The campaign of {month_name(_month(self._now))} is due, but the export is still as "
+            f"of {self.day}. A new list would hold customers who have left since, so nothing was "
+            f"written. Do not send the list of campaign {last.number} again.",
+            hint=("Refresh the export.", "To work on an earlier day, give it in `as_of=`."),
         )
 
     def _is_stale(self, last: LastCampaign) -> bool:
-        if self.is_due:  # it has been refreshed, but has fallen further behind the clock
-            return (self.today - self.day - (last.planned_on - last.day)).days > _MONTH_DAYS
-        is_due_by_clock = (
-            _month(self.today) >= max(last.month, _month(last.planned_on)) + self.every
-        )
-        return is_due_by_clock and (self.today - last.planned_on).days > _FRESH_DAYS
+        if self.stated_day is not None:
+            return not self.is_due and _month(self.stated_day) >= last.month + self.every
+        if self.is_due:  # it has been refreshed, but may have fallen far behind the clock since
+            usual_delay = last.planned_on - last.day
+            return (self.today - self.day - usual_delay).days > _MONTH_DAYS
+        due_month = max(last.month, _month(last.planned_on)) + self.every
+        is_retry = (self.today - last.planned_on).days <= _FRESH_DAYS
+        return _month(self.today) >= due_month and not is_retry
 
 
 def guessed_month(day: datetime.date, today: datetime.date) -> int:

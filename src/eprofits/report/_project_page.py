@@ -60,7 +60,7 @@ def init_brief(
     ]
     if not summary.can_train:
         verdict.append(
-            "The history is still too short to learn from, so update will give the overview and "
+            "The history has too little to learn from yet, so update will give the overview and "
             "no list until it has grown."
         )
     if summary.campaigns:
@@ -108,7 +108,7 @@ def update_brief(
 
 def _headline(summary: UpdateSummary, is_due: bool) -> str:
     if summary.plan is None:
-        return "No campaign can be planned yet, because the history is too short to learn from."
+        return "No campaign can be planned yet, because the history has too little to learn from."
     if is_due and summary.dry_run:
         return f"The campaign of {summary.month} is due. This dry run has not planned it."
     campaign = f"The campaign of {summary.month}"
