@@ -79,7 +79,7 @@ def files_of_the_manual(customers, scored, tmp_path_factory):
 def check_command(command, words):
     """It succeeds, says something readable, and writes what it was asked to."""
     name = words[0]
-    if name in ("compare", "demo"):
+    if name in ("compare", "demo", "init"):
         for flag, setting in QUICK_TRAINING.items():
             if flag not in words:
                 words = [*words, flag, setting]
@@ -97,7 +97,7 @@ def check_command(command, words):
             assert place in out + err
             written = Path(place.partition("#")[0])
             if written.is_dir():
-                written /= "report.html"
+                written /= "eprofits.toml" if name == "init" else "report.html"
             assert written.stat().st_size > 0
 
 
@@ -111,8 +111,6 @@ def keep_whoever_was_contacted():
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name_of)
 def test_examples(page, command, files_of_the_manual, two_folds, tmp_path):
     shutil.copytree(files_of_the_manual, tmp_path, dirs_exist_ok=True)
-    if page.name == "README.md":  # whose list is planned from the subscriptions
-        (tmp_path / "later_export.csv").replace(tmp_path / "outcomes.csv")
     names = {"__name__": "manual"}
     for language, code in examples(page):
         if language == "python":

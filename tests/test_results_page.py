@@ -22,7 +22,7 @@ from shared import ROOT
 
 PAGE = (ROOT / "docs" / "reference" / "results.md").read_text(encoding="utf-8")
 COMMANDS = ["check", "prepare", "compare", "plan", "audit", "campaigns", "monitor", "learn"]
-COMMANDS += ["overview"]
+COMMANDS += ["overview"]  # project/test_project.py checks the keys of init and update
 JOBS = ["table", "ledger", "scores", "snapshots"]  # which together give every key
 # The keys within these are the user's names, or those of options.
 BY_NAME = {"excluded", "roles", "segments", "profit_by_model"}

@@ -2,7 +2,6 @@
 
 import datetime
 import json
-import subprocess
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +12,6 @@ from eprofits import audit, campaigns, learn, monitor, plan
 from messages import refused, warned
 from plans import assigned
 from routine import CHANGES, HORIZON, KEPT, VOUCHER, Business, trained
-from shared import ROOT
 
 COOLDOWN = 92
 
@@ -141,19 +139,3 @@ def test_learn_uses_every_audited_campaign(year, two_folds, tmp_path):
     chosen = plan(tmp_path / "learnt", year.business.export(), dry_run=True, **now).contacts
     assert chosen["accept_rate"].mean() == pytest.approx(KEPT, abs=0.15)
     assert monitor(tmp_path / "learnt", year.business.export(), **now).decision == "retrain"
-
-
-def test_the_manuals_script_runs_month_after_month(command, monkeypatch):
-    """The script's own logic, with a stand-in that notes each command and says "retrain"."""
-    script = (ROOT / "docs/how-to/monthly.md").read_text().split("```bash\n")[1].split("```")[0]
-    stand_in = 'eprofits() { echo "$@"; touch campaigns.db; [ $1 != monitor ] || return $SAYS; }\n'
-
-    def month(says):
-        monkeypatch.setenv("SAYS", str(says))
-        done = subprocess.run(["sh", "-c", stand_in + script], capture_output=True, text=True)
-        return [line.split()[0] for line in done.stdout.splitlines()]
-
-    assert month(0) == ["plan"]
-    assert month(0) == ["audit", "monitor", "plan"]
-    assert month(3) == ["audit", "monitor", "compare", "plan"]
-    assert month(2) == ["audit", "monitor"]

@@ -26,7 +26,7 @@ from eprofits.api._result import PageResult, Result, brief_of
 from eprofits.campaign._recording import LedgerReceipt
 from eprofits.campaign._used_ledgers import UsedLedgers
 from eprofits.data._calendar import month_name
-from eprofits.diagnostics import InputError
+from eprofits.diagnostics import Diagnostic, InputError
 from eprofits.io._paths import inputs, local_path
 from eprofits.io._writers import text_writer
 from eprofits.io.database._database import Database
@@ -34,6 +34,7 @@ from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.project._file import DECLARED, ECONOMICS, FILE, as_arguments, read_settings
 from eprofits.project._folder import ProjectFolder, ProjectRun
 from eprofits.project._schedule import Schedule
+from eprofits.report._brief import Paragraph
 from eprofits.report._project_page import (
     UpdateSummary,
     changed_settings,
@@ -42,6 +43,7 @@ from eprofits.report._project_page import (
 )
 from eprofits.settings._campaigns import AuditSettings, MonitorSettings, PlanSettings
 from eprofits.settings._commands import CompareSettings, OverviewSettings
+from eprofits.settings._hints import without_foreign_hints
 from eprofits.settings._option import options
 from eprofits.settings._project import ProjectSettings, UpdateSettings
 
@@ -189,7 +191,15 @@ def _update(project: _Project, call: UpdateSettings) -> Update:
         overview=brief_of(business),
         warnings=diagnostics.emitted_texts(),
     )
+    brief = replace(brief, verdict=[_for_update(paragraph) for paragraph in brief.verdict])
     return Update(summary, brief, pages, _guard=OutputGuard())
+
+
+def _for_update(paragraph: Paragraph) -> str:
+    """Another command's words may advise its own options."""
+    if isinstance(paragraph, str):
+        paragraph = Diagnostic("verdict", paragraph)
+    return without_foreign_hints(UpdateSettings, in_file(paragraph)).text
 
 
 def _schedule(
