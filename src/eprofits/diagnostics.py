@@ -297,7 +297,14 @@ def collect_step(
         with revising_errors(reword), _logging_to(log), revising_errors(adapt):
             yield
     finally:
-        emit(*map(reword, log.warnings))
+        earlier = [(warning.code, warning.message) for warning in outer.warnings]
+        for warning in map(reword, log.warnings):
+            # A plan repeats, after some words of its own, what was found when its model was made.
+            if not any(
+                code == warning.code and warning.message.endswith(message)
+                for code, message in earlier
+            ):
+                emit(warning)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """A project's settings file as a stored format. Its keys are the flags of init."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import Field, asdict, fields
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,14 @@ DECLARED: dict[str, tuple[Field[Any], Option]] = {
 }
 SOURCES = [name for name, (_, declared) in DECLARED.items() if declared.reads is not None]
 ECONOMICS = [field.name for field, _ in options(EconomicsOptions) if field.name in DECLARED]
+
+_NAMES = str | Sequence[str]
+_KINDS: dict[Any, str] = {
+    bool: "true or false",
+    int: "a whole number",
+    str: "text in quotes",
+    str | None: "text in quotes",
+}
 
 _SOURCES = "Sources. A path starts at this folder. Put each new export in the place of the last."
 _SCHEMA = "How the export is read"
@@ -202,19 +210,16 @@ def _check_setting(name: str, setting: Any, path: Path) -> None:
     if name not in DECLARED and name != "first_folder":
         raise unknown(f"setting in {str(path)!r}:", name, sorted(DECLARED))
     kind: Any = DECLARED[name][0].type if name in DECLARED else str
-    is_right = True
     if name in SOURCES:
-        is_right = isinstance(setting, str)
-        if name not in ("customers", "ledger"):
-            names: list[Any] = []
-            map_sources(names.append, setting)
-            is_right = all(isinstance(source, str) for source in names)
-    elif kind in (bool, str, int, str | None):
-        is_right = isinstance(setting, kind)
-    if not is_right:
-        expected = {bool: "true or false", int: "a whole number"}.get(kind, "text in quotes")
+        kind = str if name in ("customers", "ledger") else _NAMES
+    parts = [setting]
+    if kind == _NAMES:
+        parts = []
+        map_sources(parts.append, setting)
+        kind = str
+    if kind in _KINDS and not all(isinstance(part, kind) for part in parts):
         raise InputError(
-            f"In {str(path)!r}, {name} must be {expected}.", code="unreadable-settings"
+            f"In {str(path)!r}, {name} must be {_KINDS[kind]}.", code="unreadable-settings"
         )
 
 

@@ -102,6 +102,11 @@ def update_brief(
             f"The next campaign is due in {summary.next_month}, and any change to the settings "
             "counts from then."
         )
+    if summary.next_month and summary.plan and not summary.plan["contacted"]:
+        verdict.append(
+            f"To plan {summary.month} again with other settings, withdraw campaign "
+            f"{summary.plan['campaign']} with the command campaigns."
+        )
     assumptions = [] if summary.plan is None else summary.plan["assumptions"]
     return Brief(subject="An update", verdict=verdict, warnings=warnings, assumptions=assumptions)
 
@@ -113,6 +118,8 @@ def _headline(summary: UpdateSummary, is_due: bool) -> str:
         return f"The campaign of {summary.month} is due. This dry run has not planned it."
     campaign = f"The campaign of {summary.month}"
     contacts = counted(summary.plan["contacted"], "customer")
+    if not summary.plan["contacted"]:
+        return f"{campaign} has nobody to contact."
     if summary.new_list:
         return f"{campaign} is ready, with {contacts} to contact."
     planned = (
