@@ -6,7 +6,8 @@ import pytest
 
 from eprofits import Offer
 from eprofits.data.infer._feature_screening import screen
-from eprofits.experiment._campaign_effect import RANDOMISED_WITHIN, _estimate_complete
+from eprofits.experiment._campaign_effect import estimate_effect
+from eprofits.experiment._experiment import RANDOMISED_WITHIN, Experiment
 from eprofits.ledger._list_guessing import guess_offer
 from eprofits.metrics._payoffs import Payoffs
 
@@ -47,7 +48,8 @@ def campaign(contacted_value, control_value):
     [(100.0, 0.0, 5 * 100 - 20), (0.0, 100.0, -20), (0.0, 0.0, -20)],
 )
 def test_an_audit_of_customers_who_pay_nothing(contacted_value, control_value, profit):
-    measured = _estimate_complete(campaign(contacted_value, control_value)).incremental_profit
+    experiment = Experiment.from_rows(campaign(contacted_value, control_value), {})
+    measured = estimate_effect(experiment).incremental_profit
     assert measured.estimate == pytest.approx(profit)
     assert measured.low <= profit <= measured.high
 

@@ -107,7 +107,11 @@ class Comparison:
                 controls = int(self.control[members].sum())
                 multiple = max(math.sqrt(min(controls, len(members) - controls)) / 2, _LEAST_CAP)
                 capped[members] = np.minimum(capped[members], _cap(values[members], multiple))
-        return capped
+        # A control group that is worth nothing still shows a rate of churn.
+        is_contacted = ~self.control
+        usual = _ratio(_totals(capped * is_contacted, self.cell), _totals(is_contacted, self.cell))
+        is_worthless = self.control & (_totals(capped * self.control, self.cell) == 0)
+        return np.where(is_worthless, usual, capped)
 
     def at_risk(self, values: Floats) -> Floats:
         """What the list expects each contacted customer to lose. It may give a cell no risks."""

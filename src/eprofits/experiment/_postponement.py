@@ -12,6 +12,7 @@ Ville's inequality, a sound offer rarely gets there, however often it is looked 
 import datetime
 import json
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -153,6 +154,7 @@ def _later_months(
     return later
 
 
+@cache  # as every plan asks it of every campaign, for each offer
 def _month_end(day: datetime.date, months: int) -> int:
     return day_of(horizon_end(day, months))
 
