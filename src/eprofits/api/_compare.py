@@ -6,7 +6,7 @@ from eprofits import _progress
 from eprofits._docstrings import with_example
 from eprofits.api._command import command
 from eprofits.api._examples import COMPARE
-from eprofits.api._reading import announce, read_customers, read_source
+from eprofits.api._reading import announce, read_customers, read_ledger, read_source
 from eprofits.api._replaced_run import check_against_replaced_run
 from eprofits.api._study import Study, check_output, evaluation_options, finish_study, for_columns
 from eprofits.data._headers import resolve_column
@@ -43,10 +43,11 @@ def compare(settings: CompareSettings) -> Study:
     )
     options = evaluation_options(settings)
     objectives = _objectives(settings, options.limits)
+    ledger = read_ledger(settings)
 
     # Read the customers, split them, and choose the features from each split's training rows.
-    customers = read_customers(read_source(settings), settings, settings.seed)
-    check_against_replaced_run(customers, settings)
+    customers = read_customers(read_source(settings), settings, settings.seed, ledger)
+    check_against_replaced_run(customers, settings, ledger)
     options = for_columns(options, customers.frame.columns)
     segmentations = [*customers.source.frame.columns, BY_VALUE, BY_TENURE]
     segment_by = [resolve_column(name, segmentations) for name in settings.segment]

@@ -117,7 +117,7 @@ def plan(settings: PlanSettings) -> Plan:
     if settings.ledger is not None and not settings.accept_changes:
         used_ledgers.check_ledger(Database.from_address(settings.ledger))
     request = resolve_request(run, settings, PlanChoices.from_settings(settings))
-    today = forecast_today(request)
+    today = forecast_today(request, _read_ledger(settings))
     with _open_ledger(settings) as ledger:
         today = check_todays_export(today, ledger)
         if ledger is None:
@@ -155,10 +155,14 @@ def plan(settings: PlanSettings) -> Plan:
 
 def _retriable_campaign(settings: PlanSettings, destination: Destination) -> int | None:
     """The campaign whose plan, which may have been killed, left what is at the destination."""
-    if settings.ledger is None or settings.force or settings.dry_run:
+    ledger = None if settings.force or settings.dry_run else _read_ledger(settings)
+    return None if ledger is None else last_written_to(ledger, destination.by_name)
+
+
+def _read_ledger(settings: PlanSettings) -> Ledger | None:
+    if settings.ledger is None:
         return None
-    ledger = Ledger.read(Database.from_address(settings.ledger), required=False)
-    return last_written_to(ledger, destination.by_name)
+    return Ledger.read(Database.from_address(settings.ledger), required=False)
 
 
 def _used_ledgers(settings: PlanSettings, destination: Destination) -> UsedLedgers:

@@ -11,7 +11,7 @@ from eprofits._frames import frame_in_library_of
 from eprofits.api._command import command
 from eprofits.api._examples import PREPARE
 from eprofits.api._output_guard import OutputGuard
-from eprofits.api._reading import read_source
+from eprofits.api._reading import effects_in, read_ledger, read_source
 from eprofits.api._result import SAVING, Result
 from eprofits.data.history._prepared_table import write_prepared_table
 from eprofits.data.infer._history import load_history
@@ -62,7 +62,10 @@ def prepare(settings: PrepareSettings) -> Prepared:
         path = local_path(settings.out)
         table_writer(path)  # which refuses an unknown suffix, before the long work
         guard.check_files([path], settings.force)
-    with load_history(read_source(settings), settings, needs_revenue=False) as loaded:
+    effects = effects_in(read_ledger(settings))
+    with load_history(
+        read_source(settings), settings, needs_revenue=False, effects=effects
+    ) as loaded:
         diagnostics.emit(*loaded.warnings)
         summary, rows = write_prepared_table(
             loaded.history, loaded.schema.roles, loaded.features, loaded.excluded

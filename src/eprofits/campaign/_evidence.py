@@ -1,6 +1,6 @@
 """What a ledger's campaigns show of their offers, including those that are still running."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,12 +30,43 @@ class LedgerEvidence:
     ledger: Ledger
     spells: Spells | None  # of today's export, if it has dates
 
+    @property
+    def offers(self) -> list[OfferTerms]:
+        """Each offer that the campaigns listed, with only the terms that tell it from others."""
+        offers: list[OfferTerms] = []
+        given = self.ledger.assignments(self.ledger.campaigns).select("campaign", "offer")
+        for number, name in given.unique(maintain_order=True).iter_rows():
+            campaign = self.ledger.numbered(number)
+            if not any(known.name == name and _gave_the_same(campaign, known) for known in offers):
+                cost, offer_rate = _recorded_incentive(campaign, name)
+                offers.append(
+                    OfferTerms(
+                        name=name,
+                        cost=cost,
+                        offer_rate=offer_rate,
+                        contact_cost=0,
+                        contact_rate=0,
+                        accept_rate=None,
+                        capacity=None,
+                    )
+                )
+        return offers
+
+    def listed(self, offers: Sequence[OfferTerms]) -> Followed:
+        """The customers of every campaign, however new, without their outcomes."""
+        return self._gather(offers, lambda campaign: self.ledger.assignments([campaign]))
+
     def followed(self, offers: Sequence[OfferTerms]) -> Followed:
+        return self._gather(offers, self._outcomes)
+
+    def _gather(
+        self, offers: Sequence[OfferTerms], rows_of: Callable[[Campaign], pl.DataFrame | None]
+    ) -> Followed:
         campaigns = [past for past in self.ledger.campaigns if past.size]
         rows = []
         inputs = []
         for campaign in campaigns:
-            outcomes = self._outcomes(campaign)
+            outcomes = rows_of(campaign)
             if outcomes is None:
                 continue
             places = {
@@ -95,17 +126,21 @@ class LedgerEvidence:
         )
 
     def lasting_share(self, offer: OfferTerms) -> float:
+        postponement = self.postponement(offer)
+        return 1.0 if postponement is None else postponement.lasting_share.estimate
+
+    def postponement(self, offer: OfferTerms) -> Postponement | None:
         """By today's export, or else by the last audit that could follow its customers."""
         alike = [
             past for past in self.ledger.campaigns if past.size and _gave_the_same(past, offer)
         ]
         if not alike:
-            return 1.0
+            return None
         postponements = [*self._follow_past_horizons(alike), *stored_postponements(self.ledger)]
         for postponement in postponements:
             if postponement.offer == offer.name:
-                return postponement.lasting_share.estimate
-        return 1.0
+                return postponement
+        return None
 
     def _follow_past_horizons(self, campaigns: Sequence[Campaign]) -> list[Postponement]:
         if self.spells is None:
@@ -131,12 +166,20 @@ def _gave_the_same(campaign: Campaign, offer: OfferTerms) -> bool:
 
     What the contact costs moves no customer.
     """
-    # Earlier releases recorded only the terms that an offer stated.
+    incentive = _recorded_incentive(campaign, offer.name)
+    if incentive == (None, None):
+        return not offer.cost
+    return _incentive(*incentive) == _incentive(offer.cost, offer.offer_rate)
+
+
+def _recorded_incentive(
+    campaign: Campaign, name: str
+) -> tuple[float | str | None, float | str | None]:
+    """An offer's cost and its offer rate. Earlier releases recorded only stated terms."""
     for recorded in campaign.forecast.get("offer_terms", campaign.settings["offers"]):
-        incentive = (recorded["cost"], recorded["offer_rate"])
-        if recorded["name"] == offer.name and incentive != (None, None):
-            return _incentive(*incentive) == _incentive(offer.cost, offer.offer_rate)
-    return not offer.cost
+        if recorded["name"] == name:
+            return recorded["cost"], recorded["offer_rate"]
+    return None, None
 
 
 def _incentive(cost: float | str | None, offer_rate: float | str | None) -> tuple[object, object]:

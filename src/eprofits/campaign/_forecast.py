@@ -2,21 +2,25 @@
 
 import datetime
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from eprofits import _progress
 from eprofits._arrays import some_rows
 from eprofits._text import counted
+from eprofits.campaign._left_alone import estimate_contact_effects, refuse_biased_run
 from eprofits.campaign._request import ForecastRequest
 from eprofits.campaign._tenure_changes import has_time_passed
 from eprofits.data._active_customers import ActiveCustomers
+from eprofits.data._contact_effects import ContactEffects
 from eprofits.data._headers import AMOUNTS
 from eprofits.data._schema import ExportOptions
 from eprofits.data._tenure import DAY_FIRST
+from eprofits.data.history._columns import HORIZON
 from eprofits.data.joins._joined_source import suggesting_joins
 from eprofits.io._dates import as_date
+from eprofits.ledger._ledger import Ledger
 from eprofits.risk import _drift
 from eprofits.risk._curve_scaling import Outcomes, scale_to_curve
 from eprofits.risk._drift import Reference
@@ -29,6 +33,7 @@ class Forecast:
     customers: ActiveCustomers
     risk: RiskForecast
     shifts: dict[str, float]  # of each input since training
+    contacts: ContactEffects = field(default_factory=ContactEffects)  # of earlier campaigns
 
     @property
     def day(self) -> datetime.date:
@@ -39,7 +44,9 @@ class Forecast:
         return as_date("as_of", day, order)
 
 
-def forecast_today(request: ForecastRequest, with_outcomes: bool = False) -> Forecast:
+def forecast_today(
+    request: ForecastRequest, ledger: Ledger | None, with_outcomes: bool = False
+) -> Forecast:
     """Read the customers and forecast their risk.
 
     ``with_outcomes`` also reads the past customers whose outcomes have come in since the run.
@@ -61,7 +68,28 @@ def forecast_today(request: ForecastRequest, with_outcomes: bool = False) -> For
         )
     if not with_outcomes and not settings.accept_changes:  # a monitor reports it instead
         request.risk.check_scores(customers)
-    return forecast_risk(request, customers, shifts)
+    contacts = ContactEffects()
+    if customers.spells is not None or with_outcomes:  # or else nothing would use them
+        contacts = estimate_contact_effects(ledger, customers.spells)
+    customers = _allow_for_contacts(request, customers, contacts, is_plan=not with_outcomes)
+    return replace(forecast_risk(request, customers, shifts), contacts=contacts)
+
+
+def _allow_for_contacts(
+    request: ForecastRequest, customers: ActiveCustomers, contacts: ContactEffects, is_plan: bool
+) -> ActiveCustomers:
+    """Make the recent rate of churn that if left alone, to which the forecast is compared."""
+    spells = customers.spells
+    if spells is None or customers.recent is None:
+        return customers
+    days = round((request.horizon.months or HORIZON) * 365.25 / 12)
+    trained_on = request.run.schema.as_of
+    # A monitor reports a biased run instead, once the outcomes show it.
+    may_be_biased = is_plan and request.risk.ignores_contacts
+    if may_be_biased and trained_on and not request.settings.accept_changes:
+        refuse_biased_run(contacts, spells, datetime.date.fromisoformat(trained_on), days)
+    ratio = contacts.leavers_ratio(spells, spells.known_until, days)
+    return replace(customers, recent=customers.recent * ratio)
 
 
 def forecast_risk(

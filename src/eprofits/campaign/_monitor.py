@@ -16,7 +16,7 @@ from eprofits._records import Record
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._forecast import Forecast, forecast_risk, training_reference
 from eprofits.data._active_customers import ActiveCustomers
-from eprofits.data._calendar import horizon_end
+from eprofits.data._calendar import day_of, horizon_end
 from eprofits.data.history._columns import EVENT, HORIZON
 from eprofits.economics._knapsack import NOBODY, allocate
 from eprofits.economics._potential_outcomes import expected_gains
@@ -78,7 +78,7 @@ class MonitorReport(Record):
     scores: Shift | None
     outcomes: list[MonthChecked]
     misses: list[CalibrationAlarm]
-    contacted: int  # left out of the outcomes
+    contacted: int  # whose forecasts allow for their offers
 
     @property
     def forecast_churners(self) -> float:
@@ -107,6 +107,7 @@ class _Observed:
     inputs: pl.DataFrame
     risk: Floats
     left: Bools
+    doubt: Floats  # by how much an offer may have moved each risk, beyond what is allowed for
 
     @classmethod
     def concat(cls, parts: list[Self]) -> Self:
@@ -114,7 +115,16 @@ class _Observed:
             inputs=pl.concat([part.inputs for part in parts]),
             risk=np.concatenate([part.risk for part in parts]),
             left=np.concatenate([part.left for part in parts]),
+            doubt=np.concatenate([part.doubt for part in parts]),
         )
+
+    def filter(self, rows: Bools) -> Self:
+        inputs = self.inputs.filter(rows) if self.inputs.width else self.inputs
+        return type(self)(inputs, self.risk[rows], self.left[rows], self.doubt[rows])
+
+    def variance_of_offers(self, rows: Bools | slice) -> float:
+        """What the doubt about offers adds to that of these leavers, relative to their number."""
+        return float(self.doubt[rows].sum() / max(self.risk[rows].sum(), 1e-9)) ** 2
 
 
 def monitor_run(today: Forecast, history: ContactHistory) -> MonitorReport:
@@ -129,7 +139,7 @@ def monitor_run(today: Forecast, history: ContactHistory) -> MonitorReport:
         month, outcomes = _check_month(today, past, history)
         months.append(month)
         observed.append(outcomes)
-        contacted += len(past.rows) - month.customers
+        contacted += int(np.count_nonzero(outcomes.doubt))
     if _omits_leavers(today.customers, sum(month.forecast_churners for month in months)):
         diagnostics.warn(
             "export-omits-leavers",
@@ -142,6 +152,9 @@ def monitor_run(today: Forecast, history: ContactHistory) -> MonitorReport:
         observed = []
         contacted = 0
     alarms = _find_alarms(today, observed)
+    if contacted and not alarms:  # among those left alone, no change can pass for an offer's effect
+        left_alone = [outcomes.filter(outcomes.doubt == 0) for outcomes in observed]
+        alarms = _find_alarms(today, left_alone)
     has_drifted = moved != harmless or (scores is not None and scores.moved)
     return MonitorReport(
         decision=RETRAIN if has_drifted or alarms else KEEP,
@@ -196,7 +209,7 @@ def _omits_leavers(customers: ActiveCustomers, expected: float) -> bool:
 def _check_month(
     today: Forecast, past: ActiveCustomers, history: ContactHistory
 ) -> tuple[MonthChecked, _Observed]:
-    """Forecast some past customers again, and set that beside what those left alone did."""
+    """Forecast some past customers again, with any offer that they had, beside what they did."""
     request = today.request
     with diagnostics.capture():  # these rows are not today's
         then = forecast_risk(request, past, today.shifts)
@@ -208,7 +221,8 @@ def _check_month(
     spelling = past.everyone.spelling
     months = request.horizon.months or HORIZON
     follow_up = request.risk.follow_up(frame, effects.risk.probability, today.day, months)
-    alone = ~history.contacted(ids, spelling, follow_up.first_day, follow_up.last_day)
+    offers = today.contacts.on(ids).during(day_of(follow_up.first_day), day_of(follow_up.last_day))
+    risk = (follow_up.risk * offers.ratio).clip(0, 1)
 
     forecast_profit = realised_profit = None
     if not follow_up.label.has_nulls():
@@ -221,14 +235,14 @@ def _check_month(
         )
     month = MonthChecked(
         as_of=None if follow_up.as_of is None else str(follow_up.as_of),
-        customers=int(alone.sum()),
-        forecast_churners=float(follow_up.risk[alone].sum()),
-        churners=int(follow_up.left[alone].sum()),
+        customers=len(frame),
+        forecast_churners=float(risk.sum()),
+        churners=int(follow_up.left.sum()),
         forecast_profit=forecast_profit,
         realised_profit=realised_profit,
     )
-    inputs = frame[list(today.shifts)].filter(alone) if today.shifts else pl.DataFrame()
-    return month, _Observed(inputs, follow_up.risk[alone], follow_up.left[alone])
+    inputs = frame[list(today.shifts)] if today.shifts else pl.DataFrame()
+    return month, _Observed(inputs, risk, follow_up.left, doubt=follow_up.risk * offers.doubt)
 
 
 def _profits(
@@ -269,7 +283,9 @@ def _observed_in_training(today: Forecast) -> _Observed | None:
     run = today.request.run
     rows = run.training.gather_every(1 + len(run.training) // _TRAINING_ROWS)
     risk = today.request.risk.score_rows(rows)
-    return None if risk is None else _Observed(rows[list(today.shifts)], risk, run.churned(rows))
+    if risk is None:
+        return None
+    return _Observed(rows[list(today.shifts)], risk, run.churned(rows), doubt=np.zeros(len(rows)))
 
 
 def _test_calibration(
@@ -281,7 +297,7 @@ def _test_calibration(
     if expected + left < FEW:
         return []
     alarms = []
-    variance = _MODEL_ERROR**2 + 1 / departures_learnt
+    variance = _MODEL_ERROR**2 + 1 / departures_learnt + seen.variance_of_offers(slice(None))
     if _z_score(seen.risk, left, variance, _TOTAL_GAP) > _critical_z(tests=1):
         alarms.append(
             CalibrationAlarm(
@@ -295,6 +311,7 @@ def _test_calibration(
         risk = seen.risk[group.rows]
         group_left = int(seen.left[group.rows].sum())
         variance = _GROUP_ERROR**2 + expected / departures_learnt / max(risk.sum(), 1e-9)
+        variance += seen.variance_of_offers(group.rows)
         # A group that the model had wrong from the start is no sign of change.
         z = min(
             _z_score((risk * (bias * level)).clip(0, 1), group_left, variance, _GROUP_GAP)

@@ -110,6 +110,26 @@ class UsedLedgers:
             ),
         )
 
+    def check_outcomes_explained(self, ledger: Ledger | None, day: datetime.date | None) -> None:
+        """Refuse to learn from who had left by a day, without the record of who was contacted."""
+        used = self._read_all()
+        if ledger is not None and any(earlier.is_in(ledger) for earlier in used):
+            return
+        # Only a first campaign is known to have had none before it.
+        begun = [past for past in used if day is None or past.date < day or past.campaign > 1]
+        if not begun:
+            return
+        fault = "No ledger is given" if ledger is None else f"{ledger.name!r} does not hold them"
+        raise InputError(
+            f"This {self.user} has recorded campaigns in {listing([past.name for past in begun])}. "
+            f"{fault}, so the customers whom offers kept would look as if they were never at risk.",
+            code="ledger-left-out" if ledger is None else "ledger-lost",
+            hint=(
+                "Name that ledger in `ledger=`.",
+                "To go on without regard to those campaigns, pass `accept_changes=`.",
+            ),
+        )
+
     def remember(self, database: Database) -> None:
         """The list has been delivered by now, so a folder that cannot be written is no error."""
         for folder in self.folders:

@@ -111,8 +111,8 @@ def _outcomes(report: MonitorReport, money: Money) -> list[str]:
         )
     if report.contacted:
         paragraphs.append(
-            "Customers whom a campaign in the ledger contacted are left out of these figures, "
-            "because the offer may have kept them."
+            "The expected departures allow for what offers did to the customers whom the ledger's "
+            "campaigns contacted. Any profits leave those customers out."
         )
     return paragraphs
 

@@ -64,10 +64,12 @@ class LearntOffers:
         moments = [(float(belief.mean), belief.standard_deviation) for belief in beliefs]
         return cls(traits, fit_posterior(trials, moments))
 
-    def read_traits(self, frame: pl.DataFrame, risk: Floats) -> Floats:
-        """Those of customers who would be contacted today."""
+    def read_traits(
+        self, frame: pl.DataFrame, risk: Floats, months_ago: Floats | float = 0
+    ) -> Floats:
+        """Those of customers who would be contacted today, or who were so many months ago."""
         traits = self.traits.read(frame.with_columns(pl.Series(_RISK, risk)))
-        return np.column_stack([traits, np.zeros(len(frame))])
+        return np.column_stack([traits, np.full(len(frame), months_ago / _WEAR_MONTHS)])
 
     def belief(self, offer: int, lasting: float) -> RateBelief:
         """That for the average listed customer."""

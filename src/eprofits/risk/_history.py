@@ -45,6 +45,7 @@ class HistoryRisk(RiskModel):
     recent_churn: float  # the share who left within the latest horizon that is over
     # A sample of the customers on the day of the run's export, whom no training row describes yet.
     latest: pl.DataFrame | None = None
+    allows_for_contacts: bool = False  # whether it learnt with a ledger
 
     @property
     def name(self) -> str:
@@ -69,6 +70,10 @@ class HistoryRisk(RiskModel):
     @property
     def clocks(self) -> Sequence[str]:
         return CLOCKS
+
+    @property
+    def ignores_contacts(self) -> bool:
+        return not self.allows_for_contacts
 
     def with_score(self, column: str) -> "HistoryRisk":
         return replace(self, ranker=self.ranker.with_score(column), slope=None, errors=None)

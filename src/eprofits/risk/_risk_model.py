@@ -101,6 +101,11 @@ class RiskModel(Protocol):
         """Whether a pipeline must be given the rows of the user's own frame."""
         return False
 
+    @property
+    def ignores_contacts(self) -> bool:
+        """Whether it learnt from dated departures without knowing whom offers had kept."""
+        return False
+
     def half_life(self, asked: float) -> float:
         """The months in which its risks fade half-way to the retention curve's. 0 is at once."""
         return asked

@@ -293,6 +293,7 @@ class StoredHistory(TypedDict):
     slope: float | None
     errors: StoredErrors
     recent: float
+    allows_for_contacts: NotRequired[bool]
 
 
 def write_history(schema: Schema, risk: HistoryRisk) -> StoredHistory:
@@ -306,6 +307,7 @@ def write_history(schema: Schema, risk: HistoryRisk) -> StoredHistory:
         "slope": risk.slope,
         "errors": {"level": errors.level, "ranking": errors.ranking, "value": errors.value},
         "recent": risk.recent_churn,
+        "allows_for_contacts": risk.allows_for_contacts,
     }
 
 
@@ -341,6 +343,7 @@ def read_history_risk(
             level=errors["level"], ranking=errors["ranking"], value=errors["value"]
         ),
         recent_churn=stored["recent"],
+        allows_for_contacts=stored.get("allows_for_contacts", False),
     )
 
 

@@ -56,6 +56,7 @@ def fit_whole_history(
         slope=_calibration_slope(results) if calibrate else None,
         errors=BacktestErrors(level=0, ranking=0, value=0),
         recent_churn=float(panel.y[panel.months == panel.months.max()].mean()),
+        allows_for_contacts=panel.allows_for_contacts,
     )
     if len(panel.today):
         today = pricing.precompute(panel.today)

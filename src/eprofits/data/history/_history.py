@@ -1,7 +1,7 @@
 """A timeline with its events, as rows of customers at cut-offs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +50,9 @@ class History:
     counted_until: list[int]  # for each table of events, the last day of today's features
     past: pl.DataFrame  # the cut-offs at which all the records are whole
     summary: ExportSummary
+    # Where an offer "saved" a customer or drove them away in a "month", in order of month: the
+    # "exit" and "left" that their "spell" would have had if left alone.
+    redrawn_exits: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @property
     def today(self) -> pl.DataFrame:
@@ -119,6 +122,7 @@ class History:
         timeline = self.timeline
         ends = timeline.spells.select("spell", "exit", "left")
         rows = rows.select(KEYS).join(ends, "spell", "left", maintain_order="left")
+        rows = self._with_redrawn_exits(rows)
         is_past = timeline.as_of >= _DAY
         season_shift = self.today.select(month_after(_DAY) - _MONTH).item()
         left = (pl.col("left") & (timeline.known > _EXIT) & is_past).fill_null(False)
@@ -132,6 +136,17 @@ class History:
             pl.when(is_past).then(followed.clip(0)).otherwise(0).cast(pl.Int32).alias(DURATION),
             left.alias(EVENT),
         )
+
+    def _with_redrawn_exits(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Each row gets the first from its month on, so a saved customer's later rows stay real."""
+        if self.redrawn_exits.is_empty():
+            return rows
+        redrawn = self.redrawn_exits.cast({name: rows[name].dtype for name in ("month", "exit")})
+        places = rows.select("spell", "month").with_row_index("place").sort("month")
+        following = places.join_asof(
+            redrawn, on="month", by="spell", strategy="forward", check_sortedness=False
+        ).sort("place")
+        return rows.with_columns(following[name].fill_null(rows[name]) for name in ("exit", "left"))
 
     def _event_features(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """Where events stop early, today's are counted back from their last full day."""

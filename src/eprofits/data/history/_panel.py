@@ -31,6 +31,7 @@ class Panel(LabelledCustomers):
     # What the whole history shows of the columns, before any split's training rows are screened.
     candidate_features: list[str]
     excluded: dict[str, str]
+    allows_for_contacts: bool  # whether a ledger said whom campaigns had contacted
 
     @property
     def months(self) -> np.ndarray:

@@ -11,14 +11,16 @@ from sklearn.base import clone
 from eprofits import diagnostics
 from eprofits._text import counted, joined, months_text
 from eprofits.data._calendar import date_of
+from eprofits.data._contact_effects import EstimateEffects
 from eprofits.data._identifiers import FEW_LEVELS
 from eprofits.data._schema import ExportOptions
 from eprofits.data.billing._amounts import further_items
 from eprofits.data.history._columns import OUTCOMES, REVENUE, TENURE
 from eprofits.data.history._history import History
+from eprofits.data.history._left_alone import as_if_left_alone
 from eprofits.data.history._panel import Panel, sample_panel_rows
 from eprofits.data.history._records import Records
-from eprofits.data.history._schema import HistorySchema
+from eprofits.data.history._schema import HistorySchema, spells_by_id
 from eprofits.data.history._subscriptions import Subscriptions, SubscriptionSchema
 from eprofits.data.history._timeline import Timeline
 from eprofits.data.infer import _history_shape
@@ -109,9 +111,15 @@ def _check_departures(schema: HistorySchema, timeline: Timeline, settings: Histo
 
 @contextmanager
 def load_history(
-    table: Table, settings: HistorySettings, needs_revenue: bool
+    table: Table,
+    settings: HistorySettings,
+    needs_revenue: bool,
+    effects: EstimateEffects | None = None,
 ) -> Iterator[LoadedHistory]:
-    """Its events wait in temporary files, which last as long as the context."""
+    """Its events wait in temporary files, which last as long as the context.
+
+    With the ``effects`` of offers, its outcomes are those if nobody had been contacted.
+    """
     with ExitStack() as files:
         with diagnostics.capture() as warnings:
             schema, economics, records = _read_records(
@@ -136,6 +144,9 @@ def load_history(
             _check_departures(schema, history.timeline, settings)
             schema = _history_shape.refine_by_timeline(schema, history.timeline)
             features, excluded = _choose_features(schema, history, settings, table)
+            if effects is not None:
+                spells = spells_by_id(history.ids, history.timeline)
+                history = as_if_left_alone(history, effects(spells), features)
         yield LoadedHistory(
             schema=schema,
             history=history,
@@ -147,9 +158,11 @@ def load_history(
         )
 
 
-def read_panel(table: Table, settings: HistorySettings, seed: int) -> Panel:
+def read_panel(
+    table: Table, settings: HistorySettings, seed: int, effects: EstimateEffects | None
+) -> Panel:
     """A history's rows at its cut-offs, to train on."""
-    with load_history(table, settings, needs_revenue=True) as loaded:
+    with load_history(table, settings, needs_revenue=True, effects=effects) as loaded:
         schema = loaded.schema
         with diagnostics.capture() as warnings:
             rows = sample_panel_rows(loaded.history, schema.roles, seed)
@@ -176,6 +189,7 @@ def read_panel(table: Table, settings: HistorySettings, seed: int) -> Panel:
         today=rows.today,
         candidate_features=loaded.features,
         excluded=loaded.excluded,
+        allows_for_contacts=effects is not None,
     )
 
 
@@ -321,5 +335,12 @@ def _describe(schema: HistorySchema, history: History) -> list[str]:
         choices.append(
             f"Events: {table.schema.name!r} has {events}, with the customer in "
             f"{table.schema.id!r} and the date in {table.schema.date!r}."
+        )
+    if len(history.redrawn_exits):
+        is_saved = history.redrawn_exits["saved"]
+        choices.append(
+            "To learn who leaves if left alone, the outcomes gain "
+            f"{counted(int(is_saved.sum()), 'departure')} that the ledger's campaigns probably "
+            f"prevented, and lose {(~is_saved).sum():,} that they probably caused or postponed."
         )
     return choices
