@@ -11,6 +11,7 @@ import pytest
 import typer
 
 from eprofits import Economics, evaluate, plan
+from eprofits.api import _demo
 from eprofits.cli._commands import app
 from eprofits.economics import _knapsack
 
@@ -110,23 +111,37 @@ def test_a_name_that_the_terminal_cannot_encode(command, scored, monkeypatch):
     assert rb"\u6a21\u578b earns more" in sys.stdout.buffer.getvalue()
 
 
-def test_demo(command, two_folds):
-    status, out, _ = command("demo", *QUICK, "--json")
-    assert status == 0
+def test_demo(command, two_folds, monkeypatch):
+    for name, size in {"CUSTOMERS": 1000, "CAMPAIGNS": 2, "_TUTORIAL_CUSTOMERS": 200}.items():
+        monkeypatch.setattr(_demo, name, size)
+    folder = Path("eprofits-demo")
+    (folder / "simulated-export").mkdir(parents=True)
+    (folder / "campaigns.db").write_text("What an earlier demo left")
+    status, out, err = command("demo", *QUICK, "--json")
+    assert status == 0, err
     printed = json.loads(out)
-    assert (
-        printed["winner"] in printed["beat_baselines"]
-        or "a simple rule may do as well" in printed["verdict"]
-    )
-    assert (printed["currency"], printed["profit_is_ceiling"]) == ("$", False)
-    assert [offer["accept_rate"] for offer in printed["plan"]["offer_terms"]] == [0.2, 0.3]
-    measured = printed["audit"]["incremental_profit"]
-    assert measured["low"] < printed["plan"]["expected_profit"] < measured["high"]
-    assert min(measured["estimate"], printed["plan"]["expected_profit"]) > 0
-    assert all(effect["effect"] > 0 for effect in printed["learn"]["effects"])
-    assert printed["next_plan"]["contacted"] > 0
-    written = {path.name for path in Path("eprofits-demo").iterdir()}
-    assert written >= {"report.html", "active.csv", "contacts.csv", "outcomes.csv", "audit.html"}
+    assert (printed["as_of"], printed["plan"]["campaign"]) == ("2025-12-31", 2)
+    assert printed["plan"]["currency"] == "$"
+    assert len(pl.read_csv(printed["list"])) == printed["plan"]["contacted"] > 0
+    assert "a call keeps 35%" in err
+    written = {path.name for path in folder.iterdir()}
+    assert written >= {"report.html", "audit.html", "subscriptions.csv", "logins.csv"}
+    assert written >= {"tickets.csv", "stripe-subscriptions.csv", "accounts.csv"}
+
+    status, out, _ = command("update", folder, "--json")
+    assert (status, json.loads(out)["list"]) == (0, printed["list"])
+    status, _, err = command("demo", "--out", folder)
+    assert (status, "already holds a demo" in err) == (2, True)
+
+
+def test_the_demo_never_replaces_a_real_project(command):
+    folder = Path("eprofits-demo")
+    (folder / "simulated-export").mkdir(parents=True)
+    (folder / "eprofits.toml").write_text('customers = "our-own.csv"')
+    (folder / "campaigns.db").write_text("Our campaigns")
+    status, _, err = command("demo")
+    assert (status, "which no demo wrote" in err) == (2, True)
+    assert (folder / "campaigns.db").read_text() == "Our campaigns"
 
 
 def test_help_and_metrics_import_nothing_heavy():

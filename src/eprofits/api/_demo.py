@@ -1,51 +1,60 @@
-"""A simulated business through the whole job. Its true response to each offer is known."""
+"""A project that has run for a year, in a simulated business that reacts to its lists."""
 
+import shutil
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
-from sklearn.base import clone
 
-from eprofits.api._audit import Audit, audit
-from eprofits.api._compare import compare
-from eprofits.api._learn import Learning, learn
-from eprofits.api._output_guard import OutputGuard
-from eprofits.api._plan import Plan, plan
-from eprofits.api._prepare import prepare
-from eprofits.api._study import Study
-from eprofits.data._calendar import date_of, day_of, first_day, horizon_end, month_of
-from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, HORIZON, LABEL
-from eprofits.datasets._simulated_business import Business, World, simulate_business
+from eprofits import _progress
+from eprofits._money import Money
+from eprofits._text import counted, joined, percent
+from eprofits.api._init import init
+from eprofits.api._output_guard import OutputGuard, output_exists
+from eprofits.api._update import Update, update
+from eprofits.campaign._used_ledgers import NOTE
+from eprofits.datasets._reacting_business import MARGIN, ReactingBusiness
+from eprofits.datasets._simulated_business import World, simulate_business
 from eprofits.datasets._stripe_export import crm_accounts, stripe_subscriptions
-from eprofits.diagnostics import DataWarning
+from eprofits.diagnostics import DataWarning, InputError
 from eprofits.economics._economics import Economics
 from eprofits.economics._offer import Offer
 from eprofits.io._paths import local_path
-from eprofits.ledger._contact_list import control_file_beside
-from eprofits.settings._economics import Unstated
+from eprofits.io._writers import text_writer
+from eprofits.project._file import FILE, USUAL_LEDGER
+from eprofits.project._folder import ProjectFolder
+from eprofits.run import _folder as run_folder
 
-CUSTOMERS = 12_000
-_WORLD = World(months=18, predating=0.5)
-# Good but possible terms, wherever the user states none. The paper's would keep everyone.
-_TERMS = {"accept_rate": 0.2, "offer_rate": 0.02, "contact_rate": 0.1, "min_contact_cost": 3.0}
-_CURRENCY = "$"
-_OFFERS = [
-    Offer("discount", cost=10, contact_cost=1),
-    Offer("call", cost=0, contact_cost=14, accept_rate=0.3, capacity=500),
-]
-_LIMITS: dict[str, Any] = {"budget": 50_000, "control": 0.3, "explore": 0.1}
+CUSTOMERS = 4_000
+CAMPAIGNS = 12
+_HISTORY_MONTHS = 12
+_BUDGET = 10_000
+# One quick model, where the user names none, leaves the time for twelve updates.
+_OPTIONS: dict[str, Any] = {"models": "logit", "currency": "$"}
+
+_EXPORT = "simulated-export"  # the folder of the project's sources
+_PROJECT_PARTS = (
+    FILE,
+    USUAL_LEDGER,
+    NOTE,
+    "campaigns",
+    "runs",
+    "unused",
+    "overview.html",
+    "monitor.html",
+)
+# The tutorials' files are of another business, which has run no campaign.
+_TUTORIAL_CUSTOMERS = 12_000
+_TUTORIAL_WORLD = World(months=18, predating=0.5)
 
 
 @dataclass(frozen=True)
-class Step:
-    """One command of the demo. It has no result if the first plan contacted nobody."""
-
-    key: str  # in the JSON
-    report: Path
-    result: Study | Plan | Audit | Learning | None
+class Demo:
+    last_update: Update
+    truth: str  # what the offers really do, in words
+    report: Path  # on the current model
 
 
 def demo(
@@ -53,116 +62,116 @@ def demo(
     seed: int = 0,
     force: bool = False,
     economics: Economics | None = None,
-    currency: str = _CURRENCY,
-    **compare_options: Any,
-) -> list[Step]:
-    """Every step reads files in the run's folder, as a user's would."""
-    run = local_path(out)
-    subscriptions = run / "subscriptions.csv"
-    logins = run / "logins.csv"
-    tickets = run / "tickets.csv"
-    active = run / "active.csv"
-    contacts = run / "contacts.csv"
-    outcomes = run / "outcomes.csv"
-    learnt_run = run / "learnt"
-    next_contacts = run / "next-contacts.csv"
+    **init_options: Any,
+) -> Demo:
+    """Every month it does what a user would: put the export in place, update, and send the list."""
+    folder = local_path(out)
     guard = OutputGuard()
-    guard.check_run(run, force)
-    lists = [contacts, next_contacts]
-    control_groups = [control_file_beside(file) for file in lists]
-    guard.check_files([active, outcomes, *lists, *control_groups], force)
+    _make_room(folder, guard, force)
+    _write_tutorial_files(folder, guard, seed, force)
 
-    business = simulate_business(CUSTOMERS, _WORLD, seed)
-    exports = {
-        subscriptions: business.subscriptions,
-        logins: business.logins,
-        tickets: business.tickets,
-        run / "stripe-subscriptions.csv": stripe_subscriptions(business),
-        run / "accounts.csv": crm_accounts(business),
+    business = ReactingBusiness(CUSTOMERS, seed=seed, months=CAMPAIGNS, history=_HISTORY_MONTHS)
+    subscriptions = folder / _EXPORT / "subscriptions.csv"
+    usage = folder / _EXPORT / "usage.csv"
+    options = _OPTIONS | init_options
+    if economics is None or economics.margin is Economics.margin:
+        options["margin"] = MARGIN
+    money = Money(options["currency"])
+
+    for campaign in range(1, CAMPAIGNS + 1):
+        business.step()
+        export = {subscriptions: business.subscriptions(), usage: business.usage()}
+        guard.write_files({path: table.write_csv for path, table in export.items()}, force=True)
+        with warnings.catch_warnings():
+            if campaign < CAMPAIGNS:  # only the last update's warnings still hold
+                warnings.simplefilter("ignore", DataWarning)
+            if campaign == 1:
+                init(
+                    subscriptions,
+                    events=usage,
+                    as_of=business.today,
+                    offers=_stated_offers(business),
+                    budget=_BUDGET,
+                    economics=economics,
+                    seed=seed,
+                    out=folder,
+                    **options,
+                )
+            updated = update(folder, as_of=business.today)
+        assert updated.list is not None
+        business.send(pl.read_csv(updated.list, columns=["customer_id", "offer"]))
+        with _progress.shown(True):
+            _progress.say(_progress_line(updated, money))
+
+    run = ProjectFolder(folder).current_run()
+    assert run is not None
+    page = (run.folder / run_folder.REPORT).read_text(encoding="utf-8")
+    guard.write_files({folder / run_folder.REPORT: text_writer(page)}, force)
+    return Demo(last_update=updated, truth=_truth(business), report=out / run_folder.REPORT)
+
+
+def _make_room(folder: Path, guard: OutputGuard, force: bool) -> None:
+    """Clear away an earlier demo or run, but never a real project, whose ledger has no copy."""
+    project = [folder / name for name in _PROJECT_PARTS if (folder / name).exists()]
+    if _is_demo(folder):
+        if not force:
+            raise output_exists(f"{str(folder)!r} already holds a demo.")
+        replaced = [*project, folder / run_folder.REPORT]
+    elif project:
+        raise InputError(
+            f"{str(folder)!r} holds {project[0].name!r}, which no demo wrote and this one would "
+            "replace.",
+            code="output-holds-other-files",
+            hint="Choose another `out=`.",
+        )
+    else:
+        replaced = [folder / name for name in guard.check_run(folder, force)]
+        guard.check_files([ProjectFolder(folder).page("audit")], force)
+    for path in replaced:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _is_demo(folder: Path) -> bool:
+    """A demo whose settings now name another export has become a real project."""
+    if (folder / FILE).exists():
+        return f"{_EXPORT}/subscriptions.csv".encode() in (folder / FILE).read_bytes()
+    return (folder / _EXPORT).is_dir()
+
+
+def _write_tutorial_files(folder: Path, guard: OutputGuard, seed: int, force: bool) -> None:
+    business = simulate_business(_TUTORIAL_CUSTOMERS, _TUTORIAL_WORLD, seed)
+    tables = {
+        "subscriptions.csv": business.subscriptions,
+        "logins.csv": business.logins,
+        "tickets.csv": business.tickets,
+        "stripe-subscriptions.csv": stripe_subscriptions(business),
+        "accounts.csv": crm_accounts(business),
     }
-    guard.write_files({path: table.write_csv for path, table in exports.items()}, force)
-    study = compare(
-        subscriptions,
-        events=[logins, tickets],
-        as_of=business.as_of,
-        economics=_with_realistic_terms(economics or Economics()),
-        currency=currency,
-        seed=seed,
-        out=run,
-        force=force,
-        progress=True,
-        **compare_options,
-    )
+    guard.write_files({folder / name: table.write_csv for name, table in tables.items()}, force)
 
-    guard.write_files({active: _active_customers(business).write_csv}, force)
-    first_plan = plan(run, active, offers=_OFFERS, seed=seed, out=contacts, force=force, **_LIMITS)
 
-    audited = learning = next_plan = None
-    if len(first_plan):
-        guard.write_files({outcomes: _outcomes(business, first_plan, seed).write_csv}, force)
-        last_day = horizon_end(business.as_of, HORIZON)
-        audited = audit(
-            contacts,
-            outcomes,
-            as_of=last_day,
-            currency=currency,
-            out=run / "audit.html",
-            force=force,
-        )
-        learning = learn(
-            contacts,
-            outcomes,
-            as_of=last_day,
-            features=active,
-            seed=seed,
-            out=learnt_run,
-            force=force,
-        )
-        # One campaign may be too small to learn from, and then the next one tests the guess again.
-        next_run = learnt_run if learning.to_dict()["worth_contacting"] else run
-        # The same customers stand for those of the next campaign, with a new control group.
-        next_plan = plan(
-            next_run,
-            active,
-            offers=_OFFERS if next_run == run else (),
-            seed=seed + 1,
-            out=next_contacts,
-            force=force,
-            **_LIMITS,
-        )
+def _stated_offers(business: ReactingBusiness) -> list[Offer]:
+    """The project is told what the offers cost, but not what they do."""
     return [
-        Step(key="", report=out / "report.html", result=study),
-        Step(key="plan", report=out / "contacts.html", result=first_plan),
-        Step(key="audit", report=out / "audit.html", result=audited),
-        Step(key="learn", report=out / "learnt" / "report.html", result=learning),
-        Step(key="next_plan", report=out / "next-contacts.html", result=next_plan),
+        Offer(offer.name, cost=offer.cost, contact_cost=offer.contact_cost)
+        for offer in business.offers
     ]
 
 
-def _with_realistic_terms(economics: Economics) -> Economics:
-    unstated = [term for term in _TERMS if isinstance(getattr(economics, term), Unstated)]
-    realistic: Economics = clone(economics).set_params(**{term: _TERMS[term] for term in unstated})
-    return realistic
+def _progress_line(updated: Update, money: Money) -> str:
+    figures = updated.to_dict()
+    plan = figures["plan"]
+    sent = [counted(offer["contacted"], offer["name"]) for offer in plan["offers"]]
+    return f"{figures['month']}: {joined(sent)}, expected to earn {money(plan['expected_profit'])}."
 
 
-def _active_customers(business: Business) -> pl.DataFrame:
-    events = {"logins": business.logins, "tickets": business.tickets}
-    with warnings.catch_warnings(action="ignore", category=DataWarning):  # compare gave them
-        prepared = prepare(business.subscriptions, events=events, as_of=business.as_of)
-    table: pl.DataFrame = prepared.table
-    return table.filter(pl.col(CUTOFF) > business.as_of).drop(LABEL, DURATION, EVENT)
-
-
-def _outcomes(business: Business, chosen: Plan, seed: int) -> pl.DataFrame:
-    """Who left within the horizon, if each offer works at the rate that the plan assumed."""
-    contacted = chosen.contacts.select("customer_id", "accept_rate")
-    customers = business.active.to_frame().join(
-        contacted, on="customer_id", how="left", maintain_order="left"
+def _truth(business: ReactingBusiness) -> str:
+    shares = business.kept_shares()
+    kept = [f"a {offer.name} keeps {percent(shares[offer.name][0])}" for offer in business.offers]
+    return (
+        f"In this simulation, {joined(kept)} of the customers who would have left. The project was "
+        "not told that."
     )
-    draws = np.random.default_rng(seed).random(len(customers))
-    kept_by_offer = draws < customers["accept_rate"].to_numpy()
-    first_month = month_of(day_of(business.as_of) + 1)
-    day_after_horizon = date_of(first_day(first_month + HORIZON))
-    would_leave = (business.leaves_on < day_after_horizon).fill_null(False).to_numpy()
-    churned = np.where(would_leave & ~kept_by_offer, "Yes", "No")
-    return customers.select("customer_id", churned=pl.Series(churned))

@@ -67,27 +67,24 @@ def _root(
 @_command("demo --currency EUR")
 @with_flags(DemoSettings)
 def demo(invocation: Invocation) -> None:
-    """Run a simulated billing export through compare, plan, audit and learn."""
+    """Make a project, and run it for a year in a simulated business."""
     from eprofits.api._demo import demo as run_demo
 
     given = dict(invocation.given)
     if "out" not in given:
         # The demo's own folder holds nothing that cannot be made again.
         given.update(out=Path("eprofits-demo"), force=True)
-    steps = run_demo(**given)
+    finished = run_demo(**given)
 
-    study, *later_steps = steps
-    if invocation.as_json and study.result is not None:
-        content = study.result.to_dict()
-        for step in later_steps:
-            content[step.key] = None if step.result is None else step.result.to_dict()
-        _print_json(content)
-    for step in steps:
-        if step.result is None:
-            continue
-        if not invocation.as_json:
-            _print_brief(step.result, reword=_as_in_demo)
-        say(f"Report: {step.report}", stderr=invocation.as_json)
+    updated = finished.last_update
+    if invocation.as_json:
+        _print_json(updated.to_dict())
+    else:
+        _print_brief(updated, reword=_as_in_demo)
+    say(finished.truth, stderr=invocation.as_json)
+    pages = {name.capitalize(): page for name, page in updated.pages.items()}
+    for caption, place in {"List": updated.list, **pages, "Model": finished.report}.items():
+        say(f"{caption}: {place}", stderr=invocation.as_json)
 
 
 def _as_in_demo(paragraph: "Paragraph") -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from eprofits.settings._checks import among, as_names, as_switch, between
+from eprofits.settings._checks import among, as_names, as_switch, between, whole
 from eprofits.settings._economics import AmountColumns, Assumptions
 from eprofits.settings._groups import (
     FRAME_HELP,
@@ -185,7 +185,21 @@ class CompareSettings(Contacts, Changes, Training, StudySettings, HistorySetting
     )
 
 
-class DemoSettings(Training, Judging):
+class DemoSettings(Training, Priced, Output):
+    seed: int = option(
+        default=0,
+        section=HelpSection.RUN,
+        metavar="N",
+        help="Seeds the simulated business, the models and the plans.",
+        check=whole(0, 2**31 - 1),
+    )
+    out: FilePath | None = option(
+        default=None,
+        section=HelpSection.RUN,
+        metavar="FOLDER",
+        help="The project's folder. If unset, eprofits-demo, which is replaced without asking.",
+        folder=True,
+    )
     economics: Any = option(
         default=None,
         section=HelpSection.ECONOMICS,
