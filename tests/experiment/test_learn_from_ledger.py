@@ -103,7 +103,7 @@ def test_a_run_that_replaced_the_campaigns_own_must_be_named(first_study, past, 
     first_study.save("run")
     run_campaign("run", active, offers=Offer("gift", **FREE))
     as_planned = learn(ledger="campaigns.db").to_dict()["policies"]
-    compare(past[100:], models="logit", folds=2, jobs=1, out="run", force=True)
+    compare(past[100:], models="logit", folds=2, jobs=1, out="run", force=True, accept_changes=True)
     with refused("run-replaced", match="`run=`"):
         learn(ledger="campaigns.db")
     assert learn(ledger="campaigns.db", run=first_study).to_dict()["policies"] == as_planned
