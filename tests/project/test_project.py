@@ -231,6 +231,7 @@ def test_a_dry_run_changes_nothing_and_foretells_the_update(july):
         assert real["plan"][key] == tried["plan"][key]
 
 
+@pytest.mark.slow
 def test_the_next_month_has_other_customers_wherever_the_folder_is(july):
     Path("elsewhere").mkdir()
     moved = shutil.move("retention", "elsewhere")  # without its export
@@ -279,6 +280,7 @@ def test_a_lost_ledger_is_noticed(july):
         update_on(AUGUST)
 
 
+@pytest.mark.slow
 def test_a_project_goes_on_from_a_ledger_that_plan_wrote(july):
     run = shutil.copytree("retention/runs/1", "run", ignore=shutil.ignore_patterns("used-*"))
     eprofits.plan(run, "subscriptions.csv", budget=300, ledger="old.db", as_of=JULY, out="old.csv")

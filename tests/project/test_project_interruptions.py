@@ -102,6 +102,7 @@ def test_a_killed_retraining_leaves_the_old_run(july):
     assert (updated.new_list, updated.to_dict()["retrained"]) == (True, None)
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_no_campaign_and_adds_none(july, monkeypatch):
     real = _atomic_write._move_all
 
