@@ -75,7 +75,7 @@ class Comparison:
         scale = self.at_risk(values - capped)[chosen].sum() / self.at_risk(large)[peers].sum()
         return np.asarray(self.weights(chosen, capped) + scale * self.weights(peers, large))
 
-    def expected(self, lost: Floats | Bools) -> Floats:
+    def expected(self, lost: Floats | Bools, if_no_effect: bool = False) -> Floats:
         """Each customer's outcome if left alone, from their listed risk and their campaign.
 
         It only takes out chance differences between the groups, so a poor one biases nothing.
@@ -91,6 +91,8 @@ class Comparison:
         slope = ((fit + _BELIEF) / (size + _BELIEF)).clip(0, 1)  # how much of the spread came true
 
         relative = 1 + slope * (_ratio(self.risk, _means(self.risk, self.campaign), 1) - 1)
+        if if_no_effect:  # then both groups show it
+            return np.asarray(np.minimum(relative * overall, 1))
         losses = _totals(outcome * self.control, self.campaign) + _BORROWED * overall
         exposure = _totals(relative * self.control, self.campaign) + _BORROWED
         return np.asarray(np.minimum(relative * losses / exposure, 1))

@@ -135,7 +135,10 @@ def _later_months(
             break
         leaves = gone <= last_days[places]
         stayers = comparison.among(is_there)
-        churn = Churn.of(stayers, leaves[is_there])
+        # If nothing is postponed, the groups leave alike. A control group in which few happened to
+        # leave would by itself suggest both extra departures and little doubt about them.
+        left = leaves[is_there]
+        churn = Churn(stayers.control, left, expected=stayers.expected(left, if_no_effect=True))
         for name, of_offer in offers.items():
             weights = stayers.weights(of_offer[is_there])
             if weights.any():

@@ -167,6 +167,11 @@ class LearntEffects(AcceptanceEffects):
                 f"the listed customers who would have left, and very probably {low:z.0%} to "
                 f"{high:z.0%}."
             )
+            if self.lasting[place] < 1:
+                sentence += (
+                    " It postpones leaving, so that counts only the "
+                    f"{self.lasting[place]:.0%} of its effect that lasts."
+                )
             if name not in facts.offers_sent:
                 sentence += " Nobody gets it now, because it does not pay or another pays better."
             elif name not in facts.offers_that_pay:
