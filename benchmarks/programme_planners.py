@@ -37,21 +37,13 @@ def score_customers(business, months, **training):
     for month in range(months):
         if month % ProjectSettings.retrain_every == 0:
             economics = Economics(margin=MARGIN)
-            study = compare(**_export(untouched), economics=economics, **training)
-        listed = plan(study, **_export(nobody_leaves), offers=_FREE, accept_changes=True).contacts
+            study = compare(**untouched.export(), economics=economics, **training)
+        listed = plan(study, **nobody_leaves.export(), offers=_FREE, accept_changes=True).contacts
         month_scores = listed.select("customer_id", "clv", risk="churn_probability")
         scores.append(month_scores.with_columns(month=month + 1))
         untouched.step()
         nobody_leaves.step()
     return pl.concat(scores)
-
-
-def _export(business):
-    return {
-        "customers": business.subscriptions(),
-        "events": {"usage": business.usage()},
-        "as_of": business.today,
-    }
 
 
 def allocate(gain, spend, budget):

@@ -103,7 +103,7 @@ class ReactingBusiness:
 
     It can take ``months`` steps, after which it is the last day of 2025. Set ``future`` to another
     number for other luck from today on, and ``channel_risk`` to multiply the hazard of some
-    channels from today on.
+    channels. That holds from today on, or from a later ``channel_risk_month``.
     """
 
     def __init__(
@@ -118,6 +118,7 @@ class ReactingBusiness:
     ) -> None:
         self.future = 0
         self.channel_risk: dict[str, float] = {}
+        self.channel_risk_month = 1
         self._offers = {offer.name: offer for offer in offers}
         self._seed = seed
         self._history = history
@@ -174,6 +175,14 @@ class ReactingBusiness:
         day = self._usage["date"].to_physical().to_numpy()
         has_happened = (day < self._tomorrow) & (day < self._end_day[self._usage_customer])
         return self._usage.filter(has_happened)
+
+    def export(self) -> dict[str, Any]:
+        """Today's files and date, as arguments of ``compare``, ``plan`` and ``monitor``."""
+        return {
+            "customers": self.subscriptions(),
+            "events": {"usage": self.usage()},
+            "as_of": self.today,
+        }
 
     def customers(self) -> pl.DataFrame:
         """Today's active customers, with the traits on which their response may depend."""
@@ -285,8 +294,11 @@ class ReactingBusiness:
         )
 
     def _hazard(self, signups: Signups, month: int, state: Ints) -> Floats:
+        usual = signups.hazard(month, state)
+        if not self.channel_risk or month - self._history + 1 < self.channel_risk_month:
+            return usual
         factors = np.array([self.channel_risk.get(channel, 1.0) for channel in CHANNELS])
-        return np.asarray(1 - (1 - signups.hazard(month, state)) ** factors[signups.channel])
+        return np.asarray(1 - (1 - usual) ** factors[signups.channel])
 
     def _with_terms(self, contacts: pl.DataFrame) -> pl.DataFrame:
         listed = contacts.select(pl.col("customer_id", "offer").cast(pl.String))
