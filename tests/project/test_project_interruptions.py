@@ -80,7 +80,7 @@ def test_after_a_kill_the_month_has_one_list(july, file_name, is_moved, day_of_c
     assert recorded() == [JULY, day_of_campaign]
     assert listed(updated.list) == contacts_in_ledger()
     assert seen in (None, listed(updated.list))
-    assert not list(Path().rglob("_eprofits-*"))
+    assert not list(Path().rglob("_eprofits-writing/*/contacts*"))  # which would hold customers
 
 
 @pytest.mark.slow
