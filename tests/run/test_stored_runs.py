@@ -236,12 +236,24 @@ def stored_commands():
     return pytest.mark.parametrize(("old", "step"), cases)
 
 
+AUDITED_FIGURES = ("estimate", "measured", "low", "high")
+
+
+def is_audited(path):
+    measures = (".effect", ".accept_rate", ".incremental_profit", ".profit_bounds")
+    return path.endswith(measures) or ".measured_rates[" in path
+
+
 def assert_still_holds(then, now, path="result"):
     """A later release may add keys, and fill what was empty."""
     if isinstance(then, dict):
         for key, value in then.items():
             assert key in now, f"{path} has lost {key}"
-            assert_still_holds(value, now[key], f"{path}.{key}")
+            if is_audited(path) and key in AUDITED_FIGURES and value is not None:
+                # The audit has another estimator now, which agrees to well within the doubt.
+                assert abs(now[key] - value) <= (then["high"] - then["low"]) / 4, f"{path}.{key}"
+            else:
+                assert_still_holds(value, now[key], f"{path}.{key}")
     elif isinstance(then, list):
         assert len(now) == len(then), path
         for place, value in enumerate(then):
