@@ -4,14 +4,14 @@ import datetime
 import json
 from types import SimpleNamespace
 
-import numpy as np
 import polars as pl
 import pytest
 
 from eprofits import audit, campaigns, learn, monitor, plan
+from eprofits.datasets._reacting_business import HORIZON, ReactingBusiness
 from messages import refused, warned
 from plans import assigned
-from routine import CHANGES, HORIZON, KEPT, VOUCHER, Business, trained
+from routine import CHANGES, KEPT, TRUE_OFFERS, VOUCHER, send, trained
 
 COOLDOWN = 92
 
@@ -20,26 +20,21 @@ COOLDOWN = 92
 def year(tmp_path_factory):
     """Customers leave 1.6 times as often from month 7."""
     ledger = tmp_path_factory.mktemp("year") / "campaigns.db"
-    business = Business(5000, seed=1)
+    business = ReactingBusiness(5000, TRUE_OFFERS, seed=1)
     study = trained(business)
+    business.channel_risk = CHANGES["everyone leaves 1.6 times as often"]
+    business.channel_risk_month = 7
     lists = []
     profits = []
     health = []
-    changes = []
-    for month in range(1, 13):
-        how = {"offers": VOUCHER, "max_contacts": 200, "control": 0.3, "cooldown": COOLDOWN}
-        chosen = plan(study, business.export(), ledger=ledger, as_of=business.today, **how)
+    for _ in range(12):
+        how = {"offers": VOUCHER, "max_contacts": 600, "control": 0.3, "cooldown": COOLDOWN}
+        chosen = plan(study, **business.export(), ledger=ledger, **how)
         lists.append(assigned(chosen))
-        profits.append(business.send(chosen.contacts))
-        if month == 7:
-            business.change = np.array(CHANGES["everyone leaves 1.6 times as often"])
-        changes.append(business.change)
+        profits.append(send(business, chosen.contacts))
         business.step()
-        now = {"ledger": ledger, "as_of": business.today}
-        audited = audit(business.export(), **now)
-        health.append(monitor(study, business.export(), **now))
-    over = range(13 - HORIZON)
-    truth = [profits[month](changes[month : month + HORIZON]) for month in over]
+        audited = audit(business.subscriptions(), ledger=ledger, as_of=business.today)
+        health.append(monitor(study, **business.export(), ledger=ledger))
     return SimpleNamespace(
         study=study,
         business=business,
@@ -47,7 +42,7 @@ def year(tmp_path_factory):
         lists=lists,
         audited=audited,
         health=health,
-        truth=truth,
+        truth=profits[: 13 - HORIZON],
     )
 
 
@@ -75,39 +70,44 @@ def test_the_pooled_interval_covers_the_true_profit(year):
 
 def test_a_campaign_is_measured_as_its_list_would_be(year):
     day, figures = year.business.today, year.audited.to_dict()["campaigns"][3]["measured"]
-    alone = audit(year.lists[3], year.business.export(), as_of=day).to_dict()
+    alone = audit(year.lists[3], year.business.subscriptions(), as_of=day).to_dict()
     assert figures["incremental_profit"] == pytest.approx(alone["incremental_profit"])
     end = pl.col("end_date").is_between(datetime.date(2025, 4, 1), datetime.date(2025, 6, 30))
-    rows = year.lists[3].join(year.business.export(), "customer_id").filter(control=False)
+    latest = year.business.subscriptions().unique("customer_id", keep="last", maintain_order=True)
+    rows = year.lists[3].join(latest, "customer_id").filter(control=False)
     assert figures["churn_contacted"] == pytest.approx(len(rows.filter(end)) / len(rows))
 
 
 def test_the_monitor_is_quiet_until_behaviour_changes(year):
     assert [month.decision for month in year.health] == ["keep"] * 6 + ["retrain"] * 6
     assert year.health[5].verdict.startswith("Keep using this model")
-    assert "customers left in the latest month" in year.health[6].verdict
+    assert "customers left in the latest 2 months" in year.health[6].verdict
 
 
 def test_the_monitor_tells_a_scheduler_by_its_exit_status(year, command):
     year.study.save("run")
-    year.business.export().write_csv("today.csv")
-    arguments = ["monitor", "run", "today.csv", "--ledger", year.ledger, "--json", "--as-of"]
+    year.business.subscriptions().write_csv("today.csv")
+    year.business.usage().write_csv("usage.csv")
+    arguments = ["monitor", "run", "today.csv", "--events", "usage.csv"]
+    arguments += ["--ledger", year.ledger, "--json", "--as-of"]
     for day, expected in (("2025-06-30", (0, "keep")), ("2025-12-31", (3, "retrain"))):
         status, out, _ = command(*arguments, day)
         assert (status, json.loads(out)["decision"]) == expected
 
 
 def test_the_monitor_judges_an_export_without_leavers_by_drift(year):
-    active = year.business.export().filter(pl.col("end_date").is_null())
+    export = year.business.export()
+    is_active = pl.col("end_date").is_null().any().over("customer_id")
+    export["customers"] = export["customers"].filter(is_active)
     with warned("export-omits-leavers"):
-        figures = monitor(year.study, active, as_of=year.business.today).to_dict()
+        figures = monitor(year.study, **export).to_dict()
     assert (figures["outcomes"], figures["misses"]) == ([], [])
 
 
 def test_absence_from_a_late_export_is_refused_until_dates_replace_it(year, tmp_path):
-    export, ledger = year.business.export(), tmp_path / "campaigns.db"
+    export, ledger = year.business.subscriptions(), tmp_path / "campaigns.db"
     how = {"offers": VOUCHER, "max_contacts": 200, "control": 0.3, "as_of": "2024-12-31"}
-    chosen = plan(year.study, export, ledger=ledger, **how)
+    chosen = plan(year.study, export, events={"usage": year.business.usage()}, ledger=ledger, **how)
     active, now = export.filter(pl.col("end_date").is_null()), {"as_of": year.business.today}
     late = "ended on 2025-03-31, 275 days before"
     with refused("late-absence", match=late):
@@ -120,12 +120,12 @@ def test_absence_from_a_late_export_is_refused_until_dates_replace_it(year, tmp_
 
 
 def test_the_next_plan_offers_the_measured_rate(year):
-    how = {"ledger": year.ledger, "offers": VOUCHER, "as_of": year.business.today, "dry_run": True}
+    how = {"ledger": year.ledger, "offers": VOUCHER, "dry_run": True}
     measured = year.audited.to_dict()["accept_rate"]["estimate"]
-    offered = plan(year.study, year.business.export(), measured_rates=False, **how)
+    offered = plan(year.study, **year.business.export(), measured_rates=False, **how)
     assert f"kept {measured:.0%} of" in offered.verdict
     assert set(offered.contacts["accept_rate"]) == {VOUCHER.accept_rate}
-    used = plan(year.study, year.business.export(), **how)
+    used = plan(year.study, **year.business.export(), **how)
     (believed,) = used.to_dict()["accept_rates"]
     assert believed["low"] < KEPT < believed["high"] < VOUCHER.accept_rate  # which was the guess
     assert used.contacts["accept_rate"].mean() == pytest.approx(KEPT, abs=0.06)
@@ -135,7 +135,7 @@ def test_the_next_plan_offers_the_measured_rate(year):
 def test_learn_uses_every_audited_campaign(year, two_folds, tmp_path):
     learnt = learn(ledger=year.ledger, run=year.study, out=tmp_path / "learnt")
     assert learnt.to_dict()["customers"] == sum(map(len, year.lists[:10]))
-    now = {"ledger": year.ledger, "as_of": year.business.today}
-    chosen = plan(tmp_path / "learnt", year.business.export(), dry_run=True, **now).contacts
+    now = {"ledger": year.ledger, **year.business.export()}
+    chosen = plan(tmp_path / "learnt", dry_run=True, **now).contacts
     assert chosen["accept_rate"].mean() == pytest.approx(KEPT, abs=0.15)
-    assert monitor(tmp_path / "learnt", year.business.export(), **now).decision == "retrain"
+    assert monitor(tmp_path / "learnt", **now).decision == "retrain"
