@@ -201,7 +201,7 @@ def ledger(record):
 
     write_labelled_today("labelled.csv")
     monitor = "monitor run labelled.csv --as-of 2025-07-31"
-    record.run("monitor", monitor)
+    record.run("monitor", f"{monitor} --accept-changes")
     record.run("monitor-ledger", f"{monitor} --ledger campaigns.db")
     record.run("learn", "learn --ledger campaigns.db --out learnt")
     plan(record, "plan-learnt", "learnt active.parquet --as-of 2025-07-31 --max-contacts 15")
@@ -295,7 +295,7 @@ def history(record):
     write_export_after("contacts.parquet", "december.csv")
     record.run("audit-export", f"audit contacts.parquet {december}")
     record.run("audit-ledger", f"audit {december} --ledger campaigns.db")
-    record.run("monitor", f"monitor run {december} {EVENTS}")
+    record.run("monitor", f"monitor run {december} {EVENTS} --accept-changes")
     record.run(
         "monitor-ledger",
         f"monitor run {december} {EVENTS} --ledger campaigns.db --out monitor.html",
