@@ -29,7 +29,10 @@ COLUMNS = {
 }
 
 
-@pytest.mark.parametrize(("data", "file"), [("ibm", "ibm-telco"), ("maven", "maven-telecom")])
+@pytest.mark.parametrize(
+    ("data", "file"),
+    [("ibm", "ibm-telco"), pytest.param("maven", "maven-telecom", marks=pytest.mark.slow)],
+)
 def test_lightgbm_rows_match_an_independent_run(data, file, tmp_path, capsys):
     reference = pl.read_csv(shared("reference/paper-rerun.csv")).filter(data=data, family="lgbm")
     study = paper.main(

@@ -104,6 +104,7 @@ def test_blank_charges_are_counted_and_the_rest_stay_numbers(command):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_with_shuffled_labels_no_model_beats_the_baselines(command, seed):
     table = pd.read_csv(shared("data/ibm-telco.csv"))
     table.assign(Churn=np.random.default_rng(seed).permutation(table["Churn"])).to_csv(

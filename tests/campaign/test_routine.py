@@ -14,6 +14,7 @@ from plans import assigned
 from routine import CHANGES, KEPT, TRUE_OFFERS, VOUCHER, send, trained
 
 COOLDOWN = 92
+pytestmark = pytest.mark.slow  # tests/test_programme.py plays a shorter time
 
 
 @pytest.fixture(scope="module")
@@ -138,4 +139,6 @@ def test_learn_uses_every_audited_campaign(year, two_folds, tmp_path):
     now = {"ledger": year.ledger, **year.business.export()}
     chosen = plan(tmp_path / "learnt", dry_run=True, **now).contacts
     assert chosen["accept_rate"].mean() == pytest.approx(KEPT, abs=0.15)
-    assert monitor(tmp_path / "learnt", **now).decision == "retrain"
+    # It has learnt from the campaigns after churn rose, so its forecasts hold where the run's fail.
+    months = pl.DataFrame(monitor(tmp_path / "learnt", **now).to_dict()["outcomes"])
+    assert months["forecast_churners"].sum() == pytest.approx(months["churners"].sum(), rel=0.15)

@@ -154,6 +154,7 @@ def test_help_and_metrics_import_nothing_heavy():
     assert done.stdout.split()[-1] == b"set()"
 
 
+@pytest.mark.slow
 def test_what_a_library_prints_in_c_does_not_spoil_the_json(command, file):
     """SciPy's solver leaves a line in C's buffer, which is flushed at the exit."""
     assert command("evaluate", file, "--score", "good", "--accept-rate", 1, "--out", "run")[0] == 0

@@ -230,6 +230,7 @@ def test_only_aggregates_leave_the_engine(monkeypatch):
         assert max(sizes) == len(table)
 
 
+@pytest.mark.parametrize("engine", DASK_IS_A_REPEAT, indirect=True)
 def test_numbers_and_dates_held_as_text_are_read_as_in_memory(engine, scored):
     today = datetime.date(2024, 12, 31)
     start = pl.lit(today) - pl.duration(days=30 * pl.col("tenure_months"))
@@ -358,6 +359,7 @@ def test_the_command_streams_a_folder_and_plan_opens_its_run(command, scored, mo
     )
 
 
+@pytest.mark.slow
 def test_the_report_does_not_grow_with_the_rows(scored):
     rng, sizes = np.random.default_rng(0), []
     for copies in (10, 40):

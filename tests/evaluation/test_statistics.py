@@ -61,7 +61,7 @@ def test_tests_agree_with_scipy(tuned):
         assert -1 <= row["low"] < row["high"] <= 1
 
 
-@pytest.mark.parametrize("models", [2, 6])
+@pytest.mark.parametrize("models", [2, pytest.param(6, marks=pytest.mark.slow)])
 def test_equally_good_models_are_rarely_told_apart(models):
     # At a true rate of 5%, 150 trials exceed 9% about once in a hundred seeds.
     assert false_alarms(150, 1000, models) <= 0.09

@@ -23,7 +23,7 @@ from eprofits.io.database._database import Database
 from messages import refused, warning
 
 QUICK = {"models": "logit", "folds": 2, "jobs": 1, "economics": Economics(accept_rate=1)}
-UNUSUAL = "SELECT n % 4 = 0 AS gone, n AS a, n * 1.5 AS b FROM generate_series(1, 200) AS n"
+UNUSUAL = "SELECT n % 4 = 0 AS gone, n % 50 AS a, n * 1.5 AS b FROM generate_series(1, 200) AS n"
 KEY = uuid.UUID(int=2**127 + 5)
 TYPED = f"""
 CREATE TABLE t (id text, long decimal(30, 0), fee decimal(20, 6), rate real, auto boolean,
@@ -104,6 +104,7 @@ def test_the_same_customers_give_the_same_plan(customers, addresses, tmp_path):
         assert_frame_equal(chosen.contacts, expected, check_exact=True)
 
 
+@pytest.mark.slow
 def test_a_history_with_its_events_gives_the_same_plan(addresses, tmp_path, monkeypatch):
     business = simulate_business(400, World(months=12, predating=0.6))
     tables = {"subscriptions": business.subscriptions, "logins": business.logins}

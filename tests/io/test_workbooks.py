@@ -173,6 +173,7 @@ for path in sys.argv[1:]:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are those of Linux")
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_within_a_cap(tmp_path):
     paths = [tmp_path / f"export{number}" for number in range(len(TOO_LARGE))]
     for write, path in zip(TOO_LARGE.values(), paths, strict=True):

@@ -17,7 +17,8 @@ from eprofits.ledger._ledger import Ledger
 from messages import refused
 
 STORED = Path(__file__).parents[1] / "stored"
-RELEASED = sorted([*STORED.rglob("campaigns.db"), *STORED.rglob("campaigns.duckdb.gz")])
+# Those of the present version need no upgrade, and the tests of projects open them.
+RELEASED = sorted([*STORED.glob("2/**/campaigns.db"), *STORED.glob("2/**/campaigns.duckdb.gz")])
 VERSION_1 = STORED / "2" / "ledger" / "campaigns.db"  # audited, withdrawn and over
 
 

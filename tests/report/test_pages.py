@@ -68,6 +68,7 @@ def test_a_comparison(visit, study):
     assert page.locator("#leaderboard .table").first.evaluate(kept_whole) == "avoid"
 
 
+@pytest.mark.slow
 def test_ten_models_with_awkward_names(visit, scored):
     scores = {name: pl.col("good") * (1 - at / 50) for at, name in enumerate(NAMES)}
     frame = scored.with_columns(**scores, plan="<b>" + pl.col("plan")).drop("good", "noisy")

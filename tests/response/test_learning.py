@@ -45,7 +45,7 @@ def test_a_campaign_moves_the_belief_as_far_as_it_is_sure(contacted_left, contro
     # A quarter, less a little, do nothing. The others make up the prior's mean and spread.
     ratios = np.where(rng.random(size) < 0.225, 1, rng.lognormal(-0.168, 0.245, size))
     assert (ratios.mean(), ratios.std()) == pytest.approx((0.9, 0.2), abs=0.01)
-    level = rng.lognormal(0, np.hypot(0.3, 0.13), size) * control_left
+    level = rng.lognormal(0, np.hypot(0.3, 0.11), size) * control_left
     is_alike = np.abs(rng.poisson(level) - control_left) <= 0.01 * control_left
     is_alike &= np.abs(rng.poisson(level * ratios) - contacted_left) <= 0.01 * control_left
 
@@ -69,6 +69,25 @@ def test_a_campaign_moves_the_belief_as_far_as_it_is_sure(contacted_left, contro
 def test_a_wrong_forecast_is_not_taken_for_an_effect(level):
     rates = average_rate(fit_posterior(trials(30_000, lambda z: 0.0, level=level), [PRIOR]))
     assert abs(rates.mean()) < 0.04
+
+
+def test_a_rise_in_churn_is_not_taken_for_an_offer_that_wears_out():
+    today = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        campaign = np.arange(12).repeat(300)
+        contacted = rng.random(len(campaign)) >= 0.2
+        risk = 0.2 * np.where(campaign >= 6, 1.6, 1) * (1 - 0.35 * contacted)
+        year = Trials(
+            offer=np.zeros(len(campaign), int),
+            contacted=contacted,
+            campaign=campaign,
+            expected=np.full(len(campaign), 0.2),
+            left=rng.random(len(campaign)) < risk,
+            traits=(11 - campaign)[:, None] / 12,  # how long ago
+        )
+        today.append(average_rate(fit_posterior(year, [PRIOR])).mean())
+    assert np.mean(today) == pytest.approx(0.35, abs=0.08)
 
 
 def test_groups_get_effects_of_their_own_only_as_the_evidence_comes():

@@ -47,7 +47,7 @@ KEYS = {
     "StoredSeasons": "first past noise",
     "StoredCurves": "model features seasons absorbed",
     "StoredErrors": "level ranking value",
-    "StoredHistory": "recipe curves slope errors recent",
+    "StoredHistory": "recipe curves slope errors recent allows_for_contacts",
     "StoredTriedValues": "levels low high",
     "StoredUplift": "features offers outcome horizon doubt models always_positive tried errors",
     "StoredEffectErrors": "by_offer control_outcome share_worth_contacting",

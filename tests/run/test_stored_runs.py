@@ -62,7 +62,16 @@ def risks(run, customers):
     return contacts.sort("customer_id")["churn_probability"].to_numpy()
 
 
-@pytest.mark.parametrize("name", _BUILT_IN)
+ONE_OF_EACH_KIND = ("logit", "rf", "lgbm", "xgb", "cslogit", "cstree")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name in ONE_OF_EACH_KIND else pytest.param(name, marks=pytest.mark.slow)
+        for name in _BUILT_IN
+    ],
+)
 def test_every_built_in_model_predicts_the_same_once_loaded(name, few, tmp_path, monkeypatch):
     if name in SHORT_GRIDS:
         family = _BUILT_IN[name]
@@ -300,6 +309,11 @@ def forget_what_may_differ(then):
     then.pop("by_budget", None)  # which has a point for the budget that replaces the run's
     for outcome in then.get("outcomes", []):  # a monitor's profits assumed that everyone accepts
         del outcome["forecast_profit"], outcome["realised_profit"]
+    if then.get("contacted") and "misses" in then:  # a monitor left out those who were contacted
+        del then["outcomes"], then["contacted"]
+    for offer in then.get("offers", []):  # with so few controls, any two estimators differ
+        if "effect" in offer and offer["control"] < 5:
+            del offer["effect"], offer["accept_rate"], offer["incremental_profit"]
     if "effects" in then:  # a new run, whose last digits depend on the processor
         del then["run"]
         for effect in then["effects"]:

@@ -96,6 +96,7 @@ def test_one_set_of_fits_picks_what_a_search_for_each_objective_does(
         assert abs(row["cv_score"]) == pytest.approx(abs(scores.max()))
 
 
+@pytest.mark.slow
 def test_every_family_runs_from_the_command(command, customers):
     customers[:500].drop("city", "age", "autopay", "plan").write_csv("small.csv")
     models = ("--models", "gbc,xgb,cbc,ebm", "--tune-on", "all", "--folds", 2, "--jobs", 1)
@@ -188,6 +189,7 @@ def test_estimators_in_a_grid_are_seeded(customers):
     assert first.table.equals(second.table)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_result(customers, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     customers.write_parquet("customers.parquet")
@@ -217,6 +219,7 @@ def test_a_killed_run_resumes_to_the_same_result(customers, tmp_path, monkeypatc
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_result_when_a_worker_dies(customers, tmp_path):
     log = tmp_path / "log"
     models = {"logit": "logit", "tree": (Logged(str(log), dies_at=4), {"max_depth": [2, 3, 4]})}

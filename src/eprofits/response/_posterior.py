@@ -25,9 +25,10 @@ from eprofits._arrays import Bools, Floats, Indices
 
 # Standard deviations, in the logarithm of a ratio of risks.
 _LEVEL_ERROR = 0.3  # of the forecast, for all listed customers
-_CAMPAIGN_ERROR = 0.12  # for those of one campaign
+_CAMPAIGN_ERROR = 0.1  # for those of one campaign
+_DRIFT = 0.1  # from one campaign on, or a rise in churn would pass for an offer that wears out
 _OFFER_ERROR = 0.05  # for those who are chosen for one offer
-_TRAIT_ERROR = 0.06  # for those with one trait
+_TRAIT_ERROR = 0.1  # for those with one trait
 _NO_EFFECT = 0.01
 _GROUP_EFFECT = 0.4
 
@@ -68,6 +69,20 @@ class _Mixtures(NamedTuple):
     log_odds: Floats  # of the second
     mean: Floats
     spread: Floats
+
+
+class _Part(NamedTuple):
+    """One part of one coefficient's prior, with the data's precision added."""
+
+    constant: float  # of the log evidence
+    prior_pull: float
+    variance: float
+
+    def log_evidence(self, pull: float) -> float:
+        return self.constant + (pull + self.prior_pull) ** 2 * self.variance / 2
+
+    def draw(self, pull: float, noise: float) -> float:
+        return (pull + self.prior_pull) * self.variance + math.sqrt(self.variance) * noise
 
 
 def fit_posterior(trials: Trials, beliefs: Sequence[tuple[float, float]]) -> Posterior:
@@ -119,6 +134,7 @@ def _baseline_design(trials: Trials, offers: int) -> tuple[Floats, Floats]:
     parts = [
         (np.ones((len(trials.left), 1)), _LEVEL_ERROR),
         (trials.campaign[:, None] == np.unique(trials.campaign), _CAMPAIGN_ERROR),
+        (trials.campaign[:, None] > np.unique(trials.campaign)[:-1], _DRIFT),
         (trials.offer[:, None] == np.arange(offers), _OFFER_ERROR),
         (trials.traits, _TRAIT_ERROR),
     ]
@@ -167,6 +183,13 @@ def _sample_effects(
     constants = (np.log(prior_precisions / precisions) - prior_precisions * means**2) / 2
     constants[1] += priors.log_odds
 
+    # Plain numbers, as the loop below is several times slower with NumPy's.
+    terms = np.stack([constants, prior_precisions * means, 1 / precisions], axis=-1)
+    coefficients = [
+        (own.item(place), [_Part(*part) for part in terms[:, place].tolist()])
+        for place in range(size)
+    ]
+
     is_on = priors.log_odds > 0
     places = np.arange(size)
     draws = []
@@ -181,17 +204,15 @@ def _sample_effects(
         draws.append(effects.copy())
 
         # Then one at a time, each with its choice between zero and the rest.
-        thresholds = rng.logistic(size=size)
-        noise = rng.standard_normal(size)
-        log_odds = np.empty(size)
-        for place in range(size):
-            others = pull[place] - precision[place] @ effects + own[place] * effects[place]
-            pulls = others + prior_precisions[:, place] * means[:, place]
-            evidence = constants[:, place] + pulls**2 / precisions[:, place] / 2
-            log_odds[place] = evidence[1] - evidence[0]
-            is_on[place] = log_odds[place] > thresholds[place]
-            part = int(is_on[place])
-            spread = precisions[part, place] ** -0.5
-            effects[place] = pulls[part] * spread**2 + spread * noise[place]
+        thresholds = rng.logistic(size=size).tolist()
+        noise = rng.standard_normal(size).tolist()
+        log_odds = []
+        for place, (own_precision, parts) in enumerate(coefficients):
+            from_data = float(pull[place] - precision[place] @ effects)
+            from_data += own_precision * effects.item(place)
+            off, on = (part.log_evidence(from_data) for part in parts)
+            log_odds.append(on - off)
+            is_on[place] = on - off > thresholds[place]
+            effects[place] = parts[int(is_on[place])].draw(from_data, noise[place])
         chances.append(expit(log_odds))
     return np.array(draws[_WARM_UP:]), np.mean(chances[_WARM_UP:], axis=0)

@@ -6,10 +6,10 @@ from datetime import date
 
 import polars as pl
 import pytest
+from billing_exports import LAYOUTS
 from subscribers import AS_OF, FACTS, NEXT_MONTH, RATES, paying_customers, simulate, true_months
 
 from eprofits import Economics, Offer, audit, check, compare, monitor, overview, plan
-from exports import LAYOUTS
 from messages import refused
 
 HORIZON_END = date(2026, 1, 31)

@@ -4,12 +4,12 @@ import re
 
 import polars as pl
 import pytest
+from billing_exports import LAYOUTS
 from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
 from subscribers import AS_OF, RATES, mrr_by_customer, paying_customers, simulate, true_months
 
 from eprofits import overview
-from exports import LAYOUTS
 from messages import refused
 
 # The amounts of prorations are rounded to cents, or to whole yen.

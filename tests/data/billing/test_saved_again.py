@@ -2,11 +2,11 @@
 
 import polars as pl
 import pytest
+from billing_exports import LAYOUTS
 from subscribers import AS_OF, RATES, simulate
 from test_every_layout import assert_history_is_true
 
 from eprofits import overview
-from exports import LAYOUTS
 from messages import refused
 
 

@@ -23,7 +23,6 @@ from eprofits.data._contact_effects import ContactEffects
 from eprofits.data.history._columns import CUTOFF
 from eprofits.data.history._history import History
 from eprofits.io._lazy_frames import WORKING_PREFIX
-from eprofits.models import HazardClassifier
 
 _HIGHEST_HAZARD = 0.9
 _ENOUGH_LEAVERS = 50  # to learn from them who is likeliest to leave
@@ -90,6 +89,8 @@ def _hazard_with_offer(
         known.unique([_ID, CUTOFF], keep="last"), [_ID, CUTOFF], "left", maintain_order="left"
     )
     inputs = inputs.drop(_ID, CUTOFF)
+    from eprofits.models import HazardClassifier  # slow to import, and an overview needs none
+
     model = HazardClassifier(max_rows=_MOST_ROWS, random_state=0)
     model.fit(inputs, exposures["left"].to_numpy(), groups=exposures["customer"].to_numpy())
     return np.asarray(model.predict_hazard(inputs, 1)[:, 0])
