@@ -49,7 +49,11 @@ QUICK = ["--models", "logit,lgbm", "--folds", 3, "--jobs", 1, "--json"]
     ("name", "excluded"),
     [
         ("ibm-telco.csv", {"customerID"}),
-        ("maven-telecom.csv", {"Customer ID", "Churn Category", "Churn Reason"}),
+        pytest.param(
+            "maven-telecom.csv",
+            {"Customer ID", "Churn Category", "Churn Reason"},
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_no_flags_are_needed(command, name, excluded):
@@ -115,6 +119,7 @@ def test_with_shuffled_labels_no_model_beats_the_baselines(command, seed):
     assert "No model clearly earns more than you could without one" in found["verdict"]
 
 
+@pytest.mark.slow
 def test_savings_policies_go_to_a_list_without_what_was_measured_on_leaving(command):
     path = shared("data/savings-policies.csv")
     given = ("--revenue", "risk.premium", "--revenue-unit", "year")

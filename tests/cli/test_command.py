@@ -111,6 +111,7 @@ def test_a_name_that_the_terminal_cannot_encode(command, scored, monkeypatch):
     assert rb"\u6a21\u578b earns more" in sys.stdout.buffer.getvalue()
 
 
+@pytest.mark.slow
 def test_demo(command, two_folds, monkeypatch):
     for name, size in {"CUSTOMERS": 1000, "CAMPAIGNS": 2, "_TUTORIAL_CUSTOMERS": 200}.items():
         monkeypatch.setattr(_demo, name, size)

@@ -350,6 +350,7 @@ def test_a_list_with_explorers_teaches_the_next_one(trial, command, two_folds):
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.slow
 def test_the_public_experiment(shuffled):
     table = pl.read_csv(shared("data/offer-experiment.csv"), infer_schema_length=None)
     table = table[::5].with_columns(pl.col("TREATMENT").shuffle(0)) if shuffled else table[::3]

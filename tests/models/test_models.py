@@ -126,6 +126,7 @@ def test_every_class_fits_predicts_clones_and_pickles(name):
 
 @pytest.mark.parametrize("strategy", STRATEGIES, ids=lambda strategy: strategy.__name__)
 @pytest.mark.parametrize("name", ALL)
+@pytest.mark.slow
 def test_each_pair_learns_or_names_the_restriction(name, strategy):
     metric = loss(strategy())
     if strategy in REFUSED_STRATEGIES.get(name, ()):

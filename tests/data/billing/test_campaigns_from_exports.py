@@ -103,7 +103,7 @@ def test_a_run_plans_from_next_months_export_and_is_measured_by_a_later_one(trai
         assert measured["churn_contacted"] == len(leavers & contacted) / len(contacted)
         assert measured["churn_control"] == len(leavers & control) / len(control)
 
-    watched = monitor(run, file, as_of=LATER, **joins).to_dict()
+    watched = monitor(run, file, ledger=ledger, as_of=LATER, **joins).to_dict()
     november = next(month for month in watched["outcomes"] if "2025-10" in month["as_of"])
     true_november = true_months(subscriptions, LATER)["2025-11"]
     assert november["churners"] == true_november["lost_customers"]
