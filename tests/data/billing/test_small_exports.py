@@ -233,6 +233,21 @@ def test_a_discount_is_deducted_once(sixty, header, off):
     assert figures(table.with_columns(mrr=either(is_discounted, 15, 30))) == (35, 900, 750)
 
 
+def test_a_coupon_of_unknown_worth_is_asked_about(sixty):
+    table = sixty.select(
+        "n",
+        account_code="customer_id",
+        activated_at=START,
+        expires_at=END,
+        unit_amount=30,
+        coupon_code=pl.when(N >= 50).then(pl.lit("HALF")),
+    )
+    with refused("coupon-without-amount", "10 rows"):
+        figures(table)
+    assert figures(table, billing="discount_amount=") == RIGHT
+    assert figures(table.with_columns(percent_off=either(N >= 50, 50, 0))) == (35, 900, 750)
+
+
 def test_a_full_coupon_is_still_a_customer(sixty):
     table = sixty.with_columns(
         discount_percent=either(N.is_between(30, 34), 100, 0),

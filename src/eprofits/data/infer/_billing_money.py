@@ -29,6 +29,7 @@ _SEATS = r"(?:(?:number of|num) )?(?:seats?|users|licen[cs]es)(?: count)?"
 _A_TOTAL = r"\b(?:mrr|arr|acv|arp[ua]|total|subtotal|net|paid|due|revenue|charges?|value|spend)\b"
 _WITH_TAX = r"\b(?:total|gross|paid|due|incl\w*)\b"
 _WITHOUT_TAX = r"\b(?:subtotal|net|excl\w*|pre ?tax)\b"
+_COUPON_ID = r"(?:discount )?(?:coupon|discount)(?: (?:id|code))?"
 _DISCOUNTS = ("discount_percent", "discount_share", "discount_amount")
 _LEAST_IN_CENTS = 200  # the usual price, below which minor units would be too little to believe
 _USUAL_CENTS = [50.0, 90.0, 95.0, 99.0]  # in which a price ends
@@ -96,11 +97,31 @@ def settle_money(
     # A cell such as '25%' is read as 0.25.
     if "discount_percent" in terms and _are_shares(amounts.column(terms["discount_percent"], 0)):
         terms["discount_share"] = terms.pop("discount_percent")
+    is_net_or_answered = {"mrr", *_DISCOUNTS} & {*terms, *layout.named}
+    if is_vendors and billing.shape is Shape.SUBSCRIPTIONS and not is_net_or_answered:
+        _ask_of_coupons(amounts)
     unit = _find_unit(frame, amounts, terms, billing.shape, layout, economics)
     minor_units = _has_minor_units(amounts, frame[roles.get("start", header)], layout, is_vendors)
     if billing.shape is Shape.INVOICES:
         _require_one_period_a_row(frame, roles)
     return replace(billing, columns=terms, minor_units=minor_units), unit
+
+
+def _ask_of_coupons(amounts: _Amounts) -> None:
+    """A vendor's price is before any coupon, and the coupon's id does not say what it takes off."""
+    for cells in amounts.rows:
+        is_coupon = re.fullmatch(_COUPON_ID, words(cells.name)) and cells.dtype == pl.String
+        if is_coupon and cells.count() and not amounts.header_has(_A_TOTAL):
+            diagnostics.ask(
+                "coupon-without-amount",
+                f"{cells.name!r} names a coupon in {counted(cells.count(), 'row')}, but nothing "
+                f"says how much it takes off {amounts.header!r}. The revenue would be too high.",
+                (
+                    "Add the table of coupons with `join=`, and name its column in `billing=`, as "
+                    "'discount_percent=COL' or 'discount_amount=COL'.",
+                    "To count full prices, give 'discount_amount=' there.",
+                ),
+            )
 
 
 def _has_minor_units(amounts: _Amounts, start: pl.Series, layout: Layout, is_vendors: bool) -> bool:
