@@ -25,7 +25,7 @@ from eprofits.experiment._policy_evaluation import evaluate_policies
 from eprofits.experiment._task_from_table import task_from_table
 from eprofits.experiment._uplift_sample import fit_uplift
 from eprofits.io._source import Source
-from eprofits.settings._campaigns import LearnSettings
+from eprofits.settings._experiments import LearnSettings
 
 OFFERS = [
     Offer(name, cost=response.COSTS[name], contact_cost=response.CONTACT_COSTS[name])

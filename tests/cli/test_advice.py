@@ -10,13 +10,7 @@ import typer
 import eprofits
 from eprofits import Diagnostic
 from eprofits.cli._commands import app
-from eprofits.settings._campaigns import (
-    AuditSettings,
-    CampaignsSettings,
-    LearnSettings,
-    MonitorSettings,
-    PlanSettings,
-)
+from eprofits.settings._campaigns import CampaignsSettings, MonitorSettings, PlanSettings
 from eprofits.settings._commands import (
     CheckSettings,
     CompareSettings,
@@ -24,6 +18,7 @@ from eprofits.settings._commands import (
     EvaluateSettings,
     PrepareSettings,
 )
+from eprofits.settings._experiments import AuditSettings, LearnSettings
 from eprofits.settings._hints import without_foreign_hints
 from eprofits.settings._project import InitSettings, UpdateSettings
 

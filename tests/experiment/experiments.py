@@ -7,7 +7,7 @@ import polars as pl
 
 from eprofits.api._command import run_command
 from eprofits.api._learn import learn_in_folds
-from eprofits.settings._campaigns import LearnSettings
+from eprofits.settings._experiments import LearnSettings
 
 
 def contacts(contacted, control):

@@ -13,7 +13,7 @@ from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import SCHEMA
 from eprofits.ledger._ledger import Ledger
 from eprofits.ledger._list_reader import read_lists
-from eprofits.settings._campaigns import AuditSettings
+from eprofits.settings._experiments import AuditSettings
 from eprofits.settings._groups import File
 from messages import refused
 from plans import assigned

@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 
 from eprofits.api._command import command
 from eprofits.cli._flags import with_flags
-from eprofits.settings._campaigns import AuditSettings, PlanSettings
+from eprofits.settings._campaigns import PlanSettings
 from eprofits.settings._checks import whole
+from eprofits.settings._experiments import AuditSettings
 from eprofits.settings._groups import FilePath
 from eprofits.settings._option import FromFile, Reads, Settings, argument, option
 from messages import refused

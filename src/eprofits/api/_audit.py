@@ -37,7 +37,7 @@ from eprofits.ledger._list_reader import read_lists
 from eprofits.report._audit_page import audit_brief, pooled_brief
 from eprofits.report._follow_up import follow_up_figure
 from eprofits.report._ledger_page import profit_figure
-from eprofits.settings._campaigns import AuditSettings
+from eprofits.settings._experiments import AuditSettings
 
 
 @with_example(AUDIT)

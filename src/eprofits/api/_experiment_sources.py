@@ -44,7 +44,7 @@ from eprofits.io.database._database import Database
 from eprofits.ledger._contact_list import ContactList
 from eprofits.ledger._ledger import AUDITED, Campaign, Ledger
 from eprofits.ledger._list_reader import is_list, read_lists
-from eprofits.settings._campaigns import LearnSettings
+from eprofits.settings._experiments import LearnSettings
 from eprofits.settings._groups import File
 
 _Table = TypeVar("_Table")

@@ -40,7 +40,7 @@ from eprofits.report._figure import Figure
 from eprofits.run import _folder as folder
 from eprofits.run._run import Provenance, Run, learnt_key, learnt_run
 from eprofits.run._storage import run_writers
-from eprofits.settings._campaigns import LearnSettings
+from eprofits.settings._experiments import LearnSettings
 from eprofits.settings._groups import FilePath
 
 FOLDS = 5  # of the cross-fitting

@@ -39,8 +39,8 @@ from eprofits.ledger._list_guessing import find_run, guess_ids
 from eprofits.run._run import Run
 from eprofits.run._storage import economics_behind, export_behind, load_run
 from eprofits.run._stored_schema import read_history_schema
-from eprofits.settings._campaigns import AuditSettings, LearnSettings
 from eprofits.settings._commands import HistorySettings
+from eprofits.settings._experiments import AuditSettings, LearnSettings
 from eprofits.settings._groups import File
 from eprofits.settings._option import field_values
 

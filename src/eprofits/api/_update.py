@@ -41,8 +41,9 @@ from eprofits.report._project_page import (
     recorded_plan,
     update_brief,
 )
-from eprofits.settings._campaigns import AuditSettings, MonitorSettings, PlanSettings
+from eprofits.settings._campaigns import MonitorSettings, PlanSettings
 from eprofits.settings._commands import CompareSettings, OverviewSettings
+from eprofits.settings._experiments import AuditSettings
 from eprofits.settings._hints import without_foreign_hints
 from eprofits.settings._option import options
 from eprofits.settings._project import ProjectSettings, UpdateSettings

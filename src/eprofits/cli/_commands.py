@@ -14,13 +14,7 @@ from eprofits.cli._interview import Interview
 from eprofits.cli._parser import CommandGroup, Subcommand, command_line
 from eprofits.diagnostics import Diagnostic
 from eprofits.report._terminal import show_table
-from eprofits.settings._campaigns import (
-    AuditSettings,
-    CampaignsSettings,
-    LearnSettings,
-    MonitorSettings,
-    PlanSettings,
-)
+from eprofits.settings._campaigns import CampaignsSettings, MonitorSettings, PlanSettings
 from eprofits.settings._commands import (
     CheckSettings,
     CompareSettings,
@@ -29,6 +23,7 @@ from eprofits.settings._commands import (
     OverviewSettings,
     PrepareSettings,
 )
+from eprofits.settings._experiments import AuditSettings, LearnSettings
 from eprofits.settings._hints import without_foreign_hints
 from eprofits.settings._project import InitSettings, UpdateSettings
 

@@ -23,7 +23,7 @@ from eprofits.io._lazy_type_inference import with_numbers
 from eprofits.response._uplift import LEARNT
 from eprofits.risk._risk_model import UnknownRisk
 from eprofits.run._run import CustomerModel
-from eprofits.settings._campaigns import LearnSettings
+from eprofits.settings._experiments import LearnSettings
 
 SMALLEST_ARM = 30  # customers
 RARE = 1e-3  # how seldom each test may call a sound experiment into question

@@ -33,7 +33,7 @@ from eprofits.io._tables import RawTable
 from eprofits.io._writers import unescape_ids
 from eprofits.ledger._contact_list import ContactList
 from eprofits.ledger._list_guessing import guess_ids
-from eprofits.settings._campaigns import AuditSettings, LearnSettings
+from eprofits.settings._experiments import AuditSettings, LearnSettings
 
 UNMATCHED = "unmatched-outcomes"  # the code of outcomes that are those of other customers
 _FEW = 0.05  # a share of customers that cannot move a result by much

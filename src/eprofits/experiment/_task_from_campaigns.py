@@ -44,8 +44,8 @@ from eprofits.io._tables import RawTable
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.response._uplift import match_offers_to_arms
 from eprofits.run._run import Run
-from eprofits.settings._campaigns import LearnSettings
 from eprofits.settings._economics import Assumptions
+from eprofits.settings._experiments import LearnSettings
 
 _ARM = pl.when(~pl.col("control")).then("offer")  # null for the control group
 _CHANCE_OF_CONTROL = pl.when("control").then("propensity").otherwise(1 - pl.col("propensity"))

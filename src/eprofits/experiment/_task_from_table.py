@@ -43,7 +43,7 @@ from eprofits.io._tables import RawTable, Table
 from eprofits.response._uplift import match_offers_to_arms
 from eprofits.risk._risk_model import UnknownRisk
 from eprofits.run._run import CustomerModel
-from eprofits.settings._campaigns import LearnSettings
+from eprofits.settings._experiments import LearnSettings
 
 _CONTROL_NAMES = {"control", "control group", "ctrl", "none", "holdout", "hold-out", "no offer"}
 _CONTROL_NAMES |= {"0", "false", "no", "untreated", "nothing"}

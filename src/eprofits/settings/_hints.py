@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 from eprofits.diagnostics import Diagnostic
-from eprofits.settings import _campaigns, _commands, _project
+from eprofits.settings import _campaigns, _commands, _experiments, _project
 from eprofits.settings._option import OPTION_IN_TEXT, Settings, options
 
 
@@ -35,7 +35,7 @@ def _foreign_options(settings_class: type[Settings]) -> Set[str]:
 @cache
 def _options_of_any_command() -> frozenset[str]:
     names: set[str] = set()
-    for module in (_commands, _campaigns, _project):
+    for module in (_commands, _campaigns, _experiments, _project):
         for _, candidate in inspect.getmembers(module, inspect.isclass):
             if issubclass(candidate, Settings):
                 names |= _option_names(candidate)

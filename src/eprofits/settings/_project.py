@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from eprofits.diagnostics import InputError
-from eprofits.settings._campaigns import AUTO, AuditSettings, PlanSettings
+from eprofits.settings._campaigns import AUTO, PlanSettings
 from eprofits.settings._checks import among, whole
 from eprofits.settings._commands import CompareSettings, HistorySettings
 from eprofits.settings._economics import EconomicsOptions
+from eprofits.settings._experiments import AuditSettings
 from eprofits.settings._groups import Changes, FilePath, Priced, Progress, Training
 from eprofits.settings._option import (
     FromFile,
