@@ -1,7 +1,8 @@
 """Results that own their JSON."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, Generic, TypeAlias, TypeVar, dataclass_transform
+from typing import Annotated, Any, Generic, Self, TypeAlias, TypeVar, dataclass_transform, get_args
 
 import numpy as np
 
@@ -49,6 +50,22 @@ class Record:
             elif value:
                 content |= value
         return content
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        """Read stored JSON back, passing over the keys that are no field. None may be spread."""
+        known = [field for field in fields(cls) if field.name in content]
+        return cls(**{field.name: _typed(content[field.name], field.type) for field in known})
+
+
+def _typed(value: Any, annotation: Any) -> Any:
+    """Make a record of each object in the value, if the annotation names one."""
+    if isinstance(value, list):
+        return [_typed(member, annotation) for member in value]
+    for kind in (annotation, *get_args(annotation)):
+        if isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, Record):
+            return kind.from_dict(value)
+    return value
 
 
 class Named(Record, Generic[_Values]):

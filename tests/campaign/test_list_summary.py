@@ -115,3 +115,26 @@ def test_a_saved_run_keeps_its_currency_and_refuses_another(run, scored, tmp_pat
     assert "profit of USD\xa0" in plan(run, scored, offers=VOUCHER, currency="USD").verdict
     with refused("currency-differs-from-run"):
         plan(run, scored, currency="EUR")
+
+
+def test_the_revenue_at_risk_and_each_offers_forecast(run, scored):
+    call = Offer("call", cost=0, contact_cost=20, accept_rate=0.3, capacity=40)
+    chosen = plan(run, scored, offers=[VOUCHER, call])
+    figures = chosen.to_dict()
+    active = scored.filter(churned="No")
+    everyone = plan(run, scored, offers=Offer("free", cost=0, contact_cost=0, accept_rate=1))
+    risks = active.join(everyone.contacts, on="customer_id")
+    assert len(risks) == len(active)
+    at_risk = (risks["churn_probability"] * risks["monthly_revenue"]).sum()
+    assert figures["mrr_at_risk"] == pytest.approx(at_risk)
+
+    forecasts = {forecast["name"]: forecast for forecast in figures["offer_forecasts"]}
+    for offer in (VOUCHER, call):
+        forecast = forecasts[offer.name]
+        rows = chosen.contacts.filter(offer=offer.name)
+        kept_by_rate_of_one = (rows["churn_probability"] * (rows["clv"] - offer.cost)).sum()
+        (belief,) = [rate for rate in figures["accept_rates"] if rate["name"] == offer.name]
+        assert forecast["accept_rate"] == pytest.approx(offer.accept_rate)
+        for end in ("low", "high"):
+            change = (belief[end] - offer.accept_rate) * kept_by_rate_of_one
+            assert forecast[end] == pytest.approx(rows["expected_gain"].sum() + change)

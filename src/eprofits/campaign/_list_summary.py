@@ -19,6 +19,8 @@ from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._sensitivity import Lifetime, lifetimes
 from eprofits.experiment._intervals import DETECTABLE_ERRORS
 from eprofits.io._partitioned_frame import PartitionedFrame
+from eprofits.metrics._payoffs import Payoffs
+from eprofits.response._offer_response import OfferEffects
 
 _PAYBACK_SAMPLE = 2000  # customers
 _LONGEST_PAYBACK = 1200  # months
@@ -45,6 +47,16 @@ class ListSummary(ListTotals):
     marginal_profit: float
     useful_budget: float
     by_budget: list[AtBudget]
+
+
+class OfferForecast(Record):
+    """What one offer should do for the customers who get it."""
+
+    name: str
+    accept_rate: float
+    # Its expected profit, at the two ends of the doubt about what it does.
+    low: float
+    high: float
 
 
 def summarise_list(
@@ -166,6 +178,42 @@ def extrapolated_share(pricing: UnitEconomics, listed: pl.DataFrame) -> float | 
         return 0.0
     within = pricing.at(lifetime_months=followed + 1).payoffs(listed).clv.sum()
     return float(1 - within / whole)
+
+
+def forecast_offers(
+    effects: OfferEffects,
+    listed: pl.DataFrame,
+    chosen: ChosenList,
+    amounts: ListAmounts,
+    payoffs: list[Payoffs],
+) -> list[OfferForecast]:
+    """One for each offer that anyone gets."""
+    forecasts = []
+    for place, offer in enumerate(effects.offers):
+        gets_it = (chosen.offer == place) & ~chosen.holdout
+        if not gets_it.any():
+            continue
+        given = chosen.given(len(effects.offers), among=gets_it)
+        down, up = effects.profit_shift(listed, chosen.rows, payoffs, given)
+        profit = math.fsum(chosen.gain[gets_it].data)
+        leavers = amounts.risk[gets_it].sum()
+        kept = (amounts.risk * amounts.accept_rate)[gets_it].sum()
+        rate = kept / leavers if leavers else 0.0
+        forecasts.append(OfferForecast(offer.name, rate, low=profit + down, high=profit + up))
+    return forecasts
+
+
+def mrr_at_risk(
+    pricing: UnitEconomics, rows: PartitionedFrame, names: list[str], probability: Floats
+) -> float | None:
+    """The monthly revenue of the customers who are expected to leave."""
+
+    def add_up(frame: pl.DataFrame, span: slice) -> float | None:
+        revenue = pricing.value.monthly_revenue(frame)
+        return None if revenue is None else float(revenue @ probability[span])
+
+    amounts = [amount for amount in rows.map_batches(add_up, names) if amount is not None]
+    return math.fsum(amounts) if amounts else None
 
 
 def mean_values(

@@ -25,7 +25,7 @@ from eprofits.campaign._allocation import (
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._evidence import LedgerEvidence
 from eprofits.campaign._forecast import Forecast
-from eprofits.campaign._list_summary import ListSummary
+from eprofits.campaign._list_summary import ListSummary, OfferForecast
 from eprofits.campaign._paying_terms import PayingTerms, paying_terms
 from eprofits.campaign._profit_interval import profit_interval
 from eprofits.campaign._randomisation import propensities
@@ -74,6 +74,7 @@ class PlanSummary(Record):
     expected_churners: float
     model_churners: float
     curve_churners: float | None
+    mrr_at_risk: float | None
     list_summary: Spread[ListSummary]
     expected_profit_interval: tuple[float, float]
     profit_if_risk_lasts: float | None
@@ -84,6 +85,7 @@ class PlanSummary(Record):
     measured_rates: list[MeasuredRate]
     offer_terms: list[OfferTerms]
     accept_rates: list[BelievedRate]
+    offer_forecasts: list[OfferForecast]
     paying_terms: list[PayingTerms]
 
 
@@ -347,6 +349,9 @@ def _summarise(
         expected_churners=float(risk.probability.sum()),
         model_churners=risk.model_churners,
         curve_churners=risk.curve_churners,
+        mrr_at_risk=_list_summary.mrr_at_risk(
+            request.pricing, forecast.customers.rows, _priced_columns(forecast), risk.probability
+        ),
         list_summary=listed.summary,
         expected_profit_interval=interval,
         profit_if_risk_lasts=_list_summary.profit_if_risk_lasts(
@@ -361,6 +366,9 @@ def _summarise(
         measured_rates=effects.measured_rates,
         offer_terms=effects.offer_terms,
         accept_rates=effects.believed_rates,
+        offer_forecasts=_list_summary.forecast_offers(
+            effects, listed.frame, listed.chosen, amounts, listed.payoffs
+        ),
         paying_terms=listed.paying_terms,
     )
 

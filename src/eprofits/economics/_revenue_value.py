@@ -46,6 +46,11 @@ class RevenueValue(ValueModel):
         lifetime = self.lifetime(X)
         return self.combine(money, self.billed_months(X), margin, lifetime)
 
+    def monthly_revenue(self, X: Any) -> Floats:
+        money = read_money(X, self.money)
+        revenue, _ = self.combine(money, self.billed_months(X), margin=1, lifetime=1)
+        return np.asarray(revenue)
+
     @property
     def billing_columns(self) -> list[str]:
         parts = self.valuation.revenue_unit.split(TIMES, 1)

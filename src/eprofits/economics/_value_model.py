@@ -111,6 +111,10 @@ class ValueModel(Protocol):
         """From a number of months to the share of each value that has come in by then."""
         return None
 
+    def monthly_revenue(self, X: Any) -> Floats | None:
+        """None where the values do not come from a revenue."""
+        return None
+
     @property
     def proportional_to_revenue(self) -> bool:
         """Whether customers who differ only in revenue have values in proportion to it."""

@@ -1,5 +1,6 @@
 """What is believed of an offer's acceptance rate: a mean, and the doubt around it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple, Self
@@ -46,6 +47,9 @@ class BelievedRate(Record):
     rate: float | str
     low: float | None
     high: float | None
+    # What campaigns have made nearly sure.
+    works_better_where: Sequence[str] = ()
+    trend: str | None = None  # "better" or "worse" than at first
 
 
 def stated_rate(offer: Offer, terms: DefaultTerms) -> float | str:
