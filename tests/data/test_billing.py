@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from eprofits import Economics, InputError, Offer, audit, check, evaluate, plan
-from eprofits.economics._time_units import months_in
+from eprofits.economics._time_units import months_in, months_in_name
 from messages import codes, refused, warning
 
 TODAY, ROW = datetime.date(2024, 12, 31), pl.int_range(pl.len())
@@ -55,6 +55,11 @@ def monthly(scored):
 )
 def test_periods(text, months):
     assert months_in(text) == pytest.approx(months)
+
+
+def test_a_plans_name_may_spell_out_the_count_of_its_period():
+    names = ["Two year", "Pro (six-month)", "One year", "Tier two monthly", "Month-to-month"]
+    assert [months_in_name(name) for name in names] == [24, 6, 12, 1, 1]
 
 
 @pytest.mark.parametrize(

@@ -199,6 +199,18 @@ def looks_like_account(header: str) -> bool:
     return bool(re.fullmatch(_HEADERS["id"][0], words(header)))
 
 
+def looks_like_money(header: str) -> bool:
+    if any(role_candidates(role, [header]) for role in ("revenue", "clv", "amount", "charge")):
+        return True
+    total = f"total (?:.* )?(?:charges|revenue|fees|spend|paid){_CURRENCY}"
+    return bool(re.fullmatch(total, words(header)))
+
+
+def names_a_term(header: str) -> bool:
+    """Whether a period in this column would be that of a contract, or of its billing."""
+    return bool(re.search(rf"\b(?:contract|term|commitment|interval|{_BILLED})\b", words(header)))
+
+
 def names_a_customer(header: str) -> bool:
     return bool(re.fullmatch(f"{_WHO}|kunde|cliente|klant|phone|msisdn", words(header)))
 

@@ -47,6 +47,7 @@ _PERIOD_IN_NAME = (
     r"\b(?:\d+ ?(?:week|month|year)s?|(?:semi|half|bi) ?(?:annual(?:ly)?|yearly|weekly|monthly)"
     r"|(?:week|month|quarter|year)(?:ly)?|annual(?:ly)?|fortnightly|biennial)\b"
 )
+_COUNTS = {"two": "2", "three": "3", "four": "4", "five": "5", "six": "6", "twelve": "12"}
 TIMES = " * "  # between the column of a period's count and that of its unit
 
 
@@ -65,7 +66,8 @@ def months_in_name(name: object) -> float | None:
     """The period that a plan's name states, as 'Pro (annual)' does, if it states just one."""
     if months_in(name):
         return months_in(name)
-    stated = {months_in(period) for period in re.findall(_PERIOD_IN_NAME, words(str(name)))}
+    in_digits = " ".join(_COUNTS.get(word, word) for word in words(str(name)).split())
+    stated = {months_in(period) for period in re.findall(_PERIOD_IN_NAME, in_digits)}
     return stated.pop() if len(stated) == 1 else None
 
 

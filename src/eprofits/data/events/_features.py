@@ -7,9 +7,8 @@ import polars as pl
 from eprofits.io._partitioned_frame import SpillDirectory
 
 BLOCK = 50_000  # customers whose features are worked out at once
-_COUNT_WINDOWS = (7, 30, 90)  # days
-_SUM_WINDOWS = (30, 90)
-_RECENCY = "days since the last"
+COUNT_WINDOWS = (7, 30, 90)  # days
+SUM_WINDOWS = (30, 90)
 # Amounts are summed as whole billionths. That is exact, so neither the order of the rows nor any
 # event outside a window can change the last bit of the window's sum.
 _BILLION = 1e9
@@ -36,27 +35,34 @@ class EventSchema:
         return [self.id, self.date, *self.amounts, *self.kinds]
 
     @property
-    def totals(self) -> list[str]:
-        """What is added up for each customer and day: events, amounts, then events by level."""
-        totals = [self.name]
-        totals += [f"{self.name}, sum of {amount}" for amount in self.amounts]
-        for kind, levels in self.kinds.items():
-            totals += [f"{self.name} with {kind} {level}" for level in levels]
-        return totals
-
-    @property
     def features(self) -> list[str]:
-        events, *other_totals = self.totals
-        measures = [f"last {days} days" for days in _COUNT_WINDOWS]
-        features = [f"{events}, {measure}" for measure in [*measures, _RECENCY, "trend"]]
-        for total in other_totals:
-            features += [f"{total}, last {days} days" for days in _SUM_WINDOWS]
+        features = [*map(self.count, COUNT_WINDOWS), self.recency, self.trend]
+        for amount in self.amounts:
+            features += [self.sum_of(amount, days) for days in SUM_WINDOWS]
+        for kind, levels in self.kinds.items():
+            for level in levels:
+                features += [self.count_with(kind, level, days) for days in SUM_WINDOWS]
         return features
+
+    # The names of the features
 
     @property
     def recency(self) -> str:
         """The feature that counts the days since a customer's last event."""
-        return f"{self.name}, {_RECENCY}"
+        return f"{self.name}, days since the last"
+
+    @property
+    def trend(self) -> str:
+        return f"{self.name}, trend"
+
+    def count(self, days: int) -> str:
+        return f"{self.name}, last {days} days"
+
+    def sum_of(self, amount: str, days: int) -> str:
+        return f"{self.name}, sum of {amount}, last {days} days"
+
+    def count_with(self, kind: str, level: str, days: int) -> str:
+        return f"{self.name} with {kind} {level}, last {days} days"
 
 
 def to_billionths(amounts: pl.Expr) -> pl.Expr:
@@ -174,7 +180,7 @@ def _features_at(rows: pl.DataFrame, totals: pl.DataFrame, schema: EventSchema) 
     sorted_moments = totals["moment"].to_numpy()
     places = {
         days: pl.Series(sorted_moments.searchsorted(cutoffs.to_numpy() - days), dtype=pl.UInt32)
-        for days in (0, *_COUNT_WINDOWS)
+        for days in (0, *COUNT_WINDOWS)
     }
     # After a first row of zeros, the running sum at a place is that of the rows before the place.
     zeros = pl.DataFrame([pl.Series(column.name, [0], column.dtype) for column in totals])
@@ -186,7 +192,7 @@ def _features_at(rows: pl.DataFrame, totals: pl.DataFrame, schema: EventSchema) 
     def in_window(running_sum: pl.Series, days: int) -> pl.Expr:
         return pl.lit(running_sum.gather(places[0]) - running_sum.gather(places[days]))
 
-    counts = {days: in_window(events, days).cast(pl.Int64) for days in _COUNT_WINDOWS}
+    counts = {days: in_window(events, days).cast(pl.Int64) for days in COUNT_WINDOWS}
     gap = pl.lit(cutoffs - moments.rechunk().gather(places[0]))
     since_last = pl.when(gap < _MOMENTS // 2).then(gap)  # a longer gap reaches another customer
     # The log of the last 30 days' rate over that of the 60 before, each with one event added.
@@ -195,9 +201,9 @@ def _features_at(rows: pl.DataFrame, totals: pl.DataFrame, schema: EventSchema) 
 
     features = [*counts.values(), since_last, trend]
     for amount in amounts:
-        features += [in_window(amount, days).cast(pl.Float64) / _BILLION for days in _SUM_WINDOWS]
+        features += [in_window(amount, days).cast(pl.Float64) / _BILLION for days in SUM_WINDOWS]
     for level in levels:
-        features += [in_window(level, days).cast(pl.Int64) for days in _SUM_WINDOWS]
+        features += [in_window(level, days).cast(pl.Int64) for days in SUM_WINDOWS]
     return pl.select(
         feature.alias(name) for feature, name in zip(features, schema.features, strict=True)
     )

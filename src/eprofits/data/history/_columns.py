@@ -13,5 +13,9 @@ REVENUE = "monthly_revenue"
 ANNIVERSARY = "months to the next anniversary"
 LATEST = "months since the latest subscription began"
 CLOCKS = (TENURE, ANNIVERSARY, LATEST)  # these move by themselves, as time passes
+GROWTH = "revenue, growth in 3 months"
+RUNNING = "subscriptions running"
+TIMES_LEFT = "times left before"
+IN_FIRST_SNAPSHOT = "in the first snapshot"  # a feature, where tenure is not known
 
 HORIZON = 3  # the months that the label covers, unless the user says otherwise

@@ -23,7 +23,7 @@ from eprofits.data._faulty_rows import drop_faulty_rows, fill_missing_revenue
 from eprofits.data.billing._periods import FACTS, Reading, State, following, state
 from eprofits.data.billing._snapshots import paying_snapshots
 from eprofits.data.events._events import Events
-from eprofits.data.history._columns import REVENUE, TENURE
+from eprofits.data.history._columns import IN_FIRST_SNAPSHOT, REVENUE, TENURE
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._timeline import KEYS, Timeline, rows_of_customers
@@ -35,7 +35,6 @@ _SPELL = pl.col("spell")
 _LOOKBACK = 3  # snapshots
 _WEEK = 7  # days
 _SURELY_SOME = 12  # departures in a snapshot, of which chance would not leave none in the next
-_IN_FIRST_SNAPSHOT = "in the first snapshot"  # a feature, where tenure is not known
 
 
 class SnapshotSchema(HistorySchema):
@@ -206,7 +205,7 @@ class Snapshots(Timeline):
     def feature_sources(self) -> dict[str, str]:
         sources: dict[str, str] = {}
         for name in ("revenue", *self.changing.columns):
-            sources |= dict.fromkeys(_course_names(name), name)
+            sources |= dict.fromkeys(course_names(name), name)
         return sources
 
     def day_that_shows(self, day: int) -> int | None:
@@ -232,7 +231,7 @@ class Snapshots(Timeline):
         ]
         if not stated_tenures:
             in_first = pl.col("place").first().over("spell") == 0
-            features.append(in_first.cast(pl.Int8).alias(_IN_FIRST_SNAPSHOT))
+            features.append(in_first.cast(pl.Int8).alias(IN_FIRST_SNAPSHOT))
         features += _recent_course(rows["revenue"])
         for column in self.changing:
             features += _recent_course(column.gather(rows["row"]))
@@ -258,7 +257,8 @@ def _bridge_missing_revenue(rows: pl.DataFrame) -> pl.DataFrame:
     return bridged
 
 
-def _course_names(name: str) -> tuple[str, str]:
+def course_names(name: str) -> tuple[str, str]:
+    """The features that follow a column: its recent mean, and its change."""
     return f"{name}, mean of {_LOOKBACK} snapshots", f"{name}, change in {_LOOKBACK} snapshots"
 
 
@@ -267,7 +267,7 @@ def _recent_course(values: pl.Series) -> list[pl.Expr]:
     latest_first = [
         pl.when(_SPELL.shift(lag) == _SPELL).then(now.shift(lag)) for lag in range(_LOOKBACK + 1)
     ]
-    mean_name, change_name = _course_names(values.name)
+    mean_name, change_name = course_names(values.name)
     return [
         pl.mean_horizontal(latest_first[:-1]).alias(mean_name),
         (now - pl.coalesce(latest_first[::-1])).alias(change_name),

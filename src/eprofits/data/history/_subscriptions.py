@@ -27,7 +27,7 @@ from eprofits.data.billing._paid_periods import paid_periods
 from eprofits.data.billing._periods import FACTS, Periods, Reading
 from eprofits.data.billing._statuses import NOT_PAYING
 from eprofits.data.events._events import Events
-from eprofits.data.history._columns import LATEST, REVENUE, TENURE
+from eprofits.data.history._columns import GROWTH, LATEST, REVENUE, RUNNING, TENURE, TIMES_LEFT
 from eprofits.data.history._history import daily_counts
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
@@ -38,11 +38,6 @@ _START = pl.col("start")
 _END = pl.col("end")
 _DAY = pl.col("day")
 _QUARTER = 91  # days
-
-# The names of features.
-_GROWTH = "revenue, growth in 3 months"
-_RUNNING = "subscriptions running"
-_TIMES_LEFT = "times left before"
 
 
 class SubscriptionSchema(HistorySchema):
@@ -177,7 +172,7 @@ class Subscriptions(Timeline):
 
     @property
     def feature_sources(self) -> dict[str, str]:
-        return {_GROWTH: "revenue"}
+        return {GROWTH: "revenue"}
 
     def at(self, cutoffs: pl.DataFrame, customers: range) -> pl.DataFrame:
         running = rows_of_customers(self.running, customers)
@@ -190,10 +185,10 @@ class Subscriptions(Timeline):
             *KEYS,
             months_before(pl.col("joined"), _DAY).alias(TENURE),
             REVENUE,
-            (pl.col(REVENUE) / earlier_revenue - 1).fill_null(0).round(6).alias(_GROWTH),
-            _RUNNING,
+            (pl.col(REVENUE) / earlier_revenue - 1).fill_null(0).round(6).alias(GROWTH),
+            RUNNING,
             months_before(_START, _DAY).alias(LATEST),
-            _TIMES_LEFT,
+            TIMES_LEFT,
         )
 
     def _within_recorded_months(self, first: int) -> Self:
@@ -334,7 +329,7 @@ def _spells(rows: pl.DataFrame, as_of: int) -> pl.DataFrame:
         "customer",
         "joined",
         "last",
-        (pl.col("spell") - pl.col("spell").min().over("customer")).alias(_TIMES_LEFT),
+        (pl.col("spell") - pl.col("spell").min().over("customer")).alias(TIMES_LEFT),
         first=months(pl.col("joined")) + 1,
         exit=pl.when(ended).then(months(pl.col("last").clip(None, as_of))),
         left=ended & ~stayed,
@@ -361,7 +356,7 @@ def _spells_on(running: pl.DataFrame, days: pl.Series) -> pl.DataFrame:
     """A row for each spell on each of these days, whose place among them is "at"."""
     first = pl.Series(np.searchsorted(days.to_numpy(), running["start"].to_numpy(), "right"))
     end = pl.Series(np.searchsorted(days.to_numpy(), running["until"].to_numpy(), "right"))
-    described = ("customer", "joined", _TIMES_LEFT, "row")
+    described = ("customer", "joined", TIMES_LEFT, "row")
     rows = running.select("spell", *described, "start", "revenue").filter(first < end)
     rows = rows.with_columns(at=pl.int_ranges(first, end, eager=True).filter(first < end))
     rows = rows.explode("at").sort("spell", "at", "revenue", "start", "row")
@@ -369,5 +364,5 @@ def _spells_on(running: pl.DataFrame, days: pl.Series) -> pl.DataFrame:
         pl.col(described).last(),  # the dearest subscription describes the customer
         _START.max(),
         pl.col("revenue").sum().round(9).alias(REVENUE),
-        pl.len().alias(_RUNNING),
+        pl.len().alias(RUNNING),
     )
