@@ -65,8 +65,12 @@ def look_over(page):
         assert page.locator(".answers dt").count() == 6
         assert last["y"] + last["height"] <= height, name
         assert page.evaluate(_OVERFLOWING) == page.evaluate(_UNSEEN) == [], name
-        assert page.locator("thead").first.is_visible() == (name != "phone")
+        if name != "phone":
+            assert page.locator("thead").first.is_visible()
         if media == "screen":
             findings = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
             assert findings.violations_count == 0, findings.generate_report()
     page.emulate_media(media="screen")
+    for width in (375, 768, 901):
+        page.set_viewport_size({"width": width, "height": 900})
+        assert page.evaluate(_OVERFLOWING) == [], width

@@ -15,7 +15,6 @@ PRELOADED = [
     "eprofits.api._evaluate",
     "eprofits.api._plan",
     "eprofits.api._update",
-    "eprofits.report._svg",
     "pytest",
     "sqlalchemy.dialects.sqlite",
 ]

@@ -4,7 +4,6 @@ import hashlib
 import pickle
 
 from eprofits.economics import _knapsack
-from eprofits.report import _svg
 
 
 def remembered(function):
@@ -23,14 +22,3 @@ def remembered(function):
 def remember_repeated_work(patch):
     """Whatever has new arguments is still worked out by the package itself."""
     patch.setattr(_knapsack, "linprog", remembered(_knapsack.linprog))
-    patch.setattr(_svg, "svg", remembered_pictures(_svg.svg))
-
-
-def remembered_pictures(draw):
-    draw_once = remembered(draw)
-
-    def svg(chart, legend):
-        # A figure's own file has a legend. It is always drawn, as a test compares two drawings.
-        return draw(chart, legend) if legend else draw_once(chart, legend)
-
-    return svg

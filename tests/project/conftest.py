@@ -2,7 +2,7 @@ import contextlib
 import shutil
 
 import pytest
-from projects import HOW, JULY, leave_pages_out, refresh
+from projects import HOW, JULY, refresh
 
 import eprofits
 
@@ -11,8 +11,7 @@ import eprofits
 def first_month(tmp_path_factory):
     """A folder with an export and a project, and the result of that project's first update."""
     folder = tmp_path_factory.mktemp("first-month")
-    with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
-        leave_pages_out(patch)
+    with contextlib.chdir(folder):
         refresh(JULY)
         eprofits.init("subscriptions.csv", out="retention", as_of=JULY, **HOW)
         return folder, eprofits.update("retention", as_of=JULY)
@@ -21,7 +20,6 @@ def first_month(tmp_path_factory):
 @pytest.fixture
 def empty(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    leave_pages_out(monkeypatch)
 
 
 @pytest.fixture

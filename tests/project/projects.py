@@ -60,8 +60,3 @@ def contents(folder="."):
         path: path.is_file() and hashlib.sha256(path.read_bytes()).digest()
         for path in Path(folder).rglob("*")
     }
-
-
-def leave_pages_out(patch):
-    """Drawing takes most of the time of so small an update."""
-    patch.setattr("eprofits.report._svg.svg", lambda chart, legend: "<svg></svg>")

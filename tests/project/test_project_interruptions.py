@@ -12,7 +12,6 @@ from projects import (
     JULY,
     contents,
     edit,
-    leave_pages_out,
     listed,
     recorded,
     refresh,
@@ -43,7 +42,6 @@ def update_until_killed(file_name, is_moved):
         return real(path, target)
 
     Path.replace = deadly
-    leave_pages_out(pytest.MonkeyPatch())
     warnings.simplefilter("ignore")
     eprofits.update("retention", as_of=AUGUST)
 
@@ -133,7 +131,6 @@ def update_slowly(name):
         return new_campaign(*arguments, **keywords)
 
     Ledger.new_campaign = slow
-    leave_pages_out(pytest.MonkeyPatch())
     warnings.simplefilter("ignore")
     updated = eprofits.update("retention", as_of=AUGUST)
     Path(name).write_text(f"{updated.list.parent.name} {updated.new_list}")

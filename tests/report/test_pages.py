@@ -113,6 +113,11 @@ def test_the_control_changes_the_verdict_as_a_new_run_would(visit, judged, score
     assert "36 months are counted" not in page.inner_text("#verdict")
     page.click("#control button")
     assert page.inner_text("#verdict") == before
+    page.fill("#accept_rate", "8")
+    gain = page.locator(".bar").first.bounding_box()
+    loss = page.locator(".bar").last.bounding_box()  # of contacting everyone
+    assert min(gain["width"], loss["width"]) > 0
+    assert loss["x"] + loss["width"] == pytest.approx(gain["x"], abs=1)
     # The original list turns to a loss where the verdict says that it does.
     step = 20 * judged.table["break_even_accept_rate"][0]
     for place, loses in ((int(step), True), (int(step) + 1, False)):

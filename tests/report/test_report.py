@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
-import matplotlib as mpl
 import numpy as np
 import polars as pl
 import pytest
@@ -47,12 +46,10 @@ def test_ready_values_need_no_retention_curve(scored):
 
 
 def test_every_figure_is_also_a_plotly_figure_and_an_svg_file(study):
-    with mpl.rc_context({"font.size": 40}):
-        for figure in study.figures.values():
-            assert len(figure.plot.data) >= len(figure._chart.series) > 0
-        texts = ElementTree.fromstring(drawn := study.figures["profit"].to_svg()).itertext()
-        assert {"Total profit, at most", "LightGBM", "100%"} <= set(texts)
-        assert mpl.rcParams["font.size"] == 40
+    for figure in study.figures.values():
+        assert len(figure.plot.data) >= len(figure._chart.series) > 0
+    texts = ElementTree.fromstring(drawn := study.figures["profit"].to_svg()).itertext()
+    assert {"Total profit, at most", "LightGBM", "100%"} <= set(texts)
     assert study.figures["profit"].to_svg() == drawn
     rates = study.figures["acceptance"]
     assert list(rates.plot.data[0].y) == rates.data.filter(series="Chosen list")[:, 2].to_list()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from eprofits._money import Money
 
@@ -16,9 +16,10 @@ GREY = "#6B7280"
 INK = "#1F2937"
 PALE = "#CCE3F0"
 GRID = "#E5E7EB"
-# The lengths of dash and gap in pixels. Past the last colour, these tell the models apart.
-DASHES = ((), (7, 3), (2, 2), (7, 2, 2, 2))
-Symbol = Literal["", "circle", "diamond", "square", "x"]
+Symbol = Literal["", "circle", "diamond", "square", "triangle-up", "x", "triangle-down", "cross"]
+# Series differ in these as well as in colour. The three lists repeat at different lengths.
+SYMBOLS: tuple[Symbol, ...] = get_args(Symbol)[1:]
+DASHES = ((), (8, 3), (2, 2), (8, 2, 2, 2), (4, 4))  # the lengths of dash and gap in pixels
 _MOST_DECIMALS = 9
 
 
@@ -97,17 +98,41 @@ class Chart:
         names = [x for series in self.series for x in series.x if isinstance(x, str)]
         return list(dict.fromkeys(names))
 
+    @property
+    def values(self) -> list[float]:
+        """Every y that is drawn, with the ends of the intervals."""
+        values = []
+        for series in self.series:
+            low, high = series.limits or ([], [])
+            values += [*series.y, *low, *high]
+        return values
+
+    def positions(self, series: Series) -> list[float]:
+        """A series' x as numbers, of which a category's is its place."""
+        places = {name: place for place, name in enumerate(self.categories)}
+        return [places.get(position, position) for position in series.x]
+
     def add(self, name: str, title: str, x: Any, y: Any, **style: Any) -> None:
         """``name`` is for the table, ``title`` for the legend, and ``style`` for the Series."""
         x, y = self._record(name, x, y)
         self.series.append(Series(title=title, x=x, y=y, **style))
 
-    def model(self, rank: int, name: str, title: str, x: Any, y: Any, **style: Any) -> None:
+    def model(self, rank: int, name: str, title: str, x: Any, y: Any, marked: bool = False) -> None:
         """Add a line in the look of a model's rank, of which the first is bold."""
-        turn, place = divmod(rank, len(COLOURS))
-        width = 3 if rank == 0 else 1.5
-        dash = DASHES[turn % len(DASHES)]
-        self.add(name, title, x, y, colour=COLOURS[place], width=width, dash=dash, **style)
+        self.add(
+            name,
+            title,
+            x,
+            y,
+            colour=COLOURS[rank % len(COLOURS)],
+            width=3 if rank == 0 else 1.5,
+            dash=DASHES[rank % len(DASHES)],
+            symbol=SYMBOLS[rank % len(SYMBOLS)] if marked else "",
+        )
+
+    def rival(self, rank: int, title: str, x: float, y: float) -> None:
+        """Add a point in the look of its rank."""
+        self.point(title, x, y, SYMBOLS[rank % len(SYMBOLS)], COLOURS[rank % len(COLOURS)])
 
     def band(self, x: Any, low: Any, high: Any, **style: Any) -> None:
         x, low = self._record("low", x, low)

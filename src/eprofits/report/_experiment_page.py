@@ -23,7 +23,7 @@ from eprofits.report._brief import (
     how_sure,
     most_assumed,
 )
-from eprofits.report._chart import COLOURS, Axis, Chart, Symbol
+from eprofits.report._chart import Axis, Chart
 from eprofits.report._figure import Figure, chart_figure
 from eprofits.report._tables import COUNT, TextTable
 from eprofits.report._words import (
@@ -388,9 +388,7 @@ def spend_figure(evaluation: PolicyEvaluation, money: Money) -> Figure:
     chart.model(0, LEARNT, "Learnt policy", spend, [point.profit for point in curve])
     others = [policy for policy in evaluation.policies if policy.name not in (LEARNT, NOBODY)]
     for rank, policy in enumerate(others, 1):
-        symbol: Symbol = "diamond" if rank < len(COLOURS) else "square"
-        colour = COLOURS[rank % len(COLOURS)]
-        chart.point(_title(policy, evaluation), policy.spend, policy.profit, symbol, colour)
+        chart.rival(rank, _title(policy, evaluation), policy.spend, policy.profit)
     caption = (
         "Customers are added from the best return on spend down, until no offer is expected to "
         "pay. Where the band lies above zero, that budget would very probably have earned money."

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from eprofits.report._chart import Chart
+from eprofits.report._svg import svg
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,8 +34,6 @@ class Figure:
 
     def to_svg(self) -> str:
         """Return the figure with its legend, as the text of an SVG file."""
-        from eprofits.report._svg import svg
-
         return svg(self._chart, legend=True)
 
     def __repr__(self) -> str:

@@ -13,22 +13,41 @@ from eprofits._console import as_flags
 from eprofits.report._brief import Brief, Paragraph
 from eprofits.report._chart import Chart
 from eprofits.report._figure import Figure, chart_of
+from eprofits.report._svg import svg, swatch
 from eprofits.report._tables import TextTable
+from eprofits.report._typesetting import RIGHT_TO_LEFT_NAME, longest_word_ems
 
 # A minus sign left at the end of a line would turn a loss into a profit.
-_UNBROKEN = re.compile(r"(?<![^ (])(--[a-z-]+|-[^ ]{0,12}\d[\d,.]*|\d{4}-\d\d-\d\d)")
+_UNBROKEN = r"(?<![^ (])(--[a-z-]+|-[^ ]{0,12}\d[\d,.]*|\d{4}-\d\d-\d\d)"
+_SET_APART = re.compile(f"{_UNBROKEN}|(?P<name>{RIGHT_TO_LEFT_NAME.pattern})")
+# In rem. The style sheet turns a table's rows into cards where it has less room than its class.
+_TABLE_WIDTHS = (16, 20, 28, 36, 44, 52, 58, 64, 100)
 
 
 def _unbroken(text: str) -> Markup:
-    """Escape a text, and keep each flag, negative amount and date in it on one line."""
+    """Escape a text. Keep each flag, negative amount and date on one line, and isolate each name
+    that runs from right to left."""
     pieces = []
-    for place, piece in enumerate(_UNBROKEN.split(text)):
-        is_match = place % 2 == 1
-        if is_match:
-            pieces.append(Markup('<span class="whole">{}</span>').format(piece))
+    done = 0
+    for match in _SET_APART.finditer(text):
+        markup = "<bdi>{}</bdi>" if match["name"] else '<span class="whole">{}</span>'
+        pieces += [escape(text[done : match.start()]), Markup(markup).format(match[0])]
+        done = match.end()
+    return Markup().join([*pieces, escape(text[done:])])
+
+
+def _table_width(table: TextTable) -> int:
+    """The narrowest class of width in which no number or heading is cut."""
+    ems = 0.0
+    for place, heading in enumerate(table.header):
+        column = 1.12 * longest_word_ems(heading)  # which is bold
+        if place == 0 or heading in table.prose:
+            column = max(column, 6.5)
         else:
-            pieces.append(escape(piece))
-    return Markup().join(pieces)
+            column = max([column, *(longest_word_ems(row[place]) for row in table.rows)])
+        ems += column + 1  # with its padding
+    rems = 0.9 * ems
+    return next((width for width in _TABLE_WIDTHS if width >= rems), _TABLE_WIDTHS[-1])
 
 
 def _prose(paragraph: Paragraph) -> Markup:
@@ -38,8 +57,6 @@ def _prose(paragraph: Paragraph) -> Markup:
 
 def _picture(chart: Chart) -> str:
     """As an image, an SVG shares no id or style with the page, and can run no script."""
-    from eprofits.report._svg import svg  # Matplotlib is slow to import
-
     encoded = b64encode(svg(chart, legend=False).encode())
     return "data:image/svg+xml;base64," + encoded.decode()
 
@@ -54,6 +71,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(unbroken=_unbroken, prose=_prose, chart=chart_of, picture=_picture)
+    templates.filters.update(swatch=swatch, table_width=_table_width)
+    templates.globals.update(table_widths=_TABLE_WIDTHS)
     return templates
 
 

@@ -6,16 +6,17 @@ from typing import Any
 import plotly.graph_objects as go
 
 from eprofits.report._chart import GREY, GRID, INK, Axis, Chart, Series
+from eprofits.report._typesetting import isolated
 
 
 def _label(text: Any) -> Any:
     """Plotly reads tags in labels, so escape users' text."""
-    return html.escape(text, quote=False) if isinstance(text, str) else text
+    return html.escape(isolated(text), quote=False) if isinstance(text, str) else text
 
 
 def _axis(axis: Axis) -> dict[str, Any]:
     layout: dict[str, Any] = {
-        "title": {"text": axis.title},
+        "title": {"text": _label(axis.title)},
         "tickprefix": _label(axis.prefix),
         "tickformat": ".2~%" if axis.percent else ",~f",
         "automargin": True,
@@ -90,7 +91,13 @@ def _add_series(plot: Any, chart: Chart, series: Series) -> None:
     elif chart.layout == "rows":
         lengths = [end - chart.base for end in y]
         plot.add_bar(
-            x=lengths, y=x, base=chart.base, orientation="h", name=name, marker_color=series.colour
+            x=lengths,
+            y=x,
+            base=chart.base,
+            orientation="h",
+            name=name,
+            marker_color=series.colour,
+            error_x=_error_bars(series),
         )
     elif series.kind == "bars":
         plot.add_bar(x=x, y=y, name=name, marker_color=series.colour, error_y=_error_bars(series))

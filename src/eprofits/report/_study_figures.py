@@ -45,10 +45,10 @@ def study_figures(results: Results, drivers: ChurnDrivers | None) -> dict[str, F
 
 
 def _draw_models(
-    chart: Chart, results: Results, lines: Iterable[tuple[Any, Any]], **style: Any
+    chart: Chart, results: Results, lines: Iterable[tuple[Any, Any]], marked: bool = False
 ) -> None:
     for rank, (candidate, (x, y)) in enumerate(zip(results.candidates, lines, strict=True)):
-        chart.model(rank, candidate.name, candidate.title, x, y, **style)
+        chart.model(rank, candidate.name, candidate.title, x, y, marked)
 
 
 def _profit_axis(results: Results) -> Axis:
@@ -172,8 +172,9 @@ def _calibration(results: Results) -> Figure:
         Axis("predicted", "Predicted churn", percent=True),
         Axis("observed", "Observed churn", percent=True),
     )
-    _draw_models(chart, results, map(curves.calibration_curve, results.views), symbol="circle")
-    chart.guide("Perfectly calibrated", [0, 1], [0, 1])
+    _draw_models(chart, results, map(curves.calibration_curve, results.views), marked=True)
+    highest = max(share for series in chart.series for share in (*series.x, *series.y))
+    chart.guide("Perfectly calibrated", [0, highest], [0, highest])
     error = curves.calibration_error(results.winner_view)
     caption = (
         "Each point is a tenth of the customers. Near the diagonal, a model's probabilities match "
@@ -210,7 +211,7 @@ def _radar(results: Results) -> Figure:
     matrices = curves.measure_matrices(results, list(_RADAR_MEASURES))
     chart = Chart(Axis("measure", ""), Axis("scaled", ""), layout="radar")
     lines = [(_RADAR_MEASURES.values(), scaled) for scaled in matrices.scaled]
-    _draw_models(chart, results, lines, symbol="circle")
+    _draw_models(chart, results, lines, marked=True)
     caption = (
         "Each spoke runs from the worst of these models, near the centre, to the best. That "
         "stretches small gaps, so read it for which model leads on what, not for by how much."
@@ -223,7 +224,7 @@ def _ranks(results: Results) -> Figure:
     matrices = curves.measure_matrices(results, list(_RANKED_MEASURES))
     chart = Chart(Axis("measure", "Ranked by"), Axis("rank", "Rank", places=True))
     lines = [(_RANKED_MEASURES.values(), ranks) for ranks in matrices.ranks]
-    _draw_models(chart, results, lines, symbol="circle")
+    _draw_models(chart, results, lines, marked=True)
     by_auc, by_profit, _ = matrices.ranks.T
     caption = (
         "Where lines cross, models change places. Ranking by profit in place of AUC moves "

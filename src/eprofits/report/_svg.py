@@ -1,238 +1,261 @@
-"""A chart as a static picture, by Matplotlib, which a page shows and prints with no script."""
+"""A chart as a static picture, which a page shows and prints with no script.
 
-import io
+Its labels stay text, so the reader's own fonts write any script.
+"""
+
 import math
-import warnings
 from collections import defaultdict
-from typing import Any, NamedTuple
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
-import matplotlib as mpl
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
-
-from eprofits._console import printable
+from eprofits.report import _shapes as shapes
 from eprofits.report._chart import GREY, GRID, INK, Axis, Chart, Series
+from eprofits.report._scale import Scale
+from eprofits.report._shapes import FONT, LINE, SWATCH, Point, text_lines, text_width
+from eprofits.report._typesetting import longest_word_ems
 
-# Lengths are in points, which a page shows as about a pixel each.
-WIDTH = 440
-_HEIGHT = 290
-_ROW = 38  # the height of a category with a horizontal bar
-_LETTER = 7.0  # the widest digit
-_LINE = 17  # of text
-_POINTS_PER_INCH = 72
-_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-_MARKERS = {"": "", "circle": "o", "diamond": "D", "square": "s", "x": "X"}
-_STYLE: Any = {
-    "font.size": 12,
-    "font.sans-serif": ["DejaVu Sans", "Segoe UI", "Helvetica", "Arial"],
-    "svg.fonttype": "none",  # the reader's own fonts then write any script
-    "svg.hashsalt": "eprofits",  # the same figure gives the same bytes
-    "text.parse_math": False,
-    "axes.axisbelow": True,
-    "grid.color": GRID,
-    "lines.scale_dashes": False,
-    **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
-    **dict.fromkeys(["xtick.major.size", "ytick.major.size"], 0),
-    **{f"axes.spines.{side}": False for side in ("left", "right", "top", "bottom")},
-}
+WIDTH = 420
+_PLOT_HEIGHT = 220
+_GAP = 6
+_BAR = 13  # the thickness of a horizontal bar
+_BARS_SHARE = 0.8  # of a category's width
 
 
-class _Margins(NamedTuple):
-    """The room that the labels need around the axes."""
-
-    left: float
-    right: float
-    bottom: float
-    top: float = 10
+class _Drawing(NamedTuple):
+    shapes: list[str]
+    height: float
 
 
 def svg(chart: Chart, legend: bool) -> str:
-    # Whatever style the caller has set is left out, and then put back.
-    defaults: Any = {key: usual for key, usual in mpl.rcParamsDefault.items() if key != "backend"}
-    file = io.StringIO()
-    with mpl.rc_context(defaults | _STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        _draw(chart, legend).savefig(
-            file, format="svg", metadata=_NO_METADATA, bbox_inches="tight" if legend else None
-        )
-    return "<svg" + file.getvalue().partition("<svg")[2]
+    draw = {"plain": _plain, "radar": _radar, "rows": _rows}[chart.layout]
+    drawings = [_legend(chart), draw(chart)] if legend else [draw(chart)]
+    groups = []
+    height = 0.0
+    for drawing in drawings:
+        groups.append(shapes.shifted(drawing.shapes, right=0, down=height))
+        height += drawing.height
+    paper = shapes.rectangle((0, 0), (WIDTH, height), "#fff")
+    return shapes.document([paper, *groups], WIDTH, height)
 
 
-def _draw(chart: Chart, legend: bool) -> Figure:
-    height = 50 + _ROW * len(chart.categories) if chart.layout == "rows" else _HEIGHT
-    figure = Figure(figsize=(WIDTH / _POINTS_PER_INCH, height / _POINTS_PER_INCH))
-    axes = figure.add_subplot(polar=chart.layout == "radar")
-    draw_layout = {"plain": _draw_plain, "radar": _draw_radar, "rows": _draw_rows}[chart.layout]
-    margins = draw_layout(axes, chart)
-    figure.subplots_adjust(
-        left=margins.left / WIDTH,
-        bottom=margins.bottom / height,
-        right=1 - margins.right / WIDTH,
-        top=1 - margins.top / height,
-    )
-    if legend:
-        figure.legend(
-            _legend_handles(axes, chart),
-            [printable(series.title) for series in chart.series],
-            ncols=2,
-            loc="lower center",
-            bbox_to_anchor=(0.5, 1),
-            frameon=False,
-        )
-    return figure
+def swatch(series: Series) -> str:
+    """The sample for a page's legend, where the browser lays out the titles."""
+    return shapes.document([shapes.swatch(series)], SWATCH, LINE)
 
 
-def _legend_handles(axes: Any, chart: Chart) -> list[Any]:
-    """Whatever is drawn for a series has that series' place as its label."""
-    artists = [*axes.lines, *axes.collections, *axes.containers]
-    by_label = {artist.get_label(): artist for artist in artists}
-    return [by_label[str(place)] for place in range(len(chart.series))]
+def _legend(chart: Chart) -> _Drawing:
+    """In two columns."""
+    drawn = []
+    top = 0.0
+    indent = SWATCH + _GAP
+    for first in range(0, len(chart.series), 2):
+        rows = 1
+        for column, series in enumerate(chart.series[first : first + 2]):
+            title = text_lines(series.title, room=WIDTH / 2 - indent - _GAP)
+            entry = [shapes.swatch(series), shapes.text(title, indent, top=0)]
+            drawn.append(shapes.shifted(entry, right=column * WIDTH / 2, down=top))
+            rows = max(rows, len(title))
+        top += rows * LINE + 2
+    return _Drawing(drawn, top + _GAP)
 
 
-def _draw_line(axes: Any, place: int, series: Series, x: list[float], y: list[float]) -> None:
-    is_point = series.kind == "point"
-    axes.plot(
-        x,
-        y,
-        label=str(place),
-        color=series.colour,
-        linewidth=0 if is_point else series.width,
-        linestyle=(0, series.dash) if series.dash else "-",
-        drawstyle="steps-post" if series.steps else "default",
-        marker=_MARKERS[series.symbol],
-        markersize=10 if is_point else 5,
-        markeredgecolor="white" if is_point else series.colour,
-        clip_on=False,
-        zorder=4 if is_point else 3 - place / 1000,  # the winner lies on top
-    )
+# Axes
 
 
-def _longest(labels: list[str]) -> int:
-    return max(map(len, labels), default=0)
+def _scale(axis: Axis, values: list[float]) -> Scale:
+    return Scale.covering(values, may_count=not axis.percent)
 
 
-def _set_ticks(drawn_axis: Any, axis: Axis, room: float) -> list[str]:
-    """Set as many as fit along so many points, and return their labels."""
-    low, high = sorted(drawn_axis.get_view_interval())
-    for most in (6, 5, 4, 3, 2):
-        locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=axis.places)
-        ticks = [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
+def _widest(labels: list[str]) -> float:
+    return max(map(text_width, labels), default=0)
+
+
+def _across(axis: Axis, values: list[float], left: float) -> tuple[Scale, dict[float, str]]:
+    """A horizontal scale from ``left`` on, with as many ticks as fit, and their labels."""
+    scale = _scale(axis, values)
+    for most_steps in range(7, 1, -1):
+        ticks = scale.ticks(most_steps)
         labels = axis.ticks(ticks)
-        if len(labels) * (_longest(labels) + 3) * _LETTER < room:
+        overhang = _widest(labels) / 2
+        scale = replace(scale, start=max(left, overhang), end=WIDTH - overhang)
+        if all(scale(after) - scale(tick) > 2 * overhang + FONT for tick, after in pairwise(ticks)):
             break
-    drawn_axis.set_ticks(ticks, labels)
-    drawn_axis.set_label_text(axis.title)
-    drawn_axis.grid(True)
-    return labels
+    return scale, dict(zip(ticks, labels, strict=True))
 
 
-def _set_category_ticks(axes: Any, chart: Chart, room: float) -> list[str]:
-    """Name as many categories as fit along so many points, and return those."""
-    names = chart.categories
-    label_width = (_longest(names) + 2) * _LETTER
-    step = math.ceil(len(names) * label_width / room)
-    labels = names[::step]
-    axes.set_xticks(range(0, len(names), step), labels)
-    axes.set_xlabel(chart.x.title)
-    return labels
+def _foot(axis: Axis, x: Scale, labels: dict[float, list[str]], top: float) -> _Drawing:
+    """The labels under a horizontal axis, and its title. The height is that of the whole chart."""
+    drawn = [shapes.text(lines, x(tick), top, "middle") for tick, lines in labels.items()]
+    top += LINE * max(map(len, labels.values()), default=0) + 2
+    title = text_lines(axis.title, room=x.end - x.start)
+    drawn.append(shapes.text(title, (x.start + x.end) / 2, top, "middle"))
+    return _Drawing(drawn, top + LINE * len(title) + 2)
 
 
-def _stack(
-    heights: defaultdict[tuple[float, bool], float], x: list[Any], y: list[float]
-) -> list[float]:
-    """Return where each bar begins, and add it to the ``heights`` by position and side of zero."""
-    bottoms = []
-    for position, height in zip(x, y, strict=True):
-        pile = (position, height < 0)
-        bottoms.append(heights[pile])
-        heights[pile] += height
-    return bottoms
+def _category_axis(names: list[str], left: float) -> tuple[Scale, dict[float, list[str]]]:
+    """Labels wrap at their spaces. Where they still do not fit, only every so many are named."""
+    word = min(FONT * max(map(longest_word_ems, names)), WIDTH / 3)
+    overhang = max(word - (WIDTH - left) / len(names), 0) / 2
+    x = Scale(low=-0.5, high=len(names) - 0.5, start=max(left, overhang), end=WIDTH - overhang)
+    slot = x(1) - x(0)
+    step = math.ceil((word + _GAP) / slot)
+    labels: dict[float, list[str]] = {}
+    for place in range(0, len(names), step):
+        to_edge = min(x(place), WIDTH - x(place))
+        room = min(step * slot - _GAP, 2 * to_edge)
+        labels[place] = text_lines(names[place], room=max(room, word) + 0.1)
+    return x, labels
 
 
-def _draw_plain(axes: Any, chart: Chart) -> _Margins:
-    names = chart.categories
-    bars = [series for series in chart.series if series.kind == "bars"]
-    heights: defaultdict[tuple[float, bool], float] = defaultdict(float)
-    for place, series in enumerate(chart.series):
-        x = [names.index(name) for name in series.x] if names else series.x
-        if series.kind == "band" and series.limits:
-            low, high = series.limits
-            step = "post" if series.steps else None
-            axes.fill_between(
-                x, low, high, color=series.colour, label=str(place), step=step, linewidth=0
-            )
-        elif series.kind == "bars" and chart.stacked:
-            bottoms = _stack(heights, x, series.y)
-            axes.bar(x, series.y, 0.8, bottom=bottoms, color=series.colour, label=str(place))
-        elif series.kind == "bars":
-            width = 0.8 / len(bars)
-            centres = [position - 0.4 + width * (bars.index(series) + 0.5) for position in x]
-            axes.bar(centres, series.y, width, color=series.colour, label=str(place))
-            if series.limits:
-                low, high = series.limits
-                axes.vlines(centres, low, high, color=INK)
-        else:
-            _draw_line(axes, place, series, x, series.y)
-    if chart.stacked:  # or a bar of no height on top of the others would end the axis
-        axes.use_sticky_edges = False
+# Lines, bands and upright bars
+
+
+class _Bar(NamedTuple):
+    """In the units of the axes."""
+
+    centre: float
+    width: float
+    foot: float
+    head: float
+
+
+def _upright_bars(chart: Chart) -> dict[int, list[_Bar]]:
+    """By the place of their series. They stand side by side, unless the chart stacks them."""
+    places = [place for place, series in enumerate(chart.series) if series.kind == "bars"]
+    piles: defaultdict[tuple[float, bool], float] = defaultdict(float)
+    bars = defaultdict(list)
+    for turn, place in enumerate(places):
+        series = chart.series[place]
+        for position, height in zip(chart.positions(series), series.y, strict=True):
+            if chart.stacked:
+                foot = piles[position, height < 0]
+                piles[position, height < 0] += height
+                bars[place].append(_Bar(position, _BARS_SHARE, foot, head=foot + height))
+            else:
+                width = _BARS_SHARE / len(places)
+                centre = position - _BARS_SHARE / 2 + width * (turn + 0.5)
+                bars[place].append(_Bar(centre, width, foot=0, head=height))
+    return bars
+
+
+def _plain(chart: Chart) -> _Drawing:
+    bars = _upright_bars(chart)
+    heights = chart.values
+    heights += [end for row in bars.values() for bar in row for end in (bar.foot, bar.head)]
     if chart.from_zero:
-        axes.set_ylim(bottom=-0.03 * axes.get_ylim()[1])  # which keeps the 0 off the months
-    bottom, top = axes.get_ylim()
-    if bottom < 0 < top:
-        axes.axhline(0, color=GREY, linewidth=0.8, zorder=1)
-    axes.yaxis.set_inverted(chart.y.places)
+        heights.append(0)
+    title = text_lines(chart.y.title, room=WIDTH)
+    top = LINE * len(title) + _GAP
+    bottom = top + _PLOT_HEIGHT
+    start, end = (top, bottom) if chart.y.places else (bottom, top)
+    y = replace(_scale(chart.y, heights), start=start, end=end)
+    ticks = y.ticks(most_steps=8)
+    y_labels = chart.y.ticks(ticks)
+    left = _widest(y_labels) + _GAP
 
-    y_labels = _set_ticks(axes.yaxis, chart.y, room=math.inf)
-    left = 28 + _LETTER * _longest(y_labels)
-    if names:
-        x_labels = _set_category_ticks(axes, chart, room=WIDTH - left)
+    drawn = [shapes.text(title, x=0, top=0)]
+    if chart.categories:
+        x, x_labels = _category_axis(chart.categories, left)
     else:
-        x_labels = _set_ticks(axes.xaxis, chart.x, room=WIDTH - left)
-    overhang = _LETTER * len(x_labels[-1]) / 2 if x_labels else 0
-    return _Margins(left=left, right=max(overhang, 10), bottom=2 * _LINE + 10)
+        x, numbers = _across(chart.x, [at for series in chart.series for at in series.x], left)
+        x_labels = {tick: [label] for tick, label in numbers.items()}
+        drawn += [shapes.line([(x(tick), top), (x(tick), bottom)], GRID) for tick in numbers]
+    for tick, label in zip(ticks, y_labels, strict=True):
+        drawn.append(shapes.line([(x.start, y(tick)), (x.end, y(tick))], GRID))
+        drawn.append(shapes.text([label], x.start - _GAP, y(tick) - LINE / 2, "end"))
 
-
-def _draw_radar(axes: Any, chart: Chart) -> _Margins:
-    names = chart.categories
-    angles = [2 * math.pi * spoke / len(names) for spoke in range(len(names))]
     for place, series in enumerate(chart.series):
-        _draw_line(axes, place, series, [*angles, 0], [*series.y, series.y[0]])
-    axes.set(theta_offset=math.pi / 2, theta_direction=-1, ylim=(-0.2, 1.05))
-    axes.set_xticks(angles, names)
-    axes.set_yticks([0, 0.5, 1], ["", "", ""])
-    axes.tick_params(pad=10)
-    axes.spines["polar"].set_color(GRID)
-    return _Margins(left=0, right=0, bottom=2 * _LINE, top=2 * _LINE)
+        if series.kind == "band":
+            drawn.append(_band(series, chart.positions(series), x, y))
+        elif series.kind == "bars":
+            drawn += _bars(series, bars[place], x, y)
+    if y.low < 0 < y.high and not chart.y.places:
+        drawn.append(shapes.line([(x.start, y(0)), (x.end, y(0))], GREY))
+    lines = [series for series in chart.series if series.kind == "line"]
+    points = [series for series in chart.series if series.kind == "point"]
+    for series in [*reversed(lines), *points]:  # the first line is the winner, and lies on top
+        drawn.append(shapes.marks(series, _course(series, chart.positions(series), series.y, x, y)))
+    foot = _foot(chart.x, x, x_labels, top=bottom + _GAP)
+    return _Drawing(drawn + foot.shapes, foot.height)
 
 
-def _draw_rows(axes: Any, chart: Chart) -> _Margins:
+def _course(
+    series: Series, positions: list[float], heights: list[float], x: Scale, y: Scale
+) -> list[Point]:
+    points: list[Point] = []
+    for position, height in zip(positions, heights, strict=True):
+        if series.steps and points:
+            _, level = points[-1]
+            points.append((x(position), level))
+        points.append((x(position), y(height)))
+    return points
+
+
+def _band(series: Series, positions: list[float], x: Scale, y: Scale) -> str:
+    assert series.limits is not None
+    lower, upper = (_course(series, positions, limit, x, y) for limit in series.limits)
+    outline = [point for point in [*lower, *reversed(upper)] if math.isfinite(sum(point))]
+    return shapes.area(outline, series.colour)
+
+
+def _bars(series: Series, bars: list[_Bar], x: Scale, y: Scale) -> list[str]:
+    drawn = []
+    for bar in bars:
+        foot = (x(bar.centre - bar.width / 2), y(bar.foot))
+        head = (x(bar.centre + bar.width / 2), y(bar.head))
+        drawn.append(shapes.rectangle(foot, head, series.colour))
+    if series.limits:
+        for bar, low, high in zip(bars, *series.limits, strict=True):
+            drawn.append(shapes.line([(x(bar.centre), y(low)), (x(bar.centre), y(high))], INK, 1.5))
+    return drawn
+
+
+# The other layouts
+
+
+def _rows(chart: Chart) -> _Drawing:
     """Each name stands above its bar, where it has the whole width. The series take turns."""
-    turns = zip(*(series.x for series in chart.series), strict=True)
-    names = [name for turn in turns for name in turn]
-    for place, series in enumerate(chart.series):
-        rows = [names.index(name) for name in series.x]
-        lengths = [end - chart.base for end in series.y]
-        axes.barh(
-            rows, lengths, height=0.36, left=chart.base, color=series.colour, label=str(place)
-        )
-    for row, name in enumerate(names):
-        axes.text(
-            0,
-            row - 0.3,
-            _shorten(printable(name)),
-            transform=axes.get_yaxis_transform(),
-            bbox={"facecolor": "white", "edgecolor": "none", "pad": 1},
-        )
-    axes.axvline(chart.base, color=GREY, linewidth=1)
-    axes.use_sticky_edges = False
-    axes.set(ylim=(len(names) - 0.6, -0.7), yticks=[])
-    _set_ticks(axes.xaxis, chart.y, room=WIDTH)
-    return _Margins(left=16, right=16, bottom=2 * _LINE + 10)
+    x, labels = _across(chart.y, [chart.base, *chart.values], left=0)
+    turns = [(row, series) for series in chart.series for row in range(len(series.x))]
+    turns.sort(key=lambda turn: turn[0])
+    drawn = []
+    top = 0.0
+    for row, series in turns:
+        name = text_lines(series.x[row], room=WIDTH)
+        drawn.append(shapes.text(name, x=0, top=top))
+        top += LINE * len(name) + 1
+        bottom = top + _BAR + _GAP
+        middle = (top + bottom) / 2
+        drawn += [shapes.line([(x(tick), top), (x(tick), bottom)], GRID) for tick in labels]
+        foot = (x(chart.base), middle - _BAR / 2)
+        drawn.append(shapes.rectangle(foot, (x(series.y[row]), middle + _BAR / 2), series.colour))
+        drawn.append(shapes.line([(x(chart.base), top), (x(chart.base), bottom)], GREY))
+        if series.limits:
+            drawn.append(shapes.line([(x(ends[row]), middle) for ends in series.limits], INK, 1.5))
+        top = bottom + 2
+    under = _foot(chart.y, x, {tick: [label] for tick, label in labels.items()}, top)
+    return _Drawing(drawn + under.shapes, under.height)
 
 
-def _shorten(text: str) -> str:
-    """Keep both ends, which name the column and the group."""
-    most = 58 if text.isascii() else 32
-    if len(text) <= most:
-        return text
-    return f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+def _radar(chart: Chart) -> _Drawing:
+    """Values run from 0, which is a little off the centre, to 1."""
+    names = chart.categories
+    radius = Scale(low=-0.2, high=1, start=0, end=_PLOT_HEIGHT / 2)
+    middle = radius.end + LINE + 2 * _GAP
+
+    def place(spoke: int, value: float) -> Point:
+        angle = 2 * math.pi * spoke / len(names)
+        return WIDTH / 2 + radius(value) * math.sin(angle), middle - radius(value) * math.cos(angle)
+
+    def ring(values: list[float]) -> list[Point]:
+        return [place(spoke, value) for spoke, value in enumerate([*values, values[0]])]
+
+    drawn = [shapes.line(ring([level] * len(names)), GRID) for level in (0, 0.5, 1)]
+    for spoke, name in enumerate(names):
+        drawn.append(shapes.line([place(spoke, 0), place(spoke, 1)], GRID))
+        x, y = place(spoke, 1.2)
+        outwards = text_width(name) / 2 * (x - WIDTH / 2) / radius(1.2)
+        drawn.append(shapes.text([name], x + outwards, y - LINE / 2, "middle"))
+    drawn += [shapes.marks(series, ring(series.y)) for series in reversed(chart.series)]
+    return _Drawing(drawn, 2 * middle)

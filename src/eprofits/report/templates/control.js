@@ -16,11 +16,18 @@ function startControl({ sliders, cells, words }) {
       input.labels[0].querySelector(".rate").textContent = rate;
       input.setAttribute("aria-valuetext", rate);
     }
-    const longest = Math.max(...bars.map(([amount]) => Math.abs(amount))) || 1;
+    // Gains run to the right of zero, and losses to the left.
+    const amounts = bars.map(([amount]) => amount);
+    const lowest = Math.min(0, ...amounts);
+    const range = Math.max(0, ...amounts) - lowest || 1;
+    const share = (amount) => (100 * amount) / range + "%";
     all("#control .result").forEach((row, at) => {
       const [amount, text] = bars[at];
-      row.querySelector(".bar").style.width = (100 * Math.abs(amount)) / longest + "%";
-      row.querySelector(".bar").classList.toggle("loss", amount < 0);
+      const bar = row.querySelector(".bar");
+      bar.parentNode.style.setProperty("--zero", share(-lowest));
+      bar.style.marginLeft = share(Math.min(amount, 0) - lowest);
+      bar.style.width = share(Math.abs(amount));
+      bar.classList.toggle("loss", amount < 0);
       row.querySelector(".amount").textContent = text;
     });
     words.cases[outcome].forEach((text, at) => {
