@@ -8,6 +8,7 @@ from inspect import Parameter, Signature
 from typing import Any, ParamSpec, TypeVar, cast
 
 from eprofits import _progress, diagnostics
+from eprofits._cached import caching
 from eprofits._docstrings import documented
 from eprofits.api._sql_sources import resolve_sources
 from eprofits.diagnostics import Diagnostic
@@ -69,6 +70,7 @@ def run_command(
         with (
             collect(partial(without_foreign_hints, settings_class)),
             _progress.shown(show_progress),
+            caching(),
         ):
             return job(resolve_sources(settings))
 

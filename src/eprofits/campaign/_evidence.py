@@ -57,7 +57,7 @@ class LedgerEvidence:
         return self._gather(offers, lambda campaign: self.ledger.assignments([campaign]))
 
     def followed(self, offers: Sequence[OfferTerms]) -> Followed:
-        return self._gather(offers, self._outcomes)
+        return self._gather(offers, lambda campaign: self._outcomes[campaign.campaign])
 
     def _gather(
         self, offers: Sequence[OfferTerms], rows_of: Callable[[Campaign], pl.DataFrame | None]
@@ -81,7 +81,11 @@ class LedgerEvidence:
             inputs.append(known[outcomes["place"]] if known.width else pl.DataFrame())
         return Followed.concat(rows, inputs)
 
-    def _outcomes(self, campaign: Campaign) -> pl.DataFrame | None:
+    @cached_property
+    def _outcomes(self) -> dict[int, pl.DataFrame | None]:
+        return {past.campaign: self._follow(past) for past in self.ledger.campaigns if past.size}
+
+    def _follow(self, campaign: Campaign) -> pl.DataFrame | None:
         """Its customers, with whether they had "left" within the "share" of the horizon so far.
 
         An audit's outcomes come first, as a later export may have dropped those who left.
@@ -148,7 +152,7 @@ class LedgerEvidence:
         ended = []
         for campaign in campaigns:
             if day_of(campaign.ends) < self.spells.known_until:
-                outcomes = self._outcomes(campaign)
+                outcomes = self._outcomes[campaign.campaign]
                 if outcomes is not None:
                     ended.append(outcomes.filter("is_controlled").rename({"left": "churned"}))
         if not ended:

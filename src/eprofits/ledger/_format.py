@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
+from eprofits._cached import command_cache
 from eprofits.diagnostics import InputError
 from eprofits.io.database._database import Database
 
@@ -192,6 +193,18 @@ class LedgerTables:
             return _no_rows(table)
         with self.database.reading() as transaction:
             return _read(transaction, self.stored_version, table, where)
+
+    def read_once(self, table: str, column: str, values: Sequence[int]) -> pl.DataFrame:
+        """The customers of each of these campaigns or entries in turn, by place.
+
+        Those never change, so a command fetches them only once.
+        """
+        known = command_cache((self.database, table))
+        missing = [value for value in values if value not in known]
+        rows = self.read(table, **{column: missing}).sort("place")
+        for (value,), part in rows.partition_by(column, as_dict=True).items():
+            known[value] = part
+        return pl.concat([rows.clear(), *(known[value] for value in values if value in known)])
 
     def copy_to(self, database: Database) -> None:
         """Store the ledger as it was loaded, in the present format, in a database that has none."""

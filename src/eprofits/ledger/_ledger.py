@@ -257,13 +257,13 @@ class Ledger:
 
     def assignments(self, campaigns: Sequence[Campaign]) -> pl.DataFrame:
         numbers = [campaign.campaign for campaign in campaigns]
-        rows = self._tables.read("assignments", campaign=numbers)
+        rows = self._tables.read_once("assignments", "campaign", sorted(numbers))
         sizes = dict(rows["campaign"].value_counts().iter_rows())
         for campaign in campaigns:
             if sizes.get(campaign.campaign, 0) != campaign.size:
                 cause = f"campaign {campaign.campaign} has lost or gained customers"
                 raise damaged(str(self.database), cause)
-        return rows.sort("campaign", "place")
+        return rows
 
     def contacts(self, campaign: Campaign) -> pl.DataFrame:
         """Its list, by place and without the reasons."""
@@ -291,7 +291,7 @@ class Ledger:
             audit = self.latest(campaign, AUDITED)
             if audit:
                 by_audit[audit.entry] = campaign
-        outcomes = self._tables.read("outcomes", entry=list(by_audit)).drop("entry")
+        outcomes = self._tables.read_once("outcomes", "entry", list(by_audit)).drop("entry")
         assignments = self.assignments(list(by_audit.values()))
         return assignments.join(outcomes, on=["campaign", "place"], maintain_order="left")
 
