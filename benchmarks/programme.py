@@ -32,9 +32,9 @@ from eprofits.datasets._simulated_business import World
 from programme_held_out import HELD_OUT
 from programme_planners import (
     Guess,
-    GuessWithControl,
     Informed,
     LinTS,
+    LinTSWithControl,
     VowpalWabbit,
     score_customers,
 )
@@ -44,8 +44,8 @@ BUSINESSES["skewed"] = (World(price_spread=1.5), KINDS["uniform"])
 OTHER_PLANNERS = {
     "informed": Informed,
     "guess": Guess,
-    "guess-with-control": GuessWithControl,
     "lints": LinTS,
+    "lints-with-control": LinTSWithControl,
     "vowpal-wabbit": VowpalWabbit,
 }
 PLANNERS = ["eprofits", *OTHER_PLANNERS]

@@ -93,7 +93,7 @@ class Planner:
         return customers["clv"].to_numpy()
 
     def learn(self, business, ended):
-        """Take in the list whose horizon has just ended, with who has ``left``."""
+        """Take in the contacts whose horizon has just ended, with who has ``left``."""
 
     def choose(self, business, customers):
         """Each customer's place among the offers, or NOBODY."""
@@ -115,15 +115,16 @@ class Planner:
         ended = self.lists.pop(business.month - HORIZON, None)
         if ended is not None:
             left = ~pl.col("customer_id").is_in(active["customer_id"].implode())
-            self.learn(business, ended.with_columns(left=left))
+            self.learn(business, ended.filter(~pl.col("control")).with_columns(left=left))
         for running in self.lists.values():
             active = active.join(running, "customer_id", how="anti", maintain_order="left")
 
         choice = self.choose(business, active)
         names = np.array([offer.name for offer in business.offers])
         listed = active.with_columns(offer=pl.Series(names[choice])).filter(choice != NOBODY)
+        listed = listed.with_columns(control=self.rng.random(len(listed)) < self.control)
         self.lists[business.month] = listed
-        return listed.filter(self.rng.random(len(listed)) >= self.control), {}
+        return listed.filter(~pl.col("control")), {}
 
 
 class Informed(Planner):
@@ -146,12 +147,6 @@ class Guess(Planner):
 
     def kept(self, business, offer, customers):
         return 0.3
-
-
-class GuessWithControl(Guess):
-    """It also holds back a fifth, as one would who meant to audit the guess."""
-
-    control = 0.2
 
 
 def _traits(customers):
@@ -214,6 +209,12 @@ class LinTS(Planner):
 
     def kept(self, business, offer, customers):
         return (_PRIOR_SHARE + self.draws[offer.name].to_numpy()).clip(-1, 1)
+
+
+class LinTSWithControl(LinTS):
+    """It also holds back a tenth, as one must who is to know what the programme earns."""
+
+    control = 0.1
 
 
 class VowpalWabbit(Planner):
