@@ -119,7 +119,8 @@ def test_a_saved_run_keeps_its_currency_and_refuses_another(run, scored, tmp_pat
 
 def test_the_revenue_at_risk_and_each_offers_forecast(run, scored):
     call = Offer("call", cost=0, contact_cost=20, accept_rate=0.3, capacity=40)
-    chosen = plan(run, scored, offers=[VOUCHER, call])
+    voucher = Offer("voucher", cost=4, contact_cost=1, accept_rate=0.2)
+    chosen = plan(run, scored, offers=[voucher, call])
     figures = chosen.to_dict()
     active = scored.filter(churned="No")
     everyone = plan(run, scored, offers=Offer("free", cost=0, contact_cost=0, accept_rate=1))
@@ -129,7 +130,7 @@ def test_the_revenue_at_risk_and_each_offers_forecast(run, scored):
     assert figures["mrr_at_risk"] == pytest.approx(at_risk)
 
     forecasts = {forecast["name"]: forecast for forecast in figures["offer_forecasts"]}
-    for offer in (VOUCHER, call):
+    for offer in (voucher, call):
         forecast = forecasts[offer.name]
         rows = chosen.contacts.filter(offer=offer.name)
         kept_by_rate_of_one = (rows["churn_probability"] * (rows["clv"] - offer.cost)).sum()
