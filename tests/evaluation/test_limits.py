@@ -71,7 +71,33 @@ def test_a_budget_turns_the_ranking_round_and_binds_the_baselines(rivals):
     assert free.baselines["everyone"] == 190 * 60 - 10_000
     expected = {"nobody": 0, "everyone": 1400 / 20, "simple_rule": 2500, "perfect": 2500}
     assert tight.baselines == pytest.approx(expected)
-    assert "contacting customers at random within the limits" in tight.verdict
+    assert "contacting the most valuable customers within the limits" in tight.verdict
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_under_a_capacity_the_baselines_take_the_most_valuable(seed):
+    rng = np.random.default_rng(seed)
+    is_due = rng.random(2000) < 0.3
+    frame = pl.DataFrame(
+        {
+            "churned": rng.random(2000) < np.where(is_due, 0.5, 0.05),
+            "value": rng.lognormal(6, 0.7, 2000),
+            "months_to_renewal": np.where(is_due, 1, rng.integers(4, 12, 2000)),
+            "p": np.where(is_due, 0.5, 0.05),
+        }
+    )
+    call = Offer("call", cost=0, contact_cost=10, accept_rate=1, capacity=60)
+    study = evaluate(frame, score="p", economics=READY, offers=call)
+
+    def of_the_largest(rows):
+        return rows.top_k(60, by="value").select((pl.col("value") * pl.col("churned") - 10).sum())
+
+    assert study.to_dict()["simple_rule"] == "months_to_renewal is at most 1"
+    assert study.baselines["everyone"] == pytest.approx(of_the_largest(frame).item())
+    by_spreadsheet = of_the_largest(frame.filter(is_due)).item()
+    assert study.baselines["simple_rule"] == pytest.approx(by_spreadsheet)
+    # Even the true risks know no more than the spreadsheet here.
+    assert study.to_dict()["beat_baselines"] == []
 
 
 def test_a_threshold_bars_those_below_it_from_a_limited_list(rivals):

@@ -54,7 +54,7 @@ def compare(settings: CompareSettings) -> Study:
     user_frame = None if customers.joined else settings.customers  # which lacks joined columns
     design = validation_design(customers, user_frame)
     splits = design.splits(_split_options(settings))
-    families = design.families(models)
+    families = design.families(models, splits, options.limits)
     screenings = [screen_columns(customers, split.train, settings) for split in splits]
     announce(customers, screenings[0])
     if splits[0].sample_size is not None:

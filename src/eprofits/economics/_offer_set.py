@@ -54,6 +54,7 @@ class OfferSet:
     limits: Limits = field(default_factory=Limits)
     frame: Any = None  # with any columns that the offers name
     parts: Sequence[CampaignShare] = ()
+    usual_risk: Any = 1.0  # of customers who are as near a renewal; 0 for those who are not due
     # A study asks for the same list many times, and each takes a solver.
     _solved: dict[bytes, Any] = field(default_factory=dict)
 
@@ -107,27 +108,39 @@ class OfferSet:
         offer = np.where(contacted, choice, best_offer)
         return Assignment(self._payoffs_of(offer), contacted, offer)
 
+    @property
+    def priority(self) -> Floats:
+        """The order in which somebody without a model fills the limits: by value, if due."""
+        return np.asarray(self.default_payoffs.clv * self.usual_risk)
+
     def uniform_list(self, among: Any, offer: int, risk: float) -> Assignment:
         """Return a list that gives one offer to the marked customers, who churn at this rate.
 
-        If the limits do not cover them all, each counts by an equal chance of being chosen, so that
-        the total does not depend on a random draw.
+        Limits go to those of the highest priority. Equals count by an equal chance of being chosen,
+        so that the total does not depend on their order.
         """
-        if self.limits.scarce:
-            among = among * np.ones(len(self.default_payoffs.clv))
-            cost = self.limits.costs(risk, self.options)[offer] * among
-            for rows, share in self.parts:
-                among[rows] *= self.reach(
-                    offer, share, cost=cost[rows].sum(), heads=among[rows].sum()
-                )
-        return Assignment(self.options[offer], among, offer)
+        if not self.limits.scarce:
+            return Assignment(self.options[offer], among, offer)
+        priority = self.priority * among
+        gain = np.zeros((len(self.options), len(priority)))
+        gain[offer] = priority
+        chance = (self._allocate(gain, np.full(len(priority), risk)) == offer).astype(np.float64)
+        for rows, _ in self.parts:
+            _, equals = np.unique(priority[rows], return_inverse=True)
+            chance[rows] = (np.bincount(equals, chance[rows]) / np.bincount(equals))[equals]
+        return Assignment(self.options[offer], chance, offer)
 
-    def reach(self, offer: int, share: float, cost: Any, heads: Any) -> Any:
-        """The part of a list of this cost and length that a share of the limits allows."""
+    def reach(self, offer: int, share: float, cost: Floats, heads: Floats) -> Floats:
+        """The part of each band of customers that a share of the limits allows.
+
+        The last axis holds the bands' costs and sizes, in the order in which they are contacted.
+        """
         room = self.limits.scaled(share)
-        places = min(room[HEADS], room[CAPACITIES][offer])
+        budget_left = room[BUDGET] - (cost.cumsum(axis=-1) - cost)
+        places_left = min(room[HEADS], room[CAPACITIES][offer]) - (heads.cumsum(axis=-1) - heads)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.fmin(1.0, np.fmin(room[BUDGET] / cost, places / heads))
+            part = np.fmin(1.0, np.fmin(budget_left / cost, places_left / heads))
+        return np.asarray(part.clip(0))
 
     def _allocate(self, gain: Floats, probability: Floats) -> Indices:
         if not self.limits.scarce:

@@ -37,7 +37,11 @@ class InMemory(Evaluator):
         self.threshold = predictions.options.threshold
         self.everyone_rule = predictions.everyone
         offers = offers_for(
-            predictions.customers, predictions.rows, predictions.pricing, predictions.limits
+            predictions.customers,
+            predictions.rows,
+            predictions.pricing,
+            predictions.limits,
+            usual_risk=predictions.usual_risk,
         )
         self.offers_by_valuation = {
             infix: offers.with_default_payoffs(pricing.payoffs(offers.frame)) if infix else offers

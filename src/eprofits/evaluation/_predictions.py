@@ -29,6 +29,7 @@ class Candidate:
     probability: Any  # an array, or an expression in the customers' engine
     tuning: Tuning | None = None
     objective: str | None = None
+    is_rule: bool = False  # the rule of thumb, which wins unless a model clearly beats it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +77,7 @@ class HeldOutPredictions(EvaluationSetup):
     rows: Indices  # the evaluated customers
     features: list[str]
     campaigns: Indices | None = None  # in a backtest, the number of each evaluated row's campaign
+    usual_risk: Any = 1.0  # of each evaluated row, as ``OfferSet`` takes it
 
     @property
     def campaign_rows(self) -> list[Indices]:
@@ -95,7 +97,11 @@ class HeldOutPredictions(EvaluationSetup):
 
 
 def offers_for(
-    customers: LabelledCustomers, rows: Indices, pricing: UnitEconomics, limits: Limits
+    customers: LabelledCustomers,
+    rows: Indices,
+    pricing: UnitEconomics,
+    limits: Limits,
+    usual_risk: Any = 1.0,
 ) -> OfferSet:
     """The offers for some of a table's rows, with the share of the limits that falls to them.
 
@@ -108,4 +114,4 @@ def offers_for(
         campaign_size = int((campaigns == campaign).sum())
         shares.append(CampaignShare(members, customers.sampled * len(members) / campaign_size))
     frame = customers.frame[rows]
-    return OfferSet(pricing.payoffs(frame), limits, frame, shares)
+    return OfferSet(pricing.payoffs(frame), limits, frame, shares, usual_risk=usual_risk)

@@ -10,7 +10,7 @@ TO_CALIBRATE = "Pass `calibrate=` to learn probabilities from scores on any scal
 REVERSED = "reversed-scores"
 MISCALIBRATED = "not-calibrated"
 _REVERSED_AUC = 0.4
-_FEWEST_FOR_AN_INTERVAL = 30
+FEWEST_FOR_AN_INTERVAL = 30
 
 
 def warn_about_results(results: Results) -> None:
@@ -21,15 +21,13 @@ def warn_about_results(results: Results) -> None:
 
 
 def _warn_of_little_evidence(results: Results) -> None:
-    churners = results.churners
-    size = results.evaluator.size
+    churners, stayers = results.tested_counts
     judged_on = "the customers that the models were judged on"
-    if results.backtest:  # whose totals are those of an average campaign
-        churners = sum(campaign.churners for campaign in results.backtest.periods)
-        size = sum(campaign.customers for campaign in results.backtest.periods)
+    if results.backtest:
         judged_on = "the past campaigns that the models were judged on, taken together"
-    rarer = min(churners, size - churners)
-    if rarer < _FEWEST_FOR_AN_INTERVAL:
+    rarer = min(churners, stayers)
+    # The rule of thumb guards a small firm's list, and the verdict says how few there were.
+    if rarer < FEWEST_FOR_AN_INTERVAL and not results.rule_took_part:
         diagnostics.warn(
             "few-evaluated-customers",
             f"Among {judged_on}, only {counted(rarer, 'customer')} "
@@ -37,7 +35,7 @@ def _warn_of_little_evidence(results: Results) -> None:
             "than its intervals say.",
             hint="Treat it as a hint, and use more customers if you can.",
         )
-    if "group" in results.setup.customers.roles and results.units < _FEWEST_FOR_AN_INTERVAL:
+    if "group" in results.setup.customers.roles and results.units < FEWEST_FOR_AN_INTERVAL:
         diagnostics.warn(
             "few-evaluated-groups",
             f"The customers that the models were judged on belong to only {results.units} groups, "
@@ -110,10 +108,12 @@ def _warn_of_suspect_probabilities(results: Results) -> None:
     churners = results.churners
     calibration_hints = (TO_CALIBRATE,) if _takes_scores_at_face_value(results) else ()
     for row, view in zip(results.leaderboard, results.views, strict=True):
+        if results.winner.is_rule and row is not results.winner_row:
+            continue  # these models have been set aside already
         auc = row.measures.auc
         expected = view.total(view.probability)
         miscalibrated = _is_miscalibrated(expected, churners)
-        if auc >= 0.995:
+        if auc >= 0.995 and not results.winner.is_rule:
             diagnostics.warn(
                 "near-perfect-model",
                 f"{row.name!r} is almost never wrong (its AUC is {auc:.3f}, where 1 is perfect). "

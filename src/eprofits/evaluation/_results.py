@@ -106,6 +106,28 @@ class Results:
         return self.winner_view.churners
 
     @property
+    def rule_took_part(self) -> bool:
+        """If so, the winner is the rule of thumb, or clearly beat it before the test."""
+        return any(candidate.is_rule for candidate in self.candidates)
+
+    @property
+    def choice_holds(self) -> bool:
+        """Whether such a winner paid in the test, and was clearly behind no baseline.
+
+        A small firm's test is too short to prove a lead, so it is asked only not to contradict one.
+        """
+        is_behind = any(lead.high < 0 for lead in self.over_baselines.values())
+        return self.rule_took_part and self.winner_row.e_profits >= 0 and not is_behind
+
+    @property
+    def tested_counts(self) -> tuple[int, int]:
+        """How many left and how many stayed, over all the campaigns that were tested."""
+        if self.backtest is None:
+            return self.churners, self.evaluator.size - self.churners
+        churners = sum(campaign.churners for campaign in self.backtest.periods)
+        return churners, sum(campaign.customers for campaign in self.backtest.periods) - churners
+
+    @property
     def tied(self) -> list[str]:
         return [name for name, lead in self.over_models.items() if lead.tied]
 

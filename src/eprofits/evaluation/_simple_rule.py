@@ -3,20 +3,22 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import narwhals as nw
 import numpy as np
 import polars as pl
+from scipy.stats import rankdata
 
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._threads import map_in_threads, threads_for
 from eprofits.data._identifiers import FEW_LEVELS
 from eprofits.economics._offer_set import OfferSet
 from eprofits.io._lazy_frames import marks, trimmed
-from eprofits.metrics._ranking import Ranking
 
 _EMPTY = "empty"  # what a rule calls a missing level
+_BANDS_PER_E = 5  # bands of priority, while a row's place in that order grows by a factor of e
+_MOST_LIMITED_CUTS = 1000
 
 
 @dataclass(frozen=True)
@@ -61,20 +63,52 @@ NOBODY = ContactRule("nobody", None, _never)
 
 
 class Stakes(NamedTuple):
-    """What contacting each row earns and costs."""
+    """What contacting each row earns and costs, and how soon its turn comes if not all fit."""
 
     gain: Floats
     cost: Floats
-    reach: Callable[[Any, Any], Any]  # the part of a list that fits, from its cost and length
+    band: Indices  # the rows of band 0 are contacted first
+    reach: Callable[[Floats, Floats], Floats] | None  # as ``OfferSet.reach``, if there are limits
 
     @classmethod
     def unlimited(cls, gain: Floats) -> Self:
-        return cls(gain, np.ones(len(gain)), reach=lambda cost, length: 1.0)
+        return cls(gain, np.ones(len(gain)), band=np.zeros(len(gain), np.intp), reach=None)
 
-    def profit(self, total: Callable[[Floats], Any] = np.sum) -> Any:
-        """The profit of each list that ``total`` adds up, or else of contacting every row."""
-        lengths = total(np.ones(len(self.gain)))
-        return total(self.gain) * self.reach(total(self.cost), lengths)
+    @classmethod
+    def of_offer(cls, offers: OfferSet, offer: int, y: Bools) -> Self:
+        gain = offers.options[offer].gain(y)
+        if not offers.limits.scarce:
+            return cls.unlimited(gain)
+        is_due = offers.priority > 0
+        share_of_limits = sum(part.share for part in offers.parts)
+        # Bands are narrow at the top, where a short list ends.
+        place = rankdata(-offers.priority, "min")
+        return cls(
+            gain=gain * is_due,
+            cost=offers.limits.costs(y, offers.options)[offer] * is_due,
+            band=(np.log(place) * _BANDS_PER_E).astype(np.intp),
+            reach=partial(offers.reach, offer, share_of_limits),
+        )
+
+    def of_rows(self, rows: Bools) -> Self:
+        return self._replace(gain=self.gain[rows], cost=self.cost[rows], band=self.band[rows])
+
+    def profit(self) -> float:
+        """Of contacting every row, as far as the limits reach."""
+        return float(self.running_profits(np.zeros(len(self.gain), np.intp))[0])
+
+    def running_profits(self, step: Indices) -> Floats:
+        """The profit of picking the rows of step 0, of steps 0 and 1, and so on."""
+        if self.reach is None:
+            return np.bincount(step, self.gain).cumsum()
+        steps = step.max() + 1
+        bands = self.band.max() + 1
+        cell = step * bands + self.band
+        gain, cost, heads = (
+            np.bincount(cell, values, steps * bands).reshape(steps, bands).cumsum(axis=0)
+            for values in (self.gain, self.cost, None)
+        )
+        return np.asarray((gain * self.reach(cost, heads)).sum(axis=1))
 
 
 class RuleProfit(NamedTuple):
@@ -90,12 +124,10 @@ class BaselineRules(NamedTuple):
 
 
 def learn_baseline_rules(features: pl.DataFrame, y: Bools, offers: OfferSet) -> BaselineRules:
-    share_of_limits = sum(part.share for part in offers.parts)
-    costs = offers.limits.costs(y, offers.options)
     simple_rules = []
     blanket_rules = []
-    for offer, (payoffs, cost) in enumerate(zip(offers.options, costs, strict=True)):
-        stakes = Stakes(payoffs.gain(y), cost, partial(offers.reach, offer, share_of_limits))
+    for offer in range(len(offers.options)):
+        stakes = Stakes.of_offer(offers, offer, y)
         simple_rules.append(best_rule(((column, stakes) for column in features), stakes))
         blanket_rules.append(RuleProfit(EVERYONE, stakes.profit()))
 
@@ -132,15 +164,19 @@ def _column_rules(column_with_stakes: tuple[pl.Series, Stakes]) -> list[RuleProf
 
 def _limit_rules(column: pl.Series, stakes: Stakes) -> Iterator[RuleProfit]:
     """The best lower limit and the best upper limit, where they earn anything."""
-    filled = column.is_not_null().to_numpy()
     numbers = column.drop_nulls().cast(pl.Float64).to_numpy()
-    stakes = Stakes(stakes.gain[filled], stakes.cost[filled], stakes.reach)
-    for sign, wording in ((1, "at least"), (-1, "at most")):
-        ranking = Ranking.from_scores(sign * numbers)
-        profits = stakes.profit(ranking.totals)
+    if not len(numbers):
+        return
+    stakes = stakes.of_rows(column.is_not_null().to_numpy())
+    values, place = np.unique(numbers, return_inverse=True)
+    # Under limits each cut needs a total for every band, so only some cuts are tried.
+    stride = 1 if stakes.reach is None else 1 + len(values) // _MOST_LIMITED_CUTS
+    sides = [(1, "at least", values[::-1], len(values) - 1 - place), (-1, "at most", values, place)]
+    for sign, wording, in_order, rank in sides:
+        profits = stakes.running_profits(rank // stride)
         cut = int(np.argmax(profits))
-        if cut > 0:
-            limit = float(sign * ranking.thresholds[cut])
+        if profits[cut] > 0:
+            limit = float(in_order[: (cut + 1) * stride][-1])
             rule = ContactRule(
                 description=f"{column.name} is {wording} {limit:.10g}",
                 column=column.name,
@@ -153,15 +189,12 @@ def _level_rules(column: pl.Series, stakes: Stakes) -> Iterator[RuleProfit]:
     texts = column.cast(pl.String).fill_null(_EMPTY)
     levels = texts.unique().sort()
     level_of_row = texts.rank("dense").to_numpy().astype(np.intp) - 1
-    gain = np.bincount(level_of_row, stakes.gain)
-    paying_levels = (gain > 0).sum()
-    if not paying_levels:
-        return
-    # A budget goes furthest on the levels that earn most for their cost, and a capacity on those
-    # that earn most for each customer.
-    for used_up in (np.bincount(level_of_row, stakes.cost), np.bincount(level_of_row)):
-        order = np.argsort(-gain / used_up.clip(1e-12), kind="stable")[:paying_levels]
-        profits = stakes.profit(partial(_running_totals, level_of_row=level_of_row, order=order))
+    for merit in _merits_of_levels(level_of_row, stakes):
+        paying_levels = (merit > 0).sum()
+        if not paying_levels:
+            continue
+        order = np.argsort(-merit, kind="stable")
+        profits = stakes.running_profits(np.argsort(order)[level_of_row])[:paying_levels]
         chosen = sorted(levels.gather(order[: profits.argmax() + 1]))
         rule = ContactRule(
             description=f"{column.name} is {' or '.join(chosen)}",
@@ -171,5 +204,16 @@ def _level_rules(column: pl.Series, stakes: Stakes) -> Iterator[RuleProfit]:
         yield RuleProfit(rule, float(profits.max()))
 
 
-def _running_totals(values: Floats, level_of_row: Indices, order: Indices) -> Floats:
-    return np.bincount(level_of_row, values)[order].cumsum()
+def _merits_of_levels(level_of_row: Indices, stakes: Stakes) -> list[Floats]:
+    """Ways to order a category's levels, of which a rule takes the first few.
+
+    A budget goes furthest on the levels that earn most for their cost, and a capacity on those that
+    earn most for each customer. A short list may also do best on a level's most valuable few.
+    """
+    gain = np.bincount(level_of_row, stakes.gain)
+    cost = np.bincount(level_of_row, stakes.cost)
+    merits = [gain / cost.clip(1e-12), gain / np.bincount(level_of_row)]
+    if stakes.reach is not None:
+        alone = [stakes.of_rows(level_of_row == level).profit() for level in range(len(gain))]
+        merits.append(np.array(alone))
+    return merits

@@ -5,6 +5,7 @@ Stored runs find every class of a fitted model here by name, including some that
 
 from eprofits.models._calibration import Calibration as Calibration
 from eprofits.models._encoding import Features as Features
+from eprofits.models._group_rates import GroupRates as GroupRates
 from eprofits.models._probability import ProbabilityModel as ProbabilityModel
 from eprofits.models._probability import Scaling as Scaling
 from eprofits.models.boosting._boosters import B2BoostClassifier, CSBoostClassifier

@@ -111,8 +111,8 @@ def _how_limits_apply(results: Results) -> list[str]:
         f"The limits are for one campaign over {customers}. Any part of those customers, such as "
         "the test customers, gets its share of the budget and of each offer's capacity.",
         "If the limits do not allow contacting everyone, or all whom the simple rule picks, those "
-        "two alternatives contact as many as fit at random. Their profit is the average over such "
-        "random choices.",
+        "two alternatives contact the most valuable first. In a history, each value is weighed by "
+        "the share who usually leave when they are as near a renewal.",
     ]
     threshold = results.evaluator.threshold
     if threshold != "break-even":

@@ -369,4 +369,4 @@ def _model_titles(results: Results) -> dict[str, str]:
 
 
 def _everyone_heading(results: Results) -> str:
-    return "Contact at random" if results.share_by_everyone < 1 else "Contact everyone"
+    return "Most valuable first" if results.share_by_everyone < 1 else "Contact everyone"

@@ -3,6 +3,7 @@
 from eprofits._text import counted, joined, months_text
 from eprofits.economics._offer import OfferTerms, describe_offer, full_terms
 from eprofits.evaluation._bootstrap import Lead
+from eprofits.evaluation._result_warnings import FEWEST_FOR_AN_INTERVAL
 from eprofits.evaluation._results import SIMPLE_BASELINES, Results
 from eprofits.report._brief import COST, DO, EARN, Answer, how_sure, most_assumed, period
 from eprofits.report._words import earns, lead, return_on_spend, sentence, within
@@ -15,9 +16,22 @@ _BLANKET_BASELINES = ("nobody", "everyone")
 def headline(results: Results) -> str:
     title = results.winner.title
     better_model = _better_model(results)
+    if results.winner.is_rule:
+        plans = f"so plans contact {_most_valuable(results)}"
+        if better_model is None:
+            return f"No model clearly beats a rule of thumb, {plans}."
+        return (
+            f"No model clearly beat a rule of thumb in training, {plans}, but {better_model} "
+            "clearly earned more in the test."
+        )
     if better_model is not None:
         return f"{title} did best in training, but {better_model} clearly earned more in the test."
     if results.winner.name not in results.beat_baselines:
+        if results.choice_holds:
+            return (
+                f"{title} tells who will leave better than a rule of thumb does, but the test does "
+                "not prove that it earns more."
+            )
         if _beats_blanket_baselines(results):
             whom = contacted_by(results, _best_baseline(results, _BLANKET_BASELINES))
             return f"{title} earns more than contacting {whom}, but a simple rule may do as well."
@@ -39,6 +53,7 @@ def verdict(results: Results) -> list[str]:
     sentences = [
         headline(results),
         *_earnings(results),
+        *_few_departures(results),
         *_against_baselines(results),
         *_no_model_needed(results),
         *against_other_models(results),
@@ -104,14 +119,23 @@ def profit_heading(results: Results) -> str:
 
 def rule_in_words(results: Results) -> str:
     rule = results.setup.simple_rule
-    return f"contact if {rule.description}" if rule.column else f"contact {rule.description}"
+    if rule.column is None:
+        return f"contact {contacted_by(results, rule.description)}"
+    order = ", the most valuable first" if results.setup.limits.scarce else ""
+    return f"contact if {rule.description}{order}"
 
 
 def contacted_by(results: Results, baseline: str) -> str:
     """Those whom the baseline "nobody" or "everyone" contacts."""
     if baseline == "everyone" and results.share_by_everyone < 1:
-        return "customers at random within the limits"
+        return f"{_most_valuable(results)} within the limits"
     return baseline
+
+
+def _most_valuable(results: Results) -> str:
+    if results.backtest:
+        return "the most valuable customers due to renew"
+    return "the most valuable customers"
 
 
 def evaluated_customers(results: Results) -> str:
@@ -166,7 +190,10 @@ def _action(results: Results) -> Answer:
     better_model = _better_model(results)
     if better_model is not None:
         return Answer(DO, f"Try {better_model} as well", f"{figures} {picks}")
-    if results.winner.name in results.beat_baselines:
+    if results.winner.is_rule and results.choice_holds and contacted:
+        note = f"{picks} The command plan makes today's list by this rule."
+        return Answer(DO, f"Contact {_most_valuable(results)}", note)
+    if results.winner.name in results.beat_baselines or (results.choice_holds and contacted):
         share = contacted / results.evaluator.size
         places = 0 if share >= 0.1 else 1
         picked = f"the {share:.{places}%} whom the model picks"
@@ -235,18 +262,27 @@ def _earnings(results: Results) -> list[str]:
     return sentences
 
 
+def _few_departures(results: Results) -> list[str]:
+    churners, _ = results.tested_counts
+    if churners >= FEWEST_FOR_AN_INTERVAL or not results.rule_took_part:
+        return []
+    return [f"Only {counted(churners, 'customer')} left in the test, so these amounts are rough."]
+
+
 def _against_baselines(results: Results) -> list[str]:
     everyone = f"contacting {contacted_by(results, 'everyone')}"
     over_everyone = _lead_in_words(results, results.over_baselines["everyone"], "that")
-    sentences = [
-        f"{sentence(everyone)} {earnings(results, results.baselines['everyone'])} on the same "
-        f"customers, so {results.winner.title} earns {over_everyone}."
-    ]
+    sentences = []
+    if not results.winner.is_rule or results.share_by_everyone == 1:  # else they are one policy
+        sentences.append(
+            f"{sentence(everyone)} {earnings(results, results.baselines['everyone'])} on the same "
+            f"customers, so {results.winner.title} earns {over_everyone}."
+        )
     if results.setup.simple_rule.column is not None:
         gap = results.over_baselines["simple_rule"]
         over_rule = _lead_in_words(results, gap, "the best simple rule")
         sentences.append(f"It earns {over_rule}. That rule is to {rule_in_words(results)}.")
-    if not results.beats_chance:
+    if not results.beats_chance and not results.winner.is_rule:
         sentences.append(
             "It tells who will leave no better than chance, so any lead comes only from "
             "preferring valuable customers."
@@ -255,6 +291,8 @@ def _against_baselines(results: Results) -> list[str]:
 
 
 def _no_model_needed(results: Results) -> list[str]:
+    if results.winner.is_rule:
+        return []
     contacted = results.winner_measures.contacted
     if contacted == 0:
         return ["It chooses to contact nobody, which needs no model."]
@@ -277,9 +315,10 @@ def against_other_models(results: Results) -> list[str]:
     top_earner = max(results.leaderboard, key=lambda row: row.e_profits)
     shortfall = top_earner.e_profits - results.winner_row.e_profits
     if shortfall > 0:
+        why = "no model clearly beat it" if results.winner.is_rule else "it did best"
         sentences.append(
             f"{titles[top_earner.name]} earned {results.money(shortfall)} more in the test, but "
-            f"{winner} is chosen because it did best on the training customers, and choosing by "
+            f"{winner} is chosen because {why} on the training customers, and choosing by "
             "the test would reward luck and overstate the profit."
         )
     if results.tied:

@@ -31,6 +31,21 @@ class ClassifierRisk(RiskModel):
         return self.winner
 
     @property
+    def source(self) -> str:
+        return super().source if self.ensemble.rule is None else "the rule of thumb"
+
+    @property
+    def notes(self) -> list[str]:
+        rule = self.ensemble.rule
+        if rule is None:
+            return []
+        whom = "customers who are due to renew" if rule.cuts else "customers"
+        return [
+            f"This list follows a rule of thumb, which is to contact the most valuable {whom}. No "
+            "model was shown to do clearly better on your data."
+        ]
+
+    @property
     def features(self) -> Features:
         return self.ensemble.features
 

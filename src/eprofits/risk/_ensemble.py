@@ -17,6 +17,7 @@ from eprofits.diagnostics import InputError
 from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.models._calibration import Calibration
 from eprofits.models._encoding import Features
+from eprofits.models._group_rates import GroupRates
 from eprofits.models._wrapping import raw_scores, take
 from eprofits.risk._packages import packages
 
@@ -48,6 +49,12 @@ class Ensemble:
     def encodes_all(self) -> bool:
         """Whether no pipeline of the user's reads the table itself."""
         return all(member.encode for member in self.members)
+
+    @property
+    def rule(self) -> GroupRates | None:
+        """The rule of thumb, if that is what won. It is never blended."""
+        estimator = self.members[0].estimator
+        return estimator if isinstance(estimator, GroupRates) else None
 
     def probability(self, inputs: pl.DataFrame, native: Any, gains: list[Floats]) -> Floats:
         """``native`` is from :func:`own_columns`, and ``gains`` are under the run's economics."""

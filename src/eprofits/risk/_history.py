@@ -68,6 +68,10 @@ class HistoryRisk(RiskModel):
         return [*self.ranker.columns, *self.curves.features]
 
     @property
+    def notes(self) -> list[str]:
+        return self.ranker.notes
+
+    @property
     def clocks(self) -> Sequence[str]:
         return CLOCKS
 

@@ -48,7 +48,7 @@ class Provenance:
     key: str  # names the run on its lists, wherever its folder is
     winner: str
     profits: dict[str, float]  # of each model or policy
-    beat_baselines: Sequence[str]  # the models that surely did, or that only a ceiling held back
+    beat_baselines: Sequence[str]  # the models that surely did, and a winner that plans may trust
     warnings: Sequence[Diagnostic]
     score_faults: Mapping[str, str] = field(default_factory=dict)  # by column of scores
 
@@ -153,7 +153,9 @@ def _study_key(results: Results, training: pl.DataFrame) -> str:
 
 def _proven_models(results: Results) -> list[str]:
     winner = results.winner.name
-    if winner not in results.beat_baselines and _is_tied_by_ceiling(results):
+    if winner in results.beat_baselines:
+        return results.beat_baselines
+    if results.choice_holds or _is_tied_by_ceiling(results):
         return [winner, *results.beat_baselines]
     return results.beat_baselines
 

@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from eprofits._arrays import Bools, Indices
+from eprofits._arrays import Indices
 from eprofits._text import counted
 from eprofits._validation import number, whole_number
 from eprofits.data.history._panel import Panel
@@ -17,6 +17,9 @@ from eprofits.selection._splits import RowPair, Split, SplitOptions
 BY_DATE = "by date"
 _MOST_CAMPAIGNS = 6
 _FEWEST_CHURNERS = 5  # on each side of a fold
+# Rows that a departure follows, both to learn from and to test on.
+FEWEST_FOR_MODELS = 2 * _FEWEST_CHURNERS
+_FEWEST_FOR_THE_RULE = 3
 
 
 def backtest_splits(panel: Panel, options: SplitOptions) -> list[Split]:
@@ -36,8 +39,9 @@ def backtest_splits(panel: Panel, options: SplitOptions) -> list[Split]:
         cutoffs = _test_cutoffs(np.unique(months), horizon, share, repeat)
         train = np.flatnonzero(months + horizon <= cutoffs[0])
         test = np.flatnonzero(np.isin(months, cutoffs))
-        _check_churners(panel.y[train], "to learn from")
-        _check_churners(panel.y[test], "to test on")
+        fault = too_few_departures(panel, train, test, _FEWEST_FOR_THE_RULE)
+        if fault is not None:
+            raise fault
         splits.append(_with_folds(panel, train, test, fold_count, options))
     return splits
 
@@ -60,15 +64,19 @@ def _test_cutoffs(cutoffs: Indices, horizon: int, share: float, repeat: int) -> 
     return np.asarray(tested)
 
 
-def _check_churners(y: Bools, purpose: str) -> None:
-    churners = int(y.sum())
-    if churners < 2 * _FEWEST_CHURNERS or y.all():
-        raise InputError(
-            f"The months {purpose} have {len(y):,} rows, one for each customer and month. A "
-            f"departure follows {churners:,} of them, which is too few.",
-            code="class-too-small",
-            hint="Export more customers or more of the past, or try another `horizon=`.",
-        )
+def too_few_departures(
+    panel: Panel, train: Indices, test: Indices, fewest: int
+) -> InputError | None:
+    for purpose, y in (("to learn from", panel.y[train]), ("to test on", panel.y[test])):
+        churners = int(y.sum())
+        if churners < fewest or y.all():
+            return InputError(
+                f"The months {purpose} have {len(y):,} rows, one for each customer and month. A "
+                f"departure follows {churners:,} of them, which is too few.",
+                code="class-too-small",
+                hint="Export more customers or more of the past, or try another `horizon=`.",
+            )
+    return None
 
 
 def _with_folds(

@@ -15,8 +15,11 @@ from sklearn.preprocessing import StandardScaler
 from eprofits._validation import one_of
 from eprofits.diagnostics import InputError, missing_extra, unknown
 from eprofits.evaluation._predictions import AVERAGE
+from eprofits.models._group_rates import GroupRates
 from eprofits.models._wrapping import last_step
 from eprofits.selection._fitting import TREE_ROWS
+
+RULE = "rule"  # the name of the rule of thumb
 
 _Grid: TypeAlias = dict[str, list[Any]]
 _Grids: TypeAlias = Mapping[str, _Grid]  # by the name of a built-in family
@@ -72,6 +75,10 @@ def is_raced(family: Family) -> bool:
 
 def is_thread_safe(family: Family) -> bool:
     return isinstance(family, BuiltInFamily) and family.thread_safe
+
+
+def is_rule(family: Family) -> bool:
+    return isinstance(family.estimator, GroupRates)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,6 +218,12 @@ _BUILT_IN = {
     "hazard": _FamilySpec(
         title="Hazard model", class_path="eprofits.models.HazardClassifier", thread_safe=True
     ),
+    RULE: _FamilySpec(
+        title="Rule of thumb",
+        class_path="eprofits.models.GroupRates",
+        thread_safe=True,
+        random=False,
+    ),
     "cslogit": _profit_driven("CSLogit", {"C": [0.1, 1]}),
     "proflogit": _profit_driven("ProfLogit", {"C": [0.1, 1]}),
     "profmpm": _profit_driven("ProfMPM", {}, random=False),
@@ -257,11 +270,14 @@ class ModelChoice:
         self.by_default = by_default  # the user named none
         self._for_table = resolve_families(models, grid, seed, _DEFAULT_GRIDS if by_default else {})
 
-    def for_table(self) -> dict[str, Family]:
+    def for_table(self, limited: bool) -> dict[str, Family]:
+        """A table shows no renewals, so the rule of thumb is a rival only where not all fit."""
+        if self.by_default and limited:
+            return self._for_table | resolve_families(RULE, self._grid, self._seed, {})
         return self._for_table
 
     def for_history(self) -> dict[str, Family]:
-        models = [*self._for_table, "hazard"] if self.by_default else self._models
+        models = [*self._for_table, "hazard", RULE] if self.by_default else self._models
         return resolve_families(models, self._grid, self._seed, _HISTORY_GRIDS)
 
 

@@ -26,7 +26,7 @@ from eprofits.evaluation._predictions import AVERAGE, Candidate
 from eprofits.models._calibration import Calibration
 from eprofits.models._wrapping import cost_model, fill_seeds, last_step
 from eprofits.risk._ensemble import Member, calibrated
-from eprofits.selection._families import Family, is_raced, is_thread_safe
+from eprofits.selection._families import Family, is_raced, is_rule, is_thread_safe
 from eprofits.selection._fit_cache import estimator_fingerprint, fingerprint, is_single_use
 from eprofits.selection._fit_runner import FitRunner
 from eprofits.selection._fitting import (
@@ -38,6 +38,7 @@ from eprofits.selection._fitting import (
     trees_setting,
 )
 from eprofits.selection._objectives import TuningObjective, ValidationFold
+from eprofits.selection._rule_of_thumb import clearly_beats
 from eprofits.selection._splits import Split
 
 _DECISIVE_ROWS = 5000  # from which one fold is enough to tell settings apart
@@ -99,6 +100,7 @@ class GridSearch:
         data: TrainingData,
         split: Split,
         folds: list[ValidationFold],
+        groups: Indices | None,
         calibrate: bool,
         seed: int,
         runner: FitRunner,
@@ -112,6 +114,7 @@ class GridSearch:
         }
         self._data = data
         self._split = split
+        self._groups = groups
         self._calibrate = calibrate
         self._seed = seed
         self._runner = runner
@@ -136,7 +139,8 @@ class GridSearch:
         members = []
         for family, choice in choices[self._deciding_objective].items():
             refit = refits.get((family, choice.point.position))
-            if refit is not None and candidates[0].name in (family, AVERAGE):
+            is_blended = candidates[0].name == AVERAGE and not is_rule(self._families[family])
+            if refit is not None and (candidates[0].name == family or is_blended):
                 encode = bool(self._families[family].encode)
                 members.append(Member(refit.model, encode, choice.calibration))
         return candidates, members
@@ -257,7 +261,7 @@ class GridSearch:
             calibration = None
             if self._takes_costs(point):  # its scores are no probabilities at all
                 calibration = Calibration.fit(scores, y, gains=gains)
-            elif self._calibrate:
+            elif self._calibrate and not is_rule(self._families[point.family]):
                 calibration = Calibration.fit(scores, y)
             probability = calibrated(calibration, scores, gains)
             for name in group.objectives:
@@ -345,12 +349,12 @@ class GridSearch:
         """One objective's choice in each family, and their blend, best first."""
         gains = [gain[self._split.test] for gain in self._data.gains]
         candidates = []
-        out_of_fold = []
+        out_of_fold = {}
         for family, choice in choices.items():
             refit = refits.get((family, choice.point.position))
             if refit is None:
                 continue
-            out_of_fold.append(choice.probability)
+            out_of_fold[family] = choice.probability
             candidates.append(
                 Candidate(
                     name=family,
@@ -358,6 +362,7 @@ class GridSearch:
                     probability=calibrated(choice.calibration, refit.scores, gains),
                     tuning=Tuning(choice.score, _settings_text(choice.point.settings)),
                     objective=objective.name,
+                    is_rule=is_rule(self._families[family]),
                 )
             )
         if not candidates:
@@ -367,13 +372,15 @@ class GridSearch:
                 hint="See the warnings.",
             )
 
-        if len(candidates) > 1:
-            score = self._mean_score(objective, np.mean(out_of_fold, axis=0))
+        models = [candidate for candidate in candidates if not candidate.is_rule]
+        if len(models) > 1:
+            out_of_fold[AVERAGE] = np.mean([out_of_fold[model.name] for model in models], axis=0)
+            score = self._mean_score(objective, out_of_fold[AVERAGE])
             if np.isfinite(score):
                 blend = Candidate(
                     name=AVERAGE,
                     title="Blend of all models",
-                    probability=np.mean([model.probability for model in candidates], axis=0),
+                    probability=np.mean([model.probability for model in models], axis=0),
                     tuning=Tuning(score, ""),
                     objective=objective.name,
                 )
@@ -383,7 +390,28 @@ class GridSearch:
             assert candidate.tuning is not None
             return objective.sign * candidate.tuning.cv_score
 
-        return sorted(candidates, key=merit, reverse=True)
+        return self._behind_the_rule(sorted(candidates, key=merit, reverse=True), out_of_fold)
+
+    def _behind_the_rule(
+        self, ranked: list[Candidate], out_of_fold: dict[str, Floats]
+    ) -> list[Candidate]:
+        """If the rule of thumb takes part, move behind it every model that is no clear gain."""
+        rule = next((candidate for candidate in ranked if candidate.is_rule), None)
+        if rule is None:
+            return ranked
+        rows = np.concatenate([test for _, test in self._split.folds])
+        y = self._data.y[rows]
+        groups = None if self._groups is None else self._groups[rows]
+        ahead = []
+        behind = []
+        for model in ranked:
+            if model is rule:
+                continue
+            if clearly_beats(out_of_fold[model.name], out_of_fold[rule.name], y, groups):
+                ahead.append(model)
+            else:
+                behind.append(model)
+        return [*ahead, rule, *behind]
 
     def _estimator(self, point: _GridPoint) -> Any:
         return _configure(self._families[point.family], point.settings, self._seed)

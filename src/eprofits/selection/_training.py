@@ -15,12 +15,14 @@ from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.evaluation._predictions import EvaluationOptions, HeldOutPredictions, offers_for
 from eprofits.evaluation._simple_rule import learn_baseline_rules
 from eprofits.models._encoding import Features
+from eprofits.models._group_rates import GroupRates
 from eprofits.models._wrapping import share_economics
 from eprofits.risk._ensemble import Ensemble, library_of, own_columns
-from eprofits.selection._families import Family
+from eprofits.selection._families import Family, is_rule
 from eprofits.selection._fit_runner import FitRunner
 from eprofits.selection._fitting import TrainingData
 from eprofits.selection._objectives import TuningObjective, ValidationFold
+from eprofits.selection._rule_of_thumb import usual_risk
 from eprofits.selection._search import GridSearch
 from eprofits.selection._splits import Split
 
@@ -50,19 +52,24 @@ class Trainer:
         split: Split,
         screening: Screening,
         *,
+        rule: GroupRates,
         method: list[str],
         user_frame: Any = None,
     ) -> TrainedSplit:
         """Learn the economics, the simple rule and every model from the training rows alone.
 
-        ``method`` describes the split. If the rows came from ``user_frame``, an estimator that does
-        its own encoding gets them in that frame's types.
+        ``rule`` tells the baselines who is due, and ``method`` describes the split. If the rows
+        came from ``user_frame``, an estimator that does its own encoding gets them in its types.
         """
         frame = customers.frame
         y = customers.y
         economics = clone(customers.economics).fit(frame[split.train], y[split.train])
         pricing = unit_economics(economics)
-        offers = offers_for(customers, split.train, pricing, self.options.limits)
+        inputs = pl.DataFrame([frame[name] for name in screening.features])
+        by_rule = usual_risk(rule, inputs, y, split.train)
+        offers = offers_for(
+            customers, split.train, pricing, self.options.limits, usual_risk=by_rule[split.train]
+        )
         if not offers.default_payoffs.clv.any():
             raise InputError(
                 "Every training customer is worth zero.",
@@ -70,7 +77,6 @@ class Trainer:
                 hint="Check `margin=` and the revenue.",
             )
 
-        inputs = pl.DataFrame([frame[name] for name in screening.features])
         features = Features.from_frame(inputs[split.train])
         native_inputs = None
         if not all(family.encode for family in self.families.values()):
@@ -89,6 +95,7 @@ class Trainer:
             data=data,
             split=split,
             folds=[self._validation_fold(customers, rows, pricing) for _, rows in split.folds],
+            groups=customers.groups,
             calibrate=self.calibrate,
             seed=self.options.seed,
             runner=self.runner,
@@ -101,12 +108,19 @@ class Trainer:
                 f"The cross-validation used a random sample of {split.sample_size:,} training "
                 "customers (`tune_rows=`). The chosen settings were then fitted on all of them.",
             ]
+        if len(self.families) > 1 and any(map(is_rule, self.families.values())):
+            method = [
+                *method,
+                "Only a model that forecast who leaves clearly better than the rule of thumb in "
+                "that cross-validation could win. If none did, the rule wins.",
+            ]
         deciding = self.objectives[0].name
         predictions = HeldOutPredictions(
             customers=customers,
             economics=economics,
             options=self.options,
             rows=split.test,
+            usual_risk=by_rule[split.test],
             features=screening.features,
             candidates=[candidate for candidate in tuned if candidate.objective == deciding],
             held_out=True,

@@ -5,7 +5,7 @@ its past, and are tested on the campaigns that could have been run afterwards.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
@@ -18,16 +18,26 @@ from eprofits.data.history._panel import Panel
 from eprofits.data.infer._feature_screening import Screening
 from eprofits.diagnostics import InputError
 from eprofits.economics._economics import unit_economics, with_context
+from eprofits.economics._limits import Limits
 from eprofits.evaluation._predictions import HeldOutPredictions
 from eprofits.evaluation._results import Results
 from eprofits.models import HazardClassifier
+from eprofits.models._group_rates import GroupRates
 from eprofits.risk._ensemble import Ensemble
 from eprofits.risk._survival_curves import SurvivalCurves
-from eprofits.selection._backtest_splits import BY_DATE, backtest_splits
-from eprofits.selection._families import Family, ModelChoice
+from eprofits.selection._backtest_splits import (
+    BY_DATE,
+    FEWEST_FOR_MODELS,
+    backtest_splits,
+    too_few_departures,
+)
+from eprofits.selection._families import Family, ModelChoice, is_rule
 from eprofits.selection._final_fit import FinalFit, fit_whole_history
+from eprofits.selection._rule_of_thumb import renewal_rule
 from eprofits.selection._splits import Split, SplitOptions, holdout_splits
 from eprofits.selection._training import TrainedSplit, Trainer
+
+Families: TypeAlias = dict[str, Family]
 
 
 class ValidationDesign(Protocol):
@@ -36,7 +46,7 @@ class ValidationDesign(Protocol):
     def splits(self, options: SplitOptions) -> list[Split]:
         """One for each repeat. The first gives the results, and the others only count wins."""
 
-    def families(self, choice: ModelChoice) -> dict[str, Family]:
+    def families(self, choice: ModelChoice, splits: list[Split], limits: Limits) -> Families:
         """The models to try, with grids that suit such data."""
 
     def train(self, trainer: Trainer, split: Split, screening: Screening) -> TrainedSplit:
@@ -62,8 +72,8 @@ class HoldoutDesign:
     def splits(self, options: SplitOptions) -> list[Split]:
         return holdout_splits(self.customers, options)
 
-    def families(self, choice: ModelChoice) -> dict[str, Family]:
-        return choice.for_table()
+    def families(self, choice: ModelChoice, splits: list[Split], limits: Limits) -> Families:
+        return choice.for_table(limited=limits.scarce)
 
     def train(self, trainer: Trainer, split: Split, screening: Screening) -> TrainedSplit:
         if not screening.features:
@@ -82,7 +92,12 @@ class HoldoutDesign:
             "held-out customers played no part in choosing it.",
         ]
         return trainer.train(
-            self.customers, split, screening, method=method, user_frame=self.user_frame
+            self.customers,
+            split,
+            screening,
+            rule=GroupRates(),
+            method=method,
+            user_frame=self.user_frame,
         )
 
     def final_model(self, trainer: Trainer, winner: Ensemble, results: Results) -> Ensemble:
@@ -96,8 +111,17 @@ class BacktestDesign:
     def splits(self, options: SplitOptions) -> list[Split]:
         return backtest_splits(self.panel, options)
 
-    def families(self, choice: ModelChoice) -> dict[str, Family]:
-        return choice.for_history()
+    def families(self, choice: ModelChoice, splits: list[Split], limits: Limits) -> Families:
+        """Where too few have left for any model, the rule of thumb stands alone."""
+        families = choice.for_history()
+        rules = {name: family for name, family in families.items() if is_rule(family)}
+        for split in splits:
+            fault = too_few_departures(self.panel, split.train, split.test, FEWEST_FOR_MODELS)
+            if fault is not None and not rules:
+                raise fault
+            if fault is not None:
+                return rules
+        return families
 
     def train(self, trainer: Trainer, split: Split, screening: Screening) -> TrainedSplit:
         if not screening.features:
@@ -116,12 +140,13 @@ class BacktestDesign:
         frame = unit_economics(economics).precompute(panel.frame)
         valued_panel = replace(panel, economics=economics, frame=frame)
 
+        rule = renewal_rule(screening.features, panel.schema.horizon)
         families = {
             name: self._with_horizon(family, screening.features)
             for name, family in trainer.families.items()
         }
         predictions, winner = replace(trainer, families=families).train(
-            valued_panel, split, screening, method=self._method(trainer, split)
+            valued_panel, split, screening, rule=rule, method=self._method(trainer, split)
         )
         if trainer.calibrate:
             predictions = self._at_the_level_of(curves, predictions)
@@ -133,7 +158,10 @@ class BacktestDesign:
         )
 
     def _with_horizon(self, family: Family, features: list[str]) -> Family:
-        """Tell a hazard model the horizon and the tenure."""
+        """Tell the rule of thumb who is due, and a hazard model the horizon and the tenure."""
+        if is_rule(family):
+            rule = renewal_rule(features, self.panel.schema.horizon)
+            return replace(family, estimator=rule, encode=False)
         if not isinstance(family.estimator, HazardClassifier):
             return family
         estimator = clone(family.estimator).set_params(
