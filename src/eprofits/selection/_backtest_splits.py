@@ -6,7 +6,7 @@ from numbers import Real
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from eprofits._arrays import Indices
+from eprofits._arrays import Bools, Indices
 from eprofits._text import counted
 from eprofits._validation import number, whole_number
 from eprofits.data.history._panel import Panel
@@ -17,9 +17,9 @@ from eprofits.selection._splits import RowPair, Split, SplitOptions
 BY_DATE = "by date"
 _MOST_CAMPAIGNS = 6
 _FEWEST_CHURNERS = 5  # on each side of a fold
-# Rows that a departure follows, both to learn from and to test on.
-FEWEST_FOR_MODELS = 2 * _FEWEST_CHURNERS
-_FEWEST_FOR_THE_RULE = 3
+# These count rows that a departure follows.
+_FEWEST_FOR_MODELS = 2 * _FEWEST_CHURNERS  # both to learn from and to test on
+_FEWEST_FOR_THE_RULE = 3  # to learn from, which is one for each fold
 
 
 def backtest_splits(panel: Panel, options: SplitOptions) -> list[Split]:
@@ -37,11 +37,13 @@ def backtest_splits(panel: Panel, options: SplitOptions) -> list[Split]:
     splits = []
     for repeat in range(options.repeats):
         cutoffs = _test_cutoffs(np.unique(months), horizon, share, repeat)
+        # Where few have left, the earliest campaigns are given up to have some to learn from.
+        churners_before = [panel.y[months + horizon <= cutoff].sum() for cutoff in cutoffs[:-1]]
+        cutoffs = cutoffs[np.searchsorted(churners_before, _FEWEST_FOR_THE_RULE) :]
         train = np.flatnonzero(months + horizon <= cutoffs[0])
         test = np.flatnonzero(np.isin(months, cutoffs))
-        fault = too_few_departures(panel, train, test, _FEWEST_FOR_THE_RULE)
-        if fault is not None:
-            raise fault
+        _check_churners(panel.y[train], "to learn from", fewest=_FEWEST_FOR_THE_RULE)
+        _check_churners(panel.y[test], "to test on", fewest=1)
         splits.append(_with_folds(panel, train, test, fold_count, options))
     return splits
 
@@ -64,19 +66,25 @@ def _test_cutoffs(cutoffs: Indices, horizon: int, share: float, repeat: int) -> 
     return np.asarray(tested)
 
 
-def too_few_departures(
-    panel: Panel, train: Indices, test: Indices, fewest: int
-) -> InputError | None:
-    for purpose, y in (("to learn from", panel.y[train]), ("to test on", panel.y[test])):
-        churners = int(y.sum())
-        if churners < fewest or y.all():
-            return InputError(
-                f"The months {purpose} have {len(y):,} rows, one for each customer and month. A "
-                f"departure follows {churners:,} of them, which is too few.",
-                code="class-too-small",
-                hint="Export more customers or more of the past, or try another `horizon=`.",
-            )
-    return None
+def suits_models(panel: Panel, split: Split) -> bool:
+    """Whether enough have left for more than the rule of thumb."""
+    return bool(min(panel.y[split.train].sum(), panel.y[split.test].sum()) >= _FEWEST_FOR_MODELS)
+
+
+def require_enough_for_models(panel: Panel, split: Split) -> None:
+    _check_churners(panel.y[split.train], "to learn from", fewest=_FEWEST_FOR_MODELS)
+    _check_churners(panel.y[split.test], "to test on", fewest=_FEWEST_FOR_MODELS)
+
+
+def _check_churners(y: Bools, purpose: str, fewest: int) -> None:
+    churners = int(y.sum())
+    if churners < fewest or y.all():
+        raise InputError(
+            f"The months {purpose} have {len(y):,} rows, one for each customer and month. A "
+            f"departure follows {churners:,} of them, which is too few.",
+            code="class-too-small",
+            hint="Export more customers or more of the past, or try another `horizon=`.",
+        )
 
 
 def _with_folds(

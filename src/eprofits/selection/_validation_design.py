@@ -27,9 +27,9 @@ from eprofits.risk._ensemble import Ensemble
 from eprofits.risk._survival_curves import SurvivalCurves
 from eprofits.selection._backtest_splits import (
     BY_DATE,
-    FEWEST_FOR_MODELS,
     backtest_splits,
-    too_few_departures,
+    require_enough_for_models,
+    suits_models,
 )
 from eprofits.selection._families import Family, ModelChoice, is_rule
 from eprofits.selection._final_fit import FinalFit, fit_whole_history
@@ -115,12 +115,10 @@ class BacktestDesign:
         """Where too few have left for any model, the rule of thumb stands alone."""
         families = choice.for_history()
         rules = {name: family for name, family in families.items() if is_rule(family)}
+        if rules and not all(suits_models(self.panel, split) for split in splits):
+            return rules
         for split in splits:
-            fault = too_few_departures(self.panel, split.train, split.test, FEWEST_FOR_MODELS)
-            if fault is not None and not rules:
-                raise fault
-            if fault is not None:
-                return rules
+            require_enough_for_models(self.panel, split)
         return families
 
     def train(self, trainer: Trainer, split: Split, screening: Screening) -> TrainedSplit:

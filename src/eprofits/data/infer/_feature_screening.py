@@ -22,7 +22,7 @@ from eprofits.data._headers import (
     same_header,
 )
 from eprofits.data._identifiers import FEW_LEVELS, NEARLY_ALL, is_serial
-from eprofits.data.history._columns import DURATION, EVENT
+from eprofits.data.history._columns import CLOCKS, DURATION, EVENT
 from eprofits.data.history._panel import Panel
 from eprofits.data.infer._target_leakage import leaks_in_labelled_table
 from eprofits.diagnostics import Diagnostic, InputError
@@ -43,6 +43,7 @@ _NEVER_FEATURES = {
     "id": "it is the id",
 }
 # A group of rows that are all churners is suspect from this size, and a leak from this share.
+_FEWEST_TO_SHOW_A_LEAK = 10  # rows of a history that a departure follows
 _PURE_ROWS = 20
 _PURE_SHARE_OF_CHURNERS = 0.2
 
@@ -157,7 +158,10 @@ def _ask_of_decisive_columns(screening: Screening, roles: dict[str, str]) -> Scr
 def _screen_panel(panel: Panel, rows: Any, keep: Sequence[str]) -> Screening:
     inputs = panel.frame[panel.candidate_features][rows]
     kept = [column for name in keep for column in same_header(name, inputs.columns)]
-    screening = screen(inputs, panel.y[rows], excluded={}, keep=kept)
+    y = panel.y[rows]
+    # A renewal date may foretell nearly every departure, and a few leavers stand out by chance.
+    trusted = CLOCKS if y.sum() >= _FEWEST_TO_SHOW_A_LEAK else inputs.columns
+    screening = screen(inputs, y, excluded={}, keep=kept, trusted=trusted)
     excluded = dict(panel.excluded)
     for name, reason in screening.excluded.items():
         # A count that this business never varies is no column of the user's to report.
@@ -199,13 +203,21 @@ def screen(
     keep: Collection[str],
     target: TargetWords = CHURN_WORDS,
     allow_scores: bool = False,
+    trusted: Collection[str] = (),
 ) -> Screening:
-    """Judge each column that is not already ``excluded``. Pass training rows only."""
+    """Judge each column that is not already ``excluded``. Pass training rows only.
+
+    The ``trusted`` columns are not searched for leaks.
+    """
 
     def judge(values: pl.Series) -> _Verdict:
         codes = _codes(values)
+
+        def find_leak() -> _Verdict:
+            return _Verdict() if values.name in trusted else _find_leak(values, codes, y, target)
+
         if values.name in keep:
-            leak = _find_leak(values, codes, y, target)
+            leak = find_leak()
             return _Verdict(doubt=leak.reason or leak.doubt)
         reason = why_no_feature(values, distinct=int(codes.max(initial=0)))
         reason = reason or _why_second_label(values, codes, y, target)
@@ -214,7 +226,7 @@ def screen(
         reason = _why_score(values, codes, y)
         if reason:
             return _Verdict() if allow_scores else _Verdict(reason)
-        leak = _find_leak(values, codes, y, target)
+        leak = find_leak()
         if leak.reason:
             return _Verdict(f"it gives {target.column} away: {leak.reason}")
         return leak
