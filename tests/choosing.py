@@ -34,9 +34,11 @@ def tickets(size, seed):
     return reseed(hash_ids([pl.int_range(size, eager=True)]), seed)
 
 
-def choose(probability, payoffs, eligible, limits, seed, with_curve=True):
+def choose(probability, payoffs, eligible, limits, seed, with_curve=True, **others):
     batches = [(slice(None), payoffs)]
-    gains = tabulate_gains(probability, batches, eligible, limits, tickets(len(probability), seed))
+    gains = tabulate_gains(
+        probability, batches, eligible, limits, tickets(len(probability), seed), **others
+    )
     chosen = choose_list(gains, limits)
     rows = chosen.rows
     listed = [Payoffs.of(offer.revenue[rows], offer.clv[rows], **offer.rates) for offer in payoffs]

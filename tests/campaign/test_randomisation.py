@@ -6,9 +6,10 @@ import pytest
 
 from choosing import choose, random_customers, tickets
 from eprofits import Offer, audit, evaluate, plan
-from eprofits.campaign._randomisation import draw_best_list, propensities
+from eprofits.campaign._randomisation import Candidates, draw_best_list, propensities
 from eprofits.economics._knapsack import NOBODY
 from eprofits.economics._limits import Limits
+from eprofits.economics._pools import Pools
 from plans import assigned
 
 OFFERS = [
@@ -29,7 +30,7 @@ def active(scored):
 
 
 def test_a_propensity_is_the_share_of_the_stratum_that_was_treated_alike():
-    explorer = np.array([False, False, False, False, True, True])
+    explorer = np.array([0, 0, 0, 0, 1, 1])
     holdout = np.array([False, False, False, True, False, True])
     assert propensities(explorer, holdout).tolist() == [0.75, 0.75, 0.75, 0.25, 0.5, 0.5]
     assert propensities(explorer[:3], holdout[:3]).tolist() == [1, 1, 1]
@@ -40,7 +41,10 @@ def test_the_holdout_comes_on_top_of_the_limits_and_anyone_listed_may_be_in_it()
     gain = np.arange(100.0, 0, -1)[None]
     limits = Limits(max_contacts=30, control=0.25)
     cost = np.ones_like(gain)
-    draws = [draw_best_list(gain, cost, limits, tickets(100, seed)) for seed in range(200)]
+    draws = []
+    for seed in range(200):
+        candidates = Candidates(cost, Pools.unsplit(1), tickets(100, seed), np.zeros(100, bool))
+        draws.append(draw_best_list(gain, candidates, limits.vector(), limits.control))
     for draw in draws:
         assert np.flatnonzero(draw.choice != NOBODY).tolist() == list(range(40))
         assert (draw.contacted.sum(), draw.holdout.sum()) == (30, 10)

@@ -8,7 +8,7 @@ import pytest
 
 from eprofits import Offer
 from eprofits.economics._knapsack import NOBODY, allocate
-from eprofits.economics._limits import Limits
+from eprofits.economics._limits import Limits, with_room_for_holdout
 
 CUSTOMERS = 6
 INF = math.inf
@@ -70,5 +70,5 @@ def test_a_customer_who_gains_nothing_is_left_alone(limits):
 def test_limits_are_raised_for_the_holdout_and_counts_stay_whole():
     limits = Limits([Offer("call", capacity=5), Offer("mail")], budget=90, max_contacts=9)
     assert limits.vector().tolist() == [90, 9, 5, INF]
-    assert limits.vector(control=0.1).tolist() == pytest.approx([100, 10, 5, INF])
+    assert with_room_for_holdout(limits.vector(), 0.1).tolist() == pytest.approx([100, 10, 5, INF])
     assert limits.scaled(0.5).tolist() == [45, 5, 3, INF]

@@ -8,7 +8,7 @@ from eprofits.api._command import command
 from eprofits.api._examples import COMPARE
 from eprofits.api._reading import announce, read_customers, read_ledger, read_source
 from eprofits.api._replaced_run import check_against_replaced_run
-from eprofits.api._study import Study, check_output, evaluation_options, finish_study, for_columns
+from eprofits.api._study import Study, check_output, evaluation_options, finish_study, for_customers
 from eprofits.data._headers import resolve_column
 from eprofits.data.infer._feature_screening import screen_columns
 from eprofits.economics._limits import Limits
@@ -48,7 +48,7 @@ def compare(settings: CompareSettings) -> Study:
     # Read the customers, split them, and choose the features from each split's training rows.
     customers = read_customers(read_source(settings), settings, settings.seed, ledger)
     check_against_replaced_run(customers, settings, ledger)
-    options = for_columns(options, customers.frame.columns)
+    options = for_customers(options, customers)
     segmentations = [*customers.source.frame.columns, BY_VALUE, BY_TENURE]
     segment_by = [resolve_column(name, segmentations) for name in settings.segment]
     user_frame = None if customers.joined else settings.customers  # which lacks joined columns

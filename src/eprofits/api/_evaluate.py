@@ -12,7 +12,7 @@ from eprofits._docstrings import with_example
 from eprofits.api._command import command
 from eprofits.api._examples import EVALUATE
 from eprofits.api._reading import announce, read_source
-from eprofits.api._study import Study, check_output, evaluation_options, finish_study, for_columns
+from eprofits.api._study import Study, check_output, evaluation_options, finish_study, for_customers
 from eprofits.data._customers import CustomerTable
 from eprofits.data._headers import resolve_column
 from eprofits.data._labelled_table import read_retention_table
@@ -90,7 +90,7 @@ def _read_into_memory(settings: EvaluateSettings, options: EvaluationOptions) ->
     return ScoresInMemory(
         customers,
         names,
-        options=for_columns(options, columns),
+        options=for_customers(options, customers),
         history=_retention_history(customers, settings),
         columns=settings,
         calibrate=settings.calibrate,

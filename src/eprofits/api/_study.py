@@ -1,7 +1,7 @@
 """The result of ``compare`` and ``evaluate``, and the steps that those two commands share."""
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,8 +16,11 @@ from eprofits._records import Record, plain
 from eprofits.api._examples import COMPARE
 from eprofits.api._output_guard import OutputGuard
 from eprofits.api._result import SAVING, HasRun, ResultInWords
+from eprofits.data._customers import LabelledCustomers
 from eprofits.data._headers import resolve_column
+from eprofits.data.history._panel import Panel
 from eprofits.diagnostics import Diagnostic
+from eprofits.economics._audience import check_audiences
 from eprofits.economics._economics import Economics
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import DEFAULT_OFFER, given_offers
@@ -239,11 +242,13 @@ def evaluation_options(settings: StudySettings) -> EvaluationOptions:
     )
 
 
-def for_columns(options: EvaluationOptions, columns: Collection[str]) -> EvaluationOptions:
-    """Return the options with the offers' columns as a table spells them."""
-    return replace(
-        options, limits=options.limits.with_column_names(lambda name: resolve_column(name, columns))
-    )
+def for_customers(options: EvaluationOptions, customers: LabelledCustomers) -> EvaluationOptions:
+    """Return the options with the offers' columns as the table spells them, and check those."""
+    frame = customers.frame
+    limits = options.limits.with_column_names(lambda name: resolve_column(name, frame.columns))
+    today = customers.today if isinstance(customers, Panel) else frame
+    check_audiences(limits.offers, today, past=frame)
+    return replace(options, limits=limits)
 
 
 def finish_study(

@@ -11,9 +11,10 @@ from eprofits import _progress
 from eprofits._arrays import Bools, Floats, Indices, blocks
 from eprofits._hashing import Hashes
 from eprofits._records import Record
-from eprofits.campaign._randomisation import draw_best_list, draw_with_explorers
+from eprofits.campaign._randomisation import Candidates, draw_best_list, draw_with_explorers
 from eprofits.economics._knapsack import BUDGET, NOBODY, Knapsack, Relaxation
-from eprofits.economics._limits import Limits
+from eprofits.economics._limits import Limits, with_room_for_holdout
+from eprofits.economics._pools import Pools
 from eprofits.economics._potential_outcomes import expected_gains
 from eprofits.metrics._payoffs import Payoffs
 
@@ -30,11 +31,10 @@ class GainTable:
     """
 
     rows: Indices  # among all the customers
-    tickets: Hashes  # seeded hashes of their ids
+    candidates: Candidates
 
     gain: Floats  # expected, and zero for a customer who may not be contacted
     hope: Floats | None  # what to choose by in its place, if the list is to teach the next one
-    cost: Floats  # against the budget
     harmless: Bools  # whether an explorer may be given it
 
     barred_worth_contacting: int  # the customers who would be candidates if they were eligible
@@ -47,6 +47,8 @@ def tabulate_gains(
     limits: Limits,
     tickets: Hashes,
     hoped_payoffs: Callable[[list[Payoffs], slice], list[Payoffs] | None] | None = None,
+    pools: Pools | None = None,
+    is_key: Bools | None = None,
 ) -> GainTable:
     shape = (len(limits.offers), len(probability))
     gain = np.empty(shape)
@@ -67,22 +69,27 @@ def tabulate_gains(
         if limits.explore:
             for place, offer in enumerate(payoffs):
                 fair = np.logical_not(offer.harms) & (offer.clv > offer.offer)
-                harmless[place, span] = fair & eligible[span]
+                harmless[place, span] = fair & offer.offered & eligible[span]
     # Those who could only be explored come last, so that the best list is the same without them.
     gains_something = ((gain if hope is None else hope) > 0).any(axis=0)
     groups = map(np.flatnonzero, [gains_something, harmless.any(axis=0) & ~gains_something])
     rows = np.concatenate([group[tickets[group].argsort()] for group in groups])
+    candidates = Candidates(
+        cost=_keep_columns(cost, rows),
+        pools=(pools or Pools.unsplit(len(gain))).take(rows),
+        tickets=tickets[rows],
+        is_key=np.zeros(len(rows), np.bool_) if is_key is None else is_key[rows],
+    )
     table = GainTable(
         rows=rows,
-        tickets=tickets[rows],
+        candidates=candidates,
         gain=_keep_columns(gain, rows),
         hope=None if hope is None else _keep_columns(hope, rows),
-        cost=_keep_columns(cost, rows),
         harmless=_keep_columns(harmless, rows),
         barred_worth_contacting=barred_worth_contacting,
     )
     for block in blocks(len(rows)):
-        for amounts in (table.gain, table.hope, table.cost):
+        for amounts in (table.gain, table.hope, candidates.cost):
             if amounts is not None:
                 amounts[:, block] = _without_noise(amounts[:, block])
     return table
@@ -116,6 +123,7 @@ class ChosenList:
     gain: Floats
     holdout: Bools
     explorer: Bools
+    is_key: Bools
     worth_contacting: int  # of all customers
     optimality_gap: float
     chosen_to_learn: int  # contacts that the best list would not have made, other than explorers
@@ -128,15 +136,17 @@ class ChosenList:
 
 def choose_list(table: GainTable, limits: Limits) -> ChosenList:
     gain = table.gain
-    best = draw_best_list(gain, table.cost, limits, table.tickets)
+    candidates = table.candidates
+    vector = limits.vector(candidates.pools)
+    best = draw_best_list(gain, candidates, vector, limits.control)
     draw = best
     merit = gain
     if table.hope is not None:
         merit = table.hope
-        draw = draw_best_list(merit, table.cost, limits, table.tickets)
+        draw = draw_best_list(merit, candidates, vector, limits.control)
     learns = (draw.choice != best.choice) & draw.contacted
     if limits.explore:
-        draw = draw_with_explorers(merit, table.cost, table.harmless, draw, limits, table.tickets)
+        draw = draw_with_explorers(merit, candidates, table.harmless, draw, limits)
     rows = np.flatnonzero(draw.choice != NOBODY)
     rows = rows[np.lexsort([-gain[draw.choice[rows], rows], draw.holdout[rows]])]
     offer = draw.choice[rows].astype(np.intp)
@@ -146,6 +156,7 @@ def choose_list(table: GainTable, limits: Limits) -> ChosenList:
         gain=gain[offer, rows],
         holdout=draw.holdout[rows],
         explorer=draw.explorer[rows],
+        is_key=candidates.is_key[rows],
         worth_contacting=int((gain > 0).any(axis=0).sum()),
         optimality_gap=best.gap,
         chosen_to_learn=int((learns & draw.contacted & ~draw.explorer).sum()),
@@ -201,14 +212,14 @@ class BudgetCurve:
 
 def budget_curve(table: GainTable, limits: Limits, progress_from: int = _MANY) -> BudgetCurve:
     contacted_share = 1 - limits.control
-    other_limits = limits.vector(limits.control)[1:]
-    no_budget = np.append(math.inf, other_limits)
-    knapsack = Knapsack.from_options(table.gain, table.cost, no_budget)
+    candidates = table.candidates
+    no_budget = with_room_for_holdout(limits.vector(candidates.pools), limits.control)
+    no_budget[BUDGET] = math.inf
+    knapsack = Knapsack.from_options(table.gain, candidates.cost, no_budget, candidates.pools)
     useful = contacted_share * float(knapsack.usage(knapsack.solve().choice)[BUDGET])
 
     def relax(budget: float, tolerance: float) -> Relaxation:
-        vector = np.append(budget / contacted_share, other_limits)
-        return knapsack.with_limits(vector).relax(tolerance)
+        return knapsack.with_budget(budget / contacted_share).relax(tolerance)
 
     # They lie closer together where the curve is steep.
     budgets = {*(useful * np.linspace(0, 1, 17) ** 2).tolist(), float(limits.budget or 0)}

@@ -1,14 +1,15 @@
 """What a ledger's campaigns show of their offers, including those that are still running."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from eprofits.data._calendar import day_of
 from eprofits.data._spells import Spells
-from eprofits.economics._offer import OfferTerms
+from eprofits.economics._offer import INCENTIVE, OfferTerms
 from eprofits.experiment._campaign_effect import estimate_effect
 from eprofits.experiment._experiment import RANDOMISED_WITHIN, Experiment
 from eprofits.experiment._postponement import (
@@ -16,6 +17,7 @@ from eprofits.experiment._postponement import (
     estimate_postponement,
     stored_postponements,
 )
+from eprofits.ledger._contact_list import KEY
 from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.response._belief import AuditedRate
 from eprofits.response._offer_response import OTHER_OFFER, Followed
@@ -38,16 +40,14 @@ class LedgerEvidence:
         for number, name in given.unique(maintain_order=True).iter_rows():
             campaign = self.ledger.numbered(number)
             if not any(known.name == name and _gave_the_same(campaign, known) for known in offers):
-                cost, offer_rate = _recorded_incentive(campaign, name)
                 offers.append(
                     OfferTerms(
                         name=name,
-                        cost=cost,
-                        offer_rate=offer_rate,
                         contact_cost=0,
                         contact_rate=0,
                         accept_rate=None,
                         capacity=None,
+                        **_recorded_incentive(campaign, name),
                     )
                 )
         return offers
@@ -92,6 +92,8 @@ class LedgerEvidence:
         """
         audited = self._audits.rows.filter(campaign=campaign.campaign)
         listed = self.ledger.assignments([campaign])
+        if listed["control"].any():  # key accounts are unlike that group, so they teach nothing
+            listed = listed.filter(pl.col("stratum") != KEY)
         if len(audited):
             outcomes = listed.join(audited.select("place", left="churned"), "place")
             outcomes = outcomes.with_columns(share=1.0)
@@ -171,21 +173,19 @@ def _gave_the_same(campaign: Campaign, offer: OfferTerms) -> bool:
     What the contact costs moves no customer.
     """
     incentive = _recorded_incentive(campaign, offer.name)
-    if incentive == (None, None):
-        return not offer.cost
-    return _incentive(*incentive) == _incentive(offer.cost, offer.offer_rate)
+    if all(term is None for term in incentive.values()):
+        return not (offer.cost or offer.discount)
+    return _what_is_given(incentive) == _what_is_given(vars(offer))
 
 
-def _recorded_incentive(
-    campaign: Campaign, name: str
-) -> tuple[float | str | None, float | str | None]:
-    """An offer's cost and its offer rate. Earlier releases recorded only stated terms."""
+def _recorded_incentive(campaign: Campaign, name: str) -> dict[str, Any]:
+    """The terms that say what an offer gave. Earlier releases recorded only the stated ones."""
     for recorded in campaign.forecast.get("offer_terms", campaign.settings["offers"]):
         if recorded["name"] == name:
-            return recorded["cost"], recorded["offer_rate"]
-    return None, None
+            return {term: recorded.get(term) for term in INCENTIVE}
+    return dict.fromkeys(INCENTIVE)
 
 
-def _incentive(cost: float | str | None, offer_rate: float | str | None) -> tuple[object, object]:
+def _what_is_given(terms: Mapping[str, Any]) -> list[object]:
     """An offer that gives nothing does so whether as an amount or as a share."""
-    return cost or 0, offer_rate or 0
+    return [terms[term] or 0 for term in INCENTIVE]

@@ -19,6 +19,7 @@ from eprofits.data._schema import ExportOptions
 from eprofits.data._tenure import DAY_FIRST
 from eprofits.data.history._columns import HORIZON
 from eprofits.data.joins._joined_source import suggesting_joins
+from eprofits.economics._audience import blaming_offers
 from eprofits.io._dates import as_date
 from eprofits.ledger._ledger import Ledger
 from eprofits.risk import _drift
@@ -52,7 +53,7 @@ def forecast_today(
     ``with_outcomes`` also reads the past customers whose outcomes have come in since the run.
     """
     settings = request.settings
-    with suggesting_joins(request.run.joined):
+    with suggesting_joins(request.run.joined), blaming_offers(request.offers):
         customers = request.run.schema.apply(
             request.source,
             request.needs,

@@ -37,6 +37,7 @@ class ListTotals(Record):
 class ListSummary(ListTotals):
     worth_contacting: int
     optimality_gap: float
+    key_accounts: int
     explored: int
     chosen_to_learn: int
     forgone_by_exploring: float
@@ -74,17 +75,19 @@ def summarise_list(
             worst_case_spend=math.fsum(amounts.cost[sent].data),
         )
 
-    effects = amounts.risk * amounts.accept_rate
+    compared = ~chosen.is_key  # by an audit
+    effects = (amounts.risk * amounts.accept_rate)[compared]
     return ListSummary(
         **vars(add_up(np.ones(len(contacted), np.bool_))),
         worth_contacting=chosen.worth_contacting,
         optimality_gap=chosen.optimality_gap,
+        key_accounts=int(chosen.is_key.sum()),
         explored=int((chosen.explorer & contacted).sum()),
         chosen_to_learn=chosen.chosen_to_learn,
         forgone_by_exploring=chosen.forgone_by_exploring,
         forgone_by_control=math.fsum(chosen.gain[chosen.holdout]),
         expected_effect=float(effects.mean()) if len(effects) else None,
-        detectable_effect=_detectable_effect(amounts.risk, contacted),
+        detectable_effect=_detectable_effect(amounts.risk[compared], contacted[compared]),
         offers=[
             Named(offer.name, add_up(chosen.offer == place))
             for place, offer in enumerate(limits.offers)

@@ -76,7 +76,7 @@ def _terms_for(offer: OfferTerms, contacts: int, rate: float, share: float) -> P
 def _cheaper(offer: OfferTerms, share: float) -> OfferTerms | None:
     """A contact rate stays as it is, because it is a share of the offer's cost."""
     costs: dict[str, Any] = {}
-    for term in ("cost", "offer_rate", "contact_cost"):
+    for term in ("cost", "offer_rate", "discount", "contact_cost"):
         cost = getattr(offer, term)
         if isinstance(cost, str):
             return None

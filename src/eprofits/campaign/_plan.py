@@ -25,6 +25,7 @@ from eprofits.campaign._allocation import (
 from eprofits.campaign._contact_history import ContactHistory
 from eprofits.campaign._evidence import LedgerEvidence
 from eprofits.campaign._forecast import Forecast
+from eprofits.campaign._key_accounts import find_key_accounts, warn_of_keys_held_back
 from eprofits.campaign._list_summary import ListSummary, OfferForecast
 from eprofits.campaign._paying_terms import PayingTerms, paying_terms
 from eprofits.campaign._profit_interval import profit_interval
@@ -34,12 +35,13 @@ from eprofits.campaign._suppression_columns import find_opt_outs, read_suppressi
 from eprofits.campaign._suppression_list import SuppressionList, read_suppression_list
 from eprofits.data._ids import ID, ROW
 from eprofits.data.history._columns import OUTCOMES
+from eprofits.economics._audience import audience_columns, check_audiences, find_pools
 from eprofits.economics._lifetime_value import PRECOMPUTED
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import OfferTerms
 from eprofits.economics._unit_economics import negative_values
 from eprofits.evaluation._sensitivity import Lifetime
-from eprofits.ledger._contact_list import BEST, COLUMNS, EXPLORE, with_campaign_key
+from eprofits.ledger._contact_list import BEST, COLUMNS, EXPLORE, KEY, STRATA, with_campaign_key
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.response._belief import BelievedRate, Z
 from eprofits.response._offer_response import MeasuredRate, OfferEffects
@@ -112,6 +114,7 @@ class _Eligibility:
     suppressed: Bools
     in_cooldown: Bools
     in_control_group: Bools
+    is_key: Bools  # who must never be held back
 
     @property
     def eligible(self) -> Bools:
@@ -134,6 +137,7 @@ class _Listed:
 def make_plan(forecast: Forecast, settings: PlanSettings, history: ContactHistory) -> CampaignPlan:
     request = forecast.request
     request.run.provenance.refuse_faulty_scores(forecast.risk.model, request.horizon)
+    check_audiences(request.offers, _audience_frame(forecast), past=request.run.training)
     eligibility = _find_eligible(forecast, settings, history)
     response = request.run.response
     if history.ledger is not None:
@@ -150,7 +154,7 @@ def make_plan(forecast: Forecast, settings: PlanSettings, history: ContactHistor
         control=_USUAL_CONTROL if settings.control == AUTO else float(settings.control),
         explore=settings.explore,
     )
-    choose = partial(_choose, forecast, effects, eligibility.eligible, history.seed(settings.seed))
+    choose = partial(_choose, forecast, effects, eligibility, history.seed(settings.seed))
     if settings.control == AUTO:
         with diagnostics.capture():  # the second choice gives the warnings
             limits = replace(limits, control=_control_share(choose(limits), effects))
@@ -192,7 +196,14 @@ def _find_eligible(
     in_cooldown, in_control_group = history.recently_assigned(
         customers.ids, forecast.day, settings.cooldown
     )
-    return _Eligibility(suppression, suppressed, in_cooldown, in_control_group)
+    is_key = find_key_accounts(settings.never_control, customers, settings.encoding)
+    warn_of_keys_held_back(int((is_key & in_control_group).sum()))
+    return _Eligibility(suppression, suppressed, in_cooldown, in_control_group, is_key)
+
+
+def _audience_frame(forecast: Forecast) -> pl.DataFrame:
+    names = audience_columns(forecast.request.offers)
+    return forecast.customers.rows.frame(names) if names else pl.DataFrame()
 
 
 def _control_share(listed: _Listed, effects: OfferEffects) -> float:
@@ -208,15 +219,23 @@ def _control_share(listed: _Listed, effects: OfferEffects) -> float:
 
 
 def _choose(
-    forecast: Forecast, effects: OfferEffects, eligible: Bools, seed: int, limits: Limits
+    forecast: Forecast, effects: OfferEffects, eligibility: _Eligibility, seed: int, limits: Limits
 ) -> _Listed:
+    eligible = eligibility.eligible
     # This is the forecast's own risk, unless an experiment has measured who leaves.
     probability = effects.risk.probability
     tickets = reseed(hash_ids(forecast.customers.ids), seed)
     # Only a list with a control group teaches anything.
     hoped_payoffs = effects.hoped_payoffs if limits.control else None
     gains = tabulate_gains(
-        probability, _batch_payoffs(forecast, effects), eligible, limits, tickets, hoped_payoffs
+        probability,
+        _batch_payoffs(forecast, effects),
+        eligible,
+        limits,
+        tickets,
+        hoped_payoffs,
+        find_pools(limits.offers, _audience_frame(forecast)),
+        eligibility.is_key,
     )
     chosen = choose_list(gains, limits)
     curve = budget_curve(gains, limits)
@@ -247,7 +266,7 @@ def _choose(
 def _priced_columns(forecast: Forecast) -> list[str]:
     """The columns that payoffs come from. The id keeps a frame's length where there are none."""
     request = forecast.request
-    read = {*request.needs.numbers, *request.pricing.columns}
+    read = {*request.needs.numbers, *request.pricing.columns, *audience_columns(request.offers)}
     names = [
         name
         for name in forecast.customers.rows.columns
@@ -378,6 +397,11 @@ def _contact_list(forecast: Forecast, effects: OfferEffects, listed: _Listed) ->
     customers = forecast.customers
     chosen = listed.chosen
     amounts = listed.amounts
+    stratum = np.select(
+        [chosen.explorer, chosen.is_key],
+        [STRATA.index(EXPLORE), STRATA.index(KEY)],
+        STRATA.index(BEST),
+    )
     columns: dict[str, Any] = {
         "offer": pl.Series([offer.name for offer in effects.offers]).gather(chosen.offer),
         "churn_probability": amounts.risk,
@@ -387,8 +411,8 @@ def _contact_list(forecast: Forecast, effects: OfferEffects, listed: _Listed) ->
         "control": chosen.holdout,
         "contact_cost": amounts.contact_cost,
         "accept_rate": amounts.accept_rate,
-        "assignment_probability": propensities(chosen.explorer, chosen.holdout),
-        "stratum": pl.Series([BEST, EXPLORE]).gather(chosen.explorer.astype(np.intp)),
+        "assignment_probability": propensities(stratum, chosen.holdout),
+        "stratum": pl.Series(STRATA).gather(stratum),
         "date": pl.lit(forecast.day),
         "horizon": pl.lit(request.horizon.months, pl.Float64),
         "run": pl.lit(request.run.key),
@@ -401,7 +425,10 @@ def _contact_list(forecast: Forecast, effects: OfferEffects, listed: _Listed) ->
     contacts = customers.ids.within(listed.frame).to_frame()
     contacts = contacts.with_columns(**{name: columns[name] for name in COLUMNS})
     contacts = with_campaign_key(contacts)
-    return contacts.with_columns(listed.frame[name] for name in customers.carried)
+    # Whoever has a capacity of their own sorts the list by that column.
+    groups = [offer.capacity_per for offer in effects.offers if offer.capacity_per]
+    carried = dict.fromkeys([*groups, *customers.carried])
+    return contacts.with_columns(listed.frame[name] for name in carried if name not in contacts)
 
 
 def _known_inputs(forecast: Forecast, listed: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """The best list within the limits, with its holdout and its explorers drawn at random.
 
 The holdout is the control group. Explorers get an offer that the best list does not give them.
+Key accounts may be on the best list, but are neither held out nor explorers.
 Every draw comes from the customers' ``tickets``, which are seeded hashes of their ids.
 """
 
@@ -16,15 +17,19 @@ from eprofits.economics._knapsack import (
     CAPACITIES,
     HEADS,
     NOBODY,
+    Allocation,
     Knapsack,
     allocate,
     restrict_gains,
 )
-from eprofits.economics._limits import Limits
+from eprofits.economics._limits import Limits, with_room_for_holdout
+from eprofits.economics._pools import Pools, ranks_within
 
 _ROUNDS = 4  # of sizing the explorers, since more of them leave room for fewer others
+_KEY_ROUNDS = 4  # of sizing the list, since key accounts leave less room for a holdout
 # The seeds that turn a ticket into independent draws. Each offer has one, from the last on.
 _PLACE_ON_LIST, _PICK_FROM_RUN, _PLACE_IN_QUEUE, _FIRST_OFFER = range(4)
+_TURN_OF_POOL, _START_OF_POOLS = -1, -2
 
 
 @dataclass(frozen=True)
@@ -45,13 +50,37 @@ class Draw:
         return math.fsum(gain[self.choice[rows], rows])
 
 
-def draw_best_list(gain: Floats, cost: Floats, limits: Limits, tickets: Hashes) -> Draw:
+@dataclass(frozen=True)
+class Candidates:
+    """What a draw needs to know of the customers, besides their gains."""
+
+    cost: Floats  # offer by customer, against the budget
+    pools: Pools
+    tickets: Hashes
+    is_key: Bools  # who must never be held back
+
+
+def draw_best_list(gain: Floats, candidates: Candidates, limits: Floats, control: float) -> Draw:
     """Choose a list that is larger by the holdout's share, and then draw the holdout from it."""
-    real_limits = limits.vector()
-    affordable = restrict_gains(cost <= real_limits[BUDGET], gain)
-    choice, bound = allocate(affordable, cost, limits.vector(limits.control))
-    knapsack = Knapsack(affordable, cost, real_limits)
-    holdout = _draw_holdout(choice, knapsack.chosen_costs(choice), limits.control, tickets)
+    affordable = restrict_gains(candidates.cost <= limits[BUDGET], gain)
+    knapsack = Knapsack(affordable, candidates.cost, limits, candidates.pools)
+    choice, bound = _choose_with_holdout(knapsack, candidates.is_key, control)
+
+    listed = np.flatnonzero(choice != NOBODY)
+    costs = knapsack.chosen_costs(choice)
+    pool = candidates.pools.of(choice[listed], listed)
+    tickets = candidates.tickets[listed]
+    may_be_held = ~candidates.is_key[listed]
+    is_split = candidates.pools.is_split[choice[listed]]
+    holdout = np.zeros(len(choice), np.bool_)
+    for draw, among in ((_draw_from_runs, ~is_split), (_draw_evenly, is_split)):
+        members = np.flatnonzero(among & may_be_held)
+        order = np.lexsort(
+            [reseed(tickets[members], _PLACE_ON_LIST), costs[members], pool[members]]
+        )
+        members = members[order]
+        holdout[listed[members[draw(pool[members], tickets[members], control)]]] = True
+
     # The contacts who are left may still cost a little more than their share.
     contacts = knapsack.trim(np.where(holdout, NOBODY, choice))
     choice = np.where(holdout, choice, contacts)
@@ -63,20 +92,54 @@ def draw_best_list(gain: Floats, cost: Floats, limits: Limits, tickets: Hashes) 
     )
 
 
-def _draw_holdout(choice: Indices, costs: Floats, share: float, tickets: Hashes) -> Bools:
+def _choose_with_holdout(knapsack: Knapsack, is_key: Bools, control: float) -> Allocation:
+    """The best list within limits that are raised for the holdout.
+
+    Key accounts are all contacted, so only what they leave of the limits is raised. That in turn
+    decides which of them are listed, so it takes a few rounds.
+    """
+
+    def best_within(limits: Floats, gain: Floats = knapsack.gain) -> Allocation:
+        return allocate(gain, knapsack.cost, limits, knapsack.pools)
+
+    if not (control and is_key.any()):
+        return best_within(with_room_for_holdout(knapsack.limits, control))
+    chosen_keys = np.full(len(is_key), NOBODY)
+    for _ in range(_KEY_ROUNDS):
+        keys = knapsack.trim(chosen_keys)
+        used = knapsack.usage(keys)
+        for_others = with_room_for_holdout(knapsack.limits - used, control)
+        best = best_within(used + for_others)
+        chosen_keys = np.where(is_key, best.choice, NOBODY)
+        if (chosen_keys == keys).all():
+            return best
+    others = best_within(for_others, knapsack.gain * ~is_key)
+    return Allocation(np.where(is_key, keys, others.choice), best.bound)
+
+
+def _draw_from_runs(pool: Indices, tickets: Hashes, share: float) -> Indices:
     """Draw one customer from each run of like offer and cost, so that the rest fit the limits."""
-    listed = np.flatnonzero(choice != NOBODY)
-    size = round(share * len(listed))
-    holdout = np.zeros(len(choice), np.bool_)
-    if size:
-        listed = listed[
-            np.lexsort([reseed(tickets[listed], _PLACE_ON_LIST), costs, choice[listed]])
-        ]
-        ends = np.arange(size + 1) * len(listed) // size
-        starts = ends[:-1]
-        picks = reseed(tickets[listed[starts]], _PICK_FROM_RUN) % np.diff(ends).astype(np.uint64)
-        holdout[listed[starts + picks.astype(np.intp)]] = True
-    return holdout
+    size = round(share * len(pool))
+    ends = np.arange(size + 1) * len(pool) // max(size, 1)
+    starts = ends[:-1]
+    picks = reseed(tickets[starts], _PICK_FROM_RUN) % np.diff(ends).astype(np.uint64)
+    return np.asarray(starts + picks.astype(np.intp))
+
+
+def _draw_evenly(pool: Indices, tickets: Hashes, share: float) -> Indices:
+    """Draw at even steps from a random start, which is systematic sampling (Madow, 1949).
+
+    Every customer has the same chance, and each pool gives its share to within less than one
+    customer, so that its contacts never pass its capacity. Each pool is first turned by a random
+    number of places, or pools of one size would all give the customers of the same rank.
+    """
+    ranks = ranks_within(pool)
+    firsts = np.arange(len(pool)) - ranks
+    sizes = np.bincount(pool)[pool]
+    turns = (reseed(tickets[firsts], _TURN_OF_POOL) % sizes.astype(np.uint64)).astype(np.intp)
+    places = firsts + (ranks + turns) % sizes
+    start = reseed(tickets[:1], _START_OF_POOLS).sum() / 2**64
+    return np.flatnonzero(np.floor(start + (places + 1) * share) > np.floor(start + places * share))
 
 
 @dataclass(frozen=True)
@@ -86,39 +149,53 @@ class _Queue:
     customers: Indices
     holdout: Bools
     offer: Indices  # of every customer, queued or not
-    used: Floats  # limit by place in the queue: what those up to there use together
+    # By place in the queue: what those up to there spend together, and how many are contacted.
+    spent: Floats
+    heads: Indices
 
 
 def _queue_explorers(
-    gain: Floats, cost: Floats, possible: Bools, limits: Limits, tickets: Hashes
+    possible: Bools, candidates: Candidates, limits: Floats, control: float
 ) -> _Queue:
-    draws = np.array([reseed(tickets, _FIRST_OFFER + place) for place in range(len(gain))])
+    tickets = candidates.tickets
+    draws = np.array([reseed(tickets, _FIRST_OFFER + place) for place in range(len(possible))])
     offer = (draws * possible).argmax(axis=0)
     customers = np.flatnonzero(possible.any(axis=0))
     customers = customers[reseed(tickets[customers], _PLACE_IN_QUEUE).argsort()]
     # Without a holdout, explorers would teach nothing. It costs nothing.
-    share = limits.control or 0.5
+    share = control or 0.5
     holdout = np.diff(np.floor(np.arange(len(customers) + 1) * share)) > 0
-    uses = Knapsack(gain, cost, limits.vector()).uses(offer[customers], customers) * ~holdout
-    # An offer that runs out is closed to later explorers and to their holdout alike.
-    has_room = uses.cumsum(axis=1)[CAPACITIES] <= limits.vector()[CAPACITIES, None]
-    admitted = has_room[offer[customers], np.arange(len(customers))]
+
+    # A pool that runs out is closed to later explorers and to their holdout alike.
+    pool = candidates.pools.of(offer[customers], customers)
+    room = limits[CAPACITIES]
+    contacts = np.flatnonzero(~holdout)
+    last_contacts = contacts[ranks_within(pool[contacts]) == room[pool[contacts]] - 1]
+    last_place = np.where(room >= 1, len(customers), -1)
+    last_place[pool[last_contacts]] = last_contacts
+    admitted = np.arange(len(customers)) <= last_place[pool]
+    customers = customers[admitted]
+    holdout = holdout[admitted]
     return _Queue(
-        customers=customers[admitted],
-        holdout=holdout[admitted],
+        customers=customers,
+        holdout=holdout,
         offer=offer,
-        used=uses[:, admitted].cumsum(axis=1),
+        spent=(candidates.cost[offer[customers], customers] * ~holdout).cumsum(),
+        heads=(~holdout).cumsum(),
     )
 
 
 def draw_with_explorers(
-    gain: Floats, cost: Floats, harmless: Bools, best: Draw, limits: Limits, tickets: Hashes
+    gain: Floats, candidates: Candidates, harmless: Bools, best: Draw, limits: Limits
 ) -> Draw:
     """Draw explorers and their own holdout, and choose the best list within what they leave."""
+    vector = limits.vector(candidates.pools)
+    knapsack = Knapsack(gain, candidates.cost, vector, candidates.pools)
     other_offer = np.arange(len(gain))[:, None] != best.choice
-    queue = _queue_explorers(gain, cost, harmless & other_offer, limits, tickets)
-    most = int((queue.used <= limits.vector()[:, None]).all(axis=0).sum())
-    heads = queue.used[HEADS]
+    possible = harmless & other_offer & ~candidates.is_key  # any explorer may be held back
+    queue = _queue_explorers(possible, candidates, vector, limits.control)
+    heads = queue.heads
+    most = int(((queue.spent <= vector[BUDGET]) & (heads <= vector[HEADS])).sum())
     rest = best
     size = 0
     for _ in range(_ROUNDS):
@@ -131,20 +208,17 @@ def draw_with_explorers(
         size = min(int(heads.searchsorted(round(wanted), "right")), most)
         explorer = np.zeros(gain.shape[1], np.bool_)
         explorer[queue.customers[:size]] = True
-        room = limits.remaining_after(queue.used[:, size - 1]) if size else limits
-        rest = draw_best_list(gain * ~explorer, cost, room, tickets)
+        holdout = np.zeros(gain.shape[1], np.bool_)
+        holdout[queue.customers[:size]] = queue.holdout[:size]
+        used = knapsack.usage(np.where(explorer & ~holdout, queue.offer, NOBODY))
+        rest = draw_best_list(gain * ~explorer, candidates, (vector - used).clip(0), limits.control)
         if best.profit(gain) == 0:
             break
-    holdout = rest.holdout.copy()
-    holdout[queue.customers[:size]] = queue.holdout[:size]
     choice = np.where(explorer, queue.offer, rest.choice)
-    return Draw(choice=choice, holdout=holdout, explorer=explorer, gap=rest.gap)
+    return Draw(choice=choice, holdout=holdout | rest.holdout, explorer=explorer, gap=rest.gap)
 
 
-def propensities(explorer: Bools, holdout: Bools) -> Floats:
+def propensities(stratum: Indices, holdout: Bools) -> Floats:
     """Each listed customer's chance of being contacted or held out as they were."""
-    stratum = explorer.astype(np.intp)
     group = 2 * stratum + holdout
-    group_sizes = np.bincount(group, minlength=4)
-    stratum_sizes = group_sizes.reshape(2, 2).sum(axis=1)
-    return np.asarray(group_sizes[group] / stratum_sizes[stratum])
+    return np.asarray(np.bincount(group)[group] / np.bincount(stratum)[stratum])

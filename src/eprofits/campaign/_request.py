@@ -5,14 +5,18 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
+import polars as pl
+
 from eprofits import diagnostics
 from eprofits._money import Money, may_be_same_currency
-from eprofits._text import fold, months_text
+from eprofits._text import months_text
 from eprofits.data._active_customers import NeededColumns
+from eprofits.data._headers import same_header
 from eprofits.data.history._columns import HORIZON
 from eprofits.data.infer._roles import resolve_retention_column
 from eprofits.data.joins._joined_source import open_source
 from eprofits.diagnostics import InputError, unknown
+from eprofits.economics._audience import audience_columns, rename_audience
 from eprofits.economics._economics import (
     Economics,
     unit_economics,
@@ -89,11 +93,14 @@ class ForecastRequest:
         numbers = self.pricing.numbers | self.risk.numbers
         for offer in self.offers:
             numbers |= dict.fromkeys(offer_columns(offer).values(), "offer")
+        trained_on = self.run.training.schema
+        audiences = audience_columns(self.offers)
+        names_of_groups = [name for name in audiences if trained_on.get(name) in (None, pl.String)]
         return NeededColumns(
             numbers=numbers,
-            others=[*self.risk.features.names, *self.other_columns],
-            levels={*self.risk.features.levels, *self.run.response.levels},
-            trained_on=self.run.training.schema,
+            others=[*self.risk.features.names, *self.other_columns, *audiences],
+            levels={*self.risk.features.levels, *self.run.response.levels, *names_of_groups},
+            trained_on=trained_on,
             positions=self.risk.reads_users_frame,
             carry=self.carry,
             reserved=COLUMNS,
@@ -109,10 +116,12 @@ class _Spellings:
     """Names each column as the run does, and a column that it lacks as the user first did."""
 
     def __init__(self, known: list[str]) -> None:
-        self._by_folded = {fold(name): name for name in known}
+        self._known = list(known)
 
     def __call__(self, name: str) -> str:
-        return self._by_folded.setdefault(fold(name), name)
+        if not same_header(name, self._known):
+            self._known.append(name)
+        return same_header(name, self._known)[0]
 
 
 def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -> ForecastRequest:
@@ -128,7 +137,7 @@ def resolve_request(run: Run, settings: ScoringSettings, choices: PlanChoices) -
 
     spell = _Spellings(run.training.columns)
     overrides = _check_overrides(run, choices.economics, spell)
-    offers = [rename_columns(offer, spell) for offer in chosen.offers]
+    offers = [rename_audience(rename_columns(offer, spell), spell) for offer in chosen.offers]
     risk = run.risk
     if settings.score is not None:
         run.response.check_score()

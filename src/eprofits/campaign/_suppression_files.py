@@ -49,29 +49,27 @@ def read_suppression_files(
     given: Any, id_column: str, customers: Iterable[pl.Series], encoding: str
 ) -> Iterator[SuppressionFile]:
     """The ids that are given one by one count as one file."""
-    tables = []
-    ids = []
-    if is_path(given) or _is_table(given):
-        tables.append(given)
-    elif isinstance(given, Iterable):
-        for entry in given:
-            if _is_table(entry):
-                tables.append(entry)
-            else:
-                ids.append(str(entry))
-    else:
-        raise InputError(
-            "`do_not_contact=` takes a file, a frame or a list of ids.", code="wrong-type"
-        )
+    tables, ids = tables_and_ids(given, option="do_not_contact")
     if ids or not tables:
-        listed = _distinct_ids(pl.Series(ids, dtype=pl.String))
+        listed = distinct_ids(pl.Series(ids, dtype=pl.String))
         yield SuppressionFile("The list of ids in `do_not_contact=`", ids=listed, opted_out=listed)
     for number, table in enumerate(tables, 1):
         name = _name_table(table, number, len(tables))
         sheets = Source(table, encoding=encoding).sheets()
         rows = _read_sheets(name, sheets, id_column, customers)
         opted_out = rows.filter("opted_out")["id"]
-        yield SuppressionFile(name, _distinct_ids(rows["id"]), _distinct_ids(opted_out))
+        yield SuppressionFile(name, distinct_ids(rows["id"]), distinct_ids(opted_out))
+
+
+def tables_and_ids(given: Any, option: str) -> tuple[list[Any], list[str]]:
+    """Sort what an option was given into tables of ids, and ids that stand by themselves."""
+    if is_path(given) or _is_table(given):
+        return [given], []
+    if not isinstance(given, Iterable):
+        raise InputError(f"`{option}=` takes a file, a frame or a list of ids.", code="wrong-type")
+    entries = list(given)
+    tables = [entry for entry in entries if _is_table(entry)]
+    return tables, [str(entry) for entry in entries if not _is_table(entry)]
 
 
 def _is_table(entry: Any) -> bool:
@@ -93,7 +91,7 @@ def _name_table(table: Any, number: int, tables: int) -> str:
     return "The do-not-contact list"
 
 
-def _distinct_ids(cells: pl.Series) -> pl.Series:
+def distinct_ids(cells: pl.Series) -> pl.Series:
     ids = unescape_ids(cells.str.strip_chars()).replace("", None)
     return ids.drop_nulls().unique(maintain_order=True)
 
@@ -105,7 +103,7 @@ def _read_sheets(
     rows = []
     skipped = []
     for sheet, cells in sheets.items():
-        place = _place_of_ids(cells, id_column)
+        place = place_of_ids(cells, id_column)
         if place is None:
             skipped.append(sheet)
         else:
@@ -131,7 +129,7 @@ def _read_sheets(
     return pl.concat(rows)
 
 
-def _place_of_ids(cells: RawTable, id_column: str) -> int | None:
+def place_of_ids(cells: RawTable, id_column: str) -> int | None:
     names = [name.strip() for name in cells.header]
     filled = [name for name in names if name]
     matches = filled if len(filled) == 1 else same_header(id_column, names)
@@ -141,13 +139,13 @@ def _place_of_ids(cells: RawTable, id_column: str) -> int | None:
 def _names_people(cells: RawTable, customers: Iterable[pl.Series]) -> bool:
     """Whether a sheet has a column of ids, or any customer's id or any e-mail address."""
     header = pl.Series(cells.header, dtype=pl.String)
-    texts = _distinct_ids(pl.concat([header, *map(_as_text, cells.frame)]))
+    texts = distinct_ids(pl.concat([header, *map(as_text, cells.frame)]))
     if role_candidates("id", cells.header) or texts.str.contains(r"^\S+@\S+$").any():
         return True
     return bool(LOOSEST.among(customers, texts).any())
 
 
-def _as_text(cells: pl.Series) -> pl.Series:
+def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
         return pl.repeat(None, len(cells), dtype=pl.String, eager=True)
     return cells.cast(pl.String)
@@ -161,7 +159,7 @@ def _read_sheet(
     # A header comes again where files were appended.
     is_entry = ids.str.strip_chars().replace("", None).is_not_null() & (ids != cells.header[place])
     others = [
-        _as_text(column).filter(is_entry).alias(header.strip())
+        as_text(column).filter(is_entry).alias(header.strip())
         for number, (header, column) in enumerate(zip(cells.header, cells.frame, strict=True))
         if number != place
     ]
@@ -188,7 +186,7 @@ def _who_opted_out(name: str, columns: list[pl.Series], rows: int) -> pl.Series:
             flags.append(_read_flags(name, cells))
         elif _may_hold_consent(cells):
             raise _unclear_column(name, cells)
-        elif _varies_as_a_flag(cells):
+        elif varies_as_a_flag(cells):
             unclear.append(cells)
     if flags:
         return pl.select(pl.any_horizontal(pl.lit(flag) for flag in flags)).to_series()
@@ -232,7 +230,7 @@ def _may_hold_consent(cells: pl.Series) -> bool:
     return bool(re.search(_ON_CONSENT, header) and levels & YES and levels <= YES | NO)
 
 
-def _varies_as_a_flag(cells: pl.Series) -> bool:
+def varies_as_a_flag(cells: pl.Series) -> bool:
     levels = _levels(cells)
     has_other_rows = bool(levels & NO) or cells.has_nulls()
     return levels <= YES | NO and bool(levels & YES) and has_other_rows

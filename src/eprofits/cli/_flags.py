@@ -108,20 +108,23 @@ def parse_offer(text: str) -> "eprofits.Offer":
             f"{', '.join(known)} at most once.",
         )
 
-    name, colon, written_terms = text.rpartition(":")
-    if not colon:
-        name = text
-        written_terms = ""
+    # A name may have a colon, and so may a term's value.
+    before_values = text.partition("=")[0]
+    name = before_values.rpartition(":")[0] if ":" in before_values else text
+    written_terms = text[len(name) + 1 :]
     if "=" in name:
         raise unreadable(name)
-    terms = {}
+    terms: dict[str, Any] = {}
     for term in filter(str.strip, written_terms.split(",")):
         key, _, amount = term.partition("=")
         key = key.strip().replace("-", "_")
         amount = amount.strip()
         if key not in known or key in terms or not amount:
             raise unreadable(term)
-        terms[key] = int(amount) if amount.isdecimal() else _number_or_name(amount)
+        if key in ("only", "capacity_per"):
+            terms[key] = amount
+        else:
+            terms[key] = int(amount) if amount.isdecimal() else _number_or_name(amount)
     return eprofits.Offer(name.strip(), **terms)
 
 

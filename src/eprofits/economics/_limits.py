@@ -9,13 +9,22 @@ import numpy as np
 
 from eprofits._arrays import Floats
 from eprofits._records import plain
-from eprofits.economics._offer import DEFAULT_OFFER, Offer, rename_columns, spares_unstated_costs
+from eprofits.economics._audience import rename_audience
+from eprofits.economics._knapsack import CAPACITIES, HEADS
+from eprofits.economics._offer import (
+    DEFAULT_OFFER,
+    Offer,
+    rename_columns,
+    spares_unstated_costs,
+    states_price,
+)
+from eprofits.economics._pools import Pools, ranks_within
 from eprofits.metrics._payoffs import Payoffs
 
 
 @dataclass(frozen=True)
 class Limits:
-    """A vector of limits holds the budget, the most contacts and then each offer's capacity."""
+    """A vector of limits holds the budget, the most contacts and then each pool's capacity."""
 
     offers: list[Offer] = field(default_factory=lambda: [DEFAULT_OFFER])
     budget: float | None = None
@@ -24,21 +33,22 @@ class Limits:
     control: float = 0.0  # the share of the list that is held out
     explore: float = 0.0  # the share of the contacts that is chosen at random
 
-    def vector(self, control: float = 0.0) -> Floats:
-        """Return the limits as a vector, with inf for no limit.
+    def vector(self, pools: Pools | None = None) -> Floats:
+        """Return the limits as a vector, with inf for no limit. By default no offer is split."""
+        offers = self.offers if pools is None else [self.offers[place] for place in pools.offer]
+        stated = [self.budget, self.max_contacts, *(offer.capacity for offer in offers)]
+        return np.array([math.inf if most is None else float(min(most, 1e300)) for most in stated])
 
-        The control group uses none of them, so they are raised to allow for its share.
+    def scaled(self, share: float, pools: Pools | None = None) -> Floats:
+        """The vector for this share of the customers, with counts at the nearest whole number.
+
+        An offer's pools are rounded up and down in turn, so that their total is the nearest.
         """
-        stated = [self.budget, self.max_contacts, *(offer.capacity for offer in self.offers)]
-        amounts = [math.inf if limit is None else float(min(limit, 1e300)) for limit in stated]
-        limits: Floats = np.array(amounts) / (1 - control)
-        limits[1:] = np.floor(limits[1:] + 1e-9)
-        return limits
-
-    def scaled(self, share: float) -> Floats:
-        """The vector for this share of the customers, with counts at the nearest whole number."""
-        limits = self.vector() * share
-        limits[1:] = np.floor(limits[1:] + 0.5)
+        pools = pools or Pools.unsplit(len(self.offers))
+        limits = self.vector(pools) * share
+        earlier = ranks_within(pools.offer) * (np.nan_to_num(limits[CAPACITIES], posinf=0) % 1)
+        limits[HEADS] = np.floor(limits[HEADS] + 0.5)
+        limits[CAPACITIES] = np.floor(limits[CAPACITIES] + (earlier + 0.5) % 1)
         return limits
 
     @property
@@ -66,35 +76,20 @@ class Limits:
         if rate == "accept_rate":
             return any(offer.accept_rate is None for offer in self.offers)
         if rate == "offer_rate":
-            unpriced = [
-                offer for offer in self.offers if offer.offer_rate is None and offer.cost is None
-            ]
+            unpriced = [offer for offer in self.offers if not states_price(offer)]
             return any(is_stated or not spares_unstated_costs(offer) for offer in unpriced)
         return bool(self.offers)
 
     def with_column_names(self, spell: Callable[[str], str]) -> Self:
         """With the offers' columns as a table spells them."""
-        return replace(self, offers=[rename_columns(offer, spell) for offer in self.offers])
+        offers = [rename_audience(rename_columns(offer, spell), spell) for offer in self.offers]
+        return replace(self, offers=offers)
 
     def costs(self, probability: Any, payoffs: Sequence[Payoffs]) -> Floats:
         """Return what each contact takes from the budget, with a row for each offer."""
         if self.budget_on == "expected":
             return np.array([option.spend(probability) for option in payoffs])
         return np.array([option.contact + option.offer for option in payoffs])
-
-    def remaining_after(self, used: Floats) -> Self:
-        """What is left of the limits once this vector of them is used."""
-        budget, contacts, *capacities = (self.vector() - used).tolist()
-        offers = [
-            replace(offer, capacity=_as_count(capacity))
-            for offer, capacity in zip(self.offers, capacities, strict=True)
-        ]
-        return replace(
-            self,
-            offers=offers,
-            budget=None if math.isinf(budget) else budget,
-            max_contacts=_as_count(contacts),
-        )
 
     def to_results_json(self) -> dict[str, Any] | None:
         """For the JSON of a study's results. It is None for the default limits."""
@@ -104,5 +99,8 @@ class Limits:
         return dict(plain({"budget": self.budget, "budget_on": self.budget_on, "offers": offers}))
 
 
-def _as_count(limit: float) -> int | None:
-    return None if math.isinf(limit) else round(limit)
+def with_room_for_holdout(limits: Floats, control: float) -> Floats:
+    """Raise a vector of limits by the control group's share, since that uses none of them."""
+    raised = limits / (1 - control)
+    raised[HEADS:] = np.floor(raised[HEADS:] + 1e-9)
+    return raised

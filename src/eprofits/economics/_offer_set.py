@@ -10,9 +10,11 @@ import narwhals as nw
 import numpy as np
 
 from eprofits._arrays import Floats, Indices
+from eprofits.economics._audience import find_pools, for_audiences
 from eprofits.economics._knapsack import BUDGET, CAPACITIES, HEADS, NOBODY, allocate
 from eprofits.economics._limits import Limits
 from eprofits.economics._offer import offer_payoffs
+from eprofits.economics._pools import Pools
 from eprofits.economics._potential_outcomes import expected_gains
 from eprofits.io._lazy_frames import only
 from eprofits.metrics._payoffs import Payoffs
@@ -63,9 +65,13 @@ class OfferSet:
         """The payoffs of each offer."""
         if not self.limits.named:
             return [self.default_payoffs]
-        return [
-            offer_payoffs(offer, self.default_payoffs, self.frame) for offer in self.limits.named
-        ]
+        offers = self.limits.named
+        priced = [offer_payoffs(offer, self.default_payoffs, self.frame) for offer in offers]
+        return for_audiences(offers, priced, self.frame)
+
+    @cached_property
+    def pools(self) -> Pools:
+        return find_pools(self.limits.offers, self.frame)
 
     def with_default_payoffs(self, default_payoffs: Payoffs) -> Self:
         """With other economics for whatever the offers leave unset."""
@@ -97,9 +103,12 @@ class OfferSet:
                 self.default_payoffs, self.default_payoffs.contacted(probability, threshold)
             )
         gain = expected_gains(probability, self.options)
-        best_offer = gain.argmax(axis=0)
+        offered = np.array(
+            [np.broadcast_to(option.offered, gain.shape[1]) for option in self.options]
+        )
+        best_offer = np.where(offered, gain, -np.inf).argmax(axis=0)
         if threshold != "break-even":
-            above = probability > threshold
+            above = (probability > threshold) & offered.any(axis=0)
             if not self.limits.scarce:
                 return Assignment(self._payoffs_of(best_offer), above, best_offer)
             gain = gain * above
@@ -119,6 +128,8 @@ class OfferSet:
         Limits go to those of the highest priority. Equals count by an equal chance of being chosen,
         so that the total does not depend on their order.
         """
+        if self.limits.named:
+            among = among * self.options[offer].offered
         if not self.limits.scarce:
             return Assignment(self.options[offer], among, offer)
         priority = self.priority * among
@@ -126,7 +137,9 @@ class OfferSet:
         gain[offer] = priority
         chance = (self._allocate(gain, np.full(len(priority), risk)) == offer).astype(np.float64)
         for rows, _ in self.parts:
-            _, equals = np.unique(priority[rows], return_inverse=True)
+            _, ranks = np.unique(priority[rows], return_inverse=True)
+            pool = self.pools.of(np.full(len(rows), offer), rows)
+            _, equals = np.unique(ranks * len(self.pools.offer) + pool, return_inverse=True)
             chance[rows] = (np.bincount(equals, chance[rows]) / np.bincount(equals))[equals]
         return Assignment(self.options[offer], chance, offer)
 
@@ -135,9 +148,10 @@ class OfferSet:
 
         The last axis holds the bands' costs and sizes, in the order in which they are contacted.
         """
-        room = self.limits.scaled(share)
+        room = self.limits.scaled(share, self.pools)
+        capacity = room[CAPACITIES][self.pools.offer == offer].sum()
         budget_left = room[BUDGET] - (cost.cumsum(axis=-1) - cost)
-        places_left = min(room[HEADS], room[CAPACITIES][offer]) - (heads.cumsum(axis=-1) - heads)
+        places_left = min(room[HEADS], capacity) - (heads.cumsum(axis=-1) - heads)
         with np.errstate(divide="ignore", invalid="ignore"):
             part = np.fmin(1.0, np.fmin(budget_left / cost, places_left / heads))
         return np.asarray(part.clip(0))
@@ -150,8 +164,9 @@ class OfferSet:
         if key not in self._solved:
             choice = np.full(gain.shape[1], NOBODY, np.min_scalar_type(-len(gain)))
             for rows, share in self.parts:
-                limits = self.limits.scaled(share)
-                choice[rows] = allocate(gain[:, rows], cost[:, rows], limits).choice
+                limits = self.limits.scaled(share, self.pools)
+                pools = self.pools.take(rows)
+                choice[rows] = allocate(gain[:, rows], cost[:, rows], limits, pools).choice
             self._solved[key] = choice
         return np.asarray(self._solved[key], np.intp)
 
@@ -165,4 +180,7 @@ class OfferSet:
             rates[name] = np.select(has_offer, [option.rates[name] for option in self.options])
         # An amount stands for fixed costs and shares of value alike.
         rates["cost"] = np.select(has_offer, [option.offer for option in self.options])
-        return Payoffs.of(self.default_payoffs.revenue, self.default_payoffs.clv, **rates)
+        payoffs = Payoffs.of(self.default_payoffs.revenue, self.default_payoffs.clv, **rates)
+        return payoffs.only_for(
+            np.select(has_offer, [option.offered for option in self.options], False)
+        )

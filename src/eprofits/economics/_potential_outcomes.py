@@ -62,6 +62,7 @@ class PotentialOutcomes:
         kept_alone = self.kept[:, 0]
         size = self.size
         valued = Payoffs.of(default.revenue, default.clv * size, **default.rates)
+        valued = valued._replace(has_revenue=default.has_revenue)
         by_offer = []
         for offer, effect, kept in zip(offers, self.effects.T, self.kept[:, 1:].T, strict=True):
             saved = kept - kept_alone

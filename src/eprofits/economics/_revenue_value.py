@@ -71,6 +71,10 @@ class RevenueValue(ValueModel):
         return revenue, revenue * margin * lifetime
 
     @property
+    def has_revenue(self) -> bool:
+        return True
+
+    @property
     def proportional_to_revenue(self) -> bool:
         return True
 

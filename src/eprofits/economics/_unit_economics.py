@@ -69,8 +69,9 @@ class UnitEconomics:
 
     def payoffs(self, X: Any) -> Payoffs:
         rates = {name: _read_rate(X, name, rate) for name, rate in self.rates.items()}
-        revenue, clv = self.value.predict(X, margin=rates.pop("margin"))
-        return Payoffs.of(revenue, clv, **rates)
+        value = self.value
+        revenue, clv = value.predict(X, margin=rates.pop("margin"))
+        return Payoffs.of(revenue, clv, **rates)._replace(has_revenue=value.has_revenue)
 
     def parameters(self, X: Any) -> dict[str, Floats]:
         """The values of the cost matrix that differ between customers."""

@@ -116,6 +116,11 @@ class ValueModel(Protocol):
         return None
 
     @property
+    def has_revenue(self) -> bool:
+        """Whether it knows the monthly revenue. If not, ``predict`` gives the value twice."""
+        return False
+
+    @property
     def proportional_to_revenue(self) -> bool:
         """Whether customers who differ only in revenue have values in proportion to it."""
         return False

@@ -79,10 +79,11 @@ class Stakes(NamedTuple):
         gain = offers.options[offer].gain(y)
         if not offers.limits.scarce:
             return cls.unlimited(gain)
-        is_due = offers.priority > 0
+        priority = offers.priority * offers.options[offer].offered
+        is_due = priority > 0
         share_of_limits = sum(part.share for part in offers.parts)
         # Bands are narrow at the top, where a short list ends.
-        place = rankdata(-offers.priority, "min")
+        place = rankdata(-priority, "min")
         return cls(
             gain=gain * is_due,
             cost=offers.limits.costs(y, offers.options)[offer] * is_due,

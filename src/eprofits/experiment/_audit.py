@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -17,7 +17,7 @@ from eprofits.experiment._intervals import estimate_rate
 from eprofits.experiment._outcome_period import absent_too_late, is_late
 from eprofits.experiment._outcomes import OutcomeTable
 from eprofits.experiment._postponement import Postponement, estimate_postponement, lasting_shares
-from eprofits.ledger._contact_list import ContactList, Period
+from eprofits.ledger._contact_list import KEY, ContactList, Period
 
 _TREATMENT_OF_MISSING = {
     "churned": "They are counted as churners.",
@@ -31,6 +31,7 @@ class AuditResult(CampaignEffect):
     missing: str | None
     unmatched: list[str]
     unlisted_outcomes: int
+    key_accounts: int  # contacts that are left out, as such accounts are never held back
     offers: list[Named[CampaignEffect]]
     large_accounts: list[LargeAccounts]
     postponement: list[Postponement]
@@ -42,11 +43,43 @@ class ListAudit(NamedTuple):
     notes: list[str]  # whom it leaves out, and how the outcomes were read
 
 
+class LeftOut(NamedTuple):
+    """The contacts whom an audit does not measure, as they have no control group."""
+
+    key_accounts: int
+    others: int
+
+    @classmethod
+    def between(cls, listed: Experiment, measured: Experiment) -> Self:
+        keys = len(listed.filter(stratum=KEY)) - len(measured.filter(stratum=KEY))
+        return cls(key_accounts=keys, others=len(listed) - len(measured) - keys)
+
+    def explain(self) -> list[str]:
+        """Return sentences for the verdict. Only what the user did not ask for is a warning too."""
+        sentences = []
+        if self.key_accounts:
+            sentences.append(
+                f"These figures leave out {counted(self.key_accounts, 'contact')} with key "
+                "accounts, and what was spent on them. Such accounts are never held back, so "
+                "nothing shows what they would have done if left alone."
+            )
+        if self.others:
+            message = (
+                f"These figures leave out {counted(self.others, 'contacted customer')}, whose part "
+                "of the list has no control group to compare them with. What contacting them "
+                "earned is not known."
+            )
+            diagnostics.warn("stratum-without-control", message)
+            sentences.append(message)
+        return sentences
+
+
 def audit_list(contacts: ContactList, outcomes: OutcomeTable, margin: float | None) -> ListAudit:
     listed = experiment_of_list(contacts, outcomes)
     (facts,) = listed.campaigns.values()
     experiment = listed.drop_uncontrolled_strata()
-    notes = warn_of_uncontrolled(len(listed) - len(experiment))
+    left_out = LeftOut.between(listed, experiment)
+    notes = left_out.explain()
     check_missing_outcomes(experiment)
     unmatched = experiment.without_outcome["customer"].to_list()
     experiment = experiment.apply_assumptions()
@@ -65,6 +98,7 @@ def audit_list(contacts: ContactList, outcomes: OutcomeTable, margin: float | No
         missing=outcomes.missing,
         unmatched=unmatched,
         unlisted_outcomes=facts.unlisted_outcomes,
+        key_accounts=left_out.key_accounts,
     )
     return ListAudit(result, notes=[*notes, facts.reading])
 
@@ -115,6 +149,7 @@ def audit_result(
     missing: str | None,
     unmatched: list[str],
     unlisted_outcomes: int,
+    key_accounts: int,
 ) -> AuditResult:
     """Measure it as a whole, and by offer."""
     experiment = measurement.experiment
@@ -129,23 +164,12 @@ def audit_result(
         missing=missing,
         unmatched=unmatched,
         unlisted_outcomes=unlisted_outcomes,
+        key_accounts=key_accounts,
         offers=offers,
         large_accounts=measurement.large_accounts,
         postponement=postponement,
         follow_up=follow_up,
     )
-
-
-def warn_of_uncontrolled(left_out: int) -> list[str]:
-    """Return the warning too, as the verdict repeats it."""
-    if not left_out:
-        return []
-    message = (
-        f"These figures leave out {counted(left_out, 'contacted customer')}, whose part of the "
-        "list has no control group to compare them with. What contacting them earned is not known."
-    )
-    diagnostics.warn("stratum-without-control", message)
-    return [message]
 
 
 def check_missing_outcomes(experiment: Experiment) -> None:

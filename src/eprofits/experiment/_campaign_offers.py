@@ -15,13 +15,15 @@ from eprofits._validation import as_amounts
 from eprofits.data._headers import resolve_column, same_header
 from eprofits.economics._economics import unit_economics
 from eprofits.economics._offer import (
+    INCENTIVE,
     Offer,
     offer_columns,
     offer_payoffs,
     override_terms,
     rename_columns,
+    states_price,
 )
-from eprofits.economics._unit_economics import DefaultTerms
+from eprofits.economics._unit_economics import UnitEconomics
 from eprofits.experiment._experiment import CampaignFacts, Experiment
 from eprofits.experiment._uplift_sample import take_payoffs
 from eprofits.ledger._list_guessing import gives_listed_costs, guess_offer
@@ -50,7 +52,7 @@ def with_recorded_terms(
 
 
 def default_payoffs(
-    experiment: Experiment, frame: pl.DataFrame, terms: DefaultTerms, value: Floats
+    experiment: Experiment, frame: pl.DataFrame, pricing: UnitEconomics, value: Floats
 ) -> Payoffs:
     """Under the terms that an offer leaves unset.
 
@@ -59,14 +61,17 @@ def default_payoffs(
     """
     is_recorded = any(facts.offers for facts in experiment.campaigns.values())
     rates: dict[str, Values] = {}
-    for term, stated in vars(terms).items():
+    for term, stated in vars(pricing.terms).items():
         if not isinstance(stated, str):
             rates[term] = stated
         elif is_recorded and term in _COST_TERMS and stated in frame.columns:
             rates[term] = as_amounts(f"`{term}=` column {stated!r}", frame[stated], lower=0)
         else:
             rates[term] = 0.0
-    return Payoffs.of(value, value, **rates)
+    payoffs = Payoffs.of(value, value, **rates)
+    of_revenue = {*pricing.value.columns, *pricing.value.billing_columns}
+    revenue = pricing.value.monthly_revenue(frame) if of_revenue <= set(frame.columns) else None
+    return payoffs if revenue is None else payoffs._replace(revenue=revenue, has_revenue=True)
 
 
 def on_latest_terms(experiment: Experiment) -> pl.Series:
@@ -97,9 +102,11 @@ def on_latest_terms(experiment: Experiment) -> pl.Series:
 def _incentive(name: str, campaign: CampaignFacts) -> tuple[object, ...]:
     """What a ledger recorded of the offer's own cost. That of the contact moves no customer."""
     for offer in campaign.offers:
-        if offer.name == name and (offer.cost, offer.offer_rate) != (None, None):
-            return offer.cost, offer.offer_rate
-    return None, campaign.economics.get("offer_rate")
+        if offer.name == name and states_price(offer):
+            return tuple(getattr(offer, term) for term in INCENTIVE)
+    return tuple(
+        campaign.economics.get(term) if term == "offer_rate" else None for term in INCENTIVE
+    )
 
 
 def campaign_offer(
@@ -115,7 +122,7 @@ def campaign_offer(
 
     # A plan's costs were shares of the values on its list.
     listed_value = rows["clv"].to_numpy()
-    default = Payoffs.of(listed_value, listed_value, **default.rates)
+    default = default._replace(clv=listed_value).at()
     is_latest = is_offered & (rows["campaign"] == latest).to_numpy()
 
     def explains_costs(offer: Offer, among: Any) -> bool:
@@ -135,4 +142,6 @@ def _usable_terms(offer: Offer, columns: list[str]) -> Offer:
     for term, column in offer_columns(offer).items():
         if not same_header(column, columns):
             unset[term] = None
+    if "discount" in unset:
+        unset["months"] = None
     return rename_columns(replace(offer, **unset), lambda column: resolve_column(column, columns))

@@ -1,7 +1,7 @@
 """Both groups of each campaign, followed through a dated export, and the money that they paid."""
 
 import datetime
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -87,11 +87,13 @@ def follow_payments(
     margins = _margins(rows, campaigns)
     first_day = min(campaigns[number].period.start for number in numbers)
     months: list[FollowedMonth] = []
+    ends: list[datetime.date] = []
     earlier_margin = 0.0
     while day_of(until := horizon_end(first_day, len(months) + 1)) <= spells.known_until:
         begun = [number for number in numbers if campaigns[number].period.start < until]
         spend = sum(campaigns[number].measured.spend for number in begun)
-        terms = revenue.extra_by(until)
+        ends.append(until)
+        terms = revenue.extra_by(ends)
         margin = None if margins is None else estimate_total(terms * margins, revenue.customer)
         months.append(
             FollowedMonth(
@@ -138,6 +140,9 @@ class _Revenue:
         periods = listed.join(payments, on="key", maintain_order="left_right")
         self.periods = periods.filter(pl.col("until") > pl.col("day")).drop_nulls("revenue")
         self.day = rows["day"].to_numpy()
+        self.gone = rows["gone"].cast(pl.Float64).fill_null(np.inf).to_numpy()
+        self.incentive = (rows["cost"] - rows["contact_cost"]).to_numpy().clip(0)
+        self._paid: dict[datetime.date, Floats] = {}
         self.customer = number_groups(rows, "customer")
         self.comparison = Comparison.of(rows)
 
@@ -152,14 +157,36 @@ class _Revenue:
             peers = of_offer if name in judged_apart else None
             self.weights += self.comparison.value_weights(of_offer, usual, capped, peers)
 
-    def extra_by(self, until: datetime.date) -> Floats:
-        """Each row's term of the revenue that the contacted would not have paid if left alone."""
-        first = pl.max_horizontal("start", pl.col("day") + 1)
-        days_paid = (pl.col("until").clip(upper_bound=day_of(until) + 1) - first).clip(0)
-        paid = self._by_row(pl.col("revenue") * days_paid)
+    def extra_by(self, ends: Sequence[datetime.date]) -> Floats:
+        """Each row's term of the revenue that the contacted would not have paid if left alone.
+
+        It is up to the last of these ends of months, and before what the offers took off the bills.
+        """
+        until = ends[-1]
+        paid = self._paid_by(until) + self._taken_off(ends)
         days = (day_of(until) - self.day).clip(0)
-        lost = 1 - (paid / (self.usual * days.clip(1))).clip(0, _MOST_GROWTH)
+        lost = 1 - (paid * MONTH / (self.usual * days.clip(1))).clip(0, _MOST_GROWTH)
         return np.asarray(self.weights * (lost - self.comparison.expected(lost)) * days / MONTH)
+
+    def _taken_off(self, ends: Sequence[datetime.date]) -> Floats:
+        """What an export shows of each offer's cost, which the spend counts already.
+
+        That is how far a customer's payments fell short while they stayed, up to that cost. The
+        control group is read by the same rule, so shortfalls from other causes cancel out.
+        """
+        shortfall = np.zeros(len(self.day))
+        for until in ends:
+            days_stayed = (np.minimum(self.gone - 1, day_of(until)) - self.day).clip(0)
+            due = self.usual * days_stayed / MONTH
+            shortfall = np.maximum(shortfall, due - self._paid_by(until))
+        return np.asarray(np.minimum(shortfall, self.incentive))
+
+    def _paid_by(self, until: datetime.date) -> Floats:
+        if until not in self._paid:
+            first = pl.max_horizontal("start", pl.col("day") + 1)
+            days_paid = (pl.col("until").clip(upper_bound=day_of(until) + 1) - first).clip(0)
+            self._paid[until] = self._by_row(pl.col("revenue") * days_paid) / MONTH
+        return self._paid[until]
 
     def _by_row(self, amount: pl.Expr) -> Floats:
         amounts = self.periods.select(amount.cast(pl.Float64)).to_series().to_numpy()

@@ -12,7 +12,7 @@ from eprofits._arrays import Floats
 from eprofits._records import Record, Spread, plain
 from eprofits._text import listing
 from eprofits.diagnostics import InputError
-from eprofits.experiment._audit import AuditResult, audit_result, follow_up, warn_of_uncontrolled
+from eprofits.experiment._audit import AuditResult, LeftOut, audit_result, follow_up
 from eprofits.experiment._campaign_effect import CampaignEffect, Measurement, estimate_effect
 from eprofits.experiment._experiment import Experiment
 from eprofits.experiment._follow_up import FollowedCampaign
@@ -97,7 +97,8 @@ def audit_ledger(
     observed = Experiment.from_ledger(ledger)
     assumed = observed.apply_assumptions()
     experiment = assumed.drop_uncontrolled_strata()
-    notes = warn_of_uncontrolled(len(assumed) - len(experiment))
+    left_out = LeftOut.between(assumed, experiment)
+    notes = left_out.explain()
     warn_of_assumed_outcomes(ledger, ledger.campaigns, "these results")
     assumptions = {facts.missing for facts in observed.campaigns.values() if facts.missing}
     if missing is None and len(assumptions) == 1:
@@ -116,6 +117,7 @@ def audit_ledger(
         missing=missing,
         unmatched=observed.drop_uncontrolled_strata().without_outcome["customer"].to_list(),
         unlisted_outcomes=0,
+        key_accounts=left_out.key_accounts,
     )
     summaries = [summary for summary in summaries if summary.contacted + summary.control]
     pooled = PooledAudit(

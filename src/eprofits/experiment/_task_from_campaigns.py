@@ -41,6 +41,7 @@ from eprofits.experiment._learning_task import (
 from eprofits.experiment._uplift_sample import UpliftSample, level_codes
 from eprofits.io._dates import as_dates
 from eprofits.io._tables import RawTable
+from eprofits.ledger._contact_list import KEY
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.response._uplift import match_offers_to_arms
 from eprofits.run._run import Run
@@ -119,9 +120,7 @@ def task_from_campaigns(
     valued = _value_customers(rows, features, id, maker, settings)
     frame = valued.frame
     customers = with_recorded_terms(valued.basis.customers, experiment, frame.columns)
-    payoffs = default_payoffs(
-        experiment, frame, unit_economics(customers.economics).terms, valued.value
-    )
+    payoffs = default_payoffs(experiment, frame, unit_economics(customers.economics), valued.value)
     offers = _resolve_offers(names, experiment, frame, payoffs, given_offers(settings.offers))
 
     offer_numbers = rows["offer"].replace_strict(names, range(1, len(names) + 1))
@@ -165,7 +164,8 @@ def _find_comparable(experiment: Experiment, outcome: pl.Series) -> pl.Series:
         )
     chance_of_control = experiment.rows.select(_CHANCE_OF_CONTROL).to_series()
     is_randomised = (chance_of_control > 0) & (chance_of_control < 1)
-    uncontrolled = int((outcome.is_not_null() & ~is_randomised).sum())
+    is_key = experiment.rows["stratum"].eq_missing(KEY)  # as the user asked, so not warned of
+    uncontrolled = int((outcome.is_not_null() & ~is_randomised & ~is_key).sum())
     if uncontrolled:
         diagnostics.warn(
             "stratum-without-control",

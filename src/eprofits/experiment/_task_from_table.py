@@ -5,6 +5,7 @@ skips the ``Experiment`` table, and joins our own campaigns as a ``LearningTask`
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,7 @@ from eprofits.data._tenure import truncate_timestamps
 from eprofits.data.infer._feature_screening import excluded_by_role
 from eprofits.data.infer._labelled_table import read_labelled_table
 from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.economics._audience import check_audiences, rename_audience
 from eprofits.economics._economics import fit_retention, unit_economics, with_finite_term
 from eprofits.economics._offer import Offer, given_offers, rename_columns
 from eprofits.experiment._learning_task import (
@@ -109,6 +111,7 @@ def task_from_table(cells: RawTable, settings: LearnSettings) -> LearningTask:
     arm_numbers = arms.offer.replace_strict(names, range(1, len(names) + 1), default=0)
     arm = np.asarray(arm_numbers.filter(usable), np.intp)
     offers = _price_offers(names, given, frame.columns)
+    check_audiences(offers, frame, past=frame)
     propensity = _propensities(arm, len(names) + 1, frame, settings.stratum)
 
     excluded, _ = excluded_by_role(frame.columns, roles, settings)
@@ -290,7 +293,8 @@ def _price_offers(names: list[str], given: dict[str, Offer], columns: list[str])
             hint="Give each offer's own costs in `offers=`.",
         )
     offers = [given.get(name, Offer(name)) for name in names]
-    return [rename_columns(offer, lambda name: resolve_column(name, columns)) for offer in offers]
+    spell = partial(resolve_column, columns=columns)
+    return [rename_audience(rename_columns(offer, spell), spell) for offer in offers]
 
 
 def _propensities(arm: Indices, arm_count: int, frame: pl.DataFrame, stratum: str | None) -> Floats:

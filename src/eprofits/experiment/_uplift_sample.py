@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from eprofits._arrays import Bools, Floats, Indices
+from eprofits.economics._audience import audience, audience_columns
 from eprofits.economics._offer import Offer
 from eprofits.metrics._payoffs import Payoffs
 from eprofits.response._uplift import UpliftModel
@@ -41,7 +42,12 @@ class UpliftSample:
     @property
     def tried(self) -> Bools:
         """Customer by offer: whether they could have got it, and could have been left alone."""
-        return np.asarray((self.propensity[:, 1:] > 0) & (self.propensity[:, :1] > 0))
+        tried = (self.propensity[:, 1:] > 0) & (self.propensity[:, :1] > 0)
+        for place, offer in enumerate(self.offers):
+            # Campaigns may lack these columns, but gave each offer only to its audience anyway.
+            if set(audience_columns([offer])) <= set(self.frame.columns):
+                tried[:, place] &= audience(offer, self.frame)
+        return np.asarray(tried)
 
     def take(self, rows: Indices) -> Self:
         return replace(
@@ -67,7 +73,8 @@ def take_payoffs(payoffs: Payoffs, rows: Indices | Bools) -> Payoffs:
         name: rate[rows] if isinstance(rate, np.ndarray) else rate
         for name, rate in payoffs.rates.items()
     }
-    return Payoffs.of(payoffs.revenue[rows], payoffs.clv[rows], **rates)
+    taken = Payoffs.of(payoffs.revenue[rows], payoffs.clv[rows], **rates)
+    return taken._replace(has_revenue=payoffs.has_revenue)
 
 
 def level_codes(column: pl.Series) -> Indices:

@@ -58,7 +58,8 @@ SCHEMA = {
     "campaign_key": ListColumn(pl.String, version=3),  # which pairs a list with its control group
 }
 COLUMNS = list(SCHEMA)
-BEST, EXPLORE = "best", "explore"  # the strata
+# The strata. The key accounts on the best list have no control group.
+STRATA = BEST, EXPLORE, KEY = "best", "explore", "key"
 ROUNDING = 0.0151  # by how much a sum of three amounts may be off on a written list
 USUAL_TABLE = "contacts"  # where a database is named without one
 

@@ -14,7 +14,7 @@ import polars as pl
 from eprofits._text import listing
 from eprofits.data._headers import looks_like_account, role_candidates, same_header
 from eprofits.diagnostics import InputError
-from eprofits.economics._offer import Offer, OfferOnDefaultCosts, offer_payoffs
+from eprofits.economics._offer import Offer, OfferOnDefaultCosts, offer_payoffs, states_price
 from eprofits.io._header_row import is_saved_index
 from eprofits.ledger._contact_list import COLUMNS, ROUNDING, ContactList
 from eprofits.metrics._payoffs import Payoffs
@@ -64,15 +64,14 @@ def guess_offer(name: str, rows: pl.DataFrame, default: Payoffs, given: Offer) -
         ):
             if gives_listed_costs(offer_payoffs(offer, default, None), rows):
                 return offer
-    states_price = given.cost is not None or given.offer_rate is not None
-    if states_price and given.contact_cost is not None:
+    if states_price(given) and given.contact_cost is not None:
         return Offer(name)
     raise InputError(
         f"On the list, the costs of {name!r} are neither one fixed amount nor one share of each "
         "customer's value, so what it would cost for other customers is not known.",
         code="offer-costs-unknown",
-        hint="Describe it in `offers=`, with its cost or offer_rate and its contact_cost. Each may "
-        "name a column of the features.",
+        hint="Describe it in `offers=`, with its cost, offer_rate or discount and its "
+        "contact_cost. Each may name a column of the features.",
     )
 
 

@@ -70,6 +70,8 @@ class Payoffs(NamedTuple):
     churner: Floats
     stayer: Floats
     lowers_outcome: Any = False  # who would spend less, where an experiment measured that
+    has_revenue: bool = False  # whether ``revenue`` really is the monthly revenue
+    offered: Any = True  # who may get the offer: one mark, or one for each
 
     @classmethod
     def of(cls, revenue: Floats, clv: Floats, **rates: Values) -> Self:
@@ -90,7 +92,20 @@ class Payoffs(NamedTuple):
         kept = dict(self.rates)
         if "offer_rate" in rates:
             kept.pop("cost", None)  # a fixed cost would take the place of the new rate
-        return self.of(self.revenue, self.clv, **(kept | rates))
+        changed = self.of(self.revenue, self.clv, **(kept | rates))
+        return changed._replace(has_revenue=self.has_revenue).only_for(self.offered)
+
+    def only_for(self, offered: Any) -> Self:
+        """Contacting any customer who is not marked costs nothing and earns nothing."""
+        if offered is True:
+            return self
+        return self._replace(
+            offered=offered,
+            offer=self.offer * offered,
+            contact=self.contact * offered,
+            churner=self.churner * offered,
+            stayer=self.stayer * offered,
+        )
 
     @property
     def harms(self) -> Any:

@@ -21,7 +21,7 @@ def received_sentence(follow_up: FollowUp, campaigns: int, money: Money) -> str:
     more = "more" if last.revenue.estimate >= 0 else "less"
     paid = (
         f"By {last.until}, {whom} had paid about {money(abs(last.revenue.estimate))} {more} than "
-        "they would have if left alone."
+        "they would have if left alone, before any offer was taken off their bills."
     )
     net = last.margin_less_spend
     if net is None:

@@ -59,6 +59,7 @@ def closing(
     """How the campaign can be measured, and what its figures rest on."""
     return [
         *_control_group(plan, explanation),
+        *_key_accounts(plan.summary.list_summary),
         *_kept_off_by_ledger(plan.summary),
         *(_measured_rate(rate) for rate in plan.summary.measured_rates),
         *explanation.learnt,
@@ -228,6 +229,15 @@ def _control_group(plan: CampaignPlan, explanation: Explanation) -> list[Paragra
         )
         return [advice]
     return [explanation.instead_of_audit or _power_of_audit(listed)]
+
+
+def _key_accounts(listed: ListSummary) -> list[str]:
+    if not listed.key_accounts:
+        return []
+    return [
+        f"The contacts include {counted(listed.key_accounts, 'key account')}. Such accounts are "
+        "never held back, so an audit will leave them out of its comparison."
+    ]
 
 
 def _power_of_audit(listed: ListSummary) -> str:

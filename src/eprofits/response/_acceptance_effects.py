@@ -11,6 +11,7 @@ from eprofits import diagnostics
 from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import counted
 from eprofits.diagnostics import Diagnostic
+from eprofits.economics._audience import for_audiences
 from eprofits.economics._offer import Offer, OfferTerms, full_terms, offer_payoffs
 from eprofits.economics._unit_economics import DefaultTerms
 from eprofits.metrics._payoffs import Payoffs
@@ -60,7 +61,7 @@ class AcceptanceEffects:
             else:
                 believed = default._replace(rates=default.rates | {"accept_rate": mean})
                 by_offer.append(offer_payoffs(replace(offer, accept_rate=None), believed, frame))
-        return by_offer
+        return for_audiences(self.offers, by_offer, frame)
 
     def hoped_payoffs(self, payoffs: list[Payoffs], rows: Any) -> list[Payoffs] | None:
         return None

@@ -12,6 +12,7 @@ from eprofits._arrays import Bools, Floats, Indices
 from eprofits._text import fold, listing, months_text
 from eprofits.data._ids import ID
 from eprofits.diagnostics import Diagnostic, InputError
+from eprofits.economics._audience import for_audiences
 from eprofits.economics._economics import Economics, unit_economics
 from eprofits.economics._horizon import Horizon
 from eprofits.economics._offer import Offer, OfferTerms, full_terms, override_terms
@@ -285,7 +286,8 @@ class UpliftEffects:
         return []
 
     def payoffs(self, default: Payoffs, frame: pl.DataFrame, rows: Any) -> list[Payoffs]:
-        return self.outcomes.take(rows).payoffs(default, self.offers, frame)
+        by_offer = self.outcomes.take(rows).payoffs(default, self.offers, frame)
+        return for_audiences(self.offers, by_offer, frame)
 
     def hoped_payoffs(self, payoffs: list[Payoffs], rows: Any) -> list[Payoffs] | None:
         return None

@@ -71,6 +71,11 @@ class StoredOffer(TypedDict):
     contact_cost: float | str | None
     accept_rate: float | str | None
     capacity: int | None
+    # These are stored only where they are set.
+    discount: NotRequired[float | str]
+    months: NotRequired[float]
+    capacity_per: NotRequired[str]
+    only: NotRequired[str]
     only_stated_costs: NotRequired[bool]  # if it leaves out a cost, and is spared the paper's
 
 
@@ -83,6 +88,13 @@ def write_offer(offer: Offer) -> StoredOffer:
         "accept_rate": offer.accept_rate,
         "capacity": offer.capacity,
     }
+    if offer.discount is not None and offer.months is not None:
+        stored["discount"] = offer.discount
+        stored["months"] = offer.months
+    if offer.capacity_per is not None:
+        stored["capacity_per"] = offer.capacity_per
+    if offer.only is not None:
+        stored["only"] = offer.only
     if spares_unstated_costs(offer):
         stored["only_stated_costs"] = True
     return stored
@@ -96,6 +108,10 @@ def read_offer(stored: StoredOffer) -> Offer:
         contact_cost=stored["contact_cost"],
         accept_rate=stored["accept_rate"],
         capacity=stored["capacity"],
+        discount=stored.get("discount"),
+        months=stored.get("months"),
+        capacity_per=stored.get("capacity_per"),
+        only=stored.get("only"),
     )
     if spares_unstated_costs(offer) and not stored.get("only_stated_costs"):
         return OfferOnDefaultCosts(**vars(offer))

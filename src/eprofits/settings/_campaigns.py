@@ -10,6 +10,7 @@ from eprofits.settings._economics import Assumptions
 from eprofits.settings._groups import (
     FRAME_HELP,
     LEDGER_HELP,
+    OFFER_HELP,
     Changes,
     Dated,
     FilePath,
@@ -95,8 +96,7 @@ class PlanSettings(ScoringSettings):
         default=(),
         section=HelpSection.CAMPAIGN,
         metavar="NAME:KEY=X,...",
-        help="An offer, with its cost or offer_rate, contact_cost, accept_rate and capacity. A "
-        "customer gets at most one. Without any, the offer is that of the run's economics.",
+        help=f"{OFFER_HELP} Without any, the offer is that of the run's economics.",
         python_help="Pass :class:`Offer` objects.",
         flag="offer",
         flag_type=list[str],
@@ -128,6 +128,17 @@ class PlanSettings(ScoringSettings):
         "from a third to a twentieth as the doubt about the offers narrows.",
         check=_check_control,
         place_in_ledger=4,
+    )
+    never_control: Any = option(
+        default=None,
+        section=HelpSection.CAMPAIGN,
+        metavar="FILE",
+        help="The ids of key accounts, which are never held back. An audit leaves them out of its "
+        "comparison.",
+        python_help="Also a frame, or a list of ids, files and frames.",
+        flag_type=list[Path],
+        reads=Reads.TABLES_OR_IDS,
+        from_file=FromFile.ADDED,
     )
     explore: float = option(
         default=0.0,

@@ -8,6 +8,7 @@ from eprofits.settings._checks import among, as_names, as_switch, between, whole
 from eprofits.settings._economics import AmountColumns, Assumptions
 from eprofits.settings._groups import (
     FRAME_HELP,
+    OFFER_HELP,
     Changes,
     Columns,
     FilePath,
@@ -163,8 +164,7 @@ class StudySettings(Judging, Columns):
         default=(),
         section=HelpSection.CAMPAIGN,
         metavar="NAME:KEY=X,...",
-        help="An offer, with its cost or offer_rate, contact_cost, accept_rate and capacity. A "
-        "customer gets at most one. Without any, the offer is that of the economics.",
+        help=f"{OFFER_HELP} Without any, the offer is that of the economics.",
         python_help="Pass :class:`Offer` objects.",
         flag="offer",
         flag_type=list[str],

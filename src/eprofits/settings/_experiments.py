@@ -233,7 +233,8 @@ class LearnSettings(Changes, Priced, Progress, Output, TimelineOptions, Columns)
         default=(),
         section=HelpSection.EXPERIMENT,
         metavar="NAME:KEY=X,...",
-        help="An offer, named for its arm, with its cost or offer_rate and its contact_cost.",
+        help="An offer, named for its arm, with its cost, offer_rate or discount, and its "
+        "contact_cost.",
         python_help="Pass :class:`Offer` objects.",
         flag="offer",
         flag_type=list[str],

@@ -23,6 +23,11 @@ from eprofits.settings._option import FromFile, HelpSection, Reads, Settings, op
 FilePath: TypeAlias = str | os.PathLike[str]
 FRAME_HELP = "Also a SQLAlchemy engine, or a data frame; a lazy one is collected."
 _FORCE_HELP = "Replace what is at `out=`."
+OFFER_HELP = (
+    "An offer. Its terms are a cost, an offer_rate, or a discount with its months; contact_cost; "
+    "accept_rate; a capacity, which capacity_per=COL makes hold for each owner; and "
+    "only=COL:VALUE. A customer gets at most one."
+)
 LEDGER_HELP = "a SQLite or DuckDB file, or a database's URL"
 
 

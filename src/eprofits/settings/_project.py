@@ -66,6 +66,7 @@ class ProjectSettings(Training, Priced, HistorySettings):
     )
     allow_unmatched_opt_outs: bool = _as_in(PlanSettings, "allow_unmatched_opt_outs")
     control: float | str = _as_in(PlanSettings, "control", default=AUTO)
+    never_control: Any = _as_in(PlanSettings, "never_control", python_help="Also a list of files.")
     explore: float = _as_in(PlanSettings, "explore")
     cooldown: int | None = _as_in(PlanSettings, "cooldown")
     measured_rates: bool = _as_in(PlanSettings, "measured_rates")
