@@ -60,7 +60,7 @@ def test_a_discount_costs_its_share_of_each_customers_monthly_revenue(run, today
 def test_a_study_prices_a_discount_as_the_same_amounts_in_a_column(past):
     priced = past.with_columns(worth=pl.col("annual_revenue") / 20)
     as_column = Offer("discount", cost="worth", contact_cost=1, accept_rate=0.4)
-    one, other = (study_of(priced, offers=offer).leaderboard for offer in (DISCOUNT, as_column))
+    one, other = (study_of(priced, offers=offer).table for offer in (DISCOUNT, as_column))
     assert one["e_profits"][0] == pytest.approx(other["e_profits"][0])
 
 
@@ -100,12 +100,12 @@ def test_an_offer_goes_only_to_those_whom_it_names_also_when_exploring(run, toda
 def test_a_study_keeps_to_an_offers_audience(past, threshold):
     study = study_of(past, offers=PRO_ONLY, threshold=threshold)
     is_listed = past["risk"] > (study.predictions["break_even"] if threshold != 0.3 else 0.3)
-    assert study.leaderboard["contacted"][0] == (is_listed & (past["plan"] == "Pro")).sum() > 0
+    assert study.table["contacted"][0] == (is_listed & (past["plan"] == "Pro")).sum() > 0
 
 
 def test_a_stored_run_keeps_its_offers_for_the_plan(past, today, tmp_path):
     study = study_of(past, offers=CALL)
-    assert study.leaderboard["contacted"][0] == 60
+    assert study.table["contacted"][0] == 60
     offers = [Offer(**vars(DISCOUNT) | {"only": "plan:Pro"}), CALL]
     study = study_of(past, offers=offers, out=tmp_path / "run")
     stored = plan(tmp_path / "run", today)
@@ -170,7 +170,8 @@ def test_key_accounts_are_never_held_back_nor_compared(past, today, outcomes, tm
     (tmp_path / "keys.csv").write_text("\n".join(keys))  # with no header
     offer = "discount:discount=0.2,months=3,contact_cost=1,accept_rate=0.4"
     line = f"plan {tmp_path}/run {tmp_path}/today.csv --offer {offer} --control 0.3 --json"
-    main([*line.split(), f"--never-control={tmp_path}/keys.csv", f"--out={tmp_path}/list.csv"])
+    with pytest.raises(SystemExit, match="0"):
+        main([*line.split(), f"--never-control={tmp_path}/keys.csv", f"--out={tmp_path}/list.csv"])
     planned = json.loads(capsys.readouterr().out)
     contacts = pl.read_csv(tmp_path / "list.csv")
     is_key = contacts["customer_id"].is_in(keys.implode())
@@ -195,6 +196,7 @@ def test_key_accounts_that_name_nobody_are_refused(run, today, keys):
         plan(run, today, control=0.1, never_control=keys)
 
 
+@pytest.mark.slow
 def test_a_ledger_learns_of_the_same_discount_only_and_not_from_key_accounts(
     run, today, outcomes, tmp_path
 ):

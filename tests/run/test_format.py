@@ -32,7 +32,10 @@ KEYS = {
     ),
     "StoredBilling": "system shape columns statuses minor_units decimals exchange_rates",
     "StoredValueScale": "factor column",
-    "StoredOffer": "name cost offer_rate contact_cost accept_rate capacity only_stated_costs",
+    "StoredOffer": (
+        "name cost offer_rate contact_cost accept_rate capacity discount months capacity_per only "
+        "only_stated_costs"
+    ),
     "StoredLimits": "budget budget_on offers",
     "StoredCalibration": "slopes intercepts knots",
     "StoredScoreScale": "quantiles reading falling curve",
