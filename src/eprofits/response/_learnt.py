@@ -27,7 +27,7 @@ from eprofits.response._traits import Traits
 # An offer is judged as if it kept this many standard deviations more than is expected, so that it
 # is tried in proportion to the doubt. Drawing a rate for each customer instead (Thompson sampling)
 # fills the list with those whose draws were lucky, and earns less.
-_OPTIMISM = 0.5
+_OPTIMISM = 0.4
 _RISK = "churn probability"  # as a trait
 _MOST_TRIALS = 200_000
 _WEAR_MONTHS = 12  # over which an offer may change by as much as groups differ

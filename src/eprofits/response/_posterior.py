@@ -24,11 +24,11 @@ from scipy.special import expit
 from eprofits._arrays import Bools, Floats, Indices
 
 # Standard deviations, in the logarithm of a ratio of risks.
-_LEVEL_ERROR = 0.3  # of the forecast, for all listed customers
-_CAMPAIGN_ERROR = 0.1  # for those of one campaign
+_LEVEL_ERROR = 0.15  # of the forecast, for all listed customers
+_CAMPAIGN_ERROR = 0.05  # for those of one campaign
 _DRIFT = 0.1  # from one campaign on, or a rise in churn would pass for an offer that wears out
 _OFFER_ERROR = 0.05  # for those who are chosen for one offer
-_TRAIT_ERROR = 0.1  # for those with one trait
+_TRAIT_ERROR = 0.05  # for those with one trait
 _NO_EFFECT = 0.01
 _GROUP_EFFECT = 0.4
 
