@@ -36,8 +36,9 @@ def train(name, subscriptions, folder, **options):
 
 def test_layouts_with_the_same_facts_give_the_same_list(tmp_path):
     """Each has other columns, so all go by what the paid periods show."""
-    names = ["Stripe's Dashboard", "changes of plan"]
+    names = ["Stripe's Dashboard", "Chargebee"]
     facts = FACTS.intersection(*(LAYOUTS[name].facts for name in names))
+    facts -= {"late payments", "failed payments", "dunning"}  # Chargebee's has no such status
     subscriptions = simulate(5, customers=300, facts=facts)
     lists = []
     for number, name in enumerate(names):

@@ -35,7 +35,7 @@ def test_an_end_that_has_not_happened_is_no_churn(business, clean, blank, code, 
     # Those who really left on the day that stands for no end cannot be told apart.
     unsure = business.subscriptions.filter(business.as_of == END)["customer_id"].implode()
     sure = ~pl.col("customer_id").is_in(unsure)
-    assert found.table.filter(sure).equals(clean.filter(sure))
+    assert found.table[clean.columns].filter(sure).equals(clean.filter(sure))
 
 
 def test_an_end_before_its_start_takes_its_customer_out(business, clean):
@@ -216,7 +216,7 @@ def test_a_status_of_active_outranks_a_past_end(business, clean):
     )
     found = prepare(table, horizon=3, as_of=business.as_of)
     assert "assumed-renewed" in codes(found)
-    assert found.table.equals(clean)
+    assert found.table[clean.columns].equals(clean)
 
 
 def test_unix_times_are_dates(business, clean):
@@ -252,7 +252,8 @@ def test_snapshots_that_keep_former_customers_or_a_first_term(business, kind, co
         table = pl.concat([table, gone.with_columns(**left)])
     found = prepare(table)
     assert code in codes(found)
-    assert found.table.equals(prepare(plain).table)
+    expected = prepare(plain).table
+    assert found.table[expected.columns].equals(expected)
 
 
 def test_a_last_snapshot_that_is_a_little_short_is_pointed_out(business):

@@ -67,7 +67,7 @@ def test_a_fault_in_many_rows_is_refused(subscriptions, code, column):
 def test_statuses_of_paying_customers_raise_no_question(subscriptions):
     expected = prepare(subscriptions).table
     late = subscriptions.with_columns(status=status(sometimes("past_due", "active")))
-    assert prepare(late, horizon=3).table.equals(expected)
+    assert prepare(late, horizon=3).table[expected.columns].equals(expected)
     tiers = subscriptions.with_columns(status=sometimes("Gold", "Silver"))
     assert prepare(tiers, horizon=3, drop="status").table.equals(expected)
 

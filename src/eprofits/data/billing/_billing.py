@@ -39,6 +39,7 @@ DATES = (
     "trial_start",
     "trial_end",
     "first_paid",
+    "signed",
     "cancel_request",
     "scheduled_end",
     "period_start",
@@ -49,6 +50,7 @@ DATES = (
     "discount_end",
     "issued",
     "due",
+    "paid",
 )
 FLAGS = ("is_trial", "is_paused", "is_latest", "is_deleted", "cancels_at_period_end")
 KEYS = ("subscription", "item")
@@ -67,7 +69,7 @@ MONEY = (
     "discount_amount",
     "discount_duration",
 )
-TERMS = (*KEYS, "version", *STATUSES, *DATES, *FLAGS, *WORDS, *MONEY)
+TERMS = (*KEYS, "version", *STATUSES, *DATES, *FLAGS, *WORDS, *MONEY, "contract_months")
 
 # These describe what was bought. The others describe the export's day, or only the bookkeeping.
 _MAY_BE_FEATURES = (
@@ -76,6 +78,7 @@ _MAY_BE_FEATURES = (
     "quantity",
     "interval",
     "interval_count",
+    "contract_months",
     "currency",
     "discount_percent",
     "discount_share",
@@ -85,6 +88,7 @@ _MAY_BE_FEATURES = (
 _DISPENSABLE = (
     "subscription",
     "reason",
+    "paid",
     "cancel_request",
     "scheduled_end",
     "scheduled_action",

@@ -14,6 +14,7 @@ from eprofits.data.billing._billing import FLAGS, KEYS, STATUSES, Billing, Shape
 from eprofits.data.billing._statuses import STATUS, Status, meaning
 from eprofits.io._dates import as_dates, holds_unix_times, without_times
 
+_LONGEST_CONTRACT = 240  # months
 _FAILED_PAYMENT = (
     r"payments? (?:fail|issue|problem|declin|disput)|failed (?:payment|charge|card)|non ?payment"
     r"|not paid|unpaid|no card|card (?:declin|expir|fail)|expired card|dunning|involuntary"
@@ -54,6 +55,9 @@ def read_terms(
         terms[term] = _read_statuses(cells[term], billing, term)
     if "version" in cells:
         terms |= _read_versions(cells["version"], day_first)
+    if "contract_months" in cells:
+        months = cells["contract_months"].cast(pl.Float64, strict=False)
+        terms["contract_months"] = months.set(~months.is_between(1, _LONGEST_CONTRACT), None)
     if "plan" in cells:
         terms["plan_status"] = by_level(cells["plan"], plan_status, STATUS)
     if "kind" in cells:

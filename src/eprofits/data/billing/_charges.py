@@ -8,6 +8,8 @@ import polars as pl
 from eprofits.data._calendar import NEVER, today
 from eprofits.data._coverage import last_usual_date, warn_of_assumed_day
 from eprofits.data._faulty_rows import drop_faulty_rows
+from eprofits.data.billing._arrears import arrears_of_charges
+from eprofits.data.billing._contracts import terms_of_charges
 from eprofits.data.billing._periods import (
     PERIOD_COLUMNS,
     Periods,
@@ -81,10 +83,13 @@ def _cancel_refunded(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     return rows.with_columns(status=pl.when(is_undone).then(never_paid).otherwise(_STATUS))
 
 
-def chain_charges(rows: pl.DataFrame, reading: Reading, as_of: int, dunning: int) -> Periods:
+def chain_charges(
+    rows: pl.DataFrame, as_billed: pl.DataFrame, reading: Reading, as_of: int, dunning: int
+) -> Periods:
     """``rows`` are in order of key and start, with an "end" and a monthly "revenue".
 
-    An unpaid charge keeps a customer past due for at most ``dunning`` days.
+    ``as_billed`` are the same before any later charge cut one short. An unpaid charge keeps a
+    customer past due for at most ``dunning`` days.
     """
     may_be_late = LATE if reading.grace is None else reading.grace
     rows = _fit_unpaid_charges(rows, reading)
@@ -124,6 +129,8 @@ def chain_charges(rows: pl.DataFrame, reading: Reading, as_of: int, dunning: int
         rows=rows.select(PERIOD_COLUMNS),
         as_of=as_of,
         unsure_days=max(wait, min(dunning, 30) if is_in_dunning else 0),
+        terms=terms_of_charges(as_billed.filter(IS_PAID, _REVENUE > 0), as_of),
+        arrears=arrears_of_charges(as_billed, as_of, dunning),
     )
 
 

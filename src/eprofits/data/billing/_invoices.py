@@ -27,11 +27,11 @@ def from_invoices(rows: pl.DataFrame, reading: Reading) -> Periods:
     rows = rows.sort("key", "start", ~has_status(Status.NEVER_PAID), ~IS_PAID, "end", "row")
     if _ends_are_inclusive(rows.head(_SAMPLE)):
         rows = rows.with_columns(end=_END + 1)
-    rows = _add_up_lines(rows)
-    rows = rows.with_columns(months=whole_cycle(_START, _END))
+    as_billed = _add_up_lines(rows)
+    rows = as_billed.with_columns(months=whole_cycle(_START, _END))
     rows = _spread_over_months(rows)
     rows = reading.leave_out(rows, _REVENUE < 0, "they are credits for no paid period")
-    return chain_charges(rows, reading, as_of, _DUNNING)
+    return chain_charges(rows, as_billed, reading, as_of, _DUNNING)
 
 
 def _with_service_periods(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:

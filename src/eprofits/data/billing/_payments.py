@@ -46,7 +46,7 @@ def from_payments(rows: pl.DataFrame, reading: Reading) -> Periods:
     rows = rows.sort("key", "start", ~IS_PAID, "row")
     rows = rows.with_columns(end=day_after_cycles(_START, _CYCLE).cast(pl.Int32))
     rows = _add_up_same_day(rows)
-    return chain_charges(_end_at_next_payment(rows), reading, as_of, _DUNNING)
+    return chain_charges(_end_at_next_payment(rows), rows, reading, as_of, _DUNNING)
 
 
 def _add_up_same_day(rows: pl.DataFrame) -> pl.DataFrame:

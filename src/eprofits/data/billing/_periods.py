@@ -35,14 +35,20 @@ FACTS: dict[str, Any] = {
 }
 PERIOD_COLUMNS = ("row", "customer", "start", "end", "revenue", "stayed", *FACTS)
 
+# A row of these holds at the cut-offs after the day "since", up to the one on the day "until".
+_INTERVAL: dict[str, Any] = {"customer": pl.UInt32, "since": pl.Int32, "until": pl.Int32}
+# One that is not dated is known only of the day of the export.
+TERMS = pl.Schema(_INTERVAL | {"renewal": pl.Int32, "months": pl.Int32, "is_dated": pl.Boolean})
+NOTICES = pl.Schema(_INTERVAL | {"leaves": pl.Int32})
+
 # What stands in for a column that the export lacks.
 _ABSENT = {
     **dict.fromkeys((*DATES, "version_day"), pl.lit(None, pl.Int32)),
-    **dict.fromkeys((*FLAGS, "is_one_off", "is_refunded"), pl.lit(False)),
+    **dict.fromkeys((*FLAGS, "is_one_off", "is_refunded", "is_future"), pl.lit(False)),
     **dict.fromkeys(("flagged", "stayed", "current"), pl.lit(False)),
     **dict.fromkeys(("status", "subscription_status", "plan_status"), pl.lit(None, STATUS)),
     **dict.fromkeys(("subscription", "item"), pl.lit(None, pl.UInt64)),
-    **dict.fromkeys(("version", "cycle"), pl.lit(None, pl.Float64)),
+    **dict.fromkeys(("version", "cycle", "contract_months"), pl.lit(None, pl.Float64)),
     "failed_payment": pl.lit(None, pl.Boolean),
 }
 
@@ -68,6 +74,14 @@ class Reading:
         return rows.filter(~is_unwanted)
 
 
+@dataclass(frozen=True)
+class Arrears:
+    """What charges show of customers who were past due. With no cases, they show nothing."""
+
+    cases: int = 0
+    share_lost: float = 0.0  # of those who are past due on any one day
+
+
 @dataclass(frozen=True, kw_only=True)
 class Periods:
     """The paid periods of one export, before they are joined into spells."""
@@ -77,6 +91,9 @@ class Periods:
     unsure_days: int = 0  # the latest days, in which a customer who has not paid may only be late
     on_trial: Sequence[int] = ()  # customers
     left_out: Mapping[str, int] = field(default_factory=dict)  # rows, by reason
+    terms: pl.DataFrame = field(default_factory=TERMS.to_frame)
+    notices: pl.DataFrame = field(default_factory=NOTICES.to_frame)
+    arrears: Arrears | None = None  # of an export of charges
 
 
 def with_absent_columns(rows: pl.DataFrame) -> pl.DataFrame:

@@ -3,10 +3,19 @@
 import polars as pl
 
 from eprofits.data.billing._cells import require_known_statuses, status_of_rows
-from eprofits.data.billing._periods import FACTS, Reading, State, state, with_absent_columns
+from eprofits.data.billing._contracts import LONGEST_MONTH
+from eprofits.data.billing._periods import (
+    FACTS,
+    Reading,
+    State,
+    previous,
+    state,
+    with_absent_columns,
+)
 from eprofits.data.billing._statuses import ENDED, Status, has_status
 
 _STATUS = pl.col("status")
+_LONGEST_QUARTER = 100  # days
 _STATES = {
     Status.PAST_DUE: State.PAST_DUE,
     Status.NOTICE: State.NOTICE,
@@ -36,6 +45,36 @@ def paying_snapshots(rows: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame
         leaves=pl.lit(None, pl.Int32),
     )
     return rows.select(names), on_trial.unique().to_list()
+
+
+def with_dated_standing(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add each snapshot's "term_end", and its "dated_state", "dated_renewal" and "term".
+
+    The rows are in order of customer and month. A column that is the same in all of a customer's
+    snapshots was joined on afterwards, and holds only for the last.
+    """
+    stated = [name for name in ("period_end", "end") if name in rows.columns]
+    # An end date that most of today's customers lack is a departure, and no term's end.
+    latest = rows.filter(pl.col("month") == pl.col("month").max())
+    if "end" in stated and latest["end"].null_count() > len(latest) / 2:
+        stated.remove("end")
+    term_end = pl.col(stated[0]) if stated else pl.lit(None, pl.Int32)
+    longest_wait = (term_end - pl.col("date")).cum_max().over("customer")
+    term = (
+        pl.when(longest_wait > _LONGEST_QUARTER).then(12).when(longest_wait > LONGEST_MONTH).then(3)
+    )
+    rows = rows.with_columns(term_end=pl.when(term.is_not_null()).then(term_end), term=term)
+
+    def changes(name: str) -> bool:
+        has_changed = previous(pl.col(name), "customer") != pl.col(name)
+        return bool(rows.select(has_changed.sum() > 0.005 * pl.col("customer").n_unique()).item())
+
+    has_dated_terms = pl.lit(changes("term_end"))
+    return rows.with_columns(
+        dated_state=pl.col("state") if changes("state") else state(State.PAYING),
+        dated_renewal=pl.when(has_dated_terms).then("term_end"),
+        term=pl.when(has_dated_terms).then("term"),
+    )
 
 
 def _require_known_statuses(rows: pl.DataFrame, reading: Reading) -> None:

@@ -1,5 +1,6 @@
 """The paid periods of subscriptions, of their versions, and of changes of plan."""
 
+import numpy as np
 import polars as pl
 
 from eprofits import diagnostics
@@ -10,7 +11,12 @@ from eprofits.data._faulty_rows import drop_faulty_rows, fill_missing_revenue
 from eprofits.data._headers import records_leaving
 from eprofits.data._missing_values import is_large_loss
 from eprofits.data._tenure import require_dated_churners
-from eprofits.data.billing._cells import require_known_statuses, status_of_rows
+from eprofits.data.billing._cells import by_level, require_known_statuses, status_of_rows
+from eprofits.data.billing._contracts import (
+    dated_notices,
+    renewals_signed_ahead,
+    terms_of_subscriptions,
+)
 from eprofits.data.billing._cycles import next_renewal
 from eprofits.data.billing._periods import (
     PERIOD_COLUMNS,
@@ -22,7 +28,15 @@ from eprofits.data.billing._periods import (
     merge_unchanged,
     state,
 )
-from eprofits.data.billing._statuses import ENDED, NOT_PAYING, RUNNING, STATUS, Status, has_status
+from eprofits.data.billing._statuses import (
+    ENDED,
+    NOT_PAYING,
+    RUNNING,
+    STATUS,
+    Status,
+    has_status,
+    spelling,
+)
 from eprofits.data.billing._versions import resolve_versions
 
 _START = pl.col("start")
@@ -31,6 +45,7 @@ _STATUS = pl.col("status")
 _IS_OPEN = _END == NEVER
 _NO_REVENUE = pl.lit(0.0)
 _PROMPTLY = 14  # days from the end of a trial to the first payment
+_USUAL_NOTICE = 120  # days. The ends of yearly terms are further away, on average.
 _SHORT_SILENCE = 31  # days that an export may go on after its last sign-up
 
 
@@ -41,8 +56,9 @@ def from_subscriptions(rows: pl.DataFrame, reading: Reading) -> Periods:
         unexplained = rows.filter(_IS_OPEN, _STATUS.is_null())["row"]
         cells = reading.source[reading.billing.columns["status"]]
         require_known_statuses(cells.gather(unexplained), " with no end date")
+    rows = _with_days_of_signing(rows, reading)
     rows = _renew_current_subscriptions(rows, reading)
-    signed_up = pl.min_horizontal(_START, "trial_start")
+    signed_up = pl.min_horizontal("signed_up", "trial_start")
     is_to_come = has_status(Status.NOTICE)  # so such an end cannot be the day of the export
     dated, as_of = find_export_day(
         rows.select(end=pl.when(is_to_come).then(NEVER).otherwise(_END), start=signed_up),
@@ -93,15 +109,23 @@ def _paid_periods(rows: pl.DataFrame, reading: Reading, as_of: int) -> Periods:
     is_on_trial = is_running & is_trying & is_latest & ~has_status(Status.NEVER_PAID)
     on_trial = rows.filter(is_on_trial)["customer"]
 
+    signed_ahead = rows.filter("is_future", as_of < _START).with_columns(is_free=False)
+    signed_ahead = _with_facts(signed_ahead, reading, as_of)
     rows = _leave_out_unpaid(rows, reading, as_of)
     _require_most_revenue(rows, reading)
     rows = fill_missing_revenue(rows, _money_header(reading))
     rows = _with_facts(rows, reading, as_of)
+    terms = terms_of_subscriptions(pl.concat([rows, signed_ahead], how="diagonal"), as_of)
+    notices = dated_notices(rows)
     rows = _apply_discount_dates(rows)
     rows = _apply_pauses(rows, as_of)
     rows = merge_unchanged(rows.sort("key", "start", "end"))
     return Periods(
-        rows=rows.select(PERIOD_COLUMNS), as_of=as_of, on_trial=on_trial.unique().to_list()
+        rows=rows.select(PERIOD_COLUMNS),
+        as_of=as_of,
+        on_trial=on_trial.unique().to_list(),
+        terms=terms,
+        notices=notices,
     )
 
 
@@ -110,6 +134,17 @@ def _money_header(reading: Reading) -> str:
 
 
 # When a subscription ends
+
+
+def _with_days_of_signing(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    """Add "signed_up", which is null where a row may have begun after the day of the export."""
+    is_future = pl.lit(False)
+    if "status" in reading.billing.columns:  # a draft has the same meaning, but is not agreed
+        words = reading.source[reading.billing.columns["status"]].gather(rows["row"])
+        is_future = pl.lit(by_level(words, lambda word: spelling(word) == "future", pl.Boolean))
+    rows = rows.with_columns(is_future=is_future.fill_null(False))
+    is_ahead = pl.col("is_future") | pl.lit(renewals_signed_ahead(rows))
+    return rows.with_columns(signed_up=pl.min_horizontal("signed", pl.when(~is_ahead).then(_START)))
 
 
 def _last_entry(rows: pl.DataFrame, signed_up: pl.Expr) -> int | None:
@@ -133,7 +168,7 @@ def _renew_current_subscriptions(rows: pl.DataFrame, reading: Reading) -> pl.Dat
 
     The date that it had is kept as "stated_end".
     """
-    last_start = rows.filter((reading.as_of or today()) >= _START)["start"].max()
+    last_start = rows.filter((reading.as_of or today()) >= pl.col("signed_up"))["signed_up"].max()
     is_active = pl.col("current") | has_status(*RUNNING)
     is_current = is_active & (_END.max().over("id") == _END)
     outlived = len(rows.filter(is_current, pl.lit(last_start) >= _END))
@@ -236,7 +271,10 @@ def _with_facts(rows: pl.DataFrame, reading: Reading, as_of: int) -> pl.DataFram
         return pl.when((day > as_of) & (day < NEVER)).then(day)
 
     stated_end = pl.col("stated_end") if "stated_end" in rows.columns else _END
-    end_is_notice = records_leaving(reading.roles.get("end", ""))
+    end_is_notice = records_leaving(reading.roles.get("end", "")) or _are_notices(
+        rows.filter(as_of >= _START, as_of < _END).select(stated_end - as_of).to_series()
+    )
+    may_end_term = not end_is_notice and "stated_end" in rows.columns
     has_given_notice = (
         has_status(Status.NOTICE, *ENDED)
         | pl.col("cancels_at_period_end")
@@ -260,11 +298,18 @@ def _with_facts(rows: pl.DataFrame, reading: Reading, as_of: int) -> pl.DataFram
         .then(state(State.PAST_DUE))
         .otherwise(state(State.PAYING)),
         renewal=pl.when(~has_given_notice).then(renewal),
+        term_end=stated_end if may_end_term else pl.lit(None, pl.Int32),
         leaves=pl.when(has_given_notice).then(last_day),
         failed_payment=pl.when(has_status(Status.UNPAID))
         .then(True)
         .otherwise(pl.col("failed_payment").fill_null(pl.when(asked_in_advance).then(False))),
     )
+
+
+def _are_notices(days_left: pl.Series) -> bool:
+    """Whether the running rows' ends are too few and too near to be those of contracts' terms."""
+    ending = days_left.filter(days_left.is_between(1, NEVER // 2)).to_numpy()
+    return 0 < len(ending) < 0.25 * len(days_left) and bool(np.median(ending) <= _USUAL_NOTICE)
 
 
 def _apply_discount_dates(rows: pl.DataFrame) -> pl.DataFrame:

@@ -14,6 +14,7 @@ from eprofits.data._calendar import NEVER, date_of, month_after, month_name, mon
 from eprofits.data._coverage import last_full_day, late_beginning
 from eprofits.data._export_changes import EVENTS_STOPPED
 from eprofits.data._export_summary import ExportSummary
+from eprofits.data.billing._periods import State
 from eprofits.data.events._events import Events
 from eprofits.data.events._features import BLOCK, EventSchema
 from eprofits.data.history._columns import (
@@ -26,6 +27,7 @@ from eprofits.data.history._columns import (
     REVENUE,
     TENURE,
 )
+from eprofits.data.history._standing import standing_columns, with_short_names
 from eprofits.data.history._timeline import KEYS, Timeline
 from eprofits.diagnostics import Diagnostic, InputError
 
@@ -84,9 +86,18 @@ class History:
     def derived_features(self) -> list[str]:
         """The features that are counted from dates and events."""
         names = _timeline_features(self.timeline.at(self.today, range(0))).columns
+        names += self.timeline.standing_features
         for table in self.events:
             names += table.schema.features
         return names
+
+    @property
+    def has_standing(self) -> bool:
+        """Whether a term binds anyone, or anyone has given notice or is past due."""
+        timeline = self.timeline
+        today = timeline.standing(timeline.at(self.today, range(len(self.ids))))
+        is_marked = today["state"].is_in([State.NOTICE.value, State.PAST_DUE.value]).any()
+        return bool(timeline.standing_features or is_marked or today["renewal"].count())
 
     def cutoffs_after(self, day: int) -> pl.DataFrame:
         """The cut-offs after a day that have outcomes, and 90 days of every table of events."""
@@ -108,6 +119,7 @@ class History:
             if chosen is not None:
                 rows = rows.filter(chosen[rows["customer"].to_numpy()])
             columns = [*self._outcomes(rows), *_timeline_features(rows)]
+            columns += standing_columns(self.timeline.standing(rows), self.horizon).get_columns()
             for features in self._event_features(rows):
                 columns += features.get_columns()
             if self.clv_column:
@@ -116,7 +128,7 @@ class History:
             for name in carried:
                 if name not in taken:
                     columns.append(self.source[name].gather(rows["row"]))
-            yield pl.DataFrame(columns)
+            yield with_short_names(pl.DataFrame(columns))
 
     def _outcomes(self, rows: pl.DataFrame) -> pl.DataFrame:
         timeline = self.timeline

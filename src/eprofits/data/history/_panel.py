@@ -10,9 +10,11 @@ from eprofits import diagnostics
 from eprofits._text import counted, months_text
 from eprofits.data._calendar import date_of
 from eprofits.data._customers import LabelledCustomers
+from eprofits.data.billing._periods import Arrears
 from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, LABEL, MONTH
 from eprofits.data.history._history import History
 from eprofits.data.history._schema import HistorySchema
+from eprofits.data.history._standing import FACT_TYPES
 from eprofits.diagnostics import InputError
 
 MOST_ROWS = 1_000_000
@@ -23,7 +25,7 @@ _MOST_CUTOFFS = 48  # beyond which a business has changed too much to learn from
 class Panel(LabelledCustomers):
     """Its ``frame`` has the rows whose horizon is over. It counts customers, and not rows."""
 
-    working_columns: ClassVar[tuple[str, ...]] = (MONTH, DURATION, EVENT)
+    working_columns: ClassVar[tuple[str, ...]] = (MONTH, DURATION, EVENT, *FACT_TYPES)
 
     schema: HistorySchema
     followed: pl.DataFrame  # every past row that was followed for a month or more
@@ -32,6 +34,7 @@ class Panel(LabelledCustomers):
     candidate_features: list[str]
     excluded: dict[str, str]
     allows_for_contacts: bool  # whether a ledger said whom campaigns had contacted
+    arrears: Arrears | None
 
     @property
     def months(self) -> np.ndarray:

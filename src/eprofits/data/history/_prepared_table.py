@@ -15,8 +15,21 @@ from eprofits.data._active_customers import ActiveCustomers
 from eprofits.data._calendar import date_of, days, month_after
 from eprofits.data._export import Export
 from eprofits.data._ids import require_unique
-from eprofits.data.history._columns import CUTOFF, DURATION, EVENT, LABEL, MONTH, REVENUE, TENURE
+from eprofits.data.billing._periods import State
+from eprofits.data.history._columns import (
+    CUTOFF,
+    DECISION,
+    DURATION,
+    EVENT,
+    LABEL,
+    MONTH,
+    NEXT_RENEWAL,
+    REVENUE,
+    STATE,
+    TENURE,
+)
 from eprofits.data.history._history import LOOKED_BACK, History
+from eprofits.data.history._standing import FACT_TYPES, with_short_names
 from eprofits.data.history._summary import summarise_cutoffs
 from eprofits.diagnostics import InputError
 from eprofits.io._dates import as_dates
@@ -49,6 +62,8 @@ def write_prepared_table(
     if "revenue" in roles or "clv" in roles:  # a plan needs it even where it is no feature
         names.append(roles.get("clv", REVENUE))
     names = list(dict.fromkeys([*names, *features]))
+    if history.has_standing:  # which a plan needs, and which is no feature
+        names += FACT_TYPES
 
     table = SpillDirectory()
     for rows in _progress.track(history.blocks(cutoffs, features), history.block_count, "Counting"):
@@ -90,7 +105,10 @@ def read_prepared_table(
 ) -> ActiveCustomers:
     """The customers at the last cut-off, and those at the latest ones after the day ``since``."""
     outcomes = [] if since is None else [name for name in _OUTCOME_COLUMNS if export.has(name)]
-    table, rows = export.read(export.find_columns([CUTOFF, *columns, *outcomes], usual_id), text)
+    facts = [name for name in FACT_TYPES if export.has(name)]
+    headers = export.find_columns([CUTOFF, *columns, *outcomes, *facts], usual_id)
+    table, rows = export.read(headers, text)
+    rows = with_short_names(_with_typed_facts(rows))
     (dates,), _ = as_dates([rows[CUTOFF]], None)
     cutoffs = days(dates)
     rows = rows.with_columns(month_after(pl.lit(cutoffs)).alias(MONTH), cutoffs.cast(pl.Date))
@@ -109,3 +127,16 @@ def read_prepared_table(
     as_booleans = pl.col(LABEL, EVENT).cast(pl.String).str.to_lowercase().is_in(["true", "1"])
     past = earlier.with_columns(as_booleans).partition_by(CUTOFF)[-LOOKED_BACK:]
     return replace(active, past=[active.with_rows(cutoff_rows) for cutoff_rows in past])
+
+
+def _with_typed_facts(rows: pl.DataFrame) -> pl.DataFrame:
+    """A table without them has only paying customers, whom no term binds."""
+    if STATE not in rows.columns:
+        rows = rows.with_columns(pl.lit(State.PAYING.value).alias(STATE))
+    for name in (DECISION, NEXT_RENEWAL):
+        if name in rows.columns and rows[name].count():
+            (dates,), _ = as_dates([rows[name]], None)
+            rows = rows.with_columns(dates.alias(name))
+        else:
+            rows = rows.with_columns(pl.lit(None).alias(name))
+    return rows.cast(pl.Schema(FACT_TYPES), strict=False)

@@ -34,10 +34,11 @@ from eprofits.data.billing._table import BillingTable, read_exchange_rates
 from eprofits.data.events._events import Events, read_events
 from eprofits.data.events._features import EventSchema
 from eprofits.data.history import _records
-from eprofits.data.history._columns import CUTOFF, DURATION, LABEL, REVENUE, TENURE
+from eprofits.data.history._columns import CUTOFF, DURATION, LABEL, REVENUE, SHORT_NAMES, TENURE
 from eprofits.data.history._history import LOOKED_BACK, History, check_coverage
 from eprofits.data.history._prepared_table import read_prepared_table
 from eprofits.data.history._records import DATE_COLUMNS, Records
+from eprofits.data.history._standing import FACT_TYPES
 from eprofits.data.history._summary import summarise_cutoffs, summarise_history
 from eprofits.data.history._timeline import Timeline
 from eprofits.diagnostics import InputError
@@ -251,7 +252,7 @@ class HistorySchema(Schema):
     ) -> ActiveCustomers:
         """The export may be a history like the run's own, or the table that prepare wrote."""
         assert self.as_of is not None
-        inputs = needs.inputs
+        inputs = [name for name in needs.inputs if not _is_fact(name, export, needs)]
         only_carried = [name for name in carried if name not in inputs]
         text = {name for name in inputs if needs.trained_on.get(name) == pl.String}
         text = text.union(needs.levels) - needs.numbers.keys()
@@ -379,6 +380,14 @@ class HistorySchema(Schema):
             billing = replace(billing, columns={**billing.columns, "subscription": roles["id"]})
         schema = replace(self, roles=roles, billing=billing, grace=grace)
         return schema, schema.read_records(source, options)
+
+
+def _is_fact(name: str, export: Export, needs: NeededColumns) -> bool:
+    """Whether every row gets this column anyway, so that no export needs to have it."""
+    if name not in SHORT_NAMES:
+        return name in FACT_TYPES
+    our_type = FACT_TYPES[SHORT_NAMES[name]]
+    return not export.has(name) and needs.trained_on.get(name, our_type) == our_type
 
 
 def _billing_of_later_export(stored: Billing, export: Export, options: ExportOptions) -> Billing:

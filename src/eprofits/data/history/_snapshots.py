@@ -21,9 +21,18 @@ from eprofits.data._calendar import (
 from eprofits.data._export_changes import DEPARTURES_STOPPED
 from eprofits.data._faulty_rows import drop_faulty_rows, fill_missing_revenue
 from eprofits.data.billing._periods import FACTS, Reading, State, following, state
-from eprofits.data.billing._snapshots import paying_snapshots
+from eprofits.data.billing._snapshots import paying_snapshots, with_dated_standing
 from eprofits.data.events._events import Events
-from eprofits.data.history._columns import IN_FIRST_SNAPSHOT, REVENUE, TENURE
+from eprofits.data.history._columns import (
+    DUE,
+    IN_FIRST_SNAPSHOT,
+    NOTICE,
+    PAST_DUE,
+    RENEWAL,
+    REVENUE,
+    TENURE,
+    TERM,
+)
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
 from eprofits.data.history._timeline import KEYS, Timeline, rows_of_customers
@@ -158,7 +167,7 @@ class Snapshots(Timeline):
             known=known,
             records=spells.select("row", "start", "end", "revenue", "left"),
             faults=faults,
-            present=rows,
+            present=with_dated_standing(rows),
             changing=changing,
         )
 
@@ -236,6 +245,29 @@ class Snapshots(Timeline):
         for column in self.changing:
             features += _recent_course(column.gather(rows["row"]))
         return rows.select(*KEYS, *features).filter(_MONTH.is_in(cutoffs["month"].implode()))
+
+    def standing(self, rows: pl.DataFrame) -> pl.DataFrame:
+        known = ("dated_state", "state", "term", "dated_renewal", "term_end")
+        rows = rows.select("row", "day").join(
+            self.present.select("row", *known), "row", "left", maintain_order="left"
+        )
+        is_today = self.as_of < pl.col("day")
+        renewal = pl.when(is_today).then("term_end").otherwise("dated_renewal")
+        return rows.with_columns(
+            state=pl.when(is_today).then("state").otherwise("dated_state"),
+            renewal=renewal,
+            leaves=renewal,
+            next_bill=pl.lit(None, pl.Int32),
+        )
+
+    @property
+    def standing_features(self) -> list[str]:
+        past = self.present.filter(self.known > _MONTH)
+        features = [TERM, RENEWAL, DUE] if past["term"].count() else []
+        for name, dated_state in ((NOTICE, State.NOTICE), (PAST_DUE, State.PAST_DUE)):
+            if (past["dated_state"] == dated_state.value).any():
+                features.append(name)
+        return features
 
 
 def _bridge_missing_revenue(rows: pl.DataFrame) -> pl.DataFrame:

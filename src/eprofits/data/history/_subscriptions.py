@@ -24,13 +24,25 @@ from eprofits.data._coverage import last_usual_day, late_beginning, sudden_fall
 from eprofits.data.billing._billing import Shape
 from eprofits.data.billing._charges import LATE
 from eprofits.data.billing._paid_periods import paid_periods
-from eprofits.data.billing._periods import FACTS, Periods, Reading
+from eprofits.data.billing._periods import FACTS, Periods, Reading, State, state
 from eprofits.data.billing._statuses import NOT_PAYING
 from eprofits.data.events._events import Events
-from eprofits.data.history._columns import GROWTH, LATEST, REVENUE, RUNNING, TENURE, TIMES_LEFT
+from eprofits.data.history._columns import (
+    DUE,
+    GROWTH,
+    LATEST,
+    NOTICE,
+    RENEWAL,
+    REVENUE,
+    RUNNING,
+    TENURE,
+    TERM,
+    TIMES_LEFT,
+)
 from eprofits.data.history._history import daily_counts
 from eprofits.data.history._records import Records
 from eprofits.data.history._schema import HistorySchema
+from eprofits.data.history._standing import spread_over_days
 from eprofits.data.history._timeline import KEYS, Timeline, rows_of_customers
 from eprofits.diagnostics import Diagnostic, InputError
 
@@ -110,6 +122,8 @@ class Subscriptions(Timeline):
     # Each counts at the cut-offs after its "start", up to the one on the day "until".
     running: pl.DataFrame
     unsure_days: int  # the latest days, whose departures are not yet sure
+    terms: pl.DataFrame
+    notices: pl.DataFrame
 
     @classmethod
     def from_periods(cls, periods: Periods, grace: int) -> Self:
@@ -147,6 +161,9 @@ class Subscriptions(Timeline):
             on_trial=periods.on_trial,
             running=running,
             unsure_days=unsure_days,
+            terms=periods.terms,
+            notices=periods.notices,
+            arrears=periods.arrears,
         )
         return timeline._within_recorded_months(first_month)
 
@@ -190,6 +207,49 @@ class Subscriptions(Timeline):
             months_before(_START, _DAY).alias(LATEST),
             TIMES_LEFT,
         )
+
+    def standing(self, rows: pl.DataFrame) -> pl.DataFrame:
+        is_today = self.as_of < _DAY
+        keys = ["customer", "day"]
+        customers = rows["customer"].unique().implode()
+        is_wanted = pl.col("customer").is_in(customers)
+        dated = pl.col("renewal").filter("is_dated")
+        # A customer has left only when the last of their subscriptions has ended.
+        terms = spread_over_days(self.terms.filter(is_wanted), rows["day"])
+        terms = terms.group_by(keys).agg(
+            pl.col("renewal").max(),
+            dated_renewal=dated.max(),
+            term=pl.col("months").filter("is_dated").max(),
+        )
+        notices = spread_over_days(self.notices.filter(is_wanted), rows["day"])
+        notices = notices.group_by(keys).agg(notices=pl.len(), dated_end=pl.col("leaves").max())
+        today = self.running.filter(is_wanted, pl.col("until") > self.as_of)
+        today = today.group_by("spell").agg(
+            state_today=pl.col("state").min(),
+            end_today=pl.col("leaves").max(),
+            next_bill=pl.col("renewal").min(),
+        )
+        rows = rows.select("spell", *keys, RUNNING)
+        for known, by in ((terms, keys), (notices, keys), (today, ["spell"])):
+            rows = rows.join(known, by, "left", maintain_order="left")
+        has_notice = pl.col("notices") >= pl.col(RUNNING)
+        dated_state = pl.when(has_notice).then(state(State.NOTICE)).otherwise(state(State.PAYING))
+        return rows.select(
+            "day",
+            "term",
+            "dated_renewal",
+            "renewal",
+            dated_state=dated_state,
+            state=pl.coalesce(pl.when(is_today).then("state_today"), dated_state),
+            leaves=pl.when(is_today).then("end_today").otherwise("dated_end"),
+            next_bill=pl.when(is_today).then("next_bill"),
+        )
+
+    @property
+    def standing_features(self) -> list[str]:
+        is_past = pl.col("since") < first_day(self.known)
+        features = [TERM, RENEWAL, DUE] if len(self.terms.filter(is_past, "is_dated")) else []
+        return [*features, NOTICE] if len(self.notices.filter(is_past)) else features
 
     def _within_recorded_months(self, first: int) -> Self:
         """Keep to the months whose departures the export holds."""

@@ -13,6 +13,7 @@ import polars as pl
 
 from eprofits._arrays import Floats
 from eprofits.data._calendar import NEVER, date_of
+from eprofits.data.billing._periods import Arrears
 from eprofits.diagnostics import Diagnostic
 
 # The columns of ``Timeline.at`` that say whom and when a row describes, and are no features.
@@ -37,6 +38,8 @@ class Timeline(ABC):
     left_out: Mapping[str, int] = field(default_factory=dict, kw_only=True)
     # The customers who have a running trial, whether or not they also pay.
     on_trial: Sequence[int] = field(default=(), kw_only=True)
+    # Of an export of charges, whose past cut-offs cannot show who was past due.
+    arrears: Arrears | None = field(default=None, kw_only=True)
 
     @property
     @abstractmethod
@@ -70,6 +73,20 @@ class Timeline(ABC):
         It has the ``KEYS``, of which "row" is the source's row that describes the customer, and
         then the features, with the tenure first.
         """
+
+    @abstractmethod
+    def standing(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """For each row of ``at``: its "day", the customer's state, and the days that matter next.
+
+        The "dated_state", the "dated_renewal" and the months of the "term" were known on that day.
+        Today's "state" and "renewal" may know more. "leaves" is the day on which a notice runs
+        out, and "next_bill" is today's next day of billing.
+        """
+
+    @property
+    @abstractmethod
+    def standing_features(self) -> list[str]:
+        """Those that the past dates for some customer."""
 
     @property
     def as_of(self) -> int:

@@ -76,7 +76,7 @@ def _fits(
         return words(cells.name) != "subscription" or first.n_unique() > _MOST_STATUSES
     if term == "currency":
         return first.dtype == pl.String or first.is_empty()
-    if term in ("quantity", "tax", "discount_percent", "discount_amount"):
+    if term in ("quantity", "tax", "discount_percent", "discount_amount", "contract_months"):
         return first.dtype.is_numeric() and not holds_unix_times(first)
     return True
 

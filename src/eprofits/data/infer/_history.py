@@ -190,6 +190,7 @@ def read_panel(
         candidate_features=loaded.features,
         excluded=loaded.excluded,
         allows_for_contacts=effects is not None,
+        arrears=loaded.history.timeline.arrears,
     )
 
 

@@ -26,6 +26,10 @@ _OF_ALL = {
         "plan(?: (?:name|nickname|type|code))?|(?:new|to) plan|price (?:name|nickname)",
         "plan (?:id|tier)|product(?: name)?|tier|package|membership(?: type)?",
     ],
+    "contract_months": [
+        "(?:(?:contract|commitment|initial) )?(?:term|contract|commitment)"
+        "(?: (?:length|duration|period))?(?: in)? months"
+    ],
     "is_trial": ["(?:is |on |in )?trial(?: flag)?"],
     "reason": [f"(?:{_CANCEL}(?: details)?|churn|expiration|termination|end) (?:reason|type)"],
     "currency": ["(?:(?:plan|price|billing|invoice) )?(?:currency(?: iso)?(?: code)?|ccy)"],
@@ -33,6 +37,8 @@ _OF_ALL = {
     "discount_percent": [f"{_OFF} (?:percent(?:age)?|pct|perc|rate)|(?:{_OFF} )?percent off"],
     "discount_amount": [f"(?:{_OFF} amount|(?:{_OFF} )?amount off|discount cents){_MINOR}"],
 }
+_RENEWAL = f"(?:next )?renewal{_WHEN}|renews{_WHEN}"
+_CONTRACT_END = f"(?:contract|term) {_ENDS}|(?:paid|prepaid) (?:through|until)"
 _OF_SUBSCRIPTIONS = {
     "status": ["status|billing status", "(?:customer|account) status", "state"],
     "item": ["item id"],
@@ -42,6 +48,7 @@ _OF_SUBSCRIPTIONS = {
         "(?:resource )?version(?: (?:number|no))?",
     ],
     "is_latest": ["fivetran active|is (?:latest|current)(?: version)?|current flag"],
+    "signed": [f"(?:(?:contract|renewal) )?(?:signed|signature|signing|booked){_WHEN}|date signed"],
     "trial_start": [f"trial {_STARTS}"],
     "trial_end": [f"trial {_ENDS}"],
     "cancel_request": [
@@ -52,8 +59,8 @@ _OF_SUBSCRIPTIONS = {
     "period_start": [f"(?:current (?:billing )?(?:period|term)|(?:billing )?period) {_STARTS}"],
     "period_end": [
         f"(?:current (?:billing )?(?:period|term)|(?:billing )?period) {_ENDS}",
-        f"(?:next )?renewal{_WHEN}|renews{_WHEN}|next (?:bill(?:ing|ed)?|payment|charge){_WHEN}",
-        f"(?:contract|term) {_ENDS}|paid (?:through|until)",
+        f"{_RENEWAL}|next (?:bill(?:ing|ed)?|payment|charge){_WHEN}",
+        _CONTRACT_END,
     ],
     "pause_start": [f"paused{_WHEN}|pause (?:date|{_STARTS})|paused from"],
     "pause_end": [f"(?:resum(?:e|es|ed)|unpaused){_WHEN}|paused? {_ENDS}"],
@@ -73,9 +80,15 @@ _BY_SHAPE = {
     Shape.SUBSCRIPTIONS: _OF_SUBSCRIPTIONS,
     Shape.PLAN_CHANGES: {"status": ["status|state|event(?: type)?"]},
     Shape.INVOICES: _OF_CHARGES
-    | {"issued": [f"(?:invoice|issued?){_WHEN}", f"date|created{_WHEN}"]},
+    | {
+        "issued": [f"(?:invoice|issued?){_WHEN}", f"date|created{_WHEN}"],
+        "paid": [f"(?:status transitions )?paid{_WHEN}|date paid"],
+    },
     Shape.PAYMENTS: _OF_CHARGES | {"subscription_status": ["status"]},
-    Shape.SNAPSHOTS: {"status": _OF_SUBSCRIPTIONS["status"]},
+    Shape.SNAPSHOTS: {
+        "status": _OF_SUBSCRIPTIONS["status"],
+        "period_end": [_RENEWAL, _CONTRACT_END],
+    },
 }
 
 # Where no header is a usual one, a column of dates may still have a word that tells its role.
