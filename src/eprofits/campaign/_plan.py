@@ -51,7 +51,7 @@ from eprofits.settings._campaigns import AUTO, PlanSettings
 # The shares of a list that are held back, where the user leaves that open.
 _LEAST_CONTROL = 0.05
 _USUAL_CONTROL = 0.1
-_MOST_CONTROL = 0.33
+_MOST_CONTROL = 0.25
 _CONTROL_PER_DOUBT = 0.25
 
 

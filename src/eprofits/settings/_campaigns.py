@@ -125,7 +125,7 @@ class PlanSettings(ScoringSettings):
         metavar="X",
         help="The share of the chosen customers to leave alone at random, so that an audit can "
         "measure the campaign. They do not count towards any limit. With auto, the share falls "
-        "from a third to a twentieth as the doubt about the offers narrows.",
+        "from a quarter to a twentieth as the doubt about the offers narrows.",
         check=_check_control,
         place_in_ledger=4,
     )
