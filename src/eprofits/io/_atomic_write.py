@@ -60,15 +60,36 @@ def write_files(
             with commit():
                 _move_all(moves)
     except (OSError, pl.exceptions.ComputeError) as error:  # a full disk, to the Parquet writer
-        raise InputError(
-            f"Could not write to {str(blamed_folder)!r}: {str(error).rstrip('.')}. Nothing was "
-            "replaced.",
-            code="write-failed",
-            hint=(
-                "If a file there is open in another program, close it.",
-                "If the disk is full, make room or choose another `out=`.",
-            ),
-        ) from error
+        raise _write_failed(blamed_folder, error, "Nothing was replaced.") from error
+
+
+def replace_files(folder: Path, writers: Mapping[str, Writer], stale: Sequence[str]) -> None:
+    """For files that people may be reading, none of which may be missing for even a moment.
+
+    All are written aside first. Each then takes the place of its predecessor in one step, so a
+    kill leaves every file whole, although the last may be older than the first.
+    """
+    try:
+        with file_lock(folder / f"{_STAGING}.lock"), _staging_in(folder.resolve()):
+            for name, write in writers.items():
+                write(_staged(folder / name, "new"))
+            for name in writers:
+                _staged(folder / name, "new").replace(folder / name)
+            for name in stale:
+                (folder / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise _write_failed(folder, error, "Its files may be out of date.") from error
+
+
+def _write_failed(folder: Path, error: Exception, consequence: str) -> InputError:
+    return InputError(
+        f"Could not write to {str(folder)!r}: {str(error).rstrip('.')}. {consequence}",
+        code="write-failed",
+        hint=(
+            "If a file there is open in another program, close it.",
+            "If the disk is full, make room or choose another `out=`.",
+        ),
+    )
 
 
 def left_by_killed_writer(paths: Sequence[Path]) -> list[Path]:
