@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -14,7 +15,7 @@ MEDIA = {
     "phone": ("screen", 390, 844),
     "print": ("print", 703, 1016),
 }
-_OVERFLOWING = """() => [...document.querySelectorAll('html, .scroll, .answers div, .result')]
+OVERFLOWING = """() => [...document.querySelectorAll('html, .scroll, .answers div, .result')]
     .filter(element => element.scrollWidth > element.clientWidth + 1)
     .map(element => element.innerText.slice(0, 60))"""
 _UNSEEN = """() => [...document.querySelectorAll('main :is(h2, img, tbody tr, li, .bar)')]
@@ -24,7 +25,7 @@ _UNSEEN = """() => [...document.querySelectorAll('main :is(h2, img, tbody tr, li
 
 @contextmanager
 def browser():
-    """Give a function that opens a result's report. Nothing may go wrong while it is open."""
+    """Give a function that opens a result's report, or a file. Nothing may go wrong meanwhile."""
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if path is None and not os.environ.get("CI"):
         pytest.skip("Chromium is not on the PATH")
@@ -47,6 +48,9 @@ def browser():
             page.on("pageerror", lambda error: faults.append(error))
             page.on("dialog", lambda dialog: faults.append(dialog.message))
             page.on("request", note_request)
+            if isinstance(result, Path):
+                page.goto(result.as_uri())
+                return page
             html = result.to_html()
             page.set_content(html)
             assert len(html.encode()) < 1_500_000
@@ -64,7 +68,7 @@ def look_over(page):
         last = page.locator(".answers .short").last.bounding_box()
         assert page.locator(".answers dt").count() == 6
         assert last["y"] + last["height"] <= height, name
-        assert page.evaluate(_OVERFLOWING) == page.evaluate(_UNSEEN) == [], name
+        assert page.evaluate(OVERFLOWING) == page.evaluate(_UNSEEN) == [], name
         if name != "phone":
             assert page.locator("thead").first.is_visible()
         if media == "screen":
@@ -73,4 +77,4 @@ def look_over(page):
     page.emulate_media(media="screen")
     for width in (375, 768, 901):
         page.set_viewport_size({"width": width, "height": 900})
-        assert page.evaluate(_OVERFLOWING) == [], width
+        assert page.evaluate(OVERFLOWING) == [], width

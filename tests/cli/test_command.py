@@ -126,7 +126,7 @@ def test_demo(command, two_folds, monkeypatch):
     assert len(pl.read_csv(printed["list"])) == printed["plan"]["contacted"] > 0
     assert "a call keeps 35%" in err
     written = {path.name for path in folder.iterdir()}
-    assert written >= {"report.html", "audit.html", "subscriptions.csv", "logins.csv"}
+    assert written >= {"report.html", "site", "subscriptions.csv", "logins.csv"}
     assert written >= {"tickets.csv", "stripe-subscriptions.csv", "accounts.csv"}
 
     status, out, _ = command("update", folder, "--json")

@@ -60,7 +60,7 @@ def test_the_file_holds_the_sources_the_schema_and_the_economics(july):
     assert "as_of" not in written
     lines = FILE.read_text().splitlines()
     marked = {line.split()[0] for line in lines if "Only a default" in line}
-    assert marked == {"ledger", "horizon", "every", "control", "retrain_every"}
+    assert marked == {"ledger", "horizon", "every", "control", "list_on_site", "retrain_every"}
     assert len(lines) < 45
 
 
@@ -129,7 +129,8 @@ def test_a_short_history_gets_its_overview_and_no_list(empty):
     updated = eprofits.update("retention")
     assert (updated.list, updated.to_dict()["plan"]) == (None, None)
     assert "history-too-short" in codes(updated)
-    assert updated.pages["overview"].exists()
+    assert "No campaign has run yet." in updated.site.read_text(encoding="utf-8")
+    assert len(list(updated.site.parent.iterdir())) == 6
 
 
 @pytest.mark.slow
@@ -222,7 +223,7 @@ def test_a_dry_run_changes_nothing_and_foretells_the_update(july):
     before = contents()
     tried = eprofits.update("retention", as_of=day, dry_run=True).to_dict()
     assert contents() == before
-    assert (tried["list"], tried["new_list"]) == (None, False)
+    assert (tried["list"], tried["new_list"], tried["site"]) == (None, False, None)
 
     real = eprofits.update("retention", as_of=day).to_dict()
     assert real["audit"] == tried["audit"]

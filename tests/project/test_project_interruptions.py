@@ -116,7 +116,7 @@ def test_a_full_disk_loses_no_campaign_and_adds_none(july, monkeypatch):
 
     update_without_room_for("contacts.csv")
     assert (recorded(), AUGUSTS_LIST.exists()) == ([JULY], False)
-    update_without_room_for("overview.html")
+    update_without_room_for("plan.json")
     updated = update_on(AUGUST)
     assert updated.new_list  # as no update has given it yet
     assert recorded() == [JULY, AUGUST]

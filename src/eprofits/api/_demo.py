@@ -42,8 +42,7 @@ _PROJECT_PARTS = (
     "campaigns",
     "runs",
     "unused",
-    "overview.html",
-    "monitor.html",
+    "site",
 )
 # The tutorials' files are of another business, which has run no campaign.
 _TUTORIAL_CUSTOMERS = 12_000
@@ -126,7 +125,6 @@ def _make_room(folder: Path, guard: OutputGuard, force: bool) -> None:
         )
     else:
         replaced = [folder / name for name in guard.check_run(folder, force)]
-        guard.check_files([ProjectFolder(folder).page("audit")], force)
     for path in replaced:
         if path.is_dir():
             shutil.rmtree(path)

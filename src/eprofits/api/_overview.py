@@ -111,6 +111,11 @@ def overview(settings: OverviewSettings) -> Overview:
     return result
 
 
+def customers_of(business: Overview) -> pl.DataFrame:
+    """Return an overview's customers in Polars, whatever the user's library."""
+    return business._customers  # noqa: SLF001
+
+
 def _reading_settings(settings: OverviewSettings) -> HistorySettings:
     given = field_values(settings, Columns) | field_values(settings, TimelineOptions)
     return _ReadingSettings(

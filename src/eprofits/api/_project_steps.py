@@ -13,6 +13,8 @@ from eprofits.api._command import run_command
 from eprofits.diagnostics import Diagnostic
 from eprofits.economics._economics import Economics
 from eprofits.project._file import DECLARED, ECONOMICS, FILE
+from eprofits.report._brief import Paragraph
+from eprofits.settings._hints import without_foreign_hints
 from eprofits.settings._option import OPTION_IN_TEXT, Settings, options
 from eprofits.settings._project import InitSettings, UpdateSettings
 
@@ -66,6 +68,13 @@ def in_file(diagnostic: Diagnostic) -> Diagnostic:
         OPTION_IN_TEXT.sub(name_line, text) for text in (diagnostic.message, *diagnostic.hints)
     )
     return Diagnostic(diagnostic.code, message, tuple(hints))
+
+
+def for_update(paragraph: Paragraph) -> str:
+    """Another command's words may advise its own options."""
+    if isinstance(paragraph, str):
+        paragraph = Diagnostic("verdict", paragraph)
+    return without_foreign_hints(UpdateSettings, in_file(paragraph)).text
 
 
 def _as_it_is(diagnostic: Diagnostic) -> Diagnostic:

@@ -126,6 +126,15 @@ class PageResult(Result):
         self._guard.write_files({local_path(out): _writers.text_writer(self.to_html())}, force)
 
 
+def record_of(result: Result) -> Record:
+    """Return a result's numbers. As an attribute, this would be a promise to users."""
+    return result._record  # noqa: SLF001
+
+
+def figures_of(result: PageResult) -> Mapping[str, Figure]:
+    return result._figures  # noqa: SLF001
+
+
 def check_page_output(
     result_class: type[PageResult], guard: OutputGuard, out: FilePath, force: bool
 ) -> None:

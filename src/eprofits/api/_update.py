@@ -19,22 +19,21 @@ from eprofits.api._examples import UPDATE
 from eprofits.api._monitor import Monitoring, monitor
 from eprofits.api._outcome_sources import stated_day
 from eprofits.api._output_guard import OutputGuard
-from eprofits.api._overview import overview
+from eprofits.api._overview import Overview, overview
 from eprofits.api._plan import Plan, plan
-from eprofits.api._project_steps import TOO_LITTLE_TO_LEARN, Steps, in_file
-from eprofits.api._result import PageResult, Result, brief_of
+from eprofits.api._project_steps import TOO_LITTLE_TO_LEARN, Steps, for_update, in_file
+from eprofits.api._result import Result, brief_of
+from eprofits.api._site import check_site, gather_programme, home_of, model_check, write_site
 from eprofits.campaign._recording import LedgerReceipt
 from eprofits.campaign._used_ledgers import UsedLedgers
 from eprofits.data._calendar import month_name
-from eprofits.diagnostics import Diagnostic, InputError
-from eprofits.io._paths import inputs, local_path
-from eprofits.io._writers import text_writer
+from eprofits.diagnostics import InputError
+from eprofits.io._paths import local_path
 from eprofits.io.database._database import Database
 from eprofits.ledger._ledger import Campaign, Ledger
 from eprofits.project._file import DECLARED, ECONOMICS, FILE, as_arguments, read_settings
 from eprofits.project._folder import ProjectFolder, ProjectRun
 from eprofits.project._schedule import Schedule
-from eprofits.report._brief import Paragraph
 from eprofits.report._project_page import (
     UpdateSummary,
     changed_settings,
@@ -44,7 +43,6 @@ from eprofits.report._project_page import (
 from eprofits.settings._campaigns import MonitorSettings, PlanSettings
 from eprofits.settings._commands import CompareSettings, OverviewSettings
 from eprofits.settings._experiments import AuditSettings
-from eprofits.settings._hints import without_foreign_hints
 from eprofits.settings._option import options
 from eprofits.settings._project import ProjectSettings, UpdateSettings
 
@@ -63,7 +61,6 @@ class Update(Result):
     """The result of :func:`update`."""
 
     _record: UpdateSummary
-    _pages: Mapping[str, Path]
 
     @property
     def list(self) -> Path | None:
@@ -76,9 +73,9 @@ class Update(Result):
         return self._record.new_list
 
     @property
-    def pages(self) -> dict[str, Path]:
-        """The pages that are up to date, by the name of their command."""
-        return dict(self._pages)
+    def site(self) -> Path | None:
+        """The home page of the project's site. A dry run writes none."""
+        return None if self._record.site is None else Path(self._record.site)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,6 +149,7 @@ def _opened(call: UpdateSettings) -> Iterator[_Project]:
 
 def _update(project: _Project, call: UpdateSettings) -> Update:
     folder = project.folder
+    check_site(folder)
     with Ledger.locked(project.database, required=False) as ledger:
         ledger = folder.settle_pending(ledger)
     business = project.steps.run(overview, OverviewSettings)
@@ -167,6 +165,7 @@ def _update(project: _Project, call: UpdateSettings) -> Update:
         month=month_name(schedule.month),
         list=None,
         new_list=False,
+        site=None if call.dry_run else str(home_of(folder)),
         next_month=None,
         retrained=new.retrained,
         dry_run=call.dry_run,
@@ -180,10 +179,8 @@ def _update(project: _Project, call: UpdateSettings) -> Update:
         summary = _with_campaign(summary, project, ledger.numbered(last.number))
         summary = replace(summary, next_month=month_name(last.month + schedule.every))
 
-    pages: dict[str, Path] = {}
     if not call.dry_run:
-        results = {"overview": business, "audit": audited, "monitor": new.monitoring}
-        pages = _write(project, summary, results)
+        _write(project, summary, business, audited)
     brief = update_brief(
         summary,
         is_due=schedule.is_due,
@@ -192,15 +189,8 @@ def _update(project: _Project, call: UpdateSettings) -> Update:
         overview=brief_of(business),
         warnings=diagnostics.emitted_texts(),
     )
-    brief = replace(brief, verdict=[_for_update(paragraph) for paragraph in brief.verdict])
-    return Update(summary, brief, pages, _guard=OutputGuard())
-
-
-def _for_update(paragraph: Paragraph) -> str:
-    """Another command's words may advise its own options."""
-    if isinstance(paragraph, str):
-        paragraph = Diagnostic("verdict", paragraph)
-    return without_foreign_hints(UpdateSettings, in_file(paragraph)).text
+    brief = replace(brief, verdict=[for_update(paragraph) for paragraph in brief.verdict])
+    return Update(summary, brief, _guard=OutputGuard())
 
 
 def _schedule(
@@ -257,6 +247,8 @@ def _new_campaign(project: _Project, month: int) -> _NewCampaign:
     chosen = project.steps.run(plan, PlanSettings, run=run.folder, out=list_file)
     if reason is not None:
         folder.adopt(run)
+    if monitoring is not None:
+        folder.keep_check(list_file, model_check(monitoring, is_replaced=reason is not None))
     return _NewCampaign(plan=chosen, monitoring=monitoring, retrained=reason)
 
 
@@ -326,22 +318,22 @@ def _with_campaign(summary: UpdateSummary, project: _Project, campaign: Campaign
 
 
 def _write(
-    project: _Project, summary: UpdateSummary, results: Mapping[str, PageResult | None]
-) -> dict[str, Path]:
-    """Put the pages in place, and return the place of each."""
+    project: _Project, summary: UpdateSummary, business: Overview, audited: Audit | None
+) -> None:
     folder = project.folder
-    if _used_ledger(project) is not None:
+    ledger = Ledger.read(project.database, required=False)
+    if ledger.standing:
         UsedLedgers([folder.path], user="project").remember(project.database)
-    pages = {name: folder.page(name) for name, result in results.items() if result is not None}
-    writers = {
-        folder.page(name): text_writer(result.to_html())
-        for name, result in results.items()
-        if result is not None
-    }
-    if summary.list is not None:
-        pages["plan"] = Path(summary.list).with_suffix(".html")
-        if summary.new_list:
-            record = json.dumps(summary.plan, indent=2) + "\n"
-            writers[folder.plan_file(Path(summary.list))] = text_writer(record)
-    OutputGuard(inputs(project.settings.inputs())).write_files(writers, force=True)
-    return pages
+    programme = gather_programme(
+        folder,
+        ledger,
+        summary,
+        business=business,
+        audited=audited,
+        shows_list=project.settings.list_on_site,
+    )
+    write_site(folder, programme)
+    if summary.new_list:
+        assert summary.list is not None
+        assert summary.plan is not None
+        folder.keep_plan(Path(summary.list), summary.plan)

@@ -77,8 +77,8 @@ def demo(invocation: Invocation) -> None:
     else:
         _print_brief(updated, reword=_as_in_demo)
     say(finished.truth, stderr=invocation.as_json)
-    pages = {name.capitalize(): page for name, page in updated.pages.items()}
-    for caption, place in {"List": updated.list, **pages, "Model": finished.report}.items():
+    places = {"List": updated.list, "Model": finished.report, "Site": updated.site}
+    for caption, place in places.items():
         say(f"{caption}: {place}", stderr=invocation.as_json)
 
 
@@ -105,8 +105,7 @@ def init(invocation: Invocation) -> None:
 def update(invocation: Invocation) -> None:
     """Audit, learn, and plan a project's campaign if one is due. It is safe to run every day."""
     updated = invocation.run(eprofits.update, progress=True)
-    pages = {name.capitalize(): page for name, page in updated.pages.items()}
-    _print_result(updated, invocation, written={"List": updated.list, **pages})
+    _print_result(updated, invocation, written={"List": updated.list, "Site": updated.site})
 
 
 @_command("overview subscriptions.csv --join accounts.csv --segment plan --out overview.html")

@@ -3,7 +3,8 @@
 import datetime
 import json
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -43,6 +44,25 @@ class CampaignSummary(Record):
     missing: str | None  # what is assumed of its customers who have no outcome
     measured: CampaignEffect | None
     settings: dict[str, Any]
+
+    @classmethod
+    def as_planned(cls, campaign: Campaign) -> Self:
+        """On the day when it began."""
+        return cls(
+            campaign=campaign.campaign,
+            date=str(campaign.date),
+            ends=str(campaign.ends),
+            status=RUNNING,
+            run=campaign.run,
+            contacted=campaign.forecast["contacted"],
+            control=campaign.forecast["control"],
+            expected_profit=campaign.forecast["expected_profit"],
+            expected_spend=campaign.forecast["expected_spend"],
+            outcomes_as_of=None,
+            missing=None,
+            measured=None,
+            settings=campaign.settings,
+        )
 
 
 class CampaignList(Record):
@@ -160,20 +180,12 @@ def _summaries(
             measured = measurement.effect(pl.col("campaign") == campaign.campaign)
         elif len(audited):
             measured = estimate_effect(audited)
-        summary = CampaignSummary(
-            campaign=campaign.campaign,
-            date=str(campaign.date),
-            ends=str(campaign.ends),
+        summary = replace(
+            CampaignSummary.as_planned(campaign),
             status=status,
-            run=campaign.run,
-            contacted=campaign.forecast["contacted"],
-            control=campaign.forecast["control"],
-            expected_profit=campaign.forecast["expected_profit"],
-            expected_spend=campaign.forecast["expected_spend"],
             outcomes_as_of=str(audit.as_of) if audit else None,
             missing=ledger.missing(campaign),
             measured=measured,
-            settings=campaign.settings,
         )
         summaries.append(summary)
     return summaries

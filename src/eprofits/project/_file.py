@@ -57,6 +57,7 @@ _NOTES = {
     "never_control": "Files of the ids of key accounts, which are never held back.",
     "cooldown": "The days between two contacts. If unset, the horizon.",
     "do_not_contact": "Files of ids, or columns, that say whom to leave alone.",
+    "list_on_site": "If false, the site leaves out the list, and so names no customer.",
     "models": "The models to try.",
     "retrain_every": "The age in months at which a model that still holds is trained again.",
 }

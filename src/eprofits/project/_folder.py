@@ -5,8 +5,8 @@
     eprofits.toml                   the settings
     campaigns.db                    the ledger, unless the settings name another
     used-ledgers.json               by which a lost ledger is noticed
-    overview.html, audit.html, monitor.html
-    campaigns/2025-01/              the list, its control group, its page and plan.json
+    site/                           the pages, which every update writes anew
+    campaigns/2025-01/              the list, its control group, its page, plan.json and check.json
     runs/1/                         a run, with trained-with.json once it has planned a campaign
     unused/                         what a withdrawn or killed plan had left in a month's folder
 """
@@ -28,8 +28,10 @@ from eprofits.io._atomic_write import clear_after_killed_writer, left_by_killed_
 from eprofits.io._writers import text_writer
 from eprofits.ledger._ledger import ABANDONED, DELIVERED, Campaign, Ledger
 from eprofits.project._schedule import LastCampaign, guessed_month
+from eprofits.run._folder import RESULTS
 
 _PLAN = "plan.json"
+_CHECK = "check.json"
 _TRAINED_WITH = "trained-with.json"
 # The end of a list's place as the ledger records it, wherever the project was then.
 _OWN_LIST = re.compile(r"[/\\]campaigns[/\\]+(\d{4})-(\d\d)[/\\]+contacts\.(\w+)['\"]$")
@@ -46,8 +48,9 @@ class ProjectRun:
 class ProjectFolder:
     path: Path
 
-    def page(self, name: str) -> Path:
-        return self.path / f"{name}.html"
+    @property
+    def site(self) -> Path:
+        return self.path / "site"
 
     # Campaigns
 
@@ -101,15 +104,25 @@ class ProjectFolder:
             place.parent.mkdir(exist_ok=True)
             folder.rename(place)
 
-    def plan_file(self, list_file: Path) -> Path:
+    def keep_plan(self, list_file: Path, plan: Mapping[str, Any]) -> None:
         """It is written last, so an update that finds none has yet to announce the list."""
-        return list_file.with_name(_PLAN)
+        _write_json(list_file.with_name(_PLAN), plan)
 
     def stored_plan(self, list_file: Path, campaign: Campaign) -> dict[str, Any] | None:
-        plan = _read_json(self.plan_file(list_file))
+        plan = _read_json(list_file.with_name(_PLAN))
         return plan if plan.get("campaign") == campaign.campaign else None
 
+    def keep_check(self, list_file: Path, check: Mapping[str, Any]) -> None:
+        """What the monitor said of the model, which it does only before a campaign."""
+        _write_json(list_file.with_name(_CHECK), check)
+
+    def stored_check(self, month: str) -> dict[str, Any]:
+        return _read_json(self.path / "campaigns" / month / _CHECK)
+
     # Runs
+
+    def results(self, run: ProjectRun) -> dict[str, Any]:
+        return _read_json(run.folder / RESULTS)
 
     def current_run(self) -> ProjectRun | None:
         """The latest that has planned a campaign. A later one may stem from a damaged export."""
@@ -133,8 +146,7 @@ class ProjectFolder:
     def adopt(self, run: ProjectRun) -> None:
         """Make a new run the current one. The one before it stays, and older ones go."""
         note = {"month": month_name(run.month), "settings": run.settings}
-        writer = text_writer(json.dumps(note, indent=2) + "\n")
-        write_files({run.folder / _TRAINED_WITH: writer}, check=lambda: None)
+        _write_json(run.folder / _TRAINED_WITH, note)
         for folder in self._run_folders():
             if int(folder.name) < int(run.folder.name) - 1:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -160,6 +172,10 @@ def _month_of_campaign(campaign: Campaign) -> int:
 
 def _planned_on(campaign: Campaign) -> datetime.date:
     return datetime.datetime.fromisoformat(campaign.recorded_at).astimezone().date()
+
+
+def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+    write_files({path: text_writer(json.dumps(content, indent=2) + "\n")}, check=lambda: None)
 
 
 def _read_json(path: Path) -> dict[str, Any]:

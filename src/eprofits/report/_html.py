@@ -18,7 +18,7 @@ from eprofits.report._tables import TextTable
 from eprofits.report._typesetting import RIGHT_TO_LEFT_NAME, longest_word_ems
 
 # A minus sign left at the end of a line would turn a loss into a profit.
-_UNBROKEN = r"(?<![^ (])(--[a-z-]+|-[^ ]{0,12}\d[\d,.]*|\d{4}-\d\d-\d\d)"
+_UNBROKEN = r"(?<![^ (])(--[a-z-]+|-[^ ]{0,12}\d[\d,.]*|\d{4}-\d\d(?:-\d\d)?)"
 _SET_APART = re.compile(f"{_UNBROKEN}|(?P<name>{RIGHT_TO_LEFT_NAME.pattern})")
 # In rem. The style sheet turns a table's rows into cards where it has less room than its class.
 _TABLE_WIDTHS = (16, 20, 28, 36, 44, 52, 58, 64, 100)
@@ -62,7 +62,7 @@ def _picture(chart: Chart) -> str:
 
 
 @cache
-def _templates() -> Environment:
+def templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("eprofits.report"),
         autoescape=True,
@@ -78,7 +78,7 @@ def _templates() -> Environment:
 
 def fragment(brief: Brief) -> str:
     """What a notebook shows."""
-    return _templates().get_template("fragment.html").render(brief=brief)
+    return templates().get_template("fragment.html").render(brief=brief)
 
 
 def page(
@@ -89,5 +89,5 @@ def page(
     **sections: Any,
 ) -> str:
     """``details`` follow the figures, and ``sections`` fill a template that extends page.html."""
-    layout = _templates().get_template(template)
+    layout = templates().get_template(template)
     return layout.render(**vars(brief), figures=figures, details=details, **sections)

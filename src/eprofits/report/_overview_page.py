@@ -32,6 +32,9 @@ STAKES = {
     "notice": "Under notice",
     "past_due": "Past due",
 }
+_CUSTOMERS = "Active customers"
+_MRR = "Monthly recurring revenue"
+HEADCOUNT_QUESTIONS = (_CUSTOMERS, _MRR)
 _AGES = (1, 3, 6, 12, 24, 36)  # of cohorts, in months
 _RATE = "{:.1%}".format
 _NOT_KNOWN = "Not known"
@@ -235,10 +238,10 @@ def _missing_departures(months: Sequence[Month]) -> list[str]:
 def _answers(whole: Figures, money: Money) -> list[Answer]:
     headcount = whole.headcount
     others = " ".join(other_customers(headcount)) or "The table has no other customers."
-    answers = [Answer("Active customers", COUNT(headcount.active_customers), others)]
+    answers = [Answer(_CUSTOMERS, COUNT(headcount.active_customers), others)]
     if headcount.mrr is not None:
         yearly = f"That is {money(YEAR * headcount.mrr)} a year."
-        answers.append(Answer("Monthly recurring revenue", money(headcount.mrr), yearly))
+        answers.append(Answer(_MRR, money(headcount.mrr), yearly))
     if whole.at_stake is None:
         return answers
 

@@ -35,6 +35,7 @@ class UpdateSummary(Record):
     month: str
     list: str | None
     new_list: bool
+    site: str | None
     next_month: str | None
     retrained: str | None
     dry_run: bool

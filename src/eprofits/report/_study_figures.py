@@ -40,7 +40,7 @@ def study_figures(results: Results, drivers: ChurnDrivers | None) -> dict[str, F
         figures["radar"] = _radar(results)
         figures["ranks"] = _ranks(results)
     if drivers is not None:
-        figures[DRIVERS_FIGURE] = _drivers(drivers)
+        figures[DRIVERS_FIGURE] = drivers_figure(drivers)
     return figures
 
 
@@ -247,7 +247,7 @@ def _long_table(
     return table | {column: matrix.ravel().tolist() for column, matrix in matrices.items()}
 
 
-def _drivers(churn: ChurnDrivers) -> Figure:
+def drivers_figure(churn: ChurnDrivers) -> Figure:
     rate_axis = Axis("churn_rate", "Share of the group who left", percent=True)
     chart = Chart(Axis("group", ""), rate_axis, layout="rows", base=churn.churn_rate)
 

@@ -99,6 +99,11 @@ class ProjectSettings(Training, Priced, HistorySettings):
         help="The kind of file that each list is written as.",
         check=among("csv", "xlsx", "parquet"),
     )
+    list_on_site: bool = option(
+        default=True,
+        section=HelpSection.CAMPAIGN,
+        help="Show the month's list on the project's site. Without it, the site names no customer.",
+    )
 
 
 class InitSettings(Progress, ProjectSettings):

@@ -1,0 +1,120 @@
+"""The page of this month's list, which alone holds customers' rows.
+
+Each column is its distinct values in order, and each row's place among them. So the page stays
+small, and its script sorts and filters whole numbers and formats nothing.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from eprofits._money import Money
+from eprofits._text import counted
+from eprofits.io._writers import escape_formulas
+from eprofits.ledger._contact_list import COLUMNS
+from eprofits.report._words import sentence
+from eprofits.report.site._home import why_nobody
+from eprofits.report.site._programme import Page, Programme, StoredPlan, month_in_words
+from eprofits.risk._reasons import REASONS
+
+_MOST_CHOICES = 200  # of a filter
+_ROWS_PER_CHOICE = 3  # on average, below which a column names customers rather than groups
+_USUAL_STATE = "paying"
+
+
+@dataclass(frozen=True)
+class _Column:
+    name: str  # on the list
+    heading: str = ""  # of its cell, unless it shares the cell before it
+    kind: Literal["text", "group", "number", "line"] = "text"  # a group can be filtered by
+    form: Callable[[Any], str] = str
+
+
+def list_page(programme: Programme) -> Page:
+    plan = programme.plan
+    month = month_in_words(programme.month)
+    if plan is None:
+        lead = ["The history has too little to learn from."]
+        return Page(headline="There is no list yet.", lead=lead, own={"table": None})
+    lead = []
+    if not plan.contacted:
+        lead.append(why_nobody(plan))
+    elif programme.contacts is None:
+        lead.append(_why_no_rows(programme))
+    elif plan.control:
+        lead.append(
+            f"A control group of {plan.control:,} is not on this list, so contact nobody else."
+        )
+    if programme.next_month:
+        lead.append(f"The next list comes in {month_in_words(programme.next_month)}.")
+    whom = counted(plan.contacted, "customer") if plan.contacted else "nobody"
+    table = None
+    if programme.contacts is not None:
+        columns = _columns(programme.contacts, plan, programme.money)
+        table = {
+            "file": f"contacts-{programme.month}.csv",
+            "columns": [_encoded(programme.contacts[column.name], column) for column in columns],
+        }
+    return Page(headline=f"Contact {whom} for {month}.", lead=lead, own={"table": table})
+
+
+def _why_no_rows(programme: Programme) -> str:
+    if programme.list_place is None:
+        return "The list is not in the project's folder, so it cannot be shown here."
+    return f"The list in {programme.list_place} was changed or cannot be read, so it is not shown."
+
+
+def _columns(contacts: pl.DataFrame, plan: StoredPlan, money: Money) -> list[_Column]:
+    """Those that have any values."""
+    id_column, *others = contacts.columns
+    described = [
+        _Column("churn_probability", "Risk", "number", "{:.0%}".format),
+        _Column("mrr", "MRR", "number", money),
+        _Column("clv", "Lifetime value", "number", money),
+        _Column("expected_gain", "Expected profit", "number", money),
+        _Column("next_renewal", "Renewal"),
+        _Column("state", kind="line", form=_state_in_words),
+        _Column("reason_1", "Why"),
+        *(_Column(f"reason_{number}", kind="line") for number in range(2, REASONS + 1)),
+    ]
+    carried = [name for name in others if name not in COLUMNS]
+    owners = [terms.capacity_per for terms in plan.offer_terms]
+    groups = [name for name in carried if _is_group(contacts[name], owners)]
+    columns = [
+        _Column(id_column, "Customer"),
+        *(_Column(name, kind="line") for name in carried if name not in groups),
+        *(_Column(name, sentence(name.replace("_", " ")), "group") for name in groups),
+        _Column("offer", "Offer", "group"),
+        *(column for column in described if column.name in COLUMNS),
+    ]
+    return [column for column in columns if contacts[column.name].count()]
+
+
+def _state_in_words(state: str) -> str:
+    return "" if state == _USUAL_STATE else sentence(state.replace("_", " "))
+
+
+def _is_group(cells: pl.Series, owners: Collection[str | None]) -> bool:
+    choices = cells.drop_nulls().n_unique()
+    repeats = choices <= min(_MOST_CHOICES, cells.count() / _ROWS_PER_CHOICE)
+    return cells.name in owners or repeats
+
+
+def _encoded(cells: pl.Series, column: _Column) -> dict[str, Any]:
+    """``texts`` are shown and ``cells`` downloaded. A row without a value has the place -1."""
+    values = cells.drop_nulls().unique().sort()
+    places = cells.rank("dense").cast(pl.Int64).fill_null(0) - 1
+    texts = [column.form(value) for value in values]
+    downloaded = values.cast(pl.String)
+    if column.kind != "number":
+        downloaded = escape_formulas(downloaded)
+    return {
+        "name": escape_formulas(pl.Series([column.name])).item(),
+        "heading": column.heading,
+        "kind": column.kind,
+        "texts": texts,
+        "cells": None if downloaded.to_list() == texts else downloaded.to_list(),
+        "places": places.to_list(),
+    }

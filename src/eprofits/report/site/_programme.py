@@ -1,0 +1,170 @@
+"""All that the site tells of a project, and the form of its pages."""
+
+import calendar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Generic, TypeVar
+
+import polars as pl
+
+from eprofits._money import Money
+from eprofits._records import Record
+from eprofits.campaign._list_summary import OfferForecast
+from eprofits.campaign._monitor import MonitorReport
+from eprofits.evaluation._churn_drivers import ChurnDrivers
+from eprofits.evaluation._results import Backtest
+from eprofits.experiment._campaign_effect import CampaignEffect
+from eprofits.experiment._intervals import Estimate
+from eprofits.experiment._ledger_audit import PooledAudit
+from eprofits.report._brief import Answer, Brief
+from eprofits.report._figure import Figure
+from eprofits.report._tables import TextTable
+from eprofits.response._belief import BelievedRate
+from eprofits.revenue._overview import BusinessOverview
+
+_Figures = TypeVar("_Figures")
+
+
+class Place(Enum):
+    """A page's file and its title, in the order of the menu."""
+
+    HOME = ("index.html", "Home")
+    REVENUE = ("revenue.html", "Revenue")
+    LIST = ("this-month.html", "This month")
+    OFFERS = ("offers.html", "Offers")
+    CAMPAIGNS = ("campaigns.html", "Campaigns")
+    MODEL = ("model.html", "Model and data")
+
+    def __init__(self, file: str, title: str) -> None:
+        self.file = file
+        self.title = title
+
+
+class ListedOffer(Record):
+    name: str
+    contacted: int
+    expected_profit: float
+
+
+class OfferLimit(Record):
+    capacity_per: str | None = None
+
+
+class StoredPlan(Record):
+    """What the site reads of a plan's JSON. A ledger of an earlier release lacks the later keys."""
+
+    contacted: int
+    control: int
+    expected_profit: float
+    expected_spend: float
+    expected_churners: float
+    horizon: float
+    offers: list[ListedOffer]
+    currency: str | None = None
+    as_of: str | None = None
+    worth_contacting: int = 0
+    barred_worth_contacting: int = 0
+    expected_profit_interval: tuple[float, float] | None = None
+    mrr_at_risk: float | None = None
+    offer_terms: Sequence[OfferLimit] = ()
+    accept_rates: Sequence[BelievedRate] = ()
+    offer_forecasts: Sequence[OfferForecast] = ()
+
+
+class RankedModel(Record):
+    name: str
+    top_decile_lift: float
+
+
+class StoredModel(Record):
+    """What the site reads of a run's results."""
+
+    models: list[RankedModel]  # the one in use first
+    excluded: dict[str, str]
+    backtest: Backtest | None
+    why_customers_leave: ChurnDrivers | None
+
+
+class ModelCheck(Record):
+    """What the monitor said before a campaign was planned."""
+
+    headline: str
+    is_replaced: bool  # whether a new model was trained after that
+    report: MonitorReport
+
+
+@dataclass(frozen=True)
+class Told(Generic[_Figures]):
+    """A command's result, with the words and the figures of its own page."""
+
+    record: _Figures
+    brief: Brief
+    figures: Mapping[str, Figure]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Programme:
+    name: str
+    as_of: str
+    month: str  # of the current campaign
+    next_month: str | None
+    overview: Told[BusinessOverview]
+    audit: Told[PooledAudit] | None
+    plan: StoredPlan | None  # the current one
+    plans: Mapping[str, StoredPlan]  # of every campaign, by its day
+    plan_assumptions: Sequence[str]
+    shows_list: bool
+    list_place: str | None  # within the project, if the list is still there
+    contacts: pl.DataFrame | None  # if they are shown, and could be read
+    model: StoredModel | None
+    model_month: str | None  # of the campaign that it was trained for
+    check: ModelCheck | None
+    warnings: Sequence[str]
+
+    @property
+    def money(self) -> Money:
+        planned_in = None if self.plan is None else self.plan.currency
+        return Money(planned_in or self.overview.record.currency)
+
+    @property
+    def measured(self) -> CampaignEffect | None:
+        """The campaigns that have ended, together."""
+        if self.audit is None or not self.audit.record.campaigns:
+            return None
+        return self.audit.record.together
+
+
+def settled_profit(measured: CampaignEffect | None) -> Estimate | None:
+    """None without a control group, or where missing outcomes leave it open."""
+    if measured is None or measured.profit_bounds:
+        return None
+    return measured.incremental_profit
+
+
+def month_in_words(month: str) -> str:
+    """Such as "March 2025", for a month or a day that is written in figures."""
+    year, number, *_ = month.split("-")
+    return f"{calendar.month_name[int(number)]} {year}"
+
+
+def day_in_words(day: str) -> str:
+    return f"{int(day[8:10])} {month_in_words(day)}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    """The parts of a page, from the top down."""
+
+    headline: str
+    lead: Sequence[str] = ()
+    cautions: Sequence[str] = ()
+    answers: Sequence[Answer] = ()
+    links: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # an answer's words and href
+    figures: Mapping[str, Figure] = field(default_factory=dict)
+    tables: Sequence[TextTable] = ()
+    # These are folded away until they are asked for.
+    details: Sequence[TextTable] = ()
+    notes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by their heading
+    # What only this page's own template shows.
+    own: Mapping[str, object] = field(default_factory=dict)

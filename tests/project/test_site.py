@@ -1,0 +1,401 @@
+"""A project's site: its files, its words, and its pages in a browser."""
+
+import contextlib
+import errno
+import os
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from projects import HOW, JULY, contents, edit, export_on, listed
+from sites import SHOWN_IDS, TITLES, check_figures, follow_every_link
+
+import eprofits
+from browsing import MEDIA, OVERFLOWING, browser
+from eprofits._records import Named
+from eprofits.api import _update
+from eprofits.campaign._list_summary import OfferForecast
+from eprofits.experiment._campaign_effect import Bounds
+from eprofits.experiment._intervals import Estimate
+from eprofits.report.site._decisions import Decision, offer_standings
+from eprofits.report.site._home import home_page
+from eprofits.report.site._programme import ListedOffer, Place
+from eprofits.report.site._site import site_pages, without_customers
+from eprofits.response._belief import BelievedRate
+from messages import refused
+
+OCTOBER = "2025-10-20"  # when July's campaign has ended
+MARKUP = "</script><img src=x onerror=alert(1)>"
+OWNERS = [MARKUP, '=1+1,"North"', "צפון"]
+SITE = Path("retention/site")
+
+
+def refresh(day):
+    number = pl.col("customer_id").str.slice(1).cast(pl.Int64)
+    owner = (number % len(OWNERS)).replace_strict(dict(enumerate(OWNERS)))
+    email = pl.format("billing-{}@example.com", number)
+    export_on(day).with_columns(owner=owner, email=email).write_csv("subscriptions.csv")
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """After its second campaign, with markup wherever a user can put a name."""
+    folder = tmp_path_factory.mktemp("site")
+    offers = [HOW["offers"], eprofits.Offer(MARKUP, cost=0, contact_cost=4, accept_rate=0.4)]
+    how = HOW | {"offers": offers, "budget": 900, "currency": "$", "carry": ["owner", "email"]}
+    programmes = []
+    write_site = _update.write_site
+
+    def write_and_keep(folder, programme):
+        programmes.append(programme)
+        write_site(folder, programme)
+
+    with contextlib.chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_update, "write_site", write_and_keep)
+        refresh(JULY)
+        eprofits.init("subscriptions.csv", out="retention", as_of=JULY, segment="owner", **how)
+        eprofits.update("retention", as_of=JULY)
+        refresh(OCTOBER)
+        updated = eprofits.update("retention", as_of=OCTOBER)
+    first, programme = programmes
+    rows = pl.read_csv(updated.list).with_columns(pl.col("owner").str.strip_prefix("'"))
+    return SimpleNamespace(
+        folder=folder, updated=updated, first=first, programme=programme, rows=rows
+    )
+
+
+@pytest.fixture
+def october(project, empty, tmp_path):
+    """Work in a copy of that project."""
+    shutil.copytree(project.folder, tmp_path, dirs_exist_ok=True)
+
+
+@pytest.fixture(scope="module")
+def visit():
+    with browser() as visit:
+        yield visit
+
+
+def texts_of_site():
+    return {path.name: path.read_text(encoding="utf-8") for path in SITE.iterdir()}
+
+
+def update():
+    return eprofits.update("retention", as_of=OCTOBER)
+
+
+# The files
+
+
+def test_only_the_list_names_customers_and_nothing_names_the_control_group(project, october):
+    named = {name: set(re.findall(r"\bC\d{6}\b", text)) for name, text in texts_of_site().items()}
+    assert named.pop("this-month.html") == listed(project.updated.list)
+    assert listed(project.updated.list.with_name("contacts-control.csv"))
+    assert list(named.values()) == [set()] * 5
+    assert not list(Path("retention").glob("*.html"))
+
+
+def test_a_day_with_no_campaign_gives_the_same_pages_and_a_setting_takes_the_list_off(october):
+    before = texts_of_site()
+    shutil.rmtree(SITE)
+    assert update().to_dict()["monitor"] is None
+    assert texts_of_site() == before
+
+    edit("list_on_site = true", "list_on_site = false")
+    update()
+    after = texts_of_site()
+    assert after.keys() == before.keys() - {"this-month.html"}
+    assert not any("this-month.html" in text or "@example" in text for text in after.values())
+    assert "It is in campaigns/2025-10/contacts.csv." in after["index.html"].replace(
+        '<span class="whole">', ""
+    )
+
+
+def test_a_list_that_was_tampered_with_shows_no_control_and_stops_no_update(project, october):
+    file = Path("retention/campaigns/2025-10/contacts.csv")
+    control_group = file.with_name("contacts-control.csv")
+    pl.concat([pl.read_csv(file), pl.read_csv(control_group)], how="vertical_relaxed").write_csv(
+        file
+    )
+    update()
+    shown = set(re.findall(r"\bC\d{6}\b", texts_of_site()["this-month.html"]))
+    assert shown == listed(project.updated.list)
+
+    file.write_text("Sent on Monday\n")
+    Path("retention/runs/1/results.json").write_text("{}")
+    update()
+    assert "cannot be read" in texts_of_site()["this-month.html"]
+
+
+def test_every_page_is_whole_at_every_moment_and_a_full_disk_changes_none(october, monkeypatch):
+    """A kill can come only between two of the renames that are watched here."""
+    before = contents(SITE)
+    write_text = Path.write_text
+    rename = Path.replace
+    moments = []
+
+    def watched(path, target):
+        moved = rename(path, target)
+        moments.append([(SITE / place.file).read_bytes().strip()[-7:] for place in Place])
+        return moved
+
+    def without_room(path, *arguments, **keywords):
+        if path.name == "index.html":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return write_text(path, *arguments, **keywords)
+
+    with monkeypatch.context() as patch, refused("write-failed"):
+        patch.setattr(Path, "write_text", without_room)
+        update()
+    assert contents(SITE) == before
+
+    left_by_kill = SITE / "_eprofits-writing/new/this-month.html"
+    left_by_kill.parent.mkdir(parents=True)
+    left_by_kill.write_text("C000001")
+    monkeypatch.setattr(Path, "replace", watched)
+    update()
+    assert len(moments) >= len(Place)
+    assert all(ends == [b"</html>"] * len(Place) for ends in moments)
+    assert contents(SITE) == before
+
+
+def test_a_site_of_the_users_own_is_not_replaced(october):
+    (SITE / "index.html").write_text("<h1>Our handbook</h1>")
+    before = contents()
+    with refused("output-holds-other-files"):
+        update()
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("No outcome was found for 7: 'C1', 'C2' and 5 more.", "No outcome was found for 7: []."),
+        (
+            "The customers' 'id' holds ids such as 'a@b.c'.",
+            "The customers' 'id' holds ids such as [].",
+        ),
+        ("such as those whose 'key' is '7', \"O'Neil\".", "such as those whose 'key' is []."),
+        ("The model's inputs 'plan', 'age' moved.", "The model's inputs 'plan', 'age' moved."),
+    ],
+)
+def test_a_warning_names_columns_but_no_customer(text, shown):
+    hidden = without_customers(text, is_customer=lambda values: "C2" in values)
+    assert hidden == shown.replace("[]", "[not shown on this site]")
+
+
+# The words
+
+PAYS = Estimate(900, low=300, high=1500)
+UNCLEAR = Estimate(400, low=-500, high=1300)
+LOSES = Estimate(-900, low=-1500, high=-300)
+
+
+def with_result(programme, profit, fall_in_churn=UNCLEAR, **changes):
+    audit = programme.audit
+    together = replace(
+        audit.record.together,
+        incremental_profit=profit,
+        effect=fall_in_churn,
+        forecast_profit=800,
+        **changes,
+    )
+    return replace(programme, audit=replace(audit, record=replace(audit.record, together=together)))
+
+
+def with_offer(programme, *, rate, profit, contacted, forecast, source="audits"):
+    """One offer. ``rate`` and ``forecast`` are intervals, and ``profit`` is what was measured."""
+    expected = sum(forecast) / 2
+    plan = replace(
+        programme.plan,
+        contacted=contacted,
+        worth_contacting=contacted,
+        barred_worth_contacting=0,
+        expected_profit=expected,
+        offers=[ListedOffer("call", contacted, expected)],
+        accept_rates=[BelievedRate("call", source, sum(rate) / 2, *rate)],
+        offer_forecasts=[OfferForecast("call", sum(rate) / 2, *forecast)] if contacted else [],
+    )
+    measured = replace(programme.audit.record.together, incremental_profit=profit)
+    return with_result(replace(programme, plan=plan), profit, offers=[Named("call", measured)])
+
+
+@pytest.mark.parametrize(
+    ("profit", "headline", "how_sure", "wrong"),
+    [
+        (PAYS, "The programme has earned about $900.", "It very probably pays", "No"),
+        (UNCLEAR, "seems to have earned about $400, but that could be", "Too early to tell", "No"),
+        (UNCLEAR.times(-1), "seems to have lost about $400, but", "Too early to tell", "Yes"),
+        (LOSES, "The programme has lost about $900.", "It very probably loses", "Yes"),
+        (None, "cannot be measured", "Not sure at all", "No"),
+    ],
+)
+def test_the_home_page_says_what_the_interval_says(project, profit, headline, how_sure, wrong):
+    page = home_page(replace(with_result(project.programme, profit), warnings=[]))
+    assert headline in page.headline
+    assert (page.answers[0].short, page.answers[2].short) == (how_sure, wrong)
+
+
+def test_the_home_page_claims_nothing_that_was_not_measured(project):
+    first = home_page(project.first)
+    assert first.headline == "Nothing has been measured yet."
+    assert first.lead == ["The first result comes after 15 October 2025."]
+    assert {offer.decision for offer in offer_standings(project.first)} == {Decision.TEST}
+
+    bounded = with_result(project.programme, PAYS, profit_bounds=Bounds(-200, 2000))
+    page = home_page(bounded)
+    assert "somewhere from -$200 to $2,000" in page.headline
+    assert (page.answers[0].short, "profit" in page.figures) == ("Not sure at all", False)
+
+    harmful = home_page(with_result(project.programme, LOSES, fall_in_churn=LOSES))
+    assert "More of the contacted customers left" in harmful.answers[2].note
+
+
+@pytest.mark.parametrize(
+    ("rate", "profit", "contacted", "forecast", "decision", "action"),
+    [
+        ((0.2, 0.4), UNCLEAR, 90, (100, 900), Decision.KEEP, "Contact 90 customers"),
+        ((0.1, 0.4), PAYS, 90, (-100, 900), Decision.KEEP, "Contact 90 customers"),
+        # It lost while it was learnt whom it harms, and now goes to the others.
+        ((-0.2, 0.1), LOSES, 90, (100, 900), Decision.KEEP, "Contact 90 customers"),
+        ((-0.2, 0.2), LOSES, 90, (-100, 900), Decision.TEST, "Contact 90 customers"),
+        ((-0.2, 0.3), UNCLEAR, 90, (-900, 500), Decision.TEST, "Contact 90 customers, as a test"),
+        ((-0.3, 0.3), UNCLEAR, 0, (0, 0), Decision.TEST, "Contact nobody, and try a new offer"),
+        ((-0.1, 0.1), UNCLEAR, 0, (0, 0), Decision.STOP, "Contact nobody, and try a new offer"),
+        ((-0.9, -0.1), UNCLEAR, 0, (0, 0), Decision.STOP, "Contact nobody, and try a new offer"),
+        ((-0.2, 0.2), LOSES, 9, (-90, 50), Decision.STOP, "Contact 9 customers, as a test"),
+    ],
+)
+def test_the_decision_on_an_offer(project, rate, profit, contacted, forecast, decision, action):
+    programme = with_offer(
+        project.programme, rate=rate, profit=profit, contacted=contacted, forecast=forecast
+    )
+    assert [offer.decision for offer in offer_standings(programme)] == [decision]
+    assert home_page(programme).answers[1].short == action
+    assert f">{decision.value}</span>" in site_pages(programme)[Place.OFFERS]
+
+
+def test_a_guess_is_no_reason_to_keep_an_offer(project):
+    guessed = {"rate": (0.3, 0.7), "contacted": 90, "forecast": (100, 900), "source": "guess"}
+    for profit, decision in [(UNCLEAR, Decision.TEST), (LOSES, Decision.STOP)]:
+        (offer,) = offer_standings(with_offer(project.programme, profit=profit, **guessed))
+        assert offer.decision is decision
+
+
+# In a browser
+
+
+def test_every_link_leads_to_a_page_with_the_figures_of_the_json(project, visit):
+    texts = follow_every_link(visit(project.updated.site), project.updated.site)
+    assert sorted(texts) == sorted(TITLES)
+    check_figures(texts, project.updated.to_dict())
+    for title in ("Home", "Revenue", "This month", "Offers"):
+        assert MARKUP in texts[title]
+
+
+@pytest.mark.parametrize("place", Place)
+def test_a_page_fits_a_desktop_a_phone_and_paper(project, visit, place):
+    page = visit(project.updated.site.with_name(place.file))
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    for name, (media, width, height) in MEDIA.items():
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": height})
+        assert page.evaluate(OVERFLOWING) == [], name
+        assert page.locator("nav").is_visible() == (media == "screen")
+        if name == "desktop" or (name, place) == ("phone", Place.LIST):
+            findings = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
+            assert findings.violations_count == 0, findings.generate_report()
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+
+
+def first_ids(rows):
+    return rows["customer_id"].head(50).to_list()
+
+
+def test_the_list_is_searched_filtered_sorted_printed_and_downloaded(project, visit):
+    rows = project.rows
+    assert len(rows) > 60
+    page = visit(project.updated.site.with_name(Place.LIST.file))
+    assert page.evaluate(SHOWN_IDS) == first_ids(rows)
+    page.get_by_role("button", name="Next").press("Enter")
+    assert page.evaluate(SHOWN_IDS) == first_ids(rows[50:])
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.evaluate(SHOWN_IDS) == rows["customer_id"].to_list()
+
+    page.get_by_role("button", name="Lifetime value").press("Enter")
+    by_value = rows.sort("clv", descending=True, maintain_order=True)
+    assert page.evaluate(SHOWN_IDS) == first_ids(by_value)
+    sought = rows.row(-1, named=True)
+    page.get_by_label("Search").fill(f" {sought['email'].upper()}")
+    assert page.evaluate(SHOWN_IDS) == [sought["customer_id"]]
+    assert page.inner_text("td[data-name=clv]") == project.programme.money(sought["clv"])
+    page.get_by_label("Search").fill("nobody at all")
+    assert page.inner_text("#count") == f"0 customers of the list's {len(rows)}."
+
+    page.get_by_label("Search").fill("")
+    page.get_by_role("combobox", name="Owner").select_option(label=OWNERS[1])
+    page.get_by_role("combobox", name="Offer").select_option(label=MARKUP)
+    chosen = by_value.filter(owner=OWNERS[1], offer=MARKUP)
+    assert 0 < len(chosen) < len(by_value.filter(owner=OWNERS[1]))
+    assert page.evaluate(SHOWN_IDS) == first_ids(chosen)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+    downloaded = pl.read_csv(download.value.path())
+    assert set(downloaded["owner"]) == {f"'{OWNERS[1]}"}  # which no spreadsheet will run
+    same = ["customer_id", "email", "offer", "churn_probability", "clv", "expected_gain"]
+    assert downloaded[same].equals(chosen[same])
+
+
+def test_a_list_of_50_000_puts_one_screen_of_rows_in_the_page(project, visit, tmp_path):
+    rows = project.programme.contacts.sample(50_000, with_replacement=True, seed=0)
+    rows = rows.with_columns(customer_id=pl.format("N{}", pl.int_range(pl.len())))
+    file = tmp_path / Place.LIST.file
+    file.write_text(site_pages(replace(project.programme, contacts=rows))[Place.LIST], "utf-8")
+    assert file.stat().st_size < 4_000_000
+    page = visit(file)
+    assert page.locator("#list tbody tr").count() == 50
+    page.get_by_label("Search").fill("n49999")
+    assert page.evaluate(SHOWN_IDS) == ["N49999"]
+
+
+@pytest.fixture
+def firefox(monkeypatch):
+    """Playwright drives only its own build of Firefox, and so this one is Selenium's."""
+    webdriver = pytest.importorskip("selenium.webdriver")
+    program = shutil.which("firefox") or shutil.which("firefox-esr")
+    driver_program = shutil.which("geckodriver")
+    if not program or not driver_program:
+        pytest.skip("Firefox and geckodriver are not both on the PATH")
+    monkeypatch.setitem(os.environ, "SE_OFFLINE", "true")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program
+    options.add_argument("-headless")
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver_program)) as driver:
+        yield driver
+
+
+def test_the_site_in_firefox(project, firefox):
+    firefox.get(project.updated.site.as_uri())
+    texts = {}
+    for title in reversed(TITLES):
+        firefox.find_element("link text", title).click()
+        main = firefox.find_element("tag name", "main")
+        texts[title] = " ".join(main.get_attribute("textContent").split())
+        assert firefox.execute_script(f"return ({OVERFLOWING})()") == []
+        run_axe = (
+            f"{Axe().axe_script}; return axe.run({{preload: false}}).then(run => run.violations)"
+        )
+        assert firefox.execute_script(run_axe) == []
+    check_figures(texts, project.updated.to_dict())
+
+    firefox.find_element("link text", "Open the list").click()
+    firefox.find_element("xpath", f"//option[.='{OWNERS[2]}']").click()
+    owned = project.rows.filter(owner=OWNERS[2])
+    assert firefox.execute_script(f"return {SHOWN_IDS}") == first_ids(owned)
+    firefox.find_element("id", "search").send_keys(owned["email"][-1])
+    assert firefox.execute_script(f"return {SHOWN_IDS}") == [owned["customer_id"][-1]]
