@@ -12,6 +12,24 @@ from typer.core import TyperCommand, TyperGroup
 
 from eprofits import diagnostics
 from eprofits.io._paths import without_password, without_passwords
+from eprofits.settings._option import HelpSection
+
+# Those that most people need, which each command's help shows first.
+_USUAL_FLAGS = {
+    "demo": "out currency",
+    "init": "out margin offer budget currency",
+    "update": "as_of dry_run",
+    "overview": "out segment join currency",
+    "check": "out label id",
+    "prepare": "out horizon events",
+    "compare": "out margin accept_rate offer horizon currency",
+    "evaluate": "score out margin accept_rate currency",
+    "learn": "out arm control_arm offer ledger",
+    "plan": "out offer budget max_contacts control ledger do_not_contact",
+    "audit": "out ledger as_of missing",
+    "monitor": "out ledger",
+    "campaigns": "withdraw",
+}
 
 
 class CommandGroup(TyperGroup):
@@ -28,14 +46,30 @@ class CommandGroup(TyperGroup):
 class Subcommand(TyperCommand):
     """The parser of one command. No value that the user gave is dropped in silence."""
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params = _usual_first(self.params, _USUAL_FLAGS.get(str(self.name), "").split())
+
     def get_params(self, ctx: Any) -> list[Any]:
-        return _without_types_in_help(super().get_params(ctx))
+        parameters: list[Any] = super().get_params(ctx)
+        for parameter in parameters:
+            if parameter.name == "help":  # or it would stand alone above the usual flags
+                parameter.rich_help_panel = HelpSection.RUN.value
+        return _without_types_in_help(parameters)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         with _hiding_passwords(args):
             _, _, flags_as_typed = self.make_parser(ctx).parse_args(list(args))
             _warn_of_repeats(flags_as_typed)
             return super().parse_args(ctx, args)
+
+
+def _usual_first(parameters: list[Any], usual: list[str]) -> list[Any]:
+    by_name = {parameter.name: parameter for parameter in parameters}
+    first = [by_name.pop(name) for name in usual]
+    for parameter in first:
+        parameter.rich_help_panel = "Usual options"
+    return [*first, *by_name.values()]
 
 
 def _warn_of_repeats(flags: list[Any]) -> None:
