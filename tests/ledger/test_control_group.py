@@ -8,7 +8,7 @@ import pytest
 
 from eprofits import audit, learn
 from eprofits.io._source import Source
-from messages import refused
+from messages import refused, warned
 
 
 def spend(contacts, scored, **options):
@@ -75,3 +75,15 @@ def test_it_goes_on_the_list_only_when_that_is_named_as_its_place(planned, score
     assert pl.read_csv("list.csv")["control"].to_list() == [False] * 99 + [True] * 43
     assert "remove its last 43 rows" in chosen.verdict
     assert spend("list.csv", scored) == spend(chosen, scored)
+
+
+def test_a_list_in_a_table_has_a_page_that_replaces_no_other_file(planned):
+    page = Path("crm-calls.html")
+    for budget in (900, 500):
+        chosen = planned(ledger=None, out="crm.db#calls", budget=budget, force=True)
+        assert page.read_text("utf-8") == chosen.to_html()
+    page.write_text("mine")
+    with warned("page-not-written"):
+        chosen = planned(ledger=None, out="crm.db#calls", force=True)
+    assert page.read_text() == "mine"
+    assert len(Source("crm.db#calls").read().frame) == len(chosen)

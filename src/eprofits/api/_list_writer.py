@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
+from eprofits import diagnostics
 from eprofits.api._output_guard import OutputGuard, output_exists
 from eprofits.diagnostics import InputError
 from eprofits.io._atomic_write import Commit
@@ -27,6 +28,8 @@ from eprofits.ledger._format import PREFIX
 
 if TYPE_CHECKING:
     from eprofits.io.database._transaction import Transaction
+
+_TABLE_PAGE = b"The list is in the table "  # which the page of such a list says
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,24 @@ class Destination:
 
     @property
     def report(self) -> Path | None:
-        return self.files[0].with_suffix(".html") if self.files else None
+        """The page lies beside the list, or its database's file, or else in the current folder."""
+        if self.files:
+            return self.files[0].with_suffix(".html")
+        if not self.tables:
+            return None
+        file = self.tables[0].database.path or Path("database")
+        table = re.sub(r"[^\w.-]", "_", str(self.tables[0].table))
+        return file.with_name(f"{file.stem}-{table}.html")
+
+    @property
+    def has_page(self) -> bool:
+        """Whether the file at ``report`` is there, and is a list's page."""
+        if self.report is None or not self.report.is_file():
+            return False
+        try:
+            return bool(self.files) or _TABLE_PAGE in self.report.read_bytes()
+        except OSError:
+            return False
 
     @property
     def places(self) -> list[str]:
@@ -75,7 +95,7 @@ class Destination:
 
     def check(self, guard: OutputGuard, force: bool) -> None:
         """Refuse now what ``write`` would refuse."""
-        if self.report:
+        if self.files and self.report:
             guard.check_files([*self.files, self.report], force)
         for target in self.tables:
             target.database.require_writable()
@@ -93,14 +113,16 @@ class Destination:
     ) -> None:
         """Write everything aside, and put it in place within ``commit``."""
         parts = self._parts(contacts)
-        if self.report:
+        if self.files and self.report:
             writers = {self.report: text_writer(page())}
             # The list arrives last, so that it is never there without the others.
             for file, part in reversed(list(zip(self.files, parts, strict=True))):
                 writers[file] = partial(table_writer(file, sheet="Contacts"), part)
             guard.write_files(writers, force, commit)
         elif self.tables:
+            html = page()
             self._write_tables(parts, guard, force, commit)
+            self._write_page_of_tables(html, guard)
         else:
             with commit():
                 pass  # the caller's result is the only copy of the list
@@ -127,6 +149,18 @@ class Destination:
                 transaction.replace(str(target.table), part)
             with commit():
                 uncommitted.close()
+
+    def _write_page_of_tables(self, html: str, guard: OutputGuard) -> None:
+        """Nobody named this file, so it replaces only an earlier such page, and stops no plan."""
+        assert self.report is not None
+        try:
+            guard.write_files({self.report: text_writer(html)}, force=self.has_page)
+        except InputError:
+            diagnostics.warn(
+                "page-not-written",
+                f"The list was written, but not its page: {str(self.report)!r} is another file, "
+                "or cannot be written.",
+            )
 
 
 def _places(out: Any, control_out: Any, has_control_group: bool) -> list[Path | SqlSource]:

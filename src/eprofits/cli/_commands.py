@@ -169,7 +169,8 @@ def plan(invocation: Invocation) -> None:
     destination = destination_of(chosen)
     tables = [f"{table.database}#{table.table}" for table in destination.tables]
     lists = dict(zip(["List", "Control group"], [*destination.files, *tables], strict=False))
-    _print_result(chosen, invocation, written={**lists, "Report": destination.report})
+    report = destination.report if destination.has_page else None
+    _print_result(chosen, invocation, written={**lists, "Report": report})
     if not lists and "ledger" in invocation.given:
         say("No list was saved. Add --out contacts.csv for it.")
     elif not lists:
